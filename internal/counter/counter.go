@@ -1,0 +1,67 @@
+// Package counter names the engine's counters and adds them up with the user's.
+package counter
+
+import "strings"
+
+// Max is how many counters of their own a job's commands may report.
+const Max = 1000
+
+// The engine's counters.
+const (
+	InputFiles         = "input.files"
+	InputLines         = "input.lines"
+	InputBytes         = "input.bytes"
+	MapTasks           = "map.tasks"
+	MapOutputLines     = "map.output_lines"
+	MapOutputBytes     = "map.output_bytes"
+	CombineInputLines  = "combine.input_lines"
+	CombineOutputLines = "combine.output_lines"
+	SpillFiles         = "spill.files"
+	ShuffleBytes       = "shuffle.bytes"
+	ReduceTasks        = "reduce.tasks"
+	ReduceInputLines   = "reduce.input_lines"
+	ReduceInputKeys    = "reduce.input_keys"
+	OutputLines        = "output.lines"
+	OutputBytes        = "output.bytes"
+)
+
+// A Set holds counters by key: an engine counter's name, or the result of UserKey.
+type Set map[string]int64
+
+// UserKey is the key of a counter that a command reports. Neither part can hold a comma, so the
+// key stays apart from the engine's and splits again even if the group holds dots.
+func UserKey(group, name string) string { return group + "," + name }
+
+// SplitUserKey undoes UserKey. It reports false for an engine counter.
+func SplitUserKey(key string) (group, name string, ok bool) { return strings.Cut(key, ",") }
+
+// Add adds other to s.
+func (s Set) Add(other Set) {
+	for key, n := range other {
+		s[key] += n
+	}
+}
+
+// Users is the number of counters that commands reported.
+func (s Set) Users() int {
+	users := 0
+	for key := range s {
+		if _, _, ok := SplitUserKey(key); ok {
+			users++
+		}
+	}
+	return users
+}
+
+// Flat gives the counters under the names that users see, GROUP.NAME. Where a command reports a
+// name of the engine's, the engine's value stands.
+func (s Set) Flat() map[string]int64 {
+	flat := make(map[string]int64, len(s))
+	for key, n := range s {
+		name := strings.Replace(key, ",", ".", 1)
+		if _, taken := s[name]; name == key || !taken {
+			flat[name] += n
+		}
+	}
+	return flat
+}

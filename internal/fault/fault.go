@@ -1,0 +1,65 @@
+// Package fault is the one description of a failure, from the place that meets it to the user's
+// terminal. Its class decides whether the work is tried again, and the exit code.
+package fault
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+)
+
+// A Class is what a caller does about a failure.
+type Class string
+
+// The classes of failure.
+const (
+	Failed      Class = "failed"      // Counts against the task's attempts.
+	Final       Class = "final"       // Would fail again: a limit, or corrupt or changed input.
+	DiskFull    Class = "disk_full"   // The executor's fault, not the task's.
+	Refused     Class = "refused"     // Nothing ran: a bad job, missing input or an existing output.
+	Unreachable Class = "unreachable" // The cluster is out of reach or refused the token.
+	Locked      Class = "locked"      // Another run is writing the same output.
+	Killed      Class = "killed"
+)
+
+// An Error is a failure with what a user needs to mend it. All but Class and Message are optional.
+type Error struct {
+	Class   Class  `json:"class"`
+	Message string `json:"message"`
+	// Command is the failed command and how it ended.
+	Command string `json:"command,omitempty"`
+	// Input is what the command was reading.
+	Input string `json:"input,omitempty"`
+	// Stderr is the end of the command's log.
+	Stderr string `json:"stderr,omitempty"`
+	// Next is what to try.
+	Next string `json:"next,omitempty"`
+
+	cause error
+}
+
+// New makes an Error with a message formatted as by fmt.Errorf.
+func New(class Class, format string, args ...any) *Error {
+	err := fmt.Errorf(format, args...)
+	return &Error{Class: class, Message: err.Error(), cause: err}
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func (e *Error) Unwrap() error { return e.cause }
+
+// From describes any error but nil. It keeps the class and details of an Error that err wraps,
+// with err's whole message.
+func From(err error) *Error {
+	described := Error{Class: Failed}
+	if inner, ok := errors.AsType[*Error](err); ok {
+		described = *inner
+	} else if errors.Is(err, context.Canceled) {
+		described.Class = Killed
+	} else if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		described.Class = DiskFull
+	}
+	described.Message, described.cause = err.Error(), err
+	return &described
+}

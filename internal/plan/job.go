@@ -1,0 +1,88 @@
+// Package plan describes a job as pure data: a graph of stages, each with sources, sides and an
+// optional shuffle. A job file and a Hadoop command line both compile to it, and the engine sees
+// nothing else. A plan travels and is stored as JSON, and a zero value always means the plainest
+// behaviour.
+//
+// A location is an absolute path or a URL.
+package plan
+
+import "time"
+
+// Version is the format of a stored or transmitted Job.
+const Version = 1
+
+// Limits past which a job stops at once, without retries.
+const (
+	MaxRecordBytes = 64 << 20
+	MaxInputFiles  = 1_000_000
+	MaxReducers    = 10_000
+)
+
+// A Job is everything needed to run one job, on any machine.
+type Job struct {
+	Version int    `json:"version"`
+	Name    string `json:"name"`
+	// Folder is the job's own folder. Messages show paths relative to it.
+	Folder string `json:"folder,omitempty"`
+	// Stages read only from earlier stages. The last one writes Output.
+	Stages []Stage `json:"stages"`
+	Output Output  `json:"output"`
+
+	// Bundle is the content hash of the shipped files, or empty if there are none.
+	Bundle string `json:"bundle,omitempty"`
+	// Setup runs once for each executor and bundle, before any task.
+	Setup       *Command    `json:"setup,omitempty"`
+	Environment Environment `json:"environment,omitzero"`
+
+	// Attempts is how many failures of one task fail the job.
+	Attempts int `json:"attempts"`
+	// IdleTimeout bounds a silent command and Timeout the whole job. Zero is no bound.
+	IdleTimeout time.Duration `json:"idle_timeout,omitempty"`
+	Timeout     time.Duration `json:"timeout,omitempty"`
+	// OKExitCodes are the statuses that count as success; none means 0 alone.
+	OKExitCodes []int `json:"ok_exit_codes,omitempty"`
+	// AnyExitOK accepts every status and signal of a command that did start.
+	AnyExitOK bool `json:"any_exit_ok,omitempty"`
+	// ReporterPrefix replaces "reporter:" as the mark of a message on stderr.
+	ReporterPrefix string `json:"reporter_prefix,omitempty"`
+}
+
+// Environment is what commands get beyond the engine's own variables.
+type Environment struct {
+	Values map[string]string `json:"values,omitempty"`
+	// Pass names variables to copy from the executor. An unset one fails the job.
+	Pass []string `json:"pass,omitempty"`
+	// Inherit starts from the executor's whole environment, less the cluster's token.
+	Inherit bool `json:"inherit,omitempty"`
+}
+
+// Output says where a job's result is published.
+type Output struct {
+	Location string   `json:"location"`
+	IfExists IfExists `json:"if_exists,omitempty"`
+}
+
+// IfExists says what to do about an output that is already there.
+type IfExists string
+
+// The answers to an existing output.
+const (
+	Fail    IfExists = ""
+	Skip    IfExists = "skip"
+	Replace IfExists = "replace"
+)
+
+// A Command is a process that the engine feeds and drains. It has a Script or an Argv.
+type Command struct {
+	// Script runs in bash with pipefail.
+	Script string `json:"script,omitempty"`
+	// Argv runs as it is, with no shell.
+	Argv []string `json:"argv,omitempty"`
+	// Self makes Argv the arguments of the executor's own binary.
+	Self bool `json:"self,omitempty"`
+	// FolderFirst looks for Argv[0] in the working folder before PATH.
+	FolderFirst bool `json:"folder_first,omitempty"`
+
+	Stdin  Framing `json:"stdin,omitzero"`
+	Stdout Framing `json:"stdout,omitzero"`
+}

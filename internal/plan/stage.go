@@ -1,0 +1,83 @@
+package plan
+
+// A Stage maps its sources and, if it has a Shuffle, sorts and reduces what they emit.
+// Without one, each map writes a part, in input order.
+type Stage struct {
+	Name string `json:"name"`
+	// Sources are in order: a key's records from an earlier source come first.
+	Sources []Source          `json:"sources"`
+	Sides   []Side            `json:"sides,omitempty"`
+	Shuffle *Shuffle          `json:"shuffle,omitempty"`
+	Sink    Sink              `json:"sink,omitzero"`
+	Repeat  *Repeat           `json:"repeat,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+}
+
+// A Side is a data set that every task of a stage finds in a folder called Name.
+type Side struct {
+	Name   string  `json:"name"`
+	Inputs []Input `json:"inputs"`
+}
+
+// Repeat loops over the stages from From to this one.
+type Repeat struct {
+	From string `json:"from,omitempty"`
+	Max  int    `json:"max"`
+	// UntilZero names a counter that ends the loop.
+	UntilZero string `json:"until_zero,omitempty"`
+	// Feeds names the side that each round's output replaces; empty means the input.
+	Feeds   string `json:"feeds,omitempty"`
+	KeepAll bool   `json:"keep_all,omitempty"`
+}
+
+// A Shuffle brings the records of each key together at one reducer.
+type Shuffle struct {
+	// Reducers is the number of partitions. Zero leaves it to the input's size and the slots.
+	Reducers int `json:"reducers,omitempty"`
+	// Key finds the key of a record framed as Lines. Other framings carry their own.
+	Key         Key         `json:"key,omitzero"`
+	Partitioner Partitioner `json:"partitioner,omitzero"`
+	Order       Order       `json:"order,omitzero"`
+
+	Combiner *Command `json:"combiner,omitempty"`
+	// Reducer is nil where the sorted records are the result.
+	Reducer *Command `json:"reducer,omitempty"`
+	// MuteIdleReducers drops the output and counters of a reducer that got no record.
+	MuteIdleReducers bool `json:"mute_idle_reducers,omitempty"`
+
+	// SortBuffer is a map's buffer in bytes, SpillAt the share of it that starts a spill, and
+	// FanIn the most runs merged at once. Zero leaves each to the engine.
+	SortBuffer int64   `json:"sort_buffer,omitempty"`
+	SpillAt    float64 `json:"spill_at,omitempty"`
+	FanIn      int     `json:"fan_in,omitempty"`
+}
+
+// A Key is the first Fields fields of a line. A line with fewer is all key.
+type Key struct {
+	Separator string `json:"separator"`
+	Fields    int    `json:"fields"`
+}
+
+// A Sink says how a stage's records become part files.
+type Sink struct {
+	Framing Framing `json:"framing,omitzero"`
+	// DropKey removes this key, and the separator after it, from each line.
+	DropKey *Key  `json:"drop_key,omitempty"`
+	Codec   Codec `json:"codec,omitempty"`
+	// OmitEmpty writes no part for a task without records.
+	OmitEmpty bool `json:"omit_empty,omitempty"`
+	// SideFiles gives every task a folder whose content is published with the parts.
+	SideFiles bool `json:"side_files,omitempty"`
+}
+
+// A Codec is a compression format. The zero value is none.
+type Codec string
+
+// The codecs. Each is also the suffix of its files.
+const (
+	Gzip  Codec = ".gz"
+	Bzip2 Codec = ".bz2"
+	Zstd  Codec = ".zst"
+	XZ    Codec = ".xz"
+	Zlib  Codec = ".deflate"
+)
