@@ -1,0 +1,26 @@
+package main
+
+import "sluice/internal/fault"
+
+const exitCodeHelp = `Exit codes:
+    0  succeeded, or skipped by if_exists
+    1  the job failed
+    2  refused before running: bad job file or flags, missing input, output exists
+    3  the cluster could not be reached
+    4  another run is writing the same output
+  130  killed or interrupted`
+
+func exitCode(class fault.Class) int {
+	switch class {
+	case fault.Refused:
+		return 2
+	case fault.Unreachable:
+		return 3
+	case fault.Locked:
+		return 4
+	case fault.Killed:
+		return 130
+	default:
+		return 1
+	}
+}

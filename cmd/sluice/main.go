@@ -1,0 +1,70 @@
+// Sluice runs MapReduce jobs whose mappers and reducers are ordinary commands.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/display"
+	"sluice/internal/fault"
+)
+
+func main() {
+	if err := execute(interruptible(), newRoot()); err != nil {
+		failure := fault.From(err)
+		display.Failure(os.Stderr, failure)
+		os.Exit(exitCode(failure.Class))
+	}
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "sluice",
+		Short: "MapReduce for mappers and reducers written in any language",
+		Long:  "Sluice runs MapReduce jobs whose mappers and reducers are ordinary commands.\n\n" + exitCodeHelp,
+		Example: `  sluice init wordcount
+  sluice run wordcount/job.toml`,
+		Version: version(),
+	}
+	root.SetVersionTemplate("sluice {{.Version}}\n")
+	root.AddCommand(
+		newVersionCommand(),
+	)
+	return root
+}
+
+// execute runs a command line. An error from before its command starts is a misuse, and refused.
+func execute(ctx context.Context, root *cobra.Command) error {
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.SilenceErrors, root.SilenceUsage = true, true
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil || started {
+		return err
+	}
+	misuse := fault.New(fault.Refused, "%w", err)
+	misuse.Next = command.CommandPath() + " --help"
+	return misuse
+}
+
+// interruptible returns a context that the first signal cancels, so that the command can clean
+// up. A second signal ends the process at once.
+func interruptible() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		<-signals
+		cancel()
+		<-signals
+		os.Exit(exitCode(fault.Killed))
+	}()
+	return ctx
+}
