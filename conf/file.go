@@ -1,0 +1,68 @@
+package conf
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileBytes = 1 << 20
+
+// A file is a parsed TOML document.
+type file struct {
+	path string
+	// text has no byte-order mark, and its lines end in LF.
+	text string
+	meta toml.MetaData
+}
+
+// readTable parses a file and returns its top level.
+func readTable(path string) (Table, error) {
+	top := Table{file: &file{path: path}}
+	f := top.file
+	var err error
+	if f.text, err = readText(path); err != nil {
+		if failure, ok := errors.AsType[*fs.PathError](err); ok {
+			err = fmt.Errorf("cannot read the job file: %w", failure.Err)
+		}
+		return top, f.errorAt(0, err)
+	}
+	if f.meta, err = toml.Decode(f.text, &top.values); err != nil {
+		return top, f.explainSyntax(err)
+	}
+	return top, nil
+}
+
+// readText gives the same text however an editor saved it. Line ends are changed before parsing
+// because TOML keeps a CR inside a multi-line string, where it would break a script.
+func readText(path string) (string, error) {
+	source, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer source.Close()
+	data, err := io.ReadAll(io.LimitReader(source, maxFileBytes+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > maxFileBytes {
+		return "", errors.New("a job file may be at most 1 MiB; keep long scripts and data in files of their own")
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
+}
+
+// errorAt says where an error is. Line zero is the file as a whole.
+func (f *file) errorAt(line int, err error) error {
+	if line == 0 {
+		return fmt.Errorf("%s: %w", f.path, err)
+	}
+	return fmt.Errorf("%s:%d: %w", f.path, line, err)
+}

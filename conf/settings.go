@@ -1,0 +1,99 @@
+package conf
+
+import (
+	"errors"
+	"math"
+	"slices"
+)
+
+// A setting is a key, and what to do with its value.
+type setting struct {
+	key   string
+	store func(value any) error
+}
+
+// A reader checks a TOML value and converts it. Its errors read on from the key's name.
+type reader[T any] func(value any) (T, error)
+
+func bind[T any](key string, field *T, read reader[T]) setting {
+	return setting{key, func(value any) (err error) {
+		*field, err = read(value)
+		return err
+	}}
+}
+
+const (
+	maxReducers = 10_000
+	maxCount    = math.MaxInt32
+)
+
+// topSettings are those of a plain job, which writes all three kinds at the top of its file.
+func (j *Job) topSettings() []setting {
+	step := &j.Steps[0]
+	return slices.Concat(j.settings(), step.settings(), step.Sources[0].settings(), reservedSettings())
+}
+
+func (j *Job) settings() []setting {
+	return []setting{
+		bind("name", &j.Name, text),
+		bind("output", &j.Output, path),
+		bind("if_exists", &j.IfExists, oneOf("fail", "skip", "replace")),
+		bind("files", &j.Files, listOf(path)),
+		bind("archives", &j.Archives, listOf(path)),
+		bind("setup", &j.Setup, command),
+		bind("env", &j.Env, variables),
+		bind("pass_env", &j.PassEnv, listOf(variableName)),
+		bind("attempts", &j.Attempts, between(1, maxCount)),
+		bind("idle_timeout", &j.IdleTimeout, duration),
+		bind("timeout", &j.Timeout, duration),
+		bind("ok_exit_codes", &j.OKExitCodes, nonEmpty(listOf(between(0, 255)))),
+		bind("sort_buffer", &j.SortBuffer, size),
+		bind("spill_at", &j.SpillAt, share),
+	}
+}
+
+func (s *Step) settings() []setting {
+	return []setting{
+		bind("reducer", &s.Reducer, command),
+		bind("combiner", &s.Combiner, command),
+		bind("reducers", &s.Reducers, between(0, maxReducers)),
+		bind("separator", &s.Separator, separator),
+		bind("key_fields", &s.KeyFields, between(1, maxCount)),
+		bind("sort", &s.Sort, text),
+		bind("drop_key", &s.DropKey, boolean),
+		bind("compress", &s.Compress, oneOf("gzip", "zstd")),
+	}
+}
+
+func (s *Source) settings() []setting {
+	return []setting{
+		bind("input", &s.Input, nonEmpty(listOf(path))),
+		bind("allow_missing", &s.AllowMissing, boolean),
+		bind("mapper", &s.Mapper, command),
+		bind("format", &s.Format, oneOf("lines", "csv", "paths")),
+		bind("csv_delimiter", &s.CSVDelimiter, csvDelimiter),
+		bind("header", &s.Header, oneOf("skip", "repeat")),
+		bind("title_lines", &s.TitleLines, between(0, maxCount)),
+		bind("record_delimiter", &s.RecordDelimiter, delimiter),
+		bind("encoding", &s.Encoding, text),
+		bind("split_size", &s.SplitSize, size),
+		bind("lines_per_task", &s.LinesPerTask, between(1, maxCount)),
+		bind("pack", &s.Pack, boolean),
+	}
+}
+
+var errReserved = errors.New("is not available in this version of Sluice")
+
+// reservedSettings are keys that the format sets aside. A job that relies on one must not run
+// without it.
+func reservedSettings() []setting {
+	var settings []setting
+	for _, key := range []string{
+		"params", "timezone", "speculate", "task_memory", "sandbox", "priority", "max_running",
+		"incremental", "expect", "notify", "schedule", "skip_bad_lines", "total_order",
+		"output_by_first_field", "side", "repeat", "step", "source",
+	} {
+		settings = append(settings, setting{key, func(any) error { return errReserved }})
+	}
+	return settings
+}

@@ -1,0 +1,122 @@
+package conf
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// This file reads the values that are text with a meaning: commands, paths, delimiters, variables.
+
+func command(value any) (*Command, error) {
+	switch value.(type) {
+	case string:
+		script, err := text(value)
+		if strings.HasPrefix(script, "builtin:") {
+			err = fmt.Errorf("%s %w; use a command", describe(script), errReserved)
+		}
+		return &Command{Script: script}, err
+	case []any:
+		argv, err := nonEmpty(listOf(argument))(value)
+		if err == nil && argv[0] == "" {
+			err = errors.New("must start with a program's name")
+		}
+		return &Command{Argv: argv}, err
+	}
+	return nil, expected("a command in quotes, or a list of a program and its arguments", value)
+}
+
+func path(value any) (string, error) {
+	s, err := text(value)
+	if err != nil {
+		return "", err
+	}
+	return s, refuseTemplate(s)
+}
+
+// templatePattern does not match a glob's nested braces, such as {{a,b},c}.
+var templatePattern = regexp.MustCompile(`\{\{\s*\w[^{}]*\}\}`)
+
+func refuseTemplate(s string) error {
+	if template := templatePattern.FindString(s); template != "" {
+		return fmt.Errorf("holds the template %s, which %w", template, errReserved)
+	}
+	return nil
+}
+
+var unreadEscapes = regexp.MustCompile(`^(\\([tnr]|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}))+$`)
+
+func delimiter(value any) (string, error) {
+	s, ok := value.(string)
+	switch {
+	case !ok:
+		return "", expected("text in quotes", value)
+	case s == "":
+		return "", errEmpty
+	case unreadEscapes.MatchString(s):
+		return "", fmt.Errorf(`holds a real backslash; write "%s", with double quotes and single backslashes`, s)
+	}
+	return s, nil
+}
+
+func separator(value any) (string, error) {
+	s, err := delimiter(value)
+	if strings.Contains(s, "\n") {
+		return "", errors.New("cannot hold a newline, which ends the line")
+	}
+	return s, err
+}
+
+func csvDelimiter(value any) (string, error) {
+	s, err := delimiter(value)
+	if err == nil && (utf8.RuneCountInString(s) != 1 || strings.ContainsAny(s, "\"\r\n")) {
+		return "", expected(`one character other than a quote or a line end, such as ";" or "\t"`, value)
+	}
+	return s, err
+}
+
+func variableName(value any) (string, error) {
+	name, err := text(value)
+	switch {
+	case strings.ContainsAny(name, "=$, \t\n"):
+		return "", expected("a variable's name alone", value)
+	case name == "SLUICE_TOKEN":
+		return "", errors.New("names the cluster's secret, which commands never get")
+	}
+	return name, err
+}
+
+func variables(value any) (map[string]string, error) {
+	table, ok := value.(map[string]any)
+	if !ok {
+		return nil, expected(`a table such as { NAME = "value" }`, value)
+	}
+	values := make(map[string]string, len(table))
+	for _, name := range slices.Sorted(maps.Keys(table)) {
+		_, err := variableName(name)
+		if err == nil {
+			values[name], err = variableValue(table[name])
+		}
+		if err != nil {
+			return nil, entryError{name, err}
+		}
+	}
+	return values, nil
+}
+
+// variableValue takes whole numbers and booleans as their text. A decimal's text is lost in parsing.
+func variableValue(value any) (string, error) {
+	switch value.(type) {
+	case int64, bool:
+		return fmt.Sprint(value), nil
+	}
+	s, err := argument(value)
+	if err != nil {
+		return "", err
+	}
+	return s, refuseTemplate(s)
+}
