@@ -17,6 +17,7 @@ const (
 	Failed      Class = "failed"      // Counts against the task's attempts.
 	Final       Class = "final"       // Would fail again: a limit, or corrupt or changed input.
 	DiskFull    Class = "disk_full"   // The executor's fault, not the task's.
+	LostInput   Class = "lost_input"  // A map's output was damaged: that map is at fault, not the reduce.
 	Refused     Class = "refused"     // Nothing ran: a bad job, missing input or an existing output.
 	Unreachable Class = "unreachable" // The cluster is out of reach or refused the token.
 	Locked      Class = "locked"      // Another run is writing the same output.
