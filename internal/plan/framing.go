@@ -9,6 +9,9 @@ type Framing struct {
 	KeyFields int    `json:"key_fields,omitempty"`
 	// CREndsLine makes CR and CRLF end a record too, in reading Fields or Keys.
 	CREndsLine bool `json:"cr_ends_line,omitempty"`
+	// Placeholder stands for an Absent value, in writing Fields. Without one, an Absent key or value
+	// is left out along with the separator.
+	Placeholder string `json:"placeholder,omitempty"`
 	// KeyType and ValueType are the types that Counted holds. Writing converts to them.
 	KeyType   DataType `json:"key_type,omitempty"`
 	ValueType DataType `json:"value_type,omitempty"`
@@ -20,7 +23,7 @@ type FramingKind string
 // The kinds of framing. Written as Lines, a pair is its value alone.
 const (
 	Lines   FramingKind = ""        // Lines that end in LF and pass byte for byte.
-	Fields  FramingKind = "fields"  // Key, separator, value, LF. The separator is always written.
+	Fields  FramingKind = "fields"  // Key, separator, value, LF. An empty value keeps its separator.
 	Keys    FramingKind = "keys"    // Key, LF. There is no value.
 	Counted FramingKind = "counted" // Key and value, each behind a 4-byte big-endian length.
 	Tagged  FramingKind = "tagged"  // Key and value, each a type byte and its payload.
@@ -32,9 +35,9 @@ type DataType string
 // The data types.
 const (
 	Text        DataType = ""
-	Long        DataType = "long" // Eight bytes, big-endian, signed.
-	Bytes       DataType = "bytes"
-	TaggedValue DataType = "tagged"
+	Long        DataType = "long"   // Eight bytes, big-endian, signed.
+	Bytes       DataType = "bytes"  // Text that becomes Bytes gains its length in front.
+	TaggedValue DataType = "tagged" // A type byte and its payload.
 	Absent      DataType = "absent"
 )
 
@@ -80,7 +83,7 @@ type Hash string
 // The hashes. All but XXH3 are h = 31*h + x in 32 bits.
 const (
 	XXH3       Hash = ""
-	BytesHash  Hash = "bytes31"  // From 1, over signed bytes. A Long key folds its two halves.
+	BytesHash  Hash = "bytes31"  // From 1, over signed bytes. A Long key is its own low half.
 	RangesHash Hash = "ranges31" // From 0, over the signed bytes of ranges of the key as valid UTF-8.
 	UTF16Hash  Hash = "utf16-31" // From 0, over UTF-16 code units.
 )
