@@ -1,0 +1,61 @@
+package record
+
+import (
+	"io"
+	"strings"
+
+	"sluice/internal/plan"
+	"sluice/spill"
+)
+
+// Convert rewrites records from one framing to another. Lines pass byte for byte into any framing
+// of lines; in a binary one, a line is a value with an absent key.
+func Convert(dst io.Writer, from, to plan.Framing) Writer {
+	return &blockWriter{parse: convert(dst, from, to, appendText)}
+}
+
+// ToSink is Convert for a part file. It drops keys if the sink says so, and in lines it spells out
+// binary data for people to read, where Convert passes the bytes.
+func ToSink(dst io.Writer, from plan.Framing, sink plan.Sink) Writer {
+	if sink.DropKey == nil {
+		return &blockWriter{parse: convert(dst, from, sink.Framing, appendShown)}
+	}
+	dropper := &blockWriter{parse: dropKeys(dst, *sink.DropKey)}
+	if passesThrough(from, sink.Framing) {
+		return dropper
+	}
+	return &blockWriter{parse: convert(dropper, from, sink.Framing, appendShown), next: dropper}
+}
+
+func convert(dst io.Writer, from, to plan.Framing, asText converter) parser {
+	if passesThrough(from, to) {
+		return copyLines(dst)
+	}
+	if from.Kind == plan.Fields && to.Kind == plan.Fields {
+		return parseFields(from, to.Separator, func(lines spill.Batch) error {
+			_, err := dst.Write(lines.Data)
+			return err
+		})
+	}
+	framer := framer{from: typesOf(from), to: to, asText: asText}
+	var out []byte
+	return parsePairs(from, func(pairs []pair) (err error) {
+		out = out[:0]
+		for _, p := range pairs {
+			if out, err = framer.append(out, p); err != nil {
+				return err
+			}
+		}
+		_, err = dst.Write(out)
+		return err
+	})
+}
+
+func passesThrough(from, to plan.Framing) bool { return from.Kind == plan.Lines && !isBinary(to) }
+
+func isBinary(f plan.Framing) bool { return f.Kind == plan.Counted || f.Kind == plan.Tagged }
+
+// isOneLine says whether f writes a key and a value of Fields as one line.
+func isOneLine(f plan.Framing) bool {
+	return f.Kind == plan.Fields && !strings.Contains(f.Separator, "\n")
+}

@@ -1,0 +1,53 @@
+package record
+
+import (
+	"bytes"
+	"cmp"
+
+	"sluice/internal/plan"
+)
+
+// A separator cuts text into fields. Its occurrences do not overlap.
+type separator []byte
+
+func newSeparator(text string) separator { return separator(cmp.Or(text, "\t")) }
+
+// fieldEnd is where the field that starts at start ends.
+func (s separator) fieldEnd(text []byte, start int) int {
+	var length int
+	if len(s) == 1 {
+		length = bytes.IndexByte(text[start:], s[0])
+	} else {
+		length = bytes.Index(text[start:], s)
+	}
+	if length < 0 {
+		return len(text)
+	}
+	return start + length
+}
+
+// skip is the start of the field n after the one at start, or the end of text.
+func (s separator) skip(text []byte, start, n int) int {
+	for ; n > 0 && start < len(text); n-- {
+		start = min(s.fieldEnd(text, start)+len(s), len(text))
+	}
+	return start
+}
+
+// cut finds a range in text. As in sort, a character offset may run on into later fields.
+func (s separator) cut(text []byte, r plan.Range) (start, end int) {
+	field := s.skip(text, 0, r.StartField-1)
+	start = field + min(max(r.StartChar-1, 0), len(text)-field)
+	switch {
+	case r.EndField == 0:
+		return start, len(text)
+	case r.EndField < r.StartField:
+		field = s.skip(text, 0, r.EndField-1)
+	default:
+		field = s.skip(text, field, r.EndField-r.StartField)
+	}
+	if r.EndChar == 0 {
+		return start, max(start, s.fieldEnd(text, field))
+	}
+	return start, max(start, field+min(r.EndChar, len(text)-field))
+}

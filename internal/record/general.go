@@ -1,0 +1,173 @@
+package record
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math/big"
+)
+
+// The first byte of a number encoded for sort -g, beside zeroNumber. A negative number is its
+// magnitude, inverted.
+const (
+	notNumeric     = missingRange + 1
+	notANumber     = missingRange + 2
+	finiteNumber   = zeroNumber + 1 // The power of ten follows in two bytes, then the digits.
+	infiniteNumber = zeroNumber + 2
+)
+
+// On x86, sort -g rounds to a float with these properties. A decimal within the safe limits shares
+// its float with no other such decimal, so it needs no rounding.
+const (
+	mantissaBits = 64
+	maxPowerOf2  = 16384
+	minPowerOf2  = -16444
+	safeDigits   = 18
+	safePower    = 4900
+	// Digits past this many are taken to matter only by being there.
+	roundedDigits = 100
+	// This power of ten is well out of range.
+	wildPower = 5000
+)
+
+// appendGeneral encodes the number that text starts with, as sort -g reads it. All NaNs tie.
+func appendGeneral(dst, text []byte) []byte {
+	negative, text := cutSign(bytes.TrimLeft(text, " \t\n\v\f\r"))
+	mark := len(dst)
+	whole, fraction, rest := cutDigits(text)
+	switch {
+	case hasPrefixFold(text, "nan"):
+		return append(dst, notANumber)
+	case hasPrefixFold(text, "inf"):
+		dst = append(dst, infiniteNumber)
+	case hasPrefixFold(text, "0x"):
+		dst = appendRounded(dst, parseHex(text[2:]))
+	case len(whole)+len(fraction) == 0:
+		return append(dst, notNumeric)
+	default:
+		dst = appendScientific(dst, normalise(whole, fraction, exponentOf(rest, "e")))
+	}
+	if negative && dst[mark] != zeroNumber {
+		invert(dst[mark:])
+	}
+	return dst
+}
+
+// A scientific number is a point, the digits of head and tail, and a power of its base. The first
+// and last digits are not zeros.
+type scientific struct {
+	head, tail []byte
+	power      int
+}
+
+func normalise(whole, fraction []byte, power int) scientific {
+	whole, fraction = trimLeadingZeros(whole), trimTrailingZeros(fraction)
+	power += len(whole)
+	if len(whole) == 0 {
+		digits := trimLeadingZeros(fraction)
+		return scientific{tail: digits, power: power - (len(fraction) - len(digits))}
+	}
+	if len(fraction) == 0 {
+		whole = trimTrailingZeros(whole)
+	}
+	return scientific{whole, fraction, power}
+}
+
+func (n scientific) append(dst []byte) []byte {
+	dst = binary.BigEndian.AppendUint16(append(dst, finiteNumber), uint16(n.power+1<<15))
+	return appendDigits(dst, n.head, n.tail)
+}
+
+// mantissa is the number's digits, as many as matter to rounding.
+func (n scientific) mantissa() string {
+	digits := string(n.head) + string(n.tail)
+	if len(digits) > roundedDigits {
+		return digits[:roundedDigits] + "1"
+	}
+	return digits
+}
+
+func appendScientific(dst []byte, n scientific) []byte {
+	switch digits := len(n.head) + len(n.tail); {
+	case digits == 0 || n.power < -wildPower:
+		return append(dst, zeroNumber)
+	case n.power > wildPower:
+		return append(dst, infiniteNumber)
+	case digits <= safeDigits && -safePower < n.power && n.power < safePower:
+		return n.append(dst)
+	default:
+		return appendRounded(dst, parseFloat(fmt.Sprintf("0.%se%d", n.mantissa(), n.power)))
+	}
+}
+
+// appendRounded encodes the float nearest to exact: as the short decimal that shares it, if any.
+func appendRounded(dst []byte, exact *big.Float) []byte {
+	power := exact.MantExp(nil)
+	precision := min(mantissaBits, power-minPowerOf2+1)
+	if exact.Sign() == 0 || precision < 0 {
+		return append(dst, zeroNumber)
+	}
+	rounded := new(big.Float).SetMantExp(big.NewFloat(0.5), minPowerOf2)
+	if precision > 0 {
+		rounded.SetPrec(uint(precision)).Set(exact)
+	}
+	if rounded.MantExp(nil) > maxPowerOf2 {
+		return append(dst, infiniteNumber)
+	}
+	text := rounded.Text('e', safeDigits-1)
+	if parseFloat(text).SetPrec(rounded.Prec()).Cmp(rounded) != 0 {
+		const distinctDigits = 21
+		text = rounded.Text('e', distinctDigits-1)
+	}
+	whole, fraction, rest := cutDigits([]byte(text))
+	return normalise(whole, fraction, exponentOf(rest, "e")).append(dst)
+}
+
+// parseHex reads what follows 0x. With no digits there, the number is the 0 alone.
+func parseHex(text []byte) *big.Float {
+	const hexDigits = "0123456789abcdefABCDEF"
+	rest := bytes.TrimLeft(text, hexDigits)
+	whole, fraction := text[:len(text)-len(rest)], []byte(nil)
+	if after, ok := bytes.CutPrefix(rest, []byte{'.'}); ok {
+		rest = bytes.TrimLeft(after, hexDigits)
+		fraction = after[:len(after)-len(rest)]
+	}
+	n := normalise(whole, fraction, 0)
+	power := min(max(4*n.power+exponentOf(rest, "p"), 2*minPowerOf2), 2*maxPowerOf2)
+	return parseFloat(fmt.Sprintf("0x0.%sp%d", n.mantissa(), power))
+}
+
+// parseFloat reads a number that is known to be well formed, with precision to spare.
+func parseFloat(text string) *big.Float {
+	f, _ := new(big.Float).SetPrec(8 * mantissaBits).SetString(text)
+	return f
+}
+
+// exponentOf reads an exponent that starts with letter. It is zero if there is none.
+func exponentOf(text []byte, letter string) int {
+	if !hasPrefixFold(text, letter) {
+		return 0
+	}
+	negative, text := cutSign(text[1:])
+	digits, _ := cutRun(text)
+	n := 0
+	for _, digit := range digits {
+		const beyondAnyRecord = 1 << 30
+		n = min(10*n+int(digit-'0'), beyondAnyRecord)
+	}
+	if negative {
+		return -n
+	}
+	return n
+}
+
+func cutSign(text []byte) (negative bool, rest []byte) {
+	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
+		return text[0] == '-', text[1:]
+	}
+	return false, text
+}
+
+func hasPrefixFold(text []byte, prefix string) bool {
+	return len(text) >= len(prefix) && bytes.EqualFold(text[:len(prefix)], []byte(prefix))
+}

@@ -1,0 +1,143 @@
+package record
+
+import (
+	"bytes"
+	"io"
+
+	"sluice/internal/plan"
+	"sluice/spill"
+)
+
+// An emitter takes a batch, which is valid only during the call. In a batch of lines, the records
+// are adjacent, and a record's value is all that follows its key, the LF included.
+type emitter func(spill.Batch) error
+
+// copyLines passes lines on as they come, without waiting for their ends.
+func copyLines(dst io.Writer) parser {
+	open := 0 // The length so far of a line that has not ended.
+	return func(block []byte, last bool) (int, int, error) {
+		used := len(block)
+		if last && open > 0 {
+			block = append(block, '\n')
+		}
+		if len(block) == 0 {
+			return 0, 0, nil
+		}
+		longest, lines := open+len(block), bytes.Count(block, []byte{'\n'})
+		if lines == 0 {
+			open = longest
+		} else {
+			longest = open + bytes.IndexByte(block, '\n')
+			open = len(block) - 1 - bytes.LastIndexByte(block, '\n')
+		}
+		if longest > plan.MaxRecordBytes {
+			return 0, 0, errTooLong()
+		}
+		_, err := dst.Write(block)
+		return used, lines, err
+	}
+}
+
+// parseLines emits batches of lines that point into the block itself.
+func parseLines(keys keyFinder, crEndsLine bool, emit emitter) parser {
+	var index []spill.Record
+	var mended []byte
+	return func(block []byte, last bool) (used, records int, err error) {
+		used = len(block)
+		if !last {
+			used = wholeLines(block, crEndsLine)
+		}
+		data := block[:used]
+		if crEndsLine && bytes.IndexByte(data, '\r') >= 0 {
+			mended = appendWithoutCRs(mended[:0], data)
+			data = mended
+		}
+		if len(data) > 0 && data[len(data)-1] != '\n' {
+			data = append(data, '\n')
+		}
+		if size := min(len(data), batchRecords); len(index) < size {
+			index = make([]spill.Record, min(2*size, batchRecords))
+		}
+		for len(data) > 0 && err == nil {
+			n := keys.scan(data, index)
+			end := index[n-1].End
+			err = emit(spill.Batch{Data: data[:end], Records: index[:n]})
+			data, records = data[end:], records+n
+		}
+		return used, records, err
+	}
+}
+
+// wholeLines measures the lines that have surely ended. A final CR may yet be half of a CRLF.
+func wholeLines(block []byte, crEndsLine bool) int {
+	end := bytes.LastIndexByte(block, '\n') + 1
+	if crEndsLine && end < len(block) {
+		end += bytes.LastIndexByte(block[end:len(block)-1], '\r') + 1
+	}
+	return end
+}
+
+// appendWithoutCRs turns each CR and CRLF into LF.
+func appendWithoutCRs(dst, data []byte) []byte {
+	for {
+		before, after, found := bytes.Cut(data, []byte{'\r'})
+		dst = append(dst, before...)
+		if !found {
+			return dst
+		}
+		if data = after; len(data) == 0 || data[0] != '\n' {
+			dst = append(dst, '\n')
+		}
+	}
+}
+
+// parseFields emits lines of Fields, rewritten so that separator follows every key.
+func parseFields(from plan.Framing, separator string, emit emitter) parser {
+	keys := newKeyFinder(from.Separator, from.KeyFields)
+	same := string(keys.separator) == separator
+	var out []byte
+	return parseLines(keys, from.CREndsLine, func(lines spill.Batch) error {
+		if !same || anyAllKey(lines.Records) {
+			out = appendSeparated(out[:0], lines, len(keys.separator), separator)
+			lines.Data = out
+		}
+		return emit(lines)
+	})
+}
+
+func anyAllKey(lines []spill.Record) bool {
+	for _, line := range lines {
+		if line.End-line.Value == 1 {
+			return true
+		}
+	}
+	return false
+}
+
+// appendSeparated copies lines with separator in place of the old one, which is oldWidth long or
+// missing, and points their records at the copies.
+func appendSeparated(dst []byte, lines spill.Batch, oldWidth int, separator string) []byte {
+	for i, line := range lines.Records {
+		start := len(dst)
+		dst = append(dst, lines.Data[line.Key:line.Value]...)
+		value := len(dst)
+		dst = append(dst, separator...)
+		dst = append(dst, lines.Data[min(line.Value+uint32(oldWidth), line.End-1):line.End]...)
+		lines.Records[i] = spill.Record{Key: uint32(start), Value: uint32(value), End: uint32(len(dst))}
+	}
+	return dst
+}
+
+// dropKeys writes what follows each line's key and separator.
+func dropKeys(dst io.Writer, key plan.Key) parser {
+	keys := newKeyFinder(key.Separator, key.Fields)
+	var out []byte
+	return parseLines(keys, false, func(lines spill.Batch) error {
+		out = out[:0]
+		for _, line := range lines.Records {
+			out = append(out, lines.Data[keys.valueStart(line):line.End]...)
+		}
+		_, err := dst.Write(out)
+		return err
+	})
+}

@@ -1,0 +1,98 @@
+package record
+
+import (
+	"encoding/binary"
+
+	"sluice/internal/plan"
+)
+
+// An order encodes a record as bytes that compare as the record should.
+//
+// Each range is encoded in turn. No encoding is the prefix of another, so a later range only breaks
+// ties, and inverting the bytes reverses the order.
+type order struct {
+	keys      []plan.SortKey
+	separator separator
+	withinKey bool
+}
+
+// Text is encoded as itself and then endOfText. Each of these three bytes within it is put behind
+// escape.
+const (
+	missingRange = iota // In place of any encoding, for a range that starts past the key's end.
+	endOfText
+	escape
+)
+
+func newOrder(o plan.Order) order {
+	return order{keys: o.Keys, separator: newSeparator(o.Separator), withinKey: o.WithinKey}
+}
+
+func (o *order) append(dst, key, line []byte) []byte {
+	if o.withinKey {
+		line = key
+	}
+	for i := range o.keys {
+		k, mark := &o.keys[i], len(dst)
+		switch start, end := o.separator.cut(line, k.Range); {
+		case o.withinKey && start == len(line):
+			dst = append(dst, missingRange)
+		case k.Numeric:
+			dst = appendDecimal(dst, line[start:end])
+		case k.General:
+			dst = appendGeneral(dst, line[start:end])
+		default:
+			if dst = appendEscaped(dst, line[start:end]); k.Fold {
+				foldToUpper(dst[mark:])
+			}
+		}
+		if k.Reverse {
+			invert(dst[mark:])
+		}
+	}
+	if o.withinKey || len(o.keys) == 0 {
+		dst = appendEscaped(dst, key)
+	}
+	return dst
+}
+
+func appendEscaped(dst, text []byte) []byte {
+	if !needsEscape(text) {
+		return append(append(dst, text...), endOfText)
+	}
+	for _, b := range text {
+		if b <= escape {
+			dst = append(dst, escape)
+		}
+		dst = append(dst, b)
+	}
+	return append(dst, endOfText)
+}
+
+func needsEscape(text []byte) bool {
+	for ; len(text) >= 8; text = text[8:] {
+		if word := binary.LittleEndian.Uint64(text); (word-(escape+1)*lowBits)&^word&highBits != 0 {
+			return true
+		}
+	}
+	for _, b := range text {
+		if b <= escape {
+			return true
+		}
+	}
+	return false
+}
+
+func foldToUpper(text []byte) {
+	for i, b := range text {
+		if 'a' <= b && b <= 'z' {
+			text[i] = b - 'a' + 'A'
+		}
+	}
+}
+
+func invert(data []byte) {
+	for i, b := range data {
+		data[i] = ^b
+	}
+}

@@ -1,0 +1,108 @@
+package record
+
+import (
+	"encoding/binary"
+
+	"sluice/internal/plan"
+	"sluice/spill"
+)
+
+// A pair is a record without its framing. It points into the block that was parsed.
+type pair struct{ key, value []byte }
+
+// pairTypes are the types of every pair in a stream.
+type pairTypes struct{ key, value plan.DataType }
+
+func typesOf(f plan.Framing) pairTypes {
+	switch f.Kind {
+	case plan.Lines:
+		return pairTypes{plan.Absent, plan.Text}
+	case plan.Keys:
+		return pairTypes{plan.Text, plan.Absent}
+	case plan.Counted:
+		return pairTypes{f.KeyType, f.ValueType}
+	case plan.Tagged:
+		return pairTypes{plan.TaggedValue, plan.TaggedValue}
+	default:
+		return pairTypes{plan.Text, plan.Text}
+	}
+}
+
+// parsePairs reads any framing. The pairs are valid only during the call of emit.
+func parsePairs(from plan.Framing, emit func([]pair) error) parser {
+	if isBinary(from) {
+		return parseBinary(from, emit)
+	}
+	keys := wholeLine()
+	if from.Kind == plan.Fields {
+		keys = newKeyFinder(from.Separator, from.KeyFields)
+	}
+	var pairs []pair
+	return parseLines(keys, from.CREndsLine && from.Kind != plan.Lines, func(lines spill.Batch) error {
+		pairs = pairs[:0]
+		for _, line := range lines.Records {
+			p := pair{lines.Data[line.Key:line.Value], lines.Data[keys.valueStart(line) : line.End-1]}
+			if from.Kind == plan.Lines {
+				p = pair{value: p.key}
+			}
+			pairs = append(pairs, p)
+		}
+		return emit(pairs)
+	})
+}
+
+// A framer writes pairs in a framing.
+type framer struct {
+	from pairTypes
+	to   plan.Framing
+	// asText writes a key or a value into a line.
+	asText converter
+}
+
+func (f *framer) append(dst []byte, p pair) (_ []byte, err error) {
+	switch f.to.Kind {
+	case plan.Lines:
+		dst = f.asText(dst, p.value, f.from.value)
+	case plan.Keys:
+		dst = f.asText(dst, p.key, f.from.key)
+	case plan.Counted:
+		if dst, err = appendCounted(dst, p.key, f.from.key, f.to.KeyType); err != nil {
+			return nil, err
+		}
+		return appendCounted(dst, p.value, f.from.value, f.to.ValueType)
+	case plan.Tagged:
+		return appendTagged(appendTagged(dst, p.key, f.from.key), p.value, f.from.value), nil
+	default:
+		dst = f.appendFields(dst, p)
+	}
+	return append(dst, '\n'), nil
+}
+
+func (f *framer) appendFields(dst []byte, p pair) []byte {
+	dst = f.asText(dst, p.key, f.from.key)
+	switch {
+	case f.from.key == plan.Absent:
+		return f.asText(dst, p.value, f.from.value)
+	case f.from.value != plan.Absent:
+		return f.asText(append(dst, f.to.Separator...), p.value, f.from.value)
+	case f.to.Placeholder != "":
+		return append(append(dst, f.to.Separator...), f.to.Placeholder...)
+	default:
+		return dst
+	}
+}
+
+func appendCounted(dst, data []byte, from, to plan.DataType) ([]byte, error) {
+	start := len(dst)
+	dst, err := appendAs(append(dst, 0, 0, 0, 0), data, from, to)
+	if err != nil {
+		return nil, err
+	}
+	return setLength(dst, start), nil
+}
+
+// setLength fills the four bytes at start with the length of what follows them.
+func setLength(data []byte, start int) []byte {
+	binary.BigEndian.PutUint32(data[start:], uint32(len(data)-start-4))
+	return data
+}

@@ -1,0 +1,86 @@
+package record
+
+import (
+	"encoding/binary"
+	"math"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/zeebo/xxh3"
+
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+)
+
+// A partitioner chooses a reducer for keys of one type. Its answers decide which part file holds a
+// key, so they never change.
+type partitioner struct {
+	hash      plan.Hash
+	ranges    []plan.Range
+	separator separator
+	keyType   plan.DataType
+	reducers  int
+}
+
+func newPartitioner(p plan.Partitioner, keyType plan.DataType, reducers int) (partitioner, error) {
+	switch p.Hash {
+	case plan.XXH3, plan.BytesHash, plan.RangesHash, plan.UTF16Hash:
+		return partitioner{p.Hash, p.Ranges, newSeparator(p.Separator), keyType, reducers}, nil
+	default:
+		return partitioner{}, fault.New(fault.Final, "this version of Sluice has no partitioner %q", p.Hash)
+	}
+}
+
+func (p *partitioner) of(key []byte) int {
+	var h uint32
+	switch p.hash {
+	case plan.XXH3:
+		return int(xxh3.Hash(key) % uint64(p.reducers))
+	case plan.BytesHash:
+		if p.keyType == plan.Long {
+			h = uint32(binary.BigEndian.Uint64(key))
+		} else {
+			h = hashBytes(1, key)
+		}
+	case plan.RangesHash:
+		text := p.text(key)
+		for _, r := range p.ranges {
+			start, end := p.separator.cut(text, r)
+			h = hashBytes(h, text[start:end])
+		}
+	case plan.UTF16Hash:
+		h = hashUTF16(p.text(key))
+	}
+	return int((h & math.MaxInt32) % uint32(p.reducers))
+}
+
+// text is a key as it is shown, in valid UTF-8.
+func (p *partitioner) text(key []byte) []byte {
+	switch {
+	case p.keyType != plan.Text:
+		return appendShown(nil, key, p.keyType)
+	case utf8.Valid(key):
+		return key
+	default:
+		return appendValidUTF8(nil, key)
+	}
+}
+
+func hashBytes(h uint32, data []byte) uint32 {
+	for _, b := range data {
+		h = 31*h + uint32(int8(b))
+	}
+	return h
+}
+
+func hashUTF16(text []byte) (h uint32) {
+	for len(text) > 0 {
+		r, size := utf8.DecodeRune(text)
+		if utf16.RuneLen(r) == 2 {
+			high, low := utf16.EncodeRune(r)
+			h, r = 31*h+uint32(high), low
+		}
+		h, text = 31*h+uint32(r), text[size:]
+	}
+	return h
+}

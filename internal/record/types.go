@@ -1,0 +1,90 @@
+package record
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"strconv"
+	"unicode/utf8"
+
+	"sluice/internal/plan"
+)
+
+// A converter appends well-formed data of some type as text.
+type converter func(dst, data []byte, from plan.DataType) []byte
+
+// appendAs converts well-formed data from one type to another.
+func appendAs(dst, data []byte, from, to plan.DataType) ([]byte, error) {
+	switch {
+	case to == plan.Absent:
+		return dst, nil
+	case to == plan.Text:
+		return appendText(dst, data, from), nil
+	case to == plan.TaggedValue:
+		return appendTagged(dst, data, from), nil
+	case to == plan.Bytes && from == plan.Text:
+		return append(appendShortLength(dst, len(data)), data...), nil
+	case to == plan.Long && from != plan.Long:
+		return appendLong(dst, appendShown(nil, data, from))
+	default:
+		return append(dst, data...), nil
+	}
+}
+
+// appendText writes a Long in decimal, and all else as it is.
+func appendText(dst, data []byte, from plan.DataType) []byte {
+	if from == plan.Long {
+		return strconv.AppendInt(dst, int64(binary.BigEndian.Uint64(data)), 10)
+	}
+	return append(dst, data...)
+}
+
+func appendLong(dst, text []byte) ([]byte, error) {
+	n, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil {
+		return nil, fmt.Errorf("found %.32q where a 64-bit integer belongs", text)
+	}
+	return binary.BigEndian.AppendUint64(dst, uint64(n)), nil
+}
+
+// appendShortLength writes the length that leads text serialised as Bytes: one byte up to 127, else
+// the byte -112-w and then the length in w bytes, big-endian.
+func appendShortLength(dst []byte, n int) []byte {
+	if n <= 127 {
+		return append(dst, byte(n))
+	}
+	width := (bits.Len(uint(n)) + 7) / 8
+	dst = append(dst, byte(-112-width))
+	for width--; width >= 0; width-- {
+		dst = append(dst, byte(n>>(8*width)))
+	}
+	return dst
+}
+
+// appendValidUTF8 replaces each malformed sequence with U+FFFD.
+func appendValidUTF8(dst, text []byte) []byte {
+	if utf8.Valid(text) {
+		return append(dst, text...)
+	}
+	for len(text) > 0 {
+		r, size := decodeRune(text)
+		dst, text = utf8.AppendRune(dst, r), text[size:]
+	}
+	return dst
+}
+
+// decodeRune is utf8.DecodeRune, except that a sequence cut short is one error however long it is,
+// and so is an encoded surrogate.
+func decodeRune(text []byte) (rune, int) {
+	r, size := utf8.DecodeRune(text)
+	if r != utf8.RuneError || size > 1 {
+		return r, size
+	}
+	const surrogateLead = 0xed
+	for ; size < min(len(text), 3) && !utf8.RuneStart(text[size]); size++ {
+		if text[0] != surrogateLead && utf8.FullRune(text[:size+1]) {
+			break
+		}
+	}
+	return r, size
+}
