@@ -32,6 +32,7 @@ func newRoot() *cobra.Command {
 	}
 	root.SetVersionTemplate("sluice {{.Version}}\n")
 	root.AddCommand(
+		newInitCommand(),
 		newVersionCommand(),
 	)
 	return root

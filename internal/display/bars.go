@@ -1,0 +1,103 @@
+package display
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"sluice/internal/wire"
+)
+
+const (
+	// frameInterval also keeps a job that ends at once from flashing bars.
+	frameInterval = 100 * time.Millisecond
+	widestBar     = 40
+	narrowestBar  = 5
+
+	eraseBelow = "\r\x1b[J"
+	cursorUp   = "\x1b[A"
+	// With wrapping off the terminal itself cuts a long line, whatever its characters' widths.
+	wrapOff = "\x1b[?7l"
+	wrapOn  = "\x1b[?7h"
+)
+
+// bars redraws a few rows in place. Each frame is one write and leaves the terminal's modes as
+// they were, so nothing needs restoring if the process dies.
+type bars struct {
+	w    io.Writer
+	size func() (columns, rows int)
+	// drawn is the number of rows above the cursor that are ours, as of the job's time drawnAt.
+	drawn   int
+	drawnAt time.Duration
+}
+
+func (b *bars) Update(status wire.Status) {
+	if status.State.Ended() || status.Elapsed-b.drawnAt < frameInterval {
+		return
+	}
+	columns, rows := b.size()
+	lines := frame(status, columns)
+	lines = lines[:min(len(lines), max(rows-1, 1))] // The cursor cannot climb to what has scrolled away.
+	_, _ = io.WriteString(b.w, b.erase()+wrapOff+strings.Join(lines, "\n")+"\n"+wrapOn)
+	b.drawn, b.drawnAt = len(lines), status.Elapsed
+}
+
+func (b *bars) Close() {
+	if b.drawn > 0 {
+		_, _ = io.WriteString(b.w, b.erase())
+		b.drawn = 0
+	}
+}
+
+func (b *bars) erase() string { return strings.Repeat(cursorUp, b.drawn) + eraseBelow }
+
+func frame(status wire.Status, columns int) []string {
+	lines := []string{fmt.Sprintf("%3d%%  %s  %s", percent(status.Progress), status.Elapsed.Round(time.Second), Harmless(status.Name))}
+	for _, step := range status.Steps {
+		lines = append(lines, stepRows(step, columns)...)
+	}
+	for i, line := range lines {
+		lines[i] = clip(line, columns)
+	}
+	return lines
+}
+
+func stepRows(step wire.Step, columns int) []string {
+	if step.Map.Total == 0 && step.Reduce.Total == 0 {
+		return []string{"  listing the input"}
+	}
+	digits := len(fmt.Sprint(max(step.Map.Total, step.Copy.Total, step.Reduce.Total)))
+	rows := []string{phaseRow("map", step.Map, digits, columns)}
+	if step.Reduce.Total > 0 {
+		rows = append(rows, phaseRow("copy", step.Copy, digits, columns), phaseRow("reduce", step.Reduce, digits, columns))
+	}
+	if step.Retries > 0 {
+		rows = append(rows, "  "+counted(step.Retries, "failed attempt"))
+	}
+	if step.Message != "" {
+		rows = append(rows, "  status "+strings.ReplaceAll(Harmless(step.Message), "\t", " "))
+	}
+	return rows
+}
+
+// phaseRow gives the bar whatever room the figures leave, and drops it where that is too little.
+func phaseRow(label string, phase wire.Phase, digits, columns int) string {
+	label = fmt.Sprintf("  %-6s ", label)
+	figures := fmt.Sprintf("%3d%%  %*d/%-*d", percent(phase.Progress), digits, phase.Done, digits, phase.Total)
+	width := min(widestBar, columns-1-len(label)-len(figures)-len("[] "))
+	if width < narrowestBar {
+		return label + figures
+	}
+	filled := width * percent(phase.Progress) / 100
+	row := label + "[" + strings.Repeat("#", filled) + strings.Repeat(".", width-filled) + "] " + figures
+	if running := fmt.Sprintf("  %d running", phase.Running); phase.Running > 0 && len(row)+len(running) < columns {
+		row += running
+	}
+	return row
+}
+
+func clip(line string, columns int) string {
+	runes := []rune(line)
+	return string(runes[:min(len(runes), columns)])
+}
