@@ -1,0 +1,98 @@
+package output
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+
+	"sluice/internal/store"
+)
+
+// ManifestName is the file whose presence says that an output is whole.
+const ManifestName = "_SUCCESS"
+
+const manifestVersion = 1
+
+// A manifest is the JSON in an output's _SUCCESS.
+type manifest struct {
+	Version  int              `json:"version"`
+	Job      string           `json:"job"`
+	Files    []manifestFile   `json:"files"`
+	Counters map[string]int64 `json:"counters"`
+}
+
+type manifestFile struct {
+	Name     string `json:"name"`
+	Size     int64  `json:"size"`
+	Checksum string `json:"checksum"`
+}
+
+// names gives the paths that the manifest accounts for, its own among them.
+func (m manifest) names() map[string]bool {
+	names := map[string]bool{ManifestName: m.Version == manifestVersion}
+	for _, file := range m.Files {
+		names[file.Name] = true
+	}
+	return names
+}
+
+// readManifest gives an empty manifest for a folder with none, or with one that it cannot
+// understand, such as Hadoop's empty _SUCCESS.
+func readManifest(ctx context.Context, files store.Store, folder string) (manifest, error) {
+	info, err := files.Stat(ctx, store.Join(folder, ManifestName))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode.IsRegular() {
+		return manifest{}, nil
+	}
+	if err != nil {
+		return manifest{}, err
+	}
+	file, err := files.Open(ctx, info.File, 0, info.Size)
+	if err != nil {
+		return manifest{}, err
+	}
+	text, err := io.ReadAll(file)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return manifest{}, err
+	}
+	var m manifest
+	if understood := json.Unmarshal(text, &m) == nil && m.Version == manifestVersion; !understood {
+		m = manifest{}
+	}
+	return m, nil
+}
+
+func writeManifest(ctx context.Context, files store.Store, folder string, m manifest) error {
+	location := store.Join(folder, ManifestName)
+	if err := files.RemoveAll(ctx, location); err != nil { // An earlier try's.
+		return err
+	}
+	file, err := files.Create(ctx, location)
+	if err != nil {
+		return err
+	}
+	encoder := json.NewEncoder(file)
+	encoder.SetIndent("", "  ")
+	if err := errors.Join(encoder.Encode(m), file.Close()); err != nil {
+		file.Discard()
+		return err
+	}
+	return nil
+}
+
+// A tally measures the bytes written to it, for the manifest.
+type tally struct {
+	size int64
+	crc  uint32
+}
+
+func (t *tally) Write(p []byte) (int, error) {
+	t.size += int64(len(p))
+	t.crc = crc32.Update(t.crc, crc32.MakeTable(crc32.Castagnoli), p)
+	return len(p), nil
+}
+
+func (t *tally) checksum() string { return fmt.Sprintf("crc32c:%08x", t.crc) }

@@ -1,0 +1,154 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"syscall"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// GlobOptions vary what a pattern matches.
+type GlobOptions struct {
+	// Hidden lets wildcards match hidden names. A name that is written out always matches.
+	Hidden bool
+	// ShallowStars makes ** mean the same as *.
+	ShallowStars bool
+}
+
+// Glob calls found for each file and folder that a pattern matches, until that returns an error.
+// A relative pattern starts at base, whose characters are never special.
+//
+// The wildcards are *, ?, [a-b], [^a], {a,b} and, as a whole element, ** for any number of folders;
+// \ makes the next character plain. An element that exists as it is written means only that.
+// Overlapping alternatives can match one location twice.
+func Glob(ctx context.Context, base, pattern string, options GlobOptions, found func(Info) error) error {
+	if root, rest := splitRoot(pattern); strings.HasPrefix(rest, "/") {
+		base, pattern = root+"/", rest
+	}
+	s, err := For(base)
+	if err != nil {
+		return err
+	}
+	g := globber{store: s, options: options, found: found}
+	if info, ok, err := g.lookUp(ctx, Join(base, pattern)); ok || err != nil {
+		if err != nil {
+			return err
+		}
+		return found(info)
+	}
+	alternatives, err := expandPaths(pattern)
+	if err != nil {
+		return err
+	}
+	for _, alternative := range alternatives {
+		if err := g.match(ctx, base, strings.Split(alternative, "/")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type globber struct {
+	store   Store
+	options GlobOptions
+	found   func(Info) error
+}
+
+// lookUp is Stat for a location that may well not exist.
+func (g *globber) lookUp(ctx context.Context, location string) (info Info, ok bool, err error) {
+	info, err = g.store.Stat(ctx, location)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENAMETOOLONG) {
+		return info, false, nil
+	}
+	return info, err == nil, err
+}
+
+// match finds what the elements match, starting at a location that need not exist.
+func (g *globber) match(ctx context.Context, location string, elements []string) error {
+	for len(elements) > 0 && !strings.ContainsAny(elements[0], `*?[{\`) {
+		location, elements = Join(location, elements[0]), elements[1:]
+	}
+	info, ok, err := g.lookUp(ctx, location)
+	if !ok {
+		return err
+	}
+	return g.matchFrom(ctx, info, elements)
+}
+
+func (g *globber) matchFrom(ctx context.Context, from Info, elements []string) error {
+	switch {
+	case len(elements) == 0:
+		return g.found(from)
+	case !from.Mode.IsDir():
+		return nil
+	case elements[0] == "**" && !g.options.ShallowStars:
+		return g.matchBelow(ctx, from, elements[1:], Visited{})
+	case !strings.ContainsAny(elements[0], `*?[{\`):
+		return g.match(ctx, from.Location, elements)
+	}
+	for _, name := range literalNames(elements[0]) {
+		literal, ok, err := g.lookUp(ctx, Join(from.Location, name))
+		if err != nil {
+			return err
+		}
+		if ok {
+			return g.matchFrom(ctx, literal, elements[1:])
+		}
+	}
+	return g.matchEntries(ctx, from.Location, elements[0], elements[1:])
+}
+
+func (g *globber) matchEntries(ctx context.Context, folder, element string, rest []string) error {
+	if !doublestar.ValidatePattern(element) {
+		return fmt.Errorf("%q does not exist and is not a valid pattern: check its brackets and braces", element)
+	}
+	want := func(name string, mayBeFolder bool) bool {
+		return (mayBeFolder || len(rest) == 0) && g.visible(name) && doublestar.MatchUnvalidated(element, name)
+	}
+	for entry, err := range g.store.List(ctx, folder, want) {
+		if err == nil {
+			err = g.matchFrom(ctx, entry, rest)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// matchBelow matches the elements from a folder and from each one below it. With no elements the
+// folder itself stands for all that it holds.
+func (g *globber) matchBelow(ctx context.Context, folder Info, elements []string, visited Visited) error {
+	if !visited.First(folder) {
+		return nil
+	}
+	if err := g.matchFrom(ctx, folder, elements); err != nil || len(elements) == 0 {
+		return err
+	}
+	want := func(name string, mayBeFolder bool) bool { return mayBeFolder && g.visible(name) }
+	for entry, err := range g.store.List(ctx, folder.Location, want) {
+		if err == nil && entry.Mode.IsDir() {
+			err = g.matchBelow(ctx, entry, elements, visited)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *globber) visible(name string) bool { return g.options.Hidden || !Hidden(name) }
+
+// Visited holds the folders that a walk has entered, so that links cannot lead it round a loop.
+type Visited map[ID]bool
+
+// First records a visit, and reports whether it is the first to that folder by any name.
+func (v Visited) First(folder Info) bool {
+	first := folder.ID == ID{} || !v[folder.ID]
+	v[folder.ID] = true
+	return first
+}

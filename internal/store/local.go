@@ -1,0 +1,136 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// Local is the file system of this machine.
+type Local struct{}
+
+// Stat implements Store.
+func (Local) Stat(_ context.Context, location string) (Info, error) {
+	status, err := statPath(location)
+	if errors.Is(err, syscall.ENOTDIR) {
+		err = syscall.ENOENT
+	}
+	if err != nil {
+		return Info{}, &fs.PathError{Op: "stat", Path: location, Err: err}
+	}
+	return status.info(location), nil
+}
+
+// List implements Store. It examines an entry only when its turn comes.
+func (l Local) List(ctx context.Context, folder string, want Filter) iter.Seq2[Info, error] {
+	return func(yield func(Info, error) bool) {
+		entries, err := os.ReadDir(folder)
+		if err != nil {
+			yield(Info{}, err)
+			return
+		}
+		for _, entry := range entries {
+			link := entry.Type() == fs.ModeSymlink
+			if want != nil && !want(entry.Name(), link || entry.IsDir()) {
+				continue
+			}
+			info, err := l.statEntry(ctx, filepath.Join(folder, entry.Name()), link)
+			if errors.Is(err, fs.ErrNotExist) {
+				continue // Removed since the folder was read.
+			}
+			if !yield(info, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (l Local) statEntry(ctx context.Context, location string, link bool) (Info, error) {
+	if err := ctx.Err(); err != nil {
+		return Info{}, err
+	}
+	info, err := l.Stat(ctx, location)
+	if link && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ELOOP)) {
+		info.Location, info.Mode, err = location, fs.ModeSymlink, nil
+	}
+	info.Link = link
+	return info, err
+}
+
+// Resolve implements Store.
+func (Local) Resolve(_ context.Context, location string) (string, error) {
+	const maxLinks = 40 // As in Linux.
+	return resolve(location, maxLinks)
+}
+
+func resolve(location string, linksLeft int) (string, error) {
+	resolved, err := filepath.EvalSymlinks(location)
+	if !errors.Is(err, fs.ErrNotExist) || linksLeft == 0 {
+		return resolved, err
+	}
+	parent, err := resolve(filepath.Dir(location), linksLeft)
+	if err != nil {
+		return "", err
+	}
+	location = filepath.Join(parent, filepath.Base(location))
+	target, err := os.Readlink(location)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EINVAL) {
+		return location, nil // It is no link.
+	}
+	if err != nil {
+		return "", err
+	}
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(parent, target)
+	}
+	return resolve(filepath.Clean(target), linksLeft-1)
+}
+
+// Mkdir implements Store.
+func (Local) Mkdir(_ context.Context, location string) error { return os.Mkdir(location, 0o777) }
+
+// Rename implements Store.
+func (Local) Rename(_ context.Context, from, to string) error {
+	if err := renameNew(from, to); !errors.Is(err, errors.ErrUnsupported) {
+		return linkError("rename", from, to, err)
+	}
+	if _, err := os.Lstat(to); err == nil {
+		return linkError("rename", from, to, fs.ErrExist)
+	}
+	return os.Rename(from, to)
+}
+
+// Exchange implements Store.
+func (Local) Exchange(_ context.Context, a, b string) error {
+	return linkError("exchange", a, b, exchange(a, b))
+}
+
+func linkError(op, from, to string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %s to %s: %w", op, from, to, err)
+}
+
+// Sync implements Store.
+func (Local) Sync(_ context.Context, location string) error {
+	file, err := os.Open(location)
+	if err != nil {
+		return err
+	}
+	if err = file.Sync(); errors.Is(err, syscall.EINVAL) {
+		err = nil // Some network file systems have no way to sync a folder.
+	}
+	return errors.Join(err, file.Close())
+}
+
+// Remove implements Store.
+func (Local) Remove(_ context.Context, location string) error { return os.Remove(location) }
+
+// RemoveAll implements Store.
+func (Local) RemoveAll(_ context.Context, location string) error { return os.RemoveAll(location) }

@@ -1,0 +1,43 @@
+package store
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func statPath(location string) (status, error) { return statx(unix.AT_FDCWD, location, 0) }
+
+func statOpen(fd int) (status, error) { return statx(fd, "", unix.AT_EMPTY_PATH) }
+
+func statx(fd int, location string, flags int) (status, error) {
+	var s unix.Statx_t
+	err := uninterrupted(func() error {
+		return unix.Statx(fd, location, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &s)
+	})
+	nanos := func(t unix.StatxTimestamp) int64 { return t.Sec*1e9 + int64(t.Nsec) }
+	return status{
+		version: version{inode: s.Ino, born: nanos(s.Btime), modified: nanos(s.Mtime), changed: nanos(s.Ctime)},
+		device:  unix.Mkdev(s.Dev_major, s.Dev_minor),
+		mode:    uint32(s.Mode),
+		size:    int64(s.Size),
+	}, err
+}
+
+func renameNew(from, to string) error { return renameWith(from, to, unix.RENAME_NOREPLACE) }
+
+func exchange(a, b string) error { return renameWith(a, b, unix.RENAME_EXCHANGE) }
+
+func renameWith(from, to string, flags uint) error {
+	err := uninterrupted(func() error { return unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, flags) })
+	if errors.Is(err, unix.EINVAL) {
+		return errors.ErrUnsupported // NFS takes no flags.
+	}
+	return err
+}
+
+// startWriteback sends a range to the disk without waiting. A failure to write it shows in fsync.
+func startWriteback(file *os.File, start, end int64) {
+	_ = unix.SyncFileRange(int(file.Fd()), start, end-start, unix.SYNC_FILE_RANGE_WRITE)
+}

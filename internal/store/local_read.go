@@ -1,0 +1,169 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
+
+	"sluice/internal/plan"
+)
+
+// endBytes is how much of each end of a file its fingerprint covers.
+const endBytes = 2 << 10
+
+// A localReader reads a range of a pinned file. It uses a bare descriptor, because an os.File
+// would double the system calls that a small file costs.
+type localReader struct {
+	fd          int
+	file        plan.File
+	pinned      version
+	offset, end int64
+	// checked is set while no byte has been read since the pin was last checked.
+	checked bool
+}
+
+// Open implements Store.
+func (Local) Open(_ context.Context, file plan.File, start, end int64) (io.ReadCloser, error) {
+	r, err := openPinned(file)
+	if err != nil {
+		return nil, err
+	}
+	r.offset, r.end = start, min(end, file.Size)
+	return r, nil
+}
+
+// Fingerprint implements Store.
+func (Local) Fingerprint(_ context.Context, file plan.File) (plan.File, error) {
+	r, err := openPinned(file)
+	if err != nil {
+		return file, err
+	}
+	pinned := r.pinned
+	pinned.ends, err = r.hashEnds()
+	file.Pin = pinned.pin()
+	return file, errors.Join(err, r.Close())
+}
+
+func openPinned(file plan.File) (*localReader, error) {
+	r := &localReader{file: file}
+	var err error
+	if r.pinned, err = parsePin(file.Pin); err != nil {
+		return nil, r.failed("open", err)
+	}
+	err = uninterrupted(func() (err error) {
+		// O_NONBLOCK keeps a FIFO that took the file's place from blocking for good.
+		r.fd, err = unix.Open(file.Location, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w, or is on a disk that this machine does not share", r.changed("moved or removed"))
+	}
+	if err != nil {
+		return nil, r.failed("open", err)
+	}
+	if err := r.check(); err != nil {
+		_ = unix.Close(r.fd)
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *localReader) Read(p []byte) (int, error) {
+	if r.offset >= r.end {
+		return 0, io.EOF
+	}
+	p = p[:min(int64(len(p)), r.end-r.offset)]
+	r.checked = false
+	err := r.readAt(p, r.offset)
+	if err == nil && r.offset+int64(len(p)) == r.end {
+		err = r.check()
+	}
+	if err != nil {
+		return 0, err
+	}
+	r.offset += int64(len(p))
+	return len(p), nil
+}
+
+func (r *localReader) Close() error {
+	if r.fd < 0 {
+		return r.failed("close", fs.ErrClosed)
+	}
+	var err error
+	if !r.checked {
+		err = r.check()
+	}
+	_ = unix.Close(r.fd) // Nothing was written, so nothing can be lost.
+	r.fd = -1
+	return err
+}
+
+// readAt fills p, which lies within the pinned size.
+func (r *localReader) readAt(p []byte, offset int64) error {
+	for len(p) > 0 {
+		n, err := unix.Pread(r.fd, p, offset)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return r.failed("read", err)
+		case n == 0:
+			return r.changed("truncated")
+		default:
+			p, offset = p[n:], offset+int64(n)
+		}
+	}
+	return nil
+}
+
+// check fails unless the open file still starts with the bytes that were pinned.
+func (r *localReader) check() error {
+	now, err := statOpen(r.fd)
+	sameSize := now.size == r.file.Size
+	switch {
+	case err != nil:
+		return r.failed("stat", err)
+	case now.inode != r.pinned.inode, now.born != r.pinned.born && now.born != 0 && r.pinned.born != 0:
+		return r.changed("replaced")
+	case now.size < r.file.Size:
+		return r.changed("truncated")
+	case sameSize && now.modified != r.pinned.modified:
+		return r.changed("rewritten")
+	case r.pinned.ends != 0 && (!sameSize || now.changed != r.pinned.changed):
+		ends, err := r.hashEnds()
+		if err != nil {
+			return err
+		}
+		if ends != r.pinned.ends {
+			return r.changed("rewritten")
+		}
+	}
+	r.checked = true
+	return nil
+}
+
+// hashEnds hashes the first and last of the pinned bytes. The result is never zero.
+func (r *localReader) hashEnds() (uint64, error) {
+	var ends [2 * endBytes]byte
+	if size := r.file.Size; size <= int64(len(ends)) {
+		err := r.readAt(ends[:size], 0)
+		return xxh3.Hash(ends[:size]) | 1, err
+	}
+	if err := r.readAt(ends[:endBytes], 0); err != nil {
+		return 0, err
+	}
+	err := r.readAt(ends[endBytes:], r.file.Size-endBytes)
+	return xxh3.Hash(ends[:]) | 1, err
+}
+
+func (r *localReader) changed(how string) error {
+	return fmt.Errorf("%s was %s %w", r.file.Location, how, ErrChanged)
+}
+
+func (r *localReader) failed(op string, err error) error {
+	return &fs.PathError{Op: op, Path: r.file.Location, Err: err}
+}

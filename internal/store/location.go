@@ -1,0 +1,47 @@
+package store
+
+import (
+	"path"
+	"strings"
+)
+
+// splitRoot cuts a URL into its scheme and host, and its path. A plain path has no root.
+func splitRoot(location string) (root, rest string) {
+	scheme, after, ok := strings.Cut(location, "://")
+	if !ok || scheme == "" || strings.Contains(scheme, "/") {
+		return "", location
+	}
+	host, rest, _ := strings.Cut(after, "/")
+	return scheme + "://" + host, "/" + rest
+}
+
+// Join gives the location of a relative path within a folder.
+func Join(folder, relative string) string {
+	root, rest := splitRoot(folder)
+	return root + path.Join(rest, relative)
+}
+
+// Parent gives the folder that holds a location. A root is its own parent.
+func Parent(location string) string { return Join(location, "..") }
+
+// Name gives the last element of a location.
+func Name(location string) string {
+	_, rest := splitRoot(location)
+	return path.Base(rest)
+}
+
+// Within gives the path of a location relative to a folder, if it lies below that folder.
+func Within(folder, location string) (relative string, ok bool) {
+	return strings.CutPrefix(location, strings.TrimSuffix(folder, "/")+"/")
+}
+
+// Shorten gives a location as messages show it: relative to folder if it lies below it.
+func Shorten(folder, location string) string {
+	if relative, ok := Within(folder, location); ok && folder != "" {
+		return relative
+	}
+	return location
+}
+
+// Hidden reports whether a name is one that folders and globs leave out of a data set.
+func Hidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }

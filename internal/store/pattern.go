@@ -1,0 +1,70 @@
+package store
+
+import (
+	"fmt"
+	"strings"
+)
+
+// maxAlternatives bounds the paths that one pattern's braces may stand for.
+const maxAlternatives = 10_000
+
+// literalNames gives the names that an element would mean if it were no pattern: itself, and,
+// if all its wildcards are escaped, itself without the escapes.
+func literalNames(element string) []string {
+	var plain strings.Builder
+	for i := 0; i < len(element); i++ {
+		if strings.IndexByte("*?[{", element[i]) >= 0 {
+			return []string{element}
+		}
+		if element[i] == '\\' && i+1 < len(element) {
+			i++
+		}
+		plain.WriteByte(element[i])
+	}
+	return []string{element, plain.String()}
+}
+
+// expandPaths writes out the braces that hold a slash, so that each result can be matched an
+// element at a time: "{a/b,c}/*.{x,y}" gives "a/b/*.{x,y}" and "c/*.{x,y}".
+func expandPaths(pattern string) ([]string, error) {
+	var done []string
+	for pending := []string{pattern}; len(pending) > 0; pending = pending[1:] {
+		next := pending[0]
+		marks := bracesWithSlash(next)
+		if marks == nil {
+			done = append(done, next)
+			continue
+		}
+		before, after := next[:marks[0]], next[marks[len(marks)-1]+1:]
+		for i := range len(marks) - 1 {
+			pending = append(pending, before+next[marks[i]+1:marks[i+1]]+after)
+		}
+		if len(done)+len(pending)-1 > maxAlternatives {
+			return nil, fmt.Errorf("its braces stand for more than %d paths", maxAlternatives)
+		}
+	}
+	return done, nil
+}
+
+// bracesWithSlash finds the first outermost braces that hold a slash, and gives the positions of
+// the opening one, the commas between the alternatives and the closing one.
+func bracesWithSlash(pattern string) []int {
+	var marks []int
+	for i, depth := 0, 0; i < len(pattern); i++ {
+		switch c := pattern[i]; {
+		case c == '\\':
+			i++
+		case c == '{':
+			if depth++; depth == 1 {
+				marks = []int{i}
+			}
+		case c == ',' && depth == 1:
+			marks = append(marks, i)
+		case c == '}' && depth > 0:
+			if depth--; depth == 0 && strings.Contains(pattern[marks[0]:i], "/") {
+				return append(marks, i)
+			}
+		}
+	}
+	return nil
+}
