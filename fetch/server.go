@@ -1,0 +1,90 @@
+package fetch
+
+import (
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"syscall"
+)
+
+// A Locator says in which file, and at what offset, a segment lies.
+type Locator func(output string, partition int) (segment Segment, path string, offset int64, err error)
+
+// Handler serves the segments that locate finds to clients that hold token.
+func Handler(token string, locate Locator) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST "+segmentsPath, func(w http.ResponseWriter, r *http.Request) {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte(bearer(token))) != 1 {
+			http.Error(w, "wrong token", http.StatusUnauthorized)
+			return
+		}
+		var asked request
+		err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes)).Decode(&asked)
+		if err != nil || len(asked.Outputs) > maxOutputs || asked.Partition < 0 || asked.Skip < 0 {
+			http.Error(w, "bad request", http.StatusBadRequest)
+			return
+		}
+		serve(w, asked, locate)
+	})
+	return mux
+}
+
+func bearer(token string) string { return "Bearer " + token }
+
+// A reply is one segment of a response.
+type reply struct {
+	header       []byte
+	path         string
+	offset, size int64
+}
+
+func serve(w http.ResponseWriter, asked request, locate Locator) {
+	replies := make([]reply, len(asked.Outputs))
+	var length int64
+	for i, output := range asked.Outputs {
+		segment, path, offset, err := locate(output, asked.Partition)
+		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+			http.Error(w, "too many open files", http.StatusServiceUnavailable)
+			return
+		}
+		held := err == nil && reaches(path, offset+segment.Size)
+		replies[i].header = encodeHeader(segment, held)
+		if held {
+			skip := min(asked.Skip, segment.Size)
+			replies[i].path, replies[i].offset, replies[i].size = path, offset+skip, segment.Size-skip
+		}
+		asked.Skip = 0
+		length += headerBytes + replies[i].size
+	}
+	// A known length lets the kernel send the files without a copy, and shows a response cut short.
+	w.Header().Set("Content-Length", strconv.FormatInt(length, 10))
+	w.Header().Set("Content-Type", "application/octet-stream")
+	for _, reply := range replies {
+		if reply.send(w) != nil {
+			return
+		}
+	}
+}
+
+func reaches(path string, size int64) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Size() >= size
+}
+
+func (r reply) send(w io.Writer) error {
+	if _, err := w.Write(r.header); err != nil || r.size == 0 {
+		return err
+	}
+	file, err := os.Open(r.path)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Seek(r.offset, io.SeekStart); err == nil {
+		_, err = io.CopyN(w, file, r.size)
+	}
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,115 @@
+package spill
+
+import "encoding/binary"
+
+// gatherBatch cells are loaded together, so that their cache misses overlap.
+const gatherBatch = 32
+
+// A generation is the cells that go into one spill.
+type generation struct {
+	// extents hold its cells in the order of their making: two if it wrapped round the arena.
+	extents []extent
+	// keys counts the plain and list cells, and partitionKeys does so by partition.
+	keys          int
+	partitionKeys []uint32
+	// shared is the start that all its keys have in common.
+	shared []byte
+}
+
+type extent struct{ start, end uint32 }
+
+// A gatherer sorts a generation and copies its records into a run.
+type gatherer struct {
+	memory
+	w       *runWriter
+	chunks  []extent
+	touched byte
+}
+
+// write writes a segment for each partition.
+func (gen *generation) write(w *runWriter, m memory) error {
+	g := gatherer{memory: m, w: w}
+	entries := gen.index(m.arena, m.entries[:gen.keys])
+	sorter := radixSorter{arena: m.arena, scratch: m.entries[gen.keys:]}
+	for _, count := range gen.partitionKeys {
+		sorter.sort(entries[:count], uint32(len(gen.shared)))
+		g.gather(entries[:count])
+		if w.endSegment(); w.err != nil {
+			break
+		}
+		entries = entries[count:]
+	}
+	return w.err
+}
+
+// index makes an entry for each key cell, ordered by partition and then by age.
+func (gen *generation) index(arena []byte, entries []entry) []entry {
+	next := make([]uint32, len(gen.partitionKeys))
+	for p := 1; p < len(next); p++ {
+		next[p] = next[p-1] + gen.partitionKeys[p-1]
+	}
+	depth := uint32(len(gen.shared))
+	for _, extent := range gen.extents {
+		for cell := extent.start; cell < extent.end; {
+			header := headerAt(arena, cell)
+			key, keyLen := cell+cellHeaderBytes, header.keyLen()
+			if header.kind() != chunkCell {
+				at := &next[header.partition()]
+				entries[*at] = entry{prefixOf(arena[key+depth : key+keyLen]), key, keyLen}
+				*at++
+			}
+			cell = key + keyLen + header.restLen()
+		}
+	}
+	return entries
+}
+
+func (g *gatherer) gather(entries []entry) {
+	arena, last := g.arena, uint32(len(g.arena)-1)
+	for len(entries) > 0 && g.w.err == nil {
+		batch := entries[:min(gatherBatch, len(entries))]
+		entries = entries[len(batch):]
+		touched := g.touched
+		for _, e := range batch {
+			cell := e.key - cellHeaderBytes
+			touched += arena[cell] + arena[min(cell+60, last)] + arena[min(cell+112, last)]
+		}
+		g.touched = touched
+
+		for _, e := range batch {
+			if header := headerAt(arena, e.key-cellHeaderBytes); header.kind() == plainCell {
+				copy(g.w.add(int(e.keyLen), int(header.restLen()), bareBody, noOrigin), arena[e.key:])
+			} else {
+				g.gatherList(e)
+			}
+		}
+	}
+}
+
+// gatherList writes a list's chunks as groups of at most about a block.
+func (g *gatherer) gatherList(e entry) {
+	key, first := g.arena[e.key:e.key+e.keyLen], e.key+e.keyLen+listStateBytes
+	state := stateAt(g.arena, e.key+e.keyLen)
+	chunks := append(g.chunks[:0], extent{state.chunkStart(), state.sealValue(g.arena)})
+	for start := state.chunkStart(); start != first; {
+		link := g.arena[start-chunkLinkBytes:]
+		start = binary.LittleEndian.Uint32(link)
+		chunks = append(chunks, extent{start, binary.LittleEndian.Uint32(link[4:])})
+	}
+	g.chunks = chunks
+
+	// The chunks are linked, and so now listed, newest first.
+	for len(chunks) > 0 {
+		from, size := len(chunks), 0
+		for from > 0 && size < max(blockBytes/4, len(key)+1) {
+			from--
+			size += int(chunks[from].end - chunks[from].start)
+		}
+		space := g.w.add(len(key), size, 0, noOrigin)
+		space = space[copy(space, key):]
+		for i := len(chunks) - 1; i >= from; i-- {
+			space = space[copy(space, g.arena[chunks[i].start:chunks[i].end]):]
+		}
+		chunks = chunks[:from]
+	}
+}

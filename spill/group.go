@@ -1,0 +1,160 @@
+package spill
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/maphash"
+	"math/bits"
+)
+
+const (
+	slotBytes = 8
+	// firstSlots make a table that stays in the cache, and holds the keys of one sample.
+	firstSlots = 2 * sampleRecords
+	// probeBatch records are looked up together, so that their cache misses overlap.
+	probeBatch = 128
+	// maxChunkBytes bounds the space that a key's last chunk leaves unused.
+	maxChunkBytes = 8 << 10
+	// maxRepeats keeps a count within maxVarintBytes.
+	maxRepeats = 1<<31 - 1
+)
+
+// A slot holds a key's hash and the offset of that key in its list cell, or is zero.
+type slot struct{ hash, key uint32 }
+
+// A grouper adds each record to the list of its key, so that only different keys are stored and
+// sorted. Its table is a cache: forgetting a key costs one more cell, and nothing else. So it
+// never rehashes, but starts afresh when it is half full.
+type grouper struct {
+	*filler
+	all, table []slot
+	known      int
+	seed       maphash.Seed
+	// touched keeps the loads that warm the cache from being optimised away.
+	touched byte
+}
+
+// forget empties the table, and gives it at most size slots.
+func (g *grouper) forget(size int) {
+	g.table, g.known = g.all[:min(size, len(g.all))], 0
+	clear(g.table)
+}
+
+func (g *grouper) add(data []byte, records []Record) (taken int, need uint32) {
+	var hashes [probeBatch]uint32
+	for taken < len(records) && need == 0 {
+		batch := records[taken:min(taken+probeBatch, len(records))]
+		for i, r := range batch {
+			if key := data[r.Key:r.Value]; len(key) <= 16 {
+				hashes[i] = hashShort(leadingWord(key), leadingWord(key[min(8, len(key)):]))
+			} else {
+				hashes[i] = uint32(maphash.Bytes(g.seed, key))
+			}
+		}
+		g.warm(hashes[:len(batch)])
+		var n int
+		n, need = g.addHashed(data, batch, hashes[:len(batch)])
+		taken += n
+	}
+	return taken, need
+}
+
+func hashShort(high, low uint64) uint32 {
+	upper, lower := bits.Mul64(high^0xa0761d6478bd642f, low^0xe7037ed1a0b428db)
+	return uint32((upper ^ lower) * 0x9e3779b97f4a7c15 >> 32)
+}
+
+// warm loads the slots and cells that the hashes are likely to need, without a branch between.
+func (g *grouper) warm(hashes []uint32) {
+	table, arena, touched := g.table, g.arena, g.touched
+	mask, last := uint32(len(table)-1), uint32(len(arena)-1)
+	for _, hash := range hashes {
+		key := table[hash&mask].key
+		touched += arena[key] + arena[min(key+40, last)]
+	}
+	g.touched = touched
+}
+
+func (g *grouper) addHashed(data []byte, records []Record, hashes []uint32) (taken int, need uint32) {
+	arena := g.arena
+	for i, r := range records {
+		key, value, hash := data[r.Key:r.Value], data[r.Value:r.End], hashes[i]
+		table := g.table
+		mask := uint32(len(table) - 1)
+		at := hash & mask
+		for ; table[at].key != 0; at = (at + 1) & mask {
+			if s := table[at]; s.hash == hash {
+				if stored := arena[s.key:][:headerAt(arena, s.key-cellHeaderBytes).keyLen()]; equal(stored, key) {
+					break
+				}
+			}
+		}
+		if table[at].key == 0 {
+			need = g.startList(&table[at], hash, key, value)
+		} else if state := stateAt(arena, table[at].key+uint32(len(key))); state.repeats() < maxRepeats &&
+			equal(arena[state.value():][:state.valueLen()], value) {
+			state.setRepeats(state.repeats() + 1)
+		} else {
+			need = g.extendList(state, value)
+		}
+		if need > 0 {
+			return i, need
+		}
+	}
+	return len(records), 0
+}
+
+// equal is bytes.Equal without its branches on short lengths, which words make unpredictable.
+func equal(a, b []byte) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	if len(a) > 16 || cap(a) < 16 || cap(b) < 16 {
+		return bytes.Equal(a, b)
+	}
+	a16, b16, size := (*[16]byte)(a[:16]), (*[16]byte)(b[:16]), 8*uint(len(a))
+	first := (binary.LittleEndian.Uint64(a16[:]) ^ binary.LittleEndian.Uint64(b16[:])) &^ (^uint64(0) << size)
+	second := (binary.LittleEndian.Uint64(a16[8:]) ^ binary.LittleEndian.Uint64(b16[8:])) & (^uint64(0) >> (128 - size))
+	return first|second == 0
+}
+
+func (g *grouper) startList(free *slot, hash uint32, key, value []byte) (need uint32) {
+	size := listCellBytes(uint32(len(key)), uint32(len(value)))
+	if !g.fits(size) {
+		return size
+	}
+	keyStart := g.next + cellHeaderBytes
+	keyEnd := keyStart + uint32(copy(g.arena[keyStart:], key))
+	state := stateAt(g.arena, keyEnd)
+	state.setChunk(keyEnd+listStateBytes, g.next+size)
+	state.putValue(g.arena, keyEnd+listStateBytes, value)
+	g.endKeyCell(listCell, size, key, value)
+
+	*free = slot{hash, keyStart}
+	if g.known++; 2*g.known > len(g.table) {
+		g.forget(len(g.all))
+	}
+	return 0
+}
+
+func (g *grouper) extendList(state *listState, value []byte) (need uint32) {
+	room := uint32(len(value)) + valueOverhead
+	end := state.sealValue(g.arena)
+	if end+room <= state.chunkEnd() {
+		state.putValue(g.arena, end, value)
+		return 0
+	}
+	grown := min(2*(state.chunkEnd()-state.chunkStart()), maxChunkBytes, uint32(len(g.arena)/16))
+	size := cellHeaderBytes + chunkLinkBytes + max(room, grown)
+	if !g.fits(size) {
+		return size
+	}
+	headerAt(g.arena, g.next).set(chunkCell, 0, size-cellHeaderBytes, 0)
+	link := g.next + cellHeaderBytes
+	binary.LittleEndian.PutUint32(g.arena[link:], state.chunkStart())
+	binary.LittleEndian.PutUint32(g.arena[link+4:], end)
+	g.next += size
+	state.setChunk(link+chunkLinkBytes, g.next)
+	state.putValue(g.arena, link+chunkLinkBytes, value)
+	return 0
+}

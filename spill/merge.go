@@ -1,0 +1,115 @@
+package spill
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+)
+
+// defaultFanIn merges 32 GiB of full splits in one pass, with 32 MiB of blocks.
+const defaultFanIn = 512
+
+// A merger merges any number of segments within a bound on open files and on memory.
+type merger struct {
+	ctx   context.Context
+	dir   string
+	fanIn int
+	arena []byte
+}
+
+func newMerger(ctx context.Context, dir string, fanIn int, arena []byte) merger {
+	return merger{ctx: ctx, dir: dir, fanIn: max(2, cmp.Or(fanIn, defaultFanIn)), arena: arena}
+}
+
+// merge calls consume with a tree over all the segments, unless they are all empty.
+func (m merger) merge(segments []Segment, consume func(*loserTree) error) error {
+	var inMemory, files []Segment
+	for _, segment := range segments {
+		if segment.data != nil {
+			inMemory = append(inMemory, segment)
+		} else if segment.Size > 0 {
+			files = append(files, segment)
+		}
+	}
+	files, err := m.narrow(files)
+	if err != nil || len(files)+len(inMemory) == 0 {
+		return err
+	}
+	return m.pass(append(files, inMemory...), consume)
+}
+
+// narrow merges the smallest files into larger ones until all can be open at once.
+func (m merger) narrow(files []Segment) ([]Segment, error) {
+	bySize := func(a, b Segment) int { return cmp.Compare(a.Size, b.Size) }
+	slices.SortFunc(files, bySize)
+	for m.openable(files) < len(files) {
+		// A short first pass makes every later one full, so that the fewest bytes are copied.
+		count := m.openable(files)
+		count = (len(files)-2)%(count-1) + 2
+		merged, err := m.mergeToFile(files[:count])
+		if err != nil {
+			return nil, err
+		}
+		files = files[count:]
+		at, _ := slices.BinarySearchFunc(files, merged, bySize)
+		files = slices.Insert(files, at, merged)
+	}
+	return files, nil
+}
+
+// openable returns how many of the first files can be open at once. Two always can.
+func (m merger) openable(files []Segment) int {
+	need := 0
+	for i, file := range files {
+		if need += readerBytes(file); i == m.fanIn || i >= 2 && need > len(m.arena) {
+			return i
+		}
+	}
+	return len(files)
+}
+
+// mergeToFile merges segments in one pass into a temporary one that remembers their origins.
+func (m merger) mergeToFile(segments []Segment) (Segment, error) {
+	run, err := writeRun(m.ctx, m.dir, func(w *runWriter) error {
+		defer w.endSegment()
+		return m.pass(segments, func(t *loserTree) error { return copyGroups(w, t, true) })
+	})
+	if err != nil {
+		return Segment{}, err
+	}
+	run[0].temporary = true
+	return run[0], nil
+}
+
+func (m merger) pass(segments []Segment, consume func(*loserTree) error) error {
+	tree, err := openTree(segments, m.arena)
+	if err == nil {
+		err = consume(tree)
+	}
+	err = errors.Join(err, tree.close())
+	for _, segment := range segments {
+		if segment.temporary {
+			err = errors.Join(err, os.Remove(segment.Path))
+		}
+	}
+	return err
+}
+
+func copyGroups(w *runWriter, t *loserTree, keepOrigins bool) error {
+	for r := t.first(); !r.done && w.err == nil; r = t.first() {
+		flags, origin := 0, noOrigin
+		if r.bare {
+			flags = bareBody
+		}
+		if keepOrigins {
+			origin = r.origin
+		}
+		copy(w.add(r.keyLen, len(r.data)-r.keyLen, flags, origin), r.data)
+		if err := t.advance(); err != nil {
+			return err
+		}
+	}
+	return w.err
+}

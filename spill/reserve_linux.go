@@ -1,0 +1,23 @@
+//go:build !purego
+
+package spill
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// reserve maps n zeroed values outside the Go heap. That keeps the collector's target small, and
+// lets the kernel use huge pages, which spare a sort most of its page faults and TLB misses.
+func reserve[T byte | entry | slot](owner *Buffer, n int) ([]T, error) {
+	var value T
+	data, err := unix.Mmap(-1, 0, n*int(unsafe.Sizeof(value)),
+		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	if err != nil {
+		return nil, err
+	}
+	_ = unix.Madvise(data, unix.MADV_HUGEPAGE) // Small pages are only slower.
+	owner.releases = append(owner.releases, func() error { return unix.Munmap(data) })
+	return unsafe.Slice((*T)(unsafe.Pointer(&data[0])), n), nil
+}

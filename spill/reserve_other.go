@@ -1,0 +1,5 @@
+//go:build !linux || purego
+
+package spill
+
+func reserve[T byte | entry | slot](_ *Buffer, n int) ([]T, error) { return make([]T, n), nil }

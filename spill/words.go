@@ -1,0 +1,54 @@
+package spill
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// leadingWord returns the first eight bytes of b, padded with zeros, as a number that compares as
+// they do. It reads past len(b) where there is capacity, since a loop would mispredict its end.
+func leadingWord(b []byte) uint64 {
+	if cap(b) < 8 {
+		var padded [8]byte
+		copy(padded[:], b)
+		return binary.BigEndian.Uint64(padded[:])
+	}
+	return binary.BigEndian.Uint64(b[:8]) &^ (^uint64(0) >> (8 * uint(len(b))))
+}
+
+// commonPrefix returns how many leading bytes a and b share.
+func commonPrefix(a, b []byte) int {
+	n, i := min(len(a), len(b)), 0
+	for ; i+8 <= n; i += 8 {
+		if diff := binary.LittleEndian.Uint64(a[i:]) ^ binary.LittleEndian.Uint64(b[i:]); diff != 0 {
+			return i + bits.TrailingZeros64(diff)/8
+		}
+	}
+	for i < n && a[i] == b[i] {
+		i++
+	}
+	return i
+}
+
+// uvarint decodes the number at b[at:], and returns it and the offset after it. It trusts b,
+// which has passed its checksum.
+func uvarint(b []byte, at int) (n, next int) {
+	for shift := uint(0); ; shift += 7 {
+		c := b[at]
+		at++
+		n |= int(c&0x7f) << (shift & 63)
+		if c < 0x80 {
+			return n, at
+		}
+	}
+}
+
+// putUvarint encodes n at b[at:], and returns the offset after it.
+func putUvarint(b []byte, at, n int) int {
+	for ; n >= 0x80; n >>= 7 {
+		b[at] = byte(n) | 0x80
+		at++
+	}
+	b[at] = byte(n)
+	return at + 1
+}
