@@ -1,0 +1,152 @@
+package conf
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+func load(t *testing.T, content string) (*Job, error) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("job.toml", []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Load("job.toml")
+}
+
+func mustLoad(t *testing.T, content string) *Job {
+	t.Helper()
+	job, err := load(t, content)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return job
+}
+
+// sameSettings compares the exported fields, which leaves out where they came from.
+func sameSettings(t *testing.T, got, want *Job) {
+	t.Helper()
+	gotJSON, _ := json.Marshal(got)
+	wantJSON, _ := json.Marshal(want)
+	if len(gotJSON) == 0 || string(gotJSON) != string(wantJSON) {
+		t.Errorf("got\n%s\nwant\n%s", gotJSON, wantJSON)
+	}
+}
+
+func TestSampleFile(t *testing.T) {
+	job, err := Load("job.toml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	sum := &Command{Argv: []string{"python3", "sum.py"}}
+	sameSettings(t, job, &Job{
+		Name: "daily-hits", Output: "reports/hits", IfExists: "replace",
+		Files: []string{"tables/*.tsv", "models/v7.bin#model.bin"}, Archives: []string{"geo.tgz#geo"},
+		Setup: &Command{Script: "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt"},
+		Env:   map[string]string{"REGION": "north"}, PassEnv: []string{"API_KEY"},
+		Attempts: 4, IdleTimeout: 10 * time.Minute, Timeout: 2 * time.Hour, OKExitCodes: []int{0},
+		SortBuffer: 64 << 20, SpillAt: 0.8,
+		Steps: []Step{{
+			Reducer: sum, Combiner: sum, Reducers: 4, Separator: "\t", KeyFields: 1, Sort: "-k1,1 -k2,2nr", Compress: "gzip",
+			Sources: []Source{{
+				Input: []string{"logs/*.csv.gz", "late"}, AllowMissing: true, Mapper: &Command{Script: "python3 map.py"},
+				Format: "csv", CSVDelimiter: ";", Header: "skip", TitleLines: 2, Encoding: "windows-1252",
+				SplitSize: 32 << 20, Pack: true,
+			}},
+		}},
+	})
+}
+
+func TestDefaults(t *testing.T) {
+	sameSettings(t, mustLoad(t, ""), &Job{
+		Name: "job", IfExists: "fail", Attempts: 4, IdleTimeout: 10 * time.Minute, OKExitCodes: []int{0},
+		Steps: []Step{{Separator: "\t", KeyFields: 1, Sources: []Source{{Format: "lines", CSVDelimiter: ",", Pack: true}}}},
+	})
+}
+
+func TestEveryKeyIsDocumented(t *testing.T) {
+	for path, form := range map[string]string{
+		filepath.Join("..", "docs", "job-file.md"): "(?m)^\\| `KEY` \\|",
+		"job.toml": `(?m)^(# )?KEY = `,
+	} {
+		page, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, s := range newJob("", Table{}).topSettings() {
+			reserved := s.store(nil) == errReserved //nolint:errorlint // It is never wrapped here.
+			if listed := regexp.MustCompile(strings.Replace(form, "KEY", s.key, 1)).Match(page); listed == reserved {
+				t.Errorf("%s: key %s: listed is %v, but reserved is %v", path, s.key, listed, reserved)
+			}
+		}
+	}
+}
+
+func TestMapOnly(t *testing.T) {
+	for content, want := range map[string]bool{
+		"": true, "reducers = 0": true, "drop_key = true": true,
+		"reducers = 2": false, `reducer = "cat"`: false, `sort = "-k1,1r"`: false,
+	} {
+		if got := mustLoad(t, content).Steps[0].MapOnly(); got != want {
+			t.Errorf("%q: map-only is %v", content, got)
+		}
+	}
+}
+
+func TestFileAsSaved(t *testing.T) {
+	const clean = "# Zählt\ninput = \"données\"\nmapper = '''\ncut -f1 |\n  sort\n'''\nrecord_delimiter = \"\\r\\n\"\n"
+	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
+	utf16 := func(order unicode.Endianness) string {
+		text, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(crlf)
+		return text
+	}
+	want := mustLoad(t, clean)
+	if source := want.Steps[0].Sources[0]; source.Mapper.Script != "cut -f1 |\n  sort\n" || source.RecordDelimiter != "\r\n" {
+		t.Fatalf("the clean file gave %+v", source)
+	}
+	for name, content := range map[string]string{
+		"CRLF": crlf, "CR": strings.ReplaceAll(clean, "\n", "\r"), "BOM": "\ufeff" + crlf,
+		"UTF-16LE": utf16(unicode.LittleEndian), "UTF-16BE": utf16(unicode.BigEndian),
+		"no final newline": strings.TrimSpace(clean), "blank lines": "\n \n" + clean + "\n\t\n",
+	} {
+		t.Run(name, func(t *testing.T) { sameSettings(t, mustLoad(t, content), want) })
+	}
+}
+
+func TestWaysToWriteEnv(t *testing.T) {
+	want := map[string]string{"N": "5", "ON": "true", "EMPTY": ""}
+	for _, content := range []string{
+		`env = { N = 5, ON = true, EMPTY = "" }`,
+		"env.N = '5'\nenv.ON = 'true'\nenv.EMPTY = ''",
+		"[env]\nN = 5\nON = true\nEMPTY = ''",
+	} {
+		if got := mustLoad(t, content).Env; !reflect.DeepEqual(got, want) {
+			t.Errorf("%q gave %v", content, got)
+		}
+	}
+	if got := mustLoad(t, `env = { timeout = "5" }`).Env["timeout"]; got != "5" {
+		t.Errorf("a variable named like a key is %q", got)
+	}
+}
+
+func TestBracesThatAreNotTemplates(t *testing.T) {
+	source := mustLoad(t, "input = '{{a,b},c}/*'\nmapper = \"awk '{{print}}'\"").Steps[0].Sources[0]
+	if source.Input[0] != "{{a,b},c}/*" || source.Mapper.Script != "awk '{{print}}'" {
+		t.Errorf("got %v and %v", source.Input, source.Mapper)
+	}
+}
+
+func TestSizeLimit(t *testing.T) {
+	mustLoad(t, strings.Repeat("#", maxFileBytes))
+	if _, err := Load("/dev/zero"); err == nil || !strings.Contains(err.Error(), "at most 1 MiB") {
+		t.Errorf("an endless file gave %v", err)
+	}
+}

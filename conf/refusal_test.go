@@ -1,0 +1,107 @@
+package conf
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestRefusals(t *testing.T) {
+	for _, c := range []struct {
+		content string
+		line    int
+		message string
+	}{
+		{"\n\nreducer_count = 3", 3, `unknown key "reducer_count"; did you mean "reducers"?`},
+		{"maper = 'cat'\nzzz = 1", 1, `did you mean "mapper"?`},
+		{"Input = 'in'", 1, `unknown key "Input"; did you mean "input"?`},
+		{"ouptut = 'out'", 1, `did you mean "output"?`},
+		{"if-exists = 'skip'", 1, `did you mean "if_exists"?`},
+		{"input_path = 'in'", 1, `did you mean "input"?`},
+		{"compression = 'gzip'", 1, `did you mean "compress"?`},
+		{"retries = 3", 1, `did you mean "attempts"?`},
+		{"zzz = '''\n\n'''", 1, `unknown key "zzz"; see docs/job-file.md`},
+		{"\nzzz = [\n1,\n2]", 2, `unknown key "zzz"`},
+		{"\nzzz.y.x = 1", 2, `unknown key "zzz"`},
+		{"\n[job]\ninput = 'in'", 2, `unknown key "job"`},
+
+		{"\nspeculate = true", 2, "speculate is not available"},
+		{"\n[[step]]\nname = 'a'", 2, "step is not available"},
+		{"[schedule]\ncron = '* * * * *'", 1, "schedule is not available"},
+		{"reducer = 'builtin:sum'", 1, `"builtin:sum" is not available`},
+		{"input = ['a', 'logs/{{date-1d}}']", 1, "entry 2 holds the template {{date-1d}}, which is not available"},
+		{"[env]\nA = 'a'\nDAY = '{{date}}'", 3, "env.DAY holds the template"},
+
+		{"reducers = '4'", 1, `reducers must be a whole number, not "4"; write it without quotes`},
+		{"reducers = 2.0", 1, "a whole number, not the decimal 2"},
+		{"reducers = -1", 1, "at least 0"},
+		{"reducers = 10001", 1, "at most 10000"},
+		{"attempts = 0", 1, "at least 1"},
+		{"pack = 'no'", 1, "true or false"},
+		{"header = true", 1, `must be "skip" or "repeat", not true`},
+		{"compress = 'gz'", 1, `did you mean "gzip"?`},
+		{"format = 'CSV'", 1, `did you mean "csv"?`},
+		{"timeout = 90", 1, `a duration such as "90s"`},
+		{"split_size = 0", 1, "a size above zero"},
+		{"spill_at = 80", 1, "such as 0.8"},
+		{"spill_at = nan", 1, "such as 0.8"},
+		{"ok_exit_codes = [0, 256]", 1, "entry 2 must be at most 255"},
+		{"input = []", 1, "input is empty"},
+		{"output = 2026-12-24", 1, "text in quotes, not a date"},
+		{"output = ['a']", 1, "not a list"},
+		{"mapper = ' '", 1, "mapper is empty"},
+		{"mapper = ['']", 1, "a program's name"},
+		{"mapper = ['head', 1]", 1, "entry 2 must be text"},
+		{`mapper = "a\u0000"`, 1, "NUL"},
+		{`separator = '\t'`, 1, `write "\t", with double quotes`},
+		{`separator = "\n"`, 1, "cannot hold a newline"},
+		{"csv_delimiter = 'tab'", 1, "one character"},
+		{"env = ['A=1']", 1, "a table such as"},
+		{"\nenv = { V = 1.10 }", 2, "env.V must be text in quotes"},
+		{"pass_env = '$HOME'", 1, "name alone"},
+		{"pass_env = 'SLUICE_TOKEN'", 1, "secret"},
+
+		{"reducers = 0\nreducer = 'cat'", 2, "reducer would never be used"},
+		{"reducers = 0\nsort = '-r'", 2, "sort would never be used"},
+		{"combiner = 'cat'", 1, "needs a reducer"},
+		{"key_fields = 2", 1, "no effect on a map-only job"},
+		{"csv_delimiter = ';'", 1, `needs format = "csv"`},
+		{"format = 'paths'\nheader = 'skip'", 2, "header has no effect"},
+		{"split_size = 9\nlines_per_task = 1", 2, "keep one"},
+		{"env.A = 'a'\npass_env = 'A'", 2, "both env and pass_env"},
+		{"[env]\nA = 'a'\nreducer = 'cat'", 3, "reducer is below [env]"},
+
+		{"input = 'a'\ninput = 'b'", 2, "keep only one"},
+		{"\ninput = “in”\n", 2, "curly quotes"},
+		{"input\u00a0= 'in'", 1, "U+00A0"},
+		{"input = in\n", 1, "text goes between quotes"},
+		{"pack = True\n", 1, "true, false"},
+		{"timeout = 10m\n", 1, "text goes between quotes"},
+		{"input: in\n", 1, `key = "value"`},
+		{"input\noutput = 'o'", 1, `key = "value"`},
+		{"\ninput = \"in\noutput = 'o'", 2, "close the quote"},
+		{`mapper = "grep '\d'"`, 1, `write \\ for a backslash`},
+		{`mapper = "awk '{print "a"}'"`, 1, "between ''' and '''"},
+		{"\n# caf\xe9\n", 2, "save the file as UTF-8"},
+		{"i\x00n\x00", 1, "UTF-16"},
+	} {
+		t.Run(c.content, func(t *testing.T) {
+			_, err := load(t, c.content)
+			place := fmt.Sprintf("job.toml:%d: ", c.line)
+			if err == nil || !strings.HasPrefix(err.Error(), place) || !strings.Contains(err.Error(), c.message) {
+				t.Errorf("got %v\nwant %s… %s", err, place, c.message)
+			}
+		})
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add("input = 'a'\n[env]\nA = 1\n")
+	f.Add("\ufeff\ufeff[[env]]\n")
+	f.Add("'' = 1\nenv = {'' = 2}")
+	f.Fuzz(func(t *testing.T, content string) {
+		if _, err := load(t, content); err != nil && !strings.HasPrefix(err.Error(), "job.toml:") {
+			t.Errorf("the error does not name the file: %v", err)
+		}
+	})
+}
