@@ -1,5 +1,10 @@
 package plan
 
+import (
+	"encoding/json"
+	"unicode/utf8"
+)
+
 // A File is one file of a data set, as it was when it was listed.
 type File struct {
 	Location string `json:"location"`
@@ -8,10 +13,49 @@ type File struct {
 	Pin string `json:"pin,omitempty"`
 }
 
-// A Piece is the records of a file that start in the bytes from Start up to End.
+// fileJSON keeps a location that is not UTF-8, which a JSON string cannot hold, in Raw.
+type fileJSON struct {
+	fileFields
+	Raw []byte `json:"raw_location,omitempty"`
+}
+
+type fileFields File
+
+// MarshalJSON implements json.Marshaler.
+func (f File) MarshalJSON() ([]byte, error) {
+	stored := fileJSON{fileFields: fileFields(f)}
+	if !utf8.ValidString(f.Location) {
+		stored.Raw = []byte(f.Location)
+	}
+	return json.Marshal(stored)
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (f *File) UnmarshalJSON(text []byte) error {
+	var stored fileJSON
+	err := json.Unmarshal(text, &stored)
+	if *f = File(stored.fileFields); stored.Raw != nil {
+		f.Location = string(stored.Raw)
+	}
+	return err
+}
+
+// A Piece is the records in a file's stored bytes from Start up to End. Any piece but a whole file
+// comes from planning, which finds where records start.
 type Piece struct {
 	File  File  `json:"file"`
 	Start int64 `json:"start,omitempty"`
+	End   int64 `json:"end"`
+	// Exact is set where Start and End are only near the piece's records. It counts bytes after
+	// decompression, and after decoding too if the encoding cannot be entered midway.
+	Exact *Extent `json:"exact,omitempty"`
+	// CREnded tells a part of a file that the whole has CRs and no LF.
+	CREnded bool `json:"cr_ended,omitempty"`
+}
+
+// An Extent is the bytes from Start up to End.
+type Extent struct {
+	Start int64 `json:"start"`
 	End   int64 `json:"end"`
 }
 

@@ -66,7 +66,7 @@ type Format struct {
 
 	Pairing Pairing `json:"pairing,omitempty"`
 	// PairSeparator is where KeyBeforeSeparator cuts a record.
-	PairSeparator string `json:"pair_separator,omitempty"`
+	PairSeparator []byte `json:"pair_separator,omitempty"`
 }
 
 // A FormatKind is a way to find records in a file.
@@ -127,7 +127,8 @@ type Splitting struct {
 	MinSize int64 `json:"min_size,omitempty"`
 	// Slack lets a file's last split be this share larger than Size.
 	Slack float64 `json:"slack,omitempty"`
-	// BoundaryGoesBack gives a record that starts exactly on a boundary to the earlier split.
+	// BoundaryGoesBack gives a record that starts exactly on a boundary to the earlier split,
+	// and likewise a packed file that crosses one. Boundaries then stay put, even around no record.
 	BoundaryGoesBack bool `json:"boundary_goes_back,omitempty"`
 	// LargestFirst numbers the splits by falling size instead of input order.
 	LargestFirst bool `json:"largest_first,omitempty"`
