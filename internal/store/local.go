@@ -9,6 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"sluice/internal/plan"
 )
 
 // Local is the file system of this machine.
@@ -16,14 +20,20 @@ type Local struct{}
 
 // Stat implements Store.
 func (Local) Stat(_ context.Context, location string) (Info, error) {
-	status, err := statPath(location)
+	status, err := statLink(location)
+	link := err == nil && status.mode&unix.S_IFMT == unix.S_IFLNK
+	if link {
+		status, err = statPath(location)
+	}
 	if errors.Is(err, syscall.ENOTDIR) {
 		err = syscall.ENOENT
 	}
 	if err != nil {
 		return Info{}, &fs.PathError{Op: "stat", Path: location, Err: err}
 	}
-	return status.info(location), nil
+	info := status.info(location)
+	info.Link = link
+	return info, nil
 }
 
 // List implements Store. It examines an entry only when its turn comes.
@@ -56,9 +66,8 @@ func (l Local) statEntry(ctx context.Context, location string, link bool) (Info,
 	}
 	info, err := l.Stat(ctx, location)
 	if link && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ELOOP)) {
-		info.Location, info.Mode, err = location, fs.ModeSymlink, nil
+		return Info{File: plan.File{Location: location}, Mode: fs.ModeSymlink, Link: true}, nil
 	}
-	info.Link = link
 	return info, err
 }
 

@@ -9,6 +9,10 @@ import (
 
 func statPath(location string) (status, error) { return statx(unix.AT_FDCWD, location, 0) }
 
+func statLink(location string) (status, error) {
+	return statx(unix.AT_FDCWD, location, unix.AT_SYMLINK_NOFOLLOW)
+}
+
 func statOpen(fd int) (status, error) { return statx(fd, "", unix.AT_EMPTY_PATH) }
 
 func statx(fd int, location string, flags int) (status, error) {

@@ -13,6 +13,10 @@ func statPath(location string) (status, error) {
 	return statBy(func(s *unix.Stat_t) error { return unix.Stat(location, s) })
 }
 
+func statLink(location string) (status, error) {
+	return statBy(func(s *unix.Stat_t) error { return unix.Lstat(location, s) })
+}
+
 func statOpen(fd int) (status, error) {
 	return statBy(func(s *unix.Stat_t) error { return unix.Fstat(fd, s) })
 }

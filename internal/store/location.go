@@ -45,3 +45,9 @@ func Shorten(folder, location string) string {
 
 // Hidden reports whether a name is one that folders and globs leave out of a data set.
 func Hidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
+
+// IsAbsolute reports whether a path or a pattern is a URL or starts at the root.
+func IsAbsolute(pattern string) bool {
+	_, rest := splitRoot(pattern)
+	return strings.HasPrefix(rest, "/")
+}

@@ -69,7 +69,7 @@ type Info struct {
 	// Mode is fs.ModeSymlink for a listed link that leads nowhere.
 	Mode    fs.FileMode
 	ModTime time.Time
-	// Link marks a listed entry that is a link.
+	// Link is set if the location's last element is a link.
 	Link bool
 	// ID is the same for all the locations of one folder, and zero in a store without links.
 	ID ID

@@ -1,0 +1,151 @@
+package input
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"sluice/internal/plan"
+)
+
+// Faults in a file's content. Each reads on from "the record at byte N".
+var (
+	errTooLong   = fmt.Errorf("is longer than the limit of %d MiB", plan.MaxRecordBytes>>20)
+	errOpenQuote = errors.New("has a quote that is never closed")
+)
+
+// A record is a view that is valid until its scanner is next used.
+type record struct {
+	// text lacks the terminator, which size counts.
+	text         []byte
+	offset, size int64
+	// final is the last byte that size counts.
+	final byte
+}
+
+// A scanner cuts a stream into records. Its buffer grows to hold the longest.
+type scanner struct {
+	cutter
+	source io.Reader
+	buffer []byte
+	// window is the part of buffer that is yet to be cut, and offset its position in the file.
+	window []byte
+	offset int64
+	// last is set once the source has ended.
+	last bool
+	// dropFrom is the size from which a record's text is not wanted, or zero.
+	dropFrom int
+}
+
+func (s *scanner) reset(source io.Reader, offset int64) {
+	s.source, s.window, s.offset, s.last = source, nil, offset, false
+}
+
+func (s *scanner) advance(n int) {
+	s.window, s.offset = s.window[n:], s.offset+int64(n)
+}
+
+// fill reads until the buffer is full or the source ends. It adds at least as many bytes as it
+// keeps, so that searching the window again after each fill takes linear time.
+func (s *scanner) fill() error {
+	const slack = 2 << 20 // For a terminator, which a job file bounds.
+	if size := min(2*len(s.buffer), plan.MaxRecordBytes+slack); len(s.window) > len(s.buffer)/2 && size > len(s.buffer) {
+		if size == plan.MaxRecordBytes {
+			size += slack // One large buffer, not two in turn.
+		}
+		s.buffer = make([]byte, size)
+	}
+	held := copy(s.buffer, s.window)
+	var err error
+	for held < len(s.buffer) && err == nil {
+		var n int
+		n, err = s.source.Read(s.buffer[held:])
+		held += n
+	}
+	if s.window, s.last = s.buffer[:held], errors.Is(err, io.EOF); s.last {
+		return nil
+	}
+	return err
+}
+
+// next returns the next record, or io.EOF.
+func (s *scanner) next() (record, error) {
+	if s.spanBegin != nil {
+		if err := s.seekSpan(); err != nil {
+			return record{}, err
+		}
+	}
+	start := s.offset
+	for {
+		length, size := s.cut(s.window, s.last)
+		switch {
+		case size > 0:
+			return s.take(start, length, size)
+		case s.last:
+			return s.takeTail(start, size == openQuote)
+		case s.dropFrom > 0 && len(s.window) >= s.dropFrom+len(s.delimiter) && s.comma == nil && s.spanBegin == nil:
+			s.advance(len(s.window) - len(s.delimiter)) // What is left may begin a terminator.
+		case len(s.window) > plan.MaxRecordBytes+len(s.delimiter) && size == openQuote:
+			return record{}, s.fault(start, fmt.Errorf("%w, or %w", errOpenQuote, errTooLong))
+		case len(s.window) > plan.MaxRecordBytes+len(s.delimiter):
+			return record{}, s.fault(start, errTooLong)
+		}
+		if err := s.fill(); err != nil {
+			return record{}, err
+		}
+	}
+}
+
+func (s *scanner) take(start int64, length, size int) (record, error) {
+	if length > plan.MaxRecordBytes && (s.dropFrom == 0 || size < s.dropFrom) {
+		return record{}, s.fault(start, errTooLong)
+	}
+	text, final := s.window[:length], s.window[size-1]
+	s.advance(size)
+	return record{text: text, offset: start, size: s.offset - start, final: final}, nil
+}
+
+// takeTail makes a record of what follows the last terminator.
+func (s *scanner) takeTail(start int64, quoted bool) (record, error) {
+	length := len(s.window)
+	switch {
+	case quoted:
+		return record{}, s.fault(start, errOpenQuote)
+	case length == 0, s.spanBegin != nil:
+		return record{}, io.EOF
+	case s.rule == lfOrCRLF && s.window[length-1] == '\r':
+		length--
+	}
+	return s.take(start, length, len(s.window))
+}
+
+// seekSpan moves to the start of the next span.
+func (s *scanner) seekSpan() error {
+	for {
+		if at := bytes.Index(s.window, s.spanBegin); at >= 0 {
+			s.advance(at)
+			return nil
+		}
+		if s.last {
+			return io.EOF
+		}
+		s.advance(max(0, len(s.window)-len(s.spanBegin)))
+		if err := s.fill(); err != nil {
+			return err
+		}
+	}
+}
+
+// wholeLines gives the LF-ended lines within the window's first bytes, without taking them.
+func (s *scanner) wholeLines(within int64) []byte {
+	if !s.endsInLF() {
+		return nil
+	}
+	lines := s.window[:min(int64(len(s.window)), within, plan.MaxRecordBytes)]
+	return lines[:bytes.LastIndexByte(lines, '\n')+1]
+}
+
+func (s *scanner) fault(offset int64, what error) error {
+	return fmt.Errorf("the record at byte %d %w", offset, what)
+}

@@ -1,0 +1,186 @@
+package input
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"sluice/internal/codec"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/store"
+)
+
+// maxCuts bounds the pieces, beyond one a file, that a source is cut into.
+const maxCuts = 1_000_000
+
+func tooManyCuts() error {
+	return fault.New(fault.Refused, "the input would be cut into more than %d splits; raise split_size or lines_per_task", maxCuts)
+}
+
+// A dataSet is a source with its files.
+type dataSet struct {
+	plan.Source
+	files []plan.File
+	bytes int64
+}
+
+func newDataSet(source plan.Source, listed []store.Info) dataSet {
+	set := dataSet{Source: source, files: make([]plan.File, len(listed))}
+	for i, info := range listed {
+		set.files[i] = info.File
+		set.bytes += info.Size
+	}
+	return set
+}
+
+// A cutFile is a file on its way to being pieces.
+type cutFile struct {
+	file plan.File
+	// cuts are the offsets near which pieces should end, rising.
+	cuts   []int64
+	pieces []plan.Piece
+	// header identifies the header, where that matters to packing; or it is zero.
+	header headerID
+}
+
+// split gives the pieces of each of the source's splits.
+func (d dataSet) split(ctx context.Context, l load) ([][]plan.Piece, error) {
+	rule := d.rule(l)
+	files := make([]cutFile, len(d.files))
+	var before int64
+	room := int64(maxCuts)
+	for i, file := range d.files {
+		files[i].file = file
+		if d.Splitting.Lines == 0 && d.Format.Kind != plan.PathsFormat && codec.Of(file.Location, d.Format.Codecs) == "" {
+			if room -= file.Size / rule.size; room < 0 {
+				return nil, tooManyCuts()
+			}
+			files[i].cuts = rule.cuts(file.Size, before)
+		}
+		before += weigh(file, d.Format)
+	}
+	if err := d.survey(ctx, files); err != nil {
+		return nil, err
+	}
+	splits := d.pack(files, rule)
+	if d.Splitting.LargestFirst {
+		size := func(pieces []plan.Piece) int64 { return plan.Split{Pieces: pieces}.Size() }
+		slices.SortStableFunc(splits, func(a, b []plan.Piece) int { return cmp.Compare(size(b), size(a)) })
+	}
+	return splits, nil
+}
+
+// survey turns each file into pieces, several at a time, since most of the work is waiting.
+func (d dataSet) survey(ctx context.Context, files []cutFile) error {
+	const maxWorkers = 8
+	group, ctx := errgroup.WithContext(ctx)
+	var taken, cuts atomic.Int64
+	for range min(maxWorkers, len(files)) {
+		group.Go(func() error {
+			r, err := newReader(d.Format, surveyBytes)
+			s := surveyor{reader: r, splitting: d.Splitting, cutsMade: &cuts}
+			for i := taken.Add(1) - 1; err == nil && i < int64(len(files)); i = taken.Add(1) - 1 {
+				err = cmp.Or(ctx.Err(), s.survey(ctx, &files[i]))
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// A splitRule says where to cut files.
+type splitRule struct {
+	plan.Splitting
+	// size is in stored bytes if Splitting gives a Size, and otherwise a weight.
+	size int64
+}
+
+func (d dataSet) rule(l load) splitRule {
+	rule := splitRule{Splitting: d.Splitting, size: cmp.Or(d.Splitting.Size, l.splitWeight())}
+	if rule.Goal > 0 {
+		rule.size = min(rule.size, d.bytes/int64(rule.Goal))
+	}
+	rule.size = max(rule.size, rule.MinSize, 1)
+	return rule
+}
+
+// cuts gives the offsets at which to cut a file that follows files of the weight before.
+func (r splitRule) cuts(fileSize, before int64) []int64 {
+	var cuts []int64
+	switch {
+	case r.Size > 0:
+		for at := int64(0); float64(fileSize-at)/float64(r.size) > 1+r.Slack; {
+			at += r.size
+			cuts = append(cuts, at)
+		}
+	case r.Pack: // The source is one stream, cut evenly, but no sliver is cut off a file.
+		sliver := min(r.size/16, minSplitWeight/4)
+		for at := r.size - (before+fileWeight)%r.size; at < fileSize-sliver; at += r.size {
+			if at > sliver {
+				cuts = append(cuts, at)
+			}
+		}
+	default:
+		for i, n := int64(1), ceilDiv(fileSize, r.size); i < n; i++ {
+			cuts = append(cuts, i*ceilDiv(fileSize, n))
+		}
+	}
+	return cuts
+}
+
+// pack gathers pieces, in order, into splits.
+func (d dataSet) pack(files []cutFile, rule splitRule) [][]plan.Piece {
+	p := packer{rule: rule, format: d.Format}
+	for _, file := range files {
+		for i, piece := range file.pieces {
+			p.add(piece, i == 0, file.header)
+		}
+	}
+	return p.splits
+}
+
+type packer struct {
+	rule   splitRule
+	format plan.Format
+	splits [][]plan.Piece
+	// Of the last split: its stored bytes, its header, and the share of the source's weight it covers.
+	bytes  int64
+	header headerID
+	share  int64
+	// weight is that of all pieces so far.
+	weight int64
+}
+
+func (p *packer) add(piece plan.Piece, startsFile bool, header headerID) {
+	bytes := piece.End - piece.Start
+	weight := bytes
+	if startsFile {
+		weight = weigh(plan.File{Location: piece.File.Location, Size: bytes}, p.format)
+	}
+	share := (p.weight + weight/2) / p.rule.size // The one in which the piece's middle falls.
+	otherHeader := header != p.header && header != headerID{} && p.header != headerID{}
+	if len(p.splits) == 0 || !startsFile || otherHeader || !p.hasRoom(bytes, share) {
+		p.splits, p.bytes, p.header, p.share = append(p.splits, nil), 0, headerID{}, share
+	}
+	last := &p.splits[len(p.splits)-1]
+	*last, p.bytes, p.weight, p.header = append(*last, piece), p.bytes+bytes, p.weight+weight, cmp.Or(p.header, header)
+}
+
+func (p *packer) hasRoom(bytes, share int64) bool {
+	switch {
+	case p.rule.Lines > 0:
+		return p.format.Kind == plan.PathsFormat && len(p.splits[len(p.splits)-1]) < p.rule.Lines
+	case !p.rule.Pack:
+		return false
+	case p.rule.Size == 0:
+		return share == p.share
+	case p.rule.BoundaryGoesBack:
+		return p.bytes < p.rule.size
+	default:
+		return p.bytes == 0 || bytes == 0 || bytes <= p.rule.size-p.bytes
+	}
+}
