@@ -1,0 +1,81 @@
+package bus
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// Blobs holds what is too large for a message, where every party can read it. A blob's name is a
+// hash of its content, so putting it twice is harmless.
+type Blobs interface {
+	// Put stores a blob, which is never seen in part.
+	Put(ctx context.Context, name string, content io.WriterTo) error
+	Open(ctx context.Context, name string) (io.ReadCloser, error)
+}
+
+// A Folder is the Blobs of parties on one machine: an existing folder, with a file a blob.
+type Folder string
+
+// Put implements Blobs.
+func (f Folder) Put(ctx context.Context, name string, content io.WriterTo) error {
+	path, err := f.path(name)
+	if err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(string(f), ".put-")
+	if err != nil {
+		return err
+	}
+	// Closing the file is what interrupts a long copy.
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+	_, err = content.WriteTo(file)
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+		return cmp.Or(ctx.Err(), err)
+	}
+	return nil
+}
+
+// Open implements Blobs.
+func (f Folder) Open(_ context.Context, name string) (io.ReadCloser, error) {
+	path, err := f.path(name)
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(path)
+}
+
+func (f Folder) path(name string) (string, error) {
+	if !filepath.IsLocal(name) || filepath.Base(name) != name {
+		return "", fmt.Errorf("%q is not the name of a blob", name)
+	}
+	return filepath.Join(string(f), name), nil
+}
+
+// save stores data under its hash, which it returns.
+func save(ctx context.Context, blobs Blobs, data []byte) (string, error) {
+	sum := sha256.Sum256(data)
+	name := hex.EncodeToString(sum[:])
+	return name, blobs.Put(ctx, name, bytes.NewReader(data))
+}
+
+func loadJSON(ctx context.Context, blobs Blobs, name string, value any) error {
+	blob, err := blobs.Open(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer blob.Close()
+	return json.NewDecoder(blob).Decode(value)
+}

@@ -1,0 +1,80 @@
+package bus
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"fmt"
+
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+)
+
+// SavePlan stores a job's plan as JSON, and returns the blob's name.
+func SavePlan(ctx context.Context, blobs Blobs, job *plan.Job) (string, error) {
+	data, err := json.Marshal(job)
+	if err != nil {
+		return "", fault.New(fault.Refused, "encode the plan: %w", err)
+	}
+	// The encoder writes this escape only in place of a stray byte. A path or a separator that was
+	// changed in that way would give a wrong answer.
+	if bytes.Contains(bytes.ReplaceAll(data, []byte(`\\`), nil), []byte(`\ufffd`)) {
+		return "", fault.New(fault.Refused, "a path, command or setting of the job is not valid UTF-8")
+	}
+	name, err := save(ctx, blobs, data)
+	if err != nil {
+		return "", fmt.Errorf("store the plan: %w", err)
+	}
+	return name, nil
+}
+
+// LoadPlan undoes SavePlan.
+func LoadPlan(ctx context.Context, blobs Blobs, name string) (*plan.Job, error) {
+	var job plan.Job
+	if err := loadJSON(ctx, blobs, name, &job); err != nil {
+		return nil, fmt.Errorf("load the plan: %w", err)
+	}
+	if job.Version != plan.Version {
+		return nil, fault.New(fault.Refused, "the plan has version %d, and this Sluice reads version %d", job.Version, plan.Version)
+	}
+	return &job, nil
+}
+
+const layoutVersion = 1
+
+// A storedLayout is kept as a gob, since a file's name need not be the UTF-8 that JSON requires.
+type storedLayout struct {
+	Version int
+	Layout  plan.Layout
+}
+
+// SaveLayout stores a stage's layout, and returns the blob's name.
+func SaveLayout(ctx context.Context, blobs Blobs, layout *plan.Layout) (string, error) {
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(storedLayout{layoutVersion, *layout}); err != nil {
+		return "", fmt.Errorf("encode the list of splits: %w", err)
+	}
+	name, err := save(ctx, blobs, data.Bytes())
+	if err != nil {
+		return "", fmt.Errorf("store the list of splits: %w", err)
+	}
+	return name, nil
+}
+
+// LoadLayout undoes SaveLayout.
+func LoadLayout(ctx context.Context, blobs Blobs, name string) (*plan.Layout, error) {
+	blob, err := blobs.Open(ctx, name)
+	if err != nil {
+		return nil, fmt.Errorf("load the list of splits: %w", err)
+	}
+	defer blob.Close()
+	var stored storedLayout
+	if err := gob.NewDecoder(blob).Decode(&stored); err != nil {
+		return nil, fmt.Errorf("load the list of splits: %w", err)
+	}
+	if stored.Version != layoutVersion {
+		return nil, fault.New(fault.Final, "the list of splits has version %d, and this Sluice reads version %d", stored.Version, layoutVersion)
+	}
+	return &stored.Layout, nil
+}

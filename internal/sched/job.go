@@ -1,0 +1,170 @@
+package sched
+
+import (
+	"slices"
+	"time"
+
+	"sluice/internal/counter"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/wire"
+)
+
+// stopGrace bounds the wait for a job's attempts to stop, so that one that is stuck in the kernel
+// cannot keep the job from ending. It is well above the time that a command gets to exit.
+const stopGrace = 30 * time.Second
+
+// A jobState is where a job is in its life. It only moves down this list.
+type jobState int
+
+const (
+	beginning  jobState = iota // Its output is being locked and staged.
+	running                    // Its tasks run.
+	stopping                   // It has failed or all is done, and its last attempts are stopping.
+	committing                 // Its output is being published.
+	aborting                   // Its staged output is being removed.
+)
+
+type job struct {
+	sched    *Scheduler
+	id       string
+	plan     *plan.Job
+	planName string
+	staging  string
+	stages   []*stage
+
+	state                  jobState
+	submitted, stoppedWork time.Time
+	// failure is the first reason not to publish.
+	failure *fault.Error
+	// attempts counts all that were ever assigned, and live those that may still be running.
+	attempts, live int
+
+	counters tally
+	// stageCounters is a copy of the counters, as they were when a stage last finished.
+	stageCounters counter.Set
+	warnings      warnings
+	commandTime   time.Duration
+}
+
+func newJob(s *Scheduler, submission wire.Submission, jobPlan *plan.Job) (*job, error) {
+	if len(jobPlan.Stages) == 0 {
+		return nil, fault.New(fault.Refused, "the job has no steps")
+	}
+	j := &job{sched: s, id: submission.ID, plan: jobPlan, planName: submission.Plan, submitted: s.now}
+	for index := range jobPlan.Stages {
+		st, err := newStage(j, index)
+		if err != nil {
+			return nil, err
+		}
+		j.stages = append(j.stages, st)
+	}
+	return j, nil
+}
+
+// Began answers Begin: attempts may write under staging.
+func (s *Scheduler) Began(now time.Time, jobID, staging string) {
+	s.now = now
+	j := s.jobByID[jobID]
+	j.state, j.staging = running, staging
+	j.record(Record{Kind: JobStaged, Staging: staging})
+	if j.failure != nil {
+		j.stop()
+		return
+	}
+	j.advance()
+}
+
+// Skipped answers Begin: a finished output is there, and the job need not run.
+func (s *Scheduler) Skipped(now time.Time, jobID string) {
+	s.now = now
+	s.jobByID[jobID].end(wire.Skipped)
+}
+
+// Settled answers Commit, Abort, or a Begin that failed. The job ends.
+func (s *Scheduler) Settled(now time.Time, jobID string, err error) {
+	s.now = now
+	j := s.jobByID[jobID]
+	if err != nil && j.failure == nil {
+		j.failure = fault.From(err)
+	} else if err != nil && j.state == aborting {
+		j.warnings.add("the unfinished output could not be removed: " + err.Error())
+	}
+	j.end(wire.Succeeded)
+}
+
+// advance opens the stages whose inputs are ready, or finishes the job if all are done.
+func (j *job) advance() {
+	if !slices.ContainsFunc(j.stages, (*stage).unfinished) {
+		j.stop()
+		return
+	}
+	for _, st := range j.stages {
+		if st.state == waiting && !slices.ContainsFunc(st.needs, (*stage).unfinished) {
+			st.open()
+		}
+	}
+}
+
+// fail makes the job end without publishing, unless it is too late or it has failed already.
+func (j *job) fail(failure *fault.Error) {
+	if j.failure != nil || j.state == committing {
+		return
+	}
+	j.failure = failure
+	j.record(Record{Kind: JobFailing, Error: failure})
+	if j.state == running {
+		j.stop()
+	}
+}
+
+func (j *job) stop() {
+	j.state, j.stoppedWork = stopping, j.sched.now
+	for _, st := range j.stages {
+		st.stopAttempts()
+	}
+	j.settleIfQuiet()
+}
+
+// settleIfQuiet commits or aborts a stopping job, once nothing writes to its staging folder.
+func (j *job) settleIfQuiet() {
+	if j.state != stopping || (j.live > 0 && j.sched.now.Sub(j.stoppedWork) < stopGrace) {
+		return
+	}
+	if j.failure != nil {
+		j.state = aborting
+		j.sched.act(Abort{j.id})
+		return
+	}
+	j.state = committing
+	j.record(Record{Kind: JobCommitting})
+	j.sched.act(Commit{j.id, j.stages[len(j.stages)-1].parts(), j.counters.totals()})
+}
+
+// end ends the job in the given state, unless it has a failure.
+func (j *job) end(state wire.State) {
+	if j.failure != nil {
+		state = wire.Failed
+		if j.failure.Class == fault.Killed {
+			state = wire.Killed
+		}
+	}
+	status := j.finalStatus(state)
+	j.record(Record{Kind: JobEnded, State: state, Error: j.failure})
+	j.sched.retire(j, status)
+	j.sched.act(Announce{status})
+}
+
+func (j *job) tick() {
+	if timeout := j.plan.Timeout; timeout > 0 && j.state <= running && j.sched.now.Sub(j.submitted) >= timeout {
+		failure := fault.New(fault.Final, "timed out after %s", timeout)
+		failure.Next = "raise timeout"
+		j.fail(failure)
+	}
+	j.settleIfQuiet()
+}
+
+func (j *job) record(record Record) {
+	record.Job, record.Time = j.id, j.sched.now
+	j.sched.out.Records = append(j.sched.out.Records, record)
+}

@@ -1,0 +1,106 @@
+package sched
+
+import (
+	"time"
+
+	"sluice/internal/task"
+	"sluice/internal/wire"
+)
+
+// The shares of a step's progress that its phases make up, if it has a shuffle.
+const (
+	mapShare    = 0.6
+	copyShare   = 0.1
+	reduceShare = 0.3
+)
+
+// status describes a live job. The result shares nothing with the job.
+func (j *job) status(now time.Time) wire.Status {
+	status := wire.Status{
+		ID: j.id, Name: j.plan.Name, State: wire.Running, Output: j.plan.Output.Location,
+		Counters: j.counters.totals(), Warnings: j.warnings.list(),
+		Elapsed: now.Sub(j.submitted), CommandTime: j.commandTime,
+	}
+	if j.attempts == 0 {
+		status.State = wire.Queued
+	}
+	for _, st := range j.stages {
+		step, progress := st.status()
+		status.Steps = append(status.Steps, step)
+		status.Progress += progress
+	}
+	status.Progress /= float64(len(j.stages))
+	return status
+}
+
+func (j *job) finalStatus(state wire.State) wire.Status {
+	status := j.status(j.sched.now)
+	status.State, status.Error = state, j.failure
+	if j.failure == nil {
+		status.Progress = 1
+	}
+	for i := range status.Steps {
+		if step := &status.Steps[i]; step.State == wire.Running || state == wire.Skipped {
+			step.State = state
+		}
+	}
+	return status
+}
+
+func (st *stage) status() (step wire.Step, progress float64) {
+	step = wire.Step{Name: st.plan.Name, State: wire.Running, Retries: st.retries, Message: st.message}
+	step.Map = st.maps.phase(func(a *attempt) (float64, bool) {
+		return a.doneIn(task.Running), false
+	})
+	step.Copy = st.reduces.phase(func(a *attempt) (float64, bool) {
+		return a.doneIn(task.Copying), !a.copying()
+	})
+	step.Reduce = st.reduces.phase(func(a *attempt) (float64, bool) {
+		return a.doneIn(task.Running), false
+	})
+	step.Reduce.Running -= step.Copy.Running
+
+	switch {
+	case st.state == waiting:
+		step.State = wire.Queued
+		return step, 0
+	case st.state == finished:
+		// Map output that was lost once nobody needed it does not make the maps unfinished.
+		step.State, step.Map.Done, step.Map.Progress = wire.Succeeded, step.Map.Total, 1
+		return step, 1
+	case st.shuffles():
+		return step, mapShare*step.Map.Progress + copyShare*step.Copy.Progress + reduceShare*step.Reduce.Progress
+	default:
+		return step, step.Map.Progress
+	}
+}
+
+// phase sums up a group, given how far each attempt is through the phase, or that it is past it.
+func (g *group) phase(measure func(*attempt) (done float64, past bool)) wire.Phase {
+	// Whole millionths add up the same in any order.
+	const million = 1e6
+	phase := wire.Phase{Done: g.done, Total: len(g.tasks)}
+	var underWay int64
+	for a := range g.running {
+		done, past := measure(a)
+		if past {
+			phase.Done++
+			done = 1
+		} else {
+			phase.Running++
+		}
+		underWay += int64(done * float64(a.work.weight) / float64(g.weight) * million)
+	}
+	if g.weight > 0 {
+		phase.Progress = min(1, float64(g.doneWeight)/float64(g.weight)+float64(underWay)/million)
+	}
+	return phase
+}
+
+// doneIn is the share of a phase that the attempt has done, if that is the phase that it is in.
+func (a *attempt) doneIn(phase task.Phase) float64 {
+	if a.progress.Phase != phase {
+		return 0
+	}
+	return a.progress.Done
+}

@@ -1,0 +1,123 @@
+package wire
+
+import (
+	"sluice/internal/counter"
+	"sluice/internal/fault"
+	"sluice/internal/task"
+)
+
+// A Heartbeat states all that an executor is doing, and the Orders that answer it all that it
+// should be doing. Neither is a difference from the last, so a lost or repeated one does no harm.
+type Heartbeat struct {
+	Executor string `json:"executor"`
+	// Incarnation rises each time that an executor of this name starts, and Sequence with each
+	// heartbeat of an incarnation.
+	Incarnation int64  `json:"incarnation"`
+	Sequence    uint64 `json:"sequence"`
+	// Epoch is the highest that the executor has seen.
+	Epoch uint64 `json:"epoch"`
+	Slots int    `json:"slots"`
+	// Address is the base URL at which the executor serves map output.
+	Address string `json:"address,omitempty"`
+	// Leaving marks the last heartbeat: the executor's attempts and map output are gone.
+	Leaving bool `json:"leaving,omitempty"`
+
+	// Attempts are those under way, and those whose outcome no Orders have answered yet.
+	Attempts []AttemptReport `json:"attempts,omitempty"`
+	// Stages are those of which the executor holds anything.
+	Stages     []StageCursor `json:"stages,omitempty"`
+	Complaints []Complaint   `json:"complaints,omitempty"`
+}
+
+// An AttemptReport is how far an attempt has got.
+type AttemptReport struct {
+	ID       string      `json:"id"`
+	Progress task.Report `json:"progress,omitzero"`
+	// Outcome is nil until the attempt has ended.
+	Outcome *Outcome `json:"outcome,omitempty"`
+}
+
+// An Outcome is how an attempt ended: with an Error, or else with a Result.
+type Outcome struct {
+	Error  *fault.Error `json:"error,omitempty"`
+	Result task.Result  `json:"result,omitzero"`
+	// Listing stands for the Layout in a listing's Result.
+	Listing Listing `json:"listing,omitzero"`
+}
+
+// A Listing is what scheduling needs of a stage's layout.
+type Listing struct {
+	// Layout names the blob that holds the whole layout.
+	Layout string `json:"layout"`
+	// Sizes are the splits' bytes, by map number.
+	Sizes    []int64 `json:"sizes"`
+	Reducers int     `json:"reducers,omitempty"`
+	Files    int     `json:"files"`
+}
+
+// A StageID names a stage of a job.
+type StageID struct {
+	Job   string `json:"job"`
+	Stage int    `json:"stage"`
+}
+
+// A StageCursor says how many entries of a stage's map log an executor has.
+type StageCursor struct {
+	StageID
+	Cursor int `json:"cursor,omitempty"`
+}
+
+// A Complaint says that a reducer could not copy a map's output.
+type Complaint struct {
+	// Attempt is the reducer's.
+	Attempt string         `json:"attempt"`
+	Output  task.MapOutput `json:"output"`
+	// Gone says that the output is missing or corrupt, rather than out of reach.
+	Gone  bool   `json:"gone,omitempty"`
+	Cause string `json:"cause"`
+}
+
+// Orders answer a Heartbeat, and acknowledge the outcomes in it. An attempt that is in neither
+// Start nor Keep must stop.
+type Orders struct {
+	// Epoch rises each time that a coordinator takes charge.
+	Epoch uint64 `json:"epoch"`
+	// Refusal says why the heartbeat was not heeded. The other fields then mean nothing.
+	Refusal string `json:"refusal,omitempty"`
+
+	Start []Assignment `json:"start,omitempty"`
+	Keep  []string     `json:"keep,omitempty"`
+	// Pages continue the map logs that the executor's reducers read. More says that they fall short
+	// of the end, so that the executor should ask again.
+	Pages []Page `json:"pages,omitempty"`
+	More  bool   `json:"more,omitempty"`
+	// Release lists stages that are over: their map output is no longer needed.
+	Release []StageID `json:"release,omitempty"`
+}
+
+// An Assignment is a task.Spec with its large parts replaced by the names of blobs.
+type Assignment struct {
+	StageID
+	ID     string    `json:"id"`
+	Kind   task.Kind `json:"kind"`
+	Index  int       `json:"index"`
+	Number int       `json:"number"`
+
+	Plan         string      `json:"plan"`
+	Layout       string      `json:"layout,omitempty"`
+	ClusterSlots int         `json:"cluster_slots"`
+	Maps         int         `json:"maps,omitempty"`
+	Reducers     int         `json:"reducers,omitempty"`
+	Staging      string      `json:"staging"`
+	Counters     counter.Set `json:"counters,omitempty"`
+	// LogLength is the length of the map log when a reduce was assigned. The reduce must not take
+	// an output that those entries withdraw.
+	LogLength int `json:"log_length,omitempty"`
+}
+
+// A Page is the entries of a stage's map log from Cursor on. An entry replaces any earlier one for
+// its map, and one without an ID only withdraws it.
+type Page struct {
+	StageCursor
+	Entries []task.MapOutput `json:"entries"`
+}
