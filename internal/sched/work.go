@@ -60,7 +60,7 @@ func (w *work) ended(a *attempt, outcome *wire.Outcome) {
 	case fault.DiskFull:
 		// Space may come free once, but there is no use in going round the same disks for long.
 		w.lost(a, failure, min(maxLosses, len(a.executor.sched.executors)+1))
-	case fault.Killed, fault.Unreachable:
+	case fault.LostInput, fault.Killed, fault.Unreachable:
 		w.lost(a, failure, maxLosses)
 	default:
 		if w.group.kind != task.List {
