@@ -52,6 +52,14 @@ func appendDigits(dst, whole, fraction []byte) []byte {
 }
 
 func appendDigitPairs(dst, digits []byte) (_, odd []byte) {
+	for ; len(digits) >= 8; digits = digits[8:] {
+		// This is packDigits in each quarter of a word, and then the quarters' low bytes gathered.
+		const quarters = 0x0001000100010001
+		word := binary.LittleEndian.Uint64(digits)
+		word = word&(0xf*quarters)*20 + word>>8&(0xf*quarters)*2 + quarters
+		word |= word >> 8
+		dst = binary.LittleEndian.AppendUint32(dst, uint32(word&0xffff|word>>16&0xffff0000))
+	}
 	for ; len(digits) >= 2; digits = digits[2:] {
 		dst = append(dst, packDigits(digits[0], digits[1]))
 	}
@@ -71,6 +79,9 @@ func cutDigits(text []byte) (whole, fraction, rest []byte) {
 
 func cutRun(text []byte) (digits, rest []byte) {
 	n := 0
+	for n+8 <= len(text) && allDigits(binary.LittleEndian.Uint64(text[n:])) {
+		n += 8
+	}
 	for n < len(text) && text[n]-'0' <= 9 {
 		n++
 	}

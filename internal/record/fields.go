@@ -14,16 +14,13 @@ func newSeparator(text string) separator { return separator(cmp.Or(text, "\t")) 
 
 // fieldEnd is where the field that starts at start ends.
 func (s separator) fieldEnd(text []byte, start int) int {
-	var length int
 	if len(s) == 1 {
-		length = bytes.IndexByte(text[start:], s[0])
-	} else {
-		length = bytes.Index(text[start:], s)
+		return start + indexNear(text[start:], s[0])
 	}
-	if length < 0 {
-		return len(text)
+	if length := bytes.Index(text[start:], s); length >= 0 {
+		return start + length
 	}
-	return start + length
+	return len(text)
 }
 
 // skip is the start of the field n after the one at start, or the end of text.

@@ -104,7 +104,8 @@ func appendScientific(dst []byte, n scientific) []byte {
 func appendRounded(dst []byte, exact *big.Float) []byte {
 	power := exact.MantExp(nil)
 	precision := min(mantissaBits, power-minPowerOf2+1)
-	if exact.Sign() == 0 || precision < 0 {
+	// Up to half of the smallest float rounds to zero, and the rest below it to that float.
+	if exact.Sign() == 0 || precision < 0 || precision == 0 && exact.MinPrec() == 1 {
 		return append(dst, zeroNumber)
 	}
 	rounded := new(big.Float).SetMantExp(big.NewFloat(0.5), minPowerOf2)

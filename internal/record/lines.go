@@ -91,43 +91,6 @@ func appendWithoutCRs(dst, data []byte) []byte {
 	}
 }
 
-// parseFields emits lines of Fields, rewritten so that separator follows every key.
-func parseFields(from plan.Framing, separator string, emit emitter) parser {
-	keys := newKeyFinder(from.Separator, from.KeyFields)
-	same := string(keys.separator) == separator
-	var out []byte
-	return parseLines(keys, from.CREndsLine, func(lines spill.Batch) error {
-		if !same || anyAllKey(lines.Records) {
-			out = appendSeparated(out[:0], lines, len(keys.separator), separator)
-			lines.Data = out
-		}
-		return emit(lines)
-	})
-}
-
-func anyAllKey(lines []spill.Record) bool {
-	for _, line := range lines {
-		if line.End-line.Value == 1 {
-			return true
-		}
-	}
-	return false
-}
-
-// appendSeparated copies lines with separator in place of the old one, which is oldWidth long or
-// missing, and points their records at the copies.
-func appendSeparated(dst []byte, lines spill.Batch, oldWidth int, separator string) []byte {
-	for i, line := range lines.Records {
-		start := len(dst)
-		dst = append(dst, lines.Data[line.Key:line.Value]...)
-		value := len(dst)
-		dst = append(dst, separator...)
-		dst = append(dst, lines.Data[min(line.Value+uint32(oldWidth), line.End-1):line.End]...)
-		lines.Records[i] = spill.Record{Key: uint32(start), Value: uint32(value), End: uint32(len(dst))}
-	}
-	return dst
-}
-
 // dropKeys writes what follows each line's key and separator.
 func dropKeys(dst io.Writer, key plan.Key) parser {
 	keys := newKeyFinder(key.Separator, key.Fields)

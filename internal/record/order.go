@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"sluice/internal/plan"
 )
@@ -32,9 +33,17 @@ func (o *order) append(dst, key, line []byte) []byte {
 	if o.withinKey {
 		line = key
 	}
+	field, at := 1, 0 // Most orders take whole fields from left to right: the next one starts here.
 	for i := range o.keys {
 		k, mark := &o.keys[i], len(dst)
-		switch start, end := o.separator.cut(line, k.Range); {
+		var start, end int
+		if k.StartField == field && k.EndField == field && k.StartChar|k.EndChar == 0 {
+			start, end = at, o.separator.fieldEnd(line, at)
+			field, at = field+1, min(end+len(o.separator), len(line))
+		} else {
+			start, end = o.separator.cut(line, k.Range)
+		}
+		switch {
 		case o.withinKey && start == len(line):
 			dst = append(dst, missingRange)
 		case k.Numeric:
@@ -70,17 +79,14 @@ func appendEscaped(dst, text []byte) []byte {
 }
 
 func needsEscape(text []byte) bool {
-	for ; len(text) >= 8; text = text[8:] {
-		if word := binary.LittleEndian.Uint64(text); (word-(escape+1)*lowBits)&^word&highBits != 0 {
-			return true
-		}
+	if len(text) < 8 {
+		return slices.ContainsFunc(text, func(b byte) bool { return b <= escape })
 	}
-	for _, b := range text {
-		if b <= escape {
-			return true
-		}
+	found := firstBelow(binary.LittleEndian.Uint64(text[len(text)-8:]), escape+1)
+	for ; len(text) > 8; text = text[8:] {
+		found |= firstBelow(binary.LittleEndian.Uint64(text), escape+1)
 	}
-	return false
+	return found != 0
 }
 
 func foldToUpper(text []byte) {
@@ -92,6 +98,9 @@ func foldToUpper(text []byte) {
 }
 
 func invert(data []byte) {
+	for ; len(data) >= 8; data = data[8:] {
+		binary.LittleEndian.PutUint64(data, ^binary.LittleEndian.Uint64(data))
+	}
 	for i, b := range data {
 		data[i] = ^b
 	}

@@ -2,7 +2,6 @@ package record
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math/bits"
 
 	"sluice/spill"
@@ -26,12 +25,14 @@ func (k keyFinder) valueStart(line spill.Record) uint32 {
 	return min(line.Value+uint32(len(k.separator)), line.End-1)
 }
 
-// scan fills index with the first lines of data, which ends in LF, and returns their number.
+// scan puts some of the first lines of data, which ends in LF, in index, and returns their number.
 func (k keyFinder) scan(data []byte, index []spill.Record) int {
-	n, at := 0, 0
 	if len(k.separator) == 1 && k.fields == 1 {
-		n, at = scanFirstFields(data, k.separator[0], index)
+		if n := scanFirstFields(data, k.separator[0], index); n > 0 {
+			return n
+		}
 	}
+	n, at := 0, 0
 	for ; n < len(index) && at < len(data); n++ {
 		line := data[at : at+bytes.IndexByte(data[at:], '\n')]
 		key := k.separator.fieldEnd(line, k.separator.skip(line, 0, k.fields-1))
@@ -41,33 +42,79 @@ func (k keyFinder) scan(data []byte, index []spill.Record) int {
 	return n
 }
 
-// Constants for looking at the eight bytes of a word at once.
-const (
-	lowBits  = 0x0101010101010101
-	highBits = 0x8080808080808080
-	newlines = '\n' * lowBits
-)
-
-// firstZero sets the high bit of the lowest zero byte of word, and of no byte below that.
-func firstZero(word uint64) uint64 { return (word - lowBits) &^ word & highBits }
-
-// scanFirstFields is scan for the usual key. It may leave the last lines, from the offset at.
-func scanFirstFields(data []byte, separator byte, index []spill.Record) (n, at int) {
-	separators := uint64(separator) * lowBits
-	for i := 0; n < len(index) && i+8 <= len(data); {
-		word := binary.LittleEndian.Uint64(data[i : i+8])
-		found := firstZero(word^newlines) | firstZero(word^separators)
-		if found == 0 {
-			i += 8
-			continue
-		}
-		key := i + bits.TrailingZeros64(found)>>3
-		i = key + 1
-		if data[key] != '\n' {
-			i += bytes.IndexByte(data[i:], '\n') + 1
-		}
-		index[n] = spill.Record{Key: uint32(at), Value: uint32(key), End: uint32(i)}
-		n, at = n+1, i
+// scanFirstFields is scan for the usual key, by the loop that suits a sample of the lines. It may
+// stop early, even before the first line.
+func scanFirstFields(data []byte, separator byte, index []spill.Record) int {
+	const sampleSize, shortLine = 512, 24
+	sample := data[:min(len(data), sampleSize)]
+	switch {
+	case bytes.Count(sample, []byte{'\n'}) < sampleSize/shortLine:
+		return scanLong(data, separator, index)
+	case bytes.IndexByte(sample, separator) >= 0:
+		return scanShort(data, separator, index)
 	}
-	return n, at
+	data = data[:min(len(data), len(index)*shortLine)]
+	if first := bytes.IndexByte(data, separator); first >= 0 {
+		data = data[:first]
+	}
+	return scanBare(data, index)
+}
+
+// scanBare finds short lines that hold no separator. Lengths that vary defeat a processor's guesses,
+// so it marks the line ends of a whole chunk without a branch, and then visits the marks.
+func scanBare(data []byte, index []spill.Record) (n int) {
+	start := uint32(0)
+	for base := 0; base+chunk <= len(data) && n+chunk <= len(index); base += chunk {
+		room := (*[chunk]spill.Record)(index[n:])
+		ends, i := marks((*[chunk]byte)(data[base:]), '\n'), 0
+		for ; ends != 0; ends, i = ends&(ends-1), i+1 {
+			end := uint32(base + bits.TrailingZeros64(ends))
+			room[i&(chunk-1)] = spill.Record{Key: start, Value: end, End: end + 1}
+			start = end + 1
+		}
+		n += i
+	}
+	return n
+}
+
+// scanShort is scanBare for lines with separators.
+func scanShort(data []byte, separator byte, index []spill.Record) (n int) {
+	start, key := uint32(0), uint32(0)
+	// borrow is 1 while the current line's key has not ended.
+	borrow := uint64(1)
+	for base := 0; base+chunk <= len(data) && n+chunk <= len(index); base += chunk {
+		room, text := (*[chunk]spill.Record)(index[n:]), (*[chunk]byte)(data[base:])
+		ends, i := marks(text, '\n'), 0
+		// Subtracting each line's start from the stops clears the first stop of each line.
+		stops := ends | marks(text, separator)
+		rest, open := bits.Sub64(stops, ends<<1, borrow)
+		keyEnds := stops &^ rest
+		if borrow == 0 && ends != 0 {
+			end := uint32(base + bits.TrailingZeros64(ends))
+			room[0] = spill.Record{Key: start, Value: key, End: end + 1}
+			start, i = end+1, 1
+		}
+		borrow = open | ends>>(chunk-1)
+		for ends &= ends - uint64(i); ends != 0; ends, keyEnds, i = ends&(ends-1), keyEnds&(keyEnds-1), i+1 {
+			end := uint32(base + bits.TrailingZeros64(ends) + 1)
+			room[i&(chunk-1)] = spill.Record{Key: start, Value: uint32(base + bits.TrailingZeros64(keyEnds)), End: end}
+			start = end
+		}
+		if n += i; keyEnds != 0 {
+			key = uint32(base + bits.TrailingZeros64(keyEnds))
+		}
+	}
+	return n
+}
+
+// scanLong leaves long stretches to the vector instructions behind bytes.IndexByte.
+func scanLong(data []byte, separator byte, index []spill.Record) (n int) {
+	for at := 0; n < len(index) && at < len(data); n++ {
+		rest := data[at:]
+		end := bytes.IndexByte(rest, '\n')
+		key := indexNear(rest[:end], separator)
+		index[n] = spill.Record{Key: uint32(at), Value: uint32(at + key), End: uint32(at + end + 1)}
+		at += end + 1
+	}
+	return n
 }

@@ -144,19 +144,23 @@ func AppendFloat(dst []byte, f float64, bitSize int) []byte {
 	case math.IsInf(f, -1):
 		return append(dst, "-Infinity"...)
 	}
-	format := byte('E')
-	if size := math.Abs(f); size == 0 || 1e-3 <= size && size < 1e7 {
-		format = 'f'
+	if size := math.Abs(f); size != 0 && (size < 1e-3 || size >= 1e7) {
+		return appendWithExponent(dst, f, bitSize)
 	}
+	if f == math.Trunc(f) {
+		return strconv.AppendFloat(dst, f, 'f', 1, bitSize)
+	}
+	return strconv.AppendFloat(dst, f, 'f', -1, bitSize)
+}
+
+func appendWithExponent(dst []byte, f float64, bitSize int) []byte {
 	var space [32]byte
-	digits, exponent, scientific := bytes.Cut(strconv.AppendFloat(space[:0], f, format, -1, bitSize), []byte{'E'})
-	if dst = append(dst, digits...); bytes.IndexByte(digits, '.') < 0 {
-		dst = append(dst, ".0"...)
+	text := strconv.AppendFloat(space[:0], f, 'E', -1, bitSize)
+	if bytes.IndexByte(text, '.') < 0 {
+		text = strconv.AppendFloat(space[:0], f, 'E', 1, bitSize)
 	}
-	if !scientific {
-		return dst
-	}
-	if dst = append(dst, 'E'); exponent[0] == '-' {
+	digits, exponent, _ := bytes.Cut(text, []byte{'E'})
+	if dst = append(append(dst, digits...), 'E'); exponent[0] == '-' {
 		dst = append(dst, '-')
 	}
 	return append(dst, bytes.TrimLeft(exponent[1:], "0")...)

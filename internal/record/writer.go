@@ -7,7 +7,6 @@
 package record
 
 import (
-	"errors"
 	"io"
 	"slices"
 
@@ -92,7 +91,7 @@ func (w *blockWriter) ReadFrom(r io.Reader) (int64, error) {
 		total += int64(n)
 		w.held = w.held[:len(w.held)+n]
 		w.offerHeld()
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF { // One that is wrapped is some other failure.
 			break
 		}
 		if w.err == nil {

@@ -1,0 +1,60 @@
+package record
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+)
+
+// This file looks at text eight bytes at a time, as little-endian words.
+
+const (
+	lowBits  = 0x0101010101010101
+	highBits = 0x8080808080808080
+	// chunk is the number of bytes that one word can mark.
+	chunk = 64
+)
+
+// marks has bit i set where text[i] is b.
+func marks(text *[chunk]byte, b byte) uint64 {
+	pattern := uint64(b) * lowBits
+	return ^(nonZero(binary.LittleEndian.Uint64(text[0:])^pattern) |
+		nonZero(binary.LittleEndian.Uint64(text[8:])^pattern)<<8 |
+		nonZero(binary.LittleEndian.Uint64(text[16:])^pattern)<<16 |
+		nonZero(binary.LittleEndian.Uint64(text[24:])^pattern)<<24 |
+		nonZero(binary.LittleEndian.Uint64(text[32:])^pattern)<<32 |
+		nonZero(binary.LittleEndian.Uint64(text[40:])^pattern)<<40 |
+		nonZero(binary.LittleEndian.Uint64(text[48:])^pattern)<<48 |
+		nonZero(binary.LittleEndian.Uint64(text[56:])^pattern)<<56)
+}
+
+// nonZero has bit i set where byte i of word is not zero.
+func nonZero(word uint64) uint64 {
+	const sevenBits, gatherHighBits = ^uint64(highBits), 0x0002040810204081
+	return ((word&sevenBits + sevenBits) | word) & highBits * gatherHighBits >> 56
+}
+
+// firstBelow sets the high bit of the first byte of word that is less than limit, and of no byte
+// before that. The limit is at most 128.
+func firstBelow(word uint64, limit byte) uint64 {
+	return (word - uint64(limit)*lowBits) &^ word & highBits
+}
+
+// allDigits says whether every byte of word is from '0' to '9'.
+func allDigits(word uint64) bool {
+	return ((word-'0'*lowBits)|(word+(0x7f-'9')*lowBits))&highBits == 0
+}
+
+// indexNear is the index of the first b in text, or the length of text. It is quickest when that is
+// small.
+func indexNear(text []byte, b byte) int {
+	if len(text) >= 16 {
+		pattern := uint64(b) * lowBits
+		low := bits.TrailingZeros64(firstBelow(binary.LittleEndian.Uint64(text)^pattern, 1))
+		high := bits.TrailingZeros64(firstBelow(binary.LittleEndian.Uint64(text[8:])^pattern, 1))
+		if i := (low + high*(low>>6)) >> 3; i < 16 {
+			return i
+		}
+	}
+	return int(min(uint(bytes.IndexByte(text, b)), uint(len(text))))
+}
