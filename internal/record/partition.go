@@ -62,7 +62,7 @@ func (p *partitioner) text(key []byte) []byte {
 	case utf8.Valid(key):
 		return key
 	default:
-		return appendValidUTF8(nil, key)
+		return AppendValidUTF8(nil, key)
 	}
 }
 

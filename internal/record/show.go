@@ -57,7 +57,7 @@ func showTagged(dst, data []byte) (_, rest []byte) {
 	default:
 		end := 4 + binary.BigEndian.Uint32(payload)
 		if tag == tagString {
-			return appendValidUTF8(dst, payload[4:end]), payload[end:]
+			return AppendValidUTF8(dst, payload[4:end]), payload[end:]
 		}
 		return hex.AppendEncode(dst, payload[4:end]), payload[end:]
 	}

@@ -86,7 +86,7 @@ func appendTagged(dst, data []byte, from plan.DataType) []byte {
 	case plan.Long:
 		return append(append(dst, tagLong), data...)
 	case plan.Text:
-		return setLength(appendValidUTF8(append(dst, tagString, 0, 0, 0, 0), data), length)
+		return setLength(AppendValidUTF8(append(dst, tagString, 0, 0, 0, 0), data), length)
 	default:
 		return setLength(append(append(dst, tagBytes, 0, 0, 0, 0), data...), length)
 	}

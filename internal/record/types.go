@@ -61,8 +61,8 @@ func appendShortLength(dst []byte, n int) []byte {
 	return dst
 }
 
-// appendValidUTF8 replaces each malformed sequence with U+FFFD.
-func appendValidUTF8(dst, text []byte) []byte {
+// AppendValidUTF8 replaces each malformed sequence with U+FFFD.
+func AppendValidUTF8(dst, text []byte) []byte {
 	if utf8.Valid(text) {
 		return append(dst, text...)
 	}
