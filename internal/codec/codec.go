@@ -41,6 +41,8 @@ func NewWriter(w io.Writer, codec plan.Codec) (io.WriteCloser, error) {
 		return bzip2.NewWriter(w, &bzip2.WriterConfig{Level: bzip2.BestCompression})
 	case plan.XZ:
 		return xz.NewWriter(w)
+	case plan.Snappy, plan.LZ4:
+		return &blockWriter{dst: w, codec: codec}, nil
 	default:
 		return nil, fmt.Errorf("unknown compression %q", codec)
 	}

@@ -109,6 +109,8 @@ func (r *Reader) decoder() (io.Reader, error) {
 		return bzip2.NewReader(r.stored), nil
 	case plan.XZ:
 		return xz.NewReader(r.stored)
+	case plan.Snappy, plan.LZ4:
+		return &blockReader{src: r.stored, codec: r.codec}, nil
 	case plan.Zstd:
 		if r.zstd != nil {
 			return r.zstd, r.zstd.Reset(r.stored)

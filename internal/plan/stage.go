@@ -80,4 +80,7 @@ const (
 	Zstd  Codec = ".zst"
 	XZ    Codec = ".xz"
 	Zlib  Codec = ".deflate"
+	// Snappy and LZ4 are blocks in Hadoop's framing, not the stream formats of those names.
+	Snappy Codec = ".snappy"
+	LZ4    Codec = ".lz4"
 )
