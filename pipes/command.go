@@ -1,0 +1,100 @@
+// Package pipes runs one user command: it feeds its stdin, drains its stdout, reads the counters
+// and status on its stderr, judges how it ended, and leaves none of its processes running, even
+// if the calling program is killed. The caller provides the working folder and the environment.
+//
+// Call Run for one command, or make a Pool to run many. Both start the calling program's own
+// binary again as a supervisor, which importing this package is enough to provide for.
+package pipes
+
+import (
+	"io"
+	"strings"
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// A Command says what to run and how to judge it. It has a Script or an Argv.
+type Command struct {
+	// Script runs in bash with pipefail.
+	Script string
+	// Argv runs with no shell. Its program is looked for on the PATH in Env.
+	Argv []string
+	// Dir is the working folder.
+	Dir string
+	// Env is the whole environment, as NAME=value. Of two entries for a name, the later wins.
+	Env []string
+	// FolderFirst looks for Argv[0] in Dir before PATH.
+	FolderFirst bool
+
+	// OKExitCodes are the statuses that count as success; none means 0 alone.
+	OKExitCodes []int
+	// AnyExitOK accepts every status and signal of a program that did start.
+	AnyExitOK bool
+	// Strict takes the status as it is. Otherwise a grep that matched nothing and a stage cut off
+	// by a later head have not failed, if they are in the pipeline that ends the command.
+	Strict bool
+	// IdleTimeout ends a command that neither reads nor writes for so long while both feed and
+	// drain wait on it. Zero is no bound.
+	IdleTimeout time.Duration
+
+	// ReporterPrefix replaces "reporter:" as the mark of a message on stderr.
+	ReporterPrefix string
+	// Log receives stderr, less the messages. A failure to write it does not fail the command.
+	// Log, OnCounter and OnStatus are optional, and are called from one goroutine.
+	Log io.Writer
+	// OnCounter receives "reporter:counter:GROUP,NAME,N". An error from it ends the command.
+	OnCounter func(group, name string, n int64) error
+	// OnStatus receives "reporter:status:TEXT".
+	OnStatus func(string)
+}
+
+// A Result describes a command that has run.
+type Result struct {
+	// LeftInput is set if the command succeeded without reading all its input, and has no head
+	// to explain that.
+	LeftInput bool
+	// LeftRunning is set if the command left an idle process holding its stdout. That process was
+	// killed, so anything that it might have written later is missing.
+	LeftRunning bool
+	// CPU is the processor time of the command and all that it started.
+	CPU time.Duration
+}
+
+// An Error says that the command itself failed: it could not start, ended badly or stayed idle.
+type Error struct {
+	// Reason is in plain words, such as "exit status 1" or "killed by SIGSEGV (segmentation fault)".
+	Reason string
+	// Stderr is the last lines of the log.
+	Stderr string
+}
+
+func (e *Error) Error() string { return e.Reason }
+
+// String returns the command as a user would type it.
+func (c Command) String() string {
+	if len(c.Argv) == 0 {
+		return strings.TrimSpace(c.Script)
+	}
+	words := make([]string, len(c.Argv))
+	for i, word := range c.Argv {
+		words[i] = word
+		if quoted, err := syntax.Quote(word, syntax.LangBash); err == nil {
+			words[i] = quoted
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// Words returns, without their quotes, the words of the command that need no expansion and so may
+// name a file that it reads: programs, arguments, assigned values and sources of redirections.
+func (c Command) Words() []string {
+	if len(c.Argv) > 0 {
+		return c.Argv
+	}
+	file, err := parseScript(c.Script)
+	if err != nil {
+		return strings.Fields(c.Script)
+	}
+	return literalWords(file)
+}

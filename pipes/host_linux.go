@@ -1,0 +1,47 @@
+package pipes
+
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	strongestIsolation = Namespace
+	plainIsolation     = Subreaper
+	ioctlUnread        = unix.TIOCINQ
+)
+
+// ownBinary still works after the file has been replaced by an upgrade.
+func ownBinary() (string, error) { return "/proc/self/exe", nil }
+
+// supervisorAttributes puts a supervisor in a session of its own, out of reach of the terminal's
+// signals, and in the namespaces that isolation calls for.
+func supervisorAttributes(isolation Isolation) *syscall.SysProcAttr {
+	attributes := &syscall.SysProcAttr{Setsid: true}
+	if isolation != Namespace {
+		return attributes
+	}
+	attributes.Cloneflags = unix.CLONE_NEWPID | unix.CLONE_NEWNS
+	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
+		attributes.Cloneflags |= unix.CLONE_NEWUSER
+		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
+		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
+		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN}
+	}
+	return attributes
+}
+
+func newPipe() (read, write int, err error) {
+	var ends [2]int
+	err = unix.Pipe2(ends[:], unix.O_CLOEXEC)
+	return ends[0], ends[1], err
+}
+
+// enlargePipe may be refused, which only costs speed.
+func enlargePipe(end int) { _, _ = unix.FcntlInt(uintptr(end), unix.F_SETPIPE_SZ, pipeSize) }
+
+func newSocketPair() ([2]int, error) {
+	return unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+}

@@ -1,0 +1,122 @@
+package supervisor
+
+import (
+	"strconv"
+	"syscall"
+	"unsafe"
+)
+
+// From linux/prctl.h and linux/capability.h. Package syscall lacks them.
+const (
+	prSetChildSubreaper = 36
+	capabilityVersion3  = 0x20080522
+)
+
+func confine(mode string) (confinement, error) {
+	if mode == Namespaced {
+		return enterNamespace()
+	}
+	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, prSetChildSubreaper, 1, 0); errno != 0 {
+		return nil, errno
+	}
+	return subreaper{}, nil
+}
+
+// A subreaper becomes the parent of every orphan below it, so /proc shows them all.
+type subreaper struct{}
+
+func (subreaper) prepare(uint32) (*syscall.SysProcAttr, error) {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}, nil
+}
+
+// kill looks again until it finds nothing new, since a process may fork while /proc is read.
+// Only the supervisor's own children are sure to be seen, so it also waits for those to go.
+func (subreaper) kill(command int) {
+	_ = syscall.Kill(-command, syscall.SIGKILL)
+	for hasChildren() {
+		for _, process := range Descendants(syscall.Getpid()) {
+			_ = syscall.Kill(process.ID, syscall.SIGKILL)
+		}
+		_ = syscall.Nanosleep(&syscall.Timespec{Nsec: 2e6}, nil)
+	}
+}
+
+func (subreaper) release(int) {}
+
+// hasChildren asks without reaping any.
+func hasChildren() bool {
+	const anyChild = 0
+	var info [128]byte
+	_, _, errno := syscall.Syscall6(syscall.SYS_WAITID, anyChild, 0, uintptr(unsafe.Pointer(&info)),
+		syscall.WEXITED|syscall.WNOHANG|syscall.WNOWAIT, 0, 0)
+	return errno != syscall.ECHILD
+}
+
+// A namespace is a PID namespace whose first process is the supervisor. The kernel kills
+// everything in it if the supervisor dies.
+type namespace struct {
+	lastPID int // The open file that sets where process IDs go on from.
+	pidMax  int
+}
+
+func enterNamespace() (confinement, error) {
+	if syscall.Getpid() != 1 {
+		return nil, syscall.EINVAL // Anywhere else, kill would end all of the user's processes.
+	}
+	// As a slave, the namespace sees the host's later mounts and keeps its /proc to itself.
+	if err := syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_SLAVE, ""); err != nil {
+		return nil, err
+	}
+	if err := syscall.Mount("proc", "/proc", "proc", syscall.MS_NOSUID|syscall.MS_NODEV|syscall.MS_NOEXEC, ""); err != nil {
+		return nil, err
+	}
+	pidMax, err := readPIDMax()
+	if err != nil {
+		return nil, err
+	}
+	lastPID, err := syscall.Open("/proc/sys/kernel/ns_last_pid", syscall.O_WRONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	n := namespace{lastPID: lastPID, pidMax: pidMax}
+	if _, err := n.prepare(0); err != nil {
+		return nil, err
+	}
+	return n, withholdCapabilities()
+}
+
+func readPIDMax() (int, error) {
+	lines := split(readSmallFile("/proc/sys/kernel/pid_max"), '\n')
+	if len(lines) == 0 {
+		return 0, syscall.ENOENT
+	}
+	return strconv.Atoi(lines[0])
+}
+
+// withholdCapabilities keeps from commands what the supervisor was lent to set itself up.
+func withholdCapabilities() error {
+	header := struct{ version, pid uint32 }{version: capabilityVersion3}
+	var sets [2]struct{ effective, permitted, inheritable uint32 }
+	if _, _, errno := syscall.RawSyscall(syscall.SYS_CAPGET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0); errno != 0 {
+		return errno
+	}
+	sets[0].inheritable, sets[1].inheritable = 0, 0 // This empties the ambient set too.
+	if _, _, errno := syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// prepare gives each command its own run of process IDs. Left alone, every namespace would count
+// from 2, and commands that write to /tmp/name.$$ would overwrite each other's files.
+func (n namespace) prepare(serial uint32) (*syscall.SysProcAttr, error) {
+	const reserved, run = 300, 67
+	last := reserved + uint64(serial)*run%uint64(max(n.pidMax-reserved, 1))
+	_, err := syscall.Pwrite(n.lastPID, strconv.AppendUint(nil, last, 10), 0)
+	return &syscall.SysProcAttr{Setsid: true}, err
+}
+
+// kill signals every process in the namespace but the supervisor, in one step that no fork escapes.
+func (namespace) kill(int) { _ = syscall.Kill(-1, syscall.SIGKILL) }
+
+func (namespace) release(int) {}

@@ -1,0 +1,87 @@
+package supervisor
+
+import (
+	"strconv"
+	"syscall"
+)
+
+// A Process is what /proc says of one process.
+type Process struct {
+	ID, parent int
+	// Runnable is set while it computes or waits for a disk.
+	Runnable bool
+	// Ticks is the processor time that it has used, in hundredths of a second.
+	Ticks int
+}
+
+// Descendants lists the processes below root. It finds none on a host without /proc.
+func Descendants(root int) []Process {
+	children := map[int][]Process{}
+	for _, name := range listFolder("/proc") {
+		if process, ok := readProcess(name); ok {
+			children[process.parent] = append(children[process.parent], process)
+		}
+	}
+	found := children[root]
+	delete(children, root)
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i].ID]...)
+		delete(children, found[i].ID)
+	}
+	return found
+}
+
+func readProcess(name string) (Process, bool) {
+	id, err := strconv.Atoi(name)
+	if err != nil {
+		return Process{}, false
+	}
+	// The fields follow the program's name, which is in parentheses and may hold any byte.
+	stat := readSmallFile("/proc/" + name + "/stat")
+	start := len(stat)
+	for start > 0 && stat[start-1] != ')' {
+		start--
+	}
+	const state, parent, userTime, systemTime = 1, 2, 12, 13
+	fields := split(stat[start:], ' ')
+	if len(fields) <= systemTime {
+		return Process{}, false
+	}
+	number := func(field int) int {
+		n, _ := strconv.Atoi(fields[field])
+		return n
+	}
+	return Process{
+		ID: id, parent: number(parent),
+		Runnable: fields[state] == "R" || fields[state] == "D",
+		Ticks:    number(userTime) + number(systemTime),
+	}, true
+}
+
+func listFolder(path string) (names []string) {
+	folder, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = syscall.Close(folder) }()
+	buffer := make([]byte, 16<<10)
+	for {
+		n, err := syscall.ReadDirent(folder, buffer)
+		if err != nil || n == 0 {
+			return names
+		}
+		_, _, names = syscall.ParseDirent(buffer[:n], -1, names)
+	}
+}
+
+// readSmallFile returns the start of a file, or nothing if it cannot be read.
+func readSmallFile(path string) []byte {
+	file, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = syscall.Close(file) }()
+	buffer := make([]byte, 512)
+	n, _ := syscall.Read(file, buffer)
+	return buffer[:max(n, 0)]
+}

@@ -1,0 +1,131 @@
+package supervisor
+
+import (
+	"syscall"
+	"unsafe"
+)
+
+// Both ends of the socket are the same binary, so fixed-size values travel as they lie in memory.
+// A request is a header, with any files attached, and then its strings, each ending in NUL.
+
+// A RequestKind is something that a supervisor can be told to do.
+type RequestKind uint32
+
+// The kinds of request.
+const (
+	Start     RequestKind = iota // Answered by Started and, if that has no Errno, by Exited and Gone.
+	Terminate                    // Send SIGTERM to the command's process group.
+	Kill                         // Kill every process of the command.
+)
+
+// A Request is a message to a supervisor. Only a Start has more than a Kind.
+type Request struct {
+	Kind RequestKind
+	// Serial differs between commands that run at about the same time.
+	Serial    uint32
+	Path, Dir string
+	Argv, Env []string
+	// Files are stdin, stdout, stderr and, optionally, the one for ReportDescriptor.
+	Files []int
+}
+
+// An EventKind is something that a supervisor reports.
+type EventKind int64
+
+// The kinds of event, in the order in which they come.
+const (
+	Ready   EventKind = iota // The supervisor is confined as asked, unless there is an Errno.
+	Started                  // Value is the command's process ID, as the supervisor sees it.
+	Exited                   // Value is the command's wait status.
+	Gone                     // No process of the command is left. Value is their CPU time in nanoseconds.
+)
+
+// An Event is a message from a supervisor.
+type Event struct {
+	Kind  EventKind
+	Value int64
+	Errno syscall.Errno
+}
+
+// Bytes returns the event's own memory, to send or to receive into.
+func (e *Event) Bytes() []byte { return memoryOf(e) }
+
+type header struct {
+	kind                    RequestKind
+	serial, arguments, size uint32
+}
+
+// Encode returns the request's bytes and the control message that carries its files.
+// No string may hold a NUL.
+func (r Request) Encode() (message, control []byte) {
+	var body []byte
+	for _, list := range [][]string{{r.Path, r.Dir}, r.Argv, r.Env} {
+		for _, text := range list {
+			body = append(append(body, text...), 0)
+		}
+	}
+	if len(r.Files) > 0 {
+		control = syscall.UnixRights(r.Files...)
+	}
+	head := header{kind: r.Kind, serial: r.Serial, arguments: uint32(len(r.Argv)), size: uint32(len(body))}
+	return append(memoryOf(&head), body...), control
+}
+
+// receive waits for a request. It reports false once the program has gone.
+func receive() (Request, bool) {
+	var head header
+	files, ok := receiveFull(memoryOf(&head))
+	if !ok {
+		return Request{}, false
+	}
+	body := make([]byte, head.size)
+	if _, ok := receiveFull(body); !ok {
+		return Request{}, false
+	}
+	texts := split(body, 0)
+	return Request{
+		Kind: head.kind, Serial: head.serial, Files: files,
+		Path: texts[0], Dir: texts[1], Argv: texts[2 : 2+head.arguments], Env: texts[2+head.arguments:],
+	}, true
+}
+
+func receiveFull(buffer []byte) (files []int, ok bool) {
+	control := make([]byte, syscall.CmsgSpace(4*4))
+	for len(buffer) > 0 {
+		n, controlSize, _, _, err := syscall.Recvmsg(socket, buffer, control, 0)
+		if err == syscall.EINTR {
+			continue
+		}
+		if err != nil || n == 0 {
+			return nil, false
+		}
+		buffer = buffer[n:]
+		if messages, _ := syscall.ParseSocketControlMessage(control[:controlSize]); len(messages) > 0 {
+			files, _ = syscall.ParseUnixRights(&messages[0])
+		}
+	}
+	for _, file := range files {
+		syscall.CloseOnExec(file)
+	}
+	return files, true
+}
+
+// send ignores failure: receive finds out that the program has gone.
+func send(event Event) { _, _ = syscall.Write(socket, event.Bytes()) }
+
+func memoryOf[T any](value *T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))
+}
+
+// split returns the pieces of text that end in terminator.
+func split(text []byte, terminator byte) []string {
+	var pieces []string
+	start := 0
+	for i, b := range text {
+		if b == terminator {
+			pieces = append(pieces, string(text[start:i]))
+			start = i + 1
+		}
+	}
+	return pieces
+}

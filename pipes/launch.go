@@ -1,0 +1,130 @@
+package pipes
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"sluice/pipes/internal/supervisor"
+)
+
+// defaultPath is searched when the command's environment has no PATH.
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+// resolve turns a command into what a supervisor executes, less the files.
+func (c Command) resolve() (supervisor.Request, script, error) {
+	dir, err := filepath.Abs(c.Dir)
+	if err != nil {
+		return supervisor.Request{}, script{}, err
+	}
+	request := supervisor.Request{Kind: supervisor.Start, Dir: dir, Argv: c.Argv, Env: withoutOverridden(c.Env)}
+	var prepared script
+	if len(c.Argv) > 0 {
+		prepared.stages = []stage{{program: programIn(c.Argv)}}
+		request.Path, err = c.findProgram(dir)
+	} else {
+		prepared = prepareScript(c.Script)
+		request.Argv = []string{"bash", "-o", "pipefail", "-c", "--", prepared.text}
+		request.Path, err = findBash()
+	}
+	hasNUL := func(text string) bool { return strings.Contains(text, "\x00") }
+	if slices.ContainsFunc(slices.Concat(request.Argv, request.Env, []string{dir}), hasNUL) {
+		err = errors.New("the command or its environment holds a NUL byte")
+	}
+	return request, prepared, err
+}
+
+// findBash ignores the command's PATH, which a job may have narrowed to its own tools.
+func findBash() (string, error) {
+	path, err := exec.LookPath("bash")
+	if err != nil {
+		return exec.LookPath("/bin/bash")
+	}
+	return path, nil
+}
+
+func (c Command) findProgram(dir string) (string, error) {
+	name := c.Argv[0]
+	if strings.Contains(name, "/") {
+		return within(dir, name), nil
+	}
+	folders := filepath.SplitList(c.searchPath())
+	if c.FolderFirst {
+		folders = slices.Insert(folders, 0, dir)
+	}
+	for _, folder := range folders {
+		if path, err := exec.LookPath(filepath.Join(within(dir, folder), name)); err == nil {
+			return path, nil
+		}
+	}
+	if info, err := os.Stat(within(dir, name)); err == nil && info.Mode().IsRegular() {
+		if c.FolderFirst {
+			return within(dir, name), nil
+		}
+		return "", fmt.Errorf("%s is not on PATH; write ./%[1]s for the file in the working folder", name)
+	}
+	return "", fmt.Errorf("%s: command not found", name)
+}
+
+func (c Command) searchPath() string {
+	for _, entry := range slices.Backward(c.Env) {
+		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
+			return path
+		}
+	}
+	return defaultPath
+}
+
+func within(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + path
+}
+
+func withoutOverridden(env []string) (kept []string) {
+	seen := make(map[string]bool, len(env))
+	for _, entry := range slices.Backward(env) {
+		if name, _, _ := strings.Cut(entry, "="); !seen[name] {
+			seen[name] = true
+			kept = append(kept, entry)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+// throughShell rewrites a request for a script that has no #! line, as execvp would.
+func throughShell(request supervisor.Request) supervisor.Request {
+	request.Argv = append([]string{"sh", request.Path}, request.Argv[1:]...)
+	request.Path = "/bin/sh"
+	return request
+}
+
+// explainStart says why a request could not be executed. ENOENT alone has three meanings.
+func explainStart(request supervisor.Request, errno syscall.Errno) error {
+	if _, err := os.Stat(request.Dir); err != nil {
+		return fmt.Errorf("working folder: %w", err)
+	}
+	if _, err := os.Stat(request.Path); err == nil && errno == syscall.ENOENT {
+		return fmt.Errorf("%s: its interpreter is missing; check its #! line", request.Argv[0])
+	}
+	return fmt.Errorf("%s: %w", request.Argv[0], errno)
+}
+
+// isText tells a script from a binary for another machine, which a shell must not be given.
+func isText(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	start := make([]byte, 128)
+	n, _ := file.Read(start)
+	return !slices.Contains(start[:n], 0)
+}

@@ -1,0 +1,183 @@
+package pipes
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrInputClosed is what a write to stdin returns once the command has ended. A feed that returns
+// it, wrapped or not, has not failed.
+var ErrInputClosed = errors.New("the command takes no more input")
+
+// Most programs read and write 4 or 8 KiB at a time, and waking a thread for each such sip costs
+// more than the copying does. So after a sip we nap while the pipe fills or empties, and then move
+// it all at once. Go's poller would wake for every sip regardless, so the pipes stay out of it.
+const (
+	pipeSize = 256 << 10 // More gains nothing, and a user's pipes share a quota.
+	sip      = 32 << 10
+	nap      = 250 * time.Microsecond // Too short for a sipping program to get through a pipeful.
+	// patience is how often a wait looks whether the command has gone. It matters only if the
+	// command has passed its end of the pipe to a process that is not its own.
+	patience = time.Second
+)
+
+// A flow is what the two kinds of pipe share. Our end does not block.
+type flow struct {
+	ours, theirs int
+	moved        atomic.Int64
+	// waiting is set while the command, not the caller, holds the flow up.
+	waiting atomic.Bool
+	sipped  bool
+}
+
+func (f *flow) await(event int16) {
+	f.waiting.Store(true)
+	defer f.waiting.Store(false)
+	// Whatever the outcome, the caller tries again and meets any lasting error itself.
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(f.ours), Events: event}}, int(patience.Milliseconds()))
+}
+
+func (f *flow) napAfterSip() {
+	if f.sipped {
+		f.sipped = false
+		timeout := unix.NsecToTimeval(nap.Nanoseconds())
+		_, _ = unix.Select(0, nil, nil, nil, &timeout)
+	}
+}
+
+func (f *flow) record(n, wanted int) {
+	f.moved.Add(int64(n))
+	f.sipped = n < min(wanted, sip)
+}
+
+func closeDescriptor(descriptor *int) {
+	if *descriptor >= 0 {
+		_ = unix.Close(*descriptor) // Closing a pipe has nothing to report.
+		*descriptor = -1
+	}
+}
+
+// An inlet is a command's stdin. It keeps the command's end open too, to see what is left unread.
+type inlet struct {
+	flow
+	mu   sync.Mutex // Guards theirs and left, and orders each write with cutOff.
+	left bool       // The command did not take all that was offered.
+}
+
+func newInlet() (*inlet, error) {
+	read, write, err := newPipe()
+	if err != nil {
+		return nil, os.NewSyscallError("pipe", err)
+	}
+	in := &inlet{flow: flow{ours: write, theirs: read}}
+	enlargePipe(write)
+	return in, unix.SetNonblock(write, true)
+}
+
+func (in *inlet) Write(p []byte) (written int, err error) {
+	for written < len(p) {
+		in.napAfterSip()
+		switch n, err := in.writeSome(p[written:]); {
+		case err == nil:
+			in.record(n, len(p)-written)
+			if written += n; written < len(p) && !in.sipped {
+				in.await(unix.POLLOUT)
+			}
+		case errors.Is(err, unix.EAGAIN):
+			in.await(unix.POLLOUT)
+		case !errors.Is(err, unix.EINTR):
+			return written, err
+		}
+	}
+	return written, nil
+}
+
+func (in *inlet) writeSome(p []byte) (int, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.theirs < 0 {
+		in.left = true
+		return 0, ErrInputClosed
+	}
+	return unix.Write(in.ours, p)
+}
+
+// refused reports whether err comes from a write that this inlet cut off, and not from that of
+// another command further up the caller's chain.
+func (in *inlet) refused(err error) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.left && errors.Is(err, ErrInputClosed)
+}
+
+// finish shows the command the end of its input.
+func (in *inlet) finish() {
+	closeDescriptor(&in.ours)
+	in.waiting.Store(true)
+}
+
+// unread is the number of bytes in the pipe. Call it only from the goroutine that calls cutOff.
+func (in *inlet) unread() int {
+	n, _ := unix.IoctlGetInt(in.theirs, ioctlUnread)
+	return n
+}
+
+// cutOff fails the current and all later writes, once the command has gone.
+func (in *inlet) cutOff() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.left = in.left || in.unread() > 0
+	closeDescriptor(&in.theirs)
+}
+
+// An outlet is a pipe that a command writes to.
+type outlet struct {
+	flow
+	gone atomic.Bool // The command has, so an empty pipe is at its end.
+}
+
+func newOutlet() (*outlet, error) {
+	read, write, err := newPipe()
+	if err != nil {
+		return nil, os.NewSyscallError("pipe", err)
+	}
+	return &outlet{flow: flow{ours: read, theirs: write}}, unix.SetNonblock(read, true)
+}
+
+func (out *outlet) Read(p []byte) (int, error) {
+	for len(p) > 0 {
+		out.napAfterSip()
+		gone := out.gone.Load()
+		switch n, err := unix.Read(out.ours, p); {
+		case n > 0:
+			out.record(n, len(p))
+			return n, nil
+		case err == nil, errors.Is(err, unix.EAGAIN) && gone:
+			return 0, io.EOF
+		case errors.Is(err, unix.EAGAIN):
+			out.await(unix.POLLIN)
+		case !errors.Is(err, unix.EINTR):
+			return 0, os.NewSyscallError("read", err)
+		}
+	}
+	return 0, nil
+}
+
+// until returns a reader that fails once ctx is done, so that the output of a command that was
+// stopped never seems to have come to its end.
+func (out *outlet) until(ctx context.Context) io.Reader {
+	return readerFunc(func(p []byte) (int, error) {
+		n, err := out.Read(p)
+		if ctx.Err() != nil {
+			return 0, context.Cause(ctx)
+		}
+		return n, err
+	})
+}
