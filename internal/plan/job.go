@@ -82,6 +82,8 @@ type Command struct {
 	Self bool `json:"self,omitempty"`
 	// FolderFirst looks for Argv[0] in the working folder before PATH.
 	FolderFirst bool `json:"folder_first,omitempty"`
+	// Strict counts a grep that matched nothing as a failure, like any other status.
+	Strict bool `json:"strict,omitempty"`
 
 	Stdin  Framing `json:"stdin,omitzero"`
 	Stdout Framing `json:"stdout,omitzero"`
