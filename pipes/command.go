@@ -98,3 +98,23 @@ func (c Command) Words() []string {
 	}
 	return literalWords(file)
 }
+
+// Programs returns those of the command's Words that it runs.
+func (c Command) Programs() []string {
+	if len(c.Argv) > 0 {
+		return []string{programWord(c.Argv)}
+	}
+	file, err := parseScript(c.Script)
+	if err != nil {
+		return nil
+	}
+	var programs []string
+	for node := range syntax.Preorder(file) {
+		if call, ok := node.(*syntax.CallExpr); ok {
+			if program := programWord(callWords(call)); program != "" {
+				programs = append(programs, program)
+			}
+		}
+	}
+	return programs
+}

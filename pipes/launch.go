@@ -25,7 +25,7 @@ func (c Command) resolve() (supervisor.Request, script, error) {
 	request := supervisor.Request{Kind: supervisor.Start, Dir: dir, Argv: c.Argv, Env: withoutOverridden(c.Env)}
 	var prepared script
 	if len(c.Argv) > 0 {
-		prepared.stages = []stage{{program: programIn(c.Argv)}}
+		prepared.stages = []stage{{program: programName(c.Argv)}}
 		request.Path, err = c.findProgram(dir)
 	} else {
 		prepared = prepareScript(c.Script)

@@ -2,11 +2,9 @@ package pipes
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
 	"sluice/pipes/internal/supervisor"
@@ -80,7 +78,7 @@ func lastPipeline(list []*syntax.Stmt) *syntax.Stmt {
 	}
 	switch command := last.Cmd.(type) {
 	case *syntax.CallExpr:
-		if programOf(last) == "" || (stage{program: programOf(last)}).isPlain() {
+		if (stage{program: programOf(last)}).isPlain() {
 			return nil
 		}
 		return last
@@ -125,64 +123,8 @@ func endOf(command *syntax.Stmt) (end uint) {
 }
 
 func programOf(command *syntax.Stmt) string {
-	call, ok := command.Cmd.(*syntax.CallExpr)
-	if !ok {
-		return ""
-	}
-	words := make([]string, len(call.Args))
-	for i, argument := range call.Args {
-		words[i], _ = literal(argument)
-	}
-	return programIn(words)
-}
-
-// programIn finds the program in a simple command, looking past those that only launch another
-// and hand on its status, and past their options, numbers and assignments.
-func programIn(words []string) string {
-	launchers := []string{"command", "env", "exec", "nice", "stdbuf", "timeout"}
-	for i, word := range words {
-		if word == "" {
-			return ""
-		}
-		isSetting := i > 0 && (strings.ContainsAny(word[:1], "-0123456789") || strings.Contains(word, "="))
-		if name := path.Base(word); !isSetting && !slices.Contains(launchers, name) {
-			return name
-		}
+	if call, ok := command.Cmd.(*syntax.CallExpr); ok {
+		return programName(callWords(call))
 	}
 	return ""
-}
-
-func literalWords(file *syntax.File) (words []string) {
-	written := map[*syntax.Word]bool{}
-	for node := range syntax.Preorder(file) {
-		switch node := node.(type) {
-		case *syntax.Redirect:
-			written[node.Word], written[node.Hdoc] = node.Op != syntax.RdrIn, true
-		case *syntax.Word:
-			if text, ok := literal(node); ok && !written[node] {
-				words = append(words, text)
-			}
-		}
-	}
-	return words
-}
-
-// literal removes a word's quotes. It reports false if the word's value depends on anything else.
-func literal(word *syntax.Word) (string, bool) {
-	for node := range syntax.Preorder(word) {
-		switch node := node.(type) {
-		case *syntax.Word, *syntax.SglQuoted, *syntax.DblQuoted:
-		case *syntax.Lit:
-			if strings.HasPrefix(node.Value, "~") || strings.Contains(node.Value, "{") {
-				return word.Lit(), word.Lit() != ""
-			}
-		default:
-			return "", false
-		}
-	}
-	fields, err := expand.Fields(&expand.Config{}, word)
-	if err != nil || len(fields) != 1 {
-		return "", false
-	}
-	return fields[0], true
 }

@@ -1,0 +1,198 @@
+package bundle
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// A Cache keeps bundles unpacked and set up. It is safe for concurrent use, and several processes
+// may share its folder, which holds for each bundle and setup:
+//
+//	KEY.lock      locked by whoever is looking at the rest, or making it
+//	KEY/files/    the shipped files and what setup made, never moved, as a virtualenv cannot be
+//	KEY/manifest  written last; without it, or if it does not match, KEY is made afresh
+type Cache struct {
+	dir string
+
+	mu    sync.Mutex
+	slots map[string]*slot
+}
+
+// A slot is this process's view of one key.
+type slot struct {
+	turn     chan struct{} // Holds a token while someone uses prepared.
+	prepared *Prepared
+}
+
+// A Setup is a job's preparation of its shipped files.
+type Setup struct {
+	// ID changes whenever the command or its environment does.
+	ID string
+	// Run works in dir, which holds the shipped files.
+	Run func(ctx context.Context, dir string) error
+}
+
+// NewCache returns a cache in dir, which is made when it is first needed.
+func NewCache(dir string) *Cache { return &Cache{dir: dir, slots: map[string]*slot{}} }
+
+// Prepare returns the bundle with the given hash, unpacked and set up. It calls open and setup
+// only if the cache has no sound copy, so it is cheap enough to call for every attempt. The hash
+// is empty for a job that ships nothing, and setup may be nil. Setup's error comes back as it is.
+func (c *Cache) Prepare(ctx context.Context, hash string, open func(context.Context) (io.ReadCloser, error), setup *Setup) (*Prepared, error) {
+	if hash == "" && setup == nil {
+		return &Prepared{}, nil
+	}
+	r := recipe{hash: hash, open: open, setup: setup}
+	slot := c.slot(r.key())
+	select {
+	case slot.turn <- struct{}{}:
+		defer func() { <-slot.turn }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if slot.prepared != nil && slot.prepared.seemsIntact() {
+		return slot.prepared, nil
+	}
+	home, err := filepath.Abs(filepath.Join(c.dir, r.key()))
+	if err != nil {
+		return nil, err
+	}
+	slot.prepared, err = r.loadOrMake(ctx, home)
+	return slot.prepared, err
+}
+
+func (c *Cache) slot(key string) *slot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.slots[key] == nil {
+		c.slots[key] = &slot{turn: make(chan struct{}, 1)}
+	}
+	return c.slots[key]
+}
+
+// A recipe is the way to make one entry of the cache.
+type recipe struct {
+	hash  string
+	open  func(context.Context) (io.ReadCloser, error)
+	setup *Setup
+}
+
+// key is short, since the path of a virtualenv goes into #! lines, whose length is limited.
+func (r recipe) key() string {
+	identity := r.hash
+	if r.setup != nil {
+		identity += "\x00" + r.setup.ID
+	}
+	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(identity)))
+}
+
+func (r recipe) loadOrMake(ctx context.Context, home string) (*Prepared, error) {
+	if err := os.MkdirAll(filepath.Dir(home), 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := acquire(ctx, home+".lock")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = lock.Close() }()
+
+	files, manifestPath := filepath.Join(home, "files"), filepath.Join(home, "manifest")
+	if m, err := readManifest(manifestPath); err == nil && m.matches(files) {
+		return newPrepared(files, m), nil
+	}
+	if err := errors.Join(os.RemoveAll(manifestPath), removeTree(home)); err != nil {
+		return nil, err
+	}
+	prepared, err := r.make(ctx, files, manifestPath)
+	if err != nil {
+		_ = removeTree(home) // This only frees the space: it has no manifest.
+	}
+	return prepared, err
+}
+
+func (r recipe) make(ctx context.Context, files, manifestPath string) (*Prepared, error) {
+	if err := os.MkdirAll(files, 0o755); err != nil {
+		return nil, err
+	}
+	if r.hash != "" {
+		if err := r.fetch(ctx, files); err != nil {
+			return nil, fmt.Errorf("unpacking the shipped files: %w", err)
+		}
+	}
+	if r.setup != nil {
+		if err := r.setup.Run(ctx, files); err != nil {
+			return nil, err
+		}
+	}
+	m, err := seal(files)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.write(manifestPath); err != nil {
+		return nil, err
+	}
+	return newPrepared(files, m), nil
+}
+
+func (r recipe) fetch(ctx context.Context, files string) error {
+	stream, err := r.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = stream.Close() }() // The hash has judged what was read.
+	return unpack(contextReader{ctx, stream}, r.hash, files)
+}
+
+type contextReader struct {
+	ctx    context.Context
+	reader io.Reader
+}
+
+func (r contextReader) Read(p []byte) (int, error) {
+	if r.ctx.Err() != nil {
+		return 0, context.Cause(r.ctx)
+	}
+	return r.reader.Read(p)
+}
+
+// acquire locks the file at path until it is closed, or this process dies.
+func acquire(ctx context.Context, path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
+			return file, nil
+		}
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, errors.Join(&fs.PathError{Op: "lock", Path: path, Err: err}, file.Close())
+		}
+		select {
+		case <-time.After(20 * time.Millisecond): // A blocking flock could not be cancelled.
+		case <-ctx.Done():
+			return nil, errors.Join(context.Cause(ctx), file.Close())
+		}
+	}
+}
+
+// removeTree also removes the read-only folders that some package managers make.
+func removeTree(dir string) error {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // If this matters, RemoveAll fails.
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

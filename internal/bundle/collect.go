@@ -1,0 +1,238 @@
+package bundle
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// An item is something on the client's disk, and the name that it has in a working folder.
+type item struct {
+	name, source string
+	kind         itemKind
+	role         role
+}
+
+type itemKind int
+
+const (
+	folderItem itemKind = iota
+	fileItem
+	archiveItem
+)
+
+type collector struct {
+	spec  Spec
+	items map[string]item
+	room  allowance
+}
+
+func collectItems(spec Spec) (_ []item, err error) {
+	if spec.Folder, err = filepath.Abs(spec.Folder); err != nil {
+		return nil, err
+	}
+	c := &collector{spec: spec, items: map[string]item{}}
+	for _, entry := range spec.Files {
+		if err := c.addEntry(entry, fileItem); err != nil {
+			return nil, err
+		}
+	}
+	for _, entry := range spec.Archives {
+		if err := c.addEntry(entry, archiveItem); err != nil {
+			return nil, err
+		}
+	}
+	for _, command := range spec.Commands {
+		if err := c.addNamed(command); err != nil {
+			return nil, err
+		}
+	}
+	return slices.SortedFunc(maps.Values(c.items), func(a, b item) int { return cmp.Compare(a.name, b.name) }), nil
+}
+
+func (c *collector) addEntry(entry Entry, kind itemKind) error {
+	if entry.Path == "" {
+		return errors.New("cannot ship a file with an empty name")
+	}
+	if entry.Alias != "" && !filepath.IsLocal(entry.Alias) {
+		return fmt.Errorf("cannot ship %s as %s: that is outside the working folder", entry.Path, entry.Alias)
+	}
+	sources, base, err := c.expand(entry)
+	if err != nil {
+		return cannotShip(entry.Path, err)
+	}
+	for _, source := range sources {
+		if err := c.addPath(item{name: c.nameOf(entry, source, base), source: source, kind: kind}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// expand returns the paths that an entry stands for, and the folder that they all lie in.
+func (c *collector) expand(entry Entry) (sources []string, base string, err error) {
+	source := c.absolute(entry.Path)
+	if _, err := os.Lstat(source); err == nil || !entry.Glob || !strings.ContainsAny(entry.Path, "*?[{") {
+		return []string{source}, filepath.Dir(source), nil
+	}
+	base, pattern := doublestar.SplitPattern(filepath.Clean(entry.Path))
+	base = c.absolute(base)
+	matches, err := doublestar.Glob(os.DirFS(base), pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden(), doublestar.WithNoFollow())
+	if err != nil {
+		return nil, "", err
+	}
+	for _, match := range matches {
+		if source := filepath.Join(base, match); !isClutter(match) && !c.isData(source, base) {
+			sources = append(sources, source)
+		}
+	}
+	switch {
+	case len(matches) == 0:
+		err = errors.New("it matches nothing")
+	case len(sources) == 0:
+		err = errors.New("it matches only the job's input or output; name the files outright")
+	case len(sources) > 1 && entry.Alias != "":
+		err = fmt.Errorf("it matches %d files, and only one can be called %s", len(sources), entry.Alias)
+	}
+	return sources, base, err
+}
+
+func (c *collector) nameOf(entry Entry, source, base string) string {
+	if entry.Alias != "" {
+		return filepath.Clean(entry.Alias)
+	}
+	if entry.BaseName {
+		return filepath.Base(source)
+	}
+	if name, ok := relative(c.spec.Folder, source); ok {
+		return name
+	}
+	name, _ := relative(base, source)
+	return name
+}
+
+// addPath adds a file, an archive or a whole folder. Links are followed.
+func (c *collector) addPath(it item, ancestors ...fs.FileInfo) error {
+	info, err := os.Stat(it.source)
+	switch {
+	case err != nil:
+		return cannotShip(c.shown(it.source), err)
+	case info.Mode().IsRegular():
+		return c.claim(it, info.Size())
+	case !info.IsDir():
+		return cannotShip(c.shown(it.source), errors.New("it is neither a file nor a folder"))
+	case it.kind == archiveItem:
+		return cannotShip(c.shown(it.source), errors.New("it is a folder, not an archive"))
+	case slices.ContainsFunc(ancestors, func(ancestor fs.FileInfo) bool { return os.SameFile(ancestor, info) }):
+		return cannotShip(c.shown(it.source), errors.New("it links to a folder that holds it"))
+	}
+	return c.addFolder(it, append(ancestors, info))
+}
+
+func (c *collector) addFolder(folder item, ancestors []fs.FileInfo) error {
+	if err := c.claim(item{name: folder.name, source: folder.source, kind: folderItem}, 0); err != nil {
+		return err
+	}
+	children, err := os.ReadDir(folder.source)
+	if err != nil {
+		return cannotShip(c.shown(folder.source), err)
+	}
+	wanted := c.matchesData(folder.source) // The user listed the data itself.
+	for _, child := range children {
+		it := item{name: filepath.Join(folder.name, child.Name()), source: filepath.Join(folder.source, child.Name()), kind: fileItem}
+		special := child.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0
+		if special || isClutter(child.Name()) || !wanted && c.isData(it.source, folder.source) {
+			continue
+		}
+		if err := c.addPath(it, ancestors...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isClutter reports whether a path is of the kind that tools leave in a folder, and no job reads.
+func isClutter(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool {
+		return name == ".git" || name == "__pycache__" || strings.HasPrefix(name, ".#")
+	})
+}
+
+// claim gives an item its name, and the folders above it theirs.
+func (c *collector) claim(it item, size int64) error {
+	if it.name == "." && it.kind == folderItem {
+		return nil
+	}
+	if it.name == "." {
+		return cannotShip(c.shown(it.source), errors.New(`it cannot be called "."`))
+	}
+	if other, taken := c.items[it.name]; taken {
+		if other.kind == it.kind && (other.source == it.source || it.kind == folderItem) {
+			return nil
+		}
+		return fmt.Errorf("%s and %s would both be shipped as %s; give one another name with #alias",
+			c.shown(other.source), c.shown(it.source), it.name)
+	}
+	c.items[it.name] = it
+	if it.kind == archiveItem {
+		size = 0 // What counts is its content, which packing measures.
+	}
+	if err := c.room.take(size); err != nil {
+		return cannotShip(c.shown(it.source), err)
+	}
+	return c.claim(item{name: filepath.Dir(it.name), source: it.source, kind: folderItem}, 0)
+}
+
+// isData reports whether path, or a folder between it and top, is the job's input or output.
+func (c *collector) isData(path, top string) bool {
+	for above := path; len(above) > len(top); above = filepath.Dir(above) {
+		if c.matchesData(above) {
+			return !isSource(path)
+		}
+	}
+	return false
+}
+
+func (c *collector) matchesData(path string) bool {
+	return slices.ContainsFunc(c.spec.Data, func(data string) bool {
+		base, pattern := doublestar.SplitPattern(filepath.Clean(data))
+		rest, below := relative(c.absolute(base), path)
+		return path == c.absolute(data) || below && rest != "." && doublestar.MatchUnvalidated(pattern, rest)
+	})
+}
+
+func (c *collector) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(c.spec.Folder, path)
+}
+
+// shown is a path as messages give it.
+func (c *collector) shown(path string) string {
+	if name, ok := relative(c.spec.Folder, path); ok {
+		return name
+	}
+	return path
+}
+
+// relative returns the way from folder to path, and whether path lies within folder.
+func relative(folder, path string) (string, bool) {
+	name, err := filepath.Rel(folder, path)
+	return name, err == nil && filepath.IsLocal(name)
+}
+
+func cannotShip(path string, err error) error {
+	if pathError, ok := err.(*fs.PathError); ok {
+		err = pathError.Err
+	}
+	return fmt.Errorf("cannot ship %s: %w", path, err)
+}

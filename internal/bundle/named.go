@@ -1,0 +1,141 @@
+package bundle
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sluice/pipes"
+)
+
+// A role is what the job's commands show a file to be.
+type role int
+
+const (
+	dataRole    role = iota
+	programRole      // A command runs it by name. It may be a script or a binary.
+	scriptRole       // A command hands it to an interpreter that chokes on CRLF.
+)
+
+// addNamed ships what a command names, and notes the role of each such file.
+func (c *collector) addNamed(command pipes.Command) error {
+	words, programs := command.Words(), command.Programs()
+	for i, word := range words {
+		for _, path := range pathsIn(word, words[:i]) {
+			name, ok := relative(c.spec.Folder, c.absolute(path))
+			if !ok {
+				continue
+			}
+			role := roleOf(word, words[:i], programs)
+			if err := c.addUnasked(name, role); err != nil {
+				return err
+			}
+			if it, shipped := c.items[name]; shipped {
+				it.role = max(it.role, role)
+				c.items[name] = it
+			}
+		}
+	}
+	return nil
+}
+
+// pathsIn returns the paths that a word may name, given the words before it.
+func pathsIn(word string, before []string) []string {
+	paths := []string{word}
+	if _, value, ok := strings.Cut(word, "="); ok {
+		paths = append(paths, value) // --model=model.bin
+	}
+	if strings.HasPrefix(word, "-f") {
+		paths = append(paths, word[2:]) // -fprogram.awk
+	}
+	if len(before) > 0 && before[len(before)-1] == "-m" {
+		paths = append(paths, strings.ReplaceAll(word, ".", "/")+".py") // python3 -m mapper
+	}
+	// A word may be a program in its own right: sh -c './map.sh', awk '{ getline < "stop.txt" }'.
+	for piece := range strings.FieldsFuncSeq(word, func(r rune) bool { return strings.ContainsRune(" \t\n\"'`()<>|&;,=:@", r) }) {
+		if piece != word && strings.ContainsAny(piece, "./") {
+			paths = append(paths, piece)
+		}
+	}
+	return paths
+}
+
+func roleOf(word string, before, programs []string) role {
+	if slices.Contains(programs, word) {
+		return programRole
+	}
+	// The word's own program is the nearest one before it.
+	start := len(before) - 1
+	for start >= 0 && !slices.Contains(programs, before[start]) {
+		start--
+	}
+	if start >= 0 && isScriptOf(filepath.Base(before[start]), before[start+1:], word) {
+		return scriptRole
+	}
+	return dataRole
+}
+
+// isScriptOf reports whether word, after the given arguments, is the script that program runs.
+func isScriptOf(program string, arguments []string, word string) bool {
+	switch program {
+	case "bash", "sh", "dash", "ksh", "zsh", "source", ".":
+		return !slices.ContainsFunc(arguments, func(argument string) bool {
+			return argument == "-c" || !strings.HasPrefix(argument, "-") && argument != "pipefail"
+		})
+	case "awk", "gawk", "mawk", "nawk", "sed", "gsed":
+		return strings.HasPrefix(word, "-f") || strings.HasPrefix(word, "--file=") ||
+			len(arguments) > 0 && slices.Contains([]string{"-f", "-nf", "-Ef", "--file"}, arguments[len(arguments)-1])
+	}
+	return false
+}
+
+// addUnasked ships the file called name in the job's folder, if there is one that may be shipped.
+func (c *collector) addUnasked(name string, role role) error {
+	source := c.absolute(name)
+	if c.spec.OnlyListed || !isFile(source) || c.inVirtualEnv(name) || role == dataRole && c.isData(source, c.spec.Folder) {
+		return nil
+	}
+	if err := c.addIfFree(name); err != nil || filepath.Ext(name) != ".py" {
+		return err
+	}
+	siblings, err := os.ReadDir(filepath.Dir(source))
+	if err != nil {
+		return cannotShip(filepath.Dir(name), err)
+	}
+	for _, sibling := range siblings {
+		name := filepath.Join(filepath.Dir(name), sibling.Name())
+		if filepath.Ext(name) == ".py" && sibling.Name()[0] != '.' && isFile(c.absolute(name)) {
+			if err := c.addIfFree(name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// addIfFree leaves a name to whatever was listed under it, since that is what the command means.
+func (c *collector) addIfFree(name string) error {
+	for above := name; above != "."; above = filepath.Dir(above) {
+		if other, taken := c.items[above]; taken && (above == name || other.kind != folderItem) {
+			return nil
+		}
+	}
+	return c.addPath(item{name: name, source: c.absolute(name), kind: fileItem})
+}
+
+// inVirtualEnv spots a file such as .venv/bin/python, which works only where it is, and would
+// stand in the way of the one that setup makes.
+func (c *collector) inVirtualEnv(name string) bool {
+	for above := filepath.Dir(name); above != "."; above = filepath.Dir(above) {
+		if isFile(filepath.Join(c.spec.Folder, above, "pyvenv.cfg")) {
+			return true
+		}
+	}
+	return false
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
