@@ -2,6 +2,7 @@ package spill
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"io"
 )
@@ -11,7 +12,9 @@ const expandBytes = 128 << 10
 
 // An expander turns groups back into a stream of records. The first error sticks.
 type expander struct {
+	ctx      context.Context
 	dst      io.Writer
+	onFlush  func()
 	hideKeys bool
 	buf      []byte
 	err      error
@@ -19,8 +22,8 @@ type expander struct {
 	records, keys int64
 }
 
-func newExpander(dst io.Writer, hideKeys bool) *expander {
-	return &expander{dst: dst, hideKeys: hideKeys, buf: make([]byte, 0, expandBytes)}
+func newExpander(ctx context.Context, dst io.Writer, hideKeys bool) *expander {
+	return &expander{ctx: ctx, dst: dst, hideKeys: hideKeys, buf: make([]byte, 0, expandBytes)}
 }
 
 // Write expands whole blocks, as a runWriter writes them.
@@ -122,6 +125,12 @@ func (e *expander) put(data []byte) {
 }
 
 func (e *expander) flush() {
+	if e.onFlush != nil {
+		e.onFlush()
+	}
+	if e.err == nil {
+		e.err = context.Cause(e.ctx)
+	}
 	if e.err == nil && len(e.buf) > 0 {
 		_, e.err = e.dst.Write(e.buf)
 	}

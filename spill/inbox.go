@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 )
 
@@ -126,12 +127,23 @@ func (in *Inbox) moveToDisk(crowd []Segment) error {
 func memoryCost(segment Segment) int64 { return segment.Size + segmentOverhead }
 
 // Merge writes all the records to w in order, and counts them and their different keys. It uses
-// the HideKeys and FanIn of config. It is called once, after the last segment has been added.
+// the HideKeys, FanIn and Progress of config. Every segment must have been added.
 func (in *Inbox) Merge(w io.Writer, buffer *Buffer, config Config) (records, keys int64, err error) {
-	e := newExpander(w, config.HideKeys)
-	err = newMerger(in.ctx, in.dir, config.FanIn, buffer.arena).merge(append(in.files, in.held...), e.expandTree)
-	if err == nil {
-		err = e.finish()
+	merger := newMerger(in.ctx, in.dir, config.FanIn, buffer.arena)
+	narrowed, err := merger.narrow(in.files)
+	if err != nil {
+		return 0, 0, err
 	}
+	in.files = narrowed
+	e := newExpander(in.ctx, w, config.HideKeys)
+	err = merger.pass(slices.Concat(in.files, in.held), func(t *loserTree) error {
+		if config.Progress != nil {
+			e.onFlush = func() { config.Progress(t.progress()) }
+		}
+		if err := e.expandTree(t); err != nil {
+			return err
+		}
+		return e.finish()
+	})
 	return e.records, e.keys, err
 }

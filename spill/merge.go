@@ -23,26 +23,19 @@ func newMerger(ctx context.Context, dir string, fanIn int, arena []byte) merger 
 	return merger{ctx: ctx, dir: dir, fanIn: max(2, cmp.Or(fanIn, defaultFanIn)), arena: arena}
 }
 
-// merge calls consume with a tree over all the segments, unless they are all empty.
-func (m merger) merge(segments []Segment, consume func(*loserTree) error) error {
-	var inMemory, files []Segment
-	for _, segment := range segments {
-		if segment.data != nil {
-			inMemory = append(inMemory, segment)
-		} else if segment.Size > 0 {
-			files = append(files, segment)
-		}
-	}
+// merge calls consume with a tree over the segments, which are files, unless all are empty.
+func (m merger) merge(files []Segment, consume func(*loserTree) error) error {
 	files, err := m.narrow(files)
-	if err != nil || len(files)+len(inMemory) == 0 {
+	if err != nil {
 		return err
 	}
-	return m.pass(append(files, inMemory...), consume)
+	return errors.Join(m.pass(files, consume), removeTemporary(files))
 }
 
 // narrow merges the smallest files into larger ones until all can be open at once.
 func (m merger) narrow(files []Segment) ([]Segment, error) {
 	bySize := func(a, b Segment) int { return cmp.Compare(a.Size, b.Size) }
+	files = slices.DeleteFunc(slices.Clone(files), func(file Segment) bool { return file.Size == 0 })
 	slices.SortFunc(files, bySize)
 	for m.openable(files) < len(files) {
 		// A short first pass makes every later one full, so that the fewest bytes are copied.
@@ -70,7 +63,8 @@ func (m merger) openable(files []Segment) int {
 	return len(files)
 }
 
-// mergeToFile merges segments in one pass into a temporary one that remembers their origins.
+// mergeToFile merges segments in one pass into a temporary one that remembers their origins,
+// and that replaces any temporary ones among them.
 func (m merger) mergeToFile(segments []Segment) (Segment, error) {
 	run, err := writeRun(m.ctx, m.dir, func(w *runWriter) error {
 		defer w.endSegment()
@@ -80,15 +74,21 @@ func (m merger) mergeToFile(segments []Segment) (Segment, error) {
 		return Segment{}, err
 	}
 	run[0].temporary = true
-	return run[0], nil
+	return run[0], removeTemporary(segments)
 }
 
 func (m merger) pass(segments []Segment, consume func(*loserTree) error) error {
+	if len(segments) == 0 {
+		return nil
+	}
 	tree, err := openTree(segments, m.arena)
 	if err == nil {
 		err = consume(tree)
 	}
-	err = errors.Join(err, tree.close())
+	return errors.Join(err, tree.close())
+}
+
+func removeTemporary(segments []Segment) (err error) {
 	for _, segment := range segments {
 		if segment.temporary {
 			err = errors.Join(err, os.Remove(segment.Path))

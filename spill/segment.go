@@ -32,7 +32,7 @@ type Segment struct {
 
 	// data holds the bytes of a segment that is in memory.
 	data []byte
-	// temporary marks a file that a merge removes once it has read it.
+	// temporary marks a file of the merge's own, as opposed to a map's output.
 	temporary bool
 }
 

@@ -23,9 +23,11 @@ type Config struct {
 	SpillAt float64
 	// FanIn is the most files that a merge opens. Zero means 512.
 	FanIn int
+	// Progress, if set, is told how many of its bytes an Inbox's last merge has read.
+	Progress func(done, total int64)
 	// Combine, if set, replaces some records with others, any number of times. It has stream write
 	// the records, sorted within each partition, and gives add those that take their place,
-	// whatever their keys. Calls never overlap, but may run beside Add.
+	// whatever their keys. It may call stream again. Calls never overlap, but may run beside Add.
 	Combine func(stream func(io.Writer) (records int64, err error), add func(Batch) error) error
 }
 
@@ -123,7 +125,7 @@ func (s *Sorter) addRun(write func(*runWriter) error) error {
 
 func (s *Sorter) combine(write func(*runWriter) error, into *Sorter) error {
 	return s.config.Combine(func(dst io.Writer) (int64, error) {
-		e := newExpander(dst, s.config.HideKeys)
+		e := newExpander(s.ctx, dst, s.config.HideKeys)
 		w := newRunWriter(s.ctx, e)
 		if err := write(w); err != nil {
 			return e.records, err

@@ -91,6 +91,14 @@ func precedes(a, b *runReader) bool {
 	return a.origin < b.origin
 }
 
+func (t *loserTree) progress() (done, total int64) {
+	for i := range t.readers {
+		done += t.readers[i].consumed
+		total += t.readers[i].segment.Size
+	}
+	return done, total
+}
+
 func (t *loserTree) close() error {
 	var err error
 	for i := range t.readers {

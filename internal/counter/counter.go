@@ -13,7 +13,6 @@ const (
 	InputBytes         = "input.bytes"
 	MapTasks           = "map.tasks"
 	MapOutputLines     = "map.output_lines"
-	MapOutputBytes     = "map.output_bytes"
 	CombineInputLines  = "combine.input_lines"
 	CombineOutputLines = "combine.output_lines"
 	SpillFiles         = "spill.files"

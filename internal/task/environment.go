@@ -1,0 +1,126 @@
+package task
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+)
+
+// tokenVariable holds the cluster's secret, which no command may see.
+const tokenVariable = "SLUICE_TOKEN"
+
+type variables map[string]string
+
+// set gives several names one value.
+func (v variables) set(value any, names ...string) {
+	for _, name := range names {
+		v[name] = fmt.Sprint(value)
+	}
+}
+
+func (v variables) list() []string {
+	list := make([]string, 0, len(v))
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		list = append(list, name+"="+v[name])
+	}
+	return list
+}
+
+// environment is that of the attempt's commands. The job's own values win over the engine's.
+func (r *run) environment(pathPrefix string) ([]string, error) {
+	env, err := jobEnvironment(r.Job.Environment, r.taskVariables())
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(env, r.stage.Env)
+	if pathPrefix != "" {
+		env["PATH"] = pathPrefix + string(os.PathListSeparator) + env["PATH"]
+	}
+	return env.list(), nil
+}
+
+func jobEnvironment(wanted plan.Environment, engine variables) (variables, error) {
+	env := baseEnvironment(wanted.Inherit)
+	maps.Copy(env, engine)
+	for _, name := range wanted.Pass {
+		value, isSet := os.LookupEnv(name)
+		switch {
+		case name == tokenVariable:
+			return nil, fault.New(fault.Final, "pass_env names %s, but the cluster's token is never given to a command", name)
+		case !isSet:
+			return nil, fault.New(fault.Final, "pass_env names %s, which is not set in the executor's environment", name)
+		}
+		env[name] = value
+	}
+	maps.Copy(env, wanted.Values)
+	return env, nil
+}
+
+func baseEnvironment(inherit bool) variables {
+	env := variables{}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		if name == "PATH" || name == "HOME" || inherit && name != tokenVariable {
+			env[name] = value
+		}
+	}
+	if !inherit {
+		// Under a UTF-8 locale grep drops lines with stray bytes, and with a random hash seed
+		// Python orders a set differently in each attempt.
+		env["LANG"], env["PYTHONHASHSEED"] = "C", "0"
+	}
+	return env
+}
+
+func (r *run) taskVariables() variables {
+	env := variables{
+		"TMPDIR":          r.folder.temp(),
+		"SLUICE_JOB":      r.JobID,
+		"SLUICE_STEP":     r.stage.Name,
+		"SLUICE_TASK":     r.Name(),
+		"SLUICE_ATTEMPT":  strconv.Itoa(r.Number),
+		"SLUICE_ROUND":    strconv.Itoa(r.Round),
+		"SLUICE_COUNTERS": r.folder.counters(),
+	}
+	jobID := HadoopJobID(r.JobID)
+	taskID := fmt.Sprintf("%s_%c_%06d", strings.TrimPrefix(jobID, "job_"), r.Kind[0], r.Index)
+	env.set(r.Index, "SLUICE_PARTITION", "mapreduce_task_partition", "mapred_task_partition")
+	env.set(r.Kind == Map, "mapreduce_task_ismap", "mapred_task_is_map")
+	env.set(jobID, "mapreduce_job_id", "mapred_job_id")
+	env.set("task_"+taskID, "mapreduce_task_id", "mapred_tip_id")
+	env.set(fmt.Sprintf("attempt_%s_%d", taskID, r.Number-1), "mapreduce_task_attempt_id", "mapred_task_id")
+	env.set(r.Job.Name, "mapreduce_job_name")
+	env.set(r.Maps, "mapreduce_job_maps")
+	env.set(r.Reducers, "mapreduce_job_reduces")
+	if r.stage.Sink.SideFiles {
+		env.set(asURI(r.staged.SideFolder()), "mapreduce_task_output_dir", "mapred_work_output_dir")
+	}
+	if len(r.Split.Pieces) == 1 {
+		piece := r.Split.Pieces[0]
+		env.set(piece.File.Location, "SLUICE_INPUT_FILE")
+		env.set(asURI(piece.File.Location), "mapreduce_map_input_file", "map_input_file")
+		env.set(piece.Start, "mapreduce_map_input_start", "map_input_start")
+		env.set(piece.End-piece.Start, "mapreduce_map_input_length", "map_input_length")
+	}
+	return env
+}
+
+// HadoopJobID is a job's ID as commands see it in mapreduce_job_id, where tools expect digits.
+func HadoopJobID(jobID string) string {
+	return fmt.Sprintf("job_%013d_0001", xxh3.HashString(jobID)%1e13)
+}
+
+func asURI(location string) string {
+	if strings.HasPrefix(location, "/") {
+		return "file:" + location
+	}
+	return location
+}

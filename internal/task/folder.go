@@ -1,0 +1,48 @@
+package task
+
+import (
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"sluice/internal/counter"
+)
+
+// A folder is an attempt's scratch space. Spills lie in it directly.
+type folder string
+
+// work is where commands run, and temp their TMPDIR.
+func (f folder) work() string     { return filepath.Join(string(f), "work") }
+func (f folder) temp() string     { return filepath.Join(string(f), "tmp") }
+func (f folder) counters() string { return filepath.Join(string(f), "counters.json") }
+
+// mapOutput lies beside the folder, which it outlasts.
+func (f folder) mapOutput() string { return string(f) + ".out" }
+
+func (f folder) create(counters counter.Set) error {
+	for _, dir := range []string{string(f), f.work(), f.temp()} {
+		if err := os.Mkdir(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	data, err := json.Marshal(counters.Flat())
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(f.counters(), data, 0o400)
+}
+
+// removeTree is os.RemoveAll for a tree in which a command may have made folders read-only.
+func removeTree(root string) error {
+	if os.RemoveAll(root) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // If this fails, so does the removal.
+		}
+		return nil
+	})
+	return os.RemoveAll(root)
+}

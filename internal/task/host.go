@@ -1,0 +1,144 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sync/semaphore"
+
+	"sluice/fetch"
+	"sluice/internal/bundle"
+	"sluice/spill"
+)
+
+const (
+	// Of a Host's memory, these shares go to sort buffers and to copied segments. The rest is for
+	// the buffers of pipes, codecs and connections, and for the collector's slack.
+	sortShare = 0.70
+	copyShare = 0.15
+
+	// slotFiles is what an attempt keeps open beside a merge: pipes, a part, a log.
+	slotFiles = 24
+	maxFanIn  = 512
+	// maxStreams bounds a Host's copies in flight.
+	maxStreams = 32
+)
+
+// HostOptions configure a Host.
+type HostOptions struct {
+	// Dirs are folders that the Host has to itself, at best one on each disk.
+	Dirs  []string
+	Slots int
+	// Memory is the engine's own, for all slots.
+	Memory int64
+	// Token guards the shuffle, and Address is where others reach this Host's Handler.
+	Token   string
+	Address string
+}
+
+// A Host is what one machine lends to attempts: slots, memory, disks, and the bundles and map
+// output that it holds. It is safe for concurrent use.
+type Host struct {
+	options HostOptions
+	slots   slots
+	fanIn   int
+	bundles *bundle.Cache
+	client  *fetch.Client
+	// inboxes bounds the reduces that may hold copied segments in memory.
+	inboxes *semaphore.Weighted
+	nextDir atomic.Uint64
+
+	mu sync.Mutex
+	// outputs maps an attempt's ID to the path of its map output.
+	outputs map[string]string
+}
+
+// NewHost makes a Host, and removes the attempts and map output that an earlier one left.
+func NewHost(options HostOptions) (*Host, error) {
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return nil, fmt.Errorf("read the limit on open files: %w", err)
+	}
+	for _, dir := range options.Dirs {
+		if err := errors.Join(removeTree(workRoot(dir)), os.MkdirAll(workRoot(dir), 0o700)); err != nil {
+			return nil, err
+		}
+	}
+	// Half of the descriptors go to the slots and an eighth to copying, which needs three a stream.
+	openFiles := int(min(files.Cur, 1<<20))
+	return &Host{
+		options: options,
+		slots:   newSlots(options.Slots, int64(sortShare*float64(options.Memory))/int64(options.Slots)),
+		fanIn:   min(max(openFiles/2/options.Slots-slotFiles, 2), maxFanIn),
+		bundles: bundle.NewCache(filepath.Join(options.Dirs[0], "bundles")),
+		client:  fetch.NewClient(fetch.Options{Token: options.Token, Streams: min(max(openFiles/24, 1), maxStreams)}),
+		inboxes: semaphore.NewWeighted(int64(options.Slots)),
+		outputs: map[string]string{},
+	}, nil
+}
+
+func workRoot(dir string) string { return filepath.Join(dir, "work") }
+
+// Handler serves the map output that the Host holds.
+func (h *Host) Handler() http.Handler {
+	return fetch.Handler(h.options.Token, func(id string, partition int) (fetch.Segment, string, int64, error) {
+		segment, err := h.locate(id, partition)
+		return fetch.Segment{Size: segment.Size, Widest: segment.Widest, Checksum: segment.Checksum}, segment.Path, segment.Offset, err
+	})
+}
+
+// Drop deletes a map's output, if the Host holds it.
+func (h *Host) Drop(attemptID string) {
+	h.mu.Lock()
+	path, held := h.outputs[attemptID]
+	delete(h.outputs, attemptID)
+	h.mu.Unlock()
+	if held {
+		_ = spill.Remove(path) // What is left goes with the whole folder.
+	}
+}
+
+// Close frees the memory and deletes all map output. Every Run must have returned.
+func (h *Host) Close() error {
+	h.client.Close()
+	err := h.slots.close()
+	for _, dir := range h.options.Dirs {
+		err = errors.Join(err, removeTree(workRoot(dir)))
+	}
+	return err
+}
+
+func (h *Host) hold(attemptID, path string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.outputs[attemptID] = path
+}
+
+func (h *Host) locate(attemptID string, partition int) (spill.Segment, error) {
+	h.mu.Lock()
+	path, held := h.outputs[attemptID]
+	h.mu.Unlock()
+	if !held {
+		return spill.Segment{}, fmt.Errorf("map output %s: %w", attemptID, os.ErrNotExist)
+	}
+	return spill.Locate(path, partition)
+}
+
+// nextRoot spreads attempts over the disks.
+func (h *Host) nextRoot() string {
+	return workRoot(h.options.Dirs[h.nextDir.Add(1)%uint64(len(h.options.Dirs))])
+}
+
+// borrowInboxMemory returns how much a reduce may keep in memory: nothing if too many are copying.
+func (h *Host) borrowInboxMemory() (bytes int64, giveBack func()) {
+	if !h.inboxes.TryAcquire(1) {
+		return 0, func() {}
+	}
+	return int64(copyShare*float64(h.options.Memory)) / int64(h.options.Slots), func() { h.inboxes.Release(1) }
+}

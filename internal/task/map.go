@@ -1,0 +1,119 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/zeebo/xxh3"
+
+	"sluice/internal/counter"
+	"sluice/internal/input"
+	"sluice/internal/plan"
+	"sluice/internal/record"
+	"sluice/spill"
+)
+
+// runMap returns the digest of the output that it leaves with the Host, if the stage shuffles.
+func (r *run) runMap(ctx context.Context) (digest string, err error) {
+	err = r.holdSlot(ctx, func(s *slot) error {
+		if r.stage.Shuffle == nil {
+			_, err := r.writePart(func(into sink) (int64, error) { return r.runMapper(ctx, into, nil) })
+			return err
+		}
+		size := r.host.slots.share
+		if wanted := r.stage.Shuffle.SortBuffer; wanted > 0 {
+			size = min(size, wanted)
+		}
+		buffer, err := s.bufferOf(size)
+		if err == nil {
+			digest, err = r.mapAndSort(ctx, buffer)
+		}
+		return err
+	})
+	return digest, err
+}
+
+func (r *run) runMapper(ctx context.Context, into sink, digest io.Writer) (int64, error) {
+	source := &r.stage.Sources[r.Split.Source]
+	size := r.Split.Size()
+	var read input.Stats
+	records, err := r.runFlow(ctx, flow{
+		role: "mapper", command: source.Mapper, from: source.Format.Framing(), into: into, digest: digest,
+		input: r.describeSplit,
+		feed: func(w io.Writer) (err error) {
+			read, err = input.Feed(ctx, w, source.Format, r.Split, func(done int64) { r.Progress.advance(done, size) })
+			return err
+		},
+	})
+	r.tally.add(counter.InputLines, read.Lines)
+	r.tally.add(counter.InputBytes, read.Bytes)
+	r.tally.add(counter.MapOutputLines, records)
+	return records, err
+}
+
+func (r *run) describeSplit() string { return input.Describe(r.Split, r.Job.Folder) }
+
+// mapAndSort's digest is of what the commands wrote, which is all that can differ between two
+// attempts. The output file would differ with the size of the buffer as well.
+func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer) (digest string, err error) {
+	shuffle, err := record.NewShuffle(r.stage, r.Reducers)
+	if err != nil {
+		return "", err
+	}
+	// A combiner may be running beside the mapper, and must not outlast its failure.
+	ctx, cancel := context.WithCancel(ctx)
+	mapped, combined := xxh3.New(), xxh3.New()
+	config := r.sortConfig(shuffle)
+	if r.stage.Shuffle.Combiner != nil {
+		config.Combine = r.combiner(ctx, shuffle, combined)
+	}
+	sorter := spill.NewSorter(ctx, string(r.folder), buffer, config)
+	defer func() {
+		cancel()
+		err = errors.Join(err, sorter.Close())
+	}()
+
+	if _, err := r.runMapper(ctx, batchesTo(shuffle, sorter.Add), mapped); err != nil {
+		return "", err
+	}
+	r.host.hold(r.ID, r.folder.mapOutput())
+	spills, err := sorter.Finish(r.folder.mapOutput())
+	r.tally.add(counter.SpillFiles, int64(spills))
+	return fmt.Sprintf("%016x%016x", mapped.Sum64(), combined.Sum64()), err
+}
+
+func (r *run) sortConfig(shuffle *record.Shuffle) spill.Config {
+	fanIn := r.host.fanIn
+	if wanted := r.stage.Shuffle.FanIn; wanted > 0 {
+		fanIn = min(fanIn, wanted)
+	}
+	return spill.Config{
+		Partitions: r.Reducers, Partition: shuffle.Partition, HideKeys: shuffle.HidesKeys(),
+		SpillAt: r.stage.Shuffle.SpillAt, FanIn: fanIn,
+	}
+}
+
+type combineFunc = func(stream func(io.Writer) (int64, error), add func(spill.Batch) error) error
+
+func (r *run) combiner(ctx context.Context, shuffle *record.Shuffle, digest io.Writer) combineFunc {
+	return func(stream func(io.Writer) (int64, error), add func(spill.Batch) error) error {
+		var read int64
+		written, err := r.runFlow(ctx, flow{
+			role: "combiner", command: r.stage.Shuffle.Combiner, from: shuffle.Stored(), into: batchesTo(shuffle, add), digest: digest,
+			input: func() string { return "the sorted map output of " + r.describeSplit() },
+			feed: func(w io.Writer) (err error) {
+				read, err = stream(w)
+				return err
+			},
+		})
+		r.tally.add(counter.CombineInputLines, read)
+		r.tally.add(counter.CombineOutputLines, written)
+		return err
+	}
+}
+
+func batchesTo(shuffle *record.Shuffle, add func(spill.Batch) error) sink {
+	return func(from plan.Framing) record.Writer { return shuffle.Batcher(from, add) }
+}

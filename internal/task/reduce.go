@@ -1,0 +1,68 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"sluice/internal/counter"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/record"
+	"sluice/spill"
+)
+
+func (r *run) runReduce(ctx context.Context) error {
+	memory, giveBack := r.host.borrowInboxMemory()
+	defer giveBack()
+	r.Progress.enter(Copying)
+	copier := newCopier(r, spill.NewInbox(ctx, string(r.folder), memory))
+	if err := copier.copyAll(ctx); err != nil {
+		return err
+	}
+	r.tally.add(counter.ShuffleBytes, copier.bytes)
+
+	err := r.holdSlot(ctx, func(s *slot) error {
+		buffer, err := s.bufferOf(r.host.slots.share)
+		if err != nil {
+			return err
+		}
+		_, err = r.writePart(func(into sink) (int64, error) { return r.runReducer(ctx, copier.inbox, copier.bytes, buffer, into) })
+		return err
+	})
+	if damaged, ok := errors.AsType[*spill.SegmentError](err); ok {
+		r.MapLog.Complain(copier.outputs[damaged.Origin], true, damaged.Err)
+		return fault.New(fault.LostInput, "%w", err)
+	}
+	return err
+}
+
+// runReducer streams the merge of an inbox that holds size bytes through the reducer.
+func (r *run) runReducer(ctx context.Context, inbox *spill.Inbox, size int64, buffer *spill.Buffer, into sink) (int64, error) {
+	shuffle, err := record.NewShuffle(r.stage, r.Reducers)
+	if err != nil {
+		return 0, err
+	}
+	muted := size == 0 && r.stage.Shuffle.MuteIdleReducers
+	if muted {
+		into = func(from plan.Framing) record.Writer { return record.Convert(io.Discard, from, from) }
+	}
+	config := r.sortConfig(shuffle)
+	config.Progress = r.Progress.advance
+	var records, keys int64
+	written, err := r.runFlow(ctx, flow{
+		role: "reducer", command: r.stage.Shuffle.Reducer, from: shuffle.Stored(), into: into, muted: muted,
+		input: func() string { return fmt.Sprintf("partition %d of %d", r.Index, r.Reducers) },
+		feed: func(w io.Writer) (err error) {
+			records, keys, err = inbox.Merge(w, buffer, config)
+			return err
+		},
+	})
+	r.tally.add(counter.ReduceInputLines, records)
+	r.tally.add(counter.ReduceInputKeys, keys)
+	if muted {
+		written = 0
+	}
+	return written, err
+}

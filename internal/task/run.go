@@ -1,0 +1,155 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"sluice/internal/bundle"
+	"sluice/internal/counter"
+	"sluice/internal/input"
+	"sluice/internal/output"
+	"sluice/internal/plan"
+	"sluice/internal/record"
+)
+
+// A run is an attempt in progress.
+type run struct {
+	Attempt
+	host   *Host
+	stage  *plan.Stage
+	folder folder
+	staged *output.Attempt
+	env    []string
+	tally  tally
+}
+
+// Run runs an attempt to its end. It waits for a slot, though a listing needs none and a reduce
+// first copies its input. Whatever the outcome, no process or scratch file is left, and after an
+// error no output either.
+func (h *Host) Run(ctx context.Context, attempt Attempt) (Result, error) {
+	if attempt.Kind == List {
+		layout, err := input.Lay(ctx, attempt.Job, attempt.Stage, attempt.ClusterSlots)
+		return Result{Layout: layout}, err
+	}
+	if attempt.Progress == nil {
+		attempt.Progress = &Progress{}
+	}
+	attempt.Progress.enter(Waiting)
+	r := &run{Attempt: attempt, host: h, stage: &attempt.Job.Stages[attempt.Stage]}
+	r.folder = folder(filepath.Join(h.nextRoot(), attempt.ID))
+	// What cannot be removed now goes when the Host does, and spoils no result.
+	defer func() { _ = removeTree(string(r.folder)) }()
+
+	result, err := r.runStaged(ctx)
+	if err != nil {
+		h.Drop(attempt.ID)
+	}
+	return result, err
+}
+
+func (r *run) runStaged(ctx context.Context) (result Result, err error) {
+	if r.Kind == Reduce || r.stage.Shuffle == nil || r.stage.Sink.SideFiles {
+		if r.staged, err = output.NewAttempt(ctx, r.Staging, r.ID, r.stage.Sink); err != nil {
+			return Result{}, err
+		}
+		defer r.staged.Abort()
+	}
+	if err := r.prepare(ctx); err != nil {
+		return Result{}, err
+	}
+	if r.Kind == Map {
+		result.Digest, err = r.runMap(ctx)
+	} else {
+		err = r.runReduce(ctx)
+	}
+	if err == nil && r.staged != nil {
+		result.Parts, err = r.staged.Finish()
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	result.Counters, result.Warnings, result.CommandTime = r.tally.counters, r.tally.warnings, r.tally.commandTime
+	return result, nil
+}
+
+// prepare makes the attempt's folder and environment, running the job's setup if need be.
+func (r *run) prepare(ctx context.Context) error {
+	setup, err := r.setup()
+	if err != nil {
+		return err
+	}
+	shipped, err := r.host.bundles.Prepare(ctx, r.Job.Bundle, r.OpenBundle, setup)
+	if err != nil {
+		return err
+	}
+	if r.env, err = r.environment(shipped.PathPrefix()); err != nil {
+		return err
+	}
+	if err := r.folder.create(r.Counters); err != nil {
+		return err
+	}
+	if err := shipped.Populate(r.folder.work()); err != nil {
+		return fmt.Errorf("put the shipped files in place: %w", err)
+	}
+	return nil
+}
+
+func (r *run) setup() (*bundle.Setup, error) {
+	if r.Job.Setup == nil {
+		return nil, nil
+	}
+	env, err := jobEnvironment(r.Job.Environment, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &bundle.Setup{
+		ID: fmt.Sprintf("%q %q %q", r.Job.Setup.Script, r.Job.Setup.Argv, r.Job.Environment.Values),
+		Run: func(ctx context.Context, dir string) error {
+			return r.runSetup(ctx, dir, env.list())
+		},
+	}, nil
+}
+
+// holdSlot waits for a slot, and keeps it while work runs.
+func (r *run) holdSlot(ctx context.Context, work func(*slot) error) error {
+	r.Progress.enter(Waiting)
+	taken, err := r.host.slots.take(ctx)
+	if err != nil {
+		return err
+	}
+	defer r.host.slots.giveBack(taken)
+	r.Progress.enter(Running)
+	return work(taken)
+}
+
+// writePart makes the task's part from what produce writes, and counts it.
+func (r *run) writePart(produce func(into sink) (records int64, err error)) (int64, error) {
+	part, err := r.staged.CreatePart(r.Index)
+	if err != nil {
+		return 0, err
+	}
+	measured := &meter{Writer: part}
+	records, err := produce(func(from plan.Framing) record.Writer { return record.ToSink(measured, from, r.stage.Sink) })
+	if err != nil {
+		return 0, err
+	}
+	if r.Stage == len(r.Job.Stages)-1 {
+		r.tally.add(counter.OutputLines, records)
+		r.tally.add(counter.OutputBytes, measured.bytes)
+	}
+	return records, part.Close()
+}
+
+// A meter counts the bytes written through it.
+type meter struct {
+	io.Writer
+	bytes int64
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	n, err := m.Writer.Write(p)
+	m.bytes += int64(n)
+	return n, err
+}

@@ -1,0 +1,63 @@
+package task
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"sluice/internal/counter"
+	"sluice/internal/fault"
+)
+
+// A tally gathers an attempt's counters and warnings, from a mapper and a combiner at once.
+type tally struct {
+	mu           sync.Mutex
+	counters     counter.Set
+	userCounters int
+	warnings     []string
+	commandTime  time.Duration
+}
+
+func (t *tally) add(key string, n int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.addLocked(key, n)
+}
+
+func (t *tally) addLocked(key string, n int64) (isNew bool) {
+	if t.counters == nil {
+		t.counters = counter.Set{}
+	}
+	before := len(t.counters)
+	t.counters[key] += n
+	return len(t.counters) > before
+}
+
+// addReported adds to a command's counter.
+func (t *tally) addReported(group, name string, n int64) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.addLocked(counter.UserKey(group, name), n) {
+		t.userCounters++
+	}
+	if t.userCounters > counter.Max {
+		tooMany := fault.New(fault.Final, "the job reports more than the limit of %d counters, the last being %q", counter.Max, group+"."+name)
+		tooMany.Next = "emit a line for each thing to count, and sum them in the reducer"
+		return tooMany
+	}
+	return nil
+}
+
+func (t *tally) warn(warning string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !slices.Contains(t.warnings, warning) {
+		t.warnings = append(t.warnings, warning)
+	}
+}
+
+func (t *tally) spend(commandTime time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.commandTime += commandTime
+}
