@@ -1,0 +1,62 @@
+# Linters and test peers are installed under .tools, on first use.
+TOOLS := $(CURDIR)/.tools
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-v2.15.0
+PYTHON_TOOLS := $(TOOLS)/python-lint/bin
+
+# Scripts without a suffix are found by their first line.
+scripts = $(shell git ls-files -co --exclude-standard '*.$(1)'; git grep --untracked -lE '^.!.*($(2))$$' -- ':!*.*')
+PYTHON_FILES = $(call scripts,py,python3)
+SHELL_FILES = $(call scripts,sh,bash|/sh)
+
+export CGO_ENABLED := 0
+
+.PHONY: build demo test race lint mrjob oracle bench bench-hadoop bench-shapes clean
+
+build:
+	go build -trimpath -ldflags='-s -w' -o bin/sluice ./cmd/sluice
+
+demo: build
+	bin/sluice run examples/wordcount-shell/job.toml --output -
+
+test:
+	go test ./...
+
+# The packages whose goroutines share state. The purego tag swaps the mapped buffers for plain ones.
+race:
+	CGO_ENABLED=1 go test -race ./coordinator ./executor ./fetch ./pipes ./internal/task ./internal/local ./internal/bundle
+	go test -tags purego ./spill
+
+lint: $(GOLANGCI_LINT) $(PYTHON_TOOLS)/mypy
+	$(GOLANGCI_LINT) run
+	GOOS=darwin go vet ./...
+	$(PYTHON_TOOLS)/ruff check $(PYTHON_FILES)
+	$(PYTHON_TOOLS)/ruff format --check $(PYTHON_FILES)
+	for file in $(PYTHON_FILES); do $(PYTHON_TOOLS)/mypy --strict --no-error-summary $$file || exit; done
+	shellcheck $(SHELL_FILES)
+
+mrjob: build
+	conformance/mrjob/run bin/sluice
+
+oracle: build
+	conformance/oracle/compare bin/sluice
+
+# BENCH takes the flags and workload names of bench/run: make bench BENCH='--runs 5 sort'
+bench: build
+	bench/run --sluice bin/sluice $(BENCH)
+
+bench-hadoop: build
+	bench/run --sluice bin/sluice --streaming --hadoop $(CURDIR)/conformance/oracle/hadoop-streaming $(BENCH)
+
+bench-shapes: build
+	bench/run --sluice bin/sluice --workloads bench/shapes.toml $(BENCH)
+
+clean:
+	rm -rf bin .tools
+
+$(GOLANGCI_LINT):
+	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	mv $(TOOLS)/golangci-lint $@
+
+$(PYTHON_TOOLS)/mypy:
+	python3 -m venv $(TOOLS)/python-lint
+	$(PYTHON_TOOLS)/pip install --quiet ruff==0.17.8 mypy==2.5.0
