@@ -11,7 +11,8 @@ import (
 // magnitude, inverted.
 const (
 	notNumeric     = missingRange + 1
-	notANumber     = missingRange + 2
+	positiveNaN    = missingRange + 2
+	negativeNaN    = missingRange + 3
 	finiteNumber   = zeroNumber + 1 // The power of ten follows in two bytes, then the digits.
 	infiniteNumber = zeroNumber + 2
 )
@@ -30,14 +31,16 @@ const (
 	wildPower = 5000
 )
 
-// appendGeneral encodes the number that text starts with, as sort -g reads it. All NaNs tie.
+// appendGeneral encodes the number that text starts with, as sort -g reads it. NaNs of one sign tie.
 func appendGeneral(dst, text []byte) []byte {
 	negative, text := cutSign(bytes.TrimLeft(text, " \t\n\v\f\r"))
 	mark := len(dst)
 	whole, fraction, rest := cutDigits(text)
 	switch {
+	case hasPrefixFold(text, "nan") && negative:
+		return append(dst, negativeNaN)
 	case hasPrefixFold(text, "nan"):
-		return append(dst, notANumber)
+		return append(dst, positiveNaN)
 	case hasPrefixFold(text, "inf"):
 		dst = append(dst, infiniteNumber)
 	case hasPrefixFold(text, "0x"):

@@ -110,7 +110,8 @@ func TestLongDecimalsMatchGNUSort(t *testing.T) {
 func TestGeneralNumbersRoundAsOnX86(t *testing.T) {
 	rising := [][]string{
 		{"", "x", "-", ".", "e5", "in"},
-		{"nan", "-NaN", "nan(1)"},
+		{"nan", "+NaN", "nano"},
+		{"-nan"},
 		{"-inf", "-1e4933", "-1e99999999999999999999"},
 		{"-1e4932"},
 		{"0", "-0", "1e-4952", "-1e-99999", "0x", "0x.p1", "0e99999", "0x1p-16446"},
