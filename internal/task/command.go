@@ -52,10 +52,13 @@ func (r *run) runFlow(ctx context.Context, f flow) (int64, error) {
 	}
 	out := f.into(f.command.Stdout)
 	records, err := writeRecords(out, func(io.Writer) error {
-		result, err := pipes.Run(ctx, command, feed, f.drainTo(out))
+		result, err := r.host.pool.Run(ctx, command, feed, f.drainTo(out))
 		r.tally.spend(result.CPU)
 		if result.LeftInput {
 			r.tally.warn(fmt.Sprintf("the %s exited without reading all of its input: %s", f.role, command))
+		}
+		if result.LeftRunning {
+			r.tally.warn(fmt.Sprintf("the %s left a background process holding its output, which was killed: %s", f.role, command))
 		}
 		return describeFailure(err, f.role, command, f.input)
 	})
@@ -98,23 +101,23 @@ func (r *run) runSetup(ctx context.Context, dir string, env []string) error {
 	if err != nil {
 		return err
 	}
-	command.OKExitCodes, command.AnyExitOK = nil, false
-	_, err = pipes.Run(ctx, command, func(io.Writer) error { return nil }, nil)
+	command.Strict = true
+	_, err = r.host.pool.Run(ctx, command, nil, nil)
 	return describeFailure(err, "setup", command, func() string { return "" })
 }
 
 func (r *run) command(planned *plan.Command, dir string, env []string) (pipes.Command, error) {
 	command := pipes.Command{
-		Script: planned.Script, Argv: planned.Argv, FolderFirst: planned.FolderFirst,
+		Script: planned.Script, Argv: planned.Argv, FolderFirst: planned.FolderFirst, Strict: planned.Strict,
 		Dir: dir, Env: env, IdleTimeout: r.Job.IdleTimeout,
-		Log: r.Log, OnStatus: r.Progress.setStatus,
+		OKExitCodes: r.Job.OKExitCodes, AnyExitOK: r.Job.AnyExitOK,
+		Log: r.Log, OnStatus: r.Progress.setStatus, ReporterPrefix: r.Job.ReporterPrefix,
 	}
 	if planned.Self {
 		self, err := os.Executable()
-		command.Argv = append([]string{self}, planned.Argv...)
+		command.Argv, command.Strict = append([]string{self}, planned.Argv...), true
 		return command, err
 	}
-	command.OKExitCodes, command.AnyExitOK, command.ReporterPrefix = r.Job.OKExitCodes, r.Job.AnyExitOK, r.Job.ReporterPrefix
 	return command, nil
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"sluice/fetch"
 	"sluice/internal/bundle"
+	"sluice/pipes"
 	"sluice/spill"
 )
 
@@ -49,6 +50,7 @@ type Host struct {
 	slots   slots
 	fanIn   int
 	bundles *bundle.Cache
+	pool    *pipes.Pool
 	client  *fetch.Client
 	// inboxes bounds the reduces that may hold copied segments in memory.
 	inboxes *semaphore.Weighted
@@ -77,6 +79,7 @@ func NewHost(options HostOptions) (*Host, error) {
 		slots:   newSlots(options.Slots, int64(sortShare*float64(options.Memory))/int64(options.Slots)),
 		fanIn:   min(max(openFiles/2/options.Slots-slotFiles, 2), maxFanIn),
 		bundles: bundle.NewCache(filepath.Join(options.Dirs[0], "bundles")),
+		pool:    pipes.NewPool(),
 		client:  fetch.NewClient(fetch.Options{Token: options.Token, Streams: min(max(openFiles/24, 1), maxStreams)}),
 		inboxes: semaphore.NewWeighted(int64(options.Slots)),
 		outputs: map[string]string{},
@@ -107,6 +110,7 @@ func (h *Host) Drop(attemptID string) {
 // Close frees the memory and deletes all map output. Every Run must have returned.
 func (h *Host) Close() error {
 	h.client.Close()
+	h.pool.Close()
 	err := h.slots.close()
 	for _, dir := range h.options.Dirs {
 		err = errors.Join(err, removeTree(workRoot(dir)))
