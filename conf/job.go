@@ -4,6 +4,7 @@
 package conf
 
 import (
+	"cmp"
 	"path/filepath"
 	"strings"
 	"time"
@@ -90,8 +91,7 @@ func Load(path string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := filepath.Base(path)
-	job := newJob(strings.TrimSuffix(name, filepath.Ext(name)), top)
+	job := newJob(DefaultName(path), top)
 	if err := top.decode(job.topSettings()); err != nil {
 		return nil, err
 	}
@@ -99,6 +99,12 @@ func Load(path string) (*Job, error) {
 		return nil, err
 	}
 	return job, nil
+}
+
+// DefaultName is the name of a job whose file gives it none: the file's, less its extension.
+func DefaultName(path string) string {
+	name := filepath.Base(path)
+	return cmp.Or(strings.TrimSuffix(name, filepath.Ext(name)), name)
 }
 
 func newJob(name string, top Table) *Job {

@@ -1,0 +1,105 @@
+// Package compile turns a job file into a plan and the files that it ships. Package conf has
+// checked the text; this one settles what depends on the disk or on the engine's own parsers.
+package compile
+
+import (
+	"cmp"
+	"fmt"
+
+	"sluice/conf"
+	"sluice/internal/bundle"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+)
+
+// Overrides replace a job file's settings for one run. Their paths start at the caller's folder.
+type Overrides struct {
+	Input []string
+	// Output may be Stdout.
+	Output   string
+	IfExists string
+}
+
+// Stdout is the Output of a run whose result is printed. It leaves the plan's output for the
+// caller to set, and turns compression off.
+const Stdout = "-"
+
+// File compiles a job file. The bundle is nil if nothing is shipped. Every error is fault.Refused.
+func File(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error) {
+	job, files, err := compile(path, overrides)
+	if err != nil {
+		refusal := fault.From(err)
+		refusal.Class = fault.Refused
+		return nil, nil, refusal
+	}
+	return job, files, nil
+}
+
+// A compiler holds what every part of one job's compilation needs.
+type compiler struct {
+	job       *conf.Job
+	overrides Overrides
+	// folder is the job file's.
+	folder string
+}
+
+func compile(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error) {
+	c := compiler{overrides: overrides}
+	var err error
+	if c.job, err = conf.Load(path); err != nil {
+		return nil, nil, err
+	}
+	if c.folder, err = folderOf(path); err != nil {
+		return nil, nil, err
+	}
+	job, err := c.plan()
+	if err != nil {
+		return nil, nil, err
+	}
+	files, err := c.ship(job)
+	return job, files, err
+}
+
+func (c *compiler) plan() (*plan.Job, error) {
+	job := &plan.Job{
+		Version: plan.Version, Name: c.job.Name, Folder: c.folder,
+		Setup:       command(c.job.Setup),
+		Environment: plan.Environment{Values: c.job.Env, Pass: c.job.PassEnv},
+		Attempts:    c.job.Attempts, IdleTimeout: c.job.IdleTimeout, Timeout: c.job.Timeout,
+		OKExitCodes: c.job.OKExitCodes,
+	}
+	for i := range c.job.Steps {
+		stage, err := c.stage(&c.job.Steps[i])
+		if err != nil {
+			return nil, err
+		}
+		job.Stages = append(job.Stages, stage)
+	}
+	var err error
+	if job.Output, err = c.output(); err != nil {
+		return nil, err
+	}
+	return job, c.refuseInputInOutput(job)
+}
+
+func (c *compiler) output() (output plan.Output, err error) {
+	switch ifExists := cmp.Or(c.overrides.IfExists, c.job.IfExists); ifExists {
+	case "fail":
+		output.IfExists = plan.Fail
+	case "skip":
+		output.IfExists = plan.Skip
+	case "replace":
+		output.IfExists = plan.Replace
+	default:
+		return output, fmt.Errorf("--if-exists must be fail, skip or replace, not %q", ifExists)
+	}
+	output.Location, err = c.outputLocation()
+	return output, err
+}
+
+func command(c *conf.Command) *plan.Command {
+	if c == nil {
+		return nil
+	}
+	return &plan.Command{Script: c.Script, Argv: c.Argv}
+}

@@ -1,0 +1,113 @@
+package compile
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"sluice/internal/bundle"
+	"sluice/internal/plan"
+	"sluice/pipes"
+)
+
+// ship collects the job's files and names them in its plan. If the job's code asks which file it
+// is reading, no task may read several.
+func (c *compiler) ship(job *plan.Job) (*bundle.Bundle, error) {
+	spec := bundle.Spec{Folder: c.folder, Commands: commands(job), Data: data(job)}
+	var err error
+	if spec.Files, err = c.entries("files", c.job.Files); err != nil {
+		return nil, err
+	}
+	if spec.Archives, err = c.entries("archives", c.job.Archives); err != nil {
+		return nil, err
+	}
+	files, err := bundle.Collect(spec)
+	if err != nil {
+		return nil, c.job.Errorf("", "%w", err)
+	}
+	if files != nil {
+		job.Bundle = files.Hash()
+	}
+	if asksForInputFile(job, spec.Commands, files) {
+		for _, stage := range job.Stages {
+			for i := range stage.Sources {
+				stage.Sources[i].Splitting.Pack = false
+			}
+		}
+	}
+	return files, nil
+}
+
+func (c *compiler) entries(key string, written []string) ([]bundle.Entry, error) {
+	var entries []bundle.Entry
+	for _, path := range written {
+		base, rest, err := locate(c.folder, path)
+		if err != nil {
+			return nil, c.job.Errorf(key, "%s %w", key, err)
+		}
+		if base != c.folder {
+			rest = join(base, rest)
+		}
+		entry := bundle.Entry{Path: rest, Glob: true}
+		// A # starts an alias, unless it is part of a file's name.
+		if _, err := os.Lstat(join(c.folder, rest)); err != nil && strings.Contains(path, "#") {
+			cut := strings.LastIndex(rest, "#")
+			entry.Path, entry.Alias = rest[:cut], rest[cut+1:]
+		}
+		if entry.Path == "" {
+			return nil, c.job.Errorf(key, "%s entry %q names no file before the #", key, path)
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+func commands(job *plan.Job) []pipes.Command {
+	all := []*plan.Command{job.Setup}
+	for _, stage := range job.Stages {
+		for _, source := range stage.Sources {
+			all = append(all, source.Mapper)
+		}
+		if stage.Shuffle != nil {
+			all = append(all, stage.Shuffle.Combiner, stage.Shuffle.Reducer)
+		}
+	}
+	var commands []pipes.Command
+	for _, command := range all {
+		if command != nil {
+			commands = append(commands, pipes.Command{Script: command.Script, Argv: command.Argv})
+		}
+	}
+	return commands
+}
+
+// data lists the job's input and output, which must not be shipped by accident.
+func data(job *plan.Job) []string {
+	var paths []string
+	if job.Output.Location != "" {
+		paths = append(paths, job.Output.Location)
+	}
+	for _, input := range inputsOf(job) {
+		if input.Base == job.Folder {
+			paths = append(paths, input.Pattern)
+		} else {
+			paths = append(paths, join(input.Base, input.Pattern))
+		}
+	}
+	return paths
+}
+
+func asksForInputFile(job *plan.Job, commands []pipes.Command, files *bundle.Bundle) bool {
+	// Hadoop's names start mapreduce_map_input_ or, of old, map_input_.
+	variables := []string{"SLUICE_INPUT_FILE", "map_input_file", "map_input_start", "map_input_length"}
+	var texts []string
+	for _, command := range commands {
+		texts = append(texts, command.String())
+	}
+	for _, value := range job.Environment.Values {
+		texts = append(texts, value)
+	}
+	text := strings.Join(texts, "\n")
+	return slices.ContainsFunc(variables, func(name string) bool { return strings.Contains(text, name) }) ||
+		files.Mentions(variables...)
+}
