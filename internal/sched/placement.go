@@ -53,7 +53,7 @@ func (q *queue) take(e *executor) *work {
 }
 
 // suits keeps a task from the executor that last let it down, unless there is no other.
-func (e *executor) suits(w *work) bool { return w.avoid != e.name || len(e.sched.executors) == 1 }
+func (e *executor) suits(w *work) bool { return w.avoid != e || len(e.sched.executors) == 1 }
 
 // hasRoom reports whether the executor can start another task of a group. Listing and copying take
 // no slot, so reducers never keep out the maps that they wait for; each has a limit of its own.

@@ -33,8 +33,8 @@ type work struct {
 	attempts, failures, losses int
 	// failedOn and lostOn name executors, each once.
 	failedOn, lostOn []string
-	// avoid names the executor that last let the task down.
-	avoid string
+	// avoid is the executor that last let the task down. One that was lost returns as another.
+	avoid *executor
 }
 
 // A winner is what is kept of an attempt that succeeded.
@@ -112,7 +112,7 @@ func (w *work) failed(a *attempt, failure *fault.Error) {
 	j := w.stage.job
 	j.record(Record{Kind: AttemptFailed, Attempt: a.describe(), Error: failure})
 	w.failures++
-	w.failedOn, w.avoid = appendNew(w.failedOn, a.executor.name), a.executor.name
+	w.failedOn, w.avoid = appendNew(w.failedOn, a.executor.name), a.executor
 	if w.failures >= j.plan.Attempts {
 		j.fail(w.verdict("failed", w.failures, w.failedOn, failure))
 		return
@@ -132,7 +132,7 @@ func (w *work) lost(a *attempt, cause *fault.Error, limit int) {
 // countLoss reports whether the task may run again. If not, the job fails.
 func (w *work) countLoss(on *executor, cause *fault.Error, limit int) bool {
 	w.losses++
-	w.lostOn, w.avoid = appendNew(w.lostOn, on.name), on.name
+	w.lostOn, w.avoid = appendNew(w.lostOn, on.name), on
 	if w.losses < limit {
 		w.stage.retries++
 		return true

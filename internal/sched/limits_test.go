@@ -1,0 +1,47 @@
+package sched
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"sluice/internal/task"
+	"sluice/internal/wire"
+)
+
+func TestWarningsAreBounded(t *testing.T) {
+	var w warnings
+	for i := range maxWarnings + 5 {
+		w.add(fmt.Sprint(i), "0")
+	}
+	if list := w.list(); len(list) != maxWarnings+1 || list[1] != "1" || list[maxWarnings] != "and 5 more" {
+		t.Errorf("got %q", list)
+	}
+}
+
+func TestALongMapLogComesInPages(t *testing.T) {
+	const mapTasks = pageEntries + 10
+	s := New(Config{Epoch: 1})
+	startJob(t, s)
+	beat := wire.Heartbeat{Executor: "a", Slots: mapTasks}
+	// exchange sends a heartbeat that finishes the given attempts.
+	exchange := func(finished []wire.Assignment) wire.Orders {
+		beat.Sequence++
+		beat.Attempts = nil
+		outcome := &wire.Outcome{Listing: wire.Listing{Sizes: make([]int64, mapTasks), Reducers: 1}}
+		for _, a := range finished {
+			beat.Attempts = append(beat.Attempts, wire.AttemptReport{ID: a.ID, Outcome: outcome})
+		}
+		return s.Heartbeat(time.Time{}, beat)
+	}
+
+	first := exchange(exchange(exchange(nil).Start).Start)
+	if first.Start[0].Kind != task.Reduce || len(first.Pages[0].Entries) != pageEntries || !first.More {
+		t.Fatalf("the first page has %d entries, more: %v", len(first.Pages[0].Entries), first.More)
+	}
+	beat.Stages = []wire.StageCursor{{StageID: first.Start[0].StageID, Cursor: pageEntries}}
+	second := exchange(nil)
+	if entries := second.Pages[0].Entries; len(entries) != 10 || entries[0].Map != pageEntries || second.More {
+		t.Errorf("the second page is %v, more: %v", entries, second.More)
+	}
+}

@@ -1,0 +1,376 @@
+package sched
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"sluice/internal/counter"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/task"
+	"sluice/internal/wire"
+)
+
+var rewrite = flag.Bool("rewrite", false, "rewrite the scenarios' expectations")
+
+// TestScenarios runs the files in testdata. A line at the margin is a comment or a command, and the
+// indented lines below a command are what it leads to. The commands are:
+//
+//	submit JOB [attempts=N] [timeout=D] [steps=a,b:a]    step b reads step a
+//	began JOB | skipped JOB | settled JOB [CLASS] | kill JOB | status JOB
+//	beat EXECUTOR [slots=N] [drop] [leaving] [stale]     drop loses the orders
+//	restart EXECUTOR
+//	tick DURATION [EXECUTOR...]                          those named keep beating
+//	sleep DURATION                                       with no ticks
+//
+// These change an attempt, named as in the output, and send its executor's heartbeat:
+//
+//	listed ATTEMPT sizes=N,N [reducers=N]
+//	done ATTEMPT [digest=D] [count=NAME:N] [counters=N] [warn=TEXT] [drop]
+//	fail ATTEMPT CLASS [command=TEXT]
+//	at ATTEMPT PHASE SHARE
+//	complain ATTEMPT MAP-ATTEMPT [gone]
+func TestScenarios(t *testing.T) {
+	paths, err := filepath.Glob("testdata/*.txt")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no scenarios: %v", err)
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			want, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := play(t, string(want))
+			if *rewrite {
+				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			} else if got != string(want) {
+				t.Errorf("the scenario went differently; see how with -rewrite and git diff:\n%s", got)
+			}
+		})
+	}
+}
+
+type scenario struct {
+	t         *testing.T
+	scheduler *Scheduler
+	now       time.Time
+	executors map[string]*fakeExecutor
+	// attempts holds all that were ever started, by name and by ID.
+	attempts map[string]*fakeAttempt
+	out      strings.Builder
+}
+
+type fakeExecutor struct {
+	beat     wire.Heartbeat
+	attempts []*fakeAttempt
+	cursors  []wire.StageCursor
+}
+
+type fakeAttempt struct {
+	wire.AttemptReport
+	name       string
+	assignment wire.Assignment
+	executor   string
+	stopping   bool
+}
+
+type arguments struct {
+	words   []string
+	options map[string]string
+}
+
+func (a arguments) has(word string) bool { return slices.Contains(a.words, word) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (a arguments) number(key string, otherwise int) int {
+	if text, ok := a.options[key]; ok {
+		return must(strconv.Atoi(text))
+	}
+	return otherwise
+}
+
+func play(t *testing.T, script string) string {
+	s := &scenario{
+		t:         t,
+		scheduler: New(Config{Epoch: 1, LostAfter: 10 * time.Second}),
+		now:       time.Unix(0, 0),
+		executors: map[string]*fakeExecutor{},
+		attempts:  map[string]*fakeAttempt{},
+	}
+	for line := range strings.Lines(script) {
+		if strings.HasPrefix(line, " ") {
+			continue
+		}
+		s.out.WriteString(line)
+		fields := strings.Fields(line)
+		if len(fields) == 0 || fields[0] == "#" {
+			continue
+		}
+		args := arguments{options: map[string]string{}}
+		for _, field := range fields[1:] {
+			if key, value, ok := strings.Cut(field, "="); ok {
+				args.options[key] = value
+			} else {
+				args.words = append(args.words, field)
+			}
+		}
+		s.command(fields[0], args.words[0], args)
+		s.showActions()
+	}
+	return s.out.String()
+}
+
+func (s *scenario) say(format string, args ...any) { fmt.Fprintf(&s.out, "    "+format+"\n", args...) }
+
+func (s *scenario) command(verb, subject string, args arguments) {
+	switch verb {
+	case "submit":
+		if err := s.scheduler.Submit(s.now, wire.Submission{ID: subject}, scenarioPlan(args)); err != nil {
+			s.say("refused: %v", err)
+		}
+	case "began":
+		s.scheduler.Began(s.now, subject, "staging")
+	case "skipped":
+		s.scheduler.Skipped(s.now, subject)
+	case "settled":
+		var err error
+		if len(args.words) > 1 {
+			err = fault.New(fault.Class(args.words[1]), "storage said no")
+		}
+		s.scheduler.Settled(s.now, subject, err)
+	case "kill":
+		if !s.scheduler.Kill(s.now, subject) {
+			s.say("too late")
+		}
+	case "status":
+		s.showStatus(subject)
+	case "beat":
+		s.beat(subject, args)
+	case "restart":
+		old := s.executors[subject].beat
+		s.executors[subject] = &fakeExecutor{beat: wire.Heartbeat{Executor: subject, Slots: old.Slots, Incarnation: old.Incarnation + 1}}
+		s.beat(subject, args)
+	case "tick":
+		for range must(time.ParseDuration(subject)) / time.Second {
+			s.now = s.now.Add(time.Second)
+			s.scheduler.Tick(s.now)
+			s.showActions()
+			for _, name := range args.words[1:] {
+				s.beat(name, arguments{})
+			}
+		}
+	case "sleep":
+		s.now = s.now.Add(must(time.ParseDuration(subject)))
+	default:
+		a := s.attempts[subject]
+		if a == nil {
+			s.t.Fatalf("no attempt %s after:\n%s", subject, &s.out)
+		}
+		s.change(verb, a, args)
+		s.beat(a.executor, args)
+	}
+}
+
+func scenarioPlan(args arguments) *plan.Job {
+	job := &plan.Job{Attempts: args.number("attempts", 4)}
+	if timeout, ok := args.options["timeout"]; ok {
+		job.Timeout = must(time.ParseDuration(timeout))
+	}
+	for step := range strings.SplitSeq(args.options["steps"], ",") {
+		names := strings.Split(step, ":")
+		var source plan.Source
+		for _, name := range names[1:] {
+			source.Inputs = append(source.Inputs, plan.Input{Stage: name})
+		}
+		job.Stages = append(job.Stages, plan.Stage{Name: names[0], Sources: []plan.Source{source}})
+	}
+	return job
+}
+
+func (s *scenario) change(verb string, a *fakeAttempt, args arguments) {
+	switch verb {
+	case "listed":
+		listing := wire.Listing{Reducers: args.number("reducers", 0)}
+		for size := range strings.FieldsFuncSeq(args.options["sizes"], func(r rune) bool { return r == ',' }) {
+			listing.Sizes = append(listing.Sizes, must(strconv.ParseInt(size, 10, 64)))
+			listing.Files++
+		}
+		a.Outcome = &wire.Outcome{Listing: listing}
+	case "done":
+		a.Outcome = &wire.Outcome{Result: scenarioResult(a, args)}
+	case "fail":
+		a.Outcome = &wire.Outcome{Error: &fault.Error{Class: fault.Class(args.words[1]), Message: "it broke", Command: args.options["command"]}}
+	case "at":
+		a.Progress = task.Report{Phase: task.Phase(args.words[1]), Done: must(strconv.ParseFloat(args.words[2], 64))}
+	case "complain":
+		of := s.attempts[args.words[1]]
+		beat := &s.executors[a.executor].beat
+		beat.Complaints = append(beat.Complaints, wire.Complaint{
+			Attempt: a.ID, Output: task.MapOutput{Map: of.assignment.Index, ID: of.ID}, Gone: args.has("gone"), Cause: "no luck",
+		})
+	default:
+		panic(errors.New("unknown command " + verb))
+	}
+}
+
+func scenarioResult(a *fakeAttempt, args arguments) task.Result {
+	result := task.Result{Digest: args.options["digest"], Counters: counter.Set{}, Warnings: strings.Fields(args.options["warn"])}
+	if a.assignment.Kind == task.Reduce || a.assignment.Reducers == 0 {
+		result.Parts = []plan.Part{{Staged: a.name}}
+	}
+	if name, n, ok := strings.Cut(args.options["count"], ":"); ok {
+		result.Counters[counter.UserKey("user", name)] = must(strconv.ParseInt(n, 10, 64))
+	}
+	for i := range args.number("counters", 0) {
+		result.Counters[counter.UserKey(a.name, strconv.Itoa(i))] = 1
+	}
+	return result
+}
+
+func (s *scenario) beat(name string, args arguments) {
+	if s.executors[name] == nil {
+		s.executors[name] = &fakeExecutor{beat: wire.Heartbeat{Executor: name, Slots: args.number("slots", 1)}}
+	}
+	e := s.executors[name]
+	if !args.has("stale") {
+		e.beat.Sequence++
+	}
+	beat := e.beat
+	e.beat.Complaints = nil
+	beat.Leaving, beat.Stages = args.has("leaving"), e.cursors
+	for _, a := range e.attempts {
+		beat.Attempts = append(beat.Attempts, a.AttemptReport)
+	}
+	orders := s.scheduler.Heartbeat(s.now, beat)
+	if orders.Refusal != "" {
+		s.say("%s is refused: %s", name, orders.Refusal)
+	} else if !args.has("drop") && !beat.Leaving {
+		s.obey(e, orders)
+	}
+	s.showActions()
+}
+
+func (s *scenario) obey(e *fakeExecutor, orders wire.Orders) {
+	name := e.beat.Executor
+	e.attempts = slices.DeleteFunc(e.attempts, func(a *fakeAttempt) bool { return a.Outcome != nil })
+	for _, a := range e.attempts {
+		if !slices.Contains(orders.Keep, a.ID) && !a.stopping {
+			a.stopping = true
+			s.say("%s stops %s", name, a.name)
+		}
+	}
+	for _, assignment := range orders.Start {
+		a := &fakeAttempt{name: attemptName(assignment), assignment: assignment, executor: name}
+		a.ID = assignment.ID
+		s.attempts[a.name], s.attempts[a.ID] = a, a
+		e.attempts = append(e.attempts, a)
+		e.cursor(assignment.StageID)
+		s.say("%s starts %s", name, a.name)
+	}
+	for _, page := range orders.Pages {
+		e.cursor(page.StageID).Cursor = page.Cursor + len(page.Entries)
+		var entries []string
+		for _, entry := range page.Entries {
+			if entry.ID == "" {
+				entries = append(entries, fmt.Sprintf("(map%d withdrawn)", entry.Map))
+			} else {
+				entries = append(entries, s.attempts[entry.ID].name)
+			}
+		}
+		s.say("%s reads %s", name, strings.Join(entries, " "))
+	}
+	for _, id := range orders.Release {
+		e.cursors = slices.DeleteFunc(e.cursors, func(c wire.StageCursor) bool { return c.StageID == id })
+		s.say("%s releases %s", name, stageName(id))
+	}
+}
+
+func (e *fakeExecutor) cursor(id wire.StageID) *wire.StageCursor {
+	at := slices.IndexFunc(e.cursors, func(c wire.StageCursor) bool { return c.StageID == id })
+	if at < 0 {
+		at, e.cursors = len(e.cursors), append(e.cursors, wire.StageCursor{StageID: id})
+	}
+	return &e.cursors[at]
+}
+
+// stageName is the job's ID, and the stage's index if it is not the first.
+func stageName(id wire.StageID) string {
+	return strings.TrimSuffix(fmt.Sprintf("%s:%d", id.Job, id.Stage), ":0")
+}
+
+// attemptName is like j/map3, or j/map3#2 for a second attempt.
+func attemptName(a wire.Assignment) string {
+	return strings.TrimSuffix(fmt.Sprintf("%s/%s%d#%d", stageName(a.StageID), a.Kind, a.Index, a.Number), "#1")
+}
+
+func (s *scenario) showActions() {
+	for _, action := range s.scheduler.Drain().Actions {
+		switch action := action.(type) {
+		case Begin:
+			s.say("begin %s", action.Job)
+		case Nudge:
+			s.say("nudge %s", action.Executor)
+		case Abort:
+			s.say("abort %s", action.Job)
+		case Commit:
+			var parts []string
+			for _, part := range action.Parts {
+				parts = append(parts, part.Staged)
+			}
+			s.say("commit %s %v %s", action.Job, parts, showCounters(action.Counters))
+		case Announce:
+			s.showEnd(action.Status)
+		}
+	}
+}
+
+func (s *scenario) showEnd(status wire.Status) {
+	s.say("%s %s", status.ID, status.State)
+	if failure := status.Error; failure != nil {
+		s.say("  %s: %s", failure.Class, failure.Message)
+		if failure.Command != "" {
+			s.say("  command %s", failure.Command)
+		}
+	}
+	for _, warning := range status.Warnings {
+		s.say("  warning %s", warning)
+	}
+}
+
+func (s *scenario) showStatus(jobID string) {
+	status, _ := s.scheduler.Status(s.now, jobID)
+	s.say("%s %.0f%%", status.State, 100*status.Progress)
+	show := func(p wire.Phase) string {
+		return fmt.Sprintf("%d+%d/%d %.0f%%", p.Done, p.Running, p.Total, 100*p.Progress)
+	}
+	for _, step := range status.Steps {
+		s.say("  %s: map %s, copy %s, reduce %s, %d retries", step.State, show(step.Map), show(step.Copy), show(step.Reduce), step.Retries)
+	}
+}
+
+func showCounters(counters counter.Set) string {
+	flat := counters.Flat()
+	var shown []string
+	for _, name := range slices.Sorted(maps.Keys(flat)) {
+		shown = append(shown, fmt.Sprintf("%s=%d", name, flat[name]))
+	}
+	return strings.Join(shown, " ")
+}
