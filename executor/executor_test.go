@@ -1,0 +1,71 @@
+package executor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"sluice/internal/task"
+	"sluice/internal/wire"
+)
+
+func TestALogKeepsItsStartAndEnd(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{})
+	for _, size := range []int{0, 1, keptLogBytes, keptLogBytes + 1, 2 * keptLogBytes, 2*keptLogBytes + 1, 5*keptLogBytes + 77} {
+		for _, chunk := range []int{4093, 3 * keptLogBytes} {
+			text := make([]byte, size)
+			_, _ = random.Read(text)
+			log := &attemptLog{path: filepath.Join(t.TempDir(), "job", "log")}
+			for piece := range slices.Chunk(text, chunk) {
+				if n, err := log.Write(piece); n != len(piece) || err != nil {
+					t.Fatalf("wrote %d of %d: %v", n, len(piece), err)
+				}
+			}
+			if err := log.Close(); err != nil {
+				t.Fatal(err)
+			}
+
+			want := text
+			if omitted := size - 2*keptLogBytes; omitted > 0 {
+				want = fmt.Appendf(nil, "%s\n[%d bytes left out]\n%s", text[:keptLogBytes], omitted, text[size-keptLogBytes:])
+			}
+			got, err := os.ReadFile(log.path)
+			if !bytes.Equal(got, want) || errors.Is(err, fs.ErrNotExist) != (size == 0) {
+				t.Errorf("%d bytes in chunks of %d: got %d, want %d (%v)", size, chunk, len(got), len(want), err)
+			}
+		}
+	}
+}
+
+func TestALogThatCannotBeWrittenFailsOnlyItsClose(t *testing.T) {
+	log := &attemptLog{path: filepath.Join(os.DevNull, "log")}
+	if _, err := log.Write([]byte("text")); err != nil || log.Close() == nil {
+		t.Errorf("Write gave %v, and Close %v", err, log.Close())
+	}
+}
+
+func TestAReduceNeverSeesOutputThatWasWithdrawnBeforeItStarted(t *testing.T) {
+	e := &Executor{stages: map[wire.StageID]*stage{}}
+	st := e.stage(wire.StageID{})
+	reader := &mapLogReader{attempt: &attempt{Assignment: wire.Assignment{LogLength: 3}, stage: st}}
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+
+	for _, step := range []struct{ page, want []task.MapOutput }{
+		{page: []task.MapOutput{{Map: 0, ID: "old"}, {Map: 1, ID: "kept"}}},
+		{page: []task.MapOutput{{Map: 0}}, want: []task.MapOutput{{Map: 1, ID: "kept"}}},
+		{page: []task.MapOutput{{Map: 0, ID: "new"}}, want: []task.MapOutput{{Map: 0, ID: "new"}}},
+	} {
+		st.log.extend(wire.Page{Entries: step.page})
+		if got, err := reader.Next(cancelled); !slices.Equal(got, step.want) || (err == nil) != (got != nil) {
+			t.Errorf("after %v: got %v, %v; want %v", step.page, got, err, step.want)
+		}
+	}
+}

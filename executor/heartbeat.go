@@ -1,0 +1,145 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"sluice/internal/bus"
+	"sluice/internal/fault"
+	"sluice/internal/wire"
+)
+
+const (
+	heartbeatInterval = time.Second
+	// heartbeatTimeout leaves room for a few tries before the coordinator gives an executor up.
+	heartbeatTimeout = 3 * time.Second
+)
+
+// run sends heartbeats, one at a time: every second, and at once on any change or nudge.
+func (e *Executor) run(ctx context.Context, nudges <-chan *bus.Message) {
+	ticker := time.NewTicker(heartbeatInterval)
+	defer ticker.Stop()
+	inTouch := true
+	for {
+		err := e.beat(ctx)
+		if err != nil && inTouch && ctx.Err() == nil {
+			e.options.Log.Info().Err(err).Msg("out of touch with the coordinator")
+		}
+		inTouch = err == nil
+		select {
+		case <-e.wake:
+		case <-nudges:
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (e *Executor) beatSoon() {
+	select {
+	case e.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (e *Executor) beat(ctx context.Context) error {
+	beat := e.heartbeat()
+	if ctx.Err() != nil {
+		return ctx.Err() // Attempts that the shutdown cut short have not failed.
+	}
+	timed, cancel := context.WithTimeout(ctx, heartbeatTimeout)
+	defer cancel()
+	var orders wire.Orders
+	err := e.options.Bus.Request(timed, wire.HeartbeatSubject, beat, &orders)
+	switch {
+	case errors.Is(err, bus.ErrUnsendable):
+		e.replaceOutcomes(beat.Attempts, fault.From(err))
+		return err
+	case err != nil:
+		return err
+	case orders.Refusal != "":
+		return errors.New(orders.Refusal)
+	}
+	e.epoch = orders.Epoch
+	e.forgetReported(beat.Attempts)
+	e.obey(ctx, orders)
+	return nil
+}
+
+func (e *Executor) identity() wire.Heartbeat {
+	e.sequence++
+	return wire.Heartbeat{
+		Executor: e.options.Name, Incarnation: e.incarnation, Sequence: e.sequence, Epoch: e.epoch,
+		Slots: e.options.Slots, Address: e.address,
+	}
+}
+
+func (e *Executor) heartbeat() wire.Heartbeat {
+	beat := e.identity()
+	for _, a := range e.attempts {
+		beat.Attempts = append(beat.Attempts, a.report())
+	}
+	// Taken after the outcomes, so that no outcome overtakes a complaint of its attempt.
+	beat.Complaints = e.complaints.take()
+	for id, st := range e.stages {
+		beat.Stages = append(beat.Stages, wire.StageCursor{StageID: id, Cursor: st.log.length()})
+	}
+	return beat
+}
+
+// leave spares the coordinator the wait for this executor's silence, if the message arrives.
+func (e *Executor) leave() {
+	beat := e.identity()
+	beat.Leaving = true
+	ctx, cancel := context.WithTimeout(context.Background(), heartbeatTimeout)
+	defer cancel()
+	if err := e.options.Bus.Request(ctx, wire.HeartbeatSubject, beat, &wire.Orders{}); err != nil {
+		e.options.Log.Info().Err(err).Msg("left without telling the coordinator")
+	}
+}
+
+// replaceOutcomes turns outcomes that could not be sent into failures, which can be.
+func (e *Executor) replaceOutcomes(reports []wire.AttemptReport, failure *fault.Error) {
+	for _, report := range reports {
+		if report.Outcome != nil {
+			e.attempts[report.ID].outcome.Store(&wire.Outcome{Error: failure})
+		}
+	}
+}
+
+// forgetReported drops the attempts whose outcomes the coordinator now has.
+func (e *Executor) forgetReported(reports []wire.AttemptReport) {
+	for _, report := range reports {
+		if report.Outcome != nil {
+			e.attempts[report.ID].stage.attempts--
+			delete(e.attempts, report.ID)
+		}
+	}
+}
+
+func (e *Executor) obey(ctx context.Context, orders wire.Orders) {
+	wanted := make(map[string]bool, len(orders.Keep)+len(orders.Start))
+	for _, id := range orders.Keep {
+		wanted[id] = true
+	}
+	for _, assignment := range orders.Start {
+		wanted[assignment.ID] = true
+		e.startAttempt(ctx, assignment)
+	}
+	for id, a := range e.attempts {
+		if !wanted[id] {
+			a.cancel()
+		}
+	}
+	for _, page := range orders.Pages {
+		e.stage(page.StageID).log.extend(page)
+	}
+	for _, id := range orders.Release {
+		e.release(id)
+	}
+	if orders.More {
+		e.beatSoon()
+	}
+}

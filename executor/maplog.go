@@ -1,0 +1,104 @@
+package executor
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"sluice/internal/task"
+	"sluice/internal/wire"
+)
+
+// A mapLog is this executor's copy of a stage's log of finished maps. Its reducers share it.
+type mapLog struct {
+	mu      sync.Mutex
+	entries []task.MapOutput
+	// latest is the position of each map's last entry.
+	latest map[int]int
+	// grown is closed, and replaced, when entries are added.
+	grown chan struct{}
+}
+
+func (l *mapLog) length() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.entries)
+}
+
+// extend adds a page that starts at the log's end, as one that answers the last heartbeat does.
+func (l *mapLog) extend(page wire.Page) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, entry := range page.Entries {
+		l.latest[entry.Map] = len(l.entries)
+		l.entries = append(l.entries, entry)
+	}
+	close(l.grown)
+	l.grown = make(chan struct{})
+}
+
+// read returns the outputs from cursor on that still stand, and the cursor after them. It returns
+// none until the log has the given length.
+func (l *mapLog) read(cursor, length int) (outputs []task.MapOutput, next int, grown <-chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for ; len(l.entries) >= length && cursor < len(l.entries); cursor++ {
+		if entry := l.entries[cursor]; entry.ID != "" && l.latest[entry.Map] == cursor {
+			outputs = append(outputs, entry)
+		}
+	}
+	return outputs, cursor, l.grown
+}
+
+// A mapLogReader is one reduce's task.MapLog. It never gives an output that was withdrawn before
+// the reduce was assigned: the coordinator counts on that when a map's rerun comes out differently.
+type mapLogReader struct {
+	executor *Executor
+	attempt  *attempt
+	cursor   int
+}
+
+func (r *mapLogReader) Next(ctx context.Context) ([]task.MapOutput, error) {
+	for {
+		outputs, next, grown := r.attempt.stage.log.read(r.cursor, r.attempt.LogLength)
+		if r.cursor = next; len(outputs) > 0 {
+			return outputs, nil
+		}
+		select {
+		case <-grown:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (r *mapLogReader) Complain(output task.MapOutput, gone bool, cause error) {
+	r.executor.complaints.add(wire.Complaint{Attempt: r.attempt.ID, Output: output, Gone: gone, Cause: cause.Error()})
+	r.executor.beatSoon()
+}
+
+// maxComplaints bounds those in one heartbeat. The rest can be dropped, as can those of a heartbeat
+// that is lost: a reduce complains for as long as it has cause.
+const maxComplaints = 512
+
+// complaints wait for the next heartbeat.
+type complaints struct {
+	mu      sync.Mutex
+	waiting []wire.Complaint
+}
+
+func (c *complaints) add(complaint wire.Complaint) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.waiting) < maxComplaints && !slices.Contains(c.waiting, complaint) {
+		c.waiting = append(c.waiting, complaint)
+	}
+}
+
+func (c *complaints) take() []wire.Complaint {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	taken := c.waiting
+	c.waiting = nil
+	return taken
+}

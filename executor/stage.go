@@ -1,0 +1,57 @@
+package executor
+
+import (
+	"sync"
+
+	"sluice/internal/plan"
+	"sluice/internal/wire"
+)
+
+// A stage is what an executor's attempts at one stage share, kept until the coordinator releases it.
+type stage struct {
+	plan   cached[plan.Job]
+	layout cached[plan.Layout]
+	log    mapLog
+
+	// attempts counts those that the executor still has, and outputs names those that may have left
+	// map output. Both belong to the goroutine of run.
+	attempts int
+	outputs  []string
+}
+
+func (e *Executor) stage(id wire.StageID) *stage {
+	if e.stages[id] == nil {
+		e.stages[id] = &stage{log: mapLog{latest: map[int]int{}, grown: make(chan struct{})}}
+	}
+	return e.stages[id]
+}
+
+// release drops a stage that is over. If an attempt is still stopping, the next orders will say so again.
+func (e *Executor) release(id wire.StageID) {
+	st := e.stages[id]
+	if st == nil || st.attempts > 0 {
+		return
+	}
+	delete(e.stages, id)
+	e.workers.Go(func() {
+		for _, attemptID := range st.outputs {
+			e.host.Drop(attemptID)
+		}
+	})
+}
+
+// cached loads a value for the first attempt that needs it, while the others wait. A failure is not
+// kept, since it may be only that attempt's.
+type cached[T any] struct {
+	mu    sync.Mutex
+	value *T
+}
+
+func (c *cached[T]) get(load func() (*T, error)) (value *T, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.value == nil {
+		c.value, err = load()
+	}
+	return c.value, err
+}
