@@ -101,7 +101,7 @@ func (r *run) runSetup(ctx context.Context, dir string, env []string) error {
 	if err != nil {
 		return err
 	}
-	command.Strict = true
+	command.OKExitCodes, command.AnyExitOK = nil, false
 	_, err = r.host.pool.Run(ctx, command, nil, nil)
 	return describeFailure(err, "setup", command, func() string { return "" })
 }
@@ -115,7 +115,8 @@ func (r *run) command(planned *plan.Command, dir string, env []string) (pipes.Co
 	}
 	if planned.Self {
 		self, err := os.Executable()
-		command.Argv, command.Strict = append([]string{self}, planned.Argv...), true
+		command.Argv = append([]string{self}, planned.Argv...)
+		command.OKExitCodes, command.AnyExitOK, command.ReporterPrefix = nil, false, ""
 		return command, err
 	}
 	return command, nil
