@@ -31,8 +31,10 @@ func newRoot() *cobra.Command {
 		Version: version(),
 	}
 	root.SetVersionTemplate("sluice {{.Version}}\n")
+	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
 		newInitCommand(),
+		newRunCommand(),
 		newVersionCommand(),
 	)
 	return root

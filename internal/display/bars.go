@@ -85,7 +85,7 @@ func stepRows(step wire.Step, columns int) []string {
 func phaseRow(label string, phase wire.Phase, digits, columns int) string {
 	label = fmt.Sprintf("  %-6s ", label)
 	figures := fmt.Sprintf("%3d%%  %*d/%-*d", percent(phase.Progress), digits, phase.Done, digits, phase.Total)
-	width := min(widestBar, columns-1-len(label)-len(figures)-len("[] "))
+	width := min(widestBar, columns-len(label)-len(figures)-len("[] "))
 	if width < narrowestBar {
 		return label + figures
 	}

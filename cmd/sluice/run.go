@@ -1,0 +1,99 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"sluice/conf"
+	"sluice/internal/cli"
+	"sluice/internal/compile"
+	"sluice/internal/display"
+	"sluice/internal/fault"
+	"sluice/internal/store"
+	"sluice/internal/wire"
+)
+
+type runOptions struct {
+	engine    cli.Engine
+	overrides compile.Overrides
+	json      bool
+}
+
+func newRunCommand() *cobra.Command {
+	var options runOptions
+	command := &cobra.Command{
+		Use:   "run JOB",
+		Short: "Run a job file and follow it to its end",
+		Long:  "Run a job file on this machine and follow it to its end.\n\n" + exitCodeHelp,
+		Example: `  sluice run job.toml
+  sluice run job.toml --input 'samples/*.log' --output -
+  sluice run job.toml --quiet --if-exists skip`,
+		Args: oneJobFile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			status, err := options.run(cmd, args[0])
+			return options.report(cmd, status, err)
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&options.overrides.Input, "input", nil, "read `PATH`, a file, folder or glob, instead of the job's input; may be repeated")
+	flags.StringVar(&options.overrides.Output, "output", "", "write `DIR` instead of the job's output; - prints the result")
+	flags.StringVar(&options.overrides.IfExists, "if-exists", "", "`HOW` to treat an output that exists: fail, skip or replace")
+	flags.BoolVar(&options.json, "json", false, "print the job's final status on stdout")
+	options.engine.AddFlags(flags)
+	return command
+}
+
+func oneJobFile(cmd *cobra.Command, args []string) error {
+	switch {
+	case len(args) == 1:
+		return nil
+	case len(args) > 1 && cmd.Flags().Changed("input"):
+		return fmt.Errorf("name one job file, not %d; quote a glob, or repeat --input for each path", len(args))
+	default:
+		return fmt.Errorf("name one job file, as in: %s job.toml", cmd.CommandPath())
+	}
+}
+
+func (o *runOptions) run(cmd *cobra.Command, path string) (wire.Status, error) {
+	refused := wire.Status{Name: conf.DefaultName(path)}
+	if err := o.check(cmd); err != nil {
+		return cli.Failed(refused, err), err
+	}
+	job, files, err := compile.File(path, o.overrides)
+	if err != nil {
+		return cli.Failed(refused, err), err
+	}
+	if o.overrides.Output == compile.Stdout {
+		return o.engine.Print(cmd.Context(), *job, files, cmd.OutOrStdout(), cmd.ErrOrStderr())
+	}
+	return o.engine.Run(cmd.Context(), job, files, cmd.ErrOrStderr())
+}
+
+func (o *runOptions) check(cmd *cobra.Command) error {
+	switch {
+	case cmd.Flags().Changed("output") && o.overrides.Output == "":
+		// Most likely an unset variable in a script. The job's own output is not what was meant.
+		return fault.New(fault.Refused, "--output is empty")
+	case o.json && o.overrides.Output == compile.Stdout:
+		return fault.New(fault.Refused, "--json and --output - both print to stdout; choose one")
+	}
+	return nil
+}
+
+// report prints how the job ended, but leaves a failure's text to main.
+func (o *runOptions) report(cmd *cobra.Command, status wire.Status, failure error) error {
+	if o.json {
+		failure = errors.Join(failure, json.NewEncoder(cmd.OutOrStdout()).Encode(status))
+	}
+	if failure == nil && !o.engine.Quiet {
+		here, _ := os.Getwd() // Without one, the path stays whole.
+		status.Output = store.Shorten(here, status.Output)
+		display.Summary(cmd.ErrOrStderr(), status)
+	}
+	return failure
+}
