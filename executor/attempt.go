@@ -25,10 +25,16 @@ type attempt struct {
 	cancel   context.CancelFunc
 	progress task.Progress
 	outcome  atomic.Pointer[wire.Outcome]
+	// beganCopying says that a reduce has asked for its input.
+	beganCopying atomic.Bool
 }
 
 func (a *attempt) report() wire.AttemptReport {
-	progress := a.progress.Report()
+	// To the coordinator, a reduce that waits has all its input. One that waits for its bundle has none.
+	var progress task.Report
+	if a.Kind != task.Reduce || a.Maps == 0 || a.beganCopying.Load() {
+		progress = a.progress.Report()
+	}
 	if len(progress.Status) > maxStatusBytes {
 		progress.Status = strings.ToValidUTF8(progress.Status[:maxStatusBytes], "")
 	}

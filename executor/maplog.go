@@ -59,6 +59,7 @@ type mapLogReader struct {
 }
 
 func (r *mapLogReader) Next(ctx context.Context) ([]task.MapOutput, error) {
+	r.attempt.beganCopying.Store(true)
 	for {
 		outputs, next, grown := r.attempt.stage.log.read(r.cursor, r.attempt.LogLength)
 		if r.cursor = next; len(outputs) > 0 {
