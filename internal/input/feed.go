@@ -69,7 +69,7 @@ func (f *feeder) feedPiece(ctx context.Context) error {
 	if f.out.err != nil {
 		return f.out.err
 	}
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, errEnd) {
 		return nil
 	}
 	return err

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 
 	"sluice/internal/plan"
 )
@@ -33,7 +32,9 @@ func (r *reader) mayBeCREnded() bool {
 	if !ended {
 		return !r.last || bytes.IndexByte(line, '\r') >= 0
 	}
-	return r.format.Kind == plan.CSVFormat && bytes.IndexByte(line, '"') >= 0
+	// In CSV, the LF may lie inside quotes.
+	line = bytes.TrimSuffix(line, []byte("\r"))
+	return r.format.Kind == plan.CSVFormat && (bytes.IndexByte(line, '\r') >= 0 || bytes.Count(line, []byte(`"`))%2 == 1)
 }
 
 // lacksLF reads until a record ends in LF. Excel's CR-ended CSV has LFs inside quotes, which do not count.
@@ -44,7 +45,7 @@ func (r *reader) lacksLF() (bool, error) {
 	for n := 0; ; n++ {
 		line, err := r.nextLine(n < r.format.TitleLines)
 		switch {
-		case errors.Is(err, io.EOF):
+		case errors.Is(err, errEnd):
 			return sawCR, nil
 		case errors.Is(err, errOpenQuote): // The proper scan reports it, if it is one.
 			return sawCR && bytes.IndexByte(r.window, '\n') < 0, nil
@@ -78,7 +79,7 @@ func (r *reader) skipPreamble() (header *record, err error) {
 			return &first, nil
 		}
 	}
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, errEnd) {
 		return nil, nil
 	}
 	return nil, err

@@ -29,11 +29,13 @@ type reader struct {
 	marked bool
 }
 
+var errCutShort = errors.New("the store ended a read early")
+
 // A storedReader counts the bytes that come from the store, and ends with its context.
 type storedReader struct {
-	ctx  context.Context
-	file io.ReadCloser
-	read int64
+	ctx        context.Context
+	file       io.ReadCloser
+	read, size int64
 }
 
 func (r *storedReader) Read(p []byte) (int, error) {
@@ -41,7 +43,9 @@ func (r *storedReader) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := r.file.Read(p)
-	r.read += int64(n)
+	if r.read += int64(n); r.read < r.size && errors.Is(err, io.EOF) {
+		err = errCutShort
+	}
 	return n, err
 }
 
@@ -100,7 +104,7 @@ func (r *reader) openStored(ctx context.Context, start, end int64) error {
 		return err
 	}
 	file, err := files.Open(ctx, r.file, start, end)
-	r.stored, r.marked = storedReader{ctx: ctx, file: file}, false
+	r.stored, r.marked = storedReader{ctx: ctx, file: file, size: min(end, r.file.Size) - start}, false
 	r.reset(&r.stored, start)
 	return err
 }

@@ -9,6 +9,9 @@ import (
 	"sluice/internal/plan"
 )
 
+// errEnd follows the last record. It is not io.EOF, which a store's failure could wrap.
+var errEnd = errors.New("no more records")
+
 // Faults in a file's content. Each reads on from "the record at byte N".
 var (
 	errTooLong   = fmt.Errorf("is longer than the limit of %d MiB", plan.MaxRecordBytes>>20)
@@ -69,7 +72,7 @@ func (s *scanner) fill() error {
 	return err
 }
 
-// next returns the next record, or io.EOF.
+// next returns the next record, or errEnd.
 func (s *scanner) next() (record, error) {
 	if s.spanBegin != nil {
 		if err := s.seekSpan(); err != nil {
@@ -113,7 +116,7 @@ func (s *scanner) takeTail(start int64, quoted bool) (record, error) {
 	case quoted:
 		return record{}, s.fault(start, errOpenQuote)
 	case length == 0, s.spanBegin != nil:
-		return record{}, io.EOF
+		return record{}, errEnd
 	case s.rule == lfOrCRLF && s.window[length-1] == '\r':
 		length--
 	}
@@ -128,7 +131,7 @@ func (s *scanner) seekSpan() error {
 			return nil
 		}
 		if s.last {
-			return io.EOF
+			return errEnd
 		}
 		s.advance(max(0, len(s.window)-len(s.spanBegin)))
 		if err := s.fill(); err != nil {

@@ -3,7 +3,6 @@ package input
 import (
 	"context"
 	"errors"
-	"io"
 	"math"
 	"sync/atomic"
 
@@ -133,7 +132,7 @@ func (s *surveyor) recordFrom(ctx context.Context, target int64) (int64, error) 
 	for err == nil && s.offset < target {
 		err = s.passWindow(target)
 	}
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, errEnd) {
 		return s.file.Size, nil
 	}
 	return s.offset, err
@@ -177,7 +176,7 @@ func (s *surveyor) cutByLines(seekable bool) ([]plan.Piece, error) {
 	var starts []int64
 	for n := 0; ; n++ {
 		next, err := s.next()
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, errEnd) {
 			return s.piecesFrom(starts, seekable), nil
 		}
 		if err != nil {

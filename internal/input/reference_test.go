@@ -1,0 +1,112 @@
+package input
+
+import (
+	"encoding/binary"
+	"strings"
+
+	"sluice/internal/plan"
+)
+
+// A wanted is a record as the reference finds it, a byte at a time in the whole text.
+type wanted struct {
+	text         string
+	offset, size int
+}
+
+// reference gives a file's header and records, and false if a quote is never closed.
+func reference(text string, format plan.Format) (header *wanted, records []wanted, ok bool) {
+	at := len(text) - len(strings.TrimPrefix(text, utf8Mark))
+	if format.Kind == plan.SpansFormat {
+		return nil, referenceSpans(text, at, format), true
+	}
+	ends := []string{"\r\n", "\n"}
+	switch {
+	case format.Delimiter != "":
+		ends = []string{format.Delimiter}
+	case format.CREndsLine:
+		ends = append(ends, "\r")
+	case referenceCREnded(text, at, format):
+		ends = []string{"\r"}
+	}
+	records, ok = referenceLines(text, at, format, ends)
+	if n := len(records) - 1; len(ends) == 2 && n >= 0 && records[n].size == len(records[n].text) {
+		records[n].text = strings.TrimSuffix(records[n].text, "\r")
+	}
+	if len(records) > 0 {
+		records[0].offset = 0
+	}
+	records = records[min(format.TitleLines, len(records)):]
+	if format.Header != plan.NoHeader && len(records) > 0 {
+		header, records = &records[0], records[1:]
+	}
+	return header, records, ok
+}
+
+func referenceCREnded(text string, at int, format plan.Format) bool {
+	records, ok := referenceLines(text, at, format, []string{"\r\n", "\n", "\r"})
+	for _, r := range records {
+		if at += r.size; text[at-1] == '\n' {
+			return false
+		}
+	}
+	sawCR := len(records) > 1 || len(records) == 1 && text[at-1] == '\r'
+	return sawCR && (ok || !strings.Contains(text[at:], "\n"))
+}
+
+func referenceLines(text string, at int, format plan.Format, ends []string) (records []wanted, ok bool) {
+	start, quoted := at, false
+scan:
+	for at < len(text) {
+		csv := format.Kind == plan.CSVFormat && len(records) >= format.TitleLines
+		switch {
+		case quoted && strings.HasPrefix(text[at:], `""`):
+			at++
+		case quoted:
+			quoted = text[at] != '"'
+		case csv && text[at] == '"':
+			quoted = at == start || strings.HasSuffix(text[start:at], format.CSVDelimiter)
+		default:
+			for _, end := range ends {
+				if strings.HasPrefix(text[at:], end) {
+					records = append(records, wanted{text[start:at], start, at + len(end) - start})
+					at += len(end)
+					start = at
+					continue scan
+				}
+			}
+		}
+		at++
+	}
+	if start < len(text) && !quoted {
+		records = append(records, wanted{text[start:], start, len(text) - start})
+	}
+	return records, !quoted
+}
+
+func referenceSpans(text string, at int, format plan.Format) (records []wanted) {
+	for {
+		before, after, begun := strings.Cut(text[at:], format.SpanBegin)
+		inside, _, ended := strings.Cut(after, format.SpanEnd)
+		if !begun || !ended {
+			return records
+		}
+		span := format.SpanBegin + inside + format.SpanEnd
+		records = append(records, wanted{span, at + len(before), len(span)})
+		at += len(before) + len(span)
+	}
+}
+
+func (w wanted) framed(format plan.Format) string {
+	counted := func(s string) string { return string(binary.BigEndian.AppendUint32(nil, uint32(len(s)))) + s }
+	switch format.Pairing {
+	case plan.KeyIsOffset:
+		return counted(string(binary.BigEndian.AppendUint64(nil, uint64(w.offset)))) + counted(w.text)
+	case plan.KeyBeforeSeparator:
+		key, value, _ := strings.Cut(w.text, string(format.PairSeparator))
+		return counted(key) + counted(value)
+	case plan.KeyIsRecord:
+		return counted(w.text) + counted("")
+	default:
+		return w.text + "\n"
+	}
+}
