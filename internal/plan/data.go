@@ -64,6 +64,10 @@ type Split struct {
 	// Source is an index into the stage's sources.
 	Source int     `json:"source,omitempty"`
 	Pieces []Piece `json:"pieces"`
+	// Hosts name the machines whose own disks hold the split, best first, and Racks their racks,
+	// such as "/rack1". Both are hints, and empty where the store has no such notion.
+	Hosts []string `json:"hosts,omitempty"`
+	Racks []string `json:"racks,omitempty"`
 }
 
 // Size is the number of stored bytes that the split covers.
