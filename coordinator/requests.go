@@ -87,7 +87,18 @@ func (c *Coordinator) kill(now time.Time, jobID string) wire.Answer {
 	return answer
 }
 
+// maxProgressCounters bounds the bytes of counter names in a live job's updates. More would make a
+// blob of each one.
+const maxProgressCounters = 64 << 10
+
 func (c *Coordinator) announce(ctx context.Context, status wire.Status) {
+	size := 0
+	for key := range status.Counters {
+		size += len(key)
+	}
+	if size > maxProgressCounters && !status.State.Ended() {
+		status.Counters = nil
+	}
 	c.send(ctx, wire.ProgressSubject(status.ID), wire.Snapshot(status))
 }
 

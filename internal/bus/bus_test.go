@@ -84,6 +84,19 @@ func TestAReplacedWriterCannotAppend(t *testing.T) {
 	}
 }
 
+func TestTheJournalOutgrowsItsMemory(t *testing.T) {
+	journal, err := connect(t).OpenJournal(t.Context())
+	check(t, err)
+	for range 2 * journalMemory / maxInline {
+		check(t, journal.Append(t.Context(), strings.Repeat("x", maxInline-2)))
+	}
+	stream, err := journal.jetStream.Stream(t.Context(), journalStream)
+	check(t, err)
+	if held := stream.CachedInfo().State.Bytes; held > journalMemory {
+		t.Errorf("the journal holds %d bytes", held)
+	}
+}
+
 type writerTo func(io.Writer) error
 
 func (f writerTo) WriteTo(w io.Writer) (int64, error) { return 0, f(w) }

@@ -13,6 +13,9 @@ const (
 	journalSubject = "sluice.journal"
 	// journalTimeout outlasts a pause of this process, such as Ctrl-Z, which must not end its jobs.
 	journalTimeout = 24 * time.Hour
+	// journalMemory bounds a journal in memory by dropping its oldest entries. It ends with the
+	// process, so no restart will ask for them.
+	journalMemory = 2 << 20
 )
 
 // A Journal is the coordinator's record of what happened, in a JetStream stream held in memory.
@@ -36,6 +39,7 @@ func (c *Conn) OpenJournal(ctx context.Context) (*Journal, error) {
 		Name:     journalStream,
 		Subjects: []string{journalSubject},
 		Storage:  jetstream.MemoryStorage,
+		MaxBytes: journalMemory,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)

@@ -82,7 +82,7 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	}
 	worker, err := executor.Start(executor.Options{
 		Bus: conn, Name: name, Slots: options.Slots, Memory: options.Memory, Log: options.Log,
-		Dirs: []string{filepath.Join(folder.path, "work")}, LogDir: filepath.Join(folder.path, "logs"),
+		Dirs: []string{filepath.Join(folder.path, "executor")}, LogDir: filepath.Join(folder.path, "logs"),
 	})
 	if err != nil {
 		return err

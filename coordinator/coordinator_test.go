@@ -1,0 +1,130 @@
+package coordinator
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/rs/zerolog"
+
+	"sluice/internal/bus"
+	"sluice/internal/plan"
+	"sluice/internal/sched"
+	"sluice/internal/wire"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func start(t *testing.T) (*Coordinator, *bus.Conn) {
+	server, err := bus.StartServer(t.TempDir(), zerolog.Nop())
+	check(t, err)
+	t.Cleanup(server.Close)
+	conn, err := server.Connect(bus.Folder(t.TempDir()))
+	check(t, err)
+	t.Cleanup(conn.Close)
+	c, err := Start(t.Context(), Options{Bus: conn})
+	check(t, err)
+	return c, conn
+}
+
+func subscribe(t *testing.T, conn *bus.Conn, subject string) chan *bus.Message {
+	messages := make(chan *bus.Message, 1024)
+	_, err := conn.Subscribe(subject, messages)
+	check(t, err)
+	return messages
+}
+
+func newSubmission(t *testing.T, conn *bus.Conn, dir string) wire.Submission {
+	job := &plan.Job{Version: plan.Version, Stages: make([]plan.Stage, 1), Output: plan.Output{Location: filepath.Join(dir, "out")}}
+	name, err := bus.SavePlan(t.Context(), conn.Blobs, job)
+	check(t, err)
+	return wire.Submission{ID: uuid.NewString(), Plan: name}
+}
+
+// The test plays the executor of a job with no input.
+func TestAJobIsJournalledOnceAndInOrder(t *testing.T) {
+	c, conn := start(t)
+	submission := newSubmission(t, conn, t.TempDir())
+	written := subscribe(t, conn, "sluice.journal")
+	for range 2 {
+		check(t, conn.Request(t.Context(), wire.SubmitSubject, submission, &wire.Answer{}))
+	}
+	beat := wire.Heartbeat{Executor: "a"}
+	for answer := (wire.Answer{}); !answer.Status.State.Ended(); {
+		var orders wire.Orders
+		beat.Sequence++
+		check(t, conn.Request(t.Context(), wire.HeartbeatSubject, beat, &orders))
+		for _, assignment := range orders.Start {
+			beat.Attempts = append(beat.Attempts, wire.AttemptReport{ID: assignment.ID, Outcome: &wire.Outcome{}})
+		}
+		check(t, conn.Request(t.Context(), wire.StatusSubject, wire.JobRequest{ID: submission.ID}, &answer))
+	}
+	check(t, c.Close())
+
+	var got []sched.RecordKind
+	for len(written) > 0 {
+		var e entry
+		check(t, conn.Decode(t.Context(), <-written, &e))
+		for _, record := range e.Records {
+			got = append(got, record.Kind)
+		}
+	}
+	if want := []sched.RecordKind{sched.JobSubmitted, sched.JobStaged, sched.AttemptWon, sched.JobCommitting, sched.JobEnded}; !slices.Equal(got, want) {
+		t.Errorf("the journal holds %q, want %q", got, want)
+	}
+}
+
+func TestAReplacedCoordinatorStopsWithoutActing(t *testing.T) {
+	c, conn := start(t)
+	successor, err := takeOver(t.Context(), conn)
+	if err != nil || successor.epoch != 2 {
+		t.Fatalf("the next epoch is %d, with %v", successor.epoch, err)
+	}
+	dir := t.TempDir()
+	check(t, conn.Publish(t.Context(), wire.SubmitSubject, newSubmission(t, conn, dir)))
+	c.workers.Wait()
+
+	if made, _ := os.ReadDir(dir); len(made) > 0 {
+		t.Errorf("it made %v", made)
+	}
+	if err := c.Close(); err == nil || !strings.Contains(err.Error(), "journal") {
+		t.Errorf("Close gave %v", err)
+	}
+}
+
+func TestAJobIDMustBeAUUID(t *testing.T) {
+	c, conn := start(t)
+	submission := newSubmission(t, conn, t.TempDir())
+	for _, submission.ID = range []string{"", "../up", "urn:uuid:" + uuid.NewString()} {
+		var answer wire.Answer
+		check(t, conn.Request(t.Context(), wire.SubmitSubject, submission, &answer))
+		if answer.Error == nil || !strings.Contains(answer.Error.Message, "not a UUID") {
+			t.Errorf("%q: got %+v", submission.ID, answer)
+		}
+	}
+	check(t, c.Close())
+}
+
+func TestAStoredEntryLosesNothing(t *testing.T) {
+	stored, err := os.ReadFile("testdata/entry-1.json")
+	check(t, err)
+	var e entry
+	check(t, json.Unmarshal(stored, &e))
+	got, err := json.Marshal(e)
+	check(t, err)
+	var want bytes.Buffer
+	check(t, json.Compact(&want, stored))
+	if string(got) != want.String() {
+		t.Errorf("got\n%s\nwant\n%s", got, &want)
+	}
+}
