@@ -40,7 +40,10 @@ func newPipe() (read, write int, err error) {
 }
 
 // enlargePipe may be refused, which only costs speed.
-func enlargePipe(end int) { _, _ = unix.FcntlInt(uintptr(end), unix.F_SETPIPE_SZ, pipeSize) }
+func enlargePipe(end int) bool {
+	_, err := unix.FcntlInt(uintptr(end), unix.F_SETPIPE_SZ, pipeSize)
+	return err == nil
+}
 
 func newSocketPair() ([2]int, error) {
 	return unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)

@@ -27,7 +27,7 @@ func newPipe() (read, write int, err error) {
 	return ends[0], ends[1], err
 }
 
-func enlargePipe(int) {}
+func enlargePipe(int) bool { return false }
 
 func newSocketPair() ([2]int, error) {
 	return closedOnExec(func() ([2]int, error) { return unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0) })

@@ -7,7 +7,6 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,47 +14,6 @@ import (
 // ErrInputClosed is what a write to stdin returns once the command has ended. A feed that returns
 // it, wrapped or not, has not failed.
 var ErrInputClosed = errors.New("the command takes no more input")
-
-// Most programs read and write 4 or 8 KiB at a time, and waking a thread for each such sip costs
-// more than the copying does. So after a sip we nap while the pipe fills or empties, and then move
-// it all at once. Go's poller would wake for every sip regardless, so the pipes stay out of it.
-const (
-	pipeSize = 256 << 10 // More gains nothing, and a user's pipes share a quota.
-	sip      = 32 << 10
-	nap      = 250 * time.Microsecond // Too short for a sipping program to get through a pipeful.
-	// patience is how often a wait looks whether the command has gone. It matters only if the
-	// command has passed its end of the pipe to a process that is not its own.
-	patience = time.Second
-)
-
-// A flow is what the two kinds of pipe share. Our end does not block.
-type flow struct {
-	ours, theirs int
-	moved        atomic.Int64
-	// waiting is set while the command, not the caller, holds the flow up.
-	waiting atomic.Bool
-	sipped  bool
-}
-
-func (f *flow) await(event int16) {
-	f.waiting.Store(true)
-	defer f.waiting.Store(false)
-	// Whatever the outcome, the caller tries again and meets any lasting error itself.
-	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(f.ours), Events: event}}, int(patience.Milliseconds()))
-}
-
-func (f *flow) napAfterSip() {
-	if f.sipped {
-		f.sipped = false
-		timeout := unix.NsecToTimeval(nap.Nanoseconds())
-		_, _ = unix.Select(0, nil, nil, nil, &timeout)
-	}
-}
-
-func (f *flow) record(n, wanted int) {
-	f.moved.Add(int64(n))
-	f.sipped = n < min(wanted, sip)
-}
 
 func closeDescriptor(descriptor *int) {
 	if *descriptor >= 0 {
@@ -76,18 +34,15 @@ func newInlet() (*inlet, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("pipe", err)
 	}
-	in := &inlet{flow: flow{ours: write, theirs: read}}
-	enlargePipe(write)
-	return in, unix.SetNonblock(write, true)
+	return &inlet{flow: flow{ours: write, theirs: read, roomy: enlargePipe(write)}}, unix.SetNonblock(write, true)
 }
 
 func (in *inlet) Write(p []byte) (written int, err error) {
 	for written < len(p) {
-		in.napAfterSip()
 		switch n, err := in.writeSome(p[written:]); {
 		case err == nil:
-			in.record(n, len(p)-written)
-			if written += n; written < len(p) && !in.sipped {
+			in.moved.Add(int64(n))
+			if written += n; written < len(p) {
 				in.await(unix.POLLOUT)
 			}
 		case errors.Is(err, unix.EAGAIN):
@@ -153,11 +108,10 @@ func newOutlet() (*outlet, error) {
 
 func (out *outlet) Read(p []byte) (int, error) {
 	for len(p) > 0 {
-		out.napAfterSip()
 		gone := out.gone.Load()
 		switch n, err := unix.Read(out.ours, p); {
 		case n > 0:
-			out.record(n, len(p))
+			out.moved.Add(int64(n))
 			return n, nil
 		case err == nil, errors.Is(err, unix.EAGAIN) && gone:
 			return 0, io.EOF

@@ -59,6 +59,9 @@ func prepareScript(text string) script {
 	prepared.text = fmt.Sprintf(`%s{ trap 'builtin echo "${PIPESTATUS[@]}" >&%d' ERR; %s; }%s`,
 		text[:start], supervisor.ReportDescriptor, text[start:end], text[end:])
 	prepared.reports = true
+	if _, err := parseScript(prepared.text); err != nil {
+		return script{text: text} // It ends in a backslash, say.
+	}
 	return prepared
 }
 

@@ -18,7 +18,7 @@ func (s *streams) open(stdout, report bool) (err error) {
 		if s.stdout, err = newOutlet(); err != nil {
 			return err
 		}
-		enlargePipe(s.stdout.ours)
+		s.stdout.roomy = enlargePipe(s.stdout.ours)
 	}
 	if report {
 		s.report, err = newOutlet()

@@ -19,6 +19,8 @@ type item struct {
 	name, source string
 	kind         itemKind
 	role         role
+	// size is a file's when it was found. What is appended later, as to a log, is left out.
+	size int64
 }
 
 type itemKind int
@@ -126,7 +128,8 @@ func (c *collector) addPath(it item, ancestors ...fs.FileInfo) error {
 	case err != nil:
 		return cannotShip(c.shown(it.source), err)
 	case info.Mode().IsRegular():
-		return c.claim(it, info.Size())
+		it.size = info.Size()
+		return c.claim(it)
 	case !info.IsDir():
 		return cannotShip(c.shown(it.source), errors.New("it is neither a file nor a folder"))
 	case it.kind == archiveItem:
@@ -138,7 +141,7 @@ func (c *collector) addPath(it item, ancestors ...fs.FileInfo) error {
 }
 
 func (c *collector) addFolder(folder item, ancestors []fs.FileInfo) error {
-	if err := c.claim(item{name: folder.name, source: folder.source, kind: folderItem}, 0); err != nil {
+	if err := c.claim(item{name: folder.name, source: folder.source, kind: folderItem}); err != nil {
 		return err
 	}
 	children, err := os.ReadDir(folder.source)
@@ -149,7 +152,7 @@ func (c *collector) addFolder(folder item, ancestors []fs.FileInfo) error {
 	for _, child := range children {
 		it := item{name: filepath.Join(folder.name, child.Name()), source: filepath.Join(folder.source, child.Name()), kind: fileItem}
 		special := child.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0
-		if special || isClutter(child.Name()) || !wanted && c.isData(it.source, folder.source) {
+		if special || isClutter(child.Name()) || child.IsDir() && isVirtualEnv(it.source) || !wanted && c.isData(it.source, folder.source) {
 			continue
 		}
 		if err := c.addPath(it, ancestors...); err != nil {
@@ -167,7 +170,7 @@ func isClutter(path string) bool {
 }
 
 // claim gives an item its name, and the folders above it theirs.
-func (c *collector) claim(it item, size int64) error {
+func (c *collector) claim(it item) error {
 	if it.name == "." && it.kind == folderItem {
 		return nil
 	}
@@ -182,13 +185,14 @@ func (c *collector) claim(it item, size int64) error {
 			c.shown(other.source), c.shown(it.source), it.name)
 	}
 	c.items[it.name] = it
+	size := it.size
 	if it.kind == archiveItem {
 		size = 0 // What counts is its content, which packing measures.
 	}
 	if err := c.room.take(size); err != nil {
 		return cannotShip(c.shown(it.source), err)
 	}
-	return c.claim(item{name: filepath.Dir(it.name), source: it.source, kind: folderItem}, 0)
+	return c.claim(item{name: filepath.Dir(it.name), source: it.source, kind: folderItem})
 }
 
 // isData reports whether path, or a folder between it and top, is the job's input or output.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 const manifestVersion = 1
@@ -55,17 +56,21 @@ func seal(dir string) (manifest, error) {
 			return fs.SkipDir // Python rewrites these as it sees fit.
 		}
 		info, err := entry.Info()
-		if err == nil {
-			m.Stamps = append(m.Stamps, newStamp(path[len(dir)+1:], info))
+		if err != nil {
+			return err
 		}
-		return err
+		m.Stamps = append(m.Stamps, newStamp(path[len(dir)+1:], info))
+		return protect(path, info)
 	})
-	for _, s := range m.Stamps {
-		if err == nil && s.Mode.IsRegular() {
-			err = os.Chmod(filepath.Join(dir, string(s.Name)), s.Mode&^0o222)
-		}
-	}
 	return m, err
+}
+
+// protect spares a file with other names: setup may have linked it from outside the cache.
+func protect(path string, info fs.FileInfo) error {
+	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || stat.Nlink > 1 || !info.Mode().IsRegular() {
+		return nil
+	}
+	return os.Chmod(path, info.Mode()&^0o222)
 }
 
 func (m manifest) matches(files string) bool {

@@ -72,15 +72,15 @@ func (it item) walk(visit func(member) error) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
+	if it.kind == archiveItem {
+		return walkArchive(file, it.size, it.name, visit)
+	}
 	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	if it.kind == archiveItem {
-		return walkArchive(file, info.Size(), it.name, visit)
-	}
 	// The client's umask is no part of the content.
-	m := member{name: it.name, mode: 0o644, content: io.LimitReader(file, info.Size()), size: info.Size()}
+	m := member{name: it.name, mode: 0o644, content: io.LimitReader(file, it.size), size: it.size}
 	if info.Mode()&0o111 != 0 || it.role == programRole {
 		m.mode = 0o755
 	}

@@ -124,16 +124,18 @@ func (c *collector) addIfFree(name string) error {
 	return c.addPath(item{name: name, source: c.absolute(name), kind: fileItem})
 }
 
-// inVirtualEnv spots a file such as .venv/bin/python, which works only where it is, and would
-// stand in the way of the one that setup makes.
 func (c *collector) inVirtualEnv(name string) bool {
 	for above := filepath.Dir(name); above != "."; above = filepath.Dir(above) {
-		if isFile(filepath.Join(c.spec.Folder, above, "pyvenv.cfg")) {
+		if isVirtualEnv(c.absolute(above)) {
 			return true
 		}
 	}
 	return false
 }
+
+// isVirtualEnv spots a folder that works only where it is, and that would stand in the way of the
+// one that setup makes.
+func isVirtualEnv(path string) bool { return isFile(filepath.Join(path, "pyvenv.cfg")) }
 
 func isFile(path string) bool {
 	info, err := os.Stat(path)

@@ -29,15 +29,15 @@ func (subreaper) prepare(uint32) (*syscall.SysProcAttr, error) {
 	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}, nil
 }
 
-// kill looks again until it finds nothing new, since a process may fork while /proc is read.
-// Only the supervisor's own children are sure to be seen, so it also waits for those to go.
+// kill looks again until no child is left, since a process may fork while /proc is being read.
 func (subreaper) kill(command int) {
 	_ = syscall.Kill(-command, syscall.SIGKILL)
-	for hasChildren() {
+	for pause := int64(1e6); hasChildren(); pause = min(2*pause, 1e9) {
 		for _, process := range Descendants(syscall.Getpid()) {
 			_ = syscall.Kill(process.ID, syscall.SIGKILL)
 		}
-		_ = syscall.Nanosleep(&syscall.Timespec{Nsec: 2e6}, nil)
+		duration := syscall.NsecToTimespec(pause)
+		_ = syscall.Nanosleep(&duration, nil)
 	}
 }
 
