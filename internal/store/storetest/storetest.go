@@ -1,0 +1,201 @@
+// Package storetest is the test suite that every store.Store passes.
+package storetest
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+	"testing"
+
+	"sluice/internal/plan"
+	"sluice/internal/store"
+)
+
+// Run tests a store. Each call of newFolder gives the location of an empty folder in it.
+func Run(t *testing.T, s store.Store, newFolder func(*testing.T) string) {
+	for name, test := range map[string]func(suite){
+		"names and ranges": suite.namesAndRanges,
+		"listing":          suite.listing,
+		"missing":          suite.missing,
+		"creating":         suite.creating,
+		"pins":             suite.pins,
+		"renaming":         suite.renaming,
+		"exchanging":       suite.exchanging,
+		"removing":         suite.removing,
+		"locking":          suite.locking,
+	} {
+		t.Run(name, func(t *testing.T) { test(suite{t, s, newFolder(t)}) })
+	}
+}
+
+type suite struct {
+	*testing.T
+	store store.Store
+	root  string
+}
+
+func (s suite) at(name string) string { return store.Join(s.root, name) }
+
+func (s suite) want(err, target error) {
+	s.Helper()
+	if !errors.Is(err, target) {
+		s.Fatalf("got error %v, want %v", err, target)
+	}
+}
+
+func (s suite) put(name, content string) plan.File {
+	s.Helper()
+	s.want(store.MkdirAll(s.Context(), s.store, store.Parent(s.at(name))), nil)
+	w, err := s.store.Create(s.Context(), s.at(name))
+	s.want(err, nil)
+	_, err = io.WriteString(w, content)
+	s.want(errors.Join(err, w.Close()), nil)
+	return s.stat(name).File
+}
+
+func (s suite) stat(name string) store.Info {
+	s.Helper()
+	info, err := s.store.Stat(s.Context(), s.at(name))
+	s.want(err, nil)
+	return info
+}
+
+func (s suite) read(file plan.File, start, end int64) (string, error) {
+	r, err := s.store.Open(s.Context(), file, start, end)
+	if err != nil {
+		return "", err
+	}
+	content, err := io.ReadAll(r)
+	return string(content), errors.Join(err, r.Close())
+}
+
+func (s suite) wantContent(name, want string) {
+	s.Helper()
+	info := s.stat(name)
+	if got, err := s.read(info.File, 0, info.Size); got != want || err != nil {
+		s.Fatalf("%s holds %q, %v; want %q", name, got, err, want)
+	}
+}
+
+func (s suite) wantEntries(filter store.Filter, want ...string) {
+	s.Helper()
+	var got []string
+	for entry, err := range s.store.List(s.Context(), s.root, filter) {
+		s.want(err, nil)
+		got = append(got, store.Name(entry.Location))
+		if stat := s.stat(store.Name(entry.Location)); stat.File != entry.File || stat.Mode != entry.Mode {
+			s.Errorf("listed as %+v, but Stat gives %+v", entry, stat)
+		}
+	}
+	if !slices.Equal(got, want) {
+		s.Fatalf("listed %q, want %q", got, want)
+	}
+}
+
+func (s suite) namesAndRanges() {
+	for _, name := range []string{"plain", "a b+c%20d", "naïve/日本", "[1]*"} {
+		file := s.put(name, "0123456789")
+		for want, r := range map[string][2]int64{"0123456789": {0, 10}, "345": {3, 6}, "": {10, 10}, "89": {8, 99}} {
+			if got, err := s.read(file, r[0], r[1]); got != want || err != nil {
+				s.Errorf("%s %v: got %q, %v; want %q", name, r, got, err, want)
+			}
+		}
+	}
+}
+
+func (s suite) listing() {
+	for _, name := range []string{"b", "_c", "a/inner", "B"} {
+		s.put(name, name)
+	}
+	s.wantEntries(nil, "B", "_c", "a", "b")
+	s.wantEntries(func(name string, mayBeFolder bool) bool { return mayBeFolder || name == "b" }, "a", "b")
+	if !s.stat("a").Mode.IsDir() || !s.stat("b").Mode.IsRegular() || s.stat("_c").Size != 2 {
+		s.Error("wrong kind or size")
+	}
+}
+
+func (s suite) missing() {
+	s.put("file", "")
+	for _, name := range []string{"none", "none/below", "file/below"} {
+		_, err := s.store.Stat(s.Context(), s.at(name))
+		s.want(err, fs.ErrNotExist)
+	}
+	s.want(s.store.Rename(s.Context(), s.at("none"), s.at("other")), fs.ErrNotExist)
+}
+
+func (s suite) creating() {
+	s.put("empty", "")
+	_, err := s.store.Create(s.Context(), s.at("empty"))
+	s.want(err, fs.ErrExist)
+	s.wantContent("empty", "")
+	w, err := s.store.Create(s.Context(), s.at("discarded"))
+	s.want(err, nil)
+	_, err = io.WriteString(w, "x")
+	s.want(err, nil)
+	w.Discard()
+	s.wantEntries(nil, "empty")
+}
+
+func (s suite) pins() {
+	file, err := s.store.Fingerprint(s.Context(), s.put("a", "first"))
+	s.want(err, nil)
+	if got, err := s.read(file, 0, file.Size); got != "first" || err != nil {
+		s.Fatalf("got %q, %v", got, err)
+	}
+	s.want(s.store.Remove(s.Context(), file.Location), nil)
+	_, err = s.read(file, 0, file.Size)
+	s.want(err, store.ErrChanged)
+	s.put("a", "other, and longer")
+	_, err = s.read(file, 0, file.Size)
+	s.want(err, store.ErrChanged)
+}
+
+func (s suite) renaming() {
+	s.put("a/x", "1")
+	s.put("b", "2")
+	s.want(s.store.Mkdir(s.Context(), s.at("empty")), nil)
+	s.want(s.store.Rename(s.Context(), s.at("a/x"), s.at("b")), fs.ErrExist)
+	s.want(s.store.Rename(s.Context(), s.at("a"), s.at("empty")), fs.ErrExist)
+	s.want(s.store.Rename(s.Context(), s.at("a"), s.at("c")), nil)
+	s.want(s.store.Sync(s.Context(), s.root), nil)
+	s.wantEntries(nil, "b", "c", "empty")
+	s.wantContent("b", "2")
+	s.wantContent("c/x", "1")
+}
+
+func (s suite) exchanging() {
+	s.put("a/x", "1")
+	s.put("b/x", "2")
+	err := s.store.Exchange(s.Context(), s.at("a"), s.at("b"))
+	inA, inB := "1", "2"
+	if !errors.Is(err, errors.ErrUnsupported) {
+		s.want(err, nil)
+		inA, inB = inB, inA
+	}
+	s.wantContent("a/x", inA)
+	s.wantContent("b/x", inB)
+}
+
+func (s suite) removing() {
+	s.put("a/b/c", "1")
+	if s.store.Remove(s.Context(), s.at("a")) == nil {
+		s.Fatal("removed a folder that is not empty")
+	}
+	s.want(s.store.RemoveAll(s.Context(), s.at("a")), nil)
+	s.want(s.store.RemoveAll(s.Context(), s.at("a")), nil)
+	s.wantEntries(nil)
+}
+
+func (s suite) locking() {
+	for _, holder := range []string{"first", "second"} {
+		lock, err := s.store.Lock(s.Context(), s.at("lock"), holder)
+		s.want(err, nil)
+		_, err = s.store.Lock(s.Context(), s.at("lock"), "rival")
+		if held, ok := errors.AsType[*store.HeldError](err); !ok || held.Holder != holder {
+			s.Fatalf("a rival got %v", err)
+		}
+		s.want(lock.Close(), nil)
+		s.wantEntries(nil)
+	}
+}
