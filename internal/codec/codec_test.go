@@ -51,8 +51,8 @@ func TestEveryMemberIsRead(t *testing.T) {
 	var r Reader
 	for _, codec := range slices.Concat(checksummed(), checksummed()) {
 		packed := slices.Concat(pack(t, codec, sample()), pack(t, codec, ""), pack(t, codec, "end"))
-		if codec == plan.Gzip {
-			packed = append(packed, make([]byte, 100)...)
+		if codec == plan.Gzip || codec == plan.XZ {
+			packed = append(packed, make([]byte, 5000)...)
 		}
 		if got, err := r.unpack(codec, bytes.NewReader(packed)); got != sample()+"end" || err != nil {
 			t.Errorf("%s: got %q, %v", codec, got, err)

@@ -10,7 +10,6 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
 
 	"sluice/internal/plan"
 )
@@ -108,7 +107,7 @@ func (r *Reader) decoder() (io.Reader, error) {
 	case plan.Bzip2:
 		return bzip2.NewReader(r.stored), nil
 	case plan.XZ:
-		return xz.NewReader(r.stored)
+		return newXZReader(r.stored)
 	case plan.Snappy, plan.LZ4:
 		return &blockReader{src: r.stored, codec: r.codec}, nil
 	case plan.Zstd:

@@ -5,10 +5,14 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path"
+	"strings"
 
+	"sluice/internal/codec"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/store"
@@ -17,16 +21,20 @@ import (
 // errEnough ends a walk early.
 var errEnough = errors.New("one file is enough")
 
-// Check refuses a job with an input that is missing. It stops at each input's first file.
+// Check refuses a job with an input that is missing or lies in the output. It stops at each input's
+// first file; Lay refuses what lies beyond.
 func Check(ctx context.Context, job *plan.Job) error {
 	l := lister{folder: job.Folder}
+	checkFirst := func(file store.Info) error {
+		return cmp.Or(l.checkOutside(ctx, job.Output.Location, []store.Info{file}), errEnough)
+	}
 	for _, stage := range job.Stages {
 		for _, source := range stage.Sources {
 			if _, err := newReader(source.Format, 0); err != nil {
 				return err
 			}
 			for _, input := range source.Inputs {
-				err := l.walk(ctx, input, source.Listing, func(store.Info) error { return errEnough })
+				err := l.walk(ctx, input, source.Listing, checkFirst)
 				if err != nil && !errors.Is(err, errEnough) {
 					return err
 				}
@@ -50,6 +58,7 @@ func Lay(ctx context.Context, job *plan.Job, stage, clusterSlots int) (*plan.Lay
 		if err != nil {
 			return nil, err
 		}
+		l.warnOfArchives(files, source.Format)
 		sets[i] = newDataSet(source, files)
 		layout.Files, layout.Bytes = layout.Files+len(files), layout.Bytes+sets[i].bytes
 	}
@@ -101,6 +110,21 @@ func (l *lister) checkOutside(ctx context.Context, output string, files []store.
 		}
 	}
 	return nil
+}
+
+// warnOfArchives points out a file whose name says that its bytes will not be text to a mapper.
+func (l *lister) warnOfArchives(files []store.Info, format plan.Format) {
+	if format.Kind == plan.PathsFormat {
+		return
+	}
+	for _, file := range files {
+		name := strings.TrimSuffix(file.Location, string(codec.Of(file.Location, format.Codecs)))
+		switch suffix := path.Ext(name); strings.ToLower(suffix) {
+		case ".gz", ".gzip", ".bz2", ".zst", ".zstd", ".xz", ".lz4", ".snappy", ".zip", ".7z", ".tar", ".tgz", ".xlsx", ".parquet":
+			l.warn("%s is read as text: %s files are not unpacked", l.short(file), suffix)
+			return
+		}
+	}
 }
 
 // Describe names a split for a user, with paths relative to folder.

@@ -19,6 +19,7 @@ func TestListing(t *testing.T) {
 		"links/file": "->../in/b", "links/folder": "->../in/a", "links/self": "->.",
 		"pair/a/1": "", "pair/a/tob": "->../b", "pair/b/2": "", "pair/b/toa": "->../a",
 		"dated/2026/x": "", "dated/latest": "->2026", "broken/a": "", "broken/b": "->gone", "circle/a": "->a", "piped/a": "",
+		"packed/a.gz": "", "packed/b.GZ": "", "packed/c.tar.gz": "",
 	})
 	must(t, syscall.Mkfifo(filepath.Join(dir, "piped/fifo"), 0o666))
 	for _, c := range []struct {
@@ -45,6 +46,9 @@ func TestListing(t *testing.T) {
 		{patterns: "broken", refusal: "broken/b is a link that leads nowhere"},
 		{patterns: "circle", refusal: "leads nowhere"},
 		{patterns: "piped", want: "piped/a", warnings: 1},
+		{patterns: "packed/a*", want: "packed/a.gz"},
+		{patterns: "packed/b*", want: "packed/b.GZ", warnings: 1},
+		{patterns: "packed/c*", want: "packed/c.tar.gz", warnings: 1},
 		{patterns: "piped/fifo", refusal: "is a pipe"},
 	} {
 		t.Run(c.patterns, func(t *testing.T) {
@@ -79,6 +83,7 @@ func TestOutputMayNotHoldAnInput(t *testing.T) {
 		_, err := Lay(t.Context(), jobOver(dir, plan.Source{}, "in/a", pattern), 0, 1)
 		wantFault(t, err, fault.Refused, "may not hold an input")
 	}
+	wantFault(t, Check(t.Context(), jobOver(dir, plan.Source{}, "alias")), fault.Refused, "may not hold an input")
 	lay(t, jobOver(dir, plan.Source{}, "outer", "in/a"), 1)
 }
 

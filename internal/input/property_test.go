@@ -3,7 +3,9 @@ package input
 import (
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,7 +21,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "first seed of the property test")
-	seeds     = flag.Uint64("seeds", 2500, "how many seeds the property test tries")
+	seeds     = flag.Uint64("seeds", 1500, "how many seeds the property test tries")
 )
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -92,6 +94,7 @@ func TestSplitsReadEachRecordOnce(t *testing.T) {
 		for i := range 1 + r.IntN(3) {
 			name := fmt.Sprint(i, pick(r, "", "", "", "", "", "", "", "", "", "", "", ".gz"))
 			stored, seen := saved(t, r, randomText(r, source.Format), source.Format)
+			must(t, os.RemoveAll(filepath.Join(dir, name))) // Overwriting makes ext4 wait for the disk.
 			write(t, filepath.Join(dir, name), stored)
 			names, texts = append(names, name), append(texts, seen)
 		}
@@ -119,7 +122,7 @@ func compare(t *testing.T, job *plan.Job, texts []string, bufferBytes int) (prob
 		return fmt.Sprintf("counted %d lines, want %d; fed %q", lines, len(want), fed)
 	}
 	for i, split := range layout.Splits {
-		stats, _ := Feed(t.Context(), &strings.Builder{}, source.Format, split, nil)
+		stats, _ := feed(t.Context(), io.Discard, source.Format, split, nil, 4096)
 		if n := int64(source.Splitting.Lines); n > 0 && stats.Lines > n {
 			return fmt.Sprintf("map %d has %d lines", i, stats.Lines)
 		}

@@ -148,7 +148,7 @@ func (f *faulty) Exchange(ctx context.Context, a, b string) error {
 
 func (f *faulty) Sync(ctx context.Context, at string) error {
 	f.syncs++
-	return f.do(func() error { return f.Local.Sync(ctx, at) })
+	return f.do(func() error { _, err := f.Local.Stat(ctx, at); return err }) // Spares the sweeps the wait.
 }
 
 func (f *faulty) RemoveAll(ctx context.Context, at string) error {
