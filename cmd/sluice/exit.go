@@ -1,6 +1,15 @@
 package main
 
-import "sluice/internal/fault"
+import (
+	"fmt"
+
+	"sluice/internal/fault"
+)
+
+// An exitStatus ends a command that has told of its own failure, with a code that Hadoop set.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 const exitCodeHelp = `Exit codes:
     0  succeeded, or skipped by if_exists

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -14,7 +15,11 @@ import (
 )
 
 func main() {
-	if err := execute(interruptible(), newRoot()); err != nil {
+	err := execute(interruptible(), rootFor(os.Args[0]))
+	if status, told := errors.AsType[exitStatus](err); told {
+		os.Exit(int(status))
+	}
+	if err != nil {
 		failure := fault.From(err)
 		display.Failure(os.Stderr, failure)
 		os.Exit(exitCode(failure.Class))
@@ -33,8 +38,11 @@ func newRoot() *cobra.Command {
 	root.SetVersionTemplate("sluice {{.Version}}\n")
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
+		newFSCommand(),
+		newHadoopClassCommand(),
 		newInitCommand(),
 		newRunCommand(),
+		newStreamingCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,149 @@
+package hadoop
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// Usage lists Streaming's options.
+const Usage = `Generic options:
+  -D name=value          set a property; -conf FILE.xml reads several
+  -files A,B#ALIAS       put files or folders in every task's working folder
+  -archives X.zip#DIR    likewise, unpacked (zip, jar, tar, tar.gz, tgz)
+  -fs URL                the file system of paths that have no scheme
+
+Streaming options:
+  -input PATH...         files, folders or globs (required)
+  -output PATH           a folder that does not exist yet (required)
+  -mapper COMMAND        no shell is involved: use "sh -c '...'" for one
+  -combiner COMMAND
+  -reducer COMMAND       or aggregate, or NONE
+  -numReduceTasks N      0 makes the job map-only
+  -partitioner CLASS     org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner
+  -inputformat CLASS     TextInputFormat, KeyValueTextInputFormat, or in
+                         org.apache.hadoop.mapred.lib, NLineInputFormat or CombineTextInputFormat
+  -inputreader SPEC      StreamXmlRecordReader,begin=TEXT,end=TEXT
+  -io KIND               text, keyonlytext, rawbytes or typedbytes
+  -lazyOutput            write no empty parts
+  -cmdenv NAME=VALUE     set a variable for the commands
+  -file, -jobconf, -cacheFile, -cacheArchive    older forms of -files, -D and -archives`
+
+// An arity is how many values follow an option.
+type arity int
+
+const (
+	notAnOption arity = iota
+	noValue
+	oneValue
+	manyValues
+)
+
+func arityOf(word string) arity {
+	if !strings.HasPrefix(word, "-") {
+		return notAnOption
+	}
+	switch optionName(word) {
+	case "lazyOutput", "verbose", "background", "debug", "info", "help":
+		return noValue
+	case "D", "conf", "files", "archives", "libjars", "fs", "jt", "tokenCacheFile",
+		"output", "mapper", "combiner", "reducer", "numReduceTasks", "partitioner", "inputformat",
+		"inputreader", "outputformat", "io", "cmdenv", "jobconf", "mapdebug", "reducedebug", "dfs",
+		"additionalconfspec":
+		return oneValue
+	case "input", "file", "cacheFile", "cacheArchive":
+		return manyValues
+	}
+	return notAnOption
+}
+
+// optionName drops one or two hyphens: Hadoop takes --input for -input.
+func optionName(word string) string { return strings.TrimPrefix(word[1:], "-") }
+
+// Args are the values of Streaming's options, by name and in order.
+type Args map[string][]string
+
+// ParseArgs reads a command line of Streaming's. A word such as --slots that names one of own's
+// flags is handed to it.
+func ParseArgs(words []string, own *pflag.FlagSet) (Args, error) {
+	args := Args{}
+	for len(words) > 0 {
+		taken, err := args.take(words, own)
+		if err != nil {
+			return nil, err
+		}
+		words = words[taken:]
+	}
+	return args, nil
+}
+
+// take reads the first option of words, and gives the number of words that it used.
+func (a Args) take(words []string, own *pflag.FlagSet) (int, error) {
+	word, kind := words[0], arityOf(words[0])
+	switch flag := ownFlag(word, own); {
+	case kind == noValue || word == "-h":
+		a[optionName(word)] = []string{""}
+		return 1, nil
+	case kind != notAnOption:
+		values := valuesAt(words[1:], kind, own)
+		if len(values) == 0 {
+			return 0, fmt.Errorf("%s needs a value", word)
+		}
+		a[optionName(word)] = append(a[optionName(word)], values...)
+		return 1 + len(values), nil
+	case flag != nil && (flag.NoOptDefVal != "" || strings.Contains(word, "=") || len(words) == 1):
+		return 1, own.Parse(words[:1])
+	case flag != nil:
+		return 2, own.Parse(words[:2])
+	case strings.HasPrefix(word, "-D"):
+		a["D"] = append(a["D"], unquoted(word[2:]))
+		return 1, nil
+	case strings.HasPrefix(word, "-"):
+		return 0, fmt.Errorf("unknown option %s", word)
+	}
+	return 0, fmt.Errorf("unexpected argument %q; a command of several words needs quotes around it", word)
+}
+
+func valuesAt(words []string, kind arity, own *pflag.FlagSet) []string {
+	var values []string
+	for _, word := range words {
+		if arityOf(word) != notAnOption || ownFlag(word, own) != nil || strings.HasPrefix(word, "-D") {
+			break
+		}
+		if values = append(values, unquoted(word)); kind == oneValue {
+			break
+		}
+	}
+	return values
+}
+
+func ownFlag(word string, own *pflag.FlagSet) *pflag.Flag {
+	name, long := strings.CutPrefix(word, "--")
+	if !long {
+		return nil
+	}
+	name, _, _ = strings.Cut(name, "=")
+	return own.Lookup(name)
+}
+
+// unquoted drops double quotes around a value that holds no others, as Hadoop's parser does.
+func unquoted(value string) string {
+	if strings.Count(value, `"`) == 2 && value[0] == '"' && value[len(value)-1] == '"' {
+		return value[1 : len(value)-1]
+	}
+	return value
+}
+
+// WantsHelp reports whether the command line asks for Usage instead of a job.
+func (a Args) WantsHelp() bool { return a.has("help") || a.has("info") || a.has("h") }
+
+func (a Args) has(name string) bool { return len(a[name]) > 0 }
+
+// first gives the value that counts, of an option that takes only one.
+func (a Args) first(name string) string {
+	if !a.has(name) {
+		return ""
+	}
+	return a[name][0]
+}

@@ -1,0 +1,92 @@
+// Package builtin stands in for the Java classes that Streaming jobs use as mappers and reducers:
+// aggregate and field selection. Each is a hidden subcommand of our own binary that reads and
+// writes counted pairs, so that the engine runs it like any other command.
+package builtin
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"sluice/internal/plan"
+)
+
+// Subcommand is the hidden subcommand whose arguments go to Run.
+const Subcommand = "hadoop-class"
+
+const bufferSize = 256 << 10
+
+func command(args ...string) *plan.Command {
+	pairs := plan.Framing{Kind: plan.Counted}
+	return &plan.Command{Self: true, Argv: append([]string{Subcommand}, args...), Stdin: pairs, Stdout: pairs}
+}
+
+// Run does the work of a command that Aggregate or Select made.
+func Run(args []string, stdin io.Reader, stdout io.Writer) error {
+	in := &pairReader{r: bufio.NewReaderSize(stdin, bufferSize)}
+	out := pairWriter{bufio.NewWriterSize(stdout, bufferSize)}
+	var err error
+	switch {
+	case len(args) == 1 && (args[0] == aggregateName || args[0] == combineName):
+		err = aggregate(in, out, args[0] == combineName)
+	case len(args) == 4 && args[0] == selectName:
+		err = selectFields(in, out, Side(args[1]), args[2], args[3])
+	default:
+		err = fmt.Errorf("there is no built-in class %q", args)
+	}
+	if err = errors.Join(err, in.err); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// A pairReader reads keys and values that each follow a 4-byte big-endian length.
+type pairReader struct {
+	r *bufio.Reader
+	// key and value are valid until the next call to next.
+	key, value []byte
+	length     [4]byte
+	err        error
+}
+
+// next is false at the end, or once err is set.
+func (p *pairReader) next() bool {
+	if _, err := p.r.Peek(1); errors.Is(err, io.EOF) {
+		return false
+	}
+	p.key = p.field(p.key)
+	p.value = p.field(p.value)
+	return p.err == nil
+}
+
+func (p *pairReader) field(buffer []byte) []byte {
+	if p.err != nil {
+		return nil
+	}
+	_, err := io.ReadFull(p.r, p.length[:])
+	size := int(binary.BigEndian.Uint32(p.length[:]))
+	if err == nil && size > plan.MaxRecordBytes {
+		err = fmt.Errorf("a length of %d bytes", size)
+	}
+	if err == nil {
+		buffer = slices.Grow(buffer[:0], size)[:size]
+		_, err = io.ReadFull(p.r, buffer)
+	}
+	if err != nil {
+		p.err = fmt.Errorf("reading a pair: %w", err)
+	}
+	return buffer
+}
+
+// A pairWriter keeps its first error for Flush.
+type pairWriter struct{ *bufio.Writer }
+
+func (p pairWriter) pair(key, value []byte) {
+	for _, field := range [...][]byte{key, value} {
+		_, _ = p.Write(binary.BigEndian.AppendUint32(p.AvailableBuffer(), uint32(len(field))))
+		_, _ = p.Write(field)
+	}
+}

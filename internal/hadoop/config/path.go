@@ -1,0 +1,72 @@
+package config
+
+import (
+	"os"
+	"path"
+	"regexp"
+	"strings"
+)
+
+// uri matches scheme:/path and scheme://authority/path. Hadoop takes the path as it is written,
+// with no percent escapes.
+var uri = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)(.*)|(/.*))$`)
+
+// Locate finds where a path is. An absolute one gives its location and no base. A relative one
+// stays as it is, beside the location that it starts at: the working folder on the local disk, and
+// the user's home on any other default file system.
+func (c *Config) Locate(written string) (base, rest string, err error) {
+	defaultRoot, _ := Split(strings.TrimSpace(c.Get("fs.defaultFS", "")))
+	switch root, inner := Split(written); {
+	case uri.MatchString(written):
+		if strings.HasSuffix(root, "://") && strings.HasPrefix(defaultRoot, root) {
+			root = defaultRoot
+		}
+		return "", root + path.Clean("/"+inner), nil
+	case path.IsAbs(written):
+		return "", defaultRoot + path.Clean(written), nil
+	case defaultRoot != "":
+		return defaultRoot + "/user/" + User(), path.Clean(written), nil
+	default:
+		base, err = os.Getwd()
+		return base, path.Clean(written), err
+	}
+}
+
+// Location is Locate's result as one location.
+func (c *Config) Location(written string) (string, error) {
+	base, rest, err := c.Locate(written)
+	return Join(base, rest), err
+}
+
+// Join puts together what Locate gives.
+func Join(base, rest string) string {
+	if base == "" {
+		return rest
+	}
+	root, inner := Split(base)
+	return root + path.Join(inner, rest)
+}
+
+// Split cuts text into scheme://authority, which is empty for the local disk, and a path.
+func Split(text string) (root, inner string) {
+	parts := uri.FindStringSubmatch(text)
+	if parts == nil {
+		return "", text
+	}
+	scheme, inner := strings.ToLower(parts[1]), parts[3]+parts[4]
+	switch scheme {
+	case "file":
+		return "", inner
+	case "s3a", "s3n":
+		scheme = "s3"
+	}
+	return scheme + "://" + parts[2], inner
+}
+
+// URI writes a location as Hadoop shows it.
+func URI(location string) string {
+	if path.IsAbs(location) {
+		return "file:" + location
+	}
+	return location
+}

@@ -1,0 +1,175 @@
+package fsshell
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"sluice/internal/store"
+)
+
+func orHere(operands []string) []string {
+	if len(operands) == 0 {
+		return []string{"."}
+	}
+	return operands
+}
+
+func (s *shell) list(ctx context.Context, operands []string) {
+	l := lister{shell: s, owners: map[[2]uint32][2]string{}, sizeWidth: 10}
+	s.each(ctx, orHere(operands), func(found item) error {
+		if !found.isFolder() || s.flags["d"] {
+			return l.print(ctx, []item{found}, nil)
+		}
+		return l.folder(ctx, found, store.Visited{found.ID: true})
+	})
+}
+
+// A lister's columns only ever widen, as Hadoop's do.
+type lister struct {
+	*shell
+	owners                            map[[2]uint32][2]string
+	ownerWidth, groupWidth, sizeWidth int
+}
+
+func (l *lister) folder(ctx context.Context, folder item, visited store.Visited) error {
+	children, err := folder.children(ctx)
+	if err != nil {
+		return err
+	}
+	if len(children) > 0 && !l.flags["R"] && !l.flags["C"] {
+		l.printf("Found %d items\n", len(children))
+	}
+	if l.flags["t"] {
+		slices.SortStableFunc(children, func(a, b item) int { return b.ModTime.Compare(a.ModTime) })
+	} else if l.flags["S"] {
+		slices.SortStableFunc(children, func(a, b item) int { return cmp.Compare(b.Size, a.Size) })
+	}
+	if l.flags["r"] {
+		slices.Reverse(children)
+	}
+	return l.print(ctx, children, visited)
+}
+
+// print lists items and, under -R, the folders among them that are not yet visited.
+func (l *lister) print(ctx context.Context, items []item, visited store.Visited) error {
+	owners := make([][2]string, len(items))
+	for n, i := range items {
+		owners[n] = l.ownerOf(i)
+		l.ownerWidth, l.groupWidth = max(l.ownerWidth, len(owners[n][0])), max(l.groupWidth, len(owners[n][1]))
+		l.sizeWidth = max(l.sizeWidth, len(strconv.FormatInt(i.Size, 10)))
+	}
+	for n, i := range items {
+		l.line(i, owners[n])
+		if l.flags["R"] && visited != nil && i.isFolder() && visited.First(i.Info) {
+			l.fail(l.folder(ctx, i, visited))
+		}
+	}
+	return ctx.Err()
+}
+
+func (l *lister) line(i item, owner [2]string) {
+	if !l.flags["C"] {
+		copies := "1"
+		if i.isFolder() {
+			copies = "-"
+		}
+		l.printf("%s %3s %-*s %-*s %*s %s ", i.Mode&(fs.ModeDir|fs.ModePerm), copies, l.ownerWidth, owner[0],
+			l.groupWidth, owner[1], l.sizeWidth, l.size(i.Size), i.ModTime.Local().Format("2006-01-02 15:04"))
+	}
+	l.printf("%s\n", l.nameOf(i))
+}
+
+// ownerOf gives the user and the group of a local file, and hyphens for any other.
+func (l *lister) ownerOf(i item) [2]string {
+	info, err := os.Stat(i.Location)
+	if err != nil {
+		return [2]string{"-", "-"}
+	}
+	stat, _ := info.Sys().(*syscall.Stat_t)
+	ids := [2]uint32{stat.Uid, stat.Gid}
+	names, known := l.owners[ids]
+	if !known {
+		names = [2]string{fmt.Sprint(stat.Uid), fmt.Sprint(stat.Gid)}
+		if found, err := user.LookupId(names[0]); err == nil {
+			names[0] = found.Username
+		}
+		if found, err := user.LookupGroupId(names[1]); err == nil {
+			names[1] = found.Name
+		}
+		l.owners[ids] = names
+	}
+	return names
+}
+
+// size writes bytes, under -h like "1.5 K".
+func (s *shell) size(bytes int64) string {
+	if !s.flags["h"] || bytes < 1024 {
+		return strconv.FormatInt(bytes, 10)
+	}
+	unit, prefixes := int64(1024), "KMGTPE"
+	for float64(bytes)/float64(unit) >= 1023.95 {
+		unit, prefixes = unit*1024, prefixes[1:]
+	}
+	if bytes%unit == 0 {
+		return fmt.Sprintf("%d %c", bytes/unit, prefixes[0])
+	}
+	return fmt.Sprintf("%.1f %c", float64(bytes)/float64(unit), prefixes[0])
+}
+
+// usage is du. Hadoop's second column counts replicas too; here it repeats the first.
+func (s *shell) usage(ctx context.Context, operands []string) {
+	var sizes, names []string
+	width := 0
+	s.each(ctx, orHere(operands), func(found item) (err error) {
+		items := []item{found}
+		if found.isFolder() && !s.flags["s"] {
+			items, err = found.children(ctx)
+		}
+		for _, i := range items {
+			total, err := i.totalSize(ctx)
+			s.fail(err)
+			sizes, names = append(sizes, s.size(total)), append(names, s.nameOf(i))
+			width = max(width, len(s.size(total)))
+		}
+		return err
+	})
+	for n, size := range sizes {
+		s.printf("%-*s  %-*s  %s\n", width, size, width, size, names[n])
+	}
+}
+
+func (i item) totalSize(ctx context.Context) (total int64, err error) {
+	err = i.walk(ctx, store.Visited{}, func(below item) error {
+		if !below.isFolder() {
+			total += below.Size
+		}
+		return nil
+	})
+	return total, err
+}
+
+func (s *shell) test(ctx context.Context, operands []string) {
+	if len(s.flags) != 1 || len(operands) != 1 {
+		s.fail(complaint("Give one of -e, -d, -f, -s and -z, and one path"))
+		s.status = statusMisuse
+		return
+	}
+	items, err := s.matches(ctx, operands[0])
+	if err != nil && !errors.Is(err, isMissing) {
+		s.fail(err)
+	}
+	if len(items) == 0 || slices.ContainsFunc(items, func(i item) bool {
+		return s.flags["d"] && !i.isFolder() || s.flags["f"] && i.isFolder() ||
+			s.flags["s"] && i.Size == 0 || s.flags["z"] && i.Size != 0
+	}) {
+		s.status = statusFailed
+	}
+}

@@ -1,0 +1,139 @@
+// Package hadoop makes Sluice stand in for Hadoop Streaming. It compiles Streaming's options and
+// properties to a plan, in which each of Hadoop's habits is a plain value, and reports on the job
+// as Hadoop's client does. conformance/SEMANTICS.md states the rules.
+//
+// Call ParseArgs, then Compile; then run the Job under a Reporter, or print its JobFile.
+package hadoop
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"sluice/internal/hadoop/config"
+	"sluice/internal/plan"
+)
+
+// A Job is a compiled command line.
+type Job struct {
+	Plan *plan.Job
+	// Warnings name the settings that will not do what they do on Hadoop.
+	Warnings []string
+
+	// output is the output folder as the user wrote it.
+	output          string
+	files, archives []shipped
+	// variables are the part of the plan's environment that the command line asked for.
+	variables map[string]string
+}
+
+// A compiler turns one command line into a Job.
+type compiler struct {
+	settings
+	args Args
+}
+
+// Compile makes a Job of a command line. It reads the files of properties, and no others.
+func Compile(args Args) (*Job, error) {
+	if !args.has("input") || args.first("output") == "" {
+		return nil, errors.New("-input and -output are both required")
+	}
+	properties, err := config.Load(args.generic())
+	if err != nil {
+		return nil, err
+	}
+	folder, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	c := &compiler{settings: settings{Config: properties}, args: args}
+	c.applyOptions()
+	c.vet()
+	job := &Job{files: c.files(), archives: c.archives(), variables: c.requestedVariables(), Plan: c.plan(folder)}
+	job.output, job.Warnings = c.Expand(args.first("output")), c.warnings
+	return job, c.err
+}
+
+func (a Args) generic() config.Generic {
+	var definitions []string
+	for _, option := range []string{"fs", "dfs"} {
+		if a.has(option) {
+			definitions = append(definitions, "fs.defaultFS="+a.first(option))
+		}
+	}
+	return config.Generic{
+		Files:       slices.Concat(a["conf"], a["additionalconfspec"]),
+		Definitions: slices.Concat(definitions, a["D"], a["jobconf"]),
+	}
+}
+
+// applyOptions sets the properties that Streaming's options stand for.
+func (c *compiler) applyOptions() {
+	for option, properties := range map[string][]string{
+		"numReduceTasks": {reducesProperty},
+		"partitioner":    {partitionerProperty},
+		"mapdebug":       {"mapreduce.map.debug.script"},
+		"reducedebug":    {"mapreduce.reduce.debug.script"},
+		"io":             {"stream.map.input", "stream.map.output", "stream.reduce.input", "stream.reduce.output"},
+	} {
+		for _, property := range properties {
+			if c.args.has(option) {
+				c.Set(property, c.args.first(option))
+			}
+		}
+	}
+	if c.args.first("reducer") == "NONE" {
+		c.Set(reducesProperty, "0")
+	}
+	c.applyReaderOption()
+}
+
+func (c *compiler) plan(folder string) *plan.Job {
+	stage := plan.Stage{Name: "streaming", Sources: []plan.Source{c.source()}, Shuffle: c.shuffle(), Sink: c.sink()}
+	job := &plan.Job{
+		Version:        plan.Version,
+		Name:           c.Get("mapreduce.job.name", "streamjob"),
+		Folder:         folder,
+		Stages:         []plan.Stage{stage},
+		Output:         plan.Output{Location: c.location(c.Expand(c.args.first("output")))},
+		Attempts:       c.attempts(),
+		IdleTimeout:    c.timeout(),
+		AnyExitOK:      !c.boolean("stream.non.zero.exit.is.failure", true),
+		ReporterPrefix: c.Get("stream.stderr.reporter.prefix", ""),
+	}
+	job.Environment = c.environment(job)
+	return job
+}
+
+const (
+	defaultAttempts = 4
+	defaultTimeout  = 10 * time.Minute
+	// longestTimeout is where the huge values that people write for "never" start to mean it.
+	longestTimeout = 365 * 24 * time.Hour
+)
+
+// attempts serves maps and reduces alike, so it is the larger of what is asked for each.
+func (c *compiler) attempts() int {
+	asked := max(c.integer("mapreduce.map.maxattempts", 0), c.integer("mapreduce.reduce.maxattempts", 0))
+	return int(cmp.Or(max(0, asked), defaultAttempts))
+}
+
+func (c *compiler) timeout() time.Duration {
+	milliseconds := c.integer("mapreduce.task.timeout", defaultTimeout.Milliseconds())
+	if milliseconds < 0 || milliseconds > longestTimeout.Milliseconds() {
+		return 0
+	}
+	return time.Duration(milliseconds) * time.Millisecond
+}
+
+// commands lists the job's mapper, combiner and reducer, where it has them.
+func (j *Job) commands() []*plan.Command {
+	stage := j.Plan.Stages[0]
+	commands := []*plan.Command{stage.Sources[0].Mapper}
+	if stage.Shuffle != nil {
+		commands = append(commands, stage.Shuffle.Combiner, stage.Shuffle.Reducer)
+	}
+	return slices.DeleteFunc(commands, func(command *plan.Command) bool { return command == nil })
+}

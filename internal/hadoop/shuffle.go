@@ -1,0 +1,97 @@
+package hadoop
+
+import (
+	"cmp"
+
+	"sluice/internal/plan"
+)
+
+const (
+	reducesProperty            = "mapreduce.job.reduces"
+	partitionerProperty        = "mapred.partitioner.class"
+	partitionerOptionsProperty = "mapreduce.partition.keypartitioner.options"
+	comparatorProperty         = "mapreduce.job.output.key.comparator.class"
+	comparatorOptionsProperty  = "mapreduce.partition.keycomparator.options"
+	keySeparatorProperty       = "mapreduce.map.output.key.field.separator"
+
+	keyFieldPartitioner = libPackage + "KeyFieldBasedPartitioner"
+	keyFieldComparator  = libPackage + "KeyFieldBasedComparator"
+)
+
+// shuffle is nil for a map-only job.
+func (c *compiler) shuffle() *plan.Shuffle {
+	reducers := c.integer(reducesProperty, 1)
+	if reducers < 0 || reducers > plan.MaxReducers {
+		c.refuse("the number of reducers must be from 0 to %d, not %d", plan.MaxReducers, reducers)
+	}
+	partitioner := c.partitioner(reducers) // A missing class is refused even where it would not be used.
+	if reducers == 0 {
+		return nil
+	}
+	shuffle := &plan.Shuffle{
+		Reducers:    int(reducers),
+		Partitioner: partitioner,
+		Order:       c.order(),
+		Combiner:    c.reducing("combiner"),
+		Reducer:     c.reducing("reducer"),
+		SortBuffer:  min(max(0, c.integer("mapreduce.task.io.sort.mb", 0)), largestSortMiB) << 20,
+		SpillAt:     c.share("mapreduce.map.sort.spill.percent"),
+	}
+	if fanIn := c.integer("mapreduce.task.io.sort.factor", 0); fanIn > 1 {
+		shuffle.FanIn = int(fanIn)
+	}
+	shuffle.MuteIdleReducers = shuffle.Reducer != nil
+	return shuffle
+}
+
+// largestSortMiB is the most that Hadoop takes.
+const largestSortMiB = 2047
+
+func (c *compiler) partitioner(reducers int64) plan.Partitioner {
+	switch class := c.word(partitionerProperty); class {
+	case "", libPackage + "HashPartitioner":
+		if reducers > 1 && c.word(partitionerOptionsProperty) != "" {
+			c.warn("as on Hadoop, %s does nothing without -partitioner %s", partitionerOptionsProperty, keyFieldPartitioner)
+		}
+	case keyFieldPartitioner:
+		if reducers > 1 {
+			return c.keyFieldPartitioner()
+		}
+	default:
+		c.refuseClass("-partitioner", class, keyFieldPartitioner)
+	}
+	return plan.Partitioner{Hash: plan.BytesHash}
+}
+
+func (c *compiler) keyFieldPartitioner() plan.Partitioner {
+	const countProperty = "num.key.fields.for.partition"
+	var ranges []plan.Range
+	if c.word(countProperty) == "" {
+		for _, key := range c.keySpecs(partitionerOptionsProperty) {
+			ranges = append(ranges, key.Range)
+		}
+	} else if count := c.integer(countProperty, 0); count > 0 {
+		ranges = []plan.Range{{StartField: 1, EndField: int(count)}}
+	}
+	if len(ranges) == 0 {
+		return plan.Partitioner{Hash: plan.UTF16Hash}
+	}
+	return plan.Partitioner{Hash: plan.RangesHash, Ranges: ranges, Separator: c.Get(keySeparatorProperty, "\t")}
+}
+
+func (c *compiler) order() plan.Order {
+	const textComparator = "org.apache.hadoop.io.Text$Comparator"
+	switch class := cmp.Or(c.word(comparatorProperty), textComparator); class {
+	case textComparator:
+		if c.word(comparatorOptionsProperty) != "" {
+			c.warn("as on Hadoop, %s does nothing without %s=%s", comparatorOptionsProperty, comparatorProperty, keyFieldComparator)
+		}
+	case keyFieldComparator, "org.apache.hadoop.mapreduce.lib.partition.KeyFieldBasedComparator":
+		if keys := c.keySpecs(comparatorOptionsProperty); len(keys) > 0 {
+			return plan.Order{Keys: keys, Separator: c.Get(keySeparatorProperty, "\t"), WithinKey: true}
+		}
+	default:
+		c.refuseClass(comparatorProperty, class, keyFieldComparator)
+	}
+	return plan.Order{}
+}
