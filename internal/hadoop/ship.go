@@ -61,8 +61,9 @@ func unescaped(text string) string {
 	return text
 }
 
-// Bundle collects what the job ships, or gives nil if that is nothing. A file in the caller's
-// folder that a command names goes too, since Hadoop's local mode runs commands there.
+// Bundle collects what the job ships and names it in the plan, or gives nil if that is nothing.
+// A file in the caller's folder that a command names goes too, since Hadoop's local mode runs
+// commands there.
 func (j *Job) Bundle() (*bundle.Bundle, error) {
 	spec := bundle.Spec{Folder: j.Plan.Folder, Data: []string{j.Plan.Output.Location}}
 	for _, input := range j.Plan.Stages[0].Sources[0].Inputs {
@@ -79,5 +80,9 @@ func (j *Job) Bundle() (*bundle.Bundle, error) {
 			spec.Commands = append(spec.Commands, pipes.Command{Argv: command.Argv})
 		}
 	}
-	return bundle.Collect(spec)
+	files, err := bundle.Collect(spec)
+	if files != nil {
+		j.Plan.Bundle = files.Hash()
+	}
+	return files, err
 }
