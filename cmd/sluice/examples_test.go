@@ -1,0 +1,140 @@
+package main
+
+import (
+	"bytes"
+	"encoding/csv"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// A document is one input file of an example.
+type document struct{ name, text string }
+
+// TestExamples compares each example's output, and its expected.txt, with an answer worked out here.
+func TestExamples(t *testing.T) {
+	answers := map[string]func(*testing.T, []document) []string{
+		"wordcount-python": countWords, "wordcount-shell": countWords, "grep": findServerErrors,
+		"inverted-index": indexWords, "sessions": cutSessions,
+	}
+	for _, job := range must(filepath.Glob("../../examples/*/job.toml"))(t) {
+		folder := filepath.Dir(job)
+		t.Run(filepath.Base(folder), func(t *testing.T) {
+			t.Parallel()
+			answer := answers[filepath.Base(folder)]
+			if answer == nil {
+				t.Fatal("the example has no independent answer")
+			}
+			want := strings.Join(answer(t, readDocuments(t, folder)), "\n") + "\n"
+			if got := output(t, exec.Command("sluice", "run", job, "--output", "-")); got != want {
+				t.Errorf("the job printed\n%s\nwant\n%s", got, want)
+			}
+			if got := must(os.ReadFile(filepath.Join(folder, "expected.txt")))(t); string(got) != want {
+				t.Errorf("expected.txt holds\n%s\nwant\n%s", got, want)
+			}
+		})
+	}
+}
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func output(t *testing.T, command *exec.Cmd) string {
+	t.Helper()
+	var stderr bytes.Buffer
+	command.Stderr = &stderr
+	stdout, err := command.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", command, err, &stderr)
+	}
+	return string(stdout)
+}
+
+func readDocuments(t *testing.T, folder string) []document {
+	var documents []document
+	for _, path := range must(filepath.Glob(filepath.Join(folder, "input", "*")))(t) {
+		documents = append(documents, document{filepath.Base(path), string(must(os.ReadFile(path))(t))})
+	}
+	return documents
+}
+
+// occurrences gives, for each word in order, the name of a document for each time it is there.
+func occurrences(documents []document, line func(word string, names []string) string) []string {
+	names := map[string][]string{}
+	for _, d := range documents {
+		for _, word := range regexp.MustCompile(`\w+`).FindAllString(strings.ToLower(d.text), -1) {
+			names[word] = append(names[word], d.name)
+		}
+	}
+	var lines []string
+	for _, word := range slices.Sorted(maps.Keys(names)) {
+		lines = append(lines, line(word, names[word]))
+	}
+	return lines
+}
+
+func countWords(_ *testing.T, documents []document) []string {
+	return occurrences(documents, func(word string, names []string) string {
+		return fmt.Sprintf("%s\t%d", word, len(names))
+	})
+}
+
+func indexWords(_ *testing.T, documents []document) []string {
+	return occurrences(documents, func(word string, names []string) string {
+		return word + "\t" + strings.Join(slices.Compact(names), ",")
+	})
+}
+
+func findServerErrors(_ *testing.T, documents []document) []string {
+	var lines []string
+	for _, d := range documents {
+		for line := range strings.Lines(d.text) {
+			if status := strings.Fields(line)[3]; status >= "500" {
+				lines = append(lines, strings.TrimSpace(line))
+			}
+		}
+	}
+	return lines
+}
+
+func cutSessions(t *testing.T, documents []document) []string {
+	type click struct {
+		at   time.Time
+		page string
+	}
+	byUser := map[string][]click{}
+	for _, d := range documents {
+		for _, row := range must(csv.NewReader(strings.NewReader(d.text)).ReadAll())(t)[1:] {
+			byUser[row[1]] = append(byUser[row[1]], click{must(time.Parse(time.RFC3339, row[0]))(t), row[2]})
+		}
+	}
+	delete(byUser, "")
+	var lines []string
+	for _, user := range slices.Sorted(maps.Keys(byUser)) {
+		clicks := byUser[user]
+		slices.SortFunc(clicks, func(a, b click) int { return a.at.Compare(b.at) })
+		for len(clicks) > 0 {
+			n := 1
+			for n < len(clicks) && clicks[n].at.Sub(clicks[n-1].at) <= 30*time.Minute {
+				n++
+			}
+			lines = append(lines, fmt.Sprintf("%s\t%s\t%d\t%.0f", user, clicks[0].page, n, clicks[n-1].at.Sub(clicks[0].at).Seconds()))
+			clicks = clicks[n:]
+		}
+	}
+	return lines
+}

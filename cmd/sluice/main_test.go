@@ -1,0 +1,92 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
+)
+
+// TestMain puts this binary on PATH as sluice, so that tests run it as a user does.
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"sluice": main})
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:                 "testdata",
+		RequireExplicitExec: true,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "await": await, "signal": signalWhen, "parts": parts, "toml": writeJob,
+		},
+	})
+}
+
+// exits CODE PROGRAM ARG... is exec with an exact exit code.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	checkExit(ts, ts.Exec(args[1], args[2:]...), args[0])
+}
+
+func checkExit(ts *testscript.TestScript, err error, want string) {
+	code := 0
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		code, err = exit.ExitCode(), nil
+	}
+	ts.Check(err)
+	if strconv.Itoa(code) != want {
+		ts.Fatalf("exit code %d, want %s", code, want)
+	}
+}
+
+// await FILE waits until the file exists.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if _, err := os.Stat(ts.MkAbs(args[0])); err == nil {
+			return
+		}
+	}
+	ts.Fatalf("%s never appeared", args[0])
+}
+
+// signal NAME FILE CODE ARG... starts sluice, signals it once the file exists, and checks its exit
+// code, which is -1 for death by the signal.
+func signalWhen(ts *testscript.TestScript, _ bool, args []string) {
+	sluice := exec.Command("sluice", args[3:]...)
+	sluice.Dir, sluice.Stdout, sluice.Stderr = ts.MkAbs("."), ts.Stdout(), ts.Stderr()
+	for _, name := range []string{"PATH", "HOME", "TMPDIR", "WORK", "GOCOVERDIR"} {
+		sluice.Env = append(sluice.Env, name+"="+ts.Getenv(name))
+	}
+	ts.Check(sluice.Start())
+	ts.Defer(func() { _ = sluice.Process.Kill() })
+	await(ts, false, args[1:2])
+	ts.Check(sluice.Process.Signal(unix.SignalNum(args[0])))
+	checkExit(ts, sluice.Wait(), args[2])
+}
+
+// parts FOLDER prints a finished output's part files in name order.
+func parts(ts *testscript.TestScript, _ bool, args []string) {
+	folder := ts.MkAbs(args[0])
+	ts.ReadFile(filepath.Join(folder, "_SUCCESS"))
+	entries, err := os.ReadDir(folder)
+	ts.Check(err)
+	var content []byte
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "part-") {
+			content = append(content, ts.ReadFile(filepath.Join(folder, entry.Name()))...)
+		}
+	}
+	_, err = ts.Stdout().Write(content)
+	ts.Check(err)
+}
+
+// toml LINE... writes job.toml.
+func writeJob(ts *testscript.TestScript, _ bool, lines []string) {
+	ts.Check(os.WriteFile(ts.MkAbs("job.toml"), []byte(strings.Join(lines, "\n")+"\n"), 0o600))
+}
