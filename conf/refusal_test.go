@@ -74,6 +74,7 @@ func TestRefusals(t *testing.T) {
 		{"input = 'a'\ninput = 'b'", 2, "keep only one"},
 		{"\ninput = “in”\n", 2, "curly quotes"},
 		{"input\u00a0= 'in'", 1, "U+00A0"},
+		{"```toml\ninput = 'in'\n```", 1, "Markdown fence"},
 		{"input = in\n", 1, "text goes between quotes"},
 		{"pack = True\n", 1, "true, false"},
 		{"timeout = 10m\n", 1, "text goes between quotes"},

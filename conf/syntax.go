@@ -40,6 +40,8 @@ func syntaxHint(line, message string) string {
 	switch {
 	case !utf8.ValidString(line) || strings.Contains(message, "UTF-8"):
 		return "save the file as UTF-8"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence around the settings"
 	case strings.Contains(message, "already been defined"):
 		return "keep only one"
 	case strings.Contains(message, "escape") || strings.Contains(message, "hexadecimal digits"):

@@ -5,13 +5,22 @@ import sys
 from datetime import datetime
 
 
+def field(text: str) -> str:
+    """A tab or newline in a value would start another field or line."""
+    return " ".join(text.split())
+
+
 def main() -> None:
-    for click in csv.DictReader(sys.stdin):
-        if not click["user"]:
+    clicks = csv.DictReader(sys.stdin)
+    if clicks.fieldnames and not {"time", "user", "page"} <= set(clicks.fieldnames):
+        sys.exit(f"expected the columns time, user and page, but the header has {clicks.fieldnames}")
+    for click in clicks:
+        user = field(click["user"])
+        if not user:
             print("reporter:counter:clicks,anonymous,1", file=sys.stderr)
             continue
         seconds = int(datetime.fromisoformat(click["time"]).timestamp())
-        print(click["user"], seconds, click["page"], sep="\t")
+        print(user, seconds, field(click["page"]), sep="\t")
 
 
 if __name__ == "__main__":

@@ -28,14 +28,27 @@ func (e Engine) Print(ctx context.Context, job plan.Job, files *bundle.Bundle, s
 			return status, err
 		}
 		// A reader that has seen enough, such as head, is no failure.
-		if err := printParts(ctx, stdout, job.Output.Location); err != nil && !errors.Is(err, syscall.EPIPE) {
+		if err := printResult(ctx, stdout, job.Output.Location); err != nil && !errors.Is(err, syscall.EPIPE) {
 			return status, fmt.Errorf("print the result: %w", err)
 		}
 		return status, nil
 	})
 }
 
-func printParts(ctx context.Context, w io.Writer, folder string) error {
+// printResult gives up when ctx ends. Nothing can interrupt a write to a stdout that is not being
+// read, so that write is left to end with the process.
+func printResult(ctx context.Context, w io.Writer, folder string) error {
+	printed := make(chan error, 1)
+	go func() { printed <- printParts(w, folder) }()
+	select {
+	case err := <-printed:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func printParts(w io.Writer, folder string) error {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
 		return err
@@ -46,26 +59,19 @@ func printParts(ctx context.Context, w io.Writer, folder string) error {
 		if store.Hidden(entry.Name()) {
 			continue
 		}
-		if err := printFile(ctx, w, filepath.Join(folder, entry.Name())); err != nil {
+		if err := printFile(w, filepath.Join(folder, entry.Name())); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func printFile(ctx context.Context, w io.Writer, path string) error {
-	const betweenChecks = 1 << 20
+func printFile(w io.Writer, path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	for ctx.Err() == nil {
-		if _, err := io.CopyN(w, file, betweenChecks); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
+	_, err = io.Copy(w, file)
+	return err
 }

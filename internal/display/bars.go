@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/width"
+
 	"sluice/internal/wire"
 )
 
@@ -17,7 +19,7 @@ const (
 
 	eraseBelow = "\r\x1b[J"
 	cursorUp   = "\x1b[A"
-	// With wrapping off the terminal itself cuts a long line, whatever its characters' widths.
+	// With wrapping off a line takes one row, even if the terminal measures it differently.
 	wrapOff = "\x1b[?7l"
 	wrapOn  = "\x1b[?7h"
 )
@@ -85,19 +87,27 @@ func stepRows(step wire.Step, columns int) []string {
 func phaseRow(label string, phase wire.Phase, digits, columns int) string {
 	label = fmt.Sprintf("  %-6s ", label)
 	figures := fmt.Sprintf("%3d%%  %*d/%-*d", percent(phase.Progress), digits, phase.Done, digits, phase.Total)
-	width := min(widestBar, columns-len(label)-len(figures)-len("[] "))
-	if width < narrowestBar {
+	cells := min(widestBar, columns-len(label)-len(figures)-len("[] "))
+	if cells < narrowestBar {
 		return label + figures
 	}
-	filled := width * percent(phase.Progress) / 100
-	row := label + "[" + strings.Repeat("#", filled) + strings.Repeat(".", width-filled) + "] " + figures
+	filled := cells * percent(phase.Progress) / 100
+	row := label + "[" + strings.Repeat("#", filled) + strings.Repeat(".", cells-filled) + "] " + figures
 	if running := fmt.Sprintf("  %d running", phase.Running); phase.Running > 0 && len(row)+len(running) < columns {
 		row += running
 	}
 	return row
 }
 
+// clip cuts a line to fit. East Asian characters and emoji take two columns.
 func clip(line string, columns int) string {
-	runes := []rune(line)
-	return string(runes[:min(len(runes), columns)])
+	for i, r := range line {
+		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+			columns--
+		}
+		if columns--; columns < 0 {
+			return line[:i]
+		}
+	}
+	return line
 }

@@ -119,6 +119,11 @@ func TestFrameFitsAnyWidth(t *testing.T) {
 	}
 }
 
+func TestClipCountsWideCharacters(t *testing.T) {
+	check(t, clip("a日本語", 4), "a日")
+	check(t, clip("a日本語", 7), "a日本語")
+}
+
 func TestBarsEraseWhatTheyDrew(t *testing.T) {
 	for _, rows := range []int{3, 24} {
 		var out strings.Builder
