@@ -34,6 +34,9 @@ func readTable(path string) (Table, error) {
 		}
 		return top, f.errorAt(0, err)
 	}
+	if err := f.checkNesting(); err != nil {
+		return top, err
+	}
 	if f.meta, err = toml.Decode(f.text, &top.values); err != nil {
 		return top, f.explainSyntax(err)
 	}
@@ -65,4 +68,9 @@ func (f *file) errorAt(line int, err error) error {
 		return fmt.Errorf("%s: %w", f.path, err)
 	}
 	return fmt.Errorf("%s:%d: %w", f.path, line, err)
+}
+
+// lineNumber gives the line that holds a byte of the text.
+func (f *file) lineNumber(offset int) int {
+	return 1 + strings.Count(f.text[:min(offset, len(f.text))], "\n")
 }

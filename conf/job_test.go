@@ -144,6 +144,12 @@ func TestBracesThatAreNotTemplates(t *testing.T) {
 	}
 }
 
+func TestBracketsInTextAreNotNesting(t *testing.T) {
+	for _, form := range []string{`# X`, `mapper = 'X'`, `mapper = "\"X"`, "mapper = '''it's\nX''''", `mapper = """"\"""X\\"""`} {
+		mustLoad(t, strings.Replace(form, "X", strings.Repeat("[{.", 20)+"=", 1))
+	}
+}
+
 func TestSizeLimit(t *testing.T) {
 	mustLoad(t, strings.Repeat("#", maxFileBytes))
 	if _, err := Load("/dev/zero"); err == nil || !strings.Contains(err.Error(), "at most 1 MiB") {

@@ -84,6 +84,9 @@ func TestRefusals(t *testing.T) {
 		{`mapper = "grep '\d'"`, 1, `write \\ for a backslash`},
 		{`mapper = "awk '{print "a"}'"`, 1, "between ''' and '''"},
 		{"\n# caf\xe9\n", 2, "save the file as UTF-8"},
+		{"\na = " + strings.Repeat("{a=", 20), 2, "at most 8 deep"},
+		{"\n" + strings.Repeat("'a'.", 20) + "a = 1", 2, "at most 8 deep"},
+		{"[" + strings.Repeat("a.", 20) + "a]", 1, "at most 8 deep"},
 		{"i\x00n\x00", 1, "UTF-16"},
 	} {
 		t.Run(c.content, func(t *testing.T) {

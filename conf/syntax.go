@@ -30,7 +30,7 @@ func (f *file) lineAt(position toml.Position) (number int, line string) {
 	last := max(0, min(position.Start+max(position.Len, 1), len(f.text))-1)
 	start := strings.LastIndexByte(f.text[:last], '\n') + 1
 	line, _, _ = strings.Cut(f.text[start:], "\n")
-	return 1 + strings.Count(f.text[:start], "\n"), line
+	return f.lineNumber(start), line
 }
 
 func syntaxHint(line, message string) string {

@@ -86,7 +86,7 @@ func (f *file) table(value toml.Primitive) Table {
 func (f *file) lineOf(value toml.Primitive) int {
 	refusal, _ := errors.AsType[toml.ParseError](f.meta.PrimitiveDecode(value, new(refuser)))
 	if refusal.Position.Line > 0 {
-		return 1 + strings.Count(f.text[:min(refusal.Position.Start, len(f.text))], "\n")
+		return f.lineNumber(refusal.Position.Start)
 	}
 	// A table that only dotted keys imply has no position, so take one of its entries'.
 	if entries := f.table(value).values; len(entries) > 0 {

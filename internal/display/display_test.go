@@ -46,6 +46,13 @@ func TestFailure(t *testing.T) {
 `)
 }
 
+func TestLongCommandIsAbridged(t *testing.T) {
+	check(t, abridged("1\n2\n3\n4\n5\n6\n7\n8: exit status 1"), "1\n2\n3\n...\n6\n7\n8: exit status 1")
+	if got := abridged("awk " + strings.Repeat("x", 9999) + ": exit status 1"); len(got) > 500 || !strings.HasSuffix(got, "status 1") {
+		t.Error(got)
+	}
+}
+
 func running(elapsed time.Duration, progress float64) wire.Status {
 	return wire.Status{Name: "hits", State: wire.Running, Elapsed: elapsed, Progress: progress, Steps: []wire.Step{{
 		Map:     wire.Phase{Done: 5, Running: 2, Total: 12, Progress: 0.5},

@@ -2,6 +2,7 @@ package display
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"sluice/internal/fault"
@@ -13,8 +14,21 @@ func Failure(w io.Writer, failure *fault.Error) {
 	headline, rest, _ := strings.Cut(failure.Message, "\n")
 	_, _ = io.WriteString(w, "sluice: "+Harmless(headline)+"\n"+
 		labelled("", rest)+
-		labelled("command", failure.Command)+
+		labelled("command", abridged(failure.Command))+
 		labelled("input", failure.Input)+
 		labelled("stderr", failure.Stderr)+
 		labelled("next", failure.Next))
+}
+
+// abridged cuts the middle out of a long script. Its start tells which command it is, and the end
+// of the text how it ended.
+func abridged(command string) string {
+	const keptLines, keptRunes = 3, 200
+	if lines := strings.Split(command, "\n"); len(lines) > 2*keptLines+1 {
+		command = strings.Join(slices.Replace(lines, keptLines, len(lines)-keptLines, "..."), "\n")
+	}
+	if runes := []rune(command); len(runes) > 3*keptRunes {
+		command = string(runes[:keptRunes]) + " ... " + string(runes[len(runes)-keptRunes:])
+	}
+	return command
 }
