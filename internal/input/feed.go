@@ -171,7 +171,7 @@ func (f *feeder) feedWindow(end int64) error {
 	}
 	for stop := min(end, f.offset+max(1, int64(len(f.window)))); f.offset < stop; {
 		next, err := f.next()
-		if err != nil {
+		if err != nil || next.offset >= end { // The next span may lie beyond a gap.
 			return err
 		}
 		if f.dropFrom > 0 && next.size >= int64(f.dropFrom) {

@@ -36,6 +36,7 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 		"quoted header":    {csv, "\"a\r\nb\",c\r\n1,\"x\r\ny\"\r\n", "1,\"x\r\ny\"\n"},
 		"stray quote":      {csv, "size 5\",x\n1,2\n", "1,2\n"},
 		"Excel for Mac":    {csv, "a,b\r\"x\ny\",1\r", "\"x\ny\",1\n"},
+		"LF in its header": {csv, "5\",\"a\nb\"\r1,2\r", "1,2\n"},
 		"quote in a title": {plan.Format{Kind: plan.CSVFormat, TitleLines: 1}, "\"Sales\n1\n", "1\n"},
 	} {
 		job := jobOver(tree(t, map[string]string{"caf\xe9": c.content}), plan.Source{Format: c.format})
@@ -51,6 +52,15 @@ func TestHeadersDecidePacks(t *testing.T) {
 	fed, lines, err := feedAll(t, job, lay(t, job, 1), feedBytes)
 	if want := []string{"h\na\nb\n", "g\nc\n", "h\nd\ne\n"}; !slices.Equal(fed, want) || lines != 5 || err != nil {
 		t.Errorf("got %q, %d lines, %v; want %q", fed, lines, err, want)
+	}
+}
+
+func TestASpanAfterAGapIsReadOnce(t *testing.T) {
+	format := plan.Format{Kind: plan.SpansFormat, SpanBegin: "<", SpanEnd: ">"}
+	job := jobOver(tree(t, map[string]string{"a.gz": "<1> <2> <3>"}), plan.Source{Format: format, Splitting: plan.Splitting{Lines: 1}})
+	fed, _, err := feedAll(t, job, lay(t, job, 1), feedBytes)
+	if want := []string{"<1>\n", "<2>\n", "<3>\n"}; !slices.Equal(fed, want) || err != nil {
+		t.Errorf("got %q, %v; want %q", fed, err, want)
 	}
 }
 

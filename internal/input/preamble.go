@@ -28,13 +28,18 @@ func (r *reader) mayBeCREnded() bool {
 	if r.format.Delimiter != "" || r.format.CREndsLine || r.format.Kind == plan.SpansFormat {
 		return false
 	}
-	line, _, ended := bytes.Cut(r.window, []byte("\n"))
-	if !ended {
-		return !r.last || bytes.IndexByte(line, '\r') >= 0
+	if r.last && bytes.IndexByte(r.window, '\r') < 0 {
+		return false
 	}
-	// In CSV, the LF may lie inside quotes.
-	line = bytes.TrimSuffix(line, []byte("\r"))
-	return r.format.Kind == plan.CSVFormat && (bytes.IndexByte(line, '\r') >= 0 || bytes.Count(line, []byte(`"`))%2 == 1)
+	first := newCutter(r.format, false)
+	if first.comma == nil {
+		return bytes.IndexByte(r.window, '\n') < 0
+	}
+	if first.rule = anyEnd; r.format.TitleLines > 0 {
+		first.comma = nil
+	}
+	_, size := first.cut(r.window, r.last)
+	return size <= 0 || r.window[size-1] != '\n'
 }
 
 // lacksLF reads until a record ends in LF. Excel's CR-ended CSV has LFs inside quotes, which do not count.
