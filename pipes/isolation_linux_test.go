@@ -98,7 +98,9 @@ func TestNothingOutlivesAKilledProgram(t *testing.T) {
 
 func TestKilledSupervisorFailsOneCommand(t *testing.T) {
 	underEachIsolation(t, func(t *testing.T, pool *Pool) {
-		pool.Isolation()
+		if _, _, err := filter(t, pool, Command{Script: "true"}, ""); err != nil {
+			t.Fatal(err)
+		}
 		supervisor := pool.idle[0].process.Process
 		command := Command{
 			Script: "exec 9>lock; flock 9; echo reporter:status: >&2; sleep 600 | cat", Dir: t.TempDir(),

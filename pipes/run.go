@@ -114,7 +114,7 @@ func (r *run) drain(ctx context.Context, drain func(io.Reader) error) {
 
 // conclude picks the error that explains the others, given why the command was stopped, if it was.
 func (r *run) conclude(stopped error) error {
-	if idle, ok := stopped.(idleError); ok {
+	if idle, ok := errors.AsType[idleError](stopped); ok {
 		return &Error{Reason: idle.Error(), Stderr: r.log.tail()}
 	}
 	if stopped != nil {

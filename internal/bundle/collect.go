@@ -235,7 +235,7 @@ func relative(folder, path string) (string, bool) {
 }
 
 func cannotShip(path string, err error) error {
-	if pathError, ok := err.(*fs.PathError); ok {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok && strings.HasSuffix(pathError.Path, path) {
 		err = pathError.Err
 	}
 	return fmt.Errorf("cannot ship %s: %w", path, err)

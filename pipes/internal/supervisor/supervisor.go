@@ -8,6 +8,7 @@
 package supervisor
 
 import (
+	"errors"
 	"sync"
 	"syscall"
 )
@@ -156,7 +157,7 @@ func errno(err error) syscall.Errno {
 	if err == nil {
 		return 0
 	}
-	if number, ok := err.(syscall.Errno); ok {
+	if number, ok := errors.AsType[syscall.Errno](err); ok {
 		return number
 	}
 	return syscall.EINVAL
