@@ -50,7 +50,7 @@ func readText(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer source.Close()
+	defer func() { _ = source.Close() }()
 	data, err := io.ReadAll(io.LimitReader(source, maxFileBytes+1))
 	if err != nil {
 		return "", err

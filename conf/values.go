@@ -103,7 +103,7 @@ func oneOf(choices ...string) reader[string] {
 		last := len(choices) - 1
 		err := expected(`"`+strings.Join(choices[:last], `", "`)+`" or "`+choices[last]+`"`, value)
 		if match := nearest(word, choices); match != "" {
-			err = fmt.Errorf("%w; did you mean %q?", err, match) //nolint:staticcheck // It is a question.
+			err = fmt.Errorf("%w; did you mean %q?", err, match)
 		}
 		return "", err
 	}

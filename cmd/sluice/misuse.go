@@ -24,7 +24,7 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 		typed = group
 	}
 	if near := names.SuggestionsFor(typed); len(near) > 0 {
-		return fmt.Errorf("%w; did you mean --%s?", err, near[0]) //nolint:staticcheck // It is a question.
+		return fmt.Errorf("%w; did you mean --%s?", err, near[0])
 	}
 	return err
 }

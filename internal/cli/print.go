@@ -71,7 +71,7 @@ func printFile(w io.Writer, path string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	_, err = io.Copy(w, file)
 	return err
 }

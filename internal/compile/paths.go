@@ -125,10 +125,15 @@ func inputsOf(job *plan.Job) []plan.Input {
 func (c *compiler) refuseInputInOutput(job *plan.Job) error {
 	output := job.Output.Location
 	for _, input := range inputsOf(job) {
-		if _, inside := store.Within(output, join(input.Base, input.Pattern)+"/"); inside && output != "" {
-			return c.job.Errorf("output", "the output may not hold an input, but %s holds %s; choose another output",
-				store.Shorten(c.folder, output), input.Pattern)
+		if _, inside := store.Within(output, join(input.Base, input.Pattern)+"/"); !inside || output == "" {
+			continue
 		}
+		err := fmt.Errorf("the output may not hold an input, but %s holds %s; choose another output",
+			store.Shorten(c.folder, output), input.Pattern)
+		if c.overrides.Output != "" {
+			return err
+		}
+		return c.job.Errorf("output", "%w", err)
 	}
 	return nil
 }
