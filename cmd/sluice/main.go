@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -62,6 +63,10 @@ func execute(ctx context.Context, root *cobra.Command) error {
 	return misuse
 }
 
+// echoWindow is how long a repeated signal still counts as the first. The timeout command signals
+// its child and then the child's process group, so one request can arrive twice.
+const echoWindow = 500 * time.Millisecond
+
 // interruptible returns a context that the first signal cancels, so that the command can clean
 // up. A second signal ends the process at once.
 func interruptible() context.Context {
@@ -74,7 +79,9 @@ func interruptible() context.Context {
 	go func() {
 		<-signals
 		cancel()
-		<-signals
+		for first := time.Now(); time.Since(first) < echoWindow; {
+			<-signals
+		}
 		os.Exit(exitCode(fault.Killed))
 	}()
 	return ctx
