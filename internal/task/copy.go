@@ -124,6 +124,7 @@ func (c *copier) offer(output MapOutput) {
 	}
 	if c.outputs[output.Map] = output; state != copying {
 		c.enqueue(output)
+		c.peers[output.Address].retryAt = time.Time{} // It has just finished a map, so it is up.
 	}
 }
 
