@@ -143,6 +143,8 @@ func movesData(call syscallfault.Call) bool {
 	switch call.Name {
 	case "read", "write", "rename", "sync":
 		return dataFile.MatchString(call.Path) || call.Name == "sync"
+	case "stat":
+		return call.Path == "/map.sh"
 	default:
 		return call.Writable && call.Name == "close" && dataFile.MatchString(call.Path)
 	}

@@ -1,10 +1,12 @@
 package bundle
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"sluice/pipes"
 )
@@ -93,7 +95,7 @@ func isScriptOf(program string, arguments []string, word string) bool {
 // addUnasked ships the file called name in the job's folder, if there is one that may be shipped.
 func (c *collector) addUnasked(name string, role role) error {
 	source := c.absolute(name)
-	if c.spec.OnlyListed || !isFile(source) || c.inVirtualEnv(name) || role == dataRole && c.isData(source, c.spec.Folder) {
+	if c.spec.OnlyListed || !mayBeFile(source) || c.inVirtualEnv(name) || role == dataRole && c.isData(source, c.spec.Folder) {
 		return nil
 	}
 	if err := c.addIfFree(name); err != nil || filepath.Ext(name) != ".py" {
@@ -105,7 +107,7 @@ func (c *collector) addUnasked(name string, role role) error {
 	}
 	for _, sibling := range siblings {
 		name := filepath.Join(filepath.Dir(name), sibling.Name())
-		if filepath.Ext(name) == ".py" && sibling.Name()[0] != '.' && isFile(c.absolute(name)) {
+		if filepath.Ext(name) == ".py" && sibling.Name()[0] != '.' && mayBeFile(c.absolute(name)) {
 			if err := c.addIfFree(name); err != nil {
 				return err
 			}
@@ -135,9 +137,17 @@ func (c *collector) inVirtualEnv(name string) bool {
 
 // isVirtualEnv spots a folder that works only where it is, and that would stand in the way of the
 // one that setup makes.
-func isVirtualEnv(path string) bool { return isFile(filepath.Join(path, "pyvenv.cfg")) }
+func isVirtualEnv(path string) bool {
+	_, err := os.Stat(filepath.Join(path, "pyvenv.cfg"))
+	return err == nil
+}
 
-func isFile(path string) bool {
+// mayBeFile is true where the disk fails to say, so that shipping the file reports the failure.
+func mayBeFile(path string) bool {
 	info, err := os.Stat(path)
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		noSuchFile := []syscall.Errno{syscall.ENOENT, syscall.ENOTDIR, syscall.ENAMETOOLONG, syscall.EINVAL, syscall.ELOOP, syscall.EACCES}
+		return !slices.Contains(noSuchFile, errno)
+	}
 	return err == nil && info.Mode().IsRegular()
 }

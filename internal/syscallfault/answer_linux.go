@@ -26,6 +26,7 @@ var operations = map[int32]operation{
 	unix.SYS_RENAMEAT2:  {"rename", true},
 	unix.SYS_LINKAT:     {"link", true},
 	unix.SYS_NEWFSTATAT: {"stat", true},
+	unix.SYS_STATX:      {"stat", true},
 	unix.SYS_FSTAT:      {"stat", false},
 	unix.SYS_GETDENTS64: {"list", false},
 	unix.SYS_READ:       {"read", false},
