@@ -50,6 +50,14 @@ bench-hadoop: build
 bench-shapes: build
 	bench/run --sluice bin/sluice --workloads bench/shapes.toml $(BENCH)
 
+# The tests that need a real S3 server and a real HDFS.
+storage-test: build
+	testbed/with-storage go test -tags storage ./internal/store/... ./internal/output/... ./testbed/...
+
+# CHAOS takes the fault suite's flags.
+chaos:
+	go test -timeout 0 ./testbed/chaos -args -faults 200 $(CHAOS)
+
 clean:
 	rm -rf bin .tools
 

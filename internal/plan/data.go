@@ -84,6 +84,10 @@ type Layout struct {
 	Splits []Split `json:"splits"`
 	// Reducers is zero for a stage without a shuffle.
 	Reducers int `json:"reducers,omitempty"`
+	// Sides are the files of each of the stage's sides, in the plan's order.
+	Sides [][]File `json:"sides,omitempty"`
+	// Kept gives, for each split of a steady source, its map's number in the round before.
+	Kept map[int]int `json:"kept,omitempty"`
 	// Files and Bytes measure the stage's input as it is stored.
 	Files    int      `json:"files"`
 	Bytes    int64    `json:"bytes"`

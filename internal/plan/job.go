@@ -36,6 +36,15 @@ type Job struct {
 
 	// Attempts is how many failures of one task fail the job.
 	Attempts int `json:"attempts"`
+	// Speculate allows back-up attempts for stragglers.
+	Speculate bool `json:"speculate,omitempty"`
+	// A higher Priority gets slots first. MaxRunning caps the tasks at once, and zero does not.
+	Priority   int `json:"priority,omitempty"`
+	MaxRunning int `json:"max_running,omitempty"`
+	// TaskMemory is the most bytes that a command and its children may hold. Zero is no bound.
+	TaskMemory int64 `json:"task_memory,omitempty"`
+	// Sandbox denies commands the network, and writing outside their own folder.
+	Sandbox bool `json:"sandbox,omitempty"`
 	// IdleTimeout bounds a silent command and Timeout the whole job. Zero is no bound.
 	IdleTimeout time.Duration `json:"idle_timeout,omitempty"`
 	Timeout     time.Duration `json:"timeout,omitempty"`
@@ -72,8 +81,22 @@ const (
 	Replace IfExists = "replace"
 )
 
-// A Command is a process that the engine feeds and drains. It has a Script or an Argv.
+// A Builtin is a reducer or combiner that runs inside the engine.
+type Builtin string
+
+// The built-ins.
+const (
+	Sum      Builtin = "sum"
+	Min      Builtin = "min"
+	Max      Builtin = "max"
+	Count    Builtin = "count"
+	First    Builtin = "first"
+	Distinct Builtin = "distinct"
+)
+
+// A Command is a process that the engine feeds and drains, with a Script or an Argv, or else a Builtin.
 type Command struct {
+	Builtin Builtin `json:"builtin,omitempty"`
 	// Script runs in bash with pipefail.
 	Script string `json:"script,omitempty"`
 	// Argv runs as it is, with no shell.

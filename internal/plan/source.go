@@ -8,6 +8,8 @@ type Source struct {
 	Splitting Splitting `json:"splitting,omitzero"`
 	// Mapper is nil where records pass through.
 	Mapper *Command `json:"mapper,omitempty"`
+	// Steady marks a source in a loop that no round changes: its first round's map output serves them all.
+	Steady bool `json:"steady,omitempty"`
 }
 
 // An Input is a set of files: a pattern, or an earlier stage's result.

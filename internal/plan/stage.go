@@ -11,6 +11,9 @@ type Stage struct {
 	Sink    Sink              `json:"sink,omitzero"`
 	Repeat  *Repeat           `json:"repeat,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
+	// Auxiliary marks a stage that only serves another. Users see neither it nor its counters, and
+	// its failures go by the name of the stage that reads it.
+	Auxiliary bool `json:"auxiliary,omitempty"`
 }
 
 // A Side is a data set that every task of a stage finds in a folder called Name.

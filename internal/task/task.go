@@ -38,6 +38,12 @@ type Spec struct {
 
 	// ClusterSlots guides a listing in sizing splits and counting reducers.
 	ClusterSlots int
+	// Results are the files that the stages which a listing reads have made, by stage name.
+	Results map[string][]plan.File
+	// Fed is the last round's result, for a listing of the stage that a loop feeds. It is nil in the first round.
+	Fed []plan.File
+	// Layout is the stage's, for a map or a reduce. For a listing it is the round before's, or nil.
+	Layout *plan.Layout
 	// Split is a map's input.
 	Split plan.Split
 	// Maps and Reducers are the stage's numbers of tasks.
@@ -91,6 +97,14 @@ type Result struct {
 	Parts    []plan.Part `json:"parts,omitempty"`
 	Counters counter.Set `json:"counters,omitempty"`
 	Warnings []string    `json:"warnings,omitempty"`
+	// Heaviest is the key with the most records that a reduce met.
+	Heaviest KeyCount `json:"heaviest,omitzero"`
 	// CommandTime is the processor time that the user's commands took.
 	CommandTime time.Duration `json:"command_time,omitempty"`
+}
+
+// A KeyCount is a key, abridged and made valid UTF-8, and the number of its records.
+type KeyCount struct {
+	Key     string `json:"key"`
+	Records int64  `json:"records"`
 }
