@@ -46,7 +46,7 @@ func (j *Job) checkSwallowedKeys() error {
 
 func (s *Step) check() error {
 	if !s.MapOnly() {
-		return nil
+		return s.checkBuiltins()
 	}
 	if s.Has("reducers") {
 		if key := s.firstOf("reducer", "combiner", "sort"); key != "" {

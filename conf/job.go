@@ -23,7 +23,13 @@ type Job struct {
 	Env             map[string]string
 	PassEnv         []string
 
-	Attempts int
+	Attempts  int
+	Speculate bool
+	Sandbox   bool
+	Priority  int
+	// TaskMemory and MaxRunning are zero for no bound.
+	TaskMemory int64
+	MaxRunning int
 	// IdleTimeout and Timeout are zero for no bound.
 	IdleTimeout, Timeout time.Duration
 	OKExitCodes          []int
@@ -79,10 +85,11 @@ type Source struct {
 	Pack         bool
 }
 
-// A Command is a Script for bash, or an Argv to run as it is.
+// A Command is a Script for bash, an Argv to run as it is, or the name of a Builtin, such as "sum".
 type Command struct {
-	Script string
-	Argv   []string
+	Script  string
+	Argv    []string
+	Builtin string
 }
 
 // Load reads and checks a job file.
@@ -111,7 +118,7 @@ func newJob(name string, top Table) *Job {
 	source := Source{Table: top, Format: "lines", CSVDelimiter: ",", Pack: true}
 	step := Step{Table: top, Sources: []Source{source}, Separator: "\t", KeyFields: 1}
 	return &Job{
-		Table: top, Name: name, IfExists: "fail", Attempts: 4, IdleTimeout: 10 * time.Minute,
+		Table: top, Name: name, IfExists: "fail", Attempts: 4, Speculate: true, IdleTimeout: 10 * time.Minute,
 		OKExitCodes: []int{0}, Steps: []Step{step},
 	}
 }

@@ -40,10 +40,15 @@ func (j *Job) settings() []setting {
 		bind("if_exists", &j.IfExists, oneOf("fail", "skip", "replace")),
 		bind("files", &j.Files, listOf(path)),
 		bind("archives", &j.Archives, listOf(path)),
-		bind("setup", &j.Setup, command),
+		bind("setup", &j.Setup, process),
 		bind("env", &j.Env, variables),
 		bind("pass_env", &j.PassEnv, listOf(variableName)),
 		bind("attempts", &j.Attempts, between(1, maxCount)),
+		bind("speculate", &j.Speculate, boolean),
+		bind("task_memory", &j.TaskMemory, size),
+		bind("sandbox", &j.Sandbox, boolean),
+		bind("priority", &j.Priority, between(-maxCount, maxCount)),
+		bind("max_running", &j.MaxRunning, between(1, maxCount)),
 		bind("idle_timeout", &j.IdleTimeout, duration),
 		bind("timeout", &j.Timeout, duration),
 		bind("ok_exit_codes", &j.OKExitCodes, nonEmpty(listOf(between(0, 255)))),
@@ -54,8 +59,8 @@ func (j *Job) settings() []setting {
 
 func (s *Step) settings() []setting {
 	return []setting{
-		bind("reducer", &s.Reducer, command),
-		bind("combiner", &s.Combiner, command),
+		bind("reducer", &s.Reducer, reduction),
+		bind("combiner", &s.Combiner, reduction),
 		bind("reducers", &s.Reducers, between(0, maxReducers)),
 		bind("separator", &s.Separator, separator),
 		bind("key_fields", &s.KeyFields, between(1, maxCount)),
@@ -69,7 +74,7 @@ func (s *Source) settings() []setting {
 	return []setting{
 		bind("input", &s.Input, nonEmpty(listOf(path))),
 		bind("allow_missing", &s.AllowMissing, boolean),
-		bind("mapper", &s.Mapper, command),
+		bind("mapper", &s.Mapper, process),
 		bind("format", &s.Format, oneOf("lines", "csv", "paths")),
 		bind("csv_delimiter", &s.CSVDelimiter, csvDelimiter),
 		bind("header", &s.Header, oneOf("skip", "repeat")),
@@ -89,8 +94,7 @@ var errReserved = errors.New("is not available in this version of Sluice")
 func reservedSettings() []setting {
 	var settings []setting
 	for _, key := range []string{
-		"params", "timezone", "speculate", "task_memory", "sandbox", "priority", "max_running",
-		"incremental", "expect", "notify", "schedule", "skip_bad_lines", "total_order",
+		"params", "timezone", "incremental", "expect", "notify", "schedule", "skip_bad_lines", "total_order",
 		"output_by_first_field", "side", "repeat", "step", "source",
 	} {
 		settings = append(settings, setting{key, func(any) error { return errReserved }})

@@ -16,9 +16,6 @@ func command(value any) (*Command, error) {
 	switch value.(type) {
 	case string:
 		script, err := text(value)
-		if strings.HasPrefix(script, "builtin:") {
-			err = fmt.Errorf("%s %w; use a command", describe(script), errReserved)
-		}
 		return &Command{Script: script}, err
 	case []any:
 		argv, err := nonEmpty(listOf(argument))(value)

@@ -66,7 +66,8 @@ func (c *compiler) plan() (*plan.Job, error) {
 		Setup:       command(c.job.Setup),
 		Environment: plan.Environment{Values: c.job.Env, Pass: c.job.PassEnv},
 		Attempts:    c.job.Attempts, IdleTimeout: c.job.IdleTimeout, Timeout: c.job.Timeout,
-		OKExitCodes: c.job.OKExitCodes,
+		OKExitCodes: c.job.OKExitCodes, Speculate: c.job.Speculate, Sandbox: c.job.Sandbox,
+		TaskMemory: c.job.TaskMemory, Priority: c.job.Priority, MaxRunning: c.job.MaxRunning,
 	}
 	for i := range c.job.Steps {
 		stage, err := c.stage(&c.job.Steps[i])
@@ -101,5 +102,5 @@ func command(c *conf.Command) *plan.Command {
 	if c == nil {
 		return nil
 	}
-	return &plan.Command{Script: c.Script, Argv: c.Argv}
+	return &plan.Command{Script: c.Script, Argv: c.Argv, Builtin: plan.Builtin(c.Builtin)}
 }

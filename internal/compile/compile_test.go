@@ -56,7 +56,7 @@ func TestPlan(t *testing.T) {
 		Version: plan.Version, Name: "job", Folder: folder,
 		Output:      plan.Output{Location: filepath.Join(folder, "out"), IfExists: plan.Skip},
 		Environment: plan.Environment{Pass: []string{"KEY"}},
-		Attempts:    4, IdleTimeout: 10 * time.Minute, Timeout: 24 * time.Hour, OKExitCodes: []int{0},
+		Attempts:    4, Speculate: true, IdleTimeout: 10 * time.Minute, Timeout: 24 * time.Hour, OKExitCodes: []int{0},
 		Stages: []plan.Stage{{
 			Name: "job",
 			Sources: []plan.Source{{

@@ -12,7 +12,8 @@ import (
 )
 
 // order compiles a step's sort. With one reducer it is exactly that of sort -s. With more, each
-// reducer sees only some keys, so the order must keep the lines of a key together.
+// reducer sees only some keys, so the order must keep the lines of a key together, as it must
+// for a built-in.
 func order(step *conf.Step) (plan.Order, error) {
 	if step.Sort == "" {
 		return plan.Order{}, nil
@@ -22,7 +23,7 @@ func order(step *conf.Step) (plan.Order, error) {
 		return plan.Order{}, step.Errorf("sort", "sort: %w", err)
 	}
 	wholeKey := plan.SortKey{Range: plan.Range{StartField: 1, EndField: step.KeyFields}}
-	if step.Reducers != 1 {
+	if step.Reducers != 1 || usesBuiltin(step) {
 		var ok bool
 		if keys, ok = grouping(keys, wholeKey); !ok {
 			return plan.Order{}, refuseScatter(step)
@@ -34,10 +35,16 @@ func order(step *conf.Step) (plan.Order, error) {
 	return plan.Order{Keys: keys, Separator: step.Separator}, nil
 }
 
+func usesBuiltin(step *conf.Step) bool { return isBuiltin(step.Reducer) || isBuiltin(step.Combiner) }
+
 func refuseScatter(step *conf.Step) error {
 	fix := strings.TrimSpace(fmt.Sprintf("-k1,%d %s", step.KeyFields, step.Sort))
+	other := "or set reducers = 1 to order them all"
+	if usesBuiltin(step) {
+		other = "or sort the built-in's result in a later [[step]]"
+	}
 	return step.Errorf("sort", "sort = %q does not start with the whole key, so it would scatter a key's lines; "+
-		"write sort = %q to order the lines within each key, or set reducers = 1 to order them all", step.Sort, fix)
+		"write sort = %q to order the lines within each key, %s", step.Sort, fix, other)
 }
 
 // grouping returns an order that agrees with keys and keeps each key's lines together. It reports

@@ -74,7 +74,7 @@ func commands(job *plan.Job) []pipes.Command {
 	}
 	var commands []pipes.Command
 	for _, command := range all {
-		if command != nil {
+		if command != nil && command.Builtin == "" {
 			commands = append(commands, pipes.Command{Script: command.Script, Argv: command.Argv})
 		}
 	}

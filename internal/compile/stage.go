@@ -31,8 +31,13 @@ func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
 		Combiner: command(step.Combiner), Reducer: command(step.Reducer),
 		SortBuffer: c.job.SortBuffer, SpillAt: c.job.SpillAt,
 	}
+	if isBuiltin(step.Reducer) && isBuiltin(step.Combiner) {
+		stage.Shuffle.Combiner = nil // The reducer combines by itself.
+	}
 	return stage, err
 }
+
+func isBuiltin(c *conf.Command) bool { return c != nil && c.Builtin != "" }
 
 func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 	if source.Encoding != "" {
