@@ -93,6 +93,8 @@ type Orders struct {
 	More  bool   `json:"more,omitempty"`
 	// Release lists stages that are over: their map output is no longer needed.
 	Release []StageID `json:"release,omitempty"`
+	// Exit tells a draining executor that nothing needs it any more.
+	Exit bool `json:"exit,omitempty"`
 }
 
 // An Assignment is a task.Spec with its large parts replaced by the names of blobs.

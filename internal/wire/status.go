@@ -59,6 +59,9 @@ type Step struct {
 	Map    Phase  `json:"map"`
 	Copy   Phase  `json:"copy"`
 	Reduce Phase  `json:"reduce"`
+	// Round counts from 1 up to at most MaxRounds. Both are zero outside a loop.
+	Round     int `json:"round,omitempty"`
+	MaxRounds int `json:"max_rounds,omitempty"`
 	// Retries counts the attempts that failed or were lost.
 	Retries int `json:"retries"`
 	// Message is the latest status that one of the step's commands reported.
