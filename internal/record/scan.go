@@ -20,6 +20,11 @@ func newKeyFinder(separator string, fields int) keyFinder {
 // wholeLine takes all of a line for its key, since no line holds an LF.
 func wholeLine() keyFinder { return newKeyFinder("\n", 1) }
 
+// keyLen measures the key of a line without its LF.
+func (k keyFinder) keyLen(line []byte) int {
+	return k.separator.fieldEnd(line, k.separator.skip(line, 0, k.fields-1))
+}
+
 // valueStart is where a line goes on after its key and separator.
 func (k keyFinder) valueStart(line spill.Record) uint32 {
 	return min(line.Value+uint32(len(k.separator)), line.End-1)
@@ -35,8 +40,7 @@ func (k keyFinder) scan(data []byte, index []spill.Record) int {
 	n, at := 0, 0
 	for ; n < len(index) && at < len(data); n++ {
 		line := data[at : at+bytes.IndexByte(data[at:], '\n')]
-		key := k.separator.fieldEnd(line, k.separator.skip(line, 0, k.fields-1))
-		index[n] = spill.Record{Key: uint32(at), Value: uint32(at + key), End: uint32(at + len(line) + 1)}
+		index[n] = spill.Record{Key: uint32(at), Value: uint32(at + k.keyLen(line)), End: uint32(at + len(line) + 1)}
 		at += len(line) + 1
 	}
 	return n

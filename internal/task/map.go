@@ -26,9 +26,14 @@ func (r *run) runMap(ctx context.Context) (digest string, err error) {
 		if wanted := r.stage.Shuffle.SortBuffer; wanted > 0 {
 			size = min(size, wanted)
 		}
+		var table int64
+		if mapBuiltin(r.stage.Shuffle) != "" {
+			// The table may take twice its share while it grows.
+			size, table = size/3, size/3
+		}
 		buffer, err := s.bufferOf(size)
 		if err == nil {
-			digest, err = r.mapAndSort(ctx, buffer)
+			digest, err = r.mapAndSort(ctx, buffer, table)
 		}
 		return err
 	})
@@ -57,7 +62,7 @@ func (r *run) describeSplit() string { return input.Describe(r.Split, r.Job.Fold
 
 // mapAndSort's digest is of what the commands wrote, which is all that can differ between two
 // attempts. The output file would differ with the size of the buffer as well.
-func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer) (digest string, err error) {
+func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer, tableBytes int64) (digest string, err error) {
 	shuffle, err := record.NewShuffle(r.stage, r.Reducers)
 	if err != nil {
 		return "", err
@@ -66,7 +71,7 @@ func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer) (digest stri
 	ctx, cancel := context.WithCancel(ctx)
 	mapped, combined := xxh3.New(), xxh3.New()
 	config := r.sortConfig(shuffle)
-	if r.stage.Shuffle.Combiner != nil {
+	if process(r.stage.Shuffle.Combiner) != nil {
 		config.Combine = r.combiner(ctx, shuffle, combined)
 	}
 	sorter := spill.NewSorter(ctx, string(r.folder), buffer, config)
@@ -75,7 +80,12 @@ func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer) (digest stri
 		err = errors.Join(err, sorter.Close())
 	}()
 
-	if _, err := r.runMapper(ctx, batchesTo(shuffle, sorter.Add), mapped); err != nil {
+	if into := batchesTo(shuffle, sorter.Add); mapBuiltin(r.stage.Shuffle) == "" {
+		_, err = r.runMapper(ctx, into, mapped)
+	} else {
+		err = r.runAggregated(ctx, into, mapped, tableBytes)
+	}
+	if err != nil {
 		return "", err
 	}
 	r.host.hold(r.ID, r.folder.mapOutput())

@@ -52,11 +52,17 @@ func (r *run) runReducer(ctx context.Context, inbox *spill.Inbox, size int64, bu
 	config.Progress = r.Progress.advance
 	var records, keys int64
 	written, err := r.runFlow(ctx, flow{
-		role: "reducer", command: r.stage.Shuffle.Reducer, from: shuffle.Stored(), into: into, muted: muted,
+		role: "reducer", command: process(r.stage.Shuffle.Reducer), from: shuffle.Stored(), into: into, muted: muted,
 		input: func() string { return fmt.Sprintf("partition %d of %d", r.Index, r.Reducers) },
-		feed: func(w io.Writer) (err error) {
-			records, keys, err = inbox.Merge(w, buffer, config)
-			return err
+		feed: func(w io.Writer) error {
+			return r.throughBuiltins(w, func(w io.Writer) (err error) {
+				if scale, ok := record.NewScale(r.stage.Shuffle, shuffle.Stored()); ok && r.Reducers > 1 {
+					w = io.MultiWriter(w, scale)
+					defer func() { r.tally.weigh(scale.Heaviest()) }()
+				}
+				records, keys, err = inbox.Merge(w, buffer, config)
+				return err
+			})
 		},
 	})
 	r.tally.add(counter.ReduceInputLines, records)

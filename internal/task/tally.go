@@ -2,6 +2,7 @@ package task
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ type tally struct {
 	userCounters int
 	warnings     []string
 	commandTime  time.Duration
+	heaviest     KeyCount
 }
 
 func (t *tally) add(key string, n int64) {
@@ -60,4 +62,16 @@ func (t *tally) spend(commandTime time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.commandTime += commandTime
+}
+
+// weigh notes a reduce's heaviest key.
+func (t *tally) weigh(key []byte, records int64) {
+	const shown = 100
+	name := string(key[:min(len(key), shown)])
+	if len(key) > shown {
+		name += "..."
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.heaviest = KeyCount{Key: strings.ToValidUTF8(name, "\uFFFD"), Records: records}
 }

@@ -1,0 +1,196 @@
+package record
+
+import (
+	"bytes"
+	"slices"
+
+	"sluice/internal/plan"
+	"sluice/spill"
+)
+
+const (
+	// probeBatch lines are looked up together, so that their cache misses overlap.
+	probeBatch = 128
+	// A table that saved less than one line in fewRepeats is left alone for restFactor times as many.
+	fewRepeats, restFactor = 8, 15
+)
+
+// A Folder is a Writer of lines that passes fewer on to another, which it closes in turn.
+// Its Records are those that it took.
+type Folder struct {
+	blockWriter
+	builtin   plan.Builtin
+	reduction reduction
+	dst       Writer
+	out       []byte
+	taken     int64
+	// finish passes on what is held at the end.
+	finish func() error
+}
+
+func newFolder(dst Writer, builtin plan.Builtin, shuffle *plan.Shuffle, r role) (*Folder, keyFinder, error) {
+	reduction, keys, err := newReduction(builtin, shuffle, r)
+	return &Folder{builtin: builtin, reduction: reduction, dst: dst}, keys, err
+}
+
+// Close implements Writer.
+func (f *Folder) Close() error {
+	if err := f.blockWriter.Close(); err != nil {
+		return err
+	}
+	if err := f.finish(); err != nil {
+		return err
+	}
+	if _, err := f.dst.Write(f.out); err != nil {
+		return err
+	}
+	return f.dst.Close()
+}
+
+// add folds the next line of the stream, r of data, into a state.
+func (f *Folder) add(state uint64, data []byte, r spill.Record) (uint64, error) {
+	f.taken++
+	line := data[r.Key : r.End-1]
+	state, err := f.reduction.add(state, line, int(r.Value-r.Key))
+	if err != nil {
+		return 0, badLine(f.builtin, f.taken, line, err)
+	}
+	return state, nil
+}
+
+func (f *Folder) pass(key []byte, state uint64) (err error) {
+	if f.out = f.reduction.appendLines(f.out, key, state); len(f.out) >= fullBlock/2 {
+		_, err = f.dst.Write(f.out)
+		f.out = f.out[:0]
+	}
+	return err
+}
+
+// Reduce runs a built-in over sorted lines: those that Aggregate made if partial, and else a command's.
+func Reduce(dst Writer, builtin plan.Builtin, shuffle *plan.Shuffle, partial bool) (*Folder, error) {
+	f, keys, err := newFolder(dst, builtin, shuffle, role{takesPartial: partial})
+	var key []byte
+	var state uint64
+	f.finish = func() (err error) {
+		if state != 0 {
+			err = f.pass(key, state)
+		}
+		f.reduction.reset()
+		state = 0
+		return err
+	}
+	f.parse = parseLines(keys, false, func(lines spill.Batch) (err error) {
+		for _, r := range lines.Records {
+			if next := lines.Data[r.Key:r.Value]; !bytes.Equal(next, key) {
+				if err := f.finish(); err != nil {
+					return err
+				}
+				key = append(key[:0], next...)
+			}
+			if state, err = f.add(state, lines.Data, r); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return f, err
+}
+
+// An aggregator folds unsorted lines in a hash table, which it passes on whenever that is full.
+type aggregator struct {
+	*Folder
+	table  table
+	budget int
+	// tabled lines have gone into the table since it was empty. The next resting ones go round it.
+	tabled, resting int
+	// touched keeps the loads that warm the cache from being optimised away.
+	touched uint64
+}
+
+// Aggregate is the map side of a built-in. It holds about memory bytes, and twice that while it grows.
+func Aggregate(dst Writer, builtin plan.Builtin, shuffle *plan.Shuffle, memory int64) (*Folder, error) {
+	f, keys, err := newFolder(dst, builtin, shuffle, role{makesPartial: true})
+	a := &aggregator{Folder: f, budget: int(memory)}
+	f.finish = a.flush
+	f.parse = parseLines(keys, false, func(lines spill.Batch) error {
+		for records := range slices.Chunk(lines.Records, probeBatch) {
+			if err := a.addBatch(lines.Data, records); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return f, err
+}
+
+func (a *aggregator) addBatch(data []byte, records []spill.Record) error {
+	if a.table.count > 0 && a.table.bytesFor(len(records))+a.reduction.heldBytes() > a.budget {
+		if a.tabled-a.table.count < a.tabled/fewRepeats {
+			a.resting = restFactor * a.tabled
+		}
+		if err := a.flush(); err != nil {
+			return err
+		}
+	}
+	if a.resting > 0 {
+		a.resting -= len(records)
+		return a.passEach(data, records)
+	}
+	a.tabled += len(records)
+	return a.tabulate(data, records)
+}
+
+func (a *aggregator) tabulate(data []byte, records []spill.Record) (err error) {
+	var probes [probeBatch]probe
+	var hashes [probeBatch]uint64
+	a.table.reserve(len(records))
+	entries, touched := a.table.entries, a.touched
+	for i, r := range records {
+		probes[i] = probeOf(data[r.Key:r.Value])
+		hashes[i] = probes[i].hash()
+	}
+	for _, hash := range hashes[:len(records)] {
+		touched += entries[hash&uint64(len(entries)-1)].state
+	}
+	a.touched = touched
+
+	counts := a.builtin == plan.Count
+	for i, r := range records {
+		e := &entries[hashes[i]&uint64(len(entries)-1)]
+		if e.probe != probes[i] || e.second == longKey {
+			e = a.table.find(probes[i], hashes[i], data[r.Key:r.Value])
+		}
+		if counts {
+			e.state++
+		} else if e.state, err = a.add(e.state, data, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *aggregator) passEach(data []byte, records []spill.Record) error {
+	for _, r := range records {
+		state, err := a.add(0, data, r)
+		if err == nil {
+			err = a.pass(data[r.Key:r.Value], state)
+		}
+		if err != nil {
+			return err
+		}
+		a.reduction.reset()
+	}
+	return nil
+}
+
+func (a *aggregator) flush() error {
+	for key, state := range a.table.all {
+		if err := a.pass(key, state); err != nil {
+			return err
+		}
+	}
+	a.table.reset()
+	a.reduction.reset()
+	a.tabled = 0
+	return nil
+}

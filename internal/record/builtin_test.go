@@ -1,0 +1,218 @@
+package record
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/big"
+	"math/rand"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"sluice/internal/plan"
+)
+
+func folded(t testing.TB, text string, open func(Writer) (*Folder, error)) (string, error) {
+	var out bytes.Buffer
+	folder, err := open(Convert(&out, plan.Framing{}, plan.Framing{}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err = folder.ReadFrom(strings.NewReader(text)); err == nil {
+		err = folder.Close()
+	}
+	return out.String(), err
+}
+
+// throughShuffle aggregates each map's lines, sorts the partial lines, and reduces them.
+func throughShuffle(t *testing.T, builtin plan.Builtin, shuffle *plan.Shuffle, memory int64, maps ...string) (string, error) {
+	var partial []string
+	for _, text := range maps {
+		out, err := folded(t, text, func(dst Writer) (*Folder, error) { return Aggregate(dst, builtin, shuffle, memory) })
+		if err != nil {
+			return "", err
+		}
+		partial = slices.AppendSeq(partial, strings.Lines(out))
+	}
+	keys, order := newKeyFinder(shuffle.Key.Separator, shuffle.Key.Fields), newOrder(shuffle.Order)
+	encoded := map[string][]byte{}
+	for _, text := range partial {
+		line := []byte(text[:len(text)-1])
+		encoded[text] = order.append(nil, line[:keys.keyLen(line)], line)
+	}
+	slices.SortStableFunc(partial, func(a, b string) int { return bytes.Compare(encoded[a], encoded[b]) })
+	return folded(t, strings.Join(partial, ""), func(dst Writer) (*Folder, error) { return Reduce(dst, builtin, shuffle, true) })
+}
+
+var (
+	byKey        = plan.SortKey{Range: plan.Range{StartField: 1, EndField: 1}}
+	highestFirst = plan.Order{Keys: []plan.SortKey{byKey, {Range: plan.Range{StartField: 2, EndField: 2}, Numeric: true, Reverse: true}}}
+	thenByLine   = plan.Order{Keys: []plan.SortKey{byKey, {Range: plan.Range{StartField: 1}}}}
+)
+
+func TestBuiltinsOnChosenLines(t *testing.T) {
+	for _, c := range []struct {
+		builtin  plan.Builtin
+		shuffle  plan.Shuffle
+		in, want string
+	}{
+		{plan.Sum, plan.Shuffle{}, "a\t0.1\na\t0.2\nb\t1.50\nb\t-1.5\nc\t-.05", "a\t0.3\nb\t0.00\nc\t-0.05\n"},
+		{plan.Sum, plan.Shuffle{}, "a\t9223372036854775807\na\t1\nb\t1e-20\nb\t1E+2\n", "a\t9223372036854775808\nb\t100.00000000000000000001\n"},
+		{plan.Sum, plan.Shuffle{}, "a\t 1\t+2\r\n\nb\t5\na\t1\na\t1\t2\t007\n", "a\t3\t4\t7\nb\t5\n"},
+		{plan.Min, plan.Shuffle{}, "a\t10\t1e-5\na\t9.0\t2\na\t9\t3\n", "a\t9\t1e-5\n"},
+		{plan.Max, plan.Shuffle{}, "a\t-10\t0.10000000000000000001\na\t-9\t0.1\n", "a\t-9\t0.10000000000000000001\n"},
+		{plan.Count, plan.Shuffle{}, "a\tx\n\nb\na\t7\n\n", "\t2\na\t2\nb\t1\n"},
+		{plan.Count, plan.Shuffle{Key: plan.Key{Fields: 2}}, "a\na\na\t2\na\t2\tx\na\n", "a\t3\na\t2\t2\n"},
+		{plan.Count, plan.Shuffle{Key: plan.Key{Separator: "::"}}, "a:\na:\na::x\n", "a::1\na:::2\n"},
+		{plan.First, plan.Shuffle{}, "b\t2\nb\t1\na\na\t1\n", "a\nb\t2\n"},
+		{plan.First, plan.Shuffle{Order: highestFirst}, "a\t9\tx\na\t10\ty\na\t10\tz\n", "a\t10\ty\n"},
+		{plan.Distinct, plan.Shuffle{Order: thenByLine}, "a\t2\n\na\t1\na\t2\n\n", "\na\t1\na\t2\n"},
+	} {
+		whole, err := throughShuffle(t, c.builtin, &c.shuffle, 1<<20, c.in)
+		apart, err2 := throughShuffle(t, c.builtin, &c.shuffle, 1<<20, slices.Collect(strings.Lines(c.in))...)
+		if whole != c.want || apart != c.want {
+			t.Errorf("%s of %q is %q, and line by line %q; want %q (%v, %v)", c.builtin, c.in, whole, apart, c.want, err, err2)
+		}
+	}
+}
+
+func TestANonNumberNamesItsLine(t *testing.T) {
+	for _, value := range []string{"", "\t", "\tx", "\t1,5", "\tnan", "\t1e", "\t1\t", "\t--1", "\t.", "\t1 2", "\t0x1", "\t1e1000", "\t1e99999999999999999999", "\t" + strings.Repeat("1", 1001)} {
+		_, err := throughShuffle(t, plan.Sum, &plan.Shuffle{}, 1<<20, "a\t1\n\nb"+value+"\n")
+		if bad, ok := errors.AsType[*BadLineError](err); !ok || bad.Number != 3 || !strings.HasPrefix("b"+value, bad.Line) {
+			t.Errorf("%.20q: %#v", value, err)
+		}
+	}
+}
+
+func randomNumber(r *rand.Rand) string {
+	switch r.Intn(5) {
+	case 0:
+		return strconv.FormatFloat(r.NormFloat64()*1e-4, 'g', -1, 64)
+	case 1:
+		return strconv.FormatInt(r.Int63()>>r.Intn(8)*int64(1-2*r.Intn(2)), 10)
+	default:
+		return strconv.FormatFloat(100*r.NormFloat64(), 'f', r.Intn(3), 64)
+	}
+}
+
+func rational(text string) *big.Rat {
+	value, _ := new(big.Rat).SetString(text)
+	return value
+}
+
+// plainly says whether got is what a built-in should make of the values of one key.
+func plainly(builtin plan.Builtin, values, got []string) bool {
+	byValue := func(a, b string) int { return rational(a).Cmp(rational(b)) }
+	switch builtin {
+	case plan.Count:
+		return slices.Equal(got, []string{strconv.Itoa(len(values))})
+	case plan.First:
+		return slices.Equal(got, values[:1])
+	case plan.Distinct:
+		return slices.Equal(got, slices.Compact(slices.Sorted(slices.Values(values))))
+	case plan.Min:
+		return len(got) == 1 && byValue(got[0], slices.MinFunc(values, byValue)) == 0
+	case plan.Max:
+		return len(got) == 1 && byValue(got[0], slices.MaxFunc(values, byValue)) == 0
+	}
+	sum := new(big.Rat)
+	for _, value := range values {
+		sum.Add(sum, rational(value))
+	}
+	return len(got) == 1 && sum.Cmp(rational(got[0])) == 0
+}
+
+func valuesByKey(text string) map[string][]string {
+	values := map[string][]string{}
+	for line := range strings.Lines(text) {
+		key, value, _ := strings.Cut(line[:len(line)-1], "\t")
+		values[key] = append(values[key], value)
+	}
+	return values
+}
+
+func TestBuiltinsEqualAPlainComputationWhateverTheSplitsAndMemory(t *testing.T) {
+	for seed := range int64(12) {
+		r := rand.New(rand.NewSource(seed))
+		keys, maps := []int{3, 300, 100_000}[seed%3], make([]string, 1+r.Intn(3))
+		for i := range maps {
+			var lines []byte
+			for range r.Intn(1500) {
+				key := r.Intn(keys)
+				lines = fmt.Appendf(lines, "%s%d\t%s\n", strings.Repeat("\x00", key%20), key, randomNumber(r))
+			}
+			maps[i] = string(lines)
+		}
+		input := valuesByKey(strings.Join(maps, ""))
+		for _, builtin := range []plan.Builtin{plan.Sum, plan.Min, plan.Max, plan.Count, plan.First, plan.Distinct} {
+			shuffle := &plan.Shuffle{}
+			if builtin == plan.Distinct {
+				shuffle.Order = thenByLine
+			}
+			cramped, err := throughShuffle(t, builtin, shuffle, 1<<(10+r.Intn(7)), maps...)
+			roomy, err2 := throughShuffle(t, builtin, shuffle, 1<<30, strings.Join(maps, ""))
+			got := valuesByKey(cramped)
+			if err != nil || err2 != nil || cramped != roomy || len(got) != len(input) {
+				t.Fatalf("seed %d, %s: the splits or the memory changed the answer (%v, %v)", seed, builtin, err, err2)
+			}
+			for key, values := range input {
+				if !plainly(builtin, values, got[key]) {
+					t.Fatalf("seed %d: %s of %q is %q", seed, builtin, values, got[key])
+				}
+			}
+		}
+	}
+}
+
+func TestAScaleFindsTheHeaviestKey(t *testing.T) {
+	for seed := range int64(50) {
+		r := rand.New(rand.NewSource(seed))
+		var text []byte
+		heavy, lines := r.Intn(200), 1000+r.Intn(5000)
+		for key := range 200 {
+			count := 1 + r.Intn(1<<r.Intn(10))
+			if key == heavy {
+				count = lines
+			}
+			for range count {
+				text = fmt.Appendf(text, "%d\t%d\n", key, r.Intn(1<<r.Intn(30)))
+			}
+		}
+		scale, _ := NewScale(&plan.Shuffle{}, plan.Framing{})
+		for block := range slices.Chunk(text, 1+r.Intn(100_000)) {
+			if _, err := scale.Write(block); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if key, n := scale.Heaviest(); string(key) != strconv.Itoa(heavy) || n != int64(lines) {
+			t.Errorf("seed %d: key %s has %d lines, want %d with %d", seed, key, n, heavy, lines)
+		}
+	}
+}
+
+func BenchmarkAggregate(b *testing.B) {
+	const lines = 1 << 20
+	r := rand.New(rand.NewSource(1))
+	words := rand.NewZipf(r, 1.1, 2, 100_000)
+	var text []byte
+	for range lines {
+		text = fmt.Appendf(text, "%x\t%d\n", words.Uint64()*2654435761, r.Intn(1000))
+	}
+	for _, builtin := range []plan.Builtin{plan.Count, plan.Sum} {
+		b.Run(string(builtin), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				folder, _ := Aggregate(Convert(io.Discard, plan.Framing{}, plan.Framing{}), builtin, &plan.Shuffle{}, 64<<20)
+				_, err := folder.Write(text)
+				if err := errors.Join(err, folder.Close()); err != nil {
+					b.Fatal(err)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/lines, "ns/record")
+		})
+	}
+}

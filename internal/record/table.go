@@ -1,0 +1,141 @@
+package record
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/zeebo/xxh3"
+)
+
+const (
+	entryBytes   = 32
+	firstEntries = 1 << 8
+	// inlineKey bytes of a key, and its length, fit in an entry's two words.
+	inlineKey = 15
+	// longKey takes the place of the length for a key that does not.
+	longKey = 0xff
+)
+
+// A table holds a state for each key, with open addressing. A short key lies in its entry, so that
+// finding it costs one cache miss.
+type table struct {
+	entries []entry
+	count   int
+	// long holds the other keys, each behind its length.
+	long []byte
+}
+
+// A probe stands for a key. The low byte of second is one more than the length of an inline key.
+// For a long key it is longKey, and first is the key's hash.
+type probe struct{ first, second uint64 }
+
+// An entry is empty while its second word is zero.
+type entry struct {
+	probe
+	state  uint64
+	longAt uint64
+}
+
+// probeOf reads up to 16 bytes past the start of a key where there is capacity, and masks them.
+func probeOf(key []byte) probe {
+	if len(key) > inlineKey {
+		return probe{xxh3.Hash(key), longKey}
+	}
+	var padded *[16]byte
+	if cap(key) >= 16 {
+		padded = (*[16]byte)(key[:16])
+	} else {
+		padded = new([16]byte)
+		copy(padded[:], key)
+	}
+	size := 8 * uint(len(key))
+	return probe{
+		binary.LittleEndian.Uint64(padded[:]) &^ (^uint64(0) << size),
+		binary.LittleEndian.Uint64(padded[8:])&(^uint64(0)>>(128-size))<<8 | uint64(len(key)+1),
+	}
+}
+
+func (p probe) hash() uint64 {
+	upper, lower := bits.Mul64(p.first^0xa0761d6478bd642f, p.second^0xe7037ed1a0b428db)
+	return (upper ^ lower) * 0x9e3779b97f4a7c15 >> 32
+}
+
+// reserve makes room for n more keys.
+func (t *table) reserve(n int) {
+	size := t.sizeFor(n)
+	if size == len(t.entries) {
+		return
+	}
+	old, mask := t.entries, uint64(size-1)
+	t.entries = make([]entry, size)
+	for _, e := range old {
+		if e.second != 0 {
+			at := e.hash() & mask
+			for t.entries[at].second != 0 {
+				at = (at + 1) & mask
+			}
+			t.entries[at] = e
+		}
+	}
+}
+
+func (t *table) sizeFor(n int) int {
+	size := max(len(t.entries), firstEntries)
+	for 8*(t.count+n) > 5*size {
+		size *= 2
+	}
+	return size
+}
+
+// bytesFor is the memory that the table takes once it has room for n more keys.
+func (t *table) bytesFor(n int) int { return entryBytes*t.sizeFor(n) + len(t.long) }
+
+// find returns a key's entry, adding it if need be. There must be room.
+func (t *table) find(p probe, hash uint64, key []byte) *entry {
+	mask := uint64(len(t.entries) - 1)
+	for at := hash & mask; ; at = (at + 1) & mask {
+		e := &t.entries[at]
+		if e.probe == p && (p.second != longKey || bytes.Equal(t.longKeyAt(e.longAt), key)) {
+			return e
+		}
+		if e.second == 0 {
+			t.count++
+			if e.probe = p; p.second == longKey {
+				e.longAt = uint64(len(t.long))
+				t.long = append(binary.LittleEndian.AppendUint32(t.long, uint32(len(key))), key...)
+			}
+			return e
+		}
+	}
+}
+
+func (t *table) longKeyAt(at uint64) []byte {
+	return t.long[at+4:][:binary.LittleEndian.Uint32(t.long[at:])]
+}
+
+// all yields each key, valid during the call, and its state.
+func (t *table) all(yield func([]byte, uint64) bool) {
+	var inline [16]byte
+	for _, e := range t.entries {
+		var key []byte
+		switch e.second {
+		case 0:
+			continue
+		case longKey:
+			key = t.longKeyAt(e.longAt)
+		default:
+			binary.LittleEndian.PutUint64(inline[:], e.first)
+			binary.LittleEndian.PutUint64(inline[8:], e.second>>8)
+			key = inline[:e.second&0xff-1]
+		}
+		if !yield(key, e.state) {
+			return
+		}
+	}
+}
+
+func (t *table) reset() {
+	clear(t.entries)
+	t.count, t.long = 0, t.long[:0]
+}
