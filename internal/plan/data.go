@@ -64,6 +64,8 @@ type Split struct {
 	// Source is an index into the stage's sources.
 	Source int     `json:"source,omitempty"`
 	Pieces []Piece `json:"pieces"`
+	// FromStage says that the pieces are of the job's own parts, not of its outside input.
+	FromStage bool `json:"from_stage,omitempty"`
 	// Hosts name the machines whose own disks hold the split, best first, and Racks their racks,
 	// such as "/rack1". Both are hints, and empty where the store has no such notion.
 	Hosts []string `json:"hosts,omitempty"`
@@ -85,13 +87,22 @@ type Layout struct {
 	// Reducers is zero for a stage without a shuffle.
 	Reducers int `json:"reducers,omitempty"`
 	// Sides are the files of each of the stage's sides, in the plan's order.
-	Sides [][]File `json:"sides,omitempty"`
+	Sides [][]SideFile `json:"sides,omitempty"`
+	// Bounds are the least key of each partition but the first, where the shuffle has a Total order.
+	Bounds [][]byte `json:"bounds,omitempty"`
 	// Kept gives, for each split of a steady source, its map's number in the round before.
 	Kept map[int]int `json:"kept,omitempty"`
-	// Files and Bytes measure the stage's input as it is stored.
+	// Files and Bytes measure the stage's outside input as it is stored.
 	Files    int      `json:"files"`
 	Bytes    int64    `json:"bytes"`
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// A SideFile is a file of a side, and its path within the side's folder once it is decompressed.
+type SideFile struct {
+	File  File   `json:"file"`
+	Codec Codec  `json:"codec,omitempty"`
+	Name  []byte `json:"name"`
 }
 
 // A Part is a file that an attempt staged, to be published if the attempt wins.

@@ -16,6 +16,8 @@ const (
 	MaxRecordBytes = 64 << 20
 	MaxInputFiles  = 1_000_000
 	MaxReducers    = 10_000
+	// MaxOutputFolders is for all the tasks of a Sink with FolderBy.
+	MaxOutputFolders = 10_000
 )
 
 // A Job is everything needed to run one job, on any machine.

@@ -2,14 +2,26 @@ package plan
 
 // A Source says which files reach a mapper, and how.
 type Source struct {
-	Inputs    []Input   `json:"inputs"`
-	Listing   Listing   `json:"listing,omitzero"`
-	Format    Format    `json:"format,omitzero"`
-	Splitting Splitting `json:"splitting,omitzero"`
+	Inputs  []Input `json:"inputs"`
+	Listing Listing `json:"listing,omitzero"`
+	// Format is that of files from outside the job, and StageFormat that of a stage's parts.
+	Format      Format    `json:"format,omitzero"`
+	StageFormat Format    `json:"stage_format,omitzero"`
+	Splitting   Splitting `json:"splitting,omitzero"`
 	// Mapper is nil where records pass through.
 	Mapper *Command `json:"mapper,omitempty"`
 	// Steady marks a source in a loop that no round changes: its first round's map output serves them all.
 	Steady bool `json:"steady,omitempty"`
+	// Fed marks a source in a loop that, after the first round, reads the last round's result instead.
+	Fed bool `json:"fed,omitempty"`
+}
+
+// FormatOf is the format of one of the source's splits.
+func (s *Source) FormatOf(split Split) Format {
+	if split.FromStage {
+		return s.StageFormat
+	}
+	return s.Format
 }
 
 // An Input is a set of files: a pattern, or an earlier stage's result.
@@ -51,6 +63,8 @@ type Format struct {
 	Encoding string `json:"encoding,omitempty"`
 	// OnlyUTF8Mark treats a UTF-16 byte-order mark as data.
 	OnlyUTF8Mark bool `json:"only_utf8_mark,omitempty"`
+	// Verbatim treats every byte-order mark as data. It rules out an Encoding.
+	Verbatim bool `json:"verbatim,omitempty"`
 
 	// Delimiter is the literal end of a record. Empty means LF or CRLF, or CR in a file with no LF.
 	Delimiter string `json:"delimiter,omitempty"`

@@ -14,15 +14,19 @@ type Stage struct {
 	// Auxiliary marks a stage that only serves another. Users see neither it nor its counters, and
 	// its failures go by the name of the stage that reads it.
 	Auxiliary bool `json:"auxiliary,omitempty"`
+	// Samples names the stage whose map output this one samples, for that stage's Total order.
+	Samples string `json:"samples,omitempty"`
 }
 
 // A Side is a data set that every task of a stage finds in a folder called Name.
 type Side struct {
 	Name   string  `json:"name"`
 	Inputs []Input `json:"inputs"`
+	// Fed is as for a Source.
+	Fed bool `json:"fed,omitempty"`
 }
 
-// Repeat loops over the stages from From to this one.
+// Repeat loops over the stages from From to this one, whose result goes to their Fed sources and sides.
 type Repeat struct {
 	From string `json:"from,omitempty"`
 	Max  int    `json:"max"`
@@ -41,6 +45,8 @@ type Shuffle struct {
 	Key         Key         `json:"key,omitzero"`
 	Partitioner Partitioner `json:"partitioner,omitzero"`
 	Order       Order       `json:"order,omitzero"`
+	// Total, if set, replaces the Partitioner.
+	Total *TotalOrder `json:"total,omitempty"`
 
 	Combiner *Command `json:"combiner,omitempty"`
 	// Reducer is nil where the sorted records are the result.
@@ -55,6 +61,14 @@ type Shuffle struct {
 	FanIn      int     `json:"fan_in,omitempty"`
 }
 
+// A TotalOrder gives each reducer a range of the Order, so that the parts are sorted as a whole.
+type TotalOrder struct {
+	// Sample names the side from which the listing takes the Layout's Bounds. Tasks do not see it.
+	Sample string `json:"sample"`
+	// Keys is how many of the Order's first keys choose the reducer.
+	Keys int `json:"keys,omitempty"`
+}
+
 // A Key is the first Fields fields of a line. A line with fewer is all key.
 type Key struct {
 	Separator string `json:"separator"`
@@ -67,6 +81,8 @@ type Sink struct {
 	// DropKey removes this key, and the separator after it, from each line.
 	DropKey *Key  `json:"drop_key,omitempty"`
 	Codec   Codec `json:"codec,omitempty"`
+	// FolderBy is a separator. Each line goes, less its first field, into the folder that the field names.
+	FolderBy string `json:"folder_by,omitempty"`
 	// OmitEmpty writes no part for a task without records.
 	OmitEmpty bool `json:"omit_empty,omitempty"`
 	// SideFiles gives every task a folder whose content is published with the parts.
