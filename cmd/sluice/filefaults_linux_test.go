@@ -136,7 +136,7 @@ func sweep(t *testing.T, chosen func(syscallfault.Call) bool, try func(*faultRig
 	}
 }
 
-var dataFile = regexp.MustCompile(`^/in$|/run-N$|\.out(\.index)?$|part-|_SUCCESS$|/_result$`)
+var dataFile = regexp.MustCompile(`^/in$|/run-N$|\.out(\.index)?$|part-|_SUCCESS$|/result-N$`)
 
 // movesData reports whether the answer cannot be had without the call. Others only tidy up or ask.
 func movesData(call syscallfault.Call) bool {

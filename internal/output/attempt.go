@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
+	"sync"
 
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -13,14 +15,33 @@ import (
 )
 
 // An Attempt stages the files of one attempt at a task. Nothing of it is published unless the
-// parts that Finish returns are given to Commit. It is not safe for concurrent use.
+// parts that Finish returns are given to Commit. It is not safe for concurrent use, but different
+// parts may be written at once.
 type Attempt struct {
 	// ctx bounds the attempt's whole life.
-	ctx         context.Context
-	store       store.Store
+	ctx   context.Context
+	store store.Store
+	// flat is the store again, if it is one.
+	flat        store.Flat
 	staging, id string
 	sink        plan.Sink
-	parts       []*partWriter
+	// output is set if the parts can only be published there, under their own names.
+	output string
+
+	parts []*partWriter
+	// folders holds those that were made, by their path within the staging folder.
+	folders  sync.Map
+	finished bool
+}
+
+// ForStage starts an attempt at a task of a job's stage. Its parts can be read once it has finished,
+// unless they are sure to be the job's output: a flat store then spares itself a copy at commit.
+func ForStage(ctx context.Context, job *plan.Job, stage int, staging, attemptID string) (*Attempt, error) {
+	a, err := NewAttempt(ctx, staging, attemptID, job.Stages[stage].Sink)
+	if err == nil && stage == len(job.Stages)-1 && job.Stages[stage].Repeat == nil {
+		a.output = job.Output.Location
+	}
+	return a, err
 }
 
 // NewAttempt starts an attempt under a staging folder, which must exist. Its ID is never reused.
@@ -34,12 +55,8 @@ func NewAttempt(ctx context.Context, staging, attemptID string, sink plan.Sink) 
 
 func newAttempt(ctx context.Context, files store.Store, staging, id string, sink plan.Sink) (*Attempt, error) {
 	a := &Attempt{ctx: ctx, store: files, staging: staging, id: id, sink: sink}
-	_, err := files.Stat(ctx, staging)
-	if errors.Is(err, fs.ErrNotExist) {
-		unseen := fault.New(fault.Failed, "this machine cannot see the job's staging folder %s", staging)
-		unseen.Next = "put the output on a file system that every executor shares, at the same path"
-		return nil, unseen
-	}
+	a.flat, _ = files.(store.Flat)
+	err := a.checkStaging()
 	if err == nil && sink.SideFiles {
 		err = files.Mkdir(ctx, a.SideFolder())
 	}
@@ -49,10 +66,29 @@ func newAttempt(ctx context.Context, files store.Store, staging, id string, sink
 	return a, nil
 }
 
+func (a *Attempt) checkStaging() error {
+	_, err := a.store.Stat(a.ctx, signOf(a.store, a.staging))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if store.IsURL(a.staging) {
+		return fault.New(fault.Failed, "the job's staging folder %s is gone, or this machine is set up for another server", a.staging)
+	}
+	unseen := fault.New(fault.Failed, "this machine cannot see the job's staging folder %s", a.staging)
+	unseen.Next = store.NotSharedAdvice
+	return unseen
+}
+
 // CreatePart starts the part file with that number. It takes bytes as they are before compression.
-func (a *Attempt) CreatePart(number int) (io.WriteCloser, error) {
-	name := fmt.Sprintf("part-%05d%s", number, a.sink.Codec)
-	part := &partWriter{attempt: a, name: name, staged: a.id + "." + name}
+func (a *Attempt) CreatePart(number int) (io.WriteCloser, error) { return a.CreatePartIn("", number) }
+
+// CreatePartIn is CreatePart in a subfolder of the output, given as a relative path.
+func (a *Attempt) CreatePartIn(folder string, number int) (io.WriteCloser, error) {
+	if folder != "" && !fs.ValidPath(folder) {
+		return nil, fault.New(fault.Final, "an output folder cannot be named %q", folder)
+	}
+	name := path.Join(folder, fmt.Sprintf("part-%05d%s", number, a.sink.Codec))
+	part := &partWriter{attempt: a, name: name, staged: a.id + "/" + name}
 	a.parts = append(a.parts, part)
 	if !a.sink.OmitEmpty {
 		if part.err = part.create(); part.err != nil {
@@ -60,6 +96,33 @@ func (a *Attempt) CreatePart(number int) (io.WriteCloser, error) {
 		}
 	}
 	return part, nil
+}
+
+func (a *Attempt) createFile(part *partWriter) (store.Writer, error) {
+	staged := store.Join(a.staging, part.staged)
+	if a.flat == nil {
+		if err := a.makeFolder(path.Dir(part.staged)); err != nil {
+			return nil, err
+		}
+	} else if a.output != "" {
+		return a.flat.Stage(a.ctx, staged, store.Join(a.output, part.name))
+	}
+	return a.store.Create(a.ctx, staged)
+}
+
+// makeFolder makes a folder within the staging folder, but never that itself.
+func (a *Attempt) makeFolder(folder string) error {
+	if _, made := a.folders.Load(folder); made || folder == "." {
+		return nil
+	}
+	if err := a.makeFolder(path.Dir(folder)); err != nil {
+		return err
+	}
+	if err := a.store.Mkdir(a.ctx, store.Join(a.staging, folder)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	a.folders.Store(folder, true)
+	return nil
 }
 
 // SideFolder is where a command may put files to be published with the parts. It is empty unless
@@ -79,7 +142,7 @@ func (a *Attempt) Finish() ([]plan.Part, error) {
 		if err := part.Close(); err != nil {
 			return nil, err
 		}
-		if part.file != nil {
+		if part.whole {
 			parts = append(parts, plan.Part{Name: part.name, Staged: part.staged, Size: part.stored.size, Checksum: part.stored.checksum()})
 		}
 	}
@@ -89,17 +152,28 @@ func (a *Attempt) Finish() ([]plan.Part, error) {
 			return nil, err
 		}
 	}
-	a.parts, a.sink.SideFiles = nil, false // They are no longer Abort's to remove.
+	if a.flat != nil { // Nothing there stops a write after the job has ended, so Abort must clear up.
+		if err := a.checkStaging(); err != nil {
+			return nil, err
+		}
+	}
+	a.finished = true
 	return parts, nil
 }
 
 // Abort removes the attempt's files. After a Finish that succeeded it does nothing.
 func (a *Attempt) Abort() {
+	if a.finished {
+		return
+	}
 	for _, part := range a.parts {
 		part.discard()
 	}
+	// What will not go now goes with the staging folder.
+	ctx := context.WithoutCancel(a.ctx)
+	_ = a.store.RemoveAll(ctx, store.Join(a.staging, a.id))
 	if a.sink.SideFiles {
-		_ = a.store.RemoveAll(context.WithoutCancel(a.ctx), a.SideFolder()) // Or it goes with the staging folder.
+		_ = a.store.RemoveAll(ctx, a.SideFolder())
 	}
 }
 
@@ -127,12 +201,7 @@ func (a *Attempt) sideFile(info store.Info) (plan.Part, error) {
 	if info.Link || !info.Mode.IsRegular() || !fs.ValidPath(name) {
 		return plan.Part{}, fault.New(fault.Final, "side file %q must be a plain file, not a link, with a name in UTF-8", name)
 	}
-	file, err := a.store.Open(a.ctx, info.File, 0, info.Size)
-	if err != nil {
-		return plan.Part{}, err
-	}
 	var content tally
-	_, err = io.Copy(&content, file)
-	err = errors.Join(err, file.Close(), a.store.Sync(a.ctx, info.Location))
+	err := errors.Join(store.Read(a.ctx, &content, a.store, info.File), a.store.Sync(a.ctx, info.Location))
 	return plan.Part{Name: name, Staged: staged, Size: content.size, Checksum: content.checksum()}, err
 }

@@ -52,7 +52,7 @@ func TestPartsAreCompressedAndMeasured(t *testing.T) {
 
 func TestAFullDiskShowsThroughEveryCodec(t *testing.T) {
 	for _, packing := range append(codec.All(), "") {
-		for failAt := 2; failAt <= 4; failAt++ { // Create, Write and Close.
+		for failAt := 2; failAt <= 5; failAt++ { // Mkdir, Create, Write and Close.
 			dir := t.TempDir()
 			files := &faulty{err: syscall.ENOSPC, failAt: failAt}
 			attempt, err := newAttempt(t.Context(), files, dir, "a", plan.Sink{Codec: packing, OmitEmpty: true})

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"path"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"sluice/internal/counter"
 	"sluice/internal/fault"
@@ -16,10 +16,11 @@ import (
 	"sluice/internal/store"
 )
 
-// Commit publishes the winners' parts and ends the run. If it fails, the output is as it was, and
-// the caller may Commit again or Abort. Committing a job that is already published does no harm.
+// Commit publishes the winners' parts and ends the hold. If it fails, the caller may Commit again
+// or Abort, and the output is as it was or, on a flat store, may be left without a manifest. After
+// a crash at any point, Resume and Commit with the same parts finish the work.
 func (s *Staging) Commit(ctx context.Context, parts []plan.Part, counters counter.Set) error {
-	if err := s.commit(ctx, parts, counters); err != nil {
+	if err := s.blame(s.commit(ctx, parts, counters)); err != nil {
 		failure := fault.From(fmt.Errorf("publishing the output: %w", err))
 		if failure.Class == fault.Refused || errors.Is(err, ErrSkipped) {
 			failure = &fault.Error{Class: fault.Final, Message: failure.Message, Next: failure.Next} // The job did run.
@@ -31,8 +32,8 @@ func (s *Staging) Commit(ctx context.Context, parts []plan.Part, counters counte
 }
 
 func (s *Staging) commit(ctx context.Context, parts []plan.Part, counters counter.Set) error {
-	if s.lock != nil {
-		if err := s.settleAside(ctx); err != nil {
+	if s.lock != nil && s.flat == nil {
+		if err := s.salvage(ctx, s.own); err != nil {
 			return err
 		}
 	}
@@ -40,49 +41,22 @@ func (s *Staging) commit(ctx context.Context, parts []plan.Part, counters counte
 	switch {
 	case err != nil:
 		return err
-	case there == ownResult:
+	case there.kind == ownResult:
 		return s.store.Sync(ctx, store.Parent(s.target))
 	case s.lock == nil:
 		return errors.New("the run has already ended")
 	}
-	result := store.Join(s.Location(), resultName)
-	if err := s.assemble(ctx, result, parts, counters); err != nil {
+	if parts, err = distinctParts(parts); err != nil {
 		return err
 	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return s.publish(context.WithoutCancel(ctx), result, there)
-}
-
-// assemble makes the folder result into the whole output, synced.
-func (s *Staging) assemble(ctx context.Context, result string, parts []plan.Part, counters counter.Set) error {
-	parts, err := distinctParts(parts)
-	if err != nil {
-		return err
-	}
-	folders := foldersOf(parts)
-	for _, folder := range folders {
-		if err := s.store.Mkdir(ctx, store.Join(result, folder)); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-	}
-	m := manifest{Version: manifestVersion, Job: s.jobID, Files: []manifestFile{}, Counters: counters.Flat()}
+	m := manifest{Version: manifestVersion, Job: s.claim.Job, Files: []manifestFile{}, Counters: counters.Flat()}
 	for _, part := range parts {
-		if err := s.collect(ctx, part, store.Join(result, part.Name)); err != nil {
-			return err
-		}
 		m.Files = append(m.Files, manifestFile{Name: part.Name, Size: part.Size, Checksum: part.Checksum})
 	}
-	if err := writeManifest(ctx, s.store, result, m); err != nil {
-		return err
+	if s.flat != nil {
+		return s.commitByUpload(ctx, parts, m, there)
 	}
-	for _, folder := range folders {
-		if err := s.store.Sync(ctx, store.Join(result, folder)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.commitByRename(ctx, parts, m, there)
 }
 
 // distinctParts sorts parts by name. Tasks may share a name only for the same bytes.
@@ -102,29 +76,20 @@ func distinctParts(parts []plan.Part) ([]plan.Part, error) {
 	return parts, nil
 }
 
-// foldersOf gives the folders that the parts need, parents first, starting with "" for the output.
-func foldersOf(parts []plan.Part) []string {
-	folders := map[string]bool{"": true}
-	for _, part := range parts {
-		for folder := path.Dir(part.Name); folder != "."; folder = path.Dir(folder) {
-			folders[folder] = true
-		}
+// each calls do for every item, several at once if the store that holds location is far away.
+func each[T any](ctx context.Context, location string, items []T, do func(context.Context, T) error) error {
+	const remoteCalls = 16
+	group, ctx := errgroup.WithContext(ctx)
+	if group.SetLimit(1); store.IsURL(location) {
+		group.SetLimit(remoteCalls)
 	}
-	return slices.Sorted(maps.Keys(folders))
-}
-
-// collect moves a part to its place, unless an earlier try has.
-func (s *Staging) collect(ctx context.Context, part plan.Part, place string) error {
-	err := s.store.Rename(ctx, store.Join(s.Location(), part.Staged), place)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+	for _, item := range items {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return do(ctx, item)
+		})
 	}
-	info, err := s.store.Stat(ctx, place)
-	if err != nil {
-		return fmt.Errorf("finding the staged %s: %w", part.Name, err)
-	}
-	if info.Size != part.Size {
-		return fmt.Errorf("the staged %s has %d bytes, but %d were written", part.Name, info.Size, part.Size)
-	}
-	return nil
+	return group.Wait()
 }

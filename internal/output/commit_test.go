@@ -190,43 +190,6 @@ func TestAFailedOperationPublishesNothing(t *testing.T) {
 	}
 }
 
-func TestRecoveryAfterACrashAtAnyStep(t *testing.T) {
-	sweep(t, faulty{err: syscall.EIO, crashes: true}, func(t *testing.T, files *faulty, output plan.Output) {
-		hadOld := len(contents(t, output.Location)) > 0
-		_ = run(t.Context(), files, output, "new", "a", "b")
-		s, err := Begin(t.Context(), output, "next")
-		must(t, err)
-		must(t, s.Abort())
-		switch got := contents(t, output.Location); {
-		case got["part-00000"] == "a":
-			wantResult(t, output.Location, "new", "a", "b")
-		case hadOld:
-			wantResult(t, output.Location, "old", "123456789")
-		default:
-			wantContents(t, filepath.Dir(output.Location), nil)
-			return
-		}
-		wantAlone(t, output.Location)
-	})
-}
-
-func TestAJobThatCrashedInCommitFinishesIt(t *testing.T) {
-	sweep(t, faulty{err: syscall.EIO, crashes: true}, func(t *testing.T, files *faulty, output plan.Output) {
-		s, err := Begin(t.Context(), output, "new")
-		must(t, err)
-		parts, err := stage(t.Context(), s, plan.Sink{}, "a", "b")
-		must(t, err)
-		s.store = files
-		_ = s.Commit(t.Context(), parts, nil)
-		_ = s.Abort() // The store has crashed, so this only lets go of the lock.
-		s, err = Begin(t.Context(), output, "new")
-		must(t, err)
-		must(t, s.Commit(t.Context(), parts, nil))
-		wantResult(t, output.Location, "new", "a", "b")
-		wantAlone(t, output.Location)
-	})
-}
-
 func TestATinyJobSyncsFourTimes(t *testing.T) {
 	var files faulty
 	must(t, run(t.Context(), &files, plan.Output{Location: filepath.Join(t.TempDir(), "out")}, "job", "a"))

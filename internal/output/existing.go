@@ -14,41 +14,54 @@ import (
 var ErrSkipped = errors.New("a finished output is already there")
 
 // An occupant is what lies at the output's location, of the things that let a run go on.
-type occupant int
+type occupant struct {
+	kind occupantKind
+	// files are those of a folder that is replaceable.
+	files []plan.File
+}
+
+type occupantKind int
 
 const (
-	nothing     occupant = iota
-	replaceable          // A folder that this run may replace.
-	ownResult            // This job's own result.
+	nothing     occupantKind = iota
+	replaceable              // A folder that this run may replace.
+	ownResult                // This job's own result.
 )
 
 // inspect applies IfExists to what lies at the output's location now.
-func (s *Staging) inspect(ctx context.Context) (occupant, error) {
+func (s *Staging) inspect(ctx context.Context) (there occupant, err error) {
 	info, err := s.store.Stat(ctx, s.target)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nothing, nil
+		return there, nil
 	}
 	if err != nil {
-		return nothing, err
+		return there, err
 	}
 	if !info.Mode.IsDir() {
-		return nothing, refusal("remove it, or choose another output", "output %s is a file; a job writes a folder", s.target)
+		return there, refusal("remove it, or choose another output", "output %s is a file; a job writes a folder", s.target)
 	}
 	old, err := readManifest(ctx, s.store, s.target)
-	switch {
+	listed, interrupted := old.names(), false
+	if err == nil && s.flat != nil && !s.finished(ctx) {
+		listed, err = s.unfinishedNames(ctx)
+		interrupted = len(listed) > 0
+	}
+	switch ifExists := s.claim.Output.IfExists; {
 	case err != nil:
-		return nothing, err
-	case old.Job == s.jobID:
-		return ownResult, nil
-	case s.ifExists == plan.Fail:
-		return nothing, refusal(`remove it, or set if_exists to "replace" or "skip"`, "output %s already exists", s.target)
-	case s.ifExists == plan.Skip && s.finished(ctx):
-		return nothing, ErrSkipped
+		return there, err
+	case old.Job == s.claim.Job:
+		return occupant{kind: ownResult}, nil
+	case ifExists == plan.Fail && !interrupted:
+		return there, refusal(`remove it, or set if_exists to "replace" or "skip"`, "output %s already exists", s.target)
+	case ifExists == plan.Skip && s.finished(ctx):
+		return there, ErrSkipped
 	}
 	if err := s.checkMovable(ctx, info); err != nil {
-		return nothing, err
+		return there, err
 	}
-	return replaceable, s.checkListed(ctx, s.target, old.names())
+	there.kind = replaceable
+	there.files, err = s.appendListed(ctx, nil, s.target, listed)
+	return there, err
 }
 
 func (s *Staging) finished(ctx context.Context) bool {
@@ -64,23 +77,25 @@ func (s *Staging) checkMovable(ctx context.Context, folder store.Info) error {
 	return err
 }
 
-// checkListed refuses a folder that holds a file whose path within the output is not listed.
-func (s *Staging) checkListed(ctx context.Context, folder string, listed map[string]bool) error {
+// appendListed gathers a folder's files, and refuses one whose path within the output is not listed.
+func (s *Staging) appendListed(ctx context.Context, files []plan.File, folder string, listed map[string]bool) ([]plan.File, error) {
 	for entry, err := range s.store.List(ctx, folder, nil) {
 		name, _ := store.Within(s.target, entry.Location)
 		switch {
 		case err != nil:
 		case entry.Mode.IsDir() && !entry.Link:
-			err = s.checkListed(ctx, entry.Location, listed)
+			files, err = s.appendListed(ctx, files, entry.Location, listed)
 		case !listed[name]:
 			err = refusal("move that file away, or choose another output",
 				"output %s holds %s, which no finished job lists in %s, so it is not replaced", s.target, name, ManifestName)
+		default:
+			files = append(files, entry.File)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return files, nil
 }
 
 func refusal(next, format string, args ...any) error {

@@ -79,7 +79,7 @@ func stage(ctx context.Context, s *Staging, sink plan.Sink, texts ...string) ([]
 
 // run is a whole job.
 func run(ctx context.Context, files store.Store, output plan.Output, id string, texts ...string) error {
-	s, err := begin(ctx, files, output, id)
+	s, err := Claim{Output: output, Job: id}.begin(ctx, files)
 	if err != nil {
 		return err
 	}
@@ -91,17 +91,17 @@ func run(ctx context.Context, files store.Store, output plan.Output, id string, 
 	return s.Commit(ctx, parts, nil)
 }
 
-// A faulty store fails its operation number failAt; if it has crashed, all later ones too.
+// A faulty store fails its operation number failAt.
 type faulty struct {
 	store.Local
-	err                 error
-	calls, failAt       int
-	crashes, noExchange bool
-	syncs               int
+	err           error
+	calls, failAt int
+	noExchange    bool
+	syncs         int
 }
 
 func (f *faulty) do(operation func() error) error {
-	if f.calls++; f.calls == f.failAt || f.crashes && f.calls > f.failAt {
+	if f.calls++; f.calls == f.failAt {
 		return f.err
 	}
 	return operation()

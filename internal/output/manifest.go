@@ -1,14 +1,15 @@
 package output
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"io/fs"
 
+	"sluice/internal/plan"
 	"sluice/internal/store"
 )
 
@@ -50,33 +51,27 @@ func readManifest(ctx context.Context, files store.Store, folder string) (manife
 	if err != nil {
 		return manifest{}, err
 	}
-	file, err := files.Open(ctx, info.File, 0, info.Size)
-	if err != nil {
-		return manifest{}, err
-	}
-	text, err := io.ReadAll(file)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return manifest{}, err
-	}
 	var m manifest
-	if understood := json.Unmarshal(text, &m) == nil && m.Version == manifestVersion; !understood {
-		m = manifest{}
+	if understood, err := readJSON(ctx, files, info.File, &m); !understood || m.Version != manifestVersion {
+		return manifest{}, err
 	}
 	return m, nil
 }
 
-func writeManifest(ctx context.Context, files store.Store, folder string, m manifest) error {
-	location := store.Join(folder, ManifestName)
-	if err := files.RemoveAll(ctx, location); err != nil { // An earlier try's.
-		return err
-	}
+func readJSON(ctx context.Context, files store.Store, file plan.File, value any) (understood bool, err error) {
+	var text bytes.Buffer
+	err = store.Read(ctx, &text, files, file)
+	return err == nil && json.Unmarshal(text.Bytes(), value) == nil, err
+}
+
+func writeJSON(ctx context.Context, files store.Store, location string, value any) error {
 	file, err := files.Create(ctx, location)
 	if err != nil {
 		return err
 	}
 	encoder := json.NewEncoder(file)
 	encoder.SetIndent("", "  ")
-	if err := errors.Join(encoder.Encode(m), file.Close()); err != nil {
+	if err := errors.Join(encoder.Encode(value), file.Close()); err != nil {
 		file.Discard()
 		return err
 	}

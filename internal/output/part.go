@@ -23,13 +23,14 @@ type partWriter struct {
 	stored     tally
 	buffer     *bufio.Writer
 	compressor io.WriteCloser
-	closed     bool
-	err        error
+	// whole is set once the part is closed and stored, when it keeps only its name and measures.
+	closed, whole bool
+	err           error
 }
 
 func (p *partWriter) create() (err error) {
 	a := p.attempt
-	if p.file, err = a.store.Create(a.ctx, store.Join(a.staging, p.staged)); err != nil {
+	if p.file, err = a.createFile(p); err != nil {
 		return err
 	}
 	p.buffer = bufio.NewWriterSize(io.MultiWriter(p.file, &p.stored), partBufferBytes)
@@ -82,6 +83,7 @@ func (p *partWriter) Close() error {
 	if p.err != nil {
 		p.discard()
 	}
+	p.file, p.buffer, p.compressor, p.whole = nil, nil, nil, p.err == nil
 	return p.err
 }
 

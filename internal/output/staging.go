@@ -1,27 +1,28 @@
 // Package output publishes a job's result, whole or not at all.
 //
-// Whoever runs the job calls Begin, and in the end Commit or Abort. In between, each attempt, on
-// any machine, writes its files through an Attempt. All the work lies in one hidden folder beside
-// the output, which is gone after a clean run:
+// Whoever runs the job calls Begin, and in the end Commit or Abort; its successor after a crash
+// calls Resume. In between, each attempt, on any machine, writes its files through an Attempt. All
+// the work lies in one hidden folder beside the output, which is gone after a clean run:
 //
 //	.NAME.sluice/
-//	    lock            held from Begin to the end
-//	    job-ID/         the staging folder
-//	        ATTEMPT.*   one attempt's files
-//	        _result/    the winners' files and _SUCCESS; it becomes NAME by one rename
-//	    old/            the last output, for a moment, where folders cannot be exchanged
+//	    job-ID/             the staging folder
+//	        ATTEMPT/        one attempt's files
+//	    run1,.../           the folder of the process that holds the output
+//	        lock
+//	        result-ID/      the winners' files and _SUCCESS; it becomes NAME by one rename
+//	        old/            the last output, for a moment, where folders cannot be exchanged
+//	    publishing-*        on a flat store, the names that a commit may leave in NAME
+//
+// A holder changes the output and the staging only by renames into or out of its own folder. Taking
+// over starts by moving that folder away, so a holder that was paused and wakes can do nothing.
+// upload.go says what stands in for this on a flat store.
 package output
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"strings"
-
-	"github.com/zeebo/xxh3"
 
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -30,164 +31,170 @@ import (
 
 const (
 	lockName      = "lock"
-	asideName     = "old"
-	resultName    = "_result"
 	stagingPrefix = "job-"
-	deadPrefix    = "dead-"
 )
 
-// Staging is one run's hold on an output. It is not safe for concurrent use.
-type Staging struct {
-	store    store.Store
-	jobID    string
-	ifExists plan.IfExists
-	// target is the output with its links resolved, and work the hidden folder beside it.
-	target, work string
-	// lock is nil once the run has ended.
-	lock io.Closer
+// A Claim is a job's right to write an output.
+type Claim struct {
+	Output plan.Output
+	Job    string
+	// Epoch orders the processes that run one job in turn. A claim takes the output from a live
+	// holder of the same job, unless that one's epoch is higher.
+	Epoch uint64
 }
 
-// Begin locks an output, clears away what dead runs left, applies IfExists and makes the staging
-// folder. Given the ID of a job that began before, it keeps what that job staged or published.
-// The error is ErrSkipped, or of class fault.Locked or fault.Refused.
+// Staging is one process's hold on an output. It is not safe for concurrent use.
+type Staging struct {
+	store store.Store
+	// flat is the store again, if it is one.
+	flat  store.Flat
+	claim Claim
+	// lasting is for the steps that must not be cut short.
+	lasting context.Context
+	// target is the output with its links resolved, work the hidden folder beside it, and own this
+	// holder's folder in that.
+	target, work, own string
+	// lock is nil once the hold has ended.
+	lock store.Lock
+}
+
+// Begin begins the claim of a job that has no other coordinator.
 func Begin(ctx context.Context, output plan.Output, jobID string) (*Staging, error) {
-	files, err := store.For(output.Location)
+	return Claim{Output: output, Job: jobID}.Begin(ctx)
+}
+
+// Begin locks the output, clears away what dead runs left, applies IfExists and makes the staging
+// folder. If the job began before, it keeps what that staged or published. The error is
+// ErrSkipped, or of class fault.Locked or fault.Refused.
+func (c Claim) Begin(ctx context.Context) (*Staging, error) {
+	files, err := store.For(c.Output.Location)
 	if err != nil {
 		return nil, err
 	}
-	return begin(ctx, files, output, jobID)
+	return c.begin(ctx, files)
 }
 
-func begin(ctx context.Context, files store.Store, output plan.Output, jobID string) (*Staging, error) {
-	s := &Staging{store: files, jobID: jobID, ifExists: output.IfExists}
-	err := s.locate(ctx, output.Location)
+func (c Claim) begin(ctx context.Context, files store.Store) (*Staging, error) {
+	s := c.staging(ctx, files)
+	err := s.takeOver(ctx)
 	if err == nil {
-		err = s.acquire(ctx)
-	}
-	if err == nil {
-		if err = s.prepare(ctx); err == nil {
+		if _, err = s.inspect(ctx); err == nil {
+			err = s.makeStaging(ctx)
+		}
+		if err == nil {
 			return s, nil
 		}
 		_ = s.Abort() // What this leaves, the next run clears.
-	} else if s.ifExists == plan.Skip && s.target != "" && s.finished(ctx) {
+	} else if c.Output.IfExists == plan.Skip && s.target != "" && s.finished(ctx) {
 		err = ErrSkipped // That takes neither the lock nor the right to write.
 	}
 	if _, classed := errors.AsType[*fault.Error](err); classed || errors.Is(err, ErrSkipped) || ctx.Err() != nil {
 		return nil, err
 	}
-	return nil, fault.New(fault.Refused, "cannot write output %s: %w", output.Location, err)
+	return nil, fault.New(fault.Refused, "cannot write output %s: %w", c.Output.Location, err)
+}
+
+// Resume takes over a job that began, with what it has staged or published. It fails if another
+// run has had the output since.
+func (c Claim) Resume(ctx context.Context) (*Staging, error) {
+	files, err := store.For(c.Output.Location)
+	if err != nil {
+		return nil, err
+	}
+	return c.resume(ctx, files)
+}
+
+func (c Claim) resume(ctx context.Context, files store.Store) (*Staging, error) {
+	s := c.staging(ctx, files)
+	err := s.takeOver(ctx)
+	if err == nil {
+		err = s.checkIntact(ctx)
+	}
+	if err == nil {
+		return s, nil
+	}
+	_ = s.Release()
+	if ctx.Err() != nil {
+		return nil, err
+	}
+	failure := fault.New(fault.Final, "cannot resume writing %s: %w", c.Output.Location, err)
+	failure.Next = "submit the job again"
+	return nil, failure
+}
+
+func (c Claim) staging(ctx context.Context, files store.Store) *Staging {
+	flat, _ := files.(store.Flat)
+	return &Staging{store: files, flat: flat, claim: c, lasting: context.WithoutCancel(ctx)}
 }
 
 // Location is the folder under which attempts write.
-func (s *Staging) Location() string { return store.Join(s.work, stagingPrefix+s.jobID) }
+func (s *Staging) Location() string { return store.Join(s.work, stagingPrefix+s.claim.Job) }
 
-func (s *Staging) locate(ctx context.Context, location string) (err error) {
-	if s.jobID == "" || strings.Contains(s.jobID, "/") {
-		return fmt.Errorf("%q is not a job ID", s.jobID)
-	}
-	if s.target, err = s.store.Resolve(ctx, location); err != nil {
+// takeOver takes the lock, and evicts every earlier holder and every other job's staging.
+func (s *Staging) takeOver(ctx context.Context) error {
+	if err := s.locate(ctx); err != nil {
 		return err
 	}
-	if store.Parent(s.target) == s.target {
-		return errors.New("it is the root folder")
-	}
-	const longestName = 200 // File systems allow 255 bytes.
-	name := store.Name(s.target)
-	if len(name) > longestName {
-		name = fmt.Sprintf("%016x", xxh3.HashString(name))
-	}
-	s.work = store.Join(store.Parent(s.target), "."+name+".sluice")
-	return nil
-}
-
-func (s *Staging) acquire(ctx context.Context) error {
-	if err := store.MkdirAll(ctx, s.store, store.Parent(s.target)); err != nil {
+	found, err := s.acquire(ctx)
+	if err != nil {
 		return err
 	}
-	host, _ := os.Hostname() // Only for the message.
-	holder := fmt.Sprintf("job %s, process %d on %s", s.jobID, os.Getpid(), host)
-	// A run that is ending can remove the work folder between the two steps.
-	const tries = 100
-	err := fs.ErrNotExist
-	for try := 0; try < tries && errors.Is(err, fs.ErrNotExist); try++ {
-		if err = s.store.Mkdir(ctx, s.work); err == nil || errors.Is(err, fs.ErrExist) {
-			s.lock, err = s.store.Lock(ctx, store.Join(s.work, lockName), holder)
+	var holders, stagings []string
+	for _, entry := range found {
+		switch name := store.Name(entry.Location); {
+		case strings.HasPrefix(name, holderPrefix):
+			holders = append(holders, entry.Location)
+		case strings.HasPrefix(name, stagingPrefix) && entry.Location != s.Location():
+			stagings = append(stagings, entry.Location)
 		}
 	}
-	if held, ok := errors.AsType[*store.HeldError](err); ok {
-		return lockedError(s.target, held.Holder)
+	if s.flat != nil {
+		err = s.evictFlat(ctx, holders, stagings)
+	} else if len(holders)+len(stagings) > 0 {
+		err = s.evict(ctx, append(holders, stagings...))
 	}
 	if err != nil {
-		_ = s.store.Remove(ctx, s.work) // It goes only if it is empty.
+		_ = s.Release()
 	}
 	return err
 }
 
-func lockedError(target, holder string) error {
-	if holder != "" {
-		holder = " (" + holder + ")"
+func (s *Staging) makeStaging(ctx context.Context) error {
+	var err error
+	if s.flat != nil {
+		err = writeJSON(ctx, s.store, signOf(s.store, s.Location()), s.claim.Job)
+	} else {
+		err = s.store.Mkdir(ctx, s.Location())
 	}
-	locked := fault.New(fault.Locked, "another run is writing %s%s", target, holder)
-	locked.Next = "wait for it to end, or choose another output"
-	return locked
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
 }
 
-func (s *Staging) prepare(ctx context.Context) error {
-	if err := s.settleAside(ctx); err != nil {
+// checkIntact fails if the job has neither its staging nor its published result.
+func (s *Staging) checkIntact(ctx context.Context) error {
+	if _, err := s.store.Stat(ctx, signOf(s.store, s.Location())); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := s.clearDeadRuns(ctx); err != nil {
+	published, err := readManifest(ctx, s.store, s.target)
+	if err != nil || published.Job == s.claim.Job {
 		return err
 	}
-	if _, err := s.inspect(ctx); err != nil {
-		return err
-	}
-	if err := s.store.Mkdir(ctx, s.Location()); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
+	_ = s.Abort()
+	return errors.New("its staged files are gone; another run took the output while the coordinator was away")
 }
 
-// clearDeadRuns moves each other job's staging away before removing it, so that an attempt or a
-// commit of that job that is still alive finds nothing to work on.
-func (s *Staging) clearDeadRuns(ctx context.Context) error {
-	dead := func(name string, _ bool) bool {
-		return strings.HasPrefix(name, deadPrefix) || strings.HasPrefix(name, stagingPrefix) && name != stagingPrefix+s.jobID
-	}
-	for entry, err := range s.store.List(ctx, s.work, dead) {
-		if err != nil {
-			return err
-		}
-		grave := entry.Location
-		if id, ok := strings.CutPrefix(store.Name(grave), stagingPrefix); ok {
-			grave = store.Join(s.work, deadPrefix+id+"-"+s.jobID)
-			if err := s.store.Rename(ctx, entry.Location, grave); err != nil {
-				return err
-			}
-		}
-		_ = s.store.RemoveAll(ctx, grave) // Remains that will not go are no obstacle.
-	}
-	return nil
-}
-
-// Abort removes what was staged and releases the lock. After a Commit that succeeded, or another
-// Abort, it does nothing.
+// Abort removes what was staged and releases the lock. After a Commit that succeeded, a Release or
+// another Abort, it does nothing.
 func (s *Staging) Abort() error {
 	if s.lock == nil {
 		return nil
 	}
-	ctx := context.Background()
-	err := errors.Join(s.settleAside(ctx), s.removeStaging(ctx), s.lock.Close())
-	s.lock = nil
-	_ = s.store.Remove(ctx, s.work) // The next run may be in it already.
-	return err
-}
-
-// removeStaging moves the folder first, so that attempts that still run cannot add to it.
-func (s *Staging) removeStaging(ctx context.Context) error {
-	grave := store.Join(s.work, deadPrefix+s.jobID)
-	if s.store.Rename(ctx, s.Location(), grave) != nil {
-		grave = s.Location()
+	discard := s.discard
+	if s.flat != nil {
+		discard = s.discardFlat
 	}
-	return s.store.RemoveAll(ctx, grave)
+	err := s.blame(discard(s.lasting))
+	return errors.Join(err, s.Release())
 }

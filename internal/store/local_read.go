@@ -39,6 +39,9 @@ func (Local) Open(_ context.Context, file plan.File, start, end int64) (io.ReadC
 
 // Fingerprint implements Store.
 func (Local) Fingerprint(_ context.Context, file plan.File) (plan.File, error) {
+	if file.Pin == "" {
+		return file, nil
+	}
 	r, err := openPinned(file)
 	if err != nil {
 		return file, err
@@ -52,8 +55,10 @@ func (Local) Fingerprint(_ context.Context, file plan.File) (plan.File, error) {
 func openPinned(file plan.File) (*localReader, error) {
 	r := &localReader{file: file}
 	var err error
-	if r.pinned, err = parsePin(file.Pin); err != nil {
-		return nil, r.failed("open", err)
+	if file.Pin != "" {
+		if r.pinned, err = parsePin(file.Pin); err != nil {
+			return nil, r.failed("open", err)
+		}
 	}
 	err = uninterrupted(func() (err error) {
 		// O_NONBLOCK keeps a FIFO that took the file's place from blocking for good.
@@ -127,6 +132,9 @@ func (r *localReader) check() error {
 	switch {
 	case err != nil:
 		return r.failed("stat", err)
+	case r.file.Pin == "" && !sameSize:
+		return r.changed("rewritten")
+	case r.file.Pin == "":
 	case now.inode != r.pinned.inode, now.born != r.pinned.born && now.born != 0 && r.pinned.born != 0:
 		return r.changed("replaced")
 	case now.size < r.file.Size:

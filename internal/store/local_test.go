@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -72,32 +70,6 @@ func TestPinSeesChangesBeforeAndDuringARead(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestLockHasOneHolderWhileManyComeAndGo(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "lock")
-	var holders atomic.Int32
-	var group sync.WaitGroup
-	for range 4 {
-		group.Go(func() {
-			for range 500 {
-				lock, err := store.Local{}.Lock(t.Context(), path, "me")
-				if _, held := errors.AsType[*store.HeldError](err); held {
-					continue
-				}
-				if err != nil || holders.Add(1) != 1 {
-					t.Errorf("not the only holder: %v", err)
-					return
-				}
-				_, statErr := os.Stat(path)
-				holders.Add(-1)
-				if err := errors.Join(statErr, lock.Close()); err != nil {
-					t.Error(err)
-				}
-			}
-		})
-	}
-	group.Wait()
 }
 
 func TestGlob(t *testing.T) {

@@ -21,6 +21,20 @@ func Join(folder, relative string) string {
 	return root + path.Join(rest, relative)
 }
 
+// IsURL reports whether a path or a pattern names its store.
+func IsURL(location string) bool {
+	root, _ := splitRoot(location)
+	return root != ""
+}
+
+// Absolute gives the location of a path or a URL that is written in a folder.
+func Absolute(folder, path string) string {
+	if IsAbsolute(path) {
+		return Join(path, ".")
+	}
+	return Join(folder, path)
+}
+
 // Parent gives the folder that holds a location. A root is its own parent.
 func Parent(location string) string { return Join(location, "..") }
 

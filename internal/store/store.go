@@ -6,6 +6,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -28,6 +29,7 @@ type Store interface {
 
 	// Open reads the bytes from start up to end of the pinned version of a file. If that version
 	// is gone, then Open, the last Read or Close fails with ErrChanged. Appending is no change.
+	// A file without a pin is known by its size alone.
 	Open(ctx context.Context, file plan.File, start, end int64) (io.ReadCloser, error)
 	// Fingerprint strengthens a pin, at the cost of a read, so that Open can tell a file that was
 	// appended to from one that was rewritten with more bytes.
@@ -48,9 +50,30 @@ type Store interface {
 	// RemoveAll removes whatever is at a location, if anything. It follows no link.
 	RemoveAll(ctx context.Context, location string) error
 
-	// Lock holds a location in an existing folder until it is closed or its process dies. Closing
-	// leaves nothing behind. If another has it, the error is a *HeldError.
-	Lock(ctx context.Context, location, holder string) (io.Closer, error)
+	// Hold makes an empty file in an existing folder, and shows through it that this process lives.
+	Hold(ctx context.Context, location string) (Lock, error)
+}
+
+// A Flat store has only names: a folder is a prefix that needs no making, and Rename copies. Files
+// are published there one at a time.
+type Flat interface {
+	Store
+	// Stage writes a file that only Prepare can make appear, and only at final. Until then it is
+	// known as staged, and RemoveAll of a folder above that discards it.
+	Stage(ctx context.Context, staged, final string) (Writer, error)
+	// Prepare checks a file that Stage or Create wrote, and gives the step that puts it at final,
+	// over whatever is there. Both can be repeated for as long as staged is not removed.
+	Prepare(ctx context.Context, staged, final string, size int64) (publish func(context.Context) error, err error)
+	// RemoveVersion removes a file unless it has gone or changed since it was pinned.
+	RemoveVersion(ctx context.Context, file plan.File) error
+}
+
+// A Lock is a file that is held until it is closed, which removes it, or until its process dies.
+// The kernel knows that at once. Other stores keep a lease, which lapses after LeaseTime.
+type Lock interface {
+	io.Closer
+	// Held reports whether another such file exists and is held.
+	Held(ctx context.Context, other string) (bool, error)
 }
 
 // A Filter chooses entries before they are examined. A nil one accepts all.
@@ -71,6 +94,8 @@ type Info struct {
 	ModTime time.Time
 	// Link is set if the location's last element is a link.
 	Link bool
+	// BlockSize is the unit in which a file is spread over machines, or zero.
+	BlockSize int64
 	// ID is the same for all the locations of one folder, and zero in a store without links.
 	ID ID
 }
@@ -81,10 +106,12 @@ type ID struct{ Volume, Number uint64 }
 // ErrChanged marks a file that is no longer the version that was pinned.
 var ErrChanged = errors.New("after the job was planned")
 
-// A HeldError says who has a lock.
-type HeldError struct{ Holder string }
+// LeaseTime is how long a lock outlives a holder that has stopped renewing it.
+const LeaseTime = time.Minute
 
-func (e *HeldError) Error() string { return "locked by " + e.Holder }
+// NotSharedAdvice is what to do about a plain path that some executor cannot see.
+const NotSharedAdvice = "a plain path must be the same folder on every executor: mount it on all of them, " +
+	"or use s3://, hdfs:// or node://NAME/path with --share"
 
 // For returns the store that holds a location.
 func For(location string) (Store, error) {
@@ -92,6 +119,37 @@ func For(location string) (Store, error) {
 		return nil, fault.New(fault.Refused, "%s: this kind of storage is not supported; use a path", location)
 	}
 	return Local{}, nil
+}
+
+// Resolve follows every link in a location on any store.
+func Resolve(ctx context.Context, location string) (string, error) {
+	s, err := For(location)
+	if err != nil {
+		return "", err
+	}
+	return s.Resolve(ctx, location)
+}
+
+// Copy writes a pinned file to w, which it closes or, after any failure, discards.
+func Copy(ctx context.Context, w Writer, from Store, file plan.File) error {
+	err := Read(ctx, w, from, file)
+	if err == nil {
+		err = w.Close()
+	}
+	if err != nil {
+		w.Discard()
+	}
+	return err
+}
+
+// Read writes the whole of a pinned file to w.
+func Read(ctx context.Context, w io.Writer, from Store, file plan.File) error {
+	r, err := from.Open(ctx, file, 0, file.Size)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(w, r)
+	return cmp.Or(r.Close(), err)
 }
 
 // MkdirAll makes a folder and its missing parents, so that they survive a crash.

@@ -188,14 +188,18 @@ func (s suite) removing() {
 }
 
 func (s suite) locking() {
-	for _, holder := range []string{"first", "second"} {
-		lock, err := s.store.Lock(s.Context(), s.at("lock"), holder)
-		s.want(err, nil)
-		_, err = s.store.Lock(s.Context(), s.at("lock"), "rival")
-		if held, ok := errors.AsType[*store.HeldError](err); !ok || held.Holder != holder {
-			s.Fatalf("a rival got %v", err)
+	first, err := s.store.Hold(s.Context(), s.at("first"))
+	s.want(err, nil)
+	second, err := s.store.Hold(s.Context(), s.at("second"))
+	s.want(err, nil)
+	for _, want := range []bool{true, false} {
+		if held, err := second.Held(s.Context(), s.at("first")); held != want || err != nil {
+			s.Fatalf("held is %t, %v; want %t", held, err, want)
 		}
-		s.want(lock.Close(), nil)
-		s.wantEntries(nil)
+		if want {
+			s.want(first.Close(), nil)
+		}
 	}
+	s.want(second.Close(), nil)
+	s.wantEntries(nil)
 }
