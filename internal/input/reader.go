@@ -126,7 +126,7 @@ func (r *reader) openStart(ctx context.Context, end int64, how view) error {
 		r.decompressor.Reset(&r.stored, packing)
 		r.source = &r.decompressor
 	}
-	if err := r.fill(); err != nil {
+	if err := r.fill(); err != nil || r.format.Verbatim {
 		return err
 	}
 	if set := r.named.sniff(r.window, r.format.OnlyUTF8Mark); set.encoding != nil && how == decoded {
@@ -158,7 +158,7 @@ func (r *reader) seekable(ctx context.Context) (set charset, ok bool, err error)
 	if codec.Of(r.file.Location, r.format.Codecs) != "" {
 		return set, false, nil
 	}
-	if err = r.openStart(ctx, markBytes, undecoded); err != nil || r.marked {
+	if err = r.openStart(ctx, markBytes, undecoded); err != nil || r.marked || r.format.Verbatim {
 		return set, true, err
 	}
 	set = r.named.sniff(r.window, r.format.OnlyUTF8Mark)

@@ -68,6 +68,18 @@ type Flat interface {
 	RemoveVersion(ctx context.Context, file plan.File) error
 }
 
+// A Spread store keeps its files on machines that may also run tasks.
+type Spread interface {
+	// Blocks says where a file's bytes are, in order.
+	Blocks(ctx context.Context, file plan.File) ([]Block, error)
+}
+
+// A Block is the bytes from Start up to End, with every name of the machines that hold them.
+type Block struct {
+	Start, End   int64
+	Hosts, Racks []string
+}
+
 // A Lock is a file that is held until it is closed, which removes it, or until its process dies.
 // The kernel knows that at once. Other stores keep a lease, which lapses after LeaseTime.
 type Lock interface {
