@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,22 +18,27 @@ const hadoopVersion = "3.4.2"
 // rootFor gives the commands of the program that the binary was invoked as.
 func rootFor(invokedAs string) *cobra.Command {
 	name := filepath.Base(invokedAs)
-	if name != "hadoop" && name != "mapred" {
+	if !slices.Contains([]string{"hadoop", "mapred", "hdfs"}, name) {
 		return newRoot()
 	}
 	root := &cobra.Command{
 		Use:                name,
 		Short:              "Sluice, standing in for Hadoop",
 		CompletionOptions:  cobra.CompletionOptions{DisableDefaultCmd: true},
-		DisableFlagParsing: true,
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		Args:               cobra.ArbitraryArgs,
+		TraverseChildren:   true,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 || args[0] == "--help" || args[0] == "-help" || args[0] == "-h" {
+			if len(args) == 0 {
 				return cmd.Help()
 			}
 			return fault.New(fault.Failed, "standing in for %s, Sluice has no %q; it has jar, streaming, fs and version", name, args[0])
 		},
 	}
+	root.Flags().Func("config", "read the site's files from `DIR`, not $HADOOP_CONF_DIR", func(folder string) error {
+		return os.Setenv("HADOOP_CONF_DIR", folder)
+	})
+	root.Flags().String("loglevel", "", "ignored")
 	files := newFSCommand()
 	files.Aliases = []string{"dfs"}
 	// Tasks start the class command by the binary's own path, which may be a copy with this name.

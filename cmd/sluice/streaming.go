@@ -1,9 +1,8 @@
 package main
 
 import (
-	"context"
+	"encoding/json"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +11,7 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/hadoop"
 	"sluice/internal/hadoop/builtin"
+	"sluice/internal/wire"
 )
 
 // Hadoop Streaming's exit statuses.
@@ -29,6 +29,7 @@ const streamingExitHelp = `Exit codes, as Hadoop's:
 type streamingOptions struct {
 	engine   cli.Engine
 	printJob bool
+	json     bool
 }
 
 func newStreamingCommand() *cobra.Command {
@@ -43,63 +44,77 @@ func newStreamingCommand() *cobra.Command {
 	}
 	options.engine.AddFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&options.printJob, "print-job", false, "print the nearest job.toml instead of running")
+	cmd.Flags().BoolVar(&options.json, "json", false, "print the job's final status on stdout")
 	return cmd
 }
 
 func (o *streamingOptions) run(cmd *cobra.Command, words []string) error {
-	stderr := cmd.ErrOrStderr()
 	args, err := hadoop.ParseArgs(words, cmd.Flags())
 	if err != nil {
-		misuse := fault.From(err)
+		misuse := fault.New(fault.Refused, "%w", err)
 		misuse.Next = cmd.CommandPath() + " -help"
-		return streamingFailure(stderr, misuse, streamingFailed)
+		return o.reject(cmd, misuse)
 	}
 	if args.WantsHelp() {
 		return cmd.Help()
 	}
 	job, err := hadoop.Compile(args)
 	if err != nil {
-		return streamingFailure(stderr, err, streamingFailed)
+		return o.reject(cmd, fault.New(fault.Refused, "%w", err))
 	}
-	reporter := &hadoop.Reporter{Out: stderr}
+	reporter := &hadoop.Reporter{Out: cmd.ErrOrStderr()}
 	reporter.Warn(job.Warnings)
 	if o.printJob {
 		_, err := fmt.Fprint(cmd.OutOrStdout(), job.JobFile())
 		return err
 	}
-	return o.launch(cmd.Context(), job, reporter)
+	defer job.Close() //nolint:errcheck // What is left lies in the temporary folder, and the job's result stands.
+	return o.launch(cmd, job, reporter)
 }
 
-func (o *streamingOptions) launch(ctx context.Context, job *hadoop.Job, reporter *hadoop.Reporter) error {
-	shipped, err := job.Bundle()
+func (o *streamingOptions) launch(cmd *cobra.Command, job *hadoop.Job, reporter *hadoop.Reporter) error {
+	shipped, err := job.Bundle(cmd.Context())
 	if err != nil {
-		return streamingFailure(reporter.Out, err, streamingFailed)
+		return o.reject(cmd, err)
 	}
 	engine, quiet := o.engine, o.engine.Quiet
 	if engine.Quiet = true; !quiet {
 		engine.Watch = reporter.Update
 	}
-	status, err := engine.Run(ctx, job.Plan, shipped, reporter.Out)
+	status, err := engine.Run(cmd.Context(), job.Plan, shipped, reporter.Out)
 	if !quiet && status.State.Ended() {
 		reporter.Warn(status.Warnings)
 		reporter.Finish(job, status)
 	}
 	if err == nil {
-		return nil
+		return o.report(cmd, status)
 	}
 	switch class := fault.From(err).Class; class {
 	case fault.Refused, fault.Locked, fault.Unreachable:
-		return streamingFailure(reporter.Out, err, streamingNotLaunched)
+		return o.fail(cmd, status, err, streamingNotLaunched)
 	default:
-		return streamingFailure(reporter.Out, err, exitStatus(exitCode(class)))
+		return o.fail(cmd, status, err, exitStatus(exitCode(class)))
 	}
 }
 
-// streamingFailure explains an error, and ends with the line that Hadoop's client ends with.
-func streamingFailure(stderr io.Writer, err error, status exitStatus) error {
-	display.Failure(stderr, fault.From(err))
-	_, _ = fmt.Fprintln(stderr, "Streaming Command Failed!")
-	return status
+func (o *streamingOptions) report(cmd *cobra.Command, status wire.Status) error {
+	if !o.json {
+		return nil
+	}
+	return json.NewEncoder(cmd.OutOrStdout()).Encode(status)
+}
+
+// reject ends a command line that never became a job.
+func (o *streamingOptions) reject(cmd *cobra.Command, err error) error {
+	return o.fail(cmd, cli.Failed(wire.Status{}, err), err, streamingFailed)
+}
+
+// fail explains an error, and ends with the line that Hadoop's client ends with.
+func (o *streamingOptions) fail(cmd *cobra.Command, status wire.Status, err error, exit exitStatus) error {
+	_ = o.report(cmd, status) // The failure matters more than a closed stdout.
+	display.Failure(cmd.ErrOrStderr(), hadoop.Reword(fault.From(err)))
+	fmt.Fprintln(cmd.ErrOrStderr(), "Streaming Command Failed!")
+	return exit
 }
 
 // newHadoopClassCommand is what a task runs in place of one of Hadoop's built-in classes.

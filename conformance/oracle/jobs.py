@@ -6,123 +6,10 @@ that Sluice does not copy (see ../README.md).
 
 from __future__ import annotations
 
-import bz2
-import gzip
-import zlib
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
 from random import Random
 
-LIB = "org.apache.hadoop.mapred.lib."
-CODECS = "org.apache.hadoop.io.compress."
-TEXT = "org.apache.hadoop.io.Text"
-OLD_NAMES = {
-    "mapreduce.job.reduces": "mapred.reduce.tasks",
-    "mapreduce.job.output.key.comparator.class": "mapred.output.key.comparator.class",
-    "mapreduce.map.output.key.field.separator": "map.output.key.field.separator",
-    "mapreduce.partition.keypartitioner.options": "mapred.text.key.partitioner.options",
-    "mapreduce.partition.keycomparator.options": "mapred.text.key.comparator.options",
-    "mapreduce.input.fileinputformat.split.minsize": "mapred.min.split.size",
-    "mapreduce.input.fileinputformat.split.maxsize": "mapred.max.split.size",
-    "mapreduce.input.lineinputformat.linespermap": "mapred.line.input.format.linespermap",
-    "mapreduce.input.keyvaluelinerecordreader.key.value.separator": "key.value.separator.in.input.line",
-    "mapreduce.output.textoutputformat.separator": "mapred.textoutputformat.separator",
-    "mapreduce.output.fileoutputformat.compress": "mapred.output.compress",
-    "mapreduce.output.fileoutputformat.compress.codec": "mapred.output.compression.codec",
-    "mapreduce.fieldsel.data.field.separator": "mapred.data.field.separator",
-}
-WORDS = [
-    *(word.encode() for word in "a b ab abc B zebra é → 😀 ｚ 0 7 12 -3 x.y p,q k=v a:b".split()),
-    *(b"", b"", b" ", b"two words", b"\xff", b"\xe2\x86", b"\xed\xa0\x80", b"\x00", b"\xef\xbb\xbf"),
-]
-NUMBERS = [number.encode() for number in "0 1 2 9 10 11 100 -1 -2 -10 1.5 1.25 -1.5 0.5 12345678901234567890".split()]
-SEPARATORS = ["\t", "\t", ",", ".", " ", ":", "|", "::", "→", "ab"]
-COMPRESS: dict[str, Callable[[bytes], bytes]] = {".gz": gzip.compress, ".bz2": bz2.compress, ".deflate": zlib.compress}
-
-# Each shows in its output what it was given.
-SCRIPTS = {
-    "hex.sh": "od -An -v -tx1 | tr -d ' \\n'; echo",
-    "split.sh": 'cksum | sed "s|^|${mapreduce_map_input_file##*/} $map_input_start $map_input_length\t|"',
-    "count.sh": "cat; printf 'reporter:counter:%s,%s,%s\\n' \"$1\" 'a b' 3 g \"$2\" \"$3\" >&2",
-    "vars.sh": 'cat >/dev/null; for name; do printenv "$name" || echo "no $name"; done',
-    "args.sh": "cat >/dev/null; printf '<%s>\\n' \"$@\"",
-}
-
-
-@dataclass
-class Job:
-    """A command line and its files."""
-
-    rng: Random
-    files: dict[str, bytes] = field(default_factory=dict)
-    generic: list[str] = field(default_factory=list)
-    options: list[str] = field(default_factory=list)
-    # How parts are compared, as in ../README.md.
-    compare: str = "lines"
-
-    def args(self) -> list[str]:
-        return [*self.generic, *self.options, "-output", "out"]
-
-    def lay_out(self, root: Path) -> None:
-        for name, content in self.files.items():
-            (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_bytes(content)
-            (root / name).chmod(0o755)
-
-    def chance(self, share: float) -> bool:
-        return self.rng.random() < share
-
-    def define(self, name: str, value: object) -> None:
-        """Set a property by any of its names, in any of the ways."""
-        text = f"{OLD_NAMES.get(name, name) if self.chance(0.3) else name}={value}"
-        if self.chance(0.15):
-            self.options += ["-jobconf", text]
-        else:
-            self.generic += ["-D", text] if self.chance(0.8) else [f"-D{text}"]
-
-    def maybe(self, share: float, name: str, *values: object) -> None:
-        if self.chance(share):
-            self.define(name, self.rng.choice(values))
-
-    def script(self, name: str) -> str:
-        self.files[f"job/{name}"] = f"#!/bin/sh\n{SCRIPTS[name]}\n".encode()
-        self.generic += ["-files", f"job/{name}"]
-        return name
-
-    def reducers(self, *choices: int) -> int:
-        count = self.rng.choice(choices)
-        if self.chance(0.6):
-            self.options += ["-numReduceTasks", str(count)]
-        else:
-            self.define("mapreduce.job.reduces", count)
-        return count
-
-    def rows(self, separator: str, fields: range, words: list[bytes] = WORDS) -> list[bytes]:
-        return [
-            separator.encode().join(self.rng.choices(words, k=self.rng.choice(fields)))
-            for _ in range(self.rng.randrange(1, 40))
-        ]
-
-    def text(self, rows: list[bytes]) -> bytes:
-        ends = [b"\n", b"\r\n", b"\r"] if self.chance(0.3) else [b"\n"]
-        data = b"".join(row + self.rng.choice(ends) for row in rows)
-        return (b"\xef\xbb\xbf" if self.chance(0.1) else b"") + (data[:-1] if self.chance(0.3) else data)
-
-    def input(self, make: Callable[[], bytes], most: int = 3, suffixes: tuple[str, ...] = ("", "", "", *COMPRESS)) -> None:
-        for number in range(self.rng.randint(1, most)):
-            suffix = self.rng.choice(suffixes)
-            self.files[f"in/f{number}{suffix}"] = COMPRESS.get(suffix, bytes)(b"" if self.chance(0.05) else make())
-        self.options += ["-input", "in"]
-
-    def output_settings(self) -> None:
-        self.maybe(0.2, "mapreduce.output.textoutputformat.separator", ",", " = ", "→", "")
-        if self.chance(0.2):
-            self.define("mapreduce.output.fileoutputformat.compress", self.rng.choice(["true", "TRUE", " true", "yes"]))
-            names = ["GzipCodec", "BZip2Codec", "DefaultCodec", "DeflateCodec"]
-            self.maybe(0.7, "mapreduce.output.fileoutputformat.compress.codec", *(CODECS + name for name in names))
-        if self.chance(0.15):
-            self.options.append("-lazyOutput")
+from builder import LIB, NUMBERS, SEPARATORS, TEXT, WORDS, Job
+from mixed import mixtures, shipments
 
 
 def separators(job: Job) -> None:
@@ -173,7 +60,9 @@ def orders(job: Job) -> None:
             number = job.rng.choice([2, 4])
             return f"-k{number},{number}{job.rng.choice(['n', 'nr', 'rn', 'r'])}"
         start = job.rng.choice([1, 3])
-        return job.rng.choice([f"-k{start}.2,{start}.3", f"-k{start},{start}", f"-k{start}", "-k1,2"]) + job.rng.choice(["", "r"])
+        return job.rng.choice([f"-k{start}.2,{start}.3", f"-k{start},{start}", f"-k{start}", "-k1,2"]) + job.rng.choice(
+            ["", "r"]
+        )
 
     job.input(lambda: job.text([row() for _ in range(30)]))
     job.define("stream.num.map.output.key.fields", 4)
@@ -228,15 +117,29 @@ def part_numbers(job: Job) -> None:
 def spans(job: Job) -> None:
     """StreamXmlRecordReader."""
     pieces = [b"<a>", b"</a>", b"<a>", b"</a>", b"<", b"</", b"<b>", b"text", b"\n", b"\t", "é".encode()]
-    job.input(lambda: b"".join(job.rng.choices(pieces, k=60)), suffixes=("",))
-    job.maybe(0.4, "fs.local.block.size", 40, 90)
+    if job.chance(0.4):  # Where a split starts inside a span, Hadoop would read a nested one again.
+        job.define("fs.local.block.size", job.rng.choice([40, 90]))
+        job.input(
+            lambda: b"".join(b"<a>%b</a>%b" % (*job.rng.choices(pieces[6:], k=2),) for _ in range(20)), suffixes=("",)
+        )
+    else:
+        job.input(lambda: b"".join(job.rng.choices(pieces, k=60)), suffixes=("",))
     job.options += ["-inputreader", "StreamXmlRecordReader,begin=<a>,end=</a>", "-mapper", job.script("hex.sh")]
 
 
 def aggregates(job: Job) -> None:
     """-reducer aggregate. Doubles are exact in binary, so that the order of adding is no matter."""
     longs = [b"1", b"-5", b"+7", b"007", b"9223372036854775807", *([b"1.0", b" 1"] if job.chance(0.1) else [])]
-    doubles = [b"1", b"0.25", b" -2.5 ", b"1e7", b"3f", b".5", b"0x1p-12", *([b"NaN", b"-Infinity"] if job.chance(0.2) else [])]
+    doubles = [
+        b"1",
+        b"0.25",
+        b" -2.5 ",
+        b"1e7",
+        b"3f",
+        b".5",
+        b"0x1p-12",
+        *([b"NaN", b"-Infinity"] if job.chance(0.2) else []),
+    ]
     counted = [word + b"\t3" for word in WORDS[:5]]
     kinds = {
         b"LongValueSum": longs, b"longvaluemax": longs, b"LongValueMin": longs, b"DoubleValueSum": doubles,
@@ -248,6 +151,7 @@ def aggregates(job: Job) -> None:
         return kind + b":" + job.rng.choice([b"a", b"b:c", b"", b"\xff"]) + b"\t" + job.rng.choice(kinds[kind])
 
     job.input(lambda: job.text([row() for _ in range(80)]))
+    job.maybe(0.3, "aggregate.max.num.unique.values", 0, 1, 2)
     job.options += ["-mapper", "cat", "-reducer", job.rng.choice(["aggregate", "Aggregate"])]
     job.reducers(1, 2, 5)
     job.output_settings()
@@ -268,7 +172,12 @@ def selections(job: Job) -> None:
     for side in "map", "reduce":
         job.maybe(0.9, f"mapreduce.fieldsel.{side}.output.key.value.fields.spec", spec())
     selection = LIB + "FieldSelectionMapReduce"
-    job.options += ["-mapper", job.rng.choice([selection, selection, "cat"]), "-reducer", job.rng.choice([selection, "cat"])]
+    job.options += [
+        "-mapper",
+        job.rng.choice([selection, selection, "cat"]),
+        "-reducer",
+        job.rng.choice([selection, "cat"]),
+    ]
     if job.chance(0.2):
         job.options += ["-inputformat", "KeyValueTextInputFormat"]
     if job.reducers(0, 1, 3) == 0:
@@ -307,7 +216,10 @@ def commands(job: Job) -> None:
         job.define("my.a-b", job.rng.choice(["x y", "${my.c}/${user.name}", "${none}${my.c}", "", "a=b"]))
         job.define("my.c", job.rng.choice(["1", "${env.HOME}", "${env.NO_SUCH:-else}", "${mapred.reduce.tasks}"]))
         job.maybe(0.2, "stream.jobconf.truncate.limit", 3)
-        job.options += ["-cmdenv", job.rng.choice(["A=1", "A=${my.c}", "my_c=over", "A=", "A"])]
+        job.options += [
+            "-cmdenv",
+            job.rng.choice(["A=1", "A=${my.c}", "my_c=over", "A=", "A", "A=${mapred.task.timeout}"]),
+        ]
         rest = "A my_a_b my_c mapreduce_job_reduces mapred_reduce_tasks mapreduce_job_maps HADOOP_ROOT_LOGGER"
     else:
         rest = " ".join(job.rng.choices(["g", "h.i", "'j k'", "1", "-4", "+2", "x" * 70, "y" * 140, "5,"], k=3))
@@ -320,8 +232,19 @@ def commands(job: Job) -> None:
 def sums(job: Job) -> None:
     """A combiner that may run any number of times."""
     job.input(lambda: job.text([word + b"\t1" for word in job.rng.choices(WORDS[:12], k=200)]))
-    job.files["job/sum.awk"] = b'BEGIN { FS = OFS = "\\t" } { n[$1] += $2 } END { for (k in n) print k, n[k] | "sort" }\n'
-    job.options += ["-file", "job/sum.awk", "-mapper", "cat", "-combiner", "awk -f sum.awk", "-reducer", "awk -f sum.awk"]
+    job.files["job/sum.awk"] = (
+        b'BEGIN { FS = OFS = "\\t" } { n[$1] += $2 } END { for (k in n) print k, n[k] | "sort" }\n'
+    )
+    job.options += [
+        "-file",
+        "job/sum.awk",
+        "-mapper",
+        "cat",
+        "-combiner",
+        "awk -f sum.awk",
+        "-reducer",
+        "awk -f sum.awk",
+    ]
     job.maybe(0.5, "fs.local.block.size", 200, 500)
     job.reducers(1, 2, 6)
     job.output_settings()
@@ -332,7 +255,22 @@ def listings(job: Job) -> None:
     """Which files -input means."""
     names = ["d/a.txt", "d/b.csv", "d/_skip", "d/.dot", "d/sub/c.txt", "e/a1", "e/a2", "e/_tmp/x", "e/b1", "top"]
     job.files.update({name: f"{name}\n".encode() for name in names})
-    patterns = ["d", "e", "e/", "./top", "d/*.txt", "d/*", "{d,e}/a*", "e/[ab]1", "e/[^a]?", "e/a{1,2}", "?/**", "d/sub/..", "none*", "e/\\a1"]
+    patterns = [
+        "d",
+        "e",
+        "e/",
+        "./top",
+        "d/*.txt",
+        "d/*",
+        "{d,e}/a*",
+        "e/[ab]1",
+        "e/[^a]?",
+        "e/a{1,2}",
+        "?/**",
+        "d/sub/..",
+        "none*",
+        "e/\\a1",
+    ]
     for _ in range(job.rng.randint(1, 2)):
         job.options += ["-input", ",".join(job.rng.choices(patterns, k=job.rng.randint(1, 2)))]
     job.maybe(0.4, "mapreduce.input.fileinputformat.input.dir.recursive", "true")
@@ -340,7 +278,22 @@ def listings(job: Job) -> None:
     job.options += ["-mapper", "cat"]
 
 
-KINDS = [separators, partitions, orders, splits, splits, part_numbers, spans, aggregates, selections, framings, commands, sums, listings]
+KINDS = [
+    separators,
+    partitions,
+    orders,
+    splits,
+    splits,
+    part_numbers,
+    spans,
+    aggregates,
+    selections,
+    framings,
+    commands,
+    sums,
+    listings,
+]
+KINDS += [shipments, mixtures, mixtures, mixtures]
 
 
 def make(seed: int) -> Job:

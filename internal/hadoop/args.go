@@ -81,6 +81,7 @@ func ParseArgs(words []string, own *pflag.FlagSet) (Args, error) {
 // take reads the first option of words, and gives the number of words that it used.
 func (a Args) take(words []string, own *pflag.FlagSet) (int, error) {
 	word, kind := words[0], arityOf(words[0])
+	name, value, _ := strings.Cut(word, "=")
 	switch flag := ownFlag(word, own); {
 	case kind == noValue || word == "-h":
 		a[optionName(word)] = []string{""}
@@ -92,10 +93,11 @@ func (a Args) take(words []string, own *pflag.FlagSet) (int, error) {
 		}
 		a[optionName(word)] = append(a[optionName(word)], values...)
 		return 1 + len(values), nil
-	case flag != nil && (flag.NoOptDefVal != "" || strings.Contains(word, "=") || len(words) == 1):
-		return 1, own.Parse(words[:1])
 	case flag != nil:
-		return 2, own.Parse(words[:2])
+		return takeOwn(words, flag, own)
+	case arityOf(name) >= oneValue && name != "-D":
+		a[optionName(name)] = append(a[optionName(name)], unquoted(value))
+		return 1, nil
 	case strings.HasPrefix(word, "-D"):
 		a["D"] = append(a["D"], unquoted(word[2:]))
 		return 1, nil
@@ -105,10 +107,31 @@ func (a Args) take(words []string, own *pflag.FlagSet) (int, error) {
 	return 0, fmt.Errorf("unexpected argument %q; a command of several words needs quotes around it", word)
 }
 
+// takeOwn hands own the flag that words start with, and gives the number of words that it used.
+func takeOwn(words []string, flag *pflag.Flag, own *pflag.FlagSet) (int, error) {
+	taken := 2
+	if flag.NoOptDefVal != "" || strings.Contains(words[0], "=") || len(words) == 1 {
+		taken = 1
+	}
+	return taken, own.Parse(words[:taken])
+}
+
+// WithoutOwnFlags hands own each of its long flags among words, up to a "--", and gives the rest.
+func WithoutOwnFlags(words []string, own *pflag.FlagSet) (rest []string, err error) {
+	for taken := 0; len(words) > 0 && words[0] != "--" && err == nil; words = words[taken:] {
+		if flag := ownFlag(words[0], own); flag != nil && strings.HasPrefix(words[0], "--") {
+			taken, err = takeOwn(words, flag, own)
+		} else {
+			taken, rest = 1, append(rest, words[0])
+		}
+	}
+	return append(rest, words...), err
+}
+
 func valuesAt(words []string, kind arity, own *pflag.FlagSet) []string {
 	var values []string
 	for _, word := range words {
-		if arityOf(word) != notAnOption || ownFlag(word, own) != nil || strings.HasPrefix(word, "-D") {
+		if name, _, _ := strings.Cut(word, "="); arityOf(name) != notAnOption || ownFlag(word, own) != nil || strings.HasPrefix(word, "-D") {
 			break
 		}
 		if values = append(values, unquoted(word)); kind == oneValue {
@@ -119,6 +142,9 @@ func valuesAt(words []string, kind arity, own *pflag.FlagSet) []string {
 }
 
 func ownFlag(word string, own *pflag.FlagSet) *pflag.Flag {
+	if len(word) == 2 && word[0] == '-' {
+		return own.ShorthandLookup(word[1:])
+	}
 	name, long := strings.CutPrefix(word, "--")
 	if !long {
 		return nil

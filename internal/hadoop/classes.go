@@ -2,6 +2,7 @@ package hadoop
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -56,19 +57,40 @@ func substitute(shortName string) string {
 func (c *compiler) vet() {
 	for _, name := range c.Names() {
 		value := c.word(name)
-		if choices := classChoices(name); choices != "" && value != mapredPackage+"FileOutputCommitter" {
+		if name == "mapreduce.job.working.dir" {
+			c.refuse("%s is not supported; write the paths in full", name)
+		} else if choices := classChoices(name); choices != "" && !changesNothing(name, value) {
 			c.refuseClass(name, value, choices)
 		} else if effect := unmetEffect(name, value); effect != "" {
 			c.warn("%s=%s is not followed: %s", name, value, effect)
 		}
 	}
-	for _, class := range c.list("io.compression.codecs") {
-		if class = strings.TrimSpace(class); codecOf(class) == "" {
-			c.warn("io.compression.codecs: Sluice has no %s, and would read its files as text", class)
-		}
-	}
 	if c.args.has("background") {
 		c.warn("-background is not followed: the command waits for the job")
+	}
+}
+
+// changesNothing knows the classes that do what Hadoop does without them. A grouping comparator
+// is asked to compare whole keys, which those of the key-field kind do by their bytes.
+func changesNothing(name, class string) bool {
+	if strings.Contains(name, ".group.comparator.") {
+		return class == textComparator || class == keyFieldComparator || class == newKeyFieldComparator
+	}
+	return class == mapredPackage+"FileOutputCommitter" || class == streamingPackage+"io.IdentifierResolver"
+}
+
+// s3Setting matches the properties that say as whom, and how privately, Hadoop writes to S3.
+var s3Setting = regexp.MustCompile(`^fs\.s3[an]?\..*(?i:key|credentials|token|encryption|acl|role)`)
+
+// vetStorage warns, without showing their values, of the S3 settings of a job that uses S3.
+func (c *compiler) vetStorage(job *Job) {
+	if !slices.ContainsFunc(job.data(), func(location string) bool { return strings.HasPrefix(location, "s3://") }) {
+		return
+	}
+	for _, name := range c.Names() {
+		if s3Setting.MatchString(name) {
+			c.warn("%s is not followed: S3 is reached with the AWS_* variables and ~/.aws, and the bucket's defaults apply", name)
+		}
 	}
 }
 
@@ -114,8 +136,10 @@ func unmetEffect(name, value string) string {
 		return "a failed command's last lines on stderr are shown instead"
 	case "mapreduce.job.end-notification.url":
 		return "no request is sent"
-	case "mapreduce.job.working.dir":
-		return "relative paths start at the caller's folder"
+	case "fs.permissions.umask-mode":
+		if value != "022" {
+			return "files get the permissions that the process's umask gives"
+		}
 	}
 	return ""
 }

@@ -51,7 +51,7 @@ func (c *compiler) reducing(role string) *plan.Command {
 	case "", identityReducer:
 		return nil
 	case aggregateCombiner, aggregateReducer:
-		return builtin.Aggregate(text == aggregateCombiner)
+		return builtin.Aggregate(text == aggregateCombiner, c.integer("aggregate.max.num.unique.values", 0))
 	case fieldSelection:
 		return c.selection(builtin.Reduce, "mapreduce.fieldsel.reduce.output.key.value.fields.spec")
 	}

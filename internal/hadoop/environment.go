@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,11 +18,12 @@ var (
 )
 
 // environment gives commands every property as a variable, and then what the user set outright.
-// The site's secrets are left out, because a plan travels and is stored.
+// The secrets of the site and of file systems are left out, because a plan travels and is stored.
 func (c *compiler) environment(job *plan.Job) plan.Environment {
 	properties := c.impliedProperties(job)
+	c.Imply(maps.Clone(properties))
 	for _, name := range c.Names() {
-		if !c.FromSite(name) || !secretName.MatchString(name) {
+		if !secretName.MatchString(name) || !c.FromSite(name) && !strings.HasPrefix(name, "fs.") {
 			properties[name] = c.Get(name, "")
 		}
 	}
@@ -51,7 +53,8 @@ var hadoopsOwn = regexp.MustCompile(`^(mapred|mapreduce|stream|yarn|fs|dfs|io|te
 func (c *compiler) asVariables(properties map[string]string) map[string]string {
 	limit := int(c.integer("stream.jobconf.truncate.limit", -1))
 	values := make(map[string]string, len(properties))
-	for name, value := range properties {
+	for _, name := range slices.Sorted(maps.Keys(properties)) { // Two names may make one variable.
+		value := properties[name]
 		if limit >= 0 {
 			value = truncated(value, limit)
 		}
@@ -69,24 +72,29 @@ func (c *compiler) impliedProperties(job *plan.Job) map[string]string {
 		inputs = append(inputs, config.URI(config.Join(input.Base, input.Pattern)))
 	}
 	properties := map[string]string{
-		"fs.defaultFS":                                "file:///",
-		"mapreduce.framework.name":                    "local",
-		"mapreduce.job.name":                          job.Name,
-		"mapreduce.job.queuename":                     "default",
-		"mapreduce.job.user.name":                     config.User(),
-		"mapreduce.job.working.dir":                   config.URI(job.Folder),
-		"mapreduce.map.maxattempts":                   strconv.Itoa(job.Attempts),
-		"mapreduce.reduce.maxattempts":                strconv.Itoa(job.Attempts),
-		"mapreduce.task.timeout":                      "600000",
-		"mapreduce.task.io.sort.mb":                   "100",
-		"mapreduce.task.io.sort.factor":               "10",
-		"mapreduce.map.sort.spill.percent":            "0.80",
-		"mapreduce.map.output.compress":               "false",
-		"mapreduce.output.fileoutputformat.compress":  "false",
-		"mapreduce.output.fileoutputformat.outputdir": config.URI(job.Output.Location),
-		"mapreduce.input.lineinputformat.linespermap": "1",
-		"mapred.input.format.class":                   c.inputFormat(),
-		reducesProperty:                               "1",
+		"fs.defaultFS":                                     "file:///",
+		"mapreduce.framework.name":                         "local",
+		"mapreduce.job.name":                               job.Name,
+		"mapreduce.job.queuename":                          "default",
+		"mapreduce.job.user.name":                          config.User(),
+		"mapreduce.job.working.dir":                        config.URI(job.Folder),
+		"mapreduce.map.maxattempts":                        strconv.Itoa(job.Attempts),
+		"mapreduce.reduce.maxattempts":                     strconv.Itoa(job.Attempts),
+		"mapreduce.task.timeout":                           "600000",
+		"mapreduce.task.io.sort.mb":                        "100",
+		"mapreduce.task.io.sort.factor":                    "10",
+		"mapreduce.map.sort.spill.percent":                 "0.80",
+		"mapreduce.map.output.compress":                    "false",
+		"mapreduce.map.output.compress.codec":              defaultCodec,
+		"mapreduce.map.speculative":                        "true",
+		"mapreduce.reduce.speculative":                     "true",
+		"mapreduce.input.fileinputformat.split.minsize":    "0",
+		"mapreduce.output.fileoutputformat.compress.codec": defaultCodec,
+		"mapreduce.output.fileoutputformat.compress":       "false",
+		"mapreduce.output.fileoutputformat.outputdir":      config.URI(job.Output.Location),
+		"mapreduce.input.lineinputformat.linespermap":      "1",
+		"mapred.input.format.class":                        c.inputFormat(),
+		reducesProperty:                                    "1",
 	}
 	if list := strings.Join(inputs, ","); len(list) <= longestInputList {
 		properties["mapreduce.input.fileinputformat.inputdir"] = list

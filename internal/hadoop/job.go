@@ -2,15 +2,13 @@
 // properties to a plan, in which each of Hadoop's habits is a plain value, and reports on the job
 // as Hadoop's client does. conformance/SEMANTICS.md states the rules.
 //
-// Call ParseArgs, then Compile; then run the Job under a Reporter, or print its JobFile.
+// Call ParseArgs, then Compile; then Bundle, run and Close the Job under a Reporter, or print its JobFile.
 package hadoop
 
 import (
-	"cmp"
 	"errors"
 	"os"
 	"slices"
-	"time"
 
 	"sluice/internal/hadoop/config"
 	"sluice/internal/plan"
@@ -27,6 +25,8 @@ type Job struct {
 	files, archives []shipped
 	// variables are the part of the plan's environment that the command line asked for.
 	variables map[string]string
+	// downloads is the folder that holds copies of the shipped files that are not local.
+	downloads string
 }
 
 // A compiler turns one command line into a Job.
@@ -51,7 +51,8 @@ func Compile(args Args) (*Job, error) {
 	c := &compiler{settings: settings{Config: properties}, args: args}
 	c.applyOptions()
 	c.vet()
-	job := &Job{files: c.files(), archives: c.archives(), variables: c.requestedVariables(), Plan: c.plan(folder)}
+	job := &Job{Plan: c.plan(folder), files: c.files(), archives: c.archives(), variables: c.requestedVariables()}
+	c.vetStorage(job)
 	job.output, job.Warnings = c.Expand(args.first("output")), c.warnings
 	return job, c.err
 }
@@ -99,33 +100,15 @@ func (c *compiler) plan(folder string) *plan.Job {
 		Stages:         []plan.Stage{stage},
 		Output:         plan.Output{Location: c.location(c.Expand(c.args.first("output")))},
 		Attempts:       c.attempts(),
+		Speculate:      c.boolean("mapreduce.map.speculative", true) && c.boolean("mapreduce.reduce.speculative", true),
+		Priority:       c.priority(),
+		MaxRunning:     c.maxRunning(),
 		IdleTimeout:    c.timeout(),
 		AnyExitOK:      !c.boolean("stream.non.zero.exit.is.failure", true),
 		ReporterPrefix: c.Get("stream.stderr.reporter.prefix", ""),
 	}
 	job.Environment = c.environment(job)
 	return job
-}
-
-const (
-	defaultAttempts = 4
-	defaultTimeout  = 10 * time.Minute
-	// longestTimeout is where the huge values that people write for "never" start to mean it.
-	longestTimeout = 365 * 24 * time.Hour
-)
-
-// attempts serves maps and reduces alike, so it is the larger of what is asked for each.
-func (c *compiler) attempts() int {
-	asked := max(c.integer("mapreduce.map.maxattempts", 0), c.integer("mapreduce.reduce.maxattempts", 0))
-	return int(cmp.Or(max(0, asked), defaultAttempts))
-}
-
-func (c *compiler) timeout() time.Duration {
-	milliseconds := c.integer("mapreduce.task.timeout", defaultTimeout.Milliseconds())
-	if milliseconds < 0 || milliseconds > longestTimeout.Milliseconds() {
-		return 0
-	}
-	return time.Duration(milliseconds) * time.Millisecond
 }
 
 // commands lists the job's mapper, combiner and reducer, where it has them.

@@ -87,7 +87,11 @@ func (f *jobFile) inputs(source plan.Source) {
 func (f *jobFile) shipped(key string, all []shipped) {
 	var entries []string
 	for _, file := range all {
-		if key == "files" && file.alias == "" {
+		if file.isRemote() {
+			f.differs(true, "A job file ships local files only, so first: sluice fs get %s", file.path)
+			file.path = store.Name(file.path)
+		}
+		if key == "files" && file.path == file.name() {
 			entries = append(entries, file.path)
 		} else {
 			entries = append(entries, file.path+"#"+file.name())
@@ -108,7 +112,7 @@ func (f *jobFile) format(source plan.Source) {
 	switch {
 	case splitting.Lines > 0:
 		f.set("lines_per_task", splitting.Lines)
-	case splitting.Size != localBlockSize && splitting.Size != math.MaxInt64:
+	case splitting.Size != localBlockSize && splitting.Size != hdfsBlockSize && splitting.Size != math.MaxInt64:
 		f.set("split_size", splitting.Size)
 	}
 	if !splitting.Pack && splitting.Lines == 0 {
@@ -174,6 +178,15 @@ func (f *jobFile) limits() {
 	job := f.Plan
 	if job.Attempts != defaultAttempts {
 		f.set("attempts", job.Attempts)
+	}
+	if !job.Speculate {
+		f.set("speculate", false)
+	}
+	if job.Priority != 0 {
+		f.set("priority", job.Priority)
+	}
+	if job.MaxRunning != 0 {
+		f.set("max_running", job.MaxRunning)
 	}
 	if job.IdleTimeout != defaultTimeout {
 		f.set("idle_timeout", job.IdleTimeout.String())

@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"sluice/internal/counter"
 	"sluice/internal/display"
+	"sluice/internal/fault"
 	"sluice/internal/task"
 	"sluice/internal/wire"
 )
@@ -47,8 +49,12 @@ func (r *Reporter) Warn(warnings []string) {
 
 // Update logs the job's ID once, and its progress as that changes.
 func (r *Reporter) Update(status wire.Status) {
+	if status.ID == "" { // It was refused before it had one.
+		return
+	}
 	if r.jobID == "" {
 		r.jobID = task.HadoopJobID(status.ID)
+		r.log("INFO", "sluice", "Sluice's own ID for the job is "+status.ID)
 		r.info("Running job: " + r.jobID)
 	}
 	var step wire.Step
@@ -63,8 +69,11 @@ func (r *Reporter) Update(status wire.Status) {
 	}
 }
 
-// Finish logs how a job ended, with its counters.
+// Finish logs how a job that did start ended, with its counters.
 func (r *Reporter) Finish(job *Job, status wire.Status) {
+	if status.ID == "" || status.Error != nil && (status.Error.Class == fault.Refused || status.Error.Class == fault.Locked) {
+		return
+	}
 	r.Update(status)
 	if status.State == wire.Succeeded {
 		r.info("Job " + r.jobID + " completed successfully")
@@ -120,10 +129,10 @@ func userGroups(all counter.Set) []counterGroup {
 	byGroup := map[string]counter.Set{}
 	for key, value := range all {
 		if group, name, ok := counter.SplitUserKey(key); ok {
-			if group = truncated(group, longestGroupName); byGroup[group] == nil {
+			if group = shortened(group, longestGroupName); byGroup[group] == nil {
 				byGroup[group] = counter.Set{}
 			}
-			byGroup[group][truncated(name, longestCounterName)] += value
+			byGroup[group][shortened(name, longestCounterName)] += value
 		}
 	}
 	var groups []counterGroup
@@ -135,6 +144,14 @@ func userGroups(all counter.Set) []counterGroup {
 		groups = append(groups, group)
 	}
 	return groups
+}
+
+// shortened cuts a name that is over the limit to one character under it, as Hadoop does.
+func shortened(name string, limit int) string {
+	if utf8.RuneCountInString(name) > limit {
+		return truncated(name, limit-1)
+	}
+	return name
 }
 
 func layOut(groups []counterGroup) string {

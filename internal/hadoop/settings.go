@@ -48,6 +48,17 @@ func (s *settings) integer(name string, fallback int64) int64 {
 	return n
 }
 
+// size reads a number of bytes, which may end in k, m, g or t.
+func (s *settings) size(name string, fallback int64) int64 {
+	text := strings.ToLower(s.word(name))
+	for i, suffix := range []string{"k", "m", "g", "t"} {
+		if n, err := strconv.ParseUint(strings.TrimSuffix(text, suffix), 10, 20); err == nil && strings.HasSuffix(text, suffix) {
+			return int64(n) << (10 * (i + 1))
+		}
+	}
+	return s.integer(name, fallback)
+}
+
 // share reads a number above 0 and up to 1. It is 0 if unset.
 func (s *settings) share(name string) float64 {
 	text := s.word(name)

@@ -2,26 +2,39 @@ package hadoop
 
 import (
 	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"sluice/internal/bundle"
 	"sluice/internal/hadoop/config"
+	"sluice/internal/hadoop/fsshell"
+	"sluice/internal/store"
 	"sluice/pipes"
 )
 
-// A shipped file or archive is on the local disk. Its path is absolute, or starts at the caller's folder.
+// A shipped file or archive has a URL, an absolute path, or one that starts at the caller's folder.
 type shipped struct{ path, alias string }
 
 // name is what tasks find it under.
 func (s shipped) name() string { return cmp.Or(s.alias, filepath.Base(s.path)) }
 
+func (s shipped) isRemote() bool {
+	root, _ := config.Split(s.path)
+	return root != ""
+}
+
 func (c *compiler) files() []shipped {
 	files := c.shippedBy("files", "tmpfiles", "cacheFile", "mapreduce.job.cache.files")
 	for _, path := range c.args["file"] {
-		files = append(files, c.local(path, ""))
+		files = append(files, c.shipped(path, ""))
 	}
 	return files
 }
@@ -36,19 +49,22 @@ func (c *compiler) shippedBy(option, property, olderOption, olderProperty string
 	var all []shipped
 	for _, uri := range slices.Concat(commaList(c.args.first(option)), c.list(property)) {
 		path, alias, _ := strings.Cut(uri, "#")
-		all = append(all, c.local(unescaped(path), unescaped(alias)))
+		all = append(all, c.shipped(unescaped(path), unescaped(alias)))
 	}
 	for _, uri := range slices.Concat(commaList(strings.Join(c.args[olderOption], ",")), c.list(olderProperty)) {
 		path, alias, _ := strings.Cut(uri, "#")
-		all = append(all, c.local(c.location(unescaped(path)), unescaped(alias)))
+		all = append(all, c.shipped(c.location(unescaped(path)), unescaped(alias)))
 	}
 	return all
 }
 
-func (c *compiler) local(written, alias string) shipped {
+func (c *compiler) shipped(written, alias string) shipped {
 	root, path := config.Split(written)
-	if root != "" || path == "" {
-		c.refuse("cannot ship %q: only local files are shipped, so copy it here first", written)
+	if root != "" {
+		return shipped{c.location(written), alias}
+	}
+	if path == "" {
+		c.refuse("cannot ship a file with an empty name")
 	}
 	return shipped{filepath.Clean(path), alias}
 }
@@ -61,28 +77,65 @@ func unescaped(text string) string {
 	return text
 }
 
+// data lists the job's output and its input patterns.
+func (j *Job) data() []string {
+	locations := []string{j.Plan.Output.Location}
+	for _, input := range j.Plan.Stages[0].Sources[0].Inputs {
+		locations = append(locations, config.Join(input.Base, input.Pattern))
+	}
+	return locations
+}
+
 // Bundle collects what the job ships and names it in the plan, or gives nil if that is nothing.
 // A file in the caller's folder that a command names goes too, since Hadoop's local mode runs
-// commands there.
-func (j *Job) Bundle() (*bundle.Bundle, error) {
-	spec := bundle.Spec{Folder: j.Plan.Folder, Data: []string{j.Plan.Output.Location}}
-	for _, input := range j.Plan.Stages[0].Sources[0].Inputs {
-		spec.Data = append(spec.Data, config.Join(input.Base, input.Pattern))
+// commands there. The bundle can be read until the job is closed.
+func (j *Job) Bundle(ctx context.Context) (files *bundle.Bundle, err error) {
+	spec := bundle.Spec{Folder: j.Plan.Folder, Data: j.data()}
+	if spec.Files, err = j.entries(ctx, j.files); err != nil {
+		return nil, err
 	}
-	for _, file := range j.files {
-		spec.Files = append(spec.Files, bundle.Entry{Path: file.path, Alias: file.name()})
-	}
-	for _, archive := range j.archives {
-		spec.Archives = append(spec.Archives, bundle.Entry{Path: archive.path, Alias: archive.name()})
+	if spec.Archives, err = j.entries(ctx, j.archives); err != nil {
+		return nil, err
 	}
 	for _, command := range j.commands() {
 		if !command.Self {
 			spec.Commands = append(spec.Commands, pipes.Command{Argv: command.Argv})
 		}
 	}
-	files, err := bundle.Collect(spec)
-	if files != nil {
+	if files, err = bundle.Collect(spec); files != nil {
 		j.Plan.Bundle = files.Hash()
 	}
 	return files, err
 }
+
+func (j *Job) entries(ctx context.Context, all []shipped) (entries []bundle.Entry, err error) {
+	for _, file := range all {
+		path := file.path
+		if file.isRemote() {
+			if path, err = j.download(ctx, file.path); err != nil {
+				return nil, fmt.Errorf("cannot ship %s: %w", file.path, err)
+			}
+		}
+		entries = append(entries, bundle.Entry{Path: path, Alias: file.name()})
+	}
+	return entries, nil
+}
+
+// download copies a file or folder to the local disk, once, and keeps its name.
+func (j *Job) download(ctx context.Context, location string) (path string, err error) {
+	if j.downloads == "" {
+		if j.downloads, err = os.MkdirTemp("", "sluice-shipped-"); err != nil {
+			return "", err
+		}
+	}
+	path = filepath.Join(j.downloads, fmt.Sprintf("%x", sha256.Sum256([]byte(location))), store.Name(location))
+	if err := os.Mkdir(filepath.Dir(path), 0o700); errors.Is(err, fs.ErrExist) {
+		return path, nil
+	} else if err != nil {
+		return "", err
+	}
+	return path, fsshell.Copy(ctx, location, path)
+}
+
+// Close removes what Bundle downloaded.
+func (j *Job) Close() error { return os.RemoveAll(j.downloads) }

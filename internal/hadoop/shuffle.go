@@ -16,6 +16,9 @@ const (
 
 	keyFieldPartitioner = libPackage + "KeyFieldBasedPartitioner"
 	keyFieldComparator  = libPackage + "KeyFieldBasedComparator"
+
+	newKeyFieldComparator = "org.apache.hadoop.mapreduce.lib.partition.KeyFieldBasedComparator"
+	textComparator        = "org.apache.hadoop.io.Text$Comparator"
 )
 
 // shuffle is nil for a map-only job.
@@ -80,13 +83,12 @@ func (c *compiler) keyFieldPartitioner() plan.Partitioner {
 }
 
 func (c *compiler) order() plan.Order {
-	const textComparator = "org.apache.hadoop.io.Text$Comparator"
 	switch class := cmp.Or(c.word(comparatorProperty), textComparator); class {
 	case textComparator:
 		if c.word(comparatorOptionsProperty) != "" {
 			c.warn("as on Hadoop, %s does nothing without %s=%s", comparatorOptionsProperty, comparatorProperty, keyFieldComparator)
 		}
-	case keyFieldComparator, "org.apache.hadoop.mapreduce.lib.partition.KeyFieldBasedComparator":
+	case keyFieldComparator, newKeyFieldComparator:
 		if keys := c.keySpecs(comparatorOptionsProperty); len(keys) > 0 {
 			return plan.Order{Keys: keys, Separator: c.Get(keySeparatorProperty, "\t"), WithinKey: true}
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"sluice/internal/hadoop/config"
 	"sluice/internal/plan"
 )
 
@@ -19,19 +20,23 @@ const (
 )
 
 const (
-	readerProperty = "stream.recordreader.class"
-	localBlockSize = 32 << 20
+	recursiveProperty = "mapreduce.input.fileinputformat.input.dir.recursive"
+	readerProperty    = "stream.recordreader.class"
+	localBlockSize    = 32 << 20
+	hdfsBlockSize     = 128 << 20
 	// splitSlack is how much longer than the others a file's last split may be.
 	splitSlack = 0.1
+	// combinedSlack keeps together the end of a file that is short of two whole splits.
+	combinedSlack = 1 - 1e-12
 )
 
 func (c *compiler) source() plan.Source {
-	class := c.inputFormat()
+	class, inputs := c.inputFormat(), c.inputs()
 	source := plan.Source{
-		Inputs:    c.inputs(),
+		Inputs:    inputs,
 		Listing:   plan.Listing{AllowEmptyFolders: true, ShallowStars: true, Subfolders: c.subfolders()},
 		Format:    c.format(class),
-		Splitting: c.splitting(class),
+		Splitting: c.splitting(class, c.blockSize(inputs)),
 		Mapper:    c.mapper(class),
 	}
 	if m := source.Mapper; m != nil && m.Stdin.Kind == plan.Lines && source.Format.Pairing == plan.KeyIsOffset {
@@ -75,7 +80,7 @@ func splitOutsideBraces(text string) []string {
 
 func (c *compiler) subfolders() plan.Subfolders {
 	switch {
-	case c.boolean("mapreduce.input.fileinputformat.input.dir.recursive", false):
+	case c.boolean(recursiveProperty, false):
 		return plan.ReadSubfolders
 	case c.boolean("mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs", false):
 		return plan.IgnoreSubfolders
@@ -123,7 +128,7 @@ func (c *compiler) format(class string) plan.Format {
 	if class == readerInput {
 		return c.spans()
 	}
-	format := plan.Format{Codecs: inputCodecs(), OnlyUTF8Mark: true, CREndsLine: true, Pairing: plan.KeyIsOffset}
+	format := plan.Format{Codecs: c.inputCodecs(), OnlyUTF8Mark: true, CREndsLine: true, Pairing: plan.KeyIsOffset}
 	if limit := c.integer("mapreduce.input.linerecordreader.line.maxlength", math.MaxInt32); limit < math.MaxInt32 {
 		format.DropFromBytes = int(max(1, limit))
 	}
@@ -134,7 +139,7 @@ func (c *compiler) format(class string) plan.Format {
 		c.warn("as on Hadoop, textinputformat.record.delimiter does nothing for %s", class)
 	}
 	if class == keyValueInput {
-		separator := c.Get("mapreduce.input.keyvaluelinerecordreader.key.value.separator", "\t")
+		separator := cmp.Or(c.Get("mapreduce.input.keyvaluelinerecordreader.key.value.separator", ""), "\t")
 		format.Pairing = plan.KeyBeforeSeparator
 		format.PairSeparator = []byte{byte(utf16.Encode([]rune(separator))[0])}
 	}
@@ -157,7 +162,7 @@ func (c *compiler) spans() plan.Format {
 }
 
 // splitting always cuts as Hadoop would: any mapper can tell, if only by counting its lines.
-func (c *compiler) splitting(class string) plan.Splitting {
+func (c *compiler) splitting(class string, blockSize int64) plan.Splitting {
 	switch class {
 	case nLineInput:
 		lines := c.integer("mapreduce.input.lineinputformat.linespermap", 1)
@@ -167,17 +172,28 @@ func (c *compiler) splitting(class string) plan.Splitting {
 		return plan.Splitting{Lines: int(lines), BoundaryGoesBack: true, LargestFirst: true}
 	case combineInput:
 		size := cmp.Or(max(0, c.integer("mapreduce.input.fileinputformat.split.maxsize", 0)), math.MaxInt64)
-		return plan.Splitting{Size: size, Pack: true, BoundaryGoesBack: true, LargestFirst: true}
+		return plan.Splitting{Size: size, Slack: combinedSlack, Pack: true, BoundaryGoesBack: true, LargestFirst: true}
 	}
 	minSize := max(1, c.integer("mapreduce.input.fileinputformat.split.minsize", 1))
 	return plan.Splitting{
-		Size:             max(minSize, c.integer("fs.local.block.size", localBlockSize)),
+		Size:             max(minSize, blockSize),
 		Goal:             c.wantedMaps(),
 		MinSize:          minSize,
 		Slack:            splitSlack,
 		BoundaryGoesBack: true,
 		LargestFirst:     true,
 	}
+}
+
+// blockSize is that of the first input's file system.
+func (c *compiler) blockSize(inputs []plan.Input) int64 {
+	switch scheme, _, _ := strings.Cut(config.Join(inputs[0].Base, inputs[0].Pattern), "://"); scheme {
+	case "hdfs":
+		return c.size("dfs.blocksize", hdfsBlockSize)
+	case "s3":
+		return c.size("fs.s3a.block.size", localBlockSize)
+	}
+	return c.integer("fs.local.block.size", localBlockSize)
 }
 
 // wantedMaps is 1 in Hadoop's local mode, whatever the job asks for.

@@ -18,11 +18,13 @@ const (
 )
 
 // Aggregate is the command for -reducer aggregate, or for the combiner that comes with it.
-func Aggregate(combining bool) *plan.Command {
+// UniqValueCount stops counting once it has passed mostUnique, if that is positive.
+func Aggregate(combining bool, mostUnique int64) *plan.Command {
+	name := aggregateName
 	if combining {
-		return command(combineName)
+		name = combineName
 	}
-	return command(aggregateName)
+	return command(name, strconv.FormatInt(mostUnique, 10))
 }
 
 // An aggregator sums up the values of one key.
@@ -33,12 +35,16 @@ type aggregator interface {
 	report() string
 }
 
-func aggregate(in *pairReader, out pairWriter, combining bool) error {
+func aggregate(in *pairReader, out pairWriter, combining bool, limit string) error {
+	mostUnique, err := strconv.Atoi(limit)
+	if err != nil {
+		return err
+	}
 	var key []byte
 	for more := in.next(); more; {
 		key = append(key[:0], in.key...)
 		kind, id, found := bytes.Cut(javaText(key), []byte(":"))
-		sum := newAggregator(string(kind))
+		sum := newAggregator(string(kind), mostUnique)
 		if !found || sum == nil {
 			return fmt.Errorf("aggregate: the key %q does not start with a type and a colon; the types are %s", key, aggregatorTypes)
 		}
@@ -61,7 +67,7 @@ func aggregate(in *pairReader, out pairWriter, combining bool) error {
 const aggregatorTypes = "LongValueSum, LongValueMax, LongValueMin, DoubleValueSum, StringValueMax, StringValueMin, " +
 	"UniqValueCount and ValueHistogram"
 
-func newAggregator(kind string) aggregator {
+func newAggregator(kind string, mostUnique int) aggregator {
 	switch strings.ToLower(kind) {
 	case "longvaluesum":
 		return &longFold{fold: func(a, b int64) int64 { return a + b }}
@@ -76,7 +82,7 @@ func newAggregator(kind string) aggregator {
 	case "stringvaluemin":
 		return &extremeString{wanted: -1}
 	case "uniqvaluecount":
-		return distinctValues{}
+		return distinctValues{map[string]struct{}{}, mostUnique}
 	case "valuehistogram":
 		return histogram{}
 	}
@@ -125,17 +131,20 @@ func (e *extremeString) add(value []byte) error {
 func (e *extremeString) partial() []string { return []string{e.report()} }
 func (e *extremeString) report() string    { return string(e.value) }
 
-type distinctValues map[string]struct{}
+type distinctValues struct {
+	seen map[string]struct{}
+	most int
+}
 
 func (d distinctValues) add(value []byte) error {
-	if _, seen := d[string(value)]; !seen {
-		d[string(value)] = struct{}{}
+	if _, seen := d.seen[string(value)]; !seen && (d.most <= 0 || len(d.seen) <= d.most) {
+		d.seen[string(value)] = struct{}{}
 	}
 	return nil
 }
 
-func (d distinctValues) partial() []string { return slices.Sorted(maps.Keys(d)) }
-func (d distinctValues) report() string    { return strconv.Itoa(len(d)) }
+func (d distinctValues) partial() []string { return slices.Sorted(maps.Keys(d.seen)) }
+func (d distinctValues) report() string    { return strconv.Itoa(len(d.seen)) }
 
 // A histogram counts items. A value is an item, or an item, a tab and a count.
 type histogram map[string]int64

@@ -30,8 +30,8 @@ func Run(args []string, stdin io.Reader, stdout io.Writer) error {
 	out := pairWriter{bufio.NewWriterSize(stdout, bufferSize)}
 	var err error
 	switch {
-	case len(args) == 1 && (args[0] == aggregateName || args[0] == combineName):
-		err = aggregate(in, out, args[0] == combineName)
+	case len(args) == 2 && (args[0] == aggregateName || args[0] == combineName):
+		err = aggregate(in, out, args[0] == combineName, args[1])
 	case len(args) == 4 && args[0] == selectName:
 		err = selectFields(in, out, Side(args[1]), args[2], args[3])
 	default:

@@ -21,6 +21,10 @@ type Config struct {
 	values map[string]string
 	// site marks the properties whose value comes from HADOOP_CONF_DIR.
 	site map[string]bool
+	// final marks those that a later file cannot change.
+	final map[string]bool
+	// implied are values for ${name} where the property is not set.
+	implied map[string]string
 }
 
 // Add lays properties over those already there. Where it holds both names of a property, the new
@@ -43,6 +47,9 @@ func (c *Config) Set(name, value string) {
 		c.values[name] = value
 	}
 }
+
+// Imply gives the values that references to unset properties expand to.
+func (c *Config) Imply(defaults map[string]string) { c.implied = defaults }
 
 // Get gives a property's expanded value, or fallback if it is not set.
 func (c *Config) Get(name, fallback string) string {
@@ -91,6 +98,9 @@ func (c *Config) lookUp(name string) (string, bool) {
 		return "/tmp", true
 	}
 	value, ok := c.values[currentName(name)]
+	if !ok {
+		value, ok = c.implied[currentName(name)]
+	}
 	return value, ok
 }
 

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/htmlindex"
@@ -22,7 +23,7 @@ type Generic struct {
 
 // Load reads the site's files from HADOOP_CONF_DIR, then what the command line adds.
 func Load(options Generic) (*Config, error) {
-	c := &Config{values: map[string]string{}, site: map[string]bool{}}
+	c := &Config{values: map[string]string{}, site: map[string]bool{}, final: map[string]bool{}}
 	if err := c.addSite(os.Getenv("HADOOP_CONF_DIR")); err != nil {
 		return nil, err
 	}
@@ -46,7 +47,11 @@ func (c *Config) addSite(folder string) error {
 		return nil
 	}
 	for _, name := range []string{"core-site.xml", "hdfs-site.xml", "mapred-site.xml"} {
-		if err := c.addFile(filepath.Join(folder, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		path := filepath.Join(folder, name)
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := c.addFile(path); err != nil {
 			return err
 		}
 	}
@@ -56,40 +61,86 @@ func (c *Config) addSite(folder string) error {
 	return nil
 }
 
-type document struct {
-	XMLName    xml.Name `xml:"configuration"`
-	Properties []struct {
-		Name       string `xml:"name"`
-		Value      string `xml:"value"`
-		ShortName  string `xml:"name,attr"`
-		ShortValue string `xml:"value,attr"`
-	} `xml:"property"`
-	Includes []struct{} `xml:"include"`
+// An element is any part of a file of properties.
+type element struct {
+	XMLName xml.Name
+	Href    string `xml:"href,attr"`
+
+	Name       string `xml:"name"`
+	Value      string `xml:"value"`
+	Final      string `xml:"final"`
+	ShortName  string `xml:"name,attr"`
+	ShortValue string `xml:"value,attr"`
+	ShortFinal string `xml:"final,attr"`
+
+	Children []element `xml:",any"`
 }
 
 func (c *Config) addFile(path string) error {
-	file, err := os.Open(path)
+	properties, err := readFile(path, nil)
 	if err != nil {
-		return fmt.Errorf("cannot read properties: %w", err)
-	}
-	defer file.Close()
-	decoder := xml.NewDecoder(bufio.NewReader(file))
-	decoder.CharsetReader = recode
-	var parsed document
-	if err := decoder.Decode(&parsed); err != nil {
-		return fmt.Errorf("%s is not a Hadoop configuration file: %w", path, err)
-	}
-	if len(parsed.Includes) > 0 {
-		return fmt.Errorf("%s: xi:include is not supported; name the included file with -conf", path)
+		return err
 	}
 	layer := map[string]string{}
-	for _, property := range parsed.Properties {
-		if value := property.Value + property.ShortValue; value != "" {
-			layer[strings.TrimSpace(property.Name+property.ShortName)] = value
+	for _, property := range properties {
+		name, value := strings.TrimSpace(property.Name+property.ShortName), property.Value+property.ShortValue
+		if value != "" && !c.final[currentName(name)] {
+			layer[name] = value
+		}
+		if property.Final+property.ShortFinal == "true" {
+			c.final[currentName(name)] = true
 		}
 	}
 	c.Add(layer)
 	return nil
+}
+
+// readFile gives a file's properties in order, with those of the files that it includes.
+func readFile(path string, includers []string) ([]element, error) {
+	const deepest = 10
+	if slices.Contains(includers, path) || len(includers) > deepest {
+		return nil, fmt.Errorf("%s includes itself", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read properties: %w", err)
+	}
+	defer file.Close() //nolint:errcheck // It was only read.
+	decoder := xml.NewDecoder(bufio.NewReader(file))
+	decoder.CharsetReader = recode
+	var root element
+	if err := decoder.Decode(&root); err != nil {
+		return nil, fmt.Errorf("%s is not a Hadoop configuration file: %w", path, err)
+	}
+	if name := root.XMLName.Local; name != "configuration" && includers == nil {
+		return nil, fmt.Errorf("%s is not a Hadoop configuration file: it starts with <%s>, not <configuration>", path, name)
+	}
+	return root.properties(append(includers, path))
+}
+
+// properties gives those at or below an element of the last of files.
+func (e element) properties(files []string) (found []element, err error) {
+	switch e.XMLName.Local {
+	case "property":
+		return []element{e}, nil
+	case "include":
+		_, path := Split(e.Href)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(filepath.Dir(files[len(files)-1]), path)
+		}
+		hasFallback := len(e.Children) > 0
+		if found, err = readFile(path, files); !hasFallback || !errors.Is(err, fs.ErrNotExist) {
+			return found, err
+		}
+	}
+	for _, child := range e.Children {
+		more, err := child.properties(files)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, more...)
+	}
+	return found, nil
 }
 
 func recode(charset string, input io.Reader) (io.Reader, error) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path"
 	"regexp"
@@ -15,7 +16,15 @@ var uri = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)(.*)|(/
 // stays as it is, beside the location that it starts at: the working folder on the local disk, and
 // the user's home on any other default file system.
 func (c *Config) Locate(written string) (base, rest string, err error) {
-	defaultRoot, _ := Split(strings.TrimSpace(c.Get("fs.defaultFS", "")))
+	if base, rest, err = c.locate(written); err != nil {
+		return "", "", err
+	}
+	root, _ := Split(Join(base, rest))
+	return base, rest, c.checkEndpoint(root)
+}
+
+func (c *Config) locate(written string) (base, rest string, err error) {
+	defaultRoot := c.defaultRoot()
 	switch root, inner := Split(written); {
 	case uri.MatchString(written):
 		if strings.HasSuffix(root, "://") && strings.HasPrefix(defaultRoot, root) {
@@ -30,6 +39,27 @@ func (c *Config) Locate(written string) (base, rest string, err error) {
 		base, err = os.Getwd()
 		return base, path.Clean(written), err
 	}
+}
+
+// defaultRoot also reads the old forms of fs.defaultFS: "local", and a NameNode's host and port.
+func (c *Config) defaultRoot() string {
+	name := strings.TrimSpace(c.Get("fs.defaultFS", ""))
+	if name != "" && name != "local" && !strings.Contains(name, "/") {
+		name = "hdfs://" + name
+	}
+	root, _ := Split(name)
+	return root
+}
+
+// checkEndpoint keeps a bucket that Hadoop finds on a private server from being sought at Amazon.
+func (c *Config) checkEndpoint(root string) error {
+	bucket, isS3 := strings.CutPrefix(root, "s3://")
+	endpoint := strings.TrimSpace(c.Get("fs.s3a.bucket."+bucket+".endpoint", c.Get("fs.s3a.endpoint", "")))
+	if !isS3 || endpoint == "" || strings.Contains(endpoint, ".amazonaws.com") ||
+		os.Getenv("AWS_ENDPOINT_URL") != "" || os.Getenv("AWS_ENDPOINT_URL_S3") != "" {
+		return nil
+	}
+	return fmt.Errorf("fs.s3a.endpoint is not followed; to reach %s at %s, set AWS_ENDPOINT_URL to that server's URL", root, endpoint)
 }
 
 // Location is Locate's result as one location.

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"strconv"
 	"strings"
+	"time"
 
+	"sluice/internal/hadoop/config"
 	"sluice/internal/store"
 )
 
@@ -62,13 +65,41 @@ func (s *shell) removeOne(ctx context.Context, found item) error {
 		return isFolder
 	case store.Parent(found.Location) == found.Location:
 		return complaint("Is the root")
-	case minutes > 0 && !s.flags["skipTrash"]:
-		return complaint("fs.trash.interval is set, but Sluice keeps no trash; -skipTrash deletes for good")
+	case minutes > 0 && !s.flags["skipTrash"] && !strings.Contains(found.Location, "/"+trashName+"/") && store.Name(found.Location) != trashName:
+		if err := s.trash(ctx, found); err != nil {
+			return complaint("Failed to move to trash: " + err.Error() + ". Consider using -skipTrash option")
+		}
+		return nil
 	}
 	if err := found.store.RemoveAll(ctx, found.Location); err != nil {
 		return err
 	}
 	s.printf("Deleted %s\n", s.nameOf(found))
+	return nil
+}
+
+const trashName = ".Trash"
+
+// trash moves an item under the user's home on its own file system, where a NameNode expires it.
+func (s *shell) trash(ctx context.Context, found item) (err error) {
+	root, path := config.Split(found.Location)
+	home := root + "/user/" + config.User()
+	if root == "" {
+		if home, err = os.UserHomeDir(); err != nil {
+			return err
+		}
+	}
+	target := store.Join(home, trashName+"/Current"+path)
+	if _, err := found.store.Stat(ctx, target); err == nil {
+		target += strconv.FormatInt(time.Now().UnixMilli(), 10)
+	}
+	if err := store.MkdirAll(ctx, found.store, store.Parent(target)); err != nil {
+		return err
+	}
+	if err := found.store.Rename(ctx, found.Location, target); err != nil {
+		return err
+	}
+	s.printf("Moved: '%s' to trash at: %s\n", s.nameOf(found), s.nameOf(item{shown: target}))
 	return nil
 }
 

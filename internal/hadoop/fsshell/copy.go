@@ -5,12 +5,29 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"sluice/internal/store"
 )
+
+// Copy copies a file or a folder from one location to another, which does not exist yet.
+func Copy(ctx context.Context, from, to string) error {
+	source, err := look(ctx, from, from)
+	if err != nil {
+		return err
+	}
+	if !source.exists {
+		return fs.ErrNotExist
+	}
+	target, err := look(ctx, to, to)
+	if err != nil {
+		return err
+	}
+	return new(shell).copyTree(ctx, source, target)
+}
 
 // destination takes the last operand from the others. With only one, it is the working folder.
 func destination(operands []string) (sources []string, target string) {
@@ -22,7 +39,7 @@ func destination(operands []string) (sources []string, target string) {
 
 func (s *shell) put(ctx context.Context, operands []string) {
 	sources, written := destination(operands)
-	if len(sources) == 1 && sources[0] == "-" {
+	if len(sources) == 1 && (sources[0] == "-" || sources[0] == "/dev/stdin") {
 		target, err := s.place(ctx, written)
 		if err == nil {
 			err = s.create(ctx, target, func(w io.Writer) error {
@@ -60,7 +77,7 @@ func (s *shell) move(ctx context.Context, operands []string) {
 		if target.exists {
 			return about(target.shown, isPresent)
 		}
-		if source.store != target.store {
+		if source.root() != target.root() {
 			return about(source.shown, complaint("Does not match target filesystem"))
 		}
 		return about(target.shown, source.store.Rename(ctx, source.Location, target.Location))
@@ -144,7 +161,12 @@ func (s *shell) create(ctx context.Context, target item, fill func(io.Writer) er
 	case target.exists && !s.flags["f"]:
 		return about(target.shown, isPresent)
 	case target.exists && !target.Mode.IsRegular():
-		return about(target.shown, complaint("Is not a regular file"))
+		return about(target.shown, isNotFile)
+	case target.Link: // The link stays, and leads to the new content.
+		var err error
+		if target.Location, err = target.store.Resolve(ctx, target.Location); err != nil {
+			return about(target.shown, err)
+		}
 	}
 	partial := store.Join(store.Parent(target.Location), "._COPYING_"+rand.Text())
 	file, err := target.store.Create(ctx, partial)

@@ -27,6 +27,12 @@ type item struct {
 
 func (i item) isFolder() bool { return i.exists && i.Mode.IsDir() }
 
+// root is empty on the local disk.
+func (i item) root() string {
+	root, _ := config.Split(i.Location)
+	return root
+}
+
 // look describes a location, which need not exist.
 func look(ctx context.Context, location, shown string) (item, error) {
 	holder, err := store.For(location)
@@ -52,7 +58,7 @@ func (s *shell) place(ctx context.Context, written string) (item, error) {
 // onLocalDisk rewrites an operand that is local whatever the default file system is.
 func (s *shell) onLocalDisk(written string) string {
 	base, rest, err := s.config.Locate(written)
-	if err != nil || filepath.IsAbs(config.Join(base, rest)) || strings.Contains(written, ":/") {
+	if err == nil && filepath.IsAbs(config.Join(base, rest)) || strings.Contains(written, ":/") {
 		return written
 	}
 	absolute, err := filepath.Abs(written)
@@ -90,6 +96,7 @@ func (s *shell) matches(ctx context.Context, written string) ([]item, error) {
 // shownLike writes a location in the manner of the pattern that found it.
 func shownLike(written, base, location string) string {
 	root, inner := config.Split(location)
+	scheme, rest, _ := strings.Cut(written, ":")
 	switch {
 	case base != "":
 		_, from := config.Split(base)
@@ -99,8 +106,11 @@ func shownLike(written, base, location string) string {
 		return inner
 	case root == "":
 		return "file://" + inner
+	case strings.HasPrefix(rest, "///"):
+		return scheme + "://" + inner
 	}
-	return location
+	_, host, _ := strings.Cut(root, "://")
+	return scheme + "://" + host + inner
 }
 
 // each visits everything that the operands match, and reports what goes wrong.

@@ -3,7 +3,6 @@ package fsshell
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"sluice/internal/store"
 )
@@ -22,7 +22,26 @@ func orHere(operands []string) []string {
 	return operands
 }
 
+// An entry is a line of ls or du, as JSON.
+type entry struct {
+	Path     string    `json:"path"`
+	Folder   bool      `json:"folder"`
+	Size     int64     `json:"size"`
+	Modified time.Time `json:"modified,omitzero"`
+}
+
+func (s *shell) startEntries() {
+	if s.JSON {
+		s.entries = []entry{}
+	}
+}
+
+func (s *shell) addEntry(i item, size int64) {
+	s.entries = append(s.entries, entry{i.shown, i.isFolder(), size, i.ModTime})
+}
+
 func (s *shell) list(ctx context.Context, operands []string) {
+	s.startEntries()
 	l := lister{shell: s, owners: map[[2]uint32][2]string{}, sizeWidth: 10}
 	s.each(ctx, orHere(operands), func(found item) error {
 		if !found.isFolder() || s.flags["d"] {
@@ -44,7 +63,7 @@ func (l *lister) folder(ctx context.Context, folder item, visited store.Visited)
 	if err != nil {
 		return err
 	}
-	if len(children) > 0 && !l.flags["R"] && !l.flags["C"] {
+	if len(children) > 0 && !l.flags["R"] && !l.flags["C"] && !l.JSON {
 		l.printf("Found %d items\n", len(children))
 	}
 	if l.flags["t"] {
@@ -76,6 +95,10 @@ func (l *lister) print(ctx context.Context, items []item, visited store.Visited)
 }
 
 func (l *lister) line(i item, owner [2]string) {
+	if l.JSON {
+		l.addEntry(i, i.Size)
+		return
+	}
 	if !l.flags["C"] {
 		copies := "1"
 		if i.isFolder() {
@@ -122,54 +145,4 @@ func (s *shell) size(bytes int64) string {
 		return fmt.Sprintf("%d %c", bytes/unit, prefixes[0])
 	}
 	return fmt.Sprintf("%.1f %c", float64(bytes)/float64(unit), prefixes[0])
-}
-
-// usage is du. Hadoop's second column counts replicas too; here it repeats the first.
-func (s *shell) usage(ctx context.Context, operands []string) {
-	var sizes, names []string
-	width := 0
-	s.each(ctx, orHere(operands), func(found item) (err error) {
-		items := []item{found}
-		if found.isFolder() && !s.flags["s"] {
-			items, err = found.children(ctx)
-		}
-		for _, i := range items {
-			total, err := i.totalSize(ctx)
-			s.fail(err)
-			sizes, names = append(sizes, s.size(total)), append(names, s.nameOf(i))
-			width = max(width, len(s.size(total)))
-		}
-		return err
-	})
-	for n, size := range sizes {
-		s.printf("%-*s  %-*s  %s\n", width, size, width, size, names[n])
-	}
-}
-
-func (i item) totalSize(ctx context.Context) (total int64, err error) {
-	err = i.walk(ctx, store.Visited{}, func(below item) error {
-		if !below.isFolder() {
-			total += below.Size
-		}
-		return nil
-	})
-	return total, err
-}
-
-func (s *shell) test(ctx context.Context, operands []string) {
-	if len(s.flags) != 1 || len(operands) != 1 {
-		s.fail(complaint("Give one of -e, -d, -f, -s and -z, and one path"))
-		s.status = statusMisuse
-		return
-	}
-	items, err := s.matches(ctx, operands[0])
-	if err != nil && !errors.Is(err, isMissing) {
-		s.fail(err)
-	}
-	if len(items) == 0 || slices.ContainsFunc(items, func(i item) bool {
-		return s.flags["d"] && !i.isFolder() || s.flags["f"] && i.isFolder() ||
-			s.flags["s"] && i.Size == 0 || s.flags["z"] && i.Size != 0
-	}) {
-		s.status = statusFailed
-	}
 }

@@ -17,6 +17,9 @@ import (
 func (i item) isMarker() bool { return !i.named && store.Name(i.Location) == "_SUCCESS" }
 
 func (i item) writeTo(ctx context.Context, w io.Writer, compression plan.Codec) error {
+	if !i.Mode.IsRegular() { // A pipe's size says nothing of its content.
+		return about(i.shown, isNotFile)
+	}
 	file, err := i.store.Open(ctx, i.File, 0, i.Size)
 	if err != nil {
 		return about(i.shown, err)
@@ -70,6 +73,10 @@ func (s *shell) text(ctx context.Context, file item) error {
 		return about(file.shown, err)
 	case strings.HasPrefix(start, "\x1f\x8b"):
 		compression = plan.Gzip
+	case strings.HasSuffix(file.Location, ".lzo"):
+		return about(file.shown, complaint("Is compressed with LZO, which Sluice cannot read; pipe -cat into lzop -d"))
+	case start == "Obj\x01":
+		return about(file.shown, complaint("Is an Avro file, which Sluice cannot read"))
 	case start == "SEQ\x06":
 		return about(file.shown, complaint("Is a SequenceFile, which Sluice cannot read"))
 	}
@@ -98,6 +105,10 @@ func (s *shell) merge(ctx context.Context, operands []string) {
 		files = append(files, slices.DeleteFunc(items, item.isFolder)...)
 		return err
 	})
+	if written := operands[last]; s.status == 0 && (written == "-" || written == "/dev/stdout") {
+		s.fail(s.concatenate(ctx, s.Out, files))
+		return
+	}
 	target, err := s.place(ctx, s.onLocalDisk(operands[last]))
 	if s.fail(err); s.status != 0 {
 		return
@@ -109,7 +120,7 @@ func (s *shell) merge(ctx context.Context, operands []string) {
 
 func (s *shell) concatenate(ctx context.Context, w io.Writer, files []item) (err error) {
 	for _, file := range files {
-		empty := file.Size == 0 || file.isMarker()
+		empty := file.Mode.IsRegular() && file.Size == 0 || file.isMarker()
 		if !empty {
 			err = file.writeTo(ctx, w, "")
 		}

@@ -5,6 +5,7 @@ package fsshell
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -27,8 +28,8 @@ const Usage = `  ls [-R] [-d] [-C] [-h] [-t] [-S] [-r] [PATH...]
   rm [-r] [-f] [-skipTrash] PATH...
   rmdir PATH...
   mv PATH... DEST
-  test -e|-d|-f|-s|-z PATH
-  du [-s] [-h] PATH...
+  test -e|-d|-f|-s|-z|-r|-w PATH
+  du [-s] [-h] [-v] PATH...
   touchz PATH...
 
 Each may be written with a hyphen, as -ls. A path may be a glob. One without a scheme is on
@@ -48,6 +49,8 @@ type Streams struct {
 	Out, Err io.Writer
 	// Terminal says that people read Out, so control characters in names are spelt out.
 	Terminal bool
+	// JSON makes ls and du print one array of objects.
+	JSON bool
 }
 
 // A shell is one run of a subcommand.
@@ -57,6 +60,8 @@ type shell struct {
 	name   string
 	flags  map[string]bool
 	status int
+	// entries are what ls or du has found, under JSON.
+	entries []entry
 }
 
 // A subcommand takes at least some operands, after flags. Those that only tune Hadoop's client are
@@ -69,12 +74,12 @@ type subcommand struct {
 }
 
 func subcommands() map[string]subcommand {
-	const listing, copying = "R d C h t S r q", "f p l d t= q= crc ignoreCrc"
+	const listing, copying = "R d C h t S r q l", "f p l d t= q= crc ignoreCrc"
 	put := subcommand{(*shell).put, copying, "", 1}
 	get := subcommand{(*shell).get, copying, "", 1}
 	return map[string]subcommand{
 		"ls": {(*shell).list, listing, "", 0}, "lsr": {(*shell).list, listing, "R", 0},
-		"du": {(*shell).usage, "s h x", "", 0}, "dus": {(*shell).usage, "s h x", "s", 0},
+		"du": {(*shell).usage, "s h v x", "", 0}, "dus": {(*shell).usage, "s h v x", "s", 0},
 		"cat": {(*shell).cat, "ignoreCrc", "", 1}, "text": {(*shell).cat, "ignoreCrc", "decompress", 1},
 		"put": put, "copyFromLocal": put, "moveFromLocal": {(*shell).put, copying, "move", 1},
 		"get": get, "copyToLocal": get, "cp": {(*shell).copy, copying, "", 2},
@@ -84,7 +89,7 @@ func subcommands() map[string]subcommand {
 		"rmr":      {(*shell).remove, "f skipTrash safely", "r", 1},
 		"rmdir":    {(*shell).removeFolders, "-ignore-fail-on-non-empty", "", 1},
 		"mv":       {(*shell).move, "", "", 2},
-		"test":     {(*shell).test, "e d f s z", "", 1},
+		"test":     {(*shell).test, "e d f s z r w", "", 1},
 		"touchz":   {(*shell).touch, "", "", 1},
 	}
 }
@@ -126,6 +131,9 @@ func (s *shell) dispatch(ctx context.Context, args []string) (err error) {
 	if err == nil {
 		sub.run(s, ctx, operands)
 	}
+	if s.entries != nil {
+		s.fail(json.NewEncoder(s.Out).Encode(s.entries))
+	}
 	return err
 }
 
@@ -161,10 +169,9 @@ func (s *shell) parseFlags(sub subcommand, args []string) ([]string, error) {
 			break
 		} else if slices.Contains(known, flag+"=") && len(args) > 0 {
 			args = args[1:]
-		} else if !slices.Contains(known, flag) {
+		} else if !s.setFlags(known, flag) && !s.setFlags(known, strings.Split(flag, "")...) { // As in rm -rf.
 			return nil, fmt.Errorf("Illegal option -%s", flag) //nolint:staticcheck // Hadoop's words.
 		}
-		s.flags[flag] = true
 	}
 	if len(args) < sub.operands {
 		return nil, fmt.Errorf("Not enough arguments: expected %d but got %d", sub.operands, len(args)) //nolint:staticcheck // Likewise.
@@ -173,6 +180,17 @@ func (s *shell) parseFlags(sub subcommand, args []string) ([]string, error) {
 		return nil, errors.New("a path is empty")
 	}
 	return args, nil
+}
+
+// setFlags sets all of flags if all are known, and otherwise none.
+func (s *shell) setFlags(known []string, flags ...string) bool {
+	if slices.ContainsFunc(flags, func(flag string) bool { return !slices.Contains(known, flag) }) {
+		return false
+	}
+	for _, flag := range flags {
+		s.flags[flag] = true
+	}
+	return true
 }
 
 // printf leaves a failed write for Run to find when it flushes.
@@ -194,6 +212,7 @@ const (
 	isPresent    complaint = "File exists"
 	isFolder     complaint = "Is a directory"
 	isNotFolder  complaint = "Is not a directory"
+	isNotFile    complaint = "Is not a regular file"
 	isNotEmpty   complaint = "Directory is not empty"
 	isNotZero    complaint = "Not a zero-length file"
 	isForbidden  complaint = "Permission denied"
