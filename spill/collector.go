@@ -41,13 +41,16 @@ func newCollector(m memory, config Config, spill func(*generation) error) *colle
 }
 
 // add takes records up to the first that is too large for the arena, and returns their number.
-func (c *collector) add(data []byte, records []Record) (int, error) {
+// Each has repeats more copies, if repeats is not nil.
+func (c *collector) add(data []byte, records []Record, repeats []uint32) (int, error) {
 	for done := 0; done < len(records); {
-		if c.modeLeft == 0 {
-			c.chooseMode()
+		if c.modeLeft == 0 || repeats != nil && !c.grouping {
+			c.chooseMode(repeats != nil)
 		}
-		taken, need := c.addInMode(data, records[done:min(done+c.modeLeft, len(records))])
-		done += taken
+		taken, need := c.addInMode(data, records[done:min(done+c.modeLeft, len(records))], repeats)
+		if done += taken; repeats != nil {
+			repeats = repeats[taken:]
+		}
 		if int(need) > len(c.arena) {
 			return done, nil
 		}
@@ -60,10 +63,10 @@ func (c *collector) add(data []byte, records []Record) (int, error) {
 	return len(records), nil
 }
 
-func (c *collector) addInMode(data []byte, records []Record) (taken int, need uint32) {
+func (c *collector) addInMode(data []byte, records []Record, repeats []uint32) (taken int, need uint32) {
 	before := c.gen.keys
 	if c.grouping {
-		taken, need = c.grouper.add(data, records)
+		taken, need = c.grouper.add(data, records, repeats)
 	} else {
 		taken, need = c.addPlain(data, records)
 	}
@@ -72,13 +75,13 @@ func (c *collector) addInMode(data []byte, records []Record) (taken int, need ui
 	return taken, need
 }
 
-func (c *collector) chooseMode() {
+func (c *collector) chooseMode(mustGroup bool) {
 	switch {
 	case !c.grouping:
 		// The table must not lead to a list that is older than a plain cell of the same key.
 		c.grouper.forget(firstSlots)
 		c.grouping, c.modeLeft = true, sampleRecords
-	case sampleRecords-c.newKeys >= sampleRecords/repeatShare:
+	case mustGroup || sampleRecords-c.newKeys >= sampleRecords/repeatShare:
 		c.modeLeft = sampleRecords
 	default:
 		c.grouping, c.modeLeft = false, plainRecords

@@ -19,6 +19,8 @@ const (
 	maxRepeats = 1<<31 - 1
 )
 
+var noRepeats [probeBatch]uint32
+
 // A slot holds a key's hash and the offset of that key in its list cell, or is zero.
 type slot struct{ hash, key uint32 }
 
@@ -40,7 +42,8 @@ func (g *grouper) forget(size int) {
 	clear(g.table)
 }
 
-func (g *grouper) add(data []byte, records []Record) (taken int, need uint32) {
+// add takes repeats more copies of each record, if repeats is not nil.
+func (g *grouper) add(data []byte, records []Record, repeats []uint32) (taken int, need uint32) {
 	var hashes [probeBatch]uint32
 	for taken < len(records) && need == 0 {
 		batch := records[taken:min(taken+probeBatch, len(records))]
@@ -53,7 +56,11 @@ func (g *grouper) add(data []byte, records []Record) (taken int, need uint32) {
 		}
 		g.warm(hashes[:len(batch)])
 		var n int
-		n, need = g.addHashed(data, batch, hashes[:len(batch)])
+		if repeats == nil {
+			n, need = g.addHashed(data, batch, hashes[:len(batch)], noRepeats[:])
+		} else {
+			n, need = g.addHashed(data, batch, hashes[:len(batch)], repeats[taken:])
+		}
 		taken += n
 	}
 	return taken, need
@@ -68,14 +75,17 @@ func hashShort(high, low uint64) uint32 {
 func (g *grouper) warm(hashes []uint32) {
 	table, arena, touched := g.table, g.arena, g.touched
 	mask, last := uint32(len(table)-1), uint32(len(arena)-1)
-	for _, hash := range hashes {
-		key := table[hash&mask].key
+	var keys [probeBatch]uint32
+	for i, hash := range hashes {
+		keys[i] = table[hash&mask].key
+	}
+	for _, key := range keys[:len(hashes)] {
 		touched += arena[key] + arena[min(key+40, last)]
 	}
 	g.touched = touched
 }
 
-func (g *grouper) addHashed(data []byte, records []Record, hashes []uint32) (taken int, need uint32) {
+func (g *grouper) addHashed(data []byte, records []Record, hashes, repeats []uint32) (taken int, need uint32) {
 	arena := g.arena
 	for i, r := range records {
 		key, value, hash := data[r.Key:r.Value], data[r.Value:r.End], hashes[i]
@@ -90,12 +100,12 @@ func (g *grouper) addHashed(data []byte, records []Record, hashes []uint32) (tak
 			}
 		}
 		if table[at].key == 0 {
-			need = g.startList(&table[at], hash, key, value)
-		} else if state := stateAt(arena, table[at].key+uint32(len(key))); state.repeats() < maxRepeats &&
+			need = g.startList(&table[at], hash, key, value, repeats[i])
+		} else if state := stateAt(arena, table[at].key+uint32(len(key))); state.repeats()+repeats[i] < maxRepeats &&
 			equal(arena[state.value():][:state.valueLen()], value) {
-			state.setRepeats(state.repeats() + 1)
-		} else {
-			need = g.extendList(state, value)
+			state.setRepeats(state.repeats() + repeats[i] + 1)
+		} else if need = g.extendList(state, value); need == 0 {
+			state.setRepeats(repeats[i])
 		}
 		if need > 0 {
 			return i, need
@@ -118,7 +128,7 @@ func equal(a, b []byte) bool {
 	return first|second == 0
 }
 
-func (g *grouper) startList(free *slot, hash uint32, key, value []byte) (need uint32) {
+func (g *grouper) startList(free *slot, hash uint32, key, value []byte, repeats uint32) (need uint32) {
 	size := listCellBytes(uint32(len(key)), uint32(len(value)))
 	if !g.fits(size) {
 		return size
@@ -128,6 +138,7 @@ func (g *grouper) startList(free *slot, hash uint32, key, value []byte) (need ui
 	state := stateAt(g.arena, keyEnd)
 	state.setChunk(keyEnd+listStateBytes, g.next+size)
 	state.putValue(g.arena, keyEnd+listStateBytes, value)
+	state.setRepeats(repeats)
 	g.endKeyCell(listCell, size, key, value)
 
 	*free = slot{hash, keyStart}

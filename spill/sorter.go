@@ -38,6 +38,7 @@ type Sorter struct {
 	dir       string
 	config    Config
 	memory    memory
+	cache     repeatCache
 	collector *collector
 
 	// runs holds the segments of each spill, oldest first.
@@ -62,6 +63,7 @@ func NewSorter(ctx context.Context, dir string, buffer *Buffer, config Config) *
 func newSorter(ctx context.Context, dir string, m memory, config Config) *Sorter {
 	s := &Sorter{ctx: ctx, dir: dir, config: config, memory: m}
 	s.collector = newCollector(m, config, s.spillGeneration)
+	s.cache = repeatCache{pass: s.collect, resting: min(sampleRecords, len(m.arena)/256)} // A small map never pays for it.
 	return s
 }
 
@@ -72,13 +74,16 @@ func (s *Sorter) withoutCombiner(m memory) *Sorter {
 }
 
 // Add copies the batch's records, each of less than 1 GiB. It blocks while the buffer is full.
-func (s *Sorter) Add(batch Batch) error {
-	for records := batch.Records; ; records = records[1:] {
-		taken, err := s.collector.add(batch.Data, records)
+func (s *Sorter) Add(batch Batch) error { return s.cache.add(batch.Data, batch.Records) }
+
+// collect takes repeats only with records that every arena has room for.
+func (s *Sorter) collect(data []byte, records []Record, repeats []uint32) error {
+	for ; ; records = records[1:] {
+		taken, err := s.collector.add(data, records, repeats)
 		if records = records[taken:]; err != nil || len(records) == 0 {
 			return err
 		}
-		if err := s.spillAlone(batch.Data, records[0]); err != nil {
+		if err := s.spillAlone(data, records[0]); err != nil {
 			return err
 		}
 	}
@@ -142,6 +147,9 @@ func (s *Sorter) Finish(path string) (spills int, err error) {
 		err = s.writeOutput(path)
 		return max(s.spills, 1), err
 	}
+	if err := s.cache.flush(); err != nil {
+		return 0, err
+	}
 	if err := s.collector.flush(); err != nil {
 		return 0, err
 	}
@@ -168,6 +176,9 @@ func (s *Sorter) writeOutput(path string) error {
 
 // writeAll writes a segment for each partition: straight from memory if nothing was spilled.
 func (s *Sorter) writeAll(w *runWriter) error {
+	if err := s.cache.flush(); err != nil {
+		return err
+	}
 	if err := s.collector.wait(); err != nil {
 		return err
 	}

@@ -6,11 +6,11 @@ import (
 	"sluice/internal/plan"
 )
 
-// keyStride is the bytes between the lines that a Scale looks at.
-const keyStride = 2 << 10
+// A Scale looks at a line every minStride bytes, or every so small a share of those so far.
+const minStride, strideShare = 1 << 10, 1 << 10
 
 // A Scale finds the key with the most lines in a stream that is grouped by key. It reads a line
-// every few KiB, and searches for a key's ends only where the key has changed. So it costs next to
+// now and then, and searches for a key's ends only where the key has changed. So it costs next to
 // nothing, and may overlook only a key whose lines fit between two looks.
 type Scale struct {
 	blockWriter
@@ -32,13 +32,14 @@ func NewScale(shuffle *plan.Shuffle, stored plan.Framing) (*Scale, bool) {
 		return nil, false
 	}
 	s := &Scale{keys: newKeyFinder(shuffle.Key.Separator, shuffle.Key.Fields)}
+	seen := 0
 	s.parse = func(block []byte, _ bool) (int, int, error) {
 		used := wholeLines(block, false)
 		for lines := block[:used]; len(lines) > 0; {
-			at := min(keyStride, len(lines)-1)
+			at := min(max(minStride, seen/strideShare), len(lines)-1)
 			end := at + bytes.IndexByte(lines[at:], '\n') + 1
 			s.weigh(lines[:end])
-			lines = lines[end:]
+			lines, seen = lines[end:], seen+end
 		}
 		return used, 0, nil
 	}
