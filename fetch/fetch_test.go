@@ -159,3 +159,31 @@ func TestReceiversOwnFailureIsNotBlamedOnTheServer(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestOnlyWhatCrossesANetworkAndShrinksIsCompressed(t *testing.T) {
+	for _, c := range []struct{ afar, shrinks bool }{{true, true}, {true, false}, {false, true}} {
+		s := newShelf(t, 10, 900_000, 0)
+		if c.shrinks {
+			s.data["map-1"] = bytes.Repeat([]byte("some text "), 90_000)
+			s.write(t, "map-1", s.data["map-1"])
+		}
+		var sent atomic.Int64
+		copied, err := s.copyAll(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if c.afar {
+				r.RemoteAddr = "192.0.2.1:1"
+			}
+			whole := httptest.NewRecorder()
+			s.handler().ServeHTTP(whole, r)
+			w.Header().Set("Content-Encoding", whole.Header().Get("Content-Encoding"))
+			body := whole.Body.Bytes()
+			if sent.Load() == 0 {
+				body = body[:len(body)/2] // A break must be resumed in either form.
+			}
+			sent.Add(int64(len(body)))
+			_, _ = w.Write(body)
+		}), Options{Token: token})
+		if compressed := sent.Load() < 100_000; copied != 3 || err != nil || compressed != (c.afar && c.shrinks) {
+			t.Errorf("%+v: copied %d in %d bytes: %v", c, copied, sent.Load(), err)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import "encoding/binary"
 // A request is JSON, posted to segmentsPath with the token as a bearer. The response has, for each
 // output in turn, a header and then the segment's bytes. A header is, little-endian: 1 if the
 // output is held and else 0, the segment's size (8 bytes), its widest block and its CRC-32C (4 each).
+// Between machines, a response that shrinks is compressed as one S2 stream.
 const (
 	segmentsPath = "/shuffle/v1/segments"
 	headerBytes  = 17

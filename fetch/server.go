@@ -28,7 +28,7 @@ func Handler(token string, locate Locator) http.Handler {
 			http.Error(w, "bad request", http.StatusBadRequest)
 			return
 		}
-		serve(w, asked, locate)
+		serve(w, asked, locate, crossesNetwork(r))
 	})
 	return mux
 }
@@ -42,7 +42,7 @@ type reply struct {
 	offset, size int64
 }
 
-func serve(w http.ResponseWriter, asked request, locate Locator) {
+func serve(w http.ResponseWriter, asked request, locate Locator, mayCompress bool) {
 	replies := make([]reply, len(asked.Outputs))
 	var length int64
 	for i, output := range asked.Outputs {
@@ -60,9 +60,21 @@ func serve(w http.ResponseWriter, asked request, locate Locator) {
 		asked.Skip = 0
 		length += headerBytes + replies[i].size
 	}
-	// A known length lets the kernel send the files without a copy, and shows a response cut short.
-	w.Header().Set("Content-Length", strconv.FormatInt(length, 10))
 	w.Header().Set("Content-Type", "application/octet-stream")
+	if mayCompress && shrinks(replies) {
+		w.Header().Set("Content-Encoding", s2Encoding)
+		packed := compressing(w)
+		sendAll(struct{ io.Writer }{packed}, replies) // Its ReadFrom would end a block at every segment.
+		_ = packed.Close()
+		return
+	}
+	// A known length lets the kernel send the files without a copy.
+	w.Header().Set("Content-Length", strconv.FormatInt(length, 10))
+	sendAll(w, replies)
+}
+
+// sendAll stops at an error, which the client meets as a response cut short.
+func sendAll(w io.Writer, replies []reply) {
 	for _, reply := range replies {
 		if reply.send(w) != nil {
 			return

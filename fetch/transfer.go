@@ -155,7 +155,7 @@ func (t *transfer) connect() error {
 	if err != nil {
 		return err
 	}
-	t.body = response.Body
+	t.body = decompressed(response)
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s answered %s", t.address, response.Status)
 	}

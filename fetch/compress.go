@@ -1,0 +1,60 @@
+package fetch
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+)
+
+const (
+	s2Encoding = "s2"
+	// sampleBytes of a response decide whether it is compressed. A shorter one never is.
+	sampleBytes = 32 << 10
+)
+
+// crossesNetwork tells a request from another machine. Within one, both ends have the same address.
+func crossesNetwork(r *http.Request) bool {
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	remote, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return local != nil && !local.IP.Equal(net.ParseIP(remote))
+}
+
+// shrinks reports whether a sample of the largest segment loses a third, which repays the time
+// that compressing takes. A failure to read it is left for sending to meet.
+func shrinks(replies []reply) bool {
+	if len(replies) == 0 {
+		return false
+	}
+	largest := slices.MaxFunc(replies, func(a, b reply) int { return cmp.Compare(a.size, b.size) })
+	if largest.size*int64(len(replies)) < sampleBytes {
+		return false
+	}
+	file, err := os.Open(largest.path)
+	if err != nil {
+		return false
+	}
+	sample := make([]byte, min(largest.size, sampleBytes))
+	_, err = file.ReadAt(sample, largest.offset+(largest.size-int64(len(sample)))/2)
+	return errors.Join(err, file.Close()) == nil && 3*len(s2.Encode(nil, sample)) < 2*len(sample)
+}
+
+func compressing(w io.Writer) *s2.Writer {
+	return s2.NewWriter(w, s2.WriterConcurrency(1), s2.WriterBlockSize(copyBytes))
+}
+
+// decompressed is a response's body as the server had it.
+func decompressed(response *http.Response) io.ReadCloser {
+	if response.Header.Get("Content-Encoding") != s2Encoding {
+		return response.Body
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{s2.NewReader(response.Body, s2.ReaderMaxBlockSize(copyBytes)), response.Body}
+}
