@@ -37,25 +37,10 @@ func (c *Command) namesBuiltin() bool {
 	return strings.HasPrefix(strings.ToLower(c.written()), builtinPrefix)
 }
 
-func (c *Command) builtin() string {
-	if c == nil {
-		return ""
-	}
-	return c.Builtin
-}
-
-// checkBuiltins refuses a combiner that would make the answer depend on how often it ran.
+// checkBuiltins refuses a count that would depend on how often a command had combined.
 func (s *Step) checkBuiltins() error {
-	combiner, reducer := s.Combiner.builtin(), s.Reducer.builtin()
-	ignoresRepeats := reducer == "min" || reducer == "max" || reducer == "first"
-	switch {
-	case s.Combiner == nil, combiner == reducer, combiner == "distinct" && ignoresRepeats:
-		return nil
-	case combiner == "count":
-		return s.Errorf("combiner", `builtin:count cannot be the combiner, which may run twice and would then count its own counts; `+
-			`write reducer = "builtin:count" alone, or emit a 1 and use builtin:sum`)
-	case reducer == "count" || combiner != "" && reducer != "":
-		return s.Errorf("combiner", "this combiner would change what builtin:%s finds, which combines by itself; remove the combiner", reducer)
+	if s.Reducer != nil && s.Reducer.Builtin == "count" && s.Combiner != nil && s.Combiner.Builtin == "" {
+		return s.Errorf("combiner", "builtin:count would count this combiner's lines, not the mapper's; remove the combiner, for a built-in combines by itself")
 	}
 	return nil
 }

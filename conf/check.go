@@ -1,63 +1,89 @@
 package conf
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // check refuses settings that are each valid but make no sense together.
 func (j *Job) check() error {
-	if err := j.checkEnv(); err != nil {
+	if err := j.checkEnv(j.Env); err != nil {
 		return err
 	}
-	for _, step := range j.Steps {
-		if err := step.check(); err != nil {
-			return err
-		}
+	for i, step := range j.Steps {
+		err := cmp.Or(j.checkEnv(step.Env), step.checkShuffle(), step.checkFolders(i == len(j.Steps)-1))
 		for _, source := range step.Sources {
-			if err := source.check(); err != nil {
-				return err
-			}
+			err = cmp.Or(err, source.check())
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (j *Job) checkEnv() error {
+func (j *Job) checkEnv(env map[string]string) error {
 	for _, name := range j.PassEnv {
-		if _, set := j.Env[name]; set {
+		if _, set := env[name]; set {
 			return j.Errorf("pass_env", "%s is in both env and pass_env; keep one", name)
 		}
 	}
-	return j.checkSwallowedKeys()
+	return nil
 }
 
-// checkSwallowedKeys catches a setting written below the heading [env], which makes it a variable.
-// Between braces, or as env.NAME, a variable may have any name.
+// checkSwallowedKeys catches a setting written below a heading such as [env], which makes it an entry.
+// Between braces, or as env.NAME, an entry may have any name.
 func (j *Job) checkSwallowedKeys() error {
-	if !j.Has("env") || !j.file.isHeading(j.values["env"]) {
+	settings := new(Job).plainSettings(new(Step))
+	err := j.refuseBelow("env", "variable", settings)
+	for _, step := range j.Steps {
+		err = cmp.Or(err, step.refuseBelow("env", "variable", settings), step.refuseBelow("side", "side", settings))
+	}
+	return err
+}
+
+func (t Table) refuseBelow(heading, noun string, settings []setting) error {
+	below := t.table(heading)
+	i := slices.IndexFunc(settings, func(s setting) bool { return below.Has(s.key) })
+	if i < 0 || !below.place.heading {
 		return nil
 	}
-	env := j.file.table(j.values["env"])
-	settings := j.topSettings()
-	if i := slices.IndexFunc(settings, func(s setting) bool { return env.Has(s.key) }); i >= 0 {
-		key := settings[i].key
-		return env.Errorf(key, "%s is below [env], which makes it a variable; move it above, or write env = { %[1]s = … }", key)
+	key := settings[i].key
+	return below.Errorf(key, "%s is below [%s], which makes it a %s; move it above, or write %[2]s = { %[1]s = … }", key, heading, noun)
+}
+
+func (s *Step) checkFolders(isLast bool) error {
+	const key = "output_by_first_field"
+	switch {
+	case !s.OutputByFirstField:
+		return nil
+	case !isLast:
+		return s.Errorf(key, "%s arranges the job's output, which only the last step writes; move it there", key)
+	case s.Repeat != nil:
+		return s.Errorf(key, "%s would take a field from what the loop feeds back; set it in a step after the loop", key)
 	}
 	return nil
 }
 
-func (s *Step) check() error {
+func (s *Step) checkShuffle() error {
 	if !s.MapOnly() {
 		return s.checkBuiltins()
 	}
 	if s.Has("reducers") {
-		if key := s.firstOf("reducer", "combiner", "sort"); key != "" {
-			return s.Errorf(key, "%s would never be used, because reducers = 0 makes the job map-only; remove one of them", key)
+		key := s.firstOf("reducer", "combiner", "sort")
+		if s.TotalOrder {
+			key = "total_order"
+		}
+		if key != "" {
+			return s.Errorf(key, "%s would never be used, because reducers = 0 makes the step map-only; remove one of them", key)
 		}
 		return nil
 	}
 	if s.Combiner != nil {
 		return s.Errorf("combiner", "combiner needs a reducer to finish its work; add one, often the same command")
 	}
-	if key := s.firstOf("separator", "key_fields"); key != "" && !s.DropKey {
+	key := s.firstOf("key_fields", "separator")
+	if key != "" && !s.DropKey && (key != "separator" || !s.OutputByFirstField) {
 		return s.Errorf(key, "%s has no effect on a map-only job; add reducer or reducers to group lines by key", key)
 	}
 	return nil
@@ -73,13 +99,8 @@ func (s *Source) check() error {
 	if key := s.firstOf("header", "title_lines", "record_delimiter", "encoding"); key != "" && s.Format == "paths" {
 		return s.Errorf(key, `%s has no effect with format = "paths", which leaves files untouched; remove one of them`, key)
 	}
-	return nil
-}
-
-// firstOf returns the first of keys that the table sets, or "".
-func (t Table) firstOf(keys ...string) string {
-	if i := slices.IndexFunc(keys, t.Has); i >= 0 {
-		return keys[i]
+	if key := s.firstOf("record_delimiter", "encoding"); key != "" && s.ReadsOnlySteps() {
+		return s.Errorf(key, "%s has no effect on a step's result, which is read as it was written; set it where the files are read", key)
 	}
-	return ""
+	return nil
 }

@@ -20,7 +20,6 @@ type file struct {
 	path string
 	// text has no byte-order mark, and its lines end in LF.
 	text string
-	meta toml.MetaData
 }
 
 // readTable parses a file and returns its top level.
@@ -37,9 +36,10 @@ func readTable(path string) (Table, error) {
 	if err := f.checkNesting(); err != nil {
 		return top, err
 	}
-	if f.meta, err = toml.Decode(f.text, &top.values); err != nil {
+	if _, err = toml.Decode(f.text, &top.values); err != nil {
 		return top, f.explainSyntax(err)
 	}
+	top.place = *findPlaces(f.text)
 	return top, nil
 }
 

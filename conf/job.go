@@ -1,11 +1,12 @@
 // Package conf reads job files. It checks everything that the text alone decides, and refuses a
 // mistake with its file, its line and the likely fix. It looks at no other file: paths stay as they
-// were written. The file job.toml in this folder shows every key.
+// were written. The files job.toml and steps.toml in this folder show every key.
 package conf
 
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -37,40 +38,19 @@ type Job struct {
 	SortBuffer int64
 	SpillAt    float64
 
-	// Steps holds the one step whose settings are at the top of the file.
+	// Steps read only from earlier steps, and the last writes Output. A plain job has one.
 	Steps []Step
-}
-
-// A Step says how map output becomes a result.
-type Step struct {
-	Table
-	// Sources holds the one source whose settings are beside the step's.
-	Sources           []Source
-	Reducer, Combiner *Command
-	// Reducers is zero where the engine chooses, or the step is MapOnly.
-	Reducers  int
-	Separator string
-	KeyFields int
-	Sort      string
-	DropKey   bool
-	Compress  string // "gzip", "zstd" or empty.
-}
-
-// MapOnly reports whether the step's result is its mappers' output, in input order.
-func (s *Step) MapOnly() bool {
-	if s.Has("reducers") {
-		return s.Reducers == 0
-	}
-	return s.Reducer == nil && s.Sort == ""
 }
 
 // A Source says how input reaches a mapper.
 type Source struct {
 	Table
 	// Input is empty if the file leaves it to the command line.
-	Input        []string
-	AllowMissing bool
-	Mapper       *Command
+	Input []string
+	// Inherits says that Input is the step's, and Fed that a loop replaces it with each round's result.
+	Inherits, Fed bool
+	AllowMissing  bool
+	Mapper        *Command
 
 	Format          string // "lines", "csv" or "paths".
 	CSVDelimiter    string
@@ -83,6 +63,11 @@ type Source struct {
 	SplitSize    int64
 	LinesPerTask int
 	Pack         bool
+}
+
+// ReadsOnlySteps reports whether all of the source's input is the results of earlier steps.
+func (s *Source) ReadsOnlySteps() bool {
+	return len(s.Input) > 0 && !slices.ContainsFunc(s.Input, func(input string) bool { return !strings.HasPrefix(input, stepPrefix) })
 }
 
 // A Command is a Script for bash, an Argv to run as it is, or the name of a Builtin, such as "sum".
@@ -99,11 +84,10 @@ func Load(path string) (*Job, error) {
 		return nil, err
 	}
 	job := newJob(DefaultName(path), top)
-	if err := top.decode(job.topSettings()); err != nil {
-		return nil, err
-	}
-	if err := job.check(); err != nil {
-		return nil, err
+	for _, pass := range []func() error{job.read, job.checkSwallowedKeys, job.link, job.check} {
+		if err := pass(); err != nil {
+			return nil, err
+		}
 	}
 	return job, nil
 }
@@ -115,10 +99,12 @@ func DefaultName(path string) string {
 }
 
 func newJob(name string, top Table) *Job {
-	source := Source{Table: top, Format: "lines", CSVDelimiter: ",", Pack: true}
-	step := Step{Table: top, Sources: []Source{source}, Separator: "\t", KeyFields: 1}
 	return &Job{
 		Table: top, Name: name, IfExists: "fail", Attempts: 4, Speculate: true, IdleTimeout: 10 * time.Minute,
-		OKExitCodes: []int{0}, Steps: []Step{step},
+		OKExitCodes: []int{0},
 	}
+}
+
+func newSource(table Table) Source {
+	return Source{Table: table, Format: "lines", CSVDelimiter: ",", Pack: true}
 }

@@ -3,7 +3,6 @@ package conf
 import (
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"strings"
@@ -56,9 +55,9 @@ func TestSampleFile(t *testing.T) {
 		Attempts: 4, IdleTimeout: 10 * time.Minute, Timeout: 2 * time.Hour, OKExitCodes: []int{0},
 		SortBuffer: 64 << 20, SpillAt: 0.8,
 		Steps: []Step{{
-			Reducer: sum, Combiner: sum, Reducers: 4, Separator: "\t", KeyFields: 1, Sort: "-k1,1 -k2,2nr", Compress: "gzip",
+			Name: "daily-hits", Reducer: sum, Combiner: sum, Reducers: 4, Separator: "\t", KeyFields: 1, Sort: "-k1,1 -k2,2nr", Compress: "gzip",
 			Sources: []Source{{
-				Input: []string{"logs/*.csv.gz", "late"}, AllowMissing: true, Mapper: &Command{Script: "python3 map.py"},
+				Input: []string{"logs/*.csv.gz", "late"}, Inherits: true, AllowMissing: true, Mapper: &Command{Script: "python3 map.py"},
 				Format: "csv", CSVDelimiter: ";", Header: "skip", TitleLines: 2, Encoding: "windows-1252",
 				SplitSize: 32 << 20, Pack: true,
 			}},
@@ -69,23 +68,29 @@ func TestSampleFile(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	sameSettings(t, mustLoad(t, ""), &Job{
 		Name: "job", IfExists: "fail", Attempts: 4, Speculate: true, IdleTimeout: 10 * time.Minute, OKExitCodes: []int{0},
-		Steps: []Step{{Separator: "\t", KeyFields: 1, Sources: []Source{{Format: "lines", CSVDelimiter: ",", Pack: true}}}},
+		Steps: []Step{{Name: "job", Separator: "\t", KeyFields: 1, Sources: []Source{{Inherits: true, Format: "lines", CSVDelimiter: ",", Pack: true}}}},
 	})
 }
 
 func TestEveryKeyIsDocumented(t *testing.T) {
-	for path, form := range map[string]string{
-		filepath.Join("..", "docs", "job-file.md"): "(?m)^\\| `KEY` \\|",
-		"job.toml": `(?m)^(# )?KEY = `,
-	} {
-		page, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
+	read := func(paths ...string) (text []byte) {
+		for _, path := range paths {
+			page, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			text = append(text, page...)
 		}
-		for _, s := range newJob("", Table{}).topSettings() {
+		return text
+	}
+	for form, page := range map[string][]byte{
+		"(?m)^\\| `(\\[\\[)?KEY(]])?` \\|":    read("../docs/job-file.md"),
+		`(?m)^((# )?KEY = |\[+(step\.)?KEY])`: read("job.toml", "steps.toml"),
+	} {
+		for _, s := range append(new(Job).plainSettings(new(Step)), new(Repeat).settings()...) {
 			reserved := s.store(nil) == errReserved //nolint:errorlint // It is never wrapped here.
-			if listed := regexp.MustCompile(strings.Replace(form, "KEY", s.key, 1)).Match(page); listed == reserved {
-				t.Errorf("%s: key %s: listed is %v, but reserved is %v", path, s.key, listed, reserved)
+			if listed := regexp.MustCompile(strings.ReplaceAll(form, "KEY", s.key)).Match(page); listed == reserved {
+				t.Errorf("%s: key %s: listed is %v, but reserved is %v", form, s.key, listed, reserved)
 			}
 		}
 	}

@@ -26,7 +26,6 @@ func TestRefusals(t *testing.T) {
 		{"\n[job]\ninput = 'in'", 2, `unknown key "job"`},
 
 		{"\nincremental = true", 2, "incremental is not available"},
-		{"\n[[step]]\nname = 'a'", 2, "step is not available"},
 		{"[schedule]\ncron = '* * * * *'", 1, "schedule is not available"},
 		{"input = ['a', 'logs/{{date-1d}}']", 1, "entry 2 holds the template {{date-1d}}, which is not available"},
 		{"[env]\nA = 'a'\nDAY = '{{date}}'", 3, "env.DAY holds the template"},
@@ -65,9 +64,7 @@ func TestRefusals(t *testing.T) {
 		{"combiner = 'cat'", 1, "needs a reducer"},
 		{"reducer = 'builtin:summ'", 1, `did you mean "sum"?`},
 		{"mapper = 'builtin:sum'", 1, "only be the reducer or the combiner"},
-		{"reducer = 'builtin:sum'\ncombiner = 'builtin:count'", 2, "count its own counts"},
 		{"reducer = 'builtin:count'\ncombiner = 'uniq'", 2, "remove the combiner"},
-		{"reducer = 'builtin:max'\ncombiner = 'builtin:sum'", 2, "remove the combiner"},
 		{"max_running = 0", 1, "at least 1"},
 		{"key_fields = 2", 1, "no effect on a map-only job"},
 		{"csv_delimiter = ';'", 1, `needs format = "csv"`},
@@ -95,12 +92,17 @@ func TestRefusals(t *testing.T) {
 		{"i\x00n\x00", 1, "UTF-16"},
 	} {
 		t.Run(c.content, func(t *testing.T) {
-			_, err := load(t, c.content)
-			place := fmt.Sprintf("job.toml:%d: ", c.line)
-			if err == nil || !strings.HasPrefix(err.Error(), place) || !strings.Contains(err.Error(), c.message) {
-				t.Errorf("got %v\nwant %s… %s", err, place, c.message)
-			}
+			checkRefusal(t, c.content, c.line, c.message)
 		})
+	}
+}
+
+func checkRefusal(t *testing.T, content string, line int, message string) {
+	t.Helper()
+	_, err := load(t, content)
+	place := fmt.Sprintf("job.toml:%d: ", line)
+	if err == nil || !strings.HasPrefix(err.Error(), place) || !strings.Contains(err.Error(), message) {
+		t.Errorf("got %v\nwant %s… %s", err, place, message)
 	}
 }
 
@@ -108,6 +110,8 @@ func FuzzLoad(f *testing.F) {
 	f.Add("input = 'a'\n[env]\nA = 1\n")
 	f.Add("\ufeff\ufeff[[env]]\n")
 	f.Add("'' = 1\nenv = {'' = 2}")
+	f.Add("[[step]]\nname = 'a'\nside.x = 'y'\n[[step.source]]\n[[ 'step' ]]\nname = 'b'\nrepeat = { max = 2, from = 'a' }")
+	f.Add("step = [{ name = 'a', source = [{}, { input = ['step:a'] }] }, # ]\n{ name = 'b' }]")
 	f.Fuzz(func(t *testing.T, content string) {
 		if _, err := load(t, content); err != nil && !strings.HasPrefix(err.Error(), "job.toml:") {
 			t.Errorf("the error does not name the file: %v", err)

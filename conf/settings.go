@@ -3,7 +3,6 @@ package conf
 import (
 	"errors"
 	"math"
-	"slices"
 )
 
 // A setting is a key, and what to do with its value.
@@ -24,14 +23,11 @@ func bind[T any](key string, field *T, read reader[T]) setting {
 
 const (
 	maxReducers = 10_000
-	maxCount    = math.MaxInt32
+	maxSteps    = 1000
+	// maxRounds keeps the folders round-NNNNN in order.
+	maxRounds = 99_999
+	maxCount  = math.MaxInt32
 )
-
-// topSettings are those of a plain job, which writes all three kinds at the top of its file.
-func (j *Job) topSettings() []setting {
-	step := &j.Steps[0]
-	return slices.Concat(j.settings(), step.settings(), step.Sources[0].settings(), reservedSettings())
-}
 
 func (j *Job) settings() []setting {
 	return []setting{
@@ -67,6 +63,26 @@ func (s *Step) settings() []setting {
 		bind("sort", &s.Sort, text),
 		bind("drop_key", &s.DropKey, boolean),
 		bind("compress", &s.Compress, oneOf("gzip", "zstd")),
+		bind("total_order", &s.TotalOrder, boolean),
+		bind("output_by_first_field", &s.OutputByFirstField, boolean),
+		{"side", s.readSides},
+		{"repeat", s.readRepeat},
+		later("source"),
+	}
+}
+
+// ownSettings are those that a [[step]] has under the same names as the job.
+func (s *Step) ownSettings() []setting {
+	return []setting{bind("name", &s.Name, stepName), bind("env", &s.Env, variables)}
+}
+
+func (r *Repeat) settings() []setting {
+	return []setting{
+		bind("max", &r.Max, between(1, maxRounds)),
+		bind("until_zero", &r.UntilZero, counterName),
+		bind("feeds", &r.Feeds, text),
+		bind("from", &r.From, stepReference),
+		bind("keep", &r.Keep, oneOf("last", "all")),
 	}
 }
 
@@ -94,8 +110,7 @@ var errReserved = errors.New("is not available in this version of Sluice")
 func reservedSettings() []setting {
 	var settings []setting
 	for _, key := range []string{
-		"params", "timezone", "incremental", "expect", "notify", "schedule", "skip_bad_lines", "total_order",
-		"output_by_first_field", "side", "repeat", "step", "source",
+		"params", "timezone", "incremental", "expect", "notify", "schedule", "skip_bad_lines",
 	} {
 		settings = append(settings, setting{key, func(any) error { return errReserved }})
 	}

@@ -88,9 +88,9 @@ func variableName(value any) (string, error) {
 }
 
 func variables(value any) (map[string]string, error) {
-	table, ok := value.(map[string]any)
-	if !ok {
-		return nil, expected(`a table such as { NAME = "value" }`, value)
+	table, err := tableOf(`a table such as { NAME = "value" }`)(value)
+	if err != nil {
+		return nil, err
 	}
 	values := make(map[string]string, len(table))
 	for _, name := range slices.Sorted(maps.Keys(table)) {

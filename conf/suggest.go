@@ -2,6 +2,7 @@ package conf
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -12,7 +13,7 @@ func suggestKey(key string, settings []setting) string {
 		known = append(known, s.key)
 	}
 	match := synonym(squash(key))
-	if match == "" {
+	if !slices.Contains(known, match) {
 		match = nearest(key, known)
 	}
 	if match == "" {
@@ -44,6 +45,12 @@ func synonym(squashed string) string {
 		return "encoding"
 	case "codec":
 		return "compress"
+	case "rounds", "iterations", "times":
+		return "max"
+	case "loop", "iterate":
+		return "repeat"
+	case "stage", "stages":
+		return "step"
 	case "key", "keys":
 		return "key_fields"
 	}

@@ -1,19 +1,18 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-
-	"github.com/BurntSushi/toml"
 )
 
 // A Table is the part of a file from which some settings came.
 type Table struct {
 	file   *file
-	values map[string]toml.Primitive
+	values map[string]any
+	place  place
 }
 
 // Has reports whether the table sets a key.
@@ -22,14 +21,21 @@ func (t Table) Has(key string) bool {
 	return ok
 }
 
-// Errorf makes an error that starts with the file's name and, if the table sets key, its line.
+// Errorf makes an error that starts with the file's name and the line of key, or else of the table.
 func (t Table) Errorf(key, format string, args ...any) error {
-	err := fmt.Errorf(format, args...)
-	if value, ok := t.values[key]; ok {
-		return t.file.errorAt(t.file.lineOf(value), err)
+	line := 0
+	if offset := t.placeOf(key).offset; offset >= 0 {
+		line = t.file.lineNumber(offset)
 	}
-	return t.file.errorAt(0, err)
+	return placedError{t.file.errorAt(line, fmt.Errorf(format, args...))}
 }
+
+// A placedError already says where it is.
+type placedError struct{ error }
+
+func (e placedError) Unwrap() error { return e.error }
+
+func (t Table) placeOf(key string) place { return *cmp.Or(t.place.entries[key], &t.place) }
 
 // decode stores every value. It goes in the file's order, so that it reports the first mistake.
 func (t Table) decode(settings []setting) error {
@@ -38,11 +44,7 @@ func (t Table) decode(settings []setting) error {
 		if i < 0 {
 			return t.Errorf(key, "unknown key %q%s", key, suggestKey(key, settings))
 		}
-		var value any
-		if err := t.file.meta.PrimitiveDecode(t.values[key], &value); err != nil {
-			return t.Errorf(key, "%s: %w", key, err)
-		}
-		if err := settings[i].store(value); err != nil {
+		if err := settings[i].store(t.values[key]); err != nil {
 			return t.refuseValue(key, err)
 		}
 	}
@@ -50,15 +52,9 @@ func (t Table) decode(settings []setting) error {
 }
 
 func (t Table) keys() []string {
-	var keys []string
-	pending := maps.Clone(t.values)
-	for _, key := range t.file.meta.Keys() {
-		if _, ok := pending[key[0]]; ok {
-			keys = append(keys, key[0])
-			delete(pending, key[0])
-		}
-	}
-	return keys
+	return slices.SortedFunc(maps.Keys(t.values), func(a, b string) int {
+		return cmp.Compare(t.placeOf(a).offset, t.placeOf(b).offset)
+	})
 }
 
 // An entryError is a mistake in one entry of a value that is itself a table.
@@ -68,39 +64,61 @@ type entryError struct {
 }
 
 func (t Table) refuseValue(key string, err error) error {
+	if _, placed := errors.AsType[placedError](err); placed {
+		return err
+	}
 	if entry, ok := errors.AsType[entryError](err); ok {
-		return t.file.table(t.values[key]).Errorf(entry.key, "%s.%s %w", key, entry.key, entry.error)
+		return t.table(key).Errorf(entry.key, "%s.%s %w", key, entry.key, entry.error)
 	}
 	return t.Errorf(key, "%s %w", key, err)
 }
 
 // table opens a value. If it is not a table, the result is empty.
-func (f *file) table(value toml.Primitive) Table {
-	table := Table{file: f}
-	_ = f.meta.PrimitiveDecode(value, &table.values)
-	return table
+func (t Table) table(key string) Table {
+	values, _ := t.values[key].(map[string]any)
+	return Table{t.file, values, t.placeOf(key)}
 }
 
-// lineOf gives the line on which a value starts, or zero. The library tells a position only in an
-// error, so this provokes one.
-func (f *file) lineOf(value toml.Primitive) int {
-	refusal, _ := errors.AsType[toml.ParseError](f.meta.PrimitiveDecode(value, new(refuser)))
-	if refusal.Position.Line > 0 {
-		return f.lineNumber(refusal.Position.Start)
+// tables opens a list of tables, written under [[heading]] lines or between braces.
+func (t Table) tables(key, heading string) ([]Table, error) {
+	list, isList := t.values[key].([]map[string]any)
+	if !isList {
+		if _, single := t.values[key].(map[string]any); single {
+			return nil, fmt.Errorf("takes double brackets: write [[%s]]", heading)
+		}
+		var err error
+		list, err = nonEmpty(listOf(tableOf("a [[" + heading + "]] table")))(t.values[key])
+		if err != nil {
+			return nil, err
+		}
 	}
-	// A table that only dotted keys imply has no position, so take one of its entries'.
-	if entries := f.table(value).values; len(entries) > 0 {
-		return f.lineOf(entries[slices.Min(slices.Collect(maps.Keys(entries)))])
+	tables, where := make([]Table, len(list)), t.placeOf(key)
+	for i, values := range list {
+		if tables[i] = (Table{t.file, values, where}); i < len(where.items) {
+			tables[i].place = *where.items[i]
+		}
 	}
-	return 0
+	return tables, nil
 }
 
-type refuser struct{}
+// inherit gives the table, with those of the settings that only outer sets.
+func (t Table) inherit(outer Table, settings []setting) Table {
+	values, entries := map[string]any{}, map[string]*place{}
+	for _, s := range settings {
+		if outer.Has(s.key) {
+			values[s.key], entries[s.key] = outer.values[s.key], outer.place.entries[s.key]
+		}
+	}
+	maps.Copy(values, t.values)
+	maps.Copy(entries, t.place.entries)
+	t.values, t.place.entries = values, entries
+	return t
+}
 
-func (*refuser) UnmarshalTOML(any) error { return errors.ErrUnsupported }
-
-// isHeading reports whether a table was opened by a line of the form [name].
-func (f *file) isHeading(value toml.Primitive) bool {
-	line := strings.Split(f.text, "\n")[max(f.lineOf(value), 1)-1]
-	return strings.HasPrefix(strings.TrimSpace(line), "[")
+// firstOf returns the first of keys that the table sets, or "".
+func (t Table) firstOf(keys ...string) string {
+	if i := slices.IndexFunc(keys, t.Has); i >= 0 {
+		return keys[i]
+	}
+	return ""
 }

@@ -62,6 +62,16 @@ func between(least, most int64) reader[int] {
 	}
 }
 
+func tableOf(what string) reader[map[string]any] {
+	return func(value any) (map[string]any, error) {
+		table, ok := value.(map[string]any)
+		if !ok {
+			return nil, expected(what, value)
+		}
+		return table, nil
+	}
+}
+
 func share(value any) (float64, error) {
 	if value == int64(1) {
 		return 1, nil

@@ -21,7 +21,7 @@ type Overrides struct {
 }
 
 // Stdout is the Output of a run whose result is printed. It leaves the plan's output for the
-// caller to set, and turns compression off.
+// caller to set, and turns compression and output folders off.
 const Stdout = "-"
 
 // File compiles a job file. The bundle is nil if nothing is shipped. Every error is fault.Refused.
@@ -57,7 +57,12 @@ func compile(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error
 		return nil, nil, err
 	}
 	files, err := c.ship(job)
-	return job, files, err
+	if err != nil {
+		return nil, nil, err
+	}
+	markSteady(job, files)
+	addSamplers(job)
+	return job, files, nil
 }
 
 func (c *compiler) plan() (*plan.Job, error) {
@@ -68,6 +73,9 @@ func (c *compiler) plan() (*plan.Job, error) {
 		Attempts:    c.job.Attempts, IdleTimeout: c.job.IdleTimeout, Timeout: c.job.Timeout,
 		OKExitCodes: c.job.OKExitCodes, Speculate: c.job.Speculate, Sandbox: c.job.Sandbox,
 		TaskMemory: c.job.TaskMemory, Priority: c.job.Priority, MaxRunning: c.job.MaxRunning,
+	}
+	if err := c.checkInputFlag(); err != nil {
+		return nil, err
 	}
 	for i := range c.job.Steps {
 		stage, err := c.stage(&c.job.Steps[i])

@@ -121,12 +121,15 @@ func TestHashInAShippedName(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for settings, want := range map[string]string{
-		"input = 'hdfs://nn/in'\noutput = 'out'": "job.toml:1: input hdfs://nn/in is not available",
-		"input = 'step:first'\noutput = 'out'":   "job.toml:1: input step:first is not available",
-		"input = 'in'\noutput = '-'":             "job.toml:2: output must be a folder",
-		places + "files = 's3://b/model'":        "job.toml:3: files s3://b/model is not available",
-		places + "files = 'absent'":              "absent",
-		places + "sort = 'k1'":                   "job.toml:3: sort: ",
+		"input = 'ftp://host/in'\noutput = 'out'":                         "job.toml:1: input ftp://host/in",
+		"input = 'in'\noutput = 'step:job'":                               "job.toml:2: output step:job cannot be used here",
+		places + "side.data = 'out/part-00000'":                           "may not hold an input",
+		places + "files = 'job.toml#data'\nside.data = 'in'":              "job.toml:4: side data has the name of a file",
+		places + "reducers = 1\nreducer = 'builtin:sum'\nsort = '-k2,2n'": "job.toml:5: sort = ",
+		"input = 'in'\noutput = '-'":                                      "job.toml:2: output must be a folder",
+		places + "files = 's3://b/model'":                                 "job.toml:3: files s3://b/model",
+		places + "files = 'absent'":                                       "absent",
+		places + "sort = 'k1'":                                            "job.toml:3: sort: ",
 	} {
 		_, _, err := File(writeJob(t, settings), Overrides{})
 		if err == nil || fault.From(err).Class != fault.Refused || !strings.Contains(err.Error(), want) {

@@ -11,23 +11,25 @@ import (
 	"sluice/internal/record"
 )
 
-// order compiles a step's sort. With one reducer it is exactly that of sort -s. With more, each
-// reducer sees only some keys, so the order must keep the lines of a key together, as it must
-// for a built-in.
+// order compiles a step's sort. It is exactly that of sort -s where one reducer sees every line, or
+// a total order has no reducer to serve. Otherwise it must keep the lines of a key together.
 func order(step *conf.Step) (plan.Order, error) {
-	if step.Sort == "" {
-		return plan.Order{}, nil
-	}
-	keys, err := record.ParseSort(step.Sort)
-	if err != nil {
-		return plan.Order{}, step.Errorf("sort", "sort: %w", err)
-	}
 	wholeKey := plan.SortKey{Range: plan.Range{StartField: 1, EndField: step.KeyFields}}
-	if step.Reducers != 1 || usesBuiltin(step) {
-		var ok bool
-		if keys, ok = grouping(keys, wholeKey); !ok {
-			return plan.Order{}, refuseScatter(step)
+	keys, err := []plan.SortKey{wholeKey}, error(nil)
+	if step.Sort != "" {
+		if keys, err = record.ParseSort(step.Sort); err != nil {
+			return plan.Order{}, step.Errorf("sort", "sort: %w", err)
 		}
+	}
+	required := foldsKeys(step) || step.Reducers != 1 && !step.TotalOrder
+	switch grouped, ok := grouping(keys, wholeKey); {
+	case required && !ok:
+		return plan.Order{}, refuseScatter(step)
+	case required, ok && step.TotalOrder && step.Reducer != nil:
+		keys = grouped
+	}
+	if builtinOf(step.Reducer) == plan.Distinct || builtinOf(step.Combiner) == plan.Distinct {
+		keys = append(keys, plan.SortKey{Range: plan.Range{StartField: 1}}) // Equal lines must be neighbours.
 	}
 	if slices.Equal(keys, []plan.SortKey{wholeKey}) {
 		return plan.Order{}, nil
@@ -35,16 +37,36 @@ func order(step *conf.Step) (plan.Order, error) {
 	return plan.Order{Keys: keys, Separator: step.Separator}, nil
 }
 
-func usesBuiltin(step *conf.Step) bool { return isBuiltin(step.Reducer) || isBuiltin(step.Combiner) }
+// foldsKeys reports whether the step has a built-in that makes one line of each key's.
+func foldsKeys(step *conf.Step) bool {
+	return slices.ContainsFunc([]*conf.Command{step.Reducer, step.Combiner}, func(c *conf.Command) bool {
+		return builtinOf(c) != "" && builtinOf(c) != plan.Distinct
+	})
+}
 
 func refuseScatter(step *conf.Step) error {
 	fix := strings.TrimSpace(fmt.Sprintf("-k1,%d %s", step.KeyFields, step.Sort))
-	other := "or set reducers = 1 to order them all"
-	if usesBuiltin(step) {
+	other := "or set reducers = 1 or total_order = true to order them all"
+	if foldsKeys(step) {
 		other = "or sort the built-in's result in a later [[step]]"
 	}
 	return step.Errorf("sort", "sort = %q does not start with the whole key, so it would scatter a key's lines; "+
 		"write sort = %q to order the lines within each key, %s", step.Sort, fix, other)
+}
+
+// undivided is how many of a total order's first ranges choose the reducer: those that read the
+// key alone if they cover it, so that its lines meet, and otherwise all.
+func undivided(keys []plan.SortKey, fields int) int {
+	n := slices.IndexFunc(keys, func(key plan.SortKey) bool {
+		return key.StartField > fields || key.EndField == 0 || key.EndField > fields || key.EndChar > 0
+	})
+	if n < 0 {
+		return len(keys)
+	}
+	if head, _ := splitAtKeyEnd(keys[:n], fields); covers(head, fields) {
+		return n
+	}
+	return len(keys)
 }
 
 // grouping returns an order that agrees with keys and keeps each key's lines together. It reports

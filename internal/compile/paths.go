@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"sluice/conf"
@@ -28,8 +29,11 @@ func folderOf(file string) (string, error) {
 
 // locate splits a path, as a user wrote it, into the folder that it starts at and the rest.
 func locate(folder, path string) (base, rest string, err error) {
-	if _, err := store.For(path); err != nil || strings.HasPrefix(path, "step:") {
-		return "", "", fmt.Errorf("%s is not available in this version of Sluice; use a path", path)
+	if _, isStep := conf.StepOf(path); isStep {
+		return "", "", fmt.Errorf("%s cannot be used here; only a later step's input or side can name a step", path)
+	}
+	if _, err := store.For(path); err != nil {
+		return "", "", err
 	}
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		home, err := os.UserHomeDir()
@@ -43,14 +47,7 @@ func locate(folder, path string) (base, rest string, err error) {
 
 func absolute(folder, path string) (string, error) {
 	base, rest, err := locate(folder, path)
-	return join(base, rest), err
-}
-
-func join(base, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(base, path)
+	return store.Absolute(base, rest), err
 }
 
 func (c *compiler) outputLocation() (string, error) {
@@ -71,16 +68,38 @@ func (c *compiler) outputLocation() (string, error) {
 	return location, nil
 }
 
-func (c *compiler) inputs(source *conf.Source) ([]plan.Input, error) {
-	if len(c.overrides.Input) > 0 {
+// jobInput is what --input replaces, wherever it is read: the first step's own input.
+func (c *compiler) jobInput() (paths []string, ok bool) {
+	sources := c.job.Steps[0].Sources
+	for _, source := range sources {
+		if source.Inherits || len(sources) == 1 {
+			return source.Input, true
+		}
+	}
+	return nil, false
+}
+
+func (c *compiler) checkInputFlag() error {
+	if _, ok := c.jobInput(); ok || len(c.overrides.Input) == 0 {
+		return nil
+	}
+	return c.job.Steps[0].Errorf("source", "each source names its own input, so --input has none to replace; "+
+		"move one source's input to the top of the file")
+}
+
+// inputs resolves the paths under a table's key, which messages call what.
+func (c *compiler) inputs(paths []string, table conf.Table, key, what string) ([]plan.Input, error) {
+	if replaced, _ := c.jobInput(); len(c.overrides.Input) > 0 && slices.Equal(paths, replaced) {
 		return fromFlag("--input", c.overrides.Input, patterns)
 	}
-	if len(source.Input) == 0 {
-		return nil, source.Errorf("input", `input is missing; add input = "PATH", or pass --input`)
-	}
-	inputs, err := patterns(c.folder, source.Input)
-	if err != nil {
-		return nil, source.Errorf("input", "input %w", err)
+	inputs := make([]plan.Input, len(paths))
+	for i, path := range paths {
+		var err error
+		if name, isStep := conf.StepOf(path); isStep {
+			inputs[i].Stage = name
+		} else if inputs[i].Base, inputs[i].Pattern, err = locate(c.folder, path); err != nil {
+			return nil, table.Errorf(key, "%s %w", what, err)
+		}
 	}
 	return inputs, nil
 }
@@ -111,21 +130,25 @@ func fromFlag[V, T any](flag string, value V, resolve func(folder string, value 
 	return resolved, err
 }
 
-func inputsOf(job *plan.Job) []plan.Input {
-	var inputs []plan.Input
+// inputsOf gives the inputs of a job's sources, and then of its sides, that lie outside the job.
+func inputsOf(job *plan.Job) (sources, sides []plan.Input) {
 	for _, stage := range job.Stages {
 		for _, source := range stage.Sources {
-			inputs = append(inputs, source.Inputs...)
+			sources = append(sources, source.Inputs...)
+		}
+		for _, side := range stage.Sides {
+			sides = append(sides, side.Inputs...)
 		}
 	}
-	return inputs
+	isStage := func(input plan.Input) bool { return input.Stage != "" }
+	return slices.DeleteFunc(sources, isStage), slices.DeleteFunc(sides, isStage)
 }
 
 // refuseInputInOutput catches what the paths alone show. Listing catches what a glob or a link reaches.
 func (c *compiler) refuseInputInOutput(job *plan.Job) error {
 	output := job.Output.Location
-	for _, input := range inputsOf(job) {
-		if _, inside := store.Within(output, join(input.Base, input.Pattern)+"/"); !inside || output == "" {
+	for _, input := range slices.Concat(inputsOf(job)) {
+		if _, inside := store.Within(output, store.Absolute(input.Base, input.Pattern)+"/"); !inside || output == "" {
 			continue
 		}
 		err := fmt.Errorf("the output may not hold an input, but %s holds %s; choose another output",

@@ -1,12 +1,15 @@
 package compile
 
 import (
+	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 
 	"sluice/internal/bundle"
 	"sluice/internal/plan"
+	"sluice/internal/store"
 	"sluice/pipes"
 )
 
@@ -35,22 +38,25 @@ func (c *compiler) ship(job *plan.Job) (*bundle.Bundle, error) {
 			}
 		}
 	}
-	return files, nil
+	return files, c.checkSideNames(files)
 }
 
 func (c *compiler) entries(key string, written []string) ([]bundle.Entry, error) {
 	var entries []bundle.Entry
 	for _, path := range written {
 		base, rest, err := locate(c.folder, path)
+		if err == nil && store.IsURL(path) {
+			err = fmt.Errorf("%s is not on this machine; use a path, or make it a side", path)
+		}
 		if err != nil {
 			return nil, c.job.Errorf(key, "%s %w", key, err)
 		}
 		if base != c.folder {
-			rest = join(base, rest)
+			rest = store.Absolute(base, rest)
 		}
 		entry := bundle.Entry{Path: rest, Glob: true}
 		// A # starts an alias, unless it is part of a file's name.
-		if _, err := os.Lstat(join(c.folder, rest)); err != nil && strings.Contains(path, "#") {
+		if _, err := os.Lstat(store.Absolute(c.folder, rest)); err != nil && strings.Contains(path, "#") {
 			cut := strings.LastIndex(rest, "#")
 			entry.Path, entry.Alias = rest[:cut], rest[cut+1:]
 		}
@@ -72,7 +78,11 @@ func commands(job *plan.Job) []pipes.Command {
 			all = append(all, stage.Shuffle.Combiner, stage.Shuffle.Reducer)
 		}
 	}
-	var commands []pipes.Command
+	return processes(all...)
+}
+
+// processes leaves out the commands that are absent or built in.
+func processes(all ...*plan.Command) (commands []pipes.Command) {
 	for _, command := range all {
 		if command != nil && command.Builtin == "" {
 			commands = append(commands, pipes.Command{Script: command.Script, Argv: command.Argv})
@@ -81,17 +91,35 @@ func commands(job *plan.Job) []pipes.Command {
 	return commands
 }
 
-// data lists the job's input and output, which must not be shipped by accident.
+// checkSideNames refuses a side whose folder would lie where a shipped file does.
+func (c *compiler) checkSideNames(files *bundle.Bundle) error {
+	for _, step := range c.job.Steps {
+		for _, side := range step.Sides {
+			if files.Holds(side.Name) {
+				return side.Errorf(side.Name, "side %s has the name of a file or folder that the job ships; rename one", side.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// data lists the job's input and output, and what lies where a side's folder will, which must not be shipped by accident.
 func data(job *plan.Job) []string {
 	var paths []string
 	if job.Output.Location != "" {
 		paths = append(paths, job.Output.Location)
 	}
-	for _, input := range inputsOf(job) {
+	for _, stage := range job.Stages {
+		for _, side := range stage.Sides {
+			paths = append(paths, side.Name)
+		}
+	}
+	inputs, _ := inputsOf(job)
+	for _, input := range inputs {
 		if input.Base == job.Folder {
 			paths = append(paths, input.Pattern)
 		} else {
-			paths = append(paths, join(input.Base, input.Pattern))
+			paths = append(paths, store.Absolute(input.Base, input.Pattern))
 		}
 	}
 	return paths
@@ -107,7 +135,8 @@ func asksForInputFile(job *plan.Job, commands []pipes.Command, files *bundle.Bun
 	for _, value := range job.Environment.Values {
 		texts = append(texts, value)
 	}
-	text := strings.Join(texts, "\n")
-	return slices.ContainsFunc(variables, func(name string) bool { return strings.Contains(text, name) }) ||
-		files.Mentions(variables...)
+	for _, stage := range job.Stages {
+		texts = slices.AppendSeq(texts, maps.Values(stage.Env))
+	}
+	return mentions(strings.Join(texts, "\n"), variables) || files.Mentions(variables...)
 }

@@ -1,13 +1,15 @@
 package compile
 
 import (
+	"slices"
+
 	"sluice/conf"
 	"sluice/internal/input"
 	"sluice/internal/plan"
 )
 
 func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
-	stage := plan.Stage{Name: c.job.Name}
+	stage := plan.Stage{Name: step.Name, Env: step.Env, Sink: c.sink(step), Repeat: repeat(step.Repeat)}
 	for i := range step.Sources {
 		source, err := c.source(&step.Sources[i])
 		if err != nil {
@@ -15,29 +17,61 @@ func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
 		}
 		stage.Sources = append(stage.Sources, source)
 	}
-	key := plan.Key{Separator: step.Separator, Fields: step.KeyFields}
-	if step.DropKey {
-		stage.Sink.DropKey = &key
+	for _, side := range step.Sides {
+		inputs, err := c.inputs(side.Input, side.Table, side.Name, "side "+side.Name+":")
+		if err != nil {
+			return stage, err
+		}
+		stage.Sides = append(stage.Sides, plan.Side{Name: side.Name, Inputs: inputs, Fed: side.Fed})
 	}
-	if c.overrides.Output != Stdout {
-		stage.Sink.Codec = map[string]plan.Codec{"gzip": plan.Gzip, "zstd": plan.Zstd}[step.Compress]
-	}
-	if step.MapOnly() {
-		return stage, nil
-	}
-	sorting, err := order(step)
-	stage.Shuffle = &plan.Shuffle{
-		Reducers: step.Reducers, Key: key, Order: sorting,
-		Combiner: command(step.Combiner), Reducer: command(step.Reducer),
-		SortBuffer: c.job.SortBuffer, SpillAt: c.job.SpillAt,
-	}
-	if isBuiltin(step.Reducer) && isBuiltin(step.Combiner) {
-		stage.Shuffle.Combiner = nil // The reducer combines by itself.
+	var err error
+	if !step.MapOnly() {
+		stage.Shuffle, err = c.shuffle(step)
 	}
 	return stage, err
 }
 
-func isBuiltin(c *conf.Command) bool { return c != nil && c.Builtin != "" }
+func keyOf(step *conf.Step) plan.Key {
+	return plan.Key{Separator: step.Separator, Fields: step.KeyFields}
+}
+
+// sink leaves lines that are to be printed uncompressed, and with the field that would name their folder.
+func (c *compiler) sink(step *conf.Step) (sink plan.Sink) {
+	if step.DropKey {
+		sink.DropKey = new(keyOf(step))
+	}
+	if c.overrides.Output == Stdout {
+		return sink
+	}
+	sink.Codec = map[string]plan.Codec{"gzip": plan.Gzip, "zstd": plan.Zstd}[step.Compress]
+	if step.OutputByFirstField {
+		sink.FolderBy = step.Separator
+	}
+	return sink
+}
+
+func (c *compiler) shuffle(step *conf.Step) (*plan.Shuffle, error) {
+	sorting, err := order(step)
+	shuffle := &plan.Shuffle{
+		Reducers: step.Reducers, Key: keyOf(step), Order: sorting,
+		Combiner: command(step.Combiner), Reducer: command(step.Reducer),
+		SortBuffer: c.job.SortBuffer, SpillAt: c.job.SpillAt,
+	}
+	if builtin := builtinOf(step.Reducer); builtin != "" && builtin == builtinOf(step.Combiner) {
+		shuffle.Combiner = nil // The reducer combines by itself.
+	}
+	if step.TotalOrder && step.Reducers != 1 {
+		shuffle.Total = &plan.TotalOrder{Sample: step.Name + sampleSuffix, Keys: undivided(sorting.Keys, step.KeyFields)}
+	}
+	return shuffle, err
+}
+
+func builtinOf(c *conf.Command) plan.Builtin {
+	if c == nil {
+		return ""
+	}
+	return plan.Builtin(c.Builtin)
+}
 
 func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 	if source.Encoding != "" {
@@ -45,14 +79,38 @@ func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 			return plan.Source{}, source.Errorf("encoding", "%w", err)
 		}
 	}
-	inputs, err := c.inputs(source)
+	if len(source.Input) == 0 && len(c.overrides.Input) == 0 {
+		return plan.Source{}, source.Errorf("input", `input is missing; add input = "PATH", or pass --input`)
+	}
+	inputs, err := c.inputs(source.Input, source.Table, "input", "input")
 	return plan.Source{
+		StageFormat: stageFormat(source), Fed: source.Fed,
 		Inputs:    inputs,
 		Listing:   plan.Listing{AllowMissing: source.AllowMissing},
 		Format:    format(source),
 		Splitting: plan.Splitting{Size: source.SplitSize, Lines: source.LinesPerTask, Pack: source.Pack},
 		Mapper:    command(source.Mapper),
 	}, err
+}
+
+// stageFormat reads the job's own parts byte for byte. What describes outside files, such as a
+// header, goes for parts only where the source reads nothing else.
+func stageFormat(source *conf.Source) plan.Format {
+	readsStep := func(input string) bool {
+		_, isStep := conf.StepOf(input)
+		return isStep
+	}
+	if !source.Fed && !slices.ContainsFunc(source.Input, readsStep) {
+		return plan.Format{}
+	}
+	parts := format(source)
+	if parts.Kind != plan.PathsFormat {
+		parts.Encoding, parts.Delimiter, parts.Verbatim = "", "\n", true
+	}
+	if !source.ReadsOnlySteps() {
+		parts.TitleLines, parts.Header = 0, plan.NoHeader
+	}
+	return parts
 }
 
 func format(source *conf.Source) plan.Format {

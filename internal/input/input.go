@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"sluice/internal/codec"
@@ -28,54 +29,96 @@ func Check(ctx context.Context, job *plan.Job) error {
 	checkFirst := func(file store.Info) error {
 		return cmp.Or(l.checkOutside(ctx, job.Output.Location, []store.Info{file}), errEnough)
 	}
-	for _, stage := range job.Stages {
-		for _, source := range stage.Sources {
-			if _, err := newReader(source.Format, 0); err != nil {
-				return err
-			}
-			for _, input := range source.Inputs {
-				err := l.walk(ctx, input, source.Listing, checkFirst)
-				if err != nil && !errors.Is(err, errEnough) {
-					return err
-				}
-			}
+	for i, stage := range job.Stages {
+		if err := l.checkStage(ctx, &stage, checkFirst); err != nil {
+			return inStep(job, &job.Stages[i], err)
 		}
 	}
 	return nil
 }
 
-// Lay lists a stage's input as it is now, and cuts it into tasks for a cluster with so many slots.
+func (l *lister) checkStage(ctx context.Context, stage *plan.Stage, found func(store.Info) error) error {
+	check := func(inputs []plan.Input, listing plan.Listing) error {
+		for _, input := range inputs {
+			if input.Stage != "" {
+				continue
+			}
+			if err := l.walk(ctx, input, listing, found); err != nil && !errors.Is(err, errEnough) {
+				return err
+			}
+		}
+		return nil
+	}
+	for _, source := range stage.Sources {
+		if _, err := newReader(source.Format, 0); err != nil {
+			return err
+		}
+		if err := check(source.Inputs, source.Listing); err != nil {
+			return err
+		}
+	}
+	for _, side := range stage.Sides {
+		if err := check(side.Inputs, sideListing); err != nil {
+			return inSide(side, err)
+		}
+	}
+	return nil
+}
+
+// Lay is Earlier.Lay for a stage that reads no other.
 func Lay(ctx context.Context, job *plan.Job, stage, clusterSlots int) (*plan.Layout, error) {
-	sources := job.Stages[stage].Sources
-	l := lister{folder: job.Folder, room: plan.MaxInputFiles}
+	return Earlier{}.Lay(ctx, job, stage, clusterSlots)
+}
+
+// Lay lists a stage's input as it is now, and cuts it into tasks for a cluster with so many slots.
+func (e Earlier) Lay(ctx context.Context, job *plan.Job, stage, clusterSlots int) (*plan.Layout, error) {
+	l := stageLister{
+		lister: lister{folder: job.Folder, room: plan.MaxInputFiles}, Earlier: e,
+		job: job, stage: &job.Stages[stage], loop: job.LoopOf(stage),
+	}
+	layout, err := l.laySources(ctx, clusterSlots)
+	if err == nil {
+		err = l.place(ctx, layout, l.stage.Sources, clusterSlots)
+	}
+	if err == nil {
+		l.addUnchanged(layout)
+		layout.Sides, err = l.listSides(ctx)
+	}
+	if err == nil {
+		err = l.chooseBounds(ctx, layout)
+	}
+	if err != nil {
+		return nil, inStep(job, l.stage, err)
+	}
+	layout.Warnings = l.warnings
+	return layout, nil
+}
+
+func (l *stageLister) laySources(ctx context.Context, clusterSlots int) (*plan.Layout, error) {
 	layout := &plan.Layout{}
-	sets := make([]dataSet, len(sources))
-	for i, source := range sources {
-		files, err := l.list(ctx, source)
-		if err == nil {
-			err = l.checkOutside(ctx, job.Output.Location, files)
-		}
-		if err != nil {
-			return nil, err
-		}
-		l.warnOfArchives(files, source.Format)
-		sets[i] = newDataSet(source, files)
-		layout.Files, layout.Bytes = layout.Files+len(files), layout.Bytes+sets[i].bytes
+	sets, origins, err := l.listSources(ctx)
+	if err != nil {
+		return nil, err
 	}
 	load := measure(sets, clusterSlots)
+	if l.needsNoSample(load) {
+		return layout, nil
+	}
 	for i, set := range sets {
 		splits, err := set.split(ctx, load)
 		if err != nil {
 			return nil, err
 		}
 		for _, pieces := range splits {
-			layout.Splits = append(layout.Splits, plan.Split{Source: i, Pieces: pieces})
+			layout.Splits = append(layout.Splits, plan.Split{Source: origins[i].source, Pieces: pieces, FromStage: origins[i].fromStage})
+		}
+		if !origins[i].fromStage {
+			layout.Files, layout.Bytes = layout.Files+len(set.files), layout.Bytes+set.bytes
 		}
 	}
-	if shuffle := job.Stages[stage].Shuffle; shuffle != nil {
+	if shuffle := l.stage.Shuffle; shuffle != nil {
 		layout.Reducers = load.reducers(shuffle.Reducers)
 	}
-	layout.Warnings = l.warnings
 	return layout, nil
 }
 
@@ -98,7 +141,7 @@ func (l *lister) checkOutside(ctx context.Context, output string, files []store.
 		if folder == lastFolder && !file.Link {
 			continue
 		}
-		resolved, err := s.Resolve(ctx, file.Location)
+		resolved, err := store.Resolve(ctx, file.Location)
 		if err != nil {
 			return err
 		}
@@ -125,6 +168,29 @@ func (l *lister) warnOfArchives(files []store.Info, format plan.Format) {
 			return
 		}
 	}
+}
+
+// DescribeIn is Describe for a split of a job's stage, whose parts have no path that means anything to a user.
+func DescribeIn(job *plan.Job, stage, round int, split plan.Split) string {
+	if !split.FromStage {
+		return Describe(split, job.Folder)
+	}
+	source := job.Stages[stage].Sources[split.Source]
+	var names []string
+	for _, input := range source.Inputs {
+		if input.Stage != "" {
+			names = append(names, "step:"+input.Stage)
+		}
+	}
+	if source.Fed && round > 1 {
+		names = []string{fmt.Sprintf("round %d's output", round-1)}
+	}
+	split.Pieces = slices.Clone(split.Pieces)
+	for i := range split.Pieces {
+		file := &split.Pieces[i].File
+		file.Location = store.Name(file.Location)
+	}
+	return strings.Join(names, " or ") + ", " + Describe(split, "")
 }
 
 // Describe names a split for a user, with paths relative to folder.

@@ -22,32 +22,23 @@ type lister struct {
 	warnings []string
 }
 
-// list gives a source's files: its inputs as given, and the files of each by name.
-func (l *lister) list(ctx context.Context, source plan.Source) ([]store.Info, error) {
+// list gives an outside input's files, by name.
+func (l *lister) list(ctx context.Context, input plan.Input, listing plan.Listing) ([]store.Info, error) {
 	var files []store.Info
-	for _, input := range source.Inputs {
-		first := len(files)
-		err := l.walk(ctx, input, source.Listing, func(file store.Info) error {
-			if len(files)-first == l.room {
-				return fault.New(fault.Refused, "the input has more than the limit of %d files", plan.MaxInputFiles)
-			}
-			files = append(files, file)
-			return nil
-		})
-		if err != nil {
-			return nil, err
+	err := l.walk(ctx, input, listing, func(file store.Info) error {
+		if len(files) == l.room {
+			return fault.New(fault.Refused, "the input has more than the limit of %d files", plan.MaxInputFiles)
 		}
-		l.room -= len(files) - first
-		slices.SortFunc(files[first:], func(a, b store.Info) int { return cmp.Compare(a.Location, b.Location) })
-	}
-	return files, nil
+		files = append(files, file)
+		return nil
+	})
+	l.room -= len(files)
+	slices.SortFunc(files, func(a, b store.Info) int { return cmp.Compare(a.Location, b.Location) })
+	return files, err
 }
 
 // walk calls found once for each file of an input, in no set order.
 func (l *lister) walk(ctx context.Context, input plan.Input, listing plan.Listing, found func(store.Info) error) error {
-	if input.Stage != "" {
-		return fault.New(fault.Refused, "input step:%s: reading another step's result is not supported", input.Stage)
-	}
 	if input.Pattern == "" {
 		return fault.New(fault.Refused, "an input is empty; name a file, a folder or a glob")
 	}
@@ -79,12 +70,14 @@ func (l *lister) warn(format string, args ...any) {
 	}
 }
 
+const allowMissingHint = ", or set allow_missing = true"
+
 func missing(input plan.Input, matched bool) error {
 	err := fault.New(fault.Refused, "input %q matches nothing", input.Pattern)
 	if matched {
 		err = fault.New(fault.Refused, "input %q holds no files", input.Pattern)
 	}
-	err.Next = "check the path, or set allow_missing = true; names that start with _ or . count only if written out"
+	err.Next = "check the path" + allowMissingHint + "; names that start with _ or . count only if written out"
 	if !store.IsAbsolute(input.Pattern) {
 		err.Next = fmt.Sprintf("the path starts at %s; ", input.Base) + err.Next
 	}

@@ -90,10 +90,13 @@ func TestOutputMayNotHoldAnInput(t *testing.T) {
 func TestFileLimitCoversAllInputs(t *testing.T) {
 	dir := tree(t, map[string]string{"a/1": "", "a/2": "", "b/1": ""})
 	source := jobOver(dir, plan.Source{}, "a", "b").Stages[0].Sources[0]
-	_, err := (&lister{room: 3}).list(t.Context(), source)
-	must(t, err)
-	_, err = (&lister{room: 2}).list(t.Context(), source)
-	wantFault(t, err, fault.Refused, "limit of 1000000 files")
+	listIn := func(room int) error {
+		l := stageLister{lister: lister{room: room}, job: jobOver(dir, source)}
+		_, err := l.resolve(t.Context(), source.Inputs, false, source.Listing)
+		return err
+	}
+	must(t, listIn(3))
+	wantFault(t, listIn(2), fault.Refused, "limit of 1000000 files")
 }
 
 // sized makes a data set of files that need not exist.

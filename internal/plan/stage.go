@@ -32,9 +32,7 @@ type Repeat struct {
 	Max  int    `json:"max"`
 	// UntilZero names a counter that ends the loop.
 	UntilZero string `json:"until_zero,omitempty"`
-	// Feeds names the side that each round's output replaces; empty means the input.
-	Feeds   string `json:"feeds,omitempty"`
-	KeepAll bool   `json:"keep_all,omitempty"`
+	KeepAll   bool   `json:"keep_all,omitempty"`
 }
 
 // A Shuffle brings the records of each key together at one reducer.

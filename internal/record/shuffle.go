@@ -20,7 +20,9 @@ type Shuffle struct {
 	key         plan.Key
 	order       order
 	partitioner partitioner
-	stored      plan.Framing
+	// ranges, if set, choose the reducer instead, and hidden keys end with no partition.
+	ranges *ranges
+	stored plan.Framing
 	// fields, if set, is the framing in which Fields are written out before they are stored as lines.
 	fields *plan.Framing
 }
@@ -32,6 +34,9 @@ func NewShuffle(stage *plan.Stage, reducers int) (*Shuffle, error) {
 	}
 	s := &Shuffle{key: stage.Shuffle.Key, order: newOrder(stage.Shuffle.Order)}
 	s.chooseStored(producers(stage), consumers(stage))
+	if stage.Shuffle.Total != nil {
+		s.ranges, reducers = &ranges{}, 1
+	}
 	var err error
 	s.partitioner, err = newPartitioner(stage.Shuffle.Partitioner, s.stored.KeyType, reducers)
 	return s, err
@@ -108,6 +113,8 @@ func (s *Shuffle) HidesKeys() bool { return s.stored.Kind != plan.Lines || len(s
 // Partition is the reducer of a record that a Batcher emitted. It depends on the key alone.
 func (s *Shuffle) Partition(key, _ []byte) int {
 	switch {
+	case s.ranges != nil:
+		return s.ranges.of(key)
 	case s.partitioner.reducers == 1:
 		return 0
 	case s.HidesKeys():

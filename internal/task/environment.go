@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -84,7 +85,7 @@ func (r *run) taskVariables() variables {
 	env := variables{
 		"TMPDIR":          r.folder.temp(),
 		"SLUICE_JOB":      r.JobID,
-		"SLUICE_STEP":     r.stage.Name,
+		"SLUICE_STEP":     cmp.Or(r.stage.Samples, r.stage.Name),
 		"SLUICE_TASK":     r.Name(),
 		"SLUICE_ATTEMPT":  strconv.Itoa(r.Number),
 		"SLUICE_ROUND":    strconv.Itoa(r.Round),

@@ -12,9 +12,10 @@ import (
 // A folder is an attempt's scratch space. Spills lie in it directly.
 type folder string
 
-// work is where commands run, and temp their TMPDIR.
+// work is where commands run, and temp their TMPDIR. inputs holds copies of remote files for a mapper that takes paths.
 func (f folder) work() string     { return filepath.Join(string(f), "work") }
 func (f folder) temp() string     { return filepath.Join(string(f), "tmp") }
+func (f folder) inputs() string   { return filepath.Join(string(f), "inputs") }
 func (f folder) counters() string { return filepath.Join(string(f), "counters.json") }
 
 // mapOutput lies beside the folder, which it outlasts.

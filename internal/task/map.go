@@ -18,6 +18,9 @@ import (
 // runMap returns the digest of the output that it leaves with the Host, if the stage shuffles.
 func (r *run) runMap(ctx context.Context) (digest string, err error) {
 	err = r.holdSlot(ctx, func(s *slot) error {
+		if r.stage.Samples != "" {
+			return r.runSampler(ctx)
+		}
 		if r.stage.Shuffle == nil {
 			_, err := r.writePart(func(into sink) (int64, error) { return r.runMapper(ctx, into, nil) })
 			return err
@@ -41,24 +44,38 @@ func (r *run) runMap(ctx context.Context) (digest string, err error) {
 }
 
 func (r *run) runMapper(ctx context.Context, into sink, digest io.Writer) (int64, error) {
-	source := &r.stage.Sources[r.Split.Source]
-	size := r.Split.Size()
 	var read input.Stats
-	records, err := r.runFlow(ctx, flow{
-		role: "mapper", command: source.Mapper, from: source.Format.Framing(), into: into, digest: digest,
-		input: r.describeSplit,
-		feed: func(w io.Writer) (err error) {
-			read, err = input.Feed(ctx, w, source.Format, r.Split, func(done int64) { r.Progress.advance(done, size) })
-			return err
-		},
-	})
-	r.tally.add(counter.InputLines, read.Lines)
-	r.tally.add(counter.InputBytes, read.Bytes)
+	f, err := r.mapperFlow(ctx, &read)
+	if err != nil {
+		return 0, err
+	}
+	f.into, f.digest = into, digest
+	records, err := r.runFlow(ctx, f)
+	if !r.Split.FromStage {
+		r.tally.add(counter.InputLines, read.Lines)
+		r.tally.add(counter.InputBytes, read.Bytes)
+	}
 	r.tally.add(counter.MapOutputLines, records)
 	return records, err
 }
 
-func (r *run) describeSplit() string { return input.Describe(r.Split, r.Job.Folder) }
+// mapperFlow feeds the split to its mapper, and measures it in read. It lacks a sink.
+func (r *run) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
+	source := &r.stage.Sources[r.Split.Source]
+	format, size := source.FormatOf(r.Split), r.Split.Size()
+	split, err := input.MakeLocal(ctx, format, r.Split, r.folder.inputs())
+	return flow{
+		role: "mapper", command: source.Mapper, from: format.Framing(), input: r.describeSplit,
+		feed: func(w io.Writer) (err error) {
+			*read, err = input.Feed(ctx, w, format, split, func(done int64) { r.Progress.advance(done, size) })
+			return err
+		},
+	}, err
+}
+
+func (r *run) describeSplit() string {
+	return input.DescribeIn(r.Job, r.Stage, r.Round, r.Split)
+}
 
 // mapAndSort's digest is of what the commands wrote, which is all that can differ between two
 // attempts. The output file would differ with the size of the buffer as well.
@@ -67,6 +84,7 @@ func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer, tableBytes i
 	if err != nil {
 		return "", err
 	}
+	shuffle.SetBounds(r.Layout)
 	// A combiner may be running beside the mapper, and must not outlast its failure.
 	ctx, cancel := context.WithCancel(ctx)
 	mapped, combined := xxh3.New(), xxh3.New()

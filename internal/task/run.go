@@ -30,7 +30,8 @@ type run struct {
 // error no output either.
 func (h *Host) Run(ctx context.Context, attempt Attempt) (Result, error) {
 	if attempt.Kind == List {
-		layout, err := input.Lay(ctx, attempt.Job, attempt.Stage, attempt.ClusterSlots)
+		earlier := input.Earlier{Results: attempt.Results, Fed: attempt.Fed, Layout: attempt.Layout}
+		layout, err := earlier.Lay(ctx, attempt.Job, attempt.Stage, attempt.ClusterSlots)
 		return Result{Layout: layout}, err
 	}
 	if attempt.Progress == nil {
@@ -51,7 +52,7 @@ func (h *Host) Run(ctx context.Context, attempt Attempt) (Result, error) {
 
 func (r *run) runStaged(ctx context.Context) (result Result, err error) {
 	if r.Kind == Reduce || r.stage.Shuffle == nil || r.stage.Sink.SideFiles {
-		if r.staged, err = output.NewAttempt(ctx, r.Staging, r.ID, r.stage.Sink); err != nil {
+		if r.staged, err = output.ForStage(ctx, r.Job, r.Stage, r.Staging, r.ID); err != nil {
 			return Result{}, err
 		}
 		defer r.staged.Abort()
@@ -59,11 +60,13 @@ func (r *run) runStaged(ctx context.Context) (result Result, err error) {
 	if err := r.prepare(ctx); err != nil {
 		return Result{}, err
 	}
-	if r.Kind == Map {
+	err = r.withSides(ctx, func() (err error) {
+		if r.Kind == Reduce {
+			return r.runReduce(ctx)
+		}
 		result.Digest, err = r.runMap(ctx)
-	} else {
-		err = r.runReduce(ctx)
-	}
+		return err
+	})
 	if err == nil && r.staged != nil {
 		result.Parts, err = r.staged.Finish()
 	}
@@ -71,6 +74,7 @@ func (r *run) runStaged(ctx context.Context) (result Result, err error) {
 		return Result{}, err
 	}
 	result.Counters, result.Warnings, result.CommandTime = r.tally.counters, r.tally.warnings, r.tally.commandTime
+	result.Heaviest = r.tally.heaviest
 	return result, nil
 }
 
@@ -124,22 +128,32 @@ func (r *run) holdSlot(ctx context.Context, work func(*slot) error) error {
 	return work(taken)
 }
 
-// writePart makes the task's part from what produce writes, and counts it.
-func (r *run) writePart(produce func(into sink) (records int64, err error)) (int64, error) {
+// A producer writes a task's result.
+type producer func(into sink) (records int64, err error)
+
+// writePart makes the task's part, or one for each folder, from what produce writes, and counts it.
+func (r *run) writePart(produce producer) (int64, error) {
+	write := r.writeOnePart
+	if r.stage.Sink.FolderBy != "" {
+		write = r.writeFolders
+	}
+	records, bytes, err := write(produce)
+	r.tally.add(counter.OutputLines, records)
+	r.tally.add(counter.OutputBytes, bytes)
+	return records, err
+}
+
+func (r *run) writeOnePart(produce producer) (records, bytes int64, err error) {
 	part, err := r.staged.CreatePart(r.Index)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	measured := &meter{Writer: part}
-	records, err := produce(func(from plan.Framing) record.Writer { return record.ToSink(measured, from, r.stage.Sink) })
+	records, err = produce(func(from plan.Framing) record.Writer { return record.ToSink(measured, from, r.stage.Sink) })
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	if r.Stage == len(r.Job.Stages)-1 {
-		r.tally.add(counter.OutputLines, records)
-		r.tally.add(counter.OutputBytes, measured.bytes)
-	}
-	return records, part.Close()
+	return records, measured.bytes, part.Close()
 }
 
 // A meter counts the bytes written through it.

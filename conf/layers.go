@@ -1,0 +1,121 @@
+package conf
+
+import (
+	"errors"
+	"slices"
+)
+
+// This file reads the layers of a job file. A plain job has its one step and source at the top;
+// [[step]] and [[source]] tables move them further in, and inherit how input is read.
+
+// refusing turns settings into ones that belong elsewhere, as err says.
+func refusing(settings []setting, err error, except ...string) []setting {
+	var named []setting
+	for _, s := range settings {
+		if !slices.Contains(except, s.key) {
+			named = append(named, setting{s.key, func(any) error { return err }})
+		}
+	}
+	return named
+}
+
+// later stands for a key whose tables are read after the one that holds them.
+func later(key string) setting { return setting{key, func(any) error { return nil }} }
+
+func (j *Job) read() error {
+	if j.Has("step") {
+		return j.readPipeline()
+	}
+	step := newStep(j.Table)
+	if err := j.decode(j.plainSettings(&step)); err != nil {
+		return err
+	}
+	step.Name = j.Name
+	err := step.readSources("source")
+	j.Steps = []Step{step}
+	return err
+}
+
+// plainSettings are those of a plain job, which writes all three kinds at the top of its file.
+func (j *Job) plainSettings(step *Step) []setting {
+	return slices.Concat(j.settings(), step.settings(), new(Source).settings(), reservedSettings(), []setting{later("step")})
+}
+
+func (j *Job) readPipeline() error {
+	inStep := errors.New("cannot be beside [[step]] tables; move it into the step that it is for")
+	// Of a step's settings, the top holds only those of the job's input and output.
+	var last Step
+	ofOutput := slices.DeleteFunc(last.settings(), func(s setting) bool { return s.key != "compress" })
+	ofInput := new(Source).settings()
+	err := j.decode(slices.Concat(j.settings(), reservedSettings(), ofOutput, refusing([]setting{later("mapper")}, inStep),
+		refusing(last.settings(), inStep), ofInput, []setting{later("step")}))
+	if err != nil {
+		return err
+	}
+	tables, err := j.tables("step", "step")
+	if err == nil && len(tables) > maxSteps {
+		return tables[maxSteps].Errorf("", "a job may have at most %d steps", maxSteps)
+	}
+	if err != nil {
+		return j.refuseValue("step", err)
+	}
+	if j.Has("input") && tables[0].Has("input") {
+		return j.Errorf("input", "input would never be read, because the first step names its own; remove one of them")
+	}
+	tables[0] = tables[0].inherit(j.Table, ofInput)
+	tables[len(tables)-1] = tables[len(tables)-1].inherit(j.Table, ofOutput)
+	for _, table := range tables {
+		step, err := readStep(table)
+		if err != nil {
+			return err
+		}
+		j.Steps = append(j.Steps, step)
+	}
+	return nil
+}
+
+func readStep(table Table) (Step, error) {
+	step := newStep(table)
+	atTop := errors.New("belongs to the whole job; move it above the first [[step]]")
+	err := table.decode(slices.Concat(step.ownSettings(), step.settings(), new(Source).settings(),
+		refusing(new(Job).settings(), atTop), reservedSettings()))
+	if err == nil && step.Name == "" {
+		err = table.Errorf("", `this step has no name; add name = "…"`)
+	}
+	if err != nil {
+		return step, err
+	}
+	return step, step.readSources("step.source")
+}
+
+func (s *Step) readSources(heading string) error {
+	if !s.Has("source") {
+		source := newSource(s.Table)
+		err := Table{file: s.file}.inherit(s.Table, source.settings()).decode(source.settings())
+		source.Inherits = true
+		s.Sources = []Source{source}
+		return err
+	}
+	if s.Has("mapper") {
+		return s.Errorf("mapper", "mapper cannot be beside [[%s]] tables; give each source its own", heading)
+	}
+	tables, err := s.tables("source", heading)
+	if err != nil {
+		return s.refuseValue("source", err)
+	}
+	above := errors.New("is not a source's setting; move it above the first [[" + heading + "]]")
+	for _, table := range tables {
+		source := newSource(table.inherit(s.Table, new(Source).settings()))
+		source.Inherits = !table.Has("input")
+		err := source.decode(slices.Concat(source.settings(), refusing(s.settings(), above, "source"),
+			refusing(new(Job).settings(), above), reservedSettings()))
+		if err != nil {
+			return err
+		}
+		s.Sources = append(s.Sources, source)
+	}
+	if s.Has("input") && !slices.ContainsFunc(s.Sources, func(source Source) bool { return source.Inherits }) {
+		return s.Errorf("input", "input would never be read, because every [[%s]] names its own; remove it, or one of theirs", heading)
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package conf
+
+import (
+	"cmp"
+	"slices"
+)
+
+func (g *graph) linkLoops() error {
+	lastEnd := -1
+	for end := range g.steps {
+		step := &g.steps[end]
+		repeat := step.Repeat
+		if repeat == nil {
+			continue
+		}
+		repeat.From = cmp.Or(repeat.From, step.Name)
+		start, known := g.index[repeat.From]
+		switch {
+		case !known:
+			return repeat.Errorf("from", "%s", g.unknown(repeat.From))
+		case start > end:
+			return repeat.Errorf("from", "a loop goes back to an earlier step, but %q comes later; put repeat in the loop's last step", repeat.From)
+		case start <= lastEnd:
+			return repeat.Errorf("from", "this loop would hold the one that ends at step %q; loops cannot nest or overlap", g.steps[lastEnd].Name)
+		case g.way(end, start, map[int]bool{}) == nil:
+			return repeat.Errorf("from", "step %q does not read step %q, even through others, so they make no loop", step.Name, repeat.From)
+		}
+		if err := repeat.markFed(g.steps[start : end+1]); err != nil {
+			return err
+		}
+		lastEnd = end
+	}
+	return nil
+}
+
+// markFed marks what each round's result replaces: the first step's own input, or a side wherever
+// the loop's steps have it.
+func (r *Repeat) markFed(loop []Step) error {
+	if r.Feeds == "input" {
+		return r.markFedSources(&loop[0])
+	}
+	choices := []string{"input"}
+	for _, step := range loop {
+		for i := range step.Sides {
+			side := &step.Sides[i]
+			side.Fed, choices = side.Name == r.Feeds, append(choices, side.Name)
+		}
+	}
+	if slices.Contains(choices, r.Feeds) {
+		return nil
+	}
+	if match := nearest(r.Feeds, choices); match != "" {
+		return r.Errorf("feeds", "feeds = %q names no side in the loop; did you mean %q?", r.Feeds, match)
+	}
+	return r.Errorf("feeds", `feeds = %q names no side in the loop; give the first round's with side = { %[1]q = "PATH" }`, r.Feeds)
+}
+
+func (r *Repeat) markFedSources(step *Step) error {
+	found := false
+	for i := range step.Sources {
+		source := &step.Sources[i]
+		source.Fed = source.Inherits || len(step.Sources) == 1
+		found = found || source.Fed
+	}
+	if !found {
+		return r.Errorf("feeds", "each source of step %q names its own input, so none is the one that the loop feeds; "+
+			"move that source's input up into the step, or feed a side", step.Name)
+	}
+	return nil
+}

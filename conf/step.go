@@ -1,0 +1,129 @@
+package conf
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// A Step says how map output becomes a result.
+type Step struct {
+	Table
+	// Name is the job's, in a plain job.
+	Name    string
+	Sources []Source
+	Sides   []Side
+	// Env adds to the job's.
+	Env map[string]string
+
+	Reducer, Combiner *Command
+	// Reducers is zero where the engine chooses, or the step is MapOnly.
+	Reducers   int
+	Separator  string
+	KeyFields  int
+	Sort       string
+	TotalOrder bool
+
+	DropKey            bool
+	Compress           string // "gzip", "zstd" or empty.
+	OutputByFirstField bool
+	Repeat             *Repeat
+}
+
+func newStep(table Table) Step { return Step{Table: table, Separator: "\t", KeyFields: 1} }
+
+// MapOnly reports whether the step's result is its mappers' output, in input order.
+func (s *Step) MapOnly() bool {
+	if s.Has("reducers") {
+		return s.Reducers == 0
+	}
+	return s.Reducer == nil && s.Sort == "" && !s.TotalOrder
+}
+
+// A Side is a data set that each of a step's tasks finds in a folder. Its Table has Name as a key.
+type Side struct {
+	Table
+	Name  string
+	Input []string
+	// Fed says that a loop replaces Input with each round's result.
+	Fed bool
+}
+
+// Repeat loops over the steps from the one named From to its own.
+type Repeat struct {
+	Table
+	From      string
+	Max       int
+	UntilZero string
+	Feeds     string // "input" or a side's name.
+	Keep      string // "last" or "all".
+}
+
+// StepOf gives the name in an input of the form step:NAME.
+func StepOf(input string) (name string, ok bool) {
+	name, ok = strings.CutPrefix(input, stepPrefix)
+	return strings.TrimSpace(name), ok
+}
+
+const stepPrefix = "step:"
+
+func (s *Step) readSides(value any) error {
+	if _, err := tableOf(`a table such as { lookup = "step:users" }`)(value); err != nil {
+		return err
+	}
+	table := s.table("side")
+	for _, name := range table.keys() {
+		inputs, err := nonEmpty(listOf(path))(table.values[name])
+		if !namePattern.MatchString(name) {
+			err = fmt.Errorf("names a folder, so it %w", errName)
+		}
+		if err != nil {
+			return entryError{name, err}
+		}
+		s.Sides = append(s.Sides, Side{Table: table, Name: name, Input: inputs})
+	}
+	return nil
+}
+
+func (s *Step) readRepeat(value any) error {
+	if _, err := tableOf("a table such as { max = 20 }")(value); err != nil {
+		return err
+	}
+	s.Repeat = &Repeat{Table: s.table("repeat"), Feeds: "input", Keep: "last"}
+	if err := s.Repeat.decode(s.Repeat.settings()); err != nil {
+		return err
+	}
+	if s.Repeat.Max == 0 {
+		return errors.New("needs max, the most rounds to run, so that it is sure to end; add max = 20, say")
+	}
+	return nil
+}
+
+var (
+	namePattern = regexp.MustCompile(`^[\pL\pN_]([\pL\pM\pN_. -]{0,58}[\pL\pM\pN_.-])?$`)
+	errName     = errors.New("must be at most 60 letters, digits, spaces, _ . or -, and start with a letter, a digit or _")
+)
+
+func stepName(value any) (string, error) {
+	name, err := text(value)
+	if err == nil && !namePattern.MatchString(name) {
+		err = errName
+	}
+	return name, err
+}
+
+// stepReference takes a step's name, with or without step: in front.
+func stepReference(value any) (string, error) {
+	written, err := text(value)
+	name, _ := StepOf(written)
+	return name, err
+}
+
+func counterName(value any) (string, error) {
+	name, err := text(value)
+	if err == nil && (!strings.Contains(name, ".") || strings.Contains(name, ",")) {
+		err = expected(`a counter's GROUP.NAME, such as "kmeans.moved"`, value)
+	}
+	return name, err
+}

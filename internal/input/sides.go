@@ -1,0 +1,154 @@
+package input
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"sluice/internal/codec"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/store"
+)
+
+// sideCodecs are those that a side's files are decompressed from.
+var sideCodecs = []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zstd, plan.XZ}
+
+func (l *stageLister) listSides(ctx context.Context) (sides [][]plan.SideFile, err error) {
+	for i, side := range l.stage.Sides {
+		if l.unchanged(side.Inputs, side.Fed) {
+			sides = append(sides, l.Layout.Sides[i])
+			continue
+		}
+		files, err := l.listSide(ctx, side)
+		if err != nil {
+			return nil, inSide(side, err)
+		}
+		sides = append(sides, files)
+	}
+	return sides, nil
+}
+
+// sideListing accepts an empty folder, which is how a loop starts from nothing.
+var sideListing = plan.Listing{AllowEmptyFolders: true}
+
+func inSide(side plan.Side, err error) error {
+	failure := fault.From(fmt.Errorf("side %s: %w", side.Name, err))
+	failure.Next = strings.Replace(failure.Next, allowMissingHint, "", 1)
+	return failure
+}
+
+// listSide names a stage's parts by their order, and outside files by their path within the input.
+func (l *stageLister) listSide(ctx context.Context, side plan.Side) ([]plan.SideFile, error) {
+	inputs, err := l.resolve(ctx, side.Inputs, side.Fed, sideListing)
+	if err != nil {
+		return nil, err
+	}
+	var files []plan.SideFile
+	parts := 0
+	for _, input := range inputs {
+		root := input.root()
+		for _, info := range input.files {
+			file := plan.SideFile{File: info.File, Codec: codec.Of(info.Location, sideCodecs)}
+			if input.fromStage {
+				file.Name = fmt.Appendf(nil, "part-%05d", parts)
+				parts++
+			} else if file.File, err = fingerprint(ctx, file.File); err != nil {
+				return nil, err
+			} else {
+				file.Name = []byte(sideName(root, file))
+			}
+			files = append(files, file)
+		}
+	}
+	return files, l.checkNames(files)
+}
+
+func fingerprint(ctx context.Context, file plan.File) (plan.File, error) {
+	s := surveyor{reader: &reader{format: plan.Format{Codecs: sideCodecs}}}
+	pinned, err := s.fingerprint(ctx, file)
+	return pinned, classify(file, err)
+}
+
+// root is the folder that the input names, or else the deepest that holds all of its files.
+// It is empty if they lie on different machines.
+func (input listed) root() string {
+	if len(input.files) == 0 || input.fromStage {
+		return ""
+	}
+	holdsAll := func(folder string) bool {
+		return !slices.ContainsFunc(input.files, func(file store.Info) bool {
+			_, inside := store.Within(folder, file.Location)
+			return !inside
+		})
+	}
+	if named := store.Absolute(input.Base, input.Pattern); holdsAll(named) {
+		return named
+	}
+	root := store.Parent(input.files[0].Location)
+	for ; !holdsAll(root); root = store.Parent(root) {
+		if root == store.Parent(root) {
+			return ""
+		}
+	}
+	return root
+}
+
+func sideName(root string, file plan.SideFile) string {
+	name, _ := store.Within(root, file.File.Location)
+	if root == "" {
+		_, name, _ = strings.Cut(file.File.Location, "://")
+	}
+	if plain := strings.TrimSuffix(name, string(file.Codec)); strings.Trim(path.Base("/"+plain), "./") != "" && !strings.HasSuffix(plain, "/") {
+		return plain
+	}
+	return name
+}
+
+// checkNames refuses files that cannot share a folder.
+func (l *lister) checkNames(files []plan.SideFile) error {
+	owners := map[string]string{}
+	for _, file := range files {
+		if other, taken := owners[string(file.Name)]; taken {
+			return l.nameClash(other, file.File.Location, string(file.Name))
+		}
+		owners[string(file.Name)] = file.File.Location
+	}
+	for _, file := range files {
+		for folder := path.Dir(string(file.Name)); folder != "."; folder = path.Dir(folder) {
+			if other, taken := owners[folder]; taken {
+				return l.nameClash(other, file.File.Location, folder)
+			}
+		}
+	}
+	return nil
+}
+
+func (l *lister) nameClash(a, b, name string) error {
+	return fault.New(fault.Refused, "%s and %s would both be %s in its folder; give each a side of its own",
+		store.Shorten(l.folder, a), store.Shorten(l.folder, b), name)
+}
+
+// CopySide writes the content of a side's file, decompressed but otherwise untouched.
+func CopySide(ctx context.Context, w io.Writer, side plan.SideFile) error {
+	files, err := store.For(side.File.Location)
+	if err != nil {
+		return err
+	}
+	file, err := files.Open(ctx, side.File, 0, side.File.Size)
+	if err != nil {
+		return classify(side.File, err)
+	}
+	var content io.Reader = &storedReader{ctx: ctx, file: file, size: side.File.Size}
+	if side.Codec != "" {
+		decompressor := new(codec.Reader)
+		decompressor.Reset(content, side.Codec)
+		content = decompressor
+	}
+	_, err = io.Copy(w, content)
+	return classify(side.File, cmp.Or(file.Close(), err))
+}

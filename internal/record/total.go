@@ -1,0 +1,108 @@
+package record
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"sluice/internal/plan"
+)
+
+// A total order gives each reducer a range of the keys that package spill sorts. A bound is the
+// start of such a key, no longer than the part that must not be divided among reducers. Since no
+// range's encoding is a prefix of another's, comparing a whole key with it decides by that part alone.
+
+// ranges finds which of some rising bounds a key has reached.
+type ranges struct {
+	bounds [][]byte
+	// heads are the bounds' first bytes, which settle most comparisons.
+	heads []uint64
+}
+
+func headOf(key []byte) uint64 {
+	if len(key) >= 8 {
+		return binary.BigEndian.Uint64(key)
+	}
+	var padded [8]byte
+	copy(padded[:], key)
+	return binary.BigEndian.Uint64(padded[:])
+}
+
+func (r *ranges) of(key []byte) int {
+	head, low, high := headOf(key), 0, len(r.heads)
+	for low < high {
+		middle := int(uint(low+high) >> 1)
+		if bound := r.heads[middle]; bound < head || bound == head && bytes.Compare(r.bounds[middle], key) <= 0 {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return low
+}
+
+// SetBounds gives a shuffle with a total order the bounds that its stage's listing chose.
+func (s *Shuffle) SetBounds(layout *plan.Layout) {
+	if s.ranges == nil {
+		return
+	}
+	s.ranges.bounds = layout.Bounds
+	for _, bound := range layout.Bounds {
+		s.ranges.heads = append(s.ranges.heads, headOf(bound))
+	}
+}
+
+// A weighted key stands for so many bytes of map output.
+type weighted struct {
+	key    []byte
+	weight float64
+}
+
+// Bounds divides the samples that Samplers wrote, one after another, into parts of equal weight.
+// It gives fewer bounds than that needs if there are too few different keys.
+func Bounds(samples []byte, parts int) ([][]byte, error) {
+	keys, err := parseSamples(samples)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(keys, func(a, b weighted) int { return bytes.Compare(a.key, b.key) })
+	var left, filled float64
+	for _, k := range keys {
+		left += k.weight
+	}
+	var bounds [][]byte
+	for len(keys) > 0 && len(bounds) < parts-1 {
+		key, weight := keys[0].key, 0.0
+		for ; len(keys) > 0 && bytes.Equal(keys[0].key, key); keys = keys[1:] {
+			weight += keys[0].weight
+		}
+		// A part ends wherever that is nearest to its share of what is left, so the parts after a
+		// dominant key are even again.
+		if share := left / float64(parts-len(bounds)); filled > 0 && filled+weight/2 >= share {
+			bounds, left, filled = append(bounds, bytes.Clone(key)), left-filled, 0
+		}
+		filled += weight
+	}
+	return bounds, nil
+}
+
+// A sample is a series of keys, each a uvarint weight, a uvarint length and that many bytes.
+
+func appendSample(dst []byte, k weighted) []byte {
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(k.weight)), uint64(len(k.key)))
+	return append(dst, k.key...)
+}
+
+func parseSamples(data []byte) (keys []weighted, err error) {
+	for len(data) > 0 {
+		weight, n := binary.Uvarint(data)
+		length, m := binary.Uvarint(data[max(n, 0):])
+		if n <= 0 || m <= 0 || length > uint64(len(data)-n-m) {
+			return nil, errors.New("it is damaged")
+		}
+		data = data[n+m:]
+		keys, data = append(keys, weighted{data[:length], float64(weight)}), data[length:]
+	}
+	return keys, nil
+}

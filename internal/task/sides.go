@@ -1,0 +1,125 @@
+package task
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"sluice/internal/plan"
+)
+
+// A sideCache holds one copy of each side that a Host's attempts need. The zero value is empty.
+type sideCache struct {
+	mu     sync.Mutex
+	copies map[sideContent]*sideCopy
+	// latest is the copy that each of a job's sides last stood for, which keeps it between attempts.
+	// A later round's takes its place.
+	latest map[sideUse]*sideCopy
+	made   int
+}
+
+type sideContent struct {
+	job   string
+	files xxh3.Uint128
+}
+
+type sideUse struct {
+	job         string
+	stage, side int
+}
+
+// borrow gives the copy of a side's files, which may not have been fetched yet.
+func (c *sideCache) borrow(use sideUse, files []plan.SideFile, root string) (*sideCopy, error) {
+	text, err := json.Marshal(files)
+	if err != nil {
+		return nil, err
+	}
+	content := sideContent{use.job, xxh3.Hash128(text)}
+	c.mu.Lock()
+	if c.copies == nil {
+		c.copies, c.latest = map[sideContent]*sideCopy{}, map[sideUse]*sideCopy{}
+	}
+	side := c.copies[content]
+	if side == nil || side.spoilt.Load() {
+		c.made++
+		side = newSideCopy(content, files, filepath.Join(root, fmt.Sprintf("_side-%d", c.made)))
+		c.copies[content] = side
+	}
+	replaced := c.latest[use]
+	c.latest[use], side.holders = side, side.holders+2
+	c.mu.Unlock()
+	if replaced != nil {
+		c.giveBack(replaced)
+	}
+	return side, nil
+}
+
+func (c *sideCache) giveBack(side *sideCopy) {
+	c.mu.Lock()
+	side.holders--
+	unused := side.holders == 0
+	if unused && c.copies[side.content] == side {
+		delete(c.copies, side.content)
+	}
+	c.mu.Unlock()
+	if unused {
+		_ = removeTree(side.dir) // What is left goes with the whole folder.
+	}
+}
+
+// DropSides deletes the Host's copies of a job's sides, each as soon as no attempt is using it.
+func (h *Host) DropSides(jobID string) {
+	var dropped []*sideCopy
+	h.sideCache().mu.Lock()
+	for use, side := range h.sideCache().latest {
+		if use.job == jobID {
+			dropped = append(dropped, side)
+			delete(h.sideCache().latest, use)
+		}
+	}
+	h.sideCache().mu.Unlock()
+	for _, side := range dropped {
+		h.sideCache().giveBack(side)
+	}
+}
+
+// withSides runs work with the stage's sides in the working folder.
+func (r *run) withSides(ctx context.Context, work func() error) (err error) {
+	for i, planned := range r.stage.Sides {
+		if shuffle := r.stage.Shuffle; shuffle != nil && shuffle.Total != nil && shuffle.Total.Sample == planned.Name {
+			continue
+		}
+		side, failed := r.host.sideCache().borrow(sideUse{r.JobID, r.Stage, i}, r.Layout.Sides[i], r.host.nextRoot())
+		if failed != nil {
+			return failed
+		}
+		defer r.host.sideCache().giveBack(side)
+		if err := side.fetch(ctx); err != nil {
+			return fmt.Errorf("side %s: %w", planned.Name, err)
+		}
+		if err := side.link(filepath.Join(r.folder.work(), planned.Name), r.Job.Sandbox); errors.Is(err, os.ErrExist) {
+			return errSideNameTaken(planned.Name)
+		} else if err != nil {
+			return fmt.Errorf("put side %s in place: %w", planned.Name, err)
+		}
+		defer func() {
+			if changed := side.check(planned.Name); err == nil {
+				err = changed
+			}
+		}()
+	}
+	return work()
+}
+
+var sideCaches sync.Map
+
+func (h *Host) sideCache() *sideCache {
+	cache, _ := sideCaches.LoadOrStore(h, &sideCache{})
+	return cache.(*sideCache)
+}
