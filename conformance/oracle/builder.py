@@ -29,10 +29,10 @@ OLD_NAMES = {
     "mapreduce.fieldsel.data.field.separator": "mapred.data.field.separator",
 }
 WORDS = [
-    *(word.encode() for word in "a b ab abc B zebra é → 😀 ｚ 0 7 12 -3 x.y p,q k=v a:b".split()),
+    *"a b ab abc B zebra é → 😀 ｚ 0 7 12 -3 x.y p,q k=v a:b".encode().split(),
     *(b"", b"", b" ", b"two words", b"\xff", b"\xe2\x86", b"\xed\xa0\x80", b"\x00", b"\xef\xbb\xbf"),
 ]
-NUMBERS = [number.encode() for number in "0 1 2 9 10 11 100 -1 -2 -10 1.5 1.25 -1.5 0.5 12345678901234567890".split()]
+NUMBERS = b"0 1 2 9 10 11 100 -1 -2 -10 1.5 1.25 -1.5 0.5 12345678901234567890".split()
 SEPARATORS = ["\t", "\t", ",", ".", " ", ":", "|", "::", "→", "ab"]
 COMPRESS: dict[str, Callable[[bytes], bytes]] = {".gz": gzip.compress, ".bz2": bz2.compress, ".deflate": zlib.compress}
 
@@ -43,8 +43,10 @@ SCRIPTS = {
     "count.sh": 'cat; printf \'reporter:counter:%s,%s,%s\\n\' "$1" \'a b\' 3 g "$2" "$3" >&2',
     "vars.sh": 'cat >/dev/null; for name; do printenv "$name" || echo "no $name"; done',
     "order.sh": 'cut -f "$1" | cat -n',
-    "noisy.sh": "cat; printf '9%%\\rreporter:counter:g,cr,1\\rreporter:counter:g,crlf,2\\r\\nreporter:counter:g,last,3' >&2",
-    "side.sh": 'd=${mapreduce_task_output_dir#file:}/$1; mkdir -p "$d"; sort | tee "$d/$mapred_task_is_map$mapred_task_partition"',
+    "noisy.sh": "cat; printf '9%%\\rreporter:counter:g,cr,1\\r"
+    "reporter:counter:g,crlf,2\\r\\nreporter:counter:g,last,3' >&2",
+    "side.sh": 'd=${mapreduce_task_output_dir#file:}/$1; mkdir -p "$d"; '
+    'sort | tee "$d/$mapred_task_is_map$mapred_task_partition"',
     "args.sh": "cat >/dev/null; printf '<%s>\\n' \"$@\"",
 }
 

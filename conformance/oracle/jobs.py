@@ -143,7 +143,8 @@ def aggregates(job: Job) -> None:
     counted = [word + b"\t3" for word in WORDS[:5]]
     kinds = {
         b"LongValueSum": longs, b"longvaluemax": longs, b"LongValueMin": longs, b"DoubleValueSum": doubles,
-        b"StringValueMax": WORDS, b"STRINGVALUEMIN": WORDS, b"UniqValueCount": WORDS, b"ValueHistogram": WORDS + counted,
+        b"StringValueMax": WORDS, b"STRINGVALUEMIN": WORDS, b"UniqValueCount": WORDS,
+        b"ValueHistogram": WORDS + counted,
     }  # fmt: skip
 
     def row() -> bytes:

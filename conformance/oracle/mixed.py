@@ -6,7 +6,7 @@ import io
 import tarfile
 import zipfile
 
-from builder import LIB, NUMBERS, TEXT, Job
+from builder import LIB, NUMBERS, Job
 
 NAMES = [b"abcd", b"abce", b"Bxyz", "éa→".encode(), b"zzzz"]
 
