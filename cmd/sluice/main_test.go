@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// TestMain puts this binary on PATH as sluice, so that tests run it as a user does.
+// TestMain puts this binary on PATH under each of its names, so that tests run it as a user does.
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"sluice": main})
+	testscript.Main(m, map[string]func(){"sluice": main, "hadoop": main, "mapred": main, "hdfs": main})
 }
 
 func TestScripts(t *testing.T) {

@@ -39,7 +39,11 @@ func (s *shell) makeFolders(ctx context.Context, operands []string) {
 func (s *shell) touch(ctx context.Context, operands []string) {
 	s.flags["f"] = true
 	s.eachPlace(ctx, operands, func(place item) error {
-		if !place.isFolder() && place.Size > 0 {
+		switch {
+		case place.isFolder() || place.Size == 0:
+		case place.isMarker(): // It is there, which is all that was wanted, and its manifest must stay.
+			return nil
+		default:
 			return about(place.shown, isNotZero)
 		}
 		return s.create(ctx, place, func(io.Writer) error { return nil })
