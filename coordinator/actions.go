@@ -25,6 +25,10 @@ func (c *Coordinator) carryOut(ctx context.Context, s step) {
 			c.announce(ctx, action.Status)
 		case sched.Begin:
 			c.workers.Go(func() { c.begin(ctx, action) })
+		case sched.StoreResult:
+			c.workers.Go(func() { c.storeResult(ctx, action) })
+		case sched.Discard:
+			c.workers.Go(func() { c.discard(ctx, action) })
 		case sched.Commit:
 			c.workers.Go(func() { c.settle(ctx, action.Job, c.outputs.commit(ctx, action)) })
 		case sched.Abort:

@@ -65,7 +65,7 @@ func TestAJobIsJournalledOnceAndInOrder(t *testing.T) {
 		beat.Sequence++
 		check(t, conn.Request(t.Context(), wire.HeartbeatSubject, beat, &orders))
 		for _, assignment := range orders.Start {
-			beat.Attempts = append(beat.Attempts, wire.AttemptReport{ID: assignment.ID, Outcome: &wire.Outcome{}})
+			beat.Attempts = append(beat.Attempts, wire.AttemptReport{Ticket: assignment.Ticket, Outcome: &wire.Outcome{}})
 		}
 		check(t, conn.Request(t.Context(), wire.StatusSubject, wire.JobRequest{ID: submission.ID}, &answer))
 	}
@@ -76,7 +76,9 @@ func TestAJobIsJournalledOnceAndInOrder(t *testing.T) {
 		var e entry
 		check(t, conn.Decode(t.Context(), <-written, &e))
 		for _, record := range e.Records {
-			got = append(got, record.Kind)
+			if record.Job != "" {
+				got = append(got, record.Kind)
+			}
 		}
 	}
 	if want := []sched.RecordKind{sched.JobSubmitted, sched.JobStaged, sched.AttemptWon, sched.JobCommitting, sched.JobEnded}; !slices.Equal(got, want) {

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	"sluice/internal/bus"
+	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
+	"sluice/internal/store"
 	"sluice/internal/task"
 	"sluice/internal/wire"
 )
@@ -21,8 +24,12 @@ const maxStatusBytes = 200
 // An attempt is kept from its assignment until the coordinator has its outcome.
 type attempt struct {
 	wire.Assignment
-	stage    *stage
-	cancel   context.CancelFunc
+	job, stage *stage
+	// holders are all that must be kept for as long as the attempt is.
+	holders []*stage
+	cancel  context.CancelFunc
+	// stopping says that it has been told to stop. It belongs to the goroutine of run.
+	stopping bool
 	progress task.Progress
 	outcome  atomic.Pointer[wire.Outcome]
 	// beganCopying says that a reduce has asked for its input.
@@ -38,16 +45,29 @@ func (a *attempt) report() wire.AttemptReport {
 	if len(progress.Status) > maxStatusBytes {
 		progress.Status = strings.ToValidUTF8(progress.Status[:maxStatusBytes], "")
 	}
-	return wire.AttemptReport{ID: a.ID, Progress: progress, Outcome: a.outcome.Load()}
+	return wire.AttemptReport{Ticket: a.Ticket, Stopping: a.stopping, Progress: progress, Outcome: a.outcome.Load()}
+}
+
+func (a *attempt) stop() {
+	a.stopping = true
+	a.cancel()
 }
 
 func (e *Executor) startAttempt(ctx context.Context, assignment wire.Assignment) {
 	ctx, cancel := context.WithCancel(ctx)
-	a := &attempt{Assignment: assignment, stage: e.stage(assignment.StageID), cancel: cancel}
+	a := &attempt{Assignment: assignment, job: e.stage(wire.WholeJob(assignment.Job)), stage: e.stage(assignment.StageID), cancel: cancel}
 	e.attempts[a.ID] = a
-	a.stage.attempts++
+	a.holders = []*stage{a.job, a.stage}
 	if a.Kind == task.Map && a.Reducers > 0 {
-		a.stage.outputs = append(a.stage.outputs, a.ID)
+		owner := a.stage
+		if a.Steady {
+			owner = e.stage(a.AllRounds())
+			a.holders = append(a.holders, owner)
+		}
+		owner.outputs = append(owner.outputs, a.ID)
+	}
+	for _, holder := range a.holders {
+		holder.attempts++
 	}
 	e.workers.Go(func() {
 		defer cancel()
@@ -82,42 +102,41 @@ func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*wire.Outcome, e
 		return nil, err
 	}
 	if a.Kind == task.List {
-		return listingOutcome(ctx, blobs, result)
+		return listingOutcome(ctx, blobs, spec.Job.Stages[a.Stage].Sources, result)
 	}
-	return &wire.Outcome{Result: result}, nil
+	if a.Kind == task.Map && !readsOutsideInput(spec) {
+		delete(result.Counters, counter.InputLines)
+		delete(result.Counters, counter.InputBytes)
+	}
+	last := a.progress.Report()
+	return &wire.Outcome{Result: result, Took: last.Elapsed, Load: last.Load}, nil
+}
+
+// readsOutsideInput reports whether a map reads anything but what the job itself has made.
+func readsOutsideInput(spec task.Spec) bool {
+	return len(spec.Split.Pieces) == 0 || slices.ContainsFunc(spec.Split.Pieces, func(piece plan.Piece) bool {
+		_, staged := store.Within(spec.Staging, piece.File.Location)
+		return !staged
+	})
 }
 
 // spec fills in what the assignment only names.
 func (a *attempt) spec(ctx context.Context, blobs bus.Blobs) (task.Spec, error) {
-	job, err := a.stage.plan.get(func() (*plan.Job, error) { return bus.LoadPlan(ctx, blobs, a.Plan) })
+	job, err := a.job.plan.get(func() (*plan.Job, error) { return bus.LoadPlan(ctx, blobs, a.Plan) })
 	if err != nil {
 		return task.Spec{}, err
 	}
 	spec := task.Spec{
-		JobID: a.Job, Job: job, Stage: a.Stage, Round: 1, Kind: a.Kind, Index: a.Index, Number: a.Number, ID: a.ID,
+		JobID: a.Job, Job: job, Stage: a.Stage, Round: a.Round, Kind: a.Kind, Index: a.Index, Number: a.Number, ID: a.ID,
 		ClusterSlots: a.ClusterSlots, Maps: a.Maps, Reducers: a.Reducers, Staging: a.Staging, Counters: a.Counters,
 	}
-	if a.Kind == task.Map {
-		layout, err := a.stage.layout.get(func() (*plan.Layout, error) { return bus.LoadLayout(ctx, blobs, a.Layout) })
-		if err != nil {
-			return task.Spec{}, err
-		}
-		spec.Split = layout.Splits[a.Index]
+	if a.Kind == task.List {
+		err = a.loadDataSets(ctx, blobs, &spec)
+		return spec, err
 	}
-	return spec, nil
-}
-
-// listingOutcome stores a listing's layout, and keeps what the coordinator needs of it.
-func listingOutcome(ctx context.Context, blobs bus.Blobs, result task.Result) (*wire.Outcome, error) {
-	layout := result.Layout
-	name, err := bus.SaveLayout(ctx, blobs, layout)
-	if err != nil {
-		return nil, err
+	spec.Layout, err = a.stage.layout.get(func() (*plan.Layout, error) { return bus.LoadLayout(ctx, blobs, a.Layout) })
+	if err == nil && a.Kind == task.Map {
+		spec.Split = spec.Layout.Splits[a.Index]
 	}
-	listing := wire.Listing{Layout: name, Reducers: layout.Reducers, Files: layout.Files}
-	for _, split := range layout.Splits {
-		listing.Sizes = append(listing.Sizes, split.Size())
-	}
-	result.Warnings = append(result.Warnings, layout.Warnings...)
-	return &wire.Outcome{Result: result, Listing: listing}, nil
+	return spec, err
 }

@@ -54,7 +54,7 @@ func TestALogThatCannotBeWrittenFailsOnlyItsClose(t *testing.T) {
 func TestAReduceNeverSeesOutputThatWasWithdrawnBeforeItStarted(t *testing.T) {
 	e := &Executor{stages: map[wire.StageID]*stage{}}
 	st := e.stage(wire.StageID{})
-	reader := &mapLogReader{attempt: &attempt{Assignment: wire.Assignment{LogLength: 3}, stage: st}}
+	reader := &mapLogReader{attempt: &attempt{Assignment: wire.Assignment{Ticket: wire.Ticket{LogLength: 3}}, stage: st}}
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 

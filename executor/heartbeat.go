@@ -7,6 +7,7 @@ import (
 
 	"sluice/internal/bus"
 	"sluice/internal/fault"
+	"sluice/internal/task"
 	"sluice/internal/wire"
 )
 
@@ -61,6 +62,8 @@ func (e *Executor) beat(ctx context.Context) error {
 		return err
 	case orders.Refusal != "":
 		return errors.New(orders.Refusal)
+	case orders.Epoch < e.epoch:
+		return errors.New("a coordinator that has been replaced answered")
 	}
 	e.epoch = orders.Epoch
 	e.forgetReported(beat.Attempts)
@@ -72,7 +75,7 @@ func (e *Executor) identity() wire.Heartbeat {
 	e.sequence++
 	return wire.Heartbeat{
 		Executor: e.options.Name, Incarnation: e.incarnation, Sequence: e.sequence, Epoch: e.epoch,
-		Slots: e.options.Slots, Address: e.address,
+		Machine: wire.Machine{Slots: e.options.Slots, Address: e.address},
 	}
 }
 
@@ -113,7 +116,9 @@ func (e *Executor) replaceOutcomes(reports []wire.AttemptReport, failure *fault.
 func (e *Executor) forgetReported(reports []wire.AttemptReport) {
 	for _, report := range reports {
 		if report.Outcome != nil {
-			e.attempts[report.ID].stage.attempts--
+			for _, holder := range e.attempts[report.ID].holders {
+				holder.attempts--
+			}
 			delete(e.attempts, report.ID)
 		}
 	}
@@ -130,7 +135,12 @@ func (e *Executor) obey(ctx context.Context, orders wire.Orders) {
 	}
 	for id, a := range e.attempts {
 		if !wanted[id] {
-			a.cancel()
+			a.stop()
+		}
+	}
+	for _, id := range orders.Recall {
+		if a := e.attempts[id]; a != nil && a.progress.Report().Phase != task.Running {
+			a.stop()
 		}
 	}
 	for _, page := range orders.Pages {

@@ -7,7 +7,8 @@ import (
 	"sluice/internal/wire"
 )
 
-// A stage is what an executor's attempts at one stage share, kept until the coordinator releases it.
+// A stage is what an executor's attempts share, kept until the coordinator releases it. Most of it is
+// one round's. The plan is the whole job's, and the outputs of steady maps are those of all rounds.
 type stage struct {
 	plan   cached[plan.Job]
 	layout cached[plan.Layout]
@@ -36,6 +37,9 @@ func (e *Executor) release(id wire.StageID) {
 	e.workers.Go(func() {
 		for _, attemptID := range st.outputs {
 			e.host.Drop(attemptID)
+		}
+		if id == wire.WholeJob(id.Job) {
+			e.host.DropSides(id.Job)
 		}
 	})
 }

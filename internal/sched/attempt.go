@@ -2,55 +2,106 @@ package sched
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"sluice/internal/fault"
 	"sluice/internal/task"
 	"sluice/internal/wire"
 )
 
-// An attempt is one run of a task on an executor. It is wanted while it is its task's attempt.
-// After that it stays with its executor until a heartbeat shows that it has stopped.
+// An attempt is one run of a task on an executor. It is wanted until it has a final state. After
+// that it stays with its executor until a heartbeat shows that it has stopped.
 type attempt struct {
 	id       string
 	work     *work
 	executor *executor
-	number   int
+	// round and index are its task's when it began. A steady map's output passes to later tasks.
+	round, index, number int
 	// logLength is the length of the stage's map log when the attempt was assigned.
 	logLength int
+	started   time.Time
 
+	state wire.AttemptState
+	cause string
+	// withdrawn says that it succeeded, but that its map output was then lost.
+	withdrawn bool
+
+	// underWay is nil once the executor no longer has the attempt.
+	*underWay
+}
+
+// underWay is what matters of an attempt only while it may be running.
+type underWay struct {
 	// reported is the sequence of the last heartbeat that named the attempt.
 	reported uint64
 	progress task.Report
-	// unreached is when a reduce last complained of each server.
-	unreached map[*executor]time.Time
+	// ahead says that it was given beyond its executor's slots and has not been seen to hold one,
+	// and recalled that the executor is asked to hand it back.
+	ahead, recalled bool
+	// straggles is when it was first found to be slow.
+	straggles time.Time
 }
 
-func (w *work) startAttempt(e *executor) {
-	j := w.stage.job
-	j.attempts++
-	j.live++
-	w.attempts++
-	w.attempt = &attempt{
-		id:        fmt.Sprintf("%s.%d.%d", j.id, j.sched.config.Epoch, j.attempts),
-		work:      w,
-		executor:  e,
-		number:    w.attempts,
-		logLength: len(w.stage.log),
-	}
-	w.group.running[w.attempt] = struct{}{}
-	e.attempts = append(e.attempts, w.attempt)
+func (w *work) startAttempt(e *executor) *attempt {
+	st, s := w.stage, e.sched
+	s.attempts++
+	st.job.served = s.attempts
+	a := w.newAttempt(e, wire.Ticket{
+		ID:     fmt.Sprintf("%s.%d.%d", st.job.id, s.config.Epoch, s.attempts),
+		Number: w.attempts + 1, LogLength: len(st.log),
+	})
+	e.hold(a)
+	a.attach()
+	return a
 }
 
-func (a *attempt) wanted() bool { return a.work.attempt == a }
-
-// detach makes the attempt unwanted, and reports whether it was wanted.
-func (a *attempt) detach() bool {
-	if !a.wanted() {
-		return false
+// newAttempt makes an attempt that is neither wanted nor held.
+func (w *work) newAttempt(e *executor, ticket wire.Ticket) *attempt {
+	w.attempts, w.stage.job.started = max(w.attempts, ticket.Number), true
+	return &attempt{
+		id: ticket.ID, work: w, executor: e, round: w.group.round, index: w.index, number: ticket.Number,
+		logLength: ticket.LogLength, started: e.sched.now, state: wire.AttemptStopped,
 	}
-	a.work.attempt = nil
-	delete(a.work.group.running, a)
-	return true
+}
+
+func (a *attempt) wanted() bool { return a.state == wire.AttemptRunning }
+
+func (a *attempt) attach() {
+	w := a.work
+	w.group.queue.remove(w)
+	a.state, w.running = wire.AttemptRunning, append(w.running, a)
+	w.group.running[a] = struct{}{}
+}
+
+func (a *attempt) detach(state wire.AttemptState) {
+	w := a.work
+	a.state, w.running = state, slices.DeleteFunc(w.running, func(other *attempt) bool { return other == a })
+	delete(w.group.running, a)
+}
+
+// end moves the attempt into its task's past, and records that.
+func (a *attempt) end(state wire.AttemptState, record Record) {
+	a.detach(state)
+	if record.Error != nil {
+		a.cause = record.Error.Message
+	}
+	// One that was given up, and then taken over, ends twice.
+	w := a.work
+	w.past = append(slices.DeleteFunc(w.past, func(other *attempt) bool { return other.id == a.id }), a)
+	record.Attempt = a.describe()
+	w.stage.job.record(record)
+}
+
+func (a *attempt) stop() {
+	a.end(wire.AttemptStopped, Record{Kind: AttemptStopped})
+	a.executor.nudge()
+}
+
+// abandon stops an attempt that its executor is keeping from success.
+func (a *attempt) abandon(cause *fault.Error) {
+	a.executor.nudge()
+	a.work.lost(a, cause, maxLosses)
 }
 
 // copying reports whether the attempt is a reduce that may not have all its input yet.
@@ -58,20 +109,58 @@ func (a *attempt) copying() bool {
 	return a.work.group.kind == task.Reduce && a.progress.Phase != task.Waiting && a.progress.Phase != task.Running
 }
 
-func (a *attempt) assignment() wire.Assignment {
-	w, st, j := a.work, a.work.stage, a.work.stage.job
-	return wire.Assignment{
-		StageID: st.id(), ID: a.id, Kind: w.group.kind, Index: w.index, Number: a.number,
-		Plan: j.planName, Layout: st.layout, ClusterSlots: j.sched.slots,
-		Maps: len(st.maps.tasks), Reducers: len(st.reduces.tasks),
-		Staging: j.staging, Counters: j.stageCounters, LogLength: a.logLength,
+// needsSlot reports whether the attempt has a slot, or will want one without waiting for maps.
+func (a *attempt) needsSlot() bool {
+	return a.work.group.kind != task.List && (!a.copying() || a.work.stage.mapsDone())
+}
+
+func (a *attempt) ticket() wire.Ticket {
+	st := a.work.stage
+	return wire.Ticket{
+		StageID: wire.StageID{Job: st.job.id, Stage: st.index, Round: a.round},
+		ID:      a.id, Kind: a.work.group.kind, Index: a.index, Number: a.number, LogLength: a.logLength,
 	}
 }
 
-func (a *attempt) describe() AttemptRecord {
-	w, e := a.work, a.executor
-	return AttemptRecord{
-		ID: a.id, Stage: w.stage.index, Kind: w.group.kind, Index: w.index, Number: a.number,
-		LogLength: a.logLength, Executor: e.name, Incarnation: e.incarnation, Address: e.address,
+func (a *attempt) assignment() wire.Assignment {
+	w, st, j := a.work, a.work.stage, a.work.stage.job
+	assignment := wire.Assignment{
+		Ticket: a.ticket(), Plan: j.planName, Layout: st.found.Layout, ClusterSlots: max(j.sched.slots, 1),
+		Staging: j.staging, Counters: st.counters.given, Steady: w.steady,
 	}
+	if w.group.kind == task.List {
+		assignment.Results, assignment.Fed = st.dataSets()
+	} else {
+		assignment.Maps, assignment.Reducers = len(st.maps.tasks), len(st.reduces.tasks)
+	}
+	return assignment
+}
+
+func (a *attempt) describe() AttemptRecord {
+	e := a.executor
+	return AttemptRecord{Ticket: a.ticket(), Started: a.started, Executor: e.name, Incarnation: e.incarnation, Address: e.machine.Address}
+}
+
+// Attempts lists those of a live job, by stage and task. Of a loop it has each stage's latest round.
+func (s *Scheduler) Attempts(jobID string) []wire.Attempt {
+	if j := s.jobByID[jobID]; j != nil {
+		return j.listAttempts()
+	}
+	return nil
+}
+
+func (j *job) listAttempts() []wire.Attempt {
+	var list []wire.Attempt
+	for _, st := range j.stages {
+		step := st.shown().plan.Name
+		for w := range st.tasks {
+			for _, a := range slices.Concat(w.past, w.running) {
+				list = append(list, wire.Attempt{
+					ID: a.id, Step: step, Stage: st.index, Round: a.round, Kind: w.group.kind, Index: a.index, Number: a.number,
+					Executor: a.executor.name, Address: a.executor.machine.Address, State: a.state, Error: a.cause,
+				})
+			}
+		}
+	}
+	return list
 }

@@ -5,17 +5,27 @@ import (
 	"time"
 
 	"sluice/internal/fault"
+	"sluice/internal/task"
 	"sluice/internal/wire"
 )
 
-// An executor is one incarnation, from its first heartbeat until it is lost. If it is heard from
-// after that, it joins afresh, and its orders stop whatever it was still running.
+// An executor is one incarnation. If it is heard from after it was lost, it carries on with
+// whatever of its work is still of use.
 type executor struct {
 	sched       *Scheduler
 	name        string
 	incarnation int64
-	address     string
-	slots       int
+	machine     wire.Machine
+	// placeKeys are the names by which a split may ask for it.
+	placeKeys []string
+
+	// lost says how it was lost, and is empty while it is live.
+	lost string
+	// dismissed says that a draining executor has been told to exit.
+	draining, dismissed bool
+	// working says that it is given tasks, and awaited that a takeover waits to hear from it.
+	working, awaited bool
+	conduct
 
 	sequence uint64
 	heard    time.Time
@@ -31,19 +41,20 @@ func (s *Scheduler) Heartbeat(now time.Time, beat wire.Heartbeat) wire.Orders {
 	if orders.Refusal = s.refusal(beat); orders.Refusal != "" {
 		return orders
 	}
-	e := s.join(beat)
 	if beat.Leaving {
-		e.lose("was shut down")
+		s.leave(beat)
 		return orders
 	}
-	// It is about to get its orders, so nothing that happens until then need nudge it.
-	e.sequence, e.heard, e.nudged = beat.Sequence, now, true
+	e := s.join(beat)
+	e.sequence, e.heard = beat.Sequence, now
+	e.adopt(beat.Attempts)
 	for _, complaint := range beat.Complaints {
 		if a := e.find(complaint.Attempt); a != nil && a.wanted() {
 			a.complain(complaint)
 		}
 	}
 	e.takeReports(beat.Attempts)
+	e.answerRoll()
 	e.assign()
 	e.fillOrders(&orders, beat.Stages)
 	e.nudged = false
@@ -55,27 +66,12 @@ func (s *Scheduler) refusal(beat wire.Heartbeat) string {
 	switch {
 	case beat.Epoch > s.config.Epoch:
 		return "a newer coordinator has taken charge"
-	case e != nil && beat.Incarnation < e.incarnation:
+	case e != nil && e.live() && beat.Incarnation < e.incarnation:
 		return "a newer executor has the same name"
 	case e != nil && beat.Incarnation == e.incarnation && beat.Sequence <= e.sequence:
 		return "a later heartbeat came first"
 	}
 	return ""
-}
-
-// join finds the executor that sent a heartbeat, or adds it.
-func (s *Scheduler) join(beat wire.Heartbeat) *executor {
-	if e := s.executorByName[beat.Executor]; e != nil {
-		if e.incarnation == beat.Incarnation {
-			return e
-		}
-		e.lose("was restarted")
-	}
-	e := &executor{sched: s, name: beat.Executor, incarnation: beat.Incarnation, address: beat.Address, slots: max(beat.Slots, 1)}
-	s.executors = append(s.executors, e)
-	s.executorByName[e.name] = e
-	s.slots += e.slots
-	return e
 }
 
 func (e *executor) find(attemptID string) *attempt {
@@ -89,33 +85,52 @@ func (e *executor) find(attemptID string) *attempt {
 
 func (e *executor) takeReports(reports []wire.AttemptReport) {
 	for _, report := range reports {
-		a := e.find(report.ID)
-		if a == nil {
-			continue // Its outcome came before, or it was given up for lost.
-		}
-		if status := report.Progress.Status; status != a.progress.Status && a.wanted() {
-			a.work.stage.message = status
-		}
-		a.reported, a.progress = e.sequence, report.Progress
-		if report.Outcome != nil {
-			if a.detach() {
-				a.work.ended(a, report.Outcome)
-			}
-			e.forget(a)
+		if a := e.find(report.ID); a != nil {
+			a.take(report)
 		}
 	}
 	for _, a := range slices.Clone(e.attempts) {
-		if !a.wanted() && a.reported != e.sequence {
-			e.forget(a) // It never started, and now never will.
+		if a.reported == e.sequence || (a.wanted() && a.reported == 0) {
+			continue
 		}
+		// Either it never started and now never will, or an earlier coordinator had its outcome.
+		if a.wanted() {
+			a.work.lost(a, fault.New(fault.Unreachable, "executor %s no longer has the attempt", e.name), maxLosses)
+		}
+		e.forget(a)
 	}
+}
+
+func (a *attempt) take(report wire.AttemptReport) {
+	if status := report.Progress.Status; status != a.progress.Status && a.wanted() {
+		a.work.stage.message = status
+	}
+	a.reported, a.progress = a.executor.sequence, report.Progress
+	a.ahead = a.ahead && a.progress.Phase != task.Running
+	if report.Outcome == nil {
+		return
+	}
+	if a.wanted() {
+		a.work.ended(a, report.Outcome)
+	}
+	a.executor.forget(a)
+}
+
+// hold notes an attempt that the executor may be running.
+func (e *executor) hold(a *attempt) {
+	a.underWay = &underWay{}
+	e.attempts = append(e.attempts, a)
+	a.work.stage.job.live++
 }
 
 // forget drops an attempt that no longer runs.
 func (e *executor) forget(a *attempt) {
 	e.attempts = slices.DeleteFunc(e.attempts, func(other *attempt) bool { return other == a })
-	a.progress.Status, a.unreached = "", nil
+	a.underWay = nil
 	j := a.work.stage.job
+	if j.atCap() {
+		e.sched.newWork = true
+	}
 	j.live--
 	j.settleIfQuiet()
 }
@@ -125,57 +140,51 @@ func (e *executor) fillOrders(orders *wire.Orders, held []wire.StageCursor) {
 		if !a.wanted() {
 			continue
 		}
-		if a.reported == e.sequence {
-			orders.Keep = append(orders.Keep, a.id)
-		} else {
+		if a.reported != e.sequence {
 			orders.Start = append(orders.Start, a.assignment())
+			continue
+		}
+		orders.Keep = append(orders.Keep, a.id)
+		if a.recalled && a.ahead {
+			orders.Recall = append(orders.Recall, a.id)
 		}
 	}
 	orders.Pages, orders.More = e.pages(held)
 	for _, cursor := range held {
-		j := e.sched.jobByID[cursor.Job]
-		if j == nil || cursor.Stage >= len(j.stages) || !j.stages[cursor.Stage].active() {
+		if !e.sched.needs(cursor.StageID) {
 			orders.Release = append(orders.Release, cursor.StageID)
 		}
 	}
+	e.dismissed = e.dismissed || (e.draining && !e.needed())
+	orders.Exit = e.dismissed
+}
+
+// needs reports whether what an executor holds of a job, a stage or a round may still be of use.
+func (s *Scheduler) needs(id wire.StageID) bool {
+	if j := s.jobByID[id.Job]; j != nil && id == wire.WholeJob(j.id) {
+		return j.state == running
+	}
+	st := s.findStage(id)
+	switch {
+	case st == nil || st.job.state != running:
+		return false
+	case id == id.AllRounds():
+		return !st.settled()
+	default:
+		return st.active() && id.Round == st.round
+	}
+}
+
+func (s *Scheduler) findStage(id wire.StageID) *stage {
+	if j := s.jobByID[id.Job]; j != nil && id.Stage >= 0 && id.Stage < len(j.stages) {
+		return j.stages[id.Stage]
+	}
+	return nil
 }
 
 func (e *executor) nudge() {
-	if !e.nudged {
+	if !e.nudged && e.live() {
 		e.nudged = true
 		e.sched.act(Nudge{e.name})
-	}
-}
-
-func (s *Scheduler) loseSilent() {
-	// After a gap in its own ticks it was the coordinator that was away, not the executors.
-	wasAway := !s.lastTick.IsZero() && s.now.Sub(s.lastTick) > s.config.LostAfter/2
-	for _, e := range slices.Clone(s.executors) {
-		if wasAway {
-			e.heard = s.now
-		} else if s.now.Sub(e.heard) >= s.config.LostAfter {
-			e.lose("stopped answering")
-		}
-	}
-}
-
-// lose gives up on the executor, its attempts and the map output that it holds.
-func (e *executor) lose(how string) {
-	s := e.sched
-	s.executors = slices.DeleteFunc(s.executors, func(other *executor) bool { return other == e })
-	delete(s.executorByName, e.name)
-	s.slots -= e.slots
-	s.newWork = true // The others' shares have grown.
-	e.nudged = true
-
-	cause := fault.New(fault.Unreachable, "executor %s %s", e.name, how)
-	for _, a := range slices.Clone(e.attempts) {
-		if a.detach() {
-			a.work.lost(a, cause, maxLosses)
-		}
-		e.forget(a)
-	}
-	for st := range s.activeStages {
-		st.withdrawAllOn(e, cause)
 	}
 }

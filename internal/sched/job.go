@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/wire"
@@ -23,6 +22,7 @@ const (
 	stopping                   // It has failed or all is done, and its last attempts are stopping.
 	committing                 // Its output is being published.
 	aborting                   // Its staged output is being removed.
+	ended
 )
 
 type job struct {
@@ -32,22 +32,26 @@ type job struct {
 	planName string
 	staging  string
 	stages   []*stage
+	loops    []*loop
 
 	state                  jobState
 	submitted, stoppedWork time.Time
 	// failure is the first reason not to publish.
 	failure *fault.Error
-	// attempts counts all that were ever assigned, and live those that may still be running.
-	attempts, live int
+	// restored says that an earlier coordinator accepted the job, and resuming that this one has yet
+	// to take over its output.
+	restored, resuming bool
+	// started says that it has had an attempt, and live counts those that may still be running.
+	started bool
+	live    int
+	// served orders jobs by when they last got an attempt.
+	served int
 
-	counters tally
-	// stageCounters is a copy of the counters, as they were when a stage last finished.
-	stageCounters counter.Set
-	warnings      warnings
-	commandTime   time.Duration
+	warnings    warnings
+	commandTime time.Duration
 }
 
-func newJob(s *Scheduler, submission wire.Submission, jobPlan *plan.Job) (*job, error) {
+func (s *Scheduler) addJob(submission wire.Submission, jobPlan *plan.Job) (*job, error) {
 	if len(jobPlan.Stages) == 0 {
 		return nil, fault.New(fault.Refused, "the job has no steps")
 	}
@@ -58,14 +62,32 @@ func newJob(s *Scheduler, submission wire.Submission, jobPlan *plan.Job) (*job, 
 			return nil, err
 		}
 		j.stages = append(j.stages, st)
+		if st.endsLoop() {
+			if err := j.addLoop(st); err != nil {
+				return nil, err
+			}
+		}
 	}
+	s.jobs = append(s.jobs, j)
+	s.jobByID[j.id] = j
 	return j, nil
 }
 
-// Began answers Begin: attempts may write under staging.
+// Began answers Begin or Resume: attempts may write under staging.
 func (s *Scheduler) Began(now time.Time, jobID, staging string) {
 	s.now = now
 	j := s.jobByID[jobID]
+	if j.state == beginning {
+		j.begin(staging)
+		return
+	}
+	if j.resuming = false; j.state == committing {
+		j.askToCommit()
+	}
+	j.settleIfQuiet()
+}
+
+func (j *job) begin(staging string) {
 	j.state, j.staging = running, staging
 	j.record(Record{Kind: JobStaged, Staging: staging})
 	if j.failure != nil {
@@ -81,7 +103,7 @@ func (s *Scheduler) Skipped(now time.Time, jobID string) {
 	s.jobByID[jobID].end(wire.Skipped)
 }
 
-// Settled answers Commit, Abort, or a Begin that failed. The job ends.
+// Settled answers Commit, Abort, or a Begin or Resume that failed. The job ends.
 func (s *Scheduler) Settled(now time.Time, jobID string, err error) {
 	s.now = now
 	j := s.jobByID[jobID]
@@ -95,12 +117,13 @@ func (s *Scheduler) Settled(now time.Time, jobID string, err error) {
 
 // advance opens the stages whose inputs are ready, or finishes the job if all are done.
 func (j *job) advance() {
-	if !slices.ContainsFunc(j.stages, (*stage).unfinished) {
+	if !slices.ContainsFunc(j.stages, (*stage).unsettled) {
 		j.stop()
 		return
 	}
+	j.discardUnneeded()
 	for _, st := range j.stages {
-		if st.state == waiting && !slices.ContainsFunc(st.needs, (*stage).unfinished) {
+		if st.state == waiting && st.ready() {
 			st.open()
 		}
 	}
@@ -108,7 +131,7 @@ func (j *job) advance() {
 
 // fail makes the job end without publishing, unless it is too late or it has failed already.
 func (j *job) fail(failure *fault.Error) {
-	if j.failure != nil || j.state == committing {
+	if j.failure != nil || j.state >= committing {
 		return
 	}
 	j.failure = failure
@@ -120,15 +143,19 @@ func (j *job) fail(failure *fault.Error) {
 
 func (j *job) stop() {
 	j.state, j.stoppedWork = stopping, j.sched.now
+	j.stopAttempts()
+	j.settleIfQuiet()
+}
+
+func (j *job) stopAttempts() {
 	for _, st := range j.stages {
 		st.stopAttempts()
 	}
-	j.settleIfQuiet()
 }
 
 // settleIfQuiet commits or aborts a stopping job, once nothing writes to its staging folder.
 func (j *job) settleIfQuiet() {
-	if j.state != stopping || (j.live > 0 && j.sched.now.Sub(j.stoppedWork) < stopGrace) {
+	if j.state != stopping || j.resuming || j.held() || (j.live > 0 && j.sched.now.Sub(j.stoppedWork) < stopGrace) {
 		return
 	}
 	if j.failure != nil {
@@ -138,8 +165,10 @@ func (j *job) settleIfQuiet() {
 	}
 	j.state = committing
 	j.record(Record{Kind: JobCommitting})
-	j.sched.act(Commit{j.id, j.stages[len(j.stages)-1].parts(), j.counters.totals()})
+	j.askToCommit()
 }
+
+func (j *job) askToCommit() { j.sched.act(Commit{j.id, j.stages[len(j.stages)-1].parts, j.totals()}) }
 
 // end ends the job in the given state, unless it has a failure.
 func (j *job) end(state wire.State) {
@@ -149,10 +178,16 @@ func (j *job) end(state wire.State) {
 			state = wire.Killed
 		}
 	}
+	j.state = ended
+	j.stopAttempts()
 	status := j.finalStatus(state)
-	j.record(Record{Kind: JobEnded, State: state, Error: j.failure})
-	j.sched.retire(j, status)
-	j.sched.act(Announce{status})
+	j.sched.record(endRecord(status))
+	j.sched.remember(status)
+	j.sched.act(Announce{status, j.listAttempts()})
+}
+
+func endRecord(status wire.Status) Record {
+	return Record{Kind: JobEnded, Job: status.ID, State: status.State, Error: status.Error, Status: (*wire.Snapshot)(&status)}
 }
 
 func (j *job) tick() {
@@ -162,9 +197,20 @@ func (j *job) tick() {
 		j.fail(failure)
 	}
 	j.settleIfQuiet()
+	for _, st := range j.stages {
+		if !st.active() || st.state != working {
+			continue
+		}
+		st.makeRoomForMaps()
+		st.recallStuck()
+		if j.plan.Speculate {
+			st.maps.findStragglers(j.sched)
+			st.reduces.findStragglers(j.sched)
+		}
+	}
 }
 
 func (j *job) record(record Record) {
-	record.Job, record.Time = j.id, j.sched.now
-	j.sched.out.Records = append(j.sched.out.Records, record)
+	record.Job = j.id
+	j.sched.record(record)
 }

@@ -23,14 +23,14 @@ func TestALongMapLogComesInPages(t *testing.T) {
 	const mapTasks = pageEntries + 10
 	s := New(Config{Epoch: 1})
 	startJob(t, s)
-	beat := wire.Heartbeat{Executor: "a", Slots: mapTasks}
+	beat := wire.Heartbeat{Executor: "a", Machine: wire.Machine{Slots: mapTasks}}
 	// exchange sends a heartbeat that finishes the given attempts.
 	exchange := func(finished []wire.Assignment) wire.Orders {
 		beat.Sequence++
 		beat.Attempts = nil
 		outcome := &wire.Outcome{Listing: wire.Listing{Sizes: make([]int64, mapTasks), Reducers: 1}}
 		for _, a := range finished {
-			beat.Attempts = append(beat.Attempts, wire.AttemptReport{ID: a.ID, Outcome: outcome})
+			beat.Attempts = append(beat.Attempts, wire.AttemptReport{Ticket: a.Ticket, Outcome: outcome})
 		}
 		return s.Heartbeat(time.Time{}, beat)
 	}

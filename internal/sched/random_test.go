@@ -78,7 +78,7 @@ func newModel(t testing.TB, seed uint64) *model {
 		faults: maxLosses - 1, outputs: map[string]string{}, taken: map[string]map[int]string{},
 	}
 	for i := range 1 + m.random.IntN(4) {
-		m.nodes = append(m.nodes, &node{beat: wire.Heartbeat{Executor: fmt.Sprint(i), Slots: 1 + m.random.IntN(3)}, awake: true})
+		m.nodes = append(m.nodes, &node{beat: wire.Heartbeat{Executor: fmt.Sprint(i), Machine: wire.Machine{Slots: 1 + m.random.IntN(3)}}, awake: true})
 	}
 	startJob(t, m.scheduler)
 	return m
@@ -121,7 +121,7 @@ func (m *model) restart(n *node) {
 	for _, id := range n.held {
 		delete(m.outputs, id)
 	}
-	*n = node{beat: wire.Heartbeat{Executor: n.beat.Executor, Slots: n.beat.Slots, Incarnation: n.beat.Incarnation + 1}, awake: true}
+	*n = node{beat: wire.Heartbeat{Executor: n.beat.Executor, Machine: n.beat.Machine, Incarnation: n.beat.Incarnation + 1}, awake: true}
 }
 
 func (m *model) work(n *node, a *modelAttempt) {
@@ -176,7 +176,7 @@ func (m *model) heartbeat(n *node) {
 	n.beat.Sequence++
 	beat := n.beat
 	n.beat.Complaints = nil
-	beat.Stages = []wire.StageCursor{{StageID: wire.StageID{Job: "j"}, Cursor: len(n.log)}}
+	beat.Stages = []wire.StageCursor{{StageID: wire.StageID{Job: "j", Round: 1}, Cursor: len(n.log)}}
 	for _, a := range n.attempts {
 		beat.Attempts = append(beat.Attempts, a.report)
 	}
@@ -207,7 +207,7 @@ func (m *model) obey(n *node, orders wire.Orders) {
 			m.t.Fatalf("%s was started twice", assignment.ID)
 		}
 		m.taken[assignment.ID] = map[int]string{}
-		n.attempts = append(n.attempts, &modelAttempt{assignment, wire.AttemptReport{ID: assignment.ID}})
+		n.attempts = append(n.attempts, &modelAttempt{assignment, wire.AttemptReport{Ticket: assignment.Ticket}})
 	}
 	for _, page := range orders.Pages {
 		n.log = append(n.log, page.Entries...)
@@ -227,7 +227,7 @@ func BenchmarkLargeJob(b *testing.B) {
 		startJob(b, s)
 		beats := make([]wire.Heartbeat, executors)
 		for i := range beats {
-			beats[i] = wire.Heartbeat{Executor: fmt.Sprint(i), Slots: 4, Stages: []wire.StageCursor{{StageID: wire.StageID{Job: "j"}}}}
+			beats[i] = wire.Heartbeat{Executor: fmt.Sprint(i), Machine: wire.Machine{Slots: 4}, Stages: []wire.StageCursor{{StageID: wire.StageID{Job: "j", Round: 1}}}}
 		}
 		sent := 0
 		for ; s.jobs[0].state == running; sent++ {
@@ -240,7 +240,7 @@ func BenchmarkLargeJob(b *testing.B) {
 			}
 			beat.Attempts = nil
 			for _, a := range orders.Start { // A reduce that is left unreported is assigned again.
-				report := wire.AttemptReport{ID: a.ID, Outcome: &wire.Outcome{Result: task.Result{Counters: counters}}}
+				report := wire.AttemptReport{Ticket: a.Ticket, Outcome: &wire.Outcome{Result: task.Result{Counters: counters}}}
 				if a.Kind == task.List {
 					report.Outcome.Listing = wire.Listing{Sizes: make([]int64, mapTasks), Reducers: reducers}
 				}

@@ -83,7 +83,6 @@ type fakeAttempt struct {
 	name       string
 	assignment wire.Assignment
 	executor   string
-	stopping   bool
 }
 
 type arguments struct {
@@ -162,11 +161,15 @@ func (s *scenario) command(verb, subject string, args arguments) {
 		}
 	case "status":
 		s.showStatus(subject)
+	case "nodes":
+		for _, node := range s.scheduler.Nodes(s.now) {
+			s.say("%s", strings.TrimSpace(fmt.Sprintf("%s is %s %s", node.Name, node.State, node.Reason)))
+		}
 	case "beat":
 		s.beat(subject, args)
 	case "restart":
 		old := s.executors[subject].beat
-		s.executors[subject] = &fakeExecutor{beat: wire.Heartbeat{Executor: subject, Slots: old.Slots, Incarnation: old.Incarnation + 1}}
+		s.executors[subject] = &fakeExecutor{beat: wire.Heartbeat{Executor: subject, Machine: old.Machine, Incarnation: old.Incarnation + 1}}
 		s.beat(subject, args)
 	case "tick":
 		for range must(time.ParseDuration(subject)) / time.Second {
@@ -247,7 +250,7 @@ func scenarioResult(a *fakeAttempt, args arguments) task.Result {
 
 func (s *scenario) beat(name string, args arguments) {
 	if s.executors[name] == nil {
-		s.executors[name] = &fakeExecutor{beat: wire.Heartbeat{Executor: name, Slots: args.number("slots", 1)}}
+		s.executors[name] = &fakeExecutor{beat: wire.Heartbeat{Executor: name, Machine: wire.Machine{Slots: args.number("slots", 1)}}}
 	}
 	e := s.executors[name]
 	if !args.has("stale") {
@@ -272,14 +275,14 @@ func (s *scenario) obey(e *fakeExecutor, orders wire.Orders) {
 	name := e.beat.Executor
 	e.attempts = slices.DeleteFunc(e.attempts, func(a *fakeAttempt) bool { return a.Outcome != nil })
 	for _, a := range e.attempts {
-		if !slices.Contains(orders.Keep, a.ID) && !a.stopping {
-			a.stopping = true
+		if !slices.Contains(orders.Keep, a.ID) && !a.Stopping {
+			a.Stopping = true
 			s.say("%s stops %s", name, a.name)
 		}
 	}
 	for _, assignment := range orders.Start {
 		a := &fakeAttempt{name: attemptName(assignment), assignment: assignment, executor: name}
-		a.ID = assignment.ID
+		a.Ticket = assignment.Ticket
 		s.attempts[a.name], s.attempts[a.ID] = a, a
 		e.attempts = append(e.attempts, a)
 		e.cursor(assignment.StageID)
@@ -328,6 +331,9 @@ func (s *scenario) showActions() {
 			s.say("begin %s", action.Job)
 		case Nudge:
 			s.say("nudge %s", action.Executor)
+		case StoreResult:
+			s.scheduler.Stored(s.now, action.StageID, "result", nil)
+			defer s.showActions()
 		case Abort:
 			s.say("abort %s", action.Job)
 		case Commit:
@@ -370,7 +376,9 @@ func showCounters(counters counter.Set) string {
 	flat := counters.Flat()
 	var shown []string
 	for _, name := range slices.Sorted(maps.Keys(flat)) {
-		shown = append(shown, fmt.Sprintf("%s=%d", name, flat[name]))
+		if flat[name] != 0 || (name != counter.MapLocal && name != counter.MapReused) {
+			shown = append(shown, fmt.Sprintf("%s=%d", name, flat[name]))
+		}
 	}
 	return strings.Join(shown, " ")
 }

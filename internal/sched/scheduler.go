@@ -17,8 +17,12 @@ import (
 	"sluice/internal/wire"
 )
 
-// keptEnded is how many ended jobs can still be asked about.
-const keptEnded = 1000
+// keptEnded is how many ended jobs can still be asked about, and savedEnded how many of those a
+// snapshot holds.
+const (
+	keptEnded  = 1000
+	savedEnded = 100
+)
 
 // Config is what a Scheduler is told at the start.
 type Config struct {
@@ -40,9 +44,19 @@ type Scheduler struct {
 	ended     []string
 	endedByID map[string]wire.Status
 
+	// executors is the register, with those that are lost.
 	executors      []*executor
 	executorByName map[string]*executor
-	slots          int
+	// working counts the executors that are given tasks, and slots their slots. Membership rises
+	// whenever those may have changed.
+	working, slots, membership int
+	// awaited counts the executors that were live before a takeover and have not been heard since.
+	awaited int
+
+	// attempts counts all that were assigned in this epoch.
+	attempts int
+	// replaying says that the events are old ones, whose consequences are among the records.
+	replaying bool
 
 	// newWork says that a task has become ready since idle executors were last nudged.
 	newWork bool
@@ -76,14 +90,12 @@ func (s *Scheduler) Submit(now time.Time, submission wire.Submission, jobPlan *p
 	if _, known := s.Status(now, submission.ID); known {
 		return nil
 	}
-	j, err := newJob(s, submission, jobPlan)
+	j, err := s.addJob(submission, jobPlan)
 	if err != nil {
 		return err
 	}
-	s.jobs = append(s.jobs, j)
-	s.jobByID[j.id] = j
 	j.record(Record{Kind: JobSubmitted, Plan: submission.Plan})
-	s.act(Begin{j.id, jobPlan.Output})
+	s.act(Begin{Job: j.id, Output: jobPlan.Output})
 	return nil
 }
 
@@ -102,6 +114,7 @@ func (s *Scheduler) Kill(now time.Time, jobID string) bool {
 func (s *Scheduler) Tick(now time.Time) {
 	s.now = now
 	s.loseSilent()
+	s.endBenchings()
 	s.lastTick = now
 	for _, j := range s.jobs {
 		j.tick()
@@ -126,18 +139,33 @@ func (s *Scheduler) Live(now time.Time) []wire.Status {
 	return statuses
 }
 
-// retire keeps only the last status of a job that has ended.
-func (s *Scheduler) retire(j *job, status wire.Status) {
-	s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == j })
-	delete(s.jobByID, j.id)
-	s.endedByID[j.id] = status
-	if s.ended = append(s.ended, j.id); len(s.ended) > keptEnded {
+// Blobs names those that live jobs need.
+func (s *Scheduler) Blobs() []string {
+	var names []string
+	for _, j := range s.jobs {
+		names = append(names, j.planName, j.plan.Bundle)
+		for _, st := range j.stages {
+			names = append(names, st.found.Layout, st.result)
+		}
+		for _, l := range j.loops {
+			names = append(names, l.fed)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+// remember keeps only the last status of a job that has ended.
+func (s *Scheduler) remember(status wire.Status) {
+	s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return j.id == status.ID })
+	delete(s.jobByID, status.ID)
+	s.endedByID[status.ID] = status
+	if s.ended = append(s.ended, status.ID); len(s.ended) > keptEnded {
 		delete(s.endedByID, s.ended[0])
 		s.ended = s.ended[1:]
 	}
 }
 
-// activeStages yields the stages whose tasks may run, in the order of their claim to a slot.
+// activeStages yields the stages whose tasks may run.
 func (s *Scheduler) activeStages(yield func(*stage) bool) {
 	for _, j := range s.jobs {
 		for _, st := range j.stages {
@@ -146,6 +174,11 @@ func (s *Scheduler) activeStages(yield func(*stage) bool) {
 			}
 		}
 	}
+}
+
+func (s *Scheduler) record(record Record) {
+	record.Time = s.now
+	s.out.Records = append(s.out.Records, record)
 }
 
 func (s *Scheduler) act(action Action) { s.out.Actions = append(s.out.Actions, action) }

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"slices"
 	"time"
 
 	"sluice/internal/task"
@@ -18,18 +19,27 @@ const (
 func (j *job) status(now time.Time) wire.Status {
 	status := wire.Status{
 		ID: j.id, Name: j.plan.Name, State: wire.Running, Output: j.plan.Output.Location,
-		Counters: j.counters.totals(), Warnings: j.warnings.list(),
+		Counters: j.totals(), Warnings: j.warnings.list(),
 		Elapsed: now.Sub(j.submitted), CommandTime: j.commandTime,
 	}
-	if j.attempts == 0 {
+	if !j.started {
 		status.State = wire.Queued
 	}
 	for _, st := range j.stages {
+		if st.plan.Auxiliary {
+			continue
+		}
+		if st.skew != "" {
+			status.Warnings = append(status.Warnings, st.skew)
+		}
 		step, progress := st.status()
+		if l := st.loop; l != nil {
+			step, progress = l.status(st, step, progress)
+		}
 		status.Steps = append(status.Steps, step)
 		status.Progress += progress
 	}
-	status.Progress /= float64(len(j.stages))
+	status.Progress /= float64(max(len(status.Steps), 1))
 	return status
 }
 
@@ -49,6 +59,12 @@ func (j *job) finalStatus(state wire.State) wire.Status {
 
 func (st *stage) status() (step wire.Step, progress float64) {
 	step = wire.Step{Name: st.plan.Name, State: wire.Running, Retries: st.retries, Message: st.message}
+	if st.state == waiting && !slices.ContainsFunc(st.reads, func(r *stage) bool { return r.plan.Auxiliary && r.state != waiting }) {
+		step.State = wire.Queued
+	}
+	if st.state < working {
+		return step, 0
+	}
 	step.Map = st.maps.phase(func(a *attempt) (float64, bool) {
 		return a.doneIn(task.Running), false
 	})
@@ -61,10 +77,7 @@ func (st *stage) status() (step wire.Step, progress float64) {
 	step.Reduce.Running -= step.Copy.Running
 
 	switch {
-	case st.state == waiting:
-		step.State = wire.Queued
-		return step, 0
-	case st.state == finished:
+	case st.state > working:
 		// Map output that was lost once nobody needed it does not make the maps unfinished.
 		step.State, step.Map.Done, step.Map.Progress = wire.Succeeded, step.Map.Total, 1
 		return step, 1
@@ -75,6 +88,18 @@ func (st *stage) status() (step wire.Step, progress float64) {
 	}
 }
 
+// status turns that of a stage in its round into that of all its rounds. Progress assumes the most.
+func (l *loop) status(st *stage, step wire.Step, progress float64) (wire.Step, float64) {
+	step.Round, step.MaxRounds = st.round, l.Max
+	if l.over {
+		return step, progress
+	}
+	if st.round > 1 || step.State == wire.Succeeded {
+		step.State = wire.Running
+	}
+	return step, (float64(st.round-1) + progress) / float64(max(l.Max, 1))
+}
+
 // phase sums up a group, given how far each attempt is through the phase, or that it is past it.
 func (g *group) phase(measure func(*attempt) (done float64, past bool)) wire.Phase {
 	// Whole millionths add up the same in any order.
@@ -82,6 +107,9 @@ func (g *group) phase(measure func(*attempt) (done float64, past bool)) wire.Pha
 	phase := wire.Phase{Done: g.done, Total: len(g.tasks)}
 	var underWay int64
 	for a := range g.running {
+		if a.ahead || a != a.work.running[0] {
+			continue
+		}
 		done, past := measure(a)
 		if past {
 			phase.Done++

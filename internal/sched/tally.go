@@ -7,7 +7,7 @@ import (
 	"sluice/internal/counter"
 )
 
-// A tally sums the counters of a job's winners, and can take a winner's out again. Each name is
+// A tally sums the counters of a stage's winners, and can take a winner's out again. Each name is
 // held once, however many tasks report it.
 type tally struct {
 	sums map[string]*sum
@@ -56,6 +56,15 @@ func (t *tally) remove(parts []tallied) {
 	}
 }
 
+// untally gives back the counters that add was given.
+func untally(parts []tallied) counter.Set {
+	counters := make(counter.Set, len(parts))
+	for _, part := range parts {
+		counters[part.sum.key] = part.n
+	}
+	return counters
+}
+
 func (t *tally) countUser(key string, change int) {
 	if _, _, user := counter.SplitUserKey(key); user {
 		t.users += change
@@ -90,6 +99,9 @@ func (w *warnings) add(texts ...string) {
 		}
 	}
 }
+
+// insist adds a warning that must not be crowded out.
+func (w *warnings) insist(text string) { w.kept = append(w.kept, text) }
 
 func (w *warnings) list() []string {
 	list := slices.Clone(w.kept)

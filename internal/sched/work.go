@@ -16,7 +16,7 @@ import (
 // never end. It is high enough that bad luck alone does not reach it.
 const maxLosses = 8
 
-// work is one task. It is queued, or has an attempt, or is done, or is among its stage's missing.
+// work is one task. It is queued, or running, or done, or is among its stage's missing.
 type work struct {
 	stage *stage
 	group *group
@@ -24,17 +24,16 @@ type work struct {
 	// weight is the task's share of its group's progress: for a map, the bytes of its split.
 	weight int64
 
-	attempt *attempt
+	// running holds the wanted attempts, and past those that have ended, in the order of that.
+	running, past []*attempt
+	// attempts is the highest number that one has had.
+	attempts int
 	// winner is the latest attempt to succeed. It still counts while a map is being run again,
 	// since reducers may have its output.
 	winner *winner
-	done   bool
 
-	attempts, failures, losses int
-	// failedOn and lostOn name executors, each once.
-	failedOn, lostOn []string
-	// avoid is the executor that last let the task down. One that was lost returns as another.
-	avoid *executor
+	queued                 queueing
+	done, steady, backedUp bool
 }
 
 // A winner is what is kept of an attempt that succeeded.
@@ -43,26 +42,33 @@ type winner struct {
 	digest   string
 	parts    []plan.Part
 	counters []tallied
-	// withdrawnAt is the position of the entry in the map log that withdraws the output.
+	heaviest task.KeyCount
+	// withdrawnAt is the position of the entry in the map log that withdraws the output, and away
+	// says that only the loss of its executor did.
 	withdrawnAt int
-	suspicion   *suspicion
+	away        bool
 }
 
-// ended takes in the outcome of the task's attempt.
+// ended takes in the outcome of a wanted attempt.
 func (w *work) ended(a *attempt, outcome *wire.Outcome) {
-	if outcome.Error == nil {
-		w.won(a, outcome)
-		return
-	}
-	switch failure := outcome.Error; failure.Class {
-	case fault.Failed:
+	e, failure := a.executor, outcome.Error
+	switch {
+	case failure == nil:
+		w.succeeded(a, *outcome)
+	case failure.Class == fault.Killed && a.recalled:
+		w.takeBack(a)
+	case failure.Class == fault.Failed:
+		e.noteFailure(a)
 		w.failed(a, failure)
-	case fault.DiskFull:
+	case failure.Class == fault.DiskFull:
 		// Space may come free once, but there is no use in going round the same disks for long.
-		w.lost(a, failure, min(maxLosses, len(a.executor.sched.executors)+1))
-	case fault.LostInput, fault.Killed, fault.Unreachable:
+		e.bench(failure.Message)
+		w.lost(a, failure, min(maxLosses, e.sched.countLive()+1))
+	case failure.Class == fault.LostInput, failure.Class == fault.Killed, failure.Class == fault.Unreachable:
 		w.lost(a, failure, maxLosses)
 	default:
+		a.end(wire.AttemptFailed, Record{Kind: AttemptFailed, Error: failure})
+		w.stage.retries++
 		if w.group.kind != task.List {
 			failure = retold(failure, w.name()+": "+failure.Message)
 		}
@@ -70,21 +76,56 @@ func (w *work) ended(a *attempt, outcome *wire.Outcome) {
 	}
 }
 
-func (w *work) won(a *attempt, outcome *wire.Outcome) {
+func (s *Scheduler) countLive() (n int) {
+	for _, e := range s.executors {
+		if e.live() {
+			n++
+		}
+	}
+	return n
+}
+
+// succeeded adds to an outcome what depends on the state of executors, so that its record stands alone.
+func (w *work) succeeded(a *attempt, outcome wire.Outcome) {
+	var unheld []int
+	switch w.group.kind {
+	case task.List:
+		unheld = w.stage.unheld(outcome.Listing.Kept)
+	case task.Map:
+		outcome.Result.Counters = w.countLocality(a.executor, outcome.Result.Counters)
+		fallthrough
+	default:
+		w.judge(a.executor)
+	}
+	w.won(a, &outcome, unheld)
+}
+
+func (w *work) won(a *attempt, outcome *wire.Outcome, unheld []int) {
 	st, j, result := w.stage, w.stage.job, &outcome.Result
-	j.record(Record{Kind: AttemptWon, Attempt: a.describe(), Outcome: outcome})
-	previous := w.winner
+	a.end(wire.AttemptSucceeded, Record{Kind: AttemptWon, Outcome: outcome, Unheld: unheld})
+	w.stopAttempts()
+	previous, users := w.winner, st.counters.round.users
 	w.forgetWinner()
-	w.winner = &winner{attempt: a, digest: result.Digest, parts: result.Parts, counters: j.counters.add(result.Counters)}
+	w.winner = &winner{attempt: a, digest: result.Digest, parts: result.Parts, heaviest: result.Heaviest}
 	w.setDone(true)
 	j.commandTime += result.CommandTime
-	j.warnings.add(result.Warnings...)
+	if !st.plan.Auxiliary {
+		j.warnings.add(result.Warnings...)
+	}
+	if w.group.kind == task.List {
+		st.listed(outcome.Listing, unheld)
+		st.finishIfDone()
+		return
+	}
 
+	w.winner.counters = st.counters.round.add(result.Counters)
+	w.group.pace.add(outcome.Took, w.inputSize(outcome.Load))
+	st.noteFolders(result.Parts)
 	switch {
-	case j.counters.users > counter.Max:
+	case st.counters.round.users > users && j.totals().Users() > counter.Max:
 		j.fail(fault.New(fault.Final, "the job's commands reported more than the limit of %d counters", counter.Max))
-	case w.group.kind == task.List:
-		st.listed(outcome.Listing)
+	case len(st.folders) > plan.MaxOutputFolders:
+		j.fail(fault.New(fault.Final, "the output%s has more than the limit of %d folders", st.ofStep(), plan.MaxOutputFolders))
 	case w.group.kind == task.Map && st.shuffles():
 		st.publish(w, previous)
 	}
@@ -93,72 +134,94 @@ func (w *work) won(a *attempt, outcome *wire.Outcome) {
 
 func (w *work) forgetWinner() {
 	if w.winner != nil {
-		w.stage.job.counters.remove(w.winner.counters)
+		w.stage.counters.round.remove(w.winner.counters)
 		w.winner = nil
 	}
 }
 
 func (w *work) setDone(done bool) {
 	change := 1
-	if w.done = done; !done {
+	if w.done = done; done {
+		w.group.queue.remove(w)
+	} else {
 		change = -1
 	}
 	w.group.done += change
 	w.group.doneWeight += int64(change) * w.weight
 }
 
-// failed charges the task with a failure, and tries again if it has attempts left.
+// failed charges the task with a failure, and tries again if it has attempts left. While another
+// attempt runs, that one decides.
 func (w *work) failed(a *attempt, failure *fault.Error) {
 	j := w.stage.job
-	j.record(Record{Kind: AttemptFailed, Attempt: a.describe(), Error: failure})
-	w.failures++
-	w.failedOn, w.avoid = appendNew(w.failedOn, a.executor.name), a.executor
-	if w.failures >= j.plan.Attempts {
-		j.fail(w.verdict("failed", w.failures, w.failedOn, failure))
+	a.end(wire.AttemptFailed, Record{Kind: AttemptFailed, Error: failure})
+	w.stage.retries++
+	times, where := w.count(func(a *attempt) bool { return a.state == wire.AttemptFailed })
+	if times >= j.plan.Attempts && len(w.running) == 0 && !j.sched.replaying {
+		j.fail(w.verdict("failed", times, where, failure))
 		return
 	}
-	w.stage.retries++
 	w.requeue()
 }
 
 // lost tries the task again after an attempt that ended through no fault of its own.
 func (w *work) lost(a *attempt, cause *fault.Error, limit int) {
-	w.stage.job.record(Record{Kind: AttemptLost, Attempt: a.describe(), Error: cause})
-	if w.countLoss(a.executor, cause, limit) {
-		w.requeue()
-	}
+	a.end(wire.AttemptLost, Record{Kind: AttemptLost, Error: cause})
+	w.countLoss(cause, limit)
+	w.requeue()
 }
 
-// countLoss reports whether the task may run again. If not, the job fails.
-func (w *work) countLoss(on *executor, cause *fault.Error, limit int) bool {
-	w.losses++
-	w.lostOn, w.avoid = appendNew(w.lostOn, on.name), on
-	if w.losses < limit {
-		w.stage.retries++
-		return true
+// setback reports whether the attempt let its task down.
+func (a *attempt) setback() bool { return a.state == wire.AttemptFailed || a.countsAsLoss() }
+
+func (a *attempt) countsAsLoss() bool { return a.state == wire.AttemptLost || a.withdrawn }
+
+// countLoss fails the job if the task has been lost too often.
+func (w *work) countLoss(cause *fault.Error, limit int) {
+	j := w.stage.job
+	w.stage.retries++
+	times, where := w.count((*attempt).countsAsLoss)
+	if times < limit || len(w.running) > 0 || j.sched.replaying {
+		return
 	}
-	verdict := w.verdict("was lost", w.losses, w.lostOn, cause)
+	verdict := w.verdict("was lost", times, where, cause)
 	if cause.Class == fault.DiskFull {
-		verdict = w.verdict("ran out of disk space", w.losses, w.lostOn, cause)
+		verdict = w.verdict("ran out of disk space", times, where, cause)
 	} else {
 		verdict.Class = fault.Failed
 	}
-	w.stage.job.fail(verdict)
-	return false
+	j.fail(verdict)
 }
 
+// count tells how many of the task's past attempts match, and names their executors, each once.
+func (w *work) count(matches func(*attempt) bool) (times int, where []string) {
+	for _, a := range w.past {
+		if !matches(a) {
+			continue
+		}
+		if times++; !slices.Contains(where, a.executor.name) {
+			where = append(where, a.executor.name)
+		}
+	}
+	return times, where
+}
+
+// requeue has the task run again, unless that is in hand.
 func (w *work) requeue() {
-	w.group.queue.again = append(w.group.queue.again, w)
+	if w.done || len(w.running) > 0 || w.queued != notQueued {
+		return
+	}
+	w.backedUp = false
+	w.group.queue.add(w)
 	w.stage.job.sched.newWork = true
 	if w.group.kind == task.Reduce {
 		w.stage.redoMissing()
 	}
 }
 
-func (w *work) stopAttempt() {
-	if a := w.attempt; a != nil {
-		a.detach()
-		a.executor.nudge()
+func (w *work) stopAttempts() {
+	for len(w.running) > 0 {
+		w.running[0].stop()
 	}
 }
 
@@ -180,8 +243,9 @@ func (w *work) name() string {
 	if w.group.kind != task.List {
 		name = task.Spec{Kind: w.group.kind, Index: w.index}.Name()
 	}
-	if len(w.stage.job.stages) > 1 {
-		name += " of step " + w.stage.plan.Name
+	name += w.stage.ofStep()
+	if w.stage.loop != nil {
+		name += fmt.Sprintf(" in round %d", w.group.round)
 	}
 	return name
 }
@@ -190,11 +254,4 @@ func retold(failure *fault.Error, message string) *fault.Error {
 	told := *failure
 	told.Message = message
 	return &told
-}
-
-func appendNew(names []string, name string) []string {
-	if slices.Contains(names, name) {
-		return names
-	}
-	return append(names, name)
 }

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"time"
+
 	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/task"
@@ -16,9 +18,7 @@ type Heartbeat struct {
 	Sequence    uint64 `json:"sequence"`
 	// Epoch is the highest that the executor has seen.
 	Epoch uint64 `json:"epoch"`
-	Slots int    `json:"slots"`
-	// Address is the base URL at which the executor serves map output.
-	Address string `json:"address,omitempty"`
+	Machine
 	// Leaving marks the last heartbeat: the executor's attempts and map output are gone.
 	Leaving bool `json:"leaving,omitempty"`
 
@@ -29,9 +29,24 @@ type Heartbeat struct {
 	Complaints []Complaint   `json:"complaints,omitempty"`
 }
 
+// A Ticket says which attempt of which task is meant. An executor shows it in every heartbeat, so
+// that a coordinator that did not issue it can take the attempt over.
+type Ticket struct {
+	StageID
+	ID     string    `json:"id"`
+	Kind   task.Kind `json:"kind"`
+	Index  int       `json:"index"`
+	Number int       `json:"number"`
+	// LogLength is the length of the map log when a reduce was assigned. The reduce must not take
+	// an output that those entries withdraw.
+	LogLength int `json:"log_length,omitempty"`
+}
+
 // An AttemptReport is how far an attempt has got.
 type AttemptReport struct {
-	ID       string      `json:"id"`
+	Ticket
+	// Stopping says that the attempt has been told to stop.
+	Stopping bool        `json:"stopping,omitempty"`
 	Progress task.Report `json:"progress,omitzero"`
 	// Outcome is nil until the attempt has ended.
 	Outcome *Outcome `json:"outcome,omitempty"`
@@ -43,23 +58,41 @@ type Outcome struct {
 	Result task.Result  `json:"result,omitzero"`
 	// Listing stands for the Layout in a listing's Result.
 	Listing Listing `json:"listing,omitzero"`
+	// Took is how long the attempt held its slot, and Load is as in its last report.
+	Took time.Duration `json:"took,omitempty"`
+	Load int64         `json:"load,omitempty"`
 }
 
 // A Listing is what scheduling needs of a stage's layout.
 type Listing struct {
 	// Layout names the blob that holds the whole layout.
 	Layout string `json:"layout"`
-	// Sizes are the splits' bytes, by map number.
+	// Sizes are the bytes that each map will read, by map number.
 	Sizes    []int64 `json:"sizes"`
 	Reducers int     `json:"reducers,omitempty"`
 	Files    int     `json:"files"`
+	// Places are the names of hosts and, after a slash, of racks. At gives those that hold each
+	// map's split, as indexes into Places. Both are empty if no split is anywhere in particular.
+	Places []string  `json:"places,omitempty"`
+	At     [][]int32 `json:"at,omitempty"`
+	// Steady lists the maps of steady sources, and Kept gives their numbers in the round before.
+	Steady []int       `json:"steady,omitempty"`
+	Kept   map[int]int `json:"kept,omitempty"`
 }
 
-// A StageID names a stage of a job.
+// A StageID names one round of a stage of a job.
 type StageID struct {
 	Job   string `json:"job"`
 	Stage int    `json:"stage"`
+	// Round counts from 1.
+	Round int `json:"round"`
 }
+
+// WholeJob stands for what all of a job's stages share.
+func WholeJob(jobID string) StageID { return StageID{Job: jobID, Stage: -1} }
+
+// AllRounds stands for what all of a stage's rounds share.
+func (id StageID) AllRounds() StageID { return StageID{Job: id.Job, Stage: id.Stage} }
 
 // A StageCursor says how many entries of a stage's map log an executor has.
 type StageCursor struct {
@@ -87,6 +120,8 @@ type Orders struct {
 
 	Start []Assignment `json:"start,omitempty"`
 	Keep  []string     `json:"keep,omitempty"`
+	// Recall lists attempts in Keep that must stop if they are still waiting for a slot.
+	Recall []string `json:"recall,omitempty"`
 	// Pages continue the map logs that the executor's reducers read. More says that they fall short
 	// of the end, so that the executor should ask again.
 	Pages []Page `json:"pages,omitempty"`
@@ -99,22 +134,21 @@ type Orders struct {
 
 // An Assignment is a task.Spec with its large parts replaced by the names of blobs.
 type Assignment struct {
-	StageID
-	ID     string    `json:"id"`
-	Kind   task.Kind `json:"kind"`
-	Index  int       `json:"index"`
-	Number int       `json:"number"`
+	Ticket
 
-	Plan         string      `json:"plan"`
+	Plan string `json:"plan"`
+	// Layout is, for a listing, that of the round before.
 	Layout       string      `json:"layout,omitempty"`
 	ClusterSlots int         `json:"cluster_slots"`
 	Maps         int         `json:"maps,omitempty"`
 	Reducers     int         `json:"reducers,omitempty"`
 	Staging      string      `json:"staging"`
 	Counters     counter.Set `json:"counters,omitempty"`
-	// LogLength is the length of the map log when a reduce was assigned. The reduce must not take
-	// an output that those entries withdraw.
-	LogLength int `json:"log_length,omitempty"`
+	// Results, by stage name, and Fed are the data sets that a listing may read.
+	Results map[string]string `json:"results,omitempty"`
+	Fed     string            `json:"fed,omitempty"`
+	// Steady says that a map's output serves later rounds too.
+	Steady bool `json:"steady,omitempty"`
 }
 
 // A Page is the entries of a stage's map log from Cursor on. An entry replaces any earlier one for

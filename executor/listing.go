@@ -1,0 +1,76 @@
+package executor
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"sluice/internal/bus"
+	"sluice/internal/input"
+	"sluice/internal/plan"
+	"sluice/internal/task"
+	"sluice/internal/wire"
+)
+
+// loadDataSets gives a listing what earlier stages and rounds have made.
+func (a *attempt) loadDataSets(ctx context.Context, blobs bus.Blobs, spec *task.Spec) (err error) {
+	spec.Results = make(map[string][]plan.File, len(a.Results))
+	for stage, name := range a.Results {
+		if spec.Results[stage], err = bus.LoadFiles(ctx, blobs, name); err != nil {
+			return err
+		}
+	}
+	if a.Fed != "" {
+		if spec.Fed, err = bus.LoadFiles(ctx, blobs, a.Fed); err != nil {
+			return err
+		}
+	}
+	if a.Layout != "" {
+		spec.Layout, err = bus.LoadLayout(ctx, blobs, a.Layout)
+	}
+	return err
+}
+
+// listingOutcome stores a listing's layout, and keeps what the coordinator needs of it.
+func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source, result task.Result) (*wire.Outcome, error) {
+	layout := result.Layout
+	name, err := bus.SaveLayout(ctx, blobs, layout)
+	if err != nil {
+		return nil, err
+	}
+	listing := wire.Listing{Layout: name, Reducers: layout.Reducers, Files: layout.Files, Kept: layout.Kept}
+	for index, split := range layout.Splits {
+		source := &sources[split.Source]
+		listing.Sizes = append(listing.Sizes, input.Weight(split, source.Format))
+		if source.Steady {
+			listing.Steady = append(listing.Steady, index)
+		}
+	}
+	listing.Places, listing.At = placesOf(layout.Splits)
+	result.Warnings = append(result.Warnings, layout.Warnings...)
+	return &wire.Outcome{Result: result, Listing: listing}, nil
+}
+
+// placesOf names each host and rack once, and says which of them hold each split.
+func placesOf(splits []plan.Split) (places []string, at [][]int32) {
+	at = make([][]int32, len(splits))
+	indexOf := map[string]int32{}
+	for i, split := range splits {
+		names := slices.Clone(split.Hosts)
+		for _, rack := range split.Racks {
+			names = append(names, "/"+strings.TrimPrefix(rack, "/"))
+		}
+		for _, name := range names {
+			if _, known := indexOf[name]; !known {
+				indexOf[name], places = int32(len(places)), append(places, name)
+			}
+			if !slices.Contains(at[i], indexOf[name]) {
+				at[i] = append(at[i], indexOf[name])
+			}
+		}
+	}
+	if places == nil {
+		return nil, nil
+	}
+	return places, at
+}

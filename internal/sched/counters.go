@@ -1,0 +1,96 @@
+package sched
+
+import (
+	"maps"
+
+	"sluice/internal/counter"
+	"sluice/internal/wire"
+)
+
+// Counters add up over stages and rounds, except these. The input is measured in the first round,
+// and the output is that of the last stage's latest round.
+var (
+	inputCounters  = []string{counter.InputFiles, counter.InputLines, counter.InputBytes}
+	outputCounters = []string{counter.OutputLines, counter.OutputBytes}
+)
+
+// stageCounters are a stage's counters through its rounds. Only round and earlier change in place.
+type stageCounters struct {
+	// round sums the winners of the round that was listed last, and earlier those before it.
+	round   tally
+	earlier counter.Set
+	// latest are those of the last round that finished.
+	latest counter.Set
+	// given are what this round's tasks are shown. Every attempt sees the same.
+	given counter.Set
+}
+
+func listingCounters(found wire.Listing) counter.Set {
+	counters := counter.Set{
+		counter.InputFiles: int64(found.Files), counter.MapTasks: int64(len(found.Sizes)), counter.ReduceTasks: int64(found.Reducers),
+		counter.MapReused: 0, counter.MapLocal: 0,
+	}
+	if found.Reducers > 0 {
+		counters[counter.MapReused] = int64(len(found.Kept))
+	}
+	if len(found.Places) > 0 {
+		counters[counter.MapRackLocal] = 0
+	}
+	return counters
+}
+
+func (c *stageCounters) finishRound() { c.latest = c.withFirstInput(c.round.totals()) }
+
+// closeRound adds the round to the earlier ones, before the next is laid.
+func (c *stageCounters) closeRound() {
+	c.earlier = without(c.total(), outputCounters)
+}
+
+func (c *stageCounters) total() counter.Set {
+	total := c.round.totals()
+	total.Add(c.earlier)
+	return c.withFirstInput(total)
+}
+
+func (c *stageCounters) withFirstInput(counters counter.Set) counter.Set {
+	if c.latest == nil {
+		return counters
+	}
+	for _, key := range inputCounters {
+		delete(counters, key)
+		if n, ok := c.latest[key]; ok {
+			counters[key] = n
+		}
+	}
+	return counters
+}
+
+func without(counters counter.Set, keys []string) counter.Set {
+	for _, key := range keys {
+		delete(counters, key)
+	}
+	return counters
+}
+
+func (st *stage) totalCounters() counter.Set { return st.counters.total() }
+
+func (st *stage) latestCounters() counter.Set { return maps.Clone(st.counters.latest) }
+
+// sumCounters adds up what users see of some stages' counters. It may change what pick returns.
+func sumCounters(stages []*stage, pick func(*stage) counter.Set) counter.Set {
+	sum := counter.Set{}
+	for _, st := range stages {
+		switch {
+		case st.plan.Auxiliary:
+		case st.last():
+			sum.Add(pick(st))
+		default:
+			sum.Add(without(pick(st), outputCounters))
+		}
+	}
+	return sum
+}
+
+func (j *job) totals() counter.Set { return sumCounters(j.stages, (*stage).totalCounters) }
+
+func (j *job) latestCounters() counter.Set { return sumCounters(j.stages, (*stage).latestCounters) }
