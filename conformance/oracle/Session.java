@@ -4,6 +4,8 @@ import java.io.PrintStream;
 import java.net.URLDecoder;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapred.lib.aggregate.ValueAggregatorBaseDescriptor;
 import org.apache.hadoop.streaming.StreamJob;
 import org.apache.hadoop.util.ToolRunner;
 
@@ -30,6 +32,8 @@ public class Session {
 
   private static int run(String[] args) {
     try {
+      // Hadoop keeps a job's limit on unique values in a static field, where the next job would find it.
+      new ValueAggregatorBaseDescriptor().configure(new JobConf(false));
       return ToolRunner.run(new StreamJob(), args);
     } catch (Exception failure) {
       failure.printStackTrace();

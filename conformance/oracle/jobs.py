@@ -85,9 +85,11 @@ def splits(job: Job) -> None:
         return delimiter.encode().join(rows) if delimiter else job.text(rows)
 
     job.input(make, suffixes=("",) if kind == "nline" else ("", "", "", ".gz"))
-    job.maybe(0.7, "fs.local.block.size", 17, 32, 64, 100)
+    if job.chance(0.7):
+        job.define("fs.local.block.size", job.rng.choice([17, 32, 64, 100]))
+    elif kind in ("text", "delimited", "pairs"):  # Hadoop keeps the end of a long line that crosses a boundary.
+        job.maybe(0.5, "mapreduce.input.linerecordreader.line.maxlength", 5, 12)
     job.maybe(0.2, "mapreduce.input.fileinputformat.split.minsize", 25, 90)
-    job.maybe(0.1, "mapreduce.input.linerecordreader.line.maxlength", 5, 12)
     job.maybe(0.3, "stream.map.input.ignoreKey", "true", "false")
     job.maybe(0.2, "stream.map.input.field.separator", *SEPARATORS)
     if delimiter:
