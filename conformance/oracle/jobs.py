@@ -172,8 +172,8 @@ def selections(job: Job) -> None:
     job.input(lambda: job.text(job.rows(separator, range(1, 6), [word for word in WORDS if word != "😀".encode()])))
     job.define("mapreduce.fieldsel.data.field.separator", separator)
     job.define("mapreduce.map.output.key.class", TEXT)
-    for side in "map", "reduce":
-        job.maybe(0.9, f"mapreduce.fieldsel.{side}.output.key.value.fields.spec", spec())
+    job.maybe(0.9, "mapreduce.fieldsel.map.output.key.value.fields.spec", spec())
+    job.define("mapreduce.fieldsel.reduce.output.key.value.fields.spec", job.rng.choice([f"1,{spec()}", f"{spec()},0"]))
     selection = LIB + "FieldSelectionMapReduce"
     job.options += [
         "-mapper",
