@@ -37,6 +37,11 @@ type Command struct {
 	// IdleTimeout ends a command that neither reads nor writes for so long while both feed and
 	// drain wait on it. Zero is no bound.
 	IdleTimeout time.Duration
+	// MemoryLimit ends a command whose processes together hold more bytes than this, not counting
+	// mapped files. It is checked every few milliseconds. Zero is no bound.
+	MemoryLimit int64
+	// Sandbox, if set, confines the command.
+	Sandbox *Sandbox
 
 	// ReporterPrefix replaces "reporter:" as the mark of a message on stderr.
 	ReporterPrefix string
@@ -47,6 +52,14 @@ type Command struct {
 	OnCounter func(group, name string, n int64) error
 	// OnStatus receives "reporter:status:TEXT".
 	OnStatus func(string)
+}
+
+// A Sandbox denies a command the network, and every change to files outside its working folder.
+type Sandbox struct {
+	// Writable are more folders that it may change.
+	Writable []string
+	// Network lets it keep the network.
+	Network bool
 }
 
 // A Result describes a command that has run.
@@ -61,12 +74,15 @@ type Result struct {
 	CPU time.Duration
 }
 
-// An Error says that the command itself failed: it could not start, ended badly or stayed idle.
+// An Error says that the command itself failed: it could not start, ended badly, stayed
+// idle or took too much memory.
 type Error struct {
 	// Reason is in plain words, such as "exit status 1" or "killed by SIGSEGV (segmentation fault)".
 	Reason string
 	// Stderr is the last lines of the log.
 	Stderr string
+	// OverMemory is set if the command passed its MemoryLimit.
+	OverMemory bool
 }
 
 func (e *Error) Error() string { return e.Reason }

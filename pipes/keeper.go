@@ -67,14 +67,10 @@ func (k *keeper) spawn(socket *os.File) error {
 	if err != nil {
 		return err
 	}
-	mode := supervisor.Plain
-	if k.isolation == Namespace {
-		mode = supervisor.Namespaced
-	}
 	k.process = &exec.Cmd{
 		Path: binary, Args: []string{"pipes-supervisor"}, Dir: "/",
-		// It has two goroutines, however many processors the host has.
-		Env:         []string{supervisor.ModeVariable + "=" + mode, "GOMAXPROCS=2"},
+		// It has a few goroutines, however many processors the host has.
+		Env:         []string{supervisor.ModeVariable + "=" + k.isolation.mode(), "GOMAXPROCS=2"},
 		ExtraFiles:  []*os.File{socket},
 		SysProcAttr: supervisorAttributes(k.isolation),
 	}
@@ -99,6 +95,8 @@ func (k *keeper) answer() (int64, error) {
 	switch {
 	case !ok:
 		return 0, errSupervisorLost
+	case event.Kind == supervisor.Unconfined:
+		return 0, unenforceable("the sandbox", event.Errno.Error())
 	case event.Errno != 0:
 		return 0, event.Errno
 	}
@@ -123,6 +121,8 @@ func (k *keeper) start(request supervisor.Request) error {
 		pid, err := k.answer()
 		errno, refused := errors.AsType[syscall.Errno](err)
 		switch {
+		case errors.Is(err, ErrUnenforceable):
+			return err
 		case !refused:
 			k.busy, k.command = true, int(pid)
 			return err

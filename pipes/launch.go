@@ -23,6 +23,9 @@ func (c Command) resolve() (supervisor.Request, script, error) {
 		return supervisor.Request{}, script{}, err
 	}
 	request := supervisor.Request{Kind: supervisor.Start, Dir: dir, Argv: c.Argv, Env: withoutOverridden(c.Env)}
+	if err := c.addLimits(&request); err != nil {
+		return request, script{}, err
+	}
 	var prepared script
 	if len(c.Argv) > 0 {
 		prepared.stages = []stage{{program: programName(c.Argv)}}
@@ -33,7 +36,7 @@ func (c Command) resolve() (supervisor.Request, script, error) {
 		request.Path, err = findBash()
 	}
 	hasNUL := func(text string) bool { return strings.Contains(text, "\x00") }
-	if slices.ContainsFunc(slices.Concat(request.Argv, request.Env, []string{dir}), hasNUL) {
+	if slices.ContainsFunc(slices.Concat(request.Argv, request.Env, request.Writable, []string{dir}), hasNUL) {
 		err = errors.New("the command or its environment holds a NUL byte")
 	}
 	return request, prepared, err

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+
+	"sluice/pipes/internal/supervisor"
 )
 
 // An Isolation is the means by which a host keeps hold of a command's processes.
@@ -21,6 +23,13 @@ const (
 	// ProcessGroup misses a process that leaves its group.
 	ProcessGroup Isolation = "process group"
 )
+
+func (i Isolation) mode() string {
+	if i == Namespace {
+		return supervisor.Namespaced
+	}
+	return supervisor.Plain
+}
 
 // A Pool runs commands under supervisors that it keeps from one command to the next, which makes
 // a start several times cheaper. It has as many as it has run commands at once, and is safe for

@@ -15,7 +15,7 @@ import (
 //
 // The command sees the end of its input only when feed returns nil. If feed, drain or OnCounter
 // fails or ctx ends, Run ends the command and returns that error or ctx's cause. A failure of the
-// command's own is an *Error.
+// command's own is an *Error. A command whose limits the host cannot enforce is not started.
 func (p *Pool) Run(ctx context.Context, command Command, feed func(stdin io.Writer) error, drain func(stdout io.Reader) error) (Result, error) {
 	if ctx.Err() != nil {
 		return Result{}, context.Cause(ctx)
@@ -23,6 +23,9 @@ func (p *Pool) Run(ctx context.Context, command Command, feed func(stdin io.Writ
 	request, script, err := command.resolve()
 	if err != nil {
 		return Result{}, cannotStart(err)
+	}
+	if err := p.canEnforce(command); err != nil {
+		return Result{}, err
 	}
 	keeper, err := p.take()
 	if err != nil {
@@ -116,6 +119,9 @@ func (r *run) drain(ctx context.Context, drain func(io.Reader) error) {
 func (r *run) conclude(stopped error) error {
 	if idle, ok := errors.AsType[idleError](stopped); ok {
 		return &Error{Reason: idle.Error(), Stderr: r.log.tail()}
+	}
+	if over, ok := errors.AsType[memoryError](stopped); ok {
+		return &Error{Reason: over.Error(), Stderr: r.log.tail(), OverMemory: true}
 	}
 	if stopped != nil {
 		return stopped

@@ -99,6 +99,9 @@ func (r *run) note(event supervisor.Event, ok bool) (gone bool) {
 	case !ok:
 		r.stop(errSupervisorLost)
 		r.keeper.killOrphans()
+	case event.Kind == supervisor.OverLimit:
+		r.stop(memoryError{held: event.Value, limit: r.command.MemoryLimit})
+		return false
 	case event.Kind == supervisor.Exited:
 		r.status = syscall.WaitStatus(event.Value)
 		return false

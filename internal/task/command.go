@@ -41,6 +41,7 @@ func (r *run) runFlow(ctx context.Context, f flow) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	r.confine(&command)
 	if !f.muted {
 		command.OnCounter = r.tally.addReported
 	}
@@ -102,6 +103,13 @@ func (r *run) runSetup(ctx context.Context, dir string, env []string) error {
 		return err
 	}
 	command.OKExitCodes, command.AnyExitOK = nil, false
+	if r.Job.Sandbox {
+		temp := string(r.folder) + ".setup"
+		defer func() { _ = removeTree(temp) }() // What is left goes when the Host does.
+		if err := confineSetup(&command, temp); err != nil {
+			return err
+		}
+	}
 	_, err = r.host.pool.Run(ctx, command, nil, nil)
 	return describeFailure(err, "setup", command, func() string { return "" })
 }
@@ -124,11 +132,17 @@ func (r *run) command(planned *plan.Command, dir string, env []string) (pipes.Co
 
 // describeFailure adds what a user needs to a failure of the command itself. Other errors pass.
 func describeFailure(err error, role string, command pipes.Command, input func() string) error {
+	if errors.Is(err, pipes.ErrUnenforceable) {
+		failure := fault.New(fault.Final, "the %s was not started: %w", role, err)
+		failure.Next = "run the job on a host that can, or without that setting"
+		return failure
+	}
 	ended, ok := errors.AsType[*pipes.Error](err)
 	if !ok {
 		return err
 	}
 	failure := fault.New(fault.Failed, "the %s failed", role)
 	failure.Command, failure.Input, failure.Stderr = fmt.Sprintf("%s: %s", command, ended.Reason), input(), ended.Stderr
+	failure.Next = adviceOnLimits(command, ended)
 	return failure
 }

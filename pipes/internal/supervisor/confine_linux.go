@@ -10,16 +10,14 @@ import (
 const (
 	prSetChildSubreaper = 36
 	capabilityVersion3  = 0x20080522
+	everyCapability     = 1<<64 - 1
 )
 
 func confine(mode string) (confinement, error) {
 	if mode == Namespaced {
 		return enterNamespace()
 	}
-	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, prSetChildSubreaper, 1, 0); errno != 0 {
-		return nil, errno
-	}
-	return subreaper{}, nil
+	return subreaper{}, prctl(prSetChildSubreaper, 1)
 }
 
 // A subreaper becomes the parent of every orphan below it, so /proc shows them all.
@@ -36,12 +34,16 @@ func (subreaper) kill(command int) {
 		for _, process := range Descendants(syscall.Getpid()) {
 			_ = syscall.Kill(process.ID, syscall.SIGKILL)
 		}
-		duration := syscall.NsecToTimespec(pause)
-		_ = syscall.Nanosleep(&duration, nil)
+		sleep(pause)
 	}
 }
 
 func (subreaper) release(int) {}
+
+func sleep(nanoseconds int64) {
+	duration := syscall.NsecToTimespec(nanoseconds)
+	_ = syscall.Nanosleep(&duration, nil) // A signal may cut it short, which does no harm.
+}
 
 // hasChildren asks without reaping any.
 func hasChildren() bool {
@@ -82,7 +84,7 @@ func enterNamespace() (confinement, error) {
 	if _, err := n.prepare(0); err != nil {
 		return nil, err
 	}
-	return n, withholdCapabilities()
+	return n, limitCapabilities(everyCapability)
 }
 
 func readPIDMax() (int, error) {
@@ -93,14 +95,20 @@ func readPIDMax() (int, error) {
 	return strconv.Atoi(lines[0])
 }
 
-// withholdCapabilities keeps from commands what the supervisor was lent to set itself up.
-func withholdCapabilities() error {
+// limitCapabilities leaves the thread at most those in mask, and keeps from commands what the
+// supervisor was lent to set itself up.
+func limitCapabilities(mask uint64) error {
 	header := struct{ version, pid uint32 }{version: capabilityVersion3}
 	var sets [2]struct{ effective, permitted, inheritable uint32 }
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_CAPGET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0); errno != 0 {
 		return errno
 	}
-	sets[0].inheritable, sets[1].inheritable = 0, 0 // This empties the ambient set too.
+	for i := range sets {
+		kept := uint32(mask >> (32 * i))
+		sets[i].effective &= kept
+		sets[i].permitted &= kept
+		sets[i].inheritable = 0 // This empties the ambient set too.
+	}
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0); errno != 0 {
 		return errno
 	}

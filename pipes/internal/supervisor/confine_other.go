@@ -15,5 +15,10 @@ func (processGroup) prepare(uint32) (*syscall.SysProcAttr, error) {
 
 func (processGroup) kill(command int) { _ = syscall.Kill(-command, syscall.SIGKILL) }
 
+func sleep(nanoseconds int64) {
+	duration := syscall.NsecToTimeval(nanoseconds)
+	_ = syscall.Select(0, nil, nil, nil, &duration)
+}
+
 // release kills the command's orphans, which the supervisor cannot wait for.
 func (g processGroup) release(command int) { g.kill(command) }

@@ -12,9 +12,12 @@ type Process struct {
 	Runnable bool
 	// Ticks is the processor time that it has used, in hundredths of a second.
 	Ticks int
+
+	resident int64 // Bytes, shared ones too.
+	forked   bool  // It has not executed a program of its own.
 }
 
-// Descendants lists the processes below root. It finds none on a host without /proc.
+// Descendants lists the processes below root, parents first. It finds none on a host without /proc.
 func Descendants(root int) []Process {
 	children := map[int][]Process{}
 	for _, name := range listFolder("/proc") {
@@ -42,9 +45,10 @@ func readProcess(name string) (Process, bool) {
 	for start > 0 && stat[start-1] != ')' {
 		start--
 	}
-	const state, parent, userTime, systemTime = 1, 2, 12, 13
+	const state, parent, flags, userTime, systemTime, residentPages = 1, 2, 7, 12, 13, 22
+	const forkedFlag = 0x40
 	fields := split(stat[start:], ' ')
-	if len(fields) <= systemTime {
+	if len(fields) <= residentPages {
 		return Process{}, false
 	}
 	number := func(field int) int {
@@ -55,6 +59,8 @@ func readProcess(name string) (Process, bool) {
 		ID: id, parent: number(parent),
 		Runnable: fields[state] == "R" || fields[state] == "D",
 		Ticks:    number(userTime) + number(systemTime),
+		resident: int64(number(residentPages)) * int64(syscall.Getpagesize()),
+		forked:   number(flags)&forkedFlag != 0,
 	}, true
 }
 
@@ -81,7 +87,7 @@ func readSmallFile(path string) []byte {
 		return nil
 	}
 	defer func() { _ = syscall.Close(file) }()
-	buffer := make([]byte, 512)
+	buffer := make([]byte, 1024)
 	n, _ := syscall.Read(file, buffer)
 	return buffer[:max(n, 0)]
 }

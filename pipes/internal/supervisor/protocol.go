@@ -27,6 +27,12 @@ type Request struct {
 	Argv, Env []string
 	// Files are stdin, stdout, stderr and, optionally, the one for ReportDescriptor.
 	Files []int
+	// MemoryLimit is the most bytes that the command's processes may hold. Zero is no bound.
+	MemoryLimit int64
+	// Writable, if it is not empty, puts the command in a sandbox and lists the absolute paths of
+	// the folders that it may change. Offline denies it the network as well.
+	Writable []string
+	Offline  bool
 }
 
 // An EventKind is something that a supervisor reports.
@@ -34,10 +40,12 @@ type EventKind int64
 
 // The kinds of event, in the order in which they come.
 const (
-	Ready   EventKind = iota // The supervisor is confined as asked, unless there is an Errno.
-	Started                  // Value is the command's process ID, as the supervisor sees it.
-	Exited                   // Value is the command's wait status.
-	Gone                     // No process of the command is left. Value is their CPU time in nanoseconds.
+	Ready      EventKind = iota // The supervisor is confined as asked, unless there is an Errno.
+	Started                     // Value is the command's process ID, as the supervisor sees it.
+	Unconfined                  // In place of Started: the sandbox could not be made, for the reason in Errno.
+	OverLimit                   // The command is being killed for holding Value bytes. This may also follow Exited.
+	Exited                      // Value is the command's wait status.
+	Gone                        // No process of the command is left. Value is their CPU time in nanoseconds.
 )
 
 // An Event is a message from a supervisor.
@@ -51,15 +59,17 @@ type Event struct {
 func (e *Event) Bytes() []byte { return memoryOf(e) }
 
 type header struct {
-	kind                    RequestKind
-	serial, arguments, size uint32
+	kind                             RequestKind
+	serial, folders, arguments, size uint32
+	offline                          bool
+	memoryLimit                      int64
 }
 
 // Encode returns the request's bytes and the control message that carries its files.
 // No string may hold a NUL.
 func (r Request) Encode() (message, control []byte) {
 	var body []byte
-	for _, list := range [][]string{{r.Path, r.Dir}, r.Argv, r.Env} {
+	for _, list := range [][]string{{r.Path, r.Dir}, r.Writable, r.Argv, r.Env} {
 		for _, text := range list {
 			body = append(append(body, text...), 0)
 		}
@@ -67,7 +77,10 @@ func (r Request) Encode() (message, control []byte) {
 	if len(r.Files) > 0 {
 		control = syscall.UnixRights(r.Files...)
 	}
-	head := header{kind: r.Kind, serial: r.Serial, arguments: uint32(len(r.Argv)), size: uint32(len(body))}
+	head := header{
+		kind: r.Kind, serial: r.Serial, offline: r.Offline, memoryLimit: r.MemoryLimit,
+		folders: uint32(len(r.Writable)), arguments: uint32(len(r.Argv)), size: uint32(len(body)),
+	}
 	return append(memoryOf(&head), body...), control
 }
 
@@ -83,9 +96,11 @@ func receive() (Request, bool) {
 		return Request{}, false
 	}
 	texts := split(body, 0)
+	argv := 2 + head.folders
+	env := argv + head.arguments
 	return Request{
-		Kind: head.kind, Serial: head.serial, Files: files,
-		Path: texts[0], Dir: texts[1], Argv: texts[2 : 2+head.arguments], Env: texts[2+head.arguments:],
+		Kind: head.kind, Serial: head.serial, Files: files, MemoryLimit: head.memoryLimit, Offline: head.offline,
+		Path: texts[0], Dir: texts[1], Writable: texts[2:argv], Argv: texts[argv:env], Env: texts[env:],
 	}, true
 }
 

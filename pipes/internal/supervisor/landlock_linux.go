@@ -1,0 +1,80 @@
+package supervisor
+
+import (
+	"syscall"
+	"unsafe"
+)
+
+// From linux/landlock.h.
+const (
+	sysLandlockCreateRuleset = 444
+	sysLandlockAddRule       = 445
+	sysLandlockRestrictSelf  = 446
+
+	accessWriteFile = 1 << 1
+	// accessChange is writing and truncating, and making, removing and moving every kind of file.
+	accessChange     = accessWriteFile | (1<<15 - 1<<4)
+	accessUnixSocket = 1 << 16
+
+	scopeAbstractSockets = 1 << 0
+	scopeSignals         = 1 << 1
+)
+
+// The versions of Landlock that first control each thing.
+const (
+	landlockTruncation  = 3
+	landlockScopes      = 6
+	landlockUnixSockets = 9
+)
+
+// landlockVersion is negative if the kernel has no Landlock.
+func landlockVersion() int {
+	const askVersion = 1
+	version, _, _ := syscall.RawSyscall(sysLandlockCreateRuleset, 0, 0, askVersion)
+	return int(version)
+}
+
+// enterLandlock lets the thread change files only in the given folders. Unlike a read-only mount it
+// covers named pipes and sockets too, but not a file's mode, owner or times.
+func enterLandlock(writable []string, offline bool) error {
+	handled := struct{ files, _, scopes uint64 }{files: accessChange}
+	version := landlockVersion()
+	if version >= landlockScopes {
+		handled.scopes = scopeSignals | scopeAbstractSockets
+	}
+	if version >= landlockUnixSockets && offline {
+		handled.files |= accessUnixSocket
+	}
+	ruleset, _, errno := syscall.RawSyscall(sysLandlockCreateRuleset, uintptr(unsafe.Pointer(&handled)), unsafe.Sizeof(handled), 0)
+	if errno != 0 {
+		return errno
+	}
+	defer func() { _ = syscall.Close(int(ruleset)) }()
+	for _, folder := range writable {
+		if err := allow(ruleset, folder, handled.files); err != nil {
+			return err
+		}
+	}
+	for _, device := range harmlessDevices {
+		if err := allow(ruleset, device, accessWriteFile); err != nil && err != syscall.ENOENT {
+			return err
+		}
+	}
+	_, _, errno = syscall.RawSyscall(sysLandlockRestrictSelf, ruleset, 0, 0)
+	return failure(errno)
+}
+
+func allow(ruleset uintptr, path string, access uint64) error {
+	file, err := syscall.Open(path, openPath|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = syscall.Close(file) }()
+	const pathBeneath = 1
+	rule := struct {
+		access uint64
+		file   int32
+	}{access, int32(file)}
+	_, _, errno := syscall.RawSyscall6(sysLandlockAddRule, ruleset, pathBeneath, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+	return failure(errno)
+}

@@ -1,0 +1,57 @@
+package supervisor
+
+import (
+	"runtime"
+	"syscall"
+	"unsafe"
+)
+
+// From linux/seccomp.h.
+const (
+	seccompFilterMode = 2
+	seccompAllow      = 0x7fff0000
+	seccompFail       = 0x00050000 // Plus the error number.
+	// The offsets in seccomp_data.
+	callNumber, callArchitecture, callFirstArgument = 0, 4, 16
+
+	sysIOUringSetup = 425
+	// x32Calls is the first call number of the 32-bit interface that amd64 has beside its own.
+	x32Calls = 0x40000000
+)
+
+// refuseSockets takes the network from a thread that cannot have a network namespace: it may make
+// only Unix sockets, and may not go round the filter by io_uring or another architecture's calls.
+func refuseSockets() error {
+	var architecture, socketCall uint32
+	switch runtime.GOARCH {
+	case "amd64":
+		architecture, socketCall = 0xc000003e, 41
+	case "arm64":
+		architecture, socketCall = 0xc00000b7, 198
+	default:
+		return syscall.ENOSYS
+	}
+	const (
+		load      = syscall.BPF_LD | syscall.BPF_W | syscall.BPF_ABS
+		ifEqual   = syscall.BPF_JMP | syscall.BPF_JEQ | syscall.BPF_K
+		ifAtLeast = syscall.BPF_JMP | syscall.BPF_JGE | syscall.BPF_K
+		answer    = syscall.BPF_RET | syscall.BPF_K
+	)
+	// Jt and Jf count the instructions to skip if the test is true or false.
+	filter := []syscall.SockFilter{
+		{Code: load, K: callArchitecture},
+		{Code: ifEqual, K: architecture, Jf: 8},
+		{Code: load, K: callNumber},
+		{Code: ifAtLeast, K: x32Calls, Jt: 6},
+		{Code: ifEqual, K: sysIOUringSetup, Jt: 5},
+		{Code: ifEqual, K: socketCall, Jf: 3},
+		{Code: load, K: callFirstArgument},
+		{Code: ifEqual, K: syscall.AF_UNIX, Jt: 1},
+		{Code: answer, K: seccompFail | uint32(syscall.ENETUNREACH)},
+		{Code: answer, K: seccompAllow},
+		{Code: answer, K: seccompFail | uint32(syscall.ENOSYS)},
+	}
+	program := syscall.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	_, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_SECCOMP, seccompFilterMode, uintptr(unsafe.Pointer(&program)))
+	return failure(errno)
+}

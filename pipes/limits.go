@@ -1,0 +1,74 @@
+package pipes
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"sluice/pipes/internal/supervisor"
+)
+
+// ErrUnenforceable is wrapped by the error for a MemoryLimit or Sandbox that the host cannot enforce.
+var ErrUnenforceable = errors.New("cannot enforce")
+
+func unenforceable(what, why string) error {
+	return fmt.Errorf("host %s %w %s: %s", hostName(), ErrUnenforceable, what, why)
+}
+
+func hostName() string {
+	name, _ := os.Hostname() // It only adorns a message.
+	return name
+}
+
+// Sandboxing names the means by which the host enforces a Sandbox. It is empty if there are none.
+func (p *Pool) Sandboxing() string {
+	switch layers := supervisor.AvailableLayers(p.Isolation().mode()); {
+	case layers.Namespaces && layers.Landlock:
+		return "namespaces and Landlock"
+	case layers.Namespaces:
+		return "namespaces"
+	case layers.Landlock:
+		return "Landlock and seccomp"
+	}
+	return ""
+}
+
+func (p *Pool) canEnforce(command Command) error {
+	if command.Sandbox != nil && p.Sandboxing() == "" {
+		return unenforceable("the sandbox", "that needs Linux with either namespaces (5.12 or later) or Landlock (6.2 or later)")
+	}
+	if command.MemoryLimit > 0 && !supervisor.CanMeasureMemory() {
+		return unenforceable("the memory limit", "that needs Linux's /proc")
+	}
+	return nil
+}
+
+func (c Command) addLimits(request *supervisor.Request) error {
+	request.MemoryLimit = c.MemoryLimit
+	if c.Sandbox == nil {
+		return nil
+	}
+	request.Writable, request.Offline = []string{request.Dir}, !c.Sandbox.Network
+	for _, folder := range c.Sandbox.Writable {
+		path, err := filepath.Abs(folder)
+		if err != nil {
+			return err
+		}
+		request.Writable = append(request.Writable, path)
+	}
+	for _, folder := range request.Writable {
+		if _, err := os.Stat(folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type memoryError struct{ held, limit int64 }
+
+func (e memoryError) Error() string {
+	const mebibyte = 1 << 20
+	return fmt.Sprintf("killed on host %s for holding %d MiB, over its memory limit of %.6g MiB",
+		hostName(), (e.held+mebibyte-1)/mebibyte, float64(e.limit*10/mebibyte)/10)
+}
