@@ -24,7 +24,7 @@ type Command struct {
 	Dir string
 	// Env is the whole environment, as NAME=value. Of two entries for a name, the later wins.
 	Env []string
-	// FolderFirst looks for Argv[0] in Dir before PATH.
+	// FolderFirst looks for Argv[0] in Dir, then on our own PATH, and only then on that of Env.
 	FolderFirst bool
 
 	// OKExitCodes are the statuses that count as success; none means 0 alone.

@@ -58,7 +58,7 @@ func (c Command) findProgram(dir string) (string, error) {
 	}
 	folders := filepath.SplitList(c.searchPath())
 	if c.FolderFirst {
-		folders = slices.Insert(folders, 0, dir)
+		folders = slices.Concat([]string{dir}, filepath.SplitList(os.Getenv("PATH")), folders)
 	}
 	for _, folder := range folders {
 		if path, err := exec.LookPath(filepath.Join(within(dir, folder), name)); err == nil {

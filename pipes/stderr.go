@@ -65,7 +65,7 @@ func (r *stderrReader) consume(stderr io.Reader) error {
 		atEnd := !errors.Is(err, bufio.ErrBufferFull)
 		if !atStart || !atEnd {
 			r.pending = append(r.pending, line...)
-		} else if err := r.handle(line); err != nil {
+		} else if err := r.handleEach(line); err != nil {
 			return err
 		}
 		if errors.Is(err, io.EOF) {
@@ -74,6 +74,20 @@ func (r *stderrReader) consume(stderr io.Reader) error {
 			return err
 		}
 		atStart = atEnd
+	}
+}
+
+// handleEach lets a lone CR end a line too, so that a progress bar cannot hide the message after it.
+func (r *stderrReader) handleEach(text []byte) error {
+	for {
+		cr := bytes.IndexByte(text, '\r')
+		if cr < 0 || cr+1 == len(text) || text[cr+1] == '\n' {
+			return r.handle(text)
+		}
+		if err := r.handle(text[:cr+1]); err != nil {
+			return err
+		}
+		text = text[cr+1:]
 	}
 }
 

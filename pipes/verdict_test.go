@@ -147,6 +147,7 @@ func TestProgramLookup(t *testing.T) {
 	}{
 		{Command{Argv: []string{"true"}}, "path\n"},
 		{Command{Argv: []string{"true"}, FolderFirst: true}, "folder\n"},
+		{Command{Argv: []string{"echo", "ours"}, FolderFirst: true}, "ours\n"},
 		{Command{Argv: []string{"./true"}}, "folder\n"},
 		{Command{Argv: []string{"./bare", "$a b"}}, "$a b\n"},
 		{Command{Argv: []string{"/usr/bin/env"}}, "PATH=bin\n"},
