@@ -23,6 +23,9 @@ func TestExamples(t *testing.T) {
 	answers := map[string]func(*testing.T, []document) []string{
 		"wordcount-python": countWords, "wordcount-shell": countWords, "grep": findServerErrors,
 		"inverted-index": indexWords, "sessions": cutSessions,
+		"column-stats": describeColumns, "clean": cleanPayments, "sample": drawSample, "dedupe": keepNewest,
+		"join": joinOrders, "top-n": topPages, "kmeans": clusterPoints, "c45": growTree, "apriori": frequentSets,
+		"pagerank": rankPages, "components": labelComponents,
 	}
 	for _, job := range must(filepath.Glob("../../examples/*/job.toml"))(t) {
 		folder := filepath.Dir(job)

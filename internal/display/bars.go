@@ -56,7 +56,17 @@ func (b *bars) erase() string { return strings.Repeat(cursorUp, b.drawn) + erase
 
 func frame(status wire.Status, columns int) []string {
 	lines := []string{fmt.Sprintf("%3d%%  %s  %s", percent(status.Progress), status.Elapsed.Round(time.Second), Harmless(status.Name))}
+	several := len(status.Steps) > 1
+	if several {
+		lines[0] += fmt.Sprintf("  (%d of %d steps done)", len(inState(status.Steps, wire.Succeeded)), len(status.Steps))
+	}
 	for _, step := range status.Steps {
+		if several && step.State != wire.Running {
+			continue
+		}
+		if title := stepTitle(step, several); title != "" {
+			lines = append(lines, " "+title)
+		}
 		lines = append(lines, stepRows(step, columns)...)
 	}
 	for i, line := range lines {

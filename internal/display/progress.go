@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/term"
@@ -48,15 +49,17 @@ type plainLines struct {
 }
 
 func (p *plainLines) Update(status wire.Status) {
-	if status.State != wire.Running || len(status.Steps) == 0 || status.Steps[0].Map.Total == 0 {
+	if status.State != wire.Running || !slices.ContainsFunc(status.Steps, func(step wire.Step) bool { return step.Map.Total > 0 }) {
 		return
 	}
 	name, done := Harmless(status.Name), percent(status.Progress)
 	switch {
+	case !p.started && len(status.Steps) > 1:
+		_, _ = fmt.Fprintf(p.w, "sluice: job %s running: %s\n", name, counted(len(status.Steps), "step"))
 	case !p.started:
 		_, _ = fmt.Fprintf(p.w, "sluice: job %s running: %s\n", name, tasks(status.Steps))
 	case done/10 > p.tenth && status.Elapsed-p.printed >= plainInterval:
-		_, _ = fmt.Fprintf(p.w, "sluice: job %s %d%% after %s\n", name, done, brief(status.Elapsed))
+		_, _ = fmt.Fprintf(p.w, "sluice: job %s %d%% after %s%s\n", name, done, brief(status.Elapsed), underWay(status.Steps))
 	default:
 		return
 	}

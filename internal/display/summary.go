@@ -24,7 +24,7 @@ func Summary(w io.Writer, status wire.Status) {
 	c := status.Counters
 	text := fmt.Sprintf("sluice: job %s succeeded in %s\n", name, brief(status.Elapsed)) +
 		labelled("input", counted(c[counter.InputFiles], "file")+", "+volume(c[counter.InputLines], c[counter.InputBytes])) +
-		labelled("tasks", tasks(status.Steps)) +
+		work(status.Steps) +
 		labelled("output", Harmless(status.Output)+": "+volume(c[counter.OutputLines], c[counter.OutputBytes])) +
 		labelled("counters", userCounters(c))
 	for _, warning := range status.Warnings {

@@ -1,0 +1,37 @@
+package display
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"sluice/internal/wire"
+)
+
+func pipeline() wire.Status {
+	two := wire.Phase{Done: 1, Total: 2, Progress: 0.5}
+	return wire.Status{Name: "rank", State: wire.Running, Progress: 0.4, Elapsed: time.Minute, Steps: []wire.Step{
+		{Name: "parse", State: wire.Succeeded, Map: two},
+		{Name: "spread", State: wire.Running, Map: two, Round: 3, MaxRounds: 20},
+		{Name: "report", State: wire.Queued},
+	}}
+}
+
+func TestBarsShowOnlyRunningSteps(t *testing.T) {
+	check(t, strings.Join(frame(pipeline(), 44), "\n"), ` 40%  1m0s  rank  (1 of 3 steps done)
+ step spread, round 3 of at most 20
+  map    [###########............]  50%  1/2`)
+}
+
+func TestPlainLinesNameTheStep(t *testing.T) {
+	var out strings.Builder
+	progress, status := NewPlainProgress(&out), pipeline()
+	progress.Update(status)
+	status.Progress, status.Elapsed = 0.6, 2*time.Minute
+	progress.Update(status)
+	check(t, out.String(), "sluice: job rank running: 3 steps\nsluice: job rank 60% after 2m0s: step spread, round 3 of at most 20\n")
+}
+
+func TestSummaryOfSteps(t *testing.T) {
+	check(t, work(pipeline().Steps[:2]), "  steps    parse: 2 maps\n           spread: 3 rounds; in the last, 2 maps\n")
+}
