@@ -76,6 +76,9 @@ func classify(file plan.File, err error) error {
 	case errors.Is(err, store.ErrChanged):
 		changed := fault.New(fault.Final, "input %w", err)
 		changed.Next = "run the job again once its input has settled"
+		if errors.Is(err, store.ErrNotShared) {
+			changed.Next += "; on a cluster, " + store.NotSharedAdvice
+		}
 		return changed
 	case errors.Is(err, fs.ErrPermission):
 		return fault.New(fault.Final, "%w", err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"strings"
 	"syscall"
 
@@ -24,11 +25,29 @@ type GlobOptions struct {
 //
 // The wildcards are *, ?, [a-b], [^a], {a,b} and, as a whole element, ** for any number of folders;
 // \ makes the next character plain. An element that exists as it is written means only that.
-// Overlapping alternatives can match one location twice.
+// Overlapping alternatives can match one location twice. The name in node://NAME may be a pattern
+// too; every node that it matches must then be up.
 func Glob(ctx context.Context, base, pattern string, options GlobOptions, found func(Info) error) error {
 	if root, rest := splitRoot(pattern); strings.HasPrefix(rest, "/") {
 		base, pattern = root+"/", rest
 	}
+	if !strings.HasPrefix(base, nodeScheme) || !isPattern(hostOf(base)) {
+		return globIn(ctx, base, pattern, options, found)
+	}
+	roots, err := matchNodes(ctx, Join(base, pattern))
+	if err != nil {
+		return err
+	}
+	_, folder := splitRoot(base)
+	for _, root := range roots {
+		if err := globIn(ctx, root+folder, pattern, options, found); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func globIn(ctx context.Context, base, pattern string, options GlobOptions, found func(Info) error) error {
 	s, err := For(base)
 	if err != nil {
 		return err
@@ -52,6 +71,11 @@ func Glob(ctx context.Context, base, pattern string, options GlobOptions, found 
 	return nil
 }
 
+// A prefixLister can list the entries whose names have a prefix without reading the others.
+type prefixLister interface {
+	listPrefix(ctx context.Context, folder, prefix string, want Filter) iter.Seq2[Info, error]
+}
+
 type globber struct {
 	store   Store
 	options GlobOptions
@@ -69,7 +93,7 @@ func (g *globber) lookUp(ctx context.Context, location string) (info Info, ok bo
 
 // match finds what the elements match, starting at a location that need not exist.
 func (g *globber) match(ctx context.Context, location string, elements []string) error {
-	for len(elements) > 0 && !strings.ContainsAny(elements[0], `*?[{\`) {
+	for len(elements) > 0 && !isPattern(elements[0]) {
 		location, elements = Join(location, elements[0]), elements[1:]
 	}
 	info, ok, err := g.lookUp(ctx, location)
@@ -87,7 +111,7 @@ func (g *globber) matchFrom(ctx context.Context, from Info, elements []string) e
 		return nil
 	case elements[0] == "**" && !g.options.ShallowStars:
 		return g.matchBelow(ctx, from, elements[1:], Visited{})
-	case !strings.ContainsAny(elements[0], `*?[{\`):
+	case !isPattern(elements[0]):
 		return g.match(ctx, from.Location, elements)
 	}
 	for _, name := range literalNames(elements[0]) {
@@ -109,7 +133,11 @@ func (g *globber) matchEntries(ctx context.Context, folder, element string, rest
 	want := func(name string, mayBeFolder bool) bool {
 		return (mayBeFolder || len(rest) == 0) && g.visible(name) && doublestar.MatchUnvalidated(element, name)
 	}
-	for entry, err := range g.store.List(ctx, folder, want) {
+	entries := g.store.List(ctx, folder, want)
+	if narrowing, ok := g.store.(prefixLister); ok {
+		entries = narrowing.listPrefix(ctx, folder, element[:strings.IndexAny(element, wildcards)], want)
+	}
+	for entry, err := range entries {
 		if err == nil {
 			err = g.matchFrom(ctx, entry, rest)
 		}

@@ -20,7 +20,7 @@ type Local struct{}
 
 // Stat implements Store.
 func (Local) Stat(_ context.Context, location string) (Info, error) {
-	status, err := statLink(location)
+	status, err := statLink(unix.AT_FDCWD, location)
 	link := err == nil && status.mode&unix.S_IFMT == unix.S_IFLNK
 	if link {
 		status, err = statPath(location)
@@ -73,9 +73,10 @@ func (l Local) statEntry(ctx context.Context, location string, link bool) (Info,
 
 // Resolve implements Store.
 func (Local) Resolve(_ context.Context, location string) (string, error) {
-	const maxLinks = 40 // As in Linux.
 	return resolve(location, maxLinks)
 }
+
+const maxLinks = 40 // As in Linux.
 
 func resolve(location string, linksLeft int) (string, error) {
 	resolved, err := filepath.EvalSymlinks(location)
@@ -105,18 +106,23 @@ func (Local) Mkdir(_ context.Context, location string) error { return os.Mkdir(l
 
 // Rename implements Store.
 func (Local) Rename(_ context.Context, from, to string) error {
-	if err := renameNew(from, to); !errors.Is(err, errors.ErrUnsupported) {
-		return linkError("rename", from, to, err)
+	return linkError("rename", from, to, renameNew(unix.AT_FDCWD, from, unix.AT_FDCWD, to))
+}
+
+// renameNew renames between two open folders, but never over anything.
+func renameNew(fromFolder int, from string, toFolder int, to string) error {
+	if err := renameNoReplace(fromFolder, from, toFolder, to); !errors.Is(err, errors.ErrUnsupported) {
+		return err
 	}
-	if _, err := os.Lstat(to); err == nil {
-		return linkError("rename", from, to, fs.ErrExist)
+	if _, err := statLink(toFolder, to); err == nil {
+		return fs.ErrExist
 	}
-	return os.Rename(from, to)
+	return uninterrupted(func() error { return unix.Renameat(fromFolder, from, toFolder, to) })
 }
 
 // Exchange implements Store.
 func (Local) Exchange(_ context.Context, a, b string) error {
-	return linkError("exchange", a, b, exchange(a, b))
+	return linkError("exchange", a, b, exchange(unix.AT_FDCWD, a, unix.AT_FDCWD, b))
 }
 
 func linkError(op, from, to string, err error) error {
@@ -132,7 +138,12 @@ func (Local) Sync(_ context.Context, location string) error {
 	if err != nil {
 		return err
 	}
-	if err = file.Sync(); errors.Is(err, syscall.EINVAL) {
+	return syncAndClose(file)
+}
+
+func syncAndClose(file *os.File) error {
+	err := file.Sync()
+	if errors.Is(err, syscall.EINVAL) {
 		err = nil // Some network file systems have no way to sync a folder.
 	}
 	return errors.Join(err, file.Close())

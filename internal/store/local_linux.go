@@ -9,8 +9,8 @@ import (
 
 func statPath(location string) (status, error) { return statx(unix.AT_FDCWD, location, 0) }
 
-func statLink(location string) (status, error) {
-	return statx(unix.AT_FDCWD, location, unix.AT_SYMLINK_NOFOLLOW)
+func statLink(folder int, name string) (status, error) {
+	return statx(folder, name, unix.AT_SYMLINK_NOFOLLOW)
 }
 
 func statOpen(fd int) (status, error) { return statx(fd, "", unix.AT_EMPTY_PATH) }
@@ -29,12 +29,16 @@ func statx(fd int, location string, flags int) (status, error) {
 	}, err
 }
 
-func renameNew(from, to string) error { return renameWith(from, to, unix.RENAME_NOREPLACE) }
+func renameNoReplace(fromFolder int, from string, toFolder int, to string) error {
+	return renameWith(fromFolder, from, toFolder, to, unix.RENAME_NOREPLACE)
+}
 
-func exchange(a, b string) error { return renameWith(a, b, unix.RENAME_EXCHANGE) }
+func exchange(folderA int, a string, folderB int, b string) error {
+	return renameWith(folderA, a, folderB, b, unix.RENAME_EXCHANGE)
+}
 
-func renameWith(from, to string, flags uint) error {
-	err := uninterrupted(func() error { return unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, flags) })
+func renameWith(fromFolder int, from string, toFolder int, to string, flags uint) error {
+	err := uninterrupted(func() error { return unix.Renameat2(fromFolder, from, toFolder, to, flags) })
 	if errors.Is(err, unix.EINVAL) {
 		return errors.ErrUnsupported // NFS takes no flags.
 	}

@@ -13,8 +13,8 @@ func statPath(location string) (status, error) {
 	return statBy(func(s *unix.Stat_t) error { return unix.Stat(location, s) })
 }
 
-func statLink(location string) (status, error) {
-	return statBy(func(s *unix.Stat_t) error { return unix.Lstat(location, s) })
+func statLink(folder int, name string) (status, error) {
+	return statBy(func(s *unix.Stat_t) error { return unix.Fstatat(folder, name, s, unix.AT_SYMLINK_NOFOLLOW) })
 }
 
 func statOpen(fd int) (status, error) {
@@ -32,8 +32,8 @@ func statBy(call func(*unix.Stat_t) error) (status, error) {
 	}, err
 }
 
-func renameNew(_, _ string) error { return errors.ErrUnsupported }
+func renameNoReplace(int, string, int, string) error { return errors.ErrUnsupported }
 
-func exchange(_, _ string) error { return errors.ErrUnsupported }
+func exchange(int, string, int, string) error { return errors.ErrUnsupported }
 
 func startWriteback(*os.File, int64, int64) {}

@@ -46,33 +46,50 @@ func (Local) Fingerprint(_ context.Context, file plan.File) (plan.File, error) {
 	if err != nil {
 		return file, err
 	}
-	pinned := r.pinned
+	return r.fingerprint()
+}
+
+// fingerprint closes the reader.
+func (r *localReader) fingerprint() (file plan.File, err error) {
+	file, pinned := r.file, r.pinned
 	pinned.ends, err = r.hashEnds()
 	file.Pin = pinned.pin()
 	return file, errors.Join(err, r.Close())
 }
 
 func openPinned(file plan.File) (*localReader, error) {
-	r := &localReader{file: file}
-	var err error
-	if file.Pin != "" {
-		if r.pinned, err = parsePin(file.Pin); err != nil {
-			return nil, r.failed("open", err)
-		}
-	}
-	err = uninterrupted(func() (err error) {
-		// O_NONBLOCK keeps a FIFO that took the file's place from blocking for good.
-		r.fd, err = unix.Open(file.Location, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
-		return err
-	})
+	fd, err := openToRead(unix.AT_FDCWD, file.Location, 0)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w, or is on a disk that this machine does not share", r.changed("moved or removed"))
+		return nil, fmt.Errorf("%w, or %w", changed(file.Location, "moved or removed"), ErrNotShared)
 	}
 	if err != nil {
-		return nil, r.failed("open", err)
+		return nil, &fs.PathError{Op: "open", Path: file.Location, Err: err}
 	}
-	if err := r.check(); err != nil {
-		_ = unix.Close(r.fd)
+	return newLocalReader(fd, file)
+}
+
+func openToRead(folder int, name string, flags int) (fd int, err error) {
+	err = uninterrupted(func() (err error) {
+		// O_NONBLOCK keeps a FIFO that took the file's place from blocking for good.
+		fd, err = unix.Openat(folder, name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK|flags, 0)
+		return err
+	})
+	return fd, err
+}
+
+// newLocalReader checks an open file against its pin. It owns the descriptor.
+func newLocalReader(fd int, file plan.File) (r *localReader, err error) {
+	r = &localReader{fd: fd, file: file}
+	if file.Pin != "" {
+		if r.pinned, err = parsePin(file.Pin); err != nil {
+			err = r.failed("open", err)
+		}
+	}
+	if err == nil {
+		err = r.check()
+	}
+	if err != nil {
+		_ = unix.Close(fd)
 		return nil, err
 	}
 	return r, nil
@@ -168,9 +185,7 @@ func (r *localReader) hashEnds() (uint64, error) {
 	return xxh3.Hash(ends[:]) | 1, err
 }
 
-func (r *localReader) changed(how string) error {
-	return fmt.Errorf("%s was %s %w", r.file.Location, how, ErrChanged)
-}
+func (r *localReader) changed(how string) error { return changed(r.file.Location, how) }
 
 func (r *localReader) failed(op string, err error) error {
 	return &fs.PathError{Op: op, Path: r.file.Location, Err: err}

@@ -21,7 +21,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func TestLocal(t *testing.T) { storetest.Run(t, store.Local{}, (*testing.T).TempDir) }
+func TestEveryStore(t *testing.T) { storetest.OnEachStore(t, storetest.Run) }
 
 func TestPinSeesChangesBeforeAndDuringARead(t *testing.T) {
 	original := strings.Repeat("0123456789", 1000)

@@ -21,6 +21,20 @@ func Join(folder, relative string) string {
 	return root + path.Join(rest, relative)
 }
 
+// hostOf gives a URL's bucket, name service or node.
+func hostOf(location string) string {
+	root, _ := splitRoot(location)
+	_, host, _ := strings.Cut(root, "://")
+	return host
+}
+
+// SameRoot reports whether two locations are in one tree, within which files can be renamed.
+func SameRoot(a, b string) bool {
+	rootA, _ := splitRoot(a)
+	rootB, _ := splitRoot(b)
+	return rootA == rootB
+}
+
 // IsURL reports whether a path or a pattern names its store.
 func IsURL(location string) bool {
 	root, _ := splitRoot(location)

@@ -8,6 +8,10 @@ import (
 // maxAlternatives bounds the paths that one pattern's braces may stand for.
 const maxAlternatives = 10_000
 
+const wildcards = `*?[{\`
+
+func isPattern(element string) bool { return strings.ContainsAny(element, wildcards) }
+
 // literalNames gives the names that an element would mean if it were no pattern: itself, and,
 // if all its wildcards are escaped, itself without the escapes.
 func literalNames(element string) []string {

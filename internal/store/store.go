@@ -12,6 +12,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"strings"
 	"time"
 
 	"sluice/internal/fault"
@@ -118,19 +119,28 @@ type ID struct{ Volume, Number uint64 }
 // ErrChanged marks a file that is no longer the version that was pinned.
 var ErrChanged = errors.New("after the job was planned")
 
-// LeaseTime is how long a lock outlives a holder that has stopped renewing it.
-const LeaseTime = time.Minute
+// ErrNotShared goes with ErrChanged where a plain path is missing, as it is on another machine.
+var ErrNotShared = errors.New("is on a disk that this machine does not share")
+
+var errOtherRoot = errors.New("they are not on the same storage")
 
 // NotSharedAdvice is what to do about a plain path that some executor cannot see.
 const NotSharedAdvice = "a plain path must be the same folder on every executor: mount it on all of them, " +
 	"or use s3://, hdfs:// or node://NAME/path with --share"
 
-// For returns the store that holds a location.
+// For returns the store that holds a location. It reaches no server.
 func For(location string) (Store, error) {
-	if root, _ := splitRoot(location); root != "" {
-		return nil, fault.New(fault.Refused, "%s: this kind of storage is not supported; use a path", location)
+	root, _ := splitRoot(location)
+	switch scheme, host, _ := strings.Cut(root, "://"); {
+	case root == "":
+		return Local{}, nil
+	case scheme == "node" && host != "":
+		return nodeStore{}, nil
+	case scheme == "node":
+		return nil, fault.New(fault.Refused, "%s names no executor; write node://NAME/path", location)
+	default:
+		return nil, fault.New(fault.Refused, "%s: this kind of storage is not supported; use a path, s3://, hdfs:// or node://", location)
 	}
-	return Local{}, nil
 }
 
 // Resolve follows every link in a location on any store.

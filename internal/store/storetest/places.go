@@ -21,7 +21,7 @@ type Place struct {
 type Kind func(*testing.T) Place
 
 // kinds gains the stores that need a server under the build tag "storage".
-var kinds = map[string]Kind{"local": Local}
+var kinds = map[string]Kind{"local": Local, "node": Node}
 
 // OnEachStore runs a test once for every store.
 func OnEachStore(t *testing.T, test func(t *testing.T, newPlace Kind)) {

@@ -2,6 +2,7 @@
 package storetest
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -12,8 +13,8 @@ import (
 	"sluice/internal/store"
 )
 
-// Run tests a store. Each call of newFolder gives the location of an empty folder in it.
-func Run(t *testing.T, s store.Store, newFolder func(*testing.T) string) {
+// Run tests a store.
+func Run(t *testing.T, newPlace Kind) {
 	for name, test := range map[string]func(suite){
 		"names and ranges": suite.namesAndRanges,
 		"listing":          suite.listing,
@@ -25,12 +26,16 @@ func Run(t *testing.T, s store.Store, newFolder func(*testing.T) string) {
 		"removing":         suite.removing,
 		"locking":          suite.locking,
 	} {
-		t.Run(name, func(t *testing.T) { test(suite{t, s, newFolder(t)}) })
+		t.Run(name, func(t *testing.T) {
+			place := newPlace(t)
+			test(suite{t, place.Context, place.Store, place.Folder})
+		})
 	}
 }
 
 type suite struct {
 	*testing.T
+	ctx   context.Context
 	store store.Store
 	root  string
 }
@@ -46,8 +51,8 @@ func (s suite) want(err, target error) {
 
 func (s suite) put(name, content string) plan.File {
 	s.Helper()
-	s.want(store.MkdirAll(s.Context(), s.store, store.Parent(s.at(name))), nil)
-	w, err := s.store.Create(s.Context(), s.at(name))
+	s.want(store.MkdirAll(s.ctx, s.store, store.Parent(s.at(name))), nil)
+	w, err := s.store.Create(s.ctx, s.at(name))
 	s.want(err, nil)
 	_, err = io.WriteString(w, content)
 	s.want(errors.Join(err, w.Close()), nil)
@@ -56,13 +61,13 @@ func (s suite) put(name, content string) plan.File {
 
 func (s suite) stat(name string) store.Info {
 	s.Helper()
-	info, err := s.store.Stat(s.Context(), s.at(name))
+	info, err := s.store.Stat(s.ctx, s.at(name))
 	s.want(err, nil)
 	return info
 }
 
 func (s suite) read(file plan.File, start, end int64) (string, error) {
-	r, err := s.store.Open(s.Context(), file, start, end)
+	r, err := s.store.Open(s.ctx, file, start, end)
 	if err != nil {
 		return "", err
 	}
@@ -81,7 +86,7 @@ func (s suite) wantContent(name, want string) {
 func (s suite) wantEntries(filter store.Filter, want ...string) {
 	s.Helper()
 	var got []string
-	for entry, err := range s.store.List(s.Context(), s.root, filter) {
+	for entry, err := range s.store.List(s.ctx, s.root, filter) {
 		s.want(err, nil)
 		got = append(got, store.Name(entry.Location))
 		if stat := s.stat(store.Name(entry.Location)); stat.File != entry.File || stat.Mode != entry.Mode {
@@ -118,18 +123,18 @@ func (s suite) listing() {
 func (s suite) missing() {
 	s.put("file", "")
 	for _, name := range []string{"none", "none/below", "file/below"} {
-		_, err := s.store.Stat(s.Context(), s.at(name))
+		_, err := s.store.Stat(s.ctx, s.at(name))
 		s.want(err, fs.ErrNotExist)
 	}
-	s.want(s.store.Rename(s.Context(), s.at("none"), s.at("other")), fs.ErrNotExist)
+	s.want(s.store.Rename(s.ctx, s.at("none"), s.at("other")), fs.ErrNotExist)
 }
 
 func (s suite) creating() {
 	s.put("empty", "")
-	_, err := s.store.Create(s.Context(), s.at("empty"))
+	_, err := s.store.Create(s.ctx, s.at("empty"))
 	s.want(err, fs.ErrExist)
 	s.wantContent("empty", "")
-	w, err := s.store.Create(s.Context(), s.at("discarded"))
+	w, err := s.store.Create(s.ctx, s.at("discarded"))
 	s.want(err, nil)
 	_, err = io.WriteString(w, "x")
 	s.want(err, nil)
@@ -138,12 +143,12 @@ func (s suite) creating() {
 }
 
 func (s suite) pins() {
-	file, err := s.store.Fingerprint(s.Context(), s.put("a", "first"))
+	file, err := s.store.Fingerprint(s.ctx, s.put("a", "first"))
 	s.want(err, nil)
 	if got, err := s.read(file, 0, file.Size); got != "first" || err != nil {
 		s.Fatalf("got %q, %v", got, err)
 	}
-	s.want(s.store.Remove(s.Context(), file.Location), nil)
+	s.want(s.store.Remove(s.ctx, file.Location), nil)
 	_, err = s.read(file, 0, file.Size)
 	s.want(err, store.ErrChanged)
 	s.put("a", "other, and longer")
@@ -154,11 +159,11 @@ func (s suite) pins() {
 func (s suite) renaming() {
 	s.put("a/x", "1")
 	s.put("b", "2")
-	s.want(s.store.Mkdir(s.Context(), s.at("empty")), nil)
-	s.want(s.store.Rename(s.Context(), s.at("a/x"), s.at("b")), fs.ErrExist)
-	s.want(s.store.Rename(s.Context(), s.at("a"), s.at("empty")), fs.ErrExist)
-	s.want(s.store.Rename(s.Context(), s.at("a"), s.at("c")), nil)
-	s.want(s.store.Sync(s.Context(), s.root), nil)
+	s.want(s.store.Mkdir(s.ctx, s.at("empty")), nil)
+	s.want(s.store.Rename(s.ctx, s.at("a/x"), s.at("b")), fs.ErrExist)
+	s.want(s.store.Rename(s.ctx, s.at("a"), s.at("empty")), fs.ErrExist)
+	s.want(s.store.Rename(s.ctx, s.at("a"), s.at("c")), nil)
+	s.want(s.store.Sync(s.ctx, s.root), nil)
 	s.wantEntries(nil, "b", "c", "empty")
 	s.wantContent("b", "2")
 	s.wantContent("c/x", "1")
@@ -167,7 +172,7 @@ func (s suite) renaming() {
 func (s suite) exchanging() {
 	s.put("a/x", "1")
 	s.put("b/x", "2")
-	err := s.store.Exchange(s.Context(), s.at("a"), s.at("b"))
+	err := s.store.Exchange(s.ctx, s.at("a"), s.at("b"))
 	inA, inB := "1", "2"
 	if !errors.Is(err, errors.ErrUnsupported) {
 		s.want(err, nil)
@@ -179,21 +184,21 @@ func (s suite) exchanging() {
 
 func (s suite) removing() {
 	s.put("a/b/c", "1")
-	if s.store.Remove(s.Context(), s.at("a")) == nil {
+	if s.store.Remove(s.ctx, s.at("a")) == nil {
 		s.Fatal("removed a folder that is not empty")
 	}
-	s.want(s.store.RemoveAll(s.Context(), s.at("a")), nil)
-	s.want(s.store.RemoveAll(s.Context(), s.at("a")), nil)
+	s.want(s.store.RemoveAll(s.ctx, s.at("a")), nil)
+	s.want(s.store.RemoveAll(s.ctx, s.at("a")), nil)
 	s.wantEntries(nil)
 }
 
 func (s suite) locking() {
-	first, err := s.store.Hold(s.Context(), s.at("first"))
+	first, err := s.store.Hold(s.ctx, s.at("first"))
 	s.want(err, nil)
-	second, err := s.store.Hold(s.Context(), s.at("second"))
+	second, err := s.store.Hold(s.ctx, s.at("second"))
 	s.want(err, nil)
 	for _, want := range []bool{true, false} {
-		if held, err := second.Held(s.Context(), s.at("first")); held != want || err != nil {
+		if held, err := second.Held(s.ctx, s.at("first")); held != want || err != nil {
 			s.Fatalf("held is %t, %v; want %t", held, err, want)
 		}
 		if want {
