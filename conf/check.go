@@ -35,7 +35,7 @@ func (j *Job) checkEnv(env map[string]string) error {
 // Between braces, or as env.NAME, an entry may have any name.
 func (j *Job) checkSwallowedKeys() error {
 	settings := new(Job).plainSettings(new(Step))
-	err := j.refuseBelow("env", "variable", settings)
+	err := cmp.Or(j.refuseBelow("env", "variable", settings), j.checkSwallowedParams(settings))
 	for _, step := range j.Steps {
 		err = cmp.Or(err, step.refuseBelow("env", "variable", settings), step.refuseBelow("side", "side", settings))
 	}

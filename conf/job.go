@@ -1,6 +1,6 @@
 // Package conf reads job files. It checks everything that the text alone decides, and refuses a
 // mistake with its file, its line and the likely fix. It looks at no other file: paths stay as they
-// were written. The files job.toml and steps.toml in this folder show every key.
+// were written. The TOML files in this folder show every key.
 package conf
 
 import (
@@ -37,6 +37,14 @@ type Job struct {
 	// SortBuffer and SpillAt are zero where the engine chooses.
 	SortBuffer int64
 	SpillAt    float64
+
+	// Params are in the file's order. Paths and variables keep their templates as they were written.
+	Params []Param
+	// Timezone is empty for UTC.
+	Timezone string
+	Expect   []Condition
+	Notify   *Notify
+	Schedule *Schedule
 
 	// Steps read only from earlier steps, and the last writes Output. A plain job has one.
 	Steps []Step

@@ -85,7 +85,7 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 	}
 	for form, page := range map[string][]byte{
 		"(?m)^\\| `(\\[\\[)?KEY(]])?` \\|":    read("../docs/job-file.md"),
-		`(?m)^((# )?KEY = |\[+(step\.)?KEY])`: read("job.toml", "steps.toml"),
+		`(?m)^((# )?KEY = |\[+(step\.)?KEY])`: read("job.toml", "steps.toml", "nightly.toml"),
 	} {
 		for _, s := range append(new(Job).plainSettings(new(Step)), new(Repeat).settings()...) {
 			reserved := s.store(nil) == errReserved //nolint:errorlint // It is never wrapped here.

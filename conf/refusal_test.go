@@ -26,9 +26,6 @@ func TestRefusals(t *testing.T) {
 		{"\n[job]\ninput = 'in'", 2, `unknown key "job"`},
 
 		{"\nincremental = true", 2, "incremental is not available"},
-		{"[schedule]\ncron = '* * * * *'", 1, "schedule is not available"},
-		{"input = ['a', 'logs/{{date-1d}}']", 1, "entry 2 holds the template {{date-1d}}, which is not available"},
-		{"[env]\nA = 'a'\nDAY = '{{date}}'", 3, "env.DAY holds the template"},
 
 		{"reducers = '4'", 1, `reducers must be a whole number, not "4"; write it without quotes`},
 		{"reducers = 2.0", 1, "a whole number, not the decimal 2"},

@@ -30,12 +30,12 @@ const (
 )
 
 func (j *Job) settings() []setting {
-	return []setting{
+	return append([]setting{
 		bind("name", &j.Name, text),
-		bind("output", &j.Output, path),
+		bind("output", &j.Output, text),
 		bind("if_exists", &j.IfExists, oneOf("fail", "skip", "replace")),
-		bind("files", &j.Files, listOf(path)),
-		bind("archives", &j.Archives, listOf(path)),
+		bind("files", &j.Files, listOf(text)),
+		bind("archives", &j.Archives, listOf(text)),
 		bind("setup", &j.Setup, process),
 		bind("env", &j.Env, variables),
 		bind("pass_env", &j.PassEnv, listOf(variableName)),
@@ -50,7 +50,7 @@ func (j *Job) settings() []setting {
 		bind("ok_exit_codes", &j.OKExitCodes, nonEmpty(listOf(between(0, 255)))),
 		bind("sort_buffer", &j.SortBuffer, size),
 		bind("spill_at", &j.SpillAt, share),
-	}
+	}, j.unattendedSettings()...)
 }
 
 func (s *Step) settings() []setting {
@@ -88,7 +88,7 @@ func (r *Repeat) settings() []setting {
 
 func (s *Source) settings() []setting {
 	return []setting{
-		bind("input", &s.Input, nonEmpty(listOf(path))),
+		bind("input", &s.Input, nonEmpty(listOf(text))),
 		bind("allow_missing", &s.AllowMissing, boolean),
 		bind("mapper", &s.Mapper, process),
 		bind("format", &s.Format, oneOf("lines", "csv", "paths")),
@@ -110,7 +110,7 @@ var errReserved = errors.New("is not available in this version of Sluice")
 func reservedSettings() []setting {
 	var settings []setting
 	for _, key := range []string{
-		"params", "timezone", "incremental", "expect", "notify", "schedule", "skip_bad_lines",
+		"incremental", "skip_bad_lines",
 	} {
 		settings = append(settings, setting{key, func(any) error { return errReserved }})
 	}

@@ -74,7 +74,7 @@ func (s *Step) readSides(value any) error {
 	}
 	table := s.table("side")
 	for _, name := range table.keys() {
-		inputs, err := nonEmpty(listOf(path))(table.values[name])
+		inputs, err := nonEmpty(listOf(text))(table.values[name])
 		if !namePattern.MatchString(name) {
 			err = fmt.Errorf("names a folder, so it %w", errName)
 		}

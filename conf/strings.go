@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-// This file reads the values that are text with a meaning: commands, paths, delimiters, variables.
+// This file reads the values that are text with a meaning: commands, delimiters, variables.
 
 func command(value any) (*Command, error) {
 	switch value.(type) {
@@ -25,24 +25,6 @@ func command(value any) (*Command, error) {
 		return &Command{Argv: argv}, err
 	}
 	return nil, expected("a command in quotes, or a list of a program and its arguments", value)
-}
-
-func path(value any) (string, error) {
-	s, err := text(value)
-	if err != nil {
-		return "", err
-	}
-	return s, refuseTemplate(s)
-}
-
-// templatePattern does not match a glob's nested braces, such as {{a,b},c}.
-var templatePattern = regexp.MustCompile(`\{\{\s*\w[^{}]*\}\}`)
-
-func refuseTemplate(s string) error {
-	if template := templatePattern.FindString(s); template != "" {
-		return fmt.Errorf("holds the template %s, which %w", template, errReserved)
-	}
-	return nil
 }
 
 var unreadEscapes = regexp.MustCompile(`^(\\([tnr]|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}))+$`)
@@ -111,9 +93,5 @@ func variableValue(value any) (string, error) {
 	case int64, bool:
 		return fmt.Sprint(value), nil
 	}
-	s, err := argument(value)
-	if err != nil {
-		return "", err
-	}
-	return s, refuseTemplate(s)
+	return argument(value)
 }

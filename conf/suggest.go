@@ -51,6 +51,14 @@ func synonym(squashed string) string {
 		return "repeat"
 	case "stage", "stages":
 		return "step"
+	case "tz", "zone":
+		return "timezone"
+	case "parameters", "vars", "variables":
+		return "params"
+	case "cron", "crontab":
+		return "schedule"
+	case "webhook", "alert", "notification", "notifications":
+		return "notify"
 	case "key", "keys":
 		return "key_fields"
 	}

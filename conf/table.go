@@ -73,6 +73,9 @@ func (t Table) refuseValue(key string, err error) error {
 	return t.Errorf(key, "%s %w", key, err)
 }
 
+// Inner gives the table that is a key's value, for errors about its entries.
+func (t Table) Inner(key string) Table { return t.table(key) }
+
 // table opens a value. If it is not a table, the result is empty.
 func (t Table) table(key string) Table {
 	values, _ := t.values[key].(map[string]any)

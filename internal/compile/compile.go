@@ -5,11 +5,13 @@ package compile
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"sluice/conf"
 	"sluice/internal/bundle"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
+	"sluice/internal/template"
 )
 
 // Overrides replace a job file's settings for one run. Their paths start at the caller's folder.
@@ -18,15 +20,28 @@ type Overrides struct {
 	// Output may be Stdout.
 	Output   string
 	IfExists string
+	// Set holds parameters as NAME=VALUE.
+	Set []string
+	// At is the run's time, as a user wrote it. Empty is now.
+	At string
 }
 
 // Stdout is the Output of a run whose result is printed. It leaves the plan's output for the
 // caller to set, and turns compression and output folders off.
 const Stdout = "-"
 
-// File compiles a job file. The bundle is nil if nothing is shipped. Every error is fault.Refused.
+// File compiles a job file for one run. The bundle is nil if nothing is shipped. Every error is
+// fault.Refused.
 func File(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error) {
-	job, files, err := compile(path, overrides)
+	return refusing(compile(path, overrides, true))
+}
+
+// Unbound is File for many runs: the plan's dates are left for template.Bind.
+func Unbound(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error) {
+	return refusing(compile(path, overrides, false))
+}
+
+func refusing(job *plan.Job, files *bundle.Bundle, err error) (*plan.Job, *bundle.Bundle, error) {
 	if err != nil {
 		refusal := fault.From(err)
 		refusal.Class = fault.Refused
@@ -41,15 +56,22 @@ type compiler struct {
 	overrides Overrides
 	// folder is the job file's.
 	folder string
+	params *template.Params
+	zone   *time.Location
+	// at is the run's time, or zero where the dates stay open.
+	at time.Time
 }
 
-func compile(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error) {
+func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bundle, error) {
 	c := compiler{overrides: overrides}
 	var err error
 	if c.job, err = conf.Load(path); err != nil {
 		return nil, nil, err
 	}
 	if c.folder, err = folderOf(path); err != nil {
+		return nil, nil, err
+	}
+	if err := c.prepareTemplates(bind); err != nil {
 		return nil, nil, err
 	}
 	job, err := c.plan()
@@ -62,7 +84,14 @@ func compile(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error
 	}
 	markSteady(job, files)
 	addSamplers(job)
-	return job, files, nil
+	job.Expect = c.conditions(job, files)
+	if bind {
+		job, err = template.Bind(job, c.at)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return job, files, cmp.Or(c.checkSetIsUsed(), c.refuseInputInOutput(job))
 }
 
 func (c *compiler) plan() (*plan.Job, error) {
@@ -73,6 +102,7 @@ func (c *compiler) plan() (*plan.Job, error) {
 		Attempts:    c.job.Attempts, IdleTimeout: c.job.IdleTimeout, Timeout: c.job.Timeout,
 		OKExitCodes: c.job.OKExitCodes, Speculate: c.job.Speculate, Sandbox: c.job.Sandbox,
 		TaskMemory: c.job.TaskMemory, Priority: c.job.Priority, MaxRunning: c.job.MaxRunning,
+		Timezone: c.job.Timezone, Notify: notify(c.job.Notify),
 	}
 	if err := c.checkInputFlag(); err != nil {
 		return nil, err
@@ -88,7 +118,8 @@ func (c *compiler) plan() (*plan.Job, error) {
 	if job.Output, err = c.output(); err != nil {
 		return nil, err
 	}
-	return job, c.refuseInputInOutput(job)
+	job.Schedule, err = c.schedule()
+	return job, err
 }
 
 func (c *compiler) output() (output plan.Output, err error) {

@@ -11,6 +11,7 @@ import (
 	"sluice/conf"
 	"sluice/internal/plan"
 	"sluice/internal/store"
+	"sluice/internal/template"
 )
 
 // folderOf gives the absolute folder that holds a file. It follows the links on the way there, so
@@ -30,23 +31,31 @@ func folderOf(file string) (string, error) {
 // locate splits a path, as a user wrote it, into the folder that it starts at and the rest.
 func locate(folder, path string) (base, rest string, err error) {
 	if _, isStep := conf.StepOf(path); isStep {
-		return "", "", fmt.Errorf("%s cannot be used here; only a later step's input or side can name a step", path)
+		return "", "", fmt.Errorf("%s cannot be used here; only a later step's input or side can name a step", template.Show(path))
 	}
-	if _, err := store.For(path); err != nil {
+	if _, err := store.For(template.Show(path)); err != nil {
 		return "", "", err
 	}
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		home, err := os.UserHomeDir()
 		if err != nil {
-			return "", "", fmt.Errorf("%s: %w", path, err)
+			return "", "", fmt.Errorf("%s: %w", template.Show(path), err)
 		}
 		return home, "./" + rest, nil
 	}
 	return folder, path, nil
 }
 
-func absolute(folder, path string) (string, error) {
-	base, rest, err := locate(folder, path)
+// expandAndLocate is locate for a path with templates, whose dates stay open.
+func (c *compiler) expandAndLocate(folder, path string, kind template.Kind) (base, rest string, err error) {
+	if path, err = c.params.Expand(path, kind); err != nil {
+		return "", "", err
+	}
+	return locate(folder, path)
+}
+
+func (c *compiler) absolute(folder, path string) (string, error) {
+	base, rest, err := c.expandAndLocate(folder, path, template.Path)
 	return store.Absolute(base, rest), err
 }
 
@@ -55,13 +64,13 @@ func (c *compiler) outputLocation() (string, error) {
 	case c.overrides.Output == Stdout:
 		return "", nil
 	case c.overrides.Output != "":
-		return fromFlag("--output", c.overrides.Output, absolute)
+		return fromFlag("--output", c.overrides.Output, c.absolute)
 	case c.job.Output == "":
 		return "", c.job.Errorf("output", `output is missing; add output = "FOLDER", or pass --output`)
 	case c.job.Output == Stdout:
 		return "", c.job.Errorf("output", "output must be a folder; to print the result, pass --output -")
 	}
-	location, err := absolute(c.folder, c.job.Output)
+	location, err := c.absolute(c.folder, c.job.Output)
 	if err != nil {
 		return "", c.job.Errorf("output", "output %w", err)
 	}
@@ -90,28 +99,28 @@ func (c *compiler) checkInputFlag() error {
 // inputs resolves the paths under a table's key, which messages call what.
 func (c *compiler) inputs(paths []string, table conf.Table, key, what string) ([]plan.Input, error) {
 	if replaced, _ := c.jobInput(); len(c.overrides.Input) > 0 && slices.Equal(paths, replaced) {
-		return fromFlag("--input", c.overrides.Input, patterns)
+		return fromFlag("--input", c.overrides.Input, c.patterns)
 	}
 	inputs := make([]plan.Input, len(paths))
 	for i, path := range paths {
 		var err error
 		if name, isStep := conf.StepOf(path); isStep {
 			inputs[i].Stage = name
-		} else if inputs[i].Base, inputs[i].Pattern, err = locate(c.folder, path); err != nil {
+		} else if inputs[i].Base, inputs[i].Pattern, err = c.expandAndLocate(c.folder, path, template.Input); err != nil {
 			return nil, table.Errorf(key, "%s %w", what, err)
 		}
 	}
 	return inputs, nil
 }
 
-func patterns(folder string, paths []string) ([]plan.Input, error) {
+func (c *compiler) patterns(folder string, paths []string) ([]plan.Input, error) {
 	inputs := make([]plan.Input, len(paths))
 	for i, path := range paths {
 		if path == "" {
 			return nil, errors.New("is empty")
 		}
 		var err error
-		if inputs[i].Base, inputs[i].Pattern, err = locate(folder, path); err != nil {
+		if inputs[i].Base, inputs[i].Pattern, err = c.expandAndLocate(folder, path, template.Input); err != nil {
 			return nil, err
 		}
 	}
@@ -152,7 +161,7 @@ func (c *compiler) refuseInputInOutput(job *plan.Job) error {
 			continue
 		}
 		err := fmt.Errorf("the output may not hold an input, but %s holds %s; choose another output",
-			store.Shorten(c.folder, output), input.Pattern)
+			template.Show(store.Shorten(c.folder, output)), template.Show(input.Pattern))
 		if c.overrides.Output != "" {
 			return err
 		}

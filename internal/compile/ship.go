@@ -10,6 +10,7 @@ import (
 	"sluice/internal/bundle"
 	"sluice/internal/plan"
 	"sluice/internal/store"
+	"sluice/internal/template"
 	"sluice/pipes"
 )
 
@@ -44,28 +45,48 @@ func (c *compiler) ship(job *plan.Job) (*bundle.Bundle, error) {
 func (c *compiler) entries(key string, written []string) ([]bundle.Entry, error) {
 	var entries []bundle.Entry
 	for _, path := range written {
-		base, rest, err := locate(c.folder, path)
-		if err == nil && store.IsURL(path) {
-			err = fmt.Errorf("%s is not on this machine; use a path, or make it a side", path)
-		}
+		entry, err := c.entry(path)
 		if err != nil {
 			return nil, c.job.Errorf(key, "%s %w", key, err)
-		}
-		if base != c.folder {
-			rest = store.Absolute(base, rest)
-		}
-		entry := bundle.Entry{Path: rest, Glob: true}
-		// A # starts an alias, unless it is part of a file's name.
-		if _, err := os.Lstat(store.Absolute(c.folder, rest)); err != nil && strings.Contains(path, "#") {
-			cut := strings.LastIndex(rest, "#")
-			entry.Path, entry.Alias = rest[:cut], rest[cut+1:]
-		}
-		if entry.Path == "" {
-			return nil, c.job.Errorf(key, "%s entry %q names no file before the #", key, path)
 		}
 		entries = append(entries, entry)
 	}
 	return entries, nil
+}
+
+func (c *compiler) entry(written string) (entry bundle.Entry, err error) {
+	if entry, err = c.shipped(written); err != nil {
+		return entry, err
+	}
+	// A # starts an alias, unless it is part of a file's name or of a template's value.
+	cut := strings.LastIndex(written, "#")
+	if _, err := os.Lstat(store.Absolute(c.folder, entry.Path)); err == nil || cut < 0 {
+		return entry, nil
+	}
+	if cut == 0 {
+		return entry, fmt.Errorf("entry %q names no file before the #", written)
+	}
+	if entry, err = c.shipped(written[:cut]); err == nil {
+		entry.Alias, err = c.fill(written[cut+1:], template.Path)
+	}
+	return entry, err
+}
+
+// shipped gives the entry for a path or a glob.
+func (c *compiler) shipped(written string) (bundle.Entry, error) {
+	kind := template.KindOf(written)
+	path, err := c.fill(written, kind)
+	if err != nil {
+		return bundle.Entry{}, err
+	}
+	base, rest, err := locate(c.folder, path)
+	if err == nil && store.IsURL(path) {
+		err = fmt.Errorf("%s is not on this machine; use a path, or make it a side", path)
+	}
+	if base != c.folder {
+		rest = store.Absolute(base, rest)
+	}
+	return bundle.Entry{Path: rest, Glob: kind == template.Pattern}, err
 }
 
 func commands(job *plan.Job) []pipes.Command {
@@ -121,6 +142,9 @@ func data(job *plan.Job) []string {
 		} else {
 			paths = append(paths, store.Absolute(input.Base, input.Pattern))
 		}
+	}
+	for i, path := range paths {
+		paths[i] = template.AnyDate(path) // Other days' files are data too.
 	}
 	return paths
 }

@@ -56,6 +56,13 @@ type Job struct {
 	AnyExitOK bool `json:"any_exit_ok,omitempty"`
 	// ReporterPrefix replaces "reporter:" as the mark of a message on stderr.
 	ReporterPrefix string `json:"reporter_prefix,omitempty"`
+
+	// Timezone is that of the Schedule, and of the dates that package template binds. Empty is UTC.
+	Timezone string      `json:"timezone,omitempty"`
+	Schedule *Schedule   `json:"schedule,omitempty"`
+	Expect   []Condition `json:"expect,omitempty"`
+	// Notify may hold a secret, so it travels beside the plan and is never stored or shown with it.
+	Notify *Notify `json:"-"`
 }
 
 // Environment is what commands get beyond the engine's own variables.

@@ -1,0 +1,94 @@
+package compile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/conf"
+	"sluice/internal/calendar"
+	"sluice/internal/template"
+)
+
+// ErrDatedFiles is why Unbound refuses a job whose shipped files depend on the run's time.
+var ErrDatedFiles = errors.New("a schedule ships its files once, when it is added; make this one a side")
+
+// prepareTemplates settles what the templates stand for, and puts the parameters into the variables.
+func (c *compiler) prepareTemplates(bind bool) (err error) {
+	if c.zone, err = time.LoadLocation(c.job.Timezone); err == nil && bind {
+		c.at, err = c.runTime()
+	}
+	if err == nil {
+		err = c.readParams()
+	}
+	if err == nil {
+		err = c.expandVariables(c.job.Table, c.job.Env)
+	}
+	for i := 0; i < len(c.job.Steps) && err == nil; i++ {
+		err = c.expandVariables(c.job.Steps[i].Table, c.job.Steps[i].Env)
+	}
+	return err
+}
+
+func (c *compiler) readParams() error {
+	c.params = template.NewParams()
+	for _, param := range c.job.Params {
+		if err := c.params.Declare(param.Name, param.Value); err != nil {
+			return param.Errorf(param.Name, "params.%s %w", param.Name, err)
+		}
+	}
+	for _, assignment := range c.overrides.Set {
+		name, value, ok := strings.Cut(assignment, "=")
+		if !ok {
+			return fmt.Errorf("--set takes NAME=VALUE, not %q", assignment)
+		}
+		if err := c.params.Set(name, value); err != nil {
+			return fmt.Errorf("--set: %q %w", name, err)
+		}
+	}
+	return nil
+}
+
+// checkSetIsUsed catches a misspelt --set, once every template has been expanded.
+func (c *compiler) checkSetIsUsed() error {
+	if err := c.params.CheckUsed(); err != nil {
+		return fmt.Errorf("--set: %w", err)
+	}
+	return nil
+}
+
+func (c *compiler) expandVariables(table conf.Table, values map[string]string) (err error) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if values[name], err = c.params.Expand(values[name], template.Variable); err != nil {
+			return table.Inner("env").Errorf(name, "env.%s %w", name, err)
+		}
+	}
+	return nil
+}
+
+// runTime gives the time that the flag names, or the present.
+func (c *compiler) runTime() (time.Time, error) {
+	if c.overrides.At == "" {
+		return time.Now().In(c.zone), nil
+	}
+	at, err := calendar.Parse(c.overrides.At, c.zone)
+	if err != nil {
+		return at, fmt.Errorf("--at %q: %w", c.overrides.At, err)
+	}
+	return at, nil
+}
+
+// fill gives the text of a path that is needed at once, with its dates too.
+func (c *compiler) fill(path string, kind template.Kind) (string, error) {
+	expanded, err := c.params.Expand(path, kind)
+	if err != nil {
+		return "", err
+	}
+	if template.IsOpen(expanded) && c.at.IsZero() {
+		return "", fmt.Errorf("entry %q holds a date, but %w", path, ErrDatedFiles)
+	}
+	return template.Close(expanded, kind, c.at)[0], nil
+}

@@ -1,0 +1,60 @@
+package compile
+
+import (
+	"slices"
+	"strings"
+
+	"sluice/conf"
+	"sluice/internal/bundle"
+	"sluice/internal/calendar"
+	"sluice/internal/plan"
+)
+
+// Notice gives the name and the Notify of a job whose file may well be refused.
+func Notice(path string) (name string, to *plan.Notify) {
+	name, written := conf.LoadNotify(path)
+	return name, notify(written)
+}
+
+func notify(n *conf.Notify) *plan.Notify {
+	if n == nil {
+		return nil
+	}
+	return &plan.Notify{
+		URL: n.URL, URLEnv: n.URLEnv,
+		OnFailure: slices.Contains(n.On, "failure"), OnSuccess: slices.Contains(n.On, "success"),
+	}
+}
+
+func (c *compiler) schedule() (*plan.Schedule, error) {
+	written := c.job.Schedule
+	if written == nil {
+		return nil, nil
+	}
+	if _, err := calendar.ParseCron(written.Cron, c.zone); err != nil {
+		return nil, written.Errorf("cron", "cron %w", err)
+	}
+	schedule := &plan.Schedule{Cron: strings.Join(strings.Fields(written.Cron), " "), SkipOverlap: written.Overlap == "skip"}
+	if written.Has("catch_up") {
+		schedule.CatchUp = &written.CatchUp
+	}
+	return schedule, nil
+}
+
+func (c *compiler) conditions(job *plan.Job, files *bundle.Bundle) (conditions []plan.Condition) {
+	var code string
+	for _, command := range commands(job) {
+		code += command.String() + "\n"
+	}
+	unmentioned := func(word string) bool {
+		// A name with a digit, as in http.500, is likely made from the data.
+		return !strings.ContainsAny(word, "0123456789") && !strings.Contains(code, word) && !files.Mentions(word)
+	}
+	for _, written := range c.job.Expect {
+		conditions = append(conditions, plan.Condition{
+			Counter: written.Counter, Operator: written.Operator, Limit: written.Limit,
+			Unmentioned: slices.ContainsFunc(strings.Split(written.Counter, "."), unmentioned),
+		})
+	}
+	return conditions
+}
