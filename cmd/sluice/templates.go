@@ -1,0 +1,30 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/pflag"
+
+	"sluice/internal/compile"
+)
+
+// addTemplateFlags adds the flags that give a run's templates their values.
+func addTemplateFlags(flags *pflag.FlagSet, overrides *compile.Overrides) {
+	addSetFlag(flags, overrides)
+	addTimeFlag(flags, &overrides.At, "at", "take `TIME`, such as 2026-12-24 or 2026-12-24T02:15, for {{date}}; default: now")
+}
+
+func addSetFlag(flags *pflag.FlagSet, overrides *compile.Overrides) {
+	flags.StringArrayVar(&overrides.Set, "set", nil, "give a template's parameter its value, as `NAME=VALUE`; may be repeated")
+}
+
+// addTimeFlag keeps the text, which can be read only once the job's timezone is known. An empty
+// one is most likely an unset variable in a script, and must not mean now.
+func addTimeFlag(flags *pflag.FlagSet, text *string, name, usage string) {
+	flags.Func(name, usage, func(value string) error {
+		if *text = value; value == "" {
+			return errors.New("it is empty")
+		}
+		return nil
+	})
+}
