@@ -5,15 +5,12 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 
 	"sluice/internal/bus"
-	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
-	"sluice/internal/store"
 	"sluice/internal/task"
 	"sluice/internal/wire"
 )
@@ -104,20 +101,8 @@ func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*wire.Outcome, e
 	if a.Kind == task.List {
 		return listingOutcome(ctx, blobs, spec.Job.Stages[a.Stage].Sources, result)
 	}
-	if a.Kind == task.Map && !readsOutsideInput(spec) {
-		delete(result.Counters, counter.InputLines)
-		delete(result.Counters, counter.InputBytes)
-	}
 	last := a.progress.Report()
 	return &wire.Outcome{Result: result, Took: last.Elapsed, Load: last.Load}, nil
-}
-
-// readsOutsideInput reports whether a map reads anything but what the job itself has made.
-func readsOutsideInput(spec task.Spec) bool {
-	return len(spec.Split.Pieces) == 0 || slices.ContainsFunc(spec.Split.Pieces, func(piece plan.Piece) bool {
-		_, staged := store.Within(spec.Staging, piece.File.Location)
-		return !staged
-	})
 }
 
 // spec fills in what the assignment only names.

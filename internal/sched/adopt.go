@@ -19,7 +19,7 @@ func (e *executor) adopt(reports []wire.AttemptReport) {
 		if w == nil {
 			continue
 		}
-		useful := w.canUse(report)
+		useful := w.canUse(e, report)
 		a := w.newAttempt(e, report.Ticket)
 		e.hold(a)
 		a.progress = report.Progress
@@ -45,7 +45,7 @@ func (s *Scheduler) findWork(ticket wire.Ticket) *work {
 }
 
 // canUse reports whether an attempt that is not the task's should become so.
-func (w *work) canUse(report wire.AttemptReport) bool {
+func (w *work) canUse(e *executor, report wire.AttemptReport) bool {
 	st, j := w.stage, w.stage.job
 	if report.Stopping || w.done || !st.active() || !slices.Contains(st.openGroups(), w.group) {
 		return false
@@ -63,7 +63,7 @@ func (w *work) canUse(report wire.AttemptReport) bool {
 	case report.Outcome != nil:
 		return true
 	default:
-		return !j.atCap() && (len(w.running) == 0 || (len(w.running) == 1 && j.plan.Speculate))
+		return !j.atCap() && (len(w.running) == 0 || (len(w.running) == 1 && j.plan.Speculate && w.running[0].executor != e))
 	}
 }
 

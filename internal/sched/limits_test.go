@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"sluice/internal/plan"
 	"sluice/internal/task"
 	"sluice/internal/wire"
 )
@@ -22,7 +23,10 @@ func TestWarningsAreBounded(t *testing.T) {
 func TestALongMapLogComesInPages(t *testing.T) {
 	const mapTasks = pageEntries + 10
 	s := New(Config{Epoch: 1})
-	startJob(t, s)
+	if err := s.Submit(time.Time{}, wire.Submission{ID: "j"}, &plan.Job{Stages: make([]plan.Stage, 1)}); err != nil {
+		t.Fatal(err)
+	}
+	s.Began(time.Time{}, "j", "staging")
 	beat := wire.Heartbeat{Executor: "a", Machine: wire.Machine{Slots: mapTasks}}
 	// exchange sends a heartbeat that finishes the given attempts.
 	exchange := func(finished []wire.Assignment) wire.Orders {

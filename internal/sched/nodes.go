@@ -25,7 +25,6 @@ func (s *Scheduler) Nodes(now time.Time) []wire.Node {
 		}
 		nodes[i] = node
 	}
-	slices.SortFunc(nodes, func(a, b wire.Node) int { return cmp.Compare(a.Name, b.Name) })
 	return nodes
 }
 
@@ -82,7 +81,8 @@ func (s *Scheduler) register(entry NodeRecord) *executor {
 		sched: s, name: entry.Name, incarnation: entry.Incarnation, machine: entry.Machine,
 		placeKeys: placeKeys(entry.Name, entry.Machine), lost: entry.Lost, draining: entry.Draining, heard: s.now,
 	}
-	s.executors = append(s.executors, e)
+	at, _ := slices.BinarySearchFunc(s.executors, e, func(a, b *executor) int { return cmp.Compare(a.name, b.name) })
+	s.executors = slices.Insert(s.executors, at, e)
 	s.executorByName[e.name] = e
 	return e
 }

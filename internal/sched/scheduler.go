@@ -44,7 +44,7 @@ type Scheduler struct {
 	ended     []string
 	endedByID map[string]wire.Status
 
-	// executors is the register, with those that are lost.
+	// executors is the register, by name, with those that are lost.
 	executors      []*executor
 	executorByName map[string]*executor
 	// working counts the executors that are given tasks, and slots their slots. Membership rises

@@ -12,7 +12,8 @@ import (
 )
 
 // Snapshot returns records that stand for all those drained so far. They must be stored all or
-// none. Their size is that of the live jobs' state, however long those have run.
+// none. Their size is that of the live jobs' state, however long those have run. Restore does not
+// announce a job that ended before them, so take none while an Announce is still to be carried out.
 func (s *Scheduler) Snapshot(now time.Time) []Record {
 	records := []Record{{Kind: Snapshotted, Time: now}}
 	for _, e := range s.executors {

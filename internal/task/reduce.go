@@ -22,6 +22,7 @@ func (r *run) runReduce(ctx context.Context) error {
 		return err
 	}
 	r.tally.add(counter.ShuffleBytes, copier.bytes)
+	r.Progress.weigh(copier.bytes)
 
 	err := r.holdSlot(ctx, func(s *slot) error {
 		buffer, err := s.bufferOf(r.host.slots.share)
