@@ -22,15 +22,26 @@ type Call struct {
 // error number fails the call; zero lets it through. The program's children are left alone.
 // cmd must have no ExtraFiles.
 func Run(cmd *exec.Cmd, decide func(Call) syscall.Errno) error {
-	listener, err := start(cmd)
+	wait, err := Start(cmd, decide)
 	if err != nil {
 		return err
 	}
+	return wait()
+}
+
+// Start is Run that returns once the program has started. Call wait in place of cmd.Wait.
+func Start(cmd *exec.Cmd, decide func(Call) syscall.Errno) (wait func() error, err error) {
+	listener, err := start(cmd)
+	if err != nil {
+		return nil, err
+	}
 	stop, stopped := make(chan struct{}), make(chan error)
 	go func() { stopped <- answer(listener, cmd.Process.Pid, decide, stop) }()
-	err = cmd.Wait()
-	close(stop)
-	return errors.Join(err, <-stopped, unix.Close(listener))
+	return func() error {
+		err := cmd.Wait()
+		close(stop)
+		return errors.Join(err, <-stopped, unix.Close(listener))
+	}, nil
 }
 
 // start starts this binary as the launcher, which becomes the program, and receives its listener.
