@@ -18,7 +18,7 @@ func addSamplers(job *plan.Job) {
 			name := stage.Shuffle.Total.Sample
 			samplers[stage.Name] = name
 			stages = append(stages, plan.Stage{
-				Name: name, Auxiliary: true, Samples: stage.Name, Sources: stage.Sources, Sides: stage.Sides, Env: stage.Env,
+				Name: name, Auxiliary: true, Samples: stage.Name, Sources: stage.Sources, Sides: stage.Sides, Env: stage.Env, Blame: stage.Blame,
 			})
 			stage.Sides = slices.Concat(stage.Sides, []plan.Side{{Name: name, Inputs: []plan.Input{{Stage: name}}}})
 		}

@@ -1,7 +1,10 @@
 // Package counter names the engine's counters and adds them up with the user's.
 package counter
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // Max is how many counters of their own a job's commands may report.
 const Max = 1000
@@ -16,6 +19,7 @@ const (
 	MapLocal           = "map.local"
 	MapRackLocal       = "map.rack_local"
 	MapOutputLines     = "map.output_lines"
+	MapSkippedLines    = "map.skipped_lines"
 	CombineInputLines  = "combine.input_lines"
 	CombineOutputLines = "combine.output_lines"
 	SpillFiles         = "spill.files"
@@ -26,6 +30,15 @@ const (
 	OutputLines        = "output.lines"
 	OutputBytes        = "output.bytes"
 )
+
+// unseen starts the keys of counters that only the engine reads.
+const unseen = "_"
+
+// SkippedIn is the key for the lines that were skipped in one source of a stage.
+func SkippedIn(source int) string { return unseen + "skipped." + strconv.Itoa(source) }
+
+// ReadIn is the key for the lines that were read from a source that may skip some.
+func ReadIn(source int) string { return unseen + "read." + strconv.Itoa(source) }
 
 // A Set holds counters by key: an engine counter's name, or the result of UserKey.
 type Set map[string]int64
@@ -61,6 +74,9 @@ func (s Set) Flat() map[string]int64 {
 	flat := make(map[string]int64, len(s))
 	for key, n := range s {
 		name := strings.Replace(key, ",", ".", 1)
+		if name == key && strings.HasPrefix(key, unseen) {
+			continue
+		}
 		if _, taken := s[name]; name == key || !taken {
 			flat[name] += n
 		}

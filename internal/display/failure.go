@@ -15,6 +15,7 @@ func Failure(w io.Writer, failure *fault.Error) {
 	_, _ = io.WriteString(w, "sluice: "+Harmless(headline)+"\n"+
 		labelled("", rest)+
 		labelled("command", abridged(failure.Command))+
+		labelled("cause", failure.Cause)+
 		labelled("input", failure.Input)+
 		labelled("stderr", failure.Stderr)+
 		labelled("next", failure.Next))

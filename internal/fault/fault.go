@@ -30,6 +30,8 @@ type Error struct {
 	Message string `json:"message"`
 	// Command is the failed command and how it ended.
 	Command string `json:"command,omitempty"`
+	// Cause is why, in plain words, where that lies with the host.
+	Cause string `json:"cause,omitempty"`
 	// Input is what the command was reading.
 	Input string `json:"input,omitempty"`
 	// Stderr is the end of the command's log.

@@ -10,6 +10,8 @@ type Source struct {
 	Splitting   Splitting `json:"splitting,omitzero"`
 	// Mapper is nil where records pass through.
 	Mapper *Command `json:"mapper,omitempty"`
+	// SkipBadLines is how many records that fail the mapper are set aside, in all tasks of a round.
+	SkipBadLines int `json:"skip_bad_lines,omitempty"`
 	// Steady marks a source in a loop that no round changes: its first round's map output serves them all.
 	Steady bool `json:"steady,omitempty"`
 	// Fed marks a source in a loop that, after the first round, reads the last round's result instead.

@@ -11,6 +11,8 @@ type Stage struct {
 	Sink    Sink              `json:"sink,omitzero"`
 	Repeat  *Repeat           `json:"repeat,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
+	// Blame lets a task's last attempt run its command again, to find the line or key that it fails on.
+	Blame bool `json:"blame,omitempty"`
 	// Auxiliary marks a stage that only serves another. Users see neither it nor its counters, and
 	// its failures go by the name of the stage that reads it.
 	Auxiliary bool `json:"auxiliary,omitempty"`

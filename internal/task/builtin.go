@@ -11,7 +11,6 @@ import (
 	"sluice/internal/input"
 	"sluice/internal/plan"
 	"sluice/internal/record"
-	"sluice/internal/store"
 )
 
 // mapBuiltin is the built-in that a map applies to its mapper's output, if any.
@@ -91,34 +90,25 @@ func (r *run) placeOfOutputLine(ctx context.Context, number int64) string {
 	if source.Mapper != nil {
 		return fmt.Sprintf("%s, line %d of the mapper's output", r.describeSplit(), number)
 	}
-	format, bare := source.Format, source.Format
-	bare.Header, bare.TitleLines = plan.NoHeader, 0
-	for _, piece := range r.Split.Pieces {
-		lines, err := countLines(ctx, format, piece)
-		if err != nil {
-			break
+	at, found := entry{}, errors.New("found")
+	err := input.EachRecord(ctx, source.FormatOf(r.Split), r.Split, func(next input.Record) error {
+		if int64(next.Piece) != at.Piece {
+			at = entry{Piece: int64(next.Piece)}
 		}
-		if number -= lines; number > 0 {
-			if format.Header == plan.RepeatHeader {
-				format.Header = plan.SkipHeader // Only a split's first header is fed.
-			}
-			continue
+		number -= input.Length(plan.Format{}, next.Text)
+		switch {
+		case number <= 0 && next.Header:
+			at.Line--
+			return found
+		case number <= 0:
+			return found
+		case !next.Header:
+			at.Line += input.Length(source.FormatOf(r.Split), next.Text)
 		}
-		// Counting back from the piece's end allows for whatever was dropped at the file's start.
-		if piece.Start = 0; piece.Exact != nil {
-			piece.Exact = &plan.Extent{End: piece.Exact.End}
-		}
-		if lines, err = countLines(ctx, bare, piece); err != nil {
-			break
-		}
-		return fmt.Sprintf("%s, line %d", store.Shorten(r.Job.Folder, piece.File.Location), lines+number)
-	}
-	return r.describeSplit()
-}
-
-func countLines(ctx context.Context, format plan.Format, piece plan.Piece) (int64, error) {
-	return writeRecords(record.Convert(io.Discard, plan.Framing{}, plan.Framing{}), func(w io.Writer) error {
-		_, err := input.Feed(ctx, w, format, plan.Split{Pieces: []plan.Piece{piece}}, nil)
-		return err
+		return nil
 	})
+	if !errors.Is(err, found) {
+		return r.describeSplit()
+	}
+	return r.places().name(ctx, at)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -53,8 +54,9 @@ func (r *run) runFlow(ctx context.Context, f flow) (int64, error) {
 	}
 	out := f.into(f.command.Stdout)
 	records, err := writeRecords(out, func(io.Writer) error {
+		started := time.Now()
 		result, err := r.host.pool.Run(ctx, command, feed, f.drainTo(out))
-		r.tally.spend(result.CPU)
+		r.tally.spend(result.CPU, time.Since(started))
 		if result.LeftInput {
 			r.tally.warn(fmt.Sprintf("the %s exited without reading all of its input: %s", f.role, command))
 		}
@@ -141,7 +143,7 @@ func describeFailure(err error, role string, command pipes.Command, input func()
 	if !ok {
 		return err
 	}
-	failure := fault.New(fault.Failed, "the %s failed", role)
+	failure := fault.New(fault.Failed, "%w", &commandError{role, ended})
 	failure.Command, failure.Input, failure.Stderr = fmt.Sprintf("%s: %s", command, ended.Reason), input(), ended.Stderr
 	failure.Next = adviceOnLimits(command, ended)
 	return failure

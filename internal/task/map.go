@@ -50,10 +50,13 @@ func (r *run) runMapper(ctx context.Context, into sink, digest io.Writer) (int64
 		return 0, err
 	}
 	f.into, f.digest = into, digest
-	records, err := r.runFlow(ctx, f)
+	records, err := r.runMain(ctx, f)
 	if !r.Split.FromStage {
 		r.tally.add(counter.InputLines, read.Lines)
 		r.tally.add(counter.InputBytes, read.Bytes)
+	}
+	if r.skipLimit() > 0 {
+		r.tally.add(counter.ReadIn(r.Split.Source), read.Lines)
 	}
 	r.tally.add(counter.MapOutputLines, records)
 	return records, err
@@ -67,7 +70,7 @@ func (r *run) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
 	return flow{
 		role: "mapper", command: source.Mapper, from: format.Framing(), input: r.describeSplit,
 		feed: func(w io.Writer) (err error) {
-			*read, err = input.Feed(ctx, w, format, split, func(done int64) { r.Progress.advance(done, size) })
+			*read, err = input.Feed(ctx, r.skipped.without(w), format, split, func(done int64) { r.Progress.advance(done, size) })
 			return err
 		},
 	}, err

@@ -52,7 +52,7 @@ func (r *run) runReducer(ctx context.Context, inbox *spill.Inbox, size int64, bu
 	config := r.sortConfig(shuffle)
 	config.Progress = r.Progress.advance
 	var records, keys int64
-	written, err := r.runFlow(ctx, flow{
+	written, err := r.runMain(ctx, flow{
 		role: "reducer", command: process(r.stage.Shuffle.Reducer), from: shuffle.Stored(), into: into, muted: muted,
 		input: func() string { return fmt.Sprintf("partition %d of %d", r.Index, r.Reducers) },
 		feed: func(w io.Writer) error {

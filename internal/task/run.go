@@ -23,6 +23,8 @@ type run struct {
 	staged *output.Attempt
 	env    []string
 	tally  tally
+	// skipped is set when a map starts again without its bad lines.
+	skipped *skipped
 }
 
 // Run runs an attempt to its end. It waits for a slot, though a listing needs none and a reduce
@@ -43,11 +45,14 @@ func (h *Host) Run(ctx context.Context, attempt Attempt) (Result, error) {
 	// What cannot be removed now goes when the Host does, and spoils no result.
 	defer func() { _ = removeTree(string(r.folder)) }()
 
-	result, err := r.runStaged(ctx)
+	engineTime.begin()
+	result, err := r.runSkipping(ctx)
+	result.Spent.Engine = engineTime.end()
 	if err != nil {
 		h.Drop(attempt.ID)
+		return Result{}, r.explain(err)
 	}
-	return result, err
+	return result, nil
 }
 
 func (r *run) runStaged(ctx context.Context) (result Result, err error) {
@@ -74,7 +79,7 @@ func (r *run) runStaged(ctx context.Context) (result Result, err error) {
 		return Result{}, err
 	}
 	result.Counters, result.Warnings, result.CommandTime = r.tally.counters, r.tally.warnings, r.tally.commandTime
-	result.Heaviest = r.tally.heaviest
+	result.Heaviest, result.Spent.Commands = r.tally.heaviest, r.tally.commandsRan
 	return result, nil
 }
 

@@ -33,7 +33,7 @@ func (r *run) runSampler(ctx context.Context) error {
 	size := max(keys/r.Maps, 16)
 	kind := r.stage.Sources[r.Split.Source].FormatOf(r.Split).Kind
 	thinning := min(max(r.Split.Size()/leastMapped, 1), mostThinning)
-	if kind == plan.PathsFormat {
+	if kind == plan.PathsFormat || r.Visit != nil || r.Echo != nil {
 		thinning = 1
 	}
 	whole, err := r.mapperFlow(ctx, new(input.Stats))
@@ -52,7 +52,11 @@ func (r *run) runSampler(ctx context.Context) error {
 			thin = newThinner(w, thinning, kind == plan.CSVFormat, uint64(r.Index))
 			return cmp.Or(whole.feed(thin), thin.flush())
 		}
-		records, err := r.runFlow(ctx, thinned)
+		runFlow := r.runFlow
+		if thinning == 1 {
+			runFlow = r.runMain
+		}
+		records, err := runFlow(ctx, thinned)
 		switch {
 		case err == nil && (thinning == 1 || records >= int64(size)/2):
 			return r.writeSample(sampler.Sample(thin.scale()))

@@ -17,6 +17,7 @@ type tally struct {
 	userCounters int
 	warnings     []string
 	commandTime  time.Duration
+	commandsRan  time.Duration
 	heaviest     KeyCount
 }
 
@@ -58,10 +59,10 @@ func (t *tally) warn(warning string) {
 	}
 }
 
-func (t *tally) spend(commandTime time.Duration) {
+func (t *tally) spend(commandTime, ran time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.commandTime += commandTime
+	t.commandTime, t.commandsRan = t.commandTime+commandTime, t.commandsRan+ran
 }
 
 // weigh notes a reduce's heaviest key.

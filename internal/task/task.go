@@ -68,6 +68,12 @@ type Attempt struct {
 	Progress *Progress
 	// MapLog tells a reduce where its input is.
 	MapLog MapLog
+	// Executor names the host in messages. The default is its host name.
+	Executor string
+	// Echo, if set, gets a copy of the mapper's or reducer's output.
+	Echo io.Writer
+	// Visit, if set, is called in place of the mapper or reducer. The attempt then makes nothing.
+	Visit func(Scene) error
 }
 
 // A MapLog is a stage's list of finished maps. A map that is run again appears again.
@@ -101,6 +107,9 @@ type Result struct {
 	Heaviest KeyCount `json:"heaviest,omitzero"`
 	// CommandTime is the processor time that the user's commands took.
 	CommandTime time.Duration `json:"command_time,omitempty"`
+	Spent       Spent         `json:"spent,omitzero"`
+	// FirstSkipped names and quotes the first line that a map skipped.
+	FirstSkipped string `json:"first_skipped,omitempty"`
 }
 
 // A KeyCount is a key, abridged and made valid UTF-8, and the number of its records.

@@ -1,0 +1,126 @@
+package task
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"sluice/internal/fault"
+	"sluice/pipes"
+)
+
+// A commandError is a failure of one of the user's commands itself.
+type commandError struct {
+	role  string
+	ended *pipes.Error
+}
+
+func (e *commandError) Error() string { return "the " + e.role + " failed" }
+
+// A cause is a fault of the host, not of the input, that a command's last words point to.
+type cause struct {
+	// missing is a program or module, in words.
+	missing  string
+	diskFull bool
+}
+
+// absences match what interpreters and shells say of something that is not installed.
+var absences = []struct {
+	what    string
+	pattern *regexp.Regexp
+}{
+	{"the Python module", regexp.MustCompile(`(?m)(?:^\w+Error|python[\d.]*): No module named '?([\w.]+)`)},
+	{"the Node.js module", regexp.MustCompile(`Error.*: Cannot find (?:module|package) '([^']+)'`)},
+	{"the Perl module", regexp.MustCompile(`Can't locate (\S+)\.pm in @INC`)},
+	{"the Ruby library", regexp.MustCompile(`cannot load such file -- (\S+)`)},
+	{"the R package", regexp.MustCompile(`there is no package called \W+([\w.]+)`)},
+	{"the library", regexp.MustCompile(`error while loading shared libraries: ([^:]+):`)},
+	{"the interpreter", regexp.MustCompile(`(?m)^\S*env: \W*?([\w./+-]+)\W*: No such file`)},
+	{"the interpreter", regexp.MustCompile(`: ([^:\s]+): bad interpreter`)},
+	{"the interpreter in the #! line of", regexp.MustCompile(`([^:\s]+): (?:cannot execute: required file not found|its interpreter is missing)`)},
+	{"the script", regexp.MustCompile(`can't open file '(?:[^']*/work/)?([^']+)': \[Errno 2\]`)},
+	{"the program", regexp.MustCompile(`(?m)([^:\s]+): (?:command )?not found$`)},
+}
+
+var (
+	// missingProgram is a guess unless the status is the shell's for that.
+	missingProgram = regexp.MustCompile(`(?m)^bash: .*?([^:\s]+): No such file or directory$`)
+	noSpace        = regexp.MustCompile(`No space left on device|Disk quota exceeded`)
+)
+
+func (e *commandError) cause() cause {
+	words := e.ended.Stderr + "\n" + e.ended.Reason
+	if noSpace.MatchString(words) {
+		return cause{diskFull: true}
+	}
+	notFound := strings.Contains(e.ended.Reason, "command not found")
+	for _, absence := range absences {
+		if match := absence.pattern.FindStringSubmatch(words); match != nil && (notFound || absence.what != "the program") {
+			return cause{missing: absence.what + " " + match[1]}
+		}
+	}
+	if match := missingProgram.FindStringSubmatch(words); match != nil && notFound {
+		return cause{missing: "the program " + match[1]}
+	}
+	return cause{}
+}
+
+// explain adds to an attempt's error its cause in plain words, and what to do next.
+func (r *run) explain(err error) error {
+	told := fault.From(err)
+	host, _ := os.Hostname() // It only adorns a message.
+	host = cmp.Or(r.Executor, host)
+	failed, ofCommand := errors.AsType[*commandError](err)
+	if ofCommand {
+		switch cause := failed.cause(); {
+		case cause.diskFull:
+			told.Cause = fmt.Sprintf("a disk is full on %s; the %s's working folder is under %s", host, failed.role, r.host.diskOf(r.folder))
+		case cause.missing != "":
+			told.Cause = fmt.Sprintf("%s is missing on %s", cause.missing, host)
+			told.Next = "install it there, add it to files, or fetch it in setup"
+		default:
+			told.Cause = describeSender(failed.ended, host)
+		}
+	} else if told.Class == fault.DiskFull {
+		told.Cause = "a disk is full on " + host
+		told.Next = cmp.Or(told.Next, "free some space, or put working files on another disk with --scratch (an executor's --data)")
+	}
+	if r.stage.Blame && (told.Command != "" || told.Input != "") {
+		told.Next = joinAdvice(r.replayCommand(), told.Next)
+	}
+	return told
+}
+
+// describeSender says who sent a signal of the kind that only others send. The engine's own kills,
+// for a limit or a timeout, have reasons that say so.
+func describeSender(ended *pipes.Error, host string) string {
+	switch {
+	case strings.Contains(ended.Reason, "killed by SIGKILL"):
+		return fmt.Sprintf("Sluice did not send the signal: it came from the kernel on %s, for lack of memory, or from a kill command", host)
+	case strings.Contains(ended.Reason, "killed by SIGTERM"):
+		return fmt.Sprintf("Sluice did not send the signal: it came from a kill command or another program on %s", host)
+	}
+	return ""
+}
+
+// diskOf is the one of the Host's folders that holds an attempt's.
+func (h *Host) diskOf(f folder) string {
+	for _, dir := range h.options.Dirs {
+		if strings.HasPrefix(string(f), workRoot(dir)) {
+			return dir
+		}
+	}
+	return string(f)
+}
+
+func (r *run) replayCommand() string {
+	const idPrefix = 8
+	words := []string{"sluice", "replay", r.JobID[:min(len(r.JobID), idPrefix)], r.Name()}
+	if r.Job.HasSteps() {
+		words = append(words, "--step", cmp.Or(r.stage.Samples, r.stage.Name))
+	}
+	return pipes.Command{Argv: words}.String()
+}
