@@ -32,7 +32,7 @@ WORDS = [
     *"a b ab abc B zebra é → 😀 ｚ 0 7 12 -3 x.y p,q k=v a:b".encode().split(),
     *(b"", b"", b" ", b"two words", b"\xff", b"\xe2\x86", b"\xed\xa0\x80", b"\x00", b"\xef\xbb\xbf"),
 ]
-NUMBERS = b"0 1 2 9 10 11 100 -1 -2 -10 1.5 1.25 -1.5 0.5 12345678901234567890".split()
+NUMBERS = b"0 1 2 9 10 11 100 -1 -2 -10 1.5 1.25 -1.5 0.5 1.50 2.0 -0 -0.25 12345678901234567890".split()
 SEPARATORS = ["\t", "\t", ",", ".", " ", ":", "|", "::", "→", "ab"]
 COMPRESS: dict[str, Callable[[bytes], bytes]] = {".gz": gzip.compress, ".bz2": bz2.compress, ".deflate": zlib.compress}
 

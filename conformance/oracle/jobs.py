@@ -9,7 +9,7 @@ from __future__ import annotations
 from random import Random
 
 from builder import LIB, NUMBERS, SEPARATORS, TEXT, WORDS, Job
-from mixed import mixtures, shipments
+from mixed import mixtures, shipments, typed
 
 
 def separators(job: Job) -> None:
@@ -154,6 +154,12 @@ def aggregates(job: Job) -> None:
         return kind + b":" + job.rng.choice([b"a", b"b:c", b"", b"\xff"]) + b"\t" + job.rng.choice(kinds[kind])
 
     job.input(lambda: job.text([row() for _ in range(80)]))
+    if job.chance(0.3):
+        job.options += ["-partitioner", LIB + "KeyFieldBasedPartitioner", "-combiner", "false"]
+        job.define("mapreduce.partition.keypartitioner.options", "-k1.1,1.4")
+    if job.chance(0.2):
+        job.define("mapreduce.job.output.key.comparator.class", LIB + "KeyFieldBasedComparator")
+        job.define("mapreduce.partition.keycomparator.options", "-r")
     job.maybe(0.3, "aggregate.max.num.unique.values", 0, 1, 2)
     job.options += ["-mapper", "cat", "-reducer", job.rng.choice(["aggregate", "Aggregate"])]
     job.reducers(1, 2, 5)
@@ -296,7 +302,7 @@ KINDS = [
     sums,
     listings,
 ]
-KINDS += [shipments, mixtures, mixtures, mixtures]
+KINDS += [shipments, typed, mixtures, mixtures, mixtures]
 
 
 def make(seed: int) -> Job:

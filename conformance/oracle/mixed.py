@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import struct
 import tarfile
 import zipfile
 
@@ -71,6 +72,36 @@ def mixtures(job: Job) -> None:
     job.options += ["-reducer", job.rng.choice(reducers)]
     job.reducers(1, 2, 5)
     job.output_settings()
+
+
+def typed_value(job: Job, depth: int = 0) -> bytes:
+    """Give a value of any of typedbytes' types. A map has one entry, since Java shows more in any order."""
+    rng, text = job.rng, job.rng.choice([*NAMES, b"", b"a\tb"])
+    code = rng.randrange(8 if depth > 1 else 11)
+    if code in (0, 7):
+        return struct.pack(">Bi", code, len(text)) + text
+    if code < 5:
+        return struct.pack(">B" + "b?iq"[code - 1], code, rng.choice([0, 1, -7, 100]))
+    if code < 7:
+        return struct.pack(">B" + "fd"[code - 5], code, rng.choice([0.1, -2.5, 1e7, 1e-4, 3, float("inf")]))
+    items = [typed_value(job, depth + 1) for _ in range(2 if code == 10 else rng.randrange(3))]
+    if code == 9:
+        return b"\x09" + b"".join(items) + b"\xff"
+    return struct.pack(">Bi", code, 1 if code == 10 else len(items)) + b"".join(items)
+
+
+def typed(job: Job) -> None:
+    """A mapper's own typedbytes, through the shuffle and into text."""
+    job.input(lambda: b"", most=1)
+    job.files["job/pairs"] = b"".join(typed_value(job) for _ in range(40))
+    job.define("stream.map.output", "typedbytes")
+    job.options += ["-file", "job/pairs", "-mapper", "cat pairs"]
+    if job.chance(0.6):
+        job.options += ["-reducer", "cat"]
+        if job.chance(0.6):
+            job.define("stream.reduce.input", "typedbytes")
+            job.define("stream.reduce.output", "typedbytes")
+    job.reducers(0, 1, 3)
 
 
 def archive(suffix: str, members: dict[str, bytes]) -> bytes:
