@@ -75,7 +75,7 @@ def mixtures(job: Job) -> None:
 
 
 def typed_value(job: Job, depth: int = 0) -> bytes:
-    """Give a value of any of typedbytes' types. A map has one entry, since Java shows more in any order."""
+    """Give a value of any of typedbytes' types."""
     rng, text = job.rng, job.rng.choice([*NAMES, b"", b"a\tb"])
     code = rng.randrange(8 if depth > 1 else 11)
     if code in (0, 7):
@@ -84,10 +84,13 @@ def typed_value(job: Job, depth: int = 0) -> bytes:
         return struct.pack(">B" + "b?iq"[code - 1], code, rng.choice([0, 1, -7, 100]))
     if code < 7:
         return struct.pack(">B" + "fd"[code - 5], code, rng.choice([0.1, -2.5, 1e7, 1e-4, 3, float("inf")]))
-    items = [typed_value(job, depth + 1) for _ in range(2 if code == 10 else rng.randrange(3))]
+    items = [typed_value(job, depth + 1) for _ in range(rng.randrange(4))]
+    if code == 10:  # Java sorts a map, so its keys must be of one type.
+        form = rng.choice([b"\x07\0\0\0\1%c", b"\x03\0\0\0%c"])
+        items = [form % rng.choice(b"\x09abz") + item for item in items]
     if code == 9:
         return b"\x09" + b"".join(items) + b"\xff"
-    return struct.pack(">Bi", code, 1 if code == 10 else len(items)) + b"".join(items)
+    return struct.pack(">Bi", code, len(items)) + b"".join(items)
 
 
 def typed(job: Job) -> None:
