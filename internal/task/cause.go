@@ -89,7 +89,7 @@ func (r *run) explain(err error) error {
 		told.Next = cmp.Or(told.Next, "free some space, or put working files on another disk with --scratch (an executor's --data)")
 	}
 	if r.stage.Blame && (told.Command != "" || told.Input != "") {
-		told.Next = joinAdvice(r.replayCommand(), told.Next)
+		told.Next = AfterReplay(r.Spec, told.Next)
 	}
 	return told
 }
@@ -116,11 +116,12 @@ func (h *Host) diskOf(f folder) string {
 	return string(f)
 }
 
-func (r *run) replayCommand() string {
+// AfterReplay puts the command that replays a task before any other advice.
+func AfterReplay(task Spec, advice string) string {
 	const idPrefix = 8
-	words := []string{"sluice", "replay", r.JobID[:min(len(r.JobID), idPrefix)], r.Name()}
-	if r.Job.HasSteps() {
-		words = append(words, "--step", cmp.Or(r.stage.Samples, r.stage.Name))
+	words := []string{"sluice", "replay", task.JobID[:min(len(task.JobID), idPrefix)], task.Name()}
+	if stage := &task.Job.Stages[task.Stage]; task.Job.HasSteps() {
+		words = append(words, "--step", cmp.Or(stage.Samples, stage.Name))
 	}
-	return pipes.Command{Argv: words}.String()
+	return joinAdvice(pipes.Command{Argv: words}.String(), advice)
 }
