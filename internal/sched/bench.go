@@ -9,6 +9,10 @@ import (
 const (
 	// maxStrikes is how many tasks in a row an executor may fail that others then manage.
 	maxStrikes = 3
+	// After maxUnjudged failures in a row it waits for others to try those tasks, or it would fail
+	// the whole queue before they had managed one.
+	maxUnjudged        = 8
+	rememberedFailures = 64
 	// A benching lasts firstBenching, doubled for each earlier one since a clean hour.
 	firstBenching = time.Minute
 	maxDoublings  = 4
@@ -29,17 +33,17 @@ type conduct struct {
 	slowUntil time.Time
 }
 
-// rememberedFailures bounds conduct.failed. Retries go in order, so it keeps the earliest.
-const rememberedFailures = 64
-
 func (c *conduct) noteFailure(a *attempt) {
-	if len(c.failed) < rememberedFailures {
-		c.failed = append(c.failed, a.id)
-	}
+	c.failed = append(c.failed[max(0, len(c.failed)-rememberedFailures+1):], a.id)
 }
 
 // doubted reports whether the executor keeps failing, though that may yet prove the tasks' fault.
 func (c *conduct) doubted() bool { return len(c.failed) >= maxStrikes }
+
+// awaitsJudgement reports whether the executor should start nothing new while tasks await a retry.
+func (e *executor) awaitsJudgement() bool {
+	return len(e.failed) >= maxUnjudged && slices.ContainsFunc(e.sched.executors, func(other *executor) bool { return other.working && !other.doubted() })
+}
 
 // judge clears the executor that managed a task, and counts a strike against those that did not.
 func (w *work) judge(winner *executor) {

@@ -1,7 +1,9 @@
 package sched
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
 	"testing"
 	"time"
 
@@ -47,5 +49,38 @@ func TestALongMapLogComesInPages(t *testing.T) {
 	second := exchange(nil)
 	if entries := second.Pages[0].Entries; len(entries) != 10 || entries[0].Map != pageEntries || second.More {
 		t.Errorf("the second page is %v, more: %v", entries, second.More)
+	}
+}
+
+// The file has a snapshot of a loop in its second round, and the records that followed.
+func TestStoredRecordsRestore(t *testing.T) {
+	stored, err := os.ReadFile("testdata/records-1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var records []Record
+	if err := json.Unmarshal(stored, &records); err != nil {
+		t.Fatal(err)
+	}
+	plans := map[string]*plan.Job{"j": {Attempts: 4, Stages: []plan.Stage{{Repeat: &plan.Repeat{Max: 3}}}}}
+	for _, c := range []struct {
+		plans map[string]*plan.Job
+		want  string
+	}{
+		{plans, "running, round 2, 2 maps done, 1 retry, 7 rows"},
+		{nil, "failed: the job's plan was lost"},
+	} {
+		s := New(Config{Epoch: 2})
+		if err := s.Restore(time.Time{}, records, c.plans); err != nil {
+			t.Fatal(err)
+		}
+		status, _ := s.Status(time.Time{}, "j")
+		got := fmt.Sprintf("%s: %v", status.State, status.Error)
+		for _, step := range status.Steps {
+			got = fmt.Sprintf("%s, round %d, %d maps done, %d retry, %d rows", status.State, step.Round, step.Map.Done, step.Retries, status.Counters.Flat()["user.rows"])
+		}
+		if got != c.want {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
 	}
 }

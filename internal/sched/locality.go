@@ -20,6 +20,8 @@ const (
 	anywhereWait = 3 * time.Second
 	// lookahead is how far down a host's stack to look for the best of equally large tasks.
 	lookahead = 64
+	// heldWeight is how many tasks that a host might take delay it as much as one that it has.
+	heldWeight = 3
 )
 
 // locality indexes a queue's ordered tasks by where their splits are.
@@ -28,7 +30,7 @@ type locality struct {
 	// at gives the places of each task.
 	at    [][]int32
 	byKey map[string][]*place
-	// homeless holds the tasks that no working executor is near. Like place.served and
+	// homeless holds the tasks that no working executor is near. Like place.server and
 	// place.hostless, it is right as of membership.
 	homeless   stack
 	membership int
@@ -39,8 +41,8 @@ type locality struct {
 // A place is a host or a rack.
 type place struct {
 	rack bool
-	// served says that a working executor is there.
-	served bool
+	// server is a working executor that is there, or nil.
+	server *executor
 	tasks  stack
 	queued int
 	// hostless holds a rack's tasks whose hosts are not served.
@@ -116,7 +118,7 @@ func (l *locality) remove(w *work) {
 }
 
 func (l *locality) hostServed(w *work) bool {
-	return slices.ContainsFunc(l.at[w.index], func(at int32) bool { return l.places[at].served && !l.places[at].rack })
+	return slices.ContainsFunc(l.at[w.index], func(at int32) bool { return l.places[at].server != nil && !l.places[at].rack })
 }
 
 // fileIfHostless puts a task whose hosts have no executor where the nearest find it at once.
@@ -126,7 +128,7 @@ func (l *locality) fileIfHostless(w *work) {
 	}
 	homeless := true
 	for _, at := range l.at[w.index] {
-		if p := l.places[at]; p.served {
+		if p := l.places[at]; p.server != nil {
 			p.hostless, homeless = append(p.hostless, w), false
 		}
 	}
@@ -142,11 +144,13 @@ func (l *locality) refresh(s *Scheduler, ordered stack) {
 	}
 	l.membership, l.homeless = s.membership, nil
 	for _, p := range l.places {
-		p.served, p.hostless = false, nil
+		p.server, p.hostless = nil, nil
 	}
 	for _, e := range s.executors {
 		for _, p := range l.placesOf(e) {
-			p.served = p.served || e.working
+			if e.working {
+				p.server = e
+			}
 		}
 	}
 	for _, w := range ordered {
@@ -203,8 +207,8 @@ func (l *locality) leastLikelyTaken(host *place, own []*place) *work {
 		}
 		backlog := math.MaxInt
 		for _, at := range l.at[w.index] {
-			if p := l.places[at]; p.served && !p.rack && !slices.Contains(own, p) {
-				backlog = min(backlog, p.queued)
+			if p := l.places[at]; p.server != nil && !p.rack && !slices.Contains(own, p) {
+				backlog = min(backlog, p.queued+heldWeight*len(p.server.attempts))
 			}
 		}
 		if backlog > bestBacklog {

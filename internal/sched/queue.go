@@ -82,6 +82,9 @@ func (q *queue) next(e *executor, idle bool) *work {
 	if at := slices.IndexFunc(q.retries, e.suits); at >= 0 {
 		return q.retries[at]
 	}
+	if len(q.retries) > 0 && e.awaitsJudgement() {
+		return nil
+	}
 	if w := q.ordered.top(); w == nil || q.locality == nil {
 		return w
 	}

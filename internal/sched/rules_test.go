@@ -74,6 +74,14 @@ func TestBrokenExecutorsAreBenchedAndFailNoJob(t *testing.T) {
 	}
 }
 
+func TestABrokenExecutorDoesNotFailTheWholeQueue(t *testing.T) {
+	config := cluster(2, 1, plain("j", sim.Stage{Maps: 50, MapTime: time.Second}))
+	config.Faults = []sim.Fault{{Kind: sim.Break, For: forEver}}
+	if retries := run(t, config).Jobs["j"].Status.Steps[0].Retries; retries > 10 {
+		t.Errorf("%d attempts failed", retries)
+	}
+}
+
 func TestABenchingEnds(t *testing.T) {
 	config := cluster(2, 1, plain("j", sim.Stage{Maps: 40, MapTime: 5 * time.Second}))
 	config.Faults = []sim.Fault{{Kind: sim.FillDisk, For: 2 * time.Second}}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,16 +25,19 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the scenarios' expectations")
 // indented lines below a command are what it leads to. The commands are:
 //
 //	submit JOB [attempts=N] [timeout=D] [steps=a,b:a]    step b reads step a
+//	    [aux=STEP] [max=N [until=COUNTER]] [folders]     the last step repeats, or writes folders
 //	began JOB | skipped JOB | settled JOB [CLASS] | kill JOB | status JOB
-//	beat EXECUTOR [slots=N] [drop] [leaving] [stale]     drop loses the orders
-//	restart EXECUTOR
+//	beat EXECUTOR [slots=N] [rack=R] [drop] [leaving] [stale]    drop loses the orders
+//	restart EXECUTOR | retire EXECUTOR | nodes all
+//	takeover records|snapshot                            a new coordinator starts from those
 //	tick DURATION [EXECUTOR...]                          those named keep beating
 //	sleep DURATION                                       with no ticks
 //
 // These change an attempt, named as in the output, and send its executor's heartbeat:
 //
-//	listed ATTEMPT sizes=N,N [reducers=N]
+//	listed ATTEMPT sizes=N,N [reducers=N] [at=PLACE+PLACE,PLACE]
 //	done ATTEMPT [digest=D] [count=NAME:N] [counters=N] [warn=TEXT] [drop]
+//	    [lines=N] [input=N] [key=KEY:N] [folders=N]      lines out, and lines into a reducer
 //	fail ATTEMPT CLASS [command=TEXT]
 //	at ATTEMPT PHASE SHARE
 //	complain ATTEMPT MAP-ATTEMPT [gone]
@@ -69,6 +71,8 @@ type scenario struct {
 	executors map[string]*fakeExecutor
 	// attempts holds all that were ever started, by name and by ID.
 	attempts map[string]*fakeAttempt
+	plans    map[string]*plan.Job
+	records  []Record
 	out      strings.Builder
 }
 
@@ -113,6 +117,7 @@ func play(t *testing.T, script string) string {
 		now:       time.Unix(0, 0),
 		executors: map[string]*fakeExecutor{},
 		attempts:  map[string]*fakeAttempt{},
+		plans:     map[string]*plan.Job{},
 	}
 	for line := range strings.Lines(script) {
 		if strings.HasPrefix(line, " ") {
@@ -133,6 +138,9 @@ func play(t *testing.T, script string) string {
 		}
 		s.command(fields[0], args.words[0], args)
 		s.showActions()
+		if err := errors.Join(s.scheduler.Check(), s.scheduler.CheckRecords(s.now, s.records, s.plans)); err != nil {
+			t.Fatalf("%v after:\n%s", err, &s.out)
+		}
 	}
 	return s.out.String()
 }
@@ -142,8 +150,23 @@ func (s *scenario) say(format string, args ...any) { fmt.Fprintf(&s.out, "    "+
 func (s *scenario) command(verb, subject string, args arguments) {
 	switch verb {
 	case "submit":
-		if err := s.scheduler.Submit(s.now, wire.Submission{ID: subject}, scenarioPlan(args)); err != nil {
+		if s.plans[subject] == nil {
+			s.plans[subject] = scenarioPlan(args)
+		}
+		if err := s.scheduler.Submit(s.now, wire.Submission{ID: subject, Plan: subject}, s.plans[subject]); err != nil {
 			s.say("refused: %v", err)
+		}
+	case "takeover":
+		if subject == "snapshot" {
+			s.records = s.scheduler.Snapshot(s.now)
+		}
+		s.scheduler = New(Config{Epoch: s.scheduler.config.Epoch + 1, LostAfter: 10 * time.Second})
+		if err := s.scheduler.Restore(s.now, s.records, s.plans); err != nil {
+			s.t.Fatal(err)
+		}
+	case "retire":
+		if !s.scheduler.Retire(s.now, subject) {
+			s.say("unknown")
 		}
 	case "began":
 		s.scheduler.Began(s.now, subject, "staging")
@@ -203,7 +226,14 @@ func scenarioPlan(args arguments) *plan.Job {
 		for _, name := range names[1:] {
 			source.Inputs = append(source.Inputs, plan.Input{Stage: name})
 		}
-		job.Stages = append(job.Stages, plan.Stage{Name: names[0], Sources: []plan.Source{source}})
+		job.Stages = append(job.Stages, plan.Stage{Name: names[0], Sources: []plan.Source{source}, Auxiliary: names[0] != "" && names[0] == args.options["aux"]})
+	}
+	last := &job.Stages[len(job.Stages)-1]
+	if rounds := args.number("max", 0); rounds > 0 {
+		last.Repeat = &plan.Repeat{Max: rounds, UntilZero: args.options["until"]}
+	}
+	if args.has("folders") {
+		last.Sink.FolderBy = "\t"
 	}
 	return job
 }
@@ -215,6 +245,13 @@ func (s *scenario) change(verb string, a *fakeAttempt, args arguments) {
 		for size := range strings.FieldsFuncSeq(args.options["sizes"], func(r rune) bool { return r == ',' }) {
 			listing.Sizes = append(listing.Sizes, must(strconv.ParseInt(size, 10, 64)))
 			listing.Files++
+		}
+		for places := range strings.FieldsFuncSeq(args.options["at"], func(r rune) bool { return r == ',' }) {
+			var at []int32
+			for place := range strings.SplitSeq(places, "+") {
+				at, listing.Places = append(at, int32(len(listing.Places))), append(listing.Places, place)
+			}
+			listing.At = append(listing.At, at)
 		}
 		a.Outcome = &wire.Outcome{Listing: listing}
 	case "done":
@@ -242,6 +279,17 @@ func scenarioResult(a *fakeAttempt, args arguments) task.Result {
 	if name, n, ok := strings.Cut(args.options["count"], ":"); ok {
 		result.Counters[counter.UserKey("user", name)] = must(strconv.ParseInt(n, 10, 64))
 	}
+	for option, key := range map[string]string{"lines": counter.OutputLines, "input": counter.ReduceInputLines} {
+		if n := args.number(option, 0); n > 0 {
+			result.Counters[key] = int64(n)
+		}
+	}
+	if key, n, ok := strings.Cut(args.options["key"], ":"); ok {
+		result.Heaviest = task.KeyCount{Key: key, Records: must(strconv.ParseInt(n, 10, 64))}
+	}
+	for i := range args.number("folders", 0) {
+		result.Parts = append(result.Parts, plan.Part{Name: fmt.Sprintf("%s-%d/part", a.name, i)})
+	}
 	for i := range args.number("counters", 0) {
 		result.Counters[counter.UserKey(a.name, strconv.Itoa(i))] = 1
 	}
@@ -250,7 +298,7 @@ func scenarioResult(a *fakeAttempt, args arguments) task.Result {
 
 func (s *scenario) beat(name string, args arguments) {
 	if s.executors[name] == nil {
-		s.executors[name] = &fakeExecutor{beat: wire.Heartbeat{Executor: name, Machine: wire.Machine{Slots: args.number("slots", 1)}}}
+		s.executors[name] = &fakeExecutor{beat: wire.Heartbeat{Executor: name, Machine: wire.Machine{Slots: args.number("slots", 1), Rack: args.options["rack"]}}}
 	}
 	e := s.executors[name]
 	if !args.has("stale") {
@@ -300,6 +348,9 @@ func (s *scenario) obey(e *fakeExecutor, orders wire.Orders) {
 		}
 		s.say("%s reads %s", name, strings.Join(entries, " "))
 	}
+	if orders.Exit {
+		s.say("%s is told to exit", name)
+	}
 	for _, id := range orders.Release {
 		e.cursors = slices.DeleteFunc(e.cursors, func(c wire.StageCursor) bool { return c.StageID == id })
 		s.say("%s releases %s", name, stageName(id))
@@ -312,73 +363,4 @@ func (e *fakeExecutor) cursor(id wire.StageID) *wire.StageCursor {
 		at, e.cursors = len(e.cursors), append(e.cursors, wire.StageCursor{StageID: id})
 	}
 	return &e.cursors[at]
-}
-
-// stageName is the job's ID, and the stage's index if it is not the first.
-func stageName(id wire.StageID) string {
-	return strings.TrimSuffix(fmt.Sprintf("%s:%d", id.Job, id.Stage), ":0")
-}
-
-// attemptName is like j/map3, or j/map3#2 for a second attempt.
-func attemptName(a wire.Assignment) string {
-	return strings.TrimSuffix(fmt.Sprintf("%s/%s%d#%d", stageName(a.StageID), a.Kind, a.Index, a.Number), "#1")
-}
-
-func (s *scenario) showActions() {
-	for _, action := range s.scheduler.Drain().Actions {
-		switch action := action.(type) {
-		case Begin:
-			s.say("begin %s", action.Job)
-		case Nudge:
-			s.say("nudge %s", action.Executor)
-		case StoreResult:
-			s.scheduler.Stored(s.now, action.StageID, "result", nil)
-			defer s.showActions()
-		case Abort:
-			s.say("abort %s", action.Job)
-		case Commit:
-			var parts []string
-			for _, part := range action.Parts {
-				parts = append(parts, part.Staged)
-			}
-			s.say("commit %s %v %s", action.Job, parts, showCounters(action.Counters))
-		case Announce:
-			s.showEnd(action.Status)
-		}
-	}
-}
-
-func (s *scenario) showEnd(status wire.Status) {
-	s.say("%s %s", status.ID, status.State)
-	if failure := status.Error; failure != nil {
-		s.say("  %s: %s", failure.Class, failure.Message)
-		if failure.Command != "" {
-			s.say("  command %s", failure.Command)
-		}
-	}
-	for _, warning := range status.Warnings {
-		s.say("  warning %s", warning)
-	}
-}
-
-func (s *scenario) showStatus(jobID string) {
-	status, _ := s.scheduler.Status(s.now, jobID)
-	s.say("%s %.0f%%", status.State, 100*status.Progress)
-	show := func(p wire.Phase) string {
-		return fmt.Sprintf("%d+%d/%d %.0f%%", p.Done, p.Running, p.Total, 100*p.Progress)
-	}
-	for _, step := range status.Steps {
-		s.say("  %s: map %s, copy %s, reduce %s, %d retries", step.State, show(step.Map), show(step.Copy), show(step.Reduce), step.Retries)
-	}
-}
-
-func showCounters(counters counter.Set) string {
-	flat := counters.Flat()
-	var shown []string
-	for _, name := range slices.Sorted(maps.Keys(flat)) {
-		if flat[name] != 0 || (name != counter.MapLocal && name != counter.MapReused) {
-			shown = append(shown, fmt.Sprintf("%s=%d", name, flat[name]))
-		}
-	}
-	return strings.Join(shown, " ")
 }
