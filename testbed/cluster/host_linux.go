@@ -32,7 +32,7 @@ func NewSeparated(t testing.TB) *Cluster {
 	c.needIsolation()
 	c.subnet = "10.0"
 	c.bridge = &Host{cluster: c, holder: c.newNamespace()}
-	c.bridge.ip("link add bridge0 up type bridge")
+	c.bridge.ip("link add name bridge0 up type bridge")
 	return c
 }
 
@@ -53,7 +53,7 @@ func (c *Cluster) Host(name string) *Host {
 	if c.bridge != nil {
 		host.holder = c.newNamespace()
 		port := fmt.Sprint("port", len(c.hosts))
-		c.bridge.ip(fmt.Sprintf("link add %s up master bridge0 type veth peer name eth0 netns %d", port, host.holder))
+		c.bridge.ip(fmt.Sprintf("link add name %s up master bridge0 type veth peer name eth0 netns %d", port, host.holder))
 		host.ip("link set lo up", "address add "+host.IP+"/16 dev eth0", "link set eth0 up")
 	}
 	return host
@@ -98,7 +98,7 @@ type Cut struct{ from *Host }
 // Cut starts dropping. A host can have one Cut at a time.
 func (h *Host) Cut(to ...*Host) Cut {
 	// The packets go down a cable to nowhere, which counts them and has no chatter of its own.
-	commands := []string{"link add void type veth peer name nowhere", "link set void addrgenmode none arp off", "link set void up"}
+	commands := []string{"link add name void type veth peer name nowhere", "link set void addrgenmode none arp off", "link set void up"}
 	for _, other := range to {
 		commands = append(commands, "route add "+other.IP+" dev void src "+h.IP)
 	}
