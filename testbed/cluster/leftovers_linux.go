@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -36,6 +37,8 @@ func (i identity) alive() bool {
 	now := readStat(i.id)
 	return now.identity == i && now.state != "" && now.state != "Z"
 }
+
+func (i identity) kill() error { return syscall.Kill(i.id, syscall.SIGKILL) }
 
 func descendantsOf(id int) (found []identity) {
 	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", id))
@@ -82,9 +85,9 @@ func (c *Cluster) checkGone(descendants []identity) {
 		for left.alive() && time.Now().Before(deadline) {
 			time.Sleep(5 * time.Millisecond)
 		}
-		if process, err := os.FindProcess(left.id); err == nil && left.alive() {
+		if left.alive() {
 			c.t.Errorf("leftover process %d: %q", left.id, readText(fmt.Sprintf("/proc/%d/cmdline", left.id)))
-			_ = process.Kill() // It may have gone at last.
+			_ = left.kill() // It may have gone at last.
 		}
 	}
 }
