@@ -22,7 +22,7 @@ const (
 	stopping                   // It has failed or all is done, and its last attempts are stopping.
 	committing                 // Its output is being published.
 	aborting                   // Its staged output is being removed.
-	ended
+	ended                      // It stays among the live jobs until it has notified.
 )
 
 type job struct {
@@ -49,13 +49,17 @@ type job struct {
 
 	warnings    warnings
 	commandTime time.Duration
+
+	notify *plan.Notify
+	// last is the status that is being posted, once the job has ended.
+	last *wire.Status
 }
 
 func (s *Scheduler) addJob(submission wire.Submission, jobPlan *plan.Job) (*job, error) {
 	if len(jobPlan.Stages) == 0 {
 		return nil, fault.New(fault.Refused, "the job has no steps")
 	}
-	j := &job{sched: s, id: submission.ID, plan: jobPlan, planName: submission.Plan, submitted: s.now}
+	j := &job{sched: s, id: submission.ID, plan: jobPlan, planName: submission.Plan, submitted: s.now, notify: jobPlan.Notify}
 	for index := range jobPlan.Stages {
 		st, err := newStage(j, index)
 		if err != nil {
@@ -118,7 +122,7 @@ func (s *Scheduler) Settled(now time.Time, jobID string, err error) {
 // advance opens the stages whose inputs are ready, or finishes the job if all are done.
 func (j *job) advance() {
 	if !slices.ContainsFunc(j.stages, (*stage).unsettled) {
-		j.stop()
+		j.finish()
 		return
 	}
 	j.discardUnneeded()
@@ -180,10 +184,7 @@ func (j *job) end(state wire.State) {
 	}
 	j.state = ended
 	j.stopAttempts()
-	status := j.finalStatus(state)
-	j.sched.record(endRecord(status))
-	j.sched.remember(status)
-	j.sched.act(Announce{status, j.listAttempts()})
+	j.conclude(j.finalStatus(state))
 }
 
 func endRecord(status wire.Status) Record {

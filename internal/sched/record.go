@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"sluice/internal/fault"
+	"sluice/internal/plan"
 	"sluice/internal/wire"
 )
 
@@ -13,7 +14,7 @@ type RecordKind string
 
 // The kinds of record about a job, with the fields that each adds.
 const (
-	JobSubmitted    RecordKind = "submitted"  // Plan.
+	JobSubmitted    RecordKind = "submitted"  // Plan, Notify.
 	JobStaged       RecordKind = "staged"     // Staging.
 	AttemptWon      RecordKind = "won"        // Attempt, Outcome, Unheld.
 	AttemptFailed   RecordKind = "failed"     // Attempt, Error. It counts against the task's attempts.
@@ -24,14 +25,16 @@ const (
 	ResultStored    RecordKind = "stored"     // Stage, Result.
 	JobFailing      RecordKind = "failing"    // Error.
 	JobCommitting   RecordKind = "committing" // From here on, a kill is too late.
+	JobNotifying    RecordKind = "notifying"  // Status.
 	JobEnded        RecordKind = "ended"      // State, Error, Status.
 	JobSaved        RecordKind = "saved"      // Saved. It stands for all records since JobSubmitted.
 )
 
 // The kinds of record about no job.
 const (
-	NodeChanged RecordKind = "node"     // Node.
-	Snapshotted RecordKind = "snapshot" // No earlier record matters.
+	NodeChanged     RecordKind = "node"     // Node.
+	ScheduleChanged RecordKind = "schedule" // Schedule.
+	Snapshotted     RecordKind = "snapshot" // No earlier record matters.
 )
 
 // A Record is a fact that must outlive the coordinator. A job's records, in order, determine all of
@@ -56,6 +59,9 @@ type Record struct {
 	Status *wire.Snapshot  `json:"status,omitempty"`
 	Saved  json.RawMessage `json:"saved,omitempty"`
 	Node   *NodeRecord     `json:"node,omitempty"`
+
+	Notify   *plan.Notify    `json:"notify,omitempty"`
+	Schedule *ScheduleRecord `json:"schedule,omitempty"`
 }
 
 // An AttemptRecord says which attempt a Record is about, and where it ran.

@@ -39,6 +39,9 @@ func sinceSnapshot(records []Record) []Record {
 func (s *Scheduler) Restore(now time.Time, records []Record, plans map[string]*plan.Job) error {
 	records = sinceSnapshot(records)
 	s.restoreNodes(now, records)
+	if err := s.restoreSchedules(records); err != nil {
+		return err
+	}
 	s.replaying = true
 	r := replay{Scheduler: s, plans: plans}
 	for _, record := range records {
@@ -89,6 +92,10 @@ func (s *Scheduler) restoreNodes(now time.Time, records []Record) {
 
 func (j *job) resume() {
 	s := j.sched
+	if j.state == ended {
+		j.askToNotify()
+		return
+	}
 	if j.state == beginning {
 		j.restored, j.resuming = false, false
 		s.act(Begin{j.id, j.plan.Output, true})
@@ -133,6 +140,8 @@ func (r *replay) apply(record Record) error {
 		j.fail(record.Error)
 	case record.Kind == JobCommitting:
 		j.state = committing
+	case record.Kind == JobNotifying && record.Status != nil:
+		j.state, j.last = ended, (*wire.Status)(record.Status)
 	case record.Kind == ResultStored && record.Stage >= 0 && record.Stage < len(j.stages):
 		j.stages[record.Stage].stored(record.Result)
 	default:
@@ -149,7 +158,7 @@ func (r *replay) submit(record Record) error {
 	}
 	j, err := r.addJob(wire.Submission{ID: record.Job, Plan: record.Plan}, jobPlan)
 	if err == nil {
-		j.restored, j.resuming = true, true
+		j.restored, j.resuming, j.notify = true, true, record.Notify
 	}
 	return err
 }

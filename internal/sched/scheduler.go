@@ -43,6 +43,8 @@ type Scheduler struct {
 	jobByID   map[string]*job
 	ended     []string
 	endedByID map[string]wire.Status
+	// schedules are in the order of their names.
+	schedules []*schedule
 
 	// executors is the register, by name, with those that are lost.
 	executors      []*executor
@@ -94,7 +96,7 @@ func (s *Scheduler) Submit(now time.Time, submission wire.Submission, jobPlan *p
 	if err != nil {
 		return err
 	}
-	j.record(Record{Kind: JobSubmitted, Plan: submission.Plan})
+	j.record(Record{Kind: JobSubmitted, Plan: submission.Plan, Notify: j.notify})
 	s.act(Begin{Job: j.id, Output: jobPlan.Output})
 	return nil
 }
@@ -107,7 +109,7 @@ func (s *Scheduler) Kill(now time.Time, jobID string) bool {
 		return s.endedByID[jobID].State == wire.Killed
 	}
 	j.fail(fault.New(fault.Killed, "killed"))
-	return j.state != committing
+	return j.state != committing && (j.last == nil || j.last.State == wire.Killed)
 }
 
 // Tick notices what the passing of time brings. It should come several times within LostAfter.
@@ -119,6 +121,7 @@ func (s *Scheduler) Tick(now time.Time) {
 	for _, j := range s.jobs {
 		j.tick()
 	}
+	s.tickSchedules()
 }
 
 // Status returns the status of a job that is live or ended lately.
@@ -139,7 +142,7 @@ func (s *Scheduler) Live(now time.Time) []wire.Status {
 	return statuses
 }
 
-// Blobs names those that live jobs need.
+// Blobs names those that live jobs and schedules need.
 func (s *Scheduler) Blobs() []string {
 	var names []string
 	for _, j := range s.jobs {
@@ -150,6 +153,9 @@ func (s *Scheduler) Blobs() []string {
 		for _, l := range j.loops {
 			names = append(names, l.fed)
 		}
+	}
+	for _, sc := range s.schedules {
+		names = append(names, sc.Plan, sc.Bundle)
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }

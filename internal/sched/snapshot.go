@@ -30,8 +30,14 @@ func (s *Scheduler) Snapshot(now time.Time) []Record {
 			panic(err) // It holds only strings, whole numbers and times from the clock.
 		}
 		records = append(records,
-			Record{Kind: JobSubmitted, Job: j.id, Time: j.submitted, Plan: j.planName},
+			Record{Kind: JobSubmitted, Job: j.id, Time: j.submitted, Plan: j.planName, Notify: j.notify},
 			Record{Kind: JobSaved, Job: j.id, Time: now, Saved: saved})
+		if j.last != nil {
+			records = append(records, j.notifyingRecord())
+		}
+	}
+	for _, sc := range s.schedules {
+		records = append(records, sc.asRecord())
 	}
 	return records
 }

@@ -1,0 +1,209 @@
+package sched
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/internal/calendar"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/wire"
+)
+
+const scheduleVersion = 1
+
+// A ScheduleRecord is the whole state of a schedule. It replaces any earlier one of its name.
+type ScheduleRecord struct {
+	Version int    `json:"version"`
+	Name    string `json:"name"`
+	// Removed takes the schedule away.
+	Removed bool `json:"removed,omitempty"`
+
+	// Plan and Bundle name the blobs that every run is made from.
+	Plan     string        `json:"plan,omitempty"`
+	Bundle   string        `json:"bundle,omitempty"`
+	Notify   *plan.Notify  `json:"notify,omitempty"`
+	Timezone string        `json:"timezone,omitempty"`
+	Rule     plan.Schedule `json:"rule,omitzero"`
+
+	// Added tells the schedule from an earlier one of the same name.
+	Added  time.Time `json:"added,omitzero"`
+	Paused bool      `json:"paused,omitempty"`
+	// Every time up to Cursor has been queued or passed over. It never moves back, though the clock may.
+	Cursor  time.Time          `json:"cursor,omitzero"`
+	Queue   []time.Time        `json:"queue,omitempty"`
+	Running *wire.ScheduledRun `json:"running,omitempty"`
+	Last    *wire.ScheduledRun `json:"last,omitempty"`
+	Skipped int                `json:"skipped,omitempty"`
+}
+
+type schedule struct {
+	ScheduleRecord
+	sched *Scheduler
+	zone  *time.Location
+	cron  calendar.Cron
+	// next is the first time after Cursor.
+	next time.Time
+
+	// firing is the Fire that awaits its answer. After one that failed with trouble, the next waits for retry.
+	firing  Fire
+	trouble string
+	retry   time.Time
+}
+
+func (s *Scheduler) newSchedule(record ScheduleRecord) (*schedule, error) {
+	zone, err := time.LoadLocation(record.Timezone)
+	if err != nil {
+		return nil, err
+	}
+	cron, err := calendar.ParseCron(record.Rule.Cron, zone)
+	if err != nil {
+		return nil, fmt.Errorf("cron %w", err)
+	}
+	return &schedule{ScheduleRecord: record, sched: s, zone: zone, cron: cron, next: cron.Next(record.Cursor)}, nil
+}
+
+func (s *Scheduler) findSchedule(name string) (index int, found bool) {
+	return slices.BinarySearchFunc(s.schedules, name, func(sc *schedule, name string) int { return cmp.Compare(sc.Name, name) })
+}
+
+// setSchedule puts a schedule in the place of any other of that name. Nil leaves none.
+func (s *Scheduler) setSchedule(name string, sc *schedule) {
+	index, found := s.findSchedule(name)
+	if found {
+		s.schedules = slices.Delete(s.schedules, index, index+1)
+	}
+	if sc != nil {
+		s.schedules = slices.Insert(s.schedules, index, sc)
+	}
+}
+
+// AddSchedule adds an unbound plan to the schedules. If one has its name already, that one keeps its
+// past, its queue and its pause, and runs the new plan from now on.
+func (s *Scheduler) AddSchedule(now time.Time, request wire.ScheduleRequest, job *plan.Job) wire.ScheduleAnswer {
+	s.now = now
+	if job.Schedule == nil || len(job.Stages) == 0 {
+		return wire.ScheduleAnswer{Error: fault.New(fault.Refused, "job %s has no schedule, or no steps", job.Name)}
+	}
+	record := ScheduleRecord{Version: scheduleVersion, Name: job.Name, Added: now, Cursor: now}
+	index, existed := s.findSchedule(job.Name)
+	if existed {
+		old := s.schedules[index]
+		old.collect()
+		old.passUntil(now)
+		record = old.ScheduleRecord
+	} else if !request.Since.IsZero() {
+		record.Cursor = request.Since.Add(-time.Second)
+	}
+	record.Plan, record.Bundle, record.Notify = request.Plan, job.Bundle, request.Notify
+	record.Timezone, record.Rule = job.Timezone, *job.Schedule
+	sc, err := s.newSchedule(record)
+	if err != nil {
+		return wire.ScheduleAnswer{Error: fault.New(fault.Refused, "schedule %s: %w", job.Name, err)}
+	}
+	s.setSchedule(sc.Name, sc)
+	sc.save()
+	sc.tick()
+	return wire.ScheduleAnswer{Schedules: []wire.Schedule{sc.describe()}, Existed: existed}
+}
+
+// ChangeSchedule pauses, resumes or removes a schedule. None of them touches a run under way. The
+// times that pass during a pause are not run.
+func (s *Scheduler) ChangeSchedule(now time.Time, request wire.ScheduleRequest) wire.ScheduleAnswer {
+	s.now = now
+	index, found := s.findSchedule(request.Name)
+	if !found {
+		return wire.ScheduleAnswer{Error: s.unknownSchedule(request.Name)}
+	}
+	sc := s.schedules[index]
+	switch request.Verb {
+	case wire.PauseSchedule:
+		sc.collect()
+		sc.Paused, sc.firing = true, Fire{}
+		sc.save()
+	case wire.ResumeSchedule:
+		if sc.Paused {
+			sc.Paused = false
+			sc.passUntil(now)
+			sc.save()
+			sc.tick()
+		}
+	case wire.RemoveSchedule:
+		s.setSchedule(sc.Name, nil)
+		s.record(Record{Kind: ScheduleChanged, Schedule: &ScheduleRecord{Version: scheduleVersion, Name: sc.Name, Removed: true}})
+	default:
+		return wire.ScheduleAnswer{Error: fault.New(fault.Refused, "a schedule cannot be told to %q", request.Verb)}
+	}
+	return wire.ScheduleAnswer{Schedules: []wire.Schedule{sc.describe()}}
+}
+
+func (s *Scheduler) unknownSchedule(name string) *fault.Error {
+	err := fault.New(fault.Refused, "there is no schedule %q", name)
+	if err.Next = "sluice schedule list"; strings.HasSuffix(name, ".toml") {
+		err.Next = "give the job's name, not its file; " + err.Next + " shows them"
+	}
+	return err
+}
+
+// Schedules describes every schedule, by name.
+func (s *Scheduler) Schedules() []wire.Schedule {
+	all := make([]wire.Schedule, len(s.schedules))
+	for i, sc := range s.schedules {
+		all[i] = sc.describe()
+	}
+	return all
+}
+
+func (sc *schedule) describe() wire.Schedule {
+	described := wire.Schedule{
+		Name: sc.Name, Cron: sc.Rule.Cron, Timezone: sc.zone.String(), Paused: sc.Paused,
+		Running: sc.inZone(sc.Running), Last: sc.inZone(sc.Last), Queued: len(sc.Queue), Skipped: sc.Skipped, Trouble: sc.trouble,
+	}
+	if !sc.Paused {
+		described.Next = new(sc.next)
+	}
+	return described
+}
+
+func (sc *schedule) inZone(run *wire.ScheduledRun) *wire.ScheduledRun {
+	if run == nil {
+		return nil
+	}
+	return &wire.ScheduledRun{At: run.At.In(sc.zone), ID: run.ID, State: run.State, Error: run.Error}
+}
+
+// asRecord shares nothing that will change.
+func (sc *schedule) asRecord() Record {
+	state := sc.ScheduleRecord
+	state.Queue = slices.Clone(state.Queue)
+	return Record{Kind: ScheduleChanged, Time: sc.sched.now, Schedule: &state}
+}
+
+func (sc *schedule) save() { sc.sched.record(sc.asRecord()) }
+
+// restoreSchedules takes each schedule's last record. The next Tick finds what was missed.
+func (s *Scheduler) restoreSchedules(records []Record) error {
+	seen := map[string]bool{}
+	for _, record := range slices.Backward(records) {
+		state := record.Schedule
+		if state == nil || seen[state.Name] {
+			continue
+		}
+		if seen[state.Name] = true; state.Version != scheduleVersion {
+			return fmt.Errorf("schedule %s has version %d, and this Sluice reads version %d", state.Name, state.Version, scheduleVersion)
+		}
+		if state.Removed {
+			continue
+		}
+		sc, err := s.newSchedule(*state)
+		if err != nil {
+			return fmt.Errorf("restore schedule %s: %w", state.Name, err)
+		}
+		sc.Queue = slices.Clone(sc.Queue)
+		s.setSchedule(sc.Name, sc)
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package wire
+
+import (
+	"time"
+
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+)
+
+// ScheduleSubject takes a ScheduleRequest, answered by a ScheduleAnswer.
+const ScheduleSubject = "sluice.coordinator.schedule"
+
+// A ScheduleVerb is what a ScheduleRequest asks for.
+type ScheduleVerb string
+
+// The verbs.
+const (
+	AddSchedule    ScheduleVerb = "add"
+	ListSchedules  ScheduleVerb = "list"
+	PauseSchedule  ScheduleVerb = "pause"
+	ResumeSchedule ScheduleVerb = "resume"
+	RemoveSchedule ScheduleVerb = "remove"
+)
+
+// A ScheduleRequest may be sent twice without harm.
+type ScheduleRequest struct {
+	Verb ScheduleVerb `json:"verb"`
+	// Name is the schedule to pause, resume or remove.
+	Name string `json:"name,omitempty"`
+
+	// Plan names the blob of the unbound plan to add, whose name the schedule takes.
+	Plan   string       `json:"plan,omitempty"`
+	Notify *plan.Notify `json:"notify,omitempty"`
+	// Since makes a new schedule take its times from then on as missed.
+	Since time.Time `json:"since,omitzero"`
+}
+
+// A ScheduleAnswer lists the schedules that a request was about, or else has an Error.
+type ScheduleAnswer struct {
+	Schedules []Schedule `json:"schedules,omitempty"`
+	// Existed says that an add replaced a schedule of the same name.
+	Existed bool         `json:"existed,omitempty"`
+	Error   *fault.Error `json:"error,omitempty"`
+}
+
+// A Schedule is a scheduled job at one moment, as users see it. Its times are in its zone.
+type Schedule struct {
+	Name     string `json:"name"`
+	Cron     string `json:"cron"`
+	Timezone string `json:"timezone"`
+	Paused   bool   `json:"paused"`
+	// Next is nil while the schedule is paused.
+	Next *time.Time `json:"next"`
+	// Running is the run under way, and Last the latest one that ended.
+	Running *ScheduledRun `json:"running"`
+	Last    *ScheduledRun `json:"last"`
+	// Queued counts the times that wait for their turn, and Skipped all that an earlier run crowded out.
+	Queued  int `json:"queued"`
+	Skipped int `json:"skipped"`
+	// Trouble says why the next run could not be started. It is tried again.
+	Trouble string `json:"trouble,omitempty"`
+}
+
+// A ScheduledRun is the job that ran for one of a schedule's times.
+type ScheduledRun struct {
+	At    time.Time `json:"at"`
+	ID    string    `json:"id"`
+	State State     `json:"state"`
+	Error string    `json:"error,omitempty"`
+}
