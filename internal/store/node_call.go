@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -39,8 +38,7 @@ func ask(ctx context.Context, operation string, request shareRequest) ([]Info, e
 	for try := 1; ; try++ {
 		infos, err := askOnce(ctx, operation, request, nil)
 		_, broken := errors.AsType[brokenError](err)
-		netErr, _ := errors.AsType[*net.OpError](err)
-		if unsent := netErr != nil && netErr.Op == "dial"; !broken || try > maxBreaks || !repeatable && !unsent {
+		if !broken || try > maxBreaks || !repeatable && !neverConnected(err) {
 			return infos, err
 		}
 		if err := backOff(ctx, try); err != nil {

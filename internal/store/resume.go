@@ -102,11 +102,15 @@ func (r *resumingReader) Close() error {
 	return r.verify()
 }
 
-// backOff waits about twice as long for each try, from 50 ms up to 5 s.
+// backOffTime is about twice as long for each try: 50 ms at the first, 3 ms long before it, and at most 5 s.
+func backOffTime(try int) time.Duration {
+	longest := min(3*time.Millisecond<<min(max(try+3, 0), 11), 5*time.Second)
+	return longest/2 + rand.N(longest/2)
+}
+
 func backOff(ctx context.Context, try int) error {
-	longest := min(50*time.Millisecond<<min(try-1, 7), 5*time.Second)
 	select {
-	case <-time.After(longest/2 + rand.N(longest/2)):
+	case <-time.After(backOffTime(try)):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -1,5 +1,6 @@
 // Package store reads and writes files wherever they live. For picks the Store of a location, and
-// Glob turns a user's pattern into files. The local disk is the only store so far.
+// Glob turns a user's pattern into files. The stores are the local disk, S3, HDFS, and the folders
+// that a cluster's executors share.
 //
 // A location is an absolute path or a URL, cleaned and not escaped. Errors match fs.ErrNotExist,
 // fs.ErrExist and fs.ErrPermission where those apply. Package storetest checks an implementation.
@@ -36,7 +37,7 @@ type Store interface {
 	// appended to from one that was rewritten with more bytes.
 	Fingerprint(ctx context.Context, file plan.File) (plan.File, error)
 
-	// Create makes a new file in an existing folder.
+	// Create makes a new file in an existing folder. If one is there, Create or Close fails.
 	Create(ctx context.Context, location string) (Writer, error)
 	// Mkdir makes a new folder in an existing one.
 	Mkdir(ctx context.Context, location string) error
@@ -131,13 +132,20 @@ const NotSharedAdvice = "a plain path must be the same folder on every executor:
 // For returns the store that holds a location. It reaches no server.
 func For(location string) (Store, error) {
 	root, _ := splitRoot(location)
-	switch scheme, host, _ := strings.Cut(root, "://"); {
+	scheme, host, _ := strings.Cut(root, "://")
+	switch isS3 := scheme == "s3" || scheme == "s3a" || scheme == "s3n"; {
 	case root == "":
 		return Local{}, nil
-	case scheme == "node" && host != "":
-		return nodeStore{}, nil
-	case scheme == "node":
+	case scheme == "hdfs":
+		return theHDFS, nil
+	case scheme == "node" && host == "":
 		return nil, fault.New(fault.Refused, "%s names no executor; write node://NAME/path", location)
+	case scheme == "node":
+		return nodeStore{}, nil
+	case isS3 && host == "":
+		return nil, fault.New(fault.Refused, "%s names no bucket; write s3://BUCKET/key", location)
+	case isS3:
+		return theS3, nil
 	default:
 		return nil, fault.New(fault.Refused, "%s: this kind of storage is not supported; use a path, s3://, hdfs:// or node://", location)
 	}

@@ -131,10 +131,14 @@ func (s suite) missing() {
 
 func (s suite) creating() {
 	s.put("empty", "")
-	_, err := s.store.Create(s.ctx, s.at("empty"))
+	w, err := s.store.Create(s.ctx, s.at("empty"))
+	if err == nil {
+		err = w.Close()
+		w.Discard()
+	}
 	s.want(err, fs.ErrExist)
 	s.wantContent("empty", "")
-	w, err := s.store.Create(s.ctx, s.at("discarded"))
+	w, err = s.store.Create(s.ctx, s.at("discarded"))
 	s.want(err, nil)
 	_, err = io.WriteString(w, "x")
 	s.want(err, nil)

@@ -1,0 +1,230 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"golang.org/x/sync/errgroup"
+
+	"sluice/internal/plan"
+)
+
+// An upload is a multipart upload. It is recorded as JSON in a hidden object for as long as it may
+// be pending, since not every server can list uploads.
+type upload struct {
+	Version int `json:"version"`
+	// Location is where the object will appear.
+	Location string `json:"location"`
+	ID       string `json:"id"`
+	// Stamp is in the object's metadata, and tells it from any other at that location.
+	Stamp string `json:"stamp"`
+}
+
+const (
+	uploadVersion = 1
+	recordSuffix  = ".sluice-upload"
+	stampKey      = "sluice-stamp"
+)
+
+func recordOf(location string) string { return Join(Parent(location), "."+Name(location)+recordSuffix) }
+
+func (s *s3Store) put(ctx context.Context, location string, content []byte, in s3.PutObjectInput) error {
+	o := objectAt(location)
+	_, err := callS3(ctx, s, "write", location, (*s3.Client).PutObject, func() *s3.PutObjectInput {
+		in.Bucket, in.Key, in.Body = o.bucket, o.key, bytes.NewReader(content)
+		return &in
+	})
+	return err
+}
+
+// begin starts an upload. No bytes are sent before it is recorded.
+func (s *s3Store) begin(ctx context.Context, location, stamp, record string) (*upload, error) {
+	o := objectAt(location)
+	out, err := callS3(ctx, s, "write", location, (*s3.Client).CreateMultipartUpload,
+		just(&s3.CreateMultipartUploadInput{Bucket: o.bucket, Key: o.key, Metadata: map[string]string{stampKey: stamp}}))
+	if err != nil {
+		return nil, err
+	}
+	u := &upload{Version: uploadVersion, Location: location, ID: aws.ToString(out.UploadId), Stamp: stamp}
+	text, err := json.Marshal(u)
+	if err == nil {
+		err = s.put(ctx, record, text, s3.PutObjectInput{})
+	}
+	if err != nil {
+		s.abandon(ctx, u, record)
+		return nil, err
+	}
+	return u, nil
+}
+
+var errNoRecord = errors.New("it is not the record of an upload")
+
+func (s *s3Store) recorded(ctx context.Context, record string) (*upload, error) {
+	o := objectAt(record)
+	out, err := callS3(ctx, s, "read", record, (*s3.Client).GetObject, just(&s3.GetObjectInput{Bucket: o.bucket, Key: o.key}))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = out.Body.Close() }()
+	const longest = 64 << 10
+	text, err := io.ReadAll(io.LimitReader(out.Body, longest))
+	if err != nil {
+		return nil, &fs.PathError{Op: "read", Path: record, Err: err}
+	}
+	var u upload
+	if json.Unmarshal(text, &u) != nil || u.Version != uploadVersion || u.ID == "" {
+		return nil, &fs.PathError{Op: "read", Path: record, Err: errNoRecord}
+	}
+	return &u, nil
+}
+
+func (s *s3Store) abort(ctx context.Context, u *upload) error {
+	o := objectAt(u.Location)
+	_, err := callS3(ctx, s, "abort the upload of", u.Location, (*s3.Client).AbortMultipartUpload,
+		just(&s3.AbortMultipartUploadInput{Bucket: o.bucket, Key: o.key, UploadId: &u.ID}))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func (s *s3Store) abortRecorded(ctx context.Context, record string) error {
+	u, err := s.recorded(ctx, record)
+	if err == nil {
+		err = s.abort(ctx, u)
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNoRecord) {
+		return nil
+	}
+	return err
+}
+
+// abandon keeps the record of an upload that it cannot abort, for RemoveAll.
+func (s *s3Store) abandon(ctx context.Context, u *upload, record string) {
+	if ctx = context.WithoutCancel(ctx); s.abort(ctx, u) == nil {
+		_ = s.delete(ctx, record, nil)
+	}
+}
+
+// hasStamp reports whether a write took effect although its answer, perhaps to a retry, says not.
+func (s *s3Store) hasStamp(ctx context.Context, location, stamp string) bool {
+	head, err := s.head(ctx, location)
+	return err == nil && head.Metadata[stampKey] == stamp
+}
+
+func (s *s3Store) complete(ctx context.Context, u *upload, parts []types.CompletedPart, ifNoneMatch *string) error {
+	o := objectAt(u.Location)
+	_, err := callS3(ctx, s, "complete the upload of", u.Location, (*s3.Client).CompleteMultipartUpload, just(&s3.CompleteMultipartUploadInput{
+		Bucket: o.bucket, Key: o.key, UploadId: &u.ID, IfNoneMatch: ifNoneMatch, MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
+	}))
+	if err != nil && s.hasStamp(ctx, u.Location, u.Stamp) {
+		return nil
+	}
+	return err
+}
+
+func (s *s3Store) Prepare(ctx context.Context, staged, final string, size int64) (func(context.Context) error, error) {
+	head, err := s.head(ctx, staged)
+	if err == nil {
+		file := plan.File{Location: staged, Size: aws.ToInt64(head.ContentLength), Pin: pinOf(head.ETag)}
+		return func(ctx context.Context) error { return s.copy(ctx, file, final) }, checkSize(file.Size, size)
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	u, err := s.recorded(ctx, recordOf(staged))
+	if err != nil {
+		return nil, err
+	}
+	if *objectAt(u.Location).key != *objectAt(final).key {
+		return nil, fmt.Errorf("it was uploaded as %s", u.Location)
+	}
+	if s.hasStamp(ctx, final, u.Stamp) {
+		return func(context.Context) error { return nil }, nil
+	}
+	parts, uploaded, err := s.partsOf(ctx, u)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context) error { return s.complete(ctx, u, parts, nil) }, checkSize(uploaded, size)
+}
+
+func checkSize(found, written int64) error {
+	if found != written {
+		return fmt.Errorf("it has %d bytes, but %d were written", found, written)
+	}
+	return nil
+}
+
+func (s *s3Store) partsOf(ctx context.Context, u *upload) (parts []types.CompletedPart, size int64, err error) {
+	o := objectAt(u.Location)
+	for marker := (*string)(nil); ; {
+		page, err := callS3(ctx, s, "find the upload of", u.Location, (*s3.Client).ListParts,
+			just(&s3.ListPartsInput{Bucket: o.bucket, Key: o.key, UploadId: &u.ID, PartNumberMarker: marker}))
+		if err != nil {
+			return nil, 0, err
+		}
+		for _, part := range page.Parts {
+			// A server may list a part once for each time that it was sent.
+			if len(parts) == 0 || aws.ToInt32(parts[len(parts)-1].PartNumber) != aws.ToInt32(part.PartNumber) {
+				parts, size = append(parts, types.CompletedPart{ETag: part.ETag, PartNumber: part.PartNumber}), size+aws.ToInt64(part.Size)
+			}
+		}
+		if marker = page.NextPartNumberMarker; !aws.ToBool(page.IsTruncated) || marker == nil {
+			return parts, size, nil
+		}
+	}
+}
+
+// copyPartBytes is the most that one request copies. S3 allows 5 GiB, and 10,000 parts.
+const copyPartBytes = 1 << 30
+
+func (s *s3Store) copy(ctx context.Context, file plan.File, to string) error {
+	return s.copyInParts(ctx, file, to, copyPartBytes)
+}
+
+func (s *s3Store) copyInParts(ctx context.Context, file plan.File, to string, partBytes int64) error {
+	from, o := objectAt(file.Location), objectAt(to)
+	source := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(*from.bucket + "/" + *from.key))
+	if file.Size <= partBytes {
+		_, err := callS3(ctx, s, "write", to, (*s3.Client).CopyObject, just(&s3.CopyObjectInput{Bucket: o.bucket, Key: o.key, CopySource: &source}))
+		return err
+	}
+	stamp := newStamp()
+	record := recordOf(file.Location + "." + stamp)
+	u, err := s.begin(ctx, to, stamp, record)
+	if err != nil {
+		return err
+	}
+	defer s.abandon(ctx, u, record)
+	parts := make([]types.CompletedPart, (file.Size+partBytes-1)/partBytes)
+	group, copying := errgroup.WithContext(ctx)
+	group.SetLimit(callsAtOnce)
+	for i := range parts {
+		group.Go(func() error {
+			start, number := int64(i)*partBytes, int32(i+1)
+			out, err := callS3(copying, s, "write", to, (*s3.Client).UploadPartCopy, just(&s3.UploadPartCopyInput{
+				Bucket: o.bucket, Key: o.key, UploadId: &u.ID, PartNumber: &number, CopySource: &source, CopySourceIfMatch: new(quoted(file.Pin)),
+				CopySourceRange: new(fmt.Sprintf("bytes=%d-%d", start, min(start+partBytes, file.Size)-1)),
+			}))
+			if err == nil && out.CopyPartResult != nil {
+				parts[i] = types.CompletedPart{ETag: out.CopyPartResult.ETag, PartNumber: &number}
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return s.complete(ctx, u, parts, nil)
+}

@@ -1,0 +1,48 @@
+//go:build storage
+
+package storetest
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"os"
+	"testing"
+
+	"sluice/internal/store"
+)
+
+func init() { kinds["s3"], kinds["hdfs"] = S3, HDFS }
+
+// S3 is the Kind of the S3 server that testbed/with-storage starts.
+func S3(t *testing.T) Place { return onServer(t, "TESTBED_S3") }
+
+// HDFS is the Kind of the HDFS that testbed/with-storage starts.
+func HDFS(t *testing.T) Place { return onServer(t, "TESTBED_HDFS") }
+
+func setting(t *testing.T, variable string) string {
+	value := os.Getenv(variable)
+	if value == "" {
+		t.Fatalf("%s is not set; run these tests with make storage-test, or under testbed/with-storage", variable)
+	}
+	return value
+}
+
+func onServer(t *testing.T, variable string) Place {
+	place := placeAt(t, t.Context(), setting(t, variable)+"/"+rand.Text())
+	if _, flat := place.Store.(store.Flat); !flat {
+		must(t, place.Store.Mkdir(place.Context, place.Folder))
+	}
+	t.Cleanup(func() { must(t, place.Store.RemoveAll(context.Background(), place.Folder)) })
+	return place
+}
+
+// ControlHDFS sends a command, such as "stop/dn1", to the testbed's HDFS and waits for its effect.
+func ControlHDFS(t *testing.T, command string) {
+	response, err := http.Post(setting(t, "TESTBED_HDFS_CONTROL")+"/"+command, "", nil)
+	must(t, err)
+	must(t, response.Body.Close())
+	if response.StatusCode != http.StatusOK {
+		t.Fatalf("%s: %s", command, response.Status)
+	}
+}
