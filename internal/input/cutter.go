@@ -78,10 +78,32 @@ func (c *cutter) cut(data []byte, last bool) (length, size int) {
 	case c.comma != nil:
 		return c.cutCSV(data, last)
 	case c.spanBegin != nil:
-		_, size = c.terminator(data, len(c.spanBegin), last)
+		if at, found := findMark(data[len(c.spanBegin):], c.delimiter); found {
+			size = len(c.spanBegin) + at + len(c.delimiter)
+		}
 		return size, size
 	default:
 		return c.terminator(data, 0, last)
+	}
+}
+
+// findMark finds where a span's mark starts, or else where a search of more data must resume. The
+// byte that breaks a partial match does not start a new one, so "<<a>" holds no "<a>".
+func findMark(data, mark []byte) (at int, found bool) {
+	for {
+		skip := bytes.IndexByte(data[at:], mark[0])
+		if skip < 0 {
+			return len(data), false
+		}
+		at += skip
+		matched := 1
+		for matched < len(mark) && at+matched < len(data) && data[at+matched] == mark[matched] {
+			matched++
+		}
+		if matched == len(mark) || at+matched == len(data) {
+			return at, matched == len(mark)
+		}
+		at += matched + 1
 	}
 }
 

@@ -85,8 +85,8 @@ scan:
 
 func referenceSpans(text string, at int, format plan.Format) (records []wanted) {
 	for {
-		before, after, begun := strings.Cut(text[at:], format.SpanBegin)
-		inside, _, ended := strings.Cut(after, format.SpanEnd)
+		before, after, begun := cutAtMark(text[at:], format.SpanBegin)
+		inside, _, ended := cutAtMark(after, format.SpanEnd)
 		if !begun || !ended {
 			return records
 		}
@@ -94,6 +94,18 @@ func referenceSpans(text string, at int, format plan.Format) (records []wanted) 
 		records = append(records, wanted{span, at + len(before), len(span)})
 		at += len(before) + len(span)
 	}
+}
+
+func cutAtMark(text, mark string) (before, after string, found bool) {
+	matched := 0
+	for i := range len(text) {
+		if text[i] != mark[matched] {
+			matched = 0
+		} else if matched++; matched == len(mark) {
+			return text[:i+1-matched], text[i+1:], true
+		}
+	}
+	return text, "", false
 }
 
 func (w wanted) framed(format plan.Format) string {

@@ -126,14 +126,13 @@ func (s *scanner) takeTail(start int64, quoted bool) (record, error) {
 // seekSpan moves to the start of the next span.
 func (s *scanner) seekSpan() error {
 	for {
-		if at := bytes.Index(s.window, s.spanBegin); at >= 0 {
-			s.advance(at)
+		at, found := findMark(s.window, s.spanBegin)
+		if s.advance(at); found {
 			return nil
 		}
 		if s.last {
 			return errEnd
 		}
-		s.advance(max(0, len(s.window)-len(s.spanBegin)))
 		if err := s.fill(); err != nil {
 			return err
 		}

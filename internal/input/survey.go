@@ -103,8 +103,8 @@ func (s *surveyor) cutNear(ctx context.Context, cuts []int64) ([]plan.Piece, err
 	earliest, end := s.offset+1, int64(0)
 	for _, cut := range append(cuts, s.file.Size) {
 		target := cut
-		if s.splitting.BoundaryGoesBack {
-			target++
+		if s.splitting.BoundaryGoesBack && s.spanBegin == nil { // A span is in the split where it starts.
+			target += int64(max(1, len(s.format.Delimiter))) // A delimiter that spans the cut counts too.
 		}
 		if target = max(target, earliest); target > end {
 			var err error
