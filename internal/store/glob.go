@@ -31,33 +31,32 @@ func Glob(ctx context.Context, base, pattern string, options GlobOptions, found 
 	if root, rest := splitRoot(pattern); strings.HasPrefix(rest, "/") {
 		base, pattern = root+"/", rest
 	}
-	if !strings.HasPrefix(base, nodeScheme) || !isPattern(hostOf(base)) {
-		return globIn(ctx, base, pattern, options, found)
-	}
-	roots, err := matchNodes(ctx, Join(base, pattern))
+	s, err := For(base)
 	if err != nil {
 		return err
 	}
-	_, folder := splitRoot(base)
+	root, folder := splitRoot(base)
+	roots := []string{root}
+	if strings.HasPrefix(root, nodeScheme) && isPattern(root) {
+		if roots, err = matchNodes(ctx, Join(base, pattern)); err != nil {
+			return err
+		}
+	}
+	g := globber{store: s, options: options, found: found}
 	for _, root := range roots {
-		if err := globIn(ctx, root+folder, pattern, options, found); err != nil {
+		if err := g.glob(ctx, root+folder, pattern); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func globIn(ctx context.Context, base, pattern string, options GlobOptions, found func(Info) error) error {
-	s, err := For(base)
-	if err != nil {
-		return err
-	}
-	g := globber{store: s, options: options, found: found}
+func (g *globber) glob(ctx context.Context, base, pattern string) error {
 	if info, ok, err := g.lookUp(ctx, Join(base, pattern)); ok || err != nil {
 		if err != nil {
 			return err
 		}
-		return found(info)
+		return g.found(info)
 	}
 	alternatives, err := expandPaths(pattern)
 	if err != nil {
