@@ -1,4 +1,4 @@
-"""A tree is its leaves, a line each: the class, or ? while the leaf is open, then three fields for each test on the way."""
+"""A tree is its leaves, a line each: the class, or ? while it is open, then three fields for each test on the way."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Put each row's group, its second field, and a lottery ticket in front of it. A hash draws the same ticket on any retry."""
+"""Put each row's group, its second field, and a ticket in front of it. A hash draws the same ticket on any retry."""
 
 import hashlib
 import os
