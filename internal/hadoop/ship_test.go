@@ -12,7 +12,7 @@ func TestFilesShipAlikeFromEveryStore(t *testing.T) {
 	bundleFrom := func(t *testing.T, place storetest.Place) string {
 		place.Put(t, "model", "weights")
 		place.Put(t, "lib/deep/words", "a b")
-		job := mustCompile(t, "-files "+place.At("model#m")+" -cacheFile "+place.At("lib")+" "+place.At("model#m"))
+		job := mustCompile(t, "-fs file:/// -files "+place.At("model#m")+" -cacheFile "+place.At("lib")+" "+place.At("model#m"))
 		files, err := job.Bundle(place.Context)
 		if err != nil || !files.Holds("m") || !files.Holds("lib/deep/words") {
 			t.Fatalf("got %v, %v", files, err)

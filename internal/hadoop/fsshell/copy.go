@@ -90,8 +90,11 @@ func (s *shell) transfer(ctx context.Context, patterns []string, written string,
 	var sources []item
 	s.each(ctx, patterns, func(found item) error { sources = append(sources, found); return nil })
 	into, err := s.place(ctx, written)
+	_, flat := into.store.(store.Flat)
 	switch wantsFolder := len(sources) > 1 || strings.HasSuffix(written, "/"); {
 	case err != nil || len(sources) == 0:
+	case wantsFolder && !into.exists && flat: // A prefix needs no making.
+		into.exists, into.Mode = true, fs.ModeDir
 	case wantsFolder && !into.exists:
 		err = about(written, isMissing)
 	case wantsFolder && !into.isFolder():

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"sluice/internal/hadoop/config"
+	"sluice/internal/store"
 	"sluice/internal/store/storetest"
 )
 
@@ -43,6 +44,12 @@ func TestSubcommandsWorkOnTheDefaultFileSystem(t *testing.T) {
 			status := Run(place.Context, args, Streams{In: strings.NewReader("typed\n"), Out: &out, Err: &complaints})
 			if status != c.status || out.String() != paths.Replace(c.prints) {
 				t.Fatalf("%s: exit %d\n%s%s", c.line, status, &out, &complaints)
+			}
+		}
+		if _, flat := place.Store.(store.Flat); flat {
+			status := Run(place.Context, []string{"put", "file://" + here.At("d/a"), place.At("new") + "/"}, Streams{Out: t.Output(), Err: t.Output()})
+			if got := place.Contents(t, "new"); status != 0 || got["a"] != "a\n" || place.Store.RemoveAll(place.Context, place.At("new")) != nil {
+				t.Errorf("a put under a new prefix: exit %d, and it holds %q", status, got)
 			}
 		}
 		if got := place.Contents(t, "."); !maps.Equal(got, map[string]string{"typed": "bb\n"}) {
