@@ -38,7 +38,7 @@ mrjob: build
 	conformance/mrjob/run bin/sluice
 
 oracle: build
-	conformance/oracle/compare bin/sluice
+	conformance/oracle/compare.py bin/sluice
 
 # BENCH takes the flags and workload names of bench/run: make bench BENCH='--runs 5 sort'
 bench: build
@@ -52,7 +52,7 @@ bench-shapes: build
 
 # The tests that need a real S3 server and a real HDFS.
 storage-test: build
-	testbed/with-storage go test -tags storage ./internal/store/... ./internal/output/... ./testbed/...
+	testbed/with-storage go test -tags storage ./internal/store/... ./internal/output/... ./internal/hadoop/... ./testbed/...
 
 # CHAOS takes the fault suite's flags.
 chaos:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from mrjob.job import MRJob
-from mrjob.step import MRStep
+from mrjob.job import MRJob  # type: ignore[import-not-found]
+from mrjob.step import MRStep  # type: ignore[import-not-found]
 
 
-class WordsByCount(MRJob):
+class WordsByCount(MRJob):  # type: ignore[misc]
     def split(self, _: None, line: str) -> Iterator[tuple[str, int]]:
         self.increment_counter("text", "lines")
         for word in line.lower().split():
