@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"syscall"
 	"unsafe"
 )
@@ -56,7 +57,7 @@ func enterLandlock(writable []string, offline bool) error {
 		}
 	}
 	for _, device := range harmlessDevices {
-		if err := allow(ruleset, device, accessWriteFile); err != nil && err != syscall.ENOENT {
+		if err := allow(ruleset, device, accessWriteFile); err != nil && !errors.Is(err, syscall.ENOENT) {
 			return err
 		}
 	}

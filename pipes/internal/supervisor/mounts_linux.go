@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"syscall"
 	"unsafe"
 )
@@ -44,7 +45,7 @@ func enterReadOnlyView(request Request) (writable []string, err error) {
 		}
 	}
 	for _, device := range harmlessDevices {
-		if err := exempt(device, mountNoDevices); err != nil && err != syscall.ENOENT {
+		if err := exempt(device, mountNoDevices); err != nil && !errors.Is(err, syscall.ENOENT) {
 			return nil, err
 		}
 	}
