@@ -71,6 +71,7 @@ type Source struct {
 	SplitSize    int64
 	LinesPerTask int
 	Pack         bool
+	SkipBadLines int
 }
 
 // ReadsOnlySteps reports whether all of the source's input is the results of earlier steps.

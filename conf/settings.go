@@ -100,6 +100,7 @@ func (s *Source) settings() []setting {
 		bind("split_size", &s.SplitSize, size),
 		bind("lines_per_task", &s.LinesPerTask, between(1, maxCount)),
 		bind("pack", &s.Pack, boolean),
+		bind("skip_bad_lines", &s.SkipBadLines, between(0, maxCount)),
 	}
 }
 
@@ -110,7 +111,7 @@ var errReserved = errors.New("is not available in this version of Sluice")
 func reservedSettings() []setting {
 	var settings []setting
 	for _, key := range []string{
-		"incremental", "skip_bad_lines",
+		"incremental",
 	} {
 		settings = append(settings, setting{key, func(any) error { return errReserved }})
 	}

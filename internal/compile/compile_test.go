@@ -58,7 +58,7 @@ func TestPlan(t *testing.T) {
 		Environment: plan.Environment{Pass: []string{"KEY"}},
 		Attempts:    4, Speculate: true, IdleTimeout: 10 * time.Minute, Timeout: 24 * time.Hour, OKExitCodes: []int{0},
 		Stages: []plan.Stage{{
-			Name: "job",
+			Name: "job", Blame: true,
 			Sources: []plan.Source{{
 				Inputs: []plan.Input{{Base: folder, Pattern: "in"}},
 				Format: plan.Format{

@@ -9,7 +9,7 @@ import (
 )
 
 func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
-	stage := plan.Stage{Name: step.Name, Env: step.Env, Sink: c.sink(step), Repeat: repeat(step.Repeat)}
+	stage := plan.Stage{Name: step.Name, Env: step.Env, Sink: c.sink(step), Repeat: repeat(step.Repeat), Blame: true}
 	for i := range step.Sources {
 		source, err := c.source(&step.Sources[i])
 		if err != nil {
@@ -84,7 +84,7 @@ func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 	}
 	inputs, err := c.inputs(source.Input, source.Table, "input", "input")
 	return plan.Source{
-		StageFormat: stageFormat(source), Fed: source.Fed,
+		StageFormat: stageFormat(source), Fed: source.Fed, SkipBadLines: source.SkipBadLines,
 		Inputs:    inputs,
 		Listing:   plan.Listing{AllowMissing: source.AllowMissing},
 		Format:    format(source),

@@ -88,7 +88,7 @@ func (r *run) explain(err error) error {
 		told.Cause = "a disk is full on " + host
 		told.Next = cmp.Or(told.Next, "free some space, or put working files on another disk with --scratch (an executor's --data)")
 	}
-	if r.stage.Blame && (told.Command != "" || told.Input != "") {
+	if r.stage.Blame && r.Executor != "" && (told.Command != "" || told.Input != "") {
 		told.Next = AfterReplay(r.Spec, told.Next)
 	}
 	return told

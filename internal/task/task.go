@@ -68,9 +68,9 @@ type Attempt struct {
 	Progress *Progress
 	// MapLog tells a reduce where its input is.
 	MapLog MapLog
-	// Executor names the host in messages. The default is its host name.
+	// Executor names the host in messages. It is empty for an attempt that is no part of a job's history.
 	Executor string
-	// Echo, if set, gets a copy of the mapper's or reducer's output.
+	// Echo, if set, gets a copy of the mapper's or reducer's output. Its Reset, if any, is called first.
 	Echo io.Writer
 	// Visit, if set, is called in place of the mapper or reducer. The attempt then makes nothing.
 	Visit func(Scene) error

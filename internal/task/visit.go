@@ -50,6 +50,9 @@ func (r *run) visit(f flow) error {
 // echoed makes a flow copy its output to the attempt's Echo, if it has one.
 func (r *run) echoed(f flow) flow {
 	if into := f.into; r.Echo != nil {
+		if kept, ok := r.Echo.(interface{ Reset() }); ok { // A map that skips lines starts again.
+			kept.Reset()
+		}
 		f.into = func(from plan.Framing) record.Writer { return echo{into(from), r.Echo} }
 	}
 	return f
