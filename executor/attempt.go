@@ -89,6 +89,7 @@ func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*wire.Outcome, e
 		Spec:       spec,
 		OpenBundle: func(ctx context.Context) (io.ReadCloser, error) { return blobs.Open(ctx, spec.Job.Bundle) },
 		Log:        log,
+		Executor:   e.options.Name,
 		Progress:   &a.progress,
 		MapLog:     &mapLogReader{executor: e, attempt: a},
 	})

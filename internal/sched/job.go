@@ -6,6 +6,7 @@ import (
 
 	"sluice/internal/fault"
 	"sluice/internal/plan"
+	"sluice/internal/task"
 	"sluice/internal/wire"
 )
 
@@ -49,6 +50,9 @@ type job struct {
 
 	warnings    warnings
 	commandTime time.Duration
+	spent       task.Spent
+	// skipped lists the lines that finished stages have set aside.
+	skipped []plan.Part
 
 	notify *plan.Notify
 	// last is the status that is being posted, once the job has ended.
@@ -172,7 +176,9 @@ func (j *job) settleIfQuiet() {
 	j.askToCommit()
 }
 
-func (j *job) askToCommit() { j.sched.act(Commit{j.id, j.stages[len(j.stages)-1].parts, j.totals()}) }
+func (j *job) askToCommit() {
+	j.sched.act(Commit{j.id, slices.Concat(j.stages[len(j.stages)-1].parts, j.skipped), j.totals()})
+}
 
 // end ends the job in the given state, unless it has a failure.
 func (j *job) end(state wire.State) {

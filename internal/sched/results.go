@@ -16,7 +16,9 @@ func (st *stage) noteFolders(parts []plan.Part) {
 		return
 	}
 	for _, part := range parts {
-		st.folders[path.Dir(part.Name)] = struct{}{}
+		if !listsSkippedLines(part) {
+			st.folders[path.Dir(part.Name)] = struct{}{}
+		}
 	}
 }
 
@@ -28,6 +30,7 @@ func (st *stage) gatherParts() {
 			st.parts, w.winner.parts = append(st.parts, w.winner.parts...), nil
 		}
 	}
+	st.takeSkipped()
 }
 
 func (st *stage) askToStore() {

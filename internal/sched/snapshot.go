@@ -51,6 +51,8 @@ type (
 		Warnings        []string      `json:"warnings,omitempty"`
 		DroppedWarnings int           `json:"dropped_warnings,omitempty"`
 		CommandTime     time.Duration `json:"command_time,omitempty"`
+		Spent           task.Spent    `json:"spent,omitzero"`
+		Skipped         []plan.Part   `json:"skipped,omitempty"`
 		Stages          []savedStage  `json:"stages"`
 		Loops           []savedLoop   `json:"loops,omitempty"`
 	}
@@ -108,6 +110,7 @@ func (j *job) save() savedJob {
 	saved := savedJob{
 		State: j.state, Staging: j.staging, Failure: j.failure,
 		Warnings: j.warnings.kept, DroppedWarnings: j.warnings.dropped, CommandTime: j.commandTime,
+		Spent: j.spent, Skipped: j.skipped,
 	}
 	if j.state == aborting {
 		saved.State = stopping // From where it asks to abort again.
@@ -154,7 +157,7 @@ func (j *job) load(data []byte) error {
 		return errMisfit
 	}
 	j.state, j.staging, j.failure, j.commandTime = saved.State, saved.Staging, saved.Failure, saved.CommandTime
-	j.warnings = warnings{saved.Warnings, saved.DroppedWarnings}
+	j.warnings, j.spent, j.skipped = warnings{saved.Warnings, saved.DroppedWarnings}, saved.Spent, saved.Skipped
 	for i, l := range j.loops {
 		s := saved.Loops[i]
 		l.over, l.reported, l.fed, l.fedParts, l.kept = s.Over, s.Reported, s.Fed, s.FedParts, s.Kept

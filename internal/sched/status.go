@@ -20,8 +20,9 @@ func (j *job) status(now time.Time) wire.Status {
 	status := wire.Status{
 		ID: j.id, Name: j.plan.Name, State: wire.Running, Output: j.plan.Output.Location,
 		Counters: j.totals(), Warnings: j.warnings.list(),
-		Elapsed: now.Sub(j.submitted), CommandTime: j.commandTime,
+		Elapsed: now.Sub(j.submitted), CommandTime: j.commandTime, Spent: j.spent,
 	}
+	status.Warnings = warnOfSkipped(status.Warnings, status.Counters)
 	if !j.started {
 		status.State = wire.Queued
 	}

@@ -95,6 +95,10 @@ func (w *work) succeeded(a *attempt, outcome wire.Outcome) {
 		outcome.Result.Counters = w.countLocality(a.executor, outcome.Result.Counters)
 		fallthrough
 	default:
+		if outcome.Result.FirstSkipped != "" { // Where the task failed, its lines were at fault.
+			a.executor.failed = nil
+			break
+		}
 		w.judge(a.executor)
 	}
 	w.won(a, &outcome, unheld)
@@ -109,6 +113,7 @@ func (w *work) won(a *attempt, outcome *wire.Outcome, unheld []int) {
 	w.winner = &winner{attempt: a, digest: result.Digest, parts: result.Parts, heaviest: result.Heaviest}
 	w.setDone(true)
 	j.commandTime += result.CommandTime
+	j.spent.Add(result.Spent)
 	if !st.plan.Auxiliary {
 		j.warnings.add(result.Warnings...)
 	}
@@ -121,6 +126,7 @@ func (w *work) won(a *attempt, outcome *wire.Outcome, unheld []int) {
 	w.winner.counters = st.counters.round.add(result.Counters)
 	w.group.pace.add(outcome.Took, w.inputSize(outcome.Load))
 	st.noteFolders(result.Parts)
+	w.checkSkipped(result)
 	switch {
 	case st.counters.round.users > users && j.totals().Users() > counter.Max:
 		j.fail(fault.New(fault.Final, "the job's commands reported more than the limit of %d counters", counter.Max))

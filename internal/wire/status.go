@@ -8,6 +8,7 @@ import (
 
 	"sluice/internal/counter"
 	"sluice/internal/fault"
+	"sluice/internal/task"
 )
 
 // A State is where a job, or one of its steps, is in its life.
@@ -46,6 +47,7 @@ type Status struct {
 	Elapsed time.Duration `json:"elapsed"`
 	// CommandTime is the processor time that the finished tasks' commands took.
 	CommandTime time.Duration `json:"command_time,omitempty"`
+	Spent       task.Spent    `json:"spent,omitzero"`
 }
 
 // A Snapshot is a Status whose JSON loses nothing, for messages and storage.
