@@ -96,6 +96,10 @@ func (f *feeder) openPiece(ctx context.Context) (end int64, err error) {
 		}
 		return math.MaxInt64, f.feedPreamble()
 	}
+	f.cutter = newCutter(f.format, piece.CREnded)
+	if piece.Exact == nil && cutsByBlocks(piece.File, f.format) {
+		return math.MaxInt64, f.openBlocks(ctx)
+	}
 	extent := plan.Extent{Start: piece.Start, End: piece.End}
 	if piece.Exact != nil {
 		extent = *piece.Exact
@@ -104,7 +108,6 @@ func (f *feeder) openPiece(ctx context.Context) (end int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	f.cutter = newCutter(f.format, piece.CREnded)
 	if seekable {
 		return math.MaxInt64, f.seekTo(ctx, extent, set)
 	}

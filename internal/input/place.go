@@ -112,6 +112,9 @@ func (l *lister) warnOfIdleSlots(splits []plan.Split, sources []plan.Source, slo
 			if format.Kind == plan.PathsFormat || packing == "" || !isWhole(piece) {
 				continue
 			}
+			if size := sources[split.Source].Splitting.Size; size >= piece.File.Size && cutsByBlocks(piece.File, format) {
+				continue // It is whole by the user's choice.
+			}
 			if weight := weigh(piece.File, format); weight > heaviest {
 				heaviest, culprit = weight, piece.File.Location
 			}
@@ -119,6 +122,6 @@ func (l *lister) warnOfIdleSlots(splits []plan.Split, sources []plan.Source, slo
 	}
 	if heaviest >= worthAWarning && heaviest*int64(slots) > total*3/2 {
 		l.warn("%s is compressed and cannot be split, so one task reads it while other slots are idle; "+
-			"several smaller files, plain text or bzip2 would use them all", store.Shorten(l.folder, culprit))
+			"several smaller files or plain text would use them all, and so would lines in bzip2", store.Shorten(l.folder, culprit))
 	}
 }

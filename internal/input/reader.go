@@ -129,6 +129,11 @@ func (r *reader) openStart(ctx context.Context, end int64, how view) error {
 		r.decompressor.Reset(&r.stored, packing)
 		r.source = &r.decompressor
 	}
+	return r.passMark(how)
+}
+
+// passMark sets the charset of a text that the scanner is at the start of, and passes over any mark.
+func (r *reader) passMark(how view) error {
 	if err := r.fill(); err != nil || r.format.Verbatim {
 		return err
 	}
@@ -161,9 +166,14 @@ func (r *reader) seekable(ctx context.Context) (set charset, ok bool, err error)
 	if codec.Of(r.file.Location, r.format.Codecs) != "" {
 		return set, false, nil
 	}
-	if err = r.openStart(ctx, markBytes, undecoded); err != nil || r.marked || r.format.Verbatim {
-		return set, true, err
+	set, err = r.sniffCharset(ctx, markBytes)
+	return set, set.cutsUndecoded(r.format), err
+}
+
+// sniffCharset gives the file's charset, reading no further than the stored byte end.
+func (r *reader) sniffCharset(ctx context.Context, end int64) (set charset, err error) {
+	if err = r.openStart(ctx, end, undecoded); err != nil || r.marked || r.format.Verbatim {
+		return set, err
 	}
-	set = r.named.sniff(r.window, r.format.OnlyUTF8Mark)
-	return set, set.cutsUndecoded(r.format), nil
+	return r.named.sniff(r.window, r.format.OnlyUTF8Mark), nil
 }

@@ -25,13 +25,15 @@ func tooManyCuts() error {
 type dataSet struct {
 	plan.Source
 	files []plan.File
-	bytes int64
+	// blockSizes has each file's, or zero.
+	blockSizes []int64
+	bytes      int64
 }
 
 func newDataSet(source plan.Source, listed []store.Info) dataSet {
-	set := dataSet{Source: source, files: make([]plan.File, len(listed))}
+	set := dataSet{Source: source, files: make([]plan.File, len(listed)), blockSizes: make([]int64, len(listed))}
 	for i, info := range listed {
-		set.files[i] = info.File
+		set.files[i], set.blockSizes[i] = info.File, info.BlockSize
 		set.bytes += info.Size
 	}
 	return set
@@ -45,6 +47,8 @@ type cutFile struct {
 	pieces []plan.Piece
 	// header identifies the header, where that matters to packing; or it is zero.
 	header headerID
+	// apart is set if the file's pieces lie on different machines, so that none is packed with another file.
+	apart bool
 }
 
 // split gives the pieces of each of the source's splits.
@@ -55,11 +59,14 @@ func (d dataSet) split(ctx context.Context, l load) ([][]plan.Piece, error) {
 	room := int64(maxCuts)
 	for i, file := range d.files {
 		files[i].file = file
-		if d.Splitting.Lines == 0 && d.Format.Kind != plan.PathsFormat && codec.Of(file.Location, d.Format.Codecs) == "" {
-			if room -= file.Size / rule.size; room < 0 {
+		plain := d.Format.Kind != plan.PathsFormat && codec.Of(file.Location, d.Format.Codecs) == ""
+		if d.Splitting.Lines == 0 && (plain || cutsByBlocks(file, d.Format)) {
+			own := rule.forFile(d.blockSizes[i], !plain)
+			if room -= file.Size / own.size; room < 0 {
 				return nil, tooManyCuts()
 			}
-			files[i].cuts = rule.cuts(file.Size, before)
+			files[i].cuts = own.cuts(file.Size, before)
+			files[i].apart = own.block > 0 && len(files[i].cuts) > 0
 		}
 		before += weigh(file, d.Format)
 	}
@@ -92,50 +99,14 @@ func (d dataSet) survey(ctx context.Context, files []cutFile) error {
 	return group.Wait()
 }
 
-// A splitRule says where to cut files.
-type splitRule struct {
-	plan.Splitting
-	// size is in stored bytes if Splitting gives a Size, and otherwise a weight.
-	size int64
-}
-
-func (d dataSet) rule(l load) splitRule {
-	rule := splitRule{Splitting: d.Splitting, size: cmp.Or(d.Splitting.Size, l.splitWeight())}
-	if rule.Goal > 0 {
-		rule.size = min(rule.size, d.bytes/int64(rule.Goal))
-	}
-	rule.size = max(rule.size, rule.MinSize, 1)
-	return rule
-}
-
-// cuts gives the offsets at which to cut a file that follows files of the weight before.
-func (r splitRule) cuts(fileSize, before int64) []int64 {
-	var cuts []int64
-	switch {
-	case r.Size > 0:
-		for at := int64(0); float64(fileSize-at)/float64(r.size) > 1+r.Slack; {
-			at += r.size
-			cuts = append(cuts, at)
-		}
-	case r.Pack: // The source is one stream, cut evenly, but no sliver is cut off a file.
-		sliver := min(r.size/16, minSplitWeight/4)
-		for at := r.size - (before+fileWeight)%r.size; at < fileSize-sliver; at += r.size {
-			if at > sliver {
-				cuts = append(cuts, at)
-			}
-		}
-	default:
-		for i, n := int64(1), ceilDiv(fileSize, r.size); i < n; i++ {
-			cuts = append(cuts, i*ceilDiv(fileSize, n))
-		}
-	}
-	return cuts
-}
-
 // pack gathers pieces, in order, into splits.
 func (d dataSet) pack(files []cutFile, rule splitRule) [][]plan.Piece {
 	p := packer{rule: rule, format: d.Format}
-	for _, file := range files {
+	for n, file := range files {
+		if n > 0 && !rule.BoundaryGoesBack { // No machine holds both.
+			last := files[n-1]
+			p.closed = p.closed || file.apart || last.apart || !store.SameRoot(last.file.Location, file.file.Location)
+		}
 		for i, piece := range file.pieces {
 			p.add(piece, i == 0, file.header)
 		}
@@ -151,20 +122,23 @@ type packer struct {
 	bytes  int64
 	header headerID
 	share  int64
+	// closed is set if the last split may take no more.
+	closed bool
 	// weight is that of all pieces so far.
 	weight int64
 }
 
 func (p *packer) add(piece plan.Piece, startsFile bool, header headerID) {
 	bytes := piece.End - piece.Start
-	weight := bytes
-	if startsFile {
-		weight = weigh(plan.File{Location: piece.File.Location, Size: bytes}, p.format)
+	weight := weigh(plan.File{Location: piece.File.Location, Size: bytes}, p.format)
+	if !startsFile {
+		weight -= fileWeight
 	}
 	share := (p.weight + weight/2) / p.rule.size // The one in which the piece's middle falls.
 	otherHeader := header != p.header && header != headerID{} && p.header != headerID{}
-	if len(p.splits) == 0 || !startsFile || otherHeader || !p.hasRoom(bytes, share) {
+	if len(p.splits) == 0 || p.closed || !startsFile || otherHeader || !p.hasRoom(bytes, share) {
 		p.splits, p.bytes, p.header, p.share = append(p.splits, nil), 0, headerID{}, share
+		p.closed = false
 	}
 	last := &p.splits[len(p.splits)-1]
 	*last, p.bytes, p.weight, p.header = append(*last, piece), p.bytes+bytes, p.weight+weight, cmp.Or(p.header, header)

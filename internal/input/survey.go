@@ -28,7 +28,7 @@ type surveyor struct {
 }
 
 func (s *surveyor) survey(ctx context.Context, f *cutFile) error {
-	file, err := s.fingerprint(ctx, f.file)
+	file, err := s.fingerprint(ctx, f)
 	if err != nil {
 		return classify(f.file, err)
 	}
@@ -40,9 +40,10 @@ func (s *surveyor) survey(ctx context.Context, f *cutFile) error {
 	return s.with(file, func() error { return s.cut(ctx, f, packsHeaders) })
 }
 
-// fingerprint leaves out compressed files, whose own checksums show a rewrite, and files not read.
-func (s *surveyor) fingerprint(ctx context.Context, file plan.File) (plan.File, error) {
-	if file.Size == 0 || s.format.Kind == plan.PathsFormat || codec.Of(file.Location, s.format.Codecs) != "" {
+// fingerprint leaves out files not read, and compressed ones read whole, whose checksums show a rewrite.
+func (s *surveyor) fingerprint(ctx context.Context, f *cutFile) (plan.File, error) {
+	file := f.file
+	if file.Size == 0 || s.format.Kind == plan.PathsFormat || codec.Of(file.Location, s.format.Codecs) != "" && len(f.cuts) == 0 {
 		return file, nil
 	}
 	files, err := store.For(file.Location)
@@ -57,6 +58,9 @@ func (s *surveyor) cut(ctx context.Context, f *cutFile, wantHeader bool) error {
 		if err := s.identifyHeader(ctx, f); err != nil || len(f.cuts) == 0 && s.splitting.Lines == 0 {
 			return err
 		}
+	}
+	if len(f.cuts) > 0 && cutsByBlocks(f.file, s.format) {
+		return s.cutByBlocks(ctx, f)
 	}
 	_, seekable, err := s.seekable(ctx)
 	if err != nil || !seekable && s.splitting.Lines == 0 {
@@ -100,15 +104,22 @@ func (s *surveyor) identifyHeader(ctx context.Context, f *cutFile) error {
 func (s *surveyor) cutNear(ctx context.Context, cuts []int64) ([]plan.Piece, error) {
 	var pieces []plan.Piece
 	var start, nominalStart int64
-	earliest, end := s.offset+1, int64(0)
-	for _, cut := range append(cuts, s.file.Size) {
-		target := cut
+	cuts = append(cuts, s.file.Size)
+	targets := make([]int64, len(cuts))
+	for i, target := range cuts {
 		if s.splitting.BoundaryGoesBack && s.spanBegin == nil { // A span is in the split where it starts.
 			target += int64(max(1, len(s.format.Delimiter))) // A delimiter that spans the cut counts too.
 		}
-		if target = max(target, earliest); target > end {
-			var err error
-			if end, err = s.recordFrom(ctx, target); err != nil {
+		targets[i] = max(target, s.offset+1)
+	}
+	peeked, err := s.peek(ctx, targets)
+	if err != nil {
+		return nil, err
+	}
+	var end int64
+	for i, cut := range cuts {
+		if end = max(end, peeked[i]); targets[i] > end {
+			if end, err = s.recordFrom(ctx, targets[i]); err != nil {
 				return nil, err
 			}
 		}

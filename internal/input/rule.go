@@ -1,0 +1,79 @@
+package input
+
+import (
+	"cmp"
+
+	"sluice/internal/plan"
+)
+
+// A splitRule says where to cut files.
+type splitRule struct {
+	plan.Splitting
+	// size is in stored bytes if Splitting gives a Size, and otherwise a weight. In the rule of one
+	// file it is always stored bytes, each of which weighs ratio.
+	size, ratio int64
+	// goalSize is the size that would meet the Goal.
+	goalSize int64
+	// block is set where no piece may cross a multiple of it.
+	block int64
+}
+
+func (d dataSet) rule(l load) splitRule {
+	rule := splitRule{Splitting: d.Splitting, size: cmp.Or(d.Splitting.Size, l.splitWeight()), ratio: 1}
+	if rule.Goal > 0 {
+		rule.goalSize = d.bytes / int64(rule.Goal)
+		rule.size = min(rule.size, rule.goalSize)
+	}
+	rule.size = max(rule.size, rule.MinSize, 1)
+	return rule
+}
+
+func (r splitRule) forFile(blockSize int64, compressed bool) splitRule {
+	if compressed && r.Size == 0 {
+		r.size, r.ratio = ceilDiv(r.size, compressionRatio), compressionRatio
+	}
+	switch {
+	case blockSize == 0:
+	case r.Goal > 0: // Size stands in for the block of a file that has none.
+		r.size = max(min(blockSize, r.goalSize), r.MinSize, 1)
+	case r.Size == 0:
+		r.block, r.size = blockSize, min(r.size, blockSize)
+	case r.Size <= blockSize && !r.BoundaryGoesBack:
+		r.block = blockSize
+	}
+	return r
+}
+
+// cuts gives the offsets at which to cut a file that follows files of the weight before.
+func (r splitRule) cuts(fileSize, before int64) []int64 {
+	var cuts []int64
+	sliver := min(r.size/16, minSplitWeight/4)
+	switch {
+	case r.block > 0 && (fileSize > r.block || r.Size == 0):
+		inner := splitRule{Splitting: plan.Splitting{Size: r.Size}, size: r.size}
+		for start := int64(0); start == 0 || start < fileSize-sliver; start += r.block {
+			if start > 0 {
+				cuts = append(cuts, start)
+			}
+			for _, cut := range inner.cuts(min(r.block, fileSize-start), 0) {
+				cuts = append(cuts, start+cut)
+			}
+		}
+	case r.Size > 0:
+		for at := int64(0); float64(fileSize-at)/float64(r.size) > 1+r.Slack; {
+			at += r.size
+			cuts = append(cuts, at)
+		}
+	case r.Pack: // The source is one stream, cut evenly, but no sliver is cut off a file.
+		for at := r.size - (before+fileWeight)/r.ratio%r.size; at < fileSize-sliver; at += r.size {
+			if at > sliver {
+				cuts = append(cuts, at)
+			}
+		}
+	default:
+		for i, n := int64(1), ceilDiv(fileSize, r.size); i < n; i++ {
+			cuts = append(cuts, i*ceilDiv(fileSize, n))
+		}
+	}
+	return cuts
+}
