@@ -4,6 +4,7 @@ package codec
 import (
 	"fmt"
 	"io"
+	"path"
 	"strings"
 
 	"github.com/dsnet/compress/bzip2"
@@ -18,10 +19,10 @@ import (
 // All lists every codec.
 func All() []plan.Codec { return []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zstd, plan.XZ, plan.Zlib} }
 
-// Of gives the one among codecs whose suffix a file has, or none.
+// Of gives the one among codecs whose suffix a file has, in either case, or none.
 func Of(location string, codecs []plan.Codec) plan.Codec {
 	for _, codec := range codecs {
-		if strings.HasSuffix(location, string(codec)) {
+		if strings.EqualFold(path.Ext(location), string(codec)) {
 			return codec
 		}
 	}

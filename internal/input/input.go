@@ -161,7 +161,7 @@ func (l *lister) warnOfArchives(files []store.Info, format plan.Format) {
 		return
 	}
 	for _, file := range files {
-		name := strings.TrimSuffix(file.Location, string(codec.Of(file.Location, format.Codecs)))
+		name := file.Location[:len(file.Location)-len(codec.Of(file.Location, format.Codecs))]
 		switch suffix := path.Ext(name); strings.ToLower(suffix) {
 		case ".gz", ".gzip", ".bz2", ".zst", ".zstd", ".xz", ".lz4", ".snappy", ".zip", ".7z", ".tar", ".tgz", ".xlsx", ".parquet":
 			l.warn("%s is read as text: %s files are not unpacked", l.short(file), suffix)

@@ -47,7 +47,7 @@ func TestListing(t *testing.T) {
 		{patterns: "circle", refusal: "leads nowhere"},
 		{patterns: "piped", want: "piped/a", warnings: 1},
 		{patterns: "packed/a*", want: "packed/a.gz"},
-		{patterns: "packed/b*", want: "packed/b.GZ", warnings: 1},
+		{patterns: "packed/b*", want: "packed/b.GZ"},
 		{patterns: "packed/c*", want: "packed/c.tar.gz", warnings: 1},
 		{patterns: "piped/fifo", refusal: "is a pipe"},
 	} {
