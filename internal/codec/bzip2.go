@@ -3,12 +3,13 @@ package codec
 import (
 	"bytes"
 	"cmp"
-	"compress/bzip2"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+
+	"github.com/dsnet/compress/bzip2"
 
 	"sluice/internal/plan"
 )
@@ -37,6 +38,8 @@ type Bzip2Tail struct {
 	next    int
 	started bool
 
+	// decoder, unlike the standard library's, keeps its memory from one stream to the next.
+	decoder            bzip2.Reader
 	stream             []byte
 	text               bytes.Buffer
 	produced, boundary int64
@@ -175,7 +178,10 @@ func (t *Bzip2Tail) decodeBlock() (failure error) {
 			return err
 		}
 		t.text.Reset()
-		n, err := t.text.ReadFrom(bzip2.NewReader(bytes.NewReader(t.asStream(t.next, end))))
+		if err := t.decoder.Reset(bytes.NewReader(t.asStream(t.next, end))); err != nil {
+			return err
+		}
+		n, err := t.text.ReadFrom(&t.decoder)
 		if err == nil {
 			t.next, t.produced = end, t.produced+n
 			return nil

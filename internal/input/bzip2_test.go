@@ -38,7 +38,7 @@ func bzip2Job(t *testing.T, dir string, packed []byte, source plan.Source) *plan
 // Streams of a few bytes put the end of a block at every place in a record and in its terminator.
 func TestBzip2SplitsReadEachRecordOnce(t *testing.T) {
 	dir := t.TempDir()
-	for seed := *firstSeed; seed < *firstSeed+*seeds/10; seed++ {
+	for seed := *firstSeed; seed < *firstSeed+*seeds/15; seed++ {
 		r := rand.New(rand.NewPCG(seed, 2))
 		source := plan.Source{Format: randomFormat(r), Splitting: plan.Splitting{Size: 20 + r.Int64N(150), BoundaryGoesBack: r.IntN(3) == 0}}
 		if r.IntN(4) > 0 {

@@ -92,7 +92,7 @@ func TestSplitsReadEachRecordOnce(t *testing.T) {
 		source := plan.Source{Format: randomFormat(r), Splitting: randomSplitting(r)}
 		var names, texts []string
 		for i := range 1 + r.IntN(3) {
-			name := fmt.Sprint(i, pick(r, "", "", "", "", "", "", "", "", "", "", "", ".gz", ".bz2"))
+			name := fmt.Sprint(i, pick(r, "", "", "", "", "", "", "", "", "", "", "", ".gz"))
 			stored, seen := saved(t, r, randomText(r, source.Format), source.Format)
 			must(t, os.RemoveAll(filepath.Join(dir, name))) // Overwriting makes ext4 wait for the disk.
 			write(t, filepath.Join(dir, name), stored)

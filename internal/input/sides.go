@@ -70,7 +70,7 @@ func (l *stageLister) listSide(ctx context.Context, side plan.Side) ([]plan.Side
 
 func fingerprint(ctx context.Context, file plan.File) (plan.File, error) {
 	s := surveyor{reader: &reader{format: plan.Format{Codecs: sideCodecs}}}
-	pinned, err := s.fingerprint(ctx, file)
+	pinned, err := s.fingerprint(ctx, file, false)
 	return pinned, classify(file, err)
 }
 

@@ -28,7 +28,7 @@ type surveyor struct {
 }
 
 func (s *surveyor) survey(ctx context.Context, f *cutFile) error {
-	file, err := s.fingerprint(ctx, f)
+	file, err := s.fingerprint(ctx, f.file, len(f.cuts) > 0)
 	if err != nil {
 		return classify(f.file, err)
 	}
@@ -41,9 +41,8 @@ func (s *surveyor) survey(ctx context.Context, f *cutFile) error {
 }
 
 // fingerprint leaves out files not read, and compressed ones read whole, whose checksums show a rewrite.
-func (s *surveyor) fingerprint(ctx context.Context, f *cutFile) (plan.File, error) {
-	file := f.file
-	if file.Size == 0 || s.format.Kind == plan.PathsFormat || codec.Of(file.Location, s.format.Codecs) != "" && len(f.cuts) == 0 {
+func (s *surveyor) fingerprint(ctx context.Context, file plan.File, inPieces bool) (plan.File, error) {
+	if file.Size == 0 || s.format.Kind == plan.PathsFormat || codec.Of(file.Location, s.format.Codecs) != "" && !inPieces {
 		return file, nil
 	}
 	files, err := store.For(file.Location)

@@ -49,8 +49,9 @@ func (s *Staging) acquire(ctx context.Context) (found []store.Info, err error) {
 			return nil, err
 		}
 	}
-	const tries = 10
-	for try := 1; ; try++ {
+	const mostContests, mostTries = 8, 100
+	for try, contests := 1, 0; ; try++ {
+		start := time.Now()
 		if err = s.showLock(ctx); err == nil {
 			if found, err = s.lookForRivals(ctx); err == nil {
 				return found, nil
@@ -58,11 +59,16 @@ func (s *Staging) acquire(ctx context.Context) (found []store.Info, err error) {
 		}
 		_ = s.Release() // What this leaves, the next run clears.
 		// A run that is ending removes the work folder, and one that starts evicts a folder with no lock yet.
-		if try == tries || !errors.Is(err, errContended) && !errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, errContended) {
+			contests++
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		if contests == mostContests || try == mostTries {
 			return nil, err
 		}
 		select {
-		case <-time.After(rand.N(time.Millisecond << try)):
+		case <-time.After(rand.N((time.Millisecond + time.Since(start)) * time.Duration(1+2*contests))):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

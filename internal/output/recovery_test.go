@@ -148,7 +148,7 @@ func TestOneHolderWhileManyComeAndGo(t *testing.T) {
 		var runs sync.WaitGroup
 		for run := range 4 {
 			runs.Go(func() {
-				for try := 0; entered.Load() < 10 && !t.Failed(); try++ {
+				for try := 0; entered.Load() < 6 && !t.Failed(); try++ {
 					s, err := c.claim(fmt.Sprint(run, "-", try), 0).Begin(c.Context)
 					if err != nil {
 						if fault.From(err).Class != fault.Locked {

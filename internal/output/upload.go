@@ -59,20 +59,21 @@ func (s *Staging) commitByUpload(ctx context.Context, parts []plan.Part, m manif
 		return err
 	}
 	oldManifest, stale, names := s.sortOut(there.files, m)
-	err = writeJSON(ctx, s.store, store.Join(s.work, fmt.Sprintf("%s%016x", intentPrefix, rand.Uint64())), intent{intentVersion, names})
-	if err != nil {
+	announced := store.Join(s.work, fmt.Sprintf("%s%016x", intentPrefix, rand.Uint64()))
+	if err := writeJSON(ctx, s.store, announced, intent{intentVersion, names}); err != nil {
 		return err
 	}
-	// Checked after the manifest was staged, so that whoever takes over from here on removes it.
+	// The manifest is staged by now, so whoever takes over after this check removes it.
+	if err := s.checkHeld(ctx); err != nil {
+		_ = s.store.Remove(s.lasting, announced) // Or the next run does.
+		return err
+	}
 	for _, step := range []func(context.Context) error{
 		func(ctx context.Context) error { return each(ctx, s.work, oldManifest, s.flat.RemoveVersion) },
 		publishParts,
 		func(ctx context.Context) error { return each(ctx, s.work, stale, s.removeStale) },
 		publishManifest,
 	} {
-		if err := s.checkHeld(s.lasting); err != nil {
-			return err
-		}
 		if err := step(s.lasting); err != nil {
 			return err
 		}
