@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sluice/internal/task"
+	"sluice/internal/wire"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 	lateFactor     = 1.5
 	hopelessFactor = 2.5
 	// slowFor is how long an executor with a straggler is passed over for back-ups.
-	slowFor = time.Minute
+	slowFor = 10 * time.Minute
 )
 
 // pace is how long a group's finished tasks took, and for how much input.
@@ -65,6 +66,14 @@ func (g *group) findStragglers(s *Scheduler) {
 	slices.SortFunc(g.stragglers, func(a, b *attempt) int {
 		return cmp.Or(cmp.Compare(a.progress.Done, b.progress.Done), cmp.Compare(a.index, b.index))
 	})
+}
+
+// noteIfSlow remembers an executor whose attempt finished, but took far too long.
+func (a *attempt) noteIfSlow(outcome *wire.Outcome) {
+	p, e := &a.work.group.pace, a.executor
+	if p.Tasks > 0 && outcome.Took >= minStraggle && outcome.Took.Seconds() > hopelessFactor*p.expected(a.work.inputSize(outcome.Load)) {
+		e.slowUntil = e.sched.now.Add(slowFor)
+	}
 }
 
 func (a *attempt) canBeBackedUp() bool {

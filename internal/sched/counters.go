@@ -8,7 +8,7 @@ import (
 )
 
 // Counters add up over stages and rounds, except these. The input is measured in the first round,
-// and the output is that of the last stage's latest round.
+// and the output is that of the last stage's latest round, or of all if all are kept.
 var (
 	inputCounters  = []string{counter.InputFiles, counter.InputLines, counter.InputBytes}
 	outputCounters = []string{counter.OutputLines, counter.OutputBytes}
@@ -42,8 +42,10 @@ func listingCounters(found wire.Listing) counter.Set {
 func (c *stageCounters) finishRound() { c.latest = c.withFirstInput(c.round.totals()) }
 
 // closeRound adds the round to the earlier ones, before the next is laid.
-func (c *stageCounters) closeRound() {
-	c.earlier = without(c.total(), outputCounters)
+func (c *stageCounters) closeRound(outputKept bool) {
+	if c.earlier = c.total(); !outputKept {
+		without(c.earlier, outputCounters)
+	}
 }
 
 func (c *stageCounters) total() counter.Set {

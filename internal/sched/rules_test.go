@@ -137,6 +137,16 @@ func TestBackUps(t *testing.T) {
 	}
 }
 
+func TestABackUpAvoidsAnExecutorThatWasSlow(t *testing.T) {
+	for seed := range uint64(10) {
+		job := plain("j", sim.Stage{Maps: 60, Reducers: 4, MapTime: 10 * time.Second, ReduceTime: 2 * time.Minute})
+		job.Plan.Speculate = true
+		config := cluster(8, 1, job)
+		config.Seed, config.Slowness = seed, map[int]float64{0: 10, 1: 10, 2: 10}
+		tookAbout(t, run(t, config).Jobs["j"], 0, 7*time.Minute)
+	}
+}
+
 func TestMapsRunWhereTheirSplitsAre(t *testing.T) {
 	config := cluster(12, 2, plain("j", sim.Stage{Maps: 240, Replicas: 3, MapTime: 10 * time.Second, Spread: 0.3}))
 	config.Racks = 3
@@ -203,6 +213,9 @@ func TestALoopKeepsEveryRoundUntilItsCounterIsZero(t *testing.T) {
 	want := []string{"round-00001/part-00000", "round-00002/part-00000", "round-00003/part-00000", "round-00004/part-00000"}
 	if names := slices.Sorted(maps.Keys(got.Published)); !slices.Equal(names, want) || len(got.Status.Warnings) > 0 {
 		t.Errorf("published %q, with warnings %q", names, got.Status.Warnings)
+	}
+	if counters := got.Status.Counters; counters[counter.OutputLines] != 4 || counters[counter.InputLines] != 4 {
+		t.Errorf("got %v", counters)
 	}
 	if step := got.Status.Steps[1]; step.Round != 4 || step.MaxRounds != 9 || step.State != wire.Succeeded {
 		t.Errorf("got %+v", step)

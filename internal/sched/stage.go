@@ -176,7 +176,7 @@ func (st *stage) lay(found wire.Listing, round int) {
 
 func (st *stage) listed(found wire.Listing, unheld []int) {
 	kept := st.takeKept(found.Kept)
-	st.counters.closeRound()
+	st.counters.closeRound(st.endsLoop() && st.loop.KeepAll)
 	st.state = working
 	st.lay(found, st.round)
 	st.reuse(kept, unheld)

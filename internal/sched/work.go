@@ -100,6 +100,7 @@ func (w *work) succeeded(a *attempt, outcome wire.Outcome) {
 			break
 		}
 		w.judge(a.executor)
+		a.noteIfSlow(&outcome)
 	}
 	w.won(a, &outcome, unheld)
 }
