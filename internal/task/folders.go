@@ -2,6 +2,8 @@ package task
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -9,16 +11,22 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/record"
 )
 
-// spoolBytes is how much a spool gathers in memory between writes.
-const spoolBytes = 4 << 20
+const (
+	// spoolBytes is how much a spool gathers in memory between writes.
+	spoolBytes = 4 << 20
+	// partsAtOnce bounds a task's open parts, each of which may hold a compressor and an upload's buffer.
+	partsAtOnce = 4
+)
 
 // A spool gathers a task's lines by folder, in any order, so that each folder's part can then be
-// written whole, with one file and one compressor open. What overflows memory goes to one scratch
+// written whole, with few files and compressors open. What overflows memory goes to one scratch
 // file as chunks, each of which starts with the place of its folder's chunk before.
 type spool struct {
 	path    string
@@ -102,7 +110,8 @@ func (s *spool) overflow() (err error) {
 }
 
 // copyTo writes a folder's lines in the order in which they came.
-func (s *spool) copyTo(part io.Writer, folder *spooled, buffer []byte) error {
+func (s *spool) copyTo(part io.Writer, folder *spooled) error {
+	buffer := make([]byte, 32<<10)
 	var chunks []chunk
 	for at := folder.last; at.Size > 0; {
 		chunks = append(chunks, at)
@@ -127,6 +136,20 @@ func (s *spool) copyTo(part io.Writer, folder *spooled, buffer []byte) error {
 	return err
 }
 
+// writeParts writes a few parts at a time, since most of the work is waiting for each to be synced.
+func (s *spool) writeParts(create func(folder string) (io.WriteCloser, error)) error {
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(partsAtOnce)
+	for _, folder := range s.folders {
+		part, err := create(folder.name)
+		if err != nil || failed.Err() != nil {
+			return cmp.Or(group.Wait(), err)
+		}
+		group.Go(func() error { return errors.Join(s.copyTo(part, folder), part.Close()) })
+	}
+	return group.Wait()
+}
+
 // writeFolders is writePart for a sink that spreads lines over folders.
 func (r *run) writeFolders(produce producer) (records, bytes int64, err error) {
 	s := &spool{path: filepath.Join(string(r.folder), "folders"), byName: map[string]*spooled{}, byField: map[string]*spooled{}}
@@ -139,15 +162,5 @@ func (r *run) writeFolders(produce producer) (records, bytes int64, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	buffer := make([]byte, 64<<10)
-	for _, folder := range s.folders {
-		part, err := r.staged.CreatePartIn(folder.name, r.Index)
-		if err != nil {
-			return 0, 0, err
-		}
-		if err := errors.Join(s.copyTo(part, folder, buffer), part.Close()); err != nil {
-			return 0, 0, err
-		}
-	}
-	return records, s.bytes, nil
+	return records, s.bytes, s.writeParts(func(folder string) (io.WriteCloser, error) { return r.staged.CreatePartIn(folder, r.Index) })
 }
