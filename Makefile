@@ -10,7 +10,7 @@ SHELL_FILES = $(call scripts,sh,bash|/sh)
 
 export CGO_ENABLED := 0
 
-.PHONY: build demo test race lint mrjob oracle bench bench-hadoop bench-shapes clean
+.PHONY: build demo test race lint mrjob oracle bench bench-hadoop bench-shapes bench-s3 storage-test clean
 
 build:
 	go build -trimpath -ldflags='-s -w' -o bin/sluice ./cmd/sluice
@@ -52,7 +52,11 @@ bench-shapes: build
 
 # The tests that need a real S3 server and a real HDFS.
 storage-test: build
-	testbed/with-storage go test -tags storage ./internal/store/... ./internal/output/... ./internal/hadoop/... ./testbed/...
+	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice testbed/with-storage go test -count=1 -p=1 -tags storage \
+		./internal/store/... ./internal/output ./internal/hadoop/... ./testbed/storage
+
+bench-s3: build
+	testbed/with-storage --s3-only go run ./bench/s3read --sluice bin/sluice $(BENCH)
 
 # CHAOS takes the fault suite's flags.
 chaos:

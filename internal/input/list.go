@@ -59,7 +59,7 @@ func (l *lister) walk(ctx context.Context, input plan.Input, listing plan.Listin
 		l.warn("input %q has no files", input.Pattern)
 		return nil
 	default:
-		return missing(input, matched)
+		return missing(ctx, input, matched)
 	}
 }
 
@@ -72,7 +72,7 @@ func (l *lister) warn(format string, args ...any) {
 
 const allowMissingHint = ", or set allow_missing = true"
 
-func missing(input plan.Input, matched bool) error {
+func missing(ctx context.Context, input plan.Input, matched bool) error {
 	err := fault.New(fault.Refused, "input %q matches nothing", input.Pattern)
 	if matched {
 		err = fault.New(fault.Refused, "input %q holds no files", input.Pattern)
@@ -80,6 +80,9 @@ func missing(input plan.Input, matched bool) error {
 	err.Next = "check the path" + allowMissingHint + "; names that start with _ or . count only if written out"
 	if !store.IsAbsolute(input.Pattern) {
 		err.Next = fmt.Sprintf("the path starts at %s; ", input.Base) + err.Next
+	}
+	if store.OnCluster(ctx) && !store.IsURL(store.Absolute(input.Base, input.Pattern)) {
+		err.Next += "; " + store.NotSharedAdvice
 	}
 	return err
 }
@@ -157,6 +160,8 @@ func (w *walker) takeFile(folder, file store.Info) error {
 		w.warn("skipped %s: it is a pipe, a socket or a device", w.short(file))
 	case w.listing.AllowMissing:
 		w.warn("skipped %s: it is a link that leads nowhere", w.short(file))
+	case store.IsURL(file.Location):
+		return fault.New(fault.Refused, "input %s is a link that leads nowhere, or outside what is shared", w.short(file))
 	default:
 		return fault.New(fault.Refused, "input %s is a link that leads nowhere", w.short(file))
 	}

@@ -48,6 +48,9 @@ func WithNodes(ctx context.Context, nodes *Nodes) context.Context {
 	return context.WithValue(ctx, nodesKey{}, nodes)
 }
 
+// OnCluster reports whether a context has come through WithNodes.
+func OnCluster(ctx context.Context) bool { return ctx.Value(nodesKey{}) != nil }
+
 func nodesFor(ctx context.Context, location string) (*Nodes, error) {
 	if nodes, _ := ctx.Value(nodesKey{}).(*Nodes); nodes != nil {
 		return nodes, nil

@@ -172,6 +172,9 @@ func (s *shell) create(ctx context.Context, target item, fill func(io.Writer) er
 		}
 	}
 	partial := store.Join(store.Parent(target.Location), "._COPYING_"+rand.Text())
+	if _, flat := target.store.(store.Flat); flat && !target.exists {
+		partial = target.Location // An object appears whole, and a rename would be a copy.
+	}
 	file, err := target.store.Create(ctx, partial)
 	if err != nil {
 		return about(target.shown, err)
@@ -186,7 +189,7 @@ func (s *shell) create(ctx context.Context, target item, fill func(io.Writer) er
 }
 
 func publish(ctx context.Context, file store.Writer, partial string, target item) error {
-	if err := file.Close(); err != nil {
+	if err := file.Close(); err != nil || partial == target.Location {
 		return err
 	}
 	if target.exists {
