@@ -8,23 +8,28 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/internal/output"
+	"sluice/internal/plan"
 	"sluice/internal/sched"
 	"sluice/internal/wire"
 )
 
-// carryOut acts on a step whose records are in the journal. It does not wait for storage.
+// carryOut acts on a step whose records are in the journal. It does not wait for a job's storage.
 func (c *Coordinator) carryOut(ctx context.Context, s step) {
 	for _, record := range s.Records {
 		c.logRecord(record)
+		c.ledger.enter(record)
 	}
 	for _, action := range s.Actions {
 		switch action := action.(type) {
 		case sched.Nudge:
 			c.send(ctx, wire.NudgeSubject(action.Executor), nil)
 		case sched.Announce:
+			c.archive(ctx, action)
 			c.announce(ctx, action.Status)
 		case sched.Begin:
-			c.workers.Go(func() { c.begin(ctx, action) })
+			c.workers.Go(func() { c.begin(ctx, action.Job, action.Output, output.Claim.Begin) })
+		case sched.Resume:
+			c.workers.Go(func() { c.begin(ctx, action.Job, action.Output, output.Claim.Resume) })
 		case sched.StoreResult:
 			c.workers.Go(func() { c.storeResult(ctx, action) })
 		case sched.Discard:
@@ -40,16 +45,19 @@ func (c *Coordinator) carryOut(ctx context.Context, s step) {
 	}
 }
 
-func (c *Coordinator) begin(ctx context.Context, action sched.Begin) {
-	staging, err := c.outputs.begin(ctx, action)
+func (c *Coordinator) begin(ctx context.Context, jobID string, target plan.Output, take func(output.Claim, context.Context) (*output.Staging, error)) {
+	staging, err := take(output.Claim{Output: target, Job: jobID, Epoch: c.outputs.epoch}, ctx)
+	if err == nil {
+		c.outputs.hold(jobID, staging)
+	}
 	c.post(ctx, func(now time.Time) func() {
 		switch {
 		case errors.Is(err, output.ErrSkipped):
-			c.scheduler.Skipped(now, action.Job)
+			c.scheduler.Skipped(now, jobID)
 		case err != nil:
-			c.scheduler.Settled(now, action.Job, err)
+			c.scheduler.Settled(now, jobID, err)
 		default:
-			c.scheduler.Began(now, action.Job, staging)
+			c.scheduler.Began(now, jobID, staging.Location())
 		}
 		return nil
 	})
@@ -65,10 +73,18 @@ func (c *Coordinator) settle(ctx context.Context, jobID string, err error) {
 // logRecord logs a job's milestones and mishaps. The user hears of them through the job's status.
 func (c *Coordinator) logRecord(record sched.Record) {
 	level := zerolog.InfoLevel
-	if record.Kind == sched.AttemptWon {
+	if record.Kind == sched.AttemptWon || record.Kind == sched.AttemptStopped {
 		level = zerolog.DebugLevel
 	}
-	line := c.log.WithLevel(level).Str("job", record.Job)
+	line := c.log.WithLevel(level)
+	if node := record.Node; node != nil {
+		line.Str("executor", node.Name).Str("address", node.Address).Msg(describeNode(node))
+		return
+	}
+	line.Str("job", record.Job)
+	if record.State != "" {
+		line.Str("state", string(record.State))
+	}
 	if attempt := record.Attempt; attempt.ID != "" {
 		line.Str("executor", attempt.Executor).Int("stage", attempt.Stage).
 			Int(string(attempt.Kind), attempt.Index).Int("attempt", attempt.Number)
@@ -77,4 +93,17 @@ func (c *Coordinator) logRecord(record sched.Record) {
 		line.Err(record.Error)
 	}
 	line.Msg(string(record.Kind))
+}
+
+func describeNode(node *sched.NodeRecord) string {
+	switch {
+	case node.Removed:
+		return "executor retired"
+	case node.Lost != "":
+		return "executor " + node.Lost
+	case node.Draining:
+		return "executor draining"
+	default:
+		return "executor joined"
+	}
 }

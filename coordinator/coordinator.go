@@ -6,7 +6,6 @@
 package coordinator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/internal/bus"
+	"sluice/internal/history"
 	"sluice/internal/sched"
 	"sluice/internal/wire"
 )
@@ -32,13 +32,22 @@ const (
 type Options struct {
 	// Bus is the connection to the cluster. The Coordinator does not close it.
 	Bus *bus.Conn
+	// History keeps the jobs. With nil, nothing does.
+	History *history.Store
+	// Keep bounds the history.
+	Keep history.Limits
+	// Lasting says that the journal outlives this coordinator, and with it the jobs.
+	Lasting bool
+	// InCharge, if set, is asked before acting. Once it says no, the coordinator stops.
+	InCharge func() bool
 	// LostAfter is how long an executor may be silent before its work is redone. Zero means 10 s.
 	LostAfter time.Duration
 	Log       zerolog.Logger
 }
 
-// A Coordinator runs jobs from Start until Close.
+// A Coordinator runs jobs from Start until Close, or until it is replaced.
 type Coordinator struct {
+	options Options
 	conn    *bus.Conn
 	log     zerolog.Logger
 	outputs outputs
@@ -47,8 +56,15 @@ type Coordinator struct {
 	scheduler *sched.Scheduler
 	events    chan event
 	steps     chan step
+	// snapshotWanted has room for the one request that can be outstanding.
+	snapshotWanted chan struct{}
+
+	// These belong to the goroutine of writeSteps, on which an event's second half runs.
+	journal *journal
+	ledger  ledger
 
 	stop    context.CancelFunc
+	stopped <-chan struct{}
 	workers sync.WaitGroup
 	err     error // Why the journal stopped. It is read after workers.Wait.
 }
@@ -57,10 +73,20 @@ type Coordinator struct {
 // so far is in the journal.
 type event func(now time.Time) (then func())
 
-// Start takes charge of the cluster. The context bounds only the start.
+// Start takes charge of the cluster, and resumes the jobs in its journal. The context bounds only
+// the start, but its values reach all work on storage.
 func Start(ctx context.Context, options Options) (*Coordinator, error) {
-	journal, err := takeOver(ctx, options.Bus)
-	if err != nil {
+	c := &Coordinator{
+		options: options,
+		conn:    options.Bus,
+		log:     options.Log,
+		events:  make(chan event),
+		steps:   make(chan step, backlog),
+		ledger:  ledger{},
+
+		snapshotWanted: make(chan struct{}, 1),
+	}
+	if err := c.restore(ctx); err != nil {
 		return nil, err
 	}
 	requests := make(chan *bus.Message, backlog)
@@ -73,27 +99,29 @@ func Start(ctx context.Context, options Options) (*Coordinator, error) {
 		unsubscribe()
 		return nil, err
 	}
-	c := &Coordinator{
-		conn:      options.Bus,
-		log:       options.Log,
-		scheduler: sched.New(sched.Config{Epoch: journal.epoch, LostAfter: cmp.Or(options.LostAfter, defaultLostAfter)}),
-		events:    make(chan event),
-		steps:     make(chan step, backlog),
-	}
+	c.steps <- step{Output: c.scheduler.Drain()}
 	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
+	c.stopped = ctx.Done()
 	c.workers.Go(func() {
 		defer unsubscribe()
 		c.run(ctx, requests)
 	})
-	c.workers.Go(func() { c.writeSteps(ctx, journal) })
+	c.workers.Go(func() { c.writeSteps(ctx) })
+	if options.Lasting && options.History != nil {
+		c.workers.Go(func() { c.expire(ctx) })
+	}
 	return c, nil
 }
 
-// Close stops the coordinator. It lets a commit finish, and removes what other jobs had staged.
+// Stopped is closed if the coordinator stops by itself. Close then says why.
+func (c *Coordinator) Stopped() <-chan struct{} { return c.stopped }
+
+// Close stops the coordinator, and lets a commit finish. What other jobs have staged is left for
+// the next coordinator if the journal lasts, and otherwise removed.
 func (c *Coordinator) Close() error {
 	c.stop()
 	c.workers.Wait()
-	return errors.Join(c.err, c.outputs.abortAll())
+	return errors.Join(c.err, c.outputs.close())
 }
 
 func (c *Coordinator) run(ctx context.Context, requests <-chan *bus.Message) {
@@ -105,6 +133,8 @@ func (c *Coordinator) run(ctx context.Context, requests <-chan *bus.Message) {
 			c.workers.Go(func() { c.serve(ctx, request) })
 		case e := <-c.events:
 			c.apply(ctx, e)
+		case <-c.snapshotWanted:
+			c.takeSnapshot(ctx)
 		case <-ticker.C:
 			c.apply(ctx, c.tick(ctx))
 		case <-ctx.Done():
@@ -116,7 +146,7 @@ func (c *Coordinator) run(ctx context.Context, requests <-chan *bus.Message) {
 func (c *Coordinator) apply(ctx context.Context, e event) {
 	then := e(time.Now())
 	select {
-	case c.steps <- step{c.scheduler.Drain(), then}:
+	case c.steps <- step{Output: c.scheduler.Drain(), then: then}:
 	case <-ctx.Done():
 	}
 }
@@ -129,6 +159,21 @@ func (c *Coordinator) post(ctx context.Context, e event) {
 	}
 }
 
+// await applies an event, and returns once its second half has run or the coordinator is stopping.
+func (c *Coordinator) await(ctx context.Context, e event) error {
+	done := make(chan struct{})
+	c.post(ctx, func(now time.Time) func() {
+		then := e(now)
+		return func() { then(); close(done) }
+	})
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 func (c *Coordinator) tick(ctx context.Context) event {
 	return func(now time.Time) func() {
 		c.scheduler.Tick(now)
@@ -136,6 +181,10 @@ func (c *Coordinator) tick(ctx context.Context) event {
 		return func() {
 			for _, status := range statuses {
 				c.announce(ctx, status)
+				c.note(ctx, status)
+				if !c.options.Lasting && c.options.History != nil && c.options.History.KillAsked(status.ID) {
+					c.workers.Go(func() { c.post(ctx, func(now time.Time) func() { c.scheduler.Kill(now, status.ID); return nil }) })
+				}
 			}
 		}
 	}

@@ -88,7 +88,7 @@ func TestAJobIsJournalledOnceAndInOrder(t *testing.T) {
 
 func TestAReplacedCoordinatorStopsWithoutActing(t *testing.T) {
 	c, conn := start(t)
-	successor, err := takeOver(t.Context(), conn)
+	successor, _, err := takeOver(t.Context(), conn, false)
 	if err != nil || successor.epoch != 2 {
 		t.Fatalf("the next epoch is %d, with %v", successor.epoch, err)
 	}

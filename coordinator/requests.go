@@ -2,22 +2,33 @@ package coordinator
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/rs/zerolog"
 
 	"sluice/internal/bus"
 	"sluice/internal/fault"
 	"sluice/internal/wire"
 )
 
-// A question is applied to the scheduler, and returns the answer to a request.
-type question func(now time.Time) (answer any)
+// sendTimeout bounds the storing of a message that needs a blob.
+const sendTimeout = 10 * time.Second
+
+// A question is applied to the scheduler. What it returns gives the answer to a request, once all
+// that has happened so far is in the journal.
+type question func(now time.Time) (answer func() any)
+
+func just(answer any) func() any { return func() any { return answer } }
 
 // serve answers one request. It runs on a goroutine of its own, since reading may need a blob.
 func (c *Coordinator) serve(ctx context.Context, request *bus.Message) {
 	ask, err := c.read(ctx, request)
-	if err != nil && request.Subject == wire.HeartbeatSubject {
+	if ctx.Err() != nil {
+		return // The next coordinator will be asked.
+	} else if err != nil && request.Subject == wire.HeartbeatSubject {
 		c.send(ctx, request.Reply, wire.Orders{Refusal: err.Error()})
 		return
 	} else if err != nil {
@@ -26,7 +37,7 @@ func (c *Coordinator) serve(ctx context.Context, request *bus.Message) {
 	}
 	c.post(ctx, func(now time.Time) func() {
 		answer := ask(now)
-		return func() { c.send(ctx, request.Reply, answer) }
+		return func() { c.send(ctx, request.Reply, answer()) }
 	})
 }
 
@@ -35,17 +46,32 @@ func (c *Coordinator) read(ctx context.Context, request *bus.Message) (question,
 	case wire.HeartbeatSubject:
 		var beat wire.Heartbeat
 		err := c.conn.Decode(ctx, request, &beat)
-		return func(now time.Time) any { return c.scheduler.Heartbeat(now, beat) }, err
+		return func(now time.Time) func() any {
+			orders := c.scheduler.Heartbeat(now, beat)
+			return func() any { c.ledger.sample(orders.Start); return orders }
+		}, err
 	case wire.SubmitSubject:
 		return c.readSubmission(ctx, request)
-	case wire.StatusSubject:
+	case wire.StatusSubject, wire.KillSubject, wire.JobSubject:
 		var job wire.JobRequest
 		err := c.conn.Decode(ctx, request, &job)
-		return func(now time.Time) any { return c.status(now, job.ID) }, err
-	case wire.KillSubject:
-		var job wire.JobRequest
-		err := c.conn.Decode(ctx, request, &job)
-		return func(now time.Time) any { return c.kill(now, job.ID) }, err
+		return func(now time.Time) func() any { return c.aboutJob(ctx, now, request.Subject, job.ID) }, err
+	case wire.JobsSubject:
+		return func(now time.Time) func() any {
+			statuses := c.scheduler.Live(now)
+			return func() any { return wire.Answer{Jobs: c.ledger.list(statuses)} }
+		}, nil
+	case wire.NodesSubject:
+		return func(now time.Time) func() any { return just(wire.Answer{Nodes: c.scheduler.Nodes(now)}) }, nil
+	case wire.DrainSubject:
+		var node wire.NodeRequest
+		err := c.conn.Decode(ctx, request, &node)
+		return func(now time.Time) func() any {
+			c.scheduler.Retire(now, node.Name)
+			return just(wire.Answer{Nodes: c.scheduler.Nodes(now)})
+		}, err
+	case wire.PingSubject:
+		return func(time.Time) func() any { return just(wire.Answer{}) }, nil
 	default:
 		return nil, fault.New(fault.Refused, "the coordinator does not know the request %s", request.Subject)
 	}
@@ -60,31 +86,57 @@ func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) 
 	if id, err := uuid.Parse(submission.ID); err != nil || id.String() != submission.ID {
 		return nil, fault.New(fault.Refused, "the job ID %q is not a UUID", submission.ID)
 	}
+	// It may have run to its end under another coordinator, whose answer was lost.
+	if past, err := c.recall(ctx, submission.ID); err == nil {
+		return func(time.Time) func() any { return just(wire.Answer{Status: past}) }, nil
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
 	job, err := bus.LoadPlan(ctx, c.conn.Blobs, submission.Plan)
 	if err != nil {
 		return nil, err
 	}
-	return func(now time.Time) any {
+	return func(now time.Time) func() any {
 		if err := c.scheduler.Submit(now, submission, job); err != nil {
-			return wire.Answer{Error: fault.From(err)}
+			return just(wire.Answer{Error: fault.From(err)})
 		}
-		return c.status(now, submission.ID)
+		status, _ := c.scheduler.Status(now, submission.ID)
+		return func() any {
+			c.ledger.setBundle(submission.ID, job.Bundle)
+			c.note(ctx, status)
+			return wire.Answer{Status: wire.Snapshot(status)}
+		}
 	}, nil
 }
 
-func (c *Coordinator) status(now time.Time, jobID string) wire.Answer {
-	status, known := c.scheduler.Status(now, jobID)
-	if !known {
-		return wire.Answer{Error: fault.New(fault.Refused, "there is no job %q", jobID)}
+// aboutJob carries out a request that names a job.
+func (c *Coordinator) aboutJob(ctx context.Context, now time.Time, subject, jobID string) func() any {
+	var answer wire.Answer
+	if subject == wire.KillSubject {
+		answer.TooLate = !c.scheduler.Kill(now, jobID)
 	}
-	return wire.Answer{Status: wire.Snapshot(status)}
-}
-
-func (c *Coordinator) kill(now time.Time, jobID string) wire.Answer {
-	inTime := c.scheduler.Kill(now, jobID)
-	answer := c.status(now, jobID)
-	answer.TooLate = !inTime
-	return answer
+	status, known := c.scheduler.Status(now, jobID)
+	describe := subject == wire.JobSubject && known && !status.State.Ended()
+	if describe {
+		answer.Attempts = c.scheduler.Attempts(jobID)
+	}
+	return func() any {
+		answer.Status, answer.Staged = wire.Snapshot(status), c.ledger.staged(jobID)
+		if describe {
+			answer.Jobs = []wire.Job{c.ledger.job(status)}
+		}
+		if known {
+			return answer
+		}
+		var err error
+		if answer.Status, err = c.recall(ctx, jobID); errors.Is(err, fs.ErrNotExist) {
+			answer.Error = fault.New(fault.Refused, "there is no job %q", jobID)
+		} else if err != nil {
+			answer.Error = fault.From(err)
+		}
+		answer.TooLate = answer.TooLate && answer.Status.State != wire.Killed
+		return answer
+	}
 }
 
 // maxProgressCounters bounds the bytes of counter names in a live job's updates. More would make a
@@ -104,7 +156,16 @@ func (c *Coordinator) announce(ctx context.Context, status wire.Status) {
 
 // send only logs a failure: whoever misses a message asks again.
 func (c *Coordinator) send(ctx context.Context, subject string, body any) {
-	if err := c.conn.Publish(ctx, subject, body); err != nil && ctx.Err() == nil {
-		c.log.Warn().Err(err).Str("subject", subject).Msg("could not send a message")
+	if ctx.Err() != nil {
+		return
+	}
+	timed, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+	if err := c.conn.Publish(timed, subject, body); err != nil && ctx.Err() == nil {
+		level := zerolog.DebugLevel // The loss of the connection has been logged.
+		if errors.Is(err, bus.ErrUnsendable) {
+			level = zerolog.WarnLevel
+		}
+		c.log.WithLevel(level).Err(err).Str("subject", subject).Msg("could not send a message")
 	}
 }

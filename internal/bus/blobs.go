@@ -17,7 +17,8 @@ import (
 // Blobs holds what is too large for a message, where every party can read it. A blob's name is a
 // hash of its content, so putting it twice is harmless.
 type Blobs interface {
-	// Put stores a blob, which is never seen in part.
+	// Put stores a blob, which is never seen in part. It may ask for the content more than once,
+	// and rewinds it first if it is an io.Seeker.
 	Put(ctx context.Context, name string, content io.WriterTo) error
 	Open(ctx context.Context, name string) (io.ReadCloser, error)
 }

@@ -90,7 +90,7 @@ func TestTheJournalOutgrowsItsMemory(t *testing.T) {
 	for range 2 * journalMemory / maxInline {
 		check(t, journal.Append(t.Context(), strings.Repeat("x", maxInline-2)))
 	}
-	stream, err := journal.jetStream.Stream(t.Context(), journalStream)
+	stream, err := journal.conn.jetStream.Stream(t.Context(), journalStream)
 	check(t, err)
 	if held := stream.CachedInfo().State.Bytes; held > journalMemory {
 		t.Errorf("the journal holds %d bytes", held)

@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"sluice/internal/fault"
 )
@@ -24,7 +27,26 @@ var ErrUnsendable = errors.New("cannot send")
 // A Conn sends and receives messages of any size. It is safe for concurrent use.
 type Conn struct {
 	Blobs Blobs
-	nats  *nats.Conn
+	// Patience bounds how long a read or write of stored data waits for NATS to come back. With
+	// zero, only its context does.
+	Patience time.Duration
+
+	nats      *nats.Conn
+	jetStream jetstream.JetStream
+	streams   sync.Map // Of jetstream.Stream, by name.
+}
+
+func newConn(conn *nats.Conn, blobs Blobs) (*Conn, error) {
+	jetStream, err := jetstream.New(conn)
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	c := &Conn{Blobs: blobs, nats: conn, jetStream: jetStream}
+	if blobs == nil {
+		c.Blobs = objects{c}
+	}
+	return c, nil
 }
 
 // A Message is one that arrived.
@@ -88,7 +110,9 @@ func (c *Conn) encode(ctx context.Context, subject string, body any) (*Message, 
 		return &Message{Subject: subject, Data: data}, nil
 	}
 	name, err := save(ctx, c.Blobs, data)
-	if err != nil {
+	if err != nil && (ctx.Err() != nil || fault.From(err).Class == fault.Unreachable) {
+		return nil, err
+	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnsendable, err)
 	}
 	return &Message{Subject: subject, Header: nats.Header{blobHeader: {name}}}, nil

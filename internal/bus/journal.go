@@ -2,64 +2,161 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"time"
+	"iter"
 
+	"github.com/google/uuid"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
 	journalStream  = "SLUICE_JOURNAL"
 	journalSubject = "sluice.journal"
-	// journalTimeout outlasts a pause of this process, such as Ctrl-Z, which must not end its jobs.
-	journalTimeout = 24 * time.Hour
+	// writerHeader lets a writer know its own entry.
+	writerHeader = "Sluice-Writer"
 	// journalMemory bounds a journal in memory by dropping its oldest entries. It ends with the
 	// process, so no restart will ask for them.
 	journalMemory = 2 << 20
+	// readAhead is how many entries are asked for at once.
+	readAhead = 32
 )
 
-// A Journal is the coordinator's record of what happened, in a JetStream stream held in memory.
+// ErrReplaced says that another has written to the journal.
+var ErrReplaced = errors.New("another coordinator has taken charge")
+
+// A Journal is the coordinator's record of what happened, in a JetStream stream.
 //
 // Each entry is written only if the one before it is the writer's own, so a coordinator that has
 // been replaced cannot write. That holds only with one write in flight: a Journal is not safe for
 // concurrent use.
 type Journal struct {
-	conn      *Conn
-	jetStream jetstream.JetStream
-	last      uint64
+	conn        *Conn
+	writer      string
+	first, last uint64
+	// blobs hold the entries too large for a message, of those read or written since the last Trim.
+	blobs map[uint64]string
 }
 
-// OpenJournal opens the journal at its end, and creates it if need be.
+func journalConfig() jetstream.StreamConfig {
+	return jetstream.StreamConfig{Name: journalStream, Subjects: []string{journalSubject}}
+}
+
+// OpenJournal opens the journal at its end. Where Provision has made none, it makes one in memory.
 func (c *Conn) OpenJournal(ctx context.Context) (*Journal, error) {
-	jetStream, err := jetstream.New(c.nats, jetstream.WithDefaultTimeout(journalTimeout))
+	if _, onCluster := c.Blobs.(objects); !onCluster {
+		config := journalConfig()
+		config.Storage, config.MaxBytes = jetstream.MemoryStorage, journalMemory
+		if err := c.persist(ctx, func() error { _, err := c.jetStream.CreateStream(ctx, config); return err }); err != nil {
+			return nil, fmt.Errorf("open the journal: %w", err)
+		}
+	}
+	state, err := c.info(ctx, journalStream)
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
-	stream, err := jetStream.CreateStream(ctx, jetstream.StreamConfig{
-		Name:     journalStream,
-		Subjects: []string{journalSubject},
-		Storage:  jetstream.MemoryStorage,
-		MaxBytes: journalMemory,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("open the journal: %w", err)
-	}
-	return &Journal{conn: c, jetStream: jetStream, last: stream.CachedInfo().State.LastSeq}, nil
+	return &Journal{conn: c, writer: uuid.NewString(), first: max(state.FirstSeq, 1), last: state.LastSeq, blobs: map[uint64]string{}}, nil
 }
 
 // Next is the position that the next entry will have. Positions count from 1.
 func (j *Journal) Next() uint64 { return j.last + 1 }
 
-// Append returns once the entry is stored. After an error the Journal must not be used.
+// Whole reports whether the journal still starts with its first entry.
+func (j *Journal) Whole() bool { return j.first == 1 }
+
+// Append returns once the entry is stored. It waits out the times when NATS is away. After an error
+// the Journal must not be used.
 func (j *Journal) Append(ctx context.Context, entry any) error {
 	message, err := j.conn.encode(ctx, journalSubject, entry)
+	if err == nil {
+		blob := message.Header.Get(blobHeader)
+		message.Header = nats.Header{writerHeader: {j.writer}, blobHeader: {blob}}
+		err = j.conn.persist(ctx, func() error { return j.write(ctx, message) })
+	}
 	if err != nil {
 		return fmt.Errorf("write the journal: %w", err)
 	}
-	ack, err := j.jetStream.PublishMsg(ctx, message, jetstream.WithExpectLastSequence(j.last))
-	if err != nil {
-		return fmt.Errorf("write the journal: %w", err)
-	}
-	j.last = ack.Sequence
+	j.last++
+	j.noteBlob(j.last, message.Header)
 	return nil
+}
+
+// write may be repeating a write whose answer was lost, so a refusal proves nothing until the entry
+// at its position has been read.
+func (j *Journal) write(ctx context.Context, message *Message) error {
+	err := j.conn.store(ctx, message, jetstream.WithExpectLastSequence(j.last))
+	if !wrongSequence(err) {
+		return err
+	}
+	stored, err := j.conn.get(ctx, journalStream, j.Next())
+	if err == nil && stored.Header.Get(writerHeader) == j.writer {
+		return nil
+	} else if err == nil {
+		return ErrReplaced
+	} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
+		return err
+	}
+	state, err := j.conn.info(ctx, journalStream)
+	if err == nil && (state.FirstSeq > j.Next() || state.LastSeq < j.last) {
+		return ErrReplaced
+	}
+	return errors.Join(err, errUndecided)
+}
+
+func (j *Journal) noteBlob(position uint64, header nats.Header) {
+	if name := header.Get(blobHeader); name != "" {
+		j.blobs[position] = name
+	}
+}
+
+// Backward yields the entries from the last to the first, each as a message for Decode.
+func (j *Journal) Backward(ctx context.Context) iter.Seq2[*Message, error] {
+	return func(yield func(*Message, error) bool) {
+		for top := j.last; top >= j.first; {
+			page := make([]*jetstream.RawStreamMsg, min(readAhead, top-j.first+1))
+			failures := make([]error, len(page))
+			var reads errgroup.Group
+			for i := range page {
+				reads.Go(func() error {
+					page[i], failures[i] = j.conn.get(ctx, journalStream, top-uint64(i))
+					return nil
+				})
+			}
+			_ = reads.Wait()
+			for i, stored := range page {
+				if failures[i] != nil {
+					yield(nil, fmt.Errorf("read entry %d of the journal: %w", top-uint64(i), failures[i]))
+					return
+				}
+				if j.noteBlob(stored.Sequence, stored.Header); !yield(&Message{Header: stored.Header, Data: stored.Data}, nil) {
+					return
+				}
+			}
+			top -= uint64(len(page))
+		}
+	}
+}
+
+// Trim deletes all entries but the last that Append wrote.
+func (j *Journal) Trim(ctx context.Context) error {
+	if err := j.conn.purge(ctx, journalStream, jetstream.WithPurgeSequence(j.last)); err != nil {
+		return fmt.Errorf("trim the journal: %w", err)
+	}
+	j.first = j.last
+	for position := range j.blobs {
+		if position < j.first {
+			delete(j.blobs, position)
+		}
+	}
+	return nil
+}
+
+// Blobs names those that the entries need.
+func (j *Journal) Blobs() (names []string) {
+	for _, name := range j.blobs {
+		names = append(names, name)
+	}
+	return names
 }

@@ -4,8 +4,11 @@
 package bus
 
 import (
+	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -16,19 +19,51 @@ import (
 // startTimeout is generous, for a loaded machine: starting takes a few milliseconds.
 const startTimeout = 30 * time.Second
 
-// A Server is a NATS server inside this process, with no port.
+// embeddedName is the server's name, by which a coordinator knows another's server.
+const embeddedName = "sluice-embedded"
+
+// A Server is a NATS server inside this process.
 type Server struct {
-	nats *server.Server
+	nats  *server.Server
+	token string
 }
 
-// StartServer starts a Server whose JetStream keeps its files under dir.
+// A Port opens a Server to other processes.
+type Port struct {
+	// Address is HOST:PORT. Port 0 is any that is free.
+	Address string
+	Token   string
+	// TLS, if set, is required of every client.
+	TLS *tls.Config
+}
+
+// StartServer starts a Server with no port, whose JetStream keeps its files under dir.
 func StartServer(dir string, log zerolog.Logger) (*Server, error) {
-	embedded, err := server.NewServer(&server.Options{
-		DontListen: true,
-		NoSigs:     true,
-		JetStream:  true,
-		StoreDir:   dir,
-	})
+	return start(&server.Options{DontListen: true, StoreDir: dir}, log)
+}
+
+// Serve starts a Server that syncs each write before it acknowledges it. NATS does not lock dir,
+// and two servers that share it lose data: the caller must hold a lock.
+func Serve(dir string, port Port, log zerolog.Logger) (*Server, error) {
+	address, err := net.ResolveTCPAddr("tcp", port.Address)
+	if err != nil {
+		return nil, fmt.Errorf("start NATS: %w", err)
+	}
+	options := &server.Options{
+		ServerName: embeddedName, StoreDir: dir, SyncAlways: true, Port: cmp.Or(address.Port, server.RANDOM_PORT),
+		Authorization: port.Token, TLSConfig: port.TLS,
+		// The defaults, of two seconds, turn away clients on a busy machine.
+		AuthTimeout: connectTimeout.Seconds(), TLSTimeout: connectTimeout.Seconds(),
+	}
+	if address.IP != nil {
+		options.Host = address.IP.String()
+	}
+	return start(options, log)
+}
+
+func start(options *server.Options, log zerolog.Logger) (*Server, error) {
+	options.NoSigs, options.JetStream = true, true
+	embedded, err := server.NewServer(options)
 	if err != nil {
 		return nil, fmt.Errorf("start NATS: %w", err)
 	}
@@ -36,7 +71,7 @@ func StartServer(dir string, log zerolog.Logger) (*Server, error) {
 	embedded.SetLogger(logger, false, false)
 	embedded.Start()
 
-	s := &Server{embedded}
+	s := &Server{embedded, options.Authorization}
 	select {
 	case err = <-logger.fatal:
 	default:
@@ -49,16 +84,22 @@ func StartServer(dir string, log zerolog.Logger) (*Server, error) {
 	return nil, fmt.Errorf("start NATS: %w", err)
 }
 
-// Connect opens a connection to the server.
+// Connect opens a connection to the server. With nil for blobs, they are kept in its object store.
 func (s *Server) Connect(blobs Blobs) (*Conn, error) {
-	conn, err := nats.Connect("", nats.InProcessServer(s.nats), nats.Timeout(startTimeout), nats.MaxReconnects(-1),
+	conn, err := nats.Connect("", nats.InProcessServer(s.nats), nats.Token(s.token), nats.Timeout(startTimeout), nats.MaxReconnects(-1),
 		// The default handler prints to stderr, and every receiver already copes with lost messages.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	if err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
-	return &Conn{nats: conn, Blobs: blobs}, nil
+	return newConn(conn, blobs)
 }
+
+// Address is the HOST:PORT at which the server listens.
+func (s *Server) Address() string { return s.nats.Addr().String() }
+
+// Stores reports whether JetStream still works. The server turns it off when its disk is full.
+func (s *Server) Stores() bool { return s.nats.JetStreamEnabled() }
 
 // Close stops the server and waits for it.
 func (s *Server) Close() {

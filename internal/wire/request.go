@@ -11,6 +11,11 @@ const (
 	SubmitSubject    = "sluice.coordinator.submit"    // Submission, answered by Answer.
 	StatusSubject    = "sluice.coordinator.status"    // JobRequest, answered by Answer.
 	KillSubject      = "sluice.coordinator.kill"      // JobRequest, answered by Answer.
+	JobSubject       = "sluice.coordinator.job"       // JobRequest, answered by Answer with Jobs and Attempts.
+	JobsSubject      = "sluice.coordinator.jobs"      // Nothing, answered by Answer with Jobs.
+	NodesSubject     = "sluice.coordinator.nodes"     // Nothing, answered by Answer with Nodes.
+	DrainSubject     = "sluice.coordinator.drain"     // NodeRequest, answered by Answer with Nodes.
+	PingSubject      = "sluice.coordinator.ping"      // Nothing, answered by an empty Answer.
 	HeartbeatSubject = "sluice.coordinator.heartbeat" // Heartbeat, answered by Orders.
 	// RequestSubjects matches all of the above.
 	RequestSubjects = "sluice.coordinator.*"
@@ -41,9 +46,24 @@ type JobRequest struct {
 	ID string `json:"id"`
 }
 
-// An Answer is the job's status once a client's request has been carried out, or else an Error.
+// A NodeRequest is about one executor.
+type NodeRequest struct {
+	Name string `json:"name"`
+}
+
+// LogsPath, a job's ID and a slash list an executor's logs of that job, as a JSON array. With a
+// log's name after them they give its text.
+const LogsPath = "/logs/"
+
+// An Answer is how things stand once a client's request has been carried out, or else an Error.
 type Answer struct {
 	Status Snapshot `json:"status,omitzero"`
+	// Staged says that the job holds its output: it will not be refused for one that exists.
+	Staged bool `json:"staged,omitempty"`
+	// Jobs are live ones. Those that have ended are in history.
+	Jobs     []Job     `json:"jobs,omitempty"`
+	Attempts []Attempt `json:"attempts,omitempty"`
+	Nodes    []Node    `json:"nodes,omitempty"`
 	// TooLate says that a kill found the job committing or ended.
 	TooLate bool         `json:"too_late,omitempty"`
 	Error   *fault.Error `json:"error,omitempty"`

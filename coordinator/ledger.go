@@ -1,0 +1,158 @@
+package coordinator
+
+import (
+	"context"
+	"io/fs"
+	"slices"
+	"time"
+
+	"sluice/internal/bus"
+	"sluice/internal/sched"
+	"sluice/internal/wire"
+)
+
+const (
+	// noteInterval is how stale a live job's history may be.
+	noteInterval = 500 * time.Millisecond
+	// expiryInterval is the longest time between two rounds of expiry.
+	expiryInterval = 5 * time.Minute
+)
+
+// A ledger holds, for each live job, what history wants of it and the scheduler does not keep.
+type ledger map[string]*page
+
+type page struct {
+	wire.Job
+	staged bool
+	// noted is when the job was last written to history, and changed says that its samples have since.
+	noted   time.Time
+	changed bool
+	// archived says that an earlier coordinator has written the job's end.
+	archived bool
+}
+
+func (l ledger) enter(record sched.Record) {
+	switch record.Kind {
+	case sched.JobSubmitted:
+		l[record.Job] = &page{Job: wire.Job{Submitted: record.Time, Plan: record.Plan}}
+	case sched.JobStaged, sched.JobSaved:
+		if p := l[record.Job]; p != nil {
+			p.staged = true
+		}
+	}
+}
+
+func (l ledger) setBundle(jobID, bundle string) {
+	if p := l[jobID]; p != nil {
+		p.Bundle = bundle
+	}
+}
+
+func (l ledger) staged(jobID string) bool { return l[jobID] != nil && l[jobID].staged }
+
+// sample keeps an assignment of each stage and kind, for the first round and the latest.
+func (l ledger) sample(assignments []wire.Assignment) {
+	for _, a := range assignments {
+		p := l[a.Job]
+		if p == nil {
+			continue
+		}
+		at := slices.IndexFunc(p.Samples, func(s wire.Assignment) bool {
+			return s.Stage == a.Stage && s.Kind == a.Kind && (s.Round == 1) == (a.Round == 1)
+		})
+		if at < 0 {
+			p.Samples, p.changed = append(p.Samples, a), true
+		} else if p.Samples[at].Round < a.Round {
+			p.Samples[at], p.changed = a, true
+		}
+	}
+}
+
+func (l ledger) job(status wire.Status) wire.Job {
+	job := wire.Job{Submitted: time.Now().Add(-status.Elapsed)}
+	if p := l[status.ID]; p != nil {
+		job = p.Job
+	}
+	job.Status = wire.Snapshot(status)
+	return job
+}
+
+// list leaves out the samples, which no listing shows.
+func (l ledger) list(statuses []wire.Status) []wire.Job {
+	jobs := make([]wire.Job, len(statuses))
+	for i, status := range statuses {
+		jobs[i] = l.job(status)
+		jobs[i].Samples = nil
+	}
+	return jobs
+}
+
+// note writes a live job to history if that is due. A local run has no other way to show its
+// progress to other processes. A cluster has, and writes only to save new samples.
+func (c *Coordinator) note(ctx context.Context, status wire.Status) {
+	p := c.ledger[status.ID]
+	if c.options.History == nil || p == nil || time.Since(p.noted) < noteInterval || (c.options.Lasting && !p.changed) {
+		return
+	}
+	p.noted, p.changed = time.Now(), false
+	if err := c.options.History.Put(ctx, c.ledger.job(status)); err != nil {
+		c.log.Debug().Err(err).Str("job", status.ID).Msg("could not note a job in history")
+	}
+}
+
+// archive writes a job that has ended to history, before anyone is told of its end.
+func (c *Coordinator) archive(ctx context.Context, ended sched.Announce) {
+	id := ended.Status.ID
+	defer delete(c.ledger, id)
+	if p := c.ledger[id]; c.options.History == nil || (p != nil && p.archived) {
+		return
+	}
+	if err := c.options.History.Finish(ctx, c.ledger.job(ended.Status), ended.Attempts, c.conn.Blobs); err != nil && ctx.Err() == nil {
+		c.log.Warn().Err(err).Str("job", id).Msg("could not keep a job in history")
+	}
+}
+
+// recall gives the last status of a job that ended before the scheduler's memory starts. The error
+// for any other job matches fs.ErrNotExist.
+func (c *Coordinator) recall(ctx context.Context, jobID string) (wire.Snapshot, error) {
+	if !c.options.Lasting || c.options.History == nil || jobID == "" {
+		return wire.Snapshot{}, fs.ErrNotExist
+	}
+	job, err := c.options.History.Job(ctx, jobID)
+	if err == nil && !job.Status.State.Ended() {
+		return wire.Snapshot{}, fs.ErrNotExist
+	}
+	return job.Status, err
+}
+
+// expire deletes old jobs, and the blobs that nothing needs, until ctx ends.
+func (c *Coordinator) expire(ctx context.Context) {
+	started := time.Now()
+	interval := expiryInterval
+	if age := c.options.Keep.Age; age > 0 {
+		interval = min(interval, max(age/2, time.Second))
+	}
+	for {
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+			return
+		}
+		// An executor may hold the name of a blob that it stored while no coordinator ran.
+		var before time.Time
+		if time.Since(started) > bus.BlobGrace {
+			before = time.Now().Add(-bus.BlobGrace)
+		}
+		var inUse []string
+		err := c.await(ctx, func(time.Time) func() {
+			live := c.scheduler.Blobs()
+			return func() { inUse = append(live, c.journal.stream.Blobs()...) }
+		})
+		if err == nil {
+			err = c.options.History.Expire(ctx, c.options.Keep, before, inUse)
+		}
+		if err != nil && ctx.Err() == nil {
+			c.log.Warn().Err(err).Msg("could not delete old jobs")
+		}
+	}
+}

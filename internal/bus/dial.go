@@ -1,0 +1,173 @@
+package bus
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"sluice/internal/fault"
+)
+
+const (
+	connectTimeout = 5 * time.Second
+	reconnectWait  = 250 * time.Millisecond
+	// A connection that has gone silent is given up after three pings, in time for an executor to
+	// reach another server before it is taken for lost.
+	pingInterval = 2 * time.Second
+)
+
+// An Endpoint is a NATS server or cluster, and what it takes to be let in.
+type Endpoint struct {
+	// URL names one server, or several with commas between.
+	URL string
+	// Token is not sent if there is a Credentials file, or a user in the URL.
+	Token       string
+	Credentials string
+	// TLS, if set, is required of the server.
+	TLS *tls.Config
+	Log zerolog.Logger
+}
+
+// Servers parses the URL.
+func (e Endpoint) Servers() ([]*url.URL, error) {
+	var servers []*url.URL
+	for text := range strings.SplitSeq(e.URL, ",") {
+		if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+			text = "nats://" + text
+		}
+		server, err := url.Parse(text)
+		if err != nil || server.Hostname() == "" || (server.Scheme != "nats" && server.Scheme != "tls") {
+			return nil, errors.New("expected nats://HOST:PORT, or several with commas between")
+		}
+		servers = append(servers, server)
+	}
+	return servers, nil
+}
+
+// String gives the URL without any user or password.
+func (e Endpoint) String() string {
+	servers, _ := e.Servers()
+	names := make([]string, len(servers))
+	for i, server := range servers {
+		names[i] = server.Scheme + "://" + server.Host
+	}
+	return strings.Join(names, ",")
+}
+
+// Dial connects, or fails at once. The connection mends itself from then on.
+func Dial(endpoint Endpoint) (*Conn, error) {
+	conn, err := nats.Connect(endpoint.URL, endpoint.options()...)
+	if err != nil {
+		return nil, endpoint.explain(err)
+	}
+	return newConn(conn, nil)
+}
+
+// Await is Dial for a daemon, which may start before its server. Only being turned away is an error.
+func Await(ctx context.Context, endpoint Endpoint) (*Conn, error) {
+	for told := false; ; told = true {
+		conn, err := Dial(endpoint)
+		if err == nil || turnedAway(err) {
+			return conn, err
+		}
+		if !told {
+			endpoint.Log.Info().Err(err).Msg("waiting for the cluster")
+		}
+		if err := pause(ctx, reconnectWait); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (e Endpoint) options() []nats.Option {
+	var toldRefusal atomic.Bool
+	options := []nats.Option{
+		nats.Name("sluice"), nats.Timeout(connectTimeout), nats.PingInterval(pingInterval),
+		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(reconnectWait), nats.ReconnectJitter(reconnectWait, reconnectWait),
+		// What cannot be sent now must fail, not arrive minutes late.
+		nats.ReconnectBufSize(-1), nats.FlusherTimeout(2 * connectTimeout),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				e.Log.Warn().Err(err).Msg("lost the connection to NATS")
+			}
+		}),
+		nats.ReconnectHandler(func(conn *nats.Conn) {
+			toldRefusal.Store(false)
+			e.Log.Info().Str("server", conn.ConnectedAddr()).Msg("connected to NATS again")
+		}),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if (turnedAway(err) || errors.Is(err, nats.ErrPermissionViolation)) && !toldRefusal.Swap(true) {
+				e.Log.Error().Err(err).Msg("NATS turns this process away")
+			}
+		}),
+	}
+	if e.TLS != nil {
+		options = append(options, nats.Secure(e.TLS))
+	}
+	switch {
+	case e.Credentials != "":
+		return append(options, nats.UserCredentials(e.Credentials))
+	case strings.Contains(e.URL, "@"):
+		return options
+	default:
+		return append(options, nats.Token(e.Token))
+	}
+}
+
+func turnedAway(err error) bool { return badSecret(err) || badTLS(err) }
+
+func badSecret(err error) bool {
+	return errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrAuthExpired) || errors.Is(err, nats.ErrAuthRevoked)
+}
+
+func badTLS(err error) bool {
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	return unverified || errors.Is(err, nats.ErrSecureConnWanted)
+}
+
+func (e Endpoint) explain(err error) error {
+	failure := fault.New(fault.Unreachable, "cannot reach the cluster at %s: %w", e, err)
+	switch {
+	case badSecret(err) && e.Credentials != "":
+		failure.Message = "the cluster at " + e.String() + " refused the credentials in " + e.Credentials
+	case badSecret(err):
+		failure.Message = "the cluster at " + e.String() + " refused the token"
+		if e.Token == "" {
+			failure.Message = "the cluster at " + e.String() + " needs a token"
+		}
+		failure.Next = "give the coordinator's in SLUICE_TOKEN or --token-file; one that it made is the file token in its --data folder"
+	case errors.Is(err, nats.ErrSecureConnWanted):
+		failure.Next = "start the coordinator with --tls-cert and --tls-key, or leave out the TLS settings here"
+	case badTLS(err):
+		failure.Next = "name the authority that signed its certificate with --tls-ca, and use a host name that the certificate lists"
+	default:
+		failure.Next = "check the address, and that the coordinator is running"
+	}
+	return failure
+}
+
+// LocalIP is the address from which this machine reaches the server, or nil while it does not.
+func (c *Conn) LocalIP() net.IP {
+	host, _, _ := net.SplitHostPort(c.nats.LocalAddr())
+	return net.ParseIP(host)
+}
+
+// Guarded reports whether the server asks its clients for a secret.
+func (c *Conn) Guarded() bool { return c.nats.AuthRequired() }
+
+func pause(ctx context.Context, span time.Duration) error {
+	select {
+	case <-time.After(span):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,126 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	leaseBucket = "sluice-lease"
+	leaseKey    = "leader"
+	// renewals is how many times a lease is renewed within its term.
+	renewals = 5
+	// leasePoll is how often a standby tries for the lease.
+	leasePoll = 200 * time.Millisecond
+)
+
+// A Lease says which of several coordinators leads. It only spares them a fight: what keeps two
+// from both acting is the journal.
+//
+// It is a key in a bucket whose entries expire, for a key's own time to live is dropped by its
+// first update. Only a write that succeeds counts as holding it, since a read may be stale.
+type Lease struct {
+	bucket   jetstream.KeyValue
+	holder   []byte
+	term     time.Duration
+	revision uint64
+	// sent is when the last write that succeeded was sent.
+	sent atomic.Pointer[time.Time]
+}
+
+// OpenLease makes the lease's bucket if need be. Replicas are as for Provision.
+func (c *Conn) OpenLease(ctx context.Context, term time.Duration, replicas int) (*Lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*tryTimeout)
+	defer cancel()
+	config := jetstream.KeyValueConfig{Bucket: leaseBucket, TTL: term, Replicas: c.replicas(replicas)}
+	if existing, err := c.jetStream.Stream(ctx, "KV_"+leaseBucket); err == nil && replicas == 0 {
+		config.Replicas = existing.CachedInfo().Config.Replicas
+	}
+	bucket, err := c.jetStream.CreateOrUpdateKeyValue(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("make the bucket %s with %d replicas: %w", leaseBucket, config.Replicas, err)
+	}
+	return &Lease{bucket: bucket, holder: []byte(uuid.NewString()), term: term}, nil
+}
+
+// Acquire waits until the lease is this process's. It calls waiting once if another has it.
+func (l *Lease) Acquire(ctx context.Context, waiting func()) error {
+	for told := false; ; {
+		err := l.write(ctx, func(ctx context.Context) (uint64, error) { return l.bucket.Create(ctx, leaseKey, l.holder) })
+		if err == nil || l.renew(ctx) == nil {
+			return nil
+		}
+		if errors.Is(err, jetstream.ErrKeyExists) && !told {
+			told = true
+			waiting()
+		}
+		if err := pause(ctx, leasePoll); err != nil {
+			return err
+		}
+	}
+}
+
+// Keep renews the lease, and returns when ctx ends or the lease has been lost.
+func (l *Lease) Keep(ctx context.Context) {
+	for wait := l.term / renewals; pause(ctx, wait) == nil && l.Held(); {
+		if wait = l.term / renewals; l.renew(ctx) != nil {
+			wait = retryWait
+		}
+	}
+}
+
+// Held reports whether the lease cannot have expired yet. It may be called from any goroutine.
+func (l *Lease) Held() bool {
+	sent := l.sent.Load()
+	return sent != nil && time.Since(*sent) < l.term
+}
+
+// Release lets a standby take over at once. If it fails, the lease expires.
+func (l *Lease) Release() {
+	l.sent.Store(nil)
+	ctx, cancel := context.WithTimeout(context.Background(), l.term/renewals)
+	defer cancel()
+	if revision, err := l.ownRevision(ctx); err == nil {
+		_ = l.bucket.Delete(ctx, leaseKey, jetstream.LastRevision(revision))
+	}
+}
+
+func (l *Lease) renew(ctx context.Context) error {
+	return l.write(ctx, func(ctx context.Context) (uint64, error) {
+		revision, err := l.ownRevision(ctx)
+		if err != nil {
+			return 0, err
+		}
+		return l.bucket.Update(ctx, leaseKey, l.holder, revision)
+	})
+}
+
+// ownRevision asks, because a write whose answer was lost may have raised it.
+func (l *Lease) ownRevision(ctx context.Context) (uint64, error) {
+	entry, err := l.bucket.Get(ctx, leaseKey)
+	if err != nil {
+		return 0, err
+	}
+	if string(entry.Value()) != string(l.holder) {
+		return 0, ErrReplaced
+	}
+	return max(entry.Revision(), l.revision), nil
+}
+
+func (l *Lease) write(ctx context.Context, put func(context.Context) (uint64, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*l.term/renewals)
+	defer cancel()
+	sent := time.Now()
+	revision, err := put(ctx)
+	if err == nil {
+		l.revision = revision
+		l.sent.Store(&sent)
+	}
+	return err
+}

@@ -1,0 +1,160 @@
+package bus
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	objectsBucket = "sluice-blobs"
+	objectsStream = "OBJ_" + objectsBucket
+	chunkSubjects = "$O." + objectsBucket + ".C."
+	metaSubjects  = "$O." + objectsBucket + ".M."
+	// BlobGrace is how long a blob is safe from Sweep after a Put, so that a job can come to name it.
+	BlobGrace = 10 * time.Minute
+)
+
+// objects is the Blobs of a cluster: a NATS object store, which NATS's own tools can read.
+//
+// It writes and reads the bucket's stream itself. The client library names an object before its
+// chunks are acknowledged, deletes chunks under their readers when a name is put again, and leaves
+// a marker for each deleted object. Here an object's description is written last and only if there
+// is none, and chunks go only once nothing describes them.
+type objects struct{ conn *Conn }
+
+func objectsConfig() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name: objectsStream, Subjects: []string{chunkSubjects + ">", metaSubjects + ">"},
+		Discard: jetstream.DiscardNew, AllowRollup: true,
+	}
+}
+
+func metaSubject(name string) string {
+	return metaSubjects + base64.URLEncoding.EncodeToString([]byte(name))
+}
+
+func (o objects) Put(ctx context.Context, name string, content io.WriterTo) error {
+	var uploaded []byte
+	return o.conn.persist(ctx, func() error {
+		existing, err := o.conn.last(ctx, objectsStream, metaSubject(name))
+		if err != nil {
+			return err
+		}
+		if existing != nil {
+			return o.describe(ctx, name, existing.Data, existing.Sequence) // That makes it young again.
+		}
+		if uploaded == nil {
+			if uploaded, err = o.upload(ctx, name, content); err != nil {
+				return err
+			}
+		}
+		return o.describe(ctx, name, uploaded, 0)
+	})
+}
+
+func (o objects) describe(ctx context.Context, name string, description []byte, replaced uint64) error {
+	message := &Message{Subject: metaSubject(name), Data: description, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
+	err := o.conn.store(ctx, message, jetstream.WithExpectLastSequencePerSubject(replaced))
+	if !wrongSequence(err) {
+		return err
+	}
+	// Another Put has done the work, unless it was Sweep that came between.
+	if newer, err := o.conn.last(ctx, objectsStream, metaSubject(name)); err != nil || (newer != nil && newer.Sequence > replaced) {
+		return err
+	}
+	return errUndecided
+}
+
+// upload stores content under a subject of its own, and returns its description.
+func (o objects) upload(ctx context.Context, name string, content io.WriterTo) ([]byte, error) {
+	if seeker, ok := content.(io.Seeker); ok {
+		if _, err := seeker.Seek(0, io.SeekStart); err != nil {
+			return nil, err
+		}
+	}
+	chunks := &chunkWriter{ctx: ctx, conn: o.conn, digest: sha256.New()}
+	chunks.info.Name, chunks.info.Bucket, chunks.info.NUID = name, objectsBucket, uuid.NewString()
+	buffered := bufio.NewWriterSize(chunks, maxInline)
+	if _, err := content.WriteTo(buffered); err != nil {
+		return nil, err
+	}
+	if err := buffered.Flush(); err != nil {
+		return nil, err
+	}
+	chunks.info.Digest = jetstream.GetObjectDigestValue(chunks.digest)
+	return json.Marshal(chunks.info)
+}
+
+type chunkWriter struct {
+	ctx    context.Context
+	conn   *Conn
+	info   jetstream.ObjectInfo
+	digest hash.Hash
+}
+
+func (w *chunkWriter) Write(p []byte) (written int, err error) {
+	for written < len(p) {
+		chunk := p[written:min(len(p), written+maxInline)]
+		if err := w.conn.store(w.ctx, &Message{Subject: chunkSubjects + w.info.NUID, Data: chunk}); err != nil {
+			return written, err
+		}
+		w.digest.Write(chunk)
+		w.info.Chunks, w.info.Size, written = w.info.Chunks+1, w.info.Size+uint64(len(chunk)), written+len(chunk)
+	}
+	return written, nil
+}
+
+// Open gives a reader that waits out the times when NATS is away.
+func (o objects) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+	meta, err := o.conn.last(ctx, objectsStream, metaSubject(name))
+	if err != nil {
+		return nil, err
+	}
+	if meta == nil {
+		return nil, fmt.Errorf("blob %s: %w", name, fs.ErrNotExist)
+	}
+	chunks := &chunkReader{ctx: ctx, conn: o.conn, digest: sha256.New()}
+	return io.NopCloser(chunks), json.Unmarshal(meta.Data, &chunks.info)
+}
+
+type chunkReader struct {
+	ctx  context.Context
+	conn *Conn
+	// info counts down the chunks that are left.
+	info     jetstream.ObjectInfo
+	digest   hash.Hash
+	position uint64
+	unread   []byte
+}
+
+func (r *chunkReader) Read(p []byte) (int, error) {
+	for len(r.unread) == 0 {
+		if r.info.Chunks == 0 {
+			return 0, io.EOF
+		}
+		chunk, err := r.conn.get(r.ctx, objectsStream, r.position+1, jetstream.WithGetMsgSubject(chunkSubjects+r.info.NUID))
+		if err != nil {
+			return 0, fmt.Errorf("read blob %s: %w", r.info.Name, err)
+		}
+		r.digest.Write(chunk.Data)
+		if r.info.Chunks == 1 && jetstream.GetObjectDigestValue(r.digest) != r.info.Digest {
+			return 0, fmt.Errorf("blob %s is damaged", r.info.Name)
+		}
+		r.unread, r.position, r.info.Chunks = chunk.Data, chunk.Sequence, r.info.Chunks-1
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
