@@ -22,14 +22,16 @@ type file struct {
 	text string
 }
 
-// readTable parses a file and returns its top level.
-func readTable(path string) (Table, error) {
+// readTable parses a job file and returns its top level.
+func readTable(path string) (Table, error) { return readFile(path, "job file") }
+
+func readFile(path, kind string) (Table, error) {
 	top := Table{file: &file{path: path}}
 	f := top.file
 	var err error
-	if f.text, err = readText(path); err != nil {
+	if f.text, err = readText(path, kind); err != nil {
 		if failure, ok := errors.AsType[*fs.PathError](err); ok {
-			err = fmt.Errorf("cannot read the job file: %w", failure.Err)
+			err = fmt.Errorf("cannot read the %s: %w", kind, failure.Err)
 		}
 		return top, f.errorAt(0, err)
 	}
@@ -45,7 +47,7 @@ func readTable(path string) (Table, error) {
 
 // readText gives the same text however an editor saved it. Line ends are changed before parsing
 // because TOML keeps a CR inside a multi-line string, where it would break a script.
-func readText(path string) (string, error) {
+func readText(path, kind string) (string, error) {
 	source, err := os.Open(path)
 	if err != nil {
 		return "", err
@@ -56,7 +58,7 @@ func readText(path string) (string, error) {
 		return "", err
 	}
 	if len(data) > maxFileBytes {
-		return "", errors.New("a job file may be at most 1 MiB; keep long scripts and data in files of their own")
+		return "", fmt.Errorf("a %s may be at most 1 MiB; keep long scripts and data in files of their own", kind)
 	}
 	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err

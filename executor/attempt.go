@@ -2,9 +2,7 @@ package executor
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 
@@ -83,19 +81,13 @@ func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*wire.Outcome, e
 	if err != nil {
 		return nil, err
 	}
-	name := fmt.Sprintf("%d.%s.%d.log", spec.Stage, spec.Name(), spec.Number)
-	log := &attemptLog{path: filepath.Join(e.options.LogDir, spec.JobID, name)}
-	result, err := e.host.Run(ctx, task.Attempt{
+	result, err := e.runOnHost(ctx, task.Attempt{
 		Spec:       spec,
 		OpenBundle: func(ctx context.Context) (io.ReadCloser, error) { return blobs.Open(ctx, spec.Job.Bundle) },
-		Log:        log,
 		Executor:   e.options.Name,
 		Progress:   &a.progress,
 		MapLog:     &mapLogReader{executor: e, attempt: a},
 	})
-	if err := log.Close(); err != nil {
-		e.options.Log.Warn().Err(err).Msg("an attempt's log is incomplete")
-	}
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package executor
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -64,11 +65,19 @@ func (l *attemptLog) Close() error {
 
 func (l *attemptLog) toFile(p []byte) {
 	if l.file == nil && l.err == nil {
-		if l.err = os.MkdirAll(filepath.Dir(l.path), 0o700); l.err == nil {
-			l.file, l.err = os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		// An empty folder can be cleared away between the two steps, though hardly twice.
+		if l.file, l.err = createLog(l.path); errors.Is(l.err, fs.ErrNotExist) {
+			l.file, l.err = createLog(l.path)
 		}
 	}
 	if l.err == nil {
 		_, l.err = l.file.Write(p)
 	}
+}
+
+func createLog(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 }

@@ -1,5 +1,5 @@
 // Package executor runs the attempts that the coordinator assigns to this machine, and serves their
-// map output to other executors.
+// map output and logs.
 //
 // One goroutine sends heartbeats and obeys the orders that answer them. Each attempt runs on a
 // goroutine of its own. What an attempt does is package task's.
@@ -7,53 +7,59 @@ package executor
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
-	"fmt"
-	"net"
 	"net/http"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"sluice/internal/bus"
+	"sluice/internal/history"
+	"sluice/internal/store"
 	"sluice/internal/task"
 	"sluice/internal/wire"
 )
-
-// headerTimeout keeps a peer that connects and says nothing from holding a descriptor.
-const headerTimeout = time.Minute
 
 // Options configure an Executor.
 type Options struct {
 	// Bus is the connection to the cluster. The Executor does not close it.
 	Bus *bus.Conn
 	// Name is unique in the cluster.
-	Name string
+	Name, Rack string
 	// Dirs hold working folders and map output, and LogDir the attempts' logs.
 	Dirs   []string
 	LogDir string
+	// History, if set, takes over each log when its attempt ends.
+	History *history.Store
 	// Slots is how many tasks run at once, and Memory the bytes that the engine may use for them.
 	Slots  int
 	Memory int64
-	// Listen is the HOST:PORT at which to serve map output. An executor that works alone needs none.
-	Listen string
-	// Token guards the map output.
+	// Address is the base URL at which others reach Handler. An executor that works alone needs none.
+	Address string
+	// Token and TLS are for copying map output, and Nodes for node:// files.
 	Token string
+	TLS   *tls.Config
+	Nodes *store.Nodes
 	Log   zerolog.Logger
 }
 
 // An Executor works from Start until Close.
 type Executor struct {
 	options     Options
-	address     string
+	machine     wire.Machine
 	incarnation int64
 	host        *task.Host
-	server      *http.Server
+	// openLogs has the paths of the logs that are being written.
+	openLogs sync.Map
 
 	// wake asks for a heartbeat at once.
 	wake       chan struct{}
 	complaints complaints
+	retired    chan struct{}
+	retire     func()
 
 	// These belong to the goroutine of run.
 	sequence, epoch uint64
@@ -66,18 +72,27 @@ type Executor struct {
 
 // Start starts an executor. It does not wait for a coordinator: the two may start in any order.
 func Start(options Options) (*Executor, error) {
+	host, err := task.NewHost(task.HostOptions{
+		Dirs: options.Dirs, Slots: options.Slots, Memory: options.Memory, Token: options.Token, TLS: options.TLS, Address: options.Address,
+	})
+	if err != nil {
+		return nil, err
+	}
 	e := &Executor{
 		options:     options,
+		machine:     describe(options, host),
 		incarnation: time.Now().UnixNano(),
+		host:        host,
 		wake:        make(chan struct{}, 1),
+		retired:     make(chan struct{}),
 		attempts:    map[string]*attempt{},
 		stages:      map[wire.StageID]*stage{},
 	}
-	if err := e.openHost(); err != nil {
-		return nil, err
-	}
+	e.retire = sync.OnceFunc(func() { close(e.retired) })
 	var ctx context.Context
-	ctx, e.stop = context.WithCancel(context.Background())
+	if ctx, e.stop = context.WithCancel(context.Background()); options.Nodes != nil {
+		ctx = store.WithNodes(ctx, options.Nodes)
+	}
 	// With room for one, a burst of nudges costs one heartbeat.
 	nudges := make(chan *bus.Message, 1)
 	for _, subject := range []string{wire.NudgeAllSubject, wire.NudgeSubject(options.Name)} {
@@ -88,42 +103,39 @@ func Start(options Options) (*Executor, error) {
 		context.AfterFunc(ctx, unsubscribe)
 	}
 	e.workers.Go(func() { e.run(ctx, nudges) })
+	if options.History != nil {
+		e.workers.Go(func() { e.keepUp(ctx) })
+	}
 	return e, nil
 }
 
-// openHost makes the Host, and serves its map output if there is an address to listen at.
-func (e *Executor) openHost() (err error) {
-	options := task.HostOptions{Dirs: e.options.Dirs, Slots: e.options.Slots, Memory: e.options.Memory, Token: e.options.Token}
-	if e.options.Listen == "" {
-		e.host, err = task.NewHost(options)
-		return err
+func describe(options Options, host *task.Host) wire.Machine {
+	machine := wire.Machine{Address: options.Address, Rack: options.Rack, Slots: options.Slots}
+	if name, err := os.Hostname(); err == nil {
+		machine.Hosts = []string{name}
 	}
-	listener, err := net.Listen("tcp", e.options.Listen)
-	if err != nil {
-		return fmt.Errorf("serve map output: %w", err)
+	if options.Address != "" { // Finding out takes milliseconds that a local run would notice.
+		machine.Isolation = host.Isolation()
 	}
-	e.address = "http://" + listener.Addr().String()
-	options.Address = e.address
-	if e.host, err = task.NewHost(options); err != nil {
-		return errors.Join(err, listener.Close())
-	}
-	e.server = &http.Server{Handler: e.host.Handler(), ReadHeaderTimeout: headerTimeout}
-	e.workers.Go(func() {
-		if err := e.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			e.options.Log.Error().Err(err).Msg("stopped serving map output")
-		}
-	})
-	return nil
+	return machine
 }
+
+// Handler serves the map output, and the logs that are not in the history yet. The caller must put
+// it behind the token.
+func (e *Executor) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/", e.host.Handler())
+	mux.HandleFunc("GET "+wire.LogsPath+"{job}/{name...}", e.serveLogs)
+	return mux
+}
+
+// Retired is closed once the executor has been drained, and should be closed.
+func (e *Executor) Retired() <-chan struct{} { return e.retired }
 
 // Close stops the attempts and waits for them, tells the coordinator, and removes the map output.
 func (e *Executor) Close() error {
 	e.stop()
-	var err error
-	if e.server != nil {
-		err = e.server.Close()
-	}
 	e.workers.Wait()
 	e.leave()
-	return errors.Join(err, e.host.Close())
+	return e.host.Close()
 }

@@ -75,7 +75,7 @@ func (e *Executor) identity() wire.Heartbeat {
 	e.sequence++
 	return wire.Heartbeat{
 		Executor: e.options.Name, Incarnation: e.incarnation, Sequence: e.sequence, Epoch: e.epoch,
-		Machine: wire.Machine{Slots: e.options.Slots, Address: e.address},
+		Machine: e.machine,
 	}
 }
 
@@ -148,6 +148,9 @@ func (e *Executor) obey(ctx context.Context, orders wire.Orders) {
 	}
 	for _, id := range orders.Release {
 		e.release(id)
+	}
+	if orders.Exit {
+		e.retire()
 	}
 	if orders.More {
 		e.beatSoon()

@@ -15,7 +15,7 @@ const exitCodeHelp = `Exit codes:
     0  succeeded, or skipped by if_exists
     1  the job failed
     2  refused before running: bad job file or flags, missing input, output exists
-    3  the cluster could not be reached
+    3  the cluster could not be reached, or refused the token
     4  another run is writing the same output
   130  killed or interrupted`
 

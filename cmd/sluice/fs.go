@@ -6,13 +6,15 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"sluice/internal/cli"
 	"sluice/internal/fault"
 	"sluice/internal/hadoop"
 	"sluice/internal/hadoop/fsshell"
 )
 
 type fsOptions struct {
-	json bool
+	settings cli.Settings
+	json     bool
 }
 
 func newFSCommand() *cobra.Command {
@@ -27,6 +29,7 @@ func newFSCommand() *cobra.Command {
 		RunE:               options.run,
 	}
 	cmd.Flags().BoolVar(&options.json, "json", false, "have ls and du print JSON")
+	options.settings.AddFlags(cmd.Flags(), cli.Client)
 	return cmd
 }
 
@@ -38,11 +41,15 @@ func (o *fsOptions) run(cmd *cobra.Command, words []string) error {
 	if cmd.Flags().Changed("help") || len(args) == 1 && args[0] == "-h" {
 		return cmd.Help()
 	}
+	ctx, err := o.settings.WithNodes(cmd.Context())
+	if err != nil {
+		return err
+	}
 	streams := fsshell.Streams{
 		In: cmd.InOrStdin(), Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr(),
 		Terminal: term.IsTerminal(int(os.Stdout.Fd())), JSON: o.json,
 	}
-	if status := fsshell.Run(cmd.Context(), args, streams); status != 0 {
+	if status := fsshell.Run(ctx, args, streams); status != 0 {
 		return exitStatus(status)
 	}
 	return nil

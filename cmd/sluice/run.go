@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"sluice/conf"
 	"sluice/internal/cli"
@@ -21,6 +22,8 @@ type runOptions struct {
 	engine    cli.Engine
 	overrides compile.Overrides
 	json      bool
+	// detach leaves the job to the cluster, as submit does.
+	detach bool
 }
 
 func newRunCommand() *cobra.Command {
@@ -28,7 +31,7 @@ func newRunCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "run JOB",
 		Short: "Run a job file and follow it to its end",
-		Long:  "Run a job file on this machine and follow it to its end.\n\n" + exitCodeHelp,
+		Long:  "Run a job file on this machine, or on a cluster, and follow it to its end.\n\n" + exitCodeHelp,
 		Example: `  sluice run job.toml
   sluice run job.toml --input 'samples/*.log' --output -
   sluice run job.toml --quiet --if-exists skip`,
@@ -38,14 +41,18 @@ func newRunCommand() *cobra.Command {
 			return options.report(cmd, status, err)
 		},
 	}
-	flags := command.Flags()
-	flags.SortFlags = false
-	flags.StringArrayVar(&options.overrides.Input, "input", nil, "read `PATH`, a file, folder or glob, instead of the job's input; may be repeated")
-	flags.StringVar(&options.overrides.Output, "output", "", "write `DIR` instead of the job's output; - prints the result")
-	flags.StringVar(&options.overrides.IfExists, "if-exists", "", "`HOW` to treat an output that exists: fail, skip or replace")
-	flags.BoolVar(&options.json, "json", false, "print the job's final status on stdout")
-	options.engine.AddFlags(flags)
+	options.addFlags(command.Flags(), "write `DIR` instead of the job's output; - prints the result", "print the job's final status on stdout")
 	return command
+}
+
+// addFlags adds those that run and submit share.
+func (o *runOptions) addFlags(flags *pflag.FlagSet, outputUsage, jsonUsage string) {
+	flags.SortFlags = false
+	flags.StringArrayVar(&o.overrides.Input, "input", nil, "read `PATH`, a file, folder or glob, instead of the job's input; may be repeated")
+	flags.StringVar(&o.overrides.Output, "output", "", outputUsage)
+	flags.StringVar(&o.overrides.IfExists, "if-exists", "", "`HOW` to treat an output that exists: fail, skip or replace")
+	flags.BoolVar(&o.json, "json", false, jsonUsage)
+	o.engine.AddFlags(flags)
 }
 
 func oneJobFile(cmd *cobra.Command, args []string) error {
@@ -68,6 +75,9 @@ func (o *runOptions) run(cmd *cobra.Command, path string) (wire.Status, error) {
 	if err != nil {
 		return cli.Failed(refused, err), err
 	}
+	if o.detach {
+		return o.engine.Submit(cmd.Context(), job, files, cmd.ErrOrStderr())
+	}
 	if o.overrides.Output == compile.Stdout {
 		return o.engine.Print(cmd.Context(), *job, files, cmd.OutOrStdout(), cmd.ErrOrStderr())
 	}
@@ -81,6 +91,10 @@ func (o *runOptions) check(cmd *cobra.Command) error {
 		return fault.New(fault.Refused, "--output is empty")
 	case o.json && o.overrides.Output == compile.Stdout:
 		return fault.New(fault.Refused, "--json and --output - both print to stdout; choose one")
+	case o.detach && o.overrides.Output == compile.Stdout:
+		return fault.New(fault.Refused, "submit does not wait for the result, so it cannot print it; use run")
+	case o.detach:
+		return o.engine.NeedCluster("submit")
 	}
 	return nil
 }

@@ -25,12 +25,14 @@ type Cache struct {
 
 	mu    sync.Mutex
 	slots map[string]*slot
+	pins  map[string]int
 }
 
 // A slot is this process's view of one key.
 type slot struct {
 	turn     chan struct{} // Holds a token while someone uses prepared.
 	prepared *Prepared
+	hash     string // Of the bundle that is prepared.
 }
 
 // A Setup is a job's preparation of its shipped files.
@@ -42,7 +44,9 @@ type Setup struct {
 }
 
 // NewCache returns a cache in dir, which is made when it is first needed.
-func NewCache(dir string) *Cache { return &Cache{dir: dir, slots: map[string]*slot{}} }
+func NewCache(dir string) *Cache {
+	return &Cache{dir: dir, slots: map[string]*slot{}, pins: map[string]int{}}
+}
 
 // Prepare returns the bundle with the given hash, unpacked and set up. It calls open and setup
 // only if the cache has no sound copy, so it is cheap enough to call for every attempt. The hash
@@ -59,6 +63,8 @@ func (c *Cache) Prepare(ctx context.Context, hash string, open func(context.Cont
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
+	slot.hash = hash
+	defer c.markUsed(r.key())
 	if slot.prepared != nil && slot.prepared.seemsIntact() {
 		return slot.prepared, nil
 	}

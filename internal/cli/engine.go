@@ -1,5 +1,5 @@
-// Package cli holds what the commands that run jobs share: the engine's flags, and the way from a
-// plan to its final status, with progress on the way and a kill on Ctrl-C.
+// Package cli holds what the commands share: the settings of a machine and its cluster, and the way
+// from a plan to its final status, with progress on the way and a kill on Ctrl-C.
 package cli
 
 import (
@@ -8,90 +8,84 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
-	"time"
 
 	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
 
 	"sluice/internal/bundle"
 	"sluice/internal/display"
 	"sluice/internal/fault"
-	"sluice/internal/local"
 	"sluice/internal/plan"
 	"sluice/internal/wire"
 )
 
-// An Engine runs jobs on this machine. A setting that is left zero comes from SLUICE_<FLAG>, or
-// else has its default.
+// An Engine runs jobs, on the cluster that its Settings name or else on this machine.
 type Engine struct {
-	Slots   int
-	Memory  int64
-	Scratch string
+	Settings
 	// Quiet turns off the progress display.
 	Quiet bool
 	// Watch, if set, gets every status of the job, the last one too.
 	Watch func(wire.Status)
+}
 
-	logLevel *zerolog.Level
+// AddFlags binds the Engine's settings to flags.
+func (e *Engine) AddFlags(flags *pflag.FlagSet) {
+	flags.BoolVarP(&e.Quiet, "quiet", "q", false, "print no messages unless the job fails")
+	e.Settings.AddFlags(flags, Runner)
 }
 
 // Run runs a job, showing its progress on stderr, and kills it if ctx ends. The error is nil only
 // if the job succeeded or was skipped. The status is final either way.
 func (e Engine) Run(ctx context.Context, job *plan.Job, files *bundle.Bundle, stderr io.Writer) (wire.Status, error) {
-	return e.withCluster(ctx, job, stderr, func(cluster *local.Cluster) (wire.Status, error) {
-		return e.follow(ctx, cluster.Client(), job, files, stderr)
+	return e.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (wire.Status, error) {
+		return s.follow(ctx, job, files)
 	})
 }
 
-// withCluster keeps a local cluster up for as long as run takes.
-func (e *Engine) withCluster(ctx context.Context, job *plan.Job, stderr io.Writer, run func(*local.Cluster) (wire.Status, error)) (wire.Status, error) {
+// Submit hands a job to the cluster, and returns once the job holds its output or has ended.
+func (e Engine) Submit(ctx context.Context, job *plan.Job, files *bundle.Bundle, stderr io.Writer) (wire.Status, error) {
+	return e.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (status wire.Status, err error) {
+		id, err := s.submit(ctx, job, files)
+		if err == nil {
+			status, err = s.client.AwaitStaged(ctx, id)
+		}
+		if id != "" && err != nil && ctx.Err() != nil {
+			status, err = s.kill(context.WithoutCancel(ctx), id, nil)
+		}
+		if id == "" {
+			return status, err
+		}
+		return status, LostTouch(id, err)
+	})
+}
+
+// withSession keeps a Session for as long as run takes.
+func (e *Engine) withSession(ctx context.Context, job *plan.Job, stderr io.Writer, run func(context.Context, *Session) (wire.Status, error)) (wire.Status, error) {
 	// A closed stdout or stderr must give an error, not end the process before it has cleaned up.
 	// Ignoring the signal instead would pass that on to the job's commands.
 	brokenPipe := make(chan os.Signal, 1)
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
 
-	cluster, err := e.start(ctx, stderr)
+	ctx, session, err := e.Start(ctx, stderr)
 	if err != nil {
 		return conclude(job, wire.Status{}, err)
 	}
-	status, err := run(cluster)
-	if closeErr := cluster.Close(); closeErr != nil {
+	status, err := run(ctx, session)
+	if closeErr := session.Close(); closeErr != nil {
 		status.Warnings = append(status.Warnings, fmt.Sprintf("could not clean up: %v", closeErr))
+	}
+	if e.Cluster != "" && (e.typed["slots"] || e.typed["memory"]) {
+		status.Warnings = append(status.Warnings, "--slots and --memory are for local runs; a cluster's executors have their own")
 	}
 	return conclude(job, status, err)
 }
 
-func (e *Engine) start(ctx context.Context, stderr io.Writer) (*local.Cluster, error) {
-	if err := e.readEnvironment(); err != nil {
-		return nil, err
-	}
-	log := zerolog.Nop()
-	if e.logs() {
-		console := zerolog.ConsoleWriter{Out: zerolog.SyncWriter(stderr), NoColor: true, TimeFormat: time.TimeOnly}
-		log = zerolog.New(console).Level(*e.logLevel).With().Timestamp().Logger()
-	}
-	cluster, err := local.Start(ctx, local.Options{Slots: e.Slots, Memory: e.Memory, Scratch: e.Scratch, Log: log})
-	if err == nil {
-		boundHeap(cluster.Memory())
-	}
-	return cluster, err
-}
-
 func (e *Engine) logs() bool { return e.logLevel != nil && *e.logLevel != zerolog.Disabled }
 
-// boundHeap keeps the Go heap within what the sort and copy buffers, which are mapped outside it,
-// leave of the engine's memory. Below that bound, collecting often would only cost time.
-func boundHeap(memory int64) {
-	const runtimeBytes = 32 << 20
-	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
-		debug.SetMemoryLimit(runtimeBytes + memory/8)
-		debug.SetGCPercent(300)
-	}
-}
-
-func (e *Engine) newProgress(stderr io.Writer) display.Progress {
+// NewProgress gives the display that the settings ask for.
+func (e *Engine) NewProgress(stderr io.Writer) display.Progress {
 	switch {
 	case e.Quiet:
 		return display.NewPlainProgress(io.Discard)
@@ -110,16 +104,21 @@ func conclude(job *plan.Job, status wire.Status, err error) (wire.Status, error)
 	if err != nil {
 		status = Failed(status, err)
 	}
+	return status, Verdict(status)
+}
+
+// Verdict gives the error with which a command that followed a job ends.
+func Verdict(status wire.Status) error {
 	if status.Error == nil {
-		return status, nil
+		return nil
 	}
 	switch status.Error.Class {
 	case fault.Killed:
-		return status, fault.New(fault.Killed, "job %s was interrupted", job.Name)
-	case fault.Refused, fault.Locked:
-		return status, status.Error
+		return fault.New(fault.Killed, "job %s was interrupted", status.Name)
+	case fault.Refused, fault.Locked, fault.Unreachable:
+		return status.Error
 	default:
-		return status, fmt.Errorf("job %s failed: %w", job.Name, status.Error)
+		return fmt.Errorf("job %s failed: %w", status.Name, status.Error)
 	}
 }
 

@@ -3,92 +3,146 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
+	"math"
+	"net"
+	"regexp"
+	"slices"
 	"strconv"
-	"strings"
+	"time"
 
 	"github.com/rs/zerolog"
-	"github.com/spf13/pflag"
 
 	"sluice/conf"
-	"sluice/internal/fault"
+	"sluice/internal/bus"
 )
 
-// leastMemory mostly catches a forgotten unit: --memory 512 is 512 bytes.
-const leastMemory = 1 << 20
+const (
+	// leastSize mostly catches a forgotten unit: --memory 512 is 512 bytes.
+	leastSize = 1 << 20
+	// mostSlots is far above any machine's processors, and below what its memory and processes allow.
+	mostSlots = 4096
+	// mostReplicas is JetStream's limit.
+	mostReplicas = 5
+)
 
-// A machineFlag describes the machine rather than one run, so it can come from the environment too.
-type machineFlag struct {
-	name, usage string
-	set         func(string) error
-	isSet       bool
+// table lists the settings of some roles, in the order of their help.
+func (s *Settings) table(roles Role) []setting {
+	const daemon, user = Coordinator | Executor, Client | Runner
+	return slices.DeleteFunc([]setting{
+		{"cluster", user, "use the cluster at `URL`, such as nats://host:4222; default: this machine alone", servers(&s.Cluster)},
+		{"cluster", Executor, "join the cluster at `URL`, such as nats://host:4222", servers(&s.Cluster)},
+		{"data", Coordinator, "keep the journal, the history and the token in `DIR`; default: ~/.local/state/sluice/coordinator", paths(&s.Data)},
+		{"data", Executor, "keep working files in `DIR`; repeat it for more disks; default: ~/.local/state/sluice/executor-NAME", paths(&s.Data)},
+		{"listen", Coordinator, "run NATS at `HOST:PORT`; default: 127.0.0.1:4222", address(&s.Listen)},
+		{"listen", Executor, "serve map output, logs and shared folders at `HOST:PORT`; default: a free port on 127.0.0.1", address(&s.Listen)},
+		{"advertise", Executor, "the `HOST[:PORT]` at which others reach --listen; default: the same", plain(&s.Advertise)},
+		{"nats", Coordinator, "use your own NATS at `URL` instead of --listen; several coordinators may", servers(&s.NATS)},
+		{"http", Coordinator, "serve HTTP at `HOST:PORT`; default: a free port on 127.0.0.1", address(&s.HTTP)},
+		{"name", Executor, "a `NAME` that is unique in the cluster; default: the host's", value{set: s.setName}},
+		{"rack", Executor, "the `RACK` that this machine is in", plain(&s.Rack)},
+		{"share", Executor, "let node:// reach `DIR`; may be repeated", paths(&s.Share)},
+		{"slots", Runner | Executor, "run `N` tasks at once; default: one for each processor", count(&s.Slots, mostSlots)},
+		{"memory", Runner | Executor, "the `SIZE` of Sluice's own memory, in all; default: 256MiB for each processor in use", size(&s.Memory)},
+		{"scratch", Runner, "keep working files under `DIR`; default: $TMPDIR", path(&s.Scratch)},
+		{"token-file", everyRole, "read the cluster's secret from `FILE` instead of $SLUICE_TOKEN", path(&s.TokenFile)},
+		{"tls-ca", everyRole, "use TLS, and trust the authorities in the PEM `FILE`", path(&s.TLSCA)},
+		{"tls-cert", everyRole, "use TLS, with the certificate in the PEM `FILE`", path(&s.TLSCert)},
+		{"tls-key", everyRole, "the PEM `FILE` with the key of --tls-cert", path(&s.TLSKey)},
+		{"nats-creds", everyRole, "sign in to your own NATS with the credentials `FILE`", path(&s.Credentials)},
+		{"reattach", user, "wait this `TIME` for a coordinator that has gone away; default: 5m", span(&s.Reattach, time.Second)},
+		{"replicas", Coordinator, "keep `N` copies in your own NATS; default: 3 if it is a cluster", count(&s.Replicas, mostReplicas)},
+		{"lease", Coordinator, "a standby takes over after this `TIME` of silence; default: 6s", span(&s.Lease, time.Second)},
+		{"lost-after", Coordinator, "redo an executor's work after this `TIME` of silence; default: 10s", span(&s.LostAfter, 2*time.Second)},
+		{"keep", Runner | Coordinator, "keep an ended job in history for this `TIME`; default: 30d", span(&s.Keep.Age, time.Second)},
+		{"keep-jobs", Runner | Coordinator, "keep at most `N` jobs in history; default: 1000", count(&s.Keep.Jobs, math.MaxInt32)},
+		{"keep-size", Runner | Coordinator, "keep at most this `SIZE` of logs, and as much of old jobs' files; default: 1GiB", size(&s.Keep.Bytes)},
+		{"log-level", Runner, "log the engine's work from `LEVEL` up: debug, info, warn or error; default: off", value{set: s.setLogLevel}},
+		{"log-level", daemon, "log from `LEVEL` up: debug, info, warn, error or off; default: info", value{set: s.setLogLevel}},
+	}, func(s setting) bool { return s.roles&roles == 0 })
 }
 
-func (f machineFlag) variable() string {
-	return "SLUICE_" + strings.ToUpper(strings.ReplaceAll(f.name, "-", "_"))
+func plain(field *string) value {
+	return value{set: func(text string) error { *field = text; return nil }}
 }
 
-func (e *Engine) machineFlags() []machineFlag {
-	return []machineFlag{
-		{"slots", "run `N` tasks at once; default: one for each processor", e.setSlots, e.Slots != 0},
-		{"memory", "the `SIZE` of Sluice's own memory, in all; default: 256MiB for each processor in use", e.setMemory, e.Memory != 0},
-		{"scratch", "keep working files under `DIR`; default: $TMPDIR", e.setScratch, e.Scratch != ""},
-		{"log-level", "log the engine's work from `LEVEL` up: debug, info, warn or error; default: off", e.setLogLevel, e.logLevel != nil},
-	}
-}
+func path(field *string) value { return value{set: plain(field).set, isPath: true} }
 
-// AddFlags binds the Engine's settings to flags.
-func (e *Engine) AddFlags(flags *pflag.FlagSet) {
-	flags.BoolVarP(&e.Quiet, "quiet", "q", false, "print no messages unless the job fails")
-	for _, flag := range e.machineFlags() {
-		flags.Func(flag.name, fmt.Sprintf("%s [$%s]", flag.usage, flag.variable()), flag.set)
-	}
-}
-
-// readEnvironment fills in what no flag has set.
-func (e *Engine) readEnvironment() error {
-	for _, flag := range e.machineFlags() {
-		value := os.Getenv(flag.variable())
-		if flag.isSet || value == "" {
-			continue
+func paths(field *[]string) value {
+	return value{isPath: true, isList: true, set: func(text string) error {
+		if text == "" {
+			return errors.New("expected a folder")
 		}
-		if err := flag.set(value); err != nil {
-			return fault.New(fault.Refused, "%s is %q: %w", flag.variable(), value, err)
+		*field = append(*field, text)
+		return nil
+	}}
+}
+
+func servers(field *string) value {
+	return value{set: func(text string) (err error) {
+		if *field = text; text != "" {
+			_, err = bus.Endpoint{URL: text}.Servers()
 		}
+		return err
+	}}
+}
+
+func address(field *string) value {
+	return value{set: func(text string) error {
+		_, port, _ := net.SplitHostPort(text)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return errors.New("expected HOST:PORT, such as 127.0.0.1:4222, or 0.0.0.0:4222 for every interface")
+		}
+		*field = text
+		return nil
+	}}
+}
+
+func count(field *int, most int) value {
+	return value{set: func(text string) (err error) {
+		if *field, err = strconv.Atoi(text); err != nil || *field < 1 || *field > most {
+			return fmt.Errorf("expected a whole number, at least 1 and at most %d", most)
+		}
+		return nil
+	}}
+}
+
+func size(field *int64) value {
+	return value{set: func(text string) (err error) {
+		if *field, err = conf.ParseSize(text); err == nil && *field < leastSize {
+			return errors.New(`expected at least 1MiB; a number without a unit is bytes`)
+		}
+		return err
+	}}
+}
+
+func span(field *time.Duration, least time.Duration) value {
+	return value{set: func(text string) (err error) {
+		if *field, err = conf.ParseDuration(text); err == nil && *field < least {
+			return fmt.Errorf("expected at least %s", least)
+		}
+		return err
+	}}
+}
+
+// A name is the host of a node:// URL, and part of a folder's name.
+var namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN._-]{0,99}$`)
+
+func (s *Settings) setName(text string) error {
+	if !namePattern.MatchString(text) {
+		return errors.New("expected up to 100 letters, digits, dots, hyphens and underscores")
 	}
+	s.Name = text
 	return nil
 }
 
-// mostSlots is far above any machine's processors, and below what its memory and processes allow.
-const mostSlots = 4096
-
-func (e *Engine) setSlots(value string) (err error) {
-	if e.Slots, err = strconv.Atoi(value); err != nil || e.Slots < 1 || e.Slots > mostSlots {
-		return fmt.Errorf("expected a whole number, at least 1 and at most %d", mostSlots)
-	}
-	return nil
-}
-
-func (e *Engine) setMemory(value string) (err error) {
-	if e.Memory, err = conf.ParseSize(value); err == nil && e.Memory < leastMemory {
-		return errors.New(`expected at least 1MiB; a number without a unit is bytes`)
-	}
-	return err
-}
-
-func (e *Engine) setScratch(value string) error {
-	e.Scratch = value
-	return nil
-}
-
-func (e *Engine) setLogLevel(value string) error {
-	level, err := zerolog.ParseLevel(value)
-	if value == "off" {
+func (s *Settings) setLogLevel(text string) error {
+	level, err := zerolog.ParseLevel(text)
+	if text == "off" {
 		level, err = zerolog.Disabled, nil
 	}
 	if err != nil || level == zerolog.NoLevel {
 		return errors.New("expected debug, info, warn, error or off")
 	}
-	e.logLevel = &level
+	s.logLevel = &level
 	return nil
 }

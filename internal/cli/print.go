@@ -1,28 +1,33 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 
 	"sluice/internal/bundle"
-	"sluice/internal/local"
+	"sluice/internal/fault"
+	"sluice/internal/output"
 	"sluice/internal/plan"
-	"sluice/internal/store"
 	"sluice/internal/wire"
 )
 
-// Print is Run with the result on stdout instead of in the job's output. The result waits in the
-// scratch folder until it is whole, so a job that fails prints none of it.
+// Print is Run with the result on stdout instead of in the job's output. The result waits in a
+// folder until it is whole, so a job that fails prints none of it.
 func (e Engine) Print(ctx context.Context, job plan.Job, files *bundle.Bundle, stdout, stderr io.Writer) (wire.Status, error) {
-	return e.withCluster(ctx, &job, stderr, func(cluster *local.Cluster) (wire.Status, error) {
-		job.Output = plan.Output{Location: filepath.Join(cluster.Folder(), "result")}
-		status, err := e.follow(ctx, cluster.Client(), &job, files, stderr)
+	return e.withSession(ctx, &job, stderr, func(ctx context.Context, s *Session) (wire.Status, error) {
+		folder, err := s.resultFolder(job)
+		if err != nil {
+			return wire.Status{}, err
+		}
+		defer func() { _ = os.RemoveAll(folder) }()
+		job.Output = plan.Output{Location: filepath.Join(folder, "result")}
+		status, err := s.follow(ctx, &job, files)
 		status.Output = "stdout"
 		if err != nil || status.State != wire.Succeeded {
 			return status, err
@@ -35,43 +40,42 @@ func (e Engine) Print(ctx context.Context, job plan.Job, files *bundle.Bundle, s
 	})
 }
 
+// resultFolder makes a folder that the executors reach as well as this process. For a cluster, the
+// best guess is beside the job file.
+func (s *Session) resultFolder(job plan.Job) (string, error) {
+	if s.local != nil {
+		return os.MkdirTemp(s.local.Folder(), "stdout-")
+	}
+	parent, err := filepath.Abs(cmp.Or(s.engine.Scratch, job.Folder))
+	if err == nil {
+		var folder string
+		if folder, err = os.MkdirTemp(parent, ".sluice-stdout-"); err == nil {
+			return folder, shareLike(folder, parent)
+		}
+	}
+	failure := fault.New(fault.Refused, "make a folder for the result: %w", err)
+	failure.Next = "name one that the executors share with this machine: --scratch DIR"
+	return "", failure
+}
+
+// shareLike opens a folder to the daemons' user as far as its parent is.
+func shareLike(folder, parent string) error {
+	info, err := os.Stat(parent)
+	if err != nil {
+		return err
+	}
+	return os.Chmod(folder, info.Mode())
+}
+
 // printResult gives up when ctx ends. Nothing can interrupt a write to a stdout that is not being
 // read, so that write is left to end with the process.
 func printResult(ctx context.Context, w io.Writer, folder string) error {
 	printed := make(chan error, 1)
-	go func() { printed <- printParts(w, folder) }()
+	go func() { printed <- output.Print(ctx, w, folder) }()
 	select {
 	case err := <-printed:
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-func printParts(w io.Writer, folder string) error {
-	entries, err := os.ReadDir(folder)
-	if err != nil {
-		return err
-	}
-	// A longer name has a higher number: part-100000 follows part-99999.
-	slices.SortStableFunc(entries, func(a, b os.DirEntry) int { return len(a.Name()) - len(b.Name()) })
-	for _, entry := range entries {
-		if store.Hidden(entry.Name()) {
-			continue
-		}
-		if err := printFile(w, filepath.Join(folder, entry.Name())); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func printFile(w io.Writer, path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	_, err = io.Copy(w, file)
-	return err
 }

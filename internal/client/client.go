@@ -3,6 +3,7 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -17,9 +18,10 @@ import (
 )
 
 const (
-	// A request is sent up to requestTries times, as any of them may be repeated without harm.
-	requestTimeout = 10 * time.Second
+	// A request is sent at least requestTries times, as any of them may be repeated without harm.
+	requestTimeout = 4 * time.Second
 	requestTries   = 3
+	retryWait      = 100 * time.Millisecond
 	// silence is how long Follow goes without news before it asks, in case a message was lost.
 	silence = 2 * time.Second
 )
@@ -27,16 +29,37 @@ const (
 // ErrTooLate is Kill's answer for a job that is publishing its output, or has ended.
 var ErrTooLate = errors.New("too late to kill the job")
 
-// A Client talks to a coordinator. It is safe for concurrent use.
-type Client struct {
-	conn *bus.Conn
+// Options say how a Client reaches a cluster on other machines.
+type Options struct {
+	// Patience is how long a request waits for a coordinator. Reattach takes its place once a job
+	// may have been accepted, and so is worth more of a wait.
+	Patience, Reattach time.Duration
+	// Token and TLS are for the executors' listeners.
+	Token string
+	TLS   *tls.Config
 }
 
-// New returns a Client that uses conn, and does not close it.
-func New(conn *bus.Conn) *Client { return &Client{conn} }
+// A Client talks to a coordinator. It is safe for concurrent use.
+type Client struct {
+	conn    *bus.Conn
+	options Options
+}
+
+// New returns a Client of a coordinator in this process. It uses conn, and does not close it.
+func New(conn *bus.Conn) *Client { return Remote(conn, Options{}) }
+
+// Remote is New for a coordinator that may be away for a while.
+func Remote(conn *bus.Conn, options Options) *Client { return &Client{conn, options} }
+
+// Ping waits until a coordinator answers.
+func (c *Client) Ping(ctx context.Context) error {
+	_, err := c.ask(ctx, wire.PingSubject, nil)
+	return err
+}
 
 // Submit returns the job's ID once the coordinator has recorded it. The bundle is the one that
-// job.Bundle names, and is not used if that is empty.
+// job.Bundle names, and is not used if that is empty. An ID that comes with an error is of a job
+// that may have been recorded.
 func (c *Client) Submit(ctx context.Context, job *plan.Job, bundle io.WriterTo) (string, error) {
 	if job.Bundle != "" {
 		if err := c.conn.Blobs.Put(ctx, job.Bundle, bundle); err != nil {
@@ -49,10 +72,24 @@ func (c *Client) Submit(ctx context.Context, job *plan.Job, bundle io.WriterTo) 
 	}
 	// A random ID, unlike one that starts with the time, is told apart by a short prefix.
 	id := uuid.NewString()
-	if _, err := c.ask(ctx, wire.SubmitSubject, wire.Submission{ID: id, Plan: planName}); err != nil {
+	answer, err := c.askFor(ctx, c.options.Reattach, wire.SubmitSubject, wire.Submission{ID: id, Plan: planName})
+	if answer.Error != nil {
 		return "", err
 	}
-	return id, nil
+	return id, err
+}
+
+// AwaitStaged waits until a job holds its output or has ended, as one that is refused soon does.
+func (c *Client) AwaitStaged(ctx context.Context, id string) (wire.Status, error) {
+	for wait := time.Millisecond; ; wait = min(2*wait, pollInterval) {
+		answer, err := c.askFor(ctx, c.options.Reattach, wire.StatusSubject, wire.JobRequest{ID: id})
+		if err == nil && !answer.Staged && !answer.Status.State.Ended() {
+			if err = pause(ctx, wait); err == nil {
+				continue
+			}
+		}
+		return wire.Status(answer.Status), err
+	}
 }
 
 // Kill tells a job to stop. Follow shows when it has.
@@ -66,7 +103,7 @@ func (c *Client) Kill(ctx context.Context, id string) error {
 
 // Status returns a job's status.
 func (c *Client) Status(ctx context.Context, id string) (wire.Status, error) {
-	answer, err := c.ask(ctx, wire.StatusSubject, wire.JobRequest{ID: id})
+	answer, err := c.askFor(ctx, c.options.Reattach, wire.StatusSubject, wire.JobRequest{ID: id})
 	return wire.Status(answer.Status), err
 }
 
@@ -100,8 +137,10 @@ func (c *Client) next(ctx context.Context, id string, news <-chan *bus.Message) 
 	select {
 	case message := <-news:
 		var snapshot wire.Snapshot
-		err := c.conn.Decode(ctx, message, &snapshot)
-		return wire.Status(snapshot), err
+		if c.conn.Decode(ctx, message, &snapshot) != nil {
+			return c.Status(ctx, id)
+		}
+		return wire.Status(snapshot), nil
 	case <-time.After(silence):
 		return c.Status(ctx, id)
 	case <-ctx.Done():
@@ -109,17 +148,38 @@ func (c *Client) next(ctx context.Context, id string, news <-chan *bus.Message) 
 	}
 }
 
-func (c *Client) ask(ctx context.Context, subject string, request any) (answer wire.Answer, err error) {
-	for range requestTries {
+func (c *Client) ask(ctx context.Context, subject string, request any) (wire.Answer, error) {
+	return c.askFor(ctx, c.options.Patience, subject, request)
+}
+
+// askFor counts its tries as well as the time, which also passes while this process is stopped.
+func (c *Client) askFor(ctx context.Context, patience time.Duration, subject string, request any) (wire.Answer, error) {
+	started := time.Now()
+	for tries := 1; ; tries++ {
+		var answer wire.Answer
 		try, cancel := context.WithTimeout(ctx, requestTimeout)
-		err = c.conn.Request(try, subject, request, &answer)
+		err := c.conn.Request(try, subject, request, &answer)
 		cancel()
+		if err == nil && answer.Error != nil {
+			err = answer.Error
+		}
 		if err == nil || fault.From(err).Class != fault.Unreachable {
-			break
+			return answer, err
+		}
+		if tries >= requestTries && time.Since(started) >= patience {
+			return answer, fault.New(fault.Unreachable, "no coordinator answered for %s", time.Since(started).Round(time.Second))
+		}
+		if err := pause(ctx, retryWait); err != nil {
+			return answer, err
 		}
 	}
-	if err == nil && answer.Error != nil {
-		err = answer.Error
+}
+
+func pause(ctx context.Context, span time.Duration) error {
+	select {
+	case <-time.After(span):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	return answer, err
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"math/rand/v2"
+	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,12 +46,15 @@ func startCluster(t *testing.T, executors int) *cluster {
 	c := &cluster{client: client.New(connect())}
 	for i := range executors {
 		dir := t.TempDir()
+		web := httptest.NewUnstartedServer(nil)
 		e, err := executor.Start(executor.Options{
 			Bus: connect(), Name: fmt.Sprintf("node %d.*", i), Dirs: []string{dir}, LogDir: t.TempDir(),
-			Slots: 1, Memory: 32 << 20, Listen: "127.0.0.1:0", Token: "secret",
+			Slots: 1, Memory: 32 << 20, Address: "http://" + web.Listener.Addr().String(), Token: "secret",
 		})
 		check(t, err)
-		c.dirs, c.stop = append(c.dirs, dir), append(c.stop, sync.OnceFunc(func() { check(t, e.Close()) }))
+		web.Config.Handler = e.Handler()
+		web.Start()
+		c.dirs, c.stop = append(c.dirs, dir), append(c.stop, sync.OnceFunc(func() { web.Close(); check(t, e.Close()) }))
 		t.Cleanup(c.stop[i])
 	}
 	leader, err := coordinator.Start(t.Context(), coordinator.Options{Bus: connect()})

@@ -18,6 +18,7 @@ import (
 	"sluice/executor"
 	"sluice/internal/bus"
 	"sluice/internal/client"
+	"sluice/internal/history"
 )
 
 // memoryPerSlot lets a map of the largest usual split sort in one piece.
@@ -31,6 +32,9 @@ type Options struct {
 	Memory int64
 	// Scratch is where the scratch folder goes: by default, the system's temporary folder.
 	Scratch string
+	// History is the folder that keeps the jobs and their logs. With none, nothing does.
+	History string
+	Keep    history.Limits
 	Log     zerolog.Logger
 }
 
@@ -43,11 +47,16 @@ type Cluster struct {
 	closers []func() error
 }
 
+// Resources gives a machine's slots and memory, with the default for each that is zero.
+func Resources(slots int, memory int64) (int, int64) {
+	cores := runtime.GOMAXPROCS(0)
+	slots = cmp.Or(slots, cores)
+	return slots, cmp.Or(memory, int64(min(slots, cores))*memoryPerSlot)
+}
+
 // Start starts a cluster. The context bounds only the start.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
-	cores := runtime.GOMAXPROCS(0)
-	options.Slots = cmp.Or(options.Slots, cores)
-	options.Memory = cmp.Or(options.Memory, int64(min(options.Slots, cores))*memoryPerSlot)
+	options.Slots, options.Memory = Resources(options.Slots, options.Memory)
 	options.Scratch = cmp.Or(options.Scratch, os.TempDir())
 
 	c := &Cluster{memory: options.Memory}
@@ -69,8 +78,13 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	}
 	c.client = client.New(conn)
 
+	kept, logs := c.openHistory(ctx, options), options.History
+	if kept == nil {
+		logs = filepath.Join(folder.path, "logs")
+	}
+
 	// An executor in the same process can be slow, but never lost.
-	leader, err := coordinator.Start(ctx, coordinator.Options{Bus: conn, LostAfter: math.MaxInt64, Log: options.Log})
+	leader, err := coordinator.Start(ctx, coordinator.Options{Bus: conn, History: kept, LostAfter: math.MaxInt64, Log: options.Log})
 	if err != nil {
 		return err
 	}
@@ -82,7 +96,7 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	}
 	worker, err := executor.Start(executor.Options{
 		Bus: conn, Name: name, Slots: options.Slots, Memory: options.Memory, Log: options.Log,
-		Dirs: []string{filepath.Join(folder.path, "executor")}, LogDir: filepath.Join(folder.path, "logs"),
+		Dirs: []string{filepath.Join(folder.path, "executor")}, LogDir: logs,
 	})
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -41,6 +43,8 @@ type HostOptions struct {
 	// Token guards the shuffle, and Address is where others reach this Host's Handler.
 	Token   string
 	Address string
+	// TLS is for copying from other Hosts.
+	TLS *tls.Config
 }
 
 // A Host is what one machine lends to attempts: slots, memory, disks, and the bundles and map
@@ -80,7 +84,7 @@ func NewHost(options HostOptions) (*Host, error) {
 		fanIn:   min(max(openFiles/2/options.Slots-slotFiles, 2), maxFanIn),
 		bundles: bundle.NewCache(filepath.Join(options.Dirs[0], "bundles")),
 		pool:    pipes.NewPool(),
-		client:  fetch.NewClient(fetch.Options{Token: options.Token, Streams: min(max(openFiles/24, 1), maxStreams)}),
+		client:  fetch.NewClient(fetch.Options{Token: options.Token, TLS: options.TLS, Streams: min(max(openFiles/24, 1), maxStreams)}),
 		inboxes: semaphore.NewWeighted(int64(options.Slots)),
 		outputs: map[string]string{},
 	}, nil
@@ -106,6 +110,12 @@ func (h *Host) Drop(attemptID string) {
 		_ = spill.Remove(path) // What is left goes with the whole folder.
 	}
 }
+
+// PinBundle keeps a bundle in the cache until the function that it returns is called.
+func (h *Host) PinBundle(hash string) (unpin func()) { return h.bundles.Pin(hash) }
+
+// EvictBundles deletes those last used before a time or not among the keep latest, and counts them.
+func (h *Host) EvictBundles(before time.Time, keep int) int { return h.bundles.Evict(before, keep) }
 
 // Close frees the memory and deletes all map output. Every Run must have returned.
 func (h *Host) Close() error {

@@ -36,8 +36,20 @@ func (j Job) Blobs() []string {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 }
 
-// MarshalListed gives the object that users see in a listing: the status, with its times.
-func (j Job) MarshalListed() ([]byte, error) {
+// A ListedJob is a Job whose JSON is the object that users see: the status, with its times.
+type ListedJob Job
+
+// ListJobs gives jobs as users see them. It is never nil, whose JSON is no list.
+func ListJobs(jobs []Job) []ListedJob {
+	listed := make([]ListedJob, len(jobs))
+	for i, job := range jobs {
+		listed[i] = ListedJob(job)
+	}
+	return listed
+}
+
+// MarshalJSON implements json.Marshaler.
+func (j ListedJob) MarshalJSON() ([]byte, error) {
 	status, err := Status(j.Status).MarshalJSON()
 	if err != nil {
 		return nil, err

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"context"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"sluice/internal/cli"
+	"sluice/internal/daemon"
+)
+
+func newCoordinatorCommand() *cobra.Command {
+	return asDaemon(cli.Coordinator, daemon.Coordinator, &cobra.Command{
+		Use:   "coordinator",
+		Short: "Run a cluster's coordinator",
+		Long: "Run a cluster's coordinator, with NATS inside it or on your own NATS. On your own, any\n" +
+			"further coordinator is a standby that takes over by itself. Jobs outlive a coordinator.\n\n" +
+			"Given no token in $SLUICE_TOKEN or --token-file, it makes the file token in its data folder.",
+		Example: `  sluice coordinator --data /var/lib/sluice --listen 0.0.0.0:4222
+  sluice coordinator --nats nats://n1:4222,nats://n2:4222,nats://n3:4222`,
+	})
+}
+
+func newExecutorCommand() *cobra.Command {
+	return asDaemon(cli.Executor, daemon.Executor, &cobra.Command{
+		Use:   "executor",
+		Short: "Run a cluster's tasks on this machine",
+		Long: "Run a cluster's tasks on this machine. It waits for a cluster that is not up yet, and\n" +
+			"rejoins one that has been away. It needs the token, in $SLUICE_TOKEN or --token-file.",
+		Example: `  sluice executor --cluster nats://head:4222 --token-file token --listen 0.0.0.0:4223`,
+	})
+}
+
+func asDaemon(role cli.Role, run func(context.Context, *cli.Settings, zerolog.Logger) error, command *cobra.Command) *cobra.Command {
+	var settings cli.Settings
+	command.Args = cobra.NoArgs
+	command.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := settings.Resolve(); err != nil {
+			return err
+		}
+		return run(cmd.Context(), &settings, settings.Logger(cmd.ErrOrStderr(), zerolog.InfoLevel))
+	}
+	command.Flags().SortFlags = false
+	settings.AddFlags(command.Flags(), role)
+	return command
+}

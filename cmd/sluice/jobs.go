@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/display"
+	"sluice/internal/wire"
+)
+
+func newJobsCommand() *cobra.Command {
+	var q query
+	var limit uint
+	command := &cobra.Command{
+		Use:     "jobs",
+		Short:   "List jobs, the latest first",
+		Long:    "List a cluster's jobs, or else this user's local runs, the latest first.",
+		Example: "  sluice jobs --limit 10",
+		Args:    cobra.NoArgs,
+	}
+	command.Flags().UintVarP(&limit, "limit", "n", 0, "list only the latest `N`")
+	return q.bind(command, func(ctx context.Context, _ []string) error {
+		jobs, err := q.catalog.Jobs(ctx)
+		if err != nil {
+			return err
+		}
+		if limit > 0 {
+			jobs = jobs[:min(uint(len(jobs)), limit)]
+		}
+		if q.json {
+			return q.printJSON(wire.ListJobs(jobs))
+		}
+		if len(jobs) == 0 {
+			q.tell("there are no jobs yet")
+			return nil
+		}
+		return display.Jobs(q.cmd.OutOrStdout(), jobs)
+	})
+}
+
+func newStatusCommand() *cobra.Command {
+	var q query
+	var listAttempts bool
+	command := &cobra.Command{
+		Use:     "status ID",
+		Short:   "Show how a job stands",
+		Long:    "Show how a job stands, or how it ended. It exits with 0 whatever the job's state.\n" + idHelp,
+		Example: "  sluice status last --json",
+	}
+	command.Flags().BoolVar(&listAttempts, "attempts", false, "list the job's attempts instead")
+	return q.bindToJob(command, 0, func(ctx context.Context, id string, _ []string) error {
+		job, attempts, err := q.catalog.Job(ctx, id)
+		switch {
+		case err != nil:
+			return err
+		case listAttempts && q.json:
+			return q.printJSON(append([]wire.Attempt{}, attempts...))
+		case listAttempts:
+			return display.Attempts(q.cmd.OutOrStdout(), attempts)
+		case q.json:
+			return q.printJSON(wire.ListedJob(job))
+		default:
+			return display.Job(q.cmd.OutOrStdout(), job)
+		}
+	})
+}

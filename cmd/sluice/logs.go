@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"sluice/internal/client"
+	"sluice/internal/display"
+	"sluice/internal/fault"
+	"sluice/internal/task"
+	"sluice/internal/wire"
+)
+
+type logsOptions struct {
+	query
+	step  string
+	round int
+}
+
+// A shownLog is one element of the JSON.
+type shownLog struct {
+	wire.Attempt
+	Task string `json:"task"`
+	Text string `json:"text"`
+}
+
+func newLogsCommand() *cobra.Command {
+	var options logsOptions
+	command := &cobra.Command{
+		Use:   "logs ID [TASK]",
+		Short: "Print what a job's commands wrote to stderr",
+		Long: "Print what a job's commands have written to stderr, for each attempt in turn, or for one\n" +
+			"task's attempts. A log keeps its first and last MiB.\n" + idHelp,
+		Example: `  sluice logs last
+  sluice logs 01936f2a map-00007`,
+	}
+	command.Flags().StringVar(&options.step, "step", "", "only the step of this `NAME`")
+	command.Flags().IntVar(&options.round, "round", 0, "only round `N` of a loop")
+	return options.bindToJob(command, 1, options.run)
+}
+
+func (o *logsOptions) run(ctx context.Context, id string, args []string) error {
+	job, attempts, err := o.catalog.Job(ctx, id)
+	if err != nil {
+		return err
+	}
+	wanted, err := o.filter(job, args)
+	if err != nil {
+		return err
+	}
+	logs, missed, err := o.catalog.Logs(ctx, job, attempts)
+	if err != nil {
+		return err
+	}
+	if missed != nil {
+		o.tell("%s", display.Harmless(missed.Error()))
+	}
+	logs = slices.DeleteFunc(logs, func(log client.Log) bool { return !wanted(log.Attempt) })
+	if len(logs) == 0 && !o.json {
+		o.tell("nothing was written to stderr, or it is no longer kept")
+	}
+	return o.print(ctx, logs, len(job.Status.Steps) > 1)
+}
+
+func (o *logsOptions) print(ctx context.Context, logs []client.Log, withSteps bool) error {
+	shown := []shownLog{}
+	for _, log := range logs {
+		text, err := log.Read(ctx)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if o.json {
+			shown = append(shown, shownLog{log.Attempt, log.Task(), string(text)})
+		} else if err := display.Log(o.cmd.OutOrStdout(), log.Attempt, withSteps, text, term.IsTerminal(int(os.Stdout.Fd()))); err != nil {
+			return err
+		}
+	}
+	if o.json {
+		return o.printJSON(shown)
+	}
+	return nil
+}
+
+var taskPattern = regexp.MustCompile(`^(map|reduce)-(\d{1,9})$`)
+
+// filter refuses a step or a task that the job does not have.
+func (o *logsOptions) filter(job wire.Job, args []string) (func(wire.Attempt) bool, error) {
+	steps := slices.DeleteFunc(slices.Clone(job.Status.Steps), func(step wire.Step) bool { return o.step != "" && step.Name != o.step })
+	if o.step != "" && len(steps) == 0 {
+		return nil, fault.New(fault.Refused, "job %s has no step %q", job.Status.Name, o.step)
+	}
+	inStep := func(a wire.Attempt) bool {
+		return (o.step == "" || a.Step == o.step) && (o.round == 0 || a.Round == o.round)
+	}
+	if len(args) == 0 {
+		return inStep, nil
+	}
+	parts := taskPattern.FindStringSubmatch(args[0])
+	if parts == nil {
+		return nil, fault.New(fault.Refused, "%q is not a task; name one as map-00007 or reduce-00000", args[0])
+	}
+	kind := task.Kind(parts[1])
+	index, _ := strconv.Atoi(parts[2]) // The pattern bounds it.
+	// An earlier round of a loop may have had more tasks than the status shows.
+	mayHave := func(step wire.Step) bool {
+		return step.Round > 1 || (kind == task.Map && index < step.Map.Total) || (kind == task.Reduce && index < step.Reduce.Total)
+	}
+	if !slices.ContainsFunc(steps, mayHave) {
+		return nil, fault.New(fault.Refused, "job %s has no task %s", job.Status.Name, args[0])
+	}
+	return func(a wire.Attempt) bool { return inStep(a) && a.Kind == kind && a.Index == index }, nil
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/display"
+	"sluice/internal/wire"
+)
+
+func newNodesCommand() *cobra.Command {
+	var q query
+	command := &cobra.Command{
+		Use:     "nodes",
+		Short:   "List a cluster's executors",
+		Example: "  sluice nodes --cluster nats://head:4222",
+		Args:    cobra.NoArgs,
+	}
+	return q.bind(command, func(ctx context.Context, _ []string) error {
+		if err := q.settings.NeedCluster("nodes"); err != nil {
+			return err
+		}
+		nodes, err := q.catalog.Nodes(ctx)
+		switch {
+		case err != nil:
+			return err
+		case q.json:
+			return q.printJSON(nodes)
+		case len(nodes) == 0:
+			q.tell("no executor has joined yet")
+			return nil
+		default:
+			return display.Nodes(q.cmd.OutOrStdout(), nodes)
+		}
+	})
+}
+
+// drained is the state that drain gives an executor which has left.
+const drained wire.NodeState = "drained"
+
+func newDrainCommand() *cobra.Command {
+	var q query
+	var noWait bool
+	command := &cobra.Command{
+		Use:   "drain NAME",
+		Short: "Retire an executor without losing work",
+		Long: "Give an executor no more tasks, and wait until it has exited. It does so once its tasks have\n" +
+			"ended and no job needs its map output. An executor that is lost is forgotten at once.",
+		Example: "  sluice drain node-b --cluster nats://head:4222",
+		Args:    cobra.ExactArgs(1),
+	}
+	command.Flags().BoolVar(&noWait, "no-wait", false, "return at once")
+	return q.bind(command, func(ctx context.Context, args []string) error {
+		if err := q.settings.NeedCluster("drain"); err != nil {
+			return err
+		}
+		node, err := q.catalog.Cluster.Drain(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if node.State != wire.Lost {
+			q.tell("executor %s is draining", display.Harmless(node.Name))
+		}
+		if node.State = wire.Draining; !noWait {
+			if err := q.catalog.Cluster.AwaitRetired(ctx, node.Name); err != nil {
+				return err
+			}
+			node.State, node.Running = drained, 0
+			q.tell("executor %s has left the cluster", display.Harmless(node.Name))
+		}
+		if q.json {
+			return q.printJSON(node)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/cli"
+	"sluice/internal/client"
+)
+
+const idHelp = "An ID may be cut to a unique prefix, and \"last\" is the latest job."
+
+// A query is what the commands share that look at a cluster, or else at the local runs.
+type query struct {
+	settings cli.Settings
+	json     bool
+	// Once it runs:
+	cmd     *cobra.Command
+	catalog *client.Catalog
+}
+
+// bind makes a command call run with the catalog open.
+func (q *query) bind(command *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
+	command.Flags().SortFlags = false
+	command.Flags().BoolVar(&q.json, "json", false, "print JSON on stdout")
+	q.settings.AddFlags(command.Flags(), cli.Client)
+	command.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, catalog, closeIt, err := q.settings.Open(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer closeIt()
+		q.cmd, q.catalog = cmd, catalog
+		return run(ctx, args)
+	}
+	return command
+}
+
+// bindToJob is bind for a command whose first argument names a job, and that takes so many more.
+func (q *query) bindToJob(command *cobra.Command, more int, run func(ctx context.Context, id string, args []string) error) *cobra.Command {
+	command.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 || len(args) > 1+more {
+			return fmt.Errorf("name one job, as in: %s last", cmd.CommandPath())
+		}
+		return nil
+	}
+	return q.bind(command, func(ctx context.Context, args []string) error {
+		id, err := q.catalog.Resolve(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return run(ctx, id, args[1:])
+	})
+}
+
+func (q *query) printJSON(value any) error { return json.NewEncoder(q.cmd.OutOrStdout()).Encode(value) }
+
+// tell prints a line on stderr.
+func (q *query) tell(format string, args ...any) {
+	fmt.Fprintf(q.cmd.ErrOrStderr(), "sluice: "+format+"\n", args...)
+}

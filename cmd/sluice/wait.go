@@ -1,0 +1,34 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/cli"
+	"sluice/internal/fault"
+)
+
+func newWaitCommand() *cobra.Command {
+	var q query
+	var options runOptions
+	command := &cobra.Command{
+		Use:     "wait ID",
+		Short:   "Follow a job to its end",
+		Long:    "Follow a job to its end, and exit as sluice run would. Ctrl-C leaves the job running.\n" + idHelp + "\n\n" + exitCodeHelp,
+		Example: "  sluice wait last",
+	}
+	command.Flags().BoolVarP(&options.engine.Quiet, "quiet", "q", false, "print no messages unless the job fails")
+	return q.bindToJob(command, 0, func(ctx context.Context, id string, _ []string) error {
+		progress := options.engine.NewProgress(q.cmd.ErrOrStderr())
+		status, err := q.catalog.Follow(ctx, id, progress.Update)
+		progress.Close()
+		if err != nil && ctx.Err() != nil {
+			return fault.New(fault.Killed, "stopped waiting; job %s goes on", id)
+		} else if err != nil {
+			return cli.LostTouch(id, err)
+		}
+		options.json = q.json
+		return options.report(q.cmd, status, cli.Verdict(status))
+	})
+}

@@ -1,0 +1,104 @@
+package conf
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A Config is a sluice.toml: values for the flags that describe a machine or a cluster, at its top
+// for every command, or in a table named after one.
+type Config struct{ top Table }
+
+// ReadConfig parses a file and refuses unknown keys. Flags lists the flags that each table may set,
+// with "" for the top. A key is a flag's name, with underscores or hyphens.
+func ReadConfig(path string, flags map[string][]string) (Config, error) {
+	top, err := readFile(path, "settings file")
+	if err != nil {
+		return Config{}, err
+	}
+	for _, key := range top.keys() {
+		_, isTable := top.values[key].(map[string]any)
+		switch {
+		case !isTable:
+			err = checkConfigKey(top, key, flags[""])
+		case key == "" || flags[key] == nil:
+			tables := slices.DeleteFunc(slices.Sorted(maps.Keys(flags)), func(name string) bool { return name == "" })
+			err = top.Errorf(key, "unknown table [%s]; there are [%s]", key, strings.Join(tables, "] and ["))
+		default:
+			err = checkConfigTable(top.table(key), flags[key])
+		}
+		if err != nil {
+			return Config{}, err
+		}
+	}
+	return Config{top}, nil
+}
+
+func checkConfigTable(table Table, flags []string) error {
+	for _, key := range table.keys() {
+		if err := checkConfigKey(table, key, flags); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkConfigKey(table Table, key string, flags []string) error {
+	flag := strings.ReplaceAll(key, "_", "-")
+	switch match := nearest(key, flags); {
+	case slices.Contains(flags, flag) && flag != key && table.Has(flag):
+		return table.Errorf(key, "%s is also set as %s; keep only one", key, flag)
+	case slices.Contains(flags, flag):
+		return nil
+	case match != "":
+		return table.Errorf(key, "unknown key %q; did you mean %q?", key, strings.ReplaceAll(match, "-", "_"))
+	default:
+		return table.Errorf(key, "unknown key %q; see docs/cluster.md for the keys", key)
+	}
+}
+
+// Apply calls set with a flag's value as it would be typed, or with each of a list's. The value
+// comes from the named table, or else from the top. An error says where it stands.
+func (c Config) Apply(table, flag string, set func(value string, listed bool) error) error {
+	for _, t := range []Table{c.top.table(table), c.top} {
+		key := t.firstOf(strings.ReplaceAll(flag, "-", "_"), flag)
+		if key == "" {
+			continue
+		}
+		values, listed := t.values[key].([]any)
+		if !listed {
+			values = []any{t.values[key]}
+		}
+		for _, value := range values {
+			typed, err := asTyped(value)
+			if err != nil {
+				return t.Errorf(key, "%s %w", key, err)
+			}
+			if err := set(typed, listed); err != nil {
+				return t.Errorf(key, "%s: %w", key, err)
+			}
+		}
+		break
+	}
+	return nil
+}
+
+func asTyped(value any) (string, error) {
+	if number, ok := value.(int64); ok {
+		return strconv.FormatInt(number, 10), nil
+	}
+	return argument(value)
+}
+
+// ParseDuration reads a time above zero, such as "90s", "10m" or "2d".
+func ParseDuration(s string) (time.Duration, error) {
+	span, err := duration(s)
+	if err != nil || span == 0 {
+		return 0, errors.New(`expected a duration such as "90s", "10m" or "2d"`)
+	}
+	return span, nil
+}

@@ -1,0 +1,99 @@
+package executor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/uuid"
+
+	"sluice/internal/task"
+	"sluice/internal/wire"
+)
+
+// shipTimeout is how long an attempt's outcome waits for its log to be stored.
+const shipTimeout = 5 * time.Second
+
+// openLog starts an attempt's log, in LogDir/JOB. Where there is a History it moves there when the
+// attempt ends, or as soon after that as it can.
+func (e *Executor) openLog(spec task.Spec) *attemptLog {
+	name := wire.Attempt{Stage: spec.Stage, Round: spec.Round, Kind: spec.Kind, Index: spec.Index, Number: spec.Number}.LogName()
+	log := &attemptLog{path: filepath.Join(e.options.LogDir, spec.JobID, name)}
+	e.openLogs.Store(log.path, nil)
+	return log
+}
+
+func (e *Executor) closeLog(ctx context.Context, log *attemptLog) {
+	defer e.openLogs.Delete(log.path)
+	if err := log.Close(); err != nil {
+		e.options.Log.Warn().Err(err).Msg("an attempt's log is incomplete")
+	}
+	if e.options.History == nil || log.file == nil {
+		return
+	}
+	// The log of an attempt that was stopped may be the one that explains why.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shipTimeout)
+	defer cancel()
+	if err := e.shipLog(ctx, log.path); err != nil {
+		e.options.Log.Info().Err(err).Msg("a log stays here until it can be stored")
+	}
+}
+
+func (e *Executor) shipLog(ctx context.Context, path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := e.options.History.PutLog(ctx, filepath.Base(filepath.Dir(path)), filepath.Base(path), text); err != nil {
+		return err
+	}
+	return os.Remove(path)
+}
+
+// shipLeftLogs stores the logs that could not be stored in time, or that a crash left.
+func (e *Executor) shipLeftLogs(ctx context.Context) error {
+	jobs, _ := os.ReadDir(e.options.LogDir) // There is none until a log is written.
+	for _, job := range jobs {
+		folder := filepath.Join(e.options.LogDir, job.Name())
+		for _, name := range logsIn(folder) {
+			path := filepath.Join(folder, name)
+			if _, open := e.openLogs.Load(path); open {
+				continue
+			}
+			if err := e.shipLog(ctx, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+		_ = os.Remove(folder) // It goes only if it is empty.
+	}
+	return nil
+}
+
+func logsIn(folder string) []string {
+	names := []string{}
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if _, isLog := wire.ParseLogName(entry.Name()); isLog {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+func (e *Executor) serveLogs(w http.ResponseWriter, r *http.Request) {
+	job, name := r.PathValue("job"), r.PathValue("name")
+	if _, isLog := wire.ParseLogName(name); uuid.Validate(job) != nil || (name != "" && !isLog) {
+		http.NotFound(w, r)
+	} else if name == "" {
+		_ = json.NewEncoder(w).Encode(logsIn(filepath.Join(e.options.LogDir, job)))
+	} else {
+		w.Header().Set("Content-Type", "text/plain")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		http.ServeFile(w, r, filepath.Join(e.options.LogDir, job, name))
+	}
+}

@@ -1,0 +1,50 @@
+package executor
+
+import (
+	"context"
+	"time"
+
+	"sluice/internal/fault"
+	"sluice/internal/task"
+)
+
+const (
+	upkeepInterval = 10 * time.Second
+	// A bundle outlasts the time between two runs of a weekly job, unless there are many others.
+	bundleAge   = 8 * 24 * time.Hour
+	keptBundles = 32
+)
+
+// keepUp moves logs to the history and deletes old bundles, until ctx ends.
+func (e *Executor) keepUp(ctx context.Context) {
+	ticker := time.NewTicker(upkeepInterval)
+	defer ticker.Stop()
+	for {
+		e.host.EvictBundles(time.Now().Add(-bundleAge), keptBundles)
+		timed, cancel := context.WithTimeout(ctx, upkeepInterval)
+		if err := e.shipLeftLogs(timed); err != nil {
+			e.options.Log.Debug().Err(err).Msg("could not store a log")
+		}
+		cancel()
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// runOnHost runs an attempt with its log, and with its bundle safe from eviction. If the disk is
+// full and evicting other bundles makes room, the attempt is lost, and not held against the disk.
+func (e *Executor) runOnHost(ctx context.Context, attempt task.Attempt) (task.Result, error) {
+	defer e.host.PinBundle(attempt.Job.Bundle)()
+	log := e.openLog(attempt.Spec)
+	defer e.closeLog(ctx, log)
+	attempt.Log = log
+	result, err := e.host.Run(ctx, attempt)
+	if err != nil && fault.From(err).Class == fault.DiskFull && e.host.EvictBundles(time.Now(), 0) > 0 {
+		e.options.Log.Warn().Err(err).Msg("deleted the cached bundles to make room")
+		return result, fault.New(fault.Unreachable, "%v; cached files were deleted to make room", err)
+	}
+	return result, err
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"runtime/debug"
+
+	"github.com/rs/zerolog"
+
+	"sluice/internal/bundle"
+	"sluice/internal/client"
+	"sluice/internal/fault"
+	"sluice/internal/input"
+	"sluice/internal/local"
+	"sluice/internal/plan"
+	"sluice/internal/wire"
+)
+
+const (
+	historyFolder = "history"
+)
+
+// A Session is the way to a coordinator, in this process or a cluster's. It can run several jobs at once.
+type Session struct {
+	engine *Engine
+	stderr io.Writer
+	client *client.Client
+	// local is nil for a cluster.
+	local *local.Cluster
+	close func() error
+}
+
+// Start starts a Session. Its jobs must be given the context that it returns, or one made from it.
+func (e *Engine) Start(ctx context.Context, stderr io.Writer) (context.Context, *Session, error) {
+	if err := e.Resolve(); err != nil {
+		return nil, nil, err
+	}
+	s := &Session{engine: e, stderr: stderr}
+	if e.Cluster != "" {
+		ctx, catalog, closeIt, err := e.Open(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		s.client, s.close = catalog.Cluster, func() error { closeIt(); return nil }
+		return ctx, s, nil
+	}
+	cluster, err := local.Start(ctx, local.Options{
+		Slots: e.Slots, Memory: e.Memory, Scratch: e.Scratch, History: StateFolder(historyFolder), Keep: e.Keep, Log: e.Logger(stderr, zerolog.Disabled),
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	BoundHeap(cluster.Memory())
+	s.client, s.local, s.close = cluster.Client(), cluster, cluster.Close
+	return ctx, s, nil
+}
+
+// Close ends the Session. A cluster's jobs go on.
+func (s *Session) Close() error { return s.close() }
+
+// BoundHeap keeps the Go heap within what the sort and copy buffers, which are mapped outside it,
+// leave of the engine's memory. Below that bound, collecting often would only cost time.
+func BoundHeap(memory int64) {
+	const runtimeBytes = 32 << 20
+	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
+		debug.SetMemoryLimit(runtimeBytes + memory/8)
+		debug.SetGCPercent(300)
+	}
+}
+
+// Run is as the Engine's.
+func (s *Session) Run(ctx context.Context, job *plan.Job, files *bundle.Bundle) (wire.Status, error) {
+	status, err := s.follow(ctx, job, files)
+	return conclude(job, status, err)
+}
+
+func (s *Session) submit(ctx context.Context, job *plan.Job, files *bundle.Bundle) (id string, err error) {
+	// A finished job is skipped even if its input has since gone. Listing repeats this check.
+	if job.Output.IfExists != plan.Skip {
+		if err := input.Check(ctx, job); err != nil {
+			return "", err
+		}
+	}
+	return s.client.Submit(ctx, job, files)
+}
+
+// follow submits a job and waits for its end. How it ended is in the status, not the error.
+func (s *Session) follow(ctx context.Context, job *plan.Job, files *bundle.Bundle) (status wire.Status, err error) {
+	id, err := s.submit(ctx, job, files)
+	if id == "" {
+		return status, err
+	}
+	progress := s.engine.NewProgress(s.stderr)
+	defer progress.Close()
+	update := func(status wire.Status) {
+		progress.Update(status)
+		if s.engine.Watch != nil {
+			s.engine.Watch(status)
+		}
+	}
+	if err == nil {
+		status, err = s.client.Follow(ctx, id, update)
+	}
+	if err != nil && ctx.Err() != nil {
+		status, err = s.kill(context.WithoutCancel(ctx), id, update)
+	}
+	if err != nil {
+		status.ID, status.Name, status.Output = id, job.Name, job.Output.Location
+	}
+	return status, LostTouch(id, err)
+}
+
+// kill waits for the job's own end, which alone says whether the kill came in time.
+func (s *Session) kill(ctx context.Context, id string, update func(wire.Status)) (wire.Status, error) {
+	err := s.client.Kill(ctx, id)
+	if err != nil && fault.From(err).Class == fault.Refused {
+		return wire.Status{}, context.Canceled // It was interrupted before it was accepted.
+	} else if err != nil && !errors.Is(err, client.ErrTooLate) {
+		return wire.Status{}, err
+	}
+	return s.client.Follow(ctx, id, update)
+}
+
+// LostTouch adds to an error from following a job that the job may not have ended.
+func LostTouch(id string, err error) error {
+	if err == nil || fault.From(err).Class != fault.Unreachable {
+		return err
+	}
+	failure := fault.New(fault.Unreachable, "lost touch with job %s, which goes on when the cluster is back: %w", id, err)
+	failure.Next = "sluice wait " + id + ", or sluice kill " + id
+	return failure
+}

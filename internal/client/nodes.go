@@ -1,0 +1,63 @@
+package client
+
+import (
+	"context"
+	"net/url"
+	"slices"
+
+	"sluice/internal/fault"
+	"sluice/internal/store"
+	"sluice/internal/wire"
+)
+
+// Nodes lists the executors, by name.
+func (c *Client) Nodes(ctx context.Context) ([]wire.Node, error) {
+	answer, err := c.ask(ctx, wire.NodesSubject, nil)
+	return append([]wire.Node{}, answer.Nodes...), err
+}
+
+// Drain has an executor finish what it holds and exit, and gives it as it was found. One that is
+// lost is forgotten.
+func (c *Client) Drain(ctx context.Context, name string) (wire.Node, error) {
+	nodes, err := c.Nodes(ctx)
+	if err != nil {
+		return wire.Node{}, err
+	}
+	at := slices.IndexFunc(nodes, func(node wire.Node) bool { return node.Name == name })
+	if at < 0 {
+		failure := fault.New(fault.Refused, "there is no executor %q", name)
+		failure.Next = "sluice nodes lists them"
+		return wire.Node{}, failure
+	}
+	_, err = c.ask(ctx, wire.DrainSubject, wire.NodeRequest{Name: name})
+	return nodes[at], err
+}
+
+// AwaitRetired waits until an executor that drains has gone.
+func (c *Client) AwaitRetired(ctx context.Context, name string) error {
+	for {
+		answer, err := c.askFor(ctx, c.options.Reattach, wire.NodesSubject, nil)
+		draining := func(node wire.Node) bool { return node.Name == name && node.State == wire.Draining }
+		if err != nil || !slices.ContainsFunc(answer.Nodes, draining) {
+			return err
+		}
+		if err := pause(ctx, 4*pollInterval); err != nil {
+			return err
+		}
+	}
+}
+
+// Directory is the way to the cluster's node:// files. A process needs only one.
+func (c *Client) Directory() *store.Nodes {
+	return &store.Nodes{Token: c.options.Token, TLS: c.options.TLS, List: func(ctx context.Context) ([]store.Node, error) {
+		nodes, err := c.Nodes(ctx)
+		directory := make([]store.Node, len(nodes))
+		for i, node := range nodes {
+			directory[i] = store.Node{Name: node.Name, Rack: node.Rack, Down: node.State == wire.Lost}
+			if address, err := url.Parse(node.Address); err == nil {
+				directory[i].Address = address.Host
+			}
+		}
+		return directory, err
+	}}
+}
