@@ -39,12 +39,22 @@ func newRoot() *cobra.Command {
 	root.SetVersionTemplate("sluice {{.Version}}\n")
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
+		newCoordinatorCommand(),
+		newDrainCommand(),
+		newExecutorCommand(),
 		newFSCommand(),
 		newHadoopClassCommand(),
 		newInitCommand(),
+		newJobsCommand(),
+		newKillCommand(),
+		newLogsCommand(),
+		newNodesCommand(),
 		newRunCommand(),
+		newStatusCommand(),
 		newStreamingCommand(),
+		newSubmitCommand(),
 		newVersionCommand(),
+		newWaitCommand(),
 	)
 	return root
 }

@@ -16,12 +16,42 @@ import (
 
 // TestMain puts this binary on PATH under each of its names, so that tests run it as a user does.
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"sluice": main, "hadoop": main, "mapred": main, "hdfs": main})
+	testscript.Main(awayFromHome{m}, map[string]func(){"sluice": main, "hadoop": main, "mapred": main, "hdfs": main})
+}
+
+// awayFromHome keeps the tests from the user's own history, settings and cluster.
+type awayFromHome struct{ m *testing.M }
+
+var baseFolders = []string{"XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"}
+
+func (a awayFromHome) Run() int {
+	home, err := os.MkdirTemp("", "sluice-home-")
+	err = errors.Join(err, os.Setenv("SLUICE_CLUSTER", ""), os.Setenv("SLUICE_CONFIG", os.DevNull))
+	for _, name := range baseFolders {
+		err = errors.Join(err, os.Setenv(name, filepath.Join(home, name)))
+	}
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = os.RemoveAll(home) }()
+	return a.m.Run()
+}
+
+// ownHome gives a script a history of its own, outside its working folder.
+func ownHome(env *testscript.Env) error {
+	home, err := os.MkdirTemp("", "sluice-home-")
+	env.Defer(func() { _ = os.RemoveAll(home) })
+	env.Setenv("SLUICE_CONFIG", os.DevNull)
+	for _, name := range baseFolders {
+		env.Setenv(name, filepath.Join(home, name))
+	}
+	return err
 }
 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
+		Setup:               ownHome,
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "await": await, "signal": signalWhen, "parts": parts, "toml": writeJob,
@@ -60,7 +90,7 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 func signalWhen(ts *testscript.TestScript, _ bool, args []string) {
 	sluice := exec.Command("sluice", args[3:]...)
 	sluice.Dir, sluice.Stdout, sluice.Stderr = ts.MkAbs("."), ts.Stdout(), ts.Stderr()
-	for _, name := range []string{"PATH", "HOME", "TMPDIR", "WORK", "GOCOVERDIR"} {
+	for _, name := range append([]string{"PATH", "HOME", "TMPDIR", "WORK", "GOCOVERDIR", "SLUICE_CONFIG"}, baseFolders...) {
 		sluice.Env = append(sluice.Env, name+"="+ts.Getenv(name))
 	}
 	ts.Check(sluice.Start())

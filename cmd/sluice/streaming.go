@@ -73,7 +73,11 @@ func (o *streamingOptions) run(cmd *cobra.Command, words []string) error {
 }
 
 func (o *streamingOptions) launch(cmd *cobra.Command, job *hadoop.Job, reporter *hadoop.Reporter) error {
-	shipped, err := job.Bundle(cmd.Context())
+	ctx, err := o.engine.WithNodes(cmd.Context())
+	if err != nil {
+		return o.reject(cmd, err)
+	}
+	shipped, err := job.Bundle(ctx)
 	if err != nil {
 		return o.reject(cmd, err)
 	}
