@@ -5,20 +5,31 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
 	"sluice/internal/plan"
 	"sluice/spill"
 )
 
-// A Sampler keeps a bounded sample of the keys in a mapper's output, for Bounds. A record's chance
-// is its size over a threshold, which doubles whenever the sample is full, and a kept key weighs at
-// least the threshold. So any range of keys is expected to weigh what its records do.
+// A Sampler keeps a bounded sample of the keys in a mapper's output, for Bounds. Each record draws
+// a lot below 1, and stays while its size is above that share of a threshold, which doubles whenever
+// the sample is full. Since it then weighs at least the threshold, any range of keys is expected to
+// weigh what its records do.
 type Sampler struct {
 	shuffle *Shuffle
+	seed    uint64
 	random  *rand.Rand
 	// The sample has from size to twice size keys once it has been full, each of at most keyBytes.
 	size, keyBytes int
 	threshold      float64
-	keys           []weighted
+	keys           []drawn
+	// kept, where maps combine, holds the sample's lots. A key then counts once: its lot is its hash.
+	kept map[float64]bool
+}
+
+type drawn struct {
+	weighted
+	lot float64
 }
 
 // NewSampler samples for a stage with a total order. The same seed gives the same sample.
@@ -28,7 +39,19 @@ func NewSampler(stage *plan.Stage, size, keyBytes int, seed uint64) (*Sampler, e
 		return nil, err
 	}
 	shuffle.order.keys = shuffle.order.keys[:stage.Shuffle.Total.Keys]
-	return &Sampler{shuffle: shuffle, random: rand.New(rand.NewPCG(seed, 0)), size: size, keyBytes: keyBytes, threshold: 1}, nil
+	s := &Sampler{shuffle: shuffle, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), size: size, keyBytes: keyBytes, threshold: 1}
+	if combinesKeys(stage.Shuffle) {
+		s.kept = map[float64]bool{}
+	}
+	return s, nil
+}
+
+// combinesKeys reports whether a map is likely to leave one record of each key.
+func combinesKeys(shuffle *plan.Shuffle) bool {
+	if shuffle.Combiner != nil {
+		return shuffle.Combiner.Builtin != plan.Distinct
+	}
+	return shuffle.Reducer != nil && shuffle.Reducer.Builtin != "" && shuffle.Reducer.Builtin != plan.Distinct
 }
 
 // Writer takes a mapper's output.
@@ -37,37 +60,43 @@ func (s *Sampler) Writer(from plan.Framing) Writer { return s.shuffle.Batcher(fr
 func (s *Sampler) add(batch spill.Batch) error {
 	hidden := s.shuffle.HidesKeys()
 	for _, r := range batch.Records {
-		weight := float64(r.End - r.Key)
+		d := drawn{weighted{batch.Data[r.Key:r.Value], float64(r.End - r.Key)}, s.random.Float64()}
 		if hidden {
-			weight = float64(r.End - r.Value)
+			d.weight = float64(r.End - r.Value)
 		}
-		if !s.keeps(weight) {
+		if s.kept != nil {
+			d.lot = float64(xxh3.HashSeed(d.key, s.seed)) / (1 << 64)
+		}
+		if s.loses(d) || s.kept[d.lot] {
 			continue
 		}
-		key := batch.Data[r.Key:r.Value]
-		s.keys = append(s.keys, weighted{bytes.Clone(key[:min(len(key), s.keyBytes)]), max(weight, s.threshold)})
-		for len(s.keys) >= 2*s.size {
+		if s.kept != nil {
+			s.kept[d.lot] = true
+		}
+		d.key = bytes.Clone(d.key[:min(len(d.key), s.keyBytes)])
+		for s.keys = append(s.keys, d); len(s.keys) >= 2*s.size; {
 			s.thin()
 		}
 	}
 	return nil
 }
 
-func (s *Sampler) keeps(weight float64) bool { return weight >= s.threshold*s.random.Float64() }
+func (s *Sampler) loses(d drawn) bool { return d.weight <= d.lot*s.threshold }
 
 func (s *Sampler) thin() {
 	s.threshold *= 2
-	s.keys = slices.DeleteFunc(s.keys, func(k weighted) bool { return !s.keeps(k.weight) })
-	for i := range s.keys {
-		s.keys[i].weight = max(s.keys[i].weight, s.threshold)
+	for _, d := range s.keys {
+		if s.loses(d) {
+			delete(s.kept, d.lot)
+		}
 	}
+	s.keys = slices.DeleteFunc(s.keys, s.loses)
 }
 
 // Sample encodes the keys, given that the mapper read one part in scale of its input.
 func (s *Sampler) Sample(scale float64) (sample []byte) {
-	for _, k := range s.keys {
-		k.weight *= scale
-		sample = appendSample(sample, k)
+	for _, d := range s.keys {
+		sample = appendSample(sample, weighted{d.key, scale * max(d.weight, s.threshold)})
 	}
 	return sample
 }
