@@ -34,6 +34,10 @@ func (c *Coordinator) carryOut(ctx context.Context, s step) {
 			c.workers.Go(func() { c.storeResult(ctx, action) })
 		case sched.Discard:
 			c.workers.Go(func() { c.discard(ctx, action) })
+		case sched.Fire:
+			c.workers.Go(func() { c.fire(ctx, action) })
+		case sched.Notify:
+			c.workers.Go(func() { c.notify(ctx, action) })
 		case sched.Commit:
 			c.workers.Go(func() { c.settle(ctx, action.Job, c.outputs.commit(ctx, action)) })
 		case sched.Abort:
@@ -79,6 +83,10 @@ func (c *Coordinator) logRecord(record sched.Record) {
 	line := c.log.WithLevel(level)
 	if node := record.Node; node != nil {
 		line.Str("executor", node.Name).Str("address", node.Address).Msg(describeNode(node))
+		return
+	}
+	if record.Schedule != nil {
+		logSchedule(line, record.Schedule)
 		return
 	}
 	line.Str("job", record.Job)

@@ -70,6 +70,8 @@ func (c *Coordinator) read(ctx context.Context, request *bus.Message) (question,
 			c.scheduler.Retire(now, node.Name)
 			return just(wire.Answer{Nodes: c.scheduler.Nodes(now)})
 		}, err
+	case wire.ScheduleSubject:
+		return c.readScheduleRequest(ctx, request)
 	case wire.PingSubject:
 		return func(time.Time) func() any { return just(wire.Answer{}) }, nil
 	default:
@@ -96,6 +98,7 @@ func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) 
 	if err != nil {
 		return nil, err
 	}
+	job.Notify = submission.Notify
 	return func(now time.Time) func() any {
 		if err := c.scheduler.Submit(now, submission, job); err != nil {
 			return just(wire.Answer{Error: fault.From(err)})

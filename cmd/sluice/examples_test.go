@@ -25,8 +25,9 @@ func TestExamples(t *testing.T) {
 		"inverted-index": indexWords, "sessions": cutSessions,
 		"column-stats": describeColumns, "clean": cleanPayments, "sample": drawSample, "dedupe": keepNewest,
 		"join": joinOrders, "top-n": topPages, "kmeans": clusterPoints, "c45": growTree, "apriori": frequentSets,
-		"pagerank": rankPages, "components": labelComponents,
+		"pagerank": rankPages, "components": labelComponents, "nginx": reportRequests,
 	}
+	flags := map[string][]string{"nginx": {"--at", "2026-12-25"}}
 	for _, job := range must(filepath.Glob("../../examples/*/job.toml"))(t) {
 		folder := filepath.Dir(job)
 		t.Run(filepath.Base(folder), func(t *testing.T) {
@@ -36,7 +37,8 @@ func TestExamples(t *testing.T) {
 				t.Fatal("the example has no independent answer")
 			}
 			want := strings.Join(answer(t, readDocuments(t, folder)), "\n") + "\n"
-			if got := output(t, exec.Command("sluice", "run", job, "--output", "-")); got != want {
+			args := append([]string{"run", job, "--output", "-"}, flags[filepath.Base(folder)]...)
+			if got := output(t, exec.Command("sluice", args...)); got != want {
 				t.Errorf("the job printed\n%s\nwant\n%s", got, want)
 			}
 			if got := must(os.ReadFile(filepath.Join(folder, "expected.txt")))(t); string(got) != want {

@@ -39,6 +39,7 @@ func newRoot() *cobra.Command {
 	root.SetVersionTemplate("sluice {{.Version}}\n")
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
+		newBackfillCommand(),
 		newCoordinatorCommand(),
 		newDrainCommand(),
 		newExecutorCommand(),
@@ -50,6 +51,7 @@ func newRoot() *cobra.Command {
 		newLogsCommand(),
 		newNodesCommand(),
 		newRunCommand(),
+		newScheduleCommand(),
 		newStatusCommand(),
 		newStreamingCommand(),
 		newSubmitCommand(),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"sluice/conf"
 	"sluice/internal/cli"
 	"sluice/internal/compile"
 	"sluice/internal/display"
 	"sluice/internal/fault"
+	"sluice/internal/plan"
 	"sluice/internal/store"
 	"sluice/internal/wire"
 )
@@ -41,6 +42,7 @@ func newRunCommand() *cobra.Command {
 			return options.report(cmd, status, err)
 		},
 	}
+	addAtFlag(command.Flags(), &options.overrides)
 	options.addFlags(command.Flags(), "write `DIR` instead of the job's output; - prints the result", "print the job's final status on stdout")
 	return command
 }
@@ -51,6 +53,7 @@ func (o *runOptions) addFlags(flags *pflag.FlagSet, outputUsage, jsonUsage strin
 	flags.StringArrayVar(&o.overrides.Input, "input", nil, "read `PATH`, a file, folder or glob, instead of the job's input; may be repeated")
 	flags.StringVar(&o.overrides.Output, "output", "", outputUsage)
 	flags.StringVar(&o.overrides.IfExists, "if-exists", "", "`HOW` to treat an output that exists: fail, skip or replace")
+	addSetFlag(flags, &o.overrides)
 	flags.BoolVar(&o.json, "json", false, jsonUsage)
 	o.engine.AddFlags(flags)
 }
@@ -67,21 +70,41 @@ func oneJobFile(cmd *cobra.Command, args []string) error {
 }
 
 func (o *runOptions) run(cmd *cobra.Command, path string) (wire.Status, error) {
-	refused := wire.Status{Name: conf.DefaultName(path)}
+	status, err := o.compileAndRun(cmd, path)
+	if err != nil { // No summary will follow.
+		cli.WarnOfPost(cmd.ErrOrStderr(), status)
+	}
+	return status, err
+}
+
+func (o *runOptions) compileAndRun(cmd *cobra.Command, path string) (status wire.Status, err error) {
+	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
 	if err := o.check(cmd); err != nil {
-		return cli.Failed(refused, err), err
+		return refuse(ctx, path, err), err
 	}
 	job, files, err := compile.File(path, o.overrides)
 	if err != nil {
-		return cli.Failed(refused, err), err
+		return refuse(ctx, path, err), err
 	}
-	if o.detach {
-		return o.engine.Submit(cmd.Context(), job, files, cmd.ErrOrStderr())
+	var withheld *plan.Notify
+	if !o.detach {
+		withheld = o.engine.Withhold(job)
 	}
-	if o.overrides.Output == compile.Stdout {
-		return o.engine.Print(cmd.Context(), *job, files, cmd.OutOrStdout(), cmd.ErrOrStderr())
+	switch {
+	case o.detach:
+		status, err = o.engine.Submit(ctx, job, files, stderr)
+	case o.overrides.Output == compile.Stdout:
+		status, err = o.engine.Print(ctx, *job, files, cmd.OutOrStdout(), stderr)
+	default:
+		status, err = o.engine.Run(ctx, job, files, stderr)
 	}
-	return o.engine.Run(cmd.Context(), job, files, cmd.ErrOrStderr())
+	return cli.Post(ctx, status, withheld, job.Notify), err
+}
+
+// refuse gives the status of a job that has no plan, and posts it if the job file says where.
+func refuse(ctx context.Context, path string, err error) wire.Status {
+	name, to := compile.Notice(path)
+	return cli.Post(ctx, cli.Failed(wire.Status{Name: name}, err), nil, to)
 }
 
 func (o *runOptions) check(cmd *cobra.Command) error {

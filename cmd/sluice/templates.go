@@ -2,15 +2,23 @@ package main
 
 import (
 	"errors"
+	"time"
 
 	"github.com/spf13/pflag"
 
+	"sluice/internal/calendar"
 	"sluice/internal/compile"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
 )
 
 // addTemplateFlags adds the flags that give a run's templates their values.
 func addTemplateFlags(flags *pflag.FlagSet, overrides *compile.Overrides) {
 	addSetFlag(flags, overrides)
+	addAtFlag(flags, overrides)
+}
+
+func addAtFlag(flags *pflag.FlagSet, overrides *compile.Overrides) {
 	addTimeFlag(flags, &overrides.At, "at", "take `TIME`, such as 2026-12-24 or 2026-12-24T02:15, for {{date}}; default: now")
 }
 
@@ -27,4 +35,16 @@ func addTimeFlag(flags *pflag.FlagSet, text *string, name, usage string) {
 		}
 		return nil
 	})
+}
+
+// readTime reads the text of a time flag in a job's zone.
+func readTime(job *plan.Job, flag, text string) (at time.Time, err error) {
+	zone, err := time.LoadLocation(job.Timezone)
+	if err == nil {
+		at, err = calendar.Parse(text, zone)
+	}
+	if err != nil {
+		return at, fault.New(fault.Refused, "%s %q: %w", flag, text, err)
+	}
+	return at, nil
 }

@@ -43,3 +43,16 @@ func WriteTable(w io.Writer, results []Result, folder string) error {
 	}
 	return table.Flush()
 }
+
+// Warnings gives each different warning of the runs once, after the first date that had it.
+func Warnings(results []Result) (warnings []string) {
+	told := map[string]bool{}
+	for _, result := range results {
+		for _, warning := range result.Status.Warnings {
+			if !told[warning] {
+				warnings, told[warning] = append(warnings, Label(result.At)+": "+warning), true
+			}
+		}
+	}
+	return warnings
+}

@@ -61,22 +61,27 @@ func (c *Client) Ping(ctx context.Context) error {
 // job.Bundle names, and is not used if that is empty. An ID that comes with an error is of a job
 // that may have been recorded.
 func (c *Client) Submit(ctx context.Context, job *plan.Job, bundle io.WriterTo) (string, error) {
-	if job.Bundle != "" {
-		if err := c.conn.Blobs.Put(ctx, job.Bundle, bundle); err != nil {
-			return "", fmt.Errorf("store the shipped files: %w", err)
-		}
-	}
-	planName, err := bus.SavePlan(ctx, c.conn.Blobs, job)
+	planName, err := c.store(ctx, job, bundle)
 	if err != nil {
 		return "", err
 	}
 	// A random ID, unlike one that starts with the time, is told apart by a short prefix.
 	id := uuid.NewString()
-	answer, err := c.askFor(ctx, c.options.Reattach, wire.SubmitSubject, wire.Submission{ID: id, Plan: planName})
+	answer, err := c.askFor(ctx, c.options.Reattach, wire.SubmitSubject, wire.Submission{ID: id, Plan: planName, Notify: job.Notify})
 	if answer.Error != nil {
 		return "", err
 	}
 	return id, err
+}
+
+// store puts a job's blobs where the coordinator can read them, and returns the name of the plan's.
+func (c *Client) store(ctx context.Context, job *plan.Job, bundle io.WriterTo) (string, error) {
+	if job.Bundle != "" {
+		if err := c.conn.Blobs.Put(ctx, job.Bundle, bundle); err != nil {
+			return "", fmt.Errorf("store the shipped files: %w", err)
+		}
+	}
+	return bus.SavePlan(ctx, c.conn.Blobs, job)
 }
 
 // AwaitStaged waits until a job holds its output or has ended, as one that is refused soon does.

@@ -59,7 +59,8 @@ type compiler struct {
 	params *template.Params
 	zone   *time.Location
 	// at is the run's time, or zero where the dates stay open.
-	at time.Time
+	at         time.Time
+	datedFiles bool
 }
 
 func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bundle, error) {

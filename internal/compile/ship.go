@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -25,6 +26,7 @@ func (c *compiler) ship(job *plan.Job) (*bundle.Bundle, error) {
 	if spec.Archives, err = c.entries("archives", c.job.Archives); err != nil {
 		return nil, err
 	}
+	job.DatedFiles = c.datedFiles
 	files, err := bundle.Collect(spec)
 	if err != nil {
 		return nil, c.job.Errorf("", "%w", err)
@@ -46,6 +48,10 @@ func (c *compiler) entries(key string, written []string) ([]bundle.Entry, error)
 	var entries []bundle.Entry
 	for _, path := range written {
 		entry, err := c.entry(path)
+		if errors.Is(err, errDated) {
+			c.datedFiles = true
+			continue
+		}
 		if err != nil {
 			return nil, c.job.Errorf(key, "%s %w", key, err)
 		}

@@ -13,8 +13,8 @@ import (
 	"sluice/internal/template"
 )
 
-// ErrDatedFiles is why Unbound refuses a job whose shipped files depend on the run's time.
-var ErrDatedFiles = errors.New("a schedule ships its files once, when it is added; make this one a side")
+// errDated is fill's answer for a path that holds a date, where the dates stay open.
+var errDated = errors.New("holds a date")
 
 // prepareTemplates settles what the templates stand for, and puts the parameters into the variables.
 func (c *compiler) prepareTemplates(bind bool) (err error) {
@@ -88,7 +88,7 @@ func (c *compiler) fill(path string, kind template.Kind) (string, error) {
 		return "", err
 	}
 	if template.IsOpen(expanded) && c.at.IsZero() {
-		return "", fmt.Errorf("entry %q holds a date, but %w", path, ErrDatedFiles)
+		return "", errDated
 	}
 	return template.Close(expanded, kind, c.at)[0], nil
 }

@@ -42,10 +42,30 @@ func (p patience) send(ctx context.Context, to *plan.Notify, status wire.Status)
 		err = p.retry(ctx, address, status)
 	}
 	if err != nil {
-		return fmt.Errorf("could not notify %s: %w", to, err)
+		return asWarning(to, err)
 	}
 	return nil
 }
+
+// Check gives the warning that Send would for a URL that cannot be had in this process.
+func Check(to *plan.Notify) error {
+	if to == nil {
+		return nil
+	}
+	if _, err := addressOf(to); err != nil {
+		return asWarning(to, err)
+	}
+	return nil
+}
+
+const warningStart = "could not notify "
+
+func asWarning(to *plan.Notify, err error) error {
+	return fmt.Errorf("%s%s: %w", warningStart, to, err)
+}
+
+// IsWarning reports whether one of a job's warnings came from this package.
+func IsWarning(warning string) bool { return strings.HasPrefix(warning, warningStart) }
 
 // wanted follows the exit code: a skipped job is a success, and a killed one a failure.
 func wanted(to *plan.Notify, state wire.State) bool {

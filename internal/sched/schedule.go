@@ -83,10 +83,10 @@ func (s *Scheduler) setSchedule(name string, sc *schedule) {
 
 // AddSchedule adds an unbound plan to the schedules. If one has its name already, that one keeps its
 // past, its queue and its pause, and runs the new plan from now on.
-func (s *Scheduler) AddSchedule(now time.Time, request wire.ScheduleRequest, job *plan.Job) wire.ScheduleAnswer {
+func (s *Scheduler) AddSchedule(now time.Time, request wire.ScheduleRequest, job *plan.Job) wire.Answer {
 	s.now = now
 	if job.Schedule == nil || len(job.Stages) == 0 {
-		return wire.ScheduleAnswer{Error: fault.New(fault.Refused, "job %s has no schedule, or no steps", job.Name)}
+		return wire.Answer{Error: fault.New(fault.Refused, "job %s has no schedule, or no steps", job.Name)}
 	}
 	record := ScheduleRecord{Version: scheduleVersion, Name: job.Name, Added: now, Cursor: now}
 	index, existed := s.findSchedule(job.Name)
@@ -102,21 +102,21 @@ func (s *Scheduler) AddSchedule(now time.Time, request wire.ScheduleRequest, job
 	record.Timezone, record.Rule = job.Timezone, *job.Schedule
 	sc, err := s.newSchedule(record)
 	if err != nil {
-		return wire.ScheduleAnswer{Error: fault.New(fault.Refused, "schedule %s: %w", job.Name, err)}
+		return wire.Answer{Error: fault.New(fault.Refused, "schedule %s: %w", job.Name, err)}
 	}
 	s.setSchedule(sc.Name, sc)
 	sc.save()
 	sc.tick()
-	return wire.ScheduleAnswer{Schedules: []wire.Schedule{sc.describe()}, Existed: existed}
+	return wire.Answer{Schedules: []wire.Schedule{sc.describe()}, Existed: existed}
 }
 
 // ChangeSchedule pauses, resumes or removes a schedule. None of them touches a run under way. The
 // times that pass during a pause are not run.
-func (s *Scheduler) ChangeSchedule(now time.Time, request wire.ScheduleRequest) wire.ScheduleAnswer {
+func (s *Scheduler) ChangeSchedule(now time.Time, request wire.ScheduleRequest) wire.Answer {
 	s.now = now
 	index, found := s.findSchedule(request.Name)
 	if !found {
-		return wire.ScheduleAnswer{Error: s.unknownSchedule(request.Name)}
+		return wire.Answer{Error: s.unknownSchedule(request.Name)}
 	}
 	sc := s.schedules[index]
 	switch request.Verb {
@@ -133,11 +133,12 @@ func (s *Scheduler) ChangeSchedule(now time.Time, request wire.ScheduleRequest) 
 		}
 	case wire.RemoveSchedule:
 		s.setSchedule(sc.Name, nil)
+		sc.Queue, sc.next = nil, time.Time{}
 		s.record(Record{Kind: ScheduleChanged, Schedule: &ScheduleRecord{Version: scheduleVersion, Name: sc.Name, Removed: true}})
 	default:
-		return wire.ScheduleAnswer{Error: fault.New(fault.Refused, "a schedule cannot be told to %q", request.Verb)}
+		return wire.Answer{Error: fault.New(fault.Refused, "a schedule cannot be told to %q", request.Verb)}
 	}
-	return wire.ScheduleAnswer{Schedules: []wire.Schedule{sc.describe()}}
+	return wire.Answer{Schedules: []wire.Schedule{sc.describe()}}
 }
 
 func (s *Scheduler) unknownSchedule(name string) *fault.Error {
@@ -162,7 +163,7 @@ func (sc *schedule) describe() wire.Schedule {
 		Name: sc.Name, Cron: sc.Rule.Cron, Timezone: sc.zone.String(), Paused: sc.Paused,
 		Running: sc.inZone(sc.Running), Last: sc.inZone(sc.Last), Queued: len(sc.Queue), Skipped: sc.Skipped, Trouble: sc.trouble,
 	}
-	if !sc.Paused {
+	if !sc.Paused && !sc.next.IsZero() {
 		described.Next = new(sc.next)
 	}
 	return described

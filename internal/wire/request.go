@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 
 	"sluice/internal/fault"
+	"sluice/internal/plan"
 )
 
 // Subjects on which the coordinator answers requests.
@@ -39,6 +40,8 @@ type Submission struct {
 	ID string `json:"id"`
 	// Plan names the blob that holds the job's plan.
 	Plan string `json:"plan"`
+	// Notify is kept only while the job is live.
+	Notify *plan.Notify `json:"notify,omitempty"`
 }
 
 // A JobRequest is about one job.
@@ -61,9 +64,12 @@ type Answer struct {
 	// Staged says that the job holds its output: it will not be refused for one that exists.
 	Staged bool `json:"staged,omitempty"`
 	// Jobs are live ones. Those that have ended are in history.
-	Jobs     []Job     `json:"jobs,omitempty"`
-	Attempts []Attempt `json:"attempts,omitempty"`
-	Nodes    []Node    `json:"nodes,omitempty"`
+	Jobs      []Job      `json:"jobs,omitempty"`
+	Attempts  []Attempt  `json:"attempts,omitempty"`
+	Nodes     []Node     `json:"nodes,omitempty"`
+	Schedules []Schedule `json:"schedules,omitempty"`
+	// Existed says that a schedule took the place of one with the same name.
+	Existed bool `json:"existed,omitempty"`
 	// TooLate says that a kill found the job committing or ended.
 	TooLate bool         `json:"too_late,omitempty"`
 	Error   *fault.Error `json:"error,omitempty"`

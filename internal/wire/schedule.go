@@ -3,11 +3,10 @@ package wire
 import (
 	"time"
 
-	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
 
-// ScheduleSubject takes a ScheduleRequest, answered by a ScheduleAnswer.
+// ScheduleSubject takes a ScheduleRequest, answered by an Answer with the Schedules that it was about.
 const ScheduleSubject = "sluice.coordinator.schedule"
 
 // A ScheduleVerb is what a ScheduleRequest asks for.
@@ -22,7 +21,7 @@ const (
 	RemoveSchedule ScheduleVerb = "remove"
 )
 
-// A ScheduleRequest may be sent twice without harm.
+// A ScheduleRequest lists or changes the schedules.
 type ScheduleRequest struct {
 	Verb ScheduleVerb `json:"verb"`
 	// Name is the schedule to pause, resume or remove.
@@ -33,14 +32,6 @@ type ScheduleRequest struct {
 	Notify *plan.Notify `json:"notify,omitempty"`
 	// Since makes a new schedule take its times from then on as missed.
 	Since time.Time `json:"since,omitzero"`
-}
-
-// A ScheduleAnswer lists the schedules that a request was about, or else has an Error.
-type ScheduleAnswer struct {
-	Schedules []Schedule `json:"schedules,omitempty"`
-	// Existed says that an add replaced a schedule of the same name.
-	Existed bool         `json:"existed,omitempty"`
-	Error   *fault.Error `json:"error,omitempty"`
 }
 
 // A Schedule is a scheduled job at one moment, as users see it. Its times are in its zone.

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/backfill"
+	"sluice/internal/bundle"
+	"sluice/internal/cli"
+	"sluice/internal/compile"
+	"sluice/internal/display"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/template"
+	"sluice/internal/wire"
+)
+
+type backfillOptions struct {
+	runOptions
+	from, to, every string
+	parallel        int
+
+	// Once it runs: the job file, its unbound plan and files, and the times to run at.
+	path  string
+	job   *plan.Job
+	files *bundle.Bundle
+	times []time.Time
+}
+
+func newBackfillCommand() *cobra.Command {
+	var o backfillOptions
+	command := &cobra.Command{
+		Use:   "backfill JOB --from DATE --to DATE",
+		Short: "Run a job once for each of a stretch of dates",
+		Long: "Run a job once for each date, as if it were given to --at, on this machine or a cluster.\n" +
+			"Finished dates are skipped, unless --if-exists says otherwise, and one that fails does not\n" +
+			"stop the others. It ends with a table of the results.\n\n" + exitCodeHelp,
+		Example: "  sluice backfill job.toml --from 2026-12-01 --to 2026-12-24",
+		Args:    oneJobFile,
+		RunE:    func(cmd *cobra.Command, args []string) error { return o.backfill(cmd, args[0]) },
+	}
+	flags := command.Flags()
+	addTimeFlag(flags, &o.from, "from", "the first run's `TIME`, such as 2026-12-01 or 2026-12-01T02:15")
+	addTimeFlag(flags, &o.to, "to", "the last run's `TIME`")
+	flags.StringVar(&o.every, "every", "day", "the `STEP` between runs: hour, day, week or month")
+	flags.IntVar(&o.parallel, "parallel", 3, "keep `N` runs going at once")
+	o.addFlags(flags, "write `DIR`, which needs a {{date}}, instead of the job's output", "print a list of the jobs' statuses instead of the table")
+	return command
+}
+
+func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
+	o.path, o.overrides.IfExists = path, cmp.Or(o.overrides.IfExists, "skip")
+	stderr := cmd.ErrOrStderr()
+	if err := o.prepare(cmd); err != nil {
+		cli.WarnOfPost(stderr, refuse(cmd.Context(), path, err))
+		return err
+	}
+	withheld := o.engine.Withhold(o.job)
+	var results []backfill.Result
+	session, err := o.engine.WithSession(cmd.Context(), o.job, stderr, func(ctx context.Context, s *cli.Session) {
+		results = backfill.Run(ctx, o.times, o.parallel, func(at time.Time) wire.Status {
+			status := cli.Post(ctx, o.runAt(ctx, s, at), withheld, o.job.Notify)
+			if !o.engine.Quiet {
+				fmt.Fprintf(stderr, "sluice: %s %s\n", backfill.Label(at), status.State)
+			}
+			return status
+		})
+	})
+	if err != nil {
+		session.Output = template.Show(session.Output)
+		cli.WarnOfPost(stderr, cli.Post(cmd.Context(), session, withheld, o.job.Notify))
+		return err
+	}
+	return o.reportAll(cmd, results, session.Warnings)
+}
+
+func (o *backfillOptions) prepare(cmd *cobra.Command) (err error) {
+	switch {
+	case o.from == "" || o.to == "":
+		return fault.New(fault.Refused, "backfill needs --from and --to, as in --from 2026-12-01 --to 2026-12-24")
+	case o.parallel < 1:
+		return fault.New(fault.Refused, "--parallel must be at least 1")
+	case o.overrides.Output == compile.Stdout:
+		return fault.New(fault.Refused, "a backfill cannot print its results; use run with --at")
+	}
+	if err := o.check(cmd); err != nil {
+		return err
+	}
+	if o.job, o.files, err = compile.Unbound(o.path, o.overrides); err != nil {
+		return err
+	}
+	from, fromErr := readTime(o.job, "--from", o.from)
+	to, toErr := readTime(o.job, "--to", o.to)
+	if err := cmp.Or(fromErr, toErr); err != nil {
+		return err
+	}
+	if o.times, err = backfill.Times(from, to, o.every); err != nil {
+		return err
+	}
+	chained, err := backfill.Check(o.job, o.times)
+	if chained && !cmd.Flags().Changed("parallel") {
+		o.parallel = 1
+	}
+	return err
+}
+
+func (o *backfillOptions) runAt(ctx context.Context, s *cli.Session, at time.Time) wire.Status {
+	job, files, err := o.planAt(at)
+	if err != nil {
+		return cli.Failed(wire.Status{Name: o.job.Name}, err)
+	}
+	job.Notify = o.job.Notify
+	status, _ := s.Run(ctx, job, files) // The status holds the error too.
+	return status
+}
+
+// planAt compiles the job again only if each date ships its own files.
+func (o *backfillOptions) planAt(at time.Time) (*plan.Job, *bundle.Bundle, error) {
+	if o.job.DatedFiles {
+		overrides := o.overrides
+		overrides.At = at.Format(time.RFC3339)
+		return compile.File(o.path, overrides)
+	}
+	job, err := template.Bind(o.job, at)
+	return job, o.files, err
+}
+
+func (o *backfillOptions) reportAll(cmd *cobra.Command, results []backfill.Result, warnings []string) error {
+	failure := backfill.Failure(cmd.Context(), results, len(o.times))
+	loud := failure != nil || !o.engine.Quiet
+	if loud {
+		for _, warning := range append(backfill.Warnings(results), warnings...) {
+			fmt.Fprintln(cmd.ErrOrStderr(), "sluice: warning:", display.Harmless(warning))
+		}
+	}
+	switch {
+	case o.json:
+		return errors.Join(failure, json.NewEncoder(cmd.OutOrStdout()).Encode(results))
+	case loud:
+		here, _ := os.Getwd() // Without one, paths stay whole.
+		return errors.Join(failure, backfill.WriteTable(cmd.OutOrStdout(), results, here))
+	}
+	return nil
+}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/compile"
+	"sluice/internal/display"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/template"
+	"sluice/internal/wire"
+)
+
+func newScheduleCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "schedule",
+		Short: "Have a cluster run jobs at set times",
+		Long:  "Have a cluster's coordinator run jobs at the times that their [schedule] tables give.",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	command.AddCommand(
+		newScheduleAddCommand(),
+		newScheduleListCommand(),
+		newScheduleChangeCommand(wire.PauseSchedule, "paused", "Start no more of a schedule's runs"),
+		newScheduleChangeCommand(wire.ResumeSchedule, "resumed", "End a pause, without running the times that passed in it"),
+		newScheduleChangeCommand(wire.RemoveSchedule, "removed", "Forget a schedule"),
+	)
+	return command
+}
+
+// bindToSchedules is bind for a command that has no meaning without a cluster.
+func (q *query) bindToSchedules(command *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
+	return q.bind(command, func(ctx context.Context, args []string) error {
+		if err := q.settings.NeedCluster("schedule"); err != nil {
+			refusal := fault.From(err)
+			refusal.Next += "; on one machine, put `sluice run JOB --quiet` in your crontab"
+			return refusal
+		}
+		return run(ctx, args)
+	})
+}
+
+type scheduleAddOptions struct {
+	query
+	overrides compile.Overrides
+	since     string
+}
+
+func newScheduleAddCommand() *cobra.Command {
+	var o scheduleAddOptions
+	command := &cobra.Command{
+		Use:   "add JOB",
+		Short: "Add a job's schedule, or update it",
+		Long: "Store a job, with the files that it ships, under its name. Later edits take effect only when\n" +
+			"it is added again.",
+		Example: "  sluice schedule add nightly.toml --cluster nats://head:4222",
+		Args:    oneJobFile,
+	}
+	o.bindToSchedules(command, func(ctx context.Context, args []string) error { return o.add(ctx, args[0]) })
+	addSetFlag(command.Flags(), &o.overrides)
+	addTimeFlag(command.Flags(), &o.since, "since", "take a new schedule's times from `TIME` on as missed, for catch_up to run")
+	return command
+}
+
+func (o *scheduleAddOptions) add(ctx context.Context, path string) error {
+	job, files, err := compile.Unbound(path, o.overrides)
+	if err != nil {
+		return err
+	}
+	if job.Schedule == nil {
+		return fault.New(fault.Refused, `%s has no [schedule]; end it with that heading and a line such as cron = "15 2 * * *"`, path)
+	}
+	if job.DatedFiles {
+		return fault.New(fault.Refused, "%s ships a file with a date in its path, but a schedule ships its files only once; make this one a side", path)
+	}
+	var since time.Time
+	if o.since != "" {
+		if since, err = readTime(job, "--since", o.since); err != nil {
+			return err
+		}
+	}
+	answer, err := o.catalog.Cluster.AddSchedule(ctx, job, files, since)
+	if err != nil {
+		return err
+	}
+	warnings, done := answer.Status.Warnings, "added"
+	if answer.Existed {
+		done = "updated"
+	}
+	if answer.Existed && o.since != "" {
+		warnings = append(warnings, "--since is for a new schedule; sluice backfill runs past dates")
+	}
+	if !template.IsOpen(job.Output.Location) && job.Output.IfExists != plan.Replace {
+		warnings = append(warnings, `only one run can write the output; put {{date}} in it, or set if_exists = "replace"`)
+	}
+	err = o.reportSchedule(answer.Schedules[0], done)
+	for _, warning := range warnings {
+		o.tell("warning: %s", display.Harmless(warning))
+	}
+	return err
+}
+
+func (q *query) reportSchedule(schedule wire.Schedule, done string) error {
+	switch {
+	case schedule.Next != nil:
+		done += fmt.Sprintf("; its next time is %s %s", schedule.Next.Format("2006-01-02 15:04"), schedule.Timezone)
+	case schedule.Paused && done == "updated":
+		done += ", and is still paused"
+	}
+	if schedule.Running != nil {
+		done += fmt.Sprintf("; job %.8s is still running", schedule.Running.ID)
+	}
+	q.tell("schedule %s %s", display.Harmless(schedule.Name), done)
+	if q.json {
+		return q.printJSON(schedule)
+	}
+	return nil
+}
+
+func newScheduleListCommand() *cobra.Command {
+	var q query
+	command := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "Show each schedule's next time and last result", Args: cobra.NoArgs}
+	return q.bindToSchedules(command, func(ctx context.Context, _ []string) error {
+		schedules, err := q.catalog.Cluster.Schedules(ctx)
+		switch {
+		case err != nil:
+			return err
+		case q.json:
+			return q.printJSON(schedules)
+		case len(schedules) == 0:
+			q.tell("there are no schedules; sluice schedule add JOB makes one")
+			return nil
+		}
+		return display.Schedules(q.cmd.OutOrStdout(), schedules)
+	})
+}
+
+func newScheduleChangeCommand(verb wire.ScheduleVerb, done, short string) *cobra.Command {
+	var q query
+	command := &cobra.Command{Use: string(verb) + " NAME", Short: short, Long: short + ". A run that is under way goes on.", Args: cobra.ExactArgs(1)}
+	return q.bindToSchedules(command, func(ctx context.Context, args []string) error {
+		schedule, err := q.catalog.Cluster.ChangeSchedule(ctx, verb, args[0])
+		if err != nil {
+			return err
+		}
+		return q.reportSchedule(schedule, done)
+	})
+}

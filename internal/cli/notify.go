@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"sluice/internal/display"
+	"sluice/internal/notify"
+	"sluice/internal/plan"
+	"sluice/internal/wire"
+)
+
+// A coordinator posts the status of every job that reaches it with a Notify. This file sees to the rest.
+
+// Withhold takes a job's Notify away if its variable is set here and the job goes to a cluster, where
+// it may not be. The caller follows the job to its end, and then passes the result to Post.
+func (e *Engine) Withhold(job *plan.Job) (withheld *plan.Notify) {
+	if to := job.Notify; to != nil && to.URLEnv != "" && os.Getenv(to.URLEnv) != "" && e.Resolve() == nil && e.Cluster != "" {
+		withheld, job.Notify = to, nil
+	}
+	return withheld
+}
+
+// Post posts a status to the Notify that was withheld from its job or, if the job never got as far as
+// an ID, to the one that it has. Either may be nil. It goes on after an interrupt, for its own bounded time.
+func Post(ctx context.Context, status wire.Status, withheld, given *plan.Notify) wire.Status {
+	if withheld == nil && status.ID == "" {
+		withheld = given
+	}
+	if err := notify.Send(context.WithoutCancel(ctx), withheld, status); err != nil {
+		status.Warnings = append(status.Warnings, err.Error())
+	}
+	return status
+}
+
+// WarnOfPost tells of a post that failed, where no summary will show the job's warnings.
+func WarnOfPost(stderr io.Writer, status wire.Status) {
+	for _, warning := range status.Warnings {
+		if notify.IsWarning(warning) {
+			fmt.Fprintln(stderr, "sluice: warning:", display.Harmless(warning))
+		}
+	}
+}
+
+// WithSession lends a quiet Session to a command that runs many jobs like the one given. The status
+// and error are those of the Session itself, as for a job that could not start.
+func (e Engine) WithSession(ctx context.Context, job *plan.Job, stderr io.Writer, use func(context.Context, *Session)) (wire.Status, error) {
+	e.Quiet = true
+	return e.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (wire.Status, error) {
+		use(ctx, s)
+		return wire.Status{}, nil
+	})
+}
