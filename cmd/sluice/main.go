@@ -40,6 +40,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
 		newBackfillCommand(),
+		newCheckCommand(),
 		newCoordinatorCommand(),
 		newDrainCommand(),
 		newExecutorCommand(),
@@ -50,6 +51,7 @@ func newRoot() *cobra.Command {
 		newKillCommand(),
 		newLogsCommand(),
 		newNodesCommand(),
+		newPlanCommand(),
 		newRunCommand(),
 		newScheduleCommand(),
 		newStatusCommand(),

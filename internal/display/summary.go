@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"sluice/internal/counter"
 	"sluice/internal/wire"
@@ -26,11 +27,25 @@ func Summary(w io.Writer, status wire.Status) {
 		labelled("input", counted(c[counter.InputFiles], "file")+", "+volume(c[counter.InputLines], c[counter.InputBytes])) +
 		work(status.Steps) +
 		labelled("output", Harmless(status.Output)+": "+volume(c[counter.OutputLines], c[counter.OutputBytes])) +
+		labelled("time", timeSpent(status)) +
 		labelled("counters", userCounters(c))
 	for _, warning := range status.Warnings {
 		text += labelled("warning", warning)
 	}
 	_, _ = io.WriteString(w, text)
+}
+
+// timeSpent sums over tasks, so it may come to more than the job took.
+func timeSpent(status wire.Status) string {
+	text := fmt.Sprintf("processor: %s in your commands, %s in the engine", brief(status.CommandTime), brief(status.Spent.Engine))
+	switch ran := status.Spent.Commands; {
+	case status.Spent.Engine == 0:
+		return ""
+	case ran > 2*status.CommandTime+time.Second:
+		return text + fmt.Sprintf("; the commands ran for %s, mostly waiting", brief(ran))
+	default:
+		return text
+	}
 }
 
 func volume(lines, bytes int64) string { return counted(lines, "line") + ", " + byteSize(bytes) }

@@ -16,7 +16,7 @@ import (
 const (
 	// A search for the failing line may take blameFactor times as long as the command took to fail,
 	// and blameGrace for starting it some thirty times, but never more than longestBlame.
-	blameFactor, blameGrace, longestBlame = 3, 20 * time.Second, 5 * time.Minute
+	blameFactor, blameGrace, longestBlame = 3, 30 * time.Second, 5 * time.Minute
 	blameRounds                           = 3
 )
 

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/check"
+	"sluice/internal/compile"
+	"sluice/internal/display"
+	"sluice/internal/fault"
+	"sluice/internal/input"
+)
+
+type checkOptions struct {
+	trialOptions
+	lines int
+}
+
+func newCheckCommand() *cobra.Command {
+	var options checkOptions
+	command := &cobra.Command{
+		Use:   "check JOB",
+		Short: "Try a job on a sample, and find what would make its answer wrong",
+		Long: `Try a job on the first lines of its input, on this machine, and show a few lines at each stage.
+It is run twice, with other splits, and with the combiner applied never, once and twice.
+No output is written. The exit code is 1 if a command fails or the answers differ.`,
+		Example: `  sluice check job.toml
+  sluice check job.toml --lines 100000`,
+		Args: oneJobFile,
+		RunE: func(cmd *cobra.Command, args []string) error { return options.run(cmd, args[0]) },
+	}
+	command.Flags().SortFlags = false
+	command.Flags().IntVar(&options.lines, "lines", 10_000, "sample `N` lines of each source")
+	options.addFlags(command.Flags())
+	return command
+}
+
+func (o *checkOptions) run(cmd *cobra.Command, path string) error {
+	const mostLines = 10_000_000 // The sample's answers are compared in memory.
+	if o.lines < 1 || o.lines > mostLines {
+		return fault.New(fault.Refused, "--lines must be at least 1 and at most %d", mostLines)
+	}
+	o.overrides.Output = compile.Stdout // It makes every step's result plain lines.
+	job, files, err := compile.File(path, o.overrides)
+	if err != nil {
+		return err
+	}
+	machine, err := o.engine.Machine()
+	if err != nil {
+		return err
+	}
+	if err := input.Check(cmd.Context(), job); err != nil {
+		return err
+	}
+	report, err := check.Run(cmd.Context(), job, files, check.Options{Machine: machine, Lines: o.lines})
+	switch {
+	case err != nil:
+	case o.json:
+		err = json.NewEncoder(cmd.OutOrStdout()).Encode(report)
+	case !o.engine.Quiet:
+		err = display.Sample(cmd.OutOrStdout(), report)
+	}
+	if err != nil || report.OK && o.engine.Quiet {
+		return err
+	}
+	if display.Findings(cmd.ErrOrStderr(), report, job.HasSteps()); !report.OK {
+		return exitStatus(exitCode(fault.Failed))
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "sluice: job %s passed the check\n", display.Harmless(job.Name))
+	return nil
+}

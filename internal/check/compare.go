@@ -1,0 +1,126 @@
+package check
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// tolerance allows for fractions that are added in another order, after awk has cut them to six digits.
+const tolerance = 5e-5
+
+// A difference is the lines that each of two answers has and the other lacks.
+type difference struct{ first, second []string }
+
+func (d difference) none() bool { return len(d.first)+len(d.second) == 0 }
+
+// compare disregards the order of lines, and rounding in fractions.
+func compare(first, second []string) difference {
+	d := difference{without(first, second), without(second, first)}
+	if len(d.first) != len(d.second) {
+		return d
+	}
+	a, b := byShape(d.first), byShape(d.second)
+	if slices.EqualFunc(a, b, roundsAlike) {
+		return difference{}
+	}
+	return d
+}
+
+func without(lines, others []string) (left []string) {
+	unmatched := map[string]int{}
+	for _, line := range others {
+		unmatched[line]++
+	}
+	for _, line := range lines {
+		if unmatched[line]--; unmatched[line] < 0 {
+			left = append(left, line)
+		}
+	}
+	return left
+}
+
+var numberPattern = regexp.MustCompile(`-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?`)
+
+// A shape is a line with its numbers taken out.
+type shape struct {
+	words   string
+	numbers []string
+	values  []float64
+}
+
+// byShape sorts lines so that those which differ only by rounding come in the same order.
+func byShape(lines []string) []shape {
+	shapes := make([]shape, len(lines))
+	for i, line := range lines {
+		s := shape{words: numberPattern.ReplaceAllString(line, "0"), numbers: numberPattern.FindAllString(line, -1)}
+		for _, number := range s.numbers {
+			value, _ := strconv.ParseFloat(number, 64) // One that is too large is infinite.
+			s.values = append(s.values, value)
+		}
+		shapes[i] = s
+	}
+	slices.SortFunc(shapes, func(a, b shape) int {
+		if order := strings.Compare(a.words, b.words); order != 0 {
+			return order
+		}
+		return slices.Compare(a.values, b.values)
+	})
+	return shapes
+}
+
+func roundsAlike(a, b shape) bool {
+	if a.words != b.words || len(a.numbers) != len(b.numbers) {
+		return false
+	}
+	for i, number := range a.numbers {
+		if number == b.numbers[i] {
+			continue
+		}
+		gap, size := math.Abs(a.values[i]-b.values[i]), max(math.Abs(a.values[i]), math.Abs(b.values[i]))
+		isFraction := strings.ContainsAny(number+b.numbers[i], ".eE")
+		// A time, which is large, may differ by little and yet not by rounding.
+		const nearZero, timeFrom = 1e-9, 1e9
+		allowed := max(tolerance*size, nearZero, lastPlace(number, b.numbers[i]))
+		if size >= timeFrom && !strings.ContainsAny(number+b.numbers[i], "eE") {
+			allowed = max(1e-14*size, lastPlace(number, b.numbers[i]))
+		}
+		if !isFraction || !(gap <= allowed) {
+			return false
+		}
+	}
+	return true
+}
+
+// lastPlace is a little over one in the last digit of fractions that are written to the same two or more places.
+func lastPlace(a, b string) float64 {
+	_, first, _ := strings.Cut(a, ".")
+	_, second, _ := strings.Cut(b, ".")
+	if len(first) < 2 || len(first) != len(second) || strings.ContainsAny(a+b, "eE") {
+		return 0
+	}
+	return 1.5 * math.Pow10(-len(first))
+}
+
+// show gives a few lines of each side, beside the name of the way in which it was run.
+func (d difference) show(first, second string) string {
+	var text strings.Builder
+	width := max(len(first), len(second)) + 1
+	for i, lines := range [][]string{d.first, d.second} {
+		label := []string{first, second}[i] + ":"
+		shown := glimpse("", slices.Sorted(slices.Values(lines))).First
+		if more := len(lines) - len(shown); more > 0 {
+			shown = append(shown, fmt.Sprintf("(and %d more)", more))
+		} else if len(lines) == 0 {
+			shown = []string{"(no such lines)"}
+		}
+		for _, line := range shown {
+			fmt.Fprintf(&text, "\n%-*s %s", width, label, line)
+			label = ""
+		}
+	}
+	return text.String()
+}

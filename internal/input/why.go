@@ -1,0 +1,90 @@
+package input
+
+import (
+	"fmt"
+
+	"sluice/internal/codec"
+	"sluice/internal/plan"
+)
+
+// Reasons say, in words, why a layout has as many tasks as it has.
+type Reasons struct {
+	// Maps holds those of each source.
+	Maps     [][]string
+	Reducers string
+}
+
+// Why explains a layout that Lay made for so many slots.
+func Why(stage *plan.Stage, layout *plan.Layout, slots int) Reasons {
+	work := load{slots: int64(max(slots, 1))}
+	type census struct{ files, whole, shared int }
+	counts := make([]census, len(stage.Sources))
+	for _, split := range layout.Splits {
+		format, count := stage.Sources[split.Source].FormatOf(split), &counts[split.Source]
+		work.weight += Weight(split, format)
+		if len(split.Pieces) > 1 {
+			count.shared++
+		}
+		for _, piece := range split.Pieces {
+			if piece.Start == 0 {
+				count.files++
+			}
+			if packing := codec.Of(piece.File.Location, format.Codecs); packing != "" && packing != plan.Bzip2 {
+				count.whole++
+			}
+		}
+	}
+	var why Reasons
+	for i, source := range stage.Sources {
+		reasons, count := []string{work.whySplit(source)}, counts[i]
+		switch {
+		case source.Splitting.Lines > 0:
+		case count.whole > 0:
+			reasons = append(reasons, fmt.Sprintf("compressed files cannot be split (%d of %d here)", count.whole, count.files))
+			fallthrough
+		default:
+			if count.shared > 0 {
+				reasons = append(reasons, "small files share a task")
+			} else if !source.Splitting.Pack && count.files > 1 {
+				reasons = append(reasons, "files do not share a task: pack is off, or a command mentions the input file's name")
+			}
+		}
+		why.Maps = append(why.Maps, reasons)
+	}
+	switch {
+	case stage.Shuffle == nil:
+		why.Reducers = "the step is map-only: each map writes a part"
+	case stage.Shuffle.Reducers > 0:
+		why.Reducers = fmt.Sprintf("reducers = %d", stage.Shuffle.Reducers)
+	default:
+		why.Reducers = work.whyTasks("reducer", minReducerWeight, maxReducerWeight)
+	}
+	return why
+}
+
+func (l load) whySplit(source plan.Source) string {
+	switch splitting := source.Splitting; {
+	case splitting.Lines > 0:
+		return fmt.Sprintf("lines_per_task = %d", splitting.Lines)
+	case source.Format.Kind == plan.PathsFormat:
+		return `with format = "paths", a file is never split`
+	case splitting.Size > 0:
+		return fmt.Sprintf("split_size = %d bytes", splitting.Size)
+	default:
+		return l.whyTasks("map", minSplitWeight, maxSplitWeight)
+	}
+}
+
+// whyTasks explains what tasks gives.
+func (l load) whyTasks(kind string, least, most int64) string {
+	switch tasks := l.tasks(least, most); {
+	case tasks < l.slots || l.weight < least:
+		return fmt.Sprintf("the input is small, and a %s is worth starting only for %d MiB of text", kind, least>>20)
+	case l.slots == 1 && tasks == 1:
+		return "there is one slot"
+	case tasks == l.slots:
+		return fmt.Sprintf("the input is shared evenly among %d slots", l.slots)
+	default:
+		return fmt.Sprintf("a %s gets at most %d MiB of text, and each slot as many as the others", kind, most>>20)
+	}
+}
