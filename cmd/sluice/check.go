@@ -47,14 +47,14 @@ func (o *checkOptions) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	machine, err := o.engine.Machine()
+	ctx, err := o.engine.WithNodes(cmd.Context())
 	if err != nil {
 		return err
 	}
-	if err := input.Check(cmd.Context(), job); err != nil {
+	if err := input.Check(ctx, job); err != nil {
 		return err
 	}
-	report, err := check.Run(cmd.Context(), job, files, check.Options{Machine: machine, Lines: o.lines})
+	report, err := check.Run(ctx, job, files, check.Options{Machine: o.engine.Machine(), Lines: o.lines})
 	switch {
 	case err != nil:
 	case o.json:

@@ -52,6 +52,7 @@ func newRoot() *cobra.Command {
 		newLogsCommand(),
 		newNodesCommand(),
 		newPlanCommand(),
+		newReplayCommand(),
 		newRunCommand(),
 		newScheduleCommand(),
 		newStatusCommand(),

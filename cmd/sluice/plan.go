@@ -57,11 +57,15 @@ func (o *planOptions) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	machine, err := o.engine.Machine()
+	ctx, err := o.engine.WithNodes(cmd.Context())
 	if err != nil {
 		return err
 	}
-	shown, err := preview.Of(cmd.Context(), job, machine.Slots)
+	slots, err := o.engine.PlannedSlots(ctx)
+	if err != nil {
+		return err
+	}
+	shown, err := preview.Of(ctx, job, slots)
 	if err != nil {
 		return err
 	}

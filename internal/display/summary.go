@@ -78,3 +78,8 @@ func userCounters(all counter.Set) string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// Replayed writes the closing lines of a replayed task that succeeded.
+func Replayed(w io.Writer, task string, counters counter.Set) {
+	_, _ = io.WriteString(w, "sluice: "+Harmless(task)+" succeeded\n"+labelled("counters", userCounters(counters)))
+}

@@ -104,3 +104,15 @@ func (b *rebuilder) run(ctx context.Context, t target) (task.Result, error) {
 	}
 	return result, err
 }
+
+// NotKept explains a failure to read a job's plan from history.
+func NotKept(jobID string, ended bool, err error) error {
+	switch {
+	case fault.From(err).Class != fault.Failed:
+		return err
+	case !ended:
+		return fault.New(fault.Refused, "job %s is still running here, and can be replayed once it has ended", jobID)
+	default:
+		return fault.New(fault.Refused, "job %s cannot be replayed, since history no longer has its files: %w", jobID, err)
+	}
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/bus"
+	"sluice/internal/cli"
+	"sluice/internal/display"
+	"sluice/internal/replay"
+	"sluice/internal/task"
+)
+
+type replayOptions struct {
+	engine cli.Engine
+	choice replay.Choice
+	shell  bool
+}
+
+func newReplayCommand() *cobra.Command {
+	var options replayOptions
+	command := &cobra.Command{
+		Use:   "replay ID TASK",
+		Short: "Run one task of a job again, on this machine",
+		Long: `Rebuild a task's folder, environment and stdin on this machine, and run it. The mapper's or
+reducer's output goes to stdout; the job's own output is not touched. For a reduce or a later
+step, the work that made its input is first done again. ` + idHelp,
+		Example: `  sluice replay last map-00007
+  sluice replay 01936f2a reduce-00000 --step count --shell`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return fmt.Errorf("name a job and a task, as in: %s last map-00000", cmd.CommandPath())
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.choice.Task = args[1]
+			return options.run(cmd, args[0])
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.BoolVar(&options.shell, "shell", false, "do not run the command: start a shell in the task's folder, with its stdin in a file")
+	flags.StringVar(&options.choice.Step, "step", "", "take the task of the step called `NAME`; default: the one in which it failed")
+	flags.IntVar(&options.choice.Round, "round", 0, "take the task of a loop's round `N`; default: the latest")
+	options.engine.AddFlags(flags)
+	return command
+}
+
+func (o *replayOptions) run(cmd *cobra.Command, typedID string) error {
+	ctx, catalog, closeIt, err := o.engine.Open(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer closeIt()
+	id, err := catalog.Resolve(ctx, typedID)
+	if err != nil {
+		return err
+	}
+	past, attempts, err := catalog.Job(ctx, id)
+	if err != nil {
+		return err
+	}
+	r := replay.Replay{
+		JobID: id, Samples: past.Samples, Attempts: attempts, Blobs: catalog.History.Blobs, Machine: o.engine.Machine(),
+		Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
+		Note: func(note string) {
+			if !o.engine.Quiet {
+				fmt.Fprintln(cmd.ErrOrStderr(), "sluice: "+display.Harmless(note))
+			}
+		},
+	}
+	if r.Job, err = bus.LoadPlan(ctx, r.Blobs, past.Plan); err != nil {
+		return replay.NotKept(id, past.Status.State.Ended(), err)
+	}
+	if o.shell {
+		r.Visit = func(scene task.Scene) error { return openShell(scene, r.Note) }
+	}
+	// A reader that has seen enough, such as head, must not end the process before it has cleaned up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	counters, err := r.Run(ctx, o.choice)
+	if errors.Is(err, syscall.EPIPE) {
+		return nil
+	}
+	if err == nil && !o.shell && !o.engine.Quiet {
+		display.Replayed(cmd.ErrOrStderr(), o.choice.Task, counters)
+	}
+	return err
+}
+
+// openShell returns when the user leaves the shell, whatever the status of its last command.
+func openShell(scene task.Scene, note func(string)) error {
+	stdin, _ := filepath.Rel(scene.Dir, scene.Stdin) // Both are absolute.
+	note("this shell is in the task's folder and has its environment; both go when you exit")
+	if scene.Command == "" {
+		note("the engine itself does this task's work, on the lines in " + stdin)
+	} else {
+		note("its command is: " + scene.Command)
+		note(fmt.Sprintf(`its input is in %s; to run it: bash -o pipefail -c "$SLUICE_COMMAND" < %[1]s`, stdin))
+	}
+	shell := exec.Command(cmp.Or(os.Getenv("SHELL"), "bash"))
+	// A start-up file would change the task's PATH.
+	if flag := map[string]string{"bash": "--norc", "zsh": "-f", "fish": "--no-config"}[filepath.Base(shell.Path)]; flag != "" {
+		shell.Args = append(shell.Args, flag)
+	}
+	shell.Dir, shell.Stdin, shell.Stdout, shell.Stderr = scene.Dir, os.Stdin, os.Stdout, os.Stderr
+	shell.Env = append(scene.Env, "TERM="+os.Getenv("TERM"), "PS1=replay$ ", "SLUICE_STDIN="+scene.Stdin, "SLUICE_COMMAND="+scene.Command)
+	err := shell.Run()
+	if _, exited := errors.AsType[*exec.ExitError](err); exited {
+		return nil
+	}
+	return err
+}
