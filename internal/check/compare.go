@@ -77,29 +77,37 @@ func roundsAlike(a, b shape) bool {
 		return false
 	}
 	for i, number := range a.numbers {
-		if number == b.numbers[i] {
-			continue
-		}
 		gap, size := math.Abs(a.values[i]-b.values[i]), max(math.Abs(a.values[i]), math.Abs(b.values[i]))
-		isFraction := strings.ContainsAny(number+b.numbers[i], ".eE")
-		// A time, which is large, may differ by little and yet not by rounding.
-		const nearZero, timeFrom = 1e-9, 1e9
-		allowed := max(tolerance*size, nearZero, lastPlace(number, b.numbers[i]))
-		if size >= timeFrom && !strings.ContainsAny(number+b.numbers[i], "eE") {
-			allowed = max(1e-14*size, lastPlace(number, b.numbers[i]))
-		}
-		if !isFraction || !(gap <= allowed) {
+		if rounded := gap <= roundingOf(number, b.numbers[i], size); number != b.numbers[i] && !rounded {
 			return false
 		}
 	}
 	return true
 }
 
+// roundingOf is how far apart two ways to write one number of about that size may be.
+func roundingOf(a, b string, size float64) float64 {
+	const nearZero, timeFrom, doubleTolerance = 1e-9, 1e9, 1e-14
+	switch {
+	case strings.ContainsAny(a+b, "eE"):
+		return max(tolerance*size, nearZero)
+	case !strings.Contains(a+b, "."):
+		if 1e5 <= size && size < 1e6 { // Here alone, six digits leave a fraction with no point or exponent.
+			return 3
+		}
+		return -1
+	case size >= timeFrom: // Two readings of a clock differ by little, and yet not by rounding.
+		return max(doubleTolerance*size, lastPlace(a, b))
+	default:
+		return max(tolerance*size, nearZero, lastPlace(a, b))
+	}
+}
+
 // lastPlace is a little over one in the last digit of fractions that are written to the same two or more places.
 func lastPlace(a, b string) float64 {
 	_, first, _ := strings.Cut(a, ".")
 	_, second, _ := strings.Cut(b, ".")
-	if len(first) < 2 || len(first) != len(second) || strings.ContainsAny(a+b, "eE") {
+	if len(first) < 2 || len(first) != len(second) {
 		return 0
 	}
 	return 1.5 * math.Pow10(-len(first))
