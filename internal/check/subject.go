@@ -71,7 +71,9 @@ func (s *subject) run(ctx context.Context, v variant) (*trial, error) {
 
 func isProcess(command *plan.Command) bool { return command != nil && command.Builtin == "" }
 
-func (s *subject) combines() bool { return s.stage.Shuffle != nil && isProcess(s.stage.Shuffle.Combiner) }
+func (s *subject) combines() bool {
+	return s.stage.Shuffle != nil && isProcess(s.stage.Shuffle.Combiner)
+}
 
 func dropCombiner(stage *plan.Stage) {
 	if stage.Shuffle != nil && isProcess(stage.Shuffle.Combiner) {

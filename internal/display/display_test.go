@@ -12,7 +12,7 @@ import (
 	"sluice/internal/wire"
 )
 
-func check(t *testing.T, got, want string) {
+func expect(t *testing.T, got, want string) {
 	t.Helper()
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
@@ -26,7 +26,7 @@ func TestHarmless(t *testing.T) {
 		"\u009b2J\x9b\x7f":   `\u009b2J\x9b\x7f`,
 		"a\u202eb":           `a\u202eb`,
 	} {
-		check(t, Harmless(text), want)
+		expect(t, Harmless(text), want)
 	}
 }
 
@@ -36,7 +36,7 @@ func TestFailure(t *testing.T) {
 		Message: "job hits failed: map-00007 failed 4 times", Command: "python3 map.py: exit status 1",
 		Input: "logs/web3.log", Stderr: "File \"map.py\", line 6\r\n\nValueError\x1b[2J\n", Next: "mend it",
 	})
-	check(t, out.String(), `sluice: job hits failed: map-00007 failed 4 times
+	expect(t, out.String(), `sluice: job hits failed: map-00007 failed 4 times
   command  python3 map.py: exit status 1
   input    logs/web3.log
   stderr   File "map.py", line 6
@@ -47,7 +47,7 @@ func TestFailure(t *testing.T) {
 }
 
 func TestLongCommandIsAbridged(t *testing.T) {
-	check(t, abridged("1\n2\n3\n4\n5\n6\n7\n8: exit status 1"), "1\n2\n3\n...\n6\n7\n8: exit status 1")
+	expect(t, abridged("1\n2\n3\n4\n5\n6\n7\n8: exit status 1"), "1\n2\n3\n...\n6\n7\n8: exit status 1")
 	if got := abridged("awk " + strings.Repeat("x", 9999) + ": exit status 1"); len(got) > 500 || !strings.HasSuffix(got, "status 1") {
 		t.Error(got)
 	}
@@ -71,7 +71,7 @@ func TestSummary(t *testing.T) {
 	}
 	var out strings.Builder
 	Summary(&out, status)
-	check(t, out.String(), `sluice: job hits succeeded in 1.2s
+	expect(t, out.String(), `sluice: job hits succeeded in 1.2s
   input    1 file, 1,234,567 lines, 1.0 MiB
   tasks    12 maps, 2 reducers, 1 failed attempt
   output   out: 1 line, 9 bytes
@@ -107,7 +107,7 @@ func TestPlainProgressIsAFewLines(t *testing.T) {
 }
 
 func TestFrame(t *testing.T) {
-	check(t, strings.Join(frame(running(3*time.Second, 0.3), 40), "\n"), ` 30%  3s  hits
+	expect(t, strings.Join(frame(running(3*time.Second, 0.3), 40), "\n"), ` 30%  3s  hits
   map    [########.........]  50%   5/12
   copy   [####.............]  25%   0/2 
   reduce [.................]   0%   0/2 
@@ -127,8 +127,8 @@ func TestFrameFitsAnyWidth(t *testing.T) {
 }
 
 func TestClipCountsWideCharacters(t *testing.T) {
-	check(t, clip("a日本語", 4), "a日")
-	check(t, clip("a日本語", 7), "a日本語")
+	expect(t, clip("a日本語", 4), "a日")
+	expect(t, clip("a日本語", 7), "a日本語")
 }
 
 func TestBarsEraseWhatTheyDrew(t *testing.T) {
@@ -136,7 +136,7 @@ func TestBarsEraseWhatTheyDrew(t *testing.T) {
 		var out strings.Builder
 		b := &bars{w: &out, size: func() (int, int) { return 80, rows }}
 		b.Update(running(time.Millisecond, 0))
-		check(t, out.String(), "")
+		expect(t, out.String(), "")
 		b.Update(running(time.Second, 0.1))
 		b.Update(running(2*time.Second, 0.2))
 		b.Close()

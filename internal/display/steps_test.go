@@ -18,7 +18,7 @@ func pipeline() wire.Status {
 }
 
 func TestBarsShowOnlyRunningSteps(t *testing.T) {
-	check(t, strings.Join(frame(pipeline(), 44), "\n"), ` 40%  1m0s  rank  (1 of 3 steps done)
+	expect(t, strings.Join(frame(pipeline(), 44), "\n"), ` 40%  1m0s  rank  (1 of 3 steps done)
  step spread, round 3 of at most 20
   map    [###########............]  50%  1/2`)
 }
@@ -29,9 +29,9 @@ func TestPlainLinesNameTheStep(t *testing.T) {
 	progress.Update(status)
 	status.Progress, status.Elapsed = 0.6, 2*time.Minute
 	progress.Update(status)
-	check(t, out.String(), "sluice: job rank running: 3 steps\nsluice: job rank 60% after 2m0s: step spread, round 3 of at most 20\n")
+	expect(t, out.String(), "sluice: job rank running: 3 steps\nsluice: job rank 60% after 2m0s: step spread, round 3 of at most 20\n")
 }
 
 func TestSummaryOfSteps(t *testing.T) {
-	check(t, work(pipeline().Steps[:2]), "  steps    parse: 2 maps\n           spread: 3 rounds; in the last, 2 maps\n")
+	expect(t, work(pipeline().Steps[:2]), "  steps    parse: 2 maps\n           spread: 3 rounds; in the last, 2 maps\n")
 }
