@@ -93,8 +93,8 @@ func TestEachTimeRunsOnceThoughTheCoordinatorDies(t *testing.T) {
 		},
 		"failover": func(c *cluster.Cluster) func() {
 			c.NATS(1)[0].Start()
-			leader := c.Coordinator("leader").Start()
-			return func() { c.Coordinator("standby").Start(); leader.Kill() }
+			leader := c.Coordinator("leader", "--lease", "4s").Start()
+			return func() { c.Coordinator("standby", "--lease", "4s").Start(); leader.Kill() }
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
