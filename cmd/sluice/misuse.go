@@ -15,7 +15,7 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 		return err
 	}
 	// Cobra finds near names only among commands, so the flags pose as some.
-	names := &cobra.Command{SuggestionsMinimumDistance: 2}
+	names := &cobra.Command{}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		names.AddCommand(&cobra.Command{Use: flag.Name, Run: func(*cobra.Command, []string) {}})
 	})
@@ -23,8 +23,10 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	if group := unknown.GetSpecifiedShortnames(); group != "" { // A long name behind one dash.
 		typed = group
 	}
-	if near := names.SuggestionsFor(typed); len(near) > 0 {
-		return fmt.Errorf("%w; did you mean --%s?", err, near[0])
+	for _, names.SuggestionsMinimumDistance = range []int{1, 2} {
+		if near := names.SuggestionsFor(typed); len(near) > 0 {
+			return fmt.Errorf("%w; did you mean --%s?", err, near[0])
+		}
 	}
 	return err
 }

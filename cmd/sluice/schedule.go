@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -142,9 +144,18 @@ func newScheduleListCommand() *cobra.Command {
 
 func newScheduleChangeCommand(verb wire.ScheduleVerb, done, short string) *cobra.Command {
 	var q query
-	command := &cobra.Command{Use: string(verb) + " NAME", Short: short, Long: short + ". A run that is under way goes on.", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use:   string(verb) + " NAME",
+		Short: short,
+		Long:  short + ". A run that is under way goes on.\nThe job's file may stand for its name.",
+		Args:  cobra.ExactArgs(1),
+	}
 	return q.bindToSchedules(command, func(ctx context.Context, args []string) error {
-		schedule, err := q.catalog.Cluster.ChangeSchedule(ctx, verb, args[0])
+		name := args[0]
+		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && filepath.Ext(name) == ".toml" {
+			name, _ = compile.Notice(name)
+		}
+		schedule, err := q.catalog.Cluster.ChangeSchedule(ctx, verb, name)
 		if err != nil {
 			return err
 		}

@@ -85,7 +85,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bu
 	}
 	markSteady(job, files)
 	addSamplers(job)
-	job.Expect = c.conditions(job, files)
+	job.Expect, job.Warnings = c.conditions(job, files), c.templatesInCommands(job)
 	if bind {
 		job, err = template.Bind(job, c.at)
 	}

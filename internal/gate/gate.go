@@ -15,9 +15,9 @@ import (
 // engine lists the engine's counters. One that has nothing to count is not among a job's.
 var engine = []string{
 	counter.InputFiles, counter.InputLines, counter.InputBytes, counter.MapTasks, counter.MapReused, counter.MapLocal,
-	counter.MapRackLocal, counter.MapOutputLines, counter.CombineInputLines, counter.CombineOutputLines,
-	counter.SpillFiles, counter.ShuffleBytes, counter.ReduceTasks, counter.ReduceInputLines, counter.ReduceInputKeys,
-	counter.OutputLines, counter.OutputBytes,
+	counter.MapRackLocal, counter.MapOutputLines, counter.MapSkippedLines, counter.CombineInputLines,
+	counter.CombineOutputLines, counter.SpillFiles, counter.ShuffleBytes, counter.ReduceTasks, counter.ReduceInputLines,
+	counter.ReduceInputKeys, counter.OutputLines, counter.OutputBytes,
 }
 
 // Check returns a failure that names every condition that is not met, or nil. A counter that nobody

@@ -61,6 +61,8 @@ type Job struct {
 	Timezone string      `json:"timezone,omitempty"`
 	Schedule *Schedule   `json:"schedule,omitempty"`
 	Expect   []Condition `json:"expect,omitempty"`
+	// Warnings are about the job as it was written. Every run starts with them.
+	Warnings []string `json:"warnings,omitempty"`
 	// DatedFiles marks an unbound plan that lacks shipped files, since they depend on the run's time.
 	DatedFiles bool `json:"-"`
 	// Notify may hold a secret, so it travels beside the plan and is never stored or shown with it.

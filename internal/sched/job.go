@@ -76,6 +76,9 @@ func (s *Scheduler) addJob(submission wire.Submission, jobPlan *plan.Job) (*job,
 			}
 		}
 	}
+	for _, warning := range jobPlan.Warnings {
+		j.warnings.add(warning)
+	}
 	s.jobs = append(s.jobs, j)
 	s.jobByID[j.id] = j
 	return j, nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"sluice/internal/calendar"
@@ -116,7 +115,9 @@ func (s *Scheduler) ChangeSchedule(now time.Time, request wire.ScheduleRequest) 
 	s.now = now
 	index, found := s.findSchedule(request.Name)
 	if !found {
-		return wire.Answer{Error: s.unknownSchedule(request.Name)}
+		unknown := fault.New(fault.Refused, "there is no schedule %q", request.Name)
+		unknown.Next = "sluice schedule list"
+		return wire.Answer{Error: unknown}
 	}
 	sc := s.schedules[index]
 	switch request.Verb {
@@ -139,14 +140,6 @@ func (s *Scheduler) ChangeSchedule(now time.Time, request wire.ScheduleRequest) 
 		return wire.Answer{Error: fault.New(fault.Refused, "a schedule cannot be told to %q", request.Verb)}
 	}
 	return wire.Answer{Schedules: []wire.Schedule{sc.describe()}}
-}
-
-func (s *Scheduler) unknownSchedule(name string) *fault.Error {
-	err := fault.New(fault.Refused, "there is no schedule %q", name)
-	if err.Next = "sluice schedule list"; strings.HasSuffix(name, ".toml") {
-		err.Next = "give the job's name, not its file; " + err.Next + " shows them"
-	}
-	return err
 }
 
 // Schedules describes every schedule, by name.

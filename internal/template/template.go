@@ -136,6 +136,18 @@ func (p *Params) Expand(text string, kind Kind) (string, error) {
 	return expanded, checkRanges(expanded, kind)
 }
 
+// Find gives the first template in a text that is a date or names a parameter, or "".
+func (p *Params) Find(text string) string {
+	for _, match := range templatePattern.FindAllStringSubmatch(text, -1) {
+		inside := strings.TrimSpace(match[1])
+		_, isParam := p.values[inside]
+		if _, err := parseDate(inside); err == nil || isParam {
+			return match[0]
+		}
+	}
+	return ""
+}
+
 func isWholeElement(before, after string) bool {
 	return (before == "" || strings.HasSuffix(before, "/")) && (after == "" || after[0] == '/')
 }

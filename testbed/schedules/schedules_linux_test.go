@@ -187,7 +187,7 @@ func TestScheduleCommands(t *testing.T) {
 	if all := schedules(c); len(all) != 1 || !all[0].Paused || all[0].Next != nil || !strings.Contains(all[0].Last.Error, "matches nothing") {
 		t.Errorf("after the update: %+v", all)
 	}
-	expect(0, "-02-29 04:30", "resume", "leap day")
+	expect(0, "-02-29 04:30", "resume", "job.toml")
 	expect(0, "removed", "remove", "leap day")
 	expect(2, `there is no schedule "leap day"`, "pause", "leap day")
 	var jobs []job
