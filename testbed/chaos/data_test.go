@@ -19,7 +19,7 @@ import (
 
 // mapOutputs are the paths of the map output that the executors hold.
 func (tr *trial) mapOutputs() []string {
-	paths, err := filepath.Glob(tr.Path("data", "*", "work", "*.out"))
+	paths, err := filepath.Glob(tr.Path("data", "*", "sluice-executor", "work", "*.out"))
 	must(tr.t, err)
 	return paths
 }
@@ -42,6 +42,9 @@ func (tr *trial) holdOneReducer(job string) string {
 // damageSome harms one to three maps' output, or its index.
 func (tr *trial) damageSome(damage func(path string) error) {
 	paths := tr.mapOutputs()
+	if len(paths) != inputFiles {
+		tr.t.Fatalf("the executors hold %d map outputs, not %d", len(paths), inputFiles)
+	}
 	for _, i := range tr.random.Perm(len(paths))[:1+tr.random.IntN(3)] {
 		must(tr.t, damage(paths[i]+pick(tr.random, "", "", ".index")))
 	}

@@ -100,14 +100,17 @@ func (r result) differences(want result) (found []string) {
 	return append(found, differentCounters(r[output.ManifestName], want[output.ManifestName])...)
 }
 
-// differentCounters compares two JSON objects with counters, but for those that tell where maps ran.
+// incidental counters tell where maps ran and where their spills happened to be cut.
+var incidental = []string{counter.MapLocal, counter.MapRackLocal, counter.SpillFiles, counter.ShuffleBytes}
+
+// differentCounters compares two JSON objects that have counters.
 func differentCounters(gotJSON, wantJSON string) (found []string) {
 	var got, want struct{ Counters map[string]int64 }
 	if json.Unmarshal([]byte(gotJSON), &got) != nil || json.Unmarshal([]byte(wantJSON), &want) != nil {
 		return []string{"the counters cannot be read"}
 	}
 	for _, name := range allKeys(got.Counters, want.Counters) {
-		if got.Counters[name] != want.Counters[name] && name != counter.MapLocal && name != counter.MapRackLocal {
+		if got.Counters[name] != want.Counters[name] && !slices.Contains(incidental, name) {
 			found = append(found, fmt.Sprintf("%s (%d, want %d)", name, got.Counters[name], want.Counters[name]))
 		}
 	}
