@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -26,6 +28,7 @@ const embeddedName = "sluice-embedded"
 type Server struct {
 	nats  *server.Server
 	token string
+	log   *serverLog
 }
 
 // A Port opens a Server to other processes.
@@ -71,7 +74,7 @@ func start(options *server.Options, log zerolog.Logger) (*Server, error) {
 	embedded.SetLogger(logger, false, false)
 	embedded.Start()
 
-	s := &Server{embedded, options.Authorization}
+	s := &Server{embedded, options.Authorization, logger}
 	select {
 	case err = <-logger.fatal:
 	default:
@@ -98,8 +101,9 @@ func (s *Server) Connect(blobs Blobs) (*Conn, error) {
 // Address is the HOST:PORT at which the server listens.
 func (s *Server) Address() string { return s.nats.Addr().String() }
 
-// Stores reports whether JetStream still works. The server turns it off when its disk is full.
-func (s *Server) Stores() bool { return s.nats.JetStreamEnabled() }
+// Stores reports whether JetStream still works. After a failed write, as on a full disk, the server
+// turns off either all of it or that one stream, and only a restart mends that.
+func (s *Server) Stores() bool { return s.nats.JetStreamEnabled() && !s.log.streamStopped.Load() }
 
 // Close stops the server and waits for it.
 func (s *Server) Close() {
@@ -112,13 +116,23 @@ func (s *Server) Close() {
 type serverLog struct {
 	log   zerolog.Logger
 	fatal chan error
+	// streamStopped has to be read from the log: the stream just stops answering, and the health
+	// check also fails while a stream is being made.
+	streamStopped atomic.Bool
 }
 
 func (l *serverLog) Tracef(string, ...any)              {}
 func (l *serverLog) Debugf(string, ...any)              {}
 func (l *serverLog) Noticef(format string, args ...any) { l.log.Trace().Msgf(format, args...) }
 func (l *serverLog) Warnf(format string, args ...any)   { l.log.Warn().Msgf(format, args...) }
-func (l *serverLog) Errorf(format string, args ...any)  { l.log.Error().Msgf(format, args...) }
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	l.log.Error().Msg(message)
+	if strings.Contains(strings.ToLower(message), "critical write error") {
+		l.streamStopped.Store(true)
+	}
+}
 
 func (l *serverLog) Fatalf(format string, args ...any) {
 	select {
