@@ -10,7 +10,7 @@ SHELL_FILES = $(call scripts,sh,bash|/sh)
 
 export CGO_ENABLED := 0
 
-.PHONY: build demo test race lint mrjob oracle bench bench-hadoop bench-shapes bench-s3 storage-test clean
+.PHONY: build demo test race lint mrjob oracle bench bench-hadoop bench-shapes bench-cluster chaos chaos-short bench-s3 storage-test clean
 
 build:
 	go build -trimpath -ldflags='-s -w' -o bin/sluice ./cmd/sluice
@@ -58,9 +58,18 @@ storage-test: build
 bench-s3: build
 	testbed/with-storage --s3-only go run ./bench/s3read --sluice bin/sluice $(BENCH)
 
-# CHAOS takes the fault suite's flags.
+# CHAOS takes the fault suite's flags. Its trials mostly wait, so many run at once.
+FAULT_SUITE = go test -C testbed/chaos -tags chaos -timeout 0 -parallel 16
+
 chaos:
-	go test -timeout 0 ./testbed/chaos -args -faults 200 $(CHAOS)
+	$(FAULT_SUITE) -args -faults 200 $(CHAOS)
+
+chaos-short:
+	$(FAULT_SUITE) -args -seed 1 $(CHAOS)
+
+# The benchmarks of real daemons. BENCH takes their sizes: make bench-cluster BENCH='-executors 64'
+bench-cluster:
+	go test -C bench/cluster -bench . -benchtime 1x -timeout 0 -args $(BENCH)
 
 clean:
 	rm -rf bin .tools
