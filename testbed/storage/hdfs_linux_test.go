@@ -1,0 +1,85 @@
+//go:build storage
+
+package storage
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"sluice/internal/store"
+	"sluice/internal/store/storetest"
+	"sluice/internal/wire"
+)
+
+// linesInBlock is for numbered and the testbed's blocks.
+const linesInBlock = 1 << 20 / 64
+
+// putReplicated copies a file to HDFS with a replication of the client's choosing.
+func (s *site) putReplicated(name string, replication int) {
+	conf, err := os.ReadFile(os.Getenv("HADOOP_CONF_DIR") + "/hdfs-site.xml")
+	if err != nil {
+		s.Fatal(err)
+	}
+	s.Write("conf/hdfs-site.xml", string(conf))
+	s.Write("conf/core-site.xml", fmt.Sprintf("<configuration><property><name>dfs.replication</name><value>%d</value></property></configuration>", replication))
+	s.Env = append(s.Env, "HADOOP_CONF_DIR="+s.Path("conf"))
+	s.Must("fs", "put", name, s.place.At(name))
+}
+
+func TestMapsRunBesideTheirBlocks(t *testing.T) {
+	const maps = 60
+	s := newSite(t, storetest.HDFS)
+	s.Write("in", numbered(maps*linesInBlock))
+	s.putReplicated("in", 1)
+	s.Coordinator("main").Start()
+	racks := map[string]string{"dn1": "/rack1", "dn2": "/rack1", "dn3": "/rack2"}
+	for name, rack := range racks {
+		executor := s.Executor(name, "--slots", "1", "--rack", rack)
+		executor.Env = []string{"BESIDE=" + name}
+		executor.Start()
+	}
+	for name := range racks {
+		s.AwaitNode(name, wire.Live)
+	}
+	s.job("input = \"@/in\"\noutput = \"@/out\"\npass_env = \"BESIDE\"\nmapper = 'echo $BESIDE $(head -c 8)'")
+	counters := s.run().Counters
+
+	// The counter is checked against where each mapper says that it ran.
+	info, err := s.place.Store.Stat(t.Context(), s.place.At("in"))
+	blocks, blocksErr := s.place.Store.(store.Spread).Blocks(t.Context(), info.File)
+	if err != nil || blocksErr != nil {
+		t.Fatal(err, blocksErr)
+	}
+	text, parts := s.parts("out")
+	var local int64
+	for line := range strings.Lines(text) {
+		node, first, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if number, _ := strconv.Atoi(first); number%linesInBlock != 0 {
+			t.Errorf("a split starts within a block: %s", line)
+		} else if slices.Equal(blocks[number/linesInBlock].Hosts, []string{node}) {
+			local++
+		}
+	}
+	t.Logf("%d of %d maps were local, and %d in the rack", local, parts, counters["map.rack_local"])
+	if parts != maps || local*100 < 95*maps || counters["map.local"] != local {
+		t.Errorf("counted %d local maps", counters["map.local"])
+	}
+}
+
+func TestADataNodeThatDiesMidJobChangesNothing(t *testing.T) {
+	s, text := newSite(t, storetest.HDFS), numbered(8*linesInBlock)
+	s.place.Put(t, "in", text)
+	s.job(fmt.Sprintf("input = \"@/in\"\noutput = \"@/out\"\nreducers = 1\nmapper = '%s cat'", s.gate()))
+	run := s.Client("run", "job.toml", "--slots", "2").Start()
+	s.awaitFile("waiting")
+	storetest.ControlHDFS(t, "stop/dn3") // It is alone in its rack, so it has a copy of every block.
+	defer storetest.ControlHDFS(t, "start/dn3")
+	if s.Write("go", ""); run.Wait() != 0 {
+		t.Fatal(run.Stderr())
+	}
+	s.wantOutput("out", text)
+}
