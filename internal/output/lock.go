@@ -45,9 +45,12 @@ func (s *Staging) locate(ctx context.Context) (err error) {
 // steps back, and tries again unless the other has got as far as staging.
 func (s *Staging) acquire(ctx context.Context) (found []store.Info, err error) {
 	if s.flat == nil {
-		if err := store.MkdirAll(ctx, s.store, store.Parent(s.target)); err != nil {
-			return nil, err
-		}
+		err = store.MkdirAll(ctx, s.store, store.Parent(s.target))
+	} else if _, err = s.store.Stat(ctx, s.work); errors.Is(err, fs.ErrNotExist) {
+		err = nil // The bucket is there. Some servers would make a mistyped one at the first write.
+	}
+	if err != nil {
+		return nil, err
 	}
 	const mostContests, mostTries = 8, 100
 	for try, contests := 1, 0; ; try++ {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"sluice/internal/store/storetest"
@@ -86,7 +87,7 @@ func TestASecondRunIsLockedOutButAKilledOneIsNoObstacle(t *testing.T) {
 		s.fails(4, "another run is writing")
 		if s.URL == "" {
 			first.Kill()
-		} else if s.Must("kill", "last"); first.Wait() != 130 { // A cluster's job outlives its client.
+		} else if first.Signal(syscall.SIGINT); first.Wait() != 130 { // A cluster's job outlives a killed client.
 			s.Errorf("the killed run said:\n%s", first.Stderr())
 		}
 		s.Write("go", "")

@@ -35,9 +35,9 @@ func TestWrongCredentialsAndMissingBuckets(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, storetest.S3)
 	s.place.Put(t, "in", "line\n")
-	for _, job := range []string{"input = \"s3://absent/in\"\noutput = \"out\"", "input = \"@/in\"\noutput = \"s3://absent/out\""} {
+	for _, job := range []string{"input = \"s3://mistyped/in\"\noutput = \"out\"", "input = \"@/in\"\noutput = \"s3://mistyped/out\""} {
 		s.job(job)
-		s.fails(2, "the bucket absent does not exist")
+		s.fails(2, "the bucket mistyped does not exist")
 	}
 	s.Env = append(s.Env, "AWS_SECRET_ACCESS_KEY=wrong")
 	s.fails(2, "refused the credentials", "AWS_SECRET_ACCESS_KEY")

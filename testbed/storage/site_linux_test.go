@@ -27,7 +27,7 @@ type site struct {
 func newSite(t *testing.T, newPlace storetest.Kind) *site {
 	s := &site{T: t, place: newPlace(t), Cluster: cluster.New(t)}
 	for _, entry := range os.Environ() {
-		if strings.HasPrefix(entry, "AWS_") || strings.HasPrefix(entry, "HADOOP_") {
+		if strings.HasPrefix(entry, "AWS_") || strings.HasPrefix(entry, "HADOOP_") && strings.HasPrefix(s.place.Folder, "hdfs:") {
 			s.Env = append(s.Env, entry)
 		}
 	}
