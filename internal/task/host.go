@@ -54,6 +54,7 @@ type Host struct {
 	slots   slots
 	fanIn   int
 	bundles *bundle.Cache
+	sides   sideCache
 	pool    *pipes.Pool
 	client  *fetch.Client
 	// inboxes bounds the reduces that may hold copied segments in memory.

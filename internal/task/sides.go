@@ -76,16 +76,16 @@ func (c *sideCache) giveBack(side *sideCopy) {
 // DropSides deletes the Host's copies of a job's sides, each as soon as no attempt is using it.
 func (h *Host) DropSides(jobID string) {
 	var dropped []*sideCopy
-	h.sideCache().mu.Lock()
-	for use, side := range h.sideCache().latest {
+	h.sides.mu.Lock()
+	for use, side := range h.sides.latest {
 		if use.job == jobID {
 			dropped = append(dropped, side)
-			delete(h.sideCache().latest, use)
+			delete(h.sides.latest, use)
 		}
 	}
-	h.sideCache().mu.Unlock()
+	h.sides.mu.Unlock()
 	for _, side := range dropped {
-		h.sideCache().giveBack(side)
+		h.sides.giveBack(side)
 	}
 }
 
@@ -95,11 +95,11 @@ func (r *run) withSides(ctx context.Context, work func() error) (err error) {
 		if shuffle := r.stage.Shuffle; shuffle != nil && shuffle.Total != nil && shuffle.Total.Sample == planned.Name {
 			continue
 		}
-		side, failed := r.host.sideCache().borrow(sideUse{r.JobID, r.Stage, i}, r.Layout.Sides[i], r.host.nextRoot())
+		side, failed := r.host.sides.borrow(sideUse{r.JobID, r.Stage, i}, r.Layout.Sides[i], r.host.nextRoot())
 		if failed != nil {
 			return failed
 		}
-		defer r.host.sideCache().giveBack(side)
+		defer r.host.sides.giveBack(side)
 		if err := side.fetch(ctx); err != nil {
 			return fmt.Errorf("side %s: %w", planned.Name, err)
 		}
@@ -115,11 +115,4 @@ func (r *run) withSides(ctx context.Context, work func() error) (err error) {
 		}()
 	}
 	return work()
-}
-
-var sideCaches sync.Map
-
-func (h *Host) sideCache() *sideCache {
-	cache, _ := sideCaches.LoadOrStore(h, &sideCache{})
-	return cache.(*sideCache)
 }

@@ -13,7 +13,7 @@ func TestSidesLastUntilReplacedOrDropped(t *testing.T) {
 	borrow := func(job string, stage int, name string) *sideCopy {
 		t.Helper()
 		path := filepath.Join(inputs, name)
-		side, err := host.sideCache().borrow(sideUse{job, stage, 0}, []plan.SideFile{{File: plan.File{Location: path}, Name: []byte(name)}}, root)
+		side, err := host.sides.borrow(sideUse{job, stage, 0}, []plan.SideFile{{File: plan.File{Location: path}, Name: []byte(name)}}, root)
 		if err == nil && !side.fetched {
 			err = os.WriteFile(path, nil, 0o600)
 		}
@@ -28,17 +28,17 @@ func TestSidesLastUntilReplacedOrDropped(t *testing.T) {
 			t.Fatalf("%s there are %d copies, want %d", when, len(copies), want)
 		}
 	}
-	host.sideCache().giveBack(borrow("job", 0, "lookup"))
-	host.sideCache().giveBack(borrow("job", 1, "lookup"))
+	host.sides.giveBack(borrow("job", 0, "lookup"))
+	host.sides.giveBack(borrow("job", 1, "lookup"))
 	wantCopies(1, "for two steps")
 	for _, round := range []string{"1", "2", "3"} {
-		host.sideCache().giveBack(borrow("job", 2, round))
+		host.sides.giveBack(borrow("job", 2, round))
 	}
 	wantCopies(2, "after three rounds")
-	host.sideCache().giveBack(borrow("other", 0, "lookup"))
+	host.sides.giveBack(borrow("other", 0, "lookup"))
 	inUse := borrow("job", 2, "3")
 	host.DropSides("job")
 	wantCopies(2, "while an attempt is stopping")
-	host.sideCache().giveBack(inUse)
+	host.sides.giveBack(inUse)
 	wantCopies(1, "after the job")
 }
