@@ -65,11 +65,6 @@ func (l *lister) checkStage(ctx context.Context, stage *plan.Stage, found func(s
 	return nil
 }
 
-// Lay is Earlier.Lay for a stage that reads no other.
-func Lay(ctx context.Context, job *plan.Job, stage, clusterSlots int) (*plan.Layout, error) {
-	return Earlier{}.Lay(ctx, job, stage, clusterSlots)
-}
-
 // Lay lists a stage's input as it is now, and cuts it into tasks for a cluster with so many slots.
 func (e Earlier) Lay(ctx context.Context, job *plan.Job, stage, clusterSlots int) (*plan.Layout, error) {
 	l := stageLister{
