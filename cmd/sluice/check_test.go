@@ -13,9 +13,11 @@ func TestCheckRaisesNoAlarmOnTheExamples(t *testing.T) {
 		t.Fatalf("found no examples: %v", err)
 	}
 	for _, job := range jobs {
-		t.Run(filepath.Base(filepath.Dir(job)), func(t *testing.T) {
+		name := filepath.Base(filepath.Dir(job))
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if said, err := exec.Command("sluice", "check", job).CombinedOutput(); err != nil || strings.Contains(string(said), "sluice: warning") {
+			args := append([]string{"check", job}, exampleFlags[name]...)
+			if said, err := exec.Command("sluice", args...).CombinedOutput(); err != nil || strings.Contains(string(said), "sluice: warning") {
 				t.Errorf("%v\n%s", err, said)
 			}
 		})

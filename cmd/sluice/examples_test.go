@@ -18,6 +18,9 @@ import (
 // A document is one input file of an example.
 type document struct{ name, text string }
 
+// exampleFlags are those that an example's README gives it.
+var exampleFlags = map[string][]string{"nginx": {"--at", "2026-12-25"}}
+
 // TestExamples compares each example's output, and its expected.txt, with an answer worked out here.
 func TestExamples(t *testing.T) {
 	answers := map[string]func(*testing.T, []document) []string{
@@ -27,7 +30,6 @@ func TestExamples(t *testing.T) {
 		"join": joinOrders, "top-n": topPages, "kmeans": clusterPoints, "c45": growTree, "apriori": frequentSets,
 		"pagerank": rankPages, "components": labelComponents, "nginx": reportRequests,
 	}
-	flags := map[string][]string{"nginx": {"--at", "2026-12-25"}}
 	for _, job := range must(filepath.Glob("../../examples/*/job.toml"))(t) {
 		folder := filepath.Dir(job)
 		t.Run(filepath.Base(folder), func(t *testing.T) {
@@ -37,7 +39,7 @@ func TestExamples(t *testing.T) {
 				t.Fatal("the example has no independent answer")
 			}
 			want := strings.Join(answer(t, readDocuments(t, folder)), "\n") + "\n"
-			args := append([]string{"run", job, "--output", "-"}, flags[filepath.Base(folder)]...)
+			args := append([]string{"run", job, "--output", "-"}, exampleFlags[filepath.Base(folder)]...)
 			if got := output(t, exec.Command("sluice", args...)); got != want {
 				t.Errorf("the job printed\n%s\nwant\n%s", got, want)
 			}

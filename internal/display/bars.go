@@ -95,6 +95,9 @@ func stepRows(step wire.Step, columns int) []string {
 
 // phaseRow gives the bar whatever room the figures leave, and drops it where that is too little.
 func phaseRow(label string, phase wire.Phase, digits, columns int) string {
+	if phase.Total > 0 && phase.Done == phase.Total { // Their shares may add up to a hair under one.
+		phase.Progress = 1
+	}
 	label = fmt.Sprintf("  %-6s ", label)
 	figures := fmt.Sprintf("%3d%%  %*d/%-*d", percent(phase.Progress), digits, phase.Done, digits, phase.Total)
 	cells := min(widestBar, columns-len(label)-len(figures)-len("[] "))
