@@ -101,10 +101,10 @@ func openShell(scene task.Scene, note func(string)) error {
 	stdin, _ := filepath.Rel(scene.Dir, scene.Stdin) // Both are absolute.
 	note("this shell is in the task's folder and has its environment; both go when you exit")
 	if scene.Command == "" {
-		note("the engine itself does this task's work, on the lines in " + stdin)
+		note("the engine itself does this task's work, on the lines in the file " + stdin)
 	} else {
 		note("its command is: " + scene.Command)
-		note(fmt.Sprintf(`its input is in %s; to run it: bash -o pipefail -c "$SLUICE_COMMAND" < %[1]s`, stdin))
+		note(fmt.Sprintf(`its input is the file %s; to run it: bash -o pipefail -c "$SLUICE_COMMAND" < %[1]s`, stdin))
 	}
 	shell := exec.Command(cmp.Or(os.Getenv("SHELL"), "bash"))
 	// A start-up file would change the task's PATH.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"sluice/internal/fault"
+	"sluice/internal/record"
 	"sluice/pipes"
 )
 
@@ -80,7 +81,9 @@ func (r *run) explain(err error) error {
 			told.Cause = fmt.Sprintf("a disk is full on %s; the %s's working folder is under %s", host, failed.role, r.host.diskOf(r.folder))
 		case cause.missing != "":
 			told.Cause = fmt.Sprintf("%s is missing on %s", cause.missing, host)
-			told.Next = "install it there, add it to files, or fetch it in setup"
+			if told.Next = "install it there"; failed.role != "setup" {
+				told.Next += " (by hand, in setup, or through files)"
+			}
 		default:
 			told.Cause = describeSender(failed.ended, host)
 		}
@@ -88,6 +91,11 @@ func (r *run) explain(err error) error {
 		told.Cause = "a disk is full on " + host
 		told.Next = cmp.Or(told.Next, "free some space, or put working files on another disk with --scratch (an executor's --data)")
 	}
+	if _, notNumber := errors.AsType[*record.BadLineError](err); notNumber && r.Kind == Map && r.skipLimit() == 0 {
+		told.Next = "set skip_bad_lines"
+	}
+	// Python names a script by its whole path, in a folder that is about to go.
+	told.Stderr = strings.NewReplacer(r.folder.work()+"/", "", r.folder.probe().work()+"/", "").Replace(told.Stderr)
 	if r.stage.Blame && r.Executor != "" && (told.Command != "" || told.Input != "") {
 		told.Next = AfterReplay(r.Spec, told.Next)
 	}

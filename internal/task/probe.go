@@ -30,10 +30,12 @@ func (r *run) tapeInput(ctx context.Context, f flow) (*tape, error) {
 	})
 }
 
+func (f folder) probe() folder { return folder(filepath.Join(string(f), "probe")) }
+
 // probe runs a flow on some of a tape's units, in a fresh working folder. Its output, counters and
 // log are dropped.
 func (r *run) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) error {
-	p := &run{Attempt: r.Attempt, host: r.host, stage: r.stage, staged: r.staged, folder: folder(filepath.Join(string(r.folder), "probe"))}
+	p := &run{Attempt: r.Attempt, host: r.host, stage: r.stage, staged: r.staged, folder: r.folder.probe()}
 	p.Log, p.Progress = io.Discard, &Progress{}
 	defer func() { _ = removeTree(string(p.folder)) }() // If it stays, the next probe fails.
 	if err := p.prepare(ctx); err != nil {
