@@ -56,9 +56,7 @@ func Resources(slots int, memory int64) (int, int64) {
 
 // Start starts a cluster. The context bounds only the start.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
-	options.Slots, options.Memory = Resources(options.Slots, options.Memory)
-	options.Scratch = cmp.Or(options.Scratch, os.TempDir())
-
+	options = options.WithDefaults()
 	c := &Cluster{memory: options.Memory}
 	if err := c.start(ctx, options); err != nil {
 		return nil, errors.Join(err, c.Close())

@@ -3,14 +3,11 @@ package local
 import (
 	"cmp"
 	"os"
-	"runtime"
 )
 
 // WithDefaults fills in the settings that are left zero.
 func (o Options) WithDefaults() Options {
-	cores := runtime.GOMAXPROCS(0)
-	o.Slots = cmp.Or(o.Slots, cores)
-	o.Memory = cmp.Or(o.Memory, int64(min(o.Slots, cores))*memoryPerSlot)
+	o.Slots, o.Memory = Resources(o.Slots, o.Memory)
 	o.Scratch = cmp.Or(o.Scratch, os.TempDir())
 	return o
 }
