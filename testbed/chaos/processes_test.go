@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"sluice/internal/wire"
@@ -81,6 +82,7 @@ func (tr *trial) disturb(job string, lasting bool, faults ...fault) {
 	for i, f := range faults {
 		at := tr.reach(tasks[moments[i]])
 		tr.t.Logf("%s at %s on %s, held: %t, lasting: %t", f.name, at.task, at.node, tr.holds[at.task] != nil, lasting)
+		tr.findLeader()
 		heal := f.strike(tr, tr.executors[at.node])
 		tr.release(at.task)
 		if lasting {
@@ -205,10 +207,32 @@ func killEverything(tr *trial, _ *cluster.Process) func() bool {
 	}
 }
 
-// failOver waits until the standby answers, and has the two change roles.
+// findLeader goes by the logs, since an earlier fault may have made the coordinators change roles.
+func (tr *trial) findLeader() {
+	if tr.standby != nil && lastTookCharge(tr.standby) > lastTookCharge(tr.leader) {
+		tr.leader, tr.standby = tr.standby, tr.leader
+	}
+}
+
+// lastTookCharge returns a line that starts with the time, or nothing.
+func lastTookCharge(coordinator *cluster.Process) (latest string) {
+	for line := range strings.Lines(coordinator.Stderr()) {
+		if strings.Contains(line, "in charge of the cluster") {
+			latest = line
+		}
+	}
+	return latest
+}
+
+// failOver waits until the standby has taken charge and answers.
 func (tr *trial) failOver() {
+	tr.t.Helper()
+	former := tr.leader
+	tr.Await("the standby to take charge", func() bool {
+		tr.findLeader()
+		return tr.leader != former
+	})
 	tr.awaitLeader()
-	tr.leader, tr.standby = tr.standby, tr.leader
 }
 
 func killLeader(tr *trial, _ *cluster.Process) func() bool {
