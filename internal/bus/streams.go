@@ -44,7 +44,8 @@ func (c *Conn) CheckServer() error {
 func (c *Conn) Provision(ctx context.Context, replicas int) error {
 	for _, config := range []jetstream.StreamConfig{journalConfig(), objectsConfig(), shelfConfig(HistoryShelf), shelfConfig(LogShelf)} {
 		config.Replicas = c.replicas(replicas)
-		try, cancel := context.WithTimeout(ctx, 2*tryTimeout)
+		// Making a stream takes many syncs, and a busy disk must not be taken for a broken one.
+		try, cancel := context.WithTimeout(ctx, max(2*tryTimeout, c.Patience))
 		_, err := c.jetStream.Stream(try, config.Name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) || (err == nil && replicas > 0) {
 			_, err = c.jetStream.CreateOrUpdateStream(try, config)
