@@ -284,6 +284,8 @@ func killClient(tr *trial, _ *cluster.Process) func() bool {
 	return func() bool {
 		tr.awaitLeader()
 		tr.client = tr.Client("wait", "--json", "last").Start()
+		// Until its first answer, a client rightly takes an outage for a wrong address.
+		tr.during("the new client attached", func() bool { return tr.client.Stderr() != "" })
 		return killed
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -20,7 +21,11 @@ var (
 	seed   = flag.Uint64("seed", 0, "chooses the trials; 0 picks one at random")
 )
 
-func TestMain(m *testing.M) { cluster.MainIsolated(m) }
+func TestMain(m *testing.M) {
+	// Each intercepted coordinator keeps a goroutine in system calls, and must not wait for the others'.
+	runtime.GOMAXPROCS(max(32, runtime.NumCPU()))
+	cluster.MainIsolated(m)
+}
 
 // A scenario is the plan of one trial.
 type scenario struct {

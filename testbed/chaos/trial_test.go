@@ -120,9 +120,20 @@ func (tr *trial) launch() {
 func (tr *trial) awaitExecutors(states ...wire.NodeState) {
 	tr.t.Helper()
 	tr.Await("every executor to be in touch", func() bool {
+		tr.checkAlive(tr.daemons()...)
 		nodes := tr.Nodes()
 		return !slices.ContainsFunc(nodeNames, func(name string) bool { return !slices.Contains(states, nodes[name]) })
 	})
+}
+
+// checkAlive also fails for a daemon that panicked before it was last started.
+func (tr *trial) checkAlive(daemons ...*cluster.Process) {
+	tr.t.Helper()
+	for _, daemon := range daemons {
+		if !daemon.Running() || strings.Contains(daemon.Stderr(), "\ngoroutine ") {
+			tr.t.Fatalf("%s died", daemon.Name)
+		}
+	}
 }
 
 // during waits for something that must happen before the job ends.
@@ -211,10 +222,8 @@ func (tr *trial) checkWhole() {
 // settle waits until the cluster is as it was before the job.
 func (tr *trial) settle() {
 	tr.t.Helper()
-	for _, daemon := range append(tr.daemons(), tr.standby) {
-		if daemon != nil && (!daemon.Running() || strings.Contains(daemon.Stderr(), "\ngoroutine ")) {
-			tr.t.Fatalf("%s died", daemon.Name)
-		}
+	if tr.standby != nil {
+		tr.checkAlive(tr.standby)
 	}
 	tr.awaitExecutors(wire.Live, wire.Benched)
 	tr.AwaitIdle()
