@@ -9,6 +9,8 @@ PYTHON_FILES = $(call scripts,py,python3)
 SHELL_FILES = $(call scripts,sh,bash|/sh)
 
 export CGO_ENABLED := 0
+# The runs that these targets make stay out of the user's own history.
+export XDG_STATE_HOME := $(TOOLS)/state
 
 .PHONY: build demo test race lint mrjob oracle bench bench-hadoop bench-shapes bench-cluster chaos chaos-short bench-s3 storage-test clean
 

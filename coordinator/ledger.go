@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"slices"
@@ -14,8 +15,9 @@ import (
 const (
 	// noteInterval is how stale a live job's history may be.
 	noteInterval = 500 * time.Millisecond
-	// expiryInterval is the longest time between two rounds of expiry.
-	expiryInterval = 5 * time.Minute
+	// Between two rounds of expiry lies expiryInterval, or expiryRest times as long as the last took.
+	expiryInterval = 10 * time.Second
+	expiryRest     = 50
 )
 
 // A ledger holds, for each live job, what history wants of it and the scheduler does not keep.
@@ -128,20 +130,19 @@ func (c *Coordinator) recall(ctx context.Context, jobID string) (wire.Snapshot, 
 // expire deletes old jobs, and the blobs that nothing needs, until ctx ends.
 func (c *Coordinator) expire(ctx context.Context) {
 	started := time.Now()
-	interval := expiryInterval
-	if age := c.options.Keep.Age; age > 0 {
-		interval = min(interval, max(age/2, time.Second))
-	}
-	for {
+	grace := max(bus.BlobGrace, 3*c.options.LostAfter)
+	interval := min(expiryInterval, cmp.Or(c.options.Keep.Age, expiryInterval))
+	for took := time.Duration(0); ; {
 		select {
-		case <-time.After(interval):
+		case <-time.After(max(interval, expiryRest*took)):
 		case <-ctx.Done():
 			return
 		}
 		// An executor may hold the name of a blob that it stored while no coordinator ran.
 		var before time.Time
-		if time.Since(started) > bus.BlobGrace {
-			before = time.Now().Add(-bus.BlobGrace)
+		now := time.Now()
+		if now.Sub(started) > grace {
+			before = now.Add(-grace)
 		}
 		var inUse []string
 		err := c.await(ctx, func(time.Time) func() {
@@ -151,7 +152,7 @@ func (c *Coordinator) expire(ctx context.Context) {
 		if err == nil {
 			err = c.options.History.Expire(ctx, c.options.Keep, before, inUse)
 		}
-		if err != nil && ctx.Err() == nil {
+		if took = min(time.Since(now), expiryInterval); err != nil && ctx.Err() == nil {
 			c.log.Warn().Err(err).Msg("could not delete old jobs")
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"sluice/internal/cli"
 	"sluice/internal/fault"
+	"sluice/internal/wire"
 )
 
 func newWaitCommand() *cobra.Command {
@@ -28,7 +29,10 @@ func newWaitCommand() *cobra.Command {
 		} else if err != nil {
 			return cli.LostTouch(id, err)
 		}
+		if err = cli.Verdict(status); status.State == wire.Killed {
+			err = fault.New(fault.Killed, "job %s was killed", status.Name)
+		}
 		options.json = q.json
-		return options.report(q.cmd, status, cli.Verdict(status))
+		return options.report(q.cmd, status, err)
 	})
 }

@@ -23,7 +23,7 @@ const (
 	chunkSubjects = "$O." + objectsBucket + ".C."
 	metaSubjects  = "$O." + objectsBucket + ".M."
 	// BlobGrace is how long a blob is safe from Sweep after a Put, so that a job can come to name it.
-	BlobGrace = 10 * time.Minute
+	BlobGrace = time.Minute
 )
 
 // objects is the Blobs of a cluster: a NATS object store, which NATS's own tools can read.

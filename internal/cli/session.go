@@ -3,9 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 
 	"github.com/rs/zerolog"
 
@@ -43,6 +45,9 @@ func (e *Engine) Start(ctx context.Context, stderr io.Writer) (context.Context, 
 		if err != nil {
 			return nil, nil, err
 		}
+		if nodes, err := catalog.Nodes(ctx); err == nil && !e.Quiet && !slices.ContainsFunc(nodes, takesWork) {
+			fmt.Fprintln(stderr, "sluice: the cluster has no executor at the moment; jobs wait for one")
+		}
 		s.client, s.close = catalog.Cluster, func() error { closeIt(); return nil }
 		return ctx, s, nil
 	}
@@ -56,6 +61,8 @@ func (e *Engine) Start(ctx context.Context, stderr io.Writer) (context.Context, 
 	s.client, s.local, s.close = cluster.Client(), cluster, cluster.Close
 	return ctx, s, nil
 }
+
+func takesWork(node wire.Node) bool { return node.State == wire.Live || node.State == wire.Benched }
 
 // Close ends the Session. A cluster's jobs go on.
 func (s *Session) Close() error { return s.close() }
