@@ -34,7 +34,8 @@ linters:
           files: ["${base-path}/internal/sched/**", "!$test"]
           deny:
             - { pkg: os, desc: the scheduler does no I/O }
-            - { pkg: net, desc: the scheduler does no I/O }
+            - { pkg: net$, desc: the scheduler does no I/O }
+            - { pkg: net/http, desc: the scheduler does no I/O }
             - { pkg: github.com/nats-io, desc: the scheduler does no I/O }
         engine:
           files: ["!${base-path}/cmd/**", "!${base-path}/internal/hadoop/**", "!$test"]

@@ -1,6 +1,6 @@
 # Linters and test peers are installed under .tools, on first use.
 TOOLS := $(CURDIR)/.tools
-GOLANGCI_LINT := $(TOOLS)/golangci-lint-v2.15.0
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
 PYTHON_TOOLS := $(TOOLS)/python-lint/bin
 
 # Scripts without a suffix are found by their first line.
@@ -12,10 +12,10 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build demo test race lint mrjob oracle bench bench-hadoop bench-shapes bench-cluster chaos chaos-short bench-s3 storage-test clean
+.PHONY: build demo test race race-short cross lint mrjob oracle bench bench-hadoop bench-shapes bench-cluster chaos chaos-short bench-s3 storage-test clean
 
 build:
-	go build -trimpath -ldflags='-s -w' -o bin/sluice ./cmd/sluice
+	go build -ldflags='-s -w' -o bin/sluice ./cmd/sluice
 
 demo: build
 	bin/sluice run examples/wordcount-shell/job.toml --output -
@@ -23,17 +23,23 @@ demo: build
 test:
 	go test ./...
 
-# The packages whose goroutines share state. The purego tag swaps the mapped buffers for plain ones.
-race:
-	CGO_ENABLED=1 go test -race ./coordinator ./executor ./fetch ./pipes ./internal/task ./internal/local ./internal/bundle
+# The purego tag swaps the mapped buffers for plain ones.
+race-short:
+	CGO_ENABLED=1 go test -race ./fetch ./pipes
 	go test -tags purego ./spill
+
+# These two compile every dependency once more, which CI has no time for.
+race: race-short
+	CGO_ENABLED=1 go test -race ./coordinator ./executor ./internal/task ./internal/local ./internal/bundle ./internal/bus
+
+cross:
+	GOOS=darwin go vet ./...
 
 lint: $(GOLANGCI_LINT) $(PYTHON_TOOLS)/mypy
 	$(GOLANGCI_LINT) run
-	GOOS=darwin go vet ./...
 	$(PYTHON_TOOLS)/ruff check $(PYTHON_FILES)
 	$(PYTHON_TOOLS)/ruff format --check $(PYTHON_FILES)
-	for file in $(PYTHON_FILES); do $(PYTHON_TOOLS)/mypy --strict --no-error-summary $$file || exit; done
+	printf '%s\n' $(PYTHON_FILES) | xargs -n 1 $(PYTHON_TOOLS)/mypy --strict --no-error-summary
 	shellcheck $(SHELL_FILES)
 
 mrjob: build
@@ -77,8 +83,7 @@ clean:
 	rm -rf bin .tools
 
 $(GOLANGCI_LINT):
-	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-	mv $(TOOLS)/golangci-lint $@
+	micromamba create --quiet --yes --prefix $(dir $(@D)) --channel conda-forge golangci-lint=2.12.2
 
 $(PYTHON_TOOLS)/mypy:
 	python3 -m venv $(TOOLS)/python-lint

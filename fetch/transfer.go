@@ -151,7 +151,7 @@ func (t *transfer) connect() error {
 		return err
 	}
 	post.Header.Set("Authorization", bearer(t.client.token))
-	response, err := t.client.http.Do(post) //nolint:bodyclose // hangUp closes it.
+	response, err := t.client.http.Do(post)
 	if err != nil {
 		return err
 	}

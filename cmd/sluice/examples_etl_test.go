@@ -44,7 +44,7 @@ func describeColumns(t *testing.T, documents []document) (lines []string) {
 		}
 		n := float64(len(values))
 		for _, value := range values {
-			squares += math.Pow(value-sum/n, 2)
+			squares += (value - sum/n) * (value - sum/n)
 		}
 		lines = append(lines, fmt.Sprintf("%s\t%.0f\t%d\t%.3f\t%.3f\t%.3f\t%.3f",
 			column, n, gaps, slices.Min(values), slices.Max(values), sum/n, math.Sqrt(squares/(n-1))))

@@ -77,6 +77,6 @@ func loadJSON(ctx context.Context, blobs Blobs, name string, value any) error {
 	if err != nil {
 		return err
 	}
-	defer blob.Close()
+	defer func() { _ = blob.Close() }()
 	return json.NewDecoder(blob).Decode(value)
 }

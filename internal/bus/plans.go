@@ -68,7 +68,7 @@ func LoadLayout(ctx context.Context, blobs Blobs, name string) (*plan.Layout, er
 	if err != nil {
 		return nil, fmt.Errorf("load the list of splits: %w", err)
 	}
-	defer blob.Close()
+	defer func() { _ = blob.Close() }()
 	var stored storedLayout
 	if err := gob.NewDecoder(blob).Decode(&stored); err != nil {
 		return nil, fmt.Errorf("load the list of splits: %w", err)

@@ -30,7 +30,7 @@ func ParseCron(text string, zone *time.Location) (Cron, error) {
 	case !isWord && len(fields) != 5:
 		return Cron{}, fmt.Errorf(`needs five fields (minute, hour, day, month, weekday), as in "15 2 * * *", but has %d`, len(fields))
 	}
-	parser := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
+	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
 	parsed, err := parser.WithMaxSearchYears(searchYears).Parse(strings.Join(fields, " "))
 	wall, ok := parsed.(*cron.SpecSchedule)
 	switch {

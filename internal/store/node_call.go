@@ -89,7 +89,7 @@ func call(ctx context.Context, operation string, request shareRequest, content i
 		return nil, err
 	}
 	post.Header.Set("Authorization", "Bearer "+nodes.Token)
-	response, err := nodes.httpClient().Do(post)
+	response, err := nodes.httpClient().Do(post) //nolint:bodyclose // stoppingBody closes it.
 	if err != nil {
 		defer stop()
 		return nil, unreachable(watched, location, err)

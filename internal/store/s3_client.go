@@ -108,7 +108,7 @@ func callS3[In, Out any](ctx context.Context, s *s3Store, op, location string,
 		asked = o.Region
 	}
 	out, err := request(client, ctx, in(), inRegion)
-	if response := responseOf(err); response != nil {
+	if response := responseOf(err); response != nil { //nolint:bodyclose // The SDK has closed it.
 		if region := response.Header.Get("X-Amz-Bucket-Region"); region != "" && region != asked {
 			s.regions.Store(bucket, region)
 			out, err = request(client, ctx, in(), inRegion)
@@ -135,7 +135,7 @@ var errPrecondition = errors.New("the object is not the expected version")
 
 func explainS3(op, location string, err error) error {
 	api, answered := errors.AsType[smithy.APIError](err)
-	response := responseOf(err)
+	response := responseOf(err) //nolint:bodyclose // The SDK has closed it.
 	if !answered || response == nil {
 		if netErr, ok := errors.AsType[*net.OpError](err); ok {
 			err = netErr
