@@ -15,9 +15,9 @@ import (
 const (
 	// noteInterval is how stale a live job's history may be.
 	noteInterval = 500 * time.Millisecond
-	// Between two rounds of expiry lies expiryInterval, or expiryRest times as long as the last took.
-	expiryInterval = 10 * time.Second
-	expiryRest     = 50
+	// Two rounds of expiry lie expiryRest times as far apart as the last took, within these bounds.
+	expiryInterval, longestExpiryInterval = 10 * time.Second, time.Minute
+	expiryRest                            = 20
 )
 
 // A ledger holds, for each live job, what history wants of it and the scheduler does not keep.
@@ -134,7 +134,7 @@ func (c *Coordinator) expire(ctx context.Context) {
 	interval := min(expiryInterval, cmp.Or(c.options.Keep.Age, expiryInterval))
 	for took := time.Duration(0); ; {
 		select {
-		case <-time.After(max(interval, expiryRest*took)):
+		case <-time.After(min(max(interval, expiryRest*took), longestExpiryInterval)):
 		case <-ctx.Done():
 			return
 		}
@@ -152,7 +152,9 @@ func (c *Coordinator) expire(ctx context.Context) {
 		if err == nil {
 			err = c.options.History.Expire(ctx, c.options.Keep, before, inUse)
 		}
-		if took = min(time.Since(now), expiryInterval); err != nil && ctx.Err() == nil {
+		took = time.Since(now)
+		c.log.Debug().Stringer("took", took).Msg("looked for old jobs")
+		if err != nil && ctx.Err() == nil {
 			c.log.Warn().Err(err).Msg("could not delete old jobs")
 		}
 	}
