@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -22,7 +23,7 @@ import (
 const maxKeyBytes = 1024
 
 func folderInfo(location string) Info {
-	return Info{File: plan.File{Location: location}, Mode: fs.ModeDir | 0o777}
+	return Info{File: plan.File{Location: location}, Mode: fs.ModeDir | 0o777, ModTime: time.Unix(0, 0)}
 }
 
 // pinOf gives an ETag without the quotes, which some servers leave out of a listing.

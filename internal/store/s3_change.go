@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -84,6 +87,9 @@ func (s *s3Store) delete(ctx context.Context, location string, ifMatch *string) 
 
 func (s *s3Store) Remove(ctx context.Context, location string) error {
 	info, err := s.Stat(ctx, location)
+	if errors.Is(err, fs.ErrNotExist) {
+		s.prune(ctx, []string{location})
+	}
 	if err != nil {
 		return err
 	}
@@ -108,7 +114,14 @@ func (s *s3Store) deleteMarker(ctx context.Context, folder string) error {
 
 // RemoveAll also aborts the uploads that are recorded below a folder.
 func (s *s3Store) RemoveAll(ctx context.Context, location string) error {
+	var mu sync.Mutex
+	emptied := map[string]bool{}
 	err := s.eachBelow(ctx, location, func(ctx context.Context, file plan.File) error {
+		mu.Lock()
+		for folder := Parent(file.Location); len(folder) > len(location); folder = Parent(folder) {
+			emptied[folder] = true
+		}
+		mu.Unlock()
 		if strings.HasSuffix(file.Location, recordSuffix) {
 			if err := s.abortRecorded(ctx, file.Location); err != nil {
 				return err
@@ -119,7 +132,32 @@ func (s *s3Store) RemoveAll(ctx context.Context, location string) error {
 	if err != nil || prefixOf(location) == "" {
 		return err
 	}
+	var below []string
+	for folder := range emptied {
+		if _, inside := Within(location, folder); inside { // A key may have ".." in it.
+			below = append(below, folder)
+		}
+	}
+	s.prune(ctx, append(below, location))
 	return s.delete(ctx, location, nil)
+}
+
+// prune removes emptied folders, the deepest first. A server with real folders would else go on
+// listing them for a while; to any other this means nothing.
+func (s *s3Store) prune(ctx context.Context, folders []string) {
+	byDepth := map[int][]string{}
+	for _, folder := range folders {
+		depth := strings.Count(folder, "/")
+		byDepth[depth] = append(byDepth[depth], folder)
+	}
+	for _, depth := range slices.Backward(slices.Sorted(maps.Keys(byDepth))) {
+		var group errgroup.Group
+		group.SetLimit(callsAtOnce)
+		for _, folder := range byDepth[depth] {
+			group.Go(func() error { return s.deleteMarker(ctx, folder) })
+		}
+		_ = group.Wait()
+	}
 }
 
 // eachBelow calls do for every object below a folder, markers too, several at once.

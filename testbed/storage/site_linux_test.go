@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"sluice/internal/store"
 	"sluice/internal/store/storetest"
 	"sluice/internal/wire"
 	"sluice/testbed/cluster"
@@ -94,8 +95,9 @@ func (s *site) wantOutput(name, want string) {
 	s.Helper()
 	got, _ := s.parts(name)
 	s.want(got, want)
-	if left := s.place.Contents(s.T, "."+name+".sluice"); len(left) > 0 {
-		s.Errorf("left behind: %q", slices.Sorted(maps.Keys(left)))
+	folder := store.Parent(s.place.At(name))
+	for entry, err := range s.place.Store.List(s.place.Context, folder, func(name string, _ bool) bool { return strings.HasSuffix(name, ".sluice") }) {
+		s.Errorf("left behind: %s, %v", entry.Location, err)
 	}
 }
 
