@@ -43,7 +43,8 @@ func (p *Process) Start() *Process {
 	}
 	argv := p.Host.enter(p.Argv...)
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.SysProcAttr = c.Dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	// In the test's own process group, a paused process would get SIGHUP and SIGCONT if the shell exited.
+	cmd.Dir, cmd.SysProcAttr = c.Dir, &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	cmd.Env = slices.Concat([]string{c.homeEntry(), "PATH=" + os.Getenv("PATH"), "SLUICE_TOKEN=" + Token, "SLUICE_CLUSTER=" + c.URL}, c.Env, p.Env)
 	stdout, stderr := p.openLog(".out", os.O_TRUNC), p.openLog(".log", os.O_APPEND)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
