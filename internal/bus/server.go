@@ -55,6 +55,8 @@ func Serve(dir string, port Port, log zerolog.Logger) (*Server, error) {
 	options := &server.Options{
 		ServerName: embeddedName, StoreDir: dir, SyncAlways: true, Port: cmp.Or(address.Port, server.RANDOM_PORT),
 		Authorization: port.Token, TLSConfig: port.TLS,
+		// Only the periodic sync gives back the space of messages deleted from among others.
+		SyncInterval: 10 * time.Second,
 		// The defaults, of two seconds, turn away clients on a busy machine.
 		AuthTimeout: connectTimeout.Seconds(), TLSTimeout: connectTimeout.Seconds(),
 	}
