@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/rs/zerolog"
 
@@ -124,12 +125,12 @@ func span(field *time.Duration, least time.Duration) value {
 	}}
 }
 
-// A name is the host of a node:// URL, and part of a folder's name.
-var namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN._-]{0,99}$`)
-
+// setName takes what can be the host of a node:// URL, and part of a folder's name.
 func (s *Settings) setName(text string) error {
-	if !namePattern.MatchString(text) {
-		return errors.New("expected up to 100 letters, digits, dots, hyphens and underscores")
+	const longest = 100
+	unfit := func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N) && !strings.ContainsRune("._-", r) }
+	if text == "" || text[0] == '.' || text[0] == '-' || len(text) > longest || strings.ContainsFunc(text, unfit) {
+		return errors.New("expected up to 100 letters, digits, dots, hyphens and underscores, with no dot or hyphen first")
 	}
 	s.Name = text
 	return nil
