@@ -58,6 +58,8 @@ type Coordinator struct {
 	steps     chan step
 	// snapshotWanted has room for the one request that can be outstanding.
 	snapshotWanted chan struct{}
+	// attemptsDue is when local runs' attempts are next written to history. It too belongs to run.
+	attemptsDue time.Time
 
 	// These belong to the goroutine of writeSteps, on which an event's second half runs.
 	journal *journal
@@ -178,7 +180,9 @@ func (c *Coordinator) tick(ctx context.Context) event {
 	return func(now time.Time) func() {
 		c.scheduler.Tick(now)
 		statuses := c.scheduler.Live(now)
+		attempts := c.dueAttempts(now, statuses)
 		return func() {
+			c.noteAttempts(ctx, attempts)
 			for _, status := range statuses {
 				c.announce(ctx, status)
 				c.note(ctx, status)

@@ -66,7 +66,9 @@ func (e *Executor) startAttempt(ctx context.Context, assignment wire.Assignment)
 	}
 	e.workers.Go(func() {
 		defer cancel()
+		e.counts.begin()
 		outcome, err := e.runAttempt(ctx, a)
+		e.counts.end(outcome, ctx.Err() != nil)
 		if err != nil {
 			outcome = &wire.Outcome{Error: fault.From(err)}
 		}

@@ -54,6 +54,7 @@ type Executor struct {
 	host        *task.Host
 	// openLogs has the paths of the logs that are being written.
 	openLogs sync.Map
+	counts   counts
 
 	// wake asks for a heartbeat at once.
 	wake       chan struct{}

@@ -58,6 +58,7 @@ func newRoot() *cobra.Command {
 		newStatusCommand(),
 		newStreamingCommand(),
 		newSubmitCommand(),
+		newUICommand(),
 		newVersionCommand(),
 		newWaitCommand(),
 	)

@@ -56,7 +56,8 @@ const (
 	Runner                  // It runs jobs, here or on a cluster.
 	Coordinator
 	Executor
-	everyRole = Client | Runner | Coordinator | Executor
+	Viewer    // It serves the web pages of local runs.
+	everyRole = Client | Runner | Coordinator | Executor | Viewer
 )
 
 // tables are the roles that have a table of their own in sluice.toml.

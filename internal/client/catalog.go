@@ -23,8 +23,8 @@ type Catalog struct {
 	Cluster *Client
 }
 
-// live comes before any look at history, so that a job which ends in between is not missed.
-func (c *Catalog) live(ctx context.Context) ([]wire.Job, error) {
+// Live lists a cluster's jobs that have not ended. It comes before any look at history, so that a job which ends in between is not missed.
+func (c *Catalog) Live(ctx context.Context) ([]wire.Job, error) {
 	if c.Cluster == nil {
 		return nil, nil
 	}
@@ -34,7 +34,7 @@ func (c *Catalog) live(ctx context.Context) ([]wire.Job, error) {
 
 // Jobs lists the jobs, the latest first.
 func (c *Catalog) Jobs(ctx context.Context) ([]wire.Job, error) {
-	jobs, err := c.live(ctx)
+	jobs, err := c.Live(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (c *Catalog) candidates(ctx context.Context, prefix string) ([]string, erro
 		}
 		return []string{jobs[0].Status.ID}, err
 	}
-	live, err := c.live(ctx)
+	live, err := c.Live(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (c *Catalog) candidates(ctx context.Context, prefix string) ([]string, erro
 	return slices.Compact(ids), err
 }
 
-// Job describes a job. A local run has no attempts to show until it has ended.
+// Job describes a job. The attempts of a local run that is under way lag behind its status.
 func (c *Catalog) Job(ctx context.Context, id string) (wire.Job, []wire.Attempt, error) {
 	if c.Cluster != nil {
 		answer, err := c.Cluster.ask(ctx, wire.JobSubject, wire.JobRequest{ID: id})
@@ -111,6 +111,12 @@ func (c *Catalog) Job(ctx context.Context, id string) (wire.Job, []wire.Attempt,
 		return job, nil, err
 	}
 	attempts, err := c.History.Attempts(ctx, id)
+	for i := range attempts {
+		// Only a process that died leaves these.
+		if a := &attempts[i]; a.State == wire.AttemptRunning && job.Status.State.Ended() {
+			a.State, a.Ended, a.Phase, a.Progress = wire.AttemptLost, job.Until(), "", 0
+		}
+	}
 	return job, attempts, err
 }
 

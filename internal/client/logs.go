@@ -99,6 +99,16 @@ func (c *Catalog) heldLogs(ctx context.Context, id string, attempts []wire.Attem
 	return holders, asks.Wait()
 }
 
+// Log reads one log. The error for one that is not there matches fs.ErrNotExist.
+func (c *Catalog) Log(ctx context.Context, id, name string, attempts []wire.Attempt) ([]byte, error) {
+	for _, attempt := range attempts {
+		if c.Cluster != nil && attempt.State == wire.AttemptRunning && attempt.LogName() == name {
+			return c.readLog(ctx, attempt.Address, id, name)
+		}
+	}
+	return c.History.Log(ctx, id, name)
+}
+
 func (c *Catalog) readLog(ctx context.Context, holder, id, name string) ([]byte, error) {
 	if holder != "" {
 		if text, err := c.Cluster.get(ctx, holder+wire.LogsPath+id+"/"+name); !errors.Is(err, fs.ErrNotExist) {

@@ -17,6 +17,7 @@ import (
 	"sluice/internal/client"
 	"sluice/internal/fault"
 	"sluice/internal/history"
+	"sluice/internal/metrics"
 	"sluice/internal/store"
 	"sluice/internal/web"
 )
@@ -39,7 +40,9 @@ type leader struct {
 	token            string
 	dialing, serving *tls.Config
 	web              *web.Server
-	leading          atomic.Bool
+	site             *web.Site
+	// leading is nil while it is a standby.
+	leading atomic.Pointer[coordinator.Coordinator]
 }
 
 // Coordinator runs a coordinator until ctx ends. Its jobs go on under the next.
@@ -68,7 +71,10 @@ func Coordinator(ctx context.Context, settings *cli.Settings, log zerolog.Logger
 		return fault.New(fault.Refused, "cannot serve at --http: %w", err)
 	}
 	defer l.web.Close()
+	l.site = l.web.AddSite(l.attempts)
+	l.site.Handle("GET /metrics", metrics.Handler(l.gather))
 	log.Info().Str("url", l.web.URL(l.web.Address().String())).Msg("serving HTTP")
+	log.Info().Msg("sign in to the web pages at " + l.site.SignInLink())
 
 	if settings.NATS == "" {
 		err = l.runEmbedded(ctx, folders[0])
@@ -109,16 +115,16 @@ func (l *leader) takeFolder(folder string) (unlock func(), err error) {
 }
 
 func (l *leader) state() string {
-	if l.leading.Load() {
+	if l.leading.Load() != nil {
 		return "leading"
 	}
 	return "standby"
 }
 
-// attach serves the API, and gives the context in which to lead.
+// attach lets the pages show the cluster, and gives the context in which to lead.
 func (l *leader) attach(ctx context.Context, conn *bus.Conn) context.Context {
 	self := client.Remote(conn, client.Options{Patience: askPatience, Reattach: askPatience, Token: l.token, TLS: l.dialing})
-	web.AddAPI(l.web.Guarded, &client.Catalog{History: history.OnCluster(conn), Cluster: self})
+	l.site.Show(&client.Catalog{History: history.OnCluster(conn), Cluster: self})
 	return store.WithNodes(ctx, self.Directory())
 }
 
@@ -131,13 +137,13 @@ func (l *leader) lead(ctx context.Context, conn *bus.Conn, inCharge func() bool)
 	if err != nil {
 		return err
 	}
-	l.leading.Store(true)
+	l.leading.Store(c)
 	l.log.Info().Msg("in charge of the cluster")
 	select {
 	case <-ctx.Done():
 	case <-c.Stopped():
 	}
-	l.leading.Store(false)
+	l.leading.Store(nil)
 	return c.Close()
 }
 

@@ -91,6 +91,8 @@ func serveExecutor(ctx context.Context, settings *cli.Settings, options executor
 	}
 	defer server.Close()
 	server.Guarded.Handle(store.SharePath, share)
+	var working atomic.Pointer[executor.Executor]
+	server.Guarded.Handle("GET /metrics", executorMetrics(options.Slots, &working))
 	if err := join(ctx, settings, server, &options); err != nil {
 		return err
 	}
@@ -104,6 +106,7 @@ func serveExecutor(ctx context.Context, settings *cli.Settings, options executor
 		return err
 	}
 	server.Guarded.Handle("/", worker.Handler())
+	working.Store(worker)
 	state.Store("working")
 	options.Log.Info().Str("name", options.Name).Int("slots", options.Slots).Str("address", options.Address).Msg("ready for work")
 	select {

@@ -3,7 +3,7 @@
 // a cluster in NATS, as the same files for each job:
 //
 //	job.json          a Job, rewritten while it runs
-//	attempts.json.gz  its attempts, written when it ends
+//	attempts.json.gz  its attempts, written when it ends, and now and then while a local job runs
 //	*.log             what each attempt wrote to stderr, named by wire.Attempt.LogName
 package history
 
@@ -73,14 +73,19 @@ func (s *Store) Put(ctx context.Context, job wire.Job) error {
 	return s.jobs.Put(ctx, job.Status.ID, jobFile, data)
 }
 
-// Finish stores a job that has ended. The job's blobs are in from.
-func (s *Store) Finish(ctx context.Context, job wire.Job, attempts []wire.Attempt, from bus.Blobs) error {
+// PutAttempts stores a job's attempts as they now are.
+func (s *Store) PutAttempts(ctx context.Context, id string, attempts []wire.Attempt) error {
 	var data bytes.Buffer
 	packer, _ := gzip.NewWriterLevel(&data, gzip.StatelessCompression) // The level is valid.
-	err := errors.Join(json.NewEncoder(packer).Encode(attempts), packer.Close())
-	if err == nil {
-		err = s.jobs.Put(ctx, job.Status.ID, attemptsFile, data.Bytes())
+	if err := errors.Join(json.NewEncoder(packer).Encode(attempts), packer.Close()); err != nil {
+		return err
 	}
+	return s.jobs.Put(ctx, id, attemptsFile, data.Bytes())
+}
+
+// Finish stores a job that has ended. The job's blobs are in from.
+func (s *Store) Finish(ctx context.Context, job wire.Job, attempts []wire.Attempt, from bus.Blobs) error {
+	err := s.PutAttempts(ctx, job.Status.ID, attempts)
 	if s.folder != nil {
 		defer s.folder.release(job.Status.ID)
 		err = errors.Join(err, s.folder.keepBlobs(ctx, job.Blobs(), from))
@@ -103,6 +108,12 @@ func (s *Store) Job(ctx context.Context, id string) (wire.Job, error) {
 
 // An unreadableError is about one job's file, which must not hide the other jobs.
 type unreadableError struct{ error }
+
+// Unreadable reports whether an error of Job says only that this one job is missing or damaged.
+func Unreadable(err error) bool {
+	_, unreadable := errors.AsType[unreadableError](err)
+	return unreadable || errors.Is(err, fs.ErrNotExist)
+}
 
 func (s *Store) read(ctx context.Context, id string) (wire.Job, error) {
 	data, err := s.jobs.Get(ctx, id, jobFile)
@@ -134,7 +145,7 @@ func (s *Store) Jobs(ctx context.Context) ([]wire.Job, error) {
 	for i, id := range ids {
 		reads.Go(func() (err error) {
 			jobs[i], err = s.Job(ctx, id)
-			if _, unreadable := errors.AsType[unreadableError](err); unreadable || errors.Is(err, fs.ErrNotExist) {
+			if Unreadable(err) {
 				return nil
 			}
 			return err
@@ -153,7 +164,7 @@ func SortLatestFirst(jobs []wire.Job) {
 	})
 }
 
-// Attempts reads a job's attempts. It has none until it has ended.
+// Attempts reads a job's attempts. A cluster's job has none here until it has ended.
 func (s *Store) Attempts(ctx context.Context, id string) (attempts []wire.Attempt, err error) {
 	data, err := s.jobs.Get(ctx, id, attemptsFile)
 	if errors.Is(err, fs.ErrNotExist) {

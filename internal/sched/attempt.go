@@ -21,6 +21,8 @@ type attempt struct {
 	// logLength is the length of the stage's map log when the attempt was assigned.
 	logLength int
 	started   time.Time
+	// waited is the time from started until it got a slot, and lasted until it ended. Each is zero before.
+	waited, lasted time.Duration
 
 	state wire.AttemptState
 	cause string
@@ -83,6 +85,7 @@ func (a *attempt) detach(state wire.AttemptState) {
 // end moves the attempt into its task's past, and records that.
 func (a *attempt) end(state wire.AttemptState, record Record) {
 	a.detach(state)
+	a.noteEnd(record.Outcome)
 	if record.Error != nil {
 		a.cause = record.Error.Message
 	}
@@ -138,29 +141,5 @@ func (a *attempt) assignment() wire.Assignment {
 
 func (a *attempt) describe() AttemptRecord {
 	e := a.executor
-	return AttemptRecord{Ticket: a.ticket(), Started: a.started, Executor: e.name, Incarnation: e.incarnation, Address: e.machine.Address}
-}
-
-// Attempts lists those of a live job, by stage and task. Of a loop it has each stage's latest round.
-func (s *Scheduler) Attempts(jobID string) []wire.Attempt {
-	if j := s.jobByID[jobID]; j != nil {
-		return j.listAttempts()
-	}
-	return nil
-}
-
-func (j *job) listAttempts() []wire.Attempt {
-	var list []wire.Attempt
-	for _, st := range j.stages {
-		step := st.shown().plan.Name
-		for w := range st.tasks {
-			for _, a := range slices.Concat(w.past, w.running) {
-				list = append(list, wire.Attempt{
-					ID: a.id, Step: step, Stage: st.index, Round: a.round, Kind: w.group.kind, Index: a.index, Number: a.number,
-					Executor: a.executor.name, Address: a.executor.machine.Address, State: a.state, Error: a.cause,
-				})
-			}
-		}
-	}
-	return list
+	return AttemptRecord{Ticket: a.ticket(), Started: a.started, Waited: a.waited, Executor: e.name, Incarnation: e.incarnation, Address: e.machine.Address}
 }

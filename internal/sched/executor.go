@@ -106,6 +106,7 @@ func (a *attempt) take(report wire.AttemptReport) {
 		a.work.stage.message = status
 	}
 	a.reported, a.progress = a.executor.sequence, report.Progress
+	a.noteSlot()
 	a.ahead = a.ahead && a.progress.Phase != task.Running
 	if report.Outcome == nil {
 		return

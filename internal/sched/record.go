@@ -67,10 +67,11 @@ type Record struct {
 // An AttemptRecord says which attempt a Record is about, and where it ran.
 type AttemptRecord struct {
 	wire.Ticket
-	Started     time.Time `json:"started,omitzero"`
-	Executor    string    `json:"executor"`
-	Incarnation int64     `json:"incarnation"`
-	Address     string    `json:"address,omitempty"`
+	Started     time.Time     `json:"started,omitzero"`
+	Waited      time.Duration `json:"waited,omitempty"`
+	Executor    string        `json:"executor"`
+	Incarnation int64         `json:"incarnation"`
+	Address     string        `json:"address,omitempty"`
 }
 
 // A NodeRecord is an executor's whole entry in the register. It replaces any earlier one.

@@ -198,6 +198,7 @@ func (w *work) restoreAttempt(record AttemptRecord) *attempt {
 	}
 	attempts := w.attempts
 	a := w.newAttempt(e, record.Ticket)
+	a.waited = record.Waited
 	if a.round, a.index, a.started = record.Round, record.Index, record.Started; a.round != w.group.round {
 		w.attempts = attempts // It is a steady map's, from an earlier round.
 	}

@@ -92,6 +92,7 @@ type (
 	savedAttempt struct {
 		AttemptRecord
 		State     wire.AttemptState `json:"state"`
+		Lasted    time.Duration     `json:"lasted,omitempty"`
 		Cause     string            `json:"cause,omitempty"`
 		Withdrawn bool              `json:"withdrawn,omitempty"`
 		Winner    *savedWinner      `json:"winner,omitempty"`
@@ -134,7 +135,7 @@ func (g *group) save() savedGroup {
 	for _, w := range g.tasks {
 		var past []savedAttempt
 		for _, a := range w.past {
-			one := savedAttempt{AttemptRecord: a.describe(), State: a.state, Cause: a.cause, Withdrawn: a.withdrawn}
+			one := savedAttempt{AttemptRecord: a.describe(), State: a.state, Lasted: a.lasted, Cause: a.cause, Withdrawn: a.withdrawn}
 			if won := w.winner; won != nil && won.attempt == a {
 				one.Winner = &savedWinner{won.digest, won.parts, untally(won.counters), won.heaviest, won.withdrawnAt, won.away}
 			}
@@ -202,7 +203,7 @@ func (st *stage) load(saved savedStage) error {
 func (w *work) load(saved savedTask) {
 	for _, past := range saved.Past {
 		a := w.restoreAttempt(past.AttemptRecord)
-		a.state, a.cause, a.withdrawn = past.State, past.Cause, past.Withdrawn
+		a.state, a.lasted, a.cause, a.withdrawn = past.State, past.Lasted, past.Cause, past.Withdrawn
 		w.past = append(w.past, a)
 		if won := past.Winner; won != nil {
 			w.winner = &winner{a, won.Digest, won.Parts, w.stage.counters.round.add(won.Counters), won.Heaviest, won.WithdrawnAt, won.Away}

@@ -1,5 +1,5 @@
 // Package web is the daemons' HTTP listener, on which all but /healthz needs the cluster's token,
-// and the JSON that a coordinator serves there.
+// and the pages and JSON that a coordinator or sluice ui serves there.
 package web
 
 import (
@@ -36,6 +36,7 @@ type Server struct {
 	// Guarded is behind the token, and Open is not.
 	Guarded, Open *http.ServeMux
 
+	options Options
 	scheme  string
 	address *net.TCPAddr
 	http    *http.Server
@@ -49,7 +50,7 @@ func Listen(options Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{
-		Guarded: http.NewServeMux(), Open: http.NewServeMux(),
+		Guarded: http.NewServeMux(), Open: http.NewServeMux(), options: options,
 		scheme: "http", address: listener.Addr().(*net.TCPAddr), served: make(chan struct{}),
 	}
 	if options.TLS != nil {
@@ -83,13 +84,28 @@ func (s *Server) Close() {
 
 func guard(token string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if token == "" || subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			refuse(w, http.StatusUnauthorized, "send the cluster's token in the header Authorization: Bearer TOKEN")
+		if !isToken(bearer(r), token) {
+			askForToken(w)
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+func bearer(r *http.Request) string {
+	if given, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
+		return given
+	}
+	return ""
+}
+
+func isToken(given, token string) bool {
+	return token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1
+}
+
+func askForToken(w http.ResponseWriter) {
+	w.Header().Set("WWW-Authenticate", "Bearer")
+	refuse(w, http.StatusUnauthorized, "send the cluster's token in the header Authorization: Bearer TOKEN")
 }
 
 func reply(w http.ResponseWriter, code int, body any) {

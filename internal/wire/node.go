@@ -69,6 +69,19 @@ type Attempt struct {
 	Address  string       `json:"address,omitempty"`
 	State    AttemptState `json:"state"`
 	Error    string       `json:"error,omitempty"`
+
+	// Started is when it got a slot, if it did. Until then a reduce copies its input, and a map waits.
+	Assigned time.Time `json:"assigned,omitzero"`
+	Started  time.Time `json:"started,omitzero"`
+	Ended    time.Time `json:"ended,omitzero"`
+	// Phase, Progress through it and the Status that its command reported are set while it runs.
+	Phase    task.Phase `json:"phase,omitempty"`
+	Progress float64    `json:"progress,omitempty"`
+	Status   string     `json:"status,omitempty"`
+	// Lines and Bytes are the input of an attempt whose result counts, and Heaviest is a reduce's.
+	Lines    int64         `json:"lines,omitempty"`
+	Bytes    int64         `json:"bytes,omitempty"`
+	Heaviest task.KeyCount `json:"heaviest,omitzero"`
 }
 
 // Task is what users call the attempt's task.

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"sluice/internal/cli"
+	"sluice/internal/fault"
+	"sluice/internal/metrics"
+	"sluice/internal/web"
+)
+
+func newUICommand() *cobra.Command {
+	var settings cli.Settings
+	command := &cobra.Command{
+		Use:   "ui",
+		Short: "Serve web pages of this user's local runs",
+		Long: "Serve web pages of this user's local runs, ended and under way, until interrupted. It prints a\n" +
+			"link that signs a browser in. A cluster's pages are served by its coordinator.",
+		Example: "  sluice ui --http 127.0.0.1:8080",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return serveUI(cmd.Context(), &settings, cmd.ErrOrStderr())
+		},
+	}
+	command.Flags().SortFlags = false
+	settings.AddFlags(command.Flags(), cli.Viewer)
+	return command
+}
+
+func serveUI(ctx context.Context, settings *cli.Settings, stderr io.Writer) error {
+	ctx, catalog, closeIt, err := settings.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer closeIt()
+	token, err := settings.Token()
+	if err != nil {
+		return err
+	}
+	_, serving, err := settings.TLS()
+	if err != nil {
+		return err
+	}
+	server, err := web.Listen(web.Options{
+		Address: cmp.Or(settings.HTTP, "127.0.0.1:0"), Token: cmp.Or(token, rand.Text()), TLS: serving,
+		State: func() string { return "serving" }, Log: settings.Logger(stderr, zerolog.WarnLevel),
+	})
+	if err != nil {
+		return fault.New(fault.Refused, "cannot serve at --http: %w", err)
+	}
+	defer server.Close()
+	site := server.AddSite(nil)
+	site.Show(catalog)
+	site.Handle("GET /metrics", metrics.Handler(site.Gather))
+	fmt.Fprintln(stderr, "sluice: sign in to the web pages at", site.SignInLink())
+	<-ctx.Done()
+	return nil
+}

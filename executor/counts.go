@@ -1,0 +1,50 @@
+package executor
+
+import (
+	"sync"
+	"time"
+
+	"sluice/internal/wire"
+)
+
+// Counts say what an Executor has done since it started.
+type Counts struct {
+	// UnderWay includes the attempts that are copying their input or waiting for a slot.
+	UnderWay, Succeeded, Failed, Stopped int
+	// CommandTime is the processor time that the commands of successful attempts took.
+	CommandTime time.Duration
+}
+
+// Counts gives the Executor's counts so far.
+func (e *Executor) Counts() Counts {
+	e.counts.mu.Lock()
+	defer e.counts.mu.Unlock()
+	return e.counts.Counts
+}
+
+type counts struct {
+	mu sync.Mutex
+	Counts
+}
+
+func (c *counts) begin() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.UnderWay++
+}
+
+// end takes a nil outcome for an attempt that did not succeed.
+func (c *counts) end(outcome *wire.Outcome, stopped bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.UnderWay--
+	switch {
+	case outcome != nil:
+		c.Succeeded++
+		c.CommandTime += outcome.Result.CommandTime
+	case stopped:
+		c.Stopped++
+	default:
+		c.Failed++
+	}
+}

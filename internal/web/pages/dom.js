@@ -1,0 +1,56 @@
+// Builds pages from elements and text nodes only, so that no string is ever read as markup.
+
+// Control characters, and marks that reorder text, are spelled out.
+const unseen = /[\0-\x08\x0b-\x1f\x7f-\x9f\p{Bidi_Control}]/gu;
+
+export function harmless(text) {
+  return String(text).replaceAll("\r\n", "\n").replace(unseen, (mark) => {
+    const code = mark.codePointAt(0);
+    return code < 0x100 ? `\\x${code.toString(16).padStart(2, "0")}` : `\\u${code.toString(16).padStart(4, "0")}`;
+  });
+}
+
+function nodes(children) {
+  return children.flat(Infinity)
+    .filter((child) => child !== null && child !== undefined && child !== false && child !== "")
+    .map((child) => (child instanceof Node ? child : document.createTextNode(harmless(child))));
+}
+
+// h("a.button", {href}, "text") makes an element. The attributes may be left out.
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.className = classes.join(" ");
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name === "style") Object.assign(element.style, value);
+    else if (name.startsWith("on")) element[name] = value;
+    else if (value !== false && value !== undefined) element.setAttribute(name, harmless(value));
+  }
+  element.append(...nodes(children));
+  return element;
+}
+
+// Gives an element new children, touching only what differs: selection, focus and scrolling stay.
+export function fill(parent, ...children) {
+  const wanted = nodes(children), present = [...parent.childNodes];
+  present.slice(wanted.length).forEach((node) => node.remove());
+  wanted.forEach((node, i) => (present[i] ? update(present[i], node) : parent.append(node)));
+}
+
+function update(node, wanted) {
+  if (node.nodeName !== wanted.nodeName) return node.replaceWith(wanted);
+  if (node instanceof Text) {
+    if (wanted.data.startsWith(node.data)) node.appendData(wanted.data.slice(node.length));
+    else node.data = wanted.data;
+    return;
+  }
+  for (const name of node.getAttributeNames()) if (!wanted.hasAttribute(name)) node.removeAttribute(name);
+  for (const { name, value } of wanted.attributes) {
+    if (node.getAttribute(name) === value) continue;
+    if (name === "style") node.style.cssText = value;
+    else node.setAttribute(name, value);
+  }
+  node.onclick = wanted.onclick;
+  fill(node, ...wanted.childNodes);
+}
