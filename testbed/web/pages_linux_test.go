@@ -110,6 +110,11 @@ func useJobPages(b *browser, link string) {
 		t.Fatalf("the job ended with exit code %d", code)
 	}
 
+	x, y := b.pointAt("failed")
+	b.do(chromedp.DragAndDropXY(x, y, x+200, y))
+	b.until(`document.querySelector(".legend .reduce").parentElement.hidden`)
+	b.click("h2 button")
+	b.until(`!document.querySelector(".legend .reduce").parentElement.hidden`)
 	b.do(chromedp.MouseClickXY(b.pointAt("failed")))
 	b.see("pre", "first try "+markup+`\x1b[31m`)
 	b.see("h2", "map-00000, attempt 1")

@@ -17,12 +17,12 @@ function listPage(main, title, path, columns, summary, nothing) {
 export function executorsPage(main) {
   const slots = (nodes, field) => nodes.reduce((total, node) => total + (node.state === "lost" ? 0 : node[field]), 0);
   listPage(main, "Executors", "/nodes", [
-    ["Executor", (node) => [h("span.name", node.name), node.reason && h("div.aside", { title: node.reason }, node.reason)], "clip"],
+    ["Executor", (node) => [h("span.name", node.name), node.reason && h("div.aside.reason", { title: node.reason }, node.reason)]],
     ["State", (node) => badge(node.state)],
     ["Slots in use", (node) => h("div.progress", meter(Math.min(1, node.running / node.slots), "running"), h("span", `${node.running} / ${node.slots}`))],
     ["Rack", (node) => node.rack],
     ["Address", (node) => h("code", node.address)],
-    ["Isolation", (node) => node.isolation, "wrap"],
+    ["Isolation", (node) => h("span.muted", { title: node.isolation }, node.isolation), "clip"],
     ["Last heard", (node) => (node.silent < 2e9 ? "now" : `${duration(node.silent / 1e9)} ago`), "number"],
   ], (nodes) => `${number(slots(nodes, "running"))} of ${counted(slots(nodes, "slots"), "slot")} in use`,
   ["No executor has joined. Start one with ", h("code", "sluice executor --cluster URL"), "."]);

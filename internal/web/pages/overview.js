@@ -18,7 +18,7 @@ export function overview(job, refreshNow) {
         figures(job),
         job.steps.length > 0 && card("Steps", job.steps.map((s, i) => step(s, details[i]))));
       fill(below,
-        details.filter((d) => d.partitions.finished > 0).map((d) => partitions(job, d)),
+        details.filter((d) => d.partitions.finished > 0 && d.partitions.bars.length > 1).map((d) => partitions(job, d)),
         Object.keys(job.counters).length > 0 && counters(job.counters));
     },
   };
@@ -46,7 +46,7 @@ function figures({ counters: c, progress, state, steps }) {
 
 function step(s, detail) {
   const phases = s.reduce.total ? { map: s.map, copy: s.copy, sort: detail.sort, reduce: s.reduce } : { map: s.map };
-  const statuses = detail.statuses.length ? detail.statuses : s.message ? [{ task: "status", status: s.message }] : [];
+  const statuses = detail.statuses.length ? detail.statuses : s.message ? [{ task: "last status", status: s.message }] : [];
   return h("div.step",
     h("div.about",
       h("span.name", s.name), " ", badge(s.state),

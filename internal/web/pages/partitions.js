@@ -16,7 +16,7 @@ export function partitions(job, { name, partitions: p }) {
       h("div.columns", p.bars.map(column)),
       h("p.muted", `${counted(p.finished, "reducer")} finished. Largest: ${counted(Math.max(0, ...p.bars.map((bar) => bar.lines)), "line")}; median: ${number(p.median_lines)}.`,
         p.per_bar > 1 && ` A column is the largest of ${p.per_bar}.`)),
-    p.heaviest.length === 0 ? empty("Keys are weighed when a step has several reducers and groups its lines by key.") : table([
+    p.heaviest.length === 0 ? empty("Keys are weighed only where the reducers get lines that are grouped by key.") : table([
       ["Heaviest keys", ({ heaviest }) => h("code", { title: heaviest.key }, heaviest.key || h("span.muted", "(empty)")), "clip"],
       ["Lines", ({ heaviest }) => number(heaviest.records), "number"],
       ["Share", ({ heaviest }) => `${((100 * heaviest.records) / Math.max(p.lines, 1)).toFixed(1)}%`, "number"],
