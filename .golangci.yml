@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, chaos]
+  build-tags: [browser, chaos, storage]
 
 linters:
   default: standard
