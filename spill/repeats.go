@@ -51,6 +51,7 @@ func (c *repeatCache) add(data []byte, records []Record) error {
 	}
 	if c.places == nil {
 		c.places = make([]cached, cachedRecords)
+		clear(c.places) // Writing first spares each fresh page a second fault.
 	}
 	c.taken += len(records)
 	for len(records) > 0 {

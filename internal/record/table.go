@@ -69,6 +69,7 @@ func (t *table) reserve(n int) {
 	}
 	old, mask := t.entries, uint64(size-1)
 	t.entries = make([]entry, size)
+	clear(t.entries) // A fresh page that is read before it is written faults twice, and stalls every core.
 	for _, e := range old {
 		if e.second != 0 {
 			at := e.hash() & mask
@@ -82,7 +83,7 @@ func (t *table) reserve(n int) {
 
 func (t *table) sizeFor(n int) int {
 	size := max(len(t.entries), firstEntries)
-	for 8*(t.count+n) > 5*size {
+	for 4*(t.count+n) > 3*size {
 		size *= 2
 	}
 	return size
