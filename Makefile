@@ -12,7 +12,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build demo test race race-short cross lint mrjob oracle bench bench-hadoop bench-shapes bench-cluster chaos chaos-short bench-s3 browser-test storage-test clean
+.PHONY: build demo test race race-short cross lint mrjob oracle bench bench-hadoop bench-shapes bench-steps bench-cluster chaos chaos-short bench-s3 browser-test storage-test clean
 
 build:
 	go build -ldflags='-s -w' -o bin/sluice ./cmd/sluice
@@ -57,6 +57,9 @@ bench-hadoop: build
 
 bench-shapes: build
 	bench/run --sluice bin/sluice --workloads bench/shapes.toml $(BENCH)
+
+bench-steps: build
+	bench/steps --sluice bin/sluice $(BENCH)
 
 # The web pages, in headless Chromium.
 browser-test: build
