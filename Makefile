@@ -12,7 +12,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build demo test race race-short cross lint mrjob oracle bench bench-hadoop bench-shapes bench-steps bench-cluster chaos chaos-short bench-s3 browser-test storage-test clean
+.PHONY: build demo test race race-short fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-steps bench-cluster chaos chaos-short bench-s3 browser-test storage-test clean
 
 build:
 	go build -ldflags='-s -w' -o bin/sluice ./cmd/sluice
@@ -31,6 +31,13 @@ race-short:
 # These two compile every dependency once more, which CI has no time for.
 race: race-short
 	CGO_ENABLED=1 go test -race ./coordinator ./executor ./internal/task ./internal/local ./internal/bundle ./internal/bus
+
+# Fuzzes each target in turn, for FUZZTIME. An input that fails is saved in the package's testdata, where it becomes a test.
+FUZZTIME = 3m
+fuzz:
+	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=' :' read -r file _ target; do \
+		go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; \
+	done
 
 cross:
 	GOOS=darwin go vet ./...
