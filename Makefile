@@ -8,14 +8,51 @@ scripts = $(shell git ls-files -co --exclude-standard '*.$(1)'; git grep --untra
 PYTHON_FILES = $(call scripts,py,python3)
 SHELL_FILES = $(call scripts,sh,bash|/sh)
 
+PREFIX ?= /usr/local
+# Only bash expands the ~ in `make install PREFIX=~/.local`.
+prefix = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+# The latest tag, or else the commit's time and hash.
+VERSION := $(shell { git describe --tags --match 'v[0-9]*' || \
+	TZ=UTC git log -1 --format=v0.0.0-%cd-%h --date=format-local:%Y%m%d%H%M%S; } 2>/dev/null || echo v0.0.0)
+GO_BUILD = go build -ldflags='-s -w -X main.release=$(VERSION)'
+
 export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build demo test race race-short fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-steps bench-cluster chaos chaos-short bench-s3 browser-test storage-test clean
+.PHONY: build install uninstall dist install-test vulncheck demo test race race-short fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-steps bench-cluster chaos chaos-short bench-s3 browser-test storage-test clean
 
 build:
-	go build -ldflags='-s -w' -o bin/sluice ./cmd/sluice
+	$(GO_BUILD) -o bin/sluice ./cmd/sluice
+
+# After `make`, `sudo make install` compiles nothing, so root needs no Go.
+bin/sluice: $(wildcard $(shell git ls-files 2>/dev/null))
+	$(MAKE) build
+
+install: bin/sluice
+	DESTDIR="$(DESTDIR)" packaging/install bin/sluice "$(prefix)"
+
+uninstall:
+	cd "$(DESTDIR)$(prefix)" && rm -rf bin/sluice share/doc/sluice share/man/man1/sluice.1.gz \
+		share/bash-completion/completions/sluice share/zsh/site-functions/_sluice share/fish/vendor_completions.d/sluice.fish \
+		lib/systemd/system/sluice-coordinator.service lib/systemd/system/sluice-executor.service
+
+# Each platform compiles every dependency once more, which CI has no time for.
+dist: build
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(GO_BUILD) -trimpath -o bin/$$platform/sluice ./cmd/sluice; \
+		packaging/pack bin/$$platform/sluice $${platform%-*} $${platform#*-} $(VERSION) dist; \
+	done
+	cd dist && sha256sum sluice* >SHA256SUMS
+
+install-test: build
+	packaging/try
+
+# It fetches Go's database of vulnerabilities, so it needs the internet.
+vulncheck:
+	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 ./cmd/sluice
 
 demo: build
 	bin/sluice run examples/wordcount-shell/job.toml --output -
@@ -94,7 +131,7 @@ bench-cluster:
 	go test -C bench/cluster -bench . -benchtime 1x -timeout 0 -args $(BENCH)
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools
 
 $(GOLANGCI_LINT):
 	micromamba create --quiet --yes --prefix $(dir $(@D)) --channel conda-forge golangci-lint=2.12.2

@@ -34,7 +34,7 @@ func newExecutorCommand() *cobra.Command {
 
 func asDaemon(role cli.Role, run func(context.Context, *cli.Settings, zerolog.Logger) error, command *cobra.Command) *cobra.Command {
 	var settings cli.Settings
-	command.Args = cobra.NoArgs
+	command.Args = noArguments
 	command.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := settings.Resolve(); err != nil {
 			return err

@@ -17,7 +17,7 @@ func newJobsCommand() *cobra.Command {
 		Short:   "List jobs, the latest first",
 		Long:    "List a cluster's jobs, or else this user's local runs, the latest first.",
 		Example: "  sluice jobs --limit 10",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 	}
 	command.Flags().UintVarP(&limit, "limit", "n", 0, "list only the latest `N`")
 	return q.bind(command, func(ctx context.Context, _ []string) error {

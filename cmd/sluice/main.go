@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -28,19 +29,20 @@ func main() {
 }
 
 func newRoot() *cobra.Command {
-	root := &cobra.Command{
+	root := asGroup(&cobra.Command{
 		Use:   "sluice",
 		Short: "MapReduce for mappers and reducers written in any language",
 		Long:  "Sluice runs MapReduce jobs whose mappers and reducers are ordinary commands.\n\n" + exitCodeHelp,
 		Example: `  sluice init wordcount
   sluice run wordcount/job.toml`,
 		Version: version(),
-	}
+	})
 	root.SetVersionTemplate("sluice {{.Version}}\n")
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
 		newBackfillCommand(),
 		newCheckCommand(),
+		newCompletionCommand(),
 		newCoordinatorCommand(),
 		newDrainCommand(),
 		newExecutorCommand(),
@@ -50,6 +52,7 @@ func newRoot() *cobra.Command {
 		newJobsCommand(),
 		newKillCommand(),
 		newLogsCommand(),
+		newManPageCommand(),
 		newNodesCommand(),
 		newPlanCommand(),
 		newReplayCommand(),
@@ -62,6 +65,10 @@ func newRoot() *cobra.Command {
 		newVersionCommand(),
 		newWaitCommand(),
 	)
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"}) // It has just been added.
+	help.Args, help.Example = knownTopic, "  sluice help run"
+	addCompletions(root)
 	return root
 }
 
@@ -70,8 +77,16 @@ func execute(ctx context.Context, root *cobra.Command) error {
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	root.SilenceErrors, root.SilenceUsage = true, true
+	// Cobra answers --help before it looks at arguments, which may be a mistyped command.
+	var mistyped error
+	help := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		if mistyped = leftOver(cmd); mistyped == nil {
+			help(cmd, args)
+		}
+	})
 	command, err := root.ExecuteContextC(ctx)
-	if err == nil || started {
+	if err = cmp.Or(err, mistyped); err == nil || started {
 		return err
 	}
 	misuse := fault.New(fault.Refused, "%w", err)

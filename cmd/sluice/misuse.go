@@ -1,11 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"sluice/internal/spelling"
 )
 
 // suggestFlag adds the nearest flag to the error about an unknown one.
@@ -14,19 +20,75 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	if !ok {
 		return err
 	}
-	// Cobra finds near names only among commands, so the flags pose as some.
-	names := &cobra.Command{}
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		names.AddCommand(&cobra.Command{Use: flag.Name, Run: func(*cobra.Command, []string) {}})
-	})
-	typed := unknown.GetSpecifiedName()
-	if group := unknown.GetSpecifiedShortnames(); group != "" { // A long name behind one dash.
-		typed = group
+	if mistyped := leftOver(cmd); mistyped != nil { // The flag may be right for the command that was meant.
+		return mistyped
 	}
-	for _, names.SuggestionsMinimumDistance = range []int{1, 2} {
-		if near := names.SuggestionsFor(typed); len(near) > 0 {
-			return fmt.Errorf("%w; did you mean --%s?", err, near[0])
+	var names []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+	typed := cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName()) // The first is a long name behind one hyphen.
+	return fmt.Errorf("%w%s", err, spelling.Hint(typed, names))
+}
+
+// asGroup makes a command that only holds others show its help, or refuse a word that is none of them.
+func asGroup(command *cobra.Command) *cobra.Command {
+	command.Args = unknownCommand
+	command.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	return command
+}
+
+// synonyms are what other tools call the commands.
+var synonyms = map[string]string{
+	"ls": "jobs", "list": "jobs", "ps": "jobs", "history": "jobs", "stop": "kill", "cancel": "kill", "start": "run", "new": "init",
+	"worker": "executor", "server": "coordinator", "cron": "schedule", "web": "ui", "rm": "remove", "delete": "remove",
+}
+
+func leftOver(cmd *cobra.Command) error { return unknownCommand(cmd, cmd.Flags().Args()) }
+
+// unknownCommand refuses words that follow a group and are none of its commands.
+func unknownCommand(group *cobra.Command, words []string) error {
+	if len(words) == 0 || !group.HasSubCommands() {
+		return nil
+	}
+	var names []string
+	for _, command := range group.Commands() {
+		if !command.Hidden {
+			names = append(names, command.Name())
 		}
 	}
-	return err
+	meant := words[0]
+	if slices.Contains(names, synonyms[meant]) {
+		meant = synonyms[meant]
+	}
+	hint := spelling.Hint(meant, names)
+	if filepath.Ext(meant) == ".toml" && !group.HasParent() {
+		hint = "; did you mean run " + meant + "?"
+	}
+	return fmt.Errorf("unknown command %q%s", words[0], hint)
+}
+
+// knownTopic refuses a request for help on a command that does not exist.
+func knownTopic(help *cobra.Command, words []string) error {
+	topic, rest, err := help.Root().Find(words)
+	if err != nil {
+		return err
+	}
+	return unknownCommand(topic, rest)
+}
+
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no arguments, but got %q", cmd.CommandPath(), args[0])
+	}
+	return nil
+}
+
+// arguments demands so many, and else shows the first of the command's examples.
+func arguments(count int, what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == count {
+			return nil
+		}
+		example, _, _ := strings.Cut(strings.TrimSpace(cmd.Example), "\n")
+		return fmt.Errorf("name %s, as in: %s", what, example)
+	}
 }

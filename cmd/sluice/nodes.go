@@ -15,7 +15,7 @@ func newNodesCommand() *cobra.Command {
 		Use:     "nodes",
 		Short:   "List a cluster's executors",
 		Example: "  sluice nodes --cluster nats://head:4222",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 	}
 	return q.bind(command, func(ctx context.Context, _ []string) error {
 		if err := q.settings.NeedCluster("nodes"); err != nil {
@@ -48,7 +48,7 @@ func newDrainCommand() *cobra.Command {
 		Long: "Give an executor no more tasks, and wait until it has exited. It does so once its tasks have\n" +
 			"ended and no job needs its map output. An executor that is lost is forgotten at once.",
 		Example: "  sluice drain node-b --cluster nats://head:4222",
-		Args:    cobra.ExactArgs(1),
+		Args:    arguments(1, "one executor"),
 	}
 	command.Flags().BoolVar(&noWait, "no-wait", false, "return at once")
 	return q.bind(command, func(ctx context.Context, args []string) error {

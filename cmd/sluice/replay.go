@@ -35,12 +35,7 @@ reducer's output goes to stdout; the job's own output is not touched. For a redu
 step, the work that made its input is first done again. ` + idHelp,
 		Example: `  sluice replay last map-00007
   sluice replay 01936f2a reduce-00000 --step count --shell`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 2 {
-				return fmt.Errorf("name a job and a task, as in: %s last map-00000", cmd.CommandPath())
-			}
-			return nil
-		},
+		Args: arguments(2, "a job and a task"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.choice.Task = args[1]
 			return options.run(cmd, args[0])

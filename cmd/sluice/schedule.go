@@ -18,13 +18,13 @@ import (
 )
 
 func newScheduleCommand() *cobra.Command {
-	command := &cobra.Command{
+	command := asGroup(&cobra.Command{
 		Use:   "schedule",
 		Short: "Have a cluster run jobs at set times",
 		Long:  "Have a cluster's coordinator run jobs at the times that their [schedule] tables give.",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+		Example: `  sluice schedule add nightly.toml --cluster nats://head:4222
+  sluice schedule list --cluster nats://head:4222`,
+	})
 	command.AddCommand(
 		newScheduleAddCommand(),
 		newScheduleListCommand(),
@@ -126,7 +126,13 @@ func (q *query) reportSchedule(schedule wire.Schedule, done string) error {
 
 func newScheduleListCommand() *cobra.Command {
 	var q query
-	command := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "Show each schedule's next time and last result", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "Show each schedule's next time and last result",
+		Example: "  sluice schedule list --cluster nats://head:4222",
+		Args:    noArguments,
+	}
 	return q.bindToSchedules(command, func(ctx context.Context, _ []string) error {
 		schedules, err := q.catalog.Cluster.Schedules(ctx)
 		switch {
@@ -145,10 +151,11 @@ func newScheduleListCommand() *cobra.Command {
 func newScheduleChangeCommand(verb wire.ScheduleVerb, done, short string) *cobra.Command {
 	var q query
 	command := &cobra.Command{
-		Use:   string(verb) + " NAME",
-		Short: short,
-		Long:  short + ". A run that is under way goes on.\nThe job's file may stand for its name.",
-		Args:  cobra.ExactArgs(1),
+		Use:     string(verb) + " NAME",
+		Short:   short,
+		Long:    short + ". A run that is under way goes on.\nThe job's file may stand for its name.",
+		Example: "  sluice schedule " + string(verb) + " nightly --cluster nats://head:4222",
+		Args:    arguments(1, "one schedule"),
 	}
 	return q.bindToSchedules(command, func(ctx context.Context, args []string) error {
 		name := args[0]

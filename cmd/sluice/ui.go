@@ -24,7 +24,7 @@ func newUICommand() *cobra.Command {
 		Long: "Serve web pages of this user's local runs, ended and under way, until interrupted. It prints a\n" +
 			"link that signs a browser in. A cluster's pages are served by its coordinator.",
 		Example: "  sluice ui --http 127.0.0.1:8080",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return serveUI(cmd.Context(), &settings, cmd.ErrOrStderr())
 		},

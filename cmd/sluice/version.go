@@ -1,31 +1,35 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
 
+// release is set by the Makefile, through the linker.
+var release = "(devel)"
+
+const platform = runtime.GOOS + "/" + runtime.GOARCH
+
 func newVersionCommand() *cobra.Command {
-	return &cobra.Command{
+	var asJSON bool
+	command := &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
 		Example: "  sluice version",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if asJSON {
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]string{"version": release, "go": runtime.Version(), "platform": platform})
+			}
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "sluice", version())
 			return err
 		},
 	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON on stdout")
+	return command
 }
 
-// version names the tag or commit that the Go toolchain stamped into the binary, and the platform.
-func version() string {
-	stamp := "(devel)"
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		stamp = build.Main.Version
-	}
-	return fmt.Sprintf("%s %s %s/%s", stamp, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-}
+func version() string { return release + " " + runtime.Version() + " " + platform }

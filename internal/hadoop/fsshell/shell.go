@@ -4,17 +4,20 @@ package fsshell
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 
 	"sluice/internal/display"
 	"sluice/internal/hadoop/config"
+	"sluice/internal/spelling"
 )
 
 // Usage lists the subcommands.
@@ -125,7 +128,8 @@ func (s *shell) dispatch(ctx context.Context, args []string) (err error) {
 	sub, known := subcommands()[s.name]
 	if !known {
 		s.name = args[0]
-		return errors.New("Unknown command; -help lists those that Sluice has") //nolint:staticcheck // Hadoop's words.
+		hint := spelling.Hint(s.name, slices.Collect(maps.Keys(subcommands())))
+		return errors.New("Unknown command" + cmp.Or(hint, "; -help lists those that Sluice has")) //nolint:staticcheck // Hadoop's words.
 	}
 	operands, err := s.parseFlags(sub, args[1:])
 	if err == nil {
