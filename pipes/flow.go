@@ -1,6 +1,7 @@
 package pipes
 
 import (
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +15,8 @@ const (
 	// patience is how often a wait looks whether the command has gone. It matters only if the
 	// command has passed its end of the pipe to a process that is not its own.
 	patience = time.Second
+	// yieldEvery is half of the time after which Go's monitor takes a goroutine for a hog.
+	yieldEvery = 5 * time.Millisecond
 )
 
 // A flow is a pipe between us and a command. Our end does not block.
@@ -32,6 +35,7 @@ type flow struct {
 
 	nap         time.Duration
 	movedAtWait int64
+	yielded     time.Time
 }
 
 // await returns when the pipe may be ready. Whatever happens to the wait, the caller tries again
@@ -39,12 +43,22 @@ type flow struct {
 func (f *flow) await(event int16) {
 	f.waiting.Store(true)
 	defer f.waiting.Store(false)
+	f.yield()
 	if nap := f.nextNap(); nap > 0 {
 		timeout := unix.NsecToTimeval(nap.Nanoseconds())
 		_, _ = unix.Select(0, nil, nil, nil, &timeout)
 		return
 	}
 	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(f.ours), Events: event}}, int(patience.Milliseconds()))
+}
+
+// yield keeps Go's monitor asleep. Each time that it finds a hog in a system call, it wakes fifty
+// times in quick succession, and every wake interrupts a command.
+func (f *flow) yield() {
+	if now := time.Now(); now.Sub(f.yielded) > yieldEvery {
+		f.yielded = now
+		runtime.Gosched()
+	}
 }
 
 // nextNap fits the nap to what has moved since the last wait. It returns zero, to wait on the pipe,

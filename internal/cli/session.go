@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"slices"
 
@@ -57,7 +58,7 @@ func (e *Engine) Start(ctx context.Context, stderr io.Writer) (context.Context, 
 	if err != nil {
 		return nil, nil, err
 	}
-	BoundHeap(cluster.Memory())
+	FitRuntime(cluster.Memory())
 	s.client, s.local, s.close = cluster.Client(), cluster, cluster.Close
 	return ctx, s, nil
 }
@@ -67,10 +68,15 @@ func takesWork(node wire.Node) bool { return node.State == wire.Live || node.Sta
 // Close ends the Session. A cluster's jobs go on.
 func (s *Session) Close() error { return s.close() }
 
-// BoundHeap keeps the Go heap within what the sort and copy buffers, which are mapped outside it,
-// leave of the engine's memory. Below that bound, collecting often would only cost time.
-func BoundHeap(memory int64) {
-	const runtimeBytes = 32 << 20
+// FitRuntime suits Go's runtime to a process that runs tasks. It keeps the heap within what the sort
+// and copy buffers, which are mapped outside it, leave of the engine's memory. Below that bound,
+// collecting often would only cost time.
+func FitRuntime(memory int64) {
+	// A task feeds, drains and spills at once, beside its command. With a thread for each, none
+	// waits for another that the kernel has set aside.
+	const threadsPerCore, runtimeBytes = 4, 32 << 20
+	cores, _ := local.Resources(0, 0)
+	runtime.GOMAXPROCS(threadsPerCore * cores)
 	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
 		debug.SetMemoryLimit(runtimeBytes + memory/8)
 		debug.SetGCPercent(300)

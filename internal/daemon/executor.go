@@ -48,7 +48,7 @@ func Executor(ctx context.Context, settings *cli.Settings, log zerolog.Logger) (
 		}
 	}
 	options.Slots, options.Memory = local.Resources(settings.Slots, settings.Memory)
-	cli.BoundHeap(options.Memory)
+	cli.FitRuntime(options.Memory)
 	folders, err := dataFolders(settings.Data, "executor-"+options.Name)
 	if err != nil {
 		return err

@@ -47,9 +47,11 @@ type Cluster struct {
 	closers []func() error
 }
 
+// cores are those that the process may use. They are counted before it takes more threads.
+var cores = runtime.GOMAXPROCS(0)
+
 // Resources gives a machine's slots and memory, with the default for each that is zero.
 func Resources(slots int, memory int64) (int, int64) {
-	cores := runtime.GOMAXPROCS(0)
 	slots = cmp.Or(slots, cores)
 	return slots, cmp.Or(memory, int64(min(slots, cores))*memoryPerSlot)
 }
