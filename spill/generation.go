@@ -2,8 +2,12 @@ package spill
 
 import "encoding/binary"
 
-// gatherBatch cells are loaded together, so that their cache misses overlap.
-const gatherBatch = 32
+const (
+	// gatherBatch cells are loaded together, so that their cache misses overlap.
+	gatherBatch = 64
+	// warmedLinks covers the small chunks of a list. In larger ones, a miss is little beside the copy.
+	warmedLinks = 6
+)
 
 // A generation is the cells that go into one spill.
 type generation struct {
@@ -14,6 +18,8 @@ type generation struct {
 	partitionKeys []uint32
 	// shared is the start that all its keys have in common.
 	shared []byte
+	// chunked is set if any list has gone on in a chunk cell.
+	chunked bool
 }
 
 type extent struct{ start, end uint32 }
@@ -23,17 +29,17 @@ type gatherer struct {
 	memory
 	w       *runWriter
 	chunks  []extent
+	chunked bool
 	touched byte
 }
 
 // write writes a segment for each partition.
 func (gen *generation) write(w *runWriter, m memory) error {
-	g := gatherer{memory: m, w: w}
+	g := gatherer{memory: m, w: w, chunked: gen.chunked}
 	entries := gen.index(m.arena, m.entries[:gen.keys])
 	sorter := radixSorter{arena: m.arena, scratch: m.entries[gen.keys:]}
 	for _, count := range gen.partitionKeys {
-		sorter.sort(entries[:count], uint32(len(gen.shared)))
-		g.gather(entries[:count])
+		sorter.sort(entries[:count], uint32(len(gen.shared)), g.gather)
 		if w.endSegment(); w.err != nil {
 			break
 		}
@@ -75,6 +81,9 @@ func (g *gatherer) gather(entries []entry) {
 			touched += arena[cell] + arena[min(cell+60, last)] + arena[min(cell+112, last)]
 		}
 		g.touched = touched
+		if g.chunked {
+			g.warmChunks(batch)
+		}
 
 		for _, e := range batch {
 			if header := headerAt(arena, e.key-cellHeaderBytes); header.kind() == plainCell {
@@ -84,6 +93,32 @@ func (g *gatherer) gather(entries []entry) {
 			}
 		}
 	}
+}
+
+// warmChunks follows the links of several lists in step, so that their cache misses overlap.
+func (g *gatherer) warmChunks(batch []entry) {
+	type walk struct{ chunk, first uint32 }
+	var room [gatherBatch]walk
+	arena, last, touched, walks := g.arena, uint32(len(g.arena)-1), g.touched, room[:0]
+	for _, e := range batch {
+		if headerAt(arena, e.key-cellHeaderBytes).kind() == listCell {
+			walks = append(walks, walk{stateAt(arena, e.key+e.keyLen).chunkStart(), e.key + e.keyLen + listStateBytes})
+		}
+	}
+	for range warmedLinks {
+		left := 0
+		for _, w := range walks {
+			if walks[left] = w; w.chunk != w.first {
+				left++
+			}
+		}
+		walks = walks[:left]
+		for i, w := range walks {
+			touched += arena[min(w.chunk+48, last)]
+			walks[i].chunk = binary.LittleEndian.Uint32(arena[w.chunk-chunkLinkBytes:])
+		}
+	}
+	g.touched = touched
 }
 
 // gatherList writes a list's chunks as groups of at most about a block.

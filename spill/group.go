@@ -54,7 +54,7 @@ func (g *grouper) add(data []byte, records []Record, repeats []uint32) (taken in
 				hashes[i] = uint32(maphash.Bytes(g.seed, key))
 			}
 		}
-		g.warm(hashes[:len(batch)])
+		g.warm(batch, hashes[:len(batch)])
 		var n int
 		if repeats == nil {
 			n, need = g.addHashed(data, batch, hashes[:len(batch)], noRepeats[:])
@@ -71,16 +71,22 @@ func hashShort(high, low uint64) uint32 {
 	return uint32((upper ^ lower) * 0x9e3779b97f4a7c15 >> 32)
 }
 
-// warm loads the slots and cells that the hashes are likely to need, without a branch between.
-func (g *grouper) warm(hashes []uint32) {
+// warm loads the slots, cells and latest values that the records are likely to need, without a
+// branch between. A slot that turns out to be another key's only wastes its loads.
+func (g *grouper) warm(records []Record, hashes []uint32) {
 	table, arena, touched := g.table, g.arena, g.touched
 	mask, last := uint32(len(table)-1), uint32(len(arena)-1)
 	var keys [probeBatch]uint32
 	for i, hash := range hashes {
 		keys[i] = table[hash&mask].key
 	}
-	for _, key := range keys[:len(hashes)] {
-		touched += arena[key] + arena[min(key+40, last)]
+	for i, r := range records {
+		touched += arena[max(keys[i], cellHeaderBytes)-cellHeaderBytes]
+		state := stateAt(arena, min(keys[i]+r.Value-r.Key, last-listStateBytes))
+		keys[i] = state.value()
+	}
+	for i, r := range records {
+		touched += arena[min(keys[i]+r.End-r.Value, last)]
 	}
 	g.touched = touched
 }
@@ -164,7 +170,7 @@ func (g *grouper) extendList(state *listState, value []byte) (need uint32) {
 	link := g.next + cellHeaderBytes
 	binary.LittleEndian.PutUint32(g.arena[link:], state.chunkStart())
 	binary.LittleEndian.PutUint32(g.arena[link+4:], end)
-	g.next += size
+	g.next, g.gen.chunked = g.next+size, true
 	state.setChunk(link+chunkLinkBytes, g.next)
 	state.putValue(g.arena, link+chunkLinkBytes, value)
 	return 0

@@ -1,6 +1,9 @@
 package spill
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 const (
 	entryBytes = 16
@@ -11,6 +14,8 @@ const (
 	insertionLimit = 24
 	// maxDigitBits keeps the counts, and the cache lines being written, in the fastest caches.
 	maxDigitBits = 11
+	// finishedBatch entries are handed on while the cells that their ties needed are still in the cache.
+	finishedBatch = 256
 )
 
 // An entry stands for a key in the arena while sorting.
@@ -34,6 +39,8 @@ type radixSorter struct {
 	// pending replaces recursion, which keys such as a, aa, aaa would make very deep.
 	pending []unsorted
 	counts  [1 << maxDigitBits]uint32
+	// touched keeps the loads that warm the cache from being optimised away.
+	touched byte
 }
 
 // unsorted entries share their first depth bytes, and have the prefixes of what follows.
@@ -42,11 +49,17 @@ type unsorted struct {
 	depth   uint32
 }
 
-func (s *radixSorter) sort(entries []entry, depth uint32) {
+// sort works from the first entry to the last, and gives each stretch to finished once it is in place.
+func (s *radixSorter) sort(entries []entry, depth uint32, finished func([]entry)) {
 	s.take(entries, depth)
 	for len(s.pending) > 0 {
 		next := s.pending[len(s.pending)-1]
 		s.pending = s.pending[:len(s.pending)-1]
+		if before := cap(entries) - cap(next.entries); before >= finishedBatch {
+			finished(entries[:before])
+			entries = entries[before:]
+		}
+		older := len(s.pending)
 		if len(next.entries) <= insertionLimit {
 			s.insertionSort(next.entries, next.depth)
 		} else if diff := differingBits(next.entries); diff != 0 {
@@ -54,7 +67,9 @@ func (s *radixSorter) sort(entries []entry, depth uint32) {
 		} else {
 			s.breakTie(next.entries, next.depth)
 		}
+		slices.Reverse(s.pending[older:])
 	}
+	finished(entries)
 }
 
 func (s *radixSorter) take(entries []entry, depth uint32) {
@@ -114,16 +129,32 @@ func (s *radixSorter) insertionSort(entries []entry, depth uint32) {
 		}
 		entries[j] = e
 	}
-	for start := 0; start < len(entries)-1; {
+	for start, warm := 0, false; start < len(entries)-1; {
 		end := start + 1
 		for end < len(entries) && entries[end].prefix == entries[start].prefix {
 			end++
 		}
 		if end-start > 1 {
+			if !warm {
+				warm = s.warm(entries[start:], depth)
+			}
 			s.breakTie(entries[start:end], depth)
 		}
 		start = end
 	}
+}
+
+// warm loads the keys together, so that their cache misses overlap, if the first needs another look.
+func (s *radixSorter) warm(entries []entry, depth uint32) bool {
+	if entries[0].prefix&0xff < moreBytes {
+		return false
+	}
+	arena, touched := s.arena, s.touched
+	for i := range entries {
+		touched += arena[min(entries[i].key+depth+prefixBytes, uint32(len(arena)-1))]
+	}
+	s.touched = touched
+	return true
 }
 
 // breakTie gives entries with equal prefixes the next prefixes that differ, if there are any.
