@@ -80,13 +80,14 @@ func (g *grouper) warm(records []Record, hashes []uint32) {
 	for i, hash := range hashes {
 		keys[i] = table[hash&mask].key
 	}
-	for i, r := range records {
-		touched += arena[max(keys[i], cellHeaderBytes)-cellHeaderBytes]
-		state := stateAt(arena, min(keys[i]+r.Value-r.Key, last-listStateBytes))
-		keys[i] = state.value()
+	for _, key := range keys[:len(hashes)] {
+		touched += arena[min(key-cellHeaderBytes, last)] + arena[min(key+48, last)]
 	}
-	for i, r := range records {
-		touched += arena[min(keys[i]+r.End-r.Value, last)]
+	if g.gen.chunked {
+		for i, r := range records {
+			value := stateAt(arena, min(keys[i]+r.Value-r.Key, last-listStateBytes)).value()
+			touched += arena[min(value, last)] + arena[min(value+24, last)]
+		}
 	}
 	g.touched = touched
 }

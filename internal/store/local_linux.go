@@ -48,10 +48,14 @@ func renameWith(fromFolder int, from string, toFolder int, to string, flags uint
 // startWriteback sends a range to the disk without waiting. A failure to write it shows in fsync.
 func startWriteback(file *os.File, start, end int64) {
 	_ = unix.SyncFileRange(int(file.Fd()), start, end-start, unix.SYNC_FILE_RANGE_WRITE)
-	// Freeing the cache behind a long file lets the same pages serve again, which costs far less
-	// than fresh ones and evicts no input. Only pages that have reached the disk are freed.
-	const kept, lag = 64 << 20, 16 << 20
-	if start > kept+lag {
-		_ = unix.Fadvise(int(file.Fd()), kept, start-kept-lag, unix.FADV_DONTNEED)
+}
+
+// bypassCache turns direct writing on or off. Not every file system has it.
+func bypassCache(file *os.File, on bool) error {
+	flags := 0
+	if on {
+		flags = unix.O_DIRECT
 	}
+	_, err := unix.FcntlInt(file.Fd(), unix.F_SETFL, flags)
+	return os.NewSyscallError("fcntl", err)
 }

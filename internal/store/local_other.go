@@ -37,3 +37,5 @@ func renameNoReplace(int, string, int, string) error { return errors.ErrUnsuppor
 func exchange(int, string, int, string) error { return errors.ErrUnsupported }
 
 func startWriteback(*os.File, int64, int64) {}
+
+func bypassCache(*os.File, bool) error { return errors.ErrUnsupported }
