@@ -1,7 +1,9 @@
 package bus
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
 	"errors"
 	"io"
 	"os"
@@ -162,5 +164,21 @@ func TestStoredPlan(t *testing.T) {
 	}}}
 	if !reflect.DeepEqual(job, want) {
 		t.Errorf("got %+v", job)
+	}
+}
+
+func TestBlobsOfALaterVersionAreRefused(t *testing.T) {
+	ctx, blobs := t.Context(), Folder(t.TempDir())
+	var layout bytes.Buffer
+	check(t, gob.NewEncoder(&layout).Encode(struct{ Version int }{2}))
+	check(t, blobs.Put(ctx, "gob", &layout))
+	check(t, blobs.Put(ctx, "json", strings.NewReader(`{"version": 2, "stages": 1, "files": 1}`)))
+	_, planErr := LoadPlan(ctx, blobs, "json")
+	_, filesErr := LoadFiles(ctx, blobs, "json")
+	_, layoutErr := LoadLayout(ctx, blobs, "gob")
+	for _, err := range []error{planErr, filesErr, layoutErr} {
+		if err == nil || !strings.Contains(err.Error(), "has version 2") {
+			t.Errorf("got %v", err)
+		}
 	}
 }

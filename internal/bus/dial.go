@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/internal/fault"
+	"sluice/internal/pause"
 )
 
 const (
@@ -81,7 +82,7 @@ func Await(ctx context.Context, endpoint Endpoint) (*Conn, error) {
 		if !told {
 			endpoint.Log.Info().Err(err).Msg("waiting for the cluster")
 		}
-		if err := pause(ctx, reconnectWait); err != nil {
+		if err := pause.For(ctx, reconnectWait); err != nil {
 			return nil, err
 		}
 	}
@@ -162,12 +163,3 @@ func (c *Conn) LocalIP() net.IP {
 
 // Guarded reports whether the server asks its clients for a secret.
 func (c *Conn) Guarded() bool { return c.nats.AuthRequired() }
-
-func pause(ctx context.Context, span time.Duration) error {
-	select {
-	case <-time.After(span):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -28,11 +28,11 @@ func SaveFiles(ctx context.Context, blobs Blobs, files []plan.File) (string, err
 // LoadFiles undoes SaveFiles. The list is never nil.
 func LoadFiles(ctx context.Context, blobs Blobs, name string) ([]plan.File, error) {
 	var stored storedFiles
-	if err := loadJSON(ctx, blobs, name, &stored); err != nil {
+	if err := loadJSON(ctx, blobs, name, &stored); err != nil && stored.Version <= filesVersion {
 		return nil, fmt.Errorf("load a step's list of files: %w", err)
 	}
 	if stored.Version != filesVersion {
-		return nil, fault.New(fault.Final, "a step's list of files has version %d, and this Sluice reads version %d", stored.Version, filesVersion)
+		return nil, fault.OtherVersion(fault.Final, "a step's list of files", stored.Version, filesVersion)
 	}
 	return append([]plan.File{}, stored.Files...), nil
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"sluice/internal/pause"
 )
 
 const (
@@ -60,7 +62,7 @@ func (l *Lease) Acquire(ctx context.Context, waiting func()) error {
 			told = true
 			waiting()
 		}
-		if err := pause(ctx, leasePoll); err != nil {
+		if err := pause.For(ctx, leasePoll); err != nil {
 			return err
 		}
 	}
@@ -68,7 +70,7 @@ func (l *Lease) Acquire(ctx context.Context, waiting func()) error {
 
 // Keep renews the lease, and returns when ctx ends or the lease has been lost.
 func (l *Lease) Keep(ctx context.Context) {
-	for wait := l.term / renewals; pause(ctx, wait) == nil && l.Held(); {
+	for wait := l.term / renewals; pause.For(ctx, wait) == nil && l.Held(); {
 		if wait = l.term / renewals; l.renew(ctx) != nil {
 			wait = retryWait
 		}

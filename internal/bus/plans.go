@@ -32,11 +32,11 @@ func SavePlan(ctx context.Context, blobs Blobs, job *plan.Job) (string, error) {
 // LoadPlan undoes SavePlan.
 func LoadPlan(ctx context.Context, blobs Blobs, name string) (*plan.Job, error) {
 	var job plan.Job
-	if err := loadJSON(ctx, blobs, name, &job); err != nil {
+	if err := loadJSON(ctx, blobs, name, &job); err != nil && job.Version <= plan.Version {
 		return nil, fmt.Errorf("load the plan: %w", err)
 	}
 	if job.Version != plan.Version {
-		return nil, fault.New(fault.Refused, "the plan has version %d, and this Sluice reads version %d", job.Version, plan.Version)
+		return nil, fault.OtherVersion(fault.Refused, "the plan", job.Version, plan.Version)
 	}
 	return &job, nil
 }
@@ -74,7 +74,7 @@ func LoadLayout(ctx context.Context, blobs Blobs, name string) (*plan.Layout, er
 		return nil, fmt.Errorf("load the list of splits: %w", err)
 	}
 	if stored.Version != layoutVersion {
-		return nil, fault.New(fault.Final, "the list of splits has version %d, and this Sluice reads version %d", stored.Version, layoutVersion)
+		return nil, fault.OtherVersion(fault.Final, "the list of splits", stored.Version, layoutVersion)
 	}
 	return &stored.Layout, nil
 }

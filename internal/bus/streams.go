@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"sluice/internal/fault"
+	"sluice/internal/pause"
 )
 
 const (
@@ -97,7 +98,7 @@ func (c *Conn) persist(ctx context.Context, try func() error) error {
 		if c.Patience > 0 && time.Since(firstFailure) > c.Patience {
 			return fault.New(fault.Unreachable, "no answer from the cluster's NATS: %v", err)
 		}
-		_ = pause(ctx, retryWait)
+		_ = pause.For(ctx, retryWait)
 	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fault.New(fault.Unreachable, "no answer from the cluster's NATS in time")

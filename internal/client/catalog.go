@@ -10,6 +10,7 @@ import (
 
 	"sluice/internal/fault"
 	"sluice/internal/history"
+	"sluice/internal/pause"
 	"sluice/internal/wire"
 )
 
@@ -106,7 +107,7 @@ func (c *Catalog) Job(ctx context.Context, id string) (wire.Job, []wire.Attempt,
 			return answer.Jobs[0], answer.Attempts, nil
 		}
 	}
-	job, err := c.stored(ctx, id)
+	job, err := c.Stored(ctx, id)
 	if err != nil {
 		return job, nil, err
 	}
@@ -120,7 +121,8 @@ func (c *Catalog) Job(ctx context.Context, id string) (wire.Job, []wire.Attempt,
 	return job, attempts, err
 }
 
-func (c *Catalog) stored(ctx context.Context, id string) (wire.Job, error) {
+// Stored reads a job from history alone.
+func (c *Catalog) Stored(ctx context.Context, id string) (wire.Job, error) {
 	job, err := c.History.Job(ctx, id)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fault.New(fault.Refused, "job %s is not in the history", id)
@@ -134,7 +136,7 @@ func (c *Catalog) Follow(ctx context.Context, id string, update func(wire.Status
 		return c.Cluster.Follow(ctx, id, update)
 	}
 	for {
-		job, err := c.stored(ctx, id)
+		job, err := c.Stored(ctx, id)
 		status := wire.Status(job.Status)
 		if err == nil && update != nil {
 			update(status)
@@ -142,7 +144,7 @@ func (c *Catalog) Follow(ctx context.Context, id string, update func(wire.Status
 		if err != nil || status.State.Ended() {
 			return status, err
 		}
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := pause.For(ctx, pollInterval); err != nil {
 			return status, err
 		}
 	}

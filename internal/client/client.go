@@ -13,6 +13,7 @@ import (
 
 	"sluice/internal/bus"
 	"sluice/internal/fault"
+	"sluice/internal/pause"
 	"sluice/internal/plan"
 	"sluice/internal/wire"
 )
@@ -89,7 +90,7 @@ func (c *Client) AwaitStaged(ctx context.Context, id string) (wire.Status, error
 	for wait := time.Millisecond; ; wait = min(2*wait, pollInterval) {
 		answer, err := c.askFor(ctx, c.options.Reattach, wire.StatusSubject, wire.JobRequest{ID: id})
 		if err == nil && !answer.Staged && !answer.Status.State.Ended() {
-			if err = pause(ctx, wait); err == nil {
+			if err = pause.For(ctx, wait); err == nil {
 				continue
 			}
 		}
@@ -174,17 +175,8 @@ func (c *Client) askFor(ctx context.Context, patience time.Duration, subject str
 		if tries >= requestTries && time.Since(started) >= patience {
 			return answer, fault.New(fault.Unreachable, "no coordinator answered for %s", time.Since(started).Round(time.Second))
 		}
-		if err := pause(ctx, retryWait); err != nil {
+		if err := pause.For(ctx, retryWait); err != nil {
 			return answer, err
 		}
-	}
-}
-
-func pause(ctx context.Context, span time.Duration) error {
-	select {
-	case <-time.After(span):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

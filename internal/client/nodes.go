@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"sluice/internal/fault"
+	"sluice/internal/pause"
 	"sluice/internal/store"
 	"sluice/internal/wire"
 )
@@ -41,7 +42,7 @@ func (c *Client) AwaitRetired(ctx context.Context, name string) error {
 		if err != nil || !slices.ContainsFunc(answer.Nodes, draining) {
 			return err
 		}
-		if err := pause(ctx, 4*pollInterval); err != nil {
+		if err := pause.For(ctx, 4*pollInterval); err != nil {
 			return err
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/history"
 	"sluice/internal/metrics"
+	"sluice/internal/pause"
 	"sluice/internal/store"
 	"sluice/internal/web"
 )
@@ -165,7 +166,7 @@ func (l *leader) runEmbedded(ctx context.Context, folder string) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	go func() {
-		for server.Stores() && pause(ctx, retryWait) == nil {
+		for server.Stores() && pause.For(ctx, retryWait) == nil {
 		}
 		stop(errStoreFailed)
 	}()
@@ -181,12 +182,3 @@ func (l *leader) runEmbedded(ctx context.Context, folder string) error {
 }
 
 var errStoreFailed = errors.New("NATS has stopped writing there")
-
-func pause(ctx context.Context, span time.Duration) error {
-	select {
-	case <-time.After(span):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

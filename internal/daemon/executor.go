@@ -23,6 +23,7 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/history"
 	"sluice/internal/local"
+	"sluice/internal/pause"
 	"sluice/internal/store"
 	"sluice/internal/web"
 )
@@ -131,7 +132,7 @@ func awaitToken(ctx context.Context, settings *cli.Settings, log zerolog.Logger)
 		if !told {
 			log.Warn().Str("file", settings.TokenFile).Msg("waiting for the token file to exist")
 		}
-		if err := pause(ctx, tokenPoll); err != nil {
+		if err := pause.For(ctx, tokenPoll); err != nil {
 			return "", err
 		}
 	}

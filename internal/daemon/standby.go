@@ -7,6 +7,7 @@ import (
 
 	"sluice/internal/bus"
 	"sluice/internal/fault"
+	"sluice/internal/pause"
 )
 
 // runExternal leads whenever it holds the lease, and is a standby in between.
@@ -33,7 +34,7 @@ func (l *leader) runExternal(ctx context.Context) error {
 			told = err.Error()
 			l.log.Warn().Err(err).Msg("not in charge")
 		}
-		if err := pause(ctx, retryWait); err != nil {
+		if err := pause.For(ctx, retryWait); err != nil {
 			return err
 		}
 	}

@@ -66,3 +66,10 @@ func From(err error) *Error {
 	described.Message, described.cause = err.Error(), err
 	return &described
 }
+
+// OtherVersion is the refusal of a stored format in a version that this program does not read.
+func OtherVersion(class Class, what string, found, known int) *Error {
+	refusal := New(class, "%s has version %d, and this Sluice reads version %d", what, found, known)
+	refusal.Next = "use the release of Sluice that wrote it, or a later one"
+	return refusal
+}

@@ -23,13 +23,13 @@ type Limits struct {
 	Bytes int64
 }
 
-// DefaultLimits cover a month of nightly jobs many times over.
-var DefaultLimits = Limits{Age: 30 * 24 * time.Hour, Jobs: 1000, Bytes: 1 << 30}
+// defaultLimits cover a month of nightly jobs many times over.
+var defaultLimits = Limits{Age: 30 * 24 * time.Hour, Jobs: 1000, Bytes: 1 << 30}
 
 // Expire deletes the ended jobs that are past the limits, and then the blobs last stored before
 // a time that neither the other jobs nor inUse name.
 func (s *Store) Expire(ctx context.Context, limits Limits, blobsBefore time.Time, inUse []string) error {
-	limits = Limits{cmp.Or(limits.Age, DefaultLimits.Age), cmp.Or(limits.Jobs, DefaultLimits.Jobs), cmp.Or(limits.Bytes, DefaultLimits.Bytes)}
+	limits = Limits{cmp.Or(limits.Age, defaultLimits.Age), cmp.Or(limits.Jobs, defaultLimits.Jobs), cmp.Or(limits.Bytes, defaultLimits.Bytes)}
 	jobs, err := s.expireJobs(ctx, limits)
 	if err != nil {
 		return err

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sluice/internal/bus"
+	"sluice/internal/fault"
 	"sluice/internal/wire"
 )
 
@@ -121,11 +122,13 @@ func (s *Store) read(ctx context.Context, id string) (wire.Job, error) {
 		return wire.Job{}, err
 	}
 	var stored storedJob
-	if err := json.Unmarshal(data, &stored); err != nil {
+	if err := json.Unmarshal(data, &stored); stored.Version > version {
+		return wire.Job{}, unreadableError{fault.OtherVersion(fault.Failed, "the history of job "+id, stored.Version, version)}
+	} else if err != nil {
 		return wire.Job{}, unreadableError{fmt.Errorf("the history of job %s is damaged: %w", id, err)}
 	}
 	if stored.Version != version {
-		return wire.Job{}, unreadableError{fmt.Errorf("the history of job %s has version %d, and this Sluice reads version %d", id, stored.Version, version)}
+		return wire.Job{}, unreadableError{fmt.Errorf("the history of job %s is damaged: it has no version", id)}
 	}
 	return stored.Job, nil
 }

@@ -98,7 +98,7 @@ func TestVersionOneCanBeRead(t *testing.T) { expectSample(t, InFolder("testdata/
 func TestAJobThatCannotBeReadHidesNoOther(t *testing.T) {
 	path := t.TempDir()
 	check(t, os.CopyFS(path, os.DirFS("testdata/v1")))
-	for text, want := range map[string]string{"": "damaged", `{"version":2}`: "version 2"} {
+	for text, want := range map[string]string{"": "damaged", `{"version":2,"status":[]}`: "version 2"} {
 		id := uuid.NewString()
 		check(t, os.Mkdir(filepath.Join(path, id), 0o700))
 		check(t, os.WriteFile(filepath.Join(path, id, jobFile), []byte(text), 0o600))

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"sluice/internal/pause"
 	"sluice/internal/plan"
 	"sluice/internal/wire"
 )
@@ -94,7 +95,7 @@ func (p patience) retry(ctx context.Context, address string, status wire.Status)
 	if err != nil {
 		return err
 	}
-	for try, pause := 1, p.pause; ; try, pause = try+1, 2*pause {
+	for try, wait := 1, p.pause; ; try, wait = try+1, 2*wait {
 		mayPass, err := p.post(ctx, address, body)
 		if err == nil || !mayPass {
 			return err
@@ -102,10 +103,8 @@ func (p patience) retry(ctx context.Context, address string, status wire.Status)
 		if try == p.tries {
 			return fmt.Errorf("%w (tried %d times)", err, try)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := pause.For(ctx, wait); err != nil {
+			return err
 		}
 	}
 }

@@ -59,7 +59,7 @@ func TestIfExists(t *testing.T) {
 		"empty":      {nil, exists, runs, runs},
 		"unfinished": {map[string]string{"out/part-00000": ""}, exists, "holds part-00000", "holds part-00000"},
 		"Hadoop's":   {map[string]string{"out/_SUCCESS": ""}, exists, skipped, "holds _SUCCESS"},
-		"newer":      {map[string]string{"out/_SUCCESS": `{"version": 2}`}, exists, skipped, "holds _SUCCESS"},
+		"newer":      {map[string]string{"out/_SUCCESS": `{"version": 2, "files": {}}`}, exists, skipped, "_SUCCESS has version 2"},
 		"added to":   {map[string]string{"out/_SUCCESS": fixture(t), "out/a/.notes": ""}, exists, skipped, "holds a/.notes"},
 		"a file":     {map[string]string{"out": "text"}, "is a file", "is a file", "is a file"},
 	} {

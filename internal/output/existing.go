@@ -55,6 +55,8 @@ func (s *Staging) inspect(ctx context.Context) (there occupant, err error) {
 		return there, refusal(`remove it, or set if_exists to "replace" or "skip"`, "output %s already exists", s.target)
 	case ifExists == plan.Skip && s.finished(ctx):
 		return there, ErrSkipped
+	case old.Version > manifestVersion:
+		return there, fault.OtherVersion(fault.Refused, store.Join(s.target, ManifestName), old.Version, manifestVersion)
 	}
 	if err := s.checkMovable(ctx, info); err != nil {
 		return there, err

@@ -12,6 +12,9 @@ import (
 	"syscall"
 
 	"github.com/zeebo/xxh3"
+
+	"sluice/internal/fault"
+	"sluice/internal/store"
 )
 
 // A holder is a process that has, or had, a job's output. All of it is in the name of its folder,
@@ -24,8 +27,22 @@ type holder struct {
 	pidSpace string
 }
 
-// holderPrefix holds the version of the name's format.
-const holderPrefix = "run1,"
+// A holder's name starts with the version of all that lies in the work folder.
+const (
+	holderVersion = 1
+	holderPrefix  = "run1,"
+)
+
+// checkHolderVersion refuses a holder whose lock and files this program cannot judge.
+func checkHolderVersion(location string) error {
+	var version int
+	if _, err := fmt.Sscanf(store.Name(location), "run%d,", &version); err != nil || version == holderVersion {
+		return nil
+	}
+	refused := fault.OtherVersion(fault.Locked, "the lock "+location, version, holderVersion)
+	refused.Next += "; if that run has died, remove the folder"
+	return refused
+}
 
 var thisPIDSpace = sync.OnceValue(func() string {
 	space, err := pidSpace()

@@ -12,11 +12,12 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"sluice/internal/fault"
+	"sluice/internal/pause"
 	"sluice/internal/store"
 )
 
-// ErrDeposed marks a call that changed nothing, because another process has taken the output over.
-var ErrDeposed = errors.New("another process has taken over the output")
+// errDeposed marks a call that changed nothing, because another process has taken the output over.
+var errDeposed = errors.New("another process has taken over the output")
 
 // errContended means that another process was taking the lock at the same moment.
 var errContended = errors.New("other runs keep taking its lock")
@@ -70,10 +71,8 @@ func (s *Staging) acquire(ctx context.Context) (found []store.Info, err error) {
 		if contests == mostContests || try == mostTries {
 			return nil, err
 		}
-		select {
-		case <-time.After(rand.N((time.Millisecond + time.Since(start)) * time.Duration(1+2*contests))):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := pause.For(ctx, rand.N((time.Millisecond+time.Since(start))*time.Duration(1+2*contests))); err != nil {
+			return nil, err
 		}
 	}
 }
@@ -107,6 +106,9 @@ func (s *Staging) lookForRivals(ctx context.Context) ([]store.Info, error) {
 		}
 	}
 	for _, entry := range found {
+		if err := checkHolderVersion(entry.Location); err != nil {
+			return nil, err
+		}
 		other, ok := parseHolder(store.Name(entry.Location))
 		if !ok || other.job == s.claim.Job && other.epoch <= s.claim.Epoch || store.IsURL(s.work) && other.diedHere() {
 			continue
@@ -133,7 +135,7 @@ func (s *Staging) lockedBy(other holder, settled bool) error {
 	}
 	switch {
 	case other.job == s.claim.Job:
-		return marked{locked, ErrDeposed}
+		return marked{locked, errDeposed}
 	case settled:
 		return locked
 	default:
@@ -149,19 +151,19 @@ type marked struct {
 
 func (m marked) Unwrap() []error { return []error{m.error, m.mark} }
 
-// checkHeld fails with ErrDeposed once another process has evicted this one.
+// checkHeld fails with errDeposed once another process has evicted this one.
 func (s *Staging) checkHeld(ctx context.Context) error {
 	_, err := s.store.Stat(ctx, store.Join(s.own, lockName))
 	if errors.Is(err, fs.ErrNotExist) {
-		return ErrDeposed
+		return errDeposed
 	}
 	return err
 }
 
-// blame gives ErrDeposed in place of a failure that being deposed explains.
+// blame gives errDeposed in place of a failure that being deposed explains.
 func (s *Staging) blame(err error) error {
-	if err != nil && s.lock != nil && errors.Is(s.checkHeld(s.lasting), ErrDeposed) {
-		return ErrDeposed
+	if err != nil && s.lock != nil && errors.Is(s.checkHeld(s.lasting), errDeposed) {
+		return errDeposed
 	}
 	return err
 }

@@ -42,7 +42,7 @@ func (m manifest) names() map[string]bool {
 }
 
 // readManifest gives an empty manifest for a folder with none, or with one that it cannot
-// understand, such as Hadoop's empty _SUCCESS.
+// understand, such as Hadoop's empty _SUCCESS. Of another version's, it gives only that number.
 func readManifest(ctx context.Context, files store.Store, folder string) (manifest, error) {
 	info, err := files.Stat(ctx, store.Join(folder, ManifestName))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode.IsRegular() {
@@ -52,7 +52,9 @@ func readManifest(ctx context.Context, files store.Store, folder string) (manife
 		return manifest{}, err
 	}
 	var m manifest
-	if understood, err := readJSON(ctx, files, info.File, &m); !understood || m.Version != manifestVersion {
+	if understood, err := readJSON(ctx, files, info.File, &m); m.Version != manifestVersion {
+		return manifest{Version: m.Version}, err
+	} else if !understood {
 		return manifest{}, err
 	}
 	return m, nil

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/store"
 )
@@ -147,8 +148,11 @@ func (s *Staging) unfinishedNames(ctx context.Context) (map[string]bool, error) 
 		if err != nil {
 			return nil, err
 		}
+		if read.Version > intentVersion {
+			return nil, fault.OtherVersion(fault.Refused, file.Location, read.Version, intentVersion)
+		}
 		for _, name := range read.Names {
-			names[name] = understood && read.Version == intentVersion
+			names[name] = understood
 		}
 	}
 	return names, err

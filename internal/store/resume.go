@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"time"
+
+	"sluice/internal/pause"
 )
 
 // maxBreaks is how many times in a row a read may break without gaining a byte.
@@ -108,14 +110,7 @@ func backOffTime(try int) time.Duration {
 	return longest/2 + rand.N(longest/2)
 }
 
-func backOff(ctx context.Context, try int) error {
-	select {
-	case <-time.After(backOffTime(try)):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
+func backOff(ctx context.Context, try int) error { return pause.For(ctx, backOffTime(try)) }
 
 func changed(location, how string) error {
 	return fmt.Errorf("%s was %s %w", location, how, ErrChanged)

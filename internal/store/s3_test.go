@@ -195,4 +195,8 @@ func TestS3ReadsTheRecordOfAnUpload(t *testing.T) {
 	_, err = store.NewS3().Prepare(t.Context(), place.At("part"), place.At("elsewhere"), 0)
 	wantWords(t, err, "it was uploaded as s3://bucket/out/part-00000")
 	must(t, place.Store.Remove(t.Context(), place.At(".part.sluice-upload")))
+	place.Put(t, ".part.sluice-upload", `{"version": 2}`)
+	_, err = store.NewS3().Prepare(t.Context(), place.At("part"), place.At("elsewhere"), 0)
+	wantWords(t, err, "has version 2")
+	must(t, place.Store.Remove(t.Context(), place.At(".part.sluice-upload")))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"golang.org/x/sync/errgroup"
 
+	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
 
@@ -82,7 +83,9 @@ func (s *s3Store) recorded(ctx context.Context, record string) (*upload, error) 
 		return nil, &fs.PathError{Op: "read", Path: record, Err: err}
 	}
 	var u upload
-	if json.Unmarshal(text, &u) != nil || u.Version != uploadVersion || u.ID == "" {
+	if err := json.Unmarshal(text, &u); u.Version > uploadVersion {
+		return nil, fault.OtherVersion(fault.Final, record, u.Version, uploadVersion)
+	} else if err != nil || u.Version != uploadVersion || u.ID == "" {
 		return nil, &fs.PathError{Op: "read", Path: record, Err: errNoRecord}
 	}
 	return &u, nil

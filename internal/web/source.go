@@ -2,8 +2,6 @@ package web
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"slices"
 	"sync"
 	"time"
@@ -12,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sluice/internal/client"
-	"sluice/internal/fault"
 	"sluice/internal/history"
 	"sluice/internal/wire"
 )
@@ -111,11 +108,7 @@ func (s *source) job(ctx context.Context, id string) (_ wire.Job, err error) {
 	} else if at := slices.IndexFunc(live, hasID(id)); at >= 0 {
 		return live[at], nil
 	}
-	job, err := s.History.Job(ctx, id)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = fault.New(fault.Refused, "job %s is not in the history", id)
-	}
-	return job, err
+	return s.Stored(ctx, id)
 }
 
 func (s *source) attempts(ctx context.Context, job wire.Job) (attempts []wire.Attempt, err error) {
