@@ -37,7 +37,7 @@ func (c Command) judge(e ending) string {
 	}
 	status, culprit := e.status.ExitStatus(), ""
 	if statuses := e.stageStatuses(); statuses != nil && !c.Strict {
-		failed := e.lastFailure(statuses)
+		failed := e.lastFailure(statuses, c.OKExitCodes)
 		if failed < 0 {
 			return ""
 		}
@@ -82,12 +82,13 @@ func (e ending) stageStatuses() []int {
 	return statuses
 }
 
-// lastFailure returns the index of the last stage that really failed, or -1.
-func (e ending) lastFailure(statuses []int) int {
+// lastFailure returns the index of the last stage that really failed, or -1. A stage with an
+// accepted status must not hide the crash of one before it.
+func (e ending) lastFailure(statuses, accepted []int) int {
 	beforeHead, complaints := false, e.clues.brokenPipes
 	for i, stage := range slices.Backward(e.script.stages) {
 		switch status := statuses[i]; {
-		case status == 0:
+		case status == 0, slices.Contains(accepted, status):
 		case status == 1 && stage.isGrep() && !e.clues.shellError: // A failed redirection gives 1 too.
 		case beforeHead && status == statusBrokenPipe:
 		case beforeHead && status < statusNotExecutable && complaints > 0 && !e.clues.exception:

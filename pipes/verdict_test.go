@@ -115,6 +115,8 @@ func TestAcceptedStatuses(t *testing.T) {
 		{Command{Script: "exit 4", OKExitCodes: []int{0, 3}}, false},
 		{Command{Script: "true", OKExitCodes: []int{3}}, false},
 		{Command{Script: "exit 2 | grep z", OKExitCodes: []int{0, 1}}, false},
+		{Command{Script: "kill -9 $BASHPID | exit 1", OKExitCodes: []int{0, 1}}, false},
+		{Command{Script: "exit 3 | exit 1", OKExitCodes: []int{0, 1, 3}}, true},
 		{Command{Argv: []string{"grep", "z"}}, true},
 		{Command{Argv: []string{"grep", "z"}, Strict: true}, false},
 		{Command{Argv: []string{"sh", "-c", "kill -9 $$"}, AnyExitOK: true}, true},
