@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -80,9 +81,10 @@ func (s *sideCopy) fetchFile(ctx context.Context, file plan.SideFile) error {
 	return os.Chtimes(path, sideTime, sideTime)
 }
 
-// link makes a read-only folder of links to the files. Hard links look like plain files to find and
-// grep -r, but cannot cross disks, and would bring the shared files within a sandbox's reach.
-func (s *sideCopy) link(dir string, sandboxed bool) error {
+// place makes a read-only folder of the files. They are hard links, or copies where the disk has
+// none or a link would bring the shared file within a sandbox's reach. They are never symbolic
+// links, which grep -r and find -type f pass over without a word.
+func (s *sideCopy) place(dir string, sandboxed bool) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
@@ -90,7 +92,7 @@ func (s *sideCopy) link(dir string, sandboxed bool) error {
 		path := filepath.Join(dir, string(file.Name))
 		err := os.MkdirAll(filepath.Dir(path), 0o700)
 		if err == nil && (sandboxed || os.Link(s.path(file), path) != nil) {
-			err = os.Symlink(s.path(file), path)
+			err = copySideFile(s.path(file), path)
 		}
 		if err != nil {
 			return err
@@ -104,14 +106,31 @@ func (s *sideCopy) link(dir string, sandboxed bool) error {
 	})
 }
 
-// check fails every attempt that may have read a changed file. Modes do not stop root from writing.
-func (s *sideCopy) check(name string) error {
+func copySideFile(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = source.Close() }()
+	copied, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(copied, source)
+	return errors.Join(err, copied.Close(), os.Chtimes(to, sideTime, sideTime))
+}
+
+// check fails every attempt that may have read a changed file in the folder that place made. Modes
+// do not stop root from writing.
+func (s *sideCopy) check(dir string) error {
 	for i, file := range s.files {
-		if info, err := os.Stat(s.path(file)); err != nil || info.Size() != s.sizes[i] || !info.ModTime().Equal(sideTime) {
-			s.spoilt.Store(true)
-			changed := fault.New(fault.Failed, "%s/%s was changed while the task ran, but a side is read-only", name, file.Name)
-			changed.Next = "have the command work on a copy of the file"
-			return changed
+		for _, path := range []string{filepath.Join(dir, string(file.Name)), s.path(file)} {
+			if info, err := os.Stat(path); err != nil || info.Size() != s.sizes[i] || !info.ModTime().Equal(sideTime) {
+				s.spoilt.Store(true)
+				changed := fault.New(fault.Failed, "%s/%s was changed while the task ran, but a side is read-only", filepath.Base(dir), file.Name)
+				changed.Next = "have the command work on a copy of the file"
+				return changed
+			}
 		}
 	}
 	return nil

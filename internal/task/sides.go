@@ -14,19 +14,20 @@ import (
 	"sluice/internal/plan"
 )
 
-// A sideCache holds one copy of each side that a Host's attempts need. The zero value is empty.
+// A sideCache holds one copy of each side on each disk where a Host's attempts need it. The zero
+// value is empty.
 type sideCache struct {
 	mu     sync.Mutex
 	copies map[sideContent]*sideCopy
 	// latest is the copy that each of a job's sides last stood for, which keeps it between attempts.
 	// A later round's takes its place.
-	latest map[sideUse]*sideCopy
+	latest map[sideOnDisk]*sideCopy
 	made   int
 }
 
 type sideContent struct {
-	job   string
-	files xxh3.Uint128
+	job, root string
+	files     xxh3.Uint128
 }
 
 type sideUse struct {
@@ -34,16 +35,21 @@ type sideUse struct {
 	stage, side int
 }
 
-// borrow gives the copy of a side's files, which may not have been fetched yet.
+type sideOnDisk struct {
+	sideUse
+	root string
+}
+
+// borrow gives the copy of a side's files under root, which may not have been fetched yet.
 func (c *sideCache) borrow(use sideUse, files []plan.SideFile, root string) (*sideCopy, error) {
 	text, err := json.Marshal(files)
 	if err != nil {
 		return nil, err
 	}
-	content := sideContent{use.job, xxh3.Hash128(text)}
+	content := sideContent{use.job, root, xxh3.Hash128(text)}
 	c.mu.Lock()
 	if c.copies == nil {
-		c.copies, c.latest = map[sideContent]*sideCopy{}, map[sideUse]*sideCopy{}
+		c.copies, c.latest = map[sideContent]*sideCopy{}, map[sideOnDisk]*sideCopy{}
 	}
 	side := c.copies[content]
 	if side == nil || side.spoilt.Load() {
@@ -51,8 +57,8 @@ func (c *sideCache) borrow(use sideUse, files []plan.SideFile, root string) (*si
 		side = newSideCopy(content, files, filepath.Join(root, fmt.Sprintf("_side-%d", c.made)))
 		c.copies[content] = side
 	}
-	replaced := c.latest[use]
-	c.latest[use], side.holders = side, side.holders+2
+	replaced := c.latest[sideOnDisk{use, root}]
+	c.latest[sideOnDisk{use, root}], side.holders = side, side.holders+2
 	c.mu.Unlock()
 	if replaced != nil {
 		c.giveBack(replaced)
@@ -95,7 +101,7 @@ func (r *run) withSides(ctx context.Context, work func() error) (err error) {
 		if shuffle := r.stage.Shuffle; shuffle != nil && shuffle.Total != nil && shuffle.Total.Sample == planned.Name {
 			continue
 		}
-		side, failed := r.host.sides.borrow(sideUse{r.JobID, r.Stage, i}, r.Layout.Sides[i], r.host.nextRoot())
+		side, failed := r.host.sides.borrow(sideUse{r.JobID, r.Stage, i}, r.Layout.Sides[i], workRoot(r.host.diskOf(r.folder)))
 		if failed != nil {
 			return failed
 		}
@@ -103,13 +109,14 @@ func (r *run) withSides(ctx context.Context, work func() error) (err error) {
 		if err := side.fetch(ctx); err != nil {
 			return fmt.Errorf("side %s: %w", planned.Name, err)
 		}
-		if err := side.link(filepath.Join(r.folder.work(), planned.Name), r.Job.Sandbox); errors.Is(err, os.ErrExist) {
+		dir := filepath.Join(r.folder.work(), planned.Name)
+		if err := side.place(dir, r.Job.Sandbox); errors.Is(err, os.ErrExist) {
 			return errSideNameTaken(planned.Name)
 		} else if err != nil {
 			return fmt.Errorf("put side %s in place: %w", planned.Name, err)
 		}
 		defer func() {
-			if changed := side.check(planned.Name); err == nil {
+			if changed := side.check(dir); err == nil {
 				err = changed
 			}
 		}()

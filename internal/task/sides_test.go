@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"sluice/internal/plan"
 )
@@ -41,4 +42,30 @@ func TestSidesLastUntilReplacedOrDropped(t *testing.T) {
 	wantCopies(2, "while an attempt is stopping")
 	host.sides.giveBack(inUse)
 	wantCopies(1, "after the job")
+}
+
+func TestASideIsPlainFilesWithOrWithoutASandbox(t *testing.T) {
+	input := filepath.Join(t.TempDir(), "rates")
+	must(t, os.WriteFile(input, []byte("1.5\n"), 0o600))
+	for _, sandboxed := range []bool{false, true} {
+		root := t.TempDir()
+		defer func() { must(t, removeTree(root)) }()
+		side, err := new(sideCache).borrow(sideUse{}, []plan.SideFile{{File: plan.File{Location: input, Size: 4}, Name: []byte("rates")}}, root)
+		must(t, err)
+		must(t, side.fetch(t.Context()))
+		dir := filepath.Join(root, "lookup")
+		must(t, side.place(dir, sandboxed))
+		placed, err := os.Lstat(filepath.Join(dir, "rates"))
+		must(t, err)
+		shared, err := os.Lstat(filepath.Join(side.dir, "rates"))
+		must(t, err)
+		if !placed.Mode().IsRegular() || os.SameFile(placed, shared) == sandboxed {
+			t.Errorf("sandboxed %v: mode %v, shared %v", sandboxed, placed.Mode(), os.SameFile(placed, shared))
+		}
+		must(t, side.check(dir))
+		must(t, os.Chtimes(filepath.Join(dir, "rates"), time.Now(), time.Now()))
+		if side.check(dir) == nil {
+			t.Errorf("sandboxed %v: a change went unnoticed", sandboxed)
+		}
+	}
 }

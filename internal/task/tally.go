@@ -38,6 +38,7 @@ func (t *tally) addLocked(key string, n int64) (isNew bool) {
 
 // addReported adds to a command's counter.
 func (t *tally) addReported(group, name string, n int64) error {
+	group, name = spellStrayBytes([]byte(group)), spellStrayBytes([]byte(name)) // JSON would make one name of several.
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.addLocked(counter.UserKey(group, name), n) {
