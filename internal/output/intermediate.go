@@ -15,6 +15,13 @@ func File(staging string, part plan.Part) plan.File {
 	return plan.File{Location: store.Join(staging, part.Staged), Size: part.Size}
 }
 
+// NameOf gives the name of the part that File made into a file.
+func NameOf(staging string, file plan.File) string {
+	staged, _ := store.Within(staging, file.Location)
+	_, name, _ := strings.Cut(staged, "/")
+	return name
+}
+
 // Drop removes every file of the attempts that staged the parts. It can be repeated.
 func Drop(ctx context.Context, staging string, parts []plan.Part) error {
 	files, err := store.For(staging)

@@ -204,7 +204,7 @@ func TestIntermediatesAreReadDroppedAndPublishedUnderOtherNames(t *testing.T) {
 			var text strings.Builder
 			file := File(s.Location(), staged[0])
 			must(t, store.Read(c.Context, &text, c.Store, file))
-			if text.String() != fmt.Sprint("stage ", stage) {
+			if text.String() != fmt.Sprint("stage ", stage) || NameOf(s.Location(), file) != staged[0].Name {
 				t.Errorf("%s holds %q", file.Location, &text)
 			}
 			parts = append(parts, staged...)
