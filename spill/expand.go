@@ -1,7 +1,6 @@
 package spill
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"io"
@@ -41,21 +40,11 @@ func (e *expander) Write(blocks []byte) (int, error) {
 
 // expandTree expands every group of t, and counts the different keys.
 func (e *expander) expandTree(t *loserTree) error {
-	var (
-		high, low uint64
-		keyLen    = -1
-		tail      []byte // The previous key past the 16 bytes in high and low.
-	)
-	for r := t.first(); !r.done && e.err == nil; r = t.first() {
-		rest := r.data[min(16, r.keyLen):r.keyLen]
-		if r.high != high || r.low != low || r.keyLen != keyLen || !bytes.Equal(rest, tail) {
+	for !t.done() && e.err == nil {
+		if !t.repeatsKey() {
 			e.keys++
-			high, low, keyLen, tail = r.high, r.low, r.keyLen, tail[:0]
-			if len(rest) > 0 {
-				tail = append(tail, rest...)
-			}
 		}
-		e.expand(&r.group)
+		e.expand(t.first())
 		if err := t.advance(); err != nil {
 			return err
 		}

@@ -98,7 +98,8 @@ func removeTemporary(segments []Segment) (err error) {
 }
 
 func copyGroups(w *runWriter, t *loserTree, keepOrigins bool) error {
-	for r := t.first(); !r.done && w.err == nil; r = t.first() {
+	for !t.done() && w.err == nil {
+		r := t.first()
 		flags, origin := 0, noOrigin
 		if r.bare {
 			flags = bareBody

@@ -12,10 +12,9 @@ import (
 // A runReader decodes one segment, a block at a time. No group is seen before its block has
 // passed its checksum.
 type runReader struct {
-	// high and low are the current key's first 16 bytes, or all ones once done.
-	high, low uint64
 	group
-	done bool
+	// touched keeps the loads that warm the cache from being optimised away.
+	touched byte
 
 	block []byte
 	at    int
@@ -48,24 +47,27 @@ func (r *runReader) open(segment Segment, buf []byte) (err error) {
 		return r.blame(err)
 	}
 	copy(r.header[:], header)
-	return r.next()
+	_, err = r.next(new([]byte))
+	return err
 }
 
-// next moves to the next group, or sets done. The previous group is then no longer valid.
-func (r *runReader) next() error {
+// next moves to the next group, and returns its code with the previous key for a base. The
+// previous group is then no longer valid. Its key waits in aside while a block is read over it.
+func (r *runReader) next(aside *[]byte) (code, error) {
+	base := r.key()
 	if r.at == len(r.block) {
 		if r.consumed == r.segment.Size {
-			r.high, r.low, r.done = ^uint64(0), ^uint64(0), true
-			return nil
+			return exhausted, nil
 		}
+		*aside = append((*aside)[:0], base...)
+		base = *aside
 		if err := r.loadBlock(); err != nil {
-			return r.blame(err)
+			return 0, r.blame(err)
 		}
 	}
 	r.at = r.decode(r.block, r.at)
-	key := r.key()
-	r.high, r.low = leadingWord(key), leadingWord(key[min(8, len(key)):])
-	return nil
+	r.touched += r.block[min(r.at+32, len(r.block)-1)]
+	return codeAfter(base, &r.group, commonPrefix(base, r.key())), nil
 }
 
 func (r *runReader) loadBlock() error {

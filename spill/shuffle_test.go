@@ -181,6 +181,16 @@ func TestShuffleEqualsStableSort(t *testing.T) {
 	}
 }
 
+func TestKeysThatDifferOnlyAroundTheLastColumn(t *testing.T) {
+	r := rand.New(rand.NewSource(1))
+	maps := make([][]pair, 5)
+	for i := range 600 {
+		key := strings.Repeat("a", (lastColumn-2)*columnBytes+r.Intn(5*columnBytes)) + []string{"", "\x00", "b", "ab"}[r.Intn(4)]
+		maps[i%len(maps)] = append(maps[i%len(maps)], pair{key, fmt.Sprintln("", i)})
+	}
+	checkShuffle(t, r, newBuffer(t, 4<<20), Config{Partitions: 1, Partition: partitioner(1), FanIn: 3}, maps)
+}
+
 // One key's values keep their order while the keys around it turn grouping off and on again.
 func TestOrderSurvivesChangesOfMode(t *testing.T) {
 	pairs := make([]pair, plainRecords+4*sampleRecords)

@@ -19,15 +19,16 @@ func leadingWord(b []byte) uint64 {
 // commonPrefix returns how many leading bytes a and b share.
 func commonPrefix(a, b []byte) int {
 	n, i := min(len(a), len(b)), 0
-	for ; i+8 <= n; i += 8 {
-		if diff := binary.LittleEndian.Uint64(a[i:]) ^ binary.LittleEndian.Uint64(b[i:]); diff != 0 {
-			return i + bits.TrailingZeros64(diff)/8
+	// Whole words may reach past the ends where there is capacity, which spares a loop over the rest.
+	for room := min(cap(a), cap(b)); i < n && i+8 <= room; i += 8 {
+		if diff := binary.LittleEndian.Uint64(a[i:i+8]) ^ binary.LittleEndian.Uint64(b[i:i+8]); diff != 0 {
+			return min(i+bits.TrailingZeros64(diff)/8, n)
 		}
 	}
 	for i < n && a[i] == b[i] {
 		i++
 	}
-	return i
+	return min(i, n)
 }
 
 // uvarint decodes the number at b[at:], and returns it and the offset after it. It trusts b,
