@@ -21,7 +21,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build install uninstall dist install-test vulncheck demo test race race-short fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-steps bench-cluster chaos chaos-short bench-s3 browser-test storage-test clean
+.PHONY: build install uninstall dist install-test vulncheck api demo test race race-short fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-steps bench-cluster chaos chaos-short bench-s3 browser-test storage-test clean
 
 build:
 	$(GO_BUILD) -o bin/sluice ./cmd/sluice
@@ -53,6 +53,9 @@ install-test: build
 # It fetches Go's database of vulnerabilities, so it needs the internet.
 vulncheck:
 	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 ./cmd/sluice
+
+api:
+	go test ./api -run Listing -update
 
 demo: build
 	bin/sluice run examples/wordcount-shell/job.toml --output -

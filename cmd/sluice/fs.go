@@ -2,15 +2,21 @@ package main
 
 import (
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"sluice/internal/cli"
+	"sluice/internal/display"
 	"sluice/internal/fault"
 	"sluice/internal/hadoop"
 	"sluice/internal/hadoop/fsshell"
+	"sluice/internal/spelling"
 )
+
+// fsMisuse is the status of hadoop fs for bad usage.
+const fsMisuse exitStatus = 255
 
 type fsOptions struct {
 	settings cli.Settings
@@ -40,6 +46,16 @@ func (o *fsOptions) run(cmd *cobra.Command, words []string) error {
 	}
 	if cmd.Flags().Changed("help") || len(args) == 1 && args[0] == "-h" {
 		return cmd.Help()
+	}
+	for _, word := range args {
+		if word == "--" {
+			break
+		}
+		name, _, _ := strings.Cut(word, "=")
+		if hint := spelling.FlagHint(name, cmd.Flags()); hint != "" && strings.HasPrefix(word, "--") {
+			display.Failure(cmd.ErrOrStderr(), fault.New(fault.Refused, "unknown flag: %s%s", name, hint))
+			return fsMisuse
+		}
 	}
 	ctx, err := o.settings.WithNodes(cmd.Context())
 	if err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,13 +11,29 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/sys/unix"
 )
 
 // TestMain puts this binary on PATH under each of its names, so that tests run it as a user does.
 func TestMain(m *testing.M) {
-	testscript.Main(awayFromHome{m}, map[string]func(){"sluice": main, "hadoop": main, "mapred": main, "hdfs": main})
+	testscript.Main(awayFromHome{m}, map[string]func(){"sluice": main, "hadoop": main, "mapred": main, "hdfs": main, "own-nats": ownNATS})
+}
+
+// ownNATS is a user's own server, with the flags of nats-server.
+func ownNATS() {
+	options, err := server.ConfigureOptions(flag.NewFlagSet("", flag.ExitOnError), os.Args[1:], nil, nil, nil)
+	if err != nil {
+		panic(err)
+	}
+	nats, err := server.NewServer(options)
+	if err != nil {
+		panic(err)
+	}
+	nats.ConfigureLogger()
+	nats.Start()
+	nats.WaitForShutdown()
 }
 
 // awayFromHome keeps the tests from the user's own history, settings and cluster.

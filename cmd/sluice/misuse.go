@@ -23,10 +23,12 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	if mistyped := leftOver(cmd); mistyped != nil { // The flag may be right for the command that was meant.
 		return mistyped
 	}
-	var names []string
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
 	typed := cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName()) // The first is a long name behind one hyphen.
-	return fmt.Errorf("%w%s", err, spelling.Hint(typed, names))
+	hint := spelling.FlagHint(typed, cmd.Flags())
+	if hint == "" && cmd.HasSubCommands() {
+		hint = "; a command's flags go after its name"
+	}
+	return fmt.Errorf("%w%s", err, hint)
 }
 
 // asGroup makes a command that only holds others show its help, or refuse a word that is none of them.

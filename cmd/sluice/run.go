@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -61,6 +62,10 @@ func (o *runOptions) addFlags(flags *pflag.FlagSet, outputUsage, jsonUsage strin
 func oneJobFile(cmd *cobra.Command, args []string) error {
 	switch {
 	case len(args) == 1:
+		inside := filepath.Join(args[0], "job.toml")
+		if _, err := os.Stat(inside); err == nil && args[0] != "" {
+			return fmt.Errorf("%s is a folder; did you mean %s?", args[0], inside) //nolint:staticcheck // A question.
+		}
 		return nil
 	case len(args) > 1 && cmd.Flags().Changed("input"):
 		return fmt.Errorf("name one job file, not %d; quote a glob, or repeat --input for each path", len(args))

@@ -105,16 +105,13 @@ func (a Args) take(words []string, own *pflag.FlagSet) (int, error) {
 		a["D"] = append(a["D"], unquoted(word[2:]))
 		return 1, nil
 	case strings.HasPrefix(word, "-"):
-		return 0, fmt.Errorf("unknown option %s%s", word, spelling.Hint(name, optionNames(own)))
+		return 0, fmt.Errorf("unknown option %s%s", word, spelling.FlagHint(name, own, shownOptions()...))
 	}
 	return 0, fmt.Errorf("unexpected argument %q; a command of several words needs quotes around it", word)
 }
 
-// optionNames lists the options that Usage shows, and own's flags.
-func optionNames(own *pflag.FlagSet) []string {
-	names := slices.DeleteFunc(strings.Fields(Usage), func(word string) bool { return arityOf(word) == notAnOption })
-	own.VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
-	return names
+func shownOptions() []string {
+	return slices.DeleteFunc(strings.Fields(Usage), func(word string) bool { return arityOf(word) == notAnOption })
 }
 
 // takeOwn hands own the flag that words start with, and gives the number of words that it used.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // Hint gives the end of a message about an unknown word: "; did you mean X?", where X is the nearest
@@ -26,6 +27,12 @@ func Hint(typed string, choices []string) string {
 		}
 	}
 	return ""
+}
+
+// FlagHint is Hint among some flags and any further choices.
+func FlagHint(typed string, flags *pflag.FlagSet, choices ...string) string {
+	flags.VisitAll(func(flag *pflag.Flag) { choices = append(choices, "--"+flag.Name) })
+	return Hint(typed, choices)
 }
 
 // swaps gives a name with each pair of neighbours swapped, which Cobra would count as two slips.
