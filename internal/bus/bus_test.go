@@ -182,3 +182,15 @@ func TestBlobsOfALaterVersionAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAMessageOfAnotherProtocolIsRefused(t *testing.T) {
+	conn := connect(t)
+	for _, size := range []int{0, maxInline} {
+		message, err := conn.encode(t.Context(), "subject", strings.Repeat("x", size))
+		check(t, err)
+		message.Header[protocolHeader][0] += "0"
+		if err := conn.Decode(t.Context(), message, new(string)); err == nil || !strings.Contains(err.Error(), "protocol has version 10") {
+			t.Errorf("%d bytes: got %v", size, err)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"sync"
 	"time"
 
@@ -19,6 +20,13 @@ import (
 const (
 	maxInline  = 512 << 10
 	blobHeader = "Sluice-Blob"
+)
+
+// protocolVersion covers all that the processes of a cluster exchange: messages, and the map output
+// that executors copy. Two that differ in it refuse each other, lest one misread the other's bytes.
+const (
+	protocolVersion = 1
+	protocolHeader  = "Sluice-Protocol"
 )
 
 // ErrUnsendable marks a message that could not be made, so that sending it again will not help.
@@ -93,8 +101,13 @@ func (c *Conn) Request(ctx context.Context, subject string, request, answer any)
 	return c.Decode(ctx, reply, answer)
 }
 
-// Decode reads a message's body.
+// Decode reads a message's body. A journal's entry has no protocol, but a version of its own.
 func (c *Conn) Decode(ctx context.Context, message *Message, body any) error {
+	if theirs, err := strconv.Atoi(message.Header.Get(protocolHeader)); err == nil && theirs != protocolVersion {
+		refusal := fault.OtherVersion(fault.Refused, "the other side's protocol", theirs, protocolVersion)
+		refusal.Next = "run the same release of Sluice on every machine"
+		return refusal
+	}
 	if name := message.Header.Get(blobHeader); name != "" {
 		return loadJSON(ctx, c.Blobs, name, body)
 	}
@@ -106,8 +119,9 @@ func (c *Conn) encode(ctx context.Context, subject string, body any) (*Message, 
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnsendable, err)
 	}
+	header := nats.Header{protocolHeader: {strconv.Itoa(protocolVersion)}}
 	if len(data) <= maxInline {
-		return &Message{Subject: subject, Data: data}, nil
+		return &Message{Subject: subject, Header: header, Data: data}, nil
 	}
 	name, err := save(ctx, c.Blobs, data)
 	if err != nil && (ctx.Err() != nil || fault.From(err).Class == fault.Unreachable) {
@@ -115,5 +129,6 @@ func (c *Conn) encode(ctx context.Context, subject string, body any) (*Message, 
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnsendable, err)
 	}
-	return &Message{Subject: subject, Header: nats.Header{blobHeader: {name}}}, nil
+	header.Set(blobHeader, name)
+	return &Message{Subject: subject, Header: header}, nil
 }
