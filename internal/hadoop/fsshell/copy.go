@@ -192,6 +192,9 @@ func publish(ctx context.Context, file store.Writer, partial string, target item
 	if err := file.Close(); err != nil || partial == target.Location {
 		return err
 	}
+	if target.exists && target.root() == "" {
+		return os.Rename(partial, target.Location) // A job that lists the folder meanwhile must not miss the file.
+	}
 	if target.exists {
 		if err := target.store.Remove(ctx, target.Location); err != nil {
 			return err

@@ -137,7 +137,11 @@ func (i item) children(ctx context.Context) ([]item, error) {
 	return items, nil
 }
 
+// child refuses a name that would lead out of the folder, as an object's key may.
 func (i item) child(ctx context.Context, name string) (item, error) {
+	if slices.Contains(strings.Split(name, "/"), "..") {
+		return item{}, about(i.shownChild(name), complaint("Leads out of the destination"))
+	}
 	return look(ctx, store.Join(i.Location, name), i.shownChild(name))
 }
 
