@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // A Step says how map output becomes a result.
@@ -75,7 +76,7 @@ func (s *Step) readSides(value any) error {
 	table := s.table("side")
 	for _, name := range table.keys() {
 		inputs, err := nonEmpty(listOf(text))(table.values[name])
-		if !namePattern.MatchString(name) {
+		if !namePattern().MatchString(name) {
 			err = fmt.Errorf("names a folder, so it %w", errName)
 		}
 		if err != nil {
@@ -101,13 +102,16 @@ func (s *Step) readRepeat(value any) error {
 }
 
 var (
-	namePattern = regexp.MustCompile(`^[\pL\pN_]([\pL\pM\pN_. -]{0,58}[\pL\pM\pN_.-])?$`)
-	errName     = errors.New("must be at most 60 letters, digits, spaces, _ . or -, and start with a letter, a digit or _")
+	// namePattern is costly to compile, and most jobs name no step.
+	namePattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[\pL\pN_]([\pL\pM\pN_. -]{0,58}[\pL\pM\pN_.-])?$`)
+	})
+	errName = errors.New("must be at most 60 letters, digits, spaces, _ . or -, and start with a letter, a digit or _")
 )
 
 func stepName(value any) (string, error) {
 	name, err := text(value)
-	if err == nil && !namePattern.MatchString(name) {
+	if err == nil && !namePattern().MatchString(name) {
 		err = errName
 	}
 	return name, err

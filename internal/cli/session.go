@@ -52,13 +52,13 @@ func (e *Engine) Start(ctx context.Context, stderr io.Writer) (context.Context, 
 		s.client, s.close = catalog.Cluster, func() error { closeIt(); return nil }
 		return ctx, s, nil
 	}
+	FitRuntime(e.Machine().Memory)
 	cluster, err := local.Start(ctx, local.Options{
 		Slots: e.Slots, Memory: e.Memory, Scratch: e.Scratch, History: StateFolder(historyFolder), Keep: e.Keep, Log: e.Logger(stderr, zerolog.Disabled),
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	FitRuntime(cluster.Memory())
 	s.client, s.local, s.close = cluster.Client(), cluster, cluster.Close
 	return ctx, s, nil
 }

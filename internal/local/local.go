@@ -42,7 +42,6 @@ type Options struct {
 type Cluster struct {
 	client *client.Client
 	folder string
-	memory int64
 	// closers undo what has been started, last first.
 	closers []func() error
 }
@@ -59,7 +58,7 @@ func Resources(slots int, memory int64) (int, int64) {
 // Start starts a cluster. The context bounds only the start.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
 	options = options.WithDefaults()
-	c := &Cluster{memory: options.Memory}
+	c := &Cluster{}
 	if err := c.start(ctx, options); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -128,9 +127,6 @@ func (c *Cluster) Client() *client.Client { return c.client }
 
 // Folder returns the private scratch folder. What a caller puts there is removed with it.
 func (c *Cluster) Folder() string { return c.folder }
-
-// Memory returns the bytes that the engine may use.
-func (c *Cluster) Memory() int64 { return c.memory }
 
 // Close ends any job that is still running, without publishing it, and removes the scratch folder.
 func (c *Cluster) Close() error {

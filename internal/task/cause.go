@@ -28,22 +28,20 @@ type cause struct {
 	diskFull bool
 }
 
-// absences match what interpreters and shells say of something that is not installed.
-var absences = []struct {
-	what    string
-	pattern *regexp.Regexp
-}{
-	{"the Python module", regexp.MustCompile(`(?m)(?:^\w+Error|python[\d.]*): No module named '?([\w.]+)`)},
-	{"the Node.js module", regexp.MustCompile(`Error.*: Cannot find (?:module|package) '([^']+)'`)},
-	{"the Perl module", regexp.MustCompile(`Can't locate (\S+)\.pm in @INC`)},
-	{"the Ruby library", regexp.MustCompile(`cannot load such file -- (\S+)`)},
-	{"the R package", regexp.MustCompile(`there is no package called \W+([\w.]+)`)},
-	{"the library", regexp.MustCompile(`error while loading shared libraries: ([^:]+):`)},
-	{"the interpreter", regexp.MustCompile(`(?m)^\S*env: \W*?([\w./+-]+)\W*: No such file`)},
-	{"the interpreter", regexp.MustCompile(`: ([^:\s]+): bad interpreter`)},
-	{"the interpreter in the #! line of", regexp.MustCompile(`([^:\s]+): (?:cannot execute: required file not found|its interpreter is missing)`)},
-	{"the script", regexp.MustCompile(`can't open file '(?:[^']*/work/)?([^']+)': \[Errno 2\]`)},
-	{"the program", regexp.MustCompile(`(?m)([^:\s]+): (?:command )?not found$`)},
+// absences match what interpreters and shells say of something that is not installed. They are
+// compiled only once a command has failed.
+var absences = []struct{ what, pattern string }{
+	{"the Python module", `(?m)(?:^\w+Error|python[\d.]*): No module named '?([\w.]+)`},
+	{"the Node.js module", `Error.*: Cannot find (?:module|package) '([^']+)'`},
+	{"the Perl module", `Can't locate (\S+)\.pm in @INC`},
+	{"the Ruby library", `cannot load such file -- (\S+)`},
+	{"the R package", `there is no package called \W+([\w.]+)`},
+	{"the library", `error while loading shared libraries: ([^:]+):`},
+	{"the interpreter", `(?m)^\S*env: \W*?([\w./+-]+)\W*: No such file`},
+	{"the interpreter", `: ([^:\s]+): bad interpreter`},
+	{"the interpreter in the #! line of", `([^:\s]+): (?:cannot execute: required file not found|its interpreter is missing)`},
+	{"the script", `can't open file '(?:[^']*/work/)?([^']+)': \[Errno 2\]`},
+	{"the program", `(?m)([^:\s]+): (?:command )?not found$`},
 }
 
 var (
@@ -59,7 +57,7 @@ func (e *commandError) cause() cause {
 	}
 	notFound := strings.Contains(e.ended.Reason, "command not found")
 	for _, absence := range absences {
-		if match := absence.pattern.FindStringSubmatch(words); match != nil && (notFound || absence.what != "the program") {
+		if match := regexp.MustCompile(absence.pattern).FindStringSubmatch(words); match != nil && (notFound || absence.what != "the program") {
 			return cause{missing: absence.what + " " + match[1]}
 		}
 	}

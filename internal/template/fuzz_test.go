@@ -31,7 +31,7 @@ func FuzzTemplates(f *testing.F) {
 			t.Fatalf("%q was closed as %.200q and shown as %q", text, globs, Show(open))
 		}
 		plain, err := p.Expand(text, Path)
-		if err != nil || KindOf(text) != Path || strings.ContainsAny(templatePattern.ReplaceAllString(text, ""), `\}`) {
+		if err != nil || KindOf(text) != Path || strings.ContainsAny(withoutTemplates(text), `\}`) {
 			return
 		}
 		path := Close(plain, Path, at)[0]

@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Kind is the place in which a text is used.
@@ -37,7 +38,7 @@ type Params struct {
 // NewParams returns Params with no values.
 func NewParams() *Params { return &Params{map[string]string{}, map[string]bool{}} }
 
-var namePattern = regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`)
+var namePattern = compileLater(`^[\pL_][\pL\pN_-]*$`)
 
 // startsAsDate also matches what was meant as a date and is not one.
 var startsAsDate = regexp.MustCompile(`^date\s*($|[+:.]|-\s*\d)`).MatchString
@@ -46,7 +47,7 @@ func checkName(name string) error {
 	switch {
 	case startsAsDate(name):
 		return errors.New("is the run's time, which --at sets; choose another name")
-	case !namePattern.MatchString(name):
+	case !namePattern().MatchString(name):
 		return errors.New("must be named with letters, digits, _ or -, starting with a letter")
 	}
 	return nil
@@ -90,14 +91,26 @@ func (p *Params) listing() string {
 
 var (
 	// templatePattern does not match a glob's nested braces, such as {{a,b},c}.
-	templatePattern = regexp.MustCompile(`\{\{\s*("[^"]*"|[\pL\pN_][^{}]*|)\s*\}\}`)
+	templatePattern = compileLater(`\{\{\s*("[^"]*"|[\pL\pN_][^{}]*|)\s*\}\}`)
 	// brokenPattern matches a template that lacks a brace, in a text without whole ones.
-	brokenPattern = regexp.MustCompile(`\{\{\s*[\pL_][^{},]*(\}|$)|\{\s*date\s*([+:-][^{},]*)?\}+`)
+	brokenPattern = compileLater(`\{\{\s*[\pL_][^{},]*(\}|$)|\{\s*date\s*([+:-][^{},]*)?\}+`)
 )
+
+// compileLater spares a job without templates the start-up cost of Unicode's classes.
+func compileLater(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+func withoutTemplates(text string) string {
+	if !strings.Contains(text, "{{") {
+		return text
+	}
+	return templatePattern().ReplaceAllString(text, "")
+}
 
 // KindOf tells a Pattern from a Path by the wildcards that stand outside its templates.
 func KindOf(text string) Kind {
-	if strings.ContainsAny(templatePattern.ReplaceAllString(text, ""), "*?[{") {
+	if strings.ContainsAny(withoutTemplates(text), "*?[{") {
 		return Pattern
 	}
 	return Path
@@ -109,12 +122,15 @@ const maxExpanded = 128 << 10
 // Expand puts in the parameters, and leaves the dates open. Nil Params allow only dates. Its errors
 // read on from the name of the setting.
 func (p *Params) Expand(text string, kind Kind) (string, error) {
-	if broken := brokenPattern.FindString(templatePattern.ReplaceAllString(text, "")); broken != "" && kind != Variable {
+	if !strings.Contains(text, "{") {
+		return text, nil
+	}
+	if broken := brokenPattern().FindString(withoutTemplates(text)); broken != "" && kind != Variable {
 		return "", fmt.Errorf("holds %s, but a template has two braces on each side, as in {{date}}", broken)
 	}
 	var out strings.Builder
 	done := 0
-	for _, match := range templatePattern.FindAllStringSubmatchIndex(text, -1) {
+	for _, match := range templatePattern().FindAllStringSubmatchIndex(text, -1) {
 		written, before, after := text[match[0]:match[1]], text[done:match[0]], text[match[1]:]
 		value, err := p.valueOf(strings.TrimSpace(text[match[2]:match[3]]))
 		out.WriteString(before)
@@ -138,7 +154,10 @@ func (p *Params) Expand(text string, kind Kind) (string, error) {
 
 // Find gives the first template in a text that is a date or names a parameter, or "".
 func (p *Params) Find(text string) string {
-	for _, match := range templatePattern.FindAllStringSubmatch(text, -1) {
+	if !strings.Contains(text, "{{") {
+		return ""
+	}
+	for _, match := range templatePattern().FindAllStringSubmatch(text, -1) {
 		inside := strings.TrimSpace(match[1])
 		_, isParam := p.values[inside]
 		if _, err := parseDate(inside); err == nil || isParam {
