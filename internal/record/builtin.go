@@ -99,18 +99,18 @@ func Reduce(dst Writer, builtin plan.Builtin, shuffle *plan.Shuffle, partial boo
 // An aggregator folds unsorted lines in a hash table, which it passes on whenever that is full.
 type aggregator struct {
 	*Folder
-	table  table
-	budget int
+	table *Table
 	// tabled lines have gone into the table since it was empty. The next resting ones go round it.
 	tabled, resting int
 	// touched keeps the loads that warm the cache from being optimised away.
 	touched uint64
 }
 
-// Aggregate is the map side of a built-in. It holds about memory bytes, and twice that while it grows.
-func Aggregate(dst Writer, builtin plan.Builtin, shuffle *plan.Shuffle, memory int64) (*Folder, error) {
+// Aggregate is the map side of a built-in. It drops whatever an earlier one has left in table.
+func Aggregate(dst Writer, builtin plan.Builtin, shuffle *plan.Shuffle, table *Table) (*Folder, error) {
 	f, keys, err := newFolder(dst, builtin, shuffle, role{makesPartial: true})
-	a := &aggregator{Folder: f, budget: int(memory)}
+	a := &aggregator{Folder: f, table: table}
+	table.reset()
 	f.finish = a.flush
 	f.parse = parseLines(keys, false, func(lines spill.Batch) error {
 		for records := range slices.Chunk(lines.Records, probeBatch) {
@@ -124,7 +124,7 @@ func Aggregate(dst Writer, builtin plan.Builtin, shuffle *plan.Shuffle, memory i
 }
 
 func (a *aggregator) addBatch(data []byte, records []spill.Record) error {
-	if a.table.count > 0 && a.table.bytesFor(len(records))+a.reduction.heldBytes() > a.budget {
+	if a.table.count > 0 && a.table.bytesFor(len(records))+a.reduction.heldBytes() > a.table.budget {
 		if a.tabled-a.table.count < a.tabled/fewRepeats {
 			a.resting = restFactor * a.tabled
 		}

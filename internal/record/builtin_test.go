@@ -30,8 +30,9 @@ func folded(t testing.TB, text string, open func(Writer) (*Folder, error)) (stri
 // throughShuffle aggregates each map's lines, sorts the partial lines, and reduces them.
 func throughShuffle(t *testing.T, builtin plan.Builtin, shuffle *plan.Shuffle, memory int64, maps ...string) (string, error) {
 	var partial []string
+	table := NewTable(memory)
 	for _, text := range maps {
-		out, err := folded(t, text, func(dst Writer) (*Folder, error) { return Aggregate(dst, builtin, shuffle, memory) })
+		out, err := folded(t, text, func(dst Writer) (*Folder, error) { return Aggregate(dst, builtin, shuffle, table) })
 		if err != nil {
 			return "", err
 		}
@@ -206,7 +207,7 @@ func BenchmarkAggregate(b *testing.B) {
 		b.Run(string(builtin), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				folder, _ := Aggregate(Convert(io.Discard, plan.Framing{}, plan.Framing{}), builtin, &plan.Shuffle{}, 64<<20)
+				folder, _ := Aggregate(Convert(io.Discard, plan.Framing{}, plan.Framing{}), builtin, &plan.Shuffle{}, NewTable(64<<20))
 				_, err := folder.Write(text)
 				if err := errors.Join(err, folder.Close()); err != nil {
 					b.Fatal(err)

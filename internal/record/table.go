@@ -17,14 +17,18 @@ const (
 	longKey = 0xff
 )
 
-// A table holds a state for each key, with open addressing. A short key lies in its entry, so that
+// A Table holds a state for each key, with open addressing. A short key lies in its entry, so that
 // finding it costs one cache miss.
-type table struct {
+type Table struct {
+	budget  int
 	entries []entry
 	count   int
 	// long holds the other keys, each behind its length.
 	long []byte
 }
+
+// NewTable makes a Table that holds about memory bytes, and twice that while it grows.
+func NewTable(memory int64) *Table { return &Table{budget: int(memory)} }
 
 // A probe stands for a key. The low byte of second is one more than the length of an inline key.
 // For a long key it is longKey, and first is the key's hash.
@@ -62,7 +66,7 @@ func (p probe) hash() uint64 {
 }
 
 // reserve makes room for n more keys.
-func (t *table) reserve(n int) {
+func (t *Table) reserve(n int) {
 	size := t.sizeFor(n)
 	if size == len(t.entries) {
 		return
@@ -81,7 +85,7 @@ func (t *table) reserve(n int) {
 	}
 }
 
-func (t *table) sizeFor(n int) int {
+func (t *Table) sizeFor(n int) int {
 	size := max(len(t.entries), firstEntries)
 	for 4*(t.count+n) > 3*size {
 		size *= 2
@@ -90,10 +94,10 @@ func (t *table) sizeFor(n int) int {
 }
 
 // bytesFor is the memory that the table takes once it has room for n more keys.
-func (t *table) bytesFor(n int) int { return entryBytes*t.sizeFor(n) + len(t.long) }
+func (t *Table) bytesFor(n int) int { return entryBytes*t.sizeFor(n) + len(t.long) }
 
 // find returns a key's entry, adding it if need be. There must be room.
-func (t *table) find(p probe, hash uint64, key []byte) *entry {
+func (t *Table) find(p probe, hash uint64, key []byte) *entry {
 	mask := uint64(len(t.entries) - 1)
 	for at := hash & mask; ; at = (at + 1) & mask {
 		e := &t.entries[at]
@@ -111,12 +115,12 @@ func (t *table) find(p probe, hash uint64, key []byte) *entry {
 	}
 }
 
-func (t *table) longKeyAt(at uint64) []byte {
+func (t *Table) longKeyAt(at uint64) []byte {
 	return t.long[at+4:][:binary.LittleEndian.Uint32(t.long[at:])]
 }
 
 // all yields each key, valid during the call, and its state.
-func (t *table) all(yield func([]byte, uint64) bool) {
+func (t *Table) all(yield func([]byte, uint64) bool) {
 	var inline [16]byte
 	for _, e := range t.entries {
 		var key []byte
@@ -136,7 +140,9 @@ func (t *table) all(yield func([]byte, uint64) bool) {
 	}
 }
 
-func (t *table) reset() {
-	clear(t.entries)
+func (t *Table) reset() {
+	if t.count > 0 {
+		clear(t.entries)
+	}
 	t.count, t.long = 0, t.long[:0]
 }

@@ -33,10 +33,10 @@ func process(command *plan.Command) *plan.Command {
 	return command
 }
 
-// runAggregated is runMapper through a built-in's table of about memory bytes.
-func (r *run) runAggregated(ctx context.Context, into sink, digest io.Writer, memory int64) error {
+// runAggregated is runMapper through a built-in's table.
+func (r *run) runAggregated(ctx context.Context, into sink, digest io.Writer, table *record.Table) error {
 	partial := into(plan.Framing{})
-	folder, err := record.Aggregate(partial, mapBuiltin(r.stage.Shuffle), r.stage.Shuffle, memory)
+	folder, err := record.Aggregate(partial, mapBuiltin(r.stage.Shuffle), r.stage.Shuffle, table)
 	if err != nil {
 		return err
 	}

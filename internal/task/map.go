@@ -29,15 +29,15 @@ func (r *run) runMap(ctx context.Context) (digest string, err error) {
 		if wanted := r.stage.Shuffle.SortBuffer; wanted > 0 {
 			size = min(size, wanted)
 		}
-		var table int64
-		if mapBuiltin(r.stage.Shuffle) != "" {
-			// The table may take twice its share while it grows.
-			size, table = size/3, size/3
+		tabled := mapBuiltin(r.stage.Shuffle) != ""
+		if tabled {
+			size /= 3 // The table takes as much as the buffer, and twice that while it grows.
 		}
 		buffer, err := s.bufferOf(size)
-		if err == nil {
-			digest, err = r.mapAndSort(ctx, buffer, table)
+		if err != nil {
+			return err
 		}
+		digest, err = r.mapAndSort(ctx, buffer, s.tableIf(tabled))
 		return err
 	})
 	return digest, err
@@ -82,7 +82,7 @@ func (r *run) describeSplit() string {
 
 // mapAndSort's digest is of what the commands wrote, which is all that can differ between two
 // attempts. The output file would differ with the size of the buffer as well.
-func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer, tableBytes int64) (digest string, err error) {
+func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer, table *record.Table) (digest string, err error) {
 	shuffle, err := record.NewShuffle(r.stage, r.Reducers)
 	if err != nil {
 		return "", err
@@ -101,10 +101,10 @@ func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer, tableBytes i
 		err = errors.Join(err, sorter.Close())
 	}()
 
-	if into := batchesTo(shuffle, sorter.Add); mapBuiltin(r.stage.Shuffle) == "" {
+	if into := batchesTo(shuffle, sorter.Add); table == nil {
 		_, err = r.runMapper(ctx, into, mapped)
 	} else {
-		err = r.runAggregated(ctx, into, mapped, tableBytes)
+		err = r.runAggregated(ctx, into, mapped, table)
 	}
 	if err != nil {
 		return "", err

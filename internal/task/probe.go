@@ -44,7 +44,7 @@ func (r *run) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) e
 	out := record.Convert(io.Discard, plan.Framing{}, plan.Framing{})
 	if shuffle := r.mappedShuffle(); shuffle != nil && mapBuiltin(shuffle) != "" {
 		var err error
-		if out, err = record.Aggregate(out, mapBuiltin(shuffle), shuffle, probeTableBytes); err != nil {
+		if out, err = record.Aggregate(out, mapBuiltin(shuffle), shuffle, record.NewTable(probeTableBytes)); err != nil {
 			return err
 		}
 	}

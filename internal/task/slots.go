@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"sluice/internal/record"
 	"sluice/spill"
 )
 
@@ -18,6 +19,8 @@ type slots struct {
 type slot struct {
 	buffer *spill.Buffer
 	size   int64
+	// table is nil, or as large as the buffer.
+	table *record.Table
 }
 
 func newSlots(count int, share int64) slots {
@@ -61,9 +64,19 @@ func (s *slot) bufferOf(size int64) (*spill.Buffer, error) {
 	return buffer, err
 }
 
+// tableIf returns the table that goes with the buffer if one is wanted, and else lets go of it.
+func (s *slot) tableIf(wanted bool) *record.Table {
+	if !wanted {
+		s.table = nil
+	} else if s.table == nil {
+		s.table = record.NewTable(s.size)
+	}
+	return s.table
+}
+
 func (s *slot) release() error {
 	buffer := s.buffer
-	if s.buffer = nil; buffer == nil {
+	if s.buffer, s.table = nil, nil; buffer == nil {
 		return nil
 	}
 	return buffer.Close()
