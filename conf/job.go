@@ -28,6 +28,8 @@ type Job struct {
 	Speculate bool
 	Sandbox   bool
 	Priority  int
+	// Incremental lets runs reuse each other's work.
+	Incremental bool
 	// TaskMemory and MaxRunning are zero for no bound.
 	TaskMemory int64
 	MaxRunning int

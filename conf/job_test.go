@@ -88,9 +88,8 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 		`(?m)^((# )?KEY = |\[+(step\.)?KEY])`: read("job.toml", "steps.toml", "nightly.toml"),
 	} {
 		for _, s := range append(new(Job).plainSettings(new(Step)), new(Repeat).settings()...) {
-			reserved := s.store(nil) == errReserved //nolint:errorlint // It is never wrapped here.
-			if listed := regexp.MustCompile(strings.ReplaceAll(form, "KEY", s.key)).Match(page); listed == reserved {
-				t.Errorf("%s: key %s: listed is %v, but reserved is %v", form, s.key, listed, reserved)
+			if !regexp.MustCompile(strings.ReplaceAll(form, "KEY", s.key)).Match(page) {
+				t.Errorf("%s: key %s is not listed", form, s.key)
 			}
 		}
 	}

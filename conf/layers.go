@@ -38,7 +38,7 @@ func (j *Job) read() error {
 
 // plainSettings are those of a plain job, which writes all three kinds at the top of its file.
 func (j *Job) plainSettings(step *Step) []setting {
-	return slices.Concat(j.settings(), step.settings(), new(Source).settings(), reservedSettings(), []setting{later("step")})
+	return slices.Concat(j.settings(), step.settings(), new(Source).settings(), []setting{later("step")})
 }
 
 func (j *Job) readPipeline() error {
@@ -47,7 +47,7 @@ func (j *Job) readPipeline() error {
 	var last Step
 	ofOutput := slices.DeleteFunc(last.settings(), func(s setting) bool { return s.key != "compress" })
 	ofInput := new(Source).settings()
-	err := j.decode(slices.Concat(j.settings(), reservedSettings(), ofOutput, refusing([]setting{later("mapper")}, inStep),
+	err := j.decode(slices.Concat(j.settings(), ofOutput, refusing([]setting{later("mapper")}, inStep),
 		refusing(last.settings(), inStep), ofInput, []setting{later("step")}))
 	if err != nil {
 		return err
@@ -78,7 +78,7 @@ func readStep(table Table) (Step, error) {
 	step := newStep(table)
 	atTop := errors.New("belongs to the whole job; move it above the first [[step]]")
 	err := table.decode(slices.Concat(step.ownSettings(), step.settings(), new(Source).settings(),
-		refusing(new(Job).settings(), atTop), reservedSettings()))
+		refusing(new(Job).settings(), atTop)))
 	if err == nil && step.Name == "" {
 		err = table.Errorf("", `this step has no name; add name = "…"`)
 	}
@@ -108,7 +108,7 @@ func (s *Step) readSources(heading string) error {
 		source := newSource(table.inherit(s.Table, new(Source).settings()))
 		source.Inherits = !table.Has("input")
 		err := source.decode(slices.Concat(source.settings(), refusing(s.settings(), above, "source"),
-			refusing(new(Job).settings(), above), reservedSettings()))
+			refusing(new(Job).settings(), above)))
 		if err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ func TestRefusals(t *testing.T) {
 		{"\nzzz.y.x = 1", 2, `unknown key "zzz"`},
 		{"\n[job]\ninput = 'in'", 2, `unknown key "job"`},
 
-		{"\nincremental = true", 2, "incremental is not available"},
+		{"\nincremental = 1", 2, "incremental"},
 
 		{"reducers = '4'", 1, `reducers must be a whole number, not "4"; write it without quotes`},
 		{"reducers = 2.0", 1, "a whole number, not the decimal 2"},

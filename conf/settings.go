@@ -1,7 +1,6 @@
 package conf
 
 import (
-	"errors"
 	"math"
 )
 
@@ -42,6 +41,7 @@ func (j *Job) settings() []setting {
 		bind("attempts", &j.Attempts, between(1, maxCount)),
 		bind("speculate", &j.Speculate, boolean),
 		bind("task_memory", &j.TaskMemory, size),
+		bind("incremental", &j.Incremental, boolean),
 		bind("sandbox", &j.Sandbox, boolean),
 		bind("priority", &j.Priority, between(-maxCount, maxCount)),
 		bind("max_running", &j.MaxRunning, between(1, maxCount)),
@@ -102,18 +102,4 @@ func (s *Source) settings() []setting {
 		bind("pack", &s.Pack, boolean),
 		bind("skip_bad_lines", &s.SkipBadLines, between(0, maxCount)),
 	}
-}
-
-var errReserved = errors.New("is not available in this version of Sluice")
-
-// reservedSettings are keys that the format sets aside. A job that relies on one must not run
-// without it.
-func reservedSettings() []setting {
-	var settings []setting
-	for _, key := range []string{
-		"incremental",
-	} {
-		settings = append(settings, setting{key, func(any) error { return errReserved }})
-	}
-	return settings
 }

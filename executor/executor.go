@@ -17,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/internal/bus"
+	"sluice/internal/cache"
 	"sluice/internal/history"
 	"sluice/internal/store"
 	"sluice/internal/task"
@@ -32,6 +33,9 @@ type Options struct {
 	// Dirs hold working folders and map output, and LogDir the attempts' logs.
 	Dirs   []string
 	LogDir string
+	// CacheDir, if set, keeps up to CacheSize bytes of what incremental jobs make. Zero is the default size.
+	CacheDir  string
+	CacheSize int64
 	// History, if set, takes over each log when its attempt ends.
 	History *history.Store
 	// Slots is how many tasks run at once, and Memory the bytes that the engine may use for them.
@@ -52,6 +56,7 @@ type Executor struct {
 	machine     wire.Machine
 	incarnation int64
 	host        *task.Host
+	cache       *cache.Cache
 	// openLogs has the paths of the logs that are being written.
 	openLogs sync.Map
 	counts   counts
@@ -73,8 +78,10 @@ type Executor struct {
 
 // Start starts an executor. It does not wait for a coordinator: the two may start in any order.
 func Start(options Options) (*Executor, error) {
+	kept := newCache(options)
 	host, err := task.NewHost(task.HostOptions{
 		Dirs: options.Dirs, Slots: options.Slots, Memory: options.Memory, Token: options.Token, TLS: options.TLS, Address: options.Address,
+		Cache: kept,
 	})
 	if err != nil {
 		return nil, err
@@ -84,6 +91,7 @@ func Start(options Options) (*Executor, error) {
 		machine:     describe(options, host),
 		incarnation: time.Now().UnixNano(),
 		host:        host,
+		cache:       kept,
 		wake:        make(chan struct{}, 1),
 		retired:     make(chan struct{}),
 		attempts:    map[string]*attempt{},
@@ -96,8 +104,14 @@ func Start(options Options) (*Executor, error) {
 	}
 	// With room for one, a burst of nudges costs one heartbeat.
 	nudges := make(chan *bus.Message, 1)
-	for _, subject := range []string{wire.NudgeAllSubject, wire.NudgeSubject(options.Name)} {
-		unsubscribe, err := options.Bus.Subscribe(subject, nudges)
+	subjects := map[string]chan *bus.Message{wire.NudgeAllSubject: nudges, wire.NudgeSubject(options.Name): nudges}
+	if kept != nil {
+		steps := make(chan *bus.Message, finishedSteps)
+		subjects[wire.FinishedStepSubject] = steps
+		e.workers.Go(func() { e.tendCache(ctx, steps) })
+	}
+	for subject, messages := range subjects {
+		unsubscribe, err := options.Bus.Subscribe(subject, messages)
 		if err != nil {
 			return nil, errors.Join(err, e.Close())
 		}
@@ -121,12 +135,15 @@ func describe(options Options, host *task.Host) wire.Machine {
 	return machine
 }
 
-// Handler serves the map output, and the logs that are not in the history yet. The caller must put
+// Handler serves the map output, the cache, and the logs that are not in the history yet. The caller must put
 // it behind the token.
 func (e *Executor) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", e.host.Handler())
 	mux.HandleFunc("GET "+wire.LogsPath+"{job}/{name...}", e.serveLogs)
+	if e.cache != nil {
+		mux.Handle(cache.Path, e.cache.Handler())
+	}
 	return mux
 }
 

@@ -42,9 +42,17 @@ func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source,
 	for index, split := range layout.Splits {
 		source := &sources[split.Source]
 		listing.Sizes = append(listing.Sizes, input.Weight(split, source.Format))
+		if layout.Reuse != nil && layout.Reuse.Maps[index].Held {
+			listing.Sizes[index] = 0
+		}
 		if source.Steady {
 			listing.Steady = append(listing.Steady, index)
 		}
+	}
+	if result.Reused {
+		listing.Restored, result.Counters = result.Counters, nil
+	} else if layout.Reuse != nil {
+		listing.Key = layout.Reuse.Step
 	}
 	listing.Places, listing.At = placesOf(layout.Splits)
 	result.Warnings = append(result.Warnings, layout.Warnings...)

@@ -35,15 +35,15 @@ func (e *Executor) keepUp(ctx context.Context) {
 }
 
 // runOnHost runs an attempt with its log, and with its bundle safe from eviction. If the disk is
-// full and evicting other bundles makes room, the attempt is lost, and not held against the disk.
+// full and evicting caches makes room, the attempt is lost, and not held against the disk.
 func (e *Executor) runOnHost(ctx context.Context, attempt task.Attempt) (task.Result, error) {
 	defer e.host.PinBundle(attempt.Job.Bundle)()
 	log := e.openLog(attempt.Spec)
 	defer e.closeLog(ctx, log)
 	attempt.Log = log
 	result, err := e.host.Run(ctx, attempt)
-	if err != nil && fault.From(err).Class == fault.DiskFull && e.host.EvictBundles(time.Now(), 0) > 0 {
-		e.options.Log.Warn().Err(err).Msg("deleted the cached bundles to make room")
+	if err != nil && fault.From(err).Class == fault.DiskFull && e.host.EvictBundles(time.Now(), 0)+e.clearForRoom() > 0 {
+		e.options.Log.Warn().Err(err).Msg("deleted cached files to make room")
 		return result, fault.New(fault.Unreachable, "%v; cached files were deleted to make room", err)
 	}
 	return result, err

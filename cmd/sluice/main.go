@@ -41,6 +41,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
 		newBackfillCommand(),
+		newCacheCommand(),
 		newCheckCommand(),
 		newCompletionCommand(),
 		newCoordinatorCommand(),

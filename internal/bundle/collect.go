@@ -19,6 +19,8 @@ type item struct {
 	name, source string
 	kind         itemKind
 	role         role
+	// unasked marks a file that the job does not list.
+	unasked bool
 	// size is a file's when it was found. What is appended later, as to a log, is left out.
 	size int64
 }

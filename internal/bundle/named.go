@@ -123,7 +123,7 @@ func (c *collector) addIfFree(name string) error {
 			return nil
 		}
 	}
-	return c.addPath(item{name: name, source: c.absolute(name), kind: fileItem})
+	return c.addPath(item{name: name, source: c.absolute(name), kind: fileItem, unasked: true})
 }
 
 func (c *collector) inVirtualEnv(name string) bool {

@@ -45,6 +45,7 @@ func (s *Settings) table(roles Role) []setting {
 		{"slots", Runner | Executor, "run `N` tasks at once; default: one for each processor", count(&s.Slots, mostSlots)},
 		{"memory", Runner | Executor, "the `SIZE` of Sluice's own memory, in all; default: 256MiB for each processor in use", size(&s.Memory)},
 		{"scratch", Runner, "keep working files under `DIR`; default: $TMPDIR", path(&s.Scratch)},
+		{"cache-size", Runner | Executor | Keeper, "keep at most this `SIZE` on this machine for incremental jobs; default: 10GiB", size(&s.CacheSize)},
 		{"token-file", everyRole, "read the cluster's secret from `FILE` instead of $SLUICE_TOKEN", path(&s.TokenFile)},
 		{"tls-ca", everyRole &^ Viewer, "use TLS, and trust the authorities in the PEM `FILE`", path(&s.TLSCA)},
 		{"tls-cert", everyRole, "use TLS, with the certificate in the PEM `FILE`", path(&s.TLSCert)},

@@ -26,10 +26,11 @@ type Settings struct {
 	TLSCert, TLSKey, TLSCA          string
 	Reattach                        time.Duration
 
-	Slots   int
-	Memory  int64
-	Scratch string
-	Keep    history.Limits
+	Slots     int
+	Memory    int64
+	Scratch   string
+	Keep      history.Limits
+	CacheSize int64
 
 	Data, Share                   []string
 	Listen, Advertise, Name, Rack string
@@ -57,6 +58,7 @@ const (
 	Coordinator
 	Executor
 	Viewer    // It serves the web pages of local runs.
+	Keeper    // It looks after the cache of local runs.
 	everyRole = Client | Runner | Coordinator | Executor | Viewer
 )
 
@@ -148,6 +150,14 @@ func baseFolder(variable, inHome string) string {
 func StateFolder(name string) string {
 	if base := baseFolder("XDG_STATE_HOME", ".local/state"); base != "" {
 		return filepath.Join(base, name)
+	}
+	return ""
+}
+
+// CacheFolder is where local runs keep what incremental jobs make, or empty for a user with no home.
+func CacheFolder() string {
+	if base := baseFolder("XDG_CACHE_HOME", ".cache"); base != "" {
+		return filepath.Join(base, "results")
 	}
 	return ""
 }

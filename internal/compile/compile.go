@@ -83,6 +83,11 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bu
 	if err != nil {
 		return nil, nil, err
 	}
+	if job.Incremental = c.job.Incremental; job.Incremental {
+		if err := markUses(job, files); err != nil {
+			return nil, nil, err
+		}
+	}
 	markSteady(job, files)
 	addSamplers(job)
 	job.Expect, job.Warnings = c.conditions(job, files), c.templatesInCommands(job)

@@ -34,6 +34,9 @@ const (
 // unseen starts the keys of counters that only the engine reads.
 const unseen = "_"
 
+// Unkept is the key for the tasks that keep their step's result out of the cache.
+const Unkept = unseen + "unkept"
+
 // SkippedIn is the key for the lines that were skipped in one source of a stage.
 func SkippedIn(source int) string { return unseen + "skipped." + strconv.Itoa(source) }
 

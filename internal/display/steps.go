@@ -54,6 +54,9 @@ func work(steps []wire.Step) string {
 }
 
 func stepWork(step wire.Step) string {
+	if step.Cached {
+		return "reused from the cache"
+	}
 	if step.Round > 0 {
 		return counted(step.Round, "round") + "; in the last, " + tasks([]wire.Step{step})
 	}

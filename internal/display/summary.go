@@ -51,11 +51,15 @@ func timeSpent(status wire.Status) string {
 func volume(lines, bytes int64) string { return counted(lines, "line") + ", " + byteSize(bytes) }
 
 func tasks(steps []wire.Step) string {
-	var mappers, reducers, retries int
+	var mappers, reused, reducers, retries int
 	for _, step := range steps {
 		mappers, reducers, retries = mappers+step.Map.Total, reducers+step.Reduce.Total, retries+step.Retries
+		reused += step.Reused
 	}
 	text := counted(mappers, "map")
+	if reused > 0 {
+		text += " (" + grouped(int64(reused)) + " reused)"
+	}
 	if reducers > 0 {
 		text += ", " + counted(reducers, "reducer")
 	}

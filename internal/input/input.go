@@ -71,17 +71,7 @@ func (e Earlier) Lay(ctx context.Context, job *plan.Job, stage, clusterSlots int
 		lister: lister{folder: job.Folder, room: plan.MaxInputFiles}, Earlier: e,
 		job: job, stage: &job.Stages[stage], loop: job.LoopOf(stage),
 	}
-	layout, err := l.laySources(ctx, clusterSlots)
-	if err == nil {
-		err = l.place(ctx, layout, l.stage.Sources, clusterSlots)
-	}
-	if err == nil {
-		l.addUnchanged(layout)
-		layout.Sides, err = l.listSides(ctx)
-	}
-	if err == nil {
-		err = l.chooseBounds(ctx, layout)
-	}
+	layout, err := l.lay(ctx, clusterSlots)
 	if err != nil {
 		return nil, inStep(job, l.stage, err)
 	}
@@ -89,15 +79,42 @@ func (e Earlier) Lay(ctx context.Context, job *plan.Job, stage, clusterSlots int
 	return layout, nil
 }
 
-func (l *stageLister) laySources(ctx context.Context, clusterSlots int) (*plan.Layout, error) {
-	layout := &plan.Layout{}
+func (l *stageLister) lay(ctx context.Context, clusterSlots int) (*plan.Layout, error) {
 	sets, origins, err := l.listSources(ctx)
 	if err != nil {
 		return nil, err
 	}
+	sides, err := l.listSides(ctx)
+	if err != nil || l.finished(ctx, sets, origins, sides) {
+		return &plan.Layout{}, err
+	}
+	if l.Memory != nil {
+		if err := l.settle(ctx); err != nil {
+			return nil, err
+		}
+	}
+	layout, err := l.laySources(ctx, sets, origins, clusterSlots)
+	if err == nil {
+		err = l.place(ctx, layout, l.stage.Sources, clusterSlots)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.addUnchanged(layout)
+	layout.Sides = sides
+	return layout, l.chooseBounds(ctx, layout)
+}
+
+func (l *stageLister) laySources(ctx context.Context, sets []dataSet, origins []origin, clusterSlots int) (*plan.Layout, error) {
+	layout := &plan.Layout{}
 	load := measure(sets, clusterSlots)
 	if l.needsNoSample(load) {
 		return layout, nil
+	}
+	if l.job.Incremental {
+		layout.Reducers = l.packSets(ctx, sets, origins, load)
+	} else if shuffle := l.stage.Shuffle; shuffle != nil {
+		layout.Reducers = load.reducers(shuffle.Reducers)
 	}
 	for i, set := range sets {
 		splits, err := set.split(ctx, load)
@@ -110,9 +127,6 @@ func (l *stageLister) laySources(ctx context.Context, clusterSlots int) (*plan.L
 		if !origins[i].fromStage {
 			layout.Files, layout.Bytes = layout.Files+len(set.files), layout.Bytes+set.bytes
 		}
-	}
-	if shuffle := l.stage.Shuffle; shuffle != nil {
-		layout.Reducers = load.reducers(shuffle.Reducers)
 	}
 	return layout, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -20,6 +21,8 @@ type lister struct {
 	// room is how many more files there may be.
 	room     int
 	warnings []string
+	// settled is when the latest of the listed files will be a tick of its clock old.
+	settled time.Time
 }
 
 // list gives an outside input's files, by name.
@@ -30,6 +33,7 @@ func (l *lister) list(ctx context.Context, input plan.Input, listing plan.Listin
 			return fault.New(fault.Refused, "the input has more than the limit of %d files", plan.MaxInputFiles)
 		}
 		files = append(files, file)
+		l.noteTime(file)
 		return nil
 	})
 	l.room -= len(files)

@@ -28,6 +28,10 @@ type dataSet struct {
 	// blockSizes has each file's, or zero.
 	blockSizes []int64
 	bytes      int64
+	// entryStarts has the index of the first file of each of the source's inputs.
+	entryStarts []int
+	// packs, in an incremental job, cover the files in order.
+	packs []pack
 }
 
 func newDataSet(source plan.Source, listed []store.Info) dataSet {
@@ -53,20 +57,17 @@ type cutFile struct {
 
 // split gives the pieces of each of the source's splits.
 func (d dataSet) split(ctx context.Context, l load) ([][]plan.Piece, error) {
+	if d.packs != nil {
+		return d.splitPacks(ctx)
+	}
 	rule := d.rule(l)
 	files := make([]cutFile, len(d.files))
 	var before int64
 	room := int64(maxCuts)
 	for i, file := range d.files {
 		files[i].file = file
-		plain := d.Format.Kind != plan.PathsFormat && codec.Of(file.Location, d.Format.Codecs) == ""
-		if d.Splitting.Lines == 0 && (plain || cutsByBlocks(file, d.Format)) {
-			own := rule.forFile(d.blockSizes[i], !plain)
-			if room -= file.Size / own.size; room < 0 {
-				return nil, tooManyCuts()
-			}
-			files[i].cuts = own.cuts(file.Size, before)
-			files[i].apart = own.block > 0 && len(files[i].cuts) > 0
+		if err := d.chooseCuts(&files[i], d.blockSizes[i], rule, before, &room); err != nil {
+			return nil, err
 		}
 		before += weigh(file, d.Format)
 	}
@@ -79,6 +80,21 @@ func (d dataSet) split(ctx context.Context, l load) ([][]plan.Piece, error) {
 		slices.SortStableFunc(splits, func(a, b []plan.Piece) int { return cmp.Compare(size(b), size(a)) })
 	}
 	return splits, nil
+}
+
+// chooseCuts takes a file that follows files of the weight before, and counts its cuts off room.
+func (d dataSet) chooseCuts(f *cutFile, blockSize int64, rule splitRule, before int64, room *int64) error {
+	plain := d.Format.Kind != plan.PathsFormat && codec.Of(f.file.Location, d.Format.Codecs) == ""
+	if d.Splitting.Lines > 0 || !plain && !cutsByBlocks(f.file, d.Format) {
+		return nil
+	}
+	own := rule.forFile(blockSize, !plain)
+	if *room -= f.file.Size / own.size; *room < 0 {
+		return tooManyCuts()
+	}
+	f.cuts = own.cuts(f.file.Size, before)
+	f.apart = own.block > 0 && len(f.cuts) > 0
+	return nil
 }
 
 // survey turns each file into pieces, several at a time, since most of the work is waiting.

@@ -17,6 +17,8 @@ type Earlier struct {
 	// Fed is the last round's result and Layout the stage's own in that round. Both are nil in a first round.
 	Fed    []plan.File
 	Layout *plan.Layout
+	// Memory is nil unless the job is incremental. One that lacks it is laid out as on its first run.
+	Memory Memory
 }
 
 // A stageLister lists one stage in one round.
@@ -96,12 +98,14 @@ func (l *stageLister) listSources(ctx context.Context) (sets []dataSet, origins 
 		for len(inputs) > 0 {
 			stretch, fromStage := source, inputs[0].fromStage
 			var files []store.Info
+			var starts []int
 			for ; len(inputs) > 0 && inputs[0].fromStage == fromStage; inputs = inputs[1:] {
-				files = append(files, inputs[0].files...)
+				starts, files = append(starts, len(files)), append(files, inputs[0].files...)
 			}
 			stretch.Format = source.FormatOf(plan.Split{FromStage: fromStage})
 			l.warnOfArchives(files, stretch.Format)
 			sets, origins = append(sets, newDataSet(stretch, files)), append(origins, origin{i, fromStage})
+			sets[len(sets)-1].entryStarts = starts
 		}
 	}
 	return sets, origins, nil

@@ -35,7 +35,10 @@ type Options struct {
 	// History is the folder that keeps the jobs and their logs. With none, nothing does.
 	History string
 	Keep    history.Limits
-	Log     zerolog.Logger
+	// Cache is the folder that keeps up to CacheSize bytes for incremental jobs. With none, they reuse nothing.
+	Cache     string
+	CacheSize int64
+	Log       zerolog.Logger
 }
 
 // A Cluster runs from Start until Close.
@@ -95,7 +98,7 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	}
 	worker, err := executor.Start(executor.Options{
 		Bus: conn, Name: name, Slots: options.Slots, Memory: options.Memory, Log: options.Log,
-		Dirs: []string{filepath.Join(folder.path, "executor")}, LogDir: logs,
+		Dirs: []string{filepath.Join(folder.path, "executor")}, LogDir: logs, CacheDir: options.Cache, CacheSize: options.CacheSize,
 	})
 	if err != nil {
 		return err

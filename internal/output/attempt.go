@@ -35,10 +35,10 @@ type Attempt struct {
 }
 
 // ForStage starts an attempt at a task of a job's stage. Its parts can be read once it has finished,
-// unless they are sure to be the job's output: a flat store then spares itself a copy at commit.
+// unless they are sure to be only the job's output: a flat store then spares itself a copy at commit.
 func ForStage(ctx context.Context, job *plan.Job, stage int, staging, attemptID string) (*Attempt, error) {
 	a, err := NewAttempt(ctx, staging, attemptID, job.Stages[stage].Sink)
-	if err == nil && stage == len(job.Stages)-1 && job.Stages[stage].Repeat == nil {
+	if err == nil && stage == len(job.Stages)-1 && job.Stages[stage].Repeat == nil && !job.Incremental {
 		a.output = job.Output.Location
 	}
 	return a, err
@@ -87,7 +87,16 @@ func (a *Attempt) CreatePartIn(folder string, number int) (io.WriteCloser, error
 	if folder != "" && !fs.ValidPath(folder) {
 		return nil, fault.New(fault.Final, "an output folder cannot be named %q", folder)
 	}
-	name := path.Join(folder, fmt.Sprintf("part-%05d%s", number, a.sink.Codec))
+	return a.CreateNamed(PartName(folder, number, a.sink.Codec))
+}
+
+// PartName is a part's path within the output.
+func PartName(folder string, number int, codec plan.Codec) string {
+	return path.Join(folder, fmt.Sprintf("part-%05d%s", number, codec))
+}
+
+// CreateNamed is CreatePart for a name that PartName gave.
+func (a *Attempt) CreateNamed(name string) (io.WriteCloser, error) {
 	part := &partWriter{attempt: a, name: name, staged: a.id + "/" + name}
 	a.parts = append(a.parts, part)
 	if !a.sink.OmitEmpty {

@@ -12,7 +12,7 @@ import (
 
 // File gives a staged part as a later stage reads it. The last stage's parts may not be readable.
 func File(staging string, part plan.Part) plan.File {
-	return plan.File{Location: store.Join(staging, part.Staged), Size: part.Size}
+	return plan.File{Location: store.Join(staging, part.Staged), Size: part.Size, Content: part.Content}
 }
 
 // NameOf gives the name of the part that File made into a file.

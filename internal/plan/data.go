@@ -11,6 +11,8 @@ type File struct {
 	Size     int64  `json:"size"`
 	// Pin identifies this version of the file to its store, which checks it when reading.
 	Pin string `json:"pin,omitempty"`
+	// Content is that of the Part that the file is.
+	Content string `json:"content,omitempty"`
 }
 
 // fileJSON keeps a location that is not UTF-8, which a JSON string cannot hold, in Raw.
@@ -92,6 +94,8 @@ type Layout struct {
 	Bounds [][]byte `json:"bounds,omitempty"`
 	// Kept gives, for each split of a steady source, its map's number in the round before.
 	Kept map[int]int `json:"kept,omitempty"`
+	// Reuse is set in an incremental job.
+	Reuse *Reuse `json:"reuse,omitempty"`
 	// Files and Bytes measure the stage's outside input as it is stored.
 	Files    int      `json:"files"`
 	Bytes    int64    `json:"bytes"`
@@ -112,4 +116,6 @@ type Part struct {
 	Staged   string `json:"staged"`
 	Size     int64  `json:"size"`
 	Checksum string `json:"checksum"`
+	// Content is, in an incremental job, the SHA-256 of the file.
+	Content string `json:"content,omitempty"`
 }

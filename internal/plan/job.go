@@ -35,6 +35,8 @@ type Job struct {
 	// Setup runs once for each executor and bundle, before any task.
 	Setup       *Command    `json:"setup,omitempty"`
 	Environment Environment `json:"environment,omitzero"`
+	// Incremental takes maps' output and stages' results from the executors' caches, and adds to them.
+	Incremental bool `json:"incremental,omitempty"`
 
 	// Attempts is how many failures of one task fail the job.
 	Attempts int `json:"attempts"`
@@ -120,6 +122,8 @@ type Command struct {
 	FolderFirst bool `json:"folder_first,omitempty"`
 	// Strict counts a grep that matched nothing as a failure, like any other status.
 	Strict bool `json:"strict,omitempty"`
+	// Uses is set in an incremental job.
+	Uses *Uses `json:"uses,omitempty"`
 
 	Stdin  Framing `json:"stdin,omitzero"`
 	Stdout Framing `json:"stdout,omitzero"`

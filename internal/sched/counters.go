@@ -36,6 +36,7 @@ func listingCounters(found wire.Listing) counter.Set {
 	if len(found.Places) > 0 {
 		counters[counter.MapRackLocal] = 0
 	}
+	counters.Add(found.Restored)
 	return counters
 }
 

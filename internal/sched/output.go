@@ -36,6 +36,10 @@ type StoreResult struct {
 	wire.StageID
 	Staging string
 	Parts   []plan.Part
+	// Key, if set, asks for the result to be cached too, with the stage's Counters and Warnings.
+	Key      string
+	Counters counter.Set
+	Warnings []string
 }
 
 // Discard asks for staged parts that nothing will read to be deleted. It has no answer.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/wire"
@@ -34,7 +35,19 @@ func (st *stage) gatherParts() {
 }
 
 func (st *stage) askToStore() {
-	st.job.sched.act(StoreResult{st.id(), st.job.staging, st.parts})
+	action := StoreResult{StageID: st.id(), Staging: st.job.staging, Parts: st.parts}
+	if st.cacheable() {
+		action.Key, action.Counters, action.Warnings = st.found.Key, st.latestCounters(), st.warnings.list()
+		if st.skew != "" {
+			action.Warnings = append(action.Warnings, st.skew)
+		}
+	}
+	st.job.sched.act(action)
+}
+
+// cacheable reports whether a later run may reuse the result of a stage that has finished.
+func (st *stage) cacheable() bool {
+	return st.found.Key != "" && st.counters.latest[counter.Unkept] == 0
 }
 
 // Stored answers StoreResult with the name of the blob.

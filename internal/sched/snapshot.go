@@ -77,6 +77,7 @@ type (
 		Given     counter.Set      `json:"given,omitempty"`
 		Retries   int              `json:"retries,omitempty"`
 		Skew      string           `json:"skew,omitempty"`
+		Warnings  []string         `json:"warnings,omitempty"`
 	}
 	// A savedGroup has only the tasks with a past.
 	savedGroup struct {
@@ -121,7 +122,7 @@ func (j *job) save() savedJob {
 		saved.Stages = append(saved.Stages, savedStage{
 			State: st.state, Round: st.round, Found: st.found, Groups: [3]savedGroup{st.list.save(), st.maps.save(), st.reduces.save()},
 			Log: st.log, CleanFrom: st.cleanFrom, Parts: st.parts, Result: st.result,
-			Earlier: c.earlier, Latest: c.latest, Given: c.given, Retries: st.retries, Skew: st.skew,
+			Earlier: c.earlier, Latest: c.latest, Given: c.given, Retries: st.retries, Skew: st.skew, Warnings: st.warnings.kept,
 		})
 	}
 	for _, l := range j.loops {
@@ -174,6 +175,7 @@ func (j *job) load(data []byte) error {
 func (st *stage) load(saved savedStage) error {
 	st.state, st.round, st.log, st.cleanFrom = saved.State, saved.Round, saved.Log, saved.CleanFrom
 	st.parts, st.result, st.retries, st.skew = saved.Parts, saved.Result, saved.Retries, saved.Skew
+	st.warnings = warnings{kept: saved.Warnings}
 	st.counters = stageCounters{earlier: saved.Earlier, latest: saved.Latest, given: saved.Given}
 	if round := saved.Groups[0].Round; round > 0 {
 		st.list = st.newGroup(task.List, round, make([]int64, 1))

@@ -51,6 +51,8 @@ type stage struct {
 	counters      stageCounters
 	retries       int
 	message, skew string
+	// warnings are those of its tasks, if its result is to be cached.
+	warnings warnings
 }
 
 // A group is a stage's tasks of one kind, in one round.
@@ -204,7 +206,7 @@ func (st *stage) finishIfDone() {
 	}
 	switch {
 	case j.state != running:
-	case st.last() && (st.loop == nil || st.loop.over):
+	case st.last() && (st.loop == nil || st.loop.over) && !st.cacheable():
 		st.state = finished
 		j.advance()
 	default:

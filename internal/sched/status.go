@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"sluice/internal/counter"
 	"sluice/internal/task"
 	"sluice/internal/wire"
 )
@@ -65,6 +66,9 @@ func (st *stage) status() (step wire.Step, progress float64) {
 	}
 	if st.state < working {
 		return step, 0
+	}
+	if st.job.plan.Incremental {
+		step.Reused, step.Cached = int(st.counters.round.total(counter.MapReused)), st.found.Restored != nil
 	}
 	step.Map = st.maps.phase(func(a *attempt) (float64, bool) {
 		return a.doneIn(task.Running), false

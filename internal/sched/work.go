@@ -125,7 +125,12 @@ func (w *work) won(a *attempt, outcome *wire.Outcome, unheld []int) {
 	}
 
 	w.winner.counters = st.counters.round.add(result.Counters)
-	w.group.pace.add(outcome.Took, w.inputSize(outcome.Load))
+	if !result.Reused { // Or every map that does its work would seem slow.
+		w.group.pace.add(outcome.Took, w.inputSize(outcome.Load))
+	}
+	if st.found.Key != "" {
+		st.warnings.add(result.Warnings...)
+	}
 	st.noteFolders(result.Parts)
 	w.checkSkipped(result)
 	switch {

@@ -16,6 +16,7 @@ import (
 
 	"sluice/fetch"
 	"sluice/internal/bundle"
+	"sluice/internal/cache"
 	"sluice/pipes"
 	"sluice/spill"
 )
@@ -45,6 +46,8 @@ type HostOptions struct {
 	Address string
 	// TLS is for copying from other Hosts.
 	TLS *tls.Config
+	// Cache serves incremental jobs. Without one they reuse nothing.
+	Cache *cache.Cache
 }
 
 // A Host is what one machine lends to attempts: slots, memory, disks, and the bundles and map
@@ -62,8 +65,14 @@ type Host struct {
 	nextDir atomic.Uint64
 
 	mu sync.Mutex
-	// outputs maps an attempt's ID to the path of its map output.
-	outputs map[string]string
+	// outputs maps an attempt's ID to its map output.
+	outputs map[string]heldOutput
+}
+
+// A heldOutput is a file with an index beside it or, if it came from the cache, with its segments here.
+type heldOutput struct {
+	path     string
+	segments []spill.Segment
 }
 
 // NewHost makes a Host, and removes the attempts and map output that an earlier one left.
@@ -87,7 +96,7 @@ func NewHost(options HostOptions) (*Host, error) {
 		pool:    pipes.NewPool(),
 		client:  fetch.NewClient(fetch.Options{Token: options.Token, TLS: options.TLS, Streams: min(max(openFiles/24, 1), maxStreams)}),
 		inboxes: semaphore.NewWeighted(int64(options.Slots)),
-		outputs: map[string]string{},
+		outputs: map[string]heldOutput{},
 	}, nil
 }
 
@@ -104,11 +113,11 @@ func (h *Host) Handler() http.Handler {
 // Drop deletes a map's output, if the Host holds it.
 func (h *Host) Drop(attemptID string) {
 	h.mu.Lock()
-	path, held := h.outputs[attemptID]
+	output, held := h.outputs[attemptID]
 	delete(h.outputs, attemptID)
 	h.mu.Unlock()
 	if held {
-		_ = spill.Remove(path) // What is left goes with the whole folder.
+		_ = spill.Remove(output.path) // What is left goes with the whole folder.
 	}
 }
 
@@ -129,20 +138,23 @@ func (h *Host) Close() error {
 	return err
 }
 
-func (h *Host) hold(attemptID, path string) {
+func (h *Host) hold(attemptID, path string, segments ...spill.Segment) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.outputs[attemptID] = path
+	h.outputs[attemptID] = heldOutput{path, segments}
 }
 
 func (h *Host) locate(attemptID string, partition int) (spill.Segment, error) {
 	h.mu.Lock()
-	path, held := h.outputs[attemptID]
+	output, held := h.outputs[attemptID]
 	h.mu.Unlock()
 	if !held {
 		return spill.Segment{}, fmt.Errorf("map output %s: %w", attemptID, os.ErrNotExist)
 	}
-	return spill.Locate(path, partition)
+	if partition >= 0 && partition < len(output.segments) {
+		return output.segments[partition], nil
+	}
+	return spill.Locate(output.path, partition)
 }
 
 // nextRoot spreads attempts over the disks.

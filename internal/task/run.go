@@ -8,7 +8,6 @@ import (
 
 	"sluice/internal/bundle"
 	"sluice/internal/counter"
-	"sluice/internal/input"
 	"sluice/internal/output"
 	"sluice/internal/plan"
 	"sluice/internal/record"
@@ -32,9 +31,7 @@ type run struct {
 // error no output either.
 func (h *Host) Run(ctx context.Context, attempt Attempt) (Result, error) {
 	if attempt.Kind == List {
-		earlier := input.Earlier{Results: attempt.Results, Fed: attempt.Fed, Layout: attempt.Layout}
-		layout, err := earlier.Lay(ctx, attempt.Job, attempt.Stage, attempt.ClusterSlots)
-		return Result{Layout: layout}, err
+		return h.list(ctx, attempt.Spec)
 	}
 	if attempt.Progress == nil {
 		attempt.Progress = &Progress{}
@@ -46,7 +43,7 @@ func (h *Host) Run(ctx context.Context, attempt Attempt) (Result, error) {
 	defer func() { _ = removeTree(string(r.folder)) }()
 
 	engineTime.begin()
-	result, err := r.runSkipping(ctx)
+	result, err := r.runReusing(ctx)
 	result.Spent.Engine = engineTime.end()
 	if err != nil {
 		h.Drop(attempt.ID)

@@ -98,6 +98,8 @@ type MapOutput struct {
 type Result struct {
 	// Layout is a listing's result. It grows with the input, so it never travels in a message.
 	Layout *plan.Layout `json:"-"`
+	// Reused says that the result comes from the cache. A listing's is then the whole stage's.
+	Reused bool `json:"reused,omitempty"`
 	// Digest identifies a map's output. Its Host holds that under the attempt's ID until Drop.
 	Digest   string      `json:"digest,omitempty"`
 	Parts    []plan.Part `json:"parts,omitempty"`

@@ -67,7 +67,7 @@ type Outcome struct {
 type Listing struct {
 	// Layout names the blob that holds the whole layout.
 	Layout string `json:"layout"`
-	// Sizes are the bytes that each map will read, by map number.
+	// Sizes are the bytes that each map will read, by map number: none, if its output is cached.
 	Sizes    []int64 `json:"sizes"`
 	Reducers int     `json:"reducers,omitempty"`
 	Files    int     `json:"files"`
@@ -78,6 +78,10 @@ type Listing struct {
 	// Steady lists the maps of steady sources, and Kept gives their numbers in the round before.
 	Steady []int       `json:"steady,omitempty"`
 	Kept   map[int]int `json:"kept,omitempty"`
+	// Key, if set, is the fingerprint under which the stage's result is to be cached.
+	Key string `json:"key,omitempty"`
+	// Restored is set where the listing took that result from the cache. It holds the stage's counters.
+	Restored counter.Set `json:"restored,omitempty"`
 }
 
 // A StageID names one round of a stage of a job.

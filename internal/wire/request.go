@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/hex"
 
+	"sluice/internal/cache"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
@@ -28,6 +29,15 @@ const NudgeAllSubject = "sluice.nudge"
 // NudgeSubject asks one executor for a heartbeat. A name may hold any characters.
 func NudgeSubject(executor string) string {
 	return NudgeAllSubject + "." + hex.EncodeToString([]byte(executor))
+}
+
+// FinishedStepSubject carries a FinishedStep to every executor. Each answers once it has dealt with it.
+const FinishedStepSubject = "sluice.finished-step"
+
+// A FinishedStep is the cache's entry for a stage whose parts the tasks have cached.
+type FinishedStep struct {
+	Key  string     `json:"key"`
+	Note cache.Note `json:"note"`
 }
 
 // ProgressSubject carries a job's Snapshots: a few a second, and the last one at once.

@@ -64,6 +64,10 @@ type Step struct {
 	// Round counts from 1 up to at most MaxRounds. Both are zero outside a loop.
 	Round     int `json:"round,omitempty"`
 	MaxRounds int `json:"max_rounds,omitempty"`
+	// Reused counts the maps whose output came from the cache or from an earlier round. Cached says
+	// that the whole result came from the cache, so that the phases are empty.
+	Reused int  `json:"reused,omitempty"`
+	Cached bool `json:"cached,omitempty"`
 	// Retries counts the attempts that failed or were lost.
 	Retries int `json:"retries"`
 	// Message is the latest status that one of the step's commands reported.

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/cache"
+	"sluice/internal/cli"
+	"sluice/internal/display"
+	"sluice/internal/fault"
+)
+
+type cacheOptions struct {
+	settings    cli.Settings
+	json, clear bool
+}
+
+func newCacheCommand() *cobra.Command {
+	command := (&cacheOptions{}).bind(&cobra.Command{
+		Use:   "cache",
+		Short: "Show or clear what incremental jobs have kept",
+		Long:  "Show how full the cache of incremental jobs is: this machine's, or on a cluster each executor's.",
+		Example: `  sluice cache
+  sluice cache clear --cluster nats://head:4222`,
+	})
+	command.AddCommand((&cacheOptions{clear: true}).bind(&cobra.Command{
+		Use:     "clear",
+		Short:   "Empty the cache",
+		Long:    "Empty the cache of incremental jobs. Jobs that are running are not harmed.",
+		Example: "  sluice cache clear",
+	}))
+	return command
+}
+
+func (o *cacheOptions) bind(command *cobra.Command) *cobra.Command {
+	command.Args = cobra.NoArgs
+	command.Flags().SortFlags = false
+	command.Flags().BoolVar(&o.json, "json", false, "print JSON on stdout")
+	o.settings.AddFlags(command.Flags(), cli.Client|cli.Keeper)
+	command.RunE = func(cmd *cobra.Command, _ []string) error {
+		caches, err := o.visit(cmd.Context())
+		switch {
+		case caches == nil:
+			return err
+		case o.json:
+			return errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(caches))
+		case o.clear:
+			fmt.Fprintln(cmd.ErrOrStderr(), "sluice:", display.Cleared(caches))
+			return err
+		default:
+			return errors.Join(err, display.Caches(cmd.OutOrStdout(), caches))
+		}
+	}
+	return command
+}
+
+// visit measures or clears the caches. It may give some of them along with an error.
+func (o *cacheOptions) visit(ctx context.Context) ([]cache.Usage, error) {
+	if err := o.settings.Resolve(); err != nil {
+		return nil, err
+	}
+	if o.settings.Cluster != "" {
+		ctx, catalog, closeIt, err := o.settings.Open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer closeIt()
+		return catalog.Cluster.Caches(ctx, o.clear)
+	}
+	if cli.CacheFolder() == "" {
+		return nil, fault.New(fault.Refused, "the cache lives under $XDG_CACHE_HOME or $HOME, and neither is set")
+	}
+	local := cache.New(cli.CacheFolder(), o.settings.CacheSize, nil)
+	visit := local.Usage
+	if o.clear {
+		visit = local.Clear
+	}
+	usage, err := visit()
+	if err != nil {
+		return nil, err
+	}
+	return []cache.Usage{usage}, nil
+}

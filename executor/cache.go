@@ -1,0 +1,94 @@
+package executor
+
+import (
+	"context"
+	"os"
+	"syscall"
+	"time"
+
+	"sluice/internal/bus"
+	"sluice/internal/cache"
+	"sluice/internal/wire"
+)
+
+const (
+	// peersTimeout bounds the wait for the list of executors. Without it, only this one's cache is searched.
+	peersTimeout = 3 * time.Second
+	trimInterval = time.Hour
+	// finishedSteps is room for a burst of them. One that finds none is only not cached.
+	finishedSteps = 256
+)
+
+// newCache returns nil if the options name no folder.
+func newCache(options Options) *cache.Cache {
+	switch {
+	case options.CacheDir == "":
+		return nil
+	case options.Address == "":
+		return cache.New(options.CacheDir, options.CacheSize, nil)
+	}
+	return cache.New(options.CacheDir, options.CacheSize, &cache.Peers{
+		Token: options.Token, TLS: options.TLS,
+		List: func(ctx context.Context) (addresses []string) {
+			ctx, cancel := context.WithTimeout(ctx, peersTimeout)
+			defer cancel()
+			var answer wire.Answer
+			if err := options.Bus.Request(ctx, wire.NodesSubject, nil, &answer); err != nil {
+				return []string{options.Address}
+			}
+			for _, node := range answer.Nodes {
+				if node.State != wire.Lost && node.Address != "" {
+					addresses = append(addresses, node.Address)
+				}
+			}
+			return addresses
+		},
+	})
+}
+
+// tendCache keeps a note of each step that finishes, and expires entries, until ctx ends.
+func (e *Executor) tendCache(ctx context.Context, steps <-chan *bus.Message) {
+	ticker := time.NewTicker(trimInterval)
+	defer ticker.Stop()
+	for {
+		var err error
+		select {
+		case message := <-steps:
+			err = e.keepStep(ctx, message)
+		case <-ticker.C:
+			err = e.cache.Trim()
+		case <-ctx.Done():
+			return
+		}
+		if err != nil && ctx.Err() == nil {
+			e.options.Log.Warn().Err(err).Msg("could not update the cache")
+		}
+	}
+}
+
+func (e *Executor) keepStep(ctx context.Context, message *bus.Message) error {
+	defer func() { _ = e.options.Bus.Publish(ctx, message.Reply, nil) }() // The coordinator does not wait long.
+	var step wire.FinishedStep
+	if err := e.options.Bus.Decode(ctx, message, &step); err != nil {
+		return err
+	}
+	return e.cache.Put(step.Key, step.Note, cache.Body{})
+}
+
+// clearForRoom empties the cache if it shares a disk with the working files, and counts what went.
+func (e *Executor) clearForRoom() int {
+	if e.cache == nil || !onSameDisk(e.cache.Folder(), e.options.Dirs[0]) {
+		return 0
+	}
+	removed, err := e.cache.Clear()
+	if err != nil {
+		return 0
+	}
+	return removed.Entries
+}
+
+func onSameDisk(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && first.Sys().(*syscall.Stat_t).Dev == second.Sys().(*syscall.Stat_t).Dev
+}

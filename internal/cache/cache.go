@@ -1,0 +1,197 @@
+// Package cache keeps what incremental jobs have made, under fingerprints that their callers compute.
+//
+// A Cache is a folder of entries, one file each. Any number of processes may share it, and anyone may
+// delete from it at any time: an entry appears by a rename, and is checked whenever it is read. So
+// nothing is locked or synced, and whatever is missing or damaged is only a miss. On a cluster each
+// executor has its own, and reads the others' through Peers.
+package cache
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+// DefaultLimit is the size of a cache that is given none.
+const DefaultLimit = 10 << 30
+
+// ErrTooLarge refuses an entry that would push out most of the others.
+var ErrTooLarge = errors.New("a task's output is more than half of --cache-size")
+
+// A Cache is safe for concurrent use. Its keys are SHA-256 sums in hex.
+type Cache struct {
+	folder string
+	limit  int64
+	peers  *Peers
+
+	mu sync.Mutex
+	// room is how many bytes may be added before the folder is measured again.
+	room int64
+}
+
+// New returns the cache in a folder, which is made when it is first needed. Peers may be nil.
+func New(folder string, limit int64, peers *Peers) *Cache {
+	return &Cache{folder: folder, limit: cmp.Or(limit, DefaultLimit), peers: peers}
+}
+
+// Folder is where the entries are.
+func (c *Cache) Folder() string { return c.folder }
+
+func (c *Cache) path(key string) string { return filepath.Join(c.folder, key) }
+
+func isKey(name string) bool {
+	_, err := hex.DecodeString(name)
+	return len(name) == 2*sha256.Size && err == nil
+}
+
+// A Body is the bulk of an entry: Size bytes, which Write writes.
+type Body struct {
+	Size  int64
+	Write func(io.Writer) error
+}
+
+// Put stores an entry, in place of any with that key.
+func (c *Cache) Put(key string, note Note, body Body) error {
+	if !isKey(key) {
+		return fs.ErrInvalid
+	}
+	return c.put(func() string { return key }, note, body)
+}
+
+// PutContent stores a body under the key that Content gives for it.
+func (c *Cache) PutContent(body Body) (key string, err error) {
+	hashed := Body{body.Size, func(w io.Writer) (err error) {
+		key, err = Content(func(sum io.Writer) error { return body.Write(io.MultiWriter(w, sum)) })
+		return err
+	}}
+	err = c.put(func() string { return key }, Note{}, hashed)
+	return key, err
+}
+
+// Content gives the key that stands for what write writes.
+func Content(write func(io.Writer) error) (string, error) {
+	sum := sha256.New()
+	if err := write(sum); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(sum.Sum(nil)), nil
+}
+
+// put asks for the key once the body is written.
+func (c *Cache) put(key func() string, note Note, body Body) error {
+	if body.Size > c.limit/2 {
+		return ErrTooLarge
+	}
+	if err := os.MkdirAll(c.folder, 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(c.folder, unfinishedPrefix)
+	if err != nil {
+		return err
+	}
+	size, err := writeEntry(file, key, note, body)
+	if err = cmp.Or(err, file.Close()); err != nil {
+		_ = os.Remove(file.Name()) // Or else a later trim does.
+		return err
+	}
+	if err := os.Rename(file.Name(), c.path(key())); err != nil {
+		_ = os.Remove(file.Name())
+		return unlessGone(err) // The cache was cleared meanwhile.
+	}
+	return c.account(size)
+}
+
+func unlessGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// Get writes an entry's body and returns its note. The holder is what Find gave. After an error,
+// which is only ever a miss, whatever was written must be thrown away.
+func (c *Cache) Get(ctx context.Context, key, holder string, body io.Writer) (Note, error) {
+	file, size, err := c.open(key)
+	if err != nil && holder != "" && c.peers != nil {
+		return c.peers.get(ctx, holder, key, body)
+	} else if err != nil {
+		return Note{}, err
+	}
+	defer func() { _ = file.Close() }()
+	note, err := readEntry(ctx, file, size, key, body)
+	if errors.Is(err, errDamaged) {
+		_ = os.Remove(file.Name()) // Or else its replacement removes it.
+	}
+	return note, err
+}
+
+// open also marks the entry as used.
+func (c *Cache) open(key string) (file *os.File, size int64, err error) {
+	if !isKey(key) {
+		return nil, 0, fs.ErrNotExist
+	}
+	if file, err = os.Open(c.path(key)); err != nil {
+		return nil, 0, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, 0, errors.Join(err, file.Close())
+	}
+	_ = os.Chtimes(file.Name(), time.Time{}, time.Now()) // It would only be evicted sooner.
+	return file, info.Size(), nil
+}
+
+// Find says which of the keys are held, and for each by whom: by the peer at that address, or by
+// this cache if it is empty. Of several, the one that was used last is chosen.
+func (c *Cache) Find(ctx context.Context, keys ...string) (holders map[string]string) {
+	holders = map[string]string{}
+	latest := c.lastUsed(keys)
+	for key := range latest {
+		holders[key] = ""
+	}
+	if c.peers == nil || len(keys) == 0 {
+		return holders
+	}
+	for address, held := range c.peers.find(ctx, keys) {
+		for key, used := range held {
+			if used.After(latest[key]) {
+				holders[key], latest[key] = address, used
+			}
+		}
+	}
+	return holders
+}
+
+func (c *Cache) lastUsed(keys []string) map[string]time.Time {
+	used := map[string]time.Time{}
+	for _, key := range keys {
+		if !isKey(key) {
+			continue
+		}
+		if info, err := os.Stat(c.path(key)); err == nil {
+			used[key] = info.ModTime()
+		}
+	}
+	return used
+}
+
+// Look finds and gets an entry that has no body.
+func (c *Cache) Look(ctx context.Context, key string) (Note, error) {
+	holder, held := c.Find(ctx, key)[key]
+	switch {
+	case !held:
+		return Note{}, fs.ErrNotExist
+	case holder != "": // Its entry is later than any here.
+		return c.peers.get(ctx, holder, key, io.Discard)
+	default:
+		return c.Get(ctx, key, "", io.Discard)
+	}
+}

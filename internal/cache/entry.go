@@ -1,0 +1,135 @@
+package cache
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/zeebo/xxh3"
+
+	"sluice/internal/counter"
+	"sluice/internal/plan"
+)
+
+// An entry is a file that is named by its key:
+//
+//	entry = magic length note body sum
+//
+// The magic line holds the format's version, the note is JSON of that length, and the sum is the
+// XXH3 of all that comes before it and then of the key. Numbers are 8 bytes, big-endian.
+const (
+	magic       = "sluice cache 1\n"
+	numberBytes = 8
+	copyBytes   = 256 << 10
+)
+
+var errDamaged = errors.New("the cache's entry is damaged, or of another version")
+
+// A Note describes what a map or a step made, or how a source was cut.
+type Note struct {
+	Counters counter.Set `json:"counters,omitempty"`
+	Warnings []string    `json:"warnings,omitempty"`
+	// Parts are entries of their own, under their Content.
+	Parts []Part `json:"parts,omitempty"`
+	// Digest and Segments are those of map output, which is the body: a segment for each reducer.
+	Digest   string    `json:"digest,omitempty"`
+	Segments []Segment `json:"segments,omitempty"`
+
+	Packs []plan.Pack `json:"packs,omitempty"`
+}
+
+// A Part is a file of a result.
+type Part struct {
+	Name    string `json:"name"`
+	Content string `json:"content"`
+}
+
+// PartsOf gives what a Note keeps of staged parts.
+func PartsOf(staged []plan.Part) []Part {
+	parts := make([]Part, len(staged))
+	for i, part := range staged {
+		parts[i] = Part{part.Name, part.Content}
+	}
+	return parts
+}
+
+// A Segment is what a reducer must be told of its share of a map's output.
+type Segment struct {
+	Size     int64  `json:"size"`
+	Widest   int    `json:"widest"`
+	Checksum uint32 `json:"checksum"`
+}
+
+func writeEntry(file io.Writer, key func() string, note Note, body Body) (size int64, err error) {
+	text, err := json.Marshal(note)
+	if err != nil {
+		return 0, err
+	}
+	head := append(binary.BigEndian.AppendUint64([]byte(magic), uint64(len(text))), text...)
+	size = int64(len(head)) + body.Size + numberBytes
+	sum := xxh3.New()
+	// The buffer's first error sticks, and Flush returns it.
+	w := bufio.NewWriterSize(io.MultiWriter(file, sum), int(min(size, copyBytes)))
+	_, _ = w.Write(head)
+	if body.Write != nil {
+		err = body.Write(w)
+	}
+	if err := errors.Join(err, w.Flush()); err != nil {
+		return 0, err
+	}
+	_, _ = sum.WriteString(key())
+	_, err = file.Write(binary.BigEndian.AppendUint64(nil, sum.Sum64()))
+	return size, err
+}
+
+// readEntry reads an entry of so many bytes.
+func readEntry(ctx context.Context, entry io.Reader, size int64, key string, body io.Writer) (note Note, err error) {
+	sum := xxh3.New()
+	summed := io.TeeReader(entry, sum)
+	head := make([]byte, len(magic)+numberBytes)
+	if size -= int64(len(head)) + numberBytes; size < 0 {
+		return note, errDamaged
+	}
+	if _, err := io.ReadFull(summed, head); err != nil {
+		return note, err
+	}
+	length := binary.BigEndian.Uint64(head[len(magic):])
+	if !bytes.HasPrefix(head, []byte(magic)) || length > uint64(size) {
+		return note, errDamaged
+	}
+	// A decoder stops where the JSON does, so a damaged length cannot take much memory.
+	text := &io.LimitedReader{R: summed, N: int64(length)}
+	if err := json.NewDecoder(text).Decode(&note); err != nil || text.N > 0 {
+		return Note{}, fmt.Errorf("%w: its note cannot be read", errDamaged)
+	}
+	if err := copyBody(ctx, body, summed, size-int64(length)); err != nil {
+		return Note{}, err
+	}
+	var stored uint64
+	if err := binary.Read(entry, binary.BigEndian, &stored); err != nil {
+		return Note{}, err
+	}
+	if _, _ = sum.WriteString(key); sum.Sum64() != stored {
+		return Note{}, errDamaged
+	}
+	return note, nil
+}
+
+func copyBody(ctx context.Context, w io.Writer, r io.Reader, size int64) error {
+	for buffer := make([]byte, min(size, copyBytes)); size > 0 && ctx.Err() == nil; {
+		n, err := io.ReadFull(r, buffer[:min(size, copyBytes)])
+		if err == nil {
+			_, err = w.Write(buffer[:n])
+		}
+		if err != nil {
+			return err
+		}
+		size -= int64(n)
+	}
+	return ctx.Err()
+}

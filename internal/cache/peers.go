@@ -1,0 +1,173 @@
+package cache
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Path is where an executor serves its cache. GET gives its Usage, DELETE clears it, and POST says
+// when each of a list of keys was last used. With a key after it, GET gives that entry as it is stored.
+const Path = "/cache/"
+
+const (
+	// A peer is given up after findPatience or readPatience without a byte, and is then left alone
+	// for shunnedFor. Doing without it only costs work.
+	findPatience = 3 * time.Second
+	readPatience = 15 * time.Second
+	shunnedFor   = 30 * time.Second
+	// adminPatience is for measuring or clearing a folder of very many files.
+	adminPatience = time.Minute
+	peersAtOnce   = 32
+)
+
+// Handler serves the cache at Path. The caller must put it behind the token.
+func (c *Cache) Handler() http.Handler {
+	answer := func(w http.ResponseWriter, value any, err error) {
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(value) // The asker sees an answer that is cut short.
+	}
+	mux := http.NewServeMux()
+	for method, act := range map[string]func() (Usage, error){http.MethodGet: c.Usage, http.MethodDelete: c.Clear} {
+		mux.HandleFunc(method+" "+Path+"{$}", func(w http.ResponseWriter, _ *http.Request) {
+			usage, err := act()
+			answer(w, usage, err)
+		})
+	}
+	mux.HandleFunc("POST "+Path+"{$}", func(w http.ResponseWriter, r *http.Request) {
+		var keys []string
+		err := json.NewDecoder(r.Body).Decode(&keys)
+		answer(w, c.lastUsed(keys), err)
+	})
+	mux.HandleFunc("GET "+Path+"{key}", c.serveEntry)
+	return mux
+}
+
+func (c *Cache) serveEntry(w http.ResponseWriter, r *http.Request) {
+	file, size, err := c.open(r.PathValue("key"))
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	defer func() { _ = file.Close() }()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
+	_, _ = io.Copy(w, file) // The reader checks what it gets.
+}
+
+// Peers is the way to executors' caches, each known by its executor's base URL. It must not be copied.
+type Peers struct {
+	// List gives those that a Cache searches.
+	List  func(context.Context) []string
+	Token string
+	TLS   *tls.Config
+
+	once      sync.Once
+	transport *http.Transport
+	// failed holds when each peer last could not be reached.
+	failed sync.Map
+}
+
+// Usage measures an executor's cache.
+func (p *Peers) Usage(ctx context.Context, address string) (usage Usage, err error) {
+	err = p.call(ctx, adminPatience, http.MethodGet, address, "", nil, decodeInto(&usage))
+	return usage, err
+}
+
+// Clear clears an executor's cache, and says how much it held.
+func (p *Peers) Clear(ctx context.Context, address string) (usage Usage, err error) {
+	err = p.call(ctx, adminPatience, http.MethodDelete, address, "", nil, decodeInto(&usage))
+	return usage, err
+}
+
+// find gives, for each peer that answers, when it last used those of the keys that it holds.
+func (p *Peers) find(ctx context.Context, keys []string) map[string]map[string]time.Time {
+	question, _ := json.Marshal(keys) // Strings always can be.
+	found := map[string]map[string]time.Time{}
+	var mu sync.Mutex
+	var asks errgroup.Group
+	asks.SetLimit(peersAtOnce)
+	for _, address := range p.List(ctx) {
+		asks.Go(func() error {
+			var held map[string]time.Time
+			err := p.call(ctx, findPatience, http.MethodPost, address, "", question, decodeInto(&held))
+			mu.Lock()
+			defer mu.Unlock()
+			found[address] = held
+			return err
+		})
+	}
+	_ = asks.Wait() // A peer that fails holds nothing.
+	return found
+}
+
+func (p *Peers) get(ctx context.Context, address, key string, body io.Writer) (note Note, err error) {
+	err = p.call(ctx, readPatience, http.MethodGet, address, key, nil, func(entry io.Reader, size int64) (err error) {
+		note, err = readEntry(ctx, entry, size, key, body)
+		return err
+	})
+	return note, err
+}
+
+func decodeInto(value any) func(io.Reader, int64) error {
+	return func(r io.Reader, _ int64) error { return json.NewDecoder(r).Decode(value) }
+}
+
+var errSilent = errors.New("it does not answer")
+
+// call goes through no proxy.
+func (p *Peers) call(ctx context.Context, patience time.Duration, method, address, key string, body []byte, read func(io.Reader, int64) error) error {
+	if at, ok := p.failed.Load(address); ok && time.Since(at.(time.Time)) < shunnedFor {
+		return errSilent
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watch := time.AfterFunc(patience, func() {
+		p.failed.Store(address, time.Now())
+		cancel(errSilent)
+	})
+	defer watch.Stop()
+	request, err := http.NewRequestWithContext(ctx, method, address+Path+key, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+p.Token)
+	p.once.Do(func() { p.transport = &http.Transport{TLSClientConfig: p.TLS, IdleConnTimeout: readPatience} })
+	response, err := p.transport.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		const mostBytes = 1 << 10
+		cause, _ := io.ReadAll(io.LimitReader(response.Body, mostBytes))
+		return fmt.Errorf("%s: %s", response.Status, bytes.TrimSpace(cause))
+	}
+	return read(watched{response.Body, watch, patience}, response.ContentLength)
+}
+
+// watched runs a timer only while it waits for bytes.
+type watched struct {
+	io.Reader
+	timer    *time.Timer
+	patience time.Duration
+}
+
+func (w watched) Read(p []byte) (int, error) {
+	w.timer.Reset(w.patience)
+	defer w.timer.Stop()
+	return w.Reader.Read(p)
+}

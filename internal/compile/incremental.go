@@ -1,0 +1,49 @@
+package compile
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"sluice/internal/bundle"
+	"sluice/internal/plan"
+	"sluice/pipes"
+)
+
+// The names, or their starts, of the variables that may differ between two runs with the same input.
+var (
+	taskVariables    = []string{"SLUICE_TASK", "SLUICE_PARTITION", "mapreduce_task_id", "mapreduce_task_partition", "mapred_task_partition", "mapred_tip_id"}
+	mapsVariable     = "mapreduce_job_maps"
+	countersVariable = "SLUICE_COUNTERS"
+	nameVariable     = "mapreduce_job_name"
+)
+
+// markUses tells each command of an incremental job what it depends on.
+func markUses(job *plan.Job, files *bundle.Bundle) error {
+	var all []*plan.Command
+	values := slices.Collect(maps.Values(job.Environment.Values))
+	for _, stage := range job.Stages {
+		for _, source := range stage.Sources {
+			all = append(all, source.Mapper)
+		}
+		if stage.Shuffle != nil {
+			all = append(all, stage.Shuffle.Combiner, stage.Shuffle.Reducer)
+		}
+		values = slices.AppendSeq(values, maps.Values(stage.Env))
+	}
+	all = slices.DeleteFunc(all, func(command *plan.Command) bool { return command == nil || command.Builtin != "" })
+	var setup *pipes.Command
+	if job.Setup != nil {
+		setup = &processes(job.Setup)[0]
+	}
+	sought := append([]string{mapsVariable, countersVariable, nameVariable}, taskVariables...)
+	reaches, err := files.Reaches(processes(all...), setup, strings.Join(values, "\n"), sought)
+	for i, reach := range reaches {
+		sees := func(word string) bool { return slices.Contains(reach.Words, word) }
+		all[i].Uses = &plan.Uses{
+			Files: reach.Hash, Task: slices.ContainsFunc(taskVariables, sees),
+			Maps: sees(mapsVariable), Counters: sees(countersVariable), JobName: sees(nameVariable),
+		}
+	}
+	return err
+}
