@@ -72,3 +72,19 @@ func TestCrontabLine(t *testing.T) {
 		t.Errorf("with a log missing, exit code %d: %s", code, text)
 	}
 }
+
+func TestTheWeeksReportReadsOnlyTheNewLog(t *testing.T) {
+	t.Parallel()
+	home := t.TempDir()
+	run := func(cache, day string) (report, summary string) {
+		var stderr strings.Builder
+		sluice := exec.Command("sluice", "run", "../../examples/nginx/week.toml", "--at", day, "--output", "-")
+		sluice.Env, sluice.Stderr = append(os.Environ(), "XDG_CACHE_HOME="+filepath.Join(home, cache)), &stderr
+		return string(must(sluice.Output())(t)), stderr.String()
+	}
+	before, _ := run("used", "2026-12-24")
+	got, summary := run("used", "2026-12-25")
+	if want, _ := run("empty", "2026-12-25"); got != want || got == before || !strings.Contains(summary, "3 maps (2 reused)") {
+		t.Errorf("the report is\n%s\nwant\n%s\n%s", got, want, summary)
+	}
+}

@@ -1,4 +1,4 @@
-"""Prints the path, 1, whether it was a server error, and the bytes sent, for each request of $DAY."""
+"""Prints the path, 1, whether it was a server error, and the bytes sent, for each request (of $DAY, if set)."""
 
 import os
 import re
@@ -9,7 +9,7 @@ ENTRY = re.compile(rb'[^\[]*\[([^:\]]+):[^\]]*\] "(?:[A-Z]+ ([^\s?"]+))?[^"]*" (
 
 
 def main() -> None:
-    wanted = os.environb[b"DAY"]
+    wanted = os.environb.get(b"DAY")
     bad = 0
     for line in sys.stdin.buffer:
         entry = ENTRY.match(line)
@@ -17,7 +17,7 @@ def main() -> None:
             bad += 1
             continue
         day, path, status, size = entry.groups()
-        if day == wanted:
+        if wanted in (day, None):
             sys.stdout.buffer.write(b"%s\t1\t%d\t%s\n" % (path or b"-", status >= b"500", size))
     print(f"reporter:counter:parse,bad,{bad}", file=sys.stderr)
 

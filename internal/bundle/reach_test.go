@@ -1,0 +1,50 @@
+package bundle
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"sluice/pipes"
+)
+
+func TestWhichFilesACommandReaches(t *testing.T) {
+	// The first command's script is given; the second names other.py, late.sh and words.txt.
+	const shared = "first.py listed.txt unused.py"
+	for script, want := range map[string]string{
+		"# The other step sorts.\nother = 1": shared,
+		"import sys, other":                  shared + " other.py deep.py",
+		"import sys, \\\r\n  deep":           shared + " deep.py",
+		"from deep import x":                 shared + " deep.py",
+		"importlib.import_module(name)":      shared + " other.py deep.py",
+		`open("words.txt")`:                  shared + " words.txt",
+		`glob("*.txt")`:                      shared + " words.txt",
+		`system("bash $step.sh")`:            shared + " late.sh",
+		`run(f"./{step}.sh")`:                shared + " late.sh",
+		`run(step + ".sh"); a.shape`:         shared + " late.sh",
+	} {
+		files := tree{"first.py": script, "other.py": "import deep", "deep.py": "WORD", "unused.py": "import other", "late.sh": "", "words.txt": "", "listed.txt": ""}
+		folder := writeTree(t, files)
+		commands := []pipes.Command{{Script: "python3 first.py"}, {Script: "python3 other.py words.txt listed.txt | sh late.sh"}}
+		reach := func() Reach {
+			b, err := Collect(Spec{Folder: folder, Commands: commands, Files: []Entry{{Path: "listed.txt"}}})
+			must(t, err)
+			reaches, err := b.Reaches(commands, nil, "", []string{"WORD"})
+			must(t, err)
+			return reaches[0]
+		}
+		last := reach()
+		if sees := slices.Contains(last.Words, "WORD"); sees != strings.Contains(want, "deep.py") {
+			t.Errorf("%q mentions %v", script, last.Words)
+		}
+		for name, text := range files {
+			must(t, os.WriteFile(filepath.Join(folder, name), []byte(text+"\n# More.\n"), 0o644))
+			before := last
+			if last = reach(); (last.Hash != before.Hash) != slices.Contains(strings.Fields(want), name) {
+				t.Errorf("%q should reach %s, but is wrong about %s", script, want, name)
+			}
+		}
+	}
+}

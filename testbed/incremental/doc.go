@@ -1,0 +1,2 @@
+// Package incremental tests incremental jobs on clusters of real daemons.
+package incremental
