@@ -15,7 +15,7 @@ import (
 )
 
 type initOptions struct {
-	shell, python bool
+	shell, python, quiet bool
 }
 
 func newInitCommand() *cobra.Command {
@@ -34,6 +34,7 @@ func newInitCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&options.python, "python", false, "write the mapper and reducer in Python (the default)")
 	command.Flags().BoolVar(&options.shell, "shell", false, "write them as shell commands")
+	command.Flags().BoolVarP(&options.quiet, "quiet", "q", false, "print no messages, except of a failure")
 	return command
 }
 
@@ -56,7 +57,7 @@ func (o initOptions) run(folder string, stderr io.Writer) error {
 		return fault.New(fault.Refused, "cannot write the job: %w", err)
 	}
 	job, err := syntax.Quote(filepath.Join(folder, "job.toml"), syntax.LangBash)
-	if err != nil {
+	if err != nil || o.quiet {
 		return err
 	}
 	_, err = fmt.Fprintf(stderr, "sluice: wrote a word count; run it with\n  sluice run %s\n", job)

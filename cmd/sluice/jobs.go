@@ -39,6 +39,12 @@ func newJobsCommand() *cobra.Command {
 	})
 }
 
+// A shownAttempt is one element of the JSON.
+type shownAttempt struct {
+	wire.Attempt
+	Task string `json:"task"`
+}
+
 func newStatusCommand() *cobra.Command {
 	var q query
 	var listAttempts bool
@@ -55,7 +61,11 @@ func newStatusCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case listAttempts && q.json:
-			return q.printJSON(append([]wire.Attempt{}, attempts...))
+			shown := make([]shownAttempt, len(attempts))
+			for i, attempt := range attempts {
+				shown[i] = shownAttempt{attempt, attempt.Task()}
+			}
+			return q.printJSON(shown)
 		case listAttempts:
 			return display.Attempts(q.cmd.OutOrStdout(), attempts)
 		case q.json:

@@ -27,8 +27,7 @@ type logsOptions struct {
 
 // A shownLog is one element of the JSON.
 type shownLog struct {
-	wire.Attempt
-	Task string `json:"task"`
+	shownAttempt
 	Text string `json:"text"`
 }
 
@@ -80,7 +79,7 @@ func (o *logsOptions) print(ctx context.Context, logs []client.Log, withSteps bo
 			return err
 		}
 		if o.json {
-			shown = append(shown, shownLog{log.Attempt, log.Task(), string(text)})
+			shown = append(shown, shownLog{shownAttempt{log.Attempt, log.Task()}, string(text)})
 		} else if err := display.Log(o.cmd.OutOrStdout(), log.Attempt, withSteps, text, term.IsTerminal(int(os.Stdout.Fd()))); err != nil {
 			return err
 		}

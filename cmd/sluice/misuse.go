@@ -33,7 +33,7 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 
 // asGroup makes a command that only holds others show its help, or refuse a word that is none of them.
 func asGroup(command *cobra.Command) *cobra.Command {
-	command.Args = unknownCommand
+	command.Args = noArguments
 	command.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	return command
 }
@@ -78,10 +78,10 @@ func knownTopic(help *cobra.Command, words []string) error {
 }
 
 func noArguments(cmd *cobra.Command, args []string) error {
-	if len(args) > 0 {
+	if len(args) > 0 && !cmd.HasSubCommands() {
 		return fmt.Errorf("%s takes no arguments, but got %q", cmd.CommandPath(), args[0])
 	}
-	return nil
+	return unknownCommand(cmd, args)
 }
 
 // arguments demands so many, and else shows the first of the command's examples.

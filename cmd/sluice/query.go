@@ -15,8 +15,8 @@ const idHelp = "An ID may be cut to a unique prefix, and \"last\" is the latest 
 
 // A query is what the commands share that look at a cluster, or else at the local runs.
 type query struct {
-	settings cli.Settings
-	json     bool
+	settings    cli.Settings
+	json, quiet bool
 	// Once it runs:
 	cmd     *cobra.Command
 	catalog *client.Catalog
@@ -26,6 +26,7 @@ type query struct {
 func (q *query) bind(command *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
 	command.Flags().SortFlags = false
 	command.Flags().BoolVar(&q.json, "json", false, "print JSON on stdout")
+	command.Flags().BoolVarP(&q.quiet, "quiet", "q", false, "print no messages, except of a failure")
 	q.settings.AddFlags(command.Flags(), cli.Client)
 	command.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, catalog, closeIt, err := q.settings.Open(cmd.Context())
@@ -58,7 +59,9 @@ func (q *query) bindToJob(command *cobra.Command, more int, run func(ctx context
 
 func (q *query) printJSON(value any) error { return json.NewEncoder(q.cmd.OutOrStdout()).Encode(value) }
 
-// tell prints a line on stderr.
+// tell prints a line on stderr, unless --quiet.
 func (q *query) tell(format string, args ...any) {
-	fmt.Fprintf(q.cmd.ErrOrStderr(), "sluice: "+format+"\n", args...)
+	if !q.quiet {
+		fmt.Fprintf(q.cmd.ErrOrStderr(), "sluice: "+format+"\n", args...)
+	}
 }

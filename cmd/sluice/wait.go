@@ -19,8 +19,8 @@ func newWaitCommand() *cobra.Command {
 		Long:    "Follow a job to its end, and exit as sluice run would. Ctrl-C leaves the job running.\n" + idHelp + "\n\n" + exitCodeHelp,
 		Example: "  sluice wait last",
 	}
-	command.Flags().BoolVarP(&options.engine.Quiet, "quiet", "q", false, "print no messages unless the job fails")
 	return q.bindToJob(command, 0, func(ctx context.Context, id string, _ []string) error {
+		options.json, options.engine.Quiet = q.json, q.quiet
 		progress := options.engine.NewProgress(q.cmd.ErrOrStderr())
 		status, err := q.catalog.Follow(ctx, id, progress.Update)
 		progress.Close()
@@ -32,7 +32,6 @@ func newWaitCommand() *cobra.Command {
 		if err = cli.Verdict(status); status.State == wire.Killed {
 			err = fault.New(fault.Killed, "job %s was killed", status.Name)
 		}
-		options.json = q.json
 		return options.report(q.cmd, status, err)
 	})
 }

@@ -14,7 +14,7 @@ import (
 func (s *Scheduler) Nodes(now time.Time) []wire.Node {
 	nodes := make([]wire.Node, len(s.executors))
 	for i, e := range s.executors {
-		node := wire.Node{Name: e.name, State: wire.Live, Machine: e.machine, Running: min(e.busy(), e.machine.Slots), Silent: now.Sub(e.heard)}
+		node := wire.Node{Name: e.name, State: wire.Live, Machine: e.machine, Running: min(e.busy(), e.machine.Slots), Silent: now.Sub(e.heard).Seconds()}
 		switch {
 		case !e.live():
 			node.State, node.Reason = wire.Lost, e.lost

@@ -39,8 +39,8 @@ type Node struct {
 	Machine
 	// Running is the number of its slots in use.
 	Running int `json:"running"`
-	// Silent is the time since it was last heard.
-	Silent time.Duration `json:"silent"`
+	// Silent is the seconds since it was last heard.
+	Silent float64 `json:"silent_seconds"`
 }
 
 // An AttemptState is how an attempt ended, if it has.

@@ -23,7 +23,7 @@ export function executorsPage(main) {
     ["Rack", (node) => node.rack],
     ["Address", (node) => h("code", node.address)],
     ["Isolation", (node) => h("span.muted", { title: node.isolation }, node.isolation), "clip"],
-    ["Last heard", (node) => (node.silent < 2e9 ? "now" : `${duration(node.silent / 1e9)} ago`), "number"],
+    ["Last heard", (node) => (node.silent_seconds < 2 ? "now" : `${duration(node.silent_seconds)} ago`), "number"],
   ], (nodes) => `${number(slots(nodes, "running"))} of ${counted(slots(nodes, "slots"), "slot")} in use`,
   ["No executor has joined. Start one with ", h("code", "sluice executor --cluster URL"), "."]);
 }
