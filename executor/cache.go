@@ -28,13 +28,13 @@ func newCache(options Options) *cache.Cache {
 		return cache.New(options.CacheDir, options.CacheSize, nil)
 	}
 	return cache.New(options.CacheDir, options.CacheSize, &cache.Peers{
-		Token: options.Token, TLS: options.TLS,
+		Self: options.Address, Token: options.Token, TLS: options.TLS,
 		List: func(ctx context.Context) (addresses []string) {
 			ctx, cancel := context.WithTimeout(ctx, peersTimeout)
 			defer cancel()
 			var answer wire.Answer
 			if err := options.Bus.Request(ctx, wire.NodesSubject, nil, &answer); err != nil {
-				return []string{options.Address}
+				return nil
 			}
 			for _, node := range answer.Nodes {
 				if node.State != wire.Lost && node.Address != "" {

@@ -6,10 +6,9 @@ import (
 	"runtime"
 
 	"github.com/spf13/cobra"
-)
 
-// release is set by the Makefile, through the linker.
-var release = "(devel)"
+	"sluice/internal/release"
+)
 
 const platform = runtime.GOOS + "/" + runtime.GOARCH
 
@@ -22,7 +21,7 @@ func newVersionCommand() *cobra.Command {
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]string{"version": release, "go": runtime.Version(), "platform": platform})
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]string{"version": release.Name, "go": runtime.Version(), "platform": platform})
 			}
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "sluice", version())
 			return err
@@ -32,4 +31,4 @@ func newVersionCommand() *cobra.Command {
 	return command
 }
 
-func version() string { return release + " " + runtime.Version() + " " + platform }
+func version() string { return release.Name + " " + runtime.Version() + " " + platform }

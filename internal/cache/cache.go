@@ -116,13 +116,14 @@ func unlessGone(err error) error {
 	return err
 }
 
-// Get writes an entry's body and returns its note. The holder is what Find gave. After an error,
-// which is only ever a miss, whatever was written must be thrown away.
+// Get writes an entry's body and returns its note. The holder is what Find gave, or empty for this
+// cache. After an error, which is only ever a miss, whatever was written must be thrown away.
 func (c *Cache) Get(ctx context.Context, key, holder string, body io.Writer) (Note, error) {
-	file, size, err := c.open(key)
-	if err != nil && holder != "" && c.peers != nil {
+	if holder != "" && holder != c.address() && c.peers != nil {
 		return c.peers.get(ctx, holder, key, body)
-	} else if err != nil {
+	}
+	file, size, err := c.open(key)
+	if err != nil {
 		return Note{}, err
 	}
 	defer func() { _ = file.Close() }()
@@ -131,6 +132,14 @@ func (c *Cache) Get(ctx context.Context, key, holder string, body io.Writer) (No
 		_ = os.Remove(file.Name()) // Or else its replacement removes it.
 	}
 	return note, err
+}
+
+// address is empty for a cache without peers.
+func (c *Cache) address() string {
+	if c.peers == nil {
+		return ""
+	}
+	return c.peers.Self
 }
 
 // open also marks the entry as used.
@@ -149,13 +158,13 @@ func (c *Cache) open(key string) (file *os.File, size int64, err error) {
 	return file, info.Size(), nil
 }
 
-// Find says which of the keys are held, and for each by whom: by the peer at that address, or by
-// this cache if it is empty. Of several, the one that was used last is chosen.
+// Find says which of the keys are held, and gives for each a holder that any peer's Get accepts.
+// Of several entries it chooses the one that was used last, so one that replaced a damaged one wins.
 func (c *Cache) Find(ctx context.Context, keys ...string) (holders map[string]string) {
 	holders = map[string]string{}
 	latest := c.lastUsed(keys)
 	for key := range latest {
-		holders[key] = ""
+		holders[key] = c.address()
 	}
 	if c.peers == nil || len(keys) == 0 {
 		return holders
@@ -186,12 +195,8 @@ func (c *Cache) lastUsed(keys []string) map[string]time.Time {
 // Look finds and gets an entry that has no body.
 func (c *Cache) Look(ctx context.Context, key string) (Note, error) {
 	holder, held := c.Find(ctx, key)[key]
-	switch {
-	case !held:
+	if !held {
 		return Note{}, fs.ErrNotExist
-	case holder != "": // Its entry is later than any here.
-		return c.peers.get(ctx, holder, key, io.Discard)
-	default:
-		return c.Get(ctx, key, "", io.Discard)
 	}
+	return c.Get(ctx, key, holder, io.Discard)
 }

@@ -144,12 +144,15 @@ func TestPeers(t *testing.T) {
 	server, gone := httptest.NewServer(far.Handler()), httptest.NewServer(nil)
 	defer server.Close()
 	gone.Close()
-	near := New(t.TempDir(), 0, &Peers{List: func(context.Context) []string { return []string{gone.URL, server.URL} }})
+	near := New(t.TempDir(), 0, &Peers{Self: "http://near", List: func(context.Context) []string { return []string{gone.URL, server.URL} }})
 	content, err := far.PutContent(bodyOf("abc"))
 	if got, missed := get(t, near, content); err != nil || missed != nil || got != "abc" || !strings.HasPrefix(content, "ba7816bf") {
 		t.Errorf("the peer's entry %s gave %q: %v, %v", content, got, err, missed)
 	}
 	check(t, near.Put(key(1), Note{Digest: "old"}, Body{}))
+	if holder := near.Find(t.Context(), key(1))[key(1)]; holder != "http://near" {
+		t.Errorf("others are sent to %q for its own entry", holder)
+	}
 	check(t, os.Chtimes(near.path(key(1)), time.Time{}, time.Now().Add(-time.Hour)))
 	check(t, far.Put(key(1), Note{Digest: "new"}, Body{}))
 	if note, err := near.Look(t.Context(), key(1)); note.Digest != "new" {

@@ -70,7 +70,8 @@ func (c *Cache) serveEntry(w http.ResponseWriter, r *http.Request) {
 
 // Peers is the way to executors' caches, each known by its executor's base URL. It must not be copied.
 type Peers struct {
-	// List gives those that a Cache searches.
+	// List gives those that a Cache searches, and Self is that Cache's own.
+	Self  string
 	List  func(context.Context) []string
 	Token string
 	TLS   *tls.Config
@@ -101,6 +102,9 @@ func (p *Peers) find(ctx context.Context, keys []string) map[string]map[string]t
 	var asks errgroup.Group
 	asks.SetLimit(peersAtOnce)
 	for _, address := range p.List(ctx) {
+		if address == p.Self {
+			continue
+		}
 		asks.Go(func() error {
 			var held map[string]time.Time
 			err := p.call(ctx, findPatience, http.MethodPost, address, "", question, decodeInto(&held))

@@ -8,12 +8,11 @@ import (
 	"hash"
 	"os"
 	"path"
-	"runtime/debug"
-	"sync"
 
 	"sluice/internal/counter"
 	"sluice/internal/output"
 	"sluice/internal/plan"
+	"sluice/internal/release"
 )
 
 // A fingerprint gathers all that can change some output, and gives its key in the cache. Settings
@@ -62,17 +61,9 @@ func (f *fingerprint) key() string {
 	return hex.EncodeToString(f.sum.Sum(nil))
 }
 
-// build keeps each version of the engine to its own entries: the form of map output is private to one.
-var build = sync.OnceValue(func() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return ""
-})
-
-// site stands for what this executor adds to a job.
+// site stands for what this executor adds to a job. The form of map output is private to one build.
 func (s Spec) site(salt string) string {
-	f := newFingerprint(salt, build())
+	f := newFingerprint(salt, release.ID())
 	for _, name := range s.Job.Environment.Pass {
 		value, isSet := os.LookupEnv(name)
 		f.add(isSet).addRaw(0, name, value)
