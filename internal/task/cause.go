@@ -82,6 +82,9 @@ func (r *run) explain(err error) error {
 			if told.Next = "install it there"; failed.role != "setup" {
 				told.Next += " (by hand, in setup, or through files)"
 			}
+		case wasForbidden(failed.ended) && !r.folder.allowsPrograms():
+			told.Cause = fmt.Sprintf("the disk that holds %s on %s is mounted noexec, so shipped programs cannot run there", r.host.diskOf(r.folder), host)
+			told.Next = "put working files on another disk with --scratch (an executor's --data)"
 		default:
 			told.Cause = describeSender(failed.ended, host)
 		}
@@ -98,6 +101,12 @@ func (r *run) explain(err error) error {
 		told.Next = AfterReplay(r.Spec, told.Next)
 	}
 	return told
+}
+
+// wasForbidden reports whether a program or a library may have been denied the right to run.
+func wasForbidden(ended *pipes.Error) bool {
+	words := strings.ToLower(ended.Stderr + ended.Reason)
+	return strings.Contains(words, "permission denied") || strings.Contains(words, "failed to map segment")
 }
 
 // describeSender says who sent a signal of the kind that only others send. The engine's own kills,

@@ -2,9 +2,12 @@ package task
 
 import (
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 
 	"sluice/internal/counter"
 )
@@ -32,6 +35,14 @@ func (f folder) create(counters counter.Set) error {
 		return err
 	}
 	return os.WriteFile(f.counters(), data, 0o400)
+}
+
+// allowsPrograms is false only if the folder's disk is known to forbid them. It asks beside the
+// folder, which a failed setup has yet to make.
+func (f folder) allowsPrograms() bool {
+	probe := string(f) + ".program"
+	defer func() { _ = os.Remove(probe) }()
+	return os.WriteFile(probe, nil, 0o700) != nil || !errors.Is(unix.Access(probe, unix.X_OK), fs.ErrPermission)
 }
 
 // removeTree is os.RemoveAll for a tree in which a command may have made folders read-only.
