@@ -5,9 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -90,8 +88,6 @@ func (o *logsOptions) print(ctx context.Context, logs []client.Log, withSteps bo
 	return nil
 }
 
-var taskPattern = regexp.MustCompile(`^(map|reduce)-(\d{1,9})$`)
-
 // filter refuses a step or a task that the job does not have.
 func (o *logsOptions) filter(job wire.Job, args []string) (func(wire.Attempt) bool, error) {
 	steps := slices.DeleteFunc(slices.Clone(job.Status.Steps), func(step wire.Step) bool { return o.step != "" && step.Name != o.step })
@@ -104,12 +100,10 @@ func (o *logsOptions) filter(job wire.Job, args []string) (func(wire.Attempt) bo
 	if len(args) == 0 {
 		return inStep, nil
 	}
-	parts := taskPattern.FindStringSubmatch(args[0])
-	if parts == nil {
+	kind, index, ok := task.ParseName(args[0])
+	if !ok {
 		return nil, fault.New(fault.Refused, "%q is not a task; name one as map-00007 or reduce-00000", args[0])
 	}
-	kind := task.Kind(parts[1])
-	index, _ := strconv.Atoi(parts[2]) // The pattern bounds it.
 	// An earlier round of a loop may have had more tasks than the status shows.
 	mayHave := func(step wire.Step) bool {
 		return step.Round > 1 || (kind == task.Map && index < step.Map.Total) || (kind == task.Reduce && index < step.Reduce.Total)

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"sluice/internal/disk"
 )
 
 // A Cache keeps bundles unpacked and set up. It is safe for concurrent use, and several processes
@@ -115,12 +117,12 @@ func (r recipe) loadOrMake(ctx context.Context, home string) (*Prepared, error) 
 	if m, err := readManifest(manifestPath); err == nil && m.matches(files) {
 		return newPrepared(files, m), nil
 	}
-	if err := errors.Join(os.RemoveAll(manifestPath), removeTree(home)); err != nil {
+	if err := errors.Join(os.RemoveAll(manifestPath), disk.RemoveTree(home)); err != nil {
 		return nil, err
 	}
 	prepared, err := r.make(ctx, files, manifestPath)
 	if err != nil {
-		_ = removeTree(home) // This only frees the space: it has no manifest.
+		_ = disk.RemoveTree(home) // This only frees the space: it has no manifest.
 	}
 	return prepared, err
 }
@@ -190,15 +192,4 @@ func acquire(ctx context.Context, path string) (*os.File, error) {
 			return nil, errors.Join(context.Cause(ctx), file.Close())
 		}
 	}
-}
-
-// removeTree also removes the read-only folders that some package managers make.
-func removeTree(dir string) error {
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // If this matters, RemoveAll fails.
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

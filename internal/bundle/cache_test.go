@@ -15,6 +15,7 @@ import (
 
 	"github.com/klauspost/compress/s2"
 
+	"sluice/internal/disk"
 	"sluice/pipes"
 )
 
@@ -83,7 +84,7 @@ func TestUnfinishedSetupStartsAgainFromNothing(t *testing.T) {
 	if err != nil || !finished {
 		t.Errorf("finished: %v, %v", finished, err)
 	}
-	must(t, removeTree(dir))
+	must(t, disk.RemoveTree(dir))
 }
 
 func TestWaitingForAnotherSetupCanBeCancelled(t *testing.T) {

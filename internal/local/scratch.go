@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
+	"sluice/internal/disk"
 	"sluice/internal/fault"
 )
 
@@ -65,7 +66,7 @@ func (s *scratch) create(parent string) error {
 
 func (s *scratch) remove() error {
 	s.sweeping.Wait()
-	return errors.Join(removeTree(s.path), s.lock.Close())
+	return errors.Join(disk.RemoveTree(s.path), s.lock.Close())
 }
 
 // lockFolder locks a folder that is still at path once it is locked.
@@ -97,7 +98,7 @@ func sweep(parent string) error {
 		}
 		path := filepath.Join(parent, entry.Name())
 		if lock, lockErr := lockFolder(path); lockErr == nil {
-			err = errors.Join(err, removeTree(path), lock.Close())
+			err = errors.Join(err, disk.RemoveTree(path), lock.Close())
 		}
 	}
 	return err
@@ -110,18 +111,4 @@ func isOwnScratch(entry fs.DirEntry) bool {
 	}
 	info, err := entry.Info()
 	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
-}
-
-// removeTree is os.RemoveAll, also for the read-only folders that commands and archives leave.
-func removeTree(root string) error {
-	if os.RemoveAll(root) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // If this fails, so does the removal, which says why.
-		}
-		return nil
-	})
-	return os.RemoveAll(root)
 }

@@ -3,9 +3,7 @@ package replay
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sluice/internal/fault"
@@ -28,16 +26,13 @@ type target struct {
 
 func (t target) name() string { return task.Spec{Kind: t.kind, Index: t.index}.Name() }
 
-var taskPattern = regexp.MustCompile(`^(map|reduce)-(\d{1,9})$`)
-
 // find settles what a choice leaves open in favour of a task that failed, and of the latest round.
 func (r *Replay) find(choice Choice) (target, error) {
-	parts := taskPattern.FindStringSubmatch(choice.Task)
-	if parts == nil {
+	kind, index, ok := task.ParseName(choice.Task)
+	if !ok {
 		return target{}, fault.New(fault.Refused, "%q names no task; a task is like map-00007 or reduce-00000", choice.Task)
 	}
-	index, _ := strconv.Atoi(parts[2]) // The pattern bounds it.
-	t := target{kind: task.Kind(parts[1]), index: index, number: 1}
+	t := target{kind: kind, index: index, number: 1}
 
 	var stages, failed []int
 	for i := range r.Job.Stages {

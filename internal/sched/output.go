@@ -19,8 +19,6 @@ type Action interface{ action() }
 type Begin struct {
 	Job    string
 	Output plan.Output
-	// Again says that an earlier coordinator may have done some of it.
-	Again bool
 }
 
 // Resume asks for the lock and staging of a job that an earlier coordinator began. Answer with

@@ -98,7 +98,7 @@ func (j *job) resume() {
 	}
 	if j.state == beginning {
 		j.restored, j.resuming = false, false
-		s.act(Begin{j.id, j.plan.Output, true})
+		s.act(Begin{j.id, j.plan.Output})
 		return
 	}
 	j.stoppedWork = s.now

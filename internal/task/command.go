@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"sluice/internal/disk"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/record"
@@ -107,7 +108,7 @@ func (r *run) runSetup(ctx context.Context, dir string, env []string) error {
 	command.OKExitCodes, command.AnyExitOK = nil, false
 	if r.Job.Sandbox {
 		temp := string(r.folder) + ".setup"
-		defer func() { _ = removeTree(temp) }() // What is left goes when the Host does.
+		defer func() { _ = disk.RemoveTree(temp) }() // What is left goes when the Host does.
 		if err := confineSetup(&command, temp); err != nil {
 			return err
 		}

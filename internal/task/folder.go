@@ -44,17 +44,3 @@ func (f folder) allowsPrograms() bool {
 	defer func() { _ = os.Remove(probe) }()
 	return os.WriteFile(probe, nil, 0o700) != nil || !errors.Is(unix.Access(probe, unix.X_OK), fs.ErrPermission)
 }
-
-// removeTree is os.RemoveAll for a tree in which a command may have made folders read-only.
-func removeTree(root string) error {
-	if os.RemoveAll(root) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // If this fails, so does the removal.
-		}
-		return nil
-	})
-	return os.RemoveAll(root)
-}

@@ -17,6 +17,7 @@ import (
 	"sluice/fetch"
 	"sluice/internal/bundle"
 	"sluice/internal/cache"
+	"sluice/internal/disk"
 	"sluice/pipes"
 	"sluice/spill"
 )
@@ -82,7 +83,7 @@ func NewHost(options HostOptions) (*Host, error) {
 		return nil, fmt.Errorf("read the limit on open files: %w", err)
 	}
 	for _, dir := range options.Dirs {
-		if err := errors.Join(removeTree(workRoot(dir)), os.MkdirAll(workRoot(dir), 0o700)); err != nil {
+		if err := errors.Join(disk.RemoveTree(workRoot(dir)), os.MkdirAll(workRoot(dir), 0o700)); err != nil {
 			return nil, err
 		}
 	}
@@ -133,7 +134,7 @@ func (h *Host) Close() error {
 	h.pool.Close()
 	err := h.slots.close()
 	for _, dir := range h.options.Dirs {
-		err = errors.Join(err, removeTree(workRoot(dir)))
+		err = errors.Join(err, disk.RemoveTree(workRoot(dir)))
 	}
 	return err
 }

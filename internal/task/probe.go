@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"sluice/internal/bisect"
+	"sluice/internal/disk"
 	"sluice/internal/input"
 	"sluice/internal/plan"
 	"sluice/internal/record"
@@ -37,7 +38,7 @@ func (f folder) probe() folder { return folder(filepath.Join(string(f), "probe")
 func (r *run) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) error {
 	p := &run{Attempt: r.Attempt, host: r.host, stage: r.stage, staged: r.staged, folder: r.folder.probe()}
 	p.Log, p.Progress = io.Discard, &Progress{}
-	defer func() { _ = removeTree(string(p.folder)) }() // If it stays, the next probe fails.
+	defer func() { _ = disk.RemoveTree(string(p.folder)) }() // If it stays, the next probe fails.
 	if err := p.prepare(ctx); err != nil {
 		return err
 	}

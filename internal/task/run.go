@@ -8,6 +8,7 @@ import (
 
 	"sluice/internal/bundle"
 	"sluice/internal/counter"
+	"sluice/internal/disk"
 	"sluice/internal/output"
 	"sluice/internal/plan"
 	"sluice/internal/record"
@@ -40,7 +41,7 @@ func (h *Host) Run(ctx context.Context, attempt Attempt) (Result, error) {
 	r := &run{Attempt: attempt, host: h, stage: &attempt.Job.Stages[attempt.Stage]}
 	r.folder = folder(filepath.Join(h.nextRoot(), attempt.ID))
 	// What cannot be removed now goes when the Host does, and spoils no result.
-	defer func() { _ = removeTree(string(r.folder)) }()
+	defer func() { _ = disk.RemoveTree(string(r.folder)) }()
 
 	engineTime.begin()
 	result, err := r.runReusing(ctx)

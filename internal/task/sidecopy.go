@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sluice/internal/disk"
 	"sluice/internal/fault"
 	"sluice/internal/input"
 	"sluice/internal/plan"
@@ -54,7 +55,7 @@ func (s *sideCopy) fetch(ctx context.Context) error {
 	s.sizes = nil
 	for _, file := range s.files {
 		if err := s.fetchFile(ctx, file); err != nil {
-			return errors.Join(err, removeTree(s.dir))
+			return errors.Join(err, disk.RemoveTree(s.dir))
 		}
 	}
 	s.fetched = true

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"sluice/internal/disk"
 	"sluice/internal/plan"
 )
 
@@ -75,7 +76,7 @@ func (c *sideCache) giveBack(side *sideCopy) {
 	}
 	c.mu.Unlock()
 	if unused {
-		_ = removeTree(side.dir) // What is left goes with the whole folder.
+		_ = disk.RemoveTree(side.dir) // What is left goes with the whole folder.
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"sluice/internal/bisect"
 	"sluice/internal/counter"
+	"sluice/internal/disk"
 	"sluice/internal/fault"
 	"sluice/internal/output"
 	"sluice/internal/plan"
@@ -140,7 +141,7 @@ func (r *run) runSkipping(ctx context.Context) (Result, error) {
 	if !found {
 		return result, err
 	}
-	if err := removeTree(string(r.folder)); err != nil {
+	if err := disk.RemoveTree(string(r.folder)); err != nil {
 		return Result{}, err
 	}
 	if r.Log != nil {

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"regexp"
+	"strconv"
 	"time"
 
 	"sluice/internal/counter"
@@ -56,6 +58,18 @@ type Spec struct {
 
 // Name is what users call the task.
 func (s Spec) Name() string { return fmt.Sprintf("%s-%05d", s.Kind, s.Index) }
+
+var namePattern = regexp.MustCompile(`^(map|reduce)-(\d{1,9})$`)
+
+// ParseName reads the Name of a map or a reduce, with or without its leading zeros.
+func ParseName(name string) (kind Kind, index int, ok bool) {
+	parts := namePattern.FindStringSubmatch(name)
+	if parts == nil {
+		return "", 0, false
+	}
+	index, _ = strconv.Atoi(parts[2]) // The pattern bounds it.
+	return Kind(parts[1]), index, true
+}
 
 // An Attempt is a Spec with its links to whoever runs it.
 type Attempt struct {
