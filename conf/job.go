@@ -94,7 +94,7 @@ func Load(path string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	job := newJob(DefaultName(path), top)
+	job := newJob(defaultName(path), top)
 	for _, pass := range []func() error{job.read, job.checkSwallowedKeys, job.link, job.check} {
 		if err := pass(); err != nil {
 			return nil, err
@@ -103,8 +103,8 @@ func Load(path string) (*Job, error) {
 	return job, nil
 }
 
-// DefaultName is the name of a job whose file gives it none: the file's, less its extension.
-func DefaultName(path string) string {
+// defaultName is the name of a job whose file gives it none: the file's, less its extension.
+func defaultName(path string) string {
 	name := filepath.Base(path)
 	return cmp.Or(strings.TrimSuffix(name, filepath.Ext(name)), name)
 }

@@ -55,7 +55,7 @@ func (j *Job) unattendedSettings() []setting {
 // reported. The Notify is nil if there is none or it cannot be read.
 func LoadNotify(path string) (name string, notify *Notify) {
 	top, err := readTable(path)
-	job := newJob(DefaultName(path), top)
+	job := newJob(defaultName(path), top)
 	if written, err := text(top.values["name"]); err == nil {
 		job.Name = written
 	}

@@ -71,7 +71,7 @@ func TestAFullDiskShowsThroughEveryCodec(t *testing.T) {
 
 func TestSideFilesAndOmittedParts(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "out")
-	s, err := Begin(t.Context(), plan.Output{Location: out}, "job")
+	s, err := begin(t.Context(), plan.Output{Location: out}, "job")
 	must(t, err)
 	var all []plan.Part
 	for _, id := range []string{"map", "reduce"} {

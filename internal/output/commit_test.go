@@ -33,7 +33,7 @@ func fixture(t *testing.T) string {
 
 func TestOnlyWinnersArePublishedWithTheManifest(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "missing/parents", strings.Repeat("n", 255))
-	s, err := Begin(t.Context(), plan.Output{Location: out}, "old")
+	s, err := begin(t.Context(), plan.Output{Location: out}, "old")
 	must(t, err)
 	_, err = stage(t.Context(), s, plan.Sink{}, "a loser", "and its second part")
 	must(t, err)
@@ -113,11 +113,11 @@ func TestOutputThatIsALinkStaysOne(t *testing.T) {
 		wantResult(t, target, id, id)
 		wantAlone(t, target)
 	}
-	s, err := Begin(t.Context(), plan.Output{Location: link, IfExists: plan.Replace}, "third")
+	s, err := begin(t.Context(), plan.Output{Location: link, IfExists: plan.Replace}, "third")
 	must(t, err)
-	_, err = Begin(t.Context(), plan.Output{Location: target, IfExists: plan.Replace}, "fourth")
+	_, err = begin(t.Context(), plan.Output{Location: target, IfExists: plan.Replace}, "fourth")
 	wantFault(t, err, fault.Locked, "job third")
-	if _, err = Begin(t.Context(), plan.Output{Location: target, IfExists: plan.Skip}, "fifth"); !errors.Is(err, ErrSkipped) {
+	if _, err = begin(t.Context(), plan.Output{Location: target, IfExists: plan.Skip}, "fifth"); !errors.Is(err, ErrSkipped) {
 		t.Errorf("skipping a locked, finished output gave %v", err)
 	}
 	must(t, s.Abort())
@@ -126,7 +126,7 @@ func TestOutputThatIsALinkStaysOne(t *testing.T) {
 func TestCommitChecksAgain(t *testing.T) {
 	for policy, want := range map[plan.IfExists]string{plan.Fail: "already exists", plan.Skip: "holds notes", plan.Replace: "holds notes"} {
 		out := filepath.Join(t.TempDir(), "out")
-		s, err := Begin(t.Context(), plan.Output{Location: out, IfExists: policy}, "job")
+		s, err := begin(t.Context(), plan.Output{Location: out, IfExists: policy}, "job")
 		must(t, err)
 		write(t, filepath.Join(out, "notes"), "mine")
 		wantFault(t, s.Commit(t.Context(), nil, nil), fault.Final, want)
@@ -137,7 +137,7 @@ func TestCommitChecksAgain(t *testing.T) {
 
 func TestCommitRefusesPartsThatAreNotAsWritten(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "out")
-	s, err := Begin(t.Context(), plan.Output{Location: out}, "job")
+	s, err := begin(t.Context(), plan.Output{Location: out}, "job")
 	must(t, err)
 	parts, err := stage(t.Context(), s, plan.Sink{}, "abc")
 	must(t, err)
@@ -201,7 +201,7 @@ func TestATinyJobSyncsFourTimes(t *testing.T) {
 func TestAKilledRunIsNoObstacle(t *testing.T) {
 	const variable = "SLUICE_TEST_HOLD_OUTPUT"
 	if out := os.Getenv(variable); out != "" {
-		s, err := Begin(t.Context(), plan.Output{Location: out}, "killed")
+		s, err := begin(t.Context(), plan.Output{Location: out}, "killed")
 		must(t, err)
 		_, err = stage(t.Context(), s, plan.Sink{}, "lost")
 		must(t, err)

@@ -17,7 +17,7 @@ func TestAWorkFolderOfVersion1IsTakenOver(t *testing.T) {
 	dir := t.TempDir()
 	out := filepath.Join(dir, "out")
 	must(t, os.CopyFS(filepath.Join(dir, ".out.sluice"), os.DirFS("testdata/work-v1")))
-	if _, err := Begin(t.Context(), plan.Output{Location: out, IfExists: plan.Skip}, "new"); !errors.Is(err, ErrSkipped) {
+	if _, err := begin(t.Context(), plan.Output{Location: out, IfExists: plan.Skip}, "new"); !errors.Is(err, ErrSkipped) {
 		t.Fatalf("got %v", err)
 	}
 	wantContents(t, dir, map[string]string{"out/part-00000": "123456789", "out/_SUCCESS": fixture(t)})
@@ -28,7 +28,7 @@ func TestAWorkFolderOfALaterVersionIsLeftAlone(t *testing.T) {
 	for name, content := range files {
 		write(t, filepath.Join(dir, name), content)
 	}
-	_, err := Begin(t.Context(), plan.Output{Location: filepath.Join(dir, "out")}, "new")
+	_, err := begin(t.Context(), plan.Output{Location: filepath.Join(dir, "out")}, "new")
 	wantFault(t, err, fault.Locked, "run2,x has version 2")
 	wantContents(t, dir, files)
 }

@@ -169,3 +169,7 @@ func (w faultyWriter) Close() error {
 	w.store.syncs++
 	return w.store.do(w.Writer.Close)
 }
+
+func begin(ctx context.Context, output plan.Output, jobID string) (*Staging, error) {
+	return Claim{Output: output, Job: jobID}.Begin(ctx)
+}

@@ -58,11 +58,6 @@ type Staging struct {
 	lock store.Lock
 }
 
-// Begin begins the claim of a job that has no other coordinator.
-func Begin(ctx context.Context, output plan.Output, jobID string) (*Staging, error) {
-	return Claim{Output: output, Job: jobID}.Begin(ctx)
-}
-
 // Begin locks the output, clears away what dead runs left, applies IfExists and makes the staging
 // folder. If the job began before, it keeps what that staged or published. The error is
 // ErrSkipped, or of class fault.Locked or fault.Refused.

@@ -66,7 +66,7 @@ func newRig(t *testing.T, input string, source plan.Source, shuffle *plan.Shuffl
 		Stages: []plan.Stage{{Name: "only", Sources: []plan.Source{source}, Shuffle: shuffle}},
 	}}
 	var err error
-	r.staging, err = output.Begin(t.Context(), r.job.Output, "job")
+	r.staging, err = output.Claim{Output: r.job.Output, Job: "job"}.Begin(t.Context())
 	must(t, err)
 	t.Cleanup(func() { must(t, r.staging.Abort()) })
 	listed, err := r.hosts[0].Run(t.Context(), Attempt{Spec: Spec{Job: r.job, Kind: List, ClusterSlots: 2}})
@@ -220,7 +220,7 @@ func TestReduceTakesTheRerunOfAnOutputThatItCannotGet(t *testing.T) {
 	}{
 		"dropped here":      {0, func(r *rig, o *MapOutput) { r.hosts[0].Drop(o.ID) }, true},
 		"dropped elsewhere": {1, func(r *rig, o *MapOutput) { r.hosts[1].Drop(o.ID) }, true},
-		"corrupt elsewhere": {1, func(r *rig, o *MapOutput) { corrupt(r.T, r.hosts[1].outputs[o.ID]) }, true},
+		"corrupt elsewhere": {1, func(r *rig, o *MapOutput) { corrupt(r.T, r.hosts[1].outputs[o.ID].path) }, true},
 		"server down": {1, func(_ *rig, o *MapOutput) {
 			closed := httptest.NewServer(nil)
 			closed.Close()
@@ -253,7 +253,7 @@ func corrupt(t *testing.T, path string) {
 func TestCorruptLocalOutputIsBlamedOnItsMap(t *testing.T) {
 	r := newRig(t, "k\t1\n", plan.Source{}, &plan.Shuffle{Reducers: 1, Reducer: script("cat")}, 1<<20)
 	output, _ := r.runMap(0, 0)
-	corrupt(t, r.hosts[0].outputs[output.ID])
+	corrupt(t, r.hosts[0].outputs[output.ID].path)
 	log := logOf(output)
 	_, _, err := r.runReduce(0, 0, log)
 	if err == nil || fault.From(err).Class != fault.LostInput || !slices.Equal(log.complaints, []string{output.ID + " gone=true"}) {
