@@ -122,6 +122,10 @@ func TestScriptsRunHoweverTheyWereSaved(t *testing.T) {
 		"marked":      byteOrderMark + "#! /bin/sh\ncat\n",
 		"mixed":       "#!/bin/sh\nif true; then\r\n  cat\r\nfi\r\n",
 		"bare":        byteOrderMark + "if true; then\r\n  cat\r\nfi\r\n",
+		"cr":          "#!/bin/sh\r# Comment\rcat\r",
+		"cr.awk":      "# Comment\r{ print }\r",
+		"wide":        "\xfe\xff" + widened("#!/bin/sh\r\ncat\r\n"),
+		"wide.py":     "\xfe\xff" + widened("print(input())\r\n"),
 		"outer.sh":    ". ./inner.sh\r\n",
 		"inner.sh":    "cat\r\n",
 		"program":     "{ print \\\r\n $1 }\r\n",
@@ -130,11 +134,30 @@ func TestScriptsRunHoweverTheyWereSaved(t *testing.T) {
 	})
 	for _, script := range []string{
 		"./plain.sh", "./crlf", "./marked", "./mixed", "./bare", "bash -e bare", "sh outer.sh", "cat | awk -v x=1 -f program",
+		"./cr", "bash cr", "awk -f cr.awk", "./wide", "python3 wide.py",
 		"awk -fprogram", "py/map.py", "python3 py/map.py", "sh -c './crlf | ./marked'",
 	} {
 		dir := ship(t, Spec{Folder: folder, Commands: scripts(script), Files: []Entry{{Path: "inner.sh"}}})
 		if got := runIn(t, dir, script); got != "ok\n" {
 			t.Errorf("%s printed %q", script, got)
+		}
+	}
+}
+
+// widened gives ASCII in big-endian UTF-16.
+func widened(text string) string { return "\x00" + strings.Join(strings.Split(text, ""), "\x00") }
+
+func TestDataThatALineToolWouldMisreadDrawsAWarning(t *testing.T) {
+	folder := writeTree(t, tree{"stop.txt": "a\r\n", "clean.txt": "a\n", "map.awk": "{ print }\r\n", "map.py": "pass\r\n"})
+	for script, want := range map[string]string{
+		"grep -vFf stop.txt":                "stop.txt has CRLF line ends",
+		"awk -f map.awk stop.txt -":         "stop.txt has CRLF line ends",
+		"awk -f map.awk clean.txt -":        "",
+		"cut -f1 | python3 map.py stop.txt": "",
+	} {
+		got, _, _ := strings.Cut(strings.Join(collect(t, Spec{Folder: folder, Commands: scripts(script)}).Warnings(), "\n"), ",")
+		if got != want {
+			t.Errorf("%s: warned %q, want %q", script, got, want)
 		}
 	}
 }

@@ -21,6 +21,8 @@ type item struct {
 	role         role
 	// unasked marks a file that the job does not list.
 	unasked bool
+	// readByLineTool is set if a command hands it to a tool that takes a CR or a mark for text.
+	readByLineTool bool
 	// size is a file's when it was found. What is appended later, as to a log, is left out.
 	size int64
 }

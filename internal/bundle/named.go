@@ -29,12 +29,19 @@ func (c *collector) addNamed(command pipes.Command) error {
 			if !ok {
 				continue
 			}
-			role := roleOf(word, words[:i], programs)
+			program, arguments := programOf(words[:i], programs)
+			role := dataRole
+			if slices.Contains(programs, word) {
+				role = programRole
+			} else if isScriptOf(program, arguments, word) {
+				role = scriptRole
+			}
 			if err := c.addUnasked(name, role); err != nil {
 				return err
 			}
 			if it, shipped := c.items[name]; shipped {
 				it.role = max(it.role, role)
+				it.readByLineTool = it.readByLineTool || slices.Contains(lineTools, program)
 				c.items[name] = it
 			}
 		}
@@ -63,19 +70,16 @@ func pathsIn(word string, before []string) []string {
 	return paths
 }
 
-func roleOf(word string, before, programs []string) role {
-	if slices.Contains(programs, word) {
-		return programRole
+var lineTools = []string{"grep", "egrep", "fgrep", "awk", "gawk", "mawk", "join", "comm", "cat", "cut", "paste", "sort"}
+
+// programOf gives the last program among words, if any, and the words after it.
+func programOf(words, programs []string) (program string, arguments []string) {
+	for i, word := range slices.Backward(words) {
+		if slices.Contains(programs, word) {
+			return filepath.Base(word), words[i+1:]
+		}
 	}
-	// The word's own program is the nearest one before it.
-	start := len(before) - 1
-	for start >= 0 && !slices.Contains(programs, before[start]) {
-		start--
-	}
-	if start >= 0 && isScriptOf(filepath.Base(before[start]), before[start+1:], word) {
-		return scriptRole
-	}
-	return dataRole
+	return "", nil
 }
 
 // isScriptOf reports whether word, after the given arguments, is the script that program runs.

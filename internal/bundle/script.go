@@ -5,10 +5,16 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"sluice/internal/codec"
 )
 
 const (
 	byteOrderMark = "\xef\xbb\xbf"
+	// sniffedBytes holds a mark and "#! /", in UTF-16 too.
+	sniffedBytes = 10
 	// maxScriptBytes bounds what is mended in memory. A larger script carries a payload.
 	maxScriptBytes = 16 << 20
 )
@@ -23,18 +29,21 @@ func isSource(name string) bool {
 	return isFussy(name) || slices.Contains([]string{".py", ".pl", ".rb", ".js", ".R", ".php", ".lua", ".jq"}, filepath.Ext(name))
 }
 
+// isUTF16Source spots code that no interpreter reads, as PowerShell's > saves it.
+func isUTF16Source(name string, start []byte) bool { return isSource(name) && codec.IsUTF16(start) }
+
 // mend makes a member of it executable if it is a script, and undoes what an editor on Windows
 // did to it. Any other member stays as it is.
 func mend(m member, it item) (member, error) {
 	if m.content == nil {
 		return m, nil
 	}
-	start := make([]byte, min(m.size, int64(len(byteOrderMark+"#! /"))))
+	start := make([]byte, min(m.size, sniffedBytes))
 	if _, err := io.ReadFull(m.content, start); err != nil {
 		return m, err
 	}
 	m.content = io.MultiReader(bytes.NewReader(start), m.content)
-	if !hasInterpreterLine(start) && (it.kind == archiveItem || it.role == dataRole && !isFussy(m.name)) {
+	if !hasInterpreterLine(start) && (it.kind == archiveItem || it.role == dataRole && !isFussy(m.name) && !isUTF16Source(m.name, start)) {
 		return m, nil
 	}
 	m.mode |= 0o111
@@ -49,21 +58,56 @@ func mend(m member, it item) (member, error) {
 
 // hasInterpreterLine wants a path after the #!, since some data formats open with #! too.
 func hasInterpreterLine(start []byte) bool {
-	rest, ok := bytes.CutPrefix(bytes.TrimPrefix(start, []byte(byteOrderMark)), []byte("#!"))
+	rest, ok := bytes.CutPrefix(unmarked(start), []byte("#!"))
 	return ok && bytes.HasPrefix(bytes.TrimLeft(rest, " \t"), []byte("/"))
 }
 
-// withUnixText drops a byte-order mark and turns CRLF into LF. It spares a binary, and a script
-// saved with LF in which a few lines end in CR on purpose.
-func withUnixText(text []byte) []byte {
-	if bytes.IndexByte(text, 0) >= 0 {
-		return text
+// unmarked drops a byte-order mark, and turns UTF-16 that has one into UTF-8.
+func unmarked(text []byte) []byte {
+	if codec.IsUTF16(text) {
+		text, _ = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(text) // Only a missing mark fails it.
 	}
-	lf, crlf := []byte("\n"), []byte("\r\n")
-	text = bytes.TrimPrefix(text, []byte(byteOrderMark))
-	firstLine, _, _ := bytes.Cut(text, lf)
-	if bytes.HasSuffix(firstLine, []byte("\r")) || 2*bytes.Count(text, crlf) >= bytes.Count(text, lf) {
+	return bytes.TrimPrefix(text, []byte(byteOrderMark))
+}
+
+// withUnixText gives a script as UTF-8 with no mark and LF line ends. It spares a binary, and a script
+// saved with LF in which a few lines end in CR on purpose.
+func withUnixText(saved []byte) []byte {
+	text := unmarked(saved)
+	if bytes.IndexByte(text, 0) >= 0 {
+		return saved
+	}
+	cr, lf, crlf := []byte("\r"), []byte("\n"), []byte("\r\n")
+	switch firstLine, _, hasLF := bytes.Cut(text, lf); {
+	case !hasLF:
+		return bytes.ReplaceAll(text, cr, lf)
+	case bytes.HasSuffix(firstLine, cr) || 2*bytes.Count(text, crlf) >= bytes.Count(text, lf):
 		return bytes.ReplaceAll(text, crlf, lf)
 	}
 	return text
+}
+
+// Warnings names each data file that a command hands to a tool such as grep, if it was saved so that
+// its lines would not equal the same lines of input. A nil Bundle has none.
+func (b *Bundle) Warnings() (warnings []string) {
+	if b == nil {
+		return nil
+	}
+	for _, it := range b.items {
+		if !it.readByLineTool || it.kind != fileItem {
+			continue
+		}
+		_ = it.walk(func(m member) error { // Packing reports a file that cannot be read.
+			m, err := mend(m, it)
+			if err != nil {
+				return err
+			}
+			head, err := io.ReadAll(io.LimitReader(m.content, 4<<10))
+			if quirk := codec.Quirk(head); quirk != "" {
+				warnings = append(warnings, it.name+" "+quirk+", and is shipped unchanged; unless the command allows for that, save it as UTF-8 with LF")
+			}
+			return err
+		})
+	}
+	return warnings
 }

@@ -9,11 +9,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
-	"sluice/internal/codec"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/store"
@@ -162,21 +160,6 @@ func (l *lister) checkOutside(ctx context.Context, output string, files []store.
 		}
 	}
 	return nil
-}
-
-// warnOfArchives points out a file whose name says that its bytes will not be text to a mapper.
-func (l *lister) warnOfArchives(files []store.Info, format plan.Format) {
-	if format.Kind == plan.PathsFormat {
-		return
-	}
-	for _, file := range files {
-		name := file.Location[:len(file.Location)-len(codec.Of(file.Location, format.Codecs))]
-		switch suffix := path.Ext(name); strings.ToLower(suffix) {
-		case ".gz", ".gzip", ".bz2", ".zst", ".zstd", ".xz", ".lz4", ".snappy", ".zip", ".7z", ".tar", ".tgz", ".xlsx", ".parquet":
-			l.warn("%s is read as text: %s files are not unpacked", l.short(file), suffix)
-			return
-		}
-	}
 }
 
 // DescribeIn is Describe for a split of a job's stage, whose parts have no path that means anything to a user.

@@ -81,6 +81,10 @@ func missing(ctx context.Context, input plan.Input, matched bool) error {
 	if matched {
 		err = fault.New(fault.Refused, "input %q holds no files", input.Pattern)
 	}
+	if similar := lookalike(input); similar != "" && !matched {
+		err.Next = similar
+		return err
+	}
 	err.Next = "check the path" + allowMissingHint + "; names that start with _ or . count only if written out"
 	if !store.IsAbsolute(input.Pattern) {
 		err.Next = fmt.Sprintf("the path starts at %s; ", input.Base) + err.Next
