@@ -25,12 +25,13 @@ const (
 )
 
 // bars redraws a few rows in place. Each frame is one write and leaves the terminal's modes as
-// they were, so nothing needs restoring if the process dies.
+// they were, so nothing needs restoring if the process dies. The cursor waits on the frame's first
+// row: a terminal that shrinks may fold the rows, and their number is then unknown.
 type bars struct {
 	w    io.Writer
 	size func() (columns, rows int)
-	// drawn is the number of rows above the cursor that are ours, as of the job's time drawnAt.
-	drawn   int
+	// drawn says that a frame is on the screen, as of the job's time drawnAt.
+	drawn   bool
 	drawnAt time.Duration
 }
 
@@ -41,18 +42,16 @@ func (b *bars) Update(status wire.Status) {
 	columns, rows := b.size()
 	lines := frame(status, columns)
 	lines = lines[:min(len(lines), max(rows-1, 1))] // The cursor cannot climb to what has scrolled away.
-	_, _ = io.WriteString(b.w, b.erase()+wrapOff+strings.Join(lines, "\n")+"\n"+wrapOn)
-	b.drawn, b.drawnAt = len(lines), status.Elapsed
+	_, _ = io.WriteString(b.w, eraseBelow+wrapOff+strings.Join(lines, "\n")+"\n"+wrapOn+strings.Repeat(cursorUp, len(lines)))
+	b.drawn, b.drawnAt = true, status.Elapsed
 }
 
 func (b *bars) Close() {
-	if b.drawn > 0 {
-		_, _ = io.WriteString(b.w, b.erase())
-		b.drawn = 0
+	if b.drawn {
+		_, _ = io.WriteString(b.w, eraseBelow)
+		b.drawn = false
 	}
 }
-
-func (b *bars) erase() string { return strings.Repeat(cursorUp, b.drawn) + eraseBelow }
 
 func frame(status wire.Status, columns int) []string {
 	lines := []string{fmt.Sprintf("%3d%%  %s  %s", percent(status.Progress), status.Elapsed.Round(time.Second), Harmless(status.Name))}

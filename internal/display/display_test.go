@@ -138,6 +138,9 @@ func TestBarsEraseWhatTheyDrew(t *testing.T) {
 		b.Update(running(time.Millisecond, 0))
 		expect(t, out.String(), "")
 		b.Update(running(time.Second, 0.1))
+		if first := out.String(); strings.Count(first, "\n") != strings.Count(first, cursorUp) {
+			t.Errorf("the cursor does not wait at the top, where a resize cannot lose it: %q", first)
+		}
 		b.Update(running(2*time.Second, 0.2))
 		b.Close()
 		down, up := strings.Count(out.String(), "\n"), strings.Count(out.String(), cursorUp)
