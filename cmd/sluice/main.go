@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sluice/internal/cli"
 	"sluice/internal/display"
 	"sluice/internal/fault"
 )
@@ -88,7 +89,7 @@ func execute(ctx context.Context, root *cobra.Command) error {
 	})
 	command, err := root.ExecuteContextC(ctx)
 	if err = cmp.Or(err, mistyped); err == nil || started {
-		return err
+		return cli.WithWayToCluster(err, command.Flags())
 	}
 	misuse := fault.New(fault.Refused, "%w", err)
 	misuse.Next = command.CommandPath() + " --help"

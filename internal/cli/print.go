@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"sluice/internal/bundle"
@@ -32,12 +35,37 @@ func (e Engine) Print(ctx context.Context, job plan.Job, files *bundle.Bundle, s
 		if err != nil || status.State != wire.Succeeded {
 			return status, err
 		}
+		showSkipped(status.Warnings, job.Output.Location)
 		// A reader that has seen enough, such as head, is no failure.
 		if err := printResult(ctx, stdout, job.Output.Location); err != nil && !errors.Is(err, syscall.EPIPE) {
 			return status, fmt.Errorf("print the result: %w", err)
 		}
 		return status, nil
 	})
+}
+
+// showSkipped makes the warning that points to a result's skipped lines show them instead, since the
+// result is about to go.
+func showSkipped(warnings []string, result string) {
+	const mostLines, mostBytes = 10, 64 << 10
+	var listed bytes.Buffer
+	folder := filepath.Join(result, plan.SkippedFolder)
+	lists, _ := os.ReadDir(folder) // Without them, the warning still gives their number.
+	for _, list := range lists {
+		if file, err := os.Open(filepath.Join(folder, list.Name())); err == nil {
+			_, _ = listed.ReadFrom(io.LimitReader(file, int64(mostBytes-listed.Len())))
+			_ = file.Close()
+		}
+	}
+	lines := slices.Collect(strings.Lines(listed.String()))
+	for i, warning := range warnings {
+		if count, _, found := strings.Cut(warning, "; "+plan.SkippedFolder); found {
+			warnings[i] = count + "; only an output folder keeps " + plan.SkippedFolder + ", which would start:"
+			for _, line := range lines[:min(len(lines), mostLines)] {
+				warnings[i] += fmt.Sprintf("\n%.200s", strings.TrimSuffix(line, "\n"))
+			}
+		}
+	}
 }
 
 // resultFolder makes a folder that the executors reach as well as this process. For a cluster, the

@@ -71,10 +71,15 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet, role Role) {
 	for _, setting := range s.table(role) {
 		flags.Func(setting.name, fmt.Sprintf("%s [$%s]", setting.usage, setting.variable()), func(value string) error {
 			s.typed[setting.name] = true
+			noteWay(flags, setting.name, value)
 			return setting.set(value)
 		})
 	}
-	flags.StringVar(&s.config, "config", "", "read settings from `FILE`; default: sluice.toml in ~/.config/sluice or /etc/sluice [$SLUICE_CONFIG]")
+	flags.Func("config", "read settings from `FILE`; default: sluice.toml in ~/.config/sluice or /etc/sluice [$SLUICE_CONFIG]", func(value string) error {
+		s.config = value
+		noteWay(flags, "config", value)
+		return nil
+	})
 }
 
 // Resolve fills in what no flag has set. A second call does nothing.
