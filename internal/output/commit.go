@@ -78,11 +78,18 @@ func distinctParts(parts []plan.Part) ([]plan.Part, error) {
 
 // each calls do for every item, several at once if the store that holds location is far away.
 func each[T any](ctx context.Context, location string, items []T, do func(context.Context, T) error) error {
-	const remoteCalls = 16
-	group, ctx := errgroup.WithContext(ctx)
-	if group.SetLimit(1); store.IsURL(location) {
-		group.SetLimit(remoteCalls)
+	if store.IsURL(location) {
+		return eachAtOnce(ctx, waitingCalls, items, do)
 	}
+	return eachAtOnce(ctx, 1, items, do)
+}
+
+// waitingCalls is how many calls overlap where each mostly waits, for a network or for a disk's flush.
+const waitingCalls = 16
+
+func eachAtOnce[T any](ctx context.Context, atOnce int, items []T, do func(context.Context, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce)
 	for _, item := range items {
 		group.Go(func() error {
 			if err := ctx.Err(); err != nil {

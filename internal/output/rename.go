@@ -55,7 +55,7 @@ func (s *Staging) assemble(ctx context.Context, parts []plan.Part, m manifest) e
 	if err := writeJSON(ctx, s.store, store.Join(result, ManifestName), m); err != nil {
 		return err
 	}
-	return each(ctx, s.work, folders, func(ctx context.Context, folder string) error {
+	return eachAtOnce(ctx, waitingCalls, folders, func(ctx context.Context, folder string) error {
 		return s.store.Sync(ctx, store.Join(result, folder))
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/record"
+	"sluice/internal/store"
 )
 
 const (
@@ -23,6 +24,8 @@ const (
 	spoolBytes = 4 << 20
 	// partsAtOnce bounds a task's open parts, each of which may hold a compressor and an upload's buffer.
 	partsAtOnce = 4
+	// plainPartsAtOnce is for parts that hold neither. A disk serves syncs that wait together as one.
+	plainPartsAtOnce = 64
 )
 
 // A spool gathers a task's lines by folder, in any order, so that each folder's part can then be
@@ -137,9 +140,9 @@ func (s *spool) copyTo(part io.Writer, folder *spooled) error {
 }
 
 // writeParts writes a few parts at a time, since most of the work is waiting for each to be synced.
-func (s *spool) writeParts(create func(folder string) (io.WriteCloser, error)) error {
+func (s *spool) writeParts(atOnce int, create func(folder string) (io.WriteCloser, error)) error {
 	group, failed := errgroup.WithContext(context.Background())
-	group.SetLimit(partsAtOnce)
+	group.SetLimit(atOnce)
 	for _, folder := range s.folders {
 		part, err := create(folder.name)
 		if err != nil || failed.Err() != nil {
@@ -162,5 +165,9 @@ func (r *run) writeFolders(produce producer) (records, bytes int64, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	return records, s.bytes, s.writeParts(func(folder string) (io.WriteCloser, error) { return r.staged.CreatePartIn(folder, r.Index) })
+	atOnce := partsAtOnce
+	if r.stage.Sink.Codec == "" && !store.IsURL(r.Staging) {
+		atOnce = plainPartsAtOnce
+	}
+	return records, s.bytes, s.writeParts(atOnce, func(folder string) (io.WriteCloser, error) { return r.staged.CreatePartIn(folder, r.Index) })
 }
