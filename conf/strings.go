@@ -29,6 +29,10 @@ func command(value any) (*Command, error) {
 
 var unreadEscapes = regexp.MustCompile(`^(\\([tnr]|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}))+$`)
 
+var characterNames = map[string]string{
+	"tab": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|", "lf": "\n", "newline": "\n", "cr": "\r", "crlf": "\r\n",
+}
+
 func delimiter(value any) (string, error) {
 	s, ok := value.(string)
 	switch {
@@ -36,6 +40,8 @@ func delimiter(value any) (string, error) {
 		return "", expected("text in quotes", value)
 	case s == "":
 		return "", errEmpty
+	case characterNames[strings.ToLower(s)] != "":
+		return "", fmt.Errorf(`takes the character itself, not its name; write %q`, characterNames[strings.ToLower(s)])
 	case unreadEscapes.MatchString(s):
 		return "", fmt.Errorf(`holds a real backslash; write "%s", with double quotes and single backslashes`, s)
 	}

@@ -59,6 +59,12 @@ func synonym(squashed string) string {
 		return "schedule"
 	case "webhook", "alert", "notification", "notifications":
 		return "notify"
+	case "memory", "mem", "maxmemory", "memorylimit":
+		return "task_memory"
+	case "slots", "workers", "threads", "parallelism", "concurrency":
+		return "max_running"
+	case "skiprows", "skiplines":
+		return "title_lines"
 	case "key", "keys":
 		return "key_fields"
 	}
