@@ -74,6 +74,9 @@ var varying = regexp.MustCompile(`\d+|[A-Za-z]+`)
 func AnyDate(text string) string {
 	return join(split(text), func(open part) string {
 		return directivePattern.ReplaceAllStringFunc(escapeGlob(open.date.format), func(directive string) string {
+			if strings.ContainsAny(directive, "eszZ") { // A space or a sign comes and goes.
+				return "*"
+			}
 			return varying.ReplaceAllStringFunc(strftime(directive, time.Time{}), func(run string) string {
 				if run[0] <= '9' {
 					return "[0-9]*"

@@ -16,6 +16,7 @@ func FuzzTemplates(f *testing.F) {
 	f.Add("logs/{{v}}/{{date-1h:%Y/%m/%d/%H}}.gz", "a[1]*", int32(1774830600))
 	f.Add(`{{ date-7d..-1d }}/{{"{{"}}{{day}}`, "{{date}}", int32(0))
 	f.Add("{{date+1mo:%-d %b %% %G-W%V}}{{v}}", `\`, int32(-1))
+	f.Add("{{date:%e}}/{{date:%s}}", "", int32(1774830600))
 	f.Fuzz(func(t *testing.T, text, value string, seconds int32) {
 		p, at := testParams(t), time.Unix(int64(seconds), 0).UTC()
 		// A job file holds neither a NUL nor broken UTF-8.
