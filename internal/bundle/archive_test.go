@@ -61,12 +61,12 @@ func TestArchivesAreUnpacked(t *testing.T) {
 		tar.Header{Name: "fifo", Typeflag: tar.TypeFifo},
 	)
 	folder := writeTree(t, tree{
-		"pack/a.tar": tools, "b.tgz": gzipOf(t, tools), "pack/c.jar": zipOf(t, tree{`d\run`: "#!/bin/sh\r\necho ok\r\n", "e/": "", "t.sh": "a\r\n"}),
+		"pack/a.tar": tools, "b.tgz": gzipOf(t, tools), "pack/c.jar": zipOf(t, tree{`d\run`: "#!/bin/sh\r\necho ok\r\n", "e/": "", "t.sh": "a\r\n", "t.txt": "a\r\n"}),
 	})
 	dir := ship(t, Spec{Folder: folder, Commands: scripts("cat b.tgz"), Archives: []Entry{
 		{Path: "pack/a.tar", Alias: "a"}, {Path: "b.tgz"}, {Path: "pack/c.jar", BaseName: true},
 	}})
-	want := tree{"c.jar/d/run": "#!/bin/sh\necho ok\n", "c.jar/t.sh": "a\r\n"}
+	want := tree{"c.jar/d/run": "#!/bin/sh\necho ok\n", "c.jar/t.sh": "a\n", "c.jar/t.txt": "a\r\n"}
 	for _, top := range []string{"a", "b.tgz"} {
 		maps.Copy(want, tree{top + "/bin/tool": "./bin/tool", top + "/notes": "notes", top + "/same": "./bin/tool", top + "/bin/sh": "-> /bin/sh"})
 	}

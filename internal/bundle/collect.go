@@ -89,8 +89,7 @@ func (c *collector) expand(entry Entry) (sources []string, base string, err erro
 	if _, err := os.Lstat(source); err == nil || !entry.Glob || !strings.ContainsAny(entry.Path, "*?[{") {
 		return []string{source}, filepath.Dir(source), nil
 	}
-	base, pattern := doublestar.SplitPattern(filepath.Clean(entry.Path))
-	base = c.absolute(base)
+	base, pattern := c.splitPattern(entry.Path)
 	matches, err := doublestar.Glob(os.DirFS(base), pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden(), doublestar.WithNoFollow())
 	if err != nil {
 		return nil, "", err
@@ -109,6 +108,20 @@ func (c *collector) expand(entry Entry) (sources []string, base string, err erro
 		err = fmt.Errorf("it matches %d files, and only one can be called %s", len(sources), entry.Alias)
 	}
 	return sources, base, err
+}
+
+// splitPattern cuts a glob after its last plain folder. One that exists as it is written, such as
+// "data [old]", is plain.
+func (c *collector) splitPattern(glob string) (base, pattern string) {
+	base, pattern = doublestar.SplitPattern(filepath.Clean(glob))
+	base = c.absolute(base)
+	for {
+		folder, rest, nested := strings.Cut(pattern, "/")
+		if _, err := os.Stat(filepath.Join(base, folder)); err != nil || !nested {
+			return base, pattern
+		}
+		base, pattern = filepath.Join(base, folder), rest
+	}
 }
 
 func (c *collector) nameOf(entry Entry, source, base string) string {

@@ -171,3 +171,11 @@ func TestMentions(t *testing.T) {
 		}
 	}
 }
+
+func TestAGlobMayLieInAFolderWithWildcardsInItsName(t *testing.T) {
+	folder := writeTree(t, tree{"d [1]/x/a.txt": "wanted", "d 1/x/a.txt": "other"})
+	got := readTree(t, ship(t, Spec{Folder: folder, Files: []Entry{{Path: "d [1]/x/*.txt", Glob: true}}}))
+	if len(got) != 1 || got["d [1]/x/a.txt"] != "wanted" {
+		t.Errorf("shipped %q", got)
+	}
+}

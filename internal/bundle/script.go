@@ -29,8 +29,11 @@ func isSource(name string) bool {
 	return isFussy(name) || slices.Contains([]string{".py", ".pl", ".rb", ".js", ".R", ".php", ".lua", ".jq"}, filepath.Ext(name))
 }
 
-// isUTF16Source spots code that no interpreter reads, as PowerShell's > saves it.
-func isUTF16Source(name string, start []byte) bool { return isSource(name) && codec.IsUTF16(start) }
+// isScript reports whether a member of it, which starts so, is for an interpreter.
+func isScript(name string, start []byte, it item) bool {
+	return hasInterpreterLine(start) || isFussy(name) || it.kind != archiveItem && it.role != dataRole ||
+		isSource(name) && codec.IsUTF16(start) // As PowerShell's > saves it.
+}
 
 // mend makes a member of it executable if it is a script, and undoes what an editor on Windows
 // did to it. Any other member stays as it is.
@@ -43,7 +46,7 @@ func mend(m member, it item) (member, error) {
 		return m, err
 	}
 	m.content = io.MultiReader(bytes.NewReader(start), m.content)
-	if !hasInterpreterLine(start) && (it.kind == archiveItem || it.role == dataRole && !isFussy(m.name) && !isUTF16Source(m.name, start)) {
+	if !isScript(m.name, start, it) {
 		return m, nil
 	}
 	m.mode |= 0o111
@@ -94,7 +97,7 @@ func (b *Bundle) Warnings() (warnings []string) {
 		return nil
 	}
 	for _, it := range b.items {
-		if !it.readByLineTool || it.kind != fileItem {
+		if !it.readByLineTool || it.kind != fileItem || it.role != dataRole {
 			continue
 		}
 		_ = it.walk(func(m member) error { // Packing reports a file that cannot be read.
