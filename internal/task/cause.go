@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -26,6 +27,8 @@ type cause struct {
 	// missing is a program or module, in words.
 	missing  string
 	diskFull bool
+	// runByBash is a script in another language that lacks its #! line.
+	runByBash string
 }
 
 // absences match what interpreters and shells say of something that is not installed. They are
@@ -55,6 +58,9 @@ func (e *commandError) cause() cause {
 	if noSpace.MatchString(words) {
 		return cause{diskFull: true}
 	}
+	if match := regexp.MustCompile(`(?m)^(\S+\.(?:py|pl|rb|js|R|php|lua|awk)): line \d+: (?:syntax error|.*command not found)`).FindStringSubmatch(words); match != nil {
+		return cause{runByBash: match[1]}
+	}
 	notFound := strings.Contains(e.ended.Reason, "command not found")
 	for _, absence := range absences {
 		if match := regexp.MustCompile(absence.pattern).FindStringSubmatch(words); match != nil && (notFound || absence.what != "the program") {
@@ -74,9 +80,15 @@ func (r *run) explain(err error) error {
 	host = cmp.Or(r.Executor, host)
 	failed, ofCommand := errors.AsType[*commandError](err)
 	if ofCommand {
-		switch cause := failed.cause(); {
+		cause := failed.cause()
+		switch program, _ := strings.CutPrefix(cause.missing, "the program "); {
 		case cause.diskFull:
 			told.Cause = fmt.Sprintf("a disk is full on %s; the %s's working folder is under %s", host, failed.role, r.host.diskOf(r.folder))
+		case r.isShipped(program):
+			told.Cause, told.Next = "the working folder is not on PATH", "write ./"+program
+		case cause.runByBash != "":
+			told.Cause = fmt.Sprintf("bash ran %s, since its first line is no #! line", cause.runByBash)
+			told.Next = "start it with one, such as #!/usr/bin/env python3, or name its interpreter in the command"
 		case cause.missing != "":
 			told.Cause = fmt.Sprintf("%s is missing on %s", cause.missing, host)
 			if told.Next = "install it there"; failed.role != "setup" {
@@ -107,6 +119,11 @@ func (r *run) explain(err error) error {
 func wasForbidden(ended *pipes.Error) bool {
 	words := strings.ToLower(ended.Stderr + ended.Reason)
 	return strings.Contains(words, "permission denied") || strings.Contains(words, "failed to map segment")
+}
+
+func (r *run) isShipped(name string) bool {
+	info, err := os.Stat(filepath.Join(r.folder.work(), name))
+	return err == nil && info.Mode().IsRegular() && !strings.Contains(name, "/")
 }
 
 // describeSender says who sent a signal of the kind that only others send. The engine's own kills,
