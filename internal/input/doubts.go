@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -27,7 +28,8 @@ const (
 )
 
 // warnOfSource tells of the first file whose name or start shows that its records will be misread.
-func (l *lister) warnOfSource(ctx context.Context, files []store.Info, format plan.Format) {
+// If they go straight to a shuffle, key is its.
+func (l *lister) warnOfSource(ctx context.Context, files []store.Info, format plan.Format, key *plan.Key) {
 	if format.Kind == plan.PathsFormat {
 		return
 	}
@@ -40,7 +42,7 @@ func (l *lister) warnOfSource(ctx context.Context, files []store.Info, format pl
 		}
 	}
 	if !format.Verbatim && !format.OnlyUTF8Mark { // Such formats have none of the settings that the warnings name.
-		l.warnOfStarts(ctx, files, format, func(r *reader) string { return cmp.Or(doubtBytes(r.window), r.doubtRecords()) })
+		l.warnOfStarts(ctx, files, format, func(r *reader) string { return cmp.Or(doubtBytes(r.window), r.doubtRecords(key)) })
 	}
 }
 
@@ -111,7 +113,7 @@ func doubtBytes(head []byte) string {
 }
 
 // doubtRecords looks at the records in the window, and reads no more.
-func (r *reader) doubtRecords() string {
+func (r *reader) doubtRecords(key *plan.Key) string {
 	r.cutter, r.last = newCutter(r.format, bytes.IndexByte(r.window, '\n') < 0), true
 	var records []string
 	for n := 0; len(records) < doubtedRecords; n++ {
@@ -132,7 +134,16 @@ func (r *reader) doubtRecords() string {
 	if r.format.Header != plan.NoHeader && startsWithTitle(records, string(r.comma)) {
 		return fmt.Sprintf("has %.40q where its header should be; if the header comes later, set title_lines to the number of lines above it", records[0])
 	}
+	if key != nil && r.comma != nil && slices.ContainsFunc(records, func(record string) bool { return quotesCutKey(record, *key) }) {
+		return "has a newline or a key's separator inside quotes, which a shuffle takes as any other; add a mapper that reads the CSV"
+	}
 	return ""
+}
+
+// quotesCutKey reports whether a CSV record, taken as plain lines, is cut within a quoted field.
+func quotesCutKey(record string, key plan.Key) bool {
+	fields := strings.SplitN(record, key.Separator, key.Fields+1)
+	return strings.Contains(record, "\n") || len(fields) > key.Fields && strings.Count(strings.Join(fields[:key.Fields], ""), `"`)%2 == 1
 }
 
 // quotedField matches a field's quoted text, in which a delimiter is data.

@@ -43,9 +43,18 @@ func TestFilesThatWouldBeMisreadDrawAWarning(t *testing.T) {
 		{titled, "Sales\n\nname,sum\nann,1\n", `set csv_delimiter = ","`},
 	} {
 		for _, name := range []string{"a", "a.gz"} {
-			job := jobOver(tree(t, map[string]string{name: c.text, "empty": ""}), plan.Source{Format: c.format})
+			job := jobOver(tree(t, map[string]string{name: c.text, "empty": ""}), plan.Source{Format: c.format, Mapper: &plan.Command{Script: "cat"}})
 			wantWarning(t, c.text, lay(t, job, 1).Warnings, c.want)
 		}
+	}
+}
+
+func TestQuotedCSVThatIsShuffledAsItIsDrawsAWarning(t *testing.T) {
+	const advice = "add a mapper that reads the CSV"
+	for text, want := range map[string]string{"a,1\n\"b\",\"c,d\"\n": "", "a,1\n\"b,c\",2\n": advice, "a,1\nb,\"c\nd\"\n": advice} {
+		job := jobOver(tree(t, map[string]string{"a": text}), plan.Source{Format: plan.Format{Kind: plan.CSVFormat}})
+		job.Stages[0].Shuffle.Key = plan.Key{Separator: ",", Fields: 1}
+		wantWarning(t, text, lay(t, job, 1).Warnings, want)
 	}
 }
 

@@ -103,12 +103,20 @@ func (l *stageLister) listSources(ctx context.Context) (sets []dataSet, origins 
 				starts, files = append(starts, len(files)), append(files, inputs[0].files...)
 			}
 			stretch.Format = source.FormatOf(plan.Split{FromStage: fromStage})
-			l.warnOfSource(ctx, files, stretch.Format)
+			l.warnOfSource(ctx, files, stretch.Format, l.directKey(source))
 			sets, origins = append(sets, newDataSet(stretch, files)), append(origins, origin{i, fromStage})
 			sets[len(sets)-1].entryStarts = starts
 		}
 	}
 	return sets, origins, nil
+}
+
+// directKey gives the shuffle's key if a source's records reach it with no mapper between.
+func (l *stageLister) directKey(source plan.Source) *plan.Key {
+	if source.Mapper != nil || l.stage.Shuffle == nil {
+		return nil
+	}
+	return &l.stage.Shuffle.Key
 }
 
 // addUnchanged puts the last round's splits of unchanged sources in their place among the new ones.
