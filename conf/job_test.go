@@ -93,6 +93,12 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 			}
 		}
 	}
+	page := string(read("../docs/cron.md"))
+	for _, s := range append(new(Notify).settings(), new(Schedule).settings()...) {
+		if !strings.Contains(page, "\n| `"+s.key+"` |") {
+			t.Errorf("docs/cron.md does not list the key %s", s.key)
+		}
+	}
 }
 
 func TestMapOnly(t *testing.T) {

@@ -53,6 +53,7 @@ func TestRefusals(t *testing.T) {
 		{"csv_delimiter = '::'", 1, "one character"},
 		{"separator = 'TAB'", 1, `not its name; write "\t"`},
 		{"record_delimiter = 'crlf'", 1, `write "\r\n"`},
+		{`{\rtf1\ansi input = 'in'}`, 1, "not rich text"},
 		{"memory = '1G'", 1, `did you mean "task_memory"?`},
 		{"workers = 4", 1, `did you mean "max_running"?`},
 		{"skip_rows = 2", 1, `did you mean "title_lines"?`},

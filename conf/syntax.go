@@ -40,6 +40,8 @@ func syntaxHint(line, message string) string {
 	switch {
 	case !utf8.ValidString(line) || strings.Contains(message, "UTF-8"):
 		return "save the file as UTF-8"
+	case strings.HasPrefix(line, `{\rtf`):
+		return "save the file as plain text, not rich text"
 	case strings.HasPrefix(line, "```"):
 		return "remove the Markdown fence around the settings"
 	case strings.Contains(message, "already been defined"):

@@ -161,16 +161,20 @@ func condition(value any) (Condition, error) {
 	return Condition{}, expected(`one of < <= == != >= > and a whole number, such as ">= 1" or "< 1000", or a list of those`, value)
 }
 
+func (n *Notify) settings() []setting {
+	return []setting{
+		bind("url", &n.URL, webAddress),
+		bind("url_env", &n.URLEnv, urlVariable),
+		bind("on", &n.On, nonEmpty(listOf(oneOf("failure", "success")))),
+	}
+}
+
 func (j *Job) readNotify(value any) error {
 	if _, isTable := value.(map[string]any); !isTable { // The value may be the secret URL.
 		return errors.New(`must be a table such as { url = "https://…", on = ["failure"] }`)
 	}
 	n := &Notify{On: []string{"failure"}}
-	err := j.decodeInner("notify", []setting{
-		bind("url", &n.URL, webAddress),
-		bind("url_env", &n.URLEnv, urlVariable),
-		bind("on", &n.On, nonEmpty(listOf(oneOf("failure", "success")))),
-	})
+	err := j.decodeInner("notify", n.settings())
 	if err == nil && (n.URL == "") == (n.URLEnv == "") {
 		err = errors.New("needs either url, or url_env with the name of a variable that holds it")
 	}
@@ -194,16 +198,20 @@ func urlVariable(value any) (string, error) {
 	return variableName(value)
 }
 
+func (s *Schedule) settings() []setting {
+	return []setting{
+		bind("cron", &s.Cron, text),
+		bind("overlap", &s.Overlap, oneOf("queue", "skip")),
+		bind("catch_up", &s.CatchUp, duration),
+	}
+}
+
 func (j *Job) readSchedule(value any) error {
 	if _, err := tableOf(`a table such as { cron = "15 2 * * *" }`)(value); err != nil {
 		return err
 	}
 	s := &Schedule{Table: j.table("schedule"), Overlap: "queue"}
-	err := j.decodeInner("schedule", []setting{
-		bind("cron", &s.Cron, text),
-		bind("overlap", &s.Overlap, oneOf("queue", "skip")),
-		bind("catch_up", &s.CatchUp, duration),
-	})
+	err := j.decodeInner("schedule", s.settings())
 	if err == nil && s.Cron == "" {
 		err = errors.New(`needs cron, the times to run at; add cron = "15 2 * * *", say`)
 	}
