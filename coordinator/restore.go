@@ -99,7 +99,7 @@ func (j *journal) read(ctx context.Context, conn *bus.Conn) ([]sched.Record, err
 		}
 		var e entry
 		if err := json.Unmarshal(data, &e); e.Version != journalVersion {
-			return nil, fault.New(fault.Refused, "the journal has version %d, and this Sluice reads version %d", e.Version, journalVersion)
+			return nil, fault.OtherVersion(fault.Refused, "the journal", e.Version, journalVersion)
 		} else if err != nil {
 			return nil, fault.New(fault.Refused, "the journal is damaged: %w", err)
 		}

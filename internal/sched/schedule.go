@@ -187,7 +187,7 @@ func (s *Scheduler) restoreSchedules(records []Record) error {
 			continue
 		}
 		if seen[state.Name] = true; state.Version != scheduleVersion {
-			return fmt.Errorf("schedule %s has version %d, and this Sluice reads version %d", state.Name, state.Version, scheduleVersion)
+			return fault.OtherVersion(fault.Refused, "schedule "+state.Name, state.Version, scheduleVersion)
 		}
 		if state.Removed {
 			continue

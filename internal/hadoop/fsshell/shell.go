@@ -129,7 +129,7 @@ func (s *shell) dispatch(ctx context.Context, args []string) (err error) {
 	if !known {
 		s.name = args[0]
 		hint := spelling.Hint(s.name, slices.Collect(maps.Keys(subcommands())))
-		return errors.New("Unknown command" + cmp.Or(hint, "; -help lists those that Sluice has")) //nolint:staticcheck // Hadoop's words.
+		return errors.New("Unknown command" + cmp.Or(hint, "; -help lists those that Sluice has")) // Hadoop's words.
 	}
 	operands, err := s.parseFlags(sub, args[1:])
 	if err == nil {
