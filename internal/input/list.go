@@ -32,6 +32,9 @@ func (l *lister) list(ctx context.Context, input plan.Input, listing plan.Listin
 		if len(files) == l.room {
 			return fault.New(fault.Refused, "the input has more than the limit of %d files", plan.MaxInputFiles)
 		}
+		if len(files) == cap(files) { // Append would copy a long list many more times.
+			files = slices.Grow(files, len(files))
+		}
 		files = append(files, file)
 		l.noteTime(file)
 		return nil

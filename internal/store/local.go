@@ -8,6 +8,8 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -20,7 +22,12 @@ type Local struct{}
 
 // Stat implements Store.
 func (Local) Stat(_ context.Context, location string) (Info, error) {
-	status, err := statLink(unix.AT_FDCWD, location)
+	return statIn(unix.AT_FDCWD, location, location)
+}
+
+// statIn finds a location by its name in an open folder, which spares the kernel the rest of the path.
+func statIn(folder int, name, location string) (Info, error) {
+	status, err := statLink(folder, name)
 	link := err == nil && status.mode&unix.S_IFMT == unix.S_IFLNK
 	if link {
 		status, err = statPath(location)
@@ -37,19 +44,22 @@ func (Local) Stat(_ context.Context, location string) (Info, error) {
 }
 
 // List implements Store. It examines an entry only when its turn comes.
-func (l Local) List(ctx context.Context, folder string, want Filter) iter.Seq2[Info, error] {
+func (Local) List(ctx context.Context, folder string, want Filter) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
-		entries, err := os.ReadDir(folder)
+		open, err := os.OpenFile(folder, os.O_RDONLY|unix.O_DIRECTORY, 0)
 		if err != nil {
 			yield(Info{}, err)
 			return
 		}
+		defer func() { _ = open.Close() }()
+		entries, err := wantedEntries(open, want)
+		if err != nil {
+			yield(Info{}, err)
+			return
+		}
+		fd, prefix := int(open.Fd()), strings.TrimSuffix(filepath.Clean(folder), "/")+"/"
 		for _, entry := range entries {
-			link := entry.Type() == fs.ModeSymlink
-			if want != nil && !want(entry.Name(), link || entry.IsDir()) {
-				continue
-			}
-			info, err := l.statEntry(ctx, filepath.Join(folder, entry.Name()), link)
+			info, err := entry.stat(ctx, fd, prefix+entry.name)
 			if errors.Is(err, fs.ErrNotExist) {
 				continue // Removed since the folder was read.
 			}
@@ -60,12 +70,30 @@ func (l Local) List(ctx context.Context, folder string, want Filter) iter.Seq2[I
 	}
 }
 
-func (l Local) statEntry(ctx context.Context, location string, link bool) (Info, error) {
+type localEntry struct {
+	name string
+	link bool
+}
+
+// wantedEntries gives them in order of name.
+func wantedEntries(folder *os.File, want Filter) ([]localEntry, error) {
+	all, err := folder.ReadDir(-1)
+	entries := make([]localEntry, 0, len(all))
+	for _, entry := range all {
+		if link := entry.Type() == fs.ModeSymlink; want == nil || want(entry.Name(), link || entry.IsDir()) {
+			entries = append(entries, localEntry{entry.Name(), link})
+		}
+	}
+	slices.SortFunc(entries, func(a, b localEntry) int { return strings.Compare(a.name, b.name) })
+	return entries, err
+}
+
+func (e localEntry) stat(ctx context.Context, folder int, location string) (Info, error) {
 	if err := ctx.Err(); err != nil {
 		return Info{}, err
 	}
-	info, err := l.Stat(ctx, location)
-	if link && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ELOOP)) {
+	info, err := statIn(folder, e.name, location)
+	if e.link && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ELOOP)) {
 		return Info{File: plan.File{Location: location}, Mode: fs.ModeSymlink, Link: true}, nil
 	}
 	return info, err
