@@ -15,8 +15,8 @@ import (
 )
 
 type cacheOptions struct {
-	settings    cli.Settings
-	json, clear bool
+	settings           cli.Settings
+	json, quiet, clear bool
 }
 
 func newCacheCommand() *cobra.Command {
@@ -37,14 +37,15 @@ func newCacheCommand() *cobra.Command {
 }
 
 func (o *cacheOptions) bind(command *cobra.Command) *cobra.Command {
-	command.Args = cobra.NoArgs
+	command.Args = noArguments
 	command.Flags().SortFlags = false
 	command.Flags().BoolVar(&o.json, "json", false, "print JSON on stdout")
+	command.Flags().BoolVarP(&o.quiet, "quiet", "q", false, "print no messages, except of a failure")
 	o.settings.AddFlags(command.Flags(), cli.Client|cli.Keeper)
 	command.RunE = func(cmd *cobra.Command, _ []string) error {
 		caches, err := o.visit(cmd.Context())
 		switch {
-		case caches == nil:
+		case caches == nil, o.clear && o.quiet && !o.json:
 			return err
 		case o.json:
 			return errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(caches))

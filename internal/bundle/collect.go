@@ -19,8 +19,8 @@ type item struct {
 	name, source string
 	kind         itemKind
 	role         role
-	// unasked marks a file that the job does not list.
-	unasked bool
+	// unasked marks a file that the job does not list, and named one that a command does.
+	unasked, named bool
 	// readByLineTool is set if a command hands it to a tool that takes a CR or a mark for text.
 	readByLineTool bool
 	// size is a file's when it was found. What is appended later, as to a log, is left out.

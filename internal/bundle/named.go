@@ -40,7 +40,7 @@ func (c *collector) addNamed(command pipes.Command) error {
 				return err
 			}
 			if it, shipped := c.items[name]; shipped {
-				it.role = max(it.role, role)
+				it.role, it.named = max(it.role, role), true
 				it.readByLineTool = it.readByLineTool || slices.Contains(lineTools, program)
 				c.items[name] = it
 			}

@@ -35,7 +35,7 @@ const mostOwnFiles = 256
 // Every other file is reached by all. An error in this direction only costs a rerun.
 func (b *Bundle) Reaches(commands []pipes.Command, setup *pipes.Command, common string, words []string) ([]Reach, error) {
 	s := survey{words: words, sums: map[string]string{}, leads: map[string]*leads{}}
-	if err := s.read(b); err != nil {
+	if err := s.read(b, setup != nil); err != nil {
 		return nil, err
 	}
 	roots := []*leads{s.leadsOf(common, true)}
@@ -100,12 +100,13 @@ func (s *survey) follow(reached *leads, next ...*leads) *leads {
 	return reached
 }
 
-func (s *survey) read(b *Bundle) error {
+// read takes it that a setup may build any listed script that no command names into a tool for all.
+func (s *survey) read(b *Bundle, hasSetup bool) error {
 	if b == nil {
 		return nil
 	}
 	for _, it := range b.items {
-		if it.kind == fileItem && (it.unasked || it.role != dataRole || isSource(it.name)) {
+		if it.kind == fileItem && (it.unasked || it.role != dataRole || isSource(it.name) && (it.named || !hasSetup)) {
 			s.own = append(s.own, it.name)
 		}
 	}

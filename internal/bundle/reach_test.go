@@ -48,3 +48,20 @@ func TestWhichFilesACommandReaches(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatASetupMayInstallCountsForAll(t *testing.T) {
+	folder := writeTree(t, tree{"pkg/tool.py": "", "last.py": "import pkg"})
+	commands, setup := []pipes.Command{{Script: "installed-tool"}, {Script: "python3 last.py"}}, pipes.Command{Script: "pip install ."}
+	hashAfter := func(name, text string) string {
+		must(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o644))
+		b, err := Collect(Spec{Folder: folder, Commands: commands, Files: []Entry{{Path: "."}}})
+		must(t, err)
+		reaches, err := b.Reaches(commands, &setup, "", nil)
+		must(t, err)
+		return reaches[0].Hash
+	}
+	first := hashAfter("last.py", "import pkg")
+	if hashAfter("last.py", "import pkg, sys") != first || hashAfter("pkg/tool.py", "x = 1") == first {
+		t.Error("the first command should depend on the package, and not on the last script")
+	}
+}

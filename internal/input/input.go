@@ -11,8 +11,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"sluice/internal/fault"
+	"sluice/internal/pause"
 	"sluice/internal/plan"
 	"sluice/internal/store"
 )
@@ -86,8 +88,8 @@ func (l *stageLister) lay(ctx context.Context, clusterSlots int) (*plan.Layout, 
 	if err != nil || l.finished(ctx, sets, origins, sides) {
 		return &plan.Layout{}, err
 	}
-	if l.Memory != nil {
-		if err := l.settle(ctx); err != nil {
+	if l.Memory != nil { // Any later write to a listed file must change its times.
+		if err := pause.For(ctx, time.Until(l.settled)); err != nil {
 			return nil, err
 		}
 	}

@@ -258,13 +258,3 @@ func (l *lister) noteTime(file store.Info) {
 		l.settled = settled
 	}
 }
-
-// settle waits until any further write to a listed file must change its times.
-func (l *lister) settle(ctx context.Context) error {
-	select {
-	case <-time.After(time.Until(l.settled)):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -15,7 +15,7 @@ type Reasons struct {
 }
 
 // Why explains a layout that Lay made for so many slots.
-func Why(stage *plan.Stage, layout *plan.Layout, slots int) Reasons {
+func Why(stage *plan.Stage, layout *plan.Layout, slots int, incremental bool) Reasons {
 	work := load{slots: int64(max(slots, 1))}
 	type census struct{ files, whole, shared int }
 	counts := make([]census, len(stage.Sources))
@@ -37,6 +37,9 @@ func Why(stage *plan.Stage, layout *plan.Layout, slots int) Reasons {
 	var why Reasons
 	for i, source := range stage.Sources {
 		reasons, count := []string{work.whySplit(source)}, counts[i]
+		if incremental {
+			reasons = append(reasons, "incremental keeps files apart to reuse them; this is a first run, and a later one keeps the tasks of files that it has seen")
+		}
 		switch {
 		case source.Splitting.Lines > 0:
 		case count.whole > 0:

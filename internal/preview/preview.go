@@ -84,7 +84,7 @@ func exists(ctx context.Context, location string) bool {
 }
 
 func stepOf(job *plan.Job, stage *plan.Stage, layout *plan.Layout, slots int) Step {
-	why := input.Why(stage, layout, slots)
+	why := input.Why(stage, layout, slots, job.Incremental)
 	step := Step{
 		Name: stage.Name, After: append([]string{}, (&plan.Stage{Sources: stage.Sources}).Reads()...),
 		Files: layout.Files, Bytes: layout.Bytes, Maps: len(layout.Splits), Reducers: &layout.Reducers,

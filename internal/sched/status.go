@@ -41,7 +41,8 @@ func (j *job) status(now time.Time) wire.Status {
 		status.Steps = append(status.Steps, step)
 		status.Progress += progress
 	}
-	status.Progress /= float64(max(len(status.Steps), 1))
+	// Progress is input taken, and a command may work on long after it has taken all.
+	status.Progress = min(status.Progress/float64(max(len(status.Steps), 1)), 0.99)
 	return status
 }
 
