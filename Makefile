@@ -63,10 +63,10 @@ demo: build
 test:
 	go test ./...
 
-# The purego tag swaps the mapped buffers for plain ones.
+# The purego tag swaps the mapped buffers and the assembly for plain Go.
 race-short:
 	CGO_ENABLED=1 go test -race ./fetch ./pipes
-	go test -tags purego ./spill
+	go test -tags purego ./spill ./internal/prefetch
 
 # These two compile every dependency once more, which CI has no time for.
 race: race-short

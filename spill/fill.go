@@ -43,6 +43,7 @@ func (f *filler) endKeyCell(kind, size uint32, key, value []byte) {
 		gen.shared = gen.shared[:commonPrefix(gen.shared, key)]
 	}
 	gen.keys++
+	gen.bytes += int(size - cellHeaderBytes)
 	gen.partitionKeys[partition]++
 	f.next += size
 }

@@ -1,20 +1,27 @@
 package spill
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"sluice/internal/prefetch"
+)
 
 const (
 	// gatherBatch cells are loaded together, so that their cache misses overlap.
 	gatherBatch = 64
 	// warmedLinks covers the small chunks of a list. In larger ones, a miss is little beside the copy.
 	warmedLinks = 6
+	// warmedBytes of a cell are asked for. The processor finds the rest by itself.
+	warmedBytes = 256
 )
 
 // A generation is the cells that go into one spill.
 type generation struct {
 	// extents hold its cells in the order of their making: two if it wrapped round the arena.
 	extents []extent
-	// keys counts the plain and list cells, and partitionKeys does so by partition.
-	keys          int
+	// keys counts the plain and list cells, and partitionKeys does so by partition. bytes is their
+	// size without headers.
+	keys, bytes   int
 	partitionKeys []uint32
 	// shared is the start that all its keys have in common.
 	shared []byte
@@ -30,12 +37,13 @@ type gatherer struct {
 	w       *runWriter
 	chunks  []extent
 	chunked bool
-	touched byte
+	// usualBytes is about how much of a cell follows its header.
+	usualBytes int
 }
 
 // write writes a segment for each partition.
 func (gen *generation) write(w *runWriter, m memory) error {
-	g := gatherer{memory: m, w: w, chunked: gen.chunked}
+	g := gatherer{memory: m, w: w, chunked: gen.chunked, usualBytes: min(gen.bytes/max(gen.keys, 1), warmedBytes)}
 	entries := gen.index(m.arena, m.entries[:gen.keys])
 	sorter := radixSorter{arena: m.arena, scratch: m.entries[gen.keys:]}
 	for _, count := range gen.partitionKeys {
@@ -71,16 +79,10 @@ func (gen *generation) index(arena []byte, entries []entry) []entry {
 }
 
 func (g *gatherer) gather(entries []entry) {
-	arena, last := g.arena, uint32(len(g.arena)-1)
+	arena := g.arena
 	for len(entries) > 0 && g.w.err == nil {
-		batch := entries[:min(gatherBatch, len(entries))]
+		batch := entries[:warmKeys(arena, entries, -cellHeaderBytes, g.usualBytes)]
 		entries = entries[len(batch):]
-		touched := g.touched
-		for _, e := range batch {
-			cell := e.key - cellHeaderBytes
-			touched += arena[cell] + arena[min(cell+60, last)] + arena[min(cell+112, last)]
-		}
-		g.touched = touched
 		if g.chunked {
 			g.warmChunks(batch)
 		}
@@ -97,28 +99,27 @@ func (g *gatherer) gather(entries []entry) {
 
 // warmChunks follows the links of several lists in step, so that their cache misses overlap.
 func (g *gatherer) warmChunks(batch []entry) {
-	type walk struct{ chunk, first uint32 }
-	var room [gatherBatch]walk
-	arena, last, touched, walks := g.arena, uint32(len(g.arena)-1), g.touched, room[:0]
+	var chunks, firsts [gatherBatch]uint32
+	arena, lists := g.arena, 0
 	for _, e := range batch {
 		if headerAt(arena, e.key-cellHeaderBytes).kind() == listCell {
-			walks = append(walks, walk{stateAt(arena, e.key+e.keyLen).chunkStart(), e.key + e.keyLen + listStateBytes})
+			chunks[lists], firsts[lists] = stateAt(arena, e.key+e.keyLen).chunkStart(), e.key+e.keyLen+listStateBytes
+			lists++
 		}
 	}
 	for range warmedLinks {
 		left := 0
-		for _, w := range walks {
-			if walks[left] = w; w.chunk != w.first {
+		for i := range lists {
+			if chunks[left], firsts[left] = chunks[i], firsts[i]; chunks[i] != firsts[i] {
 				left++
 			}
 		}
-		walks = walks[:left]
-		for i, w := range walks {
-			touched += arena[min(w.chunk+48, last)]
-			walks[i].chunk = binary.LittleEndian.Uint32(arena[w.chunk-chunkLinkBytes:])
+		lists = left
+		prefetch.Spans(arena, chunks[:lists], -chunkLinkBytes, 56)
+		for i, chunk := range chunks[:lists] {
+			chunks[i] = binary.LittleEndian.Uint32(arena[chunk-chunkLinkBytes:])
 		}
 	}
-	g.touched = touched
 }
 
 // gatherList writes a list's chunks as groups of at most about a block.

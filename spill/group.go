@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
+
+	"sluice/internal/prefetch"
 )
 
 const (
@@ -32,8 +34,6 @@ type grouper struct {
 	all, table []slot
 	known      int
 	seed       maphash.Seed
-	// touched keeps the loads that warm the cache from being optimised away.
-	touched byte
 }
 
 // forget empties the table, and gives it at most size slots.
@@ -71,25 +71,25 @@ func hashShort(high, low uint64) uint32 {
 	return uint32((upper ^ lower) * 0x9e3779b97f4a7c15 >> 32)
 }
 
-// warm loads the slots, cells and latest values that the records are likely to need, without a
-// branch between. A slot that turns out to be another key's only wastes its loads.
+// warm asks for the slots, cells and latest values that the records are likely to need. A slot that
+// turns out to be another key's only wastes a little.
 func (g *grouper) warm(records []Record, hashes []uint32) {
-	table, arena, touched := g.table, g.arena, g.touched
-	mask, last := uint32(len(table)-1), uint32(len(arena)-1)
-	var keys [probeBatch]uint32
+	var room [probeBatch]uint32
+	table, arena, places := g.table, g.arena, room[:len(hashes)]
 	for i, hash := range hashes {
-		keys[i] = table[hash&mask].key
+		places[i] = hash & uint32(len(table)-1)
 	}
-	for _, key := range keys[:len(hashes)] {
-		touched += arena[min(key-cellHeaderBytes, last)] + arena[min(key+48, last)]
+	prefetch.Items(table, places)
+	for i, at := range places {
+		places[i] = table[at].key
 	}
+	prefetch.Spans(arena, places, -cellHeaderBytes, min(int(records[0].End-records[0].Key)+listStateBytes+8, warmedBytes))
 	if g.gen.chunked {
 		for i, r := range records {
-			value := stateAt(arena, min(keys[i]+r.Value-r.Key, last-listStateBytes)).value()
-			touched += arena[min(value, last)] + arena[min(value+24, last)]
+			places[i] = stateAt(arena, min(places[i]+r.Value-r.Key, uint32(len(arena)-listStateBytes))).value()
 		}
+		prefetch.Spans(arena, places, 0, 24)
 	}
-	g.touched = touched
 }
 
 func (g *grouper) addHashed(data []byte, records []Record, hashes, repeats []uint32) (taken int, need uint32) {

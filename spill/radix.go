@@ -3,6 +3,8 @@ package spill
 import (
 	"math/bits"
 	"slices"
+
+	"sluice/internal/prefetch"
 )
 
 const (
@@ -39,8 +41,6 @@ type radixSorter struct {
 	// pending replaces recursion, which keys such as a, aa, aaa would make very deep.
 	pending []unsorted
 	counts  [1 << maxDigitBits]uint32
-	// touched keeps the loads that warm the cache from being optimised away.
-	touched byte
 }
 
 // unsorted entries share their first depth bytes, and have the prefixes of what follows.
@@ -129,14 +129,14 @@ func (s *radixSorter) insertionSort(entries []entry, depth uint32) {
 		}
 		entries[j] = e
 	}
-	for start, warm := 0, false; start < len(entries)-1; {
+	for start, warmed := 0, 0; start < len(entries)-1; {
 		end := start + 1
 		for end < len(entries) && entries[end].prefix == entries[start].prefix {
 			end++
 		}
 		if end-start > 1 {
-			if !warm {
-				warm = s.warm(entries[start:], depth)
+			if start >= warmed && entries[start].prefix&0xff == moreBytes {
+				warmed = start + warmKeys(s.arena, entries[start:], int(depth)+prefixBytes, int(depth)+prefixBytes+8)
 			}
 			s.breakTie(entries[start:end], depth)
 		}
@@ -144,17 +144,15 @@ func (s *radixSorter) insertionSort(entries []entry, depth uint32) {
 	}
 }
 
-// warm loads the keys together, so that their cache misses overlap, if the first needs another look.
-func (s *radixSorter) warm(entries []entry, depth uint32) bool {
-	if entries[0].prefix&0xff < moreBytes {
-		return false
+// warmKeys asks for the same span of each of the first entries' keys, and returns their number.
+func warmKeys(arena []byte, entries []entry, from, to int) int {
+	var room [gatherBatch]uint32
+	keys := room[:min(len(entries), gatherBatch)]
+	for i := range keys {
+		keys[i] = entries[i].key
 	}
-	arena, touched := s.arena, s.touched
-	for i := range entries {
-		touched += arena[min(entries[i].key+depth+prefixBytes, uint32(len(arena)-1))]
-	}
-	s.touched = touched
-	return true
+	prefetch.Spans(arena, keys, from, to)
+	return len(keys)
 }
 
 // breakTie gives entries with equal prefixes the next prefixes that differ, if there are any.
@@ -177,6 +175,9 @@ func (s *radixSorter) breakTie(entries []entry, depth uint32) {
 
 func (s *radixSorter) loadPrefixes(entries []entry, depth uint32) {
 	for i := range entries {
+		if i%gatherBatch == 0 && len(entries) > insertionLimit {
+			warmKeys(s.arena, entries[i:], int(depth), int(depth)+1)
+		}
 		entries[i].prefix = prefixOf(s.rest(entries[i], depth))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"sluice/internal/plan"
+	"sluice/internal/prefetch"
 	"sluice/spill"
 )
 
@@ -102,8 +103,6 @@ type aggregator struct {
 	table *Table
 	// tabled lines have gone into the table since it was empty. The next resting ones go round it.
 	tabled, resting int
-	// touched keeps the loads that warm the cache from being optimised away.
-	touched uint64
 }
 
 // Aggregate is the map side of a built-in. It drops whatever an earlier one has left in table.
@@ -142,23 +141,20 @@ func (a *aggregator) addBatch(data []byte, records []spill.Record) error {
 
 func (a *aggregator) tabulate(data []byte, records []spill.Record) (err error) {
 	var probes [probeBatch]probe
-	var hashes [probeBatch]uint64
+	var places [probeBatch]uint32
 	a.table.reserve(len(records))
-	entries, touched := a.table.entries, a.touched
+	entries := a.table.entries
 	for i, r := range records {
 		probes[i] = probeOf(data[r.Key:r.Value])
-		hashes[i] = probes[i].hash()
+		places[i] = uint32(probes[i].hash()) & uint32(len(entries)-1)
 	}
-	for _, hash := range hashes[:len(records)] {
-		touched += entries[hash&uint64(len(entries)-1)].state
-	}
-	a.touched = touched
+	prefetch.Items(entries, places[:len(records)])
 
 	counts := a.builtin == plan.Count
 	for i, r := range records {
-		e := &entries[hashes[i]&uint64(len(entries)-1)]
+		e := &entries[places[i]]
 		if e.probe != probes[i] || e.second == longKey {
-			e = a.table.find(probes[i], hashes[i], data[r.Key:r.Value])
+			e = a.table.find(probes[i], uint64(places[i]), data[r.Key:r.Value])
 		}
 		if counts {
 			e.state++
