@@ -70,7 +70,7 @@ func takesWork(node wire.Node) bool { return node.State == wire.Live || node.Sta
 func (s *Session) Close() error { return s.close() }
 
 // FitRuntime suits Go's runtime to a process that runs tasks. It keeps the heap within what the sort
-// and copy buffers, which are mapped outside it, leave of the engine's memory. Below that bound,
+// buffers, which are mapped outside it, leave of the engine's memory. Below that bound,
 // collecting often would only cost time.
 func FitRuntime(memory int64) {
 	// A task feeds, drains and spills at once, beside its command. With a thread for each, none
@@ -79,7 +79,7 @@ func FitRuntime(memory int64) {
 	cores, _ := local.Resources(0, 0)
 	runtime.GOMAXPROCS(threadsPerCore * cores)
 	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
-		debug.SetMemoryLimit(runtimeBytes + memory/8)
+		debug.SetMemoryLimit(runtimeBytes + memory/4)
 		debug.SetGCPercent(300)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 const (
 	entryBytes   = 32
+	pageBytes    = 4 << 10
 	firstEntries = 1 << 8
 	// inlineKey bytes of a key, and its length, fit in an entry's two words.
 	inlineKey = 15
@@ -73,7 +74,11 @@ func (t *Table) reserve(n int) {
 	}
 	old, mask := t.entries, uint64(size-1)
 	t.entries = make([]entry, size)
-	clear(t.entries) // A fresh page that is read before it is written faults twice, and stalls every core.
+	// A fresh page that is read before it is written faults twice, and stalls every core. A clear would
+	// hold up the collector until it was over.
+	for i := 0; i < size; i += pageBytes / entryBytes {
+		t.entries[i].state = 0
+	}
 	for _, e := range old {
 		if e.second != 0 {
 			at := e.hash() & mask
@@ -87,7 +92,8 @@ func (t *Table) reserve(n int) {
 
 func (t *Table) sizeFor(n int) int {
 	size := max(len(t.entries), firstEntries)
-	for 4*(t.count+n) > 3*size {
+	// Probes are short in a table that is half empty, but a full one is better than passing it on.
+	for 4*(t.count+n) > 3*size || 2*(t.count+n) > size && 4*size*entryBytes <= t.budget-len(t.long) {
 		size *= 2
 	}
 	return size
