@@ -152,7 +152,9 @@ func (a *aggregator) tabulate(data []byte, records []spill.Record) (err error) {
 
 	counts := a.builtin == plan.Count
 	for i, r := range records {
-		e := &entries[places[i]]
+		// Which of its first two places holds a key is a coin toss, so that is found without a branch.
+		differs := entries[places[i]].first ^ probes[i].first
+		e := &entries[places[i]+uint32((differs|-differs)>>63)]
 		if e.probe != probes[i] || e.second == longKey {
 			e = a.table.find(probes[i], uint64(places[i]), data[r.Key:r.Value])
 		}
