@@ -64,7 +64,7 @@ func oneJobFile(cmd *cobra.Command, args []string) error {
 	case len(args) == 1:
 		inside := filepath.Join(args[0], "job.toml")
 		if _, err := os.Stat(inside); err == nil && args[0] != "" {
-			return fmt.Errorf("%s is a folder; did you mean %s?", args[0], inside) //nolint:staticcheck // A question.
+			return fmt.Errorf("%s is a folder; did you mean %s?", args[0], inside)
 		}
 		return nil
 	case len(args) > 1 && cmd.Flags().Changed("input"):
