@@ -11,7 +11,7 @@ import (
 
 const totalBytes = 48
 
-var errNoValue = errors.New("the line has no number after its key; to count lines, use builtin:count")
+var errNoValue = errors.New("the line has no number after its key; set separator if another character divides its fields, or use builtin:count to count lines")
 
 // arithmetic is the reduction of sum, min and max. A state holds where its totals start, in its
 // upper half, and how many there are: one for each value field of the key's widest line.
