@@ -70,7 +70,8 @@ race-short:
 
 # These two compile every dependency once more, which CI has no time for.
 race: race-short
-	CGO_ENABLED=1 go test -race ./coordinator ./executor ./internal/task ./internal/local ./internal/bundle ./internal/bus
+	CGO_ENABLED=1 go test -race ./coordinator ./executor ./internal/task ./internal/local ./internal/bundle ./internal/bus \
+		./internal/output ./internal/history ./internal/cache ./internal/web
 
 # Fuzzes each target in turn, for FUZZTIME. An input that fails is saved in the package's testdata, where it becomes a test.
 FUZZTIME = 3m

@@ -178,6 +178,10 @@ func TestStoredFormatsOfVersion1(t *testing.T) {
 	if today, _ := packed(t, files); today != hash {
 		t.Errorf("the same files now hash to %s", today)
 	}
+	later := []byte(strings.Replace(string(stream), magic, "sluice bundle 2\n", 1))
+	if _, err := NewCache(t.TempDir()).Prepare(t.Context(), hash, opener(later), nil); err == nil || !strings.Contains(err.Error(), "sluice bundle 2") {
+		t.Errorf("a later version: got %v", err)
+	}
 	m, err := readManifest("testdata/v1.manifest")
 	if err != nil || len(m.Stamps) != 3 || string(m.Stamps[2].Name) != "map.sh" || m.Stamps[2].Size != 14 || m.Stamps[2].Mode != 0o755 {
 		t.Errorf("%+v, %v", m, err)
