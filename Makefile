@@ -21,7 +21,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build install uninstall dist install-test vulncheck api demo test race race-short fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-steps bench-incremental bench-cluster chaos chaos-short bench-s3 browser-test storage-test clean
+.PHONY: build install uninstall dist install-test vulncheck api demo test race race-short fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-cluster chaos chaos-short bench-s3 browser-test storage-test clean
 
 build:
 	$(GO_BUILD) -o bin/sluice ./cmd/sluice
@@ -66,7 +66,7 @@ test:
 # The purego tag swaps the mapped buffers and the assembly for plain Go.
 race-short:
 	CGO_ENABLED=1 go test -race ./fetch ./pipes
-	go test -tags purego ./spill ./internal/prefetch
+	go test -tags purego ./spill/...
 
 # These two compile every dependency once more, which CI has no time for.
 race: race-short
@@ -105,6 +105,9 @@ bench-hadoop: build
 
 bench-shapes: build
 	bench/run --sluice bin/sluice --workloads bench/shapes.toml $(BENCH)
+
+bench-scale: build
+	bench/scale --sluice bin/sluice $(BENCH)
 
 bench-steps: build
 	bench/steps --sluice bin/sluice $(BENCH)

@@ -3,7 +3,7 @@ package spill
 import (
 	"encoding/binary"
 
-	"sluice/internal/prefetch"
+	"sluice/spill/internal/prefetch"
 )
 
 const (

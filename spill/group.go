@@ -6,7 +6,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 
-	"sluice/internal/prefetch"
+	"sluice/spill/internal/prefetch"
 )
 
 const (

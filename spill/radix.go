@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"sluice/internal/prefetch"
+	"sluice/spill/internal/prefetch"
 )
 
 const (

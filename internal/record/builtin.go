@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"sluice/internal/plan"
-	"sluice/internal/prefetch"
 	"sluice/spill"
 )
 
@@ -148,7 +147,7 @@ func (a *aggregator) tabulate(data []byte, records []spill.Record) (err error) {
 		probes[i] = probeOf(data[r.Key:r.Value])
 		places[i] = uint32(probes[i].hash()) & uint32(len(entries)-1)
 	}
-	prefetch.Items(entries, places[:len(records)])
+	spill.Prefetch(entries, places[:len(records)])
 
 	counts := a.builtin == plan.Count
 	for i, r := range records {
