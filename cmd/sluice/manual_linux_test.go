@@ -30,7 +30,7 @@ func (r reader) bash(script string) (string, error) {
 	ctx, cancel := context.WithTimeout(r.t.Context(), cluster.Patience)
 	defer cancel()
 	shell := exec.CommandContext(ctx, "bash", "-c", script)
-	shell.Dir, shell.Env = r.folder, append(os.Environ(), "SHELL=bash")
+	shell.Dir, shell.Env = r.folder, append(os.Environ(), "SHELL=bash", "SLUICE_TOKEN=", "SLUICE_TOKEN_FILE=", "HADOOP_CONF_DIR=")
 	for _, name := range baseFolders {
 		shell.Env = append(shell.Env, name+"="+filepath.Join(r.home, name))
 	}
