@@ -216,7 +216,7 @@ func (c *collector) claim(it item) error {
 func (c *collector) isData(path, top string) bool {
 	for above := path; len(above) > len(top); above = filepath.Dir(above) {
 		if c.matchesData(above) {
-			return !isSource(path)
+			return !IsSource(path)
 		}
 	}
 	return false

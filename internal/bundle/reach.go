@@ -8,10 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path"
 	"slices"
-	"strings"
-	"unicode"
 
 	"sluice/pipes"
 )
@@ -30,8 +27,8 @@ const mostOwnFiles = 256
 // Reaches gives the Reach of each command. Common is text that stands beside them all, such as
 // their variables, and setup may be nil.
 //
-// A file is left out of a command's Reach only if it is plainly another's: it is a script or was
-// shipped unasked, some other command leads to it, and nothing that this one reaches refers to it.
+// A file is left out of a command's Reach only if it is plainly another's: it is a script, some
+// other command leads to it, and nothing that this one reaches may refer to it.
 // Every other file is reached by all. An error in this direction only costs a rerun.
 func (b *Bundle) Reaches(commands []pipes.Command, setup *pipes.Command, common string, words []string) ([]Reach, error) {
 	s := survey{words: words, sums: map[string]string{}, leads: map[string]*leads{}}
@@ -106,7 +103,7 @@ func (s *survey) read(b *Bundle, hasSetup bool) error {
 		return nil
 	}
 	for _, it := range b.items {
-		if it.kind == fileItem && (it.unasked || it.role != dataRole || isSource(it.name) && (it.named || !hasSetup)) {
+		if it.kind == fileItem && (it.role != dataRole || IsSource(it.name) && (it.unasked || it.named || !hasSetup)) {
 			s.own = append(s.own, it.name)
 		}
 	}
@@ -118,7 +115,7 @@ func (s *survey) read(b *Bundle, hasSetup bool) error {
 		sum := sha256.New()
 		switch {
 		case m.content == nil:
-		case m.size > maxSourceBytes && !m.executable() && !isSource(m.name):
+		case m.size > maxSourceBytes && !m.executable() && !IsSource(m.name):
 			_, err = io.Copy(sum, m.content)
 		default:
 			s.leads[m.name], err = s.scan(io.TeeReader(m.content, sum), window)
@@ -149,66 +146,20 @@ func (s *survey) leadsOf(text string, bareNames bool) *leads {
 	return found
 }
 
-// search takes text to refer to a file if it has the file's name; or a pattern with its suffix; or,
-// on a line that loads code, the name without the suffix or that of a folder above it; or if it
-// loads Python by a computed name. With bareNames, any line counts as one that loads code.
+// search notes the sought words in text, and the own files that it may refer to.
 func (s *survey) search(found *leads, text []byte, bareNames bool) {
-	holds := func(word string) bool { return bytes.Contains(text, []byte(word)) }
 	for _, word := range s.words {
-		if holds(word) {
+		if bytes.Contains(text, []byte(word)) {
 			found.words[word] = true
 		}
 	}
 	if len(s.own) == 0 {
 		return
 	}
-	loaded := loadedNames(text, bareNames)
-	computed := slices.ContainsFunc([]string{"importlib", "__import__", "runpy", "pkgutil", "pickle", "joblib"}, holds)
-	patterns := map[string]bool{}
+	clues := cluesIn(string(text), bareNames)
 	for _, name := range s.own {
-		suffix := path.Ext(name)
-		if _, sought := patterns[suffix]; !sought {
-			patterns[suffix] = suffix != "" && hasPatternFor(text, suffix)
-		}
-		elements := strings.Split(strings.TrimSuffix(name, suffix), "/")
-		if holds(path.Base(name)) || patterns[suffix] || computed && suffix == ".py" || slices.ContainsFunc(elements, func(e string) bool { return loaded[e] }) {
+		if clues.leadTo(name) {
 			found.files[name] = true
 		}
-	}
-}
-
-func isNamePart(r rune) bool { return r == '_' || r == '-' || unicode.In(r, unicode.L, unicode.N) }
-
-// loadedNames gives the words of the lines that may load code.
-func loadedNames(text []byte, everyLine bool) map[string]bool {
-	loaders := []string{"import", "require", "require_relative", "use", "source", "include", "load", "-m"}
-	names := map[string]bool{}
-	for line := range strings.Lines(strings.NewReplacer("\\\n", " ", "\\\r\n", " ").Replace(string(text))) {
-		if !everyLine && !slices.ContainsFunc(loaders, func(loader string) bool { return strings.Contains(line, loader) }) {
-			continue
-		}
-		words := strings.FieldsFunc(line, func(r rune) bool { return !isNamePart(r) })
-		if everyLine || slices.ContainsFunc(words, func(word string) bool { return slices.Contains(loaders, word) }) {
-			for _, word := range words {
-				names[word] = true
-			}
-		}
-	}
-	return names
-}
-
-// hasPatternFor reports whether a suffix ends a name that is not written out: *.sh, $step.sh, n + ".py".
-func hasPatternFor(text []byte, suffix string) bool {
-	for {
-		before, after, found := bytes.Cut(text, []byte(suffix))
-		if !found {
-			return false
-		}
-		rest := bytes.TrimRightFunc(before, isNamePart)
-		endsName := len(after) == 0 || !isNamePart(rune(after[0]))
-		if endsName && (len(rest) == len(before) || len(rest) > 0 && strings.IndexByte("$%*?}]", rest[len(rest)-1]) >= 0) {
-			return true
-		}
-		text = after
 	}
 }

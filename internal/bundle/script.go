@@ -24,15 +24,15 @@ func isFussy(name string) bool {
 	return slices.Contains([]string{".sh", ".bash", ".awk", ".sed"}, filepath.Ext(name))
 }
 
-// isSource reports whether a file's name marks it as code.
-func isSource(name string) bool {
+// IsSource reports whether a file's name marks it as code.
+func IsSource(name string) bool {
 	return isFussy(name) || slices.Contains([]string{".py", ".pl", ".rb", ".js", ".R", ".php", ".lua", ".jq"}, filepath.Ext(name))
 }
 
 // isScript reports whether a member of it, which starts so, is for an interpreter.
 func isScript(name string, start []byte, it item) bool {
 	return hasInterpreterLine(start) || isFussy(name) || it.kind != archiveItem && it.role != dataRole ||
-		isSource(name) && codec.IsUTF16(start) // As PowerShell's > saves it.
+		IsSource(name) && codec.IsUTF16(start) // As PowerShell's > saves it.
 }
 
 // mend makes a member of it executable if it is a script, and undoes what an editor on Windows

@@ -15,7 +15,7 @@ var (
 	taskVariables    = []string{"SLUICE_TASK", "SLUICE_PARTITION", "mapreduce_task_id", "mapreduce_task_partition", "mapred_task_partition", "mapred_tip_id"}
 	mapsVariable     = "mapreduce_job_maps"
 	countersVariable = "SLUICE_COUNTERS"
-	nameVariable     = "mapreduce_job_name"
+	nameVariables    = []string{"mapreduce_job_name", "SLUICE_STEP"}
 )
 
 // markUses tells each command of an incremental job what it depends on.
@@ -36,13 +36,13 @@ func markUses(job *plan.Job, files *bundle.Bundle) error {
 	if job.Setup != nil {
 		setup = &processes(job.Setup)[0]
 	}
-	sought := append([]string{mapsVariable, countersVariable, nameVariable}, taskVariables...)
+	sought := slices.Concat([]string{mapsVariable, countersVariable}, nameVariables, taskVariables)
 	reaches, err := files.Reaches(processes(all...), setup, strings.Join(values, "\n"), sought)
 	for i, reach := range reaches {
 		sees := func(word string) bool { return slices.Contains(reach.Words, word) }
 		all[i].Uses = &plan.Uses{
 			Files: reach.Hash, Task: slices.ContainsFunc(taskVariables, sees),
-			Maps: sees(mapsVariable), Counters: sees(countersVariable), JobName: sees(nameVariable),
+			Maps: sees(mapsVariable), Counters: sees(countersVariable), JobName: slices.ContainsFunc(nameVariables, sees),
 		}
 	}
 	return err

@@ -5,7 +5,7 @@ type Uses struct {
 	// Files is a hash of the shipped files that it may reach.
 	Files string `json:"files,omitempty"`
 	// These say that its code mentions the variables for the task's number, the number of maps, the
-	// finished steps' counters and the job's name.
+	// finished steps' counters and the job's or the step's name.
 	Task     bool `json:"task,omitempty"`
 	Maps     bool `json:"maps,omitempty"`
 	Counters bool `json:"counters,omitempty"`

@@ -81,6 +81,7 @@ func (s Spec) groundwork(sides [][]plan.SideFile) string {
 	job.Attempts, job.Speculate, job.Priority, job.MaxRunning, job.TaskMemory, job.IdleTimeout, job.Timeout = 0, false, 0, 0, 0, 0, 0
 	job.Timezone, job.Schedule, job.Expect, job.Warnings = "", nil, nil, nil
 	f := newFingerprint(s.site(""), s.Round, job)
+	f.addOutsideCode(s.Job.Folder, job.Setup)
 	for i, side := range stage.Sides {
 		if stage.Shuffle != nil && stage.Shuffle.Total != nil && stage.Shuffle.Total.Sample == side.Name {
 			continue
@@ -131,6 +132,7 @@ func (s Spec) printSource(groundwork string, index int) sourcePrint {
 	}
 	source.Inputs, source.Listing, source.Steady, source.Fed = nil, plan.Listing{}, false, false
 	f := newFingerprint("source", groundwork, index, source, s.seenBy(p.uses))
+	f.addOutsideCode(s.Job.Folder, commands...)
 	f.unknown = f.unknown || groundwork == ""
 	p.key = f.key()
 	return p
@@ -149,7 +151,7 @@ func usesOf(commands ...*plan.Command) (all plan.Uses) {
 // seenBy gives the values that commands look at, and that are the same for all of a stage's tasks.
 func (s Spec) seenBy(uses plan.Uses) (seen []any) {
 	if uses.JobName {
-		seen = append(seen, s.Job.Name)
+		seen = append(seen, s.Job.Name, s.Job.Stages[s.Stage].Name)
 	}
 	if uses.Counters {
 		counters := s.Counters.Flat()
@@ -168,6 +170,7 @@ func (s Spec) stepKey(sources []sourcePrint, files [][]plan.File) string {
 	f := newFingerprint("step", stage.Shuffle, stage.Sink)
 	if stage.Shuffle != nil {
 		f.add(s.seenBy(usesOf(stage.Shuffle.Reducer)))
+		f.addOutsideCode(s.Job.Folder, stage.Shuffle.Reducer)
 	} else if stage.Samples != "" {
 		f.add(s.Job.Stages[s.Job.StageNamed(stage.Samples)].Shuffle.Reducers)
 	}
