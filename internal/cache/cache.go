@@ -154,12 +154,17 @@ func (c *Cache) open(key string) (file *os.File, size int64, err error) {
 	if err != nil {
 		return nil, 0, errors.Join(err, file.Close())
 	}
-	_ = os.Chtimes(file.Name(), time.Time{}, time.Now()) // It would only be evicted sooner.
+	c.markUsed(key)
 	return file, info.Size(), nil
+}
+
+func (c *Cache) markUsed(key string) {
+	_ = os.Chtimes(c.path(key), time.Time{}, time.Now()) // It would only be evicted sooner.
 }
 
 // Find says which of the keys are held, and gives for each a holder that any peer's Get accepts.
 // Of several entries it chooses the one that was used last, so one that replaced a damaged one wins.
+// All count as used, so that what a run adds does not push out what it has yet to read.
 func (c *Cache) Find(ctx context.Context, keys ...string) (holders map[string]string) {
 	holders = map[string]string{}
 	latest := c.lastUsed(keys)
@@ -187,6 +192,7 @@ func (c *Cache) lastUsed(keys []string) map[string]time.Time {
 		}
 		if info, err := os.Stat(c.path(key)); err == nil {
 			used[key] = info.ModTime()
+			c.markUsed(key)
 		}
 	}
 	return used

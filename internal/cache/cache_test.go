@@ -94,6 +94,19 @@ func TestWhatWasUsedLongestAgoGoesFirst(t *testing.T) {
 	}
 }
 
+func TestWhatARunHasFoundOutlastsWhatItAdds(t *testing.T) {
+	c := New(t.TempDir(), 20*blockBytes, nil)
+	for n := range 20 {
+		check(t, c.Put(key(n), Note{}, bodyOf("x")))
+		check(t, os.Chtimes(c.path(key(n)), time.Time{}, time.Now().Add(time.Duration(n-100)*time.Minute)))
+	}
+	c.Find(t.Context(), key(0))
+	check(t, c.Put(key(20), Note{}, bodyOf("x")))
+	if held := c.Find(t.Context(), key(0), key(1)); len(held) != 1 {
+		t.Errorf("of the two oldest it holds %v", held)
+	}
+}
+
 func TestOldEntriesAndAbandonedFilesExpire(t *testing.T) {
 	c := New(t.TempDir(), 0, nil)
 	const day = 24 * time.Hour

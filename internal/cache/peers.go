@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"strconv"
 	"sync"
@@ -155,6 +156,9 @@ func (p *Peers) call(ctx context.Context, patience time.Duration, method, addres
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode == http.StatusNotFound && key != "" {
+		return fs.ErrNotExist
+	}
 	if response.StatusCode != http.StatusOK {
 		const mostBytes = 1 << 10
 		cause, _ := io.ReadAll(io.LimitReader(response.Body, mostBytes))

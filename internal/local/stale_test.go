@@ -1,13 +1,16 @@
 package local_test
 
 import (
+	"fmt"
 	"maps"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"sluice/internal/compile"
 	"sluice/internal/counter"
 	"sluice/internal/local"
+	"sluice/internal/wire"
 )
 
 func TestAChangeThatACommandSeesIndirectlyIsNotMissed(t *testing.T) {
@@ -53,5 +56,28 @@ func TestAChangeThatACommandSeesIndirectlyIsNotMissed(t *testing.T) {
 				t.Errorf("the first run gave %q, the rerun %q and a fresh one %q", before, got, want)
 			}
 		})
+	}
+}
+
+func TestACacheThatIsTooSmallForAJobIsNamed(t *testing.T) {
+	w := &world{T: t, dir: t.TempDir()}
+	for n := range 12 {
+		w.write(fmt.Sprintf("in/%02d", n), "line 1\n")
+	}
+	w.write("job.toml", "input = 'in'\noutput = 'out'\nif_exists = 'replace'\nreducer = 'wc -l'\nincremental = true")
+	cluster, err := local.Start(t.Context(), local.Options{Slots: 1, Memory: 64 << 20, Scratch: t.TempDir(), Cache: t.TempDir(), CacheSize: 32 << 10})
+	check(t, err)
+	defer func() { check(t, cluster.Close()) }()
+	var warnings []string
+	for range 2 {
+		w.disguise("in/00")
+		job, files, err := compile.File(filepath.Join(w.dir, "job.toml"), compile.Overrides{})
+		check(t, err)
+		id, err := cluster.Client().Submit(t.Context(), job, files)
+		check(t, err)
+		warnings = expectEnd(t, cluster.Client(), id, wire.Succeeded).Warnings
+	}
+	if len(warnings) != 1 || !strings.Contains(warnings[0], "raise --cache-size") || w.read("out/part-00000") != "12\n" {
+		t.Errorf("the rerun gave %q, and warned %q", w.read("out/part-00000"), warnings)
 	}
 }

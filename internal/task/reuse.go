@@ -36,10 +36,14 @@ func (r *run) runReusing(ctx context.Context) (Result, error) {
 	if fit && r.Kind == Map {
 		entry = r.Layout.Reuse.Maps[r.Index]
 	}
+	evicted := false
 	if entry.Key != "" {
-		if result, err := r.restoreMap(ctx, entry); err == nil {
+		result, err := r.restoreMap(ctx, entry)
+		if err == nil {
 			return result, nil
 		}
+		// A map-only step's parts are entries of their own, which the listing did not look for.
+		evicted = entry.Held && r.stage.Shuffle != nil && errors.Is(err, fs.ErrNotExist)
 	}
 	result, err := r.runSkipping(ctx)
 	if err != nil {
@@ -53,6 +57,10 @@ func (r *run) runReusing(ctx context.Context) (Result, error) {
 	}
 	if r.keepParts(ctx, &result, entry.Key != "" || r.Layout.Reuse.Step != "") && entry.Key != "" {
 		result.warnIfNotKept(r.keepMap(entry.Key, result))
+	}
+	if evicted {
+		result.Warnings = append(result.Warnings, "cached work was removed before this run could use it; unless the cache was cleared, raise --cache-size")
+		result.count(counter.Unkept) // Or the stage's cached result would repeat the warning.
 	}
 	return result, nil
 }
