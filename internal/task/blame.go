@@ -88,7 +88,11 @@ func (r *run) tell(ctx context.Context, f flow, s *tape, found bisect.Finding, f
 			first, firstErr := s.entry(suspects.Start)
 			last, lastErr := s.entry(suspects.End - 1)
 			at := r.places()
-			text, err = fmt.Sprintf("%s; look between %s and %s", text, at.name(ctx, first), at.name(ctx, last)), errors.Join(firstErr, lastErr)
+			where := "at " + at.name(ctx, first)
+			if suspects.End-suspects.Start > 1 {
+				where = fmt.Sprintf("between %s and %s", at.name(ctx, first), at.name(ctx, last))
+			}
+			text, err = text+"; look "+where, errors.Join(firstErr, lastErr)
 		}
 	}
 	if err == nil {
