@@ -9,8 +9,8 @@ import (
 	"unicode"
 )
 
-// mostCodeBytes bounds the text that is read as code. In more, only names and suffixes are sought.
-const mostCodeBytes = 256 << 10
+// namedFolder matches Python's listing of a folder that it names, such as a side.
+var namedFolder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`Path\(["'][\w/-]+["']\)\.\w+\(`) })
 
 // anyScript matches code that may come to any script without a trace of its name.
 var anyScript = sync.OnceValue(func() *regexp.Regexp {
@@ -40,14 +40,15 @@ type clues struct {
 	patterns map[string]bool
 }
 
-// cluesIn takes, with bareNames, any line for one that loads code.
-func cluesIn(text string, bareNames bool) *clues {
+// cluesIn takes, with bareNames, any line for one that loads code. It seeks only names and suffixes
+// unless isCode is set.
+func cluesIn(text string, bareNames, isCode bool) *clues {
 	c := &clues{text: text, loaded: loadedNames(text, bareNames), folders: map[string]bool{}, globs: map[string]bool{}, patterns: map[string]bool{}}
 	c.anyPython = slices.ContainsFunc([]string{"importlib", "__import__", "runpy", "pkgutil", "pickle", "joblib"}, c.holds)
-	if len(text) > mostCodeBytes {
+	if !isCode {
 		return c
 	}
-	c.any = anyScript().MatchString(text)
+	c.any = anyScript().MatchString(namedFolder().ReplaceAllString(text, ""))
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'`()<>|&;,=:", r) }) {
 		last := word[strings.LastIndexByte(word, '/')+1:]
 		if strings.ContainsAny(last, "*?") && strings.ContainsFunc(last, isNamePart) {

@@ -21,8 +21,13 @@ type Reach struct {
 	Words []string
 }
 
-// mostOwnFiles bounds the search. In a bundle with more, every command reaches everything.
-const mostOwnFiles = 256
+const (
+	// These bound the search. In a bundle with more, every command reaches everything.
+	mostOwnFiles  = 256
+	mostCodeBytes = 1 << 20
+	// A file of up to recipeBytes, such as a Makefile, is read as code whatever its name.
+	recipeBytes = 8 << 10
+)
 
 // Reaches gives the Reach of each command. Common is text that stands beside them all, such as
 // their variables, and setup may be nil.
@@ -73,6 +78,8 @@ type survey struct {
 	own   []string
 	sums  map[string]string
 	leads map[string]*leads
+	// codeBytes is how much has been read as code.
+	codeBytes int64
 }
 
 // leads are the own files and the sought words that some text refers to.
@@ -118,7 +125,14 @@ func (s *survey) read(b *Bundle, hasSetup bool) error {
 		case m.size > maxSourceBytes && !m.executable() && !IsSource(m.name):
 			_, err = io.Copy(sum, m.content)
 		default:
-			s.leads[m.name], err = s.scan(io.TeeReader(m.content, sum), window)
+			isCode := m.size <= recipeBytes || IsSource(m.name) || m.executable() && m.size <= mostCodeBytes/4
+			if isCode {
+				s.codeBytes += m.size
+			}
+			if s.codeBytes > mostCodeBytes {
+				s.own = nil
+			}
+			s.leads[m.name], err = s.scan(io.TeeReader(m.content, sum), window, isCode)
 		}
 		s.sums[m.name] += fmt.Sprintf("%o %q %x", m.mode, m.target, sum.Sum(nil))
 		return err
@@ -126,12 +140,12 @@ func (s *survey) read(b *Bundle, hasSetup bool) error {
 }
 
 // scan reads content in windows, which overlap by more than any name's length.
-func (s *survey) scan(content io.Reader, window []byte) (*leads, error) {
+func (s *survey) scan(content io.Reader, window []byte, isCode bool) (*leads, error) {
 	const overlap = 4 << 10
 	found := newLeads()
 	for kept := 0; ; kept = copy(window, window[len(window)-overlap:]) {
 		n, err := io.ReadFull(content, window[kept:])
-		s.search(found, window[:kept+n], false)
+		s.search(found, window[:kept+n], false, isCode)
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return found, nil
 		} else if err != nil {
@@ -142,12 +156,12 @@ func (s *survey) scan(content io.Reader, window []byte) (*leads, error) {
 
 func (s *survey) leadsOf(text string, bareNames bool) *leads {
 	found := newLeads()
-	s.search(found, []byte(text), bareNames)
+	s.search(found, []byte(text), bareNames, true)
 	return found
 }
 
 // search notes the sought words in text, and the own files that it may refer to.
-func (s *survey) search(found *leads, text []byte, bareNames bool) {
+func (s *survey) search(found *leads, text []byte, bareNames, isCode bool) {
 	for _, word := range s.words {
 		if bytes.Contains(text, []byte(word)) {
 			found.words[word] = true
@@ -156,7 +170,7 @@ func (s *survey) search(found *leads, text []byte, bareNames bool) {
 	if len(s.own) == 0 {
 		return
 	}
-	clues := cluesIn(string(text), bareNames)
+	clues := cluesIn(string(text), bareNames, isCode)
 	for _, name := range s.own {
 		if clues.leadTo(name) {
 			found.files[name] = true

@@ -18,37 +18,39 @@ func TestWhichFilesACommandReaches(t *testing.T) {
 		all    = late + " other.py deep.py"
 	)
 	for script, want := range map[string]string{
-		"# The other step sorts.\nother = 2 * a*b":               shared,
-		`import re; line.find("x"); re.split(r"\s*,.*", line)`:   shared,
-		`os.listdir("lookup"); glob("lookup/*")`:                 shared,
-		`cat lookup/* | cut -f 1; ls lookup; bash steps/mine.sh`: shared,
-		`source "$(dirname "$0")/lib.sh"`:                        shared,
-		"import sys, other":                                      shared + " other.py deep.py",
-		"import sys, \\\r\n  deep":                               shared + " deep.py",
-		"from deep import x":                                     shared + " deep.py",
-		`modules = ["deep"]`:                                     shared + " deep.py",
-		"python3 -mdeep":                                         shared + " deep.py",
-		"importlib.import_module(name)":                          shared + " other.py deep.py",
-		`bash $step.sh`:                                          late,
-		`run(f"{step}.sh")`:                                      late,
-		`run(step + ".sh"); a.shape`:                             late,
-		`run(language + "_late.sh")`:                             late,
-		`cat "$(cat side/x)"_late.sh`:                            late,
-		`cat steps/*`:                                            late,
-		`os.listdir("steps")`:                                    late,
-		`awk 1 */en_*`:                                           late,
-		`for f in *; do wc $f; done`:                             all,
-		`cat "$here"/*`:                                          all,
-		`find . -type f | xargs cat`:                             all,
-		`ls | wc -l`:                                             all,
-		`os.listdir()`:                                           all,
-		`os.walk(".")`:                                           all,
-		`Path(__file__).parent.iterdir()`:                        all,
-		`while read tool; do bash "$tool"; done`:                 all,
-		`. $(cat side/choice)`:                                   all,
-		`./step_$n`:                                              all,
-		`subprocess.run(line.split())`:                           all,
-		`exec(open(name).read())`:                                all,
+		"# The other step sorts.\nother = 2 * a*b":                       shared,
+		`import re; line.find("x"); re.split(r"\s*,.*", line)`:           shared,
+		`os.listdir("lookup"); Path("side").iterdir(); glob("lookup/*")`: shared,
+		`cat lookup/* | cut -f 1; ls lookup; bash steps/mine.sh`:         shared,
+		`source "$(dirname "$0")/lib.sh"`:                                shared,
+		"import sys, other":                                              shared + " other.py deep.py",
+		"import sys, \\\r\n  deep":                                       shared + " deep.py",
+		"from deep import x":                                             shared + " deep.py",
+		`modules = ["deep"]`:                                             shared + " deep.py",
+		"python3 -mdeep":                                                 shared + " deep.py",
+		"importlib.import_module(name)":                                  shared + " other.py deep.py",
+		`bash $step.sh`:                                                  late,
+		`run(f"{step}.sh")`:                                              late,
+		`run(step + ".sh"); a.shape`:                                     late,
+		`run(language + "_late.sh")`:                                     late,
+		`cat "$(cat side/x)"_late.sh`:                                    late,
+		`Path("steps").iterdir()`:                                        late,
+		strings.Repeat("#", mostCodeBytes+1):                             all,
+		`cat steps/*`:                                                    late,
+		`os.listdir("steps")`:                                            late,
+		`awk 1 */en_*`:                                                   late,
+		`for f in *; do wc $f; done`:                                     all,
+		`cat "$here"/*`:                                                  all,
+		`find . -type f | xargs cat`:                                     all,
+		`ls | wc -l`:                                                     all,
+		`os.listdir()`:                                                   all,
+		`os.walk(".")`:                                                   all,
+		`Path(__file__).parent.iterdir()`:                                all,
+		`while read tool; do bash "$tool"; done`:                         all,
+		`. $(cat side/choice)`:                                           all,
+		`./step_$n`:                                                      all,
+		`subprocess.run(line.split())`:                                   all,
+		`exec(open(name).read())`:                                        all,
 	} {
 		files := tree{"first.py": script, "other.py": "import deep", "deep.py": "WORD", "unused.py": "import other", "steps/en_late.sh": "", "words.txt": "", "listed.txt": ""}
 		folder := writeTree(t, files)
@@ -62,13 +64,13 @@ func TestWhichFilesACommandReaches(t *testing.T) {
 		}
 		last := reach()
 		if sees := slices.Contains(last.Words, "WORD"); sees != strings.Contains(want, "deep.py") {
-			t.Errorf("%q mentions %v", script, last.Words)
+			t.Errorf("%.80q mentions %v", script, last.Words)
 		}
 		for name, text := range files {
 			must(t, os.WriteFile(filepath.Join(folder, name), []byte(text+"\n# More.\n"), 0o644))
 			before := last
 			if last = reach(); (last.Hash != before.Hash) != slices.Contains(strings.Fields(want), name) {
-				t.Errorf("%q should reach %s, but is wrong about %s", script, want, name)
+				t.Errorf("%.80q should reach %s, but is wrong about %s", script, want, name)
 			}
 		}
 	}
