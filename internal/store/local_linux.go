@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -59,3 +60,17 @@ func bypassCache(file *os.File, on bool) error {
 	_, err := unix.FcntlInt(file.Fd(), unix.F_SETFL, flags)
 	return os.NewSyscallError("fcntl", err)
 }
+
+// uncacheIfHuge frees the page cache of a range that has been read, if the file is too large to stay
+// there beside its map output. The same pages then serve again, and evict nothing.
+func uncacheIfHuge(fd int, size, start, end int64) {
+	if end > start && size > machineMemory()/3 {
+		_ = unix.Fadvise(fd, start, end-start, unix.FADV_DONTNEED)
+	}
+}
+
+var machineMemory = sync.OnceValue(func() int64 {
+	var info unix.Sysinfo_t
+	_ = unix.Sysinfo(&info) // It fails only for a bad address.
+	return int64(info.Totalram) * int64(info.Unit)
+})

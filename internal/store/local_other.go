@@ -39,3 +39,5 @@ func exchange(int, string, int, string) error { return errors.ErrUnsupported }
 func startWriteback(*os.File, int64, int64) {}
 
 func bypassCache(*os.File, bool) error { return errors.ErrUnsupported }
+
+func uncacheIfHuge(int, int64, int64, int64) {}

@@ -19,10 +19,11 @@ const endBytes = 2 << 10
 // A localReader reads a range of a pinned file. It uses a bare descriptor, because an os.File
 // would double the system calls that a small file costs.
 type localReader struct {
-	fd          int
-	file        plan.File
-	pinned      version
-	offset, end int64
+	fd     int
+	file   plan.File
+	pinned version
+	// The range runs from start to end, and has been read up to offset.
+	start, offset, end int64
 	// checked is set while no byte has been read since the pin was last checked.
 	checked bool
 }
@@ -33,7 +34,7 @@ func (Local) Open(_ context.Context, file plan.File, start, end int64) (io.ReadC
 	if err != nil {
 		return nil, err
 	}
-	r.offset, r.end = start, min(end, file.Size)
+	r.start, r.offset, r.end = start, start, min(end, file.Size)
 	return r, nil
 }
 
@@ -120,6 +121,7 @@ func (r *localReader) Close() error {
 	if !r.checked {
 		err = r.check()
 	}
+	uncacheIfHuge(r.fd, r.file.Size, r.start, r.offset)
 	_ = unix.Close(r.fd) // Nothing was written, so nothing can be lost.
 	r.fd = -1
 	return err
