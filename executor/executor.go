@@ -22,6 +22,7 @@ import (
 	"sluice/internal/store"
 	"sluice/internal/task"
 	"sluice/internal/wire"
+	"sluice/pipes"
 )
 
 // Options configure an Executor.
@@ -41,6 +42,8 @@ type Options struct {
 	// Slots is how many tasks run at once, and Memory the bytes that the engine may use for them.
 	Slots  int
 	Memory int64
+	// Pool, if set, runs the commands and is closed with the Executor. One that was made early is ready sooner.
+	Pool *pipes.Pool
 	// Address is the base URL at which others reach Handler. An executor that works alone needs none.
 	Address string
 	// Token and TLS are for copying map output, and Nodes for node:// files.
@@ -81,7 +84,7 @@ func Start(options Options) (*Executor, error) {
 	kept := newCache(options)
 	host, err := task.NewHost(task.HostOptions{
 		Dirs: options.Dirs, Slots: options.Slots, Memory: options.Memory, Token: options.Token, TLS: options.TLS, Address: options.Address,
-		Cache: kept,
+		Cache: kept, Pool: options.Pool,
 	})
 	if err != nil {
 		return nil, err

@@ -17,7 +17,9 @@ func reserve[T byte | entry | slot](owner *Buffer, n int) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = unix.Madvise(data, unix.MADV_HUGEPAGE) // Small pages are only slower.
+	// The start keeps small pages, which cost a small task less. A refusal only costs speed.
+	const smallPagesBytes = 1 << 20
+	_ = unix.Madvise(data[min(smallPagesBytes, len(data)):], unix.MADV_HUGEPAGE)
 	owner.releases = append(owner.releases, func() error { return unix.Munmap(data) })
 	return unsafe.Slice((*T)(unsafe.Pointer(&data[0])), n), nil
 }

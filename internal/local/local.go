@@ -19,6 +19,7 @@ import (
 	"sluice/internal/bus"
 	"sluice/internal/client"
 	"sluice/internal/history"
+	"sluice/pipes"
 )
 
 // memoryPerSlot lets a map of the largest usual split sort in one piece.
@@ -69,6 +70,9 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 }
 
 func (c *Cluster) start(ctx context.Context, options Options) error {
+	// Its first supervisor takes as long to start as all the rest.
+	pool := pipes.NewPool()
+	c.closers = append(c.closers, func() error { pool.Close(); return nil })
 	folder, err := newScratch(options.Scratch, options.Log)
 	if err != nil {
 		return err
@@ -97,7 +101,7 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 		return err
 	}
 	worker, err := executor.Start(executor.Options{
-		Bus: conn, Name: name, Slots: options.Slots, Memory: options.Memory, Log: options.Log,
+		Bus: conn, Name: name, Slots: options.Slots, Memory: options.Memory, Pool: pool, Log: options.Log,
 		Dirs: []string{filepath.Join(folder.path, "executor")}, LogDir: logs, CacheDir: options.Cache, CacheSize: options.CacheSize,
 	})
 	if err != nil {

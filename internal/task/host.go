@@ -49,6 +49,8 @@ type HostOptions struct {
 	TLS *tls.Config
 	// Cache serves incremental jobs. Without one they reuse nothing.
 	Cache *cache.Cache
+	// Pool runs the commands, and is closed with the Host. Nil makes one.
+	Pool *pipes.Pool
 }
 
 // A Host is what one machine lends to attempts: slots, memory, disks, and the bundles and map
@@ -87,6 +89,9 @@ func NewHost(options HostOptions) (*Host, error) {
 			return nil, err
 		}
 	}
+	if options.Pool == nil {
+		options.Pool = pipes.NewPool()
+	}
 	// Half of the descriptors go to the slots and an eighth to copying, which needs three a stream.
 	openFiles := int(min(files.Cur, 1<<20))
 	return &Host{
@@ -94,7 +99,7 @@ func NewHost(options HostOptions) (*Host, error) {
 		slots:   newSlots(options.Slots, int64(sortShare*float64(options.Memory))/int64(options.Slots)),
 		fanIn:   min(max(openFiles/2/options.Slots-slotFiles, 2), maxFanIn),
 		bundles: bundle.NewCache(filepath.Join(options.Dirs[0], "bundles")),
-		pool:    pipes.NewPool(),
+		pool:    options.Pool,
 		client:  fetch.NewClient(fetch.Options{Token: options.Token, TLS: options.TLS, Streams: min(max(openFiles/24, 1), maxStreams)}),
 		inboxes: semaphore.NewWeighted(int64(options.Slots)),
 		outputs: map[string]heldOutput{},
