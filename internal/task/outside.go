@@ -1,7 +1,6 @@
 package task
 
 import (
-	"crypto/sha256"
 	"io"
 	"os"
 	"path/filepath"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"sluice/internal/bundle"
+	"sluice/internal/cache"
 	"sluice/internal/plan"
 	"sluice/pipes"
 )
@@ -59,9 +59,9 @@ func sumOfFile(path string) string {
 		return ""
 	}
 	defer func() { _ = file.Close() }()
-	sum := sha256.New()
-	if _, err := io.Copy(sum, file); err != nil {
-		return ""
-	}
-	return string(sum.Sum(nil))
+	sum, _ := cache.Content(func(w io.Writer) error { // It is empty after an error.
+		_, err := io.Copy(w, file)
+		return err
+	})
+	return sum
 }
