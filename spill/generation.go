@@ -34,16 +34,14 @@ type extent struct{ start, end uint32 }
 // A gatherer sorts a generation and copies its records into a run.
 type gatherer struct {
 	memory
-	w       *runWriter
-	chunks  []extent
-	chunked bool
-	// usualBytes is about how much of a cell follows its header.
-	usualBytes int
+	w      *runWriter
+	chunks []extent
+	gen    *generation
 }
 
 // write writes a segment for each partition.
 func (gen *generation) write(w *runWriter, m memory) error {
-	g := gatherer{memory: m, w: w, chunked: gen.chunked, usualBytes: min(gen.bytes/max(gen.keys, 1), warmedBytes)}
+	g := gatherer{memory: m, w: w, gen: gen}
 	entries := gen.index(m.arena, m.entries[:gen.keys])
 	sorter := radixSorter{arena: m.arena, scratch: m.entries[gen.keys:]}
 	for _, count := range gen.partitionKeys {
@@ -79,11 +77,11 @@ func (gen *generation) index(arena []byte, entries []entry) []entry {
 }
 
 func (g *gatherer) gather(entries []entry) {
-	arena := g.arena
+	arena, usualBytes := g.arena, min(g.gen.bytes/max(g.gen.keys, 1), warmedBytes)
 	for len(entries) > 0 && g.w.err == nil {
-		batch := entries[:warmKeys(arena, entries, -cellHeaderBytes, g.usualBytes)]
+		batch := entries[:warmKeys(arena, entries, -cellHeaderBytes, usualBytes)]
 		entries = entries[len(batch):]
-		if g.chunked {
+		if g.gen.chunked {
 			g.warmChunks(batch)
 		}
 
