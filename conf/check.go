@@ -99,6 +99,9 @@ func (s *Source) check() error {
 	if key := s.firstOf("header", "title_lines", "record_delimiter", "encoding"); key != "" && s.Format == "paths" {
 		return s.Errorf(key, `%s has no effect with format = "paths", which leaves files untouched; remove one of them`, key)
 	}
+	if s.Live && s.Format == "paths" {
+		return s.Errorf("live", `live has no effect with format = "paths", which leaves files untouched; remove one of them`)
+	}
 	if key := s.firstOf("record_delimiter", "encoding"); key != "" && s.ReadsOnlySteps() {
 		return s.Errorf(key, "%s has no effect on a step's result, which is read as it was written; set it where the files are read", key)
 	}

@@ -60,7 +60,13 @@ type Source struct {
 	// Inherits says that Input is the step's, and Fed that a loop replaces it with each round's result.
 	Inherits, Fed bool
 	AllowMissing  bool
-	Mapper        *Command
+	// Exclude holds patterns of input files to leave out.
+	Exclude []string
+	// Raw takes the input's bytes as lines whatever they look like, and unpacks nothing.
+	Raw bool
+	// Live always leaves out a last line that has no newline.
+	Live   bool
+	Mapper *Command
 
 	Format          string // "lines", "csv" or "paths".
 	CSVDelimiter    string

@@ -57,7 +57,7 @@ func TestSampleFile(t *testing.T) {
 		Steps: []Step{{
 			Name: "daily-hits", Reducer: sum, Combiner: sum, Reducers: 4, Separator: "\t", KeyFields: 1, Sort: "-k1,1 -k2,2nr", Compress: "gzip",
 			Sources: []Source{{
-				Input: []string{"logs/*.csv.gz", "late"}, Inherits: true, AllowMissing: true, Mapper: &Command{Script: "python3 map.py"},
+				Input: []string{"logs/*.csv.gz", "late"}, Inherits: true, AllowMissing: true, Exclude: []string{"*.png"}, Mapper: &Command{Script: "python3 map.py"},
 				Format: "csv", CSVDelimiter: ";", Header: "skip", TitleLines: 2, Encoding: "windows-1252",
 				SplitSize: 32 << 20, Pack: true,
 			}},

@@ -65,6 +65,7 @@ func (s *Step) settings() []setting {
 		bind("compress", &s.Compress, oneOf("gzip", "zstd")),
 		bind("total_order", &s.TotalOrder, boolean),
 		bind("output_by_first_field", &s.OutputByFirstField, boolean),
+		bind("stop_early", &s.StopEarly, boolean),
 		{"side", s.readSides},
 		{"repeat", s.readRepeat},
 		later("source"),
@@ -90,6 +91,9 @@ func (s *Source) settings() []setting {
 	return []setting{
 		bind("input", &s.Input, nonEmpty(listOf(text))),
 		bind("allow_missing", &s.AllowMissing, boolean),
+		bind("exclude", &s.Exclude, listOf(text)),
+		bind("raw", &s.Raw, boolean),
+		bind("live", &s.Live, boolean),
 		bind("mapper", &s.Mapper, process),
 		bind("format", &s.Format, oneOf("lines", "csv", "paths")),
 		bind("csv_delimiter", &s.CSVDelimiter, csvDelimiter),

@@ -19,6 +19,8 @@ type Step struct {
 	Env map[string]string
 
 	Reducer, Combiner *Command
+	// StopEarly lets the step's commands succeed with input unread.
+	StopEarly bool
 	// Reducers is zero where the engine chooses, or the step is MapOnly.
 	Reducers   int
 	Separator  string
@@ -49,6 +51,10 @@ type Side struct {
 	Input []string
 	// Fed says that a loop replaces Input with each round's result.
 	Fed bool
+	// Raw has the files arrive exactly as they are stored.
+	Raw bool
+	// AllowMissing is the step's setting.
+	AllowMissing bool
 }
 
 // Repeat loops over the steps from the one named From to its own.
@@ -75,14 +81,31 @@ func (s *Step) readSides(value any) error {
 	}
 	table := s.table("side")
 	for _, name := range table.keys() {
-		inputs, err := nonEmpty(listOf(text))(table.values[name])
 		if !namePattern().MatchString(name) {
-			err = fmt.Errorf("names a folder, so it %w", errName)
+			return entryError{name, fmt.Errorf("names a folder, so it %w", errName)}
 		}
-		if err != nil {
-			return entryError{name, err}
+		side := Side{Table: table, Name: name}
+		side.AllowMissing, _ = s.values["allow_missing"].(bool) // The step's sources refuse any other type.
+		if err := side.read(); err != nil {
+			return err
 		}
-		s.Sides = append(s.Sides, Side{Table: table, Name: name, Input: inputs})
+		s.Sides = append(s.Sides, side)
+	}
+	return nil
+}
+
+// read takes either of a side's forms: its paths alone, or a table with path and raw.
+func (s *Side) read() (err error) {
+	paths := nonEmpty(listOf(text))
+	if _, isTable := s.values[s.Name].(map[string]any); !isTable {
+		s.Input, err = paths(s.values[s.Name])
+	} else if err := s.table(s.Name).decode([]setting{bind("path", &s.Input, paths), bind("raw", &s.Raw, boolean)}); err != nil {
+		return err
+	} else if s.Input == nil {
+		err = errors.New(`names no files; add path = "PATH"`)
+	}
+	if err != nil {
+		return entryError{s.Name, err}
 	}
 	return nil
 }

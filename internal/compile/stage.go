@@ -9,7 +9,7 @@ import (
 )
 
 func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
-	stage := plan.Stage{Name: step.Name, Env: step.Env, Sink: c.sink(step), Repeat: repeat(step.Repeat), Blame: true}
+	stage := plan.Stage{Name: step.Name, Env: step.Env, Sink: c.sink(step), Repeat: repeat(step.Repeat), StopEarly: step.StopEarly, Blame: true}
 	for i := range step.Sources {
 		source, err := c.source(&step.Sources[i])
 		if err != nil {
@@ -22,7 +22,7 @@ func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
 		if err != nil {
 			return stage, err
 		}
-		stage.Sides = append(stage.Sides, plan.Side{Name: side.Name, Inputs: inputs, Fed: side.Fed})
+		stage.Sides = append(stage.Sides, plan.Side{Name: side.Name, Inputs: inputs, Fed: side.Fed, Raw: side.Raw, AllowMissing: side.AllowMissing})
 	}
 	var err error
 	if !step.MapOnly() {
@@ -86,7 +86,7 @@ func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 	return plan.Source{
 		StageFormat: stageFormat(source), Fed: source.Fed, SkipBadLines: source.SkipBadLines,
 		Inputs:    inputs,
-		Listing:   plan.Listing{AllowMissing: source.AllowMissing},
+		Listing:   plan.Listing{AllowMissing: source.AllowMissing, Exclude: source.Exclude},
 		Format:    format(source),
 		Splitting: plan.Splitting{Size: source.SplitSize, Lines: source.LinesPerTask, Pack: source.Pack},
 		Mapper:    command(source.Mapper),
@@ -118,8 +118,8 @@ func format(source *conf.Source) plan.Format {
 		return plan.Format{Kind: plan.PathsFormat}
 	}
 	format := plan.Format{
-		Codecs:   []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zstd, plan.XZ},
-		Encoding: source.Encoding, Delimiter: source.RecordDelimiter,
+		Codecs: []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zstd, plan.XZ},
+		Raw:    source.Raw, Live: source.Live, Encoding: source.Encoding, Delimiter: source.RecordDelimiter,
 		TitleLines: source.TitleLines, Header: plan.Header(source.Header),
 	}
 	if source.Format == "csv" {

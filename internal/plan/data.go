@@ -96,10 +96,19 @@ type Layout struct {
 	Kept map[int]int `json:"kept,omitempty"`
 	// Reuse is set in an incremental job.
 	Reuse *Reuse `json:"reuse,omitempty"`
+	// LeftOut are the half-written last lines that no split holds. The manifest records them.
+	LeftOut []LeftOutLine `json:"left_out,omitempty"`
 	// Files and Bytes measure the stage's outside input as it is stored.
 	Files    int      `json:"files"`
 	Bytes    int64    `json:"bytes"`
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// A LeftOutLine is the end of an input file that was still being written: Bytes bytes from Offset on.
+type LeftOutLine struct {
+	File   string `json:"file"`
+	Offset int64  `json:"offset"`
+	Bytes  int64  `json:"bytes"`
 }
 
 // A SideFile is a file of a side, and its path within the side's folder once it is decompressed.

@@ -39,6 +39,8 @@ type Input struct {
 type Listing struct {
 	// AllowMissing accepts an input that matches nothing.
 	AllowMissing bool `json:"allow_missing,omitempty"`
+	// Exclude holds patterns of files to leave out.
+	Exclude []string `json:"exclude,omitempty"`
 	// AllowEmptyFolders accepts a matched folder that holds no visible file.
 	AllowEmptyFolders bool       `json:"allow_empty_folders,omitempty"`
 	Subfolders        Subfolders `json:"subfolders,omitempty"`
@@ -61,6 +63,10 @@ type Format struct {
 	Kind FormatKind `json:"kind,omitempty"`
 	// Codecs are recognised by their suffix. Other files are read as they are.
 	Codecs []Codec `json:"codecs,omitempty"`
+	// Raw takes the stored bytes as lines whatever they look like, and unpacks nothing.
+	Raw bool `json:"raw,omitempty"`
+	// Live always leaves out a file's last record if nothing ends it.
+	Live bool `json:"live,omitempty"`
 	// Encoding names a character set to turn into UTF-8.
 	Encoding string `json:"encoding,omitempty"`
 	// OnlyUTF8Mark treats a UTF-16 byte-order mark as data.

@@ -11,6 +11,8 @@ type Stage struct {
 	Sink    Sink              `json:"sink,omitzero"`
 	Repeat  *Repeat           `json:"repeat,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
+	// StopEarly lets the stage's commands succeed with input unread.
+	StopEarly bool `json:"stop_early,omitempty"`
 	// Blame lets a task's last attempt run its command again, to find the line or key that it fails on.
 	Blame bool `json:"blame,omitempty"`
 	// Auxiliary marks a stage that only serves another. Users see neither it nor its counters, and
@@ -26,6 +28,10 @@ type Side struct {
 	Inputs []Input `json:"inputs"`
 	// Fed is as for a Source.
 	Fed bool `json:"fed,omitempty"`
+	// Raw has the files arrive exactly as they are stored: nothing is unpacked, renamed or converted.
+	Raw bool `json:"raw,omitempty"`
+	// AllowMissing accepts an input that matches nothing.
+	AllowMissing bool `json:"allow_missing,omitempty"`
 }
 
 // Repeat loops over the stages from From to this one, whose result goes to their Fed sources and sides.
