@@ -51,9 +51,6 @@ func (l *stageLister) listSide(ctx context.Context, side plan.Side) ([]plan.Side
 	var files []plan.SideFile
 	parts := 0
 	for _, input := range inputs {
-		if !input.fromStage {
-			l.warnOfSide(ctx, input.files)
-		}
 		root := input.root()
 		for _, info := range input.files {
 			file := plan.SideFile{File: info.File, Codec: codec.Of(info.Location, sideCodecs)}

@@ -103,7 +103,6 @@ func (l *stageLister) listSources(ctx context.Context) (sets []dataSet, origins 
 				starts, files = append(starts, len(files)), append(files, inputs[0].files...)
 			}
 			stretch.Format = source.FormatOf(plan.Split{FromStage: fromStage})
-			l.warnOfSource(ctx, files, stretch.Format, l.directKey(source))
 			sets, origins = append(sets, newDataSet(stretch, files)), append(origins, origin{i, fromStage})
 			sets[len(sets)-1].entryStarts = starts
 		}
