@@ -71,6 +71,9 @@ func Check(job *plan.Job, times []time.Time) (chained bool, err error) {
 
 func readsAny(run *plan.Job, outputs map[string]time.Time) bool {
 	reads := func(input plan.Input) bool {
+		if input.Stage != "" {
+			return false // An earlier step's result has no path.
+		}
 		for path := store.Absolute(input.Base, input.Pattern); path != store.Parent(path); path = store.Parent(path) {
 			if _, written := outputs[path]; written {
 				return true
