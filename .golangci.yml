@@ -38,7 +38,7 @@ linters:
             - { pkg: net/http, desc: the scheduler does no I/O }
             - { pkg: github.com/nats-io, desc: the scheduler does no I/O }
         engine:
-          files: ["!${base-path}/cmd/**", "!${base-path}/internal/hadoop/**", "!$test"]
+          files: ["!${base-path}/cmd/**", "!${base-path}/internal/hadoop/**", "!${base-path}/internal/store/hdfs_client.go", "!$test"]
           deny:
             - { pkg: sluice/internal/hadoop, desc: the engine sees Hadoop's habits only as values in a plan }
 

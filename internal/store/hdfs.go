@@ -153,7 +153,7 @@ func (s *hdfsStore) Blocks(ctx context.Context, file plan.File) ([]Block, error)
 }
 
 func (s *hdfsStore) Mkdir(ctx context.Context, location string) error {
-	return s.do(ctx, "mkdir", location, func(c *hdfsClient, path string) error { return c.Mkdir(path, c.masked(0o777)) })
+	return s.do(ctx, "mkdir", location, func(c *hdfsClient, path string) error { return c.Mkdir(path, c.masked(ctx, 0o777)) })
 }
 
 // Rename looks first, because the library would replace a file or an empty folder.

@@ -20,6 +20,8 @@ import (
 	"github.com/jcmturner/gokrb5/v8/credentials"
 
 	"sluice/internal/fault"
+	"sluice/internal/hadoop/config"
+	"sluice/internal/plan"
 )
 
 // hdfsStore is HDFS, as hdfs://HOST:PORT/path, hdfs://SERVICE/path or, for fs.defaultFS, hdfs:///path.
@@ -27,13 +29,18 @@ type hdfsStore struct {
 	mu sync.Mutex
 	// clients are by the host of a location.
 	clients map[string]*hdfsClient
+	// properties, if set, stand in for the site's.
+	properties *config.Config
 }
 
 var theHDFS = &hdfsStore{}
 
 type hdfsClient struct {
 	*hdfs.Client
-	conf hadoopconf.HadoopConf
+	// newFiles is what the configuration says of them.
+	newFiles plan.FileSettings
+	// byHostName says that DataNodes are reached by name, not by address.
+	byHostName bool
 	// host is that of the locations that Resolve gives.
 	host string
 	// defaults are the NameNode's.
@@ -53,7 +60,7 @@ func (s *hdfsStore) connect(location string) (*hdfsClient, error) {
 		return client, nil
 	}
 	client := &hdfsClient{host: host}
-	options, err := client.configure()
+	options, err := client.configure(s.properties)
 	if err != nil {
 		return nil, fault.New(fault.Refused, "%s: %w", location, err)
 	}
@@ -83,22 +90,40 @@ func (s *hdfsStore) forget(location string) {
 	}
 }
 
-func (c *hdfsClient) configure() (options hdfs.ClientOptions, err error) {
-	if c.conf, err = hadoopconf.LoadFromEnvironment(); err != nil {
-		return options, fmt.Errorf("read Hadoop's configuration: %w", err)
-	}
-	for name, value := range c.conf {
-		c.conf[name] = strings.TrimSpace(value)
-	}
-	if c.host == "" {
-		defaultFS := cmp.Or(c.conf["fs.defaultFS"], c.conf["fs.default.name"])
-		if c.host = hostOf(defaultFS); c.host == "" || !strings.HasPrefix(defaultFS, "hdfs://") {
-			return options, errors.New("it names no NameNode; write hdfs://HOST:PORT/path, or set HADOOP_CONF_DIR to a configuration with fs.defaultFS")
+// UseHadoopConfig has HDFS follow a Hadoop command's properties, which -conf and -D add to the
+// site's. Call it before the first use of HDFS.
+func UseHadoopConfig(properties *config.Config) {
+	theHDFS.mu.Lock()
+	defer theHDFS.mu.Unlock()
+	theHDFS.properties = properties
+}
+
+// configure reads the site's files, unless it is given properties.
+func (c *hdfsClient) configure(properties *config.Config) (options hdfs.ClientOptions, err error) {
+	if properties == nil {
+		if properties, err = config.Load(config.Generic{}); err != nil {
+			return options, fmt.Errorf("read Hadoop's configuration: %w", err)
 		}
 	}
-	options = hdfs.ClientOptionsFromConf(c.conf)
+	if c.newFiles, err = properties.FileSettings(); err != nil {
+		return options, err
+	}
+	if c.host == "" {
+		host, isHDFS := strings.CutPrefix(properties.DefaultRoot(), "hdfs://")
+		if !isHDFS || host == "" {
+			return options, errors.New("it names no NameNode; write hdfs://HOST:PORT/path, or set HADOOP_CONF_DIR to a configuration with fs.defaultFS")
+		}
+		c.host = host
+	}
+	conf := hadoopconf.HadoopConf{}
+	for _, name := range properties.Names() {
+		conf[name] = strings.TrimSpace(properties.Get(name, ""))
+	}
+	options = hdfs.ClientOptionsFromConf(conf)
+	c.byHostName = strings.EqualFold(conf["dfs.client.use.datanode.hostname"], "true")
+	options.UseDatanodeHostname = c.byHostName
 	options.NamenodeDialFunc, options.DatanodeDialFunc = dial, dial
-	if options.Addresses = c.conf.NamenodesForNameservice(c.host); options.Addresses == nil {
+	if options.Addresses = conf.NamenodesForNameservice(c.host); options.Addresses == nil {
 		if _, _, err := net.SplitHostPort(c.host); err != nil {
 			c.host += ":8020" // Hadoop's default.
 		}

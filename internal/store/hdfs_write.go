@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strconv"
-	"strings"
 
 	"github.com/colinmarc/hdfs/v2"
 )
@@ -33,31 +31,20 @@ type hdfsWriter struct {
 	err             error
 }
 
-func (c *hdfsClient) masked(mode fs.FileMode) fs.FileMode {
-	umask, err := strconv.ParseUint(c.conf["fs.permissions.umask-mode"], 8, 9)
-	if err != nil {
-		umask = 0o022
-	}
-	return mode &^ fs.FileMode(umask)
+// masked applies the context's umask, or else the configuration's, or else Hadoop's default.
+func (c *hdfsClient) masked(ctx context.Context, mode fs.FileMode) fs.FileMode {
+	umask := cmp.Or(fileSettingsOf(ctx).Umask, c.newFiles.Umask, new(uint32(0o022)))
+	return mode &^ fs.FileMode(*umask)
 }
 
-// number reads a setting such as "3" or "128m". It is zero if that is missing or malformed.
-func (c *hdfsClient) number(name string) int64 {
-	text, shift := strings.ToLower(c.conf[name]), 0
-	if digits := strings.TrimRight(text, "kmg"); len(digits) == len(text)-1 {
-		text, shift = digits, 10*(1+strings.IndexByte("kmg", text[len(digits)]))
-	}
-	n, _ := strconv.ParseInt(text, 10, 32)
-	return max(n, 0) << shift
-}
-
-// Create follows the client's configuration, as Hadoop does, and else the NameNode's.
+// Create follows the context's settings, then the client's configuration, then the NameNode's.
 func (s *hdfsStore) Create(ctx context.Context, location string) (Writer, error) {
 	w := &hdfsWriter{ctx: ctx, store: s, location: location}
 	err := s.do(ctx, "create", location, func(c *hdfsClient, path string) (err error) {
-		replication := cmp.Or(int(c.number("dfs.replication")), c.defaults.Replication)
-		w.blockSize = cmp.Or(c.number("dfs.blocksize"), c.defaults.BlockSize)
-		w.file, err = c.CreateFile(path, replication, w.blockSize, c.masked(0o666))
+		asked := fileSettingsOf(ctx)
+		replication := cmp.Or(asked.Replication, c.newFiles.Replication, c.defaults.Replication)
+		w.blockSize = cmp.Or(asked.BlockSize, c.newFiles.BlockSize, c.defaults.BlockSize)
+		w.file, err = c.CreateFile(path, replication, w.blockSize, c.masked(ctx, 0o666))
 		return err
 	})
 	if err != nil {
@@ -136,7 +123,7 @@ func (w *hdfsWriter) restartBlock() error {
 	if _, err := file.Write(nil); err != nil { // This asks for a block.
 		return err
 	}
-	dropDeadReplicas(w.ctx, file, c.conf["dfs.client.use.datanode.hostname"] == "true")
+	dropDeadReplicas(w.ctx, file, c.byHostName)
 	_, err = file.Write(w.replay)
 	return err
 }

@@ -19,7 +19,7 @@ var reference = regexp.MustCompile(`\$\{([^}$ ]+)\}`)
 // A Config is a set of properties, each under its new name.
 type Config struct {
 	values map[string]string
-	// site marks the properties whose value comes from HADOOP_CONF_DIR.
+	// site marks the properties whose value comes from the site's files.
 	site map[string]bool
 	// final marks those that a later file cannot change.
 	final map[string]bool

@@ -10,7 +10,7 @@ import (
 func load(t *testing.T, files map[string]string, definitions ...string) (*Config, error) {
 	t.Helper()
 	t.Chdir(t.TempDir())
-	t.Setenv("HADOOP_CONF_DIR", "")
+	t.Setenv("HADOOP_CONF_DIR", os.DevNull)
 	generic := Generic{Definitions: definitions}
 	for name, text := range files {
 		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {

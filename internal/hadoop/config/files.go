@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/text/encoding/htmlindex"
 )
@@ -21,10 +22,10 @@ type Generic struct {
 	Files, Definitions []string
 }
 
-// Load reads the site's files from HADOOP_CONF_DIR, then what the command line adds.
+// Load reads the site's files, then what the command line adds.
 func Load(options Generic) (*Config, error) {
 	c := &Config{values: map[string]string{}, site: map[string]bool{}, final: map[string]bool{}}
-	if err := c.addSite(os.Getenv("HADOOP_CONF_DIR")); err != nil {
+	if err := c.addSite(siteFolder()); err != nil {
 		return nil, err
 	}
 	for _, path := range options.Files {
@@ -42,13 +43,39 @@ func Load(options Generic) (*Config, error) {
 	return c, nil
 }
 
+// siteFolder finds the site's files where Hadoop's own scripts, or a distribution's, would. It is
+// empty if there are none.
+func siteFolder() string {
+	if folder := os.Getenv("HADOOP_CONF_DIR"); folder != "" {
+		return folder
+	}
+	folders := []string{"/etc/hadoop/conf"}
+	if home := os.Getenv("HADOOP_HOME"); home != "" {
+		folders = slices.Insert(folders, 0, filepath.Join(home, "etc", "hadoop"), filepath.Join(home, "conf"))
+	}
+	for _, folder := range folders {
+		if slices.ContainsFunc(siteFiles, func(name string) bool { return mayExist(filepath.Join(folder, name)) }) {
+			return folder
+		}
+	}
+	return ""
+}
+
+var siteFiles = []string{"core-site.xml", "hdfs-site.xml", "mapred-site.xml"}
+
+// mayExist holds for a file that cannot be examined too, so that reading it reports why.
+func mayExist(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
+}
+
 func (c *Config) addSite(folder string) error {
 	if folder == "" {
 		return nil
 	}
-	for _, name := range []string{"core-site.xml", "hdfs-site.xml", "mapred-site.xml"} {
+	for _, name := range siteFiles {
 		path := filepath.Join(folder, name)
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		if !mayExist(path) {
 			continue
 		}
 		if err := c.addFile(path); err != nil {

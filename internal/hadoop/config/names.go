@@ -3,6 +3,8 @@ package config
 // newNames maps the names that Hadoop 1 used to today's. It is never written to.
 var newNames = map[string]string{
 	"dfs.block.size":                            "dfs.blocksize",
+	"dfs.federation.nameservices":               "dfs.nameservices",
+	"dfs.umaskmode":                             "fs.permissions.umask-mode",
 	"fs.default.name":                           "fs.defaultFS",
 	"io.sort.factor":                            "mapreduce.task.io.sort.factor",
 	"io.sort.mb":                                "mapreduce.task.io.sort.mb",

@@ -24,7 +24,7 @@ func (c *Config) Locate(written string) (base, rest string, err error) {
 }
 
 func (c *Config) locate(written string) (base, rest string, err error) {
-	defaultRoot := c.defaultRoot()
+	defaultRoot := c.DefaultRoot()
 	switch root, inner := Split(written); {
 	case uri.MatchString(written):
 		if strings.HasSuffix(root, "://") && strings.HasPrefix(defaultRoot, root) {
@@ -41,8 +41,9 @@ func (c *Config) locate(written string) (base, rest string, err error) {
 	}
 }
 
-// defaultRoot also reads the old forms of fs.defaultFS: "local", and a NameNode's host and port.
-func (c *Config) defaultRoot() string {
+// DefaultRoot gives fs.defaultFS as scheme://authority, or nothing for the local disk. It also reads
+// the old forms: "local", and a NameNode's host and port.
+func (c *Config) DefaultRoot() string {
 	name := strings.TrimSpace(c.Get("fs.defaultFS", ""))
 	if name != "" && name != "local" && !strings.Contains(name, "/") {
 		name = "hdfs://" + name
