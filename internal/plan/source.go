@@ -44,6 +44,9 @@ type Listing struct {
 	// AllowEmptyFolders accepts a matched folder that holds no visible file.
 	AllowEmptyFolders bool       `json:"allow_empty_folders,omitempty"`
 	Subfolders        Subfolders `json:"subfolders,omitempty"`
+	// AsMatched takes all that each input matches, with Hadoop's patterns: a file that two inputs name is read
+	// twice, a name that starts with _ is hidden, and twins, unfinished files and missing alternatives pass.
+	AsMatched bool `json:"as_matched,omitempty"`
 	// ShallowStars makes ** mean the same as *.
 	ShallowStars bool `json:"shallow_stars,omitempty"`
 }
