@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"math/bits"
+	"strings"
 
 	"github.com/dsnet/compress/bzip2"
 
@@ -37,6 +39,9 @@ type Bzip2Tail struct {
 	// next is the position of the next mark, once started.
 	next    int
 	started bool
+	// streamSum combines the checksums of a stream's blocks. It is whole if the stream's start was seen.
+	streamSum  uint32
+	sumIsWhole bool
 
 	// decoder, unlike the standard library's, keeps its memory from one stream to the next.
 	decoder            bzip2.Reader
@@ -49,7 +54,14 @@ type Bzip2Tail struct {
 // NewBzip2Tail reads from a source that gives the file from the byte start on. It has no text if
 // no block starts before end.
 func NewBzip2Tail(source io.Reader, start, end int64) *Bzip2Tail {
-	return &Bzip2Tail{source: source, base: start, end: end, boundary: math.MaxInt64}
+	t := new(Bzip2Tail)
+	t.reset(source, start, end)
+	return t
+}
+
+func (t *Bzip2Tail) reset(source io.Reader, start, end int64) {
+	t.text.Reset()
+	*t = Bzip2Tail{source: source, base: start, end: end, boundary: math.MaxInt64, decoder: t.decoder, stream: t.stream, text: t.text}
 }
 
 // Boundary is how much text the range's own blocks hold. It is math.MaxInt64 until a Read has gone
@@ -76,7 +88,10 @@ func (t *Bzip2Tail) Read(p []byte) (int, error) {
 
 func damaged(what string) error { return fmt.Errorf("%w %s data: %s", ErrDamaged, plan.Bzip2, what) }
 
-var errNoMark = damaged("a block has no end")
+var (
+	errNoMark    = damaged("a block has no end")
+	errEndsEarly = fmt.Errorf("%w %s data: %w", ErrDamaged, plan.Bzip2, io.ErrUnexpectedEOF)
+)
 
 // has reports whether the file reaches a position.
 func (t *Bzip2Tail) has(position int) (bool, error) {
@@ -98,6 +113,15 @@ func (t *Bzip2Tail) bits(position, count int) uint64 {
 	return binary.BigEndian.Uint64(word[:]) << (position % 8) >> (64 - count)
 }
 
+// secondMarkBytes says which bytes can follow the one in which a mark starts.
+var secondMarkBytes = func() (possible [256]bool) {
+	for shift := range 8 {
+		possible[byte(uint64(blockMark)>>(markBits-16+shift))] = true
+		possible[byte(uint64(endMark)>>(markBits-16+shift))] = true
+	}
+	return possible
+}()
+
 // findMark gives the position of the first mark at or after from, within a block's reach.
 func (t *Bzip2Tail) findMark(from int) (int, error) {
 	for at := from / 8; at < from/8+maxBlockBytes; at++ {
@@ -105,7 +129,10 @@ func (t *Bzip2Tail) findMark(from int) (int, error) {
 			return 0, err
 		}
 		if at >= len(t.data) {
-			break
+			return 0, errEndsEarly
+		}
+		if at+1 < len(t.data) && !secondMarkBytes[t.data[at+1]] {
+			continue
 		}
 		word := t.bits(8*at, markBits+7)
 		for shift := range 8 {
@@ -140,7 +167,7 @@ func (t *Bzip2Tail) inRange() bool { return t.base+int64(t.next/8) < t.end }
 
 func (t *Bzip2Tail) step() error {
 	if whole, err := t.has(t.next + markBits + sumBits); !whole {
-		return cmp.Or(err, damaged("it ends early"))
+		return cmp.Or(err, errEndsEarly)
 	}
 	switch t.bits(t.next, markBits) {
 	case blockMark:
@@ -149,18 +176,30 @@ func (t *Bzip2Tail) step() error {
 		}
 		return t.decodeBlock()
 	case endMark:
-		after := (t.next + markBits + sumBits + 7) / 8
-		if more, err := t.has(8*after + 8); !more {
-			return cmp.Or(err, io.EOF)
+		if t.sumIsWhole && t.streamSum != uint32(t.bits(t.next+markBits, sumBits)) {
+			return damaged("a stream's checksum is wrong")
 		}
-		return t.startStream(after)
+		return t.nextStream((t.next + markBits + sumBits + 7) / 8)
 	default:
 		return damaged("a block has no mark")
 	}
 }
 
+// nextStream passes over any padding from the byte at on.
+func (t *Bzip2Tail) nextStream(at int) error {
+	for ; ; at = 1 {
+		t.data, t.base, t.next = t.data[at:], t.base+int64(at), 0
+		if more, err := t.has(8); !more {
+			return cmp.Or(err, io.EOF)
+		}
+		if strings.IndexByte(padding, t.data[0]) < 0 {
+			return t.startStream(0)
+		}
+	}
+}
+
 func (t *Bzip2Tail) startStream(at int) error {
-	t.next = 8 * (at + headerBytes)
+	t.next, t.streamSum, t.sumIsWhole = 8*(at+headerBytes), 0, true
 	whole, err := t.has(t.next)
 	if err == nil && (!whole || string(t.data[at:at+3]) != "BZh" || t.data[at+3] < '1' || t.data[at+3] > '9') {
 		return damaged("a stream has no header")
@@ -173,23 +212,35 @@ func (t *Bzip2Tail) decodeBlock() (failure error) {
 	end := t.next
 	for range maxFalseMarks {
 		var err error
-		if end, err = t.findMark(end + 1); err != nil {
-			t.text.Reset()
+		end, err = t.findMark(end + 1)
+		if errors.Is(err, ErrDamaged) {
+			return cmp.Or(failure, err)
+		}
+		if err != nil {
 			return err
 		}
-		t.text.Reset()
-		if err := t.decoder.Reset(bytes.NewReader(t.asStream(t.next, end))); err != nil {
-			return err
-		}
-		n, err := t.text.ReadFrom(&t.decoder)
+		err = t.decodeUpTo(end)
 		if err == nil {
-			t.next, t.produced = end, t.produced+n
+			t.streamSum = bits.RotateLeft32(t.streamSum, 1) ^ uint32(t.bits(t.next+markBits, sumBits))
+			t.next, t.produced = end, t.produced+int64(t.text.Len())
 			return nil
 		}
+		t.text.Reset()
 		failure = cmp.Or(failure, damaged(err.Error()))
 	}
-	t.text.Reset()
 	return failure
+}
+
+// decodeUpTo puts the text of the next block, taken to end at a position, into the empty t.text.
+func (t *Bzip2Tail) decodeUpTo(end int) error {
+	if isRandomised := t.bits(t.next+markBits+sumBits, 1) == 1; isRandomised {
+		return decodeRandomised(&t.text, &bitReader{tail: t, position: t.next + markBits, end: end})
+	}
+	if err := t.decoder.Reset(bytes.NewReader(t.asStream(t.next, end))); err != nil {
+		return err
+	}
+	_, err := t.text.ReadFrom(&t.decoder)
+	return err
 }
 
 // asStream makes one block into a whole stream, whose checksum is then the block's.

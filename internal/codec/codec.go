@@ -1,4 +1,4 @@
-// Package codec compresses and decompresses the formats that a file's suffix names.
+// Package codec compresses and decompresses, and recognises what a file holds from its first bytes.
 package codec
 
 import (

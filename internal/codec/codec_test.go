@@ -67,7 +67,7 @@ func TestEveryTruncationAndReadErrorShows(t *testing.T) {
 		packed := slices.Concat(first, pack(t, codec, sample()))
 		for n := range len(packed) + 1 {
 			_, err := r.unpack(codec, bytes.NewReader(packed[:n]))
-			if whole := n == len(first) || n == len(packed); whole == errors.Is(err, ErrDamaged) || errors.Is(err, io.EOF) {
+			if whole := n == 0 || n == len(first) || n == len(packed); whole == errors.Is(err, ErrDamaged) || errors.Is(err, io.EOF) {
 				t.Errorf("%s cut at %d of %d+%d: %v", codec, n, len(first), len(packed)-len(first), err)
 			}
 			_, err = r.unpack(codec, io.MultiReader(bytes.NewReader(packed[:n]), iotest.ErrReader(syscall.EIO)))

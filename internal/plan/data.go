@@ -128,3 +128,11 @@ type Part struct {
 	// Content is, in an incremental job, the SHA-256 of the file.
 	Content string `json:"content,omitempty"`
 }
+
+// Packings that are only read. Zip and Tar are archives, and Plain is the lack of any.
+const (
+	LZMA  Codec = ".lzma"
+	Zip   Codec = ".zip"
+	Tar   Codec = ".tar"
+	Plain Codec = "plain"
+)

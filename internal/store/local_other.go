@@ -21,16 +21,9 @@ func statOpen(fd int) (status, error) {
 	return statBy(func(s *unix.Stat_t) error { return unix.Fstat(fd, s) })
 }
 
-func statBy(call func(*unix.Stat_t) error) (status, error) {
-	var s unix.Stat_t
-	err := uninterrupted(func() error { return call(&s) })
-	return status{
-		version: version{inode: s.Ino, modified: s.Mtim.Nano(), changed: s.Ctim.Nano()},
-		device:  uint64(s.Dev),
-		mode:    uint32(s.Mode),
-		size:    s.Size,
-	}, err
-}
+func makesUpInodes(int) bool { return false }
+
+func hasWriter(int, bool) (open, known bool) { return false, false }
 
 func renameNoReplace(int, string, int, string) error { return errors.ErrUnsupported }
 

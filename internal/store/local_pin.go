@@ -54,6 +54,17 @@ type status struct {
 	size   int64
 }
 
+func statBy(call func(*unix.Stat_t) error) (status, error) {
+	var s unix.Stat_t
+	err := uninterrupted(func() error { return call(&s) })
+	return status{
+		version: version{inode: s.Ino, modified: s.Mtim.Nano(), changed: s.Ctim.Nano()},
+		device:  uint64(s.Dev),  //nolint:unconvert // The types differ between systems.
+		mode:    uint32(s.Mode), //nolint:unconvert // Likewise.
+		size:    s.Size,
+	}, err
+}
+
 func (s status) info(location string) Info {
 	info := Info{
 		File:    plan.File{Location: location},

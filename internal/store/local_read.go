@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type localReader struct {
 	start, offset, end int64
 	// checked is set while no byte has been read since the pin was last checked.
 	checked bool
+	// seen is the file's status at that check.
+	seen status
 }
 
 // Open implements Store.
@@ -39,22 +42,29 @@ func (Local) Open(_ context.Context, file plan.File, start, end int64) (io.ReadC
 }
 
 // Fingerprint implements Store.
-func (Local) Fingerprint(_ context.Context, file plan.File) (plan.File, error) {
+func (l Local) Fingerprint(ctx context.Context, file plan.File) (plan.File, error) {
 	if file.Pin == "" {
 		return file, nil
 	}
+	return l.Preview(ctx, file, new(Ends))
+}
+
+// Preview implements Previewer.
+func (Local) Preview(_ context.Context, file plan.File, ends *Ends) (plan.File, error) {
 	r, err := openPinned(file)
 	if err != nil {
 		return file, err
 	}
-	return r.fingerprint()
+	return r.fingerprint(ends)
 }
 
 // fingerprint closes the reader.
-func (r *localReader) fingerprint() (file plan.File, err error) {
+func (r *localReader) fingerprint(ends *Ends) (file plan.File, err error) {
 	file, pinned := r.file, r.pinned
-	pinned.ends, err = r.hashEnds()
-	file.Pin = pinned.pin()
+	pinned.ends, err = r.hashEnds(ends)
+	if file.Pin != "" {
+		file.Pin = pinned.pin()
+	}
 	return file, errors.Join(err, r.Close())
 }
 
@@ -148,20 +158,21 @@ func (r *localReader) readAt(p []byte, offset int64) error {
 func (r *localReader) check() error {
 	now, err := statOpen(r.fd)
 	sameSize := now.size == r.file.Size
+	sameInode := now.inode == r.pinned.inode && (now.born == r.pinned.born || now.born == 0 || r.pinned.born == 0)
 	switch {
 	case err != nil:
 		return r.failed("stat", err)
 	case r.file.Pin == "" && !sameSize:
 		return r.changed("rewritten")
 	case r.file.Pin == "":
-	case now.inode != r.pinned.inode, now.born != r.pinned.born && now.born != 0 && r.pinned.born != 0:
+	case !sameInode && !makesUpInodes(r.fd):
 		return r.changed("replaced")
 	case now.size < r.file.Size:
 		return r.changed("truncated")
 	case sameSize && now.modified != r.pinned.modified:
 		return r.changed("rewritten")
-	case r.pinned.ends != 0 && (!sameSize || now.changed != r.pinned.changed):
-		ends, err := r.hashEnds()
+	case r.pinned.ends != 0 && (!sameSize || !sameInode || now.changed != r.pinned.changed):
+		ends, err := r.hashEnds(new(Ends))
 		if err != nil {
 			return err
 		}
@@ -169,22 +180,22 @@ func (r *localReader) check() error {
 			return r.changed("rewritten")
 		}
 	}
-	r.checked = true
+	r.checked, r.seen = true, now
 	return nil
 }
 
 // hashEnds hashes the first and last of the pinned bytes. The result is never zero.
-func (r *localReader) hashEnds() (uint64, error) {
-	var ends [2 * endBytes]byte
-	if size := r.file.Size; size <= int64(len(ends)) {
-		err := r.readAt(ends[:size], 0)
-		return xxh3.Hash(ends[:size]) | 1, err
+func (r *localReader) hashEnds(ends *Ends) (uint64, error) {
+	size := r.file.Size
+	both := ends.buffer[:min(size, 2*endBytes)]
+	ends.Head, ends.Tail = both[:min(size, endBytes)], both[max(0, len(both)-endBytes):]
+	var err error
+	if int64(len(both)) == size {
+		err = r.readAt(both, 0)
+	} else {
+		err = cmp.Or(r.readAt(ends.Head, 0), r.readAt(ends.Tail, size-endBytes))
 	}
-	if err := r.readAt(ends[:endBytes], 0); err != nil {
-		return 0, err
-	}
-	err := r.readAt(ends[endBytes:], r.file.Size-endBytes)
-	return xxh3.Hash(ends[:]) | 1, err
+	return xxh3.Hash(both) | 1, err
 }
 
 func (r *localReader) changed(how string) error { return changed(r.file.Location, how) }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -67,12 +68,29 @@ func (nodeStore) Open(ctx context.Context, file plan.File, start, end int64) (io
 	return r.start()
 }
 
-func (nodeStore) Fingerprint(ctx context.Context, file plan.File) (plan.File, error) {
+func (s nodeStore) Fingerprint(ctx context.Context, file plan.File) (plan.File, error) {
 	if file.Pin == "" {
 		return file, nil
 	}
-	info, err := askForOne(ctx, "fingerprint", shareRequest{file: file})
-	return info.File, err
+	return s.Preview(ctx, file, new(Ends))
+}
+
+func (nodeStore) Preview(ctx context.Context, file plan.File, ends *Ends) (plan.File, error) {
+	reply, err := askForReply(ctx, "fingerprint", shareRequest{file: file})
+	if err != nil {
+		return file, err
+	}
+	if len(reply.Infos) != 1 || len(reply.Tail) == 0 && file.Size > 0 {
+		return file, fmt.Errorf("fingerprint %s: the node's reply is malformed; it may run an older Sluice", file.Location)
+	}
+	file.Pin, ends.Head, ends.Tail = reply.Infos[0].Pin, reply.Head, reply.Tail
+	return file, nil
+}
+
+// BeingWritten sends the listing's age, since the node's clock may differ.
+func (nodeStore) BeingWritten(ctx context.Context, file plan.File, listed time.Time) (bool, error) {
+	reply, err := askForReply(ctx, "beingwritten", shareRequest{file: file, end: time.Since(listed).Milliseconds()})
+	return reply.BeingWritten, err
 }
 
 func (nodeStore) Blocks(ctx context.Context, file plan.File) ([]Block, error) {

@@ -32,33 +32,38 @@ func askForOne(ctx context.Context, operation string, request shareRequest) (Inf
 	return infos[0], nil
 }
 
-// ask waits out a restart of the node, and repeats a request that changes nothing or was not sent.
 func ask(ctx context.Context, operation string, request shareRequest) ([]Info, error) {
-	repeatable := slices.Contains([]string{"stat", "list", "resolve", "fingerprint", "sync", "touch", "removeall"}, operation)
+	reply, err := askForReply(ctx, operation, request)
+	return reply.Infos, err
+}
+
+// askForReply waits out a restart of the node, and repeats a request that changes nothing or was not sent.
+func askForReply(ctx context.Context, operation string, request shareRequest) (shareReply, error) {
+	repeatable := slices.Contains([]string{"stat", "list", "resolve", "fingerprint", "beingwritten", "sync", "touch", "removeall"}, operation)
 	for try := 1; ; try++ {
-		infos, err := askOnce(ctx, operation, request, nil)
+		reply, err := askOnce(ctx, operation, request, nil)
 		_, broken := errors.AsType[brokenError](err)
 		if !broken || try > maxBreaks || !repeatable && !neverConnected(err) {
-			return infos, err
+			return reply, err
 		}
 		if err := backOff(ctx, try); err != nil {
-			return nil, err
+			return shareReply{}, err
 		}
 	}
 }
 
-func askOnce(ctx context.Context, operation string, request shareRequest, content io.Reader) ([]Info, error) {
+func askOnce(ctx context.Context, operation string, request shareRequest, content io.Reader) (shareReply, error) {
 	body, err := call(ctx, operation, request, content)
 	if err != nil {
-		return nil, err
+		return shareReply{}, err
 	}
 	defer func() { _ = body.Close() }()
 	reply, err := decodeReply(body)
 	if err != nil {
-		return nil, unreachable(ctx, request.file.Location, err)
+		return shareReply{}, unreachable(ctx, request.file.Location, err)
 	}
 	distinguish(reply.Infos)
-	return reply.Infos, nil
+	return reply, nil
 }
 
 func decodeReply(body io.Reader) (reply shareReply, err error) {

@@ -50,6 +50,9 @@ func decodeShareRequest(query url.Values) (r shareRequest, err error) {
 
 type shareReply struct {
 	Infos []Info
+	// Head and Tail go with a fingerprint.
+	Head, Tail   []byte
+	BeingWritten bool
 	// Failure is a message, and Kind the name in errorKinds of what it matches, if anything.
 	Failure, Kind string
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"encoding/gob"
 	"errors"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -26,11 +28,16 @@ func (s *Share) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var reply shareReply
-	if operation == "read" {
+	switch operation {
+	case "read":
 		if err = s.read(w, request); err == nil {
 			return
 		}
-	} else {
+	case "fingerprint":
+		reply, err = s.fingerprint(request.file)
+	case "beingwritten":
+		reply.BeingWritten, err = s.beingWritten(r.Context(), request.file, time.Duration(request.end)*time.Millisecond)
+	default:
 		reply.Infos, err = s.answer(operation, request, r.Body)
 	}
 	if err != nil {
@@ -52,13 +59,6 @@ func (s *Share) answer(operation string, request shareRequest, body io.Reader) (
 		at, err := s.follow(location)
 		root, _ := splitRoot(location)
 		return []Info{{File: plan.File{Location: root + at.path}}}, err
-	case "fingerprint":
-		reader, err := s.open(request.file)
-		if err != nil {
-			return nil, err
-		}
-		file, err := reader.fingerprint()
-		return []Info{{File: file}}, err
 	case "sync":
 		return nil, s.sync(location)
 	}
@@ -67,6 +67,24 @@ func (s *Share) answer(operation string, request shareRequest, body io.Reader) (
 		return nil, err
 	}
 	return nil, s.change(operation, at, request, body)
+}
+
+func (s *Share) fingerprint(file plan.File) (shareReply, error) {
+	reader, err := s.open(file)
+	if err != nil {
+		return shareReply{}, err
+	}
+	var ends Ends
+	file, err = reader.fingerprint(&ends)
+	return shareReply{Infos: []Info{{File: file}}, Head: ends.Head, Tail: ends.Tail}, err
+}
+
+func (s *Share) beingWritten(ctx context.Context, file plan.File, listingAge time.Duration) (bool, error) {
+	reader, err := s.open(file)
+	if err != nil {
+		return false, err
+	}
+	return reader.beingWritten(ctx, time.Now().Add(-listingAge), hasWriter)
 }
 
 func (s *Share) change(operation string, at spot, request shareRequest, body io.Reader) error {

@@ -70,6 +70,25 @@ type Flat interface {
 	RemoveVersion(ctx context.Context, file plan.File) error
 }
 
+// A Previewer gives the bytes that it reads for a fingerprint, so that they cost nothing more.
+type Previewer interface {
+	// Preview is Fingerprint, and fills in ends.
+	Preview(ctx context.Context, file plan.File, ends *Ends) (plan.File, error)
+}
+
+// Ends are a file's first and last 2 KiB. They overlap in a small file.
+type Ends struct {
+	Head, Tail []byte
+	buffer     [2 * endBytes]byte
+}
+
+// An Appendable store shows files while they are being written. On any other, a file appears whole.
+type Appendable interface {
+	// BeingWritten reports whether a writer may have had more to add to a file when it was pinned,
+	// which was no later than listed. It may wait up to two seconds to find out.
+	BeingWritten(ctx context.Context, file plan.File, listed time.Time) (bool, error)
+}
+
 // A Spread store keeps its files on machines that may also run tasks.
 type Spread interface {
 	// Blocks says where a file's bytes are, in order.

@@ -1,0 +1,232 @@
+package codec
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"math/bits"
+	"path"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/gabriel-vasile/mimetype"
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zlib"
+
+	"sluice/internal/plan"
+)
+
+// HeadBytes is how much of a file's start Identify looks at.
+const HeadBytes = 2 << 10
+
+const (
+	gzipMagic         = "\x1f\x8b"
+	snappyStreamMagic = "\xff\x06\x00\x00sNaPpY"
+	s2StreamMagic     = "\xff\x06\x00\x00S2sTwO"
+)
+
+// Content is what a file holds. The zero value is text.
+type Content struct {
+	// Packing is set for compressed data and for archives.
+	Packing plan.Codec
+	// Binary names any other content that is no text, such as "a .png file (image/png)".
+	Binary string
+	// Encoding is set for UTF-16 that lacks a byte-order mark.
+	Encoding string
+}
+
+// Expected is what a job has said about its text, where that makes text of bytes that are usually none.
+type Expected struct {
+	// AnyBytes is for an encoding, such as UTF-16, that is no superset of ASCII.
+	AnyBytes bool
+	// Separators holds the job's own delimiters.
+	Separators string
+}
+
+// Identify tells what a file holds from its first bytes: all of them, or at least HeadBytes. The name
+// only settles what the bytes leave open.
+//
+// The library goes by magic numbers, some of which are ordinary words ("BM", "PAR1", "x^"). So it is
+// believed only if the bytes do not read as text.
+func Identify(name string, head []byte, expected Expected) Content {
+	head = head[:min(len(head), HeadBytes)]
+	if packing := packingByHeader(name, head); packing != "" {
+		return Content{Packing: packing}
+	}
+	if hasWideMark(head) || !hasControls(head) && !bytes.HasPrefix(head, []byte("%PDF-")) {
+		return Content{}
+	}
+	found := mimetype.Detect(head)
+	if packing := packingOf(found); packing != "" {
+		return Content{Packing: packing}
+	}
+	isKnown := !found.Is("application/octet-stream") && !isTextType(found)
+	counts := countBytes(head, expected.Separators)
+	isAsNamed := strings.EqualFold(path.Ext(name), found.Extension())
+	switch encoding := unmarkedUTF16(head); {
+	case expected.AnyBytes && (!isKnown || encoding != ""):
+		return Content{}
+	case encoding != "" && !isAsNamed && !strings.Contains(expected.Separators, "\x00"):
+		return Content{Encoding: encoding}
+	case isKnown && (counts.rare > 0 || counts.zeroRuns > 2 || isAsNamed || found.Is("application/pdf")):
+		return Content{Binary: strings.Join(strings.Fields("a "+found.Extension()+" file ("+found.String()+")"), " ")}
+	case counts.isText(head):
+		return Content{}
+	default:
+		return Content{Binary: "binary data"}
+	}
+}
+
+func packingOf(found *mimetype.MIME) plan.Codec {
+	return map[string]plan.Codec{
+		".gz": plan.Gzip, ".xz": plan.XZ, ".zst": plan.Zstd, ".lz4": plan.LZ4, ".zip": plan.Zip, ".tar": plan.Tar,
+	}[found.Extension()]
+}
+
+func isTextType(found *mimetype.MIME) bool {
+	for ; found != nil; found = found.Parent() {
+		if found.Is("text/plain") {
+			return true
+		}
+	}
+	return false
+}
+
+// packingByHeader knows the formats that the library lacks, or would take text for. It also spares
+// gzip, the commonest, a walk through all the others.
+func packingByHeader(name string, head []byte) plan.Codec {
+	startsWith := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+	switch {
+	case startsWith(gzipMagic):
+		return plan.Gzip
+	case startsWith("BZh") && len(head) >= 10 && (string(head[4:10]) == "1AY&SY" || string(head[4:10]) == "\x17rE8P\x90"):
+		return plan.Bzip2
+	case startsWith(snappyStreamMagic), startsWith(s2StreamMagic):
+		return plan.Snappy
+	case isZlib(head):
+		return plan.Zlib
+	case isLZMA(head):
+		return plan.LZMA
+	default:
+		return hadoopBlocks(name, head)
+	}
+}
+
+// isZlib decodes the head, since one pair of bytes in 500 is a valid header.
+func isZlib(head []byte) bool {
+	const deflateMask, deflateMethod, shortest = 0x8f, 0x08, 8
+	if len(head) < shortest || head[0]&deflateMask != deflateMethod || binary.BigEndian.Uint16(head)%31 != 0 {
+		return false
+	}
+	decoder, err := zlib.NewReader(bytes.NewReader(head))
+	if err == nil {
+		_, err = io.Copy(io.Discard, decoder)
+	}
+	isStored := binary.LittleEndian.Uint16(head[3:]) == ^binary.LittleEndian.Uint16(head[5:])
+	return err == nil || errors.Is(err, io.ErrUnexpectedEOF) && (isStored || !countBytes(head, "").isText(head))
+}
+
+// isLZMA goes by the header, which has no magic number: settings, a window of 2^n or 3*2^n bytes, a
+// size that is unknown or plausible, and the zero that starts the data.
+func isLZMA(head []byte) bool {
+	const shortest, usualSettings = 14, 0x5d
+	if len(head) < shortest || head[0] != usualSettings || head[13] != 0 {
+		return false
+	}
+	window, size := binary.LittleEndian.Uint32(head[1:]), int64(binary.LittleEndian.Uint64(head[5:]))
+	return window >= 4<<10 && window>>bits.TrailingZeros32(window) <= 3 && size >= -1 && size < 1<<40
+}
+
+// hadoopBlocks recognises Hadoop's framing by its two lengths. A Snappy chunk then starts with its own.
+func hadoopBlocks(name string, head []byte) plan.Codec {
+	named := Of(name, []plan.Codec{plan.Snappy, plan.LZ4})
+	if string(head) == "\x00\x00\x00\x00" {
+		return named
+	}
+	if len(head) <= 8 {
+		return ""
+	}
+	plain, stored := int64(binary.BigEndian.Uint32(head)), int64(binary.BigEndian.Uint32(head[4:]))
+	if plain == 0 || plain > maxChunkBytes || stored == 0 || stored > 2*plain+16 {
+		return ""
+	}
+	if size, err := s2.DecodedLen(head[8:]); named == "" && err == nil && int64(size) == plain {
+		return plan.Snappy
+	}
+	return named
+}
+
+func hasWideMark(head []byte) bool {
+	return bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) || bytes.HasPrefix(head, []byte("\x00\x00\xfe\xff"))
+}
+
+// Sets of control characters, as bit masks. Any text has the usual ones. Some has the occasional ones:
+// Hive's separators, bell, backspace, vertical tab, shifts, DOS's end of file, and ASCII's separators.
+const (
+	usualControls      = 1<<'\t' | 1<<'\n' | 1<<'\f' | 1<<'\r' | 1<<0x1b
+	occasionalControls = 0b1110 | 1<<'\a' | 1<<'\b' | 1<<'\v' | 0b11<<0x0e | 1<<0x1a | 0b1111<<0x1c
+)
+
+func hasControls(head []byte) bool {
+	for _, b := range head {
+		if b < ' ' && uint32(usualControls)>>b&1 == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// byteCounts measures the signs of binary data. A run of NULs counts once, as a log can have a long one.
+type byteCounts struct{ nonZero, rare, zeroRuns int }
+
+func countBytes(head []byte, separators string) (counts byteCounts) {
+	for i, b := range head {
+		switch {
+		case b >= ' ', uint32(usualControls|occasionalControls)>>b&1 == 1, strings.IndexByte(separators, b) >= 0:
+			counts.nonZero++
+		case b != 0:
+			counts.nonZero++
+			counts.rare++
+		case i == 0 || head[i-1] != 0:
+			counts.zeroRuns++
+		}
+	}
+	return counts
+}
+
+// isText allows for a few stray controls. Random bytes have one in 20, and are not UTF-8; tables of
+// small numbers may be UTF-8, but have far more.
+func (c byteCounts) isText(head []byte) bool {
+	const alwaysAllowed = 3
+	strays, bytesPerStray := c.rare+c.zeroRuns, 50
+	if utf8.Valid(head[:max(0, len(head)-utf8.UTFMax)]) || c.rare == 0 {
+		bytesPerStray = 5
+	}
+	return strays <= alwaysAllowed || strays*bytesPerStray <= c.nonZero
+}
+
+// unmarkedUTF16 goes by the NUL beside each ASCII character: beside most characters or, in other
+// scripts, beside every newline of a text that is not UTF-8.
+func unmarkedUTF16(head []byte) string {
+	for low, encoding := range []string{"utf-16le", "utf-16be"} {
+		var ascii, newlines, otherZeros int
+		for i := 0; i+1 < len(head); i += 2 {
+			switch lo, hi := head[i+low], head[i+1-low]; {
+			case hi == 0 && lo == '\n':
+				newlines++
+			case hi == 0 && (lo >= ' ' || lo == '\t' || lo == '\r'):
+				ascii++
+			case lo == 0 && hi < utf8.RuneSelf && hi != 'N' && hi != '0': // Those are U+4E00 and U+3000.
+				otherZeros++
+			}
+		}
+		isMostlyASCII := ascii+newlines >= 2 && 4*(ascii+newlines) > len(head)
+		isOtherScript := newlines > 0 && 2*newlines >= bytes.Count(head, []byte{'\n'}) && otherZeros == 0 &&
+			(!utf8.Valid(head) || countBytes(head, "").rare > 0)
+		if isMostlyASCII || isOtherScript {
+			return encoding
+		}
+	}
+	return ""
+}
