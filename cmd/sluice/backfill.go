@@ -31,7 +31,7 @@ type backfillOptions struct {
 	path  string
 	job   *plan.Job
 	files *bundle.Bundle
-	times []time.Time
+	runs  []backfill.Run
 }
 
 func newBackfillCommand() *cobra.Command {
@@ -65,7 +65,7 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 	withheld := o.engine.Withhold(o.job)
 	var results []backfill.Result
 	session, err := o.engine.WithSession(cmd.Context(), o.job, stderr, func(ctx context.Context, s *cli.Session) {
-		results = backfill.Run(ctx, o.times, o.parallel, func(at time.Time) wire.Status {
+		results = backfill.RunAll(ctx, o.job.Name, o.runs, o.parallel, func(at time.Time) wire.Status {
 			status := cli.Post(ctx, o.runAt(ctx, s, at), withheld, o.job.Notify)
 			if !o.engine.Quiet {
 				fmt.Fprintf(stderr, "sluice: %s %s\n", backfill.Label(at), status.State)
@@ -101,13 +101,7 @@ func (o *backfillOptions) prepare(cmd *cobra.Command) (err error) {
 	if err := cmp.Or(fromErr, toErr); err != nil {
 		return err
 	}
-	if o.times, err = backfill.Times(from, to, o.every); err != nil {
-		return err
-	}
-	chained, err := backfill.Check(o.job, o.times)
-	if chained && !cmd.Flags().Changed("parallel") {
-		o.parallel = 1
-	}
+	o.runs, err = backfill.Plan(o.job, from, to, o.every)
 	return err
 }
 
@@ -133,7 +127,7 @@ func (o *backfillOptions) planAt(at time.Time) (*plan.Job, *bundle.Bundle, error
 }
 
 func (o *backfillOptions) reportAll(cmd *cobra.Command, results []backfill.Result, warnings []string) error {
-	failure := backfill.Failure(cmd.Context(), results, len(o.times))
+	failure := backfill.Failure(cmd.Context(), results, len(o.runs))
 	loud := failure != nil || !o.engine.Quiet
 	if loud {
 		for _, warning := range append(backfill.Warnings(results), warnings...) {

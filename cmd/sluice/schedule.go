@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -51,6 +50,7 @@ type scheduleAddOptions struct {
 	query
 	overrides compile.Overrides
 	since     string
+	replace   bool
 }
 
 func newScheduleAddCommand() *cobra.Command {
@@ -66,6 +66,7 @@ func newScheduleAddCommand() *cobra.Command {
 	o.bindToSchedules(command, func(ctx context.Context, args []string) error { return o.add(ctx, args[0]) })
 	addSetFlag(command.Flags(), &o.overrides)
 	addTimeFlag(command.Flags(), &o.since, "since", "take a new schedule's times from `TIME` on as missed, for catch_up to run")
+	command.Flags().BoolVar(&o.replace, "replace", false, "update the schedule of this name even if it came from another file")
 	return command
 }
 
@@ -80,13 +81,16 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) error {
 	if job.DatedFiles {
 		return fault.New(fault.Refused, "%s ships a file with a date in its path, but a schedule ships its files only once; make this one a side", path)
 	}
-	var since time.Time
+	request := wire.ScheduleRequest{Replace: o.replace}
+	if request.File, err = compile.FileID(path); err != nil {
+		return err
+	}
 	if o.since != "" {
-		if since, err = readTime(job, "--since", o.since); err != nil {
+		if request.Since, err = readTime(job, "--since", o.since); err != nil {
 			return err
 		}
 	}
-	answer, err := o.catalog.Cluster.AddSchedule(ctx, job, files, since)
+	answer, err := o.catalog.Cluster.AddSchedule(ctx, job, files, request)
 	if err != nil {
 		return err
 	}
@@ -158,11 +162,14 @@ func newScheduleChangeCommand(verb wire.ScheduleVerb, done, short string) *cobra
 		Args:    arguments(1, "one schedule"),
 	}
 	return q.bindToSchedules(command, func(ctx context.Context, args []string) error {
-		name := args[0]
-		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && filepath.Ext(name) == ".toml" {
-			name, _ = compile.Notice(name)
+		request := wire.ScheduleRequest{Verb: verb, Name: args[0]}
+		if info, err := os.Stat(args[0]); err == nil && info.Mode().IsRegular() && filepath.Ext(args[0]) == ".toml" {
+			request.Name, _ = compile.Notice(args[0])
+			if request.File, err = compile.FileID(args[0]); err != nil {
+				return err
+			}
 		}
-		schedule, err := q.catalog.Cluster.ChangeSchedule(ctx, verb, name)
+		schedule, err := q.catalog.Cluster.ChangeSchedule(ctx, request)
 		if err != nil {
 			return err
 		}

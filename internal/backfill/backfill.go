@@ -12,83 +12,21 @@ import (
 
 	"sluice/internal/calendar"
 	"sluice/internal/fault"
-	"sluice/internal/plan"
-	"sluice/internal/store"
-	"sluice/internal/template"
 	"sluice/internal/wire"
 )
 
-// maxRuns mostly catches a mistyped year.
-const maxRuns = 10_000
-
-var steps = map[string]func(from time.Time, n int) time.Time{
-	"hour":  func(from time.Time, n int) time.Time { return from.Add(time.Duration(n) * time.Hour) },
-	"day":   func(from time.Time, n int) time.Time { return calendar.Add(from, 0, n) },
-	"week":  func(from time.Time, n int) time.Time { return calendar.Add(from, 0, 7*n) },
-	"month": func(from time.Time, n int) time.Time { return calendar.Add(from, n, 0) },
-}
-
-// Times gives the run times from one to another, both included, for every hour, day, week or month.
-// As in a schedule, a time that daylight saving repeats comes once.
-func Times(from, to time.Time, every string) ([]time.Time, error) {
-	step := steps[every]
-	if step == nil {
-		return nil, fault.New(fault.Refused, "--every must be hour, day, week or month, not %q", every)
-	}
-	if to.Before(from) {
-		return nil, fault.New(fault.Refused, "--to is before --from")
-	}
-	var times []time.Time
-	for n, at := 1, from; !at.After(to); n, at = n+1, step(from, n) {
-		if n > maxRuns {
-			return nil, fault.New(fault.Refused, "a backfill may have at most %d runs; check --from and --to", maxRuns)
-		}
-		times = append(times, at.In(from.Location()))
-	}
-	return slices.CompactFunc(times, func(a, b time.Time) bool { return a.Format(time.DateTime) == b.Format(time.DateTime) }), nil
-}
-
-// Check refuses an unbound job that would write one output at two of the times. It reports whether
-// a run reads what an earlier one writes, so that they must go one at a time.
-func Check(job *plan.Job, times []time.Time) (chained bool, err error) {
-	writtenAt := map[string]time.Time{}
-	for _, at := range times {
-		run, err := template.Bind(job, at)
-		if err != nil {
-			return false, err
-		}
-		output := run.Output.Location
-		if earlier, taken := writtenAt[output]; taken {
-			refusal := fault.New(fault.Refused, "the runs of %s and %s would both write %s", Label(earlier), Label(at), store.Shorten(job.Folder, output))
-			refusal.Next = `give each its own, as with output = "reports/{{date}}", or set --every`
-			return false, refusal
-		}
-		chained = chained || readsAny(run, writtenAt)
-		writtenAt[output] = at
-	}
-	return chained, nil
-}
-
-func readsAny(run *plan.Job, outputs map[string]time.Time) bool {
-	reads := func(input plan.Input) bool {
-		if input.Stage != "" {
-			return false // An earlier step's result has no path.
-		}
-		for path := store.Absolute(input.Base, input.Pattern); path != store.Parent(path); path = store.Parent(path) {
-			if _, written := outputs[path]; written {
-				return true
-			}
-		}
-		return false
-	}
-	return slices.ContainsFunc(run.Stages, func(stage plan.Stage) bool {
-		return slices.ContainsFunc(stage.Sources, func(source plan.Source) bool { return slices.ContainsFunc(source.Inputs, reads) }) ||
-			slices.ContainsFunc(stage.Sides, func(side plan.Side) bool { return slices.ContainsFunc(side.Inputs, reads) })
-	})
+// A Run is one of a backfill's times.
+type Run struct {
+	At time.Time
+	// Needs holds the indexes of the earlier runs whose output this one reads.
+	Needs []int
 }
 
 // Label names a run's time as briefly as --at would take it.
 func Label(at time.Time) string {
+	if first, repeats := calendar.Repeat(at); repeats && first.Before(at) {
+		return at.Format("2006-01-02T15:04Z07:00")
+	}
 	if hour, minute, second := at.Clock(); hour+minute+second == 0 {
 		return at.Format(time.DateOnly)
 	}
@@ -101,18 +39,32 @@ type Result struct {
 	Status wire.Status
 }
 
-// Run calls run for each time, oldest first and so many at once, whatever became of the others. It
-// starts no more once ctx has ended or the cluster is out of reach, and leaves those out of its results.
-func Run(ctx context.Context, times []time.Time, atOnce int, run func(time.Time) wire.Status) []Result {
-	results := make([]Result, len(times))
+// RunAll calls run for each time, oldest first and so many at once. A run waits for those that it
+// needs, and fails if one of them did, since it would read an old output or none. No more start once
+// ctx has ended or the cluster is out of reach, and those are left out of the results.
+func RunAll(ctx context.Context, name string, runs []Run, atOnce int, run func(time.Time) wire.Status) []Result {
+	results, ended := make([]Result, len(runs)), make([]chan struct{}, len(runs))
 	starting, stop := context.WithCancel(ctx)
 	defer stop()
 	var group errgroup.Group
 	group.SetLimit(atOnce)
-	for i, at := range times {
+	for i, next := range runs {
+		ended[i] = make(chan struct{})
 		group.Go(func() error {
-			if starting.Err() == nil {
-				results[i] = Result{at, run(at)}
+			defer close(ended[i])
+			var unmet *fault.Error
+			for _, needed := range next.Needs {
+				<-ended[needed]
+				if results[needed].Status.Error != nil {
+					unmet = fault.New(fault.Refused, "it reads the output of %s, which did not succeed", Label(runs[needed].At))
+				}
+			}
+			switch {
+			case starting.Err() != nil:
+			case unmet != nil:
+				results[i] = Result{next.At, wire.Status{Name: name, State: wire.Failed, Error: unmet}}
+			default:
+				results[i] = Result{next.At, run(next.At)}
 			}
 			if failure := results[i].Status.Error; failure != nil && failure.Class == fault.Unreachable {
 				stop()

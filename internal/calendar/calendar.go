@@ -36,6 +36,19 @@ func resolve(wall time.Time, zone *time.Location) (t time.Time, skipped bool) {
 	return before, true
 }
 
+// Repeat gives the other moment at which the zone's clocks show the same time as at t. There is one
+// only in the stretch, usually an hour, that they go through twice when they are set back.
+func Repeat(t time.Time) (other time.Time, ok bool) {
+	wall := wallOf(t)
+	for _, side := range []time.Duration{-reach, reach} {
+		other = wall.Add(-offsetOf(t.Add(side))).In(t.Location())
+		if !other.Equal(t) && wallOf(other).Equal(wall) {
+			return other, true
+		}
+	}
+	return time.Time{}, false
+}
+
 // Add moves a time by calendar months and days, and keeps its time of day. The 31st becomes the last
 // day of a shorter month. A time of day that the zone skips on that date is kept too: the result then
 // has a fixed zone.

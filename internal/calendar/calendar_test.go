@@ -29,6 +29,20 @@ func TestCronTimes(t *testing.T) {
 		{"0 0 13 * fri", "UTC", "2026-01-08", "2026-01-09 00:00 +0000, 2026-01-13 00:00 +0000"},
 		{"0 0 */2 * 7", "UTC", "2026-01-01", "2026-01-11 00:00 +0000, 2026-01-25 00:00 +0000"},
 		{" 0\t0 29 FEB * ", "UTC", "2096-03-01", "2104-02-29 00:00 +0000"},
+		{"15 * * * *", "Europe/Berlin", "2026-10-25T02:00", "2026-10-25 02:15 +0200, 2026-10-25 02:15 +0100, 2026-10-25 03:15 +0100"},
+		{"*/30 2 * * *", "Europe/Berlin", "2026-10-25", "2026-10-25 02:00 +0200, 2026-10-25 02:30 +0200, 2026-10-25 02:00 +0100, 2026-10-25 02:30 +0100, 2026-10-26 02:00 +0100"},
+		{"@hourly", "America/New_York", "2026-11-01T01:00", "2026-11-01 01:00 -0500, 2026-11-01 02:00 -0500"},
+		{"0 2,14 * * *", "Europe/Berlin", "2026-10-25", "2026-10-25 02:00 +0200, 2026-10-25 14:00 +0100"},
+		{"45 * * * *", "Australia/Lord_Howe", "2026-04-05T01:00", "2026-04-05 01:45 +1100, 2026-04-05 01:45 +1030, 2026-04-05 02:45 +1030"},
+		{"0 */24 * * *", "America/Havana", "2026-10-31T12:00", "2026-11-01 00:00 -0400, 2026-11-02 00:00 -0500"},
+		{"*/60 * * * *", "UTC", "2026-01-01", "2026-01-01 01:00 +0000, 2026-01-01 02:00 +0000"},
+		{"5-10/30,*/90 0 */31 */12 *", "UTC", "2026-01-02", "2027-01-01 00:00 +0000, 2027-01-01 00:05 +0000, 2028-01-01 00:00 +0000"},
+		{"0 0 * * */7", "UTC", "2026-01-01", "2026-01-04 00:00 +0000, 2026-01-11 00:00 +0000"},
+		{"00 00 * January Sat-Sunday", "UTC", "2026-01-01", "2026-01-03 00:00 +0000, 2026-01-04 00:00 +0000, 2026-01-10 00:00 +0000"},
+		{"0 0 * * 6-7,tues", "UTC", "2026-01-01", "2026-01-03 00:00 +0000, 2026-01-04 00:00 +0000, 2026-01-06 00:00 +0000"},
+		{"0 0 * * 0-7", "UTC", "2026-01-02", "2026-01-03 00:00 +0000, 2026-01-04 00:00 +0000, 2026-01-05 00:00 +0000"},
+		{"@midnight", "UTC", "2026-01-01", "2026-01-02 00:00 +0000"},
+		{"@annually", "UTC", "2026-01-01", "2027-01-01 00:00 +0000"},
 		{"@weekly", "UTC", "2026-01-01", "2026-01-04 00:00 +0000"},
 	} {
 		zone := must(time.LoadLocation(c.zone))
@@ -75,6 +89,22 @@ func TestEveryDayComesOnce(t *testing.T) {
 			}
 			if days[0] != 1 || days[364] != 365 || len(slices.Compact(days[:365])) != 365 {
 				t.Errorf("%s in %s: days %v", text, name, days)
+			}
+		}
+	}
+}
+
+// An interval that divides the clocks' shift stays the same through every change of them.
+func TestIntervalsAreEven(t *testing.T) {
+	for _, name := range []string{"Europe/Berlin", "America/Santiago", "America/Havana", "Australia/Lord_Howe", "Pacific/Chatham", "Antarctica/Troll"} {
+		zone := must(time.LoadLocation(name))
+		cron, change := must(ParseCron("*/15 * * * *", zone)), must(Parse("2026-01-01", zone))
+		for range 2 {
+			_, change = change.ZoneBounds()
+			for at := change.Add(-30 * time.Hour); at.Before(change.Add(30 * time.Hour)); at = at.Add(15 * time.Minute) {
+				if got := cron.Next(at.Add(time.Minute)); got.Sub(at) != 15*time.Minute {
+					t.Fatalf("%s: %v follows %v", name, got, at)
+				}
 			}
 		}
 	}

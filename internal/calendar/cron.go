@@ -3,6 +3,7 @@ package calendar
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"strings"
 	"time"
 
@@ -10,11 +11,16 @@ import (
 )
 
 // A Cron is the times of a cron expression in a zone. A time that daylight saving skips comes after
-// the gap, and one that it repeats comes once.
+// the gap. One that it repeats comes once if the expression names a time of day, such as "15 2 * * *",
+// and twice if it names an interval, such as "15 * * * *" or "*/30 2 * * *".
 type Cron struct {
 	// wall is asked only about wall times, which have no gaps or repeats.
 	wall *cron.SpecSchedule
 	zone *time.Location
+	// isInterval says that a repeated time comes twice.
+	isInterval bool
+	// output, if set, names what the run at some time writes.
+	output func(time.Time) string
 }
 
 // searchYears spans the longest wait for a 29 February that must also fall on a given weekday.
@@ -31,7 +37,7 @@ func ParseCron(text string, zone *time.Location) (Cron, error) {
 		return Cron{}, fmt.Errorf(`needs five fields (minute, hour, day, month, weekday), as in "15 2 * * *", but has %d`, len(fields))
 	}
 	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
-	parsed, err := parser.WithMaxSearchYears(searchYears).Parse(strings.Join(fields, " "))
+	parsed, err := parser.WithMaxSearchYears(searchYears).Parse(normalize(fields))
 	wall, ok := parsed.(*cron.SpecSchedule)
 	switch {
 	case isWord && !ok:
@@ -44,23 +50,59 @@ func ParseCron(text string, zone *time.Location) (Cron, error) {
 	if wall.Next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
 		return Cron{}, errors.New("names a day that never comes")
 	}
-	return Cron{wall, zone}, nil
+	return Cron{wall: wall, zone: zone, isInterval: isInterval(fields, wall)}, nil
+}
+
+func isInterval(fields []string, wall *cron.SpecSchedule) bool {
+	minutes, hours := bits.OnesCount64(wall.Minute&(1<<60-1)), bits.OnesCount64(wall.Hour&(1<<24-1))
+	if hours == 24 || len(fields) != 5 {
+		return hours == 24
+	}
+	return minutes > 1 && strings.ContainsAny(fields[0], "*-/") || hours > 1 && strings.ContainsAny(fields[1], "*-/")
+}
+
+// WithOutput gives the Cron without the second coming of a repeated time, where that run would write
+// the same output as its neighbour. output names what the run at some time writes.
+func (c Cron) WithOutput(output func(time.Time) string) Cron {
+	c.output = output
+	return c
+}
+
+// second gives the second coming of a time, if it has one that is to run.
+//
+// Say that 02:00 comes twice. With {{date:%H}} in the output, the second 02:00 would write what the
+// first did. With {{date-1h:%H}} it would write what 03:00 will, and from half of that hour's data.
+func (c Cron) second(first time.Time) (time.Time, bool) {
+	second, repeats := Repeat(first)
+	if !c.isInterval || !repeats || c.output == nil {
+		return second, c.isInterval && repeats
+	}
+	output, after := c.output(second), second.Add(second.Sub(first))
+	sharedWithNext := output == c.output(after) && c.wall.Next(wallOf(after).Add(-time.Second)).Equal(wallOf(after))
+	return second, output != c.output(first) && !sharedWithNext
 }
 
 // Next gives the first time after a moment.
 func (c Cron) Next(after time.Time) (next time.Time) {
-	// Skipped times move in among the ones after the gap, so around it wall times are not in order.
-	wall := after.UTC().Add(min(offsetOf(after.In(c.zone)), offsetOf(after.Add(-reach).In(c.zone))))
-	for wall = c.wall.Next(wall); !wall.IsZero(); wall = c.wall.Next(wall) {
-		t, skipped := resolve(wall, c.zone)
-		if !t.After(after) {
-			continue
-		}
-		if next.IsZero() || t.Before(next) {
+	consider := func(t time.Time) {
+		if t.After(after) && (next.IsZero() || t.Before(next)) {
 			next = t
 		}
-		if !skipped {
+	}
+	// Near a change of the clocks, wall times are not in order: skipped ones move in among those after
+	// the gap, and repeated ones come again after later ones. So the search starts early enough for both.
+	offset := min(offsetOf(after.Add(-reach).In(c.zone)), offsetOf(after.In(c.zone)), offsetOf(after.Add(reach).In(c.zone)))
+	for wall := c.wall.Next(after.UTC().Add(offset)); !wall.IsZero(); wall = c.wall.Next(wall) {
+		first, skipped := resolve(wall, c.zone)
+		consider(first)
+		if skipped {
+			continue
+		}
+		if first.After(after) {
 			break
+		}
+		if second, runs := c.second(first); runs {
+			consider(second)
 		}
 	}
 	return next

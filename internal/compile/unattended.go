@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,6 +15,12 @@ import (
 func Notice(path string) (name string, to *plan.Notify) {
 	name, written := conf.LoadNotify(path)
 	return name, notify(written)
+}
+
+// FileID gives the path that tells one job file from another, however it was named.
+func FileID(path string) (string, error) {
+	folder, err := folderOf(path)
+	return filepath.Join(folder, filepath.Base(path)), err
 }
 
 func notify(n *conf.Notify) *plan.Notify {

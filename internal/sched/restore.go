@@ -18,6 +18,11 @@ func Plans(records []Record) []string {
 			names = append(names, record.Plan)
 		}
 	}
+	for _, state := range lastScheduleRecords(sinceSnapshot(records)) {
+		if !state.Removed {
+			names = append(names, state.Plan)
+		}
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -39,7 +44,7 @@ func sinceSnapshot(records []Record) []Record {
 func (s *Scheduler) Restore(now time.Time, records []Record, plans map[string]*plan.Job) error {
 	records = sinceSnapshot(records)
 	s.restoreNodes(now, records)
-	if err := s.restoreSchedules(records); err != nil {
+	if err := s.restoreSchedules(records, plans); err != nil {
 		return err
 	}
 	s.replaying = true

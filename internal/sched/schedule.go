@@ -3,12 +3,14 @@ package sched
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"sluice/internal/calendar"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
+	"sluice/internal/template"
 	"sluice/internal/wire"
 )
 
@@ -28,6 +30,9 @@ type ScheduleRecord struct {
 	Timezone string        `json:"timezone,omitempty"`
 	Rule     plan.Schedule `json:"rule,omitzero"`
 
+	// File is the job file that it came from. A record may lack it, and then the plan's folder tells.
+	File string `json:"file,omitempty"`
+
 	// Added tells the schedule from an earlier one of the same name.
 	Added  time.Time `json:"added,omitzero"`
 	Paused bool      `json:"paused,omitempty"`
@@ -44,6 +49,8 @@ type schedule struct {
 	sched *Scheduler
 	zone  *time.Location
 	cron  calendar.Cron
+	// folder is the job's, or empty if its plan is lost.
+	folder string
 	// next is the first time after Cursor.
 	next time.Time
 
@@ -53,7 +60,8 @@ type schedule struct {
 	retry   time.Time
 }
 
-func (s *Scheduler) newSchedule(record ScheduleRecord) (*schedule, error) {
+// newSchedule takes a nil job for a plan that is lost.
+func (s *Scheduler) newSchedule(record ScheduleRecord, job *plan.Job) (*schedule, error) {
 	zone, err := time.LoadLocation(record.Timezone)
 	if err != nil {
 		return nil, err
@@ -62,7 +70,31 @@ func (s *Scheduler) newSchedule(record ScheduleRecord) (*schedule, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cron %w", err)
 	}
-	return &schedule{ScheduleRecord: record, sched: s, zone: zone, cron: cron, next: cron.Next(record.Cursor)}, nil
+	sc := &schedule{ScheduleRecord: record, sched: s, zone: zone, cron: cron}
+	if job != nil {
+		output := job.Output.Location
+		sc.folder, sc.cron = job.Folder, cron.WithOutput(func(at time.Time) string { return template.OutputAt(output, at) })
+	}
+	sc.next = sc.cron.Next(record.Cursor)
+	return sc, nil
+}
+
+// checkFile refuses a request that names a job file other than the schedule's own. Two files have the
+// same name by default if both are called job.toml.
+func (sc *schedule) checkFile(request wire.ScheduleRequest) *fault.Error {
+	origin, isOther := sc.File, sc.File != request.File
+	if sc.File == "" {
+		origin, isOther = "a file in "+sc.folder, sc.folder != "" && sc.folder != filepath.Dir(request.File)
+	}
+	if !isOther || request.File == "" || request.Replace {
+		return nil
+	}
+	refusal := fault.New(fault.Refused, "the schedule %q came from %s, not from %s", sc.Name, origin, request.File)
+	refusal.Next = `give this job a name of its own, with name = "NAME"; or, if it is the same job in a new place, add --replace`
+	if request.Verb != wire.AddSchedule {
+		refusal.Next = "if that is the one that you mean, give its name in place of the file"
+	}
+	return refusal
 }
 
 func (s *Scheduler) findSchedule(name string) (index int, found bool) {
@@ -91,6 +123,9 @@ func (s *Scheduler) AddSchedule(now time.Time, request wire.ScheduleRequest, job
 	index, existed := s.findSchedule(job.Name)
 	if existed {
 		old := s.schedules[index]
+		if refusal := old.checkFile(request); refusal != nil {
+			return wire.Answer{Error: refusal}
+		}
 		old.collect()
 		old.passUntil(now)
 		record = old.ScheduleRecord
@@ -98,8 +133,8 @@ func (s *Scheduler) AddSchedule(now time.Time, request wire.ScheduleRequest, job
 		record.Cursor = request.Since.Add(-time.Second)
 	}
 	record.Plan, record.Bundle, record.Notify = request.Plan, job.Bundle, request.Notify
-	record.Timezone, record.Rule = job.Timezone, *job.Schedule
-	sc, err := s.newSchedule(record)
+	record.File, record.Timezone, record.Rule = request.File, job.Timezone, *job.Schedule
+	sc, err := s.newSchedule(record, job)
 	if err != nil {
 		return wire.Answer{Error: fault.New(fault.Refused, "schedule %s: %w", job.Name, err)}
 	}
@@ -120,6 +155,9 @@ func (s *Scheduler) ChangeSchedule(now time.Time, request wire.ScheduleRequest) 
 		return wire.Answer{Error: unknown}
 	}
 	sc := s.schedules[index]
+	if refusal := sc.checkFile(request); refusal != nil {
+		return wire.Answer{Error: refusal}
+	}
 	switch request.Verb {
 	case wire.PauseSchedule:
 		sc.collect()
@@ -178,21 +216,27 @@ func (sc *schedule) asRecord() Record {
 
 func (sc *schedule) save() { sc.sched.record(sc.asRecord()) }
 
-// restoreSchedules takes each schedule's last record. The next Tick finds what was missed.
-func (s *Scheduler) restoreSchedules(records []Record) error {
+// lastScheduleRecords gives each schedule's last record.
+func lastScheduleRecords(records []Record) (last []*ScheduleRecord) {
 	seen := map[string]bool{}
 	for _, record := range slices.Backward(records) {
-		state := record.Schedule
-		if state == nil || seen[state.Name] {
-			continue
+		if state := record.Schedule; state != nil && !seen[state.Name] {
+			last, seen[state.Name] = append(last, state), true
 		}
-		if seen[state.Name] = true; state.Version != scheduleVersion {
+	}
+	return last
+}
+
+// restoreSchedules leaves it to the next Tick to find what was missed.
+func (s *Scheduler) restoreSchedules(records []Record, plans map[string]*plan.Job) error {
+	for _, state := range lastScheduleRecords(records) {
+		if state.Version != scheduleVersion {
 			return fault.OtherVersion(fault.Refused, "schedule "+state.Name, state.Version, scheduleVersion)
 		}
 		if state.Removed {
 			continue
 		}
-		sc, err := s.newSchedule(*state)
+		sc, err := s.newSchedule(*state, plans[state.Plan])
 		if err != nil {
 			return fmt.Errorf("restore schedule %s: %w", state.Name, err)
 		}

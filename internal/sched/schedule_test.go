@@ -13,6 +13,7 @@ import (
 	"sluice/internal/calendar"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
+	"sluice/internal/template"
 	"sluice/internal/wire"
 )
 
@@ -250,5 +251,47 @@ func TestStoredSchedule(t *testing.T) {
 	r.journal[0].Schedule.Version++
 	if err := New(Config{}).Restore(r.clock, r.journal[:1], nil); err == nil {
 		t.Error("a later version was read")
+	}
+}
+
+func TestTheRepeatedHourRunsTwiceUnlessItSharesAnOutput(t *testing.T) {
+	for output, want := range map[string]string{
+		"{{date:%s}}":      "25T02:00+02 25T02:30+02 25T02:00+01 25T02:30+01 25T03:00+01",
+		"{{date:%H%M}}":    "25T02:00+02 25T02:30+02 25T03:00+01",
+		"{{date-1h:%H%M}}": "25T02:00+02 25T02:30+02 25T03:00+01",
+	} {
+		r := newCronRig(t, "Europe/Berlin", "2026-10-25T01:45", plan.Schedule{Cron: "*/30 * * * *"})
+		r.job.Output.Location = "/out/" + must(template.NewParams().Expand(output, template.Path))
+		r.add("dated")
+		r.pass(time.Hour)
+		r.restart()
+		r.pass(80 * time.Minute)
+		if got := strings.Join(r.ran, " "); got != want {
+			t.Errorf("%s: ran %s", output, got)
+		}
+	}
+}
+
+func TestAScheduleBelongsToItsFile(t *testing.T) {
+	r := newCronRig(t, "UTC", "2026-01-01", plan.Schedule{Cron: "@daily"})
+	r.job.Folder = "/a"
+	r.restart() // Its record names no file, so the plan's folder tells.
+	for _, c := range []struct {
+		file             string
+		replace, refused bool
+	}{
+		{file: "/b/job.toml", refused: true}, {file: "/a/job.toml"}, {file: "/a/other.toml", refused: true},
+		{file: "/b/job.toml", replace: true}, {file: "/b/job.toml"}, {file: "/a/job.toml", refused: true},
+	} {
+		answer := r.AddSchedule(r.clock, wire.ScheduleRequest{Verb: wire.AddSchedule, Plan: "plan", File: c.file, Replace: c.replace}, r.job)
+		if (answer.Error != nil) != c.refused {
+			t.Errorf("%+v: got %v", c, answer.Error)
+		}
+		r.write()
+		r.restart()
+	}
+	answer := r.ChangeSchedule(r.clock, wire.ScheduleRequest{Verb: wire.RemoveSchedule, Name: "n", File: "/a/job.toml"})
+	if answer.Error == nil || len(r.Schedules()) != 1 {
+		t.Error("another file removed the schedule")
 	}
 }

@@ -90,26 +90,39 @@ func AnyDate(text string) string {
 // Close fills in the dates of an expanded text, in the zone of at. It gives one text or, for a range,
 // each different one in order: a format that shows only the month must not read it once a day.
 func Close(text string, kind Kind, at time.Time) []string {
-	parts, count := split(text), 1
+	parts, whole := split(text), span{}
+	showsMinutes := false
 	for _, part := range parts {
-		if part.date != nil {
-			count = max(count, part.date.last-part.date.first+1)
+		if part.date != nil && part.date.isRange {
+			whole, showsMinutes = part.date.span, showsMinutes || hasMinutes(part.date.format)
 		}
 	}
 	var texts []string
 	seen := map[string]bool{}
-	for index := range count {
+	for _, moment := range whole.moments(at, !showsMinutes) {
 		closed := join(parts, func(open part) string {
-			if kind >= Pattern {
-				return escapeGlob(open.date.render(at, index))
+			shown := moment
+			if !open.date.isRange {
+				shown = open.date.unit.move(at, open.date.first)
 			}
-			return open.date.render(at, index)
+			if kind >= Pattern {
+				return escapeGlob(strftime(open.date.format, shown))
+			}
+			return strftime(open.date.format, shown)
 		})
 		if !seen[closed] {
 			texts, seen[closed] = append(texts, closed), true
 		}
 	}
 	return texts
+}
+
+// OutputAt gives the location that an unbound output has for the run at some time, in that time's zone.
+func OutputAt(location string, at time.Time) string {
+	if !IsOpen(location) {
+		return location
+	}
+	return store.Join(Close(location, Path, at)[0], ".")
 }
 
 // Bind gives the plan of a job's run at some time. It does not change the job.
@@ -120,9 +133,7 @@ func Bind(job *plan.Job, at time.Time) (*plan.Job, error) {
 	}
 	at = at.In(zone)
 	bound := *job
-	if location := job.Output.Location; IsOpen(location) {
-		bound.Output.Location = store.Join(Close(location, Path, at)[0], ".")
-	}
+	bound.Output.Location = OutputAt(job.Output.Location, at)
 	bound.Environment.Values = bindVariables(job.Environment.Values, at)
 	bound.Stages = slices.Clone(job.Stages)
 	for i := range bound.Stages {

@@ -94,11 +94,24 @@ func (d *date) readOffset(number, name string) (int, error) {
 	return n * named.size, nil
 }
 
-// render writes the date's entry with the given index, for a run at some time.
-func (d date) render(at time.Time, index int) string {
-	n := d.first
-	if d.isRange {
-		n += index
+// move gives the time so many units from another.
+func (u unit) move(at time.Time, n int) time.Time {
+	return calendar.Add(at, n*u.months, n*u.days).Add(time.Duration(n) * u.clock)
+}
+
+// moments gives the times of a span's entries, for a run at some time. Where clocks jump by half an
+// hour, a step of an hour can pass over what is left of one: from 01:45 to 03:15. everyHour adds it.
+func (s span) moments(at time.Time, everyHour bool) []time.Time {
+	var moments []time.Time
+	for n := s.first; n <= s.last; n++ {
+		moment := s.unit.move(at, n)
+		if everyHour && n > s.first && s.unit.clock == time.Hour {
+			change, _ := moment.ZoneBounds()
+			if change.After(moment.Add(-time.Hour)) {
+				moments = append(moments, change)
+			}
+		}
+		moments = append(moments, moment)
 	}
-	return strftime(d.format, calendar.Add(at, n*d.unit.months, n*d.unit.days).Add(time.Duration(n)*d.unit.clock))
+	return moments
 }

@@ -12,6 +12,7 @@ import (
 var (
 	directivePattern = regexp.MustCompile(`(?s)%-?.?`)
 	showsClock       = regexp.MustCompile(`%-?[HIMSTRs]`).MatchString
+	hasMinutes       = regexp.MustCompile(`%-?[MSTRs]`).MatchString
 )
 
 // layouts are the directives of strftime that package time can write.

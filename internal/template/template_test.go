@@ -127,3 +127,22 @@ func TestBindLeavesThePlanOpen(t *testing.T) {
 		t.Errorf("shown as %s, and matched by %s", Show(open), glob)
 	}
 }
+
+func TestHourRangesWhenClocksChange(t *testing.T) {
+	for _, c := range [][4]string{
+		{"Europe/Berlin", "2026-10-25T03:15:00Z", "{{date-4h..-1h:%H}}", "01 02 03"},
+		{"Europe/Berlin", "2026-10-25T03:15:00Z", "{{date-4h..-1h:%H%z}}", "01+0200 02+0200 02+0100 03+0100"},
+		{"Europe/Berlin", "2026-03-29T02:15:00Z", "{{date-2h..-1h:%R}}", "01:15 03:15"},
+		{"Australia/Lord_Howe", "2026-10-03T17:15:00Z", "{{date-2h..-1h:%H}}", "01 02 03"},
+	} {
+		zone, zoneErr := time.LoadLocation(c[0])
+		at, timeErr := time.Parse(time.RFC3339, c[1])
+		open, err := NewParams().Expand(c[2], Input)
+		if zoneErr != nil || timeErr != nil || err != nil {
+			t.Fatal(zoneErr, timeErr, err)
+		}
+		if got := strings.Join(Close(open, Path, at.In(zone)), " "); got != c[3] {
+			t.Errorf("%v: got %s", c, got)
+		}
+	}
+}

@@ -27,6 +27,11 @@ type ScheduleRequest struct {
 	// Name is the schedule to pause, resume or remove.
 	Name string `json:"name,omitempty"`
 
+	// File is the absolute path of the job file that the request names, if it names one. A schedule
+	// that came from another file is left alone, unless Replace is set.
+	File    string `json:"file,omitempty"`
+	Replace bool   `json:"replace,omitempty"`
+
 	// Plan names the blob of the unbound plan to add, whose name the schedule takes.
 	Plan   string       `json:"plan,omitempty"`
 	Notify *plan.Notify `json:"notify,omitempty"`
