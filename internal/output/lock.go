@@ -32,13 +32,18 @@ func (s *Staging) locate(ctx context.Context) (err error) {
 	if store.Parent(s.target) == s.target {
 		return errors.New("it is the root; name a folder inside it")
 	}
+	s.work = workFolderOf(s.target)
+	return nil
+}
+
+// workFolderOf gives the hidden folder beside an output, whose links are resolved.
+func workFolderOf(target string) string {
 	const longestName = 200 // File systems allow 255 bytes.
-	name := store.Name(s.target)
+	name := store.Name(target)
 	if len(name) > longestName {
 		name = fmt.Sprintf("%016x", xxh3.HashString(name))
 	}
-	s.work = store.Join(store.Parent(s.target), "."+name+".sluice")
-	return nil
+	return store.Join(store.Parent(target), "."+name+".sluice")
 }
 
 // acquire takes the lock, and gives what lay in the work folder then. A run first shows its own
