@@ -32,3 +32,6 @@ func GlobOn(ctx context.Context, s Store, base, pattern string, found func(Info)
 	g := globber{store: s, found: found}
 	return g.glob(ctx, base, pattern)
 }
+
+// FlushHDFS makes what an HDFS writer has taken visible, and leaves the file open.
+func FlushHDFS(w Writer) error { return w.(*hdfsWriter).sync() }

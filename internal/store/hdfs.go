@@ -1,10 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"iter"
 	"strings"
@@ -23,16 +23,56 @@ func statusOf(info fs.FileInfo) *hdfs.FileStatus {
 }
 
 // hdfsPin is a file's inode number and time of change.
-func hdfsPin(info fs.FileInfo) string {
-	return fmt.Sprintf("%d@%d", statusOf(info).GetFileId(), info.ModTime().UnixMilli())
+func hdfsPin(status *hdfs.FileStatus) string {
+	return fmt.Sprintf("%d@%d", status.GetFileId(), status.GetModificationTime())
 }
 
-func hdfsInfo(location string, found fs.FileInfo) Info {
-	info := Info{File: plan.File{Location: location}, Mode: found.Mode(), ModTime: found.ModTime()}
-	if found.Mode().IsRegular() {
-		info.Size, info.Pin, info.BlockSize = found.Size(), hdfsPin(found), int64(statusOf(found).GetBlocksize())
+// openMark ends the pin of a file that a writer had open.
+const openMark = "+open"
+
+func hdfsMode(status *hdfs.FileStatus) fs.FileMode {
+	const sticky = 0o1000
+	permissions := status.GetPermission().GetPerm()
+	mode := fs.FileMode(permissions).Perm()
+	if permissions&sticky != 0 {
+		mode |= fs.ModeSticky
 	}
-	return info
+	switch status.GetFileType().String() {
+	case "IS_DIR":
+		mode |= fs.ModeDir
+	case "IS_SYMLINK":
+		mode |= fs.ModeSymlink
+	}
+	return mode
+}
+
+// describe turns an entry of listLocated into an Info. The NameNode's length of a file that is open
+// for writing leaves out most of the last block, so a DataNode is asked for that.
+func (s *hdfsStore) describe(ctx context.Context, location string, status *hdfs.FileStatus) (Info, error) {
+	info := Info{File: plan.File{Location: location}, Mode: hdfsMode(status), ModTime: time.UnixMilli(int64(status.GetModificationTime()))}
+	if !info.Mode.IsRegular() {
+		return info, nil
+	}
+	info.Size, info.Pin, info.BlockSize = int64(status.GetLength()), hdfsPin(status), int64(status.GetBlocksize())
+	if !status.GetLocations().GetUnderConstruction() {
+		return info, nil
+	}
+	info.Pin += openMark
+	if status.GetLocations().GetIsLastBlockComplete() || status.GetLocations().GetLastBlock() == nil {
+		return info, nil
+	}
+	file, err := s.locate(ctx, location)
+	if err == nil {
+		info.Size = file.length
+	} else if errors.Is(err, fs.ErrPermission) {
+		err = nil // It can be listed, and to read it fails in the same way.
+	}
+	return info, err
+}
+
+// BeingWritten reports whether a writer had a file open when it was listed.
+func (*hdfsStore) BeingWritten(_ context.Context, file plan.File, _ time.Time) (bool, error) {
+	return strings.HasSuffix(file.Pin, openMark), nil
 }
 
 // statHDFS tells a path below a file, for which HDFS denies permission, from one that is forbidden.
@@ -47,30 +87,54 @@ func statHDFS(c *hdfsClient, path string) (fs.FileInfo, error) {
 }
 
 func (s *hdfsStore) Stat(ctx context.Context, location string) (Info, error) {
-	found, err := callHDFS(ctx, s, "stat", location, statHDFS)
+	status, err := callHDFS(ctx, s, "stat", location, func(c *hdfsClient, path string) (*hdfs.FileStatus, error) {
+		found, err := statHDFS(c, path)
+		if err != nil {
+			return nil, err
+		}
+		if !found.Mode().IsRegular() {
+			return statusOf(found), nil
+		}
+		// Only a listing tells whether the file is open.
+		entries, err := listLocated(c.Client, path)
+		if isFileItself(entries) {
+			return entries[0], nil
+		}
+		return nil, cmp.Or(err, fs.ErrNotExist)
+	})
 	if err != nil {
 		return Info{}, err
 	}
-	return hdfsInfo(location, found), nil
+	return s.describe(ctx, location, status)
+}
+
+// isFileItself reports whether a listing is that of a file, which has one entry with no name.
+func isFileItself(entries []*hdfs.FileStatus) bool {
+	return len(entries) == 1 && len(entries[0].GetPath()) == 0
 }
 
 func (s *hdfsStore) List(ctx context.Context, folder string, want Filter) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
-		entries, err := callHDFS(ctx, s, "list", folder, func(c *hdfsClient, path string) ([]fs.FileInfo, error) {
-			dir, err := c.Open(path)
-			if err != nil {
-				return nil, err
-			}
-			if !dir.Stat().IsDir() {
+		entries, err := callHDFS(ctx, s, "list", folder, func(c *hdfsClient, path string) ([]*hdfs.FileStatus, error) {
+			entries, err := listLocated(c.Client, path)
+			if isFileItself(entries) {
 				return nil, syscall.ENOTDIR
 			}
-			return dir.Readdir(0)
+			return entries, err
 		})
 		if err != nil {
 			yield(Info{}, err)
 		}
 		for _, entry := range entries {
-			if (want == nil || want(entry.Name(), entry.IsDir())) && !yield(hdfsInfo(Join(folder, entry.Name()), entry), nil) {
+			name := string(entry.GetPath())
+			if want != nil && !want(name, hdfsMode(entry).IsDir()) {
+				continue
+			}
+			info, err := s.describe(ctx, Join(folder, name), entry)
+			if errors.Is(err, fs.ErrNotExist) {
+				continue // Its writer has just renamed or removed it.
+			}
+			if !yield(info, err) || err != nil {
 				return
 			}
 		}
@@ -89,67 +153,6 @@ func checkReplicated(location string, info fs.FileInfo) error {
 		return fault.New(fault.Final, "%s is erasure-coded (%s), which Sluice can neither read nor write; use a replicated folder", location, policy.GetName())
 	}
 	return nil
-}
-
-// openPinned opens a file if it still starts with the bytes that were pinned.
-func (s *hdfsStore) openPinned(ctx context.Context, file plan.File) (*hdfs.FileReader, error) {
-	r, err := callHDFS(ctx, s, "open", file.Location, (*hdfsClient).Open)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, changed(file.Location, "moved or removed")
-	}
-	if err != nil {
-		return nil, err
-	}
-	now := r.Stat()
-	inode, _, _ := strings.Cut(file.Pin, "@")
-	switch pin := hdfsPin(now); {
-	case file.Pin != "" && !strings.HasPrefix(pin, inode+"@"):
-		return nil, changed(file.Location, "replaced")
-	case now.Size() < file.Size:
-		return nil, changed(file.Location, "truncated")
-	case file.Pin == "" && now.Size() != file.Size, file.Pin != "" && now.Size() == file.Size && pin != file.Pin:
-		return nil, changed(file.Location, "rewritten")
-	}
-	return r, checkReplicated(file.Location, now)
-}
-
-// locatePinned is openPinned, and has the reader fetch the locations of its blocks.
-func (s *hdfsStore) locatePinned(ctx context.Context, file plan.File) (*hdfs.FileReader, error) {
-	r, err := s.openPinned(ctx, file)
-	if err != nil {
-		return nil, err
-	}
-	return r, s.do(ctx, "open", file.Location, func(*hdfsClient, string) error {
-		if _, err := r.Read(nil); !errors.Is(err, io.EOF) {
-			return err
-		}
-		return nil
-	})
-}
-
-// Open leaves it to the library to move on to another replica. A break has it ask for them again.
-func (s *hdfsStore) Open(ctx context.Context, file plan.File, start, end int64) (io.ReadCloser, error) {
-	r := &resumingReader{ctx: ctx, location: file.Location, offset: start, end: min(end, file.Size)}
-	r.open = func(offset int64) (io.ReadCloser, error) {
-		reader, err := s.locatePinned(ctx, file)
-		if err == nil {
-			_, err = reader.Seek(min(offset, file.Size), io.SeekStart)
-		}
-		return reader, err
-	}
-	r.verify = func() error { // The blocks were asked for by name, after the check.
-		_, err := s.openPinned(ctx, file)
-		return err
-	}
-	return r.start()
-}
-
-func (s *hdfsStore) Blocks(ctx context.Context, file plan.File) ([]Block, error) {
-	r, err := s.locatePinned(ctx, file)
-	if err != nil {
-		return nil, err
-	}
-	return blocksOf(r), nil
 }
 
 func (s *hdfsStore) Mkdir(ctx context.Context, location string) error {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"io/fs"
 	"net"
 	"net/netip"
 	"reflect"
@@ -9,15 +10,77 @@ import (
 	"strconv"
 
 	"github.com/colinmarc/hdfs/v2"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 )
 
-// The library learns where blocks are from the NameNode, but keeps that in private fields. This
-// file reaches them, so it holds for the version in go.mod only; the storage tests cover it. The
+// The library keeps the locations of blocks, and its connection to the NameNode, in private fields.
+// This file reaches them, so it holds for the version in go.mod only; the storage tests cover it. The
 // other way to the same facts, WebHDFS, needs a second address and a second kind of login.
 
 // expose gives full access to what a private pointer points at.
 func expose(pointer reflect.Value) reflect.Value {
 	return reflect.NewAt(pointer.Type().Elem(), pointer.UnsafePointer())
+}
+
+// listLocated lists a folder, or a file, as Hadoop's listLocatedStatus does. Unlike the library's
+// listing, each entry says whether the file is open for writing. The blocks themselves are dropped,
+// to bound the memory that a large folder takes.
+func listLocated(c *hdfs.Client, path string) ([]*hdfs.FileStatus, error) {
+	nameNode, _ := expose(reflect.ValueOf(c).Elem().FieldByName("namenode")).Interface().(interface {
+		Execute(method string, request, response proto.Message) error
+	})
+	var entries []*hdfs.FileStatus
+	for after := []byte{}; ; after = entries[len(entries)-1].GetPath() {
+		request, response := newMessage("GetListingRequestProto"), newMessage("GetListingResponseProto")
+		request.Set(field(request, "src"), protoreflect.ValueOf(path))
+		request.Set(field(request, "startAfter"), protoreflect.ValueOf(after))
+		request.Set(field(request, "needLocation"), protoreflect.ValueOf(true))
+		if err := nameNode.Execute("getListing", request.Interface(), response.Interface()); err != nil {
+			return nil, err
+		}
+		if !response.Has(field(response, "dirList")) {
+			return nil, fs.ErrNotExist
+		}
+		page, _ := response.Get(field(response, "dirList")).Message().Interface().(interface {
+			GetPartialListing() []*hdfs.FileStatus
+			GetRemainingEntries() uint32
+		})
+		for _, entry := range page.GetPartialListing() {
+			if located := entry.GetLocations(); located != nil {
+				located.Blocks = nil
+				if located.GetIsLastBlockComplete() {
+					located.LastBlock = nil
+				}
+			}
+			entries = append(entries, entry)
+		}
+		if page.GetRemainingEntries() == 0 || len(page.GetPartialListing()) == 0 {
+			return entries, nil
+		}
+	}
+}
+
+func newMessage(name protoreflect.FullName) protoreflect.Message {
+	kind, err := protoregistry.GlobalTypes.FindMessageByName("hadoop.hdfs." + name)
+	if err != nil {
+		panic(err) // The library registers its messages when the program starts.
+	}
+	return kind.New()
+}
+
+func field(message protoreflect.Message, name protoreflect.Name) protoreflect.FieldDescriptor {
+	return message.Descriptor().Fields().ByName(name)
+}
+
+// visibleLength gives the bytes in the blocks of a file that has been read from.
+func visibleLength(r *hdfs.FileReader) int64 {
+	blocks := blocksOf(r)
+	if len(blocks) == 0 {
+		return 0
+	}
+	return blocks[len(blocks)-1].End
 }
 
 // A dataNodeID is the part of the library's DatanodeIDProto that is needed here.

@@ -3,15 +3,19 @@
 package store_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"sluice/internal/plan"
 	"sluice/internal/store"
 	"sluice/internal/store/storetest"
 )
@@ -84,4 +88,66 @@ func TestHDFSFindsItsNameNodeAndNamesItsFailures(t *testing.T) {
 	wantWords(t, err, "names no NameNode")
 	_, err = store.NewHDFS().Stat(t.Context(), "hdfs://"+closed.Addr().String()+"/file")
 	wantWords(t, err, "run kinit")
+}
+
+func TestHDFSReadsAnOpenFileToItsVisibleLength(t *testing.T) {
+	place, content := storetest.HDFS(t), noise(3<<20)
+	beingWritten := func(file plan.File) bool {
+		open, err := place.Store.(interface {
+			BeingWritten(context.Context, plan.File, time.Time) (bool, error)
+		}).BeingWritten(t.Context(), file, time.Now())
+		must(t, err)
+		return open
+	}
+	written := 0
+	// The NameNode hears only of a block's first flush. The sizes lie around the ends of blocks.
+	for _, size := range []int{0, 10, 5000, 1 << 20, 1<<20 + 1, 1<<20 + 777, 2<<20 + 300_000} {
+		storetest.FlushHDFS(t, place.At("log"), content[written:size])
+		written = size
+		wantContent(t, place, "log", content[:size])
+		if listed := place.Contents(t, ".")["log"]; listed != content[:size] || !beingWritten(stat(t, place, "log").File) {
+			t.Fatalf("a listing gave %d of %d bytes, or the file passes for closed", len(listed), size)
+		}
+	}
+	pinned := stat(t, place, "log").File
+	blocks, err := place.Store.(store.Spread).Blocks(t.Context(), pinned)
+	if must(t, err); len(blocks) != 3 || blocks[2].End != pinned.Size {
+		t.Errorf("the blocks are %+v", blocks)
+	}
+	storetest.CloseHDFS(t, place.At("log"))
+	var got strings.Builder
+	must(t, store.Read(t.Context(), &got, place.Store, pinned))
+	if got.String() != content[:written] || beingWritten(stat(t, place, "log").File) {
+		t.Error("closing the file changed what was pinned, or it passes for open")
+	}
+}
+
+// This writer never tells the NameNode of its last block's bytes.
+func TestHDFSReadsALastBlockThatTheNameNodeCountsAsEmpty(t *testing.T) {
+	place, content := storetest.HDFS(t), noise(1<<20+100)
+	w, err := place.Store.Create(t.Context(), place.At("log"))
+	must(t, err)
+	defer w.Discard()
+	_, err = io.WriteString(w, content)
+	must(t, errors.Join(err, store.FlushHDFS(w)))
+	wantContent(t, place, "log", content)
+}
+
+func TestHDFSFollowsIncludesReferencesAndASymbolicUmask(t *testing.T) {
+	place, conf := storetest.HDFS(t), storetest.Local(t)
+	conf.Put(t, "core-site.xml", `<configuration xmlns:xi="http://www.w3.org/2001/XInclude">
+		<xi:include href="`+os.Getenv("HADOOP_CONF_DIR")+`/hdfs-site.xml"/> <xi:include href="private.xml"/>
+		<property><name>team</name><value>rx</value></property></configuration>`)
+	conf.Put(t, "private.xml", `<property><name>fs.permissions.umask-mode</name><value>u=rwx,g=${team},o=</value><final>true</final></property>`)
+	conf.Put(t, "hdfs-site.xml", `<configuration><property><name>fs.permissions.umask-mode</name><value>000</value></property></configuration>`)
+	t.Setenv("HADOOP_CONF_DIR", conf.Folder)
+	place.Store = store.NewHDFS()
+	place.Put(t, "site/file", "")
+	place.Context = store.WithFileSettings(place.Context, plan.FileSettings{Umask: new(uint32(0o077))})
+	place.Put(t, "job/file", "")
+	for name, want := range map[string]fs.FileMode{"site": 0o750, "site/file": 0o640, "job": 0o700, "job/file": 0o600} {
+		if got := stat(t, place, name).Mode.Perm(); got != want {
+			t.Errorf("%s has mode %o, want %o", name, got, want)
+		}
+	}
 }

@@ -8,6 +8,7 @@ import java.util.Map;
 
 import com.sun.net.httpserver.HttpServer;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FSDataOutputStream;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSNNTopology;
@@ -16,12 +17,15 @@ import org.apache.hadoop.hdfs.MiniDFSNNTopology;
  * A real HDFS on loopback: the name service "testbed" with two NameNodes, and three DataNodes in
  * two racks. It writes its client configuration to conf/ in the folder that it is given, and then
  * its control address to the file "control". That takes /stop/NAME, /start/NAME and /failover.
+ * As Hadoop's own client, it also takes /flush/PATH, which adds the request's body to a file and
+ * leaves that open, as a log collector does, and /close/PATH.
  */
 public class Cluster {
     private static final String SERVICE = "testbed";
 
     private final MiniDFSCluster cluster;
     private final Map<String, MiniDFSCluster.DataNodeProperties> stopped = new HashMap<>();
+    private final Map<String, FSDataOutputStream> writing = new HashMap<>();
     // Clients try the first NameNode first, so they start by failing over.
     private int active = 1;
 
@@ -30,6 +34,7 @@ public class Cluster {
         conf.setLong("dfs.blocksize", 1 << 20);
         conf.setInt("dfs.replication", 2);
         conf.setInt("dfs.heartbeat.interval", 1);
+        conf.setInt("dfs.ls.limit", 5); // So that small folders take several requests to list.
         conf.setBoolean("dfs.namenode.redundancy.considerLoad", false);
         MiniDFSNNTopology topology = new MiniDFSNNTopology().addNameservice(new MiniDFSNNTopology.NSConf(SERVICE)
                 .addNN(new MiniDFSNNTopology.NNConf("nn0")).addNN(new MiniDFSNNTopology.NNConf("nn1")));
@@ -52,7 +57,7 @@ public class Cluster {
         }
     }
 
-    private void obey(String[] words) throws Exception {
+    private void obey(String[] words, byte[] body) throws Exception {
         switch (words[1]) {
             case "stop" -> {
                 // The NameNodes are not told, so they go on offering it, as after a crash.
@@ -73,6 +78,14 @@ public class Cluster {
                 active = 1 - active;
                 cluster.transitionToActive(active);
             }
+            case "flush" -> {
+                if (!writing.containsKey(words[2])) {
+                    writing.put(words[2], cluster.getFileSystem(active).create(new org.apache.hadoop.fs.Path("/" + words[2])));
+                }
+                writing.get(words[2]).write(body);
+                writing.get(words[2]).hflush();
+            }
+            case "close" -> writing.remove(words[2]).close();
             default -> throw new IllegalArgumentException("no such command");
         }
     }
@@ -85,7 +98,7 @@ public class Cluster {
         control.createContext("/", exchange -> {
             int status = 200;
             try {
-                hdfs.obey(exchange.getRequestURI().getPath().split("/"));
+                hdfs.obey(exchange.getRequestURI().getPath().split("/", 3), exchange.getRequestBody().readAllBytes());
             } catch (Exception e) {
                 e.printStackTrace();
                 status = 500;

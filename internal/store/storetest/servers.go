@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"net/http"
 	"os"
+	"strings"
 	"testing"
 
 	"sluice/internal/store"
@@ -38,8 +39,20 @@ func onServer(t *testing.T, variable string) Place {
 }
 
 // ControlHDFS sends a command, such as "stop/dn1", to the testbed's HDFS and waits for its effect.
-func ControlHDFS(t *testing.T, command string) {
-	response, err := http.Post(setting(t, "TESTBED_HDFS_CONTROL")+"/"+command, "", nil)
+func ControlHDFS(t *testing.T, command string) { postToHDFS(t, command, "") }
+
+// FlushHDFS has Hadoop's own client add text to a file, which it creates at first and keeps open.
+func FlushHDFS(t *testing.T, location, text string) {
+	postToHDFS(t, "flush"+strings.TrimPrefix(location, setting(t, "TESTBED_HDFS")), text)
+}
+
+// CloseHDFS closes a file that FlushHDFS wrote.
+func CloseHDFS(t *testing.T, location string) {
+	ControlHDFS(t, "close"+strings.TrimPrefix(location, setting(t, "TESTBED_HDFS")))
+}
+
+func postToHDFS(t *testing.T, command, body string) {
+	response, err := http.Post(setting(t, "TESTBED_HDFS_CONTROL")+"/"+command, "", strings.NewReader(body))
 	must(t, err)
 	must(t, response.Body.Close())
 	if response.StatusCode != http.StatusOK {
