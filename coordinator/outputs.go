@@ -41,6 +41,7 @@ func (o *outputs) take(jobID string) *output.Staging {
 // and is left for the next coordinator to judge.
 func (o *outputs) commit(ctx context.Context, action sched.Commit) error {
 	staging := o.take(action.Job)
+	staging.LeftOut = action.LeftOut
 	err := staging.Commit(context.WithoutCancel(ctx), action.Parts, action.Counters)
 	switch {
 	case err == nil:

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"sluice/conf"
+	"sluice/internal/input"
 	"sluice/internal/plan"
 	"sluice/internal/store"
 	"sluice/internal/template"
@@ -111,6 +112,25 @@ func (c *compiler) inputs(paths []string, table conf.Table, key, what string) ([
 		}
 	}
 	return inputs, nil
+}
+
+// excludes fills in the templates of a source's exclude patterns, whose dates stay open.
+func (c *compiler) excludes(source *conf.Source) ([]string, error) {
+	var patterns []string
+	for _, written := range source.Exclude {
+		home, pattern, err := c.expandAndLocate("", written, template.Input)
+		if err == nil {
+			err = input.CheckExclude(template.AnyDate(pattern))
+		}
+		if err != nil {
+			return nil, source.Errorf("exclude", "exclude %w", err)
+		}
+		if home != "" {
+			pattern = store.Join(home, pattern)
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns, nil
 }
 
 func (c *compiler) patterns(folder string, paths []string) ([]plan.Input, error) {

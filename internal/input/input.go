@@ -38,12 +38,12 @@ func Check(ctx context.Context, job *plan.Job) error {
 }
 
 func (l *lister) checkStage(ctx context.Context, stage *plan.Stage, found func(store.Info) error) error {
-	check := func(inputs []plan.Input, listing plan.Listing) error {
+	check := func(inputs []plan.Input, rules listRules) error {
 		for _, input := range inputs {
 			if input.Stage != "" {
 				continue
 			}
-			if err := l.walk(ctx, input, listing, found); err != nil && !errors.Is(err, errEnough) {
+			if err := l.newWalker(inputs, rules).walk(ctx, input, found); err != nil && !errors.Is(err, errEnough) {
 				return err
 			}
 		}
@@ -53,12 +53,12 @@ func (l *lister) checkStage(ctx context.Context, stage *plan.Stage, found func(s
 		if _, err := newReader(source.Format, 0); err != nil {
 			return err
 		}
-		if err := check(source.Inputs, source.Listing); err != nil {
+		if err := check(source.Inputs, rulesOfSource(&source)); err != nil {
 			return err
 		}
 	}
 	for _, side := range stage.Sides {
-		if err := check(side.Inputs, sideListing); err != nil {
+		if err := check(side.Inputs, rulesOfSide(side)); err != nil {
 			return inSide(side, err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"sluice/internal/fault"
@@ -25,51 +26,6 @@ type lister struct {
 	settled time.Time
 }
 
-// list gives an outside input's files, by name.
-func (l *lister) list(ctx context.Context, input plan.Input, listing plan.Listing) ([]store.Info, error) {
-	var files []store.Info
-	err := l.walk(ctx, input, listing, func(file store.Info) error {
-		if len(files) == l.room {
-			return fault.New(fault.Refused, "the input has more than the limit of %d files", plan.MaxInputFiles)
-		}
-		if len(files) == cap(files) { // Append would copy a long list many more times.
-			files = slices.Grow(files, len(files))
-		}
-		files = append(files, file)
-		l.noteTime(file)
-		return nil
-	})
-	l.room -= len(files)
-	slices.SortFunc(files, func(a, b store.Info) int { return cmp.Compare(a.Location, b.Location) })
-	return files, err
-}
-
-// walk calls found once for each file of an input, in no set order.
-func (l *lister) walk(ctx context.Context, input plan.Input, listing plan.Listing, found func(store.Info) error) error {
-	if input.Pattern == "" {
-		return fault.New(fault.Refused, "an input is empty; name a file, a folder or a glob")
-	}
-	w := walker{lister: l, listing: listing, found: found, folders: store.Visited{}, files: map[fileKey]bool{}}
-	matched := false
-	err := store.Glob(ctx, input.Base, input.Pattern, store.GlobOptions{ShallowStars: listing.ShallowStars}, func(match store.Info) error {
-		matched = true
-		return w.takeMatch(ctx, match)
-	})
-	switch _, classed := errors.AsType[*fault.Error](err); {
-	case classed, ctx.Err() != nil, errors.Is(err, errEnough):
-		return cmp.Or(err, ctx.Err())
-	case err != nil:
-		return fault.New(fault.Refused, "input %q: %w", input.Pattern, err)
-	case len(w.files) > 0, matched && listing.AllowEmptyFolders:
-		return nil
-	case listing.AllowMissing:
-		l.warn("input %q has no files", input.Pattern)
-		return nil
-	default:
-		return missing(ctx, input, matched)
-	}
-}
-
 func (l *lister) warn(format string, args ...any) {
 	const maxWarnings = 10
 	if len(l.warnings) < maxWarnings {
@@ -77,18 +33,149 @@ func (l *lister) warn(format string, args ...any) {
 	}
 }
 
-const allowMissingHint = ", or set allow_missing = true"
+func (l *lister) short(info store.Info) string { return store.Shorten(l.folder, info.Location) }
 
-func missing(ctx context.Context, input plan.Input, matched bool) error {
+// listRules say how the inputs of one source or side become files.
+type listRules struct {
+	plan.Listing
+	// hidden says which names in a folder are left out.
+	hidden func(name string) bool
+	// isSide keeps a link beside its target, since a command may open either name. raw does the same
+	// for folders, and keeps what desktops and git leave behind.
+	isSide, raw bool
+	// unpacks says that a compressed file gives the lines that it holds.
+	unpacks bool
+}
+
+func rulesOfSource(source *plan.Source) listRules {
+	rules := listRules{Listing: source.Listing, hidden: hiddenFromInput, unpacks: source.Format.Kind != plan.PathsFormat && !source.Format.Raw}
+	if rules.AsMatched {
+		rules.hidden = store.Hidden
+	}
+	return rules
+}
+
+// rulesOfSide accepts an empty folder, which is how a loop starts from nothing.
+func rulesOfSide(side plan.Side) listRules {
+	rules := listRules{Listing: plan.Listing{AllowEmptyFolders: true, AllowMissing: side.AllowMissing}, hidden: hiddenFromSide, isSide: true, raw: side.Raw}
+	if side.Raw {
+		rules.hidden = isBookkeeping
+	}
+	return rules
+}
+
+// list gives the files of an input that no earlier input has given, by name.
+func (w *walker) list(ctx context.Context, input plan.Input) ([]store.Info, error) {
+	var files []store.Info
+	err := w.walk(ctx, input, func(file store.Info) error {
+		if len(files) == w.room {
+			return fault.New(fault.Refused, "the input has more than the limit of %d files", plan.MaxInputFiles)
+		}
+		if len(files) == cap(files) { // Append would copy a long list many more times.
+			files = slices.Grow(files, len(files))
+		}
+		files = append(files, file)
+		w.noteTime(file)
+		return nil
+	})
+	slices.SortFunc(files, func(a, b store.Info) int { return cmp.Compare(a.Location, b.Location) })
+	if !w.AsMatched && !w.isSide && w.unpacks {
+		files = withoutChecksumFiles(files)
+	}
+	w.room -= len(files)
+	return files, err
+}
+
+// walk calls found for each new file of an input, in no set order. Each alternative in the input's
+// braces must have files of its own.
+func (w *walker) walk(ctx context.Context, input plan.Input, found func(store.Info) error) (err error) {
+	if input.Pattern == "" {
+		return fault.New(fault.Refused, "an input is empty; name a file, a folder or a glob")
+	}
+	if w.AsMatched || w.isSide {
+		w.folders, w.files = store.Visited{}, map[fileKey]bool{}
+	}
+	w.found, w.links = found, nil
+	alternatives := []string{input.Pattern}
+	if !w.AsMatched {
+		alternatives, err = store.Alternatives(ctx, input.Base, input.Pattern)
+	}
+	for i := 0; i < len(alternatives) && err == nil; i++ {
+		err = w.walkAlternative(ctx, input, alternatives[i])
+	}
+	if err == nil {
+		err = w.takeLinks(ctx)
+	}
+	if _, classed := errors.AsType[*fault.Error](err); classed || err == nil || ctx.Err() != nil || errors.Is(err, errEnough) {
+		return cmp.Or(err, ctx.Err())
+	}
+	return fault.New(fault.Refused, "input %q: %w", input.Pattern, err)
+}
+
+func (w *walker) walkAlternative(ctx context.Context, input plan.Input, pattern string) error {
+	alternative := plan.Input{Base: input.Base, Pattern: pattern}
+	w.patterns = append(w.patterns, alternative)
+	start, wildcards := store.LiteralStart(input.Base, pattern)
+	if wildcards == "" {
+		w.namedOutright[start] = true
+	}
+	if w.exclusion.covers(start, true) || wildcards == "" && w.exclusion.covers(start, false) {
+		w.excluded++
+		return nil
+	}
+	matched, before := false, w.met+w.excluded
+	err := store.Glob(ctx, input.Base, pattern, w.globOptions(), func(match store.Info) error {
+		matched = true
+		return w.takeMatch(ctx, match)
+	})
+	switch {
+	case err != nil, w.met+w.excluded > before, matched && w.AllowEmptyFolders:
+		return err
+	case w.AllowMissing:
+		w.warn("input %q has no files", pattern)
+		return nil
+	default:
+		return w.missing(ctx, alternative, input.Pattern, matched)
+	}
+}
+
+func (w *walker) globOptions() store.GlobOptions {
+	options := store.GlobOptions{ShallowStars: w.ShallowStars, Enter: func(folder store.Info) bool {
+		if w.exclusion.covers(folder.Location, true) {
+			return false
+		}
+		w.mayBeOutput[folder.Location] = true
+		return true
+	}}
+	if !w.AsMatched {
+		options.BrokenLinks = true
+		options.Hide = func(name string) bool {
+			if strings.HasPrefix(name, ".") {
+				return hiddenFromSide(name) // The pattern has asked for dot-files.
+			}
+			return w.hidden(name)
+		}
+	}
+	return options
+}
+
+// missing is the error for an input, or an alternative of the one that was written, without files.
+func (w *walker) missing(ctx context.Context, input plan.Input, written string, matched bool) error {
 	err := fault.New(fault.Refused, "input %q matches nothing", input.Pattern)
 	if matched {
 		err = fault.New(fault.Refused, "input %q holds no files", input.Pattern)
+	}
+	if written != input.Pattern {
+		err.Message += fmt.Sprintf(", and is part of %q", written)
 	}
 	if similar := lookalike(input); similar != "" && !matched {
 		err.Next = similar
 		return err
 	}
-	err.Next = "check the path" + allowMissingHint + "; names that start with _ or . count only if written out"
+	err.Next = "check the path, or set allow_missing = true; names that start with a dot count only if written out"
+	if w.AsMatched {
+		err.Next = "check the path; names that start with _ or . count only if written out"
+	}
 	if !store.IsAbsolute(input.Pattern) {
 		err.Next = fmt.Sprintf("the path starts at %s; ", input.Base) + err.Next
 	}
@@ -98,85 +185,31 @@ func missing(ctx context.Context, input plan.Input, matched bool) error {
 	return err
 }
 
-// A walker turns one input's matches into files. It takes a folder's file once, however many
-// links or alternatives lead to that folder.
-type walker struct {
-	*lister
-	listing plan.Listing
-	found   func(store.Info) error
-	folders store.Visited
-	files   map[fileKey]bool
-	// parent is the folder of the last file that matched.
-	parent store.Info
-}
-
-// A fileKey is a file's folder and name, or its location where folders have no ID.
-type fileKey struct {
-	folder store.ID
-	name   string
-}
-
-func (w *walker) takeMatch(ctx context.Context, match store.Info) error {
-	files, err := store.For(match.Location)
-	if err != nil {
+// checkAll refuses what only all the files of a source or a side together show to be wrong.
+func (w *walker) checkAll(ctx context.Context, inputs []listed, jobOutput string) error {
+	if w.met == 0 && w.excluded > 0 && !w.AllowMissing {
+		return refusal("narrow the patterns, or set allow_missing = true", "exclude leaves out every file of the input")
+	}
+	outputs, err := w.checkOutputs(ctx, inputs)
+	if err != nil || w.AsMatched || w.isSide {
 		return err
 	}
-	if match.Mode.IsDir() {
-		return w.takeFolder(ctx, files, match)
-	}
-	if match.Mode&fs.ModeIrregular != 0 {
-		return fault.New(fault.Refused, "input %s is a pipe or a device, which cannot be split or read again; save it to a file first", w.short(match))
-	}
-	if parent := store.Parent(match.Location); parent != w.parent.Location {
-		if w.parent, err = files.Stat(ctx, parent); err != nil {
-			return err
-		}
-	}
-	return w.takeFile(w.parent, match)
+	return cmp.Or(w.checkEarlierRuns(inputs, outputs, jobOutput), w.checkUnfinished(inputs), w.checkTwins(ctx, inputs))
 }
 
-func (w *walker) takeFolder(ctx context.Context, files store.Store, folder store.Info) error {
-	if !w.folders.First(folder) {
-		return nil
-	}
-	for entry, err := range files.List(ctx, folder.Location, func(name string, _ bool) bool { return !store.Hidden(name) }) {
-		switch {
-		case err != nil:
-		case !entry.Mode.IsDir():
-			err = w.takeFile(folder, entry)
-		case w.listing.Subfolders == plan.ReadSubfolders:
-			err = w.takeFolder(ctx, files, entry)
-		case w.listing.Subfolders == plan.RefuseSubfolders:
-			err = fault.New(fault.Refused, "input %s is a folder inside an input folder, and this job does not read subfolders", w.short(entry))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+func refusal(next, format string, args ...any) error {
+	refused := fault.New(fault.Refused, format, args...)
+	refused.Next = next
+	return refused
 }
 
-func (w *walker) takeFile(folder, file store.Info) error {
-	key := fileKey{folder.ID, store.Name(file.Location)}
-	if folder.ID == (store.ID{}) {
-		key.name = file.Location
+// howToLeaveOut words the advice for a file that may not be wanted.
+func (w *walker) howToLeaveOut(location string) string {
+	if w.isSide || w.AsMatched {
+		return "move it away, or narrow the pattern"
 	}
-	switch {
-	case w.files[key]:
-		return nil
-	case file.Mode.IsRegular():
-		w.files[key] = true
-		return w.found(file)
-	case file.Mode&fs.ModeSymlink == 0:
-		w.warn("skipped %s: it is a pipe, a socket or a device", w.short(file))
-	case w.listing.AllowMissing:
-		w.warn("skipped %s: it is a link that leads nowhere", w.short(file))
-	case store.IsURL(file.Location):
-		return fault.New(fault.Refused, "input %s is a link that leads nowhere, or outside what is shared", w.short(file))
-	default:
-		return fault.New(fault.Refused, "input %s is a link that leads nowhere", w.short(file))
-	}
-	return nil
+	return fmt.Sprintf("to leave it out, add exclude = [%q]", store.Shorten(w.folder, location))
 }
 
-func (l *lister) short(info store.Info) string { return store.Shorten(l.folder, info.Location) }
+// isSpecial reports whether an entry is a pipe, a socket or a device.
+func isSpecial(entry store.Info) bool { return entry.Mode&fs.ModeIrregular != 0 }

@@ -15,7 +15,7 @@ import (
 
 func TestListing(t *testing.T) {
 	dir := tree(t, map[string]string{
-		"in/b": "", "in/a.txt": "", "in/a/z": "", "in/_SUCCESS": "", "in/.git/x": "", "none/_x": "",
+		"in/b": "", "in/a.txt": "", "in/a/z": "", "in/_SUCCESS": "", "in/.git/x": "", "none/_SUCCESS": "",
 		"links/file": "->../in/b", "links/folder": "->../in/a", "links/self": "->.",
 		"pair/a/1": "", "pair/a/tob": "->../b", "pair/b/2": "", "pair/b/toa": "->../a",
 		"dated/2026/x": "", "dated/latest": "->2026", "broken/a": "", "broken/b": "->gone", "circle/a": "->a", "piped/a": "",
@@ -28,7 +28,8 @@ func TestListing(t *testing.T) {
 		warnings                int
 	}{
 		{patterns: "in", want: "in/a.txt in/a/z in/b"},
-		{patterns: "in/b in/a* in/b", want: "in/b in/a.txt in/a/z in/b"},
+		{patterns: "in/b in/a* in/b", want: "in/b in/a.txt in/a/z"},
+{patterns: "in/b in/a* in/b", listing: plan.Listing{AsMatched: true}, want: "in/b in/a.txt in/a/z in/b"},
 		{patterns: "in/**/*", want: "in/a.txt in/a/z in/b"},
 		{patterns: "{in/b,in/a.txt,in/?}", want: "in/a.txt in/a/z in/b"},
 		{patterns: "in/_SUCCESS in/.git", want: "in/_SUCCESS in/.git/x"},
@@ -45,10 +46,10 @@ func TestListing(t *testing.T) {
 		{patterns: "none/*", listing: plan.Listing{AllowEmptyFolders: true}, refusal: "matches nothing"},
 		{patterns: "broken", refusal: "broken/b is a link that leads nowhere"},
 		{patterns: "circle", refusal: "leads nowhere"},
-		{patterns: "piped", want: "piped/a", warnings: 1},
+		{patterns: "piped", refusal: "piped/fifo is a pipe"},
 		{patterns: "packed/a*", want: "packed/a.gz"},
 		{patterns: "packed/b*", want: "packed/b.GZ"},
-		{patterns: "packed/c*", want: "packed/c.tar.gz", warnings: 1},
+		{patterns: "packed/c*", want: "packed/c.tar.gz"},
 		{patterns: "piped/fifo", refusal: "is a pipe"},
 	} {
 		t.Run(c.patterns, func(t *testing.T) {
@@ -92,7 +93,7 @@ func TestFileLimitCoversAllInputs(t *testing.T) {
 	source := jobOver(dir, plan.Source{}, "a", "b").Stages[0].Sources[0]
 	listIn := func(room int) error {
 		l := stageLister{lister: lister{room: room}, job: jobOver(dir, source)}
-		_, err := l.resolve(t.Context(), source.Inputs, false, source.Listing)
+		_, err := l.resolve(t.Context(), source.Inputs, false, rulesOfSource(&source))
 		return err
 	}
 	must(t, listIn(3))
@@ -195,4 +196,16 @@ func TestTooManySplitsAreRefused(t *testing.T) {
 	must(t, os.Truncate(filepath.Join(dir, "a"), 1<<30))
 	_, err := (Earlier{}).Lay(t.Context(), jobOver(dir, plan.Source{Splitting: plan.Splitting{Size: 64}}), 0, 1)
 	wantFault(t, err, fault.Refused, "split_size")
+}
+
+func TestAMissingInputNamesASimilarFile(t *testing.T) {
+	dir := tree(t, map[string]string{"logs/cafe\u0301.txt": "a\n"})
+	for pattern, want := range map[string]string{
+		"logs/caf\u00e9.txt": `there is "logs/cafe\u0301.txt"`, "Logs/*.txt": `there is "logs"`, `logs\*.txt`: `there is "logs"`,
+		"logs ": `there is "logs"`, "logs/*.csv": "check the path", "other": "check the path",
+	} {
+		if err := Check(t.Context(), jobOver(dir, plan.Source{}, pattern)); err == nil || !strings.Contains(fault.From(err).Next, want) {
+			t.Errorf("%q: got %+v, want %q", pattern, fault.From(err), want)
+		}
+	}
 }

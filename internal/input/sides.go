@@ -33,18 +33,13 @@ func (l *stageLister) listSides(ctx context.Context) (sides [][]plan.SideFile, e
 	return sides, nil
 }
 
-// sideListing accepts an empty folder, which is how a loop starts from nothing.
-var sideListing = plan.Listing{AllowEmptyFolders: true}
-
 func inSide(side plan.Side, err error) error {
-	failure := fault.From(fmt.Errorf("side %s: %w", side.Name, err))
-	failure.Next = strings.Replace(failure.Next, allowMissingHint, "", 1)
-	return failure
+	return fault.From(fmt.Errorf("side %s: %w", side.Name, err))
 }
 
 // listSide names a stage's parts by their order, and outside files by their path within the input.
 func (l *stageLister) listSide(ctx context.Context, side plan.Side) ([]plan.SideFile, error) {
-	inputs, err := l.resolve(ctx, side.Inputs, side.Fed, sideListing)
+	inputs, err := l.resolve(ctx, side.Inputs, side.Fed, rulesOfSide(side))
 	if err != nil {
 		return nil, err
 	}
@@ -53,25 +48,34 @@ func (l *stageLister) listSide(ctx context.Context, side plan.Side) ([]plan.Side
 	for _, input := range inputs {
 		root := input.root()
 		for _, info := range input.files {
-			file := plan.SideFile{File: info.File, Codec: codec.Of(info.Location, sideCodecs)}
+			file, suffix := plan.SideFile{File: info.File}, codec.Of(info.Location, sideCodecs)
+			if !side.Raw {
+				file.Codec, suffix = suffix, ""
+			}
 			if input.fromStage {
-				file.Name = fmt.Appendf(nil, "part-%05d", parts)
+				file.Name = fmt.Appendf(nil, "part-%05d%s", parts, suffix)
 				parts++
-			} else if file.File, err = fingerprint(ctx, file.File); err != nil {
-				return nil, err
 			} else {
 				file.Name = []byte(sideName(root, file))
+				if file.File, err = fingerprint(ctx, file); err != nil {
+					return nil, err
+				}
 			}
 			files = append(files, file)
 		}
 	}
-	return files, l.checkNames(files)
+	return l.distinctNames(files)
 }
 
-func fingerprint(ctx context.Context, file plan.File) (plan.File, error) {
-	s := surveyor{reader: &reader{format: plan.Format{Codecs: sideCodecs}}}
-	pinned, err := s.fingerprint(ctx, file, false)
-	return pinned, classify(file, err)
+// fingerprint lets a task tell a file that has grown from one that was rewritten. A compressed file's
+// own checksum does that.
+func fingerprint(ctx context.Context, side plan.SideFile) (plan.File, error) {
+	files, err := store.For(side.File.Location)
+	if err != nil || side.File.Size == 0 || side.Codec != "" {
+		return side.File, err
+	}
+	pinned, err := files.Fingerprint(ctx, side.File)
+	return pinned, classify(side.File, err)
 }
 
 // root is the folder that the input names, or else the deepest that holds all of its files.
@@ -109,27 +113,29 @@ func sideName(root string, file plan.SideFile) string {
 	return name
 }
 
-// checkNames refuses files that cannot share a folder.
-func (l *lister) checkNames(files []plan.SideFile) error {
+// distinctNames keeps one of a file that two inputs name, and refuses files that cannot share a folder.
+func (l *lister) distinctNames(files []plan.SideFile) (distinct []plan.SideFile, err error) {
 	owners := map[string]string{}
 	for _, file := range files {
-		if other, taken := owners[string(file.Name)]; taken {
-			return l.nameClash(other, file.File.Location, string(file.Name))
+		switch other, taken := owners[string(file.Name)]; {
+		case !taken:
+			owners[string(file.Name)], distinct = file.File.Location, append(distinct, file)
+		case other != file.File.Location:
+			return nil, l.nameClash(other, file.File.Location, string(file.Name))
 		}
-		owners[string(file.Name)] = file.File.Location
 	}
-	for _, file := range files {
+	for _, file := range distinct {
 		for folder := path.Dir(string(file.Name)); folder != "."; folder = path.Dir(folder) {
 			if other, taken := owners[folder]; taken {
-				return l.nameClash(other, file.File.Location, folder)
+				return nil, l.nameClash(other, file.File.Location, folder)
 			}
 		}
 	}
-	return nil
+	return distinct, nil
 }
 
 func (l *lister) nameClash(a, b, name string) error {
-	return fault.New(fault.Refused, "%s and %s would both be %s in its folder; give each a side of its own",
+	return fault.New(fault.Refused, "%s and %s would both be %s in its folder; give each a side of its own, or name only one",
 		store.Shorten(l.folder, a), store.Shorten(l.folder, b), name)
 }
 

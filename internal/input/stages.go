@@ -38,10 +38,11 @@ type listed struct {
 }
 
 // resolve gives the files of each input: as given, and the outside files of each by name.
-func (l *stageLister) resolve(ctx context.Context, inputs []plan.Input, fed bool, listing plan.Listing) ([]listed, error) {
+func (l *stageLister) resolve(ctx context.Context, inputs []plan.Input, fed bool, rules listRules) ([]listed, error) {
 	if fed && l.Fed != nil {
 		return []listed{{files: describe(l.Fed), fromStage: true}}, nil
 	}
+	w := l.newWalker(inputs, rules)
 	all := make([]listed, len(inputs))
 	for i, input := range inputs {
 		if input.Stage != "" {
@@ -52,7 +53,7 @@ func (l *stageLister) resolve(ctx context.Context, inputs []plan.Input, fed bool
 			all[i] = listed{input, describe(parts), true}
 			continue
 		}
-		files, err := l.list(ctx, input, listing)
+		files, err := w.list(ctx, input)
 		if err == nil {
 			err = l.checkOutside(ctx, l.job.Output.Location, files)
 		}
@@ -61,7 +62,7 @@ func (l *stageLister) resolve(ctx context.Context, inputs []plan.Input, fed bool
 		}
 		all[i] = listed{input, files, false}
 	}
-	return all, nil
+	return all, w.checkAll(ctx, all, l.job.Output.Location)
 }
 
 func describe(parts []plan.File) []store.Info {
@@ -91,7 +92,7 @@ func (l *stageLister) listSources(ctx context.Context) (sets []dataSet, origins 
 		if l.unchanged(source.Inputs, source.Fed) {
 			continue
 		}
-		inputs, err := l.resolve(ctx, source.Inputs, source.Fed, source.Listing)
+		inputs, err := l.resolve(ctx, source.Inputs, source.Fed, rulesOfSource(&source))
 		if err != nil {
 			return nil, nil, err
 		}

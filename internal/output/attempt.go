@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"strings"
 	"sync"
 
 	"sluice/internal/fault"
@@ -90,14 +91,27 @@ func (a *Attempt) CreatePartIn(folder string, number int) (io.WriteCloser, error
 	return a.CreateNamed(PartName(folder, number, a.sink.Codec))
 }
 
+// A part is staged under another name, so that a reader of **/part-* above the output never counts
+// the work of a job that is running or has died.
+const partPrefix, stagedPrefix = "part-", "staged-"
+
+// withPrefix swaps the prefix of the last element of a path, if it has it.
+func withPrefix(name, from, to string) string {
+	folder, base := path.Split(name)
+	if rest, ok := strings.CutPrefix(base, from); ok {
+		return folder + to + rest
+	}
+	return name
+}
+
 // PartName is a part's path within the output.
 func PartName(folder string, number int, codec plan.Codec) string {
-	return path.Join(folder, fmt.Sprintf("part-%05d%s", number, codec))
+	return path.Join(folder, fmt.Sprintf("%s%05d%s", partPrefix, number, codec))
 }
 
 // CreateNamed is CreatePart for a name that PartName gave.
 func (a *Attempt) CreateNamed(name string) (io.WriteCloser, error) {
-	part := &partWriter{attempt: a, name: name, staged: a.id + "/" + name}
+	part := &partWriter{attempt: a, name: name, staged: a.id + "/" + withPrefix(name, partPrefix, stagedPrefix)}
 	a.parts = append(a.parts, part)
 	if !a.sink.OmitEmpty {
 		if part.err = part.create(); part.err != nil {

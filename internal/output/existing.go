@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -54,7 +55,7 @@ func (s *Staging) inspect(ctx context.Context) (there occupant, err error) {
 	case ifExists == plan.Fail && !interrupted:
 		return there, refusal(`remove it, or set if_exists to "replace" or "skip"`, "output %s already exists", s.target)
 	case ifExists == plan.Skip && s.finished(ctx):
-		return there, ErrSkipped
+		return there, cmp.Or(s.checkSkippable(ctx), ErrSkipped)
 	case old.Version > manifestVersion:
 		return there, fault.OtherVersion(fault.Refused, store.Join(s.target, ManifestName), old.Version, manifestVersion)
 	}

@@ -19,7 +19,7 @@ func File(staging string, part plan.Part) plan.File {
 func NameOf(staging string, file plan.File) string {
 	staged, _ := store.Within(staging, file.Location)
 	_, name, _ := strings.Cut(staged, "/")
-	return name
+	return withPrefix(name, stagedPrefix, partPrefix)
 }
 
 // Drop removes every file of the attempts that staged the parts. It can be repeated.

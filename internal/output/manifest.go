@@ -24,6 +24,7 @@ type manifest struct {
 	Job      string           `json:"job"`
 	Files    []manifestFile   `json:"files"`
 	Counters map[string]int64 `json:"counters"`
+	LeftOut  plan.LeftOut     `json:"left_out,omitzero"`
 }
 
 type manifestFile struct {

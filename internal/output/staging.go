@@ -45,6 +45,9 @@ type Claim struct {
 
 // Staging is one process's hold on an output. It is not safe for concurrent use.
 type Staging struct {
+	// LeftOut is for Commit to record in the manifest.
+	LeftOut plan.LeftOut
+
 	store store.Store
 	// flat is the store again, if it is one.
 	flat  store.Flat
@@ -80,7 +83,7 @@ func (c Claim) begin(ctx context.Context, files store.Store) (*Staging, error) {
 			return s, nil
 		}
 		_ = s.Abort() // What this leaves, the next run clears.
-	} else if c.Output.IfExists == plan.Skip && s.target != "" && s.finished(ctx) {
+	} else if c.Output.IfExists == plan.Skip && s.target != "" && s.finished(ctx) && s.checkSkippable(ctx) == nil {
 		err = ErrSkipped // That takes neither the lock nor the right to write.
 	}
 	if _, classed := errors.AsType[*fault.Error](err); classed || errors.Is(err, ErrSkipped) || ctx.Err() != nil {

@@ -53,6 +53,8 @@ type job struct {
 	spent       task.Spent
 	// skipped lists the lines that finished stages have set aside.
 	skipped []plan.Part
+	// leftOut lists the half-written lines that its listings found.
+	leftOut plan.LeftOut
 
 	notify *plan.Notify
 	// last is the status that is being posted, once the job has ended.
@@ -180,7 +182,7 @@ func (j *job) settleIfQuiet() {
 }
 
 func (j *job) askToCommit() {
-	j.sched.act(Commit{j.id, slices.Concat(j.stages[len(j.stages)-1].parts, j.skipped), j.totals()})
+	j.sched.act(Commit{j.id, slices.Concat(j.stages[len(j.stages)-1].parts, j.skipped), j.totals(), j.leftOut})
 }
 
 // end ends the job in the given state, unless it has a failure.

@@ -51,6 +51,7 @@ type Commit struct {
 	Job      string
 	Parts    []plan.Part
 	Counters counter.Set
+	LeftOut  plan.LeftOut
 }
 
 // Abort asks for a job's staged output to be removed. Answer with Settled.

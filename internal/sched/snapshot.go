@@ -53,6 +53,7 @@ type (
 		CommandTime     time.Duration `json:"command_time,omitempty"`
 		Spent           task.Spent    `json:"spent,omitzero"`
 		Skipped         []plan.Part   `json:"skipped,omitempty"`
+		LeftOut         plan.LeftOut  `json:"left_out,omitzero"`
 		Stages          []savedStage  `json:"stages"`
 		Loops           []savedLoop   `json:"loops,omitempty"`
 	}
@@ -112,7 +113,7 @@ func (j *job) save() savedJob {
 	saved := savedJob{
 		State: j.state, Staging: j.staging, Failure: j.failure,
 		Warnings: j.warnings.kept, DroppedWarnings: j.warnings.dropped, CommandTime: j.commandTime,
-		Spent: j.spent, Skipped: j.skipped,
+		Spent: j.spent, Skipped: j.skipped, LeftOut: j.leftOut,
 	}
 	if j.state == aborting {
 		saved.State = stopping // From where it asks to abort again.
@@ -160,6 +161,7 @@ func (j *job) load(data []byte) error {
 	}
 	j.state, j.staging, j.failure, j.commandTime = saved.State, saved.Staging, saved.Failure, saved.CommandTime
 	j.warnings, j.spent, j.skipped = warnings{saved.Warnings, saved.DroppedWarnings}, saved.Spent, saved.Skipped
+	j.leftOut = saved.LeftOut
 	for i, l := range j.loops {
 		s := saved.Loops[i]
 		l.over, l.reported, l.fed, l.fedParts, l.kept = s.Over, s.Reported, s.Fed, s.FedParts, s.Kept

@@ -181,6 +181,10 @@ func (st *stage) listed(found wire.Listing, unheld []int) {
 	st.counters.closeRound(st.endsLoop() && st.loop.KeepAll)
 	st.state = working
 	st.lay(found, st.round)
+	if !st.plan.Auxiliary {
+		st.job.leftOut.Add(found.LeftOut.Lines...)
+		st.job.leftOut.More += found.LeftOut.More
+	}
 	st.reuse(kept, unheld)
 	st.maps.queueAll()
 	st.reduces.queueAll()

@@ -6,10 +6,15 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"os"
+	"path"
 	"strings"
 	"syscall"
+	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"sluice/internal/plan"
 )
 
 // GlobOptions vary what a pattern matches.
@@ -18,12 +23,19 @@ type GlobOptions struct {
 	Hidden bool
 	// ShallowStars makes ** mean the same as *.
 	ShallowStars bool
+	// Hide, if set, says in place of Hidden which names no wildcard matches. As in a shell, a name
+	// that starts with a dot then matches only an element that does too.
+	Hide func(name string) bool
+	// Enter, if set, is asked before a folder is searched, perhaps more than once.
+	Enter func(folder Info) bool
+	// BrokenLinks also finds a link that leads nowhere, where its target might have held a match.
+	BrokenLinks bool
 }
 
 // Glob calls found for each file and folder that a pattern matches, until that returns an error.
 // A relative pattern starts at base, whose characters are never special.
 //
-// The wildcards are *, ?, [a-b], [^a], {a,b} and, as a whole element, ** for any number of folders;
+// The wildcards are *, ?, [a-b], [^a], [[:digit:]], {a,b} and, as a whole element, ** for any number of folders;
 // \ makes the next character plain. An element that exists as it is written means only that.
 // Overlapping alternatives can match one location twice. The name in node://NAME may be a pattern
 // too; every node that it matches must then be up.
@@ -84,6 +96,11 @@ type globber struct {
 // lookUp is Stat for a location that may well not exist.
 func (g *globber) lookUp(ctx context.Context, location string) (info Info, ok bool, err error) {
 	info, err = g.store.Stat(ctx, location)
+	if errors.Is(err, fs.ErrNotExist) && g.options.BrokenLinks && !IsURL(location) {
+		if _, err := os.Readlink(location); err == nil {
+			return Info{File: plan.File{Location: location}, Mode: fs.ModeSymlink, Link: true}, true, nil
+		}
+	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENAMETOOLONG) {
 		return info, false, nil
 	}
@@ -106,7 +123,9 @@ func (g *globber) matchFrom(ctx context.Context, from Info, elements []string) e
 	switch {
 	case len(elements) == 0:
 		return g.found(from)
-	case !from.Mode.IsDir():
+	case g.mayHaveBeenFolder(from):
+		return g.found(from)
+	case !from.Mode.IsDir(), !g.enters(from):
 		return nil
 	case elements[0] == "**" && !g.options.ShallowStars:
 		return g.matchBelow(ctx, from, elements[1:], Visited{})
@@ -126,11 +145,12 @@ func (g *globber) matchFrom(ctx context.Context, from Info, elements []string) e
 }
 
 func (g *globber) matchEntries(ctx context.Context, folder, element string, rest []string) error {
-	if !doublestar.ValidatePattern(element) {
+	if !ValidPattern(element) {
 		return fmt.Errorf("%q does not exist and is not a valid pattern: check its brackets and braces", element)
 	}
+	element = withoutNamedClasses(element)
 	want := func(name string, mayBeFolder bool) bool {
-		return (mayBeFolder || len(rest) == 0) && g.visible(name) && doublestar.MatchUnvalidated(element, name)
+		return (mayBeFolder || len(rest) == 0) && g.visible(name, element) && doublestar.MatchUnvalidated(element, name)
 	}
 	entries := g.store.List(ctx, folder, want)
 	if narrowing, ok := g.store.(prefixLister); ok {
@@ -150,16 +170,18 @@ func (g *globber) matchEntries(ctx context.Context, folder, element string, rest
 // matchBelow matches the elements from a folder and from each one below it. With no elements the
 // folder itself stands for all that it holds.
 func (g *globber) matchBelow(ctx context.Context, folder Info, elements []string, visited Visited) error {
-	if !visited.First(folder) {
+	if !g.enters(folder) || !visited.First(folder) {
 		return nil
 	}
 	if err := g.matchFrom(ctx, folder, elements); err != nil || len(elements) == 0 {
 		return err
 	}
-	want := func(name string, mayBeFolder bool) bool { return mayBeFolder && g.visible(name) }
+	want := func(name string, mayBeFolder bool) bool { return mayBeFolder && g.visible(name, "**") }
 	for entry, err := range g.store.List(ctx, folder.Location, want) {
 		if err == nil && entry.Mode.IsDir() {
 			err = g.matchBelow(ctx, entry, elements, visited)
+		} else if err == nil && g.mayHaveBeenFolder(entry) {
+			err = g.found(entry)
 		}
 		if err != nil {
 			return err
@@ -168,7 +190,19 @@ func (g *globber) matchBelow(ctx context.Context, folder Info, elements []string
 	return nil
 }
 
-func (g *globber) visible(name string) bool { return g.options.Hidden || !Hidden(name) }
+func (g *globber) visible(name, element string) bool {
+	if g.options.Hide == nil {
+		return g.options.Hidden || !Hidden(name)
+	}
+	return !g.options.Hide(name) && (!strings.HasPrefix(name, ".") || strings.HasPrefix(element, "."))
+}
+
+func (g *globber) enters(folder Info) bool { return g.options.Enter == nil || g.options.Enter(folder) }
+
+// mayHaveBeenFolder reports whether an entry is a broken link whose name has no suffix such as .log.
+func (g *globber) mayHaveBeenFolder(entry Info) bool {
+	return g.options.BrokenLinks && entry.Mode&fs.ModeSymlink != 0 && !strings.ContainsFunc(path.Ext(entry.Location), unicode.IsLetter)
+}
 
 // Visited holds the folders that a walk has entered, so that links cannot lead it round a loop.
 type Visited map[ID]bool

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"iter"
 	"strings"
 )
 
@@ -40,8 +41,8 @@ func expandPaths(pattern string) ([]string, error) {
 			continue
 		}
 		before, after := next[:marks[0]], next[marks[len(marks)-1]+1:]
-		for i := range len(marks) - 1 {
-			pending = append(pending, before+next[marks[i]+1:marks[i+1]]+after)
+		for _, choice := range choicesAt(next, marks) {
+			pending = append(pending, before+choice+after)
 		}
 		if len(done)+len(pending)-1 > maxAlternatives {
 			return nil, fmt.Errorf("its braces stand for more than %d paths", maxAlternatives)
@@ -50,25 +51,46 @@ func expandPaths(pattern string) ([]string, error) {
 	return done, nil
 }
 
-// bracesWithSlash finds the first outermost braces that hold a slash, and gives the positions of
-// the opening one, the commas between the alternatives and the closing one.
 func bracesWithSlash(pattern string) []int {
-	var marks []int
-	for i, depth := 0, 0; i < len(pattern); i++ {
-		switch c := pattern[i]; {
-		case c == '\\':
-			i++
-		case c == '{':
-			if depth++; depth == 1 {
-				marks = []int{i}
-			}
-		case c == ',' && depth == 1:
-			marks = append(marks, i)
-		case c == '}' && depth > 0:
-			if depth--; depth == 0 && strings.Contains(pattern[marks[0]:i], "/") {
-				return append(marks, i)
-			}
+	for marks := range outerBraces(pattern) {
+		if strings.Contains(pattern[marks[0]:marks[len(marks)-1]], "/") {
+			return marks
 		}
 	}
 	return nil
+}
+
+// outerBraces yields, for each pair of braces that lies in no other, the positions of the opening
+// one, the commas between the alternatives and the closing one.
+func outerBraces(pattern string) iter.Seq[[]int] {
+	return func(yield func([]int) bool) {
+		var marks []int
+		for i, depth := 0, 0; i < len(pattern); i++ {
+			switch c := pattern[i]; {
+			case c == '\\':
+				i++
+			case c == '{':
+				depth++
+				if depth == 1 {
+					marks = []int{i}
+				}
+			case c == ',' && depth == 1:
+				marks = append(marks, i)
+			case c == '}' && depth > 0:
+				depth--
+				if depth == 0 && !yield(append(marks, i)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// choicesAt gives the alternatives between the marks that outerBraces found.
+func choicesAt(pattern string, marks []int) []string {
+	choices := make([]string, len(marks)-1)
+	for i := range choices {
+		choices[i] = pattern[marks[i]+1 : marks[i+1]]
+	}
+	return choices
 }

@@ -5,6 +5,7 @@ import (
 
 	"sluice/internal/counter"
 	"sluice/internal/fault"
+	"sluice/internal/plan"
 	"sluice/internal/task"
 )
 
@@ -78,6 +79,8 @@ type Listing struct {
 	// Steady lists the maps of steady sources, and Kept gives their numbers in the round before.
 	Steady []int       `json:"steady,omitempty"`
 	Kept   map[int]int `json:"kept,omitempty"`
+	// LeftOut is for the manifest.
+	LeftOut plan.LeftOut `json:"left_out,omitzero"`
 	// Key, if set, is the fingerprint under which the stage's result is to be cached.
 	Key string `json:"key,omitempty"`
 	// Restored is set where the listing took that result from the cache. It holds the stage's counters.

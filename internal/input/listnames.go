@@ -1,0 +1,55 @@
+package input
+
+import (
+	"slices"
+	"strings"
+)
+
+// This file says which names in a folder are not part of the data set that the folder holds. A name
+// that an input writes out is read whatever it is.
+
+// isBookkeeping reports whether a name is one that Sluice, Hadoop or Spark gives to its markers,
+// checksums, staging or unfinished uploads.
+func isBookkeeping(name string) bool {
+	switch {
+	case strings.HasPrefix(name, "_"):
+		return slices.Contains([]string{"_SUCCESS", "_SUCCESS.crc", "_skipped", "_logs", "_temporary", "_impala_insert_staging"}, name) ||
+			hasAnyPrefix(name, "_started_", "_committed_", "_tmp.", "_task_tmp.", "_distcp_") || isBeingCopied(name)
+	case strings.HasPrefix(name, "."):
+		return hasAnySuffix(name, ".crc", ".sluice") || isBeingCopied(name) ||
+			hasAnyPrefix(name, ".sluice-", ".hive-staging", ".spark-staging", ".distcp.tmp.", ".nfs0")
+	default:
+		return isBeingCopied(name)
+	}
+}
+
+// isBeingCopied knows the names that hadoop fs -put, WinSCP and Chrome use until a file is whole.
+func isBeingCopied(name string) bool {
+	return hasAnySuffix(name, "._COPYING_", ".filepart", ".crdownload")
+}
+
+// isClutter reports whether a name is one that desktops, editors and git leave in any folder.
+func isClutter(name string) bool {
+	return slices.Contains([]string{".git", ".DS_Store", ".ipynb_checkpoints", "__MACOSX", "Thumbs.db", "desktop.ini"}, name) ||
+		hasAnyPrefix(name, "._", ".#", ".~lock.", "~$") || strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".swp")
+}
+
+// describesTable reports whether a name is that of a table's metadata, which a program that opens the
+// whole folder may need, but which holds none of its rows.
+func describesTable(name string) bool {
+	return slices.Contains([]string{"_metadata", "_common_metadata", "_delta_log", "_spark_metadata", "_symlink_format_manifest", "_partition.lst"}, name)
+}
+
+func hiddenFromInput(name string) bool {
+	return strings.HasPrefix(name, ".") || hiddenFromSide(name) || describesTable(name) || name == "__pycache__"
+}
+
+func hiddenFromSide(name string) bool { return isBookkeeping(name) || isClutter(name) }
+
+func hasAnyPrefix(name string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+func hasAnySuffix(name string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+}

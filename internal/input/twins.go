@@ -1,0 +1,170 @@
+package input
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"sluice/internal/codec"
+	"sluice/internal/plan"
+	"sluice/internal/store"
+)
+
+// This file judges a source's files by the names of their neighbours.
+
+var (
+	packedSuffixes   = []string{".gz", ".gzip", ".bgz", ".z", ".bz2", ".zst", ".zstd", ".xz", ".lzma", ".lz4", ".deflate", ".snappy"}
+	archiveSuffixes  = []string{".zip", ".tar", ".tgz", ".tbz2", ".txz"}
+	backupSuffixes   = []string{".bak", ".orig"}
+	checksumSuffixes = []string{".md5", ".sha1", ".sha256", ".sha512", ".md5sum", ".sha256sum"}
+	// unfinishedSuffixes are those that downloaders, Flume and Spark give a file until it is whole.
+	// Unlike ._COPYING_, finished data may have them too.
+	unfinishedSuffixes = []string{".tmp", ".part", ".partial", ".inprogress"}
+)
+
+// cutSuffix removes one of the suffixes, in either case.
+func cutSuffix(location string, suffixes []string) (stem string, found bool) {
+	suffix := path.Ext(location)
+	if !slices.ContainsFunc(suffixes, func(known string) bool { return len(known) == len(suffix) && strings.EqualFold(known, suffix) }) {
+		return location, false
+	}
+	return location[:len(location)-len(suffix)], true
+}
+
+// withoutChecksumFiles drops a.csv.md5 where there is a.csv. The files are in order of location.
+func withoutChecksumFiles(files []store.Info) []store.Info {
+	checksums := map[string]bool{}
+	for _, file := range files {
+		if stem, ok := cutSuffix(file.Location, checksumSuffixes); ok {
+			_, checksums[file.Location] = slices.BinarySearchFunc(files, stem, compareLocation)
+		}
+	}
+	return slices.DeleteFunc(files, func(file store.Info) bool { return checksums[file.Location] })
+}
+
+func compareLocation(file store.Info, location string) int {
+	return strings.Compare(file.Location, location)
+}
+
+// checkUnfinished refuses a file that is named as unfinished among others that are not, unless the
+// input spells out its suffix.
+func (w *walker) checkUnfinished(inputs []listed) error {
+	isFinished := func(file store.Info) bool {
+		_, unfinished := cutSuffix(file.Location, unfinishedSuffixes)
+		return !unfinished
+	}
+	for _, input := range inputs {
+		for _, file := range input.files {
+			suffix := path.Ext(file.Location)
+			if isFinished(file) || file.Size == 0 || strings.Contains(path.Base(input.Pattern), suffix[1:]) && !isFolderOf(input, file) {
+				continue
+			}
+			if !slices.ContainsFunc(input.files, isFinished) {
+				break
+			}
+			return refusal(fmt.Sprintf("to leave such files out, add exclude = [%q]; to read them, list %q in input before the other entries",
+				"*"+suffix, store.Shorten(w.folder, store.Join(store.Parent(file.Location), "*"+suffix))),
+				"input %s is named as a file that is still being written", w.short(file))
+		}
+	}
+	return nil
+}
+
+func isFolderOf(input listed, file store.Info) bool {
+	_, inside := store.Within(store.Absolute(input.Base, input.Pattern), file.Location)
+	return inside
+}
+
+// originalOf gives what a file would be a compressed copy, an archive or a backup of, going by its name.
+func originalOf(location string) (original string, isCopy bool) {
+	if original, ok := strings.CutSuffix(location, "~"); ok {
+		return original, true
+	}
+	for _, suffixes := range [][]string{packedSuffixes, archiveSuffixes, backupSuffixes} {
+		if original, ok := cutSuffix(location, suffixes); ok {
+			return original, true
+		}
+	}
+	return location, false
+}
+
+// checkTwins refuses a source that holds the same lines twice: app.log.1 beside app.log.1.gz, or
+// logs.tar.gz beside the folder logs. It cannot tell which to read, as either may be half made.
+func (w *walker) checkTwins(ctx context.Context, inputs []listed) error {
+	if !w.unpacks {
+		return nil
+	}
+	copies := map[string]store.Info{}
+	for file := range outsideFiles(inputs) {
+		for original, isCopy := originalOf(file.Location); isCopy && file.Size > 0; original, isCopy = originalOf(original) {
+			other, taken := copies[original]
+			if taken && !w.bothNamed(other, file) && startAlike(ctx, other, file) {
+				return w.twinRefusal(other.Location, file)
+			}
+			copies[original] = file
+		}
+	}
+	if len(copies) == 0 {
+		return nil
+	}
+	lastFolder := ""
+	for file := range outsideFiles(inputs) {
+		if twin, ok := copies[file.Location]; ok && file.Size > 0 && !w.bothNamed(file, twin) {
+			return w.twinRefusal(file.Location, twin)
+		}
+		if parent := store.Parent(file.Location); parent != lastFolder {
+			lastFolder = parent
+			for folder := parent; folder != store.Parent(folder); folder = store.Parent(folder) {
+				if twin, ok := copies[folder]; ok && isArchive(twin.Location) && !w.namedOutright[twin.Location] {
+					return w.twinRefusal(folder, twin)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func isArchive(location string) bool {
+	unpacked, _ := cutSuffix(location, packedSuffixes)
+	_, ok := cutSuffix(unpacked, archiveSuffixes)
+	return ok
+}
+
+func (w *walker) bothNamed(a, b store.Info) bool {
+	return w.namedOutright[a.Location] && w.namedOutright[b.Location]
+}
+
+func (w *walker) twinRefusal(original string, twin store.Info) error {
+	return refusal(fmt.Sprintf("add exclude = [%q]; or, if they differ, write out both names in input", w.short(twin)),
+		"input %s looks like a copy of %s, so its lines would count twice", w.short(twin), store.Shorten(w.folder, original))
+}
+
+// startAlike reports whether two copies of one name, such as a.gz and a.xz, start with the same bytes
+// once they are decompressed. Neither is the other's original, so they may well be unrelated.
+func startAlike(ctx context.Context, a, b store.Info) bool {
+	startA, startB := decompressedStart(ctx, a.File), decompressedStart(ctx, b.File)
+	return len(startA) > 0 && len(startB) > 0 && (bytes.HasPrefix(startA, startB) || bytes.HasPrefix(startB, startA))
+}
+
+func decompressedStart(ctx context.Context, file plan.File) []byte {
+	var start startWriter
+	_ = CopySide(ctx, &start, plan.SideFile{File: file, Codec: codec.Of(file.Location, sideCodecs)}) // The file's task reports damage.
+	return start
+}
+
+// A startWriter keeps the first bytes that are written to it, and then fails.
+type startWriter []byte
+
+func (s *startWriter) Write(p []byte) (int, error) {
+	const startBytes = 64 << 10
+	n := min(len(p), startBytes-len(*s))
+	*s = append(*s, p[:n]...)
+	if len(*s) == startBytes {
+		return n, errors.New("the start is enough")
+	}
+	return n, nil
+}
