@@ -17,7 +17,8 @@ import (
 
 // On a flat store an output changes one file at a time, and has no _SUCCESS meanwhile. A deposed
 // holder is stopped by what its successor removes: the parts and the manifest are published from
-// staged files, and a removal names the version that it means.
+// staged files, and a removal names the version that it means. Whatever can be checked is checked
+// before the old _SUCCESS is removed.
 
 const (
 	// signName is the file that stands for a staging folder, which cannot exist on its own.
@@ -51,6 +52,11 @@ func (s *Staging) commitByUpload(ctx context.Context, parts []plan.Part, m manif
 	if err != nil {
 		return err
 	}
+	if checker, ok := s.flat.(store.PublishChecker); ok {
+		if err := checker.CheckPublish(ctx, info.File, store.Join(s.target, ManifestName)); err != nil {
+			return err
+		}
+	}
 	publishManifest, err := s.flat.Prepare(ctx, staged, store.Join(s.target, ManifestName), info.Size)
 	if err != nil {
 		return err
@@ -60,6 +66,10 @@ func (s *Staging) commitByUpload(ctx context.Context, parts []plan.Part, m manif
 		return err
 	}
 	oldManifest, stale, names := s.sortOut(there.files, m)
+	removeStale, err := s.prepareRemoval(ctx, stale)
+	if err != nil {
+		return err
+	}
 	announced := store.Join(s.work, fmt.Sprintf("%s%016x", intentPrefix, rand.Uint64()))
 	if err := writeJSON(ctx, s.store, announced, intent{intentVersion, names}); err != nil {
 		return err
@@ -72,7 +82,7 @@ func (s *Staging) commitByUpload(ctx context.Context, parts []plan.Part, m manif
 	for _, step := range []func(context.Context) error{
 		func(ctx context.Context) error { return each(ctx, s.work, oldManifest, s.flat.RemoveVersion) },
 		publishParts,
-		func(ctx context.Context) error { return each(ctx, s.work, stale, s.removeStale) },
+		removeStale,
 		publishManifest,
 	} {
 		if err := step(s.lasting); err != nil {
@@ -82,12 +92,42 @@ func (s *Staging) commitByUpload(ctx context.Context, parts []plan.Part, m manif
 	return nil
 }
 
-// removeStale checks the lock each time, since a later job can write the same bytes to that name.
-func (s *Staging) removeStale(ctx context.Context, file plan.File) error {
+// prepareRemoval gives the step that removes the old output's files that the new one lacks.
+//
+// A removal names its file's version, but a later job that writes the same bytes to that name can
+// get the same version, and a request that was held up would then remove that job's file. So each
+// file is first overwritten with a staged tombstone, whose bytes no other file has.
+func (s *Staging) prepareRemoval(ctx context.Context, stale []plan.File) (remove func(context.Context) error, err error) {
+	var tombstone store.Info
+	if len(stale) > 0 {
+		location := store.Join(s.own, fmt.Sprintf("tombstone-%016x", rand.Uint64()))
+		if err := writeJSON(ctx, s.store, location, "being removed; "+store.Name(location)); err != nil {
+			return nil, err
+		}
+		tombstone, err = s.store.Stat(ctx, location)
+	}
+	return func(ctx context.Context) error {
+		return each(ctx, s.work, stale, func(ctx context.Context, file plan.File) error { return s.removeStale(ctx, tombstone.File, file) })
+	}, err
+}
+
+func (s *Staging) removeStale(ctx context.Context, tombstone, file plan.File) error {
+	overwrite, err := s.flat.Prepare(ctx, tombstone.Location, file.Location, tombstone.Size)
+	if err != nil {
+		return err
+	}
+	if err := overwrite(ctx); err != nil {
+		return err
+	}
+	overwritten, err := s.store.Stat(ctx, file.Location)
+	if err != nil {
+		return err
+	}
+	// While the lock is held, no other job can have written the version that was just seen.
 	if err := s.checkHeld(ctx); err != nil {
 		return err
 	}
-	return s.flat.RemoveVersion(ctx, file)
+	return s.flat.RemoveVersion(ctx, overwritten.File)
 }
 
 // prepareParts checks every part, so that one that is missing costs nothing of the old output.

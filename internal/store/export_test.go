@@ -8,14 +8,22 @@ import (
 )
 
 // NewS3 gives a store that reads the environment afresh.
-func NewS3() Flat { return &s3Store{} }
+func NewS3() Flat { return newS3Store() }
+
+// NewSmallS3 is NewS3 with parts of partBytes that grow after every 3, copies in parts of
+// copyBytes, and renewalWait for new credentials.
+func NewSmallS3(partBytes int, copyBytes int64, renewalWait time.Duration) Flat {
+	return &s3Store{limits: s3Limits{partBytes: partBytes, partsPerSize: 3, copyBytes: copyBytes, renewalWait: renewalWait}}
+}
 
 // NewHDFS gives a store that reads the environment afresh.
 func NewHDFS() Store { return &hdfsStore{} }
 
 // CopyInParts copies an object as one too large for a single request is.
 func CopyInParts(ctx context.Context, file plan.File, to string, partBytes int64) error {
-	return theS3.copyInParts(ctx, file, to, partBytes)
+	s := newS3Store()
+	s.limits.copyBytes = partBytes
+	return s.copy(ctx, file, to)
 }
 
 // Touch renews a lease once.

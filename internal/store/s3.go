@@ -6,15 +6,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"iter"
-	"net/url"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
 	"sluice/internal/plan"
 )
@@ -26,7 +23,9 @@ func folderInfo(location string) Info {
 	return Info{File: plan.File{Location: location}, Mode: fs.ModeDir | 0o777, ModTime: time.Unix(0, 0)}
 }
 
-// pinOf gives an ETag without the quotes, which some servers leave out of a listing.
+// pinOf gives an ETag without the quotes, which some servers leave out of a listing. An ETag names
+// one write of an object, and is no hash of its bytes: with SSE-KMS or in a directory bucket, the
+// same bytes get a new one each time.
 func pinOf(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
 
 func quoted(pin string) string { return `"` + pin + `"` }
@@ -41,7 +40,23 @@ func prefixOf(folder string) string {
 
 func (s *s3Store) head(ctx context.Context, location string) (*s3.HeadObjectOutput, error) {
 	o := objectAt(location)
-	return callS3(ctx, s, "stat", location, (*s3.Client).HeadObject, just(&s3.HeadObjectInput{Bucket: o.bucket, Key: o.key}))
+	in := just(&s3.HeadObjectInput{Bucket: o.bucket, Key: o.key})
+	out, err := callS3(ctx, s, "stat", location, (*s3.Client).HeadObject, in)
+	// The answer to HEAD has no body, so expired credentials show only as status 400, and withdrawn
+	// ones as 403. A GET is told the reason, and so renews them.
+	if errors.Is(err, errBadRequest) || errors.Is(err, fs.ErrPermission) {
+		first, getErr := callS3(ctx, s, "stat", location, (*s3.Client).GetObject, just(&s3.GetObjectInput{Bucket: o.bucket, Key: o.key, Range: new("bytes=0-0")}))
+		if getErr == nil {
+			_ = first.Body.Close()
+		} else if _, answered := errors.AsType[*fs.PathError](getErr); !answered {
+			return nil, getErr
+		}
+		out, err = callS3(ctx, s, "stat", location, (*s3.Client).HeadObject, in)
+	}
+	if err == nil && out.ContentLength == nil {
+		return callS3(ctx, s, "stat", location, (*s3.Client).HeadObject, in, asStored)
+	}
+	return out, err
 }
 
 // Stat takes a prefix that any key has for a folder, even if an empty object has its name.
@@ -66,7 +81,7 @@ func (s *s3Store) Stat(ctx context.Context, location string) (Info, error) {
 			return Info{}, headErr
 		}
 	}
-	// The answer to HEAD has no body, so only this one can name a missing bucket or wrong credentials.
+	// The answer to HEAD has no body, so only this one can name a missing bucket.
 	for page, err := range s.pages(ctx, location, prefixOf(location), nil, 1) {
 		switch {
 		case errors.Is(err, fs.ErrPermission) && key != "" && headErr == nil:
@@ -78,98 +93,6 @@ func (s *s3Store) Stat(ctx context.Context, location string) (Info, error) {
 		}
 	}
 	return file, headErr
-}
-
-// pages lists the keys with a prefix, decoded. Encoding lets a key hold what XML cannot.
-func (s *s3Store) pages(ctx context.Context, location, prefix string, delimiter *string, size int32) iter.Seq2[*s3.ListObjectsV2Output, error] {
-	return func(yield func(*s3.ListObjectsV2Output, error) bool) {
-		var token *string
-		for {
-			page, err := callS3(ctx, s, "list", location, (*s3.Client).ListObjectsV2, just(&s3.ListObjectsV2Input{
-				Bucket: objectAt(location).bucket, Prefix: &prefix, Delimiter: delimiter, MaxKeys: &size,
-				ContinuationToken: token, EncodingType: types.EncodingTypeUrl,
-			}))
-			if err == nil {
-				err = decodePage(page)
-			}
-			if !yield(page, err) || err != nil || !aws.ToBool(page.IsTruncated) {
-				return
-			}
-			if token = page.NextContinuationToken; aws.ToString(token) == "" {
-				yield(nil, fmt.Errorf("list %s: the server cut the listing short", location))
-				return
-			}
-		}
-	}
-}
-
-func decodePage(page *s3.ListObjectsV2Output) (failed error) {
-	decode := func(key **string) {
-		text := aws.ToString(*key)
-		if page.EncodingType == types.EncodingTypeUrl {
-			var err error
-			text, err = url.QueryUnescape(text)
-			failed = errors.Join(failed, err)
-		}
-		*key = &text
-	}
-	for i := range page.Contents {
-		decode(&page.Contents[i].Key)
-	}
-	for i := range page.CommonPrefixes {
-		decode(&page.CommonPrefixes[i].Prefix)
-	}
-	return failed
-}
-
-const pageSize = 1000
-
-// List gives a folder where its name with a slash would come, and nothing for one that is missing.
-func (s *s3Store) List(ctx context.Context, folder string, want Filter) iter.Seq2[Info, error] {
-	return s.listPrefix(ctx, folder, "", want)
-}
-
-func (s *s3Store) listPrefix(ctx context.Context, folder, namePrefix string, want Filter) iter.Seq2[Info, error] {
-	return func(yield func(Info, error) bool) {
-		root, _ := splitRoot(folder)
-		prefix := prefixOf(folder)
-		for page, err := range s.pages(ctx, folder, prefix+namePrefix, new("/"), pageSize) {
-			if err != nil {
-				yield(Info{}, err)
-				return
-			}
-			for key, info := range entriesOf(page, root) {
-				name, inside := strings.CutPrefix(key, prefix)
-				if key == "/" {
-					yield(Info{}, fmt.Errorf("list %s: it has keys that start with a slash, which no location can name", folder))
-					return
-				}
-				// Consoles mark a folder with an object of its own name, and older Hadoops with a suffix.
-				if marker := name == "" || info.Size == 0 && strings.HasSuffix(name, "_$folder$"); marker || !inside {
-					continue
-				}
-				if (want == nil || want(strings.TrimSuffix(name, "/"), info.Mode.IsDir())) && !yield(info, nil) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// entriesOf merges a page's objects and prefixes in order of key.
-func entriesOf(page *s3.ListObjectsV2Output, root string) iter.Seq2[string, Info] {
-	return func(yield func(string, Info) bool) {
-		for files, folders, more := page.Contents, page.CommonPrefixes, true; more && len(files)+len(folders) > 0; {
-			if len(files) == 0 || len(folders) > 0 && *folders[0].Prefix < *files[0].Key {
-				key := *folders[0].Prefix
-				more, folders = yield(key, folderInfo(root+"/"+strings.TrimSuffix(key, "/"))), folders[1:]
-				continue
-			}
-			o := files[0]
-			file := plan.File{Location: root + "/" + *o.Key, Size: aws.ToInt64(o.Size), Pin: pinOf(o.ETag)}
-			more, files = yield(*o.Key, Info{File: file, Mode: 0o666, ModTime: aws.ToTime(o.LastModified)}), files[1:]
-		}
-	}
 }
 
 // Resolve gives Hadoop's other names for the scheme as s3.
@@ -210,6 +133,10 @@ func (s *s3Store) get(ctx context.Context, file plan.File, start, end int64) (io
 		in.IfMatch = new(quoted(file.Pin))
 	}
 	out, err := callS3(ctx, s, "read", file.Location, (*s3.Client).GetObject, just(in))
+	if err == nil && out.ContentLength == nil && out.ContentRange == nil {
+		_ = out.Body.Close()
+		out, err = callS3(ctx, s, "read", file.Location, (*s3.Client).GetObject, just(in), asStored)
+	}
 	if err != nil {
 		return nil, err
 	}

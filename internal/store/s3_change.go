@@ -194,11 +194,14 @@ func (s *s3Store) Hold(ctx context.Context, location string) (Lock, error) {
 	return holdLease(ctx, s, location)
 }
 
+// touch writes the file again, on condition that it is still there. The condition is the ETag that
+// it has now, since each write may give it a new one.
 func (s *s3Store) touch(ctx context.Context, file Info, _ time.Time) error {
-	if _, err := s.head(ctx, file.Location); err != nil { // Not every server heeds the condition.
+	head, err := s.head(ctx, file.Location)
+	if err != nil {
 		return err
 	}
-	return ifSupported(quoted(file.Pin), func(version *string) error {
+	return ifSupported(quoted(pinOf(head.ETag)), func(version *string) error {
 		return s.put(ctx, file.Location, nil, s3.PutObjectInput{IfMatch: version})
 	})
 }

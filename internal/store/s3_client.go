@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -22,6 +23,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"sluice/internal/fault"
 )
@@ -32,9 +35,27 @@ type s3Store struct {
 	client *s3.Client
 	// regions holds those of the buckets that are not in the configured one.
 	regions sync.Map
+	// checksumsWanted is set if the user's AWS settings ask for checksums on every upload.
+	checksumsWanted atomic.Bool
+	logins          loginHistory
+	limits          s3Limits
 }
 
-var theS3 = &s3Store{}
+// s3Limits are sizes and times, which tests make smaller.
+type s3Limits struct {
+	// partBytes is the size of an upload's first partsPerSize parts; see s3Writer.partBytes.
+	partBytes, partsPerSize int
+	// copyBytes is the most that one request copies. S3 allows 5 GiB, and 10,000 parts.
+	copyBytes int64
+	// renewalWait is how long credentials that have stopped working may take to be replaced.
+	renewalWait time.Duration
+}
+
+func newS3Store() *s3Store {
+	return &s3Store{limits: s3Limits{partBytes: 8 << 20, partsPerSize: 500, copyBytes: 1 << 30, renewalWait: time.Minute}}
+}
+
+var theS3 = newS3Store()
 
 // An object is a location as S3 names it. The key is "" for the bucket itself.
 type object struct{ bucket, key *string }
@@ -51,6 +72,11 @@ func (s *s3Store) connect(ctx context.Context) (*s3.Client, error) {
 	if s.client != nil {
 		return s.client, nil
 	}
+	return s.load(ctx)
+}
+
+// load makes a client from the environment and the AWS files as they are now. The caller holds mu.
+func (s *s3Store) load(ctx context.Context) (*s3.Client, error) {
 	settings, err := config.LoadDefaultConfig(ctx, config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}))
 	if err != nil {
 		return nil, fault.New(fault.Refused, "the AWS configuration cannot be used: %w", err)
@@ -62,21 +88,22 @@ func (s *s3Store) connect(ctx context.Context) (*s3.Client, error) {
 		missing.Next = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE; for a public bucket, AWS_NO_SIGN_REQUEST=true"
 		return nil, cmp.Or(ctx.Err(), error(missing))
 	}
+	s.checksumsWanted.Store(limitChecksums(&settings))
 	s.client = s3.NewFromConfig(settings, tuneS3)
 	return s.client, nil
 }
 
 func tuneS3(o *s3.Options) {
 	o.UsePathStyle = o.BaseEndpoint != nil && !strings.Contains(*o.BaseEndpoint, ".amazonaws.com")
-	// Many servers other than Amazon's refuse the newer checksums.
-	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
-	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	o.APIOptions = append(o.APIOptions, acceptEncoding("identity"))
 	if client, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
 		o.HTTPClient = client.WithTransportOptions(func(t *http.Transport) { t.DialContext, t.MaxIdleConnsPerHost = dial, 2*callsAtOnce })
 	}
 	o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
 		r.MaxAttempts, r.RateLimiter = 12, ratelimit.None
-		r.Retryables = append(r.Retryables, retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}})
+		r.Retryables = append(r.Retryables, retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}},
+			// These come with status 409, when another request was changing the same key.
+			retry.RetryableErrorCode{Codes: map[string]struct{}{"ConditionalRequestConflict": {}, "OperationAborted": {}}})
 		r.Backoff = retry.BackoffDelayerFunc(func(try int, err error) (time.Duration, error) {
 			if neverConnected(err) && try > maxBreaks { // A wrong endpoint is likelier than a busy one.
 				return 0, err
@@ -86,20 +113,69 @@ func tuneS3(o *s3.Options) {
 	})
 }
 
+// acceptEncoding sets that header after the request is signed. The SDK would sign it, and Google
+// Cloud Storage rewrites it before checking the signature.
+func acceptEncoding(encoding string) func(*middleware.Stack) error {
+	const id = "DisableAcceptEncodingGzip" // The SDK's own step, which this one replaces.
+	set := func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+		if request, ok := in.Request.(*smithyhttp.Request); ok {
+			request.Header.Set("Accept-Encoding", encoding)
+		}
+		return next.HandleFinalize(ctx, in)
+	}
+	return func(stack *middleware.Stack) error {
+		_, _ = stack.Finalize.Remove(id) // It fails only if there is none.
+		return stack.Finalize.Add(middleware.FinalizeMiddlewareFunc(id, set), middleware.After)
+	}
+}
+
+// asStored asks for an object with "Content-Encoding: gzip" as it is stored. Google Cloud Storage
+// otherwise decompresses it, gives no length and ignores ranges. It is not the first thing to ask,
+// since a proxy may take it as leave to compress.
+func asStored(o *s3.Options) { o.APIOptions = append(o.APIOptions, acceptEncoding("gzip")) }
+
 func neverConnected(err error) bool {
 	netErr, ok := errors.AsType[*net.OpError](err)
 	return ok && netErr.Op == "dial"
 }
 
-// callS3 makes a request in the bucket's region, and words its failure.
-func callS3[In, Out any](ctx context.Context, s *s3Store, op, location string,
-	request func(*s3.Client, context.Context, In, ...func(*s3.Options)) (*Out, error), in func() In,
-) (*Out, error) {
-	client, err := s.connect(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", location, err)
+// An s3Request is a method of the SDK's client.
+type s3Request[In, Out any] func(*s3.Client, context.Context, In, ...func(*s3.Options)) (*Out, error)
+
+// callS3 makes a request, again with fresh credentials if it must, and words its failure.
+func callS3[In, Out any](ctx context.Context, s *s3Store, op, location string, request s3Request[In, Out], in func() In, options ...func(*s3.Options)) (*Out, error) {
+	var firstRefusal time.Time
+	for try := 1; ; try++ {
+		client, err := s.connect(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", location, err)
+		}
+		out, err := inBucketRegion(s, hostOf(location), func(region func(*s3.Options)) (*Out, error) {
+			return request(client, ctx, in(), append(options, region)...)
+		})
+		if err == nil || statusOfS3(err) == http.StatusNotFound {
+			s.logins.noteAccepted()
+		}
+		if err == nil {
+			return out, nil
+		}
+		code := credentialsRefusal(err)
+		if code == "" {
+			return nil, cmp.Or(ctx.Err(), explainS3(op, location, err))
+		}
+		if try == 1 {
+			firstRefusal = s.logins.noteRefused()
+		} else if time.Since(firstRefusal) >= s.patienceFor(code) {
+			return nil, s.explainRefusal(location, code)
+		} else if err := backOff(ctx, try); err != nil {
+			return nil, err
+		}
+		s.reload(ctx, client)
 	}
-	bucket := hostOf(location)
+}
+
+// inBucketRegion makes a request, and again if the answer names another region for the bucket.
+func inBucketRegion[Out any](s *s3Store, bucket string, request func(region func(*s3.Options)) (*Out, error)) (*Out, error) {
 	var asked string
 	inRegion := func(o *s3.Options) {
 		if region, ok := s.regions.Load(bucket); ok {
@@ -107,17 +183,14 @@ func callS3[In, Out any](ctx context.Context, s *s3Store, op, location string,
 		}
 		asked = o.Region
 	}
-	out, err := request(client, ctx, in(), inRegion)
+	out, err := request(inRegion)
 	if response := responseOf(err); response != nil { //nolint:bodyclose // The SDK has closed it.
 		if region := response.Header.Get("X-Amz-Bucket-Region"); region != "" && region != asked {
 			s.regions.Store(bucket, region)
-			out, err = request(client, ctx, in(), inRegion)
+			return request(inRegion)
 		}
 	}
-	if err != nil {
-		return nil, cmp.Or(ctx.Err(), explainS3(op, location, err))
-	}
-	return out, nil
+	return out, err
 }
 
 // just is the input of a request that has no body to rewind.
@@ -130,8 +203,20 @@ func responseOf(err error) *http.Response {
 	return nil
 }
 
-// errPrecondition is the answer to a conditional request on another version.
-var errPrecondition = errors.New("the object is not the expected version")
+// statusOfS3 gives the HTTP status of the SDK's error, or zero.
+func statusOfS3(err error) int {
+	if response := responseOf(err); response != nil { //nolint:bodyclose // The SDK has closed it.
+		return response.StatusCode
+	}
+	return 0
+}
+
+var (
+	// errPrecondition is the answer to a conditional request on another version.
+	errPrecondition = errors.New("the object is not the expected version")
+	// errBadRequest is status 400.
+	errBadRequest = errors.New("the server does not take that request")
+)
 
 func explainS3(op, location string, err error) error {
 	api, answered := errors.AsType[smithy.APIError](err)
@@ -148,18 +233,16 @@ func explainS3(op, location string, err error) error {
 	switch code := api.ErrorCode(); {
 	case code == "NoSuchBucket", code == "InvalidBucketName":
 		return fault.New(fault.Refused, "%s: the bucket %s does not exist", location, hostOf(location))
-	case code == "InvalidAccessKeyId", code == "SignatureDoesNotMatch", code == "InvalidToken", code == "ExpiredToken":
-		refused := fault.New(fault.Refused, "%s: the server refused the credentials (%s)", location, code)
-		refused.Next = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, on every machine of the job"
-		return refused
 	case response.StatusCode == http.StatusNotFound:
 		return &fs.PathError{Op: op, Path: location, Err: fs.ErrNotExist}
 	case response.StatusCode == http.StatusForbidden:
 		kind = fs.ErrPermission
 	case response.StatusCode == http.StatusPreconditionFailed, response.StatusCode == http.StatusRequestedRangeNotSatisfiable:
 		kind = errPrecondition
-	case response.StatusCode == http.StatusNotImplemented:
+	case response.StatusCode == http.StatusNotImplemented, code == "NotImplemented":
 		kind = errors.ErrUnsupported
+	case response.StatusCode == http.StatusBadRequest:
+		kind = errBadRequest
 	}
 	message := fmt.Sprintf("%s (%s)", cmp.Or(api.ErrorMessage(), response.Status), api.ErrorCode())
 	return &fs.PathError{Op: op, Path: location, Err: kindedError{message, kind}}

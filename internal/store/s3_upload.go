@@ -8,13 +8,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
-	"strings"
+	"maps"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"golang.org/x/sync/errgroup"
 
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -43,20 +42,44 @@ func (s *s3Store) put(ctx context.Context, location string, content []byte, in s
 	o := objectAt(location)
 	_, err := callS3(ctx, s, "write", location, (*s3.Client).PutObject, func() *s3.PutObjectInput {
 		in.Bucket, in.Key, in.Body = o.bucket, o.key, bytes.NewReader(content)
+		in.ContentMD5, in.ChecksumAlgorithm = s.checksum(location, content)
 		return &in
 	})
 	return err
 }
 
-// begin starts an upload. No bytes are sent before it is recorded.
-func (s *s3Store) begin(ctx context.Context, location, stamp, record string) (*upload, error) {
+func (s *s3Store) createUpload(ctx context.Context, location, stamp string) (*upload, error) {
 	o := objectAt(location)
-	out, err := callS3(ctx, s, "write", location, (*s3.Client).CreateMultipartUpload,
-		just(&s3.CreateMultipartUploadInput{Bucket: o.bucket, Key: o.key, Metadata: map[string]string{stampKey: stamp}}))
+	out, err := callS3(ctx, s, "write", location, (*s3.Client).CreateMultipartUpload, func() *s3.CreateMultipartUploadInput {
+		return &s3.CreateMultipartUploadInput{
+			Bucket: o.bucket, Key: o.key, Metadata: map[string]string{stampKey: stamp}, ChecksumAlgorithm: s.checksumAlgorithm(location),
+		}
+	})
 	if err != nil {
 		return nil, err
 	}
-	u := &upload{Version: uploadVersion, Location: location, ID: aws.ToString(out.UploadId), Stamp: stamp}
+	return &upload{Version: uploadVersion, Location: location, ID: aws.ToString(out.UploadId), Stamp: stamp}, nil
+}
+
+func (s *s3Store) uploadPart(ctx context.Context, u *upload, number int32, content []byte) (types.CompletedPart, error) {
+	o := objectAt(u.Location)
+	out, err := callS3(ctx, s, "write", u.Location, (*s3.Client).UploadPart, func() *s3.UploadPartInput {
+		in := &s3.UploadPartInput{Bucket: o.bucket, Key: o.key, UploadId: &u.ID, PartNumber: &number, Body: bytes.NewReader(content)}
+		in.ContentMD5, in.ChecksumAlgorithm = s.checksum(u.Location, content)
+		return in
+	})
+	if err != nil {
+		return types.CompletedPart{}, err
+	}
+	return types.CompletedPart{ETag: out.ETag, PartNumber: &number, ChecksumCRC32: out.ChecksumCRC32}, nil
+}
+
+// begin starts an upload. No bytes are sent before it is recorded.
+func (s *s3Store) begin(ctx context.Context, location, stamp, record string) (*upload, error) {
+	u, err := s.createUpload(ctx, location, stamp)
+	if err != nil {
+		return nil, err
+	}
 	text, err := json.Marshal(u)
 	if err == nil {
 		err = s.put(ctx, record, text, s3.PutObjectInput{})
@@ -140,7 +163,11 @@ func (s *s3Store) Prepare(ctx context.Context, staged, final string, size int64)
 	head, err := s.head(ctx, staged)
 	if err == nil {
 		file := plan.File{Location: staged, Size: aws.ToInt64(head.ContentLength), Pin: pinOf(head.ETag)}
-		return func(ctx context.Context) error { return s.copy(ctx, file, final) }, checkSize(file.Size, size)
+		if err := checkSize(file.Size, size); err != nil {
+			return nil, err
+		}
+		publish, _, err := s.prepareCopy(ctx, file, final) // What it leaves goes with the staged file's folder.
+		return publish, err
 	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -162,6 +189,28 @@ func (s *s3Store) Prepare(ctx context.Context, staged, final string, size int64)
 	return func(ctx context.Context) error { return s.complete(ctx, u, parts, nil) }, checkSize(uploaded, size)
 }
 
+// A PublishChecker is a Flat store that can tell beforehand whether it may publish a file.
+type PublishChecker interface {
+	// CheckPublish makes the kinds of request that publish a staged file, but changes nothing at
+	// final. What it leaves goes with the staged file's folder.
+	CheckPublish(ctx context.Context, staged plan.File, final string) error
+}
+
+// CheckPublish finds out whether the server copies objects, and whether the credentials may write
+// at final. To start an upload takes the same permission as any other write, and shows nothing.
+func (s *s3Store) CheckPublish(ctx context.Context, staged plan.File, final string) error {
+	if err := s.copy(ctx, staged, staged.Location+".copy"); err != nil {
+		return err
+	}
+	u, err := s.createUpload(ctx, final, newStamp())
+	if err == nil {
+		_ = s.abort(ctx, u) // It has no parts, so it costs nothing if it stays.
+	} else if !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}
+
 func checkSize(found, written int64) error {
 	if found != written {
 		return fmt.Errorf("it has %d bytes, but %d were written", found, written)
@@ -169,65 +218,30 @@ func checkSize(found, written int64) error {
 	return nil
 }
 
+// partsOf gives an upload's parts in order. A server may list a part once for each time that it was
+// sent, each with its own ETag; the latest counts.
 func (s *s3Store) partsOf(ctx context.Context, u *upload) (parts []types.CompletedPart, size int64, err error) {
 	o := objectAt(u.Location)
-	for marker := (*string)(nil); ; {
+	latest := map[int32]types.Part{}
+	for marker, more := (*string)(nil), true; more; {
 		page, err := callS3(ctx, s, "find the upload of", u.Location, (*s3.Client).ListParts,
 			just(&s3.ListPartsInput{Bucket: o.bucket, Key: o.key, UploadId: &u.ID, PartNumberMarker: marker}))
 		if err != nil {
 			return nil, 0, err
 		}
 		for _, part := range page.Parts {
-			// A server may list a part once for each time that it was sent.
-			if len(parts) == 0 || aws.ToInt32(parts[len(parts)-1].PartNumber) != aws.ToInt32(part.PartNumber) {
-				parts, size = append(parts, types.CompletedPart{ETag: part.ETag, PartNumber: part.PartNumber}), size+aws.ToInt64(part.Size)
+			number := aws.ToInt32(part.PartNumber)
+			if !aws.ToTime(part.LastModified).Before(aws.ToTime(latest[number].LastModified)) {
+				latest[number] = part
 			}
 		}
-		if marker = page.NextPartNumberMarker; !aws.ToBool(page.IsTruncated) || marker == nil {
-			return parts, size, nil
-		}
+		marker = page.NextPartNumberMarker
+		more = aws.ToBool(page.IsTruncated) && marker != nil
 	}
-}
-
-// copyPartBytes is the most that one request copies. S3 allows 5 GiB, and 10,000 parts.
-const copyPartBytes = 1 << 30
-
-func (s *s3Store) copy(ctx context.Context, file plan.File, to string) error {
-	return s.copyInParts(ctx, file, to, copyPartBytes)
-}
-
-func (s *s3Store) copyInParts(ctx context.Context, file plan.File, to string, partBytes int64) error {
-	from, o := objectAt(file.Location), objectAt(to)
-	source := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(*from.bucket + "/" + *from.key))
-	if file.Size <= partBytes {
-		_, err := callS3(ctx, s, "write", to, (*s3.Client).CopyObject, just(&s3.CopyObjectInput{Bucket: o.bucket, Key: o.key, CopySource: &source}))
-		return err
+	for _, number := range slices.Sorted(maps.Keys(latest)) {
+		part := latest[number]
+		parts = append(parts, types.CompletedPart{ETag: part.ETag, PartNumber: part.PartNumber, ChecksumCRC32: part.ChecksumCRC32})
+		size += aws.ToInt64(part.Size)
 	}
-	stamp := newStamp()
-	record := recordOf(file.Location + "." + stamp)
-	u, err := s.begin(ctx, to, stamp, record)
-	if err != nil {
-		return err
-	}
-	defer s.abandon(ctx, u, record)
-	parts := make([]types.CompletedPart, (file.Size+partBytes-1)/partBytes)
-	group, copying := errgroup.WithContext(ctx)
-	group.SetLimit(callsAtOnce)
-	for i := range parts {
-		group.Go(func() error {
-			start, number := int64(i)*partBytes, int32(i+1)
-			out, err := callS3(copying, s, "write", to, (*s3.Client).UploadPartCopy, just(&s3.UploadPartCopyInput{
-				Bucket: o.bucket, Key: o.key, UploadId: &u.ID, PartNumber: &number, CopySource: &source, CopySourceIfMatch: new(quoted(file.Pin)),
-				CopySourceRange: new(fmt.Sprintf("bytes=%d-%d", start, min(start+partBytes, file.Size)-1)),
-			}))
-			if err == nil && out.CopyPartResult != nil {
-				parts[i] = types.CompletedPart{ETag: out.CopyPartResult.ETag, PartNumber: &number}
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return s.complete(ctx, u, parts, nil)
+	return parts, size, nil
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -14,10 +13,6 @@ import (
 )
 
 const maxUploadParts = 10_000
-
-// partBytes is the size of an upload's part, given those before it. It grows so that S3's 10,000
-// parts hold 820 GiB, while the first 4 GiB cost a writer two buffers of 8 MiB.
-func partBytes(before int) int { return (1 + before/500) * 8 << 20 }
 
 func newStamp() string { return rand.Text() }
 
@@ -33,8 +28,10 @@ type s3Writer struct {
 	parts         []types.CompletedPart
 	// sending gives the outcome of the part that is under way, if any.
 	sending chan sentPart
-	stored  bool
-	err     error
+	// equalParts is set once the server has shown that it takes no others.
+	equalParts bool
+	stored     bool
+	err        error
 }
 
 type sentPart struct {
@@ -52,9 +49,12 @@ func (s *s3Store) Stage(ctx context.Context, staged, final string) (Writer, erro
 
 func (w *s3Writer) Write(p []byte) (n int, err error) {
 	for w.err == nil && n < len(p) {
-		size := partBytes(w.started())
+		size := w.partBytes()
 		if len(w.filling) == size {
 			w.err = w.send()
+			if w.err == nil && w.started() == w.store.limits.partsPerSize {
+				w.equalParts = !w.takesGrowingParts()
+			}
 			continue
 		}
 		taken := min(len(p)-n, size-len(w.filling))
@@ -64,6 +64,41 @@ func (w *s3Writer) Write(p []byte) (n int, err error) {
 		w.filling, n = append(w.filling, p[n:n+taken]...), n+taken
 	}
 	return n, w.err
+}
+
+// partBytes is the size of the part that is filling. Parts grow after every 500, so that S3's 10,000
+// hold 820 GiB, while the first 4 GiB cost a writer two buffers of 8 MiB.
+func (w *s3Writer) partBytes() int {
+	limits := w.store.limits
+	if w.equalParts {
+		return limits.partBytes
+	}
+	return (1 + w.started()/limits.partsPerSize) * limits.partBytes
+}
+
+// takesGrowingParts tries them on a small upload of its own. Cloudflare R2 wants all parts but the
+// last to be equal, and says so only when an upload is completed, which for a job is at commit.
+func (w *s3Writer) takesGrowingParts() bool {
+	location := Join(Parent(w.location), ".trial-"+w.stamp)
+	u, err := w.store.begin(w.ctx, location, w.stamp, recordOf(location))
+	if err != nil {
+		return false
+	}
+	defer w.store.abandon(w.ctx, u, recordOf(location))
+	zeros := make([]byte, w.store.limits.partBytes)
+	var parts []types.CompletedPart
+	for i, size := range []int{len(zeros) - 1, len(zeros), 1} {
+		part, err := w.store.uploadPart(w.ctx, u, int32(i+1), zeros[:size])
+		if err != nil {
+			return false
+		}
+		parts = append(parts, part)
+	}
+	if w.store.complete(w.ctx, u, parts, nil) != nil {
+		return false
+	}
+	_ = w.store.delete(context.WithoutCancel(w.ctx), location, nil)
+	return true
 }
 
 func (w *s3Writer) started() int {
@@ -78,7 +113,11 @@ func (w *s3Writer) send() (err error) {
 		return err
 	}
 	if len(w.parts) == maxUploadParts {
-		return fault.New(fault.Final, "%s is past the limit of 820 GiB for one file on S3; use more reducers", w.location)
+		limit := "820 GiB for one file on S3"
+		if w.equalParts {
+			limit = "78 GiB for one file on a server that wants equal parts"
+		}
+		return fault.New(fault.Final, "%s is past the limit of %s; use more reducers", w.location, limit)
 	}
 	if w.upload == nil {
 		target := w.location
@@ -92,15 +131,8 @@ func (w *s3Writer) send() (err error) {
 	content, number, outcome := w.filling, int32(len(w.parts)+1), make(chan sentPart, 1)
 	w.filling, w.sent, w.sending = w.sent[:0], content, outcome
 	go func() {
-		o := objectAt(w.upload.Location)
-		out, err := callS3(w.ctx, w.store, "write", w.upload.Location, (*s3.Client).UploadPart, func() *s3.UploadPartInput {
-			return &s3.UploadPartInput{Bucket: o.bucket, Key: o.key, UploadId: &w.upload.ID, PartNumber: &number, Body: bytes.NewReader(content)}
-		})
-		if err != nil {
-			outcome <- sentPart{err: err}
-			return
-		}
-		outcome <- sentPart{CompletedPart: types.CompletedPart{ETag: out.ETag, PartNumber: &number}}
+		part, err := w.store.uploadPart(w.ctx, w.upload, number, content)
+		outcome <- sentPart{part, err}
 	}()
 	return nil
 }

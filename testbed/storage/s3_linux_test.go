@@ -104,7 +104,8 @@ func TestARunKilledAtEachRequestOfItsCommit(t *testing.T) {
 			<-r.Context().Done()
 		}
 	})
-	const steps = 1 + 3 + 7 + 1 // The old manifest, the new parts, the stale ones and the new manifest.
+	// An upload that tests the permission, the old manifest, the new parts, the stale ones and the new manifest.
+	const checks, steps = 2, 2 + 1 + 3 + 2*7 + 1
 	for step := range int32(steps) {
 		s.job(job + "10")
 		s.run()
@@ -117,7 +118,7 @@ func TestARunKilledAtEachRequestOfItsCommit(t *testing.T) {
 		s.Await("the step", func() bool { return len(reached) > 0 })
 		<-reached
 		victim.Kill()
-		if _, finished := s.place.Contents(t, "out")["_SUCCESS"]; finished != (step == 0) {
+		if _, finished := s.place.Contents(t, "out")["_SUCCESS"]; finished != (step <= checks) {
 			t.Fatalf("before step %d, finished is %t", step+1, finished)
 		}
 	}

@@ -3,7 +3,6 @@
 package storetest
 
 import (
-	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -27,12 +26,6 @@ func ProxyS3(t *testing.T, meddle func(w http.ResponseWriter, r *http.Request, s
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { meddle(w, r, server) }))
 	t.Cleanup(proxy.Close)
 	return proxy.URL
-}
-
-// RefuseS3 answers with an error in S3's form.
-func RefuseS3(w http.ResponseWriter, status int, code string) {
-	w.WriteHeader(status)
-	fmt.Fprintf(w, "<Error><Code>%s</Code><Message>Not now.</Message></Error>", code)
 }
 
 // BreakAfter gives a writer that drops the connection once it has sent so many bytes of body.
