@@ -11,6 +11,7 @@ import (
 
 	"sluice/internal/bus"
 	"sluice/internal/fault"
+	"sluice/internal/notify"
 	"sluice/internal/wire"
 )
 
@@ -99,6 +100,9 @@ func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) 
 		return nil, err
 	}
 	job.Notify = submission.Notify
+	if err := notify.Check(job.Notify); err != nil { // A client that only submits will not see the job's end.
+		job.Warnings = append(job.Warnings, err.Error())
+	}
 	return func(now time.Time) func() any {
 		if err := c.scheduler.Submit(now, submission, job); err != nil {
 			return just(wire.Answer{Error: fault.From(err)})

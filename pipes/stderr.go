@@ -4,9 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"errors"
+	"fmt"
 	"io"
-	"strconv"
 	"strings"
 )
 
@@ -44,9 +43,13 @@ func (c *clues) note(line []byte) {
 type stderrReader struct {
 	command *Command
 	prefix  []byte
-	clues   clues
-	pending []byte // Log text that is not yet written.
-	recent  []byte // The end of the log.
+	// before is the last piece of a log line that has not ended.
+	before []byte
+	// overlong says that the piece at hand is cut from a line of more than maxLine bytes.
+	overlong bool
+	clues    clues
+	pending  []byte // Log text that is not yet written.
+	recent   []byte // The end of the log.
 }
 
 func newStderrReader(command *Command) *stderrReader {
@@ -56,72 +59,112 @@ func newStderrReader(command *Command) *stderrReader {
 // consume reads stderr to its end.
 func (r *stderrReader) consume(stderr io.Reader) error {
 	defer r.flush()
-	lines := bufio.NewReaderSize(readerFunc(func(p []byte) (int, error) {
+	pieces := bufio.NewScanner(readerFunc(func(p []byte) (int, error) {
 		r.flush() // The log is up to date whenever we wait, at the cost of one write a block.
 		return stderr.Read(p)
-	}), maxLine)
-	for atStart := true; ; {
-		line, err := lines.ReadSlice('\n')
-		atEnd := !errors.Is(err, bufio.ErrBufferFull)
-		if !atStart || !atEnd {
-			r.pending = append(r.pending, line...)
-		} else if err := r.handleEach(line); err != nil {
+	}))
+	pieces.Buffer(make([]byte, maxLine), maxLine)
+	pieces.Split(r.split)
+	for pieces.Scan() {
+		if err := r.handle(pieces.Bytes()); err != nil {
 			return err
 		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil && atEnd {
-			return err
-		}
-		atStart = atEnd
 	}
+	return pieces.Err()
 }
 
-// handleEach lets a lone CR end a line too, so that a progress bar cannot hide the message after it.
-func (r *stderrReader) handleEach(text []byte) error {
-	for {
-		cr := bytes.IndexByte(text, '\r')
-		if cr < 0 || cr+1 == len(text) || text[cr+1] == '\n' {
-			return r.handle(text)
-		}
-		if err := r.handle(text[:cr+1]); err != nil {
-			return err
-		}
-		text = text[cr+1:]
+// split cuts stderr into pieces. One ends with its line, or where a message may start: a progress bar
+// or a missing newline leaves a message in mid-line.
+func (r *stderrReader) split(data []byte, atEOF bool) (advance int, piece []byte, err error) {
+	end := lineEnd(data)
+	line := data
+	if end > 0 {
+		line = data[:end]
 	}
+	r.overlong = false
+	if next := r.nextMessage(line); next > 0 {
+		end = next
+	} else if end == 0 && atEOF {
+		end = len(data)
+	} else if end == 0 && len(data) == maxLine {
+		end, r.overlong = maxLine/2, true // The rest may end in the first bytes of a message.
+	}
+	if end == 0 {
+		return 0, nil, nil
+	}
+	return end, data[:end], nil
 }
 
-func (r *stderrReader) handle(line []byte) error {
-	if message, ok := bytes.CutPrefix(line, r.prefix); ok {
-		if text, ok := bytes.CutPrefix(message, []byte("status:")); ok {
-			if r.command.OnStatus != nil {
-				r.command.OnStatus(strings.ToValidUTF8(trim(text[:min(len(text), maxStatus)]), "\uFFFD"))
-			}
-			return nil
+// lineEnd measures the first line, which ends with LF, CRLF or a lone CR. It is 0 if that has not ended.
+func lineEnd(data []byte) int {
+	end := bytes.IndexByte(data, '\n') + 1
+	text := data[:max(len(data)-1, 0)] // A last CR may yet be half of a CRLF.
+	if end > 0 {
+		text = data[:max(end-2, 0)]
+	}
+	if cr := bytes.IndexByte(text, '\r'); cr >= 0 {
+		return cr + 1
+	}
+	return end
+}
+
+// nextMessage finds the first message after the start of a line, or gives 0. Hadoop looks for none there.
+func (r *stderrReader) nextMessage(line []byte) int {
+	for at := 1; at < len(line) && !r.command.Strict; at++ {
+		found := bytes.Index(line[at:], r.prefix)
+		if found < 0 {
+			break
 		}
-		if group, name, n, ok := parseCounter(message); ok {
-			if r.command.OnCounter == nil {
-				return nil
-			}
-			return r.command.OnCounter(group, name, n)
+		at += found
+		if kind := line[at+len(r.prefix):]; bytes.HasPrefix(kind, []byte("counter:")) || bytes.HasPrefix(kind, []byte("status:")) {
+			return at
 		}
 	}
-	r.clues.note(line)
-	r.pending = append(r.pending, line...)
+	return 0
+}
+
+// handle passes on a piece that is a message, and logs any other.
+func (r *stderrReader) handle(piece []byte) error {
+	if message, ok := bytes.CutPrefix(piece, r.prefix); ok {
+		if taken, err := r.handleMessage(message); taken || err != nil {
+			return err
+		}
+	}
+	r.clues.note(piece)
+	r.pending, r.before = append(r.pending, piece...), r.before[:0]
+	if last := piece[len(piece)-1]; last != '\n' && last != '\r' {
+		r.before = append(r.before, piece...)
+	}
 	return nil
 }
 
-// parseCounter reads "counter:GROUP,NAME,N" as Hadoop does: the whole is trimmed but its pieces
-// are not, and commas at the end are dropped.
-func parseCounter(message []byte) (group, name string, n int64, ok bool) {
-	text, ok := bytes.CutPrefix(message, []byte("counter:"))
-	if !ok {
-		return "", "", 0, false
+func (r *stderrReader) handleMessage(message []byte) (taken bool, err error) {
+	midLine := len(r.before) > 0
+	if text, ok := bytes.CutPrefix(message, []byte("status:")); ok && !midLine && !r.overlong {
+		if r.command.OnStatus != nil {
+			r.command.OnStatus(strings.ToValidUTF8(trim(text[:min(len(text), maxStatus)]), "\uFFFD"))
+		}
+		return true, nil
 	}
-	group, rest, _ := strings.Cut(strings.TrimRight(trim(text), ","), ",")
-	name, amount, _ := strings.Cut(rest, ",")
-	n, err := strconv.ParseInt(amount, 10, 64)
-	return group, name, n, err == nil
+	text, isCounter := cutCounterWord(message, r.command.Strict)
+	if !isCounter || midLine && (r.command.Strict || isQuoted(r.before, text)) {
+		return false, nil
+	}
+	group, name, n, err := parseCounter(trim(text), r.command.Strict)
+	if r.overlong {
+		err = errCounterTooLong
+	}
+	switch {
+	case r.command.OnCounter == nil:
+		return err == nil, nil
+	case err == nil:
+		return true, r.command.OnCounter(group, name, n)
+	case r.command.Strict:
+		return false, nil
+	}
+	r.flush()
+	reason := fmt.Sprintf("cannot read the counter %.200q: %v", string(r.prefix)+trim(message), err)
+	return false, &Error{Reason: reason, Stderr: r.tail()}
 }
 
 // trim removes spaces and control characters from both ends.

@@ -3,12 +3,14 @@ package pipes
 import (
 	"errors"
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"testing/iotest"
 )
 
-func TestMessagesAreTakenOutOfTheLog(t *testing.T) {
+func TestStrictMessagesAreReadAsHadoopDoes(t *testing.T) {
 	long := strings.Repeat("x", maxLine) + "reporter:counter:g,n,1\n"
 	for text, want := range map[string]string{
 		"reporter:counter:g,n,5\n":                    "[g|n|5]",
@@ -27,6 +29,7 @@ func TestMessagesAreTakenOutOfTheLog(t *testing.T) {
 	} {
 		var log, messages strings.Builder
 		reader := newStderrReader(&Command{
+			Strict:   true,
 			Log:      &log,
 			OnStatus: func(status string) { fmt.Fprintf(&messages, "(%s)", status) },
 			OnCounter: func(group, name string, n int64) error {
@@ -41,6 +44,60 @@ func TestMessagesAreTakenOutOfTheLog(t *testing.T) {
 		if err := reader.consume(iotest.HalfReader(strings.NewReader(text))); err != nil || messages.String() != want || log.String() != wantLog {
 			t.Errorf("%.60q: messages %q, log %.60q, %v", text, &messages, &log, err)
 		}
+	}
+}
+
+func readCounters(stderr io.Reader) (counters, log string, err error) {
+	var said, logged strings.Builder
+	err = newStderrReader(&Command{Log: &logged, OnCounter: func(group, name string, n int64) error {
+		fmt.Fprintf(&said, "%s.%s=%d ", group, name, n)
+		return nil
+	}}).consume(stderr)
+	return strings.TrimSpace(said.String()), logged.String(), err
+}
+
+func TestACounterIsUnderstoodOrFails(t *testing.T) {
+	const c = "reporter:counter:"
+	for _, tc := range []struct{ text, counters, failure string }{
+		{c + " g , n , 5 \r\n" + c + "g,n,+5,\n", "g.n=5 g.n=5", ""},
+		{c + "g,n,32.0\n" + c + "g,n,1e3\n" + c + "g,n,-2.5E+1", "g.n=32 g.n=1000 g.n=-25", ""},
+		{c + "g,n,9007199254740993.0\n", "g.n=9007199254740993", ""},
+		{"reporter: Counter g,n,1\n", "g.n=1", ""},
+		{"10%\r" + c + "g,n,1\n\r20%" + c + "g,n,2\nloading... " + c + "g,n,3\n", "g.n=1 g.n=2 g.n=3", ""},
+		{c + "g,n,1" + c + "g,n,2reporter:status:x" + c + "g,n,3", "g.n=1 g.n=2 g.n=3", ""},
+		{"+ echo " + c + "g,n,1\n" + c + "g,n,1\n", "g.n=1", ""},
+		{`    print("` + c + `g,n,1", file=sys.stderr)` + "\nprints " + c + "GROUP,NAME,N\n", "", ""},
+		{c + "g,n,0.5\n", "", "whole number"},
+		{"loading" + c + "g,n,0.5\n", "", "whole number"},
+		{c + "g,n,nan\n", "", "whole number"},
+		{c + "g,n,0x10\n", "", "whole number"},
+		{c + "g,n,\n", "", "GROUP,NAME,N"},
+		{c + "g,n 5\n", "", "GROUP,NAME,N"},
+		{c + "g,n,1,000\n", "", "GROUP,NAME,N"},
+		{c + "g,n,9223372036854775808\n", "", "2^63"},
+		{c + "g,n,1e999\n", "", "2^63"},
+		{c + "g," + strings.Repeat("n", maxLine) + ",1\n", "", "32 KiB"},
+	} {
+		counters, _, err := readCounters(iotest.HalfReader(strings.NewReader(tc.text)))
+		if counters != tc.counters || (err == nil) != (tc.failure == "") || err != nil && !strings.Contains(err.Error(), tc.failure) {
+			t.Errorf("%.80q: got %q, %v", tc.text, counters, err)
+		}
+	}
+}
+
+func TestCountersAreFoundAnywhereInALog(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var text, wantLog, wantCounters strings.Builder
+	for n := range 300 {
+		noise := strings.Repeat(".", []int{0, random.IntN(9), maxLine - random.IntN(40), random.IntN(3 * maxLine)}[random.IntN(4)])
+		noise += []string{"", "\r", "\n", "\r\n"}[random.IntN(4)]
+		fmt.Fprintf(&text, "%sreporter:counter:g,n,%d\n", noise, n)
+		fmt.Fprintf(&wantCounters, "g.n=%d ", n)
+		wantLog.WriteString(noise)
+	}
+	counters, log, err := readCounters(iotest.HalfReader(strings.NewReader(text.String())))
+	if err != nil || counters+" " != wantCounters.String() || log != wantLog.String() {
+		t.Errorf("got %v, %d bytes of log for %d, and %s", err, len(log), wantLog.Len(), counters)
 	}
 }
 

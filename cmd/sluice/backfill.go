@@ -59,7 +59,7 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 	o.path, o.overrides.IfExists = path, cmp.Or(o.overrides.IfExists, "skip")
 	stderr := cmd.ErrOrStderr()
 	if err := o.prepare(cmd); err != nil {
-		cli.WarnOfPost(stderr, refuse(cmd.Context(), path, err))
+		cli.WarnUrgently(stderr, refuse(cmd.Context(), path, err))
 		return err
 	}
 	withheld := o.engine.Withhold(o.job)
@@ -75,7 +75,7 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 	})
 	if err != nil {
 		session.Output = template.Show(session.Output)
-		cli.WarnOfPost(stderr, cli.Post(cmd.Context(), session, withheld, o.job.Notify))
+		cli.WarnUrgently(stderr, cli.Post(cmd.Context(), session, withheld, o.job.Notify))
 		return err
 	}
 	return o.reportAll(cmd, results, session.Warnings)
@@ -129,10 +129,9 @@ func (o *backfillOptions) planAt(at time.Time) (*plan.Job, *bundle.Bundle, error
 func (o *backfillOptions) reportAll(cmd *cobra.Command, results []backfill.Result, warnings []string) error {
 	failure := backfill.Failure(cmd.Context(), results, len(o.runs))
 	loud := failure != nil || !o.engine.Quiet
-	if loud {
-		for _, warning := range append(backfill.Warnings(results), warnings...) {
-			fmt.Fprintln(cmd.ErrOrStderr(), "sluice: warning:", display.Harmless(warning))
-		}
+	shown := func(warning string) bool { return loud || cli.IsUrgent(warning) }
+	for _, warning := range backfill.Warnings(results, warnings, shown) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "sluice: warning:", display.Harmless(warning))
 	}
 	switch {
 	case o.json:

@@ -74,15 +74,7 @@ func oneJobFile(cmd *cobra.Command, args []string) error {
 	}
 }
 
-func (o *runOptions) run(cmd *cobra.Command, path string) (wire.Status, error) {
-	status, err := o.compileAndRun(cmd, path)
-	if err != nil { // No summary will follow.
-		cli.WarnOfPost(cmd.ErrOrStderr(), status)
-	}
-	return status, err
-}
-
-func (o *runOptions) compileAndRun(cmd *cobra.Command, path string) (status wire.Status, err error) {
+func (o *runOptions) run(cmd *cobra.Command, path string) (status wire.Status, err error) {
 	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
 	if err := o.check(cmd); err != nil {
 		return refuse(ctx, path, err), err
@@ -136,6 +128,8 @@ func (o *runOptions) report(cmd *cobra.Command, status wire.Status, failure erro
 		here, _ := os.Getwd() // Without one, the path stays whole.
 		status.Output = store.Shorten(here, status.Output)
 		display.Summary(cmd.ErrOrStderr(), status)
+	} else {
+		cli.WarnUrgently(cmd.ErrOrStderr(), status)
 	}
 	return failure
 }

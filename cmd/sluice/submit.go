@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"sluice/internal/cli"
 )
 
 func newSubmitCommand() *cobra.Command {
@@ -20,6 +22,7 @@ func newSubmitCommand() *cobra.Command {
 		Args: oneJobFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			status, err := options.run(cmd, args[0])
+			cli.WarnUrgently(cmd.ErrOrStderr(), status)
 			if options.json {
 				return errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(status))
 			} else if err == nil {

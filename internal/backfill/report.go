@@ -44,15 +44,20 @@ func WriteTable(w io.Writer, results []Result, folder string) error {
 	return table.Flush()
 }
 
-// Warnings gives each different warning of the runs once, after the first date that had it.
-func Warnings(results []Result) (warnings []string) {
+// Warnings gives each different warning of the runs once, after the first date that had it, and then
+// the general ones. It leaves out those that are not shown.
+func Warnings(results []Result, general []string, shown func(warning string) bool) (warnings []string) {
 	told := map[string]bool{}
-	for _, result := range results {
-		for _, warning := range result.Status.Warnings {
-			if !told[warning] {
-				warnings, told[warning] = append(warnings, Label(result.At)+": "+warning), true
+	add := func(label string, texts []string) {
+		for _, warning := range texts {
+			if !told[warning] && shown(warning) {
+				warnings, told[warning] = append(warnings, label+warning), true
 			}
 		}
 	}
+	for _, result := range results {
+		add(Label(result.At)+": ", result.Status.Warnings)
+	}
+	add("", general)
 	return warnings
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"sluice/internal/display"
+	"sluice/internal/gate"
 	"sluice/internal/notify"
 	"sluice/internal/plan"
 	"sluice/internal/wire"
@@ -35,14 +36,18 @@ func Post(ctx context.Context, status wire.Status, withheld, given *plan.Notify)
 	return status
 }
 
-// WarnOfPost tells of a post that failed, where no summary will show the job's warnings.
-func WarnOfPost(stderr io.Writer, status wire.Status) {
+// WarnUrgently prints the warnings that even --quiet must show: a post that failed, and a loop that
+// never settled. It is for where no summary will show the job's warnings.
+func WarnUrgently(stderr io.Writer, status wire.Status) {
 	for _, warning := range status.Warnings {
-		if notify.IsWarning(warning) {
+		if IsUrgent(warning) {
 			fmt.Fprintln(stderr, "sluice: warning:", display.Harmless(warning))
 		}
 	}
 }
+
+// IsUrgent reports whether WarnUrgently would print a warning.
+func IsUrgent(warning string) bool { return notify.IsWarning(warning) || gate.IsUnsettled(warning) }
 
 // WithSession lends a quiet Session to a command that runs many jobs like the one given. The status
 // and error are those of the Session itself, as for a job that could not start.

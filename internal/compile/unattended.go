@@ -8,6 +8,7 @@ import (
 	"sluice/conf"
 	"sluice/internal/bundle"
 	"sluice/internal/calendar"
+	"sluice/internal/counter"
 	"sluice/internal/plan"
 )
 
@@ -53,14 +54,16 @@ func (c *compiler) conditions(job *plan.Job, files *bundle.Bundle) (conditions [
 	for _, command := range commands(job) {
 		code += command.String() + "\n"
 	}
+	mentioned := func(text string) bool { return strings.Contains(code, text) || files.Mentions(text) }
 	unmentioned := func(word string) bool {
 		// A name with a digit, as in http.500, is likely made from the data.
-		return !strings.ContainsAny(word, "0123456789") && !strings.Contains(code, word) && !files.Mentions(word)
+		return !strings.ContainsAny(word, "0123456789") && !mentioned(word)
 	}
 	for _, written := range c.job.Expect {
 		conditions = append(conditions, plan.Condition{
 			Counter: written.Counter, Operator: written.Operator, Limit: written.Limit,
 			Unmentioned: slices.ContainsFunc(strings.Split(written.Counter, "."), unmentioned),
+			Spelt:       mentioned(":" + counter.KeyOf(written.Counter) + ","),
 		})
 	}
 	return conditions

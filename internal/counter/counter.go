@@ -6,9 +6,6 @@ import (
 	"strings"
 )
 
-// Max is how many counters of their own a job's commands may report.
-const Max = 1000
-
 // The engine's counters.
 const (
 	InputFiles         = "input.files"
@@ -53,6 +50,14 @@ func UserKey(group, name string) string { return group + "," + name }
 // SplitUserKey undoes UserKey. It reports false for an engine counter.
 func SplitUserKey(key string) (group, name string, ok bool) { return strings.Cut(key, ",") }
 
+// KeyOf gives the key of a command's counter from its GROUP.NAME. The last dot divides the two.
+func KeyOf(name string) string {
+	dot := strings.LastIndexByte(name, '.')
+	return UserKey(name[:max(dot, 0)], name[dot+1:])
+}
+
+func nameOf(key string) string { return strings.Replace(key, ",", ".", 1) }
+
 // Add adds other to s.
 func (s Set) Add(other Set) {
 	for key, n := range other {
@@ -60,23 +65,12 @@ func (s Set) Add(other Set) {
 	}
 }
 
-// Users is the number of counters that commands reported.
-func (s Set) Users() int {
-	users := 0
-	for key := range s {
-		if _, _, ok := SplitUserKey(key); ok {
-			users++
-		}
-	}
-	return users
-}
-
 // Flat gives the counters under the names that users see, GROUP.NAME. Where a command reports a
 // name of the engine's, the engine's value stands.
 func (s Set) Flat() map[string]int64 {
 	flat := make(map[string]int64, len(s))
 	for key, n := range s {
-		name := strings.Replace(key, ",", ".", 1)
+		name := nameOf(key)
 		if name == key && strings.HasPrefix(key, unseen) {
 			continue
 		}

@@ -2,6 +2,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,12 +22,13 @@ var engine = []string{
 }
 
 // Check returns a failure that names every condition that is not met, or nil. A counter that nobody
-// reported is zero, as on a night with no bad lines; where that looks more like a misspelling, the
-// failure or else a warning says so.
-func Check(conditions []plan.Condition, counters counter.Set) (warnings []string, failure *fault.Error) {
+// reported is zero, as on a night with no bad lines. But if its name may be misspelt, the condition
+// would guard nothing, so that fails too.
+func Check(conditions []plan.Condition, counters counter.Set) *fault.Error {
 	values := counters.Flat()
 	known := slices.Concat(slices.Sorted(maps.Keys(values)), engine)
 	var unmet []string
+	var undecided *fault.Error
 	for _, c := range conditions {
 		value, doubt := values[c.Counter], ""
 		if !slices.Contains(known, c.Counter) {
@@ -35,15 +37,39 @@ func Check(conditions []plan.Condition, counters counter.Set) (warnings []string
 		if !holds(value, c) {
 			unmet = append(unmet, fmt.Sprintf("%s is %d, not %s %d%s", c.Counter, value, c.Operator, c.Limit, doubt))
 		} else if doubt != "" {
-			warnings = append(warnings, fmt.Sprintf("expect takes %s as 0%s", c.Counter, doubt))
+			undecided = fault.New(fault.Final, "expect cannot check %s%s", c.Counter, doubt)
+			undecided.Next = fmt.Sprintf("correct the name; or, if it is right, have a command print reporter:counter:%s,0 on stderr", counter.KeyOf(c.Counter))
 		}
+		undecided = cmp.Or(undecided, CheckName(c.Counter, counters))
 	}
-	if unmet != nil {
-		failure = fault.New(fault.Final, "expect is not met: %s", strings.Join(unmet, "; "))
-		failure.Next = "nothing was published, and any earlier output is as it was; look at the input, or change expect"
+	if unmet == nil {
+		return undecided
 	}
-	return slices.Compact(warnings), failure
+	failure := fault.New(fault.Final, "expect is not met: %s", strings.Join(unmet, "; "))
+	failure.Next = "nothing was published, and any earlier output is as it was; look at the input, or change expect"
+	return failure
 }
+
+// CheckName fails a decision on a name that both the engine and a command use, for different numbers.
+func CheckName(name string, counters counter.Set) *fault.Error {
+	engines, isEngines := counters[name]
+	if reported, isReported := counters[counter.KeyOf(name)]; !isEngines || !isReported || reported == engines {
+		return nil
+	}
+	failure := fault.New(fault.Final, "a command reports the counter %s, which is also one of Sluice's own, with another value", name)
+	failure.Next = "give the command's counter another group or name"
+	return failure
+}
+
+const stoppedAtMax = " stopped at its max of "
+
+// Unsettled is the warning of a loop, such as "the loop of step rank", whose counter never came to zero.
+func Unsettled(loop string, repeat *plan.Repeat, value int64) string {
+	return fmt.Sprintf("%s%s%d rounds with %s still %d", loop, stoppedAtMax, repeat.Max, repeat.UntilZero, value)
+}
+
+// IsUnsettled reports whether one of a job's warnings came from Unsettled.
+func IsUnsettled(warning string) bool { return strings.Contains(warning, stoppedAtMax) }
 
 func holds(value int64, c plan.Condition) bool {
 	switch {
@@ -57,6 +83,9 @@ func holds(value int64, c plan.Condition) bool {
 
 // doubtAbout gives the end of a message about an unreported counter whose name may be wrong.
 func doubtAbout(c plan.Condition, known []string) string {
+	if c.Spelt {
+		return ""
+	}
 	for _, name := range known {
 		if isSlip(c.Counter, name) {
 			return fmt.Sprintf(" (nothing reported it; did you mean %s?)", name)

@@ -15,7 +15,7 @@ func TestOperators(t *testing.T) {
 	} {
 		for i, passes := range want {
 			conditions := []plan.Condition{{Counter: "a.b.c", Operator: operator, Limit: 1}}
-			if _, failure := Check(conditions, counter.Set{counter.UserKey("a.b", "c"): int64(i)}); (failure == nil) != passes {
+			if failure := Check(conditions, counter.Set{counter.UserKey("a.b", "c"): int64(i)}); (failure == nil) != passes {
 				t.Errorf("%d %s 1: got %v", i, operator, failure)
 			}
 		}
@@ -30,12 +30,12 @@ func TestUnreportedCounters(t *testing.T) {
 		"output.line": "did you mean output.lines?", "never.named": "does not name it",
 	} {
 		condition := plan.Condition{Counter: name, Operator: "<", Limit: 100, Unmentioned: name == "never.named" || name == "spill.files"}
-		warnings, failure := Check([]plan.Condition{condition}, counters)
-		if got := strings.Join(warnings, ""); failure != nil || !strings.Contains(got, want) || want == "" && got != "" {
-			t.Errorf("%s < 100: got %q, %v, want %q", name, got, failure, want)
+		failure := Check([]plan.Condition{condition}, counters)
+		if (failure == nil) != (want == "") || failure != nil && !strings.Contains(failure.Message, want) {
+			t.Errorf("%s < 100: got %v, want %q", name, failure, want)
 		}
 		condition.Operator = ">"
-		if _, failure := Check([]plan.Condition{condition}, counters); failure == nil || !strings.Contains(failure.Message, want) {
+		if failure := Check([]plan.Condition{condition}, counters); failure == nil || !strings.Contains(failure.Message, want) {
 			t.Errorf("%s > 100: got %v, want %q", name, failure, want)
 		}
 	}

@@ -181,7 +181,13 @@ func TestAFailureIsToldOnce(t *testing.T) {
 func TestAResultLargerThanAMessage(t *testing.T) {
 	c := start(t, t.TempDir()).Client()
 	job := newJob(t, `awk 'BEGIN { for (i = 0; i < 1000; i++) printf "reporter:counter:g,%01200d,1\n", i }' >&2; cat`, 0, "a\n")
-	if users := expectEnd(t, c, submit(t, c, job), wire.Succeeded).Counters.Users(); users != 1000 {
+	users := 0
+	for key := range expectEnd(t, c, submit(t, c, job), wire.Succeeded).Counters {
+		if strings.Contains(key, ",") {
+			users++
+		}
+	}
+	if users != 1000 {
 		t.Errorf("got %d counters", users)
 	}
 }

@@ -1,9 +1,12 @@
 package sched
 
 import (
+	"iter"
 	"maps"
+	"slices"
 
 	"sluice/internal/counter"
+	"sluice/internal/fault"
 	"sluice/internal/wire"
 )
 
@@ -97,3 +100,49 @@ func sumCounters(stages []*stage, pick func(*stage) counter.Set) counter.Set {
 func (j *job) totals() counter.Set { return sumCounters(j.stages, (*stage).totalCounters) }
 
 func (j *job) latestCounters() counter.Set { return sumCounters(j.stages, (*stage).latestCounters) }
+
+// checkCounters holds the job's counters to their limits, after a winner has added to some of them.
+// The names are looked at only if there are new ones.
+func (j *job) checkCounters(added iter.Seq[string], hasNewNames bool) *fault.Error {
+	var overflowed []string
+	for key := range added {
+		if _, _, isUsers := counter.SplitUserKey(key); isUsers && j.overflows(key) {
+			overflowed = append(overflowed, key)
+		}
+	}
+	if overflowed != nil {
+		return counter.Overflow(slices.Min(overflowed))
+	}
+	if !hasNewNames {
+		return nil
+	}
+	var names counter.Names
+	for _, key := range slices.Sorted(maps.Keys(j.totals())) {
+		if failure := names.Add(key); failure != nil {
+			return failure
+		}
+	}
+	return nil
+}
+
+// overflows reports whether a counter's sum over tasks, rounds and stages has wrapped around.
+func (j *job) overflows(key string) bool {
+	var total int64
+	for _, st := range j.stages {
+		if st.plan.Auxiliary {
+			continue
+		}
+		ofStage := st.counters.earlier[key]
+		if round := st.counters.round.sums[key]; round != nil {
+			if round.overflowed || counter.Overflows(ofStage, round.total) {
+				return true
+			}
+			ofStage += round.total
+		}
+		if counter.Overflows(total, ofStage) {
+			return true
+		}
+		total += ofStage
+	}
+	return false
+}

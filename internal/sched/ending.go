@@ -20,11 +20,7 @@ func (Notify) action() {}
 
 // finish stops a job whose work is done. It will be published if its conditions hold.
 func (j *job) finish() {
-	warnings, failure := gate.Check(j.plan.Expect, j.totals())
-	for _, warning := range warnings {
-		j.warnings.add(warning)
-	}
-	if failure != nil {
+	if failure := gate.Check(j.plan.Expect, j.totals()); failure != nil {
 		j.fail(failure)
 		return
 	}
@@ -54,7 +50,7 @@ func (s *Scheduler) Notified(now time.Time, jobID string, err error) {
 	s.now = now
 	j := s.jobByID[jobID]
 	status := *j.last
-	if err != nil {
+	if err != nil && !slices.Contains(status.Warnings, err.Error()) {
 		status.Warnings = append(slices.Clip(status.Warnings), err.Error())
 	}
 	status.Elapsed = now.Sub(j.submitted)

@@ -7,6 +7,7 @@ import (
 
 	"sluice/internal/counter"
 	"sluice/internal/fault"
+	"sluice/internal/gate"
 	"sluice/internal/plan"
 )
 
@@ -76,7 +77,12 @@ func (l *loop) decide() (over bool) {
 	if l.UntilZero == "" {
 		return last.round >= l.Max
 	}
-	value, reported := sumCounters(l.stages, (*stage).latestCounters).Flat()[l.UntilZero]
+	counters := sumCounters(l.stages, (*stage).latestCounters)
+	if failure := gate.CheckName(l.UntilZero, counters); failure != nil {
+		last.job.fail(failure)
+		return true
+	}
+	value, reported := counters.Flat()[l.UntilZero]
 	if l.UntilZero == counter.OutputLines {
 		value, reported = last.counters.latest[counter.OutputLines], true
 	}
@@ -88,7 +94,7 @@ func (l *loop) decide() (over bool) {
 		last.job.fail(failure)
 	case value == 0:
 	case last.round >= l.Max:
-		last.job.warnings.insist(fmt.Sprintf("the loop%s stopped at its max of %d rounds with %s still %d", last.ofStep(), l.Max, l.UntilZero, value))
+		last.job.warnings.insist(gate.Unsettled("the loop"+last.ofStep(), l.Repeat, value))
 	default:
 		return false
 	}

@@ -19,6 +19,8 @@ type sum struct {
 	key       string
 	total     int64
 	reporters int
+	// overflowed says that total has wrapped around.
+	overflowed bool
 }
 
 // tallied is one winner's part in a sum.
@@ -39,6 +41,7 @@ func (t *tally) add(counters counter.Set) []tallied {
 			t.sums[key] = s
 			t.countUser(key, 1)
 		}
+		s.overflowed = s.overflowed || counter.Overflows(s.total, n)
 		s.total += n
 		s.reporters++
 		parts = append(parts, tallied{s, n})

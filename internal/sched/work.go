@@ -2,10 +2,10 @@ package sched
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
-	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/task"
@@ -119,7 +119,10 @@ func (w *work) won(a *attempt, outcome *wire.Outcome, unheld []int) {
 		j.warnings.add(result.Warnings...)
 	}
 	if w.group.kind == task.List {
-		st.listed(outcome.Listing, unheld)
+		st.listed(outcome.Listing, unheld) // It brings the counters of work that is reused.
+		if failure := j.checkCounters(maps.Keys(st.counters.round.sums), st.counters.round.users > 0); failure != nil {
+			j.fail(failure)
+		}
 		st.finishIfDone()
 		return
 	}
@@ -133,9 +136,9 @@ func (w *work) won(a *attempt, outcome *wire.Outcome, unheld []int) {
 	}
 	st.noteFolders(result.Parts)
 	w.checkSkipped(result)
-	switch {
-	case st.counters.round.users > users && j.totals().Users() > counter.Max:
-		j.fail(fault.New(fault.Final, "the job's commands reported more than the limit of %d counters", counter.Max))
+	switch failure := j.checkCounters(maps.Keys(result.Counters), st.counters.round.users > users); {
+	case failure != nil:
+		j.fail(failure)
 	case len(st.folders) > plan.MaxOutputFolders:
 		j.fail(fault.New(fault.Final, "the output%s has more than the limit of %d folders", st.ofStep(), plan.MaxOutputFolders))
 	case w.group.kind == task.Map && st.shuffles():

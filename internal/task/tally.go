@@ -7,18 +7,17 @@ import (
 	"time"
 
 	"sluice/internal/counter"
-	"sluice/internal/fault"
 )
 
 // A tally gathers an attempt's counters and warnings, from a mapper and a combiner at once.
 type tally struct {
-	mu           sync.Mutex
-	counters     counter.Set
-	userCounters int
-	warnings     []string
-	commandTime  time.Duration
-	commandsRan  time.Duration
-	heaviest     KeyCount
+	mu          sync.Mutex
+	counters    counter.Set
+	names       counter.Names
+	warnings    []string
+	commandTime time.Duration
+	commandsRan time.Duration
+	heaviest    KeyCount
 }
 
 func (t *tally) add(key string, n int64) {
@@ -41,13 +40,15 @@ func (t *tally) addReported(group, name string, n int64) error {
 	group, name = spellStrayBytes([]byte(group)), spellStrayBytes([]byte(name)) // JSON would make one name of several.
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.addLocked(counter.UserKey(group, name), n) {
-		t.userCounters++
+	key := counter.UserKey(group, name)
+	if counter.Overflows(t.counters[key], n) {
+		return counter.Overflow(key)
 	}
-	if t.userCounters > counter.Max {
-		tooMany := fault.New(fault.Final, "the job reports more than the limit of %d counters, the last being %q", counter.Max, group+"."+name)
-		tooMany.Next = "emit a line for each thing to count, and sum them in the reducer"
-		return tooMany
+	if isNew := t.addLocked(key, n); !isNew {
+		return nil
+	}
+	if failure := t.names.Add(key); failure != nil {
+		return failure
 	}
 	return nil
 }

@@ -141,6 +141,7 @@ func Bind(job *plan.Job, at time.Time) (*plan.Job, error) {
 		stage.Env, stage.Sources, stage.Sides = bindVariables(stage.Env, at), slices.Clone(stage.Sources), slices.Clone(stage.Sides)
 		for s, source := range stage.Sources {
 			stage.Sources[s].Inputs = bindInputs(source.Inputs, at)
+			stage.Sources[s].Listing.Exclude = bindPatterns(source.Listing.Exclude, at)
 		}
 		for s, side := range stage.Sides {
 			stage.Sides[s].Inputs = bindInputs(side.Inputs, at)
@@ -153,6 +154,13 @@ func bindVariables(values map[string]string, at time.Time) map[string]string {
 	bound := maps.Clone(values)
 	for name, value := range bound {
 		bound[name] = Close(value, Variable, at)[0]
+	}
+	return bound
+}
+
+func bindPatterns(patterns []string, at time.Time) (bound []string) {
+	for _, pattern := range patterns {
+		bound = append(bound, Close(pattern, Input, at)...)
 	}
 	return bound
 }

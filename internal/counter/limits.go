@@ -1,0 +1,47 @@
+package counter
+
+import (
+	"encoding/json"
+
+	"sluice/internal/fault"
+)
+
+const (
+	// Max is how many counters of their own a job's commands may report.
+	Max = 1000
+	// MaxNameBytes is for their names together, which travel with every status of the job.
+	MaxNameBytes = 2 << 20
+)
+
+// Names counts the different counters that commands report, against the limits.
+type Names struct{ count, bytes int }
+
+// Add counts a key that has not been added before, and gives a failure if it is past a limit.
+func (n *Names) Add(key string) *fault.Error {
+	if _, _, isUsers := SplitUserKey(key); !isUsers {
+		return nil
+	}
+	sent, _ := json.Marshal(key) // Escapes can make it six times as long. A string always encodes.
+	n.count, n.bytes = n.count+1, n.bytes+len(sent)
+	var failure *fault.Error
+	switch {
+	case n.count > Max:
+		failure = fault.New(fault.Final, "the job reports more than the limit of %d counters, the last being %.100q", Max, nameOf(key))
+	case n.bytes > MaxNameBytes:
+		failure = fault.New(fault.Final, "the names of the job's counters take more than the limit of %d MiB together, the last being %.100q", MaxNameBytes>>20, nameOf(key))
+	default:
+		return nil
+	}
+	failure.Next = "emit a line for each thing to count, and sum them in the reducer"
+	return failure
+}
+
+// Overflows reports whether a + b is past what a counter holds.
+func Overflows(a, b int64) bool { return (a+b > a) != (b > 0) }
+
+// Overflow is the failure of a job whose counter has overflowed.
+func Overflow(key string) *fault.Error {
+	failure := fault.New(fault.Final, "the counter %.100q adds up to more than the limit of 2^63 - 1", nameOf(key))
+	failure.Next = `count in larger units, or emit the numbers as lines for reducer = "builtin:sum", which is exact`
+	return failure
+}

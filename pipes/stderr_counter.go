@@ -1,0 +1,83 @@
+package pipes
+
+import (
+	"bytes"
+	"errors"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// A counter that went unread would let a gate pass or a loop end. So a message is understood in any
+// form that has one meaning, and otherwise fails the command. A Strict command follows Hadoop instead,
+// which takes one form and logs the rest.
+
+var (
+	errCounterForm    = errors.New("it must be GROUP,NAME,N, with no other comma")
+	errCounterAmount  = errors.New("its amount must be a whole number; scale a fraction up, and round it")
+	errCounterRange   = errors.New("its amount is past the limit of 2^63 - 1")
+	errCounterTooLong = errors.New("its line is longer than the limit of 32 KiB")
+)
+
+var (
+	counterWord = compileOnUse(`^\s*(?i:counters?)(\s*[:,=]|\s)`)
+	decimal     = compileOnUse(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$`)
+	// shellTrace matches the start of a command as `set -x` shows it, up to its argument.
+	shellTrace = compileOnUse(`^\++ \S|\b(echo|printf)( \S+)? $`)
+)
+
+func compileOnUse(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+// cutCounterWord gives what follows "counter:" in a message.
+func cutCounterWord(message []byte, strict bool) (text []byte, ok bool) {
+	if text, ok := bytes.CutPrefix(message, []byte("counter:")); ok || strict {
+		return text, ok
+	}
+	word := counterWord().Find(message)
+	return message[len(word):], word != nil
+}
+
+// isQuoted tells a mention of a counter in mid-line, as in a traceback or a shell's trace, from a
+// message that follows an unfinished line. A message ends with a number.
+func isQuoted(before, text []byte) bool {
+	fields := strings.TrimRight(trim(text), ",")
+	_, err := strconv.ParseFloat(fields[strings.LastIndexAny(fields, ", ")+1:], 64)
+	return errors.Is(err, strconv.ErrSyntax) || bytes.ContainsAny(text, `"`) || shellTrace().Match(before)
+}
+
+// parseCounter reads "GROUP,NAME,N". Commas at the end are dropped.
+func parseCounter(text string, strict bool) (group, name string, n int64, err error) {
+	group, rest, _ := strings.Cut(strings.TrimRight(text, ","), ",")
+	name, amount, found := strings.Cut(rest, ",")
+	if !found || strings.Contains(amount, ",") {
+		return "", "", 0, errCounterForm
+	}
+	if strict {
+		n, err = strconv.ParseInt(amount, 10, 64)
+		return group, name, n, err
+	}
+	n, err = parseAmount(strings.TrimSpace(amount))
+	return strings.TrimSpace(group), strings.TrimSpace(name), n, err
+}
+
+// parseAmount takes a whole number however it is written: 32, +32, 32.0 or 3.2e1.
+func parseAmount(text string) (int64, error) {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return n, nil
+	}
+	if !decimal().MatchString(text) {
+		return 0, errCounterAmount
+	}
+	exact, ok := new(big.Rat).SetString(text)
+	switch {
+	case !ok || !exact.IsInt():
+		return 0, errCounterAmount
+	case !exact.Num().IsInt64():
+		return 0, errCounterRange
+	}
+	return exact.Num().Int64(), nil
+}
