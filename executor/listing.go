@@ -54,6 +54,7 @@ func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source,
 	} else if layout.Reuse != nil {
 		listing.Key = layout.Reuse.Step
 	}
+	listing.LeftOut.Add(layout.LeftOut...)
 	listing.Places, listing.At = placesOf(layout.Splits)
 	result.Warnings = append(result.Warnings, layout.Warnings...)
 	return &wire.Outcome{Result: result, Listing: listing}, nil

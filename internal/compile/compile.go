@@ -90,7 +90,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bu
 	}
 	markSteady(job, files)
 	addSamplers(job)
-	job.Expect, job.Warnings = c.conditions(job, files), append(c.templatesInCommands(job), files.Warnings()...)
+	job.Expect, job.Warnings = c.conditions(job, files), c.templatesInCommands(job)
 	if bind {
 		job, err = template.Bind(job, c.at)
 	}

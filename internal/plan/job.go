@@ -84,6 +84,8 @@ type Environment struct {
 type Output struct {
 	Location string   `json:"location"`
 	IfExists IfExists `json:"if_exists,omitempty"`
+	// NewFiles says how the output's files and folders are made.
+	NewFiles FileSettings `json:"new_files,omitzero"`
 }
 
 // IfExists says what to do about an output that is already there.

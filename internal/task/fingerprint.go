@@ -86,7 +86,7 @@ func (s Spec) groundwork(sides [][]plan.SideFile) string {
 		if stage.Shuffle != nil && stage.Shuffle.Total != nil && stage.Shuffle.Total.Sample == side.Name {
 			continue
 		}
-		f.add(side.Name, len(sides[i]))
+		f.add(side.Name, side.Raw, len(sides[i]))
 		for _, file := range sides[i] {
 			f.addRaw(0, string(file.Name), string(file.Codec))
 			f.addFile(file.File, suffixOf)
