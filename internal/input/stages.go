@@ -111,14 +111,6 @@ func (l *stageLister) listSources(ctx context.Context) (sets []dataSet, origins 
 	return sets, origins, nil
 }
 
-// directKey gives the shuffle's key if a source's records reach it with no mapper between.
-func (l *stageLister) directKey(source plan.Source) *plan.Key {
-	if source.Mapper != nil || l.stage.Shuffle == nil {
-		return nil
-	}
-	return &l.stage.Shuffle.Key
-}
-
 // addUnchanged puts the last round's splits of unchanged sources in their place among the new ones.
 func (l *stageLister) addUnchanged(layout *plan.Layout) {
 	if l.Layout == nil {
