@@ -47,7 +47,7 @@ func FuzzStderr(f *testing.F) {
 			var log, counters strings.Builder
 			statuses := 0
 			reader := newStderrReader(&Command{
-				Log: &log,
+				Log: &log, Strict: true,
 				OnStatus: func(status string) {
 					if statuses++; !utf8.ValidString(status) || strings.ContainsAny(status, "\r\n") {
 						t.Errorf("the status %q is not one line of text", status)

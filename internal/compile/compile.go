@@ -24,6 +24,8 @@ type Overrides struct {
 	Set []string
 	// At is the run's time, as a user wrote it. Empty is now.
 	At string
+	// SecretFiles hold the cluster's token or keys. No folder or glob ships them.
+	SecretFiles []string
 }
 
 // Stdout is the Output of a run whose result is printed. It leaves the plan's output for the
