@@ -32,10 +32,10 @@ type total struct {
 }
 
 func (a *arithmetic) add(state uint64, line []byte, keyLen int) (uint64, error) {
-	if len(line) == 0 {
-		return state, nil
-	}
 	if keyLen == len(line) {
+		if a.isBlank(line) {
+			return state, nil
+		}
 		return 0, errNoValue
 	}
 	first, count := int(state>>32), int(uint32(state))
@@ -44,6 +44,9 @@ func (a *arithmetic) add(state uint64, line []byte, keyLen int) (uint64, error) 
 		end = a.separator.fieldEnd(line, start)
 		text := trimBlanks(line[start:end])
 		if err := a.parse(text); err != nil {
+			if a.isBlank(line) || i > 0 && a.isBlank(line[start:]) {
+				break // A blank row, or empty fields after the last number.
+			}
 			return 0, fmt.Errorf("%.40q %w", text, err)
 		}
 		isNew := i == count
@@ -53,6 +56,16 @@ func (a *arithmetic) add(state uint64, line []byte, keyLen int) (uint64, error) 
 		a.fold(&a.totals[first+i], text, isNew)
 	}
 	return uint64(first)<<32 | uint64(count), nil
+}
+
+// isBlank reports whether text has nothing but separators and white space.
+func (a *arithmetic) isBlank(text []byte) bool {
+	for field := range bytes.SplitSeq(text, a.separator) {
+		if len(bytes.TrimSpace(field)) > 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func (a *arithmetic) parse(text []byte) error {

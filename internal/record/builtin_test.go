@@ -63,6 +63,10 @@ func TestBuiltinsOnChosenLines(t *testing.T) {
 		{plan.Sum, plan.Shuffle{}, "a\t0.1\na\t0.2\nb\t1.50\nb\t-1.5\nc\t-.05", "a\t0.3\nb\t0.00\nc\t-0.05\n"},
 		{plan.Sum, plan.Shuffle{}, "a\t9223372036854775807\na\t1\nb\t1e-20\nb\t1E+2\n", "a\t9223372036854775808\nb\t100.00000000000000000001\n"},
 		{plan.Sum, plan.Shuffle{}, "a\t 1\t+2\r\n\nb\t5\na\t1\na\t1\t2\t007\n", "a\t3\t4\t7\nb\t5\n"},
+		{plan.Sum, plan.Shuffle{}, "a\t1\t\n  \n\t\n \t \t\r\n\r\na\t2\t \t\n\t4\n", "\t4\na\t3\n"},
+		{plan.Min, plan.Shuffle{Key: plan.Key{Separator: ",", Fields: 2}}, ",\n,,,\na,b,2,\n\u00a0\na,b,1,5,,\n", "a,b,1,5\n"},
+		{plan.Max, plan.Shuffle{Key: plan.Key{Separator: "::"}}, "::::\na::1::\n :: \n", "a::1\n"},
+		{plan.Sum, plan.Shuffle{Key: plan.Key{Separator: " "}}, "a 1 \n   \na 2\t\n", "a 3\n"},
 		{plan.Min, plan.Shuffle{}, "a\t10\t1e-5\na\t9.0\t2\na\t9\t3\n", "a\t9\t1e-5\n"},
 		{plan.Max, plan.Shuffle{}, "a\t-10\t0.10000000000000000001\na\t-9\t0.1\n", "a\t-9\t0.10000000000000000001\n"},
 		{plan.Count, plan.Shuffle{}, "a\tx\n\nb\na\t7\n\n", "\t2\na\t2\nb\t1\n"},
@@ -81,7 +85,7 @@ func TestBuiltinsOnChosenLines(t *testing.T) {
 }
 
 func TestANonNumberNamesItsLine(t *testing.T) {
-	for _, value := range []string{"", "\t", "\tx", "\t1,5", "\tnan", "\t1e", "\t1\t", "\t--1", "\t.", "\t1 2", "\t0x1", "\t1e1000", "\t1e99999999999999999999", "\t" + strings.Repeat("1", 1001)} {
+	for _, value := range []string{"", "\t", "\tx", "\t1,5", "\tnan", "\t1e", "\t\t1", "\t1\t\t2", "\t--1", "\t.", "\t1 2", "\t0x1", "\t1e1000", "\t1e99999999999999999999", "\t" + strings.Repeat("1", 1001)} {
 		_, err := throughShuffle(t, plan.Sum, &plan.Shuffle{}, 1<<20, "a\t1\n\nb"+value+"\n")
 		if bad, ok := errors.AsType[*BadLineError](err); !ok || bad.Number != 3 || !strings.HasPrefix("b"+value, bad.Line) {
 			t.Errorf("%.20q: %#v", value, err)
