@@ -24,8 +24,8 @@ func newCheckCommand() *cobra.Command {
 		Use:   "check JOB",
 		Short: "Try a job on a sample, and find what would make its answer wrong",
 		Long: `Try a job on the first lines of its input, on this machine, and show a few lines at each stage.
-It is run twice, with other splits, and with the combiner applied never, once and twice.
-No output is written. The exit code is 1 if a command fails or the answers differ.`,
+It is run twice, with other splits and numbers of reducers, and with the combiner applied never, once
+and twice. No output is written. The exit code is 1 if a command fails or the answers differ.`,
 		Example: `  sluice check job.toml
   sluice check job.toml --lines 100000`,
 		Args: oneJobFile,
@@ -62,12 +62,16 @@ func (o *checkOptions) run(cmd *cobra.Command, path string) error {
 	case !o.engine.Quiet:
 		err = display.Sample(cmd.OutOrStdout(), report)
 	}
-	if err != nil || report.OK && o.engine.Quiet {
+	if err != nil || report.OK && !report.Incomplete && o.engine.Quiet {
 		return err
 	}
 	if display.Findings(cmd.ErrOrStderr(), report, job.HasSteps()); !report.OK {
 		return exitStatus(exitCode(fault.Failed))
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "sluice: job %s passed the check\n", display.Harmless(job.Name))
+	verdict := "passed the check"
+	if report.Incomplete {
+		verdict = "could be checked only in part"
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "sluice: job %s %s\n", display.Harmless(job.Name), verdict)
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"sluice/internal/counter"
 	"sluice/internal/fault"
@@ -31,8 +32,10 @@ type Options struct {
 type Report struct {
 	Name string `json:"name"`
 	// OK says that there are no Problems.
-	OK    bool   `json:"ok"`
-	Steps []Step `json:"steps"`
+	OK bool `json:"ok"`
+	// Incomplete says that some of the job could not be tried. A warning says why.
+	Incomplete bool   `json:"incomplete"`
+	Steps      []Step `json:"steps"`
 	// Problems make an answer wrong, or the job fail. Warnings may be as the user means them.
 	Problems []*Finding `json:"problems"`
 	Warnings []*Finding `json:"warnings"`
@@ -68,7 +71,17 @@ type checker struct {
 	report *Report
 	// partial says that some sample is less than all of its input.
 	partial bool
+	// widening multiplies the lines and the files that a sample takes.
+	widening int
+	// unmapped is the first step whose mappers printed nothing.
+	unmapped *plan.Stage
 }
+
+const (
+	// A sample of which nothing is mapped grows tenfold, up to widestLines, unless it took over widenWithin.
+	widestLines = 1_000_000
+	widenWithin = 10 * time.Second
+)
 
 // A course is what some stages have made of the sample, by name.
 type course struct {
@@ -100,8 +113,7 @@ func Run(ctx context.Context, job *plan.Job, files io.WriterTo, options Options)
 		return report, err
 	}
 	defer func() { err = errors.Join(err, runner.Close()) }()
-	report = Report{Name: job.Name, Steps: []Step{}, Problems: []*Finding{}, Warnings: []*Finding{}}
-	c := &checker{Options: options, job: simplify(job, runner.Folder()), runner: runner, report: &report}
+	c := &checker{Options: options, job: simplify(job, runner.Folder()), runner: runner, report: &report, widening: 1}
 	err = c.checkAll(ctx)
 	report.OK = len(report.Problems) == 0
 	return report, err
@@ -116,9 +128,10 @@ func simplify(job *plan.Job, scratch string) *plan.Job {
 	return job
 }
 
-// checkAll first takes the sample through every step, since trials of one compare the job's final answer.
-func (c *checker) checkAll(ctx context.Context) error {
-	var subjects []*subject
+// beginAll takes the sample through every step, with a fresh report. It gives no subjects if a step failed.
+func (c *checker) beginAll(ctx context.Context) (subjects []*subject, err error) {
+	*c.report = Report{Name: c.job.Name, Steps: []Step{}, Problems: []*Finding{}, Warnings: []*Finding{}}
+	c.partial, c.unmapped = false, nil
 	sofar := course{results: map[string][]plan.File{}, counters: counter.Set{}}
 	for i := range c.job.Stages {
 		if c.job.Stages[i].Auxiliary {
@@ -126,9 +139,43 @@ func (c *checker) checkAll(ctx context.Context) error {
 		}
 		s, err := c.begin(ctx, i, sofar)
 		if err != nil {
-			return c.noteFailure(ctx, i, err)
+			return nil, c.noteFailure(ctx, i, err)
 		}
 		subjects, sofar = append(subjects, s), sofar.with(s.stage, s.asIs)
+	}
+	return subjects, nil
+}
+
+// beginOnEnough is beginAll on a sample that it widens until every step's mappers print something.
+func (c *checker) beginOnEnough(ctx context.Context) ([]*subject, error) {
+	var narrow *plan.Stage
+	for ; ; c.widening *= 10 {
+		started, lines := time.Now(), c.Lines*c.widening
+		subjects, err := c.beginAll(ctx)
+		switch {
+		case err != nil:
+		case c.unmapped == nil && narrow != nil:
+			c.warn(narrow, advise("", "a sample of %d lines mapped to 0 lines, so up to %d were tried", c.Lines, lines))
+		case c.unmapped == nil:
+		case !c.partial:
+			c.warnOfGap(c.unmapped, advise("see whether the mapper should print something", "the whole input mapped to 0 lines, so little could be checked"))
+		case 10*lines > widestLines || time.Since(started) > widenWithin:
+			c.problem(c.unmapped, advise("raise --lines, or give --input a file that holds what the job looks for",
+				"a sample of %d lines mapped to 0 lines, so nothing could be checked", lines))
+			return nil, nil
+		default:
+			narrow = c.unmapped
+			continue
+		}
+		return subjects, err
+	}
+}
+
+// checkAll first takes the sample through every step, since trials of one compare the job's final answer.
+func (c *checker) checkAll(ctx context.Context) error {
+	subjects, err := c.beginOnEnough(ctx)
+	if err != nil {
+		return err
 	}
 	for i, s := range subjects {
 		s.final = subjects[len(subjects)-1].asIs.answer
@@ -168,8 +215,13 @@ func (c *checker) checkLoop(ctx context.Context, last *subject, subjects []*subj
 	}
 	name := last.stage.Repeat.UntilZero
 	if _, ok := reported.Flat()[name]; name != "" && !ok {
-		c.warn(last.stage, advise("check the name in until_zero, and report the counter even if it is 0",
-			"the first round did not report %s, on which the loop ends", name))
+		finding := advise("check the name in until_zero, and report the counter even if it is 0",
+			"the first round did not report %s, on which the loop ends", name)
+		if c.partial { // Other lines may report it.
+			c.warn(last.stage, finding)
+		} else {
+			c.problem(last.stage, finding)
+		}
 	}
 	return nil
 }
@@ -190,7 +242,7 @@ func (c *checker) noteFailure(ctx context.Context, index int, err error) error {
 	if c.partial && failure.Cause == "" && combinesSamples(stage, ofTask && failed.Spec.Kind == task.Reduce) {
 		failure.Message += ", perhaps only because it looked for something that the sample lacks; the check ends here"
 		failure.Next = "raise --lines"
-		c.warn(stage, failure)
+		c.warnOfGap(stage, failure)
 		return nil
 	}
 	c.problem(stage, failure)
@@ -210,6 +262,12 @@ func (c *checker) problem(stage *plan.Stage, what *fault.Error) {
 
 func (c *checker) warn(stage *plan.Stage, what *fault.Error) {
 	c.report.Warnings = append(c.report.Warnings, &Finding{stage.Name, what})
+}
+
+// warnOfGap tells of something that could not be tried.
+func (c *checker) warnOfGap(stage *plan.Stage, what *fault.Error) {
+	c.report.Incomplete = true
+	c.warn(stage, what)
 }
 
 func advise(next, format string, args ...any) *fault.Error {

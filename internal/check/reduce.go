@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -144,30 +145,48 @@ func (s *subject) likelyKept(groups []group) []int {
 	return slices.Compact(picked)
 }
 
-// tryReducers only warns: a heading or a top ten for each part may be what the job is for.
+// tryReducers finds a reducer that must see every line. Where the job leaves the number of reducers to
+// the engine, its answer would be right on a small input and wrong on a large one. Where it sets the
+// number, a heading or a top ten for each part may be what it is for.
 func (s *subject) tryReducers(ctx context.Context) error {
-	const several = 3
 	shuffle := s.stage.Shuffle
 	if shuffle == nil || !isProcess(shuffle.Reducer) || shuffle.Reducers == 1 {
 		return nil
 	}
-	const advice = "set reducers = 1 if the reducer must see every key"
-	layout := *s.whole
-	layout.Reducers = several
-	shared, err := s.run(ctx, variant{layout: &layout})
-	if isTaskFailure(err) {
-		failure := fault.From(when("with several reducers, of which some may get no input", err))
-		failure.Next = advice
-		s.warn(s.stage, failure)
+	const advice = `set reducers = 1 if the reducer must see every line; if it groups by a key that does not end at a tab, set separator = " " or the like`
+	var crash *fault.Error
+	for i, reducers := range []int{3, 2, 7} { // A few keys may well fall together under one number.
+		layout := *s.whole
+		layout.Reducers = reducers
+		shared, err := s.run(ctx, variant{layout: &layout})
+		if isTaskFailure(err) {
+			if i == 0 {
+				crash = fault.From(when("with several reducers, of which some may get no input", err))
+			}
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		d, err := s.differs(ctx, shared)
+		if err != nil {
+			return err
+		}
+		if d.none() {
+			continue
+		}
+		finding := advise(advice, "the answer depends on the number of reducers%s", d.show("with 1", fmt.Sprint("with ", reducers)))
+		if shuffle.Reducers == 0 {
+			return s.found(finding)
+		}
+		s.warn(s.stage, finding)
 		return nil
-	} else if err != nil {
-		return err
 	}
-	d, err := s.differs(ctx, shared)
-	if err == nil && !d.none() {
-		s.warn(s.stage, advise(advice, "the answer depends on the number of reducers%s", d.show("with 1", "with 3")))
-	} else {
-		s.passed = append(s.passed, "several reducers")
+	if crash != nil {
+		crash.Next = "have the reducer accept empty input, or set reducers = 1"
+		s.warn(s.stage, crash)
+		return nil
 	}
-	return err
+	s.passed = append(s.passed, "several reducers")
+	return nil
 }

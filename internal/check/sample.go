@@ -44,7 +44,7 @@ func (c *checker) takeSample(ctx context.Context, index int, sofar course) (samp
 	stage := &c.job.Stages[index]
 	for i := range stage.Sources {
 		packs := slices.DeleteFunc(slices.Clone(listed.Splits), func(split plan.Split) bool { return split.Source != i })
-		if err := s.addSource(ctx, &stage.Sources[i], packs, c.Lines); err != nil {
+		if err := s.addSource(ctx, &stage.Sources[i], packs, c.Lines*c.widening, c.widening); err != nil {
 			return sample{}, err
 		}
 	}
@@ -52,15 +52,15 @@ func (c *checker) takeSample(ctx context.Context, index int, sofar course) (samp
 }
 
 // addSource samples a source's files, which come in packs that may share a task.
-func (s *sample) addSource(ctx context.Context, source *plan.Source, packs []plan.Split, lines int) error {
-	files, most := 0, mostFiles
+func (s *sample) addSource(ctx context.Context, source *plan.Source, packs []plan.Split, lines, widening int) error {
+	files, most := 0, mostFiles*widening
 	for _, pack := range packs {
 		if !pack.FromStage {
 			files += len(pack.Pieces)
 		}
 	}
 	if source.Format.Kind == plan.PathsFormat {
-		most = mostPaths
+		most = mostPaths * widening
 	}
 	s.partial = s.partial || files > most
 	left, seen := min(files, most), 0

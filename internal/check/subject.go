@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,10 +60,19 @@ func (c *checker) begin(ctx context.Context, index int, before course) (s *subje
 	if n := s.asIs.Counters[counter.MapSkippedLines]; n > 0 {
 		c.warn(s.stage, advise("", "skip_bad_lines set aside %d of the sample's lines", n))
 	}
-	if len(s.asIs.answer) == 0 {
-		c.warn(s.stage, advise("raise --lines, if what the job looks for is rare", "the sample gave no output, so little could be checked"))
+	if s.mapsNothing() {
+		c.unmapped = cmp.Or(c.unmapped, s.stage)
+	} else if len(s.asIs.answer) == 0 {
+		c.warnOfGap(s.stage, advise("raise --lines, if what the job looks for is rare", "the sample gave no output, so little could be checked"))
 	}
 	return s, nil
+}
+
+func (s *subject) mapsNothing() bool {
+	if s.stage.Shuffle != nil {
+		return len(s.sorted) == 0
+	}
+	return len(s.asIs.answer) == 0
 }
 
 func (s *subject) run(ctx context.Context, v variant) (*trial, error) {

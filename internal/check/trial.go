@@ -120,6 +120,7 @@ func abridge(line string) string {
 func (s *subject) glimpseInput(ctx context.Context) (glimpses []Glimpse, err error) {
 	for i := range s.stage.Sources {
 		var lines []string
+		count := 0
 		all := plan.Split{Source: i}
 		for _, split := range s.whole.Splits {
 			if split.Source != i {
@@ -130,7 +131,10 @@ func (s *subject) glimpseInput(ctx context.Context) (glimpses []Glimpse, err err
 			}
 			all.FromStage = split.FromStage
 			err := input.EachRecord(ctx, s.stage.Sources[i].FormatOf(split), split, func(next input.Record) error {
-				lines = append(lines, string(next.Text))
+				count++
+				if len(lines) < glimpsedLines {
+					lines = append(lines, string(next.Text))
+				}
 				return nil
 			})
 			if err != nil {
@@ -138,6 +142,7 @@ func (s *subject) glimpseInput(ctx context.Context) (glimpses []Glimpse, err err
 			}
 		}
 		seen := glimpse("input", lines)
+		seen.Count = count
 		all.Pieces = slices.Compact(all.Pieces)
 		seen.From = input.DescribeIn(s.job, s.index, 1, all)
 		glimpses = append(glimpses, seen)
