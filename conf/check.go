@@ -11,7 +11,7 @@ func (j *Job) check() error {
 		return err
 	}
 	for i, step := range j.Steps {
-		err := cmp.Or(j.checkEnv(step.Env), step.checkShuffle(), step.checkFolders(i == len(j.Steps)-1))
+		err := cmp.Or(j.checkEnv(step.Env), step.checkShuffle(), step.checkStopEarly(), step.checkFolders(i == len(j.Steps)-1))
 		for _, source := range step.Sources {
 			err = cmp.Or(err, source.check())
 		}
@@ -65,6 +65,15 @@ func (s *Step) checkFolders(isLast bool) error {
 	return nil
 }
 
+func (s *Step) checkStopEarly() error {
+	isProcess := func(command *Command) bool { return command != nil && command.Builtin == "" }
+	hasMapper := slices.ContainsFunc(s.Sources, func(source Source) bool { return source.Mapper != nil })
+	if s.StopEarly && !hasMapper && !isProcess(s.Reducer) && !isProcess(s.Combiner) {
+		return s.Errorf("stop_early", "stop_early has no effect on a step that runs no command; set it in the step whose command stops early")
+	}
+	return nil
+}
+
 func (s *Step) checkShuffle() error {
 	if !s.MapOnly() {
 		return s.checkBuiltins()
@@ -102,8 +111,20 @@ func (s *Source) check() error {
 	if s.Live && s.Format == "paths" {
 		return s.Errorf("live", `live has no effect with format = "paths", which leaves files untouched; remove one of them`)
 	}
-	if key := s.firstOf("record_delimiter", "encoding"); key != "" && s.ReadsOnlySteps() {
+	if s.Raw && s.Has("encoding") {
+		return s.Errorf("raw", "raw takes the bytes as they are, but encoding converts them; remove one of them")
+	}
+	key := s.firstOf("record_delimiter", "encoding", "exclude")
+	if s.Live {
+		key = "live"
+	}
+	if key != "" && s.ReadsOnlySteps() {
 		return s.Errorf(key, "%s has no effect on a step's result, which is read as it was written; set it where the files are read", key)
+	}
+	for _, input := range s.Input {
+		if err := checkPattern(input); err != nil && s.AllowMissing {
+			return s.Errorf("input", "input %w", err)
+		}
 	}
 	return nil
 }

@@ -101,7 +101,7 @@ func Load(path string) (*Job, error) {
 		return nil, err
 	}
 	job := newJob(defaultName(path), top)
-	for _, pass := range []func() error{job.read, job.checkSwallowedKeys, job.link, job.check} {
+	for _, pass := range []func() error{top.file.checkBackspaces, job.read, job.checkSwallowedKeys, job.link, job.check} {
 		if err := pass(); err != nil {
 			return nil, err
 		}

@@ -76,6 +76,32 @@ func TestRefusals(t *testing.T) {
 		{"env.A = 'a'\npass_env = 'A'", 2, "both env and pass_env"},
 		{"[env]\nA = 'a'\nreducer = 'cat'", 3, "reducer is below [env]"},
 
+		{"stop_early = 'yes'", 1, "true or false"},
+		{"reducer = 'builtin:sum'\nstop_early = true", 2, "runs no command"},
+		{"exclude = ['a', 1]", 1, "entry 2 must be text"},
+		{"encoding = 'latin1'\nraw = true", 2, "encoding converts them"},
+		{"format = 'paths'\nlive = true", 2, "live has no effect"},
+		{"[[step]]\nname = 'a'\n[[step]]\nname = 'b'\nlive = true", 5, "live has no effect on a step's result"},
+		{"[[step]]\nname = 'a'\n[[step]]\nname = 'b'\nexclude = '*.png'", 5, "exclude has no effect on a step's result"},
+		{"side = { m = { raw = true } }", 1, `add path = "PATH"`},
+		{"side = { m = { path = 'm', raw = 1 } }", 1, "true or false"},
+		{"side = { m = { pth = 'm' } }", 1, `did you mean "path"?`},
+		{"[side.m]\npath = 'm'\nreducer = 'cat'", 3, `"reducer"`},
+		{"[env]\nA = 'a'\nlive = true", 3, "live is below [env]"},
+
+		{`mapper = "grep '\bcat\b'"`, 1, "is a backspace"},
+		{"mapper = \"\"\"\ncat |\ngrep 'cat\\b'\n\"\"\"", 3, "is a backspace"},
+		{`output = "out\new"`, 1, "a backslash starts an escape"},
+		{`output = 'C:\out'`, 1, "Windows path"},
+		{`output = "out/$(date +%F)"`, 1, "no shell will expand"},
+		{"output = 'out\u00a0'", 1, "invisible character"},
+		{`exclude = 'old\a.log'`, 1, "Windows path"},
+		{"allow_missing = true\n" + `input = "logs\today"`, 2, "a backslash starts an escape"},
+		{"mapper = 'grep “not found”'", 1, "curly quotes"},
+		{"mapper = 'cut -d‘,’ -f1'", 1, "curly quotes"},
+		{"mapper = 'grep ERROR\u00a0| sort'", 1, "U+00A0"},
+		{"reducer = 'uniq –c'", 1, "long dash"},
+
 		{"input = 'a'\ninput = 'b'", 2, "keep only one"},
 		{"\ninput = “in”\n", 2, "curly quotes"},
 		{"input\u00a0= 'in'", 1, "U+00A0"},
@@ -97,6 +123,40 @@ func TestRefusals(t *testing.T) {
 		t.Run(c.content, func(t *testing.T) {
 			checkRefusal(t, c.content, c.line, c.message)
 		})
+	}
+}
+
+func TestOddCharactersThatAreMeant(t *testing.T) {
+	for _, content := range []string{
+		`mapper = "grep '\\bcat\\b'"`, `mapper = '''grep '\bcat\b' '''`, `record_delimiter = "\b"`, `# \b`,
+		`mapper = "sed 's/“/”/g'"`, "mapper = 'grep don’t # “why”'", "mapper = 'tr -d \"\u00a0\"'", "mapper = 'grep échec'",
+		"mapper = '''\ncat - <<END\n“a” –b\nEND'''", `exclude = ['\[old\]*', 'a\\b']`, `output = 'US${{date}}'`,
+	} {
+		if _, err := load(t, content); err != nil {
+			t.Errorf("%s: %v", content, err)
+		}
+	}
+}
+
+func TestKeysForOddInputAndCommands(t *testing.T) {
+	job, err := load(t, `
+mapper = "sed 1q"
+stop_early = true
+exclude = "*.png"
+raw = true
+live = true
+allow_missing = true
+side = { model = { path = ["a", "b"], raw = true }, table = "t.csv", other = { path = "o" } }`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	step, source := job.Steps[0], job.Steps[0].Sources[0]
+	got := fmt.Sprint(step.StopEarly, source.Exclude, source.Raw, source.Live)
+	for _, side := range step.Sides {
+		got += fmt.Sprintf("; %s %v %t %t", side.Name, side.Input, side.Raw, side.AllowMissing)
+	}
+	if want := "true [*.png] true true; model [a b] true true; table [t.csv] false true; other [o] false true"; got != want {
+		t.Errorf("got %s", got)
 	}
 }
 

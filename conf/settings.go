@@ -31,7 +31,7 @@ const (
 func (j *Job) settings() []setting {
 	return append([]setting{
 		bind("name", &j.Name, text),
-		bind("output", &j.Output, text),
+		bind("output", &j.Output, checked(checkPath)),
 		bind("if_exists", &j.IfExists, oneOf("fail", "skip", "replace")),
 		bind("files", &j.Files, listOf(text)),
 		bind("archives", &j.Archives, listOf(text)),
@@ -91,7 +91,7 @@ func (s *Source) settings() []setting {
 	return []setting{
 		bind("input", &s.Input, nonEmpty(listOf(text))),
 		bind("allow_missing", &s.AllowMissing, boolean),
-		bind("exclude", &s.Exclude, listOf(text)),
+		bind("exclude", &s.Exclude, listOf(checked(checkPattern))),
 		bind("raw", &s.Raw, boolean),
 		bind("live", &s.Live, boolean),
 		bind("mapper", &s.Mapper, process),

@@ -97,11 +97,18 @@ func (s *Step) readSides(value any) error {
 // read takes either of a side's forms: its paths alone, or a table with path and raw.
 func (s *Side) read() (err error) {
 	paths := nonEmpty(listOf(text))
-	if _, isTable := s.values[s.Name].(map[string]any); !isTable {
+	if s.AllowMissing { // A mistyped path would pass unseen.
+		paths = nonEmpty(listOf(checked(checkPattern)))
+	}
+	if _, isTable := s.values[s.Name].(map[string]any); isTable {
+		settings := []setting{bind("path", &s.Input, paths), bind("raw", &s.Raw, boolean)}
+		if err := s.table(s.Name).decode(settings); err != nil {
+			return err
+		}
+	} else {
 		s.Input, err = paths(s.values[s.Name])
-	} else if err := s.table(s.Name).decode([]setting{bind("path", &s.Input, paths), bind("raw", &s.Raw, boolean)}); err != nil {
-		return err
-	} else if s.Input == nil {
+	}
+	if err == nil && s.Input == nil {
 		err = errors.New(`names no files; add path = "PATH"`)
 	}
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 func command(value any) (*Command, error) {
 	switch value.(type) {
 	case string:
-		script, err := text(value)
+		script, err := checked(checkScript)(value)
 		return &Command{Script: script}, err
 	case []any:
 		argv, err := nonEmpty(listOf(argument))(value)

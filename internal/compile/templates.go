@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,7 +32,35 @@ func (c *compiler) prepareTemplates(bind bool) (err error) {
 	for i := 0; i < len(c.job.Steps) && err == nil; i++ {
 		err = c.expandVariables(c.job.Steps[i].Table, c.job.Steps[i].Env)
 	}
+	if err != nil {
+		return err
+	}
+	return c.checkCommands()
+}
+
+// checkCommands refuses a command that holds a template. Commands are not templated, since braces are
+// awk's and Python's own, so it would look for the template's text in place of its value.
+func (c *compiler) checkCommands() error {
+	err := c.checkCommand(c.job.Table, "setup", c.job.Setup)
+	for _, step := range c.job.Steps {
+		for _, source := range step.Sources {
+			err = cmp.Or(err, c.checkCommand(source.Table, "mapper", source.Mapper))
+		}
+		err = cmp.Or(err, c.checkCommand(step.Table, "combiner", step.Combiner), c.checkCommand(step.Table, "reducer", step.Reducer))
+	}
 	return err
+}
+
+func (c *compiler) checkCommand(table conf.Table, key string, command *conf.Command) error {
+	if command == nil {
+		return nil
+	}
+	written := c.params.Find(command.Script + strings.Join(command.Argv, " "))
+	if written == "" {
+		return nil
+	}
+	return table.Errorf(key, `%s holds %s, but templates are not filled in in commands; set env = { NAME = %[2]q } and use "$NAME". `+
+		"If the braces are the command's own, move it into a script file", key, written)
 }
 
 func (c *compiler) readParams() error {

@@ -152,6 +152,9 @@ func (p *Params) Expand(text string, kind Kind) (string, error) {
 	return expanded, checkRanges(expanded, kind)
 }
 
+// hasOffset matches a date with an offset, even one that lacks its unit.
+var hasOffset = compileLater(`^date\s*[+-]\s*\d`)
+
 // Find gives the first template in a text that is a date or names a parameter, or "".
 func (p *Params) Find(text string) string {
 	if !strings.Contains(text, "{{") {
@@ -160,7 +163,7 @@ func (p *Params) Find(text string) string {
 	for _, match := range templatePattern().FindAllStringSubmatch(text, -1) {
 		inside := strings.TrimSpace(match[1])
 		_, isParam := p.values[inside]
-		if _, err := parseDate(inside); err == nil || isParam {
+		if _, err := parseDate(inside); err == nil || isParam || hasOffset().MatchString(inside) {
 			return match[0]
 		}
 	}
