@@ -73,6 +73,7 @@ func (o *streamingOptions) run(cmd *cobra.Command, words []string) error {
 }
 
 func (o *streamingOptions) launch(cmd *cobra.Command, job *hadoop.Job, reporter *hadoop.Reporter) error {
+	job.ConfigureStorage()
 	ctx, err := o.engine.WithNodes(cmd.Context())
 	if err != nil {
 		return o.reject(cmd, err)

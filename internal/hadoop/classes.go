@@ -59,6 +59,8 @@ func (c *compiler) vet() {
 		value := c.word(name)
 		if name == "mapreduce.job.working.dir" {
 			c.refuse("%s is not supported; write the paths in full", name)
+		} else if name == "mapreduce.job.encrypted-intermediate-data" && c.boolean(name, false) {
+			c.refuse("%s is not supported; keep --scratch or --data on an encrypted disk, and add -D %[1]s=false", name)
 		} else if choices := classChoices(name); choices != "" && !changesNothing(name, value) {
 			c.refuseClass(name, value, choices)
 		} else if effect := unmetEffect(name, value); effect != "" {
@@ -79,17 +81,31 @@ func changesNothing(name, class string) bool {
 	return class == mapredPackage+"FileOutputCommitter" || class == streamingPackage+"io.IdentifierResolver"
 }
 
-// s3Setting matches the properties that say as whom, and how privately, Hadoop writes to S3.
-var s3Setting = regexp.MustCompile(`^fs\.s3[an]?\..*(?i:key|credentials|token|encryption|acl|role)`)
+var (
+	// s3Protection matches the properties that say how privately Hadoop stores data on S3, and
+	// s3Identity those that say as whom.
+	s3Protection = regexp.MustCompile(`^fs\.s3[an]?\..*(?i:encryption|\bacl\b)`)
+	s3Identity   = regexp.MustCompile(`^fs\.s3[an]?\..*(?i:key|credentials|token|role)`)
+)
 
-// vetStorage warns, without showing their values, of the S3 settings of a job that uses S3.
+// vetStorage deals with the S3 settings of a job that uses S3, without showing their values.
 func (c *compiler) vetStorage(job *Job) {
-	if !slices.ContainsFunc(job.data(), func(location string) bool { return strings.HasPrefix(location, "s3://") }) {
-		return
+	var buckets []string
+	for _, location := range job.data() {
+		if rest, isS3 := strings.CutPrefix(location, "s3://"); isS3 {
+			bucket, _, _ := strings.Cut(rest, "/")
+			buckets = append(buckets, bucket)
+		}
 	}
 	for _, name := range c.Names() {
-		if s3Setting.MatchString(name) {
-			c.warn("%s is not followed: S3 is reached with the AWS_* variables and ~/.aws, and the bucket's defaults apply", name)
+		ofOneBucket, isForOne := strings.CutPrefix(name, "fs.s3a.bucket.")
+		applies := slices.ContainsFunc(buckets, func(bucket string) bool { return !isForOne || strings.HasPrefix(ofOneBucket, bucket+".") })
+		switch {
+		case !applies || c.word(name) == "":
+		case s3Protection.MatchString(name):
+			c.refuse("%s is not supported, and the data would be stored without it; make it the bucket's default, and add -D %[1]s=", name)
+		case s3Identity.MatchString(name):
+			c.warn("%s is not followed: S3 is reached with the AWS_* variables and ~/.aws", name)
 		}
 	}
 }
@@ -136,10 +152,6 @@ func unmetEffect(name, value string) string {
 		return "a failed command's last lines on stderr are shown instead"
 	case "mapreduce.job.end-notification.url":
 		return "no request is sent"
-	case "fs.permissions.umask-mode":
-		if value != "022" {
-			return "files get the permissions that the process's umask gives"
-		}
 	}
 	return ""
 }

@@ -12,6 +12,7 @@ import (
 
 	"sluice/internal/hadoop/config"
 	"sluice/internal/plan"
+	"sluice/internal/store"
 )
 
 // A Job is a compiled command line.
@@ -20,6 +21,7 @@ type Job struct {
 	// Warnings name the settings that will not do what they do on Hadoop.
 	Warnings []string
 
+	properties *config.Config
 	// output is the output folder as the user wrote it.
 	output          string
 	files, archives []shipped
@@ -53,6 +55,10 @@ func Compile(args Args) (*Job, error) {
 	c.vet()
 	job := &Job{Plan: c.plan(folder), files: c.files(), archives: c.archives(), variables: c.requestedVariables()}
 	c.vetStorage(job)
+	if job.Plan.Output.NewFiles, err = properties.FileSettings(); err != nil {
+		return nil, err
+	}
+	job.properties = properties
 	job.output, job.Warnings = c.Expand(args.first("output")), c.warnings
 	return job, c.err
 }
@@ -110,6 +116,9 @@ func (c *compiler) plan(folder string) *plan.Job {
 	job.Environment = c.environment(job)
 	return job
 }
+
+// ConfigureStorage has this process reach HDFS with the job's properties, -conf and -D included.
+func (j *Job) ConfigureStorage() { store.UseHadoopConfig(j.properties) }
 
 // commands lists the job's mapper, combiner and reducer, where it has them.
 func (j *Job) commands() []*plan.Command {

@@ -33,7 +33,8 @@ func mustCompile(t *testing.T, options string) *Job {
 }
 
 func withoutSite(t *testing.T) {
-	for _, name := range []string{"HADOOP_CONF_DIR", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"} {
+	t.Setenv("HADOOP_CONF_DIR", os.DevNull)
+	for _, name := range []string{"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"} {
 		t.Setenv(name, "")
 	}
 	t.Setenv("HADOOP_USER_NAME", "ann")
@@ -104,6 +105,10 @@ func TestRefusalsNameTheCauseAndAWayOut(t *testing.T) {
 		"-D mapred.input.pathFilter.class=com.example.Filter":                                                "use a glob",
 		"-D mapred.working.dir=/data":                                                                        "mapreduce.job.working.dir",
 		"-D mapreduce.map.env=A=1 -D mapreduce.reduce.env=A=2":                                               "differ on A",
+		"-D fs.s3a.encryption.algorithm=SSE-KMS -fs s3a://bucket":                                            "make it the bucket's default",
+		"-D fs.s3a.bucket.bucket.acl.default=Private -fs s3a://bucket":                                       "make it the bucket's default",
+		"-D mapreduce.job.encrypted-intermediate-data=true":                                                  "encrypted disk",
+		"-D fs.permissions.umask-mode=rwx":                                                                   "umask",
 		"-D fs.s3a.endpoint=store.example -fs s3a://bucket":                                                  "set AWS_ENDPOINT_URL",
 		"-D mapred.job.priority=urgent":                                                                      `VERY_HIGH, not "urgent"`,
 		"-numReduceTasks many":                                                                               `whole number, not "many"`,
@@ -124,6 +129,7 @@ func TestWarnings(t *testing.T) {
 	for options, want := range map[string]string{
 		"-D mapreduce.map.memory.mb=4096 -D mapred.child.java.opts=-Xmx1g -D mapreduce.job.queuename=q -libjars a.jar -verbose": "",
 		"-D mapred.output.value.groupfn.class=" + keyFieldComparator:                                                            "",
+		"-D fs.s3a.bucket.other.encryption.key=k -D fs.s3a.acl.default= -fs s3a://bucket":                                       "",
 		"-D fs.s3a.access.key=hush":                  "",
 		"-D fs.s3a.access.key=hush -fs s3a://bucket": "fs.s3a.access.key is not followed",
 		"-D mapred.max.map.failures.percent=5":       "nothing is published",

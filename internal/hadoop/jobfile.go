@@ -195,5 +195,7 @@ func (f *jobFile) limits() {
 		f.differs(true, "Hadoop accepted any exit status; list those that the commands use.")
 		f.set("ok_exit_codes", []int{0, 1})
 	}
+	f.differs(job.Output.NewFiles != plan.FileSettings{},
+		"A job file takes the umask, replication and block size from the site's files alone, and only on HDFS.")
 	f.differs(job.ReporterPrefix != "", "Counters must start with \"reporter:\", not %q.", job.ReporterPrefix)
 }

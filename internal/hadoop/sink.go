@@ -47,22 +47,29 @@ func codecOf(class string) plan.Codec {
 	}[name]
 }
 
-// inputCodecs refuses an unknown codec that the command line asks for. One that the site lists may
-// well go unused; where its suffix is known it joins the others, so that its files fail the job.
+// foreignSuffixes are those of the codecs that sites often add, by their classes' short names.
+var foreignSuffixes = map[string]plan.Codec{
+	"LzopCodec": ".lzo", "LzoCodec": ".lzo_deflate", "BrotliCodec": ".br", "FourMcCodec": ".4mc", "FourMzCodec": ".4mz",
+	"XZCodec": plan.XZ, "SplittableGzipCodec": plan.Gzip,
+}
+
+// inputCodecs refuses a codec that has no counterpart, since its files would be read as text. One that
+// the site lists may well go unused; where its suffix is known it joins the others, so that only a job
+// that meets such a file fails.
 func (c *compiler) inputCodecs() []plan.Codec {
 	const property = "io.compression.codecs"
 	codecs := []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zlib, plan.Zstd, plan.Snappy, plan.LZ4}
 	for _, class := range c.list(property) {
-		switch class = strings.TrimSpace(class); {
+		class = strings.TrimSpace(class)
+		suffix, isKnown := foreignSuffixes[class[strings.LastIndexByte(class, '.')+1:]]
+		switch {
 		case class == "" || codecOf(class) != "":
 		case !c.FromSite(property):
 			c.refuseClass(property, class, "input that is plain, or ends in .gz, .bz2, .deflate, .zst, .snappy or .lz4")
-		case strings.HasSuffix(class, ".LzopCodec"):
-			codecs = append(codecs, ".lzo")
-		case strings.HasSuffix(class, ".LzoCodec"):
-			codecs = append(codecs, ".lzo_deflate")
+		case isKnown:
+			codecs = append(codecs, suffix)
 		default:
-			c.warn("%s: Sluice has no %s, and would read its files as text", property, class)
+			c.refuse("%s: Sluice has no %s, and cannot tell its files from text; if no input needs it, add -D %[1]s=", property, class)
 		}
 	}
 	return codecs

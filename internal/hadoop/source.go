@@ -34,7 +34,7 @@ func (c *compiler) source() plan.Source {
 	class, inputs := c.inputFormat(), c.inputs()
 	source := plan.Source{
 		Inputs:    inputs,
-		Listing:   plan.Listing{AllowEmptyFolders: true, ShallowStars: true, Subfolders: c.subfolders()},
+		Listing:   plan.Listing{AsMatched: true, AllowEmptyFolders: true, ShallowStars: true, Subfolders: c.subfolders()},
 		Format:    c.format(class),
 		Splitting: c.splitting(class, c.blockSize(inputs)),
 		Mapper:    c.mapper(class),

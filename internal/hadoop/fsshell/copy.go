@@ -135,6 +135,7 @@ func (s *shell) copyTree(ctx context.Context, root, rootTarget item) error {
 				return err
 			}
 		}
+		ctx := s.keepingMode(ctx, source)
 		switch {
 		case !source.isFolder():
 			return s.copyFile(ctx, source, target)
@@ -145,6 +146,16 @@ func (s *shell) copyTree(ctx context.Context, root, rootTarget item) error {
 		}
 		return nil
 	})
+}
+
+// keepingMode makes a copy under -p no more open than its source, on any storage and from its first byte.
+func (s *shell) keepingMode(ctx context.Context, source item) context.Context {
+	if !s.flags["p"] || source.Mode.Perm() == 0 { // An object has no mode.
+		return ctx
+	}
+	settings := s.newFiles
+	settings.Umask = new(uint32(0o077 &^ source.Mode.Perm()))
+	return store.WithFileSettings(ctx, settings)
 }
 
 func (s *shell) copyFile(ctx context.Context, source, target item) error {

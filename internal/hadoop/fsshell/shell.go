@@ -17,7 +17,9 @@ import (
 
 	"sluice/internal/display"
 	"sluice/internal/hadoop/config"
+	"sluice/internal/plan"
 	"sluice/internal/spelling"
+	"sluice/internal/store"
 )
 
 // Usage lists the subcommands.
@@ -59,10 +61,11 @@ type Streams struct {
 // A shell is one run of a subcommand.
 type shell struct {
 	Streams
-	config *config.Config
-	name   string
-	flags  map[string]bool
-	status int
+	newFiles plan.FileSettings
+	config   *config.Config
+	name     string
+	flags    map[string]bool
+	status   int
 	// entries are what ls or du has found, under JSON.
 	entries []entry
 }
@@ -117,6 +120,11 @@ func (s *shell) dispatch(ctx context.Context, args []string) (err error) {
 	if s.config, err = config.Load(generic); err != nil {
 		return err
 	}
+	if s.newFiles, err = s.config.FileSettings(); err != nil {
+		return err
+	}
+	store.UseHadoopConfig(s.config)
+	ctx = store.WithFileSettings(ctx, s.newFiles)
 	if len(args) == 0 {
 		return errors.New("a subcommand is needed; -help lists them")
 	}
