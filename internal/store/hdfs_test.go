@@ -3,7 +3,6 @@
 package store_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -93,9 +92,7 @@ func TestHDFSFindsItsNameNodeAndNamesItsFailures(t *testing.T) {
 func TestHDFSReadsAnOpenFileToItsVisibleLength(t *testing.T) {
 	place, content := storetest.HDFS(t), noise(3<<20)
 	beingWritten := func(file plan.File) bool {
-		open, err := place.Store.(interface {
-			BeingWritten(context.Context, plan.File, time.Time) (bool, error)
-		}).BeingWritten(t.Context(), file, time.Now())
+		open, err := place.Store.(store.Appendable).BeingWritten(t.Context(), file, time.Now())
 		must(t, err)
 		return open
 	}

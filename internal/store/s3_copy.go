@@ -31,11 +31,7 @@ func (s *s3Store) copy(ctx context.Context, file plan.File, to string) error {
 // prepareCopy does as much of a copy as can be done unseen, and gives the one request that finishes
 // it. A large file is copied in parts, whose upload is recorded beside the file until cleanUp.
 func (s *s3Store) prepareCopy(ctx context.Context, file plan.File, to string) (finish func(context.Context) error, cleanUp func(), err error) {
-	copyWhole := func(ctx context.Context) error {
-		o := objectAt(to)
-		_, err := callS3(ctx, s, "write", to, (*s3.Client).CopyObject, just(&s3.CopyObjectInput{Bucket: o.bucket, Key: o.key, CopySource: copySource(file.Location)}))
-		return err
-	}
+	copyWhole := func(ctx context.Context) error { return s.copyObject(ctx, file.Location, to) }
 	if file.Size <= s.limits.copyBytes {
 		return copyWhole, func() {}, nil
 	}
@@ -50,10 +46,21 @@ func (s *s3Store) prepareCopy(ctx context.Context, file plan.File, to string) (f
 		return func(ctx context.Context) error { return s.complete(ctx, u, parts, nil) }, func() { s.abandon(ctx, u, record) }, nil
 	}
 	s.abandon(ctx, u, record)
-	if errors.Is(err, errors.ErrUnsupported) { // Google Cloud Storage copies only whole objects.
-		return copyWhole, func() {}, nil
+	if !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, errBadRequest) {
+		return nil, nil, err
 	}
-	return nil, nil, err
+	// Google Cloud Storage copies only whole objects. A trial shows whether this one is too large for that.
+	trial := Join(Parent(file.Location), ".trial-"+stamp)
+	if err := s.copyObject(ctx, file.Location, trial); err != nil {
+		return nil, nil, err
+	}
+	return copyWhole, func() {}, s.delete(ctx, trial, nil)
+}
+
+func (s *s3Store) copyObject(ctx context.Context, from, to string) error {
+	o := objectAt(to)
+	_, err := callS3(ctx, s, "write", to, (*s3.Client).CopyObject, just(&s3.CopyObjectInput{Bucket: o.bucket, Key: o.key, CopySource: copySource(from)}))
+	return err
 }
 
 func (s *s3Store) copyParts(ctx context.Context, file plan.File, u *upload) ([]types.CompletedPart, error) {

@@ -92,6 +92,20 @@ func TestFilesOfEverySizeArePublishedOnEveryService(t *testing.T) {
 	})
 }
 
+func TestACopyThatTheServerRefusesFailsBeforePublishing(t *testing.T) {
+	server, place := onStandIn(t, storetest.Rules{})
+	place.Put(t, "staged", noise(smallCopy+1))
+	server.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		isCopy := r.Header.Get("X-Amz-Copy-Source") != ""
+		if isCopy {
+			storetest.RefuseS3(w, http.StatusBadRequest, "EntityTooLarge")
+		}
+		return isCopy
+	})
+	_, err := place.Store.(store.Flat).Prepare(t.Context(), place.At("staged"), place.At("final"), smallCopy+1)
+	wantWords(t, err, "EntityTooLarge")
+}
+
 func TestPartsGrowWhereTheServerTakesThat(t *testing.T) {
 	server, place := onStandIn(t, storetest.Rules{})
 	var largest atomic.Int64

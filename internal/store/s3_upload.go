@@ -199,7 +199,7 @@ type PublishChecker interface {
 // CheckPublish finds out whether the server copies objects, and whether the credentials may write
 // at final. To start an upload takes the same permission as any other write, and shows nothing.
 func (s *s3Store) CheckPublish(ctx context.Context, staged plan.File, final string) error {
-	if err := s.copy(ctx, staged, staged.Location+".copy"); err != nil {
+	if err := s.copyObject(ctx, staged.Location, staged.Location+".copy"); err != nil {
 		return err
 	}
 	u, err := s.createUpload(ctx, final, newStamp())

@@ -4,6 +4,7 @@ package storage
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strconv"
@@ -82,4 +83,45 @@ func TestADataNodeThatDiesMidJobChangesNothing(t *testing.T) {
 		t.Fatal(run.Stderr())
 	}
 	s.wantOutput("out", text)
+}
+
+func TestAFileThatIsOpenForWritingGivesItsWholeFlushedLines(t *testing.T) {
+	s, text := newSite(t, storetest.HDFS), numbered(linesInBlock+1000)
+	log := s.place.At("in/log")
+	storetest.FlushHDFS(t, log, text[:64])
+	storetest.FlushHDFS(t, log, text[64:]+"25")
+	s.job("input = \"@/in\"\noutput = \"@/out\"\nif_exists = \"replace\"\nmapper = 'cat'")
+	s.run()
+	s.wantOutput("out", text)
+	s.want(s.Must("fs", "cat", log), text+"25")
+
+	storetest.FlushHDFS(t, log, "000")
+	storetest.CloseHDFS(t, log)
+	s.run()
+	s.wantOutput("out", text+"25000\n")
+}
+
+// The daemons' own configuration has no umask, so it must travel with the job.
+func TestStreamingAppliesItsUmaskOnACluster(t *testing.T) {
+	s := newSite(t, storetest.HDFS)
+	s.place.Put(t, "in", "line\n")
+	s.Coordinator("main").Start()
+	s.Executor("a", "--slots", "1").Start()
+	s.AwaitNode("a", wire.Live)
+	const umask = "fs.permissions.umask-mode=u=rwx,g=rx,o="
+	s.Must("fs", "-D", umask, "-touchz", s.place.At("touched"))
+	want := map[string]fs.FileMode{s.place.At("touched"): 0o640}
+	for _, output := range []string{s.place.At("out"), s.Path("out")} {
+		s.Must("streaming", "-D", umask, "-input", s.place.At("in"), "-output", strings.Replace(output, s.Path(""), "file://"+s.Path(""), 1), "-mapper", "cat")
+		want[output], want[output+"/part-00000"], want[output+"/_SUCCESS"] = 0o750, 0o640, 0o640
+	}
+	for location, mode := range want {
+		files, err := store.For(location)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if info, err := files.Stat(t.Context(), location); err != nil || info.Mode.Perm() != mode {
+			t.Errorf("%s has mode %o, want %o: %v", location, info.Mode.Perm(), mode, err)
+		}
+	}
 }

@@ -118,8 +118,9 @@ func TestARunKilledAtEachRequestOfItsCommit(t *testing.T) {
 		s.Await("the step", func() bool { return len(reached) > 0 })
 		<-reached
 		victim.Kill()
-		if _, finished := s.place.Contents(t, "out")["_SUCCESS"]; finished != (step <= checks) {
-			t.Fatalf("before step %d, finished is %t", step+1, finished)
+		_, err := s.place.Store.Stat(t.Context(), s.place.At("out/_SUCCESS"))
+		if finished := err == nil; finished != (step <= checks) {
+			t.Fatalf("before step %d, looking for _SUCCESS gave %v", step+1, err)
 		}
 	}
 	s.run()
