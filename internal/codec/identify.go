@@ -23,6 +23,7 @@ const HeadBytes = 2 << 10
 const (
 	gzipMagic         = "\x1f\x8b"
 	snappyStreamMagic = "\xff\x06\x00\x00sNaPpY"
+	usualLZMASettings = 0x5d
 	s2StreamMagic     = "\xff\x06\x00\x00S2sTwO"
 )
 
@@ -63,16 +64,20 @@ func Identify(name string, head []byte, expected Expected) Content {
 	}
 	isKnown := !found.Is("application/octet-stream") && !isTextType(found)
 	counts := countBytes(head, expected.Separators)
-	isAsNamed := strings.EqualFold(path.Ext(name), found.Extension())
+	isAsNamed := found.Extension() != "" && strings.EqualFold(path.Ext(name), found.Extension())
 	switch encoding := unmarkedUTF16(head); {
 	case expected.AnyBytes && (!isKnown || encoding != ""):
 		return Content{}
 	case encoding != "" && !isAsNamed && !strings.Contains(expected.Separators, "\x00"):
 		return Content{Encoding: encoding}
+	case isAsNamed && found.Is("application/x-bzip2") && !counts.isText(head):
+		return Content{Packing: plan.Bzip2}
 	case isKnown && (counts.rare > 0 || counts.zeroRuns > 2 || isAsNamed || found.Is("application/pdf")):
 		return Content{Binary: strings.Join(strings.Fields("a "+found.Extension()+" file ("+found.String()+")"), " ")}
 	case counts.isText(head):
 		return Content{}
+	case Of(name, All()) != "": // Its decoder says what is wrong with it.
+		return Content{Packing: Of(name, All())}
 	default:
 		return Content{Binary: "binary data"}
 	}
@@ -98,6 +103,8 @@ func isTextType(found *mimetype.MIME) bool {
 func packingByHeader(name string, head []byte) plan.Codec {
 	startsWith := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	switch {
+	case isCutInMagic(name, head):
+		return Of(name, All())
 	case startsWith(gzipMagic):
 		return plan.Gzip
 	case startsWith("BZh") && len(head) >= 10 && (string(head[4:10]) == "1AY&SY" || string(head[4:10]) == "\x17rE8P\x90"):
@@ -111,6 +118,17 @@ func packingByHeader(name string, head []byte) plan.Codec {
 	default:
 		return hadoopBlocks(name, head)
 	}
+}
+
+// isCutInMagic reports whether a file that is named as compressed ends within its first few bytes.
+func isCutInMagic(name string, head []byte) bool {
+	const longest = 10
+	if len(head) == 0 || len(head) >= longest {
+		return false
+	}
+	magic := map[plan.Codec]string{plan.Gzip: gzipMagic, plan.Bzip2: "BZh", plan.Zstd: "\x28\xb5\x2f\xfd", plan.XZ: "\xfd7zXZ\x00"}[Of(name, All())]
+	shared := min(len(magic), len(head))
+	return shared > 0 && magic[:shared] == string(head[:shared])
 }
 
 // isZlib decodes the head, since one pair of bytes in 500 is a valid header.
@@ -130,8 +148,8 @@ func isZlib(head []byte) bool {
 // isLZMA goes by the header, which has no magic number: settings, a window of 2^n or 3*2^n bytes, a
 // size that is unknown or plausible, and the zero that starts the data.
 func isLZMA(head []byte) bool {
-	const shortest, usualSettings = 14, 0x5d
-	if len(head) < shortest || head[0] != usualSettings || head[13] != 0 {
+	const shortest = 14
+	if len(head) < shortest || head[0] != usualLZMASettings || head[13] != 0 {
 		return false
 	}
 	window, size := binary.LittleEndian.Uint32(head[1:]), int64(binary.LittleEndian.Uint64(head[5:]))

@@ -96,6 +96,9 @@ func (r *Reader) lzmaStream() (io.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
+	if r.member != nil && header[0] != usualLZMASettings {
+		return nil, errors.New("other bytes follow the last stream")
+	}
 	window, limit := int64(binary.LittleEndian.Uint32(header[1:])), r.Memory.Limit()
 	if window > limit {
 		return nil, windowTooLarge(window, limit)

@@ -1,7 +1,10 @@
 package compile
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
+	"strings"
 
 	"sluice/conf"
 	"sluice/internal/input"
@@ -13,6 +16,9 @@ func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
 	for i := range step.Sources {
 		source, err := c.source(&step.Sources[i])
 		if err != nil {
+			return stage, err
+		}
+		if err := c.fitTables(step, &step.Sources[i], &source); err != nil {
 			return stage, err
 		}
 		stage.Sources = append(stage.Sources, source)
@@ -82,15 +88,55 @@ func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 	if len(source.Input) == 0 && len(c.overrides.Input) == 0 {
 		return plan.Source{}, source.Errorf("input", `input is missing; add input = "PATH", or pass --input`)
 	}
+	exclude, err := c.excludes(source)
+	if err != nil {
+		return plan.Source{}, err
+	}
+	outside := format(source)
+	outside.Exclude = exclude
 	inputs, err := c.inputs(source.Input, source.Table, "input", "input")
 	return plan.Source{
 		StageFormat: stageFormat(source), Fed: source.Fed, SkipBadLines: source.SkipBadLines,
 		Inputs:    inputs,
-		Listing:   plan.Listing{AllowMissing: source.AllowMissing, Exclude: source.Exclude},
-		Format:    format(source),
+		Listing:   plan.Listing{AllowMissing: source.AllowMissing, Exclude: exclude},
+		Format:    outside,
 		Splitting: plan.Splitting{Size: source.SplitSize, Lines: source.LinesPerTask, Pack: source.Pack},
 		Mapper:    command(source.Mapper),
 	}, err
+}
+
+// splitsAtQuotes finds awk -F'","' and cut -d'"', which rely on every field's being quoted.
+var splitsAtQuotes = regexp.MustCompile(`(-F|-d|FS *=) *('[^' ]*"|"?\\")|"\\?[,;|]\\?"'`)
+
+// fitTables tells the reading of a source's tables what becomes of their rows and headers.
+func (c *compiler) fitTables(step *conf.Step, written *conf.Source, source *plan.Source) error {
+	format, repeats := &source.Format, source.Format.Header == plan.RepeatHeader
+	format.CheckTables = format.ByContent()
+	source.HeaderOnce = repeats && (!step.MapOnly() || !c.readsHeadersOf(step))
+	switch {
+	case written.Mapper != nil:
+		format.KeepQuotes = splitsAtQuotes.MatchString(written.Mapper.Script + strings.Join(written.Mapper.Argv, " "))
+	case step.MapOnly():
+		format.KeepQuotes = true
+	case repeats && builtinOf(cmp.Or(step.Combiner, step.Reducer)) == "":
+		return written.Errorf("header", `with no mapper, a repeated header would be sorted among the data; set header = "skip"`)
+	case format.CheckTables:
+		format.Unmapped = &plan.Unmapped{Key: keyOf(step), Builtin: builtinOf(cmp.Or(step.Combiner, step.Reducer))}
+	}
+	return nil
+}
+
+// readsHeadersOf reports whether any step expects a header in each of a step's parts.
+func (c *compiler) readsHeadersOf(step *conf.Step) bool {
+	readsStep := func(input string) bool {
+		name, isStep := conf.StepOf(input)
+		return isStep && name == step.Name
+	}
+	return slices.ContainsFunc(c.job.Steps, func(reader conf.Step) bool {
+		return slices.ContainsFunc(reader.Sources, func(source conf.Source) bool {
+			return source.Header != "" && source.ReadsOnlySteps() && slices.ContainsFunc(source.Input, readsStep)
+		})
+	})
 }
 
 // stageFormat reads the job's own parts byte for byte. What describes outside files, such as a
@@ -105,7 +151,7 @@ func stageFormat(source *conf.Source) plan.Format {
 	}
 	parts := format(source)
 	if parts.Kind != plan.PathsFormat {
-		parts.Encoding, parts.Delimiter, parts.Verbatim = "", "\n", true
+		parts.Encoding, parts.Delimiter, parts.Verbatim, parts.Live = "", "\n", true, false
 	}
 	if !source.ReadsOnlySteps() {
 		parts.TitleLines, parts.Header = 0, plan.NoHeader

@@ -16,18 +16,21 @@ import (
 // cutsByBlocks reports whether a file may be cut so, as far as its name and format show.
 func cutsByBlocks(file plan.File, format plan.Format) bool {
 	cutter := newCutter(format, false)
-	return codec.Of(file.Location, format.Codecs) == plan.Bzip2 && format.Kind != plan.PathsFormat && cutter.startsAnywhere() &&
+	return packingOf(file, format) == plan.Bzip2 && file.Reading.Cutoff == nil && newGrouping(file.Location, format) == nil &&
+		format.Kind != plan.PathsFormat && cutter.startsAnywhere() &&
 		format.Pairing != plan.KeyIsOffset && format.DropFromBytes == 0
 }
 
 // cutByBlocks makes a piece between each two cuts, unless the text cannot be entered midway.
 func (s *surveyor) cutByBlocks(ctx context.Context, f *cutFile) error {
+	if err := s.fingerprint(ctx); err != nil {
+		return err
+	}
 	set, err := s.sniffCharset(ctx, s.file.Size)
 	if err != nil || !set.cutsUndecoded(s.format) {
 		return err
 	}
-	crEnded, err := s.openWhole(ctx, undecoded)
-	if err != nil {
+	if err := s.openWhole(ctx, undecoded); err != nil {
 		return err
 	}
 	cuts := f.cuts
@@ -40,7 +43,7 @@ func (s *surveyor) cutByBlocks(ctx context.Context, f *cutFile) error {
 	f.pieces = nil
 	var start int64
 	for _, end := range append(cuts, s.file.Size) {
-		f.pieces, start = append(f.pieces, plan.Piece{File: s.file, Start: start, End: end, CREnded: crEnded}), end
+		f.pieces, start = append(f.pieces, plan.Piece{File: s.file, Start: start, End: end, CREnded: s.crEnded}), end
 	}
 	return nil
 }
@@ -53,7 +56,7 @@ func (f *feeder) openBlocks(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if piece.Start > 0 && f.format.Header == plan.RepeatHeader {
+	if piece.Start > 0 && f.needsHeader() {
 		if err := f.openStart(ctx, f.file.Size, decoded); err != nil {
 			return err
 		}

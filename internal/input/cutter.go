@@ -23,18 +23,18 @@ type cutter struct {
 	delimiter []byte
 	// comma is set for CSV, and spanBegin for spans, whose delimiter is part of the record.
 	comma, spanBegin []byte
+	// tidies drops a byte-order mark from the start of any record, and further CRs from before a CRLF.
+	tidies bool
 }
 
 func newCutter(format plan.Format, crEnded bool) cutter {
-	c := cutter{delimiter: []byte(cmp.Or(format.Delimiter, "\n"))}
+	c := cutter{delimiter: []byte(cmp.Or(format.Delimiter, "\n")), tidies: format.ByContent() && format.Pairing == plan.Unpaired}
 	switch {
 	case format.Kind == plan.SpansFormat:
 		return cutter{spanBegin: []byte(format.SpanBegin), delimiter: []byte(format.SpanEnd)}
 	case format.Delimiter != "":
-	case format.CREndsLine:
+	case format.CREndsLine, crEnded:
 		c.rule = anyEnd
-	case crEnded:
-		c.delimiter = []byte("\r")
 	default:
 		c.rule = lfOrCRLF
 	}
@@ -62,7 +62,8 @@ func (c *cutter) endsInLF() bool { return c.spanBegin == nil && string(c.delimit
 // isPlain reports whether whole LF-ended lines are already exactly one record each.
 func (c *cutter) isPlain(lines []byte) bool {
 	return (c.rule == literalEnd || bytes.IndexByte(lines, '\r') < 0) &&
-		(c.comma == nil || bytes.IndexByte(lines, '"') < 0)
+		(c.comma == nil || bytes.IndexByte(lines, '"') < 0) &&
+		(!c.tidies || !bytes.Contains(lines, []byte(utf8Mark)))
 }
 
 // Results of a cut in place of a size.
@@ -161,10 +162,11 @@ func (c *cutter) cutCSV(data []byte, last bool) (length, size int) {
 			return length, size
 		}
 		at += quote + 1
-		if at > 1 && !bytes.HasSuffix(data[:at-1], c.comma) {
+		if before := data[:at-1]; at > 1 && !bytes.HasSuffix(before, c.comma) && (!c.tidies || string(before) != utf8Mark) {
 			continue
 		}
-		if at = afterQuoted(data, at); at == openQuote {
+		at = c.afterField(data, at, last)
+		if at == openQuote {
 			return 0, openQuote
 		}
 		if size != needMore && at > length {
@@ -173,14 +175,38 @@ func (c *cutter) cutCSV(data []byte, last bool) (length, size int) {
 	}
 }
 
-// afterQuoted gives the position after the quote that closes the field whose text starts at at.
-func afterQuoted(data []byte, at int) int {
+// afterField gives the position after the quote that closes the field whose text starts at at. A quote
+// within it is doubled; only if that leaves the field malformed may one follow a backslash instead.
+func (c *cutter) afterField(data []byte, at int, last bool) int {
+	endsField := func(end int) bool {
+		return end != openQuote && (end == len(data) || data[end] == '\n' || data[end] == '\r' || bytes.HasPrefix(data[end:], c.comma))
+	}
+	doubled := afterQuoted(data, at, false)
+	if endsField(doubled) || doubled == openQuote && !last {
+		return doubled
+	}
+	if doubled != openQuote && !bytes.Contains(data[at:doubled], []byte(`\"`)) {
+		return doubled
+	}
+	if escaped := afterQuoted(data, at, true); endsField(escaped) || escaped == openQuote && !last {
+		return escaped
+	}
+	return doubled
+}
+
+// afterQuoted gives the position after the first quote from at on that is not escaped.
+func afterQuoted(data []byte, at int, backslashEscapes bool) int {
 	for {
 		quote := bytes.IndexByte(data[at:], '"')
 		if quote < 0 {
 			return openQuote
 		}
-		if at += quote + 1; at == len(data) || data[at] != '"' {
+		before := data[at : at+quote]
+		at += quote + 1
+		if backslashEscapes && (len(before)-len(bytes.TrimRight(before, `\`)))%2 == 1 {
+			continue
+		}
+		if at == len(data) || data[at] != '"' {
 			return at
 		}
 		at++

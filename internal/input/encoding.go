@@ -102,6 +102,15 @@ func (c charset) cutsUndecoded(format plan.Format) bool {
 	return true
 }
 
+// extendsASCII reports whether lines of ASCII are stored as they are.
+func (c charset) extendsASCII() bool {
+	if c.encoding == nil {
+		return true
+	}
+	decoded, err := c.encoding.NewDecoder().String("a\n")
+	return err == nil && decoded == "a\n"
+}
+
 func (c charset) decode(stored io.Reader) io.Reader {
 	if c.encoding == nil {
 		return stored

@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -29,10 +30,11 @@ func Feed(ctx context.Context, w io.Writer, format plan.Format, split plan.Split
 }
 
 func feed(ctx context.Context, w io.Writer, format plan.Format, split plan.Split, progress func(int64), bufferBytes int) (Stats, error) {
-	r, err := newReader(format, bufferBytes)
+	r, err := newReader(ctx, format, bufferBytes)
 	if err != nil {
 		return Stats{}, err
 	}
+	defer r.memory.Release()
 	if progress == nil {
 		progress = func(int64) {}
 	}
@@ -55,24 +57,47 @@ type feeder struct {
 	piece    plan.Piece
 	// header is the one that was repeated, or nil.
 	header []byte
+	// tableHeader is the current table's, where a row that equals it is no data; or it is empty.
+	tableHeader []byte
 }
 
 func (f *feeder) feedPiece(ctx context.Context) error {
 	if f.format.Kind == plan.PathsFormat {
 		return f.feedPath(ctx)
 	}
+	var done int64
+	err := f.eachText(ctx, func(end int64) (err error) {
+		for err == nil && f.offset < end {
+			err = f.feedWindow(end)
+			done = max(done, min(f.stored.read, f.piece.End-f.piece.Start))
+			f.progress(f.stats.Bytes + done)
+		}
+		return err
+	})
+	return cmp.Or(f.out.err, err)
+}
+
+// eachText moves to the first record of each text in the piece, and calls use with the offset at which to stop.
+func (f *feeder) eachText(ctx context.Context, use func(end int64) error) error {
+	f.tableHeader = f.tableHeader[:0]
 	end, err := f.openPiece(ctx)
-	for err == nil && f.offset < end {
-		err = f.feedWindow(end)
-		f.progress(f.stats.Bytes + min(f.stored.read, f.piece.End-f.piece.Start))
+	for {
+		if err == nil {
+			err = use(end)
+		}
+		if err != nil && !errors.Is(err, errEnd) {
+			return err
+		}
+		if !isWhole(f.piece) {
+			return nil
+		}
+		if found, err := f.nextText(ctx); !found || err != nil {
+			return err
+		}
+		if err = f.chooseCutter(ctx, decoded); err == nil {
+			err = f.feedPreamble()
+		}
 	}
-	if f.out.err != nil {
-		return f.out.err
-	}
-	if errors.Is(err, errEnd) {
-		return nil
-	}
-	return err
 }
 
 func (f *feeder) feedPath(ctx context.Context) error {
@@ -91,13 +116,13 @@ func (f *feeder) feedPath(ctx context.Context) error {
 func (f *feeder) openPiece(ctx context.Context) (end int64, err error) {
 	piece := f.piece
 	if isWhole(piece) {
-		if _, err := f.openWhole(ctx, decoded); err != nil {
+		if err := f.openWhole(ctx, decoded); err != nil {
 			return 0, err
 		}
 		return math.MaxInt64, f.feedPreamble()
 	}
 	f.cutter = newCutter(f.format, piece.CREnded)
-	if piece.Exact == nil && cutsByBlocks(piece.File, f.format) {
+	if piece.Exact == nil && packingOf(piece.File, f.format) == plan.Bzip2 {
 		return math.MaxInt64, f.openBlocks(ctx)
 	}
 	extent := plan.Extent{Start: piece.Start, End: piece.End}
@@ -114,12 +139,18 @@ func (f *feeder) openPiece(ctx context.Context) (end int64, err error) {
 	return extent.End, f.readUpTo(ctx, extent.Start)
 }
 
+// isWhole reports whether a piece is all of a file, or all of some members.
 func isWhole(piece plan.Piece) bool {
-	return piece.Start == 0 && piece.End == piece.File.Size && piece.Exact == nil
+	return piece.Exact == nil && (piece.Start == 0 && piece.End == piece.File.Size || piece.File.Reading.Members != nil)
+}
+
+// needsHeader reports whether a piece from the middle of a file must read the file's header first.
+func (f *feeder) needsHeader() bool {
+	return f.format.Header == plan.RepeatHeader || f.format.Header == plan.SkipHeader && f.isTable()
 }
 
 func (f *feeder) seekTo(ctx context.Context, extent plan.Extent, set charset) error {
-	if extent.Start == 0 || f.format.Header == plan.RepeatHeader {
+	if extent.Start == 0 || f.needsHeader() {
 		if err := f.openStart(ctx, extent.End, decoded); err != nil {
 			return err
 		}
@@ -146,15 +177,23 @@ func (f *feeder) readUpTo(ctx context.Context, start int64) error {
 }
 
 func (f *feeder) feedPreamble() error {
+	f.tableHeader = f.tableHeader[:0]
 	header, err := f.skipPreamble()
-	switch {
-	case header == nil || f.format.Header != plan.RepeatHeader:
+	if header == nil {
 		return err
+	}
+	text := f.unquoted(header.text)
+	if f.isTable() && bytes.ContainsAny(text, usualDelimiters+f.format.CSVDelimiter) { // A lone name may well be a value too.
+		f.tableHeader = append(f.tableHeader, text...)
+	}
+	switch {
+	case f.format.Header != plan.RepeatHeader:
+		return nil
 	case f.header == nil:
-		f.header = append([]byte{}, header.text...)
-		return f.out.record(header.text, header.offset)
-	case !bytes.Equal(f.header, header.text):
-		return fault.New(fault.Final, "input %s: its header differs from that of the files before it in the task", f.file.Location)
+		f.header = append([]byte{}, text...)
+		return f.out.record(text, header.offset)
+	case !bytes.Equal(f.header, text):
+		return fault.New(fault.Final, "input %s: its header differs from that of the files before it in the task", f.textName())
 	default:
 		return nil
 	}
@@ -164,7 +203,7 @@ func (f *feeder) feedPreamble() error {
 // record at a time, up to the one that crosses the end of the window.
 func (f *feeder) feedWindow(end int64) error {
 	lines := f.wholeLines(end - f.offset)
-	if len(lines) > 0 && f.format.Pairing == plan.Unpaired && f.dropFrom == 0 && f.isPlain(lines) {
+	if len(lines) > 0 && f.format.Pairing == plan.Unpaired && f.dropFrom == 0 && f.isPlain(lines) && !f.mayHoldHeader(lines) {
 		f.stats.Lines += int64(bytes.Count(lines, []byte("\n")))
 		f.advance(len(lines))
 		if err := f.out.lines(lines); err != nil || f.last || f.offset == end {
@@ -183,8 +222,15 @@ func (f *feeder) feedWindow(end int64) error {
 		if f.marked && next.offset == int64(len(utf8Mark)) {
 			next.offset = 0 // The first record starts with the file.
 		}
+		text, isData, err := f.tidyRow(next.text)
+		if err != nil {
+			return err
+		}
+		if !isData {
+			continue
+		}
 		f.stats.Lines++
-		if err := f.out.record(next.text, next.offset); err != nil {
+		if err := f.out.record(text, next.offset); err != nil {
 			return err
 		}
 	}

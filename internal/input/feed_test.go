@@ -81,14 +81,13 @@ func TestBadContentFailsByName(t *testing.T) {
 		format        plan.Format
 		content, want string
 	}{
-		"plain.gz":  {content: "not compressed at all", want: "truncated or corrupt"},
-		"empty.zst": {want: "truncated or corrupt"},
-		"half.txt":  {content: "\xff\xfea\x00b", want: "middle of a character"},
-		"open.csv":  {plan.Format{Kind: plan.CSVFormat}, "a\n1,\"b\nc\n", "byte 2 has a quote that is never closed"},
+		"cut.gz":   {content: "\x1f\x8b\x08", want: "truncated or corrupt"},
+		"half.txt": {content: "\xff\xfea\x00b", want: "middle of a character"},
+		"open.csv": {plan.Format{Kind: plan.CSVFormat}, "a\n1,\"b\nc\n", "byte 2 has a quote that is never closed"},
 	} {
 		dir := t.TempDir()
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(c.content), 0o666))
-		job := jobOver(dir, plan.Source{Format: c.format})
+		job := jobOver(dir, plan.Source{Format: c.format, Splitting: plan.Splitting{Pack: true}})
 		_, _, err := feedAll(t, job, lay(t, job, 1), feedBytes)
 		wantFault(t, err, fault.Final, name, c.want)
 	}

@@ -17,40 +17,70 @@ type Head struct {
 	seekable, crEnded bool
 }
 
-// ReadHead takes records from a file's start until it has so many, or so many bytes.
-func ReadHead(ctx context.Context, format plan.Format, file plan.File, records int, bytes int64) (Head, error) {
-	head := Head{file: file}
-	r, err := newReader(format, surveyBytes)
+// ReadHead takes records from a file's start until it has so many lines, or so many bytes. Of an
+// archive it takes the first member that has any.
+func ReadHead(ctx context.Context, format plan.Format, file plan.File, lines int, bytes int64) (Head, error) {
+	r, err := newReader(ctx, format, surveyBytes)
 	if err != nil {
-		return head, err
+		return Head{}, err
 	}
-	err = r.with(file, func() (err error) {
-		if _, head.seekable, err = r.seekable(ctx); err != nil {
+	defer r.memory.Release()
+	s, head := surveyor{reader: r}, Head{}
+	err = r.with(file, func() error {
+		if err := r.recognise(ctx); err != nil {
 			return err
 		}
-		how := decoded
-		if head.seekable {
-			how = undecoded
+		if head.seekable, err = s.openToCut(ctx); err != nil {
+			return err
 		}
-		if head.crEnded, err = r.openWhole(ctx, how); err == nil {
-			_, err = r.skipPreamble()
-		}
-		// The first record's piece has the preamble.
-		for head.starts = []int64{0}; err == nil; {
-			full := head.Records() > 0 && (head.Records() >= records || r.offset >= bytes)
-			if _, err = r.next(); err == nil && full {
-				return nil
-			} else if err == nil {
-				head.starts = append(head.starts, r.offset)
+		for {
+			if err := head.read(&s, lines, bytes); err != nil {
+				return err
+			}
+			more, err := r.nextText(ctx)
+			if !more || err != nil || head.Records() > 0 {
+				head.Whole = head.Whole && !more
+				return err
+			}
+			if err := r.chooseCutter(ctx, decoded); err != nil {
+				return err
 			}
 		}
-		if head.Whole = errors.Is(err, errEnd); head.Whole {
-			return nil
-		}
-		return err
 	})
 	return head, err
 }
+
+// read takes the head of the text that the surveyor is at the start of.
+func (h *Head) read(s *surveyor, lines int, bytes int64) error {
+	h.file, h.crEnded, h.Whole = s.file, s.crEnded, false
+	if s.member != "" {
+		h.file = s.memberFile()
+	}
+	groups := newGrouping(s.textName(), s.format)
+	_, err := s.skipPreamble()
+	h.starts = []int64{0} // The first record's piece has the preamble.
+	for n := 0; err == nil; n++ {
+		var next record
+		if next, err = s.next(); err != nil {
+			break
+		}
+		if startsRecord := groups == nil || groups.add(next.text); n > 0 && !startsRecord {
+			h.starts[len(h.starts)-1] = s.offset
+		} else if n > 0 && (n >= lines || next.offset >= bytes) {
+			return nil
+		} else {
+			h.starts = append(h.starts, s.offset)
+		}
+	}
+	if errors.Is(err, errEnd) {
+		h.Whole = true
+		return nil
+	}
+	return err
+}
+
+// CanBeCut reports whether a file like this one is split by size, once it is large.
+func (h Head) CanBeCut(format plan.Format) bool { return h.seekable || cutsByBlocks(h.file, format) }
 
 // Records is their number.
 func (h Head) Records() int { return len(h.starts) - 1 }

@@ -8,9 +8,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"sluice/internal/fault"
@@ -50,7 +47,7 @@ func (l *lister) checkStage(ctx context.Context, stage *plan.Stage, found func(s
 		return nil
 	}
 	for _, source := range stage.Sources {
-		if _, err := newReader(source.Format, 0); err != nil {
+		if err := checkFormat(source.Format); err != nil {
 			return err
 		}
 		if err := check(source.Inputs, rulesOfSource(&source)); err != nil {
@@ -105,32 +102,6 @@ func (l *stageLister) lay(ctx context.Context, clusterSlots int) (*plan.Layout, 
 	return layout, l.chooseBounds(ctx, layout)
 }
 
-func (l *stageLister) laySources(ctx context.Context, sets []dataSet, origins []origin, clusterSlots int) (*plan.Layout, error) {
-	layout := &plan.Layout{}
-	load := measure(sets, clusterSlots)
-	if l.needsNoSample(load) {
-		return layout, nil
-	}
-	if l.job.Incremental {
-		layout.Reducers = l.packSets(ctx, sets, origins, load)
-	} else if shuffle := l.stage.Shuffle; shuffle != nil {
-		layout.Reducers = load.reducers(shuffle.Reducers)
-	}
-	for i, set := range sets {
-		splits, err := set.split(ctx, load)
-		if err != nil {
-			return nil, err
-		}
-		for _, pieces := range splits {
-			layout.Splits = append(layout.Splits, plan.Split{Source: origins[i].source, Pieces: pieces, FromStage: origins[i].fromStage})
-		}
-		if !origins[i].fromStage {
-			layout.Files, layout.Bytes = layout.Files+len(set.files), layout.Bytes+set.bytes
-		}
-	}
-	return layout, nil
-}
-
 // checkOutside refuses an output that holds an input, which replacing the output would remove.
 func (l *lister) checkOutside(ctx context.Context, output string, files []store.Info) error {
 	s, err := store.For(output)
@@ -162,51 +133,4 @@ func (l *lister) checkOutside(ctx context.Context, output string, files []store.
 		}
 	}
 	return nil
-}
-
-// DescribeIn is Describe for a split of a job's stage, whose parts have no path that means anything to a user.
-func DescribeIn(job *plan.Job, stage, round int, split plan.Split) string {
-	if !split.FromStage {
-		return Describe(split, job.Folder)
-	}
-	source := job.Stages[stage].Sources[split.Source]
-	var names []string
-	for _, input := range source.Inputs {
-		if input.Stage != "" {
-			names = append(names, "step:"+input.Stage)
-		}
-	}
-	if source.Fed && round > 1 {
-		names = []string{fmt.Sprintf("round %d's output", round-1)}
-	}
-	split.Pieces = slices.Clone(split.Pieces)
-	for i := range split.Pieces {
-		file := &split.Pieces[i].File
-		file.Location = store.Name(file.Location)
-	}
-	return strings.Join(names, " or ") + ", " + Describe(split, "")
-}
-
-// Describe names a split for a user, with paths relative to folder.
-func Describe(split plan.Split, folder string) string {
-	describe := func(piece plan.Piece) string {
-		name := store.Shorten(folder, piece.File.Location)
-		if isWhole(piece) {
-			return name
-		}
-		if piece.Exact != nil {
-			piece.Start, piece.End = piece.Exact.Start, piece.Exact.End
-		}
-		return fmt.Sprintf("%s, bytes %d to %d", name, piece.Start, piece.End)
-	}
-	switch pieces := split.Pieces; len(pieces) {
-	case 0:
-		return "no input"
-	case 1:
-		return describe(pieces[0])
-	case 2:
-		return describe(pieces[0]) + " and " + describe(pieces[1])
-	default:
-		return fmt.Sprintf("%d files, from %s to %s", len(pieces), describe(pieces[0]), describe(pieces[len(pieces)-1]))
-	}
 }

@@ -1,9 +1,6 @@
 package input
 
-import (
-	"sluice/internal/codec"
-	"sluice/internal/plan"
-)
+import "sluice/internal/plan"
 
 // Work is measured as weight: about the bytes of text that a mapper will get.
 const (
@@ -24,11 +21,21 @@ func weigh(file plan.File, format plan.Format) int64 {
 	switch {
 	case format.Kind == plan.PathsFormat:
 		return max(file.Size, minSplitWeight) // The mapper's work on a file may be anything.
-	case codec.Of(file.Location, format.Codecs) != "":
+	case isCompressed(file, format):
 		return file.Size*compressionRatio + fileWeight
 	default:
 		return file.Size + fileWeight
 	}
+}
+
+func isCompressed(file plan.File, format plan.Format) bool {
+	packing := packingOf(file, format)
+	return packing != "" && packing != plan.Tar
+}
+
+func weighPiece(piece plan.Piece, format plan.Format) int64 {
+	piece.File.Size = piece.End - piece.Start
+	return weigh(piece.File, format)
 }
 
 // A load is a stage's work and the slots that share it.

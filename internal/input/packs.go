@@ -221,7 +221,7 @@ func (d dataSet) endOfPack(start, limit int, rule splitRule, byGroup bool) int {
 }
 
 // splitPacks is split for a set that has packs. What it gives for one depends on nothing outside it.
-func (d dataSet) splitPacks(ctx context.Context) (splits [][]plan.Piece, err error) {
+func (d dataSet) splitPacks(ctx context.Context) (splits []plan.Split, err error) {
 	files, room := make([]cutFile, len(d.files)), int64(maxCuts)
 	for i, file := range d.files {
 		files[i].file = file

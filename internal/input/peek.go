@@ -16,7 +16,7 @@ func (s *surveyor) peek(ctx context.Context, targets []int64) ([]int64, error) {
 	const peekBytes, readsAtOnce = 16 << 10, 8
 	starts := make([]int64, len(targets))
 	files, err := store.For(s.file.Location)
-	if err != nil || !store.IsURL(s.file.Location) || !s.startsAnywhere() {
+	if err != nil || !store.IsURL(s.file.Location) || !s.startsAnywhere() || s.grouping != nil {
 		return starts, err
 	}
 	group, ctx := errgroup.WithContext(ctx)

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"sluice/internal/codec"
 	"sluice/internal/plan"
 	"sluice/internal/store"
 )
@@ -18,7 +17,7 @@ import (
 func Weight(split plan.Split, format plan.Format) int64 {
 	var weight int64
 	for _, piece := range split.Pieces {
-		weight += weigh(plan.File{Location: piece.File.Location, Size: piece.End - piece.Start}, format)
+		weight += weighPiece(piece, format)
 	}
 	return weight
 }
@@ -108,8 +107,8 @@ func (l *lister) warnOfIdleSlots(splits []plan.Split, sources []plan.Source, slo
 		format := sources[split.Source].Format
 		total += Weight(split, format)
 		for _, piece := range split.Pieces {
-			packing := codec.Of(piece.File.Location, format.Codecs)
-			if format.Kind == plan.PathsFormat || packing == "" || !isWhole(piece) {
+			packing := packingOf(piece.File, format)
+			if format.Kind == plan.PathsFormat || packing == "" || !isWhole(piece) || piece.End-piece.Start < piece.File.Size {
 				continue
 			}
 			if size := sources[split.Source].Splitting.Size; size >= piece.File.Size && cutsByBlocks(piece.File, format) {

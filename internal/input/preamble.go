@@ -8,19 +8,41 @@ import (
 	"sluice/internal/plan"
 )
 
-// openWhole scans the whole file, and reports whether it is CR-ended.
-func (r *reader) openWhole(ctx context.Context, how view) (crEnded bool, err error) {
+// openWhole scans the file's first text from its start.
+func (r *reader) openWhole(ctx context.Context, how view) error {
 	if err := r.openStart(ctx, r.file.Size, how); err != nil {
-		return false, err
+		return err
 	}
-	if r.mayBeCREnded() {
-		if crEnded, err = r.lacksLF(); err != nil {
+	return r.chooseCutter(ctx, how)
+}
+
+// chooseCutter learns whether the text that the scanner is at the start of is CR-ended.
+func (r *reader) chooseCutter(ctx context.Context, how view) (err error) {
+	switch {
+	case !r.mayBeCREnded():
+		r.crEnded = false
+	case r.isArchive:
+		r.crEnded, err = r.startLacksLF()
+	default:
+		if r.crEnded, err = r.lacksLF(); err == nil {
+			err = r.openStart(ctx, r.file.Size, how)
+		}
+	}
+	r.cutter = newCutter(r.format, r.crEnded)
+	return err
+}
+
+// startLacksLF is lacksLF for a member of an archive, which cannot be opened again. It goes by the first MiB.
+func (r *reader) startLacksLF() (bool, error) {
+	const judgedBytes = 1 << 20
+	for len(r.window) < judgedBytes && !r.last {
+		if err := r.fill(); err != nil {
 			return false, err
 		}
-		err = r.openStart(ctx, r.file.Size, how)
 	}
-	r.cutter = newCutter(r.format, crEnded)
-	return crEnded, err
+	defer func(whole scanner) { r.scanner = whole }(r.scanner)
+	r.window, r.last = r.window[:min(len(r.window), judgedBytes)], true
+	return r.lacksLF()
 }
 
 // mayBeCREnded settles from the first bytes that most files are not.
@@ -32,35 +54,41 @@ func (r *reader) mayBeCREnded() bool {
 		return false
 	}
 	first := newCutter(r.format, false)
-	if first.comma == nil {
-		return bytes.IndexByte(r.window, '\n') < 0
-	}
-	if first.rule = anyEnd; r.format.TitleLines > 0 {
+	first.rule = anyEnd
+	if r.format.TitleLines > 0 {
 		first.comma = nil
 	}
 	_, size := first.cut(r.window, r.last)
-	return size <= 0 || r.window[size-1] != '\n'
+	if size <= 0 || r.window[size-1] == '\n' {
+		return size <= 0
+	}
+	// A CR ends the first line. An LF with more after it still settles the matter, outside CSV.
+	lf := bytes.IndexByte(r.window, '\n')
+	return lf < 0 || first.comma != nil || r.format.Kind == plan.CSVFormat || len(bytes.Trim(r.window[lf:], "\r\n")) == 0
 }
 
-// lacksLF reads until a record ends in LF. Excel's CR-ended CSV has LFs inside quotes, which do not count.
+// lacksLF reads until a record ends in LF and another follows. Excel's CR-ended CSV has LFs inside
+// quotes, and an editor adds one at the very end; neither counts.
 func (r *reader) lacksLF() (bool, error) {
 	r.cutter = newCutter(r.format, false)
 	r.rule = anyEnd
-	sawCR := false
+	// A CR that only a blank line follows may be the first of CR CR LF.
+	sawCR, sawCRThenText, sawLF := false, false, false
 	for n := 0; ; n++ {
 		line, err := r.nextLine(n < r.format.TitleLines)
 		switch {
 		case errors.Is(err, errEnd):
-			return sawCR, nil
+			return sawCR && !sawLF || sawCRThenText, nil
 		case errors.Is(err, errOpenQuote): // The proper scan reports it, if it is one.
-			return sawCR && bytes.IndexByte(r.window, '\n') < 0, nil
+			return sawCR && !sawLF && bytes.IndexByte(r.window, '\n') < 0, nil
 		case err != nil:
 			return false, err
 		}
-		if line.final == '\n' {
+		sawCRThenText = sawCRThenText || sawCR && len(line.text) > 0
+		if sawLF && len(line.text) > 0 || line.final == '\n' && !sawCRThenText {
 			return false, nil
 		}
-		sawCR = sawCR || line.final == '\r'
+		sawCR, sawLF = sawCR || line.final == '\r', sawLF || line.final == '\n'
 	}
 }
 
@@ -74,13 +102,22 @@ func (r *reader) nextLine(title bool) (record, error) {
 }
 
 // skipPreamble passes over the title lines and the header, and returns the header if there is one.
+// A table's "sep=" line and blank rows above a header go too.
 func (r *reader) skipPreamble() (header *record, err error) {
+	r.preambleLines = 0
+	if r.format.TitleLines == 0 && r.isTable() {
+		err = r.skipSeparatorLine()
+	}
 	for n := 0; n < r.format.TitleLines && err == nil; n++ {
 		_, err = r.nextLine(true)
+		r.preambleLines++
 	}
-	if r.format.Header != plan.NoHeader && err == nil {
+	passesBlanks := r.isTable() || r.format.CheckTables && r.format.TitleLines == 0
+	for r.format.Header != plan.NoHeader && err == nil {
 		var first record
-		if first, err = r.next(); err == nil {
+		first, err = r.next()
+		r.preambleLines += Length(r.format, first.text)
+		if err == nil && (!passesBlanks || !isBlankRow(first.text)) {
 			return &first, nil
 		}
 	}

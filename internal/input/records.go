@@ -13,44 +13,66 @@ import (
 // during the call that is given it.
 type Record struct {
 	Text []byte
-	// Piece is an index into the split's pieces.
+	// Piece is an index into the pieces that Texts gives for the split.
 	Piece int
+	// Line counts the lines of that piece before the record, from its first record on.
+	Line int64
 	// Header marks the repeated header, which comes first.
 	Header bool
 }
 
 // EachRecord visits, one at a time, the records that Feed writes for a format without pairing.
 func EachRecord(ctx context.Context, format plan.Format, split plan.Split, visit func(Record) error) error {
-	r, err := newReader(format, feedBytes)
-	f := feeder{reader: r, out: newEmitter(io.Discard, format)}
-	for i := 0; i < len(split.Pieces) && err == nil; i++ {
-		f.piece = split.Pieces[i]
-		err = f.with(f.piece.File, func() error {
-			return f.visitPiece(ctx, func(text []byte, header bool) error { return visit(Record{text, i, header}) })
-		})
-	}
-	return err
+	return withFeeder(ctx, format, func(f *feeder) error {
+		text := 0
+		for _, f.piece = range split.Pieces {
+			err := f.with(f.piece.File, func() error { return f.visitPiece(ctx, &text, visit) })
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
-func (f *feeder) visitPiece(ctx context.Context, visit func(text []byte, header bool) error) error {
+func withFeeder(ctx context.Context, format plan.Format, use func(*feeder) error) error {
+	r, err := newReader(ctx, format, feedBytes)
+	if err != nil {
+		return err
+	}
+	defer r.memory.Release()
+	return use(&feeder{reader: r, out: newEmitter(io.Discard, format)})
+}
+
+// visitPiece counts its texts on from texts.
+func (f *feeder) visitPiece(ctx context.Context, texts *int, visit func(Record) error) error {
 	if f.format.Kind == plan.PathsFormat {
-		return visit([]byte(f.file.Location), false)
+		*texts++
+		return visit(Record{Text: []byte(f.file.Location), Piece: *texts - 1})
 	}
 	hadHeader := f.header != nil
-	end, err := f.openPiece(ctx)
-	if err == nil && !hadHeader && f.header != nil {
-		err = visit(f.header, true)
-	}
-	for err == nil && f.offset < end {
-		var next record
-		if next, err = f.next(); err == nil {
-			err = visit(next.text, false)
+	return f.eachText(ctx, func(end int64) (err error) {
+		at := Record{Piece: *texts}
+		*texts++
+		if !hadHeader && f.header != nil {
+			hadHeader, err = true, visit(Record{Text: f.header, Piece: at.Piece, Line: -1, Header: true})
 		}
-	}
-	if errors.Is(err, errEnd) {
-		return nil
-	}
-	return err
+		for err == nil && f.offset < end {
+			next, err := f.next()
+			if err != nil {
+				return err
+			}
+			var isData bool
+			if at.Text, isData, err = f.tidyRow(next.text); isData && err == nil {
+				err = visit(at)
+			}
+			if err != nil {
+				return err
+			}
+			at.Line += Length(f.format, next.text)
+		}
+		return err
+	})
 }
 
 // CountsRecords reports whether places in files of the format go by record, as the files' lines mean nothing.
@@ -66,40 +88,41 @@ func Length(format plan.Format, text []byte) int64 {
 	return 1 + int64(bytes.Count(text, []byte{'\n'}))
 }
 
-// FirstLine gives the number that a piece's first record has in its file, in which titles and a
-// header count too. It may read the file up to the piece's end.
+// FirstLine gives the number that the first record of one of Texts' pieces has in its file, in which
+// titles and a header count too. It may read the file up to the piece's end.
 func FirstLine(ctx context.Context, format plan.Format, piece plan.Piece) (int64, error) {
-	atStart := piece.Start == 0 && (piece.Exact == nil || piece.Exact.Start == 0)
-	if atStart && format.Header == plan.NoHeader {
-		return int64(format.TitleLines) + 1, nil
-	}
-	upToEnd, withHeader := piece, format
-	if upToEnd.Start, withHeader.Header = 0, plan.NoHeader; piece.Exact != nil {
+	upToEnd := piece
+	upToEnd.Start = 0
+	if piece.Exact != nil {
 		upToEnd.Exact = &plan.Extent{End: piece.Exact.End}
 	}
-	all, err := lengthOf(ctx, withHeader, upToEnd)
-	if err != nil {
-		return 0, err
+	atStart := isWhole(piece) || piece.Start == 0 && piece.Exact == nil || piece.Exact != nil && piece.Exact.Start == 0
+	preamble, all, err := countLines(ctx, format, upToEnd, !atStart)
+	if err != nil || atStart {
+		return preamble + 1, err
 	}
-	own, err := lengthOf(ctx, format, piece)
-	return int64(format.TitleLines) + all - own + 1, err
+	_, own, err := countLines(ctx, format, piece, true)
+	return preamble + all - own + 1, err
 }
 
-func lengthOf(ctx context.Context, format plan.Format, piece plan.Piece) (int64, error) {
-	if format.Header == plan.RepeatHeader {
-		format.Header = plan.SkipHeader
-	}
-	var lines lineCounter
-	stats, err := Feed(ctx, &lines, format, plan.Split{Pieces: []plan.Piece{piece}}, nil)
-	if CountsRecords(format) {
-		return stats.Lines, err
-	}
-	return int64(lines), err
-}
-
-type lineCounter int64
-
-func (c *lineCounter) Write(p []byte) (int, error) {
-	*c += lineCounter(bytes.Count(p, []byte{'\n'}))
-	return len(p), nil
+// countLines gives the lines of the preamble of a piece's file and, if asked to, those of its records.
+func countLines(ctx context.Context, format plan.Format, piece plan.Piece, withRecords bool) (preamble, records int64, err error) {
+	err = withFeeder(ctx, format, func(f *feeder) error {
+		f.piece = piece
+		return f.with(piece.File, func() error {
+			end, err := f.openPiece(ctx)
+			preamble = f.preambleLines
+			for withRecords && err == nil && f.offset < end {
+				var next record
+				if next, err = f.next(); err == nil {
+					records += Length(format, next.text)
+				}
+			}
+			if errors.Is(err, errEnd) {
+				return nil
+			}
+			return err
+		})
+	})
+	return preamble, records, err
 }

@@ -23,14 +23,15 @@ func reference(text string, format plan.Format) (header *wanted, records []wante
 	switch {
 	case format.Delimiter != "":
 		ends = []string{format.Delimiter}
-	case format.CREndsLine:
+	case format.CREndsLine, referenceCREnded(text, at, format):
 		ends = append(ends, "\r")
-	case referenceCREnded(text, at, format):
-		ends = []string{"\r"}
 	}
 	records, ok = referenceLines(text, at, format, ends)
 	if n := len(records) - 1; len(ends) == 2 && n >= 0 && records[n].size == len(records[n].text) {
 		records[n].text = strings.TrimSuffix(records[n].text, "\r")
+	}
+	for i := 0; i < len(records) && len(ends) == 2 && format.Pairing == plan.Unpaired; i++ {
+		records[i].text = strings.TrimRight(records[i].text, "\r")
 	}
 	if len(records) > 0 {
 		records[0].offset = 0
@@ -44,13 +45,20 @@ func reference(text string, format plan.Format) (header *wanted, records []wante
 
 func referenceCREnded(text string, at int, format plan.Format) bool {
 	records, ok := referenceLines(text, at, format, []string{"\r\n", "\n", "\r"})
+	var ends string // Of each record: "x" if it has text, and then its last byte if that ends it.
 	for _, r := range records {
-		if at += r.size; text[at-1] == '\n' {
-			return false
+		at += r.size
+		if r.text != "" {
+			ends += "x"
+		}
+		if r.size > len(r.text) {
+			ends += text[at-1 : at]
 		}
 	}
-	sawCR := len(records) > 1 || len(records) == 1 && text[at-1] == '\r'
-	return sawCR && (ok || !strings.Contains(text[at:], "\n"))
+	if before, after, hasLF := strings.Cut(ends, "\n"); hasLF {
+		return ok && strings.Contains(before, "\rx") && !strings.Contains(after, "x")
+	}
+	return strings.Contains(ends, "\r") && (ok || !strings.Contains(text[at:], "\n"))
 }
 
 func referenceLines(text string, at int, format plan.Format, ends []string) (records []wanted, ok bool) {

@@ -18,6 +18,8 @@ var (
 	errOpenQuote = errors.New("has a quote that is never closed")
 )
 
+const dosEndOfFile = "\x1a"
+
 // A record is a view that is valid until its scanner is next used.
 type record struct {
 	// text lacks the terminator, which size counts.
@@ -25,6 +27,8 @@ type record struct {
 	offset, size int64
 	// final is the last byte that size counts.
 	final byte
+	// unended is set for a last record that has no terminator.
+	unended bool
 }
 
 // A scanner cuts a stream into records. Its buffer grows to hold the longest.
@@ -39,6 +43,8 @@ type scanner struct {
 	last bool
 	// dropFrom is the size from which a record's text is not wanted, or zero.
 	dropFrom int
+	// mayHaveHole lets a run of NULs that is too long for a record be passed over.
+	mayHaveHole bool
 }
 
 func (s *scanner) reset(source io.Reader, offset int64) {
@@ -72,6 +78,16 @@ func (s *scanner) fill() error {
 	return err
 }
 
+// stopAt makes the text end at an offset.
+func (s *scanner) stopAt(end int64) {
+	left := max(0, end-s.offset)
+	if held := int64(len(s.window)); left > held {
+		s.source = io.LimitReader(s.source, left-held)
+	} else {
+		s.window, s.last = s.window[:left], true
+	}
+}
+
 // next returns the next record, or errEnd.
 func (s *scanner) next() (record, error) {
 	if s.spanBegin != nil {
@@ -89,6 +105,11 @@ func (s *scanner) next() (record, error) {
 			return s.takeTail(start, size == openQuote)
 		case s.dropFrom > 0 && len(s.window) >= s.dropFrom+len(s.delimiter) && s.comma == nil && s.spanBegin == nil:
 			s.advance(len(s.window) - len(s.delimiter)) // What is left may begin a terminator.
+		case len(s.window) > plan.MaxRecordBytes && s.mayHaveHole && s.window[0] == 0:
+			if err := s.skipHole(); err != nil {
+				return record{}, err
+			}
+			continue
 		case len(s.window) > plan.MaxRecordBytes+len(s.delimiter) && size == openQuote:
 			return record{}, s.fault(start, fmt.Errorf("%w, or %w", errOpenQuote, errTooLong))
 		case len(s.window) > plan.MaxRecordBytes+len(s.delimiter):
@@ -100,11 +121,33 @@ func (s *scanner) next() (record, error) {
 	}
 }
 
+// skipHole passes over the NULs that a log starts with after it was truncated under its writer.
+func (s *scanner) skipHole() error {
+	for {
+		s.advance(len(s.window) - len(bytes.TrimLeft(s.window, "\x00")))
+		if len(s.window) > 0 || s.last {
+			return nil
+		}
+		if err := s.fill(); err != nil {
+			return err
+		}
+	}
+}
+
 func (s *scanner) take(start int64, length, size int) (record, error) {
-	if length > plan.MaxRecordBytes && (s.dropFrom == 0 || size < s.dropFrom) {
+	text, final := s.window[:length], s.window[size-1]
+	if length > plan.MaxRecordBytes && s.mayHaveHole {
+		text = bytes.TrimLeft(text, "\x00")
+	}
+	if len(text) > plan.MaxRecordBytes && (s.dropFrom == 0 || size < s.dropFrom) {
 		return record{}, s.fault(start, errTooLong)
 	}
-	text, final := s.window[:length], s.window[size-1]
+	for s.tidies && bytes.HasPrefix(text, []byte(utf8Mark)) {
+		text = text[len(utf8Mark):]
+	}
+	for s.tidies && s.rule == lfOrCRLF && len(text) > 0 && text[len(text)-1] == '\r' {
+		text = text[:len(text)-1]
+	}
 	s.advance(size)
 	return record{text: text, offset: start, size: s.offset - start, final: final}, nil
 }
@@ -115,12 +158,14 @@ func (s *scanner) takeTail(start int64, quoted bool) (record, error) {
 	switch {
 	case quoted:
 		return record{}, s.fault(start, errOpenQuote)
-	case length == 0, s.spanBegin != nil:
+	case length == 0, s.spanBegin != nil, s.tidies && (string(s.window) == utf8Mark || string(s.window) == dosEndOfFile):
 		return record{}, errEnd
 	case s.rule == lfOrCRLF && s.window[length-1] == '\r':
 		length--
 	}
-	return s.take(start, length, len(s.window))
+	tail, err := s.take(start, length, len(s.window))
+	tail.unended = true
+	return tail, err
 }
 
 // seekSpan moves to the start of the next span.

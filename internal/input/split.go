@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"sluice/internal/codec"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/store"
@@ -49,14 +48,23 @@ type cutFile struct {
 	// cuts are the offsets near which pieces should end, rising.
 	cuts   []int64
 	pieces []plan.Piece
-	// header identifies the header, where that matters to packing; or it is zero.
-	header headerID
+	// headers has the file's repeated header, or that of each piece of an archive, where it matters.
+	headers []headerID
+	// tables has the columns of the file, or of its members where they differ.
+	tables []*columnNames
 	// apart is set if the file's pieces lie on different machines, so that none is packed with another file.
 	apart bool
 }
 
-// split gives the pieces of each of the source's splits.
-func (d dataSet) split(ctx context.Context, l load) ([][]plan.Piece, error) {
+func (f cutFile) headerOf(piece int) headerID {
+	if len(f.headers) == 0 {
+		return headerID{}
+	}
+	return f.headers[min(piece, len(f.headers)-1)]
+}
+
+// split gives the source's splits, each with its pieces and any header that it repeats.
+func (d dataSet) split(ctx context.Context, l load) ([]plan.Split, error) {
 	if d.packs != nil {
 		return d.splitPacks(ctx)
 	}
@@ -76,16 +84,16 @@ func (d dataSet) split(ctx context.Context, l load) ([][]plan.Piece, error) {
 	}
 	splits := d.pack(files, rule)
 	if d.Splitting.LargestFirst {
-		size := func(pieces []plan.Piece) int64 { return plan.Split{Pieces: pieces}.Size() }
-		slices.SortStableFunc(splits, func(a, b []plan.Piece) int { return cmp.Compare(size(b), size(a)) })
+		slices.SortStableFunc(splits, func(a, b plan.Split) int { return cmp.Compare(b.Size(), a.Size()) })
 	}
 	return splits, nil
 }
 
 // chooseCuts takes a file that follows files of the weight before, and counts its cuts off room.
 func (d dataSet) chooseCuts(f *cutFile, blockSize int64, rule splitRule, before int64, room *int64) error {
-	plain := d.Format.Kind != plan.PathsFormat && codec.Of(f.file.Location, d.Format.Codecs) == ""
-	if d.Splitting.Lines > 0 || !plain && !cutsByBlocks(f.file, d.Format) {
+	packing := packingOf(f.file, d.Format)
+	plain := d.Format.Kind != plan.PathsFormat && packing == ""
+	if d.Splitting.Lines > 0 || !plain && packing != plan.Zip && !cutsByBlocks(f.file, d.Format) {
 		return nil
 	}
 	own := rule.forFile(blockSize, !plain)
@@ -97,17 +105,31 @@ func (d dataSet) chooseCuts(f *cutFile, blockSize int64, rule splitRule, before 
 	return nil
 }
 
-// survey turns each file into pieces, several at a time, since most of the work is waiting.
+// survey turns each file into pieces.
 func (d dataSet) survey(ctx context.Context, files []cutFile) error {
+	err := d.eachFile(ctx, func(ctx context.Context, s *surveyor, i int) error { return s.survey(ctx, &files[i]) })
+	if err != nil {
+		return err
+	}
+	return d.checkColumns(files)
+}
+
+// eachFile calls visit with each file's index, several at a time, since most of the work is waiting.
+func (d dataSet) eachFile(ctx context.Context, visit func(context.Context, *surveyor, int) error) error {
 	const maxWorkers = 8
 	group, ctx := errgroup.WithContext(ctx)
 	var taken, cuts atomic.Int64
-	for range min(maxWorkers, len(files)) {
+	for range min(maxWorkers, len(d.files)) {
 		group.Go(func() error {
-			r, err := newReader(d.Format, surveyBytes)
+			r, err := newReader(ctx, d.Format, surveyBytes)
+			if err != nil {
+				return err
+			}
+			defer r.memory.Release()
 			s := surveyor{reader: r, splitting: d.Splitting, cutsMade: &cuts}
-			for i := taken.Add(1) - 1; err == nil && i < int64(len(files)); i = taken.Add(1) - 1 {
-				err = cmp.Or(ctx.Err(), s.survey(ctx, &files[i]))
+			s.wantsHeader = d.Format.Header == plan.RepeatHeader && (d.Splitting.Pack || d.HeaderOnce)
+			for i := int(taken.Add(1) - 1); err == nil && i < len(d.files); i = int(taken.Add(1) - 1) {
+				err = cmp.Or(ctx.Err(), visit(ctx, &s, i))
 			}
 			return err
 		})
@@ -116,7 +138,7 @@ func (d dataSet) survey(ctx context.Context, files []cutFile) error {
 }
 
 // pack gathers pieces, in order, into splits.
-func (d dataSet) pack(files []cutFile, rule splitRule) [][]plan.Piece {
+func (d dataSet) pack(files []cutFile, rule splitRule) []plan.Split {
 	p := packer{rule: rule, format: d.Format}
 	for n, file := range files {
 		if n > 0 && !rule.BoundaryGoesBack { // No machine holds both.
@@ -124,7 +146,7 @@ func (d dataSet) pack(files []cutFile, rule splitRule) [][]plan.Piece {
 			p.closed = p.closed || file.apart || last.apart || !store.SameRoot(last.file.Location, file.file.Location)
 		}
 		for i, piece := range file.pieces {
-			p.add(piece, i == 0, file.header)
+			p.add(piece, i == 0, file.headerOf(i))
 		}
 	}
 	return p.splits
@@ -133,7 +155,7 @@ func (d dataSet) pack(files []cutFile, rule splitRule) [][]plan.Piece {
 type packer struct {
 	rule   splitRule
 	format plan.Format
-	splits [][]plan.Piece
+	splits []plan.Split
 	// Of the last split: its stored bytes, its header, and the share of the source's weight it covers.
 	bytes  int64
 	header headerID
@@ -146,24 +168,27 @@ type packer struct {
 
 func (p *packer) add(piece plan.Piece, startsFile bool, header headerID) {
 	bytes := piece.End - piece.Start
-	weight := weigh(plan.File{Location: piece.File.Location, Size: bytes}, p.format)
+	weight := weighPiece(piece, p.format)
 	if !startsFile {
 		weight -= fileWeight
 	}
 	share := (p.weight + weight/2) / p.rule.size // The one in which the piece's middle falls.
 	otherHeader := header != p.header && header != headerID{} && p.header != headerID{}
 	if len(p.splits) == 0 || p.closed || !startsFile || otherHeader || !p.hasRoom(bytes, share) {
-		p.splits, p.bytes, p.header, p.share = append(p.splits, nil), 0, headerID{}, share
+		p.splits, p.bytes, p.header, p.share = append(p.splits, plan.Split{}), 0, headerID{}, share
 		p.closed = false
 	}
 	last := &p.splits[len(p.splits)-1]
-	*last, p.bytes, p.weight, p.header = append(*last, piece), p.bytes+bytes, p.weight+weight, cmp.Or(p.header, header)
+	last.Pieces, p.bytes, p.weight = append(last.Pieces, piece), p.bytes+bytes, p.weight+weight
+	if p.header == (headerID{}) && header != p.header {
+		p.header, last.Header = header, []byte(header.Value())
+	}
 }
 
 func (p *packer) hasRoom(bytes, share int64) bool {
 	switch {
 	case p.rule.Lines > 0:
-		return p.format.Kind == plan.PathsFormat && len(p.splits[len(p.splits)-1]) < p.rule.Lines
+		return p.format.Kind == plan.PathsFormat && len(p.splits[len(p.splits)-1].Pieces) < p.rule.Lines
 	case !p.rule.Pack:
 		return false
 	case p.rule.Size == 0:

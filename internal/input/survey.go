@@ -1,14 +1,14 @@
 package input
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync/atomic"
+	"unique"
 
-	"github.com/zeebo/xxh3"
-
-	"sluice/internal/codec"
 	"sluice/internal/plan"
 	"sluice/internal/store"
 )
@@ -16,64 +16,72 @@ import (
 // surveyBytes is the size of a read in planning, which mostly wants a line here and there.
 const surveyBytes = 32 << 10
 
-// A headerID is a header's hash.
-type headerID = xxh3.Uint128
+// A headerID stands for a header's text, of which many files keep one copy.
+type headerID = unique.Handle[string]
 
 // A surveyor reads what planning must know of a file: where records start, and its header.
 type surveyor struct {
 	*reader
-	splitting plan.Splitting
+	splitting   plan.Splitting
+	wantsHeader bool
+	// grouping is that of the current text, or nil.
+	grouping grouping
+	ends     store.Ends
 	// cutsMade counts the pieces that all surveyors have cut by lines.
 	cutsMade *atomic.Int64
 }
 
 func (s *surveyor) survey(ctx context.Context, f *cutFile) error {
-	file, err := s.fingerprint(ctx, f.file, len(f.cuts) > 0)
-	if err != nil {
-		return classify(f.file, err)
-	}
-	f.pieces = []plan.Piece{{File: file, End: file.Size}}
-	packsHeaders := s.format.Header == plan.RepeatHeader && s.splitting.Pack
-	if s.format.Kind == plan.PathsFormat || len(f.cuts) == 0 && s.splitting.Lines == 0 && !packsHeaders {
+	f.pieces = []plan.Piece{{File: f.file, End: f.file.Size}}
+	if s.format.Kind == plan.PathsFormat {
 		return nil
 	}
-	return s.with(file, func() error { return s.cut(ctx, f, packsHeaders) })
+	return s.with(f.file, func() error {
+		if !s.mustOpen(f) {
+			return nil
+		}
+		return s.cut(ctx, f)
+	})
 }
 
-// fingerprint leaves out files not read, and compressed ones read whole, whose checksums show a rewrite.
-func (s *surveyor) fingerprint(ctx context.Context, file plan.File, inPieces bool) (plan.File, error) {
-	if file.Size == 0 || s.format.Kind == plan.PathsFormat || codec.Of(file.Location, s.format.Codecs) != "" && !inPieces {
-		return file, nil
+// mustOpen reports whether a file cannot be left for its task to open first. Any file that planning
+// has not seen to be plain may be an archive, whose members may be tables or need a task each.
+func (s *surveyor) mustOpen(f *cutFile) bool {
+	if len(f.cuts) > 0 || s.splitting.Lines > 0 || s.wantsHeader || s.isTable() {
+		return true
 	}
-	files, err := store.For(file.Location)
-	if err != nil {
-		return file, err
-	}
-	return files.Fingerprint(ctx, file)
+	files, _ := store.For(s.file.Location) // It was listed.
+	_, wasPreviewed := files.(store.Previewer)
+	mayBeArchive := s.format.ByContent() && (packingOf(s.file, s.format) != "" || !wasPreviewed)
+	return mayBeArchive && (!s.splitting.Pack || s.format.CheckTables && s.format.Header != plan.NoHeader)
 }
 
-func (s *surveyor) cut(ctx context.Context, f *cutFile, wantHeader bool) error {
-	if wantHeader {
-		if err := s.identifyHeader(ctx, f); err != nil || len(f.cuts) == 0 && s.splitting.Lines == 0 {
+func (s *surveyor) cut(ctx context.Context, f *cutFile) error {
+	if err := s.recognise(ctx); err != nil {
+		return err
+	}
+	f.pieces[0].File = s.file
+	if s.isArchive {
+		return s.cutArchive(ctx, f)
+	}
+	if s.wantsHeader || s.isTable() {
+		header, err := s.surveyStart(ctx, f)
+		if err != nil {
 			return err
 		}
+		f.headers = []headerID{header}
 	}
-	if len(f.cuts) > 0 && cutsByBlocks(f.file, s.format) {
+	switch {
+	case len(f.cuts) > 0 && s.depth == 1 && cutsByBlocks(s.file, s.format):
 		return s.cutByBlocks(ctx, f)
+	case s.splitting.Lines == 0 && (len(f.cuts) == 0 || s.packing != ""):
+		return nil
 	}
-	_, seekable, err := s.seekable(ctx)
+	seekable, err := s.openToCut(ctx)
 	if err != nil || !seekable && s.splitting.Lines == 0 {
 		return err
 	}
-	how := decoded
-	if seekable {
-		how = undecoded
-	}
-	crEnded, err := s.openWhole(ctx, how)
-	if err == nil {
-		_, err = s.skipPreamble()
-	}
-	if err != nil {
+	if _, err := s.skipPreamble(); err != nil {
 		return err
 	}
 	if s.splitting.Lines > 0 {
@@ -82,20 +90,47 @@ func (s *surveyor) cut(ctx context.Context, f *cutFile, wantHeader bool) error {
 		f.pieces, err = s.cutNear(ctx, f.cuts)
 	}
 	for i := range f.pieces {
-		f.pieces[i].CREnded = crEnded
+		f.pieces[i].CREnded = s.crEnded
 	}
 	return err
 }
 
-func (s *surveyor) identifyHeader(ctx context.Context, f *cutFile) error {
-	if _, err := s.openWhole(ctx, decoded); err != nil {
-		return err
+// openToCut opens a recognised file at its start, so that offsets are those that a piece is given.
+func (s *surveyor) openToCut(ctx context.Context) (seekable bool, err error) {
+	if _, seekable, err = s.seekable(ctx); err != nil {
+		return false, err
 	}
+	how := decoded
+	if seekable {
+		how = undecoded
+	}
+	err = s.openWhole(ctx, how)
+	s.grouping = newGrouping(s.textName(), s.format)
+	return seekable, err
+}
+
+// surveyStart takes the scanner from the start of a text past its preamble, and checks it if it is a
+// table. It gives the header if that is wanted.
+func (s *surveyor) surveyStart(ctx context.Context, f *cutFile) (id headerID, err error) {
+	if err := s.chooseCutter(ctx, decoded); err != nil {
+		return id, err
+	}
+	s.grouping = newGrouping(s.textName(), s.format)
 	header, err := s.skipPreamble()
-	if header != nil {
-		f.header = xxh3.Hash128(header.text)
+	if err != nil {
+		return id, err
 	}
-	return err
+	if header != nil && s.wantsHeader {
+		id = unique.Make(string(s.unquoted(header.text)))
+	}
+	if !s.isTable() {
+		return id, nil
+	}
+	columns, err := s.checkTable(header)
+	if columns != nil && (len(f.tables) == 0 || !slices.Equal(f.tables[len(f.tables)-1].names, columns.names)) {
+		f.tables = append(f.tables, columns)
+	}
+	return id, err
 }
 
 // cutNear cuts the file where the first record at or after each offset starts. The first piece
@@ -138,6 +173,9 @@ func (s *surveyor) recordFrom(ctx context.Context, target int64) (int64, error) 
 	if target >= s.file.Size {
 		return s.file.Size, nil
 	}
+	if s.grouping != nil {
+		return s.groupFrom(ctx, target)
+	}
 	err := s.approach(ctx, target)
 	for err == nil && s.offset < target {
 		err = s.passWindow(target)
@@ -146,6 +184,36 @@ func (s *surveyor) recordFrom(ctx context.Context, target int64) (int64, error) 
 		return s.file.Size, nil
 	}
 	return s.offset, err
+}
+
+// groupFrom is recordFrom where a record may take several lines. It passes the first line of that record.
+func (s *surveyor) groupFrom(ctx context.Context, target int64) (int64, error) {
+	var err error
+	if _, canJump := s.grouping.(*markedRecords); canJump && target > s.offset+int64(len(s.window)) {
+		if err = s.approach(ctx, target); err == nil {
+			_, err = s.next() // It may be only the end of a line.
+		}
+		target = s.offset + 1 // The next line only shows what comes before the one after it.
+	}
+	_, onlyQuotesCount := s.grouping.(*quotedRows)
+	for tried := int64(0); err == nil; {
+		if onlyQuotesCount && s.offset >= tried {
+			lines := s.wholeLines(max(0, target-s.offset))
+			tried = s.offset + int64(len(lines))
+			if bytes.IndexByte(lines, '"') < 0 {
+				s.advance(len(lines))
+			}
+		}
+		var line record
+		line, err = s.next()
+		if err == nil && s.grouping.add(line.text) && line.offset >= target {
+			return line.offset, nil
+		}
+	}
+	if errors.Is(err, errEnd) {
+		return s.file.Size, nil
+	}
+	return 0, err
 }
 
 // approach jumps to just before target if the format allows. What is then taken for a record may
@@ -181,7 +249,8 @@ func (s *surveyor) passWindow(target int64) error {
 	return nil
 }
 
-// cutByLines makes a piece of every so many records. A file without records has none.
+// cutByLines makes a piece of every so many lines, and of any more that its last record has. A file
+// without records has none.
 func (s *surveyor) cutByLines(seekable bool) ([]plan.Piece, error) {
 	var starts []int64
 	for n := 0; ; n++ {
@@ -192,10 +261,12 @@ func (s *surveyor) cutByLines(seekable bool) ([]plan.Piece, error) {
 		if err != nil {
 			return nil, err
 		}
-		if n%s.splitting.Lines != 0 {
+		startsRecord := s.grouping == nil || s.grouping.add(next.text)
+		if len(starts) > 0 && (n < s.splitting.Lines || !startsRecord) {
 			continue
 		}
-		if n == 0 {
+		n = 0
+		if len(starts) == 0 {
 			next.offset = 0 // The first piece has the preamble.
 		} else if s.cutsMade.Add(1) > maxCuts {
 			return nil, tooManyCuts()

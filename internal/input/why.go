@@ -3,7 +3,6 @@ package input
 import (
 	"fmt"
 
-	"sluice/internal/codec"
 	"sluice/internal/plan"
 )
 
@@ -29,7 +28,7 @@ func Why(stage *plan.Stage, layout *plan.Layout, slots int, incremental bool) Re
 			if piece.Start == 0 {
 				count.files++
 			}
-			if packing := codec.Of(piece.File.Location, format.Codecs); packing != "" && packing != plan.Bzip2 {
+			if packing := packingOf(piece.File, format); packing != "" && packing != plan.Zip && !cutsByBlocks(piece.File, format) {
 				count.whole++
 			}
 		}

@@ -13,6 +13,41 @@ type File struct {
 	Pin string `json:"pin,omitempty"`
 	// Content is that of the Part that the file is.
 	Content string `json:"content,omitempty"`
+	// Reading is what planning has found out about an input file.
+	Reading Reading `json:"reading,omitzero"`
+}
+
+// Path is the file's location and, where one member of an archive is read, that member's path after a slash.
+func (f File) Path() string {
+	if members := f.Reading.Members; members != nil && len(members.Name) > 0 {
+		return f.Location + "/" + string(members.Name)
+	}
+	return f.Location
+}
+
+// A Reading says how to read a file, beyond what its name and Format do.
+type Reading struct {
+	// Packing is the outermost compression or archive, or Plain, where the name says otherwise.
+	Packing Codec `json:"packing,omitempty"`
+	// Members is set where only some of an archive is read.
+	Members *Members `json:"members,omitempty"`
+	// Cutoff is set where the file's last record was still being written.
+	Cutoff *Cutoff `json:"cutoff,omitempty"`
+}
+
+// Members are those of an archive from First to Last. Each of the two holds a member's number in
+// the archive and, if that member is an archive itself, a number within it, and so on.
+type Members struct {
+	// Name is the member's path, if there is only one.
+	Name  []byte `json:"name,omitempty"`
+	First []int  `json:"first"`
+	Last  []int  `json:"last"`
+}
+
+// A Cutoff ends a file's records at a stored byte or at a byte of its text, whichever comes first.
+type Cutoff struct {
+	Stored int64 `json:"stored"`
+	Text   int64 `json:"text"`
 }
 
 // fileJSON keeps a location that is not UTF-8, which a JSON string cannot hold, in Raw.
@@ -51,7 +86,7 @@ type Piece struct {
 	// Exact is set where Start and End are only near the piece's records. It counts bytes after
 	// decompression, and after decoding too if the encoding cannot be entered midway.
 	Exact *Extent `json:"exact,omitempty"`
-	// CREnded tells a part of a file that the whole has CRs and no LF.
+	// CREnded tells a part of a file that the whole has CRs, and no LF but at its very end.
 	CREnded bool `json:"cr_ended,omitempty"`
 }
 
@@ -68,6 +103,8 @@ type Split struct {
 	Pieces []Piece `json:"pieces"`
 	// FromStage says that the pieces are of the job's own parts, not of its outside input.
 	FromStage bool `json:"from_stage,omitempty"`
+	// Header is set where the header that the mapper is given must not be among the map's output.
+	Header []byte `json:"header,omitempty"`
 	// Hosts name the machines whose own disks hold the split, best first, and Racks their racks,
 	// such as "/rack1". Both are hints, and empty where the store has no such notion.
 	Hosts []string `json:"hosts,omitempty"`
@@ -105,6 +142,7 @@ type Layout struct {
 }
 
 // A LeftOutLine is the end of an input file that was still being written: Bytes bytes from Offset on.
+// Those of a compressed file count its text.
 type LeftOutLine struct {
 	File   string `json:"file"`
 	Offset int64  `json:"offset"`

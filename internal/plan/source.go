@@ -12,6 +12,9 @@ type Source struct {
 	Mapper *Command `json:"mapper,omitempty"`
 	// SkipBadLines is how many records that fail the mapper are set aside, in all tasks of a round.
 	SkipBadLines int `json:"skip_bad_lines,omitempty"`
+	// HeaderOnce keeps a repeated header that the mapper prints out of a shuffle, and out of all parts
+	// but the first with that header.
+	HeaderOnce bool `json:"header_once,omitempty"`
 	// Steady marks a source in a loop that no round changes: its first round's map output serves them all.
 	Steady bool `json:"steady,omitempty"`
 	// Fed marks a source in a loop that, after the first round, reads the last round's result instead.
@@ -64,8 +67,10 @@ const (
 // Format says how a file's bytes become records.
 type Format struct {
 	Kind FormatKind `json:"kind,omitempty"`
-	// Codecs are recognised by their suffix. Other files are read as they are.
+	// Codecs are recognised by their suffix. Unless the format goes ByContent, other files are read as they are.
 	Codecs []Codec `json:"codecs,omitempty"`
+	// Exclude holds patterns of archives' members to leave out.
+	Exclude []string `json:"exclude,omitempty"`
 	// Raw takes the stored bytes as lines whatever they look like, and unpacks nothing.
 	Raw bool `json:"raw,omitempty"`
 	// Live always leaves out a file's last record if nothing ends it.
@@ -88,6 +93,12 @@ type Format struct {
 
 	TitleLines int    `json:"title_lines,omitempty"`
 	Header     Header `json:"header,omitempty"`
+	// CheckTables holds each table's first rows to CSVDelimiter, TitleLines and Header, and drops the
+	// header where it recurs. Unless KeepQuotes is set, CSV then loses the quotes that it does not need.
+	CheckTables bool `json:"check_tables,omitempty"`
+	KeepQuotes  bool `json:"keep_quotes,omitempty"`
+	// Unmapped is set where records go to a shuffle with no mapper between.
+	Unmapped *Unmapped `json:"unmapped,omitempty"`
 	// DropFromBytes silently drops each record this long or longer, its terminator included.
 	DropFromBytes int `json:"drop_from_bytes,omitempty"`
 
@@ -95,6 +106,21 @@ type Format struct {
 	// PairSeparator is where KeyBeforeSeparator cuts a record.
 	PairSeparator []byte `json:"pair_separator,omitempty"`
 }
+
+// Unmapped is what a shuffle takes of each record: its key, and whatever a built-in reads.
+type Unmapped struct {
+	Key     Key     `json:"key"`
+	Builtin Builtin `json:"builtin,omitempty"`
+}
+
+// MayBeUnfinished reports whether a file's half-written last record is left out. It is not in a job's
+// own parts, which are Verbatim, nor in Hadoop's formats, which have OnlyUTF8Mark.
+func (f Format) MayBeUnfinished() bool {
+	return f.Kind != PathsFormat && !f.Verbatim && !f.OnlyUTF8Mark
+}
+
+// ByContent reports whether files are recognised by their first bytes, and their marks and line ends tidied.
+func (f Format) ByContent() bool { return f.MayBeUnfinished() && !f.Raw }
 
 // A FormatKind is a way to find records in a file.
 type FormatKind string

@@ -130,7 +130,12 @@ func resolve(location string, linksLeft int) (string, error) {
 }
 
 // Mkdir implements Store.
-func (Local) Mkdir(_ context.Context, location string) error { return os.Mkdir(location, 0o777) }
+func (Local) Mkdir(ctx context.Context, location string) error {
+	if err := os.Mkdir(location, 0o777); err != nil {
+		return err
+	}
+	return applyUmask(ctx, location, 0o777)
+}
 
 // Rename implements Store.
 func (Local) Rename(_ context.Context, from, to string) error {

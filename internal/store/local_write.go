@@ -23,12 +23,17 @@ type localWriter struct {
 }
 
 // Create implements Store.
-func (Local) Create(_ context.Context, location string) (Writer, error) {
+func (Local) Create(ctx context.Context, location string) (Writer, error) {
 	file, err := os.OpenFile(location, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return nil, err
 	}
-	return &localWriter{file: file}, nil
+	w := &localWriter{file: file}
+	if err := applyUmask(ctx, location, 0o666); err != nil {
+		w.Discard()
+		return nil, err
+	}
+	return w, nil
 }
 
 func (w *localWriter) Write(p []byte) (n int, err error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"sluice/internal/counter"
+	"sluice/internal/fault"
 	"sluice/internal/input"
 	"sluice/internal/plan"
 	"sluice/internal/record"
@@ -49,7 +50,7 @@ func (r *run) runMapper(ctx context.Context, into sink, digest io.Writer) (int64
 	if err != nil {
 		return 0, err
 	}
-	f.into, f.digest = into, digest
+	f.into, f.digest = r.withoutHeader(into), digest
 	records, err := r.runMain(ctx, f)
 	if !r.Split.FromStage {
 		r.tally.add(counter.InputLines, read.Lines)
@@ -60,6 +61,23 @@ func (r *run) runMapper(ctx context.Context, into sink, digest io.Writer) (int64
 	}
 	r.tally.add(counter.MapOutputLines, records)
 	return records, err
+}
+
+// withoutHeader keeps a repeated header that the mapper prints from being taken for data once a map.
+// It is dropped, unless a command would reduce it: that may count it, or may rely on it.
+func (r *run) withoutHeader(into sink) sink {
+	if len(r.Split.Header) == 0 {
+		return into
+	}
+	var refusal error
+	if shuffle := r.stage.Shuffle; shuffle != nil && mapBuiltin(shuffle) == "" {
+		failure := fault.New(fault.Final, "the mapper printed the header %.60q, which would be sorted among the data", r.Split.Header)
+		failure.Next = `set header = "skip", or do not print it`
+		refusal = failure
+	}
+	return func(from plan.Framing) record.Writer {
+		return input.WithoutHeader(into(from), r.Split.Header, refusal)
+	}
 }
 
 // mapperFlow feeds the split to its mapper, and measures it in read. It lacks a sink.

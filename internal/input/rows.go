@@ -1,0 +1,115 @@
+package input
+
+import (
+	"bytes"
+	"iter"
+
+	"sluice/internal/plan"
+)
+
+// fields yields a CSV row's fields as they are written, quotes and all.
+func fields(row, delimiter []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		c := cutter{comma: delimiter}
+		for rest := row; ; {
+			from := 0
+			if len(rest) > 0 && rest[0] == '"' {
+				from = max(c.afterField(rest, 1, true), 0)
+			}
+			length := bytes.Index(rest[from:], delimiter)
+			if length < 0 {
+				yield(rest)
+				return
+			}
+			if !yield(rest[:from+length]) {
+				return
+			}
+			rest = rest[from+length+len(delimiter):]
+		}
+	}
+}
+
+// tidyRow gives a record as the mapper gets it, which is valid until the next call. A table's header
+// is no data where it recurs, as it does in files that were joined with cat.
+func (f *feeder) tidyRow(row []byte) (tidy []byte, isData bool, err error) {
+	row = f.unquoted(row)
+	if len(f.tableHeader) > 0 && bytes.Equal(row, f.tableHeader) {
+		return nil, false, nil
+	}
+	if f.format.Unmapped != nil && f.comma != nil && bytes.IndexByte(row, '"') >= 0 {
+		row, err = f.checkShuffled(row)
+	}
+	return row, true, err
+}
+
+func (f *feeder) mayHoldHeader(lines []byte) bool {
+	return len(f.tableHeader) > 0 && bytes.Contains(lines, f.tableHeader)
+}
+
+func (r *reader) unquoted(row []byte) []byte {
+	if r.comma == nil || !r.format.CheckTables || r.format.KeepQuotes || bytes.IndexByte(row, '"') < 0 {
+		return row
+	}
+	r.row = appendUnquoted(r.row[:0], row, r.comma)
+	return r.row
+}
+
+// appendUnquoted drops the quotes that a field does not need, so that "Rome" and Rome are one value
+// to tools that do not read CSV.
+func appendUnquoted(tidy, row, delimiter []byte) []byte {
+	if string(row) == `""` || bytes.Contains(row, []byte(`\"`)) { // Where the fields of the second end is not certain.
+		return append(tidy, row...)
+	}
+	for field := range fields(row, delimiter) {
+		if len(field) >= 2 && field[0] == '"' && field[len(field)-1] == '"' && !needsQuotes(field[1:len(field)-1], delimiter) {
+			field = field[1 : len(field)-1]
+		}
+		tidy = append(append(tidy, field...), delimiter...)
+	}
+	return tidy[:len(tidy)-len(delimiter)]
+}
+
+func needsQuotes(value, delimiter []byte) bool {
+	for _, b := range value {
+		if b == '"' || b == '\n' || b == '\r' || b == delimiter[0] {
+			return true
+		}
+	}
+	return string(value) == `\N` // Unquoted, that is a database's NULL.
+}
+
+// checkShuffled refuses a row that goes to the shuffle with no mapper, and would be torn there: the
+// shuffle knows lines and separators, but no quotes.
+func (f *feeder) checkShuffled(row []byte) ([]byte, error) {
+	const remedy = "add a mapper that reads the CSV and prints the key and its value on one line"
+	shuffle := f.format.Unmapped
+	key := keyOf(row, shuffle.Key)
+	switch {
+	case len(key) < len(row) && f.endsInQuotes(key):
+		return nil, f.stop(remedy, "has the key's separator inside quotes, in %.60q", row)
+	case bytes.IndexByte(row, '\n') < 0:
+		return row, nil
+	case shuffle.Builtin == plan.Count && bytes.IndexByte(key, '\n') < 0:
+		return key, nil
+	default:
+		return nil, f.stop(remedy, "has a newline inside quotes, which would make two lines of %.60q", row)
+	}
+}
+
+func keyOf(row []byte, key plan.Key) []byte {
+	end := -len(key.Separator)
+	for range key.Fields {
+		end += len(key.Separator)
+		length := bytes.Index(row[end:], []byte(key.Separator))
+		if length < 0 {
+			return row
+		}
+		end += length
+	}
+	return row[:max(end, 0)]
+}
+
+func (f *feeder) endsInQuotes(start []byte) bool {
+	_, size := f.cutCSV(start, true)
+	return size == openQuote
+}
