@@ -16,7 +16,8 @@ import (
 
 // A Command says what to run and how to judge it. It has a Script or an Argv.
 type Command struct {
-	// Script runs in bash with pipefail.
+	// Script runs in bash with pipefail. It fails if any of its commands does and it does not test
+	// that command's status, or if it expands a variable that neither it nor Env sets.
 	Script string
 	// Argv runs with no shell. Its program is looked for on the PATH in Env.
 	Argv []string
@@ -31,17 +32,26 @@ type Command struct {
 	OKExitCodes []int
 	// AnyExitOK accepts every status and signal of a program that did start.
 	AnyExitOK bool
-	// Strict takes the status as it is. Otherwise a grep that matched nothing and a stage cut off
-	// by a later head have not failed, if they are in the pipeline that ends the command.
+	// Strict takes the exit status as it is, and judges nothing else. Otherwise status 1 from grep,
+	// test or the like is an answer, and a stage that the next one cut off has not failed.
+	// Strict also reads counters as Hadoop does, and logs any other form; without it, a counter that
+	// cannot be understood fails the command.
 	Strict bool
 	// IdleTimeout ends a command that neither reads nor writes for so long while both feed and
-	// drain wait on it. Zero is no bound.
+	// drain wait on it, or for ten times as long if it computes meanwhile. It also bounds the wait
+	// for a background process that holds stdout. Zero is no bound.
 	IdleTimeout time.Duration
 	// MemoryLimit ends a command whose processes together hold more bytes than this, not counting
 	// mapped files. It is checked every few milliseconds. Zero is no bound.
 	MemoryLimit int64
 	// Sandbox, if set, confines the command.
 	Sandbox *Sandbox
+
+	// Hidden are files that the command cannot read, under the Namespace isolation or in a Sandbox.
+	Hidden []string
+	// Mounts are made in order, under the Namespace isolation only. Like Hidden files, they may stay
+	// in force for the Pool's later commands.
+	Mounts []Mount
 
 	// ReporterPrefix replaces "reporter:" as the mark of a message on stderr.
 	ReporterPrefix string
@@ -62,13 +72,16 @@ type Sandbox struct {
 	Network bool
 }
 
+// A Mount shows a command the file Source in place of the file Target. Both are absolute paths.
+type Mount struct{ Source, Target string }
+
 // A Result describes a command that has run.
 type Result struct {
-	// LeftInput is set if the command succeeded without reading all its input, and has no head
-	// to explain that.
+	// LeftInput is set if the command succeeded without reading all its input, and neither a head
+	// nor a stage that cut off the one before explains that.
 	LeftInput bool
-	// LeftRunning is set if the command left an idle process holding its stdout. That process was
-	// killed, so anything that it might have written later is missing.
+	// LeftRunning is set if the command failed because it left a process that held its stdout, in
+	// silence, for the IdleTimeout.
 	LeftRunning bool
 	// CPU is the processor time of the command and all that it started.
 	CPU time.Duration
@@ -83,6 +96,10 @@ type Error struct {
 	Stderr string
 	// OverMemory is set if the command passed its MemoryLimit.
 	OverMemory bool
+	// Unset names the variable that the Script expanded, and that is not set.
+	Unset string
+	// Midway is set if a statement failed that bash alone would have carried on from.
+	Midway bool
 }
 
 func (e *Error) Error() string { return e.Reason }
@@ -115,21 +132,29 @@ func (c Command) Words() []string {
 	return literalWords(file)
 }
 
-// Programs returns those of the command's Words that it runs.
-func (c Command) Programs() []string {
+// Calls returns the words of each program or builtin that the command runs, less any launcher such as
+// env or timeout. A word that needs expanding is "". It returns nil for a Script that is not valid.
+func (c Command) Calls() (calls [][]string) {
 	if len(c.Argv) > 0 {
-		return []string{programWord(c.Argv)}
+		return [][]string{withoutLaunchers(c.Argv)}
 	}
 	file, err := parseScript(c.Script)
 	if err != nil {
 		return nil
 	}
-	var programs []string
 	for node := range syntax.Preorder(file) {
-		if call, ok := node.(*syntax.CallExpr); ok {
-			if program := programWord(callWords(call)); program != "" {
-				programs = append(programs, program)
-			}
+		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
+			calls = append(calls, withoutLaunchers(callWords(call)))
+		}
+	}
+	return calls
+}
+
+// Programs returns those of the command's Words that it runs.
+func (c Command) Programs() (programs []string) {
+	for _, call := range c.Calls() {
+		if call[0] != "" {
+			programs = append(programs, call[0])
 		}
 	}
 	return programs

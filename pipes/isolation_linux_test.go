@@ -13,6 +13,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // escapees leaves processes that ignore SIGTERM, are orphans, and lead their own session. All hold
@@ -119,9 +120,9 @@ func TestKilledSupervisorFailsOneCommand(t *testing.T) {
 func TestBackgroundProcessHoldingStdout(t *testing.T) {
 	underEachIsolation(t, func(t *testing.T, pool *Pool) {
 		input := strings.Repeat("a\n", 300_000)
-		for script, idles := range map[string]bool{"sleep 600 & cat": true, "tee >(sort) >/dev/null": false} {
-			output, result, err := filter(t, pool, Command{Script: script}, input)
-			if output != input || result.LeftRunning != idles || err != nil {
+		for script, timeout := range map[string]time.Duration{"sleep 600 & cat": time.Second, "tee >(sort) >/dev/null": 0} {
+			output, result, err := filter(t, pool, Command{Script: script, IdleTimeout: timeout}, input)
+			if idles := timeout > 0; output != input || result.LeftRunning != idles || (err != nil) != idles {
 				t.Errorf("%s: %d of %d bytes, %+v, %v", script, len(output), len(input), result, err)
 			}
 		}
@@ -130,7 +131,7 @@ func TestBackgroundProcessHoldingStdout(t *testing.T) {
 
 func TestCommandSeesAnOrdinaryHost(t *testing.T) {
 	underEachIsolation(t, func(t *testing.T, pool *Pool) {
-		const script = `id -u; id -g; cat /proc/$$/comm; grep -E '^Cap(Eff|Amb)' /proc/self/status; yes | head -1; echo ${PIPESTATUS[0]}`
+		const script = `id -u; id -g; cat /proc/$$/comm; grep -E '^Cap(Eff|Amb)' /proc/self/status; sh -c "kill -PIPE \$\$"; echo $?`
 		want, err := exec.CommandContext(t.Context(), "bash", "-c", script).Output()
 		if err != nil {
 			t.Fatal(err)

@@ -26,17 +26,15 @@ func (c Command) resolve() (supervisor.Request, script, error) {
 	if err := c.addLimits(&request); err != nil {
 		return request, script{}, err
 	}
-	var prepared script
+	prepared := c.prepare()
 	if len(c.Argv) > 0 {
-		prepared.stages = []stage{{program: programName(c.Argv)}}
 		request.Path, err = c.findProgram(dir)
 	} else {
-		prepared = prepareScript(c.Script)
-		request.Argv = []string{"bash", "-o", "pipefail", "-c", "--", prepared.text}
+		request.Argv = append([]string{"bash"}, prepared.arguments...)
 		request.Path, err = findBash()
 	}
 	hasNUL := func(text string) bool { return strings.Contains(text, "\x00") }
-	if slices.ContainsFunc(slices.Concat(request.Argv, request.Env, request.Writable, []string{dir}), hasNUL) {
+	if slices.ContainsFunc(slices.Concat(request.Argv, request.Env, request.Writable, request.Binds, []string{dir}), hasNUL) {
 		err = errors.New("the command or its environment holds a NUL byte")
 	}
 	return request, prepared, err

@@ -46,6 +46,18 @@ func (p *Pool) canEnforce(command Command) error {
 
 func (c Command) addLimits(request *supervisor.Request) error {
 	request.MemoryLimit = c.MemoryLimit
+	for _, mount := range c.Mounts {
+		request.Binds = append(request.Binds, mount.Source, mount.Target)
+	}
+	for _, file := range c.Hidden {
+		path, err := filepath.Abs(file)
+		if err == nil {
+			path, err = filepath.EvalSymlinks(path)
+		}
+		if err == nil { // What we cannot reach, nor can the command.
+			request.Hidden = append(request.Hidden, path)
+		}
+	}
 	if c.Sandbox == nil {
 		return nil
 	}

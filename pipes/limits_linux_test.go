@@ -160,3 +160,24 @@ func TestLimitsWithoutRoot(t *testing.T) {
 		t.Errorf("%v\n%s", err, output)
 	}
 }
+
+func TestHiddenFilesCannotBeRead(t *testing.T) {
+	underEachIsolation(t, func(t *testing.T, pool *Pool) {
+		folder := t.TempDir()
+		token, neighbour := filepath.Join(folder, "token"), filepath.Join(folder, "neighbour")
+		command := Command{Script: "cat " + neighbour + " " + token + " || true", Hidden: []string{token, token + ".absent"}}
+		for _, sandbox := range []*Sandbox{nil, {}} {
+			// Each round replaces the file, as an editor does.
+			if err := errors.Join(os.WriteFile(neighbour, []byte("secret"), 0o600), os.Rename(neighbour, token), os.WriteFile(neighbour, []byte("public"), 0o600)); err != nil {
+				t.Fatal(err)
+			}
+			if sandbox == nil && pool.Isolation() != Namespace || sandbox != nil && pool.Sandboxing() == "" {
+				continue
+			}
+			command.Sandbox = sandbox
+			if got, _, err := filter(t, pool, command, ""); got != "public" || err != nil {
+				t.Errorf("sandbox %v: read %q, %v", sandbox, got, err)
+			}
+		}
+	})
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"sync"
 	"syscall"
 )
@@ -33,9 +32,9 @@ func (p *Pool) Run(ctx context.Context, command Command, feed func(stdin io.Writ
 	}
 	defer p.put(keeper)
 
-	r := &run{command: command, script: script, keeper: keeper, log: newStderrReader(&command), drained: make(chan struct{})}
+	r := &run{command: command, script: script, keeper: keeper, log: newStderrReader(&command), drained: make(chan struct{}), failed: make(chan struct{})}
 	defer r.close()
-	if err := r.open(drain != nil, script.reports); err != nil {
+	if err := r.open(drain != nil, script.checks != nil); err != nil {
 		return Result{}, err
 	}
 	request.Files, request.Serial = r.files(), p.serial.Add(1)
@@ -54,10 +53,12 @@ type run struct {
 	streams
 	log     *stderrReader
 	drained chan struct{} // Closed when nothing more of stdout is wanted.
+	failed  chan struct{} // Closed when the script reports a failure.
 	// stop ends the command. The first cause is the run's error.
 	stop context.CancelCauseFunc
 
 	status syscall.WaitStatus
+	told   report
 	result Result
 	// drainError is a failure of drain that came after the command's exit.
 	drainError error
@@ -71,12 +72,15 @@ func (r *run) follow(ctx context.Context, feed func(io.Writer) error, drain func
 	serving.Go(func() { r.feed(feed) })
 	serving.Go(func() { r.drain(ctx, drain) })
 	serving.Go(func() { r.stopOn(r.log.consume(r.stderr)) })
+	if r.report != nil {
+		serving.Go(func() { r.told = r.readReport(r.report, func() { close(r.failed) }) })
+	}
 	r.watch(ctx)
 	r.cutOff()
 	serving.Wait()
 
 	err := r.conclude(context.Cause(ctx))
-	r.result.LeftInput = err == nil && r.stdin.left && !slices.ContainsFunc(r.script.stages, stage.isHead)
+	r.result.LeftInput = err == nil && r.stdin.left && !r.script.hasHead && !r.told.cutOff
 	return r.result, err
 }
 
@@ -117,27 +121,23 @@ func (r *run) drain(ctx context.Context, drain func(io.Reader) error) {
 
 // conclude picks the error that explains the others, given why the command was stopped, if it was.
 func (r *run) conclude(stopped error) error {
-	if idle, ok := errors.AsType[idleError](stopped); ok {
-		return &Error{Reason: idle.Error(), Stderr: r.log.tail()}
-	}
-	if over, ok := errors.AsType[memoryError](stopped); ok {
-		return &Error{Reason: over.Error(), Stderr: r.log.tail(), OverMemory: true}
-	}
-	if stopped != nil {
+	failure := r.told.failure
+	_, isIdle := errors.AsType[idleError](stopped)
+	_, isOver := errors.AsType[memoryError](stopped)
+	switch {
+	case isIdle, isOver:
+		failure = &Error{Reason: stopped.Error(), OverMemory: isOver}
+	case stopped != nil && !errors.Is(stopped, errFailureReported):
 		return stopped
+	case failure == nil:
+		reason := r.command.judge(r.status, r.script.isQuestion)
+		if reason == "" {
+			return r.drainError
+		}
+		failure = &Error{Reason: reason}
 	}
-	if reason := r.command.judge(ending{r.status, r.script, r.readReport(), r.log.clues}); reason != "" {
-		return &Error{Reason: reason, Stderr: r.log.tail()}
-	}
-	return r.drainError
-}
-
-func (r *run) readReport() string {
-	if r.report == nil {
-		return ""
-	}
-	report, _ := io.ReadAll(r.report) // Without a report, the shell's status stands.
-	return string(report)
+	failure.Stderr = r.log.tail()
+	return failure
 }
 
 // An endWatcher notes whether a reader has been read to its end.

@@ -59,7 +59,9 @@ func TestUnreadInputIsNoticed(t *testing.T) {
 	for _, lines := range []int{2, 1_000_000} {
 		for script, want := range map[string]bool{
 			"true": true, "read line": true, "exec <&-; echo a": true,
-			"cat": false, "head -c 1": false, "cat | head -c 1 | cat": false,
+			"cat": false, "head -c 1": false, "cat | head -c 1 | cat": false, "head -c 1 >t; cat t": false,
+			"head -c 1 /dev/null": true, "python3 - <<EOF\nprint(1)\nEOF": true, "x=$(seq 100000 | head -1); echo $x": true,
+			"cat | sed 1q": false, "cat | grep -m1 a >t; cat t": false, "cat | awk '{ exit }'": false,
 		} {
 			_, result, err := filter(t, pool, Command{Script: script}, strings.Repeat("a\n", lines))
 			if err != nil || result.LeftInput != want {
@@ -150,13 +152,35 @@ func TestIdleTimeout(t *testing.T) {
 	}
 }
 
+func TestSilentComputingGetsLonger(t *testing.T) {
+	t.Parallel()
+	command := Command{Script: "while :; do :; done", IdleTimeout: 200 * time.Millisecond}
+	_, _, err := filter(t, testPool(t), command, "")
+	if got := reasonOf(t, err); got != "idle timeout: it computed, but took no input and wrote nothing, for 2s" {
+		t.Error(got)
+	}
+}
+
+func TestBackgroundProcessesAreWaitedFor(t *testing.T) {
+	t.Parallel()
+	pool := testPool(t)
+	if got, _, err := filter(t, pool, Command{Script: "tee >(sleep 1.5; sed s/^/late-/)"}, "a\n"); got != "a\nlate-a\n" || err != nil {
+		t.Errorf("%q, %v", got, err)
+	}
+	command := Command{Script: "while sleep 0.1; do echo alive >&2; done & cat", IdleTimeout: 300 * time.Millisecond}
+	_, result, err := filter(t, pool, command, "a\n")
+	if !result.LeftRunning || !strings.Contains(reasonOf(t, err), "left a background process") {
+		t.Errorf("%+v, %v", result, err)
+	}
+}
+
 func TestIdlenessCountsOnlyWhileBothSidesWait(t *testing.T) {
 	var s streams
 	defer s.close()
 	if err := s.open(true, false); err != nil {
 		t.Fatal(err)
 	}
-	watch := idleWatch{streams: &s}
+	watch := idleWatch{streams: &s, root: -1, timeout: time.Hour}
 	feedWaits, drainWaits := &s.stdin.waiting, &s.stdout.waiting
 	for i, step := range []struct {
 		happen func()
@@ -170,10 +194,13 @@ func TestIdlenessCountsOnlyWhileBothSidesWait(t *testing.T) {
 		{func() { _, _ = s.stdin.Write([]byte("ab")) }, 0},
 		{func() {}, 1},
 		{func() { _, _ = syscall.Read(s.stdin.theirs, make([]byte, 1)) }, 0},
+		{func() { watch.exited = true }, 0},
+		{func() { s.stderr.moved.Add(1) }, 1},
+		{func() { s.stdout.moved.Add(1) }, 0},
 	} {
 		step.happen()
-		if got := watch.sample(); got != step.want {
-			t.Errorf("step %d: %d idle samples, want %d", i, got, step.want)
+		if err := watch.sample(); err != nil || watch.resting != step.want {
+			t.Errorf("step %d: %d idle samples, want %d; %v", i, watch.resting, step.want, err)
 		}
 	}
 }

@@ -1,133 +1,164 @@
 package pipes
 
 import (
-	"fmt"
+	"cmp"
+	_ "embed"
 	"slices"
+	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
-
-	"sluice/pipes/internal/supervisor"
 )
 
-// A stage is one command of the pipeline that ends a Command, and so gives it its status.
-type stage struct {
-	// program is the base name of what the stage runs, or empty if that is not plain to see.
-	program string
-	text    string
-}
+//go:embed prelude.bash
+var prelude string
 
-func (s stage) isHead() bool { return s.program == "head" || s.program == "ghead" }
-
-func (s stage) isGrep() bool {
-	return slices.Contains([]string{
-		"grep", "egrep", "fgrep", "ggrep", "zgrep", "zegrep", "zfgrep", "bzgrep", "xzgrep", "zstdgrep", "rg",
-	}, s.program)
-}
-
-// A script is shell text, ready to run.
+// A script is a Command as it is run, and what is needed to judge how it ends.
 type script struct {
-	text   string
-	stages []stage
-	// reports is set if text writes the status of each stage to the report descriptor when the
-	// pipeline fails. Otherwise there is at most one stage, whose status is the shell's.
-	reports bool
+	// arguments are bash's. There are none for a Command with an Argv.
+	arguments []string
+	// checks are the statements that report on themselves, by the ID under which they do.
+	// If it is nil, the exit status is all that there is to judge.
+	checks []check
+	// isQuestion is set for a lone program, such as grep, whose status 1 is an answer.
+	isQuestion bool
+	// hasHead is set if a head may leave some of the input unread.
+	hasHead bool
 }
 
-// prepareScript finds the last pipeline of text and has it report on its stages. It leaves text
-// that it cannot parse for bash to run or to explain.
-func prepareScript(text string) script {
-	file, err := parseScript(text)
-	if err != nil {
-		return script{text: text}
+// prepare instruments the command's Script, if it is more than a lone program.
+func (c Command) prepare() script {
+	if len(c.Argv) > 0 {
+		return script{isQuestion: !c.Strict && isQuestion(c.Argv), hasHead: isHeadOfStdin(c.Argv)}
 	}
-	pipeline := lastPipeline(file.Stmts)
-	if pipeline == nil {
-		return script{text: text}
+	plain := script{arguments: []string{"-o", "pipefail", "-c", "--", c.Script}}
+	if c.Strict || c.AnyExitOK {
+		return plain
 	}
-	commands := stagesOf(pipeline)
-	prepared := script{text: text}
-	for _, command := range commands {
-		prepared.stages = append(prepared.stages, stage{programOf(command), text[command.Pos().Offset():endOf(command)]})
+	file, err := parseScript(c.Script)
+	if err == nil {
+		if words := loneProgram(file); words != nil {
+			plain.isQuestion, plain.hasHead = isQuestion(words), isHeadOfStdin(words)
+			return plain
+		}
+		if instrumented, ok := c.instrument(file); ok {
+			return instrumented
+		}
 	}
-	if len(commands) == 1 && pipeline == file.Stmts[0] {
-		return prepared
+	// Bash explains a mistake. If only our parser was at a loss, bash's own, stricter checks stand in.
+	plain.arguments = slices.Concat([]string{"-e", "-u", "-O", "inherit_errexit"}, plain.arguments)
+	return plain
+}
+
+func (c Command) instrument(file *syntax.File) (script, bool) {
+	source := &editor{text: c.Script}
+	if replaceEscapedBackquotes(source, file) {
+		c.Script = source.String()
+		file, err := parseScript(c.Script)
+		if err != nil {
+			return script{}, false
+		}
+		return c.instrument(file)
 	}
-	// An ERR trap sees PIPESTATUS even under set -e and, unlike ||, changes nothing about how the
-	// stages run. It adds no line, so bash's messages keep their line numbers.
-	start, end := commands[0].Pos().Offset(), endOf(commands[len(commands)-1])
-	prepared.text = fmt.Sprintf(`%s{ trap 'builtin echo "${PIPESTATUS[@]}" >&%d' ERR; %s; }%s`,
-		text[:start], supervisor.ReportDescriptor, text[start:end], text[end:])
-	prepared.reports = true
-	if _, err := parseScript(prepared.text); err != nil {
-		return script{text: text} // It ends in a backslash, say.
+	checker := addChecks(source, file)
+	guardVariables(source, file, c.Env, checker.opaqueFunctions)
+
+	// After a failed expansion, such as $((1.5 + 1)), bash gives up the statement and goes on with the
+	// next line. The braces make it all one statement. They add no line before the script, so bash's
+	// messages keep their line numbers.
+	text := `builtin eval "$1"; shift 2; { :; ` + source.String() + "\n}"
+	if _, err := parseScript(text); err != nil {
+		return script{}, false // It ends in a backslash, say.
 	}
-	return prepared
+	arguments := []string{"-o", "pipefail"}
+	if strings.Contains(c.Script, "extglob") { // A shopt within the braces comes too late for bash's parser.
+		arguments = append(arguments, "-O", "extglob")
+	}
+	var accepted []string
+	for _, status := range c.OKExitCodes {
+		accepted = append(accepted, strconv.Itoa(status))
+	}
+	arguments = append(arguments, "-c", "--", text, "bash", prelude, strings.Join(accepted, " "))
+	return script{arguments: arguments, checks: checker.checks, hasHead: checker.hasHead}, true
+}
+
+// replaceEscapedBackquotes writes $(…) for each `…` that holds a backslash, since the parser's
+// offsets within those are inexact. It reports whether there was one.
+func replaceEscapedBackquotes(source *editor, file *syntax.File) bool {
+	quoted := map[syntax.Node]bool{}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.DblQuoted:
+			for _, part := range node.Parts {
+				quoted[part] = true
+			}
+		case *syntax.CmdSubst:
+			start, end := node.Pos().Offset(), node.End().Offset()
+			if !node.Backquotes || !strings.Contains(source.text[start:end], `\`) {
+				break
+			}
+			escapes := []string{`\\`, `\`, `\$`, `$`, "\\`", "`"}
+			if quoted[node] {
+				escapes = append(escapes, `\"`, `"`)
+			}
+			source.replace(start, end, "$( "+strings.NewReplacer(escapes...).Replace(source.text[start+1:end-1])+" )")
+			return false
+		}
+		return true
+	})
+	return len(source.edits) > 0
 }
 
 func parseScript(text string) (*syntax.File, error) {
 	return syntax.NewParser().Parse(strings.NewReader(text), "")
 }
 
-// lastPipeline returns the pipeline or simple command that ends a list, or nil if the list ends
-// in something else, such as a loop.
-func lastPipeline(list []*syntax.Stmt) *syntax.Stmt {
-	if len(list) == 0 {
+// loneProgram returns the words of a script that only runs one program, with nothing to expand or
+// redirect. Bash replaces itself with such a program, which saves a process.
+func loneProgram(file *syntax.File) []string {
+	if len(file.Stmts) != 1 {
 		return nil
 	}
-	last := list[len(list)-1]
-	if last == nil || last.Negated || last.Background || last.Coprocess {
+	statement := file.Stmts[0]
+	call, ok := statement.Cmd.(*syntax.CallExpr)
+	if !ok || statement.Negated || statement.Background || len(statement.Redirs) > 0 || len(call.Args) == 0 {
 		return nil
 	}
-	switch command := last.Cmd.(type) {
-	case *syntax.CallExpr:
-		if (stage{program: programOf(last)}).isPlain() {
+	for node := range syntax.Preorder(call) {
+		switch node.(type) {
+		case *syntax.ParamExp, *syntax.CmdSubst, *syntax.ProcSubst, *syntax.ArithmExp:
 			return nil
 		}
-		return last
-	case *syntax.BinaryCmd:
-		if isPipe(command) {
-			return last
-		}
-		return lastPipeline([]*syntax.Stmt{command.Y})
-	case *syntax.Block:
-		return lastPipeline(command.Stmts)
-	case *syntax.Subshell:
-		return lastPipeline(command.Stmts)
-	case *syntax.TimeClause:
-		return lastPipeline([]*syntax.Stmt{command.Stmt})
 	}
-	return nil
+	return callWords(call)
 }
 
-// isPlain reports whether no rule is particular to the stage.
-func (s stage) isPlain() bool { return !s.isGrep() && !s.isHead() }
-
-func isPipe(command *syntax.BinaryCmd) bool {
-	return command.Op == syntax.Pipe || command.Op == syntax.PipeAll
+// An editor gathers changes to a script by their offsets in its original text.
+type editor struct {
+	text  string
+	edits []edit
 }
 
-func stagesOf(pipeline *syntax.Stmt) []*syntax.Stmt {
-	if command, ok := pipeline.Cmd.(*syntax.BinaryCmd); ok && isPipe(command) {
-		return append(stagesOf(command.X), stagesOf(command.Y)...)
-	}
-	return []*syntax.Stmt{pipeline}
+type edit struct {
+	start, end uint
+	text       string
 }
 
-// endOf is the offset past a command's last word: before any semicolon or here-document's body.
-func endOf(command *syntax.Stmt) (end uint) {
-	if command.Cmd != nil {
-		end = command.Cmd.End().Offset()
-	}
-	for _, redirect := range command.Redirs {
-		end = max(end, redirect.Word.End().Offset())
-	}
-	return end
+// insert puts text after whatever was inserted at the same offset before.
+func (e *editor) insert(offset uint, text string) { e.replace(offset, offset, text) }
+
+func (e *editor) replace(start, end uint, text string) {
+	e.edits = append(e.edits, edit{start, end, text})
 }
 
-func programOf(command *syntax.Stmt) string {
-	if call, ok := command.Cmd.(*syntax.CallExpr); ok {
-		return programName(callWords(call))
+func (e *editor) String() string {
+	slices.SortStableFunc(e.edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.end, b.end)) })
+	var edited strings.Builder
+	var done uint
+	for _, change := range e.edits {
+		edited.WriteString(e.text[done:max(change.start, done)])
+		edited.WriteString(change.text)
+		done = max(change.end, done)
 	}
-	return ""
+	return edited.String() + e.text[done:]
 }

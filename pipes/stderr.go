@@ -19,26 +19,6 @@ const (
 	tailLines = 12
 )
 
-// clues are what stderr tells about statuses that are ambiguous by themselves.
-type clues struct {
-	brokenPipes int  // Lines that complain of a closed pipe.
-	exception   bool // A line names some other exception.
-	shellError  bool // Bash could not run a command as it was written.
-}
-
-func (c *clues) note(line []byte) {
-	has := func(text string) bool { return bytes.Contains(line, []byte(text)) }
-	firstWord, _, _ := bytes.Cut(line, []byte(" "))
-	switch {
-	case has("roken pipe") || has("BrokenPipe") || has("EPIPE") || has("terminated by signal 13"):
-		c.brokenPipes++
-	case bytes.HasPrefix(line, []byte("bash: ")):
-		c.shellError = c.shellError || !has("warning: ")
-	case bytes.HasSuffix(bytes.TrimRight(firstWord, ":\r\n"), []byte("Error")):
-		c.exception = true
-	}
-}
-
 // A stderrReader separates a command's messages from its log, in bounded memory.
 type stderrReader struct {
 	command *Command
@@ -47,7 +27,6 @@ type stderrReader struct {
 	before []byte
 	// overlong says that the piece at hand is cut from a line of more than maxLine bytes.
 	overlong bool
-	clues    clues
 	pending  []byte // Log text that is not yet written.
 	recent   []byte // The end of the log.
 }
@@ -130,7 +109,6 @@ func (r *stderrReader) handle(piece []byte) error {
 			return err
 		}
 	}
-	r.clues.note(piece)
 	r.pending, r.before = append(r.pending, piece...), r.before[:0]
 	if last := piece[len(piece)-1]; last != '\n' && last != '\r' {
 		r.before = append(r.before, piece...)

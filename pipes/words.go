@@ -18,21 +18,21 @@ func callWords(call *syntax.CallExpr) []string {
 	return words
 }
 
-// programWord finds the program in a simple command, looking past those that only launch another
-// and hand on its status, and past their options, numbers and assignments.
-func programWord(words []string) string {
-	launchers := []string{"command", "env", "exec", "nice", "stdbuf", "timeout"}
+// withoutLaunchers finds the program in a simple command, looking past those that only launch another
+// and hand on its status, and past their options, numbers and assignments. It returns [""] if there is none.
+func withoutLaunchers(words []string) []string {
+	launchers := []string{"builtin", "command", "env", "exec", "nice", "stdbuf", "timeout"}
 	for i, word := range words {
 		isSetting := i > 0 && (strings.IndexAny(word, "-0123456789") == 0 || strings.Contains(word, "="))
 		if !isSetting && !slices.Contains(launchers, path.Base(word)) {
-			return word
+			return words[i:]
 		}
 	}
-	return ""
+	return []string{""}
 }
 
 func programName(words []string) string {
-	_, name := path.Split(programWord(words))
+	_, name := path.Split(withoutLaunchers(words)[0])
 	return name
 }
 

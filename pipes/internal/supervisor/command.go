@@ -63,6 +63,11 @@ func (s *server) spawn(request Request) Event {
 	if err != nil {
 		return Event{Kind: Started, Errno: errno(err)}
 	}
+	if s.mode == Namespaced {
+		if err := s.binds.add(request); err != nil {
+			return Event{Kind: Started, Errno: errno(err)}
+		}
+	}
 	if len(request.Writable) > 0 {
 		if err := enterSandbox(AvailableLayers(s.mode), request); err != nil {
 			return Event{Kind: Unconfined, Errno: errno(err)}

@@ -10,7 +10,7 @@ type Process struct {
 	ID, parent int
 	// Runnable is set while it computes or waits for a disk.
 	Runnable bool
-	// Ticks is the processor time that it has used, in hundredths of a second.
+	// Ticks is the processor time that it and its finished children have used, in hundredths of a second.
 	Ticks int
 
 	resident int64 // Bytes, shared ones too.
@@ -45,7 +45,7 @@ func readProcess(name string) (Process, bool) {
 	for start > 0 && stat[start-1] != ')' {
 		start--
 	}
-	const state, parent, flags, userTime, systemTime, residentPages = 1, 2, 7, 12, 13, 22
+	const state, parent, flags, userTime, systemTime, childrenUserTime, childrenSystemTime, residentPages = 1, 2, 7, 12, 13, 14, 15, 22
 	const forkedFlag = 0x40
 	fields := split(stat[start:], ' ')
 	if len(fields) <= residentPages {
@@ -58,7 +58,7 @@ func readProcess(name string) (Process, bool) {
 	return Process{
 		ID: id, parent: number(parent),
 		Runnable: fields[state] == "R" || fields[state] == "D",
-		Ticks:    number(userTime) + number(systemTime),
+		Ticks:    number(userTime) + number(systemTime) + number(childrenUserTime) + number(childrenSystemTime),
 		resident: int64(number(residentPages)) * int64(syscall.Getpagesize()),
 		forked:   number(flags)&forkedFlag != 0,
 	}, true

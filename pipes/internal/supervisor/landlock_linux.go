@@ -13,6 +13,7 @@ const (
 	sysLandlockRestrictSelf  = 446
 
 	accessWriteFile = 1 << 1
+	accessReadFile  = 1 << 2
 	// accessChange is writing and truncating, and making, removing and moving every kind of file.
 	accessChange     = accessWriteFile | (1<<15 - 1<<4)
 	accessUnixSocket = 1 << 16
@@ -35,9 +36,9 @@ func landlockVersion() int {
 	return int(version)
 }
 
-// enterLandlock lets the thread change files only in the given folders. Unlike a read-only mount it
-// covers named pipes and sockets too, but not a file's mode, owner or times.
-func enterLandlock(writable []string, offline bool) error {
+// enterLandlock lets the thread change files only in the given folders, and read all but the hidden
+// ones. Unlike a read-only mount it covers named pipes and sockets too, but not a file's mode, owner or times.
+func enterLandlock(writable, hidden []string, offline bool) error {
 	handled := struct{ files, _, scopes uint64 }{files: accessChange}
 	version := landlockVersion()
 	if version >= landlockScopes {
@@ -46,15 +47,22 @@ func enterLandlock(writable []string, offline bool) error {
 	if version >= landlockUnixSockets && offline {
 		handled.files |= accessUnixSocket
 	}
+	changes := handled.files
+	if len(hidden) > 0 {
+		handled.files |= accessReadFile
+	}
 	ruleset, _, errno := syscall.RawSyscall(sysLandlockCreateRuleset, uintptr(unsafe.Pointer(&handled)), unsafe.Sizeof(handled), 0)
 	if errno != 0 {
 		return errno
 	}
 	defer func() { _ = syscall.Close(int(ruleset)) }()
 	for _, folder := range writable {
-		if err := allow(ruleset, folder, handled.files); err != nil {
+		if err := allow(ruleset, folder, changes); err != nil {
 			return err
 		}
+	}
+	if len(hidden) > 0 {
+		allowReadingAround(ruleset, "", hidden)
 	}
 	for _, device := range harmlessDevices {
 		if err := allow(ruleset, device, accessWriteFile); err != nil && !errors.Is(err, syscall.ENOENT) {
@@ -63,6 +71,26 @@ func enterLandlock(writable []string, offline bool) error {
 	}
 	_, _, errno = syscall.RawSyscall(sysLandlockRestrictSelf, ruleset, 0, 0)
 	return failure(errno)
+}
+
+// allowReadingAround allows reading all that is in a folder but the hidden files. Landlock has no
+// rule that denies, so it allows each neighbour of each folder on the way to them.
+func allowReadingAround(ruleset uintptr, folder string, hidden []string) {
+	for _, name := range listFolder(folder + "/") {
+		path, isHidden, holdsHidden := folder+"/"+name, false, false
+		for _, file := range hidden {
+			isHidden = isHidden || file == path
+			holdsHidden = holdsHidden || len(file) > len(path) && file[:len(path)+1] == path+"/"
+		}
+		var stat syscall.Stat_t
+		switch {
+		case holdsHidden:
+			allowReadingAround(ruleset, path, hidden)
+		case isHidden, syscall.Lstat(path, &stat) != nil, stat.Mode&syscall.S_IFMT == syscall.S_IFLNK:
+		default:
+			_ = allow(ruleset, path, accessReadFile) // What cannot be opened stays unreadable.
+		}
+	}
 }
 
 func allow(ruleset uintptr, path string, access uint64) error {

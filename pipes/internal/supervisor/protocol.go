@@ -33,6 +33,17 @@ type Request struct {
 	// the folders that it may change. Offline denies it the network as well.
 	Writable []string
 	Offline  bool
+	// Binds are pairs of absolute paths: a file, and where else the command is to find it. They
+	// are made only in Namespaced mode.
+	Binds []string
+	// Hidden are the absolute paths, without links, of files that the command is not to read. They
+	// are hidden in Namespaced mode, and in any sandbox.
+	Hidden []string
+}
+
+// lists are the request's strings after Path and Dir, in the order in which they travel.
+func (r *Request) lists() [5]*[]string {
+	return [...]*[]string{&r.Writable, &r.Binds, &r.Hidden, &r.Argv, &r.Env}
 }
 
 // An EventKind is something that a supervisor reports.
@@ -59,27 +70,27 @@ type Event struct {
 func (e *Event) Bytes() []byte { return memoryOf(e) }
 
 type header struct {
-	kind                             RequestKind
-	serial, folders, arguments, size uint32
-	offline                          bool
-	memoryLimit                      int64
+	kind         RequestKind
+	serial, size uint32
+	lengths      [5]uint32
+	offline      bool
+	memoryLimit  int64
 }
 
 // Encode returns the request's bytes and the control message that carries its files.
 // No string may hold a NUL.
 func (r Request) Encode() (message, control []byte) {
-	var body []byte
-	for _, list := range [][]string{{r.Path, r.Dir}, r.Writable, r.Argv, r.Env} {
-		for _, text := range list {
+	head := header{kind: r.Kind, serial: r.Serial, offline: r.Offline, memoryLimit: r.MemoryLimit}
+	body := []byte(r.Path + "\x00" + r.Dir + "\x00")
+	for i, list := range r.lists() {
+		head.lengths[i] = uint32(len(*list))
+		for _, text := range *list {
 			body = append(append(body, text...), 0)
 		}
 	}
+	head.size = uint32(len(body))
 	if len(r.Files) > 0 {
 		control = syscall.UnixRights(r.Files...)
-	}
-	head := header{
-		kind: r.Kind, serial: r.Serial, offline: r.Offline, memoryLimit: r.MemoryLimit,
-		folders: uint32(len(r.Writable)), arguments: uint32(len(r.Argv)), size: uint32(len(body)),
 	}
 	return append(memoryOf(&head), body...), control
 }
@@ -96,12 +107,16 @@ func receive() (Request, bool) {
 		return Request{}, false
 	}
 	texts := split(body, 0)
-	argv := 2 + head.folders
-	env := argv + head.arguments
-	return Request{
+	request := Request{
 		Kind: head.kind, Serial: head.serial, Files: files, MemoryLimit: head.memoryLimit, Offline: head.offline,
-		Path: texts[0], Dir: texts[1], Writable: texts[2:argv], Argv: texts[argv:env], Env: texts[env:],
-	}, true
+		Path: texts[0], Dir: texts[1],
+	}
+	texts = texts[2:]
+	for i, list := range request.lists() {
+		length := head.lengths[i]
+		*list, texts = texts[:length:length], texts[length:]
+	}
+	return request, true
 }
 
 func receiveFull(buffer []byte) (files []int, ok bool) {

@@ -31,9 +31,10 @@ func enterSandbox(layers Layers, request Request) error {
 	if err := prctl(prSetNoNewPrivileges, 1); err != nil {
 		return err
 	}
-	writable := request.Writable
+	writable, hidden := request.Writable, request.Hidden
 	if layers.Namespaces {
 		var err error
+		hidden = nil // Mounts cover them.
 		if writable, err = enterReadOnlyView(request); err != nil {
 			return err
 		}
@@ -43,7 +44,7 @@ func enterSandbox(layers Layers, request Request) error {
 		}
 	}
 	if layers.Landlock {
-		if err := enterLandlock(writable, request.Offline); err != nil {
+		if err := enterLandlock(writable, hidden, request.Offline); err != nil {
 			return err
 		}
 	}

@@ -8,3 +8,7 @@ import "syscall"
 func AvailableLayers(string) Layers { return Layers{} }
 
 func enterSandbox(Layers, Request) error { return syscall.ENOSYS }
+
+type binds map[string]struct{}
+
+func (binds) add(Request) error { return syscall.ENOSYS }

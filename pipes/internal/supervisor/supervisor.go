@@ -58,6 +58,7 @@ type server struct {
 	mode        string
 	confinement confinement
 	latest      *command
+	binds       binds
 	reaping     sync.WaitGroup
 }
 
@@ -70,7 +71,7 @@ func serve(mode string) {
 	if err != nil {
 		return
 	}
-	s := server{mode: mode, confinement: confinement, latest: &command{}}
+	s := server{mode: mode, confinement: confinement, latest: &command{}, binds: binds{}}
 	for request, ok := receive(); ok; request, ok = receive() {
 		switch request.Kind {
 		case Start:

@@ -1,0 +1,445 @@
+package pipes
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// Bash gives a script the status of its last command, and forgets the rest. Neither set -e nor an
+// ERR trap sees a failure in a background job or before &&, and neither can tell grep's "no match"
+// from a crash. So this file adds a call to prelude.bash to each statement whose status the script
+// itself does not test:
+//
+//	zcat a.gz >t         { zcat a.gz >t || __sluice_check 0 unused command; }
+//	grep -c x t          { grep -c x t || __sluice_check 1 dropped question; }
+//
+// The call reports a failure, from whatever subshell, and turns an answer into success.
+
+// A check is a statement that reports on itself.
+type check struct {
+	text string
+	// midway is set if the script would carry on after it.
+	midway bool
+	// feedsStdin is set for a stage that may leave the command's input unread when it is cut off.
+	feedsStdin bool
+}
+
+// A use is what a script does with a statement's status. It is the word that prelude.bash gets.
+type use string
+
+const (
+	unused  use = "unused"  // Nothing, unless set -e is on.
+	dropped use = "dropped" // Nothing: the statement ends the script, or a stage that feeds another.
+	shown   use = "shown"   // It sees an answer, as before &&, but does not handle a failure.
+	tested  use = "tested"  // It handles a failure, as in an if or before ||.
+	ignored use = "ignored" // It lets all that the statement holds fail: || true.
+	// The last statement of a function has the use of each call.
+	ofCaller        use = `"$__sluice_use"`
+	ofCallerOrShown use = `"${__sluice_use/unused/shown}"`
+)
+
+func (u use) handlesFailure() bool { return u == tested || u == ignored }
+
+func (u use) seesAnswer() bool { return u != unused && u != dropped }
+
+// within is the use of a statement that is part of one with this use, but does not give it its status.
+func (u use) within(own use) use {
+	if u == ignored {
+		return ignored
+	}
+	return own
+}
+
+// A checker adds the checks to one script.
+type checker struct {
+	*editor
+	checks  []check
+	hasHead bool
+
+	functions map[string]bool
+	// opaqueFunctions is set if the script hands its functions to another shell, which lacks the prelude.
+	opaqueFunctions bool
+	// testsJobs is set if the script tests the status of wait, and so judges its background jobs itself.
+	testsJobs bool
+	// lastPipe is set if the last stage of a pipeline may run in the script's own shell.
+	lastPipe bool
+	// substitutions counts those around the statement in hand.
+	substitutions int
+}
+
+func addChecks(source *editor, file *syntax.File) *checker {
+	c := &checker{editor: source, functions: map[string]bool{}, lastPipe: strings.Contains(source.text, "lastpipe")}
+	c.checks = []check{}
+	for node := range syntax.Preorder(file) {
+		if function, ok := node.(*syntax.FuncDecl); ok && function.Name != nil {
+			c.functions[function.Name.Value] = true
+		}
+		c.opaqueFunctions = c.opaqueFunctions || exportsFunctions(node)
+		c.testsJobs = c.testsJobs || testsWait(node)
+	}
+	c.list(file.Stmts, dropped)
+	return c
+}
+
+// add registers a check, and returns the arguments by which prelude.bash judges it.
+func (c *checker) add(statement *syntax.Stmt, u use, kind string) string {
+	c.checks = append(c.checks, check{text: c.text[startOf(statement):endOf(statement)], midway: u != dropped})
+	return fmt.Sprintf("%d %s %s", len(c.checks)-1, u, kind)
+}
+
+// kindOf says whether a statement's status 1 is an answer.
+func kindOf(statement *syntax.Stmt, u use) string {
+	// Where nothing sees an answer, the statements within a compound have turned theirs into 0.
+	if asksQuestion(statement) && (u.seesAnswer() || isLeaf(statement)) {
+		return "question"
+	}
+	return "command"
+}
+
+// list takes statements that run in turn. The last gives the list its status.
+func (c *checker) list(statements []*syntax.Stmt, u use) {
+	for i, statement := range statements {
+		switch {
+		case statement.Background:
+			c.background(statement, u)
+		case i == len(statements)-1:
+			c.statement(statement, u)
+		case !readsStatus(statements[i+1]):
+			c.statement(statement, u.within(unused))
+		case onlyLogs(statements[i+1]):
+			c.statement(statement, u.within(shown))
+		default:
+			c.statement(statement, u.within(tested))
+		}
+	}
+}
+
+// statement follows a statement with a check, if the statements within it do not cover its failures.
+func (c *checker) statement(statement *syntax.Stmt, u use) {
+	if statement.Negated {
+		u = u.within(tested)
+	}
+	program := programOf(statement)
+	if program == "wait" && !c.testsJobs && !u.seesAnswer() { // The jobs have judged themselves.
+		c.insert(startOf(statement), "{ ")
+		c.contents(statement, u)
+		c.insert(endOf(statement), " || :; }")
+		return
+	}
+	_, isSubshell := statement.Cmd.(*syntax.Subshell)
+	if u.handlesFailure() || !isLeaf(statement) && !isPipeline(statement) && !isSubshell && len(statement.Redirs) == 0 {
+		c.contents(statement, u)
+		return
+	}
+	c.insert(startOf(statement), "{ ")
+	kind := kindOf(statement, u)
+	if call, ok := statement.Cmd.(*syntax.CallExpr); ok && len(call.Args) > 0 && kind == "question" {
+		kind = c.question(statement, call)
+	}
+	c.contents(statement, u)
+	// || costs nothing on success, but would turn set -e off for any shell code that the statement runs.
+	joint := ";"
+	if isLeaf(statement) && !c.runsShellCode(statement) {
+		joint = " ||"
+	}
+	c.insert(endOf(statement), fmt.Sprintf("%s __sluice_check %s; }", joint, c.add(statement, u, kind)))
+}
+
+// question prepares the call of a program whose status 1 is an answer, and returns its kind.
+func (c *checker) question(statement *syntax.Stmt, call *syntax.CallExpr) (kind string) {
+	first, kind, prefix := call.Args[0], "question", ""
+	if len(statement.Redirs) > 0 {
+		kind, prefix = "redirected", "__sluice_run "
+	}
+	if first.Lit() == "exec" { // It would leave no shell to judge the status.
+		c.replace(first.Pos().Offset(), first.End().Offset(), prefix)
+		c.insert(endOf(statement), " && builtin exit")
+	} else {
+		c.insert(first.Pos().Offset(), prefix)
+	}
+	return kind
+}
+
+func (c *checker) runsShellCode(statement *syntax.Stmt) bool {
+	call, ok := statement.Cmd.(*syntax.CallExpr)
+	if !ok || len(call.Args) == 0 {
+		return false
+	}
+	name, _ := literal(call.Args[0])
+	return c.functions[name] || slices.Contains([]string{"", "source", ".", "eval"}, name)
+}
+
+// contents adds checks to what a statement holds.
+func (c *checker) contents(statement *syntax.Stmt, u use) {
+	for _, redirect := range statement.Redirs {
+		c.substitutionsIn(redirect, u, nil)
+	}
+	switch command := statement.Cmd.(type) {
+	case nil:
+	case *syntax.CallExpr:
+		c.call(statement, command, u)
+	case *syntax.BinaryCmd:
+		c.binary(statement, command, u)
+	case *syntax.Block:
+		c.list(command.Stmts, u)
+	case *syntax.Subshell:
+		c.list(command.Stmts, u)
+	case *syntax.IfClause:
+		for branch := command; branch != nil; branch = branch.Else {
+			c.list(branch.Cond, u.within(tested))
+			c.list(branch.Then, u)
+		}
+	case *syntax.WhileClause:
+		c.list(command.Cond, u.within(tested))
+		c.list(command.Do, inLoop(u))
+	case *syntax.ForClause:
+		c.substitutionsIn(command.Loop, u, nil)
+		c.list(command.Do, inLoop(u))
+	case *syntax.CaseClause:
+		c.substitutionsIn(command.Word, u, nil)
+		for _, item := range command.Items {
+			c.list(item.Stmts, u)
+		}
+	case *syntax.TimeClause:
+		if command.Stmt != nil {
+			c.statement(command.Stmt, u)
+		}
+	case *syntax.FuncDecl:
+		if !c.opaqueFunctions && command.Body != nil {
+			c.contents(command.Body, ofCaller)
+		}
+	case *syntax.ArithmCmd:
+		c.arithmetic(command, u)
+	case *syntax.CoprocClause:
+		c.contents(command.Stmt, u.within(unused))
+	default:
+		c.substitutionsIn(command, u, nil)
+	}
+}
+
+// inLoop is the use of the end of a loop's body. A test of the loop sees only the last round's failure.
+func inLoop(u use) use {
+	switch u {
+	case dropped:
+		return unused
+	case tested:
+		return shown
+	}
+	return u
+}
+
+// arithmetic makes ((…)) an expansion, in which a mistake ends the shell instead of giving status 1.
+func (c *checker) arithmetic(command *syntax.ArithmCmd, u use) {
+	if u.handlesFailure() || command.X == nil {
+		c.substitutionsIn(command, u, nil)
+		return
+	}
+	c.insert(command.X.Pos().Offset(), " $(( ")
+	c.substitutionsIn(command, u, nil)
+	c.insert(command.Right.Offset(), " )) ")
+}
+
+func (c *checker) call(statement *syntax.Stmt, call *syntax.CallExpr, u use) {
+	c.hasHead = c.hasHead || c.substitutions == 0 && isHeadOfStdin(callWords(call)) && !redirects(statement, 0)
+	if len(c.functions) > 0 && c.runsShellCode(statement) {
+		c.insert(call.Pos().Offset(), callerSettings(u))
+	}
+	c.substitutionsIn(call, u, assignedSubstitution(call))
+}
+
+// callerSettings are the assignments that tell a function what its caller does with its status.
+func callerSettings(u use) string {
+	switch u {
+	case ignored:
+		return "__sluice_ignored=1 "
+	case dropped:
+		u = unused
+	}
+	return "__sluice_use=" + string(u) + " "
+}
+
+func (c *checker) binary(statement *syntax.Stmt, command *syntax.BinaryCmd, u use) {
+	switch {
+	case isPipeline(statement):
+		c.pipeline(stagesOf(statement), u)
+	case command.Op == syntax.OrStmt:
+		c.either(command, u)
+	case u.handlesFailure():
+		c.statement(command.X, u)
+		c.statement(command.Y, u)
+	default:
+		c.both(statement, command, u)
+	}
+}
+
+// either takes X || Y.
+func (c *checker) either(command *syntax.BinaryCmd, u use) {
+	fallback := wordsOf(command.Y)
+	if slices.Equal(fallback, []string{"true"}) || slices.Equal(fallback, []string{":"}) {
+		c.statement(command.X, ignored)
+		return
+	}
+	c.statement(command.X, u.within(tested))
+	if slices.Equal(fallback, []string{"return"}) && asksQuestion(command.X) && !c.opaqueFunctions {
+		// The function's status is the answer.
+		c.insert(startOf(command.Y), fmt.Sprintf("{ __sluice_check %s && :; ", c.add(command.X, ofCaller, "question")))
+		c.insert(endOf(command.Y), "; }")
+		return
+	}
+	c.statement(command.Y, u)
+}
+
+// both takes X && Y, where nothing handles a failure. X's failure counts, unless X is a probe.
+func (c *checker) both(statement *syntax.Stmt, command *syntax.BinaryCmd, u use) {
+	before := shown
+	if u == ofCaller || u == ofCallerOrShown {
+		before = ofCallerOrShown
+	}
+	// A probe's status stays, and fails the script if it is the last. An answer's is turned into 0.
+	settles := asksQuestion(command.X) && !c.hasProbe(command.X) && u != shown
+	if settles {
+		c.insert(startOf(statement), "{ ")
+	}
+	switch {
+	case c.functions[programOf(command.X)]:
+		c.contents(command.X, before)
+	case isProbe(command.X):
+		c.statement(command.X, tested)
+	default:
+		c.statement(command.X, before)
+	}
+	c.statement(command.Y, u)
+	if settles {
+		if u == unused { // As set -e lets it pass.
+			u = dropped
+		}
+		c.insert(endOf(statement), fmt.Sprintf("; __sluice_check %s && :; }", c.add(statement, u, "question")))
+	}
+}
+
+func (c *checker) hasProbe(statement *syntax.Stmt) bool {
+	if command, ok := statement.Cmd.(*syntax.BinaryCmd); ok && command.Op == syntax.AndStmt {
+		return c.hasProbe(command.X) || c.hasProbe(command.Y)
+	}
+	return c.functions[programOf(statement)] || isProbe(statement)
+}
+
+// pipeline puts each stage in a subshell that outlives it, and so can see whether it was cut off.
+func (c *checker) pipeline(stages []*syntax.Stmt, u use) {
+	for i, stage := range stages {
+		place, own := "middle", dropped
+		if u.handlesFailure() || u == ofCaller || u == ofCallerOrShown {
+			own = u // With pipefail, a test sees every stage.
+		}
+		switch i {
+		case 0:
+			place = "first"
+		case len(stages) - 1:
+			place, own = "last", u
+		}
+		if place == "last" && c.lastPipe {
+			c.statement(stage, u)
+			return
+		}
+		end := c.add(stage, own, subshellKind(stage, own))
+		added := &c.checks[len(c.checks)-1]
+		added.midway = u != dropped
+		added.feedsStdin = c.substitutions == 0 && place != "last" && !redirects(stages[0], 0) && !redirects(stages[i+1], 0)
+		c.insert(startOf(stage), fmt.Sprintf("{ __sluice_on_exit __sluice_end_stage %s %s && :; ( ", end, place))
+		c.inSubshell(stage, own)
+		c.insert(endOf(stage), " ); builtin exit; }") // In the background, only exit runs the trap.
+	}
+}
+
+// inSubshell takes a statement that has a subshell to itself, whose status is judged from outside.
+func (c *checker) inSubshell(statement *syntax.Stmt, u use) {
+	if needsOwnCheck(statement) || statement.Negated {
+		c.statement(statement, u)
+	} else {
+		c.contents(statement, u)
+	}
+}
+
+// needsOwnCheck reports whether status 1 may be either an answer or a redirection's failure.
+func needsOwnCheck(statement *syntax.Stmt) bool {
+	return isLeaf(statement) && asksQuestion(statement) && len(statement.Redirs) > 0
+}
+
+func subshellKind(statement *syntax.Stmt, u use) string {
+	if statement.Negated {
+		return "question"
+	}
+	return kindOf(statement, u) // A failed redirection has been reported by then.
+}
+
+// background puts a job behind a subshell that waits for it.
+func (c *checker) background(job *syntax.Stmt, u use) {
+	if u == ignored || c.testsJobs {
+		c.inSubshell(job, u.within(tested))
+		return
+	}
+	c.insert(startOf(job)-negationOf(job), "{ ")
+	c.inSubshell(job, dropped)
+	wait := c.add(job, dropped, subshellKind(job, dropped))
+	c.checks[len(c.checks)-1].midway = true
+	stages := stagesOf(job)
+	if redirects(stages[len(stages)-1], 1) {
+		wait += " detached"
+	}
+	c.insert(endOf(job), " & __sluice_wait "+wait+"; }")
+}
+
+// substitutionsIn adds checks to each $(…), <(…) and >(…) in a part of a statement. Their statuses
+// are lost, but for that of passedOn, which becomes the statement's.
+func (c *checker) substitutionsIn(part syntax.Node, u use, passedOn *syntax.CmdSubst) {
+	syntax.Walk(part, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.CmdSubst:
+			if node == passedOn {
+				c.substitution(node.Stmts, u, false)
+			} else {
+				c.substitution(node.Stmts, u.within(dropped), !node.TempFile && !node.ReplyVar)
+			}
+			return false
+		case *syntax.ProcSubst:
+			c.substitution(node.Stmts, u.within(dropped), true)
+			return false
+		}
+		return true
+	})
+}
+
+// substitution takes the statements of one. If watched, it also reports an exit that they do not.
+func (c *checker) substitution(statements []*syntax.Stmt, u use, watched bool) {
+	if len(statements) == 0 || u == ignored {
+		return
+	}
+	first, last := statements[0], statements[len(statements)-1]
+	readsFile := len(statements) == 1 && first.Cmd == nil // $(<FILE), which works only as it stands.
+	if readsFile && !watched {
+		return
+	}
+	registered := len(c.checks)
+	if watched {
+		c.insert(first.Pos().Offset(), fmt.Sprintf(" __sluice_on_exit __sluice_check %s && :; ", c.add(last, unused, "command")))
+	} else {
+		c.insert(first.Pos().Offset(), " ")
+	}
+	c.substitutions++
+	switch {
+	case readsFile:
+		c.insert(first.Pos().Offset(), "cat ")
+	case (len(statements) > 1 || !isLeaf(first)) && slices.ContainsFunc(statements, hasHereDocument):
+		// Bash 5.2 loses the semicolon after a here-document in a substitution, so none can be added.
+		c.insert(first.Pos().Offset(), "set -e; ")
+	default:
+		c.list(statements, u)
+	}
+	c.substitutions--
+	for i := registered; i < len(c.checks) && watched; i++ {
+		c.checks[i].midway = true
+	}
+}
