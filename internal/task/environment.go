@@ -106,8 +106,8 @@ func (r *run) taskVariables() variables {
 	}
 	if len(r.Split.Pieces) == 1 {
 		piece := r.Split.Pieces[0]
-		env.set(piece.File.Location, "SLUICE_INPUT_FILE")
-		env.set(asURI(piece.File.Location), "mapreduce_map_input_file", "map_input_file")
+		env.set(piece.File.Path(), "SLUICE_INPUT_FILE")
+		env.set(asURI(piece.File.Path()), "mapreduce_map_input_file", "map_input_file")
 		env.set(piece.Start, "mapreduce_map_input_start", "map_input_start")
 		env.set(piece.End-piece.Start, "mapreduce_map_input_length", "map_input_length")
 	}

@@ -190,7 +190,7 @@ func mapKeys(sources []sourcePrint, layout *plan.Layout) []string {
 	keys := make([]string, len(layout.Splits))
 	for index, split := range layout.Splits {
 		source := sources[split.Source]
-		f := newFingerprint("map", source.key, partitions, split.FromStage)
+		f := newFingerprint("map", source.key, partitions, split.FromStage, split.Header)
 		f.unknown = source.key == ""
 		if source.uses.Task {
 			f.add(index)
@@ -200,7 +200,7 @@ func mapKeys(sources []sourcePrint, layout *plan.Layout) []string {
 		}
 		for _, piece := range split.Pieces {
 			f.addFile(piece.File, source.nameOf)
-			f.add(piece.Start, piece.End, piece.Exact, piece.CREnded)
+			f.add(piece.Start, piece.End, piece.Exact, piece.CREnded, piece.File.Reading)
 		}
 		keys[index] = f.key()
 	}

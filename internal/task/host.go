@@ -17,7 +17,9 @@ import (
 	"sluice/fetch"
 	"sluice/internal/bundle"
 	"sluice/internal/cache"
+	"sluice/internal/codec"
 	"sluice/internal/disk"
+	"sluice/internal/input"
 	"sluice/pipes"
 	"sluice/spill"
 )
@@ -66,6 +68,8 @@ type Host struct {
 	// inboxes bounds the reduces that may hold copied segments in memory.
 	inboxes *semaphore.Weighted
 	nextDir atomic.Uint64
+	// unpacking is what decompressors and archives may use, for all attempts together.
+	unpacking input.Resources
 
 	mu sync.Mutex
 	// outputs maps an attempt's ID to its map output.
@@ -103,6 +107,8 @@ func NewHost(options HostOptions) (*Host, error) {
 		client:  fetch.NewClient(fetch.Options{Token: options.Token, TLS: options.TLS, Streams: min(max(openFiles/24, 1), maxStreams)}),
 		inboxes: semaphore.NewWeighted(int64(options.Slots)),
 		outputs: map[string]heldOutput{},
+
+		unpacking: input.Resources{Memory: codec.NewBudget(options.Memory / 4), Scratch: workRoot(options.Dirs[0])},
 	}, nil
 }
 

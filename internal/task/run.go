@@ -9,6 +9,7 @@ import (
 	"sluice/internal/bundle"
 	"sluice/internal/counter"
 	"sluice/internal/disk"
+	"sluice/internal/input"
 	"sluice/internal/output"
 	"sluice/internal/plan"
 	"sluice/internal/record"
@@ -31,6 +32,7 @@ type run struct {
 // first copies its input. Whatever the outcome, no process or scratch file is left, and after an
 // error no output either.
 func (h *Host) Run(ctx context.Context, attempt Attempt) (Result, error) {
+	ctx = input.WithResources(ctx, h.unpacking)
 	if attempt.Kind == List {
 		return h.list(ctx, attempt.Spec)
 	}

@@ -78,17 +78,12 @@ func (s *tape) addLine(text []byte) error {
 
 // addRecords makes a unit of each record of a split.
 func (s *tape) addRecords(ctx context.Context, format plan.Format, split plan.Split) error {
-	var piece, line int64
 	return input.EachRecord(ctx, format, split, func(next input.Record) error {
 		if next.Header {
 			s.header = int64(len(next.Text)) + 1
 			return s.addLine(next.Text)
 		}
-		if int64(next.Piece) != piece {
-			piece, line = int64(next.Piece), 0
-		}
-		s.startUnit(piece, line)
-		line += input.Length(format, next.Text)
+		s.startUnit(int64(next.Piece), next.Line)
 		return s.addLine(next.Text)
 	})
 }
