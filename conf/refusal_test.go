@@ -86,7 +86,9 @@ func TestRefusals(t *testing.T) {
 		{"side = { m = { raw = true } }", 1, `add path = "PATH"`},
 		{"side = { m = { path = 'm', raw = 1 } }", 1, "true or false"},
 		{"side = { m = { pth = 'm' } }", 1, `did you mean "path"?`},
-		{"[side.m]\npath = 'm'\nreducer = 'cat'", 3, `"reducer"`},
+		{"[side.m]\npath = 'm'\nreducer = 'cat'", 3, "reducer is not a setting of a side"},
+		{"[repeat]\nmax = 2\nreducer = 'cat'", 3, "reducer is not a setting of repeat"},
+		{`separator = "“,”"`, 1, "curly quotes"},
 		{"[env]\nA = 'a'\nlive = true", 3, "live is below [env]"},
 
 		{`mapper = "grep '\bcat\b'"`, 1, "is a backspace"},

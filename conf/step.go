@@ -102,7 +102,7 @@ func (s *Side) read() (err error) {
 	}
 	if _, isTable := s.values[s.Name].(map[string]any); isTable {
 		settings := []setting{bind("path", &s.Input, paths), bind("raw", &s.Raw, boolean)}
-		if err := s.table(s.Name).decode(settings); err != nil {
+		if err := s.table(s.Name).decodeBelow("a side", "out of the side's table", settings); err != nil {
 			return err
 		}
 	} else {
@@ -122,7 +122,7 @@ func (s *Step) readRepeat(value any) error {
 		return err
 	}
 	s.Repeat = &Repeat{Table: s.table("repeat"), Feeds: "input", Keep: "last"}
-	if err := s.Repeat.decode(s.Repeat.settings()); err != nil {
+	if err := s.Repeat.decodeBelow("repeat", "out of that table", s.Repeat.settings()); err != nil {
 		return err
 	}
 	if s.Repeat.Max == 0 {

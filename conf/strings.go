@@ -42,6 +42,8 @@ func delimiter(value any) (string, error) {
 		return "", errEmpty
 	case characterNames[strings.ToLower(s)] != "":
 		return "", fmt.Errorf(`takes the character itself, not its name; write %q`, characterNames[strings.ToLower(s)])
+	case utf8.RuneCountInString(s) > 2 && curlyQuotes().FindString(s) == s:
+		return "", errors.New("has curly quotes inside its straight ones; remove them")
 	case unreadEscapes.MatchString(s):
 		return "", fmt.Errorf(`holds a real backslash; write "%s", with double quotes and single backslashes`, s)
 	}

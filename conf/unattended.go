@@ -219,9 +219,15 @@ func (j *Job) readSchedule(value any) error {
 	return err
 }
 
-// decodeInner reads one of the job's tables, and knows a setting of the job that slid below its heading.
+// decodeInner reads one of the job's tables.
 func (j *Job) decodeInner(key string, settings []setting) error {
-	table, above := j.table(key), errors.New("is not a setting of "+key+"; move it to the top of the file, above any [heading]")
-	slid := slices.DeleteFunc(j.plainSettings(new(Step)), func(s setting) bool { return !table.Has(s.key) })
-	return table.decode(slices.Concat(settings, refusing(slid, above)))
+	return j.table(key).decodeBelow(key, "to the top of the file, above any [heading]", settings)
+}
+
+// decodeBelow is decode for a table of its own kind. It knows a setting of a job or a step that slid
+// below the table's heading, and says where to move it.
+func (t Table) decodeBelow(kind, where string, settings []setting) error {
+	above := errors.New("is not a setting of " + kind + "; move it " + where)
+	slid := slices.DeleteFunc(new(Job).plainSettings(new(Step)), func(s setting) bool { return !t.Has(s.key) })
+	return t.decode(slices.Concat(settings, refusing(slid, above)))
 }
