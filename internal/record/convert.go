@@ -15,8 +15,12 @@ func Convert(dst io.Writer, from, to plan.Framing) Writer {
 }
 
 // ToSink is Convert for a part file. It drops keys if the sink says so, and in lines it spells out
-// binary data for people to read, where Convert passes the bytes.
+// binary data for people to read, where Convert passes the bytes. Output that is not text, such as a
+// Parquet file, stays exactly as it was printed.
 func ToSink(dst io.Writer, from plan.Framing, sink plan.Sink) Writer {
+	if sink.DropKey == nil && passesThrough(from, sink.Framing) {
+		return &blockWriter{parse: copyLines(dst, true)}
+	}
 	if sink.DropKey == nil {
 		return &blockWriter{parse: convert(dst, from, sink.Framing, appendShown)}
 	}
@@ -29,7 +33,7 @@ func ToSink(dst io.Writer, from plan.Framing, sink plan.Sink) Writer {
 
 func convert(dst io.Writer, from, to plan.Framing, asText converter) parser {
 	if passesThrough(from, to) {
-		return copyLines(dst)
+		return copyLines(dst, false)
 	}
 	if from.Kind == plan.Fields && to.Kind == plan.Fields {
 		return parseFields(from, to.Separator, func(lines spill.Batch) error {

@@ -12,12 +12,17 @@ import (
 // are adjacent, and a record's value is all that follows its key, the LF included.
 type emitter func(spill.Batch) error
 
-// copyLines passes lines on as they come, without waiting for their ends.
-func copyLines(dst io.Writer) parser {
+// copyLines passes lines on as they come, without waiting for their ends. It ends the last line,
+// unless mayBeBinary is set and the stream is not text.
+func copyLines(dst io.Writer, mayBeBinary bool) parser {
 	open := 0 // The length so far of a line that has not ended.
+	var sample streamSample
 	return func(block []byte, last bool) (int, int, error) {
 		used := len(block)
 		if last && open > 0 {
+			if mayBeBinary && sample.isBinary() {
+				return used, 1, nil
+			}
 			block = append(block, '\n')
 		}
 		if len(block) == 0 {
@@ -30,7 +35,10 @@ func copyLines(dst io.Writer) parser {
 			longest = open + bytes.IndexByte(block, '\n')
 			open = len(block) - 1 - bytes.LastIndexByte(block, '\n')
 		}
-		if longest > plan.MaxRecordBytes {
+		if mayBeBinary {
+			sample.add(block, open)
+		}
+		if longest > plan.MaxRecordBytes && !(mayBeBinary && sample.isBinary()) {
 			return 0, 0, errTooLong()
 		}
 		_, err := dst.Write(block)
