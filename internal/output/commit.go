@@ -20,6 +20,7 @@ import (
 // or Abort, and the output is as it was or, on a flat store, may be left without a manifest. After
 // a crash at any point, Resume and Commit with the same parts finish the work.
 func (s *Staging) Commit(ctx context.Context, parts []plan.Part, counters counter.Set) error {
+	ctx = store.WithFileSettings(ctx, s.claim.Output.NewFiles)
 	if err := s.blame(s.commit(ctx, parts, counters)); err != nil {
 		failure := fault.From(fmt.Errorf("publishing the output: %w", err))
 		if failure.Class == fault.Refused || errors.Is(err, ErrSkipped) {

@@ -55,13 +55,17 @@ func TestIfExists(t *testing.T) {
 		files               map[string]string
 		fail, skip, replace string
 	}{
-		"finished":   {finished, exists, skipped, runs},
-		"empty":      {nil, exists, runs, runs},
-		"unfinished": {map[string]string{"out/part-00000": ""}, exists, "holds part-00000", "holds part-00000"},
-		"Hadoop's":   {map[string]string{"out/_SUCCESS": ""}, exists, skipped, "holds _SUCCESS"},
-		"newer":      {map[string]string{"out/_SUCCESS": `{"version": 2, "files": {}}`}, exists, skipped, "_SUCCESS has version 2"},
-		"added to":   {map[string]string{"out/_SUCCESS": fixture(t), "out/a/.notes": ""}, exists, skipped, "holds a/.notes"},
-		"a file":     {map[string]string{"out": "text"}, "is a file", "is a file", "is a file"},
+		"finished":     {finished, exists, skipped, runs},
+		"empty":        {nil, exists, runs, runs},
+		"unfinished":   {map[string]string{"out/part-00000": ""}, exists, "holds part-00000", "holds part-00000"},
+		"Hadoop's":     {map[string]string{"out/_SUCCESS": ""}, exists, skipped, "holds _SUCCESS"},
+		"newer":        {map[string]string{"out/_SUCCESS": `{"version": 2, "files": {}}`}, exists, skipped, "_SUCCESS has version 2"},
+		"added to":     {map[string]string{"out/_SUCCESS": fixture(t), "out/part-00000": "123456789", "out/a/.notes": ""}, exists, skipped, "holds a/.notes"},
+		"lacks a part": {map[string]string{"out/_SUCCESS": fixture(t)}, exists, "part-00000 is missing", runs},
+		"cut short":    {map[string]string{"out/_SUCCESS": fixture(t), "out/part-00000": "1234"}, exists, "has 4 bytes", runs},
+		"altered":      {map[string]string{"out/_SUCCESS": fixture(t), "out/part-00000": "123456780"}, exists, "was altered", runs},
+		"extra part":   {map[string]string{"out/_SUCCESS": fixture(t), "out/part-00000": "123456789", "out/part-00001": ""}, exists, "part-00001 is not listed", "holds part-00001"},
+		"a file":       {map[string]string{"out": "text"}, "is a file", "is a file", "is a file"},
 	} {
 		for policy, want := range map[plan.IfExists]string{plan.Fail: c.fail, plan.Skip: c.skip, plan.Replace: c.replace} {
 			t.Run(fmt.Sprint(name, " ", policy), func(t *testing.T) {

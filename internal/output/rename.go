@@ -18,7 +18,7 @@ func (s *Staging) result() string { return store.Join(s.own, "result-"+s.claim.J
 
 // commitByRename assembles the output and moves it into place for good, or leaves that place as it was.
 func (s *Staging) commitByRename(ctx context.Context, parts []plan.Part, m manifest, there occupant) error {
-	if err := s.assemble(ctx, parts, m); err != nil {
+	if err := s.assemble(ctx, parts, m, there); err != nil {
 		return err
 	}
 	if err := ctx.Err(); err != nil {
@@ -38,12 +38,15 @@ func (s *Staging) commitByRename(ctx context.Context, parts []plan.Part, m manif
 }
 
 // assemble makes the result folder into the whole output, synced.
-func (s *Staging) assemble(ctx context.Context, parts []plan.Part, m manifest) error {
+func (s *Staging) assemble(ctx context.Context, parts []plan.Part, m manifest, there occupant) error {
 	result, folders := s.result(), foldersOf(parts)
 	for _, folder := range folders {
 		err := s.store.Mkdir(ctx, store.Join(result, folder))
 		if errors.Is(err, fs.ErrExist) && folder == "" {
 			err = s.reopenResult(ctx)
+		}
+		if err == nil && folder == "" {
+			err = s.keepAccess(ctx, there, result, store.AsStaging)
 		}
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
@@ -53,6 +56,9 @@ func (s *Staging) assemble(ctx context.Context, parts []plan.Part, m manifest) e
 		return err
 	}
 	if err := writeJSON(ctx, s.store, store.Join(result, ManifestName), m); err != nil {
+		return err
+	}
+	if err := s.keepAccess(ctx, there, result, store.AsResult); err != nil {
 		return err
 	}
 	return eachAtOnce(ctx, waitingCalls, folders, func(ctx context.Context, folder string) error {

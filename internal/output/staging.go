@@ -73,11 +73,17 @@ func (c Claim) Begin(ctx context.Context) (*Staging, error) {
 }
 
 func (c Claim) begin(ctx context.Context, files store.Store) (*Staging, error) {
+	ctx = store.WithFileSettings(ctx, c.Output.NewFiles)
 	s := c.staging(ctx, files)
 	err := s.takeOver(ctx)
 	if err == nil {
-		if _, err = s.inspect(ctx); err == nil {
+		var there occupant
+		there, err = s.inspect(ctx)
+		if err == nil {
 			err = s.makeStaging(ctx)
+		}
+		if err == nil {
+			err = s.keepAccess(ctx, there, s.Location(), store.AsStaging)
 		}
 		if err == nil {
 			return s, nil
@@ -103,6 +109,7 @@ func (c Claim) Resume(ctx context.Context) (*Staging, error) {
 }
 
 func (c Claim) resume(ctx context.Context, files store.Store) (*Staging, error) {
+	ctx = store.WithFileSettings(ctx, c.Output.NewFiles)
 	s := c.staging(ctx, files)
 	err := s.takeOver(ctx)
 	if err == nil {
@@ -168,6 +175,14 @@ func (s *Staging) makeStaging(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// keepAccess gives a folder the access of the output that is to be replaced, if there is one.
+func (s *Staging) keepAccess(ctx context.Context, there occupant, folder string, use store.AccessUse) error {
+	if there.kind != replaceable {
+		return nil
+	}
+	return store.CopyAccess(ctx, s.target, folder, use)
 }
 
 // checkIntact fails if the job has neither its staging nor its published result.
