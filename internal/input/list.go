@@ -79,8 +79,8 @@ func (w *walker) list(ctx context.Context, input plan.Input) ([]store.Info, erro
 		return nil
 	})
 	slices.SortFunc(files, func(a, b store.Info) int { return cmp.Compare(a.Location, b.Location) })
-	if !w.AsMatched && !w.isSide && w.unpacks {
-		files = withoutChecksumFiles(files)
+	if err == nil && !w.AsMatched && !w.isSide && w.unpacks {
+		files = slices.DeleteFunc(files, func(file store.Info) bool { return w.isChecksumFile(ctx, input, file) })
 	}
 	w.room -= len(files)
 	return files, err
@@ -119,7 +119,7 @@ func (w *walker) walkAlternative(ctx context.Context, input plan.Input, pattern 
 	if wildcards == "" {
 		w.namedOutright[start] = true
 	}
-	if w.exclusion.covers(start, true) || wildcards == "" && w.exclusion.covers(start, false) {
+	if w.exclusion.covers(start, true) {
 		w.excluded++
 		return nil
 	}
@@ -131,6 +131,9 @@ func (w *walker) walkAlternative(ctx context.Context, input plan.Input, pattern 
 	switch {
 	case err != nil, w.met+w.excluded > before, matched && w.AllowEmptyFolders:
 		return err
+	case !matched && wildcards == "" && w.exclusion.covers(start, false):
+		w.excluded++
+		return nil
 	case w.AllowMissing:
 		w.warn("input %q has no files", pattern)
 		return nil
@@ -140,7 +143,7 @@ func (w *walker) walkAlternative(ctx context.Context, input plan.Input, pattern 
 }
 
 func (w *walker) globOptions() store.GlobOptions {
-	options := store.GlobOptions{ShallowStars: w.ShallowStars, Enter: func(folder store.Info) bool {
+	options := store.GlobOptions{ShallowStars: w.ShallowStars, HiddenFolders: w.AsMatched, Enter: func(folder store.Info) bool {
 		if w.exclusion.covers(folder.Location, true) {
 			return false
 		}

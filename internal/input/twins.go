@@ -35,19 +35,21 @@ func cutSuffix(location string, suffixes []string) (stem string, found bool) {
 	return location[:len(location)-len(suffix)], true
 }
 
-// withoutChecksumFiles drops a.csv.md5 where there is a.csv. The files are in order of location.
-func withoutChecksumFiles(files []store.Info) []store.Info {
-	checksums := map[string]bool{}
-	for _, file := range files {
-		if stem, ok := cutSuffix(file.Location, checksumSuffixes); ok {
-			_, checksums[file.Location] = slices.BinarySearchFunc(files, stem, compareLocation)
-		}
+// isChecksumFile reports whether a file is such as a.csv.md5 where the source has a.csv, and the
+// input does not spell out that suffix.
+func (w *walker) isChecksumFile(ctx context.Context, input plan.Input, file store.Info) bool {
+	stem, ok := cutSuffix(file.Location, checksumSuffixes)
+	if !ok || spellsSuffix(input, file) {
+		return false
 	}
-	return slices.DeleteFunc(files, func(file store.Info) bool { return checksums[file.Location] })
+	key, err := w.keyOf(ctx, stem)
+	return err == nil && w.files[key] // A folder that has gone fails the file's task.
 }
 
-func compareLocation(file store.Info, location string) int {
-	return strings.Compare(file.Location, location)
+// spellsSuffix reports whether an input asks for a file by its suffix, and not as a folder's content.
+func spellsSuffix(input plan.Input, file store.Info) bool {
+	_, inFolder := store.Within(store.Absolute(input.Base, input.Pattern), file.Location)
+	return !inFolder && strings.Contains(path.Base(input.Pattern), path.Ext(file.Location)[1:])
 }
 
 // checkUnfinished refuses a file that is named as unfinished among others that are not, unless the
@@ -60,7 +62,7 @@ func (w *walker) checkUnfinished(inputs []listed) error {
 	for _, input := range inputs {
 		for _, file := range input.files {
 			suffix := path.Ext(file.Location)
-			if isFinished(file) || file.Size == 0 || strings.Contains(path.Base(input.Pattern), suffix[1:]) && !isFolderOf(input, file) {
+			if isFinished(file) || file.Size == 0 || spellsSuffix(input.Input, file) {
 				continue
 			}
 			if !slices.ContainsFunc(input.files, isFinished) {
@@ -72,11 +74,6 @@ func (w *walker) checkUnfinished(inputs []listed) error {
 		}
 	}
 	return nil
-}
-
-func isFolderOf(input listed, file store.Info) bool {
-	_, inside := store.Within(store.Absolute(input.Base, input.Pattern), file.Location)
-	return inside
 }
 
 // originalOf gives what a file would be a compressed copy, an archive or a backup of, going by its name.

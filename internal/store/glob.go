@@ -21,6 +21,8 @@ import (
 type GlobOptions struct {
 	// Hidden lets wildcards match hidden names. A name that is written out always matches.
 	Hidden bool
+	// HiddenFolders is Hidden for every element but the last, as in Hadoop. Sluice's staging stays hidden.
+	HiddenFolders bool
 	// ShallowStars makes ** mean the same as *.
 	ShallowStars bool
 	// Hide, if set, says in place of Hidden which names no wildcard matches. As in a shell, a name
@@ -150,7 +152,8 @@ func (g *globber) matchEntries(ctx context.Context, folder, element string, rest
 	}
 	element = withoutNamedClasses(element)
 	want := func(name string, mayBeFolder bool) bool {
-		return (mayBeFolder || len(rest) == 0) && g.visible(name, element) && doublestar.MatchUnvalidated(element, name)
+		visible := g.visible(name, element) || len(rest) > 0 && g.options.HiddenFolders && !strings.HasSuffix(name, ".sluice")
+		return (mayBeFolder || len(rest) == 0) && visible && doublestar.MatchUnvalidated(element, name)
 	}
 	entries := g.store.List(ctx, folder, want)
 	if narrowing, ok := g.store.(prefixLister); ok {
