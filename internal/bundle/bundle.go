@@ -29,6 +29,12 @@ type Spec struct {
 	// Data are paths and globs of the job's input and output. Scripts aside, what they cover is
 	// shipped only by an Entry that names it outright.
 	Data []string
+	// SecretFiles are shipped only by an Entry that names them outright.
+	SecretFiles []string
+	// Redact, if set, may give the content to ship in place of a file's own.
+	Redact func(path string) (content []byte, changed bool)
+	// CleanTables ships text named .txt, .csv or .tsv as the lines that it would give as input.
+	CleanTables bool
 }
 
 // An Entry is a file, folder or archive to ship. An archive becomes a folder of its content.
@@ -45,9 +51,10 @@ type Entry struct {
 
 // A Bundle is a set of files to ship. It holds their paths, and reads them whenever it is used.
 type Bundle struct {
-	items    []item // By name, so a folder comes before its content.
-	commands []pipes.Command
-	hash     string
+	items       []item // By name, so a folder comes before its content.
+	commands    []pipes.Command
+	hash        string
+	cleanTables bool
 }
 
 // Collect finds and reads what spec ships. It returns nil if that is nothing. Every error is
@@ -60,7 +67,7 @@ func Collect(spec Spec) (*Bundle, error) {
 	if len(items) == 0 {
 		return nil, nil
 	}
-	b := &Bundle{items: items, commands: spec.Commands}
+	b := &Bundle{items: items, commands: spec.Commands, cleanTables: spec.CleanTables}
 	if b.hash, err = b.pack(io.Discard); err != nil {
 		return nil, fault.New(fault.Refused, "%w", err)
 	}

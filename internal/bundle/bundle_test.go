@@ -146,18 +146,3 @@ func TestScriptsRunHoweverTheyWereSaved(t *testing.T) {
 
 // widened gives ASCII in big-endian UTF-16.
 func widened(text string) string { return "\x00" + strings.Join(strings.Split(text, ""), "\x00") }
-
-func TestDataThatALineToolWouldMisreadDrawsAWarning(t *testing.T) {
-	folder := writeTree(t, tree{"stop.txt": "a\r\n", "clean.txt": "a\n", "map.awk": "{ print }\r\n", "map.py": "pass\r\n"})
-	for script, want := range map[string]string{
-		"grep -vFf stop.txt":                "stop.txt has CRLF line ends",
-		"awk -f map.awk stop.txt -":         "stop.txt has CRLF line ends",
-		"awk -f map.awk clean.txt -":        "",
-		"cut -f1 | python3 map.py stop.txt": "",
-	} {
-		got, _, _ := strings.Cut(strings.Join(collect(t, Spec{Folder: folder, Commands: scripts(script)}).Warnings(), "\n"), ",")
-		if got != want {
-			t.Errorf("%s: warned %q, want %q", script, got, want)
-		}
-	}
-}

@@ -25,6 +25,8 @@ type item struct {
 	readByLineTool bool
 	// size is a file's when it was found. What is appended later, as to a log, is left out.
 	size int64
+	// redacted, unless it is nil, stands for the file's content.
+	redacted *[]byte
 }
 
 type itemKind int
@@ -36,16 +38,17 @@ const (
 )
 
 type collector struct {
-	spec  Spec
-	items map[string]item
-	room  allowance
+	spec    Spec
+	items   map[string]item
+	room    allowance
+	secrets []os.FileInfo
 }
 
 func collectItems(spec Spec) (_ []item, err error) {
 	if spec.Folder, err = filepath.Abs(spec.Folder); err != nil {
 		return nil, err
 	}
-	c := &collector{spec: spec, items: map[string]item{}}
+	c := &collector{spec: spec, items: map[string]item{}, secrets: statAll(spec.SecretFiles)}
 	for _, entry := range spec.Files {
 		if err := c.addEntry(entry, fileItem); err != nil {
 			return nil, err
@@ -95,7 +98,7 @@ func (c *collector) expand(entry Entry) (sources []string, base string, err erro
 		return nil, "", err
 	}
 	for _, match := range matches {
-		if source := filepath.Join(base, match); !isClutter(match) && !c.isData(source, base) {
+		if source := filepath.Join(base, match); !isClutter(match) && !c.isData(source, base) && !c.holdsSecret(source, base) {
 			sources = append(sources, source)
 		}
 	}
@@ -103,7 +106,7 @@ func (c *collector) expand(entry Entry) (sources []string, base string, err erro
 	case len(matches) == 0:
 		err = errors.New("it matches nothing")
 	case len(sources) == 0:
-		err = errors.New("it matches only the job's input or output; name the files outright")
+		err = errors.New("it matches only the job's input, output or secrets; name the files outright")
 	case len(sources) > 1 && entry.Alias != "":
 		err = fmt.Errorf("it matches %d files, and only one can be called %s", len(sources), entry.Alias)
 	}
@@ -146,6 +149,11 @@ func (c *collector) addPath(it item, ancestors ...fs.FileInfo) error {
 		return cannotShip(c.shown(it.source), err)
 	case info.Mode().IsRegular():
 		it.size = info.Size()
+		if c.spec.Redact != nil && it.kind == fileItem {
+			if content, changed := c.spec.Redact(it.source); changed {
+				it.redacted, it.size = &content, int64(len(content))
+			}
+		}
 		return c.claim(it)
 	case !info.IsDir():
 		return cannotShip(c.shown(it.source), errors.New("it is neither a file nor a folder"))
@@ -170,6 +178,9 @@ func (c *collector) addFolder(folder item, ancestors []fs.FileInfo) error {
 		it := item{name: filepath.Join(folder.name, child.Name()), source: filepath.Join(folder.source, child.Name()), kind: fileItem}
 		special := child.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0
 		if special || isClutter(child.Name()) || child.IsDir() && isVirtualEnv(it.source) || !wanted && c.isData(it.source, folder.source) {
+			continue
+		}
+		if c.isSecret(it.source, !child.Type().IsRegular()) {
 			continue
 		}
 		if err := c.addPath(it, ancestors...); err != nil {

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -40,7 +41,7 @@ func (a *allowance) take(size int64) error {
 	return nil
 }
 
-// walk visits every member as it is to be unpacked: archives opened, and scripts mended.
+// walk visits every member as it is to be unpacked: archives opened, scripts mended and tables cleaned.
 func (b *Bundle) walk(visit func(member) error) error {
 	var room allowance
 	for _, it := range b.items {
@@ -48,11 +49,15 @@ func (b *Bundle) walk(visit func(member) error) error {
 			if err := room.take(m.size); err != nil {
 				return err
 			}
-			m, err := mend(m, it)
-			if err != nil {
+			m, isScript, err := mend(m, it)
+			switch {
+			case err != nil:
 				return err
+			case b.cleanTables && !isScript:
+				return withCleanText(m, it, visit)
+			default:
+				return visit(m)
 			}
-			return visit(m)
 		})
 		if err != nil {
 			return cannotShip(it.source, err)
@@ -80,7 +85,10 @@ func (it item) walk(visit func(member) error) error {
 		return err
 	}
 	// The client's umask is no part of the content.
-	m := member{name: it.name, mode: 0o644, content: io.LimitReader(file, it.size), size: it.size}
+	m := member{name: it.name, mode: 0o644, content: io.NewSectionReader(file, 0, it.size), size: it.size}
+	if it.redacted != nil {
+		m.content = bytes.NewReader(*it.redacted)
+	}
 	if info.Mode()&0o111 != 0 || it.role == programRole {
 		m.mode = 0o755
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"sluice/pipes"
 )
 
@@ -41,12 +43,21 @@ func (c *collector) addNamed(command pipes.Command) error {
 			}
 			if it, shipped := c.items[name]; shipped {
 				it.role, it.named = max(it.role, role), true
-				it.readByLineTool = it.readByLineTool || slices.Contains(lineTools, program)
 				c.items[name] = it
 			}
 		}
 	}
+	c.markLineToolFiles(LineToolPaths(command))
 	return nil
+}
+
+func (c *collector) markLineToolFiles(patterns []string) {
+	for name, it := range c.items {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return pattern == name || doublestar.MatchUnvalidated(pattern, name) }) {
+			it.readByLineTool = it.kind == fileItem
+			c.items[name] = it
+		}
+	}
 }
 
 // pathsIn returns the paths that a word may name, given the words before it.
@@ -69,8 +80,6 @@ func pathsIn(word string, before []string) []string {
 	}
 	return paths
 }
-
-var lineTools = []string{"grep", "egrep", "fgrep", "awk", "gawk", "mawk", "join", "comm", "cat", "cut", "paste", "sort"}
 
 // programOf gives the last program among words, if any, and the words after it.
 func programOf(words, programs []string) (program string, arguments []string) {
@@ -99,7 +108,7 @@ func isScriptOf(program string, arguments []string, word string) bool {
 // addUnasked ships the file called name in the job's folder, if there is one that may be shipped.
 func (c *collector) addUnasked(name string, role role) error {
 	source := c.absolute(name)
-	if c.spec.OnlyListed || !mayBeFile(source) || c.inVirtualEnv(name) || role == dataRole && c.isData(source, c.spec.Folder) {
+	if c.spec.OnlyListed || !mayBeFile(source) || c.isSecret(source, false) || c.inVirtualEnv(name) || role == dataRole && c.isData(source, c.spec.Folder) {
 		return nil
 	}
 	if err := c.addIfFree(name); err != nil || filepath.Ext(name) != ".py" {

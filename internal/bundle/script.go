@@ -37,26 +37,30 @@ func isScript(name string, start []byte, it item) bool {
 
 // mend makes a member of it executable if it is a script, and undoes what an editor on Windows
 // did to it. Any other member stays as it is.
-func mend(m member, it item) (member, error) {
+func mend(m member, it item) (mended member, script bool, err error) {
 	if m.content == nil {
-		return m, nil
+		return m, false, nil
 	}
 	start := make([]byte, min(m.size, sniffedBytes))
 	if _, err := io.ReadFull(m.content, start); err != nil {
-		return m, err
+		return m, false, err
 	}
-	m.content = io.MultiReader(bytes.NewReader(start), m.content)
+	if file, ok := m.content.(io.ReaderAt); ok {
+		m.content = io.NewSectionReader(file, 0, m.size)
+	} else {
+		m.content = io.MultiReader(bytes.NewReader(start), m.content)
+	}
 	if !isScript(m.name, start, it) {
-		return m, nil
+		return m, false, nil
 	}
 	m.mode |= 0o111
 	if m.size > maxScriptBytes {
-		return m, nil
+		return m, true, nil
 	}
 	text, err := io.ReadAll(m.content)
 	text = withUnixText(text)
 	m.content, m.size = bytes.NewReader(text), int64(len(text))
-	return m, err
+	return m, true, err
 }
 
 // hasInterpreterLine wants a path after the #!, since some data formats open with #! too.
@@ -88,29 +92,4 @@ func withUnixText(saved []byte) []byte {
 		return bytes.ReplaceAll(text, crlf, lf)
 	}
 	return text
-}
-
-// Warnings names each data file that a command hands to a tool such as grep, if it was saved so that
-// its lines would not equal the same lines of input. A nil Bundle has none.
-func (b *Bundle) Warnings() (warnings []string) {
-	if b == nil {
-		return nil
-	}
-	for _, it := range b.items {
-		if !it.readByLineTool || it.kind != fileItem || it.role != dataRole {
-			continue
-		}
-		_ = it.walk(func(m member) error { // Packing reports a file that cannot be read.
-			m, err := mend(m, it)
-			if err != nil {
-				return err
-			}
-			head, err := io.ReadAll(io.LimitReader(m.content, 4<<10))
-			if quirk := codec.Quirk(head); quirk != "" {
-				warnings = append(warnings, it.name+" "+quirk+", and is shipped unchanged; unless the command allows for that, save it as UTF-8 with LF")
-			}
-			return err
-		})
-	}
-	return warnings
 }

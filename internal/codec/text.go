@@ -1,6 +1,159 @@
 package codec
 
-import "bytes"
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// This file makes a lookup table that was saved on Windows or by a spreadsheet into the lines that
+// the same file gives as input, so that grep, awk and join find one in the other.
+
+const utf8Mark = "\xef\xbb\xbf"
+
+// IsUTF16 reports whether head starts with the byte-order mark of UTF-16.
+func IsUTF16(head []byte) bool {
+	return bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff"))
+}
+
+// IsTableName reports whether a file's name says that it is plain text, whose exact bytes do not matter.
+func IsTableName(name string) bool {
+	return slices.Contains([]string{".txt", ".csv", ".tsv"}, strings.ToLower(path.Ext(name)))
+}
+
+// A TextForm says how a text differs from plain lines that end in LF. The zero value stands for a
+// clean text, and for a file that is no text.
+type TextForm struct {
+	utf16, crlf, marked bool
+	// crEnded is set where CRs end the lines: there is no LF, but perhaps at the very end.
+	crEnded bool
+}
+
+// ErrUnmarkedUTF16 is InspectText's answer for a file that can only be guessed to be text.
+var ErrUnmarkedUTF16 = errors.New("looks like UTF-16 without a byte-order mark")
+
+// Quirk names what a tool such as grep would take for part of a line, or gives "".
+func (f TextForm) Quirk() string {
+	switch {
+	case f.utf16:
+		return "is in UTF-16"
+	case f.crEnded:
+		return "has CR line ends"
+	case f.crlf:
+		return "has CRLF line ends"
+	case f.marked:
+		return "has a byte-order mark"
+	}
+	return ""
+}
+
+// InspectText reads a file to its end, or until it shows itself to be no text: by a NUL or another
+// control character that text does not use, or by UTF-16 that is not valid.
+func InspectText(r io.Reader) (TextForm, error) {
+	file := bufio.NewReader(r)
+	head, err := file.Peek(16)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return TextForm{}, err
+	}
+	if isUnmarkedUTF16(head) {
+		return TextForm{}, ErrUnmarkedUTF16
+	}
+	seen := textInspector{TextForm: TextForm{utf16: IsUTF16(head)}, recent: []byte{'\n'}}
+	if _, err := io.Copy(&seen, seen.decode(file)); errors.Is(err, errNoText) {
+		return TextForm{}, nil
+	} else if err != nil {
+		return TextForm{}, err
+	}
+	endsInLF := seen.recent[len(seen.recent)-1] == '\n'
+	seen.crEnded = seen.crs > 0 && seen.lfs == 0 || seen.lfs == 1 && endsInLF && (seen.crs > 1 || seen.crs == 1 && !seen.crlf)
+	return seen.TextForm, nil
+}
+
+// isUnmarkedUTF16 looks for at least four characters of ASCII, each with a NUL on the same side.
+func isUnmarkedUTF16(head []byte) bool {
+	isASCIIAt := func(side int) bool {
+		for i := 0; i+1 < len(head); i += 2 {
+			if c := head[i+side]; head[i+1-side] != 0 || isControl(c) || c >= 0x80 {
+				return false
+			}
+		}
+		return true
+	}
+	return len(head) >= 8 && (isASCIIAt(0) || isASCIIAt(1))
+}
+
+// isControl reports whether a byte is one that binary data has and text lacks. Text may hold Hive's
+// and ASCII's separators, colours, and the end-of-file mark of DOS.
+func isControl(c byte) bool { return c == 0 || c >= 4 && c <= 6 || c >= 0x0e && c <= 0x19 }
+
+func (f TextForm) decode(r io.Reader) io.Reader {
+	if f.utf16 {
+		return transform.NewReader(r, unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder())
+	}
+	return r
+}
+
+var errNoText = errors.New("not text")
+
+// A textInspector learns the form of the text that is written to it.
+type textInspector struct {
+	TextForm
+	crs, lfs int
+	// recent is the last few bytes, since what is looked for may straddle two writes.
+	recent []byte
+}
+
+func (t *textInspector) Write(p []byte) (int, error) {
+	t.recent = append(t.recent, p...)
+	if slices.ContainsFunc(p, isControl) || t.utf16 && bytes.Contains(t.recent, []byte("\ufffd")) {
+		return 0, errNoText
+	}
+	t.crs, t.lfs = t.crs+bytes.Count(p, []byte("\r")), t.lfs+bytes.Count(p, []byte("\n"))
+	t.crlf = t.crlf || t.crs > 0 && bytes.Contains(t.recent, []byte("\r\n"))
+	t.marked = t.marked || bytes.IndexByte(t.recent, utf8Mark[0]) >= 0 && bytes.Contains(t.recent, []byte("\n"+utf8Mark))
+	t.recent = append(t.recent[:0], t.recent[max(0, len(t.recent)-len(utf8Mark)):]...)
+	return len(p), nil
+}
+
+// Clean reads a text of this form with LF line ends and no mark at the start of any line. UTF-16
+// becomes UTF-8, and all other bytes stay as they are.
+func (f TextForm) Clean(r io.Reader) io.Reader {
+	return transform.NewReader(f.decode(r), &lineCleaner{crEndsLine: f.crEnded})
+}
+
+type lineCleaner struct{ crEndsLine, inLine bool }
+
+func (c *lineCleaner) Reset() { c.inLine = false }
+
+func (c *lineCleaner) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	for read < len(src) {
+		rest := src[read:]
+		switch {
+		case !atEOF && len(rest) < len(utf8Mark):
+			return written, read, transform.ErrShortSrc
+		case written == len(dst):
+			return written, read, transform.ErrShortDst
+		case !c.inLine && bytes.HasPrefix(rest, []byte(utf8Mark)):
+			read += len(utf8Mark)
+		case rest[0] == '\r' && len(rest) > 1 && rest[1] == '\n':
+			read++
+		case rest[0] == '\n', rest[0] == '\r' && c.crEndsLine:
+			dst[written], c.inLine = '\n', false
+			written, read = written+1, read+1
+		default:
+			dst[written], c.inLine = rest[0], true
+			written, read = written+1, read+1
+		}
+	}
+	return written, read, nil
+}
 
 // Quirk names what, in a text that starts with head, a tool such as grep or awk would take for part
 // of a line. It gives "" for plain text, and for what is no text.
@@ -18,9 +171,4 @@ func Quirk(head []byte) string {
 		return "has CR line ends"
 	}
 	return ""
-}
-
-// IsUTF16 reports whether head starts with the byte-order mark of UTF-16.
-func IsUTF16(head []byte) bool {
-	return bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff"))
 }

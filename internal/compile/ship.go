@@ -1,13 +1,16 @@
 package compile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"sluice/conf"
 	"sluice/internal/bundle"
 	"sluice/internal/plan"
 	"sluice/internal/store"
@@ -18,7 +21,7 @@ import (
 // ship collects the job's files and names them in its plan. If the job's code asks which file it
 // is reading, no task may read several.
 func (c *compiler) ship(job *plan.Job) (*bundle.Bundle, error) {
-	spec := bundle.Spec{Folder: c.folder, Commands: commands(job), Data: data(job)}
+	spec := bundle.Spec{Folder: c.folder, Commands: commands(job), Data: data(job), CleanTables: true, SecretFiles: c.overrides.SecretFiles, Redact: c.withoutNotifyURL}
 	var err error
 	if spec.Files, err = c.entries("files", c.job.Files); err != nil {
 		return nil, err
@@ -42,6 +45,35 @@ func (c *compiler) ship(job *plan.Job) (*bundle.Bundle, error) {
 		}
 	}
 	return files, c.checkSideNames(files)
+}
+
+// withoutNotifyURL blanks the secret in a job file, this job's or another's, or in an editor's copy of
+// one, since a bundle is stored. The rest stays for a command that reads its settings there.
+func (c *compiler) withoutNotifyURL(path string) (content []byte, changed bool) {
+	const largestJobFile = 1 << 20
+	own := c.job.Notify != nil && c.job.Notify.URL != ""
+	namedAsJobFile := strings.Contains(strings.ToLower(filepath.Base(path)), ".toml")
+	if !namedAsJobFile && (!own || filepath.Dir(path) != c.folder) {
+		return nil, false
+	}
+	if info, err := os.Stat(path); err != nil || info.Size() > largestJobFile {
+		return nil, false
+	}
+	saved, err := os.ReadFile(path)
+	if err != nil {
+		return nil, false // Packing reports it.
+	}
+	content = saved
+	if _, notify := conf.LoadNotify(path); notify != nil && notify.URL != "" {
+		if !bytes.Contains(saved, []byte(notify.URL)) {
+			return nil, true // It is spelled with escapes, or in UTF-16.
+		}
+		content = bytes.ReplaceAll(content, []byte(notify.URL), nil)
+	}
+	if own && namedAsJobFile {
+		content = bytes.ReplaceAll(content, []byte(c.job.Notify.URL), nil)
+	}
+	return content, len(content) != len(saved)
 }
 
 func (c *compiler) entries(key string, written []string) ([]bundle.Entry, error) {

@@ -7,9 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"sluice/internal/codec"
 	"sluice/internal/disk"
 	"sluice/internal/fault"
 	"sluice/internal/input"
@@ -29,6 +31,8 @@ type sideCopy struct {
 	turn    chan struct{}
 	fetched bool
 	sizes   []int64
+	// clean holds the names that have passed checkLineTools.
+	clean sync.Map
 }
 
 // sideTime is every copied file's, so that even a write within the clock's last tick shows.
@@ -74,11 +78,19 @@ func (s *sideCopy) fetchFile(ctx context.Context, file plan.SideFile) error {
 	if err != nil {
 		return err
 	}
-	measured := &meter{Writer: copied}
-	if err := errors.Join(input.CopySide(ctx, measured, file), copied.Close()); err != nil {
+	if err := errors.Join(input.CopySide(ctx, copied, file), copied.Close()); err != nil {
 		return err
 	}
-	s.sizes = append(s.sizes, measured.bytes)
+	if !s.content.raw && codec.IsTableName(path) {
+		if err := cleanTable(path, file); err != nil {
+			return err
+		}
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	s.sizes = append(s.sizes, info.Size())
 	return os.Chtimes(path, sideTime, sideTime)
 }
 

@@ -29,6 +29,7 @@ type sideCache struct {
 type sideContent struct {
 	job, root string
 	files     xxh3.Uint128
+	raw       bool
 }
 
 type sideUse struct {
@@ -42,12 +43,12 @@ type sideOnDisk struct {
 }
 
 // borrow gives the copy of a side's files under root, which may not have been fetched yet.
-func (c *sideCache) borrow(use sideUse, files []plan.SideFile, root string) (*sideCopy, error) {
+func (c *sideCache) borrow(use sideUse, files []plan.SideFile, raw bool, root string) (*sideCopy, error) {
 	text, err := json.Marshal(files)
 	if err != nil {
 		return nil, err
 	}
-	content := sideContent{use.job, root, xxh3.Hash128(text)}
+	content := sideContent{use.job, root, xxh3.Hash128(text), raw}
 	c.mu.Lock()
 	if c.copies == nil {
 		c.copies, c.latest = map[sideContent]*sideCopy{}, map[sideOnDisk]*sideCopy{}
@@ -102,13 +103,16 @@ func (r *run) withSides(ctx context.Context, work func() error) (err error) {
 		if shuffle := r.stage.Shuffle; shuffle != nil && shuffle.Total != nil && shuffle.Total.Sample == planned.Name {
 			continue
 		}
-		side, failed := r.host.sides.borrow(sideUse{r.JobID, r.Stage, i}, r.Layout.Sides[i], workRoot(r.host.diskOf(r.folder)))
+		side, failed := r.host.sides.borrow(sideUse{r.JobID, r.Stage, i}, r.Layout.Sides[i], planned.Raw, workRoot(r.host.diskOf(r.folder)))
 		if failed != nil {
 			return failed
 		}
 		defer r.host.sides.giveBack(side)
 		if err := side.fetch(ctx); err != nil {
 			return fmt.Errorf("side %s: %w", planned.Name, err)
+		}
+		if err := side.checkLineTools(planned, r.stage); err != nil {
+			return err
 		}
 		dir := filepath.Join(r.folder.work(), planned.Name)
 		if err := side.place(dir, r.Job.Sandbox); errors.Is(err, os.ErrExist) {

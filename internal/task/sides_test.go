@@ -15,7 +15,7 @@ func TestSidesLastUntilReplacedOrDropped(t *testing.T) {
 	borrow := func(job string, stage int, name string) *sideCopy {
 		t.Helper()
 		path := filepath.Join(inputs, name)
-		side, err := host.sides.borrow(sideUse{job, stage, 0}, []plan.SideFile{{File: plan.File{Location: path}, Name: []byte(name)}}, root)
+		side, err := host.sides.borrow(sideUse{job, stage, 0}, []plan.SideFile{{File: plan.File{Location: path}, Name: []byte(name)}}, false, root)
 		if err == nil && !side.fetched {
 			err = os.WriteFile(path, nil, 0o600)
 		}
@@ -51,7 +51,7 @@ func TestASideIsPlainFilesWithOrWithoutASandbox(t *testing.T) {
 	for _, sandboxed := range []bool{false, true} {
 		root := t.TempDir()
 		defer func() { must(t, disk.RemoveTree(root)) }()
-		side, err := new(sideCache).borrow(sideUse{}, []plan.SideFile{{File: plan.File{Location: input, Size: 4}, Name: []byte("rates")}}, root)
+		side, err := new(sideCache).borrow(sideUse{}, []plan.SideFile{{File: plan.File{Location: input, Size: 4}, Name: []byte("rates")}}, false, root)
 		must(t, err)
 		must(t, side.fetch(t.Context()))
 		dir := filepath.Join(root, "lookup")
