@@ -58,8 +58,14 @@ func (s *s3Store) prepareCopy(ctx context.Context, file plan.File, to string) (f
 }
 
 func (s *s3Store) copyObject(ctx context.Context, from, to string) error {
+	encryption, kmsKey, err := encryptionOf(ctx, to) // A copy does not take its source's.
+	if err != nil {
+		return err
+	}
 	o := objectAt(to)
-	_, err := callS3(ctx, s, "write", to, (*s3.Client).CopyObject, just(&s3.CopyObjectInput{Bucket: o.bucket, Key: o.key, CopySource: copySource(from)}))
+	_, err = callS3(ctx, s, "write", to, (*s3.Client).CopyObject, just(&s3.CopyObjectInput{
+		Bucket: o.bucket, Key: o.key, CopySource: copySource(from), ServerSideEncryption: encryption, SSEKMSKeyId: kmsKey,
+	}))
 	return err
 }
 

@@ -38,9 +38,12 @@ const (
 
 func recordOf(location string) string { return Join(Parent(location), "."+Name(location)+recordSuffix) }
 
-func (s *s3Store) put(ctx context.Context, location string, content []byte, in s3.PutObjectInput) error {
+func (s *s3Store) put(ctx context.Context, location string, content []byte, in s3.PutObjectInput) (err error) {
+	if in.ServerSideEncryption, in.SSEKMSKeyId, err = encryptionOf(ctx, location); err != nil {
+		return err
+	}
 	o := objectAt(location)
-	_, err := callS3(ctx, s, "write", location, (*s3.Client).PutObject, func() *s3.PutObjectInput {
+	_, err = callS3(ctx, s, "write", location, (*s3.Client).PutObject, func() *s3.PutObjectInput {
 		in.Bucket, in.Key, in.Body = o.bucket, o.key, bytes.NewReader(content)
 		in.ContentMD5, in.ChecksumAlgorithm = s.checksum(location, content)
 		return &in
@@ -49,10 +52,15 @@ func (s *s3Store) put(ctx context.Context, location string, content []byte, in s
 }
 
 func (s *s3Store) createUpload(ctx context.Context, location, stamp string) (*upload, error) {
+	encryption, kmsKey, err := encryptionOf(ctx, location)
+	if err != nil {
+		return nil, err
+	}
 	o := objectAt(location)
 	out, err := callS3(ctx, s, "write", location, (*s3.Client).CreateMultipartUpload, func() *s3.CreateMultipartUploadInput {
 		return &s3.CreateMultipartUploadInput{
 			Bucket: o.bucket, Key: o.key, Metadata: map[string]string{stampKey: stamp}, ChecksumAlgorithm: s.checksumAlgorithm(location),
+			ServerSideEncryption: encryption, SSEKMSKeyId: kmsKey,
 		}
 	})
 	if err != nil {

@@ -98,3 +98,24 @@ func TestALateRemovalSparesANewerOutput(t *testing.T) {
 	server.ServeHTTP(httptest.NewRecorder(), <-held)
 	s.wantFinished(server, 2)
 }
+
+func TestHadoopCommandsEncryptAsTheirPropertiesSay(t *testing.T) {
+	t.Parallel()
+	s, server := newStandInSite(t, storetest.Rules{KMS: true})
+	// This is a bucket policy that demands one key of every request that makes an object.
+	server.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+		makesObject := r.Method == http.MethodPut && !r.URL.Query().Has("uploadId") || r.URL.Query().Has("uploads")
+		encryption := r.Header.Get("X-Amz-Server-Side-Encryption") + " " + r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id")
+		if makesObject && encryption != "aws:kms payroll" {
+			storetest.RefuseS3(w, http.StatusForbidden, "AccessDenied")
+			return true
+		}
+		return false
+	})
+	s.Write("kms.xml", `<configuration>
+		<property name="fs.s3a.server-side-encryption-algorithm" value="SSE-KMS"/> <property name="fs.s3a.encryption.key" value="general"/>
+		<property name="fs.s3a.bucket.bucket.encryption.key" value="payroll"/></configuration>`)
+	s.Must("fs", "-conf", "kms.xml", "-cp", "s3a://bucket/in/log-1", "s3a://bucket/copy")
+	objects, _ := server.Contents()
+	s.want(objects["copy"], "a\nb\nc\n")
+}

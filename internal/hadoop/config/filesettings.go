@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -22,7 +23,54 @@ func (c *Config) FileSettings() (plan.FileSettings, error) {
 		return plan.FileSettings{}, err
 	}
 	blockSize, err := c.size("dfs.blocksize")
-	return plan.FileSettings{Umask: umask, Replication: int(replication), BlockSize: blockSize}, err
+	return plan.FileSettings{Umask: umask, Replication: int(replication), BlockSize: blockSize, Encryption: c.s3Encryption()}, err
+}
+
+var bucketEncryption = regexp.MustCompile(`^fs\.s3a\.bucket\.(.+)\.(?:server-side-)?encryption[.-](?:algorithm|key)$`)
+
+// s3Encryption is nil if no property asks for any.
+func (c *Config) s3Encryption() *plan.S3Encryption {
+	all := plan.S3Encryption{Default: c.encryption("fs.s3a."), Buckets: map[string]plan.Encryption{}}
+	for name := range c.values {
+		if parts := bucketEncryption.FindStringSubmatch(name); parts != nil {
+			all.Buckets[parts[1]] = c.encryption("fs.s3a.bucket."+parts[1]+".", "fs.s3a.")
+		}
+	}
+	if all.Default.Method == "" && len(all.Buckets) == 0 {
+		return nil
+	}
+	return &all
+}
+
+// encryption takes each property from the first of the prefixes that has it, by its new or old name.
+func (c *Config) encryption(prefixes ...string) plan.Encryption {
+	var method, key string
+	for _, prefix := range prefixes {
+		method = cmp.Or(method, c.firstOf(prefix+"encryption.algorithm", prefix+"server-side-encryption-algorithm"))
+		key = cmp.Or(key, c.firstOf(prefix+"encryption.key", prefix+"server-side-encryption.key"))
+	}
+	method = strings.ToUpper(method)
+	if !strings.HasSuffix(method, "-KMS") || key == c.customerKey() {
+		key = ""
+	}
+	return plan.Encryption{Method: method, KMSKey: key}
+}
+
+// customerKey gives the general key if its method is SSE-C. That is a secret, not a key's ID, so a
+// bucket that has another method must not inherit it.
+func (c *Config) customerKey() string {
+	if strings.EqualFold(c.firstOf("fs.s3a.encryption.algorithm", "fs.s3a.server-side-encryption-algorithm"), "SSE-C") {
+		return c.firstOf("fs.s3a.encryption.key", "fs.s3a.server-side-encryption.key")
+	}
+	return ""
+}
+
+// firstOf gives the value of the first of the properties that is set.
+func (c *Config) firstOf(names ...string) (value string) {
+	for _, name := range names {
+		value = cmp.Or(value, strings.TrimSpace(c.Get(name, "")))
+	}
+	return value
 }
 
 // size reads a positive number such as 3 or 128m. It is zero if the property is not set.

@@ -63,3 +63,14 @@ func TestSiteIsFoundUnderHadoopHome(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretEncryptionKeyStaysOutOfThePlan(t *testing.T) {
+	config, err := load(t, nil, "fs.s3a.encryption.algorithm=SSE-C", "fs.s3a.encryption.key=secret", "fs.s3a.bucket.a.b.encryption.algorithm=SSE-KMS")
+	if err != nil {
+		t.Fatal(err)
+	}
+	settings, err := config.FileSettings()
+	if got := fmt.Sprint(*settings.Encryption); err != nil || got != "{{SSE-C } map[a.b:{SSE-KMS }]}" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
