@@ -196,9 +196,7 @@ func (w *walker) reaches(input plan.Input, location string) bool {
 	if literal := store.Absolute(input.Base, input.Pattern); isAtOrBelow(literal, location) {
 		start, wildcards = literal, ""
 	}
-	if strings.HasPrefix(start, "node://") { // The node's name may be a pattern too.
-		start = store.Join(location[:len("node://")+strings.Index(location[len("node://"):], "/")+1], strings.SplitN(start, "/", 4)[3])
-	}
+	start = onNodeOf(location, start)
 	relative, below := store.Within(start, location)
 	if !below {
 		return start == location && wildcards == ""
@@ -213,6 +211,20 @@ func (w *walker) reaches(input plan.Input, location string) bool {
 		}
 	}
 	return false
+}
+
+// onNodeOf gives start on a location's node, if start names its nodes by a pattern that matches that one.
+func onNodeOf(location, start string) string {
+	const scheme = "node://"
+	if !strings.HasPrefix(start, scheme) || !strings.HasPrefix(location, scheme) {
+		return start
+	}
+	nodes, folder, _ := strings.Cut(start[len(scheme):], "/")
+	node, _, _ := strings.Cut(location[len(scheme):], "/")
+	if !store.Match(nodes, node) {
+		return start
+	}
+	return scheme + node + "/" + folder
 }
 
 // checkEarlierRuns refuses an input that takes in the job's own earlier results along with its data,
