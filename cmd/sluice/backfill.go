@@ -93,6 +93,9 @@ func (o *backfillOptions) prepare(cmd *cobra.Command) (err error) {
 	if err := o.check(cmd); err != nil {
 		return err
 	}
+	if o.overrides.SecretFiles, err = o.engine.SecretFiles(); err != nil {
+		return err
+	}
 	if o.job, o.files, err = compile.Unbound(o.path, o.overrides); err != nil {
 		return err
 	}

@@ -37,12 +37,15 @@ and twice. No output is written. The exit code is 1 if a command fails or the an
 	return command
 }
 
-func (o *checkOptions) run(cmd *cobra.Command, path string) error {
+func (o *checkOptions) run(cmd *cobra.Command, path string) (err error) {
 	const mostLines = 10_000_000 // The sample's answers are compared in memory.
 	if o.lines < 1 || o.lines > mostLines {
 		return fault.New(fault.Refused, "--lines must be at least 1 and at most %d", mostLines)
 	}
 	o.overrides.Output = compile.Stdout // It makes every step's result plain lines.
+	if o.overrides.SecretFiles, err = o.engine.SecretFiles(); err != nil {
+		return err
+	}
 	job, files, err := compile.File(path, o.overrides)
 	if err != nil {
 		return err

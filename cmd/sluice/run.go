@@ -79,6 +79,9 @@ func (o *runOptions) run(cmd *cobra.Command, path string) (status wire.Status, e
 	if err := o.check(cmd); err != nil {
 		return refuse(ctx, path, err), err
 	}
+	if o.overrides.SecretFiles, err = o.engine.SecretFiles(); err != nil {
+		return refuse(ctx, path, err), err
+	}
 	job, files, err := compile.File(path, o.overrides)
 	if err != nil {
 		return refuse(ctx, path, err), err

@@ -70,7 +70,10 @@ func newScheduleAddCommand() *cobra.Command {
 	return command
 }
 
-func (o *scheduleAddOptions) add(ctx context.Context, path string) error {
+func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
+	if o.overrides.SecretFiles, err = o.settings.SecretFiles(); err != nil {
+		return err
+	}
 	job, files, err := compile.Unbound(path, o.overrides)
 	if err != nil {
 		return err

@@ -78,7 +78,11 @@ func (o *streamingOptions) launch(cmd *cobra.Command, job *hadoop.Job, reporter 
 	if err != nil {
 		return o.reject(cmd, err)
 	}
-	shipped, err := job.Bundle(ctx)
+	secretFiles, err := o.engine.SecretFiles()
+	if err != nil {
+		return o.reject(cmd, err)
+	}
+	shipped, err := job.Bundle(ctx, secretFiles)
 	if err != nil {
 		return o.reject(cmd, err)
 	}

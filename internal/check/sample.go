@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"sluice/internal/codec"
 	"sluice/internal/input"
 	"sluice/internal/plan"
 )
@@ -98,7 +97,7 @@ func (s *sample) addSource(ctx context.Context, source *plan.Source, packs []pla
 // addPack adds sampled pieces to both layouts. It has their heads unless they are paths.
 func (s *sample) addPack(source *plan.Source, pack plan.Split, pieces []plan.Piece, heads []input.Head) {
 	add := func(layout *plan.Layout, pieces ...plan.Piece) {
-		layout.Splits = append(layout.Splits, plan.Split{Source: pack.Source, FromStage: pack.FromStage, Pieces: pieces})
+		layout.Splits = append(layout.Splits, plan.Split{Source: pack.Source, FromStage: pack.FromStage, Header: pack.Header, Pieces: pieces})
 	}
 	splitting, longest := source.Splitting, 0
 	packed := splitting.Pack && splitting.Lines == 0
@@ -127,7 +126,7 @@ func (s *sample) addPack(source *plan.Source, pack plan.Split, pieces []plan.Pie
 			add(s.whole, piece)
 		}
 		// A file that is never cut or packed is all that its mapper sees, and it may rely on that.
-		neverCut := heads == nil || !packed && !slices.Contains([]plan.Codec{"", plan.Bzip2}, codec.Of(piece.File.Location, source.FormatOf(pack).Codecs))
+		neverCut := heads == nil || !packed && !heads[i].CanBeCut(source.FormatOf(pack))
 		if neverCut || i != longest || heads[i].Records() < 2 {
 			add(s.cut, piece)
 			continue

@@ -86,6 +86,8 @@ var (
 	// s3Identity those that say as whom.
 	s3Protection = regexp.MustCompile(`^fs\.s3[an]?\..*(?i:encryption|\bacl\b)`)
 	s3Identity   = regexp.MustCompile(`^fs\.s3[an]?\..*(?i:key|credentials|token|role)`)
+	// s3ServerEncryption matches those that Sluice applies, unless they ask for encryption on the client's side.
+	s3ServerEncryption = regexp.MustCompile(`^fs\.s3a\.(bucket\..+\.)?(encryption\.(algorithm|key)|server-side-encryption(-algorithm|\.key))$`)
 )
 
 // vetStorage deals with the S3 settings of a job that uses S3, without showing their values.
@@ -102,6 +104,7 @@ func (c *compiler) vetStorage(job *Job) {
 		applies := slices.ContainsFunc(buckets, func(bucket string) bool { return !isForOne || strings.HasPrefix(ofOneBucket, bucket+".") })
 		switch {
 		case !applies || c.word(name) == "":
+		case s3ServerEncryption.MatchString(name) && !strings.HasPrefix(c.word(name), "CSE"): // It is in Output.NewFiles.
 		case s3Protection.MatchString(name):
 			c.refuse("%s is not supported, and the data would be stored without it; make it the bucket's default, and add -D %[1]s=", name)
 		case s3Identity.MatchString(name):

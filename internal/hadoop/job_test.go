@@ -105,7 +105,7 @@ func TestRefusalsNameTheCauseAndAWayOut(t *testing.T) {
 		"-D mapred.input.pathFilter.class=com.example.Filter":                                                "use a glob",
 		"-D mapred.working.dir=/data":                                                                        "mapreduce.job.working.dir",
 		"-D mapreduce.map.env=A=1 -D mapreduce.reduce.env=A=2":                                               "differ on A",
-		"-D fs.s3a.encryption.algorithm=SSE-KMS -fs s3a://bucket":                                            "make it the bucket's default",
+		"-D fs.s3a.encryption.algorithm=CSE-KMS -fs s3a://bucket":                                            "make it the bucket's default",
 		"-D fs.s3a.bucket.bucket.acl.default=Private -fs s3a://bucket":                                       "make it the bucket's default",
 		"-D mapreduce.job.encrypted-intermediate-data=true":                                                  "encrypted disk",
 		"-D fs.permissions.umask-mode=rwx":                                                                   "umask",

@@ -196,6 +196,6 @@ func (f *jobFile) limits() {
 		f.set("ok_exit_codes", []int{0, 1})
 	}
 	f.differs(job.Output.NewFiles != plan.FileSettings{},
-		"A job file takes the umask, replication and block size from the site's files alone, and only on HDFS.")
+		"A job file takes the umask, replication and block size from the site's files alone, and only on HDFS. On S3 the bucket's own encryption applies.")
 	f.differs(job.ReporterPrefix != "", "Counters must start with \"reporter:\", not %q.", job.ReporterPrefix)
 }

@@ -88,9 +88,9 @@ func (j *Job) data() []string {
 
 // Bundle collects what the job ships and names it in the plan, or gives nil if that is nothing.
 // A file in the caller's folder that a command names goes too, since Hadoop's local mode runs
-// commands there. The bundle can be read until the job is closed.
-func (j *Job) Bundle(ctx context.Context) (files *bundle.Bundle, err error) {
-	spec := bundle.Spec{Folder: j.Plan.Folder, Data: j.data()}
+// commands there. The secretFiles never do. The bundle can be read until the job is closed.
+func (j *Job) Bundle(ctx context.Context, secretFiles []string) (files *bundle.Bundle, err error) {
+	spec := bundle.Spec{Folder: j.Plan.Folder, Data: j.data(), SecretFiles: secretFiles}
 	if spec.Files, err = j.entries(ctx, j.files); err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ func TestFilesShipAlikeFromEveryStore(t *testing.T) {
 		place.Put(t, "model", "weights")
 		place.Put(t, "lib/deep/words", "a b")
 		job := mustCompile(t, "-fs file:/// -files "+place.At("model#m")+" -cacheFile "+place.At("lib")+" "+place.At("model#m"))
-		files, err := job.Bundle(place.Context)
+		files, err := job.Bundle(place.Context, nil)
 		if err != nil || !files.Holds("m") || !files.Holds("lib/deep/words") {
 			t.Fatalf("got %v, %v", files, err)
 		}
@@ -32,7 +32,7 @@ func TestFilesShipAlikeFromEveryStore(t *testing.T) {
 			t.Errorf("the bundle is %s, but from the local disk %s", got, want)
 		}
 		job := mustCompile(t, "-files "+place.At("none"))
-		if _, err := job.Bundle(place.Context); err == nil || !strings.Contains(err.Error(), "cannot ship "+place.At("none")) {
+		if _, err := job.Bundle(place.Context, nil); err == nil || !strings.Contains(err.Error(), "cannot ship "+place.At("none")) {
 			t.Errorf("a missing file gives %v", err)
 		}
 		if err := job.Close(); err != nil {
