@@ -108,6 +108,9 @@ func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 // splitsAtQuotes finds awk -F'","' and cut -d'"', which rely on every field's being quoted.
 var splitsAtQuotes = regexp.MustCompile(`(-F|-d|FS *=) *('[^' ]*"|"?\\")|"\\?[,;|]\\?"'`)
 
+// passesLines finds a mapper that is only cat or cut, which print a line for each line of a record.
+var passesLines = regexp.MustCompile(`^\s*(cat|cut [^|\n]*)\s*$`)
+
 // fitTables tells the reading of a source's tables what becomes of their rows and headers.
 func (c *compiler) fitTables(step *conf.Step, written *conf.Source, source *plan.Source) error {
 	format, repeats := &source.Format, source.Format.Header == plan.RepeatHeader
@@ -115,7 +118,9 @@ func (c *compiler) fitTables(step *conf.Step, written *conf.Source, source *plan
 	source.HeaderOnce = repeats && (!step.MapOnly() || !c.readsHeadersOf(step))
 	switch {
 	case written.Mapper != nil:
-		format.KeepQuotes = splitsAtQuotes.MatchString(written.Mapper.Script + strings.Join(written.Mapper.Argv, " "))
+		mapper := written.Mapper.Script + strings.Join(written.Mapper.Argv, " ")
+		format.KeepQuotes = splitsAtQuotes.MatchString(mapper)
+		format.OneLineRows = format.CheckTables && format.Kind == plan.CSVFormat && !step.MapOnly() && passesLines.MatchString(mapper)
 	case step.MapOnly():
 		format.KeepQuotes = true
 	case repeats && builtinOf(cmp.Or(step.Combiner, step.Reducer)) == "":

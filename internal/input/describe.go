@@ -28,6 +28,9 @@ func DescribeIn(job *plan.Job, stage, round int, split plan.Split) string {
 	for i := range split.Pieces {
 		file := &split.Pieces[i].File
 		file.Location = store.Name(file.Location)
+		if number, isStaged := strings.CutPrefix(file.Location, "staged-"); isStaged {
+			file.Location = "part-" + number
+		}
 	}
 	return strings.Join(names, " or ") + ", " + Describe(split, "")
 }

@@ -203,7 +203,7 @@ func (f *feeder) feedPreamble() error {
 // record at a time, up to the one that crosses the end of the window.
 func (f *feeder) feedWindow(end int64) error {
 	lines := f.wholeLines(end - f.offset)
-	if len(lines) > 0 && f.format.Pairing == plan.Unpaired && f.dropFrom == 0 && f.isPlain(lines) && !f.mayHoldHeader(lines) {
+	if len(lines) > 0 && f.format.Pairing == plan.Unpaired && f.dropFrom == 0 && f.isPlain(lines) && f.areAllData(lines) {
 		f.stats.Lines += int64(bytes.Count(lines, []byte("\n")))
 		f.advance(len(lines))
 		if err := f.out.lines(lines); err != nil || f.last || f.offset == end {

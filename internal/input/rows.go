@@ -3,6 +3,7 @@ package input
 import (
 	"bytes"
 	"iter"
+	"slices"
 
 	"sluice/internal/plan"
 )
@@ -30,20 +31,40 @@ func fields(row, delimiter []byte) iter.Seq[[]byte] {
 }
 
 // tidyRow gives a record as the mapper gets it, which is valid until the next call. A table's header
-// is no data where it recurs, as it does in files that were joined with cat.
+// is no data where it recurs, as it does in files that were joined with cat; nor is a blank row of CSV.
 func (f *feeder) tidyRow(row []byte) (tidy []byte, isData bool, err error) {
 	row = f.unquoted(row)
-	if len(f.tableHeader) > 0 && bytes.Equal(row, f.tableHeader) {
+	if len(f.tableHeader) > 0 && bytes.Equal(row, f.tableHeader) || f.dropsBlankRows() && f.isBlank(row) {
 		return nil, false, nil
 	}
-	if f.format.Unmapped != nil && f.comma != nil && bytes.IndexByte(row, '"') >= 0 {
+	switch {
+	case f.comma == nil:
+	case f.format.Unmapped != nil && bytes.IndexByte(row, '"') >= 0:
 		row, err = f.checkShuffled(row)
+	case f.format.OneLineRows && bytes.IndexByte(row, '\n') >= 0:
+		err = f.tornRow(row)
 	}
 	return row, true, err
 }
 
-func (f *feeder) mayHoldHeader(lines []byte) bool {
-	return len(f.tableHeader) > 0 && bytes.Contains(lines, f.tableHeader)
+func (f *feeder) dropsBlankRows() bool {
+	return f.format.CheckTables && f.declared.Kind == plan.CSVFormat
+}
+
+func (f *feeder) isBlank(row []byte) bool {
+	return !slices.ContainsFunc(row, func(b byte) bool { return b != ' ' && b != '\t' && bytes.IndexByte(f.comma, b) < 0 })
+}
+
+// areAllData reports whether tidyRow would keep each of some whole lines that have no quotes.
+func (f *feeder) areAllData(lines []byte) bool {
+	if f.dropsBlankRows() {
+		for line := range bytes.Lines(lines) {
+			if f.isBlank(line[:len(line)-1]) {
+				return false
+			}
+		}
+	}
+	return len(f.tableHeader) == 0 || !bytes.Contains(lines, f.tableHeader)
 }
 
 func (r *reader) unquoted(row []byte) []byte {
@@ -81,19 +102,24 @@ func needsQuotes(value, delimiter []byte) bool {
 // checkShuffled refuses a row that goes to the shuffle with no mapper, and would be torn there: the
 // shuffle knows lines and separators, but no quotes.
 func (f *feeder) checkShuffled(row []byte) ([]byte, error) {
-	const remedy = "add a mapper that reads the CSV and prints the key and its value on one line"
 	shuffle := f.format.Unmapped
 	key := keyOf(row, shuffle.Key)
 	switch {
 	case len(key) < len(row) && f.endsInQuotes(key):
-		return nil, f.stop(remedy, "has the key's separator inside quotes, in %.60q", row)
+		return nil, f.stop(useCSVMapper, "has the key's separator inside quotes, in %.60q", row)
 	case bytes.IndexByte(row, '\n') < 0:
 		return row, nil
 	case shuffle.Builtin == plan.Count && bytes.IndexByte(key, '\n') < 0:
 		return key, nil
 	default:
-		return nil, f.stop(remedy, "has a newline inside quotes, which would make two lines of %.60q", row)
+		return nil, f.tornRow(row)
 	}
+}
+
+const useCSVMapper = "use a mapper that reads CSV, and prints each key with its value on one line"
+
+func (f *feeder) tornRow(row []byte) error {
+	return f.stop(useCSVMapper, "has a newline inside quotes, which would make two lines of %.60q", row)
 }
 
 func keyOf(row []byte, key plan.Key) []byte {

@@ -97,6 +97,8 @@ type Format struct {
 	// header where it recurs. Unless KeepQuotes is set, CSV then loses the quotes that it does not need.
 	CheckTables bool `json:"check_tables,omitempty"`
 	KeepQuotes  bool `json:"keep_quotes,omitempty"`
+	// OneLineRows refuses a CSV record of several lines.
+	OneLineRows bool `json:"one_line_rows,omitempty"`
 	// Unmapped is set where records go to a shuffle with no mapper between.
 	Unmapped *Unmapped `json:"unmapped,omitempty"`
 	// DropFromBytes silently drops each record this long or longer, its terminator included.
