@@ -113,6 +113,8 @@ func (s *Share) change(operation string, at spot, request shareRequest, body io.
 		return at.root.Chtimes(at.name, request.time, request.time)
 	case "rename":
 		return s.move(at, request.to, renameNew)
+	case "copyaccess", "copyaccess-staging":
+		return s.copyAccess(at, request.to, operation == "copyaccess-staging")
 	case "exchange":
 		return s.move(at, request.to, exchange)
 	default:
