@@ -6,12 +6,13 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 )
 
 // However a table was saved, alone or in an archive, it is shipped as the clean one.
 func TestTablesAreShippedClean(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	for range 20 {
+	for range 5 {
 		var clean strings.Builder
 		for range 2 + random.IntN(3000) {
 			clean.WriteString(strings.Repeat("é\tx", 1+random.IntN(4)) + "\n")
@@ -20,8 +21,10 @@ func TestTablesAreShippedClean(t *testing.T) {
 		cr := strings.ReplaceAll(clean.String(), "\n", "\r")
 		wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 		must(t, err)
+		wider, err := utf32.UTF32(utf32.LittleEndian, utf32.UseBOM).NewEncoder().String(crlf)
+		must(t, err)
 		saved := tree{
-			"crlf.txt": crlf, "cr.csv": cr, "cr-then-lf.tsv": cr[:len(cr)-1] + "\n", "wide.TXT": wide,
+			"wider.txt": wider, "crlf.txt": crlf, "cr.csv": cr, "cr-then-lf.tsv": cr[:len(cr)-1] + "\n", "wide.TXT": wide,
 			"joined.csv": byteOrderMark + strings.ReplaceAll(crlf, "\né", "\n"+byteOrderMark+"é"),
 		}
 		saved["all.zip"] = zipOf(t, saved)

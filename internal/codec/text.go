@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 	"golang.org/x/text/transform"
 )
 
@@ -31,7 +32,7 @@ func IsTableName(name string) bool {
 // A TextForm says how a text differs from plain lines that end in LF. The zero value stands for a
 // clean text, and for a file that is no text.
 type TextForm struct {
-	utf16, crlf, marked bool
+	utf16, utf32, crlf, marked bool
 	// crEnded is set where CRs end the lines: there is no LF, but perhaps at the very end.
 	crEnded bool
 }
@@ -42,6 +43,8 @@ var ErrUnmarkedUTF16 = errors.New("looks like UTF-16 without a byte-order mark")
 // Quirk names what a tool such as grep would take for part of a line, or gives "".
 func (f TextForm) Quirk() string {
 	switch {
+	case f.utf32:
+		return "is in UTF-32"
 	case f.utf16:
 		return "is in UTF-16"
 	case f.crEnded:
@@ -65,7 +68,8 @@ func InspectText(r io.Reader) (TextForm, error) {
 	if isUnmarkedUTF16(head) {
 		return TextForm{}, ErrUnmarkedUTF16
 	}
-	seen := textInspector{TextForm: TextForm{utf16: IsUTF16(head)}, recent: []byte{'\n'}}
+	isUTF32 := bytes.HasPrefix(head, []byte("\xff\xfe\x00\x00")) || bytes.HasPrefix(head, []byte("\x00\x00\xfe\xff"))
+	seen := textInspector{TextForm: TextForm{utf16: IsUTF16(head), utf32: isUTF32}, recent: []byte{'\n'}}
 	if _, err := io.Copy(&seen, seen.decode(file)); errors.Is(err, errNoText) {
 		return TextForm{}, nil
 	} else if err != nil {
@@ -94,6 +98,9 @@ func isUnmarkedUTF16(head []byte) bool {
 func isControl(c byte) bool { return c == 0 || c >= 4 && c <= 6 || c >= 0x0e && c <= 0x19 }
 
 func (f TextForm) decode(r io.Reader) io.Reader {
+	if f.utf32 {
+		return transform.NewReader(r, utf32.UTF32(utf32.LittleEndian, utf32.ExpectBOM).NewDecoder())
+	}
 	if f.utf16 {
 		return transform.NewReader(r, unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder())
 	}
@@ -112,7 +119,7 @@ type textInspector struct {
 
 func (t *textInspector) Write(p []byte) (int, error) {
 	t.recent = append(t.recent, p...)
-	if slices.ContainsFunc(p, isControl) || t.utf16 && bytes.Contains(t.recent, []byte("\ufffd")) {
+	if slices.ContainsFunc(p, isControl) || (t.utf16 || t.utf32) && bytes.Contains(t.recent, []byte("\ufffd")) {
 		return 0, errNoText
 	}
 	t.crs, t.lfs = t.crs+bytes.Count(p, []byte("\r")), t.lfs+bytes.Count(p, []byte("\n"))
@@ -123,7 +130,7 @@ func (t *textInspector) Write(p []byte) (int, error) {
 }
 
 // Clean reads a text of this form with LF line ends and no mark at the start of any line. UTF-16
-// becomes UTF-8, and all other bytes stay as they are.
+// and UTF-32 become UTF-8, and all other bytes stay as they are.
 func (f TextForm) Clean(r io.Reader) io.Reader {
 	return transform.NewReader(f.decode(r), &lineCleaner{crEndsLine: f.crEnded})
 }
@@ -153,22 +160,4 @@ func (c *lineCleaner) Transform(dst, src []byte, atEOF bool) (written, read int,
 		}
 	}
 	return written, read, nil
-}
-
-// Quirk names what, in a text that starts with head, a tool such as grep or awk would take for part
-// of a line. It gives "" for plain text, and for what is no text.
-func Quirk(head []byte) string {
-	switch {
-	case IsUTF16(head):
-		return "is in UTF-16"
-	case bytes.IndexByte(head, 0) >= 0:
-		return ""
-	case bytes.Contains(head, []byte("\r\n")):
-		return "has CRLF line ends"
-	case bytes.HasPrefix(head, []byte("\xef\xbb\xbf")):
-		return "starts with a byte-order mark"
-	case bytes.IndexByte(head, '\r') >= 0 && bytes.IndexByte(head, '\n') < 0:
-		return "has CR line ends"
-	}
-	return ""
 }
