@@ -186,10 +186,20 @@ const (
 	occasionalControls = 0b1110 | 1<<'\a' | 1<<'\b' | 1<<'\v' | 0b11<<0x0e | 1<<0x1a | 0b1111<<0x1c
 )
 
+// hasControls runs for every file, so it passes over eight printable bytes at a time.
 func hasControls(head []byte) bool {
-	for _, b := range head {
-		if b < ' ' && uint32(usualControls)>>b&1 == 0 {
-			return true
+	const eachByte = 0x0101010101010101
+	for ; len(head) > 0; head = head[min(8, len(head)):] {
+		if len(head) >= 8 {
+			word := binary.LittleEndian.Uint64(head)
+			if (word-' '*eachByte)&^word&(0x80*eachByte) == 0 {
+				continue
+			}
+		}
+		for _, b := range head[:min(8, len(head))] {
+			if b < ' ' && uint32(usualControls)>>b&1 == 0 {
+				return true
+			}
 		}
 	}
 	return false

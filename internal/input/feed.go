@@ -74,6 +74,10 @@ func (f *feeder) feedPiece(ctx context.Context) error {
 		}
 		return err
 	})
+	endsEarly := errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, errOpenQuote) || errors.Is(err, errHalfCharacter)
+	if f.out.err == nil && (endsEarly || err == nil && f.tookTail) {
+		err = cmp.Or(f.checkFinished(ctx), err)
+	}
 	return cmp.Or(f.out.err, err)
 }
 

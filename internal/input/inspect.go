@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"sluice/internal/plan"
@@ -21,7 +22,11 @@ func (d dataSet) inspect(ctx context.Context, listed time.Time) ([]plan.LeftOutL
 		return nil, nil
 	}
 	ends := make([]*plan.LeftOutLine, len(d.files))
+	isAtRest := d.compressedAtRest()
 	err := d.eachFile(ctx, func(ctx context.Context, s *surveyor, i int) error {
+		if isAtRest(i) {
+			return nil
+		}
 		return s.with(d.files[i], func() (err error) {
 			ends[i], err = s.inspect(ctx, listed)
 			d.files[i] = s.file
@@ -35,6 +40,46 @@ func (d dataSet) inspect(ctx context.Context, listed time.Time) ([]plan.LeftOutL
 		}
 	}
 	return leftOut, err
+}
+
+// compressedAtRest gives a function that tells, by its index, a compressed file that planning need not
+// open at all: asking thousands of rotated logs for a writer would add a twentieth to their job. Only
+// the newest are asked. The task that finds any other to end within a record asks then, in checkFinished.
+func (d dataSet) compressedAtRest() func(int) bool {
+	const newest = 64
+	mayRest := func(i int) bool {
+		packing := packingOf(d.files[i], d.Format)
+		return packing != "" && packing != plan.Bzip2 && d.Splitting.Lines == 0 && !d.Format.Live &&
+			newGrouping(d.files[i].Location, d.Format) == nil
+	}
+	var times []int64
+	for i, modified := range d.modified {
+		if mayRest(i) {
+			times = append(times, modified)
+		}
+	}
+	if len(times) <= newest {
+		return func(int) bool { return false }
+	}
+	slices.Sort(times)
+	return func(i int) bool { return d.modified[i] < times[len(times)-newest] && mayRest(i) }
+}
+
+// checkFinished fails if a compressed file that has just ended within a record has a writer.
+func (f *feeder) checkFinished(ctx context.Context) error {
+	if f.packing == "" || f.isArchive || !f.format.MayBeUnfinished() || f.file.Reading.Cutoff != nil {
+		return nil
+	}
+	files, _ := store.For(f.file.Location) // It has been read.
+	appendable, ok := files.(store.Appendable)
+	if !ok {
+		return nil
+	}
+	hasWriter, err := appendable.BeingWritten(ctx, f.file, time.Now())
+	if err != nil || !hasWriter {
+		return err
+	}
+	return f.stop("set live = true to leave its unfinished end out", "is still being written")
 }
 
 // inspect brings s.file up to date.

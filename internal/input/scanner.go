@@ -39,8 +39,8 @@ type scanner struct {
 	// window is the part of buffer that is yet to be cut, and offset its position in the file.
 	window []byte
 	offset int64
-	// last is set once the source has ended.
-	last bool
+	// last is set once the source has ended, and tookTail once it has given a record with no terminator.
+	last, tookTail bool
 	// dropFrom is the size from which a record's text is not wanted, or zero.
 	dropFrom int
 	// mayHaveHole lets a run of NULs that is too long for a record be passed over.
@@ -48,7 +48,7 @@ type scanner struct {
 }
 
 func (s *scanner) reset(source io.Reader, offset int64) {
-	s.source, s.window, s.offset, s.last = source, nil, offset, false
+	s.source, s.window, s.offset, s.last, s.tookTail = source, nil, offset, false, false
 }
 
 func (s *scanner) advance(n int) {
@@ -164,7 +164,7 @@ func (s *scanner) takeTail(start int64, quoted bool) (record, error) {
 		length--
 	}
 	tail, err := s.take(start, length, len(s.window))
-	tail.unended = true
+	tail.unended, s.tookTail = true, true
 	return tail, err
 }
 

@@ -26,7 +26,9 @@ type dataSet struct {
 	files []plan.File
 	// blockSizes has each file's, or zero.
 	blockSizes []int64
-	bytes      int64
+	// modified has each file's time, in nanoseconds.
+	modified []int64
+	bytes    int64
 	// entryStarts has the index of the first file of each of the source's inputs.
 	entryStarts []int
 	// packs, in an incremental job, cover the files in order.
@@ -35,7 +37,9 @@ type dataSet struct {
 
 func newDataSet(source plan.Source, listed []store.Info) dataSet {
 	set := dataSet{Source: source, files: make([]plan.File, len(listed)), blockSizes: make([]int64, len(listed))}
+	set.modified = make([]int64, len(listed))
 	for i, info := range listed {
+		set.modified[i] = info.ModTime.UnixNano()
 		set.files[i], set.blockSizes[i] = info.File, info.BlockSize
 		set.bytes += info.Size
 	}

@@ -3,11 +3,14 @@ package input
 import (
 	"bytes"
 	"compress/gzip"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
 
@@ -51,6 +54,23 @@ func TestAHalfWrittenRecordIsLeftOut(t *testing.T) {
 			}
 		}
 		must(t, writer.Close())
+	}
+}
+
+func TestAnOldCompressedFileWithAWriterIsNotTakenForWhole(t *testing.T) {
+	files := []string{"old.gz", compressed(t, plan.Gzip, "a\n25")}
+	for i := range 100 {
+		files = append(files, fmt.Sprint(i, ".gz"), "")
+	}
+	dir := storedAs(t, files...)
+	writer, err := os.OpenFile(filepath.Join(dir, "old.gz"), os.O_WRONLY, 0)
+	must(t, err)
+	must(t, os.Chtimes(writer.Name(), time.Time{}, time.Unix(1e9, 0)))
+	_, err = read(t, dir, plan.Source{Splitting: packed})
+	wantFault(t, err, fault.Final, "old.gz is still being written")
+	must(t, writer.Close())
+	if fed, err := read(t, dir, plan.Source{Splitting: packed}); strings.Join(fed, "") != "a\n25\n" || err != nil {
+		t.Errorf("with no writer: %q, %v", fed, err)
 	}
 }
 
