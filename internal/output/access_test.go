@@ -12,6 +12,7 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/store"
+	"sluice/internal/store/storetest"
 )
 
 func TestReplaceKeepsWhoMayUseTheFolder(t *testing.T) {
@@ -50,6 +51,18 @@ func TestReplaceKeepsWhoMayUseTheFolder(t *testing.T) {
 		if _, err := unix.Getxattr(out, aclName, kept); hasACL && (err != nil || !bytes.Equal(kept, acl)) {
 			t.Errorf("the ACL became %q, %v", kept, err)
 		}
+	}
+}
+
+func TestReplaceOnANodeKeepsTheMode(t *testing.T) {
+	place := storetest.Node(t)
+	onDisk := place.At("out")[len("node://a"):]
+	must(t, os.Mkdir(onDisk, 0o700))
+	must(t, run(place.Context, place.Store, plan.Output{Location: place.At("out"), IfExists: plan.Replace}, "new", "x"))
+	info, err := os.Stat(onDisk)
+	must(t, err)
+	if info.Mode().Perm() != 0o700 {
+		t.Errorf("the mode became %v", info.Mode())
 	}
 }
 

@@ -60,10 +60,7 @@ func (nodeStore) copyAccess(ctx context.Context, from, to string, use AccessUse)
 	if use == AsStaging {
 		operation = "copyaccess-staging"
 	}
-	if err := move(ctx, operation, from, to); !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	return nil
+	return move(ctx, operation, from, to)
 }
 
 // copyAccess serves nodeStore's.
