@@ -126,5 +126,8 @@ func (r *run) withSides(ctx context.Context, work func() error) (err error) {
 			}
 		}()
 	}
+	if err := r.checkTableEncodings(ctx); err != nil {
+		return err
+	}
 	return work()
 }

@@ -1,15 +1,24 @@
 package task
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/transform"
 
 	"sluice/internal/bundle"
 	"sluice/internal/codec"
 	"sluice/internal/fault"
+	"sluice/internal/input"
 	"sluice/internal/plan"
 	"sluice/internal/store"
 	"sluice/pipes"
@@ -101,4 +110,77 @@ func (s *sideCopy) checkLineTools(side plan.Side, stage *plan.Stage) error {
 		s.clean.Store(name, true)
 	}
 	return nil
+}
+
+// checkTableEncodings refuses a side or shipped table in an encoding such as Windows-1252, if a
+// command hands it to a line tool and the map's input is in UTF-8: no accented word would match. A table
+// in the input's own encoding, whichever that is, passes.
+func (r *run) checkTableEncodings(ctx context.Context) error {
+	if r.Kind != Map || r.Job.Bundle == "" && len(r.stage.Sides) == 0 {
+		return nil
+	}
+	source := &r.stage.Sources[r.Split.Source]
+	format := source.FormatOf(r.Split)
+	if format.Kind == plan.PathsFormat || source.Listing.AsMatched {
+		return nil
+	}
+	table := r.tableNotInUTF8()
+	if table == "" {
+		return nil
+	}
+	_, err := input.Feed(ctx, encodingProbe{}, format, r.Split, func(int64) {})
+	if !errors.Is(err, errInUTF8) {
+		return nil // The map itself meets any failure to read.
+	}
+	failure := fault.New(fault.Final, "%s is not in UTF-8, but the input is, so its accented words would match none of the input's", table)
+	failure.Next = "save it as UTF-8; or, if the command allows for that, make it a side with raw = true"
+	return failure
+}
+
+// tableNotInUTF8 names the first such text in the working folder that a line tool is handed, or gives "".
+func (r *run) tableNotInUTF8() string {
+	folder := os.DirFS(r.folder.work())
+	for _, pattern := range lineToolPaths(r.stage) {
+		top, _, _ := strings.Cut(pattern, "/")
+		if slices.ContainsFunc(r.stage.Sides, func(side plan.Side) bool { return side.Raw && side.Name == top }) {
+			continue
+		}
+		if !codec.IsTableName(pattern) && !strings.HasSuffix(pattern, "*") {
+			continue
+		}
+		names, _ := fs.Glob(folder, pattern) // Most words are no pattern.
+		for _, name := range names {
+			if codec.IsTableName(name) && !isUTF8File(folder, name) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// isUTF8File leaves a file that cannot be read for the command to fail on.
+func isUTF8File(folder fs.FS, name string) bool {
+	file, err := folder.Open(name)
+	if err != nil {
+		return true
+	}
+	defer func() { _ = file.Close() }()
+	_, err = io.Copy(io.Discard, transform.NewReader(file, encoding.UTF8Validator))
+	return !errors.Is(err, encoding.ErrInvalidUTF8)
+}
+
+var errInUTF8, errNotInUTF8 = errors.New("it is in UTF-8"), errors.New("it is not in UTF-8")
+
+// An encodingProbe takes lines up to the first that is not ASCII, and then fails with its verdict on that one.
+type encodingProbe struct{}
+
+func (encodingProbe) Write(lines []byte) (int, error) {
+	first := slices.IndexFunc(lines, func(c byte) bool { return c >= utf8.RuneSelf })
+	if first < 0 {
+		return len(lines), nil
+	}
+	if line, _, _ := bytes.Cut(lines[first:], []byte("\n")); utf8.Valid(line) {
+		return 0, errInUTF8
+	}
+	return 0, errNotInUTF8
 }
