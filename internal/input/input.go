@@ -1,6 +1,6 @@
 // Package input turns a stage's sources into splits, and a split into the records that a mapper reads.
 //
-// Lay lists and pins the files, and finds the exact byte at which each split's first record starts.
+// Lay lists, pins and recognises the files, and finds the exact byte at which each split's first record starts.
 // Feed then has a plain range to read, and fails if a file is no longer the one that was pinned.
 package input
 

@@ -115,7 +115,7 @@ func classify(file plan.File, err error) error {
 		return fault.New(fault.Final, "%w", err)
 	case errors.Is(err, codec.ErrMemory):
 		failure := fault.New(fault.Final, "input %s: %w", file.Location, err)
-		failure.Next = "raise --memory, a quarter of which is for unpacking"
+		failure.Next = "raise --memory, a quarter of which is for unpacking; or unpack the file first"
 		return failure
 	case errors.Is(err, codec.ErrDamaged), errors.Is(err, errTooLong), errors.Is(err, errOpenQuote), errors.Is(err, errHalfCharacter):
 		return fault.New(fault.Final, "input %s: %w", file.Location, err)

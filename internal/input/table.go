@@ -107,7 +107,7 @@ func (r *reader) checkTable(header *record) (*columnNames, error) {
 	}
 	isDeclared, delimiter := r.declared.Kind == plan.CSVFormat, string(r.comma)
 	if !isDeclared {
-		delimiter = ","
+		delimiter = cmp.Or(map[string]string{".csv": ",", ".psv": "|"}[typeSuffix(r.textName())], "\t")
 	}
 	found := cmp.Or(otherDelimiter(filled, delimiter, header != nil), delimiter)
 	if isDeclared && found != delimiter {
@@ -171,17 +171,17 @@ func titleRows(rows []string, delimiter string, hasHeader bool) int {
 	}
 	// A few long rows are the data's own affair: the table is what most rows look like.
 	below := slices.DeleteFunc(slices.Clone(rows[start:]), func(row string) bool { return isBlankRow([]byte(row)) })
-	wider := 0
+	alike := 0
 	for _, row := range below {
 		if width(row, delimiter) == width(below[0], delimiter) {
-			wider++
+			alike++
 		}
 	}
 	isSetOff := slices.Contains(widths[:start], 0)
 	switch {
-	case !hasHeader && (first > 1 || wider < max(3, len(below))):
+	case !hasHeader && (first > 1 || alike < max(3, len(below))): // Rows of data may be ragged.
 		return 0
-	case 2*wider <= len(below), wider < min(2, len(rows)-1), start > wider && !isSetOff && first > 1:
+	case 2*alike <= len(below), alike < min(2, len(rows)-1), !isSetOff && (start > 2*alike || start > alike && first > 1): // Too little is a table.
 		return 0
 	case first == 1, isSetOff, first < widest-1 && width(rows[0], delimiter) < widest:
 		return start
