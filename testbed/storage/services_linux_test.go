@@ -115,7 +115,14 @@ func TestHadoopCommandsEncryptAsTheirPropertiesSay(t *testing.T) {
 	s.Write("kms.xml", `<configuration>
 		<property name="fs.s3a.server-side-encryption-algorithm" value="SSE-KMS"/> <property name="fs.s3a.encryption.key" value="general"/>
 		<property name="fs.s3a.bucket.bucket.encryption.key" value="payroll"/></configuration>`)
-	s.Must("fs", "-conf", "kms.xml", "-cp", "s3a://bucket/in/log-1", "s3a://bucket/copy")
+	job := []string{"-input", "s3a://bucket/in", "-output", "s3a://bucket/out", "-mapper", "cat", "-reducer", "cut -f1"}
+
+	refused := s.Client(append([]string{"streaming", "-D", "fs.s3a.encryption.algorithm=SSE-C"}, job...)...).Start()
+	if refused.Wait() == 0 || !strings.Contains(refused.Stderr(), `the encryption "SSE-C"`) {
+		t.Errorf("a method that Sluice lacks gave:\n%s", refused.Stderr())
+	}
+	s.Must(append([]string{"streaming", "-conf", "kms.xml"}, job...)...)
+	s.Must("fs", "-conf", "kms.xml", "-cp", "s3a://bucket/out/part-00000", "s3a://bucket/copy")
 	objects, _ := server.Contents()
-	s.want(objects["copy"], "a\nb\nc\n")
+	s.want(objects["copy"], "a\t\nb\t\nc\t\nd\t\ne\t\nf\t\n")
 }
