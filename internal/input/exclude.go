@@ -17,7 +17,7 @@ func CheckExclude(pattern string) error {
 	case strings.Trim(pattern, "/. ") == "":
 		return errors.New("holds a pattern that names no file")
 	case strings.HasPrefix(pattern, "!"):
-		return fmt.Errorf(`pattern %q cannot take files back; narrow the other patterns, or write \! for a name that starts with !`, pattern)
+		return fmt.Errorf(`pattern %q cannot take files back; narrow the other patterns, or write \! where a name starts so`, pattern)
 	case !store.ValidPattern(pattern):
 		return fmt.Errorf("pattern %q is not valid: check its brackets and braces", pattern)
 	}

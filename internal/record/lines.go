@@ -38,7 +38,7 @@ func copyLines(dst io.Writer, mayBeBinary bool) parser {
 		if mayBeBinary {
 			sample.add(block, open)
 		}
-		if longest > plan.MaxRecordBytes && !(mayBeBinary && sample.isBinary()) {
+		if longest > plan.MaxRecordBytes && (!mayBeBinary || !sample.isBinary()) {
 			return 0, 0, errTooLong()
 		}
 		_, err := dst.Write(block)
