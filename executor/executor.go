@@ -50,7 +50,9 @@ type Options struct {
 	Token string
 	TLS   *tls.Config
 	Nodes *store.Nodes
-	Log   zerolog.Logger
+	// SecretFiles hold the token or keys, and are hidden from commands.
+	SecretFiles []string
+	Log         zerolog.Logger
 }
 
 // An Executor works from Start until Close.
@@ -84,7 +86,7 @@ func Start(options Options) (*Executor, error) {
 	kept := newCache(options)
 	host, err := task.NewHost(task.HostOptions{
 		Dirs: options.Dirs, Slots: options.Slots, Memory: options.Memory, Token: options.Token, TLS: options.TLS, Address: options.Address,
-		Cache: kept, Pool: options.Pool,
+		Cache: kept, Pool: options.Pool, SecretFiles: options.SecretFiles,
 	})
 	if err != nil {
 		return nil, err

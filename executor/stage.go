@@ -39,7 +39,7 @@ func (e *Executor) release(id wire.StageID) {
 			e.host.Drop(attemptID)
 		}
 		if id == wire.WholeJob(id.Job) {
-			e.host.DropSides(id.Job)
+			e.host.DropJob(id.Job)
 		}
 	})
 }

@@ -66,13 +66,15 @@ type checker struct {
 	testsJobs bool
 	// lastPipe is set if the last stage of a pipeline may run in the script's own shell.
 	lastPipe bool
+	// assertions are the tests whose "no" is meant as a failure.
+	assertions map[*syntax.Stmt]bool
 	// substitutions counts those around the statement in hand.
 	substitutions int
 }
 
 func addChecks(source *editor, file *syntax.File) *checker {
 	c := &checker{editor: source, functions: map[string]bool{}, lastPipe: strings.Contains(source.text, "lastpipe")}
-	c.checks = []check{}
+	c.checks, c.assertions = []check{}, findAssertions(file)
 	for node := range syntax.Preorder(file) {
 		if function, ok := node.(*syntax.FuncDecl); ok && function.Name != nil {
 			c.functions[function.Name.Value] = true
@@ -136,6 +138,9 @@ func (c *checker) statement(statement *syntax.Stmt, u use) {
 	}
 	c.insert(startOf(statement), "{ ")
 	kind := kindOf(statement, u)
+	if c.assertions[statement] {
+		kind = "command"
+	}
 	if call, ok := statement.Cmd.(*syntax.CallExpr); ok && len(call.Args) > 0 && kind == "question" {
 		kind = c.question(statement, call)
 	}
@@ -299,7 +304,7 @@ func (c *checker) both(statement *syntax.Stmt, command *syntax.BinaryCmd, u use)
 		before = ofCallerOrShown
 	}
 	// A probe's status stays, and fails the script if it is the last. An answer's is turned into 0.
-	settles := asksQuestion(command.X) && !c.hasProbe(command.X) && u != shown
+	settles := asksQuestion(command.X) && !c.hasProbe(command.X) && u != shown && !c.assertions[command.Y] && !command.Y.Negated
 	if settles {
 		c.insert(startOf(statement), "{ ")
 	}

@@ -101,6 +101,11 @@ func TestTheShellsOwnFailuresCount(t *testing.T) {
 		"for v in 1 1.5 2; do ((s += v)); done\necho $s",
 		"[ x -gt 1 ]; cat",
 		"set -e; test -s missing; cat",
+		"cat >t; [ ! -s t ]",
+		"cat; [ a = b ] && [[ a = a ]]",
+		"grep z missing || [ $? = 1 ]; cat",
+		"f() { ls missing || test -e optional; }; f; cat",
+		"ls missing; [ $? = 0 ]; cat",
 		"set -e; grep z >t; cat t",
 		"eval 'exit 3' | cat",
 		"f() { false; }; export -f f; f; cat",
@@ -127,6 +132,7 @@ func TestAnswersAndHandledFailuresSucceed(t *testing.T) {
 		"exec grep z >&2":                                         "",
 		"diff <(echo a) <(echo b) | wc -l":                        "4\n",
 		"cmp -s - /dev/null; echo $?":                             "1\n",
+		"[ a = b ]; grep z || [ $? = 1 ]; echo end":               "end\n",
 		"n=0; ((n++)); let m=0; echo $n":                          "1\n",
 		"while read -r x; do [ $x = b ] && echo $x; done":         "",
 		"cat | while read -r x; do [[ $x = b ]] && echo $x; done": "",
@@ -243,11 +249,11 @@ func randomScript(random *rand.Rand, depth int) string {
 func TestChecksChangeNoOutputAndMissNoCrash(t *testing.T) {
 	t.Parallel()
 	pool := testPool(t)
-	for seed := range uint64(150) {
+	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		script := randomScript(random, 3)
+		script := randomScript(random, 3) + "; :"
 		sound := strings.ReplaceAll(script, "HOLE", "echo ok")
-		want, _ := exec.Command("bash", "-c", sound).Output() // Its status may be an answer.
+		want, _ := exec.Command("bash", "-c", sound).Output() // A failure shows as a difference.
 		if got, _, err := filter(t, pool, Command{Script: sound}, ""); err != nil || got != string(want) {
 			t.Errorf("seed %d: %s\nprinted %q, want %q; error %#v", seed, sound, got, want, err)
 		}

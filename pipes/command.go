@@ -83,6 +83,8 @@ type Result struct {
 	// LeftRunning is set if the command failed because it left a process that held its stdout, in
 	// silence, for the IdleTimeout.
 	LeftRunning bool
+	// Stderr is the last lines of the log of a command that has LeftInput.
+	Stderr string
 	// CPU is the processor time of the command and all that it started.
 	CPU time.Duration
 }

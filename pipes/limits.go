@@ -54,7 +54,7 @@ func (c Command) addLimits(request *supervisor.Request) error {
 		if err == nil {
 			path, err = filepath.EvalSymlinks(path)
 		}
-		if err == nil { // What we cannot reach, nor can the command.
+		if err == nil && file != "" { // What we cannot reach, nor can the command.
 			request.Hidden = append(request.Hidden, path)
 		}
 	}

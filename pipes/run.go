@@ -81,6 +81,9 @@ func (r *run) follow(ctx context.Context, feed func(io.Writer) error, drain func
 
 	err := r.conclude(context.Cause(ctx))
 	r.result.LeftInput = err == nil && r.stdin.left && !r.script.hasHead && !r.told.cutOff
+	if r.result.LeftInput {
+		r.result.Stderr = r.log.tail()
+	}
 	return r.result, err
 }
 

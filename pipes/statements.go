@@ -56,6 +56,38 @@ func endsInQuestion(list []*syntax.Stmt) bool {
 	return len(list) > 0 && (list[len(list)-1].Negated || asksQuestion(list[len(list)-1]))
 }
 
+// findAssertions returns the tests that are there to fail: one that ends the script, and so gives
+// it its status, and one that judges another command's, as in `python3 map.py || [ $? = 3 ]`.
+func findAssertions(file *syntax.File) map[*syntax.Stmt]bool {
+	found := map[*syntax.Stmt]bool{}
+	for node := range syntax.Preorder(file) {
+		switch node := node.(type) {
+		case *syntax.Stmt:
+			found[node] = found[node] || isTest(node) && readsStatus(node)
+		case *syntax.BinaryCmd:
+			found[node.Y] = node.Op == syntax.OrStmt && isTest(node.Y) && !asksQuestion(node.X)
+		}
+	}
+	if len(file.Stmts) > 0 {
+		last := file.Stmts[len(file.Stmts)-1]
+		if command, ok := last.Cmd.(*syntax.BinaryCmd); ok && !isPipeline(last) {
+			last = command.Y
+		}
+		found[last] = isTest(last)
+	}
+	return found
+}
+
+// isTest reports whether a statement does nothing but give a status.
+func isTest(statement *syntax.Stmt) bool {
+	switch statement.Cmd.(type) {
+	case *syntax.TestClause, *syntax.ArithmCmd:
+		return true
+	}
+	program := programOf(statement)
+	return program == "test" || program == "[" || program == "cmp" && slices.Contains(wordsOf(statement), "-s")
+}
+
 // isProbe reports whether a statement before && is there for its status alone: it is a flag such as
 // `false` or `$verbose`, or it silences a program and saves nothing, as `gzip -t a.gz 2>/dev/null` does.
 func isProbe(statement *syntax.Stmt) bool {

@@ -74,6 +74,7 @@ func (c *Cache) Prepare(ctx context.Context, hash string, open func(context.Cont
 	if err != nil {
 		return nil, err
 	}
+	r.spoilt = slot.prepared != nil && slot.prepared.spoilt.Load()
 	slot.prepared, err = r.loadOrMake(ctx, home)
 	return slot.prepared, err
 }
@@ -92,6 +93,8 @@ type recipe struct {
 	hash  string
 	open  func(context.Context) (io.ReadCloser, error)
 	setup *Setup
+	// spoilt is set if a task has changed the entry that is there.
+	spoilt bool
 }
 
 // key is short, since the path of a virtualenv goes into #! lines, whose length is limited.
@@ -114,8 +117,11 @@ func (r recipe) loadOrMake(ctx context.Context, home string) (*Prepared, error) 
 	defer func() { _ = lock.Close() }()
 
 	files, manifestPath := filepath.Join(home, "files"), filepath.Join(home, "manifest")
-	if m, err := readManifest(manifestPath); err == nil && m.matches(files) {
-		return newPrepared(files, m), nil
+	if m, err := readManifest(manifestPath); err == nil && m.matches(files) && !r.spoilt {
+		// Nothing may have been added, either.
+		if prepared, err := newPrepared(files, m, r.setup != nil); err == nil && len(prepared.stamps) == len(m.Stamps) {
+			return prepared, nil
+		}
 	}
 	if err := errors.Join(os.RemoveAll(manifestPath), disk.RemoveTree(home)); err != nil {
 		return nil, err
@@ -148,7 +154,7 @@ func (r recipe) make(ctx context.Context, files, manifestPath string) (*Prepared
 	if err := m.write(manifestPath); err != nil {
 		return nil, err
 	}
-	return newPrepared(files, m), nil
+	return newPrepared(files, m, r.setup != nil)
 }
 
 func (r recipe) fetch(ctx context.Context, files string) error {

@@ -105,10 +105,9 @@ func TestWaitingForAnotherSetupCanBeCancelled(t *testing.T) {
 }
 
 func TestOneTaskCannotChangeWhatTheNextSees(t *testing.T) {
-	hash, stream := packed(t, tree{"small": "s", "dir/file": "f", "large": strings.Repeat("l", copyBudget)})
+	hash, stream := packed(t, tree{"small": "s", "dir/file": "f", "large": strings.Repeat("l", freshBudget)})
 	cache := NewCache(t.TempDir())
-	// Only root can write to the large file, which the cache must then notice.
-	const script = `cat small dir/file; wc -c <large; echo >>small; rm -r dir; { echo >>large; } 2>/dev/null; rm large`
+	const script = `cat small dir/file; wc -c <large; echo >>small; rm -r dir; echo >>large; rm large`
 	for range 2 {
 		prepared, err := cache.Prepare(t.Context(), hash, opener(stream), nil)
 		must(t, err)
@@ -189,7 +188,7 @@ func TestStoredFormatsOfVersion1(t *testing.T) {
 }
 
 func BenchmarkPrepareAndPopulate(b *testing.B) {
-	hash, stream := packed(b, tree{"map.py": "print()", "reduce.py": "print()", "model": strings.Repeat("m", 2*copyBudget)})
+	hash, stream := packed(b, tree{"map.py": "print()", "reduce.py": "print()", "model": strings.Repeat("m", 2*freshBudget)})
 	cache := NewCache(b.TempDir())
 	for b.Loop() {
 		prepared, err := cache.Prepare(b.Context(), hash, opener(stream), nil)

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -45,10 +46,14 @@ func (s stamp) matches(files string) bool {
 	return now.Mode.Type() == s.Mode.Type() && now.Size == s.Size && now.Modified == s.Modified
 }
 
-// seal makes the files under dir read-only, and lists them with the modes that they had.
-func seal(dir string) (manifest, error) {
-	m := manifest{Version: manifestVersion}
-	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+func (s stamp) equals(other stamp) bool {
+	return bytes.Equal(s.Name, other.Name) && s.Mode == other.Mode && s.Size == other.Size && s.Modified == other.Modified
+}
+
+// listTree stamps the file or folder top within dir, and all below it. "." stands for dir's content.
+func listTree(dir, top string) (stamps []stamp, err error) {
+	dir = filepath.Clean(dir)
+	err = filepath.WalkDir(filepath.Join(dir, top), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || path == dir || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 			return err
 		}
@@ -56,19 +61,30 @@ func seal(dir string) (manifest, error) {
 			return fs.SkipDir // Python rewrites these as it sees fit.
 		}
 		info, err := entry.Info()
-		if err != nil {
-			return err
+		if err == nil {
+			stamps = append(stamps, newStamp(path[len(dir)+1:], info))
 		}
-		m.Stamps = append(m.Stamps, newStamp(path[len(dir)+1:], info))
-		return protect(path, info)
+		return err
 	})
-	return m, err
+	return stamps, err
+}
+
+// seal makes the files under dir read-only, and lists them with the modes that they had.
+func seal(dir string) (manifest, error) {
+	stamps, err := listTree(dir, ".")
+	for i := 0; i < len(stamps) && err == nil; i++ {
+		if stamps[i].Mode.IsRegular() {
+			err = protect(filepath.Join(dir, string(stamps[i].Name)))
+		}
+	}
+	return manifest{Version: manifestVersion, Stamps: stamps}, err
 }
 
 // protect spares a file with other names: setup may have linked it from outside the cache.
-func protect(path string, info fs.FileInfo) error {
-	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || stat.Nlink > 1 || !info.Mode().IsRegular() {
-		return nil
+func protect(path string) error {
+	info, err := os.Lstat(path)
+	if err != nil || info.Sys().(*syscall.Stat_t).Nlink > 1 {
+		return err
 	}
 	return os.Chmod(path, info.Mode()&^0o222)
 }

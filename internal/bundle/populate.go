@@ -8,14 +8,20 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"syscall"
 )
 
-// Each attempt gets its own copy of as much as takes a few milliseconds to copy.
+// Every attempt gets real folders and, as far as is affordable, files of its own.
 const (
-	copyBudget = 4 << 20
+	// freshBudget is as much as takes a few milliseconds to copy, and so is copied for every attempt.
+	// Larger copies are handed on, by a Stock.
+	freshBudget = 4 << 20
 	// fileCost is the bytes that could be copied in the time that it takes to make a file.
-	fileCost    = 32 << 10
+	fileCost = 32 << 10
+	// privateBudget bounds the disk that one attempt's copies take. The largest files beyond it are hard links.
+	privateBudget = 128 << 20
+
 	virtualEnv  = ".venv"
 	virtualPath = virtualEnv + "/bin"
 )
@@ -23,10 +29,18 @@ const (
 // Prepared is a bundle that is unpacked and set up. It is safe for concurrent use.
 type Prepared struct {
 	files string
-	// copied are made anew in each working folder. linked are the top-level files and folders for
-	// which the budget had no room, and which all attempts share.
-	copied, linked []stamp
-	pathPrefix     string
+	// stamps are the files as they were when they were found or made sound.
+	stamps []stamp
+	// small are the branches within freshBudget, and large the others. The virtualenv, which works only
+	// where it was made, is neither.
+	small, large []branch
+	// linkedFrom is the size from which a file is a hard link.
+	linkedFrom int64
+	// exposed is set if a task can reach the files in the cache: by a link, or a path that setup noted.
+	exposed       bool
+	hasVirtualEnv bool
+	pathPrefix    string
+	spoilt        atomic.Bool
 }
 
 // A branch is a top-level file or folder, with all that it holds.
@@ -35,20 +49,48 @@ type branch struct {
 	cost   int64
 }
 
-func newPrepared(files string, m manifest) *Prepared {
-	p := &Prepared{files: files}
+func (b branch) name() string { return string(b.stamps[0].Name) }
+
+func newPrepared(files string, m manifest, hadSetup bool) (*Prepared, error) {
+	p := &Prepared{files: files, linkedFrom: leastLinkedSize(m.Stamps)}
 	if info, err := os.Stat(filepath.Join(files, virtualPath)); err == nil && info.IsDir() {
 		p.pathPrefix = filepath.Join(files, virtualPath)
 	}
 	var spent int64
 	for _, b := range cheapestFirst(m.Stamps) {
-		if top := b.stamps[0]; spent+b.cost > copyBudget || string(top.Name) == virtualEnv {
-			p.linked = append(p.linked, top)
-		} else {
-			p.copied, spent = append(p.copied, b.stamps...), spent+b.cost
+		switch {
+		case b.name() == virtualEnv:
+			p.hasVirtualEnv = true
+		case spent+b.cost > freshBudget:
+			p.large = append(p.large, b)
+		default:
+			p.small, spent = append(p.small, b), spent+b.cost
 		}
 	}
-	return p
+	p.exposed = hadSetup || p.hasVirtualEnv || slices.ContainsFunc(m.Stamps, p.isLinked)
+	var err error
+	p.stamps, err = listTree(files, ".")
+	return p, err
+}
+
+func (p *Prepared) isLinked(s stamp) bool { return s.Size >= p.linkedFrom }
+
+// leastLinkedSize leaves as many of the smallest files private as fit in privateBudget.
+func leastLinkedSize(stamps []stamp) int64 {
+	var sizes []int64
+	for _, s := range stamps {
+		if !bytes.HasPrefix(s.Name, []byte(virtualEnv+"/")) {
+			sizes = append(sizes, s.Size)
+		}
+	}
+	slices.Sort(sizes)
+	var total int64
+	for _, size := range sizes {
+		if total += size; total > privateBudget {
+			return size
+		}
+	}
+	return privateBudget + 1
 }
 
 func cheapestFirst(stamps []stamp) (branches []branch) {
@@ -63,25 +105,49 @@ func cheapestFirst(stamps []stamp) (branches []branch) {
 	return branches
 }
 
-// seemsIntact checks all but the inside of shared folders, which may be vast.
+// seemsIntact checks all but the inside of large folders, which may be vast.
 func (p *Prepared) seemsIntact() bool {
-	return manifest{Stamps: p.copied}.matches(p.files) && manifest{Stamps: p.linked}.matches(p.files)
+	for _, b := range p.small {
+		if !(manifest{Stamps: b.stamps}).matches(p.files) {
+			return false
+		}
+	}
+	return !p.spoilt.Load() && !slices.ContainsFunc(p.large, func(b branch) bool { return !b.stamps[0].matches(p.files) })
 }
 
 // PathPrefix returns the absolute path of .venv/bin, or "" if there is none.
 func (p *Prepared) PathPrefix() string { return p.pathPrefix }
 
-// Populate puts the files into workDir, which exists. Small files and folders are copies; the rest
-// are symbolic links into the cache, whose files are read-only.
+// Populate puts the files into workDir, which exists.
 func (p *Prepared) Populate(workDir string) error {
-	for _, s := range p.copied {
-		if err := duplicate(filepath.Join(p.files, string(s.Name)), filepath.Join(workDir, string(s.Name)), s.Mode); err != nil {
-			return fmt.Errorf("filling the working folder: %w", err)
-		}
+	return p.populate(workDir, func(b branch) error { return p.copyBranch(b, workDir) })
+}
+
+func (p *Prepared) populate(workDir string, placeLarge func(branch) error) (err error) {
+	for i := 0; i < len(p.small) && err == nil; i++ {
+		err = p.copyBranch(p.small[i], workDir)
 	}
-	for _, s := range p.linked {
-		if err := os.Symlink(filepath.Join(p.files, string(s.Name)), filepath.Join(workDir, string(s.Name))); err != nil {
-			return fmt.Errorf("filling the working folder: %w", err)
+	for i := 0; i < len(p.large) && err == nil; i++ {
+		err = placeLarge(p.large[i])
+	}
+	if err == nil && p.hasVirtualEnv {
+		err = os.Symlink(filepath.Join(p.files, virtualEnv), filepath.Join(workDir, virtualEnv))
+	}
+	if err != nil {
+		p.spoilt.Store(os.IsNotExist(err)) // A cleaner of old files has been here.
+		return fmt.Errorf("filling the working folder: %w", err)
+	}
+	return nil
+}
+
+func (p *Prepared) copyBranch(b branch, workDir string) error {
+	for _, s := range b.stamps {
+		from, to := filepath.Join(p.files, string(s.Name)), filepath.Join(workDir, string(s.Name))
+		if p.isLinked(s) && os.Link(from, to) == nil { // Another disk needs a copy after all.
+			continue
+		}
+		if err := duplicate(from, to, s.Mode); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -10,7 +10,8 @@ import (
 
 // Machine gives the settings, once they are resolved, for work on this machine that is not a job's run.
 func (s *Settings) Machine() local.Options {
-	return local.Options{Slots: s.Slots, Memory: s.Memory, Scratch: s.Scratch}.WithDefaults()
+	secretFiles, _ := s.SecretFiles() // The settings have been resolved without an error.
+	return local.Options{Slots: s.Slots, Memory: s.Memory, Scratch: s.Scratch, SecretFiles: secretFiles}.WithDefaults()
 }
 
 // PlannedSlots is the number of slots for which a run would now cut its tasks, unless --slots asks

@@ -92,7 +92,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bu
 	}
 	markSteady(job, files)
 	addSamplers(job)
-	job.Expect, job.Warnings = c.conditions(job, files), c.templatesInCommands(job)
+	job.Expect = c.conditions(job, files)
 	if bind {
 		job, err = template.Bind(job, c.at)
 	}

@@ -11,7 +11,6 @@ import (
 
 	"sluice/conf"
 	"sluice/internal/calendar"
-	"sluice/internal/plan"
 	"sluice/internal/template"
 )
 
@@ -121,14 +120,4 @@ func (c *compiler) fill(path string, kind template.Kind) (string, error) {
 		return "", errDated
 	}
 	return template.Close(expanded, kind, c.at)[0], nil
-}
-
-// templatesInCommands warns of what would be a template anywhere else. It may be awk's or Python's own.
-func (c *compiler) templatesInCommands(job *plan.Job) []string {
-	for _, command := range commands(job) {
-		if written := c.params.Find(command.String()); written != "" {
-			return []string{fmt.Sprintf(`a command holds %s, which stays as it is there; to pass its value, set env = { NAME = %[1]q } and use "$NAME"`, written)}
-		}
-	}
-	return nil
 }

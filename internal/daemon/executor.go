@@ -64,6 +64,9 @@ func Executor(ctx context.Context, settings *cli.Settings, log zerolog.Logger) (
 			options.Dirs = append(options.Dirs, own)
 		}
 	}
+	if options.SecretFiles, err = settings.SecretFiles(); err != nil {
+		return err
+	}
 	options.LogDir = filepath.Join(options.Dirs[0], "logs")
 	options.CacheDir, options.CacheSize = filepath.Join(options.Dirs[0], "cache"), settings.CacheSize
 	return unlessStopped(ctx, serveExecutor(ctx, settings, options))

@@ -78,8 +78,8 @@ func (c *cluster) awaitStep(t *testing.T, id string, reached func(wire.Step) boo
 // files counts the files that the executors hold.
 func (c *cluster) files() (n int) {
 	for _, dir := range c.dirs {
-		_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() {
+		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() && !strings.Contains(path, "/sluice-shims-") {
 				n++
 			}
 			return nil

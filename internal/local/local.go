@@ -39,7 +39,9 @@ type Options struct {
 	// Cache is the folder that keeps up to CacheSize bytes for incremental jobs. With none, they reuse nothing.
 	Cache     string
 	CacheSize int64
-	Log       zerolog.Logger
+	// SecretFiles hold a cluster's token or keys, and are hidden from commands.
+	SecretFiles []string
+	Log         zerolog.Logger
 }
 
 // A Cluster runs from Start until Close.
@@ -101,7 +103,7 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 		return err
 	}
 	worker, err := executor.Start(executor.Options{
-		Bus: conn, Name: name, Slots: options.Slots, Memory: options.Memory, Pool: pool, Log: options.Log,
+		Bus: conn, Name: name, Slots: options.Slots, Memory: options.Memory, Pool: pool, SecretFiles: options.SecretFiles, Log: options.Log,
 		Dirs: []string{filepath.Join(folder.path, "executor")}, LogDir: logs, CacheDir: options.Cache, CacheSize: options.CacheSize,
 	})
 	if err != nil {

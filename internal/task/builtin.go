@@ -92,18 +92,9 @@ func (r *run) placeOfOutputLine(ctx context.Context, number int64) string {
 	}
 	at, found := entry{}, errors.New("found")
 	err := input.EachRecord(ctx, source.FormatOf(r.Split), r.Split, func(next input.Record) error {
-		if int64(next.Piece) != at.Piece {
-			at = entry{Piece: int64(next.Piece)}
-		}
-		number -= input.Length(plan.Format{}, next.Text)
-		switch {
-		case number <= 0 && next.Header:
-			at.Line--
+		at = entry{Piece: int64(next.Piece), Line: next.Line}
+		if number -= input.Length(plan.Format{}, next.Text); number <= 0 {
 			return found
-		case number <= 0:
-			return found
-		case !next.Header:
-			at.Line += input.Length(source.FormatOf(r.Split), next.Text)
 		}
 		return nil
 	})

@@ -18,9 +18,15 @@ import (
 type commandError struct {
 	role  string
 	ended *pipes.Error
+	// leftInput is set if the command exited with 0 too soon.
+	leftInput bool
 }
 
 func (e *commandError) Error() string { return "the " + e.role + " failed" }
+
+// mayLieInALine reports whether it is worth searching the input for a line that causes the failure.
+// Whether a command leaves input unread depends on how much there is, and not on any one line.
+func (e *commandError) mayLieInALine() bool { return e != nil && !e.leftInput && e.ended.Unset == "" }
 
 // A cause is a fault of the host, not of the input, that a command's last words point to.
 type cause struct {
@@ -99,6 +105,9 @@ func (r *run) explain(err error) error {
 			told.Next = "put working files on another disk with --scratch (an executor's --data)"
 		default:
 			told.Cause = describeSender(failed.ended, host)
+			if failed.ended.Midway && told.Cause == "" {
+				told.Next = joinAdvice(told.Next, "follow that part of the command with || true if it may fail")
+			}
 		}
 	} else if told.Class == fault.DiskFull {
 		told.Cause = "a disk is full on " + host
@@ -112,6 +121,7 @@ func (r *run) explain(err error) error {
 	if r.stage.Blame && r.Executor != "" && (told.Command != "" || told.Input != "") {
 		told.Next = AfterReplay(r.Spec, told.Next)
 	}
+	r.secrets.hideIn(told)
 	return told
 }
 

@@ -1,11 +1,13 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"sluice/internal/disk"
@@ -44,6 +46,9 @@ func (r *run) runFlow(ctx context.Context, f flow) (int64, error) {
 		return 0, err
 	}
 	r.confine(&command)
+	if f, err = r.chooseLocale(f, &command); err != nil {
+		return 0, err
+	}
 	if !f.muted {
 		command.OnCounter = r.tally.addReported
 	}
@@ -53,25 +58,42 @@ func (r *run) runFlow(ctx context.Context, f flow) (int64, error) {
 		feedErr = f.feedConverted(stdin)
 		return feedErr
 	}
+	var result pipes.Result
 	out := f.into(f.command.Stdout)
-	records, err := writeRecords(out, func(io.Writer) error {
+	records, err := writeRecords(out, func(io.Writer) (err error) {
 		started := time.Now()
-		result, err := r.host.pool.Run(ctx, command, feed, f.drainTo(out))
+		result, err = r.host.pool.Run(ctx, command, feed, f.drainTo(out))
 		r.tally.spend(result.CPU, time.Since(started))
-		if result.LeftInput {
-			r.tally.warn(fmt.Sprintf("the %s exited without reading all of its input: %s", f.role, command))
-		}
-		if result.LeftRunning {
-			r.tally.warn(fmt.Sprintf("the %s left a background process holding its output, which was killed: %s", f.role, command))
-		}
-		return describeFailure(err, f.role, command, f.input)
+		return describeFailure(err, f.role, command, result, f.input)
 	})
-	if err == nil && feedErr != nil {
-		// The command stopped reading. What it did read is good only if the rest passes its
-		// checks, and the counters must not depend on when it stopped.
-		err = f.feed(io.Discard)
+	// If the command stopped reading, what it did read is good only if the rest passes its checks,
+	// and neither counters nor locale may depend on when it stopped. Nor may a line be skipped for
+	// a crash that another locale would have avoided.
+	rest := meter{Writer: io.Discard}
+	if err == nil && (feedErr != nil || result.LeftInput) || feedErr != nil && !r.isProbe && r.maySkip(err) {
+		err = cmp.Or(f.feed(&rest), err)
+	}
+	if err == nil && result.LeftInput && !r.mayLeaveInput(command, rest.bytes) {
+		return 0, leftInputFailure(f, command, result)
 	}
 	return records, err
+}
+
+// mayLeaveInput reports whether a command may succeed without reading all of so many bytes.
+func (r *run) mayLeaveInput(command pipes.Command, size int64) bool {
+	const hadoopsBuffer = 128 << 10 // Hadoop notices only if the input does not fit in it.
+	return r.stage.StopEarly || command.AnyExitOK || command.Strict && size <= hadoopsBuffer
+}
+
+// leftInputFailure is for a command that exited with 0 too soon, which is how a hidden crash looks.
+func leftInputFailure(f flow, command pipes.Command, result pipes.Result) error {
+	ended := &pipes.Error{Reason: "exited with 0 without reading all of its input", Stderr: result.Stderr}
+	failure := fault.From(describeFailure(ended, f.role, command, result, f.input))
+	failure.Next = "if it means to stop early, set stop_early = true; if a script hid a crash, start that script with #!/bin/bash and set -eo pipefail"
+	if command.Strict {
+		failure.Next = "have it read the rest, as with cat >/dev/null; if a script hid a crash, give that script set -eo pipefail"
+	}
+	return failure
 }
 
 func (f flow) feedConverted(stdin io.Writer) error {
@@ -113,16 +135,22 @@ func (r *run) runSetup(ctx context.Context, dir string, env []string) error {
 			return err
 		}
 	}
-	_, err = r.host.pool.Run(ctx, command, nil, nil)
-	return describeFailure(err, "setup", command, func() string { return "" })
+	result, err := r.host.pool.Run(ctx, command, nil, nil)
+	return describeFailure(err, "setup", command, result, func() string { return "" })
 }
 
 func (r *run) command(planned *plan.Command, dir string, env []string) (pipes.Command, error) {
+	installed, err := r.host.shims()
+	if err != nil {
+		return pipes.Command{}, err
+	}
 	command := pipes.Command{
 		Script: planned.Script, Argv: planned.Argv, FolderFirst: planned.FolderFirst, Strict: planned.Strict,
 		Dir: dir, Env: env, IdleTimeout: r.Job.IdleTimeout,
 		OKExitCodes: r.Job.OKExitCodes, AnyExitOK: r.Job.AnyExitOK,
-		Log: r.Log, OnStatus: r.Progress.setStatus, ReporterPrefix: r.Job.ReporterPrefix,
+		Hidden: r.host.options.SecretFiles, Mounts: installed.mounts,
+		Log: r.Log, ReporterPrefix: r.Job.ReporterPrefix,
+		OnStatus: func(status string) { r.Progress.setStatus(r.secrets.hide(status)) },
 	}
 	if planned.Self {
 		self, err := os.Executable()
@@ -134,7 +162,7 @@ func (r *run) command(planned *plan.Command, dir string, env []string) (pipes.Co
 }
 
 // describeFailure adds what a user needs to a failure of the command itself. Other errors pass.
-func describeFailure(err error, role string, command pipes.Command, input func() string) error {
+func describeFailure(err error, role string, command pipes.Command, result pipes.Result, input func() string) error {
 	if errors.Is(err, pipes.ErrUnenforceable) {
 		failure := fault.New(fault.Final, "the %s was not started: %w", role, err)
 		failure.Next = "run the job on a host that can, or without that setting"
@@ -144,8 +172,18 @@ func describeFailure(err error, role string, command pipes.Command, input func()
 	if !ok {
 		return err
 	}
-	failure := fault.New(fault.Failed, "%w", &commandError{role, ended})
+	failure := fault.New(fault.Failed, "%w", &commandError{role: role, ended: ended, leftInput: result.LeftInput})
 	failure.Command, failure.Input, failure.Stderr = fmt.Sprintf("%s: %s", command, ended.Reason), input(), ended.Stderr
-	failure.Next = adviceOnLimits(command, ended)
+	switch name := ended.Unset; {
+	case name != "" && strings.Trim(name, "0123456789") == "":
+		failure.Class, failure.Next = fault.Final, fmt.Sprintf("the shell expands $%s within double quotes; if it is awk's, use single quotes", name)
+	case name != "":
+		failure.Class = fault.Final
+		failure.Next = fmt.Sprintf(`commands do not inherit variables: set env = { %s = "…" } or pass_env = %[1]q, or write ${%[1]s:-} if it may be empty`, name)
+	case result.LeftRunning:
+		failure.Next = "have the command wait for that process or kill it, or start it with >/dev/null"
+	default:
+		failure.Next = adviceOnLimits(command, ended)
+	}
 	return failure
 }

@@ -18,6 +18,9 @@ import (
 // tokenVariable holds the cluster's secret, which no command may see.
 const tokenVariable = "SLUICE_TOKEN"
 
+// defaultPath is for an executor that has none.
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
 type variables map[string]string
 
 // set gives several names one value.
@@ -36,16 +39,33 @@ func (v variables) list() []string {
 }
 
 // environment is that of the attempt's commands. The job's own values win over the engine's.
-func (r *run) environment(pathPrefix string) ([]string, error) {
-	env, err := jobEnvironment(r.Job.Environment, r.taskVariables())
+func (r *run) environment(virtualEnv, temp string) ([]string, error) {
+	engine := r.taskVariables()
+	engine["TMPDIR"] = temp
+	if err := r.addTimezone(engine, string(r.folder)); err != nil {
+		return nil, err
+	}
+	env, err := jobEnvironment(r.Job.Environment, engine)
 	if err != nil {
 		return nil, err
 	}
 	maps.Copy(env, r.stage.Env)
-	if pathPrefix != "" {
-		env["PATH"] = pathPrefix + string(os.PathListSeparator) + env["PATH"]
+	installed, err := r.host.shims()
+	if err != nil {
+		return nil, err
+	}
+	env["PATH"] = installed.dir + string(os.PathListSeparator) + cmp.Or(env["PATH"], defaultPath)
+	if virtualEnv != "" {
+		env["PATH"] = virtualEnv + string(os.PathListSeparator) + env["PATH"]
 	}
 	return env.list(), nil
+}
+
+func (r *run) addTimezone(env variables, dir string) (err error) {
+	if r.Job.Timezone != "" {
+		env["TZ"], err = timezoneVariable(r.Job.Timezone, hostZones, dir)
+	}
+	return err
 }
 
 func jobEnvironment(wanted plan.Environment, engine variables) (variables, error) {
@@ -74,8 +94,8 @@ func baseEnvironment(inherit bool) variables {
 		}
 	}
 	if !inherit {
-		// Under a UTF-8 locale grep drops lines with stray bytes, and with a random hash seed
-		// Python orders a set differently in each attempt.
+		// chooseLocale may yet change LANG. With a random hash seed, Python would order a set
+		// differently in each attempt.
 		env["LANG"], env["PYTHONHASHSEED"] = "C", "0"
 	}
 	return env
@@ -83,7 +103,6 @@ func baseEnvironment(inherit bool) variables {
 
 func (r *run) taskVariables() variables {
 	env := variables{
-		"TMPDIR":          r.folder.temp(),
 		"SLUICE_JOB":      r.JobID,
 		"SLUICE_STEP":     cmp.Or(r.stage.Samples, r.stage.Name),
 		"SLUICE_TASK":     r.Name(),

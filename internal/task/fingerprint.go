@@ -79,7 +79,7 @@ func (s Spec) groundwork(sides [][]plan.SideFile) string {
 	}
 	job.Name, job.Folder, job.Stages, job.Output, job.Bundle = "", "", nil, plan.Output{}, ""
 	job.Attempts, job.Speculate, job.Priority, job.MaxRunning, job.TaskMemory, job.IdleTimeout, job.Timeout = 0, false, 0, 0, 0, 0, 0
-	job.Timezone, job.Schedule, job.Expect, job.Warnings = "", nil, nil, nil
+	job.Schedule, job.Expect, job.Warnings = nil, nil, nil
 	f := newFingerprint(s.site(""), s.Round, job)
 	f.addOutsideCode(s.Job.Folder, job.Setup)
 	for i, side := range stage.Sides {

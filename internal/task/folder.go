@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sluice/internal/counter"
+	"sluice/internal/disk"
 )
 
 // A folder is an attempt's scratch space. Spills lie in it directly.
@@ -25,7 +26,10 @@ func (f folder) counters() string { return filepath.Join(string(f), "counters.js
 func (f folder) mapOutput() string { return string(f) + ".out" }
 
 func (f folder) create(counters counter.Set) error {
-	for _, dir := range []string{string(f), f.work(), f.temp()} {
+	if err := os.Mkdir(string(f), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	for _, dir := range []string{f.work(), f.temp()} {
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			return err
 		}
@@ -37,8 +41,12 @@ func (f folder) create(counters counter.Set) error {
 	return os.WriteFile(f.counters(), data, 0o400)
 }
 
-// allowsPrograms is false only if the folder's disk is known to forbid them. It asks beside the
-// folder, which a failed setup has yet to make.
+// clear undoes create, and all that commands have done since. A reduce's copied input stays.
+func (f folder) clear() error {
+	return errors.Join(disk.RemoveTree(f.work()), disk.RemoveTree(f.temp()), disk.RemoveTree(f.inputs()), os.Remove(f.counters()))
+}
+
+// allowsPrograms is false only if the folder's disk is known to forbid them.
 func (f folder) allowsPrograms() bool {
 	probe := string(f) + ".program"
 	defer func() { _ = os.Remove(probe) }()

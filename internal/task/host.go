@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -47,6 +48,8 @@ type HostOptions struct {
 	// Token guards the shuffle, and Address is where others reach this Host's Handler.
 	Token   string
 	Address string
+	// SecretFiles hold the token or keys, and are hidden from commands.
+	SecretFiles []string
 	// TLS is for copying from other Hosts.
 	TLS *tls.Config
 	// Cache serves incremental jobs. Without one they reuse nothing.
@@ -62,9 +65,13 @@ type Host struct {
 	slots   slots
 	fanIn   int
 	bundles *bundle.Cache
+	stocks  stocks
 	sides   sideCache
-	pool    *pipes.Pool
-	client  *fetch.Client
+	// shims are installed for the first command, and shimsDir is then set.
+	shims    func() (shims, error)
+	shimsDir string
+	pool     *pipes.Pool
+	client   *fetch.Client
 	// inboxes bounds the reduces that may hold copied segments in memory.
 	inboxes *semaphore.Weighted
 	nextDir atomic.Uint64
@@ -93,12 +100,16 @@ func NewHost(options HostOptions) (*Host, error) {
 			return nil, err
 		}
 	}
+	stale, _ := fs.Glob(os.DirFS(options.Dirs[0]), shimsPrefix+"*") // The pattern is valid.
+	for _, name := range stale {
+		_ = os.RemoveAll(filepath.Join(options.Dirs[0], name)) // They do no harm.
+	}
 	if options.Pool == nil {
 		options.Pool = pipes.NewPool()
 	}
 	// Half of the descriptors go to the slots and an eighth to copying, which needs three a stream.
 	openFiles := int(min(files.Cur, 1<<20))
-	return &Host{
+	h := &Host{
 		options: options,
 		slots:   newSlots(options.Slots, int64(sortShare*float64(options.Memory))/int64(options.Slots)),
 		fanIn:   min(max(openFiles/2/options.Slots-slotFiles, 2), maxFanIn),
@@ -109,7 +120,17 @@ func NewHost(options HostOptions) (*Host, error) {
 		outputs: map[string]heldOutput{},
 
 		unpacking: input.Resources{Memory: codec.NewBudget(options.Memory / 4), Scratch: workRoot(options.Dirs[0])},
-	}, nil
+	}
+	h.shims = sync.OnceValues(func() (shims, error) {
+		removeDeadLinks()
+		installed, err := installShims(options.Dirs[0], os.TempDir(), "/var/tmp", os.Getenv("HOME"))
+		if err != nil {
+			return installed, fmt.Errorf("no folder lets programs run: %w", err)
+		}
+		h.shimsDir = installed.dir
+		return installed, nil
+	})
+	return h, nil
 }
 
 func workRoot(dir string) string { return filepath.Join(dir, "work") }
@@ -143,7 +164,7 @@ func (h *Host) EvictBundles(before time.Time, keep int) int { return h.bundles.E
 func (h *Host) Close() error {
 	h.client.Close()
 	h.pool.Close()
-	err := h.slots.close()
+	err := errors.Join(h.slots.close(), os.RemoveAll(h.shimsDir))
 	for _, dir := range h.options.Dirs {
 		err = errors.Join(err, disk.RemoveTree(workRoot(dir)))
 	}

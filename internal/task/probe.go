@@ -36,12 +36,9 @@ func (f folder) probe() folder { return folder(filepath.Join(string(f), "probe")
 // probe runs a flow on some of a tape's units, in a fresh working folder. Its output, counters and
 // log are dropped.
 func (r *run) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) error {
-	p := &run{Attempt: r.Attempt, host: r.host, stage: r.stage, staged: r.staged, folder: r.folder.probe()}
+	p := &run{Attempt: r.Attempt, host: r.host, stage: r.stage, staged: r.staged, folder: r.folder.probe(), text: r.text, isProbe: true}
 	p.Log, p.Progress = io.Discard, &Progress{}
 	defer func() { _ = disk.RemoveTree(string(p.folder)) }() // If it stays, the next probe fails.
-	if err := p.prepare(ctx); err != nil {
-		return err
-	}
 	out := record.Convert(io.Discard, plan.Framing{}, plan.Framing{})
 	if shuffle := r.mappedShuffle(); shuffle != nil && mapBuiltin(shuffle) != "" {
 		var err error
@@ -51,7 +48,7 @@ func (r *run) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) e
 	}
 	f.feed = func(w io.Writer) error { return s.feed(w, spans) }
 	f.into, f.digest, f.muted = func(plan.Framing) record.Writer { return out }, nil, true
-	return p.withSides(ctx, func() error {
+	return p.inWorkingFolder(ctx, func() error {
 		_, err := p.runFlow(ctx, f)
 		return err
 	})

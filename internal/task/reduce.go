@@ -13,14 +13,28 @@ import (
 	"sluice/spill"
 )
 
-func (r *run) runReduce(ctx context.Context) error {
-	memory, giveBack := r.host.borrowInboxMemory()
-	defer giveBack()
-	r.Progress.enter(Copying)
-	copier := newCopier(r, spill.NewInbox(ctx, string(r.folder), memory))
-	if err := copier.copyAll(ctx); err != nil {
-		return err
+// copiedInput is a reduce's segments of map output, and the memory that they are lent.
+type copiedInput struct {
+	*copier
+	giveBack func()
+}
+
+func (c *copiedInput) release() {
+	if c != nil {
+		c.giveBack()
 	}
+}
+
+func (r *run) runReduce(ctx context.Context) error {
+	if r.copied == nil {
+		memory, giveBack := r.host.borrowInboxMemory()
+		r.Progress.enter(Copying)
+		r.copied = &copiedInput{newCopier(r, spill.NewInbox(ctx, string(r.folder), memory)), giveBack}
+		if err := r.copied.copyAll(ctx); err != nil {
+			return err
+		}
+	}
+	copier := r.copied.copier
 	r.tally.add(counter.ShuffleBytes, copier.bytes)
 	r.Progress.weigh(copier.bytes)
 

@@ -2,11 +2,10 @@ package task
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"io"
 	"path/filepath"
 
-	"sluice/internal/bundle"
 	"sluice/internal/counter"
 	"sluice/internal/disk"
 	"sluice/internal/input"
@@ -18,12 +17,19 @@ import (
 // A run is an attempt in progress.
 type run struct {
 	Attempt
-	host   *Host
-	stage  *plan.Stage
-	folder folder
-	staged *output.Attempt
-	env    []string
-	tally  tally
+	host    *Host
+	stage   *plan.Stage
+	folder  folder
+	staged  *output.Attempt
+	env     []string
+	tally   tally
+	secrets secrets
+	// text is shared by every run of the attempt's commands.
+	text *textKinds
+	// copied is a reduce's input, once it has all of it.
+	copied *copiedInput
+	// isProbe is set for a run on some of the input, in search of a bad line.
+	isProbe bool
 	// skipped is set when a map starts again without its bad lines.
 	skipped *skipped
 }
@@ -40,7 +46,12 @@ func (h *Host) Run(ctx context.Context, attempt Attempt) (Result, error) {
 		attempt.Progress = &Progress{}
 	}
 	attempt.Progress.enter(Waiting)
-	r := &run{Attempt: attempt, host: h, stage: &attempt.Job.Stages[attempt.Stage]}
+	r := &run{Attempt: attempt, host: h, stage: &attempt.Job.Stages[attempt.Stage], text: &textKinds{}}
+	if r.secrets = secretsOf(r.Job.Environment.Pass, h.options.Token); len(r.secrets) > 0 && r.Log != nil {
+		masked := &maskedLog{secrets: r.secrets, log: r.Log}
+		defer masked.flush()
+		r.Log = masked
+	}
 	r.folder = folder(filepath.Join(h.nextRoot(), attempt.ID))
 	// What cannot be removed now goes when the Host does, and spoils no result.
 	defer func() { _ = disk.RemoveTree(string(r.folder)) }()
@@ -52,20 +63,33 @@ func (h *Host) Run(ctx context.Context, attempt Attempt) (Result, error) {
 		h.Drop(attempt.ID)
 		return Result{}, r.explain(err)
 	}
+	result.FirstSkipped, result.Heaviest.Key = r.secrets.hide(result.FirstSkipped), r.secrets.hide(result.Heaviest.Key)
 	return result, nil
 }
 
-func (r *run) runStaged(ctx context.Context) (result Result, err error) {
+// runStaged runs the attempt's commands, and again from the start if their input calls for another locale.
+func (r *run) runStaged(ctx context.Context) (Result, error) {
+	defer func() { r.copied.release() }()
+	for {
+		result, err := r.runOnce(ctx)
+		if !errors.Is(err, errOtherLocale) {
+			return result, err
+		}
+		if err := r.folder.clear(); err != nil {
+			return Result{}, err
+		}
+		r.tally = tally{}
+	}
+}
+
+func (r *run) runOnce(ctx context.Context) (result Result, err error) {
 	if r.Kind == Reduce || r.stage.Shuffle == nil || r.stage.Sink.SideFiles {
 		if r.staged, err = output.ForStage(ctx, r.Job, r.Stage, r.Staging, r.ID); err != nil {
 			return Result{}, err
 		}
 		defer r.staged.Abort()
 	}
-	if err := r.prepare(ctx); err != nil {
-		return Result{}, err
-	}
-	err = r.withSides(ctx, func() (err error) {
+	err = r.inWorkingFolder(ctx, func() (err error) {
 		if r.Kind == Reduce {
 			return r.runReduce(ctx)
 		}
@@ -78,47 +102,9 @@ func (r *run) runStaged(ctx context.Context) (result Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result.Counters, result.Warnings, result.CommandTime = r.tally.counters, r.tally.warnings, r.tally.commandTime
+	result.Counters, result.CommandTime = r.tally.counters, r.tally.commandTime
 	result.Heaviest, result.Spent.Commands = r.tally.heaviest, r.tally.commandsRan
 	return result, nil
-}
-
-// prepare makes the attempt's folder and environment, running the job's setup if need be.
-func (r *run) prepare(ctx context.Context) error {
-	setup, err := r.setup()
-	if err != nil {
-		return err
-	}
-	shipped, err := r.host.bundles.Prepare(ctx, r.Job.Bundle, r.OpenBundle, setup)
-	if err != nil {
-		return err
-	}
-	if r.env, err = r.environment(shipped.PathPrefix()); err != nil {
-		return err
-	}
-	if err := r.folder.create(r.Counters); err != nil {
-		return err
-	}
-	if err := shipped.Populate(r.folder.work()); err != nil {
-		return fmt.Errorf("put the shipped files in place: %w", err)
-	}
-	return nil
-}
-
-func (r *run) setup() (*bundle.Setup, error) {
-	if r.Job.Setup == nil {
-		return nil, nil
-	}
-	env, err := jobEnvironment(r.Job.Environment, nil)
-	if err != nil {
-		return nil, err
-	}
-	return &bundle.Setup{
-		ID: fmt.Sprintf("%q %q %q", r.Job.Setup.Script, r.Job.Setup.Argv, r.Job.Environment.Values),
-		Run: func(ctx context.Context, dir string) error {
-			return r.runSetup(ctx, dir, env.list())
-		},
-	}, nil
 }
 
 // holdSlot waits for a slot, and keeps it while work runs.

@@ -44,7 +44,7 @@ func isLinesFault(err error) bool {
 		return true
 	}
 	failed := failedCommand(err, "mapper")
-	return failed != nil && failed.cause() == cause{}
+	return failed.mayLieInALine() && failed.cause() == cause{}
 }
 
 // maySkip leaves a command's first failure to a plain retry, which costs less and may be on another host.
@@ -147,7 +147,7 @@ func (r *run) runSkipping(ctx context.Context) (Result, error) {
 	if r.Log != nil {
 		fmt.Fprintf(r.Log, "sluice: starting again without the bad lines: %d, from %s\n", len(bad.extents), bad.first)
 	}
-	again := &run{Attempt: r.Attempt, host: r.host, stage: r.stage, folder: r.folder, skipped: bad}
+	again := &run{Attempt: r.Attempt, host: r.host, stage: r.stage, folder: r.folder, secrets: r.secrets, text: r.text, skipped: bad}
 	if result, err = again.runStaged(ctx); err != nil || r.stage.Auxiliary {
 		return result, err
 	}

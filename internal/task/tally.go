@@ -1,7 +1,6 @@
 package task
 
 import (
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -9,12 +8,11 @@ import (
 	"sluice/internal/counter"
 )
 
-// A tally gathers an attempt's counters and warnings, from a mapper and a combiner at once.
+// A tally gathers an attempt's counters and times, from a mapper and a combiner at once.
 type tally struct {
 	mu          sync.Mutex
 	counters    counter.Set
 	names       counter.Names
-	warnings    []string
 	commandTime time.Duration
 	commandsRan time.Duration
 	heaviest    KeyCount
@@ -51,14 +49,6 @@ func (t *tally) addReported(group, name string, n int64) error {
 		return failure
 	}
 	return nil
-}
-
-func (t *tally) warn(warning string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !slices.Contains(t.warnings, warning) {
-		t.warnings = append(t.warnings, warning)
-	}
 }
 
 func (t *tally) spend(commandTime, ran time.Duration) {

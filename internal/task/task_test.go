@@ -275,9 +275,10 @@ func TestDigestDiffersOnlyWhenTheOutputDoes(t *testing.T) {
 func TestCountersCoverInputThatACommandLeftUnread(t *testing.T) {
 	const lines = 300_000
 	r := newRig(t, strings.Repeat("some line\n", lines), plan.Source{Mapper: script("read -r line; echo $line"), Splitting: plan.Splitting{Size: 1 << 30}}, nil, 1<<20)
+	r.job.Stages[0].StopEarly = true
 	_, result := r.runMap(0, 0)
-	if r.read(result) != "some line\n" || result.Counters[counter.InputLines] != lines || len(result.Warnings) != 1 {
-		t.Errorf("got %q with %v and the warnings %q", r.read(result), result.Counters, result.Warnings)
+	if r.read(result) != "some line\n" || result.Counters[counter.InputLines] != lines {
+		t.Errorf("got %q with %v", r.read(result), result.Counters)
 	}
 }
 

@@ -35,7 +35,10 @@ func (r *run) visit(f flow) error {
 		if err != nil {
 			return err
 		}
-		scene.Command, feed = command.String(), f.feedConverted
+		if f, err = r.chooseLocale(f, &command); err != nil {
+			return err
+		}
+		scene.Command, scene.Env, feed = command.String(), command.Env, f.feedConverted
 	}
 	file, err := os.Create(scene.Stdin)
 	if err != nil {

@@ -1,0 +1,147 @@
+package task
+
+import (
+	"cmp"
+	"io"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"sluice/internal/fault"
+)
+
+const (
+	// shortestSecret spares values such as "1" and "true", which are no secret and occur everywhere.
+	shortestSecret = 8
+	// shortestFragment is how much of a secret is masked where a text was cut in the middle of one.
+	shortestFragment = 4
+	mask             = "[masked]"
+)
+
+// secrets are the values that no log, message or status may show, longest first. Output is never masked.
+type secrets []string
+
+// secretsOf gathers the cluster's token and the values of the variables that a job passes on.
+func secretsOf(passed []string, token string) (all secrets) {
+	values := []string{token, os.Getenv(tokenVariable)}
+	for _, name := range passed {
+		values = append(values, os.Getenv(name))
+	}
+	for _, value := range values {
+		all = append(all, spellingsOf(value)...)
+	}
+	all = slices.DeleteFunc(all, func(secret string) bool { return len(secret) < shortestSecret })
+	slices.SortFunc(all, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	return slices.Compact(all)
+}
+
+// spellingsOf gives the forms in which a traceback may quote a value, or the secret part of it.
+func spellingsOf(value string) []string {
+	parts := strings.FieldsFunc(value, func(r rune) bool { return r == '\n' || r == '\r' })
+	if address, err := url.Parse(value); err == nil && address.Host != "" {
+		password, _ := address.User.Password()
+		parts = append(parts, password, address.RequestURI())
+	}
+	var spellings []string
+	for _, part := range append(parts, value, strings.TrimSpace(value)) {
+		quoted := strconv.Quote(part)
+		doubled := strings.ReplaceAll(part, `\`, `\\`)
+		spellings = append(spellings, part, quoted[1:len(quoted)-1], doubled, strings.ReplaceAll(doubled, `'`, `\'`), url.QueryEscape(part), url.PathEscape(part))
+	}
+	return spellings
+}
+
+// hide masks each secret in a text, and what is left of one where the text was cut at either end.
+func (s secrets) hide(text string) string {
+	for _, secret := range s {
+		text = strings.ReplaceAll(text, secret, mask)
+	}
+	text, abridged := strings.CutSuffix(text, "...")
+	for _, secret := range s {
+		for n := min(len(secret)-1, len(text)); n >= shortestFragment; n-- {
+			if strings.HasPrefix(text, secret[len(secret)-n:]) && n >= shortestSecret {
+				text = mask + text[n:]
+			}
+			if strings.HasSuffix(text, secret[:n]) && (abridged || n >= shortestSecret) {
+				text = text[:len(text)-n] + mask
+			}
+		}
+	}
+	if abridged {
+		return text + "..."
+	}
+	return text
+}
+
+func (s secrets) hideIn(failure *fault.Error) {
+	for _, field := range []*string{&failure.Message, &failure.Command, &failure.Cause, &failure.Input, &failure.Stderr, &failure.Next} {
+		*field = s.hide(*field)
+	}
+}
+
+// A maskedLog masks the secrets in a stream, however it is cut. It is safe for concurrent use.
+type maskedLog struct {
+	secrets secrets
+	log     io.Writer
+
+	mu sync.Mutex
+	// held is the end of what has been written, if a secret starts with it.
+	held string
+}
+
+func (m *maskedLog) Write(p []byte) (int, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	text := m.held + string(p)
+	var ready []byte
+	for {
+		// A secret may be the start of a longer one, so it is masked only once that is ruled out.
+		start, end := m.secrets.first(text)
+		if undecided := m.secrets.unfinished(text); undecided <= start {
+			ready, m.held = append(ready, text[:undecided]...), text[undecided:]
+			break
+		}
+		ready, text = append(append(ready, text[:start]...), mask...), text[end:]
+	}
+	if len(ready) == 0 {
+		return len(p), nil
+	}
+	_, err := m.log.Write(ready)
+	return len(p), err
+}
+
+// first finds the earliest secret in a text. If there is none, it starts at the text's end.
+func (s secrets) first(text string) (start, end int) {
+	start = len(text)
+	for _, secret := range s {
+		if at := strings.Index(text, secret); at >= 0 && at < start {
+			start, end = at, at+len(secret)
+		}
+	}
+	return start, end
+}
+
+// unfinished is the offset from which more text could make a secret, or else the text's length.
+func (s secrets) unfinished(text string) int {
+	start := len(text)
+	for _, secret := range s {
+		for at := max(0, len(text)-len(secret)+1); at < start; at++ {
+			if strings.HasPrefix(secret, text[at:]) {
+				start = at
+			}
+		}
+	}
+	return start
+}
+
+// flush writes what was held back, once nothing more will come.
+func (m *maskedLog) flush() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.held != "" {
+		_, _ = io.WriteString(m.log, m.secrets.hide(m.held)) // Trouble with a log does not fail its task.
+	}
+}
