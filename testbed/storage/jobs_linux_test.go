@@ -28,7 +28,7 @@ func gzipped(text string) string {
 func TestStepsSidesAndOddNames(t *testing.T) {
 	onEachStore(t, func(s *site) {
 		for name, text := range map[string]string{
-			"in/a b+c%20d.txt": "x\ny\n", "in/naïve/日本.gz": gzipped("x\nz\n"), "in/empty": "", "in/_hidden": "no\n", "stop/words": "z\n",
+			"in/a b+c%20d.txt": "x\ny\n", "in/naïve/日本.gz": gzipped("x\nz\n"), "in/empty": "", "in/_temporary/0/part": "no\n", "stop/words": "z\n",
 		} {
 			s.place.Put(s.T, name, text)
 		}
