@@ -62,11 +62,12 @@ func TestPlan(t *testing.T) {
 			Sources: []plan.Source{{
 				Inputs: []plan.Input{{Base: folder, Pattern: "in"}},
 				Format: plan.Format{
-					Kind: plan.CSVFormat, CSVDelimiter: ",", Header: plan.RepeatHeader,
+					Kind: plan.CSVFormat, CSVDelimiter: ",", Header: plan.RepeatHeader, CheckTables: true, OneLineRows: true,
 					Codecs: []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zstd, plan.XZ},
 				},
-				Splitting: plan.Splitting{Pack: true},
-				Mapper:    &plan.Command{Script: "cut -f1"},
+				Splitting:  plan.Splitting{Pack: true},
+				HeaderOnce: true,
+				Mapper:     &plan.Command{Script: "cut -f1"},
 			}},
 			Shuffle: &plan.Shuffle{Key: key, Reducer: &plan.Command{Argv: []string{"uniq", "-c"}}, SpillAt: 0.5},
 			Sink:    plan.Sink{DropKey: &key, Codec: plan.Zstd},
