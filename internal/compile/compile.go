@@ -85,6 +85,9 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bu
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := c.refuseUnpassedVariables(job, files); err != nil {
+		return nil, nil, err
+	}
 	if job.Incremental = c.job.Incremental; job.Incremental {
 		if err := markUses(job, files); err != nil {
 			return nil, nil, err

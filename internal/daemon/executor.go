@@ -102,8 +102,10 @@ func serveExecutor(ctx context.Context, settings *cli.Settings, options executor
 		return err
 	}
 	defer options.Bus.Close()
-	if options.TLS != nil && serving == nil {
-		options.Log.Warn().Msg("without --tls-cert and --tls-key, map output and the token reach this executor unencrypted")
+	if options.TLS != nil && serving == nil && !server.Address().IP.IsLoopback() {
+		plain := fault.New(fault.Refused, "the cluster uses TLS, but map output and the token would reach this executor unencrypted")
+		plain.Next = "give it --tls-cert and --tls-key"
+		return plain
 	}
 
 	worker, err := executor.Start(options)

@@ -22,7 +22,9 @@ func (l *leader) runExternal(ctx context.Context) error {
 	}
 	defer conn.Close()
 	if !conn.Guarded() {
-		l.log.Warn().Msg("this NATS lets anyone in, and whoever reaches it can run commands on the executors; give it the cluster's token")
+		open := fault.New(fault.Refused, "the NATS at --nats lets anyone in, and whoever reaches it could run commands on the executors")
+		open.Next = `add authorization { token: "the cluster's token" } to its configuration`
+		return open
 	}
 	ctx = l.attach(ctx, conn)
 	for told := ""; ; {
