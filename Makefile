@@ -122,7 +122,7 @@ browser-test: build
 # The tests that need a real S3 server and a real HDFS.
 storage-test: build
 	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice testbed/with-storage go test -count=1 -p=1 -tags storage \
-		./internal/store/... ./internal/output ./internal/hadoop/... ./testbed/storage ./testbed/incremental
+		./internal/store/... ./internal/input ./internal/output ./internal/hadoop/... ./testbed/storage ./testbed/incremental
 
 bench-s3: build
 	testbed/with-storage --s3-only go run ./bench/s3read --sluice bin/sluice $(BENCH)

@@ -30,6 +30,8 @@ type Job struct {
 	Priority  int
 	// Incremental lets runs reuse each other's work.
 	Incremental bool
+	// Observe has the engine see what commands read. Without it nothing is reused.
+	Observe bool
 	// TaskMemory and MaxRunning are zero for no bound.
 	TaskMemory int64
 	MaxRunning int
@@ -117,7 +119,7 @@ func defaultName(path string) string {
 
 func newJob(name string, top Table) *Job {
 	return &Job{
-		Table: top, Name: name, IfExists: "fail", Attempts: 4, Speculate: true, IdleTimeout: 10 * time.Minute,
+		Table: top, Name: name, IfExists: "fail", Attempts: 4, Speculate: true, Observe: true, IdleTimeout: 10 * time.Minute,
 		OKExitCodes: []int{0},
 	}
 }

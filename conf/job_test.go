@@ -51,7 +51,7 @@ func TestSampleFile(t *testing.T) {
 		Files: []string{"tables/*.tsv", "models/v7.bin#model.bin"}, Archives: []string{"geo.tgz#geo"},
 		Setup: &Command{Script: "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt"},
 		Env:   map[string]string{"REGION": "north"}, PassEnv: []string{"API_KEY"},
-		Speculate: true, TaskMemory: 2 << 30, MaxRunning: 8,
+		Speculate: true, Observe: true, TaskMemory: 2 << 30, MaxRunning: 8,
 		Attempts: 4, IdleTimeout: 10 * time.Minute, Timeout: 2 * time.Hour, OKExitCodes: []int{0},
 		SortBuffer: 64 << 20, SpillAt: 0.8,
 		Steps: []Step{{
@@ -67,7 +67,7 @@ func TestSampleFile(t *testing.T) {
 
 func TestDefaults(t *testing.T) {
 	sameSettings(t, mustLoad(t, ""), &Job{
-		Name: "job", IfExists: "fail", Attempts: 4, Speculate: true, IdleTimeout: 10 * time.Minute, OKExitCodes: []int{0},
+		Name: "job", IfExists: "fail", Attempts: 4, Speculate: true, Observe: true, IdleTimeout: 10 * time.Minute, OKExitCodes: []int{0},
 		Steps: []Step{{Name: "job", Separator: "\t", KeyFields: 1, Sources: []Source{{Inherits: true, Format: "lines", CSVDelimiter: ",", Pack: true}}}},
 	})
 }

@@ -42,6 +42,7 @@ func (j *Job) settings() []setting {
 		bind("speculate", &j.Speculate, boolean),
 		bind("task_memory", &j.TaskMemory, size),
 		bind("incremental", &j.Incremental, boolean),
+		bind("observe", &j.Observe, boolean),
 		bind("sandbox", &j.Sandbox, boolean),
 		bind("priority", &j.Priority, between(-maxCount, maxCount)),
 		bind("max_running", &j.MaxRunning, between(1, maxCount)),

@@ -24,6 +24,8 @@ type Overrides struct {
 	Set []string
 	// At is the run's time, as a user wrote it. Empty is now.
 	At string
+	// Resume carries on from the last run for the output.
+	Resume bool
 	// SecretFiles hold the cluster's token or keys. No folder or glob ships them.
 	SecretFiles []string
 }
@@ -113,6 +115,7 @@ func (c *compiler) plan() (*plan.Job, error) {
 		Attempts:    c.job.Attempts, IdleTimeout: c.job.IdleTimeout, Timeout: c.job.Timeout,
 		OKExitCodes: c.job.OKExitCodes, Speculate: c.job.Speculate, Sandbox: c.job.Sandbox,
 		TaskMemory: c.job.TaskMemory, Priority: c.job.Priority, MaxRunning: c.job.MaxRunning,
+		Resume: c.overrides.Resume, Unobserved: !c.job.Observe,
 		Timezone: c.job.Timezone, Notify: notify(c.job.Notify),
 	}
 	if err := c.checkInputFlag(); err != nil {

@@ -103,6 +103,7 @@ func (c *compiler) plan(folder string) *plan.Job {
 		Version:        plan.Version,
 		Name:           c.Get("mapreduce.job.name", "streamjob"),
 		Folder:         folder,
+		Unobserved:     true,
 		Stages:         []plan.Stage{stage},
 		Output:         plan.Output{Location: c.location(c.Expand(c.args.first("output")))},
 		Attempts:       c.attempts(),

@@ -37,6 +37,10 @@ type Job struct {
 	Environment Environment `json:"environment,omitzero"`
 	// Incremental takes maps' output and stages' results from the executors' caches, and adds to them.
 	Incremental bool `json:"incremental,omitempty"`
+	// Resume takes the tasks that the last run for this output finished, if it did not succeed.
+	Resume bool `json:"resume,omitempty"`
+	// Unobserved runs commands without seeing what they read, so that nothing is kept or reused.
+	Unobserved bool `json:"unobserved,omitempty"`
 
 	// Attempts is how many failures of one task fail the job.
 	Attempts int `json:"attempts"`
