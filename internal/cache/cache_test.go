@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"sluice/internal/counter"
-	"sluice/internal/plan"
 )
 
 func check(t *testing.T, err error) {
@@ -41,7 +40,7 @@ var fixtureNote = Note{
 	Counters: counter.Set{"input.lines": 2, "parse,bad": 1}, Warnings: []string{"a warning"},
 	Parts:  []Part{{"eu/part-00003.gz", key(2)}},
 	Digest: "0123", Segments: []Segment{{Size: 4, Widest: 4, Checksum: 7}},
-	Packs: []plan.Pack{{First: 1 << 63, All: 5, Files: 2, Cut: 64, Reducers: 1}},
+	Memory: []byte("how it was cut"),
 }
 
 func TestTheStoredFormat(t *testing.T) {

@@ -40,7 +40,7 @@ type Note struct {
 	Digest   string    `json:"digest,omitempty"`
 	Segments []Segment `json:"segments,omitempty"`
 
-	Packs []plan.Pack `json:"packs,omitempty"`
+	Memory []byte `json:"memory,omitempty"`
 }
 
 // A Part is a file of a result.

@@ -85,7 +85,7 @@ func (l *stageLister) lay(ctx context.Context, clusterSlots int) (*plan.Layout, 
 	if err != nil || l.finished(ctx, sets, origins, sides) {
 		return &plan.Layout{}, err
 	}
-	if l.Memory != nil { // Any later write to a listed file must change its times.
+	if l.Memory != nil && l.job.Incremental { // Any later write to a listed file must change its times.
 		if err := pause.For(ctx, time.Until(l.settled)); err != nil {
 			return nil, err
 		}

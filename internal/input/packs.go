@@ -3,6 +3,7 @@ package input
 import (
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"math"
 	"slices"
 	"strings"
@@ -34,8 +35,8 @@ type Memory interface {
 	// seen to the stage's result, and the layout has no tasks.
 	Finished(ctx context.Context, sources [][]plan.File, sides [][]plan.SideFile) bool
 	// Recall gives what Remember was last given for a source.
-	Recall(ctx context.Context, source int) []plan.Pack
-	Remember(source int, packs []plan.Pack)
+	Recall(ctx context.Context, source int) []byte
+	Remember(source int, memory []byte)
 }
 
 // A pack is some consecutive files of a dataSet.
@@ -64,7 +65,9 @@ func (l *stageLister) packSets(ctx context.Context, sets []dataSet, origins []or
 	for i := range sets {
 		source := origins[i].source
 		if _, asked := recalled[source]; !asked && l.Memory != nil {
-			recalled[source] = l.Memory.Recall(ctx, source)
+			var packs []plan.Pack
+			_ = json.Unmarshal(l.Memory.Recall(ctx, source), &packs) // Without them, all files are new.
+			recalled[source] = packs
 		}
 		sets[i].packs = sets[i].recognise(recalled[source])
 		for _, p := range sets[i].packs {
@@ -83,7 +86,8 @@ func (l *stageLister) packSets(ctx context.Context, sets []dataSet, origins []or
 		}
 	}
 	for source, earlier := range recalled {
-		l.Memory.Remember(source, withSpares(today[source], earlier))
+		memory, _ := json.Marshal(withSpares(today[source], earlier))
+		l.Memory.Remember(source, memory)
 	}
 	return reducers
 }

@@ -12,11 +12,11 @@ import (
 	"sluice/internal/plan"
 )
 
-type packMemory map[int][]plan.Pack
+type packMemory map[int][]byte
 
 func (packMemory) Finished(context.Context, [][]plan.File, [][]plan.SideFile) bool { return false }
-func (m packMemory) Recall(_ context.Context, source int) []plan.Pack              { return m[source] }
-func (m packMemory) Remember(source int, packs []plan.Pack)                        { m[source] = packs }
+func (m packMemory) Recall(_ context.Context, source int) []byte                   { return m[source] }
+func (m packMemory) Remember(source int, packs []byte)                             { m[source] = packs }
 
 func TestAnIncrementalJobKeepsItsSplitsAndReducers(t *testing.T) {
 	files := map[string]string{"large/file": strings.Repeat("0123456789abcde\n", 1<<20)}

@@ -76,15 +76,15 @@ func (m *memory) Finished(ctx context.Context, files [][]plan.File, sides [][]pl
 }
 
 // Recall implements input.Memory.
-func (m *memory) Recall(ctx context.Context, source int) []plan.Pack {
+func (m *memory) Recall(ctx context.Context, source int) []byte {
 	note, _ := m.cache.Look(ctx, m.sources[source].key) // Without it, all files are new.
-	return note.Packs
+	return note.Memory
 }
 
 // Remember implements input.Memory.
-func (m *memory) Remember(source int, packs []plan.Pack) {
+func (m *memory) Remember(source int, memory []byte) {
 	if key := m.sources[source].key; key != "" {
-		m.result.warnIfNotKept(m.cache.Put(key, cache.Note{Packs: packs}, cache.Body{}))
+		m.result.warnIfNotKept(m.cache.Put(key, cache.Note{Memory: memory}, cache.Body{}))
 	}
 }
 
