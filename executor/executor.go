@@ -37,6 +37,8 @@ type Options struct {
 	// CacheDir, if set, keeps up to CacheSize bytes of what incremental jobs make. Zero is the default size.
 	CacheDir  string
 	CacheSize int64
+	// VirtualenvDir keeps the virtualenvs that jobs require. Without it, they last as long as the Executor.
+	VirtualenvDir string
 	// History, if set, takes over each log when its attempt ends.
 	History *history.Store
 	// Slots is how many tasks run at once, and Memory the bytes that the engine may use for them.
@@ -86,7 +88,7 @@ func Start(options Options) (*Executor, error) {
 	kept := newCache(options)
 	host, err := task.NewHost(task.HostOptions{
 		Dirs: options.Dirs, Slots: options.Slots, Memory: options.Memory, Token: options.Token, TLS: options.TLS, Address: options.Address,
-		Cache: kept, Pool: options.Pool, SecretFiles: options.SecretFiles,
+		Cache: kept, Pool: options.Pool, SecretFiles: options.SecretFiles, VirtualenvDir: options.VirtualenvDir,
 	})
 	if err != nil {
 		return nil, err

@@ -90,10 +90,9 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bu
 	if err := c.refuseUnpassedVariables(job, files); err != nil {
 		return nil, nil, err
 	}
-	if job.Incremental = c.job.Incremental; job.Incremental {
-		if err := markUses(job, files); err != nil {
-			return nil, nil, err
-		}
+	job.Incremental = c.job.Incremental
+	if err := c.describeShipped(job, files); err != nil {
+		return nil, nil, err
 	}
 	markSteady(job, files)
 	addSamplers(job)
@@ -115,7 +114,7 @@ func (c *compiler) plan() (*plan.Job, error) {
 		Attempts:    c.job.Attempts, IdleTimeout: c.job.IdleTimeout, Timeout: c.job.Timeout,
 		OKExitCodes: c.job.OKExitCodes, Speculate: c.job.Speculate, Sandbox: c.job.Sandbox,
 		TaskMemory: c.job.TaskMemory, Priority: c.job.Priority, MaxRunning: c.job.MaxRunning,
-		Resume: c.overrides.Resume, Unobserved: !c.job.Observe,
+		Resume: c.overrides.Resume, Unobserved: !c.job.Observe, Printed: c.overrides.Output == Stdout,
 		Timezone: c.job.Timezone, Notify: notify(c.job.Notify),
 	}
 	if err := c.checkInputFlag(); err != nil {

@@ -18,6 +18,14 @@ var (
 	nameVariables    = []string{"mapreduce_job_name", "SLUICE_STEP"}
 )
 
+// describeShipped adds to the plan what the engine must know of the shipped files.
+func (c *compiler) describeShipped(job *plan.Job, files *bundle.Bundle) error {
+	if !job.Incremental {
+		return nil
+	}
+	return markUses(job, files)
+}
+
 // markUses tells each command of an incremental job what it depends on.
 func markUses(job *plan.Job, files *bundle.Bundle) error {
 	var all []*plan.Command

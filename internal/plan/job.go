@@ -29,10 +29,14 @@ type Job struct {
 	// Stages read only from earlier stages. The last one writes Output.
 	Stages []Stage `json:"stages"`
 	Output Output  `json:"output"`
+	// Printed marks a run whose result goes to stdout. Its Output is a different folder in every run.
+	Printed bool `json:"printed,omitempty"`
 
 	// Bundle is the content hash of the shipped files, or empty if there are none.
 	Bundle string `json:"bundle,omitempty"`
-	// Setup runs once for each executor and bundle, before any task.
+	// Unshipped are the paths in Folder that are not shipped.
+	Unshipped []string `json:"unshipped,omitempty"`
+	// Setup runs once a job on each executor, before any task.
 	Setup       *Command    `json:"setup,omitempty"`
 	Environment Environment `json:"environment,omitzero"`
 	// Incremental takes maps' output and stages' results from the executors' caches, and adds to them.

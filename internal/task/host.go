@@ -54,6 +54,8 @@ type HostOptions struct {
 	TLS *tls.Config
 	// Cache serves incremental jobs. Without one they reuse nothing.
 	Cache *cache.Cache
+	// VirtualenvDir keeps the virtualenvs that jobs require. Without it, they last as long as the Host.
+	VirtualenvDir string
 	// Pool runs the commands, and is closed with the Host. Nil makes one.
 	Pool *pipes.Pool
 }
@@ -66,6 +68,7 @@ type Host struct {
 	fanIn   int
 	bundles *bundle.Cache
 	stocks  stocks
+	setups  setups
 	sides   sideCache
 	// shims are installed for the first command, and shimsDir is then set.
 	shims    func() (shims, error)
@@ -164,6 +167,7 @@ func (h *Host) EvictBundles(before time.Time, keep int) int { return h.bundles.E
 func (h *Host) Close() error {
 	h.client.Close()
 	h.pool.Close()
+	h.setups.close()
 	err := errors.Join(h.slots.close(), os.RemoveAll(h.shimsDir))
 	for _, dir := range h.options.Dirs {
 		err = errors.Join(err, disk.RemoveTree(workRoot(dir)))

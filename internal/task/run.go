@@ -6,6 +6,7 @@ import (
 	"io"
 	"path/filepath"
 
+	"sluice/internal/bundle"
 	"sluice/internal/counter"
 	"sluice/internal/disk"
 	"sluice/internal/input"
@@ -17,11 +18,13 @@ import (
 // A run is an attempt in progress.
 type run struct {
 	Attempt
-	host    *Host
-	stage   *plan.Stage
-	folder  folder
-	staged  *output.Attempt
-	env     []string
+	host   *Host
+	stage  *plan.Stage
+	folder folder
+	staged *output.Attempt
+	env    []string
+	// shipped is the job's files with what its setup made, once there is a working folder.
+	shipped *bundle.Prepared
 	tally   tally
 	secrets secrets
 	// text is shared by every run of the attempt's commands.

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 
 	"sluice/internal/bundle"
+	"sluice/internal/disk"
 )
 
 // inWorkingFolder runs work once the attempt has its environment and a fresh working folder, with
@@ -17,29 +19,57 @@ func (r *run) inWorkingFolder(ctx context.Context, work func() error) (err error
 	if err := r.folder.create(r.Counters); err != nil {
 		return err
 	}
-	setup, err := r.setup()
-	if err != nil {
-		return err
-	}
-	shipped, err := r.host.bundles.Prepare(ctx, r.Job.Bundle, r.OpenBundle, setup)
-	if err != nil {
+	if r.shipped, err = r.host.prepare(ctx, r.Attempt); err != nil {
 		return err
 	}
 	temp, removeLink := r.folder.shortTemp()
 	defer removeLink()
-	if r.env, err = r.environment(shipped.PathPrefix(), temp); err != nil {
+	if r.env, err = r.environment(r.shipped.PathPrefix(), temp); err != nil {
 		return err
 	}
-	if r.Job.Bundle == "" && setup == nil {
+	if r.Job.Bundle == "" && r.Job.Setup == nil {
 		return r.withSides(ctx, work)
 	}
-	takeBack, err := r.host.stocks.of(r.JobID, shipped, workRoot(r.host.diskOf(r.folder))).Lend(r.folder.work())
+	takeBack, err := r.host.stocks.of(r.JobID, r.shipped, workRoot(r.host.diskOf(r.folder))).Lend(r.folder.work())
 	if err != nil {
 		return fmt.Errorf("put the shipped files in place: %w", err)
 	}
 	err = r.withSides(ctx, work)
 	return cmp.Or(takeBack(), err) // A shared file that changed explains whatever else went wrong.
 }
+
+// prepare returns the job's shipped files, unpacked and set up. The first attempt of a job to call
+// it does the work, and has the setup's output in its log. The attempt needs no working folder, so
+// it may be a listing.
+func (h *Host) prepare(ctx context.Context, attempt Attempt) (*bundle.Prepared, error) {
+	if attempt.Job.Setup == nil {
+		return h.bundles.Prepare(ctx, attempt.Job.Bundle, attempt.OpenBundle, nil)
+	}
+	if attempt.Progress == nil {
+		attempt.Progress = &Progress{}
+	}
+	r := &run{Attempt: attempt, host: h, secrets: secretsOf(attempt.Job.Environment.Pass, h.options.Token)}
+	if len(r.secrets) > 0 && r.Log != nil {
+		masked := &maskedLog{secrets: r.secrets, log: r.Log}
+		defer masked.flush()
+		r.Log = masked
+	}
+	r.folder = folder(filepath.Join(h.nextRoot(), attempt.ID+".prepare"))
+	if err := os.MkdirAll(string(r.folder), 0o700); err != nil {
+		return nil, err
+	}
+	defer func() { _ = disk.RemoveTree(string(r.folder)) }() // What is left goes when the Host does.
+	setup, err := r.setup()
+	if err != nil {
+		return nil, err
+	}
+	return h.bundles.Prepare(ctx, r.Job.Bundle, r.OpenBundle, setup)
+}
+
+// setups holds what each running job has set up on a Host.
+type setups struct{}
+
+func (s *setups) close() {}
 
 func (r *run) setup() (*bundle.Setup, error) {
 	if r.Job.Setup == nil {
