@@ -20,9 +20,11 @@ type Job struct {
 	IfExists string // "fail", "skip" or "replace".
 
 	Files, Archives []string
-	Setup           *Command
-	Env             map[string]string
-	PassEnv         []string
+	// Requirements is the path of a file in pip's format, or empty.
+	Requirements string
+	Setup        *Command
+	Env          map[string]string
+	PassEnv      []string
 
 	Attempts  int
 	Speculate bool

@@ -49,8 +49,8 @@ func TestSampleFile(t *testing.T) {
 	sameSettings(t, job, &Job{
 		Name: "daily-hits", Output: "reports/hits", IfExists: "replace",
 		Files: []string{"tables/*.tsv", "models/v7.bin#model.bin"}, Archives: []string{"geo.tgz#geo"},
-		Setup: &Command{Script: "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt"},
-		Env:   map[string]string{"REGION": "north"}, PassEnv: []string{"API_KEY"},
+		Requirements: "requirements.txt", Setup: &Command{Script: "make -C tools"},
+		Env: map[string]string{"REGION": "north"}, PassEnv: []string{"API_KEY"},
 		Speculate: true, Observe: true, TaskMemory: 2 << 30, MaxRunning: 8,
 		Attempts: 4, IdleTimeout: 10 * time.Minute, Timeout: 2 * time.Hour, OKExitCodes: []int{0},
 		SortBuffer: 64 << 20, SpillAt: 0.8,

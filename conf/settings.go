@@ -35,6 +35,7 @@ func (j *Job) settings() []setting {
 		bind("if_exists", &j.IfExists, oneOf("fail", "skip", "replace")),
 		bind("files", &j.Files, listOf(text)),
 		bind("archives", &j.Archives, listOf(text)),
+		bind("requirements", &j.Requirements, checked(checkPath)),
 		bind("setup", &j.Setup, process),
 		bind("env", &j.Env, variables),
 		bind("pass_env", &j.PassEnv, listOf(variableName)),

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -39,11 +40,17 @@ type slot struct {
 
 // A Setup is a job's preparation of its shipped files.
 type Setup struct {
-	// ID changes whenever the command or its environment does.
+	// ID tells apart the setups that share a Cache. What one has made is reused for the same ID.
 	ID string
 	// Run works in dir, which holds the shipped files.
 	Run func(ctx context.Context, dir string) error
 }
+
+// Key names the entry of a Cache that holds what the Setup makes, where nothing is shipped.
+func (s *Setup) Key() string { return recipe{setup: s}.key() }
+
+// CheckShared fails if a file in the cache has changed, and has the next Prepare make them all afresh.
+func (p *Prepared) CheckShared() error { return p.checkShared() }
 
 // NewCache returns a cache in dir, which is made when it is first needed.
 func NewCache(dir string) *Cache {
@@ -74,7 +81,9 @@ func (c *Cache) Prepare(ctx context.Context, hash string, open func(context.Cont
 	if err != nil {
 		return nil, err
 	}
-	r.spoilt = slot.prepared != nil && slot.prepared.spoilt.Load()
+	if slot.prepared != nil && slot.prepared.spoilt.Load() {
+		r.spoilt = slot.prepared
+	}
 	slot.prepared, err = r.loadOrMake(ctx, home)
 	return slot.prepared, err
 }
@@ -93,8 +102,14 @@ type recipe struct {
 	hash  string
 	open  func(context.Context) (io.ReadCloser, error)
 	setup *Setup
-	// spoilt is set if a task has changed the entry that is there.
-	spoilt bool
+	// spoilt is the entry as it was, if it has changed since.
+	spoilt *Prepared
+}
+
+// isSpoilt is false for an entry that another process has made afresh meanwhile. Making it once more
+// would fail that process's tasks, and so on in turns.
+func (r recipe) isSpoilt(m manifest) bool {
+	return r.spoilt != nil && slices.EqualFunc(m.Stamps, r.spoilt.stamps, func(a, b stamp) bool { return a.Modified == b.Modified })
 }
 
 // key is short, since the path of a virtualenv goes into #! lines, whose length is limited.
@@ -117,7 +132,7 @@ func (r recipe) loadOrMake(ctx context.Context, home string) (*Prepared, error) 
 	defer func() { _ = lock.Close() }()
 
 	files, manifestPath := filepath.Join(home, "files"), filepath.Join(home, "manifest")
-	if m, err := readManifest(manifestPath); err == nil && m.matches(files) && !r.spoilt {
+	if m, err := readManifest(manifestPath); err == nil && m.matches(files) && !r.isSpoilt(m) {
 		// Nothing may have been added, either.
 		if prepared, err := newPrepared(files, m, r.setup != nil); err == nil && len(prepared.stamps) == len(m.Stamps) {
 			return prepared, nil

@@ -55,7 +55,7 @@ func (e *Engine) Start(ctx context.Context, stderr io.Writer) (context.Context, 
 	FitRuntime(e.Machine().Memory)
 	cluster, err := local.Start(ctx, local.Options{
 		Slots: e.Slots, Memory: e.Memory, Scratch: e.Scratch, History: StateFolder(historyFolder), Keep: e.Keep, Log: e.Logger(stderr, zerolog.Disabled),
-		Cache: CacheFolder(), CacheSize: e.CacheSize, SecretFiles: e.Machine().SecretFiles,
+		Cache: CacheFolder(), CacheSize: e.CacheSize, Virtualenvs: VirtualenvFolder(), SecretFiles: e.Machine().SecretFiles,
 	})
 	if err != nil {
 		return nil, nil, err

@@ -167,6 +167,14 @@ func CacheFolder() string {
 	return ""
 }
 
+// VirtualenvFolder is where local runs keep the virtualenvs of requirements. It is empty if there is no such place.
+func VirtualenvFolder() string {
+	if base := baseFolder("XDG_CACHE_HOME", ".cache"); base != "" {
+		return filepath.Join(base, "virtualenvs")
+	}
+	return ""
+}
+
 func (s *Settings) names(role Role) (names []string) {
 	for _, setting := range s.table(role) {
 		names = append(names, setting.name)

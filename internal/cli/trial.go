@@ -11,7 +11,7 @@ import (
 // Machine gives the settings, once they are resolved, for work on this machine that is not a job's run.
 func (s *Settings) Machine() local.Options {
 	secretFiles, _ := s.SecretFiles() // The settings have been resolved without an error.
-	return local.Options{Slots: s.Slots, Memory: s.Memory, Scratch: s.Scratch, SecretFiles: secretFiles}.WithDefaults()
+	return local.Options{Slots: s.Slots, Memory: s.Memory, Scratch: s.Scratch, SecretFiles: secretFiles, Virtualenvs: VirtualenvFolder()}.WithDefaults()
 }
 
 // PlannedSlots is the number of slots for which a run would now cut its tasks, unless --slots asks

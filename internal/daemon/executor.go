@@ -69,6 +69,7 @@ func Executor(ctx context.Context, settings *cli.Settings, log zerolog.Logger) (
 	}
 	options.LogDir = filepath.Join(options.Dirs[0], "logs")
 	options.CacheDir, options.CacheSize = filepath.Join(options.Dirs[0], "cache"), settings.CacheSize
+	options.VirtualenvDir = filepath.Join(options.Dirs[0], "virtualenvs")
 	return unlessStopped(ctx, serveExecutor(ctx, settings, options))
 }
 

@@ -19,6 +19,7 @@ import (
 	"sluice/internal/bus"
 	"sluice/internal/client"
 	"sluice/internal/history"
+	"sluice/internal/virtualenv"
 	"sluice/pipes"
 )
 
@@ -39,6 +40,8 @@ type Options struct {
 	// Cache is the folder that keeps up to CacheSize bytes for incremental jobs. With none, they reuse nothing.
 	Cache     string
 	CacheSize int64
+	// Virtualenvs is the folder that keeps those of jobs' requirements. With none, each job builds its own.
+	Virtualenvs string
 	// SecretFiles hold a cluster's token or keys, and are hidden from commands.
 	SecretFiles []string
 	Log         zerolog.Logger
@@ -105,11 +108,13 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	worker, err := executor.Start(executor.Options{
 		Bus: conn, Name: name, Slots: options.Slots, Memory: options.Memory, Pool: pool, SecretFiles: options.SecretFiles, Log: options.Log,
 		Dirs: []string{filepath.Join(folder.path, "executor")}, LogDir: logs, CacheDir: options.Cache, CacheSize: options.CacheSize,
+		VirtualenvDir: options.Virtualenvs,
 	})
 	if err != nil {
 		return err
 	}
 	c.closers = append(c.closers, worker.Close)
+	virtualenv.Store(options.Virtualenvs).Expire()
 	return nil
 }
 

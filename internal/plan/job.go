@@ -36,6 +36,8 @@ type Job struct {
 	Bundle string `json:"bundle,omitempty"`
 	// Unshipped are the paths in Folder that are not shipped.
 	Unshipped []string `json:"unshipped,omitempty"`
+	// Requirements are installed in a virtualenv that leads PATH.
+	Requirements *Requirements `json:"requirements,omitempty"`
 	// Setup runs once a job on each executor, before any task.
 	Setup       *Command    `json:"setup,omitempty"`
 	Environment Environment `json:"environment,omitzero"`
@@ -77,6 +79,18 @@ type Job struct {
 	DatedFiles bool `json:"-"`
 	// Notify may hold a secret, so it travels beside the plan and is never stored or shown with it.
 	Notify *Notify `json:"-"`
+}
+
+// RequirementsFolder is where a bundle holds a requirements file and those that it refers to. No
+// command sees it.
+const RequirementsFolder = ".sluice-requirements"
+
+// Requirements name a shipped file in pip's format.
+type Requirements struct {
+	// File is relative to Dir.
+	File string `json:"file"`
+	// Dir stands for the job's folder within RequirementsFolder. The installer runs there.
+	Dir string `json:"dir"`
 }
 
 // Environment is what commands get beyond the engine's own variables.

@@ -48,7 +48,9 @@ func Open(machine local.Options, jobID string, openBundle func(context.Context) 
 		folder: folder, staging: filepath.Join(folder, "staging"), removeFolder: remove,
 	}
 	if err = os.Mkdir(r.staging, 0o700); err == nil {
-		r.host, err = task.NewHost(task.HostOptions{Dirs: []string{folder}, Slots: machine.Slots, Memory: machine.Memory, SecretFiles: machine.SecretFiles})
+		r.host, err = task.NewHost(task.HostOptions{
+			Dirs: []string{folder}, Slots: machine.Slots, Memory: machine.Memory, SecretFiles: machine.SecretFiles, VirtualenvDir: machine.Virtualenvs,
+		})
 	}
 	if err != nil {
 		return nil, errors.Join(err, remove())

@@ -30,6 +30,13 @@ func (v variables) set(value any, names ...string) {
 	}
 }
 
+// prependPath puts a folder first on PATH, unless it is empty.
+func (v variables) prependPath(dir string) {
+	if dir != "" {
+		v["PATH"] = dir + string(os.PathListSeparator) + cmp.Or(v["PATH"], defaultPath)
+	}
+}
+
 func (v variables) list() []string {
 	list := make([]string, 0, len(v))
 	for _, name := range slices.Sorted(maps.Keys(v)) {
@@ -39,7 +46,8 @@ func (v variables) list() []string {
 }
 
 // environment is that of the attempt's commands. The job's own values win over the engine's.
-func (r *run) environment(virtualEnv, temp string) ([]string, error) {
+// Each of the folders in programs that is not empty goes before the rest of PATH, so the last leads.
+func (r *run) environment(temp string, programs ...string) ([]string, error) {
 	engine := r.taskVariables()
 	engine["TMPDIR"] = temp
 	if err := r.addTimezone(engine, string(r.folder)); err != nil {
@@ -54,9 +62,9 @@ func (r *run) environment(virtualEnv, temp string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	env["PATH"] = installed.dir + string(os.PathListSeparator) + cmp.Or(env["PATH"], defaultPath)
-	if virtualEnv != "" {
-		env["PATH"] = virtualEnv + string(os.PathListSeparator) + env["PATH"]
+	env.prependPath(installed.dir)
+	for _, dir := range programs {
+		env.prependPath(dir)
 	}
 	return env.list(), nil
 }

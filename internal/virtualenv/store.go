@@ -1,0 +1,227 @@
+// Package virtualenv keeps the Python virtualenvs that jobs ask for with requirements.
+//
+// Read finds the files that a requirements file depends on: the client ships them, and the executor
+// names a virtualenv by their Digest and its interpreter. A Store keeps each at one path for as long
+// as jobs use it. Running the installer is package task's.
+package virtualenv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"sluice/internal/bundle"
+	"sluice/internal/disk"
+	"sluice/internal/fault"
+)
+
+const (
+	// maxIdle outlasts the time between two runs of a monthly job.
+	maxIdle = 35 * 24 * time.Hour
+
+	useSuffix = ".use"
+	// Folder is the virtualenv itself, within the folder that a build is given.
+	Folder = ".venv"
+)
+
+// A Store is a folder of virtualenvs that one user's processes may share. It is a bundle.Cache,
+// which locks an entry while it is built and builds a damaged one again, with one more file for each:
+//
+//	KEY.use   has a shared lock from each job that uses the entry, and the time of the last use
+//
+// Whoever deletes an entry holds that lock exclusively.
+type Store string
+
+// Create makes the folder, and fails unless it is private to this user and fit to be on PATH.
+func (s Store) Create() error {
+	dir := string(s)
+	if !filepath.IsAbs(dir) || strings.ContainsRune(dir, os.PathListSeparator) {
+		return fmt.Errorf("%q cannot be on PATH", dir)
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	info, err := os.Stat(dir)
+	if err != nil {
+		return err
+	}
+	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return fmt.Errorf("%s belongs to another user", dir)
+	}
+	return os.Chmod(dir, 0o700)
+}
+
+// A Virtualenv is one job's hold on an entry of a Store. It is safe for concurrent use.
+type Virtualenv struct {
+	id    string
+	cache *bundle.Cache
+	use   *os.File
+}
+
+// Open keeps the virtualenv with an ID from being deleted until Close. It need not have been built.
+func (s Store) Open(id string) (*Virtualenv, error) {
+	use, err := lockUse(filepath.Join(string(s), (&bundle.Setup{ID: id}).Key()+useSuffix), syscall.LOCK_SH)
+	if err != nil {
+		return nil, err
+	}
+	v := &Virtualenv{id: id, cache: bundle.NewCache(string(s)), use: use}
+	v.markUsed()
+	return v, nil
+}
+
+// lockUse tries again if the file was deleted before it had the lock.
+func lockUse(path string, how int) (*os.File, error) {
+	for {
+		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+		if err != nil {
+			return nil, err
+		}
+		err = syscall.Flock(int(file.Fd()), how)
+		if err == nil && isStillAt(file, path) {
+			return file, nil
+		}
+		_ = file.Close()
+		if err != nil && !errors.Is(err, syscall.EINTR) {
+			return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
+		}
+	}
+}
+
+func isStillAt(file *os.File, path string) bool {
+	opened, openedErr := file.Stat()
+	named, namedErr := os.Stat(path)
+	return openedErr == nil && namedErr == nil && os.SameFile(opened, named)
+}
+
+// Built is a Virtualenv as it was found or made sound.
+type Built struct{ files *bundle.Prepared }
+
+// Ensure calls build, which makes Folder in an empty dir, unless there is a sound virtualenv. It is
+// cheap enough to call for every attempt.
+func (v *Virtualenv) Ensure(ctx context.Context, build func(ctx context.Context, dir string) error) (*Built, error) {
+	files, err := v.cache.Prepare(ctx, "", nil, &bundle.Setup{ID: v.id, Run: build})
+	if err != nil {
+		return nil, err
+	}
+	return &Built{files}, nil
+}
+
+// Bin is the folder that leads PATH. It is empty for a nil Built.
+func (b *Built) Bin() string {
+	if b == nil {
+		return ""
+	}
+	return b.files.PathPrefix()
+}
+
+// CheckUnchanged fails if a file has changed, and has the next Ensure build afresh. It is for the
+// end of a command, which may have read that file. A nil Built never fails.
+func (b *Built) CheckUnchanged() error {
+	if b == nil {
+		return nil
+	}
+	err := b.files.CheckShared()
+	if err == nil {
+		return nil
+	}
+	changed := fault.New(fault.Failed, "the virtualenv of requirements is read-only: %w", err)
+	changed.Next = "list every package in the requirements file, and have commands write in their working folder"
+	return changed
+}
+
+func (v *Virtualenv) markUsed() { _ = os.Chtimes(v.use.Name(), time.Time{}, time.Now()) }
+
+// Close lets the virtualenv expire or be cleared.
+func (v *Virtualenv) Close() {
+	v.markUsed()
+	_ = v.use.Close()
+}
+
+// Usage counts the virtualenvs and their bytes.
+func (s Store) Usage() (count int, bytes int64, err error) {
+	homes, err := s.homes()
+	for _, home := range homes {
+		if size := treeSize(home); size > 0 {
+			count, bytes = count+1, bytes+size
+		}
+	}
+	return count, bytes, err
+}
+
+// Clear deletes the virtualenvs that no job is using, and counts them and their bytes.
+func (s Store) Clear() (count int, bytes int64, err error) {
+	return s.removeIf(func(time.Time) bool { return true })
+}
+
+// Expire deletes the virtualenvs that no job has used for five weeks.
+func (s Store) Expire() {
+	_, _, _ = s.removeIf(func(used time.Time) bool { return time.Since(used) > maxIdle }) // The next call tries again.
+}
+
+func (s Store) removeIf(unwanted func(used time.Time) bool) (count int, bytes int64, err error) {
+	homes, err := s.homes()
+	for _, home := range homes {
+		if info, statErr := os.Stat(home + useSuffix); statErr == nil && !unwanted(info.ModTime()) {
+			continue
+		}
+		size, removeErr := remove(home)
+		if size > 0 {
+			count, bytes = count+1, bytes+size
+		}
+		err = errors.Join(err, removeErr)
+	}
+	return count, bytes, err
+}
+
+// remove gives the bytes that it freed, which are none if the entry is in use.
+func remove(home string) (int64, error) {
+	use, err := lockUse(home+useSuffix, syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	defer func() { _ = use.Close() }()
+	size := treeSize(home)
+	if err := disk.RemoveTree(home); err != nil {
+		return 0, err
+	}
+	return size, errors.Join(os.RemoveAll(home+".lock"), os.Remove(use.Name()))
+}
+
+// homes gives the path of each entry, also of one that has only its lock files left.
+func (s Store) homes() (homes []string, err error) {
+	if s == "" {
+		return nil, nil
+	}
+	files, err := os.ReadDir(string(s))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, file := range files {
+		if key, isUse := strings.CutSuffix(file.Name(), useSuffix); isUse && key != "" && !strings.Contains(key, ".") {
+			homes = append(homes, filepath.Join(string(s), key))
+		}
+	}
+	return homes, err
+}
+
+// treeSize passes over what it cannot read, since a build may be under way.
+func treeSize(root string) (bytes int64) {
+	_ = filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return nil
+		}
+		if info, err := entry.Info(); err == nil {
+			bytes += info.Size()
+		}
+		return nil
+	})
+	return bytes
+}
