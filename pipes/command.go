@@ -47,6 +47,8 @@ type Command struct {
 	// Sandbox, if set, confines the command.
 	Sandbox *Sandbox
 
+	// Observer, if set, has the Result say what the command used.
+	Observer *Observer
 	// Hidden are files that the command cannot read, under the Namespace isolation or in a Sandbox.
 	Hidden []string
 	// Mounts are made in order, under the Namespace isolation only. Like Hidden files, they may stay
@@ -87,6 +89,8 @@ type Result struct {
 	Stderr string
 	// CPU is the processor time of the command and all that it started.
 	CPU time.Duration
+	// Observation is that of the Observer, whether or not the command succeeded.
+	Observation Observation
 }
 
 // An Error says that the command itself failed: it could not start, ended badly, stayed

@@ -25,6 +25,8 @@ type keeper struct {
 	// busy is set from a command's start until all of its processes are known to be gone.
 	busy    bool
 	command int
+	// observation is the latest command's, from before its Gone is among the events.
+	observation Observation
 }
 
 // startKeeper returns once the supervisor has confirmed the isolation.
@@ -69,8 +71,8 @@ func (k *keeper) spawn(socket *os.File) error {
 	}
 	k.process = &exec.Cmd{
 		Path: binary, Args: []string{"pipes-supervisor"}, Dir: "/",
-		// It has a few goroutines, however many processors the host has.
-		Env:         []string{supervisor.ModeVariable + "=" + k.isolation.mode(), "GOMAXPROCS=2"},
+		// It has a few goroutines, however many processors the host has, and collects its garbage by hand.
+		Env:         []string{supervisor.ModeVariable + "=" + k.isolation.mode(), "GOMAXPROCS=3", "GOGC=off"},
 		ExtraFiles:  []*os.File{socket},
 		SysProcAttr: supervisorAttributes(k.isolation),
 	}
@@ -81,11 +83,21 @@ func (k *keeper) listen() {
 	defer close(k.events)
 	for {
 		var event supervisor.Event
-		if _, err := io.ReadFull(k.socket, event.Bytes()); err != nil {
+		var following []byte
+		_, err := io.ReadFull(k.socket, event.Bytes())
+		if err == nil && event.Kind == supervisor.Observed {
+			following = make([]byte, event.Value)
+			_, err = io.ReadFull(k.socket, following)
+		}
+		switch {
+		case err != nil:
 			_ = k.process.Wait() // How it ended changes nothing.
 			return
+		case following != nil:
+			k.observation = supervisor.DecodeObservation(following)
+		default:
+			k.events <- event
 		}
-		k.events <- event
 	}
 }
 

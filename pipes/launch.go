@@ -34,7 +34,7 @@ func (c Command) resolve() (supervisor.Request, script, error) {
 		request.Path, err = findBash()
 	}
 	hasNUL := func(text string) bool { return strings.Contains(text, "\x00") }
-	if slices.ContainsFunc(slices.Concat(request.Argv, request.Env, request.Writable, request.Binds, []string{dir}), hasNUL) {
+	if slices.ContainsFunc(slices.Concat(request.Argv, request.Env, request.Writable, request.Binds, request.Own, []string{dir}), hasNUL) {
 		err = errors.New("the command or its environment holds a NUL byte")
 	}
 	return request, prepared, err

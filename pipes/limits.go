@@ -46,6 +46,9 @@ func (p *Pool) canEnforce(command Command) error {
 
 func (c Command) addLimits(request *supervisor.Request) error {
 	request.MemoryLimit = c.MemoryLimit
+	if c.Observer != nil {
+		request.Observe, request.Own = true, c.Observer.Own
+	}
 	for _, mount := range c.Mounts {
 		request.Binds = append(request.Binds, mount.Source, mount.Target)
 	}

@@ -125,6 +125,7 @@ func (r *run) note(event supervisor.Event, ok bool) (gone bool) {
 		return false
 	default:
 		r.result.CPU, r.keeper.busy = time.Duration(event.Value), false
+		r.result.Observation, r.keeper.observation = r.keeper.observation, Observation{}
 	}
 	return true
 }

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"runtime"
 	"sync"
 	"syscall"
@@ -9,6 +10,8 @@ import (
 // A command is one that was asked for, whether or not it started.
 type command struct {
 	pid int
+	// observer is nil unless the command is observed.
+	observer *observer
 
 	mu      sync.Mutex
 	running bool // Whether any of its processes is left.
@@ -18,7 +21,7 @@ type command struct {
 func (s *server) start(request Request) {
 	c := &command{}
 	s.latest = c
-	if len(request.Writable) == 0 {
+	if len(request.Writable) == 0 && !request.Observe {
 		if s.launch(c, request) {
 			s.reaping.Go(func() { s.reap(c) })
 		}
@@ -26,8 +29,8 @@ func (s *server) start(request Request) {
 	}
 	launched := make(chan struct{})
 	s.reaping.Go(func() {
-		// A sandbox cannot be left, so it gets a thread that ends with this goroutine. That must not
-		// be before the command does, which would get its parent-death signal.
+		// Neither a sandbox nor a filter can be left, so they get a thread that ends with this goroutine.
+		// That must not be before the command does, which would get its parent-death signal.
 		runtime.LockOSThread()
 		started := s.launch(c, request)
 		close(launched)
@@ -40,22 +43,23 @@ func (s *server) start(request Request) {
 
 // launch starts the command from the calling thread, and answers the request.
 func (s *server) launch(c *command, request Request) (started bool) {
-	answer := s.spawn(request)
+	outcome := s.spawn(c, request)
 	for _, file := range request.Files {
 		_ = syscall.Close(file)
 	}
-	send(answer)
-	if answer.Errno != 0 {
+	send(outcome)
+	if outcome.Errno != 0 {
+		c.observer.finish()
 		return false
 	}
-	c.pid, c.running = int(answer.Value), true
+	c.pid, c.running = int(outcome.Value), true
 	if request.MemoryLimit > 0 {
 		go s.guardMemory(c, request.MemoryLimit)
 	}
 	return true
 }
 
-func (s *server) spawn(request Request) Event {
+func (s *server) spawn(c *command, request Request) Event {
 	if len(request.Files) < 3 {
 		return Event{Kind: Started, Errno: syscall.EMFILE} // The kernel drops the files that do not fit.
 	}
@@ -64,7 +68,7 @@ func (s *server) spawn(request Request) Event {
 		return Event{Kind: Started, Errno: errno(err)}
 	}
 	if s.mode == Namespaced {
-		if err := s.binds.add(request); err != nil {
+		if err := errors.Join(s.binds.add(request), dropLentCapabilities()); err != nil {
 			return Event{Kind: Started, Errno: errno(err)}
 		}
 	}
@@ -73,10 +77,26 @@ func (s *server) spawn(request Request) Event {
 			return Event{Kind: Unconfined, Errno: errno(err)}
 		}
 	}
+	forking.Lock()
+	defer forking.Unlock()
+	if request.Observe {
+		c.observer = startObserver(request)
+	}
 	pid, err := syscall.ForkExec(request.Path, request.Argv, &syscall.ProcAttr{
 		Dir: request.Dir, Env: request.Env, Files: descriptorTable(request.Files), Sys: attributes,
 	})
 	return Event{Kind: Started, Value: int64(pid), Errno: errno(err)}
+}
+
+// The thread that starts a command cannot be stopped until the observer has let its exec through, so
+// a collection at that moment would wait for ever. The collector is therefore off, and is run by hand.
+var forking sync.Mutex
+
+func collectGarbage() {
+	if forking.TryLock() {
+		runtime.GC()
+		forking.Unlock()
+	}
 }
 
 func descriptorTable(files []int) []uintptr {
@@ -110,7 +130,15 @@ func (s *server) reap(c *command) {
 	c.mu.Lock()
 	c.running = false
 	c.mu.Unlock()
+	if c.observer != nil {
+		observation := c.observer.finish().encode()
+		send(Event{Kind: Observed, Value: int64(len(observation))}, observation...)
+	}
 	send(Event{Kind: Gone, Value: cpu})
+	const commandsPerCollection = 8
+	if s.reaped.Add(1)%commandsPerCollection == 0 {
+		collectGarbage()
+	}
 }
 
 func (c *command) isRunning() bool {

@@ -33,6 +33,7 @@ func (s *server) guardMemory(c *command, limit int64) {
 			})
 			return
 		}
+		collectGarbage()
 		pause := min(max((limit-held)/fastestGrowth, shortestPause), longestPause)
 		sleep(max(pause, restRatio*(processorTime()-began)))
 	}

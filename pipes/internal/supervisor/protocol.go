@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"sync"
 	"syscall"
 	"unsafe"
 )
@@ -39,11 +40,14 @@ type Request struct {
 	// Hidden are the absolute paths, without links, of files that the command is not to read. They
 	// are hidden in Namespaced mode, and in any sandbox.
 	Hidden []string
+	// Observe asks for an Observation, which leaves out what is in the Own folders.
+	Observe bool
+	Own     []string
 }
 
 // lists are the request's strings after Path and Dir, in the order in which they travel.
-func (r *Request) lists() [5]*[]string {
-	return [...]*[]string{&r.Writable, &r.Binds, &r.Hidden, &r.Argv, &r.Env}
+func (r *Request) lists() [6]*[]string {
+	return [...]*[]string{&r.Writable, &r.Binds, &r.Hidden, &r.Own, &r.Argv, &r.Env}
 }
 
 // An EventKind is something that a supervisor reports.
@@ -56,6 +60,7 @@ const (
 	Unconfined                  // In place of Started: the sandbox could not be made, for the reason in Errno.
 	OverLimit                   // The command is being killed for holding Value bytes. This may also follow Exited.
 	Exited                      // Value is the command's wait status.
+	Observed                    // Value bytes follow, which hold the Observation that was asked for.
 	Gone                        // No process of the command is left. Value is their CPU time in nanoseconds.
 )
 
@@ -70,17 +75,17 @@ type Event struct {
 func (e *Event) Bytes() []byte { return memoryOf(e) }
 
 type header struct {
-	kind         RequestKind
-	serial, size uint32
-	lengths      [5]uint32
-	offline      bool
-	memoryLimit  int64
+	kind             RequestKind
+	serial, size     uint32
+	lengths          [6]uint32
+	offline, observe bool
+	memoryLimit      int64
 }
 
 // Encode returns the request's bytes and the control message that carries its files.
 // No string may hold a NUL.
 func (r Request) Encode() (message, control []byte) {
-	head := header{kind: r.Kind, serial: r.Serial, offline: r.Offline, memoryLimit: r.MemoryLimit}
+	head := header{kind: r.Kind, serial: r.Serial, offline: r.Offline, observe: r.Observe, memoryLimit: r.MemoryLimit}
 	body := []byte(r.Path + "\x00" + r.Dir + "\x00")
 	for i, list := range r.lists() {
 		head.lengths[i] = uint32(len(*list))
@@ -108,7 +113,7 @@ func receive() (Request, bool) {
 	}
 	texts := split(body, 0)
 	request := Request{
-		Kind: head.kind, Serial: head.serial, Files: files, MemoryLimit: head.memoryLimit, Offline: head.offline,
+		Kind: head.kind, Serial: head.serial, Files: files, MemoryLimit: head.memoryLimit, Offline: head.offline, Observe: head.observe,
 		Path: texts[0], Dir: texts[1],
 	}
 	texts = texts[2:]
@@ -141,7 +146,19 @@ func receiveFull(buffer []byte) (files []int, ok bool) {
 }
 
 // send ignores failure: receive finds out that the program has gone.
-func send(event Event) { _, _ = syscall.Write(socket, event.Bytes()) }
+func send(event Event, following ...byte) {
+	sending.Lock()
+	defer sending.Unlock()
+	for message := append(event.Bytes(), following...); len(message) > 0; {
+		n, err := syscall.Write(socket, message)
+		if err != nil && err != syscall.EINTR {
+			return
+		}
+		message = message[max(n, 0):]
+	}
+}
+
+var sending sync.Mutex
 
 func memoryOf[T any](value *T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))

@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"runtime"
 	"syscall"
 	"unsafe"
 )
@@ -10,6 +9,7 @@ import (
 const (
 	seccompFilterMode = 2
 	seccompAllow      = 0x7fff0000
+	seccompNotify     = 0x7fc00000
 	seccompFail       = 0x00050000 // Plus the error number.
 	// The offsets in seccomp_data.
 	callNumber, callArchitecture, callFirstArgument = 0, 4, 16
@@ -19,25 +19,22 @@ const (
 	x32Calls = 0x40000000
 )
 
+// The instructions of a filter. In a test, Jt and Jf count those to skip if it is true or false.
+const (
+	load      = syscall.BPF_LD | syscall.BPF_W | syscall.BPF_ABS
+	ifEqual   = syscall.BPF_JMP | syscall.BPF_JEQ | syscall.BPF_K
+	ifAtLeast = syscall.BPF_JMP | syscall.BPF_JGE | syscall.BPF_K
+	ifAnySet  = syscall.BPF_JMP | syscall.BPF_JSET | syscall.BPF_K
+	answer    = syscall.BPF_RET | syscall.BPF_K
+)
+
 // refuseSockets takes the network from a thread that cannot have a network namespace: it may make
 // only Unix sockets, and may not go round the filter by io_uring or another architecture's calls.
 func refuseSockets() error {
-	var architecture, socketCall uint32
-	switch runtime.GOARCH {
-	case "amd64":
-		architecture, socketCall = 0xc000003e, 41
-	case "arm64":
-		architecture, socketCall = 0xc00000b7, 198
-	default:
+	architecture, socketCall := nativeArchitecture(), byArchitecture(41, 198)
+	if architecture == 0 {
 		return syscall.ENOSYS
 	}
-	const (
-		load      = syscall.BPF_LD | syscall.BPF_W | syscall.BPF_ABS
-		ifEqual   = syscall.BPF_JMP | syscall.BPF_JEQ | syscall.BPF_K
-		ifAtLeast = syscall.BPF_JMP | syscall.BPF_JGE | syscall.BPF_K
-		answer    = syscall.BPF_RET | syscall.BPF_K
-	)
-	// Jt and Jf count the instructions to skip if the test is true or false.
 	filter := []syscall.SockFilter{
 		{Code: load, K: callArchitecture},
 		{Code: ifEqual, K: architecture, Jf: 8},

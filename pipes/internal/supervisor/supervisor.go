@@ -10,6 +10,7 @@ package supervisor
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -60,6 +61,7 @@ type server struct {
 	latest      *command
 	binds       binds
 	reaping     sync.WaitGroup
+	reaped      atomic.Int64
 }
 
 // serve answers requests until the socket closes. It stays on the main thread, as every init
