@@ -27,7 +27,7 @@ func (c *Coordinator) carryOut(ctx context.Context, s step) {
 			c.archive(ctx, action)
 			c.announce(ctx, action.Status)
 		case sched.Begin:
-			c.workers.Go(func() { c.begin(ctx, action.Job, action.Output, output.Claim.Begin) })
+			c.workers.Go(func() { c.beginRun(ctx, action) })
 		case sched.Resume:
 			c.workers.Go(func() { c.begin(ctx, action.Job, action.Output, output.Claim.Resume) })
 		case sched.StoreResult:
@@ -39,7 +39,7 @@ func (c *Coordinator) carryOut(ctx context.Context, s step) {
 		case sched.Notify:
 			c.workers.Go(func() { c.notify(ctx, action) })
 		case sched.Commit:
-			c.workers.Go(func() { c.settle(ctx, action.Job, c.outputs.commit(ctx, action)) })
+			c.workers.Go(func() { c.commit(ctx, action) })
 		case sched.Abort:
 			c.workers.Go(func() { c.settle(ctx, action.Job, c.outputs.take(action.Job).Abort()) })
 		}
@@ -47,6 +47,29 @@ func (c *Coordinator) carryOut(ctx context.Context, s step) {
 	if s.then != nil {
 		s.then()
 	}
+}
+
+func (c *Coordinator) beginRun(ctx context.Context, action sched.Begin) {
+	c.begin(ctx, action.Job, action.Output, func(claim output.Claim, ctx context.Context) (*output.Staging, error) {
+		staging, err := claim.Begin(ctx)
+		if err != nil {
+			return nil, err
+		}
+		news := wire.KeptWork{StageID: wire.WholeJob(action.Job), Event: wire.RunBegan, Entry: plan.StepEntry{Progress: action.Progress}}
+		if action.Resumes {
+			news.Event = wire.RunResumed
+		}
+		c.tellExecutors(ctx, news)
+		return staging, nil
+	})
+}
+
+func (c *Coordinator) commit(ctx context.Context, action sched.Commit) {
+	err := c.outputs.commit(ctx, action)
+	if err == nil {
+		c.tellExecutors(ctx, wire.KeptWork{StageID: wire.WholeJob(action.Job), Event: wire.RunSucceeded, Entry: plan.StepEntry{Progress: action.Progress}})
+	}
+	c.settle(ctx, action.Job, err)
 }
 
 func (c *Coordinator) begin(ctx context.Context, jobID string, target plan.Output, take func(output.Claim, context.Context) (*output.Staging, error)) {

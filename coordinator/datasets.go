@@ -24,8 +24,10 @@ const cacheTimeout = 5 * time.Second
 
 // storeResult lists a stage's files for the stages that read them: by folder, and then by task.
 func (c *Coordinator) storeResult(ctx context.Context, action sched.StoreResult) {
-	if action.Key != "" {
-		c.cacheResult(ctx, action)
+	if action.Entry.Key != "" {
+		// Only the coordinator knows which attempts won, and parts of different runs must never be mixed.
+		note := cache.Note{Counters: action.Counters, Warnings: action.Warnings, Parts: cache.PartsOf(action.Parts), Variables: action.Entry.Variables}
+		c.tellExecutors(ctx, wire.KeptWork{StageID: action.StageID, Event: wire.StepFinished, Entry: action.Entry, Note: note})
 	}
 	parts := slices.Clone(action.Parts)
 	slices.SortStableFunc(parts, func(a, b plan.Part) int { return cmp.Compare(path.Dir(a.Name), path.Dir(b.Name)) })
@@ -50,15 +52,21 @@ func (c *Coordinator) storeResult(ctx context.Context, action sched.StoreResult)
 	})
 }
 
-// cacheResult has the executors note which cached parts make up a stage's result. Only the
-// coordinator knows which attempts won, and parts of different runs must never be mixed. It waits
-// for one answer, so that the next run finds the note.
-func (c *Coordinator) cacheResult(ctx context.Context, action sched.StoreResult) {
+// tellExecutors waits for one answer, so that a run which follows at once finds the work as it should be.
+func (c *Coordinator) tellExecutors(ctx context.Context, news wire.KeptWork) {
+	if news.Entry.Progress == "" {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, cacheTimeout)
 	defer cancel()
-	step := wire.FinishedStep{Key: action.Key, Note: cache.Note{Counters: action.Counters, Warnings: action.Warnings, Parts: cache.PartsOf(action.Parts)}}
-	if err := c.conn.Request(ctx, wire.FinishedStepSubject, step, new(any)); err != nil {
-		c.log.Info().Str("job", action.Job).Msg("no executor cached a step's result")
+	var err error
+	if news.Event == wire.RunBegan || news.Event == wire.RunResumed { // An executor that takes part finds that out by itself.
+		err = c.conn.Publish(ctx, wire.KeptWorkSubject, news)
+	} else {
+		err = c.conn.Request(ctx, wire.KeptWorkSubject, news, new(any))
+	}
+	if err != nil {
+		c.log.Debug().Err(err).Str("job", news.Job).Msg("no executor updated its kept work")
 	}
 }
 

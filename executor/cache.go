@@ -2,7 +2,9 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -17,6 +19,8 @@ const (
 	trimInterval = time.Hour
 	// finishedSteps is room for a burst of them. One that finds none is only not cached.
 	finishedSteps = 256
+	// worthClearing is more than the notes that every run keeps before its first task.
+	worthClearing = 64 << 10
 )
 
 // newCache returns nil if the options name no folder.
@@ -46,7 +50,7 @@ func newCache(options Options) *cache.Cache {
 	})
 }
 
-// tendCache keeps a note of each step that finishes, and expires entries, until ctx ends.
+// tendCache follows what the coordinator says of kept work, and expires entries, until ctx ends.
 func (e *Executor) tendCache(ctx context.Context, steps <-chan *bus.Message) {
 	ticker := time.NewTicker(trimInterval)
 	defer ticker.Stop()
@@ -54,7 +58,7 @@ func (e *Executor) tendCache(ctx context.Context, steps <-chan *bus.Message) {
 		var err error
 		select {
 		case message := <-steps:
-			err = e.keepStep(ctx, message)
+			err = e.updateKeptWork(ctx, message)
 		case <-ticker.C:
 			err = e.cache.Trim()
 		case <-ctx.Done():
@@ -66,18 +70,46 @@ func (e *Executor) tendCache(ctx context.Context, steps <-chan *bus.Message) {
 	}
 }
 
-func (e *Executor) keepStep(ctx context.Context, message *bus.Message) error {
-	defer func() { _ = e.options.Bus.Publish(ctx, message.Reply, nil) }() // The coordinator does not wait long.
-	var step wire.FinishedStep
-	if err := e.options.Bus.Decode(ctx, message, &step); err != nil {
+func (e *Executor) updateKeptWork(ctx context.Context, message *bus.Message) error {
+	answer := sync.OnceFunc(func() {
+		if message.Reply != "" {
+			_ = e.options.Bus.Publish(ctx, message.Reply, nil) // The coordinator does not wait long.
+		}
+	})
+	defer answer()
+	var news wire.KeptWork
+	if err := e.options.Bus.Decode(ctx, message, &news); err != nil {
 		return err
 	}
-	return e.cache.Put(step.Key, step.Note, cache.Body{})
+	switch news.Event {
+	case wire.RunBegan, wire.RunResumed:
+		return e.cache.BeginRun(news.Entry.Progress, news.Job, news.Event == wire.RunResumed)
+	case wire.RunSucceeded:
+		return e.cache.EndRun(news.Entry.Progress, news.Job, answer)
+	}
+	progress := e.cache.Progress(news.Entry.Progress)
+	err := progress.Put(news.Entry.Key, news.Note, cache.Body{})
+	if news.Entry.Cache {
+		err = errors.Join(err, e.cache.Put(news.Entry.Key, news.Note, cache.Body{}))
+	}
+	answer()
+	if err == nil {
+		e.host.DropKeptMaps(news.Job, news.Stage, news.Round, progress)
+	}
+	return err
 }
 
-// clearForRoom empties the cache if it shares a disk with the working files, and counts what went.
+// clearForRoom deletes the progress of all runs or, if there is none, the cache where it shares a
+// disk with the working files. It counts what went.
 func (e *Executor) clearForRoom() int {
-	if e.cache == nil || !onSameDisk(e.cache.Folder(), e.options.Dirs[0]) {
+	if e.cache == nil {
+		return 0
+	}
+	// Progress links to files on the disks of the output and of every working folder.
+	if removed, _ := e.cache.ClearProgress(); removed.ProgressBytes > worthClearing {
+		return removed.ProgressEntries
+	}
+	if !onSameDisk(e.cache.Folder(), e.options.Dirs[0]) {
 		return 0
 	}
 	removed, err := e.cache.Clear()

@@ -21,6 +21,7 @@ import (
 	"sluice/internal/history"
 	"sluice/internal/store"
 	"sluice/internal/task"
+	"sluice/internal/virtualenv"
 	"sluice/internal/wire"
 	"sluice/pipes"
 )
@@ -86,6 +87,9 @@ type Executor struct {
 // Start starts an executor. It does not wait for a coordinator: the two may start in any order.
 func Start(options Options) (*Executor, error) {
 	kept := newCache(options)
+	if kept != nil && options.VirtualenvDir != "" {
+		kept.Virtualenvs = virtualenv.Store(options.VirtualenvDir)
+	}
 	host, err := task.NewHost(task.HostOptions{
 		Dirs: options.Dirs, Slots: options.Slots, Memory: options.Memory, Token: options.Token, TLS: options.TLS, Address: options.Address,
 		Cache: kept, Pool: options.Pool, SecretFiles: options.SecretFiles, VirtualenvDir: options.VirtualenvDir,
@@ -114,7 +118,7 @@ func Start(options Options) (*Executor, error) {
 	subjects := map[string]chan *bus.Message{wire.NudgeAllSubject: nudges, wire.NudgeSubject(options.Name): nudges}
 	if kept != nil {
 		steps := make(chan *bus.Message, finishedSteps)
-		subjects[wire.FinishedStepSubject] = steps
+		subjects[wire.KeptWorkSubject] = steps
 		e.workers.Go(func() { e.tendCache(ctx, steps) })
 	}
 	for subject, messages := range subjects {
@@ -147,6 +151,7 @@ func describe(options Options, host *task.Host) wire.Machine {
 func (e *Executor) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", e.host.Handler())
+	mux.Handle("POST "+cache.ConfirmPath, task.DependencyHandler())
 	mux.HandleFunc("GET "+wire.LogsPath+"{job}/{name...}", e.serveLogs)
 	if e.cache != nil {
 		mux.Handle(cache.Path, e.cache.Handler())

@@ -38,7 +38,10 @@ func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source,
 	if err != nil {
 		return nil, err
 	}
-	listing := wire.Listing{Layout: name, Reducers: layout.Reducers, Files: layout.Files, Kept: layout.Kept}
+	if result.Reused { // It has no tasks, though the next round of a loop needs its layout.
+		layout = &plan.Layout{LeftOut: layout.LeftOut}
+	}
+	listing := wire.Listing{Layout: name, Reducers: layout.Reducers, Files: layout.Files, Kept: layout.Kept, RanAgain: result.RanAgain}
 	for index, split := range layout.Splits {
 		source := &sources[split.Source]
 		listing.Sizes = append(listing.Sizes, input.Weight(split, source.Format))
@@ -52,7 +55,7 @@ func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source,
 	if result.Reused {
 		listing.Restored, result.Counters = result.Counters, nil
 	} else if layout.Reuse != nil {
-		listing.Key = layout.Reuse.Step
+		listing.Entry = layout.Reuse.Step
 	}
 	listing.LeftOut.Add(layout.LeftOut...)
 	listing.Places, listing.At = placesOf(layout.Splits)

@@ -42,7 +42,7 @@ func (e *Executor) runOnHost(ctx context.Context, attempt task.Attempt) (task.Re
 	defer e.closeLog(ctx, log)
 	attempt.Log = log
 	result, err := e.host.Run(ctx, attempt)
-	if err != nil && fault.From(err).Class == fault.DiskFull && e.host.EvictBundles(time.Now(), 0)+e.clearForRoom() > 0 {
+	if err != nil && task.RanOutOfDisk(err) && e.host.EvictBundles(time.Now(), 0)+e.clearForRoom() > 0 {
 		e.options.Log.Warn().Err(err).Msg("deleted cached files to make room")
 		return result, fault.New(fault.Unreachable, "%v; cached files were deleted to make room", err)
 	}

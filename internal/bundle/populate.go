@@ -115,6 +115,9 @@ func (p *Prepared) seemsIntact() bool {
 	return !p.spoilt.Load() && !slices.ContainsFunc(p.large, func(b branch) bool { return !b.stamps[0].matches(p.files) })
 }
 
+// Dir returns the folder that holds the files, or "" if there are none.
+func (p *Prepared) Dir() string { return p.files }
+
 // PathPrefix returns the absolute path of .venv/bin, or "" if there is none.
 func (p *Prepared) PathPrefix() string { return p.pathPrefix }
 

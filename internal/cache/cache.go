@@ -1,4 +1,5 @@
-// Package cache keeps what incremental jobs have made, under fingerprints that their callers compute.
+// Package cache keeps what incremental jobs have made, and what any job has finished so far, under keys
+// that their callers compute.
 //
 // A Cache is a folder of entries, one file each. Any number of processes may share it, and anyone may
 // delete from it at any time: an entry appears by a rename, and is checked whenever it is read. So
@@ -14,6 +15,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -28,9 +30,19 @@ var ErrTooLarge = errors.New("a task's output is more than half of --cache-size"
 
 // A Cache is safe for concurrent use. Its keys are SHA-256 sums in hex.
 type Cache struct {
+	// Virtualenvs, if set, are measured and cleared along with the entries.
+	Virtualenvs interface {
+		Usage() (count int, bytes int64, err error)
+		Clear() (count int, bytes int64, err error)
+	}
+
 	folder string
 	limit  int64
 	peers  *Peers
+	// route is where peers serve it, below Path.
+	route string
+	// runs is held while a run's progress begins or ends.
+	runs sync.Mutex
 
 	mu sync.Mutex
 	// room is how many bytes may be added before the folder is measured again.
@@ -41,6 +53,9 @@ type Cache struct {
 func New(folder string, limit int64, peers *Peers) *Cache {
 	return &Cache{folder: folder, limit: cmp.Or(limit, DefaultLimit), peers: peers}
 }
+
+// Limit is the most bytes that the cache keeps.
+func (c *Cache) Limit() int64 { return c.limit }
 
 // Folder is where the entries are.
 func (c *Cache) Folder() string { return c.folder }
@@ -119,8 +134,8 @@ func unlessGone(err error) error {
 // Get writes an entry's body and returns its note. The holder is what Find gave, or empty for this
 // cache. After an error, which is only ever a miss, whatever was written must be thrown away.
 func (c *Cache) Get(ctx context.Context, key, holder string, body io.Writer) (Note, error) {
-	if holder != "" && holder != c.address() && c.peers != nil {
-		return c.peers.get(ctx, holder, key, body)
+	if c.isPeer(holder) {
+		return c.peers.get(ctx, holder, c.route, key, body)
 	}
 	file, size, err := c.open(key)
 	if err != nil {
@@ -128,10 +143,43 @@ func (c *Cache) Get(ctx context.Context, key, holder string, body io.Writer) (No
 	}
 	defer func() { _ = file.Close() }()
 	note, err := readEntry(ctx, file, size, key, body)
+	if err == nil && note.Linked != nil {
+		err = FileBody(ctx, file.Name()+bodySuffix, note.Linked).Write(body)
+	}
 	if errors.Is(err, errDamaged) {
-		_ = os.Remove(file.Name()) // Or else its replacement removes it.
+		c.Remove(key)
 	}
 	return note, err
+}
+
+// Peek returns an entry's note without reading on to its checksum, so only Get can say that it is sound.
+func (c *Cache) Peek(ctx context.Context, key, holder string) (note Note, err error) {
+	read := func(entry io.Reader, size int64) (err error) {
+		note, _, err = readNote(entry, size)
+		return err
+	}
+	if c.isPeer(holder) {
+		err = c.peers.call(ctx, findPatience, http.MethodGet, holder, c.route+key, nil, read)
+		return note, err
+	}
+	file, size, err := c.open(key)
+	if err != nil {
+		return Note{}, err
+	}
+	defer func() { _ = file.Close() }()
+	err = read(file, size)
+	return note, err
+}
+
+// Remove deletes entries. One that stays only takes room.
+func (c *Cache) Remove(keys ...string) {
+	for _, key := range keys {
+		_, _ = os.Remove(c.path(key)), os.Remove(c.path(key)+bodySuffix)
+	}
+}
+
+func (c *Cache) isPeer(holder string) bool {
+	return holder != "" && holder != c.address() && c.peers != nil
 }
 
 // address is empty for a cache without peers.
@@ -174,7 +222,7 @@ func (c *Cache) Find(ctx context.Context, keys ...string) (holders map[string]st
 	if c.peers == nil || len(keys) == 0 {
 		return holders
 	}
-	for address, held := range c.peers.find(ctx, keys) {
+	for address, held := range c.peers.find(ctx, c.route, keys) {
 		for key, used := range held {
 			if used.After(latest[key]) {
 				holders[key], latest[key] = address, used

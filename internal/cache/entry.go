@@ -40,6 +40,11 @@ type Note struct {
 	Digest   string    `json:"digest,omitempty"`
 	Segments []Segment `json:"segments,omitempty"`
 
+	// Variables holds the values that the commands got and that the key does not cover.
+	Variables map[uint8]string `json:"variables,omitempty"`
+	// Linked, if set, says that the body is these extents of another file.
+	Linked []Extent `json:"linked,omitempty"`
+
 	Memory []byte `json:"memory,omitempty"`
 }
 
@@ -65,13 +70,15 @@ type Segment struct {
 	Checksum uint32 `json:"checksum"`
 }
 
+// headOf gives all that comes before the body, and the size of the whole entry.
+func headOf(note Note, body Body) (head []byte, size int64) {
+	text, _ := json.Marshal(note) // It is plain data.
+	head = append(binary.BigEndian.AppendUint64([]byte(magic), uint64(len(text))), text...)
+	return head, int64(len(head)) + body.Size + numberBytes
+}
+
 func writeEntry(file io.Writer, key func() string, note Note, body Body) (size int64, err error) {
-	text, err := json.Marshal(note)
-	if err != nil {
-		return 0, err
-	}
-	head := append(binary.BigEndian.AppendUint64([]byte(magic), uint64(len(text))), text...)
-	size = int64(len(head)) + body.Size + numberBytes
+	head, size := headOf(note, body)
 	sum := xxh3.New()
 	// The buffer's first error sticks, and Flush returns it.
 	w := bufio.NewWriterSize(io.MultiWriter(file, sum), int(min(size, copyBytes)))
@@ -87,27 +94,36 @@ func writeEntry(file io.Writer, key func() string, note Note, body Body) (size i
 	return size, err
 }
 
-// readEntry reads an entry of so many bytes.
-func readEntry(ctx context.Context, entry io.Reader, size int64, key string, body io.Writer) (note Note, err error) {
-	sum := xxh3.New()
-	summed := io.TeeReader(entry, sum)
+// readNote reads the start of an entry of so many bytes, and gives the size of its body.
+func readNote(entry io.Reader, size int64) (note Note, bodySize int64, err error) {
 	head := make([]byte, len(magic)+numberBytes)
 	if size -= int64(len(head)) + numberBytes; size < 0 {
-		return note, errDamaged
+		return note, 0, errDamaged
 	}
-	if _, err := io.ReadFull(summed, head); err != nil {
-		return note, err
+	if _, err := io.ReadFull(entry, head); err != nil {
+		return note, 0, err
 	}
 	length := binary.BigEndian.Uint64(head[len(magic):])
 	if !bytes.HasPrefix(head, []byte(magic)) || length > uint64(size) {
-		return note, errDamaged
+		return note, 0, errDamaged
 	}
 	// A decoder stops where the JSON does, so a damaged length cannot take much memory.
-	text := &io.LimitedReader{R: summed, N: int64(length)}
+	text := &io.LimitedReader{R: entry, N: int64(length)}
 	if err := json.NewDecoder(text).Decode(&note); err != nil || text.N > 0 {
-		return Note{}, fmt.Errorf("%w: its note cannot be read", errDamaged)
+		return Note{}, 0, fmt.Errorf("%w: its note cannot be read", errDamaged)
 	}
-	if err := copyBody(ctx, body, summed, size-int64(length)); err != nil {
+	return note, size - int64(length), nil
+}
+
+// readEntry reads an entry of so many bytes.
+func readEntry(ctx context.Context, entry io.Reader, size int64, key string, body io.Writer) (Note, error) {
+	sum := xxh3.New()
+	summed := io.TeeReader(entry, sum)
+	note, bodySize, err := readNote(summed, size)
+	if err == nil {
+		err = copyBody(ctx, body, summed, bodySize)
+	}
+	if err != nil {
 		return Note{}, err
 	}
 	var stored uint64

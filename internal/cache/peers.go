@@ -19,7 +19,18 @@ import (
 
 // Path is where an executor serves its cache. GET gives its Usage, DELETE clears it, and POST says
 // when each of a list of keys was last used. With a key after it, GET gives that entry as it is stored.
+// Below progress/ID/, POST and GET do the same for an output's progress.
 const Path = "/cache/"
+
+// ConfirmPath is where an executor answers Confirms.
+const ConfirmPath = Path + confirmRoute
+
+const confirmRoute = "confirm"
+
+// Confirms asks a holder whether some dependencies hold on its machine. One that is no peer does not.
+func (c *Cache) Confirms(ctx context.Context, holder string, dependencies []byte) (holds bool) {
+	return c.isPeer(holder) && c.peers.call(ctx, adminPatience, http.MethodPost, holder, confirmRoute, dependencies, decodeInto(&holds)) == nil && holds
+}
 
 const (
 	// A peer is given up after findPatience or readPatience without a byte, and is then left alone
@@ -48,25 +59,48 @@ func (c *Cache) Handler() http.Handler {
 			answer(w, usage, err)
 		})
 	}
-	mux.HandleFunc("POST "+Path+"{$}", func(w http.ResponseWriter, r *http.Request) {
-		var keys []string
-		err := json.NewDecoder(r.Body).Decode(&keys)
-		answer(w, c.lastUsed(keys), err)
-	})
-	mux.HandleFunc("GET "+Path+"{key}", c.serveEntry)
+	asked := func(r *http.Request) *Cache {
+		if id := r.PathValue("id"); isKey(id) {
+			return c.progress(id)
+		}
+		return c
+	}
+	for _, path := range []string{Path, Path + progressFolder + "/{id}/"} {
+		mux.HandleFunc("POST "+path+"{$}", func(w http.ResponseWriter, r *http.Request) {
+			var keys []string
+			err := json.NewDecoder(r.Body).Decode(&keys)
+			answer(w, asked(r).lastUsed(keys), err)
+		})
+		mux.HandleFunc("GET "+path+"{key}", func(w http.ResponseWriter, r *http.Request) { asked(r).serveEntry(w, r) })
+	}
 	return mux
 }
 
+// serveEntry sends a linked entry as if it held its body. The reader checks what it gets.
 func (c *Cache) serveEntry(w http.ResponseWriter, r *http.Request) {
-	file, size, err := c.open(r.PathValue("key"))
+	key := r.PathValue("key")
+	file, size, err := c.open(key)
 	if err != nil {
 		http.NotFound(w, r)
 		return
 	}
 	defer func() { _ = file.Close() }()
 	w.Header().Set("Content-Type", "application/octet-stream")
+	if note, _, _ := readNote(io.NewSectionReader(file, 0, size), size); note.Linked == nil {
+		w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
+		_, _ = io.Copy(w, file)
+		return
+	}
+	note, err := readEntry(r.Context(), file, size, key, io.Discard)
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	body := FileBody(r.Context(), file.Name()+bodySuffix, note.Linked)
+	note.Linked = nil
+	_, size = headOf(note, body)
 	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
-	_, _ = io.Copy(w, file) // The reader checks what it gets.
+	_, _ = writeEntry(w, func() string { return key }, note, body)
 }
 
 // Peers is the way to executors' caches, each known by its executor's base URL. It must not be copied.
@@ -96,7 +130,7 @@ func (p *Peers) Clear(ctx context.Context, address string) (usage Usage, err err
 }
 
 // find gives, for each peer that answers, when it last used those of the keys that it holds.
-func (p *Peers) find(ctx context.Context, keys []string) map[string]map[string]time.Time {
+func (p *Peers) find(ctx context.Context, route string, keys []string) map[string]map[string]time.Time {
 	question, _ := json.Marshal(keys) // Strings always can be.
 	found := map[string]map[string]time.Time{}
 	var mu sync.Mutex
@@ -108,7 +142,7 @@ func (p *Peers) find(ctx context.Context, keys []string) map[string]map[string]t
 		}
 		asks.Go(func() error {
 			var held map[string]time.Time
-			err := p.call(ctx, findPatience, http.MethodPost, address, "", question, decodeInto(&held))
+			err := p.call(ctx, findPatience, http.MethodPost, address, route, question, decodeInto(&held))
 			mu.Lock()
 			defer mu.Unlock()
 			found[address] = held
@@ -119,8 +153,8 @@ func (p *Peers) find(ctx context.Context, keys []string) map[string]map[string]t
 	return found
 }
 
-func (p *Peers) get(ctx context.Context, address, key string, body io.Writer) (note Note, err error) {
-	err = p.call(ctx, readPatience, http.MethodGet, address, key, nil, func(entry io.Reader, size int64) (err error) {
+func (p *Peers) get(ctx context.Context, address, route, key string, body io.Writer) (note Note, err error) {
+	err = p.call(ctx, readPatience, http.MethodGet, address, route+key, nil, func(entry io.Reader, size int64) (err error) {
 		note, err = readEntry(ctx, entry, size, key, body)
 		return err
 	})

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -26,6 +27,12 @@ type Usage struct {
 	Entries  int    `json:"entries"`
 	Bytes    int64  `json:"bytes"`
 	Limit    int64  `json:"limit"`
+	// These measure what runs that have not succeeded have finished. The limit does not cover it.
+	ProgressEntries int   `json:"progress_entries"`
+	ProgressBytes   int64 `json:"progress_bytes"`
+	// These measure the virtualenvs that jobs have required.
+	Virtualenvs     int   `json:"virtualenvs"`
+	VirtualenvBytes int64 `json:"virtualenv_bytes"`
 }
 
 // A file is an entry, or the start of one.
@@ -65,10 +72,18 @@ func (c *Cache) usageOf(entries []file) Usage {
 // Usage measures the cache.
 func (c *Cache) Usage() (Usage, error) {
 	entries, _, err := c.files()
-	return c.usageOf(entries), err
+	usage := c.usageOf(entries)
+	if c.Virtualenvs != nil && err == nil {
+		usage.Virtualenvs, usage.VirtualenvBytes, err = c.Virtualenvs.Usage()
+	}
+	err = errors.Join(err, c.eachProgress(func(progress *Cache, _ fs.FileInfo) error {
+		progress.addTo(&usage)
+		return nil
+	}))
+	return usage, err
 }
 
-// Clear removes every entry, and says how much that was.
+// Clear removes every entry and all progress, and says how much that was.
 func (c *Cache) Clear() (Usage, error) {
 	entries, unfinished, err := c.files()
 	for _, f := range slices.Concat(entries, unfinished) {
@@ -76,7 +91,13 @@ func (c *Cache) Clear() (Usage, error) {
 			err = failed
 		}
 	}
-	return c.usageOf(entries), err
+	usage := c.usageOf(entries)
+	if c.Virtualenvs != nil && err == nil {
+		usage.Virtualenvs, usage.VirtualenvBytes, err = c.Virtualenvs.Clear()
+	}
+	progress, failed := c.ClearProgress()
+	usage.ProgressEntries, usage.ProgressBytes = progress.ProgressEntries, progress.ProgressBytes
+	return usage, errors.Join(err, failed)
 }
 
 func (c *Cache) remove(f file) error { return unlessGone(os.Remove(c.path(f.name))) }
@@ -95,7 +116,8 @@ func (c *Cache) account(size int64) error {
 func (c *Cache) Trim() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.trim()
+	_, err := c.removeProgress(isExpired)
+	return errors.Join(err, c.trim())
 }
 
 // trim frees a tenth of the limit at a time, and looks again after at most as much has been added,

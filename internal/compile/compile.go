@@ -101,7 +101,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bu
 	if err := c.describeShipped(job, files); err != nil {
 		return nil, nil, err
 	}
-	markSteady(job, files)
+	markSteady(job)
 	addSamplers(job)
 	job.Expect = c.conditions(job, files)
 	if bind {

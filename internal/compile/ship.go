@@ -128,7 +128,11 @@ func (c *compiler) shipped(written string) (bundle.Entry, error) {
 }
 
 func commands(job *plan.Job) []pipes.Command {
-	all := []*plan.Command{job.Setup}
+	return processes(append([]*plan.Command{job.Setup}, stageCommands(job)...)...)
+}
+
+// stageCommands are the mappers, combiners and reducers. Some may be nil.
+func stageCommands(job *plan.Job) (all []*plan.Command) {
 	for _, stage := range job.Stages {
 		for _, source := range stage.Sources {
 			all = append(all, source.Mapper)
@@ -137,7 +141,7 @@ func commands(job *plan.Job) []pipes.Command {
 			all = append(all, stage.Shuffle.Combiner, stage.Shuffle.Reducer)
 		}
 	}
-	return processes(all...)
+	return all
 }
 
 // processes leaves out the commands that are absent or built in.

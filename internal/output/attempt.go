@@ -2,6 +2,7 @@ package output
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -28,6 +29,8 @@ type Attempt struct {
 	sink        plan.Sink
 	// output is set if the parts can only be published there, under their own names.
 	output string
+	// copies is the folder for LocalCopy, if there is one.
+	copies string
 
 	parts []*partWriter
 	// folders holds those that were made, by their path within the staging folder.
@@ -79,6 +82,31 @@ func (a *Attempt) checkStaging() error {
 	unseen := fault.New(fault.Failed, "this machine cannot see the job's staging folder %s", a.staging)
 	unseen.Next = store.NotSharedAdvice
 	return unseen
+}
+
+// KeepCopiesIn has parts that are not staged on this machine's disks written to a folder as well.
+func (a *Attempt) KeepCopiesIn(folder string) {
+	if store.IsURL(a.staging) {
+		a.copies = folder
+	}
+}
+
+// LocalCopy is the path on this machine of a finished part, or of its copy. That may be incomplete.
+func (a *Attempt) LocalCopy(part plan.Part) string {
+	if store.IsURL(a.staging) {
+		return a.copyPath(part.Staged)
+	}
+	return store.Join(a.staging, part.Staged)
+}
+
+func (a *Attempt) copyPath(staged string) string {
+	return fmt.Sprintf("%s/copy-%x", a.copies, sha256.Sum256([]byte(staged)))
+}
+
+// ChecksumOf gives a part's CRC-32C.
+func ChecksumOf(part plan.Part) (sum uint32, err error) {
+	_, err = fmt.Sscanf(part.Checksum, "crc32c:%x", &sum)
+	return sum, err
 }
 
 // CreatePart starts the part file with that number. It takes bytes as they are before compression.

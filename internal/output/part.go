@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"io"
 	"io/fs"
+	"os"
 
 	"sluice/internal/codec"
 	"sluice/internal/store"
@@ -21,6 +22,7 @@ type partWriter struct {
 	// file is nil until the part is created, which OmitEmpty puts off to the first byte.
 	file       store.Writer
 	stored     tally
+	copy       localCopy
 	buffer     *bufio.Writer
 	compressor io.WriteCloser
 	// whole is set once the part is closed and stored, when it keeps only its name and measures.
@@ -33,7 +35,10 @@ func (p *partWriter) create() (err error) {
 	if p.file, err = a.createFile(p); err != nil {
 		return err
 	}
-	p.buffer = bufio.NewWriterSize(io.MultiWriter(p.file, &p.stored), partBufferBytes)
+	if a.copies != "" {
+		p.copy.file, _ = os.OpenFile(a.copyPath(p.staged), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	}
+	p.buffer = bufio.NewWriterSize(io.MultiWriter(p.file, &p.stored, &p.copy), partBufferBytes)
 	if a.sink.Codec != "" {
 		p.compressor, err = codec.NewWriter(p.buffer, a.sink.Codec)
 	}
@@ -83,13 +88,36 @@ func (p *partWriter) Close() error {
 	if p.err != nil {
 		p.discard()
 	}
+	p.copy.close()
 	p.file, p.buffer, p.compressor, p.whole = nil, nil, nil, p.err == nil
 	return p.err
 }
 
 func (p *partWriter) discard() {
+	p.copy.close()
 	if p.file != nil {
 		p.file.Discard()
 	}
 	p.file, p.closed, p.err = nil, true, cmp.Or(p.err, fs.ErrClosed)
+}
+
+// A localCopy never fails its part. It is deleted at its first error, so that it holds no room on a full disk.
+type localCopy struct{ file *os.File }
+
+func (c *localCopy) Write(data []byte) (int, error) {
+	if c.file == nil {
+		return len(data), nil
+	}
+	if _, err := c.file.Write(data); err != nil {
+		_ = os.Remove(c.file.Name())
+		c.close()
+	}
+	return len(data), nil
+}
+
+func (c *localCopy) close() {
+	if c.file != nil {
+		_ = c.file.Close() // Whoever reads the copy checks it.
+		c.file = nil
+	}
 }

@@ -146,8 +146,9 @@ type Command struct {
 	FolderFirst bool `json:"folder_first,omitempty"`
 	// Strict counts a grep that matched nothing as a failure, like any other status.
 	Strict bool `json:"strict,omitempty"`
-	// Uses is set in an incremental job.
-	Uses *Uses `json:"uses,omitempty"`
+	// Scripts holds a hash of each shipped script that the command names. It keeps apart the cached work
+	// of jobs that have the same command and input, and different scripts.
+	Scripts map[string]string `json:"scripts,omitempty"`
 
 	Stdin  Framing `json:"stdin,omitzero"`
 	Stdout Framing `json:"stdout,omitzero"`

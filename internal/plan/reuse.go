@@ -1,29 +1,43 @@
 package plan
 
-// Uses says what a command of an incremental job depends on, beyond its input and the job's settings.
-type Uses struct {
-	// Files is a hash of the shipped files that it may reach.
-	Files string `json:"files,omitempty"`
-	// These say that its code mentions the variables for the task's number, the number of maps, the
-	// finished steps' counters and the job's or the step's name.
-	Task     bool `json:"task,omitempty"`
-	Maps     bool `json:"maps,omitempty"`
-	Counters bool `json:"counters,omitempty"`
-	JobName  bool `json:"job_name,omitempty"`
+// ProgressName is the name under which the job's finished tasks are kept until it succeeds. It is
+// empty for a job that keeps none.
+func (j *Job) ProgressName() string {
+	switch {
+	case j.Unobserved:
+		return ""
+	case j.Printed:
+		return "stdout of " + j.Folder + "/" + j.Name
+	}
+	return j.Output.Location
 }
 
-// Reuse holds the fingerprints of an incremental job's stage. One that is empty is not to be cached.
+// Reuse holds the keys under which a stage's work is kept. Work whose key is empty is not.
 type Reuse struct {
-	Step string `json:"step,omitempty"`
-	// Site stands for what the fingerprints assume of an executor: its build, and the values of pass_env.
-	Site string      `json:"site"`
-	Maps []CachedMap `json:"maps,omitempty"`
+	// Build identifies the program that made the keys. The form of map output is private to one.
+	Build string     `json:"build"`
+	Step  StepEntry  `json:"step,omitzero"`
+	Maps  []KeptTask `json:"maps,omitempty"`
+	// Reduce is what the keys of the reduces share.
+	Reduce string `json:"reduce,omitempty"`
 }
 
-// A CachedMap is a map's fingerprint, and whether some cache held its output when the stage was listed.
-type CachedMap struct {
-	Key  string `json:"key,omitempty"`
-	Held bool   `json:"held,omitempty"`
-	// Holder is the address of that cache's executor, if it has one.
+// A StepEntry says how the whole result of a stage is to be kept.
+type StepEntry struct {
+	Key string `json:"key"`
+	// Variables holds the values that the stage's commands got, by the depend.Variable.
+	Variables map[uint8]string `json:"variables,omitempty"`
+	// Progress is the job's ProgressName, and Cache says that the job is incremental.
+	Progress string `json:"progress"`
+	Cache    bool   `json:"cache,omitempty"`
+}
+
+// A KeptTask is a task's key, and where its output was when the stage was listed.
+type KeptTask struct {
+	Key string `json:"key,omitempty"`
+	// Held is set if it was anywhere: in a failed run's progress, or else in a cache.
+	Held       bool `json:"held,omitempty"`
+	InProgress bool `json:"in_progress,omitempty"`
+	// Holder is the address of that executor, if it has one.
 	Holder string `json:"holder,omitempty"`
 }

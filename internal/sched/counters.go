@@ -4,6 +4,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"sluice/internal/counter"
 	"sluice/internal/fault"
@@ -94,6 +95,7 @@ func sumCounters(stages []*stage, pick func(*stage) counter.Set) counter.Set {
 			sum.Add(without(pick(st), outputCounters))
 		}
 	}
+	maps.DeleteFunc(sum, func(key string, _ int64) bool { return strings.HasPrefix(key, counter.DependsOn) })
 	return sum
 }
 

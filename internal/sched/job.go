@@ -86,6 +86,10 @@ func (s *Scheduler) addJob(submission wire.Submission, jobPlan *plan.Job) (*job,
 	return j, nil
 }
 
+func (j *job) askToBegin() {
+	j.sched.act(Begin{j.id, j.plan.Output, j.plan.ProgressName(), j.plan.Resume})
+}
+
 // Began answers Begin or Resume: attempts may write under staging.
 func (s *Scheduler) Began(now time.Time, jobID, staging string) {
 	s.now = now
@@ -182,7 +186,7 @@ func (j *job) settleIfQuiet() {
 }
 
 func (j *job) askToCommit() {
-	j.sched.act(Commit{j.id, slices.Concat(j.stages[len(j.stages)-1].parts, j.skipped), j.totals(), j.leftOut})
+	j.sched.act(Commit{j.id, slices.Concat(j.stages[len(j.stages)-1].parts, j.skipped), j.totals(), j.leftOut, j.plan.ProgressName()})
 }
 
 // end ends the job in the given state, unless it has a failure.

@@ -9,6 +9,7 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/gate"
 	"sluice/internal/plan"
+	"sluice/internal/wire"
 )
 
 // A loop runs consecutive stages round after round. Each round's stages take the place of the
@@ -124,9 +125,27 @@ type keptMap struct {
 // steadyMap returns the map of the round before that has that number, if its output was to be kept.
 func (st *stage) steadyMap(index int) *work {
 	if tasks := st.maps.tasks; index >= 0 && index < len(tasks) && tasks[index].steady && tasks[index].winner != nil {
-		return tasks[index]
+		if untally(tasks[index].winner.counters)[counter.SeesRound] == 0 {
+			return tasks[index]
+		}
 	}
 	return nil
+}
+
+// withoutUnsteady takes from a listing the kept maps that must run again: those whose commands know
+// the round, and those of a round that was reused whole, and so ran no map.
+func (st *stage) withoutUnsteady(found wire.Listing) wire.Listing {
+	listed := found.Kept
+	found.Kept = maps.Clone(listed)
+	maps.DeleteFunc(found.Kept, func(_, was int) bool { return st.steadyMap(was) == nil })
+	if st.counters.latest[counter.SeesRound] > 0 { // Their executors need not hold their output for later rounds.
+		found.Steady = slices.DeleteFunc(slices.Clone(found.Steady), func(index int) bool {
+			_, wasListed := listed[index]
+			_, isKept := found.Kept[index]
+			return wasListed && !isKept
+		})
+	}
+	return found
 }
 
 // unheld lists, in order, the kept maps whose output is lost or on an executor that is to leave.

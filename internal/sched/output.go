@@ -19,6 +19,9 @@ type Action interface{ action() }
 type Begin struct {
 	Job    string
 	Output plan.Output
+	// Progress names where the job's finished tasks are kept, and Resumes says that those already there stay.
+	Progress string
+	Resumes  bool
 }
 
 // Resume asks for the lock and staging of a job that an earlier coordinator began. Answer with
@@ -34,8 +37,8 @@ type StoreResult struct {
 	wire.StageID
 	Staging string
 	Parts   []plan.Part
-	// Key, if set, asks for the result to be cached too, with the stage's Counters and Warnings.
-	Key      string
+	// Entry, if it has a Key, asks for the result to be kept too, with the stage's Counters and Warnings.
+	Entry    plan.StepEntry
 	Counters counter.Set
 	Warnings []string
 }
@@ -52,6 +55,8 @@ type Commit struct {
 	Parts    []plan.Part
 	Counters counter.Set
 	LeftOut  plan.LeftOut
+	// Progress is as for Begin.
+	Progress string
 }
 
 // Abort asks for a job's staged output to be removed. Answer with Settled.

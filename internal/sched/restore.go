@@ -103,7 +103,7 @@ func (j *job) resume() {
 	}
 	if j.state == beginning {
 		j.restored, j.resuming = false, false
-		s.act(Begin{j.id, j.plan.Output})
+		j.askToBegin()
 		return
 	}
 	j.stoppedWork = s.now

@@ -97,7 +97,7 @@ func (s *Scheduler) Submit(now time.Time, submission wire.Submission, jobPlan *p
 		return err
 	}
 	j.record(Record{Kind: JobSubmitted, Plan: submission.Plan, Notify: j.notify})
-	s.act(Begin{Job: j.id, Output: jobPlan.Output})
+	j.askToBegin()
 	return nil
 }
 

@@ -23,7 +23,7 @@ func (st *stage) publish(w *work, previous *winner) {
 	if previous != nil && previous.digest != w.winner.digest {
 		st.restartReducers(previous.withdrawnAt)
 	}
-	st.log = append(st.log, task.MapOutput{Map: w.index, ID: w.winner.id, Address: w.winner.executor.machine.Address})
+	st.log = append(st.log, task.MapOutput{Map: w.index, ID: w.winner.id, Address: w.winner.executor.machine.Address, Digest: w.winner.digest})
 	if len(st.log) == 1 || st.mapsDone() {
 		st.job.sched.newWork = true
 	}

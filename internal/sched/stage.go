@@ -177,6 +177,7 @@ func (st *stage) lay(found wire.Listing, round int) {
 }
 
 func (st *stage) listed(found wire.Listing, unheld []int) {
+	found = st.withoutUnsteady(found)
 	kept := st.takeKept(found.Kept)
 	st.counters.closeRound(st.endsLoop() && st.loop.KeepAll)
 	st.state = working

@@ -68,7 +68,8 @@ func (st *stage) status() (step wire.Step, progress float64) {
 	if st.state < working {
 		return step, 0
 	}
-	if st.job.plan.Incremental {
+	if st.job.plan.Incremental || st.job.plan.Resume {
+		step.RanAgain = st.found.RanAgain
 		step.Reused, step.Cached = int(st.counters.round.total(counter.MapReused)), st.found.Restored != nil
 	}
 	step.Map = st.maps.phase(func(a *attempt) (float64, bool) {

@@ -131,7 +131,7 @@ func (w *work) won(a *attempt, outcome *wire.Outcome, unheld []int) {
 	if !result.Reused { // Or every map that does its work would seem slow.
 		w.group.pace.add(outcome.Took, w.inputSize(outcome.Load))
 	}
-	if st.found.Key != "" {
+	if st.found.Entry.Key != "" {
 		st.warnings.add(result.Warnings...)
 	}
 	st.noteFolders(result.Parts)

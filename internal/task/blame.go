@@ -26,7 +26,11 @@ func (r *run) runMain(ctx context.Context, f flow) (int64, error) {
 		return 0, r.visit(f)
 	}
 	started := time.Now()
-	records, err := r.runFlow(ctx, r.echoed(f))
+	runFlow := r.runFlow
+	if r.mapsByFile() {
+		runFlow = r.runByFile
+	}
+	records, err := runFlow(ctx, r.echoed(f))
 	switch {
 	case err == nil || r.skipped != nil:
 	case r.maySkip(err):

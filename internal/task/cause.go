@@ -30,9 +30,9 @@ func (e *commandError) mayLieInALine() bool { return e != nil && !e.leftInput &&
 
 // A cause is a fault of the host, not of the input, that a command's last words point to.
 type cause struct {
-	// missing is a program or module, in words.
-	missing  string
-	diskFull bool
+	// missing is a program or module, in words, and name is what it is called.
+	missing, name string
+	diskFull      bool
 	// runByBash is a script in another language that lacks its #! line.
 	runByBash string
 }
@@ -70,13 +70,19 @@ func (e *commandError) cause() cause {
 	notFound := strings.Contains(e.ended.Reason, "command not found")
 	for _, absence := range absences {
 		if match := regexp.MustCompile(absence.pattern).FindStringSubmatch(words); match != nil && (notFound || absence.what != "the program") {
-			return cause{missing: absence.what + " " + match[1]}
+			return cause{missing: absence.what + " " + match[1], name: match[1]}
 		}
 	}
 	if match := missingProgram.FindStringSubmatch(words); match != nil && notFound {
 		return cause{missing: "the program " + match[1]}
 	}
 	return cause{}
+}
+
+// RanOutOfDisk reports whether an attempt's error is that a disk was full, for Sluice or for a command.
+func RanOutOfDisk(err error) bool {
+	failed, ofCommand := errors.AsType[*commandError](err)
+	return fault.From(err).Class == fault.DiskFull || ofCommand && failed.cause().diskFull
 }
 
 // explain adds to an attempt's error its cause in plain words, and what to do next.
@@ -95,6 +101,8 @@ func (r *run) explain(err error) error {
 		case cause.runByBash != "":
 			told.Cause = fmt.Sprintf("bash ran %s, since its first line is no #! line", cause.runByBash)
 			told.Next = "start it with one, such as #!/usr/bin/env python3, or name its interpreter in the command"
+		case r.unshippedModule(cause.name) != "" && cause.missing != "the program "+cause.name:
+			told.Cause, told.Next = cause.missing+" is in the job's folder, but was not shipped", adviceToShip(r.unshippedModule(cause.name))
 		case cause.missing != "":
 			told.Cause = fmt.Sprintf("%s is missing on %s", cause.missing, host)
 			if told.Next = "install it there"; failed.role != "setup" {

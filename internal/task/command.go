@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,6 +33,8 @@ type flow struct {
 	input func() string
 	// digest, if set, sees the command's output as well.
 	digest io.Writer
+	// env adds to the attempt's variables.
+	env []string
 	// muted drops the command's counters.
 	muted bool
 }
@@ -41,11 +44,12 @@ func (r *run) runFlow(ctx context.Context, f flow) (int64, error) {
 	if f.command == nil {
 		return writeRecords(f.into(f.from), f.feed)
 	}
-	command, err := r.command(f.command, r.folder.work(), r.env)
+	command, err := r.command(f.command, r.folder.work(), slices.Concat(r.env, f.env))
 	if err != nil {
 		return 0, err
 	}
 	r.confine(&command)
+	command.Observer = r.observer()
 	if f, err = r.chooseLocale(f, &command); err != nil {
 		return 0, err
 	}
@@ -64,7 +68,11 @@ func (r *run) runFlow(ctx context.Context, f flow) (int64, error) {
 		started := time.Now()
 		result, err = r.host.pool.Run(ctx, command, feed, f.drainTo(out))
 		r.tally.spend(result.CPU, time.Since(started))
-		return describeFailure(err, f.role, command, result, f.input)
+		r.seen.Add(result.Observation)
+		if _, ended := errors.AsType[*pipes.Error](err); err != nil && !ended {
+			return describeFailure(err, f.role, command, result, f.input)
+		}
+		return cmp.Or(r.checkPack(f, result.Observation), r.checkShipped(f, command, result.Observation, describeFailure(err, f.role, command, result, f.input)))
 	})
 	// If the command stopped reading, what it did read is good only if the rest passes its checks,
 	// and neither counters nor locale may depend on when it stopped. Nor may a line be skipped for

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -52,7 +53,7 @@ type HostOptions struct {
 	SecretFiles []string
 	// TLS is for copying from other Hosts.
 	TLS *tls.Config
-	// Cache serves incremental jobs. Without one they reuse nothing.
+	// Cache keeps the work of incremental jobs, and the progress of all. Without one nothing is reused.
 	Cache *cache.Cache
 	// VirtualenvDir keeps the virtualenvs that jobs require. Without it, they last as long as the Host.
 	VirtualenvDir string
@@ -68,6 +69,7 @@ type Host struct {
 	fanIn   int
 	bundles *bundle.Cache
 	stocks  stocks
+	jobs    sync.Map // From a job's ID to its *jobState.
 	setups  setups
 	sides   sideCache
 	// shims are installed for the first command, and shimsDir is then set.
@@ -98,8 +100,13 @@ func NewHost(options HostOptions) (*Host, error) {
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
 		return nil, fmt.Errorf("read the limit on open files: %w", err)
 	}
-	for _, dir := range options.Dirs {
-		if err := errors.Join(disk.RemoveTree(workRoot(dir)), os.MkdirAll(workRoot(dir), 0o700)); err != nil {
+	options.Dirs = slices.Clone(options.Dirs)
+	for i, dir := range options.Dirs {
+		err := errors.Join(disk.RemoveTree(workRoot(dir)), os.MkdirAll(workRoot(dir), 0o700))
+		if err == nil { // Commands are observed to use the paths that the kernel has for these.
+			options.Dirs[i], err = filepath.EvalSymlinks(dir)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

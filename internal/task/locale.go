@@ -76,7 +76,7 @@ func (r *run) chooseLocale(f flow, command *pipes.Command) (flow, error) {
 	if textKind(seen.Load()) == asciiText && !r.staysASCII(*command) {
 		seen.Store(int32(utf8Text))
 	}
-	getsPaths := f.role == "mapper" && r.stage.Sources[r.Split.Source].FormatOf(r.Split).Kind == plan.PathsFormat
+	getsPaths := f.role == "mapper" && r.getsPaths()
 	// With attempts = 1, a job is promised that no command runs twice.
 	readsAhead := getsPaths || r.Job.Attempts == 1 || r.Visit != nil
 	if readsAhead && !r.isProbe {
@@ -208,7 +208,7 @@ var (
 // staysASCII reports whether a command that is fed only ASCII can meet nothing else. It errs towards
 // no, which costs only time.
 func (r *run) staysASCII(command pipes.Command) bool {
-	if r.Job.Setup != nil || len(r.stage.Sides) > 0 || !isASCII([]byte(strings.Join(command.Env, ""))) {
+	if r.Job.Setup != nil || r.Job.Requirements != nil || len(r.stage.Sides) > 0 || !isASCII([]byte(strings.Join(command.Env, ""))) {
 		return false
 	}
 	shipped, ok := readASCIIFiles(command.Dir)

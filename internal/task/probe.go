@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"sluice/internal/bisect"
+	"sluice/internal/depend"
 	"sluice/internal/disk"
 	"sluice/internal/input"
 	"sluice/internal/plan"
@@ -36,7 +37,7 @@ func (f folder) probe() folder { return folder(filepath.Join(string(f), "probe")
 // probe runs a flow on some of a tape's units, in a fresh working folder. Its output, counters and
 // log are dropped.
 func (r *run) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) error {
-	p := &run{Attempt: r.Attempt, host: r.host, stage: r.stage, staged: r.staged, folder: r.folder.probe(), text: r.text, isProbe: true}
+	p := &run{Attempt: r.Attempt, host: r.host, stage: r.stage, staged: r.staged, folder: r.folder.probe(), text: r.text, job: r.job, seen: &depend.Recorder{}, isProbe: true}
 	p.Log, p.Progress = io.Discard, &Progress{}
 	defer func() { _ = disk.RemoveTree(string(p.folder)) }() // If it stays, the next probe fails.
 	out := record.Convert(io.Discard, plan.Framing{}, plan.Framing{})
@@ -45,6 +46,13 @@ func (r *run) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) e
 		if out, err = record.Aggregate(out, mapBuiltin(shuffle), shuffle, record.NewTable(probeTableBytes)); err != nil {
 			return err
 		}
+	}
+	if r.mapsByFile() && len(spans) > 0 { // One file's name stands for all, until the search has narrowed them to one.
+		first, err := s.entry(spans[0].Start)
+		if err != nil {
+			return err
+		}
+		f.env = r.variablesOfPiece(first.Piece)
 	}
 	f.feed = func(w io.Writer) error { return s.feed(w, spans) }
 	f.into, f.digest, f.muted = func(plan.Framing) record.Writer { return out }, nil, true

@@ -33,6 +33,9 @@ func (r *run) runReduce(ctx context.Context) error {
 		if err := r.copied.copyAll(ctx); err != nil {
 			return err
 		}
+		if err := r.restoreReduce(ctx, r.copied.outputs); err != nil {
+			return err
+		}
 	}
 	copier := r.copied.copier
 	r.tally.add(counter.ShuffleBytes, copier.bytes)

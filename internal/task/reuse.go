@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path"
-	"slices"
-	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,46 +16,40 @@ import (
 	"sluice/internal/counter"
 	"sluice/internal/output"
 	"sluice/internal/plan"
-	"sluice/internal/store"
+	"sluice/internal/release"
 	"sluice/spill"
 )
 
 // restoresAtOnce hides the wait for each part's sync or upload.
 const restoresAtOnce = 8
 
-// runReusing takes a map's output from the cache if it can, and otherwise runs the attempt and
-// keeps what it makes. Trouble with the cache never fails an attempt.
-func (r *run) runReusing(ctx context.Context) (Result, error) {
-	if r.host.options.Cache == nil || r.Layout == nil || r.Layout.Reuse == nil {
-		return r.runSkipping(ctx)
-	}
-	var entry plan.CachedMap
-	fit := r.Layout.Reuse.Site == r.site(r.JobID)
-	if fit && r.Kind == Map {
-		entry = r.Layout.Reuse.Maps[r.Index]
+// hasKeys reports whether the listing made keys that hold for this Host.
+func (r *run) hasKeys() bool {
+	return r.Layout != nil && r.Layout.Reuse != nil && r.Layout.Reuse.Build == release.ID()
+}
+
+// runReusing takes a task's output from an earlier run if it can, and otherwise runs the attempt and
+// keeps what it makes. Trouble with kept work never fails an attempt.
+func (r *run) runReusing(ctx context.Context) (result Result, err error) {
+	defer func() { r.limitSets(&result) }()
+	var task plan.KeptTask
+	if r.hasKeys() && r.Kind == Map {
+		task = r.Layout.Reuse.Maps[r.Index]
 	}
 	evicted := false
-	if entry.Key != "" {
-		result, err := r.restoreMap(ctx, entry)
+	if task.Held || task.Key != "" && r.Job.Incremental { // Another run may have added it since the listing.
+		result, err := r.restoreMap(ctx, task)
 		if err == nil {
 			return result, nil
 		}
 		// A map-only step's parts are entries of their own, which the listing did not look for.
-		evicted = entry.Held && r.stage.Shuffle != nil && errors.Is(err, fs.ErrNotExist)
+		evicted = task.Held && !task.InProgress && r.stage.Shuffle != nil && errors.Is(err, fs.ErrNotExist)
 	}
-	result, err := r.runSkipping(ctx)
-	if err != nil {
+	started := time.Now()
+	if result, err = r.runSkipping(ctx); err != nil || result.Reused {
 		return result, err
 	}
-	// A line may have failed for a passing reason, and every run must list the lines that it skips.
-	if !fit || result.Counters[counter.MapSkippedLines] > 0 {
-		result.count(counter.Unkept)
-		r.keepParts(ctx, &result, false)
-		return result, nil
-	}
-	if r.keepParts(ctx, &result, entry.Key != "" || r.Layout.Reuse.Step != "") && entry.Key != "" {
-		result.warnIfNotKept(r.keepMap(entry.Key, result))
-	}
+	r.keep(ctx, cmp.Or(task.Key, r.keyOfReduce), &result, time.Since(started))
 	if evicted {
 		result.Warnings = append(result.Warnings, "cached work was removed before this run could use it; unless the cache was cleared, raise --cache-size")
 		result.count(counter.Unkept) // Or the stage's cached result would repeat the warning.
@@ -65,107 +57,74 @@ func (r *run) runReusing(ctx context.Context) (Result, error) {
 	return result, nil
 }
 
-func (result *Result) count(key string) {
-	if result.Counters == nil {
-		result.Counters = counter.Set{}
+// restoreMap copies an entry out of its store, so that nothing that befalls the store can touch the job.
+func (r *run) restoreMap(ctx context.Context, task plan.KeptTask) (Result, error) {
+	store := r.host.options.Cache
+	if task.InProgress {
+		store = r.host.progress(r.Spec)
 	}
-	result.Counters[key]++
-}
-
-// warnIfNotKept words a failure the same for every task, so that it is told once.
-func (result *Result) warnIfNotKept(err error) {
-	if err == nil {
-		return
+	if store == nil {
+		return Result{}, fs.ErrNotExist
 	}
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		err = fmt.Errorf("%s in %s: %w", failed.Op, path.Dir(failed.Path), failed.Err)
-	}
-	if warning := "some work was not cached, and the next run will repeat it: " + err.Error(); !slices.Contains(result.Warnings, warning) {
-		result.Warnings = append(result.Warnings, warning)
-	}
-}
-
-// keepParts gives each part its Content, by which later steps know it, and reports whether all are
-// in the cache as well.
-func (r *run) keepParts(ctx context.Context, result *Result, wanted bool) (kept bool) {
-	files, _ := store.For(r.Staging) // The attempt has used it, if there are parts.
-	isRead := r.Stage < len(r.Job.Stages)-1 || r.stage.Repeat != nil
-	for i := range result.Parts {
-		part := &result.Parts[i]
-		if strings.HasPrefix(part.Name, plan.SkippedFolder) {
-			continue
-		}
-		body := cache.Body{Size: part.Size, Write: func(w io.Writer) error { return store.Read(ctx, w, files, output.File(r.Staging, *part)) }}
-		if wanted {
-			var err error
-			if part.Content, err = r.host.options.Cache.PutContent(body); err != nil {
-				result.warnIfNotKept(err)
-				result.count(counter.Unkept)
-				wanted = false
-			}
-		}
-		if part.Content == "" && isRead {
-			part.Content, _ = cache.Content(body.Write) // Without one, what reads the part is not cached.
-		}
-	}
-	return wanted
-}
-
-func (r *run) keepMap(key string, result Result) error {
-	note := cache.Note{Counters: result.Counters, Warnings: result.Warnings, Parts: cache.PartsOf(result.Parts), Digest: result.Digest}
-	if r.stage.Shuffle == nil {
-		return r.host.options.Cache.Put(key, note, cache.Body{})
-	}
-	segments, size := make([]spill.Segment, r.Reducers), int64(0)
-	for partition := range segments {
-		segment, err := r.host.locate(r.ID, partition)
-		if err != nil {
-			return err
-		}
-		segments[partition], size = segment, size+segment.Size
-		note.Segments = append(note.Segments, cache.Segment{Size: segment.Size, Widest: segment.Widest, Checksum: segment.Checksum})
-	}
-	return r.host.options.Cache.Put(key, note, cache.Body{Size: size, Write: func(w io.Writer) error { return copySegments(w, segments) }})
-}
-
-// copySegments takes those of one file.
-func copySegments(w io.Writer, segments []spill.Segment) error {
-	file, err := os.Open(segments[0].Path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	for _, segment := range segments {
-		if _, err := io.CopyN(w, io.NewSectionReader(file, segment.Offset, segment.Size), segment.Size); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// restoreMap copies an entry out of the cache, so that nothing that befalls the cache can touch the job.
-func (r *run) restoreMap(ctx context.Context, entry plan.CachedMap) (result Result, err error) {
-	var note cache.Note
-	if r.stage.Shuffle != nil {
-		note, err = r.restoreOutput(ctx, entry)
-	} else if note, err = r.host.options.Cache.Get(ctx, entry.Key, entry.Holder, io.Discard); err == nil {
-		for i, part := range note.Parts { // The map may have had another number.
-			note.Parts[i].Name = output.PartName(path.Dir(part.Name), r.Index, r.stage.Sink.Codec)
-		}
-		result.Parts, err = r.restoreParts(ctx, r.host.options.Cache, note.Parts, func(string) string { return entry.Holder })
-	}
-	result.Reused, result.Digest, result.Counters, result.Warnings = true, note.Digest, note.Counters, note.Warnings
+	result, err := r.restore(ctx, store, task.Key, task.Holder)
 	result.count(counter.MapReused)
 	return result, err
 }
 
-func (r *run) restoreOutput(ctx context.Context, entry plan.CachedMap) (cache.Note, error) {
+// restored ends a reduce whose result a failed run has kept.
+type restored struct{ Result }
+
+func (*restored) Error() string { return "the task's result was kept" }
+
+// restoreReduce is called once a reduce knows the output of every map. It returns nil if the reduce must run.
+func (r *run) restoreReduce(ctx context.Context, outputs []MapOutput) error {
+	progress := r.host.progress(r.Spec)
+	if !r.hasKeys() || progress == nil {
+		return nil
+	}
+	if r.keyOfReduce = r.reduceKey(outputs); !r.Job.Resume {
+		return nil
+	}
+	holder, held := progress.Find(ctx, r.keyOfReduce)[r.keyOfReduce]
+	if !held {
+		return nil
+	}
+	result, err := r.restore(ctx, progress, r.keyOfReduce, holder)
+	if err != nil {
+		return nil //nolint:nilerr // Whatever is wrong with it, it is made again.
+	}
+	return &restored{result}
+}
+
+func (r *run) restore(ctx context.Context, store *cache.Cache, key, holder string) (result Result, err error) {
+	isFresh := func(note cache.Note) error { return r.host.validate(ctx, r.Attempt, store, note, r.variables()) }
+	// Checking may run the job's setup, for which no peer should be kept waiting in mid-entry.
+	peeked, err := store.Peek(ctx, key, holder)
+	if err := cmp.Or(err, isFresh(peeked)); err != nil {
+		return Result{}, err
+	}
+	var note cache.Note
+	if r.Kind == Map && r.stage.Shuffle != nil {
+		note, err = r.restoreMapOutput(ctx, store, key, holder, isFresh)
+	} else if note, err = store.Get(ctx, key, holder, io.Discard); err == nil {
+		for i, part := range note.Parts { // A map may have had another number.
+			note.Parts[i].Name = output.PartName(path.Dir(part.Name), r.Index, r.stage.Sink.Codec)
+		}
+		if err = isFresh(note); err == nil {
+			result.Parts, err = r.restoreParts(ctx, store, note.Parts, func(string) string { return holder })
+		}
+	}
+	result.Reused, result.Digest, result.Counters, result.Warnings = true, note.Digest, note.Counters, note.Warnings
+	return result, err
+}
+
+func (r *run) restoreMapOutput(ctx context.Context, store *cache.Cache, key, holder string, isFresh func(cache.Note) error) (cache.Note, error) {
 	file, err := os.OpenFile(r.folder.mapOutput(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return cache.Note{}, err
 	}
-	note, err := r.host.options.Cache.Get(ctx, entry.Key, entry.Holder, file)
-	if err := cmp.Or(err, file.Close()); err != nil {
+	note, err := store.Get(ctx, key, holder, file)
+	if err := cmp.Or(err, file.Close(), isFresh(note)); err != nil { // Another run may have replaced the entry.
 		return note, errors.Join(err, os.Remove(file.Name()))
 	}
 	segments, offset := make([]spill.Segment, len(note.Segments)), int64(0)
@@ -174,12 +133,15 @@ func (r *run) restoreOutput(ctx context.Context, entry plan.CachedMap) (cache.No
 		offset += s.Size
 	}
 	r.host.hold(r.ID, file.Name(), segments...)
+	if store == r.host.options.Cache {
+		r.countCached(offset, &Result{})
+	}
 	return note, nil
 }
 
 // restoreParts stages cached parts as the attempt's own, or else stages nothing.
 func (s Spec) restoreParts(ctx context.Context, from *cache.Cache, cached []cache.Part, holderOf func(key string) string) ([]plan.Part, error) {
-	staged, err := output.NewAttempt(ctx, s.Staging, s.ID, plan.Sink{})
+	staged, err := output.NewAttempt(ctx, s.Staging, s.ID+".kept", plan.Sink{})
 	if err != nil {
 		return nil, err
 	}

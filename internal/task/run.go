@@ -8,6 +8,7 @@ import (
 
 	"sluice/internal/bundle"
 	"sluice/internal/counter"
+	"sluice/internal/depend"
 	"sluice/internal/disk"
 	"sluice/internal/input"
 	"sluice/internal/output"
@@ -29,6 +30,11 @@ type run struct {
 	secrets secrets
 	// text is shared by every run of the attempt's commands.
 	text *textKinds
+	job  *jobState
+	// seen is what the latest run of them used.
+	seen *depend.Recorder
+	// keyOfReduce is set once a reduce knows its input.
+	keyOfReduce string
 	// copied is a reduce's input, once it has all of it.
 	copied *copiedInput
 	// isProbe is set for a run on some of the input, in search of a bad line.
@@ -43,13 +49,13 @@ type run struct {
 func (h *Host) Run(ctx context.Context, attempt Attempt) (Result, error) {
 	ctx = input.WithResources(ctx, h.unpacking)
 	if attempt.Kind == List {
-		return h.list(ctx, attempt.Spec)
+		return h.list(ctx, attempt)
 	}
 	if attempt.Progress == nil {
 		attempt.Progress = &Progress{}
 	}
 	attempt.Progress.enter(Waiting)
-	r := &run{Attempt: attempt, host: h, stage: &attempt.Job.Stages[attempt.Stage], text: &textKinds{}}
+	r := &run{Attempt: attempt, host: h, stage: &attempt.Job.Stages[attempt.Stage], text: &textKinds{}, job: h.stateOf(attempt.JobID)}
 	if r.secrets = secretsOf(r.Job.Environment.Pass, h.options.Token); len(r.secrets) > 0 && r.Log != nil {
 		masked := &maskedLog{secrets: r.secrets, log: r.Log}
 		defer masked.flush()
@@ -70,12 +76,17 @@ func (h *Host) Run(ctx context.Context, attempt Attempt) (Result, error) {
 	return result, nil
 }
 
-// runStaged runs the attempt's commands, and again from the start if their input calls for another locale.
+// runStaged runs the attempt's commands, and again from the start if they turn out to need
+// another locale, or a mapper for each file.
 func (r *run) runStaged(ctx context.Context) (Result, error) {
 	defer func() { r.copied.release() }()
 	for {
+		r.seen = &depend.Recorder{}
 		result, err := r.runOnce(ctx)
-		if !errors.Is(err, errOtherLocale) {
+		if kept, ok := errors.AsType[*restored](err); ok {
+			return kept.Result, nil
+		}
+		if !errors.Is(err, errOtherLocale) && !errors.Is(err, errByFile) {
 			return result, err
 		}
 		if err := r.folder.clear(); err != nil {
@@ -91,6 +102,9 @@ func (r *run) runOnce(ctx context.Context) (result Result, err error) {
 			return Result{}, err
 		}
 		defer r.staged.Abort()
+		if r.host.progress(r.Spec) != nil {
+			r.staged.KeepCopiesIn(string(r.folder))
+		}
 	}
 	err = r.inWorkingFolder(ctx, func() (err error) {
 		if r.Kind == Reduce {

@@ -33,7 +33,7 @@ func (r *run) runSampler(ctx context.Context) error {
 	size := max(keys/r.Maps, 16)
 	kind := r.stage.Sources[r.Split.Source].FormatOf(r.Split).Kind
 	thinning := min(max(r.Split.Size()/leastMapped, 1), mostThinning)
-	if kind == plan.PathsFormat || r.Visit != nil || r.Echo != nil {
+	if kind == plan.PathsFormat || r.Visit != nil || r.Echo != nil || r.mapsByFile() {
 		thinning = 1
 	}
 	whole, err := r.mapperFlow(ctx, new(input.Stats))
@@ -62,7 +62,7 @@ func (r *run) runSampler(ctx context.Context) error {
 			return r.writeSample(sampler.Sample(thin.scale()))
 		case err == nil:
 			thinning = max(1, thinning*records/int64(size))
-		case thinning == 1 || ctx.Err() != nil:
+		case thinning == 1 || ctx.Err() != nil || errors.Is(err, errByFile) || errors.Is(err, errOtherLocale):
 			return err
 		default:
 			thinning = 1

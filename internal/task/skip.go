@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"sluice/internal/bisect"
 	"sluice/internal/counter"
@@ -147,8 +148,8 @@ func (r *run) runSkipping(ctx context.Context) (Result, error) {
 	if r.Log != nil {
 		fmt.Fprintf(r.Log, "sluice: starting again without the bad lines: %d, from %s\n", len(bad.extents), bad.first)
 	}
-	again := &run{Attempt: r.Attempt, host: r.host, stage: r.stage, folder: r.folder, secrets: r.secrets, text: r.text, skipped: bad}
-	if result, err = again.runStaged(ctx); err != nil || r.stage.Auxiliary {
+	r.tally, r.skipped = tally{}, bad
+	if result, err = r.runStaged(ctx); err != nil || r.stage.Auxiliary {
 		return result, err
 	}
 	result.Counters[counter.MapSkippedLines] = int64(len(bad.extents))
@@ -201,11 +202,14 @@ func (r *run) reportName() string {
 }
 
 // without passes on all but the skipped lines. A nil receiver skips none.
-func (bad *skipped) without(w io.Writer) io.Writer {
+func (bad *skipped) without(w io.Writer) io.Writer { return bad.withoutFrom(w, 0) }
+
+// withoutFrom is without for what the mapper would be fed from an offset on.
+func (bad *skipped) withoutFrom(w io.Writer, offset int64) io.Writer {
 	if bad == nil {
 		return w
 	}
-	ahead, offset := bad.extents, int64(0)
+	ahead := slices.DeleteFunc(slices.Clone(bad.extents), func(extent plan.Extent) bool { return extent.End <= offset })
 	return writerFunc(func(p []byte) (int, error) {
 		for rest := p; len(rest) > 0; {
 			n := int64(len(rest))

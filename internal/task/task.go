@@ -106,6 +106,8 @@ type MapOutput struct {
 	ID string `json:"id"`
 	// Address is the base URL of the Handler of the Host that holds it.
 	Address string `json:"address,omitempty"`
+	// Digest is that of its Result.
+	Digest string `json:"digest,omitempty"`
 }
 
 // A Result is what a successful attempt made.
@@ -114,6 +116,8 @@ type Result struct {
 	Layout *plan.Layout `json:"-"`
 	// Reused says that the result comes from the cache. A listing's is then the whole stage's.
 	Reused bool `json:"reused,omitempty"`
+	// RanAgain says, for a listing, why the result of an earlier run is not reused whole.
+	RanAgain string `json:"-"`
 	// Digest identifies a map's output. Its Host holds that under the attempt's ID until Drop.
 	Digest   string      `json:"digest,omitempty"`
 	Parts    []plan.Part `json:"parts,omitempty"`

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-const hostZones = "/usr/share/zoneinfo"
+const hostZones, zoneFile = "/usr/share/zoneinfo", "timezone"
 
 // timezoneVariable returns the TZ that gives commands a zone. Where the host lacks the zone, as a
 // small container does, programs would silently use UTC: it is then written to a file in dir.
@@ -21,7 +21,7 @@ func timezoneVariable(name, zones, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, "timezone")
+	path := filepath.Join(dir, zoneFile)
 	return path, os.WriteFile(path, encodeZone(zone), 0o600)
 }
 

@@ -81,8 +81,10 @@ type Listing struct {
 	Kept   map[int]int `json:"kept,omitempty"`
 	// LeftOut is for the manifest.
 	LeftOut plan.LeftOut `json:"left_out,omitzero"`
-	// Key, if set, is the fingerprint under which the stage's result is to be cached.
-	Key string `json:"key,omitempty"`
+	// Entry, if it has a Key, says how the stage's result is to be kept.
+	Entry plan.StepEntry `json:"entry,omitzero"`
+	// RanAgain says why the result of an earlier run is not reused whole.
+	RanAgain string `json:"ran_again,omitempty"`
 	// Restored is set where the listing took that result from the cache. It holds the stage's counters.
 	Restored counter.Set `json:"restored,omitempty"`
 }

@@ -31,14 +31,29 @@ func NudgeSubject(executor string) string {
 	return NudgeAllSubject + "." + hex.EncodeToString([]byte(executor))
 }
 
-// FinishedStepSubject carries a FinishedStep to every executor. Each answers once it has dealt with it.
-const FinishedStepSubject = "sluice.finished-step"
+// KeptWorkSubject carries a KeptWork to every executor. Each answers once it has dealt with it.
+const KeptWorkSubject = "sluice.kept-work"
 
-// A FinishedStep is the cache's entry for a stage whose parts the tasks have cached.
-type FinishedStep struct {
-	Key  string     `json:"key"`
-	Note cache.Note `json:"note"`
+// KeptWork tells the executors of an event in a job that bears on the work that they keep.
+type KeptWork struct {
+	StageID
+	Event KeptWorkEvent `json:"event"`
+	// Entry always has the name of the job's progress.
+	Entry plan.StepEntry `json:"entry"`
+	// Note is that of a finished step, whose parts the tasks have kept.
+	Note cache.Note `json:"note,omitzero"`
 }
+
+// A KeptWorkEvent is a kind of KeptWork.
+type KeptWorkEvent string
+
+// The events.
+const (
+	RunBegan     KeptWorkEvent = "began"
+	RunResumed   KeptWorkEvent = "resumed"
+	StepFinished KeptWorkEvent = "step"
+	RunSucceeded KeptWorkEvent = "succeeded"
+)
 
 // ProgressSubject carries a job's Snapshots: a few a second, and the last one at once.
 func ProgressSubject(jobID string) string {

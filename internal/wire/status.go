@@ -68,6 +68,8 @@ type Step struct {
 	// that the whole result came from the cache, so that the phases are empty.
 	Reused int  `json:"reused,omitempty"`
 	Cached bool `json:"cached,omitempty"`
+	// RanAgain says why the result of an earlier run was not reused whole.
+	RanAgain string `json:"ran_again,omitempty"`
 	// Retries counts the attempts that failed or were lost.
 	Retries int `json:"retries"`
 	// Message is the latest status that one of the step's commands reported.

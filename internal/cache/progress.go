@@ -1,0 +1,149 @@
+package cache
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sluice/internal/disk"
+)
+
+// Every run keeps its finished tasks until it succeeds, so that it can be resumed. They are entries
+// like any others, in a cache of their own for each output, which the size limit does not cover:
+//
+//	progress/ID/job       the ID of the job that last began there
+//	progress/ID/KEY       an entry
+//	progress/ID/KEY.body  its body, where that is a hard link
+const (
+	progressFolder = "progress"
+	jobFile        = "job"
+	// discardedSuffix marks a folder that is being deleted.
+	discardedSuffix = ".discarded"
+	progressAge     = 7 * 24 * time.Hour
+)
+
+// Progress returns the cache of what the last runs for an output have finished.
+func (c *Cache) Progress(output string) *Cache {
+	sum := sha256.Sum256([]byte(output))
+	return c.progress(hex.EncodeToString(sum[:]))
+}
+
+func (c *Cache) progress(id string) *Cache {
+	return &Cache{
+		folder: filepath.Join(c.folder, progressFolder, id), route: progressFolder + "/" + id + "/",
+		limit: math.MaxInt64, room: math.MaxInt64, peers: c.peers,
+	}
+}
+
+// BeginRun makes an output's progress a job's. Unless that resumes, what earlier jobs kept is deleted.
+// Another call for the same job does nothing.
+func (c *Cache) BeginRun(output, jobID string, resumes bool) error {
+	c.runs.Lock()
+	defer c.runs.Unlock()
+	progress := c.Progress(output)
+	if progress.job() == jobID {
+		return nil
+	}
+	_, err := c.removeProgress(func(folder fs.FileInfo) bool {
+		return !resumes && folder.Name() == filepath.Base(progress.folder) || isExpired(folder)
+	})
+	if err == nil {
+		err = os.MkdirAll(progress.folder, 0o700)
+	}
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(progress.path(jobFile), []byte(jobID), 0o600)
+}
+
+func isExpired(folder fs.FileInfo) bool {
+	return time.Since(folder.ModTime()) > progressAge || strings.HasSuffix(folder.Name(), discardedSuffix)
+}
+
+func (c *Cache) job() string {
+	id, _ := os.ReadFile(c.path(jobFile)) // Without it, no job has begun.
+	return string(id)
+}
+
+// EndRun deletes the progress of a job that has succeeded. It calls gone as soon as none of that can be found.
+func (c *Cache) EndRun(output, jobID string, gone func()) error {
+	c.runs.Lock()
+	progress := c.Progress(output)
+	discarded := progress.folder + discardedSuffix
+	var err error
+	if progress.job() == jobID {
+		err = errors.Join(disk.RemoveTree(discarded), os.Rename(progress.folder, discarded))
+	}
+	c.runs.Unlock()
+	gone()
+	return errors.Join(err, disk.RemoveTree(discarded))
+}
+
+// ClearProgress deletes that of every output, and says how much it was.
+func (c *Cache) ClearProgress() (Usage, error) {
+	return c.removeProgress(func(fs.FileInfo) bool { return true })
+}
+
+func (c *Cache) removeProgress(chosen func(folder fs.FileInfo) bool) (removed Usage, err error) {
+	err = c.eachProgress(func(progress *Cache, folder fs.FileInfo) error {
+		if !chosen(folder) {
+			return nil
+		}
+		progress.addTo(&removed)
+		return disk.RemoveTree(progress.folder)
+	})
+	return removed, err
+}
+
+func (c *Cache) eachProgress(visit func(*Cache, fs.FileInfo) error) error {
+	folders, err := os.ReadDir(filepath.Join(c.folder, progressFolder))
+	if err != nil {
+		return unlessGone(err)
+	}
+	for _, folder := range folders {
+		if info, statErr := folder.Info(); statErr == nil { // Or else it has just been removed.
+			err = errors.Join(err, visit(c.progress(folder.Name()), info))
+		}
+	}
+	return err
+}
+
+// addTo counts one output's progress.
+func (c *Cache) addTo(usage *Usage) {
+	files, _ := os.ReadDir(c.folder) // It may just have been removed.
+	for _, file := range files {
+		if info, err := file.Info(); err == nil && file.Name() != jobFile {
+			usage.ProgressBytes += onDisk(info.Size())
+		}
+		if isKey(file.Name()) {
+			usage.ProgressEntries++
+		}
+	}
+}
+
+// MakeRoom deletes all progress if the cache's disk is nearly full, and reports whether it has room.
+func (c *Cache) MakeRoom() bool {
+	if !c.isNearlyFull() {
+		return true
+	}
+	_, _ = c.ClearProgress() // What matters is the room.
+	return !c.isNearlyFull()
+}
+
+func (c *Cache) isNearlyFull() bool {
+	const leastFree = 256 << 20
+	var stat unix.Statfs_t
+	if unix.Statfs(c.folder, &stat) != nil {
+		return false
+	}
+	block := uint64(stat.Bsize)
+	return stat.Bavail*block < min(leastFree, stat.Blocks*block/20)
+}

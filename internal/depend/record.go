@@ -1,0 +1,226 @@
+package depend
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"sluice/pipes"
+)
+
+// A Task says which of the paths that a task's commands use are no dependencies, or are not what they seem.
+type Task struct {
+	// WorkDir is the working folder, which holds a copy of the Shipped files.
+	WorkDir string
+	Shipped Shipped
+	// Inputs are the files and folders, such as sides, that the task's key in the cache covers.
+	Inputs []string
+	// Counters is the file of the finished steps' counters.
+	Counters string
+	// Covered are the files over which commands find another mounted, by that other.
+	Covered map[string]string
+	// JobPath is the PATH that the job sets, if any, and Variables name those that come from the executor.
+	JobPath   string
+	Variables []string
+	// ByContent asks for outside files to be hashed. The Set then holds on other machines and after a
+	// file is saved again unchanged, but takes longer to make.
+	ByContent bool
+}
+
+// A Recorder gathers the observations of a task's commands. It is safe for concurrent use.
+type Recorder struct {
+	mu       sync.Mutex
+	accesses map[string]pipes.Access
+	network  bool
+	unseen   bool
+}
+
+// Add takes one command's.
+func (r *Recorder) Add(seen pipes.Observation) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.accesses == nil {
+		r.accesses = make(map[string]pipes.Access, len(seen.Accesses))
+	}
+	r.network, r.unseen = r.network || seen.Network, r.unseen || !seen.Complete
+	for _, access := range seen.Accesses {
+		if first, known := r.accesses[access.Path]; known {
+			first.Names, first.Target = cmp.Or(first.Names, access.Names), cmp.Or(first.Target, access.Target)
+			first.Use |= access.Use &^ pipes.Replaced
+			access = first
+		}
+		r.accesses[access.Path] = access
+	}
+}
+
+// Empty reports whether no command has run.
+func (r *Recorder) Empty() bool { return r.accesses == nil }
+
+// Set gives what the commands depend on. Call it when all have ended.
+func (r *Recorder) Set(c *Checker, task Task) Set {
+	b := builder{Checker: c, Task: task, files: map[string]File{}, own: map[string]bool{}, shims: map[uint64]string{}}
+	b.set = Set{
+		Network: r.network, JobPath: task.JobPath, VirtualEnv: task.Shipped.VirtualEnv,
+		Programs: map[string]string{}, Variables: map[string]string{},
+	}
+	if r.unseen {
+		return Set{Unknown: NotObserved}
+	}
+	b.searchPath = b.set.searchPath()
+	for _, name := range task.Variables {
+		b.set.Variables[name] = hashOfVariable(name)
+	}
+	for _, path := range task.Inputs {
+		b.own[path] = true
+	}
+	for cover, covered := range task.Covered {
+		b.shims[pipes.StateOf(cover, 0).Inode] = covered
+	}
+	for path, access := range r.accesses {
+		// What a command makes is its own, and so is what it only writes or appends to.
+		if access.Use&pipes.Replaced != 0 || access.Use&pipes.Written != 0 && access.Use&readOrRun == 0 {
+			b.own[filepath.Clean(path)] = true
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(r.accesses)) {
+		b.add(r.accesses[path])
+	}
+	b.set.Files = slices.SortedFunc(maps.Values(b.files), func(x, y File) int {
+		return cmp.Or(cmp.Compare(rank(x), rank(y)), cmp.Compare(x.Path, y.Path))
+	})
+	return b.set
+}
+
+func rank(file File) int {
+	if filepath.IsAbs(file.Path) {
+		return 1
+	}
+	return 0
+}
+
+// A builder makes one Set.
+type builder struct {
+	*Checker
+	Task
+	set        Set
+	files      map[string]File
+	searchPath []string
+	// own holds the paths that are no dependencies, with all below them.
+	own map[string]bool
+	// shims gives the path that each file with that inode is mounted over.
+	shims map[uint64]string
+}
+
+func (b *builder) isOwn(path string) bool {
+	for ; path != "/"; path = filepath.Dir(path) {
+		if b.own[path] {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *builder) add(access pipes.Access) {
+	clean := filepath.Clean(access.Path)
+	name, isShipped := within(b.WorkDir, clean)
+	if !isShipped {
+		name, isShipped = within(b.Shipped.Dir, clean)
+	}
+	_, leadsToWorkDir := within(clean, b.WorkDir)
+	_, leadsToShipped := within(clean, b.Shipped.Dir)
+	switch {
+	case clean == b.Counters:
+		b.set.Counters = true
+	case b.isOwn(clean):
+	case !utf8.ValidString(clean):
+		b.set.Unknown = "its commands used a file whose name is not UTF-8"
+	case isShipped:
+		b.addShipped(name, access)
+	case (leadsToWorkDir || leadsToShipped) && access.Use&pipes.Listed == 0: // Each run has other such folders.
+	default:
+		b.addOutside(access)
+	}
+}
+
+// addShipped goes by the job's own files, whatever the task has since done to its copy.
+func (b *builder) addShipped(name string, access pipes.Access) {
+	file := File{Path: name, Use: access.Use | b.files[name].Use, Hashed: true}
+	path := b.Shipped.locate(name)
+	state := pipes.StateOf(path, file.Use)
+	if state.Mode == 0 && access.Mode != 0 && name != "." {
+		return // The task made it.
+	}
+	b.keep(path, file, state)
+}
+
+func (b *builder) addOutside(access pipes.Access) {
+	if folder, name := filepath.Split(access.Path); slices.ContainsFunc(b.searchPath, func(entry string) bool { return filepath.Clean(entry) == filepath.Clean(folder) }) {
+		if _, known := b.set.Programs[name]; !known && name != "" && name != "." {
+			b.set.Programs[name] = findProgram(name, b.searchPath)
+		}
+		if access.Mode == 0 && access.Use&pipes.Read == 0 {
+			return
+		}
+	}
+	if covered, isShim := b.shims[access.Inode]; isShim && pipes.StateOf(access.Path, 0).Inode == pipes.StateOf(covered, 0).Inode {
+		access.Use |= pipes.Executed
+		access.State = pipes.StateOf(access.Path, access.Use)
+	}
+	isRead := access.Use&readOrRun != 0
+	if isRead && access.Mode != 0 && !isRegular(access.State) && !isFolder(access.State) {
+		b.set.Network = true // A named pipe or a device is another process's word.
+	}
+	b.keep(access.Path, File{Path: access.Path, Use: access.Use, Hashed: b.ByContent && isRead && access.Size <= mostHashedBytes}, access.State)
+}
+
+func (b *builder) keep(path string, file File, state pipes.FileState) {
+	var ok bool
+	if file.State, ok = b.describe(path, file, state); !ok {
+		b.set.Unknown = file.Path + " changed while it ran"
+	}
+	_, known := b.files[file.Path]
+	b.files[file.Path] = file
+	// The kernel opens a script's interpreter itself, which is not observed.
+	if interpreter := interpreterOf(path, file, state); interpreter != "" && !known && b.files[interpreter].Use&pipes.Executed == 0 {
+		const use = pipes.LookedUp | pipes.Executed
+		b.add(pipes.Access{Path: interpreter, Use: use, State: pipes.StateOf(interpreter, use)})
+	}
+}
+
+// interpreterOf gives the absolute path in the #! line of a file that was run, or "".
+func interpreterOf(path string, file File, state pipes.FileState) string {
+	if file.Use&pipes.Executed == 0 || !isRegular(state) {
+		return ""
+	}
+	script, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = script.Close() }()
+	start := make([]byte, 256) // As much as the kernel reads.
+	n, _ := script.Read(start)
+	line, isScript := bytes.CutPrefix(start[:n], []byte("#!"))
+	if words := strings.Fields(string(line)); isScript && len(words) > 0 && filepath.IsAbs(words[0]) {
+		return words[0]
+	}
+	return ""
+}
+
+// NotFound returns the names within the working folder that a command looked for in vain, and did not then make.
+func NotFound(seen pipes.Observation, workDir string) (names []string) {
+	for _, access := range seen.Accesses {
+		if access.Mode != 0 || access.Use&(pipes.Written|pipes.Replaced) != 0 {
+			continue
+		}
+		if name, inside := within(workDir, filepath.Clean(access.Path)); inside && pipes.StateOf(access.Path, 0).Mode == 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
