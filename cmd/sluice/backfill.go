@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -131,6 +132,10 @@ func (o *backfillOptions) planAt(at time.Time) (*plan.Job, *bundle.Bundle, error
 
 func (o *backfillOptions) reportAll(cmd *cobra.Command, results []backfill.Result, warnings []string) error {
 	failure := backfill.Failure(cmd.Context(), results, len(o.runs))
+	canResume := func(result backfill.Result) bool { return cli.CanResume(result.Status) }
+	if failure != nil && !o.job.Unobserved && slices.ContainsFunc(results, canResume) {
+		failure = cli.WithResume(failure, cli.ResumeCommand(os.Args, time.Time{}))
+	}
 	loud := failure != nil || !o.engine.Quiet
 	shown := func(warning string) bool { return loud || cli.IsUrgent(warning) }
 	for _, warning := range backfill.Warnings(results, warnings, shown) {

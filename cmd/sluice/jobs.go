@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sluice/internal/cli"
 	"sluice/internal/display"
 	"sluice/internal/wire"
 )
@@ -57,9 +58,13 @@ func newStatusCommand() *cobra.Command {
 	command.Flags().BoolVar(&listAttempts, "attempts", false, "list the job's attempts instead")
 	return q.bindToJob(command, 0, func(ctx context.Context, id string, _ []string) error {
 		job, attempts, err := q.catalog.Job(ctx, id)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
+		}
+		if command := cli.StoredResumeCommand(ctx, q.catalog, job.Status); command != "" {
+			job.Status.Error = cli.WithResume(job.Status.Error, command)
+		}
+		switch {
 		case listAttempts && q.json:
 			shown := make([]shownAttempt, len(attempts))
 			for i, attempt := range attempts {

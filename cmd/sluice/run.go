@@ -36,7 +36,8 @@ func newRunCommand() *cobra.Command {
 		Long:  "Run a job file on this machine, or on a cluster, and follow it to its end.\n\n" + exitCodeHelp,
 		Example: `  sluice run job.toml
   sluice run job.toml --input 'samples/*.log' --output -
-  sluice run job.toml --quiet --if-exists skip`,
+  sluice run job.toml --quiet --if-exists skip
+  sluice run job.toml --resume`,
 		Args: oneJobFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			status, err := options.run(cmd, args[0])
@@ -55,6 +56,7 @@ func (o *runOptions) addFlags(flags *pflag.FlagSet, outputUsage, jsonUsage strin
 	flags.StringVar(&o.overrides.Output, "output", "", outputUsage)
 	flags.StringVar(&o.overrides.IfExists, "if-exists", "", "`HOW` to treat an output that exists: fail, skip or replace")
 	addSetFlag(flags, &o.overrides)
+	flags.BoolVar(&o.overrides.Resume, "resume", false, "keep the unchanged tasks that the last run for this output finished, if it did not succeed")
 	flags.BoolVar(&o.json, "json", false, jsonUsage)
 	o.engine.AddFlags(flags)
 }
@@ -86,6 +88,9 @@ func (o *runOptions) run(cmd *cobra.Command, path string) (status wire.Status, e
 	if err != nil {
 		return refuse(ctx, path, err), err
 	}
+	if !job.Unobserved {
+		job.ResumeCommand = cli.ResumeCommand(os.Args, job.ImpliedAt)
+	}
 	var withheld *plan.Notify
 	if !o.detach {
 		withheld = o.engine.Withhold(job)
@@ -98,7 +103,17 @@ func (o *runOptions) run(cmd *cobra.Command, path string) (status wire.Status, e
 	default:
 		status, err = o.engine.Run(ctx, job, files, stderr)
 	}
-	return cli.Post(ctx, status, withheld, job.Notify), err
+	status = cli.Post(ctx, status, withheld, job.Notify)
+	if cli.CanResume(status) {
+		return offerResume(status, err, job.ResumeCommand)
+	}
+	return status, err
+}
+
+// offerResume adds the command that carries on to both accounts of a job's failure.
+func offerResume(status wire.Status, err error, command string) (wire.Status, error) {
+	status.Error = cli.WithResume(status.Error, command)
+	return status, cli.WithResume(err, command)
 }
 
 // refuse gives the status of a job that has no plan, and posts it if the job file says where.

@@ -32,6 +32,9 @@ func newWaitCommand() *cobra.Command {
 		if err = cli.Verdict(status); status.State == wire.Killed {
 			err = fault.New(fault.Killed, "job %s was killed", status.Name)
 		}
+		if command := cli.StoredResumeCommand(ctx, q.catalog, status); command != "" {
+			status, err = offerResume(status, err, command)
+		}
 		return options.report(q.cmd, status, err)
 	})
 }

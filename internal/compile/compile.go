@@ -104,6 +104,12 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bu
 	markSteady(job)
 	addSamplers(job)
 	job.Expect = c.conditions(job, files)
+	if job.Unobserved && (job.Incremental || job.Resume) {
+		job.Warnings = append(job.Warnings, "nothing is reused, since the job sets observe = false")
+	}
+	if c.overrides.At == "" && c.params.UsesDates() {
+		job.ImpliedAt = c.at
+	}
 	if bind {
 		job, err = template.Bind(job, c.at)
 	}

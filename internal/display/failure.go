@@ -18,7 +18,8 @@ func Failure(w io.Writer, failure *fault.Error) {
 		labelled("cause", failure.Cause)+
 		labelled("input", failure.Input)+
 		labelled("stderr", failure.Stderr)+
-		labelled("next", failure.Next))
+		labelled("next", failure.Next)+
+		labelled("resume", failure.Resume))
 }
 
 // abridged cuts the middle out of a long script. Its start tells which command it is, and the end

@@ -79,7 +79,8 @@ func Job(w io.Writer, job wire.Job) error {
 	}
 	if failure := s.Error; failure != nil {
 		text += labelled("error", failure.Message) + labelled("command", abridged(failure.Command)) +
-			labelled("input", failure.Input) + labelled("stderr", failure.Stderr) + labelled("next", failure.Next)
+			labelled("input", failure.Input) + labelled("stderr", failure.Stderr) + labelled("next", failure.Next) +
+			labelled("resume", failure.Resume)
 	}
 	_, err := io.WriteString(w, text)
 	return err

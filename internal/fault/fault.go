@@ -38,6 +38,8 @@ type Error struct {
 	Stderr string `json:"stderr,omitempty"`
 	// Next is what to try.
 	Next string `json:"next,omitempty"`
+	// Resume is the command that carries on from a failed job.
+	Resume string `json:"resume,omitempty"`
 
 	cause error
 }

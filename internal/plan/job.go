@@ -45,6 +45,8 @@ type Job struct {
 	Incremental bool `json:"incremental,omitempty"`
 	// Resume takes the tasks that the last run for this output finished, if it did not succeed.
 	Resume bool `json:"resume,omitempty"`
+	// ResumeCommand is what a user types to carry on from this run, if a command line started it.
+	ResumeCommand string `json:"resume_command,omitempty"`
 	// Unobserved runs commands without seeing what they read, so that nothing is kept or reused.
 	Unobserved bool `json:"unobserved,omitempty"`
 
@@ -75,6 +77,8 @@ type Job struct {
 	Expect   []Condition `json:"expect,omitempty"`
 	// Warnings are about the job as it was written. Every run starts with them.
 	Warnings []string `json:"warnings,omitempty"`
+	// ImpliedAt is the time that the dates were bound to, if the job has dates and nobody named a time.
+	ImpliedAt time.Time `json:"-"`
 	// DatedFiles marks an unbound plan that lacks shipped files, since they depend on the run's time.
 	DatedFiles bool `json:"-"`
 	// Notify may hold a secret, so it travels beside the plan and is never stored or shown with it.

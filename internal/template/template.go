@@ -33,10 +33,14 @@ type Params struct {
 	values map[string]string
 	// undeclared are the names that only the command line gave, and no template has used.
 	undeclared map[string]bool
+	usesDates  bool
 }
 
 // NewParams returns Params with no values.
-func NewParams() *Params { return &Params{map[string]string{}, map[string]bool{}} }
+func NewParams() *Params { return &Params{values: map[string]string{}, undeclared: map[string]bool{}} }
+
+// UsesDates reports whether a text that was expanded depends on the run's time.
+func (p *Params) UsesDates() bool { return p.usesDates }
 
 var namePattern = compileLater(`^[\pL_][\pL\pN_-]*$`)
 
@@ -149,6 +153,9 @@ func (p *Params) Expand(text string, kind Kind) (string, error) {
 		done = match[1]
 	}
 	expanded := out.String() + text[done:]
+	if p != nil && IsOpen(expanded) {
+		p.usesDates = true
+	}
 	return expanded, checkRanges(expanded, kind)
 }
 

@@ -51,6 +51,8 @@ function step(s, detail) {
     h("div.about",
       h("span.name", s.name), " ", badge(s.state),
       s.round && h("div.muted", `round ${s.round} of at most ${s.max_rounds}`),
+      s.cached ? h("div.muted", "reused whole") : s.reused > 0 && h("div.muted", `${counted(s.reused, "map")} reused`),
+      s.ran_again && h("div.muted", `ran again: ${s.ran_again}`),
       s.retries > 0 && h("div.muted", counted(s.retries, "failed attempt"))),
     h("div.phases", Object.entries(phases).map(([name, phase]) => h("div.phase",
       h("div", h("span", name), h("span.muted", phase.running > 0 && `${number(phase.running)} running · `, `${number(phase.done)} / ${number(phase.total)}`)),
