@@ -12,6 +12,7 @@ import (
 	"sluice/internal/cli"
 	"sluice/internal/display"
 	"sluice/internal/fault"
+	"sluice/internal/virtualenv"
 )
 
 type cacheOptions struct {
@@ -22,15 +23,16 @@ type cacheOptions struct {
 func newCacheCommand() *cobra.Command {
 	command := (&cacheOptions{}).bind(&cobra.Command{
 		Use:   "cache",
-		Short: "Show or clear what incremental jobs have kept",
-		Long:  "Show how full the cache of incremental jobs is: this machine's, or on a cluster each executor's.",
+		Short: "Show or clear what is kept between runs",
+		Long: "Show what this machine keeps between runs, or on a cluster each executor: the results of incremental\n" +
+			"jobs, the progress that --resume carries on from, and the virtualenvs of requirements.",
 		Example: `  sluice cache
   sluice cache clear --cluster nats://head:4222`,
 	})
 	command.AddCommand((&cacheOptions{clear: true}).bind(&cobra.Command{
 		Use:     "clear",
 		Short:   "Empty the cache",
-		Long:    "Empty the cache of incremental jobs. Jobs that are running are not harmed.",
+		Long:    "Delete the results of incremental jobs, the progress that --resume carries on from, and the\nvirtualenvs of requirements. Jobs that are running are not harmed.",
 		Example: "  sluice cache clear",
 	}))
 	return command
@@ -76,6 +78,7 @@ func (o *cacheOptions) visit(ctx context.Context) ([]cache.Usage, error) {
 		return nil, fault.New(fault.Refused, "the cache lives under $XDG_CACHE_HOME or $HOME, and neither is set")
 	}
 	local := cache.New(cli.CacheFolder(), o.settings.CacheSize, nil)
+	local.Virtualenvs = virtualenv.Store(cli.VirtualenvFolder())
 	visit := local.Usage
 	if o.clear {
 		visit = local.Clear

@@ -61,7 +61,7 @@ func newStatusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if command := cli.StoredResumeCommand(ctx, q.catalog, job.Status); command != "" {
+		if command := cli.StoredResumeCommand(ctx, q.catalog, wire.Status(job.Status)); command != "" {
 			job.Status.Error = cli.WithResume(job.Status.Error, command)
 		}
 		switch {

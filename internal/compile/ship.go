@@ -26,6 +26,7 @@ func (c *compiler) ship(job *plan.Job) (*bundle.Bundle, error) {
 	if spec.Files, err = c.entries("files", c.job.Files); err != nil {
 		return nil, err
 	}
+	spec.Files = append(spec.Files, c.required...)
 	if spec.Archives, err = c.entries("archives", c.job.Archives); err != nil {
 		return nil, err
 	}

@@ -90,6 +90,11 @@ func stepLines(steps []wire.Step) string {
 	var lines []string
 	for _, step := range steps {
 		line := fmt.Sprintf("%s: %s, maps %d/%d", Harmless(step.Name), step.State, step.Map.Done, step.Map.Total)
+		if step.Cached {
+			line = fmt.Sprintf("%s: %s, reused from the cache", Harmless(step.Name), step.State)
+		} else if step.Reused > 0 {
+			line += fmt.Sprintf(" (%d reused)", step.Reused)
+		}
 		if step.Reduce.Total > 0 {
 			line += fmt.Sprintf(", reducers %d/%d", step.Reduce.Done, step.Reduce.Total)
 		}
@@ -99,6 +104,7 @@ func stepLines(steps []wire.Step) string {
 		if step.Retries > 0 {
 			line += ", " + counted(step.Retries, "failed attempt")
 		}
+		line += ranAgain(step)
 		if step.Message != "" && !step.State.Ended() {
 			line += ": " + Harmless(step.Message)
 		}

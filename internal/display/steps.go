@@ -58,9 +58,17 @@ func stepWork(step wire.Step) string {
 		return "reused from the cache"
 	}
 	if step.Round > 0 {
-		return counted(step.Round, "round") + "; in the last, " + tasks([]wire.Step{step})
+		return counted(step.Round, "round") + "; in the last, " + tasks([]wire.Step{step}) + ranAgain(step)
 	}
-	return tasks([]wire.Step{step})
+	return tasks([]wire.Step{step}) + ranAgain(step)
+}
+
+// ranAgain ends a step's line with why it could not reuse earlier work, if that is known.
+func ranAgain(step wire.Step) string {
+	if step.RanAgain == "" {
+		return ""
+	}
+	return "; ran again: " + Harmless(step.RanAgain)
 }
 
 func abridgedList(items []string, most int) []string {

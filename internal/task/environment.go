@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/user"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -105,9 +107,21 @@ func baseEnvironment(inherit bool) variables {
 		// chooseLocale may yet change LANG. With a random hash seed, Python would order a set
 		// differently in each attempt.
 		env["LANG"], env["PYTHONHASHSEED"] = "C", "0"
+		if name := userName(); name != "" {
+			env.set(name, "USER", "LOGNAME")
+		}
 	}
 	return env
 }
+
+// userName is that of the executor's user, or "" if it has none, as in some containers.
+var userName = sync.OnceValue(func() string {
+	current, err := user.Current()
+	if err != nil {
+		return ""
+	}
+	return current.Username
+})
 
 func (r *run) taskVariables() variables {
 	env := variables{
