@@ -38,7 +38,7 @@ func (s *surveyor) cutByBlocks(ctx context.Context, f *cutFile) error {
 		if _, err := s.skipPreamble(); err != nil {
 			return err
 		}
-		cuts = slices.DeleteFunc(cuts, func(cut int64) bool { return cut < s.stored.read }) // The first piece keeps all of it.
+		cuts = slices.DeleteFunc(slices.Clone(cuts), func(cut int64) bool { return cut < s.stored.read }) // The first piece keeps all of it.
 	}
 	f.pieces = nil
 	var start int64

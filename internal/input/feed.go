@@ -18,7 +18,8 @@ const feedBytes = 256 << 10
 
 // Stats measures what Feed read.
 type Stats struct {
-	// Lines counts records, but no title or header. Bytes is the stored size of the pieces.
+	// Lines counts records, but no title or header. Bytes is the stored size of the pieces, less
+	// any half-written last line.
 	Lines, Bytes int64
 }
 
@@ -40,10 +41,10 @@ func feed(ctx context.Context, w io.Writer, format plan.Format, split plan.Split
 	}
 	f := feeder{reader: r, out: newEmitter(w, format), progress: progress}
 	for _, f.piece = range split.Pieces {
-		if err := f.with(f.piece.File, func() error { return f.feedPiece(ctx) }); err != nil {
+		if err := f.withPiece(ctx, func() error { return f.feedPiece(ctx) }); err != nil {
 			return f.stats, err
 		}
-		f.stats.Bytes += f.piece.End - f.piece.Start
+		f.stats.Bytes += max(0, min(f.piece.End, storedEnd(f.piece.File))-f.piece.Start)
 		progress(f.stats.Bytes)
 	}
 	return f.stats, f.out.flush()

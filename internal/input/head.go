@@ -25,6 +25,7 @@ func ReadHead(ctx context.Context, format plan.Format, file plan.File, lines int
 		return Head{}, err
 	}
 	defer r.memory.Release()
+	file.Hash = "" // A piece of the head would have all of the file hashed again.
 	s, head := surveyor{reader: r}, Head{}
 	err = r.with(file, func() error {
 		if err := r.recognise(ctx); err != nil {

@@ -1,17 +1,15 @@
 // Package input turns a stage's sources into splits, and a split into the records that a mapper reads.
 //
 // Lay lists, pins and recognises the files, and finds the exact byte at which each split's first record starts.
-// Feed then has a plain range to read, and fails if a file is no longer the one that was pinned.
+// Feed then has a plain range to read, and fails if a file is no longer the one that was pinned or hashed.
 package input
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"sluice/internal/fault"
-	"sluice/internal/pause"
 	"sluice/internal/plan"
 	"sluice/internal/store"
 )
@@ -74,32 +72,6 @@ func (e Earlier) Lay(ctx context.Context, job *plan.Job, stage, clusterSlots int
 	}
 	layout.Warnings = l.warnings
 	return layout, nil
-}
-
-func (l *stageLister) lay(ctx context.Context, clusterSlots int) (*plan.Layout, error) {
-	sets, origins, err := l.listSources(ctx)
-	if err != nil {
-		return nil, err
-	}
-	sides, err := l.listSides(ctx)
-	if err != nil || l.finished(ctx, sets, origins, sides) {
-		return &plan.Layout{}, err
-	}
-	if l.Memory != nil && l.job.Incremental { // Any later write to a listed file must change its times.
-		if err := pause.For(ctx, time.Until(l.settled)); err != nil {
-			return nil, err
-		}
-	}
-	layout, err := l.laySources(ctx, sets, origins, clusterSlots)
-	if err == nil {
-		err = l.place(ctx, layout, l.stage.Sources, clusterSlots)
-	}
-	if err != nil {
-		return nil, err
-	}
-	l.addUnchanged(layout)
-	layout.Sides = sides
-	return layout, l.chooseBounds(ctx, layout)
 }
 
 // checkOutside refuses an output that holds an input, which replacing the output would remove.

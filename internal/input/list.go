@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"time"
 
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -22,8 +21,6 @@ type lister struct {
 	// room is how many more files there may be.
 	room     int
 	warnings []string
-	// settled is when the latest of the listed files will be a tick of its clock old.
-	settled time.Time
 }
 
 func (l *lister) warn(format string, args ...any) {
@@ -75,7 +72,6 @@ func (w *walker) list(ctx context.Context, input plan.Input) ([]store.Info, erro
 			files = slices.Grow(files, len(files))
 		}
 		files = append(files, file)
-		w.noteTime(file)
 		return nil
 	})
 	slices.SortFunc(files, func(a, b store.Info) int { return cmp.Compare(a.Location, b.Location) })

@@ -47,7 +47,7 @@ func download(ctx context.Context, file plan.File, path string) error {
 	if err != nil {
 		return err
 	}
-	if err := store.Read(ctx, copied, files, file); err != nil {
+	if err := store.Read(ctx, checked(copied, file), files, file); err != nil {
 		_ = copied.Close()
 		return err
 	}

@@ -26,6 +26,8 @@ type reader struct {
 
 	file   plan.File
 	stored storedReader
+	// checks are those of the piece that is being fed.
+	checks []*rangeCheck
 	// marked is set if the file's byte-order mark was passed over, and crEnded once it is found to be so.
 	marked, crEnded bool
 	// preambleLines counts the lines that skipPreamble has passed over.
@@ -41,6 +43,8 @@ type storedReader struct {
 	ctx        context.Context
 	file       io.ReadCloser
 	read, size int64
+	// checks are shown the bytes.
+	checks []*rangeCheck
 }
 
 func (r *storedReader) Read(p []byte) (int, error) {
@@ -48,6 +52,11 @@ func (r *storedReader) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := r.file.Read(p)
+	for _, check := range r.checks {
+		if _, err := check.Write(p[:n]); err != nil {
+			return 0, err
+		}
+	}
 	if r.read += int64(n); r.read < r.size && errors.Is(err, io.EOF) {
 		err = errCutShort
 	}
@@ -146,6 +155,12 @@ func (r *reader) openRange(ctx context.Context, start, end int64) error {
 	}
 	file, err := files.Open(ctx, r.file, start, end)
 	r.stored = storedReader{ctx: ctx, file: file, size: min(end, r.file.Size) - start}
+	for _, check := range r.checks {
+		if check.want.Start == start {
+			check.restart()
+			r.stored.checks = append(r.stored.checks, check)
+		}
+	}
 	return err
 }
 

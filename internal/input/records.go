@@ -26,7 +26,7 @@ func EachRecord(ctx context.Context, format plan.Format, split plan.Split, visit
 	return withFeeder(ctx, format, func(f *feeder) error {
 		text := 0
 		for _, f.piece = range split.Pieces {
-			err := f.with(f.piece.File, func() error { return f.visitPiece(ctx, &text, visit) })
+			err := f.withPiece(ctx, func() error { return f.visitPiece(ctx, &text, visit) })
 			if err != nil {
 				return err
 			}

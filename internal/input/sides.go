@@ -44,6 +44,7 @@ func (l *stageLister) listSide(ctx context.Context, side plan.Side) ([]plan.Side
 		return nil, err
 	}
 	var files []plan.SideFile
+	var modified []int64
 	parts := 0
 	for _, input := range inputs {
 		root := input.root()
@@ -61,10 +62,26 @@ func (l *stageLister) listSide(ctx context.Context, side plan.Side) ([]plan.Side
 					return nil, err
 				}
 			}
-			files = append(files, file)
+			files, modified = append(files, file), append(modified, info.ModTime.UnixNano())
 		}
 	}
+	if err := l.hashSide(ctx, files, modified); err != nil {
+		return nil, err
+	}
 	return l.distinctNames(files)
+}
+
+func (l *stageLister) hashSide(ctx context.Context, side []plan.SideFile, modified []int64) error {
+	files := make([]plan.File, len(side))
+	for i := range side {
+		files[i] = side[i].File
+	}
+	isPlain := func(file plan.File) bool { return codec.Of(file.Location, sideCodecs) == "" }
+	_, err := hashFiles(ctx, files, l.chooseToHash(ctx, files, modified, isPlain))
+	for i := range side {
+		side[i].File = files[i]
+	}
+	return err
 }
 
 // fingerprint lets a task tell a file that has grown from one that was rewritten. A compressed file's
@@ -149,7 +166,8 @@ func CopySide(ctx context.Context, w io.Writer, side plan.SideFile) error {
 	if err != nil {
 		return classify(side.File, err)
 	}
-	var content io.Reader = &storedReader{ctx: ctx, file: file, size: side.File.Size}
+	stored := &storedReader{ctx: ctx, file: file, size: side.File.Size, checks: checksOf(plan.Piece{File: side.File})}
+	var content io.Reader = stored
 	if side.Codec != "" {
 		decompressor := new(codec.Reader)
 		decompressor.Reset(content, side.Codec)

@@ -31,8 +31,11 @@ type dataSet struct {
 	bytes    int64
 	// entryStarts has the index of the first file of each of the source's inputs.
 	entryStarts []int
-	// packs, in an incremental job, cover the files in order.
-	packs []pack
+	// blockHashes has those of each hashed file, by its index.
+	blockHashes map[int][]byte
+	// pasts has each file's, in a run that may reuse work. keepsApart is set in an incremental job.
+	pasts      []past
+	keepsApart bool
 }
 
 func newDataSet(source plan.Source, listed []store.Info) dataSet {
@@ -50,8 +53,10 @@ func newDataSet(source plan.Source, listed []store.Info) dataSet {
 type cutFile struct {
 	file plan.File
 	// cuts are the offsets near which pieces should end, rising.
-	cuts   []int64
-	pieces []plan.Piece
+	cuts []int64
+	// hasOldCuts is set if some of them are where an earlier run's pieces ended, and should stay there.
+	hasOldCuts bool
+	pieces     []plan.Piece
 	// headers has the file's repeated header, or that of each piece of an archive, where it matters.
 	headers []headerID
 	// tables has the columns of the file, or of its members where they differ.
@@ -67,18 +72,21 @@ func (f cutFile) headerOf(piece int) headerID {
 	return f.headers[min(piece, len(f.headers)-1)]
 }
 
-// split gives the source's splits, each with its pieces and any header that it repeats.
-func (d dataSet) split(ctx context.Context, l load) ([]plan.Split, error) {
-	if d.packs != nil {
-		return d.splitPacks(ctx)
-	}
+// split gives the set's splits, each with its pieces and any header that it repeats. It adds them to
+// the record, unless that is nil.
+func (d dataSet) split(ctx context.Context, l load, record *sourceRecord) (splits []plan.Split, err error) {
 	rule := d.rule(l)
 	files := make([]cutFile, len(d.files))
 	var before int64
 	room := int64(maxCuts)
 	for i, file := range d.files {
 		files[i].file = file
-		if err := d.chooseCuts(&files[i], d.blockSizes[i], rule, before, &room); err != nil {
+		if d.pasts != nil {
+			err = d.cutAroundKept(&files[i], i, rule, &room)
+		} else {
+			err = d.chooseCuts(&files[i], d.blockSizes[i], rule, before, &room)
+		}
+		if err != nil {
 			return nil, err
 		}
 		before += weigh(file, d.Format)
@@ -86,7 +94,14 @@ func (d dataSet) split(ctx context.Context, l load) ([]plan.Split, error) {
 	if err := d.survey(ctx, files); err != nil {
 		return nil, err
 	}
-	splits := d.pack(files, rule)
+	if d.pasts != nil {
+		splits = d.packAroundKept(files, rule)
+	} else {
+		splits = d.pack(files, rule)
+	}
+	if record != nil {
+		record.add(d, files, splits)
+	}
 	if d.Splitting.LargestFirst {
 		slices.SortStableFunc(splits, func(a, b plan.Split) int { return cmp.Compare(b.Size(), a.Size()) })
 	}
@@ -111,7 +126,12 @@ func (d dataSet) chooseCuts(f *cutFile, blockSize int64, rule splitRule, before 
 
 // survey turns each file into pieces.
 func (d dataSet) survey(ctx context.Context, files []cutFile) error {
-	err := d.eachFile(ctx, func(ctx context.Context, s *surveyor, i int) error { return s.survey(ctx, &files[i]) })
+	err := d.eachFile(ctx, func(ctx context.Context, s *surveyor, i int) error {
+		if err := s.survey(ctx, &files[i]); err != nil {
+			return err
+		}
+		return s.hashPieces(ctx, &files[i], d.blockHashes[i])
+	})
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func TestSmallCompressedFilesAreSharedEvenly(t *testing.T) {
 		sizes[i] = 7000
 	}
 	set := sized(plan.Splitting{Pack: true}, ".gz", sizes...)
-	splits, err := set.split(t.Context(), measure([]dataSet{set}, 2))
+	splits, err := set.split(t.Context(), measure([]dataSet{set}, 2), nil)
 	must(t, err)
 	if len(splits) != 4 || len(splits[0].Pieces) != 1250 || len(splits[3].Pieces) != 1250 {
 		t.Errorf("%d splits, the first of %d files", len(splits), len(splits[0].Pieces))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -17,7 +18,7 @@ type Earlier struct {
 	// Fed is the last round's result and Layout the stage's own in that round. Both are nil in a first round.
 	Fed    []plan.File
 	Layout *plan.Layout
-	// Memory is nil unless the job is incremental. One that lacks it is laid out as on its first run.
+	// Memory is nil where no work is kept. An incremental job that lacks it is laid out as on its first run.
 	Memory Memory
 }
 
@@ -28,6 +29,12 @@ type stageLister struct {
 	job   *plan.Job
 	stage *plan.Stage
 	loop  plan.Loop
+	// started is when the listing began.
+	started  time.Time
+	recalled recalled
+	// hashed has a hash of the location of each file that was hashed, and lateHashed counts towards lateBytes.
+	hashed     []uint64
+	lateHashed int64
 }
 
 // A listed input is the files of one entry of a source or a side.

@@ -27,12 +27,15 @@ type surveyor struct {
 	// grouping is that of the current text, or nil.
 	grouping grouping
 	ends     store.Ends
+	// hasOldCuts is that of the current file.
+	hasOldCuts bool
 	// cutsMade counts the pieces that all surveyors have cut by lines.
 	cutsMade *atomic.Int64
 }
 
 func (s *surveyor) survey(ctx context.Context, f *cutFile) error {
 	f.pieces = []plan.Piece{{File: f.file, End: f.file.Size}}
+	s.hasOldCuts = f.hasOldCuts
 	if s.format.Kind == plan.PathsFormat {
 		return nil
 	}
@@ -189,11 +192,17 @@ func (s *surveyor) recordFrom(ctx context.Context, target int64) (int64, error) 
 // groupFrom is recordFrom where a record may take several lines. It passes the first line of that record.
 func (s *surveyor) groupFrom(ctx context.Context, target int64) (int64, error) {
 	var err error
-	if _, canJump := s.grouping.(*markedRecords); canJump && target > s.offset+int64(len(s.window)) {
-		if err = s.approach(ctx, target); err == nil {
+	// A jump passes over two lines, so a record that starts right at the target needs a run-up.
+	const runUpBytes = 256 << 10
+	landing := target
+	if s.hasOldCuts {
+		landing -= runUpBytes
+	}
+	if _, canJump := s.grouping.(*markedRecords); canJump && landing > s.offset+int64(len(s.window)) {
+		if err = s.approach(ctx, landing); err == nil {
 			_, err = s.next() // It may be only the end of a line.
 		}
-		target = s.offset + 1 // The next line only shows what comes before the one after it.
+		target = max(target, s.offset+1) // The next line only shows what comes before the one after it.
 	}
 	_, onlyQuotesCount := s.grouping.(*quotedRows)
 	for tried := int64(0); err == nil; {

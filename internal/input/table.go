@@ -29,8 +29,10 @@ func (r *reader) isTable() bool {
 	}
 	name := r.textName()
 	return r.format.Header != plan.NoHeader &&
-		(slices.Contains([]string{".csv", ".tsv", ".psv", ".tab"}, typeSuffix(name)) || strings.HasPrefix(store.Name(name), "part-"))
+		(slices.Contains(tableSuffixes, typeSuffix(name)) || strings.HasPrefix(store.Name(name), "part-"))
 }
+
+var tableSuffixes = []string{".csv", ".tsv", ".psv", ".tab"}
 
 // separatorLine is the line with which a file tells Excel its delimiter.
 var separatorLine = regexp.MustCompile(`^"?[sS][eE][pP]=([^"\r\n])"?[,;\t]*[\r\n]`)

@@ -13,6 +13,8 @@ type File struct {
 	Pin string `json:"pin,omitempty"`
 	// Content is that of the Part that the file is.
 	Content string `json:"content,omitempty"`
+	// Hash is that of all the bytes of an outside file, if planning read them.
+	Hash string `json:"hash,omitempty"`
 	// Reading is what planning has found out about an input file.
 	Reading Reading `json:"reading,omitzero"`
 }
@@ -88,6 +90,21 @@ type Piece struct {
 	Exact *Extent `json:"exact,omitempty"`
 	// CREnded tells a part of a file that the whole has CRs, and no LF but at its very end.
 	CREnded bool `json:"cr_ended,omitempty"`
+	// Hashes is set where the piece depends on only some ranges of a hashed file.
+	Hashes *PieceHashes `json:"hashes,omitempty"`
+}
+
+// PieceHashes cover a piece's own bytes and, unless it is the first, the file's mark, title and header.
+type PieceHashes struct {
+	Own      HashedRange `json:"own"`
+	Preamble HashedRange `json:"preamble,omitzero"`
+}
+
+// A HashedRange is a file's stored bytes from Start up to End, as planning found them.
+type HashedRange struct {
+	Start int64  `json:"start,omitempty"`
+	End   int64  `json:"end"`
+	Hash  string `json:"hash"`
 }
 
 // An Extent is the bytes from Start up to End.

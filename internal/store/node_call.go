@@ -39,7 +39,7 @@ func ask(ctx context.Context, operation string, request shareRequest) ([]Info, e
 
 // askForReply waits out a restart of the node, and repeats a request that changes nothing or was not sent.
 func askForReply(ctx context.Context, operation string, request shareRequest) (shareReply, error) {
-	repeatable := slices.Contains([]string{"stat", "list", "resolve", "fingerprint", "beingwritten", "sync", "touch", "removeall"}, operation)
+	repeatable := slices.Contains([]string{"stat", "list", "resolve", "fingerprint", "hash", "beingwritten", "sync", "touch", "removeall"}, operation)
 	for try := 1; ; try++ {
 		reply, err := askOnce(ctx, operation, request, nil)
 		_, broken := errors.AsType[brokenError](err)

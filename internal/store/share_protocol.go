@@ -53,6 +53,7 @@ type shareReply struct {
 	// Head and Tail go with a fingerprint.
 	Head, Tail   []byte
 	BeingWritten bool
+	Hashes       []byte
 	// Failure is a message, and Kind the name in errorKinds of what it matches, if anything.
 	Failure, Kind string
 }

@@ -35,6 +35,8 @@ func (s *Share) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	case "fingerprint":
 		reply, err = s.fingerprint(request.file)
+	case "hash":
+		reply.Hashes, err = s.hashBlocks(r.Context(), request)
 	case "beingwritten":
 		reply.BeingWritten, err = s.beingWritten(r.Context(), request.file, time.Duration(request.end)*time.Millisecond)
 	default:
