@@ -28,6 +28,9 @@ func (l *stageLister) lay(ctx context.Context, clusterSlots int) (*plan.Layout, 
 	if l.finished(ctx, sets, origins, sides) {
 		return layout, nil
 	}
+	if l.job.Incremental && l.recalled.listed == 0 {
+		l.recall(ctx, origins) // The Memory may by now know another job that has the same maps.
+	}
 	records := map[int]*sourceRecord{}
 	if needsTasks {
 		if err := l.laySources(ctx, layout, records, sets, origins, clusterSlots); err != nil {

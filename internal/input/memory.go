@@ -13,7 +13,8 @@ import (
 // A Memory is what the listing of a stage knows of earlier runs.
 type Memory interface {
 	// Recall gives what Remember was given for a source by the last incremental run or, on --resume,
-	// by the run that failed. It is called first, and only in those two kinds of run.
+	// by the run that failed. It is called only in those two kinds of run: before Finished and, if it
+	// gave nothing, again after.
 	Recall(ctx context.Context, source int) []byte
 	// Finished is shown the files of each source before they are cut. If it reports true, it has
 	// seen to the stage's result, and the layout has no tasks.

@@ -289,7 +289,7 @@ func TestAHalfWrittenLineIsPartOfAFilesIdentity(t *testing.T) {
 
 func TestEarlierBoundsStayWhileTheyShareEvenly(t *testing.T) {
 	sample := func(count int) []byte {
-		stage := &plan.Stage{Shuffle: &plan.Shuffle{Key: plan.Key{Separator: "\t", Fields: 1}}}
+		stage := &plan.Stage{Shuffle: &plan.Shuffle{Key: plan.Key{Separator: "\t", Fields: 1}, Total: &plan.TotalOrder{}}}
 		sampler, err := keys.NewSampler(stage, 10_000, 100, 1)
 		must(t, err)
 		w := sampler.Writer(plan.Framing{})
