@@ -214,7 +214,7 @@ func (r *run) installFailure(command pipes.Command, ended *pipes.Error, stdout s
 	r.logf("%s", stdout)
 	host, _ := os.Hostname() // It only adorns a message.
 	host = cmp.Or(r.Executor, host)
-	failure := fault.New(fault.Failed, "could not install %s on %s", r.Job.Requirements.File, host)
+	failure := fault.New(fault.Failed, "the installer failed")
 	failure.Command, failure.Stderr = fmt.Sprintf("%s: %s", command, ended.Reason), ended.Stderr
 	words := strings.Join(strings.Fields(stdout+" "+ended.Stderr), " ")
 	says := func(phrases ...string) bool {
@@ -233,5 +233,6 @@ func (r *run) installFailure(command pipes.Command, ended *pipes.Error, stdout s
 	case says("No matching distribution", "No solution found", "ResolutionImpossible"):
 		failure.Cause, failure.Next = "a package was not found in a version that fits", "check its name and version in "+r.Job.Requirements.File
 	}
+	failure.Cause = strings.TrimSuffix(fmt.Sprintf("could not install %s on %s: %s", r.Job.Requirements.File, host, failure.Cause), ": ")
 	return failure
 }

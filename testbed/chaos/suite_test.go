@@ -89,6 +89,10 @@ func (s *suite) everyKind(random *rand.Rand) []scenario {
 		scenario{"append-to-input", 1, appendToInput},
 		scenario{"replace-input", 1, replaceInput},
 		scenario{"truncate-input", 1, truncateInput},
+		scenario{"resume-on-cluster", 2, resumeOnCluster},
+		scenario{"resume-local-run", 1, resumeLocalRun},
+		scenario{"resume-damaged-progress", 2, resumeDamagedProgress},
+		scenario{"incremental", 2, incrementalRuns},
 	)
 }
 

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"sluice/internal/counter"
 	"sluice/internal/output"
 	"sluice/internal/wire"
 	"sluice/testbed/cluster"
@@ -42,6 +43,8 @@ type trial struct {
 
 	speculate bool
 	reference reference
+	// reuses says that the job may take earlier work, and so count reused maps as the reference does not.
+	reuses bool
 	// old is the output that the job replaces.
 	old result
 }
@@ -187,7 +190,7 @@ func (tr *trial) succeed() {
 	tr.t.Helper()
 	tr.awaitExit(0)
 	tr.checkOutput(tr.reference.result)
-	if wrong := differentCounters(tr.client.Stdout(), tr.reference.result[output.ManifestName]); wrong != nil {
+	if wrong := tr.unexpected(differentCounters(tr.client.Stdout(), tr.reference.result[output.ManifestName])); len(wrong) > 0 {
 		tr.t.Errorf("wrong counters in the job's status: %v", wrong)
 	}
 	tr.settle()
@@ -206,9 +209,13 @@ func (tr *trial) failNaming(kind, cause string) {
 
 func (tr *trial) checkOutput(want result) {
 	tr.t.Helper()
-	if wrong := readResult(tr.t, tr.Cluster).differences(want); wrong != nil {
+	if wrong := tr.unexpected(readResult(tr.t, tr.Cluster).differences(want)); len(wrong) > 0 {
 		tr.t.Errorf("wrong output: %v", wrong)
 	}
+}
+
+func (tr *trial) unexpected(differences []string) []string {
+	return slices.DeleteFunc(differences, func(text string) bool { return tr.reuses && strings.HasPrefix(text, counter.MapReused+" ") })
 }
 
 // checkWhole fails unless the output is either the old one or the new.
