@@ -161,11 +161,22 @@ func (r *run) buildVirtualenv(ctx context.Context, job *jobSetup, dir string) er
 		return err
 	}
 	env = installerEnvironment(env, r.Job.Sandbox)
+	useUV := isOnPath("uv", env["PATH"])
+	if useUV {
+		configured, _ := r.runInstaller(ctx, dir, installerDir, env, "python3", "-I", "-m", "pip", "config", "list") // There may be no pip.
+		addPipSettingsForUV(env, configured)
+	}
 	r.Progress.setStatus("installing " + r.Job.Requirements.File)
 	defer r.Progress.setStatus("")
 	target, file := filepath.Join(dir, virtualenv.Folder), "./"+r.Job.Requirements.File
-	for _, argv := range installCommands(env, job.required.python, target, file, requirements.ReadsOutside()) {
-		if _, err := r.runInstaller(ctx, dir, installerDir, env, argv...); err != nil {
+	commands := pipCommands(job.required.python, target, file)
+	if useUV {
+		commands = uvCommands(env, job.required.python, target, file, requirements.ReadsOutside())
+	}
+	for _, argv := range commands {
+		stdout, err := r.runInstaller(ctx, dir, installerDir, env, argv...)
+		r.logf("%s", stdout)
+		if err != nil {
 			return err
 		}
 	}
@@ -201,17 +212,13 @@ func (r *run) runInstaller(ctx context.Context, home, dir string, env variables,
 	})
 	ended, failed := errors.AsType[*pipes.Error](err)
 	if failed {
-		return "", r.installFailure(command, ended, string(stdout))
-	}
-	if argv[0] != "python3" {
-		r.logf("%s", stdout)
+		return string(stdout), r.installFailure(command, ended, string(stdout))
 	}
 	return string(stdout), describeFailure(err, "installer", command, pipes.Result{}, nil)
 }
 
 // installFailure says in plain words why a command of the installation failed.
 func (r *run) installFailure(command pipes.Command, ended *pipes.Error, stdout string) error {
-	r.logf("%s", stdout)
 	host, _ := os.Hostname() // It only adorns a message.
 	host = cmp.Or(r.Executor, host)
 	failure := fault.New(fault.Failed, "the installer failed")

@@ -65,26 +65,43 @@ func installerEnvironment(job variables, sandbox bool) variables {
 		delete(env, "PIP_CACHE_DIR")
 		delete(env, "UV_CACHE_DIR")
 	}
+	env["PATH"] = cmp.Or(env["PATH"], defaultPath)
+	return env
+}
+
+// addPipSettingsForUV gives uv those of pip's settings that it has no variable for yet: pip's
+// variables first, and then its files, as "pip config list" prints them.
+func addPipSettingsForUV(env variables, configured string) {
+	for _, section := range []string{"install.", "global."} {
+		for line := range strings.Lines(configured) {
+			setting, inSection := strings.CutPrefix(strings.TrimSpace(line), section)
+			key, value, _ := strings.Cut(setting, "=")
+			name := "PIP_" + strings.ToUpper(strings.ReplaceAll(key, "-", "_"))
+			if inSection && env[name] == "" {
+				env[name] = strings.TrimSpace(strings.ReplaceAll(strings.Trim(value, `'"`), `\n`, " "))
+			}
+		}
+	}
 	for pips, uvs := range uvNames {
 		if env[uvs] == "" && env[pips] != "" {
 			env[uvs] = env[pips]
 		}
 	}
-	env["PATH"] = cmp.Or(env["PATH"], defaultPath)
-	return env
 }
 
-// installCommands make a virtualenv at target and install a requirements file in it, with uv if that
-// is on PATH. With refresh, uv does not trust what it has built before: it goes by a project's
-// pyproject.toml alone.
-func installCommands(env variables, python, target, file string, refresh bool) [][]string {
+// pipCommands make a virtualenv at target, and install a requirements file in it.
+func pipCommands(python, target, file string) [][]string {
 	inside := filepath.Join(target, "bin", "python3")
-	if !isOnPath("uv", env["PATH"]) {
-		return [][]string{
-			{python, "-I", "-m", "venv", target},
-			{inside, "-I", "-m", "pip", "install", "--no-input", "--no-user", "--disable-pip-version-check", "--no-warn-script-location", "-r", file},
-		}
+	return [][]string{
+		{python, "-I", "-m", "venv", target},
+		{inside, "-I", "-m", "pip", "install", "--no-input", "--no-user", "--disable-pip-version-check", "--no-warn-script-location", "-r", file},
 	}
+}
+
+// uvCommands do as pipCommands. With refresh, uv does not trust what it has built before, since it
+// tells whether a project has changed by its pyproject.toml alone.
+func uvCommands(env variables, python, target, file string, refresh bool) [][]string {
+	inside := filepath.Join(target, "bin", "python3")
 	// A link into uv's cache would let a task that changes the virtualenv spoil the next one too.
 	install := []string{"uv", "pip", "install", "--python", inside, "--link-mode", "copy", "--compile-bytecode", "-r", file}
 	if refresh {
