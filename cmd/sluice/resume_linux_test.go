@@ -134,10 +134,11 @@ input = "in"
 output = "out"
 lines_per_task = 1
 attempts = 1
+max_running = 1
 sandbox = %t
 mapper = 'read -r word; [ $word != c ] || cat "$HOME/go"; echo $word $SLUICE_JOB'
 END
-if ./sluice run job.toml --slots 1; then exit 9; fi
+if ./sluice run job.toml; then exit 9; fi
 touch go
 ./sluice run job.toml --resume
 cut -d' ' -f2 out/part-* | uniq -c | awk '{print "tasks of one run:", $1}'
