@@ -77,7 +77,10 @@ type world struct {
 	*testing.T
 	*rand.Rand
 	dir, shape, env string
-	done            []string
+	// outside is a folder with code and data, which the job does not ship.
+	outside string
+	cluster *local.Cluster
+	done    []string
 }
 
 func (w *world) write(name, text string) {
@@ -110,14 +113,34 @@ func (w *world) pick(pattern string) string {
 	return names[w.IntN(len(names))]
 }
 
-// disguise changes a file's last digit, and leaves its size and modification time as they were.
+// disguise changes a file's first digit, and leaves its size and modification time as they were.
 func (w *world) disguise(name string) {
 	before, err := os.Stat(filepath.Join(w.dir, name))
 	check(w, err)
 	text := []byte(w.read(name))
-	text[len(text)-2] = '0' + (text[len(text)-2]-'0'+1)%10
+	at := bytes.IndexAny(text, "0123456789")
+	text[at] = '0' + (text[at]-'0'+1)%10
 	w.write(name, string(text))
 	check(w, os.Chtimes(filepath.Join(w.dir, name), time.Time{}, before.ModTime()))
+}
+
+// swapLink points a link at a new file.
+func (w *world) swapLink(link, text string) {
+	target := filepath.Join(w.outside, fmt.Sprint("version-", w.Uint64()))
+	check(w, os.WriteFile(target, []byte(text), 0o666))
+	check(w, os.RemoveAll(link))
+	check(w, os.Symlink(target, link))
+}
+
+// keptFiles are those of the cache and of runs' progress.
+func (w *world) keptFiles() (names []string) {
+	check(w, fs.WalkDir(os.DirFS(w.dir), "cache", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			names = append(names, name)
+		}
+		return err
+	}))
+	return names
 }
 
 func (w *world) changes() map[string]func() {
@@ -133,9 +156,26 @@ func (w *world) changes() map[string]func() {
 				check(w, os.Remove(filepath.Join(w.dir, w.pick("in/*"))))
 			}
 		},
+		"append half a line": func() { name := w.pick("in/*"); w.write(name, w.read(name)+w.lines()+"k1\t1") },
+		"rotate by rename": func() {
+			name := w.pick("in/*")
+			check(w, os.Rename(filepath.Join(w.dir, name), filepath.Join(w.dir, name+".1")))
+			w.write(name, w.lines())
+		},
+		"rotate by copy": func() {
+			name := w.pick("in/*")
+			w.write(name+".2", w.read(name)+w.lines())
+			w.write(name, w.lines())
+		},
+		"swap an input's link": func() { w.swapLink(filepath.Join(w.dir, "in/link"), w.lines()) },
+		"swap the code's link": func() { w.swapLink(filepath.Join(w.outside, "linked.sh"), fmt.Sprintf("LINKED=%d\n", number)) },
+		"outside code": func() {
+			check(w, os.WriteFile(filepath.Join(w.outside, "far.sh"), fmt.Appendf(nil, "FAR=%d\n", number), 0o666))
+		},
 		"mapper": func() {
-			w.write("map.sh", fmt.Sprintf(`. ./helper.sh
-awk -v n=$((%d + HELPED + SHIFT + SECRET + $(cat lookup/*))) '{ print $1 "\t" $2 + n } END { print "reporter:counter:seen,lines," NR > "/dev/stderr" }'`, number))
+			w.write("map.sh", fmt.Sprintf(`. ./helper.sh; . "$OUTSIDE/far.sh"; . "$OUTSIDE/linked.sh"
+awk -v n=$((%d + HELPED + FAR + LINKED + SHIFT + SECRET + $(cat lookup/*))) '/poison/ { exit 1 } { print $1 "\t" $2 + n }
+END { print "reporter:counter:seen,lines," NR > "/dev/stderr" }'`, number))
 		},
 		"helper":   func() { w.write("helper.sh", fmt.Sprintf("HELPED=%d\n", number)) },
 		"reducer":  func() { w.write("last.sh", fmt.Sprintf(`sed "s/$/ %d $SHIFT/"`, number)) },
@@ -143,7 +183,7 @@ awk -v n=$((%d + HELPED + SHIFT + SECRET + $(cat lookup/*))) '{ print $1 "\t" $2
 		"pass_env": func() { w.Setenv("SECRET", fmt.Sprint(number)) },
 		"side":     func() { w.disguise("lookup") },
 		"spoil": func() {
-			for _, name := range w.matches("cache/*") {
+			for _, name := range w.keptFiles() {
 				switch text := []byte(w.read(name)); w.IntN(6) {
 				case 0:
 					check(w, os.Remove(filepath.Join(w.dir, name)))
@@ -160,24 +200,57 @@ awk -v n=$((%d + HELPED + SHIFT + SECRET + $(cat lookup/*))) '{ print $1 "\t" $2
 	}
 }
 
-// run gives the lines of each output folder, and the job's counters.
-func (w *world) run(cluster *local.Cluster, incremental bool) (map[string]string, counter.Set) {
+// A mode says what a run may reuse.
+type mode struct{ incremental, resume bool }
+
+func (w *world) submit(how mode) (*plan.Job, string) {
 	w.write("job.toml", fmt.Sprintf(`input = "in"
 output = "out"
 if_exists = "replace"
 files = "helper.sh"
 pass_env = "SECRET"
-env = { SHIFT = %q }
-incremental = %v%s`, w.env, incremental, w.shape))
-	job, files, err := compile.File(filepath.Join(w.dir, "job.toml"), compile.Overrides{})
+attempts = 1
+env = { SHIFT = %q, OUTSIDE = %q }
+incremental = %v%s`, w.env, w.outside, how.incremental, w.shape))
+	job, files, err := compile.File(filepath.Join(w.dir, "job.toml"), compile.Overrides{Resume: how.resume})
 	check(w, err)
-	id, err := cluster.Client().Submit(w.Context(), job, files)
+	id, err := w.cluster.Client().Submit(w.Context(), job, files)
 	check(w, err)
-	status := expectEnd(w, cluster.Client(), id, wire.Succeeded)
+	return job, id
+}
+
+// run gives the lines of each output folder, and the job's counters.
+func (w *world) run(how mode) (map[string]string, counter.Set) {
+	job, id := w.submit(how)
+	status := expectEnd(w, w.cluster.Client(), id, wire.Succeeded)
 	if len(status.Warnings) > 0 {
-		w.Errorf("warnings: %q", status.Warnings)
+		w.Errorf("after %v, warnings: %q", w.done, status.Warnings)
 	}
 	return readOutput(w.T, job.Output.Location, job.Stages[len(job.Stages)-1].Shuffle), status.Counters
+}
+
+// interrupt leaves a run unfinished: it fails on its last input file, or is killed after some maps.
+// The kill may come too late, which leaves nothing to resume.
+func (w *world) interrupt(how mode) {
+	if w.IntN(2) == 0 {
+		w.done = append(w.done, "fail")
+		w.write("in/poison", "poison\n")
+		_, id := w.submit(how)
+		expectEnd(w, w.cluster.Client(), id, wire.Failed)
+		check(w, os.Remove(filepath.Join(w.dir, "in/poison")))
+		return
+	}
+	w.done = append(w.done, "kill")
+	_, id := w.submit(how)
+	finished := w.Int64N(4)
+	await(w, "some maps", func() bool {
+		status, err := w.cluster.Client().Status(w.Context(), id)
+		check(w, err)
+		return status.Counters[counter.MapTasks] > finished || status.State == wire.Succeeded
+	})
+	_ = w.cluster.Client().Kill(w.Context(), id)
+	_, err := w.cluster.Client().Follow(w.Context(), id, nil)
+	check(w, err)
 }
 
 func dataCounters(all counter.Set) map[string]int64 {
@@ -191,11 +264,11 @@ func dataCounters(all counter.Set) map[string]int64 {
 	return flat
 }
 
-func TestAnIncrementalRunEqualsAFreshOne(t *testing.T) {
+func TestAnIncrementalOrResumedRunEqualsAFreshOne(t *testing.T) {
 	for name, shape := range shapes {
 		for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 			t.Run(fmt.Sprintf("%s/seed=%d", name, seed), func(t *testing.T) {
-				w := &world{T: t, Rand: rand.New(rand.NewPCG(seed, uint64(len(name)))), dir: t.TempDir(), shape: shape}
+				w := &world{T: t, Rand: rand.New(rand.NewPCG(seed, uint64(len(name)))), dir: t.TempDir(), outside: t.TempDir(), shape: shape}
 				w.tryEveryChange()
 			})
 		}
@@ -206,24 +279,44 @@ func (w *world) tryEveryChange() {
 	cluster, err := local.Start(w.Context(), local.Options{Slots: 2, Memory: 64 << 20, Scratch: w.TempDir(), Cache: filepath.Join(w.dir, "cache")})
 	check(w, err)
 	defer func() { check(w, cluster.Close()) }()
+	w.cluster = cluster
 	w.write("lookup", "1\n")
-	for _, change := range []string{"add", "add", "add", "mapper", "helper", "reducer", "env", "pass_env"} {
+	for _, change := range []string{
+		"add", "add", "add", "swap an input's link", "mapper", "helper", "outside code", "swap the code's link", "reducer", "env", "pass_env",
+	} {
 		w.changes()[change]()
 	}
-	w.run(cluster, true)
+	w.run(mode{incremental: true})
 	order := slices.Sorted(maps.Keys(w.changes()))
 	w.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 	for _, change := range order {
+		modes := []mode{{incremental: true}}
+		if w.IntN(2) == 0 {
+			resumed := mode{incremental: w.IntN(3) == 0, resume: true}
+			w.interrupt(mode{incremental: resumed.incremental})
+			modes = []mode{resumed, {incremental: true}}
+		}
 		w.changes()[change]()
 		w.done = append(w.done, change)
-		got, counters := w.run(cluster, true)
-		want, fresh := w.run(cluster, false)
-		if !maps.Equal(got, want) || len(want) == 0 || !maps.Equal(dataCounters(counters), dataCounters(fresh)) {
-			w.Fatalf("after %v the incremental run gave\n%q\n%v\nand a fresh one\n%q\n%v", w.done, got, counters, want, fresh)
+		w.compareWithFresh(change, modes)
+	}
+}
+
+// compareWithFresh runs the job in each mode, and then reusing nothing.
+func (w *world) compareWithFresh(change string, modes []mode) {
+	outputs, counters := make([]map[string]string, len(modes)), make([]counter.Set, len(modes))
+	for i, how := range modes {
+		outputs[i], counters[i] = w.run(how)
+	}
+	want, fresh := w.run(mode{})
+	leavesMaps := []string{"add", "append", "append half a line", "edit", "disguise", "reducer", "rotate by rename", "rotate by copy"}
+	for i, how := range modes {
+		if !maps.Equal(outputs[i], want) || len(want) == 0 || !maps.Equal(dataCounters(counters[i]), dataCounters(fresh)) {
+			w.Fatalf("after %q the run %+v gave\n%q\n%v\nand a fresh one\n%q\n%v", w.done, how, outputs[i], counters[i], want, fresh)
 		}
-		reused, all := counters[counter.MapReused], counters[counter.MapTasks]
-		if change == "nothing" && reused != all || slices.Contains([]string{"add", "append", "edit", "disguise", "reducer"}, change) && reused == 0 {
-			w.Errorf("after %v, %d of %d maps were reused", w.done, reused, all)
+		reused, all := counters[i][counter.MapReused], counters[i][counter.MapTasks]
+		if how.incremental && (change == "nothing" && reused != all || slices.Contains(leavesMaps, change) && reused == 0) {
+			w.Errorf("after %q the run %+v reused %d of %d maps", w.done, how, reused, all)
 		}
 	}
 }

@@ -40,7 +40,8 @@ func TestAChangeThatACommandSeesIndirectlyIsNotMissed(t *testing.T) {
 				cluster, err := local.Start(t.Context(), local.Options{Slots: 2, Memory: 64 << 20, Scratch: t.TempDir(), Cache: filepath.Join(home.dir, "cache")})
 				check(t, err)
 				defer func() { check(t, cluster.Close()) }()
-				return w.run(cluster, incremental)
+				w.cluster = cluster
+				return w.run(mode{incremental: incremental})
 			}
 			before, _ := run(true)
 			if _, counters := run(true); counters[counter.MapReused] != counters[counter.MapTasks] {
