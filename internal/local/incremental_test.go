@@ -132,15 +132,26 @@ func (w *world) swapLink(link, text string) {
 	check(w, os.Symlink(target, link))
 }
 
-// keptFiles are those of the cache and of runs' progress.
-func (w *world) keptFiles() (names []string) {
-	check(w, fs.WalkDir(os.DirFS(w.dir), "cache", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			names = append(names, name)
+// spoil removes, shortens or alters half the files of the cache and of runs' progress. An earlier
+// run's progress may be vanishing meanwhile, so failures are ignored.
+func (w *world) spoil() {
+	random := rand.New(rand.NewPCG(w.Uint64(), 0))
+	_ = filepath.WalkDir(filepath.Join(w.dir, "cache"), func(path string, _ fs.DirEntry, _ error) error {
+		text, err := os.ReadFile(path)
+		if err != nil || len(text) == 0 {
+			return nil //nolint:nilerr // It is a folder, or has gone.
 		}
-		return err
-	}))
-	return names
+		switch at := random.IntN(len(text)); random.IntN(6) {
+		case 0:
+			_ = os.Remove(path)
+		case 1:
+			_ = os.Truncate(path, int64(at))
+		case 2:
+			text[at]++
+			_ = os.WriteFile(path, text, 0o600)
+		}
+		return nil
+	})
 }
 
 func (w *world) changes() map[string]func() {
@@ -182,21 +193,7 @@ END { print "reporter:counter:seen,lines," NR > "/dev/stderr" }'`, number))
 		"env":      func() { w.env = fmt.Sprint(number) },
 		"pass_env": func() { w.Setenv("SECRET", fmt.Sprint(number)) },
 		"side":     func() { w.disguise("lookup") },
-		"spoil": func() {
-			for _, name := range w.keptFiles() {
-				switch text := []byte(w.read(name)); w.IntN(6) {
-				case 0:
-					check(w, os.Remove(filepath.Join(w.dir, name)))
-				case 1:
-					w.write(name, string(text[:w.IntN(len(text)+1)/2]))
-				case 2:
-					if len(text) > 0 {
-						text[w.IntN(len(text))]++
-						w.write(name, string(text))
-					}
-				}
-			}
-		},
+		"spoil":    w.spoil,
 	}
 }
 

@@ -63,7 +63,7 @@ func TestAChangeThatACommandSeesIndirectlyIsNotMissed(t *testing.T) {
 func TestACacheThatIsTooSmallForAJobIsNamed(t *testing.T) {
 	w := &world{T: t, dir: t.TempDir()}
 	for n := range 12 {
-		w.write(fmt.Sprintf("in/%02d", n), "line 1\n")
+		w.write(fmt.Sprintf("in/%02d", n), fmt.Sprintf("line 1 of file %d\n", n))
 	}
 	w.write("job.toml", "input = 'in'\noutput = 'out'\nif_exists = 'replace'\nreducer = 'wc -l'\nincremental = true")
 	cluster, err := local.Start(t.Context(), local.Options{Slots: 1, Memory: 64 << 20, Scratch: t.TempDir(), Cache: t.TempDir(), CacheSize: 32 << 10})
