@@ -2,11 +2,13 @@ package incremental
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"sluice/internal/cache"
@@ -17,7 +19,7 @@ import (
 func TestMain(m *testing.M) { cluster.Main(m) }
 
 // job counts the days of a window. Its commands note each run in NOTES/ran, and the last waits
-// while there is a file called hold.
+// for a reader if NOTES/hold is a FIFO. It depends on neither file, as it only writes to them.
 const job = `
 input       = "logs/{{date-3d..date:%%d}}"
 output      = "out"
@@ -37,7 +39,7 @@ reducer  = "bash last.sh"
 reducers = 1
 `
 
-const lastScript = "echo last >> $NOTES/ran; while test -e $NOTES/hold; do sleep 0.02; done; cat\n"
+const lastScript = "echo last >> $NOTES/ran; echo > $NOTES/hold; cat\n"
 
 type site struct {
 	*cluster.Cluster
@@ -118,7 +120,7 @@ func TestExecutorsReuseEachOthersWork(t *testing.T) {
 	for _, held := range caches {
 		entries, _ := filepath.Glob(filepath.Join(held.Folder, "*"))
 		for _, entry := range entries {
-			if err := os.Truncate(entry, 40); err != nil {
+			if err := os.Truncate(entry, 40); err != nil && !errors.Is(err, syscall.EISDIR) {
 				t.Fatal(err)
 			}
 		}
@@ -149,11 +151,14 @@ func TestARestartedCoordinatorKeepsAReusedStepAndCachesTheNext(t *testing.T) {
 	s.executor("a")
 	s.run(14, "11 12 13 14 last")
 	s.Write("last.sh", lastScript+"true\n")
-	s.Write("hold", "")
+	if err := errors.Join(os.Remove(s.Path("hold")), syscall.Mkfifo(s.Path("hold"), 0o666)); err != nil {
+		t.Fatal(err)
+	}
 	client := s.start(14)
 	s.Await("the last step", func() bool { return s.read("ran") != "" })
 	coordinator.Kill()
 	coordinator.Start()
+	s.read("hold")
 	if err := os.Remove(s.Path("hold")); err != nil {
 		t.Fatal(err)
 	}
