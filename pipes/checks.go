@@ -35,13 +35,15 @@ const (
 	dropped use = "dropped" // Nothing: the statement ends the script, or a stage that feeds another.
 	shown   use = "shown"   // It sees an answer, as before &&, but does not handle a failure.
 	tested  use = "tested"  // It handles a failure, as in an if or before ||.
+	// asked is for the condition of an if or a while: shown if it is a question, and otherwise tested.
+	asked   use = "asked"
 	ignored use = "ignored" // It lets all that the statement holds fail: || true.
 	// The last statement of a function has the use of each call.
 	ofCaller        use = `"$__sluice_use"`
 	ofCallerOrShown use = `"${__sluice_use/unused/shown}"`
 )
 
-func (u use) handlesFailure() bool { return u == tested || u == ignored }
+func (u use) handlesFailure() bool { return u == tested || u == asked || u == ignored }
 
 func (u use) seesAnswer() bool { return u != unused && u != dropped }
 
@@ -92,8 +94,11 @@ func (c *checker) add(statement *syntax.Stmt, u use, kind string) string {
 	return fmt.Sprintf("%d %s %s", len(c.checks)-1, u, kind)
 }
 
-// kindOf says whether a statement's status 1 is an answer.
+// kindOf says which statuses of a statement are answers: none of a command's, 1 of a question's, and any of a probe's.
 func kindOf(statement *syntax.Stmt, u use) string {
+	if failsHarmlessly(statement) {
+		return "probe"
+	}
 	// Where nothing sees an answer, the statements within a compound have turned theirs into 0.
 	if asksQuestion(statement) && (u.seesAnswer() || isLeaf(statement)) {
 		return "question"
@@ -109,6 +114,8 @@ func (c *checker) list(statements []*syntax.Stmt, u use) {
 			c.background(statement, u)
 		case i == len(statements)-1:
 			c.statement(statement, u)
+		case checksForNothing(statement, statements[i+1]):
+			c.statement(statement, u.within(ignored))
 		case !readsStatus(statements[i+1]):
 			c.statement(statement, u.within(unused))
 		case onlyLogs(statements[i+1]):
@@ -121,7 +128,11 @@ func (c *checker) list(statements []*syntax.Stmt, u use) {
 
 // statement follows a statement with a check, if the statements within it do not cover its failures.
 func (c *checker) statement(statement *syntax.Stmt, u use) {
-	if statement.Negated {
+	switch _, isList := statement.Cmd.(*syntax.BinaryCmd); {
+	case u == asked && isList && !isPipeline(statement):
+	case u == asked && canFailApartFromNo(statement):
+		u = shown
+	case u == asked, statement.Negated:
 		u = u.within(tested)
 	}
 	program := programOf(statement)
@@ -138,7 +149,7 @@ func (c *checker) statement(statement *syntax.Stmt, u use) {
 	}
 	c.insert(startOf(statement), "{ ")
 	kind := kindOf(statement, u)
-	if c.assertions[statement] {
+	if c.assertions[statement] && u != shown && u != ofCallerOrShown {
 		kind = "command"
 	}
 	if call, ok := statement.Cmd.(*syntax.CallExpr); ok && len(call.Args) > 0 && kind == "question" {
@@ -194,11 +205,11 @@ func (c *checker) contents(statement *syntax.Stmt, u use) {
 		c.list(command.Stmts, u)
 	case *syntax.IfClause:
 		for branch := command; branch != nil; branch = branch.Else {
-			c.list(branch.Cond, u.within(tested))
+			c.list(branch.Cond, u.within(asked))
 			c.list(branch.Then, u)
 		}
 	case *syntax.WhileClause:
-		c.list(command.Cond, u.within(tested))
+		c.list(command.Cond, u.within(asked))
 		c.list(command.Do, inLoop(u))
 	case *syntax.ForClause:
 		c.substitutionsIn(command.Loop, u, nil)
@@ -252,6 +263,9 @@ func (c *checker) call(statement *syntax.Stmt, call *syntax.CallExpr, u use) {
 	if len(c.functions) > 0 && c.runsShellCode(statement) {
 		c.insert(call.Pos().Offset(), callerSettings(u))
 	}
+	if grep := launchedGrep(call); grep != nil && !u.seesAnswer() { // Its launcher would take "no match" for a failure.
+		c.insert(grep.Pos().Offset(), `sh -c '"$0" "$@"; [ $? -le 1 ]' `)
+	}
 	c.substitutionsIn(call, u, assignedSubstitution(call))
 }
 
@@ -287,7 +301,14 @@ func (c *checker) either(command *syntax.BinaryCmd, u use) {
 		c.statement(command.X, ignored)
 		return
 	}
-	c.statement(command.X, u.within(tested))
+	switch {
+	case u == asked:
+		c.statement(command.X, asked)
+	case c.assertions[command.Y] && asksQuestion(command.X): // `crash | grep x || [ $? = 1 ]` lets only the answer pass.
+		c.statement(command.X, u.within(shown))
+	default:
+		c.statement(command.X, u.within(tested))
+	}
 	if slices.Equal(fallback, []string{"return"}) && asksQuestion(command.X) && !c.opaqueFunctions {
 		// The function's status is the answer.
 		c.insert(startOf(command.Y), fmt.Sprintf("{ __sluice_check %s && :; ", c.add(command.X, ofCaller, "question")))
@@ -303,8 +324,12 @@ func (c *checker) both(statement *syntax.Stmt, command *syntax.BinaryCmd, u use)
 	if u == ofCaller || u == ofCallerOrShown {
 		before = ofCallerOrShown
 	}
-	// A probe's status stays, and fails the script if it is the last. An answer's is turned into 0.
-	settles := asksQuestion(command.X) && !c.hasProbe(command.X) && u != shown && !c.assertions[command.Y] && !command.Y.Negated
+	// An answer is turned into 0. So is a probe's status, unless it ends the script: it may be a crash.
+	kind, settles := "question", asksQuestion(command.X)
+	if c.hasProbe(command.X) {
+		kind, settles = "probe", u != dropped
+	}
+	settles = settles && u != shown && !c.assertions[command.Y] && !command.Y.Negated
 	if settles {
 		c.insert(startOf(statement), "{ ")
 	}
@@ -321,7 +346,7 @@ func (c *checker) both(statement *syntax.Stmt, command *syntax.BinaryCmd, u use)
 		if u == unused { // As set -e lets it pass.
 			u = dropped
 		}
-		c.insert(endOf(statement), fmt.Sprintf("; __sluice_check %s && :; }", c.add(statement, u, "question")))
+		c.insert(endOf(statement), fmt.Sprintf("; __sluice_check %s && :; }", c.add(statement, u, kind)))
 	}
 }
 

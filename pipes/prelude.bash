@@ -19,7 +19,7 @@ __sluice_check() {
 	if ((status == 0)) || [[ $2 == tested || $2 == ignored || $__sluice_ignored || $__sluice_accepted == *" $status "* ]]; then
 		return "$status"
 	fi
-	if [[ $status == 1 && ($3 == question || ($3 == redirected && $ran)) ]]; then
+	if [[ $3 == probe || ($status == 1 && ($3 == question || ($3 == redirected && $ran))) ]]; then
 		# Under set -e a lone test is an assertion, and must still end the script.
 		[[ $2 == dropped || ($2 == unused && $- != *e*) ]]
 		return $? # In a trap, a bare return gives the status from before the trap.
@@ -32,10 +32,7 @@ __sluice_check() {
 }
 
 # Runs a command once its redirections have worked. One that fails gives status 1, like an answer.
-__sluice_run() {
-	__sluice_ran=1
-	"$@"
-}
+__sluice_run() { __sluice_ran=1 && "$@"; }
 
 # __sluice_on_exit COMMAND... runs a command when this subshell ends. It leaves $? as it was.
 __sluice_on_exit() {

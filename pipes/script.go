@@ -3,6 +3,7 @@ package pipes
 import (
 	"cmp"
 	_ "embed"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,8 @@ import (
 
 //go:embed prelude.bash
 var prelude string
+
+var traces = regexp.MustCompile(`set\s+-\w*x|xtrace`)
 
 // A script is a Command as it is run, and what is needed to judge how it ends.
 type script struct {
@@ -78,7 +81,11 @@ func (c Command) instrument(file *syntax.File) (script, bool) {
 	for _, status := range c.OKExitCodes {
 		accepted = append(accepted, strconv.Itoa(status))
 	}
-	arguments = append(arguments, "-c", "--", text, "bash", prelude, strings.Join(accepted, " "))
+	functions := prelude
+	if traces.MatchString(c.Script) { // Their lines would push the script's own out of a failure's report.
+		functions = strings.ReplaceAll(prelude, "\n}\n", "\n} 2>/dev/null\n")
+	}
+	arguments = append(arguments, "-c", "--", text, "bash", functions, strings.Join(accepted, " "))
 	return script{arguments: arguments, checks: checker.checks, hasHead: checker.hasHead}, true
 }
 
@@ -121,7 +128,7 @@ func loneProgram(file *syntax.File) []string {
 	}
 	statement := file.Stmts[0]
 	call, ok := statement.Cmd.(*syntax.CallExpr)
-	if !ok || statement.Negated || statement.Background || len(statement.Redirs) > 0 || len(call.Args) == 0 {
+	if !ok || statement.Negated || statement.Background || len(statement.Redirs) > 0 || len(call.Args) == 0 || launchedGrep(call) != nil {
 		return nil
 	}
 	for node := range syntax.Preorder(call) {

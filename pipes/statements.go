@@ -1,6 +1,7 @@
 package pipes
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,7 +22,8 @@ var questions = []string{
 // isQuestion takes the words of a simple command.
 func isQuestion(words []string) bool {
 	looksUp := len(words) > 1 && words[0] == "command" && strings.EqualFold(words[1], "-v")
-	return looksUp || slices.Contains(questions, programName(words))
+	checksJSON := programName(words) == "jq" && slices.Contains(words, "-e")
+	return looksUp || checksJSON || slices.Contains(questions, programName(words))
 }
 
 // asksQuestion reports whether a statement's status may be the answer to a question.
@@ -65,7 +67,7 @@ func findAssertions(file *syntax.File) map[*syntax.Stmt]bool {
 		case *syntax.Stmt:
 			found[node] = found[node] || isTest(node) && readsStatus(node)
 		case *syntax.BinaryCmd:
-			found[node.Y] = node.Op == syntax.OrStmt && isTest(node.Y) && !asksQuestion(node.X)
+			found[node.Y] = node.Op == syntax.OrStmt && isTest(node.Y) && (!asksQuestion(node.X) || readsStatus(node.Y))
 		}
 	}
 	if len(file.Stmts) > 0 {
@@ -94,6 +96,9 @@ func isProbe(statement *syntax.Stmt) bool {
 	if asksQuestion(statement) && !statement.Negated {
 		return false
 	}
+	if stages := stagesOf(statement); len(stages) > 1 && !statement.Negated {
+		return isProbe(stages[len(stages)-1])
+	}
 	words := wordsOf(statement)
 	if statement.Negated || len(words) == 1 && len(statement.Redirs) == 0 && (words[0] == "false" || words[0] == "") {
 		return true
@@ -109,6 +114,70 @@ func isProbe(statement *syntax.Stmt) bool {
 		silenced = true
 	}
 	return silenced
+}
+
+// isSilenced reports whether a statement, or one within it, sends its stderr to /dev/null.
+func isSilenced(statement *syntax.Stmt) bool {
+	for node := range syntax.Preorder(statement) {
+		redirect, ok := node.(*syntax.Redirect)
+		if ok && (descriptorOf(redirect) == 2 && (redirect.Word.Lit() == "/dev/null" || redirect.Op == syntax.DplOut) || redirect.Op == syntax.RdrAll) {
+			return true
+		}
+	}
+	return false
+}
+
+// canFailApartFromNo reports whether a condition is a question whose other statuses are mistakes, as
+// that of `[ 1.5 -gt 1 ]` is, and which the script has not silenced.
+func canFailApartFromNo(condition *syntax.Stmt) bool {
+	stages := stagesOf(condition)
+	last := stages[len(stages)-1]
+	return isLeaf(last) && asksQuestion(last) && programOf(last) != "read" && !isSilenced(condition)
+}
+
+// failsHarmlessly reports whether a statement is one such as `rm old 2>/dev/null`: it is expected to
+// fail if there is nothing to do, and then loses nothing.
+func failsHarmlessly(statement *syntax.Stmt) bool {
+	return slices.Contains([]string{"ls", "mkdir", "rm", "rmdir", "unlink"}, programOf(statement)) && isSilenced(statement)
+}
+
+// checksForNothing reports whether a silenced x=$(…) is followed by a look at whether x is empty.
+func checksForNothing(statement, next *syntax.Stmt) bool {
+	call, ok := statement.Cmd.(*syntax.CallExpr)
+	if !ok || assignedSubstitution(call) == nil || len(call.Assigns) != 1 || !isSilenced(statement) {
+		return false
+	}
+	scan := variableScan{set: map[string]bool{}, optional: map[syntax.Node]bool{}}
+	for node := range syntax.Preorder(next) {
+		scan.noteSettings(node)
+		if parameterOf(node) == call.Assigns[0].Name.Value {
+			return scan.optional[node] || hasDefault(node.(*syntax.ParamExp))
+		}
+	}
+	return false
+}
+
+// launchedGrep returns the word grep in `xargs grep` or `find -exec grep … +`, or nil.
+func launchedGrep(call *syntax.CallExpr) *syntax.Word {
+	words := callWords(call)
+	at := slices.IndexFunc(words, func(word string) bool {
+		return strings.HasSuffix(word, "grep") && slices.Contains(questions, path.Base(word))
+	})
+	if at < 1 {
+		return nil
+	}
+	// Between xargs and its program stand only options and their values.
+	isOption := func(i int) bool {
+		return strings.HasPrefix(words[i], "-") || slices.Contains([]string{"-I", "-L", "-P", "-a", "-d", "-n"}, words[i-1])
+	}
+	byXargs := path.Base(words[0]) == "xargs"
+	for i := 1; i < at; i++ {
+		byXargs = byXargs && isOption(i)
+	}
+	if byXargs || path.Base(words[0]) == "find" && words[at-1] == "-exec" && slices.Contains(words, "+") && !slices.Contains(words, ";") {
+		return call.Args[at]
+	}
+	return nil
 }
 
 // isLeaf reports whether a statement holds no others, substitutions aside.

@@ -40,7 +40,6 @@ var fixtureNote = Note{
 	Counters: counter.Set{"input.lines": 2, "parse,bad": 1}, Warnings: []string{"a warning"},
 	Parts:  []Part{{"eu/part-00003.gz", key(2)}},
 	Digest: "0123", Segments: []Segment{{Size: 4, Widest: 4, Checksum: 7}},
-	Memory: []byte("how it was cut"),
 }
 
 func TestTheStoredFormat(t *testing.T) {

@@ -53,7 +53,7 @@ func TestPlan(t *testing.T) {
 		pass_env = "KEY"`)
 	folder, key := filepath.Dir(path), plan.Key{Separator: "\t", Fields: 1}
 	want := &plan.Job{
-		Version: plan.Version, Name: "job", Folder: folder,
+		Version: plan.Version, Name: "job", Folder: folder, Unshipped: []string{"job.toml"},
 		Output:      plan.Output{Location: filepath.Join(folder, "out"), IfExists: plan.Skip},
 		Environment: plan.Environment{Pass: []string{"KEY"}},
 		Attempts:    4, Speculate: true, IdleTimeout: 10 * time.Minute, Timeout: 24 * time.Hour, OKExitCodes: []int{0},

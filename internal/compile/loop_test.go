@@ -9,22 +9,17 @@ func TestSteadySources(t *testing.T) {
 	const loop = places + "reducer = 'python3 reduce.py'\nrepeat.max = 2\n"
 	const sources = "\n[[source]]\n[[source]]\ninput = 'links'\n"
 	for settings, want := range map[string]bool{
-		loop + sources:                                                  true,
-		loop + sources + "mapper = 'cut -f1'":                           true,
-		loop + sources + "mapper = 'python3 plain.py'":                  true,
-		loop + "side.s = 'table'" + sources + "mapper = 'cat'":          true,
-		loop + sources + "mapper = 'echo $SLUICE_ROUND'":                false,
-		loop + sources + "mapper = 'python3 -m indirect'":               false,
-		loop + "env.NAME = 'SLUICE_ROUND'" + sources + "mapper = 'cat'": false,
-		loop + "combiner = 'python3 reduce.py'" + sources:               false,
-		loop + "total_order = true" + sources:                           false,
+		loop + sources:                                         true,
+		loop + sources + "mapper = 'cut -f1'":                  true,
+		loop + sources + "mapper = 'python3 plain.py'":         true,
+		loop + "side.s = 'table'" + sources + "mapper = 'cat'": true,
+		loop + "total_order = true" + sources:                  false,
 
 		loop + "side.s = 'table'\nrepeat.feeds = 's'" + sources:                    true,
 		loop + "side.s = 'table'\nrepeat.feeds = 's'" + sources + "mapper = 'cat'": false,
 		places + "reducer = 'cat'" + sources:                                       false,
 	} {
-		path := writeJob(t, settings, "reduce.py", "import totals", "totals.py", "os.environ['SLUICE_COUNTERS']",
-			"plain.py", "print(1)", "indirect.py", "from reduce import *")
+		path := writeJob(t, settings, "reduce.py", "print(2)", "plain.py", "print(1)")
 		stages := mustCompile(t, path, Overrides{}).Stages
 		fed, other := stages[len(stages)-1].Sources[0], stages[len(stages)-1].Sources[1]
 		if other.Steady != want || fed.Fed && fed.Steady {

@@ -91,6 +91,9 @@ func (c *compiler) checkSetIsUsed() error {
 
 func (c *compiler) expandVariables(table conf.Table, values map[string]string) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if isForAShell(name, values[name]) {
+			return table.Inner("env").Errorf(name, `env.%s is not expanded by a shell; use pass_env or a template such as {{date}}, set it in the command, or write {{"$"}} for a plain $`, name)
+		}
 		if values[name], err = c.params.Expand(values[name], template.Variable); err != nil {
 			return table.Inner("env").Errorf(name, "env.%s %w", name, err)
 		}

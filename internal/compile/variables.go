@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -43,13 +44,21 @@ func (c *compiler) refuseUnpassedVariables(job *plan.Job, files *bundle.Bundle) 
 	return nil
 }
 
+var wholeExpansion = regexp.MustCompile(`^\$([A-Z_][A-Z0-9_]*|\{[A-Z_][A-Z0-9_]*\}|\([^()]*\))$`)
+
+// isForAShell reports whether a variable's value is written as if a shell would expand it: it is
+// nothing but $OTHER or $(…), or it holds the variable's own, as "bin:$PATH" does.
+func isForAShell(name, value string) bool {
+	return wholeExpansion.MatchString(value) || slices.ContainsFunc(strings.Split(value, ":"), func(part string) bool { return part == "$"+name || part == "${"+name+"}" })
+}
+
 // isGiven reports whether Sluice or the job file gives commands a variable.
 func isGiven(job *plan.Job, name string) bool {
 	hasIt := func(values map[string]string) bool {
 		_, has := values[name]
 		return has
 	}
-	return slices.Contains([]string{"HOME", "LANG", "PYTHONHASHSEED", "TMPDIR"}, name) || strings.HasPrefix(name, "SLUICE_") ||
+	return slices.Contains([]string{"HOME", "LANG", "LOGNAME", "PYTHONHASHSEED", "TMPDIR", "USER"}, name) || strings.HasPrefix(name, "SLUICE_") ||
 		name == "TZ" && job.Timezone != "" || slices.Contains(job.Environment.Pass, name) || hasIt(job.Environment.Values) ||
 		slices.ContainsFunc(job.Stages, func(stage plan.Stage) bool { return hasIt(stage.Env) })
 }

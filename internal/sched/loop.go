@@ -132,8 +132,7 @@ func (st *stage) steadyMap(index int) *work {
 	return nil
 }
 
-// withoutUnsteady takes from a listing the kept maps that must run again: those whose commands know
-// the round, and those of a round that was reused whole, and so ran no map.
+// withoutUnsteady takes from a listing the kept maps that must run again, since their commands know the round.
 func (st *stage) withoutUnsteady(found wire.Listing) wire.Listing {
 	listed := found.Kept
 	found.Kept = maps.Clone(listed)

@@ -108,6 +108,8 @@ func (r *run) explain(err error) error {
 			if told.Next = "install it there"; failed.role != "setup" {
 				told.Next += " (by hand, in setup, or through files)"
 			}
+		case strings.Contains(failed.ended.Stderr, "Invalid collation character"):
+			told.Cause, told.Next = "under C.UTF-8, a range such as [à-ÿ] cannot be used in a pattern", `use grep -P, list the letters, or set env = { LANG = "C" }`
 		case wasForbidden(failed.ended) && !r.folder.allowsPrograms():
 			told.Cause = fmt.Sprintf("the disk that holds %s on %s is mounted noexec, so shipped programs cannot run there", r.host.diskOf(r.folder), host)
 			told.Next = "put working files on another disk with --scratch (an executor's --data)"

@@ -166,8 +166,10 @@ func (l *lookup) addKeys(ctx context.Context, layout *plan.Layout) {
 	for i, key := range keys {
 		reuse.Maps[i].Key = key
 	}
+	// A steady map's counters are in each of its rounds' and count once, so those rounds are reused task by task.
+	isSteady := func(source plan.Source) bool { return source.Steady }
 	inLoop := l.Job.LoopOf(l.Stage) != nil
-	if inLoop {
+	if inLoop && !slices.ContainsFunc(l.Job.Stages[l.Stage].Sources, isSteady) {
 		names := newKeyHash()
 		for _, split := range layout.Splits {
 			for _, piece := range split.Pieces {

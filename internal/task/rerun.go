@@ -79,6 +79,9 @@ func (l *lookup) explainRerun(ctx context.Context, layout *plan.Layout) string {
 	if changed := l.changedDependency(ctx, last.Step, layout.Reuse.Maps); changed != "" {
 		return changed
 	}
+	if now.Step == "" {
+		return ""
+	}
 	if last.Step == now.Step && l.Job.Resume {
 		return "the last run did not finish it"
 	}

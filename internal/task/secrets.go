@@ -2,6 +2,7 @@ package task
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"net/url"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"sluice/internal/fault"
 )
@@ -47,11 +49,28 @@ func spellingsOf(value string) []string {
 	}
 	var spellings []string
 	for _, part := range append(parts, value, strings.TrimSpace(value)) {
-		quoted := strconv.Quote(part)
-		doubled := strings.ReplaceAll(part, `\`, `\\`)
-		spellings = append(spellings, part, quoted[1:len(quoted)-1], doubled, strings.ReplaceAll(doubled, `'`, `\'`), url.QueryEscape(part), url.PathEscape(part))
+		quoted, escaped := strconv.Quote(part), strconv.QuoteToASCII(part)
+		doubled, inURL := strings.ReplaceAll(part, `\`, `\\`), strings.ReplaceAll(url.QueryEscape(part), "+", "%20")
+		spellings = append(spellings,
+			part, quoted[1:len(quoted)-1], escaped[1:len(escaped)-1], // As JSON has it.
+			doubled, strings.ReplaceAll(doubled, `'`, `\'`), asBytes(doubled), // As Python does.
+			strings.ReplaceAll(part, `'`, `'\''`), strings.ReplaceAll(part, `'`, `'"'"'`), // As a shell does.
+			inURL, strings.ReplaceAll(inURL, "%2F", "/"), url.QueryEscape(part), url.PathEscape(part))
 	}
 	return spellings
+}
+
+// asBytes writes what is not ASCII as Python shows it in bytes.
+func asBytes(text string) string {
+	var spelt []byte
+	for _, b := range []byte(text) {
+		if b < utf8.RuneSelf {
+			spelt = append(spelt, b)
+		} else {
+			spelt = fmt.Appendf(spelt, `\x%02x`, b)
+		}
+	}
+	return string(spelt)
 }
 
 // hide masks each secret in a text, and what is left of one where the text was cut at either end.

@@ -11,7 +11,8 @@ func TestSecretsAreMaskedInTheFormsThatTracebacksGiveThem(t *testing.T) {
 	t.Setenv("DATABASE", "postgres://ann:hunter2hunter2@db/shop")
 	t.Setenv("PEM", "first-line-of-it\nsecond-line-of-it\n")
 	t.Setenv("SHORT", "north")
-	all := secretsOf([]string{"KEY", "DATABASE", "PEM", "SHORT"}, "the-clusters-token")
+	t.Setenv("WORD", "Pass/wört+123")
+	all := secretsOf([]string{"KEY", "DATABASE", "PEM", "SHORT", "WORD"}, "the-clusters-token")
 	for text, want := range map[string]string{
 		`a k3y/0123\456'789 b`:              "a [masked] b",
 		`'k3y/0123\\456\'789'`:              "'[masked]'",
@@ -20,7 +21,9 @@ func TestSecretsAreMaskedInTheFormsThatTracebacksGiveThem(t *testing.T) {
 		"> second-line-of-it":               "> [masked]",
 		"Bearer the-clusters-token, ok":     "Bearer [masked], ok",
 		"usters-token was cut at the-cl...": "[masked] was cut at [masked]...",
-		"north":                             "north",
+		`Pass/w%C3%B6rt%2B123 "Pass/w\u00f6rt+123" b'Pass/w\xc3\xb6rt+123'`: `[masked] "[masked]" b'[masked]'`,
+		`'k3y/0123\456'\''789'`: "'[masked]'",
+		"north":                 "north",
 	} {
 		if got := all.hide(text); got != want {
 			t.Errorf("%q became %q, want %q", text, got, want)

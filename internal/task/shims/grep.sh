@@ -9,10 +9,10 @@ if [ "${0%/*}" = "$shims" ]; then # It was found on PATH: the real one comes lat
 		program=${later%%:*}/$name later=${later#*:}
 		# shellcheck disable=SC3013 # Every sh has -ef.
 		if [ -f "$program" ] && [ -x "$program" ] && ! [ "$program" -ef "$0" ]; then
-			exec "$program" -a "$@"
+			PATH=${program%/*} exec "$name" -a "$@"
 		elif [ "$program" -ef "$0" ] && [ "$program" != "$0" ]; then
 			break
 		fi
 	done
 fi
-exec "$shims/covered/$name" -a "$@" # This script is mounted over the real one, which is here.
+PATH=$shims/covered exec "$name" -a "$@" # This script is mounted over the real one, which is here.

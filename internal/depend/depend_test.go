@@ -1,0 +1,90 @@
+package depend
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"sluice/pipes"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// record runs a script in a working folder of its own, and returns what it depends on.
+func record(t *testing.T, script string, task Task) Set {
+	t.Helper()
+	task.WorkDir = t.TempDir()
+	command := pipes.Command{Script: script, Dir: task.WorkDir, Env: []string{"PATH=" + os.Getenv("PATH")}, Observer: &pipes.Observer{}}
+	result, err := pipes.Run(t.Context(), command, nil, nil)
+	must(t, err)
+	var recorder Recorder
+	recorder.Add(result.Observation)
+	return recorder.Set(new(Checker), task)
+}
+
+func TestExactlyTheChangesThatACommandCouldSeeAreNamed(t *testing.T) {
+	const script = `cd %s; cat read; [ ! -e absent ]; ls listed; ./script; echo >>log; t=$(mktemp -d -p .); echo >$t/a; cat $t/a; rm -r $t`
+	for change, want := range map[string]string{
+		":":                         "",
+		"echo more >>log":           "",
+		"echo other >unread":        "",
+		"echo more >>listed/file":   "",
+		"touch read":                "",
+		"echo TEXT >read":           "/read changed",
+		"rm read":                   "/read is gone",
+		"touch absent":              "/absent is new",
+		"mv listed/file listed/new": "/listed changed",
+		"chmod -x script":           "/script changed",
+		"echo >>shell":              "/shell changed",
+	} {
+		dir := t.TempDir()
+		run := func(script string) { record(t, "cd "+dir+"; "+script, Task{}) }
+		run(`echo text >read; touch log unread; mkdir listed; touch listed/file; cp /bin/sh shell; echo "#!$PWD/shell" >script; chmod +x script`)
+		set := record(t, fmt.Sprintf(script, dir), Task{ByContent: true})
+		run(change)
+		if got := new(Checker).ChangedOnHost(set); set.Unknown != "" || !strings.HasSuffix(got, want) || (got == "") != (want == "") {
+			t.Errorf("after %s: %q, want %q; %s", change, got, want, set.Unknown)
+		}
+	}
+}
+
+func TestAFileThatChangesWhileACommandRunsIsNotTakenAsRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "count")
+	for _, byContent := range []bool{false, true} {
+		must(t, os.WriteFile(path, []byte("1\n"), 0o600))
+		set := record(t, fmt.Sprintf("cat %s; echo 22 >%[1]s", path), Task{ByContent: byContent})
+		if set.Unknown == "" && new(Checker).ChangedOnHost(set) == "" {
+			t.Errorf("by content %v: the set holds", byContent)
+		}
+	}
+}
+
+func TestAPassedVariableCounts(t *testing.T) {
+	t.Setenv("REGION", "north")
+	set := record(t, "true", Task{Variables: []string{"REGION"}})
+	t.Setenv("REGION", "south")
+	if got := new(Checker).ChangedOnHost(set); got != "$REGION changed" {
+		t.Error(got)
+	}
+}
+
+func TestANameIsFoundWhereverItLiesInAFile(t *testing.T) {
+	names := map[string]Variable{"SLUICE_ROUND": Round, "mapreduce_map_input_length": InputFile, "mapreduce_task_partition": TaskNumber, "SLUICE_JOB": 0}
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 100 {
+		for name, want := range names {
+			before := (1+random.IntN(3))*(32<<10) - random.IntN(120)
+			if got := namedInStream(strings.NewReader(strings.Repeat("S", before) + name)); got != want {
+				t.Fatalf("%s after %d bytes: %b", name, before, got)
+			}
+		}
+	}
+}
