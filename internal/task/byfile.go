@@ -65,6 +65,11 @@ func (r *run) runByFile(ctx context.Context, f flow) (int64, error) {
 		return 0, err
 	}
 	defer s.close()
+	return r.runEachPiece(ctx, f, s, []bisect.Span{{End: s.units}})
+}
+
+// runEachPiece runs a flow's command once for each piece, on those of its units that are within spans.
+func (r *run) runEachPiece(ctx context.Context, f flow, s *tape, spans []bisect.Span) (int64, error) {
 	out := f.into(f.command.Stdout)
 	return writeRecords(out, func(io.Writer) error {
 		var units bisect.Span
@@ -73,22 +78,41 @@ func (r *run) runByFile(ctx context.Context, f flow) (int64, error) {
 				at, _ := s.entry(int64(unit)) // A failure shows when the units are read.
 				return at.Piece > piece
 			}))
+			chosen := overlaps(spans, units)
+			if len(chosen) == 0 && r.isProbe {
+				continue
+			}
 			one := f
 			one.env = r.variablesOfPiece(piece)
 			one.into = func(plan.Framing) record.Writer { return &wholeLines{w: out} }
-			one.feed = func(w io.Writer) error {
-				extent, err := s.extent(units)
-				if err != nil {
-					return err
-				}
-				return errors.Join(s.feed(w, nil), s.copyTo(r.skipped.withoutFrom(w, extent.Start), extent))
-			}
+			one.feed = func(w io.Writer) error { return r.feedUnskipped(w, s, chosen) }
 			if _, err := r.runFlow(ctx, one); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+func overlaps(spans []bisect.Span, with bisect.Span) (shared []bisect.Span) {
+	for _, span := range spans {
+		if start, end := max(span.Start, with.Start), min(span.End, with.End); start < end {
+			shared = append(shared, bisect.Span{Start: start, End: end})
+		}
+	}
+	return shared
+}
+
+// feedUnskipped is the tape's feed, less the lines that the attempt skips.
+func (r *run) feedUnskipped(w io.Writer, s *tape, spans []bisect.Span) error {
+	err := s.feed(w, nil)
+	for i := 0; i < len(spans) && err == nil; i++ {
+		var extent plan.Extent
+		if extent, err = s.extent(spans[i]); err == nil {
+			err = s.copyTo(r.skipped.withoutFrom(w, extent.Start), extent)
+		}
+	}
+	return err
 }
 
 // wholeLines passes on the output of one of several commands, and ends its last line.

@@ -64,7 +64,7 @@ func (s Spec) baseKey(sides [][]plan.SideFile) string {
 	job.Name, job.Folder, job.Stages, job.Output, job.Printed = "", "", nil, plan.Output{}, false
 	job.Bundle, job.Unshipped, job.Setup, job.Requirements, job.Incremental, job.Resume = "", nil, nil, nil, false, false
 	job.Attempts, job.Speculate, job.Priority, job.MaxRunning, job.TaskMemory, job.IdleTimeout, job.Timeout = 0, false, 0, 0, 0, 0, 0
-	job.Schedule, job.Expect, job.Warnings = nil, nil, nil
+	job.Schedule, job.Expect, job.Warnings, job.ResumeCommand = nil, nil, nil, ""
 	k := newKeyHash(release.ID(), s.Round, job)
 	s.eachSideFile(sides, func(side plan.Side, file plan.SideFile) {
 		k.add(side.Name, side.Raw, file.Name, file.Codec).addKnown(input.IdentifyFile(file.File))

@@ -47,16 +47,13 @@ func (r *run) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) e
 			return err
 		}
 	}
-	if r.mapsByFile() && len(spans) > 0 { // One file's name stands for all, until the search has narrowed them to one.
-		first, err := s.entry(spans[0].Start)
-		if err != nil {
-			return err
-		}
-		f.env = r.variablesOfPiece(first.Piece)
-	}
 	f.feed = func(w io.Writer) error { return s.feed(w, spans) }
 	f.into, f.digest, f.muted = func(plan.Framing) record.Writer { return out }, nil, true
 	return p.inWorkingFolder(ctx, func() error {
+		if r.mapsByFile() {
+			_, err := p.runEachPiece(ctx, f, s, spans)
+			return err
+		}
 		_, err := p.runFlow(ctx, f)
 		return err
 	})
