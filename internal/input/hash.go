@@ -9,9 +9,7 @@ import (
 	"io"
 	"runtime"
 	"slices"
-	"time"
 
-	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"sluice/internal/plan"
@@ -176,71 +174,4 @@ func storedEnd(file plan.File) int64 {
 		return cutoff.Stored
 	}
 	return file.Size
-}
-
-// An incremental job hashes every file that it can. Any other hashes only those for which size and
-// times prove too little:
-//
-//   - A file that was written lately may be written again during the run, and its times cannot tell
-//     an append from an append with an edit.
-//   - A file system's clock moves in ticks, so a file that was written within a tick of the listing
-//     can change and keep its times. A later --resume would take it for unchanged.
-const (
-	lately = time.Minute
-	// lateBytes bounds the first kind at a few hundredths of a second, but for files that have a writer.
-	lateBytes = 256 << 20
-	// A pin covers all of a plain file up to this size.
-	pinnedBytes = 4 << 10
-)
-
-// chooseToHash gives the indexes of the files to hash. It takes each file's time in nanoseconds.
-func (l *stageLister) chooseToHash(ctx context.Context, files []plan.File, modified []int64, isPlain func(plan.File) bool) (chosen []int) {
-	all := l.job.Incremental && l.Memory != nil
-	since := l.started.Add(-lately).UnixNano()
-	for i, file := range files {
-		wasHashed := len(l.recalled.hashed) > 0 && l.recalled.hashed[xxh3.HashString(file.Location)]
-		if !all && !wasHashed && modified[i] < since || file.Pin == "" || file.Content != "" {
-			continue
-		}
-		if _, canHash := hasherOf(file); !canHash {
-			continue
-		}
-		if all || wasHashed || l.provesTooLittle(ctx, file, time.Unix(0, modified[i]), isPlain(file)) {
-			chosen = append(chosen, i)
-			l.hashed = append(l.hashed, xxh3.HashString(file.Location))
-		}
-	}
-	return chosen
-}
-
-// provesTooLittle takes a file that was written lately.
-func (l *stageLister) provesTooLittle(ctx context.Context, file plan.File, modified time.Time, isPlain bool) bool {
-	switch {
-	case file.Size == 0, isPlain && file.Size <= pinnedBytes:
-		return false
-	case l.Memory != nil && modified.After(l.started.Add(-clockTick(modified))) && time.Until(modified) < clockTick(modified):
-		return true
-	case !isPlain: // Compressed data has checksums of its own.
-		return false
-	case modified.UnixNano() < l.recalled.listed: // The run that is being resumed knew it by its pin.
-		return false
-	case l.lateHashed+file.Size <= lateBytes:
-		l.lateHashed += file.Size
-		return true
-	}
-	files, _ := store.For(file.Location)
-	appendable, ok := files.(store.Appendable)
-	if !ok {
-		return false
-	}
-	// For a listing of long ago, the store does not wait to see whether the file grows.
-	hasWriter, _ := appendable.BeingWritten(ctx, file, l.started.Add(-lately)) // Its task reports any trouble.
-	return hasWriter
-}
-
-func clockTick(modified time.Time) time.Duration {
-	if modified.Nanosecond() == 0 {
-		return 2 * time.Second
-	}
-	return 10 * time.Millisecond
 }

@@ -15,6 +15,10 @@ const (
 	loneFiles = 64
 	// Files of different folders or entries, such as days, are kept apart, up to so many of those.
 	mostGroups = 512
+	// A last line that lacks its newline may be continued. If so many bytes of its piece would then be
+	// mapped again, the file's last lastLineBytes get a task of their own.
+	leastBeforeLastLine = 64 << 10
+	lastLineBytes       = 4 << 10
 )
 
 // cutAroundKept is chooseCuts for a file with a past: it gets the cuts of its kept pieces, and new
@@ -23,7 +27,9 @@ func (d dataSet) cutAroundKept(f *cutFile, i int, rule splitRule, room *int64) e
 	p := d.pasts[i]
 	rule.Pack = false // A file's cuts then depend on no other file.
 	if len(p.kept) == 0 {
-		return d.chooseCuts(f, d.blockSizes[i], rule, 0, room)
+		err := d.chooseCuts(f, d.blockSizes[i], rule, 0, room)
+		d.cutBeforeLastLine(f, p)
+		return err
 	}
 	f.hasOldCuts = !p.unchanged || p.record.location != 0
 	if p.unchanged {
@@ -46,14 +52,41 @@ func (d dataSet) cutAroundKept(f *cutFile, i int, rule splitRule, room *int64) e
 		f.cuts, covered = append(f.cuts, piece.end), piece.end
 	}
 	f.cuts = slices.DeleteFunc(f.cuts, func(cut int64) bool { return cut >= end })
+	if covered := p.kept[len(p.kept)-1].end; covered < end {
+		d.cutBeforeLastLine(f, p)
+	}
 	return nil
+}
+
+func (d dataSet) cutBeforeLastLine(f *cutFile, p past) {
+	var lastCut int64
+	if len(f.cuts) > 0 {
+		lastCut = f.cuts[len(f.cuts)-1]
+	}
+	if p.unended && d.packsLoosely() && len(d.files) <= loneFiles && f.file.Size-lastCut > leastBeforeLastLine {
+		f.cuts = append(f.cuts, f.file.Size-lastLineBytes)
+	}
+}
+
+func (d dataSet) packsLoosely() bool {
+	return d.keepsApart && d.Splitting.Size == 0 && d.Splitting.Lines == 0
+}
+
+// standsAlone reports whether a file should share no task in a loose packing. A file that grows
+// would have its whole pack mapped again, so those that may grow and are worth a task get one.
+func (d dataSet) standsAlone(f cutFile, p past) bool {
+	if len(f.pieces) > 1 {
+		return true
+	}
+	hasChanged := p.record != nil && !p.unchanged
+	return mayHaveRanges(f.file, d.Format) && f.file.Size >= smallPieceBytes && (hasChanged || len(d.files) <= mostGroups)
 }
 
 // packAroundKept is pack for a set with pasts: the pieces of a kept split go together, and take no others.
 func (d dataSet) packAroundKept(files []cutFile, rule splitRule) []plan.Split {
 	together := splitRule{Splitting: d.Splitting, size: math.MaxInt64}
 	together.Size = 0
-	loosely := d.keepsApart && d.Splitting.Size == 0 && d.Splitting.Lines == 0
+	loosely := d.packsLoosely()
 	mostInPack, byGroup := d.looseness()
 	p, wasKept := packer{format: d.Format}, false
 	for n, file := range files {
@@ -61,8 +94,8 @@ func (d dataSet) packAroundKept(files []cutFile, rule splitRule) []plan.Split {
 			last := files[n-1]
 			p.closed = p.closed || !store.SameRoot(last.file.Location, file.file.Location)
 			if len(d.pasts[n].kept) == 0 {
-				isCut := len(file.pieces) > 1 || len(last.pieces) > 1
-				p.closed = p.closed || file.apart || last.apart || loosely && (isCut || byGroup && d.startsGroup(n))
+				alone := d.standsAlone(file, d.pasts[n]) || d.standsAlone(last, d.pasts[n-1])
+				p.closed = p.closed || file.apart || last.apart || loosely && (alone || byGroup && d.startsGroup(n))
 			}
 		}
 		kept := d.pasts[n].kept

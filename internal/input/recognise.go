@@ -31,6 +31,8 @@ type past struct {
 	unchanged bool
 	// kept are the pieces that it still has. After keepWholeSplits, they are those of kept splits.
 	kept []pieceRecord
+	// unended is set for a new or changed file whose last line has no newline, and is read.
+	unended bool
 	// head is for today's record.
 	head uint64
 }
@@ -93,6 +95,13 @@ func (d dataSet) recogniseChanged(ctx context.Context, i int, index recordIndex)
 		return err
 	}
 	p.head = xxh3.Hash(head)
+	if file.Size > leastBeforeLastLine && file.Reading.Cutoff == nil && d.Format.Delimiter == "" {
+		last, err := readRange(ctx, file, file.Size-1, file.Size, nil)
+		if err != nil {
+			return err
+		}
+		p.unended = last[0] != '\n'
+	}
 	candidates := []*fileRecord{index.byLocation[xxh3.HashString(file.Location)]}
 	for length := len(head); length > 0; length /= 2 {
 		candidates = append(candidates, index.byHead[xxh3.Hash(head[:length])])

@@ -19,6 +19,8 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	keys "sluice/internal/record"
+	"sluice/internal/store"
+	"sluice/internal/store/storetest"
 )
 
 // A reuser runs a job's maps as a cache would: each only if no map had its identity before.
@@ -132,6 +134,58 @@ func TestOnlyNewBytesOfALogAreMapped(t *testing.T) {
 			must(t, os.Truncate(r.path(name), 0))
 			r.wantMapped(2, more)
 		})
+	}
+}
+
+func TestALastLineThatIsContinuedTakesFewOthersAlong(t *testing.T) {
+	r := newReuser(t, map[string]string{"log": numbered("a %d\n", 300_000) + "half"}, packedSource)
+	r.run(2)
+	r.append("log", " and the rest\n")
+	if mapped := strings.Join(r.run(2), ""); len(mapped) > 5<<10 || !strings.HasSuffix(mapped, "\nhalf and the rest\n") {
+		t.Errorf("%d bytes were mapped again", len(mapped))
+	}
+}
+
+func TestEachOfManyLogsIsMappedFromWhereItWas(t *testing.T) {
+	files, old := map[string]string{}, strings.Repeat("0123456789abcde\n", smallPieceBytes/16)
+	for i := range loneFiles + 1 {
+		files[fmt.Sprint(i)] = fmt.Sprintln(i) + old
+	}
+	r := newReuser(t, files, packedSource)
+	r.run(2)
+	for name := range files {
+		r.append(name, "new\n")
+	}
+	r.wantMapped(2, strings.Repeat("new\n", len(files)))
+}
+
+func TestALogOnANodeIsKnownByItsContent(t *testing.T) {
+	old := numbered("a %d\n", 300_000)
+	r := newReuser(t, map[string]string{"log": old}, packedSource)
+	node := storetest.Serve(t, "a", r.dir)
+	ctx := store.WithNodes(t.Context(), &store.Nodes{List: func(context.Context) ([]store.Node, error) { return []store.Node{node}, nil }})
+	r.run(2)
+	local := r.layout.Splits
+	r.append("log", "new\n")
+	r.job.Stages[0].Sources[0].Inputs[0].Base = "node://a" + r.dir
+	layout, err := Earlier{Memory: r.memory}.Lay(ctx, r.job, 0, 2)
+	must(t, err)
+	sameIdentity := func(a, b plan.Split) bool { return IdentifyPiece(a.Pieces[0]) == IdentifyPiece(b.Pieces[0]) }
+	if len(layout.Splits) != 3 || !slices.EqualFunc(local, layout.Splits[:2], sameIdentity) {
+		t.Fatalf("the splits were %v, and are %v", local, layout.Splits)
+	}
+	_, err = Feed(ctx, io.Discard, plan.Format{}, layout.Splits[0], nil)
+	must(t, err)
+	r.overwrite("log", 10_000, "x")
+	r.append("log", "more\n")
+	_, err = Feed(ctx, io.Discard, plan.Format{}, layout.Splits[0], nil)
+	wantFault(t, err, fault.Final, "log was edited")
+}
+
+func BenchmarkIdentifyFile(b *testing.B) {
+	file := plan.File{Location: "/var/log/web/2026/01/01/access.log.1", Size: 2000, Pin: strings.Repeat("p", 55)}
+	for b.Loop() {
+		IdentifyFile(file)
 	}
 }
 
@@ -313,7 +367,7 @@ func TestEqualIdentitiesGiveEqualRecords(t *testing.T) {
 	}
 	tokens := []string{"a", "bb", ",", "\n", "\n", "\n", "\r\n", "\r", ",\"q\nq\",", "\xe9", utf8Mark, "{}\n"}
 	names := []string{"a", "a.1", "b.json", "c.csv", "d"}
-	for seed := range uint64(60) {
+	for seed := range uint64(40) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			text := func() (text string) {

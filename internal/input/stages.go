@@ -32,9 +32,9 @@ type stageLister struct {
 	// started is when the listing began.
 	started  time.Time
 	recalled recalled
-	// hashed has a hash of the location of each file that was hashed, and lateHashed counts towards lateBytes.
-	hashed     []uint64
-	lateHashed int64
+	// hashed has a hash of the location of each file that was hashed.
+	hashed []uint64
+	spent  hashBudget
 }
 
 // A listed input is the files of one entry of a source or a side.

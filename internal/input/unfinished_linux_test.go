@@ -82,3 +82,19 @@ func TestAFinishedFileNeedsNoLastNewlineUnlessItIsLive(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuietLogIsHashedWhileItHasAWriter(t *testing.T) {
+	dir := tree(t, map[string]string{"log": numbered("%d\n", 10_000)})
+	path := filepath.Join(dir, "log")
+	writer, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	must(t, err)
+	must(t, os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)))
+	isHashed := func() bool { return lay(t, jobOver(dir, plan.Source{}), 1).Splits[0].Pieces[0].File.Hash != "" }
+	if !isHashed() {
+		t.Error("an edit during the run would pass unseen")
+	}
+	must(t, writer.Close())
+	if isHashed() {
+		t.Error("a file at rest is read twice")
+	}
+}
