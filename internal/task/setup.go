@@ -1,9 +1,12 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -97,7 +100,27 @@ func (r *run) setUp(ctx context.Context, job *jobSetup, dir string) error {
 		failure.Class, failure.Message = fault.Final, "setup failed: "+strings.Replace(failure.Message, "the task", "it", 1)
 		return failure
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return forgetVirtualenvCommand(dir)
+}
+
+// forgetVirtualenvCommand deletes the line of a setup's .venv/pyvenv.cfg that records how it was made.
+// Nothing uses it, but it holds the folder's path, which differs in every job. Python reads the file
+// whenever it starts, so with that line no task's work could be reused.
+func forgetVirtualenvCommand(dir string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	const name = virtualenv.Folder + "/pyvenv.cfg"
+	if text, err := root.ReadFile(name); err == nil { // It fails for a link to a virtualenv elsewhere, which is not ours to change.
+		lines := slices.DeleteFunc(slices.Collect(strings.Lines(string(text))), func(line string) bool { return strings.HasPrefix(line, "command = ") })
+		return cmp.Or(root.Remove(name), root.WriteFile(name, []byte(strings.Join(lines, "")), 0o644))
+	}
+	return nil
 }
 
 func (r *run) setupEnvironment(job *jobSetup) (variables, error) {
