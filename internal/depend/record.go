@@ -150,6 +150,11 @@ func (b *builder) add(access pipes.Access) {
 
 // addShipped goes by the job's own files, whatever the task has since done to its copy.
 func (b *builder) addShipped(name string, access pipes.Access) {
+	// The folder is always there. Python's compiled copies differ in every setup, and it looks at their sources too.
+	isCompiled := filepath.Base(name) == "__pycache__" || filepath.Base(filepath.Dir(name)) == "__pycache__" && filepath.Ext(name) == ".pyc"
+	if isCompiled || name == "." && access.Use&pipes.Listed == 0 {
+		return
+	}
 	file := File{Path: name, Use: access.Use | b.files[name].Use, Hashed: true}
 	path := b.Shipped.locate(name)
 	state := pipes.StateOf(path, file.Use)

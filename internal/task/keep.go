@@ -14,6 +14,7 @@ import (
 	"sluice/internal/cache"
 	"sluice/internal/counter"
 	"sluice/internal/depend"
+	"sluice/internal/input"
 	"sluice/internal/output"
 	"sluice/internal/plan"
 	"sluice/internal/store"
@@ -63,7 +64,7 @@ func (r *run) keep(ctx context.Context, key string, result *Result, took time.Du
 		r.noteRound(set, result)
 	}
 	// A line may have failed for a passing reason, and every run must list the lines that it skips.
-	if progress == nil || !r.hasKeys() || result.Counters[counter.MapSkippedLines] > 0 {
+	if progress == nil || !r.hasKeys() || result.Counters[counter.MapSkippedLines] > 0 || r.pathsChanged(ctx) {
 		result.count(counter.Unkept)
 		r.identifyParts(ctx, result, false)
 		return
@@ -95,6 +96,17 @@ func (r *run) keep(ctx context.Context, key string, result *Result, took time.Du
 	if r.host.options.Cache.MakeRoom() {
 		r.keepProgress(ctx, progress, key, note, result.Parts, mapOutput, extents, took)
 	}
+}
+
+// pathsChanged reports whether a file that the mapper opened itself may not have been as the task's key has it.
+func (r *run) pathsChanged(ctx context.Context) bool {
+	return r.getsPaths() && !r.Split.FromStage && slices.ContainsFunc(r.Split.Pieces, func(piece plan.Piece) bool {
+		if store.IsURL(piece.File.Location) {
+			return false // The mapper got a copy, which was checked.
+		}
+		files, _ := store.For(piece.File.Location) // A local path always has one.
+		return !store.IsUntouched(ctx, files, piece.File) || input.Verify(ctx, piece.File) != nil
+	})
 }
 
 // keepDependencies stores a set once a job, and lists it among the attempt's counters. Those are summed
