@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -14,7 +16,7 @@ import (
 )
 
 const (
-	// peersTimeout bounds the wait for the list of executors. Without it, only this one's cache is searched.
+	// peersTimeout bounds the wait for the list of executors. Without an answer, the last list serves.
 	peersTimeout = 3 * time.Second
 	trimInterval = time.Hour
 	// finishedSteps is room for a burst of them. One that finds none is only not cached.
@@ -31,21 +33,25 @@ func newCache(options Options) *cache.Cache {
 	case options.Address == "":
 		return cache.New(options.CacheDir, options.CacheSize, nil)
 	}
+	var last atomic.Pointer[[]string]
+	last.Store(new([]string))
 	return cache.New(options.CacheDir, options.CacheSize, &cache.Peers{
 		Self: options.Address, Token: options.Token, TLS: options.TLS,
-		List: func(ctx context.Context) (addresses []string) {
+		List: func(ctx context.Context) []string {
 			ctx, cancel := context.WithTimeout(ctx, peersTimeout)
 			defer cancel()
 			var answer wire.Answer
 			if err := options.Bus.Request(ctx, wire.NodesSubject, nil, &answer); err != nil {
-				return nil
+				return slices.Clone(*last.Load())
 			}
+			var addresses []string
 			for _, node := range answer.Nodes {
 				if node.State != wire.Lost && node.Address != "" {
 					addresses = append(addresses, node.Address)
 				}
 			}
-			return addresses
+			last.Store(&addresses)
+			return slices.Clone(addresses)
 		},
 	})
 }

@@ -33,6 +33,8 @@ const (
 	Written  = supervisor.Written
 	// Replaced is set if the command emptied or made the file, or made the folder, before it read it.
 	Replaced = supervisor.Replaced
+	// Probed is set if the command looked the path up before it wrote or made it.
+	Probed = supervisor.Probed
 )
 
 // StateOf returns the state that an Access with that use would have now.

@@ -21,7 +21,7 @@ func jobFolder(t *testing.T) string {
 		"job/in.txt": "", "job/logs/a.log": "", "job/out/part-00000": "", "job/odd[1].txt": "", "job/link": "-> ../far/x.txt",
 		"job/lib/a.py": "", "job/lib/b.py": "", "job/lib/deep/c.txt": "", "job/lib/__pycache__/a.pyc": "", "job/lib/.env": "",
 		"job/.venv/pyvenv.cfg": "", "job/.venv/bin/python": "", "far/x.txt": "", "far/sub/y.txt": "", "far/model.bin": "",
-		"loop/self": "-> .",
+		"loop/self": "-> .", "job/package.json": "", "job/js/m.js": "",
 	})
 	must(t, os.Rename(filepath.Join(top, "job"), filepath.Join(top, "job[0]")))
 	return filepath.Join(top, "job[0]")
@@ -36,6 +36,7 @@ func TestNamedFilesAreShippedUnasked(t *testing.T) {
 	folder := jobFolder(t)
 	for script, want := range map[string]string{
 		"python3 map.py":                           "helper.py,map.py",
+		"node js/m.js":                             "js/m.js,package.json",
 		"python3 -m lib.a":                         "lib/a.py,lib/b.py",
 		"python3 '" + folder + "/lib/a.py'":        "lib/a.py,lib/b.py",
 		`grep -vf "stop words.txt"`:                "stop words.txt",
@@ -71,7 +72,7 @@ func TestListedFilesGetTheirNames(t *testing.T) {
 
 		"l/.env,l/a.py,l/b.py,l/deep/c.txt":        {Path: "lib", Alias: "l"},
 		"lib/deep/c.txt,odd[1].txt,stop words.txt": {Path: "**/*.{txt,log}", Glob: true},
-		"helper.py,lib/.env,lib/a.py,lib/b.py,lib/deep/c.txt,link,map.py,model.bin,odd[1].txt,stop words.txt": {Path: "."},
+		"helper.py,js/m.js,lib/.env,lib/a.py,lib/b.py,lib/deep/c.txt,link,map.py,model.bin,odd[1].txt,package.json,stop words.txt": {Path: "."},
 	} {
 		if got := shippedNames(t, Spec{Folder: folder, Files: []Entry{entry, entry}, Data: []string{"in.txt", "logs", "out"}}); got != want {
 			t.Errorf("%+v ships %q, want %q", entry, got, want)

@@ -111,8 +111,18 @@ func (c *collector) addUnasked(name string, role role) error {
 	if c.spec.OnlyListed || !mayBeFile(source) || c.isSecret(source, false) || c.inVirtualEnv(name) || role == dataRole && c.isData(source, c.spec.Folder) {
 		return nil
 	}
-	if err := c.addIfFree(name); err != nil || filepath.Ext(name) != ".py" {
+	if err := c.addIfFree(name); err != nil {
 		return err
+	}
+	if slices.Contains([]string{".js", ".mjs", ".cjs"}, filepath.Ext(name)) { // Node asks what kind of module it is.
+		for folder := name; folder != "."; {
+			if folder = filepath.Dir(folder); mayBeFile(c.absolute(filepath.Join(folder, "package.json"))) {
+				return c.addIfFree(filepath.Join(folder, "package.json"))
+			}
+		}
+	}
+	if filepath.Ext(name) != ".py" {
+		return nil
 	}
 	siblings, err := os.ReadDir(filepath.Dir(source))
 	if err != nil {

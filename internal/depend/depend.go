@@ -142,15 +142,16 @@ func (s Set) searchPath() []string {
 	return filepath.SplitList(os.Getenv("PATH"))
 }
 
-// findProgram gives the real path of what a name leads to, or "".
+// findProgram gives the path that a name leads to, or "". A link of that name is not followed: two
+// virtualenvs' python3 lead to one program, which acts by where it was started from.
 func findProgram(name string, folders []string) string {
 	for _, folder := range folders {
 		if !filepath.IsAbs(folder) { // What it finds is a shipped file, which is observed as such.
 			continue
 		}
-		if path, err := exec.LookPath(filepath.Join(folder, name)); err == nil {
-			real, _ := filepath.EvalSymlinks(path) // It has just been found.
-			return real
+		if _, err := exec.LookPath(filepath.Join(folder, name)); err == nil {
+			real, _ := filepath.EvalSymlinks(folder) // It has just been searched.
+			return filepath.Join(real, name)
 		}
 	}
 	return ""

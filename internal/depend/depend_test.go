@@ -67,6 +67,62 @@ func TestAFileThatChangesWhileACommandRunsIsNotTakenAsRead(t *testing.T) {
 	}
 }
 
+func TestWhatIsFetchedOnceCountsFromThenOn(t *testing.T) {
+	for _, fetch := range []string{
+		"[ -f c ] || echo 1 >c",
+		"mkdir -p a/b; [ -f a/b/c ] || echo 1 >a/b/c; cd a/b",
+		"if mkdir a 2>/dev/null; then echo 1 >a/c; fi; cd a",
+	} {
+		script := "cd " + t.TempDir() + "; " + fetch
+		first := record(t, script+"; cat c", Task{ByContent: true})
+		second := record(t, script+"; cat c", Task{ByContent: true})
+		if changed := new(Checker).ChangedOnHost(second); changed != "" || second.Unknown != "" {
+			t.Errorf("%s: the second run does not hold: %s%s", fetch, changed, second.Unknown)
+		}
+		record(t, script+"; echo 2 >c", Task{})
+		if new(Checker).ChangedOnHost(first) == "" || new(Checker).ChangedOnHost(second) == "" {
+			t.Errorf("%s: a run holds after an edit", fetch)
+		}
+	}
+}
+
+func TestAFolderThatWasMadeAndListedCounts(t *testing.T) {
+	dir := t.TempDir()
+	set := record(t, "cd "+dir+"; mkdir -p rules; ls rules", Task{})
+	must(t, os.WriteFile(dir+"/rules/new", nil, 0o600))
+	if new(Checker).ChangedOnHost(set) == "" {
+		t.Error("the set holds")
+	}
+}
+
+func TestALogCountsOnlyByWhetherItWasThere(t *testing.T) {
+	dir := t.TempDir()
+	set := record(t, "cd "+dir+"; mkdir -p logs/day; echo >>logs/day/log", Task{})
+	if changed := new(Checker).ChangedOnHost(set); changed != "" {
+		t.Error(changed)
+	}
+	set = record(t, "cd "+dir+"/logs/day; [ -e log ] || echo first; echo >>log", Task{})
+	if changed := new(Checker).ChangedOnHost(set); changed != "" {
+		t.Error(changed)
+	}
+	must(t, os.Remove(dir+"/logs/day/log"))
+	if changed := new(Checker).ChangedOnHost(set); !strings.HasSuffix(changed, "log is gone") {
+		t.Error(changed)
+	}
+}
+
+func TestALinkToTheSameProgramInAnotherFolderIsAChange(t *testing.T) {
+	first, second, path := t.TempDir(), t.TempDir(), os.Getenv("PATH")
+	must(t, os.Symlink("/bin/sh", first+"/tool"))
+	must(t, os.Symlink("/bin/sh", second+"/tool"))
+	t.Setenv("PATH", first+":"+path)
+	set := record(t, "tool -c :", Task{})
+	t.Setenv("PATH", second+":"+path)
+	if got := new(Checker).ChangedOnHost(set); got != "tool on PATH is now "+second+"/tool" {
+		t.Error(got)
+	}
+}
+
 func TestAPassedVariableCounts(t *testing.T) {
 	t.Setenv("REGION", "north")
 	set := record(t, "true", Task{Variables: []string{"REGION"}})

@@ -82,12 +82,7 @@ func (r *Recorder) Set(c *Checker, task Task) Set {
 	for cover, covered := range task.Covered {
 		b.shims[pipes.StateOf(cover, 0).Inode] = covered
 	}
-	for path, access := range r.accesses {
-		// What a command makes is its own, and so is what it only writes or appends to.
-		if access.Use&pipes.Replaced != 0 || access.Use&pipes.Written != 0 && access.Use&readOrRun == 0 {
-			b.own[filepath.Clean(path)] = true
-		}
-	}
+	b.findOwn(r.accesses)
 	for _, path := range slices.Sorted(maps.Keys(r.accesses)) {
 		b.add(r.accesses[path])
 	}
@@ -115,6 +110,31 @@ type builder struct {
 	own map[string]bool
 	// shims gives the path that each file with that inode is mounted over.
 	shims map[uint64]string
+}
+
+// findOwn adds what the commands made, only wrote or appended to. What they fetched once, to be read
+// in later runs too, is not their own: those runs will take it as they find it.
+func (b *builder) findOwn(accesses map[string]pipes.Access) {
+	holdsRead := map[string]bool{}
+	for path, access := range accesses {
+		for folder := filepath.Dir(path); access.Use&readOrRun != 0 && !holdsRead[folder]; folder = filepath.Dir(folder) {
+			holdsRead[folder] = true
+		}
+	}
+	for path, access := range accesses {
+		if access.Use&pipes.Replaced == 0 && !isOnlyWritten(access.Use) {
+			continue
+		}
+		path = filepath.Clean(path)
+		mayLast := access.Use&pipes.Probed != 0
+		if isMadeFolder := access.Use&pipes.Written == 0; isMadeFolder {
+			_, goesWithTask := within(b.WorkDir, path)
+			mayLast = (holdsRead[path] || access.Use&pipes.Listed != 0) && !goesWithTask
+		}
+		if isTemporary := access.Mode == 0 && pipes.StateOf(path, 0).Mode == 0; !mayLast || isTemporary {
+			b.own[path] = true
+		}
+	}
 }
 
 func (b *builder) isOwn(path string) bool {

@@ -22,6 +22,8 @@ func isFolder(state pipes.FileState) bool { return state.Mode&syscall.S_IFMT == 
 
 const readOrRun = pipes.Read | pipes.Executed
 
+func isOnlyWritten(use pipes.Use) bool { return use&pipes.Written != 0 && use&readOrRun == 0 }
+
 // describe gives the State of a file that is at path. It reports false if its content could not be
 // read as it was in that state.
 func (c *Checker) describe(path string, file File, state pipes.FileState) (description string, ok bool) {
@@ -32,6 +34,8 @@ func (c *Checker) describe(path string, file File, state pipes.FileState) (descr
 		description = fmt.Sprintf("folder %x", state.Names)
 	case !isRegular(state):
 		description = "special"
+	case isOnlyWritten(file.Use): // The command asked first whether it exists.
+		description = "written"
 	case file.Hashed:
 		sum := c.hash(path, state)
 		description, ok = fmt.Sprintf("%t %s", executable, sum), sum != ""

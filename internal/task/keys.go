@@ -111,10 +111,13 @@ func (s Spec) sourceKey(base string, index int) string {
 	return newKeyHash("source", index, source).addKnown(base).key()
 }
 
-// addPaths adds a file's name to a key where the mapper's input is that name.
+// addPaths adds a file's name and times to a key where the mapper's input is that name.
 func (s Spec) addPaths(k *keyHash, source int, file plan.File) {
 	if planned := &s.Job.Stages[s.Stage].Sources[source]; planned.Format.Kind == plan.PathsFormat || planned.StageFormat.Kind == plan.PathsFormat {
 		k.addRaw(s.lastingName(file))
+		if !isStaged(s.Staging, file) {
+			k.addRaw(file.Pin)
+		}
 	}
 }
 

@@ -72,6 +72,9 @@ func (l *lookup) explainRerun(ctx context.Context, layout *plan.Layout) string {
 		return l.stale
 	}
 	for _, t := range now.Terms {
+		if !slices.ContainsFunc(last.Terms, func(old term) bool { return old.Name == t.Name }) {
+			return t.Name + " is new"
+		}
 		if !slices.Contains(last.Terms, t) {
 			return t.Name + " changed"
 		}
@@ -91,7 +94,7 @@ func (l *lookup) explainRerun(ctx context.Context, layout *plan.Layout) string {
 	if fresh := slices.IndexFunc(layout.Reuse.Maps, func(task plan.KeptTask) bool { return !task.Held }); fresh >= 0 {
 		return input.DescribeIn(l.Job, l.Stage, l.Round, layout.Splits[fresh]) + " is new or has changed"
 	}
-	return "some of its input is gone"
+	return "its input has lost a file, or gained a copy of one"
 }
 
 // changedDependency checks those of the step's last result, or else of one of its kept maps.

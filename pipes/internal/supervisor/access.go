@@ -18,6 +18,8 @@ const (
 	Written
 	// Replaced is set if it emptied or made the file, or made the folder, before any use but a look-up.
 	Replaced
+	// Probed is set if it looked the path up before it wrote or made it.
+	Probed
 )
 
 // A State is what a path led to. The zero value is nothing.

@@ -287,6 +287,9 @@ func (o *observer) record(path string, use Use) {
 	if access.Use&^LookedUp != 0 && access.Use != Written || use == Replaced && access.Mode != 0 {
 		use &^= Replaced
 	}
+	if access.Use == LookedUp && use&(Written|Replaced) != 0 {
+		use |= Probed
+	}
 	access.Use |= use | LookedUp
 }
 
