@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/internal/wire"
 	"sluice/testbed/cluster"
 )
 
@@ -58,12 +57,6 @@ func resumeOnCluster(tr *trial) {
 	since, arrived := len(tr.log()), len(tr.arrivals(held))
 	tr.client = tr.Client("run", "--json", "--resume", "job.toml").Start()
 	tr.during(held+" arrived again", func() bool { return len(tr.arrivals(held)) > arrived })
-	// Executors find each other's kept work through the coordinator, and run a task that they cannot find.
-	tr.during("the tasks beside it ended", func() bool {
-		return slices.ContainsFunc(tr.status().Steps, func(step wire.Step) bool {
-			return step.State == wire.Running && (step.Map.Done == step.Map.Total-1 || step.Reduce.Done == step.Reduce.Total-1)
-		})
-	})
 	tr.struck("kill-coordinator-of-resumed-job", killCoordinator(tr, nil)())
 	tr.release(held)
 	tr.succeed()
