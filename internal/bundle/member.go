@@ -54,7 +54,7 @@ func (b *Bundle) walk(visit func(member) error) error {
 			case err != nil:
 				return err
 			case b.cleanTables && !isScript:
-				return withCleanText(m, it, visit)
+				return b.withCleanText(m, it, visit)
 			default:
 				return visit(m)
 			}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
 
@@ -14,29 +14,9 @@ import (
 	"sluice/pipes"
 )
 
-// lineTools take a CR or a byte-order mark for part of a line, and so fail to match it without a word.
-var lineTools = []string{"grep", "egrep", "fgrep", "awk", "gawk", "mawk", "nawk", "join", "comm", "cut", "paste", "sort", "look"}
-
-// LineToolPaths gives the paths and globs that a command hands to a tool such as grep or awk, unless
-// the command deals with CRs itself.
-func LineToolPaths(command pipes.Command) (paths []string) {
-	if text := command.String(); strings.Contains(text, `\r`) || strings.Contains(text, "dos2unix") {
-		return nil
-	}
-	words, programs := command.Words(), command.Programs()
-	for i, word := range words {
-		if program, _ := programOf(words[:i], programs); slices.Contains(lineTools, program) && !slices.Contains(programs, word) {
-			for _, path := range pathsIn(word, words[:i]) {
-				paths = append(paths, filepath.Clean(path))
-			}
-		}
-	}
-	return paths
-}
-
 // withCleanText visits a member that is named as a table with the lines that it would give as input.
 // It refuses one with another name that needs the same, if a command hands it to a line tool.
-func withCleanText(m member, it item, visit func(member) error) error {
+func (b *Bundle) withCleanText(m member, it item, visit func(member) error) error {
 	isTable := codec.IsTableName(m.name)
 	if m.content == nil || !isTable && !it.readByLineTool {
 		return visit(m)
@@ -53,11 +33,21 @@ func withCleanText(m member, it item, visit func(member) error) error {
 		return fmt.Errorf("%s %w; save it as UTF-8, or make it a side with raw = true", m.name, err)
 	case err != nil:
 		return err
+	}
+	converts := false
+	switch {
 	case form.Quirk() == "":
+	case isTable:
+		converts, err = b.mayConvert(m.name, form)
+	case slices.ContainsFunc(tableUses(b.commands, b.Scripts()), func(use TableUse) bool { return use.Covers(m.name) && !use.Passes(fromStart(), IsClean) }):
+		err = fmt.Errorf("it %s, so its lines would match none of the input's; end its name in .txt to have it converted", form.Quirk())
+	}
+	if err != nil {
+		return err
+	}
+	if !converts {
 		m.content = fromStart()
 		return visit(m)
-	case !isTable:
-		return fmt.Errorf("it %s, so its lines would match none of the input's; end its name in .txt to have it converted, or make it a side with raw = true", form.Quirk())
 	}
 	size, err := io.Copy(io.Discard, form.Clean(fromStart()))
 	if err != nil {
@@ -65,6 +55,40 @@ func withCleanText(m member, it item, visit func(member) error) error {
 	}
 	m.content, m.size = form.Clean(fromStart()), size
 	return visit(m)
+}
+
+// mayConvert is false for a table that the job's code decodes itself wherever it names it. It fails if
+// the code may need the table either way.
+func (b *Bundle) mayConvert(name string, form codec.TextForm) (bool, error) {
+	var mentions, decodings int
+	mayDecode, scripts := false, b.Scripts()
+	for _, command := range b.commands {
+		code := CodeOf(command, scripts)
+		if !strings.Contains(code, path.Base(name)) {
+			continue
+		}
+		mayDecode = mayDecode || DecodesItself(code, form)
+		for line := range strings.Lines(code) {
+			if n := strings.Count(line, path.Base(name)); n > 0 {
+				mentions += n
+				if DecodesItself(line, form) {
+					decodings++
+				}
+			}
+		}
+	}
+	if mayDecode && decodings < mentions {
+		return false, fmt.Errorf("it %s and would be converted to UTF-8 with LF, but the job's code seems to decode it itself; "+
+			"to have it as it is stored, make it a side: side = { t = { path = %q, raw = true } }", form.Quirk(), name)
+	}
+	return !mayDecode, nil
+}
+
+func tableUses(commands []pipes.Command, scripts map[string]string) (uses []TableUse) {
+	for _, command := range commands {
+		uses = append(uses, TableUses(command, scripts)...)
+	}
+	return uses
 }
 
 // rereadable gives a member's content for several passes. An archive's member can be read only once,

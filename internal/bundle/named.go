@@ -2,13 +2,12 @@ package bundle
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"sluice/pipes"
 )
@@ -47,13 +46,13 @@ func (c *collector) addNamed(command pipes.Command) error {
 			}
 		}
 	}
-	c.markLineToolFiles(LineToolPaths(command))
+	c.markLineToolFiles(TableUses(command, scriptsAmong(maps.Values(c.items))))
 	return nil
 }
 
-func (c *collector) markLineToolFiles(patterns []string) {
+func (c *collector) markLineToolFiles(uses []TableUse) {
 	for name, it := range c.items {
-		if slices.ContainsFunc(patterns, func(pattern string) bool { return pattern == name || doublestar.MatchUnvalidated(pattern, name) }) {
+		if slices.ContainsFunc(uses, func(use TableUse) bool { return use.Covers(name) }) {
 			it.readByLineTool = it.kind == fileItem
 			c.items[name] = it
 		}

@@ -161,3 +161,34 @@ func (c *lineCleaner) Transform(dst, src []byte, atEOF bool) (written, read int,
 	}
 	return written, read, nil
 }
+
+// MayBeTable is false for a name that stands for a format whose quotes are no part of its values.
+func MayBeTable(name string) bool {
+	return !slices.Contains([]string{".json", ".jsonl", ".toml", ".yaml", ".yml", ".xml", ".html", ".md"}, strings.ToLower(path.Ext(name)))
+}
+
+// A QuoteFinder fails a write once it has Found a quote that opens a field. It passes over NULs, and so reads UTF-16 too.
+type QuoteFinder struct {
+	Found bool
+	// previous is the last byte but NULs and marks, or zero.
+	previous byte
+}
+
+func (q *QuoteFinder) Write(p []byte) (int, error) {
+	for _, c := range p {
+		if c == '"' && strings.IndexByte("\x00\r\n,;|\t ", q.previous) >= 0 {
+			q.Found = true
+			return 0, errors.New("it has a quoted field")
+		}
+		if c != 0 && (q.previous != 0 || c < 0x80) {
+			q.previous = c
+		}
+	}
+	return len(p), nil
+}
+
+// IsWide reports whether the text is in UTF-16 or UTF-32.
+func (f TextForm) IsWide() bool { return f.utf16 || f.utf32 }
+
+// HasCRLF reports whether any of the text's lines ends in CRLF.
+func (f TextForm) HasCRLF() bool { return f.crlf }

@@ -89,6 +89,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bu
 	if err != nil {
 		return nil, nil, err
 	}
+	fitQuotes(job, files)
 	if err := c.refuseUnpassedVariables(job, files); err != nil {
 		return nil, nil, err
 	}

@@ -105,9 +105,6 @@ func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 	}, err
 }
 
-// splitsAtQuotes finds awk -F'","' and cut -d'"', which rely on every field's being quoted.
-var splitsAtQuotes = regexp.MustCompile(`(-F|-d|FS *=) *('[^' ]*"|"?\\")|"\\?[,;|]\\?"'`)
-
 // passesLines finds a mapper that is only cat or cut, which print a line for each line of a record.
 var passesLines = regexp.MustCompile(`^\s*(cat|cut [^|\n]*)\s*$`)
 
@@ -119,10 +116,8 @@ func (c *compiler) fitTables(step *conf.Step, written *conf.Source, source *plan
 	switch {
 	case written.Mapper != nil:
 		mapper := written.Mapper.Script + strings.Join(written.Mapper.Argv, " ")
-		format.KeepQuotes = splitsAtQuotes.MatchString(mapper)
 		format.OneLineRows = format.CheckTables && format.Kind == plan.CSVFormat && !step.MapOnly() && passesLines.MatchString(mapper)
 	case step.MapOnly():
-		format.KeepQuotes = true
 	case repeats && builtinOf(cmp.Or(step.Combiner, step.Reducer)) == "":
 		return written.Errorf("header", `with no mapper, a repeated header would be sorted among the data; set header = "skip"`)
 	case format.CheckTables:

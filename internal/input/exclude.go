@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ func CheckExclude(pattern string) error {
 		return errors.New("holds a pattern that names no file")
 	case strings.HasPrefix(pattern, "!"):
 		return fmt.Errorf(`pattern %q cannot take files back; narrow the other patterns, or write \! where a name starts so`, pattern)
+	case isList(pattern):
+		return fmt.Errorf(`pattern %q looks like several; give each its own quotes, as in ["*.bak", "*.old"], or put \ before a separator that is part of a name`, pattern)
 	case !store.ValidPattern(pattern):
 		return fmt.Errorf("pattern %q is not valid: check its brackets and braces", pattern)
 	}
@@ -25,6 +28,15 @@ func CheckExclude(pattern string) error {
 		return fmt.Errorf("pattern %q: %w", pattern, err)
 	}
 	return nil
+}
+
+// isList reports whether a pattern is such as "*.bak, *.old" or "a.log b.log".
+func isList(pattern string) bool {
+	if !strings.ContainsAny(pattern, ",;| ") {
+		return false
+	}
+	bare := regexp.MustCompile(`\\.|\{.*\}|\[.*\]`).ReplaceAllString(pattern, "x")
+	return regexp.MustCompile(`[,;|] *\*|(\.[a-z]\w*|[*/])([,;|] *[^ ]| +[\w*]*\.[a-z])`).MatchString(bare)
 }
 
 // An exclusion is a source's exclude patterns. One that matches a folder covers all that is in it.

@@ -60,6 +60,8 @@ type feeder struct {
 	header []byte
 	// tableHeader is the current table's, where a row that equals it is no data; or it is empty.
 	tableHeader []byte
+	// nextDataAt is the offset of the data that was found below a run of empty rows.
+	nextDataAt int64
 }
 
 func (f *feeder) feedPiece(ctx context.Context) error {
@@ -84,7 +86,7 @@ func (f *feeder) feedPiece(ctx context.Context) error {
 
 // eachText moves to the first record of each text in the piece, and calls use with the offset at which to stop.
 func (f *feeder) eachText(ctx context.Context, use func(end int64) error) error {
-	f.tableHeader = f.tableHeader[:0]
+	f.tableHeader, f.nextDataAt = f.tableHeader[:0], 0
 	end, err := f.openPiece(ctx)
 	for {
 		if err == nil {
@@ -182,7 +184,7 @@ func (f *feeder) readUpTo(ctx context.Context, start int64) error {
 }
 
 func (f *feeder) feedPreamble() error {
-	f.tableHeader = f.tableHeader[:0]
+	f.tableHeader, f.nextDataAt = f.tableHeader[:0], 0
 	header, err := f.skipPreamble()
 	if header == nil {
 		return err

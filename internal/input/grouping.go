@@ -23,12 +23,21 @@ type grouping interface {
 // says itself what ends one.
 func newGrouping(name string, format plan.Format) grouping {
 	if format.Kind == plan.CSVFormat && format.ByContent() {
-		return &quotedRows{delimiters: cmp.Or(format.CSVDelimiter, ",")}
+		return &quotedRows{delimiters: cmp.Or(format.CSVDelimiter, ","), joinsEmptyRows: format.CheckTables}
 	}
 	if !format.ByContent() || format.Kind != plan.TextFormat || format.Delimiter != "" {
 		return nil
 	}
-	switch typeSuffix(name) {
+	suffix := typeSuffix(name)
+	if suffix == ".txt" { // Browsers and mail programs add it to names that they do not know.
+		inner := strings.ToLower(name)
+		inner = inner[:strings.LastIndex(inner, suffix)]
+		suffix = path.Ext(inner)
+		if strings.HasPrefix(path.Base(inner), "s_") && strings.HasSuffix(inner, "_sequence") { // Illumina's name for FASTQ.
+			suffix = ".fastq"
+		}
+	}
+	switch suffix {
 	case ".csv", ".psv":
 		return &quotedRows{delimiters: usualDelimiters}
 	case ".tsv", ".tab":
@@ -143,6 +152,8 @@ func (f *fastqReads) isMidRecord() bool { return f.inBases || f.inQualities }
 type quotedRows struct {
 	delimiters       string
 	doubled, escaped quoteReading
+	// joinsEmptyRows keeps rows without a value with the row above, so that one task sees all that end a file.
+	joinsEmptyRows bool
 }
 
 type quoteReading struct{ inQuotes, ruledOut bool }
@@ -150,7 +161,7 @@ type quoteReading struct{ inQuotes, ruledOut bool }
 func (q *quotedRows) isMidRecord() bool { return q.doubled.inQuotes || q.escaped.inQuotes }
 
 func (q *quotedRows) add(line []byte) bool {
-	starts := !q.isMidRecord()
+	starts := !q.isMidRecord() && (!q.joinsEmptyRows || len(bytes.TrimLeft(line, q.delimiters+" \t\r")) > 0)
 	switch {
 	case q.escaped.ruledOut:
 		q.follow(&q.doubled, line, false)

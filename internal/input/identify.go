@@ -24,7 +24,7 @@ func IdentifyPiece(piece plan.Piece) string {
 		return ""
 	}
 	id := make(identity, 0, 256).nameKind(file.Location).text(string(file.Reading.Packing)).flag(piece.CREnded)
-	id = id.flag(piece.Hashes != nil)
+	id = id.flag(file.Reading.Unquoted).flag(piece.Hashes != nil)
 	if piece.Hashes != nil { // Whatever else the file holds does not matter.
 		for _, r := range [...]plan.HashedRange{piece.Hashes.Own, piece.Hashes.Preamble} {
 			id = id.number(r.Start).number(r.End).text(r.Hash)

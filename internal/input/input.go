@@ -8,8 +8,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
-	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/store"
 )
@@ -98,7 +98,9 @@ func (l *lister) checkOutside(ctx context.Context, output string, files []store.
 			return err
 		}
 		if _, inside := store.Within(target, resolved); inside {
-			return fault.New(fault.Refused, "the output may not hold an input, but %s holds %s", store.Shorten(l.folder, output), l.short(file))
+			short := store.Shorten(l.folder, output)
+			return refusal(fmt.Sprintf("choose another output; or, if that is an earlier result and no data, add exclude = [%q]", short),
+				"the output may not hold an input, but %s holds %s", short, l.short(file))
 		}
 		if !file.Link {
 			lastFolder = folder

@@ -24,6 +24,9 @@ func (l *stageLister) lay(ctx context.Context, clusterSlots int) (*plan.Layout, 
 		if layout.LeftOut, err = l.examine(ctx, sets); err != nil {
 			return nil, err
 		}
+		if err := checkContents(ctx, sets, sides); err != nil {
+			return nil, err
+		}
 	}
 	if l.finished(ctx, sets, origins, sides) {
 		return layout, nil

@@ -193,7 +193,7 @@ func (w *walker) checkAll(ctx context.Context, inputs []listed, jobOutput string
 	if err != nil || w.AsMatched || w.isSide {
 		return err
 	}
-	return cmp.Or(w.checkEarlierRuns(inputs, outputs, jobOutput), w.checkUnfinished(inputs), w.checkTwins(ctx, inputs))
+	return cmp.Or(w.checkEarlierRuns(inputs, outputs, jobOutput), w.checkUnfinished(inputs), w.checkTwins(ctx, inputs), w.checkUnpackedArchives(ctx, inputs))
 }
 
 func refusal(next, format string, args ...any) error {

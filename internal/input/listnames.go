@@ -40,8 +40,24 @@ func describesTable(name string) bool {
 	return slices.Contains([]string{"_metadata", "_common_metadata", "_delta_log", "_spark_metadata", "_symlink_format_manifest", "_partition.lst"}, name)
 }
 
+// describesFiles reports whether a name is that of a list of checksums, an export's manifest or marker,
+// or the note of where a download came from, which Windows keeps in a stream beside it.
+func describesFiles(name string) bool {
+	if strings.HasPrefix(name, "_") {
+		stem, _, _ := strings.Cut(strings.ToLower(name), ".")
+		return slices.Contains([]string{"_manifest", "_metadata", "_meta", "_schema", "_checksums", "_readme", "_success", "_done"}, stem)
+	}
+	const longestList = len("sha512sums.txt")
+	if name != "" && len(name) <= longestList && strings.IndexByte("mMsSbB", name[0]) >= 0 {
+		stem := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".txt"), "s")
+		return slices.Contains([]string{"md5sum", "sha1sum", "sha256sum", "sha512sum", "b2sum"}, stem)
+	}
+	return hasAnySuffix(name, ":Zone.Identifier", "\uf03aZone.Identifier")
+}
+
 func hiddenFromInput(name string) bool {
-	return strings.HasPrefix(name, ".") || hiddenFromSide(name) || describesTable(name) || name == "__pycache__"
+	return strings.HasPrefix(name, ".") || hiddenFromSide(name) || describesTable(name) || describesFiles(name) || name == "__pycache__" ||
+		len(name) > 2 && name[0] == '#' && name[len(name)-1] == '#' // Emacs saves a file that is being edited so.
 }
 
 func hiddenFromSide(name string) bool { return isBookkeeping(name) || isClutter(name) }

@@ -88,7 +88,7 @@ func keyOfFolder(ctx context.Context, folder store.Info) (folderKey, error) {
 
 func (w *walker) takeMatch(ctx context.Context, match store.Info) error {
 	switch {
-	case w.exclusion.covers(match.Location, match.Mode.IsDir()):
+	case w.exclusion.covers(match.Location, match.Mode.IsDir()), w.leadsToExcluded(ctx, match):
 		w.excluded++
 		return nil
 	case match.Mode.IsDir():
@@ -101,6 +101,22 @@ func (w *walker) takeMatch(ctx context.Context, match store.Info) error {
 		return err
 	}
 	return w.takeFile(key, match)
+}
+
+// leadsToExcluded reports whether an entry is a link, not written out, to something in the input that exclude leaves out.
+func (w *walker) leadsToExcluded(ctx context.Context, entry store.Info) bool {
+	if !entry.Link || w.exclusion.empty() || w.namedOutright[entry.Location] {
+		return false
+	}
+	target, err := store.Resolve(ctx, entry.Location)
+	if err != nil {
+		return false // Taking the link reports that.
+	}
+	return slices.ContainsFunc(w.exclusion.starts[1:], func(start string) bool {
+		resolved, err := store.Resolve(ctx, start)
+		relative, below := store.Within(resolved, target)
+		return err == nil && below && w.exclusion.covers(store.Join(start, relative), entry.Mode.IsDir())
+	})
 }
 
 // takeFolder takes what is in a folder and below it. above are the folders that led there.
@@ -136,7 +152,7 @@ func (w *walker) takeEntries(ctx context.Context, folder store.Info, above []sto
 	for entry, err := range files.List(ctx, folder.Location, visible) {
 		switch {
 		case err != nil:
-		case w.exclusion.matches(entry.Location, entry.Mode.IsDir()):
+		case w.exclusion.matches(entry.Location, entry.Mode.IsDir()), w.leadsToExcluded(ctx, entry):
 			w.excluded++
 		case !entry.Mode.IsDir():
 			err = w.takeFile(fileKey{key, store.Name(entry.Location)}, entry)

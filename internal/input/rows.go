@@ -31,10 +31,17 @@ func fields(row, delimiter []byte) iter.Seq[[]byte] {
 }
 
 // tidyRow gives a record as the mapper gets it, which is valid until the next call. A table's header
-// is no data where it recurs, as it does in files that were joined with cat; nor is a blank row of CSV.
+// is no data where it recurs, as it does in files that were joined with cat; nor is a blank line of
+// CSV, nor the empty rows that a spreadsheet leaves below its table.
 func (f *feeder) tidyRow(row []byte) (tidy []byte, isData bool, err error) {
+	if err := f.checkAppended(row); err != nil {
+		return nil, false, err
+	}
 	row = f.unquoted(row)
-	if len(f.tableHeader) > 0 && bytes.Equal(row, f.tableHeader) || f.dropsBlankRows() && f.isBlank(row) {
+	if f.isHeaderAgain(row) {
+		return nil, false, nil
+	}
+	if f.dropsBlankRows() && f.isBlank(row) {
 		return nil, false, nil
 	}
 	switch {
@@ -47,6 +54,19 @@ func (f *feeder) tidyRow(row []byte) (tidy []byte, isData bool, err error) {
 	return row, true, err
 }
 
+// isHeaderAgain reports whether a row is the table's header, however either is quoted.
+func (f *feeder) isHeaderAgain(row []byte) bool {
+	if len(f.tableHeader) == 0 || f.comma == nil || len(row) > 3*len(f.tableHeader)+2 {
+		return len(f.tableHeader) > 0 && bytes.Equal(row, f.tableHeader)
+	}
+	for header := f.tableHeader; ; row, header = row[1:], header[1:] {
+		row, header = bytes.TrimLeft(row, `"`), bytes.TrimLeft(header, `"`)
+		if len(row) == 0 || len(header) == 0 || row[0] != header[0] {
+			return len(row)+len(header) == 0
+		}
+	}
+}
+
 func (f *feeder) dropsBlankRows() bool {
 	return f.format.CheckTables && f.declared.Kind == plan.CSVFormat
 }
@@ -57,6 +77,9 @@ func (f *feeder) isBlank(row []byte) bool {
 
 // areAllData reports whether tidyRow would keep each of some whole lines that have no quotes.
 func (f *feeder) areAllData(lines []byte) bool {
+	if appendedKind(lines[bytes.LastIndexByte(lines[:len(lines)-1], '\n')+1:]) != "" {
+		return false
+	}
 	if f.dropsBlankRows() {
 		for line := range bytes.Lines(lines) {
 			if f.isBlank(line[:len(line)-1]) {
@@ -64,11 +87,16 @@ func (f *feeder) areAllData(lines []byte) bool {
 			}
 		}
 	}
-	return len(f.tableHeader) == 0 || !bytes.Contains(lines, f.tableHeader)
+	header := f.tableHeader
+	if f.comma != nil && bytes.IndexByte(header, '"') >= 0 {
+		header = bytes.ReplaceAll(header, []byte(`"`), nil)
+	}
+	return len(header) == 0 || !bytes.Contains(lines, header)
 }
 
 func (r *reader) unquoted(row []byte) []byte {
-	if r.comma == nil || !r.format.CheckTables || r.format.KeepQuotes || bytes.IndexByte(row, '"') < 0 {
+	keeps := (r.format.KeepQuotes || r.declared.KeepQuotes) && !r.file.Reading.Unquoted
+	if r.comma == nil || !r.format.CheckTables || keeps || bytes.IndexByte(row, '"') < 0 {
 		return row
 	}
 	r.row = appendUnquoted(r.row[:0], row, r.comma)
@@ -82,12 +110,17 @@ func appendUnquoted(tidy, row, delimiter []byte) []byte {
 		return append(tidy, row...)
 	}
 	for field := range fields(row, delimiter) {
-		if len(field) >= 2 && field[0] == '"' && field[len(field)-1] == '"' && !needsQuotes(field[1:len(field)-1], delimiter) {
-			field = field[1 : len(field)-1]
-		}
-		tidy = append(append(tidy, field...), delimiter...)
+		value, _ := withoutNeedlessQuotes(field, delimiter)
+		tidy = append(append(tidy, value...), delimiter...)
 	}
 	return tidy[:len(tidy)-len(delimiter)]
+}
+
+func withoutNeedlessQuotes(field, delimiter []byte) (value []byte, hadThem bool) {
+	if len(field) >= 2 && field[0] == '"' && field[len(field)-1] == '"' && !needsQuotes(field[1:len(field)-1], delimiter) {
+		return field[1 : len(field)-1], true
+	}
+	return field, false
 }
 
 func needsQuotes(value, delimiter []byte) bool {

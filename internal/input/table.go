@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sluice/internal/plan"
@@ -52,7 +53,7 @@ func (r *reader) skipSeparatorLine() error {
 }
 
 func (r *reader) wrongDelimiter(found string) error {
-	return r.stop(fmt.Sprintf("set csv_delimiter = %q, in a source of its own if other files differ; or set raw = true if it is one column", found),
+	return r.stop(fmt.Sprintf("set csv_delimiter = %q, in a source of its own if other files differ; or remove format if it is one column", found),
 		"has %q between its fields, not %q", found, r.comma)
 }
 
@@ -121,18 +122,42 @@ func (r *reader) checkTable(header *record) (*columnNames, error) {
 			return nil, r.wrongDelimiter(other)
 		}
 	}
-	if titles > 0 && (isDeclared || header != nil) {
+	if titles > 0 && (isDeclared || header != nil) && (titles > 1 || !r.isNarrowRow(rows, found)) {
 		above := r.preambleLines
 		if header != nil {
 			above -= Length(r.format, header.text)
 		}
-		return nil, r.stop(fmt.Sprintf("set title_lines = %d; or, if that is no title, set raw = true", above+int64(titles)),
+		otherwise := map[plan.Header]string{
+			plan.NoHeader:     "remove format",
+			plan.SkipHeader:   fmt.Sprintf("set title_lines = %d in place of header", above+1),
+			plan.RepeatHeader: "give it a name for each column",
+		}[r.format.Header]
+		return nil, r.stop(fmt.Sprintf("set title_lines = %d; or, if that is no title, %s", above+int64(titles), otherwise),
 			"starts with %.60q, which is narrower than the table below it", rows[0])
 	}
 	if header == nil {
 		return nil, nil
 	}
 	return &columnNames{file: r.textName(), row: rows[0], names: cells(strings.ToLower(rows[0]), found)}, nil
+}
+
+// isNarrowRow reports whether a first row that is narrower than the next is no title: it is a header
+// to skip with data right below it or, with no header, a value like those below it.
+func (r *reader) isNarrowRow(rows []string, delimiter string) bool {
+	first, second := cells(rows[0], delimiter), cells(rows[1], delimiter)
+	isNumber := func(cell string) bool {
+		_, err := strconv.ParseFloat(cell, 64)
+		return err == nil
+	}
+	switch r.format.Header {
+	case plan.SkipHeader: // Columns may be named by numbers, but hardly the first too.
+		return len(second) > 0 && (isNumber(second[0]) || strings.HasPrefix(rows[0], "#") && slices.ContainsFunc(second, isNumber))
+	case plan.NoHeader:
+		hasNumbers := slices.ContainsFunc(rows[1:], func(row string) bool { return slices.ContainsFunc(cells(row, delimiter), isNumber) })
+		return isNumber(first[0]) || !hasNumbers && (!strings.Contains(first[0], " ") || strings.Contains(strings.Join(rows[1:], ""), first[0]))
+	default:
+		return false
+	}
 }
 
 var commaOutsideNumber = regexp.MustCompile(`(^|\D),|,(\D|$)`)
@@ -196,14 +221,15 @@ func titleRows(rows []string, delimiter string, hasHeader bool) int {
 // then take one column for another. A file may have further columns at the end. Where each file has
 // a task of its own, the mapper may know it by name, and only the same columns in another order are refused.
 func (d dataSet) checkColumns(files []cutFile) error {
-	if d.Format.Header != plan.SkipHeader {
+	isBlind := d.Format.Header == plan.RepeatHeader && IgnoresHeader(d.Mapper)
+	if d.Format.Header != plan.SkipHeader && !isBlind {
 		return nil
 	}
 	seen := map[string]*columnNames{}
 	for _, file := range files {
 		for _, table := range file.tables {
 			group := ""
-			if !d.Splitting.Pack && d.Mapper != nil {
+			if isBlind || !d.Splitting.Pack && d.Mapper != nil {
 				group = strings.Join(slices.Sorted(slices.Values(table.names)), "\x00")
 			}
 			earlier := cmp.Or(seen[group], table)

@@ -143,11 +143,12 @@ func (w *walker) twinRefusal(original string, twin store.Info) error {
 // startAlike reports whether two copies of one name, such as a.gz and a.xz, start with the same bytes
 // once they are decompressed. Neither is the other's original, so they may well be unrelated.
 func startAlike(ctx context.Context, a, b store.Info) bool {
-	startA, startB := decompressedStart(ctx, a.File), decompressedStart(ctx, b.File)
+	startA, startB := StartOf(ctx, a.File), StartOf(ctx, b.File)
 	return len(startA) > 0 && len(startB) > 0 && (bytes.HasPrefix(startA, startB) || bytes.HasPrefix(startB, startA))
 }
 
-func decompressedStart(ctx context.Context, file plan.File) []byte {
+// StartOf gives the first 64 KiB of a file, decompressed as its name says.
+func StartOf(ctx context.Context, file plan.File) []byte {
 	var start startWriter
 	_ = CopySide(ctx, &start, plan.SideFile{File: file, Codec: codec.Of(file.Location, sideCodecs)}) // The file's task reports damage.
 	return start

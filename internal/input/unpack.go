@@ -300,6 +300,9 @@ func (r *reader) openNextEntry(ctx context.Context, in *openArchive) (isText boo
 	if !in.isFirstNamed(r.member) {
 		return false, r.stop("unpack the archive and keep the one that counts, or leave both out with "+r.excludeLine(), "is in its archive twice")
 	}
+	if err := r.checkMember(in, entry); err != nil {
+		return false, err
+	}
 	content, err := entry.open()
 	if err != nil {
 		return false, err

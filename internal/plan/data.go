@@ -35,6 +35,8 @@ type Reading struct {
 	Members *Members `json:"members,omitempty"`
 	// Cutoff is set where the file's last record was still being written.
 	Cutoff *Cutoff `json:"cutoff,omitempty"`
+	// Unquoted is set where planning found that CSV must lose the quotes that it does not need.
+	Unquoted bool `json:"unquoted,omitempty"`
 }
 
 // Members are those of an archive from First to Last. Each of the two holds a member's number in

@@ -97,6 +97,8 @@ type Format struct {
 	// header where it recurs. Unless KeepQuotes is set, CSV then loses the quotes that it does not need.
 	CheckTables bool `json:"check_tables,omitempty"`
 	KeepQuotes  bool `json:"keep_quotes,omitempty"`
+	// Quotes lets planning overrule KeepQuotes, by what it finds in the files.
+	Quotes QuoteRule `json:"quotes,omitempty"`
 	// OneLineRows refuses a CSV record of several lines.
 	OneLineRows bool `json:"one_line_rows,omitempty"`
 	// Unmapped is set where records go to a shuffle with no mapper between.
@@ -108,6 +110,18 @@ type Format struct {
 	// PairSeparator is where KeyBeforeSeparator cuts a record.
 	PairSeparator []byte `json:"pair_separator,omitempty"`
 }
+
+// A QuoteRule says when a source's CSV loses the quotes that it does not need. A source is mixed if it
+// has a column both with and without them. Where a side or another source of the stage has quoted
+// fields, every rule acts as RefuseMixedQuotes.
+type QuoteRule string
+
+// The rules for quotes.
+const (
+	DropQuotes        QuoteRule = "drop"
+	DropMixedQuotes   QuoteRule = "drop_mixed"
+	RefuseMixedQuotes QuoteRule = "refuse_mixed"
+)
 
 // Unmapped is what a shuffle takes of each record: its key, and whatever a built-in reads.
 type Unmapped struct {

@@ -24,8 +24,7 @@ func (s *streamSample) add(block []byte, open int) {
 // encoding, hold control characters as separators, or have a run of NULs from a truncated log, so
 // none of these decides alone.
 func (s *streamSample) isBinary() bool {
-	lastLine := bytes.TrimLeft(s.tail, "\x00")
-	if len(lastLine) == 0 && len(s.tail) > 0 || bytes.IndexByte(lastLine, 0) >= 0 {
+	if bytes.HasSuffix(s.tail, []byte{0}) {
 		return true
 	}
 	sample := slices.Concat(s.head, []byte{'\n'}, s.tail)

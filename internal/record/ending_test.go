@@ -17,7 +17,7 @@ func TestOnlyTextGainsALastNewline(t *testing.T) {
 	}
 	for printed, isText := range map[string]bool{
 		"a\nb": true, "caf\xe9": true, "a\x01b\x02c": true, "\x1b[31mred": true, "a\n\x00\x00\x00after a rotation": true,
-		"a\x00b\nlast": true, "x" + strings.Repeat("é\x01", 9000): true,
+		"a\x00b\nlast": true, "a\x00b": true, "x" + strings.Repeat("é\x01", 9000): true,
 		"PAR1\x15\x04\x00\n\x00\x00\x00PAR1": false, "a\x00b\x00": false, "\x00\x00": false, "\x82\xa1a\x01\xa1b\x02": false,
 		"\xff\xd8\xff\x00\n\xff\xd9": false, string(noise) + "\nend": false,
 	} {

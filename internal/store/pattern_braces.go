@@ -11,7 +11,7 @@ import (
 
 // ExpandBraces writes out a pattern's lists and ranges as a shell does: "{a,b}/{08..10}" gives six
 // patterns, each of which a user expects to match something. A choice of suffixes after a wildcard,
-// as in "*.{gz,bz2}", asks for any one of them, and stays as it is.
+// as in "*.{gz,bz2}" or "{*.gz,*.bz2}", asks for any one of them, and stays as it is.
 func ExpandBraces(pattern string) ([]string, error) {
 	var done []string
 	for pending := []string{pattern}; len(pending) > 0; pending = pending[1:] {
@@ -71,6 +71,10 @@ func firstChoice(pattern string) (before string, choices []string, after string)
 }
 
 func isChoiceOfSuffix(before string, choices []string) bool {
+	isAnyName := func(choice string) bool { return strings.HasPrefix(choice, "*.") && !strings.Contains(choice, "/") }
+	if !slices.ContainsFunc(choices, func(choice string) bool { return !isAnyName(choice) }) {
+		return true
+	}
 	name := before[strings.LastIndexByte(before, '/')+1:]
 	return strings.ContainsAny(name, "*?") && !slices.ContainsFunc(choices, func(choice string) bool {
 		startsSuffix := choice == "" || choice[0] == '.' || strings.HasSuffix(name, ".")

@@ -66,7 +66,7 @@ func (r *run) runMapper(ctx context.Context, into sink, digest io.Writer) (int64
 // withoutHeader keeps a repeated header that the mapper prints from being taken for data once a map.
 // It is dropped, unless a command would reduce it: that may count it, or may rely on it.
 func (r *run) withoutHeader(into sink) sink {
-	if len(r.Split.Header) == 0 {
+	if len(r.Split.Header) == 0 || r.withholdsHeader() {
 		return into
 	}
 	var refusal error
@@ -80,6 +80,12 @@ func (r *run) withoutHeader(into sink) sink {
 	}
 }
 
+// withholdsHeader reports whether the mapper would make data of a repeated header that must not be
+// among its output, and so is not given it.
+func (r *run) withholdsHeader() bool {
+	return len(r.Split.Header) > 0 && input.IgnoresHeader(r.stage.Sources[r.Split.Source].Mapper)
+}
+
 // mapperFlow feeds the split to its mapper, and measures it in read. It lacks a sink.
 func (r *run) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
 	source := &r.stage.Sources[r.Split.Source]
@@ -88,6 +94,9 @@ func (r *run) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
 	return flow{
 		role: "mapper", command: source.Mapper, from: format.Framing(), input: r.describeSplit,
 		feed: func(w io.Writer) (err error) {
+			if r.withholdsHeader() {
+				w = input.WithoutFirst(w, len(r.Split.Header)+len("\n"))
+			}
 			*read, err = input.Feed(ctx, r.skipped.without(w), format, split, func(done int64) { r.Progress.advance(done, size) })
 			return err
 		},

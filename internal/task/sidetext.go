@@ -2,8 +2,10 @@ package task
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -20,7 +22,6 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/input"
 	"sluice/internal/plan"
-	"sluice/internal/store"
 	"sluice/pipes"
 )
 
@@ -61,8 +62,8 @@ func cleanTable(copied string, file plan.SideFile) error {
 	return errors.Join(err, clean.Close())
 }
 
-// lineToolPaths gives the paths and globs that a stage's commands hand to tools such as grep.
-func lineToolPaths(stage *plan.Stage) (paths []string) {
+// commandsOf gives those of a stage that are not built in.
+func commandsOf(stage *plan.Stage) (found []pipes.Command) {
 	var commands []*plan.Command
 	for _, source := range stage.Sources {
 		commands = append(commands, source.Mapper)
@@ -72,23 +73,59 @@ func lineToolPaths(stage *plan.Stage) (paths []string) {
 	}
 	for _, command := range commands {
 		if process(command) != nil {
-			paths = append(paths, bundle.LineToolPaths(pipes.Command{Script: command.Script, Argv: command.Argv})...)
+			found = append(found, pipes.Command{Script: command.Script, Argv: command.Argv})
 		}
 	}
-	return paths
+	return found
+}
+
+// stageCode gives the text of the stage's commands with that of the scripts that they name, and what
+// those scripts hand to tools such as grep.
+func (r *run) stageCode() (code string, uses []bundle.TableUse) {
+	const largestScript = 1 << 20
+	folder := os.DirFS(r.folder.work())
+	for _, command := range commandsOf(r.stage) {
+		scripts := map[string]string{}
+		for _, word := range command.Words() {
+			name := path.Clean(word)
+			if !bundle.IsSource(name) && !strings.HasPrefix(word, "./") {
+				continue
+			}
+			if info, err := fs.Stat(folder, name); err == nil && info.Mode().IsRegular() && info.Size() <= largestScript {
+				text, _ := fs.ReadFile(folder, name) // The command reports a script that cannot be read.
+				scripts[name] = string(text)
+			}
+		}
+		code, uses = code+bundle.CodeOf(command, scripts)+"\n", append(uses, bundle.TableUsesOfScripts(command, scripts)...)
+	}
+	return code, uses
 }
 
 // checkLineTools refuses a file of an outside side that a command hands to a line tool, if it needs
 // cleaning but its name does not say that it is a table.
 func (s *sideCopy) checkLineTools(side plan.Side, stage *plan.Stage) error {
-	isOutside := func(input plan.Input) bool { return input.Stage == "" }
-	if side.Raw || !slices.ContainsFunc(side.Inputs, isOutside) {
+	return s.checkUses(side, tableUses(stage))
+}
+
+func tableUses(stage *plan.Stage) (uses []bundle.TableUse) {
+	for _, command := range commandsOf(stage) {
+		uses = append(uses, bundle.TableUses(command, nil)...)
+	}
+	return uses
+}
+
+// isConverted reports whether a side may have tables that are converted.
+func isConverted(side plan.Side) bool {
+	return !side.Raw && slices.ContainsFunc(side.Inputs, func(input plan.Input) bool { return input.Stage == "" })
+}
+
+func (s *sideCopy) checkUses(side plan.Side, uses []bundle.TableUse) error {
+	if !isConverted(side) {
 		return nil
 	}
-	patterns := lineToolPaths(stage)
 	for _, file := range s.files {
 		name := path.Join(side.Name, string(file.Name))
-		isHanded := slices.ContainsFunc(patterns, func(pattern string) bool { return store.Match(pattern, name) })
+		isHanded := slices.ContainsFunc(uses, func(use bundle.TableUse) bool { return use.Covers(name) })
 		if !isHanded || codec.IsTableName(name) || file.File.Pin == "" { // A step's part has no pin.
 			continue
 		}
@@ -102,21 +139,68 @@ func (s *sideCopy) checkLineTools(side plan.Side, stage *plan.Stage) error {
 		} else if err != nil {
 			return err
 		}
-		if quirk != "" {
+		if quirk == "" {
+			s.clean.Store(name, true)
+		} else if slices.ContainsFunc(uses, func(use bundle.TableUse) bool { return use.Covers(name) && !passes(use, s.path(file), bundle.IsClean) }) {
 			failure := fault.New(fault.Final, "%s %s, so its lines would match none of the input's", name, quirk)
-			failure.Next = "end its name in .txt, .csv or .tsv to have it converted; or, if the command allows for that, set raw = true for the side"
+			failure.Next = "end its name in .txt, .csv or .tsv to have it converted"
 			return failure
 		}
-		s.clean.Store(name, true)
 	}
 	return nil
 }
 
-// checkTableEncodings refuses a side or shipped table in an encoding such as Windows-1252, if a
+func passes(use bundle.TableUse, path string, isGood func([]byte) bool) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	return use.Passes(file, isGood)
+}
+
+// checkDecoding refuses a side's table that was converted although the stage's code decodes it itself.
+func (s *sideCopy) checkDecoding(ctx context.Context, side plan.Side, code string) error {
+	if !strings.Contains(code, side.Name) || !bundle.MayDecodeTables(code) {
+		return nil
+	}
+	for _, file := range s.files {
+		if !codec.IsTableName(string(file.Name)) || file.File.Pin == "" {
+			continue
+		}
+		form, _ := codec.InspectText(bytes.NewReader(input.StartOf(ctx, file.File))) // cleanTable has passed it.
+		if bundle.DecodesItself(code, form) {
+			failure := fault.New(fault.Final, "%s/%s %s and was converted to UTF-8 with LF, but the step's code seems to decode it itself", side.Name, file.Name, form.Quirk())
+			failure.Next = fmt.Sprintf(`to have it as it is stored, write side = { %s = { path = "…", raw = true } }`, side.Name)
+			return failure
+		}
+	}
+	return nil
+}
+
+// checkTableEncodings refuses the tables in the working folder that the stage's code would misread.
+func (r *run) checkTableEncodings(ctx context.Context) error {
+	if r.Job.Bundle == "" && len(r.stage.Sides) == 0 {
+		return nil
+	}
+	code, usesOfScripts := r.stageCode()
+	for i, side := range r.stage.Sides {
+		if !isConverted(side) {
+			continue
+		}
+		placed := &sideCopy{files: r.Layout.Sides[i], dir: path.Join(r.folder.work(), side.Name)}
+		if err := cmp.Or(placed.checkUses(side, usesOfScripts), placed.checkDecoding(ctx, side, code)); err != nil {
+			return err
+		}
+	}
+	return r.checkTablesAreUTF8(ctx, append(tableUses(r.stage), usesOfScripts...))
+}
+
+// checkTablesAreUTF8 refuses a side or shipped table in an encoding such as Windows-1252, if a
 // command hands it to a line tool and the map's input is in UTF-8: no accented word would match. A table
 // in the input's own encoding, whichever that is, passes.
-func (r *run) checkTableEncodings(ctx context.Context) error {
-	if r.Kind != Map || r.Job.Bundle == "" && len(r.stage.Sides) == 0 {
+func (r *run) checkTablesAreUTF8(ctx context.Context, uses []bundle.TableUse) error {
+	if r.Kind != Map {
 		return nil
 	}
 	source := &r.stage.Sources[r.Split.Source]
@@ -124,7 +208,7 @@ func (r *run) checkTableEncodings(ctx context.Context) error {
 	if format.Kind == plan.PathsFormat || source.Listing.AsMatched {
 		return nil
 	}
-	table := r.tableNotInUTF8()
+	table := r.tableNotInUTF8(uses)
 	if table == "" {
 		return nil
 	}
@@ -133,14 +217,15 @@ func (r *run) checkTableEncodings(ctx context.Context) error {
 		return nil // The map itself meets any failure to read.
 	}
 	failure := fault.New(fault.Final, "%s is not in UTF-8, but the input is, so its accented words would match none of the input's", table)
-	failure.Next = "save it as UTF-8; or, if the command allows for that, make it a side with raw = true"
+	failure.Next = fmt.Sprintf("save it as UTF-8, or have the command read <(iconv -f ENCODING -t utf-8 %s)", table)
 	return failure
 }
 
 // tableNotInUTF8 names the first such text in the working folder that a line tool is handed, or gives "".
-func (r *run) tableNotInUTF8() string {
+func (r *run) tableNotInUTF8(uses []bundle.TableUse) string {
 	folder := os.DirFS(r.folder.work())
-	for _, pattern := range lineToolPaths(r.stage) {
+	for _, use := range uses {
+		pattern := use.Pattern
 		top, _, _ := strings.Cut(pattern, "/")
 		if slices.ContainsFunc(r.stage.Sides, func(side plan.Side) bool { return side.Raw && side.Name == top }) {
 			continue
@@ -150,7 +235,7 @@ func (r *run) tableNotInUTF8() string {
 		}
 		names, _ := fs.Glob(folder, pattern) // Most words are no pattern.
 		for _, name := range names {
-			if codec.IsTableName(name) && !isUTF8File(folder, name) {
+			if codec.IsTableName(name) && !isUTF8File(folder, name) && !passes(use, path.Join(r.folder.work(), name), utf8.Valid) {
 				return name
 			}
 		}

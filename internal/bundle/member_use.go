@@ -1,0 +1,163 @@
+package bundle
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"sluice/internal/codec"
+	"sluice/pipes"
+)
+
+// This file finds what a job's code does with a lookup table.
+
+// lineTools take a CR or a byte-order mark for part of a line, and so fail to match it without a word.
+var lineTools = []string{"grep", "egrep", "fgrep", "awk", "gawk", "mawk", "nawk", "join", "comm", "cut", "paste", "sort", "look"}
+
+// A TableUse is a path or a glob that a command hands to a tool such as grep or awk.
+type TableUse struct {
+	Pattern string
+	// fields is how many of each line's the tool uses, or zero for all. An empty delimiter stands for blanks.
+	fields    int
+	delimiter string
+}
+
+// Covers reports whether the use is of the file called name.
+func (u TableUse) Covers(name string) bool {
+	return u.Pattern == name || doublestar.MatchUnvalidated(u.Pattern, name)
+}
+
+// Passes reports whether the tool uses only some fields of a table, and those of every line are good.
+func (u TableUse) Passes(table io.Reader, isGood func(fields []byte) bool) bool {
+	if u.fields == 0 {
+		return false
+	}
+	lines := bufio.NewReader(table)
+	for {
+		line, err := lines.ReadSlice('\n')
+		parts := bytes.SplitN(line, []byte(u.delimiter), u.fields+1)
+		if u.delimiter == "" {
+			parts = bytes.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' })
+		}
+		if !isGood(bytes.Join(parts[:min(len(parts), u.fields)], []byte{' '})) {
+			return false
+		}
+		if err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}
+
+// IsClean reports whether text has no CR, NUL or byte-order mark.
+func IsClean(text []byte) bool {
+	return !bytes.ContainsAny(text, "\r\x00") && !bytes.Contains(text, []byte(byteOrderMark))
+}
+
+var tablePatterns = sync.OnceValue(func() (p struct{ getline, cut, awk, field, wholeLine, utf16, crlf *regexp.Regexp }) {
+	p.getline = regexp.MustCompile(`getline[^<;]*< *"([^"]+)"`)
+	p.cut = regexp.MustCompile(`^(?:-d ?(.) )?-f ?(?:[\d,-]*[,-])?(\d+) [^-]`)
+	p.awk = regexp.MustCompile(`^(?:-F ?([,;|:\t]|\\t) )?(?:NR *== *FNR|FNR *== *NR) *\{([^{}]*); *next *;? *\}`)
+	p.field = regexp.MustCompile(`\$(\d+)`)
+	p.wholeLine = regexp.MustCompile(`\$[^1-9]|NF|print|getline|sub|length`)
+	p.utf16 = regexp.MustCompile(`(?i)utf[-_]?(16|32)|ucs-?2`)
+	p.crlf = regexp.MustCompile(`(split|partition|explode|endswith|removesuffix)\( *b?["'/]\\r\\n["'/]|(RS|\$/) *= *["']?\\r\\n|newline *= *["']\\r\\n`)
+	return p
+})
+
+// TableUses gives what a command, or a shell or awk script that it leads to, hands to line tools. It
+// leaves out any that deals with CRs itself.
+func TableUses(command pipes.Command, scripts map[string]string) []TableUse {
+	return append(tableUsesOf(command), TableUsesOfScripts(command, scripts)...)
+}
+
+// TableUsesOfScripts is TableUses without the command's own.
+func TableUsesOfScripts(command pipes.Command, scripts map[string]string) (uses []TableUse) {
+	code := CodeOf(command, scripts)
+	for name, text := range scripts {
+		firstLine, _, _ := strings.Cut(text, "\n")
+		switch suffix := path.Ext(name); {
+		case !strings.Contains(code, path.Base(name)):
+		case suffix == ".awk":
+			uses = append(uses, tableUsesOf(pipes.Command{Argv: []string{"awk", text}})...)
+		case suffix == ".sh", suffix == ".bash", strings.HasPrefix(firstLine, "#!") && strings.HasSuffix(firstLine, "sh"):
+			uses = append(uses, tableUsesOf(pipes.Command{Script: text})...)
+		}
+	}
+	return uses
+}
+
+func tableUsesOf(command pipes.Command) (uses []TableUse) {
+	text := command.String()
+	if strings.Contains(text, `\r`) || strings.Contains(text, "dos2unix") {
+		return nil
+	}
+	words, programs := command.Words(), command.Programs()
+	isLineTool := func(program string) bool { return slices.Contains(lineTools, path.Base(program)) }
+	if !slices.ContainsFunc(programs, isLineTool) {
+		return nil
+	}
+	for i, word := range words {
+		program, arguments := programOf(words[:i], programs)
+		passesOn := program == "cat" && !strings.Contains(text, "iconv")
+		if !isLineTool(program) && !passesOn || slices.Contains(programs, word) {
+			continue
+		}
+		fields, delimiter := fieldsUsed(program, arguments, word)
+		for _, name := range pathsIn(word, words[:i]) {
+			uses = append(uses, TableUse{path.Clean(name), fields, delimiter})
+		}
+		if strings.Contains(word, "getline") {
+			for _, match := range tablePatterns().getline.FindAllStringSubmatch(word, -1) {
+				uses = append(uses, TableUse{Pattern: path.Clean(match[1])})
+			}
+		}
+	}
+	return uses
+}
+
+// fieldsUsed knows cut, and awk's way to load its first file: NR == FNR { m[$1] = $2; next }.
+func fieldsUsed(program string, arguments []string, file string) (fields int, delimiter string) {
+	before := strings.Join(arguments, " ")
+	if program == "cut" {
+		if match := tablePatterns().cut.FindStringSubmatch(before + " " + file); match != nil {
+			for _, number := range strings.FieldsFunc(match[0][strings.Index(match[0], "-f"):], func(r rune) bool { return r < '0' || r > '9' }) {
+				n, _ := strconv.Atoi(number) // It is digits.
+				fields = max(fields, n)
+			}
+			return fields, cmp.Or(match[1], "\t")
+		}
+	}
+	if !IsAwk(program) || !strings.Contains(before, "FNR") || strings.Contains(before, "FS") || !strings.ContainsAny(arguments[len(arguments)-1], "{") {
+		return 0, ""
+	}
+	match := tablePatterns().awk.FindStringSubmatch(before)
+	if match == nil || tablePatterns().wholeLine.MatchString(match[2]) {
+		return 0, ""
+	}
+	for _, field := range tablePatterns().field.FindAllStringSubmatch(match[2], -1) {
+		n, _ := strconv.Atoi(field[1]) // It is digits.
+		fields = max(fields, n)
+	}
+	return fields, strings.ReplaceAll(match[1], `\t`, "\t")
+}
+
+// MayDecodeTables reports whether DecodesItself is true of the code for any table.
+func MayDecodeTables(code string) bool {
+	return tablePatterns().utf16.MatchString(code) || tablePatterns().crlf.MatchString(code)
+}
+
+// DecodesItself reports whether code reads a table of some form as UTF-16, or cuts it at CRLF, and so
+// would misread it once it is converted.
+func DecodesItself(code string, form codec.TextForm) bool {
+	return form.IsWide() && tablePatterns().utf16.MatchString(code) || form.HasCRLF() && tablePatterns().crlf.MatchString(code)
+}
