@@ -239,7 +239,8 @@ func TestTablesAreReadAsCleanOnesOrStop(t *testing.T) {
 	table := plan.Format{Kind: plan.CSVFormat, Header: plan.SkipHeader, CheckTables: true}
 	for content, want := range map[string]string{
 		"city,n\n" + clean: clean, "\"City\",\"n\"\r\n\"Rome\",\"1\"\r\n\"Oslo\",2": clean, "sep=,\ncity,n\n" + clean: clean, "\n,\ncity,n\n" + clean: clean,
-		"city,n\nRome,1\n" + utf8Mark + "\"city\",n\nOslo,2\n": clean, "city,n\nRome,1\n\n,\n  \nOslo,2\n\n": clean, "city,n,more\nRome,1,\n": "Rome,1,\n",
+		"city,n\nRome,1\n" + utf8Mark + "\"city\",n\nOslo,2\n": clean, "city,n\nRome,1\n\n  \nOslo,2\n,\n\n,\n": clean,
+		"city,n\nRome,1\n,\n,\nOslo,2\n,": "Rome,1\n,\n,\nOslo,2\n", "city,n,more\nRome,1,\n": "Rome,1,\n",
 		"city\nRome\nOslo\nBern\nRiga\nBath, UK\nYork, UK\n": "Rome\nOslo\nBern\nRiga\nBath, UK\nYork, UK\n",
 		"city,n\n\"a,b\",\"c\"\"\"\n":                        "\"a,b\",\"c\"\"\"\n", "city,n\n1,Rome,1\n2,Oslo,2\n": "1,Rome,1\n2,Oslo,2\n",
 		"city;n\nRome;1,5\nOslo;2,5\n": `csv_delimiter = ";"`, "sep=;\ncity;n\n": `csv_delimiter = ";"`, "city\tn\nRome\t1\n": `csv_delimiter = "\t"`,

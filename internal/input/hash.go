@@ -160,7 +160,10 @@ func (s *surveyor) hashPieces(ctx context.Context, f *cutFile, blocks []byte) er
 				piece.Hashes.Preamble = preamble
 			}
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return s.unhashEmptyEnds(ctx, f)
 	})
 }
 

@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"context"
 	"iter"
 	"slices"
 
@@ -42,7 +43,13 @@ func (f *feeder) tidyRow(row []byte) (tidy []byte, isData bool, err error) {
 		return nil, false, nil
 	}
 	if f.dropsBlankRows() && f.isBlank(row) {
-		return nil, false, nil
+		if !bytes.Contains(row, f.comma) {
+			return nil, false, nil
+		}
+		row = bytes.Clone(row) // Looking ahead moves the window.
+		if isLast, err := f.passLastEmptyRows(); isLast || err != nil {
+			return nil, false, err
+		}
 	}
 	switch {
 	case f.comma == nil:
@@ -63,6 +70,30 @@ func (f *feeder) isHeaderAgain(row []byte) bool {
 		row, header = bytes.TrimLeft(row, `"`), bytes.TrimLeft(header, `"`)
 		if len(row) == 0 || len(header) == 0 || row[0] != header[0] {
 			return len(row)+len(header) == 0
+		}
+	}
+}
+
+// passLastEmptyRows passes over the rest of the text if that is only empty rows. No split starts at
+// one, so those at the end of any other piece than a file's last have data below them.
+func (f *feeder) passLastEmptyRows() (passed bool, err error) {
+	const mostBytes = 32 << 20
+	endsText := f.piece.Exact != nil || isWhole(f.piece) || f.piece.End >= f.file.Size
+	if !endsText || f.offset <= f.nextDataAt {
+		return false, nil
+	}
+	for {
+		rest := bytes.TrimLeft(f.window, " \t\r\n"+dosEndOfFile+string(f.comma))
+		if len(rest) > 0 || len(f.window) > mostBytes {
+			f.nextDataAt = f.offset + int64(len(f.window)-len(rest))
+			return false, nil
+		}
+		if f.last {
+			f.advance(len(f.window))
+			return true, nil
+		}
+		if err := f.fill(); err != nil {
+			return false, err
 		}
 	}
 }
@@ -171,4 +202,28 @@ func keyOf(row []byte, key plan.Key) []byte {
 func (f *feeder) endsInQuotes(start []byte) bool {
 	_, size := f.cutCSV(start, true)
 	return size == openQuote
+}
+
+// unhashEmptyEnds takes the hashes from each piece that ends in a row with no value. Whether that is a
+// record depends on what follows the piece, so its own bytes do not identify it.
+func (s *surveyor) unhashEmptyEnds(ctx context.Context, f *cutFile) error {
+	const endBytes = 4 << 10
+	if !s.format.CheckTables || s.declared.Kind != plan.CSVFormat {
+		return nil
+	}
+	for i := range f.pieces {
+		piece := &f.pieces[i]
+		if err := s.openStored(ctx, max(piece.Start, piece.End-endBytes), piece.End); err != nil {
+			return err
+		}
+		if err := s.fill(); err != nil {
+			return err
+		}
+		end := bytes.TrimRight(s.window, " \t\r\n"+dosEndOfFile)
+		lastRow := end[bytes.LastIndexAny(end, "\r\n")+1:]
+		if len(bytes.Trim(lastRow, " \t"+string(s.comma))) == 0 {
+			piece.Hashes = nil
+		}
+	}
+	return nil
 }
