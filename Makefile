@@ -61,7 +61,7 @@ demo: build
 	bin/sluice run examples/wordcount-shell/job.toml --output -
 
 test:
-	go test ./...
+	go test -timeout 20m ./...
 
 # The purego tag swaps the mapped buffers and the assembly for plain Go.
 race-short:

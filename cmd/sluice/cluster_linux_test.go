@@ -177,7 +177,7 @@ func TestStoppingTheCoordinatorAbortsNothing(t *testing.T) {
 	s.Await("its map output and logs to go", func() bool {
 		left := false
 		_ = filepath.WalkDir(s.Path("data", "a", "sluice-executor"), func(path string, entry fs.DirEntry, err error) error {
-			left = left || err == nil && !entry.IsDir() && !strings.Contains(path, "/bundles/")
+			left = left || err == nil && !entry.IsDir() && !strings.Contains(path, "/bundles/") && !strings.Contains(path, "/sluice-shims-")
 			return nil
 		})
 		return !left

@@ -14,7 +14,7 @@ const (
 	wordMapper  = `tr -cs 'A-Za-z0-9_' '\n' | grep .`
 	wordReducer = `uniq -c`
 	// Unlike cat, awk ends a file's last line. Sluice skips the names that find prunes here.
-	serialWordCount = `find . -mindepth 1 -name '[._]*' -prune -o -name '*.go' ! -type d -print0 | xargs -0 awk 1 | ` +
+	serialWordCount = `find . -mindepth 1 -name '.*' -prune -o -name '*.go' ! -type d -print0 | xargs -0 awk 1 | ` +
 		wordMapper + ` | sort | ` + wordReducer
 )
 
