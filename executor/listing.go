@@ -42,9 +42,11 @@ func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source,
 		layout = &plan.Layout{LeftOut: layout.LeftOut}
 	}
 	listing := wire.Listing{Layout: name, Reducers: layout.Reducers, Files: layout.Files, Kept: layout.Kept, RanAgain: result.RanAgain}
+	var weight int64
 	for index, split := range layout.Splits {
 		source := &sources[split.Source]
-		listing.Sizes = append(listing.Sizes, input.Weight(split, source.Format))
+		weight = evenWith(weight, input.Weight(split, source.Format))
+		listing.Sizes = append(listing.Sizes, weight)
 		if layout.Reuse != nil && layout.Reuse.Maps[index].Held {
 			listing.Sizes[index] = 0
 		}
@@ -85,4 +87,13 @@ func placesOf(splits []plan.Split) (places []string, at [][]int32) {
 		return nil, nil
 	}
 	return places, at
+}
+
+// evenWith gives a split the weight of the one before it if they hardly differ. The largest run
+// first, and so these run in the input's order: a job that fails near the end has done the rest.
+func evenWith(before, weight int64) int64 {
+	if max(weight-before, before-weight) <= before/64 {
+		return before
+	}
+	return weight
 }
