@@ -46,7 +46,7 @@ func TestMapsRunBesideTheirBlocks(t *testing.T) {
 	for name := range racks {
 		s.AwaitNode(name, wire.Live)
 	}
-	s.job("input = \"@/in\"\noutput = \"@/out\"\npass_env = \"BESIDE\"\nmapper = 'echo $BESIDE $(head -c 8)'")
+	s.job("input = \"@/in\"\noutput = \"@/out\"\nstop_early = true\npass_env = \"BESIDE\"\nmapper = 'echo $BESIDE $(head -c 8)'")
 	counters := s.run().Counters
 
 	// The counter is checked against where each mapper says that it ran.
