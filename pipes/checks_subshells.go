@@ -61,7 +61,7 @@ func (c *checker) background(job *syntax.Stmt, u use) {
 		c.inSubshell(job, u.within(tested))
 		return
 	}
-	c.insert(startOf(job)-negationOf(job), "{ ")
+	c.insert(startOf(job)-negationOf(job), "{ __sluice_hold_kill && :; ")
 	c.inSubshell(job, dropped)
 	wait := c.add(job, dropped, subshellKind(job, dropped))
 	c.checks[len(c.checks)-1].midway = true

@@ -176,6 +176,7 @@ func TestAnswersAndHandledFailuresSucceed(t *testing.T) {
 		"command -v no-such-program >/dev/null && echo has; cat":                                                  "a\n",
 		"sleep 600 & cat; kill $!; wait $!":                                                                       "a\n",
 		"sleep 600 & cat; kill $(jobs -p)":                                                                        "a\n",
+		"for i in {1..200}; do sleep 600 & for ((j = 0; j < i; j++)); do :; done; kill $!; done; cat":             "a\n",
 		"sleep 600 >/dev/null & cat":                                                                              "a\n",
 		"while sleep 0.05; do :; done & cat; kill %1":                                                             "a\n",
 		"seq 200000 | sed 2q":                                                                                     "1\n2\n",

@@ -63,11 +63,25 @@ __sluice_end_stage() {
 	builtin exit "$status"
 }
 
+# Notes a kill that comes between the start of a job and __sluice_wait, and leaves $? as it was.
+__sluice_hold_kill() {
+	builtin local status=$?
+	builtin trap '__sluice_killed=1' TERM HUP
+	builtin return "$status"
+}
+
+__sluice_pass_kill() {
+	builtin kill $!
+	builtin wait $!
+	builtin exit $?
+}
+
 # __sluice_wait ID USE KIND [detached] stands in for the job that was just put in the background: it
 # passes on kill's signal, and judges the job's status. A detached job does not hold stdout.
 __sluice_wait() {
 	[[ -z ${4-} ]] || exec >&-
-	builtin trap 'builtin kill $!; builtin wait $!; builtin exit $?' TERM HUP
+	builtin trap __sluice_pass_kill TERM HUP
+	[[ -z ${__sluice_killed-} ]] || __sluice_pass_kill
 	builtin wait $! || __sluice_check "$@"
 }
 
