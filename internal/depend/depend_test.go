@@ -95,6 +95,15 @@ func TestAFolderThatWasMadeAndListedCounts(t *testing.T) {
 	}
 }
 
+func TestALockFolderCountsAsAbsent(t *testing.T) {
+	lock := t.TempDir() + "/lock"
+	set := record(t, "mkdir "+lock+" && rmdir "+lock, Task{})
+	must(t, os.Mkdir(lock, 0o700))
+	if got := new(Checker).ChangedOnHost(set); got != lock+" is new" {
+		t.Error(got)
+	}
+}
+
 func TestALogCountsOnlyByWhetherItWasThere(t *testing.T) {
 	dir := t.TempDir()
 	set := record(t, "cd "+dir+"; mkdir -p logs/day; echo >>logs/day/log", Task{})

@@ -127,11 +127,15 @@ func (b *builder) findOwn(accesses map[string]pipes.Access) {
 		}
 		path = filepath.Clean(path)
 		mayLast := access.Use&pipes.Probed != 0
+		isTemporary := access.Mode == 0 && pipes.StateOf(path, 0).Mode == 0
 		if isMadeFolder := access.Use&pipes.Written == 0; isMadeFolder {
 			_, goesWithTask := within(b.WorkDir, path)
+			if isTemporary && !goesWithTask { // It may be a lock, which another could hold next time.
+				b.files[path] = File{Path: path, Use: pipes.LookedUp}
+			}
 			mayLast = (holdsRead[path] || access.Use&pipes.Listed != 0) && !goesWithTask
 		}
-		if isTemporary := access.Mode == 0 && pipes.StateOf(path, 0).Mode == 0; !mayLast || isTemporary {
+		if !mayLast || isTemporary {
 			b.own[path] = true
 		}
 	}
