@@ -40,7 +40,6 @@ func (e *Executor) release(id wire.StageID) {
 		}
 		if id == wire.WholeJob(id.Job) {
 			e.host.DropJob(id.Job)
-			e.host.ForgetJob(id.Job)
 		}
 	})
 }

@@ -170,6 +170,3 @@ func (h *Host) stateOf(jobID string) *jobState {
 	state, _ := h.jobs.LoadOrStore(jobID, &jobState{keptMaps: map[stageRound][]string{}, sets: map[stageRound]map[string]bool{}})
 	return state.(*jobState)
 }
-
-// ForgetJob lets go of what the Host's attempts have found out for a job that has ended.
-func (h *Host) ForgetJob(jobID string) { h.jobs.Delete(jobID) }

@@ -83,16 +83,7 @@ func (c *sideCache) giveBack(side *sideCopy) {
 
 // DropSides deletes the Host's copies of a job's sides, each as soon as no attempt is using it.
 func (h *Host) DropSides(jobID string) {
-	var dropped []*sideCopy
-	h.sides.mu.Lock()
-	for use, side := range h.sides.latest {
-		if use.job == jobID {
-			dropped = append(dropped, side)
-			delete(h.sides.latest, use)
-		}
-	}
-	h.sides.mu.Unlock()
-	for _, side := range dropped {
+	for _, side := range takeOut(&h.sides.mu, &h.sides.latest, func(use sideOnDisk) bool { return use.job == jobID }) {
 		h.sides.giveBack(side)
 	}
 }

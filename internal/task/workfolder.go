@@ -63,21 +63,26 @@ func (s *stocks) of(jobID string, shipped *bundle.Prepared, root string) *bundle
 	return s.all[key]
 }
 
-// DropJob deletes the Host's copies of a job's shipped files and sides, and what its setup made.
+// DropJob deletes the Host's copies of a job's shipped files and sides, what its setup made, and its jobState.
 func (h *Host) DropJob(jobID string) {
-	var dropped []*bundle.Stock
-	h.stocks.mu.Lock()
-	for key, stock := range h.stocks.all {
-		if key.job == jobID {
-			dropped = append(dropped, stock)
-			delete(h.stocks.all, key)
-		}
-	}
-	h.stocks.mu.Unlock()
-	for _, stock := range dropped {
+	for _, stock := range takeOut(&h.stocks.mu, &h.stocks.all, func(key stockKey) bool { return key.job == jobID }) {
 		_ = stock.Close() // What is left goes with the whole folder.
 	}
 	h.DropSides(jobID)
 	h.setups.drop(jobID)
 	virtualenv.Store(h.options.VirtualenvDir).Expire()
+	h.jobs.Delete(jobID)
+}
+
+// takeOut removes the chosen entries from a map that mu guards, so that they can be closed without holding it.
+func takeOut[K comparable, V any](mu *sync.Mutex, from *map[K]V, chosen func(K) bool) (taken []V) {
+	mu.Lock()
+	defer mu.Unlock()
+	for key, value := range *from {
+		if chosen(key) {
+			taken = append(taken, value)
+			delete(*from, key)
+		}
+	}
+	return taken
 }
