@@ -25,20 +25,20 @@ linters:
         coordinator:
           files: ["${base-path}/coordinator/**"]
           deny:
-            - { pkg: sluice/executor, desc: the two share only internal/wire }
+            - { pkg: sluice/executor, desc: the two share only internal/protocol }
         executor:
           files: ["${base-path}/executor/**"]
           deny:
-            - { pkg: sluice/coordinator, desc: the two share only internal/wire }
+            - { pkg: sluice/coordinator, desc: the two share only internal/protocol }
         scheduler:
-          files: ["${base-path}/internal/sched/**", "!$test"]
+          files: ["${base-path}/coordinator/scheduler/**", "!$test"]
           deny:
             - { pkg: os, desc: the scheduler does no I/O }
             - { pkg: net$, desc: the scheduler does no I/O }
             - { pkg: net/http, desc: the scheduler does no I/O }
             - { pkg: github.com/nats-io, desc: the scheduler does no I/O }
         engine:
-          files: ["!${base-path}/cmd/**", "!${base-path}/internal/hadoop/**", "!${base-path}/internal/store/hdfs_client.go", "!$test"]
+          files: ["!${base-path}/cmd/**", "!${base-path}/internal/frontend/hadoop/**", "!${base-path}/internal/storage/hdfs_client.go", "!$test"]
           deny:
             - { pkg: sluice/internal/hadoop, desc: the engine sees Hadoop's habits only as values in a plan }
 

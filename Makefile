@@ -70,8 +70,8 @@ race-short:
 
 # These two compile every dependency once more, which CI has no time for.
 race: race-short
-	CGO_ENABLED=1 go test -race ./coordinator ./executor ./internal/task ./internal/local ./internal/bundle ./internal/bus \
-		./internal/output ./internal/history ./internal/cache ./internal/web
+	CGO_ENABLED=1 go test -race ./coordinator ./executor ./executor/task ./cmd/sluice/local ./internal/bundle ./internal/cluster/bus \
+		./internal/data/output ./internal/cluster/history ./executor/cache ./coordinator/web
 
 # Fuzzes each target in turn, for FUZZTIME. An input that fails is saved in the package's testdata, where it becomes a test.
 FUZZTIME = 3m
@@ -91,17 +91,17 @@ lint: $(GOLANGCI_LINT) $(PYTHON_TOOLS)/mypy
 	shellcheck $(SHELL_FILES)
 
 mrjob: build
-	conformance/mrjob/run bin/sluice
+	test/conformance/mrjob/run bin/sluice
 
 oracle: build
-	conformance/oracle/compare.py bin/sluice
+	test/conformance/oracle/compare.py bin/sluice
 
 # BENCH takes the flags and workload names of bench/run: make bench BENCH='--runs 5 sort'
 bench: build
 	bench/run --sluice bin/sluice $(BENCH)
 
 bench-hadoop: build
-	bench/run --sluice bin/sluice --streaming --hadoop $(CURDIR)/conformance/oracle/hadoop-streaming $(BENCH)
+	bench/run --sluice bin/sluice --streaming --hadoop $(CURDIR)/test/conformance/oracle/hadoop-streaming $(BENCH)
 
 bench-shapes: build
 	bench/run --sluice bin/sluice --workloads bench/shapes.toml $(BENCH)
@@ -117,18 +117,18 @@ bench-incremental: build
 
 # The web pages, in headless Chromium.
 browser-test: build
-	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice go test -count=1 -tags browser -run Pages ./testbed/web
+	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice go test -count=1 -tags browser -run Pages ./test/web
 
 # The tests that need a real S3 server and a real HDFS.
 storage-test: build
-	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice testbed/with-storage go test -count=1 -p=1 -tags storage \
-		./internal/store/... ./internal/input ./internal/output ./internal/hadoop/... ./testbed/storage ./testbed/incremental
+	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice test/with-storage go test -count=1 -p=1 -tags storage \
+		./internal/storage/... ./internal/data/input ./internal/data/output ./internal/frontend/hadoop/... ./test/storage ./test/incremental
 
 bench-s3: build
-	testbed/with-storage --s3-only go run ./bench/s3read --sluice bin/sluice $(BENCH)
+	test/with-storage --s3-only go run ./bench/s3read --sluice bin/sluice $(BENCH)
 
 # CHAOS takes the fault suite's flags. Its trials mostly wait, so many run at once.
-FAULT_SUITE = go test -C testbed/chaos -tags chaos -timeout 0 -parallel 16
+FAULT_SUITE = go test -C test/chaos -tags chaos -timeout 0 -parallel 16
 
 chaos:
 	$(FAULT_SUITE) -args -faults 200 $(CHAOS)

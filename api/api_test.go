@@ -18,7 +18,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite api.txt")
 
-var public = []string{"conf", "coordinator", "executor", "fetch", "pipes", "spill"}
+var public = []string{"conf", "fetch", "pipes", "spill"}
 
 func TestTheListingIsCurrent(t *testing.T) {
 	var now []string

@@ -7,10 +7,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"sluice/internal/output"
+	"sluice/coordinator/scheduler"
+	"sluice/internal/data/output"
 	"sluice/internal/plan"
-	"sluice/internal/sched"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 // carryOut acts on a step whose records are in the journal. It does not wait for a job's storage.
@@ -21,26 +21,26 @@ func (c *Coordinator) carryOut(ctx context.Context, s step) {
 	}
 	for _, action := range s.Actions {
 		switch action := action.(type) {
-		case sched.Nudge:
-			c.send(ctx, wire.NudgeSubject(action.Executor), nil)
-		case sched.Announce:
+		case scheduler.Nudge:
+			c.send(ctx, protocol.NudgeSubject(action.Executor), nil)
+		case scheduler.Announce:
 			c.archive(ctx, action)
 			c.announce(ctx, action.Status)
-		case sched.Begin:
+		case scheduler.Begin:
 			c.workers.Go(func() { c.beginRun(ctx, action) })
-		case sched.Resume:
+		case scheduler.Resume:
 			c.workers.Go(func() { c.begin(ctx, action.Job, action.Output, output.Claim.Resume) })
-		case sched.StoreResult:
+		case scheduler.StoreResult:
 			c.workers.Go(func() { c.storeResult(ctx, action) })
-		case sched.Discard:
+		case scheduler.Discard:
 			c.workers.Go(func() { c.discard(ctx, action) })
-		case sched.Fire:
+		case scheduler.Fire:
 			c.workers.Go(func() { c.fire(ctx, action) })
-		case sched.Notify:
+		case scheduler.Notify:
 			c.workers.Go(func() { c.notify(ctx, action) })
-		case sched.Commit:
+		case scheduler.Commit:
 			c.workers.Go(func() { c.commit(ctx, action) })
-		case sched.Abort:
+		case scheduler.Abort:
 			c.workers.Go(func() { c.settle(ctx, action.Job, c.outputs.take(action.Job).Abort()) })
 		}
 	}
@@ -49,25 +49,25 @@ func (c *Coordinator) carryOut(ctx context.Context, s step) {
 	}
 }
 
-func (c *Coordinator) beginRun(ctx context.Context, action sched.Begin) {
+func (c *Coordinator) beginRun(ctx context.Context, action scheduler.Begin) {
 	c.begin(ctx, action.Job, action.Output, func(claim output.Claim, ctx context.Context) (*output.Staging, error) {
 		staging, err := claim.Begin(ctx)
 		if err != nil {
 			return nil, err
 		}
-		news := wire.KeptWork{StageID: wire.WholeJob(action.Job), Event: wire.RunBegan, Entry: plan.StepEntry{Progress: action.Progress}}
+		news := protocol.KeptWork{StageID: protocol.WholeJob(action.Job), Event: protocol.RunBegan, Entry: plan.StepEntry{Progress: action.Progress}}
 		if action.Resumes {
-			news.Event = wire.RunResumed
+			news.Event = protocol.RunResumed
 		}
 		c.tellExecutors(ctx, news)
 		return staging, nil
 	})
 }
 
-func (c *Coordinator) commit(ctx context.Context, action sched.Commit) {
+func (c *Coordinator) commit(ctx context.Context, action scheduler.Commit) {
 	err := c.outputs.commit(ctx, action)
 	if err == nil {
-		c.tellExecutors(ctx, wire.KeptWork{StageID: wire.WholeJob(action.Job), Event: wire.RunSucceeded, Entry: plan.StepEntry{Progress: action.Progress}})
+		c.tellExecutors(ctx, protocol.KeptWork{StageID: protocol.WholeJob(action.Job), Event: protocol.RunSucceeded, Entry: plan.StepEntry{Progress: action.Progress}})
 	}
 	c.settle(ctx, action.Job, err)
 }
@@ -98,9 +98,9 @@ func (c *Coordinator) settle(ctx context.Context, jobID string, err error) {
 }
 
 // logRecord logs a job's milestones and mishaps. The user hears of them through the job's status.
-func (c *Coordinator) logRecord(record sched.Record) {
+func (c *Coordinator) logRecord(record scheduler.Record) {
 	level := zerolog.InfoLevel
-	if record.Kind == sched.AttemptWon || record.Kind == sched.AttemptStopped {
+	if record.Kind == scheduler.AttemptWon || record.Kind == scheduler.AttemptStopped {
 		level = zerolog.DebugLevel
 	}
 	line := c.log.WithLevel(level)
@@ -126,7 +126,7 @@ func (c *Coordinator) logRecord(record sched.Record) {
 	line.Msg(string(record.Kind))
 }
 
-func describeNode(node *sched.NodeRecord) string {
+func describeNode(node *scheduler.NodeRecord) string {
 	switch {
 	case node.Removed:
 		return "executor retired"

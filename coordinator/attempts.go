@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 // A local run's attempts are written every second, or less often once they are so many that
@@ -16,8 +16,8 @@ const (
 
 // Attempts lists those of a live job, and none for any other. It spares a caller in this process
 // a message that grows with the job.
-func (c *Coordinator) Attempts(ctx context.Context, jobID string) []wire.Attempt {
-	answer := make(chan []wire.Attempt, 1)
+func (c *Coordinator) Attempts(ctx context.Context, jobID string) []protocol.Attempt {
+	answer := make(chan []protocol.Attempt, 1)
 	select {
 	case c.events <- func(time.Time) func() { answer <- c.scheduler.Attempts(jobID); return nil }:
 		return <-answer
@@ -28,11 +28,11 @@ func (c *Coordinator) Attempts(ctx context.Context, jobID string) []wire.Attempt
 }
 
 // dueAttempts gives the attempts of local runs by job, if it is time to show them to other processes.
-func (c *Coordinator) dueAttempts(now time.Time, live []wire.Status) map[string][]wire.Attempt {
+func (c *Coordinator) dueAttempts(now time.Time, live []protocol.Status) map[string][]protocol.Attempt {
 	if c.options.Lasting || c.options.History == nil || len(live) == 0 || now.Before(c.attemptsDue) {
 		return nil
 	}
-	byJob, count := map[string][]wire.Attempt{}, 0
+	byJob, count := map[string][]protocol.Attempt{}, 0
 	for _, status := range live {
 		byJob[status.ID] = c.scheduler.Attempts(status.ID)
 		count += len(byJob[status.ID])
@@ -41,7 +41,7 @@ func (c *Coordinator) dueAttempts(now time.Time, live []wire.Status) map[string]
 	return byJob
 }
 
-func (c *Coordinator) noteAttempts(ctx context.Context, byJob map[string][]wire.Attempt) {
+func (c *Coordinator) noteAttempts(ctx context.Context, byJob map[string][]protocol.Attempt) {
 	for id, attempts := range byJob {
 		if c.ledger[id] == nil {
 			continue

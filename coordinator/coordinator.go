@@ -13,10 +13,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"sluice/internal/bus"
-	"sluice/internal/history"
-	"sluice/internal/sched"
-	"sluice/internal/wire"
+	"sluice/coordinator/scheduler"
+	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/history"
+	"sluice/internal/protocol"
 )
 
 const (
@@ -53,7 +53,7 @@ type Coordinator struct {
 	outputs outputs
 
 	// scheduler belongs to the goroutine of run. Others reach it through events.
-	scheduler *sched.Scheduler
+	scheduler *scheduler.Scheduler
 	events    chan event
 	steps     chan step
 	// snapshotWanted has room for the one request that can be outstanding.
@@ -92,12 +92,12 @@ func Start(ctx context.Context, options Options) (*Coordinator, error) {
 		return nil, err
 	}
 	requests := make(chan *bus.Message, backlog)
-	unsubscribe, err := options.Bus.Subscribe(wire.RequestSubjects, requests)
+	unsubscribe, err := options.Bus.Subscribe(protocol.RequestSubjects, requests)
 	if err != nil {
 		return nil, err
 	}
 	// Executors that started first need not wait for their next heartbeat.
-	if err := errors.Join(options.Bus.Publish(ctx, wire.NudgeAllSubject, nil), options.Bus.Flush()); err != nil {
+	if err := errors.Join(options.Bus.Publish(ctx, protocol.NudgeAllSubject, nil), options.Bus.Flush()); err != nil {
 		unsubscribe()
 		return nil, err
 	}

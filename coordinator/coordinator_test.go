@@ -12,10 +12,10 @@ import (
 	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
-	"sluice/internal/bus"
+	"sluice/coordinator/scheduler"
+	"sluice/internal/cluster/bus"
 	"sluice/internal/plan"
-	"sluice/internal/sched"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 func check(t *testing.T, err error) {
@@ -44,11 +44,11 @@ func subscribe(t *testing.T, conn *bus.Conn, subject string) chan *bus.Message {
 	return messages
 }
 
-func newSubmission(t *testing.T, conn *bus.Conn, dir string) wire.Submission {
+func newSubmission(t *testing.T, conn *bus.Conn, dir string) protocol.Submission {
 	job := &plan.Job{Version: plan.Version, Stages: make([]plan.Stage, 1), Output: plan.Output{Location: filepath.Join(dir, "out")}}
 	name, err := bus.SavePlan(t.Context(), conn.Blobs, job)
 	check(t, err)
-	return wire.Submission{ID: uuid.NewString(), Plan: name}
+	return protocol.Submission{ID: uuid.NewString(), Plan: name}
 }
 
 // The test plays the executor of a job with no input.
@@ -57,21 +57,21 @@ func TestAJobIsJournalledOnceAndInOrder(t *testing.T) {
 	submission := newSubmission(t, conn, t.TempDir())
 	written := subscribe(t, conn, "sluice.journal")
 	for range 2 {
-		check(t, conn.Request(t.Context(), wire.SubmitSubject, submission, &wire.Answer{}))
+		check(t, conn.Request(t.Context(), protocol.SubmitSubject, submission, &protocol.Answer{}))
 	}
-	beat := wire.Heartbeat{Executor: "a"}
-	for answer := (wire.Answer{}); !answer.Status.State.Ended(); {
-		var orders wire.Orders
+	beat := protocol.Heartbeat{Executor: "a"}
+	for answer := (protocol.Answer{}); !answer.Status.State.Ended(); {
+		var orders protocol.HeartbeatReply
 		beat.Sequence++
-		check(t, conn.Request(t.Context(), wire.HeartbeatSubject, beat, &orders))
+		check(t, conn.Request(t.Context(), protocol.HeartbeatSubject, beat, &orders))
 		for _, assignment := range orders.Start {
-			beat.Attempts = append(beat.Attempts, wire.AttemptReport{Ticket: assignment.Ticket, Outcome: &wire.Outcome{}})
+			beat.Attempts = append(beat.Attempts, protocol.AttemptReport{AttemptID: assignment.AttemptID, Outcome: &protocol.Outcome{}})
 		}
-		check(t, conn.Request(t.Context(), wire.StatusSubject, wire.JobRequest{ID: submission.ID}, &answer))
+		check(t, conn.Request(t.Context(), protocol.StatusSubject, protocol.JobRequest{ID: submission.ID}, &answer))
 	}
 	check(t, c.Close())
 
-	var got []sched.RecordKind
+	var got []scheduler.RecordKind
 	for len(written) > 0 {
 		var e entry
 		check(t, conn.Decode(t.Context(), <-written, &e))
@@ -81,7 +81,7 @@ func TestAJobIsJournalledOnceAndInOrder(t *testing.T) {
 			}
 		}
 	}
-	if want := []sched.RecordKind{sched.JobSubmitted, sched.JobStaged, sched.AttemptWon, sched.JobCommitting, sched.JobEnded}; !slices.Equal(got, want) {
+	if want := []scheduler.RecordKind{scheduler.JobSubmitted, scheduler.JobStaged, scheduler.AttemptWon, scheduler.JobCommitting, scheduler.JobEnded}; !slices.Equal(got, want) {
 		t.Errorf("the journal holds %q, want %q", got, want)
 	}
 }
@@ -93,7 +93,7 @@ func TestAReplacedCoordinatorStopsWithoutActing(t *testing.T) {
 		t.Fatalf("the next epoch is %d, with %v", successor.epoch, err)
 	}
 	dir := t.TempDir()
-	check(t, conn.Publish(t.Context(), wire.SubmitSubject, newSubmission(t, conn, dir)))
+	check(t, conn.Publish(t.Context(), protocol.SubmitSubject, newSubmission(t, conn, dir)))
 	c.workers.Wait()
 
 	if made, _ := os.ReadDir(dir); len(made) > 0 {
@@ -108,8 +108,8 @@ func TestAJobIDMustBeAUUID(t *testing.T) {
 	c, conn := start(t)
 	submission := newSubmission(t, conn, t.TempDir())
 	for _, submission.ID = range []string{"", "../up", "urn:uuid:" + uuid.NewString()} {
-		var answer wire.Answer
-		check(t, conn.Request(t.Context(), wire.SubmitSubject, submission, &answer))
+		var answer protocol.Answer
+		check(t, conn.Request(t.Context(), protocol.SubmitSubject, submission, &answer))
 		if answer.Error == nil || !strings.Contains(answer.Error.Message, "not a UUID") {
 			t.Errorf("%q: got %+v", submission.ID, answer)
 		}

@@ -7,13 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"sluice/internal/bus"
-	"sluice/internal/cache"
+	"sluice/coordinator/scheduler"
+	"sluice/internal/cluster/bus"
+	"sluice/internal/data/output"
 	"sluice/internal/fault"
-	"sluice/internal/output"
 	"sluice/internal/plan"
-	"sluice/internal/sched"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 // storeRetryDelay is the wait before trying again while the blobs are out of reach.
@@ -23,11 +22,13 @@ const storeRetryDelay = time.Second
 const cacheTimeout = 5 * time.Second
 
 // storeResult lists a stage's files for the stages that read them: by folder, and then by task.
-func (c *Coordinator) storeResult(ctx context.Context, action sched.StoreResult) {
+func (c *Coordinator) storeResult(ctx context.Context, action scheduler.StoreResult) {
 	if action.Entry.Key != "" {
 		// Only the coordinator knows which attempts won, and parts of different runs must never be mixed.
-		note := cache.Note{Counters: action.Counters, Warnings: action.Warnings, Parts: cache.PartsOf(action.Parts), Variables: action.Entry.Variables}
-		c.tellExecutors(ctx, wire.KeptWork{StageID: action.StageID, Event: wire.StepFinished, Entry: action.Entry, Note: note})
+		c.tellExecutors(ctx, protocol.KeptWork{
+			StageID: action.StageID, Event: protocol.StepFinished, Entry: action.Entry,
+			Counters: action.Counters, Warnings: action.Warnings, Parts: action.Parts,
+		})
 	}
 	parts := slices.Clone(action.Parts)
 	slices.SortStableFunc(parts, func(a, b plan.Part) int { return cmp.Compare(path.Dir(a.Name), path.Dir(b.Name)) })
@@ -53,17 +54,17 @@ func (c *Coordinator) storeResult(ctx context.Context, action sched.StoreResult)
 }
 
 // tellExecutors waits for one answer, so that a run which follows at once finds the work as it should be.
-func (c *Coordinator) tellExecutors(ctx context.Context, news wire.KeptWork) {
+func (c *Coordinator) tellExecutors(ctx context.Context, news protocol.KeptWork) {
 	if news.Entry.Progress == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, cacheTimeout)
 	defer cancel()
 	var err error
-	if news.Event == wire.RunBegan || news.Event == wire.RunResumed { // An executor that takes part finds that out by itself.
-		err = c.conn.Publish(ctx, wire.KeptWorkSubject, news)
+	if news.Event == protocol.RunBegan || news.Event == protocol.RunResumed { // An executor that takes part finds that out by itself.
+		err = c.conn.Publish(ctx, protocol.KeptWorkSubject, news)
 	} else {
-		err = c.conn.Request(ctx, wire.KeptWorkSubject, news, new(any))
+		err = c.conn.Request(ctx, protocol.KeptWorkSubject, news, new(any))
 	}
 	if err != nil {
 		c.log.Debug().Err(err).Str("job", news.Job).Msg("no executor updated its kept work")
@@ -71,7 +72,7 @@ func (c *Coordinator) tellExecutors(ctx context.Context, news wire.KeptWork) {
 }
 
 // discard only logs a failure: what is left goes with the staging folder.
-func (c *Coordinator) discard(ctx context.Context, action sched.Discard) {
+func (c *Coordinator) discard(ctx context.Context, action scheduler.Discard) {
 	if err := output.Drop(ctx, action.Staging, action.Parts); err != nil && ctx.Err() == nil {
 		c.log.Warn().Err(err).Str("job", action.Job).Msg("could not delete a step's result")
 	}

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"time"
 
-	"sluice/internal/bus"
-	"sluice/internal/sched"
+	"sluice/coordinator/scheduler"
+	"sluice/internal/cluster/bus"
 )
 
 const (
@@ -19,9 +19,9 @@ const (
 
 // An entry is one write to the journal. A coordinator's first has no records.
 type entry struct {
-	Version int            `json:"version"`
-	Epoch   uint64         `json:"epoch"`
-	Records []sched.Record `json:"records,omitempty"`
+	Version int                `json:"version"`
+	Epoch   uint64             `json:"epoch"`
+	Records []scheduler.Record `json:"records,omitempty"`
 }
 
 // A journal is trimmed by writing a snapshot and deleting all before it. That is done when the
@@ -36,7 +36,7 @@ type journal struct {
 	trimming bool
 }
 
-func (j *journal) write(ctx context.Context, records []sched.Record) error {
+func (j *journal) write(ctx context.Context, records []scheduler.Record) error {
 	data, err := json.Marshal(entry{journalVersion, j.epoch, records})
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func (j *journal) write(ctx context.Context, records []sched.Record) error {
 	return j.stream.Append(ctx, json.RawMessage(data))
 }
 
-func (j *journal) count(records []sched.Record, bytes int) {
+func (j *journal) count(records []scheduler.Record, bytes int) {
 	if isSnapshot(records) {
 		j.snapshotBytes, j.laterBytes = bytes, 0
 	} else {
@@ -53,16 +53,16 @@ func (j *journal) count(records []sched.Record, bytes int) {
 	}
 }
 
-func isSnapshot(records []sched.Record) bool {
-	return len(records) > 0 && records[0].Kind == sched.Snapshotted
+func isSnapshot(records []scheduler.Record) bool {
+	return len(records) > 0 && records[0].Kind == scheduler.Snapshotted
 }
 
 // A step is all that follows from one event.
 type step struct {
-	sched.Output
+	scheduler.Output
 	then func()
 	// snapshot stands for this step and all before it.
-	snapshot []sched.Record
+	snapshot []scheduler.Record
 }
 
 // writeSteps journals steps and then carries them out, in order. Those that come during one write
@@ -103,7 +103,7 @@ func (c *Coordinator) writeNext(ctx context.Context) error {
 }
 
 // nextSteps waits for a step, and takes with it those that are waiting, up to a snapshot.
-func (c *Coordinator) nextSteps(ctx context.Context) (steps []step, records []sched.Record) {
+func (c *Coordinator) nextSteps(ctx context.Context) (steps []step, records []scheduler.Record) {
 	for len(steps) == 0 || (len(c.steps) > 0 && len(steps) < stepsPerEntry && steps[len(steps)-1].snapshot == nil) {
 		select {
 		case s := <-c.steps:
@@ -124,7 +124,7 @@ func (c *Coordinator) takeSnapshot(ctx context.Context) {
 }
 
 // trim comes after the earlier steps are carried out, so the jobs that they ended are in history.
-func (c *Coordinator) trim(ctx context.Context, snapshot []sched.Record) error {
+func (c *Coordinator) trim(ctx context.Context, snapshot []scheduler.Record) error {
 	if err := c.journal.write(ctx, snapshot); err != nil {
 		return err
 	}

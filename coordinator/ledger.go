@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"sluice/internal/bus"
-	"sluice/internal/sched"
-	"sluice/internal/wire"
+	"sluice/coordinator/scheduler"
+	"sluice/internal/cluster/bus"
+	"sluice/internal/protocol"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 type ledger map[string]*page
 
 type page struct {
-	wire.Job
+	protocol.Job
 	staged bool
 	// noted is when the job was last written to history, and changed says that its samples have since.
 	noted   time.Time
@@ -33,11 +33,11 @@ type page struct {
 	archived bool
 }
 
-func (l ledger) enter(record sched.Record) {
+func (l ledger) enter(record scheduler.Record) {
 	switch record.Kind {
-	case sched.JobSubmitted:
-		l[record.Job] = &page{Job: wire.Job{Submitted: record.Time, Plan: record.Plan}}
-	case sched.JobStaged, sched.JobSaved:
+	case scheduler.JobSubmitted:
+		l[record.Job] = &page{Job: protocol.Job{Submitted: record.Time, Plan: record.Plan}}
+	case scheduler.JobStaged, scheduler.JobSaved:
 		if p := l[record.Job]; p != nil {
 			p.staged = true
 		}
@@ -53,13 +53,13 @@ func (l ledger) setBundle(jobID, bundle string) {
 func (l ledger) staged(jobID string) bool { return l[jobID] != nil && l[jobID].staged }
 
 // sample keeps an assignment of each stage and kind, for the first round and the latest.
-func (l ledger) sample(assignments []wire.Assignment) {
+func (l ledger) sample(assignments []protocol.Assignment) {
 	for _, a := range assignments {
 		p := l[a.Job]
 		if p == nil {
 			continue
 		}
-		at := slices.IndexFunc(p.Samples, func(s wire.Assignment) bool {
+		at := slices.IndexFunc(p.Samples, func(s protocol.Assignment) bool {
 			return s.Stage == a.Stage && s.Kind == a.Kind && (s.Round == 1) == (a.Round == 1)
 		})
 		if at < 0 {
@@ -70,18 +70,18 @@ func (l ledger) sample(assignments []wire.Assignment) {
 	}
 }
 
-func (l ledger) job(status wire.Status) wire.Job {
-	job := wire.Job{Submitted: time.Now().Add(-status.Elapsed)}
+func (l ledger) job(status protocol.Status) protocol.Job {
+	job := protocol.Job{Submitted: time.Now().Add(-status.Elapsed)}
 	if p := l[status.ID]; p != nil {
 		job = p.Job
 	}
-	job.Status = wire.Snapshot(status)
+	job.Status = protocol.Snapshot(status)
 	return job
 }
 
 // list leaves out the samples, which no listing shows.
-func (l ledger) list(statuses []wire.Status) []wire.Job {
-	jobs := make([]wire.Job, len(statuses))
+func (l ledger) list(statuses []protocol.Status) []protocol.Job {
+	jobs := make([]protocol.Job, len(statuses))
 	for i, status := range statuses {
 		jobs[i] = l.job(status)
 		jobs[i].Samples = nil
@@ -91,7 +91,7 @@ func (l ledger) list(statuses []wire.Status) []wire.Job {
 
 // note writes a live job to history if that is due. A local run has no other way to show its
 // progress to other processes. A cluster has, and writes only to save new samples.
-func (c *Coordinator) note(ctx context.Context, status wire.Status) {
+func (c *Coordinator) note(ctx context.Context, status protocol.Status) {
 	p := c.ledger[status.ID]
 	if c.options.History == nil || p == nil || time.Since(p.noted) < noteInterval || (c.options.Lasting && !p.changed) {
 		return
@@ -103,7 +103,7 @@ func (c *Coordinator) note(ctx context.Context, status wire.Status) {
 }
 
 // archive writes a job that has ended to history, before anyone is told of its end.
-func (c *Coordinator) archive(ctx context.Context, ended sched.Announce) {
+func (c *Coordinator) archive(ctx context.Context, ended scheduler.Announce) {
 	id := ended.Status.ID
 	defer delete(c.ledger, id)
 	if p := c.ledger[id]; c.options.History == nil || (p != nil && p.archived) {
@@ -116,13 +116,13 @@ func (c *Coordinator) archive(ctx context.Context, ended sched.Announce) {
 
 // recall gives the last status of a job that ended before the scheduler's memory starts. The error
 // for any other job matches fs.ErrNotExist.
-func (c *Coordinator) recall(ctx context.Context, jobID string) (wire.Snapshot, error) {
+func (c *Coordinator) recall(ctx context.Context, jobID string) (protocol.Snapshot, error) {
 	if !c.options.Lasting || c.options.History == nil || jobID == "" {
-		return wire.Snapshot{}, fs.ErrNotExist
+		return protocol.Snapshot{}, fs.ErrNotExist
 	}
 	job, err := c.options.History.Job(ctx, jobID)
 	if err == nil && !job.Status.State.Ended() {
-		return wire.Snapshot{}, fs.ErrNotExist
+		return protocol.Snapshot{}, fs.ErrNotExist
 	}
 	return job.Status, err
 }

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"sync"
 
-	"sluice/internal/output"
-	"sluice/internal/sched"
+	"sluice/coordinator/scheduler"
+	"sluice/internal/data/output"
 )
 
 // outputs holds each live job's lock on its output, from Begin until Commit or Abort.
@@ -39,7 +39,7 @@ func (o *outputs) take(jobID string) *output.Staging {
 
 // commit runs to its end even if the coordinator is stopping. A failure may then be due to that,
 // and is left for the next coordinator to judge.
-func (o *outputs) commit(ctx context.Context, action sched.Commit) error {
+func (o *outputs) commit(ctx context.Context, action scheduler.Commit) error {
 	staging := o.take(action.Job)
 	staging.LeftOut = action.LeftOut
 	err := staging.Commit(context.WithoutCancel(ctx), action.Parts, action.Counters)

@@ -9,10 +9,10 @@ import (
 	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
-	"sluice/internal/bus"
+	"sluice/coordinator/notify"
+	"sluice/internal/cluster/bus"
 	"sluice/internal/fault"
-	"sluice/internal/notify"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 // sendTimeout bounds the storing of a message that needs a blob.
@@ -29,11 +29,11 @@ func (c *Coordinator) serve(ctx context.Context, request *bus.Message) {
 	ask, err := c.read(ctx, request)
 	if ctx.Err() != nil {
 		return // The next coordinator will be asked.
-	} else if err != nil && request.Subject == wire.HeartbeatSubject {
-		c.send(ctx, request.Reply, wire.Orders{Refusal: err.Error()})
+	} else if err != nil && request.Subject == protocol.HeartbeatSubject {
+		c.send(ctx, request.Reply, protocol.HeartbeatReply{Refusal: err.Error()})
 		return
 	} else if err != nil {
-		c.send(ctx, request.Reply, wire.Answer{Error: fault.From(err)})
+		c.send(ctx, request.Reply, protocol.Answer{Error: fault.From(err)})
 		return
 	}
 	c.post(ctx, func(now time.Time) func() {
@@ -44,44 +44,44 @@ func (c *Coordinator) serve(ctx context.Context, request *bus.Message) {
 
 func (c *Coordinator) read(ctx context.Context, request *bus.Message) (question, error) {
 	switch request.Subject {
-	case wire.HeartbeatSubject:
-		var beat wire.Heartbeat
+	case protocol.HeartbeatSubject:
+		var beat protocol.Heartbeat
 		err := c.conn.Decode(ctx, request, &beat)
 		return func(now time.Time) func() any {
 			orders := c.scheduler.Heartbeat(now, beat)
 			return func() any { c.ledger.sample(orders.Start); return orders }
 		}, err
-	case wire.SubmitSubject:
+	case protocol.SubmitSubject:
 		return c.readSubmission(ctx, request)
-	case wire.StatusSubject, wire.KillSubject, wire.JobSubject:
-		var job wire.JobRequest
+	case protocol.StatusSubject, protocol.KillSubject, protocol.JobSubject:
+		var job protocol.JobRequest
 		err := c.conn.Decode(ctx, request, &job)
 		return func(now time.Time) func() any { return c.aboutJob(ctx, now, request.Subject, job.ID) }, err
-	case wire.JobsSubject:
+	case protocol.JobsSubject:
 		return func(now time.Time) func() any {
 			statuses := c.scheduler.Live(now)
-			return func() any { return wire.Answer{Jobs: c.ledger.list(statuses)} }
+			return func() any { return protocol.Answer{Jobs: c.ledger.list(statuses)} }
 		}, nil
-	case wire.NodesSubject:
-		return func(now time.Time) func() any { return just(wire.Answer{Nodes: c.scheduler.Nodes(now)}) }, nil
-	case wire.DrainSubject:
-		var node wire.NodeRequest
+	case protocol.NodesSubject:
+		return func(now time.Time) func() any { return just(protocol.Answer{Nodes: c.scheduler.Nodes(now)}) }, nil
+	case protocol.DrainSubject:
+		var node protocol.NodeRequest
 		err := c.conn.Decode(ctx, request, &node)
 		return func(now time.Time) func() any {
 			c.scheduler.Retire(now, node.Name)
-			return just(wire.Answer{Nodes: c.scheduler.Nodes(now)})
+			return just(protocol.Answer{Nodes: c.scheduler.Nodes(now)})
 		}, err
-	case wire.ScheduleSubject:
+	case protocol.ScheduleSubject:
 		return c.readScheduleRequest(ctx, request)
-	case wire.PingSubject:
-		return func(time.Time) func() any { return just(wire.Answer{}) }, nil
+	case protocol.PingSubject:
+		return func(time.Time) func() any { return just(protocol.Answer{}) }, nil
 	default:
 		return nil, fault.New(fault.Refused, "the coordinator does not know the request %s", request.Subject)
 	}
 }
 
 func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) (question, error) {
-	var submission wire.Submission
+	var submission protocol.Submission
 	if err := c.conn.Decode(ctx, request, &submission); err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) 
 	}
 	// It may have run to its end under another coordinator, whose answer was lost.
 	if past, err := c.recall(ctx, submission.ID); err == nil {
-		return func(time.Time) func() any { return just(wire.Answer{Status: past}) }, nil
+		return func(time.Time) func() any { return just(protocol.Answer{Status: past}) }, nil
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -105,32 +105,32 @@ func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) 
 	}
 	return func(now time.Time) func() any {
 		if err := c.scheduler.Submit(now, submission, job); err != nil {
-			return just(wire.Answer{Error: fault.From(err)})
+			return just(protocol.Answer{Error: fault.From(err)})
 		}
 		status, _ := c.scheduler.Status(now, submission.ID)
 		return func() any {
 			c.ledger.setBundle(submission.ID, job.Bundle)
 			c.note(ctx, status)
-			return wire.Answer{Status: wire.Snapshot(status)}
+			return protocol.Answer{Status: protocol.Snapshot(status)}
 		}
 	}, nil
 }
 
 // aboutJob carries out a request that names a job.
 func (c *Coordinator) aboutJob(ctx context.Context, now time.Time, subject, jobID string) func() any {
-	var answer wire.Answer
-	if subject == wire.KillSubject {
+	var answer protocol.Answer
+	if subject == protocol.KillSubject {
 		answer.TooLate = !c.scheduler.Kill(now, jobID)
 	}
 	status, known := c.scheduler.Status(now, jobID)
-	describe := subject == wire.JobSubject && known && !status.State.Ended()
+	describe := subject == protocol.JobSubject && known && !status.State.Ended()
 	if describe {
 		answer.Attempts = c.scheduler.Attempts(jobID)
 	}
 	return func() any {
-		answer.Status, answer.Staged = wire.Snapshot(status), c.ledger.staged(jobID)
+		answer.Status, answer.Staged = protocol.Snapshot(status), c.ledger.staged(jobID)
 		if describe {
-			answer.Jobs = []wire.Job{c.ledger.job(status)}
+			answer.Jobs = []protocol.Job{c.ledger.job(status)}
 		}
 		if known {
 			return answer
@@ -141,7 +141,7 @@ func (c *Coordinator) aboutJob(ctx context.Context, now time.Time, subject, jobI
 		} else if err != nil {
 			answer.Error = fault.From(err)
 		}
-		answer.TooLate = answer.TooLate && answer.Status.State != wire.Killed
+		answer.TooLate = answer.TooLate && answer.Status.State != protocol.Killed
 		return answer
 	}
 }
@@ -150,7 +150,7 @@ func (c *Coordinator) aboutJob(ctx context.Context, now time.Time, subject, jobI
 // blob of each one.
 const maxProgressCounters = 64 << 10
 
-func (c *Coordinator) announce(ctx context.Context, status wire.Status) {
+func (c *Coordinator) announce(ctx context.Context, status protocol.Status) {
 	size := 0
 	for key := range status.Counters {
 		size += len(key)
@@ -158,7 +158,7 @@ func (c *Coordinator) announce(ctx context.Context, status wire.Status) {
 	if size > maxProgressCounters && !status.State.Ended() {
 		status.Counters = nil
 	}
-	c.send(ctx, wire.ProgressSubject(status.ID), wire.Snapshot(status))
+	c.send(ctx, protocol.ProgressSubject(status.ID), protocol.Snapshot(status))
 }
 
 // send only logs a failure: whoever misses a message asks again.

@@ -8,11 +8,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"sluice/internal/bus"
+	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/history"
 	"sluice/internal/fault"
-	"sluice/internal/history"
-	"sluice/internal/task"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 // A lasting cluster's executor is played by the test.
@@ -20,7 +19,7 @@ type lasting struct {
 	*testing.T
 	conn   *bus.Conn
 	leader *Coordinator
-	beat   wire.Heartbeat
+	beat   protocol.Heartbeat
 }
 
 func startLasting(t *testing.T) *lasting {
@@ -31,7 +30,7 @@ func startLasting(t *testing.T) *lasting {
 	check(t, err)
 	t.Cleanup(conn.Close)
 	check(t, conn.Provision(t.Context(), 0))
-	l := &lasting{T: t, conn: conn, beat: wire.Heartbeat{Executor: "a", Machine: wire.Machine{Slots: 4}}}
+	l := &lasting{T: t, conn: conn, beat: protocol.Heartbeat{Executor: "a", Machine: protocol.Machine{Slots: 4}}}
 	l.restart()
 	t.Cleanup(func() { check(t, l.leader.Close()) })
 	return l
@@ -46,7 +45,7 @@ func (l *lasting) restart() {
 	check(l.T, err)
 }
 
-func (l *lasting) ask(subject string, request any) (answer wire.Answer) {
+func (l *lasting) ask(subject string, request any) (answer protocol.Answer) {
 	l.Helper()
 	check(l.T, l.conn.Request(l.Context(), subject, request, &answer))
 	if answer.Error != nil {
@@ -56,39 +55,39 @@ func (l *lasting) ask(subject string, request any) (answer wire.Answer) {
 }
 
 // work gives each new attempt the outcome that run chooses, until a job's status satisfies done.
-func (l *lasting) work(jobID string, run func(wire.Assignment) *wire.Outcome, done func(wire.Snapshot) bool) {
+func (l *lasting) work(jobID string, run func(protocol.Assignment) *protocol.Outcome, done func(protocol.Snapshot) bool) {
 	deadline := time.Now().Add(time.Minute)
-	for !done(l.ask(wire.StatusSubject, wire.JobRequest{ID: jobID}).Status) {
+	for !done(l.ask(protocol.StatusSubject, protocol.JobRequest{ID: jobID}).Status) {
 		if time.Now().After(deadline) {
-			l.Fatalf("the job is stuck: %+v", l.ask(wire.JobSubject, wire.JobRequest{ID: jobID}))
+			l.Fatalf("the job is stuck: %+v", l.ask(protocol.JobSubject, protocol.JobRequest{ID: jobID}))
 		}
-		var orders wire.Orders
+		var orders protocol.HeartbeatReply
 		l.beat.Sequence++
-		check(l.T, l.conn.Request(l.Context(), wire.HeartbeatSubject, l.beat, &orders))
-		l.beat.Attempts = slices.DeleteFunc(l.beat.Attempts, func(report wire.AttemptReport) bool { return report.Outcome != nil })
+		check(l.T, l.conn.Request(l.Context(), protocol.HeartbeatSubject, l.beat, &orders))
+		l.beat.Attempts = slices.DeleteFunc(l.beat.Attempts, func(report protocol.AttemptReport) bool { return report.Outcome != nil })
 		for _, assignment := range orders.Start {
-			l.beat.Attempts = append(l.beat.Attempts, wire.AttemptReport{Ticket: assignment.Ticket, Outcome: run(assignment)})
+			l.beat.Attempts = append(l.beat.Attempts, protocol.AttemptReport{AttemptID: assignment.AttemptID, Outcome: run(assignment)})
 		}
 	}
 }
 
-func ended(status wire.Snapshot) bool { return status.State.Ended() }
+func ended(status protocol.Snapshot) bool { return status.State.Ended() }
 
 func TestAListingLargerThanAMessageSurvivesARestart(t *testing.T) {
 	const maps = 100_000
 	l := startLasting(t)
 	submission := newSubmission(t, l.conn, t.TempDir())
-	l.ask(wire.SubmitSubject, submission)
-	l.work(submission.ID, func(a wire.Assignment) *wire.Outcome {
-		if a.Kind == task.List {
-			return &wire.Outcome{Listing: wire.Listing{Sizes: slices.Repeat([]int64{1 << 40}, maps)}}
+	l.ask(protocol.SubmitSubject, submission)
+	l.work(submission.ID, func(a protocol.Assignment) *protocol.Outcome {
+		if a.Kind == protocol.List {
+			return &protocol.Outcome{Listing: protocol.Listing{Sizes: slices.Repeat([]int64{1 << 40}, maps)}}
 		}
-		return &wire.Outcome{}
-	}, func(status wire.Snapshot) bool { return status.Steps[0].Map.Done > 0 })
-	want := l.ask(wire.StatusSubject, wire.JobRequest{ID: submission.ID}).Status.Steps[0].Map.Done
+		return &protocol.Outcome{}
+	}, func(status protocol.Snapshot) bool { return status.Steps[0].Map.Done > 0 })
+	want := l.ask(protocol.StatusSubject, protocol.JobRequest{ID: submission.ID}).Status.Steps[0].Map.Done
 
 	l.restart()
-	if got := l.ask(wire.StatusSubject, wire.JobRequest{ID: submission.ID}).Status.Steps[0].Map; got.Total != maps || got.Done != want {
+	if got := l.ask(protocol.StatusSubject, protocol.JobRequest{ID: submission.ID}).Status.Steps[0].Map; got.Total != maps || got.Done != want {
 		t.Errorf("the maps are %+v, and %d were done", got, want)
 	}
 }
@@ -97,19 +96,19 @@ func TestTheJournalLevelsOffWhileOneJobStaysLive(t *testing.T) {
 	const jobs = 60
 	l := startLasting(t)
 	long := newSubmission(t, l.conn, t.TempDir())
-	l.ask(wire.SubmitSubject, long)
-	l.work(long.ID, func(wire.Assignment) *wire.Outcome { return nil }, func(status wire.Snapshot) bool { return status.State == wire.Running })
+	l.ask(protocol.SubmitSubject, long)
+	l.work(long.ID, func(protocol.Assignment) *protocol.Outcome { return nil }, func(status protocol.Snapshot) bool { return status.State == protocol.Running })
 
-	var short []wire.Submission
+	var short []protocol.Submission
 	for range jobs {
 		submission := newSubmission(t, l.conn, t.TempDir())
 		short = append(short, submission)
-		l.ask(wire.SubmitSubject, submission)
-		l.work(submission.ID, func(a wire.Assignment) *wire.Outcome {
+		l.ask(protocol.SubmitSubject, submission)
+		l.work(submission.ID, func(a protocol.Assignment) *protocol.Outcome {
 			if a.Number == 1 { // An ended job's status does not keep this.
-				return &wire.Outcome{Error: &fault.Error{Class: fault.Unreachable, Stderr: strings.Repeat("x", leastTrim/8)}}
+				return &protocol.Outcome{Error: &fault.Error{Class: fault.Unreachable, Stderr: strings.Repeat("x", leastTrim/8)}}
 			}
-			return &wire.Outcome{}
+			return &protocol.Outcome{}
 		}, ended)
 	}
 	l.restart()
@@ -120,12 +119,12 @@ func TestTheJournalLevelsOffWhileOneJobStaysLive(t *testing.T) {
 		}
 	})
 
-	if live := l.ask(wire.JobsSubject, nil).Jobs; len(live) != 1 || live[0].Status.ID != long.ID {
+	if live := l.ask(protocol.JobsSubject, nil).Jobs; len(live) != 1 || live[0].Status.ID != long.ID {
 		t.Errorf("the live jobs are %+v", live)
 	}
 	for _, submission := range short {
 		attempts, err := history.OnCluster(l.conn).Attempts(t.Context(), submission.ID)
-		if again := l.ask(wire.SubmitSubject, submission).Status; err != nil || len(attempts) != 2 || again.State != wire.Succeeded {
+		if again := l.ask(protocol.SubmitSubject, submission).Status; err != nil || len(attempts) != 2 || again.State != protocol.Succeeded {
 			t.Fatalf("a job has the attempts %+v (%v), and submitted again is %s", attempts, err, again.State)
 		}
 	}
@@ -138,12 +137,12 @@ func (l *lasting) await(then func()) {
 func TestAJobWhosePlanIsGoneFailsAlone(t *testing.T) {
 	l := startLasting(t)
 	lost, kept := newSubmission(t, l.conn, t.TempDir()), newSubmission(t, l.conn, t.TempDir())
-	l.ask(wire.SubmitSubject, lost)
-	l.ask(wire.SubmitSubject, kept)
+	l.ask(protocol.SubmitSubject, lost)
+	l.ask(protocol.SubmitSubject, kept)
 	check(t, l.conn.Sweep(t.Context(), time.Now(), map[string]bool{kept.Plan: true}))
 	l.restart()
-	l.work(kept.ID, func(wire.Assignment) *wire.Outcome { return &wire.Outcome{} }, ended)
-	for id, want := range map[string]wire.State{lost.ID: wire.Failed, kept.ID: wire.Succeeded} {
+	l.work(kept.ID, func(protocol.Assignment) *protocol.Outcome { return &protocol.Outcome{} }, ended)
+	for id, want := range map[string]protocol.State{lost.ID: protocol.Failed, kept.ID: protocol.Succeeded} {
 		if job, err := history.OnCluster(l.conn).Job(t.Context(), id); err != nil || job.Status.State != want {
 			t.Errorf("got %+v, %v; want %s", job.Status, err, want)
 		}

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"time"
 
-	"sluice/internal/bus"
+	"sluice/coordinator/scheduler"
+	"sluice/internal/cluster/bus"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
-	"sluice/internal/sched"
 )
 
 // restore takes the journal over, and makes a scheduler of what it holds.
@@ -23,12 +23,12 @@ func (c *Coordinator) restore(ctx context.Context) error {
 		return err
 	}
 	c.journal, c.outputs.epoch, c.outputs.lasting = journal, journal.epoch, c.options.Lasting
-	c.scheduler = sched.New(sched.Config{Epoch: journal.epoch, LostAfter: cmp.Or(c.options.LostAfter, defaultLostAfter)})
+	c.scheduler = scheduler.New(scheduler.Config{Epoch: journal.epoch, LostAfter: cmp.Or(c.options.LostAfter, defaultLostAfter)})
 	if len(records) == 0 {
 		return nil
 	}
 	plans := map[string]*plan.Job{}
-	for _, name := range sched.Plans(records) {
+	for _, name := range scheduler.Plans(records) {
 		job, err := bus.LoadPlan(ctx, c.conn.Blobs, name)
 		if err == nil {
 			plans[name] = job
@@ -45,7 +45,7 @@ func (c *Coordinator) restore(ctx context.Context) error {
 }
 
 // restoreLedger adds to the journal's facts the samples that only history has.
-func (c *Coordinator) restoreLedger(ctx context.Context, records []sched.Record, plans map[string]*plan.Job) error {
+func (c *Coordinator) restoreLedger(ctx context.Context, records []scheduler.Record, plans map[string]*plan.Job) error {
 	for _, record := range records {
 		c.ledger.enter(record)
 	}
@@ -69,7 +69,7 @@ func (c *Coordinator) restoreLedger(ctx context.Context, records []sched.Record,
 
 // takeOver reads the journal from its last snapshot on, and starts a new epoch, after which no
 // earlier coordinator can write. It fails if one has written meanwhile.
-func takeOver(ctx context.Context, conn *bus.Conn, lasting bool) (*journal, []sched.Record, error) {
+func takeOver(ctx context.Context, conn *bus.Conn, lasting bool) (*journal, []scheduler.Record, error) {
 	stream, err := conn.OpenJournal(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -86,8 +86,8 @@ func takeOver(ctx context.Context, conn *bus.Conn, lasting bool) (*journal, []sc
 	return j, records, j.write(ctx, nil)
 }
 
-func (j *journal) read(ctx context.Context, conn *bus.Conn) ([]sched.Record, error) {
-	var entries [][]sched.Record
+func (j *journal) read(ctx context.Context, conn *bus.Conn) ([]scheduler.Record, error) {
+	var entries [][]scheduler.Record
 	whole := j.stream.Whole()
 	for message, err := range j.stream.Backward(ctx) {
 		var data json.RawMessage

@@ -6,23 +6,23 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"sluice/internal/bus"
-	"sluice/internal/notify"
+	"sluice/coordinator/notify"
+	"sluice/coordinator/scheduler"
+	"sluice/internal/cluster/bus"
+	"sluice/internal/frontend/template"
 	"sluice/internal/plan"
-	"sluice/internal/sched"
-	"sluice/internal/template"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 func (c *Coordinator) readScheduleRequest(ctx context.Context, message *bus.Message) (question, error) {
-	var request wire.ScheduleRequest
+	var request protocol.ScheduleRequest
 	if err := c.conn.Decode(ctx, message, &request); err != nil {
 		return nil, err
 	}
 	switch request.Verb {
-	case wire.ListSchedules:
-		return func(time.Time) func() any { return just(wire.Answer{Schedules: c.scheduler.Schedules()}) }, nil
-	case wire.AddSchedule:
+	case protocol.ListSchedules:
+		return func(time.Time) func() any { return just(protocol.Answer{Schedules: c.scheduler.Schedules()}) }, nil
+	case protocol.AddSchedule:
 		job, err := bus.LoadPlan(ctx, c.conn.Blobs, request.Plan)
 		return func(now time.Time) func() any {
 			answer := c.scheduler.AddSchedule(now, request, job)
@@ -36,7 +36,7 @@ func (c *Coordinator) readScheduleRequest(ctx context.Context, message *bus.Mess
 	}
 }
 
-func (c *Coordinator) fire(ctx context.Context, action sched.Fire) {
+func (c *Coordinator) fire(ctx context.Context, action scheduler.Fire) {
 	name, job, err := c.bindPlan(ctx, action)
 	if err != nil && ctx.Err() == nil {
 		c.log.Error().Err(err).Str("schedule", action.Schedule).Time("at", action.At).Msg("could not start a scheduled run")
@@ -50,7 +50,7 @@ func (c *Coordinator) fire(ctx context.Context, action sched.Fire) {
 	})
 }
 
-func (c *Coordinator) bindPlan(ctx context.Context, action sched.Fire) (name string, job *plan.Job, err error) {
+func (c *Coordinator) bindPlan(ctx context.Context, action scheduler.Fire) (name string, job *plan.Job, err error) {
 	if job, err = bus.LoadPlan(ctx, c.conn.Blobs, action.Plan); err != nil {
 		return "", nil, err
 	}
@@ -61,7 +61,7 @@ func (c *Coordinator) bindPlan(ctx context.Context, action sched.Fire) (name str
 	return name, job, err
 }
 
-func (c *Coordinator) notify(ctx context.Context, action sched.Notify) {
+func (c *Coordinator) notify(ctx context.Context, action scheduler.Notify) {
 	err := notify.Send(ctx, action.To, action.Status)
 	if ctx.Err() != nil {
 		return // The next coordinator posts it.
@@ -75,7 +75,7 @@ func (c *Coordinator) notify(ctx context.Context, action sched.Notify) {
 	})
 }
 
-func logSchedule(line *zerolog.Event, state *sched.ScheduleRecord) {
+func logSchedule(line *zerolog.Event, state *scheduler.ScheduleRecord) {
 	if line.Str("schedule", state.Name); state.Removed {
 		line.Msg("schedule removed")
 		return

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"sluice/internal/bus"
+	"sluice/executor/task"
+	"sluice/internal/cluster/bus"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
-	"sluice/internal/task"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 // maxStatusBytes is as much of a command's status as a heartbeat carries: about a line.
@@ -18,7 +18,7 @@ const maxStatusBytes = 200
 
 // An attempt is kept from its assignment until the coordinator has its outcome.
 type attempt struct {
-	wire.Assignment
+	protocol.Assignment
 	job, stage *stage
 	// holders are all that must be kept for as long as the attempt is.
 	holders []*stage
@@ -26,21 +26,21 @@ type attempt struct {
 	// stopping says that it has been told to stop. It belongs to the goroutine of run.
 	stopping bool
 	progress task.Progress
-	outcome  atomic.Pointer[wire.Outcome]
+	outcome  atomic.Pointer[protocol.Outcome]
 	// beganCopying says that a reduce has asked for its input.
 	beganCopying atomic.Bool
 }
 
-func (a *attempt) report() wire.AttemptReport {
+func (a *attempt) report() protocol.AttemptReport {
 	// To the coordinator, a reduce that waits has all its input. One that waits for its bundle has none.
-	var progress task.Report
-	if a.Kind != task.Reduce || a.Maps == 0 || a.beganCopying.Load() {
+	var progress protocol.Report
+	if a.Kind != protocol.Reduce || a.Maps == 0 || a.beganCopying.Load() {
 		progress = a.progress.Report()
 	}
 	if len(progress.Status) > maxStatusBytes {
 		progress.Status = strings.ToValidUTF8(progress.Status[:maxStatusBytes], "")
 	}
-	return wire.AttemptReport{Ticket: a.Ticket, Stopping: a.stopping, Progress: progress, Outcome: a.outcome.Load()}
+	return protocol.AttemptReport{AttemptID: a.AttemptID, Stopping: a.stopping, Progress: progress, Outcome: a.outcome.Load()}
 }
 
 func (a *attempt) stop() {
@@ -48,12 +48,12 @@ func (a *attempt) stop() {
 	a.cancel()
 }
 
-func (e *Executor) startAttempt(ctx context.Context, assignment wire.Assignment) {
+func (e *Executor) startAttempt(ctx context.Context, assignment protocol.Assignment) {
 	ctx, cancel := context.WithCancel(ctx)
-	a := &attempt{Assignment: assignment, job: e.stage(wire.WholeJob(assignment.Job)), stage: e.stage(assignment.StageID), cancel: cancel}
+	a := &attempt{Assignment: assignment, job: e.stage(protocol.WholeJob(assignment.Job)), stage: e.stage(assignment.StageID), cancel: cancel}
 	e.attempts[a.ID] = a
 	a.holders = []*stage{a.job, a.stage}
-	if a.Kind == task.Map && a.Reducers > 0 {
+	if a.Kind == protocol.Map && a.Reducers > 0 {
 		owner := a.stage
 		if a.Steady {
 			owner = e.stage(a.AllRounds())
@@ -70,14 +70,14 @@ func (e *Executor) startAttempt(ctx context.Context, assignment wire.Assignment)
 		outcome, err := e.runAttempt(ctx, a)
 		e.counts.end(outcome, ctx.Err() != nil)
 		if err != nil {
-			outcome = &wire.Outcome{Error: fault.From(err)}
+			outcome = &protocol.Outcome{Error: fault.From(err)}
 		}
 		a.outcome.Store(outcome)
 		e.beatSoon()
 	})
 }
 
-func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*wire.Outcome, error) {
+func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*protocol.Outcome, error) {
 	blobs := e.options.Bus.Blobs
 	spec, err := a.spec(ctx, blobs)
 	if err != nil {
@@ -93,11 +93,11 @@ func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*wire.Outcome, e
 	if err != nil {
 		return nil, err
 	}
-	if a.Kind == task.List {
+	if a.Kind == protocol.List {
 		return listingOutcome(ctx, blobs, spec.Job.Stages[a.Stage].Sources, result)
 	}
 	last := a.progress.Report()
-	return &wire.Outcome{Result: result, Took: last.Elapsed, Load: last.Load}, nil
+	return &protocol.Outcome{Result: result, Took: last.Elapsed, Load: last.Load}, nil
 }
 
 // spec fills in what the assignment only names.
@@ -110,12 +110,12 @@ func (a *attempt) spec(ctx context.Context, blobs bus.Blobs) (task.Spec, error) 
 		JobID: a.Job, Job: job, Stage: a.Stage, Round: a.Round, Kind: a.Kind, Index: a.Index, Number: a.Number, ID: a.ID,
 		ClusterSlots: a.ClusterSlots, Maps: a.Maps, Reducers: a.Reducers, Staging: a.Staging, Counters: a.Counters,
 	}
-	if a.Kind == task.List {
+	if a.Kind == protocol.List {
 		err = a.loadDataSets(ctx, blobs, &spec)
 		return spec, err
 	}
 	spec.Layout, err = a.stage.layout.get(func() (*plan.Layout, error) { return bus.LoadLayout(ctx, blobs, a.Layout) })
-	if err == nil && a.Kind == task.Map {
+	if err == nil && a.Kind == protocol.Map {
 		spec.Split = spec.Layout.Splits[a.Index]
 	}
 	return spec, err

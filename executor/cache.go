@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"time"
 
-	"sluice/internal/bus"
-	"sluice/internal/cache"
-	"sluice/internal/wire"
+	"sluice/executor/cache"
+	"sluice/internal/cluster/bus"
+	"sluice/internal/protocol"
 )
 
 const (
@@ -40,13 +40,13 @@ func newCache(options Options) *cache.Cache {
 		List: func(ctx context.Context) []string {
 			ctx, cancel := context.WithTimeout(ctx, peersTimeout)
 			defer cancel()
-			var answer wire.Answer
-			if err := options.Bus.Request(ctx, wire.NodesSubject, nil, &answer); err != nil {
+			var answer protocol.Answer
+			if err := options.Bus.Request(ctx, protocol.NodesSubject, nil, &answer); err != nil {
 				return slices.Clone(*last.Load())
 			}
 			var addresses []string
 			for _, node := range answer.Nodes {
-				if node.State != wire.Lost && node.Address != "" {
+				if node.State != protocol.Lost && node.Address != "" {
 					addresses = append(addresses, node.Address)
 				}
 			}
@@ -83,20 +83,21 @@ func (e *Executor) updateKeptWork(ctx context.Context, message *bus.Message) err
 		}
 	})
 	defer answer()
-	var news wire.KeptWork
+	var news protocol.KeptWork
 	if err := e.options.Bus.Decode(ctx, message, &news); err != nil {
 		return err
 	}
 	switch news.Event {
-	case wire.RunBegan, wire.RunResumed:
-		return e.cache.BeginRun(news.Entry.Progress, news.Job, news.Event == wire.RunResumed)
-	case wire.RunSucceeded:
+	case protocol.RunBegan, protocol.RunResumed:
+		return e.cache.BeginRun(news.Entry.Progress, news.Job, news.Event == protocol.RunResumed)
+	case protocol.RunSucceeded:
 		return e.cache.EndRun(news.Entry.Progress, news.Job, answer)
 	}
 	progress := e.cache.Progress(news.Entry.Progress)
-	err := progress.Put(news.Entry.Key, news.Note, cache.Body{})
+	note := cache.Note{Counters: news.Counters, Warnings: news.Warnings, Parts: cache.PartsOf(news.Parts), Variables: news.Entry.Variables}
+	err := progress.Put(news.Entry.Key, note, cache.Body{})
 	if news.Entry.Cache {
-		err = errors.Join(err, e.cache.Put(news.Entry.Key, news.Note, cache.Body{}))
+		err = errors.Join(err, e.cache.Put(news.Entry.Key, note, cache.Body{}))
 	}
 	answer()
 	if err == nil {

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 // Counts say what an Executor has done since it started.
@@ -34,7 +34,7 @@ func (c *counts) begin() {
 }
 
 // end takes a nil outcome for an attempt that did not succeed.
-func (c *counts) end(outcome *wire.Outcome, stopped bool) {
+func (c *counts) end(outcome *protocol.Outcome, stopped bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.UnderWay--

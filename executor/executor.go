@@ -16,13 +16,13 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"sluice/internal/bus"
-	"sluice/internal/cache"
-	"sluice/internal/history"
-	"sluice/internal/store"
-	"sluice/internal/task"
-	"sluice/internal/virtualenv"
-	"sluice/internal/wire"
+	"sluice/executor/cache"
+	"sluice/executor/task"
+	"sluice/executor/virtualenv"
+	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/history"
+	"sluice/internal/protocol"
+	"sluice/internal/storage"
 	"sluice/pipes"
 )
 
@@ -52,7 +52,7 @@ type Options struct {
 	// Token and TLS are for copying map output, and Nodes for node:// files.
 	Token string
 	TLS   *tls.Config
-	Nodes *store.Nodes
+	Nodes *storage.Nodes
 	// SecretFiles hold the token or keys, and are hidden from commands.
 	SecretFiles []string
 	Log         zerolog.Logger
@@ -61,7 +61,7 @@ type Options struct {
 // An Executor works from Start until Close.
 type Executor struct {
 	options     Options
-	machine     wire.Machine
+	machine     protocol.Machine
 	incarnation int64
 	host        *task.Host
 	cache       *cache.Cache
@@ -78,7 +78,7 @@ type Executor struct {
 	// These belong to the goroutine of run.
 	sequence, epoch uint64
 	attempts        map[string]*attempt
-	stages          map[wire.StageID]*stage
+	stages          map[protocol.StageID]*stage
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -106,19 +106,19 @@ func Start(options Options) (*Executor, error) {
 		wake:        make(chan struct{}, 1),
 		retired:     make(chan struct{}),
 		attempts:    map[string]*attempt{},
-		stages:      map[wire.StageID]*stage{},
+		stages:      map[protocol.StageID]*stage{},
 	}
 	e.retire = sync.OnceFunc(func() { close(e.retired) })
 	var ctx context.Context
 	if ctx, e.stop = context.WithCancel(context.Background()); options.Nodes != nil {
-		ctx = store.WithNodes(ctx, options.Nodes)
+		ctx = storage.WithNodes(ctx, options.Nodes)
 	}
 	// With room for one, a burst of nudges costs one heartbeat.
 	nudges := make(chan *bus.Message, 1)
-	subjects := map[string]chan *bus.Message{wire.NudgeAllSubject: nudges, wire.NudgeSubject(options.Name): nudges}
+	subjects := map[string]chan *bus.Message{protocol.NudgeAllSubject: nudges, protocol.NudgeSubject(options.Name): nudges}
 	if kept != nil {
 		steps := make(chan *bus.Message, finishedSteps)
-		subjects[wire.KeptWorkSubject] = steps
+		subjects[protocol.KeptWorkSubject] = steps
 		e.workers.Go(func() { e.tendCache(ctx, steps) })
 	}
 	for subject, messages := range subjects {
@@ -135,8 +135,8 @@ func Start(options Options) (*Executor, error) {
 	return e, nil
 }
 
-func describe(options Options, host *task.Host) wire.Machine {
-	machine := wire.Machine{Address: options.Address, Rack: options.Rack, Slots: options.Slots}
+func describe(options Options, host *task.Host) protocol.Machine {
+	machine := protocol.Machine{Address: options.Address, Rack: options.Rack, Slots: options.Slots}
 	if name, err := os.Hostname(); err == nil {
 		machine.Hosts = []string{name}
 	}
@@ -152,7 +152,7 @@ func (e *Executor) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", e.host.Handler())
 	mux.Handle("POST "+cache.ConfirmPath, task.DependencyHandler())
-	mux.HandleFunc("GET "+wire.LogsPath+"{job}/{name...}", e.serveLogs)
+	mux.HandleFunc("GET "+protocol.LogsPath+"{job}/{name...}", e.serveLogs)
 	if e.cache != nil {
 		mux.Handle(cache.Path, e.cache.Handler())
 	}

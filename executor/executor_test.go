@@ -12,8 +12,7 @@ import (
 	"slices"
 	"testing"
 
-	"sluice/internal/task"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 func TestALogKeepsItsStartAndEnd(t *testing.T) {
@@ -52,18 +51,18 @@ func TestALogThatCannotBeWrittenFailsOnlyItsClose(t *testing.T) {
 }
 
 func TestAReduceNeverSeesOutputThatWasWithdrawnBeforeItStarted(t *testing.T) {
-	e := &Executor{stages: map[wire.StageID]*stage{}}
-	st := e.stage(wire.StageID{})
-	reader := &mapLogReader{attempt: &attempt{Assignment: wire.Assignment{Ticket: wire.Ticket{LogLength: 3}}, stage: st}}
+	e := &Executor{stages: map[protocol.StageID]*stage{}}
+	st := e.stage(protocol.StageID{})
+	reader := &mapLogReader{attempt: &attempt{Assignment: protocol.Assignment{AttemptID: protocol.AttemptID{LogLength: 3}}, stage: st}}
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 
-	for _, step := range []struct{ page, want []task.MapOutput }{
-		{page: []task.MapOutput{{Map: 0, ID: "old"}, {Map: 1, ID: "kept"}}},
-		{page: []task.MapOutput{{Map: 0}}, want: []task.MapOutput{{Map: 1, ID: "kept"}}},
-		{page: []task.MapOutput{{Map: 0, ID: "new"}}, want: []task.MapOutput{{Map: 0, ID: "new"}}},
+	for _, step := range []struct{ page, want []protocol.MapOutput }{
+		{page: []protocol.MapOutput{{Map: 0, ID: "old"}, {Map: 1, ID: "kept"}}},
+		{page: []protocol.MapOutput{{Map: 0}}, want: []protocol.MapOutput{{Map: 1, ID: "kept"}}},
+		{page: []protocol.MapOutput{{Map: 0, ID: "new"}}, want: []protocol.MapOutput{{Map: 0, ID: "new"}}},
 	} {
-		st.log.extend(wire.Page{Entries: step.page})
+		st.log.extend(protocol.Page{Entries: step.page})
 		if got, err := reader.Next(cancelled); !slices.Equal(got, step.want) || (err == nil) != (got != nil) {
 			t.Errorf("after %v: got %v, %v; want %v", step.page, got, err, step.want)
 		}

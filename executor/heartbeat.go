@@ -5,10 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"sluice/internal/bus"
+	"sluice/internal/cluster/bus"
 	"sluice/internal/fault"
-	"sluice/internal/task"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 const (
@@ -52,8 +51,8 @@ func (e *Executor) beat(ctx context.Context) error {
 	}
 	timed, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 	defer cancel()
-	var orders wire.Orders
-	err := e.options.Bus.Request(timed, wire.HeartbeatSubject, beat, &orders)
+	var orders protocol.HeartbeatReply
+	err := e.options.Bus.Request(timed, protocol.HeartbeatSubject, beat, &orders)
 	switch {
 	case errors.Is(err, bus.ErrUnsendable):
 		e.replaceOutcomes(beat.Attempts, fault.From(err))
@@ -71,23 +70,23 @@ func (e *Executor) beat(ctx context.Context) error {
 	return nil
 }
 
-func (e *Executor) identity() wire.Heartbeat {
+func (e *Executor) identity() protocol.Heartbeat {
 	e.sequence++
-	return wire.Heartbeat{
+	return protocol.Heartbeat{
 		Executor: e.options.Name, Incarnation: e.incarnation, Sequence: e.sequence, Epoch: e.epoch,
 		Machine: e.machine,
 	}
 }
 
-func (e *Executor) heartbeat() wire.Heartbeat {
+func (e *Executor) heartbeat() protocol.Heartbeat {
 	beat := e.identity()
 	for _, a := range e.attempts {
 		beat.Attempts = append(beat.Attempts, a.report())
 	}
 	// Taken after the outcomes, so that no outcome overtakes a complaint of its attempt.
-	beat.Complaints = e.complaints.take()
+	beat.FetchFailures = e.complaints.take()
 	for id, st := range e.stages {
-		beat.Stages = append(beat.Stages, wire.StageCursor{StageID: id, Cursor: st.log.length()})
+		beat.Stages = append(beat.Stages, protocol.StageCursor{StageID: id, Cursor: st.log.length()})
 	}
 	return beat
 }
@@ -98,22 +97,22 @@ func (e *Executor) leave() {
 	beat.Leaving = true
 	ctx, cancel := context.WithTimeout(context.Background(), heartbeatTimeout)
 	defer cancel()
-	if err := e.options.Bus.Request(ctx, wire.HeartbeatSubject, beat, &wire.Orders{}); err != nil {
+	if err := e.options.Bus.Request(ctx, protocol.HeartbeatSubject, beat, &protocol.HeartbeatReply{}); err != nil {
 		e.options.Log.Info().Err(err).Msg("left without telling the coordinator")
 	}
 }
 
 // replaceOutcomes turns outcomes that could not be sent into failures, which can be.
-func (e *Executor) replaceOutcomes(reports []wire.AttemptReport, failure *fault.Error) {
+func (e *Executor) replaceOutcomes(reports []protocol.AttemptReport, failure *fault.Error) {
 	for _, report := range reports {
 		if report.Outcome != nil {
-			e.attempts[report.ID].outcome.Store(&wire.Outcome{Error: failure})
+			e.attempts[report.ID].outcome.Store(&protocol.Outcome{Error: failure})
 		}
 	}
 }
 
 // forgetReported drops the attempts whose outcomes the coordinator now has.
-func (e *Executor) forgetReported(reports []wire.AttemptReport) {
+func (e *Executor) forgetReported(reports []protocol.AttemptReport) {
 	for _, report := range reports {
 		if report.Outcome != nil {
 			for _, holder := range e.attempts[report.ID].holders {
@@ -124,7 +123,7 @@ func (e *Executor) forgetReported(reports []wire.AttemptReport) {
 	}
 }
 
-func (e *Executor) obey(ctx context.Context, orders wire.Orders) {
+func (e *Executor) obey(ctx context.Context, orders protocol.HeartbeatReply) {
 	wanted := make(map[string]bool, len(orders.Keep)+len(orders.Start))
 	for _, id := range orders.Keep {
 		wanted[id] = true
@@ -139,7 +138,7 @@ func (e *Executor) obey(ctx context.Context, orders wire.Orders) {
 		}
 	}
 	for _, id := range orders.Recall {
-		if a := e.attempts[id]; a != nil && a.progress.Report().Phase != task.Running {
+		if a := e.attempts[id]; a != nil && a.progress.Report().Phase != protocol.PhaseRunning {
 			a.stop()
 		}
 	}

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/internal/bus"
-	"sluice/internal/input"
+	"sluice/executor/task"
+	"sluice/internal/cluster/bus"
+	"sluice/internal/data/input"
 	"sluice/internal/plan"
-	"sluice/internal/task"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 // loadDataSets gives a listing what earlier stages and rounds have made.
@@ -32,7 +32,7 @@ func (a *attempt) loadDataSets(ctx context.Context, blobs bus.Blobs, spec *task.
 }
 
 // listingOutcome stores a listing's layout, and keeps what the coordinator needs of it.
-func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source, result task.Result) (*wire.Outcome, error) {
+func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source, result protocol.Result) (*protocol.Outcome, error) {
 	layout := result.Layout
 	name, err := bus.SaveLayout(ctx, blobs, layout)
 	if err != nil {
@@ -41,7 +41,7 @@ func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source,
 	if result.Reused { // It has no tasks, though the next round of a loop needs its layout.
 		layout = &plan.Layout{LeftOut: layout.LeftOut}
 	}
-	listing := wire.Listing{Layout: name, Reducers: layout.Reducers, Files: layout.Files, Kept: layout.Kept, RanAgain: result.RanAgain}
+	listing := protocol.Listing{Layout: name, Reducers: layout.Reducers, Files: layout.Files, Kept: layout.Kept, RanAgain: result.RanAgain}
 	var weight int64
 	for index, split := range layout.Splits {
 		source := &sources[split.Source]
@@ -62,7 +62,7 @@ func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source,
 	listing.LeftOut.Add(layout.LeftOut...)
 	listing.Places, listing.At = placesOf(layout.Splits)
 	result.Warnings = append(result.Warnings, layout.Warnings...)
-	return &wire.Outcome{Result: result, Listing: listing}, nil
+	return &protocol.Outcome{Result: result, Listing: listing}, nil
 }
 
 // placesOf names each host and rack once, and says which of them hold each split.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"sluice/internal/task"
-	"sluice/internal/wire"
+	"sluice/executor/task"
+	"sluice/internal/protocol"
 )
 
 // shipTimeout is how long an attempt's outcome waits for its log to be stored.
@@ -22,7 +22,7 @@ const shipTimeout = 5 * time.Second
 // openLog starts an attempt's log, in LogDir/JOB. Where there is a History it moves there when the
 // attempt ends, or as soon after that as it can.
 func (e *Executor) openLog(spec task.Spec) *attemptLog {
-	name := wire.Attempt{Stage: spec.Stage, Round: spec.Round, Kind: spec.Kind, Index: spec.Index, Number: spec.Number}.LogName()
+	name := protocol.Attempt{Stage: spec.Stage, Round: spec.Round, Kind: spec.Kind, Index: spec.Index, Number: spec.Number}.LogName()
 	log := &attemptLog{path: filepath.Join(e.options.LogDir, spec.JobID, name)}
 	e.openLogs.Store(log.path, nil)
 	return log
@@ -78,7 +78,7 @@ func logsIn(folder string) []string {
 	names := []string{}
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
-		if _, isLog := wire.ParseLogName(entry.Name()); isLog {
+		if _, isLog := protocol.ParseLogName(entry.Name()); isLog {
 			names = append(names, entry.Name())
 		}
 	}
@@ -87,7 +87,7 @@ func logsIn(folder string) []string {
 
 func (e *Executor) serveLogs(w http.ResponseWriter, r *http.Request) {
 	job, name := r.PathValue("job"), r.PathValue("name")
-	if _, isLog := wire.ParseLogName(name); uuid.Validate(job) != nil || (name != "" && !isLog) {
+	if _, isLog := protocol.ParseLogName(name); uuid.Validate(job) != nil || (name != "" && !isLog) {
 		http.NotFound(w, r)
 	} else if name == "" {
 		_ = json.NewEncoder(w).Encode(logsIn(filepath.Join(e.options.LogDir, job)))

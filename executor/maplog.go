@@ -5,14 +5,13 @@ import (
 	"slices"
 	"sync"
 
-	"sluice/internal/task"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 // A mapLog is this executor's copy of a stage's log of finished maps. Its reducers share it.
 type mapLog struct {
 	mu      sync.Mutex
-	entries []task.MapOutput
+	entries []protocol.MapOutput
 	// latest is the position of each map's last entry.
 	latest map[int]int
 	// grown is closed, and replaced, when entries are added.
@@ -26,7 +25,7 @@ func (l *mapLog) length() int {
 }
 
 // extend adds a page that starts at the log's end, as one that answers the last heartbeat does.
-func (l *mapLog) extend(page wire.Page) {
+func (l *mapLog) extend(page protocol.Page) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, entry := range page.Entries {
@@ -39,7 +38,7 @@ func (l *mapLog) extend(page wire.Page) {
 
 // read returns the outputs from cursor on that still stand, and the cursor after them. It returns
 // none until the log has the given length.
-func (l *mapLog) read(cursor, length int) (outputs []task.MapOutput, next int, grown <-chan struct{}) {
+func (l *mapLog) read(cursor, length int) (outputs []protocol.MapOutput, next int, grown <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for ; len(l.entries) >= length && cursor < len(l.entries); cursor++ {
@@ -58,7 +57,7 @@ type mapLogReader struct {
 	cursor   int
 }
 
-func (r *mapLogReader) Next(ctx context.Context) ([]task.MapOutput, error) {
+func (r *mapLogReader) Next(ctx context.Context) ([]protocol.MapOutput, error) {
 	r.attempt.beganCopying.Store(true)
 	for {
 		outputs, next, grown := r.attempt.stage.log.read(r.cursor, r.attempt.LogLength)
@@ -73,8 +72,8 @@ func (r *mapLogReader) Next(ctx context.Context) ([]task.MapOutput, error) {
 	}
 }
 
-func (r *mapLogReader) Complain(output task.MapOutput, gone bool, cause error) {
-	r.executor.complaints.add(wire.Complaint{Attempt: r.attempt.ID, Output: output, Gone: gone, Cause: cause.Error()})
+func (r *mapLogReader) Complain(output protocol.MapOutput, gone bool, cause error) {
+	r.executor.complaints.add(protocol.FetchFailure{Attempt: r.attempt.ID, Output: output, Gone: gone, Cause: cause.Error()})
 	r.executor.beatSoon()
 }
 
@@ -85,10 +84,10 @@ const maxComplaints = 512
 // complaints wait for the next heartbeat.
 type complaints struct {
 	mu      sync.Mutex
-	waiting []wire.Complaint
+	waiting []protocol.FetchFailure
 }
 
-func (c *complaints) add(complaint wire.Complaint) {
+func (c *complaints) add(complaint protocol.FetchFailure) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.waiting) < maxComplaints && !slices.Contains(c.waiting, complaint) {
@@ -96,7 +95,7 @@ func (c *complaints) add(complaint wire.Complaint) {
 	}
 }
 
-func (c *complaints) take() []wire.Complaint {
+func (c *complaints) take() []protocol.FetchFailure {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	taken := c.waiting

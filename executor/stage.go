@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"sluice/internal/plan"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 // A stage is what an executor's attempts share, kept until the coordinator releases it. Most of it is
@@ -20,7 +20,7 @@ type stage struct {
 	outputs  []string
 }
 
-func (e *Executor) stage(id wire.StageID) *stage {
+func (e *Executor) stage(id protocol.StageID) *stage {
 	if e.stages[id] == nil {
 		e.stages[id] = &stage{log: mapLog{latest: map[int]int{}, grown: make(chan struct{})}}
 	}
@@ -28,7 +28,7 @@ func (e *Executor) stage(id wire.StageID) *stage {
 }
 
 // release drops a stage that is over. If an attempt is still stopping, the next orders will say so again.
-func (e *Executor) release(id wire.StageID) {
+func (e *Executor) release(id protocol.StageID) {
 	st := e.stages[id]
 	if st == nil || st.attempts > 0 {
 		return
@@ -38,7 +38,7 @@ func (e *Executor) release(id wire.StageID) {
 		for _, attemptID := range st.outputs {
 			e.host.Drop(attemptID)
 		}
-		if id == wire.WholeJob(id.Job) {
+		if id == protocol.WholeJob(id.Job) {
 			e.host.DropJob(id.Job)
 		}
 	})

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"sluice/internal/wire"
-	"sluice/testbed/cluster"
+	"sluice/internal/protocol"
+	"sluice/test/testbed"
 )
 
 // waitingJob has one task. Each attempt writes its executor's name to a file named by its number, and
@@ -17,8 +17,8 @@ pass_env = ["NODE", "MARKS"]
 mapper = 'cat; echo $NODE >$MARKS/$SLUICE_ATTEMPT; until [ -e $MARKS/go ]; do sleep 0.01; done'
 `
 
-func newWaitingCluster(b *testing.B) *cluster.Cluster {
-	c := cluster.New(b)
+func newWaitingCluster(b *testing.B) *testbed.Cluster {
+	c := testbed.New(b)
 	c.Env = []string{"MARKS=" + c.Path("marks")}
 	c.Write("in", "line\n")
 	c.Write("job.toml", waitingJob)
@@ -26,14 +26,14 @@ func newWaitingCluster(b *testing.B) *cluster.Cluster {
 }
 
 // startWaitingJob returns once the task runs, with the name of its executor.
-func startWaitingJob(b *testing.B, c *cluster.Cluster) (client *cluster.Process, node string) {
+func startWaitingJob(b *testing.B, c *testbed.Cluster) (client *testbed.Process, node string) {
 	must(b, os.RemoveAll(c.Path("marks")))
 	must(b, os.Mkdir(c.Path("marks"), 0o755))
 	client = c.Client("run", "--quiet", "job.toml").Start()
 	return client, awaitAttempt(c, "1")
 }
 
-func awaitAttempt(c *cluster.Cluster, number string) (node string) {
+func awaitAttempt(c *testbed.Cluster, number string) (node string) {
 	c.Await("attempt "+number, func() bool {
 		mark, _ := os.ReadFile(c.Path("marks", number))
 		node = strings.TrimSpace(string(mark))
@@ -42,7 +42,7 @@ func awaitAttempt(c *cluster.Cluster, number string) (node string) {
 	return node
 }
 
-func finishWaitingJob(b *testing.B, c *cluster.Cluster, client *cluster.Process) {
+func finishWaitingJob(b *testing.B, c *testbed.Cluster, client *testbed.Process) {
 	c.Write("marks/go", "")
 	code := client.Wait()
 	if part, _ := os.ReadFile(c.Path("out", "part-00000")); code != 0 || string(part) != "line\n" {
@@ -72,7 +72,7 @@ func BenchmarkRerun(b *testing.B) {
 				if !nodes[node].Running() {
 					nodes[node].Start()
 				}
-				c.AwaitNode(node, wire.Live)
+				c.AwaitNode(node, protocol.Live)
 			}
 			figures.report(b)
 		})
@@ -100,7 +100,7 @@ func BenchmarkFailover(b *testing.B) {
 	})
 }
 
-func timeOutage(b *testing.B, c *cluster.Cluster, strike, mend func()) {
+func timeOutage(b *testing.B, c *testbed.Cluster, strike, mend func()) {
 	figures := means{}
 	for b.Loop() {
 		client, _ := startWaitingJob(b, c)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"sluice/internal/wire"
-	"sluice/testbed/cluster"
+	"sluice/internal/protocol"
+	"sluice/test/testbed"
 )
 
 var (
@@ -25,13 +25,13 @@ var (
 	slots     = flag.Int("slots", 2, "TinyTasks and Sort: slots in all, shared by two executors on the cluster")
 )
 
-func TestMain(m *testing.M) { cluster.Main(m) }
+func TestMain(m *testing.M) { testbed.Main(m) }
 
 const replacing = "input = 'in'\noutput = 'out'\nif_exists = 'replace'\n"
 
 // startExecutors returns them by name, once all are live.
-func startExecutors(c *cluster.Cluster, count int, flags ...string) map[string]*cluster.Process {
-	started := map[string]*cluster.Process{}
+func startExecutors(c *testbed.Cluster, count int, flags ...string) map[string]*testbed.Process {
+	started := map[string]*testbed.Process{}
 	for i := range count {
 		name := fmt.Sprint("node-", i)
 		started[name] = c.Executor(name, flags...)
@@ -41,7 +41,7 @@ func startExecutors(c *cluster.Cluster, count int, flags ...string) map[string]*
 	c.Await("the executors to join", func() bool {
 		live := 0
 		for _, state := range c.Nodes() {
-			if state == wire.Live {
+			if state == protocol.Live {
 				live++
 			}
 		}
@@ -59,7 +59,7 @@ func numbers(count int) string {
 }
 
 // timeJob runs job.toml, and returns its seconds and a hash of its parts in order.
-func timeJob(b *testing.B, c *cluster.Cluster, flags ...string) (seconds float64, hash uint64) {
+func timeJob(b *testing.B, c *testbed.Cluster, flags ...string) (seconds float64, hash uint64) {
 	began := time.Now()
 	c.Must(append([]string{"run", "--quiet", "job.toml"}, flags...)...)
 	seconds = time.Since(began).Seconds()
@@ -93,7 +93,7 @@ func (m means) report(b *testing.B) {
 
 // BenchmarkSpeedUp sets the whole of `sluice run` against the time that the mappers sleep.
 func BenchmarkSpeedUp(b *testing.B) {
-	c := cluster.New(b)
+	c := testbed.New(b)
 	input := numbers(*executors * *waves)
 	c.Write("in", input)
 	c.Write("job.toml", replacing+fmt.Sprintf("lines_per_task = 1\nmapper = 'sleep %g; cat'\n", nap.Seconds()))
@@ -113,8 +113,8 @@ func BenchmarkSpeedUp(b *testing.B) {
 
 // BenchmarkTinyTasks runs one bash command for each line: locally, on a cluster and by GNU parallel.
 func BenchmarkTinyTasks(b *testing.B) {
-	local, remote := cluster.New(b), twoExecutors(b)
-	for _, c := range []*cluster.Cluster{local, remote} {
+	local, remote := testbed.New(b), twoExecutors(b)
+	for _, c := range []*testbed.Cluster{local, remote} {
 		c.Write("in", numbers(*tasks))
 		c.Write("job.toml", replacing+"lines_per_task = 1\nmapper = 'read n; echo $((n * n))'\n")
 	}
@@ -136,10 +136,10 @@ func BenchmarkTinyTasks(b *testing.B) {
 
 // BenchmarkSort is the workload of that name in bench/workloads.toml, locally and on a cluster.
 func BenchmarkSort(b *testing.B) {
-	local, remote := cluster.New(b), twoExecutors(b)
+	local, remote := testbed.New(b), twoExecutors(b)
 	input := b.TempDir()
 	must(b, exec.Command("go", "run", "../gen.go", "-kind", "records", "-mb", fmt.Sprint(*megabytes), "-dir", input).Run())
-	for _, c := range []*cluster.Cluster{local, remote} {
+	for _, c := range []*testbed.Cluster{local, remote} {
 		must(b, os.Symlink(input, c.Path("in")))
 		c.Write("job.toml", replacing+fmt.Sprintf("mapper = 'cat -'\nreducer = 'cat -'\nreducers = %d\n", *slots))
 	}
@@ -150,18 +150,18 @@ func BenchmarkSort(b *testing.B) {
 	figures.report(b)
 }
 
-func twoExecutors(b *testing.B) *cluster.Cluster {
+func twoExecutors(b *testing.B) *testbed.Cluster {
 	if *slots%2 != 0 {
 		b.Fatal("-slots must be even")
 	}
-	c := cluster.New(b)
+	c := testbed.New(b)
 	c.Coordinator("main").Start()
 	startExecutors(c, 2, "--slots", fmt.Sprint(*slots/2), "--memory", "256MiB")
 	return c
 }
 
 // compare runs the job both ways with the same slots and memory, and returns its output's hash.
-func compare(b *testing.B, local, remote *cluster.Cluster, figures means) uint64 {
+func compare(b *testing.B, local, remote *testbed.Cluster, figures means) uint64 {
 	here, want := timeJob(b, local, "--slots", fmt.Sprint(*slots), "--memory", "512MiB")
 	there, got := timeJob(b, remote)
 	if got != want {

@@ -1,5 +1,5 @@
 // Command s3read compares a map-only "wc -l" over one S3 object with a plain parallel download of
-// it. Run it under testbed/with-storage, as make bench-s3 does.
+// it. Run it under test/with-storage, as make bench-s3 does.
 package main
 
 import (
@@ -25,7 +25,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"golang.org/x/sync/errgroup"
 
-	"sluice/internal/store"
+	"sluice/internal/storage"
 )
 
 const (
@@ -58,7 +58,7 @@ func (b bench) location() string { return "s3://" + b.bucket + "/" + key }
 
 func (b bench) run(ctx context.Context) error {
 	if b.bucket == "" || b.runs < 1 || b.streams < 1 {
-		return errors.New("run this under testbed/with-storage, with at least one run and one stream")
+		return errors.New("run this under test/with-storage, with at least one run and one stream")
 	}
 	if err := b.upload(ctx); err != nil {
 		return err
@@ -86,7 +86,7 @@ func (b bench) run(ctx context.Context) error {
 }
 
 func (b bench) upload(ctx context.Context) error {
-	files, err := store.For(b.location())
+	files, err := storage.For(b.location())
 	if err != nil {
 		return err
 	}

@@ -13,11 +13,11 @@ import (
 	"runtime"
 	"time"
 
+	"sluice/coordinator/scheduler"
+	"sluice/coordinator/scheduler/sim"
 	"sluice/internal/counter"
 	"sluice/internal/plan"
-	"sluice/internal/sched"
-	"sluice/internal/sched/sim"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 const jobID = "01936f2a-7c00-7000-8000-000000000000"
@@ -54,7 +54,7 @@ func run(config sim.Config) (took time.Duration, outcome *sim.Outcome) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if outcome = result.Jobs[jobID]; outcome.Status.State != wire.Succeeded {
+	if outcome = result.Jobs[jobID]; outcome.Status.State != protocol.Succeeded {
 		log.Fatal(outcome.Status.Error)
 	}
 	return outcome.Status.Elapsed.Round(100 * time.Millisecond), outcome
@@ -69,16 +69,16 @@ func memory() {
 	const executors, maps, reducers = 2000, 100_000, 1000
 	config := cluster(executors, 4, sim.Stage{Maps: maps, Reducers: reducers, Replicas: 3, MapTime: 5 * time.Second, ReduceTime: time.Minute, Spread: 0.3})
 	config.Racks = 50
-	var scheduler *sched.Scheduler
+	var fullest *scheduler.Scheduler
 	var checked time.Time
 	errFull := errors.New("the scheduler is at its fullest")
-	config.Watch = func(now time.Time, s *sched.Scheduler, _ []sched.Record) error {
+	config.Watch = func(now time.Time, s *scheduler.Scheduler, _ []scheduler.Record) error {
 		if now.Sub(checked) < time.Second {
 			return nil
 		}
 		checked = now
 		if status, ok := s.Status(now, jobID); ok && status.Steps[0].Reduce.Running == reducers {
-			scheduler = s
+			fullest = s
 			return errFull
 		}
 		return nil
@@ -89,7 +89,7 @@ func memory() {
 	var stats runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&stats)
-	snapshot, err := json.Marshal(scheduler.Snapshot(checked))
+	snapshot, err := json.Marshal(fullest.Snapshot(checked))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -12,15 +12,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/backfill"
+	"sluice/cmd/sluice/backfill"
+	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/display"
 	"sluice/internal/bundle"
-	"sluice/internal/cli"
-	"sluice/internal/compile"
-	"sluice/internal/display"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/jobfile"
+	"sluice/internal/frontend/template"
 	"sluice/internal/plan"
-	"sluice/internal/template"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 type backfillOptions struct {
@@ -66,7 +66,7 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 	withheld := o.engine.Withhold(o.job)
 	var results []backfill.Result
 	session, err := o.engine.WithSession(cmd.Context(), o.job, stderr, func(ctx context.Context, s *cli.Session) {
-		results = backfill.RunAll(ctx, o.job.Name, o.runs, o.parallel, func(at time.Time) wire.Status {
+		results = backfill.RunAll(ctx, o.job.Name, o.runs, o.parallel, func(at time.Time) protocol.Status {
 			status := cli.Post(ctx, o.runAt(ctx, s, at), withheld, o.job.Notify)
 			if !o.engine.Quiet {
 				fmt.Fprintf(stderr, "sluice: %s %s\n", backfill.Label(at), status.State)
@@ -88,7 +88,7 @@ func (o *backfillOptions) prepare(cmd *cobra.Command) (err error) {
 		return fault.New(fault.Refused, "backfill needs --from and --to, as in --from 2026-12-01 --to 2026-12-24")
 	case o.parallel < 1:
 		return fault.New(fault.Refused, "--parallel must be at least 1")
-	case o.overrides.Output == compile.Stdout:
+	case o.overrides.Output == jobfile.Stdout:
 		return fault.New(fault.Refused, "a backfill cannot print its results; use run with --at")
 	}
 	if err := o.check(cmd); err != nil {
@@ -97,7 +97,7 @@ func (o *backfillOptions) prepare(cmd *cobra.Command) (err error) {
 	if o.overrides.SecretFiles, err = o.engine.SecretFiles(); err != nil {
 		return err
 	}
-	if o.job, o.files, err = compile.Unbound(o.path, o.overrides); err != nil {
+	if o.job, o.files, err = jobfile.Unbound(o.path, o.overrides); err != nil {
 		return err
 	}
 	from, fromErr := readTime(o.job, "--from", o.from)
@@ -109,10 +109,10 @@ func (o *backfillOptions) prepare(cmd *cobra.Command) (err error) {
 	return err
 }
 
-func (o *backfillOptions) runAt(ctx context.Context, s *cli.Session, at time.Time) wire.Status {
+func (o *backfillOptions) runAt(ctx context.Context, s *cli.Session, at time.Time) protocol.Status {
 	job, files, err := o.planAt(at)
 	if err != nil {
-		return cli.Failed(wire.Status{Name: o.job.Name}, err)
+		return cli.Failed(protocol.Status{Name: o.job.Name}, err)
 	}
 	job.Notify = o.job.Notify
 	status, _ := s.Run(ctx, job, files) // The status holds the error too.
@@ -124,7 +124,7 @@ func (o *backfillOptions) planAt(at time.Time) (*plan.Job, *bundle.Bundle, error
 	if o.job.DatedFiles {
 		overrides := o.overrides
 		overrides.At = at.Format(time.RFC3339)
-		return compile.File(o.path, overrides)
+		return jobfile.File(o.path, overrides)
 	}
 	job, err := template.Bind(o.job, at)
 	return job, o.files, err

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/cache"
-	"sluice/internal/cli"
-	"sluice/internal/display"
+	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/display"
+	"sluice/executor/cache"
+	"sluice/executor/virtualenv"
 	"sluice/internal/fault"
-	"sluice/internal/virtualenv"
 )
 
 type cacheOptions struct {

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/check"
-	"sluice/internal/compile"
-	"sluice/internal/display"
+	"sluice/cmd/sluice/check"
+	"sluice/cmd/sluice/display"
+	"sluice/internal/data/input"
 	"sluice/internal/fault"
-	"sluice/internal/input"
+	"sluice/internal/frontend/jobfile"
 )
 
 type checkOptions struct {
@@ -42,11 +42,11 @@ func (o *checkOptions) run(cmd *cobra.Command, path string) (err error) {
 	if o.lines < 1 || o.lines > mostLines {
 		return fault.New(fault.Refused, "--lines must be at least 1 and at most %d", mostLines)
 	}
-	o.overrides.Output = compile.Stdout // It makes every step's result plain lines.
+	o.overrides.Output = jobfile.Stdout // It makes every step's result plain lines.
 	if o.overrides.SecretFiles, err = o.engine.SecretFiles(); err != nil {
 		return err
 	}
-	job, files, err := compile.File(path, o.overrides)
+	job, files, err := jobfile.File(path, o.overrides)
 	if err != nil {
 		return err
 	}

@@ -12,13 +12,13 @@ import (
 	"syscall"
 	"testing"
 
-	"sluice/internal/wire"
-	"sluice/testbed/cluster"
+	"sluice/internal/protocol"
+	"sluice/test/testbed"
 )
 
 // A site is a cluster of this test binary's own sluice.
 type site struct {
-	*cluster.Cluster
+	*testbed.Cluster
 	t *testing.T
 }
 
@@ -32,7 +32,7 @@ var useOwnBinary = sync.OnceValue(func() error {
 
 func newSite(t *testing.T) site {
 	t.Parallel()
-	s := site{cluster.New(t), t}
+	s := site{testbed.New(t), t}
 	s.check(useOwnBinary())
 	s.Env = []string{"SLUICE_CONFIG=" + os.DevNull, "SITE=" + s.Dir}
 	s.Write("in", "b\na\nc\na\n")
@@ -65,7 +65,7 @@ pass_env = "SITE"`, name))
 // awaitThreeMaps waits until only the map of c is left.
 func (s site) awaitThreeMaps() {
 	s.Await("three maps", func() bool {
-		var job struct{ Steps []wire.Step }
+		var job struct{ Steps []protocol.Step }
 		return s.Ask(&job, "status", "last") && job.Steps[0].Map.Done == 3 && job.Steps[0].Map.Running == 1
 	})
 }
@@ -80,14 +80,14 @@ func (s site) expectCounts(name string) {
 }
 
 // expectExit runs a process to its end, and looks for a text in all that it printed.
-func (s site) expectExit(p *cluster.Process, code int, text string) {
+func (s site) expectExit(p *testbed.Process, code int, text string) {
 	s.t.Helper()
 	if got := p.Start().Wait(); got != code || !strings.Contains(p.Stdout()+p.Stderr(), text) {
 		s.t.Errorf("%q exited with %d, want %d and %q:\n%s%s", p.Argv[1:], got, code, text, p.Stdout(), p.Stderr())
 	}
 }
 
-func (s site) awaitLog(p *cluster.Process, text string) {
+func (s site) awaitLog(p *testbed.Process, text string) {
 	s.t.Helper()
 	s.Await(p.Name+" to log "+text, func() bool { return strings.Contains(p.Stderr(), text) })
 }
@@ -100,8 +100,8 @@ func TestAJobsLifeOnACluster(t *testing.T) {
 	s.awaitLog(a, "waiting for the cluster")
 	coordinator.Start()
 	s.Executor("b", "--slots", "2").Start()
-	s.AwaitNode("a", wire.Live)
-	s.AwaitNode("b", wire.Live)
+	s.AwaitNode("a", protocol.Live)
+	s.AwaitNode("b", protocol.Live)
 	s.expectExit(s.Client("nodes"), 0, " r1 ")
 	s.expectExit(s.Client("coordinator", "--data", s.Data("main"), "--listen", "127.0.0.1:0"), 2, "another coordinator is using")
 	s.expectExit(s.Client("executor", "--data", s.Data("a")), 2, "another executor is using")
@@ -149,7 +149,7 @@ func TestStoppingTheCoordinatorAbortsNothing(t *testing.T) {
 	s := newSite(t)
 	coordinator := s.Coordinator("main", "--lost-after", "5m").Start()
 	s.Executor("a", "--slots", "2").Start()
-	s.AwaitNode("a", wire.Live)
+	s.AwaitNode("a", protocol.Live)
 	following := s.Client("run", s.job("job")).Start()
 	s.awaitThreeMaps()
 	impatient := s.Client("wait", "last", "--reattach", "1s").Start()
@@ -189,7 +189,7 @@ func TestHadoopsCommandLineReachesTheCluster(t *testing.T) {
 	s.Coordinator("main", "--lost-after", "5m").Start()
 	s.Write("disk/words", "b\na\n")
 	s.Executor("a", "--share", s.Path("disk")).Start()
-	s.AwaitNode("a", wire.Live)
+	s.AwaitNode("a", protocol.Live)
 	s.Write("map.sh", "#!/bin/sh\ncat; echo \"token=${SLUICE_TOKEN-unset}\"")
 	hadoop := s.Client("jar", "hadoop-streaming.jar", "-files", "map.sh", "-input", "in", "-output", "out", "-mapper", "map.sh", "-reducer", "uniq")
 	var err error

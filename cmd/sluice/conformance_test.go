@@ -11,7 +11,7 @@ import (
 
 // TestConformance runs the jobs recorded from real Hadoop, a topic at a time.
 func TestConformance(t *testing.T) {
-	const corpus = "../../conformance"
+	const corpus = "../../test/conformance"
 	cases, err := filepath.Glob(corpus + "/cases/*.json")
 	if err != nil || len(cases) == 0 {
 		t.Fatalf("no cases: %v", err)

@@ -6,8 +6,8 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"sluice/internal/cli"
-	"sluice/internal/daemon"
+	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/daemon"
 )
 
 func newCoordinatorCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"sluice/internal/syscallfault"
+	"sluice/test/syscallfault"
 )
 
 // The job ships a file, spills several times, merges, and replaces an older output.

@@ -7,11 +7,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"sluice/internal/cli"
-	"sluice/internal/display"
+	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/fsshell"
 	"sluice/internal/fault"
-	"sluice/internal/hadoop"
-	"sluice/internal/hadoop/fsshell"
+	"sluice/internal/frontend/hadoop"
 	"sluice/internal/spelling"
 )
 

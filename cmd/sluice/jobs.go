@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/cli"
-	"sluice/internal/display"
-	"sluice/internal/wire"
+	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/display"
+	"sluice/internal/protocol"
 )
 
 func newJobsCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func newJobsCommand() *cobra.Command {
 			jobs = jobs[:min(uint(len(jobs)), limit)]
 		}
 		if q.json {
-			return q.printJSON(wire.ListJobs(jobs))
+			return q.printJSON(protocol.ListJobs(jobs))
 		}
 		if len(jobs) == 0 {
 			q.tell("there are no jobs yet")
@@ -42,7 +42,7 @@ func newJobsCommand() *cobra.Command {
 
 // A shownAttempt is one element of the JSON.
 type shownAttempt struct {
-	wire.Attempt
+	protocol.Attempt
 	Task string `json:"task"`
 }
 
@@ -61,7 +61,7 @@ func newStatusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if command := cli.StoredResumeCommand(ctx, q.catalog, wire.Status(job.Status)); command != "" {
+		if command := cli.StoredResumeCommand(ctx, q.catalog, protocol.Status(job.Status)); command != "" {
 			job.Status.Error = cli.WithResume(job.Status.Error, command)
 		}
 		switch {
@@ -74,7 +74,7 @@ func newStatusCommand() *cobra.Command {
 		case listAttempts:
 			return display.Attempts(q.cmd.OutOrStdout(), attempts)
 		case q.json:
-			return q.printJSON(wire.ListedJob(job))
+			return q.printJSON(protocol.ListedJob(job))
 		default:
 			return display.Job(q.cmd.OutOrStdout(), job)
 		}

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/display"
+	"sluice/cmd/sluice/display"
 	"sluice/internal/fault"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 func newKillCommand() *cobra.Command {
@@ -26,9 +26,9 @@ func newKillCommand() *cobra.Command {
 			return err
 		}
 		switch status.State {
-		case wire.Killed:
+		case protocol.Killed:
 			q.tell("job %s was killed", display.Harmless(status.Name))
-		case wire.Succeeded:
+		case protocol.Succeeded:
 			err = fault.New(fault.Failed, "too late to kill job %s: it has succeeded", status.Name)
 		default:
 			q.tell("job %s had already ended: %s", display.Harmless(status.Name), status.State)

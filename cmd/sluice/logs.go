@@ -10,11 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"sluice/internal/client"
-	"sluice/internal/display"
+	"sluice/cmd/sluice/display"
+	"sluice/internal/cluster/client"
 	"sluice/internal/fault"
-	"sluice/internal/task"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 type logsOptions struct {
@@ -89,27 +88,27 @@ func (o *logsOptions) print(ctx context.Context, logs []client.Log, withSteps bo
 }
 
 // filter refuses a step or a task that the job does not have.
-func (o *logsOptions) filter(job wire.Job, args []string) (func(wire.Attempt) bool, error) {
-	steps := slices.DeleteFunc(slices.Clone(job.Status.Steps), func(step wire.Step) bool { return o.step != "" && step.Name != o.step })
+func (o *logsOptions) filter(job protocol.Job, args []string) (func(protocol.Attempt) bool, error) {
+	steps := slices.DeleteFunc(slices.Clone(job.Status.Steps), func(step protocol.Step) bool { return o.step != "" && step.Name != o.step })
 	if o.step != "" && len(steps) == 0 {
 		return nil, fault.New(fault.Refused, "job %s has no step %q", job.Status.Name, o.step)
 	}
-	inStep := func(a wire.Attempt) bool {
+	inStep := func(a protocol.Attempt) bool {
 		return (o.step == "" || a.Step == o.step) && (o.round == 0 || a.Round == o.round)
 	}
 	if len(args) == 0 {
 		return inStep, nil
 	}
-	kind, index, ok := task.ParseName(args[0])
+	kind, index, ok := protocol.ParseTaskName(args[0])
 	if !ok {
 		return nil, fault.New(fault.Refused, "%q is not a task; name one as map-00007 or reduce-00000", args[0])
 	}
 	// An earlier round of a loop may have had more tasks than the status shows.
-	mayHave := func(step wire.Step) bool {
-		return step.Round > 1 || (kind == task.Map && index < step.Map.Total) || (kind == task.Reduce && index < step.Reduce.Total)
+	mayHave := func(step protocol.Step) bool {
+		return step.Round > 1 || (kind == protocol.Map && index < step.Map.Total) || (kind == protocol.Reduce && index < step.Reduce.Total)
 	}
 	if !slices.ContainsFunc(steps, mayHave) {
 		return nil, fault.New(fault.Refused, "job %s has no task %s", job.Status.Name, args[0])
 	}
-	return func(a wire.Attempt) bool { return inStep(a) && a.Kind == kind && a.Index == index }, nil
+	return func(a protocol.Attempt) bool { return inStep(a) && a.Kind == kind && a.Index == index }, nil
 }

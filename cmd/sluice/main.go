@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/cli"
-	"sluice/internal/display"
+	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/display"
 	"sluice/internal/fault"
 )
 

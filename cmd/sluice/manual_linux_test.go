@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"sluice/testbed/cluster"
+	"sluice/test/testbed"
 )
 
 // A reader is someone who types the manual's commands, in a folder and with a history of their own.
@@ -27,7 +27,7 @@ func newReader(t *testing.T) reader {
 
 // bash gives a script's stdout and stderr as a terminal would show them.
 func (r reader) bash(script string) (string, error) {
-	ctx, cancel := context.WithTimeout(r.t.Context(), cluster.Patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), testbed.Patience)
 	defer cancel()
 	shell := exec.CommandContext(ctx, "bash", "-c", script)
 	shell.Dir, shell.Env = r.folder, append(os.Environ(), "SHELL=bash", "SLUICE_TOKEN=", "SLUICE_TOKEN_FILE=", "HADOOP_CONF_DIR=")

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/display"
-	"sluice/internal/wire"
+	"sluice/cmd/sluice/display"
+	"sluice/internal/protocol"
 )
 
 func newNodesCommand() *cobra.Command {
@@ -37,7 +37,7 @@ func newNodesCommand() *cobra.Command {
 }
 
 // drained is the state that drain gives an executor which has left.
-const drained wire.NodeState = "drained"
+const drained protocol.NodeState = "drained"
 
 func newDrainCommand() *cobra.Command {
 	var q query
@@ -59,10 +59,10 @@ func newDrainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if node.State != wire.Lost {
+		if node.State != protocol.Lost {
 			q.tell("executor %s is draining", display.Harmless(node.Name))
 		}
-		if node.State = wire.Draining; !noWait {
+		if node.State = protocol.Draining; !noWait {
 			if err := q.catalog.Cluster.AwaitRetired(ctx, node.Name); err != nil {
 				return err
 			}

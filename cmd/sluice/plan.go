@@ -7,17 +7,17 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"sluice/internal/cli"
-	"sluice/internal/compile"
-	"sluice/internal/display"
-	"sluice/internal/preview"
-	"sluice/internal/store"
+	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/preview"
+	"sluice/internal/frontend/jobfile"
+	"sluice/internal/storage"
 )
 
 // trialOptions are shared by the commands that look at a job without running it.
 type trialOptions struct {
 	engine    cli.Engine
-	overrides compile.Overrides
+	overrides jobfile.Overrides
 	json      bool
 }
 
@@ -53,7 +53,7 @@ func newPlanCommand() *cobra.Command {
 }
 
 func (o *planOptions) run(cmd *cobra.Command, path string) error {
-	job, _, err := compile.File(path, o.overrides)
+	job, _, err := jobfile.File(path, o.overrides)
 	if err != nil {
 		return err
 	}
@@ -73,6 +73,6 @@ func (o *planOptions) run(cmd *cobra.Command, path string) error {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(shown)
 	}
 	here, _ := os.Getwd() // Without one, the path stays whole.
-	shown.Output = store.Shorten(here, shown.Output)
+	shown.Output = storage.Shorten(here, shown.Output)
 	return display.Preview(cmd.OutOrStdout(), shown, o.all)
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/cli"
-	"sluice/internal/client"
+	"sluice/cmd/sluice/cli"
+	"sluice/internal/cluster/client"
 )
 
 const idHelp = "An ID may be cut to a unique prefix, and \"last\" is the latest job."

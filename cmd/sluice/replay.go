@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/bus"
-	"sluice/internal/cli"
-	"sluice/internal/display"
-	"sluice/internal/replay"
-	"sluice/internal/task"
+	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/replay"
+	"sluice/executor/task"
+	"sluice/internal/cluster/bus"
 )
 
 type replayOptions struct {

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"sluice/internal/wire"
-	"sluice/testbed/cluster"
+	"sluice/internal/protocol"
+	"sluice/test/testbed"
 )
 
 func (s site) read(name string) string {
@@ -20,13 +20,13 @@ func (s site) read(name string) string {
 	return string(text)
 }
 
-func (s site) startCluster(executors ...string) (started []*cluster.Process) {
+func (s site) startCluster(executors ...string) (started []*testbed.Process) {
 	s.Coordinator("main").Start()
 	for _, name := range executors {
 		started = append(started, s.Executor(name, "--slots", "2").Start())
 	}
 	for _, name := range executors {
-		s.AwaitNode(name, wire.Live)
+		s.AwaitNode(name, protocol.Live)
 	}
 	return started
 }
@@ -75,13 +75,13 @@ pass_env = "SITE"
 setup = "cp $SITE/rates made; echo ran >>$SITE/setups"
 mapper = "cat >/dev/null; echo >>$SITE/$(cat made).began; until [ -e $SITE/go ]; do sleep 0.05; done; cat made"
 reducer = "builtin:count"`)
-	start := func(day string) *cluster.Process {
+	start := func(day string) *testbed.Process {
 		s.Write("rates", day+"\n")
 		run := s.Client("run", "job.toml", "--output", day).Start()
 		s.Await(day+"'s first task", func() bool { _, err := os.Stat(s.Path(day + ".began")); return err == nil })
 		return run
 	}
-	finish := func(day string, run *cluster.Process) {
+	finish := func(day string, run *testbed.Process) {
 		if code := run.Wait(); code != 0 || s.read(day+"/part-00000") != day+"\t4\n" {
 			t.Fatalf("%s's job exited with %d, or has another day's result: %s", day, code, run.Stderr())
 		}

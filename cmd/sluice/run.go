@@ -11,18 +11,18 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"sluice/internal/cli"
-	"sluice/internal/compile"
-	"sluice/internal/display"
+	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/display"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/jobfile"
 	"sluice/internal/plan"
-	"sluice/internal/store"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
+	"sluice/internal/storage"
 )
 
 type runOptions struct {
 	engine    cli.Engine
-	overrides compile.Overrides
+	overrides jobfile.Overrides
 	json      bool
 	// detach leaves the job to the cluster, as submit does.
 	detach bool
@@ -76,7 +76,7 @@ func oneJobFile(cmd *cobra.Command, args []string) error {
 	}
 }
 
-func (o *runOptions) run(cmd *cobra.Command, path string) (status wire.Status, err error) {
+func (o *runOptions) run(cmd *cobra.Command, path string) (status protocol.Status, err error) {
 	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
 	if err := o.check(cmd); err != nil {
 		return refuse(ctx, path, err), err
@@ -84,7 +84,7 @@ func (o *runOptions) run(cmd *cobra.Command, path string) (status wire.Status, e
 	if o.overrides.SecretFiles, err = o.engine.SecretFiles(); err != nil {
 		return refuse(ctx, path, err), err
 	}
-	job, files, err := compile.File(path, o.overrides)
+	job, files, err := jobfile.File(path, o.overrides)
 	if err != nil {
 		return refuse(ctx, path, err), err
 	}
@@ -98,7 +98,7 @@ func (o *runOptions) run(cmd *cobra.Command, path string) (status wire.Status, e
 	switch {
 	case o.detach:
 		status, err = o.engine.Submit(ctx, job, files, stderr)
-	case o.overrides.Output == compile.Stdout:
+	case o.overrides.Output == jobfile.Stdout:
 		status, err = o.engine.Print(ctx, *job, files, cmd.OutOrStdout(), stderr)
 	default:
 		status, err = o.engine.Run(ctx, job, files, stderr)
@@ -111,15 +111,15 @@ func (o *runOptions) run(cmd *cobra.Command, path string) (status wire.Status, e
 }
 
 // offerResume adds the command that carries on to both accounts of a job's failure.
-func offerResume(status wire.Status, err error, command string) (wire.Status, error) {
+func offerResume(status protocol.Status, err error, command string) (protocol.Status, error) {
 	status.Error = cli.WithResume(status.Error, command)
 	return status, cli.WithResume(err, command)
 }
 
 // refuse gives the status of a job that has no plan, and posts it if the job file says where.
-func refuse(ctx context.Context, path string, err error) wire.Status {
-	name, to := compile.Notice(path)
-	return cli.Post(ctx, cli.Failed(wire.Status{Name: name}, err), nil, to)
+func refuse(ctx context.Context, path string, err error) protocol.Status {
+	name, to := jobfile.Notice(path)
+	return cli.Post(ctx, cli.Failed(protocol.Status{Name: name}, err), nil, to)
 }
 
 func (o *runOptions) check(cmd *cobra.Command) error {
@@ -127,9 +127,9 @@ func (o *runOptions) check(cmd *cobra.Command) error {
 	case cmd.Flags().Changed("output") && o.overrides.Output == "":
 		// Most likely an unset variable in a script. The job's own output is not what was meant.
 		return fault.New(fault.Refused, "--output is empty")
-	case o.json && o.overrides.Output == compile.Stdout:
+	case o.json && o.overrides.Output == jobfile.Stdout:
 		return fault.New(fault.Refused, "--json and --output - both print to stdout; choose one")
-	case o.detach && o.overrides.Output == compile.Stdout:
+	case o.detach && o.overrides.Output == jobfile.Stdout:
 		return fault.New(fault.Refused, "submit does not wait for the result, so it cannot print it; use run")
 	case o.detach:
 		return o.engine.NeedCluster("submit")
@@ -138,13 +138,13 @@ func (o *runOptions) check(cmd *cobra.Command) error {
 }
 
 // report prints how the job ended, but leaves a failure's text to main.
-func (o *runOptions) report(cmd *cobra.Command, status wire.Status, failure error) error {
+func (o *runOptions) report(cmd *cobra.Command, status protocol.Status, failure error) error {
 	if o.json {
 		failure = errors.Join(failure, json.NewEncoder(cmd.OutOrStdout()).Encode(status))
 	}
 	if failure == nil && !o.engine.Quiet {
 		here, _ := os.Getwd() // Without one, the path stays whole.
-		status.Output = store.Shorten(here, status.Output)
+		status.Output = storage.Shorten(here, status.Output)
 		display.Summary(cmd.ErrOrStderr(), status)
 	} else {
 		cli.WarnUrgently(cmd.ErrOrStderr(), status)

@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/compile"
-	"sluice/internal/display"
+	"sluice/cmd/sluice/display"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/jobfile"
+	"sluice/internal/frontend/template"
 	"sluice/internal/plan"
-	"sluice/internal/template"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 func newScheduleCommand() *cobra.Command {
@@ -27,9 +27,9 @@ func newScheduleCommand() *cobra.Command {
 	command.AddCommand(
 		newScheduleAddCommand(),
 		newScheduleListCommand(),
-		newScheduleChangeCommand(wire.PauseSchedule, "paused", "Start no more of a schedule's runs"),
-		newScheduleChangeCommand(wire.ResumeSchedule, "resumed", "End a pause, without running the times that passed in it"),
-		newScheduleChangeCommand(wire.RemoveSchedule, "removed", "Forget a schedule"),
+		newScheduleChangeCommand(protocol.PauseSchedule, "paused", "Start no more of a schedule's runs"),
+		newScheduleChangeCommand(protocol.ResumeSchedule, "resumed", "End a pause, without running the times that passed in it"),
+		newScheduleChangeCommand(protocol.RemoveSchedule, "removed", "Forget a schedule"),
 	)
 	return command
 }
@@ -48,7 +48,7 @@ func (q *query) bindToSchedules(command *cobra.Command, run func(ctx context.Con
 
 type scheduleAddOptions struct {
 	query
-	overrides compile.Overrides
+	overrides jobfile.Overrides
 	since     string
 	replace   bool
 }
@@ -74,7 +74,7 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
 	if o.overrides.SecretFiles, err = o.settings.SecretFiles(); err != nil {
 		return err
 	}
-	job, files, err := compile.Unbound(path, o.overrides)
+	job, files, err := jobfile.Unbound(path, o.overrides)
 	if err != nil {
 		return err
 	}
@@ -84,8 +84,8 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
 	if job.DatedFiles {
 		return fault.New(fault.Refused, "%s ships a file with a date in its path, but a schedule ships its files only once; make this one a side", path)
 	}
-	request := wire.ScheduleRequest{Replace: o.replace}
-	if request.File, err = compile.FileID(path); err != nil {
+	request := protocol.ScheduleRequest{Replace: o.replace}
+	if request.File, err = jobfile.FileID(path); err != nil {
 		return err
 	}
 	if o.since != "" {
@@ -114,7 +114,7 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
 	return err
 }
 
-func (q *query) reportSchedule(schedule wire.Schedule, done string) error {
+func (q *query) reportSchedule(schedule protocol.Schedule, done string) error {
 	switch {
 	case schedule.Next != nil:
 		done += fmt.Sprintf("; its next time is %s %s", schedule.Next.Format("2006-01-02 15:04"), schedule.Timezone)
@@ -155,7 +155,7 @@ func newScheduleListCommand() *cobra.Command {
 	})
 }
 
-func newScheduleChangeCommand(verb wire.ScheduleVerb, done, short string) *cobra.Command {
+func newScheduleChangeCommand(verb protocol.ScheduleVerb, done, short string) *cobra.Command {
 	var q query
 	command := &cobra.Command{
 		Use:     string(verb) + " NAME",
@@ -165,10 +165,10 @@ func newScheduleChangeCommand(verb wire.ScheduleVerb, done, short string) *cobra
 		Args:    arguments(1, "one schedule"),
 	}
 	return q.bindToSchedules(command, func(ctx context.Context, args []string) error {
-		request := wire.ScheduleRequest{Verb: verb, Name: args[0]}
+		request := protocol.ScheduleRequest{Verb: verb, Name: args[0]}
 		if info, err := os.Stat(args[0]); err == nil && info.Mode().IsRegular() && filepath.Ext(args[0]) == ".toml" {
-			request.Name, _ = compile.Notice(args[0])
-			if request.File, err = compile.FileID(args[0]); err != nil {
+			request.Name, _ = jobfile.Notice(args[0])
+			if request.File, err = jobfile.FileID(args[0]); err != nil {
 				return err
 			}
 		}

@@ -23,8 +23,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nkeys"
 
-	"sluice/internal/wire"
-	"sluice/testbed/cluster"
+	"sluice/internal/protocol"
+	"sluice/test/testbed"
 )
 
 // get returns a response's status and body, as "200 text".
@@ -42,7 +42,7 @@ func (s site) get(url, token string, secure *tls.Config) string {
 }
 
 // webAddress reads from a daemon's log where it serves HTTP.
-func (s site) webAddress(p *cluster.Process) (url string) {
+func (s site) webAddress(p *testbed.Process) (url string) {
 	s.Await(p.Name+"'s address", func() bool {
 		url = regexp.MustCompile(`https?://[\d.:]+`).FindString(p.Stderr())
 		return url != ""
@@ -81,8 +81,8 @@ func TestAMadeTokenAndTLSGuardEverything(t *testing.T) {
 	a, b := s.Executor("a").Start(), s.Executor("b").Start()
 	s.awaitLog(a, "waiting for the token file")
 	coordinator.Start()
-	s.AwaitNode("a", wire.Live)
-	s.AwaitNode("b", wire.Live)
+	s.AwaitNode("a", protocol.Live)
+	s.AwaitNode("b", protocol.Live)
 	id := strings.TrimSpace(s.Must("submit", s.job("job")))
 	s.awaitThreeMaps() // With one slot each, both executors now have map output.
 	s.Await("a running attempt's log", func() bool { return strings.Contains(s.Must("logs", id), "saw c") })
@@ -162,13 +162,13 @@ func (s site) natsWithAccounts() *server.Server {
 	s.Write("user.creds", string(credentials))
 
 	nats, err := server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: s.t.TempDir(), AuthTimeout: cluster.Patience.Seconds(),
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, StoreDir: s.t.TempDir(), AuthTimeout: testbed.Patience.Seconds(),
 		TrustedKeys: []string{operatorID}, AccountResolver: accounts, SystemAccount: systemID,
 	})
 	s.check(err)
 	nats.Start()
 	s.t.Cleanup(func() { nats.Shutdown(); nats.WaitForShutdown() })
-	if !nats.ReadyForConnections(cluster.Patience) {
+	if !nats.ReadyForConnections(testbed.Patience) {
 		s.t.Fatal("NATS did not start")
 	}
 	return nats
@@ -186,7 +186,7 @@ func TestAStandbyTakesOverOnNATSWithCredentials(t *testing.T) {
 	s.Executor("a", "--slots", "2").Start()
 	following := s.Client("run", s.job("job")).Start()
 	s.awaitThreeMaps()
-	if got := s.get(s.webAddress(second)+"/api/v1/jobs", cluster.Token, nil); !strings.Contains(got, `"state":"running"`) {
+	if got := s.get(s.webAddress(second)+"/api/v1/jobs", testbed.Token, nil); !strings.Contains(got, `"state":"running"`) {
 		t.Errorf("the standby answered %s", got)
 	}
 

@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/cli"
-	"sluice/internal/display"
+	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/display"
 	"sluice/internal/fault"
-	"sluice/internal/hadoop"
-	"sluice/internal/hadoop/builtin"
-	"sluice/internal/wire"
+	"sluice/internal/frontend/hadoop"
+	"sluice/internal/frontend/hadoop/builtin"
+	"sluice/internal/protocol"
 )
 
 // Hadoop Streaming's exit statuses.
@@ -106,7 +106,7 @@ func (o *streamingOptions) launch(cmd *cobra.Command, job *hadoop.Job, reporter 
 	}
 }
 
-func (o *streamingOptions) report(cmd *cobra.Command, status wire.Status) error {
+func (o *streamingOptions) report(cmd *cobra.Command, status protocol.Status) error {
 	if !o.json {
 		return nil
 	}
@@ -115,11 +115,11 @@ func (o *streamingOptions) report(cmd *cobra.Command, status wire.Status) error 
 
 // reject ends a command line that never became a job.
 func (o *streamingOptions) reject(cmd *cobra.Command, err error) error {
-	return o.fail(cmd, cli.Failed(wire.Status{}, err), err, streamingFailed)
+	return o.fail(cmd, cli.Failed(protocol.Status{}, err), err, streamingFailed)
 }
 
 // fail explains an error, and ends with the line that Hadoop's client ends with.
-func (o *streamingOptions) fail(cmd *cobra.Command, status wire.Status, err error, exit exitStatus) error {
+func (o *streamingOptions) fail(cmd *cobra.Command, status protocol.Status, err error, exit exitStatus) error {
 	_ = o.report(cmd, status) // The failure matters more than a closed stdout.
 	display.Failure(cmd.ErrOrStderr(), hadoop.Reword(fault.From(err)))
 	fmt.Fprintln(cmd.ErrOrStderr(), "Streaming Command Failed!")

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/cli"
+	"sluice/cmd/sluice/cli"
 )
 
 func newSubmitCommand() *cobra.Command {

@@ -6,23 +6,23 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"sluice/internal/calendar"
-	"sluice/internal/compile"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/calendar"
+	"sluice/internal/frontend/jobfile"
 	"sluice/internal/plan"
 )
 
 // addTemplateFlags adds the flags that give a run's templates their values.
-func addTemplateFlags(flags *pflag.FlagSet, overrides *compile.Overrides) {
+func addTemplateFlags(flags *pflag.FlagSet, overrides *jobfile.Overrides) {
 	addSetFlag(flags, overrides)
 	addAtFlag(flags, overrides)
 }
 
-func addAtFlag(flags *pflag.FlagSet, overrides *compile.Overrides) {
+func addAtFlag(flags *pflag.FlagSet, overrides *jobfile.Overrides) {
 	addTimeFlag(flags, &overrides.At, "at", "take `TIME`, such as 2026-12-24 or 2026-12-24T02:15, for {{date}}; default: now")
 }
 
-func addSetFlag(flags *pflag.FlagSet, overrides *compile.Overrides) {
+func addSetFlag(flags *pflag.FlagSet, overrides *jobfile.Overrides) {
 	flags.StringArrayVar(&overrides.Set, "set", nil, "give a template's parameter its value, as `NAME=VALUE`; may be repeated")
 }
 

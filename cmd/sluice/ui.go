@@ -10,10 +10,10 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"sluice/internal/cli"
+	"sluice/cmd/sluice/cli"
+	"sluice/coordinator/web"
 	"sluice/internal/fault"
 	"sluice/internal/metrics"
-	"sluice/internal/web"
 )
 
 func newUICommand() *cobra.Command {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/cli"
+	"sluice/cmd/sluice/cli"
 	"sluice/internal/fault"
-	"sluice/internal/wire"
+	"sluice/internal/protocol"
 )
 
 func newWaitCommand() *cobra.Command {
@@ -29,7 +29,7 @@ func newWaitCommand() *cobra.Command {
 		} else if err != nil {
 			return cli.LostTouch(id, err)
 		}
-		if err = cli.Verdict(status); status.State == wire.Killed {
+		if err = cli.Verdict(status); status.State == protocol.Killed {
 			err = fault.New(fault.Killed, "job %s was killed", status.Name)
 		}
 		if command := cli.StoredResumeCommand(ctx, q.catalog, status); command != "" {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/internal/codec"
+	"sluice/internal/data/codec"
 	"sluice/pipes"
 )
 

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/internal/codec"
+	"sluice/internal/data/codec"
 	"sluice/pipes"
 )
 

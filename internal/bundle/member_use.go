@@ -15,7 +15,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"sluice/internal/codec"
+	"sluice/internal/data/codec"
 	"sluice/pipes"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"sluice/internal/codec"
+	"sluice/internal/data/codec"
 )
 
 const (

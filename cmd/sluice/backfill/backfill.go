@@ -1,0 +1,96 @@
+// Package backfill runs one job for each of a stretch of dates. It finds the dates, checks that their
+// runs do not collide and keeps a few going at once. The caller makes each run.
+package backfill
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"sluice/internal/fault"
+	"sluice/internal/frontend/calendar"
+	"sluice/internal/protocol"
+)
+
+// A Run is one of a backfill's times.
+type Run struct {
+	At time.Time
+	// Needs holds the indexes of the earlier runs whose output this one reads.
+	Needs []int
+}
+
+// Label names a run's time as briefly as --at would take it.
+func Label(at time.Time) string {
+	if first, repeats := calendar.Repeat(at); repeats && first.Before(at) {
+		return at.Format("2006-01-02T15:04Z07:00")
+	}
+	if hour, minute, second := at.Clock(); hour+minute+second == 0 {
+		return at.Format(time.DateOnly)
+	}
+	return at.Format("2006-01-02T15:04")
+}
+
+// A Result is how the run of one time ended.
+type Result struct {
+	At     time.Time
+	Status protocol.Status
+}
+
+// RunAll calls run for each time, oldest first and so many at once. A run waits for those that it
+// needs, and fails if one of them did, since it would read an old output or none. No more start once
+// ctx has ended or the cluster is out of reach, and those are left out of the results.
+func RunAll(ctx context.Context, name string, runs []Run, atOnce int, run func(time.Time) protocol.Status) []Result {
+	results, ended := make([]Result, len(runs)), make([]chan struct{}, len(runs))
+	starting, stop := context.WithCancel(ctx)
+	defer stop()
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i, next := range runs {
+		ended[i] = make(chan struct{})
+		group.Go(func() error {
+			defer close(ended[i])
+			var unmet *fault.Error
+			for _, needed := range next.Needs {
+				<-ended[needed]
+				if results[needed].Status.Error != nil {
+					unmet = fault.New(fault.Refused, "it reads the output of %s, which did not succeed", Label(runs[needed].At))
+				}
+			}
+			switch {
+			case starting.Err() != nil:
+			case unmet != nil:
+				results[i] = Result{next.At, protocol.Status{Name: name, State: protocol.Failed, Error: unmet}}
+			default:
+				results[i] = Result{next.At, run(next.At)}
+			}
+			if failure := results[i].Status.Error; failure != nil && failure.Class == fault.Unreachable {
+				stop()
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // Failures are among the results.
+	return slices.DeleteFunc(results, func(result Result) bool { return result.At.IsZero() })
+}
+
+// Failure is nil if all of so many runs succeeded or were skipped. Otherwise it counts those that did
+// not, and tells the first one's whole cause.
+func Failure(ctx context.Context, results []Result, runs int) error {
+	failed := slices.DeleteFunc(slices.Clone(results), func(result Result) bool { return result.Status.Error == nil })
+	done := len(results) - len(failed)
+	switch {
+	case done == runs:
+		return nil
+	case ctx.Err() != nil:
+		return fault.New(fault.Killed, "the backfill was interrupted with %d of %d runs done; the same command does the rest", done, runs)
+	}
+	first := failed[0]
+	failure := fault.From(fmt.Errorf("%d of %d runs did not succeed; %s: %w", runs-done, runs, Label(first.At), first.Status.Error))
+	if failure.Class != fault.Unreachable {
+		failure.Class = fault.Failed
+	}
+	return failure
+}

@@ -1,0 +1,150 @@
+package backfill
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"sluice/internal/fault"
+	"sluice/internal/frontend/calendar"
+	"sluice/internal/frontend/template"
+	"sluice/internal/plan"
+	"sluice/internal/storage"
+)
+
+// maxRuns mostly catches a mistyped year.
+const maxRuns = 10_000
+
+// Plan gives the runs of an unbound job from one time to another, both included, for every hour, day,
+// week or month. It refuses a job that would write one output twice.
+func Plan(job *plan.Job, from, to time.Time, every string) ([]Run, error) {
+	times, err := timesBetween(from, to, every)
+	if err != nil {
+		return nil, err
+	}
+	if times, err = withOwnOutputs(job, times); err != nil {
+		return nil, err
+	}
+	runs, written := make([]Run, len(times)), outputs{runOf: map[string]int{}}
+	for i, at := range times {
+		bound, err := template.Bind(job, at)
+		if err != nil {
+			return nil, err
+		}
+		runs[i] = Run{At: at, Needs: written.readBy(bound)}
+		written.runOf[bound.Output.Location], written.latest = i, bound.Output.Location
+	}
+	return runs, nil
+}
+
+func timesBetween(from, to time.Time, every string) ([]time.Time, error) {
+	// Hours are those of an hourly schedule, and so keep their minute where clocks move by half an hour.
+	hourly, err := calendar.ParseCron(fmt.Sprintf("%d * * * *", from.Minute()), from.Location())
+	if err != nil {
+		return nil, err
+	}
+	seconds := time.Duration(from.Second()) * time.Second
+	step := map[string]func(previous time.Time, n int) time.Time{
+		"hour":  func(previous time.Time, _ int) time.Time { return hourly.Next(previous).Add(seconds) },
+		"day":   func(_ time.Time, n int) time.Time { return calendar.Add(from, 0, n) },
+		"week":  func(_ time.Time, n int) time.Time { return calendar.Add(from, 0, 7*n) },
+		"month": func(_ time.Time, n int) time.Time { return calendar.Add(from, n, 0) },
+	}[every]
+	if step == nil {
+		return nil, fault.New(fault.Refused, "--every must be hour, day, week or month, not %q", every)
+	}
+	if to.Before(from) {
+		return nil, fault.New(fault.Refused, "--to is before --from")
+	}
+	var times []time.Time
+	for at := from; !at.After(to); at = step(at, len(times)) {
+		if len(times) == maxRuns {
+			return nil, fault.New(fault.Refused, "a backfill may have at most %d runs; check --from and --to", maxRuns)
+		}
+		times = append(times, at.In(from.Location()))
+	}
+	return slices.CompactFunc(times, time.Time.Equal), nil // A zone may skip a whole day.
+}
+
+// withOwnOutputs refuses two times that have one output, unless a change of the clocks is the only
+// reason. Then one gives way: the second coming of a repeated time, as in a schedule, or else the
+// earlier, which would have seen only half of the hour that it writes.
+func withOwnOutputs(job *plan.Job, times []time.Time) ([]time.Time, error) {
+	location, indexOf := job.Output.Location, map[string]int{}
+	for i, at := range times {
+		output := template.OutputAt(location, at)
+		other, taken := indexOf[output]
+		if !taken {
+			indexOf[output] = i
+			continue
+		}
+		earlier := times[other]
+		steady := time.FixedZone(earlier.Zone())
+		first, repeats := calendar.Repeat(at)
+		switch {
+		case repeats && first.Equal(earlier):
+			times[i] = time.Time{}
+		case template.OutputAt(location, earlier.In(steady)) != template.OutputAt(location, at.In(steady)) && at.Sub(earlier) <= 2*time.Hour:
+			times[other], indexOf[output] = time.Time{}, i
+		default:
+			refusal := fault.New(fault.Refused, "the runs of %s and %s would both write %s", Label(earlier), Label(at), storage.Shorten(job.Folder, output))
+			refusal.Next = `give each its own, as with output = "reports/{{date}}", or set --every`
+			return nil, refusal
+		}
+	}
+	return slices.DeleteFunc(times, time.Time.IsZero), nil
+}
+
+// outputs are those of the runs so far.
+type outputs struct {
+	runOf  map[string]int
+	latest string
+}
+
+// readBy gives the runs whose output a bound job reads. An input that takes in all of them, such as
+// totals/*, needs only the latest, which in turn needed the one before.
+func (o outputs) readBy(job *plan.Job) (runs []int) {
+	for _, path := range inputPaths(job) {
+		if o.latest != "" && mayReach(path, o.latest) {
+			runs = append(runs, o.runOf[o.latest])
+		}
+		for ; path != storage.Parent(path); path = storage.Parent(path) {
+			if run, written := o.runOf[path]; written {
+				runs = append(runs, run)
+			}
+		}
+	}
+	slices.Sort(runs)
+	return slices.Compact(runs)
+}
+
+// inputPaths gives the absolute patterns of a job's sources and sides. A step's result has none.
+func inputPaths(job *plan.Job) (paths []string) {
+	add := func(inputs []plan.Input) {
+		for _, input := range inputs {
+			if input.Stage == "" {
+				paths = append(paths, storage.Absolute(input.Base, input.Pattern))
+			}
+		}
+	}
+	for _, stage := range job.Stages {
+		for _, source := range stage.Sources {
+			add(source.Inputs)
+		}
+		for _, side := range stage.Sides {
+			add(side.Inputs)
+		}
+	}
+	return paths
+}
+
+// mayReach reports whether a pattern with wildcards can match a folder, or something in it.
+func mayReach(pattern, folder string) bool {
+	elements := strings.Split(pattern, "/")
+	depth := strings.Count(folder, "/") + 1
+	return len(elements) >= depth && !strings.Contains(pattern, "**") && doublestar.MatchUnvalidated(strings.Join(elements[:depth], "/"), folder) ||
+		doublestar.MatchUnvalidated(pattern, folder+"/part-00000")
+}

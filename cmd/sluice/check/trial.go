@@ -1,0 +1,152 @@
+package check
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sluice/cmd/sluice/rehearsal"
+	"sluice/executor/task"
+	"sluice/internal/data/input"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// A trial is one run of a step on the sample.
+type trial struct {
+	rehearsal.Outcome
+	// mapped is the mappers' output, and answer the step's.
+	mapped, answer []string
+}
+
+// A variant is a way to run a step.
+type variant struct {
+	layout *plan.Layout
+	// change, if set, alters the stage.
+	change func(*plan.Stage)
+	// retry makes the first attempts second ones.
+	retry bool
+}
+
+func (c *checker) try(ctx context.Context, index int, sofar course, v variant) (*trial, error) {
+	round := rehearsal.Round{Job: c.job, Stage: index, Number: 1, Layout: v.layout, Counters: sofar.counters}
+	if v.change != nil {
+		round.Job = c.job.WithStage(index, v.change)
+	}
+	if sofar.fed != nil {
+		round.Number = 2
+	}
+	echoes := make([]bytes.Buffer, len(v.layout.Splits))
+	round.Adjust = func(attempt *task.Attempt) {
+		if v.retry {
+			attempt.Number++
+		}
+		if attempt.Kind == protocol.Map {
+			attempt.Echo = &echoes[attempt.Index]
+		}
+	}
+	outcome, err := c.runner.Run(ctx, round)
+	if err != nil {
+		return nil, err
+	}
+	made := &trial{Outcome: outcome}
+	for i := range echoes {
+		made.mapped = appendLines(made.mapped, echoes[i].String())
+	}
+	for _, file := range outcome.Files {
+		text, err := os.ReadFile(file.Location)
+		if err != nil {
+			return nil, err
+		}
+		made.answer = appendLines(made.answer, string(text))
+	}
+	return made, nil
+}
+
+func appendLines(lines []string, text string) []string {
+	for line := range strings.Lines(text) {
+		lines = append(lines, strings.TrimSuffix(line, "\n"))
+	}
+	return lines
+}
+
+// follow runs a step as it is, on what a course has made.
+func (c *checker) follow(ctx context.Context, index int, sofar course) (*trial, error) {
+	taken, err := c.takeSample(ctx, index, sofar)
+	if err != nil {
+		return nil, err
+	}
+	return c.try(ctx, index, sofar, variant{layout: taken.whole})
+}
+
+// shuffleOnly runs the step's shuffle, as change leaves it, on lines in the place of its mappers' output.
+func (s *subject) shuffleOnly(ctx context.Context, lines []string, change func(*plan.Stage)) (*trial, error) {
+	var text []byte
+	for _, line := range lines {
+		text = append(append(text, line...), '\n')
+	}
+	file := plan.File{Location: filepath.Join(s.runner.Folder(), "map-output"), Size: int64(len(text))}
+	if err := os.WriteFile(file.Location, text, 0o600); err != nil {
+		return nil, err
+	}
+	layout := *s.whole
+	layout.Splits = []plan.Split{{Pieces: []plan.Piece{{File: file, End: file.Size}}}}
+	return s.try(ctx, s.index, s.before, variant{layout: &layout, change: func(stage *plan.Stage) {
+		stage.Sources = []plan.Source{{Format: plan.Format{Delimiter: "\n", Verbatim: true}}}
+		change(stage)
+	}})
+}
+
+const glimpsedLines, glimpsedBytes = 3, 200
+
+func glimpse(stage string, lines []string) Glimpse {
+	first := []string{}
+	for _, line := range lines[:min(len(lines), glimpsedLines)] {
+		first = append(first, abridge(line))
+	}
+	return Glimpse{Stage: stage, Count: len(lines), First: first}
+}
+
+func abridge(line string) string {
+	if len(line) > glimpsedBytes {
+		return strings.ToValidUTF8(line[:glimpsedBytes], "") + "..."
+	}
+	return line
+}
+
+// glimpseInput shows what each source gives its mapper.
+func (s *subject) glimpseInput(ctx context.Context) (glimpses []Glimpse, err error) {
+	for i := range s.stage.Sources {
+		var lines []string
+		count := 0
+		all := plan.Split{Source: i}
+		for _, split := range s.whole.Splits {
+			if split.Source != i {
+				continue
+			}
+			for _, piece := range split.Pieces {
+				all.Pieces = append(all.Pieces, plan.Piece{File: piece.File, End: piece.File.Size})
+			}
+			all.FromStage = split.FromStage
+			err := input.EachRecord(ctx, s.stage.Sources[i].FormatOf(split), split, func(next input.Record) error {
+				count++
+				if len(lines) < glimpsedLines {
+					lines = append(lines, string(next.Text))
+				}
+				return nil
+			})
+			if err != nil {
+				return nil, err
+			}
+		}
+		seen := glimpse("input", lines)
+		seen.Count = count
+		all.Pieces = slices.Compact(all.Pieces)
+		seen.From = input.DescribeIn(s.job, s.index, 1, all)
+		glimpses = append(glimpses, seen)
+	}
+	return glimpses, nil
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/client"
+	"sluice/internal/cluster/history"
+	"sluice/internal/fault"
+	"sluice/internal/storage"
+)
+
+const (
+	// patience is how long a command waits for a coordinator once it has reached NATS: long enough
+	// for a standby to take over.
+	patience = 12 * time.Second
+	// defaultReattach is long enough for the coordinator's machine to restart.
+	defaultReattach = 5 * time.Minute
+)
+
+// Logger writes from the level that was asked for, or else from the one given.
+func (s *Settings) Logger(w io.Writer, otherwise zerolog.Level) zerolog.Logger {
+	console := zerolog.ConsoleWriter{Out: zerolog.SyncWriter(w), NoColor: true, TimeFormat: time.DateTime}
+	return zerolog.New(console).Level(*cmp.Or(s.logLevel, &otherwise)).With().Timestamp().Logger()
+}
+
+// Endpoint gives the way to NATS at a URL.
+func (s *Settings) Endpoint(url, token string, log zerolog.Logger) (bus.Endpoint, error) {
+	if s.Credentials != "" {
+		if _, err := os.ReadFile(s.Credentials); err != nil {
+			return bus.Endpoint{}, fault.New(fault.Refused, "cannot read --nats-creds: %w", err)
+		}
+	}
+	secure, _, err := s.TLS()
+	return bus.Endpoint{URL: url, Token: token, Credentials: s.Credentials, TLS: secure, Log: log}, err
+}
+
+func (s *Settings) clusterEndpoint() (bus.Endpoint, error) {
+	token, err := s.Token()
+	if err != nil {
+		return bus.Endpoint{}, err
+	}
+	return s.Endpoint(s.Cluster, token, zerolog.Nop())
+}
+
+// Open gives the cluster's jobs once its coordinator has answered, or if no cluster is named the
+// local runs'. The context that it returns leads to the cluster's node:// files.
+func (s *Settings) Open(ctx context.Context) (_ context.Context, catalog *client.Catalog, closeIt func(), err error) {
+	if err := s.Resolve(); err != nil {
+		return nil, nil, nil, err
+	}
+	if s.Cluster == "" {
+		folder := StateFolder(historyFolder)
+		if folder == "" {
+			return nil, nil, nil, fault.New(fault.Refused, "local runs are kept under $XDG_STATE_HOME or $HOME, and neither is set")
+		}
+		return ctx, &client.Catalog{History: history.InFolder(folder)}, func() {}, nil
+	}
+	endpoint, err := s.clusterEndpoint()
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	conn, err := bus.Dial(endpoint)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	conn.Patience = patience
+	cluster := client.Remote(conn, client.Options{Patience: patience, Reattach: cmp.Or(s.Reattach, defaultReattach), Token: endpoint.Token, TLS: endpoint.TLS})
+	if err := cluster.Ping(ctx); err != nil {
+		conn.Close()
+		return nil, nil, nil, explainSilence(endpoint, err)
+	}
+	return storage.WithNodes(ctx, cluster.Directory()), &client.Catalog{History: history.OnCluster(conn), Cluster: cluster}, conn.Close, nil
+}
+
+func explainSilence(endpoint bus.Endpoint, err error) error {
+	if fault.From(err).Class != fault.Unreachable {
+		return err
+	}
+	failure := fault.New(fault.Unreachable, "NATS at %s is up, but %w", endpoint, err)
+	failure.Next = "start one: sluice coordinator --nats " + endpoint.String()
+	return failure
+}
+
+// NeedCluster refuses a command that has no meaning on one machine, if no cluster is named.
+func (s *Settings) NeedCluster(what string) error {
+	if err := s.Resolve(); err != nil || s.Cluster != "" {
+		return err
+	}
+	failure := fault.New(fault.Refused, "%s needs a cluster", what)
+	failure.Next = "name one with --cluster URL or SLUICE_CLUSTER"
+	return failure
+}
+
+// WithNodes gives a context that leads to the node:// files of the cluster, if one is named. It
+// connects only when one of them is asked for, and stays connected until the process ends.
+func (s *Settings) WithNodes(ctx context.Context) (context.Context, error) {
+	if err := s.Resolve(); err != nil || s.Cluster == "" {
+		return ctx, err
+	}
+	endpoint, err := s.clusterEndpoint()
+	if err != nil {
+		return ctx, err
+	}
+	open := sync.OnceValues(func() (*client.Catalog, error) {
+		_, catalog, _, err := s.Open(ctx)
+		return catalog, err
+	})
+	return storage.WithNodes(ctx, &storage.Nodes{Token: endpoint.Token, TLS: endpoint.TLS, List: func(ctx context.Context) ([]storage.Node, error) {
+		catalog, err := open()
+		if err != nil {
+			return nil, err
+		}
+		return catalog.Cluster.Directory().List(ctx)
+	}}), nil
+}

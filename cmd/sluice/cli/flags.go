@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/rs/zerolog"
+
+	"sluice/conf"
+	"sluice/internal/cluster/bus"
+)
+
+const (
+	// leastSize mostly catches a forgotten unit: --memory 512 is 512 bytes.
+	leastSize = 1 << 20
+	// mostSlots is far above any machine's processors, and below what its memory and processes allow.
+	mostSlots = 4096
+	// mostReplicas is JetStream's limit.
+	mostReplicas = 5
+)
+
+// table lists the settings of some roles, in the order of their help.
+func (s *Settings) table(roles Role) []setting {
+	const daemon, user = Coordinator | Executor, Client | Runner
+	return slices.DeleteFunc([]setting{
+		{"cluster", user, "use the cluster at `URL`, such as nats://host:4222; default: this machine alone", servers(&s.Cluster)},
+		{"cluster", Executor, "join the cluster at `URL`, such as nats://host:4222", servers(&s.Cluster)},
+		{"data", Coordinator, "keep the journal, the history and the token in `DIR`; default: ~/.local/state/sluice/coordinator", paths(&s.Data)},
+		{"data", Executor, "keep working files in `DIR`; repeat it for more disks; default: ~/.local/state/sluice/executor-NAME", paths(&s.Data)},
+		{"listen", Coordinator, "run NATS at `HOST:PORT`; default: 127.0.0.1:4222", address(&s.Listen)},
+		{"listen", Executor, "serve map output, logs and shared folders at `HOST:PORT`; default: a free port on 127.0.0.1", address(&s.Listen)},
+		{"advertise", Executor, "the `HOST[:PORT]` at which others reach --listen; default: the same", plain(&s.Advertise)},
+		{"nats", Coordinator, "use your own NATS at `URL` instead of --listen; several coordinators may", servers(&s.NATS)},
+		{"http", Coordinator | Viewer, "serve the web pages and their API at `HOST:PORT`; default: a free port on 127.0.0.1", address(&s.HTTP)},
+		{"name", Executor, "a `NAME` that is unique in the cluster; default: the host's", value{set: s.setName}},
+		{"rack", Executor, "the `RACK` that this machine is in", plain(&s.Rack)},
+		{"share", Executor, "let node:// reach `DIR`; may be repeated", paths(&s.Share)},
+		{"slots", Runner | Executor, "run `N` tasks at once; default: one for each processor", count(&s.Slots, mostSlots)},
+		{"memory", Runner | Executor, "the `SIZE` of Sluice's own memory, in all; default: 256MiB for each processor in use", size(&s.Memory)},
+		{"scratch", Runner, "keep working files under `DIR`; default: $TMPDIR", path(&s.Scratch)},
+		{"cache-size", Runner | Executor | Keeper, "keep at most this `SIZE` on this machine for incremental jobs; default: 10GiB", size(&s.CacheSize)},
+		{"token-file", everyRole, "read the cluster's secret from `FILE` instead of $SLUICE_TOKEN", path(&s.TokenFile)},
+		{"tls-ca", everyRole &^ Viewer, "use TLS, and trust the authorities in the PEM `FILE`", path(&s.TLSCA)},
+		{"tls-cert", everyRole, "use TLS, with the certificate in the PEM `FILE`", path(&s.TLSCert)},
+		{"tls-key", everyRole, "the PEM `FILE` with the key of --tls-cert", path(&s.TLSKey)},
+		{"nats-creds", everyRole &^ Viewer, "sign in to your own NATS with the credentials `FILE`", path(&s.Credentials)},
+		{"reattach", user, "wait this `TIME` for a coordinator that has gone away; default: 5m", span(&s.Reattach, time.Second)},
+		{"replicas", Coordinator, "keep `N` copies in your own NATS; default: 3 if it is a cluster", count(&s.Replicas, mostReplicas)},
+		{"lease", Coordinator, "a standby takes over after this `TIME` of silence; default: 6s", span(&s.Lease, time.Second)},
+		{"lost-after", Coordinator, "redo an executor's work after this `TIME` of silence; default: 10s", span(&s.LostAfter, 2*time.Second)},
+		{"keep", Runner | Coordinator, "keep an ended job in history for this `TIME`; default: 30d", span(&s.Keep.Age, time.Second)},
+		{"keep-jobs", Runner | Coordinator, "keep at most `N` jobs in history; default: 1000", count(&s.Keep.Jobs, math.MaxInt32)},
+		{"keep-size", Runner | Coordinator, "keep at most this `SIZE` of logs, and as much of old jobs' files; default: 1GiB", size(&s.Keep.Bytes)},
+		{"log-level", Runner, "log the engine's work from `LEVEL` up: debug, info, warn or error; default: off", value{set: s.setLogLevel}},
+		{"log-level", daemon, "log from `LEVEL` up: debug, info, warn, error or off; default: info", value{set: s.setLogLevel}},
+	}, func(s setting) bool { return s.roles&roles == 0 })
+}
+
+func plain(field *string) value {
+	return value{set: func(text string) error { *field = text; return nil }}
+}
+
+func path(field *string) value { return value{set: plain(field).set, isPath: true} }
+
+func paths(field *[]string) value {
+	return value{isPath: true, isList: true, set: func(text string) error {
+		if text == "" {
+			return errors.New("expected a folder")
+		}
+		*field = append(*field, text)
+		return nil
+	}}
+}
+
+func servers(field *string) value {
+	return value{set: func(text string) (err error) {
+		if *field = text; text != "" {
+			_, err = bus.Endpoint{URL: text}.Servers()
+		}
+		return err
+	}}
+}
+
+func address(field *string) value {
+	return value{set: func(text string) error {
+		_, port, _ := net.SplitHostPort(text)
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return errors.New("expected HOST:PORT, such as 127.0.0.1:4222, or 0.0.0.0:4222 for every interface")
+		}
+		*field = text
+		return nil
+	}}
+}
+
+func count(field *int, most int) value {
+	return value{set: func(text string) (err error) {
+		if *field, err = strconv.Atoi(text); err != nil || *field < 1 || *field > most {
+			return fmt.Errorf("expected a whole number, at least 1 and at most %d", most)
+		}
+		return nil
+	}}
+}
+
+func size(field *int64) value {
+	return value{set: func(text string) (err error) {
+		if *field, err = conf.ParseSize(text); err == nil && *field < leastSize {
+			return errors.New(`expected at least 1MiB; a number without a unit is bytes`)
+		}
+		return err
+	}}
+}
+
+func span(field *time.Duration, least time.Duration) value {
+	return value{set: func(text string) (err error) {
+		if *field, err = conf.ParseDuration(text); err == nil && *field < least {
+			return fmt.Errorf("expected at least %s", least)
+		}
+		return err
+	}}
+}
+
+// setName takes what can be the host of a node:// URL, and part of a folder's name.
+func (s *Settings) setName(text string) error {
+	const longest = 100
+	unfit := func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N) && !strings.ContainsRune("._-", r) }
+	if text == "" || text[0] == '.' || text[0] == '-' || len(text) > longest || strings.ContainsFunc(text, unfit) {
+		return errors.New("expected up to 100 letters, digits, dots, hyphens and underscores, with no dot or hyphen first")
+	}
+	s.Name = text
+	return nil
+}
+
+func (s *Settings) setLogLevel(text string) error {
+	level, err := zerolog.ParseLevel(text)
+	if text == "off" {
+		level, err = zerolog.Disabled, nil
+	}
+	if err != nil || level == zerolog.NoLevel {
+		return errors.New("expected debug, info, warn, error or off")
+	}
+	s.logLevel = &level
+	return nil
+}

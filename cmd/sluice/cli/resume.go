@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/client"
+	"sluice/internal/fault"
+	"sluice/internal/protocol"
+	"sluice/pipes"
+)
+
+// ResumeCommand gives the shell command that carries on from a run with the command line args, which
+// start with the program. Unless at is zero, it adds that as the run's time. It leaves out the
+// password of a cluster's URL, since the command is shown and stored.
+func ResumeCommand(args []string, at time.Time) string {
+	end := slices.Index(args, "--")
+	if end < 0 {
+		end = len(args)
+	}
+	var words []string
+	for i, word := range args[:end] {
+		if address, isCluster := strings.CutPrefix(word, "--cluster="); isCluster && address != "" {
+			word = "--cluster=" + bus.Endpoint{URL: address}.String()
+		} else if i > 0 && args[i-1] == "--cluster" && word != "" {
+			word = bus.Endpoint{URL: word}.String()
+		}
+		if word != "--resume" && !strings.HasPrefix(word, "--resume=") {
+			words = append(words, word)
+		}
+	}
+	if !at.IsZero() {
+		words = append(words, "--at", at.Format(time.RFC3339))
+	}
+	return pipes.Command{Argv: slices.Concat(words, []string{"--resume"}, args[end:])}.String()
+}
+
+// CanResume reports whether a job has begun and has not succeeded, so that it may have left progress.
+func CanResume(status protocol.Status) bool {
+	return status.ID != "" && status.Error != nil && !slices.Contains([]fault.Class{fault.Refused, fault.Locked, fault.Unreachable}, status.Error.Class)
+}
+
+// WithResume adds to a failure the command that carries on from it.
+func WithResume(err error, command string) *fault.Error {
+	failure := fault.From(err)
+	failure.Resume = command
+	return failure
+}
+
+// StoredResumeCommand gives the command that carries on from a past job, or "" if there is none or
+// the job's plan is not kept.
+func StoredResumeCommand(ctx context.Context, catalog *client.Catalog, status protocol.Status) string {
+	if !CanResume(status) {
+		return ""
+	}
+	past, _, err := catalog.Job(ctx, status.ID)
+	if err != nil {
+		return ""
+	}
+	job, err := bus.LoadPlan(ctx, catalog.History.Blobs, past.Plan)
+	if err != nil {
+		return ""
+	}
+	return job.ResumeCommand
+}

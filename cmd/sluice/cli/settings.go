@@ -1,0 +1,233 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
+
+	"sluice/conf"
+	"sluice/internal/cluster/history"
+	"sluice/internal/fault"
+)
+
+// Settings describe a machine and its cluster. Each comes from its flag, or else SLUICE_<FLAG>, or
+// else sluice.toml. One that is left zero has its default.
+type Settings struct {
+	// Cluster is empty for a local run.
+	Cluster, TokenFile, Credentials string
+	TLSCert, TLSKey, TLSCA          string
+	Reattach                        time.Duration
+
+	Slots     int
+	Memory    int64
+	Scratch   string
+	Keep      history.Limits
+	CacheSize int64
+
+	Data, Share                   []string
+	Listen, Advertise, Name, Rack string
+	NATS, HTTP                    string
+	Replicas                      int
+	Lease, LostAfter              time.Duration
+
+	logLevel *zerolog.Level
+	config   string
+	// token is SLUICE_TOKEN's.
+	token string
+	role  Role
+	// typed has the flags that were on the command line.
+	typed    map[string]bool
+	resolved bool
+}
+
+// A Role is a kind of command, which has some of the settings.
+type Role uint8
+
+// The roles.
+const (
+	Client Role = 1 << iota // It asks a cluster, or the local history.
+	Runner                  // It runs jobs, here or on a cluster.
+	Coordinator
+	Executor
+	Viewer    // It serves the web pages of local runs.
+	Keeper    // It looks after the cache of local runs.
+	everyRole = Client | Runner | Coordinator | Executor | Viewer
+)
+
+// tables are the roles that have a table of their own in sluice.toml.
+var tables = map[Role]string{Coordinator: "coordinator", Executor: "executor"}
+
+// AddFlags binds the settings of a role to flags.
+func (s *Settings) AddFlags(flags *pflag.FlagSet, role Role) {
+	s.role, s.typed = role, map[string]bool{}
+	for _, setting := range s.table(role) {
+		flags.Func(setting.name, fmt.Sprintf("%s [$%s]", setting.usage, setting.variable()), func(value string) error {
+			s.typed[setting.name] = true
+			noteWay(flags, setting.name, value)
+			return setting.set(value)
+		})
+	}
+	flags.Func("config", "read settings from `FILE`; default: sluice.toml in ~/.config/sluice or /etc/sluice [$SLUICE_CONFIG]", func(value string) error {
+		s.config = value
+		noteWay(flags, "config", value)
+		return nil
+	})
+}
+
+// Resolve fills in what no flag has set. A second call does nothing.
+func (s *Settings) Resolve() error {
+	if s.resolved {
+		return nil
+	}
+	s.resolved, s.token = true, strings.TrimSpace(os.Getenv(tokenVariable))
+	config, folder, err := s.readConfig()
+	if err != nil {
+		return fault.New(fault.Refused, "%w", err)
+	}
+	for _, setting := range s.table(s.role) {
+		value, inEnvironment := os.LookupEnv(setting.variable())
+		switch {
+		case s.typed[setting.name], setting.name == "token-file" && value == "" && s.token != "":
+		case value != "":
+			err = setting.setFromVariable(value)
+		case inEnvironment && setting.name == "cluster": // An empty one asks for a local run.
+		default:
+			err = config.Apply(tables[s.role], setting.name, setting.fromFileIn(folder))
+		}
+		if err != nil {
+			return fault.New(fault.Refused, "%w", err)
+		}
+	}
+	// A job can ask for this process's whole environment, and a URL can hold a password.
+	for _, variable := range []string{"SLUICE_CLUSTER", "SLUICE_NATS"} {
+		if strings.Contains(os.Getenv(variable), "@") {
+			_ = os.Unsetenv(variable) // It fails only for a malformed name.
+		}
+	}
+	return nil
+}
+
+func (s *Settings) readConfig() (config conf.Config, folder string, err error) {
+	flags := map[string][]string{"": s.names(everyRole)}
+	for role, table := range tables {
+		flags[table] = s.names(role)
+	}
+	path := cmp.Or(s.config, os.Getenv("SLUICE_CONFIG"))
+	if path == "" {
+		path = findConfig()
+	}
+	if path != "" {
+		config, err = conf.ReadConfig(path, flags)
+	}
+	return config, filepath.Dir(path), err
+}
+
+func findConfig() string {
+	for _, folder := range []string{baseFolder("XDG_CONFIG_HOME", ".config"), "/etc/sluice"} {
+		path := filepath.Join(folder, "sluice.toml")
+		if _, err := os.Stat(path); folder != "" && err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+// baseFolder is Sluice's folder under one of the XDG base folders, or empty for a user with no home.
+func baseFolder(variable, inHome string) string {
+	if base := os.Getenv(variable); filepath.IsAbs(base) {
+		return filepath.Join(base, "sluice")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(home, inHome, "sluice")
+	}
+	return ""
+}
+
+// StateFolder is a folder of that name under the XDG state folder, or empty for a user with no home.
+func StateFolder(name string) string {
+	if base := baseFolder("XDG_STATE_HOME", ".local/state"); base != "" {
+		return filepath.Join(base, name)
+	}
+	return ""
+}
+
+// CacheFolder is where local runs keep what incremental jobs make, or empty for a user with no home.
+func CacheFolder() string {
+	if base := baseFolder("XDG_CACHE_HOME", ".cache"); base != "" {
+		return filepath.Join(base, "results")
+	}
+	return ""
+}
+
+// VirtualenvFolder is where local runs keep the virtualenvs of requirements. It is empty if there is no such place.
+func VirtualenvFolder() string {
+	if base := baseFolder("XDG_CACHE_HOME", ".cache"); base != "" {
+		return filepath.Join(base, "virtualenvs")
+	}
+	return ""
+}
+
+func (s *Settings) names(role Role) (names []string) {
+	for _, setting := range s.table(role) {
+		names = append(names, setting.name)
+	}
+	return slices.Compact(names)
+}
+
+// A setting is one flag, with its variable and its key.
+type setting struct {
+	name  string
+	roles Role
+	usage string
+	value
+}
+
+// A value is the way to one of the Settings' fields.
+type value struct {
+	set func(string) error
+	// isPath says that in a file it starts at that file's folder, and isList that it can be set again.
+	isPath, isList bool
+}
+
+func (s setting) variable() string {
+	return "SLUICE_" + strings.ToUpper(strings.ReplaceAll(s.name, "-", "_"))
+}
+
+func (s setting) setFromVariable(text string) error {
+	values := []string{text}
+	if s.isList {
+		values = filepath.SplitList(text)
+	}
+	for _, value := range values {
+		if err := s.set(value); err != nil {
+			return fmt.Errorf("%s: %w", s.variable(), err)
+		}
+	}
+	return nil
+}
+
+func (s setting) fromFileIn(folder string) func(string, bool) error {
+	return func(value string, listed bool) error {
+		if listed && !s.isList {
+			return errors.New("expected one value, not a list")
+		}
+		if inHome, ok := strings.CutPrefix(value, "~/"); ok && s.isPath {
+			home, err := os.UserHomeDir()
+			if err != nil {
+				return err
+			}
+			value = filepath.Join(home, inHome)
+		} else if s.isPath && value != "" && !filepath.IsAbs(value) {
+			value = filepath.Join(folder, value)
+		}
+		return s.set(value)
+	}
+}

@@ -1,0 +1,195 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/local"
+	"sluice/coordinator/web"
+	"sluice/executor"
+	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/client"
+	"sluice/internal/cluster/history"
+	"sluice/internal/fault"
+	"sluice/internal/pause"
+	"sluice/internal/storage"
+)
+
+const (
+	// ownFolder is where an executor works within each data folder. It deletes what it finds there,
+	// and a data folder may hold other things.
+	ownFolder = "sluice-executor"
+	// nodesPatience is how long an attempt that needs the list of nodes waits for a coordinator.
+	nodesPatience = 10 * time.Minute
+	tokenPoll     = 100 * time.Millisecond
+)
+
+// Executor runs an executor until ctx ends or it has been drained.
+func Executor(ctx context.Context, settings *cli.Settings, log zerolog.Logger) (err error) {
+	if err := settings.NeedCluster("an executor"); err != nil {
+		return err
+	}
+	options := executor.Options{Name: settings.Name, Rack: settings.Rack, Log: log}
+	if options.Name == "" {
+		if options.Name, err = os.Hostname(); err != nil {
+			return err
+		}
+	}
+	options.Slots, options.Memory = local.Resources(settings.Slots, settings.Memory)
+	cli.FitRuntime(options.Memory)
+	folders, err := dataFolders(settings.Data, "executor-"+options.Name)
+	if err != nil {
+		return err
+	}
+	for _, folder := range folders {
+		if own := filepath.Join(folder, ownFolder); !slices.Contains(options.Dirs, own) {
+			unlock, err := lockFolder(folder, "executor")
+			if err != nil {
+				return err
+			}
+			defer unlock()
+			options.Dirs = append(options.Dirs, own)
+		}
+	}
+	if options.SecretFiles, err = settings.SecretFiles(); err != nil {
+		return err
+	}
+	options.LogDir = filepath.Join(options.Dirs[0], "logs")
+	options.CacheDir, options.CacheSize = filepath.Join(options.Dirs[0], "cache"), settings.CacheSize
+	options.VirtualenvDir = filepath.Join(options.Dirs[0], "virtualenvs")
+	return unlessStopped(ctx, serveExecutor(ctx, settings, options))
+}
+
+func serveExecutor(ctx context.Context, settings *cli.Settings, options executor.Options) error {
+	share, err := storage.NewShare(settings.Share)
+	if err != nil {
+		return fault.New(fault.Refused, "%w", err)
+	}
+	defer func() { _ = share.Close() }()
+	_, serving, err := settings.TLS()
+	if err != nil {
+		return err
+	}
+	if options.Token, err = awaitToken(ctx, settings, options.Log); err != nil {
+		return err
+	}
+	var state atomic.Value
+	state.Store("connecting")
+	server, err := web.Listen(web.Options{
+		Address: cmp.Or(settings.Listen, anyLocalPort), Token: options.Token, TLS: serving, Log: options.Log,
+		State: func() string { return state.Load().(string) },
+	})
+	if err != nil {
+		return fault.New(fault.Refused, "cannot serve at --listen: %w", err)
+	}
+	defer server.Close()
+	server.Guarded.Handle(storage.SharePath, share)
+	var working atomic.Pointer[executor.Executor]
+	server.Guarded.Handle("GET /metrics", executorMetrics(options.Slots, &working))
+	if err := join(ctx, settings, server, &options); err != nil {
+		return err
+	}
+	defer options.Bus.Close()
+	if options.TLS != nil && serving == nil && !server.Address().IP.IsLoopback() {
+		plain := fault.New(fault.Refused, "the cluster uses TLS, but map output and the token would reach this executor unencrypted")
+		plain.Next = "give it --tls-cert and --tls-key"
+		return plain
+	}
+
+	worker, err := executor.Start(options)
+	if err != nil {
+		return err
+	}
+	server.Guarded.Handle("/", worker.Handler())
+	working.Store(worker)
+	state.Store("working")
+	options.Log.Info().Str("name", options.Name).Int("slots", options.Slots).Str("address", options.Address).Msg("ready for work")
+	select {
+	case <-ctx.Done():
+	case <-worker.Retired():
+		options.Log.Info().Msg("drained")
+	}
+	return worker.Close()
+}
+
+// awaitToken waits for a token file that the coordinator has yet to make.
+func awaitToken(ctx context.Context, settings *cli.Settings, log zerolog.Logger) (string, error) {
+	for told := false; ; told = true {
+		token, err := settings.Token()
+		if err == nil && token == "" {
+			failure := fault.New(fault.Unreachable, "an executor needs the cluster's token")
+			failure.Next = "give the coordinator's in SLUICE_TOKEN or --token-file; one that it made is the file token in its --data folder"
+			return "", failure
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return token, err
+		}
+		if !told {
+			log.Warn().Str("file", settings.TokenFile).Msg("waiting for the token file to exist")
+		}
+		if err := pause.For(ctx, tokenPoll); err != nil {
+			return "", err
+		}
+	}
+}
+
+// join waits for the cluster, and fills in the options that depend on it.
+func join(ctx context.Context, settings *cli.Settings, server *web.Server, options *executor.Options) error {
+	endpoint, err := settings.Endpoint(settings.Cluster, options.Token, options.Log)
+	if err != nil {
+		return err
+	}
+	conn, err := bus.Await(ctx, endpoint)
+	if err != nil {
+		return err
+	}
+	route := conn.LocalIP()
+	address, err := advertised(settings.Advertise, settings.Listen, server.Address().Port, route)
+	if err != nil {
+		conn.Close()
+		return err
+	}
+	if settings.Advertise == "" && server.Address().IP.IsLoopback() && !route.IsLoopback() {
+		options.Log.Warn().Msg("other machines cannot copy map output from a loopback address; give --listen 0.0.0.0:PORT")
+	}
+	options.Bus, options.Address, options.TLS, options.History = conn, server.URL(address), endpoint.TLS, history.OnCluster(conn)
+	options.Nodes = client.Remote(conn, client.Options{Patience: nodesPatience, Token: options.Token, TLS: endpoint.TLS}).Directory()
+	return nil
+}
+
+// advertised gives the HOST:PORT at which others reach a listener. For one on every interface, that
+// is the address from which this machine reaches the cluster.
+func advertised(advertise, listen string, port int, route net.IP) (string, error) {
+	host, _, _ := net.SplitHostPort(cmp.Or(listen, anyLocalPort))
+	portText := strconv.Itoa(port)
+	if named, namedPort, err := net.SplitHostPort(advertise); err == nil {
+		host, portText = named, namedPort
+	} else if advertise != "" {
+		host = strings.Trim(advertise, "[]")
+	}
+	wildcard := host == "" || net.ParseIP(host).IsUnspecified()
+	number, err := strconv.ParseUint(portText, 10, 16)
+	switch {
+	case advertise != "" && (wildcard || err != nil || number == 0 || strings.ContainsAny(host, "/@ ?#")):
+		return "", fault.New(fault.Refused, "--advertise %s is no HOST or HOST:PORT that others can connect to", advertise)
+	case wildcard && (route == nil || route.IsLoopback()):
+		failure := fault.New(fault.Refused, "--listen %s is every address of this machine, and the way to the cluster does not show which one others reach", listen)
+		failure.Next = "name it with --advertise HOST"
+		return "", failure
+	case wildcard:
+		host = route.String()
+	}
+	return net.JoinHostPort(host, portText), nil
+}

@@ -1,0 +1,45 @@
+package display
+
+import (
+	"cmp"
+	"io"
+
+	"sluice/executor/cache"
+)
+
+// Caches lists how full some caches are, a line each.
+func Caches(w io.Writer, caches []cache.Usage) error {
+	return table(w, "CACHE ENTRIES SIZE LIMIT PROGRESS VIRTUALENVS FOLDER", len(caches), func(i int) []string {
+		c := caches[i]
+		return []string{
+			cmp.Or(c.Executor, "local"), grouped(int64(c.Entries)), byteSize(c.Bytes), byteSize(c.Limit),
+			countAndSize(c.ProgressEntries, c.ProgressBytes), countAndSize(c.Virtualenvs, c.VirtualenvBytes), c.Folder,
+		}
+	})
+}
+
+// countAndSize is empty if there is nothing.
+func countAndSize(count int, bytes int64) string {
+	if count == 0 {
+		return ""
+	}
+	return grouped(int64(count)) + " (" + byteSize(bytes) + ")"
+}
+
+// Cleared words what was removed from some caches.
+func Cleared(caches []cache.Usage) string {
+	var entries, progress, virtualenvs int
+	var bytes int64
+	for _, c := range caches {
+		entries, progress, virtualenvs = entries+c.Entries, progress+c.ProgressEntries, virtualenvs+c.Virtualenvs
+		bytes += c.Bytes + c.ProgressBytes + c.VirtualenvBytes
+	}
+	text := "removed " + counted(entries, "cached file")
+	if progress > 0 {
+		text += ", " + counted(progress, "file") + " of progress"
+	}
+	if virtualenvs > 0 {
+		text += ", " + counted(virtualenvs, "virtualenv")
+	}
+	return text + ", " + byteSize(bytes)
+}

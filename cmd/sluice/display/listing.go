@@ -1,0 +1,138 @@
+package display
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"sluice/internal/counter"
+	"sluice/internal/protocol"
+)
+
+// shortID is as much of a random ID as tells a history's jobs apart.
+const shortID = 8
+
+// table writes rows in columns. A tab in a cell would start another, so it becomes a space.
+func table(w io.Writer, heading string, count int, row func(int) []string) error {
+	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(columns, strings.ReplaceAll(heading, " ", "\t"))
+	for i := range count {
+		cells := row(i)
+		for j, cell := range cells {
+			cells[j] = cmp.Or(strings.ReplaceAll(Harmless(cell), "\t", " "), "-")
+		}
+		fmt.Fprintln(columns, strings.Join(cells, "\t"))
+	}
+	return columns.Flush()
+}
+
+// Jobs lists jobs, a line each.
+func Jobs(w io.Writer, jobs []protocol.Job) error {
+	return table(w, "ID NAME STATE DONE SUBMITTED TIME OUTPUT", len(jobs), func(i int) []string {
+		s := jobs[i].Status
+		return []string{
+			s.ID[:min(len(s.ID), shortID)], s.Name, string(s.State), fmt.Sprintf("%d%%", percent(s.Progress)),
+			jobs[i].Submitted.Local().Format(time.DateTime), brief(s.Elapsed), s.Output,
+		}
+	})
+}
+
+// Nodes lists executors, a line each.
+func Nodes(w io.Writer, nodes []protocol.Node) error {
+	return table(w, "NAME STATE SLOTS RACK ADDRESS ISOLATION", len(nodes), func(i int) []string {
+		node := nodes[i]
+		state := string(node.State)
+		if node.Reason != "" {
+			state += " (" + node.Reason + ")"
+		}
+		return []string{node.Name, state, fmt.Sprintf("%d/%d", node.Running, node.Slots), node.Rack, node.Address, node.Isolation}
+	})
+}
+
+// Attempts lists a job's attempts, a line each.
+func Attempts(w io.Writer, attempts []protocol.Attempt) error {
+	return table(w, "STEP ROUND TASK ATTEMPT EXECUTOR STATE ERROR", len(attempts), func(i int) []string {
+		a := attempts[i]
+		cause, _, _ := strings.Cut(a.Error, "\n")
+		return []string{a.Step, fmt.Sprint(a.Round), a.Task(), fmt.Sprint(a.Number), a.Executor, string(a.State), cause}
+	})
+}
+
+// Job writes how a job stands, whatever its state.
+func Job(w io.Writer, job protocol.Job) error {
+	s := job.Status
+	text := fmt.Sprintf("job %s: %s\n", Harmless(s.Name), s.State) +
+		labelled("id", s.ID) +
+		labelled("started", job.Submitted.Local().Format(time.DateTime)) +
+		labelled("progress", fmt.Sprintf("%d%% in %s", percent(s.Progress), brief(s.Elapsed))) +
+		labelled("steps", stepLines(s.Steps)) +
+		labelled("output", s.Output)
+	if s.State == protocol.Succeeded {
+		text += labelled("", volume(s.Counters[counter.OutputLines], s.Counters[counter.OutputBytes]))
+	}
+	text += labelled("counters", userCounters(s.Counters))
+	for _, warning := range s.Warnings {
+		text += labelled("warning", warning)
+	}
+	if failure := s.Error; failure != nil {
+		text += labelled("error", failure.Message) + labelled("command", abridged(failure.Command)) +
+			labelled("input", failure.Input) + labelled("stderr", failure.Stderr) + labelled("next", failure.Next) +
+			labelled("resume", failure.Resume)
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}
+
+func stepLines(steps []protocol.Step) string {
+	var lines []string
+	for _, step := range steps {
+		line := fmt.Sprintf("%s: %s, maps %d/%d", Harmless(step.Name), step.State, step.Map.Done, step.Map.Total)
+		if step.Cached {
+			line = fmt.Sprintf("%s: %s, reused from the cache", Harmless(step.Name), step.State)
+		} else if step.Reused > 0 {
+			line += fmt.Sprintf(" (%d reused)", step.Reused)
+		}
+		if step.Reduce.Total > 0 {
+			line += fmt.Sprintf(", reducers %d/%d", step.Reduce.Done, step.Reduce.Total)
+		}
+		if step.Round > 1 {
+			line += fmt.Sprintf(", round %d", step.Round)
+		}
+		if step.Retries > 0 {
+			line += ", " + counted(step.Retries, "failed attempt")
+		}
+		line += ranAgain(step)
+		if step.Message != "" && !step.State.Ended() {
+			line += ": " + Harmless(step.Message)
+		}
+		lines = append(lines, line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Log writes an attempt's log under a heading: as it is, or for a terminal made harmless.
+func Log(w io.Writer, a protocol.Attempt, withStep bool, log []byte, terminal bool) error {
+	heading := fmt.Sprintf("%s, attempt %d", a.Task(), a.Number)
+	if a.Round > 1 {
+		heading = fmt.Sprintf("round %d, %s", a.Round, heading)
+	}
+	if withStep {
+		heading = "step " + a.Step + ", " + heading
+	}
+	if a.Executor != "" {
+		heading += fmt.Sprintf(" on %s: %s", a.Executor, a.State)
+	}
+	var text strings.Builder
+	text.WriteString("==> " + Harmless(heading) + " <==\n")
+	for line := range strings.Lines(string(log)) {
+		if line = strings.TrimSuffix(line, "\n"); terminal {
+			line = Harmless(strings.TrimSuffix(line, "\r"))
+		}
+		text.WriteString(line + "\n")
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}

@@ -1,0 +1,69 @@
+package display
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/term"
+
+	"sluice/internal/protocol"
+)
+
+// A Progress shows a running job. It is not safe for concurrent use.
+type Progress interface {
+	Update(protocol.Status)
+	// Close leaves the cursor where the next message belongs.
+	Close()
+}
+
+// NewProgress gives live bars if w is a terminal, and plain lines otherwise.
+func NewProgress(w io.Writer) Progress {
+	terminal, ok := w.(*os.File)
+	if !ok || !term.IsTerminal(int(terminal.Fd())) || os.Getenv("TERM") == "dumb" {
+		return NewPlainProgress(w)
+	}
+	return &bars{w: w, size: func() (int, int) {
+		columns, rows, err := term.GetSize(int(terminal.Fd()))
+		if err != nil || columns == 0 || rows == 0 { // A terminal whose size nobody set.
+			return 80, 24
+		}
+		return columns, rows
+	}}
+}
+
+// NewPlainProgress gives progress that suits a log: a line when the tasks are known, then at most
+// one for each tenth of the job.
+func NewPlainProgress(w io.Writer) Progress { return &plainLines{w: w} }
+
+// plainInterval keeps a short job from printing any progress at all.
+const plainInterval = 10 * time.Second
+
+type plainLines struct {
+	w       io.Writer
+	started bool
+	tenth   int
+	printed time.Duration
+}
+
+func (p *plainLines) Update(status protocol.Status) {
+	if status.State != protocol.Running || !slices.ContainsFunc(status.Steps, func(step protocol.Step) bool { return step.Map.Total > 0 }) {
+		return
+	}
+	name, done := Harmless(status.Name), percent(status.Progress)
+	switch {
+	case !p.started && len(status.Steps) > 1:
+		_, _ = fmt.Fprintf(p.w, "sluice: job %s running: %s\n", name, counted(len(status.Steps), "step"))
+	case !p.started:
+		_, _ = fmt.Fprintf(p.w, "sluice: job %s running: %s\n", name, tasks(status.Steps))
+	case done/10 > p.tenth && status.Elapsed-p.printed >= plainInterval:
+		_, _ = fmt.Fprintf(p.w, "sluice: job %s %d%% after %s%s\n", name, done, brief(status.Elapsed), underWay(status.Steps))
+	default:
+		return
+	}
+	p.started, p.tenth, p.printed = true, done/10, status.Elapsed
+}
+
+func (p *plainLines) Close() {}

@@ -1,0 +1,89 @@
+package display
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/internal/counter"
+	"sluice/internal/protocol"
+)
+
+// shownCounters keeps the summary within a screen or so.
+const shownCounters = 30
+
+// Summary writes the closing lines of a job that succeeded or was skipped.
+func Summary(w io.Writer, status protocol.Status) {
+	name := Harmless(status.Name)
+	if status.State == protocol.Skipped {
+		_, _ = fmt.Fprintf(w, "sluice: job %s skipped: %s is already finished\n", name, Harmless(status.Output))
+		return
+	}
+	c := status.Counters
+	text := fmt.Sprintf("sluice: job %s succeeded in %s\n", name, brief(status.Elapsed)) +
+		labelled("input", counted(c[counter.InputFiles], "file")+", "+volume(c[counter.InputLines], c[counter.InputBytes])) +
+		work(status.Steps) +
+		labelled("output", Harmless(status.Output)+": "+volume(c[counter.OutputLines], c[counter.OutputBytes])) +
+		labelled("time", timeSpent(status)) +
+		labelled("counters", userCounters(c))
+	for _, warning := range status.Warnings {
+		text += labelled("warning", warning)
+	}
+	_, _ = io.WriteString(w, text)
+}
+
+// timeSpent sums over tasks, so it may come to more than the job took.
+func timeSpent(status protocol.Status) string {
+	text := fmt.Sprintf("processor: %s in your commands, %s in the engine", brief(status.CommandTime), brief(status.Spent.Engine))
+	switch ran := status.Spent.Commands; {
+	case status.Spent.Engine == 0:
+		return ""
+	case ran > 2*status.CommandTime+time.Second:
+		return text + fmt.Sprintf("; the commands ran for %s, mostly waiting", brief(ran))
+	default:
+		return text
+	}
+}
+
+func volume(lines, bytes int64) string { return counted(lines, "line") + ", " + byteSize(bytes) }
+
+func tasks(steps []protocol.Step) string {
+	var mappers, reused, reducers, retries int
+	for _, step := range steps {
+		mappers, reducers, retries = mappers+step.Map.Total, reducers+step.Reduce.Total, retries+step.Retries
+		reused += step.Reused
+	}
+	text := counted(mappers, "map")
+	if reused > 0 {
+		text += " (" + grouped(int64(reused)) + " reused)"
+	}
+	if reducers > 0 {
+		text += ", " + counted(reducers, "reducer")
+	}
+	if retries > 0 {
+		text += ", " + counted(retries, "failed attempt")
+	}
+	return text
+}
+
+// userCounters lists what the job's commands counted, a line each.
+func userCounters(all counter.Set) string {
+	var lines []string
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		if group, name, ok := counter.SplitUserKey(key); ok {
+			lines = append(lines, fmt.Sprintf("%s.%s = %s", group, name, grouped(all[key])))
+		}
+	}
+	if more := len(lines) - shownCounters; more > 1 {
+		lines = append(lines[:shownCounters], fmt.Sprintf("and %d more, which --json and _SUCCESS list", more))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Replayed writes the closing lines of a replayed task that succeeded.
+func Replayed(w io.Writer, task string, counters counter.Set) {
+	_, _ = io.WriteString(w, "sluice: "+Harmless(task)+" succeeded\n"+labelled("counters", userCounters(counters)))
+}

@@ -1,0 +1,185 @@
+package fsshell
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sluice/cmd/sluice/display"
+	"sluice/internal/plan"
+	"sluice/internal/storage"
+	"sluice/internal/storage/hadoopconf"
+)
+
+// An item is a file, a folder or a free place, with its name as the user would write it.
+type item struct {
+	storage.Info
+	store  storage.Store
+	shown  string
+	exists bool
+	// named says that the user wrote this very path, not a pattern or a folder that holds it.
+	named bool
+}
+
+func (i item) isFolder() bool { return i.exists && i.Mode.IsDir() }
+
+// root is empty on the local disk.
+func (i item) root() string {
+	root, _ := hadoopconf.Split(i.Location)
+	return root
+}
+
+// look describes a location, which need not exist.
+func look(ctx context.Context, location, shown string) (item, error) {
+	holder, err := storage.For(location)
+	if err != nil {
+		return item{}, err
+	}
+	info, err := holder.Stat(ctx, location)
+	if errors.Is(err, fs.ErrNotExist) {
+		return item{Info: storage.Info{File: plan.File{Location: location}}, store: holder, shown: shown}, nil
+	}
+	return item{Info: info, store: holder, shown: shown, exists: true}, about(shown, err)
+}
+
+// place describes one path, in which no character is special.
+func (s *shell) place(ctx context.Context, written string) (item, error) {
+	location, err := s.config.Location(written)
+	if err != nil {
+		return item{}, err
+	}
+	return look(ctx, location, written)
+}
+
+// onLocalDisk rewrites an operand that is local whatever the default file system is.
+func (s *shell) onLocalDisk(written string) string {
+	base, rest, err := s.config.Locate(written)
+	if err == nil && filepath.IsAbs(hadoopconf.Join(base, rest)) || strings.Contains(written, ":/") {
+		return written
+	}
+	absolute, err := filepath.Abs(written)
+	if err != nil {
+		return written
+	}
+	return "file://" + absolute
+}
+
+// matches gives what a pattern matches, in order, and fails if that is nothing.
+func (s *shell) matches(ctx context.Context, written string) ([]item, error) {
+	base, pattern, err := s.config.Locate(written)
+	if err != nil {
+		return nil, err
+	}
+	literal := hadoopconf.Join(base, pattern)
+	holder, err := storage.For(literal)
+	if err != nil {
+		return nil, err
+	}
+	var items []item
+	err = storage.Glob(ctx, base, pattern, storage.GlobOptions{Hidden: true, ShallowStars: true}, func(info storage.Info) error {
+		if named := info.Location == literal; named || !isChecksum(info.Location) {
+			items = append(items, item{info, holder, shownLike(written, base, info.Location), true, named})
+		}
+		return nil
+	})
+	if err == nil && len(items) == 0 {
+		err = fs.ErrNotExist
+	}
+	slices.SortFunc(items, func(a, b item) int { return strings.Compare(a.Location, b.Location) })
+	return slices.CompactFunc(items, func(a, b item) bool { return a.Location == b.Location }), about(written, err)
+}
+
+// shownLike writes a location in the manner of the pattern that found it.
+func shownLike(written, base, location string) string {
+	root, inner := hadoopconf.Split(location)
+	scheme, rest, _ := strings.Cut(written, ":")
+	switch {
+	case base != "":
+		_, from := hadoopconf.Split(base)
+		relative, _ := filepath.Rel(from, inner) // Both are absolute.
+		return relative
+	case path.IsAbs(written):
+		return inner
+	case root == "":
+		return "file://" + inner
+	case strings.HasPrefix(rest, "///"):
+		return scheme + "://" + inner
+	}
+	_, host, _ := strings.Cut(root, "://")
+	return scheme + "://" + host + inner
+}
+
+// each visits everything that the operands match, and reports what goes wrong.
+func (s *shell) each(ctx context.Context, operands []string, visit func(item) error) {
+	for _, operand := range operands {
+		items, err := s.matches(ctx, operand)
+		s.fail(err)
+		for _, found := range items {
+			s.fail(visit(found))
+		}
+	}
+}
+
+func (i item) children(ctx context.Context) ([]item, error) {
+	var items []item
+	for info, err := range i.store.List(ctx, i.Location, nil) {
+		if err != nil {
+			return nil, about(i.shown, err)
+		}
+		if !isChecksum(info.Location) {
+			items = append(items, item{Info: info, store: i.store, shown: i.shownChild(storage.Name(info.Location)), exists: true})
+		}
+	}
+	return items, nil
+}
+
+// child refuses a name that would lead out of the folder, as an object's key may.
+func (i item) child(ctx context.Context, name string) (item, error) {
+	if slices.Contains(strings.Split(name, "/"), "..") {
+		return item{}, about(i.shownChild(name), complaint("Leads out of the destination"))
+	}
+	return look(ctx, storage.Join(i.Location, name), i.shownChild(name))
+}
+
+func (i item) shownChild(name string) string {
+	if i.shown == "." {
+		return name
+	}
+	return strings.TrimSuffix(i.shown, "/") + "/" + name
+}
+
+// walk visits an item and all below it, a folder before its content. It leaves out a link that
+// leads back up to a folder that it is in.
+func (i item) walk(ctx context.Context, above storage.Visited, visit func(item) error) error {
+	if i.isFolder() && !above.First(i.Info) {
+		return nil
+	}
+	if err := visit(i); err != nil || !i.isFolder() {
+		return err
+	}
+	defer delete(above, i.ID)
+	children, err := i.children(ctx)
+	for _, child := range children {
+		if err := child.walk(ctx, above, visit); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// isChecksum finds the files that Hadoop keeps beside each of its own on a local disk, and hides.
+func isChecksum(location string) bool {
+	name := storage.Name(location)
+	return path.IsAbs(location) && strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".crc")
+}
+
+func (s *shell) nameOf(i item) string {
+	if s.Terminal || s.flags["q"] {
+		return display.Harmless(i.shown)
+	}
+	return i.shown
+}

@@ -1,0 +1,143 @@
+// Package preview lists a job's input and cuts it into tasks, as a run would, and runs nothing.
+package preview
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"sluice/internal/data/input"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+	"sluice/internal/storage"
+)
+
+// A Job is what a run would do now.
+type Job struct {
+	Name     string   `json:"name"`
+	Output   string   `json:"output"`
+	Slots    int      `json:"slots"`
+	Steps    []Step   `json:"steps"`
+	Warnings []string `json:"warnings"`
+}
+
+// A Step is a stage's tasks, as far as they can be known.
+type Step struct {
+	Name string `json:"name"`
+	// After names the steps whose results it maps. Its figures then cover only its outside input.
+	After []string `json:"after"`
+	Files int      `json:"files"`
+	Bytes int64    `json:"bytes"`
+	Maps  int      `json:"maps"`
+	// Reducers is nil if it depends on the size of those results.
+	Reducers    *int     `json:"reducers"`
+	WhyMaps     []string `json:"why_maps"`
+	WhyReducers string   `json:"why_reducers"`
+	// Notes tell of sides, loops and sampling.
+	Notes  []string `json:"notes"`
+	Splits []Split  `json:"splits"`
+}
+
+// A Split is one map's input.
+type Split struct {
+	Task  string `json:"task"`
+	Bytes int64  `json:"bytes"`
+	// Input says in words what Pieces lists.
+	Input  string  `json:"input"`
+	Pieces []Piece `json:"pieces"`
+}
+
+// A Piece is the stored bytes of a file from Start up to End.
+type Piece struct {
+	File  string `json:"file"`
+	Start int64  `json:"start"`
+	End   int64  `json:"end"`
+}
+
+// Of previews a job for a machine or cluster with so many slots.
+func Of(ctx context.Context, job *plan.Job, slots int) (Job, error) {
+	whole := Job{Name: job.Name, Output: job.Output.Location, Slots: slots, Warnings: []string{}}
+	earlier := input.Earlier{Results: map[string][]plan.File{}}
+	for i := range job.Stages {
+		stage := &job.Stages[i]
+		if earlier.Results[stage.Name] = nil; stage.Auxiliary {
+			continue
+		}
+		layout, err := earlier.Lay(ctx, job.WithStage(i, (*plan.Stage).DropTotalOrder), i, slots)
+		if err != nil {
+			return Job{}, err
+		}
+		whole.Steps, whole.Warnings = append(whole.Steps, stepOf(job, stage, layout, slots)), append(whole.Warnings, layout.Warnings...)
+	}
+	if job.Output.IfExists == plan.Fail && exists(ctx, job.Output.Location) {
+		whole.Warnings = append(whole.Warnings, "the output exists; a run is refused unless that is an empty folder, or if_exists is set")
+	}
+	return whole, nil
+}
+
+func exists(ctx context.Context, location string) bool {
+	files, err := storage.For(location)
+	if err == nil {
+		_, err = files.Stat(ctx, location)
+	}
+	return location != "" && err == nil
+}
+
+func stepOf(job *plan.Job, stage *plan.Stage, layout *plan.Layout, slots int) Step {
+	why := input.Why(stage, layout, slots, job.Incremental)
+	step := Step{
+		Name: stage.Name, After: append([]string{}, (&plan.Stage{Sources: stage.Sources}).Reads()...),
+		Files: layout.Files, Bytes: layout.Bytes, Maps: len(layout.Splits), Reducers: &layout.Reducers,
+		WhyMaps: []string{}, WhyReducers: why.Reducers, Notes: notes(stage, layout), Splits: []Split{},
+	}
+	explained := -1
+	for i, split := range layout.Splits {
+		shown := Split{Task: protocol.TaskName(protocol.Map, i), Bytes: split.Size(), Input: input.Describe(split, job.Folder)}
+		for _, piece := range split.Pieces {
+			shown.Pieces = append(shown.Pieces, Piece{piece.File.Location, piece.Start, piece.End})
+		}
+		if step.Splits = append(step.Splits, shown); split.Source == explained {
+			continue
+		}
+		explained = split.Source
+		for _, reason := range why.Maps[explained] {
+			if len(stage.Sources) > 1 {
+				reason = fmt.Sprintf("source %d: %s", explained+1, reason)
+			}
+			step.WhyMaps = append(step.WhyMaps, reason)
+		}
+	}
+	if len(step.After) > 0 {
+		later := "decided by the size of the result of step " + strings.Join(step.After, " and ")
+		if step.WhyMaps = append(step.WhyMaps, later); stage.Shuffle != nil && stage.Shuffle.Reducers == 0 {
+			step.Reducers, step.WhyReducers = nil, later
+		}
+	}
+	return step
+}
+
+func notes(stage *plan.Stage, layout *plan.Layout) []string {
+	notes := []string{}
+	for i, files := range layout.Sides {
+		side, size := stage.Sides[i], int64(0)
+		for _, file := range files {
+			size += file.File.Size
+		}
+		if steps := (&plan.Stage{Sides: stage.Sides[i : i+1]}).Reads(); len(steps) > 0 {
+			notes = append(notes, fmt.Sprintf("side %s holds the result of step %s", side.Name, strings.Join(steps, " and ")))
+		} else {
+			notes = append(notes, fmt.Sprintf("side %s holds %d bytes", side.Name, size))
+		}
+	}
+	if stage.Shuffle != nil && stage.Shuffle.Total != nil {
+		notes = append(notes, "for total_order, the mapper first runs on a sample of each split if there are several reducers")
+	}
+	if repeat := stage.Repeat; repeat != nil {
+		note := fmt.Sprintf("repeats for at most %d rounds", repeat.Max)
+		if repeat.UntilZero != "" {
+			note += ", until " + repeat.UntilZero + " is zero"
+		}
+		notes = append(notes, note+"; these are the first round's tasks")
+	}
+	return notes
+}

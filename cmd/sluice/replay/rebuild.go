@@ -1,0 +1,227 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"sluice/cmd/sluice/rehearsal"
+	"sluice/internal/cluster/bus"
+	"sluice/internal/counter"
+	"sluice/internal/data/input"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// A turn is a stage in one of its rounds.
+type turn struct{ stage, round int }
+
+// A rebuilder makes again, when they are first needed, the results that a job has long since deleted.
+type rebuilder struct {
+	*Replay
+	runner   *rehearsal.Runner
+	layouts  map[turn]*plan.Layout
+	outcomes map[turn]rehearsal.Outcome
+	// latest holds the counters of each stage's last rebuilt round.
+	latest map[int]counter.Set
+}
+
+// errDiffers says that a rebuilt result is not of the size that the job had.
+var errDiffers = errors.New("an earlier step gave other output than it did in the job")
+
+// sample gives an assignment that the job made in a turn: of a listing, or of any other kind.
+func (r *Replay) sample(at turn, listing bool) (protocol.Assignment, bool) {
+	i := slices.IndexFunc(r.Samples, func(a protocol.Assignment) bool {
+		return a.Stage == at.stage && a.Round == at.round && (a.Kind == protocol.List) == listing
+	})
+	if i < 0 {
+		return protocol.Assignment{}, false
+	}
+	return r.Samples[i], true
+}
+
+func (r *Replay) lastRound(stage int) int {
+	last := 1
+	for _, sample := range r.Samples {
+		if sample.Stage == stage {
+			last = max(last, sample.Round)
+		}
+	}
+	return last
+}
+
+func (b *rebuilder) round(at turn, layout *plan.Layout) rehearsal.Round {
+	round := rehearsal.Round{Job: b.Job, Stage: at.stage, Number: at.round, Layout: layout, Counters: counter.Set{}}
+	if sample, recorded := b.sample(at, false); recorded {
+		round.Counters = sample.Counters
+		return round
+	}
+	for _, counters := range b.latest {
+		round.Counters.Add(counters)
+	}
+	return round
+}
+
+func (b *rebuilder) result(ctx context.Context, at turn) ([]plan.File, error) {
+	if outcome, made := b.outcomes[at]; made {
+		return outcome.Files, nil
+	}
+	layout, err := b.layout(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	stage := &b.Job.Stages[at.stage]
+	if !stage.Auxiliary {
+		b.Note("running " + b.describe(at) + " again, for the task's input")
+	}
+	outcome, err := b.runner.Run(ctx, b.round(at, layout))
+	if err != nil {
+		return nil, err
+	}
+	if b.outcomes[at] = outcome; !stage.Auxiliary {
+		b.latest[at.stage] = outcome.Counters
+	}
+	if spent := (turn{at.stage, at.round - 2}); stage.Repeat == nil || !stage.Repeat.KeepAll {
+		err = b.runner.Drop(ctx, b.outcomes[spent])
+		delete(b.outcomes, spent)
+	}
+	return outcome.Files, err
+}
+
+// read gives what a turn sees of the stage with that name, or, for no name, what its loop feeds it.
+func (b *rebuilder) read(ctx context.Context, at turn, name string) ([]plan.File, error) {
+	loop := b.Job.LoopOf(at.stage)
+	if name == "" {
+		return b.result(ctx, turn{b.Job.StageNamed(loop[len(loop)-1].Name), at.round - 1})
+	}
+	stage := b.Job.StageNamed(name)
+	if loop.Changes([]plan.Input{{Stage: name}}, false) {
+		return b.result(ctx, turn{stage, at.round})
+	}
+	last := b.lastRound(stage)
+	first := last
+	if repeat := b.Job.Stages[stage].Repeat; repeat != nil && repeat.KeepAll {
+		first = 1
+	}
+	var all []plan.File
+	for round := first; round <= last; round++ {
+		files, err := b.result(ctx, turn{stage, round})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, files...)
+	}
+	return all, nil
+}
+
+func (b *rebuilder) layout(ctx context.Context, at turn) (layout *plan.Layout, err error) {
+	if b.layouts[at] == nil {
+		b.layouts[at], err = b.layoutFor(ctx, at, func(int) bool { return true })
+	}
+	return b.layouts[at], err
+}
+
+// layoutFor gives a turn's layout, in which the sides and the wanted splits can be read. History
+// has those of a stage's first and last rounds; the others are listed as the job listed them.
+func (b *rebuilder) layoutFor(ctx context.Context, at turn, wanted func(split int) bool) (*plan.Layout, error) {
+	sample, recorded := b.sample(at, false)
+	if !recorded {
+		return b.list(ctx, at, b.Job)
+	}
+	layout, err := bus.LoadLayout(ctx, b.Blobs, sample.Layout)
+	if err != nil {
+		return nil, err
+	}
+	if err = b.useRebuilt(ctx, at, layout, wanted); !errors.Is(err, errDiffers) {
+		return layout, err
+	}
+	b.Note(fmt.Sprintf("%v, so %s may not get the input that it had", err, b.describe(at)))
+	return b.list(ctx, at, b.Job.WithStage(at.stage, func(stage *plan.Stage) {
+		if stage.Shuffle != nil {
+			stage.Shuffle.Reducers = layout.Reducers
+		}
+	}))
+}
+
+func (b *rebuilder) list(ctx context.Context, at turn, job *plan.Job) (_ *plan.Layout, err error) {
+	earlier := input.Earlier{Results: map[string][]plan.File{}}
+	if at.round > 1 {
+		if earlier.Fed, err = b.read(ctx, at, ""); err != nil {
+			return nil, err
+		}
+		if earlier.Layout, err = b.layout(ctx, turn{at.stage, at.round - 1}); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range job.Stages[at.stage].Reads() {
+		if earlier.Results[name], err = b.read(ctx, at, name); err != nil {
+			return nil, err
+		}
+	}
+	listing, recorded := b.sample(at, true)
+	if !recorded {
+		listing, _ = b.sample(turn{at.stage, 1}, true)
+	}
+	return earlier.Lay(ctx, job, at.stage, listing.ClusterSlots)
+}
+
+// An origin is a file's place in what read gives for a name.
+type origin struct {
+	name  string
+	index int
+}
+
+// origins finds, by location, the files of the job's own that a turn's listing was given.
+func (b *rebuilder) origins(ctx context.Context, at turn) (map[string]origin, error) {
+	listing, _ := b.sample(at, true)
+	blobs, origins := map[string]string{}, map[string]origin{}
+	if maps.Copy(blobs, listing.Results); listing.Fed != "" {
+		blobs[""] = listing.Fed
+	}
+	for name, blob := range blobs {
+		files, err := bus.LoadFiles(ctx, b.Blobs, blob)
+		if err != nil {
+			return nil, err
+		}
+		for index, file := range files {
+			origins[file.Location] = origin{name, index}
+		}
+	}
+	return origins, nil
+}
+
+// useRebuilt puts rebuilt files in the place of the job's own in a recorded layout.
+func (b *rebuilder) useRebuilt(ctx context.Context, at turn, layout *plan.Layout, wanted func(split int) bool) error {
+	origins, err := b.origins(ctx, at)
+	if err != nil {
+		return err
+	}
+	var files []*plan.File
+	for i, split := range layout.Splits {
+		for j := 0; j < len(split.Pieces) && wanted(i); j++ {
+			files = append(files, &split.Pieces[j].File)
+		}
+	}
+	for _, side := range layout.Sides {
+		for j := range side {
+			files = append(files, &side[j].File)
+		}
+	}
+	for _, file := range files {
+		from, ofJob := origins[file.Location]
+		if !ofJob {
+			continue
+		}
+		rebuilt, err := b.read(ctx, at, from.name)
+		if err != nil {
+			return err
+		}
+		if from.index >= len(rebuilt) || rebuilt[from.index].Size != file.Size {
+			return errDiffers
+		}
+		*file = rebuilt[from.index]
+	}
+	return nil
+}

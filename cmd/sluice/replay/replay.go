@@ -1,0 +1,118 @@
+// Package replay runs one task of a past job again on this machine. A map of outside input needs
+// only the layout that history keeps. For any other task, what it read is first made again in a
+// scratch folder, with the job's own splits and numbers of reducers. The job's output is never touched.
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"sluice/cmd/sluice/local"
+	"sluice/cmd/sluice/rehearsal"
+	"sluice/executor/task"
+	"sluice/internal/cluster/bus"
+	"sluice/internal/counter"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+	"sluice/internal/storage"
+)
+
+// A Replay holds what history knows of a job, and where the replayed task's streams go.
+type Replay struct {
+	JobID    string
+	Job      *plan.Job
+	Samples  []protocol.Assignment
+	Attempts []protocol.Attempt
+	Blobs    bus.Blobs
+	Machine  local.Options
+
+	Stdout, Stderr io.Writer
+	// Note tells the user what is being done.
+	Note func(string)
+	// Visit, if set, is called in place of the task's command.
+	Visit func(task.Scene) error
+}
+
+// Run replays a task, and returns its counters. The error is the task's own failure, if it fails.
+func (r *Replay) Run(ctx context.Context, choice Choice) (_ counter.Set, err error) {
+	t, err := r.find(choice)
+	if err != nil {
+		return nil, err
+	}
+	runner, err := rehearsal.Open(r.Machine, r.JobID, func(ctx context.Context) (io.ReadCloser, error) { return r.Blobs.Open(ctx, r.Job.Bundle) })
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, runner.Close()) }()
+
+	own := *r
+	own.Job = withoutOutput(r.Job, runner.Folder())
+	b := rebuilder{&own, runner, map[turn]*plan.Layout{}, map[turn]rehearsal.Outcome{}, map[int]counter.Set{}}
+	result, err := b.run(ctx, t)
+	earlier, ofEarlier := errors.AsType[*rehearsal.TaskError](err)
+	switch {
+	case errors.Is(err, task.ErrVisited):
+		return nil, nil
+	case errors.Is(err, storage.ErrChanged):
+		changed := fault.New(fault.Refused, "%s cannot be replayed, since its input has changed since the job ran\n%v", t.name(), err)
+		changed.Next = "run the job again, or put the file back as it was"
+		return nil, changed
+	case ofEarlier:
+		at := turn{earlier.Spec.Stage, earlier.Spec.Round}
+		return nil, fmt.Errorf("the input of %s cannot be made again: %s of %s failed: %w", t.name(), earlier.Spec.Name(), r.describe(at), err)
+	}
+	return result.Counters, err
+}
+
+// withoutOutput also drops the search for a failing line: the job has made that.
+func withoutOutput(job *plan.Job, scratch string) *plan.Job {
+	copied := job.WithStage(0, func(*plan.Stage) {})
+	copied.Output = plan.Output{Location: storage.Join(scratch, "no-output")}
+	for i := range copied.Stages {
+		copied.Stages[i].Blame = false
+	}
+	return copied
+}
+
+func (b *rebuilder) run(ctx context.Context, t target) (protocol.Result, error) {
+	layout, err := b.layoutFor(ctx, t.turn, func(split int) bool { return t.kind == protocol.Reduce || split == t.index })
+	if err != nil {
+		return protocol.Result{}, err
+	}
+	if t.kind == protocol.Map && t.index >= len(layout.Splits) || t.kind == protocol.Reduce && t.index >= layout.Reducers {
+		return protocol.Result{}, fault.New(fault.Refused, "%s has no %s", b.describe(t.turn), t.name())
+	}
+	if t.kind == protocol.Reduce {
+		b.Note("running the maps of " + b.describe(t.turn) + " again, for the task's input")
+	}
+	result, err := b.runner.RunOne(ctx, b.round(t.turn, layout), t.kind, t.index, func(attempt *task.Attempt) {
+		attempt.Number, attempt.Log, attempt.Echo, attempt.Visit = t.number, b.Stderr, b.Stdout, b.Visit
+		attempt.Job = attempt.Job.WithStage(t.stage, func(stage *plan.Stage) {
+			if source := &stage.Sources[attempt.Split.Source]; t.kind == protocol.Map && source.SkipBadLines > 0 {
+				b.Note("skip_bad_lines is off, so the mapper gets every line")
+				source.SkipBadLines = 0
+			}
+		})
+	})
+	if _, ofEarlier := errors.AsType[*rehearsal.TaskError](err); err != nil && !ofEarlier && ctx.Err() == nil {
+		failure := fault.From(fmt.Errorf("%s failed: %w", t.name(), err))
+		failure.Stderr = "" // The user has just seen all of it.
+		return result, failure
+	}
+	return result, err
+}
+
+// NotKept explains a failure to read a job's plan from history.
+func NotKept(jobID string, ended bool, err error) error {
+	switch {
+	case fault.From(err).Class != fault.Failed:
+		return err
+	case !ended:
+		return fault.New(fault.Refused, "job %s is still running here, and can be replayed once it has ended", jobID)
+	default:
+		return fault.New(fault.Refused, "job %s cannot be replayed, since history no longer has its files: %w", jobID, err)
+	}
+}

@@ -1,0 +1,150 @@
+package scheduler
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"sluice/internal/counter"
+	"sluice/internal/fault"
+	"sluice/internal/protocol"
+)
+
+// Counters add up over stages and rounds, except these. The input is measured in the first round,
+// and the output is that of the last stage's latest round, or of all if all are kept.
+var (
+	inputCounters  = []string{counter.InputFiles, counter.InputLines, counter.InputBytes}
+	outputCounters = []string{counter.OutputLines, counter.OutputBytes}
+)
+
+// stageCounters are a stage's counters through its rounds. Only round and earlier change in place.
+type stageCounters struct {
+	// round sums the winners of the round that was listed last, and earlier those before it.
+	round   tally
+	earlier counter.Set
+	// latest are those of the last round that finished.
+	latest counter.Set
+	// given are what this round's tasks are shown. Every attempt sees the same.
+	given counter.Set
+}
+
+func listingCounters(found protocol.Listing) counter.Set {
+	counters := counter.Set{
+		counter.InputFiles: int64(found.Files), counter.MapTasks: int64(len(found.Sizes)), counter.ReduceTasks: int64(found.Reducers),
+		counter.MapReused: 0, counter.MapLocal: 0,
+	}
+	if found.Reducers > 0 {
+		counters[counter.MapReused] = int64(len(found.Kept))
+	}
+	if len(found.Places) > 0 {
+		counters[counter.MapRackLocal] = 0
+	}
+	counters.Add(found.Restored)
+	return counters
+}
+
+func (c *stageCounters) finishRound() { c.latest = c.withFirstInput(c.round.totals()) }
+
+// closeRound adds the round to the earlier ones, before the next is laid.
+func (c *stageCounters) closeRound(outputKept bool) {
+	if c.earlier = c.total(); !outputKept {
+		without(c.earlier, outputCounters)
+	}
+}
+
+func (c *stageCounters) total() counter.Set {
+	total := c.round.totals()
+	total.Add(c.earlier)
+	return c.withFirstInput(total)
+}
+
+func (c *stageCounters) withFirstInput(counters counter.Set) counter.Set {
+	if c.latest == nil {
+		return counters
+	}
+	for _, key := range inputCounters {
+		delete(counters, key)
+		if n, ok := c.latest[key]; ok {
+			counters[key] = n
+		}
+	}
+	return counters
+}
+
+func without(counters counter.Set, keys []string) counter.Set {
+	for _, key := range keys {
+		delete(counters, key)
+	}
+	return counters
+}
+
+func (st *stage) totalCounters() counter.Set { return st.counters.total() }
+
+func (st *stage) latestCounters() counter.Set { return maps.Clone(st.counters.latest) }
+
+// sumCounters adds up what users see of some stages' counters. It may change what pick returns.
+func sumCounters(stages []*stage, pick func(*stage) counter.Set) counter.Set {
+	sum := counter.Set{}
+	for _, st := range stages {
+		switch {
+		case st.plan.Auxiliary:
+		case st.last():
+			sum.Add(pick(st))
+		default:
+			sum.Add(without(pick(st), outputCounters))
+		}
+	}
+	maps.DeleteFunc(sum, func(key string, _ int64) bool { return strings.HasPrefix(key, counter.DependsOn) })
+	return sum
+}
+
+func (j *job) totals() counter.Set { return sumCounters(j.stages, (*stage).totalCounters) }
+
+func (j *job) latestCounters() counter.Set { return sumCounters(j.stages, (*stage).latestCounters) }
+
+// checkCounters holds the job's counters to their limits, after a winner has added to some of them.
+// The names are looked at only if there are new ones.
+func (j *job) checkCounters(added iter.Seq[string], hasNewNames bool) *fault.Error {
+	var overflowed []string
+	for key := range added {
+		if _, _, isUsers := counter.SplitUserKey(key); isUsers && j.overflows(key) {
+			overflowed = append(overflowed, key)
+		}
+	}
+	if overflowed != nil {
+		return counter.Overflow(slices.Min(overflowed))
+	}
+	if !hasNewNames {
+		return nil
+	}
+	var names counter.Names
+	for _, key := range slices.Sorted(maps.Keys(j.totals())) {
+		if failure := names.Add(key); failure != nil {
+			return failure
+		}
+	}
+	return nil
+}
+
+// overflows reports whether a counter's sum over tasks, rounds and stages has wrapped around.
+func (j *job) overflows(key string) bool {
+	var total int64
+	for _, st := range j.stages {
+		if st.plan.Auxiliary {
+			continue
+		}
+		ofStage := st.counters.earlier[key]
+		if round := st.counters.round.sums[key]; round != nil {
+			if round.overflowed || counter.Overflows(ofStage, round.total) {
+				return true
+			}
+			ofStage += round.total
+		}
+		if counter.Overflows(total, ofStage) {
+			return true
+		}
+		total += ofStage
+	}
+	return false
+}

@@ -1,0 +1,79 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"sluice/internal/counter"
+	"sluice/internal/protocol"
+)
+
+// Attempts lists those of a live job, by stage and task. Of a loop it has each stage's latest round.
+func (s *Scheduler) Attempts(jobID string) []protocol.Attempt {
+	if j := s.jobByID[jobID]; j != nil {
+		return j.listAttempts()
+	}
+	return nil
+}
+
+func (j *job) listAttempts() []protocol.Attempt {
+	var list []protocol.Attempt
+	for _, st := range j.stages {
+		step := st.shown().plan.Name
+		for w := range st.tasks {
+			for _, a := range slices.Concat(w.past, w.running) {
+				list = append(list, a.shown(step))
+			}
+		}
+	}
+	return list
+}
+
+func (a *attempt) shown(step string) protocol.Attempt {
+	w := a.work
+	shown := protocol.Attempt{
+		ID: a.id, Step: step, Stage: w.stage.index, Round: a.round, Kind: w.group.kind, Index: a.index, Number: a.number,
+		Executor: a.executor.name, Address: a.executor.machine.Address, State: a.state, Error: a.cause, Assigned: a.started.UTC(),
+	}
+	if a.waited != 0 {
+		shown.Started = shown.Assigned.Add(a.waited)
+	}
+	if a.wanted() {
+		shown.Phase, shown.Progress, shown.Status = a.progress.Phase, a.progress.Done, a.progress.Status
+	} else {
+		shown.Ended = shown.Assigned.Add(a.lasted)
+	}
+	if won := w.winner; won != nil && won.attempt == a {
+		shown.Heaviest = won.heaviest
+		lines, bytes := counter.InputLines, counter.InputBytes
+		if shown.Kind == protocol.Reduce {
+			lines, bytes = counter.ReduceInputLines, counter.ShuffleBytes
+		}
+		for _, part := range won.counters {
+			switch part.sum.key {
+			case lines:
+				shown.Lines = part.n
+			case bytes:
+				shown.Bytes = part.n
+			}
+		}
+	}
+	return shown
+}
+
+// noteSlot dates the moment at which the attempt got its slot. That of one which was taken over
+// may lie before it started here.
+func (a *attempt) noteSlot() {
+	if a.waited == 0 && a.wanted() && a.progress.Phase == protocol.PhaseRunning {
+		a.waited = cmp.Or(a.executor.sched.now.Sub(a.started)-a.progress.Elapsed, time.Nanosecond)
+	}
+}
+
+// noteEnd prefers the executor's own measure, which leaves out the wait for a heartbeat.
+func (a *attempt) noteEnd(outcome *protocol.Outcome) {
+	a.lasted = a.executor.sched.now.Sub(a.started)
+	if outcome != nil && outcome.Took > 0 && a.waited != 0 {
+		a.lasted = min(a.lasted, a.waited+outcome.Took)
+	}
+}

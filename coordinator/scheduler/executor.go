@@ -1,0 +1,190 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"sluice/internal/fault"
+	"sluice/internal/protocol"
+)
+
+// An executor is one incarnation. If it is heard from after it was lost, it carries on with
+// whatever of its work is still of use.
+type executor struct {
+	sched       *Scheduler
+	name        string
+	incarnation int64
+	machine     protocol.Machine
+	// placeKeys are the names by which a split may ask for it.
+	placeKeys []string
+
+	// lost says how it was lost, and is empty while it is live.
+	lost string
+	// dismissed says that a draining executor has been told to exit.
+	draining, dismissed bool
+	// working says that it is given tasks, and awaited that a takeover waits to hear from it.
+	working, awaited bool
+	conduct
+
+	sequence uint64
+	heard    time.Time
+	// nudged says that a nudge has gone out since the last heartbeat.
+	nudged   bool
+	attempts []*attempt
+}
+
+// Heartbeat takes in an executor's state, and returns its orders.
+func (s *Scheduler) Heartbeat(now time.Time, beat protocol.Heartbeat) protocol.HeartbeatReply {
+	s.now = now
+	orders := protocol.HeartbeatReply{Epoch: s.config.Epoch}
+	if orders.Refusal = s.refusal(beat); orders.Refusal != "" {
+		return orders
+	}
+	if beat.Leaving {
+		s.leave(beat)
+		return orders
+	}
+	e := s.join(beat)
+	e.sequence, e.heard = beat.Sequence, now
+	e.adopt(beat.Attempts)
+	for _, complaint := range beat.FetchFailures {
+		if a := e.find(complaint.Attempt); a != nil && a.wanted() {
+			a.complain(complaint)
+		}
+	}
+	e.takeReports(beat.Attempts)
+	e.answerRoll()
+	e.assign()
+	e.fillOrders(&orders, beat.Stages)
+	e.nudged = false
+	return orders
+}
+
+func (s *Scheduler) refusal(beat protocol.Heartbeat) string {
+	e := s.executorByName[beat.Executor]
+	switch {
+	case beat.Epoch > s.config.Epoch:
+		return "a newer coordinator has taken charge"
+	case e != nil && e.live() && beat.Incarnation < e.incarnation:
+		return "a newer executor has the same name"
+	case e != nil && beat.Incarnation == e.incarnation && beat.Sequence <= e.sequence:
+		return "a later heartbeat came first"
+	}
+	return ""
+}
+
+func (e *executor) find(attemptID string) *attempt {
+	for _, a := range e.attempts {
+		if a.id == attemptID {
+			return a
+		}
+	}
+	return nil
+}
+
+func (e *executor) takeReports(reports []protocol.AttemptReport) {
+	for _, report := range reports {
+		if a := e.find(report.ID); a != nil {
+			a.take(report)
+		}
+	}
+	for _, a := range slices.Clone(e.attempts) {
+		if a.reported == e.sequence || (a.wanted() && a.reported == 0) {
+			continue
+		}
+		// Either it never started and now never will, or an earlier coordinator had its outcome.
+		if a.wanted() {
+			a.work.lost(a, fault.New(fault.Unreachable, "executor %s no longer has the attempt", e.name), maxLosses)
+		}
+		e.forget(a)
+	}
+}
+
+func (a *attempt) take(report protocol.AttemptReport) {
+	if status := report.Progress.Status; status != a.progress.Status && a.wanted() {
+		a.work.stage.message = status
+	}
+	a.reported, a.progress = a.executor.sequence, report.Progress
+	a.noteSlot()
+	a.ahead = a.ahead && a.progress.Phase != protocol.PhaseRunning
+	if report.Outcome == nil {
+		return
+	}
+	if a.wanted() {
+		a.work.ended(a, report.Outcome)
+	}
+	a.executor.forget(a)
+}
+
+// hold notes an attempt that the executor may be running.
+func (e *executor) hold(a *attempt) {
+	a.underWay = &underWay{}
+	e.attempts = append(e.attempts, a)
+	a.work.stage.job.live++
+}
+
+// forget drops an attempt that no longer runs.
+func (e *executor) forget(a *attempt) {
+	e.attempts = slices.DeleteFunc(e.attempts, func(other *attempt) bool { return other == a })
+	a.underWay = nil
+	j := a.work.stage.job
+	if j.atCap() {
+		e.sched.newWork = true
+	}
+	j.live--
+	j.settleIfQuiet()
+}
+
+func (e *executor) fillOrders(orders *protocol.HeartbeatReply, held []protocol.StageCursor) {
+	for _, a := range e.attempts {
+		if !a.wanted() {
+			continue
+		}
+		if a.reported != e.sequence {
+			orders.Start = append(orders.Start, a.assignment())
+			continue
+		}
+		orders.Keep = append(orders.Keep, a.id)
+		if a.recalled && a.ahead {
+			orders.Recall = append(orders.Recall, a.id)
+		}
+	}
+	orders.Pages, orders.More = e.pages(held)
+	for _, cursor := range held {
+		if !e.sched.needs(cursor.StageID) {
+			orders.Release = append(orders.Release, cursor.StageID)
+		}
+	}
+	e.dismissed = e.dismissed || (e.draining && !e.needed())
+	orders.Exit = e.dismissed
+}
+
+// needs reports whether what an executor holds of a job, a stage or a round may still be of use.
+func (s *Scheduler) needs(id protocol.StageID) bool {
+	if j := s.jobByID[id.Job]; j != nil && id == protocol.WholeJob(j.id) {
+		return j.state == running
+	}
+	st := s.findStage(id)
+	switch {
+	case st == nil || st.job.state != running:
+		return false
+	case id == id.AllRounds():
+		return !st.settled()
+	default:
+		return st.active() && id.Round == st.round
+	}
+}
+
+func (s *Scheduler) findStage(id protocol.StageID) *stage {
+	if j := s.jobByID[id.Job]; j != nil && id.Stage >= 0 && id.Stage < len(j.stages) {
+		return j.stages[id.Stage]
+	}
+	return nil
+}
+
+func (e *executor) nudge() {
+	if !e.nudged && e.live() {
+		e.nudged = true
+		e.sched.act(Nudge{e.name})
+	}
+}

@@ -1,0 +1,139 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// A schedule's time runs exactly once because each of its two moves is one write to the journal. The
+// first queues it, and takes the cursor past it. The second takes it off the queue, and submits its
+// job. A successor that finds it queued fires it again, under the same ID.
+
+const (
+	// onTime is how late a time may be noticed without having been missed: it outlasts a failover.
+	onTime = time.Minute
+	// maxQueued bounds a schedule's waiting times. The oldest give way.
+	maxQueued = 1000
+	// refireAfter is the wait before a Fire that failed is asked for again.
+	refireAfter = 10 * time.Second
+	// maxRunError bounds the part of a run's error that its schedule keeps.
+	maxRunError = 500
+)
+
+// Fire asks for a schedule's Plan to be bound At a time, and stored. Answer with Fired.
+type Fire struct {
+	Schedule, Plan string
+	At             time.Time
+	// Job is the ID that the run will have.
+	Job string
+}
+
+func (Fire) action() {}
+
+func (s *Scheduler) tickSchedules() {
+	for _, sc := range s.schedules {
+		sc.tick()
+	}
+}
+
+func (sc *schedule) tick() {
+	sc.noteEnd()
+	sc.collect()
+	if sc.Paused || sc.Running != nil || len(sc.Queue) == 0 || sc.firing.Job != "" || sc.sched.now.Before(sc.retry) {
+		return
+	}
+	at := sc.Queue[0]
+	id := uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "sluice:schedule/%d/%d/%s", sc.Added.UnixNano(), at.Unix(), sc.Name))
+	sc.firing = Fire{Schedule: sc.Name, Plan: sc.Plan, At: at, Job: id.String()}
+	sc.sched.act(sc.firing)
+}
+
+// noteEnd moves on from a run that has ended.
+func (sc *schedule) noteEnd() {
+	if sc.Running == nil || sc.sched.jobByID[sc.Running.ID] != nil {
+		return
+	}
+	status := sc.sched.endedByID[sc.Running.ID]
+	sc.endRun(status.State, status.Error)
+}
+
+func (sc *schedule) endRun(state protocol.State, failure *fault.Error) {
+	last := &protocol.ScheduledRun{At: sc.Running.At, ID: sc.Running.ID, State: state}
+	if failure != nil {
+		last.Error = fmt.Sprintf("%.*s", maxRunError, failure.Message)
+	}
+	sc.Running, sc.Last = nil, last
+	sc.save()
+}
+
+// collect queues the times that have come.
+func (sc *schedule) collect() {
+	now := sc.sched.now
+	if sc.Paused || now.Before(sc.next) {
+		return
+	}
+	busy := sc.Running != nil || len(sc.Queue) > 0
+	for _, at := range sc.due() {
+		// A missed time did not come during a run, and catch_up alone says what becomes of it.
+		if busy && sc.Rule.SkipOverlap && now.Sub(at) < onTime {
+			sc.Skipped++
+		} else {
+			sc.Queue = append(sc.Queue, at)
+		}
+	}
+	if excess := len(sc.Queue) - maxQueued; excess > 0 {
+		sc.Queue, sc.Skipped = slices.Delete(sc.Queue, 0, excess), sc.Skipped+excess
+	}
+	sc.passUntil(now)
+	sc.save()
+}
+
+// due gives the times since the cursor that catch_up lets run.
+func (sc *schedule) due() []time.Time {
+	now, after := sc.sched.now, sc.Cursor
+	if sc.Rule.CatchUp == nil {
+		return sc.cron.Latest(1, after, now)
+	}
+	if oldest := now.Add(-max(*sc.Rule.CatchUp, onTime-time.Nanosecond)).Add(-time.Nanosecond); oldest.After(after) {
+		after = oldest
+	}
+	return sc.cron.Latest(maxQueued, after, now)
+}
+
+func (sc *schedule) passUntil(now time.Time) {
+	if now.After(sc.Cursor) {
+		sc.Cursor, sc.next = now.Round(0), sc.cron.Next(now)
+	}
+}
+
+// Fired answers Fire with the bound plan and its blob's name, or with an error. An answer that the
+// schedule has outgrown, by an update, a pause or its removal, is dropped.
+func (s *Scheduler) Fired(now time.Time, fire Fire, planName string, job *plan.Job, err error) {
+	s.now = now
+	index, found := s.findSchedule(fire.Schedule)
+	if !found || s.schedules[index].firing.Job != fire.Job || s.schedules[index].Plan != fire.Plan {
+		return
+	}
+	sc := s.schedules[index]
+	sc.firing, sc.trouble = Fire{}, ""
+	if err != nil {
+		sc.trouble, sc.retry = err.Error(), now.Add(refireAfter)
+		return
+	}
+	sc.Queue = slices.DeleteFunc(sc.Queue, fire.At.Equal)
+	sc.Running = &protocol.ScheduledRun{At: fire.At, ID: fire.Job, State: protocol.Running}
+	run := *job
+	run.Notify = sc.Notify
+	if err := s.Submit(now, protocol.Submission{ID: fire.Job, Plan: planName}, &run); err != nil {
+		sc.endRun(protocol.Failed, fault.From(err))
+		return
+	}
+	sc.save()
+}

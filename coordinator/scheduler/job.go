@@ -1,0 +1,231 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// stopGrace bounds the wait for a job's attempts to stop, so that one that is stuck in the kernel
+// cannot keep the job from ending. It is well above the time that a command gets to exit.
+const stopGrace = 30 * time.Second
+
+// A jobState is where a job is in its life. It only moves down this list.
+type jobState int
+
+const (
+	beginning  jobState = iota // Its output is being locked and staged.
+	running                    // Its tasks run.
+	stopping                   // It has failed or all is done, and its last attempts are stopping.
+	committing                 // Its output is being published.
+	aborting                   // Its staged output is being removed.
+	ended                      // It stays among the live jobs until it has notified.
+)
+
+type job struct {
+	sched    *Scheduler
+	id       string
+	plan     *plan.Job
+	planName string
+	staging  string
+	stages   []*stage
+	loops    []*loop
+
+	state                  jobState
+	submitted, stoppedWork time.Time
+	// failure is the first reason not to publish.
+	failure *fault.Error
+	// restored says that an earlier coordinator accepted the job, and resuming that this one has yet
+	// to take over its output.
+	restored, resuming bool
+	// started says that it has had an attempt, and live counts those that may still be running.
+	started bool
+	live    int
+	// served orders jobs by when they last got an attempt.
+	served int
+
+	warnings    warnings
+	commandTime time.Duration
+	spent       protocol.Spent
+	// skipped lists the lines that finished stages have set aside.
+	skipped []plan.Part
+	// leftOut lists the half-written lines that its listings found.
+	leftOut plan.LeftOut
+
+	notify *plan.Notify
+	// last is the status that is being posted, once the job has ended.
+	last *protocol.Status
+}
+
+func (s *Scheduler) addJob(submission protocol.Submission, jobPlan *plan.Job) (*job, error) {
+	if len(jobPlan.Stages) == 0 {
+		return nil, fault.New(fault.Refused, "the job has no steps")
+	}
+	j := &job{sched: s, id: submission.ID, plan: jobPlan, planName: submission.Plan, submitted: s.now, notify: jobPlan.Notify}
+	for index := range jobPlan.Stages {
+		st, err := newStage(j, index)
+		if err != nil {
+			return nil, err
+		}
+		j.stages = append(j.stages, st)
+		if st.endsLoop() {
+			if err := j.addLoop(st); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, warning := range jobPlan.Warnings {
+		j.warnings.add(warning)
+	}
+	s.jobs = append(s.jobs, j)
+	s.jobByID[j.id] = j
+	return j, nil
+}
+
+func (j *job) askToBegin() {
+	j.sched.act(Begin{j.id, j.plan.Output, j.plan.ProgressName(), j.plan.Resume})
+}
+
+// Began answers Begin or Resume: attempts may write under staging.
+func (s *Scheduler) Began(now time.Time, jobID, staging string) {
+	s.now = now
+	j := s.jobByID[jobID]
+	if j.state == beginning {
+		j.begin(staging)
+		return
+	}
+	if j.resuming = false; j.state == committing {
+		j.askToCommit()
+	}
+	j.settleIfQuiet()
+}
+
+func (j *job) begin(staging string) {
+	j.state, j.staging = running, staging
+	j.record(Record{Kind: JobStaged, Staging: staging})
+	if j.failure != nil {
+		j.stop()
+		return
+	}
+	j.advance()
+}
+
+// Skipped answers Begin: a finished output is there, and the job need not run.
+func (s *Scheduler) Skipped(now time.Time, jobID string) {
+	s.now = now
+	s.jobByID[jobID].end(protocol.Skipped)
+}
+
+// Settled answers Commit, Abort, or a Begin or Resume that failed. The job ends.
+func (s *Scheduler) Settled(now time.Time, jobID string, err error) {
+	s.now = now
+	j := s.jobByID[jobID]
+	if err != nil && j.failure == nil {
+		j.failure = fault.From(err)
+	} else if err != nil && j.state == aborting {
+		j.warnings.add("the unfinished output could not be removed: " + err.Error())
+	}
+	j.end(protocol.Succeeded)
+}
+
+// advance opens the stages whose inputs are ready, or finishes the job if all are done.
+func (j *job) advance() {
+	if !slices.ContainsFunc(j.stages, (*stage).unsettled) {
+		j.finish()
+		return
+	}
+	j.discardUnneeded()
+	for _, st := range j.stages {
+		if st.state == waiting && st.ready() {
+			st.open()
+		}
+	}
+}
+
+// fail makes the job end without publishing, unless it is too late or it has failed already.
+func (j *job) fail(failure *fault.Error) {
+	if j.failure != nil || j.state >= committing {
+		return
+	}
+	j.failure = failure
+	j.record(Record{Kind: JobFailing, Error: failure})
+	if j.state == running {
+		j.stop()
+	}
+}
+
+func (j *job) stop() {
+	j.state, j.stoppedWork = stopping, j.sched.now
+	j.stopAttempts()
+	j.settleIfQuiet()
+}
+
+func (j *job) stopAttempts() {
+	for _, st := range j.stages {
+		st.stopAttempts()
+	}
+}
+
+// settleIfQuiet commits or aborts a stopping job, once nothing writes to its staging folder.
+func (j *job) settleIfQuiet() {
+	if j.state != stopping || j.resuming || j.held() || (j.live > 0 && j.sched.now.Sub(j.stoppedWork) < stopGrace) {
+		return
+	}
+	if j.failure != nil {
+		j.state = aborting
+		j.sched.act(Abort{j.id})
+		return
+	}
+	j.state = committing
+	j.record(Record{Kind: JobCommitting})
+	j.askToCommit()
+}
+
+func (j *job) askToCommit() {
+	j.sched.act(Commit{j.id, slices.Concat(j.stages[len(j.stages)-1].parts, j.skipped), j.totals(), j.leftOut, j.plan.ProgressName()})
+}
+
+// end ends the job in the given state, unless it has a failure.
+func (j *job) end(state protocol.State) {
+	if j.failure != nil {
+		state = protocol.Failed
+		if j.failure.Class == fault.Killed {
+			state = protocol.Killed
+		}
+	}
+	j.state = ended
+	j.stopAttempts()
+	j.conclude(j.finalStatus(state))
+}
+
+func endRecord(status protocol.Status) Record {
+	return Record{Kind: JobEnded, Job: status.ID, State: status.State, Error: status.Error, Status: (*protocol.Snapshot)(&status)}
+}
+
+func (j *job) tick() {
+	if timeout := j.plan.Timeout; timeout > 0 && j.state <= running && j.sched.now.Sub(j.submitted) >= timeout {
+		failure := fault.New(fault.Final, "timed out after %s", timeout)
+		failure.Next = "raise timeout"
+		j.fail(failure)
+	}
+	j.settleIfQuiet()
+	for _, st := range j.stages {
+		if !st.active() || st.state != working {
+			continue
+		}
+		st.makeRoomForMaps()
+		st.recallStuck()
+		if j.plan.Speculate {
+			st.maps.findStragglers(j.sched)
+			st.reduces.findStragglers(j.sched)
+		}
+	}
+}
+
+func (j *job) record(record Record) {
+	record.Job = j.id
+	j.sched.record(record)
+}

@@ -1,0 +1,187 @@
+package scheduler
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"sluice/internal/counter"
+	"sluice/internal/fault"
+	"sluice/internal/gate"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// A loop runs consecutive stages round after round. Each round's stages take the place of the
+// last's, so that only a loop that keeps every round's output grows.
+type loop struct {
+	*plan.Repeat
+	stages []*stage
+	// over says that the round that has just ended was the last.
+	over bool
+	// reported says that some round has reported the counter that ends the loop.
+	reported bool
+	// fed names the blob that lists the result of the round before. Its parts are in fedParts, or
+	// with those of all rounds in kept.
+	fed            string
+	fedParts, kept []plan.Part
+}
+
+// addLoop makes the loop that ends with the job's latest stage.
+func (j *job) addLoop(last *stage) error {
+	repeat, first := last.plan.Repeat, last.index
+	if repeat.From != "" {
+		first = j.stageIndex(repeat.From)
+	}
+	if first < 0 {
+		return fault.New(fault.Refused, "step %q repeats from %q, which is not an earlier step", last.plan.Name, repeat.From)
+	}
+	l := &loop{Repeat: repeat, stages: slices.Clone(j.stages[first:])}
+	for _, st := range l.stages {
+		if st.loop != nil {
+			return fault.New(fault.Refused, "step %q is in two loops", st.plan.Name)
+		}
+		st.loop = l
+	}
+	j.loops = append(j.loops, l)
+	return nil
+}
+
+func (l *loop) last() *stage { return l.stages[len(l.stages)-1] }
+
+func (st *stage) endsLoop() bool { return st.plan.Repeat != nil }
+
+// endRound decides whether there is another round, once the last stage has its parts.
+func (l *loop) endRound() {
+	last := l.last()
+	l.over = l.decide()
+	if !l.over || !last.last() { // Or else they are about to go with the staging folder.
+		last.job.discard(&l.fedParts)
+	}
+	if !l.KeepAll {
+		return
+	}
+	for _, part := range last.parts {
+		part.Name = fmt.Sprintf("round-%05d/%s", last.round, part.Name)
+		l.kept = append(l.kept, part)
+	}
+	if l.over {
+		last.parts, l.kept = l.kept, nil
+	}
+}
+
+func (l *loop) decide() (over bool) {
+	last := l.last()
+	if last.counters.latest[counter.OutputLines] == 0 {
+		return true
+	}
+	if l.UntilZero == "" {
+		return last.round >= l.Max
+	}
+	counters := sumCounters(l.stages, (*stage).latestCounters)
+	if failure := gate.CheckName(l.UntilZero, counters); failure != nil {
+		last.job.fail(failure)
+		return true
+	}
+	value, reported := counters.Flat()[l.UntilZero]
+	if l.UntilZero == counter.OutputLines {
+		value, reported = last.counters.latest[counter.OutputLines], true
+	}
+	l.reported = l.reported || reported
+	switch {
+	case !l.reported:
+		failure := fault.New(fault.Final, "the loop%s repeats until %s is zero, but no round reported that counter", last.ofStep(), l.UntilZero)
+		failure.Next = "check the name in until_zero, and report the counter in the first round even if it is 0"
+		last.job.fail(failure)
+	case value == 0:
+	case last.round >= l.Max:
+		last.job.warnings.insist(gate.Unsettled("the loop"+last.ofStep(), l.Repeat, value))
+	default:
+		return false
+	}
+	return true
+}
+
+// nextRound starts the stages again, with the result of the last to feed on.
+func (l *loop) nextRound() {
+	last := l.last()
+	if l.fed = last.result; !l.KeepAll {
+		l.fedParts = last.parts
+	}
+	last.parts = nil
+	for _, st := range l.stages {
+		st.job.discard(&st.parts)
+		st.round, st.state, st.result = st.round+1, waiting, ""
+	}
+}
+
+// A keptMap is the output of a steady map on its way from one round to the next.
+type keptMap struct {
+	index    int
+	winner   *winner
+	counters counter.Set
+}
+
+// steadyMap returns the map of the round before that has that number, if its output was to be kept.
+func (st *stage) steadyMap(index int) *work {
+	if tasks := st.maps.tasks; index >= 0 && index < len(tasks) && tasks[index].steady && tasks[index].winner != nil {
+		if untally(tasks[index].winner.counters)[counter.SeesRound] == 0 {
+			return tasks[index]
+		}
+	}
+	return nil
+}
+
+// withoutUnsteady takes from a listing the kept maps that must run again, since their commands know the round.
+func (st *stage) withoutUnsteady(found protocol.Listing) protocol.Listing {
+	listed := found.Kept
+	found.Kept = maps.Clone(listed)
+	maps.DeleteFunc(found.Kept, func(_, was int) bool { return st.steadyMap(was) == nil })
+	if st.counters.latest[counter.SeesRound] > 0 { // Their executors need not hold their output for later rounds.
+		found.Steady = slices.DeleteFunc(slices.Clone(found.Steady), func(index int) bool {
+			_, wasListed := listed[index]
+			_, isKept := found.Kept[index]
+			return wasListed && !isKept
+		})
+	}
+	return found
+}
+
+// unheld lists, in order, the kept maps whose output is lost or on an executor that is to leave.
+func (st *stage) unheld(kept map[int]int) []int {
+	var unheld []int
+	for index, was := range kept {
+		if w := st.steadyMap(was); w != nil && (!w.done || !w.winner.executor.live() || w.winner.executor.draining) {
+			unheld = append(unheld, index)
+		}
+	}
+	slices.Sort(unheld)
+	return unheld
+}
+
+// takeKept takes winners, with their counters, out of the round before.
+func (st *stage) takeKept(kept map[int]int) []keptMap {
+	var taken []keptMap
+	for _, index := range slices.Sorted(maps.Keys(kept)) {
+		if w := st.steadyMap(kept[index]); w != nil {
+			taken = append(taken, keptMap{index, w.winner, untally(w.winner.counters)})
+			w.forgetWinner()
+		}
+	}
+	return taken
+}
+
+// reuse makes kept outputs the winners of this round's maps. One that cannot be had still counts
+// until its map has run again, so that a steady map counts once whatever is lost.
+func (st *stage) reuse(kept []keptMap, unheld []int) {
+	for _, k := range kept {
+		w, a := st.maps.tasks[k.index], *k.winner.attempt
+		a.work, a.withdrawn, a.underWay = w, false, nil
+		w.past = []*attempt{&a}
+		w.winner = &winner{attempt: &a, digest: k.winner.digest, counters: st.counters.round.add(k.counters), withdrawnAt: -1}
+		if _, gone := slices.BinarySearch(unheld, k.index); !gone {
+			w.setDone(true)
+			st.publish(w, nil)
+		}
+	}
+}

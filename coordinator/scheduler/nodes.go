@@ -1,0 +1,192 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/internal/fault"
+	"sluice/internal/protocol"
+)
+
+// Nodes returns the register of executors, by name.
+func (s *Scheduler) Nodes(now time.Time) []protocol.Node {
+	nodes := make([]protocol.Node, len(s.executors))
+	for i, e := range s.executors {
+		node := protocol.Node{Name: e.name, State: protocol.Live, Machine: e.machine, Running: min(e.busy(), e.machine.Slots), Silent: now.Sub(e.heard).Seconds()}
+		switch {
+		case !e.live():
+			node.State, node.Reason = protocol.Lost, e.lost
+		case e.draining:
+			node.State = protocol.Draining
+		case e.benched != "":
+			node.State, node.Reason = protocol.Benched, e.benched
+		}
+		nodes[i] = node
+	}
+	return nodes
+}
+
+// Retire takes an executor out of the register: at once if it is lost, and otherwise when it has
+// exited, which it is told to do once nothing needs it. It reports whether there is such an executor.
+func (s *Scheduler) Retire(now time.Time, name string) bool {
+	s.now = now
+	e := s.executorByName[name]
+	if e == nil {
+		return false
+	}
+	e.draining = true
+	e.changed()
+	e.nudge()
+	return true
+}
+
+func (e *executor) live() bool { return e.lost == "" }
+
+// join finds or adds the executor that sent a heartbeat. It is about to get its orders, so nothing
+// that happens until then need nudge it.
+func (s *Scheduler) join(beat protocol.Heartbeat) *executor {
+	old := s.executorByName[beat.Executor]
+	if old != nil && old.incarnation == beat.Incarnation {
+		old.nudged = true
+		if !old.live() {
+			old.comeBack()
+		}
+		return old
+	}
+	entry := NodeRecord{Name: beat.Executor, Incarnation: beat.Incarnation, Machine: beat.Machine}
+	if old != nil && old.live() {
+		entry.Draining = old.draining && !old.dismissed
+		old.lose("was restarted")
+	}
+	e := s.register(entry)
+	e.nudged = true
+	e.changed()
+	return e
+}
+
+func (s *Scheduler) leave(beat protocol.Heartbeat) {
+	if e := s.executorByName[beat.Executor]; e != nil && e.incarnation == beat.Incarnation && e.live() {
+		e.sequence, e.heard = beat.Sequence, s.now
+		e.lose("was shut down")
+	}
+}
+
+// register puts an executor in the place of any other of its name.
+func (s *Scheduler) register(entry NodeRecord) *executor {
+	s.unregister(entry.Name)
+	entry.Slots = max(entry.Slots, 1)
+	e := &executor{
+		sched: s, name: entry.Name, incarnation: entry.Incarnation, machine: entry.Machine,
+		placeKeys: placeKeys(entry.Name, entry.Machine), lost: entry.Lost, draining: entry.Draining, heard: s.now,
+	}
+	at, _ := slices.BinarySearchFunc(s.executors, e, func(a, b *executor) int { return cmp.Compare(a.name, b.name) })
+	s.executors = slices.Insert(s.executors, at, e)
+	s.executorByName[e.name] = e
+	return e
+}
+
+func (s *Scheduler) unregister(name string) {
+	if e := s.executorByName[name]; e != nil {
+		s.executors = slices.DeleteFunc(s.executors, func(other *executor) bool { return other == e })
+		delete(s.executorByName, name)
+	}
+}
+
+func (e *executor) entry() *NodeRecord {
+	return &NodeRecord{
+		Name: e.name, Incarnation: e.incarnation, Machine: e.machine,
+		Lost: e.lost, Draining: e.draining, Removed: e.draining && !e.live(),
+	}
+}
+
+// changed records the executor's entry in the register.
+func (e *executor) changed() {
+	s, entry := e.sched, e.entry()
+	s.record(Record{Kind: NodeChanged, Node: entry})
+	if entry.Removed {
+		s.unregister(e.name)
+		e.working = false
+	}
+	s.recount()
+}
+
+// recount decides which executors are given tasks. The benched are, if there are no others.
+func (s *Scheduler) recount() {
+	anyFit := slices.ContainsFunc(s.executors, (*executor).fit)
+	s.working, s.slots = 0, 0
+	for _, e := range s.executors {
+		if e.working = e.fit() || (!anyFit && e.live() && !e.draining); e.working {
+			s.working++
+			s.slots += e.machine.Slots
+		}
+	}
+	s.membership++
+	s.newWork = true
+}
+
+func (e *executor) fit() bool { return e.live() && !e.draining && e.benched == "" }
+
+func (s *Scheduler) loseSilent() {
+	// After a gap in its own ticks it was the coordinator that was away, not the executors.
+	wasAway := !s.lastTick.IsZero() && s.now.Sub(s.lastTick) > s.config.LostAfter/2
+	for _, e := range slices.Clone(s.executors) {
+		switch {
+		case !e.live():
+		case wasAway:
+			e.heard = s.now
+		case s.now.Sub(e.heard) >= s.config.LostAfter:
+			e.lose("stopped answering")
+		}
+	}
+}
+
+// lose gives up on the executor, its attempts and the map output that it holds.
+func (e *executor) lose(how string) {
+	e.lost = how
+	e.changed()
+	cause := fault.New(fault.Unreachable, "executor %s %s", e.name, how)
+	for _, a := range slices.Clone(e.attempts) {
+		if a.wanted() {
+			a.work.lost(a, cause, maxLosses)
+		}
+		e.forget(a)
+	}
+	for st := range e.sched.activeStages {
+		st.withdrawAllOn(e, cause)
+	}
+	e.answerRoll()
+}
+
+// comeBack takes back a lost executor, and its map output that has not been made again.
+func (e *executor) comeBack() {
+	e.lost = ""
+	e.changed()
+	for st := range e.sched.activeStages {
+		for w := range st.outputsOn(e) {
+			if !w.done && w.winner.away {
+				st.reinstate(w)
+			}
+		}
+	}
+}
+
+// needed reports whether a job would lose work, input or output if the executor exited.
+func (e *executor) needed() bool {
+	s := e.sched
+	if len(e.attempts) > 0 || s.awaited > 0 {
+		return true
+	}
+	for st := range s.activeStages {
+		for w := range st.outputsOn(e) {
+			if w.done {
+				return true
+			}
+		}
+		if st.state == working && st.maps.queue.dependsOn(e) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.jobs, func(j *job) bool { return strings.HasPrefix(j.plan.Output.Location, "node://"+e.name+"/") })
+}

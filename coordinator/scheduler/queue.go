@@ -1,0 +1,98 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+)
+
+// queueing says whether a task is in its group's queue, and how.
+type queueing uint8
+
+const (
+	notQueued queueing = iota
+	inOrder
+	forRetry
+)
+
+// A queue holds the tasks of a group that wait for an executor.
+type queue struct {
+	length int
+	// retries go first, wherever their input is, and to an executor that has not let them down.
+	retries []*work
+	ordered stack
+	// locality is nil unless the tasks' input is somewhere in particular.
+	locality *locality
+}
+
+// A stack holds tasks that are queued in order, with the next one last. One task is in several
+// stacks, so those that have left the queue are dropped only when they come to the top.
+type stack []*work
+
+func (s *stack) top() *work {
+	for ; len(*s) > 0; *s = (*s)[:len(*s)-1] {
+		if w := (*s)[len(*s)-1]; w.queued == inOrder {
+			return w
+		}
+	}
+	return nil
+}
+
+// queueAll queues the tasks that are to run, largest first, so that the last to finish is small.
+func (g *group) queueAll() {
+	tasks := slices.Clone(g.tasks)
+	slices.SortStableFunc(tasks, func(a, b *work) int { return cmp.Compare(b.weight, a.weight) })
+	for _, w := range slices.Backward(tasks) {
+		if !w.done {
+			g.queue.add(w)
+		}
+	}
+}
+
+// add puts a task at the head of the queue.
+func (q *queue) add(w *work) {
+	q.length++
+	if slices.ContainsFunc(w.past, func(a *attempt) bool { return a.setback() && a.executor.working }) {
+		w.queued, q.retries = forRetry, append(q.retries, w)
+		return
+	}
+	w.queued, q.ordered = inOrder, append(q.ordered, w)
+	if q.locality != nil {
+		q.locality.add(w)
+	}
+}
+
+func (q *queue) remove(w *work) {
+	switch w.queued {
+	case notQueued:
+		return
+	case forRetry:
+		at := slices.Index(q.retries, w)
+		q.retries = slices.Delete(q.retries, at, at+1)
+	case inOrder:
+		if q.locality != nil {
+			q.locality.remove(w)
+		}
+	}
+	q.length--
+	w.queued = notQueued
+}
+
+// next returns the task that an executor should take, or nil. Idle says that it has a free slot.
+func (q *queue) next(e *executor, idle bool) *work {
+	if at := slices.IndexFunc(q.retries, e.suits); at >= 0 {
+		return q.retries[at]
+	}
+	if len(q.retries) > 0 && e.awaitsJudgement() {
+		return nil
+	}
+	if w := q.ordered.top(); w == nil || q.locality == nil {
+		return w
+	}
+	return q.locality.next(e, q.ordered, idle)
+}
+
+// dependsOn reports whether a task that is still to run has its input on that executor, and on
+// none that works.
+func (q *queue) dependsOn(e *executor) bool {
+	return q.locality != nil && q.locality.dependsOn(e, q.ordered)
+}

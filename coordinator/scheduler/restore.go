@@ -1,0 +1,211 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// Plans names the blobs whose plans Restore needs.
+func Plans(records []Record) []string {
+	var names []string
+	for _, record := range sinceSnapshot(records) {
+		if record.Kind == JobSubmitted {
+			names = append(names, record.Plan)
+		}
+	}
+	for _, state := range lastScheduleRecords(sinceSnapshot(records)) {
+		if !state.Removed {
+			names = append(names, state.Plan)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func sinceSnapshot(records []Record) []Record {
+	for at, record := range slices.Backward(records) {
+		if record.Kind == Snapshotted {
+			return records[at+1:]
+		}
+	}
+	return records
+}
+
+// Restore brings a new Scheduler to the state in which the records leave off, and asks again for
+// whatever was unanswered. A job whose plan is not among those given fails.
+//
+// The jobs then get no new attempts until each executor that was live has said what it is running,
+// or has been silent for LostAfter.
+func (s *Scheduler) Restore(now time.Time, records []Record, plans map[string]*plan.Job) error {
+	records = sinceSnapshot(records)
+	s.restoreNodes(now, records)
+	if err := s.restoreSchedules(records, plans); err != nil {
+		return err
+	}
+	s.replaying = true
+	r := replay{Scheduler: s, plans: plans}
+	for _, record := range records {
+		s.now = record.Time
+		if err := r.apply(record); err != nil {
+			return fmt.Errorf("restore job %s from its record %q: %w", record.Job, record.Kind, err)
+		}
+		s.out = Output{}
+	}
+	s.now, s.lastTick, s.replaying, s.out.Actions = now, now, false, r.announcements
+
+	for _, id := range r.planless {
+		status := protocol.Status{ID: id, State: protocol.Failed, Error: fault.New(fault.Final, "the job's plan was lost")}
+		s.record(endRecord(status))
+		s.remember(status)
+		s.act(Announce{Status: status})
+	}
+	for _, e := range s.executors {
+		e.nudged = false
+	}
+	for _, j := range s.jobs {
+		j.resume()
+	}
+	if s.awaited == 0 {
+		s.endRollCall()
+	}
+	return nil
+}
+
+func (s *Scheduler) restoreNodes(now time.Time, records []Record) {
+	for _, record := range records {
+		switch s.now = record.Time; {
+		case record.Kind != NodeChanged || record.Node == nil:
+		case record.Node.Removed:
+			s.unregister(record.Node.Name)
+		default:
+			s.register(*record.Node)
+		}
+	}
+	for _, e := range s.executors {
+		if e.live() {
+			e.heard, e.awaited = now, true
+			s.awaited++
+		}
+	}
+	s.recount()
+}
+
+func (j *job) resume() {
+	s := j.sched
+	if j.state == ended {
+		j.askToNotify()
+		return
+	}
+	if j.state == beginning {
+		j.restored, j.resuming = false, false
+		j.askToBegin()
+		return
+	}
+	j.stoppedWork = s.now
+	s.act(Resume{j.id, j.plan.Output})
+	for _, st := range j.stages {
+		if st.state == storing && j.state == running {
+			st.askToStore()
+		}
+	}
+}
+
+// A replay applies records through the functions that made them.
+type replay struct {
+	*Scheduler
+	plans map[string]*plan.Job
+	// planless lists the jobs that have no plan and have not ended.
+	planless      []string
+	announcements []Action
+}
+
+func (r *replay) apply(record Record) error {
+	j := r.jobByID[record.Job]
+	switch {
+	case record.Kind == JobSubmitted:
+		return r.submit(record)
+	case record.Kind == JobEnded && record.Status != nil:
+		status := protocol.Status(*record.Status)
+		if j != nil {
+			r.announcements = append(r.announcements, Announce{status, j.listAttempts()})
+		}
+		r.planless = slices.DeleteFunc(r.planless, func(id string) bool { return id == status.ID })
+		r.remember(status)
+	case j == nil:
+	case record.Kind == JobSaved:
+		return j.load(record.Saved)
+	case record.Kind == JobStaged:
+		j.begin(record.Staging)
+	case record.Kind == JobFailing:
+		j.fail(record.Error)
+	case record.Kind == JobCommitting:
+		j.state = committing
+	case record.Kind == JobNotifying && record.Status != nil:
+		j.state, j.last = ended, (*protocol.Status)(record.Status)
+	case record.Kind == ResultStored && record.Stage >= 0 && record.Stage < len(j.stages):
+		j.stages[record.Stage].stored(record.Result)
+	default:
+		return r.applyToTask(record)
+	}
+	return nil
+}
+
+func (r *replay) submit(record Record) error {
+	jobPlan := r.plans[record.Plan]
+	if jobPlan == nil {
+		r.planless = append(r.planless, record.Job)
+		return nil
+	}
+	j, err := r.addJob(protocol.Submission{ID: record.Job, Plan: record.Plan}, jobPlan)
+	if err == nil {
+		j.restored, j.resuming, j.notify = true, true, record.Notify
+	}
+	return err
+}
+
+func (r *replay) applyToTask(record Record) error {
+	w := r.findWork(record.Attempt.AttemptID)
+	switch {
+	case w == nil:
+		return errMisfit
+	case record.Kind == AttemptWon && record.Outcome != nil && !w.done:
+		w.won(w.restoreAttempt(record.Attempt), record.Outcome, record.Unheld)
+	case record.Kind == AttemptFailed:
+		w.failed(w.restoreAttempt(record.Attempt), record.Error)
+	case record.Kind == AttemptLost:
+		w.lost(w.restoreAttempt(record.Attempt), record.Error, maxLosses)
+	case record.Kind == AttemptStopped:
+		w.restoreAttempt(record.Attempt).stop()
+	case record.Kind == OutputWithdrawn && w.done:
+		w.stage.withdraw(w, record.Error, record.Away)
+	case record.Kind == OutputReturned && w.winner != nil && !w.done:
+		w.stage.reinstate(w)
+	default:
+		return errMisfit
+	}
+	return nil
+}
+
+var errMisfit = fault.New(fault.Final, "it does not fit the records before it")
+
+// restoreAttempt makes an attempt that has ended. If its executor has been replaced, one that is
+// not in the register stands in.
+func (w *work) restoreAttempt(record AttemptRecord) *attempt {
+	s := w.stage.job.sched
+	e := s.executorByName[record.Executor]
+	if e == nil || e.incarnation != record.Incarnation {
+		e = &executor{sched: s, name: record.Executor, incarnation: record.Incarnation, machine: protocol.Machine{Address: record.Address}, lost: "is gone"}
+	}
+	attempts := w.attempts
+	a := w.newAttempt(e, record.AttemptID)
+	a.waited = record.Waited
+	if a.round, a.index, a.started = record.Round, record.Index, record.Started; a.round != w.group.round {
+		w.attempts = attempts // It is a steady map's, from an earlier round.
+	}
+	return a
+}

@@ -1,0 +1,108 @@
+package scheduler
+
+import (
+	"path"
+	"slices"
+	"time"
+
+	"sluice/internal/counter"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// noteFolders adds the folders of a winner's parts to the stage's.
+func (st *stage) noteFolders(parts []plan.Part) {
+	if st.plan.Sink.FolderBy == "" {
+		return
+	}
+	for _, part := range parts {
+		if !listsSkippedLines(part) {
+			st.folders[path.Dir(part.Name)] = struct{}{}
+		}
+	}
+}
+
+// gatherParts moves the winners' files to the stage.
+func (st *stage) gatherParts() {
+	st.parts = nil
+	for w := range st.tasks {
+		if w.winner != nil {
+			st.parts, w.winner.parts = append(st.parts, w.winner.parts...), nil
+		}
+	}
+	st.takeSkipped()
+}
+
+func (st *stage) askToStore() {
+	action := StoreResult{StageID: st.id(), Staging: st.job.staging, Parts: st.parts}
+	if st.cacheable() {
+		action.Entry, action.Counters, action.Warnings = st.found.Entry, st.latestCounters(), st.warnings.list()
+		if st.skew != "" {
+			action.Warnings = append(action.Warnings, st.skew)
+		}
+	}
+	st.job.sched.act(action)
+}
+
+// cacheable reports whether a later run may reuse the result of a stage that has finished. It may not
+// if a line was left out: that line counts once its writer closes the file, which changes no fingerprint.
+func (st *stage) cacheable() bool {
+	return st.found.Entry.Key != "" && len(st.found.LeftOut.Lines) == 0 && st.counters.latest[counter.Unkept] == 0
+}
+
+// Stored answers StoreResult with the name of the blob.
+func (s *Scheduler) Stored(now time.Time, id protocol.StageID, blob string, err error) {
+	s.now = now
+	st := s.findStage(id)
+	switch {
+	case st == nil || st.job.state != running || st.state != storing || st.round != id.Round:
+	case err != nil:
+		failure := fault.From(err)
+		failure.Message = "store the result" + st.ofStep() + ": " + failure.Message
+		st.job.fail(failure)
+	default:
+		st.stored(blob)
+	}
+}
+
+func (st *stage) stored(blob string) {
+	st.job.record(Record{Kind: ResultStored, Stage: st.index, Result: blob})
+	st.state, st.result = finished, blob
+	if st.endsLoop() && !st.loop.over {
+		st.loop.nextRound()
+	}
+	st.job.advance()
+}
+
+// dataSets names the blobs that the stage's listing may read.
+func (st *stage) dataSets() (results map[string]string, fed string) {
+	for _, earlier := range st.reads {
+		if results == nil {
+			results = map[string]string{}
+		}
+		results[earlier.plan.Name] = earlier.result
+	}
+	if st.loop != nil {
+		fed = st.loop.fed
+	}
+	return results, fed
+}
+
+// discardUnneeded deletes the results that no stage will read again.
+func (j *job) discardUnneeded() {
+	for _, st := range j.stages {
+		if !st.last() && st.settled() && !slices.ContainsFunc(st.readers, (*stage).unsettled) {
+			j.discard(&st.parts)
+		}
+	}
+}
+
+func (st *stage) unsettled() bool { return !st.settled() }
+
+func (j *job) discard(parts *[]plan.Part) {
+	if len(*parts) > 0 {
+		j.sched.act(Discard{j.id, j.staging, *parts})
+	}
+	*parts = nil
+}

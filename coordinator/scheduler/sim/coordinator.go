@@ -1,0 +1,179 @@
+package sim
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"sluice/coordinator/scheduler"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+const (
+	tickInterval = 200 * time.Millisecond
+	// LostAfter is how long an executor may be silent.
+	LostAfter = 10 * time.Second
+)
+
+// coordinator is the scheduler's owner, and its journal.
+type coordinator struct {
+	// scheduler is nil while the coordinator is down.
+	scheduler *scheduler.Scheduler
+	// deposed is an earlier one that still answers, until it tries to write.
+	deposed *scheduler.Scheduler
+	epoch   uint64
+
+	// journal holds the records that are safe. given holds those too that are on their way, which
+	// will all be safe at syncedAt.
+	journal, given []scheduler.Record
+	syncedAt       time.Duration
+	sinceSnapshot  int
+	// announcing counts the ends of jobs that a snapshot must wait for.
+	announcing int
+}
+
+// PlansOf returns the jobs' plans, under the names by which they are submitted.
+func PlansOf(jobs []Job) map[string]*plan.Job {
+	plans := map[string]*plan.Job{}
+	for _, j := range jobs {
+		plans[j.ID] = j.Plan
+	}
+	return plans
+}
+
+// takeOver starts a coordinator from the journal, by way of JSON.
+func (w *world) takeOver() {
+	w.epoch++
+	s := scheduler.New(scheduler.Config{Epoch: w.epoch, LostAfter: LostAfter})
+	var records []scheduler.Record
+	stored, err := json.Marshal(w.journal)
+	if err == nil {
+		err = json.Unmarshal(stored, &records)
+	}
+	if err == nil {
+		err = s.Restore(w.clock(), records, PlansOf(w.Jobs))
+	}
+	if err != nil {
+		w.failf("%w", err)
+		return
+	}
+	w.scheduler, w.given, w.syncedAt, w.announcing = s, slices.Clone(w.journal), w.now, 0
+	w.tick(s)
+	for _, n := range w.nodes {
+		w.send(n.wake)
+	}
+}
+
+func (w *world) tick(s *scheduler.Scheduler) {
+	w.apply(s, func() { s.Tick(w.clock()) }, nil)
+	if w.scheduler == s {
+		w.after(tickInterval, func() { w.tick(s) })
+	}
+}
+
+// apply gives a scheduler an event, if it is still in charge. What follows from it, then included,
+// waits for the journal. A crash can come before the write, or between it and the actions.
+func (w *world) apply(s *scheduler.Scheduler, event, then func()) {
+	if s == nil || s != w.scheduler {
+		return
+	}
+	event()
+	out := s.Drain()
+	w.given = append(w.given, out.Records...)
+	w.announcing += announcements(out)
+	if w.sinceSnapshot += len(out.Records); w.announcing == 0 && w.SnapshotEvery > 0 && w.sinceSnapshot >= w.SnapshotEvery {
+		w.given, w.sinceSnapshot = s.Snapshot(w.clock()), 0
+	}
+	if w.Watch != nil {
+		if err := w.Watch(w.clock(), s, w.given); err != nil {
+			w.failf("%w", err)
+		}
+	}
+	if len(out.Records) > 0 {
+		given := w.given
+		w.syncedAt = w.now + w.Sync
+		w.whileInCharge(s, w.Sync/2, func() {
+			w.journal, w.result.LargestJournal = given, max(w.result.LargestJournal, len(given))
+		})
+	}
+	w.whileInCharge(s, max(w.syncedAt-w.now, 0), func() {
+		for _, action := range out.Actions {
+			w.carryOut(s, action)
+		}
+		w.announcing -= announcements(out)
+		if then != nil {
+			then()
+		}
+	})
+}
+
+func announcements(out scheduler.Output) (n int) {
+	for _, action := range out.Actions {
+		if _, ok := action.(scheduler.Announce); ok {
+			n++
+		}
+	}
+	return n
+}
+
+func (w *world) whileInCharge(s *scheduler.Scheduler, delay time.Duration, do func()) {
+	w.after(delay, func() {
+		if w.scheduler == s {
+			do()
+		}
+	})
+}
+
+func (w *world) carryOut(s *scheduler.Scheduler, action scheduler.Action) {
+	answer := func(event func()) { w.after(w.upTo(w.Network.Delay), func() { w.apply(s, event, nil) }) }
+	switch action := action.(type) {
+	case scheduler.Nudge:
+		w.send(w.byName[action.Executor].wake)
+	case scheduler.Begin:
+		answer(func() { s.Began(w.clock(), action.Job, "staging") })
+	case scheduler.Resume:
+		answer(func() { s.Began(w.clock(), action.Job, "staging") })
+	case scheduler.StoreResult:
+		blob := w.jobs[action.Job].store(action.Parts)
+		answer(func() { s.Stored(w.clock(), action.StageID, blob, nil) })
+	case scheduler.Discard:
+		w.jobs[action.Job].discard(action.Parts)
+	case scheduler.Commit:
+		w.jobs[action.Job].commit(action.Parts)
+		answer(func() { s.Settled(w.clock(), action.Job, nil) })
+	case scheduler.Abort:
+		answer(func() { s.Settled(w.clock(), action.Job, nil) })
+	case scheduler.Announce:
+		w.jobs[action.Status.ID].end(action.Status)
+	}
+}
+
+// heartbeat takes one to a coordinator, and brings back its answer if there is any.
+func (w *world) heartbeat(beat protocol.Heartbeat, answer func(protocol.HeartbeatReply)) {
+	var orders protocol.HeartbeatReply
+	reply := func() { w.send(func() { answer(orders) }) }
+	if w.deposed == nil || w.random.IntN(2) == 0 {
+		s := w.scheduler
+		w.apply(s, func() { orders = s.Heartbeat(w.clock(), beat) }, reply)
+		return
+	}
+	if orders = w.deposed.Heartbeat(w.clock(), beat); len(w.deposed.Drain().Records) > 0 {
+		w.deposed = nil
+		return
+	}
+	reply()
+}
+
+// persist makes a client's request every second until a coordinator has acknowledged it.
+func (w *world) persist(request func(*scheduler.Scheduler)) {
+	acknowledged := false
+	var try func()
+	try = func() {
+		if s := w.scheduler; !acknowledged {
+			w.apply(s, func() { request(s) }, func() { acknowledged = true })
+			w.after(time.Second, try)
+		}
+	}
+	try()
+}

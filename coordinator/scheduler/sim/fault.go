@@ -1,0 +1,64 @@
+package sim
+
+import (
+	"time"
+
+	"sluice/coordinator/scheduler"
+)
+
+// A Fault strikes at a time and lasts for a while.
+type Fault struct {
+	Kind    FaultKind
+	At, For time.Duration
+	// Executor is the one that it strikes, unless it is the coordinator's.
+	Executor int
+}
+
+// A FaultKind is something that goes wrong.
+type FaultKind int
+
+// The kinds of fault.
+const (
+	Crash       FaultKind = iota // The executor dies, and starts again with nothing.
+	Silence                      // It works on, but nothing reaches it or leaves it.
+	Corrupt                      // Its map output is deleted.
+	CutInbound                   // Other executors cannot reach it.
+	CutOutbound                  // It cannot reach other executors.
+	Break                        // Its commands fail.
+	FillDisk                     // Its disk is full.
+	Drain                        // It is retired.
+	Restart                      // The coordinator dies, and starts again.
+	Depose                       // Another coordinator takes over, and the old one does not notice.
+	FaultKinds                   // The number of kinds.
+)
+
+func (w *world) inflict(f Fault) {
+	n := w.nodes[f.Executor]
+	switch f.Kind {
+	case Crash:
+		if n.process != nil {
+			n.stop()
+			w.after(f.For, n.start)
+		}
+	case Corrupt:
+		n.dropOutputs()
+	case Drain:
+		w.persist(func(s *scheduler.Scheduler) { s.Retire(w.clock(), n.name) })
+	case Restart:
+		if w.scheduler != nil {
+			w.scheduler = nil
+			w.after(f.For, w.takeOver)
+		}
+	case Depose:
+		if w.scheduler == nil {
+			return
+		}
+		if w.syncedAt < w.now { // Or else it is about to find out.
+			w.deposed = w.scheduler
+		}
+		w.takeOver()
+	default:
+		n.faults[f.Kind]++
+		w.after(f.For, func() { n.faults[f.Kind]-- })
+	}
+}

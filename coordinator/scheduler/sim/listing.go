@@ -1,0 +1,78 @@
+package sim
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+func (j *job) list(a *attempt) *protocol.Outcome {
+	stage, shape := &j.Plan.Stages[a.Stage], j.Stages[a.Stage]
+	l := &layout{}
+	read := func(inputs []plan.Input, fed bool) (content uint64) {
+		blobs := []string{a.Fed}
+		if !fed || a.Fed == "" {
+			blobs = nil
+			for _, input := range inputs {
+				blobs = append(blobs, a.Results[input.Stage])
+			}
+		}
+		for _, blob := range blobs {
+			for _, name := range j.lists[blob] {
+				content, l.parts = mix(content, j.staged[name].content), append(l.parts, name)
+			}
+		}
+		return content
+	}
+	for _, side := range stage.Sides {
+		l.sides = mix(l.sides, read(side.Inputs, side.Fed))
+	}
+	listing := protocol.Listing{Layout: a.ID, Reducers: shape.Reducers, Files: shape.Maps, Kept: map[int]int{}}
+	for _, source := range stage.Sources {
+		l.sources = append(l.sources, read(source.Inputs, source.Fed))
+		for range shape.Maps {
+			index := len(listing.Sizes)
+			listing.Sizes = append(listing.Sizes, j.size(a.Stage, index))
+			if source.Steady {
+				listing.Steady = append(listing.Steady, index)
+			}
+			if source.Steady && a.Layout != "" {
+				listing.Kept[index] = index
+			}
+		}
+	}
+	j.place(&listing, a.Stage)
+	j.layouts[a.ID] = l
+	return &protocol.Outcome{Listing: listing}
+}
+
+// place puts each split on executors that are picked at random, the same in every attempt.
+func (j *job) place(listing *protocol.Listing, stage int) {
+	w, replicas := j.world, min(j.Stages[stage].Replicas, j.world.Executors)
+	if replicas == 0 {
+		return
+	}
+	for _, n := range w.nodes {
+		listing.Places = append(listing.Places, n.name)
+	}
+	for _, n := range w.nodes[:min(w.Racks, len(w.nodes))] {
+		listing.Places = append(listing.Places, "/"+n.rack)
+	}
+	random := rand.New(rand.NewPCG(w.Seed, uint64(stage)+1))
+	for range listing.Sizes {
+		var at []int32
+		for hosts := 0; hosts < replicas; {
+			host := int32(random.IntN(w.Executors))
+			if slices.Contains(at, host) {
+				continue
+			}
+			at, hosts = append(at, host), hosts+1
+			if rack := int32(w.Executors) + host%int32(max(w.Racks, 1)); w.Racks > 0 && !slices.Contains(at, rack) {
+				at = append(at, rack)
+			}
+		}
+		listing.At = append(listing.At, at)
+	}
+}

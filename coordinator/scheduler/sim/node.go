@@ -1,0 +1,220 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"sluice/internal/protocol"
+)
+
+const (
+	heartbeatInterval = time.Second
+	heartbeatTimeout  = 3 * time.Second
+)
+
+// A node is a machine, with an executor unless that has stopped.
+type node struct {
+	world       *world
+	index       int
+	name, rack  string
+	incarnation int64
+	// faults counts those of each kind that it has now.
+	faults [FaultKinds]int
+	*process
+}
+
+// A process is one incarnation of an executor.
+type process struct {
+	sequence, epoch uint64
+	// asking is the sequence of the heartbeat that awaits its answer, and woken says that another
+	// is due after it.
+	asking uint64
+	woken  bool
+
+	attempts, waiting []*attempt
+	busy              int
+	stages            []*heldStage
+	complaints        []protocol.FetchFailure
+}
+
+// A heldStage is what an executor has of a stage.
+type heldStage struct {
+	protocol.StageCursor
+	// withdrawnAt is where the executor's part of the log last withdraws each map.
+	withdrawnAt map[int]int
+	outputs     []*output
+}
+
+func (w *world) addNode(index int) {
+	n := &node{world: w, index: index, name: fmt.Sprint("node-", index)}
+	if w.Racks > 0 {
+		n.rack = fmt.Sprint("rack-", index%w.Racks)
+	}
+	w.nodes, w.byName[n.name] = append(w.nodes, n), n
+	n.start()
+}
+
+func (n *node) start() {
+	p := &process{}
+	n.process = p
+	n.incarnation++
+	var tick func()
+	tick = func() {
+		if n.process == p {
+			n.copyAll()
+			n.wake()
+			n.world.after(heartbeatInterval, tick)
+		}
+	}
+	n.world.after(0, n.wake)
+	n.world.after(n.world.upTo(heartbeatInterval), tick)
+}
+
+func (n *node) stop() {
+	n.dropOutputs()
+	for _, a := range slices.Concat(n.waiting, n.attempts) {
+		a.kill()
+	}
+	n.process = nil
+}
+
+func (n *node) dropOutputs() {
+	if n.process == nil {
+		return
+	}
+	for _, st := range n.stages {
+		for _, o := range st.outputs {
+			o.gone = true
+		}
+	}
+}
+
+func (n *node) has(kind FaultKind) bool { return n.faults[kind] > 0 }
+
+func (n *node) identity() protocol.Heartbeat {
+	n.sequence++
+	return protocol.Heartbeat{
+		Executor: n.name, Incarnation: n.incarnation, Sequence: n.sequence, Epoch: n.epoch,
+		Machine: protocol.Machine{Address: "http://" + n.name + ":7071", Rack: n.rack, Slots: n.world.Slots},
+	}
+}
+
+// wake sends a heartbeat, now or once the last has been answered or has timed out.
+func (n *node) wake() {
+	w, p := n.world, n.process
+	if p == nil {
+		return
+	}
+	if p.woken = p.asking != 0; p.woken {
+		return
+	}
+	beat := n.identity()
+	for _, a := range p.attempts {
+		beat.Attempts = append(beat.Attempts, a.report())
+	}
+	for _, st := range p.stages {
+		beat.Stages = append(beat.Stages, st.StageCursor)
+	}
+	beat.FetchFailures, p.complaints, p.asking = p.complaints, nil, beat.Sequence
+
+	answer := func(orders protocol.HeartbeatReply) {
+		if n.process != p || p.asking != beat.Sequence {
+			return
+		}
+		if orders.Refusal == "" && orders.Epoch > 0 && orders.Epoch >= p.epoch && !n.has(Silence) {
+			n.obey(beat, orders)
+		}
+		if p.asking = 0; p.woken {
+			n.wake()
+		}
+	}
+	w.after(heartbeatTimeout, func() { answer(protocol.HeartbeatReply{}) })
+	if n.has(Silence) {
+		return
+	}
+	w.send(func() { w.heartbeat(beat, answer) })
+	if w.random.Float64() < w.Network.Repeat {
+		w.after(w.upTo(2*LostAfter), func() { w.heartbeat(beat, answer) })
+	}
+}
+
+func (n *node) obey(beat protocol.Heartbeat, orders protocol.HeartbeatReply) {
+	n.epoch, n.woken = orders.Epoch, n.woken || orders.More
+	n.attempts = slices.DeleteFunc(n.attempts, func(a *attempt) bool {
+		return slices.ContainsFunc(beat.Attempts, func(r protocol.AttemptReport) bool { return r.ID == a.ID && r.Outcome != nil })
+	})
+	for _, a := range n.attempts {
+		if !slices.Contains(orders.Keep, a.ID) || (slices.Contains(orders.Recall, a.ID) && !a.hasSlot()) {
+			a.stopping = true
+		}
+	}
+	for _, a := range slices.Concat(n.waiting, n.attempts) {
+		if a.stopping {
+			a.kill()
+		}
+	}
+	for _, page := range orders.Pages {
+		n.read(page)
+	}
+	for _, assignment := range orders.Start {
+		n.startAttempt(assignment)
+	}
+	for _, id := range orders.Release {
+		n.release(id)
+	}
+	n.copyAll()
+	if orders.Exit {
+		n.exit()
+	}
+}
+
+func (n *node) exit() {
+	w, beat := n.world, n.identity()
+	beat.Leaving = true
+	n.stop()
+	w.result.Exited = append(w.result.Exited, n.index)
+	w.send(func() { w.heartbeat(beat, func(protocol.HeartbeatReply) {}) })
+}
+
+func (n *node) stage(id protocol.StageID) *heldStage {
+	at := slices.IndexFunc(n.stages, func(st *heldStage) bool { return st.StageID == id })
+	if at < 0 {
+		at, n.stages = len(n.stages), append(n.stages, &heldStage{StageCursor: protocol.StageCursor{StageID: id}, withdrawnAt: map[int]int{}})
+	}
+	return n.stages[at]
+}
+
+func (n *node) release(id protocol.StageID) {
+	if slices.ContainsFunc(n.attempts, func(a *attempt) bool { return a.StageID == id || a.owner() == id }) {
+		return
+	}
+	for _, o := range n.stage(id).outputs {
+		o.gone = true
+	}
+	n.stages = slices.DeleteFunc(n.stages, func(st *heldStage) bool { return st.StageID == id })
+}
+
+// read takes a page of a map log. Every executor must be told the same log, by every coordinator.
+func (n *node) read(page protocol.Page) {
+	w, st := n.world, n.stage(page.StageID)
+	j := w.jobs[page.Job]
+	if page.Cursor != st.Cursor {
+		w.failf("%s has %d entries of a log, and is sent those from %d", n.name, st.Cursor, page.Cursor)
+		return
+	}
+	log := j.logs[page.StageID]
+	for _, entry := range page.Entries {
+		if st.Cursor == len(log) {
+			log = append(log, j.logged(entry))
+		}
+		if known := log[st.Cursor].MapOutput; known != entry {
+			w.failf("entry %d of a log was %v, and is now %v", st.Cursor, known, entry)
+		}
+		if entry.ID == "" {
+			st.withdrawnAt[entry.Map] = st.Cursor
+		}
+		st.Cursor++
+	}
+	j.logs[page.StageID] = log
+}

@@ -1,0 +1,215 @@
+// Package sim runs the real scheduler against a simulated cluster, in simulated time. The same
+// Config always gives the same run.
+//
+// Executors, storage and the journal are modelled only as far as the scheduler can tell. Data is
+// a hash, so that a part made from the wrong input, or from two versions of it, shows.
+package sim
+
+import (
+	"container/heap"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"sluice/coordinator/scheduler"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// Config describes a cluster, its jobs and what goes wrong.
+type Config struct {
+	Seed             uint64
+	Executors, Slots int
+	// Racks is how many racks the executors are spread over, if any.
+	Racks int
+	// Slowness multiplies the time that tasks take, by executor.
+	Slowness map[int]float64
+
+	Jobs    []Job
+	Network Network
+	Faults  []Fault
+	// Sync is how long a write to the journal takes. If SnapshotEvery is set, a snapshot replaces
+	// the journal after so many records.
+	Sync          time.Duration
+	SnapshotEvery int
+	// Limit is when a run that has not ended counts as hung.
+	Limit time.Duration
+
+	// Watch, if set, is called after each event at the scheduler, with the records that it has given
+	// since its last snapshot. An error ends the run.
+	Watch func(now time.Time, s *scheduler.Scheduler, records []scheduler.Record) error
+}
+
+// Network says what happens to each message.
+type Network struct {
+	// Loss and Repeat are the chances that it is lost, and that a heartbeat comes again much later.
+	Loss, Repeat float64
+	// It takes up to Delay.
+	Delay time.Duration
+}
+
+// A Job is a plan, with how its stages behave.
+type Job struct {
+	ID     string
+	At     time.Duration
+	Plan   *plan.Job
+	Stages []Stage
+	// Random makes each run of a map give different output.
+	Random bool
+}
+
+// A Stage is what listing one finds, and what its tasks then do.
+type Stage struct {
+	// Maps is the number of splits of each source.
+	Maps, Reducers int
+	// Replicas is how many executors hold each split.
+	Replicas int
+	// A task takes its time, give or take a share of Spread.
+	MapTime, ReduceTime time.Duration
+	Spread              float64
+	// Heavy multiplies the input, and so the time, of the first map and the first reduce.
+	Heavy float64
+	// Stall is added to the first attempt at the first map.
+	Stall time.Duration
+	// SettlesAt is the round from which the counter Moved is zero.
+	SettlesAt int
+}
+
+// Moved is a counter that every task that writes a part reports.
+const Moved = "sim.moved"
+
+// A Result is what came of a run.
+type Result struct {
+	Jobs  map[string]*Outcome
+	Nodes []protocol.Node
+	// Exited lists the executors that were told to exit.
+	Exited []int
+	// LargestJournal is the most records that the journal held.
+	LargestJournal int
+}
+
+// An Outcome is what came of a job.
+type Outcome struct {
+	Status protocol.Status
+	// Ended is the time from the start of the run.
+	Ended time.Duration
+	// Published holds the content of each file.
+	Published map[string]uint64
+	// Maps and Reduces count the attempts that got a slot, MostRunning the most that had one at
+	// once, and MostStaged the most parts that were staged at once.
+	Maps, Reduces, MostRunning, MostStaged int
+}
+
+var epoch = time.Unix(0, 0).UTC()
+
+// A world is one run.
+type world struct {
+	Config
+	random *rand.Rand
+	now    time.Duration
+	events events
+	err    error
+
+	coordinator
+	nodes  []*node
+	byName map[string]*node
+	jobs   map[string]*job
+	// started holds the ID of every attempt.
+	started map[string]bool
+	result  Result
+}
+
+// Run runs the jobs to their end. It fails if something happens that never should.
+func Run(config Config) (Result, error) {
+	w := &world{
+		Config: config, random: rand.New(rand.NewPCG(config.Seed, 0)),
+		byName: map[string]*node{}, jobs: map[string]*job{}, started: map[string]bool{},
+		result: Result{Jobs: map[string]*Outcome{}},
+	}
+	for index := range config.Executors {
+		w.addNode(index)
+	}
+	w.takeOver()
+	for _, spec := range config.Jobs {
+		w.addJob(spec)
+	}
+	for _, f := range config.Faults {
+		w.after(f.At, func() { w.inflict(f) })
+	}
+	for w.err == nil && !w.over() {
+		next := heap.Pop(&w.events).(event)
+		w.now = next.at
+		next.do()
+		if w.now > config.Limit && w.scheduler != nil {
+			w.failf("not over: %+v on %+v", w.scheduler.Live(w.clock()), w.scheduler.Nodes(w.clock()))
+		}
+	}
+	if w.scheduler != nil {
+		w.result.Nodes = w.scheduler.Nodes(w.clock())
+	}
+	return w.result, w.err
+}
+
+// over reports whether all jobs have ended, and left nothing on an executor.
+func (w *world) over() bool {
+	if len(w.result.Jobs) < len(w.Jobs) {
+		return false
+	}
+	for _, n := range w.nodes {
+		if n.process != nil && (len(n.attempts) > 0 || len(n.stages) > 0) {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *world) clock() time.Time { return epoch.Add(w.now) }
+
+func (w *world) failf(format string, args ...any) {
+	if w.err == nil {
+		w.err = fmt.Errorf("at %s: %w", w.now, fmt.Errorf(format, args...))
+	}
+}
+
+func (w *world) upTo(limit time.Duration) time.Duration {
+	return time.Duration(w.random.Int64N(int64(limit) + 1))
+}
+
+// send has a message arrive, unless it is lost.
+func (w *world) send(arrive func()) {
+	if w.random.Float64() >= w.Network.Loss {
+		w.after(w.upTo(w.Network.Delay), arrive)
+	}
+}
+
+func (w *world) after(delay time.Duration, do func()) {
+	w.events.count++
+	heap.Push(&w.events, event{w.now + delay, w.events.count, do})
+}
+
+type event struct {
+	at     time.Duration
+	number int
+	do     func()
+}
+
+// events is a heap, by time and then by the order in which they were made.
+type events struct {
+	heap  []event
+	count int
+}
+
+func (e *events) Len() int      { return len(e.heap) }
+func (e *events) Swap(i, j int) { e.heap[i], e.heap[j] = e.heap[j], e.heap[i] }
+func (e *events) Push(x any)    { e.heap = append(e.heap, x.(event)) }
+
+func (e *events) Less(i, j int) bool {
+	a, b := &e.heap[i], &e.heap[j]
+	return a.at < b.at || (a.at == b.at && a.number < b.number)
+}
+
+func (e *events) Pop() any {
+	last := e.heap[len(e.heap)-1]
+	e.heap = e.heap[:len(e.heap)-1]
+	return last
+}

@@ -1,0 +1,42 @@
+package scheduler
+
+import (
+	"fmt"
+
+	"sluice/internal/counter"
+	"sluice/internal/protocol"
+)
+
+// minSkewLines is the least input to a step's reducers at which an uneven share is worth a word.
+const minSkewLines = 10_000
+
+// noteSkew words a warning if one reducer of a finished round had far more than its share: three
+// times as much or, where there are few, a quarter of all lines more.
+func (st *stage) noteSkew() {
+	total := st.counters.latest[counter.ReduceInputLines]
+	if len(st.reduces.tasks) < 2 || total < minSkewLines || st.plan.Auxiliary {
+		return
+	}
+	var busiest *work
+	var most int64
+	for _, w := range st.reduces.tasks {
+		if lines := untally(w.winner.counters)[counter.ReduceInputLines]; lines > most {
+			busiest, most = w, lines
+		}
+	}
+	share := func(lines int64) float64 { return float64(lines) / float64(total) }
+	fair := 1 / float64(len(st.reduces.tasks))
+	if share(most) < min(3*fair, fair+0.25) {
+		return
+	}
+	name, key := protocol.TaskName(protocol.Reduce, busiest.index), busiest.winner.heaviest
+	if 2*key.Records >= most {
+		st.skew = fmt.Sprintf("the key %q has %.0f%% of the lines that reach the reducers%s, and all go to %s: more reducers will not help, but a combiner or a finer key may",
+			key.Key, 100*share(key.Records), st.ofStep(), name)
+		return
+	}
+	st.skew = fmt.Sprintf("%s%s gets %.0f%% of the lines that reach the %d reducers", name, st.ofStep(), 100*share(most), len(st.reduces.tasks))
+	if key.Records > 0 {
+		st.skew += fmt.Sprintf("; its heaviest key, %q, has %.1f%%", key.Key, 100*share(key.Records))
+	}
+}

@@ -1,0 +1,63 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sluice/internal/counter"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+func listsSkippedLines(part plan.Part) bool { return strings.HasPrefix(part.Name, plan.SkippedFolder) }
+
+// takeSkipped moves the lists of skipped lines from a stage's result to the job, which publishes them.
+func (st *stage) takeSkipped() {
+	for _, part := range st.parts {
+		if listsSkippedLines(part) {
+			st.job.skipped = append(st.job.skipped, part)
+		}
+	}
+	st.parts = slices.DeleteFunc(st.parts, listsSkippedLines)
+}
+
+// checkSkipped fails the job once a source's maps have together skipped too many lines, or every one.
+func (w *work) checkSkipped(result *protocol.Result) {
+	st := w.stage
+	for i, source := range st.plan.Sources {
+		skipped := st.counters.round.total(counter.SkippedIn(i))
+		var failure *fault.Error
+		switch {
+		case skipped > int64(source.SkipBadLines):
+			failure = protocol.TooManyBadLines(source.SkipBadLines)
+		case skipped > 0 && st.mapsDone() && skipped == st.counters.round.total(counter.ReadIn(i)):
+			failure = fault.New(fault.Final, "the mapper fails on any input: skip_bad_lines would leave no line")
+		default:
+			continue
+		}
+		failure.Input = result.FirstSkipped
+		failure.Next = protocol.ReplayAdvice(st.job.id, st.job.plan, st.index, protocol.TaskName(protocol.Map, w.index), failure.Next)
+		st.job.fail(retold(failure, w.name()+": "+failure.Message))
+	}
+}
+
+func (t *tally) total(key string) int64 {
+	if s := t.sums[key]; s != nil {
+		return s.total
+	}
+	return 0
+}
+
+// warnOfSkipped adds to a job's warnings, given its counters.
+func warnOfSkipped(warnings []string, counters counter.Set) []string {
+	switch n := counters[counter.MapSkippedLines]; n {
+	case 0:
+		return warnings
+	case 1:
+		return append(warnings, "1 bad line was skipped; "+plan.SkippedFolder+" in the output has it")
+	default:
+		return append(warnings, fmt.Sprintf("%d bad lines were skipped; %s in the output has them", n, plan.SkippedFolder))
+	}
+}

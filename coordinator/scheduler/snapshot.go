@@ -1,0 +1,219 @@
+package scheduler
+
+import (
+	"encoding/json"
+	"time"
+
+	"sluice/internal/counter"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// Snapshot returns records that stand for all those drained so far. They must be stored all or
+// none. Their size is that of the live jobs' state, however long those have run. Restore does not
+// announce a job that ended before them, so take none while an Announce is still to be carried out.
+func (s *Scheduler) Snapshot(now time.Time) []Record {
+	records := []Record{{Kind: Snapshotted, Time: now}}
+	for _, e := range s.executors {
+		records = append(records, Record{Kind: NodeChanged, Time: e.heard, Node: e.entry()})
+	}
+	for _, id := range s.ended[max(0, len(s.ended)-savedEnded):] {
+		record := endRecord(s.endedByID[id])
+		record.Time = now
+		records = append(records, record)
+	}
+	for _, j := range s.jobs {
+		saved, err := json.Marshal(j.save())
+		if err != nil {
+			panic(err) // It holds only strings, whole numbers and times from the clock.
+		}
+		records = append(records,
+			Record{Kind: JobSubmitted, Job: j.id, Time: j.submitted, Plan: j.planName, Notify: j.notify},
+			Record{Kind: JobSaved, Job: j.id, Time: now, Saved: saved})
+		if j.last != nil {
+			records = append(records, j.notifyingRecord())
+		}
+	}
+	for _, sc := range s.schedules {
+		records = append(records, sc.asRecord())
+	}
+	return records
+}
+
+// The saved types hold all that replaying a job's records would give. They are a stored format.
+type (
+	savedJob struct {
+		State           jobState       `json:"state"`
+		Staging         string         `json:"staging,omitempty"`
+		Failure         *fault.Error   `json:"failure,omitempty"`
+		Warnings        []string       `json:"warnings,omitempty"`
+		DroppedWarnings int            `json:"dropped_warnings,omitempty"`
+		CommandTime     time.Duration  `json:"command_time,omitempty"`
+		Spent           protocol.Spent `json:"spent,omitzero"`
+		Skipped         []plan.Part    `json:"skipped,omitempty"`
+		LeftOut         plan.LeftOut   `json:"left_out,omitzero"`
+		Stages          []savedStage   `json:"stages"`
+		Loops           []savedLoop    `json:"loops,omitempty"`
+	}
+	savedLoop struct {
+		Over     bool        `json:"over,omitempty"`
+		Reported bool        `json:"reported,omitempty"`
+		Fed      string      `json:"fed,omitempty"`
+		FedParts []plan.Part `json:"fed_parts,omitempty"`
+		Kept     []plan.Part `json:"kept,omitempty"`
+	}
+	savedStage struct {
+		State     stageState           `json:"state"`
+		Round     int                  `json:"round"`
+		Found     protocol.Listing     `json:"found,omitzero"`
+		Groups    [3]savedGroup        `json:"groups"`
+		Log       []protocol.MapOutput `json:"log,omitempty"`
+		CleanFrom int                  `json:"clean_from,omitempty"`
+		Parts     []plan.Part          `json:"parts,omitempty"`
+		Result    string               `json:"result,omitempty"`
+		Earlier   counter.Set          `json:"earlier,omitempty"`
+		Latest    counter.Set          `json:"latest,omitempty"`
+		Given     counter.Set          `json:"given,omitempty"`
+		Retries   int                  `json:"retries,omitempty"`
+		Skew      string               `json:"skew,omitempty"`
+		Warnings  []string             `json:"warnings,omitempty"`
+	}
+	// A savedGroup has only the tasks with a past.
+	savedGroup struct {
+		Round int         `json:"round"`
+		Pace  pace        `json:"pace,omitzero"`
+		Tasks []savedTask `json:"tasks,omitempty"`
+	}
+	savedTask struct {
+		Index int            `json:"index"`
+		Done  bool           `json:"done,omitempty"`
+		Past  []savedAttempt `json:"past"`
+	}
+	savedAttempt struct {
+		AttemptRecord
+		State     protocol.AttemptState `json:"state"`
+		Lasted    time.Duration         `json:"lasted,omitempty"`
+		Cause     string                `json:"cause,omitempty"`
+		Withdrawn bool                  `json:"withdrawn,omitempty"`
+		Winner    *savedWinner          `json:"winner,omitempty"`
+	}
+	savedWinner struct {
+		Digest      string            `json:"digest,omitempty"`
+		Parts       []plan.Part       `json:"parts,omitempty"`
+		Counters    counter.Set       `json:"counters,omitempty"`
+		Heaviest    protocol.KeyCount `json:"heaviest,omitzero"`
+		WithdrawnAt int               `json:"withdrawn_at,omitempty"`
+		Away        bool              `json:"away,omitempty"`
+	}
+)
+
+func (j *job) save() savedJob {
+	saved := savedJob{
+		State: j.state, Staging: j.staging, Failure: j.failure,
+		Warnings: j.warnings.kept, DroppedWarnings: j.warnings.dropped, CommandTime: j.commandTime,
+		Spent: j.spent, Skipped: j.skipped, LeftOut: j.leftOut,
+	}
+	if j.state == aborting {
+		saved.State = stopping // From where it asks to abort again.
+	}
+	for _, st := range j.stages {
+		c := &st.counters
+		saved.Stages = append(saved.Stages, savedStage{
+			State: st.state, Round: st.round, Found: st.found, Groups: [3]savedGroup{st.list.save(), st.maps.save(), st.reduces.save()},
+			Log: st.log, CleanFrom: st.cleanFrom, Parts: st.parts, Result: st.result,
+			Earlier: c.earlier, Latest: c.latest, Given: c.given, Retries: st.retries, Skew: st.skew, Warnings: st.warnings.kept,
+		})
+	}
+	for _, l := range j.loops {
+		saved.Loops = append(saved.Loops, savedLoop{l.over, l.reported, l.fed, l.fedParts, l.kept})
+	}
+	return saved
+}
+
+func (g *group) save() savedGroup {
+	saved := savedGroup{Round: g.round, Pace: g.pace}
+	for _, w := range g.tasks {
+		var past []savedAttempt
+		for _, a := range w.past {
+			one := savedAttempt{AttemptRecord: a.describe(), State: a.state, Lasted: a.lasted, Cause: a.cause, Withdrawn: a.withdrawn}
+			if won := w.winner; won != nil && won.attempt == a {
+				one.Winner = &savedWinner{won.digest, won.parts, untally(won.counters), won.heaviest, won.withdrawnAt, won.away}
+			}
+			past = append(past, one)
+		}
+		if past != nil {
+			saved.Tasks = append(saved.Tasks, savedTask{w.index, w.done, past})
+		}
+	}
+	return saved
+}
+
+// load undoes save, on a job that has just been added.
+func (j *job) load(data []byte) error {
+	var saved savedJob
+	if err := json.Unmarshal(data, &saved); err != nil {
+		return err
+	}
+	if len(saved.Stages) != len(j.stages) || len(saved.Loops) != len(j.loops) {
+		return errMisfit
+	}
+	j.state, j.staging, j.failure, j.commandTime = saved.State, saved.Staging, saved.Failure, saved.CommandTime
+	j.warnings, j.spent, j.skipped = warnings{saved.Warnings, saved.DroppedWarnings}, saved.Spent, saved.Skipped
+	j.leftOut = saved.LeftOut
+	for i, l := range j.loops {
+		s := saved.Loops[i]
+		l.over, l.reported, l.fed, l.fedParts, l.kept = s.Over, s.Reported, s.Fed, s.FedParts, s.Kept
+	}
+	for i, st := range j.stages {
+		if err := st.load(saved.Stages[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (st *stage) load(saved savedStage) error {
+	st.state, st.round, st.log, st.cleanFrom = saved.State, saved.Round, saved.Log, saved.CleanFrom
+	st.parts, st.result, st.retries, st.skew = saved.Parts, saved.Result, saved.Retries, saved.Skew
+	st.warnings = warnings{kept: saved.Warnings}
+	st.counters = stageCounters{earlier: saved.Earlier, latest: saved.Latest, given: saved.Given}
+	if round := saved.Groups[0].Round; round > 0 {
+		st.list = st.newGroup(protocol.List, round, make([]int64, 1))
+	}
+	if round := saved.Groups[1].Round; round > 0 {
+		st.lay(saved.Found, round)
+	}
+	for i, g := range st.groups() {
+		g.pace = saved.Groups[i].Pace
+		for _, savedTask := range saved.Groups[i].Tasks {
+			if savedTask.Index < 0 || savedTask.Index >= len(g.tasks) {
+				return errMisfit
+			}
+			g.tasks[savedTask.Index].load(savedTask)
+		}
+		g.queueAll()
+	}
+	for _, w := range st.maps.tasks {
+		if st.state == working && !w.done && w.winner != nil {
+			st.maps.queue.remove(w)
+			st.missing = append(st.missing, w)
+		}
+	}
+	return nil
+}
+
+func (w *work) load(saved savedTask) {
+	for _, past := range saved.Past {
+		a := w.restoreAttempt(past.AttemptRecord)
+		a.state, a.lasted, a.cause, a.withdrawn = past.State, past.Lasted, past.Cause, past.Withdrawn
+		w.past = append(w.past, a)
+		if won := past.Winner; won != nil {
+			w.winner = &winner{a, won.Digest, won.Parts, w.stage.counters.round.add(won.Counters), won.Heaviest, won.WithdrawnAt, won.Away}
+			w.stage.noteFolders(won.Parts)
+		}
+	}
+	if saved.Done {
+		w.setDone(true)
+	}
+}

@@ -1,0 +1,140 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"sluice/internal/counter"
+	"sluice/internal/protocol"
+)
+
+// The shares of a step's progress that its phases make up, if it has a shuffle.
+const (
+	mapShare    = 0.6
+	copyShare   = 0.1
+	reduceShare = 0.3
+)
+
+// status describes a live job. The result shares nothing with the job.
+func (j *job) status(now time.Time) protocol.Status {
+	status := protocol.Status{
+		ID: j.id, Name: j.plan.Name, State: protocol.Running, Output: j.plan.Output.Location,
+		Counters: j.totals(), Warnings: j.warnings.list(),
+		Elapsed: now.Sub(j.submitted), CommandTime: j.commandTime, Spent: j.spent,
+	}
+	status.Warnings = warnOfSkipped(status.Warnings, status.Counters)
+	if !j.started {
+		status.State = protocol.Queued
+	}
+	for _, st := range j.stages {
+		if st.plan.Auxiliary {
+			continue
+		}
+		if st.skew != "" {
+			status.Warnings = append(status.Warnings, st.skew)
+		}
+		step, progress := st.status()
+		if l := st.loop; l != nil {
+			step, progress = l.status(st, step, progress)
+		}
+		status.Steps = append(status.Steps, step)
+		status.Progress += progress
+	}
+	// Progress is input taken, and a command may work on long after it has taken all.
+	status.Progress = min(status.Progress/float64(max(len(status.Steps), 1)), 0.99)
+	return status
+}
+
+func (j *job) finalStatus(state protocol.State) protocol.Status {
+	status := j.status(j.sched.now)
+	status.State, status.Error = state, j.failure
+	if j.failure == nil {
+		status.Progress = 1
+	}
+	for i := range status.Steps {
+		if step := &status.Steps[i]; step.State == protocol.Running || state == protocol.Skipped {
+			step.State = state
+		}
+	}
+	return status
+}
+
+func (st *stage) status() (step protocol.Step, progress float64) {
+	step = protocol.Step{Name: st.plan.Name, State: protocol.Running, Retries: st.retries, Message: st.message}
+	if st.state == waiting && !slices.ContainsFunc(st.reads, func(r *stage) bool { return r.plan.Auxiliary && r.state != waiting }) {
+		step.State = protocol.Queued
+	}
+	if st.state < working {
+		return step, 0
+	}
+	if st.job.plan.Incremental || st.job.plan.Resume {
+		step.RanAgain = st.found.RanAgain
+		step.Reused, step.Cached = int(st.counters.round.total(counter.MapReused)), st.found.Restored != nil
+	}
+	step.Map = st.maps.phase(func(a *attempt) (float64, bool) {
+		return a.doneIn(protocol.PhaseRunning), false
+	})
+	step.Copy = st.reduces.phase(func(a *attempt) (float64, bool) {
+		return a.doneIn(protocol.PhaseCopying), !a.copying()
+	})
+	step.Reduce = st.reduces.phase(func(a *attempt) (float64, bool) {
+		return a.doneIn(protocol.PhaseRunning), false
+	})
+	step.Reduce.Running -= step.Copy.Running
+
+	switch {
+	case st.state > working:
+		// Map output that was lost once nobody needed it does not make the maps unfinished.
+		step.State, step.Map.Done, step.Map.Progress = protocol.Succeeded, step.Map.Total, 1
+		return step, 1
+	case st.shuffles():
+		return step, mapShare*step.Map.Progress + copyShare*step.Copy.Progress + reduceShare*step.Reduce.Progress
+	default:
+		return step, step.Map.Progress
+	}
+}
+
+// status turns that of a stage in its round into that of all its rounds. Progress assumes the most.
+func (l *loop) status(st *stage, step protocol.Step, progress float64) (protocol.Step, float64) {
+	step.Round, step.MaxRounds = st.round, l.Max
+	if l.over {
+		return step, progress
+	}
+	if st.round > 1 || step.State == protocol.Succeeded {
+		step.State = protocol.Running
+	}
+	return step, (float64(st.round-1) + progress) / float64(max(l.Max, 1))
+}
+
+// phase sums up a group, given how far each attempt is through the phase, or that it is past it.
+func (g *group) phase(measure func(*attempt) (done float64, past bool)) protocol.PhaseStatus {
+	// Whole millionths add up the same in any order.
+	const million = 1e6
+	phase := protocol.PhaseStatus{Done: g.done, Total: len(g.tasks)}
+	var underWay int64
+	for a := range g.running {
+		if a.ahead || a != a.work.running[0] {
+			continue
+		}
+		done, past := measure(a)
+		if past {
+			phase.Done++
+			done = 1
+		} else {
+			phase.Running++
+		}
+		underWay += int64(done * float64(a.work.weight) / float64(g.weight) * million)
+	}
+	if g.weight > 0 {
+		phase.Progress = min(1, float64(g.doneWeight)/float64(g.weight)+float64(underWay)/million)
+	}
+	return phase
+}
+
+// doneIn is the share of a phase that the attempt has done, if that is the phase that it is in.
+func (a *attempt) doneIn(phase protocol.AttemptPhase) float64 {
+	if a.progress.Phase != phase {
+		return 0
+	}
+	return a.progress.Done
+}

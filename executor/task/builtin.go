@@ -1,0 +1,105 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"sluice/internal/counter"
+	"sluice/internal/data/input"
+	"sluice/internal/data/record"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+)
+
+// mapBuiltin is the built-in that a map applies to its mapper's output, if any.
+func mapBuiltin(shuffle *plan.Shuffle) plan.Builtin {
+	switch {
+	case shuffle.Combiner != nil:
+		return shuffle.Combiner.Builtin
+	case shuffle.Reducer != nil:
+		return shuffle.Reducer.Builtin
+	default:
+		return ""
+	}
+}
+
+// process is the command, unless that is a built-in.
+func process(command *plan.Command) *plan.Command {
+	if command == nil || command.Builtin != "" {
+		return nil
+	}
+	return command
+}
+
+// runAggregated is runMapper through a built-in's table.
+func (r *run) runAggregated(ctx context.Context, into sink, digest io.Writer, table *record.Table) error {
+	partial := into(plan.Framing{})
+	folder, err := record.Aggregate(partial, mapBuiltin(r.stage.Shuffle), r.stage.Shuffle, table)
+	if err != nil {
+		return err
+	}
+	lines, err := r.runMapper(ctx, func(plan.Framing) record.Writer { return folder }, digest)
+	r.tally.add(counter.CombineInputLines, lines)
+	r.tally.add(counter.CombineOutputLines, partial.Records())
+	if bad, ok := errors.AsType[*record.BadLineError](err); ok {
+		return badLineFailure(bad, r.placeOfOutputLine(ctx, bad.Number))
+	}
+	return err
+}
+
+// throughBuiltins passes a reduce's sorted lines on to w. It finishes what the maps' built-in began,
+// so that what follows does not depend on the splits, and then applies any other built-in reducer.
+func (r *run) throughBuiltins(w io.Writer, merge func(io.Writer) error) error {
+	shuffle := r.stage.Shuffle
+	begun, last := mapBuiltin(shuffle), plan.Builtin("")
+	if shuffle.Reducer != nil && shuffle.Reducer.Builtin != begun {
+		last = shuffle.Reducer.Builtin
+	}
+	if begun == "" && last == "" {
+		return merge(w)
+	}
+	chain := record.Convert(w, plan.Framing{}, plan.Framing{})
+	for _, builtin := range []plan.Builtin{last, begun} {
+		if builtin == "" {
+			continue
+		}
+		folder, err := record.Reduce(chain, builtin, shuffle, builtin == begun)
+		if err != nil {
+			return err
+		}
+		chain = folder
+	}
+	_, err := writeRecords(chain, merge)
+	if bad, ok := errors.AsType[*record.BadLineError](err); ok {
+		return badLineFailure(bad, "the combiner's output")
+	}
+	return err
+}
+
+func badLineFailure(bad *record.BadLineError, place string) error {
+	failure := fault.New(fault.Final, "%w", bad)
+	failure.Input = place + ":\n" + bad.Line
+	return failure
+}
+
+// placeOfOutputLine names a line of the mapper's output. With no mapper, that is a line of a file.
+func (r *run) placeOfOutputLine(ctx context.Context, number int64) string {
+	source := &r.stage.Sources[r.Split.Source]
+	if source.Mapper != nil {
+		return fmt.Sprintf("%s, line %d of the mapper's output", r.describeSplit(), number)
+	}
+	at, found := entry{}, errors.New("found")
+	err := input.EachRecord(ctx, source.FormatOf(r.Split), r.Split, func(next input.Record) error {
+		at = entry{Piece: int64(next.Piece), Line: next.Line}
+		if number -= input.Length(plan.Format{}, next.Text); number <= 0 {
+			return found
+		}
+		return nil
+	})
+	if !errors.Is(err, found) {
+		return r.describeSplit()
+	}
+	return r.places().name(ctx, at)
+}

@@ -1,0 +1,141 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sort"
+	"strings"
+
+	"sluice/executor/depend"
+	"sluice/executor/task/bisect"
+	"sluice/internal/data/record"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+	"sluice/pipes"
+)
+
+// Small files share a task unless the job's own code names SLUICE_INPUT_FILE. Code from outside the
+// job, or in a zip, is known only once it has run. If that names the variable, the attempt starts
+// again, and runs its mapper once for each of its files.
+
+// errByFile ends a run of a mapper that got several files at once, and may ask which it is reading.
+var errByFile = errors.New("the mapper names its input file")
+
+type stageSource struct{ stage, source int }
+
+// mapsByFile reports whether the attempt is a map whose files need a mapper each.
+func (r *run) mapsByFile() bool {
+	_, names := r.job.byFile.Load(stageSource{r.Stage, r.Split.Source})
+	return r.Kind == protocol.Map && len(r.Split.Pieces) > 1 && names
+}
+
+// checkPack returns errByFile if the mapper that was seen should not have got several files.
+func (r *run) checkPack(f flow, seen pipes.Observation) error {
+	source := &r.stage.Sources[r.Split.Source]
+	if f.role != "mapper" || f.env != nil || r.isProbe || len(r.Split.Pieces) < 2 || !source.Splitting.Pack || !seen.Complete || r.getsPaths() {
+		return nil
+	}
+	var recorder depend.Recorder
+	recorder.Add(seen)
+	if r.job.checker.Named(r.dependencies(&recorder), r.shippedFiles())&depend.InputFile == 0 {
+		return nil
+	}
+	r.job.byFile.Store(stageSource{r.Stage, r.Split.Source}, true)
+	return errByFile
+}
+
+// variablesOfPiece gives those that name the input of a mapper which gets only that piece of the split.
+func (r *run) variablesOfPiece(piece int64) []string {
+	alone := &run{Attempt: r.Attempt, stage: r.stage, folder: r.folder, staged: r.staged}
+	alone.Split.Pieces = r.Split.Pieces[piece:][:1]
+	return slices.DeleteFunc(alone.taskVariables().list(), func(setting string) bool {
+		name, _, _ := strings.Cut(setting, "=")
+		return depend.NamedIn([]byte(name)) != depend.InputFile
+	})
+}
+
+// runByFile is runFlow for a map whose files need a mapper each.
+func (r *run) runByFile(ctx context.Context, f flow) (int64, error) {
+	if err := f.feed(io.Discard); err != nil { // It counts the input.
+		return 0, err
+	}
+	s, err := r.tapeInput(ctx, f)
+	if err != nil {
+		return 0, err
+	}
+	defer s.close()
+	return r.runEachPiece(ctx, f, s, []bisect.Span{{End: s.units}})
+}
+
+// runEachPiece runs a flow's command once for each piece, on those of its units that are within spans.
+func (r *run) runEachPiece(ctx context.Context, f flow, s *tape, spans []bisect.Span) (int64, error) {
+	out := f.into(f.command.Stdout)
+	return writeRecords(out, func(io.Writer) error {
+		var units bisect.Span
+		for piece := range int64(len(r.Split.Pieces)) {
+			units.Start, units.End = units.End, int64(sort.Search(int(s.units), func(unit int) bool {
+				at, _ := s.entry(int64(unit)) // A failure shows when the units are read.
+				return at.Piece > piece
+			}))
+			chosen := overlaps(spans, units)
+			if len(chosen) == 0 && r.isProbe {
+				continue
+			}
+			one := f
+			one.env = r.variablesOfPiece(piece)
+			one.into = func(plan.Framing) record.Writer { return &wholeLines{w: out} }
+			one.feed = func(w io.Writer) error { return r.feedUnskipped(w, s, chosen) }
+			if _, err := r.runFlow(ctx, one); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func overlaps(spans []bisect.Span, with bisect.Span) (shared []bisect.Span) {
+	for _, span := range spans {
+		if start, end := max(span.Start, with.Start), min(span.End, with.End); start < end {
+			shared = append(shared, bisect.Span{Start: start, End: end})
+		}
+	}
+	return shared
+}
+
+// feedUnskipped is the tape's feed, less the lines that the attempt skips.
+func (r *run) feedUnskipped(w io.Writer, s *tape, spans []bisect.Span) error {
+	err := s.feed(w, nil)
+	for i := 0; i < len(spans) && err == nil; i++ {
+		var extent plan.Extent
+		if extent, err = s.extent(spans[i]); err == nil {
+			err = s.copyTo(r.skipped.withoutFrom(w, extent.Start), extent)
+		}
+	}
+	return err
+}
+
+// wholeLines passes on the output of one of several commands, and ends its last line.
+type wholeLines struct {
+	w       io.Writer
+	midLine bool
+}
+
+func (l *wholeLines) Write(p []byte) (int, error) {
+	if len(p) > 0 {
+		l.midLine = p[len(p)-1] != '\n'
+	}
+	return l.w.Write(p)
+}
+
+func (l *wholeLines) ReadFrom(r io.Reader) (int64, error) { return io.Copy(writerFunc(l.Write), r) }
+
+func (l *wholeLines) Records() int64 { return 0 }
+
+func (l *wholeLines) Close() (err error) {
+	if l.midLine {
+		_, err = l.Write([]byte{'\n'})
+	}
+	return err
+}

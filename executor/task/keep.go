@@ -1,0 +1,248 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/executor/cache"
+	"sluice/executor/depend"
+	"sluice/internal/counter"
+	"sluice/internal/data/input"
+	"sluice/internal/data/output"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+	"sluice/internal/storage"
+)
+
+const (
+	// mostSets bounds the dependency sets of a step that is kept whole, on each Host. Past it, only its tasks are kept.
+	mostSets = 64
+	// Progress on another disk than the work must be copied, in every run. A task's is only if that
+	// takes little beside the task: freeCopyBytes, and copyBytesPerSecond for the time that it ran.
+	freeCopyBytes, copyBytesPerSecond = 4 << 20, 100 << 20
+)
+
+// progress returns the cache of what the runs for the job's output have finished, or nil if the job keeps none.
+func (h *Host) progress(spec Spec) *cache.Cache {
+	name := spec.Job.ProgressName()
+	if h.options.Cache == nil || name == "" {
+		return nil
+	}
+	h.stateOf(spec.JobID).began.Do(func() {
+		_ = h.options.Cache.BeginRun(name, spec.JobID, spec.Job.Resume) // Keeping will then fail too, at the cost of work alone.
+	})
+	return h.options.Cache.Progress(name)
+}
+
+// DropKeptMaps deletes a round's map output from the job's progress, which now has the round's result.
+func (h *Host) DropKeptMaps(jobID string, stage, round int, progress *cache.Cache) {
+	state, running := h.jobs.Load(jobID)
+	if !running {
+		return
+	}
+	job := state.(*jobState)
+	job.mu.Lock()
+	keys := job.keptMaps[stageRound{stage, round}]
+	delete(job.keptMaps, stageRound{stage, round})
+	job.mu.Unlock()
+	progress.Remove(keys...)
+}
+
+// keep stores what a finished attempt made: in the job's progress and, for an incremental job, in
+// the cache. Trouble with either never fails the attempt.
+func (r *run) keep(ctx context.Context, key string, result *protocol.Result, took time.Duration) {
+	progress := r.host.progress(r.Spec)
+	var set depend.Set
+	if !r.seen.Empty() {
+		set = r.dependencies(r.seen)
+		r.noteRound(set, result)
+	}
+	// A line may have failed for a passing reason, and every run must list the lines that it skips.
+	if progress == nil || !r.hasKeys() || result.Counters[counter.MapSkippedLines] > 0 || r.pathsChanged(ctx) {
+		addCounter(result, counter.Unkept)
+		r.identifyParts(ctx, result, false)
+		return
+	}
+	if set.Unknown == depend.NotObserved && (r.Job.Incremental || r.Job.Resume) {
+		result.Warnings = append(result.Warnings, "commands cannot be observed on this host, so their work is not reused")
+	}
+	if !r.seen.Empty() {
+		r.keepDependencies(set, progress, result)
+	}
+	reusable := set.Unknown == ""
+	toCache := r.Job.Incremental && reusable && !set.Network
+	cached := r.identifyParts(ctx, result, toCache)
+	note := cache.Note{
+		Counters: result.Counters, Warnings: result.Warnings, Parts: cache.PartsOf(result.Parts), Digest: result.Digest, Variables: r.variables(),
+	}
+	mapOutput, extents, err := r.describeMapOutput(&note)
+	if err != nil || !reusable {
+		return
+	}
+	if cached && key != "" && r.Kind == protocol.Map {
+		body := cache.Body{}
+		if extents != nil {
+			body = cache.FileBody(ctx, mapOutput, extents)
+		}
+		warnIfNotKept(result, r.host.options.Cache.Put(key, note, body))
+		r.countCached(body.Size, result)
+	}
+	if r.host.options.Cache.MakeRoom() {
+		r.keepProgress(ctx, progress, key, note, result.Parts, mapOutput, extents, took)
+	}
+}
+
+// pathsChanged reports whether a file that the mapper opened itself may not have been as the task's key has it.
+func (r *run) pathsChanged(ctx context.Context) bool {
+	return r.getsPaths() && !r.Split.FromStage && slices.ContainsFunc(r.Split.Pieces, func(piece plan.Piece) bool {
+		if storage.IsURL(piece.File.Location) {
+			return false // The mapper got a copy, which was checked.
+		}
+		files, _ := storage.For(piece.File.Location) // A local path always has one.
+		return !storage.IsUntouched(ctx, files, piece.File) || input.Verify(ctx, piece.File) != nil
+	})
+}
+
+// keepDependencies stores a set once a job, and lists it among the attempt's counters. Those are summed
+// and kept with the step's result, which so lists the sets of all its winning tasks.
+func (r *run) keepDependencies(set depend.Set, progress *cache.Cache, result *protocol.Result) {
+	id, body := jsonBody(set)
+	if _, kept := r.job.keptSets.LoadOrStore(id, true); !kept {
+		_ = progress.Put(id, cache.Note{}, body) // Without it, the work is done again.
+		if r.Job.Incremental {
+			warnIfNotKept(result, r.host.options.Cache.Put(id, cache.Note{}, body))
+		}
+	}
+	addCounter(result, counter.DependsOn+id)
+}
+
+// limitSets keeps the counters of a step whose tasks each read other files from growing with its tasks.
+func (r *run) limitSets(result *protocol.Result) {
+	r.job.mu.Lock()
+	defer r.job.mu.Unlock()
+	round := stageRound{r.Stage, r.Round}
+	if r.job.sets[round] == nil {
+		r.job.sets[round] = map[string]bool{}
+	}
+	for _, id := range dependencySets(result.Counters) {
+		if known := r.job.sets[round]; known[id] || len(known) < mostSets {
+			known[id] = true
+			continue
+		}
+		delete(result.Counters, counter.DependsOn+id)
+		addCounter(result, counter.Unkept)
+	}
+}
+
+// identifyParts gives each part its Content, by which later steps know it. In an incremental job that
+// is its hash; otherwise it is unique to this attempt, which costs no reading. If asked, it puts the
+// parts in the cache as well, and reports whether all are there.
+func (r *run) identifyParts(ctx context.Context, result *protocol.Result, toCache bool) (cached bool) {
+	files, _ := storage.For(r.Staging) // The attempt has used it, if there are parts.
+	isRead := r.Stage < len(r.Job.Stages)-1 || r.stage.Repeat != nil
+	for i := range result.Parts {
+		part := &result.Parts[i]
+		if strings.HasPrefix(part.Name, plan.SkippedFolder) || r.Job.Unobserved {
+			continue
+		}
+		body := cache.Body{Size: part.Size, Write: func(w io.Writer) error { return storage.Read(ctx, w, files, output.File(r.Staging, *part)) }}
+		if toCache {
+			var err error
+			if part.Content, err = r.host.options.Cache.PutContent(body); err != nil {
+				warnIfNotKept(result, err)
+				addCounter(result, counter.Unkept)
+				toCache = false
+			}
+			r.countCached(part.Size, result)
+		}
+		if part.Content == "" && isRead && r.Job.Incremental {
+			part.Content, _ = cache.Content(body.Write) // Without one, what reads the part runs again.
+		}
+		if part.Content == "" {
+			part.Content = newKeyHash(r.ID, i).key()
+		}
+	}
+	return toCache
+}
+
+// countCached warns once the job's own work no longer fits in the cache.
+func (r *run) countCached(bytes int64, result *protocol.Result) {
+	r.job.mu.Lock()
+	defer r.job.mu.Unlock()
+	const warning = "this job's work does not fit in the cache, so the next run will repeat some of it; raise --cache-size"
+	if r.job.cachedBytes += bytes; r.job.cachedBytes > r.host.options.Cache.Limit() && !slices.Contains(result.Warnings, warning) {
+		result.Warnings = append(result.Warnings, warning)
+		addCounter(result, counter.Unkept) // Or the step's cached result would repeat the warning.
+	}
+}
+
+// describeMapOutput adds the segments of the attempt's map output, if it has any, to a note.
+func (r *run) describeMapOutput(note *cache.Note) (path string, extents []cache.Extent, err error) {
+	if r.Kind != protocol.Map || r.stage.Shuffle == nil {
+		return "", nil, nil
+	}
+	for partition := range r.Reducers {
+		segment, err := r.host.locate(r.ID, partition)
+		if err != nil {
+			return "", nil, err
+		}
+		path, extents = segment.Path, append(extents, cache.Extent{Offset: segment.Offset, Size: segment.Size, Checksum: segment.Checksum})
+		note.Segments = append(note.Segments, cache.Segment{Size: segment.Size, Widest: segment.Widest, Checksum: segment.Checksum})
+	}
+	return path, extents, nil
+}
+
+func (r *run) keepProgress(ctx context.Context, progress *cache.Cache, key string, note cache.Note, parts []plan.Part, mapOutput string, extents []cache.Extent, took time.Duration) {
+	allowance := freeCopyBytes + int64(took.Seconds()*copyBytesPerSecond)
+	keepFile := func(key string, note cache.Note, path string, extents []cache.Extent) bool {
+		if progress.Link(key, note, path, extents) == nil {
+			return true
+		}
+		body := cache.FileBody(ctx, path, extents)
+		allowance -= body.Size
+		return allowance >= 0 && progress.Put(key, note, body) == nil
+	}
+	for _, part := range parts {
+		checksum, _ := output.ChecksumOf(part) // A wrong one only spoils the entry.
+		if !keepFile(part.Content, cache.Note{}, r.staged.LocalCopy(part), []cache.Extent{{Size: part.Size, Checksum: checksum}}) {
+			return
+		}
+	}
+	switch {
+	case key == "":
+	case extents == nil:
+		_ = progress.Put(key, note, cache.Body{}) // Without it, the task runs again.
+	case keepFile(key, note, mapOutput, extents):
+		r.job.mu.Lock()
+		defer r.job.mu.Unlock()
+		round := stageRound{r.Stage, r.Round}
+		r.job.keptMaps[round] = append(r.job.keptMaps[round], key)
+	}
+}
+
+func addCounter(result *protocol.Result, key string) {
+	if result.Counters == nil {
+		result.Counters = counter.Set{}
+	}
+	result.Counters[key]++
+}
+
+// warnIfNotKept words a failure the same for every task, so that it is told once.
+func warnIfNotKept(result *protocol.Result, err error) {
+	if err == nil {
+		return
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = fmt.Errorf("%s in %s: %w", failed.Op, path.Dir(failed.Path), failed.Err)
+	}
+	if warning := "some work was not cached, and the next run will repeat it: " + err.Error(); !slices.Contains(result.Warnings, warning) {
+		result.Warnings = append(result.Warnings, warning)
+	}
+}

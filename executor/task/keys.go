@@ -1,0 +1,214 @@
+package task
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"hash"
+	"strconv"
+
+	"sluice/executor/depend"
+	"sluice/internal/counter"
+	"sluice/internal/data/input"
+	"sluice/internal/data/output"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+	"sluice/internal/release"
+)
+
+// Work is kept under a key that covers its input and the job's settings. What its commands used
+// besides, shipped files included, is known only once they have run: it is kept beside the work, as
+// a depend.Set, and checked before the work is reused.
+
+// A keyHash gathers all that can change some output. Settings go in whole, less those that are known
+// not to matter, so that a new one counts by default.
+type keyHash struct {
+	sum hash.Hash
+	// unknown is set once something has gone in whose version cannot be told.
+	unknown bool
+	buffer  []byte
+}
+
+func newKeyHash(values ...any) *keyHash { return (&keyHash{sum: sha256.New()}).add(values...) }
+
+func (k *keyHash) add(values ...any) *keyHash {
+	k.unknown = json.NewEncoder(k.sum).Encode(values) != nil || k.unknown
+	return k
+}
+
+// addRaw takes a text that need not be UTF-8, and is quick enough for a million files.
+func (k *keyHash) addRaw(text string) *keyHash {
+	k.buffer = append(binary.AppendUvarint(k.buffer[:0], uint64(len(text))), text...)
+	k.sum.Write(k.buffer)
+	return k
+}
+
+// addKnown takes another key or an identity, which is empty if it is unknown.
+func (k *keyHash) addKnown(identity string) *keyHash {
+	k.unknown = k.unknown || identity == ""
+	return k.addRaw(identity)
+}
+
+// key is empty if the output must not be kept.
+func (k *keyHash) key() string {
+	if k.unknown {
+		return ""
+	}
+	return hex.EncodeToString(k.sum.Sum(nil))
+}
+
+// baseKey covers what all of a stage's tasks share, the sample of a total order aside.
+func (s Spec) baseKey(sides [][]plan.SideFile) string {
+	job, stage := *s.Job, s.Job.Stages[s.Stage]
+	job.Name, job.Folder, job.Stages, job.Output, job.Printed = "", "", nil, plan.Output{}, false
+	job.Bundle, job.Unshipped, job.Setup, job.Requirements, job.Incremental, job.Resume = "", nil, nil, nil, false, false
+	job.Attempts, job.Speculate, job.Priority, job.MaxRunning, job.TaskMemory, job.IdleTimeout, job.Timeout = 0, false, 0, 0, 0, 0, 0
+	job.Schedule, job.Expect, job.Warnings, job.ResumeCommand = nil, nil, nil, ""
+	k := newKeyHash(release.ID(), s.Round, job)
+	s.eachSideFile(sides, func(side plan.Side, file plan.SideFile) {
+		k.add(side.Name, side.Raw, file.Name, file.Codec).addKnown(input.IdentifyFile(file.File))
+	})
+	for _, side := range stage.Sides {
+		k.add(side.Name)
+	}
+	if stage.Samples != "" {
+		k.add(mapSideOf(s.Job.Stages[s.Job.StageNamed(stage.Samples)].Shuffle))
+	}
+	if stage.Shuffle != nil {
+		stage.Shuffle, stage.Sink = mapSideOf(stage.Shuffle), plan.Sink{}
+	}
+	stage.Name, stage.Sources, stage.Sides, stage.Repeat = "", nil, nil, nil
+	return k.add(stage).key()
+}
+
+// eachSideFile visits those that tasks see.
+func (s Spec) eachSideFile(sides [][]plan.SideFile, visit func(plan.Side, plan.SideFile)) {
+	stage := &s.Job.Stages[s.Stage]
+	for i, side := range stage.Sides {
+		if stage.Shuffle != nil && stage.Shuffle.Total != nil && stage.Shuffle.Total.Sample == side.Name {
+			continue
+		}
+		for _, file := range sides[i] {
+			visit(side, file)
+		}
+	}
+}
+
+// mapSideOf leaves out a reducer that maps know nothing of, and the number of reducers that was asked for.
+func mapSideOf(shuffle *plan.Shuffle) *plan.Shuffle {
+	side := *shuffle
+	if side.Reducers = 0; process(side.Reducer) != nil {
+		side.Reducer = nil
+	}
+	return &side
+}
+
+// sourceKey covers what the maps of one source share.
+func (s Spec) sourceKey(base string, index int) string {
+	source := s.Job.Stages[s.Stage].Sources[index]
+	source.Inputs, source.Listing, source.Steady, source.Fed = nil, plan.Listing{}, false, false
+	return newKeyHash("source", index, source).addKnown(base).key()
+}
+
+// addPaths adds a file's name and times to a key where the mapper's input is that name.
+func (s Spec) addPaths(k *keyHash, source int, file plan.File) {
+	if planned := &s.Job.Stages[s.Stage].Sources[source]; planned.Format.Kind == plan.PathsFormat || planned.StageFormat.Kind == plan.PathsFormat {
+		k.addRaw(s.lastingName(file))
+		if !isStaged(s.Staging, file) {
+			k.addRaw(file.Pin)
+		}
+	}
+}
+
+// lastingName is a file's path or, for one of the job's own parts, which lies elsewhere in every run, its name.
+func (s Spec) lastingName(file plan.File) string {
+	if isStaged(s.Staging, file) {
+		return output.NameOf(s.Staging, file)
+	}
+	return file.Path()
+}
+
+// reduceSideKey covers what is done to the output of a stage's maps.
+func (s Spec) reduceSideKey(base string) string {
+	stage := &s.Job.Stages[s.Stage]
+	k := newKeyHash("reduce", stage.Shuffle, stage.Sink).addKnown(base)
+	if stage.Samples != "" {
+		k.add(s.Job.Stages[s.Job.StageNamed(stage.Samples)].Shuffle.Reducers)
+	}
+	return k.key()
+}
+
+// stepKey leaves out how the files are split and how many reducers are chosen: any run's result will do.
+func (s Spec) stepKey(reduceSide string, sources []string, files [][]plan.File) string {
+	k := newKeyHash("step").addKnown(reduceSide)
+	for i, source := range sources {
+		k.addKnown(source).add(len(files[i]))
+		for _, file := range files[i] {
+			s.addPaths(k.addKnown(input.IdentifyFile(file)), i, file)
+		}
+	}
+	return k.key()
+}
+
+// roundKey is stepKey for a round of a loop, whose files are known only once it has been split.
+func roundKey(reduceSide string, maps []plan.KeptTask) string {
+	k := newKeyHash("round").addKnown(reduceSide)
+	for _, task := range maps {
+		k.addKnown(task.Key)
+	}
+	return k.key()
+}
+
+// mapKeys gives the key of each of a layout's maps.
+func (s Spec) mapKeys(sources []string, layout *plan.Layout) []string {
+	partitions := newKeyHash(layout.Reducers, layout.Bounds).key()
+	keys := make([]string, len(layout.Splits))
+	for index, split := range layout.Splits {
+		k := newKeyHash("map", partitions, split.FromStage, split.Header).addKnown(sources[split.Source])
+		for _, piece := range split.Pieces {
+			s.addPaths(k.addKnown(input.IdentifyPiece(piece)), split.Source, piece.File)
+		}
+		keys[index] = k.key()
+	}
+	return keys
+}
+
+// reduceKey has the digest of each map's output, so that it never mixes with that of a random mapper's other run.
+func (s Spec) reduceKey(outputs []protocol.MapOutput) string {
+	reuse := s.Layout.Reuse
+	k := newKeyHash("reduce", s.Index).addKnown(reuse.Reduce)
+	for i, task := range reuse.Maps {
+		k.addKnown(task.Key).addRaw(outputs[i].Digest)
+	}
+	return k.key()
+}
+
+// countersFile stands, among the variables, for the file of the finished steps' counters.
+const countersFile depend.Variable = 1 << 7
+
+// stageVariables gives the values that all of a stage's commands get, and that are in no key.
+func (s Spec) stageVariables() map[uint8]string {
+	counters := s.Counters.Flat()
+	// These tell how a run went, and nothing of its data.
+	for _, name := range []string{counter.MapReused, counter.MapLocal, counter.MapRackLocal, counter.SpillFiles, counter.ShuffleBytes} {
+		delete(counters, name)
+	}
+	return map[uint8]string{
+		uint8(depend.JobName): newKeyHash(s.Job.Name, s.Job.Stages[s.Stage].Name).key(),
+		uint8(countersFile):   newKeyHash(counters).key(),
+	}
+}
+
+// variables gives those of one task.
+func (s Spec) variables() map[uint8]string {
+	values := s.stageVariables()
+	values[uint8(depend.TaskNumber)], values[uint8(depend.MapCount)] = strconv.Itoa(s.Index), strconv.Itoa(s.Maps)
+	places := newKeyHash()
+	for _, piece := range s.Split.Pieces {
+		places.addRaw(fmt.Sprint(piece.Start, piece.End, s.lastingName(piece.File)))
+	}
+	values[uint8(depend.InputFile)] = places.key()
+	return values
+}

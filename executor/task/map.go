@@ -1,0 +1,177 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/zeebo/xxh3"
+
+	"sluice/internal/counter"
+	"sluice/internal/data/input"
+	"sluice/internal/data/record"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/spill"
+)
+
+// runMap returns the digest of the output that it leaves with the Host, if the stage shuffles.
+func (r *run) runMap(ctx context.Context) (digest string, err error) {
+	err = r.holdSlot(ctx, func(s *slot) error {
+		if r.stage.Samples != "" {
+			return r.runSampler(ctx)
+		}
+		if r.stage.Shuffle == nil {
+			_, err := r.writePart(func(into sink) (int64, error) { return r.runMapper(ctx, into, nil) })
+			return err
+		}
+		size := r.host.slots.share
+		if wanted := r.stage.Shuffle.SortBuffer; wanted > 0 {
+			size = min(size, wanted)
+		}
+		tabled := mapBuiltin(r.stage.Shuffle) != ""
+		if tabled {
+			size /= 3 // The table takes as much as the buffer, and twice that while it grows.
+		}
+		buffer, err := s.bufferOf(size)
+		if err != nil {
+			return err
+		}
+		digest, err = r.mapAndSort(ctx, buffer, s.tableIf(tabled))
+		return err
+	})
+	return digest, err
+}
+
+func (r *run) runMapper(ctx context.Context, into sink, digest io.Writer) (int64, error) {
+	var read input.Stats
+	f, err := r.mapperFlow(ctx, &read)
+	if err != nil {
+		return 0, err
+	}
+	f.into, f.digest = r.withoutHeader(into), digest
+	records, err := r.runMain(ctx, f)
+	if !r.Split.FromStage {
+		r.tally.add(counter.InputLines, read.Lines)
+		r.tally.add(counter.InputBytes, read.Bytes)
+	}
+	if r.skipLimit() > 0 {
+		r.tally.add(counter.ReadIn(r.Split.Source), read.Lines)
+	}
+	r.tally.add(counter.MapOutputLines, records)
+	return records, err
+}
+
+// withoutHeader keeps a repeated header that the mapper prints from being taken for data once a map.
+// It is dropped, unless a command would reduce it: that may count it, or may rely on it.
+func (r *run) withoutHeader(into sink) sink {
+	if len(r.Split.Header) == 0 || r.withholdsHeader() {
+		return into
+	}
+	var refusal error
+	if shuffle := r.stage.Shuffle; shuffle != nil && mapBuiltin(shuffle) == "" {
+		failure := fault.New(fault.Final, "the mapper printed the header %.60q, which would be sorted among the data", r.Split.Header)
+		failure.Next = `set header = "skip", or do not print it`
+		refusal = failure
+	}
+	return func(from plan.Framing) record.Writer {
+		return input.WithoutHeader(into(from), r.Split.Header, refusal)
+	}
+}
+
+// withholdsHeader reports whether the mapper would make data of a repeated header that must not be
+// among its output, and so is not given it.
+func (r *run) withholdsHeader() bool {
+	return len(r.Split.Header) > 0 && input.IgnoresHeader(r.stage.Sources[r.Split.Source].Mapper)
+}
+
+// mapperFlow feeds the split to its mapper, and measures it in read. It lacks a sink.
+func (r *run) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
+	source := &r.stage.Sources[r.Split.Source]
+	format, size := source.FormatOf(r.Split), r.Split.Size()
+	split, err := input.MakeLocal(ctx, format, r.Split, r.folder.inputs())
+	return flow{
+		role: "mapper", command: source.Mapper, from: format.Framing(), input: r.describeSplit,
+		feed: func(w io.Writer) (err error) {
+			if r.withholdsHeader() {
+				w = input.WithoutFirst(w, len(r.Split.Header)+len("\n"))
+			}
+			*read, err = input.Feed(ctx, r.skipped.without(w), format, split, func(done int64) { r.Progress.advance(done, size) })
+			return err
+		},
+	}, err
+}
+
+func (r *run) describeSplit() string {
+	return input.DescribeIn(r.Job, r.Stage, r.Round, r.Split)
+}
+
+// mapAndSort's digest is of what the commands wrote, which is all that can differ between two
+// attempts. The output file would differ with the size of the buffer as well.
+func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer, table *record.Table) (digest string, err error) {
+	shuffle, err := record.NewShuffle(r.stage, r.Reducers)
+	if err != nil {
+		return "", err
+	}
+	shuffle.SetBounds(r.Layout)
+	// A combiner may be running beside the mapper, and must not outlast its failure.
+	ctx, cancel := context.WithCancel(ctx)
+	mapped, combined := xxh3.New(), xxh3.New()
+	config := r.sortConfig(shuffle)
+	if process(r.stage.Shuffle.Combiner) != nil {
+		config.Combine = r.combiner(ctx, shuffle, combined)
+	}
+	sorter := spill.NewSorter(ctx, string(r.folder), buffer, config)
+	defer func() {
+		cancel()
+		err = errors.Join(err, sorter.Close())
+	}()
+
+	if into := batchesTo(shuffle, sorter.Add); table == nil {
+		_, err = r.runMapper(ctx, into, mapped)
+	} else {
+		err = r.runAggregated(ctx, into, mapped, table)
+	}
+	if err != nil {
+		return "", err
+	}
+	r.host.hold(r.ID, r.folder.mapOutput())
+	spills, err := sorter.Finish(r.folder.mapOutput())
+	r.tally.add(counter.SpillFiles, int64(spills))
+	return fmt.Sprintf("%016x%016x", mapped.Sum64(), combined.Sum64()), err
+}
+
+func (r *run) sortConfig(shuffle *record.Shuffle) spill.Config {
+	fanIn := r.host.fanIn
+	if wanted := r.stage.Shuffle.FanIn; wanted > 0 {
+		fanIn = min(fanIn, wanted)
+	}
+	return spill.Config{
+		Partitions: r.Reducers, Partition: shuffle.Partition, HideKeys: shuffle.HidesKeys(),
+		SpillAt: r.stage.Shuffle.SpillAt, FanIn: fanIn,
+	}
+}
+
+type combineFunc = func(stream func(io.Writer) (int64, error), add func(spill.Batch) error) error
+
+func (r *run) combiner(ctx context.Context, shuffle *record.Shuffle, digest io.Writer) combineFunc {
+	return func(stream func(io.Writer) (int64, error), add func(spill.Batch) error) error {
+		var read int64
+		written, err := r.runFlow(ctx, flow{
+			role: "combiner", command: r.stage.Shuffle.Combiner, from: shuffle.Stored(), into: batchesTo(shuffle, add), digest: digest,
+			input: func() string { return "the sorted map output of " + r.describeSplit() },
+			feed: func(w io.Writer) (err error) {
+				read, err = stream(w)
+				return err
+			},
+		})
+		r.tally.add(counter.CombineInputLines, read)
+		r.tally.add(counter.CombineOutputLines, written)
+		return err
+	}
+}
+
+func batchesTo(shuffle *record.Shuffle, add func(spill.Batch) error) sink {
+	return func(from plan.Framing) record.Writer { return shuffle.Batcher(from, add) }
+}

@@ -1,0 +1,93 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"sluice/internal/data/input"
+	"sluice/internal/plan"
+)
+
+// places tells users where a map's records come from.
+type places struct {
+	run    *run
+	format plan.Format
+	// texts is the split with a piece for each file and each member of an archive, once line has been called.
+	texts *plan.Split
+	// first holds the number of the first line of those pieces that have been counted.
+	first map[int64]int64
+}
+
+func (r *run) places() places {
+	return places{run: r, format: r.stage.Sources[r.Split.Source].FormatOf(r.Split), texts: new(plan.Split), first: map[int64]int64{}}
+}
+
+// file names the whole file or member that a piece is of. A call of line must have succeeded.
+func (p places) file(piece int64) string {
+	split, file := *p.texts, p.texts.Pieces[piece].File
+	split.Pieces = []plan.Piece{{File: file, End: file.Size}}
+	return p.describe(split)
+}
+
+func (p places) describe(split plan.Split) string {
+	return input.DescribeIn(p.run.Job, p.run.Stage, p.run.Round, split)
+}
+
+// line is a record's number in its file.
+func (p places) line(ctx context.Context, at entry) (int64, error) {
+	if p.texts.Pieces == nil {
+		texts, err := input.Texts(ctx, p.format, p.run.Split)
+		if err != nil {
+			return 0, err
+		}
+		*p.texts = texts
+	}
+	if p.format.Kind == plan.PathsFormat {
+		return 0, nil // The record is the whole file.
+	}
+	if p.first[at.Piece] == 0 {
+		first, err := input.FirstLine(ctx, p.format, p.texts.Pieces[at.Piece])
+		if err != nil {
+			return 0, err
+		}
+		p.first[at.Piece] = first
+	}
+	return p.first[at.Piece] + at.Line, nil
+}
+
+// name gives a record's file and line. If the file cannot be counted, it goes by the piece instead.
+func (p places) name(ctx context.Context, at entry) string {
+	line, err := p.line(ctx, at)
+	unit := "line"
+	if input.CountsRecords(p.format) {
+		unit = "record"
+	}
+	switch split := *p.texts; {
+	case split.Pieces == nil:
+		return p.describe(p.run.Split)
+	case p.format.Kind == plan.PathsFormat:
+		return p.file(at.Piece)
+	case err == nil:
+		return fmt.Sprintf("%s, %s %d", p.file(at.Piece), unit, line)
+	default:
+		split.Pieces = split.Pieces[at.Piece:][:1]
+		return fmt.Sprintf("%s %d of %s", unit, at.Line+1, p.describe(split))
+	}
+}
+
+// spellStrayBytes keeps bytes that are not UTF-8, and are often why a line is bad, from being lost in JSON.
+func spellStrayBytes(text []byte) string {
+	var spelt strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRune(text)
+		if r == utf8.RuneError && size == 1 {
+			fmt.Fprintf(&spelt, `\x%02x`, text[0])
+		} else {
+			spelt.Write(text[:size])
+		}
+		text = text[size:]
+	}
+	return spelt.String()
+}

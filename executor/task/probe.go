@@ -1,0 +1,92 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+
+	"sluice/executor/depend"
+	"sluice/executor/task/bisect"
+	"sluice/internal/data/input"
+	"sluice/internal/data/record"
+	"sluice/internal/disk"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// probeTableBytes is enough for a built-in that only has to judge its lines.
+const probeTableBytes = 1 << 20
+
+// tapeInput puts on disk what a mapper's or reducer's flow feeds, in units of a record or a key.
+func (r *run) tapeInput(ctx context.Context, f flow) (*tape, error) {
+	return newTape(string(r.folder), func(s *tape) error {
+		if r.Kind == protocol.Reduce {
+			return s.addKeys(ctx, r.stage.Shuffle.Key, f.feed)
+		}
+		format := r.stage.Sources[r.Split.Source].FormatOf(r.Split)
+		split, err := input.MakeLocal(ctx, format, r.Split, r.folder.inputs())
+		if err != nil {
+			return err
+		}
+		return s.addRecords(ctx, format, split)
+	})
+}
+
+func (f folder) probe() folder { return folder(filepath.Join(string(f), "probe")) }
+
+// probe runs a flow on some of a tape's units, in a fresh working folder. Its output, counters and
+// log are dropped.
+func (r *run) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) error {
+	p := &run{Attempt: r.Attempt, host: r.host, stage: r.stage, staged: r.staged, folder: r.folder.probe(), text: r.text, job: r.job, seen: &depend.Recorder{}, isProbe: true}
+	p.Log, p.Progress = io.Discard, &Progress{}
+	defer func() { _ = disk.RemoveTree(string(p.folder)) }() // If it stays, the next probe fails.
+	out := record.Convert(io.Discard, plan.Framing{}, plan.Framing{})
+	if shuffle := r.mappedShuffle(); shuffle != nil && mapBuiltin(shuffle) != "" {
+		var err error
+		if out, err = record.Aggregate(out, mapBuiltin(shuffle), shuffle, record.NewTable(probeTableBytes)); err != nil {
+			return err
+		}
+	}
+	f.feed = func(w io.Writer) error { return s.feed(w, spans) }
+	f.into, f.digest, f.muted = func(plan.Framing) record.Writer { return out }, nil, true
+	return p.inWorkingFolder(ctx, func() error {
+		if r.mapsByFile() {
+			_, err := p.runEachPiece(ctx, f, s, spans)
+			return err
+		}
+		_, err := p.runFlow(ctx, f)
+		return err
+	})
+}
+
+// mappedShuffle is the shuffle that the attempt's output is for, if any.
+func (r *run) mappedShuffle() *plan.Shuffle {
+	switch {
+	case r.Kind != protocol.Map:
+		return nil
+	case r.stage.Samples != "": // It must drop the same lines as the map that it stands for.
+		return r.Job.Stages[r.Job.StageNamed(r.stage.Samples)].Shuffle
+	}
+	return r.stage.Shuffle
+}
+
+// search bisects a tape. An error of a probe's that counts is its failure, and any other ends the search.
+func (r *run) search(ctx context.Context, f flow, s *tape, counts func(error) bool, options bisect.Options) (bisect.Finding, error) {
+	r.Progress.setStatus("looking for the input that the " + f.role + " fails on")
+	return bisect.Search(s.units, func(spans ...bisect.Span) (bool, error) {
+		err := r.probe(ctx, f, s, spans)
+		if err != nil && counts(err) {
+			return true, nil
+		}
+		return false, err
+	}, options)
+}
+
+// failedCommand gives the failure of the command in that role, if that is what err is.
+func failedCommand(err error, role string) *commandError {
+	if failed, ok := errors.AsType[*commandError](err); ok && failed.role == role {
+		return failed
+	}
+	return nil
+}

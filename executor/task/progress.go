@@ -1,0 +1,50 @@
+package task
+
+import (
+	"sync"
+	"time"
+
+	"sluice/internal/protocol"
+)
+
+// Progress holds an attempt's latest Report. It is safe for concurrent use.
+type Progress struct {
+	mu      sync.Mutex
+	report  protocol.Report
+	entered time.Time
+}
+
+// Report returns the latest report.
+func (p *Progress) Report() protocol.Report {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	report := p.report
+	if report.Phase != "" {
+		report.Elapsed = time.Since(p.entered)
+	}
+	return report
+}
+
+func (p *Progress) enter(phase protocol.AttemptPhase) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.report.Phase, p.report.Done, p.entered = phase, 0, time.Now()
+}
+
+func (p *Progress) weigh(load int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.report.Load = load
+}
+
+func (p *Progress) advance(done, total int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.report.Done = min(1, float64(done)/float64(max(total, 1)))
+}
+
+func (p *Progress) setStatus(status string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.report.Status = status
+}

@@ -1,0 +1,178 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+
+	"sluice/executor/depend"
+	"sluice/internal/bundle"
+	"sluice/internal/counter"
+	"sluice/internal/data/input"
+	"sluice/internal/data/output"
+	"sluice/internal/data/record"
+	"sluice/internal/disk"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// A run is an attempt in progress.
+type run struct {
+	Attempt
+	host   *Host
+	stage  *plan.Stage
+	folder folder
+	staged *output.Attempt
+	env    []string
+	// shipped is the job's files with what its setup made, once there is a working folder.
+	shipped *bundle.Prepared
+	tally   tally
+	secrets secrets
+	// text is shared by every run of the attempt's commands.
+	text *textKinds
+	job  *jobState
+	// seen is what the latest run of them used.
+	seen *depend.Recorder
+	// keyOfReduce is set once a reduce knows its input.
+	keyOfReduce string
+	// copied is a reduce's input, once it has all of it.
+	copied *copiedInput
+	// isProbe is set for a run on some of the input, in search of a bad line.
+	isProbe bool
+	// skipped is set when a map starts again without its bad lines.
+	skipped *skipped
+}
+
+// Run runs an attempt to its end. It waits for a slot, though a listing needs none and a reduce
+// first copies its input. Whatever the outcome, no process or scratch file is left, and after an
+// error no output either.
+func (h *Host) Run(ctx context.Context, attempt Attempt) (protocol.Result, error) {
+	ctx = input.WithResources(ctx, h.unpacking)
+	if attempt.Kind == protocol.List {
+		return h.list(ctx, attempt)
+	}
+	if attempt.Progress == nil {
+		attempt.Progress = &Progress{}
+	}
+	attempt.Progress.enter(protocol.PhaseWaiting)
+	r := &run{Attempt: attempt, host: h, stage: &attempt.Job.Stages[attempt.Stage], text: &textKinds{}, job: h.stateOf(attempt.JobID)}
+	if r.secrets = secretsOf(r.Job.Environment.Pass, h.options.Token); len(r.secrets) > 0 && r.Log != nil {
+		masked := &maskedLog{secrets: r.secrets, log: r.Log}
+		defer masked.flush()
+		r.Log = masked
+	}
+	r.folder = folder(filepath.Join(h.nextRoot(), attempt.ID))
+	// What cannot be removed now goes when the Host does, and spoils no result.
+	defer func() { _ = disk.RemoveTree(string(r.folder)) }()
+
+	engineTime.begin()
+	result, err := r.runReusing(ctx)
+	result.Spent.Engine = engineTime.end()
+	if err != nil {
+		h.Drop(attempt.ID)
+		return protocol.Result{}, r.explain(err)
+	}
+	result.FirstSkipped, result.Heaviest.Key = r.secrets.hide(result.FirstSkipped), r.secrets.hide(result.Heaviest.Key)
+	return result, nil
+}
+
+// runStaged runs the attempt's commands, and again from the start if they turn out to need
+// another locale, or a mapper for each file.
+func (r *run) runStaged(ctx context.Context) (protocol.Result, error) {
+	defer func() { r.copied.release() }()
+	for {
+		r.seen = &depend.Recorder{}
+		result, err := r.runOnce(ctx)
+		if kept, ok := errors.AsType[*restored](err); ok {
+			return kept.Result, nil
+		}
+		if !errors.Is(err, errOtherLocale) && !errors.Is(err, errByFile) {
+			return result, err
+		}
+		if err := r.folder.clear(); err != nil {
+			return protocol.Result{}, err
+		}
+		r.tally = tally{}
+	}
+}
+
+func (r *run) runOnce(ctx context.Context) (result protocol.Result, err error) {
+	if r.Kind == protocol.Reduce || r.stage.Shuffle == nil || r.stage.Sink.SideFiles {
+		if r.staged, err = output.ForStage(ctx, r.Job, r.Stage, r.Staging, r.ID); err != nil {
+			return protocol.Result{}, err
+		}
+		defer r.staged.Abort()
+		if r.host.progress(r.Spec) != nil {
+			r.staged.KeepCopiesIn(string(r.folder))
+		}
+	}
+	err = r.inWorkingFolder(ctx, func() (err error) {
+		if r.Kind == protocol.Reduce {
+			return r.runReduce(ctx)
+		}
+		result.Digest, err = r.runMap(ctx)
+		return err
+	})
+	if err == nil && r.staged != nil {
+		result.Parts, err = r.staged.Finish()
+	}
+	if err != nil {
+		return protocol.Result{}, err
+	}
+	result.Counters, result.CommandTime = r.tally.counters, r.tally.commandTime
+	result.Heaviest, result.Spent.Commands = r.tally.heaviest, r.tally.commandsRan
+	return result, nil
+}
+
+// holdSlot waits for a slot, and keeps it while work runs.
+func (r *run) holdSlot(ctx context.Context, work func(*slot) error) error {
+	r.Progress.enter(protocol.PhaseWaiting)
+	taken, err := r.host.slots.take(ctx)
+	if err != nil {
+		return err
+	}
+	defer r.host.slots.giveBack(taken)
+	r.Progress.enter(protocol.PhaseRunning)
+	return work(taken)
+}
+
+// A producer writes a task's result.
+type producer func(into sink) (records int64, err error)
+
+// writePart makes the task's part, or one for each folder, from what produce writes, and counts it.
+func (r *run) writePart(produce producer) (int64, error) {
+	write := r.writeOnePart
+	if r.stage.Sink.FolderBy != "" {
+		write = r.writeFolders
+	}
+	records, bytes, err := write(produce)
+	r.tally.add(counter.OutputLines, records)
+	r.tally.add(counter.OutputBytes, bytes)
+	return records, err
+}
+
+func (r *run) writeOnePart(produce producer) (records, bytes int64, err error) {
+	part, err := r.staged.CreatePart(r.Index)
+	if err != nil {
+		return 0, 0, err
+	}
+	measured := &meter{Writer: part}
+	records, err = produce(func(from plan.Framing) record.Writer { return record.ToSink(measured, from, r.stage.Sink) })
+	if err != nil {
+		return 0, 0, err
+	}
+	return records, measured.bytes, part.Close()
+}
+
+// A meter counts the bytes written through it.
+type meter struct {
+	io.Writer
+	bytes int64
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	n, err := m.Writer.Write(p)
+	m.bytes += int64(n)
+	return n, err
+}

@@ -1,0 +1,272 @@
+package task
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/transform"
+
+	"sluice/internal/bundle"
+	"sluice/internal/data/codec"
+	"sluice/internal/data/input"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+	"sluice/pipes"
+)
+
+func inspectFile(path string) (codec.TextForm, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return codec.TextForm{}, err
+	}
+	defer func() { _ = file.Close() }()
+	return codec.InspectText(file)
+}
+
+// cleanTable rewrites the copy of a side's table, if it needs that, to hold the lines that the same
+// file would give as input.
+func cleanTable(copied string, file plan.SideFile) error {
+	form, err := inspectFile(copied)
+	if errors.Is(err, codec.ErrUnmarkedUTF16) {
+		failure := fault.New(fault.Final, "%s %w", file.Name, err)
+		failure.Next = "save it as UTF-8; or, if the command decodes it, set raw = true for the side"
+		return failure
+	}
+	if err != nil || form.Quirk() == "" {
+		return err
+	}
+	saved, err := os.Open(copied)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = saved.Close() }()
+	if err := os.Remove(copied); err != nil {
+		return err
+	}
+	clean, err := os.OpenFile(copied, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(clean, form.Clean(saved))
+	return errors.Join(err, clean.Close())
+}
+
+// commandsOf gives those of a stage that are not built in.
+func commandsOf(stage *plan.Stage) (found []pipes.Command) {
+	var commands []*plan.Command
+	for _, source := range stage.Sources {
+		commands = append(commands, source.Mapper)
+	}
+	if stage.Shuffle != nil {
+		commands = append(commands, stage.Shuffle.Combiner, stage.Shuffle.Reducer)
+	}
+	for _, command := range commands {
+		if process(command) != nil {
+			found = append(found, pipes.Command{Script: command.Script, Argv: command.Argv})
+		}
+	}
+	return found
+}
+
+// stageCode gives the text of the stage's commands with that of the scripts that they name, and what
+// those scripts hand to tools such as grep.
+func (r *run) stageCode() (code string, uses []bundle.TableUse) {
+	const largestScript = 1 << 20
+	folder := os.DirFS(r.folder.work())
+	for _, command := range commandsOf(r.stage) {
+		scripts := map[string]string{}
+		for _, word := range command.Words() {
+			name := path.Clean(word)
+			if !bundle.IsSource(name) && !strings.HasPrefix(word, "./") {
+				continue
+			}
+			if info, err := fs.Stat(folder, name); err == nil && info.Mode().IsRegular() && info.Size() <= largestScript {
+				text, _ := fs.ReadFile(folder, name) // The command reports a script that cannot be read.
+				scripts[name] = string(text)
+			}
+		}
+		code, uses = code+bundle.CodeOf(command, scripts)+"\n", append(uses, bundle.TableUsesOfScripts(command, scripts)...)
+	}
+	return code, uses
+}
+
+// checkLineTools refuses a file of an outside side that a command hands to a line tool, if it needs
+// cleaning but its name does not say that it is a table.
+func (s *sideCopy) checkLineTools(side plan.Side, stage *plan.Stage) error {
+	return s.checkUses(side, tableUses(stage))
+}
+
+func tableUses(stage *plan.Stage) (uses []bundle.TableUse) {
+	for _, command := range commandsOf(stage) {
+		uses = append(uses, bundle.TableUses(command, nil)...)
+	}
+	return uses
+}
+
+// isConverted reports whether a side may have tables that are converted.
+func isConverted(side plan.Side) bool {
+	return !side.Raw && slices.ContainsFunc(side.Inputs, func(input plan.Input) bool { return input.Stage == "" })
+}
+
+func (s *sideCopy) checkUses(side plan.Side, uses []bundle.TableUse) error {
+	if !isConverted(side) {
+		return nil
+	}
+	for _, file := range s.files {
+		name := path.Join(side.Name, string(file.Name))
+		isHanded := slices.ContainsFunc(uses, func(use bundle.TableUse) bool { return use.Covers(name) })
+		if !isHanded || codec.IsTableName(name) || file.File.Pin == "" { // A step's part has no pin.
+			continue
+		}
+		if _, known := s.clean.Load(name); known {
+			continue
+		}
+		form, err := inspectFile(s.path(file))
+		quirk := form.Quirk()
+		if errors.Is(err, codec.ErrUnmarkedUTF16) {
+			quirk = err.Error()
+		} else if err != nil {
+			return err
+		}
+		if quirk == "" {
+			s.clean.Store(name, true)
+		} else if slices.ContainsFunc(uses, func(use bundle.TableUse) bool { return use.Covers(name) && !passes(use, s.path(file), bundle.IsClean) }) {
+			failure := fault.New(fault.Final, "%s %s, so its lines would match none of the input's", name, quirk)
+			failure.Next = "end its name in .txt, .csv or .tsv to have it converted"
+			return failure
+		}
+	}
+	return nil
+}
+
+func passes(use bundle.TableUse, path string, isGood func([]byte) bool) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	return use.Passes(file, isGood)
+}
+
+// checkDecoding refuses a side's table that was converted although the stage's code decodes it itself.
+func (s *sideCopy) checkDecoding(ctx context.Context, side plan.Side, code string) error {
+	if !strings.Contains(code, side.Name) || !bundle.MayDecodeTables(code) {
+		return nil
+	}
+	for _, file := range s.files {
+		if !codec.IsTableName(string(file.Name)) || file.File.Pin == "" {
+			continue
+		}
+		form, _ := codec.InspectText(bytes.NewReader(input.StartOf(ctx, file.File))) // cleanTable has passed it.
+		if bundle.DecodesItself(code, form) {
+			failure := fault.New(fault.Final, "%s/%s %s and was converted to UTF-8 with LF, but the step's code seems to decode it itself", side.Name, file.Name, form.Quirk())
+			failure.Next = fmt.Sprintf(`to have it as it is stored, write side = { %s = { path = "…", raw = true } }`, side.Name)
+			return failure
+		}
+	}
+	return nil
+}
+
+// checkTableEncodings refuses the tables in the working folder that the stage's code would misread.
+func (r *run) checkTableEncodings(ctx context.Context) error {
+	if r.Job.Bundle == "" && len(r.stage.Sides) == 0 {
+		return nil
+	}
+	code, usesOfScripts := r.stageCode()
+	for i, side := range r.stage.Sides {
+		if !isConverted(side) {
+			continue
+		}
+		placed := &sideCopy{files: r.Layout.Sides[i], dir: path.Join(r.folder.work(), side.Name)}
+		if err := cmp.Or(placed.checkUses(side, usesOfScripts), placed.checkDecoding(ctx, side, code)); err != nil {
+			return err
+		}
+	}
+	return r.checkTablesAreUTF8(ctx, append(tableUses(r.stage), usesOfScripts...))
+}
+
+// checkTablesAreUTF8 refuses a side or shipped table in an encoding such as Windows-1252, if a
+// command hands it to a line tool and the map's input is in UTF-8: no accented word would match. A table
+// in the input's own encoding, whichever that is, passes.
+func (r *run) checkTablesAreUTF8(ctx context.Context, uses []bundle.TableUse) error {
+	if r.Kind != protocol.Map {
+		return nil
+	}
+	source := &r.stage.Sources[r.Split.Source]
+	format := source.FormatOf(r.Split)
+	if format.Kind == plan.PathsFormat || source.Listing.AsMatched {
+		return nil
+	}
+	table := r.tableNotInUTF8(uses)
+	if table == "" {
+		return nil
+	}
+	_, err := input.Feed(ctx, encodingProbe{}, format, r.Split, func(int64) {})
+	if !errors.Is(err, errInUTF8) {
+		return nil // The map itself meets any failure to read.
+	}
+	failure := fault.New(fault.Final, "%s is not in UTF-8, but the input is, so its accented words would match none of the input's", table)
+	failure.Next = fmt.Sprintf("save it as UTF-8, or have the command read <(iconv -f ENCODING -t utf-8 %s)", table)
+	return failure
+}
+
+// tableNotInUTF8 names the first such text in the working folder that a line tool is handed, or gives "".
+func (r *run) tableNotInUTF8(uses []bundle.TableUse) string {
+	folder := os.DirFS(r.folder.work())
+	for _, use := range uses {
+		pattern := use.Pattern
+		top, _, _ := strings.Cut(pattern, "/")
+		if slices.ContainsFunc(r.stage.Sides, func(side plan.Side) bool { return side.Raw && side.Name == top }) {
+			continue
+		}
+		if !codec.IsTableName(pattern) && !strings.HasSuffix(pattern, "*") {
+			continue
+		}
+		names, _ := fs.Glob(folder, pattern) // Most words are no pattern.
+		for _, name := range names {
+			if codec.IsTableName(name) && !isUTF8File(folder, name) && !passes(use, path.Join(r.folder.work(), name), utf8.Valid) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// isUTF8File leaves a file that cannot be read for the command to fail on.
+func isUTF8File(folder fs.FS, name string) bool {
+	file, err := folder.Open(name)
+	if err != nil {
+		return true
+	}
+	defer func() { _ = file.Close() }()
+	_, err = io.Copy(io.Discard, transform.NewReader(file, encoding.UTF8Validator))
+	return !errors.Is(err, encoding.ErrInvalidUTF8)
+}
+
+var errInUTF8, errNotInUTF8 = errors.New("it is in UTF-8"), errors.New("it is not in UTF-8")
+
+// An encodingProbe takes lines up to the first that is not ASCII, and then fails with its verdict on that one.
+type encodingProbe struct{}
+
+func (encodingProbe) Write(lines []byte) (int, error) {
+	first := slices.IndexFunc(lines, func(c byte) bool { return c >= utf8.RuneSelf })
+	if first < 0 {
+		return len(lines), nil
+	}
+	if line, _, _ := bytes.Cut(lines[first:], []byte("\n")); utf8.Valid(line) {
+		return 0, errInUTF8
+	}
+	return 0, errNotInUTF8
+}

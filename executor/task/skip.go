@@ -1,0 +1,225 @@
+package task
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"sluice/executor/task/bisect"
+	"sluice/internal/counter"
+	"sluice/internal/data/output"
+	"sluice/internal/data/record"
+	"sluice/internal/disk"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// skipRounds lets a command that fails at random lose a good line less than once in a million searches.
+const skipRounds = 10
+
+// skipped is the lines that an attempt leaves out. It is also the error that ends the run which
+// found them, so that the attempt starts again.
+type skipped struct {
+	// extents are theirs in what the mapper would be fed.
+	extents []plan.Extent
+	// report is the path of a file that lists them, and first quotes the first.
+	report, first string
+}
+
+func (*skipped) Error() string { return "the mapper fails on some lines" }
+
+func (r *run) skipLimit() int {
+	if r.Kind != protocol.Map {
+		return 0
+	}
+	return r.stage.Sources[r.Split.Source].SkipBadLines
+}
+
+// isLinesFault reports whether an error is one that a bad line can cause, rather than the host.
+func isLinesFault(err error) bool {
+	if _, notNumber := errors.AsType[*record.BadLineError](err); notNumber {
+		return true
+	}
+	failed := failedCommand(err, "mapper")
+	return failed.mayLieInALine() && failed.cause() == cause{}
+}
+
+// maySkip leaves a command's first failure to a plain retry, which costs less and may be on another host.
+func (r *run) maySkip(err error) bool {
+	return r.skipLimit() > 0 && isLinesFault(err) && (r.Number >= min(2, r.Job.Attempts) || failedCommand(err, "mapper") == nil)
+}
+
+// findBadLines returns a *skipped if leaving out some lines will mend the failure.
+func (r *run) findBadLines(ctx context.Context, f flow, failure error) error {
+	s, err := r.tapeInput(ctx, f)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	limit := r.skipLimit()
+	// A task may hold only bad lines. That a whole source does is for the scheduler to see.
+	mayAllBeBad := r.Maps > 1 && s.units <= int64(limit)
+	found, err := r.search(ctx, f, s, isLinesFault, bisect.Options{Most: limit + 1, Rounds: skipRounds, AllMayBeBad: mayAllBeBad})
+	switch {
+	case err != nil:
+		return err
+	case len(found.Bad) > limit:
+		told, tooMany := r.tell(ctx, f, s, found, failure), protocol.TooManyBadLines(limit)
+		tooMany.Command, tooMany.Input, tooMany.Stderr = told.Command, told.Input, r.stderrOn(ctx, f, s, found.Bad[limit])
+		return tooMany
+	case found.Verdict != bisect.Found:
+		return r.tell(ctx, f, s, found, failure)
+	}
+	bad, err := r.setAside(ctx, s, found.Bad)
+	if err != nil {
+		return err
+	}
+	return bad
+}
+
+// stderrOn is what the mapper says of one line.
+func (r *run) stderrOn(ctx context.Context, f flow, s *tape, unit int64) string {
+	if failed := failedCommand(r.probe(ctx, f, s, []bisect.Span{{Start: unit, End: unit + 1}}), f.role); failed != nil {
+		return failed.ended.Stderr
+	}
+	return ""
+}
+
+// setAside writes the report: for each line its file, its number and itself, with tabs between.
+func (r *run) setAside(ctx context.Context, s *tape, units []int64) (bad *skipped, err error) {
+	bad = &skipped{report: r.folder.skipReport()}
+	file, err := os.Create(bad.report)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	report, at := bufio.NewWriter(file), r.places()
+	for _, unit := range units {
+		start, entryErr := s.entry(unit)
+		extent, err := s.extent(bisect.Span{Start: unit, End: unit + 1})
+		if err := errors.Join(entryErr, err); err != nil {
+			return nil, err
+		}
+		line, err := at.line(ctx, start)
+		if err != nil {
+			return nil, err
+		}
+		fmt.Fprintf(report, "%s\t%d\t", at.file(start.Piece), line)
+		if err := s.copyTo(report, extent); err != nil {
+			return nil, err
+		}
+		if bad.extents = append(bad.extents, extent); bad.first == "" {
+			if bad.first, err = quoteLine(ctx, at, s, unit); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return bad, report.Flush()
+}
+
+// skipReport lies beside the folder, which it outlasts.
+func (f folder) skipReport() string { return string(f) + ".skipped" }
+
+// runSkipping is runStaged, and once more without the bad lines if that finds any.
+func (r *run) runSkipping(ctx context.Context) (protocol.Result, error) {
+	if r.skipLimit() == 0 {
+		return r.runStaged(ctx)
+	}
+	defer func() { _ = os.Remove(r.folder.skipReport()) }() // There may be none.
+	result, err := r.runStaged(ctx)
+	bad, found := errors.AsType[*skipped](err)
+	if !found {
+		return result, err
+	}
+	if err := disk.RemoveTree(string(r.folder)); err != nil {
+		return protocol.Result{}, err
+	}
+	if r.Log != nil {
+		fmt.Fprintf(r.Log, "sluice: starting again without the bad lines: %d, from %s\n", len(bad.extents), bad.first)
+	}
+	r.tally, r.skipped = tally{}, bad
+	if result, err = r.runStaged(ctx); err != nil || r.stage.Auxiliary {
+		return result, err
+	}
+	result.Counters[counter.MapSkippedLines] = int64(len(bad.extents))
+	result.Counters[counter.SkippedIn(r.Split.Source)] = int64(len(bad.extents))
+	result.FirstSkipped = bad.first
+	parts, err := r.stageReport(ctx, bad.report)
+	result.Parts = append(result.Parts, parts...)
+	return result, err
+}
+
+// stageReport stages the report apart from the attempt's own parts, which a later step may use up.
+func (r *run) stageReport(ctx context.Context, path string) ([]plan.Part, error) {
+	source := &r.stage.Sources[r.Split.Source]
+	if r.Round > 1 && !r.Job.LoopOf(r.Stage).Changes(source.Inputs, source.Fed) {
+		return nil, nil // The first round reported these very lines.
+	}
+	staged, err := output.NewAttempt(ctx, r.Staging, r.ID+".skipped", plan.Sink{})
+	if err != nil {
+		return nil, err
+	}
+	defer staged.Abort()
+	part, err := staged.CreatePart(r.Index)
+	if err != nil {
+		return nil, err
+	}
+	report, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.Copy(part, report)
+	if err := errors.Join(err, report.Close()); err != nil {
+		return nil, err
+	}
+	parts, err := staged.Finish()
+	for i := range parts {
+		parts[i].Name = plan.SkippedFolder + r.reportName()
+	}
+	return parts, err
+}
+
+func (r *run) reportName() string {
+	name := r.Name()
+	if r.Job.LoopOf(r.Stage) != nil {
+		name = fmt.Sprintf("round-%05d.%s", r.Round, name)
+	}
+	if r.Job.HasSteps() {
+		name = "step-" + r.stage.Name + "." + name
+	}
+	return name
+}
+
+// without passes on all but the skipped lines. A nil receiver skips none.
+func (bad *skipped) without(w io.Writer) io.Writer { return bad.withoutFrom(w, 0) }
+
+// withoutFrom is without for what the mapper would be fed from an offset on.
+func (bad *skipped) withoutFrom(w io.Writer, offset int64) io.Writer {
+	if bad == nil {
+		return w
+	}
+	ahead := slices.DeleteFunc(slices.Clone(bad.extents), func(extent plan.Extent) bool { return extent.End <= offset })
+	return writerFunc(func(p []byte) (int, error) {
+		for rest := p; len(rest) > 0; {
+			n := int64(len(rest))
+			if len(ahead) > 0 && offset >= ahead[0].Start {
+				if n = min(n, ahead[0].End-offset); offset+n == ahead[0].End {
+					ahead = ahead[1:]
+				}
+			} else {
+				if len(ahead) > 0 {
+					n = min(n, ahead[0].Start-offset)
+				}
+				if _, err := w.Write(rest[:n]); err != nil {
+					return 0, err
+				}
+			}
+			rest, offset = rest[n:], offset+n
+		}
+		return len(p), nil
+	})
+}

@@ -1,0 +1,83 @@
+package task
+
+import (
+	"context"
+	"errors"
+
+	"sluice/internal/data/record"
+	"sluice/spill"
+)
+
+// slots bound the attempts that run commands at once. Each keeps its buffer from one attempt to
+// the next, which spares the kernel zeroing it again.
+type slots struct {
+	free chan *slot
+	// share is the most memory that a slot may have.
+	share int64
+}
+
+type slot struct {
+	buffer *spill.Buffer
+	size   int64
+	// table is nil, or as large as the buffer.
+	table *record.Table
+}
+
+func newSlots(count int, share int64) slots {
+	s := slots{free: make(chan *slot, count), share: share}
+	for range count {
+		s.free <- &slot{}
+	}
+	return s
+}
+
+// take waits for a slot, which the caller must give back.
+func (s slots) take(ctx context.Context) (*slot, error) {
+	select {
+	case taken := <-s.free:
+		return taken, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (s slots) giveBack(taken *slot) { s.free <- taken }
+
+func (s slots) close() error {
+	var err error
+	for range cap(s.free) {
+		err = errors.Join(err, (<-s.free).release())
+	}
+	return err
+}
+
+// bufferOf returns the slot's buffer, replacing one of another size.
+func (s *slot) bufferOf(size int64) (*spill.Buffer, error) {
+	if s.buffer != nil && s.size == size {
+		return s.buffer, nil
+	}
+	if err := s.release(); err != nil {
+		return nil, err
+	}
+	buffer, err := spill.NewBuffer(size)
+	s.buffer, s.size = buffer, size
+	return buffer, err
+}
+
+// tableIf returns the table that goes with the buffer if one is wanted, and else lets go of it.
+func (s *slot) tableIf(wanted bool) *record.Table {
+	if !wanted {
+		s.table = nil
+	} else if s.table == nil {
+		s.table = record.NewTable(s.size)
+	}
+	return s.table
+}
+
+func (s *slot) release() error {
+	buffer := s.buffer
+	if s.buffer, s.table = nil, nil; buffer == nil {
+		return nil
+	}
+	return buffer.Close()
+}

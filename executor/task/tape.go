@@ -1,0 +1,169 @@
+package task
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"sluice/executor/task/bisect"
+	"sluice/internal/data/input"
+	"sluice/internal/data/record"
+	"sluice/internal/plan"
+)
+
+// A tape is a command's input on disk, cut into units that can be fed in any selection.
+type tape struct {
+	// index holds an entry for each unit, and one for where the last ends.
+	data, index *os.File
+	units       int64
+	// header is the length of what goes before any units.
+	header int64
+
+	dataBuffer, indexBuffer *bufio.Writer
+	size                    int64
+}
+
+// An entry says where a unit starts: in the tape, and in which line of which piece of a split.
+type entry struct{ Offset, Piece, Line int64 }
+
+const entryBytes = 3 * 8
+
+// newTape makes a tape in dir, with what fill adds.
+func newTape(dir string, fill func(*tape) error) (s *tape, err error) {
+	s = &tape{}
+	if s.data, err = os.Create(filepath.Join(dir, "tape")); err != nil {
+		return nil, err
+	}
+	if s.index, err = os.Create(filepath.Join(dir, "tape.index")); err == nil {
+		s.dataBuffer, s.indexBuffer = bufio.NewWriterSize(s.data, 64<<10), bufio.NewWriterSize(s.index, 64<<10)
+		err = fill(s)
+	}
+	if err == nil {
+		s.addEntry(0, 0)
+		err = errors.Join(s.dataBuffer.Flush(), s.indexBuffer.Flush())
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// close leaves the files to go with their folder. Nothing that was read from them depends on it.
+func (s *tape) close() { _, _ = s.data.Close(), s.index.Close() }
+
+func (s *tape) startUnit(piece, line int64) {
+	s.addEntry(piece, line)
+	s.units++
+}
+
+func (s *tape) addEntry(piece, line int64) {
+	text := s.indexBuffer.AvailableBuffer()
+	for _, field := range [...]int64{s.size, piece, line} {
+		text = binary.LittleEndian.AppendUint64(text, uint64(field))
+	}
+	_, _ = s.indexBuffer.Write(text) // The error sticks until Flush.
+}
+
+func (s *tape) addLine(text []byte) error {
+	s.size += int64(len(text)) + 1
+	_, _ = s.dataBuffer.Write(text) // The error sticks.
+	return s.dataBuffer.WriteByte('\n')
+}
+
+// addRecords makes a unit of each record of a split.
+func (s *tape) addRecords(ctx context.Context, format plan.Format, split plan.Split) error {
+	return input.EachRecord(ctx, format, split, func(next input.Record) error {
+		if next.Header {
+			s.header = int64(len(next.Text)) + 1
+			return s.addLine(next.Text)
+		}
+		s.startUnit(int64(next.Piece), next.Line)
+		return s.addLine(next.Text)
+	})
+}
+
+// addKeys makes a unit of each run of lines with one key.
+func (s *tape) addKeys(ctx context.Context, key plan.Key, feed func(io.Writer) error) error {
+	keyOf := record.KeyOf(key)
+	var current, held []byte
+	var line int64
+	return feed(writerFunc(func(p []byte) (int, error) {
+		for text := range bytes.Lines(p) {
+			if held = append(held, text...); held[len(held)-1] != '\n' {
+				break
+			}
+			text, held = held[:len(held)-1], held[:0]
+			if next := keyOf(text); line == 0 || !bytes.Equal(next, current) {
+				current = append(current[:0], next...)
+				s.startUnit(0, line)
+			}
+			line++
+			if err := s.addLine(text); err != nil {
+				return 0, err
+			}
+		}
+		return len(p), ctx.Err()
+	}))
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+func (s *tape) entry(unit int64) (e entry, err error) {
+	err = binary.Read(io.NewSectionReader(s.index, unit*entryBytes, entryBytes), binary.LittleEndian, &e)
+	return e, err
+}
+
+// extent is the bytes that some units take.
+func (s *tape) extent(units bisect.Span) (plan.Extent, error) {
+	start, startErr := s.entry(units.Start)
+	end, endErr := s.entry(units.End)
+	return plan.Extent{Start: start.Offset, End: end.Offset}, errors.Join(startErr, endErr)
+}
+
+// feed writes the header and then the units.
+func (s *tape) feed(w io.Writer, spans []bisect.Span) error {
+	err := s.copyTo(w, plan.Extent{End: s.header})
+	for i := 0; i < len(spans) && err == nil; i++ {
+		var extent plan.Extent
+		if extent, err = s.extent(spans[i]); err == nil {
+			err = s.copyTo(w, extent)
+		}
+	}
+	return err
+}
+
+func (s *tape) copyTo(w io.Writer, extent plan.Extent) error {
+	size := extent.End - extent.Start
+	// A record.Writer would take its ReadFrom for the whole stream.
+	_, err := io.CopyN(writerFunc(w.Write), io.NewSectionReader(s.data, extent.Start, size), size)
+	return err
+}
+
+// excerpt is as much of a unit as a failure's report has room for.
+func (s *tape) excerpt(unit int64) (string, error) {
+	const mostBytes, mostLines = 500, 4
+	extent, err := s.extent(bisect.Span{Start: unit, End: unit + 1})
+	if err != nil {
+		return "", err
+	}
+	size := extent.End - extent.Start - 1
+	text := make([]byte, min(size, mostBytes))
+	if _, err := s.data.ReadAt(text, extent.Start); err != nil {
+		return "", err
+	}
+	if lines := bytes.SplitAfterN(text, []byte{'\n'}, mostLines+1); len(lines) > mostLines {
+		text = text[:len(text)-len(lines[mostLines])]
+	}
+	if int64(len(text)) < size {
+		text = append(text, "..."...)
+	}
+	return spellStrayBytes(text), nil
+}

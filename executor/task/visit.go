@@ -1,0 +1,71 @@
+package task
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"sluice/internal/data/record"
+	"sluice/internal/plan"
+)
+
+// A Scene is a task just before its mapper or reducer starts.
+type Scene struct {
+	// Command is as a user would type it, and empty where the engine does the work itself.
+	Command string
+	Dir     string
+	Env     []string
+	// Stdin is the path of a file that holds what the command would read.
+	Stdin string
+}
+
+// ErrVisited ends an attempt whose Visit returned nil.
+var ErrVisited = errors.New("the task was only visited")
+
+func (r *run) visit(f flow) error {
+	scene := Scene{Dir: r.folder.work(), Env: r.env, Stdin: filepath.Join(r.folder.work(), "stdin")}
+	if _, err := os.Lstat(scene.Stdin); err == nil { // The job ships a file of that name.
+		scene.Stdin = filepath.Join(string(r.folder), "stdin")
+	}
+	feed := f.feed
+	if f.command != nil {
+		command, err := r.command(f.command, scene.Dir, scene.Env)
+		if err != nil {
+			return err
+		}
+		if f, err = r.chooseLocale(f, &command); err != nil {
+			return err
+		}
+		scene.Command, scene.Env, feed = command.String(), command.Env, f.feedConverted
+	}
+	file, err := os.Create(scene.Stdin)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(feed(file), file.Close()); err != nil {
+		return err
+	}
+	return cmp.Or(r.Visit(scene), ErrVisited)
+}
+
+// echoed makes a flow copy its output to the attempt's Echo, if it has one.
+func (r *run) echoed(f flow) flow {
+	if into := f.into; r.Echo != nil {
+		if kept, ok := r.Echo.(interface{ Reset() }); ok { // A map that skips lines starts again.
+			kept.Reset()
+		}
+		f.into = func(from plan.Framing) record.Writer { return echo{into(from), r.Echo} }
+	}
+	return f
+}
+
+type echo struct {
+	record.Writer
+	copy io.Writer
+}
+
+func (e echo) Write(p []byte) (int, error) { return io.MultiWriter(e.copy, e.Writer).Write(p) }
+
+func (e echo) ReadFrom(r io.Reader) (int64, error) { return e.Writer.ReadFrom(io.TeeReader(r, e.copy)) }

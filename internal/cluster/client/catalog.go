@@ -1,0 +1,173 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/internal/cluster/history"
+	"sluice/internal/fault"
+	"sluice/internal/pause"
+	"sluice/internal/protocol"
+)
+
+// pollInterval is how often a job is looked at when no message will tell of a change.
+const pollInterval = 50 * time.Millisecond
+
+// A Catalog is all the jobs of a cluster, or all of a user's local runs, live and ended.
+type Catalog struct {
+	History *history.Store
+	// Cluster is nil for local runs, which tell of their progress through History.
+	Cluster *Client
+}
+
+// Live lists a cluster's jobs that have not ended. It comes before any look at history, so that a job which ends in between is not missed.
+func (c *Catalog) Live(ctx context.Context) ([]protocol.Job, error) {
+	if c.Cluster == nil {
+		return nil, nil
+	}
+	answer, err := c.Cluster.ask(ctx, protocol.JobsSubject, nil)
+	return answer.Jobs, err
+}
+
+// Jobs lists the jobs, the latest first.
+func (c *Catalog) Jobs(ctx context.Context) ([]protocol.Job, error) {
+	jobs, err := c.Live(ctx)
+	if err != nil {
+		return nil, err
+	}
+	live := map[string]bool{}
+	for _, job := range jobs {
+		live[job.Status.ID] = true
+	}
+	past, err := c.History.Jobs(ctx)
+	for _, job := range past {
+		if !live[job.Status.ID] {
+			jobs = append(jobs, job)
+		}
+	}
+	history.SortLatestFirst(jobs)
+	return jobs, err
+}
+
+// Resolve gives the ID that a user means by a prefix of it, or by "last".
+func (c *Catalog) Resolve(ctx context.Context, typed string) (string, error) {
+	ids, err := c.candidates(ctx, strings.ToLower(strings.TrimSpace(typed)))
+	var failure *fault.Error
+	switch {
+	case err != nil:
+		return "", err
+	case len(ids) == 1:
+		return ids[0], nil
+	case len(ids) > 1:
+		const shown = 3
+		failure = fault.New(fault.Refused, "%d jobs start with %q, among them %s", len(ids), typed, strings.Join(ids[:min(len(ids), shown)], ", "))
+		failure.Next = "type more of the ID"
+	case c.Cluster == nil:
+		failure = fault.New(fault.Refused, "there is no job %q among the local runs", typed)
+		failure.Next = "sluice jobs lists them; for a cluster's jobs, add --cluster URL"
+	default:
+		failure = fault.New(fault.Refused, "there is no job %q on the cluster", typed)
+		failure.Next = "sluice jobs lists those that it keeps"
+	}
+	return "", failure
+}
+
+func (c *Catalog) candidates(ctx context.Context, prefix string) ([]string, error) {
+	if prefix == "last" {
+		jobs, err := c.Jobs(ctx)
+		if len(jobs) == 0 {
+			return nil, err
+		}
+		return []string{jobs[0].Status.ID}, err
+	}
+	live, err := c.Live(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ids, err := c.History.IDs(ctx)
+	for _, job := range live {
+		ids = append(ids, job.Status.ID)
+	}
+	ids = slices.DeleteFunc(ids, func(id string) bool { return prefix == "" || !strings.HasPrefix(id, prefix) })
+	slices.Sort(ids)
+	return slices.Compact(ids), err
+}
+
+// Job describes a job. The attempts of a local run that is under way lag behind its status.
+func (c *Catalog) Job(ctx context.Context, id string) (protocol.Job, []protocol.Attempt, error) {
+	if c.Cluster != nil {
+		answer, err := c.Cluster.ask(ctx, protocol.JobSubject, protocol.JobRequest{ID: id})
+		if err != nil {
+			return protocol.Job{}, nil, err
+		} else if len(answer.Jobs) > 0 {
+			return answer.Jobs[0], answer.Attempts, nil
+		}
+	}
+	job, err := c.Stored(ctx, id)
+	if err != nil {
+		return job, nil, err
+	}
+	attempts, err := c.History.Attempts(ctx, id)
+	for i := range attempts {
+		// Only a process that died leaves these.
+		if a := &attempts[i]; a.State == protocol.AttemptRunning && job.Status.State.Ended() {
+			a.State, a.Ended, a.Phase, a.Progress = protocol.AttemptLost, job.Until(), "", 0
+		}
+	}
+	return job, attempts, err
+}
+
+// Stored reads a job from history alone.
+func (c *Catalog) Stored(ctx context.Context, id string) (protocol.Job, error) {
+	job, err := c.History.Job(ctx, id)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fault.New(fault.Refused, "job %s is not in the history", id)
+	}
+	return job, err
+}
+
+// Follow is as the Client's, for a local run too.
+func (c *Catalog) Follow(ctx context.Context, id string, update func(protocol.Status)) (protocol.Status, error) {
+	if c.Cluster != nil {
+		return c.Cluster.Follow(ctx, id, update)
+	}
+	for {
+		job, err := c.Stored(ctx, id)
+		status := protocol.Status(job.Status)
+		if err == nil && update != nil {
+			update(status)
+		}
+		if err != nil || status.State.Ended() {
+			return status, err
+		}
+		if err := pause.For(ctx, pollInterval); err != nil {
+			return status, err
+		}
+	}
+}
+
+// Kill stops a job and waits for its end, which shows whether that came in time.
+func (c *Catalog) Kill(ctx context.Context, id string) (protocol.Status, error) {
+	var err error
+	if c.Cluster != nil {
+		err = c.Cluster.Kill(ctx, id)
+	} else {
+		err = c.History.AskToKill(id)
+	}
+	if err != nil && !errors.Is(err, ErrTooLate) {
+		return protocol.Status{}, err
+	}
+	return c.Follow(ctx, id, nil)
+}
+
+// Nodes lists the executors. Local runs have none.
+func (c *Catalog) Nodes(ctx context.Context) ([]protocol.Node, error) {
+	if c.Cluster == nil {
+		return []protocol.Node{}, nil
+	}
+	return c.Cluster.Nodes(ctx)
+}

@@ -1,0 +1,43 @@
+package history
+
+import (
+	"io"
+	"os"
+	"testing"
+
+	"github.com/rs/zerolog"
+
+	"sluice/internal/cluster/bus"
+)
+
+// The fixture is a coordinator's --data folder. It pins the streams and subjects under which a
+// cluster keeps its history, logs, blobs and journal, and that the embedded NATS reads its old files.
+func TestAClustersDataOfVersionOneCanBeRead(t *testing.T) {
+	ctx, dir := t.Context(), t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS("testdata/cluster-v1")))
+	server, err := bus.StartServer(dir, zerolog.Nop())
+	check(t, err)
+	defer server.Close()
+	conn, err := server.Connect(nil)
+	check(t, err)
+	defer conn.Close()
+	check(t, conn.Provision(ctx, 0))
+	store := OnCluster(conn)
+	expectSample(t, store)
+	log, err := store.Log(ctx, sampleID, logName)
+	check(t, err)
+	blob, err := store.Blobs.Open(ctx, "plan")
+	check(t, err)
+	content, err := io.ReadAll(blob)
+	check(t, err)
+	journal, err := conn.OpenJournal(ctx)
+	check(t, err)
+	var entries []string
+	for message, err := range journal.Backward(ctx) {
+		check(t, err)
+		entries = append(entries, string(message.Data))
+	}
+	if string(log) != "oops\n" || string(content) != "oops\n" || len(entries) != 1 || entries[0] != `{"version":1}` {
+		t.Errorf("got the log %q, the blob %q and the entries %q", log, content, entries)
+	}
+}

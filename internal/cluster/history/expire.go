@@ -1,0 +1,142 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"sluice/internal/cluster/bus"
+	"sluice/internal/protocol"
+)
+
+// Limits say how much history is kept. Zero leaves each to its default.
+type Limits struct {
+	// Age is how long a job is kept once it has ended, and Jobs how many are kept at most.
+	Age  time.Duration
+	Jobs int
+	// Bytes bounds the logs, and apart from them the blobs of ended jobs. The oldest go first.
+	Bytes int64
+}
+
+// defaultLimits cover a month of nightly jobs many times over.
+var defaultLimits = Limits{Age: 30 * 24 * time.Hour, Jobs: 1000, Bytes: 1 << 30}
+
+// Expire deletes the ended jobs that are past the limits, and then the blobs last stored before
+// a time that neither the other jobs nor inUse name.
+func (s *Store) Expire(ctx context.Context, limits Limits, blobsBefore time.Time, inUse []string) error {
+	limits = Limits{cmp.Or(limits.Age, defaultLimits.Age), cmp.Or(limits.Jobs, defaultLimits.Jobs), cmp.Or(limits.Bytes, defaultLimits.Bytes)}
+	jobs, err := s.expireJobs(ctx, limits)
+	if err != nil {
+		return err
+	}
+	needed := map[string]bool{}
+	for _, name := range inUse {
+		needed[name] = true
+	}
+	if s.folder != nil {
+		sizes := fileSizes(filepath.Join(s.folder.path, blobsFolder))
+		markBlobs(needed, jobs, sizes, limits.Bytes)
+		return errors.Join(s.folder.sweepBlobs(blobsBefore, needed), s.folder.shrinkLogs(jobs, limits.Bytes), s.folder.sweepRemains(jobs, limits.Age))
+	}
+	sizes, err := s.conn.BlobSizes(ctx)
+	if err != nil {
+		return err
+	}
+	markBlobs(needed, jobs, sizes, limits.Bytes)
+	return errors.Join(s.conn.Sweep(ctx, blobsBefore, needed), s.conn.Shelf(bus.LogShelf).Shrink(ctx, uint64(limits.Bytes)))
+}
+
+// expireJobs returns those that stay, the latest first.
+func (s *Store) expireJobs(ctx context.Context, limits Limits) (kept []protocol.Job, err error) {
+	jobs, err := s.Jobs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// By their ends, or a long job could go the moment that it has ended.
+	slices.SortStableFunc(jobs, func(a, b protocol.Job) int { return b.Until().Compare(a.Until()) })
+	for _, job := range jobs {
+		if !job.Status.State.Ended() || (len(kept) < limits.Jobs && time.Since(job.Until()) < limits.Age) {
+			kept = append(kept, job)
+		} else if err := errors.Join(s.logs.Remove(ctx, job.Status.ID), s.jobs.Remove(ctx, job.Status.ID)); err != nil {
+			return nil, err
+		}
+	}
+	return kept, nil
+}
+
+// markBlobs adds the blobs of jobs to needed, for as long as there is room.
+func markBlobs(needed map[string]bool, jobs []protocol.Job, sizes map[string]int64, room int64) {
+	for _, job := range jobs {
+		for _, name := range job.Blobs() {
+			if !needed[name] && room > 0 {
+				needed[name], room = true, room-sizes[name]
+			}
+		}
+	}
+}
+
+func fileSizes(path string) map[string]int64 {
+	sizes := map[string]int64{}
+	entries, _ := os.ReadDir(path) // What cannot be listed cannot be deleted either.
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			sizes[entry.Name()] = info.Size()
+		}
+	}
+	return sizes
+}
+
+func removeIfOlder(path string, before time.Time) error {
+	if info, err := os.Stat(path); err != nil || !info.ModTime().Before(before) {
+		return nil
+	}
+	return os.RemoveAll(path)
+}
+
+func (f *folder) sweepBlobs(before time.Time, needed map[string]bool) (err error) {
+	blobs := filepath.Join(f.path, blobsFolder)
+	for name := range fileSizes(blobs) {
+		if !needed[name] {
+			err = errors.Join(err, removeIfOlder(filepath.Join(blobs, name), before))
+		}
+	}
+	return err
+}
+
+// shrinkLogs deletes the logs of the jobs that come after those which fill the room.
+func (f *folder) shrinkLogs(jobs []protocol.Job, room int64) error {
+	for _, job := range jobs {
+		path, full := filepath.Join(f.path, job.Status.ID), room <= 0
+		for name, size := range fileSizes(path) {
+			if _, isLog := protocol.ParseLogName(name); !isLog {
+				continue
+			}
+			if room -= size; full && job.Status.State.Ended() {
+				if err := os.Remove(filepath.Join(path, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// sweepRemains deletes old folders that hold no job which can be read.
+func (f *folder) sweepRemains(jobs []protocol.Job, age time.Duration) error {
+	kept := map[string]bool{}
+	for _, job := range jobs {
+		kept[job.Status.ID] = true
+	}
+	ids, err := f.Groups(context.Background(), jobFile)
+	for _, id := range ids {
+		if !kept[id] && !f.running(id) {
+			err = errors.Join(err, removeIfOlder(filepath.Join(f.path, id), time.Now().Add(-age)))
+		}
+	}
+	return err
+}

@@ -1,0 +1,202 @@
+// Package history keeps what is worth knowing of a job once it has run: its status, its attempts and
+// their logs, and the blobs from which a task can be run again. Local runs keep it in a folder and
+// a cluster in NATS, as the same files for each job:
+//
+//	job.json          a Job, rewritten while it runs
+//	attempts.json.gz  its attempts, written when it ends, and now and then while a local job runs
+//	*.log             what each attempt wrote to stderr, named by wire.Attempt.LogName
+package history
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/sync/errgroup"
+
+	"sluice/internal/cluster/bus"
+	"sluice/internal/fault"
+	"sluice/internal/protocol"
+)
+
+const (
+	version      = 1
+	jobFile      = "job.json"
+	attemptsFile = "attempts.json.gz"
+	// readsAtOnce hides the time that each read spends on the network.
+	readsAtOnce = 16
+)
+
+// files holds a group of small files for each job.
+type files interface {
+	Put(ctx context.Context, job, name string, data []byte) error
+	// Get's error for a file that is not there matches fs.ErrNotExist.
+	Get(ctx context.Context, job, name string) ([]byte, error)
+	Names(ctx context.Context, job string) ([]string, error)
+	// Groups lists the jobs that may have a file of that name.
+	Groups(ctx context.Context, name string) ([]string, error)
+	Remove(ctx context.Context, job string) error
+}
+
+// A Store is the history of one cluster, or of one user's local runs. It is safe for concurrent use.
+type Store struct {
+	// Blobs holds those that its jobs name.
+	Blobs      bus.Blobs
+	jobs, logs files
+	// Of these one is nil.
+	folder *folder
+	conn   *bus.Conn
+}
+
+// OnCluster opens the history of the cluster that conn leads to.
+func OnCluster(conn *bus.Conn) *Store {
+	return &Store{Blobs: conn.Blobs, jobs: conn.Shelf(bus.HistoryShelf), logs: conn.Shelf(bus.LogShelf), conn: conn}
+}
+
+// A storedJob is a job.json.
+type storedJob struct {
+	Version int `json:"version"`
+	protocol.Job
+}
+
+// Put stores a job as it now is.
+func (s *Store) Put(ctx context.Context, job protocol.Job) error {
+	data, err := json.Marshal(storedJob{version, job})
+	if err != nil {
+		return err
+	}
+	return s.jobs.Put(ctx, job.Status.ID, jobFile, data)
+}
+
+// PutAttempts stores a job's attempts as they now are.
+func (s *Store) PutAttempts(ctx context.Context, id string, attempts []protocol.Attempt) error {
+	var data bytes.Buffer
+	packer, _ := gzip.NewWriterLevel(&data, gzip.StatelessCompression) // The level is valid.
+	if err := errors.Join(json.NewEncoder(packer).Encode(attempts), packer.Close()); err != nil {
+		return err
+	}
+	return s.jobs.Put(ctx, id, attemptsFile, data.Bytes())
+}
+
+// Finish stores a job that has ended. The job's blobs are in from.
+func (s *Store) Finish(ctx context.Context, job protocol.Job, attempts []protocol.Attempt, from bus.Blobs) error {
+	err := s.PutAttempts(ctx, job.Status.ID, attempts)
+	if s.folder != nil {
+		defer s.folder.release(job.Status.ID)
+		err = errors.Join(err, s.folder.keepBlobs(ctx, job.Blobs(), from))
+	}
+	return errors.Join(err, s.Put(ctx, job))
+}
+
+// Job reads a job. The error for one that is not there matches fs.ErrNotExist.
+func (s *Store) Job(ctx context.Context, id string) (protocol.Job, error) {
+	job, err := s.read(ctx, id)
+	if err != nil || job.Status.State.Ended() || s.folder == nil || s.folder.running(id) {
+		return job, err
+	}
+	// It may have ended properly since it was read.
+	if job, err = s.read(ctx, id); err == nil && !job.Status.State.Ended() {
+		abandon(&job.Status)
+	}
+	return job, err
+}
+
+// An unreadableError is about one job's file, which must not hide the other jobs.
+type unreadableError struct{ error }
+
+// Unreadable reports whether an error of Job says only that this one job is missing or damaged.
+func Unreadable(err error) bool {
+	_, unreadable := errors.AsType[unreadableError](err)
+	return unreadable || errors.Is(err, fs.ErrNotExist)
+}
+
+func (s *Store) read(ctx context.Context, id string) (protocol.Job, error) {
+	data, err := s.jobs.Get(ctx, id, jobFile)
+	if err != nil {
+		return protocol.Job{}, err
+	}
+	var stored storedJob
+	if err := json.Unmarshal(data, &stored); stored.Version > version {
+		return protocol.Job{}, unreadableError{fault.OtherVersion(fault.Failed, "the history of job "+id, stored.Version, version)}
+	} else if err != nil {
+		return protocol.Job{}, unreadableError{fmt.Errorf("the history of job %s is damaged: %w", id, err)}
+	}
+	if stored.Version != version {
+		return protocol.Job{}, unreadableError{fmt.Errorf("the history of job %s is damaged: it has no version", id)}
+	}
+	return stored.Job, nil
+}
+
+// IDs lists the jobs, in no order.
+func (s *Store) IDs(ctx context.Context) ([]string, error) { return s.jobs.Groups(ctx, jobFile) }
+
+// Jobs reads all the jobs that can be read, the latest first.
+func (s *Store) Jobs(ctx context.Context) ([]protocol.Job, error) {
+	ids, err := s.IDs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	jobs := make([]protocol.Job, len(ids))
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(readsAtOnce)
+	for i, id := range ids {
+		reads.Go(func() (err error) {
+			jobs[i], err = s.Job(ctx, id)
+			if Unreadable(err) {
+				return nil
+			}
+			return err
+		})
+	}
+	err = reads.Wait()
+	jobs = slices.DeleteFunc(jobs, func(job protocol.Job) bool { return job.Status.ID == "" })
+	SortLatestFirst(jobs)
+	return jobs, err
+}
+
+// SortLatestFirst puts jobs in the order of every listing.
+func SortLatestFirst(jobs []protocol.Job) {
+	slices.SortFunc(jobs, func(a, b protocol.Job) int {
+		return cmp.Or(b.Submitted.Compare(a.Submitted), cmp.Compare(a.Status.ID, b.Status.ID))
+	})
+}
+
+// Attempts reads a job's attempts. A cluster's job has none here until it has ended.
+func (s *Store) Attempts(ctx context.Context, id string) (attempts []protocol.Attempt, err error) {
+	data, err := s.jobs.Get(ctx, id, attemptsFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	unpacker, err := gzip.NewReader(bytes.NewReader(data))
+	if err == nil {
+		err = json.NewDecoder(unpacker).Decode(&attempts)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the attempts of job %s are damaged: %w", id, err)
+	}
+	return attempts, nil
+}
+
+// PutLog stores the log of an attempt that has ended.
+func (s *Store) PutLog(ctx context.Context, id, name string, text []byte) error {
+	return s.logs.Put(ctx, id, name, text)
+}
+
+// Log reads a log. The error for one that is not there matches fs.ErrNotExist.
+func (s *Store) Log(ctx context.Context, id, name string) ([]byte, error) {
+	return s.logs.Get(ctx, id, name)
+}
+
+// LogNames lists a job's logs, in no order. An attempt that wrote nothing has none.
+func (s *Store) LogNames(ctx context.Context, id string) ([]string, error) {
+	names, err := s.logs.Names(ctx, id)
+	return slices.DeleteFunc(names, func(name string) bool { _, isLog := protocol.ParseLogName(name); return !isLog }), err
+}

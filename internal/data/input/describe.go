@@ -1,0 +1,63 @@
+package input
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sluice/internal/plan"
+	"sluice/internal/storage"
+)
+
+// DescribeIn is Describe for a split of a job's stage, whose parts have no path that means anything to a user.
+func DescribeIn(job *plan.Job, stage, round int, split plan.Split) string {
+	if !split.FromStage {
+		return Describe(split, job.Folder)
+	}
+	source := job.Stages[stage].Sources[split.Source]
+	var names []string
+	for _, input := range source.Inputs {
+		if input.Stage != "" {
+			names = append(names, "step:"+input.Stage)
+		}
+	}
+	if source.Fed && round > 1 {
+		names = []string{fmt.Sprintf("round %d's output", round-1)}
+	}
+	split.Pieces = slices.Clone(split.Pieces)
+	for i := range split.Pieces {
+		file := &split.Pieces[i].File
+		file.Location = storage.Name(file.Location)
+		if number, isStaged := strings.CutPrefix(file.Location, "staged-"); isStaged {
+			file.Location = "part-" + number
+		}
+	}
+	return strings.Join(names, " or ") + ", " + Describe(split, "")
+}
+
+// Describe names a split for a user, with paths relative to folder.
+func Describe(split plan.Split, folder string) string {
+	describe := func(piece plan.Piece) string {
+		name := printable(storage.Shorten(folder, piece.File.Path()))
+		if members := piece.File.Reading.Members; members != nil && len(members.Name) == 0 {
+			return fmt.Sprintf("%s, members %d to %d", name, members.First[0], members.Last[0])
+		}
+		if isWhole(piece) {
+			return name
+		}
+		if piece.Exact != nil {
+			piece.Start, piece.End = piece.Exact.Start, piece.Exact.End
+		}
+		return fmt.Sprintf("%s, bytes %d to %d", name, piece.Start, piece.End)
+	}
+	switch pieces := split.Pieces; len(pieces) {
+	case 0:
+		return "no input"
+	case 1:
+		return describe(pieces[0])
+	case 2:
+		return describe(pieces[0]) + " and " + describe(pieces[1])
+	default:
+		return fmt.Sprintf("%d files, from %s to %s", len(pieces), describe(pieces[0]), describe(pieces[len(pieces)-1]))
+	}
+}

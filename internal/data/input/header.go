@@ -1,0 +1,124 @@
+package input
+
+import (
+	"bytes"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	keys "sluice/internal/data/record"
+	"sluice/internal/plan"
+	"sluice/pipes"
+)
+
+// WithoutHeader passes a mapper's output on to w, less its first line if that is the header. With a
+// refusal, it fails with that instead of dropping the line.
+func WithoutHeader(w keys.Writer, header []byte, refusal error) keys.Writer {
+	return &headerFilter{Writer: w, header: header, refusal: refusal}
+}
+
+// A headerFilter holds the first line back for as long as that may be the header.
+type headerFilter struct {
+	keys.Writer
+	header, held []byte
+	refusal      error
+	settled      bool
+}
+
+func (f *headerFilter) Write(p []byte) (int, error) {
+	if f.settled {
+		return f.Writer.Write(p)
+	}
+	f.held = append(f.held, p...)
+	if len(f.held) < len(f.header)+len("\r\n") {
+		return len(p), nil
+	}
+	return len(p), f.settle()
+}
+
+func (f *headerFilter) settle() error {
+	f.settled = true
+	rest, startsAlike := bytes.CutPrefix(f.held, f.header)
+	line, rest, _ := bytes.Cut(rest, []byte{'\n'})
+	if !startsAlike || len(line) > 0 && string(line) != "\r" {
+		rest = f.held
+	} else if f.refusal != nil {
+		return f.refusal
+	}
+	_, err := f.Writer.Write(rest)
+	return err
+}
+
+func (f *headerFilter) ReadFrom(r io.Reader) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{f}, r, make([]byte, 128<<10))
+}
+
+func (f *headerFilter) Close() error {
+	if !f.settled {
+		if err := f.settle(); err != nil {
+			return err
+		}
+	}
+	return f.Writer.Close()
+}
+
+// WithoutFirst passes on to w all but the first n bytes.
+func WithoutFirst(w io.Writer, n int) io.Writer { return &startDropper{w, n} }
+
+type startDropper struct {
+	w    io.Writer
+	left int
+}
+
+func (d *startDropper) Write(p []byte) (int, error) {
+	dropped := min(d.left, len(p))
+	d.left -= dropped
+	n, err := d.w.Write(p[dropped:])
+	return dropped + n, err
+}
+
+var awkPatterns = sync.OnceValue(func() (p struct{ literal, name, counting *regexp.Regexp }) {
+	p.literal = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+	p.name = regexp.MustCompile(`[A-Za-z_]\w*`)
+	p.counting = regexp.MustCompile(`^\s*\{\s*\w+\[[^][{}]*\]\s*(\+\+|\+=\s*\$?\d+)\s*;?\s*\}\s*END\s*\{[^-]*$`)
+	return p
+})
+
+// IgnoresHeader reports whether a mapper is sure to take a header for a row like any other: it is made
+// of cut, tr, grep and awk programs that cannot tell the first line. A bare cat hands the header on whole.
+func IgnoresHeader(mapper *plan.Command) bool {
+	if mapper == nil || mapper.Builtin != "" {
+		return false
+	}
+	calls := pipes.Command{Script: mapper.Script, Argv: mapper.Argv}.Calls()
+	return slices.ContainsFunc(calls, func(call []string) bool { return call[0] != "cat" }) &&
+		!slices.ContainsFunc(calls, func(call []string) bool { return !treatsLinesAlike(call[0], call[1:]) })
+}
+
+func treatsLinesAlike(program string, arguments []string) bool {
+	switch program {
+	case "cat", "cut", "tr", "sort", "uniq", "rev":
+		return true
+	case "grep":
+		return !slices.ContainsFunc(arguments, func(word string) bool { return strings.HasPrefix(word, "-") && strings.ContainsAny(word, "cmnABC") })
+	case "sed":
+		return len(arguments) > 0 && strings.HasPrefix(arguments[len(arguments)-1], "s") && !strings.ContainsAny(strings.Join(arguments, ""), ";\n") &&
+			(len(arguments) == 1 || len(arguments) == 2 && arguments[0] == "-E")
+	case "awk", "gawk", "mawk":
+		return len(arguments) > 0 && !slices.Contains(arguments, "-f") && isStateless(arguments[len(arguments)-1])
+	default:
+		return false
+	}
+}
+
+// isStateless reports whether an awk program keeps nothing from line to line, or only a sum for each key.
+func isStateless(program string) bool {
+	bare := awkPatterns().literal.ReplaceAllString(program, "")
+	if awkPatterns().counting.MatchString(bare) {
+		return !strings.Contains(bare, "NR")
+	}
+	known := strings.Fields("BEGIN FS OFS NF print printf sprintf if else tolower toupper substr length index int sub gsub")
+	return bare != "" && !slices.ContainsFunc(awkPatterns().name.FindAllString(bare, -1), func(name string) bool { return !slices.Contains(known, name) })
+}

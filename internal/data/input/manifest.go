@@ -1,0 +1,309 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/sync/errgroup"
+
+	"sluice/internal/data/output"
+	"sluice/internal/plan"
+	"sluice/internal/storage"
+)
+
+// This file holds the outputs of other jobs to their manifests. A file belongs to the nearest folder
+// above it that has a manifest.
+
+const (
+	// partDepth is how many folders may lie between an output and its parts: a round's, or a field's.
+	partDepth = 1
+	// lookUpsAtOnce hides the wait for a distant store.
+	lookUpsAtOnce = 16
+)
+
+// outputs are the finished outputs that a listing touches, by folder.
+type outputs map[string]*output.Published
+
+// holding gives the output that a location belongs to, or nil.
+func (o outputs) holding(location string) *output.Published {
+	for ; len(o) > 0 && location != storage.Parent(location); location = storage.Parent(location) {
+		if published := o[storage.Parent(location)]; published != nil {
+			return published
+		}
+	}
+	return nil
+}
+
+// outsideFiles yields the files of the inputs that are no step's result.
+func outsideFiles(inputs []listed) func(yield func(storage.Info) bool) {
+	return func(yield func(storage.Info) bool) {
+		for _, input := range inputs {
+			for _, file := range input.files {
+				if !input.fromStage && !yield(file) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// checkOutputs refuses an output that the inputs read, and that differs from its manifest in a file
+// that they take or would take.
+func (w *walker) checkOutputs(ctx context.Context, inputs []listed) (outputs, error) {
+	found, err := w.findOutputs(ctx, inputs)
+	if len(found) == 0 || err != nil {
+		return nil, err
+	}
+	taken := map[*output.Published][]storage.Info{}
+	for file := range outsideFiles(inputs) {
+		if published := found.holding(file.Location); published != nil {
+			taken[published] = append(taken[published], file)
+		}
+	}
+	var verifier output.Verifier
+	for _, folder := range slices.Sorted(maps.Keys(found)) {
+		published := found[folder]
+		err := w.checkNoneMissing(ctx, published, taken[published])
+		if err == nil {
+			err = w.checkNoneExtra(published, taken[published])
+		}
+		if err == nil {
+			err = verifier.Verify(ctx, published, taken[published])
+		}
+		if err != nil {
+			return nil, w.explainMismatch(err, published)
+		}
+	}
+	return found, nil
+}
+
+func (w *walker) explainMismatch(err error, published *output.Published) error {
+	mismatch, ok := errors.AsType[*output.Mismatch](err)
+	if !ok {
+		return fmt.Errorf("check %s against its manifest: %w", storage.Shorten(w.folder, published.Folder), err)
+	}
+	next := "run the job that made it again"
+	if location := storage.Join(published.Folder, mismatch.Name); !published.Lists(location) {
+		next = w.howToLeaveOut(location)
+	}
+	mismatch.Folder = storage.Shorten(w.folder, mismatch.Folder)
+	return refusal(fmt.Sprintf("%s; to read the folder as it is, remove its %s", next, output.ManifestName), "input %w", mismatch)
+}
+
+// findOutputs looks for a manifest in each folder that may have one, and above every file that is named
+// as a part. It refuses parts whose commit is under way.
+func (w *walker) findOutputs(ctx context.Context, inputs []listed) (outputs, error) {
+	hasParts := map[string]bool{}
+	for file := range outsideFiles(inputs) {
+		if !output.IsPart(file.Location) {
+			continue
+		}
+		for folder, depth := storage.Parent(file.Location), 0; depth <= partDepth; folder, depth = storage.Parent(folder), depth+1 {
+			hasParts[folder], w.mayBeOutput[folder] = true, true
+		}
+	}
+	folders := slices.Collect(maps.Keys(w.mayBeOutput))
+	opened := make([]*output.Published, len(folders))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(lookUpsAtOnce)
+	for i, folder := range folders {
+		group.Go(func() (err error) {
+			opened[i], err = w.openOutput(ctx, folder, hasParts[folder])
+			return err
+		})
+	}
+	err := group.Wait()
+	found := outputs{}
+	for _, published := range opened {
+		if published != nil {
+			found[published.Folder] = published
+		}
+	}
+	return found, err
+}
+
+// openOutput looks for a commit before it looks for the manifest, which that commit writes last.
+func (w *walker) openOutput(ctx context.Context, folder string, hasParts bool) (*output.Published, error) {
+	if hasParts {
+		inCommit, err := output.InCommit(ctx, folder)
+		if err != nil {
+			return nil, err
+		}
+		if inCommit {
+			return nil, refusal("wait for the job that writes it or, if that has died, run it again",
+				"input %s is only partly published: it has no %s yet, and may mix two runs' parts", storage.Shorten(w.folder, folder), output.ManifestName)
+		}
+	}
+	return output.Open(ctx, folder)
+}
+
+func (w *walker) checkNoneMissing(ctx context.Context, published *output.Published, taken []storage.Info) error {
+	files, err := storage.For(published.Folder)
+	if err != nil {
+		return err
+	}
+	isTaken := map[string]bool{}
+	for _, file := range taken {
+		isTaken[file.Location] = true
+	}
+	for name := range published.Names() {
+		location := storage.Join(published.Folder, name)
+		if isTaken[location] || !w.wouldTake(location) {
+			continue
+		}
+		if _, err := files.Stat(ctx, location); errors.Is(err, fs.ErrNotExist) {
+			return published.Missing(location)
+		} else if err != nil {
+			return err
+		}
+		// It was taken by another of its names, or else a flat store has published it since the listing.
+		key, err := w.keyOf(ctx, location)
+		if err != nil {
+			return err
+		}
+		if _, flat := files.(storage.Flat); flat && output.IsPart(name) && !w.files[key] && !w.AsMatched {
+			return &output.Mismatch{Folder: published.Folder, Name: name, Problem: "appeared while the folder was being listed"}
+		}
+	}
+	return nil
+}
+
+// checkNoneExtra lets a user keep other files in an output, and read those alone or by name.
+func (w *walker) checkNoneExtra(published *output.Published, taken []storage.Info) error {
+	takesListed := slices.ContainsFunc(taken, func(file storage.Info) bool { return published.Lists(file.Location) })
+	for _, file := range taken {
+		if !published.Lists(file.Location) && !w.namedOutright[file.Location] && (takesListed || output.IsPart(file.Location)) {
+			return published.Unlisted(file.Location)
+		}
+	}
+	return nil
+}
+
+// wouldTake reports whether the inputs would take a file at a location, if there were one.
+func (w *walker) wouldTake(location string) bool {
+	return !w.exclusion.covers(location, false) && slices.ContainsFunc(w.patterns, func(input plan.Input) bool { return w.reaches(input, location) })
+}
+
+// reaches reports whether a pattern matches a location, or a folder above it, through no hidden name.
+func (w *walker) reaches(input plan.Input, location string) bool {
+	start, wildcards := storage.LiteralStart(input.Base, input.Pattern)
+	if literal := storage.Absolute(input.Base, input.Pattern); isAtOrBelow(literal, location) {
+		start, wildcards = literal, ""
+	}
+	start = onNodeOf(location, start)
+	relative, below := storage.Within(start, location)
+	if !below {
+		return start == location && wildcards == ""
+	}
+	names := strings.Split(relative, "/")
+	if slices.ContainsFunc(names, w.hidden) {
+		return false
+	}
+	for n := range names {
+		if wildcards == "" || storage.Match(strings.TrimSuffix(wildcards, "/"), strings.Join(names[:n+1], "/")) {
+			return true
+		}
+	}
+	return false
+}
+
+// onNodeOf gives start on a location's node, if start names its nodes by a pattern that matches that one.
+func onNodeOf(location, start string) string {
+	const scheme = "node://"
+	if !strings.HasPrefix(start, scheme) || !strings.HasPrefix(location, scheme) {
+		return start
+	}
+	nodes, folder, _ := strings.Cut(start[len(scheme):], "/")
+	node, _, _ := strings.Cut(location[len(scheme):], "/")
+	if !storage.Match(nodes, node) {
+		return start
+	}
+	return scheme + node + "/" + folder
+}
+
+// checkEarlierRuns refuses an input that takes in the job's own earlier results along with its data,
+// as input = "data" does with output = "data/totals/{{date}}". One that names just those results, such
+// as "data/totals/*", means them.
+func (w *walker) checkEarlierRuns(inputs []listed, found outputs, jobOutput string) error {
+	for _, input := range inputs {
+		if len(found) == 0 || input.fromStage || !w.reaches(input.Input, storage.Join(jobOutput, output.PartName("", 0, ""))) {
+			continue
+		}
+		earlier, hasOthers := "", false
+		for _, file := range input.files {
+			if published := found.holding(file.Location); published != nil && areRunsOfOneJob(published.Folder, jobOutput) {
+				earlier = published.Folder
+			} else {
+				hasOthers = true
+			}
+		}
+		if earlier == "" {
+			continue
+		}
+		start, _ := storage.LiteralStart(input.Base, input.Pattern)
+		results := commonFolder([]string{earlier, jobOutput})
+		isAboveResults := start != results && isAtOrBelow(start, results) && !strings.Contains(input.Pattern, "*")
+		if hasOthers || isAboveResults {
+			return refusal(fmt.Sprintf("move the output out of the input, or add exclude = [%q]", storage.Shorten(w.folder, patternOfRuns(earlier, jobOutput, start))),
+				"input %q holds this job's output, and so would read an earlier result, %s, as data", input.Pattern, storage.Shorten(w.folder, earlier))
+		}
+	}
+	return nil
+}
+
+// areRunsOfOneJob reports whether two outputs differ only as dates and one parameter make them differ.
+func areRunsOfOneJob(a, b string) bool {
+	namesA, namesB := strings.Split(withoutDigits(a), "/"), strings.Split(withoutDigits(b), "/")
+	if len(namesA) != len(namesB) {
+		return false
+	}
+	var differing []int
+	for i := range namesA {
+		if namesA[i] != namesB[i] {
+			differing = append(differing, i)
+		}
+	}
+	// data/clean/2026-12-24 and data/totals/2026-12-24 are two jobs' results for one day.
+	isDated := withoutDigits(storage.Name(a)) != storage.Name(a)
+	return len(differing) == 0 || len(differing) == 1 && (differing[0] == len(namesA)-1 || !isDated)
+}
+
+func withoutDigits(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsDigit(r) {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+// patternOfRuns gives a pattern for the results that two outputs stand for, and no more of an input
+// that starts at start.
+func patternOfRuns(earlier, current, start string) string {
+	results := commonFolder([]string{earlier, current})
+	if results != start && !strings.ContainsFunc(storage.Name(results), unicode.IsDigit) {
+		return results
+	}
+	for results != start && strings.ContainsFunc(storage.Name(results), unicode.IsDigit) && isAtOrBelow(start, storage.Parent(results)) {
+		results = storage.Parent(results) // The year and the month change too.
+	}
+	if results != start {
+		return results
+	}
+	if withoutDigits(earlier) != withoutDigits(current) {
+		return earlier
+	}
+	relative, _ := storage.Within(start, earlier)
+	return storage.Join(start, strings.Map(func(r rune) rune {
+		if unicode.IsDigit(r) {
+			return '?'
+		}
+		return r
+	}, relative))
+}

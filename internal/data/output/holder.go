@@ -1,0 +1,83 @@
+package output
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/zeebo/xxh3"
+
+	"sluice/internal/fault"
+	"sluice/internal/storage"
+)
+
+// A holder is a process that has, or had, a job's output. All of it is in the name of its folder,
+// so one listing tells of every holder, and no name is ever half written.
+type holder struct {
+	job, host string
+	epoch     uint64
+	pid       int
+	// pidSpace is the same for processes that can see each other by ID, and "" if that is unknown.
+	pidSpace string
+}
+
+// A holder's name starts with the version of all that lies in the work folder.
+const (
+	holderVersion = 1
+	holderPrefix  = "run1,"
+)
+
+// checkHolderVersion refuses a holder whose lock and files this program cannot judge.
+func checkHolderVersion(location string) error {
+	var version int
+	if _, err := fmt.Sscanf(storage.Name(location), "run%d,", &version); err != nil || version == holderVersion {
+		return nil
+	}
+	refused := fault.OtherVersion(fault.Locked, "the lock "+location, version, holderVersion)
+	refused.Next += "; if that run has died, remove the folder"
+	return refused
+}
+
+var thisPIDSpace = sync.OnceValue(func() string {
+	space, err := pidSpace()
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%016x", xxh3.HashString(space))
+})
+
+func thisHolder(claim Claim) holder {
+	host, _ := os.Hostname() // Only for a message.
+	return holder{job: claim.Job, host: host, epoch: claim.Epoch, pid: os.Getpid(), pidSpace: thisPIDSpace()}
+}
+
+// newName gives a name that no folder has had.
+func (h holder) newName() string {
+	const longestHost = 64
+	host := url.QueryEscape(h.host)
+	return fmt.Sprintf("%s%016x,%d,%d,%s,%s,%s", holderPrefix, rand.Uint64(), h.epoch, h.pid, h.pidSpace, host[:min(len(host), longestHost)], h.job)
+}
+
+func parseHolder(name string) (h holder, ok bool) {
+	fields := strings.SplitN(name, ",", 7)
+	if !strings.HasPrefix(name, holderPrefix) || len(fields) != 7 {
+		return h, false
+	}
+	epoch, epochErr := strconv.ParseUint(fields[2], 10, 64)
+	pid, pidErr := strconv.Atoi(fields[3])
+	h = holder{epoch: epoch, pid: pid, pidSpace: fields[4], host: fields[5], job: fields[6]}
+	return h, epochErr == nil && pidErr == nil && pid > 0
+}
+
+func (h holder) String() string { return fmt.Sprintf("job %s, process %d on %s", h.job, h.pid, h.host) }
+
+// diedHere reports whether the holder was a process of this host that has ended.
+func (h holder) diedHere() bool {
+	return h.pidSpace != "" && h.pidSpace == thisPIDSpace() && (errors.Is(syscall.Kill(h.pid, 0), syscall.ESRCH) || isZombie(h.pid))
+}

@@ -1,0 +1,160 @@
+package hadoop
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sluice/internal/frontend/hadoop/builtin"
+	"sluice/internal/plan"
+)
+
+// The classes that can stand where a command does.
+const (
+	identityMapper    = libPackage + "IdentityMapper"
+	identityReducer   = libPackage + "IdentityReducer"
+	fieldSelection    = libPackage + "FieldSelectionMapReduce"
+	aggregateReducer  = libPackage + "aggregate.ValueAggregatorReducer"
+	aggregateCombiner = libPackage + "aggregate.ValueAggregatorCombiner"
+)
+
+// mapper is nil for the identity.
+func (c *compiler) mapper(inputFormat string) *plan.Command {
+	switch text := c.commandText("mapper"); text {
+	case "", identityMapper:
+		return nil
+	case fieldSelection:
+		side := builtin.MapWithKey
+		if inputFormat == textInput {
+			side = builtin.MapValue
+		}
+		return c.selection(side, "mapreduce.fieldsel.map.output.key.value.fields.spec")
+	default:
+		command := c.command("mapper", text, "map")
+		if command.Stdin.Kind == plan.Fields && c.boolean("stream.map.input.ignoreKey", inputFormat == textInput) {
+			command.Stdin = plan.Framing{}
+		}
+		return command
+	}
+}
+
+// reducing gives the combiner or the reducer, or nil for the identity. Both follow the properties
+// of the reduce side.
+func (c *compiler) reducing(role string) *plan.Command {
+	text := c.commandText(role)
+	if strings.EqualFold(c.args.first("reducer"), "aggregate") {
+		text = map[string]string{"combiner": aggregateCombiner, "reducer": aggregateReducer}[role]
+	}
+	switch text {
+	case "", identityReducer:
+		return nil
+	case aggregateCombiner, aggregateReducer:
+		return builtin.Aggregate(text == aggregateCombiner, c.integer("aggregate.max.num.unique.values", 0))
+	case fieldSelection:
+		return c.selection(builtin.Reduce, "mapreduce.fieldsel.reduce.output.key.value.fields.spec")
+	}
+	return c.command(role, text, "reduce")
+}
+
+// commandText gives -mapper, -combiner or -reducer, or else the class that a property names.
+func (c *compiler) commandText(role string) string {
+	text := c.args.first(role)
+	if c.args.has(role) && len(splitWords(text)) == 0 {
+		c.refuse("-%s is empty", role)
+	}
+	return cmp.Or(text, c.word("mapred."+role+".class"))
+}
+
+func (c *compiler) selection(side builtin.Side, property string) *plan.Command {
+	command, err := builtin.Select(side, c.Get("mapreduce.fieldsel.data.field.separator", "\t"), c.Get(property, "0-:"))
+	if err != nil {
+		c.refuse("%s: %w", fieldSelection, err)
+	}
+	return command
+}
+
+// command makes a process of text. Its side, "map" or "reduce", picks the properties.
+func (c *compiler) command(role, text, side string) *plan.Command {
+	if javaClass.MatchString(text) && !isBesideTasks(text, c.files()) {
+		c.refuseClass("-"+role, text, "a command")
+	}
+	command := &plan.Command{
+		Argv:        splitWords(c.withoutShippedFolder(text)),
+		FolderFirst: true,
+		Strict:      true,
+		Stdin:       c.framing("stream." + side + ".input"),
+		Stdout:      c.framing("stream." + side + ".output"),
+	}
+	if out := &command.Stdout; out.Kind == plan.Fields || out.Kind == plan.Keys {
+		out.CREndsLine = true
+	}
+	if command.Stdin.Kind == plan.Fields {
+		command.Stdin.Placeholder = "(null)"
+	}
+	if command.Stdout.Kind == plan.Fields {
+		command.Stdout.KeyFields = int(max(1, c.integer("stream.num."+side+".output.key.fields", 1)))
+	}
+	return command
+}
+
+func (c *compiler) framing(property string) plan.Framing {
+	switch kind := c.Get(property, "text"); strings.ToLower(kind) {
+	case "keyonlytext":
+		return plan.Framing{Kind: plan.Keys}
+	case "rawbytes":
+		return plan.Framing{Kind: plan.Counted, KeyType: plan.Bytes, ValueType: plan.Bytes}
+	case "typedbytes":
+		return plan.Framing{Kind: plan.Tagged}
+	case "text":
+	default:
+		c.warn("as on Hadoop, the unknown framing %q counts as text", kind)
+	}
+	return plan.Framing{Kind: plan.Fields, Separator: c.Get(property+".field.separator", "\t")}
+}
+
+// isBesideTasks reports whether a program's name belongs to a file in every task's folder.
+func isBesideTasks(name string, files []shipped) bool {
+	info, err := os.Stat(name)
+	return err == nil && !info.IsDir() || slices.ContainsFunc(files, func(file shipped) bool { return file.name() == name })
+}
+
+// withoutShippedFolder shortens a command's first word to its base name if -file ships that file.
+func (c *compiler) withoutShippedFolder(text string) string {
+	program, _, _ := strings.Cut(text, " ")
+	named, err := os.Stat(program)
+	if err != nil || named.IsDir() {
+		return text
+	}
+	for _, path := range c.args["file"] {
+		if file, err := os.Stat(path); err == nil && os.SameFile(named, file) {
+			return filepath.Base(path) + text[len(program):]
+		}
+	}
+	return text
+}
+
+// splitWords cuts a command as Streaming does. Only a space separates, nothing is escaped, and a
+// quote both groups and ends the word before it.
+func splitWords(text string) []string {
+	var words []string
+	for text != "" {
+		ends := ` '"`
+		if text[0] == '\'' || text[0] == '"' {
+			ends, text = text[:1], text[1:]
+		}
+		end := strings.IndexAny(text, ends)
+		if end < 0 {
+			end = len(text)
+		}
+		if end > 0 {
+			words = append(words, text[:end])
+		}
+		if text = text[end:]; len(ends) == 1 {
+			text = strings.TrimPrefix(text, ends)
+		}
+		text = strings.TrimLeft(text, " ")
+	}
+	return words
+}

@@ -1,0 +1,132 @@
+// Package hadoop makes Sluice stand in for Hadoop Streaming. It compiles Streaming's options and
+// properties to a plan, in which each of Hadoop's habits is a plain value, and reports on the job
+// as Hadoop's client does. test/conformance/SEMANTICS.md states the rules.
+//
+// Call ParseArgs, then Compile; then Bundle, run and Close the Job under a Reporter, or print its JobFile.
+package hadoop
+
+import (
+	"errors"
+	"os"
+	"slices"
+
+	"sluice/internal/plan"
+	"sluice/internal/storage"
+	"sluice/internal/storage/hadoopconf"
+)
+
+// A Job is a compiled command line.
+type Job struct {
+	Plan *plan.Job
+	// Warnings name the settings that will not do what they do on Hadoop.
+	Warnings []string
+
+	properties *hadoopconf.Config
+	// output is the output folder as the user wrote it.
+	output          string
+	files, archives []shipped
+	// variables are the part of the plan's environment that the command line asked for.
+	variables map[string]string
+	// downloads is the folder that holds copies of the shipped files that are not local.
+	downloads string
+}
+
+// A compiler turns one command line into a Job.
+type compiler struct {
+	settings
+	args Args
+}
+
+// Compile makes a Job of a command line. It reads the files of properties, and no others.
+func Compile(args Args) (*Job, error) {
+	if !args.has("input") || args.first("output") == "" {
+		return nil, errors.New("-input and -output are both required")
+	}
+	properties, err := hadoopconf.Load(args.generic())
+	if err != nil {
+		return nil, err
+	}
+	folder, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	c := &compiler{settings: settings{Config: properties}, args: args}
+	c.applyOptions()
+	c.vet()
+	job := &Job{Plan: c.plan(folder), files: c.files(), archives: c.archives(), variables: c.requestedVariables()}
+	c.vetStorage(job)
+	if job.Plan.Output.NewFiles, err = properties.FileSettings(); err != nil {
+		return nil, err
+	}
+	job.properties = properties
+	job.output, job.Warnings = c.Expand(args.first("output")), c.warnings
+	return job, c.err
+}
+
+func (a Args) generic() hadoopconf.Generic {
+	var definitions []string
+	for _, option := range []string{"fs", "dfs"} {
+		if a.has(option) {
+			definitions = append(definitions, "fs.defaultFS="+a.first(option))
+		}
+	}
+	return hadoopconf.Generic{
+		Files:       slices.Concat(a["conf"], a["additionalconfspec"]),
+		Definitions: slices.Concat(definitions, a["D"], a["jobconf"]),
+	}
+}
+
+// applyOptions sets the properties that Streaming's options stand for.
+func (c *compiler) applyOptions() {
+	for option, properties := range map[string][]string{
+		"numReduceTasks": {reducesProperty},
+		"partitioner":    {partitionerProperty},
+		"mapdebug":       {"mapreduce.map.debug.script"},
+		"reducedebug":    {"mapreduce.reduce.debug.script"},
+		"io":             {"stream.map.input", "stream.map.output", "stream.reduce.input", "stream.reduce.output"},
+	} {
+		for _, property := range properties {
+			if c.args.has(option) {
+				c.Set(property, c.args.first(option))
+			}
+		}
+	}
+	if c.args.first("reducer") == "NONE" {
+		c.Set(reducesProperty, "0")
+	}
+	c.applyReaderOption()
+}
+
+func (c *compiler) plan(folder string) *plan.Job {
+	stage := plan.Stage{Name: "streaming", Sources: []plan.Source{c.source()}, Shuffle: c.shuffle(), Sink: c.sink()}
+	job := &plan.Job{
+		Version:        plan.Version,
+		Name:           c.Get("mapreduce.job.name", "streamjob"),
+		Folder:         folder,
+		Unobserved:     true,
+		Stages:         []plan.Stage{stage},
+		Output:         plan.Output{Location: c.location(c.Expand(c.args.first("output")))},
+		Attempts:       c.attempts(),
+		Speculate:      c.boolean("mapreduce.map.speculative", true) && c.boolean("mapreduce.reduce.speculative", true),
+		Priority:       c.priority(),
+		MaxRunning:     c.maxRunning(),
+		IdleTimeout:    c.timeout(),
+		AnyExitOK:      !c.boolean("stream.non.zero.exit.is.failure", true),
+		ReporterPrefix: c.Get("stream.stderr.reporter.prefix", ""),
+	}
+	job.Environment = c.environment(job)
+	return job
+}
+
+// ConfigureStorage has this process reach HDFS with the job's properties, -conf and -D included.
+func (j *Job) ConfigureStorage() { storage.UseHadoopConfig(j.properties) }
+
+// commands lists the job's mapper, combiner and reducer, where it has them.
+func (j *Job) commands() []*plan.Command {
+	stage := j.Plan.Stages[0]
+	commands := []*plan.Command{stage.Sources[0].Mapper}
+	if stage.Shuffle != nil {
+		commands = append(commands, stage.Shuffle.Combiner, stage.Shuffle.Reducer)
+	}
+	return slices.DeleteFunc(commands, func(command *plan.Command) bool { return command == nil })
+}

@@ -1,0 +1,170 @@
+// Package jobfile turns a job file into a plan and the files that it ships. Package conf has
+// checked the text; this one settles what depends on the disk or on the engine's own parsers.
+package jobfile
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"sluice/conf"
+	"sluice/internal/bundle"
+	"sluice/internal/fault"
+	"sluice/internal/frontend/template"
+	"sluice/internal/plan"
+)
+
+// Overrides replace a job file's settings for one run. Their paths start at the caller's folder.
+type Overrides struct {
+	Input []string
+	// Output may be Stdout.
+	Output   string
+	IfExists string
+	// Set holds parameters as NAME=VALUE.
+	Set []string
+	// At is the run's time, as a user wrote it. Empty is now.
+	At string
+	// Resume carries on from the last run for the output.
+	Resume bool
+	// SecretFiles hold the cluster's token or keys. No folder or glob ships them.
+	SecretFiles []string
+}
+
+// Stdout is the Output of a run whose result is printed. It leaves the plan's output for the
+// caller to set, and turns compression and output folders off.
+const Stdout = "-"
+
+// File compiles a job file for one run. The bundle is nil if nothing is shipped. Every error is
+// fault.Refused.
+func File(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error) {
+	return refusing(compile(path, overrides, true))
+}
+
+// Unbound is File for many runs: the plan's dates are left for template.Bind.
+func Unbound(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error) {
+	return refusing(compile(path, overrides, false))
+}
+
+func refusing(job *plan.Job, files *bundle.Bundle, err error) (*plan.Job, *bundle.Bundle, error) {
+	if err != nil {
+		refusal := fault.From(err)
+		refusal.Class = fault.Refused
+		return nil, nil, refusal
+	}
+	return job, files, nil
+}
+
+// A compiler holds what every part of one job's compilation needs.
+type compiler struct {
+	job       *conf.Job
+	overrides Overrides
+	// folder is the job file's.
+	folder string
+	params *template.Params
+	zone   *time.Location
+	// at is the run's time, or zero where the dates stay open.
+	at         time.Time
+	datedFiles bool
+	// required are the files to ship for the requirements.
+	required []bundle.Entry
+}
+
+func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bundle, error) {
+	c := compiler{overrides: overrides}
+	var err error
+	if c.job, err = conf.Load(path); err != nil {
+		return nil, nil, err
+	}
+	if c.folder, err = folderOf(path); err != nil {
+		return nil, nil, err
+	}
+	if err := c.prepareTemplates(bind); err != nil {
+		return nil, nil, err
+	}
+	job, err := c.plan()
+	if err != nil {
+		return nil, nil, err
+	}
+	files, err := c.ship(job)
+	if err != nil {
+		return nil, nil, err
+	}
+	fitQuotes(job, files)
+	if err := c.refuseUnpassedVariables(job, files); err != nil {
+		return nil, nil, err
+	}
+	job.Incremental = c.job.Incremental
+	if err := c.describeShipped(job, files); err != nil {
+		return nil, nil, err
+	}
+	markSteady(job)
+	addSamplers(job)
+	job.Expect = c.conditions(job, files)
+	if job.Unobserved && (job.Incremental || job.Resume) {
+		job.Warnings = append(job.Warnings, "nothing is reused, since the job sets observe = false")
+	}
+	if c.overrides.At == "" && c.params.UsesDates() {
+		job.ImpliedAt = c.at
+	}
+	if bind {
+		job, err = template.Bind(job, c.at)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return job, files, cmp.Or(c.checkSetIsUsed(), c.refuseInputInOutput(job))
+}
+
+func (c *compiler) plan() (*plan.Job, error) {
+	job := &plan.Job{
+		Version: plan.Version, Name: c.job.Name, Folder: c.folder,
+		Setup:       command(c.job.Setup),
+		Environment: plan.Environment{Values: c.job.Env, Pass: c.job.PassEnv},
+		Attempts:    c.job.Attempts, IdleTimeout: c.job.IdleTimeout, Timeout: c.job.Timeout,
+		OKExitCodes: c.job.OKExitCodes, Speculate: c.job.Speculate, Sandbox: c.job.Sandbox,
+		TaskMemory: c.job.TaskMemory, Priority: c.job.Priority, MaxRunning: c.job.MaxRunning,
+		Resume: c.overrides.Resume, Unobserved: !c.job.Observe, Printed: c.overrides.Output == Stdout,
+		Timezone: c.job.Timezone, Notify: notify(c.job.Notify),
+	}
+	if err := c.checkInputFlag(); err != nil {
+		return nil, err
+	}
+	for i := range c.job.Steps {
+		stage, err := c.stage(&c.job.Steps[i])
+		if err != nil {
+			return nil, err
+		}
+		job.Stages = append(job.Stages, stage)
+	}
+	var err error
+	if job.Requirements, err = c.requirements(); err != nil {
+		return nil, err
+	}
+	if job.Output, err = c.output(); err != nil {
+		return nil, err
+	}
+	job.Schedule, err = c.schedule()
+	return job, err
+}
+
+func (c *compiler) output() (output plan.Output, err error) {
+	switch ifExists := cmp.Or(c.overrides.IfExists, c.job.IfExists); ifExists {
+	case "fail":
+		output.IfExists = plan.Fail
+	case "skip":
+		output.IfExists = plan.Skip
+	case "replace":
+		output.IfExists = plan.Replace
+	default:
+		return output, fmt.Errorf("--if-exists must be fail, skip or replace, not %q", ifExists)
+	}
+	output.Location, err = c.outputLocation()
+	return output, err
+}
+
+func command(c *conf.Command) *plan.Command {
+	if c == nil {
+		return nil
+	}
+	return &plan.Command{Script: c.Script, Argv: c.Argv, Builtin: plan.Builtin(c.Builtin)}
+}

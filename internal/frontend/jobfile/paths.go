@@ -1,0 +1,191 @@
+package jobfile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sluice/conf"
+	"sluice/internal/data/input"
+	"sluice/internal/frontend/template"
+	"sluice/internal/plan"
+	"sluice/internal/storage"
+)
+
+// folderOf gives the absolute folder that holds a file. It follows the links on the way there, so
+// that ".." in a path means what it does to the kernel.
+func folderOf(file string) (string, error) {
+	folder, _ := filepath.Split(file)
+	if !filepath.IsAbs(folder) {
+		here, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		folder = here + "/" + folder
+	}
+	return filepath.EvalSymlinks(folder)
+}
+
+// locate splits a path, as a user wrote it, into the folder that it starts at and the rest.
+func locate(folder, path string) (base, rest string, err error) {
+	if _, isStep := conf.StepOf(path); isStep {
+		return "", "", fmt.Errorf("%s cannot be used here; only a later step's input or side can name a step", template.Show(path))
+	}
+	if _, err := storage.For(template.Show(path)); err != nil {
+		return "", "", err
+	}
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", "", fmt.Errorf("%s: %w", template.Show(path), err)
+		}
+		return home, "./" + rest, nil
+	}
+	return folder, path, nil
+}
+
+// expandAndLocate is locate for a path with templates, whose dates stay open.
+func (c *compiler) expandAndLocate(folder, path string, kind template.Kind) (base, rest string, err error) {
+	if path, err = c.params.Expand(path, kind); err != nil {
+		return "", "", err
+	}
+	return locate(folder, path)
+}
+
+func (c *compiler) absolute(folder, path string) (string, error) {
+	base, rest, err := c.expandAndLocate(folder, path, template.Path)
+	return storage.Absolute(base, rest), err
+}
+
+func (c *compiler) outputLocation() (string, error) {
+	switch {
+	case c.overrides.Output == Stdout:
+		return "", nil
+	case c.overrides.Output != "":
+		return fromFlag("--output", c.overrides.Output, c.absolute)
+	case c.job.Output == "":
+		return "", c.job.Errorf("output", `output is missing; add output = "FOLDER", or pass --output`)
+	case c.job.Output == Stdout:
+		return "", c.job.Errorf("output", "output must be a folder; to print the result, pass --output -")
+	}
+	location, err := c.absolute(c.folder, c.job.Output)
+	if err != nil {
+		return "", c.job.Errorf("output", "output %w", err)
+	}
+	return location, nil
+}
+
+// jobInput is what --input replaces, wherever it is read: the first step's own input.
+func (c *compiler) jobInput() (paths []string, ok bool) {
+	sources := c.job.Steps[0].Sources
+	for _, source := range sources {
+		if source.Inherits || len(sources) == 1 {
+			return source.Input, true
+		}
+	}
+	return nil, false
+}
+
+func (c *compiler) checkInputFlag() error {
+	if _, ok := c.jobInput(); ok || len(c.overrides.Input) == 0 {
+		return nil
+	}
+	return c.job.Steps[0].Errorf("source", "each source names its own input, so --input has none to replace; "+
+		"move one source's input to the top of the file")
+}
+
+// inputs resolves the paths under a table's key, which messages call what.
+func (c *compiler) inputs(paths []string, table conf.Table, key, what string) ([]plan.Input, error) {
+	if replaced, _ := c.jobInput(); len(c.overrides.Input) > 0 && slices.Equal(paths, replaced) {
+		return fromFlag("--input", c.overrides.Input, c.patterns)
+	}
+	inputs := make([]plan.Input, len(paths))
+	for i, path := range paths {
+		var err error
+		if name, isStep := conf.StepOf(path); isStep {
+			inputs[i].Stage = name
+		} else if inputs[i].Base, inputs[i].Pattern, err = c.expandAndLocate(c.folder, path, template.Input); err != nil {
+			return nil, table.Errorf(key, "%s %w", what, err)
+		}
+	}
+	return inputs, nil
+}
+
+// excludes fills in the templates of a source's exclude patterns, whose dates stay open.
+func (c *compiler) excludes(source *conf.Source) ([]string, error) {
+	var patterns []string
+	for _, written := range source.Exclude {
+		home, pattern, err := c.expandAndLocate("", written, template.Input)
+		if err == nil {
+			err = input.CheckExclude(template.AnyDate(pattern))
+		}
+		if err != nil {
+			return nil, source.Errorf("exclude", "exclude %w", err)
+		}
+		if home != "" {
+			pattern = storage.Join(home, pattern)
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns, nil
+}
+
+func (c *compiler) patterns(folder string, paths []string) ([]plan.Input, error) {
+	inputs := make([]plan.Input, len(paths))
+	for i, path := range paths {
+		if path == "" {
+			return nil, errors.New("is empty")
+		}
+		var err error
+		if inputs[i].Base, inputs[i].Pattern, err = c.expandAndLocate(folder, path, template.Input); err != nil {
+			return nil, err
+		}
+	}
+	return inputs, nil
+}
+
+// fromFlag resolves a flag's value from the caller's folder.
+func fromFlag[V, T any](flag string, value V, resolve func(folder string, value V) (T, error)) (resolved T, err error) {
+	here, err := folderOf("")
+	if err == nil {
+		resolved, err = resolve(here, value)
+	}
+	if err != nil {
+		err = fmt.Errorf("%s %w", flag, err)
+	}
+	return resolved, err
+}
+
+// inputsOf gives the inputs of a job's sources, and then of its sides, that lie outside the job.
+func inputsOf(job *plan.Job) (sources, sides []plan.Input) {
+	for _, stage := range job.Stages {
+		for _, source := range stage.Sources {
+			sources = append(sources, source.Inputs...)
+		}
+		for _, side := range stage.Sides {
+			sides = append(sides, side.Inputs...)
+		}
+	}
+	isStage := func(input plan.Input) bool { return input.Stage != "" }
+	return slices.DeleteFunc(sources, isStage), slices.DeleteFunc(sides, isStage)
+}
+
+// refuseInputInOutput catches what the paths alone show. Listing catches what a glob or a link reaches.
+func (c *compiler) refuseInputInOutput(job *plan.Job) error {
+	output := job.Output.Location
+	for _, input := range slices.Concat(inputsOf(job)) {
+		if _, inside := storage.Within(output, storage.Absolute(input.Base, input.Pattern)+"/"); !inside || output == "" {
+			continue
+		}
+		err := fmt.Errorf("the output may not hold an input, but %s holds %s; choose another output",
+			template.Show(storage.Shorten(c.folder, output)), template.Show(input.Pattern))
+		if c.overrides.Output != "" {
+			return err
+		}
+		return c.job.Errorf("output", "%w", err)
+	}
+	return nil
+}

@@ -1,0 +1,47 @@
+package jobfile
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"sluice/executor/virtualenv"
+	"sluice/internal/bundle"
+	"sluice/internal/plan"
+	"sluice/internal/storage"
+)
+
+// requirements names the job's requirements file in its plan, and has it shipped with each file that
+// it refers to by a relative path. They keep their places relative to each other and to the job's folder.
+func (c *compiler) requirements() (*plan.Requirements, error) {
+	if c.job.Requirements == "" {
+		return nil, nil
+	}
+	entry, err := c.shipped(c.job.Requirements)
+	if errors.Is(err, errDated) {
+		c.datedFiles = true
+		return nil, nil
+	} else if err != nil {
+		return nil, c.job.Errorf("requirements", "requirements %w", err)
+	}
+	file, _ := filepath.Rel(c.folder, storage.Absolute(c.folder, entry.Path)) // Both are absolute.
+	found, err := virtualenv.Read(c.folder, file, c.job.Env)
+	if err != nil {
+		return nil, c.job.Errorf("requirements", "requirements: %w", err)
+	}
+	inputs := slices.DeleteFunc(found.Inputs, func(input virtualenv.Input) bool { return filepath.IsAbs(input.Path) })
+	// dir stands for the job's folder, as deep as the farthest input needs.
+	dir, top := ".", c.folder
+	for _, input := range inputs {
+		for !filepath.IsLocal(filepath.Join(dir, input.Path)) {
+			if top == filepath.Dir(top) {
+				return nil, c.job.Errorf("requirements", "requirements: %s leads above the root folder", input.Path)
+			}
+			dir, top = filepath.Join(filepath.Base(top), dir), filepath.Dir(top)
+		}
+	}
+	for _, input := range inputs {
+		c.required = append(c.required, bundle.Entry{Path: input.Path, Alias: filepath.Join(plan.RequirementsFolder, dir, input.Path)})
+	}
+	return &plan.Requirements{File: file, Dir: dir}, nil
+}

@@ -1,0 +1,209 @@
+package jobfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sluice/conf"
+	"sluice/internal/bundle"
+	"sluice/internal/frontend/template"
+	"sluice/internal/plan"
+	"sluice/internal/storage"
+	"sluice/pipes"
+)
+
+// ship collects the job's files and names them in its plan. If the job's code asks which file it
+// is reading, no task may read several.
+func (c *compiler) ship(job *plan.Job) (*bundle.Bundle, error) {
+	spec := bundle.Spec{Folder: c.folder, Commands: commands(job), Data: data(job), CleanTables: true, SecretFiles: c.overrides.SecretFiles, Redact: c.withoutNotifyURL}
+	var err error
+	if spec.Files, err = c.entries("files", c.job.Files); err != nil {
+		return nil, err
+	}
+	spec.Files = append(spec.Files, c.required...)
+	if spec.Archives, err = c.entries("archives", c.job.Archives); err != nil {
+		return nil, err
+	}
+	job.DatedFiles = c.datedFiles
+	files, err := bundle.Collect(spec)
+	if err != nil {
+		return nil, c.job.Errorf("", "%w", err)
+	}
+	if files != nil {
+		job.Bundle = files.Hash()
+	}
+	if asksForInputFile(job, spec.Commands, files) {
+		for _, stage := range job.Stages {
+			for i := range stage.Sources {
+				stage.Sources[i].Splitting.Pack = false
+			}
+		}
+	}
+	return files, c.checkSideNames(files)
+}
+
+// withoutNotifyURL blanks the secret in a job file, this job's or another's, or in an editor's copy of
+// one, since a bundle is stored. The rest stays for a command that reads its settings there.
+func (c *compiler) withoutNotifyURL(path string) (content []byte, changed bool) {
+	const largestJobFile = 1 << 20
+	own := c.job.Notify != nil && c.job.Notify.URL != ""
+	namedAsJobFile := strings.Contains(strings.ToLower(filepath.Base(path)), ".toml")
+	if !namedAsJobFile && (!own || filepath.Dir(path) != c.folder) {
+		return nil, false
+	}
+	if info, err := os.Stat(path); err != nil || info.Size() > largestJobFile {
+		return nil, false
+	}
+	saved, err := os.ReadFile(path)
+	if err != nil {
+		return nil, false // Packing reports it.
+	}
+	content = saved
+	if _, notify := conf.LoadNotify(path); notify != nil && notify.URL != "" {
+		if !bytes.Contains(saved, []byte(notify.URL)) {
+			return nil, true // It is spelled with escapes, or in UTF-16.
+		}
+		content = bytes.ReplaceAll(content, []byte(notify.URL), nil)
+	}
+	if own && namedAsJobFile {
+		content = bytes.ReplaceAll(content, []byte(c.job.Notify.URL), nil)
+	}
+	return content, len(content) != len(saved)
+}
+
+func (c *compiler) entries(key string, written []string) ([]bundle.Entry, error) {
+	var entries []bundle.Entry
+	for _, path := range written {
+		entry, err := c.entry(path)
+		if errors.Is(err, errDated) {
+			c.datedFiles = true
+			continue
+		}
+		if err != nil {
+			return nil, c.job.Errorf(key, "%s %w", key, err)
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+func (c *compiler) entry(written string) (entry bundle.Entry, err error) {
+	if entry, err = c.shipped(written); err != nil {
+		return entry, err
+	}
+	// A # starts an alias, unless it is part of a file's name or of a template's value.
+	cut := strings.LastIndex(written, "#")
+	if _, err := os.Lstat(storage.Absolute(c.folder, entry.Path)); err == nil || cut < 0 {
+		return entry, nil
+	}
+	if cut == 0 {
+		return entry, fmt.Errorf("entry %q names no file before the #", written)
+	}
+	if entry, err = c.shipped(written[:cut]); err == nil {
+		entry.Alias, err = c.fill(written[cut+1:], template.Path)
+	}
+	return entry, err
+}
+
+// shipped gives the entry for a path or a glob.
+func (c *compiler) shipped(written string) (bundle.Entry, error) {
+	kind := template.KindOf(written)
+	path, err := c.fill(written, kind)
+	if err != nil {
+		return bundle.Entry{}, err
+	}
+	base, rest, err := locate(c.folder, path)
+	if err == nil && storage.IsURL(path) {
+		err = fmt.Errorf("%s is not on this machine; use a path, or make it a side", path)
+	}
+	if base != c.folder {
+		rest = storage.Absolute(base, rest)
+	}
+	return bundle.Entry{Path: rest, Glob: kind == template.Pattern}, err
+}
+
+func commands(job *plan.Job) []pipes.Command {
+	return processes(append([]*plan.Command{job.Setup}, stageCommands(job)...)...)
+}
+
+// stageCommands are the mappers, combiners and reducers. Some may be nil.
+func stageCommands(job *plan.Job) (all []*plan.Command) {
+	for _, stage := range job.Stages {
+		for _, source := range stage.Sources {
+			all = append(all, source.Mapper)
+		}
+		if stage.Shuffle != nil {
+			all = append(all, stage.Shuffle.Combiner, stage.Shuffle.Reducer)
+		}
+	}
+	return all
+}
+
+// processes leaves out the commands that are absent or built in.
+func processes(all ...*plan.Command) (commands []pipes.Command) {
+	for _, command := range all {
+		if command != nil && command.Builtin == "" {
+			commands = append(commands, pipes.Command{Script: command.Script, Argv: command.Argv})
+		}
+	}
+	return commands
+}
+
+// checkSideNames refuses a side whose folder would lie where a shipped file does.
+func (c *compiler) checkSideNames(files *bundle.Bundle) error {
+	for _, step := range c.job.Steps {
+		for _, side := range step.Sides {
+			if files.Holds(side.Name) {
+				return side.Errorf(side.Name, "side %s has the name of a file or folder that the job ships; rename one", side.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// data lists the job's input and output, and what lies where a side's folder will, which must not be shipped by accident.
+func data(job *plan.Job) []string {
+	var paths []string
+	if job.Output.Location != "" {
+		paths = append(paths, job.Output.Location)
+	}
+	for _, stage := range job.Stages {
+		for _, side := range stage.Sides {
+			paths = append(paths, side.Name)
+		}
+	}
+	inputs, _ := inputsOf(job)
+	for _, input := range inputs {
+		if input.Base == job.Folder {
+			paths = append(paths, input.Pattern)
+		} else {
+			paths = append(paths, storage.Absolute(input.Base, input.Pattern))
+		}
+	}
+	for i, path := range paths {
+		paths[i] = template.AnyDate(path) // Other days' files are data too.
+	}
+	return paths
+}
+
+func asksForInputFile(job *plan.Job, commands []pipes.Command, files *bundle.Bundle) bool {
+	// Hadoop's names start mapreduce_map_input_ or, of old, map_input_.
+	variables := []string{"SLUICE_INPUT_FILE", "map_input_file", "map_input_start", "map_input_length"}
+	var texts []string
+	for _, command := range commands {
+		texts = append(texts, command.String())
+	}
+	for _, value := range job.Environment.Values {
+		texts = append(texts, value)
+	}
+	for _, stage := range job.Stages {
+		texts = slices.AppendSeq(texts, maps.Values(stage.Env))
+	}
+	return mentions(strings.Join(texts, "\n"), variables) || files.Mentions(variables...)
+}

@@ -1,0 +1,175 @@
+package jobfile
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sluice/conf"
+	"sluice/internal/data/input"
+	"sluice/internal/plan"
+)
+
+func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
+	stage := plan.Stage{Name: step.Name, Env: step.Env, Sink: c.sink(step), Repeat: repeat(step.Repeat), StopEarly: step.StopEarly, Blame: true}
+	for i := range step.Sources {
+		source, err := c.source(&step.Sources[i])
+		if err != nil {
+			return stage, err
+		}
+		if err := c.fitTables(step, &step.Sources[i], &source); err != nil {
+			return stage, err
+		}
+		stage.Sources = append(stage.Sources, source)
+	}
+	for _, side := range step.Sides {
+		inputs, err := c.inputs(side.Input, side.Table, side.Name, "side "+side.Name+":")
+		if err != nil {
+			return stage, err
+		}
+		stage.Sides = append(stage.Sides, plan.Side{Name: side.Name, Inputs: inputs, Fed: side.Fed, Raw: side.Raw, AllowMissing: side.AllowMissing})
+	}
+	var err error
+	if !step.MapOnly() {
+		stage.Shuffle, err = c.shuffle(step)
+	}
+	return stage, err
+}
+
+func keyOf(step *conf.Step) plan.Key {
+	return plan.Key{Separator: step.Separator, Fields: step.KeyFields}
+}
+
+// sink leaves lines that are to be printed uncompressed, and with the field that would name their folder.
+func (c *compiler) sink(step *conf.Step) (sink plan.Sink) {
+	if step.DropKey {
+		sink.DropKey = new(keyOf(step))
+	}
+	if c.overrides.Output == Stdout {
+		return sink
+	}
+	sink.Codec = map[string]plan.Codec{"gzip": plan.Gzip, "zstd": plan.Zstd}[step.Compress]
+	if step.OutputByFirstField {
+		sink.FolderBy = step.Separator
+	}
+	return sink
+}
+
+func (c *compiler) shuffle(step *conf.Step) (*plan.Shuffle, error) {
+	sorting, err := order(step)
+	shuffle := &plan.Shuffle{
+		Reducers: step.Reducers, Key: keyOf(step), Order: sorting,
+		Combiner: command(step.Combiner), Reducer: command(step.Reducer),
+		SortBuffer: c.job.SortBuffer, SpillAt: c.job.SpillAt,
+	}
+	if builtin := builtinOf(step.Reducer); builtin != "" && builtin == builtinOf(step.Combiner) {
+		shuffle.Combiner = nil // The reducer combines by itself.
+	}
+	if step.TotalOrder && step.Reducers != 1 {
+		shuffle.Total = &plan.TotalOrder{Sample: step.Name + sampleSuffix, Keys: undivided(sorting.Keys, step.KeyFields)}
+	}
+	return shuffle, err
+}
+
+func builtinOf(c *conf.Command) plan.Builtin {
+	if c == nil {
+		return ""
+	}
+	return plan.Builtin(c.Builtin)
+}
+
+func (c *compiler) source(source *conf.Source) (plan.Source, error) {
+	if source.Encoding != "" {
+		if err := input.CheckEncoding(source.Encoding); err != nil {
+			return plan.Source{}, source.Errorf("encoding", "%w", err)
+		}
+	}
+	if len(source.Input) == 0 && len(c.overrides.Input) == 0 {
+		return plan.Source{}, source.Errorf("input", `input is missing; add input = "PATH", or pass --input`)
+	}
+	exclude, err := c.excludes(source)
+	if err != nil {
+		return plan.Source{}, err
+	}
+	outside := format(source)
+	outside.Exclude = exclude
+	inputs, err := c.inputs(source.Input, source.Table, "input", "input")
+	return plan.Source{
+		StageFormat: stageFormat(source), Fed: source.Fed, SkipBadLines: source.SkipBadLines,
+		Inputs:    inputs,
+		Listing:   plan.Listing{AllowMissing: source.AllowMissing, Exclude: exclude},
+		Format:    outside,
+		Splitting: plan.Splitting{Size: source.SplitSize, Lines: source.LinesPerTask, Pack: source.Pack},
+		Mapper:    command(source.Mapper),
+	}, err
+}
+
+// passesLines finds a mapper that is only cat or cut, which print a line for each line of a record.
+var passesLines = regexp.MustCompile(`^\s*(cat|cut [^|\n]*)\s*$`)
+
+// fitTables tells the reading of a source's tables what becomes of their rows and headers.
+func (c *compiler) fitTables(step *conf.Step, written *conf.Source, source *plan.Source) error {
+	format, repeats := &source.Format, source.Format.Header == plan.RepeatHeader
+	format.CheckTables = format.ByContent()
+	source.HeaderOnce = repeats && (!step.MapOnly() || !c.readsHeadersOf(step))
+	switch {
+	case written.Mapper != nil:
+		mapper := written.Mapper.Script + strings.Join(written.Mapper.Argv, " ")
+		format.OneLineRows = format.CheckTables && format.Kind == plan.CSVFormat && !step.MapOnly() && passesLines.MatchString(mapper)
+	case step.MapOnly():
+	case repeats && builtinOf(cmp.Or(step.Combiner, step.Reducer)) == "":
+		return written.Errorf("header", `with no mapper, a repeated header would be sorted among the data; set header = "skip"`)
+	case format.CheckTables:
+		format.Unmapped = &plan.Unmapped{Key: keyOf(step), Builtin: builtinOf(cmp.Or(step.Combiner, step.Reducer))}
+	}
+	return nil
+}
+
+// readsHeadersOf reports whether any step expects a header in each of a step's parts.
+func (c *compiler) readsHeadersOf(step *conf.Step) bool {
+	readsStep := func(input string) bool {
+		name, isStep := conf.StepOf(input)
+		return isStep && name == step.Name
+	}
+	return slices.ContainsFunc(c.job.Steps, func(reader conf.Step) bool {
+		return slices.ContainsFunc(reader.Sources, func(source conf.Source) bool {
+			return source.Header != "" && source.ReadsOnlySteps() && slices.ContainsFunc(source.Input, readsStep)
+		})
+	})
+}
+
+// stageFormat reads the job's own parts byte for byte. What describes outside files, such as a
+// header, goes for parts only where the source reads nothing else.
+func stageFormat(source *conf.Source) plan.Format {
+	readsStep := func(input string) bool {
+		_, isStep := conf.StepOf(input)
+		return isStep
+	}
+	if !source.Fed && !slices.ContainsFunc(source.Input, readsStep) {
+		return plan.Format{}
+	}
+	parts := format(source)
+	if parts.Kind != plan.PathsFormat {
+		parts.Encoding, parts.Delimiter, parts.Verbatim, parts.Live = "", "\n", true, false
+	}
+	if !source.ReadsOnlySteps() {
+		parts.TitleLines, parts.Header = 0, plan.NoHeader
+	}
+	return parts
+}
+
+func format(source *conf.Source) plan.Format {
+	if source.Format == "paths" {
+		return plan.Format{Kind: plan.PathsFormat}
+	}
+	format := plan.Format{
+		Codecs: []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zstd, plan.XZ},
+		Raw:    source.Raw, Live: source.Live, Encoding: source.Encoding, Delimiter: source.RecordDelimiter,
+		TitleLines: source.TitleLines, Header: plan.Header(source.Header),
+	}
+	if source.Format == "csv" {
+		format.Kind, format.CSVDelimiter = plan.CSVFormat, source.CSVDelimiter
+	}
+	return format
+}

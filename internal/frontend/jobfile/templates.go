@@ -1,0 +1,126 @@
+package jobfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/conf"
+	"sluice/internal/frontend/calendar"
+	"sluice/internal/frontend/template"
+)
+
+// errDated is fill's answer for a path that holds a date, where the dates stay open.
+var errDated = errors.New("holds a date")
+
+// prepareTemplates settles what the templates stand for, and puts the parameters into the variables.
+func (c *compiler) prepareTemplates(bind bool) (err error) {
+	if c.zone, err = time.LoadLocation(c.job.Timezone); err == nil && bind {
+		c.at, err = c.runTime()
+	}
+	if err == nil {
+		err = c.readParams()
+	}
+	if err == nil {
+		err = c.expandVariables(c.job.Table, c.job.Env)
+	}
+	for i := 0; i < len(c.job.Steps) && err == nil; i++ {
+		err = c.expandVariables(c.job.Steps[i].Table, c.job.Steps[i].Env)
+	}
+	if err != nil {
+		return err
+	}
+	return c.checkCommands()
+}
+
+// checkCommands refuses a command that holds a template. Commands are not templated, since braces are
+// awk's and Python's own, so it would look for the template's text in place of its value.
+func (c *compiler) checkCommands() error {
+	err := c.checkCommand(c.job.Table, "setup", c.job.Setup)
+	for _, step := range c.job.Steps {
+		for _, source := range step.Sources {
+			err = cmp.Or(err, c.checkCommand(source.Table, "mapper", source.Mapper))
+		}
+		err = cmp.Or(err, c.checkCommand(step.Table, "combiner", step.Combiner), c.checkCommand(step.Table, "reducer", step.Reducer))
+	}
+	return err
+}
+
+func (c *compiler) checkCommand(table conf.Table, key string, command *conf.Command) error {
+	if command == nil {
+		return nil
+	}
+	written := c.params.Find(command.Script + strings.Join(command.Argv, " "))
+	if written == "" {
+		return nil
+	}
+	return table.Errorf(key, `%s holds %s, but templates are not filled in in commands; set env = { NAME = %[2]q } and use "$NAME". `+
+		"If the braces are the command's own, move it into a script file", key, written)
+}
+
+func (c *compiler) readParams() error {
+	c.params = template.NewParams()
+	for _, param := range c.job.Params {
+		if err := c.params.Declare(param.Name, param.Value); err != nil {
+			return param.Errorf(param.Name, "params.%s %w", param.Name, err)
+		}
+	}
+	for _, assignment := range c.overrides.Set {
+		name, value, ok := strings.Cut(assignment, "=")
+		if !ok {
+			return fmt.Errorf("--set takes NAME=VALUE, not %q", assignment)
+		}
+		if err := c.params.Set(name, value); err != nil {
+			return fmt.Errorf("--set: %q %w", name, err)
+		}
+	}
+	return nil
+}
+
+// checkSetIsUsed catches a misspelt --set, once every template has been expanded.
+func (c *compiler) checkSetIsUsed() error {
+	if err := c.params.CheckUsed(); err != nil {
+		return fmt.Errorf("--set: %w", err)
+	}
+	return nil
+}
+
+func (c *compiler) expandVariables(table conf.Table, values map[string]string) (err error) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if isForAShell(name, values[name]) {
+			return table.Inner("env").Errorf(name, `env.%s is not expanded by a shell; use pass_env or a template such as {{date}}, set it in the command, or write {{"$"}} for a plain $`, name)
+		}
+		if values[name], err = c.params.Expand(values[name], template.Variable); err != nil {
+			return table.Inner("env").Errorf(name, "env.%s %w", name, err)
+		}
+	}
+	return nil
+}
+
+// runTime gives the time that the flag names, or the present.
+func (c *compiler) runTime() (time.Time, error) {
+	if c.overrides.At == "" {
+		return time.Now().In(c.zone), nil
+	}
+	at, err := calendar.Parse(c.overrides.At, c.zone)
+	if err != nil {
+		return at, fmt.Errorf("--at %q: %w", c.overrides.At, err)
+	}
+	return at, nil
+}
+
+// fill gives the text of a path that is needed at once, with its dates too.
+func (c *compiler) fill(path string, kind template.Kind) (string, error) {
+	expanded, err := c.params.Expand(path, kind)
+	if err != nil {
+		return "", err
+	}
+	if template.IsOpen(expanded) && c.at.IsZero() {
+		return "", errDated
+	}
+	return template.Close(expanded, kind, c.at)[0], nil
+}

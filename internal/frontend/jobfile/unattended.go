@@ -1,0 +1,70 @@
+package jobfile
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sluice/conf"
+	"sluice/internal/bundle"
+	"sluice/internal/counter"
+	"sluice/internal/frontend/calendar"
+	"sluice/internal/plan"
+)
+
+// Notice gives the name and the Notify of a job whose file may well be refused.
+func Notice(path string) (name string, to *plan.Notify) {
+	name, written := conf.LoadNotify(path)
+	return name, notify(written)
+}
+
+// FileID gives the path that tells one job file from another, however it was named.
+func FileID(path string) (string, error) {
+	folder, err := folderOf(path)
+	return filepath.Join(folder, filepath.Base(path)), err
+}
+
+func notify(n *conf.Notify) *plan.Notify {
+	if n == nil {
+		return nil
+	}
+	return &plan.Notify{
+		URL: n.URL, URLEnv: n.URLEnv,
+		OnFailure: slices.Contains(n.On, "failure"), OnSuccess: slices.Contains(n.On, "success"),
+	}
+}
+
+func (c *compiler) schedule() (*plan.Schedule, error) {
+	written := c.job.Schedule
+	if written == nil {
+		return nil, nil
+	}
+	if _, err := calendar.ParseCron(written.Cron, c.zone); err != nil {
+		return nil, written.Errorf("cron", "cron %w", err)
+	}
+	schedule := &plan.Schedule{Cron: strings.Join(strings.Fields(written.Cron), " "), SkipOverlap: written.Overlap == "skip"}
+	if written.Has("catch_up") {
+		schedule.CatchUp = &written.CatchUp
+	}
+	return schedule, nil
+}
+
+func (c *compiler) conditions(job *plan.Job, files *bundle.Bundle) (conditions []plan.Condition) {
+	var code string
+	for _, command := range commands(job) {
+		code += command.String() + "\n"
+	}
+	mentioned := func(text string) bool { return strings.Contains(code, text) || files.Mentions(text) }
+	unmentioned := func(word string) bool {
+		// A name with a digit, as in http.500, is likely made from the data.
+		return !strings.ContainsAny(word, "0123456789") && !mentioned(word)
+	}
+	for _, written := range c.job.Expect {
+		conditions = append(conditions, plan.Condition{
+			Counter: written.Counter, Operator: written.Operator, Limit: written.Limit,
+			Unmentioned: slices.ContainsFunc(strings.Split(written.Counter, "."), unmentioned),
+			Spelt:       mentioned(":" + counter.KeyOf(written.Counter) + ","),
+		})
+	}
+	return conditions
+}

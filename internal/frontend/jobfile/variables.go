@@ -1,0 +1,70 @@
+package jobfile
+
+import (
+	"maps"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sluice/internal/bundle"
+	"sluice/internal/plan"
+	"sluice/pipes"
+)
+
+// refuseUnpassedVariables catches a shell script that works in the caller's terminal, and would
+// silently get nothing for one of the caller's variables. A command's own text is guarded as it
+// runs; a script that it starts runs as it is, so it is looked at here.
+func (c *compiler) refuseUnpassedVariables(job *plan.Job, files *bundle.Bundle) error {
+	var words []string
+	inline := map[string]string{}
+	for _, command := range commands(job) {
+		words = append(words, command.Words()...)
+		for _, call := range command.Calls() {
+			for i := 2; i < len(call); i++ {
+				if shell := path.Base(call[i-2]); call[i-1] == "-c" && (shell == "sh" || shell == "bash") {
+					inline[shell+" -c"] += call[i] + "\n"
+				}
+			}
+		}
+	}
+	scripts, err := files.ShellScripts(words)
+	if err != nil {
+		return err
+	}
+	maps.Copy(scripts, inline)
+	for _, script := range slices.Sorted(maps.Keys(scripts)) {
+		for _, name := range (pipes.Command{Script: scripts[script]}).Variables() {
+			if os.Getenv(name) != "" && !isGiven(job, name) && !isSetByCode(job, files, name) {
+				return c.job.Errorf("", `%s uses $%s, which is set here, but commands do not inherit variables; add pass_env = %[2]q, or env = { %[2]s = "…" }`, script, name)
+			}
+		}
+	}
+	return nil
+}
+
+var wholeExpansion = regexp.MustCompile(`^\$([A-Z_][A-Z0-9_]*|\{[A-Z_][A-Z0-9_]*\}|\([^()]*\))$`)
+
+// isForAShell reports whether a variable's value is written as if a shell would expand it: it is
+// nothing but $OTHER or $(…), or it holds the variable's own, as "bin:$PATH" does.
+func isForAShell(name, value string) bool {
+	return wholeExpansion.MatchString(value) || slices.ContainsFunc(strings.Split(value, ":"), func(part string) bool { return part == "$"+name || part == "${"+name+"}" })
+}
+
+// isGiven reports whether Sluice or the job file gives commands a variable.
+func isGiven(job *plan.Job, name string) bool {
+	hasIt := func(values map[string]string) bool {
+		_, has := values[name]
+		return has
+	}
+	return slices.Contains([]string{"HOME", "LANG", "LOGNAME", "PYTHONHASHSEED", "TMPDIR", "USER"}, name) || strings.HasPrefix(name, "SLUICE_") ||
+		name == "TZ" && job.Timezone != "" || slices.Contains(job.Environment.Pass, name) || hasIt(job.Environment.Values) ||
+		slices.ContainsFunc(job.Stages, func(stage plan.Stage) bool { return hasIt(stage.Env) })
+}
+
+// isSetByCode allows for a command that exports the variable, and for a file that a script sources.
+func isSetByCode(job *plan.Job, files *bundle.Bundle, name string) bool {
+	assigns := func(command pipes.Command) bool { return strings.Contains(command.String(), name+"=") }
+	return slices.ContainsFunc(commands(job), assigns) || files.Mentions(name+"=")
+}

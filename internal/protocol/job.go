@@ -1,0 +1,73 @@
+package protocol
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// A Job is what is known of a job beside its attempts, while it runs and in history.
+type Job struct {
+	Status    Snapshot  `json:"status"`
+	Submitted time.Time `json:"submitted"`
+	// Plan and Bundle name blobs.
+	Plan   string `json:"plan,omitempty"`
+	Bundle string `json:"bundle,omitempty"`
+	// Samples are one assignment for each stage and kind of task, of its first round and of its
+	// latest. Those of the same stage, kind and round differ only in their tickets.
+	Samples []Assignment `json:"samples,omitempty"`
+}
+
+// Until is when the job ended, or the time of its status.
+func (j Job) Until() time.Time { return j.Submitted.Add(j.Status.Elapsed) }
+
+// Blobs names those that the job refers to.
+func (j Job) Blobs() []string {
+	names := []string{j.Plan, j.Bundle}
+	for _, sample := range j.Samples {
+		names = slices.AppendSeq(append(names, sample.Layout, sample.Fed), maps.Values(sample.Results))
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}
+
+// A ListedJob is a Job whose JSON is the object that users see: the status, with its times.
+type ListedJob Job
+
+// ListJobs gives jobs as users see them. It is never nil, whose JSON is no list.
+func ListJobs(jobs []Job) []ListedJob {
+	listed := make([]ListedJob, len(jobs))
+	for i, job := range jobs {
+		listed[i] = ListedJob(job)
+	}
+	return listed
+}
+
+// MarshalJSON implements json.Marshaler.
+func (j ListedJob) MarshalJSON() ([]byte, error) {
+	status, err := Status(j.Status).MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return fmt.Appendf(status[:len(status)-1], `,"submitted":%q,"seconds":%.3f}`,
+		j.Submitted.UTC().Format(time.RFC3339), j.Status.Elapsed.Seconds()), nil
+}
+
+var logNamePattern = regexp.MustCompile(`^(\d+)\.(?:round-(\d+)\.)?([a-z]+)-(\d+)\.(\d+)\.log$`)
+
+// ParseLogName gives what an Attempt's LogName tells of it.
+func ParseLogName(name string) (attempt Attempt, ok bool) {
+	parts := logNamePattern.FindStringSubmatch(name)
+	if parts == nil {
+		return Attempt{}, false
+	}
+	number := func(digits string) int {
+		n, _ := strconv.Atoi(digits) // What does not fit fails the comparison below.
+		return n
+	}
+	attempt = Attempt{Stage: number(parts[1]), Round: max(number(parts[2]), 1), Kind: TaskKind(parts[3]), Index: number(parts[4]), Number: number(parts[5])}
+	return attempt, attempt.LogName() == name
+}

@@ -1,0 +1,66 @@
+package protocol
+
+import (
+	"time"
+
+	"sluice/internal/plan"
+)
+
+// ScheduleSubject takes a ScheduleRequest, answered by an Answer with the Schedules that it was about.
+const ScheduleSubject = "sluice.coordinator.schedule"
+
+// A ScheduleVerb is what a ScheduleRequest asks for.
+type ScheduleVerb string
+
+// The verbs.
+const (
+	AddSchedule    ScheduleVerb = "add"
+	ListSchedules  ScheduleVerb = "list"
+	PauseSchedule  ScheduleVerb = "pause"
+	ResumeSchedule ScheduleVerb = "resume"
+	RemoveSchedule ScheduleVerb = "remove"
+)
+
+// A ScheduleRequest lists or changes the schedules.
+type ScheduleRequest struct {
+	Verb ScheduleVerb `json:"verb"`
+	// Name is the schedule to pause, resume or remove.
+	Name string `json:"name,omitempty"`
+
+	// File is the absolute path of the job file that the request names, if it names one. A schedule
+	// that came from another file is left alone, unless Replace is set.
+	File    string `json:"file,omitempty"`
+	Replace bool   `json:"replace,omitempty"`
+
+	// Plan names the blob of the unbound plan to add, whose name the schedule takes.
+	Plan   string       `json:"plan,omitempty"`
+	Notify *plan.Notify `json:"notify,omitempty"`
+	// Since makes a new schedule take its times from then on as missed.
+	Since time.Time `json:"since,omitzero"`
+}
+
+// A Schedule is a scheduled job at one moment, as users see it. Its times are in its zone.
+type Schedule struct {
+	Name     string `json:"name"`
+	Cron     string `json:"cron"`
+	Timezone string `json:"timezone"`
+	Paused   bool   `json:"paused"`
+	// Next is nil while the schedule is paused.
+	Next *time.Time `json:"next"`
+	// Running is the run under way, and Last the latest one that ended.
+	Running *ScheduledRun `json:"running"`
+	Last    *ScheduledRun `json:"last"`
+	// Queued counts the times that wait for their turn, and Skipped all that an earlier run crowded out.
+	Queued  int `json:"queued"`
+	Skipped int `json:"skipped"`
+	// Trouble says why the next run could not be started. It is tried again.
+	Trouble string `json:"trouble,omitempty"`
+}
+
+// A ScheduledRun is the job that ran for one of a schedule's times.
+type ScheduledRun struct {
+	At    time.Time `json:"at"`
+	ID    string    `json:"id"`
+	State State     `json:"state"`
+	Error string    `json:"error,omitempty"`
+}

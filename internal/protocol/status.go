@@ -1,0 +1,102 @@
+// Package protocol holds what clients, the coordinator and executors say to each other: the messages,
+// their subjects, and the Status of a job. It is data alone; package bus carries it.
+package protocol
+
+import (
+	"encoding/json"
+	"time"
+
+	"sluice/internal/counter"
+	"sluice/internal/fault"
+)
+
+// A State is where a job, or one of its steps, is in its life.
+type State string
+
+// The states.
+const (
+	Queued    State = "queued"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Killed    State = "killed"
+	Skipped   State = "skipped" // A finished output was there already.
+)
+
+// Ended reports whether the state is final.
+func (s State) Ended() bool { return s != Queued && s != Running && s != "" }
+
+// A Status is a job at one moment: the one snapshot behind every display.
+// Its JSON is the object that users see. Snapshot's JSON keeps everything.
+type Status struct {
+	ID    string `json:"id"`
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// Progress runs from 0 to 1.
+	Progress float64 `json:"progress"`
+	Output   string  `json:"output"`
+	// Counters are those of the tasks that have finished.
+	Counters counter.Set `json:"counters,omitempty"`
+	Steps    []Step      `json:"steps,omitempty"`
+	Warnings []string    `json:"warnings,omitempty"`
+	// Error is set when the job failed or was killed. Its message does not name the job.
+	Error *fault.Error `json:"error,omitempty"`
+
+	// Elapsed is the time from submission until now, or until the job ended.
+	Elapsed time.Duration `json:"elapsed"`
+	// CommandTime is the processor time that the finished tasks' commands took.
+	CommandTime time.Duration `json:"command_time,omitempty"`
+	Spent       Spent         `json:"spent,omitzero"`
+}
+
+// A Snapshot is a Status whose JSON loses nothing, for messages and storage.
+type Snapshot Status
+
+// A Step is the progress of one stage. Its phases are empty until its input has been listed, and
+// Copy and Reduce stay so if it has no shuffle.
+type Step struct {
+	Name   string      `json:"name"`
+	State  State       `json:"state"`
+	Map    PhaseStatus `json:"map"`
+	Copy   PhaseStatus `json:"copy"`
+	Reduce PhaseStatus `json:"reduce"`
+	// Round counts from 1 up to at most MaxRounds. Both are zero outside a loop.
+	Round     int `json:"round,omitempty"`
+	MaxRounds int `json:"max_rounds,omitempty"`
+	// Reused counts the maps whose output came from the cache or from an earlier round. Cached says
+	// that the whole result came from the cache, so that the phases are empty.
+	Reused int  `json:"reused,omitempty"`
+	Cached bool `json:"cached,omitempty"`
+	// RanAgain says why the result of an earlier run was not reused whole.
+	RanAgain string `json:"ran_again,omitempty"`
+	// Retries counts the attempts that failed or were lost.
+	Retries int `json:"retries"`
+	// Message is the latest status that one of the step's commands reported.
+	Message string `json:"message,omitempty"`
+}
+
+// A PhaseStatus counts tasks. Its Progress, from 0 to 1, includes those that are under way.
+type PhaseStatus struct {
+	Done     int     `json:"done"`
+	Running  int     `json:"running"`
+	Total    int     `json:"total"`
+	Progress float64 `json:"progress"`
+}
+
+// MarshalJSON gives the object that users see. Every field is always there.
+func (s Status) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		ID       string           `json:"id"`
+		Name     string           `json:"name"`
+		State    State            `json:"state"`
+		Progress float64          `json:"progress"`
+		Output   string           `json:"output"`
+		Counters map[string]int64 `json:"counters"`
+		Steps    []Step           `json:"steps"`
+		Warnings []string         `json:"warnings"`
+		Error    *fault.Error     `json:"error"`
+	}{
+		s.ID, s.Name, s.State, s.Progress, s.Output, s.Counters.Flat(),
+		append([]Step{}, s.Steps...), append([]string{}, s.Warnings...), s.Error,
+	})
+}

@@ -1,0 +1,111 @@
+package protocol
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+
+	"sluice/internal/counter"
+	"sluice/internal/plan"
+)
+
+// A TaskKind is a kind of task.
+type TaskKind string
+
+// The kinds of task. A listing lists a stage's input and plans its splits.
+const (
+	List   TaskKind = "list"
+	Map    TaskKind = "map"
+	Reduce TaskKind = "reduce"
+)
+
+// TaskName is what users call a task, such as "map-00003".
+func TaskName(kind TaskKind, index int) string { return fmt.Sprintf("%s-%05d", kind, index) }
+
+var taskNamePattern = regexp.MustCompile(`^(map|reduce)-(\d{1,9})$`)
+
+// ParseTaskName reads the name of a map or a reduce, with or without its leading zeros.
+func ParseTaskName(name string) (kind TaskKind, index int, ok bool) {
+	parts := taskNamePattern.FindStringSubmatch(name)
+	if parts == nil {
+		return "", 0, false
+	}
+	index, _ = strconv.Atoi(parts[2]) // The pattern bounds it.
+	return TaskKind(parts[1]), index, true
+}
+
+// An AttemptPhase is what an attempt is busy with.
+type AttemptPhase string
+
+// The phases. An attempt holds a slot while it runs, and only then.
+const (
+	PhaseCopying AttemptPhase = "copying"
+	PhaseWaiting AttemptPhase = "waiting"
+	PhaseRunning AttemptPhase = "running"
+)
+
+// A Report is an attempt's progress at one moment.
+type Report struct {
+	Phase AttemptPhase `json:"phase,omitempty"`
+	// Done is the share of the phase that is over, from 0 to 1.
+	Done float64 `json:"done,omitempty"`
+	// Elapsed is the time since the phase began.
+	Elapsed time.Duration `json:"elapsed,omitempty"`
+	// Load measures a reduce's input, once it has all of it.
+	Load int64 `json:"load,omitempty"`
+	// Status is the latest that a command reported.
+	Status string `json:"status,omitempty"`
+}
+
+// A MapOutput says where a finished map's output is held.
+type MapOutput struct {
+	Map int `json:"map"`
+	// ID is the attempt's that made it.
+	ID string `json:"id"`
+	// Address is the base URL of the Handler of the Host that holds it.
+	Address string `json:"address,omitempty"`
+	// Digest is that of its Result.
+	Digest string `json:"digest,omitempty"`
+}
+
+// A Result is what a successful attempt made.
+type Result struct {
+	// Layout is a listing's result. It grows with the input, so it never travels in a message.
+	Layout *plan.Layout `json:"-"`
+	// Reused says that the result comes from the cache. A listing's is then the whole stage's.
+	Reused bool `json:"reused,omitempty"`
+	// RanAgain says, for a listing, why the result of an earlier run is not reused whole.
+	RanAgain string `json:"-"`
+	// Digest identifies a map's output. Its Host holds that under the attempt's ID until Drop.
+	Digest   string      `json:"digest,omitempty"`
+	Parts    []plan.Part `json:"parts,omitempty"`
+	Counters counter.Set `json:"counters,omitempty"`
+	Warnings []string    `json:"warnings,omitempty"`
+	// Heaviest is the key with the most records that a reduce met.
+	Heaviest KeyCount `json:"heaviest,omitzero"`
+	// CommandTime is the processor time that the user's commands took.
+	CommandTime time.Duration `json:"command_time,omitempty"`
+	Spent       Spent         `json:"spent,omitzero"`
+	// FirstSkipped names and quotes the first line that a map skipped.
+	FirstSkipped string `json:"first_skipped,omitempty"`
+}
+
+// A KeyCount is a key, abridged and made valid UTF-8, and the number of its records.
+type KeyCount struct {
+	Key     string `json:"key"`
+	Records int64  `json:"records"`
+}
+
+// Spent is time that attempts took, beside their commands' processor time.
+type Spent struct {
+	// Commands is how long the user's commands ran, by the clock.
+	Commands time.Duration `json:"commands,omitempty"`
+	// Engine is the processor time of Sluice itself.
+	Engine time.Duration `json:"engine,omitempty"`
+}
+
+// Add adds other to s.
+func (s *Spent) Add(other Spent) {
+	s.Commands, s.Engine = s.Commands+other.Commands, s.Engine+other.Engine
+}

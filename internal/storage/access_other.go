@@ -1,0 +1,7 @@
+//go:build !linux
+
+package storage
+
+import "golang.org/x/sys/unix"
+
+const errNoAttribute = unix.ENOATTR

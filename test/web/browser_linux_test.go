@@ -1,0 +1,99 @@
+//go:build browser
+
+package web
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"sluice/test/testbed"
+)
+
+// A browser is one tab of headless Chromium.
+type browser struct {
+	t       *testing.T
+	cluster *testbed.Cluster
+	ctx     context.Context
+}
+
+func newBrowser(t *testing.T, c *testbed.Cluster) *browser {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1280, 1000), chromedp.DisableGPU,
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true), chromedp.WSURLReadTimeout(testbed.Patience))
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	t.Cleanup(stopBrowser)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(closeTab)
+	b := &browser{t, c, ctx}
+	if err := chromedp.Do(ctx); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			text, _ := chromedp.Run(ctx, chromedp.Evaluate[string](`location.href + "\n" + document.body.innerText`))
+			t.Logf("the page:\n%s", text)
+		}
+	})
+	return b
+}
+
+func (b *browser) do(action chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, testbed.Patience)
+	defer cancel()
+	if err := chromedp.Do(ctx, action); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func (b *browser) open(url string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(url))
+}
+
+// until waits for an expression to be true. It may throw until then, or the page may be replaced.
+func (b *browser) until(format string, args ...any) {
+	b.t.Helper()
+	expression := fmt.Sprintf(format, args...)
+	b.cluster.Await(expression, func() bool {
+		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
+		return err == nil && holds
+	})
+}
+
+// see waits for an element that holds the text. No page may have an element that a user's markup made.
+func (b *browser) see(selector, text string) {
+	b.t.Helper()
+	b.until(`[...document.querySelectorAll(%q)].some((e) => e.textContent.includes(%q))`, selector, text)
+	if made, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.querySelector("mark") !== null`)); made || err != nil {
+		b.t.Fatalf("a user's text became an element: %v", err)
+	}
+}
+
+func (b *browser) click(selector string) {
+	b.t.Helper()
+	b.until(`document.querySelector(%q)`, selector)
+	b.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+// pointAt gives the middle of a pixel that the timeline has drawn in a class's colour.
+func (b *browser) pointAt(class string) (x, y float64) {
+	b.t.Helper()
+	b.until(`window.point = (() => {
+		const canvas = document.querySelector("canvas");
+		canvas.scrollIntoView({ block: "center" });
+		const wanted = getComputedStyle(document.querySelector(".legend i.%s")).backgroundColor, box = canvas.getBoundingClientRect();
+		const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+		for (let i = 0; i < data.length / 4; i++) {
+			const [r, g, b, a] = data.subarray(4 * i);
+			if (a === 255 && wanted === "rgb(" + [r, g, b].join(", ") + ")") return [box.x + i %% canvas.width + 0.5, box.y + Math.floor(i / canvas.width) + 2];
+		}
+	})()`, class)
+	point, err := chromedp.Run(b.ctx, chromedp.Evaluate[[2]float64]("point"))
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return point[0], point[1]
+}
