@@ -65,7 +65,7 @@ func TestAJobIsJournalledOnceAndInOrder(t *testing.T) {
 		beat.Sequence++
 		check(t, conn.Request(t.Context(), protocol.HeartbeatSubject, beat, &orders))
 		for _, assignment := range orders.Start {
-			beat.Attempts = append(beat.Attempts, protocol.AttemptReport{AttemptID: assignment.AttemptID, Outcome: &protocol.Outcome{}})
+			beat.Attempts = append(beat.Attempts, protocol.AttemptReport{AttemptID: assignment.AttemptID, Outcome: &protocol.AttemptOutcome{}})
 		}
 		check(t, conn.Request(t.Context(), protocol.StatusSubject, protocol.JobRequest{ID: submission.ID}, &answer))
 	}

@@ -25,7 +25,7 @@ const cacheTimeout = 5 * time.Second
 func (c *Coordinator) storeResult(ctx context.Context, action scheduler.StoreResult) {
 	if action.Entry.Key != "" {
 		// Only the coordinator knows which attempts won, and parts of different runs must never be mixed.
-		c.tellExecutors(ctx, protocol.KeptWork{
+		c.tellExecutors(ctx, protocol.CacheNotice{
 			StageID: action.StageID, Event: protocol.StepFinished, Entry: action.Entry,
 			Counters: action.Counters, Warnings: action.Warnings, Parts: action.Parts,
 		})
@@ -54,7 +54,7 @@ func (c *Coordinator) storeResult(ctx context.Context, action scheduler.StoreRes
 }
 
 // tellExecutors waits for one answer, so that a run which follows at once finds the work as it should be.
-func (c *Coordinator) tellExecutors(ctx context.Context, news protocol.KeptWork) {
+func (c *Coordinator) tellExecutors(ctx context.Context, news protocol.CacheNotice) {
 	if news.Entry.Progress == "" {
 		return
 	}
@@ -62,9 +62,9 @@ func (c *Coordinator) tellExecutors(ctx context.Context, news protocol.KeptWork)
 	defer cancel()
 	var err error
 	if news.Event == protocol.RunBegan || news.Event == protocol.RunResumed { // An executor that takes part finds that out by itself.
-		err = c.conn.Publish(ctx, protocol.KeptWorkSubject, news)
+		err = c.conn.Publish(ctx, protocol.CacheNoticeSubject, news)
 	} else {
-		err = c.conn.Request(ctx, protocol.KeptWorkSubject, news, new(any))
+		err = c.conn.Request(ctx, protocol.CacheNoticeSubject, news, new(any))
 	}
 	if err != nil {
 		c.log.Debug().Err(err).Str("job", news.Job).Msg("no executor updated its kept work")

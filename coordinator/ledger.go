@@ -75,7 +75,7 @@ func (l ledger) job(status protocol.Status) protocol.Job {
 	if p := l[status.ID]; p != nil {
 		job = p.Job
 	}
-	job.Status = protocol.Snapshot(status)
+	job.Status = protocol.FullStatus(status)
 	return job
 }
 
@@ -116,13 +116,13 @@ func (c *Coordinator) archive(ctx context.Context, ended scheduler.Announce) {
 
 // recall gives the last status of a job that ended before the scheduler's memory starts. The error
 // for any other job matches fs.ErrNotExist.
-func (c *Coordinator) recall(ctx context.Context, jobID string) (protocol.Snapshot, error) {
+func (c *Coordinator) recall(ctx context.Context, jobID string) (protocol.FullStatus, error) {
 	if !c.options.Lasting || c.options.History == nil || jobID == "" {
-		return protocol.Snapshot{}, fs.ErrNotExist
+		return protocol.FullStatus{}, fs.ErrNotExist
 	}
 	job, err := c.options.History.Job(ctx, jobID)
 	if err == nil && !job.Status.State.Ended() {
-		return protocol.Snapshot{}, fs.ErrNotExist
+		return protocol.FullStatus{}, fs.ErrNotExist
 	}
 	return job.Status, err
 }

@@ -111,7 +111,7 @@ func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) 
 		return func() any {
 			c.ledger.setBundle(submission.ID, job.Bundle)
 			c.note(ctx, status)
-			return protocol.Answer{Status: protocol.Snapshot(status)}
+			return protocol.Answer{Status: protocol.FullStatus(status)}
 		}
 	}, nil
 }
@@ -128,7 +128,7 @@ func (c *Coordinator) aboutJob(ctx context.Context, now time.Time, subject, jobI
 		answer.Attempts = c.scheduler.Attempts(jobID)
 	}
 	return func() any {
-		answer.Status, answer.Staged = protocol.Snapshot(status), c.ledger.staged(jobID)
+		answer.Status, answer.Staged = protocol.FullStatus(status), c.ledger.staged(jobID)
 		if describe {
 			answer.Jobs = []protocol.Job{c.ledger.job(status)}
 		}
@@ -158,7 +158,7 @@ func (c *Coordinator) announce(ctx context.Context, status protocol.Status) {
 	if size > maxProgressCounters && !status.State.Ended() {
 		status.Counters = nil
 	}
-	c.send(ctx, protocol.ProgressSubject(status.ID), protocol.Snapshot(status))
+	c.send(ctx, protocol.ProgressSubject(status.ID), protocol.FullStatus(status))
 }
 
 // send only logs a failure: whoever misses a message asks again.

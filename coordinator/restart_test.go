@@ -55,7 +55,7 @@ func (l *lasting) ask(subject string, request any) (answer protocol.Answer) {
 }
 
 // work gives each new attempt the outcome that run chooses, until a job's status satisfies done.
-func (l *lasting) work(jobID string, run func(protocol.Assignment) *protocol.Outcome, done func(protocol.Snapshot) bool) {
+func (l *lasting) work(jobID string, run func(protocol.Assignment) *protocol.AttemptOutcome, done func(protocol.FullStatus) bool) {
 	deadline := time.Now().Add(time.Minute)
 	for !done(l.ask(protocol.StatusSubject, protocol.JobRequest{ID: jobID}).Status) {
 		if time.Now().After(deadline) {
@@ -71,19 +71,19 @@ func (l *lasting) work(jobID string, run func(protocol.Assignment) *protocol.Out
 	}
 }
 
-func ended(status protocol.Snapshot) bool { return status.State.Ended() }
+func ended(status protocol.FullStatus) bool { return status.State.Ended() }
 
 func TestAListingLargerThanAMessageSurvivesARestart(t *testing.T) {
 	const maps = 100_000
 	l := startLasting(t)
 	submission := newSubmission(t, l.conn, t.TempDir())
 	l.ask(protocol.SubmitSubject, submission)
-	l.work(submission.ID, func(a protocol.Assignment) *protocol.Outcome {
+	l.work(submission.ID, func(a protocol.Assignment) *protocol.AttemptOutcome {
 		if a.Kind == protocol.List {
-			return &protocol.Outcome{Listing: protocol.Listing{Sizes: slices.Repeat([]int64{1 << 40}, maps)}}
+			return &protocol.AttemptOutcome{Listing: protocol.ListingResult{Sizes: slices.Repeat([]int64{1 << 40}, maps)}}
 		}
-		return &protocol.Outcome{}
-	}, func(status protocol.Snapshot) bool { return status.Steps[0].Map.Done > 0 })
+		return &protocol.AttemptOutcome{}
+	}, func(status protocol.FullStatus) bool { return status.Steps[0].Map.Done > 0 })
 	want := l.ask(protocol.StatusSubject, protocol.JobRequest{ID: submission.ID}).Status.Steps[0].Map.Done
 
 	l.restart()
@@ -97,18 +97,18 @@ func TestTheJournalLevelsOffWhileOneJobStaysLive(t *testing.T) {
 	l := startLasting(t)
 	long := newSubmission(t, l.conn, t.TempDir())
 	l.ask(protocol.SubmitSubject, long)
-	l.work(long.ID, func(protocol.Assignment) *protocol.Outcome { return nil }, func(status protocol.Snapshot) bool { return status.State == protocol.Running })
+	l.work(long.ID, func(protocol.Assignment) *protocol.AttemptOutcome { return nil }, func(status protocol.FullStatus) bool { return status.State == protocol.Running })
 
 	var short []protocol.Submission
 	for range jobs {
 		submission := newSubmission(t, l.conn, t.TempDir())
 		short = append(short, submission)
 		l.ask(protocol.SubmitSubject, submission)
-		l.work(submission.ID, func(a protocol.Assignment) *protocol.Outcome {
+		l.work(submission.ID, func(a protocol.Assignment) *protocol.AttemptOutcome {
 			if a.Number == 1 { // An ended job's status does not keep this.
-				return &protocol.Outcome{Error: &fault.Error{Class: fault.Unreachable, Stderr: strings.Repeat("x", leastTrim/8)}}
+				return &protocol.AttemptOutcome{Error: &fault.Error{Class: fault.Unreachable, Stderr: strings.Repeat("x", leastTrim/8)}}
 			}
-			return &protocol.Outcome{}
+			return &protocol.AttemptOutcome{}
 		}, ended)
 	}
 	l.restart()
@@ -141,7 +141,7 @@ func TestAJobWhosePlanIsGoneFailsAlone(t *testing.T) {
 	l.ask(protocol.SubmitSubject, kept)
 	check(t, l.conn.Sweep(t.Context(), time.Now(), map[string]bool{kept.Plan: true}))
 	l.restart()
-	l.work(kept.ID, func(protocol.Assignment) *protocol.Outcome { return &protocol.Outcome{} }, ended)
+	l.work(kept.ID, func(protocol.Assignment) *protocol.AttemptOutcome { return &protocol.AttemptOutcome{} }, ended)
 	for id, want := range map[string]protocol.State{lost.ID: protocol.Failed, kept.ID: protocol.Succeeded} {
 		if job, err := history.OnCluster(l.conn).Job(t.Context(), id); err != nil || job.Status.State != want {
 			t.Errorf("got %+v, %v; want %s", job.Status, err, want)

@@ -26,14 +26,14 @@ type attempt struct {
 	// stopping says that it has been told to stop. It belongs to the goroutine of run.
 	stopping bool
 	progress task.Progress
-	outcome  atomic.Pointer[protocol.Outcome]
+	outcome  atomic.Pointer[protocol.AttemptOutcome]
 	// beganCopying says that a reduce has asked for its input.
 	beganCopying atomic.Bool
 }
 
 func (a *attempt) report() protocol.AttemptReport {
 	// To the coordinator, a reduce that waits has all its input. One that waits for its bundle has none.
-	var progress protocol.Report
+	var progress protocol.AttemptProgress
 	if a.Kind != protocol.Reduce || a.Maps == 0 || a.beganCopying.Load() {
 		progress = a.progress.Report()
 	}
@@ -55,7 +55,7 @@ func (e *Executor) startAttempt(ctx context.Context, assignment protocol.Assignm
 	a.holders = []*stage{a.job, a.stage}
 	if a.Kind == protocol.Map && a.Reducers > 0 {
 		owner := a.stage
-		if a.Steady {
+		if a.LoopInvariant {
 			owner = e.stage(a.AllRounds())
 			a.holders = append(a.holders, owner)
 		}
@@ -70,14 +70,14 @@ func (e *Executor) startAttempt(ctx context.Context, assignment protocol.Assignm
 		outcome, err := e.runAttempt(ctx, a)
 		e.counts.end(outcome, ctx.Err() != nil)
 		if err != nil {
-			outcome = &protocol.Outcome{Error: fault.From(err)}
+			outcome = &protocol.AttemptOutcome{Error: fault.From(err)}
 		}
 		a.outcome.Store(outcome)
 		e.beatSoon()
 	})
 }
 
-func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*protocol.Outcome, error) {
+func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*protocol.AttemptOutcome, error) {
 	blobs := e.options.Bus.Blobs
 	spec, err := a.spec(ctx, blobs)
 	if err != nil {
@@ -97,7 +97,7 @@ func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*protocol.Outcom
 		return listingOutcome(ctx, blobs, spec.Job.Stages[a.Stage].Sources, result)
 	}
 	last := a.progress.Report()
-	return &protocol.Outcome{Result: result, Took: last.Elapsed, Load: last.Load}, nil
+	return &protocol.AttemptOutcome{Result: result, Took: last.Elapsed, InputSize: last.InputSize}, nil
 }
 
 // spec fills in what the assignment only names.

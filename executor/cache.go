@@ -83,7 +83,7 @@ func (e *Executor) updateKeptWork(ctx context.Context, message *bus.Message) err
 		}
 	})
 	defer answer()
-	var news protocol.KeptWork
+	var news protocol.CacheNotice
 	if err := e.options.Bus.Decode(ctx, message, &news); err != nil {
 		return err
 	}

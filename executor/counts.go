@@ -34,7 +34,7 @@ func (c *counts) begin() {
 }
 
 // end takes a nil outcome for an attempt that did not succeed.
-func (c *counts) end(outcome *protocol.Outcome, stopped bool) {
+func (c *counts) end(outcome *protocol.AttemptOutcome, stopped bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.UnderWay--

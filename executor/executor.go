@@ -118,7 +118,7 @@ func Start(options Options) (*Executor, error) {
 	subjects := map[string]chan *bus.Message{protocol.NudgeAllSubject: nudges, protocol.NudgeSubject(options.Name): nudges}
 	if kept != nil {
 		steps := make(chan *bus.Message, finishedSteps)
-		subjects[protocol.KeptWorkSubject] = steps
+		subjects[protocol.CacheNoticeSubject] = steps
 		e.workers.Go(func() { e.tendCache(ctx, steps) })
 	}
 	for subject, messages := range subjects {

@@ -62,7 +62,7 @@ func TestAReduceNeverSeesOutputThatWasWithdrawnBeforeItStarted(t *testing.T) {
 		{page: []protocol.MapOutput{{Map: 0}}, want: []protocol.MapOutput{{Map: 1, ID: "kept"}}},
 		{page: []protocol.MapOutput{{Map: 0, ID: "new"}}, want: []protocol.MapOutput{{Map: 0, ID: "new"}}},
 	} {
-		st.log.extend(protocol.Page{Entries: step.page})
+		st.log.extend(protocol.MapLogPage{Entries: step.page})
 		if got, err := reader.Next(cancelled); !slices.Equal(got, step.want) || (err == nil) != (got != nil) {
 			t.Errorf("after %v: got %v, %v; want %v", step.page, got, err, step.want)
 		}

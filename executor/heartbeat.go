@@ -106,7 +106,7 @@ func (e *Executor) leave() {
 func (e *Executor) replaceOutcomes(reports []protocol.AttemptReport, failure *fault.Error) {
 	for _, report := range reports {
 		if report.Outcome != nil {
-			e.attempts[report.ID].outcome.Store(&protocol.Outcome{Error: failure})
+			e.attempts[report.ID].outcome.Store(&protocol.AttemptOutcome{Error: failure})
 		}
 	}
 }

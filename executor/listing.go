@@ -20,8 +20,8 @@ func (a *attempt) loadDataSets(ctx context.Context, blobs bus.Blobs, spec *task.
 			return err
 		}
 	}
-	if a.Fed != "" {
-		if spec.Fed, err = bus.LoadFiles(ctx, blobs, a.Fed); err != nil {
+	if a.Feedback != "" {
+		if spec.Fed, err = bus.LoadFiles(ctx, blobs, a.Feedback); err != nil {
 			return err
 		}
 	}
@@ -32,7 +32,7 @@ func (a *attempt) loadDataSets(ctx context.Context, blobs bus.Blobs, spec *task.
 }
 
 // listingOutcome stores a listing's layout, and keeps what the coordinator needs of it.
-func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source, result protocol.Result) (*protocol.Outcome, error) {
+func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source, result protocol.TaskResult) (*protocol.AttemptOutcome, error) {
 	layout := result.Layout
 	name, err := bus.SaveLayout(ctx, blobs, layout)
 	if err != nil {
@@ -41,7 +41,7 @@ func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source,
 	if result.Reused { // It has no tasks, though the next round of a loop needs its layout.
 		layout = &plan.Layout{LeftOut: layout.LeftOut}
 	}
-	listing := protocol.Listing{Layout: name, Reducers: layout.Reducers, Files: layout.Files, Kept: layout.Kept, RanAgain: result.RanAgain}
+	listing := protocol.ListingResult{Layout: name, Reducers: layout.Reducers, Files: layout.Files, PreviousIndex: layout.Kept, RerunReason: result.RerunReason}
 	var weight int64
 	for index, split := range layout.Splits {
 		source := &sources[split.Source]
@@ -50,8 +50,8 @@ func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source,
 		if layout.Reuse != nil && layout.Reuse.Maps[index].Held {
 			listing.Sizes[index] = 0
 		}
-		if source.Steady {
-			listing.Steady = append(listing.Steady, index)
+		if source.LoopInvariant {
+			listing.LoopInvariant = append(listing.LoopInvariant, index)
 		}
 	}
 	if result.Reused {
@@ -60,9 +60,9 @@ func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source,
 		listing.Entry = layout.Reuse.Step
 	}
 	listing.LeftOut.Add(layout.LeftOut...)
-	listing.Places, listing.At = placesOf(layout.Splits)
+	listing.Locations, listing.SplitLocations = placesOf(layout.Splits)
 	result.Warnings = append(result.Warnings, layout.Warnings...)
-	return &protocol.Outcome{Result: result, Listing: listing}, nil
+	return &protocol.AttemptOutcome{Result: result, Listing: listing}, nil
 }
 
 // placesOf names each host and rack once, and says which of them hold each split.

@@ -25,7 +25,7 @@ func (l *mapLog) length() int {
 }
 
 // extend adds a page that starts at the log's end, as one that answers the last heartbeat does.
-func (l *mapLog) extend(page protocol.Page) {
+func (l *mapLog) extend(page protocol.MapLogPage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, entry := range page.Entries {

@@ -37,7 +37,7 @@ func (e *Executor) keepUp(ctx context.Context) {
 
 // runOnHost runs an attempt with its log, and with its bundle safe from eviction. If the disk is
 // full and evicting caches makes room, the attempt is lost, and not held against the disk.
-func (e *Executor) runOnHost(ctx context.Context, attempt task.Attempt) (protocol.Result, error) {
+func (e *Executor) runOnHost(ctx context.Context, attempt task.Attempt) (protocol.TaskResult, error) {
 	defer e.host.PinBundle(attempt.Job.Bundle)()
 	log := e.openLog(attempt.Spec)
 	defer e.closeLog(ctx, log)

@@ -65,7 +65,7 @@ pass_env = "SITE"`, name))
 // awaitThreeMaps waits until only the map of c is left.
 func (s site) awaitThreeMaps() {
 	s.Await("three maps", func() bool {
-		var job struct{ Steps []protocol.Step }
+		var job struct{ Steps []protocol.StepStatus }
 		return s.Ask(&job, "status", "last") && job.Steps[0].Map.Done == 3 && job.Steps[0].Map.Running == 1
 	})
 }

@@ -89,7 +89,7 @@ func (o *logsOptions) print(ctx context.Context, logs []client.Log, withSteps bo
 
 // filter refuses a step or a task that the job does not have.
 func (o *logsOptions) filter(job protocol.Job, args []string) (func(protocol.Attempt) bool, error) {
-	steps := slices.DeleteFunc(slices.Clone(job.Status.Steps), func(step protocol.Step) bool { return o.step != "" && step.Name != o.step })
+	steps := slices.DeleteFunc(slices.Clone(job.Status.Steps), func(step protocol.StepStatus) bool { return o.step != "" && step.Name != o.step })
 	if o.step != "" && len(steps) == 0 {
 		return nil, fault.New(fault.Refused, "job %s has no step %q", job.Status.Name, o.step)
 	}
@@ -104,7 +104,7 @@ func (o *logsOptions) filter(job protocol.Job, args []string) (func(protocol.Att
 		return nil, fault.New(fault.Refused, "%q is not a task; name one as map-00007 or reduce-00000", args[0])
 	}
 	// An earlier round of a loop may have had more tasks than the status shows.
-	mayHave := func(step protocol.Step) bool {
+	mayHave := func(step protocol.StepStatus) bool {
 		return step.Round > 1 || (kind == protocol.Map && index < step.Map.Total) || (kind == protocol.Reduce && index < step.Reduce.Total)
 	}
 	if !slices.ContainsFunc(steps, mayHave) {

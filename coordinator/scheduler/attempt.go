@@ -36,7 +36,7 @@ type attempt struct {
 type underWay struct {
 	// reported is the sequence of the last heartbeat that named the attempt.
 	reported uint64
-	progress protocol.Report
+	progress protocol.AttemptProgress
 	// ahead says that it was given beyond its executor's slots and has not been seen to hold one,
 	// and recalled that the executor is asked to hand it back.
 	ahead, recalled bool
@@ -128,10 +128,10 @@ func (a *attempt) assignment() protocol.Assignment {
 	w, st, j := a.work, a.work.stage, a.work.stage.job
 	assignment := protocol.Assignment{
 		AttemptID: a.ticket(), Plan: j.planName, Layout: st.found.Layout, ClusterSlots: max(j.sched.slots, 1),
-		Staging: j.staging, Counters: st.counters.given, Steady: w.steady,
+		Staging: j.staging, Counters: st.counters.given, LoopInvariant: w.steady,
 	}
 	if w.group.kind == protocol.List {
-		assignment.Results, assignment.Fed = st.dataSets()
+		assignment.Results, assignment.Feedback = st.dataSets()
 	} else {
 		assignment.Maps, assignment.Reducers = len(st.maps.tasks), len(st.reduces.tasks)
 	}

@@ -68,9 +68,9 @@ func (g *group) findStragglers(s *Scheduler) {
 }
 
 // noteIfSlow remembers an executor whose attempt finished, but took far too long.
-func (a *attempt) noteIfSlow(outcome *protocol.Outcome) {
+func (a *attempt) noteIfSlow(outcome *protocol.AttemptOutcome) {
 	p, e := &a.work.group.pace, a.executor
-	if p.Tasks > 0 && outcome.Took >= minStraggle && outcome.Took.Seconds() > hopelessFactor*p.expected(a.work.inputSize(outcome.Load)) {
+	if p.Tasks > 0 && outcome.Took >= minStraggle && outcome.Took.Seconds() > hopelessFactor*p.expected(a.work.inputSize(outcome.InputSize)) {
 		e.slowUntil = e.sched.now.Add(slowFor)
 	}
 }
@@ -85,7 +85,7 @@ func (a *attempt) slow() bool {
 	if a.progress.Phase != protocol.PhaseRunning || ran < minStraggle {
 		return false
 	}
-	elapsed, expected, done := ran.Seconds(), w.group.pace.expected(w.inputSize(a.progress.Load)), a.progress.Done
+	elapsed, expected, done := ran.Seconds(), w.group.pace.expected(w.inputSize(a.progress.InputSize)), a.progress.Done
 	// Progress is input taken, so none or all of it says nothing about the time that is left.
 	if done <= 0 || done >= 1 {
 		return elapsed > lateFactor*expected

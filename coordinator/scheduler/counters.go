@@ -29,15 +29,15 @@ type stageCounters struct {
 	given counter.Set
 }
 
-func listingCounters(found protocol.Listing) counter.Set {
+func listingCounters(found protocol.ListingResult) counter.Set {
 	counters := counter.Set{
 		counter.InputFiles: int64(found.Files), counter.MapTasks: int64(len(found.Sizes)), counter.ReduceTasks: int64(found.Reducers),
 		counter.MapReused: 0, counter.MapLocal: 0,
 	}
 	if found.Reducers > 0 {
-		counters[counter.MapReused] = int64(len(found.Kept))
+		counters[counter.MapReused] = int64(len(found.PreviousIndex))
 	}
-	if len(found.Places) > 0 {
+	if len(found.Locations) > 0 {
 		counters[counter.MapRackLocal] = 0
 	}
 	counters.Add(found.Restored)

@@ -45,7 +45,7 @@ func (a *attempt) shown(step string) protocol.Attempt {
 		shown.Ended = shown.Assigned.Add(a.lasted)
 	}
 	if won := w.winner; won != nil && won.attempt == a {
-		shown.Heaviest = won.heaviest
+		shown.HotKey = won.heaviest
 		lines, bytes := counter.InputLines, counter.InputBytes
 		if shown.Kind == protocol.Reduce {
 			lines, bytes = counter.ReduceInputLines, counter.ShuffleBytes
@@ -71,7 +71,7 @@ func (a *attempt) noteSlot() {
 }
 
 // noteEnd prefers the executor's own measure, which leaves out the wait for a heartbeat.
-func (a *attempt) noteEnd(outcome *protocol.Outcome) {
+func (a *attempt) noteEnd(outcome *protocol.AttemptOutcome) {
 	a.lasted = a.executor.sched.now.Sub(a.started)
 	if outcome != nil && outcome.Took > 0 && a.waited != 0 {
 		a.lasted = min(a.lasted, a.waited+outcome.Took)

@@ -40,7 +40,7 @@ func (j *job) conclude(status protocol.Status) {
 }
 
 func (j *job) notifyingRecord() Record {
-	return Record{Kind: JobNotifying, Job: j.id, Time: j.sched.now, Status: (*protocol.Snapshot)(j.last)}
+	return Record{Kind: JobNotifying, Job: j.id, Time: j.sched.now, Status: (*protocol.FullStatus)(j.last)}
 }
 
 func (j *job) askToNotify() { j.sched.act(Notify{j.notify, *j.last}) }

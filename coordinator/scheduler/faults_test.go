@@ -73,10 +73,10 @@ func from(stages ...string) plan.Source { return plan.Source{Inputs: reads(stage
 // with a steady source, between others.
 func graphs(repeat plan.Repeat) [][]plan.Stage {
 	means := step("means", from())
-	means.Sides, means.Repeat = []plan.Side{{Name: "centres", Inputs: reads("start"), Fed: true}}, &repeat
+	means.Sides, means.Repeat = []plan.Side{{Name: "centres", Inputs: reads("start"), Feedback: true}}, &repeat
 	rank, twoSteps := step("rank", from("spread")), repeat
 	twoSteps.From, rank.Repeat = "spread", &twoSteps
-	spread := step("spread", plan.Source{Inputs: reads("links"), Steady: true}, plan.Source{Inputs: reads("links"), Fed: true})
+	spread := step("spread", plan.Source{Inputs: reads("links"), LoopInvariant: true}, plan.Source{Inputs: reads("links"), Feedback: true})
 	return [][]plan.Stage{
 		{step("only", from())},
 		{step("top", from()), step("left", from("top")), step("right", from("top")), step("join", from("left"), from("right"))},
@@ -103,7 +103,7 @@ func randomJob(random *rand.Rand, id int) sim.Job {
 			Maps: 1 + random.IntN(8), Reducers: random.IntN(5), Replicas: random.IntN(3), SettlesAt: 3, Spread: 0.9,
 			MapTime: time.Duration(10+random.IntN(2000)) * time.Millisecond, ReduceTime: time.Duration(10+random.IntN(3000)) * time.Millisecond,
 		}
-		if stage.Sources[0].Steady {
+		if stage.Sources[0].LoopInvariant {
 			shape.Reducers++
 		}
 		job.Stages = append(job.Stages, shape)

@@ -49,7 +49,7 @@ type job struct {
 
 	warnings    warnings
 	commandTime time.Duration
-	spent       protocol.Spent
+	spent       protocol.TimeSpent
 	// skipped lists the lines that finished stages have set aside.
 	skipped []plan.Part
 	// leftOut lists the half-written lines that its listings found.
@@ -202,7 +202,7 @@ func (j *job) end(state protocol.State) {
 }
 
 func endRecord(status protocol.Status) Record {
-	return Record{Kind: JobEnded, Job: status.ID, State: status.State, Error: status.Error, Status: (*protocol.Snapshot)(&status)}
+	return Record{Kind: JobEnded, Job: status.ID, State: status.State, Error: status.Error, Status: (*protocol.FullStatus)(&status)}
 }
 
 func (j *job) tick() {

@@ -17,7 +17,7 @@ func TestLeftOutLinesAreBoundedAndOutliveTheCoordinator(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.Began(time.Time{}, "j", "staging")
-	outcome := &protocol.Outcome{Listing: protocol.Listing{Sizes: []int64{1}}}
+	outcome := &protocol.AttemptOutcome{Listing: protocol.ListingResult{Sizes: []int64{1}}}
 	for offset := range int64(lines) {
 		outcome.Listing.LeftOut.Add(plan.LeftOutLine{File: "/log", Offset: offset, Bytes: 1})
 	}

@@ -33,7 +33,7 @@ func TestALongMapLogComesInPages(t *testing.T) {
 	exchange := func(finished []protocol.Assignment) protocol.HeartbeatReply {
 		beat.Sequence++
 		beat.Attempts = nil
-		outcome := &protocol.Outcome{Listing: protocol.Listing{Sizes: make([]int64, mapTasks), Reducers: 1}}
+		outcome := &protocol.AttemptOutcome{Listing: protocol.ListingResult{Sizes: make([]int64, mapTasks), Reducers: 1}}
 		for _, a := range finished {
 			beat.Attempts = append(beat.Attempts, protocol.AttemptReport{AttemptID: a.AttemptID, Outcome: outcome})
 		}

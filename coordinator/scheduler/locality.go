@@ -49,12 +49,12 @@ type place struct {
 	hostless stack
 }
 
-func newLocality(found protocol.Listing) *locality {
-	if len(found.Places) == 0 {
+func newLocality(found protocol.ListingResult) *locality {
+	if len(found.Locations) == 0 {
 		return nil
 	}
-	l := &locality{at: found.At, byKey: map[string][]*place{}, membership: -1, passedOver: map[*executor]time.Time{}}
-	for _, name := range found.Places {
+	l := &locality{at: found.SplitLocations, byKey: map[string][]*place{}, membership: -1, passedOver: map[*executor]time.Time{}}
+	for _, name := range found.Locations {
 		name = strings.ToLower(name)
 		p := &place{rack: strings.HasPrefix(name, "/")}
 		l.places, l.byKey[name] = append(l.places, p), append(l.byKey[name], p)

@@ -125,7 +125,7 @@ type keptMap struct {
 // steadyMap returns the map of the round before that has that number, if its output was to be kept.
 func (st *stage) steadyMap(index int) *work {
 	if tasks := st.maps.tasks; index >= 0 && index < len(tasks) && tasks[index].steady && tasks[index].winner != nil {
-		if untally(tasks[index].winner.counters)[counter.SeesRound] == 0 {
+		if untally(tasks[index].winner.counters)[counter.ReadsRound] == 0 {
 			return tasks[index]
 		}
 	}
@@ -133,14 +133,14 @@ func (st *stage) steadyMap(index int) *work {
 }
 
 // withoutUnsteady takes from a listing the kept maps that must run again, since their commands know the round.
-func (st *stage) withoutUnsteady(found protocol.Listing) protocol.Listing {
-	listed := found.Kept
-	found.Kept = maps.Clone(listed)
-	maps.DeleteFunc(found.Kept, func(_, was int) bool { return st.steadyMap(was) == nil })
-	if st.counters.latest[counter.SeesRound] > 0 { // Their executors need not hold their output for later rounds.
-		found.Steady = slices.DeleteFunc(slices.Clone(found.Steady), func(index int) bool {
+func (st *stage) withoutUnsteady(found protocol.ListingResult) protocol.ListingResult {
+	listed := found.PreviousIndex
+	found.PreviousIndex = maps.Clone(listed)
+	maps.DeleteFunc(found.PreviousIndex, func(_, was int) bool { return st.steadyMap(was) == nil })
+	if st.counters.latest[counter.ReadsRound] > 0 { // Their executors need not hold their output for later rounds.
+		found.LoopInvariant = slices.DeleteFunc(slices.Clone(found.LoopInvariant), func(index int) bool {
 			_, wasListed := listed[index]
-			_, isKept := found.Kept[index]
+			_, isKept := found.PreviousIndex[index]
 			return wasListed && !isKept
 		})
 	}

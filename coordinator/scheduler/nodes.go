@@ -21,7 +21,7 @@ func (s *Scheduler) Nodes(now time.Time) []protocol.Node {
 		case e.draining:
 			node.State = protocol.Draining
 		case e.benched != "":
-			node.State, node.Reason = protocol.Benched, e.benched
+			node.State, node.Reason = protocol.Excluded, e.benched
 		}
 		nodes[i] = node
 	}

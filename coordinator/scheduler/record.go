@@ -44,21 +44,21 @@ type Record struct {
 	Job  string     `json:"job,omitempty"`
 	Time time.Time  `json:"time"`
 
-	Plan    string            `json:"plan,omitempty"`
-	Staging string            `json:"staging,omitempty"`
-	Attempt AttemptRecord     `json:"attempt,omitzero"`
-	Outcome *protocol.Outcome `json:"outcome,omitempty"`
+	Plan    string                   `json:"plan,omitempty"`
+	Staging string                   `json:"staging,omitempty"`
+	Attempt AttemptRecord            `json:"attempt,omitzero"`
+	Outcome *protocol.AttemptOutcome `json:"outcome,omitempty"`
 	// Unheld lists the maps that a listing kept, but whose output can no longer be had.
 	Unheld []int `json:"unheld,omitempty"`
 	// Away says that the output is good again if its executor returns.
-	Away   bool               `json:"away,omitempty"`
-	Stage  int                `json:"stage,omitempty"`
-	Result string             `json:"result,omitempty"`
-	State  protocol.State     `json:"state,omitempty"`
-	Error  *fault.Error       `json:"error,omitempty"`
-	Status *protocol.Snapshot `json:"status,omitempty"`
-	Saved  json.RawMessage    `json:"saved,omitempty"`
-	Node   *NodeRecord        `json:"node,omitempty"`
+	Away   bool                 `json:"away,omitempty"`
+	Stage  int                  `json:"stage,omitempty"`
+	Result string               `json:"result,omitempty"`
+	State  protocol.State       `json:"state,omitempty"`
+	Error  *fault.Error         `json:"error,omitempty"`
+	Status *protocol.FullStatus `json:"status,omitempty"`
+	Saved  json.RawMessage      `json:"saved,omitempty"`
+	Node   *NodeRecord          `json:"node,omitempty"`
 
 	Notify   *plan.Notify    `json:"notify,omitempty"`
 	Schedule *ScheduleRecord `json:"schedule,omitempty"`

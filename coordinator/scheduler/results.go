@@ -48,7 +48,7 @@ func (st *stage) askToStore() {
 // cacheable reports whether a later run may reuse the result of a stage that has finished. It may not
 // if a line was left out: that line counts once its writer closes the file, which changes no fingerprint.
 func (st *stage) cacheable() bool {
-	return st.found.Entry.Key != "" && len(st.found.LeftOut.Lines) == 0 && st.counters.latest[counter.Unkept] == 0
+	return st.found.Entry.Key != "" && len(st.found.LeftOut.Lines) == 0 && st.counters.latest[counter.Uncacheable] == 0
 }
 
 // Stored answers StoreResult with the name of the blob.

@@ -68,7 +68,7 @@ func TestBrokenExecutorsAreBenchedAndFailNoJob(t *testing.T) {
 		for executor := range 5 {
 			config.Faults = append(config.Faults, sim.Fault{Kind: kind, Executor: executor, For: forEver})
 		}
-		if result := run(t, config); stateOf(result, 0) != protocol.Benched || stateOf(result, 6) != protocol.Live {
+		if result := run(t, config); stateOf(result, 0) != protocol.Excluded || stateOf(result, 6) != protocol.Live {
 			t.Errorf("after fault %d: %+v", kind, result.Nodes)
 		}
 	}

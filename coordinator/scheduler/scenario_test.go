@@ -240,7 +240,7 @@ func scenarioPlan(args arguments) *plan.Job {
 func (s *scenario) change(verb string, a *fakeAttempt, args arguments) {
 	switch verb {
 	case "listed":
-		listing := protocol.Listing{Reducers: args.number("reducers", 0)}
+		listing := protocol.ListingResult{Reducers: args.number("reducers", 0)}
 		for size := range strings.FieldsFuncSeq(args.options["sizes"], func(r rune) bool { return r == ',' }) {
 			listing.Sizes = append(listing.Sizes, must(strconv.ParseInt(size, 10, 64)))
 			listing.Files++
@@ -248,17 +248,17 @@ func (s *scenario) change(verb string, a *fakeAttempt, args arguments) {
 		for places := range strings.FieldsFuncSeq(args.options["at"], func(r rune) bool { return r == ',' }) {
 			var at []int32
 			for place := range strings.SplitSeq(places, "+") {
-				at, listing.Places = append(at, int32(len(listing.Places))), append(listing.Places, place)
+				at, listing.Locations = append(at, int32(len(listing.Locations))), append(listing.Locations, place)
 			}
-			listing.At = append(listing.At, at)
+			listing.SplitLocations = append(listing.SplitLocations, at)
 		}
-		a.Outcome = &protocol.Outcome{Listing: listing}
+		a.Outcome = &protocol.AttemptOutcome{Listing: listing}
 	case "done":
-		a.Outcome = &protocol.Outcome{Result: scenarioResult(a, args)}
+		a.Outcome = &protocol.AttemptOutcome{Result: scenarioResult(a, args)}
 	case "fail":
-		a.Outcome = &protocol.Outcome{Error: &fault.Error{Class: fault.Class(args.words[1]), Message: "it broke", Command: args.options["command"]}}
+		a.Outcome = &protocol.AttemptOutcome{Error: &fault.Error{Class: fault.Class(args.words[1]), Message: "it broke", Command: args.options["command"]}}
 	case "at":
-		a.Progress = protocol.Report{Phase: protocol.AttemptPhase(args.words[1]), Done: must(strconv.ParseFloat(args.words[2], 64))}
+		a.Progress = protocol.AttemptProgress{Phase: protocol.AttemptPhase(args.words[1]), Done: must(strconv.ParseFloat(args.words[2], 64))}
 	case "complain":
 		of := s.attempts[args.words[1]]
 		beat := &s.executors[a.executor].beat
@@ -270,8 +270,8 @@ func (s *scenario) change(verb string, a *fakeAttempt, args arguments) {
 	}
 }
 
-func scenarioResult(a *fakeAttempt, args arguments) protocol.Result {
-	result := protocol.Result{Digest: args.options["digest"], Counters: counter.Set{}, Warnings: strings.Fields(args.options["warn"])}
+func scenarioResult(a *fakeAttempt, args arguments) protocol.TaskResult {
+	result := protocol.TaskResult{Digest: args.options["digest"], Counters: counter.Set{}, Warnings: strings.Fields(args.options["warn"])}
 	if a.assignment.Kind == protocol.Reduce || a.assignment.Reducers == 0 {
 		result.Parts = []plan.Part{{Staged: a.name}}
 	}
@@ -284,7 +284,7 @@ func scenarioResult(a *fakeAttempt, args arguments) protocol.Result {
 		}
 	}
 	if key, n, ok := strings.Cut(args.options["key"], ":"); ok {
-		result.Heaviest = protocol.KeyCount{Key: key, Records: must(strconv.ParseInt(n, 10, 64))}
+		result.HotKey = protocol.KeyCount{Key: key, Records: must(strconv.ParseInt(n, 10, 64))}
 	}
 	for i := range args.number("folders", 0) {
 		result.Parts = append(result.Parts, plan.Part{Name: fmt.Sprintf("%s-%d/part", a.name, i)})

@@ -192,7 +192,7 @@ func (s *Scheduler) Schedules() []protocol.Schedule {
 func (sc *schedule) describe() protocol.Schedule {
 	described := protocol.Schedule{
 		Name: sc.Name, Cron: sc.Rule.Cron, Timezone: sc.zone.String(), Paused: sc.Paused,
-		Running: sc.inZone(sc.Running), Last: sc.inZone(sc.Last), Queued: len(sc.Queue), Skipped: sc.Skipped, Trouble: sc.trouble,
+		Running: sc.inZone(sc.Running), Last: sc.inZone(sc.Last), Queued: len(sc.Queue), Skipped: sc.Skipped, StartError: sc.trouble,
 	}
 	if !sc.Paused && !sc.next.IsZero() {
 		described.Next = new(sc.next)

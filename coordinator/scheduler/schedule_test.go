@@ -230,7 +230,7 @@ func TestAFireThatFailsIsAskedAgain(t *testing.T) {
 	r.clock = r.clock.Add(time.Hour)
 	r.Tick(r.clock)
 	r.Fired(r.clock, r.Drain().Actions[0].(Fire), "", nil, errors.New("no space"))
-	if got := r.Schedules()[0].Trouble; got != "no space" {
+	if got := r.Schedules()[0].StartError; got != "no space" {
 		t.Errorf("the trouble is %q", got)
 	}
 	r.pass(time.Minute)

@@ -123,7 +123,7 @@ func (w *work) needsMaps() bool {
 }
 
 // pages continues the map logs that the executor's reducers read, from the cursors that it holds.
-func (e *executor) pages(held []protocol.StageCursor) (pages []protocol.Page, more bool) {
+func (e *executor) pages(held []protocol.StageCursor) (pages []protocol.MapLogPage, more bool) {
 	var seen []*stage
 	room := pageEntries
 	for _, a := range e.attempts {
@@ -141,7 +141,7 @@ func (e *executor) pages(held []protocol.StageCursor) (pages []protocol.Page, mo
 			unread, more = unread[:room], true
 		}
 		if room -= len(unread); len(unread) > 0 {
-			pages = append(pages, protocol.Page{StageCursor: from, Entries: unread})
+			pages = append(pages, protocol.MapLogPage{StageCursor: from, Entries: unread})
 		}
 	}
 	return pages, more

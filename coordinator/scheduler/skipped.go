@@ -24,7 +24,7 @@ func (st *stage) takeSkipped() {
 }
 
 // checkSkipped fails the job once a source's maps have together skipped too many lines, or every one.
-func (w *work) checkSkipped(result *protocol.Result) {
+func (w *work) checkSkipped(result *protocol.TaskResult) {
 	st := w.stage
 	for i, source := range st.plan.Sources {
 		skipped := st.counters.round.total(counter.SkippedIn(i))

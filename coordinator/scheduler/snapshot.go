@@ -44,17 +44,17 @@ func (s *Scheduler) Snapshot(now time.Time) []Record {
 // The saved types hold all that replaying a job's records would give. They are a stored format.
 type (
 	savedJob struct {
-		State           jobState       `json:"state"`
-		Staging         string         `json:"staging,omitempty"`
-		Failure         *fault.Error   `json:"failure,omitempty"`
-		Warnings        []string       `json:"warnings,omitempty"`
-		DroppedWarnings int            `json:"dropped_warnings,omitempty"`
-		CommandTime     time.Duration  `json:"command_time,omitempty"`
-		Spent           protocol.Spent `json:"spent,omitzero"`
-		Skipped         []plan.Part    `json:"skipped,omitempty"`
-		LeftOut         plan.LeftOut   `json:"left_out,omitzero"`
-		Stages          []savedStage   `json:"stages"`
-		Loops           []savedLoop    `json:"loops,omitempty"`
+		State           jobState           `json:"state"`
+		Staging         string             `json:"staging,omitempty"`
+		Failure         *fault.Error       `json:"failure,omitempty"`
+		Warnings        []string           `json:"warnings,omitempty"`
+		DroppedWarnings int                `json:"dropped_warnings,omitempty"`
+		CommandTime     time.Duration      `json:"command_time,omitempty"`
+		Spent           protocol.TimeSpent `json:"spent,omitzero"`
+		Skipped         []plan.Part        `json:"skipped,omitempty"`
+		LeftOut         plan.LeftOut       `json:"left_out,omitzero"`
+		Stages          []savedStage       `json:"stages"`
+		Loops           []savedLoop        `json:"loops,omitempty"`
 	}
 	savedLoop struct {
 		Over     bool        `json:"over,omitempty"`
@@ -64,20 +64,20 @@ type (
 		Kept     []plan.Part `json:"kept,omitempty"`
 	}
 	savedStage struct {
-		State     stageState           `json:"state"`
-		Round     int                  `json:"round"`
-		Found     protocol.Listing     `json:"found,omitzero"`
-		Groups    [3]savedGroup        `json:"groups"`
-		Log       []protocol.MapOutput `json:"log,omitempty"`
-		CleanFrom int                  `json:"clean_from,omitempty"`
-		Parts     []plan.Part          `json:"parts,omitempty"`
-		Result    string               `json:"result,omitempty"`
-		Earlier   counter.Set          `json:"earlier,omitempty"`
-		Latest    counter.Set          `json:"latest,omitempty"`
-		Given     counter.Set          `json:"given,omitempty"`
-		Retries   int                  `json:"retries,omitempty"`
-		Skew      string               `json:"skew,omitempty"`
-		Warnings  []string             `json:"warnings,omitempty"`
+		State     stageState             `json:"state"`
+		Round     int                    `json:"round"`
+		Found     protocol.ListingResult `json:"found,omitzero"`
+		Groups    [3]savedGroup          `json:"groups"`
+		Log       []protocol.MapOutput   `json:"log,omitempty"`
+		CleanFrom int                    `json:"clean_from,omitempty"`
+		Parts     []plan.Part            `json:"parts,omitempty"`
+		Result    string                 `json:"result,omitempty"`
+		Earlier   counter.Set            `json:"earlier,omitempty"`
+		Latest    counter.Set            `json:"latest,omitempty"`
+		Given     counter.Set            `json:"given,omitempty"`
+		Retries   int                    `json:"retries,omitempty"`
+		Skew      string                 `json:"skew,omitempty"`
+		Warnings  []string               `json:"warnings,omitempty"`
 	}
 	// A savedGroup has only the tasks with a past.
 	savedGroup struct {

@@ -30,7 +30,7 @@ type stage struct {
 	state          stageState
 
 	// Until a round has been listed, found, maps and reduces are those of the round before.
-	found               protocol.Listing
+	found               protocol.ListingResult
 	list, maps, reduces *group
 	// log lists map outputs as they are won and withdrawn. Entries are only ever appended.
 	log []protocol.MapOutput
@@ -163,21 +163,21 @@ func (st *stage) newGroup(kind protocol.TaskKind, round int, sizes []int64) *gro
 }
 
 // lay makes the maps and reduces of a round, and queues none.
-func (st *stage) lay(found protocol.Listing, round int) {
+func (st *stage) lay(found protocol.ListingResult, round int) {
 	st.found, st.folders = found, map[string]struct{}{}
 	st.maps = st.newGroup(protocol.Map, round, found.Sizes)
 	st.reduces = st.newGroup(protocol.Reduce, round, make([]int64, found.Reducers))
 	st.maps.queue.locality = newLocality(found)
-	for _, index := range found.Steady {
+	for _, index := range found.LoopInvariant {
 		st.maps.tasks[index].steady = st.loop != nil && st.shuffles()
 	}
 	st.counters.round = tally{}
 	st.counters.round.add(listingCounters(found))
 }
 
-func (st *stage) listed(found protocol.Listing, unheld []int) {
+func (st *stage) listed(found protocol.ListingResult, unheld []int) {
 	found = st.withoutUnsteady(found)
-	kept := st.takeKept(found.Kept)
+	kept := st.takeKept(found.PreviousIndex)
 	st.counters.closeRound(st.endsLoop() && st.loop.KeepAll)
 	st.state = working
 	st.lay(found, st.round)

@@ -59,8 +59,8 @@ func (j *job) finalStatus(state protocol.State) protocol.Status {
 	return status
 }
 
-func (st *stage) status() (step protocol.Step, progress float64) {
-	step = protocol.Step{Name: st.plan.Name, State: protocol.Running, Retries: st.retries, Message: st.message}
+func (st *stage) status() (step protocol.StepStatus, progress float64) {
+	step = protocol.StepStatus{Name: st.plan.Name, State: protocol.Running, Retries: st.retries, Message: st.message}
 	if st.state == waiting && !slices.ContainsFunc(st.reads, func(r *stage) bool { return r.plan.Auxiliary && r.state != waiting }) {
 		step.State = protocol.Queued
 	}
@@ -68,7 +68,7 @@ func (st *stage) status() (step protocol.Step, progress float64) {
 		return step, 0
 	}
 	if st.job.plan.Incremental || st.job.plan.Resume {
-		step.RanAgain = st.found.RanAgain
+		step.RerunReason = st.found.RerunReason
 		step.Reused, step.Cached = int(st.counters.round.total(counter.MapReused)), st.found.Restored != nil
 	}
 	step.Map = st.maps.phase(func(a *attempt) (float64, bool) {
@@ -95,7 +95,7 @@ func (st *stage) status() (step protocol.Step, progress float64) {
 }
 
 // status turns that of a stage in its round into that of all its rounds. Progress assumes the most.
-func (l *loop) status(st *stage, step protocol.Step, progress float64) (protocol.Step, float64) {
+func (l *loop) status(st *stage, step protocol.StepStatus, progress float64) (protocol.StepStatus, float64) {
 	step.Round, step.MaxRounds = st.round, l.Max
 	if l.over {
 		return step, progress

@@ -49,7 +49,7 @@ type winner struct {
 }
 
 // ended takes in the outcome of a wanted attempt.
-func (w *work) ended(a *attempt, outcome *protocol.Outcome) {
+func (w *work) ended(a *attempt, outcome *protocol.AttemptOutcome) {
 	e, failure := a.executor, outcome.Error
 	switch {
 	case failure == nil:
@@ -85,11 +85,11 @@ func (s *Scheduler) countLive() (n int) {
 }
 
 // succeeded adds to an outcome what depends on the state of executors, so that its record stands alone.
-func (w *work) succeeded(a *attempt, outcome protocol.Outcome) {
+func (w *work) succeeded(a *attempt, outcome protocol.AttemptOutcome) {
 	var unheld []int
 	switch w.group.kind {
 	case protocol.List:
-		unheld = w.stage.unheld(outcome.Listing.Kept)
+		unheld = w.stage.unheld(outcome.Listing.PreviousIndex)
 	case protocol.Map:
 		outcome.Result.Counters = w.countLocality(a.executor, outcome.Result.Counters)
 		fallthrough
@@ -104,13 +104,13 @@ func (w *work) succeeded(a *attempt, outcome protocol.Outcome) {
 	w.won(a, &outcome, unheld)
 }
 
-func (w *work) won(a *attempt, outcome *protocol.Outcome, unheld []int) {
+func (w *work) won(a *attempt, outcome *protocol.AttemptOutcome, unheld []int) {
 	st, j, result := w.stage, w.stage.job, &outcome.Result
 	a.end(protocol.AttemptSucceeded, Record{Kind: AttemptWon, Outcome: outcome, Unheld: unheld})
 	w.stopAttempts()
 	previous, users := w.winner, st.counters.round.users
 	w.forgetWinner()
-	w.winner = &winner{attempt: a, digest: result.Digest, parts: result.Parts, heaviest: result.Heaviest}
+	w.winner = &winner{attempt: a, digest: result.Digest, parts: result.Parts, heaviest: result.HotKey}
 	w.setDone(true)
 	j.commandTime += result.CommandTime
 	j.spent.Add(result.Spent)
@@ -128,7 +128,7 @@ func (w *work) won(a *attempt, outcome *protocol.Outcome, unheld []int) {
 
 	w.winner.counters = st.counters.round.add(result.Counters)
 	if !result.Reused { // Or every map that does its work would seem slow.
-		w.group.pace.add(outcome.Took, w.inputSize(outcome.Load))
+		w.group.pace.add(outcome.Took, w.inputSize(outcome.InputSize))
 	}
 	if st.found.Entry.Key != "" {
 		st.warnings.add(result.Warnings...)

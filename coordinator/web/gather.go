@@ -63,7 +63,7 @@ func gatherJobs(page *metrics.Page, jobs []protocol.Job) {
 }
 
 func gatherNodes(page *metrics.Page, nodes []protocol.Node) {
-	states, slots := zeros(protocol.Live, protocol.Lost, protocol.Benched, protocol.Draining), zeros("used", "free")
+	states, slots := zeros(protocol.Live, protocol.Lost, protocol.Excluded, protocol.Draining), zeros("used", "free")
 	for _, node := range nodes {
 		if states[string(node.State)]++; node.State != protocol.Lost {
 			slots["used"] += float64(node.Running)

@@ -19,17 +19,17 @@ func TestAnswersStaySmallAndHideNoTroubleAt100000Tasks(t *testing.T) {
 			State: protocol.AttemptSucceeded, Assigned: start, Started: start, Ended: start.Add(time.Second),
 		}
 		if a := &attempts[i]; i >= tasks-reduces {
-			a.Kind, a.Index, a.Lines, a.Heaviest = protocol.Reduce, i-(tasks-reduces), 10, protocol.KeyCount{Key: "light", Records: 2}
+			a.Kind, a.Index, a.Lines, a.HotKey = protocol.Reduce, i-(tasks-reduces), 10, protocol.KeyCount{Key: "light", Records: 2}
 		}
 	}
 	attempts[500].State = protocol.AttemptFailed
 	attempts[600].Number = 2
 	attempts[700].Ended = attempts[700].Started.Add(time.Minute)
 	skewed := &attempts[tasks-reduces+heavy]
-	skewed.Lines, skewed.Heaviest = 900, protocol.KeyCount{Key: "heavy", Records: 800}
-	site := newSite(t, protocol.Snapshot{
+	skewed.Lines, skewed.HotKey = 900, protocol.KeyCount{Key: "heavy", Records: 800}
+	site := newSite(t, protocol.FullStatus{
 		State: protocol.Succeeded, Elapsed: attempts[tasks-1].Ended.Sub(submitted),
-		Steps: []protocol.Step{{Name: "count", Reduce: protocol.PhaseStatus{Done: reduces, Total: reduces}}},
+		Steps: []protocol.StepStatus{{Name: "count", Reduce: protocol.PhaseStatus{Done: reduces, Total: reduces}}},
 	}, attempts)
 
 	var whole, zoomed timeline

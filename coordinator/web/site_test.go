@@ -28,7 +28,7 @@ func check(t *testing.T, err error) {
 }
 
 // newSite shows a local history with one job, whose process has ended.
-func newSite(t *testing.T, status protocol.Snapshot, attempts []protocol.Attempt) *Site {
+func newSite(t *testing.T, status protocol.FullStatus, attempts []protocol.Attempt) *Site {
 	store := history.InFolder(t.TempDir())
 	status.ID = jobID
 	check(t, store.Finish(t.Context(), protocol.Job{Status: status, Submitted: submitted}, attempts, nil))
@@ -70,7 +70,7 @@ func get(t *testing.T, site *Site, path string, into any) int {
 }
 
 func TestWhoIsAnswered(t *testing.T) {
-	site := newSite(t, protocol.Snapshot{State: protocol.Succeeded}, nil)
+	site := newSite(t, protocol.FullStatus{State: protocol.Succeeded}, nil)
 	_, key, _ := strings.Cut(site.SignInLink(), "key=")
 	set := ask(site, "GET /signin?key="+key).Header().Get("Set-Cookie")
 	if strings.Contains(key+set, token) || !strings.Contains(set, "HttpOnly") {
@@ -126,7 +126,7 @@ func TestWhoIsAnswered(t *testing.T) {
 }
 
 func TestTheAttemptsOfARunThatDiedAreLost(t *testing.T) {
-	site := newSite(t, protocol.Snapshot{State: protocol.Running, Elapsed: time.Minute}, []protocol.Attempt{{State: protocol.AttemptRunning, Started: submitted}})
+	site := newSite(t, protocol.FullStatus{State: protocol.Running, Elapsed: time.Minute}, []protocol.Attempt{{State: protocol.AttemptRunning, Started: submitted}})
 	var attempts []listedAttempt
 	if get(t, site, "/attempts", &attempts); len(attempts) != 1 || attempts[0].State != protocol.AttemptLost || attempts[0].Seconds != 60 {
 		t.Errorf("the attempts are %+v", attempts)

@@ -63,7 +63,7 @@ func describeSteps(_ *call, job protocol.Job, attempts []protocol.Attempt) (any,
 	return details, nil
 }
 
-func sortPhase(step protocol.Step, attempts []*protocol.Attempt) protocol.PhaseStatus {
+func sortPhase(step protocol.StepStatus, attempts []*protocol.Attempt) protocol.PhaseStatus {
 	sorted, sorting := map[int]bool{}, map[int]bool{}
 	for _, a := range attempts {
 		switch {
@@ -102,12 +102,12 @@ func measurePartitions(reducers int, attempts []*protocol.Attempt) partitions {
 		if a.Kind != protocol.Reduce || a.State != protocol.AttemptSucceeded || a.Index >= reducers {
 			continue
 		}
-		one := partition{a.Index, a.Lines, a.Bytes, a.Heaviest}
+		one := partition{a.Index, a.Lines, a.Bytes, a.HotKey}
 		sizes, p.Lines = append(sizes, a.Lines), p.Lines+a.Lines
 		if bar := &p.Bars[a.Index/perBar]; one.Lines > bar.Lines {
 			*bar = one
 		}
-		if a.Heaviest.Records > 0 {
+		if a.HotKey.Records > 0 {
 			p.Heaviest = append(p.Heaviest, one)
 		}
 	}

@@ -57,7 +57,7 @@ func (h *Host) DropKeptMaps(jobID string, stage, round int, progress *cache.Cach
 
 // keep stores what a finished attempt made: in the job's progress and, for an incremental job, in
 // the cache. Trouble with either never fails the attempt.
-func (r *run) keep(ctx context.Context, key string, result *protocol.Result, took time.Duration) {
+func (r *run) keep(ctx context.Context, key string, result *protocol.TaskResult, took time.Duration) {
 	progress := r.host.progress(r.Spec)
 	var set depend.Set
 	if !r.seen.Empty() {
@@ -66,7 +66,7 @@ func (r *run) keep(ctx context.Context, key string, result *protocol.Result, too
 	}
 	// A line may have failed for a passing reason, and every run must list the lines that it skips.
 	if progress == nil || !r.hasKeys() || result.Counters[counter.MapSkippedLines] > 0 || r.pathsChanged(ctx) {
-		addCounter(result, counter.Unkept)
+		addCounter(result, counter.Uncacheable)
 		r.identifyParts(ctx, result, false)
 		return
 	}
@@ -112,7 +112,7 @@ func (r *run) pathsChanged(ctx context.Context) bool {
 
 // keepDependencies stores a set once a job, and lists it among the attempt's counters. Those are summed
 // and kept with the step's result, which so lists the sets of all its winning tasks.
-func (r *run) keepDependencies(set depend.Set, progress *cache.Cache, result *protocol.Result) {
+func (r *run) keepDependencies(set depend.Set, progress *cache.Cache, result *protocol.TaskResult) {
 	id, body := jsonBody(set)
 	if _, kept := r.job.keptSets.LoadOrStore(id, true); !kept {
 		_ = progress.Put(id, cache.Note{}, body) // Without it, the work is done again.
@@ -124,7 +124,7 @@ func (r *run) keepDependencies(set depend.Set, progress *cache.Cache, result *pr
 }
 
 // limitSets keeps the counters of a step whose tasks each read other files from growing with its tasks.
-func (r *run) limitSets(result *protocol.Result) {
+func (r *run) limitSets(result *protocol.TaskResult) {
 	r.job.mu.Lock()
 	defer r.job.mu.Unlock()
 	round := stageRound{r.Stage, r.Round}
@@ -137,14 +137,14 @@ func (r *run) limitSets(result *protocol.Result) {
 			continue
 		}
 		delete(result.Counters, counter.DependsOn+id)
-		addCounter(result, counter.Unkept)
+		addCounter(result, counter.Uncacheable)
 	}
 }
 
 // identifyParts gives each part its Content, by which later steps know it. In an incremental job that
 // is its hash; otherwise it is unique to this attempt, which costs no reading. If asked, it puts the
 // parts in the cache as well, and reports whether all are there.
-func (r *run) identifyParts(ctx context.Context, result *protocol.Result, toCache bool) (cached bool) {
+func (r *run) identifyParts(ctx context.Context, result *protocol.TaskResult, toCache bool) (cached bool) {
 	files, _ := storage.For(r.Staging) // The attempt has used it, if there are parts.
 	isRead := r.Stage < len(r.Job.Stages)-1 || r.stage.Repeat != nil
 	for i := range result.Parts {
@@ -157,7 +157,7 @@ func (r *run) identifyParts(ctx context.Context, result *protocol.Result, toCach
 			var err error
 			if part.Content, err = r.host.options.Cache.PutContent(body); err != nil {
 				warnIfNotKept(result, err)
-				addCounter(result, counter.Unkept)
+				addCounter(result, counter.Uncacheable)
 				toCache = false
 			}
 			r.countCached(part.Size, result)
@@ -173,13 +173,13 @@ func (r *run) identifyParts(ctx context.Context, result *protocol.Result, toCach
 }
 
 // countCached warns once the job's own work no longer fits in the cache.
-func (r *run) countCached(bytes int64, result *protocol.Result) {
+func (r *run) countCached(bytes int64, result *protocol.TaskResult) {
 	r.job.mu.Lock()
 	defer r.job.mu.Unlock()
 	const warning = "this job's work does not fit in the cache, so the next run will repeat some of it; raise --cache-size"
 	if r.job.cachedBytes += bytes; r.job.cachedBytes > r.host.options.Cache.Limit() && !slices.Contains(result.Warnings, warning) {
 		result.Warnings = append(result.Warnings, warning)
-		addCounter(result, counter.Unkept) // Or the step's cached result would repeat the warning.
+		addCounter(result, counter.Uncacheable) // Or the step's cached result would repeat the warning.
 	}
 }
 
@@ -227,7 +227,7 @@ func (r *run) keepProgress(ctx context.Context, progress *cache.Cache, key strin
 	}
 }
 
-func addCounter(result *protocol.Result, key string) {
+func addCounter(result *protocol.TaskResult, key string) {
 	if result.Counters == nil {
 		result.Counters = counter.Set{}
 	}
@@ -235,7 +235,7 @@ func addCounter(result *protocol.Result, key string) {
 }
 
 // warnIfNotKept words a failure the same for every task, so that it is told once.
-func warnIfNotKept(result *protocol.Result, err error) {
+func warnIfNotKept(result *protocol.TaskResult, err error) {
 	if err == nil {
 		return
 	}

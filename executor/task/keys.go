@@ -108,7 +108,7 @@ func mapSideOf(shuffle *plan.Shuffle) *plan.Shuffle {
 // sourceKey covers what the maps of one source share.
 func (s Spec) sourceKey(base string, index int) string {
 	source := s.Job.Stages[s.Stage].Sources[index]
-	source.Inputs, source.Listing, source.Steady, source.Fed = nil, plan.Listing{}, false, false
+	source.Inputs, source.Listing, source.LoopInvariant, source.Feedback = nil, plan.Listing{}, false, false
 	return newKeyHash("source", index, source).addKnown(base).key()
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 // list lays a stage out. For an incremental or resumed job it may instead stage the result of an earlier run.
-func (h *Host) list(ctx context.Context, attempt Attempt) (protocol.Result, error) {
+func (h *Host) list(ctx context.Context, attempt Attempt) (protocol.TaskResult, error) {
 	earlier := input.Earlier{Results: attempt.Results, Fed: attempt.Fed, Layout: attempt.Layout}
 	l := &lookup{Attempt: attempt, host: h, progress: h.progress(attempt.Spec)}
 	if l.progress != nil {
@@ -32,7 +32,7 @@ func (h *Host) list(ctx context.Context, attempt Attempt) (protocol.Result, erro
 	}
 	layout, err := earlier.Lay(ctx, attempt.Job, attempt.Stage, attempt.ClusterSlots)
 	if err != nil {
-		return protocol.Result{}, err
+		return protocol.TaskResult{}, err
 	}
 	if l.progress != nil && !l.result.Reused {
 		l.addKeys(ctx, layout)
@@ -55,7 +55,7 @@ type lookup struct {
 	step       plan.StepEntry
 	// stale says why the step's kept result, if there is one, cannot be reused.
 	stale  string
-	result protocol.Result
+	result protocol.TaskResult
 }
 
 // Finished implements input.Memory. A round of a loop passes its layout on to the next, and so is
@@ -113,7 +113,7 @@ func (l *lookup) restoreResult(ctx context.Context, store *cache.Cache, note cac
 	maps.Copy(counters, note.Counters)
 	counters[counter.MapReused], counters[counter.MapLocal] = counters[counter.MapTasks], 0
 	delete(counters, counter.MapRackLocal)
-	l.result = protocol.Result{Reused: true, Parts: parts, Counters: counters, Warnings: note.Warnings}
+	l.result = protocol.TaskResult{Reused: true, Parts: parts, Counters: counters, Warnings: note.Warnings}
 	return true
 }
 
@@ -168,7 +168,7 @@ func (l *lookup) addKeys(ctx context.Context, layout *plan.Layout) {
 		reuse.Maps[i].Key = key
 	}
 	// A steady map's counters are in each of its rounds' and count once, so those rounds are reused task by task.
-	isSteady := func(source plan.Source) bool { return source.Steady }
+	isSteady := func(source plan.Source) bool { return source.LoopInvariant }
 	inLoop := l.Job.LoopOf(l.Stage) != nil
 	if inLoop && !slices.ContainsFunc(l.Job.Stages[l.Stage].Sources, isSteady) {
 		names := newKeyHash()
@@ -199,5 +199,5 @@ func (l *lookup) addKeys(ctx context.Context, layout *plan.Layout) {
 		reuse.Step = l.step
 	}
 	layout.Reuse = reuse
-	l.result.RanAgain = l.explainRerun(ctx, layout)
+	l.result.RerunReason = l.explainRerun(ctx, layout)
 }

@@ -100,13 +100,13 @@ func (s Spec) commands() (commands []*plan.Command) {
 }
 
 // noteRound tells the scheduler if a map's output cannot serve a loop's later rounds after all.
-func (r *run) noteRound(set depend.Set, result *protocol.Result) {
-	if r.Kind != protocol.Map || !r.stage.Sources[r.Split.Source].Steady {
+func (r *run) noteRound(set depend.Set, result *protocol.TaskResult) {
+	if r.Kind != protocol.Map || !r.stage.Sources[r.Split.Source].LoopInvariant {
 		return
 	}
 	named := namedByPlan(r.Job, r.stage, r.commands()...) | r.job.checker.Named(set, r.shippedFiles())
 	if set.Unknown != "" || set.Counters || named&depend.Round != 0 {
-		addCounter(result, counter.SeesRound)
+		addCounter(result, counter.ReadsRound)
 	}
 }
 

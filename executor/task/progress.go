@@ -10,12 +10,12 @@ import (
 // Progress holds an attempt's latest Report. It is safe for concurrent use.
 type Progress struct {
 	mu      sync.Mutex
-	report  protocol.Report
+	report  protocol.AttemptProgress
 	entered time.Time
 }
 
 // Report returns the latest report.
-func (p *Progress) Report() protocol.Report {
+func (p *Progress) Report() protocol.AttemptProgress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	report := p.report
@@ -34,7 +34,7 @@ func (p *Progress) enter(phase protocol.AttemptPhase) {
 func (p *Progress) weigh(load int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.report.Load = load
+	p.report.InputSize = load
 }
 
 func (p *Progress) advance(done, total int64) {

@@ -31,7 +31,7 @@ func (r *run) hasKeys() bool {
 
 // runReusing takes a task's output from an earlier run if it can, and otherwise runs the attempt and
 // keeps what it makes. Trouble with kept work never fails an attempt.
-func (r *run) runReusing(ctx context.Context) (result protocol.Result, err error) {
+func (r *run) runReusing(ctx context.Context) (result protocol.TaskResult, err error) {
 	defer func() { r.limitSets(&result) }()
 	var task plan.KeptTask
 	if r.hasKeys() && r.Kind == protocol.Map {
@@ -53,19 +53,19 @@ func (r *run) runReusing(ctx context.Context) (result protocol.Result, err error
 	r.keep(ctx, cmp.Or(task.Key, r.keyOfReduce), &result, time.Since(started))
 	if evicted {
 		result.Warnings = append(result.Warnings, "cached work was removed before this run could use it; unless the cache was cleared, raise --cache-size")
-		addCounter(&result, counter.Unkept) // Or the stage's cached result would repeat the warning.
+		addCounter(&result, counter.Uncacheable) // Or the stage's cached result would repeat the warning.
 	}
 	return result, nil
 }
 
 // restoreMap copies an entry out of its store, so that nothing that befalls the store can touch the job.
-func (r *run) restoreMap(ctx context.Context, task plan.KeptTask) (protocol.Result, error) {
+func (r *run) restoreMap(ctx context.Context, task plan.KeptTask) (protocol.TaskResult, error) {
 	store := r.host.options.Cache
 	if task.InProgress {
 		store = r.host.progress(r.Spec)
 	}
 	if store == nil {
-		return protocol.Result{}, fs.ErrNotExist
+		return protocol.TaskResult{}, fs.ErrNotExist
 	}
 	result, err := r.restore(ctx, store, task.Key, task.Holder)
 	addCounter(&result, counter.MapReused)
@@ -73,7 +73,7 @@ func (r *run) restoreMap(ctx context.Context, task plan.KeptTask) (protocol.Resu
 }
 
 // restored ends a reduce whose result a failed run has kept.
-type restored struct{ protocol.Result }
+type restored struct{ protocol.TaskResult }
 
 func (*restored) Error() string { return "the task's result was kept" }
 
@@ -97,12 +97,12 @@ func (r *run) restoreReduce(ctx context.Context, outputs []protocol.MapOutput) e
 	return &restored{result}
 }
 
-func (r *run) restore(ctx context.Context, store *cache.Cache, key, holder string) (result protocol.Result, err error) {
+func (r *run) restore(ctx context.Context, store *cache.Cache, key, holder string) (result protocol.TaskResult, err error) {
 	isFresh := func(note cache.Note) error { return r.host.validate(ctx, r.Attempt, store, note, r.variables()) }
 	// Checking may run the job's setup, for which no peer should be kept waiting in mid-entry.
 	peeked, err := store.Peek(ctx, key, holder)
 	if err := cmp.Or(err, isFresh(peeked)); err != nil {
-		return protocol.Result{}, err
+		return protocol.TaskResult{}, err
 	}
 	var note cache.Note
 	if r.Kind == protocol.Map && r.stage.Shuffle != nil {
@@ -135,7 +135,7 @@ func (r *run) restoreMapOutput(ctx context.Context, store *cache.Cache, key, hol
 	}
 	r.host.hold(r.ID, file.Name(), segments...)
 	if store == r.host.options.Cache {
-		r.countCached(offset, &protocol.Result{})
+		r.countCached(offset, &protocol.TaskResult{})
 	}
 	return note, nil
 }

@@ -47,7 +47,7 @@ type run struct {
 // Run runs an attempt to its end. It waits for a slot, though a listing needs none and a reduce
 // first copies its input. Whatever the outcome, no process or scratch file is left, and after an
 // error no output either.
-func (h *Host) Run(ctx context.Context, attempt Attempt) (protocol.Result, error) {
+func (h *Host) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult, error) {
 	ctx = input.WithResources(ctx, h.unpacking)
 	if attempt.Kind == protocol.List {
 		return h.list(ctx, attempt)
@@ -71,36 +71,36 @@ func (h *Host) Run(ctx context.Context, attempt Attempt) (protocol.Result, error
 	result.Spent.Engine = engineTime.end()
 	if err != nil {
 		h.Drop(attempt.ID)
-		return protocol.Result{}, r.explain(err)
+		return protocol.TaskResult{}, r.explain(err)
 	}
-	result.FirstSkipped, result.Heaviest.Key = r.secrets.hide(result.FirstSkipped), r.secrets.hide(result.Heaviest.Key)
+	result.FirstSkipped, result.HotKey.Key = r.secrets.hide(result.FirstSkipped), r.secrets.hide(result.HotKey.Key)
 	return result, nil
 }
 
 // runStaged runs the attempt's commands, and again from the start if they turn out to need
 // another locale, or a mapper for each file.
-func (r *run) runStaged(ctx context.Context) (protocol.Result, error) {
+func (r *run) runStaged(ctx context.Context) (protocol.TaskResult, error) {
 	defer func() { r.copied.release() }()
 	for {
 		r.seen = &depend.Recorder{}
 		result, err := r.runOnce(ctx)
 		if kept, ok := errors.AsType[*restored](err); ok {
-			return kept.Result, nil
+			return kept.TaskResult, nil
 		}
 		if !errors.Is(err, errOtherLocale) && !errors.Is(err, errByFile) {
 			return result, err
 		}
 		if err := r.folder.clear(); err != nil {
-			return protocol.Result{}, err
+			return protocol.TaskResult{}, err
 		}
 		r.tally = tally{}
 	}
 }
 
-func (r *run) runOnce(ctx context.Context) (result protocol.Result, err error) {
+func (r *run) runOnce(ctx context.Context) (result protocol.TaskResult, err error) {
 	if r.Kind == protocol.Reduce || r.stage.Shuffle == nil || r.stage.Sink.SideFiles {
 		if r.staged, err = output.ForStage(ctx, r.Job, r.Stage, r.Staging, r.ID); err != nil {
-			return protocol.Result{}, err
+			return protocol.TaskResult{}, err
 		}
 		defer r.staged.Abort()
 		if r.host.progress(r.Spec) != nil {
@@ -118,10 +118,10 @@ func (r *run) runOnce(ctx context.Context) (result protocol.Result, err error) {
 		result.Parts, err = r.staged.Finish()
 	}
 	if err != nil {
-		return protocol.Result{}, err
+		return protocol.TaskResult{}, err
 	}
 	result.Counters, result.CommandTime = r.tally.counters, r.tally.commandTime
-	result.Heaviest, result.Spent.Commands = r.tally.heaviest, r.tally.commandsRan
+	result.HotKey, result.Spent.Commands = r.tally.heaviest, r.tally.commandsRan
 	return result, nil
 }
 

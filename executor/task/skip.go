@@ -125,7 +125,7 @@ func (r *run) setAside(ctx context.Context, s *tape, units []int64) (bad *skippe
 func (f folder) skipReport() string { return string(f) + ".skipped" }
 
 // runSkipping is runStaged, and once more without the bad lines if that finds any.
-func (r *run) runSkipping(ctx context.Context) (protocol.Result, error) {
+func (r *run) runSkipping(ctx context.Context) (protocol.TaskResult, error) {
 	if r.skipLimit() == 0 {
 		return r.runStaged(ctx)
 	}
@@ -136,7 +136,7 @@ func (r *run) runSkipping(ctx context.Context) (protocol.Result, error) {
 		return result, err
 	}
 	if err := disk.RemoveTree(string(r.folder)); err != nil {
-		return protocol.Result{}, err
+		return protocol.TaskResult{}, err
 	}
 	if r.Log != nil {
 		fmt.Fprintf(r.Log, "sluice: starting again without the bad lines: %d, from %s\n", len(bad.extents), bad.first)
@@ -156,7 +156,7 @@ func (r *run) runSkipping(ctx context.Context) (protocol.Result, error) {
 // stageReport stages the report apart from the attempt's own parts, which a later step may use up.
 func (r *run) stageReport(ctx context.Context, path string) ([]plan.Part, error) {
 	source := &r.stage.Sources[r.Split.Source]
-	if r.Round > 1 && !r.Job.LoopOf(r.Stage).Changes(source.Inputs, source.Fed) {
+	if r.Round > 1 && !r.Job.LoopOf(r.Stage).Changes(source.Inputs, source.Feedback) {
 		return nil, nil // The first round reported these very lines.
 	}
 	staged, err := output.NewAttempt(ctx, r.Staging, r.ID+".skipped", plan.Sink{})

@@ -88,7 +88,7 @@ func (r *rig) attempt(kind protocol.TaskKind, index int) Attempt {
 	return a
 }
 
-func (r *rig) runMap(host, index int) (protocol.MapOutput, protocol.Result) {
+func (r *rig) runMap(host, index int) (protocol.MapOutput, protocol.TaskResult) {
 	r.Helper()
 	a := r.attempt(protocol.Map, index)
 	result, err := r.hosts[host].Run(r.Context(), a)
@@ -96,14 +96,14 @@ func (r *rig) runMap(host, index int) (protocol.MapOutput, protocol.Result) {
 	return protocol.MapOutput{Map: index, ID: a.ID, Address: r.hosts[host].options.Address}, result
 }
 
-func (r *rig) runReduce(host, index int, log *fakeLog) (string, protocol.Result, error) {
+func (r *rig) runReduce(host, index int, log *fakeLog) (string, protocol.TaskResult, error) {
 	a := r.attempt(protocol.Reduce, index)
 	a.MapLog = log
 	result, err := r.hosts[host].Run(r.Context(), a)
 	return r.read(result), result, err
 }
 
-func (r *rig) read(result protocol.Result) (text string) {
+func (r *rig) read(result protocol.TaskResult) (text string) {
 	for _, part := range result.Parts {
 		data, err := os.ReadFile(filepath.Join(r.staging.Location(), part.Staged))
 		must(r.T, err)

@@ -31,14 +31,14 @@ const (
 // unseen starts the keys of counters that only the engine reads.
 const unseen = "_"
 
-// Unkept is the key for the tasks that keep their step's result out of the cache.
-const Unkept = unseen + "unkept"
+// Uncacheable is the key for the tasks that keep their step's result out of the cache.
+const Uncacheable = unseen + "unkept"
 
 // DependsOn and the ID of a dependency set are the key for the tasks that have that set.
 const DependsOn = unseen + "depends."
 
-// SeesRound is the key for a map of a steady source whose commands turned out to know the round.
-const SeesRound = unseen + "sees-round"
+// ReadsRound is the key for a map of a steady source whose commands turned out to know the round.
+const ReadsRound = unseen + "sees-round"
 
 // SkippedIn is the key for the lines that were skipped in one source of a stage.
 func SkippedIn(source int) string { return unseen + "skipped." + strconv.Itoa(source) }

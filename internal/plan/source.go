@@ -15,10 +15,10 @@ type Source struct {
 	// HeaderOnce keeps a repeated header that the mapper prints out of a shuffle, and out of all parts
 	// but the first with that header.
 	HeaderOnce bool `json:"header_once,omitempty"`
-	// Steady marks a source in a loop that no round changes: its first round's map output serves them all.
-	Steady bool `json:"steady,omitempty"`
-	// Fed marks a source in a loop that, after the first round, reads the last round's result instead.
-	Fed bool `json:"fed,omitempty"`
+	// LoopInvariant marks a source in a loop that no round changes: its first round's map output serves them all.
+	LoopInvariant bool `json:"steady,omitempty"`
+	// Feedback marks a source in a loop that, after the first round, reads the last round's result instead.
+	Feedback bool `json:"fed,omitempty"`
 }
 
 // FormatOf is the format of one of the source's splits.

@@ -26,8 +26,8 @@ type Stage struct {
 type Side struct {
 	Name   string  `json:"name"`
 	Inputs []Input `json:"inputs"`
-	// Fed is as for a Source.
-	Fed bool `json:"fed,omitempty"`
+	// Feedback is as for a Source.
+	Feedback bool `json:"fed,omitempty"`
 	// Raw has the files arrive exactly as they are stored: nothing is unpacked, renamed or converted.
 	Raw bool `json:"raw,omitempty"`
 	// AllowMissing accepts an input that matches nothing.

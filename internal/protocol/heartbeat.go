@@ -46,44 +46,44 @@ type AttemptID struct {
 type AttemptReport struct {
 	AttemptID
 	// Stopping says that the attempt has been told to stop.
-	Stopping bool   `json:"stopping,omitempty"`
-	Progress Report `json:"progress,omitzero"`
+	Stopping bool            `json:"stopping,omitempty"`
+	Progress AttemptProgress `json:"progress,omitzero"`
 	// Outcome is nil until the attempt has ended.
-	Outcome *Outcome `json:"outcome,omitempty"`
+	Outcome *AttemptOutcome `json:"outcome,omitempty"`
 }
 
-// An Outcome is how an attempt ended: with an Error, or else with a Result.
-type Outcome struct {
+// An AttemptOutcome is how an attempt ended: with an Error, or else with a Result.
+type AttemptOutcome struct {
 	Error  *fault.Error `json:"error,omitempty"`
-	Result Result       `json:"result,omitzero"`
+	Result TaskResult   `json:"result,omitzero"`
 	// Listing stands for the Layout in a listing's Result.
-	Listing Listing `json:"listing,omitzero"`
+	Listing ListingResult `json:"listing,omitzero"`
 	// Took is how long the attempt held its slot, and Load is as in its last report.
-	Took time.Duration `json:"took,omitempty"`
-	Load int64         `json:"load,omitempty"`
+	Took      time.Duration `json:"took,omitempty"`
+	InputSize int64         `json:"load,omitempty"`
 }
 
-// A Listing is what scheduling needs of a stage's layout.
-type Listing struct {
+// A ListingResult is what scheduling needs of a stage's layout.
+type ListingResult struct {
 	// Layout names the blob that holds the whole layout.
 	Layout string `json:"layout"`
 	// Sizes are the bytes that each map will read, by map number: none, if its output is cached.
 	Sizes    []int64 `json:"sizes"`
 	Reducers int     `json:"reducers,omitempty"`
 	Files    int     `json:"files"`
-	// Places are the names of hosts and, after a slash, of racks. At gives those that hold each
+	// Locations are the names of hosts and, after a slash, of racks. At gives those that hold each
 	// map's split, as indexes into Places. Both are empty if no split is anywhere in particular.
-	Places []string  `json:"places,omitempty"`
-	At     [][]int32 `json:"at,omitempty"`
-	// Steady lists the maps of steady sources, and Kept gives their numbers in the round before.
-	Steady []int       `json:"steady,omitempty"`
-	Kept   map[int]int `json:"kept,omitempty"`
+	Locations      []string  `json:"places,omitempty"`
+	SplitLocations [][]int32 `json:"at,omitempty"`
+	// LoopInvariant lists the maps of steady sources, and Kept gives their numbers in the round before.
+	LoopInvariant []int       `json:"steady,omitempty"`
+	PreviousIndex map[int]int `json:"kept,omitempty"`
 	// LeftOut is for the manifest.
 	LeftOut plan.LeftOut `json:"left_out,omitzero"`
 	// Entry, if it has a Key, says how the stage's result is to be kept.
 	Entry plan.StepEntry `json:"entry,omitzero"`
-	// RanAgain says why the result of an earlier run is not reused whole.
-	RanAgain string `json:"ran_again,omitempty"`
+	// RerunReason says why the result of an earlier run is not reused whole.
+	RerunReason string `json:"ran_again,omitempty"`
 	// Restored is set where the listing took that result from the cache. It holds the stage's counters.
 	Restored counter.Set `json:"restored,omitempty"`
 }
@@ -132,8 +132,8 @@ type HeartbeatReply struct {
 	Recall []string `json:"recall,omitempty"`
 	// Pages continue the map logs that the executor's reducers read. More says that they fall short
 	// of the end, so that the executor should ask again.
-	Pages []Page `json:"pages,omitempty"`
-	More  bool   `json:"more,omitempty"`
+	Pages []MapLogPage `json:"pages,omitempty"`
+	More  bool         `json:"more,omitempty"`
 	// Release lists stages that are over: their map output is no longer needed.
 	Release []StageID `json:"release,omitempty"`
 	// Exit tells a draining executor that nothing needs it any more.
@@ -153,15 +153,15 @@ type Assignment struct {
 	Staging      string      `json:"staging"`
 	Counters     counter.Set `json:"counters,omitempty"`
 	// Results, by stage name, and Fed are the data sets that a listing may read.
-	Results map[string]string `json:"results,omitempty"`
-	Fed     string            `json:"fed,omitempty"`
-	// Steady says that a map's output serves later rounds too.
-	Steady bool `json:"steady,omitempty"`
+	Results  map[string]string `json:"results,omitempty"`
+	Feedback string            `json:"fed,omitempty"`
+	// LoopInvariant says that a map's output serves later rounds too.
+	LoopInvariant bool `json:"steady,omitempty"`
 }
 
-// A Page is the entries of a stage's map log from Cursor on. An entry replaces any earlier one for
+// A MapLogPage is the entries of a stage's map log from Cursor on. An entry replaces any earlier one for
 // its map, and one without an ID only withdraws it.
-type Page struct {
+type MapLogPage struct {
 	StageCursor
 	Entries []MapOutput `json:"entries"`
 }

@@ -11,8 +11,8 @@ import (
 
 // A Job is what is known of a job beside its attempts, while it runs and in history.
 type Job struct {
-	Status    Snapshot  `json:"status"`
-	Submitted time.Time `json:"submitted"`
+	Status    FullStatus `json:"status"`
+	Submitted time.Time  `json:"submitted"`
 	// Plan and Bundle name blobs.
 	Plan   string `json:"plan,omitempty"`
 	Bundle string `json:"bundle,omitempty"`
@@ -28,7 +28,7 @@ func (j Job) Until() time.Time { return j.Submitted.Add(j.Status.Elapsed) }
 func (j Job) Blobs() []string {
 	names := []string{j.Plan, j.Bundle}
 	for _, sample := range j.Samples {
-		names = slices.AppendSeq(append(names, sample.Layout, sample.Fed), maps.Values(sample.Results))
+		names = slices.AppendSeq(append(names, sample.Layout, sample.Feedback), maps.Values(sample.Results))
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })

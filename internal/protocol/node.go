@@ -24,7 +24,7 @@ type NodeState string
 const (
 	Live     NodeState = "live"
 	Lost     NodeState = "lost"     // It stopped, or fell silent.
-	Benched  NodeState = "benched"  // It gets no work for a while, unless there is no other.
+	Excluded NodeState = "benched"  // It gets no work for a while, unless there is no other.
 	Draining NodeState = "draining" // It exits once nothing needs it.
 )
 
@@ -77,9 +77,9 @@ type Attempt struct {
 	Progress float64      `json:"progress,omitempty"`
 	Status   string       `json:"status,omitempty"`
 	// Lines and Bytes are the input of an attempt whose result counts, and Heaviest is a reduce's.
-	Lines    int64    `json:"lines,omitempty"`
-	Bytes    int64    `json:"bytes,omitempty"`
-	Heaviest KeyCount `json:"heaviest,omitzero"`
+	Lines  int64    `json:"lines,omitempty"`
+	Bytes  int64    `json:"bytes,omitempty"`
+	HotKey KeyCount `json:"heaviest,omitzero"`
 }
 
 // Task is what users call the attempt's task.

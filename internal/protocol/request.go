@@ -31,13 +31,13 @@ func NudgeSubject(executor string) string {
 	return NudgeAllSubject + "." + hex.EncodeToString([]byte(executor))
 }
 
-// KeptWorkSubject carries a KeptWork to every executor. Each answers once it has dealt with it.
-const KeptWorkSubject = "sluice.kept-work"
+// CacheNoticeSubject carries a KeptWork to every executor. Each answers once it has dealt with it.
+const CacheNoticeSubject = "sluice.kept-work"
 
-// KeptWork tells the executors of an event in a job that bears on the work that they keep.
-type KeptWork struct {
+// CacheNotice tells the executors of an event in a job that bears on the work that they keep.
+type CacheNotice struct {
 	StageID
-	Event KeptWorkEvent `json:"event"`
+	Event CacheEvent `json:"event"`
 	// Entry always has the name of the job's progress.
 	Entry plan.StepEntry `json:"entry"`
 	// Counters, Warnings and Parts are those of a finished step, whose parts the tasks have kept.
@@ -46,15 +46,15 @@ type KeptWork struct {
 	Parts    []plan.Part `json:"parts,omitempty"`
 }
 
-// A KeptWorkEvent is a kind of KeptWork.
-type KeptWorkEvent string
+// A CacheEvent is a kind of KeptWork.
+type CacheEvent string
 
 // The events.
 const (
-	RunBegan     KeptWorkEvent = "began"
-	RunResumed   KeptWorkEvent = "resumed"
-	StepFinished KeptWorkEvent = "step"
-	RunSucceeded KeptWorkEvent = "succeeded"
+	RunBegan     CacheEvent = "began"
+	RunResumed   CacheEvent = "resumed"
+	StepFinished CacheEvent = "step"
+	RunSucceeded CacheEvent = "succeeded"
 )
 
 // ProgressSubject carries a job's Snapshots: a few a second, and the last one at once.
@@ -87,7 +87,7 @@ const LogsPath = "/logs/"
 
 // An Answer is how things stand once a client's request has been carried out, or else an Error.
 type Answer struct {
-	Status Snapshot `json:"status,omitzero"`
+	Status FullStatus `json:"status,omitzero"`
 	// Staged says that the job holds its output: it will not be refused for one that exists.
 	Staged bool `json:"staged,omitempty"`
 	// Jobs are live ones. Those that have ended are in history.

@@ -53,8 +53,8 @@ type Schedule struct {
 	// Queued counts the times that wait for their turn, and Skipped all that an earlier run crowded out.
 	Queued  int `json:"queued"`
 	Skipped int `json:"skipped"`
-	// Trouble says why the next run could not be started. It is tried again.
-	Trouble string `json:"trouble,omitempty"`
+	// StartError says why the next run could not be started. It is tried again.
+	StartError string `json:"trouble,omitempty"`
 }
 
 // A ScheduledRun is the job that ran for one of a schedule's times.

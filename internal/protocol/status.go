@@ -36,9 +36,9 @@ type Status struct {
 	Progress float64 `json:"progress"`
 	Output   string  `json:"output"`
 	// Counters are those of the tasks that have finished.
-	Counters counter.Set `json:"counters,omitempty"`
-	Steps    []Step      `json:"steps,omitempty"`
-	Warnings []string    `json:"warnings,omitempty"`
+	Counters counter.Set  `json:"counters,omitempty"`
+	Steps    []StepStatus `json:"steps,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
 	// Error is set when the job failed or was killed. Its message does not name the job.
 	Error *fault.Error `json:"error,omitempty"`
 
@@ -46,15 +46,15 @@ type Status struct {
 	Elapsed time.Duration `json:"elapsed"`
 	// CommandTime is the processor time that the finished tasks' commands took.
 	CommandTime time.Duration `json:"command_time,omitempty"`
-	Spent       Spent         `json:"spent,omitzero"`
+	Spent       TimeSpent     `json:"spent,omitzero"`
 }
 
-// A Snapshot is a Status whose JSON loses nothing, for messages and storage.
-type Snapshot Status
+// A FullStatus is a Status whose JSON loses nothing, for messages and storage.
+type FullStatus Status
 
-// A Step is the progress of one stage. Its phases are empty until its input has been listed, and
+// A StepStatus is the progress of one stage. Its phases are empty until its input has been listed, and
 // Copy and Reduce stay so if it has no shuffle.
-type Step struct {
+type StepStatus struct {
 	Name   string      `json:"name"`
 	State  State       `json:"state"`
 	Map    PhaseStatus `json:"map"`
@@ -67,8 +67,8 @@ type Step struct {
 	// that the whole result came from the cache, so that the phases are empty.
 	Reused int  `json:"reused,omitempty"`
 	Cached bool `json:"cached,omitempty"`
-	// RanAgain says why the result of an earlier run was not reused whole.
-	RanAgain string `json:"ran_again,omitempty"`
+	// RerunReason says why the result of an earlier run was not reused whole.
+	RerunReason string `json:"ran_again,omitempty"`
 	// Retries counts the attempts that failed or were lost.
 	Retries int `json:"retries"`
 	// Message is the latest status that one of the step's commands reported.
@@ -92,11 +92,11 @@ func (s Status) MarshalJSON() ([]byte, error) {
 		Progress float64          `json:"progress"`
 		Output   string           `json:"output"`
 		Counters map[string]int64 `json:"counters"`
-		Steps    []Step           `json:"steps"`
+		Steps    []StepStatus     `json:"steps"`
 		Warnings []string         `json:"warnings"`
 		Error    *fault.Error     `json:"error"`
 	}{
 		s.ID, s.Name, s.State, s.Progress, s.Output, s.Counters.Flat(),
-		append([]Step{}, s.Steps...), append([]string{}, s.Warnings...), s.Error,
+		append([]StepStatus{}, s.Steps...), append([]string{}, s.Warnings...), s.Error,
 	})
 }

@@ -19,11 +19,11 @@ func TestUsersSeeEveryFieldAndFlatCounters(t *testing.T) {
 }
 
 func TestASnapshotLosesNothing(t *testing.T) {
-	want := Snapshot{
+	want := FullStatus{
 		ID: "id", State: Failed, Elapsed: time.Second, Counters: counter.Set{counter.UserKey("a.b", "c"): 1<<62 + 1},
-		Steps: []Step{{Map: PhaseStatus{Done: 1}}}, Error: &fault.Error{Class: fault.Final, Stderr: "text"},
+		Steps: []StepStatus{{Map: PhaseStatus{Done: 1}}}, Error: &fault.Error{Class: fault.Final, Stderr: "text"},
 	}
-	var got Snapshot
+	var got FullStatus
 	data, err := json.Marshal(want)
 	if err == nil {
 		err = json.Unmarshal(data, &got)

@@ -45,15 +45,15 @@ const (
 	PhaseRunning AttemptPhase = "running"
 )
 
-// A Report is an attempt's progress at one moment.
-type Report struct {
+// A AttemptProgress is an attempt's progress at one moment.
+type AttemptProgress struct {
 	Phase AttemptPhase `json:"phase,omitempty"`
 	// Done is the share of the phase that is over, from 0 to 1.
 	Done float64 `json:"done,omitempty"`
 	// Elapsed is the time since the phase began.
 	Elapsed time.Duration `json:"elapsed,omitempty"`
-	// Load measures a reduce's input, once it has all of it.
-	Load int64 `json:"load,omitempty"`
+	// InputSize measures a reduce's input, once it has all of it.
+	InputSize int64 `json:"load,omitempty"`
 	// Status is the latest that a command reported.
 	Status string `json:"status,omitempty"`
 }
@@ -69,24 +69,24 @@ type MapOutput struct {
 	Digest string `json:"digest,omitempty"`
 }
 
-// A Result is what a successful attempt made.
-type Result struct {
+// A TaskResult is what a successful attempt made.
+type TaskResult struct {
 	// Layout is a listing's result. It grows with the input, so it never travels in a message.
 	Layout *plan.Layout `json:"-"`
 	// Reused says that the result comes from the cache. A listing's is then the whole stage's.
 	Reused bool `json:"reused,omitempty"`
-	// RanAgain says, for a listing, why the result of an earlier run is not reused whole.
-	RanAgain string `json:"-"`
+	// RerunReason says, for a listing, why the result of an earlier run is not reused whole.
+	RerunReason string `json:"-"`
 	// Digest identifies a map's output. Its Host holds that under the attempt's ID until Drop.
 	Digest   string      `json:"digest,omitempty"`
 	Parts    []plan.Part `json:"parts,omitempty"`
 	Counters counter.Set `json:"counters,omitempty"`
 	Warnings []string    `json:"warnings,omitempty"`
-	// Heaviest is the key with the most records that a reduce met.
-	Heaviest KeyCount `json:"heaviest,omitzero"`
+	// HotKey is the key with the most records that a reduce met.
+	HotKey KeyCount `json:"heaviest,omitzero"`
 	// CommandTime is the processor time that the user's commands took.
 	CommandTime time.Duration `json:"command_time,omitempty"`
-	Spent       Spent         `json:"spent,omitzero"`
+	Spent       TimeSpent     `json:"spent,omitzero"`
 	// FirstSkipped names and quotes the first line that a map skipped.
 	FirstSkipped string `json:"first_skipped,omitempty"`
 }
@@ -97,8 +97,8 @@ type KeyCount struct {
 	Records int64  `json:"records"`
 }
 
-// Spent is time that attempts took, beside their commands' processor time.
-type Spent struct {
+// TimeSpent is time that attempts took, beside their commands' processor time.
+type TimeSpent struct {
 	// Commands is how long the user's commands ran, by the clock.
 	Commands time.Duration `json:"commands,omitempty"`
 	// Engine is the processor time of Sluice itself.
@@ -106,6 +106,6 @@ type Spent struct {
 }
 
 // Add adds other to s.
-func (s *Spent) Add(other Spent) {
+func (s *TimeSpent) Add(other TimeSpent) {
 	s.Commands, s.Engine = s.Commands+other.Commands, s.Engine+other.Engine
 }

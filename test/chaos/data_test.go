@@ -185,7 +185,7 @@ func fullExecutorDisk(tr *trial) {
 	tr.speculate = false
 	tr.fillDisk(tr.Data(victim))
 	tr.succeed()
-	tr.struck("full-executor-disk", tr.repeated("map") != nil || tr.Nodes()[victim] == protocol.Benched)
+	tr.struck("full-executor-disk", tr.repeated("map") != nil || tr.Nodes()[victim] == protocol.Excluded)
 }
 
 func fullOutputDisk(tr *trial) {

@@ -115,7 +115,7 @@ func (tr *trial) absence(victim *testbed.Process, end func() bool) func() bool {
 	return func() bool {
 		tr.AwaitNode(victim.Name, protocol.Lost)
 		evidence := end()
-		tr.AwaitNode(victim.Name, protocol.Live, protocol.Benched)
+		tr.AwaitNode(victim.Name, protocol.Live, protocol.Excluded)
 		return evidence
 	}
 }

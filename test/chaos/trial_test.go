@@ -169,7 +169,7 @@ func (tr *trial) anyTask(label string) string {
 
 type jobStatus struct {
 	State protocol.State
-	Steps []protocol.Step
+	Steps []protocol.StepStatus
 }
 
 func (tr *trial) status() (status jobStatus) {
@@ -232,7 +232,7 @@ func (tr *trial) settle() {
 	if tr.standby != nil {
 		tr.checkAlive(tr.standby)
 	}
-	tr.awaitExecutors(protocol.Live, protocol.Benched)
+	tr.awaitExecutors(protocol.Live, protocol.Excluded)
 	tr.AwaitIdle()
 	tr.Await("the staging folder to go", func() bool {
 		entries, err := os.ReadDir(tr.Path(outputParent))

@@ -65,7 +65,7 @@ func (e *Engine) Start(ctx context.Context, stderr io.Writer) (context.Context, 
 }
 
 func takesWork(node protocol.Node) bool {
-	return node.State == protocol.Live || node.State == protocol.Benched
+	return node.State == protocol.Live || node.State == protocol.Excluded
 }
 
 // Close ends the Session. A cluster's jobs go on.

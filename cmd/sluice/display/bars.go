@@ -74,7 +74,7 @@ func frame(status protocol.Status, columns int) []string {
 	return lines
 }
 
-func stepRows(step protocol.Step, columns int) []string {
+func stepRows(step protocol.StepStatus, columns int) []string {
 	if step.Map.Total == 0 && step.Reduce.Total == 0 {
 		return []string{"  listing the input"}
 	}

@@ -54,7 +54,7 @@ func TestLongCommandIsAbridged(t *testing.T) {
 }
 
 func running(elapsed time.Duration, progress float64) protocol.Status {
-	return protocol.Status{Name: "hits", State: protocol.Running, Elapsed: elapsed, Progress: progress, Steps: []protocol.Step{{
+	return protocol.Status{Name: "hits", State: protocol.Running, Elapsed: elapsed, Progress: progress, Steps: []protocol.StepStatus{{
 		Map:     protocol.PhaseStatus{Done: 5, Running: 2, Total: 12, Progress: 0.5},
 		Copy:    protocol.PhaseStatus{Total: 2, Progress: 0.25},
 		Reduce:  protocol.PhaseStatus{Total: 2},

@@ -86,7 +86,7 @@ func Job(w io.Writer, job protocol.Job) error {
 	return err
 }
 
-func stepLines(steps []protocol.Step) string {
+func stepLines(steps []protocol.StepStatus) string {
 	var lines []string
 	for _, step := range steps {
 		line := fmt.Sprintf("%s: %s, maps %d/%d", Harmless(step.Name), step.State, step.Map.Done, step.Map.Total)

@@ -49,7 +49,7 @@ type plainLines struct {
 }
 
 func (p *plainLines) Update(status protocol.Status) {
-	if status.State != protocol.Running || !slices.ContainsFunc(status.Steps, func(step protocol.Step) bool { return step.Map.Total > 0 }) {
+	if status.State != protocol.Running || !slices.ContainsFunc(status.Steps, func(step protocol.StepStatus) bool { return step.Map.Total > 0 }) {
 		return
 	}
 	name, done := Harmless(status.Name), percent(status.Progress)

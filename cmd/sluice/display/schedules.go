@@ -34,8 +34,8 @@ func scheduleNote(s protocol.Schedule) string {
 	if s.Skipped > 0 {
 		notes = append(notes, fmt.Sprint(s.Skipped, " skipped for overlap"))
 	}
-	if s.Trouble != "" {
-		notes = append(notes, "cannot start: "+s.Trouble)
+	if s.StartError != "" {
+		notes = append(notes, "cannot start: "+s.StartError)
 	}
 	if s.Last != nil && s.Last.Error != "" {
 		cause, _, _ := strings.Cut(s.Last.Error, "\n")

@@ -11,12 +11,12 @@ import (
 // shownSteps keeps a long pipeline's summary within a screen, and titlesInLine a progress line within a row.
 const shownSteps, titlesInLine = 20, 3
 
-func inState(steps []protocol.Step, state protocol.State) []protocol.Step {
-	return slices.DeleteFunc(slices.Clone(steps), func(step protocol.Step) bool { return step.State != state })
+func inState(steps []protocol.StepStatus, state protocol.State) []protocol.StepStatus {
+	return slices.DeleteFunc(slices.Clone(steps), func(step protocol.StepStatus) bool { return step.State != state })
 }
 
 // stepTitle is empty for a job's only step, outside a loop.
-func stepTitle(step protocol.Step, named bool) string {
+func stepTitle(step protocol.StepStatus, named bool) string {
 	var parts []string
 	if named {
 		parts = append(parts, "step "+Harmless(step.Name))
@@ -28,7 +28,7 @@ func stepTitle(step protocol.Step, named bool) string {
 }
 
 // underWay ends a line of progress with the steps and rounds that are running.
-func underWay(steps []protocol.Step) string {
+func underWay(steps []protocol.StepStatus) string {
 	var titles []string
 	for _, step := range inState(steps, protocol.Running) {
 		if title := stepTitle(step, len(steps) > 1); title != "" {
@@ -42,7 +42,7 @@ func underWay(steps []protocol.Step) string {
 }
 
 // work is the part of a summary that counts tasks and rounds.
-func work(steps []protocol.Step) string {
+func work(steps []protocol.StepStatus) string {
 	if len(steps) == 1 {
 		return labelled("tasks", stepWork(steps[0]))
 	}
@@ -53,22 +53,22 @@ func work(steps []protocol.Step) string {
 	return labelled("steps", strings.Join(abridgedList(lines, shownSteps), "\n"))
 }
 
-func stepWork(step protocol.Step) string {
+func stepWork(step protocol.StepStatus) string {
 	if step.Cached {
 		return "reused from the cache"
 	}
 	if step.Round > 0 {
-		return counted(step.Round, "round") + "; in the last, " + tasks([]protocol.Step{step}) + ranAgain(step)
+		return counted(step.Round, "round") + "; in the last, " + tasks([]protocol.StepStatus{step}) + ranAgain(step)
 	}
-	return tasks([]protocol.Step{step}) + ranAgain(step)
+	return tasks([]protocol.StepStatus{step}) + ranAgain(step)
 }
 
 // ranAgain ends a step's line with why it could not reuse earlier work, if that is known.
-func ranAgain(step protocol.Step) string {
-	if step.RanAgain == "" {
+func ranAgain(step protocol.StepStatus) string {
+	if step.RerunReason == "" {
 		return ""
 	}
-	return "; ran again: " + Harmless(step.RanAgain)
+	return "; ran again: " + Harmless(step.RerunReason)
 }
 
 func abridgedList(items []string, most int) []string {

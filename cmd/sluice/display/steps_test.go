@@ -10,7 +10,7 @@ import (
 
 func pipeline() protocol.Status {
 	two := protocol.PhaseStatus{Done: 1, Total: 2, Progress: 0.5}
-	return protocol.Status{Name: "rank", State: protocol.Running, Progress: 0.4, Elapsed: time.Minute, Steps: []protocol.Step{
+	return protocol.Status{Name: "rank", State: protocol.Running, Progress: 0.4, Elapsed: time.Minute, Steps: []protocol.StepStatus{
 		{Name: "parse", State: protocol.Succeeded, Map: two},
 		{Name: "spread", State: protocol.Running, Map: two, Round: 3, MaxRounds: 20},
 		{Name: "report", State: protocol.Queued},

@@ -50,7 +50,7 @@ func timeSpent(status protocol.Status) string {
 
 func volume(lines, bytes int64) string { return counted(lines, "line") + ", " + byteSize(bytes) }
 
-func tasks(steps []protocol.Step) string {
+func tasks(steps []protocol.StepStatus) string {
 	var mappers, reused, reducers, retries int
 	for _, step := range steps {
 		mappers, reducers, retries = mappers+step.Map.Total, reducers+step.Reduce.Total, retries+step.Retries

@@ -63,7 +63,7 @@ func startCluster(t *testing.T, executors int) *cluster {
 	return c
 }
 
-func (c *cluster) awaitStep(t *testing.T, id string, reached func(protocol.Step) bool) {
+func (c *cluster) awaitStep(t *testing.T, id string, reached func(protocol.StepStatus) bool) {
 	t.Helper()
 	await(t, "the job to get far enough", func() bool {
 		status, err := c.client.Status(t.Context(), id)
@@ -114,7 +114,7 @@ func TestThreeExecutorsGiveTheSameBytesAsOne(t *testing.T) {
 
 	c, job := startCluster(t, 3), newJob(t, waitForGate+"; cat", 3, texts...)
 	id := submit(t, c.client, job)
-	c.awaitStep(t, id, func(step protocol.Step) bool { return step.Map.Running == 3 })
+	c.awaitStep(t, id, func(step protocol.StepStatus) bool { return step.Map.Running == 3 })
 	openGate(t, job)
 	expectEnd(t, c.client, id, protocol.Succeeded)
 	expectParts(t, job, want...)
@@ -128,7 +128,7 @@ func TestExecutorsStoppedMidJob(t *testing.T) {
 	c, job := startCluster(t, 3), newJob(t, `if [ "$SLUICE_TASK" = map-00000 ]; then `+waitForGate+"; fi; cat", 3, texts...)
 	job.Attempts = 1
 	id := submit(t, c.client, job)
-	c.awaitStep(t, id, func(step protocol.Step) bool { return step.Map.Done == 7 && step.Copy.Running == 3 })
+	c.awaitStep(t, id, func(step protocol.StepStatus) bool { return step.Map.Done == 7 && step.Copy.Running == 3 })
 	c.stop[0]()
 	c.stop[1]()
 	openGate(t, job)
@@ -146,7 +146,7 @@ func TestARerunThatDiffersReplacesAllOfItsOutput(t *testing.T) {
 	mapper := `if [ "$SLUICE_TASK" = map-00000 ]; then ` + waitForGate + `; fi; sed "s/\t.*/\t$SLUICE_TASK $SLUICE_ATTEMPT/"`
 	c, job := startCluster(t, 3), newJob(t, mapper, 3, randomTexts(6)...)
 	id := submit(t, c.client, job)
-	c.awaitStep(t, id, func(step protocol.Step) bool { return step.Map.Done == 5 && step.Copy.Progress > 0.8 })
+	c.awaitStep(t, id, func(step protocol.StepStatus) bool { return step.Map.Done == 5 && step.Copy.Progress > 0.8 })
 	c.stop[0]()
 	c.stop[1]()
 	openGate(t, job)

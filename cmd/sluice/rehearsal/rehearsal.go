@@ -87,8 +87,8 @@ type Outcome struct {
 
 // Run runs all of a round's tasks, each with the job's attempts.
 func (r *Runner) Run(ctx context.Context, round Round) (Outcome, error) {
-	var results []protocol.Result
-	err := r.withMaps(ctx, round, func(mapped []protocol.Result, log mapLog) error {
+	var results []protocol.TaskResult
+	err := r.withMaps(ctx, round, func(mapped []protocol.TaskResult, log mapLog) error {
 		reduced, _, err := r.runAll(ctx, round, protocol.Reduce, round.Layout.Reducers, log)
 		results = append(mapped, reduced...)
 		return err
@@ -113,8 +113,8 @@ func (r *Runner) Drop(ctx context.Context, outcome Outcome) error {
 }
 
 // RunOne runs one attempt at one task, which adjust may change, after the maps if it is a reduce.
-func (r *Runner) RunOne(ctx context.Context, round Round, kind protocol.TaskKind, index int, adjust func(*task.Attempt)) (result protocol.Result, err error) {
-	run := func(_ []protocol.Result, log mapLog) error {
+func (r *Runner) RunOne(ctx context.Context, round Round, kind protocol.TaskKind, index int, adjust func(*task.Attempt)) (result protocol.TaskResult, err error) {
+	run := func(_ []protocol.TaskResult, log mapLog) error {
 		attempt := r.attempt(round, kind, index, log)
 		adjust(&attempt)
 		result, err = r.host.Run(ctx, attempt)
@@ -129,7 +129,7 @@ func (r *Runner) RunOne(ctx context.Context, round Round, kind protocol.TaskKind
 }
 
 // withMaps runs a round's maps, and keeps their output for as long as use takes.
-func (r *Runner) withMaps(ctx context.Context, round Round, use func([]protocol.Result, mapLog) error) error {
+func (r *Runner) withMaps(ctx context.Context, round Round, use func([]protocol.TaskResult, mapLog) error) error {
 	results, log, err := r.runAll(ctx, round, protocol.Map, len(round.Layout.Splits), nil)
 	if err == nil {
 		err = use(results, log)
@@ -140,8 +140,8 @@ func (r *Runner) withMaps(ctx context.Context, round Round, use func([]protocol.
 	return err
 }
 
-func (r *Runner) runAll(ctx context.Context, round Round, kind protocol.TaskKind, tasks int, log mapLog) ([]protocol.Result, mapLog, error) {
-	results, made := make([]protocol.Result, tasks), make(mapLog, tasks)
+func (r *Runner) runAll(ctx context.Context, round Round, kind protocol.TaskKind, tasks int, log mapLog) ([]protocol.TaskResult, mapLog, error) {
+	results, made := make([]protocol.TaskResult, tasks), make(mapLog, tasks)
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(r.slots)
 	for index := 0; index < tasks && groupCtx.Err() == nil; index++ {

@@ -177,8 +177,8 @@ type origin struct {
 func (b *rebuilder) origins(ctx context.Context, at turn) (map[string]origin, error) {
 	listing, _ := b.sample(at, true)
 	blobs, origins := map[string]string{}, map[string]origin{}
-	if maps.Copy(blobs, listing.Results); listing.Fed != "" {
-		blobs[""] = listing.Fed
+	if maps.Copy(blobs, listing.Results); listing.Feedback != "" {
+		blobs[""] = listing.Feedback
 	}
 	for name, blob := range blobs {
 		files, err := bus.LoadFiles(ctx, b.Blobs, blob)

@@ -77,13 +77,13 @@ func withoutOutput(job *plan.Job, scratch string) *plan.Job {
 	return copied
 }
 
-func (b *rebuilder) run(ctx context.Context, t target) (protocol.Result, error) {
+func (b *rebuilder) run(ctx context.Context, t target) (protocol.TaskResult, error) {
 	layout, err := b.layoutFor(ctx, t.turn, func(split int) bool { return t.kind == protocol.Reduce || split == t.index })
 	if err != nil {
-		return protocol.Result{}, err
+		return protocol.TaskResult{}, err
 	}
 	if t.kind == protocol.Map && t.index >= len(layout.Splits) || t.kind == protocol.Reduce && t.index >= layout.Reducers {
-		return protocol.Result{}, fault.New(fault.Refused, "%s has no %s", b.describe(t.turn), t.name())
+		return protocol.TaskResult{}, fault.New(fault.Refused, "%s has no %s", b.describe(t.turn), t.name())
 	}
 	if t.kind == protocol.Reduce {
 		b.Note("running the maps of " + b.describe(t.turn) + " again, for the task's input")

@@ -20,7 +20,7 @@ type attempt struct {
 	phase protocol.AttemptPhase
 	// entered is when the phase began, and lasts how long running takes.
 	entered, lasts time.Duration
-	outcome        *protocol.Outcome
+	outcome        *protocol.AttemptOutcome
 	stopping       bool
 
 	// A reduce has read the log up to cursor, and is still trying the entries at retry. It has copied
@@ -52,7 +52,7 @@ func (n *node) startAttempt(assignment protocol.Assignment) {
 
 // owner is the stage with which a map's output is released.
 func (a *attempt) owner() protocol.StageID {
-	if a.Steady {
+	if a.LoopInvariant {
 		return a.AllRounds()
 	}
 	return a.StageID
@@ -61,9 +61,9 @@ func (a *attempt) owner() protocol.StageID {
 func (a *attempt) hasSlot() bool { return a.phase == protocol.PhaseRunning }
 
 func (a *attempt) report() protocol.AttemptReport {
-	progress := protocol.Report{Phase: a.phase}
+	progress := protocol.AttemptProgress{Phase: a.phase}
 	if a.hasSlot() {
-		progress.Elapsed, progress.Load = a.node.world.now-a.entered, a.job.size(a.Stage, a.Index)
+		progress.Elapsed, progress.InputSize = a.node.world.now-a.entered, a.job.size(a.Stage, a.Index)
 		progress.Done = min(1, float64(progress.Elapsed)/float64(max(a.lasts, 1)))
 	}
 	return protocol.AttemptReport{AttemptID: a.AttemptID, Stopping: a.stopping, Progress: progress, Outcome: a.outcome}
@@ -109,14 +109,16 @@ func (a *attempt) run() {
 	w.after(a.lasts, func() { a.finish(work) })
 }
 
-func failWith(class fault.Class) func(*attempt) *protocol.Outcome {
-	return func(*attempt) *protocol.Outcome { return &protocol.Outcome{Error: fault.New(class, "%s", class)} }
+func failWith(class fault.Class) func(*attempt) *protocol.AttemptOutcome {
+	return func(*attempt) *protocol.AttemptOutcome {
+		return &protocol.AttemptOutcome{Error: fault.New(class, "%s", class)}
+	}
 }
 
 func (a *attempt) kill() { a.finish(failWith(fault.Killed)) }
 
 // finish ends the attempt with what work gives, unless it has ended.
-func (a *attempt) finish(work func(*attempt) *protocol.Outcome) {
+func (a *attempt) finish(work func(*attempt) *protocol.AttemptOutcome) {
 	if a.outcome != nil {
 		return
 	}
@@ -124,7 +126,7 @@ func (a *attempt) finish(work func(*attempt) *protocol.Outcome) {
 	a.outcome = work(a)
 	n.waiting = slices.DeleteFunc(n.waiting, func(other *attempt) bool { return other == a })
 	if a.hasSlot() {
-		a.outcome.Took, a.outcome.Load = n.world.now-a.entered, a.job.size(a.Stage, a.Index)
+		a.outcome.Took, a.outcome.InputSize = n.world.now-a.entered, a.job.size(a.Stage, a.Index)
 		n.busy--
 		a.job.running--
 		n.fillSlots()

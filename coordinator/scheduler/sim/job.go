@@ -83,16 +83,16 @@ func (j *job) size(stage, index int) int64 {
 }
 
 // missingInput is the failure of an attempt that reads a part which has been discarded, or nil.
-func (j *job) missingInput(a *attempt) *protocol.Outcome {
+func (j *job) missingInput(a *attempt) *protocol.AttemptOutcome {
 	for _, name := range j.layouts[a.Layout].parts {
 		if _, there := j.staged[name]; !there {
-			return &protocol.Outcome{Error: fault.New(fault.Final, "%s is gone", name)}
+			return &protocol.AttemptOutcome{Error: fault.New(fault.Final, "%s is gone", name)}
 		}
 	}
 	return nil
 }
 
-func (j *job) runMap(a *attempt) *protocol.Outcome {
+func (j *job) runMap(a *attempt) *protocol.AttemptOutcome {
 	if failed := j.missingInput(a); failed != nil {
 		return failed
 	}
@@ -100,7 +100,7 @@ func (j *job) runMap(a *attempt) *protocol.Outcome {
 	if j.Random {
 		content += j.world.random.Uint64N(3)
 	}
-	result := protocol.Result{Counters: counter.Set{
+	result := protocol.TaskResult{Counters: counter.Set{
 		counter.InputLines: 1, counter.InputBytes: splitSize, counter.MapOutputLines: 1, counter.SpillFiles: 1,
 		counter.CombineInputLines: 1, counter.CombineOutputLines: 1, counter.UserKey("sim", "maps"): 1,
 	}}
@@ -110,18 +110,18 @@ func (j *job) runMap(a *attempt) *protocol.Outcome {
 	o, st := &output{node: a.node, content: content}, a.node.stage(a.owner())
 	j.outputs[a.ID], st.outputs = o, append(st.outputs, o)
 	result.Digest = fmt.Sprintf("%032x", content)
-	return &protocol.Outcome{Result: result}
+	return &protocol.AttemptOutcome{Result: result}
 }
 
-func (j *job) runReduce(a *attempt) *protocol.Outcome {
+func (j *job) runReduce(a *attempt) *protocol.AttemptOutcome {
 	if failed := j.missingInput(a); failed != nil {
 		return failed
 	}
-	return j.writePart(a, mix(a.taken, uint64(a.Index)), protocol.Result{Counters: counter.Set{counter.ReduceInputLines: 1}})
+	return j.writePart(a, mix(a.taken, uint64(a.Index)), protocol.TaskResult{Counters: counter.Set{counter.ReduceInputLines: 1}})
 }
 
 // writePart makes a part that depends on all that a command could see.
-func (j *job) writePart(a *attempt, content uint64, result protocol.Result) *protocol.Outcome {
+func (j *job) writePart(a *attempt, content uint64, result protocol.TaskResult) *protocol.AttemptOutcome {
 	content = mix(mix(content, j.layouts[a.Layout].sides), uint64(a.Round))
 	j.staged[a.ID] = part{content, a.StageID, a.taken}
 	j.outcome.MostStaged = max(j.outcome.MostStaged, len(j.staged))
@@ -129,7 +129,7 @@ func (j *job) writePart(a *attempt, content uint64, result protocol.Result) *pro
 	result.Counters[counter.UserKey(group, name)] = int64(max(j.Stages[a.Stage].SettlesAt-a.Round, 0))
 	result.Counters[counter.OutputLines] = 1
 	result.Parts = []plan.Part{{Name: fmt.Sprintf("part-%05d", a.Index), Staged: a.ID}}
-	return &protocol.Outcome{Result: result}
+	return &protocol.AttemptOutcome{Result: result}
 }
 
 func (j *job) logged(entry protocol.MapOutput) logEntry {

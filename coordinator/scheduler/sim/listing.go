@@ -8,12 +8,12 @@ import (
 	"sluice/internal/protocol"
 )
 
-func (j *job) list(a *attempt) *protocol.Outcome {
+func (j *job) list(a *attempt) *protocol.AttemptOutcome {
 	stage, shape := &j.Plan.Stages[a.Stage], j.Stages[a.Stage]
 	l := &layout{}
 	read := func(inputs []plan.Input, fed bool) (content uint64) {
-		blobs := []string{a.Fed}
-		if !fed || a.Fed == "" {
+		blobs := []string{a.Feedback}
+		if !fed || a.Feedback == "" {
 			blobs = nil
 			for _, input := range inputs {
 				blobs = append(blobs, a.Results[input.Stage])
@@ -27,38 +27,38 @@ func (j *job) list(a *attempt) *protocol.Outcome {
 		return content
 	}
 	for _, side := range stage.Sides {
-		l.sides = mix(l.sides, read(side.Inputs, side.Fed))
+		l.sides = mix(l.sides, read(side.Inputs, side.Feedback))
 	}
-	listing := protocol.Listing{Layout: a.ID, Reducers: shape.Reducers, Files: shape.Maps, Kept: map[int]int{}}
+	listing := protocol.ListingResult{Layout: a.ID, Reducers: shape.Reducers, Files: shape.Maps, PreviousIndex: map[int]int{}}
 	for _, source := range stage.Sources {
-		l.sources = append(l.sources, read(source.Inputs, source.Fed))
+		l.sources = append(l.sources, read(source.Inputs, source.Feedback))
 		for range shape.Maps {
 			index := len(listing.Sizes)
 			listing.Sizes = append(listing.Sizes, j.size(a.Stage, index))
-			if source.Steady {
-				listing.Steady = append(listing.Steady, index)
+			if source.LoopInvariant {
+				listing.LoopInvariant = append(listing.LoopInvariant, index)
 			}
-			if source.Steady && a.Layout != "" {
-				listing.Kept[index] = index
+			if source.LoopInvariant && a.Layout != "" {
+				listing.PreviousIndex[index] = index
 			}
 		}
 	}
 	j.place(&listing, a.Stage)
 	j.layouts[a.ID] = l
-	return &protocol.Outcome{Listing: listing}
+	return &protocol.AttemptOutcome{Listing: listing}
 }
 
 // place puts each split on executors that are picked at random, the same in every attempt.
-func (j *job) place(listing *protocol.Listing, stage int) {
+func (j *job) place(listing *protocol.ListingResult, stage int) {
 	w, replicas := j.world, min(j.Stages[stage].Replicas, j.world.Executors)
 	if replicas == 0 {
 		return
 	}
 	for _, n := range w.nodes {
-		listing.Places = append(listing.Places, n.name)
+		listing.Locations = append(listing.Locations, n.name)
 	}
 	for _, n := range w.nodes[:min(w.Racks, len(w.nodes))] {
-		listing.Places = append(listing.Places, "/"+n.rack)
+		listing.Locations = append(listing.Locations, "/"+n.rack)
 	}
 	random := rand.New(rand.NewPCG(w.Seed, uint64(stage)+1))
 	for range listing.Sizes {
@@ -73,6 +73,6 @@ func (j *job) place(listing *protocol.Listing, stage int) {
 				at = append(at, rack)
 			}
 		}
-		listing.At = append(listing.At, at)
+		listing.SplitLocations = append(listing.SplitLocations, at)
 	}
 }

@@ -196,7 +196,7 @@ func (n *node) release(id protocol.StageID) {
 }
 
 // read takes a page of a map log. Every executor must be told the same log, by every coordinator.
-func (n *node) read(page protocol.Page) {
+func (n *node) read(page protocol.MapLogPage) {
 	w, st := n.world, n.stage(page.StageID)
 	j := w.jobs[page.Job]
 	if page.Cursor != st.Cursor {

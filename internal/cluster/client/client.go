@@ -142,7 +142,7 @@ func (c *Client) Follow(ctx context.Context, id string, update func(protocol.Sta
 func (c *Client) next(ctx context.Context, id string, news <-chan *bus.Message) (protocol.Status, error) {
 	select {
 	case message := <-news:
-		var snapshot protocol.Snapshot
+		var snapshot protocol.FullStatus
 		if c.conn.Decode(ctx, message, &snapshot) != nil {
 			return c.Status(ctx, id)
 		}

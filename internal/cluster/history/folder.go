@@ -63,7 +63,7 @@ func (s *Store) KillAsked(id string) bool {
 }
 
 // abandon ends the last status that a process wrote before it died.
-func abandon(status *protocol.Snapshot) {
+func abandon(status *protocol.FullStatus) {
 	status.State = protocol.Killed
 	status.Error = fault.New(fault.Killed, "the process that ran it ended without a word: it got SIGKILL, or the machine stopped")
 	for i := range status.Steps {

@@ -53,9 +53,9 @@ const (
 
 func sample() (protocol.Job, []protocol.Attempt) {
 	return protocol.Job{
-		Status: protocol.Snapshot{
+		Status: protocol.FullStatus{
 			ID: sampleID, Name: "hits", State: protocol.Failed, Progress: 0.5, Output: "/out", Counters: counter.Set{counter.InputLines: 3},
-			Steps: []protocol.Step{{Name: "count", State: protocol.Failed, Map: protocol.PhaseStatus{Done: 7, Total: 8}}},
+			Steps: []protocol.StepStatus{{Name: "count", State: protocol.Failed, Map: protocol.PhaseStatus{Done: 7, Total: 8}}},
 			Error: &fault.Error{Class: fault.Failed, Message: "map-00007 failed"}, Elapsed: time.Minute,
 		},
 		Submitted: time.Date(2026, 12, 24, 2, 15, 0, 0, time.UTC), Plan: "plan", Bundle: "bundle",
@@ -123,11 +123,11 @@ func TestExpiry(t *testing.T) {
 			onBoth(t, func(t *testing.T, store *Store, blobs bus.Blobs) {
 				ctx, ids := t.Context(), []string{uuid.NewString(), uuid.NewString(), uuid.NewString()}
 				for i, id := range slices.Backward(ids) {
-					job := protocol.Job{Status: protocol.Snapshot{ID: id, State: protocol.Succeeded}, Submitted: time.Now().Add(-time.Duration(i+1) * time.Hour), Bundle: id}
+					job := protocol.Job{Status: protocol.FullStatus{ID: id, State: protocol.Succeeded}, Submitted: time.Now().Add(-time.Duration(i+1) * time.Hour), Bundle: id}
 					finish(t, store, blobs, job, nil, strings.Repeat("x", 100_000))
 				}
 				const year = 365 * 24 * time.Hour
-				live := protocol.Job{Status: protocol.Snapshot{ID: uuid.NewString(), State: protocol.Running, Elapsed: year}, Submitted: time.Now().Add(-year)}
+				live := protocol.Job{Status: protocol.FullStatus{ID: uuid.NewString(), State: protocol.Running, Elapsed: year}, Submitted: time.Now().Add(-year)}
 				check(t, store.Put(ctx, live))
 				check(t, store.Expire(ctx, c.limits, time.Now().Add(time.Second), nil))
 

@@ -21,7 +21,7 @@ func DescribeIn(job *plan.Job, stage, round int, split plan.Split) string {
 			names = append(names, "step:"+input.Stage)
 		}
 	}
-	if source.Fed && round > 1 {
+	if source.Feedback && round > 1 {
 		names = []string{fmt.Sprintf("round %d's output", round-1)}
 	}
 	split.Pieces = slices.Clone(split.Pieces)

@@ -20,7 +20,7 @@ var sideCodecs = []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zstd, plan.XZ}
 
 func (l *stageLister) listSides(ctx context.Context) (sides [][]plan.SideFile, err error) {
 	for i, side := range l.stage.Sides {
-		if l.unchanged(side.Inputs, side.Fed) {
+		if l.unchanged(side.Inputs, side.Feedback) {
 			sides = append(sides, l.Layout.Sides[i])
 			continue
 		}
@@ -39,7 +39,7 @@ func inSide(side plan.Side, err error) error {
 
 // listSide names a stage's parts by their order, and outside files by their path within the input.
 func (l *stageLister) listSide(ctx context.Context, side plan.Side) ([]plan.SideFile, error) {
-	inputs, err := l.resolve(ctx, side.Inputs, side.Fed, rulesOfSide(side))
+	inputs, err := l.resolve(ctx, side.Inputs, side.Feedback, rulesOfSide(side))
 	if err != nil {
 		return nil, err
 	}

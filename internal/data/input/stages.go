@@ -96,10 +96,10 @@ type origin struct {
 // source that must be listed.
 func (l *stageLister) listSources(ctx context.Context) (sets []dataSet, origins []origin, err error) {
 	for i, source := range l.stage.Sources {
-		if l.unchanged(source.Inputs, source.Fed) {
+		if l.unchanged(source.Inputs, source.Feedback) {
 			continue
 		}
-		inputs, err := l.resolve(ctx, source.Inputs, source.Fed, rulesOfSource(&source))
+		inputs, err := l.resolve(ctx, source.Inputs, source.Feedback, rulesOfSource(&source))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -127,13 +127,13 @@ func (l *stageLister) addUnchanged(layout *plan.Layout) {
 	layout.Splits = nil
 	for was, split := range l.Layout.Splits {
 		source := &l.stage.Sources[split.Source]
-		if !l.unchanged(source.Inputs, source.Fed) {
+		if !l.unchanged(source.Inputs, source.Feedback) {
 			continue
 		}
 		for ; len(fresh) > 0 && fresh[0].Source < split.Source; fresh = fresh[1:] {
 			layout.Splits = append(layout.Splits, fresh[0])
 		}
-		if source.Steady {
+		if source.LoopInvariant {
 			if layout.Kept == nil {
 				layout.Kept = map[int]int{}
 			}

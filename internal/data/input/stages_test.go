@@ -18,7 +18,7 @@ func TestALaterRoundKeepsWhatTheLoopDoesNotChange(t *testing.T) {
 	job := jobOver(dir, plan.Source{})
 	stage := &job.Stages[0]
 	stage.Sources = []plan.Source{source("start"), source("links"), source("links")}
-	stage.Sources[0].Fed, stage.Sources[1].Steady = true, true
+	stage.Sources[0].Feedback, stage.Sources[1].LoopInvariant = true, true
 	stage.Sides = []plan.Side{{Name: "s", Inputs: source("links").Inputs}}
 	stage.Shuffle, stage.Repeat = &plan.Shuffle{}, &plan.Repeat{Max: 2}
 	first, err := Earlier{}.Lay(t.Context(), job, 0, 1)

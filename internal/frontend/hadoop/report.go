@@ -57,7 +57,7 @@ func (r *Reporter) Update(status protocol.Status) {
 		r.log("INFO", "sluice", "Sluice's own ID for the job is "+status.ID)
 		r.info("Running job: " + r.jobID)
 	}
-	var step protocol.Step
+	var step protocol.StepStatus
 	if len(status.Steps) > 0 {
 		step = status.Steps[0]
 	}

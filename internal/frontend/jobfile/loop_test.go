@@ -22,8 +22,8 @@ func TestSteadySources(t *testing.T) {
 		path := writeJob(t, settings, "reduce.py", "print(2)", "plain.py", "print(1)")
 		stages := mustCompile(t, path, Overrides{}).Stages
 		fed, other := stages[len(stages)-1].Sources[0], stages[len(stages)-1].Sources[1]
-		if other.Steady != want || fed.Fed && fed.Steady {
-			t.Errorf("%s\nsteady is %v and %v", settings, fed.Steady, other.Steady)
+		if other.LoopInvariant != want || fed.Feedback && fed.LoopInvariant {
+			t.Errorf("%s\nsteady is %v and %v", settings, fed.LoopInvariant, other.LoopInvariant)
 		}
 	}
 }

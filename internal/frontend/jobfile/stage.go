@@ -28,7 +28,7 @@ func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
 		if err != nil {
 			return stage, err
 		}
-		stage.Sides = append(stage.Sides, plan.Side{Name: side.Name, Inputs: inputs, Fed: side.Fed, Raw: side.Raw, AllowMissing: side.AllowMissing})
+		stage.Sides = append(stage.Sides, plan.Side{Name: side.Name, Inputs: inputs, Feedback: side.Fed, Raw: side.Raw, AllowMissing: side.AllowMissing})
 	}
 	var err error
 	if !step.MapOnly() {
@@ -96,7 +96,7 @@ func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 	outside.Exclude = exclude
 	inputs, err := c.inputs(source.Input, source.Table, "input", "input")
 	return plan.Source{
-		StageFormat: stageFormat(source), Fed: source.Fed, SkipBadLines: source.SkipBadLines,
+		StageFormat: stageFormat(source), Feedback: source.Fed, SkipBadLines: source.SkipBadLines,
 		Inputs:    inputs,
 		Listing:   plan.Listing{AllowMissing: source.AllowMissing, Exclude: exclude},
 		Format:    outside,
