@@ -107,7 +107,7 @@ func exports(t *testing.T, folder, system string) []string {
 	return l.lines
 }
 
-// dropParameterNames lets them change, as no caller can depend on them.
+// dropParameterNames leaves parameter names out of the listing, since no caller can depend on them.
 func dropParameterNames(node ast.Node) bool {
 	if function, ok := node.(*ast.FuncType); ok {
 		for _, list := range []*ast.FieldList{function.Params, function.Results} {

@@ -29,7 +29,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 const replacing = "input = 'in'\noutput = 'out'\nif_exists = 'replace'\n"
 
-// startExecutors returns them by name, once all are live.
+// startExecutors starts executors, waits until all are live, and returns them by name.
 func startExecutors(c *testbed.Cluster, count int, flags ...string) map[string]*testbed.Process {
 	started := map[string]*testbed.Process{}
 	for i := range count {
@@ -91,7 +91,7 @@ func (m means) report(b *testing.B) {
 	}
 }
 
-// BenchmarkSpeedUp sets the whole of `sluice run` against the time that the mappers sleep.
+// BenchmarkSpeedUp compares the wall time of `sluice run` with the time that its mappers sleep.
 func BenchmarkSpeedUp(b *testing.B) {
 	c := testbed.New(b)
 	input := numbers(*executors * *waves)
@@ -120,7 +120,7 @@ func BenchmarkTinyTasks(b *testing.B) {
 	}
 	figures := means{}
 	for b.Loop() {
-		// Arguments cost parallel less than --pipe -N1 would.
+		// GNU parallel is faster with the lines as arguments than with --pipe -N1.
 		parallel := exec.Command("parallel", "--will-cite", "-k", "-j", fmt.Sprint(*slots), "-a", local.Path("in"), "n={}; echo $((n * n))")
 		parallel.Env = append(os.Environ(), "PARALLEL_SHELL=bash")
 		began := time.Now()

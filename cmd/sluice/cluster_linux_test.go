@@ -45,7 +45,7 @@ func (s site) check(err error) {
 	}
 }
 
-// job writes one with a map for each line. A map of c logs, and then waits for the file NAME.go.
+// job writes a job with one map for each input line. The map for line c logs, and then waits for the file NAME.go.
 // Each attempt at a map adds a line to NAME.runs.
 func (s site) job(name string) string {
 	s.Write("map.sh", `read -r word; echo "$word" >>"$SITE/$1.runs"; echo "saw $word" >&2
@@ -62,7 +62,7 @@ pass_env = "SITE"`, name))
 	return name + ".toml"
 }
 
-// awaitThreeMaps waits until only the map of c is left.
+// awaitThreeMaps waits until every map but the one for line c has finished.
 func (s site) awaitThreeMaps() {
 	s.Await("three maps", func() bool {
 		var job struct{ Steps []protocol.StepStatus }

@@ -179,7 +179,7 @@ func (g treeGrower) divisions(rows [][]string, column string) (all []division) {
 	return all
 }
 
-// divide gives nothing unless two branches have two rows each.
+// divide returns no split unless at least two branches have two or more rows.
 func divide(rows [][]string, testOf func(row []string) string) []division {
 	byTest := map[string][][]string{}
 	for _, row := range rows {

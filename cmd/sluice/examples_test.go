@@ -79,7 +79,7 @@ func readDocuments(t *testing.T, folder string) []document {
 	return documents
 }
 
-// occurrences gives, for each word in order, the name of a document for each time it is there.
+// occurrences lists the words in order, each with its document's name once for every occurrence.
 func occurrences(documents []document, line func(word string, names []string) string) []string {
 	names := map[string][]string{}
 	for _, d := range documents {

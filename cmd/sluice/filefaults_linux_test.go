@@ -28,7 +28,7 @@ sort_buffer = "64KiB"
 attempts    = 1
 `
 
-// A faultRig is a job's folder with a finished output of other input in it.
+// A faultRig is a job's folder that already holds a finished output, made from different input.
 type faultRig struct {
 	*testing.T
 	dir       string
@@ -103,7 +103,7 @@ func (r *faultRig) published() string {
 	return strings.Join(lines, "")
 }
 
-// mustSucceed runs the job undisturbed, and returns its different operations in order.
+// mustSucceed runs the job with no fault, and returns its distinct file operations in order.
 func (r *faultRig) mustSucceed(want string) (calls []syscallfault.Call) {
 	stderr, err := r.run(func(call syscallfault.Call, _ *os.Process) syscall.Errno {
 		if !slices.Contains(calls, call) {
@@ -117,7 +117,7 @@ func (r *faultRig) mustSucceed(want string) (calls []syscallfault.Call) {
 	return calls
 }
 
-// sweep gives each operation that is chosen a subtest and a rig of its own.
+// sweep runs a subtest, on a fresh rig, for each chosen file operation.
 func sweep(t *testing.T, chosen func(syscallfault.Call) bool, try func(*faultRig, syscallfault.Call)) {
 	t.Parallel()
 	first := newFaultRig(t, "")
@@ -138,7 +138,7 @@ func sweep(t *testing.T, chosen func(syscallfault.Call) bool, try func(*faultRig
 
 var dataFile = regexp.MustCompile(`^/in$|/run-N$|\.out(\.index)?$|part-|_SUCCESS$|/result-N$`)
 
-// movesData reports whether the answer cannot be had without the call. Others only tidy up or ask.
+// movesData reports whether the job's result needs the call. Other calls only clean up or read metadata.
 func movesData(call syscallfault.Call) bool {
 	switch call.Name {
 	case "read", "write", "rename", "sync":

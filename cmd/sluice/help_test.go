@@ -20,7 +20,7 @@ func allCommands(command *cobra.Command) []*cobra.Command {
 	return all
 }
 
-// inProcess runs a command line that starts nothing, and gives what it printed.
+// inProcess runs a sluice command line inside the test's process, and returns what it printed.
 func inProcess(t *testing.T, line string) (string, error) {
 	var printed strings.Builder
 	root := newRoot()

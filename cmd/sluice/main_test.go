@@ -36,7 +36,7 @@ func ownNATS() {
 	nats.WaitForShutdown()
 }
 
-// awayFromHome keeps the tests from the user's own history, settings and cluster.
+// awayFromHome isolates the tests from the user's own history, settings and cluster.
 type awayFromHome struct{ m *testing.M }
 
 var baseFolders = []string{"XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"}

@@ -69,10 +69,10 @@ func isWalkThrough(p page) bool {
 
 // TestTheWalkThroughsWork follows the pages that need nothing but a checkout's examples.
 func TestTheWalkThroughsWork(t *testing.T) {
-	// What installs has a make target of its own.
+	// The install commands are tested by make install-test.
 	typed := regexp.MustCompile(`(?m)^(sluice|cat) .*\n`)
 	for _, page := range manual(t) {
-		// TestExamples has run those whose one command prints the result.
+		// TestExamples covers the pages whose only command prints the result.
 		if shown := page.blocks(); !isWalkThrough(page) || len(shown) == 1 && strings.HasSuffix(shown[0].code, "job.toml --output -\n") {
 			continue
 		}
@@ -131,9 +131,9 @@ func TestShownCommandsRun(t *testing.T) {
 }
 
 var (
-	// shownCommand takes a line of Sluice's, after any prompt or crontab fields, and less any comment or &.
+	// shownCommand matches a sluice command line, without any prompt, crontab fields, comment or final &.
 	shownCommand = regexp.MustCompile(`(?m)^(?:\$ |[0-9* ]+ /usr/local/bin/)?((?:sluice|hadoop|export SLUICE_\S+|id=\$\(sluice) .*?)(?: &| +#.*)?$`)
-	// standIns keep a command on loopback and in its folder.
+	// standIns replace the manual's hosts and paths, so that a command stays on loopback and in its folder.
 	standIns = [][2]string{
 		{`nats://head:4222`, "$$cluster"},
 		{`^(.*)nats://n1:4222\S*`, "start_nats; $1$$nats"},

@@ -126,7 +126,7 @@ func TestResumeAsAnOrdinaryUser(t *testing.T) {
 				t.Fatal(err)
 			}
 			t.Cleanup(func() { _ = os.RemoveAll(dir) })
-			// The maps of a and b succeed, and that of c needs the file go. No map gives the same answer twice.
+			// The maps for a and b succeed, and the map for c needs the file go. Every run of a map prints something different.
 			script := fmt.Sprintf(`set -e
 printf 'a\nb\nc\n' >in
 cat >job.toml <<'END'

@@ -50,7 +50,7 @@ func (s site) webAddress(p *testbed.Process) (url string) {
 	return url
 }
 
-// certify writes a certificate for some hosts that is its own authority.
+// certify writes a self-signed certificate for the hosts.
 func (s site) certify(hosts ...string) *tls.Config {
 	public, private, err := ed25519.GenerateKey(nil)
 	s.check(err)
@@ -190,7 +190,7 @@ func TestAStandbyTakesOverOnNATSWithCredentials(t *testing.T) {
 		t.Errorf("the standby answered %s", got)
 	}
 
-	// The lease is so long that only its release can let the standby in.
+	// The lease is too long to expire here, so the standby takes over only if it is released.
 	if code := first.Stop(); code != 0 {
 		t.Errorf("the leader exited with %d", code)
 	}

@@ -1,5 +1,5 @@
 // Package chaos is the fault suite. Each trial starts a cluster of real processes, every one in a
-// network namespace of its own, runs a job, strikes it with faults, and compares the output's bytes
+// network namespace of its own, runs a job, injects faults, and compares the output's bytes
 // and the counters with those of an undisturbed run on one machine. It also fails if a fault missed,
 // anything hung, a daemon died, an executor did not rejoin, or a process or staged file was left.
 //

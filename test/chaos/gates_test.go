@@ -19,7 +19,7 @@ type gates struct {
 	holds   map[string]*os.File
 }
 
-// An arrival is an attempt that has done its work, and reached its gate.
+// An arrival is an attempt that has done its work and is waiting at its gate.
 type arrival struct{ task, node string }
 
 func newGates(t *testing.T, c *testbed.Cluster) *gates {
@@ -61,7 +61,7 @@ func (g *gates) log() (arrivals []arrival) {
 	return arrivals
 }
 
-// arrivals are those of one task.
+// arrivals lists one task's arrivals.
 func (g *gates) arrivals(task string) []arrival {
 	return slices.DeleteFunc(g.log(), func(a arrival) bool { return a.task != task })
 }

@@ -100,7 +100,7 @@ func (r result) differences(want result) (found []string) {
 	return append(found, differentCounters(r[output.ManifestName], want[output.ManifestName])...)
 }
 
-// incidental counters tell where maps ran and where their spills happened to be cut.
+// incidental counters may differ between correct runs: they depend on where maps ran and when they spilled.
 var incidental = []string{counter.MapLocal, counter.MapRackLocal, counter.SpillFiles, counter.ShuffleBytes}
 
 // differentCounters compares two JSON objects that have counters.

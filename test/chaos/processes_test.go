@@ -13,7 +13,7 @@ import (
 	"sluice/test/testbed"
 )
 
-// A fault is one that any job must ride out, whenever it comes.
+// A fault is a failure that every job must survive, whenever it happens.
 type fault struct {
 	name  string
 	needs topology
@@ -26,7 +26,7 @@ type fault struct {
 	strike func(tr *trial, victim *testbed.Process) (heal func() bool)
 }
 
-// The slowest are first, so that the others run meanwhile.
+// The slowest faults come first, so that the quick ones run alongside them.
 var passingFaults = []fault{
 	{name: "pause-leader", needs: replicated, mayLast: true, strike: pauseLeader},
 	{name: "kill-leader", needs: replicated, mayLast: true, strike: killLeader},
@@ -43,7 +43,7 @@ var passingFaults = []fault{
 	{name: "kill-client", keepsWork: true, strike: killClient},
 }
 
-// alone strikes one fault, which may last until the job has ended.
+// alone injects one fault, which may last until the job has ended.
 func alone(f fault) scenario {
 	return scenario{f.name, 1, func(tr *trial) {
 		tr.disturb(pick(tr.random, plainJob, plainJob, loopJob, loopJob, mapOnlyJob), f.mayLast && tr.coin(), f)
@@ -53,13 +53,13 @@ func alone(f fault) scenario {
 	}}
 }
 
-// mixture strikes several faults in one job.
+// mixture injects several faults in one job.
 func mixture(random *rand.Rand) scenario {
 	chosen := []fault{pick(random, passingFaults...), pick(random, passingFaults...), pick(random, passingFaults...)}
 	return scenario{"mixture", len(chosen), func(tr *trial) { tr.disturb(loopJob, false, chosen...) }}
 }
 
-// disturb strikes each fault when a random task has done its work: either while that task is held,
+// disturb injects each fault when a random task has done its work: either while that task is held,
 // or in mid-flight. The job's last task is held throughout, so no fault comes too late.
 func (tr *trial) disturb(job string, lasting bool, faults ...fault) {
 	shape := embedded
@@ -110,7 +110,7 @@ func killExecutor(tr *trial, victim *testbed.Process) func() bool {
 	}
 }
 
-// absence returns a heal that waits until the executor is given up for lost, and has then rejoined.
+// absence returns a heal function that waits until the executor is declared lost and has rejoined.
 func (tr *trial) absence(victim *testbed.Process, end func() bool) func() bool {
 	return func() bool {
 		tr.AwaitNode(victim.Name, protocol.Lost)
@@ -149,13 +149,13 @@ func heal(cuts ...testbed.Cut) (dropped bool) {
 	return dropped
 }
 
-// cutFromExecutor leaves an executor that hears the control plane, but is not heard.
+// cutFromExecutor drops an executor's packets to the control plane, and lets those to it through.
 func cutFromExecutor(tr *trial, victim *testbed.Process) func() bool {
 	cut := victim.Host.Cut(tr.controlPlane()...)
 	return tr.absence(victim, func() bool { return heal(cut) })
 }
 
-// cutToExecutor leaves an executor that is heard for a while, but gets no answer.
+// cutToExecutor drops the control plane's packets to an executor, so its heartbeats get no reply.
 func cutToExecutor(tr *trial, victim *testbed.Process) func() bool {
 	var cuts []testbed.Cut
 	for _, host := range tr.controlPlane() {
@@ -179,7 +179,7 @@ func (tr *trial) awaitLeader() {
 	tr.Await("a coordinator to answer", func() bool { return len(tr.Nodes()) > 0 })
 }
 
-// pauseCoordinator outlasts the time after which a silent executor is lost.
+// pauseCoordinator pauses the coordinator for longer than the executors' heartbeat timeout.
 func pauseCoordinator(tr *trial, _ *testbed.Process) func() bool {
 	tr.leader.Pause()
 	return func() bool {
@@ -188,7 +188,7 @@ func pauseCoordinator(tr *trial, _ *testbed.Process) func() bool {
 	}
 }
 
-// killEverything is a power cut, but that the disks lose nothing.
+// killEverything kills every daemon at once, like a power cut in which the disks lose nothing.
 func killEverything(tr *trial, _ *testbed.Process) func() bool {
 	daemons, killed := tr.daemons(), true
 	if tr.standby != nil {
@@ -207,14 +207,14 @@ func killEverything(tr *trial, _ *testbed.Process) func() bool {
 	}
 }
 
-// findLeader goes by the logs, since an earlier fault may have made the coordinators change roles.
+// findLeader reads the logs to find the active coordinator, since an earlier fault may have swapped the roles.
 func (tr *trial) findLeader() {
 	if tr.standby != nil && lastTookCharge(tr.standby) > lastTookCharge(tr.leader) {
 		tr.leader, tr.standby = tr.standby, tr.leader
 	}
 }
 
-// lastTookCharge returns a line that starts with the time, or nothing.
+// lastTookCharge returns the log line, time first, on which a coordinator last became active, or "".
 func lastTookCharge(coordinator *testbed.Process) (latest string) {
 	for line := range strings.Lines(coordinator.Stderr()) {
 		if strings.Contains(line, "in charge of the cluster") {

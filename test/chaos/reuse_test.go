@@ -36,7 +36,7 @@ func (tr *trial) holdMidway(start func()) (held string, finished int) {
 	return held, finished
 }
 
-// checkReused fails unless the runs since a point in the gates' log have passed over so many tasks.
+// checkReused fails unless the runs since a point in the gates' log skipped at least the given number of tasks.
 func (tr *trial) checkReused(since, least int) {
 	tr.t.Helper()
 	ran := tr.log()[since:]
@@ -134,7 +134,7 @@ func (tr *trial) damageKept(caches ...string) bool {
 	return len(paths) > 0
 }
 
-// incrementalRuns strikes a run whose input has one file too short. With that file whole, the next
+// incrementalRuns injects faults into a run in which one input file is cut short. With that file restored, the next
 // run must give the right answer from the other files' work, and so must one after damage to the caches.
 func incrementalRuns(tr *trial) {
 	tr.prepareReuse()

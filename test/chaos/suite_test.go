@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 // A scenario is the plan of one trial.
 type scenario struct {
 	name string
-	// faults is how many it is sure to strike.
+	// faults is the least number of faults that the trial injects.
 	faults int
 	run    func(*trial)
 }

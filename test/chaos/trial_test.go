@@ -43,7 +43,7 @@ type trial struct {
 
 	speculate bool
 	reference reference
-	// reuses says that the job may take earlier work, and so count reused maps as the reference does not.
+	// reuses says that the job may reuse earlier work, so its count of reused maps may differ from the reference's.
 	reuses bool
 	// old is the output that the job replaces.
 	old result
@@ -63,7 +63,7 @@ func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN
 // linger lets a fault last for a random time, up to the given one.
 func (tr *trial) linger(most time.Duration) { time.Sleep(time.Duration(tr.random.Int64N(int64(most)))) }
 
-// struck counts a fault, given the evidence that it took effect.
+// struck counts an injected fault, and fails the trial if there is no evidence that it took effect.
 func (tr *trial) struck(kind string, evidence bool) {
 	tr.t.Helper()
 	if !evidence {
@@ -98,7 +98,7 @@ func (tr *trial) prepare(job string, shape topology) {
 	}
 }
 
-// daemons are all but the standby.
+// daemons lists the trial's daemons, except the standby coordinator.
 func (tr *trial) daemons() []*testbed.Process {
 	daemons := append(slices.Clone(tr.servers), tr.leader)
 	for _, name := range nodeNames {

@@ -1,2 +1,2 @@
-// Package explain tests, on a cluster of real daemons, the ways in which a job explains itself.
+// Package explain tests, on a cluster of real daemons, the commands that debug a job: logs, replay and failure reports.
 package explain

@@ -71,7 +71,7 @@ func schedules(c *testbed.Cluster) (all []protocol.Schedule) {
 	return all
 }
 
-// Leap days give a few times to catch up on, and no more while the test runs.
+// A schedule for 29 February has a few missed runs to catch up on, and none falls due during the test.
 const leapJob = `
 name     = "leap"
 input    = "in/{{date:%Y}}"

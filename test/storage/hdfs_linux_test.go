@@ -16,7 +16,7 @@ import (
 	"sluice/internal/storage/storagetest"
 )
 
-// linesInBlock is for numbered and the testbed's blocks.
+// linesInBlock is how many lines of numbered fit in one block of the test's HDFS.
 const linesInBlock = 1 << 20 / 64
 
 // putReplicated copies a file to HDFS with a replication of the client's choosing.

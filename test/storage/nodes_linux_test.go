@@ -10,7 +10,7 @@ import (
 	"sluice/test/testbed"
 )
 
-// startApart starts an executor that has a folder of its own where all others have "disk".
+// startApart starts an executor with a private folder mounted at "disk", as if on a machine of its own.
 func (s *site) startApart(name string) *testbed.Process {
 	executor := s.Executor(name, "--slots", "1", "--share", s.Path("disk"))
 	executor.Argv = slices.Concat([]string{

@@ -24,7 +24,7 @@ type site struct {
 	place storagetest.Place
 }
 
-// newSite starts no daemons, unless the store needs them.
+// newSite makes a site on a store. It starts daemons only if the store needs them.
 func newSite(t *testing.T, newPlace storagetest.Kind) *site {
 	s := &site{T: t, place: newPlace(t), Cluster: testbed.New(t)}
 	for _, entry := range os.Environ() {

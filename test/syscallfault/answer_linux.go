@@ -12,7 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An operation's first argument is a descriptor. If it is named, the second is a path from there.
+// An operation is a system call whose first argument is a descriptor. If named is set, its second
+// argument is a path relative to that descriptor.
 type operation struct {
 	name  string
 	named bool

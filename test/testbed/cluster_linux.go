@@ -141,7 +141,7 @@ func (c *Cluster) Must(args ...string) string {
 	return client.Stdout()
 }
 
-// Ask runs a sluice command with --json, and reports whether that gave an answer.
+// Ask runs a sluice command with --json, decodes its output into answer, and reports whether that worked.
 func (c *Cluster) Ask(answer any, args ...string) bool {
 	c.t.Helper()
 	client := c.Client(append(slices.Clone(args), "--json")...).Start()
@@ -170,7 +170,7 @@ func (c *Cluster) AwaitNode(name string, states ...protocol.NodeState) {
 	c.Await(fmt.Sprint(name, " to be ", states), func() bool { return slices.Contains(states, c.Nodes()[name]) })
 }
 
-// Await waits for a condition. It looks less often as time passes, and a costly one less often still.
+// Await waits for a condition. The polling interval grows with the time waited and with the condition's cost.
 func (c *Cluster) Await(what string, condition func() bool) {
 	c.t.Helper()
 	for began := time.Now(); ; {

@@ -7,7 +7,7 @@ import (
 
 func TestMain(m *testing.M) { Main(m) }
 
-// Were these blind, no test could fail for a leftover process.
+// Every other test relies on these two searches to notice a leftover process.
 func TestLeftoversAreFound(t *testing.T) {
 	c := New(t)
 	script := "(setsid sleep 600 & echo $! >orphan); env -i sleep 600 & echo $! >child; echo ready; wait"

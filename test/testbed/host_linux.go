@@ -17,7 +17,7 @@ type Host struct {
 	IP string
 
 	cluster *Cluster
-	holder  int // The process that keeps the namespace in being, or 0 on loopback.
+	holder  int // The process that keeps the namespace alive, or 0 on loopback.
 }
 
 // lastHost numbers the hosts. It starts at random, to keep apart test binaries that run at once.
@@ -25,8 +25,8 @@ var lastHost atomic.Uint32
 
 func init() { lastHost.Store(rand.Uint32()) }
 
-// NewSeparated returns a cluster whose hosts are network namespaces, joined by a bridge that is in
-// one more. It needs MainIsolated and iproute2.
+// NewSeparated returns a cluster whose hosts are network namespaces, joined by a bridge in a
+// namespace of its own. It needs MainIsolated and iproute2.
 func NewSeparated(t testing.TB) *Cluster {
 	c := New(t)
 	c.needIsolation()
@@ -38,7 +38,7 @@ func NewSeparated(t testing.TB) *Cluster {
 
 func (c *Cluster) needIsolation() {
 	if os.Getenv(isolatedVariable) == "" {
-		c.t.Fatal("TestMain must call cluster.MainIsolated")
+		c.t.Fatal("TestMain must call testbed.MainIsolated")
 	}
 }
 
@@ -72,7 +72,7 @@ func (c *Cluster) newNamespace() int {
 
 func (h *Host) at(port int) string { return fmt.Sprintf("%s:%d", h.IP, port) }
 
-// enter returns a command line that becomes the given one, on this host.
+// enter wraps a command line so that it runs in this host's network namespace.
 func (h *Host) enter(argv ...string) []string {
 	if h.holder == 0 {
 		return argv
@@ -92,12 +92,12 @@ func (h *Host) ip(commands ...string) {
 	}
 }
 
-// A Cut silently drops the packets that one host sends to some others. Theirs still reach it.
+// A Cut is a one-way network partition: it silently drops the packets that one host sends to some others.
 type Cut struct{ from *Host }
 
 // Cut starts dropping. A host can have one Cut at a time.
 func (h *Host) Cut(to ...*Host) Cut {
-	// The packets go down a cable to nowhere, which counts them and has no chatter of its own.
+	// The packets are routed to an unconnected interface, which counts them. ARP and IPv6 are off, so it counts nothing else.
 	commands := []string{"link add name void type veth peer name nowhere", "link set void addrgenmode none arp off", "link set void up"}
 	for _, other := range to {
 		commands = append(commands, "route add "+other.IP+" dev void src "+h.IP)

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// An identity tells a process from a later one with the same ID.
+// An identity is a process ID with its start time, since IDs are reused.
 type identity struct {
 	id      int
 	started string

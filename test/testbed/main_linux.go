@@ -11,8 +11,6 @@ import (
 	"syscall"
 	"testing"
 
-	// With the engine among its imports, a test's cached result lapses when the engine changes.
-	_ "sluice/cmd/sluice/cli"
 )
 
 // binaryVariable names a sluice binary to use in place of one built from this tree.
@@ -31,10 +29,25 @@ var binary = sync.OnceValues(func() (string, error) {
 	if buildFolder == "" {
 		return "", errors.New("TestMain must call testbed.Main")
 	}
+	if err := statSources(); err != nil {
+		return "", err
+	}
 	path := filepath.Join(buildFolder, "sluice")
 	_, err := output("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "sluice/cmd/sluice")
 	return path, err
 })
+
+// statSources makes go test run a test again when the program changes. It reuses a result until a
+// file changes that the test itself has looked at.
+func statSources() error {
+	const files = `{{range .GoFiles}}{{$.Dir}}/{{println .}}{{end}}{{range .EmbedFiles}}{{$.Dir}}/{{println .}}{{end}}`
+	list, err := output("go", "list", "-deps", "-f", "{{if and .Module .Module.Main}}"+files+"{{end}}", "sluice/cmd/sluice")
+	for path := range strings.Lines(list) {
+		_, statErr := os.Stat(strings.TrimSuffix(path, "\n"))
+		err = errors.Join(err, statErr)
+	}
+	return err
+}
 
 var natsServer = sync.OnceValues(func() (string, error) { return output("go", "tool", "-n", "nats-server") })
 

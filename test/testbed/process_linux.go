@@ -24,9 +24,9 @@ type Process struct {
 	cluster *Cluster
 	cmd     *exec.Cmd
 	exited  chan struct{}
-	// descendants are those that it had whenever it was killed.
+	// descendants are the processes that were below it each time it was killed.
 	descendants []identity
-	quiet       bool // Its log tells nothing about a failure.
+	quiet       bool // Its log is not printed when the test fails.
 }
 
 func (c *Cluster) process(name string, host *Host, argv []string) *Process {

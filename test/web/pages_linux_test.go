@@ -14,7 +14,7 @@ import (
 	"sluice/test/testbed"
 )
 
-// markup goes wherever a user's text can.
+// markup is put in every field that holds a user's text, to catch a page that renders it as HTML.
 const markup = `<mark>&amp;</mark>`
 
 // The map's first attempt fails, and its second waits for a file.
