@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"sluice/internal/counter"
+	"sluice/internal/data/aggregate"
 	"sluice/internal/data/input"
 	"sluice/internal/data/record"
 	"sluice/internal/fault"
@@ -34,16 +35,16 @@ func process(command *plan.Command) *plan.Command {
 }
 
 // runAggregated is runMapper through a built-in's table.
-func (r *run) runAggregated(ctx context.Context, into sink, digest io.Writer, table *record.Table) error {
+func (r *run) runAggregated(ctx context.Context, into sink, digest io.Writer, table *aggregate.Table) error {
 	partial := into(plan.Framing{})
-	folder, err := record.Aggregate(partial, mapBuiltin(r.stage.Shuffle), r.stage.Shuffle, table)
+	folder, err := aggregate.Combine(partial, mapBuiltin(r.stage.Shuffle), r.stage.Shuffle, table)
 	if err != nil {
 		return err
 	}
 	lines, err := r.runMapper(ctx, func(plan.Framing) record.Writer { return folder }, digest)
 	r.tally.add(counter.CombineInputLines, lines)
 	r.tally.add(counter.CombineOutputLines, partial.Records())
-	if bad, ok := errors.AsType[*record.BadLineError](err); ok {
+	if bad, ok := errors.AsType[*aggregate.BadLineError](err); ok {
 		return badLineFailure(bad, r.placeOfOutputLine(ctx, bad.Number))
 	}
 	return err
@@ -65,20 +66,20 @@ func (r *run) throughBuiltins(w io.Writer, merge func(io.Writer) error) error {
 		if builtin == "" {
 			continue
 		}
-		folder, err := record.Reduce(chain, builtin, shuffle, builtin == begun)
+		folder, err := aggregate.Reduce(chain, builtin, shuffle, builtin == begun)
 		if err != nil {
 			return err
 		}
 		chain = folder
 	}
 	_, err := writeRecords(chain, merge)
-	if bad, ok := errors.AsType[*record.BadLineError](err); ok {
+	if bad, ok := errors.AsType[*aggregate.BadLineError](err); ok {
 		return badLineFailure(bad, "the combiner's output")
 	}
 	return err
 }
 
-func badLineFailure(bad *record.BadLineError, place string) error {
+func badLineFailure(bad *aggregate.BadLineError, place string) error {
 	failure := fault.New(fault.Final, "%w", bad)
 	failure.Input = place + ":\n" + bad.Line
 	return failure

@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"sluice/internal/data/record"
+	"sluice/internal/data/aggregate"
 	"sluice/internal/fault"
 	"sluice/internal/protocol"
 	"sluice/pipes"
@@ -124,7 +124,7 @@ func (r *run) explain(err error) error {
 		told.Cause = "a disk is full on " + host
 		told.Next = cmp.Or(told.Next, "free some space, or put working files on another disk with --scratch (an executor's --data)")
 	}
-	if _, notNumber := errors.AsType[*record.BadLineError](err); notNumber && r.Kind == protocol.Map && r.skipLimit() == 0 {
+	if _, notNumber := errors.AsType[*aggregate.BadLineError](err); notNumber && r.Kind == protocol.Map && r.skipLimit() == 0 {
 		told.Next = "set skip_bad_lines"
 	}
 	// Python names a script by its whole path, in a folder that is about to go.

@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"sluice/internal/counter"
+	"sluice/internal/data/aggregate"
 	"sluice/internal/data/input"
 	"sluice/internal/data/record"
 	"sluice/internal/fault"
@@ -109,7 +110,7 @@ func (r *run) describeSplit() string {
 
 // mapAndSort's digest is of what the commands wrote, which is all that can differ between two
 // attempts. The output file would differ with the size of the buffer as well.
-func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer, table *record.Table) (digest string, err error) {
+func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer, table *aggregate.Table) (digest string, err error) {
 	shuffle, err := record.NewShuffle(r.stage, r.Reducers)
 	if err != nil {
 		return "", err
@@ -148,7 +149,7 @@ func (r *run) sortConfig(shuffle *record.Shuffle) spill.Config {
 		fanIn = min(fanIn, wanted)
 	}
 	return spill.Config{
-		Partitions: r.Reducers, Partition: shuffle.Partition, HideKeys: shuffle.HidesKeys(),
+		Partitions: r.Reducers, Partition: shuffle.Partition, HideKeys: shuffle.EncodesKeys(),
 		SpillAt: r.stage.Shuffle.SpillAt, FanIn: fanIn,
 	}
 }

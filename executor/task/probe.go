@@ -8,6 +8,7 @@ import (
 
 	"sluice/executor/depend"
 	"sluice/executor/task/bisect"
+	"sluice/internal/data/aggregate"
 	"sluice/internal/data/input"
 	"sluice/internal/data/record"
 	"sluice/internal/disk"
@@ -44,7 +45,7 @@ func (r *run) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) e
 	out := record.Convert(io.Discard, plan.Framing{}, plan.Framing{})
 	if shuffle := r.mappedShuffle(); shuffle != nil && mapBuiltin(shuffle) != "" {
 		var err error
-		if out, err = record.Aggregate(out, mapBuiltin(shuffle), shuffle, record.NewTable(probeTableBytes)); err != nil {
+		if out, err = aggregate.Combine(out, mapBuiltin(shuffle), shuffle, aggregate.NewTable(probeTableBytes)); err != nil {
 			return err
 		}
 	}

@@ -75,9 +75,9 @@ func (r *run) runReducer(ctx context.Context, inbox *spill.Inbox, size int64, bu
 		input: func() string { return fmt.Sprintf("partition %d of %d", r.Index, r.Reducers) },
 		feed: func(w io.Writer) error {
 			return r.throughBuiltins(w, func(w io.Writer) (err error) {
-				if scale, ok := record.NewScale(r.stage.Shuffle, shuffle.Stored()); ok && r.Reducers > 1 {
-					w = io.MultiWriter(w, scale)
-					defer func() { r.tally.weigh(scale.Heaviest()) }()
+				if hot, ok := record.NewHotKeyCounter(r.stage.Shuffle, shuffle.Stored()); ok && r.Reducers > 1 {
+					w = io.MultiWriter(w, hot)
+					defer func() { r.tally.weigh(hot.HotKey()) }()
 				}
 				records, keys, err = inbox.Merge(w, buffer, config)
 				return err

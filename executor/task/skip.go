@@ -11,8 +11,8 @@ import (
 
 	"sluice/executor/task/bisect"
 	"sluice/internal/counter"
+	"sluice/internal/data/aggregate"
 	"sluice/internal/data/output"
-	"sluice/internal/data/record"
 	"sluice/internal/disk"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
@@ -41,7 +41,7 @@ func (r *run) skipLimit() int {
 
 // isLinesFault reports whether an error is one that a bad line can cause, rather than the host.
 func isLinesFault(err error) bool {
-	if _, notNumber := errors.AsType[*record.BadLineError](err); notNumber {
+	if _, notNumber := errors.AsType[*aggregate.BadLineError](err); notNumber {
 		return true
 	}
 	failed := failedCommand(err, "mapper")

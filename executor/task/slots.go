@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"sluice/internal/data/record"
+	"sluice/internal/data/aggregate"
 	"sluice/spill"
 )
 
@@ -20,7 +20,7 @@ type slot struct {
 	buffer *spill.Buffer
 	size   int64
 	// table is nil, or as large as the buffer.
-	table *record.Table
+	table *aggregate.Table
 }
 
 func newSlots(count int, share int64) slots {
@@ -65,11 +65,11 @@ func (s *slot) bufferOf(size int64) (*spill.Buffer, error) {
 }
 
 // tableIf returns the table that goes with the buffer if one is wanted, and else lets go of it.
-func (s *slot) tableIf(wanted bool) *record.Table {
+func (s *slot) tableIf(wanted bool) *aggregate.Table {
 	if !wanted {
 		s.table = nil
 	} else if s.table == nil {
-		s.table = record.NewTable(s.size)
+		s.table = aggregate.NewTable(s.size)
 	}
 	return s.table
 }

@@ -1,16 +1,12 @@
 package record
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 
-	"sluice/internal/fault"
+	"sluice/internal/data/record/writable"
 	"sluice/internal/plan"
 )
-
-// errShort says that data ends before the item that it starts.
-var errShort = errors.New("the data ends too soon")
 
 // parseBinary reads Counted or Tagged.
 func parseBinary(from plan.Framing, emit func([]pair) error) parser {
@@ -29,7 +25,7 @@ func parseBinary(from plan.Framing, emit func([]pair) error) parser {
 			records += len(pairs)
 		}
 		seen += int64(records)
-		if err == nil || errors.Is(err, errShort) && !last {
+		if err == nil || errors.Is(err, writable.ErrShort) && !last {
 			return len(block) - len(rest), records, nil
 		}
 		const quoted = 32
@@ -41,64 +37,13 @@ func parseBinary(from plan.Framing, emit func([]pair) error) parser {
 func cutPairs(pairs []pair, data []byte, from plan.Framing) (_ []pair, rest []byte, err error) {
 	for len(data) > 0 && len(pairs) < batchRecords {
 		var p pair
-		if p.key, rest, err = cutItem(data, from.Kind, from.KeyType); err != nil {
+		if p.key, rest, err = writable.Cut(data, from.Kind, from.KeyType); err != nil {
 			break
 		}
-		if p.value, rest, err = cutItem(rest, from.Kind, from.ValueType); err != nil {
+		if p.value, rest, err = writable.Cut(rest, from.Kind, from.ValueType); err != nil {
 			break
 		}
 		pairs, data = append(pairs, p), rest
 	}
 	return pairs, data, err
-}
-
-// cutItem takes a key or a value, and checks that it is well formed.
-func cutItem(data []byte, kind plan.FramingKind, holds plan.DataType) (item, rest []byte, err error) {
-	if kind == plan.Tagged {
-		return cutTagged(data, 0)
-	}
-	if item, rest, err = cutCounted(data); err != nil {
-		return nil, nil, err
-	}
-	switch holds {
-	case plan.Long:
-		if len(item) != 8 {
-			err = fmt.Errorf("found a number of %d bytes, not 8", len(item))
-		}
-	case plan.TaggedValue:
-		if _, extra, bad := cutTagged(item, 0); bad != nil || len(extra) > 0 {
-			err = errors.New("found bytes that are not one tagged value")
-		}
-	case plan.Absent:
-		item = nil
-	default:
-	}
-	return item, rest, err
-}
-
-// cutCounted takes the bytes behind a length.
-func cutCounted(data []byte) (item, rest []byte, err error) {
-	n, rest, err := cutLength(data)
-	if err != nil {
-		return nil, nil, err
-	}
-	return cutBytes(rest, n)
-}
-
-func cutLength(data []byte) (n int, rest []byte, err error) {
-	if len(data) < 4 {
-		return 0, nil, errShort
-	}
-	n = int(int32(binary.BigEndian.Uint32(data)))
-	if n < 0 || n > plan.MaxRecordBytes {
-		return 0, nil, fault.New(fault.Final, "found a length of %d, outside the limit of 0 to %d MiB", n, plan.MaxRecordBytes>>20)
-	}
-	return n, data[4:], nil
-}
-
-func cutBytes(data []byte, n int) (item, rest []byte, err error) {
-	if len(data) < n {
-		return nil, nil, errShort
-	}
-	return data[:n], data[n:], nil
 }

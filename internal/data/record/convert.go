@@ -4,6 +4,7 @@ import (
 	"io"
 	"strings"
 
+	"sluice/internal/data/record/writable"
 	"sluice/internal/plan"
 	"sluice/spill"
 )
@@ -11,7 +12,7 @@ import (
 // Convert rewrites records from one framing to another. Lines pass byte for byte into any framing
 // of lines; in a binary one, a line is a value with an absent key.
 func Convert(dst io.Writer, from, to plan.Framing) Writer {
-	return &blockWriter{parse: convert(dst, from, to, appendText)}
+	return &blockWriter{parse: convert(dst, from, to, writable.AppendText)}
 }
 
 // ToSink is Convert for a part file. It drops keys if the sink says so, and in lines it spells out
@@ -22,16 +23,16 @@ func ToSink(dst io.Writer, from plan.Framing, sink plan.Sink) Writer {
 		return &blockWriter{parse: copyLines(dst, true)}
 	}
 	if sink.DropKey == nil {
-		return &blockWriter{parse: convert(dst, from, sink.Framing, appendShown)}
+		return &blockWriter{parse: convert(dst, from, sink.Framing, writable.AppendString)}
 	}
 	dropper := &blockWriter{parse: dropKeys(dst, *sink.DropKey)}
 	if passesThrough(from, sink.Framing) {
 		return dropper
 	}
-	return &blockWriter{parse: convert(dropper, from, sink.Framing, appendShown), next: dropper}
+	return &blockWriter{parse: convert(dropper, from, sink.Framing, writable.AppendString), next: dropper}
 }
 
-func convert(dst io.Writer, from, to plan.Framing, asText converter) parser {
+func convert(dst io.Writer, from, to plan.Framing, asText textFormatter) parser {
 	if passesThrough(from, to) {
 		return copyLines(dst, false)
 	}

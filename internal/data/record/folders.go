@@ -7,16 +7,17 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"sluice/internal/data/record/scan"
 	"sluice/spill"
 )
 
 // ByFirstField cuts lines after their first field, and calls take with that and what follows the
 // separator, LF included. Both are valid only during the call.
 func ByFirstField(separator string, take func(field, rest []byte) error) Writer {
-	fields := newKeyFinder(separator, 1)
+	fields := scan.NewKeyFinder(separator, 1)
 	return &blockWriter{parse: parseLines(fields, false, func(lines spill.Batch) error {
 		for _, line := range lines.Records {
-			if err := take(lines.Data[line.Key:line.Value], lines.Data[fields.valueStart(line):line.End]); err != nil {
+			if err := take(lines.Data[line.Key:line.Value], lines.Data[fields.ValueStart(line):line.End]); err != nil {
 				return err
 			}
 		}

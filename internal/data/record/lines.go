@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 
+	"sluice/internal/data/record/scan"
 	"sluice/internal/plan"
 	"sluice/spill"
 )
@@ -47,7 +48,7 @@ func copyLines(dst io.Writer, mayBeBinary bool) parser {
 }
 
 // parseLines emits batches of lines that point into the block itself.
-func parseLines(keys keyFinder, crEndsLine bool, emit emitter) parser {
+func parseLines(keys scan.KeyFinder, crEndsLine bool, emit emitter) parser {
 	var index []spill.Record
 	var mended []byte
 	return func(block []byte, last bool) (used, records int, err error) {
@@ -67,7 +68,7 @@ func parseLines(keys keyFinder, crEndsLine bool, emit emitter) parser {
 			index = make([]spill.Record, min(2*size, batchRecords))
 		}
 		for len(data) > 0 && err == nil {
-			n := keys.scan(data, index)
+			n := keys.Index(data, index)
 			end := index[n-1].End
 			err = emit(spill.Batch{Data: data[:end], Records: index[:n]})
 			data, records = data[end:], records+n
@@ -101,14 +102,25 @@ func appendWithoutCRs(dst, data []byte) []byte {
 
 // dropKeys writes what follows each line's key and separator.
 func dropKeys(dst io.Writer, key plan.Key) parser {
-	keys := newKeyFinder(key.Separator, key.Fields)
+	keys := scan.NewKeyFinder(key.Separator, key.Fields)
 	var out []byte
 	return parseLines(keys, false, func(lines spill.Batch) error {
 		out = out[:0]
 		for _, line := range lines.Records {
-			out = append(out, lines.Data[keys.valueStart(line):line.End]...)
+			out = append(out, lines.Data[keys.ValueStart(line):line.End]...)
 		}
 		_, err := dst.Write(out)
 		return err
 	})
+}
+
+// KeyOf returns a function that gives the key of a line without its LF.
+func KeyOf(key plan.Key) func(line []byte) []byte {
+	keys := scan.NewKeyFinder(key.Separator, key.Fields)
+	return func(line []byte) []byte { return line[:keys.KeyLen(line)] }
+}
+
+// SplitLines returns a Writer that passes its lines to emit in batches, each line cut after its key.
+func SplitLines(keys scan.KeyFinder, emit func(spill.Batch) error) Writer {
+	return &blockWriter{parse: parseLines(keys, false, emit)}
 }

@@ -134,7 +134,7 @@ func TestRecordLimit(t *testing.T) {
 
 func TestEndlessRecordIsRefused(t *testing.T) {
 	for name, w := range map[string]Writer{"line": Convert(io.Discard, lines, lines), "list": Convert(io.Discard, tagged, tagged)} {
-		n, err := w.ReadFrom(io.MultiReader(strings.NewReader("\x09"), repeated(tagDouble)))
+		n, err := w.ReadFrom(io.MultiReader(strings.NewReader("\x09"), repeated(6)))
 		if err == nil || fault.From(err).Class != fault.Final || n > plan.MaxRecordBytes+fullBlock {
 			t.Errorf("%s: read %d bytes, %v", name, n, err)
 		}

@@ -1,8 +1,8 @@
 package record
 
 import (
-	"encoding/binary"
-
+	"sluice/internal/data/record/scan"
+	"sluice/internal/data/record/writable"
 	"sluice/internal/plan"
 	"sluice/spill"
 )
@@ -33,15 +33,15 @@ func parsePairs(from plan.Framing, emit func([]pair) error) parser {
 	if isBinary(from) {
 		return parseBinary(from, emit)
 	}
-	keys := wholeLine()
+	keys := scan.WholeLine()
 	if from.Kind == plan.Fields {
-		keys = newKeyFinder(from.Separator, from.KeyFields)
+		keys = scan.NewKeyFinder(from.Separator, from.KeyFields)
 	}
 	var pairs []pair
 	return parseLines(keys, from.CREndsLine && from.Kind != plan.Lines, func(lines spill.Batch) error {
 		pairs = pairs[:0]
 		for _, line := range lines.Records {
-			p := pair{lines.Data[line.Key:line.Value], lines.Data[keys.valueStart(line) : line.End-1]}
+			p := pair{lines.Data[line.Key:line.Value], lines.Data[keys.ValueStart(line) : line.End-1]}
 			if from.Kind == plan.Lines {
 				p = pair{value: p.key}
 			}
@@ -51,12 +51,15 @@ func parsePairs(from plan.Framing, emit func([]pair) error) parser {
 	})
 }
 
+// A textFormatter appends a well-formed key or value as text.
+type textFormatter func(dst, data []byte, from plan.DataType) []byte
+
 // A framer writes pairs in a framing.
 type framer struct {
 	from pairTypes
 	to   plan.Framing
 	// asText writes a key or a value into a line.
-	asText converter
+	asText textFormatter
 }
 
 func (f *framer) append(dst []byte, p pair) (_ []byte, err error) {
@@ -66,12 +69,12 @@ func (f *framer) append(dst []byte, p pair) (_ []byte, err error) {
 	case plan.Keys:
 		dst = f.asText(dst, p.key, f.from.key)
 	case plan.Counted:
-		if dst, err = appendCounted(dst, p.key, f.from.key, f.to.KeyType); err != nil {
+		if dst, err = writable.AppendWithLength(dst, p.key, f.from.key, f.to.KeyType); err != nil {
 			return nil, err
 		}
-		return appendCounted(dst, p.value, f.from.value, f.to.ValueType)
+		return writable.AppendWithLength(dst, p.value, f.from.value, f.to.ValueType)
 	case plan.Tagged:
-		return appendTagged(appendTagged(dst, p.key, f.from.key), p.value, f.from.value), nil
+		return writable.AppendTypedBytes(writable.AppendTypedBytes(dst, p.key, f.from.key), p.value, f.from.value), nil
 	default:
 		dst = f.appendFields(dst, p)
 	}
@@ -90,19 +93,4 @@ func (f *framer) appendFields(dst []byte, p pair) []byte {
 	default:
 		return dst
 	}
-}
-
-func appendCounted(dst, data []byte, from, to plan.DataType) ([]byte, error) {
-	start := len(dst)
-	dst, err := appendAs(append(dst, 0, 0, 0, 0), data, from, to)
-	if err != nil {
-		return nil, err
-	}
-	return setLength(dst, start), nil
-}
-
-// setLength fills the four bytes at start with the length of what follows them.
-func setLength(data []byte, start int) []byte {
-	binary.BigEndian.PutUint32(data[start:], uint32(len(data)-start-4))
-	return data
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"sluice/internal/data/record/scan"
+	"sluice/internal/data/record/writable"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
@@ -17,7 +19,7 @@ import (
 type partitioner struct {
 	hash      plan.Hash
 	ranges    []plan.Range
-	separator separator
+	separator scan.Separator
 	keyType   plan.DataType
 	reducers  int
 }
@@ -25,7 +27,7 @@ type partitioner struct {
 func newPartitioner(p plan.Partitioner, keyType plan.DataType, reducers int) (partitioner, error) {
 	switch p.Hash {
 	case plan.XXH3, plan.BytesHash, plan.RangesHash, plan.UTF16Hash:
-		return partitioner{p.Hash, p.Ranges, newSeparator(p.Separator), keyType, reducers}, nil
+		return partitioner{p.Hash, p.Ranges, scan.NewSeparator(p.Separator), keyType, reducers}, nil
 	default:
 		return partitioner{}, fault.New(fault.Final, "this version of Sluice has no partitioner %q", p.Hash)
 	}
@@ -45,7 +47,7 @@ func (p *partitioner) of(key []byte) int {
 	case plan.RangesHash:
 		text := p.text(key)
 		for _, r := range p.ranges {
-			start, end := p.separator.cut(text, r)
+			start, end := p.separator.Range(text, r)
 			h = hashBytes(h, text[start:end])
 		}
 	case plan.UTF16Hash:
@@ -58,11 +60,11 @@ func (p *partitioner) of(key []byte) int {
 func (p *partitioner) text(key []byte) []byte {
 	switch {
 	case p.keyType != plan.Text:
-		return appendShown(nil, key, p.keyType)
+		return writable.AppendString(nil, key, p.keyType)
 	case utf8.Valid(key):
 		return key
 	default:
-		return AppendValidUTF8(nil, key)
+		return writable.AppendValidUTF8(nil, key)
 	}
 }
 

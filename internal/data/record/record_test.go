@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"sluice/internal/data/record/sortkey"
 	"sluice/internal/plan"
 	"sluice/spill"
 )
@@ -43,7 +44,7 @@ func stageOf(mapper, reducer plan.Framing, shuffle plan.Shuffle) *plan.Stage {
 
 func orderOf(t testing.TB, spec, separator string) plan.Order {
 	t.Helper()
-	keys, err := ParseSort(spec)
+	keys, err := sortkey.Parse(spec)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -113,7 +114,7 @@ func shuffled(t testing.TB, stage *plan.Stage, reducers int, outputs ...string) 
 	stored := make([]bytes.Buffer, reducers)
 	for _, r := range records {
 		part := &stored[s.Partition([]byte(r.key), nil)]
-		if !s.HidesKeys() {
+		if !s.EncodesKeys() {
 			part.WriteString(r.key)
 		}
 		part.WriteString(r.value)

@@ -38,7 +38,7 @@ func NewSampler(stage *plan.Stage, size, keyBytes int, seed uint64) (*Sampler, e
 	if err != nil {
 		return nil, err
 	}
-	shuffle.order.keys = shuffle.order.keys[:stage.Shuffle.Total.Keys]
+	shuffle.order.Keys = shuffle.order.Keys[:stage.Shuffle.Total.Keys]
 	s := &Sampler{shuffle: shuffle, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), size: size, keyBytes: keyBytes, threshold: 1}
 	if combinesKeys(stage.Shuffle) {
 		s.kept = map[float64]bool{}
@@ -58,7 +58,7 @@ func combinesKeys(shuffle *plan.Shuffle) bool {
 func (s *Sampler) Writer(from plan.Framing) Writer { return s.shuffle.Batcher(from, s.add) }
 
 func (s *Sampler) add(batch spill.Batch) error {
-	hidden := s.shuffle.HidesKeys()
+	hidden := s.shuffle.EncodesKeys()
 	for _, r := range batch.Records {
 		d := drawn{weighted{batch.Data[r.Key:r.Value], float64(r.End - r.Key)}, s.random.Float64()}
 		if hidden {

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"sluice/internal/data/record/scan"
+	"sluice/internal/data/record/sortkey"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/spill"
@@ -18,7 +20,7 @@ import (
 // keys that tie in the order are equal only within a partition.
 type Shuffle struct {
 	key         plan.Key
-	order       order
+	order       sortkey.Encoder
 	partitioner partitioner
 	// ranges, if set, choose the reducer instead, and hidden keys end with no partition.
 	ranges *ranges
@@ -32,7 +34,7 @@ func NewShuffle(stage *plan.Stage, reducers int) (*Shuffle, error) {
 	if reducers < 1 || reducers > plan.MaxReducers {
 		return nil, fault.New(fault.Final, "a step needs from 1 to %d reducers, not %d", plan.MaxReducers, reducers)
 	}
-	s := &Shuffle{key: stage.Shuffle.Key, order: newOrder(stage.Shuffle.Order)}
+	s := &Shuffle{key: stage.Shuffle.Key, order: sortkey.NewEncoder(stage.Shuffle.Order)}
 	s.chooseStored(producers(stage), consumers(stage))
 	if stage.Shuffle.Total != nil {
 		s.ranges, reducers = &ranges{}, 1
@@ -107,8 +109,8 @@ func (s *Shuffle) asPairs(f plan.Framing) plan.Framing {
 // Stored is the framing of the records that come out of the shuffle.
 func (s *Shuffle) Stored() plan.Framing { return s.stored }
 
-// HidesKeys says whether a stored record is its value alone, rather than its key and value.
-func (s *Shuffle) HidesKeys() bool { return s.stored.Kind != plan.Lines || len(s.order.keys) > 0 }
+// EncodesKeys says whether a stored record is its value alone, rather than its key and value.
+func (s *Shuffle) EncodesKeys() bool { return s.stored.Kind != plan.Lines || len(s.order.Keys) > 0 }
 
 // Partition is the reducer of a record that a Batcher emitted. It depends on the key alone.
 func (s *Shuffle) Partition(key, _ []byte) int {
@@ -117,7 +119,7 @@ func (s *Shuffle) Partition(key, _ []byte) int {
 		return s.ranges.of(key)
 	case s.partitioner.reducers == 1:
 		return 0
-	case s.HidesKeys():
+	case s.EncodesKeys():
 		return int(binary.BigEndian.Uint16(key[len(key)-2:]))
 	default:
 		return s.partitioner.of(key)
@@ -127,17 +129,17 @@ func (s *Shuffle) Partition(key, _ []byte) int {
 // Batcher takes the output of one of the stage's mappers or of its combiner. A batch is valid only
 // during the call of emit, which must not change its Data.
 func (s *Shuffle) Batcher(from plan.Framing, emit func(spill.Batch) error) Writer {
-	hider := &keyHider{Shuffle: s, emit: emit}
+	encoder := &keyEncoder{Shuffle: s, emit: emit}
 	if s.stored.Kind != plan.Lines {
 		from = s.asPairs(from)
-		hider.framer = framer{from: typesOf(from), to: s.stored}
-		return &blockWriter{parse: parsePairs(from, hider.pairs)}
+		encoder.framer = framer{from: typesOf(from), to: s.stored}
+		return &blockWriter{parse: parsePairs(from, encoder.pairs)}
 	}
-	if s.HidesKeys() {
-		emit = hider.lines
+	if s.EncodesKeys() {
+		emit = encoder.lines
 	}
 	if s.fields != nil {
 		return &blockWriter{parse: parseFields(from, s.fields.Separator, emit)}
 	}
-	return &blockWriter{parse: parseLines(newKeyFinder(s.key.Separator, s.key.Fields), false, emit)}
+	return &blockWriter{parse: parseLines(scan.NewKeyFinder(s.key.Separator, s.key.Fields), false, emit)}
 }

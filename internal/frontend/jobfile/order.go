@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"sluice/conf"
-	"sluice/internal/data/record"
+	"sluice/internal/data/record/sortkey"
 	"sluice/internal/plan"
 )
 
@@ -17,7 +17,7 @@ func order(step *conf.Step) (plan.Order, error) {
 	wholeKey := plan.SortKey{Range: plan.Range{StartField: 1, EndField: step.KeyFields}}
 	keys, err := []plan.SortKey{wholeKey}, error(nil)
 	if step.Sort != "" {
-		if keys, err = record.ParseSort(step.Sort); err != nil {
+		if keys, err = sortkey.Parse(step.Sort); err != nil {
 			return plan.Order{}, step.Errorf("sort", "sort: %w", err)
 		}
 	}

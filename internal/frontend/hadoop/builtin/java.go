@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"sluice/internal/data/record"
+	"sluice/internal/data/record/writable"
 )
 
 // javaText is what is left of bytes once Java has read them as UTF-8.
@@ -18,7 +18,7 @@ func javaText(text []byte) []byte {
 	if utf8.Valid(text) {
 		return text
 	}
-	return record.AppendValidUTF8(nil, text)
+	return writable.AppendValidUTF8(nil, text)
 }
 
 func parseLong(text []byte) (int64, error) {
@@ -51,7 +51,7 @@ func parseDouble(text []byte) (float64, error) {
 	return x, nil
 }
 
-func formatDouble(x float64) string { return string(record.AppendFloat(nil, x, 64)) }
+func formatDouble(x float64) string { return string(writable.AppendFloat(nil, x, 64)) }
 
 // compareUTF16 orders valid UTF-8 as Java orders strings. That is byte order, except that
 // characters past U+FFFF, whose first byte is F0 or more, come before those from U+E000.

@@ -1,9 +1,11 @@
-package record
+package aggregate
 
 import (
 	"bytes"
 	"slices"
 
+	"sluice/internal/data/record"
+	"sluice/internal/data/record/scan"
 	"sluice/internal/plan"
 	"sluice/spill"
 )
@@ -11,31 +13,33 @@ import (
 const (
 	// probeBatch lines are looked up together, so that their cache misses overlap.
 	probeBatch = 128
+	// flushBytes of output are collected before they are written.
+	flushBytes = 128 << 10
 	// A table that saved less than one line in fewRepeats is left alone for restFactor times as many.
 	fewRepeats, restFactor = 8, 15
 )
 
-// A Folder is a Writer of lines that passes fewer on to another, which it closes in turn.
+// A Reducer is a record.Writer of lines that passes fewer on to another, which it closes in turn.
 // Its Records are those that it took.
-type Folder struct {
-	blockWriter
+type Reducer struct {
+	record.Writer
 	builtin   plan.Builtin
 	reduction reduction
-	dst       Writer
+	dst       record.Writer
 	out       []byte
 	taken     int64
 	// finish passes on what is held at the end.
 	finish func() error
 }
 
-func newFolder(dst Writer, builtin plan.Builtin, shuffle *plan.Shuffle, r role) (*Folder, keyFinder, error) {
+func newReducer(dst record.Writer, builtin plan.Builtin, shuffle *plan.Shuffle, r role) (*Reducer, scan.KeyFinder, error) {
 	reduction, keys, err := newReduction(builtin, shuffle, r)
-	return &Folder{builtin: builtin, reduction: reduction, dst: dst}, keys, err
+	return &Reducer{builtin: builtin, reduction: reduction, dst: dst}, keys, err
 }
 
-// Close implements Writer.
-func (f *Folder) Close() error {
-	if err := f.blockWriter.Close(); err != nil {
+// Close implements record.Writer.
+func (f *Reducer) Close() error {
+	if err := f.Writer.Close(); err != nil {
 		return err
 	}
 	if err := f.finish(); err != nil {
@@ -48,7 +52,7 @@ func (f *Folder) Close() error {
 }
 
 // add folds the next line of the stream, r of data, into a state.
-func (f *Folder) add(state uint64, data []byte, r spill.Record) (uint64, error) {
+func (f *Reducer) add(state uint64, data []byte, r spill.Record) (uint64, error) {
 	f.taken++
 	line := data[r.Key : r.End-1]
 	state, err := f.reduction.add(state, line, int(r.Value-r.Key))
@@ -58,8 +62,8 @@ func (f *Folder) add(state uint64, data []byte, r spill.Record) (uint64, error) 
 	return state, nil
 }
 
-func (f *Folder) pass(key []byte, state uint64) (err error) {
-	if f.out = f.reduction.appendLines(f.out, key, state); len(f.out) >= fullBlock/2 {
+func (f *Reducer) pass(key []byte, state uint64) (err error) {
+	if f.out = f.reduction.appendLines(f.out, key, state); len(f.out) >= flushBytes {
 		_, err = f.dst.Write(f.out)
 		f.out = f.out[:0]
 	}
@@ -67,8 +71,8 @@ func (f *Folder) pass(key []byte, state uint64) (err error) {
 }
 
 // Reduce runs a built-in over sorted lines: those that Aggregate made if partial, and else a command's.
-func Reduce(dst Writer, builtin plan.Builtin, shuffle *plan.Shuffle, partial bool) (*Folder, error) {
-	f, keys, err := newFolder(dst, builtin, shuffle, role{takesPartial: partial})
+func Reduce(dst record.Writer, builtin plan.Builtin, shuffle *plan.Shuffle, partial bool) (*Reducer, error) {
+	f, keys, err := newReducer(dst, builtin, shuffle, role{takesPartial: partial})
 	var key []byte
 	var state uint64
 	f.finish = func() (err error) {
@@ -79,7 +83,7 @@ func Reduce(dst Writer, builtin plan.Builtin, shuffle *plan.Shuffle, partial boo
 		state = 0
 		return err
 	}
-	f.parse = parseLines(keys, false, func(lines spill.Batch) (err error) {
+	f.Writer = record.SplitLines(keys, func(lines spill.Batch) (err error) {
 		for _, r := range lines.Records {
 			if next := lines.Data[r.Key:r.Value]; !bytes.Equal(next, key) {
 				if err := f.finish(); err != nil {
@@ -98,19 +102,19 @@ func Reduce(dst Writer, builtin plan.Builtin, shuffle *plan.Shuffle, partial boo
 
 // An aggregator folds unsorted lines in a hash table, which it passes on whenever that is full.
 type aggregator struct {
-	*Folder
+	*Reducer
 	table *Table
 	// tabled lines have gone into the table since it was empty. The next resting ones go round it.
 	tabled, resting int
 }
 
 // Aggregate is the map side of a built-in. It drops whatever an earlier one has left in table.
-func Aggregate(dst Writer, builtin plan.Builtin, shuffle *plan.Shuffle, table *Table) (*Folder, error) {
-	f, keys, err := newFolder(dst, builtin, shuffle, role{makesPartial: true})
-	a := &aggregator{Folder: f, table: table}
+func Combine(dst record.Writer, builtin plan.Builtin, shuffle *plan.Shuffle, table *Table) (*Reducer, error) {
+	f, keys, err := newReducer(dst, builtin, shuffle, role{makesPartial: true})
+	a := &aggregator{Reducer: f, table: table}
 	table.reset()
 	f.finish = a.flush
-	f.parse = parseLines(keys, false, func(lines spill.Batch) error {
+	f.Writer = record.SplitLines(keys, func(lines spill.Batch) error {
 		for records := range slices.Chunk(lines.Records, probeBatch) {
 			if err := a.addBatch(lines.Data, records); err != nil {
 				return err

@@ -1,4 +1,4 @@
-package record
+package scan
 
 import (
 	"bytes"
@@ -8,12 +8,12 @@ import (
 )
 
 // A separator cuts text into fields. Its occurrences do not overlap.
-type separator []byte
+type Separator []byte
 
-func newSeparator(text string) separator { return separator(cmp.Or(text, "\t")) }
+func NewSeparator(text string) Separator { return Separator(cmp.Or(text, "\t")) }
 
 // fieldEnd is where the field that starts at start ends.
-func (s separator) fieldEnd(text []byte, start int) int {
+func (s Separator) FieldEnd(text []byte, start int) int {
 	if len(s) == 1 {
 		return start + indexNear(text[start:], s[0])
 	}
@@ -24,15 +24,15 @@ func (s separator) fieldEnd(text []byte, start int) int {
 }
 
 // skip is the start of the field n after the one at start, or the end of text.
-func (s separator) skip(text []byte, start, n int) int {
+func (s Separator) skip(text []byte, start, n int) int {
 	for ; n > 0 && start < len(text); n-- {
-		start = min(s.fieldEnd(text, start)+len(s), len(text))
+		start = min(s.FieldEnd(text, start)+len(s), len(text))
 	}
 	return start
 }
 
 // cut finds a range in text. As in sort, a character offset may run on into later fields.
-func (s separator) cut(text []byte, r plan.Range) (start, end int) {
+func (s Separator) Range(text []byte, r plan.Range) (start, end int) {
 	field := s.skip(text, 0, r.StartField-1)
 	start = field + min(max(r.StartChar-1, 0), len(text)-field)
 	switch {
@@ -44,7 +44,7 @@ func (s separator) cut(text []byte, r plan.Range) (start, end int) {
 		field = s.skip(text, field, r.EndField-r.StartField)
 	}
 	if r.EndChar == 0 {
-		return start, max(start, s.fieldEnd(text, field))
+		return start, max(start, s.FieldEnd(text, field))
 	}
 	return start, max(start, field+min(r.EndChar, len(text)-field))
 }

@@ -1,4 +1,4 @@
-package record
+package aggregate
 
 import (
 	"bytes"
@@ -9,6 +9,8 @@ import (
 	"math/big"
 	"math/bits"
 	"strconv"
+
+	"sluice/internal/data/record/scan"
 )
 
 const (
@@ -46,7 +48,7 @@ func (n *number) parse(text []byte) error {
 	if negative || len(text) > 0 && text[0] == '+' {
 		text = text[1:]
 	}
-	whole, fraction, rest := cutDigits(text)
+	whole, fraction, rest := scan.CutDecimal(text)
 	if len(whole)+len(fraction) == 0 {
 		return errNotNumber
 	}

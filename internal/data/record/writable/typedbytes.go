@@ -1,4 +1,4 @@
-package record
+package writable
 
 import (
 	"fmt"
@@ -33,7 +33,7 @@ const maxDepth = 1000
 // cutTagged takes one value, with its tag, from inside depth others.
 func cutTagged(data []byte, depth int) (item, rest []byte, err error) {
 	if len(data) == 0 {
-		return nil, nil, errShort
+		return nil, nil, ErrShort
 	}
 	switch tag, payload := data[0], data[1:]; {
 	case tag == tagByte, tag == tagBool:
@@ -77,8 +77,8 @@ func skipCounted(data []byte, tag byte, depth int) (rest []byte, err error) {
 	return rest, err
 }
 
-// appendTagged writes data as a tagged value. What is absent becomes empty bytes.
-func appendTagged(dst, data []byte, from plan.DataType) []byte {
+// AppendTypedBytes writes data as a tagged value. What is absent becomes empty bytes.
+func AppendTypedBytes(dst, data []byte, from plan.DataType) []byte {
 	length := len(dst) + 1
 	switch from {
 	case plan.TaggedValue:

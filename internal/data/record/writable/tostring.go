@@ -1,4 +1,4 @@
-package record
+package writable
 
 import (
 	"bytes"
@@ -13,8 +13,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// appendShown writes Bytes as spaced hex, and a tagged value as Java prints its decoded form.
-func appendShown(dst, data []byte, from plan.DataType) []byte {
+// AppendString writes Bytes as spaced hex, and a tagged value as Java prints its decoded form.
+func AppendString(dst, data []byte, from plan.DataType) []byte {
 	switch from {
 	case plan.Bytes:
 		for i := range data {
@@ -28,7 +28,7 @@ func appendShown(dst, data []byte, from plan.DataType) []byte {
 		dst, _ = showTagged(dst, data)
 		return dst
 	default:
-		return appendText(dst, data, from)
+		return AppendText(dst, data, from)
 	}
 }
 

@@ -3,18 +3,19 @@ package record
 import (
 	"bytes"
 
+	"sluice/internal/data/record/scan"
 	"sluice/internal/plan"
 )
 
-// A Scale looks at a line every minStride bytes, or every so small a share of those so far.
+// A HotKeyCounter looks at a line every minStride bytes, or every so small a share of those so far.
 const minStride, strideShare = 1 << 10, 1 << 10
 
-// A Scale finds the key with the most lines in a stream that is grouped by key. It reads a line
+// A HotKeyCounter finds the key with the most lines in a stream that is grouped by key. It reads a line
 // now and then, and searches for a key's ends only where the key has changed. So it costs next to
 // nothing, and may overlook only a key whose lines fit between two looks.
-type Scale struct {
+type HotKeyCounter struct {
 	blockWriter
-	keys keyFinder
+	keys scan.KeyFinder
 	// current is the key of the latest line, and heaviest the one with the most lines before it.
 	current, heaviest weighed
 }
@@ -24,14 +25,14 @@ type weighed struct {
 	lines int64
 }
 
-// NewScale makes a Scale for the lines that come out of a shuffle. It reports false if those are
+// NewHotKeyCounter makes a HotKeyCounter for the lines that come out of a shuffle. It reports false if those are
 // not lines, or are not grouped.
-func NewScale(shuffle *plan.Shuffle, stored plan.Framing) (*Scale, bool) {
+func NewHotKeyCounter(shuffle *plan.Shuffle, stored plan.Framing) (*HotKeyCounter, bool) {
 	order := shuffle.Order.Keys
 	if stored.Kind != plan.Lines || len(order) > 0 && (order[0].StartField > 1 || order[0].StartChar > 1) {
 		return nil, false
 	}
-	s := &Scale{keys: newKeyFinder(shuffle.Key.Separator, shuffle.Key.Fields)}
+	s := &HotKeyCounter{keys: scan.NewKeyFinder(shuffle.Key.Separator, shuffle.Key.Fields)}
 	seen := 0
 	s.parse = func(block []byte, _ bool) (int, int, error) {
 		used := wholeLines(block, false)
@@ -46,8 +47,8 @@ func NewScale(shuffle *plan.Shuffle, stored plan.Framing) (*Scale, bool) {
 	return s, true
 }
 
-// Heaviest returns the key with the most lines so far, and their number.
-func (s *Scale) Heaviest() ([]byte, int64) {
+// HotKey returns the key with the most lines so far, and their number.
+func (s *HotKeyCounter) HotKey() ([]byte, int64) {
 	if s.current.lines > s.heaviest.lines {
 		return s.current.key, s.current.lines
 	}
@@ -55,7 +56,7 @@ func (s *Scale) Heaviest() ([]byte, int64) {
 }
 
 // weigh counts the lines at the start that go on with the current key, and those of the last key.
-func (s *Scale) weigh(lines []byte) {
+func (s *HotKeyCounter) weigh(lines []byte) {
 	last, _, _ := s.lineAround(lines, len(lines)-1)
 	if !bytes.Equal(last, s.current.key) {
 		s.current.lines += countLines(lines[:s.boundary(lines, s.current.key, true)])
@@ -69,7 +70,7 @@ func (s *Scale) weigh(lines []byte) {
 }
 
 // boundary finds where the lines of a key end, if they lead, or else where they start.
-func (s *Scale) boundary(lines, key []byte, leads bool) int {
+func (s *HotKeyCounter) boundary(lines, key []byte, leads bool) int {
 	low, high := 0, len(lines)
 	at := high - 1
 	if leads {
@@ -88,10 +89,10 @@ func (s *Scale) boundary(lines, key []byte, leads bool) int {
 	return low
 }
 
-func (s *Scale) lineAround(lines []byte, at int) (key []byte, start, end int) {
+func (s *HotKeyCounter) lineAround(lines []byte, at int) (key []byte, start, end int) {
 	start = bytes.LastIndexByte(lines[:at], '\n') + 1
 	end = at + bytes.IndexByte(lines[at:], '\n')
-	return lines[start:][:s.keys.keyLen(lines[start:end])], start, end + 1
+	return lines[start:][:s.keys.KeyLen(lines[start:end])], start, end + 1
 }
 
 func countLines(lines []byte) int64 { return int64(bytes.Count(lines, []byte{'\n'})) }

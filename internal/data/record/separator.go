@@ -3,19 +3,20 @@ package record
 import (
 	"slices"
 
+	"sluice/internal/data/record/scan"
 	"sluice/internal/plan"
 	"sluice/spill"
 )
 
 // parseFields emits lines of Fields, rewritten where need be so that separator follows every key.
 func parseFields(from plan.Framing, separator string, emit emitter) parser {
-	keys := newKeyFinder(from.Separator, from.KeyFields)
+	keys := scan.NewKeyFinder(from.Separator, from.KeyFields)
 	var out []byte
 	return parseLines(keys, from.CREndsLine, func(lines spill.Batch) error {
-		if string(keys.separator) == separator && !anyAllKey(lines.Records) {
+		if string(keys.Separator) == separator && !anyAllKey(lines.Records) {
 			return emit(lines)
 		}
-		if len(keys.separator) == 1 && len(separator) == 1 {
+		if len(keys.Separator) == 1 && len(separator) == 1 {
 			out = separateByByte(out, lines, separator[0])
 		} else {
 			out = separate(out, lines, keys, separator)
@@ -35,13 +36,13 @@ func anyAllKey(lines []spill.Record) bool {
 
 // separate copies lines over buffer with separator after each key, and points their records at the
 // copies.
-func separate(buffer []byte, lines spill.Batch, keys keyFinder, separator string) []byte {
+func separate(buffer []byte, lines spill.Batch, keys scan.KeyFinder, separator string) []byte {
 	out := buffer[:0]
 	for i, line := range lines.Records {
 		start := len(out)
 		out = append(out, lines.Data[line.Key:line.Value]...)
 		value := len(out)
-		out = append(append(out, separator...), lines.Data[keys.valueStart(line):line.End]...)
+		out = append(append(out, separator...), lines.Data[keys.ValueStart(line):line.End]...)
 		lines.Records[i] = spill.Record{Key: uint32(start), Value: uint32(value), End: uint32(len(out))}
 	}
 	return out

@@ -1,4 +1,4 @@
-package record
+package aggregate
 
 import (
 	"bytes"
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"sluice/internal/data/record/scan"
 	"sluice/internal/plan"
 )
 
@@ -18,7 +19,7 @@ var errNoValue = errors.New("the line has no number after its key; set separator
 type arithmetic struct {
 	role
 	builtin   plan.Builtin
-	separator separator
+	separator scan.Separator
 	totals    []total
 	// extraBytes is what the totals point to.
 	extraBytes int
@@ -41,7 +42,7 @@ func (a *arithmetic) add(state uint64, line []byte, keyLen int) (uint64, error) 
 	first, count := int(state>>32), int(uint32(state))
 	for i, end := 0, keyLen; end < len(line); i++ {
 		start := end + len(a.separator)
-		end = a.separator.fieldEnd(line, start)
+		end = a.separator.FieldEnd(line, start)
 		text := trimBlanks(line[start:end])
 		if err := a.parse(text); err != nil {
 			if a.isBlank(line) || i > 0 && a.isBlank(line[start:]) {

@@ -1,4 +1,4 @@
-package record
+package scan
 
 import (
 	"bytes"
@@ -34,9 +34,9 @@ func nonZero(word uint64) uint64 {
 	return ((word&sevenBits + sevenBits) | word) & highBits * gatherHighBits >> 56
 }
 
-// firstBelow sets the high bit of the first byte of word that is less than limit, and of no byte
+// FirstBelow sets the high bit of the first byte of word that is less than limit, and of no byte
 // before that. The limit is at most 128.
-func firstBelow(word uint64, limit byte) uint64 {
+func FirstBelow(word uint64, limit byte) uint64 {
 	return (word - uint64(limit)*lowBits) &^ word & highBits
 }
 
@@ -50,8 +50,8 @@ func allDigits(word uint64) bool {
 func indexNear(text []byte, b byte) int {
 	if len(text) >= 16 {
 		pattern := uint64(b) * lowBits
-		low := bits.TrailingZeros64(firstBelow(binary.LittleEndian.Uint64(text)^pattern, 1))
-		high := bits.TrailingZeros64(firstBelow(binary.LittleEndian.Uint64(text[8:])^pattern, 1))
+		low := bits.TrailingZeros64(FirstBelow(binary.LittleEndian.Uint64(text)^pattern, 1))
+		high := bits.TrailingZeros64(FirstBelow(binary.LittleEndian.Uint64(text[8:])^pattern, 1))
 		if i := (low + high*(low>>6)) >> 3; i < 16 {
 			return i
 		}

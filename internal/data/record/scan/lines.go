@@ -1,4 +1,4 @@
-package record
+package scan
 
 import (
 	"bytes"
@@ -7,40 +7,40 @@ import (
 	"sluice/spill"
 )
 
-// A keyFinder finds lines, and the key of each: its first so many fields.
-type keyFinder struct {
-	separator separator
+// A KeyFinder finds lines, and the key of each: its first so many fields.
+type KeyFinder struct {
+	Separator Separator
 	fields    int
 }
 
-func newKeyFinder(separator string, fields int) keyFinder {
-	return keyFinder{newSeparator(separator), max(fields, 1)}
+func NewKeyFinder(separator string, fields int) KeyFinder {
+	return KeyFinder{NewSeparator(separator), max(fields, 1)}
 }
 
-// wholeLine takes all of a line for its key, since no line holds an LF.
-func wholeLine() keyFinder { return newKeyFinder("\n", 1) }
+// WholeLine takes all of a line for its key, since no line holds an LF.
+func WholeLine() KeyFinder { return NewKeyFinder("\n", 1) }
 
 // keyLen measures the key of a line without its LF.
-func (k keyFinder) keyLen(line []byte) int {
-	return k.separator.fieldEnd(line, k.separator.skip(line, 0, k.fields-1))
+func (k KeyFinder) KeyLen(line []byte) int {
+	return k.Separator.FieldEnd(line, k.Separator.skip(line, 0, k.fields-1))
 }
 
 // valueStart is where a line goes on after its key and separator.
-func (k keyFinder) valueStart(line spill.Record) uint32 {
-	return min(line.Value+uint32(len(k.separator)), line.End-1)
+func (k KeyFinder) ValueStart(line spill.Record) uint32 {
+	return min(line.Value+uint32(len(k.Separator)), line.End-1)
 }
 
 // scan puts some of the first lines of data, which ends in LF, in index, and returns their number.
-func (k keyFinder) scan(data []byte, index []spill.Record) int {
-	if len(k.separator) == 1 && k.fields == 1 {
-		if n := scanFirstFields(data, k.separator[0], index); n > 0 {
+func (k KeyFinder) Index(data []byte, index []spill.Record) int {
+	if len(k.Separator) == 1 && k.fields == 1 {
+		if n := scanFirstFields(data, k.Separator[0], index); n > 0 {
 			return n
 		}
 	}
 	n, at := 0, 0
 	for ; n < len(index) && at < len(data); n++ {
 		line := data[at : at+bytes.IndexByte(data[at:], '\n')]
-		index[n] = spill.Record{Key: uint32(at), Value: uint32(at + k.keyLen(line)), End: uint32(at + len(line) + 1)}
+		index[n] = spill.Record{Key: uint32(at), Value: uint32(at + k.KeyLen(line)), End: uint32(at + len(line) + 1)}
 		at += len(line) + 1
 	}
 	return n

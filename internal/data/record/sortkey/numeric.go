@@ -1,6 +1,10 @@
-package record
+package sortkey
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"sluice/internal/data/record/scan"
+)
 
 // The first byte of an encoded number. A negative number is its magnitude, inverted.
 const (
@@ -18,7 +22,7 @@ func appendDecimal(dst, text []byte) []byte {
 	if negative {
 		text = text[1:]
 	}
-	whole, fraction, _ := cutDigits(text)
+	whole, fraction, _ := scan.CutDecimal(text)
 	whole, fraction = trimLeadingZeros(whole), trimTrailingZeros(fraction)
 	if len(whole)+len(fraction) == 0 {
 		return append(dst, zeroNumber)
@@ -67,26 +71,6 @@ func appendDigitPairs(dst, digits []byte) (_, odd []byte) {
 }
 
 func packDigits(tens, ones byte) byte { return (tens-'0')*20 + (ones-'0')*2 + 1 }
-
-// cutDigits takes the digits before and after a point. Any of the three may be missing.
-func cutDigits(text []byte) (whole, fraction, rest []byte) {
-	whole, rest = cutRun(text)
-	if len(rest) > 0 && rest[0] == '.' {
-		fraction, rest = cutRun(rest[1:])
-	}
-	return whole, fraction, rest
-}
-
-func cutRun(text []byte) (digits, rest []byte) {
-	n := 0
-	for n+8 <= len(text) && allDigits(binary.LittleEndian.Uint64(text[n:])) {
-		n += 8
-	}
-	for n < len(text) && text[n]-'0' <= 9 {
-		n++
-	}
-	return text[:n], text[n:]
-}
 
 func trimLeadingZeros(digits []byte) []byte {
 	for len(digits) > 0 && digits[0] == '0' {

@@ -1,4 +1,4 @@
-package record
+package sortkey
 
 import (
 	"slices"
@@ -18,7 +18,7 @@ func TestParseSort(t *testing.T) {
 		"-r":                  {{Range: plan.Range{StartField: 1}, Reverse: true}},
 		"-k1.2,3.4":           {{Range: plan.Range{StartField: 1, StartChar: 2, EndField: 3, EndChar: 4}}},
 	} {
-		if got, err := ParseSort(spec); err != nil || !slices.Equal(got, want) {
+		if got, err := Parse(spec); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q: got %+v, %v; want %+v", spec, got, err, want)
 		}
 	}
@@ -43,7 +43,7 @@ func TestParseSortSaysHowToMendAnOrder(t *testing.T) {
 		"-t, -k1,1":   "set separator",
 		"-k1,1 –k2,2": "not an option",
 	} {
-		if _, err := ParseSort(spec); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse(spec); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q in it", spec, err, want)
 		}
 	}
@@ -54,11 +54,11 @@ func FuzzParseSort(f *testing.F) {
 		f.Add(seed, "a\t-1.5\tb")
 	}
 	f.Fuzz(func(t *testing.T, spec, line string) {
-		keys, err := ParseSort(spec)
+		keys, err := Parse(spec)
 		if err != nil {
 			return
 		}
-		if o := newOrder(plan.Order{Keys: keys}); len(o.append(nil, nil, []byte(line))) < len(keys) || len(keys) == 0 {
+		if o := NewEncoder(plan.Order{Keys: keys}); len(o.Append(nil, nil, []byte(line))) < len(keys) || len(keys) == 0 {
 			t.Errorf("%q gives the keys %+v, of which some encode to nothing", spec, keys)
 		}
 	})

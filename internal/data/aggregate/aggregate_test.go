@@ -1,4 +1,4 @@
-package record
+package aggregate
 
 import (
 	"bytes"
@@ -12,12 +12,15 @@ import (
 	"strings"
 	"testing"
 
+	"sluice/internal/data/record"
+	"sluice/internal/data/record/scan"
+	"sluice/internal/data/record/sortkey"
 	"sluice/internal/plan"
 )
 
-func folded(t testing.TB, text string, open func(Writer) (*Folder, error)) (string, error) {
+func folded(t testing.TB, text string, open func(record.Writer) (*Reducer, error)) (string, error) {
 	var out bytes.Buffer
-	folder, err := open(Convert(&out, plan.Framing{}, plan.Framing{}))
+	folder, err := open(record.Convert(&out, plan.Framing{}, plan.Framing{}))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,20 +35,20 @@ func throughShuffle(t *testing.T, builtin plan.Builtin, shuffle *plan.Shuffle, m
 	var partial []string
 	table := NewTable(memory)
 	for _, text := range maps {
-		out, err := folded(t, text, func(dst Writer) (*Folder, error) { return Aggregate(dst, builtin, shuffle, table) })
+		out, err := folded(t, text, func(dst record.Writer) (*Reducer, error) { return Combine(dst, builtin, shuffle, table) })
 		if err != nil {
 			return "", err
 		}
 		partial = slices.AppendSeq(partial, strings.Lines(out))
 	}
-	keys, order := newKeyFinder(shuffle.Key.Separator, shuffle.Key.Fields), newOrder(shuffle.Order)
+	keys, order := scan.NewKeyFinder(shuffle.Key.Separator, shuffle.Key.Fields), sortkey.NewEncoder(shuffle.Order)
 	encoded := map[string][]byte{}
 	for _, text := range partial {
 		line := []byte(text[:len(text)-1])
-		encoded[text] = order.append(nil, line[:keys.keyLen(line)], line)
+		encoded[text] = order.Append(nil, line[:keys.KeyLen(line)], line)
 	}
 	slices.SortStableFunc(partial, func(a, b string) int { return bytes.Compare(encoded[a], encoded[b]) })
-	return folded(t, strings.Join(partial, ""), func(dst Writer) (*Folder, error) { return Reduce(dst, builtin, shuffle, true) })
+	return folded(t, strings.Join(partial, ""), func(dst record.Writer) (*Reducer, error) { return Reduce(dst, builtin, shuffle, true) })
 }
 
 var (
@@ -173,32 +176,6 @@ func TestBuiltinsEqualAPlainComputationWhateverTheSplitsAndMemory(t *testing.T) 
 	}
 }
 
-func TestAScaleFindsTheHeaviestKey(t *testing.T) {
-	for seed := range int64(50) {
-		r := rand.New(rand.NewSource(seed))
-		var text []byte
-		heavy, lines := r.Intn(200), 1000+r.Intn(5000)
-		for key := range 200 {
-			count := 1 + r.Intn(1<<r.Intn(10))
-			if key == heavy {
-				count = lines
-			}
-			for range count {
-				text = fmt.Appendf(text, "%d\t%d\n", key, r.Intn(1<<r.Intn(30)))
-			}
-		}
-		scale, _ := NewScale(&plan.Shuffle{}, plan.Framing{})
-		for block := range slices.Chunk(text, 1+r.Intn(100_000)) {
-			if _, err := scale.Write(block); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if key, n := scale.Heaviest(); string(key) != strconv.Itoa(heavy) || n != int64(lines) {
-			t.Errorf("seed %d: key %s has %d lines, want %d with %d", seed, key, n, heavy, lines)
-		}
-	}
-}
-
 func BenchmarkAggregate(b *testing.B) {
 	const lines = 1 << 20
 	r := rand.New(rand.NewSource(1))
@@ -211,7 +188,7 @@ func BenchmarkAggregate(b *testing.B) {
 		b.Run(string(builtin), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				folder, _ := Aggregate(Convert(io.Discard, plan.Framing{}, plan.Framing{}), builtin, &plan.Shuffle{}, NewTable(64<<20))
+				folder, _ := Combine(record.Convert(io.Discard, plan.Framing{}, plan.Framing{}), builtin, &plan.Shuffle{}, NewTable(64<<20))
 				_, err := folder.Write(text)
 				if err := errors.Join(err, folder.Close()); err != nil {
 					b.Fatal(err)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"sluice/internal/data/record/sortkey"
 	"sluice/internal/plan"
 	"sluice/spill"
 )
@@ -71,7 +72,7 @@ func TestTotalOrderNeverDividesAKeyOrGoesBack(t *testing.T) {
 		}
 		shuffle := plan.Shuffle{Key: plan.Key{Separator: "\t", Fields: 1}, Total: &plan.TotalOrder{}}
 		if order := []string{"", "-k1,1 -k2,2nr", "-k1,1r -k2", "-k1,1nr -k2,2", "-k1,1f", "-k1,1g -k2,2"}[seed%6]; order != "" {
-			shuffle.Order.Keys, _ = ParseSort(order)
+			shuffle.Order.Keys, _ = sortkey.Parse(order)
 			shuffle.Total.Keys = 1
 		}
 		parts := 2 + random.IntN(40)

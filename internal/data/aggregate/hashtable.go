@@ -1,4 +1,4 @@
-package record
+package aggregate
 
 import (
 	"bytes"

@@ -1,10 +1,12 @@
-package record
+package sortkey
 
 import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math/big"
+
+	"sluice/internal/data/record/scan"
 )
 
 // The first byte of a number encoded for sort -g, beside zeroNumber. A negative number is its
@@ -35,7 +37,7 @@ const (
 func appendGeneral(dst, text []byte) []byte {
 	negative, text := cutSign(bytes.TrimLeft(text, " \t\n\v\f\r"))
 	mark := len(dst)
-	whole, fraction, rest := cutDigits(text)
+	whole, fraction, rest := scan.CutDecimal(text)
 	switch {
 	case hasPrefixFold(text, "nan") && negative:
 		return append(dst, negativeNaN)
@@ -123,7 +125,7 @@ func appendRounded(dst []byte, exact *big.Float) []byte {
 		const distinctDigits = 21
 		text = rounded.Text('e', distinctDigits-1)
 	}
-	whole, fraction, rest := cutDigits([]byte(text))
+	whole, fraction, rest := scan.CutDecimal([]byte(text))
 	return normalise(whole, fraction, exponentOf(rest, "e")).append(dst)
 }
 
@@ -153,7 +155,7 @@ func exponentOf(text []byte, letter string) int {
 		return 0
 	}
 	negative, text := cutSign(text[1:])
-	digits, _ := cutRun(text)
+	digits, _ := scan.CutDigits(text)
 	n := 0
 	for _, digit := range digits {
 		const beyondAnyRecord = 1 << 30

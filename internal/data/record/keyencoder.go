@@ -3,12 +3,13 @@ package record
 import (
 	"encoding/binary"
 
+	"sluice/internal/data/record/writable"
 	"sluice/internal/plan"
 	"sluice/spill"
 )
 
-// A keyHider stores whole records behind hidden keys.
-type keyHider struct {
+// A keyEncoder stores whole records behind hidden keys.
+type keyEncoder struct {
 	*Shuffle
 	framer framer
 	emit   emitter
@@ -17,7 +18,7 @@ type keyHider struct {
 	record, line []byte
 }
 
-func (h *keyHider) lines(lines spill.Batch) error {
+func (h *keyEncoder) lines(lines spill.Batch) error {
 	for _, r := range lines.Records {
 		line := lines.Data[r.Key:r.End]
 		if err := h.add(line[:r.Value-r.Key], line[:len(line)-1], line); err != nil {
@@ -27,14 +28,14 @@ func (h *keyHider) lines(lines spill.Batch) error {
 	return h.flush()
 }
 
-func (h *keyHider) pairs(pairs []pair) (err error) {
+func (h *keyEncoder) pairs(pairs []pair) (err error) {
 	for _, p := range pairs {
 		if h.record, err = h.framer.append(h.record[:0], p); err != nil {
 			return err
 		}
-		if len(h.order.keys) > 0 && !h.order.withinKey {
-			h.line = append(appendText(h.line[:0], p.key, h.framer.from.key), h.order.separator...)
-			h.line = appendText(h.line, p.value, h.framer.from.value)
+		if len(h.order.Keys) > 0 && !h.order.WithinKey {
+			h.line = append(writable.AppendText(h.line[:0], p.key, h.framer.from.key), h.order.Separator...)
+			h.line = writable.AppendText(h.line, p.value, h.framer.from.value)
 		}
 		if err = h.add(h.record[4:4+binary.BigEndian.Uint32(h.record)], h.line, h.record); err != nil {
 			return err
@@ -44,19 +45,19 @@ func (h *keyHider) pairs(pairs []pair) (err error) {
 }
 
 // add stores a record, given its key and its text as a line.
-func (h *keyHider) add(key, line, record []byte) error {
+func (h *keyEncoder) add(key, line, record []byte) error {
 	data := h.out.Data
 	start := len(data)
-	if h.stored.KeyType == plan.Long && len(h.order.keys) == 0 {
+	if h.stored.KeyType == plan.Long && len(h.order.Keys) == 0 {
 		const signBit = 1 << 63
 		data = binary.BigEndian.AppendUint64(data, binary.BigEndian.Uint64(key)^signBit)
 	} else {
-		data = h.order.append(data, key, line)
+		data = h.order.Append(data, key, line)
 	}
 	if h.partitioner.reducers > 1 {
 		data = binary.BigEndian.AppendUint16(data, uint16(h.partitioner.of(key)))
 	}
-	if len(data)-start > maxHiddenKey {
+	if len(data)-start > maxEncodedKey {
 		return errTooLong()
 	}
 	value := len(data)
@@ -68,7 +69,7 @@ func (h *keyHider) add(key, line, record []byte) error {
 	return nil
 }
 
-func (h *keyHider) flush() error {
+func (h *keyEncoder) flush() error {
 	batch := h.out
 	if len(batch.Records) == 0 {
 		return nil
@@ -77,5 +78,5 @@ func (h *keyHider) flush() error {
 	return h.emit(batch)
 }
 
-// maxHiddenKey keeps a batch's offsets within 32 bits, however many ranges of a record are sorted on.
-const maxHiddenKey = 1 << 30
+// maxEncodedKey keeps a batch's offsets within 32 bits, however many ranges of a record are sorted on.
+const maxEncodedKey = 1 << 30

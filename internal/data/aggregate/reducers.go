@@ -1,10 +1,12 @@
-package record
+package aggregate
 
 import (
 	"bytes"
 	"fmt"
 	"strconv"
 
+	"sluice/internal/data/record/scan"
+	"sluice/internal/data/record/sortkey"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
@@ -27,21 +29,21 @@ type reduction interface {
 type role struct{ takesPartial, makesPartial bool }
 
 // newReduction also returns how to find the keys that the reduction groups by.
-func newReduction(builtin plan.Builtin, shuffle *plan.Shuffle, r role) (reduction, keyFinder, error) {
-	keys := newKeyFinder(shuffle.Key.Separator, shuffle.Key.Fields)
+func newReduction(builtin plan.Builtin, shuffle *plan.Shuffle, r role) (reduction, scan.KeyFinder, error) {
+	keys := scan.NewKeyFinder(shuffle.Key.Separator, shuffle.Key.Fields)
 	switch builtin {
 	case plan.Count:
 		return &counting{keys: keys, role: r}, keys, nil
 	case plan.Sum, plan.Min, plan.Max:
-		return &arithmetic{builtin: builtin, separator: keys.separator, role: r}, keys, nil
+		return &arithmetic{builtin: builtin, separator: keys.Separator, role: r}, keys, nil
 	case plan.First:
 		first := &firstLine{}
 		if r.makesPartial { // A reduce meets the lines in order.
-			first.order = newOrder(shuffle.Order)
+			first.order = sortkey.NewEncoder(shuffle.Order)
 		}
 		return first, keys, nil
 	case plan.Distinct:
-		return keyAlone{}, wholeLine(), nil
+		return keyAlone{}, scan.WholeLine(), nil
 	default:
 		return nil, keys, fault.New(fault.Final, "this version of Sluice has no builtin:%s", builtin)
 	}
@@ -82,22 +84,22 @@ func (keyAlone) appendLines(dst, key []byte, _ uint64) []byte {
 type counting struct {
 	stateless
 	role
-	keys keyFinder
+	keys scan.KeyFinder
 }
 
 func (c *counting) add(state uint64, line []byte, keyLen int) (uint64, error) {
 	if !c.takesPartial || keyLen == len(line) {
 		return state + 1, nil
 	}
-	return state + uint64(appendedDigits(0, line[keyLen+len(c.keys.separator):])), nil
+	return state + uint64(appendedDigits(0, line[keyLen+len(c.keys.Separator):])), nil
 }
 
 func (c *counting) appendLines(dst, key []byte, count uint64) []byte {
 	start := len(dst)
 	if !c.makesPartial || count > 1 {
-		dst = strconv.AppendUint(append(append(dst, key...), c.keys.separator...), count, 10)
+		dst = strconv.AppendUint(append(append(dst, key...), c.keys.Separator...), count, 10)
 		// A key that lacks fields, or ends in part of a separator, would not be found again in front of a count.
-		if !c.makesPartial || c.keys.keyLen(dst[start:]) == len(key) {
+		if !c.makesPartial || c.keys.KeyLen(dst[start:]) == len(key) {
 			return append(dst, '\n')
 		}
 	}
@@ -109,7 +111,7 @@ func (c *counting) appendLines(dst, key []byte, count uint64) []byte {
 
 // firstLine keeps the line that sorts first. A state is one more than an index into kept.
 type firstLine struct {
-	order order
+	order sortkey.Encoder
 	kept  []keptLine
 	// data holds each kept line's encoded order, and then the line less its key.
 	data, encoded []byte
@@ -118,8 +120,8 @@ type firstLine struct {
 type keptLine struct{ start, orderEnd, end int }
 
 func (f *firstLine) add(state uint64, line []byte, keyLen int) (uint64, error) {
-	if len(f.order.keys) > 0 {
-		f.encoded = f.order.append(f.encoded[:0], line[:keyLen], line)
+	if len(f.order.Keys) > 0 {
+		f.encoded = f.order.Append(f.encoded[:0], line[:keyLen], line)
 	}
 	if state == 0 {
 		f.kept = append(f.kept, keptLine{})

@@ -1,9 +1,10 @@
-package record
+package sortkey
 
 import (
 	"encoding/binary"
 	"slices"
 
+	"sluice/internal/data/record/scan"
 	"sluice/internal/plan"
 )
 
@@ -11,10 +12,10 @@ import (
 //
 // Each range is encoded in turn. No encoding is the prefix of another, so a later range only breaks
 // ties, and inverting the bytes reverses the order.
-type order struct {
-	keys      []plan.SortKey
-	separator separator
-	withinKey bool
+type Encoder struct {
+	Keys      []plan.SortKey
+	Separator scan.Separator
+	WithinKey bool
 }
 
 // Text is encoded as itself and then endOfText. Each of these three bytes within it is put behind
@@ -25,26 +26,26 @@ const (
 	escape
 )
 
-func newOrder(o plan.Order) order {
-	return order{keys: o.Keys, separator: newSeparator(o.Separator), withinKey: o.WithinKey}
+func NewEncoder(o plan.Order) Encoder {
+	return Encoder{Keys: o.Keys, Separator: scan.NewSeparator(o.Separator), WithinKey: o.WithinKey}
 }
 
-func (o *order) append(dst, key, line []byte) []byte {
-	if o.withinKey {
+func (o *Encoder) Append(dst, key, line []byte) []byte {
+	if o.WithinKey {
 		line = key
 	}
 	field, at := 1, 0 // Most orders take whole fields from left to right: the next one starts here.
-	for i := range o.keys {
-		k, mark := &o.keys[i], len(dst)
+	for i := range o.Keys {
+		k, mark := &o.Keys[i], len(dst)
 		var start, end int
 		if k.StartField == field && k.EndField == field && k.StartChar|k.EndChar == 0 {
-			start, end = at, o.separator.fieldEnd(line, at)
-			field, at = field+1, min(end+len(o.separator), len(line))
+			start, end = at, o.Separator.FieldEnd(line, at)
+			field, at = field+1, min(end+len(o.Separator), len(line))
 		} else {
-			start, end = o.separator.cut(line, k.Range)
+			start, end = o.Separator.Range(line, k.Range)
 		}
 		switch {
-		case o.withinKey && start == len(line):
+		case o.WithinKey && start == len(line):
 			dst = append(dst, missingRange)
 		case k.Numeric:
 			dst = appendDecimal(dst, line[start:end])
@@ -59,7 +60,7 @@ func (o *order) append(dst, key, line []byte) []byte {
 			invert(dst[mark:])
 		}
 	}
-	if o.withinKey || len(o.keys) == 0 {
+	if o.WithinKey || len(o.Keys) == 0 {
 		dst = appendEscaped(dst, key)
 	}
 	return dst
@@ -82,9 +83,9 @@ func needsEscape(text []byte) bool {
 	if len(text) < 8 {
 		return slices.ContainsFunc(text, func(b byte) bool { return b <= escape })
 	}
-	found := firstBelow(binary.LittleEndian.Uint64(text[len(text)-8:]), escape+1)
+	found := scan.FirstBelow(binary.LittleEndian.Uint64(text[len(text)-8:]), escape+1)
 	for ; len(text) > 8; text = text[8:] {
-		found |= firstBelow(binary.LittleEndian.Uint64(text), escape+1)
+		found |= scan.FirstBelow(binary.LittleEndian.Uint64(text), escape+1)
 	}
 	return found != 0
 }

@@ -1,4 +1,4 @@
-package record
+package sortkey
 
 import (
 	"errors"
@@ -10,9 +10,9 @@ import (
 	"sluice/internal/plan"
 )
 
-// ParseSort reads an order written as options of sort, such as "-k1,1 -k2,2nr". Modifiers given
+// Parse reads an order written as options of sort, such as "-k1,1 -k2,2nr". Modifiers given
 // alone apply to each key that has none of its own or, with no key, to the whole line.
-func ParseSort(spec string) ([]plan.SortKey, error) {
+func Parse(spec string) ([]plan.SortKey, error) {
 	words := strings.Fields(spec)
 	if len(words) == 0 {
 		return nil, errors.New(`the order is empty; write one such as "-k1,1 -k2,2nr", or leave it out`)

@@ -1,4 +1,4 @@
-package record
+package writable
 
 import (
 	"encoding/binary"
@@ -10,29 +10,26 @@ import (
 	"sluice/internal/plan"
 )
 
-// A converter appends well-formed data of some type as text.
-type converter func(dst, data []byte, from plan.DataType) []byte
-
 // appendAs converts well-formed data from one type to another.
 func appendAs(dst, data []byte, from, to plan.DataType) ([]byte, error) {
 	switch {
 	case to == plan.Absent:
 		return dst, nil
 	case to == plan.Text:
-		return appendText(dst, data, from), nil
+		return AppendText(dst, data, from), nil
 	case to == plan.TaggedValue:
-		return appendTagged(dst, data, from), nil
+		return AppendTypedBytes(dst, data, from), nil
 	case to == plan.Bytes && from == plan.Text:
 		return append(appendShortLength(dst, len(data)), data...), nil
 	case to == plan.Long && from != plan.Long:
-		return appendLong(dst, appendShown(nil, data, from))
+		return appendLong(dst, AppendString(nil, data, from))
 	default:
 		return append(dst, data...), nil
 	}
 }
 
-// appendText writes a Long in decimal, and all else as it is.
-func appendText(dst, data []byte, from plan.DataType) []byte {
+// AppendText writes a Long in decimal, and all else as it is.
+func AppendText(dst, data []byte, from plan.DataType) []byte {
 	if from == plan.Long {
 		return strconv.AppendInt(dst, int64(binary.BigEndian.Uint64(data)), 10)
 	}
