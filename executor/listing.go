@@ -7,7 +7,7 @@ import (
 
 	"sluice/executor/task"
 	"sluice/internal/cluster/bus"
-	"sluice/internal/data/input"
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -45,7 +45,7 @@ func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source,
 	var weight int64
 	for index, split := range layout.Splits {
 		source := &sources[split.Source]
-		weight = evenWith(weight, input.Weight(split, source.Format))
+		weight = evenWith(weight, splitter.Weight(split, source.Format))
 		listing.Sizes = append(listing.Sizes, weight)
 		if layout.Reuse != nil && layout.Reuse.Maps[index].Held {
 			listing.Sizes[index] = 0

@@ -8,7 +8,7 @@ import (
 
 	"sluice/cmd/sluice/check"
 	"sluice/cmd/sluice/display"
-	"sluice/internal/data/input"
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/jobfile"
 )
@@ -54,7 +54,7 @@ func (o *checkOptions) run(cmd *cobra.Command, path string) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := input.Check(ctx, job); err != nil {
+	if err := splitter.CheckInputs(ctx, job); err != nil {
 		return err
 	}
 	report, err := check.Run(ctx, job, files, check.Options{Machine: o.engine.Machine(), Lines: o.lines})

@@ -94,7 +94,7 @@ func (r *run) placeOfOutputLine(ctx context.Context, number int64) string {
 	at, found := entry{}, errors.New("found")
 	err := input.EachRecord(ctx, source.FormatOf(r.Split), r.Split, func(next input.Record) error {
 		at = entry{Piece: int64(next.Piece), Line: next.Line}
-		if number -= input.Length(plan.Format{}, next.Text); number <= 0 {
+		if number -= input.LineCount(plan.Format{}, next.Text); number <= 0 {
 			return found
 		}
 		return nil

@@ -20,7 +20,7 @@ import (
 	"sluice/fetch"
 	"sluice/internal/bundle"
 	"sluice/internal/data/codec"
-	"sluice/internal/data/input"
+	"sluice/internal/data/input/unpack"
 	"sluice/internal/disk"
 	"sluice/pipes"
 	"sluice/spill"
@@ -81,7 +81,7 @@ type Host struct {
 	inboxes *semaphore.Weighted
 	nextDir atomic.Uint64
 	// unpacking is what decompressors and archives may use, for all attempts together.
-	unpacking input.Resources
+	unpacking unpack.Resources
 
 	mu sync.Mutex
 	// outputs maps an attempt's ID to its map output.
@@ -129,7 +129,7 @@ func NewHost(options HostOptions) (*Host, error) {
 		inboxes: semaphore.NewWeighted(int64(options.Slots)),
 		outputs: map[string]heldOutput{},
 
-		unpacking: input.Resources{Memory: codec.NewBudget(options.Memory / 4), Scratch: workRoot(options.Dirs[0])},
+		unpacking: unpack.Resources{Memory: codec.NewBudget(options.Memory / 4), Scratch: workRoot(options.Dirs[0])},
 	}
 	h.shims = sync.OnceValues(func() (shims, error) {
 		removeDeadLinks()

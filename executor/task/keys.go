@@ -11,7 +11,7 @@ import (
 
 	"sluice/executor/depend"
 	"sluice/internal/counter"
-	"sluice/internal/data/input"
+	"sluice/internal/data/input/contenthash"
 	"sluice/internal/data/output"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
@@ -68,7 +68,7 @@ func (s Spec) baseKey(sides [][]plan.SideFile) string {
 	job.Schedule, job.Expect, job.Warnings, job.ResumeCommand = nil, nil, nil, ""
 	k := newKeyHash(release.ID(), s.Round, job)
 	s.eachSideFile(sides, func(side plan.Side, file plan.SideFile) {
-		k.add(side.Name, side.Raw, file.Name, file.Codec).addKnown(input.IdentifyFile(file.File))
+		k.add(side.Name, side.Raw, file.Name, file.Codec).addKnown(contenthash.IdentifyFile(file.File))
 	})
 	for _, side := range stage.Sides {
 		k.add(side.Name)
@@ -146,7 +146,7 @@ func (s Spec) stepKey(reduceSide string, sources []string, files [][]plan.File) 
 	for i, source := range sources {
 		k.addKnown(source).add(len(files[i]))
 		for _, file := range files[i] {
-			s.addPaths(k.addKnown(input.IdentifyFile(file)), i, file)
+			s.addPaths(k.addKnown(contenthash.IdentifyFile(file)), i, file)
 		}
 	}
 	return k.key()
@@ -168,7 +168,7 @@ func (s Spec) mapKeys(sources []string, layout *plan.Layout) []string {
 	for index, split := range layout.Splits {
 		k := newKeyHash("map", partitions, split.FromStage, split.Header).addKnown(sources[split.Source])
 		for _, piece := range split.Pieces {
-			s.addPaths(k.addKnown(input.IdentifyPiece(piece)), split.Source, piece.File)
+			s.addPaths(k.addKnown(contenthash.IdentifyPiece(piece)), split.Source, piece.File)
 		}
 		keys[index] = k.key()
 	}

@@ -9,7 +9,7 @@ import (
 	"sluice/executor/cache"
 	"sluice/executor/depend"
 	"sluice/internal/counter"
-	"sluice/internal/data/input"
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 	"sluice/internal/release"
@@ -17,10 +17,10 @@ import (
 
 // list lays a stage out. For an incremental or resumed job it may instead stage the result of an earlier run.
 func (h *Host) list(ctx context.Context, attempt Attempt) (protocol.TaskResult, error) {
-	earlier := input.Earlier{Results: attempt.Results, Fed: attempt.Fed, Layout: attempt.Layout}
+	earlier := splitter.Planner{Results: attempt.Results, Feedback: attempt.Fed, LastRound: attempt.Layout}
 	l := &lookup{Attempt: attempt, host: h, progress: h.progress(attempt.Spec)}
 	if l.progress != nil {
-		earlier.Memory = l
+		earlier.Cache = l
 		if attempt.Job.Resume {
 			l.stores = append(l.stores, l.progress)
 		}
@@ -30,7 +30,7 @@ func (h *Host) list(ctx context.Context, attempt Attempt) (protocol.TaskResult, 
 	} else if h.options.Cache == nil && (attempt.Job.Incremental || attempt.Job.Resume) {
 		l.result.Warnings = []string{"nothing is reused: kept work lives under $XDG_CACHE_HOME or $HOME, and neither is set"}
 	}
-	layout, err := earlier.Lay(ctx, attempt.Job, attempt.Stage, attempt.ClusterSlots)
+	layout, err := earlier.Plan(ctx, attempt.Job, attempt.Stage, attempt.ClusterSlots)
 	if err != nil {
 		return protocol.TaskResult{}, err
 	}
@@ -58,9 +58,9 @@ type lookup struct {
 	result protocol.TaskResult
 }
 
-// Finished implements input.Memory. A round of a loop passes its layout on to the next, and so is
+// ReuseResult implements splitter.Cache. A round of a loop passes its layout on to the next, and so is
 // looked for only once it has one.
-func (l *lookup) Finished(ctx context.Context, files [][]plan.File, sides [][]plan.SideFile) bool {
+func (l *lookup) ReuseResult(ctx context.Context, files [][]plan.File, sides [][]plan.SideFile) bool {
 	base := l.baseKey(sides)
 	for index := range files {
 		l.sources = append(l.sources, l.sourceKey(base, index))
@@ -132,8 +132,8 @@ func (l *lookup) memoryKeys(source int) []string {
 	return keys
 }
 
-// Recall implements input.Memory.
-func (l *lookup) Recall(ctx context.Context, source int) []byte {
+// LoadLayout implements splitter.Cache.
+func (l *lookup) LoadLayout(ctx context.Context, source int) []byte {
 	return l.recall(ctx, l.memoryKeys(source)...)
 }
 
@@ -148,8 +148,8 @@ func (l *lookup) recall(ctx context.Context, keys ...string) []byte {
 	return nil
 }
 
-// Remember implements input.Memory.
-func (l *lookup) Remember(source int, memory []byte) { l.remember(memory, l.memoryKeys(source)...) }
+// SaveLayout implements splitter.Cache.
+func (l *lookup) SaveLayout(source int, memory []byte) { l.remember(memory, l.memoryKeys(source)...) }
 
 func (l *lookup) remember(memory []byte, keys ...string) {
 	note := cache.Note{Memory: memory}

@@ -77,26 +77,26 @@ func (r *run) withoutHeader(into sink) sink {
 		refusal = failure
 	}
 	return func(from plan.Framing) record.Writer {
-		return input.WithoutHeader(into(from), r.Split.Header, refusal)
+		return input.DropHeader(into(from), r.Split.Header, refusal)
 	}
 }
 
 // withholdsHeader reports whether the mapper would make data of a repeated header that must not be
 // among its output, and so is not given it.
 func (r *run) withholdsHeader() bool {
-	return len(r.Split.Header) > 0 && input.IgnoresHeader(r.stage.Sources[r.Split.Source].Mapper)
+	return len(r.Split.Header) > 0 && input.TreatsHeaderAsData(r.stage.Sources[r.Split.Source].Mapper)
 }
 
 // mapperFlow feeds the split to its mapper, and measures it in read. It lacks a sink.
 func (r *run) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
 	source := &r.stage.Sources[r.Split.Source]
 	format, size := source.FormatOf(r.Split), r.Split.Size()
-	split, err := input.MakeLocal(ctx, format, r.Split, r.folder.inputs())
+	split, err := input.Localize(ctx, format, r.Split, r.folder.inputs())
 	return flow{
 		role: "mapper", command: source.Mapper, from: format.Framing(), input: r.describeSplit,
 		feed: func(w io.Writer) (err error) {
 			if r.withholdsHeader() {
-				w = input.WithoutFirst(w, len(r.Split.Header)+len("\n"))
+				w = input.SkipBytes(w, len(r.Split.Header)+len("\n"))
 			}
 			*read, err = input.Feed(ctx, r.skipped.without(w), format, split, func(done int64) { r.Progress.advance(done, size) })
 			return err
@@ -105,7 +105,7 @@ func (r *run) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
 }
 
 func (r *run) describeSplit() string {
-	return input.DescribeIn(r.Job, r.Stage, r.Round, r.Split)
+	return input.DescribeInJob(r.Job, r.Stage, r.Round, r.Split)
 }
 
 // mapAndSort's digest is of what the commands wrote, which is all that can differ between two

@@ -32,13 +32,13 @@ func (p places) file(piece int64) string {
 }
 
 func (p places) describe(split plan.Split) string {
-	return input.DescribeIn(p.run.Job, p.run.Stage, p.run.Round, split)
+	return input.DescribeInJob(p.run.Job, p.run.Stage, p.run.Round, split)
 }
 
 // line is a record's number in its file.
 func (p places) line(ctx context.Context, at entry) (int64, error) {
 	if p.texts.Pieces == nil {
-		texts, err := input.Texts(ctx, p.format, p.run.Split)
+		texts, err := input.ExpandArchives(ctx, p.format, p.run.Split)
 		if err != nil {
 			return 0, err
 		}
@@ -61,7 +61,7 @@ func (p places) line(ctx context.Context, at entry) (int64, error) {
 func (p places) name(ctx context.Context, at entry) string {
 	line, err := p.line(ctx, at)
 	unit := "line"
-	if input.CountsRecords(p.format) {
+	if input.NumbersByRecord(p.format) {
 		unit = "record"
 	}
 	switch split := *p.texts; {

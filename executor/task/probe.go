@@ -26,7 +26,7 @@ func (r *run) tapeInput(ctx context.Context, f flow) (*tape, error) {
 			return s.addKeys(ctx, r.stage.Shuffle.Key, f.feed)
 		}
 		format := r.stage.Sources[r.Split.Source].FormatOf(r.Split)
-		split, err := input.MakeLocal(ctx, format, r.Split, r.folder.inputs())
+		split, err := input.Localize(ctx, format, r.Split, r.folder.inputs())
 		if err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"sluice/internal/data/input"
+	"sluice/internal/data/input/contenthash"
 	"sluice/internal/plan"
 	"sluice/internal/release"
 )
@@ -54,7 +55,7 @@ func (l *lookup) terms(layout *plan.Layout) (terms []term) {
 	add("env", l.Job.Environment, stage.Env)
 	l.eachSideFile(layout.Sides, func(side plan.Side, file plan.SideFile) {
 		if len(terms) < mostSideTerms {
-			add(side.Name+"/"+string(file.Name), input.IdentifyFile(file.File))
+			add(side.Name+"/"+string(file.Name), contenthash.IdentifyFile(file.File))
 		}
 	})
 	add("a setting or a side", l.reduceSide, l.sources)
@@ -92,7 +93,7 @@ func (l *lookup) explainRerun(ctx context.Context, layout *plan.Layout) string {
 		return "its last result is not in the cache"
 	}
 	if fresh := slices.IndexFunc(layout.Reuse.Maps, func(task plan.KeptTask) bool { return !task.Held }); fresh >= 0 {
-		return input.DescribeIn(l.Job, l.Stage, l.Round, layout.Splits[fresh]) + " is new or has changed"
+		return input.DescribeInJob(l.Job, l.Stage, l.Round, layout.Splits[fresh]) + " is new or has changed"
 	}
 	return "its input has lost a file, or gained a copy of one"
 }

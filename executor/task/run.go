@@ -9,7 +9,7 @@ import (
 	"sluice/executor/depend"
 	"sluice/internal/bundle"
 	"sluice/internal/counter"
-	"sluice/internal/data/input"
+	"sluice/internal/data/input/unpack"
 	"sluice/internal/data/output"
 	"sluice/internal/data/record"
 	"sluice/internal/disk"
@@ -48,7 +48,7 @@ type run struct {
 // first copies its input. Whatever the outcome, no process or scratch file is left, and after an
 // error no output either.
 func (h *Host) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult, error) {
-	ctx = input.WithResources(ctx, h.unpacking)
+	ctx = unpack.WithResources(ctx, h.unpacking)
 	if attempt.Kind == protocol.List {
 		return h.list(ctx, attempt)
 	}

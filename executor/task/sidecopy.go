@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sluice/internal/data/codec"
 	"sluice/internal/data/input"
+	"sluice/internal/data/input/filename"
 	"sluice/internal/disk"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -81,7 +81,7 @@ func (s *sideCopy) fetchFile(ctx context.Context, file plan.SideFile) error {
 	if err := errors.Join(input.CopySide(ctx, copied, file), copied.Close()); err != nil {
 		return err
 	}
-	if !s.content.raw && codec.IsTableName(path) {
+	if !s.content.raw && filename.IsPlainText(path) {
 		if err := cleanTable(path, file); err != nil {
 			return err
 		}

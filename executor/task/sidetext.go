@@ -18,33 +18,34 @@ import (
 	"golang.org/x/text/transform"
 
 	"sluice/internal/bundle"
-	"sluice/internal/data/codec"
 	"sluice/internal/data/input"
+	"sluice/internal/data/input/charset"
+	"sluice/internal/data/input/filename"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 	"sluice/pipes"
 )
 
-func inspectFile(path string) (codec.TextForm, error) {
+func inspectFile(path string) (charset.TextForm, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return codec.TextForm{}, err
+		return charset.TextForm{}, err
 	}
 	defer func() { _ = file.Close() }()
-	return codec.InspectText(file)
+	return charset.InspectText(file)
 }
 
 // cleanTable rewrites the copy of a side's table, if it needs that, to hold the lines that the same
 // file would give as input.
 func cleanTable(copied string, file plan.SideFile) error {
 	form, err := inspectFile(copied)
-	if errors.Is(err, codec.ErrUnmarkedUTF16) {
+	if errors.Is(err, charset.ErrUnmarkedUTF16) {
 		failure := fault.New(fault.Final, "%s %w", file.Name, err)
 		failure.Next = "save it as UTF-8; or, if the command decodes it, set raw = true for the side"
 		return failure
 	}
-	if err != nil || form.Quirk() == "" {
+	if err != nil || form.Irregularity() == "" {
 		return err
 	}
 	saved, err := os.Open(copied)
@@ -59,7 +60,7 @@ func cleanTable(copied string, file plan.SideFile) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(clean, form.Clean(saved))
+	_, err = io.Copy(clean, form.Normalize(saved))
 	return errors.Join(err, clean.Close())
 }
 
@@ -127,15 +128,15 @@ func (s *sideCopy) checkUses(side plan.Side, uses []bundle.TableUse) error {
 	for _, file := range s.files {
 		name := path.Join(side.Name, string(file.Name))
 		isHanded := slices.ContainsFunc(uses, func(use bundle.TableUse) bool { return use.Covers(name) })
-		if !isHanded || codec.IsTableName(name) || file.File.Pin == "" { // A step's part has no pin.
+		if !isHanded || filename.IsPlainText(name) || file.File.Pin == "" { // A step's part has no pin.
 			continue
 		}
 		if _, known := s.clean.Load(name); known {
 			continue
 		}
 		form, err := inspectFile(s.path(file))
-		quirk := form.Quirk()
-		if errors.Is(err, codec.ErrUnmarkedUTF16) {
+		quirk := form.Irregularity()
+		if errors.Is(err, charset.ErrUnmarkedUTF16) {
 			quirk = err.Error()
 		} else if err != nil {
 			return err
@@ -166,12 +167,12 @@ func (s *sideCopy) checkDecoding(ctx context.Context, side plan.Side, code strin
 		return nil
 	}
 	for _, file := range s.files {
-		if !codec.IsTableName(string(file.Name)) || file.File.Pin == "" {
+		if !filename.IsPlainText(string(file.Name)) || file.File.Pin == "" {
 			continue
 		}
-		form, _ := codec.InspectText(bytes.NewReader(input.StartOf(ctx, file.File))) // cleanTable has passed it.
+		form, _ := charset.InspectText(bytes.NewReader(input.ReadPrefix(ctx, file.File))) // cleanTable has passed it.
 		if bundle.DecodesItself(code, form) {
-			failure := fault.New(fault.Final, "%s/%s %s and was converted to UTF-8 with LF, but the step's code seems to decode it itself", side.Name, file.Name, form.Quirk())
+			failure := fault.New(fault.Final, "%s/%s %s and was converted to UTF-8 with LF, but the step's code seems to decode it itself", side.Name, file.Name, form.Irregularity())
 			failure.Next = fmt.Sprintf(`to have it as it is stored, write side = { %s = { path = "…", raw = true } }`, side.Name)
 			return failure
 		}
@@ -231,12 +232,12 @@ func (r *run) tableNotInUTF8(uses []bundle.TableUse) string {
 		if slices.ContainsFunc(r.stage.Sides, func(side plan.Side) bool { return side.Raw && side.Name == top }) {
 			continue
 		}
-		if !codec.IsTableName(pattern) && !strings.HasSuffix(pattern, "*") {
+		if !filename.IsPlainText(pattern) && !strings.HasSuffix(pattern, "*") {
 			continue
 		}
 		names, _ := fs.Glob(folder, pattern) // Most words are no pattern.
 		for _, name := range names {
-			if codec.IsTableName(name) && !isUTF8File(folder, name) && !passes(use, path.Join(r.folder.work(), name), utf8.Valid) {
+			if filename.IsPlainText(name) && !isUTF8File(folder, name) && !passes(use, path.Join(r.folder.work(), name), utf8.Valid) {
 				return name
 			}
 		}

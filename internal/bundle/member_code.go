@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/internal/data/codec"
+	"sluice/internal/data/input/charset"
+	"sluice/internal/data/input/filename"
 	"sluice/pipes"
 )
 
@@ -65,10 +66,10 @@ func (b *Bundle) HoldsQuotedFields() bool {
 	}
 	return slices.ContainsFunc(b.items, func(it item) bool {
 		return it.role == dataRole && it.walk(func(m member) error {
-			if m.content == nil || IsSource(m.name) || !codec.MayBeTable(m.name) {
+			if m.content == nil || IsSource(m.name) || !filename.MayBeTable(m.name) {
 				return nil
 			}
-			_, err := io.Copy(&codec.QuoteFinder{}, m.content)
+			_, err := io.Copy(&charset.QuoteFinder{}, m.content)
 			return err
 		}) != nil
 	})

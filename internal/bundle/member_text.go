@@ -10,14 +10,15 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/internal/data/codec"
+	"sluice/internal/data/input/charset"
+	"sluice/internal/data/input/filename"
 	"sluice/pipes"
 )
 
 // withCleanText visits a member that is named as a table with the lines that it would give as input.
 // It refuses one with another name that needs the same, if a command hands it to a line tool.
 func (b *Bundle) withCleanText(m member, it item, visit func(member) error) error {
-	isTable := codec.IsTableName(m.name)
+	isTable := filename.IsPlainText(m.name)
 	if m.content == nil || !isTable && !it.readByLineTool {
 		return visit(m)
 	}
@@ -27,20 +28,20 @@ func (b *Bundle) withCleanText(m member, it item, visit func(member) error) erro
 	}
 	defer release()
 	fromStart := func() io.Reader { return io.NewSectionReader(content, 0, m.size) }
-	form, err := codec.InspectText(fromStart())
+	form, err := charset.InspectText(fromStart())
 	switch {
-	case errors.Is(err, codec.ErrUnmarkedUTF16):
+	case errors.Is(err, charset.ErrUnmarkedUTF16):
 		return fmt.Errorf("%s %w; save it as UTF-8, or make it a side with raw = true", m.name, err)
 	case err != nil:
 		return err
 	}
 	converts := false
 	switch {
-	case form.Quirk() == "":
+	case form.Irregularity() == "":
 	case isTable:
 		converts, err = b.mayConvert(m.name, form)
 	case slices.ContainsFunc(tableUses(b.commands, b.Scripts()), func(use TableUse) bool { return use.Covers(m.name) && !use.Passes(fromStart(), IsClean) }):
-		err = fmt.Errorf("it %s, so its lines would match none of the input's; end its name in .txt to have it converted", form.Quirk())
+		err = fmt.Errorf("it %s, so its lines would match none of the input's; end its name in .txt to have it converted", form.Irregularity())
 	}
 	if err != nil {
 		return err
@@ -49,17 +50,17 @@ func (b *Bundle) withCleanText(m member, it item, visit func(member) error) erro
 		m.content = fromStart()
 		return visit(m)
 	}
-	size, err := io.Copy(io.Discard, form.Clean(fromStart()))
+	size, err := io.Copy(io.Discard, form.Normalize(fromStart()))
 	if err != nil {
 		return err
 	}
-	m.content, m.size = form.Clean(fromStart()), size
+	m.content, m.size = form.Normalize(fromStart()), size
 	return visit(m)
 }
 
 // mayConvert is false for a table that the job's code decodes itself wherever it names it. It fails if
 // the code may need the table either way.
-func (b *Bundle) mayConvert(name string, form codec.TextForm) (bool, error) {
+func (b *Bundle) mayConvert(name string, form charset.TextForm) (bool, error) {
 	var mentions, decodings int
 	mayDecode, scripts := false, b.Scripts()
 	for _, command := range b.commands {
@@ -79,7 +80,7 @@ func (b *Bundle) mayConvert(name string, form codec.TextForm) (bool, error) {
 	}
 	if mayDecode && decodings < mentions {
 		return false, fmt.Errorf("it %s and would be converted to UTF-8 with LF, but the job's code seems to decode it itself; "+
-			"to have it as it is stored, make it a side: side = { t = { path = %q, raw = true } }", form.Quirk(), name)
+			"to have it as it is stored, make it a side: side = { t = { path = %q, raw = true } }", form.Irregularity(), name)
 	}
 	return !mayDecode, nil
 }

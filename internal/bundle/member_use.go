@@ -15,7 +15,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"sluice/internal/data/codec"
+	"sluice/internal/data/input/charset"
 	"sluice/pipes"
 )
 
@@ -158,6 +158,6 @@ func MayDecodeTables(code string) bool {
 
 // DecodesItself reports whether code reads a table of some form as UTF-16, or cuts it at CRLF, and so
 // would misread it once it is converted.
-func DecodesItself(code string, form codec.TextForm) bool {
+func DecodesItself(code string, form charset.TextForm) bool {
 	return form.IsWide() && tablePatterns().utf16.MatchString(code) || form.HasCRLF() && tablePatterns().crlf.MatchString(code)
 }

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"sluice/internal/data/codec"
+	"sluice/internal/data/input/charset"
 )
 
 const (
@@ -32,7 +32,7 @@ func IsSource(name string) bool {
 // isScript reports whether a member of it, which starts so, is for an interpreter.
 func isScript(name string, start []byte, it item) bool {
 	return hasInterpreterLine(start) || isFussy(name) || it.kind != archiveItem && it.role != dataRole ||
-		IsSource(name) && codec.IsUTF16(start) // As PowerShell's > saves it.
+		IsSource(name) && charset.IsUTF16(start) // As PowerShell's > saves it.
 }
 
 // mend makes a member of it executable if it is a script, and undoes what an editor on Windows
@@ -71,7 +71,7 @@ func hasInterpreterLine(start []byte) bool {
 
 // unmarked drops a byte-order mark, and turns UTF-16 that has one into UTF-8.
 func unmarked(text []byte) []byte {
-	if codec.IsUTF16(text) {
+	if charset.IsUTF16(text) {
 		text, _ = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(text) // Only a missing mark fails it.
 	}
 	return bytes.TrimPrefix(text, []byte(byteOrderMark))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"sluice/internal/data/input"
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/plan"
 )
 
@@ -32,7 +33,7 @@ func (c *checker) takeSample(ctx context.Context, index int, sofar course) (samp
 			stage.Sources[i].Splitting = plan.Splitting{Size: math.MaxInt64, Pack: true}
 		}
 	})
-	listed, err := input.Earlier{Results: sofar.results, Fed: sofar.fed}.Lay(ctx, uncut, index, 1)
+	listed, err := splitter.Planner{Results: sofar.results, Feedback: sofar.fed}.Plan(ctx, uncut, index, 1)
 	if err != nil {
 		return sample{}, err
 	}
@@ -126,7 +127,7 @@ func (s *sample) addPack(source *plan.Source, pack plan.Split, pieces []plan.Pie
 			add(s.whole, piece)
 		}
 		// A file that is never cut or packed is all that its mapper sees, and it may rely on that.
-		neverCut := heads == nil || !packed && !heads[i].CanBeCut(source.FormatOf(pack))
+		neverCut := heads == nil || !packed && !heads[i].Splittable(source.FormatOf(pack))
 		if neverCut || i != longest || heads[i].Records() < 2 {
 			add(s.cut, piece)
 			continue

@@ -145,7 +145,7 @@ func (s *subject) glimpseInput(ctx context.Context) (glimpses []Glimpse, err err
 		seen := glimpse("input", lines)
 		seen.Count = count
 		all.Pieces = slices.Compact(all.Pieces)
-		seen.From = input.DescribeIn(s.job, s.index, 1, all)
+		seen.From = input.DescribeInJob(s.job, s.index, 1, all)
 		glimpses = append(glimpses, seen)
 	}
 	return glimpses, nil

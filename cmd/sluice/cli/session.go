@@ -15,7 +15,7 @@ import (
 	"sluice/cmd/sluice/local"
 	"sluice/internal/bundle"
 	"sluice/internal/cluster/client"
-	"sluice/internal/data/input"
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
@@ -95,7 +95,7 @@ func (s *Session) Run(ctx context.Context, job *plan.Job, files *bundle.Bundle) 
 func (s *Session) submit(ctx context.Context, job *plan.Job, files *bundle.Bundle) (id string, err error) {
 	// A finished job is skipped even if its input has since gone. Listing repeats this check.
 	if job.Output.IfExists != plan.Skip {
-		if err := input.Check(ctx, job); err != nil {
+		if err := splitter.CheckInputs(ctx, job); err != nil {
 			return "", err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"sluice/internal/data/input"
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 	"sluice/internal/storage"
@@ -57,13 +58,13 @@ type Piece struct {
 // Of previews a job for a machine or cluster with so many slots.
 func Of(ctx context.Context, job *plan.Job, slots int) (Job, error) {
 	whole := Job{Name: job.Name, Output: job.Output.Location, Slots: slots, Warnings: []string{}}
-	earlier := input.Earlier{Results: map[string][]plan.File{}}
+	earlier := splitter.Planner{Results: map[string][]plan.File{}}
 	for i := range job.Stages {
 		stage := &job.Stages[i]
 		if earlier.Results[stage.Name] = nil; stage.Auxiliary {
 			continue
 		}
-		layout, err := earlier.Lay(ctx, job.WithStage(i, (*plan.Stage).DropTotalOrder), i, slots)
+		layout, err := earlier.Plan(ctx, job.WithStage(i, (*plan.Stage).DropTotalOrder), i, slots)
 		if err != nil {
 			return Job{}, err
 		}
@@ -84,7 +85,7 @@ func exists(ctx context.Context, location string) bool {
 }
 
 func stepOf(job *plan.Job, stage *plan.Stage, layout *plan.Layout, slots int) Step {
-	why := input.Why(stage, layout, slots, job.Incremental)
+	why := splitter.Explain(stage, layout, slots, job.Incremental)
 	step := Step{
 		Name: stage.Name, After: append([]string{}, (&plan.Stage{Sources: stage.Sources}).Reads()...),
 		Files: layout.Files, Bytes: layout.Bytes, Maps: len(layout.Splits), Reducers: &layout.Reducers,

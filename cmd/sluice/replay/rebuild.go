@@ -10,7 +10,7 @@ import (
 	"sluice/cmd/sluice/rehearsal"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/counter"
-	"sluice/internal/data/input"
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -146,12 +146,12 @@ func (b *rebuilder) layoutFor(ctx context.Context, at turn, wanted func(split in
 }
 
 func (b *rebuilder) list(ctx context.Context, at turn, job *plan.Job) (_ *plan.Layout, err error) {
-	earlier := input.Earlier{Results: map[string][]plan.File{}}
+	earlier := splitter.Planner{Results: map[string][]plan.File{}}
 	if at.round > 1 {
-		if earlier.Fed, err = b.read(ctx, at, ""); err != nil {
+		if earlier.Feedback, err = b.read(ctx, at, ""); err != nil {
 			return nil, err
 		}
-		if earlier.Layout, err = b.layout(ctx, turn{at.stage, at.round - 1}); err != nil {
+		if earlier.LastRound, err = b.layout(ctx, turn{at.stage, at.round - 1}); err != nil {
 			return nil, err
 		}
 	}
@@ -164,7 +164,7 @@ func (b *rebuilder) list(ctx context.Context, at turn, job *plan.Job) (_ *plan.L
 	if !recorded {
 		listing, _ = b.sample(turn{at.stage, 1}, true)
 	}
-	return earlier.Lay(ctx, job, at.stage, listing.ClusterSlots)
+	return earlier.Plan(ctx, job, at.stage, listing.ClusterSlots)
 }
 
 // An origin is a file's place in what read gives for a name.

@@ -40,8 +40,8 @@ type TextForm struct {
 // ErrUnmarkedUTF16 is InspectText's answer for a file that can only be guessed to be text.
 var ErrUnmarkedUTF16 = errors.New("looks like UTF-16 without a byte-order mark")
 
-// Quirk names what a tool such as grep would take for part of a line, or gives "".
-func (f TextForm) Quirk() string {
+// Irregularity names what a tool such as grep would take for part of a line, or gives "".
+func (f TextForm) Irregularity() string {
 	switch {
 	case f.utf32:
 		return "is in UTF-32"
@@ -129,9 +129,9 @@ func (t *textInspector) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Clean reads a text of this form with LF line ends and no mark at the start of any line. UTF-16
+// Normalize reads a text of this form with LF line ends and no mark at the start of any line. UTF-16
 // and UTF-32 become UTF-8, and all other bytes stay as they are.
-func (f TextForm) Clean(r io.Reader) io.Reader {
+func (f TextForm) Normalize(r io.Reader) io.Reader {
 	return transform.NewReader(f.decode(r), &lineCleaner{crEndsLine: f.crEnded})
 }
 

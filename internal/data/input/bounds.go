@@ -62,5 +62,5 @@ func (l *stageLister) needsNoSample(work load) bool {
 	if l.job.Resume && l.recalled.listed != 0 { // The run that failed took a sample, for reducers that this one keeps.
 		return false
 	}
-	return l.stage.Samples != "" && l.Layout == nil && l.loop == nil && work.reducers(served(l.job, l.stage).Shuffle.Reducers) == 1
+	return l.stage.Samples != "" && l.LastRound == nil && l.loop == nil && work.reducers(served(l.job, l.stage).Shuffle.Reducers) == 1
 }

@@ -105,7 +105,7 @@ func TestNoDamageToASplitBzip2FileGoesUnseen(t *testing.T) {
 				continue // That is a whole file.
 			}
 			job := bzip2Job(t, dir, stored, plan.Source{Format: plan.Format{Delimiter: "\n"}, Splitting: plan.Splitting{Size: 45}})
-			layout, err := (Earlier{}).Lay(t.Context(), job, 0, 2)
+			layout, err := (Earlier{}).Plan(t.Context(), job, 0, 2)
 			var fed []string
 			if err == nil {
 				fed, _, err = feedAll(t, job, layout, 4)

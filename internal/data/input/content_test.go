@@ -70,7 +70,7 @@ func storedAs(t testing.TB, files ...string) string {
 func read(t testing.TB, dir string, source plan.Source) ([]string, error) {
 	t.Helper()
 	job := jobOver(dir, source)
-	layout, err := (Earlier{}).Lay(t.Context(), job, 0, 2)
+	layout, err := (Earlier{}).Plan(t.Context(), job, 0, 2)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func TestMembersHaveTheirOwnHeadersNamesAndLines(t *testing.T) {
 	if fed, _, err := feedAll(t, job, layout, feedBytes); !slices.Equal(fed, []string{"h\n1\n2\n3\n", "g\n4\n"}) || err != nil {
 		t.Fatalf("got %q, %v", fed, err)
 	}
-	texts, err := Texts(t.Context(), format, layout.Splits[0])
+	texts, err := ExpandArchives(t.Context(), format, layout.Splits[0])
 	must(t, err)
 	var places []string
 	must(t, EachRecord(t.Context(), format, layout.Splits[0], func(r Record) error {

@@ -9,8 +9,8 @@ import (
 	"sluice/internal/storage"
 )
 
-// DescribeIn is Describe for a split of a job's stage, whose parts have no path that means anything to a user.
-func DescribeIn(job *plan.Job, stage, round int, split plan.Split) string {
+// DescribeInJob is Describe for a split of a job's stage, whose parts have no path that means anything to a user.
+func DescribeInJob(job *plan.Job, stage, round int, split plan.Split) string {
 	if !split.FromStage {
 		return Describe(split, job.Folder)
 	}

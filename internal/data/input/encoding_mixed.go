@@ -24,7 +24,7 @@ func (d dataSet) checkEncodings(ctx context.Context) error {
 	}
 	_, isSingleByte := named.encoding.(*charmap.Charmap)
 	return d.eachFile(ctx, func(ctx context.Context, _ *surveyor, i int) error {
-		if !isSurelyUTF8(StartOf(ctx, d.files[i]), isSingleByte) {
+		if !isSurelyUTF8(ReadPrefix(ctx, d.files[i]), isSingleByte) {
 			return nil
 		}
 		return stopFor(d.files[i].Location, "read it in a [[source]] of its own with no encoding, and exclude it from this one; or remove encoding if all files are like it",

@@ -128,7 +128,7 @@ func TestLineLimit(t *testing.T) {
 	dir := tree(t, map[string]string{"a": "short\n"})
 	read := func(length int64, source plan.Source) (Stats, error) {
 		must(t, os.Truncate(filepath.Join(dir, "a"), int64(len("short\n"))+length))
-		layout, err := (Earlier{}).Lay(t.Context(), jobOver(dir, source), 0, 1)
+		layout, err := (Earlier{}).Plan(t.Context(), jobOver(dir, source), 0, 1)
 		if err != nil {
 			return Stats{}, err
 		}

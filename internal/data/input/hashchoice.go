@@ -36,7 +36,7 @@ type hashBudget struct {
 
 // chooseToHash gives the indexes of the files to hash. It takes each file's time in nanoseconds.
 func (l *stageLister) chooseToHash(ctx context.Context, files []plan.File, modified []int64, isPlain func(plan.File) bool) (chosen []int) {
-	all := l.job.Incremental && l.Memory != nil
+	all := l.job.Incremental && l.Cache != nil
 	for i, file := range files {
 		if file.Pin == "" || file.Content != "" {
 			continue
@@ -57,7 +57,7 @@ func (l *stageLister) provesTooLittle(ctx context.Context, file plan.File, modif
 	switch {
 	case file.Size == 0, isPlain && file.Size <= pinnedBytes:
 		return false
-	case l.Memory != nil && age < tick && time.Until(modified) < tick: // A later time was set by hand, or by another clock.
+	case l.Cache != nil && age < tick && time.Until(modified) < tick: // A later time was set by hand, or by another clock.
 		return true
 	case !isPlain: // Compressed data has checksums of its own.
 		return false

@@ -80,8 +80,8 @@ func (h *Head) read(s *surveyor, lines int, bytes int64) error {
 	return err
 }
 
-// CanBeCut reports whether a file like this one is split by size, once it is large.
-func (h Head) CanBeCut(format plan.Format) bool { return h.seekable || cutsByBlocks(h.file, format) }
+// Splittable reports whether a file like this one is split by size, once it is large.
+func (h Head) Splittable(format plan.Format) bool { return h.seekable || cutsByBlocks(h.file, format) }
 
 // Records is their number.
 func (h Head) Records() int { return len(h.starts) - 1 }

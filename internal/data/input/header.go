@@ -13,9 +13,9 @@ import (
 	"sluice/pipes"
 )
 
-// WithoutHeader passes a mapper's output on to w, less its first line if that is the header. With a
+// DropHeader passes a mapper's output on to w, less its first line if that is the header. With a
 // refusal, it fails with that instead of dropping the line.
-func WithoutHeader(w keys.Writer, header []byte, refusal error) keys.Writer {
+func DropHeader(w keys.Writer, header []byte, refusal error) keys.Writer {
 	return &headerFilter{Writer: w, header: header, refusal: refusal}
 }
 
@@ -64,8 +64,8 @@ func (f *headerFilter) Close() error {
 	return f.Writer.Close()
 }
 
-// WithoutFirst passes on to w all but the first n bytes.
-func WithoutFirst(w io.Writer, n int) io.Writer { return &startDropper{w, n} }
+// SkipBytes passes on to w all but the first n bytes.
+func SkipBytes(w io.Writer, n int) io.Writer { return &startDropper{w, n} }
 
 type startDropper struct {
 	w    io.Writer
@@ -86,9 +86,9 @@ var awkPatterns = sync.OnceValue(func() (p struct{ literal, name, counting *rege
 	return p
 })
 
-// IgnoresHeader reports whether a mapper is sure to take a header for a row like any other: it is made
+// TreatsHeaderAsData reports whether a mapper is sure to take a header for a row like any other: it is made
 // of cut, tr, grep and awk programs that cannot tell the first line. A bare cat hands the header on whole.
-func IgnoresHeader(mapper *plan.Command) bool {
+func TreatsHeaderAsData(mapper *plan.Command) bool {
 	if mapper == nil || mapper.Builtin != "" {
 		return false
 	}

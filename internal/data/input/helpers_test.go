@@ -69,7 +69,7 @@ func jobOver(dir string, source plan.Source, patterns ...string) *plan.Job {
 // lay gives a job's layout as it is after travelling.
 func lay(t testing.TB, job *plan.Job, slots int) *plan.Layout {
 	t.Helper()
-	layout, err := (Earlier{}).Lay(t.Context(), job, 0, slots)
+	layout, err := (Earlier{}).Plan(t.Context(), job, 0, slots)
 	must(t, err)
 	text, err := json.Marshal(layout)
 	must(t, err)

@@ -60,8 +60,8 @@ func (l *lister) checkStage(ctx context.Context, stage *plan.Stage, found func(s
 	return nil
 }
 
-// Lay lists a stage's input as it is now, and cuts it into tasks for a cluster with so many slots.
-func (e Earlier) Lay(ctx context.Context, job *plan.Job, stage, clusterSlots int) (*plan.Layout, error) {
+// Plan lists a stage's input as it is now, and cuts it into tasks for a cluster with so many slots.
+func (e Earlier) Plan(ctx context.Context, job *plan.Job, stage, clusterSlots int) (*plan.Layout, error) {
 	l := stageLister{
 		lister: lister{folder: job.Folder, room: plan.MaxInputFiles}, Earlier: e,
 		job: job, stage: &job.Stages[stage], loop: job.LoopOf(stage),

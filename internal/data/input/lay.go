@@ -86,7 +86,7 @@ func (l *stageLister) laySources(ctx context.Context, layout *plan.Layout, recor
 	passedOn := map[string]bool{}
 	for i, set := range sets {
 		source := origins[i].source
-		if l.Memory != nil && records[source] == nil {
+		if l.Cache != nil && records[source] == nil {
 			records[source] = &sourceRecord{}
 			if earlier := l.recalled.sources[source]; earlier != nil {
 				records[source].splits = earlier.splits

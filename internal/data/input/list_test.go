@@ -52,7 +52,7 @@ func TestListing(t *testing.T) {
 	} {
 		t.Run(c.patterns, func(t *testing.T) {
 			job := jobOver(dir, plan.Source{Listing: c.listing}, strings.Fields(c.patterns)...)
-			layout, err := (Earlier{}).Lay(t.Context(), job, 0, 2)
+			layout, err := (Earlier{}).Plan(t.Context(), job, 0, 2)
 			if c.refusal != "" {
 				wantFault(t, err, fault.Refused, c.refusal)
 				return
@@ -79,7 +79,7 @@ func TestCheckRefuses(t *testing.T) {
 func TestOutputMayNotHoldAnInput(t *testing.T) {
 	dir := tree(t, map[string]string{"out/part-00000": "", "outer/a": "", "in/a": "", "in/b": "->../out/part-00000", "alias": "->out"})
 	for _, pattern := range []string{".", "out", "alias", "in", "in/b"} {
-		_, err := (Earlier{}).Lay(t.Context(), jobOver(dir, plan.Source{}, "in/a", pattern), 0, 1)
+		_, err := (Earlier{}).Plan(t.Context(), jobOver(dir, plan.Source{}, "in/a", pattern), 0, 1)
 		wantFault(t, err, fault.Refused, "may not hold an input")
 	}
 	wantFault(t, Check(t.Context(), jobOver(dir, plan.Source{}, "alias")), fault.Refused, "may not hold an input")

@@ -11,9 +11,9 @@ import (
 	"sluice/internal/storage"
 )
 
-// MakeLocal gives a split whose paths a mapper can open. If the format is one of paths, each file
+// Localize gives a split whose paths a mapper can open. If the format is one of paths, each file
 // that is on another store is copied below folder, and keeps its name.
-func MakeLocal(ctx context.Context, format plan.Format, split plan.Split, folder string) (plan.Split, error) {
+func Localize(ctx context.Context, format plan.Format, split plan.Split, folder string) (plan.Split, error) {
 	if format.Kind != plan.PathsFormat {
 		return split, nil
 	}

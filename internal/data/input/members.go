@@ -69,9 +69,9 @@ func shareOut(size int64, pieces []plan.Piece, weights []int64) {
 	}
 }
 
-// Texts gives a split with a piece for each file and each archive's member, which is how a Record's
+// ExpandArchives gives a split with a piece for each file and each archive's member, which is how a Record's
 // Piece counts. It reads archives through.
-func Texts(ctx context.Context, format plan.Format, split plan.Split) (plan.Split, error) {
+func ExpandArchives(ctx context.Context, format plan.Format, split plan.Split) (plan.Split, error) {
 	if !format.ByContent() {
 		return split, nil
 	}

@@ -12,14 +12,14 @@ import (
 
 // A Memory is what the listing of a stage knows of earlier runs.
 type Memory interface {
-	// Recall gives what Remember was given for a source by the last incremental run or, on --resume,
+	// LoadLayout gives what Remember was given for a source by the last incremental run or, on --resume,
 	// by the run that failed. It is called only in those two kinds of run: before Finished and, if it
 	// gave nothing, again after.
-	Recall(ctx context.Context, source int) []byte
-	// Finished is shown the files of each source before they are cut. If it reports true, it has
+	LoadLayout(ctx context.Context, source int) []byte
+	// ReuseResult is shown the files of each source before they are cut. If it reports true, it has
 	// seen to the stage's result, and the layout has no tasks.
-	Finished(ctx context.Context, sources [][]plan.File, sides [][]plan.SideFile) bool
-	Remember(source int, memory []byte)
+	ReuseResult(ctx context.Context, sources [][]plan.File, sides [][]plan.SideFile) bool
+	SaveLayout(source int, memory []byte)
 }
 
 // A sourceRecord says how a run cut one source into splits. It only ever proposes cuts and packs:
@@ -165,7 +165,7 @@ type recalled struct {
 }
 
 func (l *stageLister) recall(ctx context.Context, origins []origin) {
-	if l.Memory == nil || !l.job.Incremental && !l.job.Resume {
+	if l.Cache == nil || !l.job.Incremental && !l.job.Resume {
 		return
 	}
 	r := &l.recalled
@@ -174,7 +174,7 @@ func (l *stageLister) recall(ctx context.Context, origins []origin) {
 		if r.sources[from.source] != nil {
 			continue
 		}
-		record := decodeRecord(l.Memory.Recall(ctx, from.source))
+		record := decodeRecord(l.Cache.LoadLayout(ctx, from.source))
 		if record.splitting != hashSplitting(l.stage.Sources[from.source].Splitting) {
 			record.files = nil
 		}
@@ -190,7 +190,7 @@ func (l *stageLister) recall(ctx context.Context, origins []origin) {
 
 // finished asks the Memory, if there is one.
 func (l *stageLister) finished(ctx context.Context, sets []dataSet, origins []origin, sides [][]plan.SideFile) bool {
-	if l.Memory == nil {
+	if l.Cache == nil {
 		return false
 	}
 	sources := make([][]plan.File, len(l.stage.Sources))
@@ -201,7 +201,7 @@ func (l *stageLister) finished(ctx context.Context, sets []dataSet, origins []or
 			sources[source] = append(sources[source], set.files...)
 		}
 	}
-	return l.Memory.Finished(ctx, sources, sides)
+	return l.Cache.ReuseResult(ctx, sources, sides)
 }
 
 // spareFiles is how many are remembered beyond today's, for runs over other dates or parameters.
@@ -231,7 +231,7 @@ func (l *stageLister) remember(today map[int]*sourceRecord, sets []dataSet, layo
 		} else {
 			record.hashed = l.hashed
 		}
-		l.Memory.Remember(source, record.encode())
+		l.Cache.SaveLayout(source, record.encode())
 	}
 }
 

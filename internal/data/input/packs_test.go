@@ -14,9 +14,9 @@ import (
 
 type packMemory map[int][]byte
 
-func (packMemory) Finished(context.Context, [][]plan.File, [][]plan.SideFile) bool { return false }
-func (m packMemory) Recall(_ context.Context, source int) []byte                   { return m[source] }
-func (m packMemory) Remember(source int, packs []byte)                             { m[source] = packs }
+func (packMemory) ReuseResult(context.Context, [][]plan.File, [][]plan.SideFile) bool { return false }
+func (m packMemory) LoadLayout(_ context.Context, source int) []byte                  { return m[source] }
+func (m packMemory) SaveLayout(source int, packs []byte)                              { m[source] = packs }
 
 func TestAnIncrementalJobKeepsItsSplitsAndReducers(t *testing.T) {
 	files := map[string]string{"large/file": strings.Repeat("0123456789abcde\n", 1<<20)}
@@ -30,7 +30,7 @@ func TestAnIncrementalJobKeepsItsSplitsAndReducers(t *testing.T) {
 	// relay gives the splits that the run before did not have.
 	relay := func(slots int) (fresh []string) {
 		t.Helper()
-		layout, err := Earlier{Memory: memory}.Lay(t.Context(), job, 0, slots)
+		layout, err := Earlier{Cache: memory}.Plan(t.Context(), job, 0, slots)
 		must(t, err)
 		var all []string
 		var covered int64

@@ -55,13 +55,13 @@ func onTwoNodes(t *testing.T, dir string) context.Context {
 func TestEachNodesFilesArePackedApartAndMadeLocalAsPaths(t *testing.T) {
 	dir := tree(t, map[string]string{"1.log": "one\n", "2.log": "two\n"})
 	ctx := onTwoNodes(t, dir)
-	layout, err := (Earlier{}).Lay(ctx, jobOver(dir, plan.Source{Splitting: plan.Splitting{Pack: true}}, "node://*"+dir+"/*.log"), 0, 1)
+	layout, err := (Earlier{}).Plan(ctx, jobOver(dir, plan.Source{Splitting: plan.Splitting{Pack: true}}, "node://*"+dir+"/*.log"), 0, 1)
 	must(t, err)
 	if s := layout.Splits; len(s) != 2 || len(s[0].Pieces) != 2 || !slices.Equal(slices.Concat(s[0].Hosts, s[0].Racks, s[1].Hosts, s[1].Racks), []string{"a", "b", "east"}) {
 		t.Fatalf("got %+v", s)
 	}
 	format := plan.Format{Kind: plan.PathsFormat}
-	split, err := MakeLocal(ctx, format, layout.Splits[1], t.TempDir())
+	split, err := Localize(ctx, format, layout.Splits[1], t.TempDir())
 	must(t, err)
 	var paths strings.Builder
 	_, err = Feed(ctx, &paths, format, split, nil)
@@ -79,7 +79,7 @@ func TestARemoteFileIsCutWhereALocalOneIs(t *testing.T) {
 		source.Splitting = plan.Splitting{Size: 3000 + r.Int64N(20_000), BoundaryGoesBack: r.IntN(2) == 0}
 		unit := randomText(r, source.Format) + "a" + strings.Repeat("x", pick(r, 0, 0, 30_000))
 		dir := tree(t, map[string]string{"a": strings.Repeat(unit, 1+80_000/len(unit))})
-		remote, err := (Earlier{}).Lay(onTwoNodes(t, dir), jobOver(dir, source, "node://a"+dir+"/a"), 0, 2)
+		remote, err := (Earlier{}).Plan(onTwoNodes(t, dir), jobOver(dir, source, "node://a"+dir+"/a"), 0, 2)
 		must(t, err)
 		if !slices.EqualFunc(remote.Splits, lay(t, jobOver(dir, source), 2).Splits, func(a, b plan.Split) bool {
 			p, q := a.Pieces[0], b.Pieces[0]

@@ -116,7 +116,7 @@ func (r *reader) skipPreamble() (header *record, err error) {
 	for r.format.Header != plan.NoHeader && err == nil {
 		var first record
 		first, err = r.next()
-		r.preambleLines += Length(r.format, first.text)
+		r.preambleLines += LineCount(r.format, first.text)
 		if err == nil && (!passesBlanks || !isBlankRow(first.text)) {
 			return &first, nil
 		}

@@ -109,7 +109,7 @@ func compare(t *testing.T, job *plan.Job, texts []string, bufferBytes int) (prob
 	want, wellFormed := expect(texts, source.Format)
 	var fed []string
 	var lines int64
-	layout, err := (Earlier{}).Lay(t.Context(), job, 0, 2)
+	layout, err := (Earlier{}).Plan(t.Context(), job, 0, 2)
 	if err == nil {
 		fed, lines, err = feedAll(t, job, layout, bufferBytes)
 	}

@@ -69,20 +69,20 @@ func (f *feeder) visitPiece(ctx context.Context, texts *int, visit func(Record) 
 			if err != nil {
 				return err
 			}
-			at.Line += Length(f.format, next.text)
+			at.Line += LineCount(f.format, next.text)
 		}
 		return err
 	})
 }
 
-// CountsRecords reports whether places in files of the format go by record, as the files' lines mean nothing.
-func CountsRecords(format plan.Format) bool {
+// NumbersByRecord reports whether places in files of the format go by record, as the files' lines mean nothing.
+func NumbersByRecord(format plan.Format) bool {
 	return format.Delimiter != "" && format.Delimiter != "\n" && format.Delimiter != "\r\n"
 }
 
-// Length is how far a record moves the number by which places in its file are told.
-func Length(format plan.Format, text []byte) int64 {
-	if CountsRecords(format) {
+// LineCount is how far a record moves the number by which places in its file are told.
+func LineCount(format plan.Format, text []byte) int64 {
+	if NumbersByRecord(format) {
 		return 1
 	}
 	return 1 + int64(bytes.Count(text, []byte{'\n'}))
@@ -115,7 +115,7 @@ func countLines(ctx context.Context, format plan.Format, piece plan.Piece, withR
 			for withRecords && err == nil && f.offset < end {
 				var next record
 				if next, err = f.next(); err == nil {
-					records += Length(format, next.text)
+					records += LineCount(format, next.text)
 				}
 			}
 			if errors.Is(err, errEnd) {

@@ -47,7 +47,7 @@ func (r *reuser) path(name string) string { return filepath.Join(r.dir, name) }
 func (r *reuser) lay(slots int) {
 	r.Helper()
 	var err error
-	r.layout, err = Earlier{Memory: r.memory}.Lay(r.Context(), r.job, 0, slots)
+	r.layout, err = Earlier{Cache: r.memory}.Plan(r.Context(), r.job, 0, slots)
 	must(r, err)
 }
 
@@ -168,7 +168,7 @@ func TestALogOnANodeIsKnownByItsContent(t *testing.T) {
 	local := r.layout.Splits
 	r.append("log", "new\n")
 	r.job.Stages[0].Sources[0].Inputs[0].Base = "node://a" + r.dir
-	layout, err := Earlier{Memory: r.memory}.Lay(ctx, r.job, 0, 2)
+	layout, err := Earlier{Cache: r.memory}.Plan(ctx, r.job, 0, 2)
 	must(t, err)
 	sameIdentity := func(a, b plan.Split) bool { return IdentifyPiece(a.Pieces[0]) == IdentifyPiece(b.Pieces[0]) }
 	if len(layout.Splits) != 3 || !slices.EqualFunc(local, layout.Splits[:2], sameIdentity) {
@@ -319,7 +319,7 @@ type identityMemory struct {
 	identity string
 }
 
-func (m *identityMemory) Finished(_ context.Context, sources [][]plan.File, _ [][]plan.SideFile) bool {
+func (m *identityMemory) ReuseResult(_ context.Context, sources [][]plan.File, _ [][]plan.SideFile) bool {
 	m.identity = IdentifyFile(sources[0][0])
 	return false
 }
@@ -329,7 +329,7 @@ func TestAHalfWrittenLineIsPartOfAFilesIdentity(t *testing.T) {
 	identify := func(live bool) string {
 		memory := &identityMemory{packMemory: packMemory{}}
 		r.job.Stages[0].Sources[0].Format.Live = live
-		_, err := Earlier{Memory: memory}.Lay(t.Context(), r.job, 0, 1)
+		_, err := Earlier{Cache: memory}.Plan(t.Context(), r.job, 0, 1)
 		must(t, err)
 		return memory.identity
 	}

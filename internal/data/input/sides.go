@@ -21,7 +21,7 @@ var sideCodecs = []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zstd, plan.XZ}
 func (l *stageLister) listSides(ctx context.Context) (sides [][]plan.SideFile, err error) {
 	for i, side := range l.stage.Sides {
 		if l.unchanged(side.Inputs, side.Feedback) {
-			sides = append(sides, l.Layout.Sides[i])
+			sides = append(sides, l.LastRound.Sides[i])
 			continue
 		}
 		files, err := l.listSide(ctx, side)

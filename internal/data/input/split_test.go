@@ -106,6 +106,6 @@ func TestSplitRules(t *testing.T) {
 func TestTooManySplitsAreRefused(t *testing.T) {
 	dir := tree(t, map[string]string{"a": ""})
 	must(t, os.Truncate(filepath.Join(dir, "a"), 1<<30))
-	_, err := (Earlier{}).Lay(t.Context(), jobOver(dir, plan.Source{Splitting: plan.Splitting{Size: 64}}), 0, 1)
+	_, err := (Earlier{}).Plan(t.Context(), jobOver(dir, plan.Source{Splitting: plan.Splitting{Size: 64}}), 0, 1)
 	wantFault(t, err, fault.Refused, "split_size")
 }

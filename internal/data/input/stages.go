@@ -15,11 +15,11 @@ import (
 type Earlier struct {
 	// Results are the parts of the stages that it reads, by name.
 	Results map[string][]plan.File
-	// Fed is the last round's result and Layout the stage's own in that round. Both are nil in a first round.
-	Fed    []plan.File
-	Layout *plan.Layout
-	// Memory is nil where no work is kept. An incremental job that lacks it is laid out as on its first run.
-	Memory Memory
+	// Feedback is the last round's result and Layout the stage's own in that round. Both are nil in a first round.
+	Feedback  []plan.File
+	LastRound *plan.Layout
+	// Cache is nil where no work is kept. An incremental job that lacks it is laid out as on its first run.
+	Cache Memory
 }
 
 // A stageLister lists one stage in one round.
@@ -46,8 +46,8 @@ type listed struct {
 
 // resolve gives the files of each input: as given, and the outside files of each by name.
 func (l *stageLister) resolve(ctx context.Context, inputs []plan.Input, fed bool, rules listRules) ([]listed, error) {
-	if fed && l.Fed != nil {
-		return []listed{{files: describe(l.Fed), fromStage: true}}, nil
+	if fed && l.Feedback != nil {
+		return []listed{{files: describe(l.Feedback), fromStage: true}}, nil
 	}
 	w := l.newWalker(inputs, rules)
 	all := make([]listed, len(inputs))
@@ -83,7 +83,7 @@ func describe(parts []plan.File) []storage.Info {
 // unchanged reports whether a source or a side is the very files that it was in the round before.
 // They are not listed again, so a file that appears meanwhile cannot make two rounds disagree.
 func (l *stageLister) unchanged(inputs []plan.Input, fed bool) bool {
-	return l.Layout != nil && !l.loop.Changes(inputs, fed)
+	return l.LastRound != nil && !l.loop.Changes(inputs, fed)
 }
 
 // An origin says which source a dataSet is a stretch of, and whether the job itself wrote it.
@@ -120,12 +120,12 @@ func (l *stageLister) listSources(ctx context.Context) (sets []dataSet, origins 
 
 // addUnchanged puts the last round's splits of unchanged sources in their place among the new ones.
 func (l *stageLister) addUnchanged(layout *plan.Layout) {
-	if l.Layout == nil {
+	if l.LastRound == nil {
 		return
 	}
 	fresh := layout.Splits
 	layout.Splits = nil
-	for was, split := range l.Layout.Splits {
+	for was, split := range l.LastRound.Splits {
 		source := &l.stage.Sources[split.Source]
 		if !l.unchanged(source.Inputs, source.Feedback) {
 			continue
@@ -143,9 +143,9 @@ func (l *stageLister) addUnchanged(layout *plan.Layout) {
 	}
 	layout.Splits = append(layout.Splits, fresh...)
 	if layout.Kept != nil { // The kept map output is already partitioned.
-		layout.Reducers = l.Layout.Reducers
+		layout.Reducers = l.LastRound.Reducers
 	} else if len(layout.Splits) > len(fresh) {
-		layout.Reducers = max(layout.Reducers, l.Layout.Reducers)
+		layout.Reducers = max(layout.Reducers, l.LastRound.Reducers)
 	}
 }
 

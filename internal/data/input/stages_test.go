@@ -21,13 +21,13 @@ func TestALaterRoundKeepsWhatTheLoopDoesNotChange(t *testing.T) {
 	stage.Sources[0].Feedback, stage.Sources[1].LoopInvariant = true, true
 	stage.Sides = []plan.Side{{Name: "s", Inputs: source("links").Inputs}}
 	stage.Shuffle, stage.Repeat = &plan.Shuffle{}, &plan.Repeat{Max: 2}
-	first, err := Earlier{}.Lay(t.Context(), job, 0, 1)
+	first, err := Earlier{}.Plan(t.Context(), job, 0, 1)
 	must(t, err)
 
 	first.Reducers = 7
 	must(t, os.WriteFile(filepath.Join(dir, "links/late"), []byte("c\n"), 0o600))
 	fed := []plan.File{{Location: filepath.Join(dir, "fed/1"), Size: 2}, {Location: filepath.Join(dir, "fed/2"), Size: 2}}
-	second, err := Earlier{Fed: fed, Layout: first}.Lay(t.Context(), job, 0, 1)
+	second, err := Earlier{Feedback: fed, LastRound: first}.Plan(t.Context(), job, 0, 1)
 	must(t, err)
 	var read []string
 	for _, split := range second.Splits {

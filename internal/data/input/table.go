@@ -125,7 +125,7 @@ func (r *reader) checkTable(header *record) (*columnNames, error) {
 	if titles > 0 && (isDeclared || header != nil) && (titles > 1 || !r.isNarrowRow(rows, found)) {
 		above := r.preambleLines
 		if header != nil {
-			above -= Length(r.format, header.text)
+			above -= LineCount(r.format, header.text)
 		}
 		otherwise := map[plan.Header]string{
 			plan.NoHeader:     "remove format",
@@ -221,7 +221,7 @@ func titleRows(rows []string, delimiter string, hasHeader bool) int {
 // then take one column for another. A file may have further columns at the end. Where each file has
 // a task of its own, the mapper may know it by name, and only the same columns in another order are refused.
 func (d dataSet) checkColumns(files []cutFile) error {
-	isBlind := d.Format.Header == plan.RepeatHeader && IgnoresHeader(d.Mapper)
+	isBlind := d.Format.Header == plan.RepeatHeader && TreatsHeaderAsData(d.Mapper)
 	if d.Format.Header != plan.SkipHeader && !isBlind {
 		return nil
 	}

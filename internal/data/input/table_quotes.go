@@ -90,7 +90,7 @@ func holdQuotedFields(ctx context.Context, sets []dataSet, sides [][]plan.SideFi
 				continue
 			}
 			finder := &codec.QuoteFinder{}
-			_, _ = finder.Write(StartOf(ctx, file)) // It fails only once it has found one.
+			_, _ = finder.Write(ReadPrefix(ctx, file)) // It fails only once it has found one.
 			if finder.Found {
 				return true, nil
 			}

@@ -143,12 +143,12 @@ func (w *walker) twinRefusal(original string, twin storage.Info) error {
 // startAlike reports whether two copies of one name, such as a.gz and a.xz, start with the same bytes
 // once they are decompressed. Neither is the other's original, so they may well be unrelated.
 func startAlike(ctx context.Context, a, b storage.Info) bool {
-	startA, startB := StartOf(ctx, a.File), StartOf(ctx, b.File)
+	startA, startB := ReadPrefix(ctx, a.File), ReadPrefix(ctx, b.File)
 	return len(startA) > 0 && len(startB) > 0 && (bytes.HasPrefix(startA, startB) || bytes.HasPrefix(startB, startA))
 }
 
-// StartOf gives the first 64 KiB of a file, decompressed as its name says.
-func StartOf(ctx context.Context, file plan.File) []byte {
+// ReadPrefix gives the first 64 KiB of a file, decompressed as its name says.
+func ReadPrefix(ctx context.Context, file plan.File) []byte {
 	var start startWriter
 	_ = CopySide(ctx, &start, plan.SideFile{File: file, Codec: codec.Of(file.Location, sideCodecs)}) // The file's task reports damage.
 	return start

@@ -86,7 +86,7 @@ func (w *walker) unpackedTwin(ctx context.Context, archive storage.Info, loose m
 		err := r.openStart(ctx, archive.Size, decoded)
 		for more := true; more && err == nil; more, err = r.nextText(ctx) {
 			twin, found = loose[storage.Join(storage.Parent(archive.Location), r.member)]
-			found = found && len(r.window) > 0 && bytes.HasPrefix(bytes.TrimPrefix(StartOf(ctx, twin.File), []byte(utf8Mark)), r.window)
+			found = found && len(r.window) > 0 && bytes.HasPrefix(bytes.TrimPrefix(ReadPrefix(ctx, twin.File), []byte(utf8Mark)), r.window)
 			if found || r.members >= judgedMembers || r.packing != plan.Zip && r.memberSize+r.stored.read > judgedBytes {
 				break
 			}

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"sluice/conf"
-	"sluice/internal/data/input"
+	"sluice/internal/data/input/filename"
 	"sluice/internal/frontend/template"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
@@ -120,7 +120,7 @@ func (c *compiler) excludes(source *conf.Source) ([]string, error) {
 	for _, written := range source.Exclude {
 		home, pattern, err := c.expandAndLocate("", written, template.Input)
 		if err == nil {
-			err = input.CheckExclude(template.AnyDate(pattern))
+			err = filename.CheckExclude(template.AnyDate(pattern))
 		}
 		if err != nil {
 			return nil, source.Errorf("exclude", "exclude %w", err)

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"sluice/conf"
-	"sluice/internal/data/input"
+	"sluice/internal/data/input/charset"
 	"sluice/internal/plan"
 )
 
@@ -81,7 +81,7 @@ func builtinOf(c *conf.Command) plan.Builtin {
 
 func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 	if source.Encoding != "" {
-		if err := input.CheckEncoding(source.Encoding); err != nil {
+		if err := charset.CheckName(source.Encoding); err != nil {
 			return plan.Source{}, source.Errorf("encoding", "%w", err)
 		}
 	}
