@@ -93,8 +93,8 @@ func (e *Executor) updateKeptWork(ctx context.Context, message *bus.Message) err
 	case protocol.RunSucceeded:
 		return e.cache.EndRun(news.Entry.Progress, news.Job, answer)
 	}
-	progress := e.cache.Progress(news.Entry.Progress)
-	note := cache.Note{Counters: news.Counters, Warnings: news.Warnings, Parts: cache.PartsOf(news.Parts), Variables: news.Entry.Variables}
+	progress := e.cache.Checkpoint(news.Entry.Progress)
+	note := cache.Metadata{Counters: news.Counters, Warnings: news.Warnings, Parts: cache.PartsOf(news.Parts), Variables: news.Entry.Variables}
 	err := progress.Put(news.Entry.Key, note, cache.Body{})
 	if news.Entry.Cache {
 		err = errors.Join(err, e.cache.Put(news.Entry.Key, note, cache.Body{}))
@@ -113,8 +113,8 @@ func (e *Executor) clearForRoom() int {
 		return 0
 	}
 	// Progress links to files on the disks of the output and of every working folder.
-	if removed, _ := e.cache.ClearProgress(); removed.ProgressBytes > worthClearing {
-		return removed.ProgressEntries
+	if removed, _ := e.cache.ClearCheckpoints(); removed.CheckpointBytes > worthClearing {
+		return removed.CheckpointEntries
 	}
 	if !onSameDisk(e.cache.Folder(), e.options.Dirs[0]) {
 		return 0

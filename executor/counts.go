@@ -9,8 +9,8 @@ import (
 
 // Counts say what an Executor has done since it started.
 type Counts struct {
-	// UnderWay includes the attempts that are copying their input or waiting for a slot.
-	UnderWay, Succeeded, Failed, Stopped int
+	// Active includes the attempts that are copying their input or waiting for a slot.
+	Active, Succeeded, Failed, Stopped int
 	// CommandTime is the processor time that the commands of successful attempts took.
 	CommandTime time.Duration
 }
@@ -30,14 +30,14 @@ type counts struct {
 func (c *counts) begin() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.UnderWay++
+	c.Active++
 }
 
 // end takes a nil outcome for an attempt that did not succeed.
 func (c *counts) end(outcome *protocol.AttemptOutcome, stopped bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.UnderWay--
+	c.Active--
 	switch {
 	case outcome != nil:
 		c.Succeeded++

@@ -63,7 +63,7 @@ type Executor struct {
 	options     Options
 	machine     protocol.Machine
 	incarnation int64
-	host        *task.Host
+	host        *task.Runner
 	cache       *cache.Cache
 	// openLogs has the paths of the logs that are being written.
 	openLogs sync.Map
@@ -90,7 +90,7 @@ func Start(options Options) (*Executor, error) {
 	if kept != nil && options.VirtualenvDir != "" {
 		kept.Virtualenvs = virtualenv.Store(options.VirtualenvDir)
 	}
-	host, err := task.NewHost(task.HostOptions{
+	host, err := task.NewRunner(task.Options{
 		Dirs: options.Dirs, Slots: options.Slots, Memory: options.Memory, Token: options.Token, TLS: options.TLS, Address: options.Address,
 		Cache: kept, Pool: options.Pool, SecretFiles: options.SecretFiles, VirtualenvDir: options.VirtualenvDir,
 	})
@@ -135,7 +135,7 @@ func Start(options Options) (*Executor, error) {
 	return e, nil
 }
 
-func describe(options Options, host *task.Host) protocol.Machine {
+func describe(options Options, host *task.Runner) protocol.Machine {
 	machine := protocol.Machine{Address: options.Address, Rack: options.Rack, Slots: options.Slots}
 	if name, err := os.Hostname(); err == nil {
 		machine.Hosts = []string{name}
@@ -159,8 +159,8 @@ func (e *Executor) Handler() http.Handler {
 	return mux
 }
 
-// Retired is closed once the executor has been drained, and should be closed.
-func (e *Executor) Retired() <-chan struct{} { return e.retired }
+// Drained is closed once the executor has been drained, and should be closed.
+func (e *Executor) Drained() <-chan struct{} { return e.retired }
 
 // Close stops the attempts and waits for them, tells the coordinator, and removes the map output.
 func (e *Executor) Close() error {

@@ -72,7 +72,7 @@ func (r *mapLogReader) Next(ctx context.Context) ([]protocol.MapOutput, error) {
 	}
 }
 
-func (r *mapLogReader) Complain(output protocol.MapOutput, gone bool, cause error) {
+func (r *mapLogReader) ReportFetchFailure(output protocol.MapOutput, gone bool, cause error) {
 	r.executor.complaints.add(protocol.FetchFailure{Attempt: r.attempt.ID, Output: output, Gone: gone, Cause: cause.Error()})
 	r.executor.beatSoon()
 }

@@ -36,7 +36,7 @@ func (e *Executor) release(id protocol.StageID) {
 	delete(e.stages, id)
 	e.workers.Go(func() {
 		for _, attemptID := range st.outputs {
-			e.host.Drop(attemptID)
+			e.host.DropMapOutput(attemptID)
 		}
 		if id == protocol.WholeJob(id.Job) {
 			e.host.DropJob(id.Job)

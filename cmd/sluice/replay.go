@@ -21,7 +21,7 @@ import (
 
 type replayOptions struct {
 	engine cli.Engine
-	choice replay.Choice
+	choice replay.Selector
 	shell  bool
 }
 
@@ -67,7 +67,7 @@ func (o *replayOptions) run(cmd *cobra.Command, typedID string) error {
 	r := replay.Replay{
 		JobID: id, Samples: past.Samples, Attempts: attempts, Blobs: catalog.History.Blobs, Machine: o.engine.Machine(),
 		Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
-		Note: func(note string) {
+		Notify: func(note string) {
 			if !o.engine.Quiet {
 				fmt.Fprintln(cmd.ErrOrStderr(), "sluice: "+display.Harmless(note))
 			}
@@ -77,7 +77,7 @@ func (o *replayOptions) run(cmd *cobra.Command, typedID string) error {
 		return replay.NotKept(id, past.Status.State.Ended(), err)
 	}
 	if o.shell {
-		r.Visit = func(scene task.Scene) error { return openShell(scene, r.Note) }
+		r.Inspect = func(scene task.PreparedTask) error { return openShell(scene, r.Notify) }
 	}
 	// A reader that has seen enough, such as head, must not end the process before it has cleaned up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -92,7 +92,7 @@ func (o *replayOptions) run(cmd *cobra.Command, typedID string) error {
 }
 
 // openShell returns when the user leaves the shell, whatever the status of its last command.
-func openShell(scene task.Scene, note func(string)) error {
+func openShell(scene task.PreparedTask, note func(string)) error {
 	stdin, _ := filepath.Rel(scene.Dir, scene.Stdin) // Both are absolute.
 	note("this shell is in the task's folder and has its environment; both go when you exit")
 	if scene.Command == "" {

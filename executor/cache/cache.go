@@ -74,7 +74,7 @@ type Body struct {
 }
 
 // Put stores an entry, in place of any with that key.
-func (c *Cache) Put(key string, note Note, body Body) error {
+func (c *Cache) Put(key string, note Metadata, body Body) error {
 	if !isKey(key) {
 		return fs.ErrInvalid
 	}
@@ -84,15 +84,15 @@ func (c *Cache) Put(key string, note Note, body Body) error {
 // PutContent stores a body under the key that Content gives for it.
 func (c *Cache) PutContent(body Body) (key string, err error) {
 	hashed := Body{body.Size, func(w io.Writer) (err error) {
-		key, err = Content(func(sum io.Writer) error { return body.Write(io.MultiWriter(w, sum)) })
+		key, err = HashContent(func(sum io.Writer) error { return body.Write(io.MultiWriter(w, sum)) })
 		return err
 	}}
-	err = c.put(func() string { return key }, Note{}, hashed)
+	err = c.put(func() string { return key }, Metadata{}, hashed)
 	return key, err
 }
 
-// Content gives the key that stands for what write writes.
-func Content(write func(io.Writer) error) (string, error) {
+// HashContent gives the key that stands for what write writes.
+func HashContent(write func(io.Writer) error) (string, error) {
 	sum := sha256.New()
 	if err := write(sum); err != nil {
 		return "", err
@@ -101,7 +101,7 @@ func Content(write func(io.Writer) error) (string, error) {
 }
 
 // put asks for the key once the body is written.
-func (c *Cache) put(key func() string, note Note, body Body) error {
+func (c *Cache) put(key func() string, note Metadata, body Body) error {
 	if body.Size > c.limit/2 {
 		return ErrTooLarge
 	}
@@ -133,13 +133,13 @@ func unlessGone(err error) error {
 
 // Get writes an entry's body and returns its note. The holder is what Find gave, or empty for this
 // cache. After an error, which is only ever a miss, whatever was written must be thrown away.
-func (c *Cache) Get(ctx context.Context, key, holder string, body io.Writer) (Note, error) {
+func (c *Cache) Get(ctx context.Context, key, holder string, body io.Writer) (Metadata, error) {
 	if c.isPeer(holder) {
 		return c.peers.get(ctx, holder, c.route, key, body)
 	}
 	file, size, err := c.open(key)
 	if err != nil {
-		return Note{}, err
+		return Metadata{}, err
 	}
 	defer func() { _ = file.Close() }()
 	note, err := readEntry(ctx, file, size, key, body)
@@ -152,8 +152,8 @@ func (c *Cache) Get(ctx context.Context, key, holder string, body io.Writer) (No
 	return note, err
 }
 
-// Peek returns an entry's note without reading on to its checksum, so only Get can say that it is sound.
-func (c *Cache) Peek(ctx context.Context, key, holder string) (note Note, err error) {
+// PeekMetadata returns an entry's note without reading on to its checksum, so only Get can say that it is sound.
+func (c *Cache) PeekMetadata(ctx context.Context, key, holder string) (note Metadata, err error) {
 	read := func(entry io.Reader, size int64) (err error) {
 		note, _, err = readNote(entry, size)
 		return err
@@ -164,7 +164,7 @@ func (c *Cache) Peek(ctx context.Context, key, holder string) (note Note, err er
 	}
 	file, size, err := c.open(key)
 	if err != nil {
-		return Note{}, err
+		return Metadata{}, err
 	}
 	defer func() { _ = file.Close() }()
 	err = read(file, size)
@@ -246,11 +246,11 @@ func (c *Cache) lastUsed(keys []string) map[string]time.Time {
 	return used
 }
 
-// Look finds and gets an entry that has no body.
-func (c *Cache) Look(ctx context.Context, key string) (Note, error) {
+// GetMetadata finds and gets an entry that has no body.
+func (c *Cache) GetMetadata(ctx context.Context, key string) (Metadata, error) {
 	holder, held := c.Find(ctx, key)[key]
 	if !held {
-		return Note{}, fs.ErrNotExist
+		return Metadata{}, fs.ErrNotExist
 	}
 	return c.Get(ctx, key, holder, io.Discard)
 }

@@ -36,7 +36,7 @@ func get(t *testing.T, c *Cache, key string) (string, error) {
 	return body.String(), err
 }
 
-var fixtureNote = Note{
+var fixtureNote = Metadata{
 	Counters: counter.Set{"input.lines": 2, "parse,bad": 1}, Warnings: []string{"a warning"},
 	Parts:  []Part{{"eu/part-00003.gz", key(2)}},
 	Digest: "0123", Segments: []Segment{{Size: 4, Widest: 4, Checksum: 7}},
@@ -46,7 +46,7 @@ func TestTheStoredFormat(t *testing.T) {
 	stored, err := os.ReadFile("testdata/entry-1")
 	check(t, err)
 	c := New(t.TempDir(), 0, nil)
-	read := func(key string, entry []byte) (Note, string, error) {
+	read := func(key string, entry []byte) (Metadata, string, error) {
 		check(t, os.WriteFile(c.path(key), entry, 0o600))
 		var body strings.Builder
 		note, err := c.Get(t.Context(), key, "", &body)
@@ -75,7 +75,7 @@ func TestWhatWasUsedLongestAgoGoesFirst(t *testing.T) {
 	const limit = 20 * blockBytes
 	c := New(t.TempDir(), limit, nil)
 	for n := range 60 {
-		check(t, c.Put(key(n), Note{}, bodyOf("x")))
+		check(t, c.Put(key(n), Metadata{}, bodyOf("x")))
 		check(t, os.Chtimes(c.path(key(n)), time.Time{}, time.Now().Add(time.Duration(n-100)*time.Minute)))
 		if _, err := get(t, c, key(0)); err != nil {
 			t.Fatalf("after %d more, the entry in use is gone: %v", n, err)
@@ -87,7 +87,7 @@ func TestWhatWasUsedLongestAgoGoesFirst(t *testing.T) {
 	if held := c.Find(t.Context(), key(1), key(40), key(59)); len(held) != 1 {
 		t.Errorf("it holds %v", held)
 	}
-	if err := c.Put(key(99), Note{}, bodyOf(strings.Repeat("x", limit))); !errors.Is(err, ErrTooLarge) {
+	if err := c.Put(key(99), Metadata{}, bodyOf(strings.Repeat("x", limit))); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("an entry as large as the cache gave %v", err)
 	}
 }
@@ -95,11 +95,11 @@ func TestWhatWasUsedLongestAgoGoesFirst(t *testing.T) {
 func TestWhatARunHasFoundOutlastsWhatItAdds(t *testing.T) {
 	c := New(t.TempDir(), 20*blockBytes, nil)
 	for n := range 20 {
-		check(t, c.Put(key(n), Note{}, bodyOf("x")))
+		check(t, c.Put(key(n), Metadata{}, bodyOf("x")))
 		check(t, os.Chtimes(c.path(key(n)), time.Time{}, time.Now().Add(time.Duration(n-100)*time.Minute)))
 	}
 	c.Find(t.Context(), key(0))
-	check(t, c.Put(key(20), Note{}, bodyOf("x")))
+	check(t, c.Put(key(20), Metadata{}, bodyOf("x")))
 	if held := c.Find(t.Context(), key(0), key(1)); len(held) != 1 {
 		t.Errorf("of the two oldest it holds %v", held)
 	}
@@ -137,7 +137,7 @@ func TestSharersAndClearingCauseOnlyMisses(t *testing.T) {
 			c := New(folder, 10*blockBytes, nil)
 			for round := range 100 {
 				n := (round + sharer) % 7
-				err := c.Put(key(n), Note{}, bodyOf(text(n)))
+				err := c.Put(key(n), Metadata{}, bodyOf(text(n)))
 				if err == nil && round%10 == sharer {
 					_, err = c.Clear()
 				}
@@ -160,13 +160,13 @@ func TestPeers(t *testing.T) {
 	if got, missed := get(t, near, content); err != nil || missed != nil || got != "abc" || !strings.HasPrefix(content, "ba7816bf") {
 		t.Errorf("the peer's entry %s gave %q: %v, %v", content, got, err, missed)
 	}
-	check(t, near.Put(key(1), Note{Digest: "old"}, Body{}))
+	check(t, near.Put(key(1), Metadata{Digest: "old"}, Body{}))
 	if holder := near.Find(t.Context(), key(1))[key(1)]; holder != "http://near" {
 		t.Errorf("others are sent to %q for its own entry", holder)
 	}
 	check(t, os.Chtimes(near.path(key(1)), time.Time{}, time.Now().Add(-time.Hour)))
-	check(t, far.Put(key(1), Note{Digest: "new"}, Body{}))
-	if note, err := near.Look(t.Context(), key(1)); note.Digest != "new" {
+	check(t, far.Put(key(1), Metadata{Digest: "new"}, Body{}))
+	if note, err := near.GetMetadata(t.Context(), key(1)); note.Digest != "new" {
 		t.Errorf("of two entries it took %+v, %v", note, err)
 	}
 	check(t, os.Truncate(far.path(content), 35))

@@ -30,8 +30,8 @@ const (
 
 var errDamaged = errors.New("the cache's entry is damaged, or of another version")
 
-// A Note describes what a map or a step made, or how a source was cut.
-type Note struct {
+// A Metadata describes what a map or a step made, or how a source was cut.
+type Metadata struct {
 	Counters counter.Set `json:"counters,omitempty"`
 	Warnings []string    `json:"warnings,omitempty"`
 	// Parts are entries of their own, under their Content.
@@ -45,7 +45,7 @@ type Note struct {
 	// Linked, if set, says that the body is these extents of another file.
 	Linked []Extent `json:"linked,omitempty"`
 
-	Memory []byte `json:"memory,omitempty"`
+	Data []byte `json:"memory,omitempty"`
 }
 
 // A Part is a file of a result.
@@ -71,13 +71,13 @@ type Segment struct {
 }
 
 // headOf gives all that comes before the body, and the size of the whole entry.
-func headOf(note Note, body Body) (head []byte, size int64) {
+func headOf(note Metadata, body Body) (head []byte, size int64) {
 	text, _ := json.Marshal(note) // It is plain data.
 	head = append(binary.BigEndian.AppendUint64([]byte(magic), uint64(len(text))), text...)
 	return head, int64(len(head)) + body.Size + numberBytes
 }
 
-func writeEntry(file io.Writer, key func() string, note Note, body Body) (size int64, err error) {
+func writeEntry(file io.Writer, key func() string, note Metadata, body Body) (size int64, err error) {
 	head, size := headOf(note, body)
 	sum := xxh3.New()
 	// The buffer's first error sticks, and Flush returns it.
@@ -95,7 +95,7 @@ func writeEntry(file io.Writer, key func() string, note Note, body Body) (size i
 }
 
 // readNote reads the start of an entry of so many bytes, and gives the size of its body.
-func readNote(entry io.Reader, size int64) (note Note, bodySize int64, err error) {
+func readNote(entry io.Reader, size int64) (note Metadata, bodySize int64, err error) {
 	head := make([]byte, len(magic)+numberBytes)
 	if size -= int64(len(head)) + numberBytes; size < 0 {
 		return note, 0, errDamaged
@@ -110,13 +110,13 @@ func readNote(entry io.Reader, size int64) (note Note, bodySize int64, err error
 	// A decoder stops where the JSON does, so a damaged length cannot take much memory.
 	text := &io.LimitedReader{R: entry, N: int64(length)}
 	if err := json.NewDecoder(text).Decode(&note); err != nil || text.N > 0 {
-		return Note{}, 0, fmt.Errorf("%w: its note cannot be read", errDamaged)
+		return Metadata{}, 0, fmt.Errorf("%w: its note cannot be read", errDamaged)
 	}
 	return note, size - int64(length), nil
 }
 
 // readEntry reads an entry of so many bytes.
-func readEntry(ctx context.Context, entry io.Reader, size int64, key string, body io.Writer) (Note, error) {
+func readEntry(ctx context.Context, entry io.Reader, size int64, key string, body io.Writer) (Metadata, error) {
 	sum := xxh3.New()
 	summed := io.TeeReader(entry, sum)
 	note, bodySize, err := readNote(summed, size)
@@ -124,14 +124,14 @@ func readEntry(ctx context.Context, entry io.Reader, size int64, key string, bod
 		err = copyBody(ctx, body, summed, bodySize)
 	}
 	if err != nil {
-		return Note{}, err
+		return Metadata{}, err
 	}
 	var stored uint64
 	if err := binary.Read(entry, binary.BigEndian, &stored); err != nil {
-		return Note{}, err
+		return Metadata{}, err
 	}
 	if _, _ = sum.WriteString(key); sum.Sum64() != stored {
-		return Note{}, errDamaged
+		return Metadata{}, errDamaged
 	}
 	return note, nil
 }

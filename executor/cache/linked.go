@@ -18,7 +18,7 @@ type Extent struct {
 
 // Link stores an entry whose body is some extents of a file, without reading or copying them. It
 // fails if the file is on another disk. Only a cache that Progress gave takes such entries.
-func (c *Cache) Link(key string, note Note, path string, extents []Extent) error {
+func (c *Cache) Link(key string, note Metadata, path string, extents []Extent) error {
 	if !isKey(key) {
 		return os.ErrInvalid
 	}

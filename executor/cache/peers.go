@@ -27,8 +27,8 @@ const ConfirmPath = Path + confirmRoute
 
 const confirmRoute = "confirm"
 
-// Confirms asks a holder whether some dependencies hold on its machine. One that is no peer does not.
-func (c *Cache) Confirms(ctx context.Context, holder string, dependencies []byte) (holds bool) {
+// ValidOnPeer asks a holder whether some dependencies hold on its machine. One that is no peer does not.
+func (c *Cache) ValidOnPeer(ctx context.Context, holder string, dependencies []byte) (holds bool) {
 	return c.isPeer(holder) && c.peers.call(ctx, adminPatience, http.MethodPost, holder, confirmRoute, dependencies, decodeInto(&holds)) == nil && holds
 }
 
@@ -61,7 +61,7 @@ func (c *Cache) Handler() http.Handler {
 	}
 	asked := func(r *http.Request) *Cache {
 		if id := r.PathValue("id"); isKey(id) {
-			return c.progress(id)
+			return c.checkpointByID(id)
 		}
 		return c
 	}
@@ -153,7 +153,7 @@ func (p *Peers) find(ctx context.Context, route string, keys []string) map[strin
 	return found
 }
 
-func (p *Peers) get(ctx context.Context, address, route, key string, body io.Writer) (note Note, err error) {
+func (p *Peers) get(ctx context.Context, address, route, key string, body io.Writer) (note Metadata, err error) {
 	err = p.call(ctx, readPatience, http.MethodGet, address, route+key, nil, func(entry io.Reader, size int64) (err error) {
 		note, err = readEntry(ctx, entry, size, key, body)
 		return err

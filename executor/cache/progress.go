@@ -30,13 +30,13 @@ const (
 	progressAge     = 7 * 24 * time.Hour
 )
 
-// Progress returns the cache of what the last runs for an output have finished.
-func (c *Cache) Progress(output string) *Cache {
+// Checkpoint returns the cache of what the last runs for an output have finished.
+func (c *Cache) Checkpoint(output string) *Cache {
 	sum := sha256.Sum256([]byte(output))
-	return c.progress(hex.EncodeToString(sum[:]))
+	return c.checkpointByID(hex.EncodeToString(sum[:]))
 }
 
-func (c *Cache) progress(id string) *Cache {
+func (c *Cache) checkpointByID(id string) *Cache {
 	return &Cache{
 		folder: filepath.Join(c.folder, progressFolder, id), route: progressFolder + "/" + id + "/",
 		limit: math.MaxInt64, room: math.MaxInt64, peers: c.peers,
@@ -48,7 +48,7 @@ func (c *Cache) progress(id string) *Cache {
 func (c *Cache) BeginRun(output, jobID string, resumes bool) error {
 	c.runs.Lock()
 	defer c.runs.Unlock()
-	progress := c.Progress(output)
+	progress := c.Checkpoint(output)
 	if progress.job() == jobID {
 		return nil
 	}
@@ -76,7 +76,7 @@ func (c *Cache) job() string {
 // EndRun deletes the progress of a job that has succeeded. It calls gone as soon as none of that can be found.
 func (c *Cache) EndRun(output, jobID string, gone func()) error {
 	c.runs.Lock()
-	progress := c.Progress(output)
+	progress := c.Checkpoint(output)
 	discarded := progress.folder + discardedSuffix
 	var err error
 	if progress.job() == jobID {
@@ -87,8 +87,8 @@ func (c *Cache) EndRun(output, jobID string, gone func()) error {
 	return errors.Join(err, disk.RemoveTree(discarded))
 }
 
-// ClearProgress deletes that of every output, and says how much it was.
-func (c *Cache) ClearProgress() (Usage, error) {
+// ClearCheckpoints deletes that of every output, and says how much it was.
+func (c *Cache) ClearCheckpoints() (Usage, error) {
 	return c.removeProgress(func(fs.FileInfo) bool { return true })
 }
 
@@ -110,7 +110,7 @@ func (c *Cache) eachProgress(visit func(*Cache, fs.FileInfo) error) error {
 	}
 	for _, folder := range folders {
 		if info, statErr := folder.Info(); statErr == nil { // Or else it has just been removed.
-			err = errors.Join(err, visit(c.progress(folder.Name()), info))
+			err = errors.Join(err, visit(c.checkpointByID(folder.Name()), info))
 		}
 	}
 	return err
@@ -121,10 +121,10 @@ func (c *Cache) addTo(usage *Usage) {
 	files, _ := os.ReadDir(c.folder) // It may just have been removed.
 	for _, file := range files {
 		if info, err := file.Info(); err == nil && file.Name() != jobFile {
-			usage.ProgressBytes += onDisk(info.Size())
+			usage.CheckpointBytes += onDisk(info.Size())
 		}
 		if isKey(file.Name()) {
-			usage.ProgressEntries++
+			usage.CheckpointEntries++
 		}
 	}
 }
@@ -134,7 +134,7 @@ func (c *Cache) MakeRoom() bool {
 	if !c.isNearlyFull() {
 		return true
 	}
-	_, _ = c.ClearProgress() // What matters is the room.
+	_, _ = c.ClearCheckpoints() // What matters is the room.
 	return !c.isNearlyFull()
 }
 

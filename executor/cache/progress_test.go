@@ -14,7 +14,7 @@ import (
 func link(t *testing.T, c *Cache) (path string) {
 	path = filepath.Join(t.TempDir(), "output")
 	check(t, os.WriteFile(path, []byte("[body]"), 0o600))
-	check(t, c.Link(key(1), Note{Digest: "d"}, path, []Extent{{Offset: 1, Size: 4, Checksum: crc32.Checksum([]byte("body"), crc32.MakeTable(crc32.Castagnoli))}}))
+	check(t, c.Link(key(1), Metadata{Digest: "d"}, path, []Extent{{Offset: 1, Size: 4, Checksum: crc32.Checksum([]byte("body"), crc32.MakeTable(crc32.Castagnoli))}}))
 	return path
 }
 
@@ -24,15 +24,15 @@ func TestALinkedEntryOutlastsItsFileAndIsChecked(t *testing.T) {
 	defer server.Close()
 	peer := New(t.TempDir(), 0, &Peers{Self: "self", List: func(context.Context) []string { return []string{server.URL} }})
 	for _, reader := range []*Cache{peer, holder} {
-		check(t, os.Remove(link(t, holder.Progress("out"))))
-		if body, err := get(t, reader.Progress("out"), key(1)); body != "body" || err != nil {
+		check(t, os.Remove(link(t, holder.Checkpoint("out"))))
+		if body, err := get(t, reader.Checkpoint("out"), key(1)); body != "body" || err != nil {
 			t.Errorf("got %q, %v", body, err)
 		}
-		if _, err := get(t, reader.Progress("another"), key(1)); err == nil {
+		if _, err := get(t, reader.Checkpoint("another"), key(1)); err == nil {
 			t.Error("another output has it too")
 		}
-		check(t, os.WriteFile(link(t, holder.Progress("out")), []byte("[bodY]"), 0o600))
-		if _, err := get(t, reader.Progress("out"), key(1)); err == nil {
+		check(t, os.WriteFile(link(t, holder.Checkpoint("out")), []byte("[bodY]"), 0o600))
+		if _, err := get(t, reader.Checkpoint("out"), key(1)); err == nil {
 			t.Error("a damaged body was accepted")
 		}
 	}
@@ -41,7 +41,7 @@ func TestALinkedEntryOutlastsItsFileAndIsChecked(t *testing.T) {
 func TestProgressLastsUntilItsOutputIsNextRun(t *testing.T) {
 	c := New(t.TempDir(), 1, nil)
 	age := func(days time.Duration) error {
-		return os.Chtimes(c.Progress("out").Folder(), time.Time{}, time.Now().Add(-days*24*time.Hour))
+		return os.Chtimes(c.Checkpoint("out").Folder(), time.Time{}, time.Now().Add(-days*24*time.Hour))
 	}
 	for name, test := range map[string]struct {
 		event func() error
@@ -58,11 +58,11 @@ func TestProgressLastsUntilItsOutputIsNextRun(t *testing.T) {
 		"clearing the cache": {func() error { _, err := c.Clear(); return err }, false},
 	} {
 		check(t, c.BeginRun("out", "failed", false))
-		link(t, c.Progress("out"))
+		link(t, c.Checkpoint("out"))
 		check(t, test.event())
-		_, err := get(t, c.Progress("out"), key(1))
+		_, err := get(t, c.Checkpoint("out"), key(1))
 		usage, usageErr := c.Usage()
-		if (err == nil) != test.kept || (usage.ProgressEntries == 1) != test.kept || usage.Entries != 0 || usageErr != nil {
+		if (err == nil) != test.kept || (usage.CheckpointEntries == 1) != test.kept || usage.Entries != 0 || usageErr != nil {
 			t.Errorf("after %s: %v, %+v, %v", name, err, usage, usageErr)
 		}
 	}
@@ -71,7 +71,7 @@ func TestProgressLastsUntilItsOutputIsNextRun(t *testing.T) {
 func TestTheStoredFormOfProgress(t *testing.T) {
 	folder := t.TempDir()
 	check(t, os.CopyFS(folder, os.DirFS("testdata/progress-1")))
-	progress := New(folder, 0, nil).Progress("/reports/hits")
+	progress := New(folder, 0, nil).Checkpoint("/reports/hits")
 	if body, err := get(t, progress, key(1)); body != "body" || err != nil || progress.job() != "a-job" {
 		t.Errorf("the fixture holds %q, %v, of job %q", body, err, progress.job())
 	}

@@ -28,8 +28,8 @@ type Usage struct {
 	Bytes    int64  `json:"bytes"`
 	Limit    int64  `json:"limit"`
 	// These measure what runs that have not succeeded have finished. The limit does not cover it.
-	ProgressEntries int   `json:"progress_entries"`
-	ProgressBytes   int64 `json:"progress_bytes"`
+	CheckpointEntries int   `json:"progress_entries"`
+	CheckpointBytes   int64 `json:"progress_bytes"`
 	// These measure the virtualenvs that jobs have required.
 	Virtualenvs     int   `json:"virtualenvs"`
 	VirtualenvBytes int64 `json:"virtualenv_bytes"`
@@ -95,8 +95,8 @@ func (c *Cache) Clear() (Usage, error) {
 	if c.Virtualenvs != nil && err == nil {
 		usage.Virtualenvs, usage.VirtualenvBytes, err = c.Virtualenvs.Clear()
 	}
-	progress, failed := c.ClearProgress()
-	usage.ProgressEntries, usage.ProgressBytes = progress.ProgressEntries, progress.ProgressBytes
+	progress, failed := c.ClearCheckpoints()
+	usage.CheckpointEntries, usage.CheckpointBytes = progress.CheckpointEntries, progress.CheckpointBytes
 	return usage, errors.Join(err, failed)
 }
 

@@ -19,7 +19,7 @@ func must(t *testing.T, err error) {
 }
 
 // record runs a script in a working folder of its own, and returns what it depends on.
-func record(t *testing.T, script string, task Task) Set {
+func record(t *testing.T, script string, task Scope) Set {
 	t.Helper()
 	task.WorkDir = t.TempDir()
 	command := pipes.Command{Script: script, Dir: task.WorkDir, Env: []string{"PATH=" + os.Getenv("PATH")}, Observer: &pipes.Observer{}}
@@ -46,9 +46,9 @@ func TestExactlyTheChangesThatACommandCouldSeeAreNamed(t *testing.T) {
 		"echo >>shell":              "/shell changed",
 	} {
 		dir := t.TempDir()
-		run := func(script string) { record(t, "cd "+dir+"; "+script, Task{}) }
+		run := func(script string) { record(t, "cd "+dir+"; "+script, Scope{}) }
 		run(`echo text >read; touch log unread; mkdir listed; touch listed/file; cp /bin/sh shell; echo "#!$PWD/shell" >script; chmod +x script`)
-		set := record(t, fmt.Sprintf(script, dir), Task{ByContent: true})
+		set := record(t, fmt.Sprintf(script, dir), Scope{ByContent: true})
 		run(change)
 		if got := new(Checker).ChangedOnHost(set); set.Unknown != "" || !strings.HasSuffix(got, want) || (got == "") != (want == "") {
 			t.Errorf("after %s: %q, want %q; %s", change, got, want, set.Unknown)
@@ -60,7 +60,7 @@ func TestAFileThatChangesWhileACommandRunsIsNotTakenAsRead(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "count")
 	for _, byContent := range []bool{false, true} {
 		must(t, os.WriteFile(path, []byte("1\n"), 0o600))
-		set := record(t, fmt.Sprintf("cat %s; echo 22 >%[1]s", path), Task{ByContent: byContent})
+		set := record(t, fmt.Sprintf("cat %s; echo 22 >%[1]s", path), Scope{ByContent: byContent})
 		if set.Unknown == "" && new(Checker).ChangedOnHost(set) == "" {
 			t.Errorf("by content %v: the set holds", byContent)
 		}
@@ -74,12 +74,12 @@ func TestWhatIsFetchedOnceCountsFromThenOn(t *testing.T) {
 		"if mkdir a 2>/dev/null; then echo 1 >a/c; fi; cd a",
 	} {
 		script := "cd " + t.TempDir() + "; " + fetch
-		first := record(t, script+"; cat c", Task{ByContent: true})
-		second := record(t, script+"; cat c", Task{ByContent: true})
+		first := record(t, script+"; cat c", Scope{ByContent: true})
+		second := record(t, script+"; cat c", Scope{ByContent: true})
 		if changed := new(Checker).ChangedOnHost(second); changed != "" || second.Unknown != "" {
 			t.Errorf("%s: the second run does not hold: %s%s", fetch, changed, second.Unknown)
 		}
-		record(t, script+"; echo 2 >c", Task{})
+		record(t, script+"; echo 2 >c", Scope{})
 		if new(Checker).ChangedOnHost(first) == "" || new(Checker).ChangedOnHost(second) == "" {
 			t.Errorf("%s: a run holds after an edit", fetch)
 		}
@@ -88,7 +88,7 @@ func TestWhatIsFetchedOnceCountsFromThenOn(t *testing.T) {
 
 func TestAFolderThatWasMadeAndListedCounts(t *testing.T) {
 	dir := t.TempDir()
-	set := record(t, "cd "+dir+"; mkdir -p rules; ls rules", Task{})
+	set := record(t, "cd "+dir+"; mkdir -p rules; ls rules", Scope{})
 	must(t, os.WriteFile(dir+"/rules/new", nil, 0o600))
 	if new(Checker).ChangedOnHost(set) == "" {
 		t.Error("the set holds")
@@ -97,7 +97,7 @@ func TestAFolderThatWasMadeAndListedCounts(t *testing.T) {
 
 func TestALockFolderCountsAsAbsent(t *testing.T) {
 	lock := t.TempDir() + "/lock"
-	set := record(t, "mkdir "+lock+" && rmdir "+lock, Task{})
+	set := record(t, "mkdir "+lock+" && rmdir "+lock, Scope{})
 	must(t, os.Mkdir(lock, 0o700))
 	if got := new(Checker).ChangedOnHost(set); got != lock+" is new" {
 		t.Error(got)
@@ -106,11 +106,11 @@ func TestALockFolderCountsAsAbsent(t *testing.T) {
 
 func TestALogCountsOnlyByWhetherItWasThere(t *testing.T) {
 	dir := t.TempDir()
-	set := record(t, "cd "+dir+"; mkdir -p logs/day; echo >>logs/day/log", Task{})
+	set := record(t, "cd "+dir+"; mkdir -p logs/day; echo >>logs/day/log", Scope{})
 	if changed := new(Checker).ChangedOnHost(set); changed != "" {
 		t.Error(changed)
 	}
-	set = record(t, "cd "+dir+"/logs/day; [ -e log ] || echo first; echo >>log", Task{})
+	set = record(t, "cd "+dir+"/logs/day; [ -e log ] || echo first; echo >>log", Scope{})
 	if changed := new(Checker).ChangedOnHost(set); changed != "" {
 		t.Error(changed)
 	}
@@ -125,7 +125,7 @@ func TestALinkToTheSameProgramInAnotherFolderIsAChange(t *testing.T) {
 	must(t, os.Symlink("/bin/sh", first+"/tool"))
 	must(t, os.Symlink("/bin/sh", second+"/tool"))
 	t.Setenv("PATH", first+":"+path)
-	set := record(t, "tool -c :", Task{})
+	set := record(t, "tool -c :", Scope{})
 	t.Setenv("PATH", second+":"+path)
 	if got := new(Checker).ChangedOnHost(set); got != "tool on PATH is now "+second+"/tool" {
 		t.Error(got)
@@ -134,7 +134,7 @@ func TestALinkToTheSameProgramInAnotherFolderIsAChange(t *testing.T) {
 
 func TestAPassedVariableCounts(t *testing.T) {
 	t.Setenv("REGION", "north")
-	set := record(t, "true", Task{Variables: []string{"REGION"}})
+	set := record(t, "true", Scope{Variables: []string{"REGION"}})
 	t.Setenv("REGION", "south")
 	if got := new(Checker).ChangedOnHost(set); got != "$REGION changed" {
 		t.Error(got)

@@ -14,8 +14,8 @@ import (
 	"sluice/pipes"
 )
 
-// A Task says which of the paths that a task's commands use are no dependencies, or are not what they seem.
-type Task struct {
+// A Scope says which of the paths that a task's commands use are no dependencies, or are not what they seem.
+type Scope struct {
 	// WorkDir is the working folder, which holds a copy of the Shipped files.
 	WorkDir string
 	Shipped Shipped
@@ -23,8 +23,8 @@ type Task struct {
 	Inputs []string
 	// Counters is the file of the finished steps' counters.
 	Counters string
-	// Covered are the files over which commands find another mounted, by that other.
-	Covered map[string]string
+	// Mounts are the files over which commands find another mounted, by that other.
+	Mounts map[string]string
 	// JobPath is the PATH that the job sets, if any, and Variables name those that come from the executor.
 	JobPath   string
 	Variables []string
@@ -63,8 +63,8 @@ func (r *Recorder) Add(seen pipes.Observation) {
 func (r *Recorder) Empty() bool { return r.accesses == nil }
 
 // Set gives what the commands depend on. Call it when all have ended.
-func (r *Recorder) Set(c *Checker, task Task) Set {
-	b := builder{Checker: c, Task: task, files: map[string]File{}, own: map[string]bool{}, shims: map[uint64]string{}}
+func (r *Recorder) Set(c *Checker, task Scope) Set {
+	b := builder{Checker: c, Scope: task, files: map[string]File{}, own: map[string]bool{}, shims: map[uint64]string{}}
 	b.set = Set{
 		Network: r.network, JobPath: task.JobPath, VirtualEnv: task.Shipped.VirtualEnv,
 		Programs: map[string]string{}, Variables: map[string]string{},
@@ -79,7 +79,7 @@ func (r *Recorder) Set(c *Checker, task Task) Set {
 	for _, path := range task.Inputs {
 		b.own[path] = true
 	}
-	for cover, covered := range task.Covered {
+	for cover, covered := range task.Mounts {
 		b.shims[pipes.StateOf(cover, 0).Inode] = covered
 	}
 	b.findOwn(r.accesses)
@@ -102,7 +102,7 @@ func rank(file File) int {
 // A builder makes one Set.
 type builder struct {
 	*Checker
-	Task
+	Scope
 	set        Set
 	files      map[string]File
 	searchPath []string

@@ -43,8 +43,8 @@ const (
 	mostSearchedBytes = 64 << 20
 )
 
-// NamedIn returns the variables that a text names.
-func NamedIn(text []byte) (named Variable) {
+// VariablesIn returns the variables that a text names.
+func VariablesIn(text []byte) (named Variable) {
 	for start, ends := range spellings {
 		for _, rest, found := bytes.Cut(text, []byte(start)); found; _, rest, found = bytes.Cut(rest, []byte(start)) {
 			for end, variable := range ends {
@@ -57,8 +57,8 @@ func NamedIn(text []byte) (named Variable) {
 	return named
 }
 
-// Named returns the variables that the set's files name.
-func (c *Checker) Named(set Set, shipped Shipped) (named Variable) {
+// VariablesUsed returns the variables that the set's files name.
+func (c *Checker) VariablesUsed(set Set, shipped Shipped) (named Variable) {
 	for _, file := range set.Files {
 		// Python only looks up a module's source if it has a compiled copy.
 		if file.State == "" || file.Use&readOrRun == 0 && filepath.Ext(file.Path) != ".py" {
@@ -107,7 +107,7 @@ func namedInStream(content io.Reader) (named Variable) {
 	window := make([]byte, 32<<10)
 	for kept := 0; ; {
 		n, err := io.ReadFull(content, window[kept:])
-		if named |= NamedIn(window[:kept+n]); err != nil {
+		if named |= VariablesIn(window[:kept+n]); err != nil {
 			return named
 		}
 		kept = copy(window, window[len(window)-longestSpelling:])

@@ -23,7 +23,7 @@ const (
 
 // runMain is runFlow for the task's mapper or reducer, whose failure it looks into.
 func (r *run) runMain(ctx context.Context, f flow) (int64, error) {
-	if r.Visit != nil {
+	if r.Inspect != nil {
 		return 0, r.visit(f)
 	}
 	started := time.Now()

@@ -39,7 +39,7 @@ func (r *run) checkPack(f flow, seen pipes.Observation) error {
 	}
 	var recorder depend.Recorder
 	recorder.Add(seen)
-	if r.job.checker.Named(r.dependencies(&recorder), r.shippedFiles())&depend.InputFile == 0 {
+	if r.job.checker.VariablesUsed(r.dependencies(&recorder), r.shippedFiles())&depend.InputFile == 0 {
 		return nil
 	}
 	r.job.byFile.Store(stageSource{r.Stage, r.Split.Source}, true)
@@ -52,7 +52,7 @@ func (r *run) variablesOfPiece(piece int64) []string {
 	alone.Split.Pieces = r.Split.Pieces[piece:][:1]
 	return slices.DeleteFunc(alone.taskVariables().list(), func(setting string) bool {
 		name, _, _ := strings.Cut(setting, "=")
-		return depend.NamedIn([]byte(name)) != depend.InputFile
+		return depend.VariablesIn([]byte(name)) != depend.InputFile
 	})
 }
 

@@ -160,7 +160,7 @@ func describeSender(ended *pipes.Error, host string) string {
 }
 
 // diskOf is the one of the Host's folders that holds an attempt's.
-func (h *Host) diskOf(f folder) string {
+func (h *Runner) diskOf(f folder) string {
 	for _, dir := range h.options.Dirs {
 		if strings.HasPrefix(string(f), workRoot(dir)) {
 			return dir

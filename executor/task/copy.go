@@ -191,7 +191,7 @@ func (c *copier) endStream(s stream) error {
 	}
 
 	failed := s.outputs[s.copied]
-	c.MapLog.Complain(failed, blamed.Gone, blamed.Err)
+	c.MapLog.ReportFetchFailure(failed, blamed.Gone, blamed.Err)
 	p.delay = min(max(2*p.delay, firstRetryDelay), maxRetryDelay)
 	p.retryAt = time.Now().Add(p.delay)
 	// The one that failed goes last, so that it does not hold up the others.

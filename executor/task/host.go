@@ -39,8 +39,8 @@ const (
 	maxStreams = 32
 )
 
-// HostOptions configure a Host.
-type HostOptions struct {
+// Options configure a Host.
+type Options struct {
 	// Dirs are folders that the Host has to itself, at best one on each disk.
 	Dirs  []string
 	Slots int
@@ -61,10 +61,10 @@ type HostOptions struct {
 	Pool *pipes.Pool
 }
 
-// A Host is what one machine lends to attempts: slots, memory, disks, and the bundles and map
+// A Runner is what one machine lends to attempts: slots, memory, disks, and the bundles and map
 // output that it holds. It is safe for concurrent use.
-type Host struct {
-	options HostOptions
+type Runner struct {
+	options Options
 	slots   slots
 	fanIn   int
 	bundles *bundle.Cache
@@ -94,8 +94,8 @@ type heldOutput struct {
 	segments []spill.Segment
 }
 
-// NewHost makes a Host, and removes the attempts and map output that an earlier one left.
-func NewHost(options HostOptions) (*Host, error) {
+// NewRunner makes a Host, and removes the attempts and map output that an earlier one left.
+func NewRunner(options Options) (*Runner, error) {
 	var files syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
 		return nil, fmt.Errorf("read the limit on open files: %w", err)
@@ -119,7 +119,7 @@ func NewHost(options HostOptions) (*Host, error) {
 	}
 	// Half of the descriptors go to the slots and an eighth to copying, which needs three a stream.
 	openFiles := int(min(files.Cur, 1<<20))
-	h := &Host{
+	h := &Runner{
 		options: options,
 		slots:   newSlots(options.Slots, int64(sortShare*float64(options.Memory))/int64(options.Slots)),
 		fanIn:   min(max(openFiles/2/options.Slots-slotFiles, 2), maxFanIn),
@@ -146,15 +146,15 @@ func NewHost(options HostOptions) (*Host, error) {
 func workRoot(dir string) string { return filepath.Join(dir, "work") }
 
 // Handler serves the map output that the Host holds.
-func (h *Host) Handler() http.Handler {
+func (h *Runner) Handler() http.Handler {
 	return fetch.Handler(h.options.Token, func(id string, partition int) (fetch.Segment, string, int64, error) {
 		segment, err := h.locate(id, partition)
 		return fetch.Segment{Size: segment.Size, Widest: segment.Widest, Checksum: segment.Checksum}, segment.Path, segment.Offset, err
 	})
 }
 
-// Drop deletes a map's output, if the Host holds it.
-func (h *Host) Drop(attemptID string) {
+// DropMapOutput deletes a map's output, if the Host holds it.
+func (h *Runner) DropMapOutput(attemptID string) {
 	h.mu.Lock()
 	output, held := h.outputs[attemptID]
 	delete(h.outputs, attemptID)
@@ -165,13 +165,13 @@ func (h *Host) Drop(attemptID string) {
 }
 
 // PinBundle keeps a bundle in the cache until the function that it returns is called.
-func (h *Host) PinBundle(hash string) (unpin func()) { return h.bundles.Pin(hash) }
+func (h *Runner) PinBundle(hash string) (unpin func()) { return h.bundles.Pin(hash) }
 
 // EvictBundles deletes those last used before a time or not among the keep latest, and counts them.
-func (h *Host) EvictBundles(before time.Time, keep int) int { return h.bundles.Evict(before, keep) }
+func (h *Runner) EvictBundles(before time.Time, keep int) int { return h.bundles.Evict(before, keep) }
 
 // Close frees the memory and deletes all map output. Every Run must have returned.
-func (h *Host) Close() error {
+func (h *Runner) Close() error {
 	h.client.Close()
 	h.pool.Close()
 	h.setups.close()
@@ -182,13 +182,13 @@ func (h *Host) Close() error {
 	return err
 }
 
-func (h *Host) hold(attemptID, path string, segments ...spill.Segment) {
+func (h *Runner) hold(attemptID, path string, segments ...spill.Segment) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.outputs[attemptID] = heldOutput{path, segments}
 }
 
-func (h *Host) locate(attemptID string, partition int) (spill.Segment, error) {
+func (h *Runner) locate(attemptID string, partition int) (spill.Segment, error) {
 	h.mu.Lock()
 	output, held := h.outputs[attemptID]
 	h.mu.Unlock()
@@ -202,12 +202,12 @@ func (h *Host) locate(attemptID string, partition int) (spill.Segment, error) {
 }
 
 // nextRoot spreads attempts over the disks.
-func (h *Host) nextRoot() string {
+func (h *Runner) nextRoot() string {
 	return workRoot(h.options.Dirs[h.nextDir.Add(1)%uint64(len(h.options.Dirs))])
 }
 
 // borrowInboxMemory returns how much a reduce may keep in memory: nothing if too many are copying.
-func (h *Host) borrowInboxMemory() (bytes int64, giveBack func()) {
+func (h *Runner) borrowInboxMemory() (bytes int64, giveBack func()) {
 	if !h.inboxes.TryAcquire(1) {
 		return 0, func() {}
 	}

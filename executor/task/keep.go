@@ -30,7 +30,7 @@ const (
 )
 
 // progress returns the cache of what the runs for the job's output have finished, or nil if the job keeps none.
-func (h *Host) progress(spec Spec) *cache.Cache {
+func (h *Runner) progress(spec Spec) *cache.Cache {
 	name := spec.Job.ProgressName()
 	if h.options.Cache == nil || name == "" {
 		return nil
@@ -38,11 +38,11 @@ func (h *Host) progress(spec Spec) *cache.Cache {
 	h.stateOf(spec.JobID).began.Do(func() {
 		_ = h.options.Cache.BeginRun(name, spec.JobID, spec.Job.Resume) // Keeping will then fail too, at the cost of work alone.
 	})
-	return h.options.Cache.Progress(name)
+	return h.options.Cache.Checkpoint(name)
 }
 
 // DropKeptMaps deletes a round's map output from the job's progress, which now has the round's result.
-func (h *Host) DropKeptMaps(jobID string, stage, round int, progress *cache.Cache) {
+func (h *Runner) DropKeptMaps(jobID string, stage, round int, progress *cache.Cache) {
 	state, running := h.jobs.Load(jobID)
 	if !running {
 		return
@@ -79,7 +79,7 @@ func (r *run) keep(ctx context.Context, key string, result *protocol.TaskResult,
 	reusable := set.Unknown == ""
 	toCache := r.Job.Incremental && reusable && !set.Network
 	cached := r.identifyParts(ctx, result, toCache)
-	note := cache.Note{
+	note := cache.Metadata{
 		Counters: result.Counters, Warnings: result.Warnings, Parts: cache.PartsOf(result.Parts), Digest: result.Digest, Variables: r.variables(),
 	}
 	mapOutput, extents, err := r.describeMapOutput(&note)
@@ -115,9 +115,9 @@ func (r *run) pathsChanged(ctx context.Context) bool {
 func (r *run) keepDependencies(set depend.Set, progress *cache.Cache, result *protocol.TaskResult) {
 	id, body := jsonBody(set)
 	if _, kept := r.job.keptSets.LoadOrStore(id, true); !kept {
-		_ = progress.Put(id, cache.Note{}, body) // Without it, the work is done again.
+		_ = progress.Put(id, cache.Metadata{}, body) // Without it, the work is done again.
 		if r.Job.Incremental {
-			warnIfNotKept(result, r.host.options.Cache.Put(id, cache.Note{}, body))
+			warnIfNotKept(result, r.host.options.Cache.Put(id, cache.Metadata{}, body))
 		}
 	}
 	addCounter(result, counter.DependsOn+id)
@@ -163,7 +163,7 @@ func (r *run) identifyParts(ctx context.Context, result *protocol.TaskResult, to
 			r.countCached(part.Size, result)
 		}
 		if part.Content == "" && isRead && r.Job.Incremental {
-			part.Content, _ = cache.Content(body.Write) // Without one, what reads the part runs again.
+			part.Content, _ = cache.HashContent(body.Write) // Without one, what reads the part runs again.
 		}
 		if part.Content == "" {
 			part.Content = newKeyHash(r.ID, i).key()
@@ -184,7 +184,7 @@ func (r *run) countCached(bytes int64, result *protocol.TaskResult) {
 }
 
 // describeMapOutput adds the segments of the attempt's map output, if it has any, to a note.
-func (r *run) describeMapOutput(note *cache.Note) (path string, extents []cache.Extent, err error) {
+func (r *run) describeMapOutput(note *cache.Metadata) (path string, extents []cache.Extent, err error) {
 	if r.Kind != protocol.Map || r.stage.Shuffle == nil {
 		return "", nil, nil
 	}
@@ -199,9 +199,9 @@ func (r *run) describeMapOutput(note *cache.Note) (path string, extents []cache.
 	return path, extents, nil
 }
 
-func (r *run) keepProgress(ctx context.Context, progress *cache.Cache, key string, note cache.Note, parts []plan.Part, mapOutput string, extents []cache.Extent, took time.Duration) {
+func (r *run) keepProgress(ctx context.Context, progress *cache.Cache, key string, note cache.Metadata, parts []plan.Part, mapOutput string, extents []cache.Extent, took time.Duration) {
 	allowance := freeCopyBytes + int64(took.Seconds()*copyBytesPerSecond)
-	keepFile := func(key string, note cache.Note, path string, extents []cache.Extent) bool {
+	keepFile := func(key string, note cache.Metadata, path string, extents []cache.Extent) bool {
 		if progress.Link(key, note, path, extents) == nil {
 			return true
 		}
@@ -211,7 +211,7 @@ func (r *run) keepProgress(ctx context.Context, progress *cache.Cache, key strin
 	}
 	for _, part := range parts {
 		checksum, _ := output.ChecksumOf(part) // A wrong one only spoils the entry.
-		if !keepFile(part.Content, cache.Note{}, r.staged.LocalCopy(part), []cache.Extent{{Size: part.Size, Checksum: checksum}}) {
+		if !keepFile(part.Content, cache.Metadata{}, r.staged.LocalCopy(part), []cache.Extent{{Size: part.Size, Checksum: checksum}}) {
 			return
 		}
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // Isolation says in a few words what holds this Host's commands, and what would sandbox them.
-func (h *Host) Isolation() string {
+func (h *Runner) Isolation() string {
 	if means := h.pool.Sandboxing(); means != "" {
 		return string(h.pool.Isolation()) + "; sandbox by " + means
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // list lays a stage out. For an incremental or resumed job it may instead stage the result of an earlier run.
-func (h *Host) list(ctx context.Context, attempt Attempt) (protocol.TaskResult, error) {
+func (h *Runner) list(ctx context.Context, attempt Attempt) (protocol.TaskResult, error) {
 	earlier := splitter.Planner{Results: attempt.Results, Feedback: attempt.Fed, LastRound: attempt.Layout}
 	l := &lookup{Attempt: attempt, host: h, progress: h.progress(attempt.Spec)}
 	if l.progress != nil {
@@ -44,7 +44,7 @@ func (h *Host) list(ctx context.Context, attempt Attempt) (protocol.TaskResult, 
 // A lookup is the listing of one stage, as it deals with kept work.
 type lookup struct {
 	Attempt
-	host     *Host
+	host     *Runner
 	progress *cache.Cache
 	// stores are those that the job may reuse, the most recent first.
 	stores []*cache.Cache
@@ -82,7 +82,7 @@ func (l *lookup) ReuseResult(ctx context.Context, files [][]plan.File, sides [][
 // restoreStep stages the step's whole result, if one is kept and still holds.
 func (l *lookup) restoreStep(ctx context.Context) bool {
 	for _, store := range l.stores {
-		note, err := store.Look(ctx, l.step.Key)
+		note, err := store.GetMetadata(ctx, l.step.Key)
 		if err == nil {
 			err = l.host.validate(ctx, l.Attempt, store, note, l.step.Variables)
 		}
@@ -96,7 +96,7 @@ func (l *lookup) restoreStep(ctx context.Context) bool {
 	return false
 }
 
-func (l *lookup) restoreResult(ctx context.Context, store *cache.Cache, note cache.Note) bool {
+func (l *lookup) restoreResult(ctx context.Context, store *cache.Cache, note cache.Metadata) bool {
 	contents := make([]string, len(note.Parts))
 	for i, part := range note.Parts {
 		contents[i] = part.Content
@@ -140,8 +140,8 @@ func (l *lookup) LoadLayout(ctx context.Context, source int) []byte {
 func (l *lookup) recall(ctx context.Context, keys ...string) []byte {
 	for _, key := range keys {
 		for _, store := range l.stores {
-			if note, err := store.Look(ctx, key); err == nil {
-				return note.Memory
+			if note, err := store.GetMetadata(ctx, key); err == nil {
+				return note.Data
 			}
 		}
 	}
@@ -152,7 +152,7 @@ func (l *lookup) recall(ctx context.Context, keys ...string) []byte {
 func (l *lookup) SaveLayout(source int, memory []byte) { l.remember(memory, l.memoryKeys(source)...) }
 
 func (l *lookup) remember(memory []byte, keys ...string) {
-	note := cache.Note{Memory: memory}
+	note := cache.Metadata{Data: memory}
 	_ = l.progress.Put(keys[0], note, cache.Body{}) // Without it, a resumed run may do more.
 	for i := 0; i < len(keys) && l.Job.Incremental; i++ {
 		warnIfNotKept(&l.result, l.host.options.Cache.Put(keys[i], note, cache.Body{}))

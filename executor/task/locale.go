@@ -78,7 +78,7 @@ func (r *run) chooseLocale(f flow, command *pipes.Command) (flow, error) {
 	}
 	getsPaths := f.role == "mapper" && r.getsPaths()
 	// With attempts = 1, a job is promised that no command runs twice.
-	readsAhead := getsPaths || r.Job.Attempts == 1 || r.Visit != nil
+	readsAhead := getsPaths || r.Job.Attempts == 1 || r.Inspect != nil
 	if readsAhead && !r.isProbe {
 		kind, err := scanAhead(f.feed, textKind(seen.Load()), getsPaths)
 		if err != nil {

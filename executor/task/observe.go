@@ -33,8 +33,8 @@ func (r *run) observer() *pipes.Observer {
 // dependencies gives what the commands that a recorder has seen depend on.
 func (r *run) dependencies(seen *depend.Recorder) depend.Set {
 	installed, _ := r.host.shims() // The commands have had them.
-	task := depend.Task{
-		WorkDir: r.folder.work(), Shipped: r.shippedFiles(), Counters: r.folder.counters(), Covered: map[string]string{},
+	task := depend.Scope{
+		WorkDir: r.folder.work(), Shipped: r.shippedFiles(), Counters: r.folder.counters(), Mounts: map[string]string{},
 		Inputs:    []string{filepath.Join(string(r.folder), zoneFile)},
 		JobPath:   r.stage.Env["PATH"],
 		Variables: append([]string{"HOME"}, r.Job.Environment.Pass...),
@@ -44,7 +44,7 @@ func (r *run) dependencies(seen *depend.Recorder) depend.Set {
 		task.JobPath = r.Job.Environment.Values["PATH"]
 	}
 	for _, mount := range installed.mounts {
-		task.Covered[mount.Source] = mount.Target
+		task.Mounts[mount.Source] = mount.Target
 	}
 	for _, side := range r.stage.Sides {
 		task.Inputs = append(task.Inputs, filepath.Join(r.folder.work(), side.Name))
@@ -66,7 +66,7 @@ func (r *run) getsPaths() bool {
 
 func (r *run) shippedFiles() depend.Shipped { return r.host.locateShipped(r.JobID, r.shipped) }
 
-func (h *Host) locateShipped(jobID string, prepared *bundle.Prepared) depend.Shipped {
+func (h *Runner) locateShipped(jobID string, prepared *bundle.Prepared) depend.Shipped {
 	made := strings.TrimPrefix(prepared.PathPrefix(), prepared.Dir()) // A setup has another folder in every job.
 	return depend.Shipped{Dir: prepared.Dir(), VirtualEnv: made + h.virtualenvBin(jobID)}
 }
@@ -79,7 +79,7 @@ func namedByPlan(job *plan.Job, stage *plan.Stage, commands ...*plan.Command) de
 			texts = append(append(texts, command.Script), command.Argv...)
 		}
 	}
-	return depend.NamedIn([]byte(strings.Join(texts, "\n")))
+	return depend.VariablesIn([]byte(strings.Join(texts, "\n")))
 }
 
 // commands gives those that the attempt runs.
@@ -104,7 +104,7 @@ func (r *run) noteRound(set depend.Set, result *protocol.TaskResult) {
 	if r.Kind != protocol.Map || !r.stage.Sources[r.Split.Source].LoopInvariant {
 		return
 	}
-	named := namedByPlan(r.Job, r.stage, r.commands()...) | r.job.checker.Named(set, r.shippedFiles())
+	named := namedByPlan(r.Job, r.stage, r.commands()...) | r.job.checker.VariablesUsed(set, r.shippedFiles())
 	if set.Unknown != "" || set.Counters || named&depend.Round != 0 {
 		addCounter(result, counter.ReadsRound)
 	}
@@ -167,7 +167,7 @@ type jobState struct {
 
 type stageRound struct{ stage, round int }
 
-func (h *Host) stateOf(jobID string) *jobState {
+func (h *Runner) stateOf(jobID string) *jobState {
 	state, _ := h.jobs.LoadOrStore(jobID, &jobState{keptMaps: map[stageRound][]string{}, sets: map[stageRound]map[string]bool{}})
 	return state.(*jobState)
 }

@@ -51,7 +51,7 @@ func (r *run) runReduce(ctx context.Context) error {
 		return err
 	})
 	if damaged, ok := errors.AsType[*spill.SegmentError](err); ok {
-		r.MapLog.Complain(copier.outputs[damaged.Origin], true, damaged.Err)
+		r.MapLog.ReportFetchFailure(copier.outputs[damaged.Origin], true, damaged.Err)
 		return fault.New(fault.LostInput, "%w", err)
 	}
 	return err

@@ -106,7 +106,7 @@ func (l *lookup) changedDependency(ctx context.Context, lastStep string, maps []
 	}
 	for _, key := range keys {
 		for _, store := range l.stores {
-			note, err := store.Peek(ctx, key, store.Find(ctx, key)[key])
+			note, err := store.PeekMetadata(ctx, key, store.Find(ctx, key)[key])
 			if stale, ok := errors.AsType[staleError](cmp.Or(err, l.host.validate(ctx, l.Attempt, store, note, nil))); ok {
 				return string(stale)
 			}

@@ -98,13 +98,13 @@ func (r *run) restoreReduce(ctx context.Context, outputs []protocol.MapOutput) e
 }
 
 func (r *run) restore(ctx context.Context, store *cache.Cache, key, holder string) (result protocol.TaskResult, err error) {
-	isFresh := func(note cache.Note) error { return r.host.validate(ctx, r.Attempt, store, note, r.variables()) }
+	isFresh := func(note cache.Metadata) error { return r.host.validate(ctx, r.Attempt, store, note, r.variables()) }
 	// Checking may run the job's setup, for which no peer should be kept waiting in mid-entry.
-	peeked, err := store.Peek(ctx, key, holder)
+	peeked, err := store.PeekMetadata(ctx, key, holder)
 	if err := cmp.Or(err, isFresh(peeked)); err != nil {
 		return protocol.TaskResult{}, err
 	}
-	var note cache.Note
+	var note cache.Metadata
 	if r.Kind == protocol.Map && r.stage.Shuffle != nil {
 		note, err = r.restoreMapOutput(ctx, store, key, holder, isFresh)
 	} else if note, err = store.Get(ctx, key, holder, io.Discard); err == nil {
@@ -119,10 +119,10 @@ func (r *run) restore(ctx context.Context, store *cache.Cache, key, holder strin
 	return result, err
 }
 
-func (r *run) restoreMapOutput(ctx context.Context, store *cache.Cache, key, holder string, isFresh func(cache.Note) error) (cache.Note, error) {
+func (r *run) restoreMapOutput(ctx context.Context, store *cache.Cache, key, holder string, isFresh func(cache.Metadata) error) (cache.Metadata, error) {
 	file, err := os.OpenFile(r.folder.mapOutput(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return cache.Note{}, err
+		return cache.Metadata{}, err
 	}
 	note, err := store.Get(ctx, key, holder, file)
 	if err := cmp.Or(err, file.Close(), isFresh(note)); err != nil { // Another run may have replaced the entry.

@@ -20,7 +20,7 @@ import (
 // A run is an attempt in progress.
 type run struct {
 	Attempt
-	host   *Host
+	host   *Runner
 	stage  *plan.Stage
 	folder folder
 	staged *output.Attempt
@@ -47,7 +47,7 @@ type run struct {
 // Run runs an attempt to its end. It waits for a slot, though a listing needs none and a reduce
 // first copies its input. Whatever the outcome, no process or scratch file is left, and after an
 // error no output either.
-func (h *Host) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult, error) {
+func (h *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult, error) {
 	ctx = unpack.WithResources(ctx, h.unpacking)
 	if attempt.Kind == protocol.List {
 		return h.list(ctx, attempt)
@@ -70,7 +70,7 @@ func (h *Host) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult, e
 	result, err := r.runReusing(ctx)
 	result.Spent.Engine = engineTime.end()
 	if err != nil {
-		h.Drop(attempt.ID)
+		h.DropMapOutput(attempt.ID)
 		return protocol.TaskResult{}, r.explain(err)
 	}
 	result.FirstSkipped, result.HotKey.Key = r.secrets.hide(result.FirstSkipped), r.secrets.hide(result.HotKey.Key)

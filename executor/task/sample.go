@@ -33,7 +33,7 @@ func (r *run) runSampler(ctx context.Context) error {
 	size := max(keys/r.Maps, 16)
 	kind := r.stage.Sources[r.Split.Source].FormatOf(r.Split).Kind
 	thinning := min(max(r.Split.Size()/leastMapped, 1), mostThinning)
-	if kind == plan.PathsFormat || r.Visit != nil || r.Echo != nil || r.mapsByFile() {
+	if kind == plan.PathsFormat || r.Inspect != nil || r.Echo != nil || r.mapsByFile() {
 		thinning = 1
 	}
 	whole, err := r.mapperFlow(ctx, new(input.Stats))

@@ -35,13 +35,13 @@ type jobSetup struct {
 // prepare returns the job's shipped files, unpacked and set up. The first attempt of a job to call
 // it does the work, and has the setup's output in its log. The attempt needs no working folder, so
 // it may be a listing.
-func (h *Host) prepare(ctx context.Context, attempt Attempt) (*bundle.Prepared, error) {
+func (h *Runner) prepare(ctx context.Context, attempt Attempt) (*bundle.Prepared, error) {
 	shipped, _, err := h.prepareWithVirtualenv(ctx, attempt)
 	return shipped, err
 }
 
 // prepareWithVirtualenv also returns the virtualenv of the job's requirements, or nil.
-func (h *Host) prepareWithVirtualenv(ctx context.Context, attempt Attempt) (*bundle.Prepared, *virtualenv.Built, error) {
+func (h *Runner) prepareWithVirtualenv(ctx context.Context, attempt Attempt) (*bundle.Prepared, *virtualenv.Built, error) {
 	if attempt.Job.Setup == nil && attempt.Job.Requirements == nil {
 		shipped, err := h.bundles.Prepare(ctx, attempt.Job.Bundle, attempt.OpenBundle, nil)
 		return shipped, nil, err
@@ -135,7 +135,7 @@ func (r *run) setupEnvironment(job *jobSetup) (variables, error) {
 	return jobEnvironment(r.Job.Environment, engine)
 }
 
-func (h *Host) setupOf(jobID string) *jobSetup {
+func (h *Runner) setupOf(jobID string) *jobSetup {
 	s := &h.setups
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -152,7 +152,7 @@ func (h *Host) setupOf(jobID string) *jobSetup {
 
 // virtualenvBin is the folder that a prepared job's requirements put on PATH, or "". Other
 // requirements, or another interpreter, give another path.
-func (h *Host) virtualenvBin(jobID string) string {
+func (h *Runner) virtualenvBin(jobID string) string {
 	h.setups.mu.Lock()
 	job := h.setups.byJob[jobID]
 	h.setups.mu.Unlock()

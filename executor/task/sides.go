@@ -82,7 +82,7 @@ func (c *sideCache) giveBack(side *sideCopy) {
 }
 
 // DropSides deletes the Host's copies of a job's sides, each as soon as no attempt is using it.
-func (h *Host) DropSides(jobID string) {
+func (h *Runner) DropSides(jobID string) {
 	for _, side := range takeOut(&h.sides.mu, &h.sides.latest, func(use sideOnDisk) bool { return use.job == jobID }) {
 		h.sides.giveBack(side)
 	}

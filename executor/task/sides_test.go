@@ -11,7 +11,7 @@ import (
 )
 
 func TestSidesLastUntilReplacedOrDropped(t *testing.T) {
-	host, root, inputs := &Host{}, t.TempDir(), t.TempDir()
+	host, root, inputs := &Runner{}, t.TempDir(), t.TempDir()
 	borrow := func(job string, stage int, name string) *sideCopy {
 		t.Helper()
 		path := filepath.Join(inputs, name)

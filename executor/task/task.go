@@ -61,15 +61,15 @@ type Attempt struct {
 	Executor string
 	// Echo, if set, gets a copy of the mapper's or reducer's output. Its Reset, if any, is called first.
 	Echo io.Writer
-	// Visit, if set, is called in place of the mapper or reducer. The attempt then makes nothing.
-	Visit func(Scene) error
+	// Inspect, if set, is called in place of the mapper or reducer. The attempt then makes nothing.
+	Inspect func(PreparedTask) error
 }
 
 // A MapLog is a stage's list of finished maps. A map that is run again appears again.
 type MapLog interface {
 	// Next returns the entries after those already returned, waiting until there is one.
 	Next(ctx context.Context) ([]protocol.MapOutput, error)
-	// Complain reports an output that could not be copied. It does not block. The reduce keeps
+	// ReportFetchFailure reports an output that could not be copied. It does not block. The reduce keeps
 	// trying that output, and complaining, until a later entry replaces it.
-	Complain(output protocol.MapOutput, gone bool, cause error)
+	ReportFetchFailure(output protocol.MapOutput, gone bool, cause error)
 }

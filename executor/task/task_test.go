@@ -33,16 +33,16 @@ func must(t *testing.T, err error) {
 type rig struct {
 	*testing.T
 	job     *plan.Job
-	hosts   []*Host
+	hosts   []*Runner
 	staging *output.Staging
 	layout  *plan.Layout
 	serial  int
 }
 
-func newHosts(t *testing.T, memory int64) (hosts []*Host) {
+func newHosts(t *testing.T, memory int64) (hosts []*Runner) {
 	for range 2 {
 		server := httptest.NewUnstartedServer(nil)
-		host, err := NewHost(HostOptions{
+		host, err := NewRunner(Options{
 			Dirs: []string{t.TempDir(), t.TempDir()}, Slots: 1, Memory: memory,
 			Token: "secret", Address: "http://" + server.Listener.Addr().String(),
 		})
@@ -136,7 +136,7 @@ func (l *fakeLog) Next(ctx context.Context) ([]protocol.MapOutput, error) {
 	}
 }
 
-func (l *fakeLog) Complain(output protocol.MapOutput, gone bool, _ error) {
+func (l *fakeLog) ReportFetchFailure(output protocol.MapOutput, gone bool, _ error) {
 	l.complaints = append(l.complaints, fmt.Sprintf("%s gone=%t", output.ID, gone))
 	for _, entry := range l.remedy {
 		l.entries <- entry
@@ -219,8 +219,8 @@ func TestReduceTakesTheRerunOfAnOutputThatItCannotGet(t *testing.T) {
 		spoil  func(r *rig, output *protocol.MapOutput)
 		gone   bool
 	}{
-		"dropped here":      {0, func(r *rig, o *protocol.MapOutput) { r.hosts[0].Drop(o.ID) }, true},
-		"dropped elsewhere": {1, func(r *rig, o *protocol.MapOutput) { r.hosts[1].Drop(o.ID) }, true},
+		"dropped here":      {0, func(r *rig, o *protocol.MapOutput) { r.hosts[0].DropMapOutput(o.ID) }, true},
+		"dropped elsewhere": {1, func(r *rig, o *protocol.MapOutput) { r.hosts[1].DropMapOutput(o.ID) }, true},
 		"corrupt elsewhere": {1, func(r *rig, o *protocol.MapOutput) { corrupt(r.T, r.hosts[1].outputs[o.ID].path) }, true},
 		"server down": {1, func(_ *rig, o *protocol.MapOutput) {
 			closed := httptest.NewServer(nil)

@@ -30,7 +30,7 @@ type verdict struct {
 
 // validate returns a staleError unless the work that a note in a store describes would come out the
 // same with the given variables, if it were done now.
-func (h *Host) validate(ctx context.Context, attempt Attempt, store *cache.Cache, note cache.Note, variables map[uint8]string) error {
+func (h *Runner) validate(ctx context.Context, attempt Attempt, store *cache.Cache, note cache.Metadata, variables map[uint8]string) error {
 	var differing depend.Variable
 	for variable, value := range variables {
 		if note.Variables[variable] != value {
@@ -70,7 +70,7 @@ func dependencySets(counters counter.Set) (ids []string) {
 
 // judge checks a set once a job. What lies outside the job holds if it does on this machine or on the
 // one that keeps the set, since a task might as well run on either.
-func (h *Host) judge(ctx context.Context, attempt Attempt, store *cache.Cache, id string) verdict {
+func (h *Runner) judge(ctx context.Context, attempt Attempt, store *cache.Cache, id string) verdict {
 	job := h.stateOf(attempt.JobID)
 	find, _ := job.verdicts.LoadOrStore(store.Folder()+id, sync.OnceValue(func() verdict {
 		var v verdict
@@ -87,11 +87,11 @@ func (h *Host) judge(ctx context.Context, attempt Attempt, store *cache.Cache, i
 			return verdict{changed: "its files could not be set up"}
 		}
 		shipped := h.locateShipped(attempt.JobID, prepared)
-		v.named = sync.OnceValue(func() depend.Variable { return job.checker.Named(v.set, shipped) })
+		v.named = sync.OnceValue(func() depend.Variable { return job.checker.VariablesUsed(v.set, shipped) })
 		if v.changed = job.checker.ChangedShipped(v.set, shipped); v.changed != "" {
 			return v
 		}
-		if v.changed = job.checker.ChangedOnHost(v.set); v.changed != "" && store.Confirms(ctx, holder, text.Bytes()) {
+		if v.changed = job.checker.ChangedOnHost(v.set); v.changed != "" && store.ValidOnPeer(ctx, holder, text.Bytes()) {
 			v.changed = ""
 		}
 		return v
@@ -118,6 +118,6 @@ func jsonBody(value any) (key string, body cache.Body) {
 		_, err := w.Write(text)
 		return err
 	}}
-	key, _ = cache.Content(body.Write) // A hash takes every write.
+	key, _ = cache.HashContent(body.Write) // A hash takes every write.
 	return key, body
 }

@@ -11,8 +11,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// A Scene is a task just before its mapper or reducer starts.
-type Scene struct {
+// A PreparedTask is a task just before its mapper or reducer starts.
+type PreparedTask struct {
 	// Command is as a user would type it, and empty where the engine does the work itself.
 	Command string
 	Dir     string
@@ -21,11 +21,11 @@ type Scene struct {
 	Stdin string
 }
 
-// ErrVisited ends an attempt whose Visit returned nil.
-var ErrVisited = errors.New("the task was only visited")
+// ErrInspected ends an attempt whose Visit returned nil.
+var ErrInspected = errors.New("the task was only visited")
 
 func (r *run) visit(f flow) error {
-	scene := Scene{Dir: r.folder.work(), Env: r.env, Stdin: filepath.Join(r.folder.work(), "stdin")}
+	scene := PreparedTask{Dir: r.folder.work(), Env: r.env, Stdin: filepath.Join(r.folder.work(), "stdin")}
 	if _, err := os.Lstat(scene.Stdin); err == nil { // The job ships a file of that name.
 		scene.Stdin = filepath.Join(string(r.folder), "stdin")
 	}
@@ -47,7 +47,7 @@ func (r *run) visit(f flow) error {
 	if err := errors.Join(feed(file), file.Close()); err != nil {
 		return err
 	}
-	return cmp.Or(r.Visit(scene), ErrVisited)
+	return cmp.Or(r.Inspect(scene), ErrInspected)
 }
 
 // echoed makes a flow copy its output to the attempt's Echo, if it has one.

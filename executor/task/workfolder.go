@@ -64,7 +64,7 @@ func (s *stocks) of(jobID string, shipped *bundle.Prepared, root string) *bundle
 }
 
 // DropJob deletes the Host's copies of a job's shipped files and sides, what its setup made, and its jobState.
-func (h *Host) DropJob(jobID string) {
+func (h *Runner) DropJob(jobID string) {
 	for _, stock := range takeOut(&h.stocks.mu, &h.stocks.all, func(key stockKey) bool { return key.job == jobID }) {
 		_ = stock.Close() // What is left goes with the whole folder.
 	}

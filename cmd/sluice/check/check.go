@@ -34,23 +34,23 @@ type Report struct {
 	// OK says that there are no Problems.
 	OK bool `json:"ok"`
 	// Incomplete says that some of the job could not be tried. A warning says why.
-	Incomplete bool   `json:"incomplete"`
-	Steps      []Step `json:"steps"`
+	Incomplete bool         `json:"incomplete"`
+	Steps      []StepReport `json:"steps"`
 	// Problems make an answer wrong, or the job fail. Warnings may be as the user means them.
 	Problems []*Finding `json:"problems"`
 	Warnings []*Finding `json:"warnings"`
 }
 
-// A Step shows the sample on its way through one step.
-type Step struct {
+// A StepReport shows the sample on its way through one step.
+type StepReport struct {
 	Name   string    `json:"name"`
-	Stages []Glimpse `json:"stages"`
+	Stages []Excerpt `json:"stages"`
 	// Passed names the trials that found nothing.
 	Passed []string `json:"passed"`
 }
 
-// A Glimpse is the first few of the lines at one point: "input", "map", "sort" or "output".
-type Glimpse struct {
+// A Excerpt is the first few of the lines at one point: "input", "map", "sort" or "output".
+type Excerpt struct {
 	Stage string `json:"stage"`
 	// From names an input.
 	From  string   `json:"from,omitempty"`
@@ -130,7 +130,7 @@ func simplify(job *plan.Job, scratch string) *plan.Job {
 
 // beginAll takes the sample through every step, with a fresh report. It gives no subjects if a step failed.
 func (c *checker) beginAll(ctx context.Context) (subjects []*subject, err error) {
-	*c.report = Report{Name: c.job.Name, Steps: []Step{}, Problems: []*Finding{}, Warnings: []*Finding{}}
+	*c.report = Report{Name: c.job.Name, Steps: []StepReport{}, Problems: []*Finding{}, Warnings: []*Finding{}}
 	c.partial, c.unmapped = false, nil
 	sofar := course{results: map[string][]plan.File{}, counters: counter.Set{}}
 	for i := range c.job.Stages {

@@ -36,7 +36,7 @@ func (c *checker) begin(ctx context.Context, index int, before course) (s *subje
 		return nil, err
 	}
 	c.partial = c.partial || s.sample.partial
-	shown := Step{Name: s.stage.Name, Passed: []string{}}
+	shown := StepReport{Name: s.stage.Name, Passed: []string{}}
 	defer func() { c.report.Steps = append(c.report.Steps, shown) }()
 	if shown.Stages, err = s.glimpseInput(ctx); err != nil {
 		return nil, err

@@ -102,12 +102,12 @@ func (s *subject) shuffleOnly(ctx context.Context, lines []string, change func(*
 
 const glimpsedLines, glimpsedBytes = 3, 200
 
-func glimpse(stage string, lines []string) Glimpse {
+func glimpse(stage string, lines []string) Excerpt {
 	first := []string{}
 	for _, line := range lines[:min(len(lines), glimpsedLines)] {
 		first = append(first, abridge(line))
 	}
-	return Glimpse{Stage: stage, Count: len(lines), First: first}
+	return Excerpt{Stage: stage, Count: len(lines), First: first}
 }
 
 func abridge(line string) string {
@@ -118,7 +118,7 @@ func abridge(line string) string {
 }
 
 // glimpseInput shows what each source gives its mapper.
-func (s *subject) glimpseInput(ctx context.Context) (glimpses []Glimpse, err error) {
+func (s *subject) glimpseInput(ctx context.Context) (glimpses []Excerpt, err error) {
 	for i := range s.stage.Sources {
 		var lines []string
 		count := 0

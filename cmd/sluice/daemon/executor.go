@@ -119,7 +119,7 @@ func serveExecutor(ctx context.Context, settings *cli.Settings, options executor
 	options.Log.Info().Str("name", options.Name).Int("slots", options.Slots).Str("address", options.Address).Msg("ready for work")
 	select {
 	case <-ctx.Done():
-	case <-worker.Retired():
+	case <-worker.Drained():
 		options.Log.Info().Msg("drained")
 	}
 	return worker.Close()

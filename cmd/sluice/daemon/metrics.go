@@ -34,7 +34,7 @@ func executorMetrics(slots int, working *atomic.Pointer[executor.Executor]) http
 			counts = e.Counts()
 		}
 		page.Add(metrics.Gauge, "sluice_executor_slots", "Tasks that may run at once.", float64(slots))
-		page.Add(metrics.Gauge, "sluice_executor_attempts_under_way", "Attempts that run, copy their input or wait for a slot.", float64(counts.UnderWay))
+		page.Add(metrics.Gauge, "sluice_executor_attempts_under_way", "Attempts that run, copy their input or wait for a slot.", float64(counts.Active))
 		page.AddBy(metrics.Counter, "sluice_executor_attempts_total", "Attempts that have ended here.", "outcome", map[string]float64{
 			"succeeded": float64(counts.Succeeded), "failed": float64(counts.Failed), "stopped": float64(counts.Stopped),
 		})

@@ -13,7 +13,7 @@ func Caches(w io.Writer, caches []cache.Usage) error {
 		c := caches[i]
 		return []string{
 			cmp.Or(c.Executor, "local"), grouped(int64(c.Entries)), byteSize(c.Bytes), byteSize(c.Limit),
-			countAndSize(c.ProgressEntries, c.ProgressBytes), countAndSize(c.Virtualenvs, c.VirtualenvBytes), c.Folder,
+			countAndSize(c.CheckpointEntries, c.CheckpointBytes), countAndSize(c.Virtualenvs, c.VirtualenvBytes), c.Folder,
 		}
 	})
 }
@@ -31,8 +31,8 @@ func Cleared(caches []cache.Usage) string {
 	var entries, progress, virtualenvs int
 	var bytes int64
 	for _, c := range caches {
-		entries, progress, virtualenvs = entries+c.Entries, progress+c.ProgressEntries, virtualenvs+c.Virtualenvs
-		bytes += c.Bytes + c.ProgressBytes + c.VirtualenvBytes
+		entries, progress, virtualenvs = entries+c.Entries, progress+c.CheckpointEntries, virtualenvs+c.Virtualenvs
+		bytes += c.Bytes + c.CheckpointBytes + c.VirtualenvBytes
 	}
 	text := "removed " + counted(entries, "cached file")
 	if progress > 0 {

@@ -34,7 +34,7 @@ func Preview(w io.Writer, job preview.Job, all bool) error {
 	return err
 }
 
-func stepInput(step preview.Step) string {
+func stepInput(step preview.StepPreview) string {
 	var inputs []string
 	if step.Files > 0 || len(step.After) == 0 {
 		inputs = append(inputs, counted(step.Files, "file")+", "+byteSize(step.Bytes))
@@ -45,7 +45,7 @@ func stepInput(step preview.Step) string {
 	return strings.Join(inputs, "; ")
 }
 
-func stepMaps(step preview.Step) string {
+func stepMaps(step preview.StepPreview) string {
 	why, maps := strings.Join(step.WhyMaps, "\n"), grouped(int64(step.Maps))
 	switch {
 	case len(step.After) == 0 && step.Maps == 0:

@@ -15,15 +15,15 @@ import (
 
 // A Job is what a run would do now.
 type Job struct {
-	Name     string   `json:"name"`
-	Output   string   `json:"output"`
-	Slots    int      `json:"slots"`
-	Steps    []Step   `json:"steps"`
-	Warnings []string `json:"warnings"`
+	Name     string        `json:"name"`
+	Output   string        `json:"output"`
+	Slots    int           `json:"slots"`
+	Steps    []StepPreview `json:"steps"`
+	Warnings []string      `json:"warnings"`
 }
 
-// A Step is a stage's tasks, as far as they can be known.
-type Step struct {
+// A StepPreview is a stage's tasks, as far as they can be known.
+type StepPreview struct {
 	Name string `json:"name"`
 	// After names the steps whose results it maps. Its figures then cover only its outside input.
 	After []string `json:"after"`
@@ -84,9 +84,9 @@ func exists(ctx context.Context, location string) bool {
 	return location != "" && err == nil
 }
 
-func stepOf(job *plan.Job, stage *plan.Stage, layout *plan.Layout, slots int) Step {
+func stepOf(job *plan.Job, stage *plan.Stage, layout *plan.Layout, slots int) StepPreview {
 	why := splitter.Explain(stage, layout, slots, job.Incremental)
-	step := Step{
+	step := StepPreview{
 		Name: stage.Name, After: append([]string{}, (&plan.Stage{Sources: stage.Sources}).Reads()...),
 		Files: layout.Files, Bytes: layout.Bytes, Maps: len(layout.Splits), Reducers: &layout.Reducers,
 		WhyMaps: []string{}, WhyReducers: why.Reducers, Notes: notes(stage, layout), Splits: []Split{},

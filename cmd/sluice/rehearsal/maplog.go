@@ -32,7 +32,7 @@ func (l *mapLogReader) Next(ctx context.Context) ([]protocol.MapOutput, error) {
 	}
 }
 
-func (l *mapLogReader) Complain(output protocol.MapOutput, _ bool, cause error) {
+func (l *mapLogReader) ReportFetchFailure(output protocol.MapOutput, _ bool, cause error) {
 	select {
 	case l.complaints <- fmt.Errorf("read the output of map %d: %w", output.Map, cause):
 	default:

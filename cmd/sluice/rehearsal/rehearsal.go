@@ -30,7 +30,7 @@ import (
 type Runner struct {
 	jobID           string
 	openBundle      func(context.Context) (io.ReadCloser, error)
-	host            *task.Host
+	host            *task.Runner
 	slots           int
 	folder, staging string
 	removeFolder    func() error
@@ -49,7 +49,7 @@ func Open(machine local.Options, jobID string, openBundle func(context.Context) 
 		folder: folder, staging: filepath.Join(folder, "staging"), removeFolder: remove,
 	}
 	if err = os.Mkdir(r.staging, 0o700); err == nil {
-		r.host, err = task.NewHost(task.HostOptions{
+		r.host, err = task.NewRunner(task.Options{
 			Dirs: []string{folder}, Slots: machine.Slots, Memory: machine.Memory, SecretFiles: machine.SecretFiles, VirtualenvDir: machine.Virtualenvs,
 		})
 	}
@@ -135,7 +135,7 @@ func (r *Runner) withMaps(ctx context.Context, round Round, use func([]protocol.
 		err = use(results, log)
 	}
 	for _, output := range log {
-		r.host.Drop(output.ID)
+		r.host.DropMapOutput(output.ID)
 	}
 	return err
 }

@@ -74,7 +74,7 @@ func (b *rebuilder) result(ctx context.Context, at turn) ([]plan.File, error) {
 	}
 	stage := &b.Job.Stages[at.stage]
 	if !stage.Auxiliary {
-		b.Note("running " + b.describe(at) + " again, for the task's input")
+		b.Notify("running " + b.describe(at) + " again, for the task's input")
 	}
 	outcome, err := b.runner.Run(ctx, b.round(at, layout))
 	if err != nil {
@@ -137,7 +137,7 @@ func (b *rebuilder) layoutFor(ctx context.Context, at turn, wanted func(split in
 	if err = b.useRebuilt(ctx, at, layout, wanted); !errors.Is(err, errDiffers) {
 		return layout, err
 	}
-	b.Note(fmt.Sprintf("%v, so %s may not get the input that it had", err, b.describe(at)))
+	b.Notify(fmt.Sprintf("%v, so %s may not get the input that it had", err, b.describe(at)))
 	return b.list(ctx, at, b.Job.WithStage(at.stage, func(stage *plan.Stage) {
 		if stage.Shuffle != nil {
 			stage.Shuffle.Reducers = layout.Reducers

@@ -30,14 +30,14 @@ type Replay struct {
 	Machine  local.Options
 
 	Stdout, Stderr io.Writer
-	// Note tells the user what is being done.
-	Note func(string)
-	// Visit, if set, is called in place of the task's command.
-	Visit func(task.Scene) error
+	// Notify tells the user what is being done.
+	Notify func(string)
+	// Inspect, if set, is called in place of the task's command.
+	Inspect func(task.PreparedTask) error
 }
 
 // Run replays a task, and returns its counters. The error is the task's own failure, if it fails.
-func (r *Replay) Run(ctx context.Context, choice Choice) (_ counter.Set, err error) {
+func (r *Replay) Run(ctx context.Context, choice Selector) (_ counter.Set, err error) {
 	t, err := r.find(choice)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func (r *Replay) Run(ctx context.Context, choice Choice) (_ counter.Set, err err
 	result, err := b.run(ctx, t)
 	earlier, ofEarlier := errors.AsType[*rehearsal.TaskError](err)
 	switch {
-	case errors.Is(err, task.ErrVisited):
+	case errors.Is(err, task.ErrInspected):
 		return nil, nil
 	case errors.Is(err, storage.ErrChanged):
 		changed := fault.New(fault.Refused, "%s cannot be replayed, since its input has changed since the job ran\n%v", t.name(), err)
@@ -86,13 +86,13 @@ func (b *rebuilder) run(ctx context.Context, t target) (protocol.TaskResult, err
 		return protocol.TaskResult{}, fault.New(fault.Refused, "%s has no %s", b.describe(t.turn), t.name())
 	}
 	if t.kind == protocol.Reduce {
-		b.Note("running the maps of " + b.describe(t.turn) + " again, for the task's input")
+		b.Notify("running the maps of " + b.describe(t.turn) + " again, for the task's input")
 	}
 	result, err := b.runner.RunOne(ctx, b.round(t.turn, layout), t.kind, t.index, func(attempt *task.Attempt) {
-		attempt.Number, attempt.Log, attempt.Echo, attempt.Visit = t.number, b.Stderr, b.Stdout, b.Visit
+		attempt.Number, attempt.Log, attempt.Echo, attempt.Inspect = t.number, b.Stderr, b.Stdout, b.Inspect
 		attempt.Job = attempt.Job.WithStage(t.stage, func(stage *plan.Stage) {
 			if source := &stage.Sources[attempt.Split.Source]; t.kind == protocol.Map && source.SkipBadLines > 0 {
-				b.Note("skip_bad_lines is off, so the mapper gets every line")
+				b.Notify("skip_bad_lines is off, so the mapper gets every line")
 				source.SkipBadLines = 0
 			}
 		})

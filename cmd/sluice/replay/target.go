@@ -10,8 +10,8 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A Choice is how a user names a task. Step and Round may be left zero.
-type Choice struct {
+// A Selector is how a user names a task. Step and Round may be left zero.
+type Selector struct {
 	Task, Step string
 	Round      int
 }
@@ -26,7 +26,7 @@ type target struct {
 func (t target) name() string { return protocol.TaskName(t.kind, t.index) }
 
 // find settles what a choice leaves open in favour of a task that failed, and of the latest round.
-func (r *Replay) find(choice Choice) (target, error) {
+func (r *Replay) find(choice Selector) (target, error) {
 	kind, index, ok := protocol.ParseTaskName(choice.Task)
 	if !ok {
 		return target{}, fault.New(fault.Refused, "%q names no task; a task is like map-00007 or reduce-00000", choice.Task)
@@ -81,7 +81,7 @@ func (r *Replay) lastAttempt(t target) (last protocol.Attempt) {
 	return last
 }
 
-func (r *Replay) notOne(choice Choice, stages []int) error {
+func (r *Replay) notOne(choice Selector, stages []int) error {
 	if len(stages) > 1 {
 		names := make([]string, len(stages))
 		for i, stage := range stages {
