@@ -51,23 +51,15 @@ func (e *Executor) beat(ctx context.Context) error {
 	}
 	timed, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 	defer cancel()
-	var orders protocol.HeartbeatReply
-	err := e.options.Bus.Request(timed, protocol.HeartbeatSubject, beat, &orders)
-	switch {
-	case errors.Is(err, bus.ErrUnsendable):
+	var reply protocol.HeartbeatReply
+	err := e.options.Bus.Request(timed, protocol.HeartbeatSubject, beat, &reply)
+	if errors.Is(err, bus.ErrUnsendable) {
 		e.replaceOutcomes(beat.Attempts, fault.From(err))
-		return err
-	case err != nil:
-		return err
-	case orders.Refusal != "":
-		return errors.New(orders.Refusal)
-	case orders.Epoch < e.epoch:
-		return errors.New("a coordinator that has been replaced answered")
 	}
-	e.epoch = orders.Epoch
-	e.forgetReported(beat.Attempts)
-	e.obey(ctx, orders)
-	return nil
+	if err != nil {
+		return err
+	}
+	return e.applyReply(ctx, beat, reply)
 }
 
 func (e *Executor) identity() protocol.Heartbeat {
@@ -111,47 +103,35 @@ func (e *Executor) replaceOutcomes(reports []protocol.AttemptReport, failure *fa
 	}
 }
 
-// forgetReported drops the attempts whose outcomes the coordinator now has.
-func (e *Executor) forgetReported(reports []protocol.AttemptReport) {
-	for _, report := range reports {
-		if report.Outcome != nil {
-			for _, holder := range e.attempts[report.ID].holders {
-				holder.attempts--
-			}
-			delete(e.attempts, report.ID)
+func (e *Executor) applyReply(ctx context.Context, sent protocol.Heartbeat, reply protocol.HeartbeatReply) error {
+	forget, stop, err := sent.Reconcile(reply, func(id string) bool { return e.attempts[id].progress.Report().Phase == protocol.PhaseRunning })
+	if err != nil {
+		return err
+	}
+	e.epoch = reply.Epoch
+	for _, id := range forget {
+		for _, holder := range e.attempts[id].holders {
+			holder.attempts--
 		}
+		delete(e.attempts, id)
 	}
-}
-
-func (e *Executor) obey(ctx context.Context, orders protocol.HeartbeatReply) {
-	wanted := make(map[string]bool, len(orders.Keep)+len(orders.Start))
-	for _, id := range orders.Keep {
-		wanted[id] = true
+	for _, id := range stop {
+		e.attempts[id].stop()
 	}
-	for _, assignment := range orders.Start {
-		wanted[assignment.ID] = true
+	for _, assignment := range reply.Start {
 		e.startAttempt(ctx, assignment)
 	}
-	for id, a := range e.attempts {
-		if !wanted[id] {
-			a.stop()
-		}
-	}
-	for _, id := range orders.Recall {
-		if a := e.attempts[id]; a != nil && a.progress.Report().Phase != protocol.PhaseRunning {
-			a.stop()
-		}
-	}
-	for _, page := range orders.Pages {
+	for _, page := range reply.Pages {
 		e.stage(page.StageID).log.extend(page)
 	}
-	for _, id := range orders.Release {
+	for _, id := range reply.Release {
 		e.release(id)
 	}
-	if orders.Exit {
+	if reply.Exit {
 		e.retire()
 	}
-	if orders.More {
+	if reply.More {
 		e.beatSoon()
 	}
+	return nil
 }

@@ -310,19 +310,19 @@ func (s *scenario) beat(name string, args arguments) {
 		beat.Attempts = append(beat.Attempts, a.AttemptReport)
 	}
 	orders := s.scheduler.Heartbeat(s.now, beat)
-	if orders.Refusal != "" {
-		s.say("%s is refused: %s", name, orders.Refusal)
+	if forget, stop, err := beat.Reconcile(orders, func(string) bool { return true }); err != nil {
+		s.say("%s is refused: %s", name, err)
 	} else if !args.has("drop") && !beat.Leaving {
-		s.obey(e, orders)
+		s.applyReply(e, orders, forget, stop)
 	}
 	s.showActions()
 }
 
-func (s *scenario) obey(e *fakeExecutor, orders protocol.HeartbeatReply) {
+func (s *scenario) applyReply(e *fakeExecutor, orders protocol.HeartbeatReply, forget, stop []string) {
 	name := e.beat.Executor
-	e.attempts = slices.DeleteFunc(e.attempts, func(a *fakeAttempt) bool { return a.Outcome != nil })
+	e.attempts = slices.DeleteFunc(e.attempts, func(a *fakeAttempt) bool { return slices.Contains(forget, a.ID) })
 	for _, a := range e.attempts {
-		if !slices.Contains(orders.Keep, a.ID) && !a.Stopping {
+		if slices.Contains(stop, a.ID) && !a.Stopping {
 			a.Stopping = true
 			s.say("%s stops %s", name, a.name)
 		}

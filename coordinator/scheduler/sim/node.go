@@ -122,8 +122,8 @@ func (n *node) wake() {
 		if n.process != p || p.asking != beat.Sequence {
 			return
 		}
-		if orders.Refusal == "" && orders.Epoch > 0 && orders.Epoch >= p.epoch && !n.has(Silence) {
-			n.obey(beat, orders)
+		if orders.Epoch > 0 && !n.has(Silence) {
+			n.applyReply(beat, orders)
 		}
 		if p.asking = 0; p.woken {
 			n.wake()
@@ -139,15 +139,17 @@ func (n *node) wake() {
 	}
 }
 
-func (n *node) obey(beat protocol.Heartbeat, orders protocol.HeartbeatReply) {
-	n.epoch, n.woken = orders.Epoch, n.woken || orders.More
-	n.attempts = slices.DeleteFunc(n.attempts, func(a *attempt) bool {
-		return slices.ContainsFunc(beat.Attempts, func(r protocol.AttemptReport) bool { return r.ID == a.ID && r.Outcome != nil })
+func (n *node) applyReply(sent protocol.Heartbeat, orders protocol.HeartbeatReply) {
+	forget, stop, err := sent.Reconcile(orders, func(id string) bool {
+		return slices.ContainsFunc(n.attempts, func(a *attempt) bool { return a.ID == id && a.hasSlot() })
 	})
+	if err != nil {
+		return
+	}
+	n.epoch, n.woken = orders.Epoch, n.woken || orders.More
+	n.attempts = slices.DeleteFunc(n.attempts, func(a *attempt) bool { return slices.Contains(forget, a.ID) })
 	for _, a := range n.attempts {
-		if !slices.Contains(orders.Keep, a.ID) || (slices.Contains(orders.Recall, a.ID) && !a.hasSlot()) {
-			a.stopping = true
-		}
+		a.stopping = a.stopping || slices.Contains(stop, a.ID)
 	}
 	for _, a := range slices.Concat(n.waiting, n.attempts) {
 		if a.stopping {
