@@ -97,7 +97,7 @@ func (o *backfillOptions) prepare(cmd *cobra.Command) (err error) {
 	if o.overrides.SecretFiles, err = o.engine.SecretFiles(); err != nil {
 		return err
 	}
-	if o.job, o.files, err = jobfile.Unbound(o.path, o.overrides); err != nil {
+	if o.job, o.files, err = jobfile.CompileUnbound(o.path, o.overrides); err != nil {
 		return err
 	}
 	from, fromErr := readTime(o.job, "--from", o.from)
@@ -124,7 +124,7 @@ func (o *backfillOptions) planAt(at time.Time) (*plan.Job, *bundle.Bundle, error
 	if o.job.DatedFiles {
 		overrides := o.overrides
 		overrides.At = at.Format(time.RFC3339)
-		return jobfile.File(o.path, overrides)
+		return jobfile.Compile(o.path, overrides)
 	}
 	job, err := template.Bind(o.job, at)
 	return job, o.files, err

@@ -46,7 +46,7 @@ func (o *checkOptions) run(cmd *cobra.Command, path string) (err error) {
 	if o.overrides.SecretFiles, err = o.engine.SecretFiles(); err != nil {
 		return err
 	}
-	job, files, err := jobfile.File(path, o.overrides)
+	job, files, err := jobfile.Compile(path, o.overrides)
 	if err != nil {
 		return err
 	}

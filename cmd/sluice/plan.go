@@ -53,7 +53,7 @@ func newPlanCommand() *cobra.Command {
 }
 
 func (o *planOptions) run(cmd *cobra.Command, path string) error {
-	job, _, err := jobfile.File(path, o.overrides)
+	job, _, err := jobfile.Compile(path, o.overrides)
 	if err != nil {
 		return err
 	}

@@ -84,12 +84,12 @@ func (o *runOptions) run(cmd *cobra.Command, path string) (status protocol.Statu
 	if o.overrides.SecretFiles, err = o.engine.SecretFiles(); err != nil {
 		return refuse(ctx, path, err), err
 	}
-	job, files, err := jobfile.File(path, o.overrides)
+	job, files, err := jobfile.Compile(path, o.overrides)
 	if err != nil {
 		return refuse(ctx, path, err), err
 	}
 	if !job.Unobserved {
-		job.ResumeCommand = cli.ResumeCommand(os.Args, job.ImpliedAt)
+		job.ResumeCommand = cli.ResumeCommand(os.Args, job.DefaultRunTime)
 	}
 	var withheld *plan.Notify
 	if !o.detach {
@@ -118,7 +118,7 @@ func offerResume(status protocol.Status, err error, command string) (protocol.St
 
 // refuse gives the status of a job that has no plan, and posts it if the job file says where.
 func refuse(ctx context.Context, path string, err error) protocol.Status {
-	name, to := jobfile.Notice(path)
+	name, to := jobfile.LoadNotify(path)
 	return cli.Post(ctx, cli.Failed(protocol.Status{Name: name}, err), nil, to)
 }
 

@@ -74,7 +74,7 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
 	if o.overrides.SecretFiles, err = o.settings.SecretFiles(); err != nil {
 		return err
 	}
-	job, files, err := jobfile.Unbound(path, o.overrides)
+	job, files, err := jobfile.CompileUnbound(path, o.overrides)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
 		return fault.New(fault.Refused, "%s ships a file with a date in its path, but a schedule ships its files only once; make this one a side", path)
 	}
 	request := protocol.ScheduleRequest{Replace: o.replace}
-	if request.File, err = jobfile.FileID(path); err != nil {
+	if request.File, err = jobfile.CanonicalPath(path); err != nil {
 		return err
 	}
 	if o.since != "" {
@@ -104,7 +104,7 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
 	if answer.Existed && o.since != "" {
 		warnings = append(warnings, "--since is for a new schedule; sluice backfill runs past dates")
 	}
-	if !template.IsOpen(job.Output.Location) && job.Output.IfExists != plan.Replace {
+	if !template.HasDates(job.Output.Location) && job.Output.IfExists != plan.Replace {
 		warnings = append(warnings, `only one run can write the output; put {{date}} in it, or set if_exists = "replace"`)
 	}
 	err = o.reportSchedule(answer.Schedules[0], done)
@@ -167,8 +167,8 @@ func newScheduleChangeCommand(verb protocol.ScheduleVerb, done, short string) *c
 	return q.bindToSchedules(command, func(ctx context.Context, args []string) error {
 		request := protocol.ScheduleRequest{Verb: verb, Name: args[0]}
 		if info, err := os.Stat(args[0]); err == nil && info.Mode().IsRegular() && filepath.Ext(args[0]) == ".toml" {
-			request.Name, _ = jobfile.Notice(args[0])
-			if request.File, err = jobfile.FileID(args[0]); err != nil {
+			request.Name, _ = jobfile.LoadNotify(args[0])
+			if request.File, err = jobfile.CanonicalPath(args[0]); err != nil {
 				return err
 			}
 		}

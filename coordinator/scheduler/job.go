@@ -86,7 +86,7 @@ func (s *Scheduler) addJob(submission protocol.Submission, jobPlan *plan.Job) (*
 }
 
 func (j *job) askToBegin() {
-	j.sched.act(Begin{j.id, j.plan.Output, j.plan.ProgressName(), j.plan.Resume})
+	j.sched.act(Begin{j.id, j.plan.Output, j.plan.CheckpointName(), j.plan.Resume})
 }
 
 // Began answers Begin or Resume: attempts may write under staging.
@@ -185,7 +185,7 @@ func (j *job) settleIfQuiet() {
 }
 
 func (j *job) askToCommit() {
-	j.sched.act(Commit{j.id, slices.Concat(j.stages[len(j.stages)-1].parts, j.skipped), j.totals(), j.leftOut, j.plan.ProgressName()})
+	j.sched.act(Commit{j.id, slices.Concat(j.stages[len(j.stages)-1].parts, j.skipped), j.totals(), j.leftOut, j.plan.CheckpointName()})
 }
 
 // end ends the job in the given state, unless it has a failure.

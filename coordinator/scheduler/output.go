@@ -38,7 +38,7 @@ type StoreResult struct {
 	Staging string
 	Parts   []plan.Part
 	// Entry, if it has a Key, asks for the result to be kept too, with the stage's Counters and Warnings.
-	Entry    plan.StepEntry
+	Entry    plan.StageKey
 	Counters counter.Set
 	Warnings []string
 }

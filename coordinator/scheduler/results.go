@@ -13,7 +13,7 @@ import (
 
 // noteFolders adds the folders of a winner's parts to the stage's.
 func (st *stage) noteFolders(parts []plan.Part) {
-	if st.plan.Sink.FolderBy == "" {
+	if st.plan.Sink.FolderSeparator == "" {
 		return
 	}
 	for _, part := range parts {

@@ -232,7 +232,7 @@ func scenarioPlan(args arguments) *plan.Job {
 		last.Repeat = &plan.Repeat{Max: rounds, UntilZero: args.options["until"]}
 	}
 	if args.has("folders") {
-		last.Sink.FolderBy = "\t"
+		last.Sink.FolderSeparator = "\t"
 	}
 	return job
 }

@@ -36,7 +36,7 @@ func (r *run) runMain(ctx context.Context, f flow) (int64, error) {
 	case err == nil || r.skipped != nil:
 	case r.maySkip(err):
 		err = r.findBadLines(ctx, f, err)
-	case r.stage.Blame && r.Number >= r.Job.Attempts && r.Job.Attempts > 1 && failedCommand(err, f.role).mayLieInALine():
+	case r.stage.Bisect && r.Number >= r.Job.Attempts && r.Job.Attempts > 1 && failedCommand(err, f.role).mayLieInALine():
 		err = r.blame(ctx, f, err, min(blameGrace+blameFactor*time.Since(started), longestBlame))
 	}
 	return records, err

@@ -129,7 +129,7 @@ func (r *run) explain(err error) error {
 	}
 	// Python names a script by its whole path, in a folder that is about to go.
 	told.Stderr = strings.NewReplacer(r.folder.work()+"/", "", r.folder.probe().work()+"/", "").Replace(told.Stderr)
-	if r.stage.Blame && r.Executor != "" && (told.Command != "" || told.Input != "") {
+	if r.stage.Bisect && r.Executor != "" && (told.Command != "" || told.Input != "") {
 		told.Next = protocol.ReplayAdvice(r.JobID, r.Job, r.Stage, r.Name(), told.Next)
 	}
 	r.secrets.hideIn(told)

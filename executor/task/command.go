@@ -138,7 +138,7 @@ func (r *run) runSetup(ctx context.Context, dir string, env []string) error {
 	command.OKExitCodes, command.AnyExitOK = nil, false
 	if r.Job.Sandbox {
 		temp := string(r.folder) + ".setup"
-		defer func() { _ = disk.RemoveTree(temp) }() // What is left goes when the Host does.
+		defer func() { _ = disk.RemoveAll(temp) }() // What is left goes when the Host does.
 		if err := confineSetup(&command, temp); err != nil {
 			return err
 		}
@@ -153,7 +153,7 @@ func (r *run) command(planned *plan.Command, dir string, env []string) (pipes.Co
 		return pipes.Command{}, err
 	}
 	command := pipes.Command{
-		Script: planned.Script, Argv: planned.Argv, FolderFirst: planned.FolderFirst, Strict: planned.Strict,
+		Script: planned.Script, Argv: planned.Argv, FolderFirst: planned.SearchWorkDir, Strict: planned.StrictGrep,
 		Dir: dir, Env: env, IdleTimeout: r.Job.IdleTimeout,
 		OKExitCodes: r.Job.OKExitCodes, AnyExitOK: r.Job.AnyExitOK,
 		Hidden: r.host.options.SecretFiles, Mounts: installed.mounts,

@@ -143,7 +143,7 @@ func (r *run) taskVariables() variables {
 	env.set(r.Job.Name, "mapreduce_job_name")
 	env.set(r.Maps, "mapreduce_job_maps")
 	env.set(r.Reducers, "mapreduce_job_reduces")
-	if r.stage.Sink.SideFiles {
+	if r.stage.Sink.TaskOutputDir {
 		env.set(asURI(r.staged.SideFolder()), "mapreduce_task_output_dir", "mapred_work_output_dir")
 	}
 	if len(r.Split.Pieces) == 1 {

@@ -43,7 +43,7 @@ func (f folder) create(counters counter.Set) error {
 
 // clear undoes create, and all that commands have done since. A reduce's copied input stays.
 func (f folder) clear() error {
-	return errors.Join(disk.RemoveTree(f.work()), disk.RemoveTree(f.temp()), disk.RemoveTree(f.inputs()), os.Remove(f.counters()))
+	return errors.Join(disk.RemoveAll(f.work()), disk.RemoveAll(f.temp()), disk.RemoveAll(f.inputs()), os.Remove(f.counters()))
 }
 
 // allowsPrograms is false only if the folder's disk is known to forbid them.

@@ -102,7 +102,7 @@ func NewRunner(options Options) (*Runner, error) {
 	}
 	options.Dirs = slices.Clone(options.Dirs)
 	for i, dir := range options.Dirs {
-		err := errors.Join(disk.RemoveTree(workRoot(dir)), os.MkdirAll(workRoot(dir), 0o700))
+		err := errors.Join(disk.RemoveAll(workRoot(dir)), os.MkdirAll(workRoot(dir), 0o700))
 		if err == nil { // Commands are observed to use the paths that the kernel has for these.
 			options.Dirs[i], err = filepath.EvalSymlinks(dir)
 		}
@@ -177,7 +177,7 @@ func (h *Runner) Close() error {
 	h.setups.close()
 	err := errors.Join(h.slots.close(), os.RemoveAll(h.shimsDir))
 	for _, dir := range h.options.Dirs {
-		err = errors.Join(err, disk.RemoveTree(workRoot(dir)))
+		err = errors.Join(err, disk.RemoveAll(workRoot(dir)))
 	}
 	return err
 }

@@ -31,7 +31,7 @@ const (
 
 // progress returns the cache of what the runs for the job's output have finished, or nil if the job keeps none.
 func (h *Runner) progress(spec Spec) *cache.Cache {
-	name := spec.Job.ProgressName()
+	name := spec.Job.CheckpointName()
 	if h.options.Cache == nil || name == "" {
 		return nil
 	}

@@ -62,7 +62,7 @@ func (k *keyHash) key() string {
 // baseKey covers what all of a stage's tasks share, the sample of a total order aside.
 func (s Spec) baseKey(sides [][]plan.SideFile) string {
 	job, stage := *s.Job, s.Job.Stages[s.Stage]
-	job.Name, job.Folder, job.Stages, job.Output, job.Printed = "", "", nil, plan.Output{}, false
+	job.Name, job.Folder, job.Stages, job.Output, job.ToStdout = "", "", nil, plan.Output{}, false
 	job.Bundle, job.Unshipped, job.Setup, job.Requirements, job.Incremental, job.Resume = "", nil, nil, nil, false, false
 	job.Attempts, job.Speculate, job.Priority, job.MaxRunning, job.TaskMemory, job.IdleTimeout, job.Timeout = 0, false, 0, 0, 0, 0, 0
 	job.Schedule, job.Expect, job.Warnings, job.ResumeCommand = nil, nil, nil, ""
@@ -153,7 +153,7 @@ func (s Spec) stepKey(reduceSide string, sources []string, files [][]plan.File) 
 }
 
 // roundKey is stepKey for a round of a loop, whose files are known only once it has been split.
-func roundKey(reduceSide string, maps []plan.KeptTask) string {
+func roundKey(reduceSide string, maps []plan.TaskKey) string {
 	k := newKeyHash("round").addKnown(reduceSide)
 	for _, task := range maps {
 		k.addKnown(task.Key)

@@ -22,7 +22,7 @@ func (r *run) confine(command *pipes.Command) {
 		return
 	}
 	command.Sandbox = &pipes.Sandbox{Writable: []string{r.folder.temp()}}
-	if r.stage.Sink.SideFiles {
+	if r.stage.Sink.TaskOutputDir {
 		command.Sandbox.Writable = append(command.Sandbox.Writable, r.staged.SideFolder())
 	}
 }

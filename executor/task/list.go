@@ -52,7 +52,7 @@ type lookup struct {
 	// These are the keys, which Finished sets.
 	sources    []string
 	reduceSide string
-	step       plan.StepEntry
+	step       plan.StageKey
 	// stale says why the step's kept result, if there is one, cannot be reused.
 	stale  string
 	result protocol.TaskResult
@@ -66,7 +66,7 @@ func (l *lookup) ReuseResult(ctx context.Context, files [][]plan.File, sides [][
 		l.sources = append(l.sources, l.sourceKey(base, index))
 	}
 	l.reduceSide = l.reduceSideKey(base)
-	l.step = plan.StepEntry{Variables: l.stageVariables(), Progress: l.Job.ProgressName(), Cache: l.Job.Incremental}
+	l.step = plan.StageKey{Variables: l.stageVariables(), Progress: l.Job.CheckpointName(), Cache: l.Job.Incremental}
 	names := newKeyHash()
 	for _, file := range slices.Concat(files...) {
 		names.addRaw(l.lastingName(file))
@@ -162,7 +162,7 @@ func (l *lookup) remember(memory []byte, keys ...string) {
 // addKeys gives the layout its keys, and finds the maps that are kept. A sampler's maps have no
 // key, as each depends on all the others.
 func (l *lookup) addKeys(ctx context.Context, layout *plan.Layout) {
-	reuse := &plan.Reuse{Build: release.ID(), Reduce: l.reduceSide, Maps: make([]plan.KeptTask, len(layout.Splits))}
+	reuse := &plan.Reuse{Build: release.ID(), Reduce: l.reduceSide, Maps: make([]plan.TaskKey, len(layout.Splits))}
 	keys := l.mapKeys(l.sources, layout)
 	for i, key := range keys {
 		reuse.Maps[i].Key = key
@@ -190,7 +190,7 @@ func (l *lookup) addKeys(ctx context.Context, layout *plan.Layout) {
 		holders := store.Find(ctx, keys...)
 		for i, key := range keys {
 			if holder, held := holders[key]; held {
-				reuse.Maps[i] = plan.KeptTask{Key: key, Held: true, InProgress: store == l.progress, Holder: holder}
+				reuse.Maps[i] = plan.TaskKey{Key: key, Held: true, InProgress: store == l.progress, Holder: holder}
 			}
 		}
 	}

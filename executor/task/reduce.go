@@ -63,7 +63,7 @@ func (r *run) runReducer(ctx context.Context, inbox *spill.Inbox, size int64, bu
 	if err != nil {
 		return 0, err
 	}
-	muted := size == 0 && r.stage.Shuffle.MuteIdleReducers
+	muted := size == 0 && r.stage.Shuffle.DropIdleReducerOutput
 	if muted {
 		into = func(from plan.Framing) record.Writer { return record.Convert(io.Discard, from, from) }
 	}

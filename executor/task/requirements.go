@@ -63,10 +63,10 @@ func (r *run) openVirtualenv(ctx context.Context, job *jobSetup, dir string) err
 	}
 	shipped := filepath.Join(dir, plan.RequirementsFolder)
 	if job.required.held != nil {
-		return disk.RemoveTree(shipped) // The setup is being run again.
+		return disk.RemoveAll(shipped) // The setup is being run again.
 	}
 	installerDir := filepath.Join(job.sources(), r.Job.Requirements.Dir)
-	if err := cmp.Or(disk.RemoveTree(job.sources()), os.Rename(shipped, job.sources()), os.MkdirAll(installerDir, 0o700)); err != nil {
+	if err := cmp.Or(disk.RemoveAll(job.sources()), os.Rename(shipped, job.sources()), os.MkdirAll(installerDir, 0o700)); err != nil {
 		return err
 	}
 	env, err := r.setupEnvironment(job)
@@ -186,7 +186,7 @@ func (r *run) buildVirtualenv(ctx context.Context, job *jobSetup, dir string) er
 // runInstaller runs a command in dir and gives the start of its stdout. A sandbox lets it write in home.
 func (r *run) runInstaller(ctx context.Context, home, dir string, env variables, argv ...string) (string, error) {
 	temp := string(r.folder) + ".install"
-	defer func() { _ = disk.RemoveTree(temp) }() // What is left goes with the job's setup.
+	defer func() { _ = disk.RemoveAll(temp) }() // What is left goes with the job's setup.
 	command, err := r.command(&plan.Command{Argv: argv}, dir, append(env.list(), "TMPDIR="+temp))
 	if err != nil {
 		return "", err

@@ -39,8 +39,8 @@ func (l *lookup) terms(layout *plan.Layout) (terms []term) {
 			command = &plan.Command{}
 		}
 		add("the "+role, command.Script, command.Argv, command.Builtin)
-		for _, name := range slices.Sorted(maps.Keys(command.Scripts)) {
-			add(name, command.Scripts[name])
+		for _, name := range slices.Sorted(maps.Keys(command.ScriptHashes)) {
+			add(name, command.ScriptHashes[name])
 		}
 	}
 	stage := &l.Job.Stages[l.Stage]
@@ -92,16 +92,16 @@ func (l *lookup) explainRerun(ctx context.Context, layout *plan.Layout) string {
 	if last.Step == now.Step {
 		return "its last result is not in the cache"
 	}
-	if fresh := slices.IndexFunc(layout.Reuse.Maps, func(task plan.KeptTask) bool { return !task.Held }); fresh >= 0 {
+	if fresh := slices.IndexFunc(layout.Reuse.Maps, func(task plan.TaskKey) bool { return !task.Held }); fresh >= 0 {
 		return input.DescribeInJob(l.Job, l.Stage, l.Round, layout.Splits[fresh]) + " is new or has changed"
 	}
 	return "its input has lost a file, or gained a copy of one"
 }
 
 // changedDependency checks those of the step's last result, or else of one of its kept maps.
-func (l *lookup) changedDependency(ctx context.Context, lastStep string, maps []plan.KeptTask) string {
+func (l *lookup) changedDependency(ctx context.Context, lastStep string, maps []plan.TaskKey) string {
 	keys := []string{lastStep}
-	if held := slices.IndexFunc(maps, func(task plan.KeptTask) bool { return task.Held }); held >= 0 {
+	if held := slices.IndexFunc(maps, func(task plan.TaskKey) bool { return task.Held }); held >= 0 {
 		keys = append(keys, maps[held].Key)
 	}
 	for _, key := range keys {

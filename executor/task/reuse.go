@@ -33,7 +33,7 @@ func (r *run) hasKeys() bool {
 // keeps what it makes. Trouble with kept work never fails an attempt.
 func (r *run) runReusing(ctx context.Context) (result protocol.TaskResult, err error) {
 	defer func() { r.limitSets(&result) }()
-	var task plan.KeptTask
+	var task plan.TaskKey
 	if r.hasKeys() && r.Kind == protocol.Map {
 		task = r.Layout.Reuse.Maps[r.Index]
 	}
@@ -59,7 +59,7 @@ func (r *run) runReusing(ctx context.Context) (result protocol.TaskResult, err e
 }
 
 // restoreMap copies an entry out of its store, so that nothing that befalls the store can touch the job.
-func (r *run) restoreMap(ctx context.Context, task plan.KeptTask) (protocol.TaskResult, error) {
+func (r *run) restoreMap(ctx context.Context, task plan.TaskKey) (protocol.TaskResult, error) {
 	store := r.host.options.Cache
 	if task.InProgress {
 		store = r.host.progress(r.Spec)

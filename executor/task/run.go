@@ -64,7 +64,7 @@ func (h *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult,
 	}
 	r.folder = folder(filepath.Join(h.nextRoot(), attempt.ID))
 	// What cannot be removed now goes when the Host does, and spoils no result.
-	defer func() { _ = disk.RemoveTree(string(r.folder)) }()
+	defer func() { _ = disk.RemoveAll(string(r.folder)) }()
 
 	engineTime.begin()
 	result, err := r.runReusing(ctx)
@@ -98,7 +98,7 @@ func (r *run) runStaged(ctx context.Context) (protocol.TaskResult, error) {
 }
 
 func (r *run) runOnce(ctx context.Context) (result protocol.TaskResult, err error) {
-	if r.Kind == protocol.Reduce || r.stage.Shuffle == nil || r.stage.Sink.SideFiles {
+	if r.Kind == protocol.Reduce || r.stage.Shuffle == nil || r.stage.Sink.TaskOutputDir {
 		if r.staged, err = output.ForStage(ctx, r.Job, r.Stage, r.Staging, r.ID); err != nil {
 			return protocol.TaskResult{}, err
 		}
@@ -143,7 +143,7 @@ type producer func(into sink) (records int64, err error)
 // writePart makes the task's part, or one for each folder, from what produce writes, and counts it.
 func (r *run) writePart(produce producer) (int64, error) {
 	write := r.writeOnePart
-	if r.stage.Sink.FolderBy != "" {
+	if r.stage.Sink.FolderSeparator != "" {
 		write = r.writeFolders
 	}
 	records, bytes, err := write(produce)

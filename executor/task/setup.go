@@ -170,7 +170,7 @@ func (s *setups) drop(jobID string) {
 	s.mu.Unlock()
 	if job != nil {
 		job.required.close()
-		_ = disk.RemoveTree(job.dir) // What is left goes with the whole folder.
+		_ = disk.RemoveAll(job.dir) // What is left goes with the whole folder.
 	}
 }
 

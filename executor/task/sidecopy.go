@@ -59,7 +59,7 @@ func (s *sideCopy) fetch(ctx context.Context) error {
 	s.sizes = nil
 	for _, file := range s.files {
 		if err := s.fetchFile(ctx, file); err != nil {
-			return errors.Join(err, disk.RemoveTree(s.dir))
+			return errors.Join(err, disk.RemoveAll(s.dir))
 		}
 	}
 	s.fetched = true

@@ -77,7 +77,7 @@ func (c *sideCache) giveBack(side *sideCopy) {
 	}
 	c.mu.Unlock()
 	if unused {
-		_ = disk.RemoveTree(side.dir) // What is left goes with the whole folder.
+		_ = disk.RemoveAll(side.dir) // What is left goes with the whole folder.
 	}
 }
 

@@ -207,7 +207,7 @@ func (r *run) checkTablesAreUTF8(ctx context.Context, uses []bundle.TableUse) er
 	}
 	source := &r.stage.Sources[r.Split.Source]
 	format := source.FormatOf(r.Split)
-	if format.Kind == plan.PathsFormat || source.Listing.AsMatched {
+	if format.Kind == plan.PathsFormat || source.Listing.KeepAllMatches {
 		return nil
 	}
 	table := r.tableNotInUTF8(uses)

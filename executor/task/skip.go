@@ -135,7 +135,7 @@ func (r *run) runSkipping(ctx context.Context) (protocol.TaskResult, error) {
 	if !found {
 		return result, err
 	}
-	if err := disk.RemoveTree(string(r.folder)); err != nil {
+	if err := disk.RemoveAll(string(r.folder)); err != nil {
 		return protocol.TaskResult{}, err
 	}
 	if r.Log != nil {
@@ -156,7 +156,7 @@ func (r *run) runSkipping(ctx context.Context) (protocol.TaskResult, error) {
 // stageReport stages the report apart from the attempt's own parts, which a later step may use up.
 func (r *run) stageReport(ctx context.Context, path string) ([]plan.Part, error) {
 	source := &r.stage.Sources[r.Split.Source]
-	if r.Round > 1 && !r.Job.LoopOf(r.Stage).Changes(source.Inputs, source.Feedback) {
+	if r.Round > 1 && !r.Job.LoopOf(r.Stage).VariesByRound(source.Inputs, source.Feedback) {
 		return nil, nil // The first round reported these very lines.
 	}
 	staged, err := output.NewAttempt(ctx, r.Staging, r.ID+".skipped", plan.Sink{})

@@ -29,7 +29,7 @@ func (r *run) inWorkingFolder(ctx context.Context, work func() error) (err error
 	if r.Job.Bundle == "" && r.Job.Setup == nil {
 		return r.withSides(ctx, work)
 	}
-	takeBack, err := r.host.stocks.of(r.JobID, r.shipped, workRoot(r.host.diskOf(r.folder))).Lend(r.folder.work())
+	takeBack, err := r.host.stocks.of(r.JobID, r.shipped, workRoot(r.host.diskOf(r.folder))).Populate(r.folder.work())
 	if err != nil {
 		return fmt.Errorf("put the shipped files in place: %w", err)
 	}
@@ -40,7 +40,7 @@ func (r *run) inWorkingFolder(ctx context.Context, work func() error) (err error
 // stocks holds the copies of shipped files that a Host's attempts hand on, for each job and disk.
 type stocks struct {
 	mu   sync.Mutex
-	all  map[stockKey]*bundle.Stock
+	all  map[stockKey]*bundle.CopyPool
 	made int
 }
 
@@ -49,16 +49,16 @@ type stockKey struct {
 	shipped   *bundle.Prepared
 }
 
-func (s *stocks) of(jobID string, shipped *bundle.Prepared, root string) *bundle.Stock {
+func (s *stocks) of(jobID string, shipped *bundle.Prepared, root string) *bundle.CopyPool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.all == nil {
-		s.all = map[stockKey]*bundle.Stock{}
+		s.all = map[stockKey]*bundle.CopyPool{}
 	}
 	key := stockKey{jobID, root, shipped}
 	if s.all[key] == nil {
 		s.made++
-		s.all[key] = bundle.NewStock(shipped, filepath.Join(root, fmt.Sprintf("_files-%d", s.made)))
+		s.all[key] = bundle.NewCopyPool(shipped, filepath.Join(root, fmt.Sprintf("_files-%d", s.made)))
 	}
 	return s.all[key]
 }

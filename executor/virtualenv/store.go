@@ -189,7 +189,7 @@ func remove(home string) (int64, error) {
 	}
 	defer func() { _ = use.Close() }()
 	size := treeSize(home)
-	if err := disk.RemoveTree(home); err != nil {
+	if err := disk.RemoveAll(home); err != nil {
 		return 0, err
 	}
 	return size, errors.Join(os.RemoveAll(home+".lock"), os.Remove(use.Name()))

@@ -138,12 +138,12 @@ func (r recipe) loadOrMake(ctx context.Context, home string) (*Prepared, error) 
 			return prepared, nil
 		}
 	}
-	if err := errors.Join(os.RemoveAll(manifestPath), disk.RemoveTree(home)); err != nil {
+	if err := errors.Join(os.RemoveAll(manifestPath), disk.RemoveAll(home)); err != nil {
 		return nil, err
 	}
 	prepared, err := r.make(ctx, files, manifestPath)
 	if err != nil {
-		_ = disk.RemoveTree(home) // This only frees the space: it has no manifest.
+		_ = disk.RemoveAll(home) // This only frees the space: it has no manifest.
 	}
 	return prepared, err
 }

@@ -84,7 +84,7 @@ func TestUnfinishedSetupStartsAgainFromNothing(t *testing.T) {
 	if err != nil || !finished {
 		t.Errorf("finished: %v, %v", finished, err)
 	}
-	must(t, disk.RemoveTree(dir))
+	must(t, disk.RemoveAll(dir))
 }
 
 func TestWaitingForAnotherSetupCanBeCancelled(t *testing.T) {

@@ -64,7 +64,7 @@ func (c *Cache) evict(key string) bool {
 	home := filepath.Join(c.dir, key)
 	_ = os.Remove(filepath.Join(home, "manifest")) // First, so that what is left is never taken as whole.
 	_ = os.Remove(home + ".lock")
-	return disk.RemoveTree(home) == nil
+	return disk.RemoveAll(home) == nil
 }
 
 // markUsed dates an entry's folder, by which Evict goes.

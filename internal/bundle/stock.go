@@ -13,10 +13,10 @@ import (
 	"sluice/internal/fault"
 )
 
-// A Stock fills working folders with a bundle's files, so that each attempt sees them as they were
+// A CopyPool fills working folders with a bundle's files, so that each attempt sees them as they were
 // shipped, whatever the attempts before it and beside it do. A large copy that an attempt has left
 // unchanged is kept for the next. A Stock is safe for concurrent use.
-type Stock struct {
+type CopyPool struct {
 	prepared *Prepared
 	// dir holds the idle copies, and is on the same disk as the working folders.
 	dir string
@@ -33,14 +33,14 @@ type privateCopy struct {
 	stamps []stamp
 }
 
-// NewStock returns one that keeps its copies in dir, which it makes when it is first needed.
-func NewStock(prepared *Prepared, dir string) *Stock {
-	return &Stock{prepared: prepared, dir: dir, idle: map[string][]privateCopy{}}
+// NewCopyPool returns one that keeps its copies in dir, which it makes when it is first needed.
+func NewCopyPool(prepared *Prepared, dir string) *CopyPool {
+	return &CopyPool{prepared: prepared, dir: dir, idle: map[string][]privateCopy{}}
 }
 
-// Lend puts the files into workDir, which exists. Call takeBack once no command runs there. It
+// Populate puts the files into workDir, which exists. Call takeBack once no command runs there. It
 // fails if a file that attempts have to share has changed, since this attempt may have read it.
-func (s *Stock) Lend(workDir string) (takeBack func() error, err error) {
+func (s *CopyPool) Populate(workDir string) (takeBack func() error, err error) {
 	var lent []privateCopy
 	err = s.prepared.populate(workDir, func(b branch) error {
 		placed, err := s.place(b, workDir)
@@ -55,7 +55,7 @@ func (s *Stock) Lend(workDir string) (takeBack func() error, err error) {
 	}, err
 }
 
-func (s *Stock) place(b branch, workDir string) (placed privateCopy, err error) {
+func (s *CopyPool) place(b branch, workDir string) (placed privateCopy, err error) {
 	placed.path = filepath.Join(workDir, b.name())
 	if spare, found := s.takeIdle(b.name()); found && os.Rename(spare.path, placed.path) == nil {
 		placed.stamps = spare.stamps
@@ -75,7 +75,7 @@ func (s *Stock) place(b branch, workDir string) (placed privateCopy, err error) 
 	return placed, errors.Join(err, listErr)
 }
 
-func (s *Stock) takeIdle(name string) (spare privateCopy, found bool) {
+func (s *CopyPool) takeIdle(name string) (spare privateCopy, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	spares := s.idle[name]
@@ -87,7 +87,7 @@ func (s *Stock) takeIdle(name string) (spare privateCopy, found bool) {
 }
 
 // keepIfUnchanged leaves any other copy to go with its working folder.
-func (s *Stock) keepIfUnchanged(returned privateCopy) {
+func (s *CopyPool) keepIfUnchanged(returned privateCopy) {
 	workDir, name := filepath.Split(returned.path)
 	if now, err := listTree(workDir, name); err != nil || firstDifference(returned.stamps, now) != "" {
 		return
@@ -102,11 +102,11 @@ func (s *Stock) keepIfUnchanged(returned privateCopy) {
 }
 
 // Close deletes the idle copies, and keeps no more.
-func (s *Stock) Close() error {
+func (s *CopyPool) Close() error {
 	s.mu.Lock()
 	s.closed, s.idle = true, nil
 	s.mu.Unlock()
-	return disk.RemoveTree(s.dir)
+	return disk.RemoveAll(s.dir)
 }
 
 // checkShared has the cache made afresh if it has changed. File modes do not stop root from writing,

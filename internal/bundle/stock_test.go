@@ -8,10 +8,10 @@ import (
 	"testing"
 )
 
-func lend(t *testing.T, stock *Stock) (dir string, takeBack func() error) {
+func lend(t *testing.T, stock *CopyPool) (dir string, takeBack func() error) {
 	t.Helper()
 	dir = t.TempDir()
-	takeBack, err := stock.Lend(dir)
+	takeBack, err := stock.Populate(dir)
 	must(t, err)
 	return dir, takeBack
 }
@@ -20,7 +20,7 @@ func TestOnlyAnUnchangedCopyIsHandedOn(t *testing.T) {
 	hash, stream := packed(t, tree{"data/small": "s", "data/large": strings.Repeat("l", freshBudget)})
 	prepared, err := NewCache(t.TempDir()).Prepare(t.Context(), hash, opener(stream), nil)
 	must(t, err)
-	stock := NewStock(prepared, filepath.Join(t.TempDir(), "stock"))
+	stock := NewCopyPool(prepared, filepath.Join(t.TempDir(), "stock"))
 	for change, kept := range map[string]int{
 		":": 1, "mkdir data/__pycache__; rmdir data/__pycache__": 1, "printf t >data/small": 0, "chmod +x data/small": 0,
 		"rm data/small": 0, "touch data/new": 0, "mv data other": 0, "mv data/small data/tiny": 0,
@@ -44,7 +44,7 @@ func TestAChangeToASharedFileFailsEveryReaderAndIsUndone(t *testing.T) {
 	setup := scriptSetup("truncate -s 200M model", &runs)
 	prepared, err := cache.Prepare(t.Context(), hash, opener(stream), setup)
 	must(t, err)
-	stock := NewStock(prepared, filepath.Join(t.TempDir(), "stock"))
+	stock := NewCopyPool(prepared, filepath.Join(t.TempDir(), "stock"))
 	writer, writerDone := lend(t, stock)
 	_, readerDone := lend(t, stock)
 	runIn(t, writer, "chmod u+w model; echo >>model")

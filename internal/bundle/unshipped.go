@@ -26,7 +26,7 @@ func Unshipped(spec Spec, shipped *Bundle) (names []string) {
 			if strings.HasPrefix(entry.Name(), ".") || isClutter(name) || c.matchesData(path) || c.isSecret(path, !entry.Type().IsRegular()) {
 				continue
 			}
-			if !shipped.Holds(name) {
+			if !shipped.Contains(name) {
 				names = append(names, name)
 			}
 			if entry.IsDir() || entry.Type() == os.ModeSymlink {
@@ -52,8 +52,8 @@ func readSome(folder string, most int) []os.DirEntry {
 	return entries
 }
 
-// Holds reports whether a file or folder of that name is shipped.
-func (b *Bundle) Holds(name string) bool {
+// Contains reports whether a file or folder of that name is shipped.
+func (b *Bundle) Contains(name string) bool {
 	if b == nil {
 		return false
 	}

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 )
 
-// RemoveTree is os.RemoveAll, also for a tree with read-only folders in it.
-func RemoveTree(root string) error {
+// RemoveAll is os.RemoveAll, also for a tree with read-only folders in it.
+func RemoveAll(root string) error {
 	if os.RemoveAll(root) == nil {
 		return nil
 	}

@@ -83,7 +83,7 @@ func holds(value int64, c plan.Condition) bool {
 
 // doubtAbout gives the end of a message about an unreported counter whose name may be wrong.
 func doubtAbout(c plan.Condition, known []string) string {
-	if c.Spelt {
+	if c.ExactlyInCode {
 		return ""
 	}
 	for _, name := range known {
@@ -91,7 +91,7 @@ func doubtAbout(c plan.Condition, known []string) string {
 			return fmt.Sprintf(" (nothing reported it; did you mean %s?)", name)
 		}
 	}
-	if c.Unmentioned {
+	if c.NotInCode {
 		return " (nothing reported it, and the job's code does not name it)"
 	}
 	return ""

@@ -29,7 +29,7 @@ func TestUnreportedCounters(t *testing.T) {
 		"parse.badLines": "did you mean parse.bad_lines?", "prase.bad_lines": "did you mean parse.bad_lines?",
 		"output.line": "did you mean output.lines?", "never.named": "does not name it",
 	} {
-		condition := plan.Condition{Counter: name, Operator: "<", Limit: 100, Unmentioned: name == "never.named" || name == "spill.files"}
+		condition := plan.Condition{Counter: name, Operator: "<", Limit: 100, NotInCode: name == "never.named" || name == "spill.files"}
 		failure := Check([]plan.Condition{condition}, counters)
 		if (failure == nil) != (want == "") || failure != nil && !strings.Contains(failure.Message, want) {
 			t.Errorf("%s < 100: got %v, want %q", name, failure, want)

@@ -22,11 +22,11 @@ type FramingKind string
 
 // The kinds of framing. Written as Lines, a pair is its value alone.
 const (
-	Lines   FramingKind = ""        // Lines that end in LF and pass byte for byte.
-	Fields  FramingKind = "fields"  // Key, separator, value, LF. An empty value keeps its separator.
-	Keys    FramingKind = "keys"    // Key, LF. There is no value.
-	Counted FramingKind = "counted" // Key and value, each behind a 4-byte big-endian length.
-	Tagged  FramingKind = "tagged"  // Key and value, each a type byte and its payload.
+	Lines          FramingKind = ""        // Lines that end in LF and pass byte for byte.
+	KeyValueLines  FramingKind = "fields"  // Key, separator, value, LF. An empty value keeps its separator.
+	KeyLines       FramingKind = "keys"    // Key, LF. There is no value.
+	LengthPrefixed FramingKind = "counted" // Key and value, each behind a 4-byte big-endian length.
+	TypedBytes     FramingKind = "tagged"  // Key and value, each a type byte and its payload.
 )
 
 // A DataType says what the bytes of a key or a value mean.
@@ -34,11 +34,11 @@ type DataType string
 
 // The data types.
 const (
-	Text        DataType = ""
-	Long        DataType = "long"   // Eight bytes, big-endian, signed.
-	Bytes       DataType = "bytes"  // Text that becomes Bytes gains its length in front.
-	TaggedValue DataType = "tagged" // A type byte and its payload.
-	Absent      DataType = "absent"
+	Text            DataType = ""
+	Long            DataType = "long"   // Eight bytes, big-endian, signed.
+	Bytes           DataType = "bytes"  // Text that becomes Bytes gains its length in front.
+	TypedBytesValue DataType = "tagged" // A type byte and its payload.
+	Absent          DataType = "absent"
 )
 
 // An Order sorts records. With no Keys it sorts by the key's bytes. Ties keep input order.

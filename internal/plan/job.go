@@ -29,8 +29,8 @@ type Job struct {
 	// Stages read only from earlier stages. The last one writes Output.
 	Stages []Stage `json:"stages"`
 	Output Output  `json:"output"`
-	// Printed marks a run whose result goes to stdout. Its Output is a different folder in every run.
-	Printed bool `json:"printed,omitempty"`
+	// ToStdout marks a run whose result goes to stdout. Its Output is a different folder in every run.
+	ToStdout bool `json:"printed,omitempty"`
 
 	// Bundle is the content hash of the shipped files, or empty if there are none.
 	Bundle string `json:"bundle,omitempty"`
@@ -77,8 +77,8 @@ type Job struct {
 	Expect   []Condition `json:"expect,omitempty"`
 	// Warnings are about the job as it was written. Every run starts with them.
 	Warnings []string `json:"warnings,omitempty"`
-	// ImpliedAt is the time that the dates were bound to, if the job has dates and nobody named a time.
-	ImpliedAt time.Time `json:"-"`
+	// DefaultRunTime is the time that the dates were bound to, if the job has dates and nobody named a time.
+	DefaultRunTime time.Time `json:"-"`
 	// DatedFiles marks an unbound plan that lacks shipped files, since they depend on the run's time.
 	DatedFiles bool `json:"-"`
 	// Notify may hold a secret, so it travels beside the plan and is never stored or shown with it.
@@ -146,13 +146,13 @@ type Command struct {
 	Argv []string `json:"argv,omitempty"`
 	// Self makes Argv the arguments of the executor's own binary.
 	Self bool `json:"self,omitempty"`
-	// FolderFirst looks for Argv[0] in the working folder before PATH.
-	FolderFirst bool `json:"folder_first,omitempty"`
-	// Strict counts a grep that matched nothing as a failure, like any other status.
-	Strict bool `json:"strict,omitempty"`
-	// Scripts holds a hash of each shipped script that the command names. It keeps apart the cached work
+	// SearchWorkDir looks for Argv[0] in the working folder before PATH.
+	SearchWorkDir bool `json:"folder_first,omitempty"`
+	// StrictGrep counts a grep that matched nothing as a failure, like any other status.
+	StrictGrep bool `json:"strict,omitempty"`
+	// ScriptHashes holds a hash of each shipped script that the command names. It keeps apart the cached work
 	// of jobs that have the same command and input, and different scripts.
-	Scripts map[string]string `json:"scripts,omitempty"`
+	ScriptHashes map[string]string `json:"scripts,omitempty"`
 
 	Stdin  Framing `json:"stdin,omitzero"`
 	Stdout Framing `json:"stdout,omitzero"`

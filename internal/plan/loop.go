@@ -29,8 +29,8 @@ func (j *Job) StageNamed(name string) int {
 	return slices.IndexFunc(j.Stages, func(stage Stage) bool { return stage.Name == name })
 }
 
-// Changes reports whether a source or a side may be other files from one round to the next.
-func (l Loop) Changes(inputs []Input, fed bool) bool {
+// VariesByRound reports whether a source or a side may be other files from one round to the next.
+func (l Loop) VariesByRound(inputs []Input, fed bool) bool {
 	return fed || slices.ContainsFunc(inputs, func(input Input) bool {
 		return input.Stage != "" && slices.ContainsFunc(l, func(stage Stage) bool { return stage.Name == input.Stage })
 	})

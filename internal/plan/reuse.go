@@ -1,12 +1,12 @@
 package plan
 
-// ProgressName is the name under which the job's finished tasks are kept until it succeeds. It is
+// CheckpointName is the name under which the job's finished tasks are kept until it succeeds. It is
 // empty for a job that keeps none.
-func (j *Job) ProgressName() string {
+func (j *Job) CheckpointName() string {
 	switch {
 	case j.Unobserved:
 		return ""
-	case j.Printed:
+	case j.ToStdout:
 		return "stdout of " + j.Folder + "/" + j.Name
 	}
 	return j.Output.Location
@@ -15,15 +15,15 @@ func (j *Job) ProgressName() string {
 // Reuse holds the keys under which a stage's work is kept. Work whose key is empty is not.
 type Reuse struct {
 	// Build identifies the program that made the keys. The form of map output is private to one.
-	Build string     `json:"build"`
-	Step  StepEntry  `json:"step,omitzero"`
-	Maps  []KeptTask `json:"maps,omitempty"`
+	Build string    `json:"build"`
+	Step  StageKey  `json:"step,omitzero"`
+	Maps  []TaskKey `json:"maps,omitempty"`
 	// Reduce is what the keys of the reduces share.
 	Reduce string `json:"reduce,omitempty"`
 }
 
-// A StepEntry says how the whole result of a stage is to be kept.
-type StepEntry struct {
+// A StageKey says how the whole result of a stage is to be kept.
+type StageKey struct {
 	Key string `json:"key"`
 	// Variables holds the values that the stage's commands got, by the depend.Variable.
 	Variables map[uint8]string `json:"variables,omitempty"`
@@ -32,8 +32,8 @@ type StepEntry struct {
 	Cache    bool   `json:"cache,omitempty"`
 }
 
-// A KeptTask is a task's key, and where its output was when the stage was listed.
-type KeptTask struct {
+// A TaskKey is a task's key, and where its output was when the stage was listed.
+type TaskKey struct {
 	Key string `json:"key,omitempty"`
 	// Held is set if it was anywhere: in a failed run's progress, or else in a cache.
 	Held       bool `json:"held,omitempty"`

@@ -13,8 +13,8 @@ type Stage struct {
 	Env     map[string]string `json:"env,omitempty"`
 	// StopEarly lets the stage's commands succeed with input unread.
 	StopEarly bool `json:"stop_early,omitempty"`
-	// Blame lets a task's last attempt run its command again, to find the line or key that it fails on.
-	Blame bool `json:"blame,omitempty"`
+	// Bisect lets a task's last attempt run its command again, to find the line or key that it fails on.
+	Bisect bool `json:"blame,omitempty"`
 	// Auxiliary marks a stage that only serves another. Users see neither it nor its counters, and
 	// its failures go by the name of the stage that reads it.
 	Auxiliary bool `json:"auxiliary,omitempty"`
@@ -57,8 +57,8 @@ type Shuffle struct {
 	Combiner *Command `json:"combiner,omitempty"`
 	// Reducer is nil where the sorted records are the result.
 	Reducer *Command `json:"reducer,omitempty"`
-	// MuteIdleReducers drops the output and counters of a reducer that got no record.
-	MuteIdleReducers bool `json:"mute_idle_reducers,omitempty"`
+	// DropIdleReducerOutput drops the output and counters of a reducer that got no record.
+	DropIdleReducerOutput bool `json:"mute_idle_reducers,omitempty"`
 
 	// SortBuffer is a map's buffer in bytes, SpillAt the share of it that starts a spill, and
 	// FanIn the most runs merged at once. Zero leaves each to the engine.
@@ -87,12 +87,12 @@ type Sink struct {
 	// DropKey removes this key, and the separator after it, from each line.
 	DropKey *Key  `json:"drop_key,omitempty"`
 	Codec   Codec `json:"codec,omitempty"`
-	// FolderBy is a separator. Each line goes, less its first field, into the folder that the field names.
-	FolderBy string `json:"folder_by,omitempty"`
+	// FolderSeparator is a separator. Each line goes, less its first field, into the folder that the field names.
+	FolderSeparator string `json:"folder_by,omitempty"`
 	// OmitEmpty writes no part for a task without records.
 	OmitEmpty bool `json:"omit_empty,omitempty"`
-	// SideFiles gives every task a folder whose content is published with the parts.
-	SideFiles bool `json:"side_files,omitempty"`
+	// TaskOutputDir gives every task a folder whose content is published with the parts.
+	TaskOutputDir bool `json:"side_files,omitempty"`
 }
 
 // A Codec is a compression format. The zero value is none.

@@ -12,10 +12,10 @@ type Condition struct {
 	// Operator is one of < <= == != >= >.
 	Operator string `json:"operator"`
 	Limit    int64  `json:"limit"`
-	// Unmentioned says that the counter's name is nowhere in the job's code.
-	Unmentioned bool `json:"unmentioned,omitempty"`
-	// Spelt says that the job's code holds GROUP,NAME, exactly, so the name is no slip for another.
-	Spelt bool `json:"spelt,omitempty"`
+	// NotInCode says that the counter's name is nowhere in the job's code.
+	NotInCode bool `json:"unmentioned,omitempty"`
+	// ExactlyInCode says that the job's code holds GROUP,NAME, exactly, so the name is no slip for another.
+	ExactlyInCode bool `json:"spelt,omitempty"`
 }
 
 // Notify says where a job's last status is posted, and when.

@@ -81,7 +81,7 @@ type ListingResult struct {
 	// LeftOut is for the manifest.
 	LeftOut plan.LeftOut `json:"left_out,omitzero"`
 	// Entry, if it has a Key, says how the stage's result is to be kept.
-	Entry plan.StepEntry `json:"entry,omitzero"`
+	Entry plan.StageKey `json:"entry,omitzero"`
 	// RerunReason says why the result of an earlier run is not reused whole.
 	RerunReason string `json:"ran_again,omitempty"`
 	// Restored is set where the listing took that result from the cache. It holds the stage's counters.

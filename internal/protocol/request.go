@@ -39,7 +39,7 @@ type CacheNotice struct {
 	StageID
 	Event CacheEvent `json:"event"`
 	// Entry always has the name of the job's progress.
-	Entry plan.StepEntry `json:"entry"`
+	Entry plan.StageKey `json:"entry"`
 	// Counters, Warnings and Parts are those of a finished step, whose parts the tasks have kept.
 	Counters counter.Set `json:"counters,omitempty"`
 	Warnings []string    `json:"warnings,omitempty"`

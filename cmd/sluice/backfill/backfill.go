@@ -24,7 +24,7 @@ type Run struct {
 
 // Label names a run's time as briefly as --at would take it.
 func Label(at time.Time) string {
-	if first, repeats := calendar.Repeat(at); repeats && first.Before(at) {
+	if first, repeats := calendar.OtherOccurrence(at); repeats && first.Before(at) {
 		return at.Format("2006-01-02T15:04Z07:00")
 	}
 	if hour, minute, second := at.Clock(); hour+minute+second == 0 {

@@ -83,7 +83,7 @@ func withOwnOutputs(job *plan.Job, times []time.Time) ([]time.Time, error) {
 		}
 		earlier := times[other]
 		steady := time.FixedZone(earlier.Zone())
-		first, repeats := calendar.Repeat(at)
+		first, repeats := calendar.OtherOccurrence(at)
 		switch {
 		case repeats && first.Equal(earlier):
 			times[i] = time.Time{}

@@ -89,7 +89,7 @@ func (s *subject) tryLastKey(ctx context.Context) error {
 		groups = append(groups, later)
 	}
 	reduce := func(lines ...[]string) (answer []string, ok bool, err error) {
-		made, err := s.shuffleOnly(ctx, slices.Concat(lines...), func(stage *plan.Stage) { stage.Sink, stage.Blame = plan.Sink{}, false })
+		made, err := s.shuffleOnly(ctx, slices.Concat(lines...), func(stage *plan.Stage) { stage.Sink, stage.Bisect = plan.Sink{}, false })
 		if isTaskFailure(err) {
 			return nil, false, nil
 		} else if err != nil {

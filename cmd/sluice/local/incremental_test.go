@@ -209,7 +209,7 @@ pass_env = "SECRET"
 attempts = 1
 env = { SHIFT = %q, OUTSIDE = %q }
 incremental = %v%s`, w.env, w.outside, how.incremental, w.shape))
-	job, files, err := jobfile.File(filepath.Join(w.dir, "job.toml"), jobfile.Overrides{Resume: how.resume})
+	job, files, err := jobfile.Compile(filepath.Join(w.dir, "job.toml"), jobfile.Overrides{Resume: how.resume})
 	check(w, err)
 	id, err := w.cluster.Client().Submit(w.Context(), job, files)
 	check(w, err)

@@ -72,7 +72,7 @@ func TestACacheThatIsTooSmallForAJobIsNamed(t *testing.T) {
 	var warnings []string
 	for range 2 {
 		w.disguise("in/00")
-		job, files, err := jobfile.File(filepath.Join(w.dir, "job.toml"), jobfile.Overrides{})
+		job, files, err := jobfile.Compile(filepath.Join(w.dir, "job.toml"), jobfile.Overrides{})
 		check(t, err)
 		id, err := cluster.Client().Submit(t.Context(), job, files)
 		check(t, err)

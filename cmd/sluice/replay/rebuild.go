@@ -97,7 +97,7 @@ func (b *rebuilder) read(ctx context.Context, at turn, name string) ([]plan.File
 		return b.result(ctx, turn{b.Job.StageNamed(loop[len(loop)-1].Name), at.round - 1})
 	}
 	stage := b.Job.StageNamed(name)
-	if loop.Changes([]plan.Input{{Stage: name}}, false) {
+	if loop.VariesByRound([]plan.Input{{Stage: name}}, false) {
 		return b.result(ctx, turn{stage, at.round})
 	}
 	last := b.lastRound(stage)

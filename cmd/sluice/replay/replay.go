@@ -72,7 +72,7 @@ func withoutOutput(job *plan.Job, scratch string) *plan.Job {
 	copied := job.WithStage(0, func(*plan.Stage) {})
 	copied.Output = plan.Output{Location: storage.Join(scratch, "no-output")}
 	for i := range copied.Stages {
-		copied.Stages[i].Blame = false
+		copied.Stages[i].Bisect = false
 	}
 	return copied
 }

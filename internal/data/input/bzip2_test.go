@@ -40,7 +40,7 @@ func TestBzip2SplitsReadEachRecordOnce(t *testing.T) {
 	dir := t.TempDir()
 	for seed := *firstSeed; seed < *firstSeed+*seeds/15; seed++ {
 		r := rand.New(rand.NewPCG(seed, 2))
-		source := plan.Source{Format: randomFormat(r), Splitting: plan.Splitting{Size: 20 + r.Int64N(150), BoundaryGoesBack: r.IntN(3) == 0}}
+		source := plan.Source{Format: randomFormat(r), Splitting: plan.Splitting{Size: 20 + r.Int64N(150), InclusiveEnd: r.IntN(3) == 0}}
 		if r.IntN(4) > 0 {
 			source.Format = plan.Format{Delimiter: pick(r, "", "", "\r\n", "<>", "§"), CREndsLine: r.IntN(3) == 0}
 		}

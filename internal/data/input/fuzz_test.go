@@ -29,7 +29,7 @@ func FuzzSplits(f *testing.F) {
 				Delimiter: delimiter, TitleLines: pick(r, 0, 0, 1, 2), CREndsLine: r.IntN(5) == 0,
 				Header: pick(r, plan.NoHeader, plan.SkipHeader, plan.RepeatHeader),
 			},
-			Splitting: plan.Splitting{Size: 1 + int64(size), BoundaryGoesBack: r.IntN(3) == 0},
+			Splitting: plan.Splitting{Size: 1 + int64(size), InclusiveEnd: r.IntN(3) == 0},
 		}
 		if csv {
 			source.Format.Kind, source.Format.CSVDelimiter = plan.CSVFormat, pick(r, ",", ",", ";", "§")

@@ -46,7 +46,7 @@ type listRules struct {
 
 func rulesOfSource(source *plan.Source) listRules {
 	rules := listRules{Listing: source.Listing, hidden: hiddenFromInput, unpacks: source.Format.Kind != plan.PathsFormat && !source.Format.Raw}
-	if rules.AsMatched {
+	if rules.KeepAllMatches {
 		rules.hidden = storage.Hidden
 	}
 	return rules
@@ -75,7 +75,7 @@ func (w *walker) list(ctx context.Context, input plan.Input) ([]storage.Info, er
 		return nil
 	})
 	slices.SortFunc(files, func(a, b storage.Info) int { return cmp.Compare(a.Location, b.Location) })
-	if err == nil && !w.AsMatched && !w.isSide && w.unpacks {
+	if err == nil && !w.KeepAllMatches && !w.isSide && w.unpacks {
 		files = slices.DeleteFunc(files, func(file storage.Info) bool { return w.isChecksumFile(ctx, input, file) })
 	}
 	w.room -= len(files)
@@ -88,12 +88,12 @@ func (w *walker) walk(ctx context.Context, input plan.Input, found func(storage.
 	if input.Pattern == "" {
 		return fault.New(fault.Refused, "an input is empty; name a file, a folder or a glob")
 	}
-	if w.AsMatched || w.isSide {
+	if w.KeepAllMatches || w.isSide {
 		w.folders, w.files = storage.Visited{}, map[fileKey]bool{}
 	}
 	w.found, w.links = found, nil
 	alternatives := []string{input.Pattern}
-	if !w.AsMatched {
+	if !w.KeepAllMatches {
 		alternatives, err = storage.Alternatives(ctx, input.Base, input.Pattern)
 	}
 	for i := 0; i < len(alternatives) && err == nil; i++ {
@@ -139,14 +139,14 @@ func (w *walker) walkAlternative(ctx context.Context, input plan.Input, pattern 
 }
 
 func (w *walker) globOptions() storage.GlobOptions {
-	options := storage.GlobOptions{ShallowStars: w.ShallowStars, HiddenFolders: w.AsMatched, Enter: func(folder storage.Info) bool {
+	options := storage.GlobOptions{ShallowStars: w.ShallowStars, HiddenFolders: w.KeepAllMatches, Enter: func(folder storage.Info) bool {
 		if w.exclusion.covers(folder.Location, true) {
 			return false
 		}
 		w.mayBeOutput[folder.Location] = true
 		return true
 	}}
-	if !w.AsMatched {
+	if !w.KeepAllMatches {
 		options.BrokenLinks = true
 		options.Hide = func(name string) bool {
 			if strings.HasPrefix(name, ".") {
@@ -172,7 +172,7 @@ func (w *walker) missing(ctx context.Context, input plan.Input, written string, 
 		return err
 	}
 	err.Next = "check the path, or set allow_missing = true; names that start with a dot count only if written out"
-	if w.AsMatched {
+	if w.KeepAllMatches {
 		err.Next = "check the path; names that start with _ or . count only if written out"
 	}
 	if !storage.IsAbsolute(input.Pattern) {
@@ -190,7 +190,7 @@ func (w *walker) checkAll(ctx context.Context, inputs []listed, jobOutput string
 		return refusal("narrow the patterns, or set allow_missing = true", "exclude leaves out every file of the input")
 	}
 	outputs, err := w.checkOutputs(ctx, inputs)
-	if err != nil || w.AsMatched || w.isSide {
+	if err != nil || w.KeepAllMatches || w.isSide {
 		return err
 	}
 	return cmp.Or(w.checkEarlierRuns(inputs, outputs, jobOutput), w.checkUnfinished(inputs), w.checkTwins(ctx, inputs), w.checkUnpackedArchives(ctx, inputs))
@@ -204,7 +204,7 @@ func refusal(next, format string, args ...any) error {
 
 // howToLeaveOut words the advice for a file that may not be wanted.
 func (w *walker) howToLeaveOut(location string) string {
-	if w.isSide || w.AsMatched {
+	if w.isSide || w.KeepAllMatches {
 		return "move it away, or narrow the pattern"
 	}
 	return fmt.Sprintf("to leave it out, add exclude = [%q]", storage.Shorten(w.folder, location))

@@ -26,8 +26,8 @@ func TestListing(t *testing.T) {
 	}{
 		{patterns: "in", want: "in/a.txt in/a/z in/b"},
 		{patterns: "in/b in/a* in/b", want: "in/b in/a.txt in/a/z"},
-		{patterns: "in/b in/a* in/b", listing: plan.Listing{AsMatched: true}, want: "in/b in/a.txt in/a/z in/b"},
-		{patterns: "in/*/[xz]", listing: plan.Listing{AsMatched: true}, want: "in/.git/x in/a/z"},
+		{patterns: "in/b in/a* in/b", listing: plan.Listing{KeepAllMatches: true}, want: "in/b in/a.txt in/a/z in/b"},
+		{patterns: "in/*/[xz]", listing: plan.Listing{KeepAllMatches: true}, want: "in/.git/x in/a/z"},
 		{patterns: "in/**/*", want: "in/a.txt in/a/z in/b"},
 		{patterns: "{in/b,in/a.txt,in/?}", want: "in/a.txt in/a/z in/b"},
 		{patterns: "in/_SUCCESS in/.git", want: "in/_SUCCESS in/.git/x"},

@@ -173,7 +173,7 @@ func (w *walker) takeFile(key fileKey, file storage.Info) error {
 		return w.passOver(file)
 	}
 	w.met++
-	if file.Link && !w.AsMatched && !w.isSide {
+	if file.Link && !w.KeepAllMatches && !w.isSide {
 		w.links = append(w.links, file)
 		return nil
 	}

@@ -167,7 +167,7 @@ func (w *walker) checkNoneMissing(ctx context.Context, published *output.Publish
 		if err != nil {
 			return err
 		}
-		if _, flat := files.(storage.Flat); flat && output.IsPart(name) && !w.files[key] && !w.AsMatched {
+		if _, flat := files.(storage.Flat); flat && output.IsPart(name) && !w.files[key] && !w.KeepAllMatches {
 			return &output.Mismatch{Folder: published.Folder, Name: name, Problem: "appeared while the folder was being listed"}
 		}
 	}

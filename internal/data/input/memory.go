@@ -150,7 +150,7 @@ func decodeRecord(stored []byte) *sourceRecord {
 }
 
 func hashSplitting(s plan.Splitting) uint64 {
-	return xxh3.Hash(identity{}.number(s.Size).number(int64(s.Lines)).flag(s.Pack).number(int64(s.Goal)).number(s.MinSize))
+	return xxh3.Hash(identity{}.number(s.Size).number(int64(s.Lines)).flag(s.Pack).number(int64(s.TargetTasks)).number(s.MinSize))
 }
 
 // recalled is what a stage's sources remember.

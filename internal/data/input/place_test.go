@@ -24,7 +24,7 @@ func TestCutsKeepWithinBlocks(t *testing.T) {
 		{plan.Splitting{Pack: true}, 600, 1700, []int64{500, 1000, 1350}},
 		{plan.Splitting{Size: 400}, 400, 1500, []int64{400, 800, 1000, 1400}},
 		{plan.Splitting{Size: 2000}, 2000, 4500, []int64{2000, 4000}},
-		{plan.Splitting{Size: 300, Goal: 1, BoundaryGoesBack: true}, 300, 2500, []int64{1000, 2000}},
+		{plan.Splitting{Size: 300, TargetTasks: 1, InclusiveEnd: true}, 300, 2500, []int64{1000, 2000}},
 	} {
 		rule := splitRule{Splitting: c.splitting, size: c.weight, ratio: 1, goalSize: c.file}
 		if got := rule.forFile(1000, false).cuts(c.file, 77); !slices.Equal(got, c.want) {
@@ -76,7 +76,7 @@ func TestARemoteFileIsCutWhereALocalOneIs(t *testing.T) {
 	for seed := range uint64(30) {
 		r := rand.New(rand.NewPCG(seed, 4))
 		source := plan.Source{Format: plan.Format{Delimiter: pick(r, "", "<>"), CREndsLine: r.IntN(2) == 0, TitleLines: r.IntN(3)}}
-		source.Splitting = plan.Splitting{Size: 3000 + r.Int64N(20_000), BoundaryGoesBack: r.IntN(2) == 0}
+		source.Splitting = plan.Splitting{Size: 3000 + r.Int64N(20_000), InclusiveEnd: r.IntN(2) == 0}
 		unit := randomText(r, source.Format) + "a" + strings.Repeat("x", pick(r, 0, 0, 30_000))
 		dir := tree(t, map[string]string{"a": strings.Repeat(unit, 1+80_000/len(unit))})
 		remote, err := (Earlier{}).Plan(onTwoNodes(t, dir), jobOver(dir, source, "node://a"+dir+"/a"), 0, 2)

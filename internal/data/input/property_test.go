@@ -47,7 +47,7 @@ func randomFormat(r *rand.Rand) plan.Format {
 }
 
 func randomSplitting(r *rand.Rand) plan.Splitting {
-	splitting := plan.Splitting{Size: 1 + r.Int64N(pick[int64](r, 3, 20, 200)), Pack: r.IntN(2) == 0, BoundaryGoesBack: r.IntN(3) == 0}
+	splitting := plan.Splitting{Size: 1 + r.Int64N(pick[int64](r, 3, 20, 200)), Pack: r.IntN(2) == 0, InclusiveEnd: r.IntN(3) == 0}
 	if r.IntN(6) == 0 {
 		splitting.Size, splitting.Lines = 0, 1+r.IntN(4)
 	}
@@ -172,7 +172,7 @@ func TestLargeFilesSplitAtAnySize(t *testing.T) {
 		format := randomFormat(r)
 		unit := randomText(r, format) + "a" + strings.Repeat("x", pick(r, 0, 0, 3*surveyBytes)) + randomText(r, format)
 		stored, seen := saved(t, r, strings.Repeat(unit, 1+5*surveyBytes/len(unit)), format)
-		splitting := plan.Splitting{Size: 5000 + r.Int64N(2*surveyBytes), BoundaryGoesBack: r.IntN(2) == 0}
+		splitting := plan.Splitting{Size: 5000 + r.Int64N(2*surveyBytes), InclusiveEnd: r.IntN(2) == 0}
 		job := jobOver(tree(t, map[string]string{"a": stored}), plan.Source{Format: format, Splitting: splitting})
 		if problem := compare(t, job, []string{seen}, pick(r, 1000, feedBytes)); problem != "" {
 			t.Fatalf("seed %d: %.500s\n%+v", seed, problem, format)

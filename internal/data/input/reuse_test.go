@@ -378,7 +378,7 @@ func TestEqualIdentitiesGiveEqualRecords(t *testing.T) {
 			}
 			splitting := []plan.Splitting{{Pack: true}, {Pack: true, Size: 25}, {Size: 40}, {Lines: 3}}[random.IntN(4)]
 			r := newReuser(t, map[string]string{"a": "h\n"}, plan.Source{Format: formats[seed%uint64(len(formats))], Splitting: splitting})
-			r.job.Stages[0].Sources[0].Listing.AsMatched = true // Copies are no twins.
+			r.job.Stages[0].Sources[0].Listing.KeepAllMatches = true // Copies are no twins.
 			for range 15 {
 				name, other := names[random.IntN(len(names))], names[random.IntN(len(names))]
 				r.append(name, text())

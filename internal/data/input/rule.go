@@ -20,8 +20,8 @@ type splitRule struct {
 
 func (d dataSet) rule(l load) splitRule {
 	rule := splitRule{Splitting: d.Splitting, size: cmp.Or(d.Splitting.Size, l.splitWeight()), ratio: 1}
-	if rule.Goal > 0 {
-		rule.goalSize = d.bytes / int64(rule.Goal)
+	if rule.TargetTasks > 0 {
+		rule.goalSize = d.bytes / int64(rule.TargetTasks)
 		rule.size = min(rule.size, rule.goalSize)
 	}
 	rule.size = max(rule.size, rule.MinSize, 1)
@@ -34,11 +34,11 @@ func (r splitRule) forFile(blockSize int64, compressed bool) splitRule {
 	}
 	switch {
 	case blockSize == 0:
-	case r.Goal > 0: // Size stands in for the block of a file that has none.
+	case r.TargetTasks > 0: // Size stands in for the block of a file that has none.
 		r.size = max(min(blockSize, r.goalSize), r.MinSize, 1)
 	case r.Size == 0:
 		r.block, r.size = blockSize, min(r.size, blockSize)
-	case r.Size <= blockSize && !r.BoundaryGoesBack:
+	case r.Size <= blockSize && !r.InclusiveEnd:
 		r.block = blockSize
 	}
 	return r
@@ -60,7 +60,7 @@ func (r splitRule) cuts(fileSize, before int64) []int64 {
 			}
 		}
 	case r.Size > 0:
-		for at := int64(0); float64(fileSize-at)/float64(r.size) > 1+r.Slack; {
+		for at := int64(0); float64(fileSize-at)/float64(r.size) > 1+r.Slop; {
 			at += r.size
 			cuts = append(cuts, at)
 		}

@@ -165,7 +165,7 @@ func (d dataSet) eachFile(ctx context.Context, visit func(context.Context, *surv
 func (d dataSet) pack(files []cutFile, rule splitRule) []plan.Split {
 	p := packer{rule: rule, format: d.Format}
 	for n, file := range files {
-		if n > 0 && !rule.BoundaryGoesBack { // No machine holds both.
+		if n > 0 && !rule.InclusiveEnd { // No machine holds both.
 			last := files[n-1]
 			p.closed = p.closed || file.apart || last.apart || !storage.SameRoot(last.file.Location, file.file.Location)
 		}
@@ -217,7 +217,7 @@ func (p *packer) hasRoom(bytes, share int64) bool {
 		return false
 	case p.rule.Size == 0:
 		return share == p.share
-	case p.rule.BoundaryGoesBack:
+	case p.rule.InclusiveEnd:
 		return p.bytes < p.rule.size
 	default:
 		return p.bytes == 0 || bytes == 0 || bytes <= p.rule.size-p.bytes

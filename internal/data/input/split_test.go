@@ -68,10 +68,10 @@ func TestDefaultSplitsAreEqualAndFillTheSlots(t *testing.T) {
 
 func TestSplitRules(t *testing.T) {
 	dir := tree(t, map[string]string{"ten": strings.Repeat("line-0000\n", 9) + "z\n", "s/a": "1\n", "s/b": "", "s/c": "22\n22\n", "s/d": "3\n"})
-	hadoop := plan.Splitting{Size: 30, Goal: 1, Slack: 0.1, BoundaryGoesBack: true}
+	hadoop := plan.Splitting{Size: 30, TargetTasks: 1, Slop: 0.1, InclusiveEnd: true}
 	largest, goal := hadoop, hadoop
 	largest.LargestFirst = true
-	goal.Size, goal.Goal, goal.MinSize = 1000, 9, 50
+	goal.Size, goal.TargetTasks, goal.MinSize = 1000, 9, 50
 	for _, c := range []struct {
 		pattern   string
 		splitting plan.Splitting
@@ -82,11 +82,11 @@ func TestSplitRules(t *testing.T) {
 		{"ten", largest, "60+32:3 0+30:4 30+30:3"},
 		{"ten", goal, "0+50:6 50+42:4"},
 		{"ten", plan.Splitting{Lines: 4}, "0+40:4 40+40:4 80+12:2"},
-		{"ten", plan.Splitting{Lines: 4, BoundaryGoesBack: true}, "0+39:4 39+40:4 79+12:2"},
+		{"ten", plan.Splitting{Lines: 4, InclusiveEnd: true}, "0+39:4 39+40:4 79+12:2"},
 		{"s", hadoop, "0+2:1 0+0:0 0+6:2 0+2:1"},
 		{"s", plan.Splitting{Lines: 2}, "0+2:1 0+6:2 0+2:1"},
 		{"s", plan.Splitting{Size: 7, Pack: true}, "0+2:1 0+6:2 0+2:1"},
-		{"s", plan.Splitting{Size: 7, Pack: true, BoundaryGoesBack: true}, "0+8:3 0+2:1"},
+		{"s", plan.Splitting{Size: 7, Pack: true, InclusiveEnd: true}, "0+8:3 0+2:1"},
 		{"s", plan.Splitting{Size: 1<<63 - 1, Pack: true}, "0+10:4"},
 	} {
 		job := jobOver(dir, plan.Source{Splitting: c.splitting}, c.pattern)

@@ -83,7 +83,7 @@ func describe(parts []plan.File) []storage.Info {
 // unchanged reports whether a source or a side is the very files that it was in the round before.
 // They are not listed again, so a file that appears meanwhile cannot make two rounds disagree.
 func (l *stageLister) unchanged(inputs []plan.Input, fed bool) bool {
-	return l.LastRound != nil && !l.loop.Changes(inputs, fed)
+	return l.LastRound != nil && !l.loop.VariesByRound(inputs, fed)
 }
 
 // An origin says which source a dataSet is a stretch of, and whether the job itself wrote it.

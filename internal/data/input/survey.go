@@ -144,7 +144,7 @@ func (s *surveyor) cutNear(ctx context.Context, cuts []int64) ([]plan.Piece, err
 	cuts = append(cuts, s.file.Size)
 	targets := make([]int64, len(cuts))
 	for i, target := range cuts {
-		if s.splitting.BoundaryGoesBack && s.spanBegin == nil { // A span is in the split where it starts.
+		if s.splitting.InclusiveEnd && s.spanBegin == nil { // A span is in the split where it starts.
 			target += int64(max(1, len(s.format.Delimiter))) // A delimiter that spans the cut counts too.
 		}
 		targets[i] = max(target, s.offset+1)
@@ -160,7 +160,7 @@ func (s *surveyor) cutNear(ctx context.Context, cuts []int64) ([]plan.Piece, err
 				return nil, err
 			}
 		}
-		if s.splitting.BoundaryGoesBack {
+		if s.splitting.InclusiveEnd {
 			pieces = append(pieces, plan.Piece{File: s.file, Start: nominalStart, End: cut, Exact: &plan.Extent{Start: start, End: end}})
 		} else if end > start {
 			pieces = append(pieces, plan.Piece{File: s.file, Start: start, End: end})
@@ -301,7 +301,7 @@ func (s *surveyor) piecesFrom(starts []int64, seekable bool) []plan.Piece {
 		switch {
 		case !seekable:
 			start, end = stored(start), stored(end)
-		case s.splitting.BoundaryGoesBack: // A boundary then lies one byte before its record.
+		case s.splitting.InclusiveEnd: // A boundary then lies one byte before its record.
 			start, end = max(start-1, 0), end-1
 		default:
 			exact = nil

@@ -62,7 +62,7 @@ func newAttempt(ctx context.Context, files storage.Store, staging, id string, si
 	a := &Attempt{ctx: ctx, store: files, staging: staging, id: id, sink: sink}
 	a.flat, _ = files.(storage.Flat)
 	err := a.checkStaging()
-	if err == nil && sink.SideFiles {
+	if err == nil && sink.TaskOutputDir {
 		err = files.Mkdir(ctx, a.SideFolder())
 	}
 	if err != nil {
@@ -180,7 +180,7 @@ func (a *Attempt) makeFolder(folder string) error {
 // SideFolder is where a command may put files to be published with the parts. It is empty unless
 // the sink has SideFiles.
 func (a *Attempt) SideFolder() string {
-	if !a.sink.SideFiles {
+	if !a.sink.TaskOutputDir {
 		return ""
 	}
 	return storage.Join(a.staging, a.id+".side")
@@ -198,7 +198,7 @@ func (a *Attempt) Finish() ([]plan.Part, error) {
 			parts = append(parts, plan.Part{Name: part.name, Staged: part.staged, Size: part.stored.size, Checksum: part.stored.checksum()})
 		}
 	}
-	if a.sink.SideFiles {
+	if a.sink.TaskOutputDir {
 		var err error
 		if parts, err = a.appendSideFiles(parts, a.SideFolder()); err != nil {
 			return nil, err
@@ -224,7 +224,7 @@ func (a *Attempt) Abort() {
 	// What will not go now goes with the staging folder.
 	ctx := context.WithoutCancel(a.ctx)
 	_ = a.store.RemoveAll(ctx, storage.Join(a.staging, a.id))
-	if a.sink.SideFiles {
+	if a.sink.TaskOutputDir {
 		_ = a.store.RemoveAll(ctx, a.SideFolder())
 	}
 }

@@ -75,7 +75,7 @@ func TestSideFilesAndOmittedParts(t *testing.T) {
 	must(t, err)
 	var all []plan.Part
 	for _, id := range []string{"map", "reduce"} {
-		attempt, err := NewAttempt(t.Context(), s.Location(), id, plan.Sink{SideFiles: true, OmitEmpty: true, Codec: plan.Gzip})
+		attempt, err := NewAttempt(t.Context(), s.Location(), id, plan.Sink{TaskOutputDir: true, OmitEmpty: true, Codec: plan.Gzip})
 		must(t, err)
 		write(t, filepath.Join(attempt.SideFolder(), "extra/deep", id), id)
 		write(t, filepath.Join(attempt.SideFolder(), "same"), "both")
@@ -94,7 +94,7 @@ func TestSideFilesAndOmittedParts(t *testing.T) {
 
 func TestAbortLeavesNothing(t *testing.T) {
 	dir := t.TempDir()
-	attempt, err := NewAttempt(t.Context(), dir, "a", plan.Sink{SideFiles: true})
+	attempt, err := NewAttempt(t.Context(), dir, "a", plan.Sink{TaskOutputDir: true})
 	must(t, err)
 	_, err = attempt.CreatePart(0)
 	must(t, err)

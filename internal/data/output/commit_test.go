@@ -227,7 +227,7 @@ func TestAKilledRunIsNoObstacle(t *testing.T) {
 	_ = child.Wait()
 
 	must(t, run(t.Context(), storage.Local{}, output, "next", "b"))
-	_, err = NewAttempt(t.Context(), strings.TrimSpace(staging), "late", plan.Sink{SideFiles: true})
+	_, err = NewAttempt(t.Context(), strings.TrimSpace(staging), "late", plan.Sink{TaskOutputDir: true})
 	wantFault(t, err, fault.Failed, "cannot see")
 	wantResult(t, output.Location, "next", "b")
 	wantAlone(t, output.Location)

@@ -49,7 +49,7 @@ func workloads(t testing.TB) []workload {
 		return stageOf(lines, lines, plan.Shuffle{Order: orderOf(t, spec, "\t")})
 	}
 	plain, paired := stageOf(lines, lines, plan.Shuffle{}), stageOf(fields, fields, plan.Shuffle{})
-	twoFields := plan.Framing{Kind: plan.Fields, Separator: "\t", KeyFields: 2, CREndsLine: true}
+	twoFields := plan.Framing{Kind: plan.KeyValueLines, Separator: "\t", KeyFields: 2, CREndsLine: true}
 	secondary := plan.Shuffle{
 		Order:       orderOf(t, "-k1,1 -k2,2n", "\t"),
 		Partitioner: plan.Partitioner{Hash: plan.RangesHash, Ranges: []plan.Range{{StartField: 1, EndField: 1}}},

@@ -36,7 +36,7 @@ func convert(dst io.Writer, from, to plan.Framing, asText textFormatter) parser 
 	if passesThrough(from, to) {
 		return copyLines(dst, false)
 	}
-	if from.Kind == plan.Fields && to.Kind == plan.Fields {
+	if from.Kind == plan.KeyValueLines && to.Kind == plan.KeyValueLines {
 		return parseFields(from, to.Separator, func(lines spill.Batch) error {
 			_, err := dst.Write(lines.Data)
 			return err
@@ -58,9 +58,9 @@ func convert(dst io.Writer, from, to plan.Framing, asText textFormatter) parser 
 
 func passesThrough(from, to plan.Framing) bool { return from.Kind == plan.Lines && !isBinary(to) }
 
-func isBinary(f plan.Framing) bool { return f.Kind == plan.Counted || f.Kind == plan.Tagged }
+func isBinary(f plan.Framing) bool { return f.Kind == plan.LengthPrefixed || f.Kind == plan.TypedBytes }
 
 // isOneLine says whether f writes a key and a value of Fields as one line.
 func isOneLine(f plan.Framing) bool {
-	return f.Kind == plan.Fields && !strings.Contains(f.Separator, "\n")
+	return f.Kind == plan.KeyValueLines && !strings.Contains(f.Separator, "\n")
 }

@@ -47,7 +47,7 @@ func checkLines(t *testing.T, text string, from plan.Framing, separator string, 
 	for i := range want {
 		want[i].value = separator + strings.TrimPrefix(want[i].value, from.Separator)
 	}
-	check(stageOf(from, plan.Framing{Kind: plan.Fields, Separator: separator}, plan.Shuffle{}), want)
+	check(stageOf(from, plan.Framing{Kind: plan.KeyValueLines, Separator: separator}, plan.Shuffle{}), want)
 }
 
 func TestLinesAndKeysAreFoundHoweverTheStreamIsCut(t *testing.T) {
@@ -62,7 +62,7 @@ func TestLinesAndKeysAreFoundHoweverTheStreamIsCut(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		from := fields
 		if r.IntN(3) == 0 {
-			from = plan.Framing{Kind: plan.Fields, Separator: []string{"\t", "::", "\x00"}[r.IntN(3)], KeyFields: 1 + r.IntN(3)}
+			from = plan.Framing{Kind: plan.KeyValueLines, Separator: []string{"\t", "::", "\x00"}[r.IntN(3)], KeyFields: 1 + r.IntN(3)}
 		}
 		shape := shapes[r.IntN(len(shapes))]
 		text := randomText(r, 40_000/len(strings.Join(shape, "")), shape...) + randomText(r, 300, shapes[r.IntN(len(shapes))]...)
@@ -78,7 +78,7 @@ func FuzzLines(f *testing.F) {
 		if separator == "" || strings.Contains(separator, "\n") {
 			return
 		}
-		from := plan.Framing{Kind: plan.Fields, Separator: separator, KeyFields: 1 + int(extraFields), CREndsLine: true}
+		from := plan.Framing{Kind: plan.KeyValueLines, Separator: separator, KeyFields: 1 + int(extraFields), CREndsLine: true}
 		checkLines(t, text, from, "\t", rand.New(rand.NewPCG(seed, 0)))
 	})
 }

@@ -108,7 +108,7 @@ func TestLongDecimalsMatchGNUSort(t *testing.T) {
 }
 
 func TestOrderWithinKey(t *testing.T) {
-	from := plan.Framing{Kind: plan.Fields, Separator: "="}
+	from := plan.Framing{Kind: plan.KeyValueLines, Separator: "="}
 	for spec, want := range map[string]string{
 		"-k2,2":  "a=1 b.=2 c..x=3 a.07=5 a.7=4 a.7=0.9",
 		"-k2,2r": "a.7=4 a.7=0.9 a.07=5 c..x=3 a=1 b.=2",

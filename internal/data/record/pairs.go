@@ -17,12 +17,12 @@ func typesOf(f plan.Framing) pairTypes {
 	switch f.Kind {
 	case plan.Lines:
 		return pairTypes{plan.Absent, plan.Text}
-	case plan.Keys:
+	case plan.KeyLines:
 		return pairTypes{plan.Text, plan.Absent}
-	case plan.Counted:
+	case plan.LengthPrefixed:
 		return pairTypes{f.KeyType, f.ValueType}
-	case plan.Tagged:
-		return pairTypes{plan.TaggedValue, plan.TaggedValue}
+	case plan.TypedBytes:
+		return pairTypes{plan.TypedBytesValue, plan.TypedBytesValue}
 	default:
 		return pairTypes{plan.Text, plan.Text}
 	}
@@ -34,7 +34,7 @@ func parsePairs(from plan.Framing, emit func([]pair) error) parser {
 		return parseBinary(from, emit)
 	}
 	keys := scan.WholeLine()
-	if from.Kind == plan.Fields {
+	if from.Kind == plan.KeyValueLines {
 		keys = scan.NewKeyFinder(from.Separator, from.KeyFields)
 	}
 	var pairs []pair
@@ -66,14 +66,14 @@ func (f *framer) append(dst []byte, p pair) (_ []byte, err error) {
 	switch f.to.Kind {
 	case plan.Lines:
 		dst = f.asText(dst, p.value, f.from.value)
-	case plan.Keys:
+	case plan.KeyLines:
 		dst = f.asText(dst, p.key, f.from.key)
-	case plan.Counted:
+	case plan.LengthPrefixed:
 		if dst, err = writable.AppendWithLength(dst, p.key, f.from.key, f.to.KeyType); err != nil {
 			return nil, err
 		}
 		return writable.AppendWithLength(dst, p.value, f.from.value, f.to.ValueType)
-	case plan.Tagged:
+	case plan.TypedBytes:
 		return writable.AppendTypedBytes(writable.AppendTypedBytes(dst, p.key, f.from.key), p.value, f.from.value), nil
 	default:
 		dst = f.appendFields(dst, p)

@@ -18,12 +18,12 @@ import (
 
 var (
 	lines   = plan.Framing{}
-	fields  = plan.Framing{Kind: plan.Fields, Separator: "\t", KeyFields: 1, CREndsLine: true}
-	keys    = plan.Framing{Kind: plan.Keys, CREndsLine: true}
-	counted = plan.Framing{Kind: plan.Counted}
-	offsets = plan.Framing{Kind: plan.Counted, KeyType: plan.Long}
-	raw     = plan.Framing{Kind: plan.Counted, KeyType: plan.Bytes, ValueType: plan.Bytes}
-	tagged  = plan.Framing{Kind: plan.Tagged}
+	fields  = plan.Framing{Kind: plan.KeyValueLines, Separator: "\t", KeyFields: 1, CREndsLine: true}
+	keys    = plan.Framing{Kind: plan.KeyLines, CREndsLine: true}
+	counted = plan.Framing{Kind: plan.LengthPrefixed}
+	offsets = plan.Framing{Kind: plan.LengthPrefixed, KeyType: plan.Long}
+	raw     = plan.Framing{Kind: plan.LengthPrefixed, KeyType: plan.Bytes, ValueType: plan.Bytes}
+	tagged  = plan.Framing{Kind: plan.TypedBytes}
 )
 
 func be32(n int) string   { return string(binary.BigEndian.AppendUint32(nil, uint32(n))) }

@@ -75,10 +75,10 @@ func (s *Shuffle) chooseStored(producers, consumers []plan.Framing) {
 	readsAlike := func(f plan.Framing) bool { return isOneLine(f) && f.Separator == consumers[0].Separator }
 	switch {
 	case all(producers, func(f plan.Framing) bool { return f.Kind == plan.Lines }):
-	case all(producers, func(f plan.Framing) bool { return f.Kind == plan.Fields }) && all(consumers, readsAlike):
+	case all(producers, func(f plan.Framing) bool { return f.Kind == plan.KeyValueLines }) && all(consumers, readsAlike):
 		s.fields = &consumers[0]
 	default:
-		s.stored = plan.Framing{Kind: plan.Counted, KeyType: plan.Absent, ValueType: plan.Absent}
+		s.stored = plan.Framing{Kind: plan.LengthPrefixed, KeyType: plan.Absent, ValueType: plan.Absent}
 		for _, f := range producers {
 			types := typesOf(s.asPairs(f))
 			s.stored.KeyType = firstPresent(s.stored.KeyType, types.key)
@@ -101,7 +101,7 @@ func firstPresent(a, b plan.DataType) plan.DataType {
 // asPairs makes Lines that are shuffled along with pairs into pairs, cut after their key.
 func (s *Shuffle) asPairs(f plan.Framing) plan.Framing {
 	if f.Kind == plan.Lines {
-		return plan.Framing{Kind: plan.Fields, Separator: s.key.Separator, KeyFields: s.key.Fields}
+		return plan.Framing{Kind: plan.KeyValueLines, Separator: s.key.Separator, KeyFields: s.key.Fields}
 	}
 	return f
 }

@@ -73,7 +73,7 @@ func TestAnOrderNeverMovesAKeyToAnotherPartition(t *testing.T) {
 }
 
 func TestShuffleKeepsRecordsWhole(t *testing.T) {
-	twoFields := plan.Framing{Kind: plan.Fields, Separator: "\t", KeyFields: 2}
+	twoFields := plan.Framing{Kind: plan.KeyValueLines, Separator: "\t", KeyFields: 2}
 	for _, c := range []struct {
 		name        string
 		from, to    plan.Framing
@@ -114,7 +114,7 @@ func TestBothStoredFormsGiveTheSameParts(t *testing.T) {
 }
 
 func TestProducersMayDiffer(t *testing.T) {
-	commas := plan.Framing{Kind: plan.Fields, Separator: ","}
+	commas := plan.Framing{Kind: plan.KeyValueLines, Separator: ","}
 	for _, c := range []struct {
 		mapper, combiner plan.Framing
 		outputs          []string

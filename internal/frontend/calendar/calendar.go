@@ -36,9 +36,9 @@ func resolve(wall time.Time, zone *time.Location) (t time.Time, skipped bool) {
 	return before, true
 }
 
-// Repeat gives the other moment at which the zone's clocks show the same time as at t. There is one
+// OtherOccurrence gives the other moment at which the zone's clocks show the same time as at t. There is one
 // only in the stretch, usually an hour, that they go through twice when they are set back.
-func Repeat(t time.Time) (other time.Time, ok bool) {
+func OtherOccurrence(t time.Time) (other time.Time, ok bool) {
 	wall := wallOf(t)
 	for _, side := range []time.Duration{-reach, reach} {
 		other = wall.Add(-offsetOf(t.Add(side))).In(t.Location())

@@ -73,7 +73,7 @@ func (c Cron) WithOutput(output func(time.Time) string) Cron {
 // Say that 02:00 comes twice. With {{date:%H}} in the output, the second 02:00 would write what the
 // first did. With {{date-1h:%H}} it would write what 03:00 will, and from half of that hour's data.
 func (c Cron) second(first time.Time) (time.Time, bool) {
-	second, repeats := Repeat(first)
+	second, repeats := OtherOccurrence(first)
 	if !c.isInterval || !repeats || c.output == nil {
 		return second, c.isInterval && repeats
 	}

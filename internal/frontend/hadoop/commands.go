@@ -33,7 +33,7 @@ func (c *compiler) mapper(inputFormat string) *plan.Command {
 		return c.selection(side, "mapreduce.fieldsel.map.output.key.value.fields.spec")
 	default:
 		command := c.command("mapper", text, "map")
-		if command.Stdin.Kind == plan.Fields && c.boolean("stream.map.input.ignoreKey", inputFormat == textInput) {
+		if command.Stdin.Kind == plan.KeyValueLines && c.boolean("stream.map.input.ignoreKey", inputFormat == textInput) {
 			command.Stdin = plan.Framing{}
 		}
 		return command
@@ -81,19 +81,19 @@ func (c *compiler) command(role, text, side string) *plan.Command {
 		c.refuseClass("-"+role, text, "a command")
 	}
 	command := &plan.Command{
-		Argv:        splitWords(c.withoutShippedFolder(text)),
-		FolderFirst: true,
-		Strict:      true,
-		Stdin:       c.framing("stream." + side + ".input"),
-		Stdout:      c.framing("stream." + side + ".output"),
+		Argv:          splitWords(c.withoutShippedFolder(text)),
+		SearchWorkDir: true,
+		StrictGrep:    true,
+		Stdin:         c.framing("stream." + side + ".input"),
+		Stdout:        c.framing("stream." + side + ".output"),
 	}
-	if out := &command.Stdout; out.Kind == plan.Fields || out.Kind == plan.Keys {
+	if out := &command.Stdout; out.Kind == plan.KeyValueLines || out.Kind == plan.KeyLines {
 		out.CREndsLine = true
 	}
-	if command.Stdin.Kind == plan.Fields {
+	if command.Stdin.Kind == plan.KeyValueLines {
 		command.Stdin.Placeholder = "(null)"
 	}
-	if command.Stdout.Kind == plan.Fields {
+	if command.Stdout.Kind == plan.KeyValueLines {
 		command.Stdout.KeyFields = int(max(1, c.integer("stream.num."+side+".output.key.fields", 1)))
 	}
 	return command
@@ -102,16 +102,16 @@ func (c *compiler) command(role, text, side string) *plan.Command {
 func (c *compiler) framing(property string) plan.Framing {
 	switch kind := c.Get(property, "text"); strings.ToLower(kind) {
 	case "keyonlytext":
-		return plan.Framing{Kind: plan.Keys}
+		return plan.Framing{Kind: plan.KeyLines}
 	case "rawbytes":
-		return plan.Framing{Kind: plan.Counted, KeyType: plan.Bytes, ValueType: plan.Bytes}
+		return plan.Framing{Kind: plan.LengthPrefixed, KeyType: plan.Bytes, ValueType: plan.Bytes}
 	case "typedbytes":
-		return plan.Framing{Kind: plan.Tagged}
+		return plan.Framing{Kind: plan.TypedBytes}
 	case "text":
 	default:
 		c.warn("as on Hadoop, the unknown framing %q counts as text", kind)
 	}
-	return plan.Framing{Kind: plan.Fields, Separator: c.Get(property+".field.separator", "\t")}
+	return plan.Framing{Kind: plan.KeyValueLines, Separator: c.Get(property+".field.separator", "\t")}
 }
 
 // isBesideTasks reports whether a program's name belongs to a file in every task's folder.

@@ -44,7 +44,7 @@ func TestOptionsReachThePlan(t *testing.T) {
 	withoutSite(t)
 	reducers := func(j *plan.Job) any { return j.Stages[0].Shuffle.Reducers }
 	splitSize := func(j *plan.Job) any { return j.Stages[0].Sources[0].Splitting.Size }
-	goal := func(j *plan.Job) any { return j.Stages[0].Sources[0].Splitting.Goal }
+	goal := func(j *plan.Job) any { return j.Stages[0].Sources[0].Splitting.TargetTasks }
 	limits := func(j *plan.Job) any { return []any{j.Speculate, j.Priority, j.MaxRunning, j.Attempts, j.IdleTimeout} }
 	variable := func(j *plan.Job) any { return j.Environment.Values["A"] }
 	for _, c := range []struct {

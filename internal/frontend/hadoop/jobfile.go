@@ -136,7 +136,7 @@ func (f *jobFile) mapper(source plan.Source) {
 
 // joins comments on a key and value that Hadoop cut at one separator and joined with another.
 func (f *jobFile) joins(cutAt string, to plan.Framing, where string) {
-	f.differs(to.Kind == plan.Fields && cutAt != "" && cutAt != to.Separator,
+	f.differs(to.Kind == plan.KeyValueLines && cutAt != "" && cutAt != to.Separator,
 		"Hadoop changed the %q after the key to %q in what %s; here it stays.", cutAt, to.Separator, where)
 }
 
@@ -148,7 +148,7 @@ func (f *jobFile) command(key string, command *plan.Command) {
 		f.differs(true, "A job file has no aggregate or field selection: the %s must be a command, such as awk.", key)
 		return
 	}
-	f.differs(command.Stdin.Kind != plan.Lines && command.Stdin.Kind != plan.Fields || command.Stdout.Kind != plan.Fields,
+	f.differs(command.Stdin.Kind != plan.Lines && command.Stdin.Kind != plan.KeyValueLines || command.Stdout.Kind != plan.KeyValueLines,
 		"Here the %s reads and writes whole lines, not keyonlytext, rawbytes or typedbytes.", key)
 	argv := slices.Clone(command.Argv)
 	if !strings.Contains(argv[0], "/") && isBesideTasks(argv[0], f.files) {

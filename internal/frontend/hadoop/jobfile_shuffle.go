@@ -11,7 +11,7 @@ import (
 // mapKey says where in a line of the map's output Hadoop ended the key.
 func mapKey(source plan.Source) plan.Key {
 	switch mapper := source.Mapper; {
-	case mapper != nil && mapper.Stdout.Kind == plan.Fields:
+	case mapper != nil && mapper.Stdout.Kind == plan.KeyValueLines:
 		return plan.Key{Separator: mapper.Stdout.Separator, Fields: mapper.Stdout.KeyFields}
 	case mapper == nil && source.Format.Pairing == plan.KeyBeforeSeparator:
 		return plan.Key{Separator: string(source.Format.PairSeparator), Fields: 1}

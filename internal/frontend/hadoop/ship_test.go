@@ -14,7 +14,7 @@ func TestFilesShipAlikeFromEveryStore(t *testing.T) {
 		place.Put(t, "lib/deep/words", "a b")
 		job := mustCompile(t, "-fs file:/// -files "+place.At("model#m")+" -cacheFile "+place.At("lib")+" "+place.At("model#m"))
 		files, err := job.Bundle(place.Context, nil)
-		if err != nil || !files.Holds("m") || !files.Holds("lib/deep/words") {
+		if err != nil || !files.Contains("m") || !files.Contains("lib/deep/words") {
 			t.Fatalf("got %v, %v", files, err)
 		}
 		if err := job.Close(); err != nil {

@@ -43,7 +43,7 @@ func (c *compiler) shuffle() *plan.Shuffle {
 	if fanIn := c.integer("mapreduce.task.io.sort.factor", 0); fanIn > 1 {
 		shuffle.FanIn = int(fanIn)
 	}
-	shuffle.MuteIdleReducers = shuffle.Reducer != nil
+	shuffle.DropIdleReducerOutput = shuffle.Reducer != nil
 	return shuffle
 }
 

@@ -15,10 +15,10 @@ func (c *compiler) sink() plan.Sink {
 		c.refuseClass("-outputformat", class, textOutput+", the default")
 	}
 	return plan.Sink{
-		Framing:   plan.Framing{Kind: plan.Fields, Separator: c.Get("mapreduce.output.textoutputformat.separator", "\t")},
-		Codec:     c.outputCodec(),
-		OmitEmpty: c.args.has("lazyOutput"),
-		SideFiles: true,
+		Framing:       plan.Framing{Kind: plan.KeyValueLines, Separator: c.Get("mapreduce.output.textoutputformat.separator", "\t")},
+		Codec:         c.outputCodec(),
+		OmitEmpty:     c.args.has("lazyOutput"),
+		TaskOutputDir: true,
 	}
 }
 

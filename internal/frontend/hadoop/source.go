@@ -34,7 +34,7 @@ func (c *compiler) source() plan.Source {
 	class, inputs := c.inputFormat(), c.inputs()
 	source := plan.Source{
 		Inputs:    inputs,
-		Listing:   plan.Listing{AsMatched: true, AllowEmptyFolders: true, ShallowStars: true, Subfolders: c.subfolders()},
+		Listing:   plan.Listing{KeepAllMatches: true, AllowEmptyFolders: true, ShallowStars: true, Subfolders: c.subfolders()},
 		Format:    c.format(class),
 		Splitting: c.splitting(class, c.blockSize(inputs)),
 		Mapper:    c.mapper(class),
@@ -169,19 +169,19 @@ func (c *compiler) splitting(class string, blockSize int64) plan.Splitting {
 		if lines < 1 {
 			lines = math.MaxInt32 // The count is never reached, so each file is one task.
 		}
-		return plan.Splitting{Lines: int(lines), BoundaryGoesBack: true, LargestFirst: true}
+		return plan.Splitting{Lines: int(lines), InclusiveEnd: true, LargestFirst: true}
 	case combineInput:
 		size := cmp.Or(max(0, c.integer("mapreduce.input.fileinputformat.split.maxsize", 0)), math.MaxInt64)
-		return plan.Splitting{Size: size, Slack: combinedSlack, Pack: true, BoundaryGoesBack: true, LargestFirst: true}
+		return plan.Splitting{Size: size, Slop: combinedSlack, Pack: true, InclusiveEnd: true, LargestFirst: true}
 	}
 	minSize := max(1, c.integer("mapreduce.input.fileinputformat.split.minsize", 1))
 	return plan.Splitting{
-		Size:             max(minSize, blockSize),
-		Goal:             c.wantedMaps(),
-		MinSize:          minSize,
-		Slack:            splitSlack,
-		BoundaryGoesBack: true,
-		LargestFirst:     true,
+		Size:         max(minSize, blockSize),
+		TargetTasks:  c.wantedMaps(),
+		MinSize:      minSize,
+		Slop:         splitSlack,
+		InclusiveEnd: true,
+		LargestFirst: true,
 	}
 }
 

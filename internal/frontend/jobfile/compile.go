@@ -34,14 +34,14 @@ type Overrides struct {
 // caller to set, and turns compression and output folders off.
 const Stdout = "-"
 
-// File compiles a job file for one run. The bundle is nil if nothing is shipped. Every error is
+// Compile compiles a job file for one run. The bundle is nil if nothing is shipped. Every error is
 // fault.Refused.
-func File(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error) {
+func Compile(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error) {
 	return refusing(compile(path, overrides, true))
 }
 
-// Unbound is File for many runs: the plan's dates are left for template.Bind.
-func Unbound(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error) {
+// CompileUnbound is File for many runs: the plan's dates are left for template.Bind.
+func CompileUnbound(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error) {
 	return refusing(compile(path, overrides, false))
 }
 
@@ -104,7 +104,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bu
 		job.Warnings = append(job.Warnings, "nothing is reused, since the job sets observe = false")
 	}
 	if c.overrides.At == "" && c.params.UsesDates() {
-		job.ImpliedAt = c.at
+		job.DefaultRunTime = c.at
 	}
 	if bind {
 		job, err = template.Bind(job, c.at)
@@ -123,7 +123,7 @@ func (c *compiler) plan() (*plan.Job, error) {
 		Attempts:    c.job.Attempts, IdleTimeout: c.job.IdleTimeout, Timeout: c.job.Timeout,
 		OKExitCodes: c.job.OKExitCodes, Speculate: c.job.Speculate, Sandbox: c.job.Sandbox,
 		TaskMemory: c.job.TaskMemory, Priority: c.job.Priority, MaxRunning: c.job.MaxRunning,
-		Resume: c.overrides.Resume, Unobserved: !c.job.Observe, Printed: c.overrides.Output == Stdout,
+		Resume: c.overrides.Resume, Unobserved: !c.job.Observe, ToStdout: c.overrides.Output == Stdout,
 		Timezone: c.job.Timezone, Notify: notify(c.job.Notify),
 	}
 	if err := c.checkInputFlag(); err != nil {

@@ -30,7 +30,7 @@ func writeJob(t *testing.T, settings string, files ...string) string {
 
 func mustCompile(t *testing.T, path string, overrides Overrides) *plan.Job {
 	t.Helper()
-	job, _, err := File(path, overrides)
+	job, _, err := Compile(path, overrides)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +58,7 @@ func TestPlan(t *testing.T) {
 		Environment: plan.Environment{Pass: []string{"KEY"}},
 		Attempts:    4, Speculate: true, IdleTimeout: 10 * time.Minute, Timeout: 24 * time.Hour, OKExitCodes: []int{0},
 		Stages: []plan.Stage{{
-			Name: "job", Blame: true,
+			Name: "job", Bisect: true,
 			Sources: []plan.Source{{
 				Inputs: []plan.Input{{Base: folder, Pattern: "in"}},
 				Format: plan.Format{
@@ -132,7 +132,7 @@ func TestRefusals(t *testing.T) {
 		places + "files = 'absent'":                                       "absent",
 		places + "sort = 'k1'":                                            "job.toml:3: sort: ",
 	} {
-		_, _, err := File(writeJob(t, settings), Overrides{})
+		_, _, err := Compile(writeJob(t, settings), Overrides{})
 		if err == nil || fault.From(err).Class != fault.Refused || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want a refusal with %q", settings, err, want)
 		}

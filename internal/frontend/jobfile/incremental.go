@@ -14,7 +14,7 @@ func (c *compiler) describeShipped(job *plan.Job, files *bundle.Bundle) error {
 	for _, command := range stageCommands(job) {
 		for _, process := range processes(command) {
 			var err error
-			if command.Scripts, err = files.Hashes(process.Words()); err != nil {
+			if command.ScriptHashes, err = files.Hashes(process.Words()); err != nil {
 				return err
 			}
 		}

@@ -23,11 +23,11 @@ func markSteady(job *plan.Job) {
 		if loop == nil || stage.Shuffle == nil || stage.Shuffle.Total != nil { // Each round has its own bounds.
 			continue
 		}
-		sidesChange := slices.ContainsFunc(stage.Sides, func(side plan.Side) bool { return loop.Changes(side.Inputs, side.Feedback) })
+		sidesChange := slices.ContainsFunc(stage.Sides, func(side plan.Side) bool { return loop.VariesByRound(side.Inputs, side.Feedback) })
 		for s := range stage.Sources {
 			source := &stage.Sources[s]
 			seesSides := sidesChange && processes(source.Mapper, stage.Shuffle.Combiner) != nil
-			source.LoopInvariant = !loop.Changes(source.Inputs, source.Feedback) && !seesSides
+			source.LoopInvariant = !loop.VariesByRound(source.Inputs, source.Feedback) && !seesSides
 		}
 	}
 }

@@ -120,7 +120,7 @@ func (c *compiler) excludes(source *conf.Source) ([]string, error) {
 	for _, written := range source.Exclude {
 		home, pattern, err := c.expandAndLocate("", written, template.Input)
 		if err == nil {
-			err = filename.CheckExclude(template.AnyDate(pattern))
+			err = filename.CheckExclude(template.DateGlob(pattern))
 		}
 		if err != nil {
 			return nil, source.Errorf("exclude", "exclude %w", err)

@@ -18,7 +18,7 @@ func addSamplers(job *plan.Job) {
 			name := stage.Shuffle.Total.Sample
 			samplers[stage.Name] = name
 			stages = append(stages, plan.Stage{
-				Name: name, Auxiliary: true, Samples: stage.Name, Sources: stage.Sources, Sides: stage.Sides, Env: stage.Env, Blame: stage.Blame,
+				Name: name, Auxiliary: true, Samples: stage.Name, Sources: stage.Sources, Sides: stage.Sides, Env: stage.Env, Bisect: stage.Bisect,
 				StopEarly: stage.StopEarly,
 			})
 			stage.Sides = slices.Concat(stage.Sides, []plan.Side{{Name: name, Inputs: []plan.Input{{Stage: name}}}})

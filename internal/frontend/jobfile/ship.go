@@ -159,7 +159,7 @@ func processes(all ...*plan.Command) (commands []pipes.Command) {
 func (c *compiler) checkSideNames(files *bundle.Bundle) error {
 	for _, step := range c.job.Steps {
 		for _, side := range step.Sides {
-			if files.Holds(side.Name) {
+			if files.Contains(side.Name) {
 				return side.Errorf(side.Name, "side %s has the name of a file or folder that the job ships; rename one", side.Name)
 			}
 		}
@@ -187,7 +187,7 @@ func data(job *plan.Job) []string {
 		}
 	}
 	for i, path := range paths {
-		paths[i] = template.AnyDate(path) // Other days' files are data too.
+		paths[i] = template.DateGlob(path) // Other days' files are data too.
 	}
 	return paths
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
-	stage := plan.Stage{Name: step.Name, Env: step.Env, Sink: c.sink(step), Repeat: repeat(step.Repeat), StopEarly: step.StopEarly, Blame: true}
+	stage := plan.Stage{Name: step.Name, Env: step.Env, Sink: c.sink(step), Repeat: repeat(step.Repeat), StopEarly: step.StopEarly, Bisect: true}
 	for i := range step.Sources {
 		source, err := c.source(&step.Sources[i])
 		if err != nil {
@@ -51,7 +51,7 @@ func (c *compiler) sink(step *conf.Step) (sink plan.Sink) {
 	}
 	sink.Codec = map[string]plan.Codec{"gzip": plan.Gzip, "zstd": plan.Zstd}[step.Compress]
 	if step.OutputByFirstField {
-		sink.FolderBy = step.Separator
+		sink.FolderSeparator = step.Separator
 	}
 	return sink
 }

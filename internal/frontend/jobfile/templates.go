@@ -119,8 +119,8 @@ func (c *compiler) fill(path string, kind template.Kind) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if template.IsOpen(expanded) && c.at.IsZero() {
+	if template.HasDates(expanded) && c.at.IsZero() {
 		return "", errDated
 	}
-	return template.Close(expanded, kind, c.at)[0], nil
+	return template.BindText(expanded, kind, c.at)[0], nil
 }

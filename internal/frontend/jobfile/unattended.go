@@ -12,14 +12,14 @@ import (
 	"sluice/internal/plan"
 )
 
-// Notice gives the name and the Notify of a job whose file may well be refused.
-func Notice(path string) (name string, to *plan.Notify) {
+// LoadNotify gives the name and the Notify of a job whose file may well be refused.
+func LoadNotify(path string) (name string, to *plan.Notify) {
 	name, written := conf.LoadNotify(path)
 	return name, notify(written)
 }
 
-// FileID gives the path that tells one job file from another, however it was named.
-func FileID(path string) (string, error) {
+// CanonicalPath gives the path that tells one job file from another, however it was named.
+func CanonicalPath(path string) (string, error) {
 	folder, err := folderOf(path)
 	return filepath.Join(folder, filepath.Base(path)), err
 }
@@ -62,8 +62,8 @@ func (c *compiler) conditions(job *plan.Job, files *bundle.Bundle) (conditions [
 	for _, written := range c.job.Expect {
 		conditions = append(conditions, plan.Condition{
 			Counter: written.Counter, Operator: written.Operator, Limit: written.Limit,
-			Unmentioned: slices.ContainsFunc(strings.Split(written.Counter, "."), unmentioned),
-			Spelt:       mentioned(":" + counter.KeyOf(written.Counter) + ","),
+			NotInCode:     slices.ContainsFunc(strings.Split(written.Counter, "."), unmentioned),
+			ExactlyInCode: mentioned(":" + counter.KeyOf(written.Counter) + ","),
 		})
 	}
 	return conditions

@@ -60,8 +60,8 @@ func join(parts []part, write func(open part) string) string {
 	return out.String()
 }
 
-// IsOpen reports whether an expanded text holds a date.
-func IsOpen(text string) bool { return strings.Contains(text, mark) }
+// HasDates reports whether an expanded text holds a date.
+func HasDates(text string) bool { return strings.Contains(text, mark) }
 
 // Show gives an expanded text with its dates as a user wrote them.
 func Show(text string) string {
@@ -70,8 +70,8 @@ func Show(text string) string {
 
 var varying = regexp.MustCompile(`\d+|[A-Za-z]+`)
 
-// AnyDate gives a glob that matches an expanded text whatever the run's time.
-func AnyDate(text string) string {
+// DateGlob gives a glob that matches an expanded text whatever the run's time.
+func DateGlob(text string) string {
 	return join(split(text), func(open part) string {
 		return directivePattern.ReplaceAllStringFunc(escapeGlob(open.date.format), func(directive string) string {
 			if strings.ContainsAny(directive, "eszZ") { // A space or a sign comes and goes.
@@ -87,9 +87,9 @@ func AnyDate(text string) string {
 	})
 }
 
-// Close fills in the dates of an expanded text, in the zone of at. It gives one text or, for a range,
+// BindText fills in the dates of an expanded text, in the zone of at. It gives one text or, for a range,
 // each different one in order: a format that shows only the month must not read it once a day.
-func Close(text string, kind Kind, at time.Time) []string {
+func BindText(text string, kind Kind, at time.Time) []string {
 	parts, whole := split(text), span{}
 	showsMinutes := false
 	for _, part := range parts {
@@ -119,10 +119,10 @@ func Close(text string, kind Kind, at time.Time) []string {
 
 // OutputAt gives the location that an unbound output has for the run at some time, in that time's zone.
 func OutputAt(location string, at time.Time) string {
-	if !IsOpen(location) {
+	if !HasDates(location) {
 		return location
 	}
-	return storage.Join(Close(location, Path, at)[0], ".")
+	return storage.Join(BindText(location, Path, at)[0], ".")
 }
 
 // Bind gives the plan of a job's run at some time. It does not change the job.
@@ -153,21 +153,21 @@ func Bind(job *plan.Job, at time.Time) (*plan.Job, error) {
 func bindVariables(values map[string]string, at time.Time) map[string]string {
 	bound := maps.Clone(values)
 	for name, value := range bound {
-		bound[name] = Close(value, Variable, at)[0]
+		bound[name] = BindText(value, Variable, at)[0]
 	}
 	return bound
 }
 
 func bindPatterns(patterns []string, at time.Time) (bound []string) {
 	for _, pattern := range patterns {
-		bound = append(bound, Close(pattern, Input, at)...)
+		bound = append(bound, BindText(pattern, Input, at)...)
 	}
 	return bound
 }
 
 func bindInputs(inputs []plan.Input, at time.Time) (bound []plan.Input) {
 	for _, input := range inputs {
-		for _, input.Pattern = range Close(input.Pattern, Input, at) {
+		for _, input.Pattern = range BindText(input.Pattern, Input, at) {
 			bound = append(bound, input)
 		}
 	}

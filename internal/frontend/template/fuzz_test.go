@@ -27,16 +27,16 @@ func FuzzTemplates(f *testing.F) {
 		if err != nil {
 			return
 		}
-		globs := Close(open, Input, at)
-		if len(globs) == 0 || len(globs) > maxRange || slices.ContainsFunc(globs, IsOpen) || IsOpen(Show(open)) {
+		globs := BindText(open, Input, at)
+		if len(globs) == 0 || len(globs) > maxRange || slices.ContainsFunc(globs, HasDates) || HasDates(Show(open)) {
 			t.Fatalf("%q was closed as %.200q and shown as %q", text, globs, Show(open))
 		}
 		plain, err := p.Expand(text, Path)
 		if err != nil || KindOf(text) != Path || strings.ContainsAny(withoutTemplates(text), `\}`) {
 			return
 		}
-		path := Close(plain, Path, at)[0]
-		for _, glob := range []string{globs[0], AnyDate(open)} {
+		path := BindText(plain, Path, at)[0]
+		for _, glob := range []string{globs[0], DateGlob(open)} {
 			if matched, err := doublestar.Match(glob, path); !matched {
 				t.Errorf("%q is the path %q, which its glob %q misses: %v", text, path, glob, err)
 			}

@@ -153,7 +153,7 @@ func (p *Params) Expand(text string, kind Kind) (string, error) {
 		done = match[1]
 	}
 	expanded := out.String() + text[done:]
-	if p != nil && IsOpen(expanded) {
+	if p != nil && HasDates(expanded) {
 		p.usesDates = true
 	}
 	return expanded, checkRanges(expanded, kind)

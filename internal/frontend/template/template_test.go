@@ -52,7 +52,7 @@ func TestFilling(t *testing.T) {
 		"{date,time}.log":                          "{date,time}.log",
 	} {
 		expanded, err := testParams(t).Expand(text, Input)
-		if got := strings.Join(Close(expanded, Input, monday(t)), "|"); err != nil || got != want {
+		if got := strings.Join(BindText(expanded, Input, monday(t)), "|"); err != nil || got != want {
 			t.Errorf("%s: got %s, %v, want %s", text, got, err, want)
 		}
 	}
@@ -123,7 +123,7 @@ func TestBindLeavesThePlanOpen(t *testing.T) {
 			}
 		}
 	}
-	if glob := AnyDate(open); Show(open) != "/d/{{date:%Y/%m/%d}}" || !doublestar.MatchUnvalidated(glob, "/d/1999/01/02") || doublestar.MatchUnvalidated(glob, "/d/lib/a/b") {
+	if glob := DateGlob(open); Show(open) != "/d/{{date:%Y/%m/%d}}" || !doublestar.MatchUnvalidated(glob, "/d/1999/01/02") || doublestar.MatchUnvalidated(glob, "/d/lib/a/b") {
 		t.Errorf("shown as %s, and matched by %s", Show(open), glob)
 	}
 }
@@ -141,7 +141,7 @@ func TestHourRangesWhenClocksChange(t *testing.T) {
 		if zoneErr != nil || timeErr != nil || err != nil {
 			t.Fatal(zoneErr, timeErr, err)
 		}
-		if got := strings.Join(Close(open, Path, at.In(zone)), " "); got != c[3] {
+		if got := strings.Join(BindText(open, Path, at.In(zone)), " "); got != c[3] {
 			t.Errorf("%v: got %s", c, got)
 		}
 	}

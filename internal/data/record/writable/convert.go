@@ -17,7 +17,7 @@ func appendAs(dst, data []byte, from, to plan.DataType) ([]byte, error) {
 		return dst, nil
 	case to == plan.Text:
 		return AppendText(dst, data, from), nil
-	case to == plan.TaggedValue:
+	case to == plan.TypedBytesValue:
 		return AppendTypedBytes(dst, data, from), nil
 	case to == plan.Bytes && from == plan.Text:
 		return append(appendShortLength(dst, len(data)), data...), nil

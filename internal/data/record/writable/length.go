@@ -14,7 +14,7 @@ var ErrShort = errors.New("the data ends too soon")
 
 // Cut takes a key or a value, and checks that it is well formed.
 func Cut(data []byte, kind plan.FramingKind, holds plan.DataType) (item, rest []byte, err error) {
-	if kind == plan.Tagged {
+	if kind == plan.TypedBytes {
 		return cutTagged(data, 0)
 	}
 	if item, rest, err = cutCounted(data); err != nil {
@@ -25,7 +25,7 @@ func Cut(data []byte, kind plan.FramingKind, holds plan.DataType) (item, rest []
 		if len(item) != 8 {
 			err = fmt.Errorf("found a number of %d bytes, not 8", len(item))
 		}
-	case plan.TaggedValue:
+	case plan.TypedBytesValue:
 		if _, extra, bad := cutTagged(item, 0); bad != nil || len(extra) > 0 {
 			err = errors.New("found bytes that are not one tagged value")
 		}

@@ -24,7 +24,7 @@ func AppendString(dst, data []byte, from plan.DataType) []byte {
 			dst = hex.AppendEncode(dst, data[i:i+1])
 		}
 		return dst
-	case plan.TaggedValue:
+	case plan.TypedBytesValue:
 		dst, _ = showTagged(dst, data)
 		return dst
 	default:

@@ -81,7 +81,7 @@ func skipCounted(data []byte, tag byte, depth int) (rest []byte, err error) {
 func AppendTypedBytes(dst, data []byte, from plan.DataType) []byte {
 	length := len(dst) + 1
 	switch from {
-	case plan.TaggedValue:
+	case plan.TypedBytesValue:
 		return append(dst, data...)
 	case plan.Long:
 		return append(append(dst, tagLong), data...)

@@ -20,7 +20,7 @@ const Subcommand = "hadoop-class"
 const bufferSize = 256 << 10
 
 func command(args ...string) *plan.Command {
-	pairs := plan.Framing{Kind: plan.Counted}
+	pairs := plan.Framing{Kind: plan.LengthPrefixed}
 	return &plan.Command{Self: true, Argv: append([]string{Subcommand}, args...), Stdin: pairs, Stdout: pairs}
 }
 
