@@ -15,7 +15,7 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # The latest tag, or else the commit's time and hash.
 VERSION := $(shell { git describe --tags --match 'v[0-9]*' || \
 	TZ=UTC git log -1 --format=v0.0.0-%cd-%h --date=format-local:%Y%m%d%H%M%S; } 2>/dev/null || echo v0.0.0)$(if $(shell git diff --name-only HEAD 2>/dev/null),-dirty)
-GO_BUILD = go build -ldflags='-s -w -X sluice/internal/release.Name=$(VERSION)'
+GO_BUILD = go build -ldflags='-s -w -X main.releaseName=$(VERSION)'
 
 export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.

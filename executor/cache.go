@@ -36,7 +36,7 @@ func newCache(options Options) *cache.Cache {
 	var last atomic.Pointer[[]string]
 	last.Store(new([]string))
 	return cache.New(options.CacheDir, options.CacheSize, &cache.Peers{
-		Self: options.Address, Token: options.Token, TLS: options.TLS,
+		Self: options.Address, HTTP: options.HTTP,
 		List: func(ctx context.Context) []string {
 			ctx, cancel := context.WithTimeout(ctx, peersTimeout)
 			defer cancel()

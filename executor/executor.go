@@ -7,7 +7,6 @@ package executor
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net/http"
 	"os"
@@ -21,6 +20,7 @@ import (
 	"sluice/executor/virtualenv"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/history"
+	"sluice/internal/cluster/httpauth"
 	"sluice/internal/protocol"
 	"sluice/internal/storage"
 	"sluice/pipes"
@@ -49,9 +49,9 @@ type Options struct {
 	Pool *pipes.Pool
 	// Address is the base URL at which others reach Handler. An executor that works alone needs none.
 	Address string
-	// Token and TLS are for copying map output, and Nodes for node:// files.
+	// Token is the cluster's secret. HTTP calls other executors, and Nodes locates node:// files.
 	Token string
-	TLS   *tls.Config
+	HTTP  *httpauth.Client
 	Nodes *storage.Nodes
 	// SecretFiles hold the token or keys, and are hidden from commands.
 	SecretFiles []string
@@ -91,7 +91,7 @@ func Start(options Options) (*Executor, error) {
 		kept.Virtualenvs = virtualenv.Store(options.VirtualenvDir)
 	}
 	host, err := task.NewRunner(task.Options{
-		Dirs: options.Dirs, Slots: options.Slots, Memory: options.Memory, Token: options.Token, TLS: options.TLS, Address: options.Address,
+		Dirs: options.Dirs, Slots: options.Slots, Memory: options.Memory, Token: options.Token, HTTP: options.HTTP, Address: options.Address,
 		Cache: kept, Pool: options.Pool, SecretFiles: options.SecretFiles, VirtualenvDir: options.VirtualenvDir,
 	})
 	if err != nil {

@@ -22,6 +22,8 @@ type Options struct {
 	Token string
 	// TLS is used for https addresses.
 	TLS *tls.Config
+	// Transport, if set, sends the requests, and TLS is then not used.
+	Transport http.RoundTripper
 	// Streams bounds the requests in flight, and likewise the idle connections. Zero means 16.
 	Streams int
 	// Stall is how long a server may send nothing. Zero means 15 seconds.
@@ -51,13 +53,11 @@ func (e *Error) Unwrap() error { return e.Err }
 // NewClient makes a Client. It never goes through a proxy.
 func NewClient(options Options) *Client {
 	streams := cmp.Or(options.Streams, defaultStreams)
+	if options.Transport == nil {
+		options.Transport = &http.Transport{TLSClientConfig: options.TLS, MaxIdleConns: streams, IdleConnTimeout: 30 * time.Second, DisableCompression: true}
+	}
 	return &Client{
-		http: &http.Client{Transport: &http.Transport{
-			TLSClientConfig:    options.TLS,
-			MaxIdleConns:       streams,
-			IdleConnTimeout:    30 * time.Second,
-			DisableCompression: true,
-		}},
+		http:    &http.Client{Transport: options.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 		token:   options.Token,
 		stall:   cmp.Or(options.Stall, defaultStall),
 		streams: make(chan struct{}, streams),

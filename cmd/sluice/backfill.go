@@ -14,11 +14,11 @@ import (
 
 	"sluice/cmd/sluice/backfill"
 	"sluice/cmd/sluice/cli"
-	"sluice/cmd/sluice/display"
 	"sluice/internal/bundle"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/jobfile"
 	"sluice/internal/frontend/template"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -139,7 +139,7 @@ func (o *backfillOptions) reportAll(cmd *cobra.Command, results []backfill.Resul
 	loud := failure != nil || !o.engine.Quiet
 	shown := func(warning string) bool { return loud || cli.IsUrgent(warning) }
 	for _, warning := range backfill.Warnings(results, warnings, shown) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "sluice: warning:", display.Harmless(warning))
+		fmt.Fprintln(cmd.ErrOrStderr(), "sluice: warning:", terminal.Escape(warning))
 	}
 	switch {
 	case o.json:

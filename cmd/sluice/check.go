@@ -11,6 +11,7 @@ import (
 	"sluice/internal/data/input/splitter"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/jobfile"
+	"sluice/internal/frontend/terminal"
 )
 
 type checkOptions struct {
@@ -75,6 +76,6 @@ func (o *checkOptions) run(cmd *cobra.Command, path string) (err error) {
 	if report.Incomplete {
 		verdict = "could be checked only in part"
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "sluice: job %s %s\n", display.Harmless(job.Name), verdict)
+	fmt.Fprintf(cmd.ErrOrStderr(), "sluice: job %s %s\n", terminal.Escape(job.Name), verdict)
 	return nil
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/cmd/sluice/display"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 )
 
@@ -27,11 +27,11 @@ func newKillCommand() *cobra.Command {
 		}
 		switch status.State {
 		case protocol.Killed:
-			q.tell("job %s was killed", display.Harmless(status.Name))
+			q.tell("job %s was killed", terminal.Escape(status.Name))
 		case protocol.Succeeded:
 			err = fault.New(fault.Failed, "too late to kill job %s: it has succeeded", status.Name)
 		default:
-			q.tell("job %s had already ended: %s", display.Harmless(status.Name), status.State)
+			q.tell("job %s had already ended: %s", terminal.Escape(status.Name), status.State)
 		}
 		if q.json {
 			err = errors.Join(err, q.printJSON(status))

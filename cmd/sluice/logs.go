@@ -13,6 +13,7 @@ import (
 	"sluice/cmd/sluice/display"
 	"sluice/internal/cluster/client"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 )
 
@@ -57,7 +58,7 @@ func (o *logsOptions) run(ctx context.Context, id string, args []string) error {
 		return err
 	}
 	if missed != nil {
-		o.tell("%s", display.Harmless(missed.Error()))
+		o.tell("%s", terminal.Escape(missed.Error()))
 	}
 	logs = slices.DeleteFunc(logs, func(log client.Log) bool { return !wanted(log.Attempt) })
 	if len(logs) == 0 && !o.json {

@@ -7,8 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"sluice/internal/release"
 )
 
 // newManPageCommand prints sluice(1) for the installer, from the same texts as --help.
@@ -59,7 +57,7 @@ func (p *manPage) paragraphs(text string) {
 }
 
 func (p *manPage) describeProgram(root *cobra.Command) {
-	fmt.Fprintf(p, ".TH SLUICE 1 \"\" \"sluice %s\"\n.nh\n.ad l\n", release.Name)
+	fmt.Fprintf(p, ".TH SLUICE 1 \"\" \"sluice %s\"\n.nh\n.ad l\n", releaseName)
 	p.add(".SH NAME\n", "sluice - "+root.Short)
 	p.add(".SH SYNOPSIS\n.B sluice\n", "COMMAND [ARGUMENTS] [FLAGS]")
 	p.add(".SH ", "DESCRIPTION")

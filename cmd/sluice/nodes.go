@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/cmd/sluice/display"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 )
 
@@ -60,14 +61,14 @@ func newDrainCommand() *cobra.Command {
 			return err
 		}
 		if node.State != protocol.Lost {
-			q.tell("executor %s is draining", display.Harmless(node.Name))
+			q.tell("executor %s is draining", terminal.Escape(node.Name))
 		}
 		if node.State = protocol.Draining; !noWait {
 			if err := q.catalog.Cluster.AwaitRetired(ctx, node.Name); err != nil {
 				return err
 			}
 			node.State, node.Running = drained, 0
-			q.tell("executor %s has left the cluster", display.Harmless(node.Name))
+			q.tell("executor %s has left the cluster", terminal.Escape(node.Name))
 		}
 		if q.json {
 			return q.printJSON(node)

@@ -17,6 +17,7 @@ import (
 	"sluice/cmd/sluice/replay"
 	"sluice/executor/task"
 	"sluice/internal/cluster/bus"
+	"sluice/internal/frontend/terminal"
 )
 
 type replayOptions struct {
@@ -69,7 +70,7 @@ func (o *replayOptions) run(cmd *cobra.Command, typedID string) error {
 		Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
 		Notify: func(note string) {
 			if !o.engine.Quiet {
-				fmt.Fprintln(cmd.ErrOrStderr(), "sluice: "+display.Harmless(note))
+				fmt.Fprintln(cmd.ErrOrStderr(), "sluice: "+terminal.Escape(note))
 			}
 		},
 	}

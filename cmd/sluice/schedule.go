@@ -12,6 +12,7 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/frontend/jobfile"
 	"sluice/internal/frontend/template"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -109,7 +110,7 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
 	}
 	err = o.reportSchedule(answer.Schedules[0], done)
 	for _, warning := range warnings {
-		o.tell("warning: %s", display.Harmless(warning))
+		o.tell("warning: %s", terminal.Escape(warning))
 	}
 	return err
 }
@@ -124,7 +125,7 @@ func (q *query) reportSchedule(schedule protocol.Schedule, done string) error {
 	if schedule.Running != nil {
 		done += fmt.Sprintf("; job %.8s is still running", schedule.Running.ID)
 	}
-	q.tell("schedule %s %s", display.Harmless(schedule.Name), done)
+	q.tell("schedule %s %s", terminal.Escape(schedule.Name), done)
 	if q.json {
 		return q.printJSON(schedule)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"sluice/cmd/sluice/cli"
 	"sluice/coordinator/web"
+	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
 	"sluice/internal/metrics"
 )
@@ -48,7 +49,7 @@ func serveUI(ctx context.Context, settings *cli.Settings, stderr io.Writer) erro
 	if err != nil {
 		return err
 	}
-	server, err := web.Listen(web.Options{
+	server, err := httpauth.Listen(httpauth.Options{
 		Address: cmp.Or(settings.HTTP, "127.0.0.1:0"), Token: cmp.Or(token, rand.Text()), TLS: serving,
 		State: func() string { return "serving" }, Log: settings.Logger(stderr, zerolog.WarnLevel),
 	})
@@ -56,7 +57,7 @@ func serveUI(ctx context.Context, settings *cli.Settings, stderr io.Writer) erro
 		return fault.New(fault.Refused, "cannot serve at --http: %w", err)
 	}
 	defer server.Close()
-	site := server.AddSite(nil)
+	site := web.NewSite(server, nil)
 	site.Show(catalog)
 	site.Handle("GET /metrics", metrics.Handler(site.Gather))
 	fmt.Fprintln(stderr, "sluice: sign in to the web pages at", site.SignInLink())

@@ -6,9 +6,10 @@ import (
 	"runtime"
 
 	"github.com/spf13/cobra"
-
-	"sluice/internal/release"
 )
+
+// releaseName is set by the Makefile, through the linker.
+var releaseName = "(devel)"
 
 const platform = runtime.GOOS + "/" + runtime.GOARCH
 
@@ -21,7 +22,7 @@ func newVersionCommand() *cobra.Command {
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]string{"version": release.Name, "go": runtime.Version(), "platform": platform})
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]string{"version": releaseName, "go": runtime.Version(), "platform": platform})
 			}
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "sluice", version())
 			return err
@@ -31,4 +32,4 @@ func newVersionCommand() *cobra.Command {
 	return command
 }
 
-func version() string { return release.Name + " " + runtime.Version() + " " + platform }
+func version() string { return releaseName + " " + runtime.Version() + " " + platform }

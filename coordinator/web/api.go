@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
 	"sluice/internal/protocol"
 )
@@ -66,14 +67,14 @@ func (s *Site) route(method, path string, answer func(*call) (any, error)) {
 		}
 		switch text, isText := body.(plainText); {
 		case c.misuse != nil:
-			refuse(w, http.StatusBadRequest, c.misuse.Error())
+			httpauth.WriteError(w, http.StatusBadRequest, c.misuse.Error())
 		case err != nil:
-			refuse(w, statusCode(err), err.Error())
+			httpauth.WriteError(w, statusCode(err), err.Error())
 		case isText:
 			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 			_, _ = w.Write(text) // It fails only if the client has gone.
 		default:
-			reply(w, http.StatusOK, body)
+			httpauth.WriteJSON(w, http.StatusOK, body)
 		}
 	}))
 }

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"sluice/internal/cluster/httpauth"
 )
 
 const (
@@ -37,19 +39,19 @@ func (k keys) valid(purpose, key string) bool {
 	digits, _, _ := strings.Cut(key, "-")
 	seconds, err := strconv.ParseInt(digits, 10, 64)
 	expiry := time.Unix(seconds, 0)
-	return k != "" && err == nil && time.Now().Before(expiry) && isToken(key, k.make(purpose, expiry))
+	return k != "" && err == nil && time.Now().Before(expiry) && httpauth.SecretMatches(key, k.make(purpose, expiry))
 }
 
 // sessionKey ties a session to the name under which the browser knows this server.
 func sessionKey(r *http.Request) string { return "session at " + r.Host }
 
 // cookieName holds the port, since a browser has one set of cookies for all of a host's.
-func (s *Site) cookieName() string { return "sluice-" + strconv.Itoa(s.server.address.Port) }
+func (s *Site) cookieName() string { return "sluice-" + strconv.Itoa(s.server.Bound.Port) }
 
 // SignInLink gives an address that signs a browser in. It does not hold the token.
 func (s *Site) SignInLink() string {
-	address := s.server.address
-	host, _, _ := net.SplitHostPort(s.server.options.Address)
+	address := s.server.Bound
+	host, _, _ := net.SplitHostPort(s.server.Options.Address)
 	if address.IP.IsUnspecified() {
 		var err error
 		if host, err = os.Hostname(); err != nil {
@@ -60,7 +62,7 @@ func (s *Site) SignInLink() string {
 }
 
 func (s *Site) hasBearer(r *http.Request) bool {
-	return isToken(bearer(r), string(s.keys)) || s.keys.valid(linkKey, bearer(r))
+	return httpauth.SecretMatches(httpauth.BearerToken(r), string(s.keys)) || s.keys.valid(linkKey, httpauth.BearerToken(r))
 }
 
 func (s *Site) signedIn(r *http.Request) bool {
@@ -72,13 +74,13 @@ func (s *Site) signedIn(r *http.Request) bool {
 // names of any other address are not known here; under a wrong one, a browser has no session.
 func (s *Site) answersTo(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
-	own, _, _ := net.SplitHostPort(s.server.options.Address)
-	return !s.server.address.IP.IsLoopback() || net.ParseIP(host) != nil || strings.EqualFold(host, "localhost") || strings.EqualFold(host, own)
+	own, _, _ := net.SplitHostPort(s.server.Options.Address)
+	return !s.server.Bound.IP.IsLoopback() || net.ParseIP(host) != nil || strings.EqualFold(host, "localhost") || strings.EqualFold(host, own)
 }
 
 func (s *Site) signInWithToken(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, longestForm)
-	s.signIn(w, r, isToken(strings.TrimSpace(r.PostFormValue("token")), string(s.keys)))
+	s.signIn(w, r, httpauth.SecretMatches(strings.TrimSpace(r.PostFormValue("token")), string(s.keys)))
 }
 
 func (s *Site) signIn(w http.ResponseWriter, r *http.Request, proven bool) {

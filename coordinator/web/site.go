@@ -1,3 +1,4 @@
+// Package web serves the web pages, JSON API and metrics of a coordinator or of sluice ui.
 package web
 
 import (
@@ -7,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"sluice/internal/cluster/client"
+	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
 	"sluice/internal/protocol"
 )
@@ -23,15 +25,15 @@ type LiveAttempts func(ctx context.Context, jobID string) []protocol.Attempt
 
 // A Site is the pages and the API on a Server.
 type Site struct {
-	server   *Server
+	server   *httpauth.Server
 	keys     keys
 	shortcut LiveAttempts
 	source   atomic.Pointer[source]
 }
 
-// AddSite serves the pages and the API. They have nothing to show until Show. The shortcut may be nil.
-func (s *Server) AddSite(shortcut LiveAttempts) *Site {
-	site := &Site{server: s, keys: keys(s.options.Token), shortcut: shortcut}
+// NewSite serves the pages and the API. They have nothing to show until Show. The shortcut may be nil.
+func NewSite(s *httpauth.Server, shortcut LiveAttempts) *Site {
+	site := &Site{server: s, keys: keys(s.Options.Token), shortcut: shortcut}
 	for _, path := range []string{"/{$}", "/jobs/", "/executors", "/schedules"} {
 		site.handleOpen("GET "+path, site.servePage)
 	}
@@ -61,9 +63,9 @@ func (s *Site) Handle(pattern string, handler http.Handler) {
 	s.handleOpen(pattern, func(w http.ResponseWriter, r *http.Request) {
 		switch from := r.Header.Get("Sec-Fetch-Site"); {
 		case !s.signedIn(r):
-			askForToken(w)
+			httpauth.Unauthorized(w)
 		case from == "cross-site" || from == "same-site":
-			refuse(w, http.StatusForbidden, foreignRequest)
+			httpauth.WriteError(w, http.StatusForbidden, foreignRequest)
 		default:
 			handler.ServeHTTP(w, r)
 		}
@@ -74,7 +76,7 @@ const foreignRequest = "a request from another site's page is refused"
 
 func (s *Site) handleOpen(pattern string, handler http.HandlerFunc) {
 	var sameOrigin http.CrossOriginProtection
-	s.server.Open.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+	s.server.Public.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentPolicy)
 		header.Set("X-Content-Type-Options", "nosniff")
@@ -83,9 +85,9 @@ func (s *Site) handleOpen(pattern string, handler http.HandlerFunc) {
 		header.Set("Cache-Control", "no-store")
 		switch {
 		case !s.answersTo(r.Host) && !s.hasBearer(r):
-			refuse(w, http.StatusForbidden, "this server is on a loopback address, and answers only to that or to localhost")
+			httpauth.WriteError(w, http.StatusForbidden, "this server is on a loopback address, and answers only to that or to localhost")
 		case sameOrigin.Check(r) != nil:
-			refuse(w, http.StatusForbidden, foreignRequest)
+			httpauth.WriteError(w, http.StatusForbidden, foreignRequest)
 		default:
 			handler(w, r)
 		}

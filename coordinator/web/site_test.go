@@ -10,6 +10,7 @@ import (
 
 	"sluice/internal/cluster/client"
 	"sluice/internal/cluster/history"
+	"sluice/internal/cluster/httpauth"
 	"sluice/internal/protocol"
 )
 
@@ -32,10 +33,10 @@ func newSite(t *testing.T, status protocol.FullStatus, attempts []protocol.Attem
 	store := history.InFolder(t.TempDir())
 	status.ID = jobID
 	check(t, store.Finish(t.Context(), protocol.Job{Status: status, Submitted: submitted}, attempts, nil))
-	server, err := Listen(Options{Address: "127.0.0.1:0", Token: token, State: func() string { return "serving" }})
+	server, err := httpauth.Listen(httpauth.Options{Address: "127.0.0.1:0", Token: token, State: func() string { return "serving" }})
 	check(t, err)
 	t.Cleanup(server.Close)
-	site := server.AddSite(nil)
+	site := NewSite(server, nil)
 	site.Show(&client.Catalog{History: store})
 	return site
 }
@@ -52,7 +53,7 @@ func ask(site *Site, line string, headers ...string) *httptest.ResponseRecorder 
 		}
 	}
 	answer := httptest.NewRecorder()
-	site.server.Open.ServeHTTP(answer, request)
+	site.server.Public.ServeHTTP(answer, request)
 	return answer
 }
 

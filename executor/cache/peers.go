@@ -3,7 +3,6 @@ package cache
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +12,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"sluice/internal/cluster/httpauth"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -106,13 +107,10 @@ func (c *Cache) serveEntry(w http.ResponseWriter, r *http.Request) {
 // Peers is the way to executors' caches, each known by its executor's base URL. It must not be copied.
 type Peers struct {
 	// List gives those that a Cache searches, and Self is that Cache's own.
-	Self  string
-	List  func(context.Context) []string
-	Token string
-	TLS   *tls.Config
+	Self string
+	List func(context.Context) []string
+	HTTP *httpauth.Client
 
-	once      sync.Once
-	transport *http.Transport
 	// failed holds when each peer last could not be reached.
 	failed sync.Map
 }
@@ -167,7 +165,6 @@ func decodeInto(value any) func(io.Reader, int64) error {
 
 var errSilent = errors.New("it does not answer")
 
-// call goes through no proxy.
 func (p *Peers) call(ctx context.Context, patience time.Duration, method, address, key string, body []byte, read func(io.Reader, int64) error) error {
 	if at, ok := p.failed.Load(address); ok && time.Since(at.(time.Time)) < shunnedFor {
 		return errSilent
@@ -183,9 +180,7 @@ func (p *Peers) call(ctx context.Context, patience time.Duration, method, addres
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Authorization", "Bearer "+p.Token)
-	p.once.Do(func() { p.transport = &http.Transport{TLSClientConfig: p.TLS, IdleConnTimeout: readPatience} })
-	response, err := p.transport.RoundTrip(request)
+	response, err := p.HTTP.RoundTrip(request)
 	if err != nil {
 		return err
 	}

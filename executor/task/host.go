@@ -1,7 +1,6 @@
 package task
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,6 +18,7 @@ import (
 	"sluice/executor/cache"
 	"sluice/fetch"
 	"sluice/internal/bundle"
+	"sluice/internal/cluster/httpauth"
 	"sluice/internal/data/codec"
 	"sluice/internal/data/input/unpack"
 	"sluice/internal/disk"
@@ -51,8 +51,8 @@ type Options struct {
 	Address string
 	// SecretFiles hold the token or keys, and are hidden from commands.
 	SecretFiles []string
-	// TLS is for copying from other Hosts.
-	TLS *tls.Config
+	// HTTP copies map output from other executors.
+	HTTP *httpauth.Client
 	// Cache keeps the work of incremental jobs, and the progress of all. Without one nothing is reused.
 	Cache *cache.Cache
 	// VirtualenvDir keeps the virtualenvs that jobs require. Without it, they last as long as the Host.
@@ -125,7 +125,7 @@ func NewRunner(options Options) (*Runner, error) {
 		fanIn:   min(max(openFiles/2/options.Slots-slotFiles, 2), maxFanIn),
 		bundles: bundle.NewCache(filepath.Join(options.Dirs[0], "bundles")),
 		pool:    options.Pool,
-		client:  fetch.NewClient(fetch.Options{Token: options.Token, TLS: options.TLS, Streams: min(max(openFiles/24, 1), maxStreams)}),
+		client:  fetch.NewClient(fetch.Options{Token: options.Token, Transport: options.HTTP, Streams: min(max(openFiles/24, 1), maxStreams)}),
 		inboxes: semaphore.NewWeighted(int64(options.Slots)),
 		outputs: map[string]heldOutput{},
 

@@ -9,13 +9,13 @@ import (
 	"hash"
 	"strconv"
 
+	"sluice/executor/cache"
 	"sluice/executor/depend"
 	"sluice/internal/counter"
 	"sluice/internal/data/input/contenthash"
 	"sluice/internal/data/output"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
-	"sluice/internal/release"
 )
 
 // Work is kept under a key that covers its input and the job's settings. What its commands used
@@ -66,7 +66,7 @@ func (s Spec) baseKey(sides [][]plan.SideFile) string {
 	job.Bundle, job.Unshipped, job.Setup, job.Requirements, job.Incremental, job.Resume = "", nil, nil, nil, false, false
 	job.Attempts, job.Speculate, job.Priority, job.MaxRunning, job.TaskMemory, job.IdleTimeout, job.Timeout = 0, false, 0, 0, 0, 0, 0
 	job.Schedule, job.Expect, job.Warnings, job.ResumeCommand = nil, nil, nil, ""
-	k := newKeyHash(release.ID(), s.Round, job)
+	k := newKeyHash(cache.BuildID(), s.Round, job)
 	s.eachSideFile(sides, func(side plan.Side, file plan.SideFile) {
 		k.add(side.Name, side.Raw, file.Name, file.Codec).addKnown(contenthash.IdentifyFile(file.File))
 	})

@@ -12,7 +12,6 @@ import (
 	"sluice/internal/data/input/splitter"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
-	"sluice/internal/release"
 )
 
 // list lays a stage out. For an incremental or resumed job it may instead stage the result of an earlier run.
@@ -162,7 +161,7 @@ func (l *lookup) remember(memory []byte, keys ...string) {
 // addKeys gives the layout its keys, and finds the maps that are kept. A sampler's maps have no
 // key, as each depends on all the others.
 func (l *lookup) addKeys(ctx context.Context, layout *plan.Layout) {
-	reuse := &plan.Reuse{Build: release.ID(), Reduce: l.reduceSide, Maps: make([]plan.TaskKey, len(layout.Splits))}
+	reuse := &plan.Reuse{Build: cache.BuildID(), Reduce: l.reduceSide, Maps: make([]plan.TaskKey, len(layout.Splits))}
 	keys := l.mapKeys(l.sources, layout)
 	for i, key := range keys {
 		reuse.Maps[i].Key = key

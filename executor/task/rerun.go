@@ -9,10 +9,10 @@ import (
 	"maps"
 	"slices"
 
+	"sluice/executor/cache"
 	"sluice/internal/data/input"
 	"sluice/internal/data/input/contenthash"
 	"sluice/internal/plan"
-	"sluice/internal/release"
 )
 
 // A lastRun is what a step's listing keeps so that the next can say what has changed. Reuse never rests on it.
@@ -44,7 +44,7 @@ func (l *lookup) terms(layout *plan.Layout) (terms []term) {
 		}
 	}
 	stage := &l.Job.Stages[l.Stage]
-	add("Sluice's version", release.ID())
+	add("Sluice's version", cache.BuildID())
 	for _, source := range stage.Sources {
 		addCommand("mapper", source.Mapper)
 	}

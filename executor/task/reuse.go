@@ -17,7 +17,6 @@ import (
 	"sluice/internal/data/output"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
-	"sluice/internal/release"
 	"sluice/spill"
 )
 
@@ -26,7 +25,7 @@ const restoresAtOnce = 8
 
 // hasKeys reports whether the listing made keys that hold for this Host.
 func (r *run) hasKeys() bool {
-	return r.Layout != nil && r.Layout.Reuse != nil && r.Layout.Reuse.Build == release.ID()
+	return r.Layout != nil && r.Layout.Reuse != nil && r.Layout.Reuse.Build == cache.BuildID()
 }
 
 // runReusing takes a task's output from an earlier run if it can, and otherwise runs the attempt and

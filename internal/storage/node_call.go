@@ -83,18 +83,14 @@ func call(ctx context.Context, operation string, request shareRequest, content i
 	if err != nil {
 		return nil, err
 	}
-	address := url.URL{Scheme: "http", Host: node.Address, Path: operationsPath + operation, RawQuery: request.encode()}
-	if nodes.TLS != nil {
-		address.Scheme = "https"
-	}
+	address := url.URL{Scheme: nodes.HTTP.Scheme(), Host: node.Address, Path: operationsPath + operation, RawQuery: request.encode()}
 	watched, stop := nodes.whileUp(ctx, location)
 	post, err := http.NewRequestWithContext(watched, http.MethodPost, address.String(), content)
 	if err != nil {
 		stop()
 		return nil, err
 	}
-	post.Header.Set("Authorization", "Bearer "+nodes.Token)
-	response, err := nodes.httpClient().Do(post) //nolint:bodyclose // stoppingBody closes it.
+	response, err := nodes.HTTP.RoundTrip(post) //nolint:bodyclose // stoppingBody closes it.
 	if err != nil {
 		defer stop()
 		return nil, unreachable(watched, location, err)

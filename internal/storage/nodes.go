@@ -3,9 +3,6 @@ package storage
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"net"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
 )
 
@@ -28,13 +26,8 @@ type Node struct {
 // Nodes is the way to a cluster's node:// files. It must not be copied.
 type Nodes struct {
 	// List gives every executor that is registered, whether it is up or not.
-	List  func(context.Context) ([]Node, error)
-	Token string
-	// TLS is nil where executors serve plain HTTP.
-	TLS *tls.Config
-
-	once   sync.Once
-	client *http.Client
+	List func(context.Context) ([]Node, error)
+	HTTP *httpauth.Client
 
 	mu     sync.Mutex
 	known  []Node
@@ -58,21 +51,6 @@ func nodesFor(ctx context.Context, location string) (*Nodes, error) {
 	err := fault.New(fault.Refused, "%s is on an executor's own disk, and no cluster is named", location)
 	err.Next = "pass --cluster URL or set SLUICE_CLUSTER; for a file on this machine, use a plain path"
 	return nil, err
-}
-
-func (n *Nodes) httpClient() *http.Client {
-	n.once.Do(func() {
-		n.client = &http.Client{Transport: &http.Transport{
-			DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-			TLSClientConfig:     n.TLS,
-			TLSHandshakeTimeout: 30 * time.Second,
-			MaxIdleConnsPerHost: 16,
-			MaxIdleConns:        64,
-			IdleConnTimeout:     30 * time.Second,
-			DisableCompression:  true,
-		}}
-	})
-	return n.client
 }
 
 // all gives the nodes in order of name, from a list no older than maxAge.

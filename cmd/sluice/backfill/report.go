@@ -8,8 +8,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"sluice/cmd/sluice/display"
 	"sluice/internal/counter"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 	"sluice/internal/storage"
 )
@@ -39,7 +39,7 @@ func WriteTable(w io.Writer, results []Result, folder string) error {
 		if status.Error != nil {
 			outcome, _, _ = strings.Cut(status.Error.Message, "\n")
 		}
-		fmt.Fprintf(table, "%s\t%s\t%.8s\t%s\t%s\n", Label(result.At), status.State, id, lines, strings.ReplaceAll(display.Harmless(outcome), "\t", " "))
+		fmt.Fprintf(table, "%s\t%s\t%.8s\t%s\t%s\n", Label(result.At), status.State, id, lines, strings.ReplaceAll(terminal.Escape(outcome), "\t", " "))
 	}
 	return table.Flush()
 }

@@ -13,6 +13,7 @@ import (
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/client"
 	"sluice/internal/cluster/history"
+	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
 	"sluice/internal/storage"
 )
@@ -72,7 +73,7 @@ func (s *Settings) Open(ctx context.Context) (_ context.Context, catalog *client
 		return nil, nil, nil, err
 	}
 	conn.Patience = patience
-	cluster := client.Remote(conn, client.Options{Patience: patience, Reattach: cmp.Or(s.Reattach, defaultReattach), Token: endpoint.Token, TLS: endpoint.TLS})
+	cluster := client.Remote(conn, client.Options{Patience: patience, Reattach: cmp.Or(s.Reattach, defaultReattach), HTTP: httpauth.NewClient(endpoint.Token, endpoint.TLS)})
 	if err := cluster.Ping(ctx); err != nil {
 		conn.Close()
 		return nil, nil, nil, explainSilence(endpoint, err)
@@ -113,7 +114,7 @@ func (s *Settings) WithNodes(ctx context.Context) (context.Context, error) {
 		_, catalog, _, err := s.Open(ctx)
 		return catalog, err
 	})
-	return storage.WithNodes(ctx, &storage.Nodes{Token: endpoint.Token, TLS: endpoint.TLS, List: func(ctx context.Context) ([]storage.Node, error) {
+	return storage.WithNodes(ctx, &storage.Nodes{HTTP: httpauth.NewClient(endpoint.Token, endpoint.TLS), List: func(ctx context.Context) ([]storage.Node, error) {
 		catalog, err := open()
 		if err != nil {
 			return nil, err

@@ -6,8 +6,8 @@ import (
 	"io"
 	"os"
 
-	"sluice/cmd/sluice/display"
 	"sluice/coordinator/notify"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/gate"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
@@ -41,7 +41,7 @@ func Post(ctx context.Context, status protocol.Status, withheld, given *plan.Not
 func WarnUrgently(stderr io.Writer, status protocol.Status) {
 	for _, warning := range status.Warnings {
 		if IsUrgent(warning) {
-			fmt.Fprintln(stderr, "sluice: warning:", display.Harmless(warning))
+			fmt.Fprintln(stderr, "sluice: warning:", terminal.Escape(warning))
 		}
 	}
 }

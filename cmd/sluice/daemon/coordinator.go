@@ -17,6 +17,7 @@ import (
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/client"
 	"sluice/internal/cluster/history"
+	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
 	"sluice/internal/metrics"
 	"sluice/internal/pause"
@@ -40,7 +41,7 @@ type leader struct {
 	log              zerolog.Logger
 	token            string
 	dialing, serving *tls.Config
-	web              *web.Server
+	web              *httpauth.Server
 	site             *web.Site
 	// leading is nil while it is a standby.
 	leading atomic.Pointer[coordinator.Coordinator]
@@ -67,14 +68,14 @@ func Coordinator(ctx context.Context, settings *cli.Settings, log zerolog.Logger
 		return err
 	}
 	defer unlock()
-	l.web, err = web.Listen(web.Options{Address: cmp.Or(settings.HTTP, anyLocalPort), Token: l.token, TLS: l.serving, State: l.state, Log: log})
+	l.web, err = httpauth.Listen(httpauth.Options{Address: cmp.Or(settings.HTTP, anyLocalPort), Token: l.token, TLS: l.serving, State: l.state, Log: log})
 	if err != nil {
 		return fault.New(fault.Refused, "cannot serve at --http: %w", err)
 	}
 	defer l.web.Close()
-	l.site = l.web.AddSite(l.attempts)
+	l.site = web.NewSite(l.web, l.attempts)
 	l.site.Handle("GET /metrics", metrics.Handler(l.gather))
-	log.Info().Str("url", l.web.URL(l.web.Address().String())).Msg("serving HTTP")
+	log.Info().Str("url", l.web.URL(l.web.Bound.String())).Msg("serving HTTP")
 	log.Info().Msg("sign in to the web pages at " + l.site.SignInLink())
 
 	if settings.NATS == "" {
@@ -124,7 +125,7 @@ func (l *leader) state() string {
 
 // attach lets the pages show the cluster, and gives the context in which to lead.
 func (l *leader) attach(ctx context.Context, conn *bus.Conn) context.Context {
-	self := client.Remote(conn, client.Options{Patience: askPatience, Reattach: askPatience, Token: l.token, TLS: l.dialing})
+	self := client.Remote(conn, client.Options{Patience: askPatience, Reattach: askPatience, HTTP: httpauth.NewClient(l.token, l.dialing)})
 	l.site.Show(&client.Catalog{History: history.OnCluster(conn), Cluster: self})
 	return storage.WithNodes(ctx, self.Directory())
 }

@@ -18,11 +18,11 @@ import (
 
 	"sluice/cmd/sluice/cli"
 	"sluice/cmd/sluice/local"
-	"sluice/coordinator/web"
 	"sluice/executor"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/client"
 	"sluice/internal/cluster/history"
+	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
 	"sluice/internal/pause"
 	"sluice/internal/storage"
@@ -88,7 +88,7 @@ func serveExecutor(ctx context.Context, settings *cli.Settings, options executor
 	}
 	var state atomic.Value
 	state.Store("connecting")
-	server, err := web.Listen(web.Options{
+	server, err := httpauth.Listen(httpauth.Options{
 		Address: cmp.Or(settings.Listen, anyLocalPort), Token: options.Token, TLS: serving, Log: options.Log,
 		State: func() string { return state.Load().(string) },
 	})
@@ -96,14 +96,14 @@ func serveExecutor(ctx context.Context, settings *cli.Settings, options executor
 		return fault.New(fault.Refused, "cannot serve at --listen: %w", err)
 	}
 	defer server.Close()
-	server.Guarded.Handle(storage.SharePath, share)
+	server.Private.Handle(storage.SharePath, share)
 	var working atomic.Pointer[executor.Executor]
-	server.Guarded.Handle("GET /metrics", executorMetrics(options.Slots, &working))
+	server.Private.Handle("GET /metrics", executorMetrics(options.Slots, &working))
 	if err := join(ctx, settings, server, &options); err != nil {
 		return err
 	}
 	defer options.Bus.Close()
-	if options.TLS != nil && serving == nil && !server.Address().IP.IsLoopback() {
+	if options.HTTP.Scheme() == "https" && serving == nil && !server.Bound.IP.IsLoopback() {
 		plain := fault.New(fault.Refused, "the cluster uses TLS, but map output and the token would reach this executor unencrypted")
 		plain.Next = "give it --tls-cert and --tls-key"
 		return plain
@@ -113,7 +113,7 @@ func serveExecutor(ctx context.Context, settings *cli.Settings, options executor
 	if err != nil {
 		return err
 	}
-	server.Guarded.Handle("/", worker.Handler())
+	server.Private.Handle("/", worker.Handler())
 	working.Store(worker)
 	state.Store("working")
 	options.Log.Info().Str("name", options.Name).Int("slots", options.Slots).Str("address", options.Address).Msg("ready for work")
@@ -146,7 +146,7 @@ func awaitToken(ctx context.Context, settings *cli.Settings, log zerolog.Logger)
 }
 
 // join waits for the cluster, and fills in the options that depend on it.
-func join(ctx context.Context, settings *cli.Settings, server *web.Server, options *executor.Options) error {
+func join(ctx context.Context, settings *cli.Settings, server *httpauth.Server, options *executor.Options) error {
 	endpoint, err := settings.Endpoint(settings.Cluster, options.Token, options.Log)
 	if err != nil {
 		return err
@@ -156,16 +156,17 @@ func join(ctx context.Context, settings *cli.Settings, server *web.Server, optio
 		return err
 	}
 	route := conn.LocalIP()
-	address, err := advertised(settings.Advertise, settings.Listen, server.Address().Port, route)
+	address, err := advertised(settings.Advertise, settings.Listen, server.Bound.Port, route)
 	if err != nil {
 		conn.Close()
 		return err
 	}
-	if settings.Advertise == "" && server.Address().IP.IsLoopback() && !route.IsLoopback() {
+	if settings.Advertise == "" && server.Bound.IP.IsLoopback() && !route.IsLoopback() {
 		options.Log.Warn().Msg("other machines cannot copy map output from a loopback address; give --listen 0.0.0.0:PORT")
 	}
-	options.Bus, options.Address, options.TLS, options.History = conn, server.URL(address), endpoint.TLS, history.OnCluster(conn)
-	options.Nodes = client.Remote(conn, client.Options{Patience: nodesPatience, Token: options.Token, TLS: endpoint.TLS}).Directory()
+	options.Bus, options.Address, options.History = conn, server.URL(address), history.OnCluster(conn)
+	options.HTTP = httpauth.NewClient(options.Token, endpoint.TLS)
+	options.Nodes = client.Remote(conn, client.Options{Patience: nodesPatience, HTTP: options.HTTP}).Directory()
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/text/width"
 
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 )
 
@@ -54,7 +55,7 @@ func (b *bars) Close() {
 }
 
 func frame(status protocol.Status, columns int) []string {
-	lines := []string{fmt.Sprintf("%3d%%  %s  %s", percent(status.Progress), status.Elapsed.Round(time.Second), Harmless(status.Name))}
+	lines := []string{fmt.Sprintf("%3d%%  %s  %s", percent(status.Progress), status.Elapsed.Round(time.Second), terminal.Escape(status.Name))}
 	several := len(status.Steps) > 1
 	if several {
 		lines[0] += fmt.Sprintf("  (%d of %d steps done)", len(inState(status.Steps, protocol.Succeeded)), len(status.Steps))
@@ -84,10 +85,10 @@ func stepRows(step protocol.StepStatus, columns int) []string {
 		rows = append(rows, phaseRow("copy", step.Copy, digits, columns), phaseRow("reduce", step.Reduce, digits, columns))
 	}
 	if step.Retries > 0 {
-		rows = append(rows, "  "+counted(step.Retries, "failed attempt"))
+		rows = append(rows, "  "+Count(step.Retries, "failed attempt"))
 	}
 	if step.Message != "" {
-		rows = append(rows, "  status "+strings.ReplaceAll(Harmless(step.Message), "\t", " "))
+		rows = append(rows, "  status "+strings.ReplaceAll(terminal.Escape(step.Message), "\t", " "))
 	}
 	return rows
 }

@@ -9,10 +9,10 @@ import (
 
 // Caches lists how full some caches are, a line each.
 func Caches(w io.Writer, caches []cache.Usage) error {
-	return table(w, "CACHE ENTRIES SIZE LIMIT PROGRESS VIRTUALENVS FOLDER", len(caches), func(i int) []string {
+	return Table(w, "CACHE ENTRIES SIZE LIMIT PROGRESS VIRTUALENVS FOLDER", len(caches), func(i int) []string {
 		c := caches[i]
 		return []string{
-			cmp.Or(c.Executor, "local"), grouped(int64(c.Entries)), byteSize(c.Bytes), byteSize(c.Limit),
+			cmp.Or(c.Executor, "local"), Number(int64(c.Entries)), Bytes(c.Bytes), Bytes(c.Limit),
 			countAndSize(c.CheckpointEntries, c.CheckpointBytes), countAndSize(c.Virtualenvs, c.VirtualenvBytes), c.Folder,
 		}
 	})
@@ -23,7 +23,7 @@ func countAndSize(count int, bytes int64) string {
 	if count == 0 {
 		return ""
 	}
-	return grouped(int64(count)) + " (" + byteSize(bytes) + ")"
+	return Number(int64(count)) + " (" + Bytes(bytes) + ")"
 }
 
 // Cleared words what was removed from some caches.
@@ -34,12 +34,12 @@ func Cleared(caches []cache.Usage) string {
 		entries, progress, virtualenvs = entries+c.Entries, progress+c.CheckpointEntries, virtualenvs+c.Virtualenvs
 		bytes += c.Bytes + c.CheckpointBytes + c.VirtualenvBytes
 	}
-	text := "removed " + counted(entries, "cached file")
+	text := "removed " + Count(entries, "cached file")
 	if progress > 0 {
-		text += ", " + counted(progress, "file") + " of progress"
+		text += ", " + Count(progress, "file") + " of progress"
 	}
 	if virtualenvs > 0 {
-		text += ", " + counted(virtualenvs, "virtualenv")
+		text += ", " + Count(virtualenvs, "virtualenv")
 	}
-	return text + ", " + byteSize(bytes)
+	return text + ", " + Bytes(bytes)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"sluice/cmd/sluice/check"
+	"sluice/internal/frontend/terminal"
 )
 
 // Sample writes a few lines of a check's sample at each point of each step.
@@ -12,21 +13,21 @@ func Sample(w io.Writer, report check.Report) error {
 	var text strings.Builder
 	for _, step := range report.Steps {
 		if len(report.Steps) > 1 {
-			text.WriteString("step " + Harmless(step.Name) + "\n")
+			text.WriteString("step " + terminal.Escape(step.Name) + "\n")
 		} else {
-			text.WriteString("job " + Harmless(report.Name) + "\n")
+			text.WriteString("job " + terminal.Escape(report.Name) + "\n")
 		}
 		for _, seen := range step.Stages {
-			heading := counted(seen.Count, "line")
+			heading := Count(seen.Count, "line")
 			if seen.From != "" {
-				heading += " of " + Harmless(seen.From)
+				heading += " of " + terminal.Escape(seen.From)
 			}
 			for _, line := range seen.First {
-				heading += "\n| " + Harmless(line)
+				heading += "\n| " + terminal.Escape(line)
 			}
-			text.WriteString(labelled(seen.Stage, heading))
+			text.WriteString(Field(seen.Stage, heading))
 		}
-		text.WriteString(labelled("passed", strings.Join(step.Passed, "; ")))
+		text.WriteString(Field("passed", strings.Join(step.Passed, "; ")))
 	}
 	_, err := io.WriteString(w, text.String())
 	return err

@@ -9,6 +9,7 @@ import (
 
 	"sluice/internal/counter"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 )
 
@@ -26,7 +27,7 @@ func TestHarmless(t *testing.T) {
 		"\u009b2J\x9b\x7f":   `\u009b2J\x9b\x7f`,
 		"a\u202eb":           `a\u202eb`,
 	} {
-		expect(t, Harmless(text), want)
+		expect(t, terminal.Escape(text), want)
 	}
 }
 

@@ -6,20 +6,21 @@ import (
 	"strings"
 
 	"sluice/internal/fault"
+	"sluice/internal/frontend/terminal"
 )
 
 // Failure writes what went wrong, and below it each detail that is known. Like all of this
 // package it ignores write errors, for there is nowhere left to report them.
 func Failure(w io.Writer, failure *fault.Error) {
 	headline, rest, _ := strings.Cut(failure.Message, "\n")
-	_, _ = io.WriteString(w, "sluice: "+Harmless(headline)+"\n"+
-		labelled("", rest)+
-		labelled("command", abridged(failure.Command))+
-		labelled("cause", failure.Cause)+
-		labelled("input", failure.Input)+
-		labelled("stderr", failure.Stderr)+
-		labelled("next", failure.Next)+
-		labelled("resume", failure.Resume))
+	_, _ = io.WriteString(w, "sluice: "+terminal.Escape(headline)+"\n"+
+		Field("", rest)+
+		Field("command", abridged(failure.Command))+
+		Field("cause", failure.Cause)+
+		Field("input", failure.Input)+
+		Field("stderr", failure.Stderr)+
+		Field("next", failure.Next)+
+		Field("resume", failure.Resume))
 }
 
 // abridged cuts the middle out of a long script. Its start tells which command it is, and the end

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sluice/internal/counter"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 )
 
@@ -16,13 +17,13 @@ import (
 const shortID = 8
 
 // table writes rows in columns. A tab in a cell would start another, so it becomes a space.
-func table(w io.Writer, heading string, count int, row func(int) []string) error {
+func Table(w io.Writer, heading string, count int, row func(int) []string) error {
 	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(columns, strings.ReplaceAll(heading, " ", "\t"))
 	for i := range count {
 		cells := row(i)
 		for j, cell := range cells {
-			cells[j] = cmp.Or(strings.ReplaceAll(Harmless(cell), "\t", " "), "-")
+			cells[j] = cmp.Or(strings.ReplaceAll(terminal.Escape(cell), "\t", " "), "-")
 		}
 		fmt.Fprintln(columns, strings.Join(cells, "\t"))
 	}
@@ -31,7 +32,7 @@ func table(w io.Writer, heading string, count int, row func(int) []string) error
 
 // Jobs lists jobs, a line each.
 func Jobs(w io.Writer, jobs []protocol.Job) error {
-	return table(w, "ID NAME STATE DONE SUBMITTED TIME OUTPUT", len(jobs), func(i int) []string {
+	return Table(w, "ID NAME STATE DONE SUBMITTED TIME OUTPUT", len(jobs), func(i int) []string {
 		s := jobs[i].Status
 		return []string{
 			s.ID[:min(len(s.ID), shortID)], s.Name, string(s.State), fmt.Sprintf("%d%%", percent(s.Progress)),
@@ -42,7 +43,7 @@ func Jobs(w io.Writer, jobs []protocol.Job) error {
 
 // Nodes lists executors, a line each.
 func Nodes(w io.Writer, nodes []protocol.Node) error {
-	return table(w, "NAME STATE SLOTS RACK ADDRESS ISOLATION", len(nodes), func(i int) []string {
+	return Table(w, "NAME STATE SLOTS RACK ADDRESS ISOLATION", len(nodes), func(i int) []string {
 		node := nodes[i]
 		state := string(node.State)
 		if node.Reason != "" {
@@ -54,7 +55,7 @@ func Nodes(w io.Writer, nodes []protocol.Node) error {
 
 // Attempts lists a job's attempts, a line each.
 func Attempts(w io.Writer, attempts []protocol.Attempt) error {
-	return table(w, "STEP ROUND TASK ATTEMPT EXECUTOR STATE ERROR", len(attempts), func(i int) []string {
+	return Table(w, "STEP ROUND TASK ATTEMPT EXECUTOR STATE ERROR", len(attempts), func(i int) []string {
 		a := attempts[i]
 		cause, _, _ := strings.Cut(a.Error, "\n")
 		return []string{a.Step, fmt.Sprint(a.Round), a.Task(), fmt.Sprint(a.Number), a.Executor, string(a.State), cause}
@@ -64,23 +65,23 @@ func Attempts(w io.Writer, attempts []protocol.Attempt) error {
 // Job writes how a job stands, whatever its state.
 func Job(w io.Writer, job protocol.Job) error {
 	s := job.Status
-	text := fmt.Sprintf("job %s: %s\n", Harmless(s.Name), s.State) +
-		labelled("id", s.ID) +
-		labelled("started", job.Submitted.Local().Format(time.DateTime)) +
-		labelled("progress", fmt.Sprintf("%d%% in %s", percent(s.Progress), brief(s.Elapsed))) +
-		labelled("steps", stepLines(s.Steps)) +
-		labelled("output", s.Output)
+	text := fmt.Sprintf("job %s: %s\n", terminal.Escape(s.Name), s.State) +
+		Field("id", s.ID) +
+		Field("started", job.Submitted.Local().Format(time.DateTime)) +
+		Field("progress", fmt.Sprintf("%d%% in %s", percent(s.Progress), brief(s.Elapsed))) +
+		Field("steps", stepLines(s.Steps)) +
+		Field("output", s.Output)
 	if s.State == protocol.Succeeded {
-		text += labelled("", volume(s.Counters[counter.OutputLines], s.Counters[counter.OutputBytes]))
+		text += Field("", volume(s.Counters[counter.OutputLines], s.Counters[counter.OutputBytes]))
 	}
-	text += labelled("counters", userCounters(s.Counters))
+	text += Field("counters", userCounters(s.Counters))
 	for _, warning := range s.Warnings {
-		text += labelled("warning", warning)
+		text += Field("warning", warning)
 	}
 	if failure := s.Error; failure != nil {
-		text += labelled("error", failure.Message) + labelled("command", abridged(failure.Command)) +
-			labelled("input", failure.Input) + labelled("stderr", failure.Stderr) + labelled("next", failure.Next) +
-			labelled("resume", failure.Resume)
+		text += Field("error", failure.Message) + Field("command", abridged(failure.Command)) +
+			Field("input", failure.Input) + Field("stderr", failure.Stderr) + Field("next", failure.Next) +
+			Field("resume", failure.Resume)
 	}
 	_, err := io.WriteString(w, text)
 	return err
@@ -89,9 +90,9 @@ func Job(w io.Writer, job protocol.Job) error {
 func stepLines(steps []protocol.StepStatus) string {
 	var lines []string
 	for _, step := range steps {
-		line := fmt.Sprintf("%s: %s, maps %d/%d", Harmless(step.Name), step.State, step.Map.Done, step.Map.Total)
+		line := fmt.Sprintf("%s: %s, maps %d/%d", terminal.Escape(step.Name), step.State, step.Map.Done, step.Map.Total)
 		if step.Cached {
-			line = fmt.Sprintf("%s: %s, reused from the cache", Harmless(step.Name), step.State)
+			line = fmt.Sprintf("%s: %s, reused from the cache", terminal.Escape(step.Name), step.State)
 		} else if step.Reused > 0 {
 			line += fmt.Sprintf(" (%d reused)", step.Reused)
 		}
@@ -102,11 +103,11 @@ func stepLines(steps []protocol.StepStatus) string {
 			line += fmt.Sprintf(", round %d", step.Round)
 		}
 		if step.Retries > 0 {
-			line += ", " + counted(step.Retries, "failed attempt")
+			line += ", " + Count(step.Retries, "failed attempt")
 		}
 		line += ranAgain(step)
 		if step.Message != "" && !step.State.Ended() {
-			line += ": " + Harmless(step.Message)
+			line += ": " + terminal.Escape(step.Message)
 		}
 		lines = append(lines, line)
 	}
@@ -114,7 +115,7 @@ func stepLines(steps []protocol.StepStatus) string {
 }
 
 // Log writes an attempt's log under a heading: as it is, or for a terminal made harmless.
-func Log(w io.Writer, a protocol.Attempt, withStep bool, log []byte, terminal bool) error {
+func Log(w io.Writer, a protocol.Attempt, withStep bool, log []byte, toTerminal bool) error {
 	heading := fmt.Sprintf("%s, attempt %d", a.Task(), a.Number)
 	if a.Round > 1 {
 		heading = fmt.Sprintf("round %d, %s", a.Round, heading)
@@ -126,10 +127,10 @@ func Log(w io.Writer, a protocol.Attempt, withStep bool, log []byte, terminal bo
 		heading += fmt.Sprintf(" on %s: %s", a.Executor, a.State)
 	}
 	var text strings.Builder
-	text.WriteString("==> " + Harmless(heading) + " <==\n")
+	text.WriteString("==> " + terminal.Escape(heading) + " <==\n")
 	for line := range strings.Lines(string(log)) {
-		if line = strings.TrimSuffix(line, "\n"); terminal {
-			line = Harmless(strings.TrimSuffix(line, "\r"))
+		if line = strings.TrimSuffix(line, "\n"); toTerminal {
+			line = terminal.Escape(strings.TrimSuffix(line, "\r"))
 		}
 		text.WriteString(line + "\n")
 	}

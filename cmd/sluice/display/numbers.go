@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// grouped writes 1234567 as 1,234,567.
-func grouped(n int64) string {
+// Number writes 1234567 as 1,234,567.
+func Number(n int64) string {
 	digits, negative := strings.CutPrefix(strconv.FormatInt(n, 10), "-")
 	for i := len(digits) - 3; i > 0; i -= 3 {
 		digits = digits[:i] + "," + digits[i:]
@@ -19,16 +19,16 @@ func grouped(n int64) string {
 	return digits
 }
 
-func counted[N int | int64](n N, noun string) string {
+func Count[N int | int64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return grouped(int64(n)) + " " + noun
+	return Number(int64(n)) + " " + noun
 }
 
-func byteSize(n int64) string {
+func Bytes(n int64) string {
 	if n < 1024 {
-		return counted(n, "byte")
+		return Count(n, "byte")
 	}
 	amount, prefixes := float64(n)/1024, "KMGTPE"
 	for amount >= 1023.95 { // Would print as 1024.0.

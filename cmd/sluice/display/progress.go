@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/term"
 
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 )
 
@@ -21,12 +22,12 @@ type Progress interface {
 
 // NewProgress gives live bars if w is a terminal, and plain lines otherwise.
 func NewProgress(w io.Writer) Progress {
-	terminal, ok := w.(*os.File)
-	if !ok || !term.IsTerminal(int(terminal.Fd())) || os.Getenv("TERM") == "dumb" {
+	file, ok := w.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
 		return NewPlainProgress(w)
 	}
 	return &bars{w: w, size: func() (int, int) {
-		columns, rows, err := term.GetSize(int(terminal.Fd()))
+		columns, rows, err := term.GetSize(int(file.Fd()))
 		if err != nil || columns == 0 || rows == 0 { // A terminal whose size nobody set.
 			return 80, 24
 		}
@@ -52,10 +53,10 @@ func (p *plainLines) Update(status protocol.Status) {
 	if status.State != protocol.Running || !slices.ContainsFunc(status.Steps, func(step protocol.StepStatus) bool { return step.Map.Total > 0 }) {
 		return
 	}
-	name, done := Harmless(status.Name), percent(status.Progress)
+	name, done := terminal.Escape(status.Name), percent(status.Progress)
 	switch {
 	case !p.started && len(status.Steps) > 1:
-		_, _ = fmt.Fprintf(p.w, "sluice: job %s running: %s\n", name, counted(len(status.Steps), "step"))
+		_, _ = fmt.Fprintf(p.w, "sluice: job %s running: %s\n", name, Count(len(status.Steps), "step"))
 	case !p.started:
 		_, _ = fmt.Fprintf(p.w, "sluice: job %s running: %s\n", name, tasks(status.Steps))
 	case done/10 > p.tenth && status.Elapsed-p.printed >= plainInterval:

@@ -10,7 +10,7 @@ import (
 
 // Schedules lists schedules, a line each.
 func Schedules(w io.Writer, schedules []protocol.Schedule) error {
-	return table(w, "NAME CRON NEXT LAST RESULT JOB NOTE", len(schedules), func(i int) []string {
+	return Table(w, "NAME CRON NEXT LAST RESULT JOB NOTE", len(schedules), func(i int) []string {
 		s := schedules[i]
 		next, last, result, id := "paused", "", "", ""
 		if s.Next != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 )
 
@@ -19,7 +20,7 @@ func inState(steps []protocol.StepStatus, state protocol.State) []protocol.StepS
 func stepTitle(step protocol.StepStatus, named bool) string {
 	var parts []string
 	if named {
-		parts = append(parts, "step "+Harmless(step.Name))
+		parts = append(parts, "step "+terminal.Escape(step.Name))
 	}
 	if step.Round > 0 {
 		parts = append(parts, fmt.Sprintf("round %d of at most %d", step.Round, step.MaxRounds))
@@ -44,13 +45,13 @@ func underWay(steps []protocol.StepStatus) string {
 // work is the part of a summary that counts tasks and rounds.
 func work(steps []protocol.StepStatus) string {
 	if len(steps) == 1 {
-		return labelled("tasks", stepWork(steps[0]))
+		return Field("tasks", stepWork(steps[0]))
 	}
 	var lines []string
 	for _, step := range steps {
 		lines = append(lines, step.Name+": "+stepWork(step))
 	}
-	return labelled("steps", strings.Join(abridgedList(lines, shownSteps), "\n"))
+	return Field("steps", strings.Join(abridgedList(lines, shownSteps), "\n"))
 }
 
 func stepWork(step protocol.StepStatus) string {
@@ -58,7 +59,7 @@ func stepWork(step protocol.StepStatus) string {
 		return "reused from the cache"
 	}
 	if step.Round > 0 {
-		return counted(step.Round, "round") + "; in the last, " + tasks([]protocol.StepStatus{step}) + ranAgain(step)
+		return Count(step.Round, "round") + "; in the last, " + tasks([]protocol.StepStatus{step}) + ranAgain(step)
 	}
 	return tasks([]protocol.StepStatus{step}) + ranAgain(step)
 }
@@ -68,7 +69,7 @@ func ranAgain(step protocol.StepStatus) string {
 	if step.RerunReason == "" {
 		return ""
 	}
-	return "; ran again: " + Harmless(step.RerunReason)
+	return "; ran again: " + terminal.Escape(step.RerunReason)
 }
 
 func abridgedList(items []string, most int) []string {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sluice/internal/counter"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 )
 
@@ -17,20 +18,20 @@ const shownCounters = 30
 
 // Summary writes the closing lines of a job that succeeded or was skipped.
 func Summary(w io.Writer, status protocol.Status) {
-	name := Harmless(status.Name)
+	name := terminal.Escape(status.Name)
 	if status.State == protocol.Skipped {
-		_, _ = fmt.Fprintf(w, "sluice: job %s skipped: %s is already finished\n", name, Harmless(status.Output))
+		_, _ = fmt.Fprintf(w, "sluice: job %s skipped: %s is already finished\n", name, terminal.Escape(status.Output))
 		return
 	}
 	c := status.Counters
 	text := fmt.Sprintf("sluice: job %s succeeded in %s\n", name, brief(status.Elapsed)) +
-		labelled("input", counted(c[counter.InputFiles], "file")+", "+volume(c[counter.InputLines], c[counter.InputBytes])) +
+		Field("input", Count(c[counter.InputFiles], "file")+", "+volume(c[counter.InputLines], c[counter.InputBytes])) +
 		work(status.Steps) +
-		labelled("output", Harmless(status.Output)+": "+volume(c[counter.OutputLines], c[counter.OutputBytes])) +
-		labelled("time", timeSpent(status)) +
-		labelled("counters", userCounters(c))
+		Field("output", terminal.Escape(status.Output)+": "+volume(c[counter.OutputLines], c[counter.OutputBytes])) +
+		Field("time", timeSpent(status)) +
+		Field("counters", userCounters(c))
 	for _, warning := range status.Warnings {
-		text += labelled("warning", warning)
+		text += Field("warning", warning)
 	}
 	_, _ = io.WriteString(w, text)
 }
@@ -48,7 +49,7 @@ func timeSpent(status protocol.Status) string {
 	}
 }
 
-func volume(lines, bytes int64) string { return counted(lines, "line") + ", " + byteSize(bytes) }
+func volume(lines, bytes int64) string { return Count(lines, "line") + ", " + Bytes(bytes) }
 
 func tasks(steps []protocol.StepStatus) string {
 	var mappers, reused, reducers, retries int
@@ -56,15 +57,15 @@ func tasks(steps []protocol.StepStatus) string {
 		mappers, reducers, retries = mappers+step.Map.Total, reducers+step.Reduce.Total, retries+step.Retries
 		reused += step.Reused
 	}
-	text := counted(mappers, "map")
+	text := Count(mappers, "map")
 	if reused > 0 {
-		text += " (" + grouped(int64(reused)) + " reused)"
+		text += " (" + Number(int64(reused)) + " reused)"
 	}
 	if reducers > 0 {
-		text += ", " + counted(reducers, "reducer")
+		text += ", " + Count(reducers, "reducer")
 	}
 	if retries > 0 {
-		text += ", " + counted(retries, "failed attempt")
+		text += ", " + Count(retries, "failed attempt")
 	}
 	return text
 }
@@ -74,7 +75,7 @@ func userCounters(all counter.Set) string {
 	var lines []string
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		if group, name, ok := counter.SplitUserKey(key); ok {
-			lines = append(lines, fmt.Sprintf("%s.%s = %s", group, name, grouped(all[key])))
+			lines = append(lines, fmt.Sprintf("%s.%s = %s", group, name, Number(all[key])))
 		}
 	}
 	if more := len(lines) - shownCounters; more > 1 {
@@ -85,5 +86,5 @@ func userCounters(all counter.Set) string {
 
 // Replayed writes the closing lines of a replayed task that succeeded.
 func Replayed(w io.Writer, task string, counters counter.Set) {
-	_, _ = io.WriteString(w, "sluice: "+Harmless(task)+" succeeded\n"+labelled("counters", userCounters(counters)))
+	_, _ = io.WriteString(w, "sluice: "+terminal.Escape(task)+" succeeded\n"+Field("counters", userCounters(counters)))
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/cmd/sluice/display"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
 	"sluice/internal/storage/hadoopconf"
@@ -179,7 +179,7 @@ func isChecksum(location string) bool {
 
 func (s *shell) nameOf(i item) string {
 	if s.Terminal || s.flags["q"] {
-		return display.Harmless(i.shown)
+		return terminal.Escape(i.shown)
 	}
 	return i.shown
 }

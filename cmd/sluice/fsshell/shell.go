@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/cmd/sluice/display"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/plan"
 	"sluice/internal/spelling"
 	"sluice/internal/storage"
@@ -212,7 +212,7 @@ func (s *shell) printf(format string, args ...any) { _, _ = fmt.Fprintf(s.Out, f
 func (s *shell) fail(err error) {
 	if err != nil {
 		s.status = statusFailed
-		_, _ = fmt.Fprintln(s.Err, display.Harmless(s.name+": "+err.Error()))
+		_, _ = fmt.Fprintln(s.Err, terminal.Escape(s.name+": "+err.Error()))
 	}
 }
 

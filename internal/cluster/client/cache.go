@@ -19,7 +19,7 @@ func (c *Client) Caches(ctx context.Context, empty bool) ([]cache.Usage, error) 
 	if err != nil {
 		return nil, err
 	}
-	peers := &cache.Peers{Token: c.options.Token, TLS: c.options.TLS}
+	peers := &cache.Peers{HTTP: c.options.HTTP}
 	ask := peers.Usage
 	if empty {
 		ask = peers.Clear

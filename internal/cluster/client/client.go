@@ -3,7 +3,6 @@ package client
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
 	"sluice/internal/pause"
 	"sluice/internal/plan"
@@ -35,9 +35,8 @@ type Options struct {
 	// Patience is how long a request waits for a coordinator. Reattach takes its place once a job
 	// may have been accepted, and so is worth more of a wait.
 	Patience, Reattach time.Duration
-	// Token and TLS are for the executors' listeners.
-	Token string
-	TLS   *tls.Config
+	// HTTP reads logs and node:// files from the executors.
+	HTTP *httpauth.Client
 }
 
 // A Client talks to a coordinator. It is safe for concurrent use.

@@ -126,8 +126,7 @@ func (c *Client) get(ctx context.Context, url string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Authorization", "Bearer "+c.options.Token)
-	response, err := (&http.Transport{TLSClientConfig: c.options.TLS, DisableKeepAlives: true}).RoundTrip(request)
+	response, err := c.options.HTTP.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,7 @@ func (c *Client) AwaitRetired(ctx context.Context, name string) error {
 
 // Directory is the way to the cluster's node:// files. A process needs only one.
 func (c *Client) Directory() *storage.Nodes {
-	return &storage.Nodes{Token: c.options.Token, TLS: c.options.TLS, List: func(ctx context.Context) ([]storage.Node, error) {
+	return &storage.Nodes{HTTP: c.options.HTTP, List: func(ctx context.Context) ([]storage.Node, error) {
 		nodes, err := c.Nodes(ctx)
 		directory := make([]storage.Node, len(nodes))
 		for i, node := range nodes {

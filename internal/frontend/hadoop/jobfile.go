@@ -9,7 +9,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"sluice/cmd/sluice/display"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
 	"sluice/internal/storage/hadoopconf"
@@ -58,7 +58,7 @@ func (f *jobFile) set(key string, value any) {
 // differs writes a comment, if there is a difference to tell of.
 func (f *jobFile) differs(when bool, format string, args ...any) {
 	if when {
-		f.WriteString("# " + display.Harmless(fmt.Sprintf(format, args...)) + "\n")
+		f.WriteString("# " + terminal.Escape(fmt.Sprintf(format, args...)) + "\n")
 	}
 }
 

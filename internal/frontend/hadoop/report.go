@@ -9,10 +9,10 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"sluice/cmd/sluice/display"
 	"sluice/executor/task"
 	"sluice/internal/counter"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 )
 
@@ -43,7 +43,7 @@ func (r *Reporter) info(message string) { r.log("INFO", "mapreduce.Job", message
 // Warn logs each warning.
 func (r *Reporter) Warn(warnings []string) {
 	for _, warning := range warnings {
-		r.log("WARN", "sluice", display.Harmless(warning))
+		r.log("WARN", "sluice", terminal.Escape(warning))
 	}
 }
 
@@ -82,7 +82,7 @@ func (r *Reporter) Finish(job *Job, status protocol.Status) {
 	}
 	r.info(layOut(counterGroups(status.Counters, job.Plan.Stages[0].Shuffle != nil)))
 	if status.State == protocol.Succeeded {
-		r.log("INFO", "streaming.StreamJob", "Output directory: "+display.Harmless(job.output))
+		r.log("INFO", "streaming.StreamJob", "Output directory: "+terminal.Escape(job.output))
 	} else {
 		r.log("ERROR", "streaming.StreamJob", "Job not successful!")
 	}
@@ -158,9 +158,9 @@ func layOut(groups []counterGroup) string {
 	var lines strings.Builder
 	total := 0
 	for _, group := range groups {
-		fmt.Fprintf(&lines, "\n\t%s", display.Harmless(group.name))
+		fmt.Fprintf(&lines, "\n\t%s", terminal.Escape(group.name))
 		for _, count := range group.counters {
-			fmt.Fprintf(&lines, "\n\t\t%s=%d", display.Harmless(count.name), count.value)
+			fmt.Fprintf(&lines, "\n\t\t%s=%d", terminal.Escape(count.name), count.value)
 		}
 		total += len(group.counters)
 	}

@@ -1,0 +1,130 @@
+package httpauth
+
+import (
+	"crypto/subtle"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	stdlog "log"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+)
+
+const (
+	bearerPrefix = "Bearer "
+	// headerTimeout stops a peer that connects and sends nothing from holding a file descriptor.
+	headerTimeout = time.Minute
+)
+
+// Options configure a Server.
+type Options struct {
+	// Address is the HOST:PORT to listen at.
+	Address string
+	Token   string
+	// TLS is nil for plain HTTP.
+	TLS *tls.Config
+	// State returns the one word, such as "standby", that /healthz reports.
+	State func() string
+	Log   zerolog.Logger
+}
+
+// A Server serves from Listen until Close. Handlers may be added at any time.
+type Server struct {
+	// Handlers on Private require the token. Those on Public must do their own checks.
+	Private, Public *http.ServeMux
+	Options         Options
+	// Bound is the address that the listener got. It has the real port when port 0 was asked for.
+	Bound *net.TCPAddr
+
+	http   *http.Server
+	served chan struct{}
+}
+
+// Listen starts a Server. It answers /healthz without the token.
+func Listen(options Options) (*Server, error) {
+	listener, err := net.Listen("tcp", options.Address)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Private: http.NewServeMux(), Public: http.NewServeMux(), Options: options, Bound: listener.Addr().(*net.TCPAddr), served: make(chan struct{})}
+	if options.TLS != nil {
+		listener = tls.NewListener(listener, options.TLS)
+	}
+	s.Public.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if SecretMatches(BearerToken(r), options.Token) {
+			s.Private.ServeHTTP(w, r)
+		} else {
+			Unauthorized(w)
+		}
+	})
+	s.Public.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		WriteJSON(w, http.StatusOK, map[string]string{"status": "ok", "state": options.State()})
+	})
+	s.http = &http.Server{Handler: s.Public, ReadHeaderTimeout: headerTimeout, ErrorLog: stdlog.New(warningWriter{options.Log}, "", 0)}
+	go func() {
+		defer close(s.served)
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			options.Log.Error().Err(err).Msg("stopped serving HTTP")
+		}
+	}()
+	return s, nil
+}
+
+// URL returns the server's base URL for clients that reach it at hostPort.
+func (s *Server) URL(hostPort string) string {
+	if s.Options.TLS != nil {
+		return "https://" + hostPort
+	}
+	return "http://" + hostPort
+}
+
+// Close stops the server and closes its connections.
+func (s *Server) Close() {
+	_ = s.http.Close() // Only closing the listener can fail, and nothing uses it afterwards.
+	<-s.served
+}
+
+// BearerToken returns the token in a request's Authorization header, or "" if there is none.
+func BearerToken(r *http.Request) string {
+	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), bearerPrefix); ok {
+		return token
+	}
+	return ""
+}
+
+// SecretMatches compares in constant time. Nothing matches an empty secret.
+func SecretMatches(given, secret string) bool {
+	return secret != "" && subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 1
+}
+
+// Unauthorized answers a request that lacks the token.
+func Unauthorized(w http.ResponseWriter) {
+	w.Header().Set("WWW-Authenticate", "Bearer")
+	WriteError(w, http.StatusUnauthorized, "send the cluster's token in the header Authorization: Bearer TOKEN")
+}
+
+// WriteJSON answers with a JSON body that browsers must not cache.
+func WriteJSON(w http.ResponseWriter, code int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body) // This fails only if the client has disconnected.
+}
+
+// WriteError answers with {"error": message}.
+func WriteError(w http.ResponseWriter, code int, message string) {
+	WriteJSON(w, code, map[string]string{"error": message})
+}
+
+// warningWriter logs each of net/http's error messages as a warning.
+type warningWriter struct{ log zerolog.Logger }
+
+func (w warningWriter) Write(line []byte) (int, error) {
+	w.log.Warn().Msg(strings.TrimSpace(string(line)))
+	return len(line), nil
+}
