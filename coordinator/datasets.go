@@ -34,7 +34,7 @@ func (c *Coordinator) storeResult(ctx context.Context, action scheduler.StoreRes
 	slices.SortStableFunc(parts, func(a, b plan.Part) int { return cmp.Compare(path.Dir(a.Name), path.Dir(b.Name)) })
 	files := make([]plan.File, len(parts))
 	for i, part := range parts {
-		files[i] = output.File(action.Staging, part)
+		files[i] = output.StagedFile(action.Staging, part)
 	}
 	name, err := bus.SaveFiles(ctx, c.conn.Blobs, files)
 	for err != nil && fault.From(err).Class == fault.Unreachable && ctx.Err() == nil {
@@ -73,7 +73,7 @@ func (c *Coordinator) tellExecutors(ctx context.Context, news protocol.CacheNoti
 
 // discard only logs a failure: what is left goes with the staging folder.
 func (c *Coordinator) discard(ctx context.Context, action scheduler.Discard) {
-	if err := output.Drop(ctx, action.Staging, action.Parts); err != nil && ctx.Err() == nil {
+	if err := output.RemoveAttempts(ctx, action.Staging, action.Parts); err != nil && ctx.Err() == nil {
 		c.log.Warn().Err(err).Str("job", action.Job).Msg("could not delete a step's result")
 	}
 }

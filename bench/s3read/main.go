@@ -25,7 +25,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"golang.org/x/sync/errgroup"
 
-	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 const (
@@ -86,7 +86,7 @@ func (b bench) run(ctx context.Context) error {
 }
 
 func (b bench) upload(ctx context.Context) error {
-	files, err := storage.For(b.location())
+	files, err := stores.For(b.location())
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 const (
@@ -105,8 +106,8 @@ func (r *run) pathsChanged(ctx context.Context) bool {
 		if storage.IsURL(piece.File.Location) {
 			return false // The mapper got a copy, which was checked.
 		}
-		files, _ := storage.For(piece.File.Location) // A local path always has one.
-		return !storage.IsUntouched(ctx, files, piece.File) || input.Verify(ctx, piece.File) != nil
+		files, _ := stores.For(piece.File.Location) // A local path always has one.
+		return !storage.IsUnmodified(ctx, files, piece.File) || input.Verify(ctx, piece.File) != nil
 	})
 }
 
@@ -145,14 +146,14 @@ func (r *run) limitSets(result *protocol.TaskResult) {
 // is its hash; otherwise it is unique to this attempt, which costs no reading. If asked, it puts the
 // parts in the cache as well, and reports whether all are there.
 func (r *run) identifyParts(ctx context.Context, result *protocol.TaskResult, toCache bool) (cached bool) {
-	files, _ := storage.For(r.Staging) // The attempt has used it, if there are parts.
+	files, _ := stores.For(r.Staging) // The attempt has used it, if there are parts.
 	isRead := r.Stage < len(r.Job.Stages)-1 || r.stage.Repeat != nil
 	for i := range result.Parts {
 		part := &result.Parts[i]
 		if strings.HasPrefix(part.Name, plan.SkippedFolder) || r.Job.Unobserved {
 			continue
 		}
-		body := cache.Body{Size: part.Size, Write: func(w io.Writer) error { return storage.Read(ctx, w, files, output.File(r.Staging, *part)) }}
+		body := cache.Body{Size: part.Size, Write: func(w io.Writer) error { return storage.Read(ctx, w, files, output.StagedFile(r.Staging, *part)) }}
 		if toCache {
 			var err error
 			if part.Content, err = r.host.options.Cache.PutContent(body); err != nil {

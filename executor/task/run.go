@@ -99,7 +99,7 @@ func (r *run) runStaged(ctx context.Context) (protocol.TaskResult, error) {
 
 func (r *run) runOnce(ctx context.Context) (result protocol.TaskResult, err error) {
 	if r.Kind == protocol.Reduce || r.stage.Shuffle == nil || r.stage.Sink.TaskOutputDir {
-		if r.staged, err = output.ForStage(ctx, r.Job, r.Stage, r.Staging, r.ID); err != nil {
+		if r.staged, err = output.NewStageAttempt(ctx, r.Job, r.Stage, r.Staging, r.ID); err != nil {
 			return protocol.TaskResult{}, err
 		}
 		defer r.staged.Abort()

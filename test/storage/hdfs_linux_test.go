@@ -14,6 +14,7 @@ import (
 	"sluice/internal/protocol"
 	"sluice/internal/storage"
 	"sluice/internal/storage/storagetest"
+	"sluice/internal/storage/stores"
 )
 
 // linesInBlock is how many lines of numbered fit in one block of the test's HDFS.
@@ -51,7 +52,7 @@ func TestMapsRunBesideTheirBlocks(t *testing.T) {
 
 	// The counter is checked against where each mapper says that it ran.
 	info, err := s.place.Store.Stat(t.Context(), s.place.At("in"))
-	blocks, blocksErr := s.place.Store.(storage.Spread).Blocks(t.Context(), info.File)
+	blocks, blocksErr := s.place.Store.(storage.BlockLocator).Blocks(t.Context(), info.File)
 	if err != nil || blocksErr != nil {
 		t.Fatal(err, blocksErr)
 	}
@@ -116,7 +117,7 @@ func TestStreamingAppliesItsUmaskOnACluster(t *testing.T) {
 		want[output], want[output+"/part-00000"], want[output+"/_SUCCESS"] = 0o750, 0o640, 0o640
 	}
 	for location, mode := range want {
-		files, err := storage.For(location)
+		files, err := stores.For(location)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -14,7 +14,7 @@ import (
 
 func onEachStore(t *testing.T, test func(*site)) {
 	t.Parallel()
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Kind) { test(newSite(t, newPlace)) })
+	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) { test(newSite(t, newPlace)) })
 }
 
 func gzipped(text string) string {

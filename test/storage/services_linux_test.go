@@ -12,9 +12,9 @@ import (
 )
 
 // newStandInSite gives a site whose @ is a bucket that only its processes can reach.
-func newStandInSite(t *testing.T, rules storagetest.Rules) (*site, *storagetest.StandIn) {
-	server := storagetest.NewStandIn(t, rules)
-	s := &site{T: t, Cluster: testbed.New(t), place: storagetest.Place{Folder: "s3://" + server.Bucket}}
+func newStandInSite(t *testing.T, rules storagetest.Quirks) (*site, *storagetest.FakeS3) {
+	server := storagetest.NewFakeS3(t, rules)
+	s := &site{T: t, Cluster: testbed.New(t), place: storagetest.Fixture{Folder: "s3://" + server.Bucket}}
 	s.Env = append(s.Env, server.Env...)
 	server.Put("in/log-1", "a\nb\nc\n", "")
 	server.Put("in/log-2", "d\ne\nf\n", "")
@@ -24,7 +24,7 @@ func newStandInSite(t *testing.T, rules storagetest.Rules) (*site, *storagetest.
 const replacingJob = "input = \"@/in/log-*\"\noutput = \"@/out\"\nif_exists = \"replace\"\ntotal_order = true\nreducers = "
 
 // wantFinished checks that the bucket holds the input, a finished output of so many parts, and no more.
-func (s *site) wantFinished(server *storagetest.StandIn, parts int) {
+func (s *site) wantFinished(server *storagetest.FakeS3, parts int) {
 	s.Helper()
 	objects, pending := server.Contents()
 	s.want(objects["out/part-00000"]+objects["out/part-00001"]+objects["out/part-00002"], "a\nb\nc\nd\ne\nf\n")
@@ -57,7 +57,7 @@ func TestACommitThatCannotSucceedKeepsTheOldOutput(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, server := newStandInSite(t, storagetest.Rules{})
+			s, server := newStandInSite(t, storagetest.Quirks{})
 			s.job(replacingJob + "3")
 			s.run()
 			server.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
@@ -76,7 +76,7 @@ func TestACommitThatCannotSucceedKeepsTheOldOutput(t *testing.T) {
 // The removal of a stale part is held up until a later run has written the same bytes to that name.
 func TestALateRemovalSparesANewerOutput(t *testing.T) {
 	t.Parallel()
-	s, server := newStandInSite(t, storagetest.Rules{})
+	s, server := newStandInSite(t, storagetest.Quirks{})
 	s.job(replacingJob + "2")
 	s.run()
 	held := make(chan *http.Request, 1)
@@ -101,7 +101,7 @@ func TestALateRemovalSparesANewerOutput(t *testing.T) {
 
 func TestHadoopCommandsEncryptAsTheirPropertiesSay(t *testing.T) {
 	t.Parallel()
-	s, server := newStandInSite(t, storagetest.Rules{KMS: true})
+	s, server := newStandInSite(t, storagetest.Quirks{KMS: true})
 	// This is a bucket policy that demands one key of every request that makes an object.
 	server.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 		makesObject := r.Method == http.MethodPut && !r.URL.Query().Has("uploadId") || r.URL.Query().Has("uploads")

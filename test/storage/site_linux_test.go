@@ -21,11 +21,11 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 type site struct {
 	*testing.T
 	*testbed.Cluster
-	place storagetest.Place
+	place storagetest.Fixture
 }
 
 // newSite makes a site on a store. It starts daemons only if the store needs them.
-func newSite(t *testing.T, newPlace storagetest.Kind) *site {
+func newSite(t *testing.T, newPlace storagetest.Factory) *site {
 	s := &site{T: t, place: newPlace(t), Cluster: testbed.New(t)}
 	for _, entry := range os.Environ() {
 		if strings.HasPrefix(entry, "AWS_") || strings.HasPrefix(entry, "HADOOP_") && strings.HasPrefix(s.place.Folder, "hdfs:") {

@@ -90,7 +90,7 @@ func (s *shell) transfer(ctx context.Context, patterns []string, written string,
 	var sources []item
 	s.each(ctx, patterns, func(found item) error { sources = append(sources, found); return nil })
 	into, err := s.place(ctx, written)
-	_, flat := into.store.(storage.Flat)
+	_, flat := into.store.(storage.ObjectStore)
 	switch wantsFolder := len(sources) > 1 || strings.HasSuffix(written, "/"); {
 	case err != nil || len(sources) == 0:
 	case wantsFolder && !into.exists && flat: // A prefix needs no making.
@@ -183,7 +183,7 @@ func (s *shell) create(ctx context.Context, target item, fill func(io.Writer) er
 		}
 	}
 	partial := storage.Join(storage.Parent(target.Location), "._COPYING_"+rand.Text())
-	if _, flat := target.store.(storage.Flat); flat && !target.exists {
+	if _, flat := target.store.(storage.ObjectStore); flat && !target.exists {
 		partial = target.Location // An object appears whole, and a rename would be a copy.
 	}
 	file, err := target.store.Create(ctx, partial)

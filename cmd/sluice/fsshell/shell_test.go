@@ -12,7 +12,7 @@ import (
 
 // The layouts and failures are tested through the binary, in cmd/sluice/testdata/fs.txtar.
 func TestSubcommandsWorkOnTheDefaultFileSystem(t *testing.T) {
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Kind) {
+	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) {
 		place, here := newPlace(t), storagetest.Local(t)
 		here.Put(t, "d/a", "a\n")
 		here.Put(t, "d/sub/b", "bb\n")
@@ -46,7 +46,7 @@ func TestSubcommandsWorkOnTheDefaultFileSystem(t *testing.T) {
 				t.Fatalf("%s: exit %d\n%s%s", c.line, status, &out, &complaints)
 			}
 		}
-		if _, flat := place.Store.(storage.Flat); flat {
+		if _, flat := place.Store.(storage.ObjectStore); flat {
 			status := Run(place.Context, []string{"put", "file://" + here.At("d/a"), place.At("new") + "/"}, Streams{Out: t.Output(), Err: t.Output()})
 			if got := place.Contents(t, "new"); status != 0 || got["a"] != "a\n" || place.Store.RemoveAll(place.Context, place.At("new")) != nil {
 				t.Errorf("a put under a new prefix: exit %d, and it holds %q", status, got)

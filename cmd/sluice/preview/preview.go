@@ -10,7 +10,7 @@ import (
 	"sluice/internal/data/input/splitter"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
-	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // A Job is what a run would do now.
@@ -77,7 +77,7 @@ func Of(ctx context.Context, job *plan.Job, slots int) (Job, error) {
 }
 
 func exists(ctx context.Context, location string) bool {
-	files, err := storage.For(location)
+	files, err := stores.For(location)
 	if err == nil {
 		_, err = files.Stat(ctx, location)
 	}

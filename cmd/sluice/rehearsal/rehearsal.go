@@ -101,7 +101,7 @@ func (r *Runner) Run(ctx context.Context, round Round) (Outcome, error) {
 	slices.SortStableFunc(outcome.parts, func(a, b plan.Part) int { return cmp.Compare(path.Dir(a.Name), path.Dir(b.Name)) })
 	for _, part := range outcome.parts {
 		if !strings.HasPrefix(part.Name, plan.SkippedFolder) {
-			outcome.Files = append(outcome.Files, output.File(r.staging, part))
+			outcome.Files = append(outcome.Files, output.StagedFile(r.staging, part))
 		}
 	}
 	return outcome, err
@@ -109,7 +109,7 @@ func (r *Runner) Run(ctx context.Context, round Round) (Outcome, error) {
 
 // Drop deletes an outcome's files before Close would.
 func (r *Runner) Drop(ctx context.Context, outcome Outcome) error {
-	return output.Drop(ctx, r.staging, outcome.parts)
+	return output.RemoveAttempts(ctx, r.staging, outcome.parts)
 }
 
 // RunOne runs one attempt at one task, which adjust may change, after the maps if it is a reduce.

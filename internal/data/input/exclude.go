@@ -10,6 +10,7 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/glob"
 )
 
 // CheckExclude refuses a pattern of exclude that cannot mean what its writer meant.
@@ -21,10 +22,10 @@ func CheckExclude(pattern string) error {
 		return fmt.Errorf(`pattern %q cannot take files back; narrow the other patterns, or write \! where a name starts so`, pattern)
 	case isList(pattern):
 		return fmt.Errorf(`pattern %q looks like several; give each its own quotes, as in ["*.bak", "*.old"], or put \ before a separator that is part of a name`, pattern)
-	case !storage.ValidPattern(pattern):
+	case !glob.Valid(pattern):
 		return fmt.Errorf("pattern %q is not valid: check its brackets and braces", pattern)
 	}
-	if _, err := storage.ExpandBraces(pattern); err != nil {
+	if _, err := glob.ExpandBraces(pattern); err != nil {
 		return fmt.Errorf("pattern %q: %w", pattern, err)
 	}
 	return nil
@@ -59,14 +60,14 @@ type excludeRule struct {
 func newExclusion(patterns []string, jobFolder string, inputs []plan.Input) *exclusion {
 	e := &exclusion{starts: []string{jobFolder}}
 	for _, written := range patterns {
-		alternatives, _ := storage.ExpandBraces(written) // CheckExclude has passed it.
+		alternatives, _ := glob.ExpandBraces(written) // CheckExclude has passed it.
 		for _, pattern := range append(alternatives, written) {
 			e.add(pattern, jobFolder)
 		}
 	}
 	for _, input := range inputs {
 		if input.Stage == "" && len(patterns) > 0 {
-			start, _ := storage.LiteralStart(input.Base, input.Pattern)
+			start, _ := glob.LiteralPrefix(input.Base, input.Pattern)
 			e.starts = append(e.starts, start)
 		}
 	}
@@ -143,7 +144,7 @@ func (e *exclusion) matches(location string, isFolder bool) bool {
 
 func anyMatches(rules []excludeRule, text string, isFolder bool) bool {
 	return slices.ContainsFunc(rules, func(rule excludeRule) bool {
-		return (isFolder || !rule.onlyFolders) && storage.Match(rule.pattern, text)
+		return (isFolder || !rule.onlyFolders) && glob.Match(rule.pattern, text)
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // The hash of a range of a file is the hash of its blocks' hashes, with the first and the last
@@ -26,7 +27,7 @@ func hashOfBlocks(blockHashes []byte) string {
 
 // hasherOf gives the store of a listed file, if it can hash.
 func hasherOf(file plan.File) (storage.Hasher, bool) {
-	files, _ := storage.For(file.Location)
+	files, _ := stores.For(file.Location)
 	hasher, ok := files.(storage.Hasher)
 	return hasher, ok
 }
@@ -117,7 +118,7 @@ func (h *rangeHasher) readBlock(ctx context.Context, start, end int64) (err erro
 
 // readRange reads a few stored bytes, into buffer if that is large enough.
 func readRange(ctx context.Context, file plan.File, start, end int64, buffer []byte) ([]byte, error) {
-	files, _ := storage.For(file.Location) // It was listed.
+	files, _ := stores.For(file.Location) // It was listed.
 	r, err := files.Open(ctx, file, start, end)
 	if err != nil {
 		return nil, err

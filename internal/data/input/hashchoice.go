@@ -8,6 +8,7 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // An incremental job hashes every file that it can. Any other hashes only those for which size and
@@ -76,7 +77,7 @@ func (l *stageLister) provesTooLittle(ctx context.Context, file plan.File, modif
 
 // hasWriterNow claims an old listing, so that the store does not wait to see whether the file grows.
 func hasWriterNow(ctx context.Context, file plan.File) bool {
-	files, _ := storage.For(file.Location) // It was listed.
+	files, _ := stores.For(file.Location) // It was listed.
 	appendable, ok := files.(storage.Appendable)
 	if !ok {
 		return false

@@ -12,6 +12,7 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // errEnough ends a walk early.
@@ -76,7 +77,7 @@ func (e Earlier) Plan(ctx context.Context, job *plan.Job, stage, clusterSlots in
 
 // checkOutside refuses an output that holds an input, which replacing the output would remove.
 func (l *lister) checkOutside(ctx context.Context, output string, files []storage.Info) error {
-	s, err := storage.For(output)
+	s, err := stores.For(output)
 	if err != nil {
 		return err
 	}
@@ -93,7 +94,7 @@ func (l *lister) checkOutside(ctx context.Context, output string, files []storag
 		if folder == lastFolder && !file.Link {
 			continue
 		}
-		resolved, err := storage.Resolve(ctx, file.Location)
+		resolved, err := stores.Resolve(ctx, file.Location)
 		if err != nil {
 			return err
 		}

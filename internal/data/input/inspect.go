@@ -10,6 +10,7 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // inspect is planning's first pass over a set's files. It strengthens each pin, learns what the bytes
@@ -70,7 +71,7 @@ func (f *feeder) checkFinished(ctx context.Context) error {
 	if f.packing == "" || f.isArchive || !f.format.MayBeUnfinished() || f.file.Reading.Cutoff != nil {
 		return nil
 	}
-	files, _ := storage.For(f.file.Location) // It has been read.
+	files, _ := stores.For(f.file.Location) // It has been read.
 	appendable, ok := files.(storage.Appendable)
 	if !ok {
 		return nil
@@ -84,7 +85,7 @@ func (f *feeder) checkFinished(ctx context.Context) error {
 
 // inspect brings s.file up to date.
 func (s *surveyor) inspect(ctx context.Context, listed time.Time) (*plan.LeftOutLine, error) {
-	files, err := storage.For(s.file.Location)
+	files, err := stores.For(s.file.Location)
 	if err != nil || s.file.Size == 0 {
 		return nil, err
 	}
@@ -121,7 +122,7 @@ func (s *surveyor) inspect(ctx context.Context, listed time.Time) (*plan.LeftOut
 // fingerprint strengthens the pin of a compressed file that will not be read to its end, where its
 // checksum would show a rewrite.
 func (s *surveyor) fingerprint(ctx context.Context) error {
-	files, err := storage.For(s.file.Location)
+	files, err := stores.For(s.file.Location)
 	if err == nil {
 		s.file, err = files.Fingerprint(ctx, s.file)
 	}

@@ -12,6 +12,8 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/glob"
+	"sluice/internal/storage/node"
 )
 
 // A lister finds the files of a job's inputs.
@@ -94,7 +96,7 @@ func (w *walker) walk(ctx context.Context, input plan.Input, found func(storage.
 	w.found, w.links = found, nil
 	alternatives := []string{input.Pattern}
 	if !w.KeepAllMatches {
-		alternatives, err = storage.Alternatives(ctx, input.Base, input.Pattern)
+		alternatives, err = glob.Alternatives(ctx, input.Base, input.Pattern)
 	}
 	for i := 0; i < len(alternatives) && err == nil; i++ {
 		err = w.walkAlternative(ctx, input, alternatives[i])
@@ -111,7 +113,7 @@ func (w *walker) walk(ctx context.Context, input plan.Input, found func(storage.
 func (w *walker) walkAlternative(ctx context.Context, input plan.Input, pattern string) error {
 	alternative := plan.Input{Base: input.Base, Pattern: pattern}
 	w.patterns = append(w.patterns, alternative)
-	start, wildcards := storage.LiteralStart(input.Base, pattern)
+	start, wildcards := glob.LiteralPrefix(input.Base, pattern)
 	if wildcards == "" {
 		w.namedOutright[start] = true
 	}
@@ -120,7 +122,7 @@ func (w *walker) walkAlternative(ctx context.Context, input plan.Input, pattern 
 		return nil
 	}
 	matched, before := false, w.met+w.excluded
-	err := storage.Glob(ctx, input.Base, pattern, w.globOptions(), func(match storage.Info) error {
+	err := glob.Find(ctx, input.Base, pattern, w.globOptions(), func(match storage.Info) error {
 		matched = true
 		return w.takeMatch(ctx, match)
 	})
@@ -138,8 +140,8 @@ func (w *walker) walkAlternative(ctx context.Context, input plan.Input, pattern 
 	}
 }
 
-func (w *walker) globOptions() storage.GlobOptions {
-	options := storage.GlobOptions{ShallowStars: w.ShallowStars, HiddenFolders: w.KeepAllMatches, Enter: func(folder storage.Info) bool {
+func (w *walker) globOptions() glob.Options {
+	options := glob.Options{ShallowStars: w.ShallowStars, HiddenFolders: w.KeepAllMatches, Enter: func(folder storage.Info) bool {
 		if w.exclusion.covers(folder.Location, true) {
 			return false
 		}
@@ -178,7 +180,7 @@ func (w *walker) missing(ctx context.Context, input plan.Input, written string, 
 	if !storage.IsAbsolute(input.Pattern) {
 		err.Next = fmt.Sprintf("the path starts at %s; ", input.Base) + err.Next
 	}
-	if storage.OnCluster(ctx) && !storage.IsURL(storage.Absolute(input.Base, input.Pattern)) {
+	if node.OnCluster(ctx) && !storage.IsURL(storage.Absolute(input.Base, input.Pattern)) {
 		err.Next += "; " + storage.NotSharedAdvice
 	}
 	return err

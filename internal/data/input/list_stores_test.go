@@ -26,7 +26,7 @@ type listingCase struct {
 	output string
 }
 
-func (c listingCase) list(place storagetest.Place) (string, error) {
+func (c listingCase) list(place storagetest.Fixture) (string, error) {
 	source := plan.Source{Listing: plan.Listing{Exclude: strings.Fields(c.exclude)}}
 	for _, pattern := range strings.Fields(c.patterns) {
 		source.Inputs = append(source.Inputs, plan.Input{Base: place.Folder, Pattern: pattern})
@@ -48,7 +48,7 @@ func (c listingCase) list(place storagetest.Place) (string, error) {
 	return strings.Join(names, " "), err
 }
 
-func checkListings(t *testing.T, place storagetest.Place, cases ...listingCase) {
+func checkListings(t *testing.T, place storagetest.Fixture, cases ...listingCase) {
 	t.Helper()
 	for _, c := range cases {
 		got, err := c.list(place)
@@ -66,14 +66,14 @@ func checkListings(t *testing.T, place storagetest.Place, cases ...listingCase) 
 	}
 }
 
-func putAll(t *testing.T, place storagetest.Place, names string) {
+func putAll(t *testing.T, place storagetest.Fixture, names string) {
 	for _, name := range strings.Fields(names) {
 		place.Put(t, name, "line\n")
 	}
 }
 
 func TestWhichNamesAreRead(t *testing.T) {
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Kind) {
+	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) {
 		place := newPlace(t)
 		putAll(t, place, `in/_.access.log in/a.log in/a.log.md5 in/b.log._COPYING_ in/.c.log in/_logs/x in/_temporary/0/x in/_committed_7 in/_metadata
 			m/jan m/mar m/08.gz m/09.gz m/10.bz2 odd{1,2}/x odd1/x pkg/__init__.py pkg/.zarray pkg/.zarray.crc pkg/.DS_Store pkg/_SUCCESS pkg/.out.sluice/x`)
@@ -100,7 +100,7 @@ func TestWhichNamesAreRead(t *testing.T) {
 }
 
 func TestExclude(t *testing.T) {
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Kind) {
+	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) {
 		place := newPlace(t)
 		putAll(t, place, "in/a in/a.png in/old/b in/sub/c.png in/sub/old in/sub/x[1]")
 		checkListings(t, place,
@@ -129,7 +129,7 @@ func TestExclude(t *testing.T) {
 }
 
 func TestTwinsAndUnfinishedFilesStop(t *testing.T) {
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Kind) {
+	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) {
 		place := newPlace(t)
 		putAll(t, place, "a/app.log.1 a/app.log.1.gz b/logs/x b/logs.tar.gz c/n.csv c/n.csv~ d/1.csv d/2.csv.part e/1.part e/2.part f/x.log.1 f/x.log.2.gz")
 		checkListings(t, place,
@@ -147,7 +147,7 @@ func TestTwinsAndUnfinishedFilesStop(t *testing.T) {
 }
 
 // publish makes an output with a part in each of the folders, or two parts if there are none.
-func publish(t *testing.T, place storagetest.Place, name string, folders ...string) {
+func publish(t *testing.T, place storagetest.Fixture, name string, folders ...string) {
 	t.Helper()
 	staging, err := output.Claim{Output: plan.Output{Location: place.At(name)}, Job: "job"}.Begin(place.Context)
 	must(t, err)
@@ -168,7 +168,7 @@ func publish(t *testing.T, place storagetest.Place, name string, folders ...stri
 }
 
 func TestOutputsAreHeldToTheirManifests(t *testing.T) {
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Kind) {
+	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) {
 		place := newPlace(t)
 		for _, name := range strings.Fields("whole deep/er/lacking short altered extra noted days/1 days/2") {
 			publish(t, place, name)
@@ -200,7 +200,7 @@ func TestOutputsAreHeldToTheirManifests(t *testing.T) {
 			listingCase{patterns: "split/nl", refusal: "nl/part-00002 is missing"},
 			listingCase{patterns: "split/de", want: "split/de/part-00000"},
 		)
-		if _, flat := place.Store.(storage.Flat); flat {
+		if _, flat := place.Store.(storage.ObjectStore); flat {
 			place.Put(t, ".whole.sluice/publishing-1", `{"version": 1, "names": ["part-00000"]}`)
 			checkListings(t, place, listingCase{patterns: "whole", want: "whole/part-00000 whole/part-00001"})
 			must(t, place.Store.Remove(place.Context, place.At("whole/_SUCCESS")))

@@ -9,6 +9,7 @@ import (
 	"sluice/internal/data/output"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // A walker turns the inputs of one source or side into files. A source gets each file once, however
@@ -59,12 +60,12 @@ func (l *lister) newWalker(inputs []plan.Input, rules listRules) *walker {
 
 func (w *walker) keyOf(ctx context.Context, location string) (fileKey, error) {
 	if parent := storage.Parent(location); parent != w.parent {
-		files, err := storage.For(parent)
+		files, err := stores.For(parent)
 		if err != nil {
 			return fileKey{}, err
 		}
 		folder := storage.Info{File: plan.File{Location: parent}}
-		if _, flat := files.(storage.Flat); !flat {
+		if _, flat := files.(storage.ObjectStore); !flat {
 			folder, err = files.Stat(ctx, parent)
 		}
 		if err == nil {
@@ -82,7 +83,7 @@ func keyOfFolder(ctx context.Context, folder storage.Info) (folderKey, error) {
 	if folder.ID != (storage.ID{}) {
 		return folderKey{id: folder.ID}, nil
 	}
-	resolved, err := storage.Resolve(ctx, folder.Location)
+	resolved, err := stores.Resolve(ctx, folder.Location)
 	return folderKey{location: resolved}, err
 }
 
@@ -108,12 +109,12 @@ func (w *walker) leadsToExcluded(ctx context.Context, entry storage.Info) bool {
 	if !entry.Link || w.exclusion.empty() || w.namedOutright[entry.Location] {
 		return false
 	}
-	target, err := storage.Resolve(ctx, entry.Location)
+	target, err := stores.Resolve(ctx, entry.Location)
 	if err != nil {
 		return false // Taking the link reports that.
 	}
 	return slices.ContainsFunc(w.exclusion.starts[1:], func(start string) bool {
-		resolved, err := storage.Resolve(ctx, start)
+		resolved, err := stores.Resolve(ctx, start)
 		relative, below := storage.Within(resolved, target)
 		return err == nil && below && w.exclusion.covers(storage.Join(start, relative), entry.Mode.IsDir())
 	})
@@ -135,7 +136,7 @@ func (w *walker) takeFolder(ctx context.Context, folder storage.Info, above []st
 }
 
 func (w *walker) takeEntries(ctx context.Context, folder storage.Info, above []storage.ID) error {
-	files, err := storage.For(folder.Location)
+	files, err := stores.For(folder.Location)
 	if err != nil {
 		return err
 	}
@@ -194,7 +195,7 @@ func (w *walker) takeOnce(key fileKey, file storage.Info) error {
 // takeLinks takes each link whose target has not been taken.
 func (w *walker) takeLinks(ctx context.Context) error {
 	for _, link := range w.links {
-		target, err := storage.Resolve(ctx, link.Location)
+		target, err := stores.Resolve(ctx, link.Location)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // Localize gives a split whose paths a mapper can open. If the format is one of paths, each file
@@ -36,7 +37,7 @@ func Localize(ctx context.Context, format plan.Format, split plan.Split, folder 
 }
 
 func download(ctx context.Context, file plan.File, path string) error {
-	files, err := storage.For(file.Location)
+	files, err := stores.For(file.Location)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,8 @@ import (
 	"sluice/internal/data/output"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/glob"
+	"sluice/internal/storage/stores"
 )
 
 // This file holds the outputs of other jobs to their manifests. A file belongs to the nearest folder
@@ -131,7 +133,7 @@ func (w *walker) findOutputs(ctx context.Context, inputs []listed) (outputs, err
 // openOutput looks for a commit before it looks for the manifest, which that commit writes last.
 func (w *walker) openOutput(ctx context.Context, folder string, hasParts bool) (*output.Published, error) {
 	if hasParts {
-		inCommit, err := output.InCommit(ctx, folder)
+		inCommit, err := output.CommitInProgress(ctx, folder)
 		if err != nil {
 			return nil, err
 		}
@@ -140,11 +142,11 @@ func (w *walker) openOutput(ctx context.Context, folder string, hasParts bool) (
 				"input %s is only partly published: it has no %s yet, and may mix two runs' parts", storage.Shorten(w.folder, folder), output.ManifestName)
 		}
 	}
-	return output.Open(ctx, folder)
+	return output.OpenPublished(ctx, folder)
 }
 
 func (w *walker) checkNoneMissing(ctx context.Context, published *output.Published, taken []storage.Info) error {
-	files, err := storage.For(published.Folder)
+	files, err := stores.For(published.Folder)
 	if err != nil {
 		return err
 	}
@@ -167,7 +169,7 @@ func (w *walker) checkNoneMissing(ctx context.Context, published *output.Publish
 		if err != nil {
 			return err
 		}
-		if _, flat := files.(storage.Flat); flat && output.IsPart(name) && !w.files[key] && !w.KeepAllMatches {
+		if _, flat := files.(storage.ObjectStore); flat && output.IsPart(name) && !w.files[key] && !w.KeepAllMatches {
 			return &output.Mismatch{Folder: published.Folder, Name: name, Problem: "appeared while the folder was being listed"}
 		}
 	}
@@ -192,7 +194,7 @@ func (w *walker) wouldTake(location string) bool {
 
 // reaches reports whether a pattern matches a location, or a folder above it, through no hidden name.
 func (w *walker) reaches(input plan.Input, location string) bool {
-	start, wildcards := storage.LiteralStart(input.Base, input.Pattern)
+	start, wildcards := glob.LiteralPrefix(input.Base, input.Pattern)
 	if literal := storage.Absolute(input.Base, input.Pattern); isAtOrBelow(literal, location) {
 		start, wildcards = literal, ""
 	}
@@ -206,7 +208,7 @@ func (w *walker) reaches(input plan.Input, location string) bool {
 		return false
 	}
 	for n := range names {
-		if wildcards == "" || storage.Match(strings.TrimSuffix(wildcards, "/"), strings.Join(names[:n+1], "/")) {
+		if wildcards == "" || glob.Match(strings.TrimSuffix(wildcards, "/"), strings.Join(names[:n+1], "/")) {
 			return true
 		}
 	}
@@ -221,7 +223,7 @@ func onNodeOf(location, start string) string {
 	}
 	nodes, folder, _ := strings.Cut(start[len(scheme):], "/")
 	node, _, _ := strings.Cut(location[len(scheme):], "/")
-	if !storage.Match(nodes, node) {
+	if !glob.Match(nodes, node) {
 		return start
 	}
 	return scheme + node + "/" + folder
@@ -246,7 +248,7 @@ func (w *walker) checkEarlierRuns(inputs []listed, found outputs, jobOutput stri
 		if earlier == "" {
 			continue
 		}
-		start, _ := storage.LiteralStart(input.Base, input.Pattern)
+		start, _ := glob.LiteralPrefix(input.Base, input.Pattern)
 		results := commonFolder([]string{earlier, jobOutput})
 		isAboveResults := start != results && isAtOrBelow(start, results) && !strings.Contains(input.Pattern, "*")
 		if hasOthers || isAboveResults {

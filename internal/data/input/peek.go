@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // peek gives, for each target in a remote file, where the first record at or after it starts, or
@@ -15,7 +16,7 @@ import (
 func (s *surveyor) peek(ctx context.Context, targets []int64) ([]int64, error) {
 	const peekBytes, readsAtOnce = 16 << 10, 8
 	starts := make([]int64, len(targets))
-	files, err := storage.For(s.file.Location)
+	files, err := stores.For(s.file.Location)
 	if err != nil || !storage.IsURL(s.file.Location) || !s.startsAnywhere() || s.grouping != nil {
 		return starts, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // Weight is about the bytes of text that a split gives its mapper. The heaviest should start first.
@@ -47,8 +48,8 @@ func locate(ctx context.Context, splits []plan.Split) (map[string][]storage.Bloc
 	for _, split := range splits {
 		for _, piece := range split.Pieces {
 			file := piece.File
-			files, _ := storage.For(file.Location) // It was listed.
-			spread, ok := files.(storage.Spread)
+			files, _ := stores.For(file.Location) // It was listed.
+			spread, ok := files.(storage.BlockLocator)
 			if !ok || asked[file.Location] || ctx.Err() != nil {
 				continue
 			}

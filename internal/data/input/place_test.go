@@ -10,6 +10,7 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/node"
 	"sluice/internal/storage/storagetest"
 )
 
@@ -47,9 +48,9 @@ func TestASplitIsWhereMostOfItsBytesAre(t *testing.T) {
 }
 
 func onTwoNodes(t *testing.T, dir string) context.Context {
-	nodes := []storage.Node{storagetest.Serve(t, "a", dir), storagetest.Serve(t, "b", dir)}
+	nodes := []node.Executor{storagetest.Serve(t, "a", dir), storagetest.Serve(t, "b", dir)}
 	nodes[1].Rack = "east"
-	return storage.WithNodes(t.Context(), &storage.Nodes{List: func(context.Context) ([]storage.Node, error) { return nodes, nil }})
+	return node.WithDirectory(t.Context(), &node.Directory{List: func(context.Context) ([]node.Executor, error) { return nodes, nil }})
 }
 
 func TestEachNodesFilesArePackedApartAndMadeLocalAsPaths(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // A reader scans one stretch of a file after another, reusing its memory.
@@ -146,7 +147,7 @@ func (r *reader) openRange(ctx context.Context, start, end int64) error {
 	if err := r.close(); err != nil {
 		return err
 	}
-	files, err := storage.For(r.file.Location)
+	files, err := stores.For(r.file.Location)
 	if err != nil {
 		return err
 	}

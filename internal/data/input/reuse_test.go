@@ -19,7 +19,7 @@ import (
 	keys "sluice/internal/data/record"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
-	"sluice/internal/storage"
+	"sluice/internal/storage/node"
 	"sluice/internal/storage/storagetest"
 )
 
@@ -162,8 +162,8 @@ func TestEachOfManyLogsIsMappedFromWhereItWas(t *testing.T) {
 func TestALogOnANodeIsKnownByItsContent(t *testing.T) {
 	old := numbered("a %d\n", 300_000)
 	r := newReuser(t, map[string]string{"log": old}, packedSource)
-	node := storagetest.Serve(t, "a", r.dir)
-	ctx := storage.WithNodes(t.Context(), &storage.Nodes{List: func(context.Context) ([]storage.Node, error) { return []storage.Node{node}, nil }})
+	executor := storagetest.Serve(t, "a", r.dir)
+	ctx := node.WithDirectory(t.Context(), &node.Directory{List: func(context.Context) ([]node.Executor, error) { return []node.Executor{executor}, nil }})
 	r.run(2)
 	local := r.layout.Splits
 	r.append("log", "new\n")

@@ -13,6 +13,7 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // sideCodecs are those that a side's files are decompressed from.
@@ -87,7 +88,7 @@ func (l *stageLister) hashSide(ctx context.Context, side []plan.SideFile, modifi
 // fingerprint lets a task tell a file that has grown from one that was rewritten. A compressed file's
 // own checksum does that.
 func fingerprint(ctx context.Context, side plan.SideFile) (plan.File, error) {
-	files, err := storage.For(side.File.Location)
+	files, err := stores.For(side.File.Location)
 	if err != nil || side.File.Size == 0 || side.Codec != "" {
 		return side.File, err
 	}
@@ -158,7 +159,7 @@ func (l *lister) nameClash(a, b, name string) error {
 
 // CopySide writes the content of a side's file, decompressed but otherwise untouched.
 func CopySide(ctx context.Context, w io.Writer, side plan.SideFile) error {
-	files, err := storage.For(side.File.Location)
+	files, err := stores.For(side.File.Location)
 	if err != nil {
 		return err
 	}

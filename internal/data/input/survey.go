@@ -11,6 +11,7 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // surveyBytes is the size of a read in planning, which mostly wants a line here and there.
@@ -53,7 +54,7 @@ func (s *surveyor) mustOpen(f *cutFile) bool {
 	if len(f.cuts) > 0 || s.splitting.Lines > 0 || s.wantsHeader || s.isTable() {
 		return true
 	}
-	files, _ := storage.For(s.file.Location) // It was listed.
+	files, _ := stores.For(s.file.Location) // It was listed.
 	_, wasPreviewed := files.(storage.Previewer)
 	mayBeArchive := s.format.ByContent() && (packingOf(s.file, s.format) != "" || !wasPreviewed)
 	return mayBeArchive && (!s.splitting.Pack || s.format.CheckTables && s.format.Header != plan.NoHeader)

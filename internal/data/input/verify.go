@@ -9,6 +9,7 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // Verify fails if a file that planning hashed no longer has those bytes. It is for files that a
@@ -121,7 +122,7 @@ func (f *feeder) withPiece(ctx context.Context, use func() error) error {
 // edit that moves no time would fail the checksum of its member or block.
 func (f *feeder) isCheckedByFormat(ctx context.Context) bool {
 	packing := packingOf(f.piece.File, f.declared)
-	files, _ := storage.For(f.piece.File.Location)
+	files, _ := stores.For(f.piece.File.Location)
 	isPartial := f.piece.End-f.piece.Start < f.piece.File.Size
-	return (packing == plan.Zip || packing == plan.Bzip2) && isPartial && storage.IsUntouched(ctx, files, f.piece.File)
+	return (packing == plan.Zip || packing == plan.Bzip2) && isPartial && storage.IsUnmodified(ctx, files, f.piece.File)
 }

@@ -14,6 +14,7 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // An Attempt stages the files of one attempt at a task. Nothing of it is published unless the
@@ -24,7 +25,7 @@ type Attempt struct {
 	ctx   context.Context
 	store storage.Store
 	// flat is the store again, if it is one.
-	flat        storage.Flat
+	flat        storage.ObjectStore
 	staging, id string
 	sink        plan.Sink
 	// output is set if the parts can only be published there, under their own names.
@@ -51,7 +52,7 @@ func ForStage(ctx context.Context, job *plan.Job, stage int, staging, attemptID 
 
 // NewAttempt starts an attempt under a staging folder, which must exist. Its ID is never reused.
 func NewAttempt(ctx context.Context, staging, attemptID string, sink plan.Sink) (*Attempt, error) {
-	files, err := storage.For(staging)
+	files, err := stores.For(staging)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func NewAttempt(ctx context.Context, staging, attemptID string, sink plan.Sink) 
 
 func newAttempt(ctx context.Context, files storage.Store, staging, id string, sink plan.Sink) (*Attempt, error) {
 	a := &Attempt{ctx: ctx, store: files, staging: staging, id: id, sink: sink}
-	a.flat, _ = files.(storage.Flat)
+	a.flat, _ = files.(storage.ObjectStore)
 	err := a.checkStaging()
 	if err == nil && sink.TaskOutputDir {
 		err = files.Mkdir(ctx, a.SideFolder())

@@ -15,7 +15,7 @@ import (
 	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
-	"sluice/internal/storage"
+	"sluice/internal/storage/local"
 )
 
 func wantFault(t *testing.T, err error, class fault.Class, words string) {
@@ -77,7 +77,7 @@ func TestIfExists(t *testing.T) {
 				if c.files == nil {
 					must(t, os.Mkdir(out, 0o777))
 				}
-				err := run(t.Context(), storage.Local{}, plan.Output{Location: out, IfExists: policy}, "new", "x")
+				err := run(t.Context(), local.Store{}, plan.Output{Location: out, IfExists: policy}, "new", "x")
 				wantAlone(t, out)
 				if want == runs {
 					must(t, err)
@@ -95,7 +95,7 @@ func TestIfExists(t *testing.T) {
 
 func wantResult(t *testing.T, out, job string, texts ...string) {
 	t.Helper()
-	m, err := readManifest(t.Context(), storage.Local{}, out)
+	m, err := readManifest(t.Context(), local.Store{}, out)
 	must(t, err)
 	got := contents(t, out)
 	if m.Job != job || len(m.Files) != len(texts) || len(got) != len(texts)+1 {
@@ -113,7 +113,7 @@ func TestOutputThatIsALinkStaysOne(t *testing.T) {
 	link, target := filepath.Join(dir, "link"), filepath.Join(dir, "disk/out")
 	must(t, os.Symlink("disk/out", link))
 	for _, id := range []string{"first", "second"} {
-		must(t, run(t.Context(), storage.Local{}, plan.Output{Location: link, IfExists: plan.Replace}, id, id))
+		must(t, run(t.Context(), local.Store{}, plan.Output{Location: link, IfExists: plan.Replace}, id, id))
 		wantResult(t, target, id, id)
 		wantAlone(t, target)
 	}
@@ -188,7 +188,7 @@ func TestAFailedOperationPublishesNothing(t *testing.T) {
 			} else if wantContents(t, output.Location, before); !errors.Is(err, injected) {
 				t.Errorf("got %v", err)
 			}
-			must(t, run(t.Context(), storage.Local{}, output, "next", "c"))
+			must(t, run(t.Context(), local.Store{}, output, "next", "c"))
 			wantAlone(t, output.Location)
 		})
 	}
@@ -222,11 +222,11 @@ func TestAKilledRunIsNoObstacle(t *testing.T) {
 	must(t, errors.Join(stdinErr, err, child.Start()))
 	staging, err := bufio.NewReader(stdout).ReadString('\n')
 	must(t, err)
-	wantFault(t, run(t.Context(), storage.Local{}, output, "early", "a"), fault.Locked, fmt.Sprint("process ", child.Process.Pid))
+	wantFault(t, run(t.Context(), local.Store{}, output, "early", "a"), fault.Locked, fmt.Sprint("process ", child.Process.Pid))
 	must(t, child.Process.Kill())
 	_ = child.Wait()
 
-	must(t, run(t.Context(), storage.Local{}, output, "next", "b"))
+	must(t, run(t.Context(), local.Store{}, output, "next", "b"))
 	_, err = NewAttempt(t.Context(), strings.TrimSpace(staging), "late", plan.Sink{TaskOutputDir: true})
 	wantFault(t, err, fault.Failed, "cannot see")
 	wantResult(t, output.Location, "next", "b")

@@ -9,7 +9,7 @@ import (
 
 	"sluice/internal/fault"
 	"sluice/internal/plan"
-	"sluice/internal/storage"
+	"sluice/internal/storage/local"
 )
 
 // The fixture is of a run that died with the last output renamed aside.
@@ -34,7 +34,7 @@ func TestAWorkFolderOfALaterVersionIsLeftAlone(t *testing.T) {
 }
 
 func TestIntentsAreReadByTheirVersion(t *testing.T) {
-	s := &Staging{store: storage.Local{}, work: t.TempDir()}
+	s := &Staging{store: local.Store{}, work: t.TempDir()}
 	text, err := os.ReadFile("testdata/intent-v1.json")
 	must(t, err)
 	write(t, filepath.Join(s.work, "publishing-1"), string(text))

@@ -13,6 +13,7 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/local"
 )
 
 func must(t *testing.T, err error) {
@@ -93,7 +94,7 @@ func run(ctx context.Context, files storage.Store, output plan.Output, id string
 
 // A faulty store fails its operation number failAt.
 type faulty struct {
-	storage.Local
+	local.Store
 	err           error
 	calls, failAt int
 	noExchange    bool
@@ -108,7 +109,7 @@ func (f *faulty) do(operation func() error) error {
 }
 
 func (f *faulty) Stat(ctx context.Context, at string) (info storage.Info, err error) {
-	err = f.do(func() error { info, err = f.Local.Stat(ctx, at); return err })
+	err = f.do(func() error { info, err = f.Store.Stat(ctx, at); return err })
 	return info, err
 }
 
@@ -116,43 +117,43 @@ func (f *faulty) List(ctx context.Context, at string, want storage.Filter) iter.
 	if err := f.do(func() error { return nil }); err != nil {
 		return func(yield func(storage.Info, error) bool) { yield(storage.Info{}, err) }
 	}
-	return f.Local.List(ctx, at, want)
+	return f.Store.List(ctx, at, want)
 }
 
 func (f *faulty) Open(ctx context.Context, file plan.File, start, end int64) (r io.ReadCloser, err error) {
-	err = f.do(func() error { r, err = f.Local.Open(ctx, file, start, end); return err })
+	err = f.do(func() error { r, err = f.Store.Open(ctx, file, start, end); return err })
 	return r, err
 }
 
 func (f *faulty) Create(ctx context.Context, at string) (w storage.Writer, err error) {
-	if err = f.do(func() error { w, err = f.Local.Create(ctx, at); return err }); err != nil {
+	if err = f.do(func() error { w, err = f.Store.Create(ctx, at); return err }); err != nil {
 		return nil, err
 	}
 	return faultyWriter{w, f}, nil
 }
 
 func (f *faulty) Mkdir(ctx context.Context, at string) error {
-	return f.do(func() error { return f.Local.Mkdir(ctx, at) })
+	return f.do(func() error { return f.Store.Mkdir(ctx, at) })
 }
 
 func (f *faulty) Rename(ctx context.Context, from, to string) error {
-	return f.do(func() error { return f.Local.Rename(ctx, from, to) })
+	return f.do(func() error { return f.Store.Rename(ctx, from, to) })
 }
 
 func (f *faulty) Exchange(ctx context.Context, a, b string) error {
 	if f.noExchange {
 		return errors.ErrUnsupported
 	}
-	return f.do(func() error { return f.Local.Exchange(ctx, a, b) })
+	return f.do(func() error { return f.Store.Exchange(ctx, a, b) })
 }
 
 func (f *faulty) Sync(ctx context.Context, at string) error {
 	f.syncs++
-	return f.do(func() error { _, err := f.Local.Stat(ctx, at); return err }) // Spares the sweeps the wait.
+	return f.do(func() error { _, err := f.Store.Stat(ctx, at); return err }) // Spares the sweeps the wait.
 }
 
 func (f *faulty) RemoveAll(ctx context.Context, at string) error {
-	return f.do(func() error { return f.Local.RemoveAll(ctx, at) })
+	return f.do(func() error { return f.Store.RemoveAll(ctx, at) })
 }
 
 type faultyWriter struct {

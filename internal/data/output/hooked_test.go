@@ -21,7 +21,7 @@ type hooked struct {
 
 // wrapped is the hooked store, flat if the one within is.
 func (h *hooked) wrapped() storage.Store {
-	if flat, ok := h.Store.(storage.Flat); ok {
+	if flat, ok := h.Store.(storage.ObjectStore); ok {
 		return hookedFlat{h, flat}
 	}
 	return h
@@ -85,7 +85,7 @@ func (w hookedWriter) Discard() {
 
 type hookedFlat struct {
 	*hooked
-	flat storage.Flat
+	flat storage.ObjectStore
 }
 
 func (h hookedFlat) Stage(ctx context.Context, staged, final string) (storage.Writer, error) {

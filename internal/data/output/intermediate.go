@@ -8,6 +8,7 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // File gives a staged part as a later stage reads it. The last stage's parts may not be readable.
@@ -24,7 +25,7 @@ func NameOf(staging string, file plan.File) string {
 
 // Drop removes every file of the attempts that staged the parts. It can be repeated.
 func Drop(ctx context.Context, staging string, parts []plan.Part) error {
-	files, err := storage.For(staging)
+	files, err := stores.For(staging)
 	if err != nil {
 		return err
 	}
@@ -42,7 +43,7 @@ func Drop(ctx context.Context, staging string, parts []plan.Part) error {
 // Print writes the parts of a published output to w as they are stored: a folder's own in order of
 // number, and then its subfolders by name.
 func Print(ctx context.Context, w io.Writer, folder string) error {
-	files, err := storage.For(folder)
+	files, err := stores.For(folder)
 	if err != nil {
 		return err
 	}

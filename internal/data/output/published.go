@@ -16,6 +16,7 @@ import (
 
 	"sluice/internal/fault"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // Published is a finished output of Sluice's, as its manifest describes it.
@@ -31,7 +32,7 @@ type Published struct {
 // Open reads the manifest of a folder. It gives nil for a folder that has none of Sluice's, or that
 // this user may not look into.
 func Open(ctx context.Context, folder string) (*Published, error) {
-	files, err := storage.For(folder)
+	files, err := stores.For(folder)
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +78,8 @@ func lastChange(file storage.Info) time.Time {
 // InCommit reports whether a job has begun to publish into a folder on a flat store, and has not
 // finished. The folder then holds some of that job's parts, and maybe some of the last one's.
 func InCommit(ctx context.Context, folder string) (bool, error) {
-	files, err := storage.For(folder)
-	if _, flat := files.(storage.Flat); !flat || storage.Parent(folder) == folder {
+	files, err := stores.For(folder)
+	if _, flat := files.(storage.ObjectStore); !flat || storage.Parent(folder) == folder {
 		return false, err
 	}
 	s := &Staging{store: files, target: folder, work: workFolderOf(folder)}

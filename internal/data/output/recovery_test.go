@@ -31,7 +31,7 @@ func TestTenPartsReplacedByThreeWithACrashAtEachStep(t *testing.T) {
 		c.run("old", 10)
 		_, reached := c.crashInCommit(step)
 		s, parts := c.stage("next", 2)
-		if _, flat := c.Store.(storage.Flat); c.published() == "" && !flat {
+		if _, flat := c.Store.(storage.ObjectStore); c.published() == "" && !flat {
 			c.Error("the last output was not put back")
 		}
 		must(c.T, s.Commit(c.Context, parts, nil))
@@ -113,7 +113,7 @@ func TestAPausedCoordinatorDoesNoHarmWhenItWakes(t *testing.T) {
 }
 
 func TestWhoMayTakeAnOutput(t *testing.T) {
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Kind) {
+	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) {
 		c := newScene(t, newPlace)
 		first, parts := c.stage("job", 1)
 		second, err := c.claim("job", 2).Resume(c.Context)
@@ -142,7 +142,7 @@ func TestWhoMayTakeAnOutput(t *testing.T) {
 }
 
 func TestOneHolderWhileManyComeAndGo(t *testing.T) {
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Kind) {
+	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) {
 		c := newScene(t, newPlace)
 		var inside, entered atomic.Int32
 		var runs sync.WaitGroup
@@ -187,7 +187,7 @@ func TestTheReplacedOutputIsNeverTakenForTheResult(t *testing.T) {
 }
 
 func TestIntermediatesAreReadDroppedAndPublishedUnderOtherNames(t *testing.T) {
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Kind) {
+	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) {
 		c := newScene(t, newPlace)
 		s, err := c.claim("job", 0).Begin(c.Context)
 		must(t, err)

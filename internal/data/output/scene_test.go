@@ -16,20 +16,20 @@ import (
 // A scene is an output on some store, and the jobs that write it.
 type scene struct {
 	*testing.T
-	storagetest.Place
+	storagetest.Fixture
 	output     plan.Output
 	noExchange bool
 }
 
-func newScene(t *testing.T, newPlace storagetest.Kind) *scene {
+func newScene(t *testing.T, newPlace storagetest.Factory) *scene {
 	place := newPlace(t)
-	return &scene{T: t, Place: place, output: plan.Output{Location: place.At("out"), IfExists: plan.Replace}}
+	return &scene{T: t, Fixture: place, output: plan.Output{Location: place.At("out"), IfExists: plan.Replace}}
 }
 
 // atEachStep plays a scene on each store for step 1, 2 and so on, until it says that there was no such step.
 func atEachStep(t *testing.T, play func(c *scene, step int) (reached bool)) {
 	t.Parallel()
-	sweep := func(t *testing.T, newPlace storagetest.Kind, noExchange bool) {
+	sweep := func(t *testing.T, newPlace storagetest.Factory, noExchange bool) {
 		t.Parallel()
 		step := 0
 		for reached := true; reached && !t.Failed(); {
@@ -44,7 +44,7 @@ func atEachStep(t *testing.T, play func(c *scene, step int) (reached bool)) {
 			t.Error("too few steps")
 		}
 	}
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Kind) { sweep(t, newPlace, false) })
+	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) { sweep(t, newPlace, false) })
 	t.Run("no exchange", func(t *testing.T) { sweep(t, storagetest.Local, true) })
 }
 
@@ -66,7 +66,7 @@ func (c *scene) crashAt(step int) *hooked {
 
 func (s *Staging) use(files *hooked) {
 	s.store = files.wrapped()
-	s.flat, _ = s.store.(storage.Flat)
+	s.flat, _ = s.store.(storage.ObjectStore)
 }
 
 // partText has one size for every job, so that only the bytes tell their parts apart.
@@ -103,7 +103,7 @@ func (c *scene) published() string {
 	files := c.Contents(c.T, "out")
 	text, finished := files[ManifestName]
 	if !finished {
-		if _, flat := c.Store.(storage.Flat); !flat && len(files) > 0 {
+		if _, flat := c.Store.(storage.ObjectStore); !flat && len(files) > 0 {
 			c.Fatalf("an output without a manifest: %q", files)
 		}
 		return ""

@@ -27,6 +27,7 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 const (
@@ -50,7 +51,7 @@ type Staging struct {
 
 	store storage.Store
 	// flat is the store again, if it is one.
-	flat  storage.Flat
+	flat  storage.ObjectStore
 	claim Claim
 	// lasting is for the steps that must not be cut short.
 	lasting context.Context
@@ -65,7 +66,7 @@ type Staging struct {
 // folder. If the job began before, it keeps what that staged or published. The error is
 // ErrSkipped, or of class fault.Locked or fault.Refused.
 func (c Claim) Begin(ctx context.Context) (*Staging, error) {
-	files, err := storage.For(c.Output.Location)
+	files, err := stores.For(c.Output.Location)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +102,7 @@ func (c Claim) begin(ctx context.Context, files storage.Store) (*Staging, error)
 // Resume takes over a job that began, with what it has staged or published. It fails if another
 // run has had the output since.
 func (c Claim) Resume(ctx context.Context) (*Staging, error) {
-	files, err := storage.For(c.Output.Location)
+	files, err := stores.For(c.Output.Location)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +129,7 @@ func (c Claim) resume(ctx context.Context, files storage.Store) (*Staging, error
 }
 
 func (c Claim) staging(ctx context.Context, files storage.Store) *Staging {
-	flat, _ := files.(storage.Flat)
+	flat, _ := files.(storage.ObjectStore)
 	return &Staging{store: files, flat: flat, claim: c, lasting: context.WithoutCancel(ctx)}
 }
 

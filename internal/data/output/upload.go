@@ -37,7 +37,7 @@ const intentVersion = 1
 
 // signOf gives the location that exists for as long as attempts may write in a staging folder.
 func signOf(files storage.Store, staging string) string {
-	if _, flat := files.(storage.Flat); flat {
+	if _, flat := files.(storage.ObjectStore); flat {
 		return storage.Join(staging, signName)
 	}
 	return staging

@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"sluice/internal/plan"
-	"sluice/internal/storage"
 	"sluice/internal/storage/hadoopconf"
+	"sluice/internal/storage/hdfs"
 )
 
 // A Job is a compiled command line.
@@ -119,7 +119,7 @@ func (c *compiler) plan(folder string) *plan.Job {
 }
 
 // ConfigureStorage has this process reach HDFS with the job's properties, -conf and -D included.
-func (j *Job) ConfigureStorage() { storage.UseHadoopConfig(j.properties) }
+func (j *Job) ConfigureStorage() { hdfs.UseConfig(j.properties) }
 
 // commands lists the job's mapper, combiner and reducer, where it has them.
 func (j *Job) commands() []*plan.Command {

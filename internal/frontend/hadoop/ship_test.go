@@ -9,7 +9,7 @@ import (
 )
 
 func TestFilesShipAlikeFromEveryStore(t *testing.T) {
-	bundleFrom := func(t *testing.T, place storagetest.Place) string {
+	bundleFrom := func(t *testing.T, place storagetest.Fixture) string {
 		place.Put(t, "model", "weights")
 		place.Put(t, "lib/deep/words", "a b")
 		job := mustCompile(t, "-fs file:/// -files "+place.At("model#m")+" -cacheFile "+place.At("lib")+" "+place.At("model#m"))
@@ -26,7 +26,7 @@ func TestFilesShipAlikeFromEveryStore(t *testing.T) {
 		return job.Plan.Bundle
 	}
 	want := bundleFrom(t, storagetest.Local(t))
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Kind) {
+	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) {
 		place := newPlace(t)
 		if got := bundleFrom(t, place); got != want {
 			t.Errorf("the bundle is %s, but from the local disk %s", got, want)

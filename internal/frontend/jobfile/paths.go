@@ -13,6 +13,7 @@ import (
 	"sluice/internal/frontend/template"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // folderOf gives the absolute folder that holds a file. It follows the links on the way there, so
@@ -34,7 +35,7 @@ func locate(folder, path string) (base, rest string, err error) {
 	if _, isStep := conf.StepOf(path); isStep {
 		return "", "", fmt.Errorf("%s cannot be used here; only a later step's input or side can name a step", template.Show(path))
 	}
-	if _, err := storage.For(template.Show(path)); err != nil {
+	if _, err := stores.For(template.Show(path)); err != nil {
 		return "", "", err
 	}
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
