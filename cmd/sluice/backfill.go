@@ -14,9 +14,9 @@ import (
 
 	"sluice/cmd/sluice/backfill"
 	"sluice/cmd/sluice/cli"
-	"sluice/internal/bundle"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/jobfile"
+	"sluice/internal/frontend/ship"
 	"sluice/internal/frontend/template"
 	"sluice/internal/frontend/terminal"
 	"sluice/internal/plan"
@@ -31,7 +31,7 @@ type backfillOptions struct {
 	// Once it runs: the job file, its unbound plan and files, and the times to run at.
 	path  string
 	job   *plan.Job
-	files *bundle.Bundle
+	files *ship.Bundle
 	runs  []backfill.Run
 }
 
@@ -120,7 +120,7 @@ func (o *backfillOptions) runAt(ctx context.Context, s *cli.Session, at time.Tim
 }
 
 // planAt compiles the job again only if each date ships its own files.
-func (o *backfillOptions) planAt(at time.Time) (*plan.Job, *bundle.Bundle, error) {
+func (o *backfillOptions) planAt(at time.Time) (*plan.Job, *ship.Bundle, error) {
 	if o.job.DatedFiles {
 		overrides := o.overrides
 		overrides.At = at.Format(time.RFC3339)

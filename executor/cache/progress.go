@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"sluice/executor/workdir"
 
-	"sluice/internal/disk"
+	"golang.org/x/sys/unix"
 )
 
 // Every run keeps its finished tasks until it succeeds, so that it can be resumed. They are entries
@@ -80,11 +80,11 @@ func (c *Cache) EndRun(output, jobID string, gone func()) error {
 	discarded := progress.folder + discardedSuffix
 	var err error
 	if progress.job() == jobID {
-		err = errors.Join(disk.RemoveAll(discarded), os.Rename(progress.folder, discarded))
+		err = errors.Join(workdir.RemoveAll(discarded), os.Rename(progress.folder, discarded))
 	}
 	c.runs.Unlock()
 	gone()
-	return errors.Join(err, disk.RemoveAll(discarded))
+	return errors.Join(err, workdir.RemoveAll(discarded))
 }
 
 // ClearCheckpoints deletes that of every output, and says how much it was.
@@ -98,7 +98,7 @@ func (c *Cache) removeProgress(chosen func(folder fs.FileInfo) bool) (removed Us
 			return nil
 		}
 		progress.addTo(&removed)
-		return disk.RemoveAll(progress.folder)
+		return workdir.RemoveAll(progress.folder)
 	})
 	return removed, err
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"sluice/executor/workdir"
 	"sluice/internal/data/record"
-	"sluice/internal/disk"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/pipes"
@@ -138,7 +138,7 @@ func (r *run) runSetup(ctx context.Context, dir string, env []string) error {
 	command.OKExitCodes, command.AnyExitOK = nil, false
 	if r.Job.Sandbox {
 		temp := string(r.folder) + ".setup"
-		defer func() { _ = disk.RemoveAll(temp) }() // What is left goes when the Host does.
+		defer func() { _ = workdir.RemoveAll(temp) }() // What is left goes when the Host does.
 		if err := confineSetup(&command, temp); err != nil {
 			return err
 		}

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sluice/executor/workdir"
 	"sluice/internal/counter"
-	"sluice/internal/disk"
 )
 
 // A folder is an attempt's scratch space. Spills lie in it directly.
@@ -43,7 +43,7 @@ func (f folder) create(counters counter.Set) error {
 
 // clear undoes create, and all that commands have done since. A reduce's copied input stays.
 func (f folder) clear() error {
-	return errors.Join(disk.RemoveAll(f.work()), disk.RemoveAll(f.temp()), disk.RemoveAll(f.inputs()), os.Remove(f.counters()))
+	return errors.Join(workdir.RemoveAll(f.work()), workdir.RemoveAll(f.temp()), workdir.RemoveAll(f.inputs()), os.Remove(f.counters()))
 }
 
 // allowsPrograms is false only if the folder's disk is known to forbid them.

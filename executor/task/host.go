@@ -16,12 +16,11 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"sluice/executor/cache"
+	"sluice/executor/workdir"
 	"sluice/fetch"
-	"sluice/internal/bundle"
 	"sluice/internal/cluster/httpauth"
 	"sluice/internal/data/codec"
 	"sluice/internal/data/input/unpack"
-	"sluice/internal/disk"
 	"sluice/pipes"
 	"sluice/spill"
 )
@@ -67,7 +66,7 @@ type Runner struct {
 	options Options
 	slots   slots
 	fanIn   int
-	bundles *bundle.Cache
+	bundles *workdir.Cache
 	stocks  stocks
 	jobs    sync.Map // From a job's ID to its *jobState.
 	setups  setups
@@ -102,7 +101,7 @@ func NewRunner(options Options) (*Runner, error) {
 	}
 	options.Dirs = slices.Clone(options.Dirs)
 	for i, dir := range options.Dirs {
-		err := errors.Join(disk.RemoveAll(workRoot(dir)), os.MkdirAll(workRoot(dir), 0o700))
+		err := errors.Join(workdir.RemoveAll(workRoot(dir)), os.MkdirAll(workRoot(dir), 0o700))
 		if err == nil { // Commands are observed to use the paths that the kernel has for these.
 			options.Dirs[i], err = filepath.EvalSymlinks(dir)
 		}
@@ -123,7 +122,7 @@ func NewRunner(options Options) (*Runner, error) {
 		options: options,
 		slots:   newSlots(options.Slots, int64(sortShare*float64(options.Memory))/int64(options.Slots)),
 		fanIn:   min(max(openFiles/2/options.Slots-slotFiles, 2), maxFanIn),
-		bundles: bundle.NewCache(filepath.Join(options.Dirs[0], "bundles")),
+		bundles: workdir.NewCache(filepath.Join(options.Dirs[0], "bundles")),
 		pool:    options.Pool,
 		client:  fetch.NewClient(fetch.Options{Token: options.Token, Transport: options.HTTP, Streams: min(max(openFiles/24, 1), maxStreams)}),
 		inboxes: semaphore.NewWeighted(int64(options.Slots)),
@@ -177,7 +176,7 @@ func (h *Runner) Close() error {
 	h.setups.close()
 	err := errors.Join(h.slots.close(), os.RemoveAll(h.shimsDir))
 	for _, dir := range h.options.Dirs {
-		err = errors.Join(err, disk.RemoveAll(workRoot(dir)))
+		err = errors.Join(err, workdir.RemoveAll(workRoot(dir)))
 	}
 	return err
 }

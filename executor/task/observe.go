@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"sluice/executor/depend"
-	"sluice/internal/bundle"
+	"sluice/executor/workdir"
 	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -66,7 +66,7 @@ func (r *run) getsPaths() bool {
 
 func (r *run) shippedFiles() depend.Shipped { return r.host.locateShipped(r.JobID, r.shipped) }
 
-func (h *Runner) locateShipped(jobID string, prepared *bundle.Prepared) depend.Shipped {
+func (h *Runner) locateShipped(jobID string, prepared *workdir.Prepared) depend.Shipped {
 	made := strings.TrimPrefix(prepared.PathPrefix(), prepared.Dir()) // A setup has another folder in every job.
 	return depend.Shipped{Dir: prepared.Dir(), VirtualEnv: made + h.virtualenvBin(jobID)}
 }

@@ -8,10 +8,10 @@ import (
 
 	"sluice/executor/depend"
 	"sluice/executor/task/bisect"
+	"sluice/executor/workdir"
 	"sluice/internal/data/aggregate"
 	"sluice/internal/data/input"
 	"sluice/internal/data/record"
-	"sluice/internal/disk"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -41,7 +41,7 @@ func (f folder) probe() folder { return folder(filepath.Join(string(f), "probe")
 func (r *run) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) error {
 	p := &run{Attempt: r.Attempt, host: r.host, stage: r.stage, staged: r.staged, folder: r.folder.probe(), text: r.text, job: r.job, seen: &depend.Recorder{}, isProbe: true}
 	p.Log, p.Progress = io.Discard, &Progress{}
-	defer func() { _ = disk.RemoveAll(string(p.folder)) }() // If it stays, the next probe fails.
+	defer func() { _ = workdir.RemoveAll(string(p.folder)) }() // If it stays, the next probe fails.
 	out := record.Convert(io.Discard, plan.Framing{}, plan.Framing{})
 	if shuffle := r.mappedShuffle(); shuffle != nil && mapBuiltin(shuffle) != "" {
 		var err error

@@ -14,7 +14,8 @@ import (
 	"sync"
 
 	"sluice/executor/virtualenv"
-	"sluice/internal/disk"
+	"sluice/executor/workdir"
+	"sluice/internal/bundle/requirements"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/pipes"
@@ -32,10 +33,10 @@ type requiredVirtualenv struct {
 	mu   sync.Mutex
 	held *virtualenv.Virtualenv
 	// requirements and python are what it is built from. They are set with held.
-	requirements *virtualenv.Requirements
-	python       string
-	built        *virtualenv.Built
-	failures     []error
+	pipFile  *requirements.File
+	python   string
+	built    *virtualenv.Built
+	failures []error
 }
 
 func (v *requiredVirtualenv) bin() string {
@@ -63,10 +64,10 @@ func (r *run) openVirtualenv(ctx context.Context, job *jobSetup, dir string) err
 	}
 	shipped := filepath.Join(dir, plan.RequirementsFolder)
 	if job.required.held != nil {
-		return disk.RemoveAll(shipped) // The setup is being run again.
+		return workdir.RemoveAll(shipped) // The setup is being run again.
 	}
 	installerDir := filepath.Join(job.sources(), r.Job.Requirements.Dir)
-	if err := cmp.Or(disk.RemoveAll(job.sources()), os.Rename(shipped, job.sources()), os.MkdirAll(installerDir, 0o700)); err != nil {
+	if err := cmp.Or(workdir.RemoveAll(job.sources()), os.Rename(shipped, job.sources()), os.MkdirAll(installerDir, 0o700)); err != nil {
 		return err
 	}
 	env, err := r.setupEnvironment(job)
@@ -77,11 +78,11 @@ func (r *run) openVirtualenv(ctx context.Context, job *jobSetup, dir string) err
 	if err != nil {
 		return err
 	}
-	requirements, err := virtualenv.Read(installerDir, r.Job.Requirements.File, env)
+	pipFile, err := requirements.Read(installerDir, r.Job.Requirements.File, env)
 	if err != nil {
 		return fmt.Errorf("requirements: %w", err)
 	}
-	digest, err := requirements.Digest()
+	digest, err := pipFile.Digest()
 	if err != nil {
 		return fmt.Errorf("requirements: %w", err)
 	}
@@ -93,23 +94,23 @@ func (r *run) openVirtualenv(ctx context.Context, job *jobSetup, dir string) err
 			return fmt.Errorf("make a folder for the virtualenv: %w", err)
 		}
 	}
-	held, err := store.Open(fmt.Sprintf("%q %q %q", interpreter, digest, decidingVariables(r.Job.Environment, env, requirements)))
+	held, err := store.Open(fmt.Sprintf("%q %q %q", interpreter, digest, decidingVariables(r.Job.Environment, env, pipFile)))
 	if err != nil {
 		return err
 	}
 	v := &job.required
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.held, v.requirements = held, requirements
+	v.held, v.pipFile = held, pipFile
 	v.python, _, _ = strings.Cut(interpreter, "\n")
 	return nil
 }
 
 // decidingVariables are those of the job's own that may change what is installed.
-func decidingVariables(job plan.Environment, env variables, requirements *virtualenv.Requirements) []string {
+func decidingVariables(job plan.Environment, env variables, pipFile *requirements.File) []string {
 	deciding := variables{}
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(job.Values)), job.Pass) {
-		if isInstallerOption(name) || slices.Contains(requirements.Variables, name) {
+		if isInstallerOption(name) || slices.Contains(pipFile.Variables, name) {
 			deciding[name] = env[name]
 		}
 	}
@@ -151,9 +152,9 @@ func (r *run) ensureVirtualenv(ctx context.Context, job *jobSetup) (*virtualenv.
 // buildVirtualenv installs from a copy of the requirements in dir, since a project is built in its
 // own folder, and an editable one is also run from there.
 func (r *run) buildVirtualenv(ctx context.Context, job *jobSetup, dir string) error {
-	requirements, sources := job.required.requirements, filepath.Join(dir, "sources")
+	pipFile, sources := job.required.pipFile, filepath.Join(dir, "sources")
 	installerDir := filepath.Join(sources, r.Job.Requirements.Dir)
-	if err := cmp.Or(os.CopyFS(sources, os.DirFS(job.sources())), requirements.RemoveOldBuilds(installerDir)); err != nil {
+	if err := cmp.Or(os.CopyFS(sources, os.DirFS(job.sources())), pipFile.RemoveOldBuilds(installerDir)); err != nil {
 		return err
 	}
 	env, err := r.setupEnvironment(job)
@@ -171,7 +172,7 @@ func (r *run) buildVirtualenv(ctx context.Context, job *jobSetup, dir string) er
 	target, file := filepath.Join(dir, virtualenv.Folder), "./"+r.Job.Requirements.File
 	commands := pipCommands(job.required.python, target, file)
 	if useUV {
-		commands = uvCommands(env, job.required.python, target, file, requirements.ReadsOutside())
+		commands = uvCommands(env, job.required.python, target, file, pipFile.ReadsOutside())
 	}
 	for _, argv := range commands {
 		stdout, err := r.runInstaller(ctx, dir, installerDir, env, argv...)
@@ -186,7 +187,7 @@ func (r *run) buildVirtualenv(ctx context.Context, job *jobSetup, dir string) er
 // runInstaller runs a command in dir and gives the start of its stdout. A sandbox lets it write in home.
 func (r *run) runInstaller(ctx context.Context, home, dir string, env variables, argv ...string) (string, error) {
 	temp := string(r.folder) + ".install"
-	defer func() { _ = disk.RemoveAll(temp) }() // What is left goes with the job's setup.
+	defer func() { _ = workdir.RemoveAll(temp) }() // What is left goes with the job's setup.
 	command, err := r.command(&plan.Command{Argv: argv}, dir, append(env.list(), "TMPDIR="+temp))
 	if err != nil {
 		return "", err

@@ -7,12 +7,11 @@ import (
 	"path/filepath"
 
 	"sluice/executor/depend"
-	"sluice/internal/bundle"
+	"sluice/executor/workdir"
 	"sluice/internal/counter"
 	"sluice/internal/data/input/unpack"
 	"sluice/internal/data/output"
 	"sluice/internal/data/record"
-	"sluice/internal/disk"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -26,7 +25,7 @@ type run struct {
 	staged *output.Attempt
 	env    []string
 	// shipped is the job's files with what its setup made, once there is a working folder.
-	shipped *bundle.Prepared
+	shipped *workdir.Prepared
 	tally   tally
 	secrets secrets
 	// text is shared by every run of the attempt's commands.
@@ -64,7 +63,7 @@ func (h *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult,
 	}
 	r.folder = folder(filepath.Join(h.nextRoot(), attempt.ID))
 	// What cannot be removed now goes when the Host does, and spoils no result.
-	defer func() { _ = disk.RemoveAll(string(r.folder)) }()
+	defer func() { _ = workdir.RemoveAll(string(r.folder)) }()
 
 	engineTime.begin()
 	result, err := r.runReusing(ctx)

@@ -11,8 +11,7 @@ import (
 	"sync"
 
 	"sluice/executor/virtualenv"
-	"sluice/internal/bundle"
-	"sluice/internal/disk"
+	"sluice/executor/workdir"
 	"sluice/internal/fault"
 )
 
@@ -28,20 +27,20 @@ type setups struct {
 // folders, which a Host deletes when it starts and when it closes.
 type jobSetup struct {
 	dir      string
-	files    *bundle.Cache
+	files    *workdir.Cache
 	required requiredVirtualenv
 }
 
 // prepare returns the job's shipped files, unpacked and set up. The first attempt of a job to call
 // it does the work, and has the setup's output in its log. The attempt needs no working folder, so
 // it may be a listing.
-func (h *Runner) prepare(ctx context.Context, attempt Attempt) (*bundle.Prepared, error) {
+func (h *Runner) prepare(ctx context.Context, attempt Attempt) (*workdir.Prepared, error) {
 	shipped, _, err := h.prepareWithVirtualenv(ctx, attempt)
 	return shipped, err
 }
 
 // prepareWithVirtualenv also returns the virtualenv of the job's requirements, or nil.
-func (h *Runner) prepareWithVirtualenv(ctx context.Context, attempt Attempt) (*bundle.Prepared, *virtualenv.Built, error) {
+func (h *Runner) prepareWithVirtualenv(ctx context.Context, attempt Attempt) (*workdir.Prepared, *virtualenv.Built, error) {
 	if attempt.Job.Setup == nil && attempt.Job.Requirements == nil {
 		shipped, err := h.bundles.Prepare(ctx, attempt.Job.Bundle, attempt.OpenBundle, nil)
 		return shipped, nil, err
@@ -61,7 +60,7 @@ func (h *Runner) prepareWithVirtualenv(ctx context.Context, attempt Attempt) (*b
 	}
 	job := h.setupOf(attempt.JobID)
 	r.folder = folder(filepath.Join(job.dir, attempt.ID))
-	shipped, err := job.files.Prepare(ctx, r.Job.Bundle, r.OpenBundle, &bundle.Setup{Run: func(ctx context.Context, dir string) error {
+	shipped, err := job.files.Prepare(ctx, r.Job.Bundle, r.OpenBundle, &workdir.Setup{Run: func(ctx context.Context, dir string) error {
 		return r.setUp(ctx, job, dir)
 	}})
 	if err != nil {
@@ -145,7 +144,7 @@ func (h *Runner) setupOf(jobID string) *jobSetup {
 	if s.byJob[jobID] == nil {
 		s.made++
 		dir := filepath.Join(workRoot(h.options.Dirs[0]), fmt.Sprintf("_setup-%d", s.made))
-		s.byJob[jobID] = &jobSetup{dir: dir, files: bundle.NewCache(dir)}
+		s.byJob[jobID] = &jobSetup{dir: dir, files: workdir.NewCache(dir)}
 	}
 	return s.byJob[jobID]
 }
@@ -170,7 +169,7 @@ func (s *setups) drop(jobID string) {
 	s.mu.Unlock()
 	if job != nil {
 		job.required.close()
-		_ = disk.RemoveAll(job.dir) // What is left goes with the whole folder.
+		_ = workdir.RemoveAll(job.dir) // What is left goes with the whole folder.
 	}
 }
 

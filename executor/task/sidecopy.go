@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sluice/executor/workdir"
 	"sluice/internal/data/input"
 	"sluice/internal/data/input/filename"
-	"sluice/internal/disk"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
@@ -59,7 +59,7 @@ func (s *sideCopy) fetch(ctx context.Context) error {
 	s.sizes = nil
 	for _, file := range s.files {
 		if err := s.fetchFile(ctx, file); err != nil {
-			return errors.Join(err, disk.RemoveAll(s.dir))
+			return errors.Join(err, workdir.RemoveAll(s.dir))
 		}
 	}
 	s.fetched = true

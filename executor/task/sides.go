@@ -11,7 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"sluice/internal/disk"
+	"sluice/executor/workdir"
 	"sluice/internal/plan"
 )
 
@@ -77,7 +77,7 @@ func (c *sideCache) giveBack(side *sideCopy) {
 	}
 	c.mu.Unlock()
 	if unused {
-		_ = disk.RemoveAll(side.dir) // What is left goes with the whole folder.
+		_ = workdir.RemoveAll(side.dir) // What is left goes with the whole folder.
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"sluice/internal/disk"
+	"sluice/executor/workdir"
 	"sluice/internal/plan"
 )
 
@@ -50,7 +50,7 @@ func TestASideIsPlainFilesWithOrWithoutASandbox(t *testing.T) {
 	must(t, os.WriteFile(input, []byte("1.5\n"), 0o600))
 	for _, sandboxed := range []bool{false, true} {
 		root := t.TempDir()
-		defer func() { must(t, disk.RemoveAll(root)) }()
+		defer func() { must(t, workdir.RemoveAll(root)) }()
 		side, err := new(sideCache).borrow(sideUse{}, []plan.SideFile{{File: plan.File{Location: input, Size: 4}, Name: []byte("rates")}}, false, root)
 		must(t, err)
 		must(t, side.fetch(t.Context()))

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
 
-	"sluice/internal/bundle"
+	"sluice/internal/bundle/codescan"
 	"sluice/internal/data/input"
 	"sluice/internal/data/input/charset"
 	"sluice/internal/data/input/filename"
@@ -83,14 +83,14 @@ func commandsOf(stage *plan.Stage) (found []pipes.Command) {
 
 // stageCode gives the text of the stage's commands with that of the scripts that they name, and what
 // those scripts hand to tools such as grep.
-func (r *run) stageCode() (code string, uses []bundle.TableUse) {
+func (r *run) stageCode() (code string, uses []codescan.TableUse) {
 	const largestScript = 1 << 20
 	folder := os.DirFS(r.folder.work())
 	for _, command := range commandsOf(r.stage) {
 		scripts := map[string]string{}
 		for _, word := range command.Words() {
 			name := path.Clean(word)
-			if !bundle.IsSource(name) && !strings.HasPrefix(word, "./") {
+			if !codescan.IsSource(name) && !strings.HasPrefix(word, "./") {
 				continue
 			}
 			if info, err := fs.Stat(folder, name); err == nil && info.Mode().IsRegular() && info.Size() <= largestScript {
@@ -98,7 +98,7 @@ func (r *run) stageCode() (code string, uses []bundle.TableUse) {
 				scripts[name] = string(text)
 			}
 		}
-		code, uses = code+bundle.CodeOf(command, scripts)+"\n", append(uses, bundle.TableUsesOfScripts(command, scripts)...)
+		code, uses = code+codescan.CodeOf(command, scripts)+"\n", append(uses, codescan.TableUsesOfScripts(command, scripts)...)
 	}
 	return code, uses
 }
@@ -109,9 +109,9 @@ func (s *sideCopy) checkLineTools(side plan.Side, stage *plan.Stage) error {
 	return s.checkUses(side, tableUses(stage))
 }
 
-func tableUses(stage *plan.Stage) (uses []bundle.TableUse) {
+func tableUses(stage *plan.Stage) (uses []codescan.TableUse) {
 	for _, command := range commandsOf(stage) {
-		uses = append(uses, bundle.TableUses(command, nil)...)
+		uses = append(uses, codescan.TableUses(command, nil)...)
 	}
 	return uses
 }
@@ -121,13 +121,13 @@ func isConverted(side plan.Side) bool {
 	return !side.Raw && slices.ContainsFunc(side.Inputs, func(input plan.Input) bool { return input.Stage == "" })
 }
 
-func (s *sideCopy) checkUses(side plan.Side, uses []bundle.TableUse) error {
+func (s *sideCopy) checkUses(side plan.Side, uses []codescan.TableUse) error {
 	if !isConverted(side) {
 		return nil
 	}
 	for _, file := range s.files {
 		name := path.Join(side.Name, string(file.Name))
-		isHanded := slices.ContainsFunc(uses, func(use bundle.TableUse) bool { return use.Covers(name) })
+		isHanded := slices.ContainsFunc(uses, func(use codescan.TableUse) bool { return use.Covers(name) })
 		if !isHanded || filename.IsPlainText(name) || file.File.Pin == "" { // A step's part has no pin.
 			continue
 		}
@@ -143,7 +143,9 @@ func (s *sideCopy) checkUses(side plan.Side, uses []bundle.TableUse) error {
 		}
 		if quirk == "" {
 			s.clean.Store(name, true)
-		} else if slices.ContainsFunc(uses, func(use bundle.TableUse) bool { return use.Covers(name) && !passes(use, s.path(file), bundle.IsClean) }) {
+		} else if slices.ContainsFunc(uses, func(use codescan.TableUse) bool {
+			return use.Covers(name) && !passes(use, s.path(file), codescan.IsClean)
+		}) {
 			failure := fault.New(fault.Final, "%s %s, so its lines would match none of the input's", name, quirk)
 			failure.Next = "end its name in .txt, .csv or .tsv to have it converted"
 			return failure
@@ -152,7 +154,7 @@ func (s *sideCopy) checkUses(side plan.Side, uses []bundle.TableUse) error {
 	return nil
 }
 
-func passes(use bundle.TableUse, path string, isGood func([]byte) bool) bool {
+func passes(use codescan.TableUse, path string, isGood func([]byte) bool) bool {
 	file, err := os.Open(path)
 	if err != nil {
 		return false
@@ -163,7 +165,7 @@ func passes(use bundle.TableUse, path string, isGood func([]byte) bool) bool {
 
 // checkDecoding refuses a side's table that was converted although the stage's code decodes it itself.
 func (s *sideCopy) checkDecoding(ctx context.Context, side plan.Side, code string) error {
-	if !strings.Contains(code, side.Name) || !bundle.MayDecodeTables(code) {
+	if !strings.Contains(code, side.Name) || !codescan.MayDecodeTables(code) {
 		return nil
 	}
 	for _, file := range s.files {
@@ -171,7 +173,7 @@ func (s *sideCopy) checkDecoding(ctx context.Context, side plan.Side, code strin
 			continue
 		}
 		form, _ := charset.InspectText(bytes.NewReader(input.ReadPrefix(ctx, file.File))) // cleanTable has passed it.
-		if bundle.DecodesItself(code, form) {
+		if codescan.DecodesItself(code, form) {
 			failure := fault.New(fault.Final, "%s/%s %s and was converted to UTF-8 with LF, but the step's code seems to decode it itself", side.Name, file.Name, form.Irregularity())
 			failure.Next = fmt.Sprintf(`to have it as it is stored, write side = { %s = { path = "…", raw = true } }`, side.Name)
 			return failure
@@ -201,7 +203,7 @@ func (r *run) checkTableEncodings(ctx context.Context) error {
 // checkTablesAreUTF8 refuses a side or shipped table in an encoding such as Windows-1252, if a
 // command hands it to a line tool and the map's input is in UTF-8: no accented word would match. A table
 // in the input's own encoding, whichever that is, passes.
-func (r *run) checkTablesAreUTF8(ctx context.Context, uses []bundle.TableUse) error {
+func (r *run) checkTablesAreUTF8(ctx context.Context, uses []codescan.TableUse) error {
 	if r.Kind != protocol.Map {
 		return nil
 	}
@@ -224,7 +226,7 @@ func (r *run) checkTablesAreUTF8(ctx context.Context, uses []bundle.TableUse) er
 }
 
 // tableNotInUTF8 names the first such text in the working folder that a line tool is handed, or gives "".
-func (r *run) tableNotInUTF8(uses []bundle.TableUse) string {
+func (r *run) tableNotInUTF8(uses []codescan.TableUse) string {
 	folder := os.DirFS(r.folder.work())
 	for _, use := range uses {
 		pattern := use.Pattern

@@ -10,10 +10,10 @@ import (
 	"slices"
 
 	"sluice/executor/task/bisect"
+	"sluice/executor/workdir"
 	"sluice/internal/counter"
 	"sluice/internal/data/aggregate"
 	"sluice/internal/data/output"
-	"sluice/internal/disk"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -135,7 +135,7 @@ func (r *run) runSkipping(ctx context.Context) (protocol.TaskResult, error) {
 	if !found {
 		return result, err
 	}
-	if err := disk.RemoveAll(string(r.folder)); err != nil {
+	if err := workdir.RemoveAll(string(r.folder)); err != nil {
 		return protocol.TaskResult{}, err
 	}
 	if r.Log != nil {

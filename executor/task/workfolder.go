@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"sluice/executor/virtualenv"
-	"sluice/internal/bundle"
+	"sluice/executor/workdir"
 )
 
 // inWorkingFolder runs work once the attempt has its environment and a fresh working folder, with
@@ -40,25 +40,25 @@ func (r *run) inWorkingFolder(ctx context.Context, work func() error) (err error
 // stocks holds the copies of shipped files that a Host's attempts hand on, for each job and disk.
 type stocks struct {
 	mu   sync.Mutex
-	all  map[stockKey]*bundle.CopyPool
+	all  map[stockKey]*workdir.CopyPool
 	made int
 }
 
 type stockKey struct {
 	job, root string
-	shipped   *bundle.Prepared
+	shipped   *workdir.Prepared
 }
 
-func (s *stocks) of(jobID string, shipped *bundle.Prepared, root string) *bundle.CopyPool {
+func (s *stocks) of(jobID string, shipped *workdir.Prepared, root string) *workdir.CopyPool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.all == nil {
-		s.all = map[stockKey]*bundle.CopyPool{}
+		s.all = map[stockKey]*workdir.CopyPool{}
 	}
 	key := stockKey{jobID, root, shipped}
 	if s.all[key] == nil {
 		s.made++
-		s.all[key] = bundle.NewCopyPool(shipped, filepath.Join(root, fmt.Sprintf("_files-%d", s.made)))
+		s.all[key] = workdir.NewCopyPool(shipped, filepath.Join(root, fmt.Sprintf("_files-%d", s.made)))
 	}
 	return s.all[key]
 }

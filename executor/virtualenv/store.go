@@ -16,8 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"sluice/internal/bundle"
-	"sluice/internal/disk"
+	"sluice/executor/workdir"
 	"sluice/internal/fault"
 )
 
@@ -30,7 +29,7 @@ const (
 	Folder = ".venv"
 )
 
-// A Store is a folder of virtualenvs that one user's processes may share. It is a bundle.Cache,
+// A Store is a folder of virtualenvs that one user's processes may share. It is a workdir.Cache,
 // which locks an entry while it is built and builds a damaged one again, with one more file for each:
 //
 //	KEY.use   has a shared lock from each job that uses the entry, and the time of the last use
@@ -60,17 +59,17 @@ func (s Store) Create() error {
 // A Virtualenv is one job's hold on an entry of a Store. It is safe for concurrent use.
 type Virtualenv struct {
 	id    string
-	cache *bundle.Cache
+	cache *workdir.Cache
 	use   *os.File
 }
 
 // Open keeps the virtualenv with an ID from being deleted until Close. It need not have been built.
 func (s Store) Open(id string) (*Virtualenv, error) {
-	use, err := lockUse(filepath.Join(string(s), (&bundle.Setup{ID: id}).Key()+useSuffix), syscall.LOCK_SH)
+	use, err := lockUse(filepath.Join(string(s), (&workdir.Setup{ID: id}).Key()+useSuffix), syscall.LOCK_SH)
 	if err != nil {
 		return nil, err
 	}
-	v := &Virtualenv{id: id, cache: bundle.NewCache(string(s)), use: use}
+	v := &Virtualenv{id: id, cache: workdir.NewCache(string(s)), use: use}
 	v.markUsed()
 	return v, nil
 }
@@ -100,12 +99,12 @@ func isStillAt(file *os.File, path string) bool {
 }
 
 // Built is a Virtualenv as it was found or made sound.
-type Built struct{ files *bundle.Prepared }
+type Built struct{ files *workdir.Prepared }
 
 // Ensure calls build, which makes Folder in an empty dir, unless there is a sound virtualenv. It is
 // cheap enough to call for every attempt.
 func (v *Virtualenv) Ensure(ctx context.Context, build func(ctx context.Context, dir string) error) (*Built, error) {
-	files, err := v.cache.Prepare(ctx, "", nil, &bundle.Setup{ID: v.id, Run: build})
+	files, err := v.cache.Prepare(ctx, "", nil, &workdir.Setup{ID: v.id, Run: build})
 	if err != nil {
 		return nil, err
 	}
@@ -189,7 +188,7 @@ func remove(home string) (int64, error) {
 	}
 	defer func() { _ = use.Close() }()
 	size := treeSize(home)
-	if err := disk.RemoveAll(home); err != nil {
+	if err := workdir.RemoveAll(home); err != nil {
 		return 0, err
 	}
 	return size, errors.Join(os.RemoveAll(home+".lock"), os.Remove(use.Name()))

@@ -1,124 +1,118 @@
-// Package bundle carries a job's files to the folders that its commands run in.
-//
-// On the client, Collect finds the files and names the Bundle by a hash of its content. On an
-// executor, a Cache unpacks it and runs the job's setup once, and the Prepared result fills the
-// working folder of each attempt.
 package bundle
 
 import (
-	"bytes"
+	"archive/tar"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
-	"slices"
-	"strings"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/klauspost/compress/s2"
 
 	"sluice/internal/fault"
-	"sluice/pipes"
 )
 
-// A Spec says what a job ships.
-type Spec struct {
-	// Folder is the job's folder, where relative paths start.
-	Folder          string
-	Files, Archives []Entry
-	// Commands are all of the job's, its setup too. Each file under Folder that one of them names
-	// is shipped unasked, as are the *.py beside a named .py.
-	Commands []pipes.Command
-	// OnlyListed ships nothing unasked. Commands still tell which files are programs.
-	OnlyListed bool
-	// Data are paths and globs of the job's input and output. Scripts aside, what they cover is
-	// shipped only by an Entry that names it outright.
-	Data []string
-	// SecretFiles are shipped only by an Entry that names them outright.
-	SecretFiles []string
-	// Redact, if set, may give the content to ship in place of a file's own.
-	Redact func(path string) (content []byte, changed bool)
-	// CleanTables ships text named .txt, .csv or .tsv as the lines that it would give as input.
-	CleanTables bool
+// A bundle travels and is stored as the line in magic, which holds the format's version, and then
+// a tar compressed with S2. The tar has no times or owners, and the user's archives are already
+// opened in it. The bundle's hash is the SHA-256 of the tar, in hex.
+const (
+	magic     = "sluice bundle 1\n"
+	blockSize = 64 << 10
+)
+
+// A Walk calls visit with each member of a bundle, a folder before its content.
+type Walk func(visit func(Member) error) error
+
+// Write writes a bundle in the form that Unpack reads, and returns its hash.
+func Write(w io.Writer, walk Walk) (hash string, err error) {
+	if _, err := io.WriteString(w, magic); err != nil {
+		return "", err
+	}
+	compressor := s2.NewWriter(w, s2.WriterConcurrency(1), s2.WriterBlockSize(blockSize))
+	if hash, err = writeTar(compressor, walk); err != nil {
+		return "", err
+	}
+	return hash, compressor.Close()
 }
 
-// An Entry is a file, folder or archive to ship. An archive becomes a folder of its content.
-//
-// In the working folder it is called Alias, if there is one. Otherwise it keeps its path within
-// the job's folder, or its base name if it lies elsewhere.
-type Entry struct {
-	Path, Alias string
-	// Glob takes Path for a pattern, unless a file has that very name.
-	Glob bool
-	// BaseName uses the base name even for what lies within the job's folder.
-	BaseName bool
-}
+// Hash returns the hash that Write would, without compressing anything.
+func Hash(walk Walk) (string, error) { return writeTar(io.Discard, walk) }
 
-// A Bundle is a set of files to ship. It holds their paths, and reads them whenever it is used.
-type Bundle struct {
-	items       []item // By name, so a folder comes before its content.
-	commands    []pipes.Command
-	hash        string
-	cleanTables bool
-}
-
-// Collect finds and reads what spec ships. It returns nil if that is nothing. Every error is
-// fault.Refused.
-func Collect(spec Spec) (*Bundle, error) {
-	items, err := collectItems(spec)
-	if err != nil {
-		return nil, fault.New(fault.Refused, "%w", err)
-	}
-	if len(items) == 0 {
-		return nil, nil
-	}
-	b := &Bundle{items: items, commands: spec.Commands, cleanTables: spec.CleanTables}
-	if b.hash, err = b.pack(io.Discard); err != nil {
-		return nil, fault.New(fault.Refused, "%w", err)
-	}
-	return b, nil
-}
-
-// Hash identifies the names, modes and content of the files, wherever and whenever they were made.
-func (b *Bundle) Hash() string { return b.hash }
-
-// Mentions reports whether any of words may occur in the job's code: its commands, its programs,
-// or a shipped file small enough to be source. A nil Bundle mentions nothing.
-func (b *Bundle) Mentions(words ...string) bool {
-	if b == nil {
-		return false
-	}
-	for _, command := range b.commands {
-		if text := command.String(); slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) }) {
-			return true
-		}
-	}
-	// A file that can no longer be read might mention them too.
-	return b.walk(func(m member) error {
-		if m.content == nil || m.size > maxSourceBytes && !m.executable() {
-			return nil
-		}
-		return search(m.content, words)
-	}) != nil
-}
-
-const maxSourceBytes = 1 << 20
-
-var errFound = errors.New("found")
-
-// search returns errFound if content holds one of words.
-func search(content io.Reader, words []string) error {
-	overlap := 0
-	for _, word := range words {
-		overlap = max(overlap, len(word))
-	}
-	window := make([]byte, overlap+32<<10)
-	for kept := 0; ; {
-		n, err := content.Read(window[kept:])
-		text := window[:kept+n]
-		if slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) }) {
-			return errFound
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+func writeTar(w io.Writer, walk Walk) (string, error) {
+	digest := sha256.New()
+	archive := tar.NewWriter(io.MultiWriter(digest, w))
+	buffer := make([]byte, blockSize)
+	err := walk(func(m Member) error {
+		if err := archive.WriteHeader(m.header()); err != nil || m.Content == nil {
 			return err
 		}
-		kept = copy(window, text[max(len(text)-overlap, 0):])
+		if _, err := io.CopyBuffer(archive, readerOnly{m.Content}, buffer); err != nil {
+			return err
+		}
+		return archive.Flush()
+	})
+	if err == nil {
+		err = archive.Close()
 	}
+	return hex.EncodeToString(digest.Sum(nil)), err
+}
+
+// readerOnly hides a WriteTo that would allocate a buffer of its own for every file.
+type readerOnly struct{ io.Reader }
+
+// Unpack writes a bundle's files into dir, and fails unless the bundle has the given hash.
+func Unpack(stream io.Reader, hash, dir string) error {
+	start := make([]byte, len(magic))
+	if _, err := io.ReadFull(stream, start); err != nil {
+		return err
+	}
+	if string(start) != magic {
+		return fmt.Errorf("they start with %q, which is not a format that this version reads", start)
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+
+	digest := sha256.New()
+	var limit SizeLimit
+	err = WalkTar(io.TeeReader(s2.NewReader(stream, s2.ReaderMaxBlockSize(blockSize)), digest), func(m Member) error {
+		if err := limit.Add(m.Size); err != nil {
+			return fault.New(fault.Final, "%s: %w", m.Name, err)
+		}
+		return create(root, m)
+	})
+	if err == nil && hex.EncodeToString(digest.Sum(nil)) != hash {
+		return errors.New("they do not match their hash")
+	}
+	return err
+}
+
+func create(root *os.Root, m Member) error {
+	if m.Mode.IsDir() {
+		return root.MkdirAll(m.Name, 0o755)
+	}
+	if err := root.MkdirAll(filepath.Dir(m.Name), 0o755); err != nil {
+		return err
+	}
+	if err := root.Remove(m.Name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if m.Mode&fs.ModeSymlink != 0 {
+		return root.Symlink(m.Target, m.Name)
+	}
+	if m.Content == nil {
+		return root.Link(m.Target, m.Name)
+	}
+	file, err := root.OpenFile(m.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, m.Content)
+	return errors.Join(err, file.Chmod(m.Mode|0o400), file.Close()) // Chmod is not subject to the umask.
 }

@@ -1,19 +1,23 @@
-package bundle
+package bundle_test
 
 import (
+	"archive/tar"
 	"bytes"
-	"context"
-	"io"
-	"io/fs"
+	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"sluice/pipes"
+	"github.com/klauspost/compress/s2"
+
+	"sluice/internal/bundle"
+	"sluice/internal/bundle/bundletest"
+	"sluice/internal/frontend/ship"
 )
 
-type tree = map[string]string
+type tree = bundletest.Tree
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -22,127 +26,56 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// writeTree makes a folder of files. A content that starts with "-> " makes a symbolic link.
-func writeTree(t testing.TB, files tree) string {
-	dir := t.TempDir()
-	for name, content := range files {
-		path := filepath.Join(dir, name)
-		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		if target, ok := strings.CutPrefix(content, "-> "); ok {
-			must(t, os.Symlink(target, path))
-		} else {
-			must(t, os.WriteFile(path, []byte(content), 0o644))
+func TestDamagedStreamNeverGivesOtherFiles(t *testing.T) {
+	files := tree{"a": "some text"}
+	hash, stream := bundletest.Pack(t, files)
+	_, other := bundletest.Pack(t, tree{"a": "more text"})
+	streams := [][]byte{other}
+	for i := range stream {
+		flipped := bytes.Clone(stream)
+		flipped[i] ^= 1
+		streams = append(streams, flipped, stream[:i])
+	}
+	for i, damaged := range streams {
+		if dir := t.TempDir(); bundle.Unpack(bytes.NewReader(damaged), hash, dir) == nil && !maps.Equal(bundletest.ReadTree(t, dir), files) {
+			t.Errorf("stream %d was accepted", i)
 		}
 	}
-	return dir
 }
 
-func readTree(t testing.TB, dir string) tree {
-	files := tree{}
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		if target, err := os.Readlink(filepath.Join(dir, name)); err == nil {
-			files[name] = "-> " + target
-			return nil
-		}
-		content, err := os.ReadFile(filepath.Join(dir, name))
-		files[name] = string(content)
-		return err
-	}))
-	return files
-}
-
-func collect(t testing.TB, spec Spec) *Bundle {
-	t.Helper()
-	b, err := Collect(spec)
-	must(t, err)
-	return b
-}
-
-func encode(t testing.TB, b *Bundle) []byte {
-	var stream bytes.Buffer
-	n, err := b.WriteTo(&stream)
-	if err != nil || n != int64(stream.Len()) {
-		t.Fatalf("wrote %d of %d bytes: %v", n, stream.Len(), err)
-	}
-	return stream.Bytes()
-}
-
-func opener(stream []byte) func(context.Context) (io.ReadCloser, error) {
-	return func(context.Context) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(stream)), nil }
-}
-
-func populate(t testing.TB, prepared *Prepared) string {
-	dir := t.TempDir()
-	must(t, prepared.Populate(dir))
-	return dir
-}
-
-// ship returns a working folder with what spec ships.
-func ship(t testing.TB, spec Spec) string {
-	t.Helper()
-	b := collect(t, spec)
-	if b == nil {
-		return t.TempDir()
-	}
-	prepared, err := NewCache(t.TempDir()).Prepare(t.Context(), b.Hash(), opener(encode(t, b)), nil)
-	must(t, err)
-	return populate(t, prepared)
-}
-
-func scripts(texts ...string) (commands []pipes.Command) {
-	for _, text := range texts {
-		commands = append(commands, pipes.Command{Script: text})
-	}
-	return commands
-}
-
-// runIn returns what a script prints.
-func runIn(t testing.TB, dir, script string) string {
-	t.Helper()
-	var output strings.Builder
-	command := pipes.Command{Script: script, Dir: dir, Env: []string{"PATH=" + os.Getenv("PATH")}, Log: &output}
-	if _, err := pipes.Run(t.Context(), command, feedLine, nil); err != nil {
-		t.Errorf("%s: %v\n%s", script, err, &output)
-	}
-	return output.String()
-}
-
-func feedLine(stdin io.Writer) error {
-	_, err := io.WriteString(stdin, "ok\n")
-	return err
-}
-
-func TestScriptsRunHoweverTheyWereSaved(t *testing.T) {
-	folder := writeTree(t, tree{
-		"plain.sh":    "#!/bin/sh\ncat\n",
-		"crlf":        "#!/bin/sh\r\nif true; then\r\n  cat\r\nfi\r\n",
-		"marked":      byteOrderMark + "#! /bin/sh\ncat\n",
-		"mixed":       "#!/bin/sh\nif true; then\r\n  cat\r\nfi\r\n",
-		"bare":        byteOrderMark + "if true; then\r\n  cat\r\nfi\r\n",
-		"cr":          "#!/bin/sh\r# Comment\rcat\r",
-		"cr.awk":      "# Comment\r{ print }\r",
-		"wide":        "\xfe\xff" + widened("#!/bin/sh\r\ncat\r\n"),
-		"wide.py":     "\xfe\xff" + widened("print(input())\r\n"),
-		"outer.sh":    ". ./inner.sh\r\n",
-		"inner.sh":    "cat\r\n",
-		"program":     "{ print \\\r\n $1 }\r\n",
-		"py/map.py":   byteOrderMark + "#!/usr/bin/env python3\r\nimport words\r\nprint(words.OK)\r\n",
-		"py/words.py": "OK = 'ok'\r\n",
-	})
-	for _, script := range []string{
-		"./plain.sh", "./crlf", "./marked", "./mixed", "./bare", "bash -e bare", "sh outer.sh", "cat | awk -v x=1 -f program",
-		"./cr", "bash cr", "awk -f cr.awk", "./wide", "python3 wide.py",
-		"awk -fprogram", "py/map.py", "python3 py/map.py", "sh -c './crlf | ./marked'",
+func TestUnpackingStaysInItsFolder(t *testing.T) {
+	for _, archive := range []string{
+		bundletest.Tar(t, tar.Header{Name: "../escaped"}),
+		bundletest.Tar(t, tar.Header{Name: "up", Typeflag: tar.TypeSymlink, Linkname: ".."}, tar.Header{Name: "up/escaped"}),
 	} {
-		dir := ship(t, Spec{Folder: folder, Commands: scripts(script), Files: []Entry{{Path: "inner.sh"}}})
-		if got := runIn(t, dir, script); got != "ok\n" {
-			t.Errorf("%s printed %q", script, got)
+		stream := bytes.NewBufferString("sluice bundle 1\n")
+		compressor := s2.NewWriter(stream, s2.WriterBlockSize(64<<10))
+		must(t, errors.Join(compressor.EncodeBuffer([]byte(archive)), compressor.Close()))
+		top := bundletest.WriteTree(t, tree{"inside/a": ""})
+		err := bundle.Unpack(stream, "", filepath.Join(top, "inside"))
+		if _, escaped := bundletest.ReadTree(t, top)["escaped"]; escaped || err == nil || !strings.Contains(err.Error(), "escapes") {
+			t.Errorf("escaped: %v, %v", escaped, err)
 		}
 	}
 }
 
-// widened gives ASCII in big-endian UTF-16.
-func widened(text string) string { return "\x00" + strings.Join(strings.Split(text, ""), "\x00") }
+func TestBundleOfVersion1(t *testing.T) {
+	const hash = "19f4bb3b186661e648c236fd8bb067fd725b6672de68746bf62ddc080f991dd2"
+	files := tree{"map.sh": "#!/bin/sh\ncat\n", "data/words": "a\r\n"}
+	stream, err := os.ReadFile("testdata/v1.bundle")
+	must(t, err)
+	dir := t.TempDir()
+	must(t, bundle.Unpack(bytes.NewReader(stream), hash, dir))
+	if got := bundletest.ReadTree(t, dir); !maps.Equal(got, files) {
+		t.Errorf("%q", got)
+	}
+	today, err := ship.Collect(ship.Spec{Folder: bundletest.WriteTree(t, files), Files: []ship.Entry{{Path: "."}}})
+	must(t, err)
+	if today.Hash() != hash {
+		t.Errorf("the same files now hash to %s", today.Hash())
+	}
+	later := strings.Replace(string(stream), "sluice bundle 1", "sluice bundle 2", 1)
+	if err := bundle.Unpack(strings.NewReader(later), hash, t.TempDir()); err == nil || !strings.Contains(err.Error(), "sluice bundle 2") {
+		t.Errorf("a later version: got %v", err)
+	}
+}

@@ -1,26 +1,23 @@
 package bundle
 
 import (
-	"bytes"
+	"archive/tar"
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 )
 
-// A member is one file, folder or link of a bundle, while it is being read.
-type member struct {
-	name string
+// A Member is one file, folder or link of a bundle, while it is being read.
+type Member struct {
+	Name string
 	// mode has the permissions, and fs.ModeDir or fs.ModeSymlink.
-	mode fs.FileMode
+	Mode fs.FileMode
 	// target is where a symbolic link points or, with no type in mode, the member to hard-link to.
-	target string
+	Target string
 	// content and size are a file's.
-	content io.Reader
-	size    int64
+	Content io.Reader
+	Size    int64
 }
-
-func (m member) executable() bool { return m.mode&0o100 != 0 }
 
 const (
 	maxUnpackedBytes = 2 << 30
@@ -30,10 +27,11 @@ const (
 
 var errTooLarge = errors.New("it takes the shipped files past their limit of 2 GiB unpacked")
 
-// An allowance counts members against the limit.
-type allowance struct{ used int64 }
+// A SizeLimit counts members against the limit.
+type SizeLimit struct{ used int64 }
 
-func (a *allowance) take(size int64) error {
+// Add counts one member, and fails if that exceeds the limit.
+func (a *SizeLimit) Add(size int64) error {
 	if size < 0 || max(size, leastBytes) > maxUnpackedBytes-a.used {
 		return errTooLarge
 	}
@@ -41,56 +39,59 @@ func (a *allowance) take(size int64) error {
 	return nil
 }
 
-// walk visits every member as it is to be unpacked: archives opened, scripts mended and tables cleaned.
-func (b *Bundle) walk(visit func(member) error) error {
-	var room allowance
-	for _, it := range b.items {
-		err := it.walk(func(m member) error {
-			if err := room.take(m.size); err != nil {
-				return err
-			}
-			m, isScript, err := mend(m, it)
-			switch {
-			case err != nil:
-				return err
-			case b.cleanTables && !isScript:
-				return b.withCleanText(m, it, visit)
-			default:
-				return visit(m)
-			}
-		})
-		if err != nil {
-			return cannotShip(it.source, err)
-		}
-	}
-	return nil
-}
+// ErrNotArchive is returned for a stream that is not a readable archive.
+var ErrNotArchive = errors.New("it is not a zip, tar or tgz archive, or is damaged")
 
-func (it item) walk(visit func(member) error) error {
-	if it.kind != fileItem {
-		if err := visit(member{name: it.name, mode: fs.ModeDir | 0o755}); err != nil || it.kind == folderItem {
+// WalkTar visits the files, folders and links of a tar stream.
+func WalkTar(stream io.Reader, visit func(Member) error) error {
+	archive := tar.NewReader(stream)
+	for {
+		header, err := archive.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case errors.Is(err, tar.ErrHeader):
+			return ErrNotArchive
+		case err != nil:
 			return err
 		}
+		if m, ok := tarMember(header, archive); ok {
+			if err := visit(m); err != nil {
+				return err
+			}
+		}
 	}
-	file, err := os.Open(it.source)
-	if err != nil {
-		return err
+}
+
+// tarMember reports false for what is no file, folder or link, such as a device or a comment.
+func tarMember(header *tar.Header, content io.Reader) (Member, bool) {
+	m := Member{Name: header.Name, Mode: fs.FileMode(header.Mode).Perm()}
+	switch header.Typeflag {
+	case tar.TypeReg, tar.TypeGNUSparse:
+		m.Content, m.Size = content, header.Size
+	case tar.TypeDir:
+		m.Mode |= fs.ModeDir
+	case tar.TypeSymlink:
+		m.Mode, m.Target = m.Mode|fs.ModeSymlink, header.Linkname
+	case tar.TypeLink:
+		m.Target = header.Linkname
+	default:
+		return m, false
 	}
-	defer func() { _ = file.Close() }()
-	if it.kind == archiveItem {
-		return walkArchive(file, it.size, it.name, visit)
+	return m, true
+}
+
+func (m Member) header() *tar.Header {
+	header := &tar.Header{Name: m.Name, Mode: int64(m.Mode.Perm()), Size: m.Size, Linkname: m.Target, Format: tar.FormatGNU}
+	switch {
+	case m.Mode.IsDir():
+		header.Typeflag = tar.TypeDir
+	case m.Mode&fs.ModeSymlink != 0:
+		header.Typeflag = tar.TypeSymlink
+	case m.Content == nil:
+		header.Typeflag = tar.TypeLink
+	default:
+		header.Typeflag = tar.TypeReg
 	}
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	// The client's umask is no part of the content.
-	m := member{name: it.name, mode: 0o644, content: io.NewSectionReader(file, 0, it.size), size: it.size}
-	if it.redacted != nil {
-		m.content = bytes.NewReader(*it.redacted)
-	}
-	if info.Mode()&0o111 != 0 || it.role == programRole {
-		m.mode = 0o755
-	}
-	return visit(m)
+	return header
 }

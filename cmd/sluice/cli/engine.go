@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"sluice/cmd/sluice/display"
-	"sluice/internal/bundle"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/ship"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -37,14 +37,14 @@ func (e *Engine) AddFlags(flags *pflag.FlagSet) {
 
 // Run runs a job, showing its progress on stderr, and kills it if ctx ends. The error is nil only
 // if the job succeeded or was skipped. The status is final either way.
-func (e Engine) Run(ctx context.Context, job *plan.Job, files *bundle.Bundle, stderr io.Writer) (protocol.Status, error) {
+func (e Engine) Run(ctx context.Context, job *plan.Job, files *ship.Bundle, stderr io.Writer) (protocol.Status, error) {
 	return e.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
 		return s.follow(ctx, job, files)
 	})
 }
 
 // Submit hands a job to the cluster, and returns once the job holds its output or has ended.
-func (e Engine) Submit(ctx context.Context, job *plan.Job, files *bundle.Bundle, stderr io.Writer) (protocol.Status, error) {
+func (e Engine) Submit(ctx context.Context, job *plan.Job, files *ship.Bundle, stderr io.Writer) (protocol.Status, error) {
 	return e.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (status protocol.Status, err error) {
 		id, err := s.submit(ctx, job, files)
 		if err == nil {

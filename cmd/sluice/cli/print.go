@@ -13,16 +13,16 @@ import (
 	"strings"
 	"syscall"
 
-	"sluice/internal/bundle"
 	"sluice/internal/data/output"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/ship"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
 
 // Print is Run with the result on stdout instead of in the job's output. The result waits in a
 // folder until it is whole, so a job that fails prints none of it.
-func (e Engine) Print(ctx context.Context, job plan.Job, files *bundle.Bundle, stdout, stderr io.Writer) (protocol.Status, error) {
+func (e Engine) Print(ctx context.Context, job plan.Job, files *ship.Bundle, stdout, stderr io.Writer) (protocol.Status, error) {
 	return e.withSession(ctx, &job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
 		folder, err := s.resultFolder(job)
 		if err != nil {

@@ -13,10 +13,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/cmd/sluice/local"
-	"sluice/internal/bundle"
 	"sluice/internal/cluster/client"
 	"sluice/internal/data/input/splitter"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/ship"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -87,12 +87,12 @@ func FitRuntime(memory int64) {
 }
 
 // Run is as the Engine's.
-func (s *Session) Run(ctx context.Context, job *plan.Job, files *bundle.Bundle) (protocol.Status, error) {
+func (s *Session) Run(ctx context.Context, job *plan.Job, files *ship.Bundle) (protocol.Status, error) {
 	status, err := s.follow(ctx, job, files)
 	return conclude(job, status, err)
 }
 
-func (s *Session) submit(ctx context.Context, job *plan.Job, files *bundle.Bundle) (id string, err error) {
+func (s *Session) submit(ctx context.Context, job *plan.Job, files *ship.Bundle) (id string, err error) {
 	// A finished job is skipped even if its input has since gone. Listing repeats this check.
 	if job.Output.IfExists != plan.Skip {
 		if err := splitter.CheckInputs(ctx, job); err != nil {
@@ -103,7 +103,7 @@ func (s *Session) submit(ctx context.Context, job *plan.Job, files *bundle.Bundl
 }
 
 // follow submits a job and waits for its end. How it ended is in the status, not the error.
-func (s *Session) follow(ctx context.Context, job *plan.Job, files *bundle.Bundle) (status protocol.Status, err error) {
+func (s *Session) follow(ctx context.Context, job *plan.Job, files *ship.Bundle) (status protocol.Status, err error) {
 	id, err := s.submit(ctx, job, files)
 	if id == "" {
 		return status, err

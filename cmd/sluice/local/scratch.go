@@ -12,7 +12,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
-	"sluice/internal/disk"
+	"sluice/executor/workdir"
 	"sluice/internal/fault"
 )
 
@@ -66,7 +66,7 @@ func (s *scratch) create(parent string) error {
 
 func (s *scratch) remove() error {
 	s.sweeping.Wait()
-	return errors.Join(disk.RemoveAll(s.path), s.lock.Close())
+	return errors.Join(workdir.RemoveAll(s.path), s.lock.Close())
 }
 
 // lockFolder locks a folder that is still at path once it is locked.
@@ -98,7 +98,7 @@ func sweep(parent string) error {
 		}
 		path := filepath.Join(parent, entry.Name())
 		if lock, lockErr := lockFolder(path); lockErr == nil {
-			err = errors.Join(err, disk.RemoveAll(path), lock.Close())
+			err = errors.Join(err, workdir.RemoveAll(path), lock.Close())
 		}
 	}
 	return err

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"sluice/cmd/sluice/fsshell"
-	"sluice/internal/bundle"
+	"sluice/internal/frontend/ship"
 	"sluice/internal/storage"
 	"sluice/internal/storage/hadoopconf"
 	"sluice/pipes"
@@ -89,8 +89,8 @@ func (j *Job) data() []string {
 // Bundle collects what the job ships and names it in the plan, or gives nil if that is nothing.
 // A file in the caller's folder that a command names goes too, since Hadoop's local mode runs
 // commands there. The secretFiles never do. The bundle can be read until the job is closed.
-func (j *Job) Bundle(ctx context.Context, secretFiles []string) (files *bundle.Bundle, err error) {
-	spec := bundle.Spec{Folder: j.Plan.Folder, Data: j.data(), SecretFiles: secretFiles}
+func (j *Job) Bundle(ctx context.Context, secretFiles []string) (files *ship.Bundle, err error) {
+	spec := ship.Spec{Folder: j.Plan.Folder, Data: j.data(), SecretFiles: secretFiles}
 	if spec.Files, err = j.entries(ctx, j.files); err != nil {
 		return nil, err
 	}
@@ -102,13 +102,13 @@ func (j *Job) Bundle(ctx context.Context, secretFiles []string) (files *bundle.B
 			spec.Commands = append(spec.Commands, pipes.Command{Argv: command.Argv})
 		}
 	}
-	if files, err = bundle.Collect(spec); files != nil {
+	if files, err = ship.Collect(spec); files != nil {
 		j.Plan.Bundle = files.Hash()
 	}
 	return files, err
 }
 
-func (j *Job) entries(ctx context.Context, all []shipped) (entries []bundle.Entry, err error) {
+func (j *Job) entries(ctx context.Context, all []shipped) (entries []ship.Entry, err error) {
 	for _, file := range all {
 		path := file.path
 		if file.isRemote() {
@@ -116,7 +116,7 @@ func (j *Job) entries(ctx context.Context, all []shipped) (entries []bundle.Entr
 				return nil, fmt.Errorf("cannot ship %s: %w", file.path, err)
 			}
 		}
-		entries = append(entries, bundle.Entry{Path: path, Alias: file.name()})
+		entries = append(entries, ship.Entry{Path: path, Alias: file.name()})
 	}
 	return entries, nil
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"sluice/conf"
-	"sluice/internal/bundle"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/ship"
 	"sluice/internal/frontend/template"
 	"sluice/internal/plan"
 )
@@ -36,16 +36,16 @@ const Stdout = "-"
 
 // Compile compiles a job file for one run. The bundle is nil if nothing is shipped. Every error is
 // fault.Refused.
-func Compile(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error) {
+func Compile(path string, overrides Overrides) (*plan.Job, *ship.Bundle, error) {
 	return refusing(compile(path, overrides, true))
 }
 
 // CompileUnbound is File for many runs: the plan's dates are left for template.Bind.
-func CompileUnbound(path string, overrides Overrides) (*plan.Job, *bundle.Bundle, error) {
+func CompileUnbound(path string, overrides Overrides) (*plan.Job, *ship.Bundle, error) {
 	return refusing(compile(path, overrides, false))
 }
 
-func refusing(job *plan.Job, files *bundle.Bundle, err error) (*plan.Job, *bundle.Bundle, error) {
+func refusing(job *plan.Job, files *ship.Bundle, err error) (*plan.Job, *ship.Bundle, error) {
 	if err != nil {
 		refusal := fault.From(err)
 		refusal.Class = fault.Refused
@@ -66,10 +66,10 @@ type compiler struct {
 	at         time.Time
 	datedFiles bool
 	// required are the files to ship for the requirements.
-	required []bundle.Entry
+	required []ship.Entry
 }
 
-func compile(path string, overrides Overrides, bind bool) (*plan.Job, *bundle.Bundle, error) {
+func compile(path string, overrides Overrides, bind bool) (*plan.Job, *ship.Bundle, error) {
 	c := compiler{overrides: overrides}
 	var err error
 	if c.job, err = conf.Load(path); err != nil {

@@ -1,16 +1,16 @@
 package jobfile
 
 import (
-	"sluice/internal/bundle"
+	"sluice/internal/frontend/ship"
 	"sluice/internal/plan"
 )
 
 // describeShipped tells each command which scripts it names, and the job which files it left behind.
-func (c *compiler) describeShipped(job *plan.Job, files *bundle.Bundle) error {
+func (c *compiler) describeShipped(job *plan.Job, files *ship.Bundle) error {
 	if job.Unobserved {
 		return nil
 	}
-	job.Unshipped = bundle.Unshipped(bundle.Spec{Folder: c.folder, Data: data(job), SecretFiles: c.overrides.SecretFiles}, files)
+	job.Unshipped = ship.Unshipped(ship.Spec{Folder: c.folder, Data: data(job), SecretFiles: c.overrides.SecretFiles}, files)
 	for _, command := range stageCommands(job) {
 		for _, process := range processes(command) {
 			var err error

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"sluice/executor/virtualenv"
-	"sluice/internal/bundle"
+	"sluice/internal/bundle/requirements"
+	"sluice/internal/frontend/ship"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
 )
@@ -25,11 +25,11 @@ func (c *compiler) requirements() (*plan.Requirements, error) {
 		return nil, c.job.Errorf("requirements", "requirements %w", err)
 	}
 	file, _ := filepath.Rel(c.folder, storage.Absolute(c.folder, entry.Path)) // Both are absolute.
-	found, err := virtualenv.Read(c.folder, file, c.job.Env)
+	found, err := requirements.Read(c.folder, file, c.job.Env)
 	if err != nil {
 		return nil, c.job.Errorf("requirements", "requirements: %w", err)
 	}
-	inputs := slices.DeleteFunc(found.Inputs, func(input virtualenv.Input) bool { return filepath.IsAbs(input.Path) })
+	inputs := slices.DeleteFunc(found.Inputs, func(input requirements.Input) bool { return filepath.IsAbs(input.Path) })
 	// dir stands for the job's folder, as deep as the farthest input needs.
 	dir, top := ".", c.folder
 	for _, input := range inputs {
@@ -41,7 +41,7 @@ func (c *compiler) requirements() (*plan.Requirements, error) {
 		}
 	}
 	for _, input := range inputs {
-		c.required = append(c.required, bundle.Entry{Path: input.Path, Alias: filepath.Join(plan.RequirementsFolder, dir, input.Path)})
+		c.required = append(c.required, ship.Entry{Path: input.Path, Alias: filepath.Join(plan.RequirementsFolder, dir, input.Path)})
 	}
 	return &plan.Requirements{File: file, Dir: dir}, nil
 }

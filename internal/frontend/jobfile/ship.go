@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"sluice/conf"
-	"sluice/internal/bundle"
+	"sluice/internal/frontend/ship"
 	"sluice/internal/frontend/template"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
@@ -20,8 +20,8 @@ import (
 
 // ship collects the job's files and names them in its plan. If the job's code asks which file it
 // is reading, no task may read several.
-func (c *compiler) ship(job *plan.Job) (*bundle.Bundle, error) {
-	spec := bundle.Spec{Folder: c.folder, Commands: commands(job), Data: data(job), CleanTables: true, SecretFiles: c.overrides.SecretFiles, Redact: c.withoutNotifyURL}
+func (c *compiler) ship(job *plan.Job) (*ship.Bundle, error) {
+	spec := ship.Spec{Folder: c.folder, Commands: commands(job), Data: data(job), CleanTables: true, SecretFiles: c.overrides.SecretFiles, Redact: c.withoutNotifyURL}
 	var err error
 	if spec.Files, err = c.entries("files", c.job.Files); err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func (c *compiler) ship(job *plan.Job) (*bundle.Bundle, error) {
 		return nil, err
 	}
 	job.DatedFiles = c.datedFiles
-	files, err := bundle.Collect(spec)
+	files, err := ship.Collect(spec)
 	if err != nil {
 		return nil, c.job.Errorf("", "%w", err)
 	}
@@ -77,8 +77,8 @@ func (c *compiler) withoutNotifyURL(path string) (content []byte, changed bool) 
 	return content, len(content) != len(saved)
 }
 
-func (c *compiler) entries(key string, written []string) ([]bundle.Entry, error) {
-	var entries []bundle.Entry
+func (c *compiler) entries(key string, written []string) ([]ship.Entry, error) {
+	var entries []ship.Entry
 	for _, path := range written {
 		entry, err := c.entry(path)
 		if errors.Is(err, errDated) {
@@ -93,7 +93,7 @@ func (c *compiler) entries(key string, written []string) ([]bundle.Entry, error)
 	return entries, nil
 }
 
-func (c *compiler) entry(written string) (entry bundle.Entry, err error) {
+func (c *compiler) entry(written string) (entry ship.Entry, err error) {
 	if entry, err = c.shipped(written); err != nil {
 		return entry, err
 	}
@@ -112,11 +112,11 @@ func (c *compiler) entry(written string) (entry bundle.Entry, err error) {
 }
 
 // shipped gives the entry for a path or a glob.
-func (c *compiler) shipped(written string) (bundle.Entry, error) {
+func (c *compiler) shipped(written string) (ship.Entry, error) {
 	kind := template.KindOf(written)
 	path, err := c.fill(written, kind)
 	if err != nil {
-		return bundle.Entry{}, err
+		return ship.Entry{}, err
 	}
 	base, rest, err := locate(c.folder, path)
 	if err == nil && storage.IsURL(path) {
@@ -125,7 +125,7 @@ func (c *compiler) shipped(written string) (bundle.Entry, error) {
 	if base != c.folder {
 		rest = storage.Absolute(base, rest)
 	}
-	return bundle.Entry{Path: rest, Glob: kind == template.Pattern}, err
+	return ship.Entry{Path: rest, Glob: kind == template.Pattern}, err
 }
 
 func commands(job *plan.Job) []pipes.Command {
@@ -156,7 +156,7 @@ func processes(all ...*plan.Command) (commands []pipes.Command) {
 }
 
 // checkSideNames refuses a side whose folder would lie where a shipped file does.
-func (c *compiler) checkSideNames(files *bundle.Bundle) error {
+func (c *compiler) checkSideNames(files *ship.Bundle) error {
 	for _, step := range c.job.Steps {
 		for _, side := range step.Sides {
 			if files.Contains(side.Name) {
@@ -192,7 +192,7 @@ func data(job *plan.Job) []string {
 	return paths
 }
 
-func asksForInputFile(job *plan.Job, commands []pipes.Command, files *bundle.Bundle) bool {
+func asksForInputFile(job *plan.Job, commands []pipes.Command, files *ship.Bundle) bool {
 	// Hadoop's names start mapreduce_map_input_ or, of old, map_input_.
 	variables := []string{"SLUICE_INPUT_FILE", "map_input_file", "map_input_start", "map_input_length"}
 	var texts []string

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"sluice/internal/bundle"
+	"sluice/internal/bundle/codescan"
+	"sluice/internal/frontend/ship"
 	"sluice/internal/plan"
 	"sluice/pipes"
 )
@@ -26,7 +27,7 @@ const (
 )
 
 // fitQuotes sets what becomes of the quotes of each source's CSV.
-func fitQuotes(job *plan.Job, files *bundle.Bundle) {
+func fitQuotes(job *plan.Job, files *ship.Bundle) {
 	var scripts map[string]string
 	for i := range job.Stages {
 		stage := &job.Stages[i]
@@ -61,18 +62,18 @@ var (
 )
 
 // quoteRule gives "" where quotes stay whatever the input is like.
-func quoteRule(job *plan.Job, stage *plan.Stage, source *plan.Source, files *bundle.Bundle, scripts map[string]string) plan.QuoteRule {
+func quoteRule(job *plan.Job, stage *plan.Stage, source *plan.Source, files *ship.Bundle, scripts map[string]string) plan.QuoteRule {
 	takesFields := stage.Shuffle != nil && (source.Mapper == nil || stage.Shuffle.Reducer != nil && stage.Shuffle.Reducer.Builtin != "")
 	if source.Mapper == nil && stage.Shuffle == nil {
 		return ""
 	}
 	for _, mapper := range processes(source.Mapper) {
-		code := bundle.CodeOf(mapper, scripts)
+		code := codescan.CodeOf(mapper, scripts)
 		if readsQuotes().MatchString(code) {
 			return ""
 		}
 		takesFields = takesFields || splitsRows().MatchString(code) || slices.ContainsFunc(mapper.Programs(), func(program string) bool {
-			return path.Base(program) == "cut" || bundle.IsAwk(program)
+			return path.Base(program) == "cut" || codescan.IsAwk(program)
 		})
 	}
 	switch use := quoteUseOf(job, stage, files, scripts); {
@@ -86,7 +87,7 @@ func quoteRule(job *plan.Job, stage *plan.Stage, source *plan.Source, files *bun
 }
 
 // quoteUseOf judges all of a job but the sides and sources of one stage, which planning looks at.
-func quoteUseOf(job *plan.Job, own *plan.Stage, files *bundle.Bundle, scripts map[string]string) (use quoteUse) {
+func quoteUseOf(job *plan.Job, own *plan.Stage, files *ship.Bundle, scripts map[string]string) (use quoteUse) {
 	values := slices.Collect(maps.Values(job.Environment.Values))
 	isOutside := func(input plan.Input) bool { return input.Stage == "" }
 	for i := range job.Stages {
@@ -154,7 +155,7 @@ func quoteUseOfCall(program string, arguments []string, scripts map[string]strin
 	}
 	name, text := path.Base(program), strings.Join(arguments, " ")
 	switch {
-	case bundle.IsAwk(program):
+	case codescan.IsAwk(program):
 		for _, word := range arguments {
 			use = max(use, quoteUseOfAwk(word))
 		}

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"sluice/conf"
-	"sluice/internal/bundle"
 	"sluice/internal/counter"
 	"sluice/internal/frontend/calendar"
+	"sluice/internal/frontend/ship"
 	"sluice/internal/plan"
 )
 
@@ -49,7 +49,7 @@ func (c *compiler) schedule() (*plan.Schedule, error) {
 	return schedule, nil
 }
 
-func (c *compiler) conditions(job *plan.Job, files *bundle.Bundle) (conditions []plan.Condition) {
+func (c *compiler) conditions(job *plan.Job, files *ship.Bundle) (conditions []plan.Condition) {
 	var code string
 	for _, command := range commands(job) {
 		code += command.String() + "\n"

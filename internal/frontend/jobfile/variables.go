@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/internal/bundle"
+	"sluice/internal/frontend/ship"
 	"sluice/internal/plan"
 	"sluice/pipes"
 )
@@ -16,7 +16,7 @@ import (
 // refuseUnpassedVariables catches a shell script that works in the caller's terminal, and would
 // silently get nothing for one of the caller's variables. A command's own text is guarded as it
 // runs; a script that it starts runs as it is, so it is looked at here.
-func (c *compiler) refuseUnpassedVariables(job *plan.Job, files *bundle.Bundle) error {
+func (c *compiler) refuseUnpassedVariables(job *plan.Job, files *ship.Bundle) error {
 	var words []string
 	inline := map[string]string{}
 	for _, command := range commands(job) {
@@ -64,7 +64,7 @@ func isGiven(job *plan.Job, name string) bool {
 }
 
 // isSetByCode allows for a command that exports the variable, and for a file that a script sources.
-func isSetByCode(job *plan.Job, files *bundle.Bundle, name string) bool {
+func isSetByCode(job *plan.Job, files *ship.Bundle, name string) bool {
 	assigns := func(command pipes.Command) bool { return strings.Contains(command.String(), name+"=") }
 	return slices.ContainsFunc(commands(job), assigns) || files.Mentions(name+"=")
 }

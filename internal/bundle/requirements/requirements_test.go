@@ -1,4 +1,4 @@
-package virtualenv
+package requirements
 
 import (
 	"os"

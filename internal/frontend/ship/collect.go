@@ -1,4 +1,4 @@
-package bundle
+package ship
 
 import (
 	"cmp"
@@ -11,6 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/internal/bundle"
+	"sluice/internal/bundle/codescan"
+
 	"github.com/bmatcuk/doublestar/v4"
 )
 
@@ -19,8 +22,6 @@ type item struct {
 	name, source string
 	kind         itemKind
 	role         role
-	// unasked marks a file that the job does not list, and named one that a command does.
-	unasked, named bool
 	// readByLineTool is set if a command hands it to a tool that takes a CR or a mark for text.
 	readByLineTool bool
 	// size is a file's when it was found. What is appended later, as to a log, is left out.
@@ -40,7 +41,7 @@ const (
 type collector struct {
 	spec    Spec
 	items   map[string]item
-	room    allowance
+	limit   bundle.SizeLimit
 	secrets []os.FileInfo
 }
 
@@ -131,9 +132,6 @@ func (c *collector) nameOf(entry Entry, source, base string) string {
 	if entry.Alias != "" {
 		return filepath.Clean(entry.Alias)
 	}
-	if entry.BaseName {
-		return filepath.Base(source)
-	}
 	if name, ok := relative(c.spec.Folder, source); ok {
 		return name
 	}
@@ -217,7 +215,7 @@ func (c *collector) claim(it item) error {
 	if it.kind == archiveItem {
 		size = 0 // What counts is its content, which packing measures.
 	}
-	if err := c.room.take(size); err != nil {
+	if err := c.limit.Add(size); err != nil {
 		return cannotShip(c.shown(it.source), err)
 	}
 	return c.claim(item{name: filepath.Dir(it.name), source: it.source, kind: folderItem})
@@ -227,7 +225,7 @@ func (c *collector) claim(it item) error {
 func (c *collector) isData(path, top string) bool {
 	for above := path; len(above) > len(top); above = filepath.Dir(above) {
 		if c.matchesData(above) {
-			return !IsSource(path)
+			return !codescan.IsSource(path)
 		}
 	}
 	return false

@@ -1,4 +1,4 @@
-package bundle
+package ship
 
 import (
 	"io"
@@ -11,12 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"sluice/internal/bundle/bundletest"
 	"sluice/internal/fault"
-	"sluice/pipes"
 )
 
 func jobFolder(t *testing.T) string {
-	top := writeTree(t, tree{
+	top := bundletest.WriteTree(t, tree{
 		"job/map.py": "", "job/helper.py": "", "job/.#map.py": "-> nowhere", "job/stop words.txt": "", "job/model.bin": "",
 		"job/in.txt": "", "job/logs/a.log": "", "job/out/part-00000": "", "job/odd[1].txt": "", "job/link": "-> ../far/x.txt",
 		"job/lib/a.py": "", "job/lib/b.py": "", "job/lib/deep/c.txt": "", "job/lib/__pycache__/a.pyc": "", "job/lib/.env": "",
@@ -29,7 +29,7 @@ func jobFolder(t *testing.T) string {
 
 func shippedNames(t *testing.T, spec Spec) string {
 	t.Helper()
-	return strings.Join(slices.Sorted(maps.Keys(readTree(t, ship(t, spec)))), ",")
+	return strings.Join(slices.Sorted(maps.Keys(bundletest.ReadTree(t, unpacked(t, spec)))), ",")
 }
 
 func TestNamedFilesAreShippedUnasked(t *testing.T) {
@@ -59,13 +59,13 @@ func TestListedFilesGetTheirNames(t *testing.T) {
 	folder := jobFolder(t)
 	for want, entry := range map[string]Entry{
 		"lib/a.py": {Path: "./lib/a.py"},
-		"a.py":     {Path: "lib/a.py", BaseName: true},
+		"a.py":     {Path: "lib/a.py", Alias: "a.py"},
 		"m/odel":   {Path: "model.bin", Alias: "m/odel"},
 		"x.txt":    {Path: "../far/x.txt"},
 		"in.txt":   {Path: folder + "/in.txt"},
 
 		"logs/a.log":        {Path: "logs"},
-		"deep/c.txt":        {Path: "lib/deep/", BaseName: true},
+		"deep/c.txt":        {Path: "lib/deep/", Alias: "deep"},
 		"odd[1].txt":        {Path: "odd[1].txt", Glob: true},
 		"lib/a.py,lib/b.py": {Path: "lib/*.py", Glob: true},
 		"sub/y.txt,x.txt":   {Path: "../far/**/*.txt", Glob: true},
@@ -81,13 +81,9 @@ func TestListedFilesGetTheirNames(t *testing.T) {
 }
 
 func TestListedNameWinsOverTheFolder(t *testing.T) {
-	folder := writeTree(t, tree{"table": "stale", "v2": "echo fresh", "other": ""})
+	folder := bundletest.WriteTree(t, tree{"table": "stale", "v2": "echo fresh", "other": ""})
 	spec := Spec{Folder: folder, Files: []Entry{{Path: "v2", Alias: "table"}}, Commands: scripts("./table")}
-	if got := runIn(t, ship(t, spec), "./table"); got != "fresh\n" {
-		t.Error(got)
-	}
-	spec.OnlyListed, spec.Commands = true, []pipes.Command{{Argv: []string{"table", "other"}}}
-	if got := shippedNames(t, spec); got != "table" {
+	if got := bundletest.RunIn(t, unpacked(t, spec), "./table"); got != "fresh\n" {
 		t.Error(got)
 	}
 }
@@ -102,7 +98,7 @@ func expectRefusal(t *testing.T, spec Spec, want string) {
 func TestBadEntriesAreRefused(t *testing.T) {
 	folder := jobFolder(t)
 	must(t, syscall.Mkfifo(filepath.Join(folder, "fifo"), 0o644))
-	must(t, os.Truncate(filepath.Join(folder, "in.txt"), maxUnpackedBytes+1))
+	must(t, os.Truncate(filepath.Join(folder, "in.txt"), 2<<30+1))
 	for want, files := range map[string][]Entry{
 		"cannot ship gone.txt: no such file":          {{Path: "gone.txt", Glob: true}},
 		"cannot ship *.gone: it matches nothing":      {{Path: "*.gone", Glob: true}},
@@ -124,15 +120,15 @@ func TestDataStaysByteForByte(t *testing.T) {
 		"words": byteOrderMark + "a\r\nb\r\n", "t.csv": "a,b\r\n", "sound": "#!AMR\r\n", "empty": "", "caf\xe9": "x",
 		"app": "#!/usr/bin/env python3\r\nPK\x00\r\n", "http.sh": "#!/bin/sh\ncat <<E\nGET /\r\nE\n",
 	}
-	spec := Spec{Folder: writeTree(t, files), Files: []Entry{{Path: "."}}, Commands: scripts("grep -f words | sh http.sh t.csv | awk -f x t.csv")}
-	if got := readTree(t, ship(t, spec)); !maps.Equal(got, files) {
+	spec := Spec{Folder: bundletest.WriteTree(t, files), Files: []Entry{{Path: "."}}, Commands: scripts("grep -f words | sh http.sh t.csv | awk -f x t.csv")}
+	if got := bundletest.ReadTree(t, unpacked(t, spec)); !maps.Equal(got, files) {
 		t.Errorf("%q", got)
 	}
 }
 
 func TestHashFollowsContentAlone(t *testing.T) {
 	hash := func(files tree, mode os.FileMode, modified int64) string {
-		folder := writeTree(t, files)
+		folder := bundletest.WriteTree(t, files)
 		for name := range files {
 			must(t, os.Chmod(filepath.Join(folder, name), mode))
 			must(t, os.Chtimes(filepath.Join(folder, name), time.Time{}, time.Unix(modified, 0)))
@@ -150,7 +146,7 @@ func TestHashFollowsContentAlone(t *testing.T) {
 }
 
 func TestFileChangedAfterCollectingIsRefused(t *testing.T) {
-	folder := writeTree(t, tree{"a": "1"})
+	folder := bundletest.WriteTree(t, tree{"a": "1"})
 	b := collect(t, Spec{Folder: folder, Files: []Entry{{Path: "a"}}})
 	before := encode(t, b)
 	must(t, os.WriteFile(filepath.Join(folder, "a"), []byte("1 and more, as in a log"), 0o644))
@@ -165,7 +161,7 @@ func TestFileChangedAfterCollectingIsRefused(t *testing.T) {
 
 func TestMentions(t *testing.T) {
 	for padding := 32<<10 - 12; padding < 32<<10+24; padding += 3 {
-		folder := writeTree(t, tree{"map.py": "", "lib.py": strings.Repeat("#", padding) + "INPUT_FILE"})
+		folder := bundletest.WriteTree(t, tree{"map.py": "", "lib.py": strings.Repeat("#", padding) + "INPUT_FILE"})
 		b := collect(t, Spec{Folder: folder, Commands: scripts("python3 map.py $TASK")})
 		if !b.Mentions("x", "INPUT_FILE") || !b.Mentions("TASK") || b.Mentions("OUTPUT") {
 			t.Errorf("wrong at offset %d", padding)
@@ -174,8 +170,8 @@ func TestMentions(t *testing.T) {
 }
 
 func TestAGlobMayLieInAFolderWithWildcardsInItsName(t *testing.T) {
-	folder := writeTree(t, tree{"d [1]/x/a.txt": "wanted", "d 1/x/a.txt": "other"})
-	got := readTree(t, ship(t, Spec{Folder: folder, Files: []Entry{{Path: "d [1]/x/*.txt", Glob: true}}}))
+	folder := bundletest.WriteTree(t, tree{"d [1]/x/a.txt": "wanted", "d 1/x/a.txt": "other"})
+	got := bundletest.ReadTree(t, unpacked(t, Spec{Folder: folder, Files: []Entry{{Path: "d [1]/x/*.txt", Glob: true}}}))
 	if len(got) != 1 || got["d [1]/x/a.txt"] != "wanted" {
 		t.Errorf("shipped %q", got)
 	}

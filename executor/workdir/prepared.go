@@ -1,9 +1,11 @@
-package bundle
+package workdir
 
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -121,11 +123,6 @@ func (p *Prepared) Dir() string { return p.files }
 // PathPrefix returns the absolute path of .venv/bin, or "" if there is none.
 func (p *Prepared) PathPrefix() string { return p.pathPrefix }
 
-// Populate puts the files into workDir, which exists.
-func (p *Prepared) Populate(workDir string) error {
-	return p.populate(workDir, func(b branch) error { return p.copyBranch(b, workDir) })
-}
-
 func (p *Prepared) populate(workDir string, placeLarge func(branch) error) (err error) {
 	for i := 0; i < len(p.small) && err == nil; i++ {
 		err = p.copyBranch(p.small[i], workDir)
@@ -184,5 +181,6 @@ func copyFile(from, to string, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	return fill(file, source, mode)
+	_, err = io.Copy(file, source)
+	return errors.Join(err, file.Chmod(mode), file.Close())
 }

@@ -1,4 +1,4 @@
-package bundle
+package ship
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"sluice/internal/bundle/codescan"
 	"sluice/pipes"
 )
 
@@ -25,12 +26,12 @@ const (
 func (c *collector) addNamed(command pipes.Command) error {
 	words, programs := command.Words(), command.Programs()
 	for i, word := range words {
-		for _, path := range pathsIn(word, words[:i]) {
+		for _, path := range codescan.PathsIn(word, words[:i]) {
 			name, ok := relative(c.spec.Folder, c.absolute(path))
 			if !ok {
 				continue
 			}
-			program, arguments := programOf(words[:i], programs)
+			program, arguments := codescan.ProgramOf(words[:i], programs)
 			role := dataRole
 			if slices.Contains(programs, word) {
 				role = programRole
@@ -41,53 +42,22 @@ func (c *collector) addNamed(command pipes.Command) error {
 				return err
 			}
 			if it, shipped := c.items[name]; shipped {
-				it.role, it.named = max(it.role, role), true
+				it.role = max(it.role, role)
 				c.items[name] = it
 			}
 		}
 	}
-	c.markLineToolFiles(TableUses(command, scriptsAmong(maps.Values(c.items))))
+	c.markLineToolFiles(codescan.TableUses(command, scriptsAmong(maps.Values(c.items))))
 	return nil
 }
 
-func (c *collector) markLineToolFiles(uses []TableUse) {
+func (c *collector) markLineToolFiles(uses []codescan.TableUse) {
 	for name, it := range c.items {
-		if slices.ContainsFunc(uses, func(use TableUse) bool { return use.Covers(name) }) {
+		if slices.ContainsFunc(uses, func(use codescan.TableUse) bool { return use.Covers(name) }) {
 			it.readByLineTool = it.kind == fileItem
 			c.items[name] = it
 		}
 	}
-}
-
-// pathsIn returns the paths that a word may name, given the words before it.
-func pathsIn(word string, before []string) []string {
-	paths := []string{word}
-	if _, value, ok := strings.Cut(word, "="); ok {
-		paths = append(paths, value) // --model=model.bin
-	}
-	if strings.HasPrefix(word, "-f") {
-		paths = append(paths, word[2:]) // -fprogram.awk
-	}
-	if len(before) > 0 && before[len(before)-1] == "-m" {
-		paths = append(paths, strings.ReplaceAll(word, ".", "/")+".py") // python3 -m mapper
-	}
-	// A word may be a program in its own right: sh -c './map.sh', awk '{ getline < "stop.txt" }'.
-	for piece := range strings.FieldsFuncSeq(word, func(r rune) bool { return strings.ContainsRune(" \t\n\"'`()<>|&;,=:@", r) }) {
-		if piece != word && strings.ContainsAny(piece, "./") {
-			paths = append(paths, piece)
-		}
-	}
-	return paths
-}
-
-// programOf gives the last program among words, if any, and the words after it.
-func programOf(words, programs []string) (program string, arguments []string) {
-	for i, word := range slices.Backward(words) {
-		if slices.Contains(programs, word) {
-			return filepath.Base(word), words[i+1:]
-		}
-	}
-	return "", nil
 }
 
 // isScriptOf reports whether word, after the given arguments, is the script that program runs.
@@ -107,7 +77,7 @@ func isScriptOf(program string, arguments []string, word string) bool {
 // addUnasked ships the file called name in the job's folder, if there is one that may be shipped.
 func (c *collector) addUnasked(name string, role role) error {
 	source := c.absolute(name)
-	if c.spec.OnlyListed || !mayBeFile(source) || c.isSecret(source, false) || c.inVirtualEnv(name) || role == dataRole && c.isData(source, c.spec.Folder) {
+	if !mayBeFile(source) || c.isSecret(source, false) || c.inVirtualEnv(name) || role == dataRole && c.isData(source, c.spec.Folder) {
 		return nil
 	}
 	if err := c.addIfFree(name); err != nil {
@@ -145,7 +115,7 @@ func (c *collector) addIfFree(name string) error {
 			return nil
 		}
 	}
-	return c.addPath(item{name: name, source: c.absolute(name), kind: fileItem, unasked: true})
+	return c.addPath(item{name: name, source: c.absolute(name), kind: fileItem})
 }
 
 func (c *collector) inVirtualEnv(name string) bool {

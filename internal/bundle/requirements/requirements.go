@@ -1,4 +1,4 @@
-package virtualenv
+package requirements
 
 import (
 	"errors"
@@ -40,8 +40,8 @@ type Input struct {
 	Kind Kind
 }
 
-// Requirements is all that decides what a requirements file installs, short of the indexes.
-type Requirements struct {
+// A File is a parsed requirements file: everything that decides what it installs, except the package indexes.
+type File struct {
 	// Dir is the folder in which the installer runs.
 	Dir string
 	// Inputs start with the file itself.
@@ -66,8 +66,8 @@ var syntax = sync.OnceValue(func() (s struct{ comment, variable, option, lineOpt
 
 // Read finds the inputs of a requirements file, as pip would if it ran in dir with the variables
 // env. It passes over a line that needs a variable which env lacks.
-func Read(dir, file string, env map[string]string) (*Requirements, error) {
-	r := &Requirements{Dir: dir, env: env}
+func Read(dir, file string, env map[string]string) (*File, error) {
+	r := &File{Dir: dir, env: env}
 	if err := r.add(Input{file, List}); err != nil {
 		return nil, err
 	}
@@ -85,19 +85,19 @@ func Read(dir, file string, env map[string]string) (*Requirements, error) {
 }
 
 // Locate gives an input's absolute path.
-func (r *Requirements) Locate(input Input) string {
+func (r *File) Locate(input Input) string {
 	if filepath.IsAbs(input.Path) {
 		return input.Path
 	}
 	return filepath.Join(r.Dir, input.Path)
 }
 
-func (r *Requirements) exists(path string) bool {
+func (r *File) exists(path string) bool {
 	_, err := os.Stat(r.Locate(Input{Path: path}))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func (r *Requirements) add(input Input) error {
+func (r *File) add(input Input) error {
 	input.Path = filepath.Clean(input.Path)
 	switch {
 	case slices.Contains(r.Inputs, input):
@@ -151,7 +151,7 @@ func readText(path string) (string, error) {
 }
 
 // addLine adds what one line names. The line's own file lies in folder.
-func (r *Requirements) addLine(line, folder string) error {
+func (r *File) addLine(line, folder string) error {
 	s := syntax()
 	line = s.variable.ReplaceAllStringFunc(strings.TrimSpace(s.comment.ReplaceAllString(line, "")), r.expand)
 	if !strings.HasPrefix(line, "-") {
@@ -175,7 +175,7 @@ func (r *Requirements) addLine(line, folder string) error {
 	return nil
 }
 
-func (r *Requirements) expand(reference string) string {
+func (r *File) expand(reference string) string {
 	name := strings.Trim(reference, "${}")
 	if !slices.Contains(r.Variables, name) {
 		r.Variables = append(r.Variables, name)
@@ -187,7 +187,7 @@ func (r *Requirements) expand(reference string) string {
 }
 
 // addPackage passes over a requirement that is a name, to be found in an index.
-func (r *Requirements) addPackage(requirement string) error {
+func (r *File) addPackage(requirement string) error {
 	s := syntax()
 	location := s.extras.ReplaceAllString(s.named.ReplaceAllString(requirement, ""), "")
 	if strings.HasPrefix(location, ".") || strings.HasPrefix(location, "file:") || strings.Contains(location, "/") || s.archive.MatchString(location) {
@@ -197,7 +197,7 @@ func (r *Requirements) addPackage(requirement string) error {
 }
 
 // addEditable takes even a bare name for a folder, if there is one.
-func (r *Requirements) addEditable(requirement string) error {
+func (r *File) addEditable(requirement string) error {
 	if folder := syntax().extras.ReplaceAllString(requirement, ""); r.exists(folder) {
 		return r.add(Input{folder, Package})
 	}
@@ -205,7 +205,7 @@ func (r *Requirements) addEditable(requirement string) error {
 }
 
 // addLinks looks beside the line's own file first, as pip does.
-func (r *Requirements) addLinks(location, folder string) error {
+func (r *File) addLinks(location, folder string) error {
 	if !r.exists(filepath.Join(folder, location)) {
 		folder = "."
 	}
@@ -213,7 +213,7 @@ func (r *Requirements) addLinks(location, folder string) error {
 }
 
 // addLocation adds a path or a file: URL, which may be relative to folder, and passes over other URLs.
-func (r *Requirements) addLocation(location string, kind Kind, folder string) error {
+func (r *File) addLocation(location string, kind Kind, folder string) error {
 	if strings.Contains(location, "${") {
 		return nil
 	}

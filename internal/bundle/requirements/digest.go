@@ -1,4 +1,4 @@
-package virtualenv
+package requirements
 
 import (
 	"crypto/sha256"
@@ -11,7 +11,7 @@ import (
 )
 
 // Digest identifies the names and the content of the inputs.
-func (r *Requirements) Digest() (string, error) {
+func (r *File) Digest() (string, error) {
 	digest := sha256.New()
 	for _, input := range r.Inputs {
 		if err := hashPath(digest, r.Locate(input), input.Path, nil); err != nil {
@@ -22,7 +22,7 @@ func (r *Requirements) Digest() (string, error) {
 }
 
 // ReadsOutside reports whether an input has an absolute path, and so is this machine's and not shipped.
-func (r *Requirements) ReadsOutside() bool {
+func (r *File) ReadsOutside() bool {
 	return slices.ContainsFunc(r.Inputs, func(input Input) bool { return filepath.IsAbs(input.Path) })
 }
 
@@ -83,7 +83,7 @@ func isSetuptoolsBuild(path string) bool {
 
 // RemoveOldBuilds deletes what setuptools has built in the projects among the shipped inputs. It
 // would install a file from there in place of its source, unless that has a later time.
-func (r *Requirements) RemoveOldBuilds(dir string) error {
+func (r *File) RemoveOldBuilds(dir string) error {
 	for _, input := range r.Inputs {
 		build := filepath.Join(dir, input.Path, "build")
 		if input.Kind != Package || filepath.IsAbs(input.Path) || !isSetuptoolsBuild(build) {

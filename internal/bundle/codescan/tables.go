@@ -1,4 +1,4 @@
-package bundle
+package codescan
 
 import (
 	"bufio"
@@ -60,7 +60,7 @@ func (u TableUse) Passes(table io.Reader, isGood func(fields []byte) bool) bool 
 
 // IsClean reports whether text has no CR, NUL or byte-order mark.
 func IsClean(text []byte) bool {
-	return !bytes.ContainsAny(text, "\r\x00") && !bytes.Contains(text, []byte(byteOrderMark))
+	return !bytes.ContainsAny(text, "\r\x00") && !bytes.Contains(text, []byte("\xef\xbb\xbf"))
 }
 
 var tablePatterns = sync.OnceValue(func() (p struct{ getline, cut, awk, field, wholeLine, utf16, crlf *regexp.Regexp }) {
@@ -107,13 +107,13 @@ func tableUsesOf(command pipes.Command) (uses []TableUse) {
 		return nil
 	}
 	for i, word := range words {
-		program, arguments := programOf(words[:i], programs)
+		program, arguments := ProgramOf(words[:i], programs)
 		passesOn := program == "cat" && !strings.Contains(text, "iconv")
 		if !isLineTool(program) && !passesOn || slices.Contains(programs, word) {
 			continue
 		}
 		fields, delimiter := fieldsUsed(program, arguments, word)
-		for _, name := range pathsIn(word, words[:i]) {
+		for _, name := range PathsIn(word, words[:i]) {
 			uses = append(uses, TableUse{path.Clean(name), fields, delimiter})
 		}
 		if strings.Contains(word, "getline") {

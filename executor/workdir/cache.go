@@ -1,20 +1,21 @@
-package bundle
+package workdir
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
-	"sluice/internal/disk"
+	"sluice/internal/bundle"
+
+	"github.com/gofrs/flock"
 )
 
 // A Cache keeps bundles unpacked and set up. It is safe for concurrent use, and several processes
@@ -48,9 +49,6 @@ type Setup struct {
 
 // Key names the entry of a Cache that holds what the Setup makes, where nothing is shipped.
 func (s *Setup) Key() string { return recipe{setup: s}.key() }
-
-// CheckShared fails if a file in the cache has changed, and has the next Prepare make them all afresh.
-func (p *Prepared) CheckShared() error { return p.checkShared() }
 
 // NewCache returns a cache in dir, which is made when it is first needed.
 func NewCache(dir string) *Cache {
@@ -125,9 +123,9 @@ func (r recipe) loadOrMake(ctx context.Context, home string) (*Prepared, error) 
 	if err := os.MkdirAll(filepath.Dir(home), 0o700); err != nil {
 		return nil, err
 	}
-	lock, err := acquire(ctx, home+".lock")
-	if err != nil {
-		return nil, err
+	lock := flock.New(home + ".lock")
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	defer func() { _ = lock.Close() }()
 
@@ -138,12 +136,12 @@ func (r recipe) loadOrMake(ctx context.Context, home string) (*Prepared, error) 
 			return prepared, nil
 		}
 	}
-	if err := errors.Join(os.RemoveAll(manifestPath), disk.RemoveAll(home)); err != nil {
+	if err := errors.Join(os.RemoveAll(manifestPath), RemoveAll(home)); err != nil {
 		return nil, err
 	}
 	prepared, err := r.make(ctx, files, manifestPath)
 	if err != nil {
-		_ = disk.RemoveAll(home) // This only frees the space: it has no manifest.
+		_ = RemoveAll(home) // This only frees the space: it has no manifest.
 	}
 	return prepared, err
 }
@@ -178,7 +176,7 @@ func (r recipe) fetch(ctx context.Context, files string) error {
 		return err
 	}
 	defer func() { _ = stream.Close() }() // The hash has judged what was read.
-	return unpack(contextReader{ctx, stream}, r.hash, files)
+	return bundle.Unpack(contextReader{ctx, stream}, r.hash, files)
 }
 
 type contextReader struct {
@@ -191,26 +189,4 @@ func (r contextReader) Read(p []byte) (int, error) {
 		return 0, context.Cause(r.ctx)
 	}
 	return r.reader.Read(p)
-}
-
-// acquire locks the file at path until it is closed, or this process dies.
-func acquire(ctx context.Context, path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	for {
-		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			return file, nil
-		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, errors.Join(&fs.PathError{Op: "lock", Path: path, Err: err}, file.Close())
-		}
-		select {
-		case <-time.After(20 * time.Millisecond): // A blocking flock could not be cancelled.
-		case <-ctx.Done():
-			return nil, errors.Join(context.Cause(ctx), file.Close())
-		}
-	}
 }

@@ -1,4 +1,4 @@
-package bundle
+package ship
 
 import (
 	"os"
@@ -50,13 +50,4 @@ func readSome(folder string, most int) []os.DirEntry {
 	defer func() { _ = open.Close() }()
 	entries, _ := open.ReadDir(most)
 	return entries
-}
-
-// Contains reports whether a file or folder of that name is shipped.
-func (b *Bundle) Contains(name string) bool {
-	if b == nil {
-		return false
-	}
-	_, found := slices.BinarySearchFunc(b.items, name, func(it item, name string) int { return strings.Compare(it.name, name) })
-	return found
 }

@@ -1,4 +1,4 @@
-package bundle
+package workdir
 
 import (
 	"os"
@@ -6,48 +6,50 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"sluice/internal/bundle/bundletest"
 )
 
-func lend(t *testing.T, stock *CopyPool) (dir string, takeBack func() error) {
+func populateFrom(t *testing.T, pool *CopyPool) (dir string, release func() error) {
 	t.Helper()
 	dir = t.TempDir()
-	takeBack, err := stock.Populate(dir)
+	release, err := pool.Populate(dir)
 	must(t, err)
-	return dir, takeBack
+	return dir, release
 }
 
-func TestOnlyAnUnchangedCopyIsHandedOn(t *testing.T) {
-	hash, stream := packed(t, tree{"data/small": "s", "data/large": strings.Repeat("l", freshBudget)})
+func TestOnlyAnUnchangedCopyIsReused(t *testing.T) {
+	hash, stream := bundletest.Pack(t, tree{"data/small": "s", "data/large": strings.Repeat("l", freshBudget)})
 	prepared, err := NewCache(t.TempDir()).Prepare(t.Context(), hash, opener(stream), nil)
 	must(t, err)
-	stock := NewCopyPool(prepared, filepath.Join(t.TempDir(), "stock"))
+	pool := NewCopyPool(prepared, filepath.Join(t.TempDir(), "pool"))
 	for change, kept := range map[string]int{
 		":": 1, "mkdir data/__pycache__; rmdir data/__pycache__": 1, "printf t >data/small": 0, "chmod +x data/small": 0,
 		"rm data/small": 0, "touch data/new": 0, "mv data other": 0, "mv data/small data/tiny": 0,
 	} {
-		dir, takeBack := lend(t, stock)
-		if got := runIn(t, dir, "cat data/small; ls data; "+change); got != "slarge\nsmall\n" {
+		dir, release := populateFrom(t, pool)
+		if got := bundletest.RunIn(t, dir, "cat data/small; ls data; "+change); got != "slarge\nsmall\n" {
 			t.Errorf("before %s: %q", change, got)
 		}
-		must(t, takeBack())
-		if got := len(stock.idle["data"]); got != kept {
+		must(t, release())
+		if got := len(pool.idle["data"]); got != kept {
 			t.Errorf("after %s: %d copies are kept", change, got)
 		}
 	}
-	must(t, stock.Close())
+	must(t, pool.Close())
 }
 
 func TestAChangeToASharedFileFailsEveryReaderAndIsUndone(t *testing.T) {
-	hash, stream := packed(t, tree{"small": "s"})
+	hash, stream := bundletest.Pack(t, tree{"small": "s"})
 	cache := NewCache(t.TempDir())
 	var runs atomic.Int32
 	setup := scriptSetup("truncate -s 200M model", &runs)
 	prepared, err := cache.Prepare(t.Context(), hash, opener(stream), setup)
 	must(t, err)
-	stock := NewCopyPool(prepared, filepath.Join(t.TempDir(), "stock"))
-	writer, writerDone := lend(t, stock)
-	_, readerDone := lend(t, stock)
-	runIn(t, writer, "chmod u+w model; echo >>model")
+	pool := NewCopyPool(prepared, filepath.Join(t.TempDir(), "pool"))
+	writer, writerDone := populateFrom(t, pool)
+	_, readerDone := populateFrom(t, pool)
+	bundletest.RunIn(t, writer, "chmod u+w model; echo >>model")
 	for _, done := range []func() error{writerDone, readerDone} {
 		if err := done(); err == nil || !strings.Contains(err.Error(), "model was changed") {
 			t.Errorf("got %v", err)

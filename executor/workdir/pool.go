@@ -1,4 +1,4 @@
-package bundle
+package workdir
 
 import (
 	"errors"
@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"sluice/internal/disk"
 	"sluice/internal/fault"
 )
 
@@ -51,7 +50,7 @@ func (s *CopyPool) Populate(workDir string) (takeBack func() error, err error) {
 		for _, returned := range lent {
 			s.keepIfUnchanged(returned)
 		}
-		return s.prepared.checkShared()
+		return s.prepared.CheckShared()
 	}, err
 }
 
@@ -106,12 +105,12 @@ func (s *CopyPool) Close() error {
 	s.mu.Lock()
 	s.closed, s.idle = true, nil
 	s.mu.Unlock()
-	return disk.RemoveAll(s.dir)
+	return RemoveAll(s.dir)
 }
 
-// checkShared has the cache made afresh if it has changed. File modes do not stop root from writing,
+// CheckShared has the cache made afresh if it has changed. File modes do not stop root from writing,
 // nor anyone from adding a file.
-func (p *Prepared) checkShared() error {
+func (p *Prepared) CheckShared() error {
 	if !p.exposed {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package bundle
+package ship
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/internal/bundle"
+	"sluice/internal/bundle/codescan"
 	"sluice/internal/data/input/charset"
 	"sluice/internal/data/input/filename"
 	"sluice/pipes"
@@ -17,9 +19,9 @@ import (
 
 // withCleanText visits a member that is named as a table with the lines that it would give as input.
 // It refuses one with another name that needs the same, if a command hands it to a line tool.
-func (b *Bundle) withCleanText(m member, it item, visit func(member) error) error {
-	isTable := filename.IsPlainText(m.name)
-	if m.content == nil || !isTable && !it.readByLineTool {
+func (b *Bundle) withCleanText(m bundle.Member, it item, visit func(bundle.Member) error) error {
+	isTable := filename.IsPlainText(m.Name)
+	if m.Content == nil || !isTable && !it.readByLineTool {
 		return visit(m)
 	}
 	content, release, err := rereadable(m)
@@ -27,11 +29,11 @@ func (b *Bundle) withCleanText(m member, it item, visit func(member) error) erro
 		return err
 	}
 	defer release()
-	fromStart := func() io.Reader { return io.NewSectionReader(content, 0, m.size) }
+	fromStart := func() io.Reader { return io.NewSectionReader(content, 0, m.Size) }
 	form, err := charset.InspectText(fromStart())
 	switch {
 	case errors.Is(err, charset.ErrUnmarkedUTF16):
-		return fmt.Errorf("%s %w; save it as UTF-8, or make it a side with raw = true", m.name, err)
+		return fmt.Errorf("%s %w; save it as UTF-8, or make it a side with raw = true", m.Name, err)
 	case err != nil:
 		return err
 	}
@@ -39,22 +41,24 @@ func (b *Bundle) withCleanText(m member, it item, visit func(member) error) erro
 	switch {
 	case form.Irregularity() == "":
 	case isTable:
-		converts, err = b.mayConvert(m.name, form)
-	case slices.ContainsFunc(tableUses(b.commands, b.Scripts()), func(use TableUse) bool { return use.Covers(m.name) && !use.Passes(fromStart(), IsClean) }):
+		converts, err = b.mayConvert(m.Name, form)
+	case slices.ContainsFunc(tableUses(b.commands, b.Scripts()), func(use codescan.TableUse) bool {
+		return use.Covers(m.Name) && !use.Passes(fromStart(), codescan.IsClean)
+	}):
 		err = fmt.Errorf("it %s, so its lines would match none of the input's; end its name in .txt to have it converted", form.Irregularity())
 	}
 	if err != nil {
 		return err
 	}
 	if !converts {
-		m.content = fromStart()
+		m.Content = fromStart()
 		return visit(m)
 	}
 	size, err := io.Copy(io.Discard, form.Normalize(fromStart()))
 	if err != nil {
 		return err
 	}
-	m.content, m.size = form.Normalize(fromStart()), size
+	m.Content, m.Size = form.Normalize(fromStart()), size
 	return visit(m)
 }
 
@@ -64,15 +68,15 @@ func (b *Bundle) mayConvert(name string, form charset.TextForm) (bool, error) {
 	var mentions, decodings int
 	mayDecode, scripts := false, b.Scripts()
 	for _, command := range b.commands {
-		code := CodeOf(command, scripts)
+		code := codescan.CodeOf(command, scripts)
 		if !strings.Contains(code, path.Base(name)) {
 			continue
 		}
-		mayDecode = mayDecode || DecodesItself(code, form)
+		mayDecode = mayDecode || codescan.DecodesItself(code, form)
 		for line := range strings.Lines(code) {
 			if n := strings.Count(line, path.Base(name)); n > 0 {
 				mentions += n
-				if DecodesItself(line, form) {
+				if codescan.DecodesItself(line, form) {
 					decodings++
 				}
 			}
@@ -85,21 +89,21 @@ func (b *Bundle) mayConvert(name string, form charset.TextForm) (bool, error) {
 	return !mayDecode, nil
 }
 
-func tableUses(commands []pipes.Command, scripts map[string]string) (uses []TableUse) {
+func tableUses(commands []pipes.Command, scripts map[string]string) (uses []codescan.TableUse) {
 	for _, command := range commands {
-		uses = append(uses, TableUses(command, scripts)...)
+		uses = append(uses, codescan.TableUses(command, scripts)...)
 	}
 	return uses
 }
 
 // rereadable gives a member's content for several passes. An archive's member can be read only once,
 // so it is copied: to a temporary file if it is large.
-func rereadable(m member) (content io.ReaderAt, release func(), err error) {
-	if content, ok := m.content.(io.ReaderAt); ok {
+func rereadable(m bundle.Member) (content io.ReaderAt, release func(), err error) {
+	if content, ok := m.Content.(io.ReaderAt); ok {
 		return content, func() {}, nil
 	}
-	if m.size <= maxScriptBytes {
-		text, err := io.ReadAll(m.content)
+	if m.Size <= maxScriptBytes {
+		text, err := io.ReadAll(m.Content)
 		return bytes.NewReader(text), func() {}, err
 	}
 	spool, err := os.CreateTemp("", "sluice-member-")
@@ -109,7 +113,7 @@ func rereadable(m member) (content io.ReaderAt, release func(), err error) {
 	release = func() { _ = spool.Close() }
 	err = os.Remove(spool.Name())
 	if err == nil {
-		_, err = io.Copy(spool, m.content)
+		_, err = io.Copy(spool, m.Content)
 	}
 	if err != nil {
 		release()

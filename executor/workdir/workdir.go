@@ -1,5 +1,5 @@
 // Package disk clears up what users' commands and archives leave on this machine.
-package disk
+package workdir
 
 import (
 	"io/fs"

@@ -1,12 +1,10 @@
-package bundle
+package workdir
 
 import (
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
-
-	"sluice/internal/disk"
 )
 
 // Pin keeps Evict from a bundle, with any setup, until the function that it returns is called.
@@ -64,7 +62,7 @@ func (c *Cache) evict(key string) bool {
 	home := filepath.Join(c.dir, key)
 	_ = os.Remove(filepath.Join(home, "manifest")) // First, so that what is left is never taken as whole.
 	_ = os.Remove(home + ".lock")
-	return disk.RemoveAll(home) == nil
+	return RemoveAll(home) == nil
 }
 
 // markUsed dates an entry's folder, by which Evict goes.

@@ -1,9 +1,11 @@
-package bundle
+package ship
 
 import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"sluice/internal/bundle/bundletest"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
@@ -28,8 +30,8 @@ func TestTablesAreShippedClean(t *testing.T) {
 			"joined.csv": byteOrderMark + strings.ReplaceAll(crlf, "\né", "\n"+byteOrderMark+"é"),
 		}
 		saved["all.zip"] = zipOf(t, saved)
-		spec := Spec{Folder: writeTree(t, saved), Files: []Entry{{Path: "*.{txt,TXT,csv,tsv}", Glob: true}}, Archives: []Entry{{Path: "all.zip"}}, CleanTables: true}
-		shipped := readTree(t, ship(t, spec))
+		spec := Spec{Folder: bundletest.WriteTree(t, saved), Files: []Entry{{Path: "*.{txt,TXT,csv,tsv}", Glob: true}}, Archives: []Entry{{Path: "all.zip"}}, CleanTables: true}
+		shipped := bundletest.ReadTree(t, unpacked(t, spec))
 		delete(saved, "all.zip")
 		for name := range saved {
 			if shipped[name] != clean.String() || shipped["all.zip/"+name] != clean.String() {
@@ -41,7 +43,7 @@ func TestTablesAreShippedClean(t *testing.T) {
 
 func TestOtherFilesAreShippedAsTheyAre(t *testing.T) {
 	saved := tree{"model.bin": "a\r\nb\r\n", "weights.txt": "\x00\x01\r\n", "half.txt": "\xff\xfe\x00\xd8\r\x00\n\x00", "lone.txt": "a\n\rb\n"}
-	shipped := readTree(t, ship(t, Spec{Folder: writeTree(t, saved), Files: []Entry{{Path: "."}}, CleanTables: true}))
+	shipped := bundletest.ReadTree(t, unpacked(t, Spec{Folder: bundletest.WriteTree(t, saved), Files: []Entry{{Path: "."}}, CleanTables: true}))
 	for name, content := range saved {
 		if shipped[name] != content {
 			t.Errorf("%s was shipped as %q", name, shipped[name])

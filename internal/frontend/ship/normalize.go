@@ -1,13 +1,13 @@
-package bundle
+package ship
 
 import (
 	"bytes"
 	"io"
-	"path/filepath"
-	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 
+	"sluice/internal/bundle"
+	"sluice/internal/bundle/codescan"
 	"sluice/internal/data/input/charset"
 )
 
@@ -19,47 +19,37 @@ const (
 	maxScriptBytes = 16 << 20
 )
 
-// isFussy reports whether a file's name marks it for an interpreter that takes a CR for text.
-func isFussy(name string) bool {
-	return slices.Contains([]string{".sh", ".bash", ".awk", ".sed"}, filepath.Ext(name))
-}
-
-// IsSource reports whether a file's name marks it as code.
-func IsSource(name string) bool {
-	return isFussy(name) || slices.Contains([]string{".py", ".pl", ".rb", ".js", ".R", ".php", ".lua", ".jq"}, filepath.Ext(name))
-}
-
 // isScript reports whether a member of it, which starts so, is for an interpreter.
 func isScript(name string, start []byte, it item) bool {
-	return hasInterpreterLine(start) || isFussy(name) || it.kind != archiveItem && it.role != dataRole ||
-		IsSource(name) && charset.IsUTF16(start) // As PowerShell's > saves it.
+	return hasInterpreterLine(start) || codescan.BreaksOnCRLF(name) || it.kind != archiveItem && it.role != dataRole ||
+		codescan.IsSource(name) && charset.IsUTF16(start) // As PowerShell's > saves it.
 }
 
 // mend makes a member of it executable if it is a script, and undoes what an editor on Windows
 // did to it. Any other member stays as it is.
-func mend(m member, it item) (mended member, script bool, err error) {
-	if m.content == nil {
+func mend(m bundle.Member, it item) (mended bundle.Member, script bool, err error) {
+	if m.Content == nil {
 		return m, false, nil
 	}
-	start := make([]byte, min(m.size, sniffedBytes))
-	if _, err := io.ReadFull(m.content, start); err != nil {
+	start := make([]byte, min(m.Size, sniffedBytes))
+	if _, err := io.ReadFull(m.Content, start); err != nil {
 		return m, false, err
 	}
-	if file, ok := m.content.(io.ReaderAt); ok {
-		m.content = io.NewSectionReader(file, 0, m.size)
+	if file, ok := m.Content.(io.ReaderAt); ok {
+		m.Content = io.NewSectionReader(file, 0, m.Size)
 	} else {
-		m.content = io.MultiReader(bytes.NewReader(start), m.content)
+		m.Content = io.MultiReader(bytes.NewReader(start), m.Content)
 	}
-	if !isScript(m.name, start, it) {
+	if !isScript(m.Name, start, it) {
 		return m, false, nil
 	}
-	m.mode |= 0o111
-	if m.size > maxScriptBytes {
+	m.Mode |= 0o111
+	if m.Size > maxScriptBytes {
 		return m, true, nil
 	}
-	text, err := io.ReadAll(m.content)
+	text, err := io.ReadAll(m.Content)
 	text = withUnixText(text)
-	m.content, m.size = bytes.NewReader(text), int64(len(text))
+	m.Content, m.Size = bytes.NewReader(text), int64(len(text))
 	return m, true, err
 }
 

@@ -1,4 +1,4 @@
-package bundle
+package ship
 
 import (
 	"archive/tar"
@@ -10,23 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-)
 
-// tarOf gives each file its own name as content.
-func tarOf(t *testing.T, headers ...tar.Header) string {
-	var data bytes.Buffer
-	archive := tar.NewWriter(&data)
-	for _, header := range headers {
-		if header.Typeflag == 0 && header.Name[len(header.Name)-1] != '/' {
-			header.Size = int64(len(header.Name))
-		}
-		must(t, archive.WriteHeader(&header))
-		_, err := archive.Write([]byte(header.Name[:header.Size]))
-		must(t, err)
-	}
-	must(t, archive.Close())
-	return data.String()
-}
+	"sluice/internal/bundle/bundletest"
+)
 
 func gzipOf(t *testing.T, text string) string {
 	var data bytes.Buffer
@@ -51,7 +37,7 @@ func zipOf(t *testing.T, files tree) string {
 }
 
 func TestArchivesAreUnpacked(t *testing.T) {
-	tools := tarOf(t,
+	tools := bundletest.Tar(t,
 		tar.Header{Name: "./", Mode: 0o555},
 		tar.Header{Name: "./bin/tool", Mode: 0o750},
 		tar.Header{Name: "./notes", Mode: 0o644},
@@ -60,17 +46,17 @@ func TestArchivesAreUnpacked(t *testing.T) {
 		tar.Header{Name: "bin/sh", Typeflag: tar.TypeSymlink, Linkname: "/bin/sh"},
 		tar.Header{Name: "fifo", Typeflag: tar.TypeFifo},
 	)
-	folder := writeTree(t, tree{
+	folder := bundletest.WriteTree(t, tree{
 		"pack/a.tar": tools, "b.tgz": gzipOf(t, tools), "pack/c.jar": zipOf(t, tree{`d\run`: "#!/bin/sh\r\necho ok\r\n", "e/": "", "t.sh": "a\r\n", "t.txt": "a\r\n"}),
 	})
-	dir := ship(t, Spec{Folder: folder, Commands: scripts("cat b.tgz"), Archives: []Entry{
-		{Path: "pack/a.tar", Alias: "a"}, {Path: "b.tgz"}, {Path: "pack/c.jar", BaseName: true},
+	dir := unpacked(t, Spec{Folder: folder, Commands: scripts("cat b.tgz"), Archives: []Entry{
+		{Path: "pack/a.tar", Alias: "a"}, {Path: "b.tgz"}, {Path: "pack/c.jar", Alias: "c.jar"},
 	}})
 	want := tree{"c.jar/d/run": "#!/bin/sh\necho ok\n", "c.jar/t.sh": "a\n", "c.jar/t.txt": "a\r\n"}
 	for _, top := range []string{"a", "b.tgz"} {
 		maps.Copy(want, tree{top + "/bin/tool": "./bin/tool", top + "/notes": "notes", top + "/same": "./bin/tool", top + "/bin/sh": "-> /bin/sh"})
 	}
-	if got := readTree(t, dir); !maps.Equal(got, want) {
+	if got := bundletest.ReadTree(t, dir); !maps.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
 	for name, want := range map[string]fs.FileMode{"a/bin/tool": 0o750, "a/notes": 0o644, "c.jar/d/run": 0o755} {
@@ -82,13 +68,13 @@ func TestArchivesAreUnpacked(t *testing.T) {
 
 func TestBadArchivesAreRefused(t *testing.T) {
 	link := tar.Header{Name: "link", Typeflag: tar.TypeSymlink, Linkname: ".."}
-	good := gzipOf(t, tarOf(t, tar.Header{Name: "a"}))
+	good := gzipOf(t, bundletest.Tar(t, tar.Header{Name: "a"}))
 	for _, test := range []struct{ archive, want string }{
-		{tarOf(t, tar.Header{Name: "a/../../b"}), "outside the archive's folder"},
-		{tarOf(t, tar.Header{Name: "/b"}), "outside the archive's folder"},
+		{bundletest.Tar(t, tar.Header{Name: "a/../../b"}), "outside the archive's folder"},
+		{bundletest.Tar(t, tar.Header{Name: "/b"}), "outside the archive's folder"},
 		{zipOf(t, tree{`..\b`: ""}), "outside the archive's folder"},
-		{tarOf(t, link, tar.Header{Name: "link/b"}), "clashes with an earlier file or link"},
-		{tarOf(t, tar.Header{Name: "a", Typeflag: tar.TypeLink, Linkname: "../map.py"}), "not in the archive"},
+		{bundletest.Tar(t, link, tar.Header{Name: "link/b"}), "clashes with an earlier file or link"},
+		{bundletest.Tar(t, tar.Header{Name: "a", Typeflag: tar.TypeLink, Linkname: "../map.py"}), "not in the archive"},
 		{"some text", "not a zip, tar or tgz"},
 		{"", "not a zip, tar or tgz"},
 		{good[:len(good)-4], "unexpected EOF"},
@@ -96,7 +82,7 @@ func TestBadArchivesAreRefused(t *testing.T) {
 		{oversizedZip(t), "2 GiB"},
 		{oversizedTar(t), "2 GiB"},
 	} {
-		expectRefusal(t, Spec{Folder: writeTree(t, tree{"x": test.archive}), Archives: []Entry{{Path: "x"}}}, test.want)
+		expectRefusal(t, Spec{Folder: bundletest.WriteTree(t, tree{"x": test.archive}), Archives: []Entry{{Path: "x"}}}, test.want)
 	}
 }
 

@@ -1,0 +1,143 @@
+package ship
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sluice/internal/bundle"
+	"sluice/internal/bundle/codescan"
+	"sluice/internal/data/input/charset"
+	"sluice/internal/data/input/filename"
+)
+
+// Scripts gives the text of each shipped program, by its name. A nil Bundle has none.
+func (b *Bundle) Scripts() map[string]string {
+	if b == nil {
+		return map[string]string{}
+	}
+	return scriptsAmong(slices.Values(b.items))
+}
+
+func scriptsAmong(items iter.Seq[item]) map[string]string {
+	scripts := map[string]string{}
+	for it := range items {
+		if it.kind != fileItem || it.size > maxSourceBytes || it.role == dataRole && !codescan.IsSource(it.name) {
+			continue
+		}
+		_ = it.walk(func(m bundle.Member) error { // Packing reports a file that cannot be read.
+			text, err := io.ReadAll(m.Content)
+			scripts[it.name] = string(withUnixText(text))
+			return err
+		})
+	}
+	return scripts
+}
+
+// HoldsQuotedFields reports whether a shipped file that is no program may hold CSV's quoted fields.
+func (b *Bundle) HoldsQuotedFields() bool {
+	if b == nil {
+		return false
+	}
+	return slices.ContainsFunc(b.items, func(it item) bool {
+		return it.role == dataRole && it.walk(func(m bundle.Member) error {
+			if m.Content == nil || codescan.IsSource(m.Name) || !filename.MayBeTable(m.Name) {
+				return nil
+			}
+			_, err := io.Copy(&charset.QuoteFinder{}, m.Content)
+			return err
+		}) != nil
+	})
+}
+
+var shellInterpreter = regexp.MustCompile(`^#![^\n]*[/ ](ba|da)?sh\b`)
+
+// ShellScripts returns the text of each shipped shell script that is among words, by its name.
+func (b *Bundle) ShellScripts(words []string) (map[string]string, error) {
+	scripts := map[string]string{}
+	return scripts, b.eachNamed(words, func(name string, text []byte) {
+		if shellInterpreter.Match(text) || !bytes.HasPrefix(text, []byte("#!")) && slices.Contains([]string{".sh", ".bash"}, path.Ext(name)) {
+			scripts[name] = string(text)
+		}
+	})
+}
+
+// Hashes returns one of each shipped file that is among words and small enough to be a script, by its name.
+func (b *Bundle) Hashes(words []string) (hashes map[string]string, err error) {
+	err = b.eachNamed(words, func(name string, text []byte) {
+		if hashes == nil {
+			hashes = map[string]string{}
+		}
+		hashes[name] = fmt.Sprintf("%.16x", sha256.Sum256(text))
+	})
+	return hashes, err
+}
+
+func (b *Bundle) eachNamed(words []string, visit func(name string, text []byte)) error {
+	if b == nil {
+		return nil
+	}
+	named := *b
+	named.items = slices.DeleteFunc(slices.Clone(b.items), func(it item) bool {
+		isNamed := func(word string) bool { return path.Clean(word) == it.name }
+		return it.kind != fileItem || it.size > maxSourceBytes || !slices.ContainsFunc(words, isNamed)
+	})
+	return named.walk(func(m bundle.Member) error {
+		text, err := io.ReadAll(m.Content)
+		visit(m.Name, text)
+		return err
+	})
+}
+
+// Mentions reports whether any of words may occur in the job's code: its commands, its programs,
+// or a shipped file small enough to be source. A nil Bundle mentions nothing.
+func (b *Bundle) Mentions(words ...string) bool {
+	if b == nil {
+		return false
+	}
+	for _, command := range b.commands {
+		if text := command.String(); slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) }) {
+			return true
+		}
+	}
+	// A file that can no longer be read might mention them too.
+	return b.walk(func(m bundle.Member) error {
+		if m.Content == nil || m.Size > maxSourceBytes && m.Mode&0o100 == 0 {
+			return nil
+		}
+		return search(m.Content, words)
+	}) != nil
+}
+
+const maxSourceBytes = 1 << 20
+
+var errFound = errors.New("found")
+
+// search returns errFound if content holds one of words.
+func search(content io.Reader, words []string) error {
+	overlap := 0
+	for _, word := range words {
+		overlap = max(overlap, len(word))
+	}
+	window := make([]byte, overlap+32<<10)
+	for kept := 0; ; {
+		n, err := content.Read(window[kept:])
+		text := window[:kept+n]
+		if slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) }) {
+			return errFound
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		kept = copy(window, text[max(len(text)-overlap, 0):])
+	}
+}
