@@ -57,7 +57,7 @@ func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source,
 	if result.Reused {
 		listing.Restored, result.Counters = result.Counters, nil
 	} else if layout.Reuse != nil {
-		listing.Entry = layout.Reuse.Step
+		listing.Entry = layout.Reuse.Stage
 	}
 	listing.LeftOut.Add(layout.LeftOut...)
 	listing.Locations, listing.SplitLocations = placesOf(layout.Splits)

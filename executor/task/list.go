@@ -195,7 +195,7 @@ func (l *lookup) addKeys(ctx context.Context, layout *plan.Layout) {
 	}
 	// The result of a plain job's last step would be kept only for the moment before the job ends.
 	if l.step.Key != "" && (l.Job.Incremental || inLoop || l.Stage < len(l.Job.Stages)-1) {
-		reuse.Step = l.step
+		reuse.Stage = l.step
 	}
 	layout.Reuse = reuse
 	l.result.RerunReason = l.explainRerun(ctx, layout)

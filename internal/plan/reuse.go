@@ -16,7 +16,7 @@ func (j *Job) CheckpointName() string {
 type Reuse struct {
 	// Build identifies the program that made the keys. The form of map output is private to one.
 	Build string    `json:"build"`
-	Step  StageKey  `json:"step,omitzero"`
+	Stage StageKey  `json:"stage,omitzero"`
 	Maps  []TaskKey `json:"maps,omitempty"`
 	// Reduce is what the keys of the reduces share.
 	Reduce string `json:"reduce,omitempty"`

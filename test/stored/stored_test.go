@@ -64,7 +64,10 @@ func TestReleasedFieldsAreStillRead(t *testing.T) {
 		text, err := os.ReadFile(listing)
 		check(t, err)
 		for field := range strings.Lines(string(text)) {
-			if !slices.Contains(fields, field) && !cacheKeys.MatchString(field) {
+			path, _, _ := strings.Cut(field, " ")
+			// A field that is no longer read is passed over, but one whose type has changed is an error.
+			reused := slices.ContainsFunc(fields, regexp.MustCompile(`^`+regexp.QuoteMeta(path)+`\W`).MatchString)
+			if !slices.Contains(fields, field) && (reused || !cacheKeys.MatchString(field)) {
 				t.Errorf("%s stored a field that is no longer read: %s", listing, field)
 			}
 		}
