@@ -79,44 +79,33 @@ func (e *Executor) startAttempt(ctx context.Context, assignment protocol.Assignm
 
 func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*protocol.AttemptOutcome, error) {
 	blobs := e.options.Bus.Blobs
-	spec, err := a.spec(ctx, blobs)
+	loaded, err := a.load(ctx, blobs)
 	if err != nil {
 		return nil, err
 	}
-	result, err := e.runOnHost(ctx, task.Attempt{
-		Spec:       spec,
-		OpenBundle: func(ctx context.Context) (io.ReadCloser, error) { return blobs.Open(ctx, spec.Job.Bundle) },
-		Executor:   e.options.Name,
-		Progress:   &a.progress,
-		MapLog:     &mapLogReader{executor: e, attempt: a},
-	})
+	loaded.OpenBundle = func(ctx context.Context) (io.ReadCloser, error) { return blobs.Open(ctx, loaded.Plan.Bundle) }
+	loaded.Executor, loaded.Progress, loaded.MapLog = e.options.Name, &a.progress, &mapLogReader{executor: e, attempt: a}
+	result, err := e.runOnHost(ctx, loaded)
 	if err != nil {
 		return nil, err
 	}
 	if a.Kind == protocol.List {
-		return listingOutcome(ctx, blobs, spec.Job.Stages[a.Stage].Sources, result)
+		return listingOutcome(ctx, blobs, loaded.Plan.Stages[a.Stage].Sources, result)
 	}
 	last := a.progress.Report()
 	return &protocol.AttemptOutcome{Result: result, Took: last.Elapsed, InputSize: last.InputSize}, nil
 }
 
-// spec fills in what the assignment only names.
-func (a *attempt) spec(ctx context.Context, blobs bus.Blobs) (task.Spec, error) {
-	job, err := a.job.plan.get(func() (*plan.Job, error) { return bus.LoadPlan(ctx, blobs, a.Plan) })
-	if err != nil {
-		return task.Spec{}, err
-	}
-	spec := task.Spec{
-		JobID: a.Job, Job: job, Stage: a.Stage, Round: a.Round, Kind: a.Kind, Index: a.Index, Number: a.Number, ID: a.ID,
-		ClusterSlots: a.ClusterSlots, Maps: a.Maps, Reducers: a.Reducers, Staging: a.Staging, Counters: a.Counters,
+// load reads the blobs that the assignment refers to.
+func (a *attempt) load(ctx context.Context, blobs bus.Blobs) (loaded task.Attempt, err error) {
+	loaded.Assignment = a.Assignment
+	if loaded.Plan, err = a.job.plan.get(func() (*plan.Job, error) { return bus.LoadPlan(ctx, blobs, a.Plan) }); err != nil {
+		return loaded, err
 	}
 	if a.Kind == protocol.List {
-		err = a.loadDataSets(ctx, blobs, &spec)
-		return spec, err
+		err = a.loadDataSets(ctx, blobs, &loaded)
+	} else {
+		loaded.Layout, err = a.stage.layout.get(func() (*plan.Layout, error) { return bus.LoadLayout(ctx, blobs, a.Layout) })
 	}
-	spec.Layout, err = a.stage.layout.get(func() (*plan.Layout, error) { return bus.LoadLayout(ctx, blobs, a.Layout) })
-	if err == nil && a.Kind == protocol.Map {
-		spec.Split = spec.Layout.Splits[a.Index]
-	}
-	return spec, err
+	return loaded, err
 }

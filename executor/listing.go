@@ -13,20 +13,20 @@ import (
 )
 
 // loadDataSets gives a listing what earlier stages and rounds have made.
-func (a *attempt) loadDataSets(ctx context.Context, blobs bus.Blobs, spec *task.Spec) (err error) {
-	spec.Results = make(map[string][]plan.File, len(a.Results))
+func (a *attempt) loadDataSets(ctx context.Context, blobs bus.Blobs, loaded *task.Attempt) (err error) {
+	loaded.Results = make(map[string][]plan.File, len(a.Results))
 	for stage, name := range a.Results {
-		if spec.Results[stage], err = bus.LoadFiles(ctx, blobs, name); err != nil {
+		if loaded.Results[stage], err = bus.LoadFiles(ctx, blobs, name); err != nil {
 			return err
 		}
 	}
 	if a.Feedback != "" {
-		if spec.Fed, err = bus.LoadFiles(ctx, blobs, a.Feedback); err != nil {
+		if loaded.Feedback, err = bus.LoadFiles(ctx, blobs, a.Feedback); err != nil {
 			return err
 		}
 	}
 	if a.Layout != "" {
-		spec.Layout, err = bus.LoadLayout(ctx, blobs, a.Layout)
+		loaded.Layout, err = bus.LoadLayout(ctx, blobs, a.Layout)
 	}
 	return err
 }

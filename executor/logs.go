@@ -12,7 +12,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"sluice/executor/task"
 	"sluice/internal/protocol"
 )
 
@@ -21,9 +20,9 @@ const shipTimeout = 5 * time.Second
 
 // openLog starts an attempt's log, in LogDir/JOB. Where there is a History it moves there when the
 // attempt ends, or as soon after that as it can.
-func (e *Executor) openLog(spec task.Spec) *attemptLog {
-	name := protocol.Attempt{Stage: spec.Stage, Round: spec.Round, Kind: spec.Kind, Index: spec.Index, Number: spec.Number}.LogName()
-	log := &attemptLog{path: filepath.Join(e.options.LogDir, spec.JobID, name)}
+func (e *Executor) openLog(id protocol.AttemptID) *attemptLog {
+	name := protocol.Attempt{Stage: id.Stage, Round: id.Round, Kind: id.Kind, Index: id.Index, Number: id.Number}.LogName()
+	log := &attemptLog{path: filepath.Join(e.options.LogDir, id.Job, name)}
 	e.openLogs.Store(log.path, nil)
 	return log
 }

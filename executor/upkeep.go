@@ -38,8 +38,8 @@ func (e *Executor) keepUp(ctx context.Context) {
 // runOnHost runs an attempt with its log, and with its bundle safe from eviction. If the disk is
 // full and evicting caches makes room, the attempt is lost, and not held against the disk.
 func (e *Executor) runOnHost(ctx context.Context, attempt task.Attempt) (protocol.TaskResult, error) {
-	defer e.host.PinBundle(attempt.Job.Bundle)()
-	log := e.openLog(attempt.Spec)
+	defer e.host.PinBundle(attempt.Plan.Bundle)()
+	log := e.openLog(attempt.AttemptID)
 	defer e.closeLog(ctx, log)
 	attempt.Log = log
 	result, err := e.host.Run(ctx, attempt)

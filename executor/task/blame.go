@@ -22,7 +22,7 @@ const (
 )
 
 // runMain is runFlow for the task's mapper or reducer, whose failure it looks into.
-func (r *run) runMain(ctx context.Context, f flow) (int64, error) {
+func (r *runningAttempt) runMain(ctx context.Context, f flow) (int64, error) {
 	if r.Inspect != nil {
 		return 0, r.visit(f)
 	}
@@ -36,14 +36,14 @@ func (r *run) runMain(ctx context.Context, f flow) (int64, error) {
 	case err == nil || r.skipped != nil:
 	case r.maySkip(err):
 		err = r.findBadLines(ctx, f, err)
-	case r.stage.Bisect && r.Number >= r.Job.Attempts && r.Job.Attempts > 1 && failedCommand(err, f.role).mayLieInALine():
+	case r.stage.Bisect && r.Number >= r.Plan.Attempts && r.Plan.Attempts > 1 && failedCommand(err, f.role).mayLieInALine():
 		err = r.blame(ctx, f, err, min(blameGrace+blameFactor*time.Since(started), longestBlame))
 	}
 	return records, err
 }
 
 // blame adds to a command's failure what in its input causes it, if that can be found in time.
-func (r *run) blame(ctx context.Context, f flow, failure error, limit time.Duration) error {
+func (r *runningAttempt) blame(ctx context.Context, f flow, failure error, limit time.Duration) error {
 	if failedCommand(failure, f.role).cause().diskFull {
 		return failure
 	}
@@ -68,7 +68,7 @@ func (r *run) blame(ctx context.Context, f flow, failure error, limit time.Durat
 }
 
 // tell puts what a search found into the failure that it began with.
-func (r *run) tell(ctx context.Context, f flow, s *tape, found bisect.Finding, failure error) *fault.Error {
+func (r *runningAttempt) tell(ctx context.Context, f flow, s *tape, found bisect.Finding, failure error) *fault.Error {
 	told, unit := fault.From(failure), "line"
 	if r.Kind == protocol.Reduce {
 		unit = "key"
@@ -107,7 +107,7 @@ func (r *run) tell(ctx context.Context, f flow, s *tape, found bisect.Finding, f
 }
 
 // quote names a unit, and shows its start below that.
-func (r *run) quote(ctx context.Context, s *tape, unit int64) (string, error) {
+func (r *runningAttempt) quote(ctx context.Context, s *tape, unit int64) (string, error) {
 	if r.Kind == protocol.Map {
 		return quoteLine(ctx, r.places(), s, unit)
 	}

@@ -35,7 +35,7 @@ func process(command *plan.Command) *plan.Command {
 }
 
 // runAggregated is runMapper through a built-in's table.
-func (r *run) runAggregated(ctx context.Context, into sink, digest io.Writer, table *aggregate.Table) error {
+func (r *runningAttempt) runAggregated(ctx context.Context, into sink, digest io.Writer, table *aggregate.Table) error {
 	partial := into(plan.Framing{})
 	folder, err := aggregate.Combine(partial, mapBuiltin(r.stage.Shuffle), r.stage.Shuffle, table)
 	if err != nil {
@@ -52,7 +52,7 @@ func (r *run) runAggregated(ctx context.Context, into sink, digest io.Writer, ta
 
 // throughBuiltins passes a reduce's sorted lines on to w. It finishes what the maps' built-in began,
 // so that what follows does not depend on the splits, and then applies any other built-in reducer.
-func (r *run) throughBuiltins(w io.Writer, merge func(io.Writer) error) error {
+func (r *runningAttempt) throughBuiltins(w io.Writer, merge func(io.Writer) error) error {
 	shuffle := r.stage.Shuffle
 	begun, last := mapBuiltin(shuffle), plan.Builtin("")
 	if shuffle.Reducer != nil && shuffle.Reducer.Builtin != begun {
@@ -86,13 +86,13 @@ func badLineFailure(bad *aggregate.BadLineError, place string) error {
 }
 
 // placeOfOutputLine names a line of the mapper's output. With no mapper, that is a line of a file.
-func (r *run) placeOfOutputLine(ctx context.Context, number int64) string {
-	source := &r.stage.Sources[r.Split.Source]
+func (r *runningAttempt) placeOfOutputLine(ctx context.Context, number int64) string {
+	source := &r.stage.Sources[r.Split().Source]
 	if source.Mapper != nil {
 		return fmt.Sprintf("%s, line %d of the mapper's output", r.describeSplit(), number)
 	}
 	at, found := entry{}, errors.New("found")
-	err := input.EachRecord(ctx, source.FormatOf(r.Split), r.Split, func(next input.Record) error {
+	err := input.EachRecord(ctx, source.FormatOf(r.Split()), r.Split(), func(next input.Record) error {
 		at = entry{Piece: int64(next.Piece), Line: next.Line}
 		if number -= input.LineCount(plan.Format{}, next.Text); number <= 0 {
 			return found

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"sort"
-	"strings"
 
 	"sluice/executor/depend"
 	"sluice/executor/task/bisect"
@@ -26,15 +24,15 @@ var errByFile = errors.New("the mapper names its input file")
 type stageSource struct{ stage, source int }
 
 // mapsByFile reports whether the attempt is a map whose files need a mapper each.
-func (r *run) mapsByFile() bool {
-	_, names := r.job.byFile.Load(stageSource{r.Stage, r.Split.Source})
-	return r.Kind == protocol.Map && len(r.Split.Pieces) > 1 && names
+func (r *runningAttempt) mapsByFile() bool {
+	_, names := r.job.byFile.Load(stageSource{r.Stage, r.Split().Source})
+	return r.Kind == protocol.Map && len(r.Split().Pieces) > 1 && names
 }
 
 // checkPack returns errByFile if the mapper that was seen should not have got several files.
-func (r *run) checkPack(f flow, seen pipes.Observation) error {
-	source := &r.stage.Sources[r.Split.Source]
-	if f.role != "mapper" || f.env != nil || r.isProbe || len(r.Split.Pieces) < 2 || !source.Splitting.Pack || !seen.Complete || r.getsPaths() {
+func (r *runningAttempt) checkPack(f flow, seen pipes.Observation) error {
+	source := &r.stage.Sources[r.Split().Source]
+	if f.role != "mapper" || f.env != nil || r.isProbe || len(r.Split().Pieces) < 2 || !source.Splitting.Pack || !seen.Complete || r.getsPaths() {
 		return nil
 	}
 	var recorder depend.Recorder
@@ -42,22 +40,12 @@ func (r *run) checkPack(f flow, seen pipes.Observation) error {
 	if r.job.checker.VariablesUsed(r.dependencies(&recorder), r.shippedFiles())&depend.InputFile == 0 {
 		return nil
 	}
-	r.job.byFile.Store(stageSource{r.Stage, r.Split.Source}, true)
+	r.job.byFile.Store(stageSource{r.Stage, r.Split().Source}, true)
 	return errByFile
 }
 
-// variablesOfPiece gives those that name the input of a mapper which gets only that piece of the split.
-func (r *run) variablesOfPiece(piece int64) []string {
-	alone := &run{Attempt: r.Attempt, stage: r.stage, folder: r.folder, staged: r.staged}
-	alone.Split.Pieces = r.Split.Pieces[piece:][:1]
-	return slices.DeleteFunc(alone.taskVariables().list(), func(setting string) bool {
-		name, _, _ := strings.Cut(setting, "=")
-		return depend.VariablesIn([]byte(name)) != depend.InputFile
-	})
-}
-
 // runByFile is runFlow for a map whose files need a mapper each.
-func (r *run) runByFile(ctx context.Context, f flow) (int64, error) {
+func (r *runningAttempt) runByFile(ctx context.Context, f flow) (int64, error) {
 	if err := f.feed(io.Discard); err != nil { // It counts the input.
 		return 0, err
 	}
@@ -70,11 +58,11 @@ func (r *run) runByFile(ctx context.Context, f flow) (int64, error) {
 }
 
 // runEachPiece runs a flow's command once for each piece, on those of its units that are within spans.
-func (r *run) runEachPiece(ctx context.Context, f flow, s *tape, spans []bisect.Span) (int64, error) {
+func (r *runningAttempt) runEachPiece(ctx context.Context, f flow, s *tape, spans []bisect.Span) (int64, error) {
 	out := f.into(f.command.Stdout)
 	return writeRecords(out, func(io.Writer) error {
 		var units bisect.Span
-		for piece := range int64(len(r.Split.Pieces)) {
+		for piece := range int64(len(r.Split().Pieces)) {
 			units.Start, units.End = units.End, int64(sort.Search(int(s.units), func(unit int) bool {
 				at, _ := s.entry(int64(unit)) // A failure shows when the units are read.
 				return at.Piece > piece
@@ -84,7 +72,7 @@ func (r *run) runEachPiece(ctx context.Context, f flow, s *tape, spans []bisect.
 				continue
 			}
 			one := f
-			one.env = r.variablesOfPiece(piece)
+			one.env = inputFileVariables(r.Split().Pieces[piece]).list()
 			one.into = func(plan.Framing) record.Writer { return &wholeLines{w: out} }
 			one.feed = func(w io.Writer) error { return r.feedUnskipped(w, s, chosen) }
 			if _, err := r.runFlow(ctx, one); err != nil {
@@ -105,7 +93,7 @@ func overlaps(spans []bisect.Span, with bisect.Span) (shared []bisect.Span) {
 }
 
 // feedUnskipped is the tape's feed, less the lines that the attempt skips.
-func (r *run) feedUnskipped(w io.Writer, s *tape, spans []bisect.Span) error {
+func (r *runningAttempt) feedUnskipped(w io.Writer, s *tape, spans []bisect.Span) error {
 	err := s.feed(w, nil)
 	for i := 0; i < len(spans) && err == nil; i++ {
 		var extent plan.Extent

@@ -87,7 +87,7 @@ func RanOutOfDisk(err error) bool {
 }
 
 // explain adds to an attempt's error its cause in plain words, and what to do next.
-func (r *run) explain(err error) error {
+func (r *runningAttempt) explain(err error) error {
 	told := fault.From(err)
 	host, _ := os.Hostname() // It only adorns a message.
 	host = cmp.Or(r.Executor, host)
@@ -130,7 +130,7 @@ func (r *run) explain(err error) error {
 	// Python names a script by its whole path, in a folder that is about to go.
 	told.Stderr = strings.NewReplacer(r.folder.work()+"/", "", r.folder.probe().work()+"/", "").Replace(told.Stderr)
 	if r.stage.Bisect && r.Executor != "" && (told.Command != "" || told.Input != "") {
-		told.Next = protocol.ReplayAdvice(r.JobID, r.Job, r.Stage, r.Name(), told.Next)
+		told.Next = protocol.ReplayAdvice(r.Job, r.Plan, r.Stage, r.TaskName(), told.Next)
 	}
 	r.secrets.hideIn(told)
 	return told
@@ -142,7 +142,7 @@ func wasForbidden(ended *pipes.Error) bool {
 	return strings.Contains(words, "permission denied") || strings.Contains(words, "failed to map segment")
 }
 
-func (r *run) isShipped(name string) bool {
+func (r *runningAttempt) isShipped(name string) bool {
 	info, err := os.Stat(filepath.Join(r.folder.work(), name))
 	return err == nil && info.Mode().IsRegular() && !strings.Contains(name, "/")
 }

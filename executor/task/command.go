@@ -40,7 +40,7 @@ type flow struct {
 }
 
 // runFlow returns the number of records that reached the flow's sink.
-func (r *run) runFlow(ctx context.Context, f flow) (int64, error) {
+func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 	if f.command == nil {
 		return writeRecords(f.into(f.from), f.feed)
 	}
@@ -88,7 +88,7 @@ func (r *run) runFlow(ctx context.Context, f flow) (int64, error) {
 }
 
 // mayLeaveInput reports whether a command may succeed without reading all of so many bytes.
-func (r *run) mayLeaveInput(command pipes.Command, size int64) bool {
+func (r *runningAttempt) mayLeaveInput(command pipes.Command, size int64) bool {
 	const hadoopsBuffer = 128 << 10 // Hadoop notices only if the input does not fit in it.
 	return r.stage.StopEarly || command.AnyExitOK || command.Strict && size <= hadoopsBuffer
 }
@@ -130,13 +130,13 @@ func writeRecords(w record.Writer, write func(io.Writer) error) (int64, error) {
 	return w.Records(), err
 }
 
-func (r *run) runSetup(ctx context.Context, dir string, env []string) error {
-	command, err := r.command(r.Job.Setup, dir, env)
+func (r *runningAttempt) runSetup(ctx context.Context, dir string, env []string) error {
+	command, err := r.command(r.Plan.Setup, dir, env)
 	if err != nil {
 		return err
 	}
 	command.OKExitCodes, command.AnyExitOK = nil, false
-	if r.Job.Sandbox {
+	if r.Plan.Sandbox {
 		temp := string(r.folder) + ".setup"
 		defer func() { _ = workdir.RemoveAll(temp) }() // What is left goes when the Host does.
 		if err := confineSetup(&command, temp); err != nil {
@@ -147,17 +147,17 @@ func (r *run) runSetup(ctx context.Context, dir string, env []string) error {
 	return describeFailure(err, "setup", command, result, func() string { return "" })
 }
 
-func (r *run) command(planned *plan.Command, dir string, env []string) (pipes.Command, error) {
+func (r *runningAttempt) command(planned *plan.Command, dir string, env []string) (pipes.Command, error) {
 	installed, err := r.host.shims()
 	if err != nil {
 		return pipes.Command{}, err
 	}
 	command := pipes.Command{
 		Script: planned.Script, Argv: planned.Argv, FolderFirst: planned.SearchWorkDir, Strict: planned.StrictGrep,
-		Dir: dir, Env: env, IdleTimeout: r.Job.IdleTimeout,
-		OKExitCodes: r.Job.OKExitCodes, AnyExitOK: r.Job.AnyExitOK,
+		Dir: dir, Env: env, IdleTimeout: r.Plan.IdleTimeout,
+		OKExitCodes: r.Plan.OKExitCodes, AnyExitOK: r.Plan.AnyExitOK,
 		Hidden: r.host.options.SecretFiles, Mounts: installed.mounts,
-		Log: r.Log, ReporterPrefix: r.Job.ReporterPrefix,
+		Log: r.Log, ReporterPrefix: r.Plan.ReporterPrefix,
 		OnStatus: func(status string) { r.Progress.setStatus(r.secrets.hide(status)) },
 	}
 	if planned.Self {

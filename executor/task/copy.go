@@ -24,7 +24,7 @@ const (
 // A copier fills a reduce's inbox with one segment of every map, as the maps finish. One
 // goroutine owns it; the streams that it starts touch only the inbox.
 type copier struct {
-	*run
+	*runningAttempt
 	inbox *spill.Inbox
 	// outputs holds each map's latest entry in the log or, once copied, the one that was.
 	outputs []protocol.MapOutput
@@ -63,9 +63,9 @@ type stream struct {
 	err     error
 }
 
-func newCopier(r *run, inbox *spill.Inbox) *copier {
+func newCopier(r *runningAttempt, inbox *spill.Inbox) *copier {
 	return &copier{
-		run: r, inbox: inbox, missing: r.Maps,
+		runningAttempt: r, inbox: inbox, missing: r.Maps,
 		outputs: make([]protocol.MapOutput, r.Maps), states: make([]copyState, r.Maps),
 		peers: map[string]*peer{}, ended: make(chan stream),
 	}

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/zeebo/xxh3"
-
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
@@ -50,13 +48,13 @@ func (v variables) list() []string {
 
 // environment is that of the attempt's commands. The job's own values win over the engine's.
 // Each of the folders in programs that is not empty goes before the rest of PATH, so the last leads.
-func (r *run) environment(temp string, programs ...string) ([]string, error) {
+func (r *runningAttempt) environment(temp string, programs ...string) ([]string, error) {
 	engine := r.taskVariables()
 	engine["TMPDIR"] = temp
 	if err := r.addTimezone(engine, string(r.folder)); err != nil {
 		return nil, err
 	}
-	env, err := jobEnvironment(r.Job.Environment, engine)
+	env, err := jobEnvironment(r.Plan.Environment, engine)
 	if err != nil {
 		return nil, err
 	}
@@ -72,9 +70,9 @@ func (r *run) environment(temp string, programs ...string) ([]string, error) {
 	return env.list(), nil
 }
 
-func (r *run) addTimezone(env variables, dir string) (err error) {
-	if r.Job.Timezone != "" {
-		env["TZ"], err = timezoneVariable(r.Job.Timezone, hostZones, dir)
+func (r *runningAttempt) addTimezone(env variables, dir string) (err error) {
+	if r.Plan.Timezone != "" {
+		env["TZ"], err = timezoneVariable(r.Plan.Timezone, hostZones, dir)
 	}
 	return err
 }
@@ -124,41 +122,41 @@ var userName = sync.OnceValue(func() string {
 	return current.Username
 })
 
-func (r *run) taskVariables() variables {
+func (r *runningAttempt) taskVariables() variables {
 	env := variables{
-		"SLUICE_JOB":      r.JobID,
+		"SLUICE_JOB":      r.Job,
 		"SLUICE_STEP":     cmp.Or(r.stage.Samples, r.stage.Name),
-		"SLUICE_TASK":     r.Name(),
+		"SLUICE_TASK":     r.TaskName(),
 		"SLUICE_ATTEMPT":  strconv.Itoa(r.Number),
 		"SLUICE_ROUND":    strconv.Itoa(r.Round),
 		"SLUICE_COUNTERS": r.folder.counters(),
 	}
-	jobID := HadoopJobID(r.JobID)
+	jobID := protocol.HadoopJobID(r.Job)
 	taskID := fmt.Sprintf("%s_%c_%06d", strings.TrimPrefix(jobID, "job_"), r.Kind[0], r.Index)
 	env.set(r.Index, "SLUICE_PARTITION", "mapreduce_task_partition", "mapred_task_partition")
 	env.set(r.Kind == protocol.Map, "mapreduce_task_ismap", "mapred_task_is_map")
 	env.set(jobID, "mapreduce_job_id", "mapred_job_id")
 	env.set("task_"+taskID, "mapreduce_task_id", "mapred_tip_id")
 	env.set(fmt.Sprintf("attempt_%s_%d", taskID, r.Number-1), "mapreduce_task_attempt_id", "mapred_task_id")
-	env.set(r.Job.Name, "mapreduce_job_name")
+	env.set(r.Plan.Name, "mapreduce_job_name")
 	env.set(r.Maps, "mapreduce_job_maps")
 	env.set(r.Reducers, "mapreduce_job_reduces")
 	if r.stage.Sink.TaskOutputDir {
 		env.set(asURI(r.staged.SideFolder()), "mapreduce_task_output_dir", "mapred_work_output_dir")
 	}
-	if len(r.Split.Pieces) == 1 {
-		piece := r.Split.Pieces[0]
-		env.set(piece.File.Path(), "SLUICE_INPUT_FILE")
-		env.set(asURI(piece.File.Path()), "mapreduce_map_input_file", "map_input_file")
-		env.set(piece.Start, "mapreduce_map_input_start", "map_input_start")
-		env.set(piece.End-piece.Start, "mapreduce_map_input_length", "map_input_length")
+	if pieces := r.Split().Pieces; len(pieces) == 1 {
+		maps.Copy(env, inputFileVariables(pieces[0]))
 	}
 	return env
 }
 
-// HadoopJobID is a job's ID as commands see it in mapreduce_job_id, where tools expect digits.
-func HadoopJobID(jobID string) string {
-	return fmt.Sprintf("job_%013d_0001", xxh3.HashString(jobID)%1e13)
+// inputFileVariables tell a mapper which file it is reading, and which range of it.
+func inputFileVariables(piece plan.Piece) variables {
+	env := variables{"SLUICE_INPUT_FILE": piece.File.Path()}
+	env.set(asURI(piece.File.Path()), "mapreduce_map_input_file", "map_input_file")
+	env.set(piece.Start, "mapreduce_map_input_start", "map_input_start")
+	env.set(piece.End-piece.Start, "mapreduce_map_input_length", "map_input_length")
+	return env
 }
 
 func asURI(location string) string {

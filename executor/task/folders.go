@@ -154,7 +154,7 @@ func (s *spool) writeParts(atOnce int, create func(folder string) (io.WriteClose
 }
 
 // writeFolders is writePart for a sink that spreads lines over folders.
-func (r *run) writeFolders(produce producer) (records, bytes int64, err error) {
+func (r *runningAttempt) writeFolders(produce producer) (records, bytes int64, err error) {
 	s := &spool{path: filepath.Join(string(r.folder), "folders"), byName: map[string]*spooled{}, byField: map[string]*spooled{}}
 	defer func() { _ = s.file.Close() }() // It has been read, or is of no more use.
 	lines := record.ByFirstField(r.stage.Sink.FolderSeparator, s.add)

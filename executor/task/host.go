@@ -79,6 +79,8 @@ type Runner struct {
 	// inboxes bounds the reduces that may hold copied segments in memory.
 	inboxes *semaphore.Weighted
 	nextDir atomic.Uint64
+	// serial numbers the attempts of RunStage and RunTask.
+	serial atomic.Uint64
 	// unpacking is what decompressors and archives may use, for all attempts together.
 	unpacking unpack.Resources
 

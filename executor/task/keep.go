@@ -31,13 +31,13 @@ const (
 )
 
 // progress returns the cache of what the runs for the job's output have finished, or nil if the job keeps none.
-func (h *Runner) progress(spec Spec) *cache.Cache {
-	name := spec.Job.CheckpointName()
+func (h *Runner) progress(spec *Attempt) *cache.Cache {
+	name := spec.Plan.CheckpointName()
 	if h.options.Cache == nil || name == "" {
 		return nil
 	}
-	h.stateOf(spec.JobID).began.Do(func() {
-		_ = h.options.Cache.BeginRun(name, spec.JobID, spec.Job.Resume) // Keeping will then fail too, at the cost of work alone.
+	h.stateOf(spec.Job).began.Do(func() {
+		_ = h.options.Cache.BeginRun(name, spec.Job, spec.Plan.Resume) // Keeping will then fail too, at the cost of work alone.
 	})
 	return h.options.Cache.Checkpoint(name)
 }
@@ -58,8 +58,8 @@ func (h *Runner) DropKeptMaps(jobID string, stage, round int, progress *cache.Ca
 
 // keep stores what a finished attempt made: in the job's progress and, for an incremental job, in
 // the cache. Trouble with either never fails the attempt.
-func (r *run) keep(ctx context.Context, key string, result *protocol.TaskResult, took time.Duration) {
-	progress := r.host.progress(r.Spec)
+func (r *runningAttempt) keep(ctx context.Context, key string, result *protocol.TaskResult, took time.Duration) {
+	progress := r.host.progress(&r.Attempt)
 	var set depend.Set
 	if !r.seen.Empty() {
 		set = r.dependencies(r.seen)
@@ -71,14 +71,14 @@ func (r *run) keep(ctx context.Context, key string, result *protocol.TaskResult,
 		r.identifyParts(ctx, result, false)
 		return
 	}
-	if set.Unknown == depend.NotObserved && (r.Job.Incremental || r.Job.Resume) {
+	if set.Unknown == depend.NotObserved && (r.Plan.Incremental || r.Plan.Resume) {
 		result.Warnings = append(result.Warnings, "commands cannot be observed on this host, so their work is not reused")
 	}
 	if !r.seen.Empty() {
 		r.keepDependencies(set, progress, result)
 	}
 	reusable := set.Unknown == ""
-	toCache := r.Job.Incremental && reusable && !set.Network
+	toCache := r.Plan.Incremental && reusable && !set.Network
 	cached := r.identifyParts(ctx, result, toCache)
 	note := cache.Metadata{
 		Counters: result.Counters, Warnings: result.Warnings, Parts: cache.PartsOf(result.Parts), Digest: result.Digest, Variables: r.variables(),
@@ -101,8 +101,8 @@ func (r *run) keep(ctx context.Context, key string, result *protocol.TaskResult,
 }
 
 // pathsChanged reports whether a file that the mapper opened itself may not have been as the task's key has it.
-func (r *run) pathsChanged(ctx context.Context) bool {
-	return r.getsPaths() && !r.Split.FromStage && slices.ContainsFunc(r.Split.Pieces, func(piece plan.Piece) bool {
+func (r *runningAttempt) pathsChanged(ctx context.Context) bool {
+	return r.getsPaths() && !r.Split().FromStage && slices.ContainsFunc(r.Split().Pieces, func(piece plan.Piece) bool {
 		if storage.IsURL(piece.File.Location) {
 			return false // The mapper got a copy, which was checked.
 		}
@@ -113,11 +113,11 @@ func (r *run) pathsChanged(ctx context.Context) bool {
 
 // keepDependencies stores a set once a job, and lists it among the attempt's counters. Those are summed
 // and kept with the step's result, which so lists the sets of all its winning tasks.
-func (r *run) keepDependencies(set depend.Set, progress *cache.Cache, result *protocol.TaskResult) {
+func (r *runningAttempt) keepDependencies(set depend.Set, progress *cache.Cache, result *protocol.TaskResult) {
 	id, body := jsonBody(set)
 	if _, kept := r.job.keptSets.LoadOrStore(id, true); !kept {
 		_ = progress.Put(id, cache.Metadata{}, body) // Without it, the work is done again.
-		if r.Job.Incremental {
+		if r.Plan.Incremental {
 			warnIfNotKept(result, r.host.options.Cache.Put(id, cache.Metadata{}, body))
 		}
 	}
@@ -125,7 +125,7 @@ func (r *run) keepDependencies(set depend.Set, progress *cache.Cache, result *pr
 }
 
 // limitSets keeps the counters of a step whose tasks each read other files from growing with its tasks.
-func (r *run) limitSets(result *protocol.TaskResult) {
+func (r *runningAttempt) limitSets(result *protocol.TaskResult) {
 	r.job.mu.Lock()
 	defer r.job.mu.Unlock()
 	round := stageRound{r.Stage, r.Round}
@@ -145,12 +145,12 @@ func (r *run) limitSets(result *protocol.TaskResult) {
 // identifyParts gives each part its Content, by which later steps know it. In an incremental job that
 // is its hash; otherwise it is unique to this attempt, which costs no reading. If asked, it puts the
 // parts in the cache as well, and reports whether all are there.
-func (r *run) identifyParts(ctx context.Context, result *protocol.TaskResult, toCache bool) (cached bool) {
+func (r *runningAttempt) identifyParts(ctx context.Context, result *protocol.TaskResult, toCache bool) (cached bool) {
 	files, _ := stores.For(r.Staging) // The attempt has used it, if there are parts.
-	isRead := r.Stage < len(r.Job.Stages)-1 || r.stage.Repeat != nil
+	isRead := r.Stage < len(r.Plan.Stages)-1 || r.stage.Repeat != nil
 	for i := range result.Parts {
 		part := &result.Parts[i]
-		if strings.HasPrefix(part.Name, plan.SkippedFolder) || r.Job.Unobserved {
+		if strings.HasPrefix(part.Name, plan.SkippedFolder) || r.Plan.Unobserved {
 			continue
 		}
 		body := cache.Body{Size: part.Size, Write: func(w io.Writer) error { return storage.Read(ctx, w, files, output.StagedFile(r.Staging, *part)) }}
@@ -163,7 +163,7 @@ func (r *run) identifyParts(ctx context.Context, result *protocol.TaskResult, to
 			}
 			r.countCached(part.Size, result)
 		}
-		if part.Content == "" && isRead && r.Job.Incremental {
+		if part.Content == "" && isRead && r.Plan.Incremental {
 			part.Content, _ = cache.HashContent(body.Write) // Without one, what reads the part runs again.
 		}
 		if part.Content == "" {
@@ -174,7 +174,7 @@ func (r *run) identifyParts(ctx context.Context, result *protocol.TaskResult, to
 }
 
 // countCached warns once the job's own work no longer fits in the cache.
-func (r *run) countCached(bytes int64, result *protocol.TaskResult) {
+func (r *runningAttempt) countCached(bytes int64, result *protocol.TaskResult) {
 	r.job.mu.Lock()
 	defer r.job.mu.Unlock()
 	const warning = "this job's work does not fit in the cache, so the next run will repeat some of it; raise --cache-size"
@@ -185,7 +185,7 @@ func (r *run) countCached(bytes int64, result *protocol.TaskResult) {
 }
 
 // describeMapOutput adds the segments of the attempt's map output, if it has any, to a note.
-func (r *run) describeMapOutput(note *cache.Metadata) (path string, extents []cache.Extent, err error) {
+func (r *runningAttempt) describeMapOutput(note *cache.Metadata) (path string, extents []cache.Extent, err error) {
 	if r.Kind != protocol.Map || r.stage.Shuffle == nil {
 		return "", nil, nil
 	}
@@ -200,7 +200,7 @@ func (r *run) describeMapOutput(note *cache.Metadata) (path string, extents []ca
 	return path, extents, nil
 }
 
-func (r *run) keepProgress(ctx context.Context, progress *cache.Cache, key string, note cache.Metadata, parts []plan.Part, mapOutput string, extents []cache.Extent, took time.Duration) {
+func (r *runningAttempt) keepProgress(ctx context.Context, progress *cache.Cache, key string, note cache.Metadata, parts []plan.Part, mapOutput string, extents []cache.Extent, took time.Duration) {
 	allowance := freeCopyBytes + int64(took.Seconds()*copyBytesPerSecond)
 	keepFile := func(key string, note cache.Metadata, path string, extents []cache.Extent) bool {
 		if progress.Link(key, note, path, extents) == nil {

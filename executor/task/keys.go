@@ -60,8 +60,8 @@ func (k *keyHash) key() string {
 }
 
 // baseKey covers what all of a stage's tasks share, the sample of a total order aside.
-func (s Spec) baseKey(sides [][]plan.SideFile) string {
-	job, stage := *s.Job, s.Job.Stages[s.Stage]
+func (s *Attempt) baseKey(sides [][]plan.SideFile) string {
+	job, stage := *s.Plan, s.Plan.Stages[s.Stage]
 	job.Name, job.Folder, job.Stages, job.Output, job.ToStdout = "", "", nil, plan.Output{}, false
 	job.Bundle, job.Unshipped, job.Setup, job.Requirements, job.Incremental, job.Resume = "", nil, nil, nil, false, false
 	job.Attempts, job.Speculate, job.Priority, job.MaxRunning, job.TaskMemory, job.IdleTimeout, job.Timeout = 0, false, 0, 0, 0, 0, 0
@@ -74,7 +74,7 @@ func (s Spec) baseKey(sides [][]plan.SideFile) string {
 		k.add(side.Name)
 	}
 	if stage.Samples != "" {
-		k.add(mapSideOf(s.Job.Stages[s.Job.StageNamed(stage.Samples)].Shuffle))
+		k.add(mapSideOf(s.Plan.Stages[s.Plan.StageNamed(stage.Samples)].Shuffle))
 	}
 	if stage.Shuffle != nil {
 		stage.Shuffle, stage.Sink = mapSideOf(stage.Shuffle), plan.Sink{}
@@ -84,8 +84,8 @@ func (s Spec) baseKey(sides [][]plan.SideFile) string {
 }
 
 // eachSideFile visits those that tasks see.
-func (s Spec) eachSideFile(sides [][]plan.SideFile, visit func(plan.Side, plan.SideFile)) {
-	stage := &s.Job.Stages[s.Stage]
+func (s *Attempt) eachSideFile(sides [][]plan.SideFile, visit func(plan.Side, plan.SideFile)) {
+	stage := &s.Plan.Stages[s.Stage]
 	for i, side := range stage.Sides {
 		if stage.Shuffle != nil && stage.Shuffle.Total != nil && stage.Shuffle.Total.Sample == side.Name {
 			continue
@@ -106,15 +106,15 @@ func mapSideOf(shuffle *plan.Shuffle) *plan.Shuffle {
 }
 
 // sourceKey covers what the maps of one source share.
-func (s Spec) sourceKey(base string, index int) string {
-	source := s.Job.Stages[s.Stage].Sources[index]
+func (s *Attempt) sourceKey(base string, index int) string {
+	source := s.Plan.Stages[s.Stage].Sources[index]
 	source.Inputs, source.Listing, source.LoopInvariant, source.Feedback = nil, plan.Listing{}, false, false
 	return newKeyHash("source", index, source).addKnown(base).key()
 }
 
 // addPaths adds a file's name and times to a key where the mapper's input is that name.
-func (s Spec) addPaths(k *keyHash, source int, file plan.File) {
-	if planned := &s.Job.Stages[s.Stage].Sources[source]; planned.Format.Kind == plan.PathsFormat || planned.StageFormat.Kind == plan.PathsFormat {
+func (s *Attempt) addPaths(k *keyHash, source int, file plan.File) {
+	if planned := &s.Plan.Stages[s.Stage].Sources[source]; planned.Format.Kind == plan.PathsFormat || planned.StageFormat.Kind == plan.PathsFormat {
 		k.addRaw(s.lastingName(file))
 		if !isStaged(s.Staging, file) {
 			k.addRaw(file.Pin)
@@ -123,7 +123,7 @@ func (s Spec) addPaths(k *keyHash, source int, file plan.File) {
 }
 
 // lastingName is a file's path or, for one of the job's own parts, which lies elsewhere in every run, its name.
-func (s Spec) lastingName(file plan.File) string {
+func (s *Attempt) lastingName(file plan.File) string {
 	if isStaged(s.Staging, file) {
 		return output.NameOf(s.Staging, file)
 	}
@@ -131,17 +131,17 @@ func (s Spec) lastingName(file plan.File) string {
 }
 
 // reduceSideKey covers what is done to the output of a stage's maps.
-func (s Spec) reduceSideKey(base string) string {
-	stage := &s.Job.Stages[s.Stage]
+func (s *Attempt) reduceSideKey(base string) string {
+	stage := &s.Plan.Stages[s.Stage]
 	k := newKeyHash("reduce", stage.Shuffle, stage.Sink).addKnown(base)
 	if stage.Samples != "" {
-		k.add(s.Job.Stages[s.Job.StageNamed(stage.Samples)].Shuffle.Reducers)
+		k.add(s.Plan.Stages[s.Plan.StageNamed(stage.Samples)].Shuffle.Reducers)
 	}
 	return k.key()
 }
 
 // stepKey leaves out how the files are split and how many reducers are chosen: any run's result will do.
-func (s Spec) stepKey(reduceSide string, sources []string, files [][]plan.File) string {
+func (s *Attempt) stepKey(reduceSide string, sources []string, files [][]plan.File) string {
 	k := newKeyHash("step").addKnown(reduceSide)
 	for i, source := range sources {
 		k.addKnown(source).add(len(files[i]))
@@ -162,7 +162,7 @@ func roundKey(reduceSide string, maps []plan.TaskKey) string {
 }
 
 // mapKeys gives the key of each of a layout's maps.
-func (s Spec) mapKeys(sources []string, layout *plan.Layout) []string {
+func (s *Attempt) mapKeys(sources []string, layout *plan.Layout) []string {
 	partitions := newKeyHash(layout.Reducers, layout.Bounds).key()
 	keys := make([]string, len(layout.Splits))
 	for index, split := range layout.Splits {
@@ -176,7 +176,7 @@ func (s Spec) mapKeys(sources []string, layout *plan.Layout) []string {
 }
 
 // reduceKey has the digest of each map's output, so that it never mixes with that of a random mapper's other run.
-func (s Spec) reduceKey(outputs []protocol.MapOutput) string {
+func (s *Attempt) reduceKey(outputs []protocol.MapOutput) string {
 	reuse := s.Layout.Reuse
 	k := newKeyHash("reduce", s.Index).addKnown(reuse.Reduce)
 	for i, task := range reuse.Maps {
@@ -189,24 +189,24 @@ func (s Spec) reduceKey(outputs []protocol.MapOutput) string {
 const countersFile depend.Variable = 1 << 7
 
 // stageVariables gives the values that all of a stage's commands get, and that are in no key.
-func (s Spec) stageVariables() map[uint8]string {
+func (s *Attempt) stageVariables() map[uint8]string {
 	counters := s.Counters.Flat()
 	// These tell how a run went, and nothing of its data.
 	for _, name := range []string{counter.MapReused, counter.MapLocal, counter.MapRackLocal, counter.SpillFiles, counter.ShuffleBytes} {
 		delete(counters, name)
 	}
 	return map[uint8]string{
-		uint8(depend.JobName): newKeyHash(s.Job.Name, s.Job.Stages[s.Stage].Name).key(),
+		uint8(depend.JobName): newKeyHash(s.Plan.Name, s.Plan.Stages[s.Stage].Name).key(),
 		uint8(countersFile):   newKeyHash(counters).key(),
 	}
 }
 
 // variables gives those of one task.
-func (s Spec) variables() map[uint8]string {
+func (s *Attempt) variables() map[uint8]string {
 	values := s.stageVariables()
 	values[uint8(depend.TaskNumber)], values[uint8(depend.MapCount)] = strconv.Itoa(s.Index), strconv.Itoa(s.Maps)
 	places := newKeyHash()
-	for _, piece := range s.Split.Pieces {
+	for _, piece := range s.Split().Pieces {
 		places.addRaw(fmt.Sprint(piece.Start, piece.End, s.lastingName(piece.File)))
 	}
 	values[uint8(depend.InputFile)] = places.key()

@@ -16,9 +16,9 @@ func (h *Runner) Isolation() string {
 }
 
 // confine puts the job's limits on a mapper, combiner or reducer.
-func (r *run) confine(command *pipes.Command) {
-	command.MemoryLimit = r.Job.TaskMemory
-	if !r.Job.Sandbox {
+func (r *runningAttempt) confine(command *pipes.Command) {
+	command.MemoryLimit = r.Plan.TaskMemory
+	if !r.Plan.Sandbox {
 		return
 	}
 	command.Sandbox = &pipes.Sandbox{Writable: []string{r.folder.temp()}}

@@ -14,22 +14,30 @@ import (
 	"sluice/internal/protocol"
 )
 
+// List runs a stage's listing and returns the layout. It needs no slot or disk, so it also works on
+// a zero Runner.
+func (h *Runner) List(ctx context.Context, attempt Attempt) (*plan.Layout, error) {
+	attempt.Kind = protocol.List
+	result, err := h.Run(ctx, attempt)
+	return result.Layout, err
+}
+
 // list lays a stage out. For an incremental or resumed job it may instead stage the result of an earlier run.
 func (h *Runner) list(ctx context.Context, attempt Attempt) (protocol.TaskResult, error) {
-	earlier := splitter.Planner{Results: attempt.Results, Feedback: attempt.Fed, LastRound: attempt.Layout}
-	l := &lookup{Attempt: attempt, host: h, progress: h.progress(attempt.Spec)}
+	earlier := splitter.Planner{Results: attempt.Results, Feedback: attempt.Feedback, LastRound: attempt.Layout}
+	l := &lookup{Attempt: attempt, host: h, progress: h.progress(&attempt)}
 	if l.progress != nil {
 		earlier.Cache = l
-		if attempt.Job.Resume {
+		if attempt.Plan.Resume {
 			l.stores = append(l.stores, l.progress)
 		}
-		if attempt.Job.Incremental {
+		if attempt.Plan.Incremental {
 			l.stores = append(l.stores, h.options.Cache)
 		}
-	} else if h.options.Cache == nil && (attempt.Job.Incremental || attempt.Job.Resume) {
+	} else if h.options.Cache == nil && (attempt.Plan.Incremental || attempt.Plan.Resume) {
 		l.result.Warnings = []string{"nothing is reused: kept work lives under $XDG_CACHE_HOME or $HOME, and neither is set"}
 	}
-	layout, err := earlier.Plan(ctx, attempt.Job, attempt.Stage, attempt.ClusterSlots)
+	layout, err := earlier.Plan(ctx, attempt.Plan, attempt.Stage, attempt.ClusterSlots)
 	if err != nil {
 		return protocol.TaskResult{}, err
 	}
@@ -65,13 +73,13 @@ func (l *lookup) ReuseResult(ctx context.Context, files [][]plan.File, sides [][
 		l.sources = append(l.sources, l.sourceKey(base, index))
 	}
 	l.reduceSide = l.reduceSideKey(base)
-	l.step = plan.StageKey{Variables: l.stageVariables(), Progress: l.Job.CheckpointName(), Cache: l.Job.Incremental}
+	l.step = plan.StageKey{Variables: l.stageVariables(), Progress: l.Plan.CheckpointName(), Cache: l.Plan.Incremental}
 	names := newKeyHash()
 	for _, file := range slices.Concat(files...) {
 		names.addRaw(l.lastingName(file))
 	}
 	l.step.Variables[uint8(depend.InputFile)] = names.key()
-	if l.Job.LoopOf(l.Stage) != nil {
+	if l.Plan.LoopOf(l.Stage) != nil {
 		return false
 	}
 	l.step.Key = l.stepKey(l.reduceSide, l.sources, files)
@@ -118,14 +126,14 @@ func (l *lookup) restoreResult(ctx context.Context, store *cache.Cache, note cac
 
 // ownKey is that of something that each run of the job keeps for the next, whatever its code and input.
 func (l *lookup) ownKey(values ...any) string {
-	return newKeyHash(l.Job.Folder, l.Job.Name, l.Job.Stages[l.Stage].Name, l.Round).add(values...).key()
+	return newKeyHash(l.Plan.Folder, l.Plan.Name, l.Plan.Stages[l.Stage].Name, l.Round).add(values...).key()
 }
 
 // memoryKeys are the job's own, and then one that it shares with any job that has the same maps.
 func (l *lookup) memoryKeys(source int) []string {
-	planned := &l.Job.Stages[l.Stage].Sources[source]
+	planned := &l.Plan.Stages[l.Stage].Sources[source]
 	keys := []string{l.ownKey("splits", source, planned.Format, planned.Splitting)}
-	if l.Job.Incremental && source < len(l.sources) && l.sources[source] != "" {
+	if l.Plan.Incremental && source < len(l.sources) && l.sources[source] != "" {
 		keys = append(keys, l.sources[source])
 	}
 	return keys
@@ -153,7 +161,7 @@ func (l *lookup) SaveLayout(source int, memory []byte) { l.remember(memory, l.me
 func (l *lookup) remember(memory []byte, keys ...string) {
 	note := cache.Metadata{Data: memory}
 	_ = l.progress.Put(keys[0], note, cache.Body{}) // Without it, a resumed run may do more.
-	for i := 0; i < len(keys) && l.Job.Incremental; i++ {
+	for i := 0; i < len(keys) && l.Plan.Incremental; i++ {
 		warnIfNotKept(&l.result, l.host.options.Cache.Put(keys[i], note, cache.Body{}))
 	}
 }
@@ -168,8 +176,8 @@ func (l *lookup) addKeys(ctx context.Context, layout *plan.Layout) {
 	}
 	// A steady map's counters are in each of its rounds' and count once, so those rounds are reused task by task.
 	isSteady := func(source plan.Source) bool { return source.LoopInvariant }
-	inLoop := l.Job.LoopOf(l.Stage) != nil
-	if inLoop && !slices.ContainsFunc(l.Job.Stages[l.Stage].Sources, isSteady) {
+	inLoop := l.Plan.LoopOf(l.Stage) != nil
+	if inLoop && !slices.ContainsFunc(l.Plan.Stages[l.Stage].Sources, isSteady) {
 		names := newKeyHash()
 		for _, split := range layout.Splits {
 			for _, piece := range split.Pieces {
@@ -181,7 +189,7 @@ func (l *lookup) addKeys(ctx context.Context, layout *plan.Layout) {
 			return
 		}
 	}
-	if l.Job.Stages[l.Stage].Samples != "" {
+	if l.Plan.Stages[l.Stage].Samples != "" {
 		clear(reuse.Maps)
 		keys = nil
 	}
@@ -194,7 +202,7 @@ func (l *lookup) addKeys(ctx context.Context, layout *plan.Layout) {
 		}
 	}
 	// The result of a plain job's last step would be kept only for the moment before the job ends.
-	if l.step.Key != "" && (l.Job.Incremental || inLoop || l.Stage < len(l.Job.Stages)-1) {
+	if l.step.Key != "" && (l.Plan.Incremental || inLoop || l.Stage < len(l.Plan.Stages)-1) {
 		reuse.Stage = l.step
 	}
 	layout.Reuse = reuse

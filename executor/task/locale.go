@@ -68,8 +68,8 @@ func (t *textKinds) of(role string) *atomic.Int32 {
 }
 
 // chooseLocale sets the locale of a flow's command, and returns the flow with its input checked.
-func (r *run) chooseLocale(f flow, command *pipes.Command) (flow, error) {
-	if !leavesLocaleToUs(r.Job.Environment, r.stage.Env) || f.command.Self || ignoresLocale(*command) {
+func (r *runningAttempt) chooseLocale(f flow, command *pipes.Command) (flow, error) {
+	if !leavesLocaleToUs(r.Plan.Environment, r.stage.Env) || f.command.Self || ignoresLocale(*command) {
 		return f, nil
 	}
 	seen := r.text.of(f.role)
@@ -78,7 +78,7 @@ func (r *run) chooseLocale(f flow, command *pipes.Command) (flow, error) {
 	}
 	getsPaths := f.role == "mapper" && r.getsPaths()
 	// With attempts = 1, a job is promised that no command runs twice.
-	readsAhead := getsPaths || r.Job.Attempts == 1 || r.Inspect != nil
+	readsAhead := getsPaths || r.Plan.Attempts == 1 || r.Inspect != nil
 	if readsAhead && !r.isProbe {
 		kind, err := scanAhead(f.feed, textKind(seen.Load()), getsPaths)
 		if err != nil {
@@ -207,8 +207,8 @@ var (
 
 // staysASCII reports whether a command that is fed only ASCII can meet nothing else. It errs towards
 // no, which costs only time.
-func (r *run) staysASCII(command pipes.Command) bool {
-	if r.Job.Setup != nil || r.Job.Requirements != nil || len(r.stage.Sides) > 0 || !isASCII([]byte(strings.Join(command.Env, ""))) {
+func (r *runningAttempt) staysASCII(command pipes.Command) bool {
+	if r.Plan.Setup != nil || r.Plan.Requirements != nil || len(r.stage.Sides) > 0 || !isASCII([]byte(strings.Join(command.Env, ""))) {
 		return false
 	}
 	shipped, ok := readASCIIFiles(command.Dir)

@@ -18,7 +18,7 @@ import (
 )
 
 // runMap returns the digest of the output that it leaves with the Host, if the stage shuffles.
-func (r *run) runMap(ctx context.Context) (digest string, err error) {
+func (r *runningAttempt) runMap(ctx context.Context) (digest string, err error) {
 	err = r.holdSlot(ctx, func(s *slot) error {
 		if r.stage.Samples != "" {
 			return r.runSampler(ctx)
@@ -45,7 +45,7 @@ func (r *run) runMap(ctx context.Context) (digest string, err error) {
 	return digest, err
 }
 
-func (r *run) runMapper(ctx context.Context, into sink, digest io.Writer) (int64, error) {
+func (r *runningAttempt) runMapper(ctx context.Context, into sink, digest io.Writer) (int64, error) {
 	var read input.Stats
 	f, err := r.mapperFlow(ctx, &read)
 	if err != nil {
@@ -53,12 +53,12 @@ func (r *run) runMapper(ctx context.Context, into sink, digest io.Writer) (int64
 	}
 	f.into, f.digest = r.withoutHeader(into), digest
 	records, err := r.runMain(ctx, f)
-	if !r.Split.FromStage {
+	if !r.Split().FromStage {
 		r.tally.add(counter.InputLines, read.Lines)
 		r.tally.add(counter.InputBytes, read.Bytes)
 	}
 	if r.skipLimit() > 0 {
-		r.tally.add(counter.ReadIn(r.Split.Source), read.Lines)
+		r.tally.add(counter.ReadIn(r.Split().Source), read.Lines)
 	}
 	r.tally.add(counter.MapOutputLines, records)
 	return records, err
@@ -66,37 +66,37 @@ func (r *run) runMapper(ctx context.Context, into sink, digest io.Writer) (int64
 
 // withoutHeader keeps a repeated header that the mapper prints from being taken for data once a map.
 // It is dropped, unless a command would reduce it: that may count it, or may rely on it.
-func (r *run) withoutHeader(into sink) sink {
-	if len(r.Split.Header) == 0 || r.withholdsHeader() {
+func (r *runningAttempt) withoutHeader(into sink) sink {
+	if len(r.Split().Header) == 0 || r.withholdsHeader() {
 		return into
 	}
 	var refusal error
 	if shuffle := r.stage.Shuffle; shuffle != nil && mapBuiltin(shuffle) == "" {
-		failure := fault.New(fault.Final, "the mapper printed the header %.60q, which would be sorted among the data", r.Split.Header)
+		failure := fault.New(fault.Final, "the mapper printed the header %.60q, which would be sorted among the data", r.Split().Header)
 		failure.Next = `set header = "skip", or do not print it`
 		refusal = failure
 	}
 	return func(from plan.Framing) record.Writer {
-		return input.DropHeader(into(from), r.Split.Header, refusal)
+		return input.DropHeader(into(from), r.Split().Header, refusal)
 	}
 }
 
 // withholdsHeader reports whether the mapper would make data of a repeated header that must not be
 // among its output, and so is not given it.
-func (r *run) withholdsHeader() bool {
-	return len(r.Split.Header) > 0 && input.TreatsHeaderAsData(r.stage.Sources[r.Split.Source].Mapper)
+func (r *runningAttempt) withholdsHeader() bool {
+	return len(r.Split().Header) > 0 && input.TreatsHeaderAsData(r.stage.Sources[r.Split().Source].Mapper)
 }
 
 // mapperFlow feeds the split to its mapper, and measures it in read. It lacks a sink.
-func (r *run) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
-	source := &r.stage.Sources[r.Split.Source]
-	format, size := source.FormatOf(r.Split), r.Split.Size()
-	split, err := input.Localize(ctx, format, r.Split, r.folder.inputs())
+func (r *runningAttempt) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
+	source := &r.stage.Sources[r.Split().Source]
+	format, size := source.FormatOf(r.Split()), r.Split().Size()
+	split, err := input.Localize(ctx, format, r.Split(), r.folder.inputs())
 	return flow{
 		role: "mapper", command: source.Mapper, from: format.Framing(), input: r.describeSplit,
 		feed: func(w io.Writer) (err error) {
 			if r.withholdsHeader() {
-				w = input.SkipBytes(w, len(r.Split.Header)+len("\n"))
+				w = input.SkipBytes(w, len(r.Split().Header)+len("\n"))
 			}
 			*read, err = input.Feed(ctx, r.skipped.without(w), format, split, func(done int64) { r.Progress.advance(done, size) })
 			return err
@@ -104,13 +104,13 @@ func (r *run) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
 	}, err
 }
 
-func (r *run) describeSplit() string {
-	return input.DescribeInJob(r.Job, r.Stage, r.Round, r.Split)
+func (r *runningAttempt) describeSplit() string {
+	return input.DescribeInJob(r.Plan, r.Stage, r.Round, r.Split())
 }
 
 // mapAndSort's digest is of what the commands wrote, which is all that can differ between two
 // attempts. The output file would differ with the size of the buffer as well.
-func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer, table *aggregate.Table) (digest string, err error) {
+func (r *runningAttempt) mapAndSort(ctx context.Context, buffer *spill.Buffer, table *aggregate.Table) (digest string, err error) {
 	shuffle, err := record.NewShuffle(r.stage, r.Reducers)
 	if err != nil {
 		return "", err
@@ -143,7 +143,7 @@ func (r *run) mapAndSort(ctx context.Context, buffer *spill.Buffer, table *aggre
 	return fmt.Sprintf("%016x%016x", mapped.Sum64(), combined.Sum64()), err
 }
 
-func (r *run) sortConfig(shuffle *record.Shuffle) spill.Config {
+func (r *runningAttempt) sortConfig(shuffle *record.Shuffle) spill.Config {
 	fanIn := r.host.fanIn
 	if wanted := r.stage.Shuffle.FanIn; wanted > 0 {
 		fanIn = min(fanIn, wanted)
@@ -156,7 +156,7 @@ func (r *run) sortConfig(shuffle *record.Shuffle) spill.Config {
 
 type combineFunc = func(stream func(io.Writer) (int64, error), add func(spill.Batch) error) error
 
-func (r *run) combiner(ctx context.Context, shuffle *record.Shuffle, digest io.Writer) combineFunc {
+func (r *runningAttempt) combiner(ctx context.Context, shuffle *record.Shuffle, digest io.Writer) combineFunc {
 	return func(stream func(io.Writer) (int64, error), add func(spill.Batch) error) error {
 		var read int64
 		written, err := r.runFlow(ctx, flow{

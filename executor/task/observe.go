@@ -18,8 +18,8 @@ import (
 )
 
 // observer asks what a command uses beyond the attempt's own files, unless the job says not to.
-func (r *run) observer() *pipes.Observer {
-	if r.Job.Unobserved {
+func (r *runningAttempt) observer() *pipes.Observer {
+	if r.Plan.Unobserved {
 		return nil
 	}
 	installed, _ := r.host.shims() // The command has them already.
@@ -31,17 +31,17 @@ func (r *run) observer() *pipes.Observer {
 }
 
 // dependencies gives what the commands that a recorder has seen depend on.
-func (r *run) dependencies(seen *depend.Recorder) depend.Set {
+func (r *runningAttempt) dependencies(seen *depend.Recorder) depend.Set {
 	installed, _ := r.host.shims() // The commands have had them.
 	task := depend.Scope{
 		WorkDir: r.folder.work(), Shipped: r.shippedFiles(), Counters: r.folder.counters(), Mounts: map[string]string{},
 		Inputs:    []string{filepath.Join(string(r.folder), zoneFile)},
 		JobPath:   r.stage.Env["PATH"],
-		Variables: append([]string{"HOME"}, r.Job.Environment.Pass...),
-		ByContent: r.Job.Incremental,
+		Variables: append([]string{"HOME"}, r.Plan.Environment.Pass...),
+		ByContent: r.Plan.Incremental,
 	}
 	if task.JobPath == "" {
-		task.JobPath = r.Job.Environment.Values["PATH"]
+		task.JobPath = r.Plan.Environment.Values["PATH"]
 	}
 	for _, mount := range installed.mounts {
 		task.Mounts[mount.Source] = mount.Target
@@ -53,18 +53,18 @@ func (r *run) dependencies(seen *depend.Recorder) depend.Set {
 		task.Inputs = append(task.Inputs, r.Staging)
 	}
 	if r.getsPaths() {
-		for _, piece := range r.Split.Pieces {
+		for _, piece := range r.Split().Pieces {
 			task.Inputs = append(task.Inputs, piece.File.Location)
 		}
 	}
 	return seen.Set(&r.job.checker, task)
 }
 
-func (r *run) getsPaths() bool {
-	return r.Kind == protocol.Map && r.stage.Sources[r.Split.Source].FormatOf(r.Split).Kind == plan.PathsFormat
+func (r *runningAttempt) getsPaths() bool {
+	return r.Kind == protocol.Map && r.stage.Sources[r.Split().Source].FormatOf(r.Split()).Kind == plan.PathsFormat
 }
 
-func (r *run) shippedFiles() depend.Shipped { return r.host.locateShipped(r.JobID, r.shipped) }
+func (r *runningAttempt) shippedFiles() depend.Shipped { return r.host.locateShipped(r.Job, r.shipped) }
 
 func (h *Runner) locateShipped(jobID string, prepared *workdir.Prepared) depend.Shipped {
 	made := strings.TrimPrefix(prepared.PathPrefix(), prepared.Dir()) // A setup has another folder in every job.
@@ -83,10 +83,10 @@ func namedByPlan(job *plan.Job, stage *plan.Stage, commands ...*plan.Command) de
 }
 
 // commands gives those that the attempt runs.
-func (s Spec) commands() (commands []*plan.Command) {
-	stage := &s.Job.Stages[s.Stage]
+func (s *Attempt) commands() (commands []*plan.Command) {
+	stage := &s.Plan.Stages[s.Stage]
 	for i, source := range stage.Sources {
-		if s.Kind == protocol.List || s.Kind == protocol.Map && i == s.Split.Source {
+		if s.Kind == protocol.List || s.Kind == protocol.Map && i == s.Split().Source {
 			commands = append(commands, source.Mapper)
 		}
 	}
@@ -100,11 +100,11 @@ func (s Spec) commands() (commands []*plan.Command) {
 }
 
 // noteRound tells the scheduler if a map's output cannot serve a loop's later rounds after all.
-func (r *run) noteRound(set depend.Set, result *protocol.TaskResult) {
-	if r.Kind != protocol.Map || !r.stage.Sources[r.Split.Source].LoopInvariant {
+func (r *runningAttempt) noteRound(set depend.Set, result *protocol.TaskResult) {
+	if r.Kind != protocol.Map || !r.stage.Sources[r.Split().Source].LoopInvariant {
 		return
 	}
-	named := namedByPlan(r.Job, r.stage, r.commands()...) | r.job.checker.VariablesUsed(set, r.shippedFiles())
+	named := namedByPlan(r.Plan, r.stage, r.commands()...) | r.job.checker.VariablesUsed(set, r.shippedFiles())
 	if set.Unknown != "" || set.Counters || named&depend.Round != 0 {
 		addCounter(result, counter.ReadsRound)
 	}
@@ -112,9 +112,9 @@ func (r *run) noteRound(set depend.Set, result *protocol.TaskResult) {
 
 // checkShipped fails a command that looked for a file which the job's folder has, but did not ship.
 // failure is the command's own, if it had one.
-func (r *run) checkShipped(f flow, command pipes.Command, seen pipes.Observation, failure error) error {
+func (r *runningAttempt) checkShipped(f flow, command pipes.Command, seen pipes.Observation, failure error) error {
 	for _, name := range depend.NotFound(seen, command.Dir) {
-		if _, found := slices.BinarySearch(r.Job.Unshipped, name); !found {
+		if _, found := slices.BinarySearch(r.Plan.Unshipped, name); !found {
 			continue
 		}
 		stop := fault.New(fault.Final, "the %s looked for %s, which is in the job's folder but was not shipped", f.role, name)
@@ -132,11 +132,11 @@ func adviceToShip(name string) string {
 }
 
 // unshippedModule gives the file or folder in the job's folder that would be a module, or "".
-func (r *run) unshippedModule(module string) string {
+func (r *runningAttempt) unshippedModule(module string) string {
 	name := strings.NewReplacer(".", "/", "::", "/").Replace(module)
 	top, _, _ := strings.Cut(name, "/")
 	for _, candidate := range []string{top, name, name + ".py", name + ".pm", name + ".rb", name + ".js"} {
-		if _, found := slices.BinarySearch(r.Job.Unshipped, candidate); found {
+		if _, found := slices.BinarySearch(r.Plan.Unshipped, candidate); found {
 			return candidate
 		}
 	}

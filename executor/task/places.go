@@ -12,7 +12,7 @@ import (
 
 // places tells users where a map's records come from.
 type places struct {
-	run    *run
+	run    *runningAttempt
 	format plan.Format
 	// texts is the split with a piece for each file and each member of an archive, once line has been called.
 	texts *plan.Split
@@ -20,8 +20,8 @@ type places struct {
 	first map[int64]int64
 }
 
-func (r *run) places() places {
-	return places{run: r, format: r.stage.Sources[r.Split.Source].FormatOf(r.Split), texts: new(plan.Split), first: map[int64]int64{}}
+func (r *runningAttempt) places() places {
+	return places{run: r, format: r.stage.Sources[r.Split().Source].FormatOf(r.Split()), texts: new(plan.Split), first: map[int64]int64{}}
 }
 
 // file names the whole file or member that a piece is of. A call of line must have succeeded.
@@ -32,13 +32,13 @@ func (p places) file(piece int64) string {
 }
 
 func (p places) describe(split plan.Split) string {
-	return input.DescribeInJob(p.run.Job, p.run.Stage, p.run.Round, split)
+	return input.DescribeInJob(p.run.Plan, p.run.Stage, p.run.Round, split)
 }
 
 // line is a record's number in its file.
 func (p places) line(ctx context.Context, at entry) (int64, error) {
 	if p.texts.Pieces == nil {
-		texts, err := input.ExpandArchives(ctx, p.format, p.run.Split)
+		texts, err := input.ExpandArchives(ctx, p.format, p.run.Split())
 		if err != nil {
 			return 0, err
 		}
@@ -66,7 +66,7 @@ func (p places) name(ctx context.Context, at entry) string {
 	}
 	switch split := *p.texts; {
 	case split.Pieces == nil:
-		return p.describe(p.run.Split)
+		return p.describe(p.run.Split())
 	case p.format.Kind == plan.PathsFormat:
 		return p.file(at.Piece)
 	case err == nil:

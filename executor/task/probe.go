@@ -20,13 +20,13 @@ import (
 const probeTableBytes = 1 << 20
 
 // tapeInput puts on disk what a mapper's or reducer's flow feeds, in units of a record or a key.
-func (r *run) tapeInput(ctx context.Context, f flow) (*tape, error) {
+func (r *runningAttempt) tapeInput(ctx context.Context, f flow) (*tape, error) {
 	return newTape(string(r.folder), func(s *tape) error {
 		if r.Kind == protocol.Reduce {
 			return s.addKeys(ctx, r.stage.Shuffle.Key, f.feed)
 		}
-		format := r.stage.Sources[r.Split.Source].FormatOf(r.Split)
-		split, err := input.Localize(ctx, format, r.Split, r.folder.inputs())
+		format := r.stage.Sources[r.Split().Source].FormatOf(r.Split())
+		split, err := input.Localize(ctx, format, r.Split(), r.folder.inputs())
 		if err != nil {
 			return err
 		}
@@ -38,8 +38,8 @@ func (f folder) probe() folder { return folder(filepath.Join(string(f), "probe")
 
 // probe runs a flow on some of a tape's units, in a fresh working folder. Its output, counters and
 // log are dropped.
-func (r *run) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) error {
-	p := &run{Attempt: r.Attempt, host: r.host, stage: r.stage, staged: r.staged, folder: r.folder.probe(), text: r.text, job: r.job, seen: &depend.Recorder{}, isProbe: true}
+func (r *runningAttempt) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) error {
+	p := &runningAttempt{Attempt: r.Attempt, host: r.host, stage: r.stage, staged: r.staged, folder: r.folder.probe(), text: r.text, job: r.job, seen: &depend.Recorder{}, isProbe: true}
 	p.Log, p.Progress = io.Discard, &Progress{}
 	defer func() { _ = workdir.RemoveAll(string(p.folder)) }() // If it stays, the next probe fails.
 	out := record.Convert(io.Discard, plan.Framing{}, plan.Framing{})
@@ -62,18 +62,18 @@ func (r *run) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) e
 }
 
 // mappedShuffle is the shuffle that the attempt's output is for, if any.
-func (r *run) mappedShuffle() *plan.Shuffle {
+func (r *runningAttempt) mappedShuffle() *plan.Shuffle {
 	switch {
 	case r.Kind != protocol.Map:
 		return nil
 	case r.stage.Samples != "": // It must drop the same lines as the map that it stands for.
-		return r.Job.Stages[r.Job.StageNamed(r.stage.Samples)].Shuffle
+		return r.Plan.Stages[r.Plan.StageNamed(r.stage.Samples)].Shuffle
 	}
 	return r.stage.Shuffle
 }
 
 // search bisects a tape. An error of a probe's that counts is its failure, and any other ends the search.
-func (r *run) search(ctx context.Context, f flow, s *tape, counts func(error) bool, options bisect.Options) (bisect.Finding, error) {
+func (r *runningAttempt) search(ctx context.Context, f flow, s *tape, counts func(error) bool, options bisect.Options) (bisect.Finding, error) {
 	r.Progress.setStatus("looking for the input that the " + f.role + " fails on")
 	return bisect.Search(s.units, func(spans ...bisect.Span) (bool, error) {
 		err := r.probe(ctx, f, s, spans)

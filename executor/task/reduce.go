@@ -26,7 +26,7 @@ func (c *copiedInput) release() {
 	}
 }
 
-func (r *run) runReduce(ctx context.Context) error {
+func (r *runningAttempt) runReduce(ctx context.Context) error {
 	if r.copied == nil {
 		memory, giveBack := r.host.borrowInboxMemory()
 		r.Progress.enter(protocol.PhaseCopying)
@@ -58,7 +58,7 @@ func (r *run) runReduce(ctx context.Context) error {
 }
 
 // runReducer streams the merge of an inbox that holds size bytes through the reducer.
-func (r *run) runReducer(ctx context.Context, inbox *spill.Inbox, size int64, buffer *spill.Buffer, into sink) (int64, error) {
+func (r *runningAttempt) runReducer(ctx context.Context, inbox *spill.Inbox, size int64, buffer *spill.Buffer, into sink) (int64, error) {
 	shuffle, err := record.NewShuffle(r.stage, r.Reducers)
 	if err != nil {
 		return 0, err

@@ -58,15 +58,15 @@ func (j *jobSetup) sources() string { return filepath.Join(j.dir, "requirements"
 
 // openVirtualenv takes the requirements out of the shipped files in dir, and finds which virtualenv
 // they call for. It is not called concurrently for one job.
-func (r *run) openVirtualenv(ctx context.Context, job *jobSetup, dir string) error {
-	if r.Job.Requirements == nil {
+func (r *runningAttempt) openVirtualenv(ctx context.Context, job *jobSetup, dir string) error {
+	if r.Plan.Requirements == nil {
 		return nil
 	}
 	shipped := filepath.Join(dir, plan.RequirementsFolder)
 	if job.required.held != nil {
 		return workdir.RemoveAll(shipped) // The setup is being run again.
 	}
-	installerDir := filepath.Join(job.sources(), r.Job.Requirements.Dir)
+	installerDir := filepath.Join(job.sources(), r.Plan.Requirements.Dir)
 	if err := cmp.Or(workdir.RemoveAll(job.sources()), os.Rename(shipped, job.sources()), os.MkdirAll(installerDir, 0o700)); err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (r *run) openVirtualenv(ctx context.Context, job *jobSetup, dir string) err
 	if err != nil {
 		return err
 	}
-	pipFile, err := requirements.Read(installerDir, r.Job.Requirements.File, env)
+	pipFile, err := requirements.Read(installerDir, r.Plan.Requirements.File, env)
 	if err != nil {
 		return fmt.Errorf("requirements: %w", err)
 	}
@@ -94,7 +94,7 @@ func (r *run) openVirtualenv(ctx context.Context, job *jobSetup, dir string) err
 			return fmt.Errorf("make a folder for the virtualenv: %w", err)
 		}
 	}
-	held, err := store.Open(fmt.Sprintf("%q %q %q", interpreter, digest, decidingVariables(r.Job.Environment, env, pipFile)))
+	held, err := store.Open(fmt.Sprintf("%q %q %q", interpreter, digest, decidingVariables(r.Plan.Environment, env, pipFile)))
 	if err != nil {
 		return err
 	}
@@ -117,15 +117,15 @@ func decidingVariables(job plan.Environment, env variables, pipFile *requirement
 	return deciding.list()
 }
 
-func (r *run) logf(format string, args ...any) {
+func (r *runningAttempt) logf(format string, args ...any) {
 	if r.Log != nil {
 		_, _ = fmt.Fprintf(r.Log, format, args...) // Trouble with a log does not fail its task.
 	}
 }
 
 // ensureVirtualenv builds the job's open virtualenv unless it is sound. It gives nil for a job with no requirements.
-func (r *run) ensureVirtualenv(ctx context.Context, job *jobSetup) (*virtualenv.Built, error) {
-	if r.Job.Requirements == nil {
+func (r *runningAttempt) ensureVirtualenv(ctx context.Context, job *jobSetup) (*virtualenv.Built, error) {
+	if r.Plan.Requirements == nil {
 		return nil, nil
 	}
 	v := &job.required
@@ -151,9 +151,9 @@ func (r *run) ensureVirtualenv(ctx context.Context, job *jobSetup) (*virtualenv.
 
 // buildVirtualenv installs from a copy of the requirements in dir, since a project is built in its
 // own folder, and an editable one is also run from there.
-func (r *run) buildVirtualenv(ctx context.Context, job *jobSetup, dir string) error {
+func (r *runningAttempt) buildVirtualenv(ctx context.Context, job *jobSetup, dir string) error {
 	pipFile, sources := job.required.pipFile, filepath.Join(dir, "sources")
-	installerDir := filepath.Join(sources, r.Job.Requirements.Dir)
+	installerDir := filepath.Join(sources, r.Plan.Requirements.Dir)
 	if err := cmp.Or(os.CopyFS(sources, os.DirFS(job.sources())), pipFile.RemoveOldBuilds(installerDir)); err != nil {
 		return err
 	}
@@ -161,15 +161,15 @@ func (r *run) buildVirtualenv(ctx context.Context, job *jobSetup, dir string) er
 	if err != nil {
 		return err
 	}
-	env = installerEnvironment(env, r.Job.Sandbox)
+	env = installerEnvironment(env, r.Plan.Sandbox)
 	useUV := isOnPath("uv", env["PATH"])
 	if useUV {
 		configured, _ := r.runInstaller(ctx, dir, installerDir, env, "python3", "-I", "-m", "pip", "config", "list") // There may be no pip.
 		addPipSettingsForUV(env, configured)
 	}
-	r.Progress.setStatus("installing " + r.Job.Requirements.File)
+	r.Progress.setStatus("installing " + r.Plan.Requirements.File)
 	defer r.Progress.setStatus("")
-	target, file := filepath.Join(dir, virtualenv.Folder), "./"+r.Job.Requirements.File
+	target, file := filepath.Join(dir, virtualenv.Folder), "./"+r.Plan.Requirements.File
 	commands := pipCommands(job.required.python, target, file)
 	if useUV {
 		commands = uvCommands(env, job.required.python, target, file, pipFile.ReadsOutside())
@@ -185,7 +185,7 @@ func (r *run) buildVirtualenv(ctx context.Context, job *jobSetup, dir string) er
 }
 
 // runInstaller runs a command in dir and gives the start of its stdout. A sandbox lets it write in home.
-func (r *run) runInstaller(ctx context.Context, home, dir string, env variables, argv ...string) (string, error) {
+func (r *runningAttempt) runInstaller(ctx context.Context, home, dir string, env variables, argv ...string) (string, error) {
 	temp := string(r.folder) + ".install"
 	defer func() { _ = workdir.RemoveAll(temp) }() // What is left goes with the job's setup.
 	command, err := r.command(&plan.Command{Argv: argv}, dir, append(env.list(), "TMPDIR="+temp))
@@ -194,7 +194,7 @@ func (r *run) runInstaller(ctx context.Context, home, dir string, env variables,
 	}
 	// A download or a compiler may be silent for long. The installer has timeouts of its own.
 	command.OKExitCodes, command.AnyExitOK, command.IdleTimeout = nil, false, 0
-	if r.Job.Sandbox {
+	if r.Plan.Sandbox {
 		err = confineSetup(&command, temp)
 		command.Sandbox.Writable = append(command.Sandbox.Writable, home)
 	} else {
@@ -219,7 +219,7 @@ func (r *run) runInstaller(ctx context.Context, home, dir string, env variables,
 }
 
 // installFailure says in plain words why a command of the installation failed.
-func (r *run) installFailure(command pipes.Command, ended *pipes.Error, stdout string) error {
+func (r *runningAttempt) installFailure(command pipes.Command, ended *pipes.Error, stdout string) error {
 	host, _ := os.Hostname() // It only adorns a message.
 	host = cmp.Or(r.Executor, host)
 	failure := fault.New(fault.Failed, "the installer failed")
@@ -239,8 +239,8 @@ func (r *run) installFailure(command pipes.Command, ended *pipes.Error, stdout s
 	case says("NewConnectionError", "ProxyError", "SSLError", "ConnectTimeoutError", "Failed to fetch"):
 		failure.Cause, failure.Next = "the package index is out of reach", "check the network, and the executor's PIP_*, UV_* and proxy variables"
 	case says("No matching distribution", "No solution found", "ResolutionImpossible"):
-		failure.Cause, failure.Next = "a package was not found in a version that fits", "check its name and version in "+r.Job.Requirements.File
+		failure.Cause, failure.Next = "a package was not found in a version that fits", "check its name and version in "+r.Plan.Requirements.File
 	}
-	failure.Cause = strings.TrimSuffix(fmt.Sprintf("could not install %s on %s: %s", r.Job.Requirements.File, host, failure.Cause), ": ")
+	failure.Cause = strings.TrimSuffix(fmt.Sprintf("could not install %s on %s: %s", r.Plan.Requirements.File, host, failure.Cause), ": ")
 	return failure
 }

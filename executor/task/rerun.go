@@ -43,7 +43,7 @@ func (l *lookup) terms(layout *plan.Layout) (terms []term) {
 			add(name, command.ScriptHashes[name])
 		}
 	}
-	stage := &l.Job.Stages[l.Stage]
+	stage := &l.Plan.Stages[l.Stage]
 	add("Sluice's version", cache.BuildID())
 	for _, source := range stage.Sources {
 		addCommand("mapper", source.Mapper)
@@ -52,7 +52,7 @@ func (l *lookup) terms(layout *plan.Layout) (terms []term) {
 		addCommand("combiner", stage.Shuffle.Combiner)
 		addCommand("reducer", stage.Shuffle.Reducer)
 	}
-	add("env", l.Job.Environment, stage.Env)
+	add("env", l.Plan.Environment, stage.Env)
 	l.eachSideFile(layout.Sides, func(side plan.Side, file plan.SideFile) {
 		if len(terms) < mostSideTerms {
 			add(side.Name+"/"+string(file.Name), contenthash.IdentifyFile(file.File))
@@ -86,14 +86,14 @@ func (l *lookup) explainRerun(ctx context.Context, layout *plan.Layout) string {
 	if now.Step == "" {
 		return ""
 	}
-	if last.Step == now.Step && l.Job.Resume {
+	if last.Step == now.Step && l.Plan.Resume {
 		return "the last run did not finish it"
 	}
 	if last.Step == now.Step {
 		return "its last result is not in the cache"
 	}
 	if fresh := slices.IndexFunc(layout.Reuse.Maps, func(task plan.TaskKey) bool { return !task.Held }); fresh >= 0 {
-		return input.DescribeInJob(l.Job, l.Stage, l.Round, layout.Splits[fresh]) + " is new or has changed"
+		return input.DescribeInJob(l.Plan, l.Stage, l.Round, layout.Splits[fresh]) + " is new or has changed"
 	}
 	return "its input has lost a file, or gained a copy of one"
 }

@@ -24,20 +24,20 @@ import (
 const restoresAtOnce = 8
 
 // hasKeys reports whether the listing made keys that hold for this Host.
-func (r *run) hasKeys() bool {
+func (r *runningAttempt) hasKeys() bool {
 	return r.Layout != nil && r.Layout.Reuse != nil && r.Layout.Reuse.Build == cache.BuildID()
 }
 
 // runReusing takes a task's output from an earlier run if it can, and otherwise runs the attempt and
 // keeps what it makes. Trouble with kept work never fails an attempt.
-func (r *run) runReusing(ctx context.Context) (result protocol.TaskResult, err error) {
+func (r *runningAttempt) runReusing(ctx context.Context) (result protocol.TaskResult, err error) {
 	defer func() { r.limitSets(&result) }()
 	var task plan.TaskKey
 	if r.hasKeys() && r.Kind == protocol.Map {
 		task = r.Layout.Reuse.Maps[r.Index]
 	}
 	evicted := false
-	if task.Held || task.Key != "" && r.Job.Incremental { // Another run may have added it since the listing.
+	if task.Held || task.Key != "" && r.Plan.Incremental { // Another run may have added it since the listing.
 		result, err := r.restoreMap(ctx, task)
 		if err == nil {
 			return result, nil
@@ -58,10 +58,10 @@ func (r *run) runReusing(ctx context.Context) (result protocol.TaskResult, err e
 }
 
 // restoreMap copies an entry out of its store, so that nothing that befalls the store can touch the job.
-func (r *run) restoreMap(ctx context.Context, task plan.TaskKey) (protocol.TaskResult, error) {
+func (r *runningAttempt) restoreMap(ctx context.Context, task plan.TaskKey) (protocol.TaskResult, error) {
 	store := r.host.options.Cache
 	if task.InProgress {
-		store = r.host.progress(r.Spec)
+		store = r.host.progress(&r.Attempt)
 	}
 	if store == nil {
 		return protocol.TaskResult{}, fs.ErrNotExist
@@ -77,12 +77,12 @@ type restored struct{ protocol.TaskResult }
 func (*restored) Error() string { return "the task's result was kept" }
 
 // restoreReduce is called once a reduce knows the output of every map. It returns nil if the reduce must run.
-func (r *run) restoreReduce(ctx context.Context, outputs []protocol.MapOutput) error {
-	progress := r.host.progress(r.Spec)
+func (r *runningAttempt) restoreReduce(ctx context.Context, outputs []protocol.MapOutput) error {
+	progress := r.host.progress(&r.Attempt)
 	if !r.hasKeys() || progress == nil {
 		return nil
 	}
-	if r.keyOfReduce = r.reduceKey(outputs); !r.Job.Resume {
+	if r.keyOfReduce = r.reduceKey(outputs); !r.Plan.Resume {
 		return nil
 	}
 	holder, held := progress.Find(ctx, r.keyOfReduce)[r.keyOfReduce]
@@ -96,7 +96,7 @@ func (r *run) restoreReduce(ctx context.Context, outputs []protocol.MapOutput) e
 	return &restored{result}
 }
 
-func (r *run) restore(ctx context.Context, store *cache.Cache, key, holder string) (result protocol.TaskResult, err error) {
+func (r *runningAttempt) restore(ctx context.Context, store *cache.Cache, key, holder string) (result protocol.TaskResult, err error) {
 	isFresh := func(note cache.Metadata) error { return r.host.validate(ctx, r.Attempt, store, note, r.variables()) }
 	// Checking may run the job's setup, for which no peer should be kept waiting in mid-entry.
 	peeked, err := store.PeekMetadata(ctx, key, holder)
@@ -118,7 +118,7 @@ func (r *run) restore(ctx context.Context, store *cache.Cache, key, holder strin
 	return result, err
 }
 
-func (r *run) restoreMapOutput(ctx context.Context, store *cache.Cache, key, holder string, isFresh func(cache.Metadata) error) (cache.Metadata, error) {
+func (r *runningAttempt) restoreMapOutput(ctx context.Context, store *cache.Cache, key, holder string, isFresh func(cache.Metadata) error) (cache.Metadata, error) {
 	file, err := os.OpenFile(r.folder.mapOutput(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return cache.Metadata{}, err
@@ -140,7 +140,7 @@ func (r *run) restoreMapOutput(ctx context.Context, store *cache.Cache, key, hol
 }
 
 // restoreParts stages cached parts as the attempt's own, or else stages nothing.
-func (s Spec) restoreParts(ctx context.Context, from *cache.Cache, cached []cache.Part, holderOf func(key string) string) ([]plan.Part, error) {
+func (s *Attempt) restoreParts(ctx context.Context, from *cache.Cache, cached []cache.Part, holderOf func(key string) string) ([]plan.Part, error) {
 	staged, err := output.NewAttempt(ctx, s.Staging, s.ID+".kept", plan.Sink{})
 	if err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ import (
 )
 
 // A run is an attempt in progress.
-type run struct {
+type runningAttempt struct {
 	Attempt
 	host   *Runner
 	stage  *plan.Stage
@@ -55,8 +55,8 @@ func (h *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult,
 		attempt.Progress = &Progress{}
 	}
 	attempt.Progress.enter(protocol.PhaseWaiting)
-	r := &run{Attempt: attempt, host: h, stage: &attempt.Job.Stages[attempt.Stage], text: &textKinds{}, job: h.stateOf(attempt.JobID)}
-	if r.secrets = secretsOf(r.Job.Environment.Pass, h.options.Token); len(r.secrets) > 0 && r.Log != nil {
+	r := &runningAttempt{Attempt: attempt, host: h, stage: &attempt.Plan.Stages[attempt.Stage], text: &textKinds{}, job: h.stateOf(attempt.Job)}
+	if r.secrets = secretsOf(r.Plan.Environment.Pass, h.options.Token); len(r.secrets) > 0 && r.Log != nil {
 		masked := &maskedLog{secrets: r.secrets, log: r.Log}
 		defer masked.flush()
 		r.Log = masked
@@ -78,7 +78,7 @@ func (h *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult,
 
 // runStaged runs the attempt's commands, and again from the start if they turn out to need
 // another locale, or a mapper for each file.
-func (r *run) runStaged(ctx context.Context) (protocol.TaskResult, error) {
+func (r *runningAttempt) runStaged(ctx context.Context) (protocol.TaskResult, error) {
 	defer func() { r.copied.release() }()
 	for {
 		r.seen = &depend.Recorder{}
@@ -96,13 +96,13 @@ func (r *run) runStaged(ctx context.Context) (protocol.TaskResult, error) {
 	}
 }
 
-func (r *run) runOnce(ctx context.Context) (result protocol.TaskResult, err error) {
+func (r *runningAttempt) runOnce(ctx context.Context) (result protocol.TaskResult, err error) {
 	if r.Kind == protocol.Reduce || r.stage.Shuffle == nil || r.stage.Sink.TaskOutputDir {
-		if r.staged, err = output.NewStageAttempt(ctx, r.Job, r.Stage, r.Staging, r.ID); err != nil {
+		if r.staged, err = output.NewStageAttempt(ctx, r.Plan, r.Stage, r.Staging, r.ID); err != nil {
 			return protocol.TaskResult{}, err
 		}
 		defer r.staged.Abort()
-		if r.host.progress(r.Spec) != nil {
+		if r.host.progress(&r.Attempt) != nil {
 			r.staged.KeepCopiesIn(string(r.folder))
 		}
 	}
@@ -125,7 +125,7 @@ func (r *run) runOnce(ctx context.Context) (result protocol.TaskResult, err erro
 }
 
 // holdSlot waits for a slot, and keeps it while work runs.
-func (r *run) holdSlot(ctx context.Context, work func(*slot) error) error {
+func (r *runningAttempt) holdSlot(ctx context.Context, work func(*slot) error) error {
 	r.Progress.enter(protocol.PhaseWaiting)
 	taken, err := r.host.slots.take(ctx)
 	if err != nil {
@@ -140,7 +140,7 @@ func (r *run) holdSlot(ctx context.Context, work func(*slot) error) error {
 type producer func(into sink) (records int64, err error)
 
 // writePart makes the task's part, or one for each folder, from what produce writes, and counts it.
-func (r *run) writePart(produce producer) (int64, error) {
+func (r *runningAttempt) writePart(produce producer) (int64, error) {
 	write := r.writeOnePart
 	if r.stage.Sink.FolderSeparator != "" {
 		write = r.writeFolders
@@ -151,7 +151,7 @@ func (r *run) writePart(produce producer) (int64, error) {
 	return records, err
 }
 
-func (r *run) writeOnePart(produce producer) (records, bytes int64, err error) {
+func (r *runningAttempt) writeOnePart(produce producer) (records, bytes int64, err error) {
 	part, err := r.staged.CreatePart(r.Index)
 	if err != nil {
 		return 0, 0, err

@@ -27,13 +27,13 @@ const (
 // runSampler writes a sample of the keys that the mapper makes of a split. The mapper gets short
 // stretches from all over the split; if it makes too little of those, it gets more, and if it fails
 // on them, as one that parses whole files will, everything.
-func (r *run) runSampler(ctx context.Context) error {
-	served := &r.Job.Stages[r.Job.StageNamed(r.stage.Samples)]
+func (r *runningAttempt) runSampler(ctx context.Context) error {
+	served := &r.Plan.Stages[r.Plan.StageNamed(r.stage.Samples)]
 	keys := min(max(keysPerPart*cmp.Or(served.Shuffle.Reducers, r.Maps), leastKeys), mostKeys)
 	size := max(keys/r.Maps, 16)
-	kind := r.stage.Sources[r.Split.Source].FormatOf(r.Split).Kind
-	thinning := min(max(r.Split.Size()/leastMapped, 1), mostThinning)
-	if kind == plan.PathsFormat || r.Inspect != nil || r.Echo != nil || r.mapsByFile() {
+	kind := r.stage.Sources[r.Split().Source].FormatOf(r.Split()).Kind
+	thinning := min(max(r.Split().Size()/leastMapped, 1), mostThinning)
+	if kind == plan.PathsFormat || r.Inspect != nil || r.Tee != nil || r.mapsByFile() {
 		thinning = 1
 	}
 	whole, err := r.mapperFlow(ctx, new(input.Stats))
@@ -70,7 +70,7 @@ func (r *run) runSampler(ctx context.Context) error {
 	}
 }
 
-func (r *run) writeSample(sample []byte) error {
+func (r *runningAttempt) writeSample(sample []byte) error {
 	part, err := r.staged.CreatePart(r.Index)
 	if err != nil {
 		return err

@@ -41,26 +41,26 @@ func (h *Runner) prepare(ctx context.Context, attempt Attempt) (*workdir.Prepare
 
 // prepareWithVirtualenv also returns the virtualenv of the job's requirements, or nil.
 func (h *Runner) prepareWithVirtualenv(ctx context.Context, attempt Attempt) (*workdir.Prepared, *virtualenv.Built, error) {
-	if attempt.Job.Setup == nil && attempt.Job.Requirements == nil {
-		shipped, err := h.bundles.Prepare(ctx, attempt.Job.Bundle, attempt.OpenBundle, nil)
+	if attempt.Plan.Setup == nil && attempt.Plan.Requirements == nil {
+		shipped, err := h.bundles.Prepare(ctx, attempt.Plan.Bundle, attempt.OpenBundle, nil)
 		return shipped, nil, err
 	}
 	if attempt.Progress == nil {
 		attempt.Progress = &Progress{}
 	}
-	hidden := attempt.Job.Environment.Pass
-	if attempt.Job.Requirements != nil {
+	hidden := attempt.Plan.Environment.Pass
+	if attempt.Plan.Requirements != nil {
 		hidden = append(installerSecrets(), hidden...)
 	}
-	r := &run{Attempt: attempt, host: h, secrets: secretsOf(hidden, h.options.Token)}
+	r := &runningAttempt{Attempt: attempt, host: h, secrets: secretsOf(hidden, h.options.Token)}
 	if len(r.secrets) > 0 && r.Log != nil {
 		masked := &maskedLog{secrets: r.secrets, log: r.Log}
 		defer masked.flush()
 		r.Log = masked
 	}
-	job := h.setupOf(attempt.JobID)
+	job := h.setupOf(attempt.Job)
 	r.folder = folder(filepath.Join(job.dir, attempt.ID))
-	shipped, err := job.files.Prepare(ctx, r.Job.Bundle, r.OpenBundle, &workdir.Setup{Run: func(ctx context.Context, dir string) error {
+	shipped, err := job.files.Prepare(ctx, r.Plan.Bundle, r.OpenBundle, &workdir.Setup{Run: func(ctx context.Context, dir string) error {
 		return r.setUp(ctx, job, dir)
 	}})
 	if err != nil {
@@ -70,7 +70,7 @@ func (h *Runner) prepareWithVirtualenv(ctx context.Context, attempt Attempt) (*w
 	return shipped, built, r.masked(err)
 }
 
-func (r *run) masked(err error) error {
+func (r *runningAttempt) masked(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -80,12 +80,12 @@ func (r *run) masked(err error) error {
 }
 
 // setUp installs the job's requirements, and then runs its setup in dir, among the shipped files.
-func (r *run) setUp(ctx context.Context, job *jobSetup, dir string) error {
+func (r *runningAttempt) setUp(ctx context.Context, job *jobSetup, dir string) error {
 	if err := r.openVirtualenv(ctx, job, dir); err != nil {
 		return err
 	}
 	built, err := r.ensureVirtualenv(ctx, job)
-	if err != nil || r.Job.Setup == nil {
+	if err != nil || r.Plan.Setup == nil {
 		return err
 	}
 	env, err := r.setupEnvironment(job)
@@ -122,16 +122,16 @@ func forgetVirtualenvCommand(dir string) error {
 	return nil
 }
 
-func (r *run) setupEnvironment(job *jobSetup) (variables, error) {
+func (r *runningAttempt) setupEnvironment(job *jobSetup) (variables, error) {
 	engine := variables{}
-	if leavesLocaleToUs(r.Job.Environment, nil) {
+	if leavesLocaleToUs(r.Plan.Environment, nil) {
 		name, value, _ := strings.Cut(utf8Locale(), "=")
 		engine[name] = value
 	}
 	if err := r.addTimezone(engine, job.dir); err != nil {
 		return nil, err
 	}
-	return jobEnvironment(r.Job.Environment, engine)
+	return jobEnvironment(r.Plan.Environment, engine)
 }
 
 func (h *Runner) setupOf(jobID string) *jobSetup {

@@ -89,12 +89,12 @@ func (h *Runner) DropSides(jobID string) {
 }
 
 // withSides runs work with the stage's sides in the working folder.
-func (r *run) withSides(ctx context.Context, work func() error) (err error) {
+func (r *runningAttempt) withSides(ctx context.Context, work func() error) (err error) {
 	for i, planned := range r.stage.Sides {
 		if shuffle := r.stage.Shuffle; shuffle != nil && shuffle.Total != nil && shuffle.Total.Sample == planned.Name {
 			continue
 		}
-		side, failed := r.host.sides.borrow(sideUse{r.JobID, r.Stage, i}, r.Layout.Sides[i], planned.Raw, workRoot(r.host.diskOf(r.folder)))
+		side, failed := r.host.sides.borrow(sideUse{r.Job, r.Stage, i}, r.Layout.Sides[i], planned.Raw, workRoot(r.host.diskOf(r.folder)))
 		if failed != nil {
 			return failed
 		}
@@ -106,7 +106,7 @@ func (r *run) withSides(ctx context.Context, work func() error) (err error) {
 			return err
 		}
 		dir := filepath.Join(r.folder.work(), planned.Name)
-		if err := side.place(dir, r.Job.Sandbox); errors.Is(err, os.ErrExist) {
+		if err := side.place(dir, r.Plan.Sandbox); errors.Is(err, os.ErrExist) {
 			return errSideNameTaken(planned.Name)
 		} else if err != nil {
 			return fmt.Errorf("put side %s in place: %w", planned.Name, err)

@@ -83,7 +83,7 @@ func commandsOf(stage *plan.Stage) (found []pipes.Command) {
 
 // stageCode gives the text of the stage's commands with that of the scripts that they name, and what
 // those scripts hand to tools such as grep.
-func (r *run) stageCode() (code string, uses []codescan.TableUse) {
+func (r *runningAttempt) stageCode() (code string, uses []codescan.TableUse) {
 	const largestScript = 1 << 20
 	folder := os.DirFS(r.folder.work())
 	for _, command := range commandsOf(r.stage) {
@@ -183,8 +183,8 @@ func (s *sideCopy) checkDecoding(ctx context.Context, side plan.Side, code strin
 }
 
 // checkTableEncodings refuses the tables in the working folder that the stage's code would misread.
-func (r *run) checkTableEncodings(ctx context.Context) error {
-	if r.Job.Bundle == "" && len(r.stage.Sides) == 0 {
+func (r *runningAttempt) checkTableEncodings(ctx context.Context) error {
+	if r.Plan.Bundle == "" && len(r.stage.Sides) == 0 {
 		return nil
 	}
 	code, usesOfScripts := r.stageCode()
@@ -203,12 +203,12 @@ func (r *run) checkTableEncodings(ctx context.Context) error {
 // checkTablesAreUTF8 refuses a side or shipped table in an encoding such as Windows-1252, if a
 // command hands it to a line tool and the map's input is in UTF-8: no accented word would match. A table
 // in the input's own encoding, whichever that is, passes.
-func (r *run) checkTablesAreUTF8(ctx context.Context, uses []codescan.TableUse) error {
+func (r *runningAttempt) checkTablesAreUTF8(ctx context.Context, uses []codescan.TableUse) error {
 	if r.Kind != protocol.Map {
 		return nil
 	}
-	source := &r.stage.Sources[r.Split.Source]
-	format := source.FormatOf(r.Split)
+	source := &r.stage.Sources[r.Split().Source]
+	format := source.FormatOf(r.Split())
 	if format.Kind == plan.PathsFormat || source.Listing.KeepAllMatches {
 		return nil
 	}
@@ -216,7 +216,7 @@ func (r *run) checkTablesAreUTF8(ctx context.Context, uses []codescan.TableUse) 
 	if table == "" {
 		return nil
 	}
-	_, err := input.Feed(ctx, encodingProbe{}, format, r.Split, func(int64) {})
+	_, err := input.Feed(ctx, encodingProbe{}, format, r.Split(), func(int64) {})
 	if !errors.Is(err, errInUTF8) {
 		return nil // The map itself meets any failure to read.
 	}
@@ -226,7 +226,7 @@ func (r *run) checkTablesAreUTF8(ctx context.Context, uses []codescan.TableUse) 
 }
 
 // tableNotInUTF8 names the first such text in the working folder that a line tool is handed, or gives "".
-func (r *run) tableNotInUTF8(uses []codescan.TableUse) string {
+func (r *runningAttempt) tableNotInUTF8(uses []codescan.TableUse) string {
 	folder := os.DirFS(r.folder.work())
 	for _, use := range uses {
 		pattern := use.Pattern

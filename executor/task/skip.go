@@ -32,11 +32,11 @@ type skipped struct {
 
 func (*skipped) Error() string { return "the mapper fails on some lines" }
 
-func (r *run) skipLimit() int {
+func (r *runningAttempt) skipLimit() int {
 	if r.Kind != protocol.Map {
 		return 0
 	}
-	return r.stage.Sources[r.Split.Source].SkipBadLines
+	return r.stage.Sources[r.Split().Source].SkipBadLines
 }
 
 // isLinesFault reports whether an error is one that a bad line can cause, rather than the host.
@@ -49,12 +49,12 @@ func isLinesFault(err error) bool {
 }
 
 // maySkip leaves a command's first failure to a plain retry, which costs less and may be on another host.
-func (r *run) maySkip(err error) bool {
-	return r.skipLimit() > 0 && isLinesFault(err) && (r.Number >= min(2, r.Job.Attempts) || failedCommand(err, "mapper") == nil)
+func (r *runningAttempt) maySkip(err error) bool {
+	return r.skipLimit() > 0 && isLinesFault(err) && (r.Number >= min(2, r.Plan.Attempts) || failedCommand(err, "mapper") == nil)
 }
 
 // findBadLines returns a *skipped if leaving out some lines will mend the failure.
-func (r *run) findBadLines(ctx context.Context, f flow, failure error) error {
+func (r *runningAttempt) findBadLines(ctx context.Context, f flow, failure error) error {
 	s, err := r.tapeInput(ctx, f)
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (r *run) findBadLines(ctx context.Context, f flow, failure error) error {
 }
 
 // stderrOn is what the mapper says of one line.
-func (r *run) stderrOn(ctx context.Context, f flow, s *tape, unit int64) string {
+func (r *runningAttempt) stderrOn(ctx context.Context, f flow, s *tape, unit int64) string {
 	if failed := failedCommand(r.probe(ctx, f, s, []bisect.Span{{Start: unit, End: unit + 1}}), f.role); failed != nil {
 		return failed.ended.Stderr
 	}
@@ -90,7 +90,7 @@ func (r *run) stderrOn(ctx context.Context, f flow, s *tape, unit int64) string 
 }
 
 // setAside writes the report: for each line its file, its number and itself, with tabs between.
-func (r *run) setAside(ctx context.Context, s *tape, units []int64) (bad *skipped, err error) {
+func (r *runningAttempt) setAside(ctx context.Context, s *tape, units []int64) (bad *skipped, err error) {
 	bad = &skipped{report: r.folder.skipReport()}
 	file, err := os.Create(bad.report)
 	if err != nil {
@@ -125,7 +125,7 @@ func (r *run) setAside(ctx context.Context, s *tape, units []int64) (bad *skippe
 func (f folder) skipReport() string { return string(f) + ".skipped" }
 
 // runSkipping is runStaged, and once more without the bad lines if that finds any.
-func (r *run) runSkipping(ctx context.Context) (protocol.TaskResult, error) {
+func (r *runningAttempt) runSkipping(ctx context.Context) (protocol.TaskResult, error) {
 	if r.skipLimit() == 0 {
 		return r.runStaged(ctx)
 	}
@@ -146,7 +146,7 @@ func (r *run) runSkipping(ctx context.Context) (protocol.TaskResult, error) {
 		return result, err
 	}
 	result.Counters[counter.MapSkippedLines] = int64(len(bad.extents))
-	result.Counters[counter.SkippedIn(r.Split.Source)] = int64(len(bad.extents))
+	result.Counters[counter.SkippedIn(r.Split().Source)] = int64(len(bad.extents))
 	result.FirstSkipped = bad.first
 	parts, err := r.stageReport(ctx, bad.report)
 	result.Parts = append(result.Parts, parts...)
@@ -154,9 +154,9 @@ func (r *run) runSkipping(ctx context.Context) (protocol.TaskResult, error) {
 }
 
 // stageReport stages the report apart from the attempt's own parts, which a later step may use up.
-func (r *run) stageReport(ctx context.Context, path string) ([]plan.Part, error) {
-	source := &r.stage.Sources[r.Split.Source]
-	if r.Round > 1 && !r.Job.LoopOf(r.Stage).VariesByRound(source.Inputs, source.Feedback) {
+func (r *runningAttempt) stageReport(ctx context.Context, path string) ([]plan.Part, error) {
+	source := &r.stage.Sources[r.Split().Source]
+	if r.Round > 1 && !r.Plan.LoopOf(r.Stage).VariesByRound(source.Inputs, source.Feedback) {
 		return nil, nil // The first round reported these very lines.
 	}
 	staged, err := output.NewAttempt(ctx, r.Staging, r.ID+".skipped", plan.Sink{})
@@ -183,12 +183,12 @@ func (r *run) stageReport(ctx context.Context, path string) ([]plan.Part, error)
 	return parts, err
 }
 
-func (r *run) reportName() string {
-	name := r.Name()
-	if r.Job.LoopOf(r.Stage) != nil {
+func (r *runningAttempt) reportName() string {
+	name := r.TaskName()
+	if r.Plan.LoopOf(r.Stage) != nil {
 		name = fmt.Sprintf("round-%05d.%s", r.Round, name)
 	}
-	if r.Job.HasSteps() {
+	if r.Plan.HasSteps() {
 		name = "step-" + r.stage.Name + "." + name
 	}
 	return name

@@ -4,7 +4,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"io"
 	"math/rand"
 	"net/http/httptest"
 	"os"
@@ -70,21 +69,16 @@ func newRig(t *testing.T, input string, source plan.Source, shuffle *plan.Shuffl
 	r.staging, err = output.Claim{Output: r.job.Output, Job: "job"}.Begin(t.Context())
 	must(t, err)
 	t.Cleanup(func() { must(t, r.staging.Abort()) })
-	listed, err := r.hosts[0].Run(t.Context(), Attempt{Spec: Spec{Job: r.job, Kind: protocol.List, ClusterSlots: 2}})
+	r.layout, err = r.hosts[0].List(t.Context(), Attempt{Plan: r.job, Assignment: protocol.Assignment{ClusterSlots: 2}})
 	must(t, err)
-	r.layout = listed.Layout
 	return r
 }
 
 func (r *rig) attempt(kind protocol.TaskKind, index int) Attempt {
 	r.serial++
-	a := Attempt{Log: io.Discard, Spec: Spec{
-		JobID: "job", Job: r.job, Round: 1, Kind: kind, Index: index, Number: 1, ID: fmt.Sprint("attempt-", r.serial),
-		Maps: len(r.layout.Splits), Reducers: r.layout.Reducers, Staging: r.staging.Location(),
-	}}
-	if kind == protocol.Map {
-		a.Split = r.layout.Splits[index]
-	}
+	a := Attempt{Plan: r.job, Layout: r.layout}
+	a.Job, a.Round, a.Kind, a.Index, a.Number, a.ID = "job", 1, kind, index, 1, fmt.Sprint("attempt-", r.serial)
+	a.Maps, a.Reducers, a.Staging = len(r.layout.Splits), r.layout.Reducers, r.staging.Location()
 	return a
 }
 

@@ -37,7 +37,7 @@ func (h *Runner) validate(ctx context.Context, attempt Attempt, store *cache.Cac
 			differing |= depend.Variable(variable)
 		}
 	}
-	named := namedByPlan(attempt.Job, &attempt.Job.Stages[attempt.Stage], attempt.commands()...)
+	named := namedByPlan(attempt.Plan, &attempt.Plan.Stages[attempt.Stage], attempt.commands()...)
 	for _, id := range dependencySets(note.Counters) {
 		v := h.judge(ctx, attempt, store, id)
 		switch {
@@ -71,7 +71,7 @@ func dependencySets(counters counter.Set) (ids []string) {
 // judge checks a set once a job. What lies outside the job holds if it does on this machine or on the
 // one that keeps the set, since a task might as well run on either.
 func (h *Runner) judge(ctx context.Context, attempt Attempt, store *cache.Cache, id string) verdict {
-	job := h.stateOf(attempt.JobID)
+	job := h.stateOf(attempt.Job)
 	find, _ := job.verdicts.LoadOrStore(store.Folder()+id, sync.OnceValue(func() verdict {
 		var v verdict
 		var text bytes.Buffer
@@ -86,7 +86,7 @@ func (h *Runner) judge(ctx context.Context, attempt Attempt, store *cache.Cache,
 		if err != nil { // The tasks will meet it too, and report it.
 			return verdict{changed: "its files could not be set up"}
 		}
-		shipped := h.locateShipped(attempt.JobID, prepared)
+		shipped := h.locateShipped(attempt.Job, prepared)
 		v.named = sync.OnceValue(func() depend.Variable { return job.checker.VariablesUsed(v.set, shipped) })
 		if v.changed = job.checker.ChangedShipped(v.set, shipped); v.changed != "" {
 			return v

@@ -24,7 +24,7 @@ type PreparedTask struct {
 // ErrInspected ends an attempt whose Visit returned nil.
 var ErrInspected = errors.New("the task was only visited")
 
-func (r *run) visit(f flow) error {
+func (r *runningAttempt) visit(f flow) error {
 	scene := PreparedTask{Dir: r.folder.work(), Env: r.env, Stdin: filepath.Join(r.folder.work(), "stdin")}
 	if _, err := os.Lstat(scene.Stdin); err == nil { // The job ships a file of that name.
 		scene.Stdin = filepath.Join(string(r.folder), "stdin")
@@ -51,12 +51,12 @@ func (r *run) visit(f flow) error {
 }
 
 // echoed makes a flow copy its output to the attempt's Echo, if it has one.
-func (r *run) echoed(f flow) flow {
-	if into := f.into; r.Echo != nil {
-		if kept, ok := r.Echo.(interface{ Reset() }); ok { // A map that skips lines starts again.
+func (r *runningAttempt) echoed(f flow) flow {
+	if into := f.into; r.Tee != nil {
+		if kept, ok := r.Tee.(interface{ Reset() }); ok { // A map that skips lines starts again.
 			kept.Reset()
 		}
-		f.into = func(from plan.Framing) record.Writer { return echo{into(from), r.Echo} }
+		f.into = func(from plan.Framing) record.Writer { return echo{into(from), r.Tee} }
 	}
 	return f
 }

@@ -13,7 +13,7 @@ import (
 
 // inWorkingFolder runs work once the attempt has its environment and a fresh working folder, with
 // the shipped files and the sides in it. It runs the job's setup if need be.
-func (r *run) inWorkingFolder(ctx context.Context, work func() error) (err error) {
+func (r *runningAttempt) inWorkingFolder(ctx context.Context, work func() error) (err error) {
 	if err := r.folder.create(r.Counters); err != nil {
 		return err
 	}
@@ -26,10 +26,10 @@ func (r *run) inWorkingFolder(ctx context.Context, work func() error) (err error
 	if r.env, err = r.environment(temp, r.shipped.PathPrefix(), required.Bin()); err != nil {
 		return err
 	}
-	if r.Job.Bundle == "" && r.Job.Setup == nil {
+	if r.Plan.Bundle == "" && r.Plan.Setup == nil {
 		return r.withSides(ctx, work)
 	}
-	takeBack, err := r.host.stocks.of(r.JobID, r.shipped, workRoot(r.host.diskOf(r.folder))).Populate(r.folder.work())
+	takeBack, err := r.host.stocks.of(r.Job, r.shipped, workRoot(r.host.diskOf(r.folder))).Populate(r.folder.work())
 	if err != nil {
 		return fmt.Errorf("put the shipped files in place: %w", err)
 	}

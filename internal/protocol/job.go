@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/zeebo/xxh3"
 )
 
 // A Job is what is known of a job beside its attempts, while it runs and in history.
@@ -70,4 +72,10 @@ func ParseLogName(name string) (attempt Attempt, ok bool) {
 	}
 	attempt = Attempt{Stage: number(parts[1]), Round: max(number(parts[2]), 1), Kind: TaskKind(parts[3]), Index: number(parts[4]), Number: number(parts[5])}
 	return attempt, attempt.LogName() == name
+}
+
+// HadoopJobID converts a job's ID to the form that commands see in mapreduce_job_id, where tools
+// written for Hadoop expect digits.
+func HadoopJobID(jobID string) string {
+	return fmt.Sprintf("job_%013d_0001", xxh3.HashString(jobID)%1e13)
 }

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"sluice/cmd/sluice/local"
-	"sluice/cmd/sluice/rehearsal"
+	"sluice/executor/task"
 	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -67,7 +67,7 @@ type Finding struct {
 type checker struct {
 	Options
 	job    *plan.Job
-	runner *rehearsal.Runner
+	runner *local.Scratch
 	report *Report
 	// partial says that some sample is less than all of its input.
 	partial bool
@@ -101,7 +101,7 @@ func (c course) with(stage *plan.Stage, made *trial) course {
 
 // Run checks a job, whose bundle is files. The error says that it could not be checked at all.
 func Run(ctx context.Context, job *plan.Job, files io.WriterTo, options Options) (report Report, err error) {
-	runner, err := rehearsal.Open(options.Machine, "check", func(context.Context) (io.ReadCloser, error) {
+	runner, err := local.OpenScratch(options.Machine, "check", func(context.Context) (io.ReadCloser, error) {
 		r, w := io.Pipe()
 		go func() {
 			_, err := files.WriteTo(w)
@@ -113,7 +113,7 @@ func Run(ctx context.Context, job *plan.Job, files io.WriterTo, options Options)
 		return report, err
 	}
 	defer func() { err = errors.Join(err, runner.Close()) }()
-	c := &checker{Options: options, job: simplify(job, runner.Folder()), runner: runner, report: &report, widening: 1}
+	c := &checker{Options: options, job: simplify(job, runner.Folder), runner: runner, report: &report, widening: 1}
 	err = c.checkAll(ctx)
 	report.OK = len(report.Problems) == 0
 	return report, err
@@ -228,7 +228,7 @@ func (c *checker) checkLoop(ctx context.Context, last *subject, subjects []*subj
 
 // noteFailure makes a problem of a task's failure. Any other error is returned.
 func (c *checker) noteFailure(ctx context.Context, index int, err error) error {
-	failed, ofTask := errors.AsType[*rehearsal.TaskError](err)
+	failed, ofTask := errors.AsType[*task.Error](err)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -236,10 +236,10 @@ func (c *checker) noteFailure(ctx context.Context, index int, err error) error {
 		return err
 	}
 	if ofTask {
-		index = failed.Spec.Stage
+		index = failed.Stage
 	}
 	stage, failure := &c.job.Stages[index], fault.From(err)
-	if c.partial && failure.Cause == "" && combinesSamples(stage, ofTask && failed.Spec.Kind == protocol.Reduce) {
+	if c.partial && failure.Cause == "" && combinesSamples(stage, ofTask && failed.Kind == protocol.Reduce) {
 		failure.Message += ", perhaps only because it looked for something that the sample lacks; the check ends here"
 		failure.Next = "raise --lines"
 		c.warnOfGap(stage, failure)

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"sluice/internal/data/input"
-	"sluice/internal/data/input/splitter"
 	"sluice/internal/plan"
 )
 
@@ -33,7 +32,7 @@ func (c *checker) takeSample(ctx context.Context, index int, sofar course) (samp
 			stage.Sources[i].Splitting = plan.Splitting{Size: math.MaxInt64, Pack: true}
 		}
 	})
-	listed, err := splitter.Planner{Results: sofar.results, Feedback: sofar.fed}.Plan(ctx, uncut, index, 1)
+	listed, err := c.runner.List(ctx, c.template(uncut, index, sofar))
 	if err != nil {
 		return sample{}, err
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"sluice/cmd/sluice/rehearsal"
+	"sluice/executor/task"
 	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -134,7 +134,7 @@ func (s *subject) differs(ctx context.Context, other *trial) (difference, error)
 }
 
 func isTaskFailure(err error) bool {
-	failed, ok := errors.AsType[*rehearsal.TaskError](err)
+	failed, ok := errors.AsType[*task.Error](err)
 	return ok && fault.From(failed).Class != fault.Killed
 }
 

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/cmd/sluice/rehearsal"
 	"sluice/executor/task"
 	"sluice/internal/data/input"
 	"sluice/internal/plan"
@@ -17,7 +16,7 @@ import (
 
 // A trial is one run of a step on the sample.
 type trial struct {
-	rehearsal.Outcome
+	task.StageResult
 	// mapped is the mappers' output, and answer the step's.
 	mapped, answer []string
 }
@@ -31,28 +30,35 @@ type variant struct {
 	retry bool
 }
 
-func (c *checker) try(ctx context.Context, index int, sofar course, v variant) (*trial, error) {
-	round := rehearsal.Round{Job: c.job, Stage: index, Number: 1, Layout: v.layout, Counters: sofar.counters}
-	if v.change != nil {
-		round.Job = c.job.WithStage(index, v.change)
-	}
+// template describes a stage that follows the stages in sofar.
+func (c *checker) template(job *plan.Job, index int, sofar course) task.Attempt {
+	template := c.runner.Template(job, index, 1)
+	template.Results, template.Feedback, template.Counters, template.ClusterSlots = sofar.results, sofar.fed, sofar.counters, 1
 	if sofar.fed != nil {
-		round.Number = 2
+		template.Round = 2
+	}
+	return template
+}
+
+func (c *checker) try(ctx context.Context, index int, sofar course, v variant) (*trial, error) {
+	template := c.template(c.job, index, sofar)
+	template.Layout = v.layout
+	if v.change != nil {
+		template.Plan = c.job.WithStage(index, v.change)
 	}
 	echoes := make([]bytes.Buffer, len(v.layout.Splits))
-	round.Adjust = func(attempt *task.Attempt) {
+	outcome, err := c.runner.RunStage(ctx, template, func(attempt *task.Attempt) {
 		if v.retry {
 			attempt.Number++
 		}
 		if attempt.Kind == protocol.Map {
-			attempt.Echo = &echoes[attempt.Index]
+			attempt.Tee = &echoes[attempt.Index]
 		}
-	}
-	outcome, err := c.runner.Run(ctx, round)
+	})
 	if err != nil {
 		return nil, err
 	}
-	made := &trial{Outcome: outcome}
+	made := &trial{StageResult: outcome}
 	for i := range echoes {
 		made.mapped = appendLines(made.mapped, echoes[i].String())
 	}
@@ -88,7 +94,7 @@ func (s *subject) shuffleOnly(ctx context.Context, lines []string, change func(*
 	for _, line := range lines {
 		text = append(append(text, line...), '\n')
 	}
-	file := plan.File{Location: filepath.Join(s.runner.Folder(), "map-output"), Size: int64(len(text))}
+	file := plan.File{Location: filepath.Join(s.runner.Folder, "map-output"), Size: int64(len(text))}
 	if err := os.WriteFile(file.Location, text, 0o600); err != nil {
 		return nil, err
 	}

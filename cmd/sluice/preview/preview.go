@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"sluice/executor/task"
 	"sluice/internal/data/input"
 	"sluice/internal/data/input/splitter"
 	"sluice/internal/plan"
@@ -58,13 +59,15 @@ type Piece struct {
 // Of previews a job for a machine or cluster with so many slots.
 func Of(ctx context.Context, job *plan.Job, slots int) (Job, error) {
 	whole := Job{Name: job.Name, Output: job.Output.Location, Slots: slots, Warnings: []string{}}
-	earlier := splitter.Planner{Results: map[string][]plan.File{}}
+	listing := task.Attempt{Results: map[string][]plan.File{}}
 	for i := range job.Stages {
 		stage := &job.Stages[i]
-		if earlier.Results[stage.Name] = nil; stage.Auxiliary {
+		listing.Results[stage.Name] = nil
+		if stage.Auxiliary {
 			continue
 		}
-		layout, err := earlier.Plan(ctx, job.WithStage(i, (*plan.Stage).DropTotalOrder), i, slots)
+		listing.Plan, listing.Stage, listing.ClusterSlots = job.WithStage(i, (*plan.Stage).DropTotalOrder), i, slots
+		layout, err := new(task.Runner).List(ctx, listing)
 		if err != nil {
 			return Job{}, err
 		}

@@ -7,10 +7,11 @@ import (
 	"maps"
 	"slices"
 
-	"sluice/cmd/sluice/rehearsal"
+	"sluice/cmd/sluice/local"
+	"sluice/executor/task"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/counter"
-	"sluice/internal/data/input/splitter"
+	"sluice/internal/data/output"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -21,9 +22,9 @@ type turn struct{ stage, round int }
 // A rebuilder makes again, when they are first needed, the results that a job has long since deleted.
 type rebuilder struct {
 	*Replay
-	runner   *rehearsal.Runner
+	runner   *local.Scratch
 	layouts  map[turn]*plan.Layout
-	outcomes map[turn]rehearsal.Outcome
+	outcomes map[turn]task.StageResult
 	// latest holds the counters of each stage's last rebuilt round.
 	latest map[int]counter.Set
 }
@@ -52,8 +53,9 @@ func (r *Replay) lastRound(stage int) int {
 	return last
 }
 
-func (b *rebuilder) round(at turn, layout *plan.Layout) rehearsal.Round {
-	round := rehearsal.Round{Job: b.Job, Stage: at.stage, Number: at.round, Layout: layout, Counters: counter.Set{}}
+func (b *rebuilder) template(at turn, layout *plan.Layout) task.Attempt {
+	round := b.runner.Template(b.Job, at.stage, at.round)
+	round.Layout, round.Counters = layout, counter.Set{}
 	if sample, recorded := b.sample(at, false); recorded {
 		round.Counters = sample.Counters
 		return round
@@ -76,7 +78,8 @@ func (b *rebuilder) result(ctx context.Context, at turn) ([]plan.File, error) {
 	if !stage.Auxiliary {
 		b.Notify("running " + b.describe(at) + " again, for the task's input")
 	}
-	outcome, err := b.runner.Run(ctx, b.round(at, layout))
+	template := b.template(at, layout)
+	outcome, err := b.runner.RunStage(ctx, template, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +87,7 @@ func (b *rebuilder) result(ctx context.Context, at turn) ([]plan.File, error) {
 		b.latest[at.stage] = outcome.Counters
 	}
 	if spent := (turn{at.stage, at.round - 2}); stage.Repeat == nil || !stage.Repeat.KeepAll {
-		err = b.runner.Drop(ctx, b.outcomes[spent])
+		err = output.Drop(ctx, template.Staging, b.outcomes[spent].Parts)
 		delete(b.outcomes, spent)
 	}
 	return outcome.Files, err
@@ -146,12 +149,13 @@ func (b *rebuilder) layoutFor(ctx context.Context, at turn, wanted func(split in
 }
 
 func (b *rebuilder) list(ctx context.Context, at turn, job *plan.Job) (_ *plan.Layout, err error) {
-	earlier := splitter.Planner{Results: map[string][]plan.File{}}
+	earlier := b.runner.Template(job, at.stage, at.round)
+	earlier.Results = map[string][]plan.File{}
 	if at.round > 1 {
 		if earlier.Feedback, err = b.read(ctx, at, ""); err != nil {
 			return nil, err
 		}
-		if earlier.LastRound, err = b.layout(ctx, turn{at.stage, at.round - 1}); err != nil {
+		if earlier.Layout, err = b.layout(ctx, turn{at.stage, at.round - 1}); err != nil {
 			return nil, err
 		}
 	}
@@ -164,7 +168,8 @@ func (b *rebuilder) list(ctx context.Context, at turn, job *plan.Job) (_ *plan.L
 	if !recorded {
 		listing, _ = b.sample(turn{at.stage, 1}, true)
 	}
-	return earlier.Plan(ctx, job, at.stage, listing.ClusterSlots)
+	earlier.ClusterSlots = listing.ClusterSlots
+	return b.runner.List(ctx, earlier)
 }
 
 // An origin is a file's place in what read gives for a name.

@@ -10,7 +10,6 @@ import (
 	"io"
 
 	"sluice/cmd/sluice/local"
-	"sluice/cmd/sluice/rehearsal"
 	"sluice/executor/task"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/counter"
@@ -42,17 +41,17 @@ func (r *Replay) Run(ctx context.Context, choice Selector) (_ counter.Set, err e
 	if err != nil {
 		return nil, err
 	}
-	runner, err := rehearsal.Open(r.Machine, r.JobID, func(ctx context.Context) (io.ReadCloser, error) { return r.Blobs.Open(ctx, r.Job.Bundle) })
+	runner, err := local.OpenScratch(r.Machine, r.JobID, func(ctx context.Context) (io.ReadCloser, error) { return r.Blobs.Open(ctx, r.Job.Bundle) })
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, runner.Close()) }()
 
 	own := *r
-	own.Job = withoutOutput(r.Job, runner.Folder())
-	b := rebuilder{&own, runner, map[turn]*plan.Layout{}, map[turn]rehearsal.Outcome{}, map[int]counter.Set{}}
+	own.Job = withoutOutput(r.Job, runner.Folder)
+	b := rebuilder{&own, runner, map[turn]*plan.Layout{}, map[turn]task.StageResult{}, map[int]counter.Set{}}
 	result, err := b.run(ctx, t)
-	earlier, ofEarlier := errors.AsType[*rehearsal.TaskError](err)
+	earlier, ofEarlier := errors.AsType[*task.Error](err)
 	switch {
 	case errors.Is(err, task.ErrInspected):
 		return nil, nil
@@ -61,8 +60,8 @@ func (r *Replay) Run(ctx context.Context, choice Selector) (_ counter.Set, err e
 		changed.Next = "run the job again, or put the file back as it was"
 		return nil, changed
 	case ofEarlier:
-		at := turn{earlier.Spec.Stage, earlier.Spec.Round}
-		return nil, fmt.Errorf("the input of %s cannot be made again: %s of %s failed: %w", t.name(), earlier.Spec.Name(), r.describe(at), err)
+		at := turn{earlier.Stage, earlier.Round}
+		return nil, fmt.Errorf("the input of %s cannot be made again: %s of %s failed: %w", t.name(), protocol.TaskName(earlier.Kind, earlier.Index), r.describe(at), err)
 	}
 	return result.Counters, err
 }
@@ -88,16 +87,16 @@ func (b *rebuilder) run(ctx context.Context, t target) (protocol.TaskResult, err
 	if t.kind == protocol.Reduce {
 		b.Notify("running the maps of " + b.describe(t.turn) + " again, for the task's input")
 	}
-	result, err := b.runner.RunOne(ctx, b.round(t.turn, layout), t.kind, t.index, func(attempt *task.Attempt) {
-		attempt.Number, attempt.Log, attempt.Echo, attempt.Inspect = t.number, b.Stderr, b.Stdout, b.Inspect
-		attempt.Job = attempt.Job.WithStage(t.stage, func(stage *plan.Stage) {
-			if source := &stage.Sources[attempt.Split.Source]; t.kind == protocol.Map && source.SkipBadLines > 0 {
+	result, err := b.runner.RunTask(ctx, b.template(t.turn, layout), t.kind, t.index, func(attempt *task.Attempt) {
+		attempt.Number, attempt.Log, attempt.Tee, attempt.Inspect = t.number, b.Stderr, b.Stdout, b.Inspect
+		attempt.Plan = attempt.Plan.WithStage(t.stage, func(stage *plan.Stage) {
+			if source := &stage.Sources[attempt.Split().Source]; t.kind == protocol.Map && source.SkipBadLines > 0 {
 				b.Notify("skip_bad_lines is off, so the mapper gets every line")
 				source.SkipBadLines = 0
 			}
 		})
 	})
-	if _, ofEarlier := errors.AsType[*rehearsal.TaskError](err); err != nil && !ofEarlier && ctx.Err() == nil {
+	if _, ofEarlier := errors.AsType[*task.Error](err); err != nil && !ofEarlier && ctx.Err() == nil {
 		failure := fault.From(fmt.Errorf("%s failed: %w", t.name(), err))
 		failure.Stderr = "" // The user has just seen all of it.
 		return result, failure

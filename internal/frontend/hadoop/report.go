@@ -9,7 +9,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"sluice/executor/task"
 	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/terminal"
@@ -53,7 +52,7 @@ func (r *Reporter) Update(status protocol.Status) {
 		return
 	}
 	if r.jobID == "" {
-		r.jobID = task.HadoopJobID(status.ID)
+		r.jobID = protocol.HadoopJobID(status.ID)
 		r.log("INFO", "sluice", "Sluice's own ID for the job is "+status.ID)
 		r.info("Running job: " + r.jobID)
 	}
