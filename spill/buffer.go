@@ -4,19 +4,20 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+
+	"sluice/spill/internal/prefetch"
 )
 
 const (
-	// minBuffer holds a few records even after a combiner has taken its quarter.
+	// minBuffer still holds a few records after a quarter of it is set aside for a combiner's output.
 	minBuffer = 4 << 10
 	// maxBuffer keeps every offset within 32 bits.
 	maxBuffer = 2 << 30
-	// maxSlots keeps the hash table quick to clear. More keys than it holds gain little from it.
+	// maxSlots keeps the grouping hash table quick to clear. Grouping gains little with more distinct keys than this.
 	maxSlots = 4 << 20
 )
 
-// A Buffer is the memory of one Sorter or one merge at a time. Pages are taken from the system
-// only when first used.
+// A Buffer is sort memory, for one Sorter or one merge at a time. Its pages are only allocated when first used.
 type Buffer struct {
 	memory
 	releases []func() error
@@ -24,23 +25,23 @@ type Buffer struct {
 
 // memory is a Buffer or a part of one.
 type memory struct {
-	// arena holds records while they are added, and blocks while they are merged.
+	// arena holds records while a map adds them, and read buffers during a merge.
 	arena []byte
-	// entries has two for each key: one to sort and one for the sort's scratch.
-	entries []entry
-	slots   []slot
+	// pointers has room for two per key: one to sort, and one as the radix sort's scratch space.
+	pointers []keyPointer
+	slots    []slot
 }
 
 // NewBuffer reserves size bytes, but at least 4 KiB and at most 2 GiB.
 func NewBuffer(size int64) (*Buffer, error) {
 	total := int(min(max(size, minBuffer), maxBuffer))
-	entries := total / 4 / entryBytes
+	pointers := total / 4 / pointerBytes
 	slots := min(floorPowerOfTwo(total/8/slotBytes), maxSlots)
 
 	b := &Buffer{}
 	var errs [3]error
-	b.arena, errs[0] = reserve[byte](b, total-entries*entryBytes-slots*slotBytes)
-	b.entries, errs[1] = reserve[entry](b, entries)
+	b.arena, errs[0] = reserve[byte](b, total-pointers*pointerBytes-slots*slotBytes)
+	b.pointers, errs[1] = reserve[keyPointer](b, pointers)
 	b.slots, errs[2] = reserve[slot](b, slots)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, errors.Join(fmt.Errorf("reserve %d bytes to sort in: %w", total, err), b.Close())
@@ -48,7 +49,7 @@ func NewBuffer(size int64) (*Buffer, error) {
 	return b, nil
 }
 
-// Close returns the memory. Nothing may still be using it.
+// Close frees the memory, which must no longer be in use.
 func (b *Buffer) Close() error {
 	var err error
 	for _, release := range b.releases {
@@ -58,11 +59,14 @@ func (b *Buffer) Close() error {
 	return err
 }
 
-// cutQuarter splits m into three quarters and one.
-func (m memory) cutQuarter() (most, quarter memory) {
-	arena, entries, slots := len(m.arena)/4*3, len(m.entries)/4*3, len(m.slots)/2
-	return memory{m.arena[:arena:arena], m.entries[:entries], m.slots[:slots]},
-		memory{m.arena[arena:], m.entries[entries:], m.slots[slots:]}
+func (m memory) splitOffQuarter() (most, quarter memory) {
+	arena, pointers, slots := len(m.arena)/4*3, len(m.pointers)/4*3, len(m.slots)/2
+	return memory{m.arena[:arena:arena], m.pointers[:pointers], m.slots[:slots]},
+		memory{m.arena[arena:], m.pointers[pointers:], m.slots[slots:]}
 }
 
 func floorPowerOfTwo(n int) int { return 1 << (bits.Len(uint(n)) - 1) }
+
+// Prefetch starts to load items[i] into the CPU cache for each i in indexes, so that a caller's hash table can overlap
+// its cache misses. It changes nothing, and an index out of range is harmless.
+func Prefetch[T any](items []T, indexes []uint32) { prefetch.Items(items, indexes) }

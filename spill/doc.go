@@ -1,11 +1,18 @@
-// Package spill sorts more records than fit in memory. It knows keys and values as bytes, and
-// nothing of lines, commands or networks.
+// Package spill is the external sort of the shuffle. It sees keys and values as plain bytes, and leaves parsing
+// records, running commands and copying between machines to its callers.
 //
-// A map adds its records to a Sorter, whose Finish writes one data file, cut into a Segment for
-// each partition, and one index. A reduce collects its segment of every map in an Inbox, whose
-// Merge streams the records in order. Both work in a Buffer, which is reused from task to task.
+// A map task calls [NewSorter], [Sorter.Add] and [Sorter.Finish], which writes one data file, with a [Segment] for each
+// partition, and an index. A reduce task collects its segment of every map output in an [Inbox], and calls
+// [Inbox.Merge]. Both work in a [Buffer], which is reused from task to task. A record passes through these files:
 //
-// The order is stable: records with equal keys keep the order in which they were added, and
-// those of different maps follow their segments' Origin. The files are private to one version of
-// this package, and last no longer than a job.
+//	duplicates.go   counts copies of frequent short records, and passes each on once
+//	ringbuffer.go   copies the record into the sort buffer (entry.go), and decides when to spill
+//	hashgroup.go    appends the value to its key's list instead, if keys repeat
+//	radixsort.go    SORTS the buffered keys of each partition
+//	spillwriter.go  writes them to a run on disk, in the format of run.go and segment.go
+//	merge.go        merges runs with a loser tree (losertree.go, offsetvalue.go), in maps and in reduces
+//	reduceinput.go  holds a reduce's segments, and streams their merged records out through decode.go
+//
+// The sort is stable: records with equal keys keep the order in which they were added, and records from different maps
+// are ordered by their segments' Origin. Nothing allocates per record.
 package spill

@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-// Executors of different releases copy each other's runs. A change that this test notices must
-// raise the protocol's version in internal/cluster/bus.
+// Executors of different releases fetch each other's runs, so a change that breaks this test needs a new protocol
+// version.
 func TestARunOfVersion1CanBeRead(t *testing.T) {
 	const want = "a\t1\na\t1\na\t1\na\t2\nb\t3\n"
 	got, records, keys := reduce(t, rand.New(rand.NewSource(1)), newBuffer(t, 1<<20), Config{Partitions: 1}, []string{"testdata/run-1"}, 0)

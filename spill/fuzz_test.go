@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// A run gives back its records in stable order or, with any of its bytes overwritten, is called corrupt.
+// Reading a run returns its records in stable order, or reports corruption if any of its bytes was overwritten.
 func FuzzRuns(f *testing.F) {
 	f.Add("b=1\na=2\nb=1\nb=1\n=\nc", uint16(0), "")
 	f.Add(strings.Repeat("a-key-longer-than-two-words\x00=value\n\xff=\n", 60), uint16(9), "\xff\xff")

@@ -23,22 +23,22 @@ func newMerger(ctx context.Context, dir string, fanIn int, arena []byte) merger 
 	return merger{ctx: ctx, dir: dir, fanIn: max(2, cmp.Or(fanIn, defaultFanIn)), arena: arena}
 }
 
-// merge calls consume with a tree over the segments, which are files, unless all are empty.
+// merge calls consume with a tree over all the files. It does not call it if they are all empty.
 func (m merger) merge(files []Segment, consume func(*loserTree) error) error {
-	files, err := m.narrow(files)
+	files, err := m.premerge(files)
 	if err != nil {
 		return err
 	}
 	return errors.Join(m.pass(files, consume), removeTemporary(files))
 }
 
-// narrow merges the smallest files into larger ones until all can be open at once.
-func (m merger) narrow(files []Segment) ([]Segment, error) {
+// premerge merges the smallest files into larger ones until all can be open at once.
+func (m merger) premerge(files []Segment) ([]Segment, error) {
 	bySize := func(a, b Segment) int { return cmp.Compare(a.Size, b.Size) }
 	files = slices.DeleteFunc(slices.Clone(files), func(file Segment) bool { return file.Size == 0 })
 	slices.SortFunc(files, bySize)
 	for m.openable(files) < len(files) {
-		// A short first pass makes every later one full, so that the fewest bytes are copied.
+		// Merging fewer files in the first pass lets every later pass use the full fan-in, which copies the least data.
 		count := m.openable(files)
 		count = (len(files)-2)%(count-1) + 2
 		merged, err := m.mergeToFile(files[:count])
@@ -56,15 +56,16 @@ func (m merger) narrow(files []Segment) ([]Segment, error) {
 func (m merger) openable(files []Segment) int {
 	need := 0
 	for i, file := range files {
-		if need += readerBytes(file); i == m.fanIn || i >= 2 && need > len(m.arena) {
+		need += readerBytes(file)
+		if i == m.fanIn || i >= 2 && need > len(m.arena) {
 			return i
 		}
 	}
 	return len(files)
 }
 
-// mergeToFile merges segments in one pass into a temporary one that remembers their origins,
-// and that replaces any temporary ones among them.
+// mergeToFile merges segments in one pass into a temporary file that records each group's origin. It deletes the inputs
+// that were themselves temporary.
 func (m merger) mergeToFile(segments []Segment) (Segment, error) {
 	run, err := writeRun(m.ctx, m.dir, func(w *runWriter) error {
 		defer w.endSegment()
@@ -99,7 +100,7 @@ func removeTemporary(segments []Segment) (err error) {
 
 func copyGroups(w *runWriter, t *loserTree, keepOrigins bool) error {
 	for !t.done() && w.err == nil {
-		r := t.first()
+		r := t.top()
 		flags, origin := 0, noOrigin
 		if r.bare {
 			flags = bareBody

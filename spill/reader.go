@@ -9,11 +9,10 @@ import (
 	"os"
 )
 
-// A runReader decodes one segment, a block at a time. No group is seen before its block has
-// passed its checksum.
+// A runReader decodes one segment. It verifies each block's checksum before it returns any group from the block.
 type runReader struct {
 	group
-	// touched keeps the loads that warm the cache from being optimised away.
+	// touched keeps the compiler from removing the load that prefetches the next group.
 	touched byte
 
 	block []byte
@@ -22,12 +21,12 @@ type runReader struct {
 	segment Segment
 	file    *os.File
 	buf     []byte
-	// consumed counts the bytes of the blocks loaded. Each read takes the next header as well.
+	// consumed counts the bytes of the blocks loaded so far. Each read also fetches the next block's header.
 	consumed int64
 	header   [blockHeaderBytes]byte
 }
 
-// readerBytes is the buffer that reading a segment needs.
+// readerBytes is the size of the buffer needed to read a segment.
 func readerBytes(segment Segment) int {
 	if segment.data != nil {
 		return 0
@@ -39,30 +38,30 @@ func (r *runReader) open(segment Segment, buf []byte) (err error) {
 	r.segment, r.buf, r.origin = segment, buf, segment.Origin
 	if segment.data == nil {
 		if r.file, err = os.Open(segment.Path); err != nil {
-			return r.blame(err)
+			return r.wrapError(err)
 		}
 	}
 	header, err := r.read(0, blockHeaderBytes)
 	if err != nil {
-		return r.blame(err)
+		return r.wrapError(err)
 	}
 	copy(r.header[:], header)
 	_, err = r.next(new([]byte))
 	return err
 }
 
-// next moves to the next group, and returns its code with the previous key for a base. The
-// previous group is then no longer valid. Its key waits in aside while a block is read over it.
-func (r *runReader) next(aside *[]byte) (code, error) {
+// next advances to the next group, and returns its code relative to the previous key. It invalidates the previous
+// group, and uses savedKey to keep that group's key while a new block overwrites it.
+func (r *runReader) next(savedKey *[]byte) (offsetValueCode, error) {
 	base := r.key()
 	if r.at == len(r.block) {
 		if r.consumed == r.segment.Size {
 			return exhausted, nil
 		}
-		*aside = append((*aside)[:0], base...)
-		base = *aside
+		*savedKey = append((*savedKey)[:0], base...)
+		base = *savedKey
 		if err := r.loadBlock(); err != nil {
-			return 0, r.blame(err)
+			return 0, r.wrapError(err)
 		}
 	}
 	r.at = r.decode(r.block, r.at)
@@ -101,8 +100,8 @@ func (r *runReader) read(offset, n int64) ([]byte, error) {
 	return r.buf[:n], err
 }
 
-// blame tells a fault of a map's output from one of a copy, or of this process.
-func (r *runReader) blame(err error) error {
+// wrapError returns a SegmentError if the map output is at fault, and not a local copy or this process's limits.
+func (r *runReader) wrapError(err error) error {
 	if errors.Is(err, errCorrupt) && r.file != nil {
 		err = fmt.Errorf("%s: %w", r.segment.Path, err)
 	}
@@ -111,11 +110,4 @@ func (r *runReader) blame(err error) error {
 		return &SegmentError{Origin: r.segment.Origin, Err: err}
 	}
 	return err
-}
-
-func (r *runReader) close() error {
-	if r.file == nil {
-		return nil
-	}
-	return r.file.Close()
 }

@@ -2,4 +2,4 @@
 
 package spill
 
-func reserve[T byte | entry | slot](_ *Buffer, n int) ([]T, error) { return make([]T, n), nil }
+func reserve[T byte | keyPointer | slot](_ *Buffer, n int) ([]T, error) { return make([]T, n), nil }

@@ -7,7 +7,7 @@ import (
 	"io"
 )
 
-// A run is sorted records on their way to or from a disk, as a segment for each partition:
+// A run is a file of sorted records: a spill, a map output or the result of a merge. It has a segment per partition.
 //
 //	segment = block*
 //	block   = length crc group+      length and CRC-32C of the groups, 4 bytes each, little-endian
@@ -16,30 +16,30 @@ import (
 //	body    = value                                                  if bareBody
 //	        | (valueLength<<1 value [repeats<<1|1])+                 otherwise
 //
-// A key with many values takes several groups in a row, so no key need fit in memory. A run that
-// was merged from several maps names each group's origin, because once maps 1 and 5 are merged,
-// the values of map 3 must still go between theirs.
+// The records a=x a=x a=x a=y b=z make the groups 1,20,"a",2,"x",5,2,"y" and 1,6,"b","z". No group spans blocks, so a
+// block can be checked and decoded alone. A key with many values takes several groups, so its values need not fit in
+// memory. A run merged from several maps records each group's origin (the map's number), because after maps 1 and 5 are
+// merged, the values of map 3 must still go between theirs.
 const (
 	hasOrigin = 1
 	bareBody  = 2
 
 	blockHeaderBytes = 8
-	// blockBytes keeps a wide merge small in memory, and is still cheap to read with one call.
-	// Only a single large record makes a block wider.
+	// blockBytes keeps the memory of a wide merge small, while reads stay efficient. Only one large record exceeds it.
 	blockBytes = 64 << 10
-	// flushBytes is still in the processor's cache when the kernel copies it.
+	// flushBytes of output still fit in the CPU cache when the kernel copies them.
 	flushBytes = 256 << 10
 
 	maxVarintBytes      = 5
 	maxGroupHeaderBytes = 3 * maxVarintBytes
 
-	// noOrigin marks a group that takes its segment's origin, and a segment that has none.
+	// noOrigin marks a group that inherits its segment's origin, or a segment whose groups each have their own.
 	noOrigin = -1
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// A group is some values of one key. Its slices point into a block.
+// A group is a key and some of its values. Its data points into a block.
 type group struct {
 	// data is the key and then the body.
 	data   []byte
@@ -50,8 +50,7 @@ type group struct {
 
 func (g *group) key() []byte { return g.data[:g.keyLen] }
 
-// decode reads the group at block[at:], and returns the offset after it. It leaves the origin as
-// it is if the group names none.
+// decode reads the group at block[at:], and returns the offset after it. If the group has no origin, g.origin is kept.
 func (g *group) decode(block []byte, at int) int {
 	keyLen, at := uvarint(block, at)
 	head, at := uvarint(block, at)
@@ -63,17 +62,17 @@ func (g *group) decode(block []byte, at int) int {
 	return end
 }
 
-// A runWriter encodes groups. Each Write to its destination is whole blocks. The first error
-// sticks, and finish returns it.
+// A runWriter encodes groups, and writes only whole blocks to dst. After an error it writes nothing more, and finish
+// returns that error.
 type runWriter struct {
 	ctx context.Context
 	dst io.Writer
 	err error
 
 	buf []byte
-	// block is where the open block starts in buf, and used where it ends so far.
+	// The open block is buf[block:used].
 	block, used int
-	// segment is the one being written, and segments those before it.
+	// segment is being written, and segments are the finished ones.
 	segment  Segment
 	segments []Segment
 }
@@ -125,7 +124,7 @@ func (w *runWriter) endBlock() {
 	}
 }
 
-// flush writes the ended blocks. The open one must be empty.
+// flush writes the finished blocks. The open block must be empty.
 func (w *runWriter) flush() {
 	if w.err == nil {
 		w.err = context.Cause(w.ctx)

@@ -25,18 +25,18 @@ type Segment struct {
 	Origin       int
 	Path         string
 	Offset, Size int64
-	// Widest is the memory needed to read the segment.
+	// Widest is the size of the segment's largest block, which is the memory needed to read it.
 	Widest int
 	// Checksum is the CRC-32C of the segment's bytes.
 	Checksum uint32
 
 	// data holds the bytes of a segment that is in memory.
 	data []byte
-	// temporary marks a file of the merge's own, as opposed to a map's output.
+	// temporary marks a file that the reduce side wrote and may delete, as opposed to a map output.
 	temporary bool
 }
 
-// A SegmentError says that a map's own output is missing, unreadable or corrupt.
+// A SegmentError reports that a map output is missing, unreadable or corrupt, so that the map must run again.
 type SegmentError struct {
 	Origin int
 	Err    error
@@ -46,7 +46,7 @@ func (e *SegmentError) Error() string { return fmt.Sprintf("output of map %d: %v
 
 func (e *SegmentError) Unwrap() error { return e.Err }
 
-// Locate finds a partition of the output that Finish wrote to path. It leaves Origin to the caller.
+// Locate looks up a partition of the output that Finish wrote to path. The caller must set the Origin.
 func Locate(path string, partition int) (Segment, error) {
 	index, err := os.Open(path + indexSuffix)
 	if err != nil {
@@ -66,7 +66,7 @@ func Locate(path string, partition int) (Segment, error) {
 	}, errors.Join(err, index.Close())
 }
 
-// Remove deletes the output that Finish wrote to path, or whatever there is of it.
+// Remove deletes the data file and index that Finish wrote to path. Missing files are not an error.
 func Remove(path string) error {
 	return errors.Join(os.RemoveAll(path+indexSuffix), os.RemoveAll(path))
 }

@@ -193,10 +193,10 @@ func TestKeysThatDifferOnlyAroundTheLastColumn(t *testing.T) {
 
 // One key's values keep their order while the keys around it turn grouping off and on again.
 func TestOrderSurvivesChangesOfMode(t *testing.T) {
-	pairs := make([]pair, plainRecords+4*sampleRecords)
+	pairs := make([]pair, ungroupedRecords+4*sampleRecords)
 	for i := range pairs {
 		pairs[i] = pair{fmt.Sprint(i * 7919 % len(pairs)), "\n"}
-		if i%1000 == 0 || i > plainRecords && i%3 == 0 {
+		if i%1000 == 0 || i > ungroupedRecords && i%3 == 0 {
 			pairs[i] = pair{"same", fmt.Sprintln("", i)}
 		}
 	}
@@ -309,7 +309,7 @@ func TestEveryDamagedByteIsNoticed(t *testing.T) {
 		inbox := NewInbox(t.Context(), t.TempDir(), 0)
 		inbox.Refer(segment)
 		_, _, err = inbox.Merge(io.Discard, buffer, config)
-		if blamed, ok := errors.AsType[*SegmentError](err); err != nil && (!ok || blamed.Origin != 7) {
+		if segmentErr, ok := errors.AsType[*SegmentError](err); err != nil && (!ok || segmentErr.Origin != 7) {
 			t.Errorf("%v does not blame the map", err)
 		}
 		return err

@@ -10,40 +10,53 @@ import (
 
 const defaultSpillAt = 0.8
 
+// A Batch is a set of records in one block of memory. The receiver of a Batch must copy whatever it keeps.
+type Batch struct {
+	Data    []byte
+	Records []Record
+}
+
+// A Record is the key Data[Key:Value] and the value Data[Value:End] of its Batch. Keys sort as
+// plain bytes. A value holds its own terminator, if it needs one.
+type Record struct {
+	Key, Value, End uint32
+}
+
 // Config says how records are partitioned, spilled and written back out.
 type Config struct {
 	// Partitions is from 1 to 65,536.
 	Partitions int
-	// Partition must give records with equal keys the same number, below Partitions. With a
-	// combiner it is called from two goroutines.
+	// Partition must give records with equal keys the same number, below Partitions. If there is a combiner, two
+	// goroutines may call it at once.
 	Partition func(key, value []byte) int
-	// HideKeys streams a record as its value alone, not as its key and value.
+	// HideKeys leaves keys out when records are written to a combiner or reducer. It is for keys that only encode a
+	// sort order, where the value holds the whole record.
 	HideKeys bool
-	// SpillAt is the share of the buffer that starts a spill. Zero means 0.8.
+	// SpillAt is how full the buffer gets before a spill starts, as a fraction. Zero means 0.8.
 	SpillAt float64
 	// FanIn is the most files that a merge opens. Zero means 512.
 	FanIn int
-	// Progress, if set, is told how many of its bytes an Inbox's last merge has read.
+	// Progress, if set, is called with the bytes that Inbox.Merge has read in its final pass.
 	Progress func(done, total int64)
-	// Combine, if set, replaces some records with others, any number of times. It has stream write
-	// the records, sorted within each partition, and gives add those that take their place,
-	// whatever their keys. It may call stream again. Calls never overlap, but may run beside Add.
+	// Combine, if set, runs the combiner, any number of times. It calls stream, perhaps more than once, to read the
+	// records, sorted within each partition. It calls add with their replacements, whose keys may differ. Calls of
+	// Combine never overlap each other, but may overlap Add.
 	Combine func(stream func(io.Writer) (records int64, err error), add func(Batch) error) error
 }
 
 // A Sorter sorts one map's records. It is not safe for concurrent use, and after an error only
 // Close may be called.
 type Sorter struct {
-	ctx       context.Context
-	dir       string
-	config    Config
-	memory    memory
-	cache     repeatCache
-	collector *collector
+	ctx    context.Context
+	dir    string
+	config Config
+	memory memory
+	cache  duplicateCache
+	ring   *ringBuffer
 
 	// runs holds the segments of each spill, oldest first.
 	runs [][]Segment
-	// With a combiner, each spill goes through it into combined, and not to a file.
+	// combined, if there is a combiner, sorts its output. Each spill then goes to the combiner instead of a file.
 	combined *Sorter
 	spills   int
 }
@@ -54,7 +67,7 @@ func NewSorter(ctx context.Context, dir string, buffer *Buffer, config Config) *
 	if config.Combine == nil {
 		return newSorter(ctx, dir, buffer.memory, config)
 	}
-	most, quarter := buffer.cutQuarter()
+	most, quarter := buffer.splitOffQuarter()
 	s := newSorter(ctx, dir, most, config)
 	s.combined = s.withoutCombiner(quarter)
 	return s
@@ -62,8 +75,8 @@ func NewSorter(ctx context.Context, dir string, buffer *Buffer, config Config) *
 
 func newSorter(ctx context.Context, dir string, m memory, config Config) *Sorter {
 	s := &Sorter{ctx: ctx, dir: dir, config: config, memory: m}
-	s.collector = newCollector(m, config, s.spillGeneration)
-	s.cache = repeatCache{pass: s.collect, resting: min(sampleRecords, len(m.arena)/256)} // A small map never pays for it.
+	s.ring = newRingBuffer(m, config, s.spillPending)
+	s.cache = duplicateCache{emit: s.collect, bypass: min(sampleRecords, len(m.arena)/256)} // The initial bypass saves small maps from allocating the cache.
 	return s
 }
 
@@ -76,11 +89,12 @@ func (s *Sorter) withoutCombiner(m memory) *Sorter {
 // Add copies the batch's records, each of less than 1 GiB. It blocks while the buffer is full.
 func (s *Sorter) Add(batch Batch) error { return s.cache.add(batch.Data, batch.Records) }
 
-// collect takes repeats only with records that every arena has room for.
+// collect adds records to the ring buffer. repeats may be set only for records short enough to fit in any buffer.
 func (s *Sorter) collect(data []byte, records []Record, repeats []uint32) error {
 	for ; ; records = records[1:] {
-		taken, err := s.collector.add(data, records, repeats)
-		if records = records[taken:]; err != nil || len(records) == 0 {
+		taken, err := s.ring.add(data, records, repeats)
+		records = records[taken:]
+		if err != nil || len(records) == 0 {
 			return err
 		}
 		if err := s.spillAlone(data, records[0]); err != nil {
@@ -91,7 +105,7 @@ func (s *Sorter) collect(data []byte, records []Record, repeats []uint32) error 
 
 // spillAlone gives a record that is larger than the arena a run of its own.
 func (s *Sorter) spillAlone(data []byte, r Record) error {
-	if err := s.collector.flush(); err != nil {
+	if err := s.ring.flush(); err != nil {
 		return err
 	}
 	if s.combined != nil {
@@ -110,8 +124,8 @@ func (s *Sorter) spillAlone(data []byte, r Record) error {
 	})
 }
 
-func (s *Sorter) spillGeneration(gen *generation) error {
-	write := func(w *runWriter) error { return gen.write(w, s.memory) }
+func (s *Sorter) spillPending(pending *pendingSpill) error {
+	write := func(w *runWriter) error { return pending.write(w, s.memory) }
 	if s.combined == nil {
 		return s.addRun(write)
 	}
@@ -130,18 +144,18 @@ func (s *Sorter) addRun(write func(*runWriter) error) error {
 
 func (s *Sorter) combine(write func(*runWriter) error, into *Sorter) error {
 	return s.config.Combine(func(dst io.Writer) (int64, error) {
-		e := newExpander(s.ctx, dst, s.config.HideKeys)
-		w := newRunWriter(s.ctx, e)
+		d := newGroupDecoder(s.ctx, dst, s.config.HideKeys)
+		w := newRunWriter(s.ctx, d)
 		if err := write(w); err != nil {
-			return e.records, err
+			return d.records, err
 		}
-		err := cmp.Or(w.finish(), e.finish())
-		return e.records, err
+		err := cmp.Or(w.finish(), d.finish())
+		return d.records, err
 	}, into.Add)
 }
 
-// Finish writes all the records to a data file at path, with its index beside it, and returns
-// how often the buffer was emptied. The path must be on the same file system as the spills.
+// Finish writes all records to a data file at path, with an index beside it, and returns the number of spills. The path
+// must be on the same file system as the spill folder.
 func (s *Sorter) Finish(path string) (spills int, err error) {
 	if s.combined == nil {
 		err = s.writeOutput(path)
@@ -150,7 +164,7 @@ func (s *Sorter) Finish(path string) (spills int, err error) {
 	if err := s.cache.flush(); err != nil {
 		return 0, err
 	}
-	if err := s.collector.flush(); err != nil {
+	if err := s.ring.flush(); err != nil {
 		return 0, err
 	}
 	if s.spills <= 1 {
@@ -179,13 +193,13 @@ func (s *Sorter) writeAll(w *runWriter) error {
 	if err := s.cache.flush(); err != nil {
 		return err
 	}
-	if err := s.collector.wait(); err != nil {
+	if err := s.ring.wait(); err != nil {
 		return err
 	}
 	if len(s.runs) == 0 {
-		return s.collector.current().write(w, s.memory)
+		return s.ring.current().write(w, s.memory)
 	}
-	if err := s.collector.flush(); err != nil {
+	if err := s.ring.flush(); err != nil {
 		return err
 	}
 	merger := newMerger(s.ctx, s.dir, s.config.FanIn, s.memory.arena)
@@ -196,24 +210,24 @@ func (s *Sorter) writeAll(w *runWriter) error {
 			segments[i].Origin = i
 		}
 		if err := merger.merge(segments, func(t *loserTree) error { return copyGroups(w, t, false) }); err != nil {
-			return withoutBlame(err)
+			return unwrapSegmentError(err)
 		}
 		w.endSegment()
 	}
 	return nil
 }
 
-// withoutBlame strips the origin from an error in reading a spill, since that is no map's number.
-func withoutBlame(err error) error {
-	if blamed, ok := errors.AsType[*SegmentError](err); ok {
-		return blamed.Err
+// unwrapSegmentError drops the origin from an error in reading a spill, because there it is not a map's number.
+func unwrapSegmentError(err error) error {
+	if segmentErr, ok := errors.AsType[*SegmentError](err); ok {
+		return segmentErr.Err
 	}
 	return err
 }
 
 // Close waits for a spill in progress and deletes the spills. The buffer is then free.
 func (s *Sorter) Close() error {
-	_ = s.collector.wait() // Only a Sorter that is being abandoned can still be spilling.
+	_ = s.ring.wait() // A spill can only be running if the task was abandoned, so its error is of no use.
 	var err error
 	for _, run := range s.runs {
 		err = errors.Join(err, os.Remove(run[0].Path))

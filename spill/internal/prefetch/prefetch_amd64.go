@@ -10,8 +10,8 @@ func shifted[T any](items []T, indexes []uint32, shift int) {
 	intoSecondLevel(uintptr(unsafe.Pointer(unsafe.SliceData(items)))+uintptr(shift)*size, size, indexes)
 }
 
-// intoSecondLevel prefetches base + size*index for each index, which cannot fault. The second level
-// of the cache keeps about three times as many misses in flight as a load, which goes to the first.
+// intoSecondLevel prefetches base + size*index into the L2 cache for each index, and cannot fault. L2 can have about
+// three times as many misses outstanding as L1, which an ordinary load uses.
 //
 //go:noescape
 func intoSecondLevel(base, size uintptr, indexes []uint32)

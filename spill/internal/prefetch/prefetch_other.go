@@ -4,7 +4,7 @@ package prefetch
 
 import "runtime"
 
-// shifted loads each item, with no branch that depends on what it finds.
+// shifted prefetches with ordinary loads. No branch depends on their results, so they overlap.
 func shifted[T any](items []T, indexes []uint32, shift int) {
 	if len(items) == 0 {
 		return

@@ -9,11 +9,11 @@ import (
 	"sync"
 )
 
-// segmentOverhead is about what a segment in memory costs beyond its bytes.
+// segmentOverhead estimates the memory that an in-memory segment uses in addition to its data.
 const segmentOverhead = 384
 
-// An Inbox collects one partition's segments, in any order and from several goroutines. It keeps
-// small ones in memory, and merges them into a file whenever that is full.
+// An Inbox is the input of a reduce task, like Hadoop's MergeManager. It collects one partition's segments, in any
+// order and from several goroutines. It keeps small ones in memory, and merges them into a file when memory is full.
 type Inbox struct {
 	ctx    context.Context
 	dir    string
@@ -21,20 +21,19 @@ type Inbox struct {
 
 	mu      sync.Mutex
 	changed *sync.Cond
-	// used counts the memory of segments that are arriving, held or being merged.
-	used        int64
-	held, files []Segment
+	// used counts the memory of segments that are being received, are stored or are being merged.
+	used            int64
+	inMemory, files []Segment
 }
 
-// NewInbox makes an Inbox that holds at most memory bytes. The caller removes dir, and with it
-// the Inbox's files.
+// NewInbox makes an Inbox that uses at most memory bytes, and writes files in dir. The caller must remove dir.
 func NewInbox(ctx context.Context, dir string, memory int64) *Inbox {
 	in := &Inbox{ctx: ctx, dir: dir, budget: memory}
 	in.changed = sync.NewCond(&in.mu)
 	return in
 }
 
-// Refer adds a segment that is read where it lies. Its file must last until Merge returns.
+// Refer adds a local segment without copying it. Its file must exist until Merge returns.
 func (in *Inbox) Refer(segment Segment) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -65,14 +64,15 @@ func (in *Inbox) receiveInMemory(segment Segment, fill func(io.Writer) error) er
 	}
 	data := bytes.NewBuffer(make([]byte, 0, segment.Size))
 	err := fill(data)
-	if segment.data = data.Bytes(); err == nil && int64(data.Len()) != segment.Size {
+	segment.data = data.Bytes()
+	if err == nil && int64(data.Len()) != segment.Size {
 		err = fmt.Errorf("a segment of %d bytes arrived as %d", segment.Size, data.Len())
 	}
 
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if err == nil {
-		in.held = append(in.held, segment)
+		in.inMemory = append(in.inMemory, segment)
 	} else {
 		in.used -= memoryCost(segment)
 	}
@@ -80,45 +80,35 @@ func (in *Inbox) receiveInMemory(segment Segment, fill func(io.Writer) error) er
 	return err
 }
 
-// reserve takes memory, making room by a merge or by waiting for another goroutine's.
+// reserve claims memory. To free some, it merges the in-memory segments to disk or waits for another goroutine to.
 func (in *Inbox) reserve(size int64) error {
-	for {
-		crowd := in.reserveOrTakeHeld(size)
-		if crowd == nil {
-			return nil
-		}
-		if err := in.moveToDisk(crowd); err != nil {
-			return err
-		}
-	}
-}
-
-func (in *Inbox) reserveOrTakeHeld(size int64) []Segment {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for in.used+size > in.budget {
-		if crowd := in.held; len(crowd) > 0 {
-			in.held = nil
-			return crowd
+		if len(in.inMemory) == 0 {
+			in.changed.Wait()
+		} else if err := in.moveToDisk(); err != nil {
+			return err
 		}
-		in.changed.Wait()
 	}
 	in.used += size
 	return nil
 }
 
-func (in *Inbox) moveToDisk(crowd []Segment) error {
-	merged, err := newMerger(in.ctx, in.dir, 0, nil).mergeToFile(crowd)
-
+// moveToDisk is called with the mutex held, and releases it while it merges.
+func (in *Inbox) moveToDisk() error {
+	segments := in.inMemory
+	in.inMemory = nil
+	in.mu.Unlock()
+	merged, err := newMerger(in.ctx, in.dir, 0, nil).mergeToFile(segments)
 	in.mu.Lock()
-	defer in.mu.Unlock()
-	defer in.changed.Broadcast()
+	in.changed.Broadcast()
 	if err != nil {
-		in.held = append(in.held, crowd...)
+		in.inMemory = append(in.inMemory, segments...)
 		return err
 	}
 	in.files = append(in.files, merged)
-	for _, segment := range crowd {
+	for _, segment := range segments {
 		in.used -= memoryCost(segment)
 	}
 	return nil
@@ -126,24 +116,24 @@ func (in *Inbox) moveToDisk(crowd []Segment) error {
 
 func memoryCost(segment Segment) int64 { return segment.Size + segmentOverhead }
 
-// Merge writes all the records to w in order, and counts them and their different keys. It uses
-// the HideKeys, FanIn and Progress of config. Every segment must have been added.
+// Merge writes all records to w in order, and returns the numbers of records and of distinct keys. It uses only the
+// HideKeys, FanIn and Progress of config. Call it after the last segment has been added.
 func (in *Inbox) Merge(w io.Writer, buffer *Buffer, config Config) (records, keys int64, err error) {
 	merger := newMerger(in.ctx, in.dir, config.FanIn, buffer.arena)
-	narrowed, err := merger.narrow(in.files)
+	files, err := merger.premerge(in.files)
 	if err != nil {
 		return 0, 0, err
 	}
-	in.files = narrowed
-	e := newExpander(in.ctx, w, config.HideKeys)
-	err = merger.pass(slices.Concat(in.files, in.held), func(t *loserTree) error {
+	in.files = files
+	d := newGroupDecoder(in.ctx, w, config.HideKeys)
+	err = merger.pass(slices.Concat(in.files, in.inMemory), func(t *loserTree) error {
 		if config.Progress != nil {
-			e.onFlush = func() { config.Progress(t.progress()) }
+			d.onFlush = func() { config.Progress(t.progress()) }
 		}
-		if err := e.expandTree(t); err != nil {
+		if err := d.decodeTree(t); err != nil {
 			return err
 		}
-		return e.finish()
+		return d.finish()
 	})
-	return e.records, e.keys, err
+	return d.records, d.keys, err
 }

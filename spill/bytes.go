@@ -5,8 +5,8 @@ import (
 	"math/bits"
 )
 
-// leadingWord returns the first eight bytes of b, padded with zeros, as a number that compares as
-// they do. It reads past len(b) where there is capacity, since a loop would mispredict its end.
+// leadingWord returns the first eight bytes of b, zero-padded, as a big-endian number. It reads past len(b) and masks
+// the excess if capacity allows, which avoids a mispredicted loop.
 func leadingWord(b []byte) uint64 {
 	if cap(b) < 8 {
 		var padded [8]byte
@@ -19,7 +19,7 @@ func leadingWord(b []byte) uint64 {
 // commonPrefix returns how many leading bytes a and b share.
 func commonPrefix(a, b []byte) int {
 	n, i := min(len(a), len(b)), 0
-	// Whole words may reach past the ends where there is capacity, which spares a loop over the rest.
+	// Compare eight bytes at a time, past the ends if capacity allows, so that the byte loop seldom runs.
 	for room := min(cap(a), cap(b)); i < n && i+8 <= room; i += 8 {
 		if diff := binary.LittleEndian.Uint64(a[i:i+8]) ^ binary.LittleEndian.Uint64(b[i:i+8]); diff != 0 {
 			return min(i+bits.TrailingZeros64(diff)/8, n)
@@ -31,8 +31,8 @@ func commonPrefix(a, b []byte) int {
 	return min(i, n)
 }
 
-// uvarint decodes the number at b[at:], and returns it and the offset after it. It trusts b,
-// which has passed its checksum.
+// uvarint decodes the number at b[at:], and returns it and the offset after it. Unlike binary.Uvarint it does not
+// validate b, which has passed its checksum.
 func uvarint(b []byte, at int) (n, next int) {
 	for shift := uint(0); ; shift += 7 {
 		c := b[at]

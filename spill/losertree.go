@@ -2,26 +2,28 @@ package spill
 
 import "errors"
 
-// A loserTree yields the groups of several segments in order of key, then origin.
+// A loserTree merges segments, and yields their groups ordered by key and then by origin.
 //
-// It is a knock-out tournament among the readers' current groups. Reader i is leaf len+i, node n
-// has the parent n/2, and each inner node remembers who lost there. When the winner moves on, only
-// the matches on its path to the root are played again: one comparison a level. A loser's code has
-// for its base the key that beat it, so all on that path have the same base as the newcomer.
+// It is a tournament among the readers' current groups. With n readers, reader i is leaf n+i, and the parent of node k
+// is k/2. Each inner node stores the loser of its match. For the keys d, a, c, b, node 2 stores d, node 3 stores c,
+// node 1 stores b, and a wins. When a's reader advances, its next key only replays the matches against d and b.
+//
+// Invariant: a loser's offset-value code is relative to the key that beat it. All losers on the winner's path were
+// beaten by the winner, which is also the base of its reader's next key, so their codes can be compared directly.
 type loserTree struct {
-	readers []runReader
-	losers  []player
-	winner  player
-	aside   []byte
+	readers  []runReader
+	losers   []player
+	winner   player
+	savedKey []byte
 }
 
 type player struct {
-	code   code
+	code   offsetValueCode
 	reader int
 }
 
-// openTree opens segments, none of them empty, with buffers cut from arena while it lasts. The
-// caller closes the tree even after an error.
+// openTree opens segments, which must not be empty, and takes their buffers from arena as far as it reaches. The caller
+// must close the tree even after an error.
 func openTree(segments []Segment, arena []byte) (*loserTree, error) {
 	t := &loserTree{readers: make([]runReader, len(segments)), losers: make([]player, len(segments))}
 	for i, segment := range segments {
@@ -54,19 +56,17 @@ func (t *loserTree) play(node int) player {
 	return winner
 }
 
-// done reports whether every group has been passed.
 func (t *loserTree) done() bool { return t.winner.code == exhausted }
 
-// first returns the first group.
-func (t *loserTree) first() *group { return &t.readers[t.winner.reader].group }
+// top returns the smallest remaining group.
+func (t *loserTree) top() *group { return &t.readers[t.winner.reader].group }
 
-// repeatsKey reports whether the first group has the key of the one that was passed last.
-func (t *loserTree) repeatsKey() bool { return t.winner.code.repeatsBase() }
+// repeatsKey reports whether the top group has the same key as the previous one.
+func (t *loserTree) repeatsKey() bool { return t.winner.code.equalsBase() }
 
-// advance moves past the first group.
 func (t *loserTree) advance() (err error) {
 	losers, winner := t.losers, t.winner
-	if winner.code, err = t.readers[winner.reader].next(&t.aside); err != nil {
+	if winner.code, err = t.readers[winner.reader].next(&t.savedKey); err != nil {
 		return err
 	}
 	for node := (len(losers) + winner.reader) >> 1; node > 0; node >>= 1 {
@@ -75,7 +75,7 @@ func (t *loserTree) advance() (err error) {
 			winner, losers[node] = t.breakTie(winner, rival)
 			continue
 		}
-		// The outcome is a coin toss, so the swap is done by arithmetic rather than by a branch.
+		// The outcome is unpredictable, so swap with arithmetic instead of a branch.
 		swap := 0
 		if rival.code < winner.code {
 			swap = -1
@@ -88,14 +88,14 @@ func (t *loserTree) advance() (err error) {
 	return nil
 }
 
-// breakTie compares the keys of two players with the same code, and gives the loser its new one.
+// breakTie compares the full keys of two players with equal codes, and recodes the loser relative to the winner.
 func (t *loserTree) breakTie(winner, loser player) (player, player) {
 	if winner.code == exhausted {
 		return winner, loser
 	}
 	a, b := &t.readers[winner.reader].group, &t.readers[loser.reader].group
-	agreed := winner.code.agreed()
-	shared := agreed + commonPrefix(a.key()[agreed:], b.key()[agreed:])
+	sharedBytes := winner.code.sharedBytes()
+	shared := sharedBytes + commonPrefix(a.key()[sharedBytes:], b.key()[sharedBytes:])
 	if b.rankAt(shared) < a.rankAt(shared) {
 		winner, loser, a, b = loser, winner, b, a
 	}
@@ -103,7 +103,7 @@ func (t *loserTree) breakTie(winner, loser player) (player, player) {
 	return winner, loser
 }
 
-// rankAt orders groups whose keys are equal before an offset, and differ or end there.
+// rankAt orders groups whose keys first differ, or end, at offset at. Equal keys are ordered by origin.
 func (g *group) rankAt(at int) int64 {
 	if at == g.keyLen {
 		return int64(g.origin) - 1<<32
@@ -122,7 +122,9 @@ func (t *loserTree) progress() (done, total int64) {
 func (t *loserTree) close() error {
 	var err error
 	for i := range t.readers {
-		err = errors.Join(err, t.readers[i].close())
+		if file := t.readers[i].file; file != nil {
+			err = errors.Join(err, file.Close())
+		}
 	}
 	return err
 }

@@ -11,8 +11,8 @@ import (
 
 const (
 	slotBytes = 8
-	// firstSlots make a table that stays in the cache, and holds the keys of one sample.
-	firstSlots = 2 * sampleRecords
+	// initialSlots is a table size that fits in the CPU cache, and holds all the keys of one sample.
+	initialSlots = 2 * sampleRecords
 	// probeBatch records are looked up together, so that their cache misses overlap.
 	probeBatch = 128
 	// maxChunkBytes bounds the space that a key's last chunk leaves unused.
@@ -23,27 +23,30 @@ const (
 
 var noRepeats [probeBatch]uint32
 
-// A slot holds a key's hash and the offset of that key in its list cell, or is zero.
+// A slot holds a key's hash and the key's offset in the arena. An empty slot is zero.
 type slot struct{ hash, key uint32 }
 
-// A grouper adds each record to the list of its key, so that only different keys are stored and
-// sorted. Its table is a cache: forgetting a key costs one more cell, and nothing else. So it
-// never rehashes, but starts afresh when it is half full.
-type grouper struct {
-	*filler
+// A hashGrouper appends each record's value to a list for its key, so that each distinct key is stored and sorted once.
+// A value equal to the one before it only increments a count: a=1 b=2 a=1 a=3 is stored as a:[1×2, 3] b:[2].
+//
+// The open-addressing table maps a key to its newest list, which keeps each key's values in insertion order. The table
+// is only a cache: a key that is missing from it gets a second list, and the stable sort puts the two together. So the
+// table is never rehashed, but is cleared when it is half full.
+type hashGrouper struct {
+	*appender
 	all, table []slot
 	known      int
 	seed       maphash.Seed
 }
 
-// forget empties the table, and gives it at most size slots.
-func (g *grouper) forget(size int) {
+// reset empties the table, and resizes it to at most size slots.
+func (g *hashGrouper) reset(size int) {
 	g.table, g.known = g.all[:min(size, len(g.all))], 0
 	clear(g.table)
 }
 
-// add takes repeats more copies of each record, if repeats is not nil.
-func (g *grouper) add(data []byte, records []Record, repeats []uint32) (taken int, need uint32) {
+// add stores records. If repeats is not nil, repeats[i] is the number of extra copies of records[i].
+func (g *hashGrouper) add(data []byte, records []Record, repeats []uint32) (taken int, need uint32) {
 	var hashes [probeBatch]uint32
 	for taken < len(records) && need == 0 {
 		batch := records[taken:min(taken+probeBatch, len(records))]
@@ -54,13 +57,12 @@ func (g *grouper) add(data []byte, records []Record, repeats []uint32) (taken in
 				hashes[i] = uint32(maphash.Bytes(g.seed, key))
 			}
 		}
-		g.warm(batch, hashes[:len(batch)])
-		var n int
-		if repeats == nil {
-			n, need = g.addHashed(data, batch, hashes[:len(batch)], noRepeats[:])
-		} else {
-			n, need = g.addHashed(data, batch, hashes[:len(batch)], repeats[taken:])
+		g.prefetchLists(batch, hashes[:len(batch)])
+		n, batchRepeats := 0, noRepeats[:]
+		if repeats != nil {
+			batchRepeats = repeats[taken:]
 		}
+		n, need = g.addHashed(data, batch, hashes[:len(batch)], batchRepeats)
 		taken += n
 	}
 	return taken, need
@@ -71,9 +73,8 @@ func hashShort(high, low uint64) uint32 {
 	return uint32((upper ^ lower) * 0x9e3779b97f4a7c15 >> 32)
 }
 
-// warm asks for the slots, cells and latest values that the records are likely to need. A slot that
-// turns out to be another key's only wastes a little.
-func (g *grouper) warm(records []Record, hashes []uint32) {
+// prefetchLists prefetches the slots, list entries and latest values that the records will probably need.
+func (g *hashGrouper) prefetchLists(records []Record, hashes []uint32) {
 	var room [probeBatch]uint32
 	table, arena, places := g.table, g.arena, room[:len(hashes)]
 	for i, hash := range hashes {
@@ -83,8 +84,8 @@ func (g *grouper) warm(records []Record, hashes []uint32) {
 	for i, at := range places {
 		places[i] = table[at].key
 	}
-	prefetch.Spans(arena, places, -cellHeaderBytes, min(int(records[0].End-records[0].Key)+listStateBytes+8, warmedBytes))
-	if g.gen.chunked {
+	prefetch.Spans(arena, places, -entryHeaderBytes, min(int(records[0].End-records[0].Key)+listStateBytes+8, prefetchBytes))
+	if g.pending.chunked {
 		for i, r := range records {
 			places[i] = stateAt(arena, min(places[i]+r.Value-r.Key, uint32(len(arena)-listStateBytes))).value()
 		}
@@ -92,7 +93,7 @@ func (g *grouper) warm(records []Record, hashes []uint32) {
 	}
 }
 
-func (g *grouper) addHashed(data []byte, records []Record, hashes, repeats []uint32) (taken int, need uint32) {
+func (g *hashGrouper) addHashed(data []byte, records []Record, hashes, repeats []uint32) (taken int, need uint32) {
 	arena := g.arena
 	for i, r := range records {
 		key, value, hash := data[r.Key:r.Value], data[r.Value:r.End], hashes[i]
@@ -101,7 +102,7 @@ func (g *grouper) addHashed(data []byte, records []Record, hashes, repeats []uin
 		at := hash & mask
 		for ; table[at].key != 0; at = (at + 1) & mask {
 			if s := table[at]; s.hash == hash {
-				if stored := arena[s.key:][:headerAt(arena, s.key-cellHeaderBytes).keyLen()]; equal(stored, key) {
+				if stored := arena[s.key:][:headerAt(arena, s.key-entryHeaderBytes).keyLen()]; equal(stored, key) {
 					break
 				}
 			}
@@ -111,8 +112,8 @@ func (g *grouper) addHashed(data []byte, records []Record, hashes, repeats []uin
 		} else if state := stateAt(arena, table[at].key+uint32(len(key))); state.repeats()+repeats[i] < maxRepeats &&
 			equal(arena[state.value():][:state.valueLen()], value) {
 			state.setRepeats(state.repeats() + repeats[i] + 1)
-		} else if need = g.extendList(state, value); need == 0 {
-			state.setRepeats(repeats[i])
+		} else {
+			need = g.extendList(state, value, repeats[i])
 		}
 		if need > 0 {
 			return i, need
@@ -121,7 +122,7 @@ func (g *grouper) addHashed(data []byte, records []Record, hashes, repeats []uin
 	return len(records), 0
 }
 
-// equal is bytes.Equal without its branches on short lengths, which words make unpredictable.
+// equal is bytes.Equal without branches on short lengths, which are unpredictable for natural-language words.
 func equal(a, b []byte) bool {
 	if len(a) != len(b) {
 		return false
@@ -135,44 +136,44 @@ func equal(a, b []byte) bool {
 	return first|second == 0
 }
 
-func (g *grouper) startList(free *slot, hash uint32, key, value []byte, repeats uint32) (need uint32) {
-	size := listCellBytes(uint32(len(key)), uint32(len(value)))
+func (g *hashGrouper) startList(free *slot, hash uint32, key, value []byte, repeats uint32) (need uint32) {
+	size := listEntryBytes(uint32(len(key)), uint32(len(value)))
 	if !g.fits(size) {
 		return size
 	}
-	keyStart := g.next + cellHeaderBytes
+	keyStart := g.next + entryHeaderBytes
 	keyEnd := keyStart + uint32(copy(g.arena[keyStart:], key))
 	state := stateAt(g.arena, keyEnd)
 	state.setChunk(keyEnd+listStateBytes, g.next+size)
-	state.putValue(g.arena, keyEnd+listStateBytes, value)
-	state.setRepeats(repeats)
-	g.endKeyCell(listCell, size, key, value)
+	state.putValue(g.arena, keyEnd+listStateBytes, value, repeats)
+	g.finishEntry(listEntry, size, key, value)
 
 	*free = slot{hash, keyStart}
-	if g.known++; 2*g.known > len(g.table) {
-		g.forget(len(g.all))
+	g.known++
+	if 2*g.known > len(g.table) {
+		g.reset(len(g.all))
 	}
 	return 0
 }
 
-func (g *grouper) extendList(state *listState, value []byte) (need uint32) {
+func (g *hashGrouper) extendList(state *listState, value []byte, repeats uint32) (need uint32) {
 	room := uint32(len(value)) + valueOverhead
 	end := state.sealValue(g.arena)
 	if end+room <= state.chunkEnd() {
-		state.putValue(g.arena, end, value)
+		state.putValue(g.arena, end, value, repeats)
 		return 0
 	}
 	grown := min(2*(state.chunkEnd()-state.chunkStart()), maxChunkBytes, uint32(len(g.arena)/16))
-	size := cellHeaderBytes + chunkLinkBytes + max(room, grown)
+	size := entryHeaderBytes + chunkLinkBytes + max(room, grown)
 	if !g.fits(size) {
 		return size
 	}
-	headerAt(g.arena, g.next).set(chunkCell, 0, size-cellHeaderBytes, 0)
-	link := g.next + cellHeaderBytes
+	headerAt(g.arena, g.next).set(chunkEntry, 0, size-entryHeaderBytes, 0)
+	link := g.next + entryHeaderBytes
 	binary.LittleEndian.PutUint32(g.arena[link:], state.chunkStart())
 	binary.LittleEndian.PutUint32(g.arena[link+4:], end)
-	g.next, g.gen.chunked = g.next+size, true
+	g.next, g.pending.chunked = g.next+size, true
 	state.setChunk(link+chunkLinkBytes, g.next)
-	state.putValue(g.arena, link+chunkLinkBytes, value)
+	state.putValue(g.arena, link+chunkLinkBytes, value, repeats)
 	return 0
 }

@@ -1,0 +1,214 @@
+package spill
+
+import "encoding/binary"
+
+const (
+	// shortRecord is the longest record that fits in two words along with its length and its key's length.
+	shortRecord = 15
+	// notShort marks a longer record. It encodes a key longer than its record, so it matches no cached record.
+	notShort = 1 << 4
+	// cachedRecords fit in one core's L2 cache, unlike the hashGrouper's table and lists.
+	cachedRecords = 16 << 10
+	// maxCredit is how many collisions a frequently hit record survives before it is evicted.
+	maxCredit = 8
+	// batchLimit bounds the records that are queued for output.
+	batchLimit = 2048
+	// maxQueuedBytes is the longest record that is copied into the output queue.
+	maxQueuedBytes = 256
+	// If the cache removes less than a third of trialRecords, the next bypassRecords skip it.
+	trialRecords  = 64 << 10
+	bypassRecords = 63 * trialRecords
+)
+
+// A duplicateCache is a direct-mapped cache that counts copies of frequent short records, such as "the\t1", and emits
+// each once with its count. All records with one key map to the same slot, and a record evicts any different one with
+// its key, so a key's records leave the cache in their original order.
+type duplicateCache struct {
+	slots []cachedRecord
+	emit  func(data []byte, records []Record, repeats []uint32) error
+
+	// out queues records for emit. repeats[i] is the number of extra copies of its record i.
+	out     Batch
+	repeats []uint32
+	// taken and emitted count the records of the current trial. The next bypass records skip the cache.
+	taken, emitted, bypass int
+	// touched keeps the compiler from removing the loads that prefetch slots.
+	touched uint32
+}
+
+// A cachedRecord holds a record's bytes. The low byte of second holds the key's length and the record's length.
+type cachedRecord struct {
+	first, second uint64
+	copies        uint32
+	keyHash       uint16
+	credit        uint16
+}
+
+func (c *duplicateCache) add(data []byte, records []Record) error {
+	if c.bypass > 0 {
+		c.bypass -= len(records)
+		return c.emit(data, records, nil)
+	}
+	if c.slots == nil {
+		c.slots = make([]cachedRecord, cachedRecords)
+		clear(c.slots) // A fresh page that is read before it is written faults twice.
+	}
+	c.taken += len(records)
+	for len(records) > 0 {
+		n := c.count(data, records[:min(len(records), batchLimit)])
+		if err := c.emitQueue(); err != nil {
+			return err
+		}
+		if n == 0 { // The first record is too long to queue, or too near the end of data to read 16 bytes.
+			if err := c.emitUncached(data, records[:1]); err != nil {
+				return err
+			}
+			n = 1
+		}
+		records = records[n:]
+	}
+	if c.taken < trialRecords {
+		return nil
+	}
+	worthwhile := 3*c.emitted < 2*c.taken
+	c.taken, c.emitted = 0, 0
+	if worthwhile {
+		return nil
+	}
+	c.bypass = bypassRecords
+	return c.flush()
+}
+
+// A probe is a record packed as in a cachedRecord, and the hash of its key.
+type probe struct {
+	first, second uint64
+	hash          uint32
+}
+
+// count passes records through the cache until one needs emitUncached, and returns how many it took.
+func (c *duplicateCache) count(data []byte, records []Record) (taken int) {
+	var room [probeBatch]probe
+	slots := (*[cachedRecords]cachedRecord)(c.slots)
+	for taken < len(records) {
+		batch := records[taken:min(taken+probeBatch, len(records))]
+		probes := room[:makeProbes(&room, data, batch)]
+		touched := c.touched
+		for i := range probes {
+			touched += slots[probes[i].hash%cachedRecords].copies
+		}
+		c.touched = touched
+		for i := range probes {
+			p := &probes[i]
+			if slot := &slots[p.hash%cachedRecords]; slot.first == p.first && slot.second == p.second && slot.copies-1 < maxRepeats {
+				slot.copies++
+				slot.credit = min(slot.credit+1, maxCredit)
+			} else {
+				c.miss(slot, p, data, batch[i])
+			}
+		}
+		taken += len(probes)
+		if len(probes) < len(batch) {
+			break
+		}
+	}
+	return taken
+}
+
+func makeProbes(probes *[probeBatch]probe, data []byte, records []Record) int {
+	data = data[:cap(data)]
+	for i, r := range records {
+		size, keyLen := uint(r.End-r.Key), uint(r.Value-r.Key)
+		if size > maxQueuedBytes || int(r.Key)+16 > len(data) {
+			return i
+		}
+		text := (*[16]byte)(data[r.Key:])
+		first, second := binary.LittleEndian.Uint64(text[:]), binary.LittleEndian.Uint64(text[8:])
+		p := &probes[i%probeBatch]
+		p.hash = hashStart(first, second, keyLen)
+		p.first, second = firstBytes(first, second, size)
+		p.second = second<<8 | uint64(keyLen<<4|size)
+		if size > shortRecord {
+			p.second = notShort
+		}
+	}
+	return len(records)
+}
+
+// miss caches a record that was not found, unless the slot holds another key that has credit left. Whichever record
+// does not get the slot is queued.
+func (c *duplicateCache) miss(slot *cachedRecord, p *probe, data []byte, r Record) {
+	keyHash := uint16(p.hash >> 16)
+	if slot.keyHash != keyHash && (slot.credit > 0 || p.second == notShort) {
+		slot.credit -= min(slot.credit, 1)
+	} else {
+		c.evict(slot)
+		if p.second != notShort {
+			*slot = cachedRecord{first: p.first, second: p.second, copies: 1, keyHash: keyHash}
+			return
+		}
+	}
+	start := uint32(len(c.out.Data))
+	c.out.Data = append(c.out.Data, data[r.Key:r.End]...)
+	c.queue(start, r.Value-r.Key, r.End-r.Key, 0)
+}
+
+// firstBytes keeps the first n bytes of two little-endian words.
+func firstBytes(first, second uint64, n uint) (uint64, uint64) {
+	mask := &byteMasks[min(n, 16)]
+	return first & mask[0], second & mask[1]
+}
+
+var byteMasks = func() (masks [17][2]uint64) {
+	for n := range masks {
+		masks[n] = [2]uint64{^(^uint64(0) << (8 * n)), ^uint64(0) >> (128 - 8*n)}
+	}
+	return masks
+}()
+
+// hashStart hashes the first 16 bytes of a key, given its record's first two words.
+func hashStart(first, second uint64, keyLen uint) uint32 {
+	return hashShort(firstBytes(first, second, keyLen))
+}
+
+func (c *duplicateCache) evict(slot *cachedRecord) {
+	if slot.copies > 0 {
+		start := uint32(len(c.out.Data))
+		c.out.Data = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(c.out.Data, slot.first), slot.second>>8)
+		c.queue(start, uint32(slot.second>>4&0xf), uint32(slot.second&0xf), slot.copies-1)
+	}
+	*slot = cachedRecord{}
+}
+
+func (c *duplicateCache) queue(start, keyLen, size, repeats uint32) {
+	c.out.Records = append(c.out.Records, Record{start, start + keyLen, start + size})
+	c.repeats = append(c.repeats, repeats)
+}
+
+// emitUncached emits one record directly, after evicting any cached record with its key.
+func (c *duplicateCache) emitUncached(data []byte, record []Record) error {
+	var start [16]byte
+	keyLen := copy(start[:], data[record[0].Key:record[0].Value])
+	c.evict(&c.slots[hashStart(binary.LittleEndian.Uint64(start[:]), binary.LittleEndian.Uint64(start[8:]), uint(keyLen))%cachedRecords])
+	if err := c.emitQueue(); err != nil {
+		return err
+	}
+	c.emitted++
+	return c.emit(data, record, nil)
+}
+
+func (c *duplicateCache) emitQueue() error {
+	out, repeats := c.out, c.repeats
+	c.out, c.repeats = Batch{out.Data[:0], out.Records[:0]}, repeats[:0]
+	c.emitted += len(repeats)
+	return c.emit(out.Data, out.Records, repeats)
+}
+
+// flush emits every cached record.
+func (c *duplicateCache) flush() error {
+	for i := range c.slots {
+		c.evict(&c.slots[i])
+	}
+	err := c.emitQueue()
+	c.emitted = 0
+	return err
+}
