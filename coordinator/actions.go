@@ -7,6 +7,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"sluice/coordinator/cron"
 	"sluice/coordinator/scheduler"
 	"sluice/internal/data/output"
 	"sluice/internal/plan"
@@ -34,7 +35,7 @@ func (c *Coordinator) carryOut(ctx context.Context, s step) {
 			c.workers.Go(func() { c.storeResult(ctx, action) })
 		case scheduler.Discard:
 			c.workers.Go(func() { c.discard(ctx, action) })
-		case scheduler.Fire:
+		case cron.Fire:
 			c.workers.Go(func() { c.fire(ctx, action) })
 		case scheduler.Notify:
 			c.workers.Go(func() { c.notify(ctx, action) })
@@ -98,7 +99,7 @@ func (c *Coordinator) settle(ctx context.Context, jobID string, err error) {
 }
 
 // logRecord logs a job's milestones and mishaps. The user hears of them through the job's status.
-func (c *Coordinator) logRecord(record scheduler.Record) {
+func (c *Coordinator) logRecord(record scheduler.JournalRecord) {
 	level := zerolog.InfoLevel
 	if record.Kind == scheduler.AttemptWon || record.Kind == scheduler.AttemptStopped {
 		level = zerolog.DebugLevel

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"sluice/coordinator/cron"
 	"sluice/coordinator/scheduler"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/history"
@@ -54,6 +55,7 @@ type Coordinator struct {
 
 	// scheduler belongs to the goroutine of run. Others reach it through events.
 	scheduler *scheduler.Scheduler
+	schedules *cron.Table
 	events    chan event
 	steps     chan step
 	// snapshotWanted has room for the one request that can be outstanding.
@@ -101,7 +103,7 @@ func Start(ctx context.Context, options Options) (*Coordinator, error) {
 		unsubscribe()
 		return nil, err
 	}
-	c.steps <- step{Output: c.scheduler.Drain()}
+	c.steps <- step{Effects: c.schedules.Drain(time.Now())}
 	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	c.stopped = ctx.Done()
 	c.workers.Go(func() {
@@ -148,7 +150,7 @@ func (c *Coordinator) run(ctx context.Context, requests <-chan *bus.Message) {
 func (c *Coordinator) apply(ctx context.Context, e event) {
 	then := e(time.Now())
 	select {
-	case c.steps <- step{Output: c.scheduler.Drain(), then: then}:
+	case c.steps <- step{Effects: c.schedules.Drain(time.Now()), then: then}:
 	case <-ctx.Done():
 	}
 }
@@ -179,6 +181,7 @@ func (c *Coordinator) await(ctx context.Context, e event) error {
 func (c *Coordinator) tick(ctx context.Context) event {
 	return func(now time.Time) func() {
 		c.scheduler.Tick(now)
+		c.schedules.Tick(now)
 		statuses := c.scheduler.Live(now)
 		attempts := c.dueAttempts(now, statuses)
 		return func() {

@@ -61,10 +61,10 @@ func TestAJobIsJournalledOnceAndInOrder(t *testing.T) {
 	}
 	beat := protocol.Heartbeat{Executor: "a"}
 	for answer := (protocol.Answer{}); !answer.Status.State.Ended(); {
-		var orders protocol.HeartbeatReply
+		var reply protocol.HeartbeatReply
 		beat.Sequence++
-		check(t, conn.Request(t.Context(), protocol.HeartbeatSubject, beat, &orders))
-		for _, assignment := range orders.Start {
+		check(t, conn.Request(t.Context(), protocol.HeartbeatSubject, beat, &reply))
+		for _, assignment := range reply.Start {
 			beat.Attempts = append(beat.Attempts, protocol.AttemptReport{AttemptID: assignment.AttemptID, Outcome: &protocol.AttemptOutcome{}})
 		}
 		check(t, conn.Request(t.Context(), protocol.StatusSubject, protocol.JobRequest{ID: submission.ID}, &answer))

@@ -19,9 +19,9 @@ const (
 
 // An entry is one write to the journal. A coordinator's first has no records.
 type entry struct {
-	Version int                `json:"version"`
-	Epoch   uint64             `json:"epoch"`
-	Records []scheduler.Record `json:"records,omitempty"`
+	Version int                       `json:"version"`
+	Epoch   uint64                    `json:"epoch"`
+	Records []scheduler.JournalRecord `json:"records,omitempty"`
 }
 
 // A journal is trimmed by writing a snapshot and deleting all before it. That is done when the
@@ -36,7 +36,7 @@ type journal struct {
 	trimming bool
 }
 
-func (j *journal) write(ctx context.Context, records []scheduler.Record) error {
+func (j *journal) write(ctx context.Context, records []scheduler.JournalRecord) error {
 	data, err := json.Marshal(entry{journalVersion, j.epoch, records})
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func (j *journal) write(ctx context.Context, records []scheduler.Record) error {
 	return j.stream.Append(ctx, json.RawMessage(data))
 }
 
-func (j *journal) count(records []scheduler.Record, bytes int) {
+func (j *journal) count(records []scheduler.JournalRecord, bytes int) {
 	if isSnapshot(records) {
 		j.snapshotBytes, j.laterBytes = bytes, 0
 	} else {
@@ -53,16 +53,16 @@ func (j *journal) count(records []scheduler.Record, bytes int) {
 	}
 }
 
-func isSnapshot(records []scheduler.Record) bool {
+func isSnapshot(records []scheduler.JournalRecord) bool {
 	return len(records) > 0 && records[0].Kind == scheduler.Snapshotted
 }
 
 // A step is all that follows from one event.
 type step struct {
-	scheduler.Output
+	scheduler.Effects
 	then func()
 	// snapshot stands for this step and all before it.
-	snapshot []scheduler.Record
+	snapshot []scheduler.JournalRecord
 }
 
 // writeSteps journals steps and then carries them out, in order. Those that come during one write
@@ -103,7 +103,7 @@ func (c *Coordinator) writeNext(ctx context.Context) error {
 }
 
 // nextSteps waits for a step, and takes with it those that are waiting, up to a snapshot.
-func (c *Coordinator) nextSteps(ctx context.Context) (steps []step, records []scheduler.Record) {
+func (c *Coordinator) nextSteps(ctx context.Context) (steps []step, records []scheduler.JournalRecord) {
 	for len(steps) == 0 || (len(c.steps) > 0 && len(steps) < stepsPerEntry && steps[len(steps)-1].snapshot == nil) {
 		select {
 		case s := <-c.steps:
@@ -118,13 +118,13 @@ func (c *Coordinator) nextSteps(ctx context.Context) (steps []step, records []sc
 // takeSnapshot runs on the scheduler's goroutine.
 func (c *Coordinator) takeSnapshot(ctx context.Context) {
 	select {
-	case c.steps <- step{Output: c.scheduler.Drain(), snapshot: c.scheduler.Snapshot(time.Now())}:
+	case c.steps <- step{Effects: c.schedules.Drain(time.Now()), snapshot: c.schedules.Snapshot(time.Now())}:
 	case <-ctx.Done():
 	}
 }
 
 // trim comes after the earlier steps are carried out, so the jobs that they ended are in history.
-func (c *Coordinator) trim(ctx context.Context, snapshot []scheduler.Record) error {
+func (c *Coordinator) trim(ctx context.Context, snapshot []scheduler.JournalRecord) error {
 	if err := c.journal.write(ctx, snapshot); err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ type page struct {
 	archived bool
 }
 
-func (l ledger) enter(record scheduler.Record) {
+func (l ledger) enter(record scheduler.JournalRecord) {
 	switch record.Kind {
 	case scheduler.JobSubmitted:
 		l[record.Job] = &page{Job: protocol.Job{Submitted: record.Time, Plan: record.Plan}}
@@ -146,7 +146,7 @@ func (c *Coordinator) expire(ctx context.Context) {
 		}
 		var inUse []string
 		err := c.await(ctx, func(time.Time) func() {
-			live := c.scheduler.Blobs()
+			live := append(c.scheduler.Blobs(), c.schedules.Blobs()...)
 			return func() { inUse = append(live, c.journal.stream.Blobs()...) }
 		})
 		if err == nil {

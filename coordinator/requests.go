@@ -48,8 +48,8 @@ func (c *Coordinator) read(ctx context.Context, request *bus.Message) (question,
 		var beat protocol.Heartbeat
 		err := c.conn.Decode(ctx, request, &beat)
 		return func(now time.Time) func() any {
-			orders := c.scheduler.Heartbeat(now, beat)
-			return func() any { c.ledger.sample(orders.Start); return orders }
+			reply := c.scheduler.Heartbeat(now, beat)
+			return func() any { c.ledger.sample(reply.Start); return reply }
 		}, err
 	case protocol.SubmitSubject:
 		return c.readSubmission(ctx, request)

@@ -61,11 +61,11 @@ func (l *lasting) work(jobID string, run func(protocol.Assignment) *protocol.Att
 		if time.Now().After(deadline) {
 			l.Fatalf("the job is stuck: %+v", l.ask(protocol.JobSubject, protocol.JobRequest{ID: jobID}))
 		}
-		var orders protocol.HeartbeatReply
+		var reply protocol.HeartbeatReply
 		l.beat.Sequence++
-		check(l.T, l.conn.Request(l.Context(), protocol.HeartbeatSubject, l.beat, &orders))
+		check(l.T, l.conn.Request(l.Context(), protocol.HeartbeatSubject, l.beat, &reply))
 		l.beat.Attempts = slices.DeleteFunc(l.beat.Attempts, func(report protocol.AttemptReport) bool { return report.Outcome != nil })
-		for _, assignment := range orders.Start {
+		for _, assignment := range reply.Start {
 			l.beat.Attempts = append(l.beat.Attempts, protocol.AttemptReport{AttemptID: assignment.AttemptID, Outcome: run(assignment)})
 		}
 	}

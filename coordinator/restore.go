@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"sluice/coordinator/cron"
 	"sluice/coordinator/scheduler"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/fault"
@@ -24,11 +25,12 @@ func (c *Coordinator) restore(ctx context.Context) error {
 	}
 	c.journal, c.outputs.epoch, c.outputs.lasting = journal, journal.epoch, c.options.Lasting
 	c.scheduler = scheduler.New(scheduler.Config{Epoch: journal.epoch, LostAfter: cmp.Or(c.options.LostAfter, defaultLostAfter)})
+	c.schedules = cron.NewTable(c.scheduler)
 	if len(records) == 0 {
 		return nil
 	}
 	plans := map[string]*plan.Job{}
-	for _, name := range scheduler.Plans(records) {
+	for _, name := range append(scheduler.Plans(records), cron.Plans(records)...) {
 		job, err := bus.LoadPlan(ctx, c.conn.Blobs, name)
 		if err == nil {
 			plans[name] = job
@@ -41,11 +43,11 @@ func (c *Coordinator) restore(ctx context.Context) error {
 	if err := c.restoreLedger(ctx, records, plans); err != nil {
 		return err
 	}
-	return c.scheduler.Restore(time.Now(), records, plans)
+	return errors.Join(c.scheduler.Restore(time.Now(), records, plans), c.schedules.Restore(records, plans))
 }
 
 // restoreLedger adds to the journal's facts the samples that only history has.
-func (c *Coordinator) restoreLedger(ctx context.Context, records []scheduler.Record, plans map[string]*plan.Job) error {
+func (c *Coordinator) restoreLedger(ctx context.Context, records []scheduler.JournalRecord, plans map[string]*plan.Job) error {
 	for _, record := range records {
 		c.ledger.enter(record)
 	}
@@ -69,7 +71,7 @@ func (c *Coordinator) restoreLedger(ctx context.Context, records []scheduler.Rec
 
 // takeOver reads the journal from its last snapshot on, and starts a new epoch, after which no
 // earlier coordinator can write. It fails if one has written meanwhile.
-func takeOver(ctx context.Context, conn *bus.Conn, lasting bool) (*journal, []scheduler.Record, error) {
+func takeOver(ctx context.Context, conn *bus.Conn, lasting bool) (*journal, []scheduler.JournalRecord, error) {
 	stream, err := conn.OpenJournal(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -86,8 +88,8 @@ func takeOver(ctx context.Context, conn *bus.Conn, lasting bool) (*journal, []sc
 	return j, records, j.write(ctx, nil)
 }
 
-func (j *journal) read(ctx context.Context, conn *bus.Conn) ([]scheduler.Record, error) {
-	var entries [][]scheduler.Record
+func (j *journal) read(ctx context.Context, conn *bus.Conn) ([]scheduler.JournalRecord, error) {
+	var entries [][]scheduler.JournalRecord
 	whole := j.stream.Whole()
 	for message, err := range j.stream.Backward(ctx) {
 		var data json.RawMessage

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"sluice/coordinator/cron"
 	"sluice/coordinator/notify"
 	"sluice/coordinator/scheduler"
 	"sluice/internal/cluster/bus"
@@ -21,28 +22,28 @@ func (c *Coordinator) readScheduleRequest(ctx context.Context, message *bus.Mess
 	}
 	switch request.Verb {
 	case protocol.ListSchedules:
-		return func(time.Time) func() any { return just(protocol.Answer{Schedules: c.scheduler.Schedules()}) }, nil
+		return func(time.Time) func() any { return just(protocol.Answer{Schedules: c.schedules.List()}) }, nil
 	case protocol.AddSchedule:
 		job, err := bus.LoadPlan(ctx, c.conn.Blobs, request.Plan)
 		return func(now time.Time) func() any {
-			answer := c.scheduler.AddSchedule(now, request, job)
+			answer := c.schedules.Add(now, request, job)
 			if err := notify.Check(request.Notify); err != nil {
 				answer.Status.Warnings = []string{"the coordinator " + err.Error()}
 			}
 			return just(answer)
 		}, err
 	default:
-		return func(now time.Time) func() any { return just(c.scheduler.ChangeSchedule(now, request)) }, nil
+		return func(now time.Time) func() any { return just(c.schedules.Change(now, request)) }, nil
 	}
 }
 
-func (c *Coordinator) fire(ctx context.Context, action scheduler.Fire) {
+func (c *Coordinator) fire(ctx context.Context, action cron.Fire) {
 	name, job, err := c.bindPlan(ctx, action)
 	if err != nil && ctx.Err() == nil {
 		c.log.Error().Err(err).Str("schedule", action.Schedule).Time("at", action.At).Msg("could not start a scheduled run")
 	}
 	c.post(ctx, func(now time.Time) func() {
-		c.scheduler.Fired(now, action, name, job, err)
+		c.schedules.Fired(now, action, name, job, err)
 		if err != nil {
 			return nil
 		}
@@ -50,7 +51,7 @@ func (c *Coordinator) fire(ctx context.Context, action scheduler.Fire) {
 	})
 }
 
-func (c *Coordinator) bindPlan(ctx context.Context, action scheduler.Fire) (name string, job *plan.Job, err error) {
+func (c *Coordinator) bindPlan(ctx context.Context, action cron.Fire) (name string, job *plan.Job, err error) {
 	if job, err = bus.LoadPlan(ctx, c.conn.Blobs, action.Plan); err != nil {
 		return "", nil, err
 	}

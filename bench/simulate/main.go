@@ -49,7 +49,7 @@ func cluster(executors, slots int, stage sim.Stage) sim.Config {
 	}
 }
 
-func run(config sim.Config) (took time.Duration, outcome *sim.Outcome) {
+func run(config sim.Config) (took time.Duration, outcome *sim.JobResult) {
 	result, err := sim.Run(config)
 	if err != nil {
 		log.Fatal(err)
@@ -72,7 +72,7 @@ func memory() {
 	var fullest *scheduler.Scheduler
 	var checked time.Time
 	errFull := errors.New("the scheduler is at its fullest")
-	config.Watch = func(now time.Time, s *scheduler.Scheduler, _ []scheduler.Record) error {
+	config.Watch = func(now time.Time, s *scheduler.Scheduler, _ []scheduler.JournalRecord) error {
 		if now.Sub(checked) < time.Second {
 			return nil
 		}

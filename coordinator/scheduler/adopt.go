@@ -14,46 +14,46 @@ func (e *executor) adopt(reports []protocol.AttemptReport) {
 		if e.find(report.ID) != nil {
 			continue
 		}
-		w := e.sched.findWork(report.AttemptID)
-		if w == nil {
+		t := e.sched.findTask(report.AttemptID)
+		if t == nil {
 			continue
 		}
-		useful := w.canUse(e, report)
-		a := w.newAttempt(e, report.AttemptID)
-		e.hold(a)
+		useful := t.canAdopt(e, report)
+		a := t.newAttempt(e, report.AttemptID)
+		e.track(a)
 		a.progress = report.Progress
 		if useful {
 			a.attach()
-			w.stage.redoMissing()
+			t.stage.redoMissing()
 		}
 	}
 }
 
-// findWork returns the task that a ticket is for, unless a later round has replaced it.
-func (s *Scheduler) findWork(ticket protocol.AttemptID) *work {
-	st := s.findStage(ticket.StageID)
+// findTask returns the task that a ticket is for, unless a later round has replaced it.
+func (s *Scheduler) findTask(id protocol.AttemptID) *task {
+	st := s.findStage(id.StageID)
 	if st == nil {
 		return nil
 	}
 	for _, g := range st.groups() {
-		if g.kind == ticket.Kind && g.round == ticket.Round && ticket.Index >= 0 && ticket.Index < len(g.tasks) {
-			return g.tasks[ticket.Index]
+		if g.kind == id.Kind && g.round == id.Round && id.Index >= 0 && id.Index < len(g.tasks) {
+			return g.tasks[id.Index]
 		}
 	}
 	return nil
 }
 
-// canUse reports whether an attempt that is not the task's should become so.
-func (w *work) canUse(e *executor, report protocol.AttemptReport) bool {
-	st, j := w.stage, w.stage.job
-	if report.Stopping || w.done || !st.active() || !slices.Contains(st.openGroups(), w.group) {
+// canAdopt reports whether an attempt that is not the task's should become so.
+func (t *task) canAdopt(e *executor, report protocol.AttemptReport) bool {
+	st, j := t.stage, t.stage.job
+	if report.Stopping || t.done || !st.active() || !slices.Contains(st.openGroups(), t.group) {
 		return false
 	}
-	if w.group.kind == protocol.Reduce && report.LogLength < st.cleanFrom {
+	if t.group.kind == protocol.Reduce && report.LogLength < st.cleanFrom {
 		return false
 	}
-	at := slices.IndexFunc(w.past, func(a *attempt) bool { return a.id == report.ID })
-	givenUp := at >= 0 && (w.past[at].state == protocol.AttemptLost || w.past[at].state == protocol.AttemptStopped)
+	at := slices.IndexFunc(t.past, func(a *attempt) bool { return a.id == report.ID })
+	givenUp := at >= 0 && (t.past[at].state == protocol.AttemptLost || t.past[at].state == protocol.AttemptStopped)
 	switch {
 	case report.Outcome != nil && report.Outcome.Error != nil:
 		return at < 0 // Or else the failure has been counted.
@@ -62,30 +62,30 @@ func (w *work) canUse(e *executor, report protocol.AttemptReport) bool {
 	case report.Outcome != nil:
 		return true
 	default:
-		return !j.atCap() && (len(w.running) == 0 || (len(w.running) == 1 && j.plan.Speculate && w.running[0].executor != e))
+		return !j.atCap() && (len(t.running) == 0 || (len(t.running) == 1 && j.plan.Speculate && t.running[0].executor != e))
 	}
 }
 
-// answerRoll notes that the executor's attempts are known. Once all are, restored jobs go on.
-func (e *executor) answerRoll() {
-	if !e.awaited {
+// noteReported notes that the executor's attempts are known. Once all are, restored jobs go on.
+func (e *executor) noteReported() {
+	if !e.unreported {
 		return
 	}
-	e.awaited = false
-	if e.sched.awaited--; e.sched.awaited == 0 {
-		e.sched.endRollCall()
+	e.unreported = false
+	if e.sched.unreported--; e.sched.unreported == 0 {
+		e.sched.resumeScheduling()
 	}
 }
 
-func (s *Scheduler) endRollCall() {
-	s.newWork = true
+func (s *Scheduler) resumeScheduling() {
+	s.tasksReady = true
 	for st := range s.activeStages {
 		st.redoMissing()
 	}
 	for _, j := range s.jobs {
-		j.settleIfQuiet()
+		j.commitOrAbortIfStopped()
 	}
 }
 
-// held reports whether executors may be running attempts of the job that are not known yet.
-func (j *job) held() bool { return j.restored && j.sched.awaited > 0 }
+// awaitsReports reports whether executors may be running attempts of the job that are not known yet.
+func (j *job) awaitsReports() bool { return j.restored && j.sched.unreported > 0 }

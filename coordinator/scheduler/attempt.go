@@ -13,7 +13,7 @@ import (
 // that it stays with its executor until a heartbeat shows that it has stopped.
 type attempt struct {
 	id       string
-	work     *work
+	task     *task
 	executor *executor
 	// round and index are its task's when it began. A steady map's output passes to later tasks.
 	round, index, number int
@@ -29,116 +29,116 @@ type attempt struct {
 	withdrawn bool
 
 	// underWay is nil once the executor no longer has the attempt.
-	*underWay
+	*liveState
 }
 
-// underWay is what matters of an attempt only while it may be running.
-type underWay struct {
+// liveState is what matters of an attempt only while it may be running.
+type liveState struct {
 	// reported is the sequence of the last heartbeat that named the attempt.
 	reported uint64
 	progress protocol.AttemptProgress
 	// ahead says that it was given beyond its executor's slots and has not been seen to hold one,
 	// and recalled that the executor is asked to hand it back.
 	ahead, recalled bool
-	// straggles is when it was first found to be slow.
-	straggles time.Time
+	// slowSince is when it was first found to be slow.
+	slowSince time.Time
 }
 
-func (w *work) startAttempt(e *executor) *attempt {
-	st, s := w.stage, e.sched
+func (t *task) startAttempt(e *executor) *attempt {
+	st, s := t.stage, e.sched
 	s.attempts++
-	st.job.served = s.attempts
-	a := w.newAttempt(e, protocol.AttemptID{
+	st.job.lastAssigned = s.attempts
+	a := t.newAttempt(e, protocol.AttemptID{
 		ID:     fmt.Sprintf("%s.%d.%d", st.job.id, s.config.Epoch, s.attempts),
-		Number: w.attempts + 1, LogLength: len(st.log),
+		Number: t.attempts + 1, LogLength: len(st.log),
 	})
-	e.hold(a)
+	e.track(a)
 	a.attach()
 	return a
 }
 
 // newAttempt makes an attempt that is neither wanted nor held.
-func (w *work) newAttempt(e *executor, ticket protocol.AttemptID) *attempt {
-	w.attempts, w.stage.job.started = max(w.attempts, ticket.Number), true
+func (t *task) newAttempt(e *executor, id protocol.AttemptID) *attempt {
+	t.attempts, t.stage.job.started = max(t.attempts, id.Number), true
 	return &attempt{
-		id: ticket.ID, work: w, executor: e, round: w.group.round, index: w.index, number: ticket.Number,
-		logLength: ticket.LogLength, started: e.sched.now, state: protocol.AttemptStopped,
+		id: id.ID, task: t, executor: e, round: t.group.round, index: t.index, number: id.Number,
+		logLength: id.LogLength, started: e.sched.now, state: protocol.AttemptStopped,
 	}
 }
 
 func (a *attempt) wanted() bool { return a.state == protocol.AttemptRunning }
 
 func (a *attempt) attach() {
-	w := a.work
-	w.group.queue.remove(w)
-	a.state, w.running = protocol.AttemptRunning, append(w.running, a)
-	w.group.running[a] = struct{}{}
+	t := a.task
+	t.group.queue.remove(t)
+	a.state, t.running = protocol.AttemptRunning, append(t.running, a)
+	t.group.running[a] = struct{}{}
 }
 
 func (a *attempt) detach(state protocol.AttemptState) {
-	w := a.work
-	a.state, w.running = state, slices.DeleteFunc(w.running, func(other *attempt) bool { return other == a })
-	delete(w.group.running, a)
+	t := a.task
+	a.state, t.running = state, slices.DeleteFunc(t.running, func(other *attempt) bool { return other == a })
+	delete(t.group.running, a)
 }
 
 // end moves the attempt into its task's past, and records that.
-func (a *attempt) end(state protocol.AttemptState, record Record) {
+func (a *attempt) end(state protocol.AttemptState, record JournalRecord) {
 	a.detach(state)
 	a.noteEnd(record.Outcome)
 	if record.Error != nil {
 		a.cause = record.Error.Message
 	}
 	// One that was given up, and then taken over, ends twice.
-	w := a.work
-	w.past = append(slices.DeleteFunc(w.past, func(other *attempt) bool { return other.id == a.id }), a)
-	record.Attempt = a.describe()
-	w.stage.job.record(record)
+	t := a.task
+	t.past = append(slices.DeleteFunc(t.past, func(other *attempt) bool { return other.id == a.id }), a)
+	record.Attempt = a.record()
+	t.stage.job.record(record)
 }
 
 func (a *attempt) stop() {
-	a.end(protocol.AttemptStopped, Record{Kind: AttemptStopped})
+	a.end(protocol.AttemptStopped, JournalRecord{Kind: AttemptStopped})
 	a.executor.nudge()
 }
 
 // abandon stops an attempt that its executor is keeping from success.
 func (a *attempt) abandon(cause *fault.Error) {
 	a.executor.nudge()
-	a.work.lost(a, cause, maxLosses)
+	a.task.lost(a, cause, maxLosses)
 }
 
 // copying reports whether the attempt is a reduce that may not have all its input yet.
 func (a *attempt) copying() bool {
-	return a.work.group.kind == protocol.Reduce && a.progress.Phase != protocol.PhaseWaiting && a.progress.Phase != protocol.PhaseRunning
+	return a.task.group.kind == protocol.Reduce && a.progress.Phase != protocol.PhaseWaiting && a.progress.Phase != protocol.PhaseRunning
 }
 
 // needsSlot reports whether the attempt has a slot, or will want one without waiting for maps.
 func (a *attempt) needsSlot() bool {
-	return a.work.group.kind != protocol.List && (!a.copying() || a.work.stage.mapsDone())
+	return a.task.group.kind != protocol.List && (!a.copying() || a.task.stage.mapsDone())
 }
 
-func (a *attempt) ticket() protocol.AttemptID {
-	st := a.work.stage
+func (a *attempt) attemptID() protocol.AttemptID {
+	st := a.task.stage
 	return protocol.AttemptID{
 		StageID: protocol.StageID{Job: st.job.id, Stage: st.index, Round: a.round},
-		ID:      a.id, Kind: a.work.group.kind, Index: a.index, Number: a.number, LogLength: a.logLength,
+		ID:      a.id, Kind: a.task.group.kind, Index: a.index, Number: a.number, LogLength: a.logLength,
 	}
 }
 
 func (a *attempt) assignment() protocol.Assignment {
-	w, st, j := a.work, a.work.stage, a.work.stage.job
+	t, st, j := a.task, a.task.stage, a.task.stage.job
 	assignment := protocol.Assignment{
-		AttemptID: a.ticket(), Plan: j.planName, Layout: st.found.Layout, ClusterSlots: max(j.sched.slots, 1),
-		Staging: j.staging, Counters: st.counters.given, LoopInvariant: w.steady,
+		AttemptID: a.attemptID(), Plan: j.planName, Layout: st.listing.Layout, ClusterSlots: max(j.sched.slots, 1),
+		Staging: j.staging, Counters: st.counters.given, LoopInvariant: t.loopInvariant,
 	}
-	if w.group.kind == protocol.List {
-		assignment.Results, assignment.Feedback = st.dataSets()
+	if t.group.kind == protocol.List {
+		assignment.Results, assignment.Feedback = st.inputBlobs()
 	} else {
 		assignment.Maps, assignment.Reducers = len(st.maps.tasks), len(st.reduces.tasks)
 	}
 	return assignment
 }
 
-func (a *attempt) describe() AttemptRecord {
+func (a *attempt) record() AttemptRecord {
 	e := a.executor
-	return AttemptRecord{AttemptID: a.ticket(), Started: a.started, Waited: a.waited, Executor: e.name, Incarnation: e.incarnation, Address: e.machine.Address}
+	return AttemptRecord{AttemptID: a.attemptID(), Started: a.started, Waited: a.waited, Executor: e.name, Incarnation: e.incarnation, Address: e.machine.Address}
 }

@@ -21,7 +21,7 @@ var (
 // stageCounters are a stage's counters through its rounds. Only round and earlier change in place.
 type stageCounters struct {
 	// round sums the winners of the round that was listed last, and earlier those before it.
-	round   tally
+	round   counterSums
 	earlier counter.Set
 	// latest are those of the last round that finished.
 	latest counter.Set
@@ -29,18 +29,18 @@ type stageCounters struct {
 	given counter.Set
 }
 
-func listingCounters(found protocol.ListingResult) counter.Set {
+func listingCounters(listing protocol.ListingResult) counter.Set {
 	counters := counter.Set{
-		counter.InputFiles: int64(found.Files), counter.MapTasks: int64(len(found.Sizes)), counter.ReduceTasks: int64(found.Reducers),
+		counter.InputFiles: int64(listing.Files), counter.MapTasks: int64(len(listing.Sizes)), counter.ReduceTasks: int64(listing.Reducers),
 		counter.MapReused: 0, counter.MapLocal: 0,
 	}
-	if found.Reducers > 0 {
-		counters[counter.MapReused] = int64(len(found.PreviousIndex))
+	if listing.Reducers > 0 {
+		counters[counter.MapReused] = int64(len(listing.PreviousIndex))
 	}
-	if len(found.Locations) > 0 {
+	if len(listing.Locations) > 0 {
 		counters[counter.MapRackLocal] = 0
 	}
-	counters.Add(found.Restored)
+	counters.Add(listing.Restored)
 	return counters
 }
 

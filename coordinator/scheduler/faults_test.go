@@ -38,7 +38,7 @@ func try(t *testing.T, config sim.Config) sim.Result {
 	t.Helper()
 	plans, seen, changes := sim.PlansOf(config.Jobs), 0, config.Seed
 	config.Limit = 3 * time.Hour
-	config.Watch = func(now time.Time, s *scheduler.Scheduler, records []scheduler.Record) error {
+	config.Watch = func(now time.Time, s *scheduler.Scheduler, records []scheduler.JournalRecord) error {
 		if len(records) != seen {
 			if seen, changes = len(records), changes+1; changes%16 == 0 && (seen < 200 || changes%256 == 0) {
 				if err := s.CheckRecords(now, records, plans); err != nil {
@@ -164,7 +164,7 @@ func TestNoFaultChangesAnAnswer(t *testing.T) {
 				if len(got.Published) != len(want.Published) || (!job.Random && !maps.Equal(got.Published, want.Published)) {
 					t.Errorf("%s published %v, and without faults %v", job.ID, got.Published, want.Published)
 				}
-				for _, outcome := range []*sim.Outcome{want, got} {
+				for _, outcome := range []*sim.JobResult{want, got} {
 					delete(outcome.Status.Counters, counter.MapLocal)
 					delete(outcome.Status.Counters, counter.MapRackLocal)
 				}

@@ -21,17 +21,17 @@ func (s *Scheduler) Check() error {
 	}
 	held, awaited := map[*job]int{}, 0
 	for _, e := range s.executors {
-		expect(e.live() || (len(e.attempts) == 0 && !e.working && !e.awaited), "a lost executor has nothing", e.name)
-		expect(!e.draining || !e.working, "a draining executor gets no work", e.name)
-		expect(!e.live() || e.draining || s.working > 0, "some executor works", e.name)
+		expect(e.live() || (len(e.attempts) == 0 && !e.schedulable && !e.unreported), "a lost executor has nothing", e.name)
+		expect(!e.draining || !e.schedulable, "a draining executor gets no work", e.name)
+		expect(!e.live() || e.draining || s.schedulable > 0, "some executor works", e.name)
 		for _, a := range e.attempts {
-			held[a.work.stage.job]++
+			held[a.task.stage.job]++
 		}
-		if e.awaited {
+		if e.unreported {
 			awaited++
 		}
 	}
-	expect(awaited == s.awaited, "the awaited are counted", "the register")
+	expect(awaited == s.unreported, "the awaited are counted", "the register")
 	for _, j := range s.jobs {
 		expect(held[j] == j.live, "live attempts are counted", j.id)
 		expect(j.plan.MaxRunning == 0 || j.wantedAttempts() <= j.plan.MaxRunning, "max_running holds", j.id)
@@ -48,36 +48,36 @@ func (s *Scheduler) Check() error {
 
 func (g *group) check(open bool, expect func(bool, string, any)) {
 	var done, queued, running int
-	for _, w := range g.tasks {
-		st := w.stage
-		running += len(w.running)
-		expect(open || len(w.running) == 0, "only open groups run", w)
-		expect(len(w.running) <= 1 || (len(w.running) == 2 && st.job.plan.Speculate), "only a back-up runs beside an attempt", w)
-		expect(len(w.running) < 2 || w.running[0].executor != w.running[1].executor, "a back-up runs elsewhere", w)
-		for _, a := range w.running {
-			expect(a.executor.find(a.id) == a && a.wanted(), "an executor has the attempt", w)
-			expect(g.kind != protocol.Reduce || a.logLength >= st.cleanFrom, "a reduce has no outdated input", w)
+	for _, t := range g.tasks {
+		st := t.stage
+		running += len(t.running)
+		expect(open || len(t.running) == 0, "only open groups run", t)
+		expect(len(t.running) <= 1 || (len(t.running) == 2 && st.job.plan.Speculate), "only a back-up runs beside an attempt", t)
+		expect(len(t.running) < 2 || t.running[0].executor != t.running[1].executor, "a back-up runs elsewhere", t)
+		for _, a := range t.running {
+			expect(a.executor.find(a.id) == a && a.wanted(), "an executor has the attempt", t)
+			expect(g.kind != protocol.Reduce || a.logLength >= st.cleanFrom, "a reduce has no outdated input", t)
 		}
 		switch {
-		case w.done:
+		case t.done:
 			done++
-			expect(w.winner != nil && len(w.running) == 0 && w.queued == notQueued, "a task that is done is no more", w)
-			expect(!open || g.kind != protocol.Map || !st.shuffles() || w.winner.executor.live(), "output is on a live executor", w)
-		case w.queued != notQueued:
+			expect(t.winner != nil && len(t.running) == 0 && t.queued == notQueued, "a task that is done is no more", t)
+			expect(!open || g.kind != protocol.Map || !st.shuffles() || t.winner.executor.live(), "output is on a live executor", t)
+		case t.queued != notQueued:
 			queued++
-			expect(len(w.running) == 0, "a queued task does not run", w)
-			expect(slices.Contains(g.queue.retries, w) || slices.Contains(g.queue.ordered, w), "a queued task can be found", w)
+			expect(len(t.running) == 0, "a queued task does not run", t)
+			expect(slices.Contains(g.queue.retries, t) || slices.Contains(g.queue.ordered, t), "a queued task can be found", t)
 		case open:
-			expect(len(w.running) > 0 || slices.Contains(st.missing, w), "no task is forgotten", w)
+			expect(len(t.running) > 0 || slices.Contains(st.missing, t), "no task is forgotten", t)
 		}
 	}
 	expect(done == g.done && queued == g.queue.length && running == len(g.running), "tasks are counted", g.kind)
 }
 
-func (w *work) String() string { return w.stage.job.id + " " + w.name() }
+func (t *task) String() string { return t.stage.job.id + " " + t.name() }
 
 // CheckRecords returns an error unless the records restore the scheduler's state.
-func (s *Scheduler) CheckRecords(now time.Time, records []Record, plans map[string]*plan.Job) error {
+func (s *Scheduler) CheckRecords(now time.Time, records []JournalRecord, plans map[string]*plan.Job) error {
 	restored := New(s.config)
 	if err := restored.Restore(now, records, plans); err != nil {
 		return err

@@ -44,8 +44,8 @@ type job struct {
 	// started says that it has had an attempt, and live counts those that may still be running.
 	started bool
 	live    int
-	// served orders jobs by when they last got an attempt.
-	served int
+	// lastAssigned orders jobs by when they last got an attempt.
+	lastAssigned int
 
 	warnings    warnings
 	commandTime time.Duration
@@ -56,8 +56,8 @@ type job struct {
 	leftOut plan.LeftOut
 
 	notify *plan.Notify
-	// last is the status that is being posted, once the job has ended.
-	last *protocol.Status
+	// finalStatus2 is the status that is being posted, once the job has ended.
+	notifying *protocol.Status
 }
 
 func (s *Scheduler) addJob(submission protocol.Submission, jobPlan *plan.Job) (*job, error) {
@@ -100,12 +100,12 @@ func (s *Scheduler) Began(now time.Time, jobID, staging string) {
 	if j.resuming = false; j.state == committing {
 		j.askToCommit()
 	}
-	j.settleIfQuiet()
+	j.commitOrAbortIfStopped()
 }
 
 func (j *job) begin(staging string) {
 	j.state, j.staging = running, staging
-	j.record(Record{Kind: JobStaged, Staging: staging})
+	j.record(JournalRecord{Kind: JobStaged, Staging: staging})
 	if j.failure != nil {
 		j.stop()
 		return
@@ -133,7 +133,7 @@ func (s *Scheduler) Settled(now time.Time, jobID string, err error) {
 
 // advance opens the stages whose inputs are ready, or finishes the job if all are done.
 func (j *job) advance() {
-	if !slices.ContainsFunc(j.stages, (*stage).unsettled) {
+	if !slices.ContainsFunc(j.stages, (*stage).incomplete) {
 		j.finish()
 		return
 	}
@@ -151,7 +151,7 @@ func (j *job) fail(failure *fault.Error) {
 		return
 	}
 	j.failure = failure
-	j.record(Record{Kind: JobFailing, Error: failure})
+	j.record(JournalRecord{Kind: JobFailing, Error: failure})
 	if j.state == running {
 		j.stop()
 	}
@@ -160,7 +160,7 @@ func (j *job) fail(failure *fault.Error) {
 func (j *job) stop() {
 	j.state, j.stoppedWork = stopping, j.sched.now
 	j.stopAttempts()
-	j.settleIfQuiet()
+	j.commitOrAbortIfStopped()
 }
 
 func (j *job) stopAttempts() {
@@ -169,9 +169,9 @@ func (j *job) stopAttempts() {
 	}
 }
 
-// settleIfQuiet commits or aborts a stopping job, once nothing writes to its staging folder.
-func (j *job) settleIfQuiet() {
-	if j.state != stopping || j.resuming || j.held() || (j.live > 0 && j.sched.now.Sub(j.stoppedWork) < stopGrace) {
+// commitOrAbortIfStopped commits or aborts a stopping job, once nothing writes to its staging folder.
+func (j *job) commitOrAbortIfStopped() {
+	if j.state != stopping || j.resuming || j.awaitsReports() || (j.live > 0 && j.sched.now.Sub(j.stoppedWork) < stopGrace) {
 		return
 	}
 	if j.failure != nil {
@@ -180,7 +180,7 @@ func (j *job) settleIfQuiet() {
 		return
 	}
 	j.state = committing
-	j.record(Record{Kind: JobCommitting})
+	j.record(JournalRecord{Kind: JobCommitting})
 	j.askToCommit()
 }
 
@@ -198,11 +198,11 @@ func (j *job) end(state protocol.State) {
 	}
 	j.state = ended
 	j.stopAttempts()
-	j.conclude(j.finalStatus(state))
+	j.notifyThenRetire(j.finalStatus(state))
 }
 
-func endRecord(status protocol.Status) Record {
-	return Record{Kind: JobEnded, Job: status.ID, State: status.State, Error: status.Error, Status: (*protocol.FullStatus)(&status)}
+func endRecord(status protocol.Status) JournalRecord {
+	return JournalRecord{Kind: JobEnded, Job: status.ID, State: status.State, Error: status.Error, Status: (*protocol.FullStatus)(&status)}
 }
 
 func (j *job) tick() {
@@ -211,9 +211,9 @@ func (j *job) tick() {
 		failure.Next = "raise timeout"
 		j.fail(failure)
 	}
-	j.settleIfQuiet()
+	j.commitOrAbortIfStopped()
 	for _, st := range j.stages {
-		if !st.active() || st.state != working {
+		if !st.active() || st.state != executing {
 			continue
 		}
 		st.makeRoomForMaps()
@@ -225,7 +225,7 @@ func (j *job) tick() {
 	}
 }
 
-func (j *job) record(record Record) {
+func (j *job) record(record JournalRecord) {
 	record.Job = j.id
 	j.sched.record(record)
 }

@@ -26,8 +26,8 @@ func TestLeftOutLinesAreBoundedAndOutliveTheCoordinator(t *testing.T) {
 	beat.Sequence, beat.Attempts = 2, []protocol.AttemptReport{{AttemptID: listing.AttemptID, Outcome: outcome}}
 	s.Heartbeat(time.Time{}, beat)
 
-	for name, records := range map[string][]Record{"journal": s.Drain().Records, "snapshot": s.Snapshot(time.Time{})} {
-		var stored []Record
+	for name, records := range map[string][]JournalRecord{"journal": s.Drain().Records, "snapshot": s.Snapshot(time.Time{})} {
+		var stored []JournalRecord
 		if err := json.Unmarshal(must(json.Marshal(records)), &stored); err != nil {
 			t.Fatal(err)
 		}

@@ -57,7 +57,7 @@ func TestStoredRecordsRestore(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var records []Record
+	var records []JournalRecord
 	if err := json.Unmarshal(stored, &records); err != nil {
 		t.Fatal(err)
 	}

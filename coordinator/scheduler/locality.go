@@ -26,38 +26,38 @@ const (
 
 // locality indexes a queue's ordered tasks by where their splits are.
 type locality struct {
-	places []*place
+	locations []*location
 	// at gives the places of each task.
 	at    [][]int32
-	byKey map[string][]*place
-	// homeless holds the tasks that no working executor is near. Like place.server and
+	byKey map[string][]*location
+	// noPreference holds the tasks that no working executor is near. Like place.server and
 	// place.hostless, it is right as of membership.
-	homeless   stack
-	membership int
-	// passedOver is since when each executor has had a free slot and no task nearby.
-	passedOver map[*executor]time.Time
+	noPreference stack
+	membership   int
+	// idleSince is since when each executor has had a free slot and no task nearby.
+	idleSince map[*executor]time.Time
 }
 
-// A place is a host or a rack.
-type place struct {
+// A location is a host or a rack.
+type location struct {
 	rack bool
 	// server is a working executor that is there, or nil.
 	server *executor
 	tasks  stack
 	queued int
-	// hostless holds a rack's tasks whose hosts are not served.
-	hostless stack
+	// rackOnly holds a rack's tasks whose hosts are not served.
+	rackOnly stack
 }
 
-func newLocality(found protocol.ListingResult) *locality {
-	if len(found.Locations) == 0 {
+func newLocality(listing protocol.ListingResult) *locality {
+	if len(listing.Locations) == 0 {
 		return nil
 	}
-	l := &locality{at: found.SplitLocations, byKey: map[string][]*place{}, membership: -1, passedOver: map[*executor]time.Time{}}
-	for _, name := range found.Locations {
+	l := &locality{at: listing.SplitLocations, byKey: map[string][]*location{}, membership: -1, idleSince: map[*executor]time.Time{}}
+	for _, name := range listing.Locations {
 		name = strings.ToLower(name)
-		p := &place{rack: strings.HasPrefix(name, "/")}
-		l.places, l.byKey[name] = append(l.places, p), append(l.byKey[name], p)
+		p := &location{rack: strings.HasPrefix(name, "/")}
+		l.locations, l.byKey[name] = append(l.locations, p), append(l.byKey[name], p)
 		if short, qualified := shortName(name); qualified && !p.rack {
 			l.byKey[short+"."] = append(l.byKey[short+"."], p)
 		}
@@ -65,9 +65,9 @@ func newLocality(found protocol.ListingResult) *locality {
 	return l
 }
 
-// placeKeys are the keys of the places that an executor is at. A short host name matches any
+// locationKeys are the keys of the places that an executor is at. A short host name matches any
 // qualified one that starts with it, but two qualified ones must be the same.
-func placeKeys(name string, machine protocol.Machine) []string {
+func locationKeys(name string, machine protocol.Machine) []string {
 	hosts := append([]string{name}, machine.Hosts...)
 	if address, err := url.Parse(machine.Address); err == nil && address.Hostname() != "" {
 		hosts = append(hosts, address.Hostname())
@@ -96,44 +96,44 @@ func shortName(host string) (short string, qualified bool) {
 	return short, qualified
 }
 
-func (l *locality) placesOf(e *executor) (places []*place) {
-	for _, key := range e.placeKeys {
-		places = append(places, l.byKey[key]...)
+func (l *locality) locationsOf(e *executor) (locations []*location) {
+	for _, key := range e.locationKeys {
+		locations = append(locations, l.byKey[key]...)
 	}
-	return places
+	return locations
 }
 
-func (l *locality) add(w *work) {
-	for _, at := range l.at[w.index] {
-		p := l.places[at]
-		p.tasks, p.queued = append(p.tasks, w), p.queued+1
+func (l *locality) add(t *task) {
+	for _, at := range l.at[t.index] {
+		p := l.locations[at]
+		p.tasks, p.queued = append(p.tasks, t), p.queued+1
 	}
-	l.fileIfHostless(w)
+	l.indexIfNoHost(t)
 }
 
-func (l *locality) remove(w *work) {
-	for _, at := range l.at[w.index] {
-		l.places[at].queued--
+func (l *locality) remove(t *task) {
+	for _, at := range l.at[t.index] {
+		l.locations[at].queued--
 	}
 }
 
-func (l *locality) hostServed(w *work) bool {
-	return slices.ContainsFunc(l.at[w.index], func(at int32) bool { return l.places[at].server != nil && !l.places[at].rack })
+func (l *locality) hostServed(t *task) bool {
+	return slices.ContainsFunc(l.at[t.index], func(at int32) bool { return l.locations[at].server != nil && !l.locations[at].rack })
 }
 
-// fileIfHostless puts a task whose hosts have no executor where the nearest find it at once.
-func (l *locality) fileIfHostless(w *work) {
-	if l.hostServed(w) {
+// indexIfNoHost puts a task whose hosts have no executor where the nearest find it at once.
+func (l *locality) indexIfNoHost(t *task) {
+	if l.hostServed(t) {
 		return
 	}
-	homeless := true
-	for _, at := range l.at[w.index] {
-		if p := l.places[at]; p.server != nil {
-			p.hostless, homeless = append(p.hostless, w), false
+	noPreference := true
+	for _, at := range l.at[t.index] {
+		if p := l.locations[at]; p.server != nil {
+			p.rackOnly, noPreference = append(p.rackOnly, t), false
 		}
 	}
-	if homeless {
-		l.homeless = append(l.homeless, w)
+	if noPreference {
+		l.noPreference = append(l.noPreference, t)
 	}
 }
 
@@ -142,45 +142,45 @@ func (l *locality) refresh(s *Scheduler, ordered stack) {
 	if l.membership == s.membership {
 		return
 	}
-	l.membership, l.homeless = s.membership, nil
-	for _, p := range l.places {
-		p.server, p.hostless = nil, nil
+	l.membership, l.noPreference = s.membership, nil
+	for _, p := range l.locations {
+		p.server, p.rackOnly = nil, nil
 	}
 	for _, e := range s.executors {
-		for _, p := range l.placesOf(e) {
-			if e.working {
+		for _, p := range l.locationsOf(e) {
+			if e.schedulable {
 				p.server = e
 			}
 		}
 	}
-	for _, w := range ordered {
-		if w.queued == inOrder {
-			l.fileIfHostless(w)
+	for _, t := range ordered {
+		if t.queued == inOrder {
+			l.indexIfNoHost(t)
 		}
 	}
 }
 
 // next returns the largest task that no executor is nearer to, or else, once this one has waited,
 // any other. The last of ordered must be queued.
-func (l *locality) next(e *executor, ordered stack, idle bool) *work {
+func (l *locality) next(e *executor, ordered stack, idle bool) *task {
 	l.refresh(e.sched, ordered)
-	var local, inRack *work
-	nearest, own := l.homeless.top(), l.placesOf(e)
+	var local, inRack *task
+	nearest, own := l.noPreference.top(), l.locationsOf(e)
 	for _, p := range own {
 		if p.rack {
-			inRack, nearest = larger(inRack, p.tasks.top()), larger(p.hostless.top(), nearest)
+			inRack, nearest = larger(inRack, p.tasks.top()), larger(p.rackOnly.top(), nearest)
 		} else {
 			local = larger(local, l.leastLikelyTaken(p, own))
 		}
 	}
-	if w := larger(local, nearest); w != nil || !idle {
-		delete(l.passedOver, e)
-		return w
+	if t := larger(local, nearest); t != nil || !idle {
+		delete(l.idleSince, e)
+		return t
 	}
-	since, waiting := l.passedOver[e]
+	since, waiting := l.idleSince[e]
 	switch waited := e.sched.now.Sub(since); {
 	case !waiting:
-		l.passedOver[e] = e.sched.now
+		l.idleSince[e] = e.sched.now
 	case waited >= rackWait && inRack != nil:
 		return inRack
 	case waited >= anywhereWait:
@@ -190,7 +190,7 @@ func (l *locality) next(e *executor, ordered stack, idle bool) *work {
 }
 
 // larger returns the larger of two tasks that may be nil, and the first if they are equal.
-func larger(a, b *work) *work {
+func larger(a, b *task) *task {
 	if a == nil || (b != nil && b.weight > a.weight) {
 		return b
 	}
@@ -199,20 +199,20 @@ func larger(a, b *work) *work {
 
 // leastLikelyTaken picks, among a host's largest tasks, the one whose other hosts have the most
 // still to do. Hosts then run out of local work together, and few have to take another's.
-func (l *locality) leastLikelyTaken(host *place, own []*place) *work {
+func (l *locality) leastLikelyTaken(host *location, own []*location) *task {
 	best, bestBacklog := host.tasks.top(), -1
-	for _, w := range slices.Backward(host.tasks[max(0, len(host.tasks)-lookahead):]) {
-		if w.queued != inOrder || w.weight != best.weight {
+	for _, t := range slices.Backward(host.tasks[max(0, len(host.tasks)-lookahead):]) {
+		if t.queued != inOrder || t.weight != best.weight {
 			continue
 		}
 		backlog := math.MaxInt
-		for _, at := range l.at[w.index] {
-			if p := l.places[at]; p.server != nil && !p.rack && !slices.Contains(own, p) {
+		for _, at := range l.at[t.index] {
+			if p := l.locations[at]; p.server != nil && !p.rack && !slices.Contains(own, p) {
 				backlog = min(backlog, p.queued+heldWeight*len(p.server.attempts))
 			}
 		}
 		if backlog > bestBacklog {
-			best, bestBacklog = w, backlog
+			best, bestBacklog = t, backlog
 		}
 	}
 	return best
@@ -220,20 +220,20 @@ func (l *locality) leastLikelyTaken(host *place, own []*place) *work {
 
 func (l *locality) dependsOn(e *executor, ordered stack) bool {
 	l.refresh(e.sched, ordered)
-	return slices.ContainsFunc(l.placesOf(e), func(p *place) bool {
-		return !p.rack && slices.ContainsFunc(p.tasks, func(w *work) bool { return !w.done && !l.hostServed(w) })
+	return slices.ContainsFunc(l.locationsOf(e), func(p *location) bool {
+		return !p.rack && slices.ContainsFunc(p.tasks, func(t *task) bool { return !t.done && !l.hostServed(t) })
 	})
 }
 
 // countLocality returns a map's counters, with how near to its split it ran.
-func (w *work) countLocality(e *executor, counters counter.Set) counter.Set {
-	l := w.group.queue.locality
+func (t *task) countLocality(e *executor, counters counter.Set) counter.Set {
+	l := t.group.queue.locality
 	if l == nil {
 		return counters
 	}
-	key, own := "", l.placesOf(e)
-	for _, at := range l.at[w.index] {
-		switch p := l.places[at]; {
+	key, own := "", l.locationsOf(e)
+	for _, at := range l.at[t.index] {
+		switch p := l.locations[at]; {
 		case !slices.Contains(own, p):
 		case !p.rack:
 			key = counter.MapLocal

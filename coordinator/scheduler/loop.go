@@ -7,7 +7,6 @@ import (
 
 	"sluice/internal/counter"
 	"sluice/internal/fault"
-	"sluice/internal/gate"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -21,10 +20,10 @@ type loop struct {
 	over bool
 	// reported says that some round has reported the counter that ends the loop.
 	reported bool
-	// fed names the blob that lists the result of the round before. Its parts are in fedParts, or
+	// feedback names the blob that lists the result of the round before. Its parts are in fedParts, or
 	// with those of all rounds in kept.
-	fed            string
-	fedParts, kept []plan.Part
+	feedback            string
+	feedbackParts, kept []plan.Part
 }
 
 // addLoop makes the loop that ends with the job's latest stage.
@@ -56,7 +55,7 @@ func (l *loop) endRound() {
 	last := l.last()
 	l.over = l.decide()
 	if !l.over || !last.last() { // Or else they are about to go with the staging folder.
-		last.job.discard(&l.fedParts)
+		last.job.discard(&l.feedbackParts)
 	}
 	if !l.KeepAll {
 		return
@@ -79,7 +78,7 @@ func (l *loop) decide() (over bool) {
 		return last.round >= l.Max
 	}
 	counters := sumCounters(l.stages, (*stage).latestCounters)
-	if failure := gate.CheckName(l.UntilZero, counters); failure != nil {
+	if failure := checkAmbiguous(l.UntilZero, counters); failure != nil {
 		last.job.fail(failure)
 		return true
 	}
@@ -95,7 +94,7 @@ func (l *loop) decide() (over bool) {
 		last.job.fail(failure)
 	case value == 0:
 	case last.round >= l.Max:
-		last.job.warnings.insist(gate.Unsettled("the loop"+last.ofStep(), l.Repeat, value))
+		last.job.warnings.addAlways(protocol.LoopLimitWarning("the loop"+last.ofStep(), l.Repeat, value))
 	default:
 		return false
 	}
@@ -105,8 +104,8 @@ func (l *loop) decide() (over bool) {
 // nextRound starts the stages again, with the result of the last to feed on.
 func (l *loop) nextRound() {
 	last := l.last()
-	if l.fed = last.result; !l.KeepAll {
-		l.fedParts = last.parts
+	if l.feedback = last.result; !l.KeepAll {
+		l.feedbackParts = last.parts
 	}
 	last.parts = nil
 	for _, st := range l.stages {
@@ -115,57 +114,57 @@ func (l *loop) nextRound() {
 	}
 }
 
-// A keptMap is the output of a steady map on its way from one round to the next.
-type keptMap struct {
+// A carriedMap is the output of a steady map on its way from one round to the next.
+type carriedMap struct {
 	index    int
 	winner   *winner
 	counters counter.Set
 }
 
-// steadyMap returns the map of the round before that has that number, if its output was to be kept.
-func (st *stage) steadyMap(index int) *work {
-	if tasks := st.maps.tasks; index >= 0 && index < len(tasks) && tasks[index].steady && tasks[index].winner != nil {
-		if untally(tasks[index].winner.counters)[counter.ReadsRound] == 0 {
+// invariantMap returns the map of the round before that has that number, if its output was to be kept.
+func (st *stage) invariantMap(index int) *task {
+	if tasks := st.maps.tasks; index >= 0 && index < len(tasks) && tasks[index].loopInvariant && tasks[index].winner != nil {
+		if countersOf(tasks[index].winner.counters)[counter.ReadsRound] == 0 {
 			return tasks[index]
 		}
 	}
 	return nil
 }
 
-// withoutUnsteady takes from a listing the kept maps that must run again, since their commands know the round.
-func (st *stage) withoutUnsteady(found protocol.ListingResult) protocol.ListingResult {
-	listed := found.PreviousIndex
-	found.PreviousIndex = maps.Clone(listed)
-	maps.DeleteFunc(found.PreviousIndex, func(_, was int) bool { return st.steadyMap(was) == nil })
+// withoutRoundDependent takes from a listing the kept maps that must run again, since their commands know the round.
+func (st *stage) withoutRoundDependent(listing protocol.ListingResult) protocol.ListingResult {
+	listed := listing.PreviousIndex
+	listing.PreviousIndex = maps.Clone(listed)
+	maps.DeleteFunc(listing.PreviousIndex, func(_, was int) bool { return st.invariantMap(was) == nil })
 	if st.counters.latest[counter.ReadsRound] > 0 { // Their executors need not hold their output for later rounds.
-		found.LoopInvariant = slices.DeleteFunc(slices.Clone(found.LoopInvariant), func(index int) bool {
+		listing.LoopInvariant = slices.DeleteFunc(slices.Clone(listing.LoopInvariant), func(index int) bool {
 			_, wasListed := listed[index]
-			_, isKept := found.PreviousIndex[index]
+			_, isKept := listing.PreviousIndex[index]
 			return wasListed && !isKept
 		})
 	}
-	return found
+	return listing
 }
 
-// unheld lists, in order, the kept maps whose output is lost or on an executor that is to leave.
-func (st *stage) unheld(kept map[int]int) []int {
-	var unheld []int
+// unavailableOutputs lists, in order, the kept maps whose output is lost or on an executor that is to leave.
+func (st *stage) unavailableOutputs(kept map[int]int) []int {
+	var unavailable []int
 	for index, was := range kept {
-		if w := st.steadyMap(was); w != nil && (!w.done || !w.winner.executor.live() || w.winner.executor.draining) {
-			unheld = append(unheld, index)
+		if t := st.invariantMap(was); t != nil && (!t.done || !t.winner.executor.live() || t.winner.executor.draining) {
+			unavailable = append(unavailable, index)
 		}
 	}
-	slices.Sort(unheld)
-	return unheld
+	slices.Sort(unavailable)
+	return unavailable
 }
 
-// takeKept takes winners, with their counters, out of the round before.
-func (st *stage) takeKept(kept map[int]int) []keptMap {
-	var taken []keptMap
+// takeCarried takes winners, with their counters, out of the round before.
+func (st *stage) takeCarried(kept map[int]int) []carriedMap {
+	var taken []carriedMap
 	for _, index := range slices.Sorted(maps.Keys(kept)) {
-		if w := st.steadyMap(kept[index]); w != nil {
-			taken = append(taken, keptMap{index, w.winner, untally(w.winner.counters)})
-			w.forgetWinner()
+		if t := st.invariantMap(kept[index]); t != nil {
+			taken = append(taken, carriedMap{index, t.winner, countersOf(t.winner.counters)})
+			t.forgetWinner()
 		}
 	}
 	return taken
@@ -173,15 +172,15 @@ func (st *stage) takeKept(kept map[int]int) []keptMap {
 
 // reuse makes kept outputs the winners of this round's maps. One that cannot be had still counts
 // until its map has run again, so that a steady map counts once whatever is lost.
-func (st *stage) reuse(kept []keptMap, unheld []int) {
+func (st *stage) reuse(kept []carriedMap, unavailable []int) {
 	for _, k := range kept {
-		w, a := st.maps.tasks[k.index], *k.winner.attempt
-		a.work, a.withdrawn, a.underWay = w, false, nil
-		w.past = []*attempt{&a}
-		w.winner = &winner{attempt: &a, digest: k.winner.digest, counters: st.counters.round.add(k.counters), withdrawnAt: -1}
-		if _, gone := slices.BinarySearch(unheld, k.index); !gone {
-			w.setDone(true)
-			st.publish(w, nil)
+		t, a := st.maps.tasks[k.index], *k.winner.attempt
+		a.task, a.withdrawn, a.liveState = t, false, nil
+		t.past = []*attempt{&a}
+		t.winner = &winner{attempt: &a, digest: k.winner.digest, counters: st.counters.round.add(k.counters), withdrawnAt: -1}
+		if _, gone := slices.BinarySearch(unavailable, k.index); !gone {
+			t.setDone(true)
+			st.publish(t, nil)
 		}
 	}
 }

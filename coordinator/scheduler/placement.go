@@ -9,69 +9,69 @@ import (
 
 // assign gives the executor all the tasks that it has room for.
 func (e *executor) assign() {
-	for w := e.offer(); w != nil; w = e.offer() {
-		ahead := w.group.kind == protocol.Map && e.busy() >= e.machine.Slots
-		w.backedUp = w.backedUp || len(w.running) > 0
-		w.startAttempt(e).ahead = ahead
+	for t := e.nextTask(); t != nil; t = e.nextTask() {
+		ahead := t.group.kind == protocol.Map && e.busy() >= e.machine.Slots
+		t.speculated = t.speculated || len(t.running) > 0
+		t.startAttempt(e).ahead = ahead
 	}
 }
 
 // nudgeIdle nudges the executors that a heartbeat would bring a task.
 func (s *Scheduler) nudgeIdle() {
 	for _, e := range s.executors {
-		if !e.nudged && e.offer() != nil {
+		if !e.nudged && e.nextTask() != nil {
 			e.nudge()
 		}
 	}
 }
 
-// offer returns the task that the executor should start next, or nil.
-func (e *executor) offer() *work {
-	if !e.working {
+// nextTask returns the task that the executor should start next, or nil.
+func (e *executor) nextTask() *task {
+	if !e.schedulable {
 		return nil
 	}
-	if w := e.firstClaim(e.slotless); w != nil {
-		return w
+	if t := e.pickAcrossJobs(e.nextSlotlessTask); t != nil {
+		return t
 	}
 	// The job whose turn it is gets the next slot, even if only another could queue work ahead.
 	spare := e.machine.Slots - e.busy()
-	w := e.firstClaim(func(st *stage) *work { return e.forSlot(st, spare > 0) })
-	if w == nil || spare+w.group.ahead(e) <= 0 {
+	t := e.pickAcrossJobs(func(st *stage) *task { return e.nextSlotTask(st, spare > 0) })
+	if t == nil || spare+t.group.queueAheadLimit(e) <= 0 {
 		return nil
 	}
-	return w
+	return t
 }
 
-// firstClaim returns what pick finds in the job with the best claim.
-func (e *executor) firstClaim(pick func(*stage) *work) (best *work) {
+// pickAcrossJobs returns what pick finds in the job with the best claim.
+func (e *executor) pickAcrossJobs(pick func(*stage) *task) (best *task) {
 	for _, j := range e.sched.jobs {
-		if j.held() || j.atCap() || (best != nil && compareClaims(j, best.stage.job) >= 0) {
+		if j.awaitsReports() || j.atCap() || (best != nil && compareJobs(j, best.stage.job) >= 0) {
 			continue
 		}
-		if w := j.firstClaim(pick); w != nil {
-			best = w
+		if t := j.pickAcrossStages(pick); t != nil {
+			best = t
 		}
 	}
 	return best
 }
 
-// firstClaim returns what pick finds in the stage that has the fewest slots.
-func (j *job) firstClaim(pick func(*stage) *work) (best *work) {
+// pickAcrossStages returns what pick finds in the stage that has the fewest slots.
+func (j *job) pickAcrossStages(pick func(*stage) *task) (best *task) {
 	for _, st := range j.stages {
 		if !st.active() || (best != nil && st.slotsHeld() >= best.stage.slotsHeld()) {
 			continue
 		}
-		if w := pick(st); w != nil {
-			best = w
+		if t := pick(st); t != nil {
+			best = t
 		}
 	}
 	return best
 }
 
-// compareClaims puts first the job of higher priority, then the one with fewer slots, and then the
+// compareJobs puts first the job of higher priority, then the one with fewer slots, and then the
 // one that has waited longer for a turn.
-func compareClaims(a, b *job) int {
-	return cmp.Or(cmp.Compare(b.plan.Priority, a.plan.Priority), cmp.Compare(a.slotsHeld(), b.slotsHeld()), cmp.Compare(a.served, b.served))
+func compareJobs(a, b *job) int {
+	return cmp.Or(cmp.Compare(b.plan.Priority, a.plan.Priority), cmp.Compare(a.slotsHeld(), b.slotsHeld()), cmp.Compare(a.lastAssigned, b.lastAssigned))
 }
 
 func (j *job) slotsHeld() (held int) {
@@ -101,17 +101,17 @@ func (e *executor) count(matches func(*attempt) bool) (n int) {
 	return n
 }
 
-// slotless returns a task that takes no slot: a listing, or a reduce that can copy while maps run.
+// nextSlotlessTask returns a task that takes no slot: a listing, or a reduce that can copy while maps run.
 // So reducers never keep out the maps that they wait for. Each kind has a limit of its own.
-func (e *executor) slotless(st *stage) *work {
+func (e *executor) nextSlotlessTask(st *stage) *task {
 	g, slots := st.list, e.machine.Slots
-	if st.state == working {
+	if st.state == executing {
 		g = st.reduces
 	}
 	if g.queue.length == 0 {
 		return nil
 	}
-	sameKind := e.count(func(a *attempt) bool { return a.work.group.kind == g.kind })
+	sameKind := e.count(func(a *attempt) bool { return a.task.group.kind == g.kind })
 	if g.kind == protocol.List {
 		if sameKind >= slots {
 			return nil
@@ -125,22 +125,22 @@ func (e *executor) slotless(st *stage) *work {
 	return e.reduceWithinShare(st)
 }
 
-// forSlot returns a task for the executor's next slot. Idle says that the slot is free now.
-func (e *executor) forSlot(st *stage, idle bool) *work {
-	if st.state != working {
+// nextSlotTask returns a task for the executor's next slot. Idle says that the slot is free now.
+func (e *executor) nextSlotTask(st *stage, idle bool) *task {
+	if st.state != executing {
 		return nil
 	}
 	if !st.mapsDone() {
-		return cmp.Or(st.maps.queue.next(e, idle), st.maps.backUp(e))
+		return cmp.Or(st.maps.queue.next(e, idle), st.maps.nextSpeculative(e))
 	}
-	return cmp.Or(e.reduceWithinShare(st), st.reduces.backUp(e))
+	return cmp.Or(e.reduceWithinShare(st), st.reduces.nextSpeculative(e))
 }
 
 // reduceWithinShare gives the executor no more than its share of a stage's reducers at once, or
 // the first to ask would take them all.
-func (e *executor) reduceWithinShare(st *stage) *work {
+func (e *executor) reduceWithinShare(st *stage) *task {
 	g := st.reduces
-	if g.queue.length == 0 || e.count(func(a *attempt) bool { return a.work.group == g })*e.sched.slots >= len(g.tasks)*e.machine.Slots {
+	if g.queue.length == 0 || e.count(func(a *attempt) bool { return a.task.group == g })*e.sched.slots >= len(g.tasks)*e.machine.Slots {
 		return nil
 	}
 	return g.queue.next(e, true)
@@ -151,10 +151,10 @@ func (st *stage) makeRoomForMaps() {
 	if !st.job.atCap() || st.maps.queue.length == 0 || len(st.maps.running) > 0 || st.job.live > st.job.wantedAttempts() {
 		return
 	}
-	for _, w := range slices.Backward(st.reduces.tasks) {
-		if at := slices.IndexFunc(w.running, (*attempt).copying); at >= 0 {
-			w.running[at].stop()
-			w.requeue()
+	for _, t := range slices.Backward(st.reduces.tasks) {
+		if at := slices.IndexFunc(t.running, (*attempt).copying); at >= 0 {
+			t.running[at].stop()
+			t.requeue()
 			return
 		}
 	}

@@ -18,7 +18,7 @@ const (
 type queue struct {
 	length int
 	// retries go first, wherever their input is, and to an executor that has not let them down.
-	retries []*work
+	retries []*task
 	ordered stack
 	// locality is nil unless the tasks' input is somewhere in particular.
 	locality *locality
@@ -26,12 +26,12 @@ type queue struct {
 
 // A stack holds tasks that are queued in order, with the next one last. One task is in several
 // stacks, so those that have left the queue are dropped only when they come to the top.
-type stack []*work
+type stack []*task
 
-func (s *stack) top() *work {
+func (s *stack) top() *task {
 	for ; len(*s) > 0; *s = (*s)[:len(*s)-1] {
-		if w := (*s)[len(*s)-1]; w.queued == inOrder {
-			return w
+		if t := (*s)[len(*s)-1]; t.queued == inOrder {
+			return t
 		}
 	}
 	return nil
@@ -40,53 +40,53 @@ func (s *stack) top() *work {
 // queueAll queues the tasks that are to run, largest first, so that the last to finish is small.
 func (g *group) queueAll() {
 	tasks := slices.Clone(g.tasks)
-	slices.SortStableFunc(tasks, func(a, b *work) int { return cmp.Compare(b.weight, a.weight) })
-	for _, w := range slices.Backward(tasks) {
-		if !w.done {
-			g.queue.add(w)
+	slices.SortStableFunc(tasks, func(a, b *task) int { return cmp.Compare(b.weight, a.weight) })
+	for _, t := range slices.Backward(tasks) {
+		if !t.done {
+			g.queue.add(t)
 		}
 	}
 }
 
 // add puts a task at the head of the queue.
-func (q *queue) add(w *work) {
+func (q *queue) add(t *task) {
 	q.length++
-	if slices.ContainsFunc(w.past, func(a *attempt) bool { return a.setback() && a.executor.working }) {
-		w.queued, q.retries = forRetry, append(q.retries, w)
+	if slices.ContainsFunc(t.past, func(a *attempt) bool { return a.failedOrLost() && a.executor.schedulable }) {
+		t.queued, q.retries = forRetry, append(q.retries, t)
 		return
 	}
-	w.queued, q.ordered = inOrder, append(q.ordered, w)
+	t.queued, q.ordered = inOrder, append(q.ordered, t)
 	if q.locality != nil {
-		q.locality.add(w)
+		q.locality.add(t)
 	}
 }
 
-func (q *queue) remove(w *work) {
-	switch w.queued {
+func (q *queue) remove(t *task) {
+	switch t.queued {
 	case notQueued:
 		return
 	case forRetry:
-		at := slices.Index(q.retries, w)
+		at := slices.Index(q.retries, t)
 		q.retries = slices.Delete(q.retries, at, at+1)
 	case inOrder:
 		if q.locality != nil {
-			q.locality.remove(w)
+			q.locality.remove(t)
 		}
 	}
 	q.length--
-	w.queued = notQueued
+	t.queued = notQueued
 }
 
 // next returns the task that an executor should take, or nil. Idle says that it has a free slot.
-func (q *queue) next(e *executor, idle bool) *work {
-	if at := slices.IndexFunc(q.retries, e.suits); at >= 0 {
+func (q *queue) next(e *executor, idle bool) *task {
+	if at := slices.IndexFunc(q.retries, e.suitsRetry); at >= 0 {
 		return q.retries[at]
 	}
-	if len(q.retries) > 0 && e.awaitsJudgement() {
+	if len(q.retries) > 0 && e.onProbation() {
 		return nil
 	}
-	if w := q.ordered.top(); w == nil || q.locality == nil {
-		return w
+	if t := q.ordered.top(); t == nil || q.locality == nil {
+		return t
 	}
 	return q.locality.next(e, q.ordered, idle)
 }

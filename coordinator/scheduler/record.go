@@ -37,9 +37,9 @@ const (
 	Snapshotted     RecordKind = "snapshot" // No earlier record matters.
 )
 
-// A Record is a fact that must outlive the coordinator. A job's records, in order, determine all of
+// A JournalRecord is a fact that must outlive the coordinator. A job's records, in order, determine all of
 // its state but the attempts under way, which executors restate in every heartbeat.
-type Record struct {
+type JournalRecord struct {
 	Kind RecordKind `json:"kind"`
 	Job  string     `json:"job,omitempty"`
 	Time time.Time  `json:"time"`
@@ -48,17 +48,17 @@ type Record struct {
 	Staging string                   `json:"staging,omitempty"`
 	Attempt AttemptRecord            `json:"attempt,omitzero"`
 	Outcome *protocol.AttemptOutcome `json:"outcome,omitempty"`
-	// Unheld lists the maps that a listing kept, but whose output can no longer be had.
-	Unheld []int `json:"unheld,omitempty"`
-	// Away says that the output is good again if its executor returns.
-	Away   bool                 `json:"away,omitempty"`
-	Stage  int                  `json:"stage,omitempty"`
-	Result string               `json:"result,omitempty"`
-	State  protocol.State       `json:"state,omitempty"`
-	Error  *fault.Error         `json:"error,omitempty"`
-	Status *protocol.FullStatus `json:"status,omitempty"`
-	Saved  json.RawMessage      `json:"saved,omitempty"`
-	Node   *NodeRecord          `json:"node,omitempty"`
+	// Unavailable lists the maps that a listing kept, but whose output can no longer be had.
+	Unavailable []int `json:"unheld,omitempty"`
+	// ExecutorLost says that the output is good again if its executor returns.
+	ExecutorLost bool                 `json:"away,omitempty"`
+	Stage        int                  `json:"stage,omitempty"`
+	Result       string               `json:"result,omitempty"`
+	State        protocol.State       `json:"state,omitempty"`
+	Error        *fault.Error         `json:"error,omitempty"`
+	Status       *protocol.FullStatus `json:"status,omitempty"`
+	Saved        json.RawMessage      `json:"saved,omitempty"`
+	Node         *NodeRecord          `json:"node,omitempty"`
 
 	Notify   *plan.Notify    `json:"notify,omitempty"`
 	Schedule *ScheduleRecord `json:"schedule,omitempty"`
@@ -84,4 +84,32 @@ type NodeRecord struct {
 	Draining bool   `json:"draining,omitempty"`
 	// Removed takes the name out of the register.
 	Removed bool `json:"removed,omitempty"`
+}
+
+// A ScheduleRecord is the whole state of a schedule. It replaces any earlier one of its name.
+type ScheduleRecord struct {
+	Version int    `json:"version"`
+	Name    string `json:"name"`
+	// Removed takes the schedule away.
+	Removed bool `json:"removed,omitempty"`
+
+	// Plan and Bundle name the blobs that every run is made from.
+	Plan     string        `json:"plan,omitempty"`
+	Bundle   string        `json:"bundle,omitempty"`
+	Notify   *plan.Notify  `json:"notify,omitempty"`
+	Timezone string        `json:"timezone,omitempty"`
+	Rule     plan.Schedule `json:"rule,omitzero"`
+
+	// File is the job file that it came from. A record may lack it, and then the plan's folder tells.
+	File string `json:"file,omitempty"`
+
+	// Added tells the schedule from an earlier one of the same name.
+	Added  time.Time `json:"added,omitzero"`
+	Paused bool      `json:"paused,omitempty"`
+	// Every time up to Cursor has been queued or passed over. It never moves back, though the clock may.
+	Cursor  time.Time              `json:"cursor,omitzero"`
+	Queue   []time.Time            `json:"queue,omitempty"`
+	Running *protocol.ScheduledRun `json:"running,omitempty"`
+	Last    *protocol.ScheduledRun `json:"last,omitempty"`
+	Skipped int                    `json:"skipped,omitempty"`
 }

@@ -11,29 +11,14 @@ import (
 )
 
 // Plans names the blobs whose plans Restore needs.
-func Plans(records []Record) []string {
+func Plans(records []JournalRecord) []string {
 	var names []string
-	for _, record := range sinceSnapshot(records) {
+	for _, record := range records {
 		if record.Kind == JobSubmitted {
 			names = append(names, record.Plan)
 		}
 	}
-	for _, state := range lastScheduleRecords(sinceSnapshot(records)) {
-		if !state.Removed {
-			names = append(names, state.Plan)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func sinceSnapshot(records []Record) []Record {
-	for at, record := range slices.Backward(records) {
-		if record.Kind == Snapshotted {
-			return records[at+1:]
-		}
-	}
-	return records
+	return names
 }
 
 // Restore brings a new Scheduler to the state in which the records leave off, and asks again for
@@ -41,12 +26,8 @@ func sinceSnapshot(records []Record) []Record {
 //
 // The jobs then get no new attempts until each executor that was live has said what it is running,
 // or has been silent for LostAfter.
-func (s *Scheduler) Restore(now time.Time, records []Record, plans map[string]*plan.Job) error {
-	records = sinceSnapshot(records)
+func (s *Scheduler) Restore(now time.Time, records []JournalRecord, plans map[string]*plan.Job) error {
 	s.restoreNodes(now, records)
-	if err := s.restoreSchedules(records, plans); err != nil {
-		return err
-	}
 	s.replaying = true
 	r := replay{Scheduler: s, plans: plans}
 	for _, record := range records {
@@ -54,14 +35,14 @@ func (s *Scheduler) Restore(now time.Time, records []Record, plans map[string]*p
 		if err := r.apply(record); err != nil {
 			return fmt.Errorf("restore job %s from its record %q: %w", record.Job, record.Kind, err)
 		}
-		s.out = Output{}
+		s.out = Effects{}
 	}
 	s.now, s.lastTick, s.replaying, s.out.Actions = now, now, false, r.announcements
 
 	for _, id := range r.planless {
 		status := protocol.Status{ID: id, State: protocol.Failed, Error: fault.New(fault.Final, "the job's plan was lost")}
 		s.record(endRecord(status))
-		s.remember(status)
+		s.moveToEnded(status)
 		s.act(Announce{Status: status})
 	}
 	for _, e := range s.executors {
@@ -70,13 +51,13 @@ func (s *Scheduler) Restore(now time.Time, records []Record, plans map[string]*p
 	for _, j := range s.jobs {
 		j.resume()
 	}
-	if s.awaited == 0 {
-		s.endRollCall()
+	if s.unreported == 0 {
+		s.resumeScheduling()
 	}
 	return nil
 }
 
-func (s *Scheduler) restoreNodes(now time.Time, records []Record) {
+func (s *Scheduler) restoreNodes(now time.Time, records []JournalRecord) {
 	for _, record := range records {
 		switch s.now = record.Time; {
 		case record.Kind != NodeChanged || record.Node == nil:
@@ -88,11 +69,11 @@ func (s *Scheduler) restoreNodes(now time.Time, records []Record) {
 	}
 	for _, e := range s.executors {
 		if e.live() {
-			e.heard, e.awaited = now, true
-			s.awaited++
+			e.lastHeartbeat, e.unreported = now, true
+			s.unreported++
 		}
 	}
-	s.recount()
+	s.updateSchedulable()
 }
 
 func (j *job) resume() {
@@ -124,7 +105,7 @@ type replay struct {
 	announcements []Action
 }
 
-func (r *replay) apply(record Record) error {
+func (r *replay) apply(record JournalRecord) error {
 	j := r.jobByID[record.Job]
 	switch {
 	case record.Kind == JobSubmitted:
@@ -135,7 +116,7 @@ func (r *replay) apply(record Record) error {
 			r.announcements = append(r.announcements, Announce{status, j.listAttempts()})
 		}
 		r.planless = slices.DeleteFunc(r.planless, func(id string) bool { return id == status.ID })
-		r.remember(status)
+		r.moveToEnded(status)
 	case j == nil:
 	case record.Kind == JobSaved:
 		return j.load(record.Saved)
@@ -146,7 +127,7 @@ func (r *replay) apply(record Record) error {
 	case record.Kind == JobCommitting:
 		j.state = committing
 	case record.Kind == JobNotifying && record.Status != nil:
-		j.state, j.last = ended, (*protocol.Status)(record.Status)
+		j.state, j.notifying = ended, (*protocol.Status)(record.Status)
 	case record.Kind == ResultStored && record.Stage >= 0 && record.Stage < len(j.stages):
 		j.stages[record.Stage].stored(record.Result)
 	default:
@@ -155,7 +136,7 @@ func (r *replay) apply(record Record) error {
 	return nil
 }
 
-func (r *replay) submit(record Record) error {
+func (r *replay) submit(record JournalRecord) error {
 	jobPlan := r.plans[record.Plan]
 	if jobPlan == nil {
 		r.planless = append(r.planless, record.Job)
@@ -168,44 +149,44 @@ func (r *replay) submit(record Record) error {
 	return err
 }
 
-func (r *replay) applyToTask(record Record) error {
-	w := r.findWork(record.Attempt.AttemptID)
+func (r *replay) applyToTask(record JournalRecord) error {
+	t := r.findTask(record.Attempt.AttemptID)
 	switch {
-	case w == nil:
-		return errMisfit
-	case record.Kind == AttemptWon && record.Outcome != nil && !w.done:
-		w.won(w.restoreAttempt(record.Attempt), record.Outcome, record.Unheld)
+	case t == nil:
+		return errInconsistent
+	case record.Kind == AttemptWon && record.Outcome != nil && !t.done:
+		t.won(t.restoreAttempt(record.Attempt), record.Outcome, record.Unavailable)
 	case record.Kind == AttemptFailed:
-		w.failed(w.restoreAttempt(record.Attempt), record.Error)
+		t.failed(t.restoreAttempt(record.Attempt), record.Error)
 	case record.Kind == AttemptLost:
-		w.lost(w.restoreAttempt(record.Attempt), record.Error, maxLosses)
+		t.lost(t.restoreAttempt(record.Attempt), record.Error, maxLosses)
 	case record.Kind == AttemptStopped:
-		w.restoreAttempt(record.Attempt).stop()
-	case record.Kind == OutputWithdrawn && w.done:
-		w.stage.withdraw(w, record.Error, record.Away)
-	case record.Kind == OutputReturned && w.winner != nil && !w.done:
-		w.stage.reinstate(w)
+		t.restoreAttempt(record.Attempt).stop()
+	case record.Kind == OutputWithdrawn && t.done:
+		t.stage.withdraw(t, record.Error, record.ExecutorLost)
+	case record.Kind == OutputReturned && t.winner != nil && !t.done:
+		t.stage.reinstate(t)
 	default:
-		return errMisfit
+		return errInconsistent
 	}
 	return nil
 }
 
-var errMisfit = fault.New(fault.Final, "it does not fit the records before it")
+var errInconsistent = fault.New(fault.Final, "it does not fit the records before it")
 
 // restoreAttempt makes an attempt that has ended. If its executor has been replaced, one that is
 // not in the register stands in.
-func (w *work) restoreAttempt(record AttemptRecord) *attempt {
-	s := w.stage.job.sched
+func (t *task) restoreAttempt(record AttemptRecord) *attempt {
+	s := t.stage.job.sched
 	e := s.executorByName[record.Executor]
 	if e == nil || e.incarnation != record.Incarnation {
 		e = &executor{sched: s, name: record.Executor, incarnation: record.Incarnation, machine: protocol.Machine{Address: record.Address}, lost: "is gone"}
 	}
-	attempts := w.attempts
-	a := w.newAttempt(e, record.AttemptID)
+	attempts := t.attempts
+	a := t.newAttempt(e, record.AttemptID)
 	a.waited = record.Waited
-	if a.round, a.index, a.started = record.Round, record.Index, record.Started; a.round != w.group.round {
-		w.attempts = attempts // It is a steady map's, from an earlier round.
+	if a.round, a.index, a.started = record.Round, record.Index, record.Started; a.round != t.group.round {
+		t.attempts = attempts // It is a steady map's, from an earlier round.
 	}
 	return a
 }

@@ -26,9 +26,9 @@ func (st *stage) noteFolders(parts []plan.Part) {
 // gatherParts moves the winners' files to the stage.
 func (st *stage) gatherParts() {
 	st.parts = nil
-	for w := range st.tasks {
-		if w.winner != nil {
-			st.parts, w.winner.parts = append(st.parts, w.winner.parts...), nil
+	for t := range st.tasks {
+		if t.winner != nil {
+			st.parts, t.winner.parts = append(st.parts, t.winner.parts...), nil
 		}
 	}
 	st.takeSkipped()
@@ -37,7 +37,7 @@ func (st *stage) gatherParts() {
 func (st *stage) askToStore() {
 	action := StoreResult{StageID: st.id(), Staging: st.job.staging, Parts: st.parts}
 	if st.cacheable() {
-		action.Entry, action.Counters, action.Warnings = st.found.Entry, st.latestCounters(), st.warnings.list()
+		action.Entry, action.Counters, action.Warnings = st.listing.Entry, st.latestCounters(), st.warnings.list()
 		if st.skew != "" {
 			action.Warnings = append(action.Warnings, st.skew)
 		}
@@ -48,7 +48,7 @@ func (st *stage) askToStore() {
 // cacheable reports whether a later run may reuse the result of a stage that has finished. It may not
 // if a line was left out: that line counts once its writer closes the file, which changes no fingerprint.
 func (st *stage) cacheable() bool {
-	return st.found.Entry.Key != "" && len(st.found.LeftOut.Lines) == 0 && st.counters.latest[counter.Uncacheable] == 0
+	return st.listing.Entry.Key != "" && len(st.listing.LeftOut.Lines) == 0 && st.counters.latest[counter.Uncacheable] == 0
 }
 
 // Stored answers StoreResult with the name of the blob.
@@ -67,7 +67,7 @@ func (s *Scheduler) Stored(now time.Time, id protocol.StageID, blob string, err 
 }
 
 func (st *stage) stored(blob string) {
-	st.job.record(Record{Kind: ResultStored, Stage: st.index, Result: blob})
+	st.job.record(JournalRecord{Kind: ResultStored, Stage: st.index, Result: blob})
 	st.state, st.result = finished, blob
 	if st.endsLoop() && !st.loop.over {
 		st.loop.nextRound()
@@ -75,8 +75,8 @@ func (st *stage) stored(blob string) {
 	st.job.advance()
 }
 
-// dataSets names the blobs that the stage's listing may read.
-func (st *stage) dataSets() (results map[string]string, fed string) {
+// inputBlobs names the blobs that the stage's listing may read.
+func (st *stage) inputBlobs() (results map[string]string, feedback string) {
 	for _, earlier := range st.reads {
 		if results == nil {
 			results = map[string]string{}
@@ -84,21 +84,21 @@ func (st *stage) dataSets() (results map[string]string, fed string) {
 		results[earlier.plan.Name] = earlier.result
 	}
 	if st.loop != nil {
-		fed = st.loop.fed
+		feedback = st.loop.feedback
 	}
-	return results, fed
+	return results, feedback
 }
 
 // discardUnneeded deletes the results that no stage will read again.
 func (j *job) discardUnneeded() {
 	for _, st := range j.stages {
-		if !st.last() && st.settled() && !slices.ContainsFunc(st.readers, (*stage).unsettled) {
+		if !st.last() && st.complete() && !slices.ContainsFunc(st.readers, (*stage).incomplete) {
 			j.discard(&st.parts)
 		}
 	}
 }
 
-func (st *stage) unsettled() bool { return !st.settled() }
+func (st *stage) incomplete() bool { return !st.complete() }
 
 func (j *job) discard(parts *[]plan.Part) {
 	if len(*parts) > 0 {

@@ -24,7 +24,7 @@ func cluster(executors, slots int, jobs ...sim.Job) sim.Config {
 	return sim.Config{Executors: executors, Slots: slots, Jobs: jobs, Network: sim.Network{Delay: time.Millisecond}, Sync: 10 * time.Millisecond}
 }
 
-func tookAbout(t *testing.T, outcome *sim.Outcome, least, most time.Duration) {
+func tookAbout(t *testing.T, outcome *sim.JobResult, least, most time.Duration) {
 	t.Helper()
 	if took := outcome.Status.Elapsed; took < least || took > most {
 		t.Errorf("%s took %s, not %s to %s", outcome.Status.ID, took, least, most)
@@ -102,7 +102,7 @@ func TestAJobEndsWhenEveryExecutorIsBroken(t *testing.T) {
 }
 
 func TestAJobOutlastsAPartitionThatNeverHeals(t *testing.T) {
-	for _, kinds := range [][]sim.FaultKind{{sim.CutInbound}, {sim.CutOutbound}, {sim.CutInbound, sim.CutOutbound}} {
+	for _, kinds := range [][]sim.FaultKind{{sim.BlockInbound}, {sim.BlockOutbound}, {sim.BlockInbound, sim.BlockOutbound}} {
 		for _, executors := range []int{2, 3, 6} {
 			for _, reducers := range []int{1, 6} {
 				config := cluster(executors, 2, plain("j", sim.Stage{Maps: 24, Reducers: reducers, MapTime: time.Second, ReduceTime: time.Second}))

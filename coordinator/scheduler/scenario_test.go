@@ -71,7 +71,7 @@ type scenario struct {
 	// attempts holds all that were ever started, by name and by ID.
 	attempts map[string]*fakeAttempt
 	plans    map[string]*plan.Job
-	records  []Record
+	records  []JournalRecord
 	out      strings.Builder
 }
 
@@ -309,16 +309,16 @@ func (s *scenario) beat(name string, args arguments) {
 	for _, a := range e.attempts {
 		beat.Attempts = append(beat.Attempts, a.AttemptReport)
 	}
-	orders := s.scheduler.Heartbeat(s.now, beat)
-	if forget, stop, err := beat.Reconcile(orders, func(string) bool { return true }); err != nil {
+	reply := s.scheduler.Heartbeat(s.now, beat)
+	if forget, stop, err := beat.Reconcile(reply, func(string) bool { return true }); err != nil {
 		s.say("%s is refused: %s", name, err)
 	} else if !args.has("drop") && !beat.Leaving {
-		s.applyReply(e, orders, forget, stop)
+		s.applyReply(e, reply, forget, stop)
 	}
 	s.showActions()
 }
 
-func (s *scenario) applyReply(e *fakeExecutor, orders protocol.HeartbeatReply, forget, stop []string) {
+func (s *scenario) applyReply(e *fakeExecutor, reply protocol.HeartbeatReply, forget, stop []string) {
 	name := e.beat.Executor
 	e.attempts = slices.DeleteFunc(e.attempts, func(a *fakeAttempt) bool { return slices.Contains(forget, a.ID) })
 	for _, a := range e.attempts {
@@ -327,7 +327,7 @@ func (s *scenario) applyReply(e *fakeExecutor, orders protocol.HeartbeatReply, f
 			s.say("%s stops %s", name, a.name)
 		}
 	}
-	for _, assignment := range orders.Start {
+	for _, assignment := range reply.Start {
 		a := &fakeAttempt{name: attemptName(assignment), assignment: assignment, executor: name}
 		a.AttemptID = assignment.AttemptID
 		s.attempts[a.name], s.attempts[a.ID] = a, a
@@ -335,7 +335,7 @@ func (s *scenario) applyReply(e *fakeExecutor, orders protocol.HeartbeatReply, f
 		e.cursor(assignment.StageID)
 		s.say("%s starts %s", name, a.name)
 	}
-	for _, page := range orders.Pages {
+	for _, page := range reply.Pages {
 		e.cursor(page.StageID).Cursor = page.Cursor + len(page.Entries)
 		var entries []string
 		for _, entry := range page.Entries {
@@ -347,10 +347,10 @@ func (s *scenario) applyReply(e *fakeExecutor, orders protocol.HeartbeatReply, f
 		}
 		s.say("%s reads %s", name, strings.Join(entries, " "))
 	}
-	if orders.Exit {
+	if reply.Exit {
 		s.say("%s is told to exit", name)
 	}
-	for _, id := range orders.Release {
+	for _, id := range reply.Release {
 		e.cursors = slices.DeleteFunc(e.cursors, func(c protocol.StageCursor) bool { return c.StageID == id })
 		s.say("%s releases %s", name, stageName(id))
 	}

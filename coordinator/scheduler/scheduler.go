@@ -43,26 +43,24 @@ type Scheduler struct {
 	jobByID   map[string]*job
 	ended     []string
 	endedByID map[string]protocol.Status
-	// schedules are in the order of their names.
-	schedules []*schedule
 
 	// executors is the register, by name, with those that are lost.
 	executors      []*executor
 	executorByName map[string]*executor
-	// working counts the executors that are given tasks, and slots their slots. Membership rises
+	// schedulable counts the executors that are given tasks, and slots their slots. Membership rises
 	// whenever those may have changed.
-	working, slots, membership int
-	// awaited counts the executors that were live before a takeover and have not been heard since.
-	awaited int
+	schedulable, slots, membership int
+	// unreported counts the executors that were live before a takeover and have not been heard since.
+	unreported int
 
 	// attempts counts all that were assigned in this epoch.
 	attempts int
 	// replaying says that the events are old ones, whose consequences are among the records.
 	replaying bool
 
-	// newWork says that a task has become ready since idle executors were last nudged.
-	newWork bool
-	out     Output
+	// tasksReady says that a task has become ready since idle executors were last nudged.
+	tasksReady bool
+	out        Effects
 }
 
 // New returns a Scheduler with no jobs and no executors.
@@ -76,13 +74,13 @@ func New(config Config) *Scheduler {
 }
 
 // Drain returns what the events since the last call ask for.
-func (s *Scheduler) Drain() Output {
-	if s.newWork {
-		s.newWork = false
+func (s *Scheduler) Drain() Effects {
+	if s.tasksReady {
+		s.tasksReady = false
 		s.nudgeIdle()
 	}
 	out := s.out
-	s.out = Output{}
+	s.out = Effects{}
 	return out
 }
 
@@ -96,7 +94,7 @@ func (s *Scheduler) Submit(now time.Time, submission protocol.Submission, jobPla
 	if err != nil {
 		return err
 	}
-	j.record(Record{Kind: JobSubmitted, Plan: submission.Plan, Notify: j.notify})
+	j.record(JournalRecord{Kind: JobSubmitted, Plan: submission.Plan, Notify: j.notify})
 	j.askToBegin()
 	return nil
 }
@@ -109,19 +107,18 @@ func (s *Scheduler) Kill(now time.Time, jobID string) bool {
 		return s.endedByID[jobID].State == protocol.Killed
 	}
 	j.fail(fault.New(fault.Killed, "killed"))
-	return j.state != committing && (j.last == nil || j.last.State == protocol.Killed)
+	return j.state != committing && (j.notifying == nil || j.notifying.State == protocol.Killed)
 }
 
 // Tick notices what the passing of time brings. It should come several times within LostAfter.
 func (s *Scheduler) Tick(now time.Time) {
 	s.now = now
 	s.loseSilent()
-	s.endBenchings()
+	s.endExclusions()
 	s.lastTick = now
 	for _, j := range s.jobs {
 		j.tick()
 	}
-	s.tickSchedules()
 }
 
 // Status returns the status of a job that is live or ended lately.
@@ -148,20 +145,17 @@ func (s *Scheduler) Blobs() []string {
 	for _, j := range s.jobs {
 		names = append(names, j.planName, j.plan.Bundle)
 		for _, st := range j.stages {
-			names = append(names, st.found.Layout, st.result)
+			names = append(names, st.listing.Layout, st.result)
 		}
 		for _, l := range j.loops {
-			names = append(names, l.fed)
+			names = append(names, l.feedback)
 		}
-	}
-	for _, sc := range s.schedules {
-		names = append(names, sc.Plan, sc.Bundle)
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
-// remember keeps only the last status of a job that has ended.
-func (s *Scheduler) remember(status protocol.Status) {
+// moveToEnded keeps only the last status of a job that has ended.
+func (s *Scheduler) moveToEnded(status protocol.Status) {
 	s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return j.id == status.ID })
 	delete(s.jobByID, status.ID)
 	s.endedByID[status.ID] = status
@@ -182,7 +176,7 @@ func (s *Scheduler) activeStages(yield func(*stage) bool) {
 	}
 }
 
-func (s *Scheduler) record(record Record) {
+func (s *Scheduler) record(record JournalRecord) {
 	record.Time = s.now
 	s.out.Records = append(s.out.Records, record)
 }

@@ -18,13 +18,13 @@ const (
 
 // publish adds a map's output to the log. If it differs from the previous winner's, no reducer may
 // mix the two.
-func (st *stage) publish(w *work, previous *winner) {
-	if previous != nil && previous.digest != w.winner.digest {
+func (st *stage) publish(t *task, previous *winner) {
+	if previous != nil && previous.digest != t.winner.digest {
 		st.restartReducers(previous.withdrawnAt)
 	}
-	st.log = append(st.log, protocol.MapOutput{Map: w.index, ID: w.winner.id, Address: w.winner.executor.machine.Address, Digest: w.winner.digest})
+	st.log = append(st.log, protocol.MapOutput{Map: t.index, ID: t.winner.id, Address: t.winner.executor.machine.Address, Digest: t.winner.digest})
 	if len(st.log) == 1 || st.mapsDone() {
-		st.job.sched.newWork = true
+		st.job.sched.tasksReady = true
 	}
 	if !st.mapsDone() && st.maps.done%(len(st.maps.tasks)/logNudges+1) != 0 {
 		return
@@ -42,56 +42,56 @@ func (st *stage) publish(w *work, previous *winner) {
 // the log withdraws at a position. Knowing which did take it would cost maps times reducers.
 func (st *stage) restartReducers(withdrawnAt int) {
 	st.cleanFrom = max(st.cleanFrom, withdrawnAt+1)
-	for _, w := range st.reduces.tasks {
-		for _, a := range slices.Clone(w.running) {
+	for _, t := range st.reduces.tasks {
+		for _, a := range slices.Clone(t.running) {
 			if a.logLength < st.cleanFrom {
 				a.stop()
 			}
 		}
-		if w.done && w.winner.logLength < st.cleanFrom {
-			w.setDone(false)
-			w.forgetWinner()
+		if t.done && t.winner.logLength < st.cleanFrom {
+			t.setDone(false)
+			t.forgetWinner()
 			st.retries++
 		}
-		w.requeue()
+		t.requeue()
 	}
 }
 
 // withdraw takes a map's output out of the log. Call redoMissing next.
-func (st *stage) withdraw(w *work, cause *fault.Error, away bool) {
-	st.job.record(Record{Kind: OutputWithdrawn, Attempt: w.describeOutput(), Error: cause, Away: away})
-	w.setDone(false)
-	w.winner.withdrawn, w.winner.withdrawnAt, w.winner.away = true, len(st.log), away
-	st.log = append(st.log, protocol.MapOutput{Map: w.index})
-	st.missing = append(st.missing, w)
-	w.countLoss(cause, maxLosses)
+func (st *stage) withdraw(t *task, cause *fault.Error, executorLost bool) {
+	st.job.record(JournalRecord{Kind: OutputWithdrawn, Attempt: t.outputRecord(), Error: cause, ExecutorLost: executorLost})
+	t.setDone(false)
+	t.winner.withdrawn, t.winner.withdrawnAt, t.winner.executorLost = true, len(st.log), executorLost
+	st.log = append(st.log, protocol.MapOutput{Map: t.index})
+	st.missing = append(st.missing, t)
+	t.countLoss(cause, maxLosses)
 }
 
 // reinstate puts back the output of an executor that has returned.
-func (st *stage) reinstate(w *work) {
-	st.job.record(Record{Kind: OutputReturned, Attempt: w.describeOutput()})
-	w.stopAttempts()
-	w.winner.withdrawn, w.winner.away = false, false
-	w.setDone(true)
+func (st *stage) reinstate(t *task) {
+	st.job.record(JournalRecord{Kind: OutputReturned, Attempt: t.outputRecord()})
+	t.stopAttempts()
+	t.winner.withdrawn, t.winner.executorLost = false, false
+	t.setDone(true)
 	st.retries--
-	st.publish(w, nil)
+	st.publish(t, nil)
 }
 
-// describeOutput names the task's winner by the task, which for a kept map is not where it began.
-func (w *work) describeOutput() AttemptRecord {
-	described := w.winner.describe()
-	described.Round, described.Index = w.group.round, w.index
+// outputRecord names the task's winner by the task, which for a kept map is not where it began.
+func (t *task) outputRecord() AttemptRecord {
+	described := t.winner.record()
+	described.Round, described.Index = t.group.round, t.index
 	return described
 }
 
 // outputsOn yields the maps whose latest output, withdrawn or not, was made on an executor.
-func (st *stage) outputsOn(e *executor) iter.Seq[*work] {
-	return func(yield func(*work) bool) {
-		if st.state != working || !st.shuffles() {
+func (st *stage) outputsOn(e *executor) iter.Seq[*task] {
+	return func(yield func(*task) bool) {
+		if st.state != executing || !st.shuffles() {
 			return // Without a shuffle, its maps' results are in the staging folder.
 		}
-		for _, w := range st.maps.tasks {
-			if w.winner != nil && w.winner.executor == e && (!st.active() || !yield(w)) {
+		for _, t := range st.maps.tasks {
+			if t.winner != nil && t.winner.executor == e && (!st.active() || !yield(t)) {
 				return
 			}
 		}
@@ -99,9 +99,9 @@ func (st *stage) outputsOn(e *executor) iter.Seq[*work] {
 }
 
 func (st *stage) withdrawAllOn(e *executor, cause *fault.Error) {
-	for w := range st.outputsOn(e) {
-		if w.done {
-			st.withdraw(w, cause, !e.live())
+	for t := range st.outputsOn(e) {
+		if t.done {
+			st.withdraw(t, cause, !e.live())
 		}
 	}
 	st.redoMissing()
@@ -109,17 +109,17 @@ func (st *stage) withdrawAllOn(e *executor, cause *fault.Error) {
 
 // redoMissing runs the maps whose output is missing again, if some reducer has yet to copy.
 func (st *stage) redoMissing() {
-	if len(st.missing) == 0 || st.job.held() || st.job.sched.replaying || !slices.ContainsFunc(st.reduces.tasks, (*work).needsMaps) {
+	if len(st.missing) == 0 || st.job.awaitsReports() || st.job.sched.replaying || !slices.ContainsFunc(st.reduces.tasks, (*task).needsMaps) {
 		return
 	}
-	for _, w := range slices.Backward(st.missing) {
-		w.requeue()
+	for _, t := range slices.Backward(st.missing) {
+		t.requeue()
 	}
 	st.missing = nil
 }
 
-func (w *work) needsMaps() bool {
-	return !w.done && (len(w.running) == 0 || slices.ContainsFunc(w.running, (*attempt).copying))
+func (t *task) needsMaps() bool {
+	return !t.done && (len(t.running) == 0 || slices.ContainsFunc(t.running, (*attempt).copying))
 }
 
 // pages continues the map logs that the executor's reducers read, from the cursors that it holds.
@@ -127,7 +127,7 @@ func (e *executor) pages(held []protocol.StageCursor) (pages []protocol.MapLogPa
 	var seen []*stage
 	room := pageEntries
 	for _, a := range e.attempts {
-		st := a.work.stage
+		st := a.task.stage
 		if !a.wanted() || !a.copying() || slices.Contains(seen, st) {
 			continue
 		}

@@ -17,11 +17,11 @@ func (st *stage) noteSkew() {
 	if len(st.reduces.tasks) < 2 || total < minSkewLines || st.plan.Auxiliary {
 		return
 	}
-	var busiest *work
+	var busiest *task
 	var most int64
-	for _, w := range st.reduces.tasks {
-		if lines := untally(w.winner.counters)[counter.ReduceInputLines]; lines > most {
-			busiest, most = w, lines
+	for _, t := range st.reduces.tasks {
+		if lines := countersOf(t.winner.counters)[counter.ReduceInputLines]; lines > most {
+			busiest, most = t, lines
 		}
 	}
 	share := func(lines int64) float64 { return float64(lines) / float64(total) }
@@ -29,7 +29,7 @@ func (st *stage) noteSkew() {
 	if share(most) < min(3*fair, fair+0.25) {
 		return
 	}
-	name, key := protocol.TaskName(protocol.Reduce, busiest.index), busiest.winner.heaviest
+	name, key := protocol.TaskName(protocol.Reduce, busiest.index), busiest.winner.hotKey
 	if 2*key.Records >= most {
 		st.skew = fmt.Sprintf("the key %q has %.0f%% of the lines that reach the reducers%s, and all go to %s: more reducers will not help, but a combiner or a finer key may",
 			key.Key, 100*share(key.Records), st.ofStep(), name)

@@ -13,10 +13,10 @@ import (
 // Snapshot returns records that stand for all those drained so far. They must be stored all or
 // none. Their size is that of the live jobs' state, however long those have run. Restore does not
 // announce a job that ended before them, so take none while an Announce is still to be carried out.
-func (s *Scheduler) Snapshot(now time.Time) []Record {
-	records := []Record{{Kind: Snapshotted, Time: now}}
+func (s *Scheduler) Snapshot(now time.Time) []JournalRecord {
+	records := []JournalRecord{{Kind: Snapshotted, Time: now}}
 	for _, e := range s.executors {
-		records = append(records, Record{Kind: NodeChanged, Time: e.heard, Node: e.entry()})
+		records = append(records, JournalRecord{Kind: NodeChanged, Time: e.lastHeartbeat, Node: e.nodeRecord()})
 	}
 	for _, id := range s.ended[max(0, len(s.ended)-savedEnded):] {
 		record := endRecord(s.endedByID[id])
@@ -29,14 +29,11 @@ func (s *Scheduler) Snapshot(now time.Time) []Record {
 			panic(err) // It holds only strings, whole numbers and times from the clock.
 		}
 		records = append(records,
-			Record{Kind: JobSubmitted, Job: j.id, Time: j.submitted, Plan: j.planName, Notify: j.notify},
-			Record{Kind: JobSaved, Job: j.id, Time: now, Saved: saved})
-		if j.last != nil {
+			JournalRecord{Kind: JobSubmitted, Job: j.id, Time: j.submitted, Plan: j.planName, Notify: j.notify},
+			JournalRecord{Kind: JobSaved, Job: j.id, Time: now, Saved: saved})
+		if j.notifying != nil {
 			records = append(records, j.notifyingRecord())
 		}
-	}
-	for _, sc := range s.schedules {
-		records = append(records, sc.asRecord())
 	}
 	return records
 }
@@ -57,16 +54,16 @@ type (
 		Loops           []savedLoop        `json:"loops,omitempty"`
 	}
 	savedLoop struct {
-		Over     bool        `json:"over,omitempty"`
-		Reported bool        `json:"reported,omitempty"`
-		Fed      string      `json:"fed,omitempty"`
-		FedParts []plan.Part `json:"fed_parts,omitempty"`
-		Kept     []plan.Part `json:"kept,omitempty"`
+		Over          bool        `json:"over,omitempty"`
+		Reported      bool        `json:"reported,omitempty"`
+		Feedback      string      `json:"fed,omitempty"`
+		FeedbackParts []plan.Part `json:"fed_parts,omitempty"`
+		Kept          []plan.Part `json:"kept,omitempty"`
 	}
 	savedStage struct {
 		State     stageState             `json:"state"`
 		Round     int                    `json:"round"`
-		Found     protocol.ListingResult `json:"found,omitzero"`
+		Listing   protocol.ListingResult `json:"found,omitzero"`
 		Groups    [3]savedGroup          `json:"groups"`
 		Log       []protocol.MapOutput   `json:"log,omitempty"`
 		CleanFrom int                    `json:"clean_from,omitempty"`
@@ -81,9 +78,9 @@ type (
 	}
 	// A savedGroup has only the tasks with a past.
 	savedGroup struct {
-		Round int         `json:"round"`
-		Pace  pace        `json:"pace,omitzero"`
-		Tasks []savedTask `json:"tasks,omitempty"`
+		Round  int         `json:"round"`
+		Timing taskTiming  `json:"pace,omitzero"`
+		Tasks  []savedTask `json:"tasks,omitempty"`
 	}
 	savedTask struct {
 		Index int            `json:"index"`
@@ -99,12 +96,12 @@ type (
 		Winner    *savedWinner          `json:"winner,omitempty"`
 	}
 	savedWinner struct {
-		Digest      string            `json:"digest,omitempty"`
-		Parts       []plan.Part       `json:"parts,omitempty"`
-		Counters    counter.Set       `json:"counters,omitempty"`
-		Heaviest    protocol.KeyCount `json:"heaviest,omitzero"`
-		WithdrawnAt int               `json:"withdrawn_at,omitempty"`
-		Away        bool              `json:"away,omitempty"`
+		Digest       string            `json:"digest,omitempty"`
+		Parts        []plan.Part       `json:"parts,omitempty"`
+		Counters     counter.Set       `json:"counters,omitempty"`
+		HotKey       protocol.KeyCount `json:"heaviest,omitzero"`
+		WithdrawnAt  int               `json:"withdrawn_at,omitempty"`
+		ExecutorLost bool              `json:"away,omitempty"`
 	}
 )
 
@@ -120,30 +117,30 @@ func (j *job) save() savedJob {
 	for _, st := range j.stages {
 		c := &st.counters
 		saved.Stages = append(saved.Stages, savedStage{
-			State: st.state, Round: st.round, Found: st.found, Groups: [3]savedGroup{st.list.save(), st.maps.save(), st.reduces.save()},
+			State: st.state, Round: st.round, Listing: st.listing, Groups: [3]savedGroup{st.list.save(), st.maps.save(), st.reduces.save()},
 			Log: st.log, CleanFrom: st.cleanFrom, Parts: st.parts, Result: st.result,
 			Earlier: c.earlier, Latest: c.latest, Given: c.given, Retries: st.retries, Skew: st.skew, Warnings: st.warnings.kept,
 		})
 	}
 	for _, l := range j.loops {
-		saved.Loops = append(saved.Loops, savedLoop{l.over, l.reported, l.fed, l.fedParts, l.kept})
+		saved.Loops = append(saved.Loops, savedLoop{l.over, l.reported, l.feedback, l.feedbackParts, l.kept})
 	}
 	return saved
 }
 
 func (g *group) save() savedGroup {
-	saved := savedGroup{Round: g.round, Pace: g.pace}
-	for _, w := range g.tasks {
+	saved := savedGroup{Round: g.round, Timing: g.timing}
+	for _, t := range g.tasks {
 		var past []savedAttempt
-		for _, a := range w.past {
-			one := savedAttempt{AttemptRecord: a.describe(), State: a.state, Lasted: a.lasted, Cause: a.cause, Withdrawn: a.withdrawn}
-			if won := w.winner; won != nil && won.attempt == a {
-				one.Winner = &savedWinner{won.digest, won.parts, untally(won.counters), won.heaviest, won.withdrawnAt, won.away}
+		for _, a := range t.past {
+			one := savedAttempt{AttemptRecord: a.record(), State: a.state, Lasted: a.lasted, Cause: a.cause, Withdrawn: a.withdrawn}
+			if won := t.winner; won != nil && won.attempt == a {
+				one.Winner = &savedWinner{won.digest, won.parts, countersOf(won.counters), won.hotKey, won.withdrawnAt, won.executorLost}
 			}
 			past = append(past, one)
 		}
 		if past != nil {
-			saved.Tasks = append(saved.Tasks, savedTask{w.index, w.done, past})
+			saved.Tasks = append(saved.Tasks, savedTask{t.index, t.done, past})
 		}
 	}
 	return saved
@@ -156,14 +153,14 @@ func (j *job) load(data []byte) error {
 		return err
 	}
 	if len(saved.Stages) != len(j.stages) || len(saved.Loops) != len(j.loops) {
-		return errMisfit
+		return errInconsistent
 	}
 	j.state, j.staging, j.failure, j.commandTime = saved.State, saved.Staging, saved.Failure, saved.CommandTime
 	j.warnings, j.spent, j.skipped = warnings{saved.Warnings, saved.DroppedWarnings}, saved.Spent, saved.Skipped
 	j.leftOut = saved.LeftOut
 	for i, l := range j.loops {
 		s := saved.Loops[i]
-		l.over, l.reported, l.fed, l.fedParts, l.kept = s.Over, s.Reported, s.Fed, s.FedParts, s.Kept
+		l.over, l.reported, l.feedback, l.feedbackParts, l.kept = s.Over, s.Reported, s.Feedback, s.FeedbackParts, s.Kept
 	}
 	for i, st := range j.stages {
 		if err := st.load(saved.Stages[i]); err != nil {
@@ -182,38 +179,38 @@ func (st *stage) load(saved savedStage) error {
 		st.list = st.newGroup(protocol.List, round, make([]int64, 1))
 	}
 	if round := saved.Groups[1].Round; round > 0 {
-		st.lay(saved.Found, round)
+		st.createTasks(saved.Listing, round)
 	}
 	for i, g := range st.groups() {
-		g.pace = saved.Groups[i].Pace
+		g.timing = saved.Groups[i].Timing
 		for _, savedTask := range saved.Groups[i].Tasks {
 			if savedTask.Index < 0 || savedTask.Index >= len(g.tasks) {
-				return errMisfit
+				return errInconsistent
 			}
 			g.tasks[savedTask.Index].load(savedTask)
 		}
 		g.queueAll()
 	}
-	for _, w := range st.maps.tasks {
-		if st.state == working && !w.done && w.winner != nil {
-			st.maps.queue.remove(w)
-			st.missing = append(st.missing, w)
+	for _, t := range st.maps.tasks {
+		if st.state == executing && !t.done && t.winner != nil {
+			st.maps.queue.remove(t)
+			st.missing = append(st.missing, t)
 		}
 	}
 	return nil
 }
 
-func (w *work) load(saved savedTask) {
+func (t *task) load(saved savedTask) {
 	for _, past := range saved.Past {
-		a := w.restoreAttempt(past.AttemptRecord)
+		a := t.restoreAttempt(past.AttemptRecord)
 		a.state, a.lasted, a.cause, a.withdrawn = past.State, past.Lasted, past.Cause, past.Withdrawn
-		w.past = append(w.past, a)
+		t.past = append(t.past, a)
 		if won := past.Winner; won != nil {
-			w.winner = &winner{a, won.Digest, won.Parts, w.stage.counters.round.add(won.Counters), won.Heaviest, won.WithdrawnAt, won.Away}
-			w.stage.noteFolders(won.Parts)
+			t.winner = &winner{a, won.Digest, won.Parts, t.stage.counters.round.add(won.Counters), won.HotKey, won.WithdrawnAt, won.ExecutorLost}
+			t.stage.noteFolders(won.Parts)
 		}
 	}
 	if saved.Done {
-		w.setDone(true)
+		t.setDone(true)
 	}
 }

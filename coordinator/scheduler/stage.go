@@ -12,11 +12,11 @@ import (
 type stageState int
 
 const (
-	waiting  stageState = iota // For the stages that it reads.
-	listing                    // Its input is being listed and split.
-	working                    // Its maps and reduces run.
-	storing                    // Every part has a winner, and the list of them is being stored.
-	finished                   // Its result can be read.
+	waiting      stageState = iota // For the stages that it reads.
+	listingInput                   // Its input is being listed and split.
+	executing                      // Its maps and reduces run.
+	storing                        // Every part has a winner, and the list of them is being stored.
+	finished                       // Its result can be read.
 )
 
 type stage struct {
@@ -29,8 +29,8 @@ type stage struct {
 	round          int
 	state          stageState
 
-	// Until a round has been listed, found, maps and reduces are those of the round before.
-	found               protocol.ListingResult
+	// Until a round has been listed, listing, maps and reduces are those of the round before.
+	listing             protocol.ListingResult
 	list, maps, reduces *group
 	// log lists map outputs as they are won and withdrawn. Entries are only ever appended.
 	log []protocol.MapOutput
@@ -38,8 +38,8 @@ type stage struct {
 	// before may have taken output that a rerun did not match.
 	cleanFrom int
 	// missing holds the maps whose output was withdrawn, until some reducer needs it.
-	missing []*work
-	cuts    []*cut
+	missing     []*task
+	brokenLinks []*brokenLink
 
 	// parts are what it made, until they are discarded. The blob that result names lists them.
 	parts  []plan.Part
@@ -58,7 +58,7 @@ type stage struct {
 type group struct {
 	kind  protocol.TaskKind
 	round int
-	tasks []*work
+	tasks []*task
 	queue queue
 	// done counts the tasks whose result stands, and running holds the wanted attempts.
 	done    int
@@ -66,26 +66,16 @@ type group struct {
 	// weight is the sum of the tasks' weights, and doneWeight that of those that are done.
 	weight, doneWeight int64
 
-	pace       pace
+	timing     taskTiming
 	stragglers []*attempt
 }
 
 func newStage(j *job, index int) (*stage, error) {
 	st := &stage{job: j, index: index, plan: &j.plan.Stages[index], round: 1, list: &group{}, maps: &group{}, reduces: &group{}}
-	var inputs []plan.Input
-	for _, source := range st.plan.Sources {
-		inputs = append(inputs, source.Inputs...)
-	}
-	for _, side := range st.plan.Sides {
-		inputs = append(inputs, side.Inputs...)
-	}
-	for _, input := range inputs {
-		if input.Stage == "" {
-			continue
-		}
-		at := j.stageIndex(input.Stage)
+	for _, name := range st.plan.Reads() {
+		at := j.stageIndex(name)
 		if at < 0 {
-			return nil, fault.New(fault.Refused, "step %q reads %q, which is not an earlier step", st.plan.Name, input.Stage)
+			return nil, fault.New(fault.Refused, "step %q reads %q, which is not an earlier step", st.plan.Name, name)
 		}
 		earlier := j.stages[at]
 		st.reads, earlier.readers = append(st.reads, earlier), append(earlier.readers, st)
@@ -105,16 +95,16 @@ func (st *stage) groups() [3]*group { return [...]*group{st.list, st.maps, st.re
 
 // openGroups are those of an active stage whose tasks may run.
 func (st *stage) openGroups() []*group {
-	if st.state == listing {
+	if st.state == listingInput {
 		return []*group{st.list}
 	}
 	return []*group{st.maps, st.reduces}
 }
 
-func (st *stage) tasks(yield func(*work) bool) {
+func (st *stage) tasks(yield func(*task) bool) {
 	for _, g := range st.groups() {
-		for _, w := range g.tasks {
-			if !yield(w) {
+		for _, t := range g.tasks {
+			if !yield(t) {
 				return
 			}
 		}
@@ -123,11 +113,11 @@ func (st *stage) tasks(yield func(*work) bool) {
 
 // active reports whether the stage's tasks may run.
 func (st *stage) active() bool {
-	return st.job.state == running && (st.state == listing || st.state == working)
+	return st.job.state == running && (st.state == listingInput || st.state == executing)
 }
 
-// settled reports whether the stage has finished its last round.
-func (st *stage) settled() bool { return st.state == finished && (st.loop == nil || st.loop.over) }
+// complete reports whether the stage has finished its last round.
+func (st *stage) complete() bool { return st.state == finished && (st.loop == nil || st.loop.over) }
 
 func (st *stage) last() bool { return st.index == len(st.job.stages)-1 }
 
@@ -139,7 +129,7 @@ func (st *stage) mapsDone() bool { return st.maps.done == len(st.maps.tasks) }
 // the others, so that a round ends when it does.
 func (st *stage) ready() bool {
 	for _, earlier := range st.reads {
-		if !earlier.settled() && (earlier.state != finished || earlier.loop != st.loop) {
+		if !earlier.complete() && (earlier.state != finished || earlier.loop != st.loop) {
 			return false
 		}
 	}
@@ -147,45 +137,45 @@ func (st *stage) ready() bool {
 }
 
 func (st *stage) open() {
-	st.state, st.counters.given = listing, st.job.latestCounters()
+	st.state, st.counters.given = listingInput, st.job.latestCounters()
 	st.list = st.newGroup(protocol.List, st.round, make([]int64, 1))
 	st.list.queueAll()
 }
 
 func (st *stage) newGroup(kind protocol.TaskKind, round int, sizes []int64) *group {
-	g := &group{kind: kind, round: round, running: map[*attempt]struct{}{}, tasks: make([]*work, len(sizes))}
+	g := &group{kind: kind, round: round, running: map[*attempt]struct{}{}, tasks: make([]*task, len(sizes))}
 	for index, size := range sizes {
-		g.tasks[index] = &work{stage: st, group: g, index: index, weight: max(size, 1)}
+		g.tasks[index] = &task{stage: st, group: g, index: index, weight: max(size, 1)}
 		g.weight += max(size, 1)
 	}
-	st.job.sched.newWork = true
+	st.job.sched.tasksReady = true
 	return g
 }
 
-// lay makes the maps and reduces of a round, and queues none.
-func (st *stage) lay(found protocol.ListingResult, round int) {
-	st.found, st.folders = found, map[string]struct{}{}
-	st.maps = st.newGroup(protocol.Map, round, found.Sizes)
-	st.reduces = st.newGroup(protocol.Reduce, round, make([]int64, found.Reducers))
-	st.maps.queue.locality = newLocality(found)
-	for _, index := range found.LoopInvariant {
-		st.maps.tasks[index].steady = st.loop != nil && st.shuffles()
+// createTasks makes the maps and reduces of a round, and queues none.
+func (st *stage) createTasks(listing protocol.ListingResult, round int) {
+	st.listing, st.folders = listing, map[string]struct{}{}
+	st.maps = st.newGroup(protocol.Map, round, listing.Sizes)
+	st.reduces = st.newGroup(protocol.Reduce, round, make([]int64, listing.Reducers))
+	st.maps.queue.locality = newLocality(listing)
+	for _, index := range listing.LoopInvariant {
+		st.maps.tasks[index].loopInvariant = st.loop != nil && st.shuffles()
 	}
-	st.counters.round = tally{}
-	st.counters.round.add(listingCounters(found))
+	st.counters.round = counterSums{}
+	st.counters.round.add(listingCounters(listing))
 }
 
-func (st *stage) listed(found protocol.ListingResult, unheld []int) {
-	found = st.withoutUnsteady(found)
-	kept := st.takeKept(found.PreviousIndex)
+func (st *stage) listed(listing protocol.ListingResult, unavailable []int) {
+	listing = st.withoutRoundDependent(listing)
+	kept := st.takeCarried(listing.PreviousIndex)
 	st.counters.closeRound(st.endsLoop() && st.loop.KeepAll)
-	st.state = working
-	st.lay(found, st.round)
+	st.state = executing
+	st.createTasks(listing, st.round)
 	if !st.plan.Auxiliary {
-		st.job.leftOut.Add(found.LeftOut.Lines...)
-		st.job.leftOut.More += found.LeftOut.More
+		st.job.leftOut.Add(listing.LeftOut.Lines...)
+		st.job.leftOut.More += listing.LeftOut.More
 	}
-	st.reuse(kept, unheld)
+	st.reuse(kept, unavailable)
 	st.maps.queueAll()
 	st.reduces.queueAll()
 }
@@ -201,7 +191,7 @@ func (st *stage) finishIfDone() {
 		return
 	}
 	st.stopAttempts()
-	st.state, st.log, st.cleanFrom, st.missing, st.cuts = storing, nil, 0, nil, nil
+	st.state, st.log, st.cleanFrom, st.missing, st.brokenLinks = storing, nil, 0, nil, nil
 	st.counters.finishRound()
 	st.noteSkew()
 	st.gatherParts()
@@ -219,23 +209,23 @@ func (st *stage) finishIfDone() {
 }
 
 func (st *stage) stopAttempts() {
-	for w := range st.tasks {
-		w.stopAttempts()
+	for t := range st.tasks {
+		t.stopAttempts()
 	}
 }
 
-// shown is the stage by whose name users know this one.
-func (st *stage) shown() *stage {
+// visible is the stage by whose name users know this one.
+func (st *stage) visible() *stage {
 	if st.plan.Auxiliary && len(st.readers) > 0 {
-		return st.readers[0].shown()
+		return st.readers[0].visible()
 	}
 	return st
 }
 
 // ofStep names the stage after one of its tasks, if the job has several.
 func (st *stage) ofStep() string {
-	if !slices.ContainsFunc(st.job.stages, func(other *stage) bool { return other.shown() != st.shown() }) {
+	if !slices.ContainsFunc(st.job.stages, func(other *stage) bool { return other.visible() != st.visible() }) {
 		return ""
 	}
-	return " of step " + st.shown().plan.Name
+	return " of step " + st.visible().plan.Name
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -64,12 +65,12 @@ func (st *stage) status() (step protocol.StepStatus, progress float64) {
 	if st.state == waiting && !slices.ContainsFunc(st.reads, func(r *stage) bool { return r.plan.Auxiliary && r.state != waiting }) {
 		step.State = protocol.Queued
 	}
-	if st.state < working {
+	if st.state < executing {
 		return step, 0
 	}
 	if st.job.plan.Incremental || st.job.plan.Resume {
-		step.RerunReason = st.found.RerunReason
-		step.Reused, step.Cached = int(st.counters.round.total(counter.MapReused)), st.found.Restored != nil
+		step.RerunReason = st.listing.RerunReason
+		step.Reused, step.Cached = int(st.counters.round.total(counter.MapReused)), st.listing.Restored != nil
 	}
 	step.Map = st.maps.phase(func(a *attempt) (float64, bool) {
 		return a.doneIn(protocol.PhaseRunning), false
@@ -83,7 +84,7 @@ func (st *stage) status() (step protocol.StepStatus, progress float64) {
 	step.Reduce.Running -= step.Copy.Running
 
 	switch {
-	case st.state > working:
+	case st.state > executing:
 		// Map output that was lost once nobody needed it does not make the maps unfinished.
 		step.State, step.Map.Done, step.Map.Progress = protocol.Succeeded, step.Map.Total, 1
 		return step, 1
@@ -113,7 +114,7 @@ func (g *group) phase(measure func(*attempt) (done float64, past bool)) protocol
 	phase := protocol.PhaseStatus{Done: g.done, Total: len(g.tasks)}
 	var underWay int64
 	for a := range g.running {
-		if a.ahead || a != a.work.running[0] {
+		if a.ahead || a != a.task.running[0] {
 			continue
 		}
 		done, past := measure(a)
@@ -123,7 +124,7 @@ func (g *group) phase(measure func(*attempt) (done float64, past bool)) protocol
 		} else {
 			phase.Running++
 		}
-		underWay += int64(done * float64(a.work.weight) / float64(g.weight) * million)
+		underWay += int64(done * float64(a.task.weight) / float64(g.weight) * million)
 	}
 	if g.weight > 0 {
 		phase.Progress = min(1, float64(g.doneWeight)/float64(g.weight)+float64(underWay)/million)
@@ -137,4 +138,36 @@ func (a *attempt) doneIn(phase protocol.AttemptPhase) float64 {
 		return 0
 	}
 	return a.progress.Done
+}
+
+// maxWarnings is as many as anyone reads.
+const maxWarnings = 20
+
+// warnings holds a job's first few different warnings, and counts the rest.
+type warnings struct {
+	kept    []string
+	dropped int
+}
+
+func (w *warnings) add(texts ...string) {
+	for _, text := range texts {
+		switch {
+		case slices.Contains(w.kept, text):
+		case len(w.kept) < maxWarnings:
+			w.kept = append(w.kept, text)
+		default:
+			w.dropped++
+		}
+	}
+}
+
+// addAlways adds a warning that must not be crowded out.
+func (w *warnings) addAlways(text string) { w.kept = append(w.kept, text) }
+
+func (w *warnings) list() []string {
+	list := slices.Clone(w.kept)
+	if w.dropped > 0 {
+		list = append(list, fmt.Sprintf("and %d more", w.dropped))
+	}
+	return list
 }

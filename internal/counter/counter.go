@@ -28,6 +28,12 @@ const (
 	OutputBytes        = "output.bytes"
 )
 
+// Engine lists the engine's counters. A job reports only those that had something to count.
+var Engine = []string{
+	InputFiles, InputLines, InputBytes, MapTasks, MapReused, MapLocal, MapRackLocal, MapOutputLines, MapSkippedLines, CombineInputLines,
+	CombineOutputLines, SpillFiles, ShuffleBytes, ReduceTasks, ReduceInputLines, ReduceInputKeys, OutputLines, OutputBytes,
+}
+
 // unseen starts the keys of counters that only the engine reads.
 const unseen = "_"
 

@@ -32,3 +32,13 @@ func TooManyBadLines(limit int) *fault.Error {
 	failure.Next = "raise skip_bad_lines"
 	return failure
 }
+
+const stoppedAtMax = " stopped at its max of "
+
+// LoopLimitWarning says that a loop, such as "the loop of step rank", ran its last round before its counter reached zero.
+func LoopLimitWarning(loop string, repeat *plan.Repeat, value int64) string {
+	return fmt.Sprintf("%s%s%d rounds with %s still %d", loop, stoppedAtMax, repeat.Max, repeat.UntilZero, value)
+}
+
+// IsLoopLimitWarning reports whether one of a job's warnings came from LoopLimitWarning.
+func IsLoopLimitWarning(warning string) bool { return strings.Contains(warning, stoppedAtMax) }

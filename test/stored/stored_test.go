@@ -30,7 +30,7 @@ var formats = []struct {
 	{"plan", "internal/plan", "Job", false},
 	{"files", "internal/plan", "fileJSON", false},
 	{"layout", "internal/plan", "Layout", true},
-	{"journal", "coordinator/scheduler", "Record", false},
+	{"journal", "coordinator/scheduler", "JournalRecord", false},
 	{"snapshot", "coordinator/scheduler", "savedJob", false},
 	{"history-job", "internal/protocol", "Job", false},
 	{"history-attempt", "internal/protocol", "Attempt", false},

@@ -8,7 +8,6 @@ import (
 
 	"sluice/coordinator/notify"
 	"sluice/internal/frontend/terminal"
-	"sluice/internal/gate"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -47,7 +46,9 @@ func WarnUrgently(stderr io.Writer, status protocol.Status) {
 }
 
 // IsUrgent reports whether WarnUrgently would print a warning.
-func IsUrgent(warning string) bool { return notify.IsWarning(warning) || gate.IsUnsettled(warning) }
+func IsUrgent(warning string) bool {
+	return notify.IsWarning(warning) || protocol.IsLoopLimitWarning(warning)
+}
 
 // WithSession lends a quiet Session to a command that runs many jobs like the one given. The status
 // and error are those of the Session itself, as for a job that could not start.

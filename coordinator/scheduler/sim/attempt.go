@@ -86,14 +86,14 @@ func (a *attempt) run() {
 	n, w, j := a.node, a.node.world, a.job
 	n.busy++
 	j.running++
-	j.outcome.MostRunning = max(j.outcome.MostRunning, j.running)
+	j.result.MostRunning = max(j.result.MostRunning, j.running)
 	stage := j.Stages[a.Stage]
 	usual, work := stage.MapTime, j.runMap
 	if a.Kind == protocol.Map {
-		j.outcome.Maps++
+		j.result.Maps++
 	} else {
 		usual, work = stage.ReduceTime, j.runReduce
-		j.outcome.Reduces++
+		j.result.Reduces++
 	}
 	factor := (1 + stage.Spread*(2*w.random.Float64()-1)) * cmp.Or(w.Slowness[n.index], 1) * float64(j.size(a.Stage, a.Index)) / splitSize
 	a.phase, a.entered, a.lasts = protocol.PhaseRunning, w.now, time.Duration(factor*float64(usual))
@@ -166,19 +166,19 @@ func (a *attempt) copy() {
 	}
 }
 
-// maxComplaints bounds those in a heartbeat, as an executor does.
-const maxComplaints = 512
+// maxFetchFailures bounds those in a heartbeat, as an executor does.
+const maxFetchFailures = 512
 
 func (a *attempt) take(entry *logEntry) bool {
 	client, server := a.node, entry.node
-	reached := client == server || (server.process != nil && !client.has(Silence) && !server.has(Silence) && !client.has(CutOutbound) && !server.has(CutInbound))
+	reached := client == server || (server.process != nil && !client.has(Silence) && !server.has(Silence) && !client.has(BlockOutbound) && !server.has(BlockInbound))
 	if reached && !entry.gone {
 		a.has[entry.Map/64] |= 1 << (entry.Map % 64)
 		a.copied, a.taken = a.copied+1, a.taken+mix(uint64(entry.Map), entry.content)
 		return true
 	}
-	if len(client.complaints) < maxComplaints {
-		client.complaints = append(client.complaints, protocol.FetchFailure{Attempt: a.ID, Output: entry.MapOutput, Gone: reached, Cause: "no luck"})
+	if len(client.fetchFailures) < maxFetchFailures {
+		client.fetchFailures = append(client.fetchFailures, protocol.FetchFailure{Attempt: a.ID, Output: entry.MapOutput, Gone: reached, Cause: "no luck"})
 	}
 	return false
 }

@@ -26,7 +26,7 @@ type coordinator struct {
 
 	// journal holds the records that are safe. given holds those too that are on their way, which
 	// will all be safe at syncedAt.
-	journal, given []scheduler.Record
+	journal, given []scheduler.JournalRecord
 	syncedAt       time.Duration
 	sinceSnapshot  int
 	// announcing counts the ends of jobs that a snapshot must wait for.
@@ -46,7 +46,7 @@ func PlansOf(jobs []Job) map[string]*plan.Job {
 func (w *world) takeOver() {
 	w.epoch++
 	s := scheduler.New(scheduler.Config{Epoch: w.epoch, LostAfter: LostAfter})
-	var records []scheduler.Record
+	var records []scheduler.JournalRecord
 	stored, err := json.Marshal(w.journal)
 	if err == nil {
 		err = json.Unmarshal(stored, &records)
@@ -108,7 +108,7 @@ func (w *world) apply(s *scheduler.Scheduler, event, then func()) {
 	})
 }
 
-func announcements(out scheduler.Output) (n int) {
+func announcements(out scheduler.Effects) (n int) {
 	for _, action := range out.Actions {
 		if _, ok := action.(scheduler.Announce); ok {
 			n++
@@ -151,22 +151,22 @@ func (w *world) carryOut(s *scheduler.Scheduler, action scheduler.Action) {
 
 // heartbeat takes one to a coordinator, and brings back its answer if there is any.
 func (w *world) heartbeat(beat protocol.Heartbeat, answer func(protocol.HeartbeatReply)) {
-	var orders protocol.HeartbeatReply
-	reply := func() { w.send(func() { answer(orders) }) }
+	var reply protocol.HeartbeatReply
+	send := func() { w.send(func() { answer(reply) }) }
 	if w.deposed == nil || w.random.IntN(2) == 0 {
 		s := w.scheduler
-		w.apply(s, func() { orders = s.Heartbeat(w.clock(), beat) }, reply)
+		w.apply(s, func() { reply = s.Heartbeat(w.clock(), beat) }, send)
 		return
 	}
-	if orders = w.deposed.Heartbeat(w.clock(), beat); len(w.deposed.Drain().Records) > 0 {
+	if reply = w.deposed.Heartbeat(w.clock(), beat); len(w.deposed.Drain().Records) > 0 {
 		w.deposed = nil
 		return
 	}
-	reply()
+	send()
 }
 
-// persist makes a client's request every second until a coordinator has acknowledged it.
-func (w *world) persist(request func(*scheduler.Scheduler)) {
+// retryRequest makes a client's request every second until a coordinator has acknowledged it.
+func (w *world) retryRequest(request func(*scheduler.Scheduler)) {
 	acknowledged := false
 	var try func()
 	try = func() {

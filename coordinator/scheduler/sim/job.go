@@ -27,7 +27,7 @@ type job struct {
 	logs    map[protocol.StageID][]logEntry
 
 	running int
-	outcome Outcome
+	result  JobResult
 }
 
 // A layout is what a stage's tasks read.
@@ -67,7 +67,7 @@ func (w *world) addJob(spec Job) {
 			w.failf("%w", err)
 		}
 	}
-	w.after(spec.At, func() { w.persist(submit) })
+	w.after(spec.At, func() { w.retryRequest(submit) })
 }
 
 func mix(a, b uint64) uint64 {
@@ -124,7 +124,7 @@ func (j *job) runReduce(a *attempt) *protocol.AttemptOutcome {
 func (j *job) writePart(a *attempt, content uint64, result protocol.TaskResult) *protocol.AttemptOutcome {
 	content = mix(mix(content, j.layouts[a.Layout].sides), uint64(a.Round))
 	j.staged[a.ID] = part{content, a.StageID, a.taken}
-	j.outcome.MostStaged = max(j.outcome.MostStaged, len(j.staged))
+	j.result.MostStaged = max(j.result.MostStaged, len(j.staged))
 	group, name, _ := strings.Cut(Moved, ".")
 	result.Counters[counter.UserKey(group, name)] = int64(max(j.Stages[a.Stage].SettlesAt-a.Round, 0))
 	result.Counters[counter.OutputLines] = 1
@@ -175,18 +175,18 @@ func (j *job) discard(parts []plan.Part) {
 
 func (j *job) commit(parts []plan.Part) {
 	contents := j.contents(parts)
-	if j.outcome.Published != nil && !maps.Equal(contents, j.outcome.Published) {
+	if j.result.Published != nil && !maps.Equal(contents, j.result.Published) {
 		j.world.failf("job %s commits twice, with different parts", j.ID)
 	}
-	j.outcome.Published = contents
+	j.result.Published = contents
 }
 
 func (j *job) end(status protocol.Status) {
 	w := j.world
-	if (status.State == protocol.Succeeded) != (j.outcome.Published != nil) {
-		w.failf("job %s has %s, and published %v", j.ID, status.State, j.outcome.Published)
+	if (status.State == protocol.Succeeded) != (j.result.Published != nil) {
+		w.failf("job %s has %s, and published %v", j.ID, status.State, j.result.Published)
 	}
 	if w.result.Jobs[j.ID] == nil {
-		j.outcome.Status, j.outcome.Ended, w.result.Jobs[j.ID] = status, w.now, &j.outcome
+		j.result.Status, j.result.Ended, w.result.Jobs[j.ID] = status, w.now, &j.result
 	}
 }

@@ -11,9 +11,9 @@ import (
 func (j *job) list(a *attempt) *protocol.AttemptOutcome {
 	stage, shape := &j.Plan.Stages[a.Stage], j.Stages[a.Stage]
 	l := &layout{}
-	read := func(inputs []plan.Input, fed bool) (content uint64) {
+	read := func(inputs []plan.Input, feedback bool) (content uint64) {
 		blobs := []string{a.Feedback}
-		if !fed || a.Feedback == "" {
+		if !feedback || a.Feedback == "" {
 			blobs = nil
 			for _, input := range inputs {
 				blobs = append(blobs, a.Results[input.Stage])
@@ -43,13 +43,13 @@ func (j *job) list(a *attempt) *protocol.AttemptOutcome {
 			}
 		}
 	}
-	j.place(&listing, a.Stage)
+	j.placeSplits(&listing, a.Stage)
 	j.layouts[a.ID] = l
 	return &protocol.AttemptOutcome{Listing: listing}
 }
 
-// place puts each split on executors that are picked at random, the same in every attempt.
-func (j *job) place(listing *protocol.ListingResult, stage int) {
+// placeSplits puts each split on executors that are picked at random, the same in every attempt.
+func (j *job) placeSplits(listing *protocol.ListingResult, stage int) {
 	w, replicas := j.world, min(j.Stages[stage].Replicas, j.world.Executors)
 	if replicas == 0 {
 		return

@@ -35,7 +35,7 @@ type process struct {
 	attempts, waiting []*attempt
 	busy              int
 	stages            []*heldStage
-	complaints        []protocol.FetchFailure
+	fetchFailures     []protocol.FetchFailure
 }
 
 // A heldStage is what an executor has of a stage.
@@ -116,14 +116,14 @@ func (n *node) wake() {
 	for _, st := range p.stages {
 		beat.Stages = append(beat.Stages, st.StageCursor)
 	}
-	beat.FetchFailures, p.complaints, p.asking = p.complaints, nil, beat.Sequence
+	beat.FetchFailures, p.fetchFailures, p.asking = p.fetchFailures, nil, beat.Sequence
 
-	answer := func(orders protocol.HeartbeatReply) {
+	answer := func(reply protocol.HeartbeatReply) {
 		if n.process != p || p.asking != beat.Sequence {
 			return
 		}
-		if orders.Epoch > 0 && !n.has(Silence) {
-			n.applyReply(beat, orders)
+		if reply.Epoch > 0 && !n.has(Silence) {
+			n.applyReply(beat, reply)
 		}
 		if p.asking = 0; p.woken {
 			n.wake()
@@ -139,14 +139,14 @@ func (n *node) wake() {
 	}
 }
 
-func (n *node) applyReply(sent protocol.Heartbeat, orders protocol.HeartbeatReply) {
-	forget, stop, err := sent.Reconcile(orders, func(id string) bool {
+func (n *node) applyReply(sent protocol.Heartbeat, reply protocol.HeartbeatReply) {
+	forget, stop, err := sent.Reconcile(reply, func(id string) bool {
 		return slices.ContainsFunc(n.attempts, func(a *attempt) bool { return a.ID == id && a.hasSlot() })
 	})
 	if err != nil {
 		return
 	}
-	n.epoch, n.woken = orders.Epoch, n.woken || orders.More
+	n.epoch, n.woken = reply.Epoch, n.woken || reply.More
 	n.attempts = slices.DeleteFunc(n.attempts, func(a *attempt) bool { return slices.Contains(forget, a.ID) })
 	for _, a := range n.attempts {
 		a.stopping = a.stopping || slices.Contains(stop, a.ID)
@@ -156,17 +156,17 @@ func (n *node) applyReply(sent protocol.Heartbeat, orders protocol.HeartbeatRepl
 			a.kill()
 		}
 	}
-	for _, page := range orders.Pages {
+	for _, page := range reply.Pages {
 		n.read(page)
 	}
-	for _, assignment := range orders.Start {
+	for _, assignment := range reply.Start {
 		n.startAttempt(assignment)
 	}
-	for _, id := range orders.Release {
+	for _, id := range reply.Release {
 		n.release(id)
 	}
 	n.copyAll()
-	if orders.Exit {
+	if reply.Exit {
 		n.exit()
 	}
 }

@@ -37,7 +37,7 @@ type Config struct {
 
 	// Watch, if set, is called after each event at the scheduler, with the records that it has given
 	// since its last snapshot. An error ends the run.
-	Watch func(now time.Time, s *scheduler.Scheduler, records []scheduler.Record) error
+	Watch func(now time.Time, s *scheduler.Scheduler, records []scheduler.JournalRecord) error
 }
 
 // Network says what happens to each message.
@@ -80,7 +80,7 @@ const Moved = "sim.moved"
 
 // A Result is what came of a run.
 type Result struct {
-	Jobs  map[string]*Outcome
+	Jobs  map[string]*JobResult
 	Nodes []protocol.Node
 	// Exited lists the executors that were told to exit.
 	Exited []int
@@ -88,8 +88,8 @@ type Result struct {
 	LargestJournal int
 }
 
-// An Outcome is what came of a job.
-type Outcome struct {
+// An JobResult is what came of a job.
+type JobResult struct {
 	Status protocol.Status
 	// Ended is the time from the start of the run.
 	Ended time.Duration
@@ -124,7 +124,7 @@ func Run(config Config) (Result, error) {
 	w := &world{
 		Config: config, random: rand.New(rand.NewPCG(config.Seed, 0)),
 		byName: map[string]*node{}, jobs: map[string]*job{}, started: map[string]bool{},
-		result: Result{Jobs: map[string]*Outcome{}},
+		result: Result{Jobs: map[string]*JobResult{}},
 	}
 	for index := range config.Executors {
 		w.addNode(index)
@@ -134,7 +134,7 @@ func Run(config Config) (Result, error) {
 		w.addJob(spec)
 	}
 	for _, f := range config.Faults {
-		w.after(f.At, func() { w.inflict(f) })
+		w.after(f.At, func() { w.inject(f) })
 	}
 	for w.err == nil && !w.over() {
 		next := heap.Pop(&w.events).(event)

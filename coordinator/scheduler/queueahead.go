@@ -8,22 +8,22 @@ import (
 )
 
 const (
-	// Maps that take up to briefMap are given out ahead of a free slot: enough of them to last for
+	// Maps that take up to shortMap are given out ahead of a free slot: enough of them to last for
 	// roundTrip, which allows for a heartbeat and a synced write, but at most maxAhead a slot.
-	briefMap  = 2 * time.Second
+	shortMap  = 2 * time.Second
 	roundTrip = 50 * time.Millisecond
 	maxAhead  = 8
 	// recallAfter is how long one may wait for a slot while another executor is idle.
 	recallAfter = time.Second
 )
 
-// ahead is how many of the group's tasks an executor may hold beyond its slots. It never is more
+// queueAheadLimit is how many of the group's tasks an executor may hold beyond its slots. It never is more
 // than half of the executor's share of those queued, so the last go to whoever is free.
-func (g *group) ahead(e *executor) int {
-	if g.kind != protocol.Map || g.pace.Tasks == 0 || g.pace.mean() > briefMap || g.tasks[0].stage.job.plan.MaxRunning > 0 {
+func (g *group) queueAheadLimit(e *executor) int {
+	if g.kind != protocol.Map || g.timing.Tasks == 0 || g.timing.mean() > shortMap || g.tasks[0].stage.job.plan.MaxRunning > 0 {
 		return 0
 	}
-	perSlot := min(1+int(roundTrip/max(g.pace.mean(), 1)), maxAhead)
+	perSlot := min(1+int(roundTrip/max(g.timing.mean(), 1)), maxAhead)
 	return min(perSlot*e.machine.Slots, g.queue.length*e.machine.Slots/(2*e.sched.slots))
 }
 
@@ -48,7 +48,7 @@ func (st *stage) recallStuck() {
 			continue
 		}
 		for _, a := range e.attempts {
-			a.recalled = a.recalled || (a.work.group == st.maps && a.stuck())
+			a.recalled = a.recalled || (a.task.group == st.maps && a.stuck())
 		}
 		e.nudge()
 	}
@@ -58,13 +58,13 @@ func (a *attempt) stuck() bool {
 	return a.ahead && !a.recalled && a.executor.sched.now.Sub(a.started) >= recallAfter
 }
 
-func (e *executor) idle() bool { return e.working && e.busy() < e.machine.Slots }
+func (e *executor) idle() bool { return e.schedulable && e.busy() < e.machine.Slots }
 
-// takeBack queues a task whose attempt never began, as though it had not been made.
-func (w *work) takeBack(a *attempt) {
+// requeueRecalled queues a task whose attempt never began, as though it had not been made.
+func (t *task) requeueRecalled(a *attempt) {
 	a.detach(protocol.AttemptStopped)
-	if w.attempts == a.number {
-		w.attempts--
+	if t.attempts == a.number {
+		t.attempts--
 	}
-	w.requeue()
+	t.requeue()
 }

@@ -19,20 +19,20 @@ type FaultKind int
 
 // The kinds of fault.
 const (
-	Crash       FaultKind = iota // The executor dies, and starts again with nothing.
-	Silence                      // It works on, but nothing reaches it or leaves it.
-	Corrupt                      // Its map output is deleted.
-	CutInbound                   // Other executors cannot reach it.
-	CutOutbound                  // It cannot reach other executors.
-	Break                        // Its commands fail.
-	FillDisk                     // Its disk is full.
-	Drain                        // It is retired.
-	Restart                      // The coordinator dies, and starts again.
-	Depose                       // Another coordinator takes over, and the old one does not notice.
-	FaultKinds                   // The number of kinds.
+	Crash         FaultKind = iota // The executor dies, and starts again with nothing.
+	Silence                        // It works on, but nothing reaches it or leaves it.
+	Corrupt                        // Its map output is deleted.
+	BlockInbound                   // Other executors cannot reach it.
+	BlockOutbound                  // It cannot reach other executors.
+	Break                          // Its commands fail.
+	FillDisk                       // Its disk is full.
+	Drain                          // It is retired.
+	Restart                        // The coordinator dies, and starts again.
+	Depose                         // Another coordinator takes over, and the old one does not notice.
+	FaultKinds                     // The number of kinds.
 )
 
-func (w *world) inflict(f Fault) {
+func (w *world) inject(f Fault) {
 	n := w.nodes[f.Executor]
 	switch f.Kind {
 	case Crash:
@@ -43,7 +43,7 @@ func (w *world) inflict(f Fault) {
 	case Corrupt:
 		n.dropOutputs()
 	case Drain:
-		w.persist(func(s *scheduler.Scheduler) { s.Retire(w.clock(), n.name) })
+		w.retryRequest(func(s *scheduler.Scheduler) { s.Retire(w.clock(), n.name) })
 	case Restart:
 		if w.scheduler != nil {
 			w.scheduler = nil

@@ -20,46 +20,46 @@ func (s *Scheduler) Attempts(jobID string) []protocol.Attempt {
 func (j *job) listAttempts() []protocol.Attempt {
 	var list []protocol.Attempt
 	for _, st := range j.stages {
-		step := st.shown().plan.Name
-		for w := range st.tasks {
-			for _, a := range slices.Concat(w.past, w.running) {
-				list = append(list, a.shown(step))
+		step := st.visible().plan.Name
+		for t := range st.tasks {
+			for _, a := range slices.Concat(t.past, t.running) {
+				list = append(list, a.status(step))
 			}
 		}
 	}
 	return list
 }
 
-func (a *attempt) shown(step string) protocol.Attempt {
-	w := a.work
-	shown := protocol.Attempt{
-		ID: a.id, Step: step, Stage: w.stage.index, Round: a.round, Kind: w.group.kind, Index: a.index, Number: a.number,
+func (a *attempt) status(step string) protocol.Attempt {
+	t := a.task
+	status := protocol.Attempt{
+		ID: a.id, Step: step, Stage: t.stage.index, Round: a.round, Kind: t.group.kind, Index: a.index, Number: a.number,
 		Executor: a.executor.name, Address: a.executor.machine.Address, State: a.state, Error: a.cause, Assigned: a.started.UTC(),
 	}
 	if a.waited != 0 {
-		shown.Started = shown.Assigned.Add(a.waited)
+		status.Started = status.Assigned.Add(a.waited)
 	}
 	if a.wanted() {
-		shown.Phase, shown.Progress, shown.Status = a.progress.Phase, a.progress.Done, a.progress.Status
+		status.Phase, status.Progress, status.Status = a.progress.Phase, a.progress.Done, a.progress.Status
 	} else {
-		shown.Ended = shown.Assigned.Add(a.lasted)
+		status.Ended = status.Assigned.Add(a.lasted)
 	}
-	if won := w.winner; won != nil && won.attempt == a {
-		shown.HotKey = won.heaviest
+	if won := t.winner; won != nil && won.attempt == a {
+		status.HotKey = won.hotKey
 		lines, bytes := counter.InputLines, counter.InputBytes
-		if shown.Kind == protocol.Reduce {
+		if status.Kind == protocol.Reduce {
 			lines, bytes = counter.ReduceInputLines, counter.ShuffleBytes
 		}
 		for _, part := range won.counters {
 			switch part.sum.key {
 			case lines:
-				shown.Lines = part.n
+				status.Lines = part.n
 			case bytes:
-				shown.Bytes = part.n
+				status.Bytes = part.n
 			}
 		}
 	}
-	return shown
+	return status
 }
 
 // noteSlot dates the moment at which the attempt got its slot. That of one which was taken over

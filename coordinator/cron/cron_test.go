@@ -1,4 +1,4 @@
-package scheduler
+package cron
 
 import (
 	"encoding/json"
@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"sluice/coordinator/scheduler"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/calendar"
 	"sluice/internal/frontend/template"
@@ -19,18 +20,25 @@ import (
 
 // A cronRig is a coordinator with a clock that the test moves, and a journal that outlives it.
 type cronRig struct {
-	*Scheduler
+	*Table
 	t       *testing.T
 	zone    *time.Location
 	clock   time.Time
 	job     *plan.Job
-	journal []Record
-	// asked holds the actions that have yet to be answered, and ran the time of each job that was journalled.
-	asked []Action
+	journal []scheduler.JournalRecord
+	// asked holds the actions that have yet to be answered, and ran the time of each job that was journaled.
+	asked []scheduler.Action
 	ran   []string
 	posts []protocol.Status
 	// holding keeps jobs from ending.
 	holding bool
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }
 
 func newCronRig(t *testing.T, zone, start string, rule plan.Schedule) *cronRig {
@@ -43,21 +51,21 @@ func newCronRig(t *testing.T, zone, start string, rule plan.Schedule) *cronRig {
 }
 
 func (r *cronRig) add(planName string) {
-	if answer := r.AddSchedule(r.clock, protocol.ScheduleRequest{Plan: planName, Notify: &plan.Notify{URLEnv: "U"}}, r.job); answer.Error != nil {
+	if answer := r.Add(r.clock, protocol.ScheduleRequest{Plan: planName, Notify: &plan.Notify{URLEnv: "U"}}, r.job); answer.Error != nil {
 		r.t.Fatal(answer.Error)
 	}
 	r.write()
 }
 
 func (r *cronRig) tell(verb protocol.ScheduleVerb) {
-	r.ChangeSchedule(r.clock, protocol.ScheduleRequest{Verb: verb, Name: "n"})
+	r.Change(r.clock, protocol.ScheduleRequest{Verb: verb, Name: "n"})
 	r.write()
 }
 
 func (r *cronRig) write() {
-	out := r.Drain()
+	out := r.Drain(r.clock)
 	for _, record := range out.Records {
-		if record.Kind == JobSubmitted {
+		if record.Kind == scheduler.JobSubmitted {
 			r.ran = append(r.ran, record.Plan)
 		}
 	}
@@ -66,16 +74,16 @@ func (r *cronRig) write() {
 
 // restart loses whatever was not written.
 func (r *cronRig) restart() {
-	var records []Record
+	var records []scheduler.JournalRecord
 	if err := json.Unmarshal(must(json.Marshal(r.journal)), &records); err != nil {
 		r.t.Fatal(err)
 	}
 	plans := map[string]*plan.Job{}
-	for _, name := range Plans(records) {
+	for _, name := range append(Plans(records), scheduler.Plans(records)...) {
 		plans[name] = r.job
 	}
-	r.Scheduler, r.asked = New(Config{Epoch: 1, LostAfter: time.Second}), nil
-	if err := r.Restore(r.clock, records, plans); err != nil {
+	r.Table, r.asked = NewTable(scheduler.New(scheduler.Config{Epoch: 1, LostAfter: time.Second})), nil
+	if err := errors.Join(r.jobs.Restore(r.clock, records, plans), r.Restore(records, plans)); err != nil {
 		r.t.Fatal(err)
 	}
 	r.write()
@@ -87,17 +95,17 @@ func (r *cronRig) answer() {
 	switch r.asked = r.asked[1:]; action := action.(type) {
 	case Fire:
 		r.Fired(r.clock, action, action.At.In(r.zone).Format("02T15:04Z07"), r.job, nil)
-	case Begin:
-		r.Settled(r.clock, action.Job, fault.New(fault.Refused, "output exists"))
-	case Notify:
+	case scheduler.Begin:
+		r.jobs.Settled(r.clock, action.Job, fault.New(fault.Refused, "output exists"))
+	case scheduler.Notify:
 		r.posts = append(r.posts, action.Status)
-		r.Notified(r.clock, action.Status.ID, errors.New("could not notify"))
+		r.jobs.Notified(r.clock, action.Status.ID, errors.New("could not notify"))
 	}
 }
 
 func (r *cronRig) settle() {
 	for len(r.asked) > 0 {
-		if _, isBegin := r.asked[0].(Begin); isBegin && r.holding {
+		if _, isBegin := r.asked[0].(scheduler.Begin); isBegin && r.holding {
 			return
 		}
 		r.answer()
@@ -177,7 +185,7 @@ func TestCatchUp(t *testing.T) {
 	r := newCronRig(t, "UTC", "2026-01-01", plan.Schedule{Cron: "* * * * *", CatchUp: new(9999 * 24 * time.Hour)})
 	r.holding = true
 	r.outage(5000 * 24 * time.Hour)
-	if got := r.Schedules()[0].Queued; got != maxQueued-1 {
+	if got := r.List()[0].Queued; got != maxQueued-1 {
 		t.Errorf("%d times wait", got)
 	}
 }
@@ -189,7 +197,7 @@ func TestOverlap(t *testing.T) {
 		r.pass(3*time.Hour + time.Minute)
 		r.outage(time.Minute)
 		r.expect("01T01:00Z")
-		if got := r.Schedules()[0]; got.Running == nil || got.Queued+got.Skipped != 2 || (got.Skipped == 2) != skip {
+		if got := r.List()[0]; got.Running == nil || got.Queued+got.Skipped != 2 || (got.Skipped == 2) != skip {
 			t.Errorf("got %+v", got)
 		}
 		r.holding = false
@@ -207,8 +215,8 @@ func TestPauseUpdateAndRemove(t *testing.T) {
 	r.tell(protocol.ResumeSchedule)
 	r.pass(time.Hour + 30*time.Minute)
 	r.expect("01T04:00Z")
-	last := r.Schedules()[0].Last
-	if status, _ := r.Status(r.clock, last.ID); last.State != protocol.Failed || last.Error != "output exists" || !slices.Equal(status.Warnings, []string{"could not notify"}) {
+	last := r.List()[0].Last
+	if status, _ := r.jobs.Status(r.clock, last.ID); last.State != protocol.Failed || last.Error != "output exists" || !slices.Equal(status.Warnings, []string{"could not notify"}) {
 		t.Errorf("the last run is %+v, with %+v", last, status)
 	}
 	r.job.Schedule = &plan.Schedule{Cron: "10,40 * * * *"}
@@ -220,7 +228,7 @@ func TestPauseUpdateAndRemove(t *testing.T) {
 	}
 	r.tell(protocol.RemoveSchedule)
 	r.outage(2 * time.Hour)
-	if r.expect("01T04:00Z 01T04:40Z"); len(r.Blobs())+len(r.Schedules()) > 0 {
+	if r.expect("01T04:00Z 01T04:40Z"); len(r.Blobs())+len(r.List()) > 0 {
 		t.Error("the schedule is still there")
 	}
 }
@@ -229,9 +237,9 @@ func TestAFireThatFailsIsAskedAgain(t *testing.T) {
 	r := newCronRig(t, "UTC", "2026-01-01", plan.Schedule{Cron: "@hourly"})
 	r.clock = r.clock.Add(time.Hour)
 	r.Tick(r.clock)
-	r.Fired(r.clock, r.Drain().Actions[0].(Fire), "", nil, errors.New("no space"))
-	if got := r.Schedules()[0].StartError; got != "no space" {
-		t.Errorf("the trouble is %q", got)
+	r.Fired(r.clock, r.Drain(r.clock).Actions[0].(Fire), "", nil, errors.New("no space"))
+	if got := r.List()[0].StartError; got != "no space" {
+		t.Errorf("the error is %q", got)
 	}
 	r.pass(time.Minute)
 	r.expect("01T01:00Z")
@@ -239,17 +247,17 @@ func TestAFireThatFailsIsAskedAgain(t *testing.T) {
 
 func TestStoredSchedule(t *testing.T) {
 	r := newCronRig(t, "Europe/Berlin", "2026-12-25T03:00", plan.Schedule{Cron: "@daily"})
-	r.journal = make([]Record, 1)
+	r.journal = make([]scheduler.JournalRecord, 1)
 	if err := json.Unmarshal(must(os.ReadFile("testdata/schedule-1.json")), &r.journal[0]); err != nil {
 		t.Fatal(err)
 	}
 	r.outage(0)
 	r.expect("23T02:15+01 24T02:15+01 25T02:15+01")
-	if got := r.Schedules()[0]; got.Skipped != 4 || len(r.posts) != 3 || r.posts[0].ID != "ba16a278-c364-574e-a22b-cf4a9ee6ba07" {
+	if got := r.List()[0]; got.Skipped != 4 || len(r.posts) != 3 || r.posts[0].ID != "ba16a278-c364-574e-a22b-cf4a9ee6ba07" {
 		t.Errorf("got %+v after %+v", got, r.posts)
 	}
 	r.journal[0].Schedule.Version++
-	if err := New(Config{}).Restore(r.clock, r.journal[:1], nil); err == nil {
+	if err := NewTable(nil).Restore(r.journal[:1], nil); err == nil {
 		t.Error("a later version was read")
 	}
 }
@@ -274,24 +282,22 @@ func TestTheRepeatedHourRunsTwiceUnlessItSharesAnOutput(t *testing.T) {
 
 func TestAScheduleBelongsToItsFile(t *testing.T) {
 	r := newCronRig(t, "UTC", "2026-01-01", plan.Schedule{Cron: "@daily"})
-	r.job.Folder = "/a"
-	r.restart() // Its record names no file, so the plan's folder tells.
 	for _, c := range []struct {
 		file             string
 		replace, refused bool
 	}{
-		{file: "/b/job.toml", refused: true}, {file: "/a/job.toml"}, {file: "/a/other.toml", refused: true},
+		{file: "/a/job.toml"}, {file: "/b/job.toml", refused: true}, {file: "/a/other.toml", refused: true},
 		{file: "/b/job.toml", replace: true}, {file: "/b/job.toml"}, {file: "/a/job.toml", refused: true},
 	} {
-		answer := r.AddSchedule(r.clock, protocol.ScheduleRequest{Verb: protocol.AddSchedule, Plan: "plan", File: c.file, Replace: c.replace}, r.job)
+		answer := r.Add(r.clock, protocol.ScheduleRequest{Verb: protocol.AddSchedule, Plan: "plan", File: c.file, Replace: c.replace}, r.job)
 		if (answer.Error != nil) != c.refused {
 			t.Errorf("%+v: got %v", c, answer.Error)
 		}
 		r.write()
 		r.restart()
 	}
-	answer := r.ChangeSchedule(r.clock, protocol.ScheduleRequest{Verb: protocol.RemoveSchedule, Name: "n", File: "/a/job.toml"})
-	if answer.Error == nil || len(r.Schedules()) != 1 {
+	answer := r.Change(r.clock, protocol.ScheduleRequest{Verb: protocol.RemoveSchedule, Name: "n", File: "/a/job.toml"})
+	if answer.Error == nil || len(r.List()) != 1 {
 		t.Error("another file removed the schedule")
 	}
 }

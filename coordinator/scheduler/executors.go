@@ -14,14 +14,14 @@ import (
 func (s *Scheduler) Nodes(now time.Time) []protocol.Node {
 	nodes := make([]protocol.Node, len(s.executors))
 	for i, e := range s.executors {
-		node := protocol.Node{Name: e.name, State: protocol.Live, Machine: e.machine, Running: min(e.busy(), e.machine.Slots), Silent: now.Sub(e.heard).Seconds()}
+		node := protocol.Node{Name: e.name, State: protocol.Live, Machine: e.machine, Running: min(e.busy(), e.machine.Slots), Silent: now.Sub(e.lastHeartbeat).Seconds()}
 		switch {
 		case !e.live():
 			node.State, node.Reason = protocol.Lost, e.lost
 		case e.draining:
 			node.State = protocol.Draining
-		case e.benched != "":
-			node.State, node.Reason = protocol.Excluded, e.benched
+		case e.excludedFor != "":
+			node.State, node.Reason = protocol.Excluded, e.excludedFor
 		}
 		nodes[i] = node
 	}
@@ -37,7 +37,7 @@ func (s *Scheduler) Retire(now time.Time, name string) bool {
 		return false
 	}
 	e.draining = true
-	e.changed()
+	e.recordChange()
 	e.nudge()
 	return true
 }
@@ -51,24 +51,24 @@ func (s *Scheduler) join(beat protocol.Heartbeat) *executor {
 	if old != nil && old.incarnation == beat.Incarnation {
 		old.nudged = true
 		if !old.live() {
-			old.comeBack()
+			old.rejoin()
 		}
 		return old
 	}
 	entry := NodeRecord{Name: beat.Executor, Incarnation: beat.Incarnation, Machine: beat.Machine}
 	if old != nil && old.live() {
-		entry.Draining = old.draining && !old.dismissed
+		entry.Draining = old.draining && !old.toldToExit
 		old.lose("was restarted")
 	}
 	e := s.register(entry)
 	e.nudged = true
-	e.changed()
+	e.recordChange()
 	return e
 }
 
 func (s *Scheduler) leave(beat protocol.Heartbeat) {
 	if e := s.executorByName[beat.Executor]; e != nil && e.incarnation == beat.Incarnation && e.live() {
-		e.sequence, e.heard = beat.Sequence, s.now
+		e.sequence, e.lastHeartbeat = beat.Sequence, s.now
 		e.lose("was shut down")
 	}
 }
@@ -79,7 +79,7 @@ func (s *Scheduler) register(entry NodeRecord) *executor {
 	entry.Slots = max(entry.Slots, 1)
 	e := &executor{
 		sched: s, name: entry.Name, incarnation: entry.Incarnation, machine: entry.Machine,
-		placeKeys: placeKeys(entry.Name, entry.Machine), lost: entry.Lost, draining: entry.Draining, heard: s.now,
+		locationKeys: locationKeys(entry.Name, entry.Machine), lost: entry.Lost, draining: entry.Draining, lastHeartbeat: s.now,
 	}
 	at, _ := slices.BinarySearchFunc(s.executors, e, func(a, b *executor) int { return cmp.Compare(a.name, b.name) })
 	s.executors = slices.Insert(s.executors, at, e)
@@ -94,39 +94,39 @@ func (s *Scheduler) unregister(name string) {
 	}
 }
 
-func (e *executor) entry() *NodeRecord {
+func (e *executor) nodeRecord() *NodeRecord {
 	return &NodeRecord{
 		Name: e.name, Incarnation: e.incarnation, Machine: e.machine,
 		Lost: e.lost, Draining: e.draining, Removed: e.draining && !e.live(),
 	}
 }
 
-// changed records the executor's entry in the register.
-func (e *executor) changed() {
-	s, entry := e.sched, e.entry()
-	s.record(Record{Kind: NodeChanged, Node: entry})
+// recordChange records the executor's entry in the register.
+func (e *executor) recordChange() {
+	s, entry := e.sched, e.nodeRecord()
+	s.record(JournalRecord{Kind: NodeChanged, Node: entry})
 	if entry.Removed {
 		s.unregister(e.name)
-		e.working = false
+		e.schedulable = false
 	}
-	s.recount()
+	s.updateSchedulable()
 }
 
-// recount decides which executors are given tasks. The benched are, if there are no others.
-func (s *Scheduler) recount() {
-	anyFit := slices.ContainsFunc(s.executors, (*executor).fit)
-	s.working, s.slots = 0, 0
+// updateSchedulable decides which executors are given tasks. The benched are, if there are no others.
+func (s *Scheduler) updateSchedulable() {
+	anyHealthy := slices.ContainsFunc(s.executors, (*executor).healthy)
+	s.schedulable, s.slots = 0, 0
 	for _, e := range s.executors {
-		if e.working = e.fit() || (!anyFit && e.live() && !e.draining); e.working {
-			s.working++
+		if e.schedulable = e.healthy() || (!anyHealthy && e.live() && !e.draining); e.schedulable {
+			s.schedulable++
 			s.slots += e.machine.Slots
 		}
 	}
 	s.membership++
-	s.newWork = true
+	s.tasksReady = true
 }
 
-func (e *executor) fit() bool { return e.live() && !e.draining && e.benched == "" }
+func (e *executor) healthy() bool { return e.live() && !e.draining && e.excludedFor == "" }
 
 func (s *Scheduler) loseSilent() {
 	// After a gap in its own ticks it was the coordinator that was away, not the executors.
@@ -135,8 +135,8 @@ func (s *Scheduler) loseSilent() {
 		switch {
 		case !e.live():
 		case wasAway:
-			e.heard = s.now
-		case s.now.Sub(e.heard) >= s.config.LostAfter:
+			e.lastHeartbeat = s.now
+		case s.now.Sub(e.lastHeartbeat) >= s.config.LostAfter:
 			e.lose("stopped answering")
 		}
 	}
@@ -145,28 +145,28 @@ func (s *Scheduler) loseSilent() {
 // lose gives up on the executor, its attempts and the map output that it holds.
 func (e *executor) lose(how string) {
 	e.lost = how
-	e.changed()
+	e.recordChange()
 	cause := fault.New(fault.Unreachable, "executor %s %s", e.name, how)
 	for _, a := range slices.Clone(e.attempts) {
 		if a.wanted() {
-			a.work.lost(a, cause, maxLosses)
+			a.task.lost(a, cause, maxLosses)
 		}
 		e.forget(a)
 	}
 	for st := range e.sched.activeStages {
 		st.withdrawAllOn(e, cause)
 	}
-	e.answerRoll()
+	e.noteReported()
 }
 
-// comeBack takes back a lost executor, and its map output that has not been made again.
-func (e *executor) comeBack() {
+// rejoin takes back a lost executor, and its map output that has not been made again.
+func (e *executor) rejoin() {
 	e.lost = ""
-	e.changed()
+	e.recordChange()
 	for st := range e.sched.activeStages {
-		for w := range st.outputsOn(e) {
-			if !w.done && w.winner.away {
-				st.reinstate(w)
+		for t := range st.outputsOn(e) {
+			if !t.done && t.winner.executorLost {
+				st.reinstate(t)
 			}
 		}
 	}
@@ -175,16 +175,16 @@ func (e *executor) comeBack() {
 // needed reports whether a job would lose work, input or output if the executor exited.
 func (e *executor) needed() bool {
 	s := e.sched
-	if len(e.attempts) > 0 || s.awaited > 0 {
+	if len(e.attempts) > 0 || s.unreported > 0 {
 		return true
 	}
 	for st := range s.activeStages {
-		for w := range st.outputsOn(e) {
-			if w.done {
+		for t := range st.outputsOn(e) {
+			if t.done {
 				return true
 			}
 		}
-		if st.state == working && st.maps.queue.dependsOn(e) {
+		if st.state == executing && st.maps.queue.dependsOn(e) {
 			return true
 		}
 	}

@@ -6,14 +6,14 @@ import (
 	"sluice/internal/protocol"
 )
 
-// Output is what a Scheduler asks of its owner: store the Records, all or none, and then carry out the Actions.
-type Output struct {
-	Records []Record
+// Effects is what a Scheduler asks of its owner: store the Records, all or none, and then carry out the Actions.
+type Effects struct {
+	Records []JournalRecord
 	Actions []Action
 }
 
 // An Action is one of the types below.
-type Action interface{ action() }
+type Action any
 
 // Begin asks for a job's output to be locked and staged. Answer with Began, Skipped or Settled.
 type Begin struct {
@@ -71,11 +71,9 @@ type Announce struct {
 // Nudge asks for an executor to be told that new orders await its heartbeat.
 type Nudge struct{ Executor string }
 
-func (Begin) action()       {}
-func (Resume) action()      {}
-func (StoreResult) action() {}
-func (Discard) action()     {}
-func (Commit) action()      {}
-func (Abort) action()       {}
-func (Announce) action()    {}
-func (Nudge) action()       {}
+// Notify asks for a job's last status to be posted, if To wants it. Answer with Notified. It is asked
+// again if the coordinator stops first, so a post may come twice but is never forgotten.
+type Notify struct {
+	To     *plan.Notify
+	Status protocol.Status
+}

@@ -1,4 +1,4 @@
-package scheduler
+package cron
 
 import (
 	"fmt"
@@ -11,10 +11,6 @@ import (
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
-
-// A schedule's time runs exactly once because each of its two moves is one write to the journal. The
-// first queues it, and takes the cursor past it. The second takes it off the queue, and submits its
-// job. A successor that finds it queued fires it again, under the same ID.
 
 const (
 	// onTime is how late a time may be noticed without having been missed: it outlasts a failover.
@@ -35,33 +31,34 @@ type Fire struct {
 	Job string
 }
 
-func (Fire) action() {}
-
-func (s *Scheduler) tickSchedules() {
-	for _, sc := range s.schedules {
+// Tick queues the times that have come, and starts a run for each idle schedule that has one.
+func (t *Table) Tick(now time.Time) {
+	t.now = now
+	for _, sc := range t.schedules {
 		sc.tick()
 	}
 }
 
 func (sc *schedule) tick() {
 	sc.noteEnd()
-	sc.collect()
-	if sc.Paused || sc.Running != nil || len(sc.Queue) == 0 || sc.firing.Job != "" || sc.sched.now.Before(sc.retry) {
+	sc.queueDue()
+	if sc.Paused || sc.Running != nil || len(sc.Queue) == 0 || sc.firing.Job != "" || sc.table.now.Before(sc.refireAt) {
 		return
 	}
 	at := sc.Queue[0]
 	id := uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "sluice:schedule/%d/%d/%s", sc.Added.UnixNano(), at.Unix(), sc.Name))
 	sc.firing = Fire{Schedule: sc.Name, Plan: sc.Plan, At: at, Job: id.String()}
-	sc.sched.act(sc.firing)
+	sc.table.out.Actions = append(sc.table.out.Actions, sc.firing)
 }
 
 // noteEnd moves on from a run that has ended.
 func (sc *schedule) noteEnd() {
-	if sc.Running == nil || sc.sched.jobByID[sc.Running.ID] != nil {
+	if sc.Running == nil {
 		return
 	}
-	status := sc.sched.endedByID[sc.Running.ID]
-	sc.endRun(status.State, status.Error)
+	if status, known := sc.table.jobs.Status(sc.table.now, sc.Running.ID); !known || status.State.Ended() {
+		sc.endRun(status.State, status.Error)
+	}
 }
 
 func (sc *schedule) endRun(state protocol.State, failure *fault.Error) {
@@ -73,9 +70,9 @@ func (sc *schedule) endRun(state protocol.State, failure *fault.Error) {
 	sc.save()
 }
 
-// collect queues the times that have come.
-func (sc *schedule) collect() {
-	now := sc.sched.now
+// queueDue queues the times that have come.
+func (sc *schedule) queueDue() {
+	now := sc.table.now
 	if sc.Paused || now.Before(sc.next) {
 		return
 	}
@@ -91,13 +88,13 @@ func (sc *schedule) collect() {
 	if excess := len(sc.Queue) - maxQueued; excess > 0 {
 		sc.Queue, sc.Skipped = slices.Delete(sc.Queue, 0, excess), sc.Skipped+excess
 	}
-	sc.passUntil(now)
+	sc.advanceCursor(now)
 	sc.save()
 }
 
 // due gives the times since the cursor that catch_up lets run.
 func (sc *schedule) due() []time.Time {
-	now, after := sc.sched.now, sc.Cursor
+	now, after := sc.table.now, sc.Cursor
 	if sc.Rule.CatchUp == nil {
 		return sc.cron.Latest(1, after, now)
 	}
@@ -107,7 +104,7 @@ func (sc *schedule) due() []time.Time {
 	return sc.cron.Latest(maxQueued, after, now)
 }
 
-func (sc *schedule) passUntil(now time.Time) {
+func (sc *schedule) advanceCursor(now time.Time) {
 	if now.After(sc.Cursor) {
 		sc.Cursor, sc.next = now.Round(0), sc.cron.Next(now)
 	}
@@ -115,23 +112,23 @@ func (sc *schedule) passUntil(now time.Time) {
 
 // Fired answers Fire with the bound plan and its blob's name, or with an error. An answer that the
 // schedule has outgrown, by an update, a pause or its removal, is dropped.
-func (s *Scheduler) Fired(now time.Time, fire Fire, planName string, job *plan.Job, err error) {
-	s.now = now
-	index, found := s.findSchedule(fire.Schedule)
-	if !found || s.schedules[index].firing.Job != fire.Job || s.schedules[index].Plan != fire.Plan {
+func (t *Table) Fired(now time.Time, fire Fire, planName string, job *plan.Job, err error) {
+	t.now = now
+	index, found := t.find(fire.Schedule)
+	if !found || t.schedules[index].firing.Job != fire.Job || t.schedules[index].Plan != fire.Plan {
 		return
 	}
-	sc := s.schedules[index]
-	sc.firing, sc.trouble = Fire{}, ""
+	sc := t.schedules[index]
+	sc.firing, sc.startError = Fire{}, ""
 	if err != nil {
-		sc.trouble, sc.retry = err.Error(), now.Add(refireAfter)
+		sc.startError, sc.refireAt = err.Error(), now.Add(refireAfter)
 		return
 	}
 	sc.Queue = slices.DeleteFunc(sc.Queue, fire.At.Equal)
 	sc.Running = &protocol.ScheduledRun{At: fire.At, ID: fire.Job, State: protocol.Running}
 	run := *job
 	run.Notify = sc.Notify
-	if err := s.Submit(now, protocol.Submission{ID: fire.Job, Plan: planName}, &run); err != nil {
+	if err := t.jobs.Submit(now, protocol.Submission{ID: fire.Job, Plan: planName}, &run); err != nil {
 		sc.endRun(protocol.Failed, fault.From(err))
 		return
 	}

@@ -15,19 +15,19 @@ type executor struct {
 	name        string
 	incarnation int64
 	machine     protocol.Machine
-	// placeKeys are the names by which a split may ask for it.
-	placeKeys []string
+	// locationKeys are the names by which a split may ask for it.
+	locationKeys []string
 
 	// lost says how it was lost, and is empty while it is live.
 	lost string
-	// dismissed says that a draining executor has been told to exit.
-	draining, dismissed bool
-	// working says that it is given tasks, and awaited that a takeover waits to hear from it.
-	working, awaited bool
-	conduct
+	// toldToExit says that a draining executor has been told to exit.
+	draining, toldToExit bool
+	// schedulable says that it is given tasks, and unreported that a takeover waits to hear from it.
+	schedulable, unreported bool
+	health
 
-	sequence uint64
-	heard    time.Time
+	sequence      uint64
+	lastHeartbeat time.Time
 	// nudged says that a nudge has gone out since the last heartbeat.
 	nudged   bool
 	attempts []*attempt
@@ -36,28 +36,28 @@ type executor struct {
 // Heartbeat takes in an executor's state, and returns its orders.
 func (s *Scheduler) Heartbeat(now time.Time, beat protocol.Heartbeat) protocol.HeartbeatReply {
 	s.now = now
-	orders := protocol.HeartbeatReply{Epoch: s.config.Epoch}
-	if orders.Refusal = s.refusal(beat); orders.Refusal != "" {
-		return orders
+	reply := protocol.HeartbeatReply{Epoch: s.config.Epoch}
+	if reply.Refusal = s.refusal(beat); reply.Refusal != "" {
+		return reply
 	}
 	if beat.Leaving {
 		s.leave(beat)
-		return orders
+		return reply
 	}
 	e := s.join(beat)
-	e.sequence, e.heard = beat.Sequence, now
+	e.sequence, e.lastHeartbeat = beat.Sequence, now
 	e.adopt(beat.Attempts)
-	for _, complaint := range beat.FetchFailures {
-		if a := e.find(complaint.Attempt); a != nil && a.wanted() {
-			a.complain(complaint)
+	for _, failure := range beat.FetchFailures {
+		if a := e.find(failure.Attempt); a != nil && a.wanted() {
+			a.handleFetchFailure(failure)
 		}
 	}
 	e.takeReports(beat.Attempts)
-	e.answerRoll()
+	e.noteReported()
 	e.assign()
-	e.fillOrders(&orders, beat.Stages)
+	e.fillReply(&reply, beat.Stages)
 	e.nudged = false
-	return orders
+	return reply
 }
 
 func (s *Scheduler) refusal(beat protocol.Heartbeat) string {
@@ -85,7 +85,7 @@ func (e *executor) find(attemptID string) *attempt {
 func (e *executor) takeReports(reports []protocol.AttemptReport) {
 	for _, report := range reports {
 		if a := e.find(report.ID); a != nil {
-			a.take(report)
+			a.takeReport(report)
 		}
 	}
 	for _, a := range slices.Clone(e.attempts) {
@@ -94,15 +94,15 @@ func (e *executor) takeReports(reports []protocol.AttemptReport) {
 		}
 		// Either it never started and now never will, or an earlier coordinator had its outcome.
 		if a.wanted() {
-			a.work.lost(a, fault.New(fault.Unreachable, "executor %s no longer has the attempt", e.name), maxLosses)
+			a.task.lost(a, fault.New(fault.Unreachable, "executor %s no longer has the attempt", e.name), maxLosses)
 		}
 		e.forget(a)
 	}
 }
 
-func (a *attempt) take(report protocol.AttemptReport) {
+func (a *attempt) takeReport(report protocol.AttemptReport) {
 	if status := report.Progress.Status; status != a.progress.Status && a.wanted() {
-		a.work.stage.message = status
+		a.task.stage.message = status
 	}
 	a.reported, a.progress = a.executor.sequence, report.Progress
 	a.noteSlot()
@@ -111,52 +111,52 @@ func (a *attempt) take(report protocol.AttemptReport) {
 		return
 	}
 	if a.wanted() {
-		a.work.ended(a, report.Outcome)
+		a.task.ended(a, report.Outcome)
 	}
 	a.executor.forget(a)
 }
 
-// hold notes an attempt that the executor may be running.
-func (e *executor) hold(a *attempt) {
-	a.underWay = &underWay{}
+// track notes an attempt that the executor may be running.
+func (e *executor) track(a *attempt) {
+	a.liveState = &liveState{}
 	e.attempts = append(e.attempts, a)
-	a.work.stage.job.live++
+	a.task.stage.job.live++
 }
 
 // forget drops an attempt that no longer runs.
 func (e *executor) forget(a *attempt) {
 	e.attempts = slices.DeleteFunc(e.attempts, func(other *attempt) bool { return other == a })
-	a.underWay = nil
-	j := a.work.stage.job
+	a.liveState = nil
+	j := a.task.stage.job
 	if j.atCap() {
-		e.sched.newWork = true
+		e.sched.tasksReady = true
 	}
 	j.live--
-	j.settleIfQuiet()
+	j.commitOrAbortIfStopped()
 }
 
-func (e *executor) fillOrders(orders *protocol.HeartbeatReply, held []protocol.StageCursor) {
+func (e *executor) fillReply(reply *protocol.HeartbeatReply, held []protocol.StageCursor) {
 	for _, a := range e.attempts {
 		if !a.wanted() {
 			continue
 		}
 		if a.reported != e.sequence {
-			orders.Start = append(orders.Start, a.assignment())
+			reply.Start = append(reply.Start, a.assignment())
 			continue
 		}
-		orders.Keep = append(orders.Keep, a.id)
+		reply.Keep = append(reply.Keep, a.id)
 		if a.recalled && a.ahead {
-			orders.Recall = append(orders.Recall, a.id)
+			reply.Recall = append(reply.Recall, a.id)
 		}
 	}
-	orders.Pages, orders.More = e.pages(held)
+	reply.Pages, reply.More = e.pages(held)
 	for _, cursor := range held {
 		if !e.sched.needs(cursor.StageID) {
-			orders.Release = append(orders.Release, cursor.StageID)
+			reply.Release = append(reply.Release, cursor.StageID)
 		}
 	}
-	e.dismissed = e.dismissed || (e.draining && !e.needed())
-	orders.Exit = e.dismissed
+	e.toldToExit = e.toldToExit || (e.draining && !e.needed())
+	reply.Exit = e.toldToExit
 }
 
 // needs reports whether what an executor holds of a job, a stage or a round may still be of use.
@@ -169,7 +169,7 @@ func (s *Scheduler) needs(id protocol.StageID) bool {
 	case st == nil || st.job.state != running:
 		return false
 	case id == id.AllRounds():
-		return !st.settled()
+		return !st.complete()
 	default:
 		return st.active() && id.Round == st.round
 	}

@@ -24,8 +24,8 @@ func (st *stage) takeSkipped() {
 }
 
 // checkSkipped fails the job once a source's maps have together skipped too many lines, or every one.
-func (w *work) checkSkipped(result *protocol.TaskResult) {
-	st := w.stage
+func (t *task) checkSkipped(result *protocol.TaskResult) {
+	st := t.stage
 	for i, source := range st.plan.Sources {
 		skipped := st.counters.round.total(counter.SkippedIn(i))
 		var failure *fault.Error
@@ -38,16 +38,9 @@ func (w *work) checkSkipped(result *protocol.TaskResult) {
 			continue
 		}
 		failure.Input = result.FirstSkipped
-		failure.Next = protocol.ReplayAdvice(st.job.id, st.job.plan, st.index, protocol.TaskName(protocol.Map, w.index), failure.Next)
-		st.job.fail(retold(failure, w.name()+": "+failure.Message))
+		failure.Next = protocol.ReplayAdvice(st.job.id, st.job.plan, st.index, protocol.TaskName(protocol.Map, t.index), failure.Next)
+		st.job.fail(withMessage(failure, t.name()+": "+failure.Message))
 	}
-}
-
-func (t *tally) total(key string) int64 {
-	if s := t.sums[key]; s != nil {
-		return s.total
-	}
-	return 0
 }
 
 // warnOfSkipped adds to a job's warnings, given its counters.

@@ -1,4 +1,4 @@
-package gate
+package scheduler
 
 import (
 	"strings"
@@ -8,14 +8,14 @@ import (
 	"sluice/internal/plan"
 )
 
-func TestOperators(t *testing.T) {
+func TestExpectOperators(t *testing.T) {
 	for operator, want := range map[string][3]bool{
 		"<": {true, false, false}, "<=": {true, true, false}, "==": {false, true, false},
 		"!=": {true, false, true}, ">=": {false, true, true}, ">": {false, false, true},
 	} {
 		for i, passes := range want {
 			conditions := []plan.Condition{{Counter: "a.b.c", Operator: operator, Limit: 1}}
-			if failure := Check(conditions, counter.Set{counter.UserKey("a.b", "c"): int64(i)}); (failure == nil) != passes {
+			if failure := checkExpect(conditions, counter.Set{counter.UserKey("a.b", "c"): int64(i)}); (failure == nil) != passes {
 				t.Errorf("%d %s 1: got %v", i, operator, failure)
 			}
 		}
@@ -30,12 +30,12 @@ func TestUnreportedCounters(t *testing.T) {
 		"output.line": "did you mean output.lines?", "never.named": "does not name it",
 	} {
 		condition := plan.Condition{Counter: name, Operator: "<", Limit: 100, NotInCode: name == "never.named" || name == "spill.files"}
-		failure := Check([]plan.Condition{condition}, counters)
+		failure := checkExpect([]plan.Condition{condition}, counters)
 		if (failure == nil) != (want == "") || failure != nil && !strings.Contains(failure.Message, want) {
 			t.Errorf("%s < 100: got %v, want %q", name, failure, want)
 		}
 		condition.Operator = ">"
-		if failure := Check([]plan.Condition{condition}, counters); failure == nil || !strings.Contains(failure.Message, want) {
+		if failure := checkExpect([]plan.Condition{condition}, counters); failure == nil || !strings.Contains(failure.Message, want) {
 			t.Errorf("%s > 100: got %v, want %q", name, failure, want)
 		}
 	}

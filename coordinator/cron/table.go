@@ -1,0 +1,272 @@
+// Package cron runs jobs on a schedule. It works out which times are due, queues them, and submits
+// one run at a time to the scheduler. Like the scheduler it is a state machine with no clock or I/O:
+// the coordinator calls Add, Change, Tick and Fired, and then Drain. Cron expressions are parsed by
+// package calendar.
+//
+// Each time runs exactly once, because each of its two transitions is one journal write. The first
+// queues the time and moves the schedule's cursor past it. The second dequeues it and submits its job.
+// A new coordinator that finds the time still queued fires it again, with the same job ID.
+package cron
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"sluice/coordinator/scheduler"
+	"sluice/internal/fault"
+	"sluice/internal/frontend/calendar"
+	"sluice/internal/frontend/template"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+const scheduleVersion = 1
+
+// A Table holds a cluster's schedules. It is not safe for concurrent use.
+type Table struct {
+	jobs *scheduler.Scheduler
+	now  time.Time
+	// schedules are sorted by name.
+	schedules []*schedule
+	out       scheduler.Effects
+}
+
+// NewTable returns an empty Table that submits its runs to jobs.
+func NewTable(jobs *scheduler.Scheduler) *Table { return &Table{jobs: jobs} }
+
+// Drain returns the effects of the scheduler and the table together, so that they are journaled in one write.
+func (t *Table) Drain(now time.Time) scheduler.Effects {
+	out := t.jobs.Drain()
+	if slices.ContainsFunc(out.Records, func(r scheduler.JournalRecord) bool { return r.Kind == scheduler.JobEnded }) {
+		t.Tick(now)
+	}
+	out.Records, out.Actions = append(out.Records, t.out.Records...), append(out.Actions, t.out.Actions...)
+	t.out = scheduler.Effects{}
+	return out
+}
+
+// Snapshot returns the scheduler's snapshot, followed by the state of every schedule.
+func (t *Table) Snapshot(now time.Time) []scheduler.JournalRecord {
+	records := t.jobs.Snapshot(now)
+	for _, sc := range t.schedules {
+		records = append(records, sc.asRecord())
+	}
+	return records
+}
+
+// Blobs returns the names of the blobs that the schedules need.
+func (t *Table) Blobs() (names []string) {
+	for _, sc := range t.schedules {
+		names = append(names, sc.Plan, sc.Bundle)
+	}
+	return names
+}
+
+type schedule struct {
+	scheduler.ScheduleRecord
+	table *Table
+	zone  *time.Location
+	cron  calendar.Cron
+	// next is the first time after Cursor.
+	next time.Time
+
+	// firing is the Fire that awaits its answer. After one that failed with trouble, the next waits for retry.
+	firing     Fire
+	startError string
+	refireAt   time.Time
+}
+
+// newSchedule takes a nil job for a plan that is lost.
+func (t *Table) newSchedule(record scheduler.ScheduleRecord, job *plan.Job) (*schedule, error) {
+	zone, err := time.LoadLocation(record.Timezone)
+	if err != nil {
+		return nil, err
+	}
+	cron, err := calendar.ParseCron(record.Rule.Cron, zone)
+	if err != nil {
+		return nil, fmt.Errorf("cron %w", err)
+	}
+	sc := &schedule{ScheduleRecord: record, table: t, zone: zone, cron: cron}
+	if job != nil {
+		output := job.Output.Location
+		sc.cron = cron.WithOutput(func(at time.Time) string { return template.OutputAt(output, at) })
+	}
+	sc.next = sc.cron.Next(record.Cursor)
+	return sc, nil
+}
+
+// checkFile refuses a request that names a job file other than the schedule's own. Two files have the
+// same name by default if both are called job.toml.
+func (sc *schedule) checkFile(request protocol.ScheduleRequest) *fault.Error {
+	if sc.File == "" || request.File == "" || request.File == sc.File || request.Replace {
+		return nil
+	}
+	refusal := fault.New(fault.Refused, "the schedule %q came from %s, not from %s", sc.Name, sc.File, request.File)
+	refusal.Next = `give this job a name of its own, with name = "NAME"; or, if it is the same job in a new place, add --replace`
+	if request.Verb != protocol.AddSchedule {
+		refusal.Next = "if that is the one that you mean, give its name in place of the file"
+	}
+	return refusal
+}
+
+func (t *Table) find(name string) (index int, found bool) {
+	return slices.BinarySearchFunc(t.schedules, name, func(sc *schedule, name string) int { return cmp.Compare(sc.Name, name) })
+}
+
+// set puts a schedule in the place of any other of that name. Nil leaves none.
+func (t *Table) set(name string, sc *schedule) {
+	index, found := t.find(name)
+	if found {
+		t.schedules = slices.Delete(t.schedules, index, index+1)
+	}
+	if sc != nil {
+		t.schedules = slices.Insert(t.schedules, index, sc)
+	}
+}
+
+// Add adds an unbound plan to the schedules. If one has its name already, that one keeps its
+// past, its queue and its pause, and runs the new plan from now on.
+func (t *Table) Add(now time.Time, request protocol.ScheduleRequest, job *plan.Job) protocol.Answer {
+	t.now = now
+	if job.Schedule == nil || len(job.Stages) == 0 {
+		return protocol.Answer{Error: fault.New(fault.Refused, "job %s has no schedule, or no steps", job.Name)}
+	}
+	record := scheduler.ScheduleRecord{Version: scheduleVersion, Name: job.Name, Added: now, Cursor: now}
+	index, existed := t.find(job.Name)
+	if existed {
+		old := t.schedules[index]
+		if refusal := old.checkFile(request); refusal != nil {
+			return protocol.Answer{Error: refusal}
+		}
+		old.queueDue()
+		old.advanceCursor(now)
+		record = old.ScheduleRecord
+	} else if !request.Since.IsZero() {
+		record.Cursor = request.Since.Add(-time.Second)
+	}
+	record.Plan, record.Bundle, record.Notify = request.Plan, job.Bundle, request.Notify
+	record.File, record.Timezone, record.Rule = request.File, job.Timezone, *job.Schedule
+	sc, err := t.newSchedule(record, job)
+	if err != nil {
+		return protocol.Answer{Error: fault.New(fault.Refused, "schedule %s: %w", job.Name, err)}
+	}
+	t.set(sc.Name, sc)
+	sc.save()
+	sc.tick()
+	return protocol.Answer{Schedules: []protocol.Schedule{sc.describe()}, Existed: existed}
+}
+
+// Change pauses, resumes or removes a schedule. None of them touches a run under way. The
+// times that pass during a pause are not run.
+func (t *Table) Change(now time.Time, request protocol.ScheduleRequest) protocol.Answer {
+	t.now = now
+	index, found := t.find(request.Name)
+	if !found {
+		unknown := fault.New(fault.Refused, "there is no schedule %q", request.Name)
+		unknown.Next = "sluice schedule list"
+		return protocol.Answer{Error: unknown}
+	}
+	sc := t.schedules[index]
+	if refusal := sc.checkFile(request); refusal != nil {
+		return protocol.Answer{Error: refusal}
+	}
+	switch request.Verb {
+	case protocol.PauseSchedule:
+		sc.queueDue()
+		sc.Paused, sc.firing = true, Fire{}
+		sc.save()
+	case protocol.ResumeSchedule:
+		if sc.Paused {
+			sc.Paused = false
+			sc.advanceCursor(now)
+			sc.save()
+			sc.tick()
+		}
+	case protocol.RemoveSchedule:
+		t.set(sc.Name, nil)
+		sc.Queue, sc.next = nil, time.Time{}
+		removed := schedule{table: t, ScheduleRecord: scheduler.ScheduleRecord{Version: scheduleVersion, Name: sc.Name, Removed: true}}
+		removed.save()
+	default:
+		return protocol.Answer{Error: fault.New(fault.Refused, "a schedule cannot be told to %q", request.Verb)}
+	}
+	return protocol.Answer{Schedules: []protocol.Schedule{sc.describe()}}
+}
+
+// List describes every schedule, by name.
+func (t *Table) List() []protocol.Schedule {
+	all := make([]protocol.Schedule, len(t.schedules))
+	for i, sc := range t.schedules {
+		all[i] = sc.describe()
+	}
+	return all
+}
+
+func (sc *schedule) describe() protocol.Schedule {
+	described := protocol.Schedule{
+		Name: sc.Name, Cron: sc.Rule.Cron, Timezone: sc.zone.String(), Paused: sc.Paused,
+		Running: sc.inZone(sc.Running), Last: sc.inZone(sc.Last), Queued: len(sc.Queue), Skipped: sc.Skipped, StartError: sc.startError,
+	}
+	if !sc.Paused && !sc.next.IsZero() {
+		described.Next = new(sc.next)
+	}
+	return described
+}
+
+func (sc *schedule) inZone(run *protocol.ScheduledRun) *protocol.ScheduledRun {
+	if run == nil {
+		return nil
+	}
+	return &protocol.ScheduledRun{At: run.At.In(sc.zone), ID: run.ID, State: run.State, Error: run.Error}
+}
+
+// asRecord shares nothing that will change.
+func (sc *schedule) asRecord() scheduler.JournalRecord {
+	state := sc.ScheduleRecord
+	state.Queue = slices.Clone(state.Queue)
+	return scheduler.JournalRecord{Kind: scheduler.ScheduleChanged, Time: sc.table.now, Schedule: &state}
+}
+
+func (sc *schedule) save() { sc.table.out.Records = append(sc.table.out.Records, sc.asRecord()) }
+
+// lastScheduleRecords gives each schedule's last record.
+func lastScheduleRecords(records []scheduler.JournalRecord) (last []*scheduler.ScheduleRecord) {
+	seen := map[string]bool{}
+	for _, record := range slices.Backward(records) {
+		if state := record.Schedule; state != nil && !seen[state.Name] {
+			last, seen[state.Name] = append(last, state), true
+		}
+	}
+	return last
+}
+
+// Restore leaves it to the next Tick to find what was missed.
+func (t *Table) Restore(records []scheduler.JournalRecord, plans map[string]*plan.Job) error {
+	for _, state := range lastScheduleRecords(records) {
+		if state.Version != scheduleVersion {
+			return fault.OtherVersion(fault.Refused, "schedule "+state.Name, state.Version, scheduleVersion)
+		}
+		if state.Removed {
+			continue
+		}
+		sc, err := t.newSchedule(*state, plans[state.Plan])
+		if err != nil {
+			return fmt.Errorf("restore schedule %s: %w", state.Name, err)
+		}
+		sc.Queue = slices.Clone(sc.Queue)
+		t.set(sc.Name, sc)
+	}
+	return nil
+}
+
+// Plans returns the names of the plan blobs that Restore needs.
+func Plans(records []scheduler.JournalRecord) (names []string) {
+	for _, state := range lastScheduleRecords(records) {
+		if !state.Removed {
+			names = append(names, state.Plan)
+		}
+	}
+	return names
+}
