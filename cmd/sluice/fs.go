@@ -12,7 +12,6 @@ import (
 	"sluice/cmd/sluice/fsshell"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/hadoop"
-	"sluice/internal/spelling"
 )
 
 // fsMisuse is the status of hadoop fs for bad usage.
@@ -52,7 +51,7 @@ func (o *fsOptions) run(cmd *cobra.Command, words []string) error {
 			break
 		}
 		name, _, _ := strings.Cut(word, "=")
-		if hint := spelling.FlagHint(name, cmd.Flags()); hint != "" && strings.HasPrefix(word, "--") {
+		if hint := flagHint(name, cmd.Flags()); hint != "" && strings.HasPrefix(word, "--") {
 			display.Failure(cmd.ErrOrStderr(), fault.New(fault.Refused, "unknown flag: %s%s", name, hint))
 			return fsMisuse
 		}

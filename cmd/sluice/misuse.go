@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"sluice/internal/spelling"
+	"sluice/conf/typo"
 )
 
 // suggestFlag adds the nearest flag to the error about an unknown one.
@@ -24,11 +24,18 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 		return mistyped
 	}
 	typed := cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName()) // The first is a long name behind one hyphen.
-	hint := spelling.FlagHint(typed, cmd.Flags())
+	hint := flagHint(typed, cmd.Flags())
 	if hint == "" && cmd.HasSubCommands() {
 		hint = "; a command's flags go after its name"
 	}
 	return fmt.Errorf("%w%s", err, hint)
+}
+
+// flagHint suggests the flag that a mistyped one was meant to be.
+func flagHint(typed string, flags *pflag.FlagSet) string {
+	var names []string
+	flags.VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+	return typo.Hint(typed, names)
 }
 
 // asGroup makes a command that only holds others show its help, or refuse a word that is none of them.
@@ -61,7 +68,7 @@ func unknownCommand(group *cobra.Command, words []string) error {
 	if slices.Contains(names, synonyms[meant]) {
 		meant = synonyms[meant]
 	}
-	hint := spelling.Hint(meant, names)
+	hint := typo.Hint(meant, names)
 	if filepath.Ext(meant) == ".toml" && !group.HasParent() {
 		hint = "; did you mean run " + meant + "?"
 	}

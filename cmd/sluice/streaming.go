@@ -8,10 +8,12 @@ import (
 
 	"sluice/cmd/sluice/cli"
 	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/streaming"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/hadoop"
 	"sluice/internal/frontend/hadoop/builtin"
 	"sluice/internal/protocol"
+	"sluice/internal/storage/hdfs"
 )
 
 // Hadoop Streaming's exit statuses.
@@ -62,18 +64,19 @@ func (o *streamingOptions) run(cmd *cobra.Command, words []string) error {
 	if err != nil {
 		return o.reject(cmd, fault.New(fault.Refused, "%w", err))
 	}
-	reporter := &hadoop.Reporter{Out: cmd.ErrOrStderr()}
+	reporter := &streaming.Reporter{Out: cmd.ErrOrStderr()}
 	reporter.Warn(job.Warnings)
 	if o.printJob {
 		_, err := fmt.Fprint(cmd.OutOrStdout(), job.JobFile())
 		return err
 	}
-	defer job.Close() //nolint:errcheck // What is left lies in the temporary folder, and the job's result stands.
 	return o.launch(cmd, job, reporter)
 }
 
-func (o *streamingOptions) launch(cmd *cobra.Command, job *hadoop.Job, reporter *hadoop.Reporter) error {
-	job.ConfigureStorage()
+func (o *streamingOptions) launch(cmd *cobra.Command, job *hadoop.Job, reporter *streaming.Reporter) error {
+	hdfs.UseConfig(job.Properties)
+	var downloads streaming.Downloads
+	defer downloads.Close() //nolint:errcheck // Leftovers are in the temporary folder, and do not affect the result.
 	ctx, err := o.engine.WithNodes(cmd.Context())
 	if err != nil {
 		return o.reject(cmd, err)
@@ -82,7 +85,7 @@ func (o *streamingOptions) launch(cmd *cobra.Command, job *hadoop.Job, reporter 
 	if err != nil {
 		return o.reject(cmd, err)
 	}
-	shipped, err := job.Bundle(ctx, secretFiles)
+	shipped, err := job.Bundle(secretFiles, downloads.Downloader(ctx))
 	if err != nil {
 		return o.reject(cmd, err)
 	}
@@ -121,7 +124,7 @@ func (o *streamingOptions) reject(cmd *cobra.Command, err error) error {
 // fail explains an error, and ends with the line that Hadoop's client ends with.
 func (o *streamingOptions) fail(cmd *cobra.Command, status protocol.Status, err error, exit exitStatus) error {
 	_ = o.report(cmd, status) // The failure matters more than a closed stdout.
-	display.Failure(cmd.ErrOrStderr(), hadoop.Reword(fault.From(err)))
+	display.Failure(cmd.ErrOrStderr(), streaming.Reword(fault.From(err)))
 	fmt.Fprintln(cmd.ErrOrStderr(), "Streaming Command Failed!")
 	return exit
 }

@@ -12,7 +12,9 @@ import (
 	"sluice/internal/frontend/terminal"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/glob"
 	"sluice/internal/storage/hadoopconf"
+	"sluice/internal/storage/stores"
 )
 
 // An item is a file, a folder or a free place, with its name as the user would write it.
@@ -35,7 +37,7 @@ func (i item) root() string {
 
 // look describes a location, which need not exist.
 func look(ctx context.Context, location, shown string) (item, error) {
-	holder, err := storage.For(location)
+	holder, err := stores.For(location)
 	if err != nil {
 		return item{}, err
 	}
@@ -75,12 +77,12 @@ func (s *shell) matches(ctx context.Context, written string) ([]item, error) {
 		return nil, err
 	}
 	literal := hadoopconf.Join(base, pattern)
-	holder, err := storage.For(literal)
+	holder, err := stores.For(literal)
 	if err != nil {
 		return nil, err
 	}
 	var items []item
-	err = storage.Glob(ctx, base, pattern, storage.GlobOptions{Hidden: true, ShallowStars: true}, func(info storage.Info) error {
+	err = glob.Find(ctx, base, pattern, glob.Options{Hidden: true, ShallowStars: true}, func(info storage.Info) error {
 		if named := info.Location == literal; named || !isChecksum(info.Location) {
 			items = append(items, item{info, holder, shownLike(written, base, info.Location), true, named})
 		}

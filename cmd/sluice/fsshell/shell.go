@@ -15,11 +15,12 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/conf/typo"
 	"sluice/internal/frontend/terminal"
 	"sluice/internal/plan"
-	"sluice/internal/spelling"
 	"sluice/internal/storage"
 	"sluice/internal/storage/hadoopconf"
+	"sluice/internal/storage/hdfs"
 )
 
 // Usage lists the subcommands.
@@ -123,7 +124,7 @@ func (s *shell) dispatch(ctx context.Context, args []string) (err error) {
 	if s.newFiles, err = s.config.FileSettings(); err != nil {
 		return err
 	}
-	storage.UseHadoopConfig(s.config)
+	hdfs.UseConfig(s.config)
 	ctx = storage.WithFileSettings(ctx, s.newFiles)
 	if len(args) == 0 {
 		return errors.New("a subcommand is needed; -help lists them")
@@ -136,7 +137,7 @@ func (s *shell) dispatch(ctx context.Context, args []string) (err error) {
 	sub, known := subcommands()[s.name]
 	if !known {
 		s.name = args[0]
-		hint := spelling.Hint(s.name, slices.Collect(maps.Keys(subcommands())))
+		hint := typo.Hint(s.name, slices.Collect(maps.Keys(subcommands())))
 		return errors.New("Unknown command" + cmp.Or(hint, "; -help lists those that Sluice has")) // Hadoop's words.
 	}
 	operands, err := s.parseFlags(sub, args[1:])

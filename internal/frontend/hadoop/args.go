@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"sluice/internal/spelling"
+	"sluice/conf/typo"
 )
 
 // Usage lists Streaming's options.
@@ -105,13 +105,16 @@ func (a Args) take(words []string, own *pflag.FlagSet) (int, error) {
 		a["D"] = append(a["D"], unquoted(word[2:]))
 		return 1, nil
 	case strings.HasPrefix(word, "-"):
-		return 0, fmt.Errorf("unknown option %s%s", word, spelling.FlagHint(name, own, shownOptions()...))
+		return 0, fmt.Errorf("unknown option %s%s", word, typo.Hint(name, optionNames(own)))
 	}
 	return 0, fmt.Errorf("unexpected argument %q; a command of several words needs quotes around it", word)
 }
 
-func shownOptions() []string {
-	return slices.DeleteFunc(strings.Fields(Usage), func(word string) bool { return arityOf(word) == notAnOption })
+// optionNames lists the options in Usage, and Sluice's own flags.
+func optionNames(own *pflag.FlagSet) []string {
+	names := slices.DeleteFunc(strings.Fields(Usage), func(word string) bool { return arityOf(word) == notAnOption })
+	own.VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+	return names
 }
 
 // takeOwn hands own the flag that words start with, and gives the number of words that it used.

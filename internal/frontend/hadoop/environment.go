@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"sluice/internal/plan"
 	"sluice/internal/storage/hadoopconf"
@@ -55,8 +56,8 @@ func (c *compiler) asVariables(properties map[string]string) map[string]string {
 	values := make(map[string]string, len(properties))
 	for _, name := range slices.Sorted(maps.Keys(properties)) { // Two names may make one variable.
 		value := properties[name]
-		if limit >= 0 {
-			value = truncated(value, limit)
+		if limit >= 0 && limit < utf8.RuneCountInString(value) {
+			value = string([]rune(value)[:limit])
 		}
 		if name != "" {
 			values[notInVariable.ReplaceAllString(name, "_")] = value
@@ -141,15 +142,4 @@ func (c *compiler) taskVariables(property string) map[string]string {
 		}
 	}
 	return values
-}
-
-// truncated keeps the first characters of text.
-func truncated(text string, characters int) string {
-	for at := range text {
-		if characters == 0 {
-			return text[:at]
-		}
-		characters--
-	}
-	return text
 }

@@ -12,7 +12,6 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage/hadoopconf"
-	"sluice/internal/storage/hdfs"
 )
 
 // A Job is a compiled command line.
@@ -20,15 +19,14 @@ type Job struct {
 	Plan *plan.Job
 	// Warnings name the settings that will not do what they do on Hadoop.
 	Warnings []string
+	// Properties are the site's, with -conf and -D applied. They say how to reach HDFS.
+	Properties *hadoopconf.Config
+	// Output is the output folder as the user wrote it.
+	Output string
 
-	properties *hadoopconf.Config
-	// output is the output folder as the user wrote it.
-	output          string
 	files, archives []shipped
 	// variables are the part of the plan's environment that the command line asked for.
 	variables map[string]string
-	// downloads is the folder that holds copies of the shipped files that are not local.
-	downloads string
 }
 
 // A compiler turns one command line into a Job.
@@ -58,8 +56,8 @@ func Compile(args Args) (*Job, error) {
 	if job.Plan.Output.NewFiles, err = properties.FileSettings(); err != nil {
 		return nil, err
 	}
-	job.properties = properties
-	job.output, job.Warnings = c.Expand(args.first("output")), c.warnings
+	job.Properties = properties
+	job.Output, job.Warnings = c.Expand(args.first("output")), c.warnings
 	return job, c.err
 }
 
@@ -117,9 +115,6 @@ func (c *compiler) plan(folder string) *plan.Job {
 	job.Environment = c.environment(job)
 	return job
 }
-
-// ConfigureStorage has this process reach HDFS with the job's properties, -conf and -D included.
-func (j *Job) ConfigureStorage() { hdfs.UseConfig(j.properties) }
 
 // commands lists the job's mapper, combiner and reducer, where it has them.
 func (j *Job) commands() []*plan.Command {

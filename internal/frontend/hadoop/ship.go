@@ -2,20 +2,13 @@ package hadoop
 
 import (
 	"cmp"
-	"context"
-	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"sluice/cmd/sluice/fsshell"
 	"sluice/internal/frontend/ship"
-	"sluice/internal/storage"
 	"sluice/internal/storage/hadoopconf"
 	"sluice/pipes"
 )
@@ -86,15 +79,18 @@ func (j *Job) data() []string {
 	return locations
 }
 
+// A Downloader copies a remote file or folder to the local disk, and returns its path there.
+type Downloader func(location string) (path string, err error)
+
 // Bundle collects what the job ships and names it in the plan, or gives nil if that is nothing.
 // A file in the caller's folder that a command names goes too, since Hadoop's local mode runs
 // commands there. The secretFiles never do. The bundle can be read until the job is closed.
-func (j *Job) Bundle(ctx context.Context, secretFiles []string) (files *ship.Bundle, err error) {
+func (j *Job) Bundle(secretFiles []string, download Downloader) (files *ship.Bundle, err error) {
 	spec := ship.Spec{Folder: j.Plan.Folder, Data: j.data(), SecretFiles: secretFiles}
-	if spec.Files, err = j.entries(ctx, j.files); err != nil {
+	if spec.Files, err = entries(download, j.files); err != nil {
 		return nil, err
 	}
-	if spec.Archives, err = j.entries(ctx, j.archives); err != nil {
+	if spec.Archives, err = entries(download, j.archives); err != nil {
 		return nil, err
 	}
 	for _, command := range j.commands() {
@@ -108,11 +104,11 @@ func (j *Job) Bundle(ctx context.Context, secretFiles []string) (files *ship.Bun
 	return files, err
 }
 
-func (j *Job) entries(ctx context.Context, all []shipped) (entries []ship.Entry, err error) {
+func entries(download Downloader, all []shipped) (entries []ship.Entry, err error) {
 	for _, file := range all {
 		path := file.path
 		if file.isRemote() {
-			if path, err = j.download(ctx, file.path); err != nil {
+			if path, err = download(file.path); err != nil {
 				return nil, fmt.Errorf("cannot ship %s: %w", file.path, err)
 			}
 		}
@@ -120,22 +116,3 @@ func (j *Job) entries(ctx context.Context, all []shipped) (entries []ship.Entry,
 	}
 	return entries, nil
 }
-
-// download copies a file or folder to the local disk, once, and keeps its name.
-func (j *Job) download(ctx context.Context, location string) (path string, err error) {
-	if j.downloads == "" {
-		if j.downloads, err = os.MkdirTemp("", "sluice-shipped-"); err != nil {
-			return "", err
-		}
-	}
-	path = filepath.Join(j.downloads, fmt.Sprintf("%x", sha256.Sum256([]byte(location))), storage.Name(location))
-	if err := os.Mkdir(filepath.Dir(path), 0o700); errors.Is(err, fs.ErrExist) {
-		return path, nil
-	} else if err != nil {
-		return "", err
-	}
-	return path, fsshell.Copy(ctx, location, path)
-}
-
-// Close removes what Bundle downloaded.
-func (j *Job) Close() error { return os.RemoveAll(j.downloads) }

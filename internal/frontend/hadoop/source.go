@@ -20,7 +20,8 @@ const (
 )
 
 const (
-	recursiveProperty = "mapreduce.input.fileinputformat.input.dir.recursive"
+	// RecursiveProperty makes a job read the subfolders of its input.
+	RecursiveProperty = "mapreduce.input.fileinputformat.input.dir.recursive"
 	readerProperty    = "stream.recordreader.class"
 	localBlockSize    = 32 << 20
 	hdfsBlockSize     = 128 << 20
@@ -80,7 +81,7 @@ func splitOutsideBraces(text string) []string {
 
 func (c *compiler) subfolders() plan.Subfolders {
 	switch {
-	case c.boolean(recursiveProperty, false):
+	case c.boolean(RecursiveProperty, false):
 		return plan.ReadSubfolders
 	case c.boolean("mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs", false):
 		return plan.IgnoreSubfolders

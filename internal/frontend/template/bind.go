@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"sluice/internal/plan"
-	"sluice/internal/storage"
 )
 
 // mark stands on each side of an open date.
@@ -122,7 +122,11 @@ func OutputAt(location string, at time.Time) string {
 	if !HasDates(location) {
 		return location
 	}
-	return storage.Join(BindText(location, Path, at)[0], ".")
+	bound := BindText(location, Path, at)[0]
+	if scheme, rest, isURL := strings.Cut(bound, "://"); isURL && !path.IsAbs(bound) {
+		return scheme + "://" + path.Clean(rest)
+	}
+	return path.Clean(bound)
 }
 
 // Bind gives the plan of a job's run at some time. It does not change the job.

@@ -1,4 +1,7 @@
-package hadoop
+// Package streaming holds the parts of `sluice streaming` that imitate Hadoop's client: its log
+// lines and counters, its advice on failure, and downloading the remote files that a job ships.
+// Package hadoop compiles the command line.
+package streaming
 
 import (
 	"fmt"
@@ -11,6 +14,7 @@ import (
 
 	"sluice/internal/counter"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/hadoop"
 	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 )
@@ -69,7 +73,7 @@ func (r *Reporter) Update(status protocol.Status) {
 }
 
 // Finish logs how a job that did start ended, with its counters.
-func (r *Reporter) Finish(job *Job, status protocol.Status) {
+func (r *Reporter) Finish(job *hadoop.Job, status protocol.Status) {
 	if status.ID == "" || status.Error != nil && (status.Error.Class == fault.Refused || status.Error.Class == fault.Locked) {
 		return
 	}
@@ -81,7 +85,7 @@ func (r *Reporter) Finish(job *Job, status protocol.Status) {
 	}
 	r.info(layOut(counterGroups(status.Counters, job.Plan.Stages[0].Shuffle != nil)))
 	if status.State == protocol.Succeeded {
-		r.log("INFO", "streaming.StreamJob", "Output directory: "+terminal.Escape(job.output))
+		r.log("INFO", "streaming.StreamJob", "Output directory: "+terminal.Escape(job.Output))
 	} else {
 		r.log("ERROR", "streaming.StreamJob", "Job not successful!")
 	}
@@ -148,7 +152,7 @@ func userGroups(all counter.Set) []counterGroup {
 // shortened cuts a name that is over the limit to one character under it, as Hadoop does.
 func shortened(name string, limit int) string {
 	if utf8.RuneCountInString(name) > limit {
-		return truncated(name, limit-1)
+		return fmt.Sprintf("%.*s", limit-1, name)
 	}
 	return name
 }

@@ -1,10 +1,11 @@
-package hadoop
+package streaming
 
 import (
 	"regexp"
 	"strings"
 
 	"sluice/internal/fault"
+	"sluice/internal/frontend/hadoop"
 )
 
 // jobFileAdvice matches a clause that offers a key of job files, which a command line does not have.
@@ -15,7 +16,7 @@ func Reword(failure *fault.Error) *fault.Error {
 	reworded := *failure
 	reworded.Next = jobFileAdvice.ReplaceAllString(failure.Next, "")
 	if strings.HasSuffix(failure.Message, "does not read subfolders") {
-		reworded.Next = "add -D " + recursiveProperty + "=true"
+		reworded.Next = "add -D " + hadoop.RecursiveProperty + "=true"
 	}
 	return &reworded
 }
