@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/coordinator/scheduler"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
@@ -29,7 +30,7 @@ func start(t *testing.T) (*Coordinator, *bus.Conn) {
 	server, err := bus.StartServer(t.TempDir(), zerolog.Nop())
 	check(t, err)
 	t.Cleanup(server.Close)
-	conn, err := server.Connect(bus.Folder(t.TempDir()))
+	conn, err := server.Connect(blob.Folder(t.TempDir()))
 	check(t, err)
 	t.Cleanup(conn.Close)
 	c, err := Start(t.Context(), Options{Bus: conn})
@@ -46,7 +47,7 @@ func subscribe(t *testing.T, conn *bus.Conn, subject string) chan *bus.Message {
 
 func newSubmission(t *testing.T, conn *bus.Conn, dir string) protocol.Submission {
 	job := &plan.Job{Version: plan.Version, Stages: make([]plan.Stage, 1), Output: plan.Output{Location: filepath.Join(dir, "out")}}
-	name, err := bus.SavePlan(t.Context(), conn.Blobs, job)
+	name, err := blob.SavePlan(t.Context(), conn.Blobs, job)
 	check(t, err)
 	return protocol.Submission{ID: uuid.NewString(), Plan: name}
 }

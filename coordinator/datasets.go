@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"sluice/coordinator/scheduler"
-	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/data/output"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -36,11 +36,11 @@ func (c *Coordinator) storeResult(ctx context.Context, action scheduler.StoreRes
 	for i, part := range parts {
 		files[i] = output.StagedFile(action.Staging, part)
 	}
-	name, err := bus.SaveFiles(ctx, c.conn.Blobs, files)
+	name, err := blob.SaveFiles(ctx, c.conn.Blobs, files)
 	for err != nil && fault.From(err).Class == fault.Unreachable && ctx.Err() == nil {
 		select {
 		case <-time.After(storeRetryDelay):
-			name, err = bus.SaveFiles(ctx, c.conn.Blobs, files)
+			name, err = blob.SaveFiles(ctx, c.conn.Blobs, files)
 		case <-ctx.Done():
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"sluice/coordinator/scheduler"
-	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/protocol"
 )
 
@@ -130,7 +130,7 @@ func (c *Coordinator) recall(ctx context.Context, jobID string) (protocol.FullSt
 // expire deletes old jobs, and the blobs that nothing needs, until ctx ends.
 func (c *Coordinator) expire(ctx context.Context) {
 	started := time.Now()
-	grace := max(bus.BlobGrace, 3*c.options.LostAfter)
+	grace := max(blob.GracePeriod, 3*c.options.LostAfter)
 	interval := min(expiryInterval, cmp.Or(c.options.Keep.Age, expiryInterval))
 	for took := time.Duration(0); ; {
 		select {

@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/coordinator/notify"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/fault"
 	"sluice/internal/protocol"
@@ -95,7 +96,7 @@ func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) 
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	job, err := bus.LoadPlan(ctx, c.conn.Blobs, submission.Plan)
+	job, err := blob.LoadPlan(ctx, c.conn.Blobs, submission.Plan)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/history"
 	"sluice/internal/fault"
@@ -29,7 +30,7 @@ func startLasting(t *testing.T) *lasting {
 	conn, err := server.Connect(nil)
 	check(t, err)
 	t.Cleanup(conn.Close)
-	check(t, conn.Provision(t.Context(), 0))
+	check(t, conn.Streams.Provision(t.Context(), 0))
 	l := &lasting{T: t, conn: conn, beat: protocol.Heartbeat{Executor: "a", Machine: protocol.Machine{Slots: 4}}}
 	l.restart()
 	t.Cleanup(func() { check(t, l.leader.Close()) })
@@ -139,7 +140,7 @@ func TestAJobWhosePlanIsGoneFailsAlone(t *testing.T) {
 	lost, kept := newSubmission(t, l.conn, t.TempDir()), newSubmission(t, l.conn, t.TempDir())
 	l.ask(protocol.SubmitSubject, lost)
 	l.ask(protocol.SubmitSubject, kept)
-	check(t, l.conn.Sweep(t.Context(), time.Now(), map[string]bool{kept.Plan: true}))
+	check(t, l.conn.Blobs.(blob.ObjectStore).Sweep(t.Context(), time.Now(), map[string]bool{kept.Plan: true}))
 	l.restart()
 	l.work(kept.ID, func(protocol.Assignment) *protocol.AttemptOutcome { return &protocol.AttemptOutcome{} }, ended)
 	for id, want := range map[string]protocol.State{lost.ID: protocol.Failed, kept.ID: protocol.Succeeded} {

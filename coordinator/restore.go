@@ -12,6 +12,7 @@ import (
 
 	"sluice/coordinator/cron"
 	"sluice/coordinator/scheduler"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -31,7 +32,7 @@ func (c *Coordinator) restore(ctx context.Context) error {
 	}
 	plans := map[string]*plan.Job{}
 	for _, name := range append(scheduler.Plans(records), cron.Plans(records)...) {
-		job, err := bus.LoadPlan(ctx, c.conn.Blobs, name)
+		job, err := blob.LoadPlan(ctx, c.conn.Blobs, name)
 		if err == nil {
 			plans[name] = job
 		} else if ctx.Err() != nil || fault.From(err).Class == fault.Unreachable {

@@ -9,6 +9,7 @@ import (
 	"sluice/coordinator/cron"
 	"sluice/coordinator/notify"
 	"sluice/coordinator/scheduler"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/frontend/template"
 	"sluice/internal/plan"
@@ -24,7 +25,7 @@ func (c *Coordinator) readScheduleRequest(ctx context.Context, message *bus.Mess
 	case protocol.ListSchedules:
 		return func(time.Time) func() any { return just(protocol.Answer{Schedules: c.schedules.List()}) }, nil
 	case protocol.AddSchedule:
-		job, err := bus.LoadPlan(ctx, c.conn.Blobs, request.Plan)
+		job, err := blob.LoadPlan(ctx, c.conn.Blobs, request.Plan)
 		return func(now time.Time) func() any {
 			answer := c.schedules.Add(now, request, job)
 			if err := notify.Check(request.Notify); err != nil {
@@ -52,13 +53,13 @@ func (c *Coordinator) fire(ctx context.Context, action cron.Fire) {
 }
 
 func (c *Coordinator) bindPlan(ctx context.Context, action cron.Fire) (name string, job *plan.Job, err error) {
-	if job, err = bus.LoadPlan(ctx, c.conn.Blobs, action.Plan); err != nil {
+	if job, err = blob.LoadPlan(ctx, c.conn.Blobs, action.Plan); err != nil {
 		return "", nil, err
 	}
 	if job, err = template.Bind(job, action.At); err != nil {
 		return "", nil, err
 	}
-	name, err = bus.SavePlan(ctx, c.conn.Blobs, job)
+	name, err = blob.SavePlan(ctx, c.conn.Blobs, job)
 	return name, job, err
 }
 

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"sluice/executor/task"
-	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
@@ -97,15 +97,15 @@ func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*protocol.Attemp
 }
 
 // load reads the blobs that the assignment refers to.
-func (a *attempt) load(ctx context.Context, blobs bus.Blobs) (loaded task.Attempt, err error) {
+func (a *attempt) load(ctx context.Context, blobs blob.Store) (loaded task.Attempt, err error) {
 	loaded.Assignment = a.Assignment
-	if loaded.Plan, err = a.job.plan.get(func() (*plan.Job, error) { return bus.LoadPlan(ctx, blobs, a.Plan) }); err != nil {
+	if loaded.Plan, err = a.job.plan.get(func() (*plan.Job, error) { return blob.LoadPlan(ctx, blobs, a.Plan) }); err != nil {
 		return loaded, err
 	}
 	if a.Kind == protocol.List {
 		err = a.loadDataSets(ctx, blobs, &loaded)
 	} else {
-		loaded.Layout, err = a.stage.layout.get(func() (*plan.Layout, error) { return bus.LoadLayout(ctx, blobs, a.Layout) })
+		loaded.Layout, err = a.stage.layout.get(func() (*plan.Layout, error) { return blob.LoadLayout(ctx, blobs, a.Layout) })
 	}
 	return loaded, err
 }

@@ -6,35 +6,35 @@ import (
 	"strings"
 
 	"sluice/executor/task"
-	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/data/input/splitter"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
 
 // loadDataSets gives a listing what earlier stages and rounds have made.
-func (a *attempt) loadDataSets(ctx context.Context, blobs bus.Blobs, loaded *task.Attempt) (err error) {
+func (a *attempt) loadDataSets(ctx context.Context, blobs blob.Store, loaded *task.Attempt) (err error) {
 	loaded.Results = make(map[string][]plan.File, len(a.Results))
 	for stage, name := range a.Results {
-		if loaded.Results[stage], err = bus.LoadFiles(ctx, blobs, name); err != nil {
+		if loaded.Results[stage], err = blob.LoadFiles(ctx, blobs, name); err != nil {
 			return err
 		}
 	}
 	if a.Feedback != "" {
-		if loaded.Feedback, err = bus.LoadFiles(ctx, blobs, a.Feedback); err != nil {
+		if loaded.Feedback, err = blob.LoadFiles(ctx, blobs, a.Feedback); err != nil {
 			return err
 		}
 	}
 	if a.Layout != "" {
-		loaded.Layout, err = bus.LoadLayout(ctx, blobs, a.Layout)
+		loaded.Layout, err = blob.LoadLayout(ctx, blobs, a.Layout)
 	}
 	return err
 }
 
 // listingOutcome stores a listing's layout, and keeps what the coordinator needs of it.
-func listingOutcome(ctx context.Context, blobs bus.Blobs, sources []plan.Source, result protocol.TaskResult) (*protocol.AttemptOutcome, error) {
+func listingOutcome(ctx context.Context, blobs blob.Store, sources []plan.Source, result protocol.TaskResult) (*protocol.AttemptOutcome, error) {
 	layout := result.Layout
-	name, err := bus.SaveLayout(ctx, blobs, layout)
+	name, err := blob.SaveLayout(ctx, blobs, layout)
 	if err != nil {
 		return nil, err
 	}

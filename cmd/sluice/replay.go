@@ -16,7 +16,7 @@ import (
 	"sluice/cmd/sluice/display"
 	"sluice/cmd/sluice/replay"
 	"sluice/executor/task"
-	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/frontend/terminal"
 )
 
@@ -74,7 +74,7 @@ func (o *replayOptions) run(cmd *cobra.Command, typedID string) error {
 			}
 		},
 	}
-	if r.Job, err = bus.LoadPlan(ctx, r.Blobs, past.Plan); err != nil {
+	if r.Job, err = blob.LoadPlan(ctx, r.Blobs, past.Plan); err != nil {
 		return replay.NotKept(id, past.Status.State.Ended(), err)
 	}
 	if o.shell {

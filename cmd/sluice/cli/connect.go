@@ -72,7 +72,7 @@ func (s *Settings) Open(ctx context.Context) (_ context.Context, catalog *client
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	conn.Patience = patience
+	conn.Streams.RetryFor = patience
 	cluster := client.Remote(conn, client.Options{Patience: patience, Reattach: cmp.Or(s.Reattach, defaultReattach), HTTP: httpauth.NewClient(endpoint.Token, endpoint.TLS)})
 	if err := cluster.Ping(ctx); err != nil {
 		conn.Close()

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/client"
 	"sluice/internal/fault"
@@ -60,7 +61,7 @@ func StoredResumeCommand(ctx context.Context, catalog *client.Catalog, status pr
 	if err != nil {
 		return ""
 	}
-	job, err := bus.LoadPlan(ctx, catalog.History.Blobs, past.Plan)
+	job, err := blob.LoadPlan(ctx, catalog.History.Blobs, past.Plan)
 	if err != nil {
 		return ""
 	}

@@ -163,7 +163,7 @@ func (l *leader) runEmbedded(ctx context.Context, folder string) error {
 	}
 	defer conn.Close()
 	// A server in this process that stays silent has given up on its disk, and only a restart mends that.
-	conn.Patience = time.Minute
+	conn.Streams.RetryFor = time.Minute
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	go func() {
@@ -171,7 +171,7 @@ func (l *leader) runEmbedded(ctx context.Context, folder string) error {
 		}
 		stop(errStoreFailed)
 	}()
-	if err = conn.Provision(ctx, 0); err == nil {
+	if err = conn.Streams.Provision(ctx, 0); err == nil {
 		err = l.lead(l.attach(ctx, conn), conn, nil)
 	}
 	if cause := context.Cause(ctx); errors.Is(cause, errStoreFailed) || (err != nil && cause == nil && fault.From(err).Class != fault.Refused) {

@@ -49,7 +49,7 @@ func (l *leader) serveTerm(ctx context.Context, conn *bus.Conn) error {
 	if err := conn.CheckServer(); err != nil {
 		return err
 	}
-	if err := conn.Provision(ctx, l.settings.Replicas); err != nil {
+	if err := conn.Streams.Provision(ctx, l.settings.Replicas); err != nil {
 		return err
 	}
 	lease, err := conn.OpenLease(ctx, cmp.Or(l.settings.Lease, defaultLease), l.settings.Replicas)

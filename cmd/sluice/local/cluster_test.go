@@ -16,6 +16,7 @@ import (
 
 	"sluice/coordinator"
 	"sluice/executor"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/client"
 	"sluice/internal/counter"
@@ -35,7 +36,7 @@ func startCluster(t *testing.T, executors int) *cluster {
 	server, err := bus.StartServer(t.TempDir(), zerolog.Nop())
 	check(t, err)
 	t.Cleanup(server.Close)
-	blobs := bus.Folder(t.TempDir())
+	blobs := blob.Folder(t.TempDir())
 	connect := func() *bus.Conn {
 		conn, err := server.Connect(blobs)
 		check(t, err)

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/history"
 )
 
@@ -28,7 +28,7 @@ func (c *Cluster) openHistory(ctx context.Context, options Options) *history.Sto
 	var expiring sync.WaitGroup
 	if expiryIsDue(filepath.Join(options.History, "expired"), options.Keep) {
 		expiring.Go(func() {
-			if err := kept.Expire(ctx, options.Keep, time.Now().Add(-bus.BlobGrace), nil); err != nil {
+			if err := kept.Expire(ctx, options.Keep, time.Now().Add(-blob.GracePeriod), nil); err != nil {
 				options.Log.Info().Err(err).Msg("could not delete old jobs")
 			}
 		})

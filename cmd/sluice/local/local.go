@@ -17,6 +17,7 @@ import (
 	"sluice/coordinator"
 	"sluice/executor"
 	"sluice/executor/virtualenv"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/client"
 	"sluice/internal/cluster/history"
@@ -128,7 +129,7 @@ func (c *Cluster) startBus(folder string, log zerolog.Logger) (*bus.Conn, error)
 		return nil, err
 	}
 	c.closers = append(c.closers, func() error { server.Close(); return nil })
-	conn, err := server.Connect(bus.Folder(blobs))
+	conn, err := server.Connect(blob.Folder(blobs))
 	if err != nil {
 		return nil, err
 	}

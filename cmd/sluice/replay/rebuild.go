@@ -9,7 +9,7 @@ import (
 
 	"sluice/cmd/sluice/local"
 	"sluice/executor/task"
-	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/counter"
 	"sluice/internal/data/output"
 	"sluice/internal/plan"
@@ -133,7 +133,7 @@ func (b *rebuilder) layoutFor(ctx context.Context, at turn, wanted func(split in
 	if !recorded {
 		return b.list(ctx, at, b.Job)
 	}
-	layout, err := bus.LoadLayout(ctx, b.Blobs, sample.Layout)
+	layout, err := blob.LoadLayout(ctx, b.Blobs, sample.Layout)
 	if err != nil {
 		return nil, err
 	}
@@ -185,8 +185,8 @@ func (b *rebuilder) origins(ctx context.Context, at turn) (map[string]origin, er
 	if maps.Copy(blobs, listing.Results); listing.Feedback != "" {
 		blobs[""] = listing.Feedback
 	}
-	for name, blob := range blobs {
-		files, err := bus.LoadFiles(ctx, b.Blobs, blob)
+	for name, list := range blobs {
+		files, err := blob.LoadFiles(ctx, b.Blobs, list)
 		if err != nil {
 			return nil, err
 		}

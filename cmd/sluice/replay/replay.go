@@ -11,7 +11,7 @@ import (
 
 	"sluice/cmd/sluice/local"
 	"sluice/executor/task"
-	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -25,7 +25,7 @@ type Replay struct {
 	Job      *plan.Job
 	Samples  []protocol.Assignment
 	Attempts []protocol.Attempt
-	Blobs    bus.Blobs
+	Blobs    blob.Store
 	Machine  local.Options
 
 	Stdout, Stderr io.Writer

@@ -6,21 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"sluice/internal/cluster/blob"
+	"sluice/internal/cluster/stream"
 	"sluice/internal/fault"
 )
 
-// A message's body is JSON. One larger than maxInline, half of what NATS allows by default, is put
-// in a blob, and the message is only a blobHeader that names it.
-const (
-	maxInline  = 512 << 10
-	blobHeader = "Sluice-Blob"
-)
+// BlobHeader names the blob that holds a message's body. A body is JSON, and travels in a blob when
+// it is larger than stream.MaxPayload.
+const BlobHeader = "Sluice-Blob"
 
 // protocolVersion covers all that the processes of a cluster exchange: messages, and the map output
 // that executors copy. Two that differ in it refuse each other, lest one misread the other's bytes.
@@ -34,25 +31,21 @@ var ErrUnsendable = errors.New("cannot send")
 
 // A Conn sends and receives messages of any size. It is safe for concurrent use.
 type Conn struct {
-	Blobs Blobs
-	// Patience bounds how long a read or write of stored data waits for NATS to come back. With
-	// zero, only its context does.
-	Patience time.Duration
+	Blobs   blob.Store
+	Streams *stream.Client
 
-	nats      *nats.Conn
-	jetStream jetstream.JetStream
-	streams   sync.Map // Of jetstream.Stream, by name.
+	nats *nats.Conn
 }
 
-func newConn(conn *nats.Conn, blobs Blobs) (*Conn, error) {
+func newConn(conn *nats.Conn, blobs blob.Store) (*Conn, error) {
 	jetStream, err := jetstream.New(conn)
 	if err != nil {
 		conn.Close()
 		return nil, err
 	}
-	c := &Conn{Blobs: blobs, nats: conn, jetStream: jetStream}
+	c := &Conn{Blobs: blobs, Streams: &stream.Client{JetStream: jetStream}, nats: conn}
 	if blobs == nil {
-		c.Blobs = objects{c}
+		c.Blobs = blob.ObjectStore{Streams: c.Streams}
 	}
 	return c, nil
 }
@@ -79,7 +72,7 @@ func (c *Conn) Flush() error { return c.nats.FlushTimeout(startTimeout) }
 
 // Publish sends a message, which may be lost. A request is answered by publishing to its Reply.
 func (c *Conn) Publish(ctx context.Context, subject string, body any) error {
-	message, err := c.encode(ctx, subject, body)
+	message, err := c.Encode(ctx, subject, body)
 	if err != nil {
 		return err
 	}
@@ -88,7 +81,7 @@ func (c *Conn) Publish(ctx context.Context, subject string, body any) error {
 
 // Request sends a request to the coordinator and decodes the answer.
 func (c *Conn) Request(ctx context.Context, subject string, request, answer any) error {
-	message, err := c.encode(ctx, subject, request)
+	message, err := c.Encode(ctx, subject, request)
 	if err != nil {
 		return err
 	}
@@ -108,27 +101,28 @@ func (c *Conn) Decode(ctx context.Context, message *Message, body any) error {
 		refusal.Next = "run the same release of Sluice on every machine"
 		return refusal
 	}
-	if name := message.Header.Get(blobHeader); name != "" {
-		return loadJSON(ctx, c.Blobs, name, body)
+	if name := message.Header.Get(BlobHeader); name != "" {
+		return blob.LoadJSON(ctx, c.Blobs, name, body)
 	}
 	return json.Unmarshal(message.Data, body)
 }
 
-func (c *Conn) encode(ctx context.Context, subject string, body any) (*Message, error) {
+// Encode makes the message that Publish would send.
+func (c *Conn) Encode(ctx context.Context, subject string, body any) (*Message, error) {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnsendable, err)
 	}
 	header := nats.Header{protocolHeader: {strconv.Itoa(protocolVersion)}}
-	if len(data) <= maxInline {
+	if len(data) <= stream.MaxPayload {
 		return &Message{Subject: subject, Header: header, Data: data}, nil
 	}
-	name, err := save(ctx, c.Blobs, data)
+	name, err := blob.Save(ctx, c.Blobs, data)
 	if err != nil && (ctx.Err() != nil || fault.From(err).Class == fault.Unreachable) {
 		return nil, err
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnsendable, err)
 	}
-	header.Set(blobHeader, name)
+	header.Set(BlobHeader, name)
 	return &Message{Subject: subject, Header: header}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"strings"
@@ -165,4 +166,23 @@ func (c *Conn) LocalIP() net.IP {
 func (c *Conn) Guarded() bool {
 	showsCertificate := c.nats.Opts.TLSConfig != nil && len(c.nats.Opts.TLSConfig.Certificates) > 0
 	return c.nats.AuthRequired() || c.nats.TLSRequired() && showsCertificate
+}
+
+// CheckServer refuses a user's own server that cannot carry a cluster.
+func (c *Conn) CheckServer() error {
+	var major, minor int
+	version := c.nats.ConnectedServerVersion()
+	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor)
+	stores, _ := c.nats.ConnectedServerJetStream()
+	switch {
+	case !c.nats.IsConnected():
+		return fault.New(fault.Unreachable, "lost the connection to NATS")
+	case major < 2 || (major == 2 && minor < 12):
+		return fault.New(fault.Refused, "the NATS server has version %s, and Sluice needs 2.12 or later", version)
+	case c.nats.ConnectedServerName() == embeddedName:
+		return fault.New(fault.Refused, "that NATS server is inside another coordinator, and ends with it; standbys need a NATS cluster of your own")
+	case !stores:
+		return fault.New(fault.Refused, "the NATS server runs without JetStream; start it with -js")
+	}
+	return nil
 }

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"iter"
 
+	"sluice/internal/cluster/blob"
+	"sluice/internal/cluster/stream"
+
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -13,8 +16,6 @@ import (
 )
 
 const (
-	journalStream  = "SLUICE_JOURNAL"
-	journalSubject = "sluice.journal"
 	// writerHeader lets a writer know its own entry.
 	writerHeader = "Sluice-Writer"
 	// journalMemory bounds a journal in memory by dropping its oldest entries. It ends with the
@@ -40,20 +41,16 @@ type Journal struct {
 	blobs map[uint64]string
 }
 
-func journalConfig() jetstream.StreamConfig {
-	return jetstream.StreamConfig{Name: journalStream, Subjects: []string{journalSubject}}
-}
-
 // OpenJournal opens the journal at its end. Where Provision has made none, it makes one in memory.
 func (c *Conn) OpenJournal(ctx context.Context) (*Journal, error) {
-	if _, onCluster := c.Blobs.(objects); !onCluster {
-		config := journalConfig()
+	if _, onCluster := c.Blobs.(blob.ObjectStore); !onCluster {
+		config := jetstream.StreamConfig{Name: stream.Journal, Subjects: []string{stream.JournalSubject}}
 		config.Storage, config.MaxBytes = jetstream.MemoryStorage, journalMemory
-		if err := c.persist(ctx, func() error { _, err := c.jetStream.CreateStream(ctx, config); return err }); err != nil {
+		if err := c.Streams.Retry(ctx, func() error { _, err := c.Streams.JetStream.CreateStream(ctx, config); return err }); err != nil {
 			return nil, fmt.Errorf("open the journal: %w", err)
 		}
 	}
-	state, err := c.info(ctx, journalStream)
+	state, err := c.Streams.Info(ctx, stream.Journal)
 	if err != nil {
 		return nil, fmt.Errorf("open the journal: %w", err)
 	}
@@ -69,11 +66,11 @@ func (j *Journal) Whole() bool { return j.first == 1 }
 // Append returns once the entry is stored. It waits out the times when NATS is away. After an error
 // the Journal must not be used.
 func (j *Journal) Append(ctx context.Context, entry any) error {
-	message, err := j.conn.encode(ctx, journalSubject, entry)
+	message, err := j.conn.Encode(ctx, stream.JournalSubject, entry)
 	if err == nil {
-		blob := message.Header.Get(blobHeader)
-		message.Header = nats.Header{writerHeader: {j.writer}, blobHeader: {blob}}
-		err = j.conn.persist(ctx, func() error { return j.write(ctx, message) })
+		name := message.Header.Get(BlobHeader)
+		message.Header = nats.Header{writerHeader: {j.writer}, BlobHeader: {name}}
+		err = j.conn.Streams.Retry(ctx, func() error { return j.write(ctx, message) })
 	}
 	if err != nil {
 		return fmt.Errorf("write the journal: %w", err)
@@ -86,11 +83,11 @@ func (j *Journal) Append(ctx context.Context, entry any) error {
 // write may be repeating a write whose answer was lost, so a refusal proves nothing until the entry
 // at its position has been read.
 func (j *Journal) write(ctx context.Context, message *Message) error {
-	err := j.conn.store(ctx, message, jetstream.WithExpectLastSequence(j.last))
-	if !wrongSequence(err) {
+	err := j.conn.Streams.Publish(ctx, message, jetstream.WithExpectLastSequence(j.last))
+	if !stream.IsWrongSequence(err) {
 		return err
 	}
-	stored, err := j.conn.get(ctx, journalStream, j.Next())
+	stored, err := j.conn.Streams.Get(ctx, stream.Journal, j.Next())
 	if err == nil && stored.Header.Get(writerHeader) == j.writer {
 		return nil
 	} else if err == nil {
@@ -98,15 +95,15 @@ func (j *Journal) write(ctx context.Context, message *Message) error {
 	} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
 		return err
 	}
-	state, err := j.conn.info(ctx, journalStream)
+	state, err := j.conn.Streams.Info(ctx, stream.Journal)
 	if err == nil && (state.FirstSeq > j.Next() || state.LastSeq < j.last) {
 		return ErrReplaced
 	}
-	return errors.Join(err, errUndecided)
+	return errors.Join(err, stream.ErrUndecided)
 }
 
 func (j *Journal) noteBlob(position uint64, header nats.Header) {
-	if name := header.Get(blobHeader); name != "" {
+	if name := header.Get(BlobHeader); name != "" {
 		j.blobs[position] = name
 	}
 }
@@ -120,7 +117,7 @@ func (j *Journal) Backward(ctx context.Context) iter.Seq2[*Message, error] {
 			var reads errgroup.Group
 			for i := range page {
 				reads.Go(func() error {
-					page[i], failures[i] = j.conn.get(ctx, journalStream, top-uint64(i))
+					page[i], failures[i] = j.conn.Streams.Get(ctx, stream.Journal, top-uint64(i))
 					return nil
 				})
 			}
@@ -141,7 +138,7 @@ func (j *Journal) Backward(ctx context.Context) iter.Seq2[*Message, error] {
 
 // Trim deletes all entries but the last that Append wrote.
 func (j *Journal) Trim(ctx context.Context) error {
-	if err := j.conn.purge(ctx, journalStream, jetstream.WithPurgeSequence(j.last)); err != nil {
+	if err := j.conn.Streams.Purge(ctx, stream.Journal, jetstream.WithPurgeSequence(j.last)); err != nil {
 		return fmt.Errorf("trim the journal: %w", err)
 	}
 	j.first = j.last

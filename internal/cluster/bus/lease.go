@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"sluice/internal/cluster/stream"
 	"sluice/internal/pause"
 )
 
@@ -20,6 +21,7 @@ const (
 	renewals = 5
 	// leasePoll is how often a standby tries for the lease.
 	leasePoll = 200 * time.Millisecond
+	retryWait = 100 * time.Millisecond
 )
 
 // A Lease says which of several coordinators leads. It only spares them a fight: what keeps two
@@ -38,13 +40,13 @@ type Lease struct {
 
 // OpenLease makes the lease's bucket if need be. Replicas are as for Provision.
 func (c *Conn) OpenLease(ctx context.Context, term time.Duration, replicas int) (*Lease, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*tryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*stream.RequestTimeout)
 	defer cancel()
-	config := jetstream.KeyValueConfig{Bucket: leaseBucket, TTL: term, Replicas: c.replicas(replicas)}
-	if existing, err := c.jetStream.Stream(ctx, "KV_"+leaseBucket); err == nil && replicas == 0 {
+	config := jetstream.KeyValueConfig{Bucket: leaseBucket, TTL: term, Replicas: c.Streams.Replicas(replicas)}
+	if existing, err := c.Streams.JetStream.Stream(ctx, "KV_"+leaseBucket); err == nil && replicas == 0 {
 		config.Replicas = existing.CachedInfo().Config.Replicas
 	}
-	bucket, err := c.jetStream.CreateOrUpdateKeyValue(ctx, config)
+	bucket, err := c.Streams.JetStream.CreateOrUpdateKeyValue(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("make the bucket %s with %d replicas: %w", leaseBucket, config.Replicas, err)
 	}

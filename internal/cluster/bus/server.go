@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sluice/internal/cluster/blob"
+
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
@@ -90,7 +92,7 @@ func start(options *server.Options, log zerolog.Logger) (*Server, error) {
 }
 
 // Connect opens a connection to the server. With nil for blobs, they are kept in its object store.
-func (s *Server) Connect(blobs Blobs) (*Conn, error) {
+func (s *Server) Connect(blobs blob.Store) (*Conn, error) {
 	conn, err := nats.Connect("", nats.InProcessServer(s.nats), nats.Token(s.token), nats.Timeout(startTimeout), nats.MaxReconnects(-1),
 		// The default handler prints to stderr, and every receiver already copes with lost messages.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
@@ -81,7 +82,7 @@ func (c *Client) store(ctx context.Context, job *plan.Job, bundle io.WriterTo) (
 			return "", fmt.Errorf("store the shipped files: %w", err)
 		}
 	}
-	return bus.SavePlan(ctx, c.conn.Blobs, job)
+	return blob.SavePlan(ctx, c.conn.Blobs, job)
 }
 
 // AwaitStaged waits until a job holds its output or has ended, as one that is refused soon does.

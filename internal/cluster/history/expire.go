@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/protocol"
 )
 
@@ -43,12 +43,13 @@ func (s *Store) Expire(ctx context.Context, limits Limits, blobsBefore time.Time
 		markBlobs(needed, jobs, sizes, limits.Bytes)
 		return errors.Join(s.folder.sweepBlobs(blobsBefore, needed), s.folder.shrinkLogs(jobs, limits.Bytes), s.folder.sweepRemains(jobs, limits.Age))
 	}
-	sizes, err := s.conn.BlobSizes(ctx)
+	objects := blob.ObjectStore{Streams: s.streams}
+	sizes, err := objects.Sizes(ctx)
 	if err != nil {
 		return err
 	}
 	markBlobs(needed, jobs, sizes, limits.Bytes)
-	return errors.Join(s.conn.Sweep(ctx, blobsBefore, needed), s.conn.Shelf(bus.LogShelf).Shrink(ctx, uint64(limits.Bytes)))
+	return errors.Join(objects.Sweep(ctx, blobsBefore, needed), s.logs.(fileStore).Shrink(ctx, uint64(limits.Bytes)))
 }
 
 // expireJobs returns those that stay, the latest first.

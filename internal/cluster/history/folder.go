@@ -1,9 +1,9 @@
 package history
 
 import (
+	"bufio"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/blob"
 	"sluice/internal/fault"
 	"sluice/internal/protocol"
 )
@@ -36,7 +36,7 @@ type folder struct {
 // InFolder opens the history of local runs. The folder is made when a job is first stored.
 func InFolder(path string) *Store {
 	f := &folder{path: path, locks: map[string]*os.File{}}
-	return &Store{Blobs: bus.Folder(filepath.Join(path, blobsFolder)), jobs: f, logs: f, folder: f}
+	return &Store{Blobs: blob.Folder(filepath.Join(path, blobsFolder)), jobs: f, logs: f, folder: f}
 }
 
 // Close lets go of the jobs that this process has stored and not finished. They then show as killed.
@@ -159,7 +159,7 @@ func (f *folder) lock(job string, how int) (*os.File, error) {
 }
 
 // keepBlobs copies those that the folder lacks, and marks the others as used now.
-func (f *folder) keepBlobs(ctx context.Context, names []string, from bus.Blobs) error {
+func (f *folder) keepBlobs(ctx context.Context, names []string, from blob.Store) error {
 	blobs := filepath.Join(f.path, blobsFolder)
 	if err := os.MkdirAll(blobs, 0o700); err != nil {
 		return err
@@ -168,17 +168,13 @@ func (f *folder) keepBlobs(ctx context.Context, names []string, from bus.Blobs) 
 		if os.Chtimes(filepath.Join(blobs, name), time.Time{}, time.Now()) == nil {
 			continue
 		}
-		blob, err := from.Open(ctx, name)
+		content, err := from.Open(ctx, name)
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(bus.Folder(blobs).Put(ctx, name, copyOf{blob}), blob.Close()); err != nil {
+		if err := errors.Join(blob.Folder(blobs).Put(ctx, name, bufio.NewReader(content)), content.Close()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
-
-type copyOf struct{ source io.Reader }
-
-func (c copyOf) WriteTo(w io.Writer) (int64, error) { return io.Copy(w, c.source) }

@@ -20,7 +20,9 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/errgroup"
 
+	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/stream"
 	"sluice/internal/fault"
 	"sluice/internal/protocol"
 )
@@ -47,16 +49,19 @@ type files interface {
 // A Store is the history of one cluster, or of one user's local runs. It is safe for concurrent use.
 type Store struct {
 	// Blobs holds those that its jobs name.
-	Blobs      bus.Blobs
+	Blobs      blob.Store
 	jobs, logs files
 	// Of these one is nil.
-	folder *folder
-	conn   *bus.Conn
+	folder  *folder
+	streams *stream.Client
 }
 
 // OnCluster opens the history of the cluster that conn leads to.
 func OnCluster(conn *bus.Conn) *Store {
-	return &Store{Blobs: conn.Blobs, jobs: conn.Shelf(bus.HistoryShelf), logs: conn.Shelf(bus.LogShelf), conn: conn}
+	return &Store{
+		Blobs: conn.Blobs, streams: conn.Streams,
+		jobs: fileStore{conn.Streams, stream.History, stream.HistoryPrefix}, logs: fileStore{conn.Streams, stream.Logs, stream.LogsPrefix},
+	}
 }
 
 // A storedJob is a job.json.
@@ -85,7 +90,7 @@ func (s *Store) PutAttempts(ctx context.Context, id string, attempts []protocol.
 }
 
 // Finish stores a job that has ended. The job's blobs are in from.
-func (s *Store) Finish(ctx context.Context, job protocol.Job, attempts []protocol.Attempt, from bus.Blobs) error {
+func (s *Store) Finish(ctx context.Context, job protocol.Job, attempts []protocol.Attempt, from blob.Store) error {
 	err := s.PutAttempts(ctx, job.Status.ID, attempts)
 	if s.folder != nil {
 		defer s.folder.release(job.Status.ID)

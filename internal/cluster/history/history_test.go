@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
+	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/counter"
 	"sluice/internal/fault"
@@ -28,11 +29,11 @@ func check(t *testing.T, err error) {
 }
 
 // onBoth runs a test on each kind of store, with the blobs that its jobs would use.
-func onBoth(t *testing.T, test func(*testing.T, *Store, bus.Blobs)) {
+func onBoth(t *testing.T, test func(*testing.T, *Store, blob.Store)) {
 	t.Run("folder", func(t *testing.T) {
 		store := InFolder(t.TempDir())
 		defer store.Close()
-		test(t, store, bus.Folder(t.TempDir()))
+		test(t, store, blob.Folder(t.TempDir()))
 	})
 	t.Run("cluster", func(t *testing.T) {
 		server, err := bus.StartServer(t.TempDir(), zerolog.Nop())
@@ -41,7 +42,7 @@ func onBoth(t *testing.T, test func(*testing.T, *Store, bus.Blobs)) {
 		conn, err := server.Connect(nil)
 		check(t, err)
 		defer conn.Close()
-		check(t, conn.Provision(t.Context(), 0))
+		check(t, conn.Streams.Provision(t.Context(), 0))
 		test(t, OnCluster(conn), conn.Blobs)
 	})
 }
@@ -63,7 +64,7 @@ func sample() (protocol.Job, []protocol.Attempt) {
 	}, []protocol.Attempt{{ID: "a2", Step: "count", Round: 1, Kind: protocol.Map, Index: 7, Number: 2, Executor: "node-a", State: protocol.AttemptFailed, Error: "exit status 1"}}
 }
 
-func finish(t *testing.T, store *Store, blobs bus.Blobs, job protocol.Job, attempts []protocol.Attempt, log string) {
+func finish(t *testing.T, store *Store, blobs blob.Store, job protocol.Job, attempts []protocol.Attempt, log string) {
 	for _, name := range job.Blobs() {
 		check(t, blobs.Put(t.Context(), name, strings.NewReader(log)))
 	}
@@ -85,7 +86,7 @@ func expectSample(t *testing.T, store *Store) {
 }
 
 func TestAJobComesBackWhole(t *testing.T) {
-	onBoth(t, func(t *testing.T, store *Store, blobs bus.Blobs) {
+	onBoth(t, func(t *testing.T, store *Store, blobs blob.Store) {
 		job, attempts := sample()
 		finish(t, store, blobs, job, attempts, "text")
 		expectSample(t, store)
@@ -120,7 +121,7 @@ func TestExpiry(t *testing.T) {
 		"bytes":    {Limits{Bytes: 200_000}, 3, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onBoth(t, func(t *testing.T, store *Store, blobs bus.Blobs) {
+			onBoth(t, func(t *testing.T, store *Store, blobs blob.Store) {
 				ctx, ids := t.Context(), []string{uuid.NewString(), uuid.NewString(), uuid.NewString()}
 				for i, id := range slices.Backward(ids) {
 					job := protocol.Job{Status: protocol.FullStatus{ID: id, State: protocol.Succeeded}, Submitted: time.Now().Add(-time.Duration(i+1) * time.Hour), Bundle: id}

@@ -1,4 +1,4 @@
-package bus
+package blob
 
 import (
 	"bufio"
@@ -10,45 +10,31 @@ import (
 	"hash"
 	"io"
 	"io/fs"
-	"time"
+
+	"sluice/internal/cluster/stream"
 
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const (
-	objectsBucket = "sluice-blobs"
-	objectsStream = "OBJ_" + objectsBucket
-	chunkSubjects = "$O." + objectsBucket + ".C."
-	metaSubjects  = "$O." + objectsBucket + ".M."
-	// BlobGrace is how long a blob is safe from Sweep after a Put, so that a job can come to name it.
-	BlobGrace = time.Minute
-)
-
-// objects is the Blobs of a cluster: a NATS object store, which NATS's own tools can read.
+// objects is the Store of a cluster: a NATS object store, which NATS's own tools can read.
 //
 // It writes and reads the bucket's stream itself. The client library names an object before its
 // chunks are acknowledged, deletes chunks under their readers when a name is put again, and leaves
 // a marker for each deleted object. Here an object's description is written last and only if there
 // is none, and chunks go only once nothing describes them.
-type objects struct{ conn *Conn }
-
-func objectsConfig() jetstream.StreamConfig {
-	return jetstream.StreamConfig{
-		Name: objectsStream, Subjects: []string{chunkSubjects + ">", metaSubjects + ">"},
-		Discard: jetstream.DiscardNew, AllowRollup: true,
-	}
-}
+type ObjectStore struct{ Streams *stream.Client }
 
 func metaSubject(name string) string {
-	return metaSubjects + base64.URLEncoding.EncodeToString([]byte(name))
+	return stream.BlobMetaPrefix + base64.URLEncoding.EncodeToString([]byte(name))
 }
 
-func (o objects) Put(ctx context.Context, name string, content io.WriterTo) error {
+// Put implements Store.
+func (o ObjectStore) Put(ctx context.Context, name string, content io.WriterTo) error {
 	var uploaded []byte
-	return o.conn.persist(ctx, func() error {
-		existing, err := o.conn.last(ctx, objectsStream, metaSubject(name))
+	return o.Streams.Retry(ctx, func() error {
+		existing, err := o.Streams.Last(ctx, stream.Blobs, metaSubject(name))
 		if err != nil {
 			return err
 		}
@@ -64,29 +50,29 @@ func (o objects) Put(ctx context.Context, name string, content io.WriterTo) erro
 	})
 }
 
-func (o objects) describe(ctx context.Context, name string, description []byte, replaced uint64) error {
-	message := &Message{Subject: metaSubject(name), Data: description, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
-	err := o.conn.store(ctx, message, jetstream.WithExpectLastSequencePerSubject(replaced))
-	if !wrongSequence(err) {
+func (o ObjectStore) describe(ctx context.Context, name string, description []byte, replaced uint64) error {
+	message := &nats.Msg{Subject: metaSubject(name), Data: description, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
+	err := o.Streams.Publish(ctx, message, jetstream.WithExpectLastSequencePerSubject(replaced))
+	if !stream.IsWrongSequence(err) {
 		return err
 	}
 	// Another Put has done the work, unless it was Sweep that came between.
-	if newer, err := o.conn.last(ctx, objectsStream, metaSubject(name)); err != nil || (newer != nil && newer.Sequence > replaced) {
+	if newer, err := o.Streams.Last(ctx, stream.Blobs, metaSubject(name)); err != nil || (newer != nil && newer.Sequence > replaced) {
 		return err
 	}
-	return errUndecided
+	return stream.ErrUndecided
 }
 
 // upload stores content under a subject of its own, and returns its description.
-func (o objects) upload(ctx context.Context, name string, content io.WriterTo) ([]byte, error) {
+func (o ObjectStore) upload(ctx context.Context, name string, content io.WriterTo) ([]byte, error) {
 	if seeker, ok := content.(io.Seeker); ok {
 		if _, err := seeker.Seek(0, io.SeekStart); err != nil {
 			return nil, err
 		}
 	}
-	chunks := &chunkWriter{ctx: ctx, conn: o.conn, digest: sha256.New()}
-	chunks.info.Name, chunks.info.Bucket, chunks.info.NUID = name, objectsBucket, uuid.NewString()
-	buffered := bufio.NewWriterSize(chunks, maxInline)
+	chunks := &chunkWriter{ctx: ctx, streams: o.Streams, digest: sha256.New()}
+	chunks.info.Name, chunks.info.Bucket, chunks.info.NUID = name, stream.BlobBucket, uuid.NewString()
+	buffered := bufio.NewWriterSize(chunks, stream.MaxPayload)
 	if _, err := content.WriteTo(buffered); err != nil {
 		return nil, err
 	}
@@ -98,16 +84,16 @@ func (o objects) upload(ctx context.Context, name string, content io.WriterTo) (
 }
 
 type chunkWriter struct {
-	ctx    context.Context
-	conn   *Conn
-	info   jetstream.ObjectInfo
-	digest hash.Hash
+	ctx     context.Context
+	streams *stream.Client
+	info    jetstream.ObjectInfo
+	digest  hash.Hash
 }
 
 func (w *chunkWriter) Write(p []byte) (written int, err error) {
 	for written < len(p) {
-		chunk := p[written:min(len(p), written+maxInline)]
-		if err := w.conn.store(w.ctx, &Message{Subject: chunkSubjects + w.info.NUID, Data: chunk}); err != nil {
+		chunk := p[written:min(len(p), written+stream.MaxPayload)]
+		if err := w.streams.Publish(w.ctx, &nats.Msg{Subject: stream.BlobChunkPrefix + w.info.NUID, Data: chunk}); err != nil {
 			return written, err
 		}
 		w.digest.Write(chunk)
@@ -117,21 +103,21 @@ func (w *chunkWriter) Write(p []byte) (written int, err error) {
 }
 
 // Open gives a reader that waits out the times when NATS is away.
-func (o objects) Open(ctx context.Context, name string) (io.ReadCloser, error) {
-	meta, err := o.conn.last(ctx, objectsStream, metaSubject(name))
+func (o ObjectStore) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+	meta, err := o.Streams.Last(ctx, stream.Blobs, metaSubject(name))
 	if err != nil {
 		return nil, err
 	}
 	if meta == nil {
 		return nil, fmt.Errorf("blob %s: %w", name, fs.ErrNotExist)
 	}
-	chunks := &chunkReader{ctx: ctx, conn: o.conn, digest: sha256.New()}
+	chunks := &chunkReader{ctx: ctx, streams: o.Streams, digest: sha256.New()}
 	return io.NopCloser(chunks), json.Unmarshal(meta.Data, &chunks.info)
 }
 
 type chunkReader struct {
-	ctx  context.Context
-	conn *Conn
+	ctx     context.Context
+	streams *stream.Client
 	// info counts down the chunks that are left.
 	info     jetstream.ObjectInfo
 	digest   hash.Hash
@@ -144,7 +130,7 @@ func (r *chunkReader) Read(p []byte) (int, error) {
 		if r.info.Chunks == 0 {
 			return 0, io.EOF
 		}
-		chunk, err := r.conn.get(r.ctx, objectsStream, r.position+1, jetstream.WithGetMsgSubject(chunkSubjects+r.info.NUID))
+		chunk, err := r.streams.Get(r.ctx, stream.Blobs, r.position+1, jetstream.WithGetMsgSubject(stream.BlobChunkPrefix+r.info.NUID))
 		if err != nil {
 			return 0, fmt.Errorf("read blob %s: %w", r.info.Name, err)
 		}

@@ -1,4 +1,9 @@
-package bus
+// Package blob stores the immutable data that is too large for a message: plans, bundles, split
+// layouts and file lists. A blob is named by the hash of its content, and messages carry only that name.
+//
+// A cluster keeps its blobs in an ObjectStore, and a local run in a Folder. Most callers use a typed
+// pair such as SavePlan and LoadPlan.
+package blob
 
 import (
 	"bytes"
@@ -14,19 +19,19 @@ import (
 	"path/filepath"
 )
 
-// Blobs holds what is too large for a message, where every party can read it. A blob's name is a
+// Store holds what is too large for a message, where every party can read it. A blob's name is a
 // hash of its content, so putting it twice is harmless.
-type Blobs interface {
+type Store interface {
 	// Put stores a blob, which is never seen in part. It may ask for the content more than once,
 	// and rewinds it first if it is an io.Seeker.
 	Put(ctx context.Context, name string, content io.WriterTo) error
 	Open(ctx context.Context, name string) (io.ReadCloser, error)
 }
 
-// A Folder is the Blobs of parties on one machine: an existing folder, with a file a blob.
+// A Folder is the Store of parties on one machine: an existing folder, with a file a blob.
 type Folder string
 
-// Put implements Blobs.
+// Put implements Store.
 func (f Folder) Put(ctx context.Context, name string, content io.WriterTo) error {
 	path, err := f.path(name)
 	if err != nil {
@@ -49,7 +54,7 @@ func (f Folder) Put(ctx context.Context, name string, content io.WriterTo) error
 	return nil
 }
 
-// Open implements Blobs.
+// Open implements Store.
 func (f Folder) Open(_ context.Context, name string) (io.ReadCloser, error) {
 	path, err := f.path(name)
 	if err != nil {
@@ -66,17 +71,18 @@ func (f Folder) path(name string) (string, error) {
 }
 
 // save stores data under its hash, which it returns.
-func save(ctx context.Context, blobs Blobs, data []byte) (string, error) {
+func Save(ctx context.Context, blobs Store, data []byte) (string, error) {
 	sum := sha256.Sum256(data)
 	name := hex.EncodeToString(sum[:])
 	return name, blobs.Put(ctx, name, bytes.NewReader(data))
 }
 
-func loadJSON(ctx context.Context, blobs Blobs, name string, value any) error {
-	blob, err := blobs.Open(ctx, name)
+// LoadJSON decodes a blob into value.
+func LoadJSON(ctx context.Context, blobs Store, name string, value any) error {
+	content, err := blobs.Open(ctx, name)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = blob.Close() }()
-	return json.NewDecoder(blob).Decode(value)
+	defer func() { _ = content.Close() }()
+	return json.NewDecoder(content).Decode(value)
 }

@@ -1,4 +1,4 @@
-package bus
+package blob
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 )
 
 // SavePlan stores a job's plan as JSON, and returns the blob's name.
-func SavePlan(ctx context.Context, blobs Blobs, job *plan.Job) (string, error) {
+func SavePlan(ctx context.Context, blobs Store, job *plan.Job) (string, error) {
 	data, err := json.Marshal(job)
 	if err != nil {
 		return "", fault.New(fault.Refused, "encode the plan: %w", err)
@@ -22,7 +22,7 @@ func SavePlan(ctx context.Context, blobs Blobs, job *plan.Job) (string, error) {
 	if bytes.Contains(bytes.ReplaceAll(data, []byte(`\\`), nil), []byte(`\ufffd`)) {
 		return "", fault.New(fault.Refused, "a path, command or setting of the job is not valid UTF-8")
 	}
-	name, err := save(ctx, blobs, data)
+	name, err := Save(ctx, blobs, data)
 	if err != nil {
 		return "", fmt.Errorf("store the plan: %w", err)
 	}
@@ -30,9 +30,9 @@ func SavePlan(ctx context.Context, blobs Blobs, job *plan.Job) (string, error) {
 }
 
 // LoadPlan undoes SavePlan.
-func LoadPlan(ctx context.Context, blobs Blobs, name string) (*plan.Job, error) {
+func LoadPlan(ctx context.Context, blobs Store, name string) (*plan.Job, error) {
 	var job plan.Job
-	if err := loadJSON(ctx, blobs, name, &job); err != nil && job.Version <= plan.Version {
+	if err := LoadJSON(ctx, blobs, name, &job); err != nil && job.Version <= plan.Version {
 		return nil, fmt.Errorf("load the plan: %w", err)
 	}
 	if job.Version != plan.Version {
@@ -50,12 +50,12 @@ type storedLayout struct {
 }
 
 // SaveLayout stores a stage's layout, and returns the blob's name.
-func SaveLayout(ctx context.Context, blobs Blobs, layout *plan.Layout) (string, error) {
+func SaveLayout(ctx context.Context, blobs Store, layout *plan.Layout) (string, error) {
 	var data bytes.Buffer
 	if err := gob.NewEncoder(&data).Encode(storedLayout{layoutVersion, *layout}); err != nil {
 		return "", fmt.Errorf("encode the list of splits: %w", err)
 	}
-	name, err := save(ctx, blobs, data.Bytes())
+	name, err := Save(ctx, blobs, data.Bytes())
 	if err != nil {
 		return "", fmt.Errorf("store the list of splits: %w", err)
 	}
@@ -63,18 +63,46 @@ func SaveLayout(ctx context.Context, blobs Blobs, layout *plan.Layout) (string, 
 }
 
 // LoadLayout undoes SaveLayout.
-func LoadLayout(ctx context.Context, blobs Blobs, name string) (*plan.Layout, error) {
-	blob, err := blobs.Open(ctx, name)
+func LoadLayout(ctx context.Context, blobs Store, name string) (*plan.Layout, error) {
+	content, err := blobs.Open(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("load the list of splits: %w", err)
 	}
-	defer func() { _ = blob.Close() }()
+	defer func() { _ = content.Close() }()
 	var stored storedLayout
-	if err := gob.NewDecoder(blob).Decode(&stored); err != nil {
+	if err := gob.NewDecoder(content).Decode(&stored); err != nil {
 		return nil, fmt.Errorf("load the list of splits: %w", err)
 	}
 	if stored.Version != layoutVersion {
 		return nil, fault.OtherVersion(fault.Final, "the list of splits", stored.Version, layoutVersion)
 	}
 	return &stored.Layout, nil
+}
+
+const filesVersion = 1
+
+type storedFiles struct {
+	Version int         `json:"version"`
+	Files   []plan.File `json:"files"`
+}
+
+// SaveFiles stores the list of a data set's files, and returns the blob's name.
+func SaveFiles(ctx context.Context, blobs Store, files []plan.File) (string, error) {
+	data, err := json.Marshal(storedFiles{filesVersion, files})
+	if err != nil {
+		return "", fmt.Errorf("encode a list of files: %w", err)
+	}
+	return Save(ctx, blobs, data)
+}
+
+// LoadFiles undoes SaveFiles. The list is never nil.
+func LoadFiles(ctx context.Context, blobs Store, name string) ([]plan.File, error) {
+	var stored storedFiles
+	if err := LoadJSON(ctx, blobs, name, &stored); err != nil && stored.Version <= filesVersion {
+		return nil, fmt.Errorf("load a step's list of files: %w", err)
+	}
+	if stored.Version != filesVersion {
+		return nil, fault.OtherVersion(fault.Final, "a step's list of files", stored.Version, filesVersion)
+	}
+	return append([]plan.File{}, stored.Files...), nil
 }
