@@ -13,6 +13,7 @@ import (
 	"sluice/executor/cache"
 	"sluice/executor/virtualenv"
 	"sluice/internal/fault"
+	"sluice/internal/protocol"
 )
 
 type cacheOptions struct {
@@ -62,7 +63,7 @@ func (o *cacheOptions) bind(command *cobra.Command) *cobra.Command {
 }
 
 // visit measures or clears the caches. It may give some of them along with an error.
-func (o *cacheOptions) visit(ctx context.Context) ([]cache.Usage, error) {
+func (o *cacheOptions) visit(ctx context.Context) ([]protocol.CacheUsage, error) {
 	if err := o.settings.Resolve(); err != nil {
 		return nil, err
 	}
@@ -87,5 +88,5 @@ func (o *cacheOptions) visit(ctx context.Context) ([]cache.Usage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []cache.Usage{usage}, nil
+	return []protocol.CacheUsage{usage}, nil
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/cmd/sluice/check"
-	"sluice/cmd/sluice/display"
 	"sluice/internal/data/input/splitter"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/jobfile"
@@ -64,12 +63,13 @@ func (o *checkOptions) run(cmd *cobra.Command, path string) (err error) {
 	case o.json:
 		err = json.NewEncoder(cmd.OutOrStdout()).Encode(report)
 	case !o.engine.Quiet:
-		err = display.Sample(cmd.OutOrStdout(), report)
+		err = report.PrintSample(cmd.OutOrStdout())
 	}
 	if err != nil || report.OK && !report.Incomplete && o.engine.Quiet {
 		return err
 	}
-	if display.Findings(cmd.ErrOrStderr(), report, job.HasSteps()); !report.OK {
+	report.PrintFindings(cmd.ErrOrStderr(), job.HasSteps())
+	if !report.OK {
 		return exitStatus(exitCode(fault.Failed))
 	}
 	verdict := "passed the check"

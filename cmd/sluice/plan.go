@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"sluice/cmd/sluice/cli"
-	"sluice/cmd/sluice/display"
 	"sluice/cmd/sluice/preview"
 	"sluice/internal/frontend/jobfile"
 	"sluice/internal/storage"
@@ -74,5 +73,5 @@ func (o *planOptions) run(cmd *cobra.Command, path string) error {
 	}
 	here, _ := os.Getwd() // Without one, the path stays whole.
 	shown.Output = storage.Shorten(here, shown.Output)
-	return display.Preview(cmd.OutOrStdout(), shown, o.all)
+	return shown.Print(cmd.OutOrStdout(), o.all)
 }

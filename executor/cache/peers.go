@@ -14,11 +14,12 @@ import (
 	"time"
 
 	"sluice/internal/cluster/httpauth"
+	"sluice/internal/protocol"
 
 	"golang.org/x/sync/errgroup"
 )
 
-// Path is where an executor serves its cache. GET gives its Usage, DELETE clears it, and POST says
+// Path is where an executor serves its cache. GET gives its protocol.CacheUsage, DELETE clears it, and POST says
 // when each of a list of keys was last used. With a key after it, GET gives that entry as it is stored.
 // Below progress/ID/, POST and GET do the same for an output's progress.
 const Path = "/cache/"
@@ -54,7 +55,7 @@ func (c *Cache) Handler() http.Handler {
 		_ = json.NewEncoder(w).Encode(value) // The asker sees an answer that is cut short.
 	}
 	mux := http.NewServeMux()
-	for method, act := range map[string]func() (Usage, error){http.MethodGet: c.Usage, http.MethodDelete: c.Clear} {
+	for method, act := range map[string]func() (protocol.CacheUsage, error){http.MethodGet: c.Usage, http.MethodDelete: c.Clear} {
 		mux.HandleFunc(method+" "+Path+"{$}", func(w http.ResponseWriter, _ *http.Request) {
 			usage, err := act()
 			answer(w, usage, err)
@@ -116,13 +117,13 @@ type Peers struct {
 }
 
 // Usage measures an executor's cache.
-func (p *Peers) Usage(ctx context.Context, address string) (usage Usage, err error) {
+func (p *Peers) Usage(ctx context.Context, address string) (usage protocol.CacheUsage, err error) {
 	err = p.call(ctx, adminPatience, http.MethodGet, address, "", nil, decodeInto(&usage))
 	return usage, err
 }
 
 // Clear clears an executor's cache, and says how much it held.
-func (p *Peers) Clear(ctx context.Context, address string) (usage Usage, err error) {
+func (p *Peers) Clear(ctx context.Context, address string) (usage protocol.CacheUsage, err error) {
 	err = p.call(ctx, adminPatience, http.MethodDelete, address, "", nil, decodeInto(&usage))
 	return usage, err
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"sluice/executor/workdir"
+	"sluice/internal/protocol"
 
 	"golang.org/x/sys/unix"
 )
@@ -88,11 +89,11 @@ func (c *Cache) EndRun(output, jobID string, gone func()) error {
 }
 
 // ClearCheckpoints deletes that of every output, and says how much it was.
-func (c *Cache) ClearCheckpoints() (Usage, error) {
+func (c *Cache) ClearCheckpoints() (protocol.CacheUsage, error) {
 	return c.removeProgress(func(fs.FileInfo) bool { return true })
 }
 
-func (c *Cache) removeProgress(chosen func(folder fs.FileInfo) bool) (removed Usage, err error) {
+func (c *Cache) removeProgress(chosen func(folder fs.FileInfo) bool) (removed protocol.CacheUsage, err error) {
 	err = c.eachProgress(func(progress *Cache, folder fs.FileInfo) error {
 		if !chosen(folder) {
 			return nil
@@ -117,7 +118,7 @@ func (c *Cache) eachProgress(visit func(*Cache, fs.FileInfo) error) error {
 }
 
 // addTo counts one output's progress.
-func (c *Cache) addTo(usage *Usage) {
+func (c *Cache) addTo(usage *protocol.CacheUsage) {
 	files, _ := os.ReadDir(c.folder) // It may just have been removed.
 	for _, file := range files {
 		if info, err := file.Info(); err == nil && file.Name() != jobFile {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"sluice/internal/protocol"
 )
 
 const (
@@ -18,22 +20,6 @@ const (
 	// blockBytes is what even the smallest file takes of a disk.
 	blockBytes = 4 << 10
 )
-
-// Usage says how full a cache is.
-type Usage struct {
-	// Executor is empty for the cache of local runs.
-	Executor string `json:"executor,omitempty"`
-	Folder   string `json:"folder"`
-	Entries  int    `json:"entries"`
-	Bytes    int64  `json:"bytes"`
-	Limit    int64  `json:"limit"`
-	// These measure what runs that have not succeeded have finished. The limit does not cover it.
-	CheckpointEntries int   `json:"progress_entries"`
-	CheckpointBytes   int64 `json:"progress_bytes"`
-	// These measure the virtualenvs that jobs have required.
-	Virtualenvs     int   `json:"virtualenvs"`
-	VirtualenvBytes int64 `json:"virtualenv_bytes"`
-}
 
 // A file is an entry, or the start of one.
 type file struct {
@@ -61,8 +47,8 @@ func (c *Cache) files() (entries, unfinished []file, err error) {
 	return entries, unfinished, unlessGone(err)
 }
 
-func (c *Cache) usageOf(entries []file) Usage {
-	usage := Usage{Folder: c.folder, Entries: len(entries), Limit: c.limit}
+func (c *Cache) usageOf(entries []file) protocol.CacheUsage {
+	usage := protocol.CacheUsage{Folder: c.folder, Entries: len(entries), Limit: c.limit}
 	for _, entry := range entries {
 		usage.Bytes += entry.bytes
 	}
@@ -70,7 +56,7 @@ func (c *Cache) usageOf(entries []file) Usage {
 }
 
 // Usage measures the cache.
-func (c *Cache) Usage() (Usage, error) {
+func (c *Cache) Usage() (protocol.CacheUsage, error) {
 	entries, _, err := c.files()
 	usage := c.usageOf(entries)
 	if c.Virtualenvs != nil && err == nil {
@@ -84,7 +70,7 @@ func (c *Cache) Usage() (Usage, error) {
 }
 
 // Clear removes every entry and all progress, and says how much that was.
-func (c *Cache) Clear() (Usage, error) {
+func (c *Cache) Clear() (protocol.CacheUsage, error) {
 	entries, unfinished, err := c.files()
 	for _, f := range slices.Concat(entries, unfinished) {
 		if failed := c.remove(f); err == nil {

@@ -11,7 +11,6 @@ import (
 	"syscall"
 	"testing"
 
-	"sluice/executor/cache"
 	"sluice/internal/protocol"
 	"sluice/test/testbed"
 )
@@ -113,7 +112,7 @@ func TestExecutorsReuseEachOthersWork(t *testing.T) {
 	s.Write("last.sh", lastScript+"true\n")
 	s.run(15, "last")
 
-	var caches []cache.Usage
+	var caches []protocol.CacheUsage
 	if !s.Ask(&caches, "cache") || len(caches) != 3 || caches[0].Executor != "a" || caches[0].Entries == 0 {
 		t.Fatalf("the caches are %+v", caches)
 	}

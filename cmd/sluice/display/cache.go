@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"io"
 
-	"sluice/executor/cache"
+	"sluice/internal/protocol"
 )
 
 // Caches lists how full some caches are, a line each.
-func Caches(w io.Writer, caches []cache.Usage) error {
+func Caches(w io.Writer, caches []protocol.CacheUsage) error {
 	return Table(w, "CACHE ENTRIES SIZE LIMIT PROGRESS VIRTUALENVS FOLDER", len(caches), func(i int) []string {
 		c := caches[i]
 		return []string{
@@ -27,7 +27,7 @@ func countAndSize(count int, bytes int64) string {
 }
 
 // Cleared words what was removed from some caches.
-func Cleared(caches []cache.Usage) string {
+func Cleared(caches []protocol.CacheUsage) string {
 	var entries, progress, virtualenvs int
 	var bytes int64
 	for _, c := range caches {

@@ -14,7 +14,7 @@ import (
 
 // Caches measures each executor's cache or, with empty, clears it and says what it held. An error
 // may come with the answers of those that could be reached.
-func (c *Client) Caches(ctx context.Context, empty bool) ([]cache.Usage, error) {
+func (c *Client) Caches(ctx context.Context, empty bool) ([]protocol.CacheUsage, error) {
 	nodes, err := c.Nodes(ctx)
 	if err != nil {
 		return nil, err
@@ -24,12 +24,12 @@ func (c *Client) Caches(ctx context.Context, empty bool) ([]cache.Usage, error) 
 	if empty {
 		ask = peers.Clear
 	}
-	usages, failures := make([]cache.Usage, len(nodes)), make([]error, len(nodes))
+	usages, failures := make([]protocol.CacheUsage, len(nodes)), make([]error, len(nodes))
 	var asks errgroup.Group
 	asks.SetLimit(executorsAtOnce)
 	for i, node := range nodes {
 		asks.Go(func() error {
-			usage, err := cache.Usage{}, errors.New("it is lost")
+			usage, err := protocol.CacheUsage{}, errors.New("it is lost")
 			if node.State != protocol.Lost {
 				usage, err = ask(ctx, node.Address)
 			}
@@ -42,5 +42,5 @@ func (c *Client) Caches(ctx context.Context, empty bool) ([]cache.Usage, error) 
 		})
 	}
 	err = errors.Join(asks.Wait(), errors.Join(failures...))
-	return slices.DeleteFunc(usages, func(usage cache.Usage) bool { return usage.Executor == "" }), err
+	return slices.DeleteFunc(usages, func(usage protocol.CacheUsage) bool { return usage.Executor == "" }), err
 }
