@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/cmd/sluice/backfill"
-	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/driver"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/jobfile"
 	"sluice/internal/frontend/ship"
@@ -60,15 +60,15 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 	o.path, o.overrides.IfExists = path, cmp.Or(o.overrides.IfExists, "skip")
 	stderr := cmd.ErrOrStderr()
 	if err := o.prepare(cmd); err != nil {
-		cli.WarnUrgently(stderr, refuse(cmd.Context(), path, err))
+		driver.PrintUrgentWarnings(stderr, refuse(cmd.Context(), path, err))
 		return err
 	}
-	withheld := o.engine.Withhold(o.job)
+	withheld := o.driver.TakeNotify(o.job)
 	var results []backfill.Result
-	session, err := o.engine.WithSession(cmd.Context(), o.job, stderr, func(ctx context.Context, s *cli.Session) {
+	session, err := o.driver.WithSession(cmd.Context(), o.job, stderr, func(ctx context.Context, s *driver.Session) {
 		results = backfill.RunAll(ctx, o.job.Name, o.runs, o.parallel, func(at time.Time) protocol.Status {
-			status := cli.Post(ctx, o.runAt(ctx, s, at), withheld, o.job.Notify)
-			if !o.engine.Quiet {
+			status := driver.Notify(ctx, o.runAt(ctx, s, at), withheld, o.job.Notify)
+			if !o.driver.Quiet {
 				fmt.Fprintf(stderr, "sluice: %s %s\n", backfill.Label(at), status.State)
 			}
 			return status
@@ -76,7 +76,7 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 	})
 	if err != nil {
 		session.Output = template.Show(session.Output)
-		cli.WarnUrgently(stderr, cli.Post(cmd.Context(), session, withheld, o.job.Notify))
+		driver.PrintUrgentWarnings(stderr, driver.Notify(cmd.Context(), session, withheld, o.job.Notify))
 		return err
 	}
 	return o.reportAll(cmd, results, session.Warnings)
@@ -94,9 +94,10 @@ func (o *backfillOptions) prepare(cmd *cobra.Command) (err error) {
 	if err := o.check(cmd); err != nil {
 		return err
 	}
-	if o.overrides.SecretFiles, err = o.engine.SecretFiles(); err != nil {
+	if err := o.driver.Resolve(); err != nil {
 		return err
 	}
+	o.overrides.SecretFiles = o.driver.SecretFiles()
 	if o.job, o.files, err = jobfile.CompileUnbound(o.path, o.overrides); err != nil {
 		return err
 	}
@@ -109,10 +110,10 @@ func (o *backfillOptions) prepare(cmd *cobra.Command) (err error) {
 	return err
 }
 
-func (o *backfillOptions) runAt(ctx context.Context, s *cli.Session, at time.Time) protocol.Status {
+func (o *backfillOptions) runAt(ctx context.Context, s *driver.Session, at time.Time) protocol.Status {
 	job, files, err := o.planAt(at)
 	if err != nil {
-		return cli.Failed(protocol.Status{Name: o.job.Name}, err)
+		return driver.Failed(protocol.Status{Name: o.job.Name}, err)
 	}
 	job.Notify = o.job.Notify
 	status, _ := s.Run(ctx, job, files) // The status holds the error too.
@@ -132,12 +133,12 @@ func (o *backfillOptions) planAt(at time.Time) (*plan.Job, *ship.Bundle, error) 
 
 func (o *backfillOptions) reportAll(cmd *cobra.Command, results []backfill.Result, warnings []string) error {
 	failure := backfill.Failure(cmd.Context(), results, len(o.runs))
-	canResume := func(result backfill.Result) bool { return cli.CanResume(result.Status) }
+	canResume := func(result backfill.Result) bool { return driver.CanResume(result.Status) }
 	if failure != nil && !o.job.Unobserved && slices.ContainsFunc(results, canResume) {
-		failure = cli.WithResume(failure, cli.ResumeCommand(os.Args, time.Time{}))
+		failure = driver.WithResume(failure, driver.ResumeCommand(os.Args, time.Time{}))
 	}
-	loud := failure != nil || !o.engine.Quiet
-	shown := func(warning string) bool { return loud || cli.IsUrgent(warning) }
+	loud := failure != nil || !o.driver.Quiet
+	shown := func(warning string) bool { return loud || driver.IsUrgent(warning) }
 	for _, warning := range backfill.Warnings(results, warnings, shown) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "sluice: warning:", terminal.Escape(warning))
 	}

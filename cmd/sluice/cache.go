@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/cmd/sluice/cli"
 	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/settings"
 	"sluice/executor/cache"
 	"sluice/executor/virtualenv"
 	"sluice/internal/fault"
@@ -17,7 +17,7 @@ import (
 )
 
 type cacheOptions struct {
-	settings           cli.Settings
+	settings           settings.Settings
 	json, quiet, clear bool
 }
 
@@ -44,7 +44,7 @@ func (o *cacheOptions) bind(command *cobra.Command) *cobra.Command {
 	command.Flags().SortFlags = false
 	command.Flags().BoolVar(&o.json, "json", false, "print JSON on stdout")
 	command.Flags().BoolVarP(&o.quiet, "quiet", "q", false, "print no messages, except of a failure")
-	o.settings.AddFlags(command.Flags(), cli.Client|cli.Keeper)
+	o.settings.AddFlags(command.Flags(), settings.Client|settings.CacheAdmin)
 	command.RunE = func(cmd *cobra.Command, _ []string) error {
 		caches, err := o.visit(cmd.Context())
 		switch {
@@ -68,18 +68,18 @@ func (o *cacheOptions) visit(ctx context.Context) ([]protocol.CacheUsage, error)
 		return nil, err
 	}
 	if o.settings.Cluster != "" {
-		ctx, catalog, closeIt, err := o.settings.Open(ctx)
+		ctx, catalog, disconnect, err := o.settings.Open(ctx)
 		if err != nil {
 			return nil, err
 		}
-		defer closeIt()
+		defer disconnect()
 		return catalog.Cluster.Caches(ctx, o.clear)
 	}
-	if cli.CacheFolder() == "" {
+	if settings.CacheFolder() == "" {
 		return nil, fault.New(fault.Refused, "the cache lives under $XDG_CACHE_HOME or $HOME, and neither is set")
 	}
-	local := cache.New(cli.CacheFolder(), o.settings.CacheSize, nil)
-	local.Virtualenvs = virtualenv.Store(cli.VirtualenvFolder())
+	local := cache.New(settings.CacheFolder(), o.settings.CacheSize, nil)
+	local.Virtualenvs = virtualenv.Store(settings.VirtualenvFolder())
 	visit := local.Usage
 	if o.clear {
 		visit = local.Clear

@@ -43,29 +43,30 @@ func (o *checkOptions) run(cmd *cobra.Command, path string) (err error) {
 		return fault.New(fault.Refused, "--lines must be at least 1 and at most %d", mostLines)
 	}
 	o.overrides.Output = jobfile.Stdout // It makes every step's result plain lines.
-	if o.overrides.SecretFiles, err = o.engine.SecretFiles(); err != nil {
+	if err := o.driver.Resolve(); err != nil {
 		return err
 	}
+	o.overrides.SecretFiles = o.driver.SecretFiles()
 	job, files, err := jobfile.Compile(path, o.overrides)
 	if err != nil {
 		return err
 	}
-	ctx, err := o.engine.WithNodes(cmd.Context())
+	ctx, err := o.driver.WithNodes(cmd.Context())
 	if err != nil {
 		return err
 	}
 	if err := splitter.CheckInputs(ctx, job); err != nil {
 		return err
 	}
-	report, err := check.Run(ctx, job, files, check.Options{Machine: o.engine.Machine(), Lines: o.lines})
+	report, err := check.Run(ctx, job, files, check.Options{Machine: o.driver.LocalOptions(), Lines: o.lines})
 	switch {
 	case err != nil:
 	case o.json:
 		err = json.NewEncoder(cmd.OutOrStdout()).Encode(report)
-	case !o.engine.Quiet:
+	case !o.driver.Quiet:
 		err = report.PrintSample(cmd.OutOrStdout())
 	}
-	if err != nil || report.OK && !report.Incomplete && o.engine.Quiet {
+	if err != nil || report.OK && !report.Incomplete && o.driver.Quiet {
 		return err
 	}
 	report.PrintFindings(cmd.ErrOrStderr(), job.HasSteps())

@@ -6,12 +6,12 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"sluice/cmd/sluice/cli"
 	"sluice/cmd/sluice/daemon"
+	"sluice/cmd/sluice/settings"
 )
 
 func newCoordinatorCommand() *cobra.Command {
-	return asDaemon(cli.Coordinator, daemon.Coordinator, &cobra.Command{
+	return asDaemon(settings.Coordinator, daemon.Coordinator, &cobra.Command{
 		Use:   "coordinator",
 		Short: "Run a cluster's coordinator",
 		Long: "Run a cluster's coordinator, with NATS inside it or on your own NATS. On your own, any\n" +
@@ -23,7 +23,7 @@ func newCoordinatorCommand() *cobra.Command {
 }
 
 func newExecutorCommand() *cobra.Command {
-	return asDaemon(cli.Executor, daemon.Executor, &cobra.Command{
+	return asDaemon(settings.Executor, daemon.Executor, &cobra.Command{
 		Use:   "executor",
 		Short: "Run a cluster's tasks on this machine",
 		Long: "Run a cluster's tasks on this machine. It waits for a cluster that is not up yet, and\n" +
@@ -32,16 +32,16 @@ func newExecutorCommand() *cobra.Command {
 	})
 }
 
-func asDaemon(role cli.Role, run func(context.Context, *cli.Settings, zerolog.Logger) error, command *cobra.Command) *cobra.Command {
-	var settings cli.Settings
+func asDaemon(role settings.Role, run func(context.Context, *settings.Settings, zerolog.Logger) error, command *cobra.Command) *cobra.Command {
+	var config settings.Settings
 	command.Args = noArguments
 	command.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := settings.Resolve(); err != nil {
+		if err := config.Resolve(); err != nil {
 			return err
 		}
-		return run(cmd.Context(), &settings, settings.Logger(cmd.ErrOrStderr(), zerolog.InfoLevel))
+		return run(cmd.Context(), &config, config.Logger(cmd.ErrOrStderr(), zerolog.InfoLevel))
 	}
 	command.Flags().SortFlags = false
-	settings.AddFlags(command.Flags(), role)
+	config.AddFlags(command.Flags(), role)
 	return command
 }

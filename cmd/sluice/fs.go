@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"sluice/cmd/sluice/cli"
 	"sluice/cmd/sluice/display"
 	"sluice/cmd/sluice/fsshell"
+	"sluice/cmd/sluice/settings"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/hadoop"
 )
@@ -18,7 +18,7 @@ import (
 const fsMisuse exitStatus = 255
 
 type fsOptions struct {
-	settings cli.Settings
+	settings settings.Settings
 	json     bool
 }
 
@@ -34,7 +34,7 @@ func newFSCommand() *cobra.Command {
 		RunE:               options.run,
 	}
 	cmd.Flags().BoolVar(&options.json, "json", false, "have ls and du print JSON")
-	options.settings.AddFlags(cmd.Flags(), cli.Client)
+	options.settings.AddFlags(cmd.Flags(), settings.Client)
 	return cmd
 }
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/cmd/sluice/cli"
 	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/driver"
 	"sluice/internal/protocol"
 )
 
@@ -61,8 +61,8 @@ func newStatusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if command := cli.StoredResumeCommand(ctx, q.catalog, protocol.Status(job.Status)); command != "" {
-			job.Status.Error = cli.WithResume(job.Status.Error, command)
+		if command := driver.StoredResumeCommand(ctx, q.catalog, protocol.Status(job.Status)); command != "" {
+			job.Status.Error = driver.WithResume(job.Status.Error, command)
 		}
 		switch {
 		case listAttempts && q.json:

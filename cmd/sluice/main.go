@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/cmd/sluice/cli"
 	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/settings"
 	"sluice/internal/fault"
 )
 
@@ -89,7 +89,7 @@ func execute(ctx context.Context, root *cobra.Command) error {
 	})
 	command, err := root.ExecuteContextC(ctx)
 	if err = cmp.Or(err, mistyped); err == nil || started {
-		return cli.WithWayToCluster(err, command.Flags())
+		return settings.AddClusterFlags(err, command.Flags())
 	}
 	misuse := fault.New(fault.Refused, "%w", err)
 	misuse.Next = command.CommandPath() + " --help"

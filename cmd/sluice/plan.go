@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/driver"
 	"sluice/cmd/sluice/preview"
 	"sluice/internal/frontend/jobfile"
 	"sluice/internal/storage"
@@ -15,7 +15,7 @@ import (
 
 // trialOptions are shared by the commands that look at a job without running it.
 type trialOptions struct {
-	engine    cli.Engine
+	driver    driver.Driver
 	overrides jobfile.Overrides
 	json      bool
 }
@@ -26,7 +26,7 @@ func (o *trialOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.overrides.IfExists, "if-exists", "", "`HOW` a run would treat an output that exists: fail, skip or replace")
 	addTemplateFlags(flags, &o.overrides)
 	flags.BoolVar(&o.json, "json", false, "print the report as JSON")
-	o.engine.AddFlags(flags)
+	o.driver.AddFlags(flags)
 }
 
 type planOptions struct {
@@ -56,11 +56,11 @@ func (o *planOptions) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	ctx, err := o.engine.WithNodes(cmd.Context())
+	ctx, err := o.driver.WithNodes(cmd.Context())
 	if err != nil {
 		return err
 	}
-	slots, err := o.engine.PlannedSlots(ctx)
+	slots, err := o.driver.PlannedSlots(ctx)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/settings"
 	"sluice/internal/cluster/client"
 )
 
@@ -15,7 +15,7 @@ const idHelp = "An ID may be cut to a unique prefix, and \"last\" is the latest 
 
 // A query is what the commands share that look at a cluster, or else at the local runs.
 type query struct {
-	settings    cli.Settings
+	settings    settings.Settings
 	json, quiet bool
 	// Once it runs:
 	cmd     *cobra.Command
@@ -27,13 +27,13 @@ func (q *query) bind(command *cobra.Command, run func(ctx context.Context, args 
 	command.Flags().SortFlags = false
 	command.Flags().BoolVar(&q.json, "json", false, "print JSON on stdout")
 	command.Flags().BoolVarP(&q.quiet, "quiet", "q", false, "print no messages, except of a failure")
-	q.settings.AddFlags(command.Flags(), cli.Client)
+	q.settings.AddFlags(command.Flags(), settings.Client)
 	command.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, catalog, closeIt, err := q.settings.Open(cmd.Context())
+		ctx, catalog, disconnect, err := q.settings.Open(cmd.Context())
 		if err != nil {
 			return err
 		}
-		defer closeIt()
+		defer disconnect()
 		q.cmd, q.catalog = cmd, catalog
 		return run(ctx, args)
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/cmd/sluice/cli"
 	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/driver"
 	"sluice/cmd/sluice/replay"
 	"sluice/executor/task"
 	"sluice/internal/cluster/blob"
@@ -21,7 +21,7 @@ import (
 )
 
 type replayOptions struct {
-	engine cli.Engine
+	driver driver.Driver
 	choice replay.Selector
 	shell  bool
 }
@@ -47,16 +47,16 @@ step, the work that made its input is first done again. ` + idHelp,
 	flags.BoolVar(&options.shell, "shell", false, "do not run the command: start a shell in the task's folder, with its stdin in a file")
 	flags.StringVar(&options.choice.Step, "step", "", "take the task of the step called `NAME`; default: the one in which it failed")
 	flags.IntVar(&options.choice.Round, "round", 0, "take the task of a loop's round `N`; default: the latest")
-	options.engine.AddFlags(flags)
+	options.driver.AddFlags(flags)
 	return command
 }
 
 func (o *replayOptions) run(cmd *cobra.Command, typedID string) error {
-	ctx, catalog, closeIt, err := o.engine.Open(cmd.Context())
+	ctx, catalog, disconnect, err := o.driver.Open(cmd.Context())
 	if err != nil {
 		return err
 	}
-	defer closeIt()
+	defer disconnect()
 	id, err := catalog.Resolve(ctx, typedID)
 	if err != nil {
 		return err
@@ -66,10 +66,10 @@ func (o *replayOptions) run(cmd *cobra.Command, typedID string) error {
 		return err
 	}
 	r := replay.Replay{
-		JobID: id, Samples: past.Samples, Attempts: attempts, Blobs: catalog.History.Blobs, Machine: o.engine.Machine(),
+		JobID: id, Samples: past.Samples, Attempts: attempts, Blobs: catalog.History.Blobs, Machine: o.driver.LocalOptions(),
 		Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
 		Notify: func(note string) {
-			if !o.engine.Quiet {
+			if !o.driver.Quiet {
 				fmt.Fprintln(cmd.ErrOrStderr(), "sluice: "+terminal.Escape(note))
 			}
 		},
@@ -86,7 +86,7 @@ func (o *replayOptions) run(cmd *cobra.Command, typedID string) error {
 	if errors.Is(err, syscall.EPIPE) {
 		return nil
 	}
-	if err == nil && !o.shell && !o.engine.Quiet {
+	if err == nil && !o.shell && !o.driver.Quiet {
 		display.Replayed(cmd.ErrOrStderr(), o.choice.Task, counters)
 	}
 	return err

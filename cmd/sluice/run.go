@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"sluice/cmd/sluice/cli"
 	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/driver"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/jobfile"
 	"sluice/internal/plan"
@@ -21,7 +21,7 @@ import (
 )
 
 type runOptions struct {
-	engine    cli.Engine
+	driver    driver.Driver
 	overrides jobfile.Overrides
 	json      bool
 	// detach leaves the job to the cluster, as submit does.
@@ -58,7 +58,7 @@ func (o *runOptions) addFlags(flags *pflag.FlagSet, outputUsage, jsonUsage strin
 	addSetFlag(flags, &o.overrides)
 	flags.BoolVar(&o.overrides.Resume, "resume", false, "keep the unchanged tasks that the last run for this output finished, if it did not succeed")
 	flags.BoolVar(&o.json, "json", false, jsonUsage)
-	o.engine.AddFlags(flags)
+	o.driver.AddFlags(flags)
 }
 
 func oneJobFile(cmd *cobra.Command, args []string) error {
@@ -81,30 +81,31 @@ func (o *runOptions) run(cmd *cobra.Command, path string) (status protocol.Statu
 	if err := o.check(cmd); err != nil {
 		return refuse(ctx, path, err), err
 	}
-	if o.overrides.SecretFiles, err = o.engine.SecretFiles(); err != nil {
+	if err := o.driver.Resolve(); err != nil {
 		return refuse(ctx, path, err), err
 	}
+	o.overrides.SecretFiles = o.driver.SecretFiles()
 	job, files, err := jobfile.Compile(path, o.overrides)
 	if err != nil {
 		return refuse(ctx, path, err), err
 	}
 	if !job.Unobserved {
-		job.ResumeCommand = cli.ResumeCommand(os.Args, job.DefaultRunTime)
+		job.ResumeCommand = driver.ResumeCommand(os.Args, job.DefaultRunTime)
 	}
 	var withheld *plan.Notify
 	if !o.detach {
-		withheld = o.engine.Withhold(job)
+		withheld = o.driver.TakeNotify(job)
 	}
 	switch {
 	case o.detach:
-		status, err = o.engine.Submit(ctx, job, files, stderr)
+		status, err = o.driver.Submit(ctx, job, files, stderr)
 	case o.overrides.Output == jobfile.Stdout:
-		status, err = o.engine.Print(ctx, *job, files, cmd.OutOrStdout(), stderr)
+		status, err = o.driver.Print(ctx, *job, files, cmd.OutOrStdout(), stderr)
 	default:
-		status, err = o.engine.Run(ctx, job, files, stderr)
+		status, err = o.driver.Run(ctx, job, files, stderr)
 	}
-	status = cli.Post(ctx, status, withheld, job.Notify)
-	if cli.CanResume(status) {
+	status = driver.Notify(ctx, status, withheld, job.Notify)
+	if driver.CanResume(status) {
 		return offerResume(status, err, job.ResumeCommand)
 	}
 	return status, err
@@ -112,14 +113,14 @@ func (o *runOptions) run(cmd *cobra.Command, path string) (status protocol.Statu
 
 // offerResume adds the command that carries on to both accounts of a job's failure.
 func offerResume(status protocol.Status, err error, command string) (protocol.Status, error) {
-	status.Error = cli.WithResume(status.Error, command)
-	return status, cli.WithResume(err, command)
+	status.Error = driver.WithResume(status.Error, command)
+	return status, driver.WithResume(err, command)
 }
 
 // refuse gives the status of a job that has no plan, and posts it if the job file says where.
 func refuse(ctx context.Context, path string, err error) protocol.Status {
 	name, to := jobfile.LoadNotify(path)
-	return cli.Post(ctx, cli.Failed(protocol.Status{Name: name}, err), nil, to)
+	return driver.Notify(ctx, driver.Failed(protocol.Status{Name: name}, err), nil, to)
 }
 
 func (o *runOptions) check(cmd *cobra.Command) error {
@@ -132,7 +133,7 @@ func (o *runOptions) check(cmd *cobra.Command) error {
 	case o.detach && o.overrides.Output == jobfile.Stdout:
 		return fault.New(fault.Refused, "submit does not wait for the result, so it cannot print it; use run")
 	case o.detach:
-		return o.engine.NeedCluster("submit")
+		return o.driver.NeedCluster("submit")
 	}
 	return nil
 }
@@ -142,12 +143,12 @@ func (o *runOptions) report(cmd *cobra.Command, status protocol.Status, failure 
 	if o.json {
 		failure = errors.Join(failure, json.NewEncoder(cmd.OutOrStdout()).Encode(status))
 	}
-	if failure == nil && !o.engine.Quiet {
+	if failure == nil && !o.driver.Quiet {
 		here, _ := os.Getwd() // Without one, the path stays whole.
 		status.Output = storage.Shorten(here, status.Output)
 		display.Summary(cmd.ErrOrStderr(), status)
 	} else {
-		cli.WarnUrgently(cmd.ErrOrStderr(), status)
+		driver.PrintUrgentWarnings(cmd.ErrOrStderr(), status)
 	}
 	return failure
 }

@@ -72,9 +72,7 @@ func newScheduleAddCommand() *cobra.Command {
 }
 
 func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
-	if o.overrides.SecretFiles, err = o.settings.SecretFiles(); err != nil {
-		return err
-	}
+	o.overrides.SecretFiles = o.settings.SecretFiles()
 	job, files, err := jobfile.CompileUnbound(path, o.overrides)
 	if err != nil {
 		return err

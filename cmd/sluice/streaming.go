@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/cmd/sluice/cli"
 	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/driver"
 	"sluice/cmd/sluice/streaming"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/hadoop"
@@ -29,7 +29,7 @@ const streamingExitHelp = `Exit codes, as Hadoop's:
   130  killed or interrupted`
 
 type streamingOptions struct {
-	engine   cli.Engine
+	driver   driver.Driver
 	printJob bool
 	json     bool
 }
@@ -44,7 +44,7 @@ func newStreamingCommand() *cobra.Command {
 		DisableFlagParsing: true, // Hadoop's long options have one hyphen.
 		RunE:               options.run,
 	}
-	options.engine.AddFlags(cmd.Flags())
+	options.driver.AddFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&options.printJob, "print-job", false, "print the nearest job.toml instead of running")
 	cmd.Flags().BoolVar(&options.json, "json", false, "print the job's final status on stdout")
 	return cmd
@@ -77,21 +77,17 @@ func (o *streamingOptions) launch(cmd *cobra.Command, job *hadoop.Job, reporter 
 	hdfs.UseConfig(job.Properties)
 	var downloads streaming.Downloads
 	defer downloads.Close() //nolint:errcheck // Leftovers are in the temporary folder, and do not affect the result.
-	ctx, err := o.engine.WithNodes(cmd.Context())
+	ctx, err := o.driver.WithNodes(cmd.Context())
 	if err != nil {
 		return o.reject(cmd, err)
 	}
-	secretFiles, err := o.engine.SecretFiles()
+	shipped, err := job.Bundle(o.driver.SecretFiles(), downloads.Downloader(ctx))
 	if err != nil {
 		return o.reject(cmd, err)
 	}
-	shipped, err := job.Bundle(secretFiles, downloads.Downloader(ctx))
-	if err != nil {
-		return o.reject(cmd, err)
-	}
-	engine, quiet := o.engine, o.engine.Quiet
+	engine, quiet := o.driver, o.driver.Quiet
 	if engine.Quiet = true; !quiet {
-		engine.Watch = reporter.Update
+		engine.OnStatus = reporter.Update
 	}
 	status, err := engine.Run(cmd.Context(), job.Plan, shipped, reporter.Out)
 	if !quiet && status.State.Ended() {
@@ -118,7 +114,7 @@ func (o *streamingOptions) report(cmd *cobra.Command, status protocol.Status) er
 
 // reject ends a command line that never became a job.
 func (o *streamingOptions) reject(cmd *cobra.Command, err error) error {
-	return o.fail(cmd, cli.Failed(protocol.Status{}, err), err, streamingFailed)
+	return o.fail(cmd, driver.Failed(protocol.Status{}, err), err, streamingFailed)
 }
 
 // fail explains an error, and ends with the line that Hadoop's client ends with.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/driver"
 )
 
 func newSubmitCommand() *cobra.Command {
@@ -22,7 +22,7 @@ func newSubmitCommand() *cobra.Command {
 		Args: oneJobFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			status, err := options.run(cmd, args[0])
-			cli.WarnUrgently(cmd.ErrOrStderr(), status)
+			driver.PrintUrgentWarnings(cmd.ErrOrStderr(), status)
 			if options.json {
 				return errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(status))
 			} else if err == nil {

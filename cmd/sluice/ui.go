@@ -10,7 +10,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/settings"
 	"sluice/coordinator/web"
 	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
@@ -18,7 +18,7 @@ import (
 )
 
 func newUICommand() *cobra.Command {
-	var settings cli.Settings
+	var config settings.Settings
 	command := &cobra.Command{
 		Use:   "ui",
 		Short: "Serve web pages of this user's local runs",
@@ -27,31 +27,31 @@ func newUICommand() *cobra.Command {
 		Example: "  sluice ui --http 127.0.0.1:8080",
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return serveUI(cmd.Context(), &settings, cmd.ErrOrStderr())
+			return serveUI(cmd.Context(), &config, cmd.ErrOrStderr())
 		},
 	}
 	command.Flags().SortFlags = false
-	settings.AddFlags(command.Flags(), cli.Viewer)
+	config.AddFlags(command.Flags(), settings.UI)
 	return command
 }
 
-func serveUI(ctx context.Context, settings *cli.Settings, stderr io.Writer) error {
-	ctx, catalog, closeIt, err := settings.Open(ctx)
+func serveUI(ctx context.Context, config *settings.Settings, stderr io.Writer) error {
+	ctx, catalog, disconnect, err := config.Open(ctx)
 	if err != nil {
 		return err
 	}
-	defer closeIt()
-	token, err := settings.Token()
+	defer disconnect()
+	token, err := config.Token()
 	if err != nil {
 		return err
 	}
-	_, serving, err := settings.TLS()
+	_, serving, err := config.TLS()
 	if err != nil {
 		return err
 	}
 	server, err := httpauth.Listen(httpauth.Options{
-		Address: cmp.Or(settings.HTTP, "127.0.0.1:0"), Token: cmp.Or(token, rand.Text()), TLS: serving,
-		State: func() string { return "serving" }, Log: settings.Logger(stderr, zerolog.WarnLevel),
+		Address: cmp.Or(config.HTTP, "127.0.0.1:0"), Token: cmp.Or(token, rand.Text()), TLS: serving,
+		State: func() string { return "serving" }, Log: config.Logger(stderr, zerolog.WarnLevel),
 	})
 	if err != nil {
 		return fault.New(fault.Refused, "cannot serve at --http: %w", err)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/driver"
 	"sluice/internal/fault"
 	"sluice/internal/protocol"
 )
@@ -20,19 +20,19 @@ func newWaitCommand() *cobra.Command {
 		Example: "  sluice wait last",
 	}
 	return q.bindToJob(command, 0, func(ctx context.Context, id string, _ []string) error {
-		options.json, options.engine.Quiet = q.json, q.quiet
-		progress := options.engine.NewProgress(q.cmd.ErrOrStderr())
+		options.json, options.driver.Quiet = q.json, q.quiet
+		progress := options.driver.NewProgress(q.cmd.ErrOrStderr())
 		status, err := q.catalog.Follow(ctx, id, progress.Update)
 		progress.Close()
 		if err != nil && ctx.Err() != nil {
 			return fault.New(fault.Killed, "stopped waiting; job %s goes on", id)
 		} else if err != nil {
-			return cli.LostTouch(id, err)
+			return driver.ExplainDisconnect(id, err)
 		}
-		if err = cli.Verdict(status); status.State == protocol.Killed {
+		if err = driver.JobError(status); status.State == protocol.Killed {
 			err = fault.New(fault.Killed, "job %s was killed", status.Name)
 		}
-		if command := cli.StoredResumeCommand(ctx, q.catalog, status); command != "" {
+		if command := driver.StoredResumeCommand(ctx, q.catalog, status); command != "" {
 			status, err = offerResume(status, err, command)
 		}
 		return options.report(q.cmd, status, err)

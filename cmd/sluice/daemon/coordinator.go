@@ -11,7 +11,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/settings"
 	"sluice/coordinator"
 	"sluice/coordinator/web"
 	"sluice/internal/cluster/bus"
@@ -21,7 +21,7 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/metrics"
 	"sluice/internal/pause"
-	"sluice/internal/storage"
+	"sluice/internal/storage/node"
 )
 
 const (
@@ -37,7 +37,7 @@ const (
 
 // A leader is a coordinator's process, whether it is in charge or a standby.
 type leader struct {
-	settings         *cli.Settings
+	config           *settings.Settings
 	log              zerolog.Logger
 	token            string
 	dialing, serving *tls.Config
@@ -48,18 +48,18 @@ type leader struct {
 }
 
 // Coordinator runs a coordinator until ctx ends. Its jobs go on under the next.
-func Coordinator(ctx context.Context, settings *cli.Settings, log zerolog.Logger) error {
-	if settings.NATS != "" && settings.Listen != "" {
+func Coordinator(ctx context.Context, config *settings.Settings, log zerolog.Logger) error {
+	if config.NATS != "" && config.Listen != "" {
 		return fault.New(fault.Refused, "--listen starts NATS here and --nats uses your own; choose one")
-	} else if len(settings.Data) > 1 {
+	} else if len(config.Data) > 1 {
 		return fault.New(fault.Refused, "a coordinator takes one --data folder")
 	}
-	l := &leader{settings: settings, log: log}
+	l := &leader{config: config, log: log}
 	var err error
-	if l.dialing, l.serving, err = settings.TLS(); err != nil {
+	if l.dialing, l.serving, err = config.TLS(); err != nil {
 		return err
 	}
-	folders, err := dataFolders(settings.Data, "coordinator")
+	folders, err := dataFolders(config.Data, "coordinator")
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func Coordinator(ctx context.Context, settings *cli.Settings, log zerolog.Logger
 		return err
 	}
 	defer unlock()
-	l.web, err = httpauth.Listen(httpauth.Options{Address: cmp.Or(settings.HTTP, anyLocalPort), Token: l.token, TLS: l.serving, State: l.state, Log: log})
+	l.web, err = httpauth.Listen(httpauth.Options{Address: cmp.Or(config.HTTP, anyLocalPort), Token: l.token, TLS: l.serving, State: l.state, Log: log})
 	if err != nil {
 		return fault.New(fault.Refused, "cannot serve at --http: %w", err)
 	}
@@ -78,7 +78,7 @@ func Coordinator(ctx context.Context, settings *cli.Settings, log zerolog.Logger
 	log.Info().Str("url", l.web.URL(l.web.Bound.String())).Msg("serving HTTP")
 	log.Info().Msg("sign in to the web pages at " + l.site.SignInLink())
 
-	if settings.NATS == "" {
+	if config.NATS == "" {
 		err = l.runEmbedded(ctx, folders[0])
 	} else {
 		err = l.runExternal(ctx)
@@ -97,12 +97,12 @@ func unlessStopped(ctx context.Context, err error) error {
 // takeFolder finds the token, and locks the folder if that or the journal is kept in it.
 func (l *leader) takeFolder(folder string) (unlock func(), err error) {
 	own := filepath.Join(folder, tokenName)
-	if named, _ := filepath.Abs(l.settings.TokenFile); named != own {
-		if l.token, err = l.settings.Token(); err != nil {
+	if named, _ := filepath.Abs(l.config.TokenFile); named != own {
+		if l.token, err = l.config.Token(); err != nil {
 			return nil, err
 		}
 	}
-	if l.token != "" && l.settings.NATS != "" {
+	if l.token != "" && l.config.NATS != "" {
 		return func() {}, nil
 	}
 	if unlock, err = lockFolder(folder, "coordinator"); err != nil || l.token != "" {
@@ -127,14 +127,14 @@ func (l *leader) state() string {
 func (l *leader) attach(ctx context.Context, conn *bus.Conn) context.Context {
 	self := client.Remote(conn, client.Options{Patience: askPatience, Reattach: askPatience, HTTP: httpauth.NewClient(l.token, l.dialing)})
 	l.site.Show(&client.Catalog{History: history.OnCluster(conn), Cluster: self})
-	return storage.WithNodes(ctx, self.Directory())
+	return node.WithDirectory(ctx, self.Directory())
 }
 
 // lead runs a coordinator until ctx ends or it stops by itself.
 func (l *leader) lead(ctx context.Context, conn *bus.Conn, inCharge func() bool) error {
 	c, err := coordinator.Start(ctx, coordinator.Options{
-		Bus: conn, History: history.OnCluster(conn), Keep: l.settings.Keep, Lasting: true,
-		InCharge: inCharge, LostAfter: l.settings.LostAfter, Log: l.log,
+		Bus: conn, History: history.OnCluster(conn), Keep: l.config.Keep, Lasting: true,
+		InCharge: inCharge, LostAfter: l.config.LostAfter, Log: l.log,
 	})
 	if err != nil {
 		return err
@@ -151,7 +151,7 @@ func (l *leader) lead(ctx context.Context, conn *bus.Conn, inCharge func() bool)
 
 // runEmbedded needs no lease: the lock on the folder keeps out any other coordinator.
 func (l *leader) runEmbedded(ctx context.Context, folder string) error {
-	server, err := bus.Serve(folder, bus.Port{Address: cmp.Or(l.settings.Listen, defaultListen), Token: l.token, TLS: l.serving}, l.log)
+	server, err := bus.Serve(folder, bus.Port{Address: cmp.Or(l.config.Listen, defaultListen), Token: l.token, TLS: l.serving}, l.log)
 	if err != nil {
 		return fault.New(fault.Refused, "%w", err)
 	}

@@ -16,8 +16,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"sluice/cmd/sluice/cli"
 	"sluice/cmd/sluice/local"
+	"sluice/cmd/sluice/settings"
 	"sluice/executor"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/client"
@@ -25,7 +25,7 @@ import (
 	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
 	"sluice/internal/pause"
-	"sluice/internal/storage"
+	"sluice/internal/storage/node"
 )
 
 const (
@@ -38,19 +38,19 @@ const (
 )
 
 // Executor runs an executor until ctx ends or it has been drained.
-func Executor(ctx context.Context, settings *cli.Settings, log zerolog.Logger) (err error) {
-	if err := settings.NeedCluster("an executor"); err != nil {
+func Executor(ctx context.Context, config *settings.Settings, log zerolog.Logger) (err error) {
+	if err := config.NeedCluster("an executor"); err != nil {
 		return err
 	}
-	options := executor.Options{Name: settings.Name, Rack: settings.Rack, Log: log}
+	options := executor.Options{Name: config.Name, Rack: config.Rack, Log: log}
 	if options.Name == "" {
 		if options.Name, err = os.Hostname(); err != nil {
 			return err
 		}
 	}
-	options.Slots, options.Memory = local.Resources(settings.Slots, settings.Memory)
-	cli.FitRuntime(options.Memory)
-	folders, err := dataFolders(settings.Data, "executor-"+options.Name)
+	options.Slots, options.Memory = local.Resources(config.Slots, config.Memory)
+	local.TuneRuntime(options.Memory)
+	folders, err := dataFolders(config.Data, "executor-"+options.Name)
 	if err != nil {
 		return err
 	}
@@ -64,42 +64,40 @@ func Executor(ctx context.Context, settings *cli.Settings, log zerolog.Logger) (
 			options.Dirs = append(options.Dirs, own)
 		}
 	}
-	if options.SecretFiles, err = settings.SecretFiles(); err != nil {
-		return err
-	}
+	options.SecretFiles = config.SecretFiles()
 	options.LogDir = filepath.Join(options.Dirs[0], "logs")
-	options.CacheDir, options.CacheSize = filepath.Join(options.Dirs[0], "cache"), settings.CacheSize
+	options.CacheDir, options.CacheSize = filepath.Join(options.Dirs[0], "cache"), config.CacheSize
 	options.VirtualenvDir = filepath.Join(options.Dirs[0], "virtualenvs")
-	return unlessStopped(ctx, serveExecutor(ctx, settings, options))
+	return unlessStopped(ctx, serveExecutor(ctx, config, options))
 }
 
-func serveExecutor(ctx context.Context, settings *cli.Settings, options executor.Options) error {
-	share, err := storage.NewShare(settings.Share)
+func serveExecutor(ctx context.Context, config *settings.Settings, options executor.Options) error {
+	share, err := node.NewServer(config.Share)
 	if err != nil {
 		return fault.New(fault.Refused, "%w", err)
 	}
 	defer func() { _ = share.Close() }()
-	_, serving, err := settings.TLS()
+	_, serving, err := config.TLS()
 	if err != nil {
 		return err
 	}
-	if options.Token, err = awaitToken(ctx, settings, options.Log); err != nil {
+	if options.Token, err = awaitToken(ctx, config, options.Log); err != nil {
 		return err
 	}
 	var state atomic.Value
 	state.Store("connecting")
 	server, err := httpauth.Listen(httpauth.Options{
-		Address: cmp.Or(settings.Listen, anyLocalPort), Token: options.Token, TLS: serving, Log: options.Log,
+		Address: cmp.Or(config.Listen, anyLocalPort), Token: options.Token, TLS: serving, Log: options.Log,
 		State: func() string { return state.Load().(string) },
 	})
 	if err != nil {
 		return fault.New(fault.Refused, "cannot serve at --listen: %w", err)
 	}
 	defer server.Close()
-	server.Private.Handle(storage.SharePath, share)
+	server.Private.Handle(node.ServerPath, share)
 	var working atomic.Pointer[executor.Executor]
 	server.Private.Handle("GET /metrics", executorMetrics(options.Slots, &working))
-	if err := join(ctx, settings, server, &options); err != nil {
+	if err := join(ctx, config, server, &options); err != nil {
 		return err
 	}
 	defer options.Bus.Close()
@@ -126,9 +124,9 @@ func serveExecutor(ctx context.Context, settings *cli.Settings, options executor
 }
 
 // awaitToken waits for a token file that the coordinator has yet to make.
-func awaitToken(ctx context.Context, settings *cli.Settings, log zerolog.Logger) (string, error) {
+func awaitToken(ctx context.Context, config *settings.Settings, log zerolog.Logger) (string, error) {
 	for told := false; ; told = true {
-		token, err := settings.Token()
+		token, err := config.Token()
 		if err == nil && token == "" {
 			failure := fault.New(fault.Unreachable, "an executor needs the cluster's token")
 			failure.Next = "give the coordinator's in SLUICE_TOKEN or --token-file; one that it made is the file token in its --data folder"
@@ -137,7 +135,7 @@ func awaitToken(ctx context.Context, settings *cli.Settings, log zerolog.Logger)
 			return token, err
 		}
 		if !told {
-			log.Warn().Str("file", settings.TokenFile).Msg("waiting for the token file to exist")
+			log.Warn().Str("file", config.TokenFile).Msg("waiting for the token file to exist")
 		}
 		if err := pause.For(ctx, tokenPoll); err != nil {
 			return "", err
@@ -146,8 +144,8 @@ func awaitToken(ctx context.Context, settings *cli.Settings, log zerolog.Logger)
 }
 
 // join waits for the cluster, and fills in the options that depend on it.
-func join(ctx context.Context, settings *cli.Settings, server *httpauth.Server, options *executor.Options) error {
-	endpoint, err := settings.Endpoint(settings.Cluster, options.Token, options.Log)
+func join(ctx context.Context, config *settings.Settings, server *httpauth.Server, options *executor.Options) error {
+	endpoint, err := config.Endpoint(config.Cluster, options.Token, options.Log)
 	if err != nil {
 		return err
 	}
@@ -156,12 +154,12 @@ func join(ctx context.Context, settings *cli.Settings, server *httpauth.Server, 
 		return err
 	}
 	route := conn.LocalIP()
-	address, err := advertised(settings.Advertise, settings.Listen, server.Bound.Port, route)
+	address, err := advertised(config.Advertise, config.Listen, server.Bound.Port, route)
 	if err != nil {
 		conn.Close()
 		return err
 	}
-	if settings.Advertise == "" && server.Bound.IP.IsLoopback() && !route.IsLoopback() {
+	if config.Advertise == "" && server.Bound.IP.IsLoopback() && !route.IsLoopback() {
 		options.Log.Warn().Msg("other machines cannot copy map output from a loopback address; give --listen 0.0.0.0:PORT")
 	}
 	options.Bus, options.Address, options.History = conn, server.URL(address), history.OnCluster(conn)

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"sluice/cmd/sluice/cli"
+	"sluice/cmd/sluice/settings"
 	"sluice/internal/fault"
 )
 
@@ -25,7 +25,7 @@ const (
 // dataFolders gives the absolute paths of those that are named, or else of the default.
 func dataFolders(named []string, defaultName string) ([]string, error) {
 	if len(named) == 0 {
-		named = []string{cli.StateFolder(defaultName)}
+		named = []string{settings.StateFolder(defaultName)}
 	}
 	folders := make([]string, len(named))
 	for i, folder := range named {
@@ -76,7 +76,7 @@ func ownToken(path string) (string, error) {
 			return "", fault.New(fault.Refused, "cannot make a token: %w", err)
 		}
 	}
-	return cli.ReadToken(path)
+	return settings.ReadToken(path)
 }
 
 // writeWhole makes a file that only its owner can read, and that nobody sees in part.

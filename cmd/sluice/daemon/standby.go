@@ -12,7 +12,7 @@ import (
 
 // runExternal leads whenever it holds the lease, and is a standby in between.
 func (l *leader) runExternal(ctx context.Context) error {
-	endpoint, err := l.settings.Endpoint(l.settings.NATS, l.token, l.log)
+	endpoint, err := l.config.Endpoint(l.config.NATS, l.token, l.log)
 	if err != nil {
 		return err
 	}
@@ -49,10 +49,10 @@ func (l *leader) serveTerm(ctx context.Context, conn *bus.Conn) error {
 	if err := conn.CheckServer(); err != nil {
 		return err
 	}
-	if err := conn.Streams.Provision(ctx, l.settings.Replicas); err != nil {
+	if err := conn.Streams.Provision(ctx, l.config.Replicas); err != nil {
 		return err
 	}
-	lease, err := conn.OpenLease(ctx, cmp.Or(l.settings.Lease, defaultLease), l.settings.Replicas)
+	lease, err := conn.OpenLease(ctx, cmp.Or(l.config.Lease, defaultLease), l.config.Replicas)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 
 	"github.com/rs/zerolog"
@@ -151,4 +152,18 @@ func (c *Cluster) Close() error {
 	}
 	c.closers = nil
 	return err
+}
+
+// TuneRuntime suits Go's runtime to a process that runs tasks. It keeps the heap within what the sort
+// buffers, which are mapped outside it, leave of the engine's memory. Below that bound,
+// collecting often would only cost time.
+func TuneRuntime(memory int64) {
+	// A task feeds, drains and spills at once, beside its command. With a thread for each, none
+	// waits for another that the kernel has set aside.
+	const threadsPerCore, runtimeBytes = 4, 32 << 20
+	runtime.GOMAXPROCS(threadsPerCore * cores)
+	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
+		debug.SetMemoryLimit(runtimeBytes + memory/4)
+		debug.SetGCPercent(300)
+	}
 }

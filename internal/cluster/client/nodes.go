@@ -8,7 +8,7 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/pause"
 	"sluice/internal/protocol"
-	"sluice/internal/storage"
+	"sluice/internal/storage/node"
 )
 
 // Nodes lists the executors, by name.
@@ -49,13 +49,13 @@ func (c *Client) AwaitRetired(ctx context.Context, name string) error {
 }
 
 // Directory is the way to the cluster's node:// files. A process needs only one.
-func (c *Client) Directory() *storage.Nodes {
-	return &storage.Nodes{HTTP: c.options.HTTP, List: func(ctx context.Context) ([]storage.Node, error) {
+func (c *Client) Directory() *node.Directory {
+	return &node.Directory{HTTP: c.options.HTTP, List: func(ctx context.Context) ([]node.Executor, error) {
 		nodes, err := c.Nodes(ctx)
-		directory := make([]storage.Node, len(nodes))
-		for i, node := range nodes {
-			directory[i] = storage.Node{Name: node.Name, Rack: node.Rack, Down: node.State == protocol.Lost}
-			if address, err := url.Parse(node.Address); err == nil {
+		directory := make([]node.Executor, len(nodes))
+		for i, e := range nodes {
+			directory[i] = node.Executor{Name: e.Name, Rack: e.Rack, Down: e.State == protocol.Lost}
+			if address, err := url.Parse(e.Address); err == nil {
 				directory[i].Address = address.Host
 			}
 		}

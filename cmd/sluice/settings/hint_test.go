@@ -1,4 +1,4 @@
-package cli
+package settings
 
 import (
 	"fmt"
@@ -24,7 +24,7 @@ func TestSuggestedCommandsLeadToTheCluster(t *testing.T) {
 			t.Fatal(err)
 		}
 		failure := fmt.Errorf("job x failed: %w", &fault.Error{Class: fault.Final, Message: "map-00007", Next: fmt.Sprintf(next, "")})
-		if got := fault.From(WithWayToCluster(failure, flags)); got.Next != fmt.Sprintf(next, want) || got.Message != failure.Error() {
+		if got := fault.From(AddClusterFlags(failure, flags)); got.Next != fmt.Sprintf(next, want) || got.Message != failure.Error() {
 			t.Errorf("%s: got %+v", typed, *got)
 		}
 	}

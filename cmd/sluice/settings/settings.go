@@ -1,4 +1,9 @@
-package cli
+// Package settings reads the settings that describe a machine and its cluster, from flags, SLUICE_*
+// variables and sluice.toml. A job's own settings are in its job file, which package conf reads.
+//
+// A command calls AddFlags with its Role, and Resolve once the flags are parsed. Open then connects
+// to the cluster, or to the history of local runs.
+package settings
 
 import (
 	"cmp"
@@ -57,9 +62,9 @@ const (
 	Runner                  // It runs jobs, here or on a cluster.
 	Coordinator
 	Executor
-	Viewer    // It serves the web pages of local runs.
-	Keeper    // It looks after the cache of local runs.
-	everyRole = Client | Runner | Coordinator | Executor | Viewer
+	UI         // It serves the web pages of local runs.
+	CacheAdmin // It looks after the cache of local runs.
+	everyRole  = Client | Runner | Coordinator | Executor | UI
 )
 
 // tables are the roles that have a table of their own in sluice.toml.
@@ -71,13 +76,13 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet, role Role) {
 	for _, setting := range s.table(role) {
 		flags.Func(setting.name, fmt.Sprintf("%s [$%s]", setting.usage, setting.variable()), func(value string) error {
 			s.typed[setting.name] = true
-			noteWay(flags, setting.name, value)
+			noteClusterFlag(flags, setting.name, value)
 			return setting.set(value)
 		})
 	}
 	flags.Func("config", "read settings from `FILE`; default: sluice.toml in ~/.config/sluice or /etc/sluice [$SLUICE_CONFIG]", func(value string) error {
 		s.config = value
-		noteWay(flags, "config", value)
+		noteClusterFlag(flags, "config", value)
 		return nil
 	})
 }
@@ -131,49 +136,16 @@ func (s *Settings) readConfig() (config conf.Config, folder string, err error) {
 }
 
 func findConfig() string {
-	for _, folder := range []string{baseFolder("XDG_CONFIG_HOME", ".config"), "/etc/sluice"} {
-		path := filepath.Join(folder, "sluice.toml")
-		if _, err := os.Stat(path); folder != "" && err == nil {
+	for _, path := range []string{xdgPath("XDG_CONFIG_HOME", ".config", "sluice.toml"), "/etc/sluice/sluice.toml"} {
+		if _, err := os.Stat(path); err == nil {
 			return path
 		}
 	}
 	return ""
 }
 
-// baseFolder is Sluice's folder under one of the XDG base folders, or empty for a user with no home.
-func baseFolder(variable, inHome string) string {
-	if base := os.Getenv(variable); filepath.IsAbs(base) {
-		return filepath.Join(base, "sluice")
-	}
-	if home, err := os.UserHomeDir(); err == nil {
-		return filepath.Join(home, inHome, "sluice")
-	}
-	return ""
-}
-
-// StateFolder is a folder of that name under the XDG state folder, or empty for a user with no home.
-func StateFolder(name string) string {
-	if base := baseFolder("XDG_STATE_HOME", ".local/state"); base != "" {
-		return filepath.Join(base, name)
-	}
-	return ""
-}
-
-// CacheFolder is where local runs keep what incremental jobs make, or empty for a user with no home.
-func CacheFolder() string {
-	if base := baseFolder("XDG_CACHE_HOME", ".cache"); base != "" {
-		return filepath.Join(base, "results")
-	}
-	return ""
-}
-
-// VirtualenvFolder is where local runs keep the virtualenvs of requirements. It is empty if there is no such place.
-func VirtualenvFolder() string {
-	if base := baseFolder("XDG_CACHE_HOME", ".cache"); base != "" {
-		return filepath.Join(base, "virtualenvs")
-	}
-	return ""
-}
+// HasFlag reports whether a setting was given on the command line.
+func (s *Settings) HasFlag(name string) bool { return s.typed[name] }
 
 func (s *Settings) names(role Role) (names []string) {
 	for _, setting := range s.table(role) {

@@ -1,13 +1,10 @@
-package cli
+package driver
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"runtime"
-	"runtime/debug"
 	"slices"
 
 	"github.com/rs/zerolog"
@@ -21,13 +18,9 @@ import (
 	"sluice/internal/protocol"
 )
 
-const (
-	historyFolder = "history"
-)
-
 // A Session is the way to a coordinator, in this process or a cluster's. It can run several jobs at once.
 type Session struct {
-	engine *Engine
+	driver *Driver
 	stderr io.Writer
 	client *client.Client
 	// local is nil for a cluster.
@@ -36,27 +29,26 @@ type Session struct {
 }
 
 // Start starts a Session. Its jobs must be given the context that it returns, or one made from it.
-func (e *Engine) Start(ctx context.Context, stderr io.Writer) (context.Context, *Session, error) {
-	if err := e.Resolve(); err != nil {
+func (d *Driver) Start(ctx context.Context, stderr io.Writer) (context.Context, *Session, error) {
+	if err := d.Resolve(); err != nil {
 		return nil, nil, err
 	}
-	s := &Session{engine: e, stderr: stderr}
-	if e.Cluster != "" {
-		ctx, catalog, closeIt, err := e.Open(ctx)
+	s := &Session{driver: d, stderr: stderr}
+	if d.Cluster != "" {
+		ctx, catalog, disconnect, err := d.Open(ctx)
 		if err != nil {
 			return nil, nil, err
 		}
-		if nodes, err := catalog.Nodes(ctx); err == nil && !e.Quiet && !slices.ContainsFunc(nodes, takesWork) {
+		if nodes, err := catalog.Nodes(ctx); err == nil && !d.Quiet && !slices.ContainsFunc(nodes, takesWork) {
 			fmt.Fprintln(stderr, "sluice: the cluster has no executor at the moment; jobs wait for one")
 		}
-		s.client, s.close = catalog.Cluster, func() error { closeIt(); return nil }
+		s.client, s.close = catalog.Cluster, func() error { disconnect(); return nil }
 		return ctx, s, nil
 	}
-	FitRuntime(e.Machine().Memory)
-	cluster, err := local.Start(ctx, local.Options{
-		Slots: e.Slots, Memory: e.Memory, Scratch: e.Scratch, History: StateFolder(historyFolder), Keep: e.Keep, Log: e.Logger(stderr, zerolog.Disabled),
-		Cache: CacheFolder(), CacheSize: e.CacheSize, Virtualenvs: VirtualenvFolder(), SecretFiles: e.Machine().SecretFiles,
-	})
+	options := d.LocalOptions()
+	options.Log = d.Logger(stderr, zerolog.Disabled)
+	local.TuneRuntime(options.Memory)
+	cluster, err := local.Start(ctx, options)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -71,25 +63,10 @@ func takesWork(node protocol.Node) bool {
 // Close ends the Session. A cluster's jobs go on.
 func (s *Session) Close() error { return s.close() }
 
-// FitRuntime suits Go's runtime to a process that runs tasks. It keeps the heap within what the sort
-// buffers, which are mapped outside it, leave of the engine's memory. Below that bound,
-// collecting often would only cost time.
-func FitRuntime(memory int64) {
-	// A task feeds, drains and spills at once, beside its command. With a thread for each, none
-	// waits for another that the kernel has set aside.
-	const threadsPerCore, runtimeBytes = 4, 32 << 20
-	cores, _ := local.Resources(0, 0)
-	runtime.GOMAXPROCS(threadsPerCore * cores)
-	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
-		debug.SetMemoryLimit(runtimeBytes + memory/4)
-		debug.SetGCPercent(300)
-	}
-}
-
-// Run is as the Engine's.
+// Run is as the Driver's.
 func (s *Session) Run(ctx context.Context, job *plan.Job, files *ship.Bundle) (protocol.Status, error) {
 	status, err := s.follow(ctx, job, files)
-	return conclude(job, status, err)
+	return finalStatus(job, status, err)
 }
 
 func (s *Session) submit(ctx context.Context, job *plan.Job, files *ship.Bundle) (id string, err error) {
@@ -108,12 +85,12 @@ func (s *Session) follow(ctx context.Context, job *plan.Job, files *ship.Bundle)
 	if id == "" {
 		return status, err
 	}
-	progress := s.engine.NewProgress(s.stderr)
+	progress := s.driver.NewProgress(s.stderr)
 	defer progress.Close()
 	update := func(status protocol.Status) {
 		progress.Update(status)
-		if s.engine.Watch != nil {
-			s.engine.Watch(status)
+		if s.driver.OnStatus != nil {
+			s.driver.OnStatus(status)
 		}
 	}
 	if err == nil {
@@ -125,7 +102,7 @@ func (s *Session) follow(ctx context.Context, job *plan.Job, files *ship.Bundle)
 	if err != nil {
 		status.ID, status.Name, status.Output = id, job.Name, job.Output.Location
 	}
-	return status, LostTouch(id, err)
+	return status, ExplainDisconnect(id, err)
 }
 
 // kill waits for the job's own end, which alone says whether the kill came in time.
@@ -139,8 +116,8 @@ func (s *Session) kill(ctx context.Context, id string, update func(protocol.Stat
 	return s.client.Follow(ctx, id, update)
 }
 
-// LostTouch adds to an error from following a job that the job may not have ended.
-func LostTouch(id string, err error) error {
+// ExplainDisconnect adds to an error from following a job that the job may not have ended.
+func ExplainDisconnect(id string, err error) error {
 	if err == nil || fault.From(err).Class != fault.Unreachable {
 		return err
 	}

@@ -1,9 +1,8 @@
-package cli
+package settings
 
 import (
 	"cmp"
 	"context"
-	"io"
 	"os"
 	"sync"
 	"time"
@@ -15,22 +14,16 @@ import (
 	"sluice/internal/cluster/history"
 	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
-	"sluice/internal/storage"
+	"sluice/internal/storage/node"
 )
 
 const (
-	// patience is how long a command waits for a coordinator once it has reached NATS: long enough
+	// coordinatorTimeout is how long a command waits for a coordinator once it has reached NATS: long enough
 	// for a standby to take over.
-	patience = 12 * time.Second
+	coordinatorTimeout = 12 * time.Second
 	// defaultReattach is long enough for the coordinator's machine to restart.
 	defaultReattach = 5 * time.Minute
 )
-
-// Logger writes from the level that was asked for, or else from the one given.
-func (s *Settings) Logger(w io.Writer, otherwise zerolog.Level) zerolog.Logger {
-	console := zerolog.ConsoleWriter{Out: zerolog.SyncWriter(w), NoColor: true, TimeFormat: time.DateTime}
-	return zerolog.New(console).Level(*cmp.Or(s.logLevel, &otherwise)).With().Timestamp().Logger()
-}
 
 // Endpoint gives the way to NATS at a URL.
 func (s *Settings) Endpoint(url, token string, log zerolog.Logger) (bus.Endpoint, error) {
@@ -53,7 +46,7 @@ func (s *Settings) clusterEndpoint() (bus.Endpoint, error) {
 
 // Open gives the cluster's jobs once its coordinator has answered, or if no cluster is named the
 // local runs'. The context that it returns leads to the cluster's node:// files.
-func (s *Settings) Open(ctx context.Context) (_ context.Context, catalog *client.Catalog, closeIt func(), err error) {
+func (s *Settings) Open(ctx context.Context) (_ context.Context, catalog *client.Catalog, disconnect func(), err error) {
 	if err := s.Resolve(); err != nil {
 		return nil, nil, nil, err
 	}
@@ -72,16 +65,16 @@ func (s *Settings) Open(ctx context.Context) (_ context.Context, catalog *client
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	conn.Streams.RetryFor = patience
-	cluster := client.Remote(conn, client.Options{Patience: patience, Reattach: cmp.Or(s.Reattach, defaultReattach), HTTP: httpauth.NewClient(endpoint.Token, endpoint.TLS)})
+	conn.Streams.RetryFor = coordinatorTimeout
+	cluster := client.Remote(conn, client.Options{Patience: coordinatorTimeout, Reattach: cmp.Or(s.Reattach, defaultReattach), HTTP: httpauth.NewClient(endpoint.Token, endpoint.TLS)})
 	if err := cluster.Ping(ctx); err != nil {
 		conn.Close()
-		return nil, nil, nil, explainSilence(endpoint, err)
+		return nil, nil, nil, explainNoCoordinator(endpoint, err)
 	}
-	return storage.WithNodes(ctx, cluster.Directory()), &client.Catalog{History: history.OnCluster(conn), Cluster: cluster}, conn.Close, nil
+	return node.WithDirectory(ctx, cluster.Directory()), &client.Catalog{History: history.OnCluster(conn), Cluster: cluster}, conn.Close, nil
 }
 
-func explainSilence(endpoint bus.Endpoint, err error) error {
+func explainNoCoordinator(endpoint bus.Endpoint, err error) error {
 	if fault.From(err).Class != fault.Unreachable {
 		return err
 	}
@@ -114,7 +107,7 @@ func (s *Settings) WithNodes(ctx context.Context) (context.Context, error) {
 		_, catalog, _, err := s.Open(ctx)
 		return catalog, err
 	})
-	return storage.WithNodes(ctx, &storage.Nodes{HTTP: httpauth.NewClient(endpoint.Token, endpoint.TLS), List: func(ctx context.Context) ([]storage.Node, error) {
+	return node.WithDirectory(ctx, &node.Directory{HTTP: httpauth.NewClient(endpoint.Token, endpoint.TLS), List: func(ctx context.Context) ([]node.Executor, error) {
 		catalog, err := open()
 		if err != nil {
 			return nil, err

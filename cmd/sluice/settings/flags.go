@@ -1,4 +1,4 @@
-package cli
+package settings
 
 import (
 	"errors"
@@ -18,12 +18,12 @@ import (
 )
 
 const (
-	// leastSize mostly catches a forgotten unit: --memory 512 is 512 bytes.
-	leastSize = 1 << 20
-	// mostSlots is far above any machine's processors, and below what its memory and processes allow.
-	mostSlots = 4096
-	// mostReplicas is JetStream's limit.
-	mostReplicas = 5
+	// minSize mostly catches a forgotten unit: --memory 512 is 512 bytes.
+	minSize = 1 << 20
+	// maxSlots is far above any machine's processors, and below what its memory and processes allow.
+	maxSlots = 4096
+	// maxReplicas is JetStream's limit.
+	maxReplicas = 5
 )
 
 // table lists the settings of some roles, in the order of their help.
@@ -38,24 +38,24 @@ func (s *Settings) table(roles Role) []setting {
 		{"listen", Executor, "serve map output, logs and shared folders at `HOST:PORT`; default: a free port on 127.0.0.1", address(&s.Listen)},
 		{"advertise", Executor, "the `HOST[:PORT]` at which others reach --listen; default: the same", plain(&s.Advertise)},
 		{"nats", Coordinator, "use your own NATS at `URL` instead of --listen; several coordinators may", servers(&s.NATS)},
-		{"http", Coordinator | Viewer, "serve the web pages and their API at `HOST:PORT`; default: a free port on 127.0.0.1", address(&s.HTTP)},
+		{"http", Coordinator | UI, "serve the web pages and their API at `HOST:PORT`; default: a free port on 127.0.0.1", address(&s.HTTP)},
 		{"name", Executor, "a `NAME` that is unique in the cluster; default: the host's", value{set: s.setName}},
 		{"rack", Executor, "the `RACK` that this machine is in", plain(&s.Rack)},
 		{"share", Executor, "let node:// reach `DIR`; may be repeated", paths(&s.Share)},
-		{"slots", Runner | Executor, "run `N` tasks at once; default: one for each processor", count(&s.Slots, mostSlots)},
+		{"slots", Runner | Executor, "run `N` tasks at once; default: one for each processor", count(&s.Slots, maxSlots)},
 		{"memory", Runner | Executor, "the `SIZE` of Sluice's own memory, in all; default: 256MiB for each processor in use", size(&s.Memory)},
 		{"scratch", Runner, "keep working files under `DIR`; default: $TMPDIR", path(&s.Scratch)},
-		{"cache-size", Runner | Executor | Keeper, "keep at most this `SIZE` on this machine for incremental jobs; default: 10GiB", size(&s.CacheSize)},
+		{"cache-size", Runner | Executor | CacheAdmin, "keep at most this `SIZE` on this machine for incremental jobs; default: 10GiB", size(&s.CacheSize)},
 		{"token-file", everyRole, "read the cluster's secret from `FILE` instead of $SLUICE_TOKEN", path(&s.TokenFile)},
-		{"tls-ca", everyRole &^ Viewer, "use TLS, and trust the authorities in the PEM `FILE`", path(&s.TLSCA)},
+		{"tls-ca", everyRole &^ UI, "use TLS, and trust the authorities in the PEM `FILE`", path(&s.TLSCA)},
 		{"tls-cert", everyRole, "use TLS, with the certificate in the PEM `FILE`", path(&s.TLSCert)},
 		{"tls-key", everyRole, "the PEM `FILE` with the key of --tls-cert", path(&s.TLSKey)},
-		{"nats-creds", everyRole &^ Viewer, "sign in to your own NATS with the credentials `FILE`", path(&s.Credentials)},
-		{"reattach", user, "wait this `TIME` for a coordinator that has gone away; default: 5m", span(&s.Reattach, time.Second)},
-		{"replicas", Coordinator, "keep `N` copies in your own NATS; default: 3 if it is a cluster", count(&s.Replicas, mostReplicas)},
-		{"lease", Coordinator, "a standby takes over after this `TIME` of silence; default: 6s", span(&s.Lease, time.Second)},
-		{"lost-after", Coordinator, "redo an executor's work after this `TIME` of silence; default: 10s", span(&s.LostAfter, 2*time.Second)},
-		{"keep", Runner | Coordinator, "keep an ended job in history for this `TIME`; default: 30d", span(&s.Keep.Age, time.Second)},
+		{"nats-creds", everyRole &^ UI, "sign in to your own NATS with the credentials `FILE`", path(&s.Credentials)},
+		{"reattach", user, "wait this `TIME` for a coordinator that has gone away; default: 5m", duration(&s.Reattach, time.Second)},
+		{"replicas", Coordinator, "keep `N` copies in your own NATS; default: 3 if it is a cluster", count(&s.Replicas, maxReplicas)},
+		{"lease", Coordinator, "a standby takes over after this `TIME` of silence; default: 6s", duration(&s.Lease, time.Second)},
+		{"lost-after", Coordinator, "redo an executor's work after this `TIME` of silence; default: 10s", duration(&s.LostAfter, 2*time.Second)},
+		{"keep", Runner | Coordinator, "keep an ended job in history for this `TIME`; default: 30d", duration(&s.Keep.Age, time.Second)},
 		{"keep-jobs", Runner | Coordinator, "keep at most `N` jobs in history; default: 1000", count(&s.Keep.Jobs, math.MaxInt32)},
 		{"keep-size", Runner | Coordinator, "keep at most this `SIZE` of logs, and as much of old jobs' files; default: 1GiB", size(&s.Keep.Bytes)},
 		{"log-level", Runner, "log the engine's work from `LEVEL` up: debug, info, warn or error; default: off", value{set: s.setLogLevel}},
@@ -110,14 +110,14 @@ func count(field *int, most int) value {
 
 func size(field *int64) value {
 	return value{set: func(text string) (err error) {
-		if *field, err = conf.ParseSize(text); err == nil && *field < leastSize {
+		if *field, err = conf.ParseSize(text); err == nil && *field < minSize {
 			return errors.New(`expected at least 1MiB; a number without a unit is bytes`)
 		}
 		return err
 	}}
 }
 
-func span(field *time.Duration, least time.Duration) value {
+func duration(field *time.Duration, least time.Duration) value {
 	return value{set: func(text string) (err error) {
 		if *field, err = conf.ParseDuration(text); err == nil && *field < least {
 			return fmt.Errorf("expected at least %s", least)

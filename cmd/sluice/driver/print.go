@@ -1,4 +1,4 @@
-package cli
+package driver
 
 import (
 	"bytes"
@@ -22,8 +22,8 @@ import (
 
 // Print is Run with the result on stdout instead of in the job's output. The result waits in a
 // folder until it is whole, so a job that fails prints none of it.
-func (e Engine) Print(ctx context.Context, job plan.Job, files *ship.Bundle, stdout, stderr io.Writer) (protocol.Status, error) {
-	return e.withSession(ctx, &job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
+func (d Driver) Print(ctx context.Context, job plan.Job, files *ship.Bundle, stdout, stderr io.Writer) (protocol.Status, error) {
+	return d.withSession(ctx, &job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
 		folder, err := s.resultFolder(job)
 		if err != nil {
 			return protocol.Status{}, err
@@ -74,7 +74,7 @@ func (s *Session) resultFolder(job plan.Job) (string, error) {
 	if s.local != nil {
 		return os.MkdirTemp(s.local.Folder(), "stdout-")
 	}
-	parent, err := filepath.Abs(cmp.Or(s.engine.Scratch, job.Folder))
+	parent, err := filepath.Abs(cmp.Or(s.driver.Scratch, job.Folder))
 	if err == nil {
 		var folder string
 		if folder, err = os.MkdirTemp(parent, ".sluice-stdout-"); err == nil {

@@ -1,4 +1,4 @@
-package cli
+package settings
 
 import (
 	"crypto/tls"
@@ -16,8 +16,8 @@ import (
 
 const (
 	tokenVariable = "SLUICE_TOKEN"
-	// longestToken keeps one within the 4 KiB line in which a NATS client introduces itself.
-	longestToken = 512
+	// maxTokenBytes keeps one within the 4 KiB line in which a NATS client introduces itself.
+	maxTokenBytes = 512
 )
 
 // Token gives the cluster's secret, which is empty if none was given.
@@ -33,7 +33,7 @@ func ReadToken(path string) (string, error) {
 	var text []byte
 	file, err := os.Open(path)
 	if err == nil {
-		text, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), 2*longestToken))
+		text, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), 2*maxTokenBytes))
 		err = errors.Join(err, file.Close())
 	}
 	if err != nil {
@@ -48,8 +48,8 @@ func ReadToken(path string) (string, error) {
 
 // checkToken refuses what an HTTP header cannot carry. Its message never shows the token.
 func checkToken(token, source string) error {
-	if len(token) > longestToken || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r == 0x7f }) {
-		return fault.New(fault.Refused, "%s must hold only the token: one line of at most %d bytes", source, longestToken)
+	if len(token) > maxTokenBytes || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r == 0x7f }) {
+		return fault.New(fault.Refused, "%s must hold only the token: one line of at most %d bytes", source, maxTokenBytes)
 	}
 	return nil
 }
@@ -82,3 +82,7 @@ func (s *Settings) TLS() (client, server *tls.Config, err error) {
 	}
 	return client, server, nil
 }
+
+// SecretFiles returns the files that grant access to the cluster. A job must not ship or read them.
+// Call Resolve first.
+func (s *Settings) SecretFiles() []string { return []string{s.TokenFile, s.Credentials, s.TLSKey} }

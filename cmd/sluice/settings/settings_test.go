@@ -1,4 +1,4 @@
-package cli
+package settings
 
 import (
 	"os"
@@ -112,7 +112,7 @@ func TestAMistakeInTheFileIsRefusedWithItsLine(t *testing.T) {
 func TestATokenFileAsEditorsSaveIt(t *testing.T) {
 	for text, want := range map[string]string{
 		"s3": "s3", "s3\n": "s3", "\ufeffs3\r\n\r\n": "s3", "\xff\xfes\x003\x00\r\x00\n\x00": "s3",
-		"\n": "", "s3\nmore": "", strings.Repeat("s3", longestToken): "",
+		"\n": "", "s3\nmore": "", strings.Repeat("s3", maxTokenBytes): "",
 	} {
 		got, err := ReadToken(write(t, "token", text))
 		if want == "" && (err == nil || strings.Contains(err.Error(), "s3")) || want != "" && (err != nil || got != want) {

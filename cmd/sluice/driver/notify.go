@@ -1,4 +1,4 @@
-package cli
+package driver
 
 import (
 	"context"
@@ -14,10 +14,10 @@ import (
 
 // A coordinator posts the status of every job that reaches it with a Notify. This file sees to the rest.
 
-// Withhold takes a job's Notify away if its variable is set here and the job goes to a cluster, where
+// TakeNotify takes a job's Notify away if its variable is set here and the job goes to a cluster, where
 // it may not be. The caller follows the job to its end, and then passes the result to Post.
-func (e *Engine) Withhold(job *plan.Job) (withheld *plan.Notify) {
-	if to := job.Notify; to != nil && to.URLEnv != "" && os.Getenv(to.URLEnv) != "" && e.Resolve() == nil && e.Cluster != "" {
+func (d *Driver) TakeNotify(job *plan.Job) (withheld *plan.Notify) {
+	if to := job.Notify; to != nil && to.URLEnv != "" && os.Getenv(to.URLEnv) != "" && d.Resolve() == nil && d.Cluster != "" {
 		withheld, job.Notify = to, nil
 	}
 	return withheld
@@ -25,7 +25,7 @@ func (e *Engine) Withhold(job *plan.Job) (withheld *plan.Notify) {
 
 // Post posts a status to the Notify that was withheld from its job or, if the job never got as far as
 // an ID, to the one that it has. Either may be nil. It goes on after an interrupt, for its own bounded time.
-func Post(ctx context.Context, status protocol.Status, withheld, given *plan.Notify) protocol.Status {
+func Notify(ctx context.Context, status protocol.Status, withheld, given *plan.Notify) protocol.Status {
 	if withheld == nil && status.ID == "" {
 		withheld = given
 	}
@@ -35,9 +35,9 @@ func Post(ctx context.Context, status protocol.Status, withheld, given *plan.Not
 	return status
 }
 
-// WarnUrgently prints the warnings that even --quiet must show: a post that failed, and a loop that
+// PrintUrgentWarnings prints the warnings that even --quiet must show: a post that failed, and a loop that
 // never settled. It is for where no summary will show the job's warnings.
-func WarnUrgently(stderr io.Writer, status protocol.Status) {
+func PrintUrgentWarnings(stderr io.Writer, status protocol.Status) {
 	for _, warning := range status.Warnings {
 		if IsUrgent(warning) {
 			fmt.Fprintln(stderr, "sluice: warning:", terminal.Escape(warning))
@@ -45,17 +45,7 @@ func WarnUrgently(stderr io.Writer, status protocol.Status) {
 	}
 }
 
-// IsUrgent reports whether WarnUrgently would print a warning.
+// IsUrgent reports whether PrintUrgentWarnings would print a warning.
 func IsUrgent(warning string) bool {
 	return notify.IsWarning(warning) || protocol.IsLoopLimitWarning(warning)
-}
-
-// WithSession lends a quiet Session to a command that runs many jobs like the one given. The status
-// and error are those of the Session itself, as for a job that could not start.
-func (e Engine) WithSession(ctx context.Context, job *plan.Job, stderr io.Writer, use func(context.Context, *Session)) (protocol.Status, error) {
-	e.Quiet = true
-	return e.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
-		use(ctx, s)
-		return protocol.Status{}, nil
-	})
 }

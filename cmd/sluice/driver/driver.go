@@ -1,0 +1,168 @@
+// Package driver takes a compiled job to its final status on behalf of a command: it connects to the
+// cluster or starts a local one, submits the job, shows progress, kills the job on Ctrl-C and sends
+// notifications. Compiling job files and printing summaries are left to the commands.
+//
+// For one job, call Driver.Run, Submit or Print. For many, call WithSession and then Session.Run.
+package driver
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/settings"
+	"sluice/internal/fault"
+	"sluice/internal/frontend/ship"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// A Driver runs jobs, on the cluster that its Settings name or else on this machine.
+type Driver struct {
+	settings.Settings
+	// Quiet turns off the progress display.
+	Quiet bool
+	// Watch, if set, gets every status of the job, the last one too.
+	OnStatus func(protocol.Status)
+}
+
+// AddFlags binds the Driver's settings to flags.
+func (d *Driver) AddFlags(flags *pflag.FlagSet) {
+	flags.BoolVarP(&d.Quiet, "quiet", "q", false, "print no messages unless the job fails")
+	d.Settings.AddFlags(flags, settings.Runner)
+}
+
+// Run runs a job, showing its progress on stderr, and kills it if ctx ends. The error is nil only
+// if the job succeeded or was skipped. The status is final either way.
+func (d Driver) Run(ctx context.Context, job *plan.Job, files *ship.Bundle, stderr io.Writer) (protocol.Status, error) {
+	return d.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
+		return s.follow(ctx, job, files)
+	})
+}
+
+// Submit hands a job to the cluster, and returns once the job holds its output or has ended.
+func (d Driver) Submit(ctx context.Context, job *plan.Job, files *ship.Bundle, stderr io.Writer) (protocol.Status, error) {
+	return d.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (status protocol.Status, err error) {
+		id, err := s.submit(ctx, job, files)
+		if err == nil {
+			status, err = s.client.AwaitStaged(ctx, id)
+		}
+		if id != "" && err != nil && ctx.Err() != nil {
+			status, err = s.kill(context.WithoutCancel(ctx), id, nil)
+		}
+		if id == "" {
+			return status, err
+		}
+		return status, ExplainDisconnect(id, err)
+	})
+}
+
+// withSession keeps a Session for as long as run takes.
+func (d *Driver) withSession(ctx context.Context, job *plan.Job, stderr io.Writer, run func(context.Context, *Session) (protocol.Status, error)) (protocol.Status, error) {
+	// A closed stdout or stderr must give an error, not end the process before it has cleaned up.
+	// Ignoring the signal instead would pass that on to the job's commands.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
+
+	ctx, session, err := d.Start(ctx, stderr)
+	if err != nil {
+		return finalStatus(job, protocol.Status{}, err)
+	}
+	status, err := run(ctx, session)
+	if closeErr := session.Close(); closeErr != nil {
+		status.Warnings = append(status.Warnings, fmt.Sprintf("could not clean up: %v", closeErr))
+	}
+	if d.Cluster != "" && (d.HasFlag("slots") || d.HasFlag("memory")) {
+		status.Warnings = append(status.Warnings, "--slots and --memory are for local runs; a cluster's executors have their own")
+	}
+	return finalStatus(job, status, err)
+}
+
+// NewProgress gives the display that the settings ask for.
+func (d *Driver) NewProgress(stderr io.Writer) display.Progress {
+	switch {
+	case d.Quiet:
+		return display.NewPlainProgress(io.Discard)
+	case d.LogsEnabled(): // Bars would draw over the log.
+		return display.NewPlainProgress(stderr)
+	default:
+		return display.NewProgress(stderr)
+	}
+}
+
+// finalStatus makes a status and an error that agree, whichever of them held the failure.
+func finalStatus(job *plan.Job, status protocol.Status, err error) (protocol.Status, error) {
+	if status.ID == "" {
+		status.Name, status.Output = job.Name, job.Output.Location
+	}
+	if err != nil {
+		status = Failed(status, err)
+	}
+	return status, JobError(status)
+}
+
+// JobError gives the error with which a command that followed a job ends.
+func JobError(status protocol.Status) error {
+	if status.Error == nil {
+		return nil
+	}
+	switch status.Error.Class {
+	case fault.Killed:
+		return fault.New(fault.Killed, "job %s was interrupted", status.Name)
+	case fault.Refused, fault.Locked, fault.Unreachable:
+		return status.Error
+	default:
+		return fmt.Errorf("job %s failed: %w", status.Name, status.Error)
+	}
+}
+
+// Failed ends a status with an error that arose outside the engine.
+func Failed(status protocol.Status, err error) protocol.Status {
+	status.State, status.Error = protocol.Failed, fault.From(err)
+	if status.Error.Class == fault.Killed {
+		status.State = protocol.Killed
+	}
+	return status
+}
+
+// PlannedSlots is the number of slots for which a run would now cut its tasks, unless --slots asks
+// about another.
+func (d *Driver) PlannedSlots(ctx context.Context) (slots int, err error) {
+	if d.Cluster == "" || d.HasFlag("slots") {
+		return d.LocalOptions().Slots, nil
+	}
+	ctx, catalog, disconnect, err := d.Open(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer disconnect()
+	nodes, err := catalog.Nodes(ctx)
+	for _, node := range nodes {
+		if node.State == protocol.Live {
+			slots += node.Slots
+		}
+	}
+	if err == nil && slots == 0 {
+		none := fault.New(fault.Refused, "the cluster has no live executor, and its slots decide the tasks")
+		none.Next = "start one, or pass --slots N"
+		return 0, none
+	}
+	return slots, err
+}
+
+// WithSession lends a quiet Session to a command that runs many jobs like the one given. The status
+// and error are those of the Session itself, as for a job that could not start.
+func (d Driver) WithSession(ctx context.Context, job *plan.Job, stderr io.Writer, use func(context.Context, *Session)) (protocol.Status, error) {
+	d.Quiet = true
+	return d.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
+		use(ctx, s)
+		return protocol.Status{}, nil
+	})
+}
