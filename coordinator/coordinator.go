@@ -189,7 +189,7 @@ func (c *Coordinator) tick(ctx context.Context) event {
 			for _, status := range statuses {
 				c.announce(ctx, status)
 				c.note(ctx, status)
-				if !c.options.Lasting && c.options.History != nil && c.options.History.KillAsked(status.ID) {
+				if !c.options.Lasting && c.options.History != nil && c.options.History.KillRequested(status.ID) {
 					c.workers.Go(func() { c.post(ctx, func(now time.Time) func() { c.scheduler.Kill(now, status.ID); return nil }) })
 				}
 			}

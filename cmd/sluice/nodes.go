@@ -64,7 +64,7 @@ func newDrainCommand() *cobra.Command {
 			q.tell("executor %s is draining", terminal.Escape(node.Name))
 		}
 		if node.State = protocol.Draining; !noWait {
-			if err := q.catalog.Cluster.AwaitRetired(ctx, node.Name); err != nil {
+			if err := q.catalog.Cluster.AwaitDrained(ctx, node.Name); err != nil {
 				return err
 			}
 			node.State, node.Running = drained, 0

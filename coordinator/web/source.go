@@ -70,7 +70,7 @@ func (s *source) jobs(ctx context.Context) ([]protocol.Job, error) {
 			jobs[i] = job
 		} else if !slices.ContainsFunc(live, hasID(id)) {
 			reads.Go(func() (err error) {
-				if jobs[i], err = s.History.Job(ctx, id); history.Unreadable(err) {
+				if jobs[i], err = s.History.Job(ctx, id); history.IsUnreadable(err) {
 					return nil
 				}
 				return err

@@ -125,7 +125,7 @@ func (l *leader) state() string {
 
 // attach lets the pages show the cluster, and gives the context in which to lead.
 func (l *leader) attach(ctx context.Context, conn *bus.Conn) context.Context {
-	self := client.Remote(conn, client.Options{Patience: askPatience, Reattach: askPatience, HTTP: httpauth.NewClient(l.token, l.dialing)})
+	self := client.Remote(conn, client.Options{Timeout: askPatience, Reattach: askPatience, HTTP: httpauth.NewClient(l.token, l.dialing)})
 	l.site.Show(&client.Catalog{History: history.OnCluster(conn), Cluster: self})
 	return node.WithDirectory(ctx, self.Directory())
 }
@@ -151,7 +151,7 @@ func (l *leader) lead(ctx context.Context, conn *bus.Conn, inCharge func() bool)
 
 // runEmbedded needs no lease: the lock on the folder keeps out any other coordinator.
 func (l *leader) runEmbedded(ctx context.Context, folder string) error {
-	server, err := bus.Serve(folder, bus.Port{Address: cmp.Or(l.config.Listen, defaultListen), Token: l.token, TLS: l.serving}, l.log)
+	server, err := bus.Serve(folder, bus.ListenOptions{Address: cmp.Or(l.config.Listen, defaultListen), Token: l.token, TLS: l.serving}, l.log)
 	if err != nil {
 		return fault.New(fault.Refused, "%w", err)
 	}
@@ -167,7 +167,7 @@ func (l *leader) runEmbedded(ctx context.Context, folder string) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	go func() {
-		for server.Stores() && pause.For(ctx, retryWait) == nil {
+		for server.StorageHealthy() && pause.For(ctx, retryWait) == nil {
 		}
 		stop(errStoreFailed)
 	}()

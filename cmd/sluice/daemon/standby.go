@@ -21,7 +21,7 @@ func (l *leader) runExternal(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
-	if !conn.Guarded() {
+	if !conn.RequiresAuth() {
 		open := fault.New(fault.Refused, "the NATS at --nats lets anyone in, and whoever reaches it could run commands on the executors")
 		open.Next = `add authorization { token: "the cluster's token" } to its configuration`
 		return open

@@ -133,7 +133,7 @@ func TestASweepLeavesOnlyWhatIsNeededOrYoung(t *testing.T) {
 }
 
 func TestABlobIsReadAcrossARestartOfNATS(t *testing.T) {
-	dir, port := t.TempDir(), bus.Port{Address: "127.0.0.1:0", Token: "secret"}
+	dir, port := t.TempDir(), bus.ListenOptions{Address: "127.0.0.1:0", Token: "secret"}
 	server, err := bus.Serve(dir, port, zerolog.Nop())
 	check(t, err)
 	defer func() { server.Close() }()

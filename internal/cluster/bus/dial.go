@@ -162,8 +162,8 @@ func (c *Conn) LocalIP() net.IP {
 	return net.ParseIP(host)
 }
 
-// Guarded reports whether the server asks its clients for a secret or a certificate.
-func (c *Conn) Guarded() bool {
+// RequiresAuth reports whether the server asks its clients for a secret or a certificate.
+func (c *Conn) RequiresAuth() bool {
 	showsCertificate := c.nats.Opts.TLSConfig != nil && len(c.nats.Opts.TLSConfig.Certificates) > 0
 	return c.nats.AuthRequired() || c.nats.TLSRequired() && showsCertificate
 }

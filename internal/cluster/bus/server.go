@@ -33,8 +33,8 @@ type Server struct {
 	log   *serverLog
 }
 
-// A Port opens a Server to other processes.
-type Port struct {
+// A ListenOptions opens a Server to other processes.
+type ListenOptions struct {
 	// Address is HOST:PORT. Port 0 is any that is free.
 	Address string
 	Token   string
@@ -49,7 +49,7 @@ func StartServer(dir string, log zerolog.Logger) (*Server, error) {
 
 // Serve starts a Server that syncs each write before it acknowledges it. NATS does not lock dir,
 // and two servers that share it lose data: the caller must hold a lock.
-func Serve(dir string, port Port, log zerolog.Logger) (*Server, error) {
+func Serve(dir string, port ListenOptions, log zerolog.Logger) (*Server, error) {
 	address, err := net.ResolveTCPAddr("tcp", port.Address)
 	if err != nil {
 		return nil, fmt.Errorf("start NATS: %w", err)
@@ -105,9 +105,11 @@ func (s *Server) Connect(blobs blob.Store) (*Conn, error) {
 // Address is the HOST:PORT at which the server listens.
 func (s *Server) Address() string { return s.nats.Addr().String() }
 
-// Stores reports whether JetStream still works. After a failed write, as on a full disk, the server
+// StorageHealthy reports whether JetStream still works. After a failed write, as on a full disk, the server
 // turns off either all of it or that one stream, and only a restart mends that.
-func (s *Server) Stores() bool { return s.nats.JetStreamEnabled() && !s.log.streamStopped.Load() }
+func (s *Server) StorageHealthy() bool {
+	return s.nats.JetStreamEnabled() && !s.log.streamStopped.Load()
+}
 
 // Close stops the server and waits for it.
 func (s *Server) Close() {

@@ -156,7 +156,7 @@ func (c *Catalog) Kill(ctx context.Context, id string) (protocol.Status, error) 
 	if c.Cluster != nil {
 		err = c.Cluster.Kill(ctx, id)
 	} else {
-		err = c.History.AskToKill(id)
+		err = c.History.RequestKill(id)
 	}
 	if err != nil && !errors.Is(err, ErrTooLate) {
 		return protocol.Status{}, err

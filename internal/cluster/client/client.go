@@ -33,9 +33,9 @@ var ErrTooLate = errors.New("too late to kill the job")
 
 // Options say how a Client reaches a cluster on other machines.
 type Options struct {
-	// Patience is how long a request waits for a coordinator. Reattach takes its place once a job
+	// Timeout is how long a request waits for a coordinator. Reattach takes its place once a job
 	// may have been accepted, and so is worth more of a wait.
-	Patience, Reattach time.Duration
+	Timeout, Reattach time.Duration
 	// HTTP reads logs and node:// files from the executors.
 	HTTP *httpauth.Client
 }
@@ -155,7 +155,7 @@ func (c *Client) next(ctx context.Context, id string, news <-chan *bus.Message) 
 }
 
 func (c *Client) ask(ctx context.Context, subject string, request any) (protocol.Answer, error) {
-	return c.askFor(ctx, c.options.Patience, subject, request)
+	return c.askFor(ctx, c.options.Timeout, subject, request)
 }
 
 // askFor counts its tries as well as the time, which also passes while this process is stopped.

@@ -34,8 +34,8 @@ func (c *Client) Drain(ctx context.Context, name string) (protocol.Node, error) 
 	return nodes[at], err
 }
 
-// AwaitRetired waits until an executor that drains has gone.
-func (c *Client) AwaitRetired(ctx context.Context, name string) error {
+// AwaitDrained waits until an executor that drains has gone.
+func (c *Client) AwaitDrained(ctx context.Context, name string) error {
 	for {
 		answer, err := c.askFor(ctx, c.options.Reattach, protocol.NodesSubject, nil)
 		draining := func(node protocol.Node) bool { return node.Name == name && node.State == protocol.Draining }

@@ -48,13 +48,13 @@ func (s *Store) Close() {
 	}
 }
 
-// AskToKill leaves word for the process that runs a local job.
-func (s *Store) AskToKill(id string) error {
+// RequestKill leaves word for the process that runs a local job.
+func (s *Store) RequestKill(id string) error {
 	return os.WriteFile(filepath.Join(s.folder.path, id, killFile), nil, 0o600)
 }
 
-// KillAsked reports whether AskToKill has been called for a job, by any process.
-func (s *Store) KillAsked(id string) bool {
+// KillRequested reports whether AskToKill has been called for a job, by any process.
+func (s *Store) KillRequested(id string) bool {
 	if s.folder == nil {
 		return false
 	}

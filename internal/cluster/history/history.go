@@ -115,8 +115,8 @@ func (s *Store) Job(ctx context.Context, id string) (protocol.Job, error) {
 // An unreadableError is about one job's file, which must not hide the other jobs.
 type unreadableError struct{ error }
 
-// Unreadable reports whether an error of Job says only that this one job is missing or damaged.
-func Unreadable(err error) bool {
+// IsUnreadable reports whether an error of Job says only that this one job is missing or damaged.
+func IsUnreadable(err error) bool {
 	_, unreadable := errors.AsType[unreadableError](err)
 	return unreadable || errors.Is(err, fs.ErrNotExist)
 }
@@ -153,7 +153,7 @@ func (s *Store) Jobs(ctx context.Context) ([]protocol.Job, error) {
 	for i, id := range ids {
 		reads.Go(func() (err error) {
 			jobs[i], err = s.Job(ctx, id)
-			if Unreadable(err) {
+			if IsUnreadable(err) {
 				return nil
 			}
 			return err
