@@ -56,7 +56,7 @@ func (c *Coordinator) beginRun(ctx context.Context, action scheduler.Begin) {
 		if err != nil {
 			return nil, err
 		}
-		news := protocol.CacheNotice{StageID: protocol.WholeJob(action.Job), Event: protocol.RunBegan, Entry: plan.StageKey{Progress: action.Progress}}
+		news := protocol.CacheNotice{StageID: protocol.WholeJob(action.Job), Event: protocol.RunBegan, Entry: plan.StageKey{Progress: action.Checkpoint}}
 		if action.Resumes {
 			news.Event = protocol.RunResumed
 		}
@@ -68,7 +68,7 @@ func (c *Coordinator) beginRun(ctx context.Context, action scheduler.Begin) {
 func (c *Coordinator) commit(ctx context.Context, action scheduler.Commit) {
 	err := c.outputs.commit(ctx, action)
 	if err == nil {
-		c.tellExecutors(ctx, protocol.CacheNotice{StageID: protocol.WholeJob(action.Job), Event: protocol.RunSucceeded, Entry: plan.StageKey{Progress: action.Progress}})
+		c.tellExecutors(ctx, protocol.CacheNotice{StageID: protocol.WholeJob(action.Job), Event: protocol.RunSucceeded, Entry: plan.StageKey{Progress: action.Checkpoint}})
 	}
 	c.settle(ctx, action.Job, err)
 }

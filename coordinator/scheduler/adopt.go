@@ -6,9 +6,8 @@ import (
 	"sluice/internal/protocol"
 )
 
-// adopt takes over the attempts that an executor has and the scheduler does not know of: those of
-// an earlier coordinator, and those given up when the executor was lost. One that is of no use is
-// held, unwanted, until it has stopped.
+// adopt takes over reported attempts that the scheduler is not tracking: those that an earlier coordinator assigned, and
+// those written off while the executor was lost. An attempt that is no longer useful is tracked only until it has stopped.
 func (e *executor) adopt(reports []protocol.AttemptReport) {
 	for _, report := range reports {
 		if e.find(report.ID) != nil {
@@ -29,7 +28,7 @@ func (e *executor) adopt(reports []protocol.AttemptReport) {
 	}
 }
 
-// findTask returns the task that a ticket is for, unless a later round has replaced it.
+// findTask returns an attempt's task, or nil if its job or round is over.
 func (s *Scheduler) findTask(id protocol.AttemptID) *task {
 	st := s.findStage(id.StageID)
 	if st == nil {
@@ -43,7 +42,7 @@ func (s *Scheduler) findTask(id protocol.AttemptID) *task {
 	return nil
 }
 
-// canAdopt reports whether an attempt that is not the task's should become so.
+// canAdopt reports whether an untracked attempt is still useful to the task.
 func (t *task) canAdopt(e *executor, report protocol.AttemptReport) bool {
 	st, j := t.stage, t.stage.job
 	if report.Stopping || t.done || !st.active() || !slices.Contains(st.openGroups(), t.group) {
@@ -56,7 +55,7 @@ func (t *task) canAdopt(e *executor, report protocol.AttemptReport) bool {
 	givenUp := at >= 0 && (t.past[at].state == protocol.AttemptLost || t.past[at].state == protocol.AttemptStopped)
 	switch {
 	case report.Outcome != nil && report.Outcome.Error != nil:
-		return at < 0 // Or else the failure has been counted.
+		return at < 0 // A failure in t.past has already been counted.
 	case at >= 0 && !givenUp:
 		return false
 	case report.Outcome != nil:
@@ -66,13 +65,14 @@ func (t *task) canAdopt(e *executor, report protocol.AttemptReport) bool {
 	}
 }
 
-// noteReported notes that the executor's attempts are known. Once all are, restored jobs go on.
+// noteReported marks the executor as heard from since the takeover. When all are, restored jobs continue.
 func (e *executor) noteReported() {
 	if !e.unreported {
 		return
 	}
 	e.unreported = false
-	if e.sched.unreported--; e.sched.unreported == 0 {
+	e.sched.unreported--
+	if e.sched.unreported == 0 {
 		e.sched.resumeScheduling()
 	}
 }
@@ -87,5 +87,5 @@ func (s *Scheduler) resumeScheduling() {
 	}
 }
 
-// awaitsReports reports whether executors may be running attempts of the job that are not known yet.
+// awaitsReports reports whether executors that have not reported since the takeover may be running the job's attempts.
 func (j *job) awaitsReports() bool { return j.restored && j.sched.unreported > 0 }

@@ -9,38 +9,38 @@ import (
 	"sluice/internal/protocol"
 )
 
-// An attempt is one run of a task on an executor. It is wanted until it has a final state. After
-// that it stays with its executor until a heartbeat shows that it has stopped.
+// An attempt is one run of a task on an executor. It is "wanted" while its state is AttemptRunning. After that, its executor
+// keeps tracking it until a heartbeat shows that it has stopped.
 type attempt struct {
 	id       string
 	task     *task
 	executor *executor
-	// round and index are its task's when it began. A steady map's output passes to later tasks.
+	// round and index identify the task that it started for. Later rounds may reuse a loop-invariant map's attempt.
 	round, index, number int
 	// logLength is the length of the stage's map log when the attempt was assigned.
 	logLength int
 	started   time.Time
-	// waited is the time from started until it got a slot, and lasted until it ended. Each is zero before.
+	// waited is the time from assignment until it got a slot, and lasted until it ended. Each is zero until then.
 	waited, lasted time.Duration
 
 	state protocol.AttemptState
 	cause string
-	// withdrawn says that it succeeded, but that its map output was then lost.
+	// withdrawn is set if the attempt succeeded, but its map output was lost later.
 	withdrawn bool
 
-	// underWay is nil once the executor no longer has the attempt.
+	// liveState is nil once the executor no longer has the attempt.
 	*liveState
 }
 
-// liveState is what matters of an attempt only while it may be running.
+// liveState holds the fields that an attempt needs only while it may be running.
 type liveState struct {
-	// reported is the sequence of the last heartbeat that named the attempt.
+	// reported is the sequence number of the last heartbeat that listed the attempt.
 	reported uint64
 	progress protocol.AttemptProgress
-	// ahead says that it was given beyond its executor's slots and has not been seen to hold one,
-	// and recalled that the executor is asked to hand it back.
+	// ahead is set while the attempt is queued on its executor without a slot (see queueahead.go), and recalled once the
+	// executor has been asked to give it back.
 	ahead, recalled bool
-	// slowSince is when it was first found to be slow.
+	// slowSince is when the attempt first counted as a straggler.
 	slowSince time.Time
 }
 
@@ -57,7 +57,7 @@ func (t *task) startAttempt(e *executor) *attempt {
 	return a
 }
 
-// newAttempt makes an attempt that is neither wanted nor held.
+// newAttempt creates an attempt that is neither wanted nor tracked yet.
 func (t *task) newAttempt(e *executor, id protocol.AttemptID) *attempt {
 	t.attempts, t.stage.job.started = max(t.attempts, id.Number), true
 	return &attempt{
@@ -81,14 +81,14 @@ func (a *attempt) detach(state protocol.AttemptState) {
 	delete(t.group.running, a)
 }
 
-// end moves the attempt into its task's past, and records that.
+// end moves the attempt to its task's past attempts, and journals the record.
 func (a *attempt) end(state protocol.AttemptState, record JournalRecord) {
 	a.detach(state)
 	a.noteEnd(record.Outcome)
 	if record.Error != nil {
 		a.cause = record.Error.Message
 	}
-	// One that was given up, and then taken over, ends twice.
+	// An attempt that was lost and then adopted ends twice, so drop any earlier entry.
 	t := a.task
 	t.past = append(slices.DeleteFunc(t.past, func(other *attempt) bool { return other.id == a.id }), a)
 	record.Attempt = a.record()
@@ -100,7 +100,7 @@ func (a *attempt) stop() {
 	a.executor.nudge()
 }
 
-// abandon stops an attempt that its executor is keeping from success.
+// abandon stops an attempt that cannot succeed on its executor, and requeues the task.
 func (a *attempt) abandon(cause *fault.Error) {
 	a.executor.nudge()
 	a.task.lost(a, cause, maxLosses)

@@ -9,7 +9,7 @@ import (
 	"sluice/internal/protocol"
 )
 
-// Attempts lists those of a live job, by stage and task. Of a loop it has each stage's latest round.
+// Attempts lists a live job's attempts, by stage and task. For a loop it lists only each stage's latest round.
 func (s *Scheduler) Attempts(jobID string) []protocol.Attempt {
 	if j := s.jobByID[jobID]; j != nil {
 		return j.listAttempts()
@@ -62,15 +62,14 @@ func (a *attempt) status(step string) protocol.Attempt {
 	return status
 }
 
-// noteSlot dates the moment at which the attempt got its slot. That of one which was taken over
-// may lie before it started here.
+// noteSlot records when the attempt got its slot. For an adopted attempt, waited may be negative.
 func (a *attempt) noteSlot() {
 	if a.waited == 0 && a.wanted() && a.progress.Phase == protocol.PhaseRunning {
 		a.waited = cmp.Or(a.executor.sched.now.Sub(a.started)-a.progress.Elapsed, time.Nanosecond)
 	}
 }
 
-// noteEnd prefers the executor's own measure, which leaves out the wait for a heartbeat.
+// noteEnd records how long the attempt lasted. The executor's own figure is preferred: it omits the heartbeat's delay.
 func (a *attempt) noteEnd(outcome *protocol.AttemptOutcome) {
 	a.lasted = a.executor.sched.now.Sub(a.started)
 	if outcome != nil && outcome.Took > 0 && a.waited != 0 {

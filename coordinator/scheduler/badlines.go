@@ -13,7 +13,7 @@ import (
 
 func listsSkippedLines(part plan.Part) bool { return strings.HasPrefix(part.Name, plan.SkippedFolder) }
 
-// takeSkipped moves the lists of skipped lines from a stage's result to the job, which publishes them.
+// takeSkipped moves the files that list skipped bad lines from the stage's result to the job, which publishes them.
 func (st *stage) takeSkipped() {
 	for _, part := range st.parts {
 		if listsSkippedLines(part) {
@@ -23,7 +23,7 @@ func (st *stage) takeSkipped() {
 	st.parts = slices.DeleteFunc(st.parts, listsSkippedLines)
 }
 
-// checkSkipped fails the job once a source's maps have together skipped too many lines, or every one.
+// checkSkipped fails the job if a source's maps have together exceeded skip_bad_lines, or have skipped every line.
 func (t *task) checkSkipped(result *protocol.TaskResult) {
 	st := t.stage
 	for i, source := range st.plan.Sources {
@@ -43,7 +43,7 @@ func (t *task) checkSkipped(result *protocol.TaskResult) {
 	}
 }
 
-// warnOfSkipped adds to a job's warnings, given its counters.
+// warnOfSkipped appends a warning if the counters show skipped lines.
 func warnOfSkipped(warnings []string, counters counter.Set) []string {
 	switch n := counters[counter.MapSkippedLines]; n {
 	case 0:

@@ -11,21 +11,21 @@ import (
 	"sluice/internal/protocol"
 )
 
-// Counters add up over stages and rounds, except these. The input is measured in the first round,
-// and the output is that of the last stage's latest round, or of all if all are kept.
+// Counters add up over stages and rounds, with two exceptions. Input counters come from the first round. Output counters
+// come from the last stage's latest round, or from every round if the loop keeps them all.
 var (
 	inputCounters  = []string{counter.InputFiles, counter.InputLines, counter.InputBytes}
 	outputCounters = []string{counter.OutputLines, counter.OutputBytes}
 )
 
-// stageCounters are a stage's counters through its rounds. Only round and earlier change in place.
+// stageCounters holds a stage's counters across rounds. latest and given are replaced, never modified.
 type stageCounters struct {
-	// round sums the winners of the round that was listed last, and earlier those before it.
+	// round sums the current round's winning attempts, and earlier sums all previous rounds.
 	round   counterSums
 	earlier counter.Set
-	// latest are those of the last round that finished.
+	// latest holds the totals of the last finished round.
 	latest counter.Set
-	// given are what this round's tasks are shown. Every attempt sees the same.
+	// given holds the job's counters as this round's tasks see them. It is fixed, so that retries see the same values.
 	given counter.Set
 }
 
@@ -46,9 +46,10 @@ func listingCounters(listing protocol.ListingResult) counter.Set {
 
 func (c *stageCounters) finishRound() { c.latest = c.withFirstInput(c.round.totals()) }
 
-// closeRound adds the round to the earlier ones, before the next is laid.
+// closeRound adds the round's counters to earlier, before the next round's tasks are created.
 func (c *stageCounters) closeRound(outputKept bool) {
-	if c.earlier = c.total(); !outputKept {
+	c.earlier = c.total()
+	if !outputKept {
 		without(c.earlier, outputCounters)
 	}
 }
@@ -83,7 +84,7 @@ func (st *stage) totalCounters() counter.Set { return st.counters.total() }
 
 func (st *stage) latestCounters() counter.Set { return maps.Clone(st.counters.latest) }
 
-// sumCounters adds up what users see of some stages' counters. It may change what pick returns.
+// sumCounters adds up the counters that users see for some stages. It may modify the sets that pick returns.
 func sumCounters(stages []*stage, pick func(*stage) counter.Set) counter.Set {
 	sum := counter.Set{}
 	for _, st := range stages {
@@ -103,8 +104,7 @@ func (j *job) totals() counter.Set { return sumCounters(j.stages, (*stage).total
 
 func (j *job) latestCounters() counter.Set { return sumCounters(j.stages, (*stage).latestCounters) }
 
-// checkCounters holds the job's counters to their limits, after a winner has added to some of them.
-// The names are looked at only if there are new ones.
+// checkCounters enforces the limits on counters after a winning attempt has added to some of them.
 func (j *job) checkCounters(added iter.Seq[string], hasNewNames bool) *fault.Error {
 	var overflowed []string
 	for key := range added {

@@ -4,23 +4,22 @@ import (
 	"sluice/internal/counter"
 )
 
-// A counterSums sums the counters of a stage's winners, and can take a winner's out again. Each name is
-// held once, however many tasks report it.
+// counterSums adds up the counters of a stage's winning attempts, and can subtract an attempt's again. Each key is stored
+// once, however many tasks report it.
 type counterSums struct {
 	sums map[string]*counterSum
-	// users is the number of counters that commands reported.
+	// users counts the keys that commands reported, as opposed to the engine.
 	users int
 }
 
 type counterSum struct {
-	key       string
-	total     int64
-	reporters int
-	// overflowed says that total has wrapped around.
+	key        string
+	total      int64
+	reporters  int
 	overflowed bool
 }
 
-// contribution is one winner's part in a sum.
+// A contribution is what one attempt added to one sum.
 type contribution struct {
 	sum *counterSum
 	n   int64
@@ -49,14 +48,15 @@ func (c *counterSums) add(counters counter.Set) []contribution {
 func (c *counterSums) remove(parts []contribution) {
 	for _, part := range parts {
 		part.sum.total -= part.n
-		if part.sum.reporters--; part.sum.reporters == 0 {
+		part.sum.reporters--
+		if part.sum.reporters == 0 {
 			delete(c.sums, part.sum.key)
 			c.countUser(part.sum.key, -1)
 		}
 	}
 }
 
-// countersOf gives back the counters that add was given.
+// countersOf rebuilds the set that was passed to add.
 func countersOf(parts []contribution) counter.Set {
 	counters := make(counter.Set, len(parts))
 	for _, part := range parts {

@@ -10,7 +10,30 @@ import (
 	"sluice/internal/protocol"
 )
 
-// Nodes returns the register of executors, by name.
+// An executor is one incarnation of an executor process: a restart under the same name makes a new one.
+type executor struct {
+	sched       *Scheduler
+	name        string
+	incarnation int64
+	machine     protocol.Machine
+	// locationKeys are its host names and rack, for matching against the locations of splits.
+	locationKeys []string
+
+	// lost describes how it was lost. It is empty while the executor is live.
+	lost                 string
+	draining, toldToExit bool
+	// schedulable is set if it may get tasks. unreported is set from a takeover until its first heartbeat.
+	schedulable, unreported bool
+	health
+
+	sequence      uint64
+	lastHeartbeat time.Time
+	// nudged is set if a nudge has gone out since the last heartbeat.
+	nudged   bool
+	attempts []*attempt
+}
+
+// Nodes lists the known executors, sorted by name.
 func (s *Scheduler) Nodes(now time.Time) []protocol.Node {
 	nodes := make([]protocol.Node, len(s.executors))
 	for i, e := range s.executors {
@@ -28,8 +51,8 @@ func (s *Scheduler) Nodes(now time.Time) []protocol.Node {
 	return nodes
 }
 
-// Retire takes an executor out of the register: at once if it is lost, and otherwise when it has
-// exited, which it is told to do once nothing needs it. It reports whether there is such an executor.
+// Retire drains an executor: it gets no new tasks, is told to exit once nothing needs it, and is then removed. A lost
+// executor is removed at once. Retire reports whether the name is known.
 func (s *Scheduler) Retire(now time.Time, name string) bool {
 	s.now = now
 	e := s.executorByName[name]
@@ -44,8 +67,7 @@ func (s *Scheduler) Retire(now time.Time, name string) bool {
 
 func (e *executor) live() bool { return e.lost == "" }
 
-// join finds or adds the executor that sent a heartbeat. It is about to get its orders, so nothing
-// that happens until then need nudge it.
+// join finds or adds the executor that sent a heartbeat. It sets nudged, because the reply is about to go out anyway.
 func (s *Scheduler) join(beat protocol.Heartbeat) *executor {
 	old := s.executorByName[beat.Executor]
 	if old != nil && old.incarnation == beat.Incarnation {
@@ -73,7 +95,7 @@ func (s *Scheduler) leave(beat protocol.Heartbeat) {
 	}
 }
 
-// register puts an executor in the place of any other of its name.
+// register adds an executor, replacing any other of the same name.
 func (s *Scheduler) register(entry NodeRecord) *executor {
 	s.unregister(entry.Name)
 	entry.Slots = max(entry.Slots, 1)
@@ -101,7 +123,7 @@ func (e *executor) nodeRecord() *NodeRecord {
 	}
 }
 
-// recordChange records the executor's entry in the register.
+// recordChange journals the executor's state.
 func (e *executor) recordChange() {
 	s, entry := e.sched, e.nodeRecord()
 	s.record(JournalRecord{Kind: NodeChanged, Node: entry})
@@ -112,12 +134,13 @@ func (e *executor) recordChange() {
 	s.updateSchedulable()
 }
 
-// updateSchedulable decides which executors are given tasks. The benched are, if there are no others.
+// updateSchedulable decides which executors get tasks: the healthy ones, or the excluded ones if none is healthy.
 func (s *Scheduler) updateSchedulable() {
 	anyHealthy := slices.ContainsFunc(s.executors, (*executor).healthy)
 	s.schedulable, s.slots = 0, 0
 	for _, e := range s.executors {
-		if e.schedulable = e.healthy() || (!anyHealthy && e.live() && !e.draining); e.schedulable {
+		e.schedulable = e.healthy() || (!anyHealthy && e.live() && !e.draining)
+		if e.schedulable {
 			s.schedulable++
 			s.slots += e.machine.Slots
 		}
@@ -129,7 +152,7 @@ func (s *Scheduler) updateSchedulable() {
 func (e *executor) healthy() bool { return e.live() && !e.draining && e.excludedFor == "" }
 
 func (s *Scheduler) loseSilent() {
-	// After a gap in its own ticks it was the coordinator that was away, not the executors.
+	// A gap between ticks means that the coordinator itself was paused, so the executors' silence proves nothing.
 	wasAway := !s.lastTick.IsZero() && s.now.Sub(s.lastTick) > s.config.LostAfter/2
 	for _, e := range slices.Clone(s.executors) {
 		switch {
@@ -142,7 +165,7 @@ func (s *Scheduler) loseSilent() {
 	}
 }
 
-// lose gives up on the executor, its attempts and the map output that it holds.
+// lose marks the executor as lost, requeues its attempts and withdraws its map output.
 func (e *executor) lose(how string) {
 	e.lost = how
 	e.recordChange()
@@ -159,7 +182,7 @@ func (e *executor) lose(how string) {
 	e.noteReported()
 }
 
-// rejoin takes back a lost executor, and its map output that has not been made again.
+// rejoin brings back a lost executor, and reinstates its map output where the map has not finished again elsewhere.
 func (e *executor) rejoin() {
 	e.lost = ""
 	e.recordChange()

@@ -15,9 +15,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// checkExpect returns a failure that names every condition that is not met, or nil. A counter that nobody
-// reported is zero, as on a night with no bad lines. But if its name may be misspelt, the condition
-// would guard nothing, so that fails too.
+// checkExpect checks a job's expect conditions, and returns a failure that lists the unmet ones, or nil. An unreported
+// counter counts as zero. If its name looks misspelled, the check fails, because the condition would guard nothing.
 func checkExpect(conditions []plan.Condition, counters counter.Set) *fault.Error {
 	values := counters.Flat()
 	known := slices.Concat(slices.Sorted(maps.Keys(values)), counter.Engine)
@@ -44,7 +43,7 @@ func checkExpect(conditions []plan.Condition, counters counter.Set) *fault.Error
 	return failure
 }
 
-// checkAmbiguous fails a decision on a name that both the engine and a command use, for different numbers.
+// checkAmbiguous fails if the engine and a command both report a counter of this name, with different values.
 func checkAmbiguous(name string, counters counter.Set) *fault.Error {
 	engines, isEngines := counters[name]
 	if reported, isReported := counters[counter.KeyOf(name)]; !isEngines || !isReported || reported == engines {
@@ -65,7 +64,7 @@ func holds(value int64, c plan.Condition) bool {
 	return slices.Contains([]string{"==", "<=", ">="}, c.Operator)
 }
 
-// misspellingHint gives the end of a message about an unreported counter whose name may be wrong.
+// misspellingHint returns the end of a message about an unreported counter, or "" if its name looks right.
 func misspellingHint(c plan.Condition, known []string) string {
 	if c.ExactlyInCode {
 		return ""
@@ -83,8 +82,8 @@ func misspellingHint(c plan.Condition, known []string) string {
 
 var dropSeparators = strings.NewReplacer("_", "", "-", "", " ", "", ".", "").Replace
 
-// isTypo reports whether two names differ only in case, in the marks between words, and by one
-// letter or one swap. A digit is no slip: http.5xx is not a mistake for http.2xx.
+// isTypo reports whether two names differ by at most one edit or one swap of letters, ignoring case and separators. Names
+// with different digits never match: http.5xx is not a typo for http.2xx.
 func isTypo(a, b string) bool {
 	a, b = dropSeparators(strings.ToLower(a)), dropSeparators(strings.ToLower(b))
 	distance := levenshtein.ComputeDistance(a, b)

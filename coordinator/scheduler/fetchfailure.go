@@ -9,23 +9,23 @@ import (
 )
 
 const (
-	// unreachableAfter is how long one executor must fail to reach another before that is acted on. It lets
-	// a brief fault pass, and a dead server be found out by its silence. If several fail to reach a
-	// server that still sends heartbeats, sharedPatience is enough.
+	// unreachableAfter is how long fetches from one executor must keep failing before the scheduler acts. That lets a brief
+	// fault pass, and lets missed heartbeats expose a dead server first. unreachableByManyAfter applies when several
+	// executors fail to reach a server that still sends heartbeats.
 	unreachableAfter       = 15 * time.Second
 	unreachableByManyAfter = 5 * time.Second
-	// A cut is taken to have healed after a longer time than a stalled copy needs to complain.
+	// A link counts as healed after linkHealsAfter without a failure, which is longer than a stalled fetch takes to fail.
 	linkHealsAfter = time.Minute
 )
 
-// A brokenLink is a run of complaints that one executor cannot reach another.
+// A brokenLink is a series of fetch failures between a reducer's executor (client) and a map output's (server).
 type brokenLink struct {
 	client, server *executor
 	since, last    time.Time
 }
 
-// handleFetchFailure weighs a reducer's complaint. An output that is gone is made again. If one stays out of
-// reach, one of the two executors is benched and its part in the shuffle is moved.
+// handleFetchFailure handles a reducer's report that it could not fetch a map output. A missing or corrupt output is
+// recomputed. If the server stays unreachable, one end of the link is excluded and its shuffle work moves elsewhere.
 func (a *attempt) handleFetchFailure(failure protocol.FetchFailure) {
 	st, index := a.task.stage, failure.Output.Map
 	if a.task.group.kind != protocol.Reduce || index < 0 || index >= len(st.maps.tasks) {
@@ -33,7 +33,7 @@ func (a *attempt) handleFetchFailure(failure protocol.FetchFailure) {
 	}
 	t := st.maps.tasks[index]
 	if !t.done || t.winner.id != failure.Output.ID {
-		return // Withdrawn already.
+		return // The output has already been withdrawn.
 	}
 	client, server := a.executor, t.winner.executor
 	cause := fault.New(fault.Unreachable, "%s could not copy from %s: %s", client.name, server.name, failure.Cause)
@@ -67,7 +67,9 @@ func (link *brokenLink) stillBroken() bool {
 	return link.client.live() && link.server.live() && link.client.sched.now.Sub(link.last) < linkHealsAfter
 }
 
-// blame returns the end of the cut that is at fault, or nil if it is too soon to say.
+// blame returns the executor at fault, or nil if it is too soon to say. If clients A and B both fail to reach C, then C is
+// at fault. If A fails to reach both C and D, then A is. A lone broken link is blamed on the server, unless the server is
+// the only executor left to run tasks.
 func (link *brokenLink) blame(all []*brokenLink) *executor {
 	s := link.client.sched
 	brokenFor := s.now.Sub(link.since)
@@ -96,7 +98,7 @@ func (link *brokenLink) blame(all []*brokenLink) *executor {
 	}
 }
 
-// excludeClient moves the reducers that are copying on an executor that cannot reach others.
+// excludeClient excludes an executor that cannot reach others, and moves its copying reducers.
 func (st *stage) excludeClient(e *executor, cause *fault.Error) {
 	e.exclude(cause.Message)
 	st.brokenLinks = slices.DeleteFunc(st.brokenLinks, func(link *brokenLink) bool { return link.client == e })
@@ -107,7 +109,7 @@ func (st *stage) excludeClient(e *executor, cause *fault.Error) {
 	}
 }
 
-// excludeServer moves the maps of an executor that others cannot reach, finished or not.
+// excludeServer excludes an executor that others cannot reach, and reruns its maps, finished or not.
 func (st *stage) excludeServer(e *executor, cause *fault.Error) {
 	e.exclude(cause.Message)
 	st.brokenLinks = slices.DeleteFunc(st.brokenLinks, func(link *brokenLink) bool { return link.server == e })

@@ -7,7 +7,7 @@ import (
 	"sluice/internal/protocol"
 )
 
-// finish stops a job whose work is done. It will be published if its conditions hold.
+// finish stops a job whose stages are all complete. It goes on to commit if its expect conditions hold.
 func (j *job) finish() {
 	if failure := checkExpect(j.plan.Expect, j.totals()); failure != nil {
 		j.fail(failure)
@@ -16,8 +16,8 @@ func (j *job) finish() {
 	j.stop()
 }
 
-// notifyThenRetire retires a job that has ended, once it has notified: whoever follows it then hears of a
-// post that failed, and a local run stays until the post is made.
+// notifyThenRetire sends an ended job's notification before announcing its end. That way clients learn of a failed
+// notification, and a local run does not exit before it is sent.
 func (j *job) notifyThenRetire(status protocol.Status) {
 	if j.notify == nil {
 		j.retire(status)
@@ -34,7 +34,7 @@ func (j *job) notifyingRecord() JournalRecord {
 
 func (j *job) askToNotify() { j.sched.act(Notify{j.notify, *j.notifying}) }
 
-// Notified answers Notify. An error is only a warning.
+// Notified answers Notify. An error becomes a warning in the job's status.
 func (s *Scheduler) Notified(now time.Time, jobID string, err error) {
 	s.now = now
 	j := s.jobByID[jobID]

@@ -7,29 +7,29 @@ import (
 )
 
 const (
-	// maxStrikes is how many tasks in a row an executor may fail that others then manage.
+	// An executor is excluded after failing maxStrikes tasks in a row that then succeed elsewhere.
 	maxStrikes = 3
-	// After probationFailures failures in a row it waits for others to try those tasks, or it would fail
-	// the whole queue before they had managed one.
+	// After probationFailures failures in a row, an executor waits for others to retry those tasks. Otherwise a broken one
+	// could fail the whole queue before the first retry had finished.
 	probationFailures  = 8
 	rememberedFailures = 64
-	// A benching lasts firstExclusion, doubled for each earlier one since a clean hour.
+	// The first exclusion lasts firstExclusion. Each further one within exclusionResetAfter doubles that.
 	firstExclusion      = time.Minute
 	maxDoublings        = 4
 	exclusionResetAfter = time.Hour
 )
 
-// health is how an executor has done lately. It is not journalled: a new coordinator judges afresh.
+// health tracks an executor's recent failures. It is not journaled, so a new coordinator starts with none.
 type health struct {
-	// failed holds the latest attempts that failed since it last succeeded, and strikes counts those
-	// whose tasks then succeeded elsewhere.
+	// failed holds the IDs of attempts that failed since its last success. strikes counts those whose tasks then succeeded
+	// elsewhere.
 	failed  []string
 	strikes int
-	// excludedFor says why it gets no work until benchedUntil.
+	// excludedFor is the reason why it gets no tasks until excludedUntil. It is empty if the executor is not excluded.
 	excludedFor   string
 	excludedUntil time.Time
 	exclusions    int
-	// slowUntil is when its last straggler is forgiven.
+	// Until slowUntil, other executors are preferred for speculative attempts.
 	slowUntil time.Time
 }
 
@@ -37,15 +37,15 @@ func (c *health) noteFailure(a *attempt) {
 	c.failed = append(c.failed[max(0, len(c.failed)-rememberedFailures+1):], a.id)
 }
 
-// suspect reports whether the executor keeps failing, though that may yet prove the tasks' fault.
+// suspect reports whether the executor keeps failing. The tasks may still turn out to be at fault.
 func (c *health) suspect() bool { return len(c.failed) >= maxStrikes }
 
-// onProbation reports whether the executor should start nothing new while tasks await a retry.
+// onProbation reports whether the executor should start no new task while retries are queued.
 func (e *executor) onProbation() bool {
 	return len(e.failed) >= probationFailures && slices.ContainsFunc(e.sched.executors, func(other *executor) bool { return other.schedulable && !other.suspect() })
 }
 
-// updateHealth clears the executor that managed a task, and counts a strike against those that did not.
+// updateHealth resets the health of the executor where the task succeeded, and gives a strike to each where it failed.
 func (t *task) updateHealth(winner *executor) {
 	winner.failed, winner.strikes = nil, 0
 	for _, a := range t.past {
@@ -55,7 +55,8 @@ func (t *task) updateHealth(winner *executor) {
 			continue
 		}
 		e.failed[at] = ""
-		if e.strikes++; e.strikes == maxStrikes {
+		e.strikes++
+		if e.strikes == maxStrikes {
 			e.exclude(fmt.Sprintf("failed %d tasks that then succeeded elsewhere: %s", maxStrikes, a.cause))
 		}
 	}
@@ -83,7 +84,7 @@ func (s *Scheduler) endExclusions() {
 	}
 }
 
-// A placementPenalty is a reason to run a task again on some other executor. A higher one is stronger.
+// A placementPenalty ranks the executors for a task's retry. The lowest is best.
 type placementPenalty int
 
 const (
@@ -111,7 +112,7 @@ func (t *task) placementPenalty(e *executor) placementPenalty {
 	return penalty
 }
 
-// suitsRetry reports whether no working executor is a better place to try a task again.
+// suitsRetry reports whether no schedulable executor has a lower penalty for the task.
 func (e *executor) suitsRetry(t *task) bool {
 	own := t.placementPenalty(e)
 	return own == noPenalty || !slices.ContainsFunc(e.sched.executors, func(other *executor) bool {

@@ -8,32 +8,7 @@ import (
 	"sluice/internal/protocol"
 )
 
-// An executor is one incarnation. If it is heard from after it was lost, it carries on with
-// whatever of its work is still of use.
-type executor struct {
-	sched       *Scheduler
-	name        string
-	incarnation int64
-	machine     protocol.Machine
-	// locationKeys are the names by which a split may ask for it.
-	locationKeys []string
-
-	// lost says how it was lost, and is empty while it is live.
-	lost string
-	// toldToExit says that a draining executor has been told to exit.
-	draining, toldToExit bool
-	// schedulable says that it is given tasks, and unreported that a takeover waits to hear from it.
-	schedulable, unreported bool
-	health
-
-	sequence      uint64
-	lastHeartbeat time.Time
-	// nudged says that a nudge has gone out since the last heartbeat.
-	nudged   bool
-	attempts []*attempt
-}
-
-// Heartbeat takes in an executor's state, and returns its orders.
+// Heartbeat applies an executor's report, assigns it new tasks, and returns the reply.
 func (s *Scheduler) Heartbeat(now time.Time, beat protocol.Heartbeat) protocol.HeartbeatReply {
 	s.now = now
 	reply := protocol.HeartbeatReply{Epoch: s.config.Epoch}
@@ -92,7 +67,7 @@ func (e *executor) takeReports(reports []protocol.AttemptReport) {
 		if a.reported == e.sequence || (a.wanted() && a.reported == 0) {
 			continue
 		}
-		// Either it never started and now never will, or an earlier coordinator had its outcome.
+		// The executor no longer lists the attempt: it never started, or an earlier coordinator took its outcome.
 		if a.wanted() {
 			a.task.lost(a, fault.New(fault.Unreachable, "executor %s no longer has the attempt", e.name), maxLosses)
 		}
@@ -116,14 +91,14 @@ func (a *attempt) takeReport(report protocol.AttemptReport) {
 	a.executor.forget(a)
 }
 
-// track notes an attempt that the executor may be running.
+// track starts tracking an attempt that the executor may be running.
 func (e *executor) track(a *attempt) {
 	a.liveState = &liveState{}
 	e.attempts = append(e.attempts, a)
 	a.task.stage.job.live++
 }
 
-// forget drops an attempt that no longer runs.
+// forget stops tracking an attempt that is no longer running.
 func (e *executor) forget(a *attempt) {
 	e.attempts = slices.DeleteFunc(e.attempts, func(other *attempt) bool { return other == a })
 	a.liveState = nil
@@ -159,7 +134,7 @@ func (e *executor) fillReply(reply *protocol.HeartbeatReply, held []protocol.Sta
 	reply.Exit = e.toldToExit
 }
 
-// needs reports whether what an executor holds of a job, a stage or a round may still be of use.
+// needs reports whether an executor must keep its files for a job, a stage or a round.
 func (s *Scheduler) needs(id protocol.StageID) bool {
 	if j := s.jobByID[id.Job]; j != nil && id == protocol.WholeJob(j.id) {
 		return j.state == running

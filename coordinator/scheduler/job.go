@@ -9,20 +9,20 @@ import (
 	"sluice/internal/protocol"
 )
 
-// stopGrace bounds the wait for a job's attempts to stop, so that one that is stuck in the kernel
-// cannot keep the job from ending. It is well above the time that a command gets to exit.
+// stopGrace bounds the wait for a job's attempts to stop, so that a process stuck in the kernel cannot keep the job from
+// ending. It is well above the time that a command gets to exit.
 const stopGrace = 30 * time.Second
 
-// A jobState is where a job is in its life. It only moves down this list.
+// A jobState is a phase in a job's life. A job only moves down this list. Snapshots store the numbers.
 type jobState int
 
 const (
 	beginning  jobState = iota // Its output is being locked and staged.
 	running                    // Its tasks run.
-	stopping                   // It has failed or all is done, and its last attempts are stopping.
+	stopping                   // It has failed or finished, and waits for its attempts to stop.
 	committing                 // Its output is being published.
 	aborting                   // Its staged output is being removed.
-	ended                      // It stays among the live jobs until it has notified.
+	ended                      // It is waiting for its notification to be sent.
 )
 
 type job struct {
@@ -36,27 +36,26 @@ type job struct {
 
 	state                  jobState
 	submitted, stoppedWork time.Time
-	// failure is the first reason not to publish.
+	// failure is the first error. A job that has one is never published.
 	failure *fault.Error
-	// restored says that an earlier coordinator accepted the job, and resuming that this one has yet
-	// to take over its output.
+	// restored is set if an earlier coordinator accepted the job, and resuming until this one has taken over its output.
 	restored, resuming bool
-	// started says that it has had an attempt, and live counts those that may still be running.
+	// started is set once the job has had an attempt. live counts the attempts that may still be running.
 	started bool
 	live    int
-	// lastAssigned orders jobs by when they last got an attempt.
+	// lastAssigned is the serial number of the job's latest attempt, for taking turns with other jobs.
 	lastAssigned int
 
 	warnings    warnings
 	commandTime time.Duration
 	spent       protocol.TimeSpent
-	// skipped lists the lines that finished stages have set aside.
+	// skipped holds the files in which finished stages list their skipped bad lines.
 	skipped []plan.Part
-	// leftOut lists the half-written lines that its listings found.
+	// leftOut lists the unfinished last lines that listings found in the input.
 	leftOut plan.LeftOut
 
 	notify *plan.Notify
-	// finalStatus2 is the status that is being posted, once the job has ended.
+	// notifying is the final status, while its notification is being sent.
 	notifying *protocol.Status
 }
 
@@ -97,7 +96,8 @@ func (s *Scheduler) Began(now time.Time, jobID, staging string) {
 		j.begin(staging)
 		return
 	}
-	if j.resuming = false; j.state == committing {
+	j.resuming = false
+	if j.state == committing {
 		j.askToCommit()
 	}
 	j.commitOrAbortIfStopped()
@@ -113,7 +113,7 @@ func (j *job) begin(staging string) {
 	j.advance()
 }
 
-// Skipped answers Begin: a finished output is there, and the job need not run.
+// Skipped answers Begin when a finished output already exists and the job need not run.
 func (s *Scheduler) Skipped(now time.Time, jobID string) {
 	s.now = now
 	s.jobByID[jobID].end(protocol.Skipped)
@@ -145,7 +145,7 @@ func (j *job) advance() {
 	}
 }
 
-// fail makes the job end without publishing, unless it is too late or it has failed already.
+// fail makes the job end without publishing. It does nothing if the job has already failed or is committing.
 func (j *job) fail(failure *fault.Error) {
 	if j.failure != nil || j.state >= committing {
 		return
@@ -188,7 +188,7 @@ func (j *job) askToCommit() {
 	j.sched.act(Commit{j.id, slices.Concat(j.stages[len(j.stages)-1].parts, j.skipped), j.totals(), j.leftOut, j.plan.CheckpointName()})
 }
 
-// end ends the job in the given state, unless it has a failure.
+// end ends the job in the given state, or as failed or killed if it has a failure.
 func (j *job) end(state protocol.State) {
 	if j.failure != nil {
 		state = protocol.Failed

@@ -14,38 +14,38 @@ import (
 )
 
 const (
-	// An executor with a free slot leaves a task to those that hold its split for rackWait if it is
-	// in the same rack, and otherwise for anywhereWait.
+	// Delay scheduling: an idle executor waits rackWait before it takes a task whose split is on another host in its rack,
+	// and anywhereWait before it takes any other.
 	rackWait     = 2 * time.Second
 	anywhereWait = 3 * time.Second
-	// lookahead is how far down a host's stack to look for the best of equally large tasks.
+	// lookahead is how many of a host's tasks leastLikelyTaken examines.
 	lookahead = 64
-	// heldWeight is how many tasks that a host might take delay it as much as one that it has.
+	// heldWeight weighs a task that a host is running against one that is only queued for it.
 	heldWeight = 3
 )
 
-// locality indexes a queue's ordered tasks by where their splits are.
+// locality indexes a queue's tasks by the hosts and racks that hold their splits.
 type locality struct {
 	locations []*location
-	// at gives the places of each task.
+	// at gives each task's locations, as indexes into locations.
 	at    [][]int32
 	byKey map[string][]*location
-	// noPreference holds the tasks that no working executor is near. Like place.server and
-	// place.hostless, it is right as of membership.
+	// noPreference holds the tasks with no schedulable executor on their hosts or racks. It is rebuilt, with location.server
+	// and location.rackOnly, when Scheduler.membership changes.
 	noPreference stack
 	membership   int
-	// idleSince is since when each executor has had a free slot and no task nearby.
+	// idleSince records since when each executor has had a free slot but no nearby task.
 	idleSince map[*executor]time.Time
 }
 
 // A location is a host or a rack.
 type location struct {
 	rack bool
-	// server is a working executor that is there, or nil.
+	// server is a schedulable executor at this location, or nil.
 	server *executor
 	tasks  stack
 	queued int
-	// rackOnly holds a rack's tasks whose hosts are not served.
+	// rackOnly holds a rack's tasks whose hosts have no schedulable executor.
 	rackOnly stack
 }
 
@@ -65,8 +65,8 @@ func newLocality(listing protocol.ListingResult) *locality {
 	return l
 }
 
-// locationKeys are the keys of the places that an executor is at. A short host name matches any
-// qualified one that starts with it, but two qualified ones must be the same.
+// locationKeys returns the keys of locality.byKey that match an executor. The short name node1 matches node1.example.com,
+// but two qualified names must be equal.
 func locationKeys(name string, machine protocol.Machine) []string {
 	hosts := append([]string{name}, machine.Hosts...)
 	if address, err := url.Parse(machine.Address); err == nil && address.Hostname() != "" {
@@ -121,7 +121,7 @@ func (l *locality) hostServed(t *task) bool {
 	return slices.ContainsFunc(l.at[t.index], func(at int32) bool { return l.locations[at].server != nil && !l.locations[at].rack })
 }
 
-// indexIfNoHost puts a task whose hosts have no executor where the nearest find it at once.
+// indexIfNoHost files a task whose hosts have no executor under its racks, or else under noPreference.
 func (l *locality) indexIfNoHost(t *task) {
 	if l.hostServed(t) {
 		return
@@ -137,7 +137,7 @@ func (l *locality) indexIfNoHost(t *task) {
 	}
 }
 
-// refresh catches up with executors that have come and gone.
+// refresh rebuilds the index if executors have joined or left.
 func (l *locality) refresh(s *Scheduler, ordered stack) {
 	if l.membership == s.membership {
 		return
@@ -160,8 +160,8 @@ func (l *locality) refresh(s *Scheduler, ordered stack) {
 	}
 }
 
-// next returns the largest task that no executor is nearer to, or else, once this one has waited,
-// any other. The last of ordered must be queued.
+// next returns the largest task for which e is the nearest executor. Once e has been idle long enough, it returns a task
+// from e's rack, and later any task. The top of ordered must be queued.
 func (l *locality) next(e *executor, ordered stack, idle bool) *task {
 	l.refresh(e.sched, ordered)
 	var local, inRack *task
@@ -197,8 +197,8 @@ func larger(a, b *task) *task {
 	return a
 }
 
-// leastLikelyTaken picks, among a host's largest tasks, the one whose other hosts have the most
-// still to do. Hosts then run out of local work together, and few have to take another's.
+// leastLikelyTaken picks, among a host's largest tasks, the one whose other replicas are on the busiest hosts. Hosts then
+// run out of local tasks at about the same time, so few maps read remotely.
 func (l *locality) leastLikelyTaken(host *location, own []*location) *task {
 	best, bestBacklog := host.tasks.top(), -1
 	for _, t := range slices.Backward(host.tasks[max(0, len(host.tasks)-lookahead):]) {
@@ -225,7 +225,7 @@ func (l *locality) dependsOn(e *executor, ordered stack) bool {
 	})
 }
 
-// countLocality returns a map's counters, with how near to its split it ran.
+// countLocality returns a map's counters, plus map.local or map.rack_local if it ran near its split.
 func (t *task) countLocality(e *executor, counters counter.Set) counter.Set {
 	l := t.group.queue.locality
 	if l == nil {

@@ -11,22 +11,22 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A loop runs consecutive stages round after round. Each round's stages take the place of the
-// last's, so that only a loop that keeps every round's output grows.
+// A loop reruns consecutive stages round after round. Each round reuses the same stage values, so the state grows only if
+// the loop keeps every round's output.
 type loop struct {
 	*plan.Repeat
 	stages []*stage
-	// over says that the round that has just ended was the last.
+	// over is set once the last round has ended.
 	over bool
-	// reported says that some round has reported the counter that ends the loop.
+	// reported is set once any round has reported the until_zero counter.
 	reported bool
-	// feedback names the blob that lists the result of the round before. Its parts are in fedParts, or
-	// with those of all rounds in kept.
+	// feedback names the blob that lists the previous round's result. Its parts are in feedbackParts, or in kept if the loop
+	// keeps every round.
 	feedback            string
 	feedbackParts, kept []plan.Part
 }
 
-// addLoop makes the loop that ends with the job's latest stage.
+// addLoop adds the loop that ends at last, the job's most recently added stage.
 func (j *job) addLoop(last *stage) error {
 	repeat, first := last.plan.Repeat, last.index
 	if repeat.From != "" {
@@ -50,11 +50,11 @@ func (l *loop) last() *stage { return l.stages[len(l.stages)-1] }
 
 func (st *stage) endsLoop() bool { return st.plan.Repeat != nil }
 
-// endRound decides whether there is another round, once the last stage has its parts.
+// endRound runs when the loop's last stage has finished a round, and decides whether another follows.
 func (l *loop) endRound() {
 	last := l.last()
 	l.over = l.decide()
-	if !l.over || !last.last() { // Or else they are about to go with the staging folder.
+	if !l.over || !last.last() { // Otherwise they are removed with the staging folder.
 		last.job.discard(&l.feedbackParts)
 	}
 	if !l.KeepAll {
@@ -101,10 +101,11 @@ func (l *loop) decide() (over bool) {
 	return true
 }
 
-// nextRound starts the stages again, with the result of the last to feed on.
+// nextRound restarts the loop's stages, with this round's result as their feedback.
 func (l *loop) nextRound() {
 	last := l.last()
-	if l.feedback = last.result; !l.KeepAll {
+	l.feedback = last.result
+	if !l.KeepAll {
 		l.feedbackParts = last.parts
 	}
 	last.parts = nil
@@ -114,14 +115,14 @@ func (l *loop) nextRound() {
 	}
 }
 
-// A carriedMap is the output of a steady map on its way from one round to the next.
+// A carriedMap is the output of a loop-invariant map, being carried over to the next round.
 type carriedMap struct {
 	index    int
 	winner   *winner
 	counters counter.Set
 }
 
-// invariantMap returns the map of the round before that has that number, if its output was to be kept.
+// invariantMap returns the previous round's map with that index if its output can be reused, or else nil.
 func (st *stage) invariantMap(index int) *task {
 	if tasks := st.maps.tasks; index >= 0 && index < len(tasks) && tasks[index].loopInvariant && tasks[index].winner != nil {
 		if countersOf(tasks[index].winner.counters)[counter.ReadsRound] == 0 {
@@ -131,12 +132,12 @@ func (st *stage) invariantMap(index int) *task {
 	return nil
 }
 
-// withoutRoundDependent takes from a listing the kept maps that must run again, since their commands know the round.
+// withoutRoundDependent stops a listing from reusing the maps whose commands turned out to read the round number.
 func (st *stage) withoutRoundDependent(listing protocol.ListingResult) protocol.ListingResult {
 	listed := listing.PreviousIndex
 	listing.PreviousIndex = maps.Clone(listed)
 	maps.DeleteFunc(listing.PreviousIndex, func(_, was int) bool { return st.invariantMap(was) == nil })
-	if st.counters.latest[counter.ReadsRound] > 0 { // Their executors need not hold their output for later rounds.
+	if st.counters.latest[counter.ReadsRound] > 0 { // Executors need not keep those maps' output for later rounds.
 		listing.LoopInvariant = slices.DeleteFunc(slices.Clone(listing.LoopInvariant), func(index int) bool {
 			_, wasListed := listed[index]
 			_, isKept := listing.PreviousIndex[index]
@@ -146,7 +147,7 @@ func (st *stage) withoutRoundDependent(listing protocol.ListingResult) protocol.
 	return listing
 }
 
-// unavailableOutputs lists, in order, the kept maps whose output is lost or on an executor that is to leave.
+// unavailableOutputs lists, sorted, the reusable maps whose output is lost or on a draining executor.
 func (st *stage) unavailableOutputs(kept map[int]int) []int {
 	var unavailable []int
 	for index, was := range kept {
@@ -158,7 +159,7 @@ func (st *stage) unavailableOutputs(kept map[int]int) []int {
 	return unavailable
 }
 
-// takeCarried takes winners, with their counters, out of the round before.
+// takeCarried removes the reusable maps' winners, and their counters, from the previous round.
 func (st *stage) takeCarried(kept map[int]int) []carriedMap {
 	var taken []carriedMap
 	for _, index := range slices.Sorted(maps.Keys(kept)) {
@@ -170,8 +171,8 @@ func (st *stage) takeCarried(kept map[int]int) []carriedMap {
 	return taken
 }
 
-// reuse makes kept outputs the winners of this round's maps. One that cannot be had still counts
-// until its map has run again, so that a steady map counts once whatever is lost.
+// reuse makes the carried outputs the winners of this round's maps. An unavailable one keeps its counters until its map has
+// run again, so that each loop-invariant map is counted exactly once.
 func (st *stage) reuse(kept []carriedMap, unavailable []int) {
 	for _, k := range kept {
 		t, a := st.maps.tasks[k.index], *k.winner.attempt

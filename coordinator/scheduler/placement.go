@@ -16,7 +16,7 @@ func (e *executor) assign() {
 	}
 }
 
-// nudgeIdle nudges the executors that a heartbeat would bring a task.
+// nudgeIdle nudges each executor for which a task is waiting.
 func (s *Scheduler) nudgeIdle() {
 	for _, e := range s.executors {
 		if !e.nudged && e.nextTask() != nil {
@@ -33,7 +33,7 @@ func (e *executor) nextTask() *task {
 	if t := e.pickAcrossJobs(e.nextSlotlessTask); t != nil {
 		return t
 	}
-	// The job whose turn it is gets the next slot, even if only another could queue work ahead.
+	// Jobs take turns strictly: if the next job's task cannot be queued ahead, no other job's is.
 	spare := e.machine.Slots - e.busy()
 	t := e.pickAcrossJobs(func(st *stage) *task { return e.nextSlotTask(st, spare > 0) })
 	if t == nil || spare+t.group.queueAheadLimit(e) <= 0 {
@@ -42,7 +42,7 @@ func (e *executor) nextTask() *task {
 	return t
 }
 
-// pickAcrossJobs returns what pick finds in the job with the best claim.
+// pickAcrossJobs returns the task that pick finds in the first job, in the order of compareJobs, that has one.
 func (e *executor) pickAcrossJobs(pick func(*stage) *task) (best *task) {
 	for _, j := range e.sched.jobs {
 		if j.awaitsReports() || j.atCap() || (best != nil && compareJobs(j, best.stage.job) >= 0) {
@@ -55,7 +55,7 @@ func (e *executor) pickAcrossJobs(pick func(*stage) *task) (best *task) {
 	return best
 }
 
-// pickAcrossStages returns what pick finds in the stage that has the fewest slots.
+// pickAcrossStages returns the task that pick finds, preferring the stage that holds the fewest slots.
 func (j *job) pickAcrossStages(pick func(*stage) *task) (best *task) {
 	for _, st := range j.stages {
 		if !st.active() || (best != nil && st.slotsHeld() >= best.stage.slotsHeld()) {
@@ -68,8 +68,7 @@ func (j *job) pickAcrossStages(pick func(*stage) *task) (best *task) {
 	return best
 }
 
-// compareJobs puts first the job of higher priority, then the one with fewer slots, and then the
-// one that has waited longer for a turn.
+// compareJobs orders jobs by higher priority, then by fewer slots held, and then by longest wait since an assignment.
 func compareJobs(a, b *job) int {
 	return cmp.Or(cmp.Compare(b.plan.Priority, a.plan.Priority), cmp.Compare(a.slotsHeld(), b.slotsHeld()), cmp.Compare(a.lastAssigned, b.lastAssigned))
 }
@@ -90,19 +89,19 @@ func (st *stage) slotsHeld() int {
 
 func (j *job) atCap() bool { return j.plan.MaxRunning > 0 && j.live >= j.plan.MaxRunning }
 
-func (e *executor) busy() int { return e.count((*attempt).needsSlot) }
+func (e *executor) busy() int { return countFunc(e.attempts, (*attempt).needsSlot) }
 
-func (e *executor) count(matches func(*attempt) bool) (n int) {
-	for _, a := range e.attempts {
-		if matches(a) {
+func countFunc[T any](items []T, matches func(T) bool) (n int) {
+	for _, item := range items {
+		if matches(item) {
 			n++
 		}
 	}
 	return n
 }
 
-// nextSlotlessTask returns a task that takes no slot: a listing, or a reduce that can copy while maps run.
-// So reducers never keep out the maps that they wait for. Each kind has a limit of its own.
+// nextSlotlessTask returns a task that needs no slot: a listing, or a reduce that can copy while maps still run. Reducers
+// therefore never block the maps that they wait for. An executor gets as many of each kind as it has slots.
 func (e *executor) nextSlotlessTask(st *stage) *task {
 	g, slots := st.list, e.machine.Slots
 	if st.state == executing {
@@ -111,21 +110,21 @@ func (e *executor) nextSlotlessTask(st *stage) *task {
 	if g.queue.length == 0 {
 		return nil
 	}
-	sameKind := e.count(func(a *attempt) bool { return a.task.group.kind == g.kind })
+	sameKind := countFunc(e.attempts, func(a *attempt) bool { return a.task.group.kind == g.kind })
 	if g.kind == protocol.List {
 		if sameKind >= slots {
 			return nil
 		}
 		return g.queue.next(e, true)
 	}
-	// Under a cap, a reducer that waited would take a map's place.
+	// Under max_running, a waiting reducer would take a map's place.
 	if len(st.log) == 0 || st.mapsDone() || st.job.plan.MaxRunning > 0 || sameKind >= slots {
 		return nil
 	}
 	return e.reduceWithinShare(st)
 }
 
-// nextSlotTask returns a task for the executor's next slot. Idle says that the slot is free now.
+// nextSlotTask returns a task for the executor's next slot. idle is true if that slot is free now.
 func (e *executor) nextSlotTask(st *stage, idle bool) *task {
 	if st.state != executing {
 		return nil
@@ -136,17 +135,17 @@ func (e *executor) nextSlotTask(st *stage, idle bool) *task {
 	return cmp.Or(e.reduceWithinShare(st), st.reduces.nextSpeculative(e))
 }
 
-// reduceWithinShare gives the executor no more than its share of a stage's reducers at once, or
-// the first to ask would take them all.
+// reduceWithinShare returns a queued reduce, unless the executor already has its proportional share of them. Without that
+// limit, the first executor to ask would get them all.
 func (e *executor) reduceWithinShare(st *stage) *task {
 	g := st.reduces
-	if g.queue.length == 0 || e.count(func(a *attempt) bool { return a.task.group == g })*e.sched.slots >= len(g.tasks)*e.machine.Slots {
+	if g.queue.length == 0 || countFunc(e.attempts, func(a *attempt) bool { return a.task.group == g })*e.sched.slots >= len(g.tasks)*e.machine.Slots {
 		return nil
 	}
 	return g.queue.next(e, true)
 }
 
-// makeRoomForMaps stops a reducer that waits for maps which the job's cap keeps from running.
+// makeRoomForMaps stops a copying reducer when max_running keeps the maps that it needs from being rerun.
 func (st *stage) makeRoomForMaps() {
 	if !st.job.atCap() || st.maps.queue.length == 0 || len(st.maps.running) > 0 || st.job.live > st.job.wantedAttempts() {
 		return

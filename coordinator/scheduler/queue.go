@@ -17,15 +17,15 @@ const (
 // A queue holds the tasks of a group that wait for an executor.
 type queue struct {
 	length int
-	// retries go first, wherever their input is, and to an executor that has not let them down.
+	// retries are assigned first, regardless of locality, and preferably to an executor where they have not failed.
 	retries []*task
 	ordered stack
-	// locality is nil unless the tasks' input is somewhere in particular.
+	// locality is nil if no split has a location.
 	locality *locality
 }
 
-// A stack holds tasks that are queued in order, with the next one last. One task is in several
-// stacks, so those that have left the queue are dropped only when they come to the top.
+// A stack holds queued tasks, with the next one last. A task may be in several stacks, so a dequeued task is removed lazily,
+// when it reaches the top.
 type stack []*task
 
 func (s *stack) top() *task {
@@ -37,7 +37,7 @@ func (s *stack) top() *task {
 	return nil
 }
 
-// queueAll queues the tasks that are to run, largest first, so that the last to finish is small.
+// queueAll queues the group's unfinished tasks, largest first, so that the last to finish is a small one.
 func (g *group) queueAll() {
 	tasks := slices.Clone(g.tasks)
 	slices.SortStableFunc(tasks, func(a, b *task) int { return cmp.Compare(b.weight, a.weight) })
@@ -77,7 +77,7 @@ func (q *queue) remove(t *task) {
 	t.queued = notQueued
 }
 
-// next returns the task that an executor should take, or nil. Idle says that it has a free slot.
+// next returns the task that an executor should take, or nil. idle is true if the executor has a free slot.
 func (q *queue) next(e *executor, idle bool) *task {
 	if at := slices.IndexFunc(q.retries, e.suitsRetry); at >= 0 {
 		return q.retries[at]
@@ -91,8 +91,7 @@ func (q *queue) next(e *executor, idle bool) *task {
 	return q.locality.next(e, q.ordered, idle)
 }
 
-// dependsOn reports whether a task that is still to run has its input on that executor, and on
-// none that works.
+// dependsOn reports whether an unfinished task has its input on e and on no schedulable executor.
 func (q *queue) dependsOn(e *executor) bool {
 	return q.locality != nil && q.locality.dependsOn(e, q.ordered)
 }

@@ -8,17 +8,17 @@ import (
 )
 
 const (
-	// Maps that take up to shortMap are given out ahead of a free slot: enough of them to last for
-	// roundTrip, which allows for a heartbeat and a synced write, but at most maxAhead a slot.
+	// Short maps are queued on an executor ahead of a free slot, so that slots do not sit idle between heartbeats. An
+	// executor gets enough to fill roundTrip (a heartbeat plus a journal sync), but at most maxAhead per slot.
 	shortMap  = 2 * time.Second
 	roundTrip = 50 * time.Millisecond
 	maxAhead  = 8
-	// recallAfter is how long one may wait for a slot while another executor is idle.
+	// recallAfter is how long such a map may wait for a slot while another executor is idle.
 	recallAfter = time.Second
 )
 
-// queueAheadLimit is how many of the group's tasks an executor may hold beyond its slots. It never is more
-// than half of the executor's share of those queued, so the last go to whoever is free.
+// queueAheadLimit returns how many of the group's tasks an executor may hold beyond its slots. It is at most half of the
+// executor's share of the queue, so that the last tasks go to whichever executor is free.
 func (g *group) queueAheadLimit(e *executor) int {
 	if g.kind != protocol.Map || g.timing.Tasks == 0 || g.timing.mean() > shortMap || g.tasks[0].stage.job.plan.MaxRunning > 0 {
 		return 0
@@ -27,8 +27,8 @@ func (g *group) queueAheadLimit(e *executor) int {
 	return min(perSlot*e.machine.Slots, g.queue.length*e.machine.Slots/(2*e.sched.slots))
 }
 
-// recallStuck asks for the maps back that are stuck behind a long task, if another executor is idle.
-// Only their executor knows whether they have begun, so they run again only once it has said.
+// recallStuck recalls queued-ahead maps that are stuck behind a long task, if another executor is idle. Only their executor
+// knows whether they have started, so they are requeued only when it reports them stopped.
 func (st *stage) recallStuck() {
 	s := st.job.sched
 	if st.maps.queue.length > 0 {
@@ -60,7 +60,7 @@ func (a *attempt) stuck() bool {
 
 func (e *executor) idle() bool { return e.schedulable && e.busy() < e.machine.Slots }
 
-// requeueRecalled queues a task whose attempt never began, as though it had not been made.
+// requeueRecalled requeues a task whose recalled attempt never started, and reuses the attempt's number.
 func (t *task) requeueRecalled(a *attempt) {
 	a.detach(protocol.AttemptStopped)
 	if t.attempts == a.number {

@@ -9,36 +9,36 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A RecordKind says what a Record tells.
+// A RecordKind identifies what a JournalRecord is about.
 type RecordKind string
 
-// The kinds of record about a job, with the fields that each adds.
+// The kinds of record about a job, each with the fields that it sets.
 const (
 	JobSubmitted    RecordKind = "submitted"  // Plan, Notify.
 	JobStaged       RecordKind = "staged"     // Staging.
-	AttemptWon      RecordKind = "won"        // Attempt, Outcome, Unheld.
+	AttemptWon      RecordKind = "won"        // Attempt, Outcome, Unavailable.
 	AttemptFailed   RecordKind = "failed"     // Attempt, Error. It counts against the task's attempts.
 	AttemptLost     RecordKind = "lost"       // Attempt, Error.
 	AttemptStopped  RecordKind = "stopped"    // Attempt.
-	OutputWithdrawn RecordKind = "withdrawn"  // Attempt, Error, Away.
+	OutputWithdrawn RecordKind = "withdrawn"  // Attempt, Error, ExecutorLost.
 	OutputReturned  RecordKind = "returned"   // Attempt.
 	ResultStored    RecordKind = "stored"     // Stage, Result.
 	JobFailing      RecordKind = "failing"    // Error.
 	JobCommitting   RecordKind = "committing" // From here on, a kill is too late.
 	JobNotifying    RecordKind = "notifying"  // Status.
 	JobEnded        RecordKind = "ended"      // State, Error, Status.
-	JobSaved        RecordKind = "saved"      // Saved. It stands for all records since JobSubmitted.
+	JobSaved        RecordKind = "saved"      // Saved. It replaces all records since JobSubmitted.
 )
 
-// The kinds of record about no job.
+// The kinds of record that belong to no job.
 const (
 	NodeChanged     RecordKind = "node"     // Node.
 	ScheduleChanged RecordKind = "schedule" // Schedule.
-	Snapshotted     RecordKind = "snapshot" // No earlier record matters.
+	Snapshotted     RecordKind = "snapshot" // A snapshot starts here, so earlier records are obsolete.
 )
 
-// A JournalRecord is a fact that must outlive the coordinator. A job's records, in order, determine all of
-// its state but the attempts under way, which executors restate in every heartbeat.
+// A JournalRecord is a state change that must survive the coordinator. Replaying a job's records gives all of its state
+// except the running attempts, which executors list in every heartbeat.
 type JournalRecord struct {
 	Kind RecordKind `json:"kind"`
 	Job  string     `json:"job,omitempty"`
@@ -48,9 +48,9 @@ type JournalRecord struct {
 	Staging string                   `json:"staging,omitempty"`
 	Attempt AttemptRecord            `json:"attempt,omitzero"`
 	Outcome *protocol.AttemptOutcome `json:"outcome,omitempty"`
-	// Unavailable lists the maps that a listing kept, but whose output can no longer be had.
+	// Unavailable lists the loop-invariant maps whose output from the previous round cannot be reused.
 	Unavailable []int `json:"unheld,omitempty"`
-	// ExecutorLost says that the output is good again if its executor returns.
+	// ExecutorLost is set if a withdrawn output becomes valid again when its executor returns.
 	ExecutorLost bool                 `json:"away,omitempty"`
 	Stage        int                  `json:"stage,omitempty"`
 	Result       string               `json:"result,omitempty"`
@@ -64,7 +64,7 @@ type JournalRecord struct {
 	Schedule *ScheduleRecord `json:"schedule,omitempty"`
 }
 
-// An AttemptRecord says which attempt a Record is about, and where it ran.
+// An AttemptRecord identifies an attempt, and the executor that ran it.
 type AttemptRecord struct {
 	protocol.AttemptID
 	Started     time.Time     `json:"started,omitzero"`
@@ -74,23 +74,23 @@ type AttemptRecord struct {
 	Address     string        `json:"address,omitempty"`
 }
 
-// A NodeRecord is an executor's whole entry in the register. It replaces any earlier one.
+// A NodeRecord is an executor's whole state. It replaces any earlier record with the same name.
 type NodeRecord struct {
 	Name        string `json:"name"`
 	Incarnation int64  `json:"incarnation"`
 	protocol.Machine
-	// Lost says how the executor was lost, if it is.
+	// Lost describes how the executor was lost. It is empty for a live one.
 	Lost     string `json:"lost,omitempty"`
 	Draining bool   `json:"draining,omitempty"`
-	// Removed takes the name out of the register.
+	// Removed deletes the executor.
 	Removed bool `json:"removed,omitempty"`
 }
 
-// A ScheduleRecord is the whole state of a schedule. It replaces any earlier one of its name.
+// A ScheduleRecord is the whole state of one of package cron's schedules. It replaces any earlier one with the same name.
 type ScheduleRecord struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
-	// Removed takes the schedule away.
+	// Removed deletes the schedule.
 	Removed bool `json:"removed,omitempty"`
 
 	// Plan and Bundle name the blobs that every run is made from.
@@ -100,13 +100,13 @@ type ScheduleRecord struct {
 	Timezone string        `json:"timezone,omitempty"`
 	Rule     plan.Schedule `json:"rule,omitzero"`
 
-	// File is the job file that it came from. A record may lack it, and then the plan's folder tells.
+	// File is the path of the job file that the schedule came from.
 	File string `json:"file,omitempty"`
 
-	// Added tells the schedule from an earlier one of the same name.
+	// Added distinguishes the schedule from a removed one with the same name.
 	Added  time.Time `json:"added,omitzero"`
 	Paused bool      `json:"paused,omitempty"`
-	// Every time up to Cursor has been queued or passed over. It never moves back, though the clock may.
+	// Every time up to Cursor has been queued or skipped. Cursor never moves back, even if the clock does.
 	Cursor  time.Time              `json:"cursor,omitzero"`
 	Queue   []time.Time            `json:"queue,omitempty"`
 	Running *protocol.ScheduledRun `json:"running,omitempty"`

@@ -10,7 +10,7 @@ import (
 	"sluice/internal/protocol"
 )
 
-// Plans names the blobs whose plans Restore needs.
+// Plans returns the names of the plan blobs that Restore needs.
 func Plans(records []JournalRecord) []string {
 	var names []string
 	for _, record := range records {
@@ -21,11 +21,11 @@ func Plans(records []JournalRecord) []string {
 	return names
 }
 
-// Restore brings a new Scheduler to the state in which the records leave off, and asks again for
-// whatever was unanswered. A job whose plan is not among those given fails.
+// Restore replays the records since the last snapshot into a new Scheduler, and repeats the actions that were never
+// answered. A job whose plan is missing from plans fails.
 //
-// The jobs then get no new attempts until each executor that was live has said what it is running,
-// or has been silent for LostAfter.
+// The restored jobs get no new attempts until each executor that was live has reported what it is running, or has been
+// silent for LostAfter.
 func (s *Scheduler) Restore(now time.Time, records []JournalRecord, plans map[string]*plan.Job) error {
 	s.restoreNodes(now, records)
 	s.replaying = true
@@ -59,7 +59,8 @@ func (s *Scheduler) Restore(now time.Time, records []JournalRecord, plans map[st
 
 func (s *Scheduler) restoreNodes(now time.Time, records []JournalRecord) {
 	for _, record := range records {
-		switch s.now = record.Time; {
+		s.now = record.Time
+		switch {
 		case record.Kind != NodeChanged || record.Node == nil:
 		case record.Node.Removed:
 			s.unregister(record.Node.Name)
@@ -96,11 +97,11 @@ func (j *job) resume() {
 	}
 }
 
-// A replay applies records through the functions that made them.
+// A replay applies records by calling the same methods that produced them.
 type replay struct {
 	*Scheduler
 	plans map[string]*plan.Job
-	// planless lists the jobs that have no plan and have not ended.
+	// planless lists the unfinished jobs whose plans are missing.
 	planless      []string
 	announcements []Action
 }
@@ -174,8 +175,7 @@ func (r *replay) applyToTask(record JournalRecord) error {
 
 var errInconsistent = fault.New(fault.Final, "it does not fit the records before it")
 
-// restoreAttempt makes an attempt that has ended. If its executor has been replaced, one that is
-// not in the register stands in.
+// restoreAttempt recreates an attempt that has ended. If its executor has since been replaced, it gets a placeholder.
 func (t *task) restoreAttempt(record AttemptRecord) *attempt {
 	s := t.stage.job.sched
 	e := s.executorByName[record.Executor]
@@ -184,9 +184,9 @@ func (t *task) restoreAttempt(record AttemptRecord) *attempt {
 	}
 	attempts := t.attempts
 	a := t.newAttempt(e, record.AttemptID)
-	a.waited = record.Waited
-	if a.round, a.index, a.started = record.Round, record.Index, record.Started; a.round != t.group.round {
-		t.attempts = attempts // It is a steady map's, from an earlier round.
+	a.round, a.index, a.started, a.waited = record.Round, record.Index, record.Started, record.Waited
+	if a.round != t.group.round {
+		t.attempts = attempts // The attempt was carried over from an earlier round.
 	}
 	return a
 }

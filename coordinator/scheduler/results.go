@@ -11,7 +11,7 @@ import (
 	"sluice/internal/protocol"
 )
 
-// noteFolders adds the folders of a winner's parts to the stage's.
+// noteFolders records which output folders a winning attempt wrote to, for the limit on their number.
 func (st *stage) noteFolders(parts []plan.Part) {
 	if st.plan.Sink.FolderSeparator == "" {
 		return
@@ -45,8 +45,8 @@ func (st *stage) askToStore() {
 	st.job.sched.act(action)
 }
 
-// cacheable reports whether a later run may reuse the result of a stage that has finished. It may not
-// if a line was left out: that line counts once its writer closes the file, which changes no fingerprint.
+// cacheable reports whether a later run may reuse a finished stage's result. It may not if an unfinished last line was left
+// out: that line becomes input once its writer closes the file, which does not change the file's fingerprint.
 func (st *stage) cacheable() bool {
 	return st.listing.Entry.Key != "" && len(st.listing.LeftOut.Lines) == 0 && st.counters.latest[counter.Uncacheable] == 0
 }
@@ -75,7 +75,7 @@ func (st *stage) stored(blob string) {
 	st.job.advance()
 }
 
-// inputBlobs names the blobs that the stage's listing may read.
+// inputBlobs returns the blobs that the stage's listing reads: earlier stages' results, and its loop's feedback.
 func (st *stage) inputBlobs() (results map[string]string, feedback string) {
 	for _, earlier := range st.reads {
 		if results == nil {

@@ -1,11 +1,20 @@
-// Package scheduler makes every decision about what runs where, and what a failure leads to.
+// Package scheduler decides which task runs where, and what happens when something fails.
 //
-// A Scheduler is a pure state machine, with no clock, goroutine or I/O: the same events always give
-// the same result. Its owner calls a method for each event, and then Drain for what to record and do.
-// Records must be stored before any later action, order or status goes out.
+// A Scheduler is a deterministic state machine with no clock, goroutine or I/O. Its owner, package coordinator, calls a
+// method for each event (Submit, Heartbeat, Tick, Kill, or the answer to an action), and then Drain. The owner must journal
+// the drained records before it runs the actions or sends any reply. Restore rebuilds the state from the records.
 //
-// Its state grows with maps plus reducers, never their product, and a heartbeat costs in proportion
-// to its own size and the number of live stages.
+// A job has stages, a stage has groups of tasks (one listing, then maps and reduces), and a task has attempts.
+//
+//	task.go          a failed or lost task is retried here: task.failed, task.lost
+//	placement.go     which job and task get a free slot; queue.go and locality.go order the tasks
+//	shuffle.go       the map log, and rerunning maps whose output is lost
+//	fetchfailure.go  which executor is to blame when a reducer cannot fetch
+//	health.go        excluding executors that keep failing
+//	speculation.go   speculative attempts for stragglers
+//
+// The state grows with maps plus reducers, never with their product. A heartbeat costs time in proportion to its own size
+// and the number of live stages.
 package scheduler
 
 import (
@@ -17,18 +26,17 @@ import (
 	"sluice/internal/protocol"
 )
 
-// keptEnded is how many ended jobs can still be asked about, and savedEnded how many of those a
-// snapshot holds.
+// The scheduler remembers the final status of keptEnded jobs. A snapshot holds the last savedEnded of them.
 const (
 	keptEnded  = 1000
 	savedEnded = 100
 )
 
-// Config is what a Scheduler is told at the start.
+// Config configures a Scheduler.
 type Config struct {
 	// Epoch is higher than that of any earlier Scheduler of the cluster.
 	Epoch uint64
-	// LostAfter is how long an executor may be silent.
+	// LostAfter is how long an executor may be silent before it counts as lost.
 	LostAfter time.Duration
 }
 
@@ -38,27 +46,27 @@ type Scheduler struct {
 	now      time.Time
 	lastTick time.Time
 
-	// Whatever is walked through is also in a slice, so that the order never varies.
+	// Iteration uses slices, never maps, so that every decision is deterministic.
 	jobs      []*job
 	jobByID   map[string]*job
 	ended     []string
 	endedByID map[string]protocol.Status
 
-	// executors is the register, by name, with those that are lost.
+	// executors is sorted by name, and includes lost ones.
 	executors      []*executor
 	executorByName map[string]*executor
-	// schedulable counts the executors that are given tasks, and slots their slots. Membership rises
-	// whenever those may have changed.
+	// schedulable counts the executors that may get tasks, and slots their slots. membership increases whenever that set may
+	// have changed.
 	schedulable, slots, membership int
-	// unreported counts the executors that were live before a takeover and have not been heard since.
+	// unreported counts the executors that were live before a takeover and have sent no heartbeat since.
 	unreported int
 
-	// attempts counts all that were assigned in this epoch.
+	// attempts counts the attempts assigned in this epoch.
 	attempts int
-	// replaying says that the events are old ones, whose consequences are among the records.
+	// replaying is set during Restore, when an event's consequences come from later records and must not be derived again.
 	replaying bool
 
-	// tasksReady says that a task has become ready since idle executors were last nudged.
+	// tasksReady is set if a task has become ready since idle executors were last nudged.
 	tasksReady bool
 	out        Effects
 }
@@ -73,7 +81,7 @@ func New(config Config) *Scheduler {
 	}
 }
 
-// Drain returns what the events since the last call ask for.
+// Drain returns the effects of all events since the last call.
 func (s *Scheduler) Drain() Effects {
 	if s.tasksReady {
 		s.tasksReady = false
@@ -84,7 +92,7 @@ func (s *Scheduler) Drain() Effects {
 	return out
 }
 
-// Submit accepts a job, unless it already has.
+// Submit accepts a job. Submitting the same ID again does nothing.
 func (s *Scheduler) Submit(now time.Time, submission protocol.Submission, jobPlan *plan.Job) error {
 	s.now = now
 	if _, known := s.Status(now, submission.ID); known {
@@ -110,7 +118,7 @@ func (s *Scheduler) Kill(now time.Time, jobID string) bool {
 	return j.state != committing && (j.notifying == nil || j.notifying.State == protocol.Killed)
 }
 
-// Tick notices what the passing of time brings. It should come several times within LostAfter.
+// Tick handles timeouts, silent executors and stragglers. Call it several times within LostAfter.
 func (s *Scheduler) Tick(now time.Time) {
 	s.now = now
 	s.loseSilent()
@@ -121,7 +129,7 @@ func (s *Scheduler) Tick(now time.Time) {
 	}
 }
 
-// Status returns the status of a job that is live or ended lately.
+// Status returns the status of a live or recently ended job.
 func (s *Scheduler) Status(now time.Time, jobID string) (protocol.Status, bool) {
 	if j := s.jobByID[jobID]; j != nil {
 		return j.status(now), true
@@ -139,7 +147,7 @@ func (s *Scheduler) Live(now time.Time) []protocol.Status {
 	return statuses
 }
 
-// Blobs names those that live jobs and schedules need.
+// Blobs returns the names of the blobs that live jobs need.
 func (s *Scheduler) Blobs() []string {
 	var names []string
 	for _, j := range s.jobs {
@@ -154,12 +162,13 @@ func (s *Scheduler) Blobs() []string {
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
-// moveToEnded keeps only the last status of a job that has ended.
+// moveToEnded drops all of an ended job's state except its final status.
 func (s *Scheduler) moveToEnded(status protocol.Status) {
 	s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return j.id == status.ID })
 	delete(s.jobByID, status.ID)
 	s.endedByID[status.ID] = status
-	if s.ended = append(s.ended, status.ID); len(s.ended) > keptEnded {
+	s.ended = append(s.ended, status.ID)
+	if len(s.ended) > keptEnded {
 		delete(s.endedByID, s.ended[0])
 		s.ended = s.ended[1:]
 	}

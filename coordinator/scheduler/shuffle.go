@@ -11,13 +11,16 @@ import (
 const (
 	// pageEntries keeps the map log entries of one message to about 250 KiB.
 	pageEntries = 2048
-	// logNudges is about how often, in a stage's life, reducers are nudged to read on in its log.
-	// Between those times their regular heartbeats bring the news. The last map always nudges.
+	// logNudges is roughly how many times per stage reducers are nudged to fetch new map log entries. Their regular
+	// heartbeats pick up the rest. The last map to finish always nudges them.
 	logNudges = 64
 )
 
-// publish adds a map's output to the log. If it differs from the previous winner's, no reducer may
-// mix the two.
+// publish appends a map's output to the stage's map log, from which reducers learn what to fetch.
+//
+// The log is append-only, so an executor needs only a cursor into it. For example, [map0, map1, map0 withdrawn, map0] means
+// that map 0's output was lost and recomputed. If the new output's digest differs (the mapper is not deterministic), every
+// reducer assigned before the withdrawal restarts, so that the job never mixes the two versions.
 func (st *stage) publish(t *task, previous *winner) {
 	if previous != nil && previous.digest != t.winner.digest {
 		st.restartReducers(previous.withdrawnAt)
@@ -38,8 +41,8 @@ func (st *stage) publish(t *task, previous *winner) {
 	}
 }
 
-// restartReducers runs again every reducer, finished or not, that may have taken the output that
-// the log withdraws at a position. Knowing which did take it would cost maps times reducers.
+// restartReducers reruns every reducer, finished or not, that may have fetched the output withdrawn at that position of the
+// log. Tracking which ones really did would take memory in proportion to maps times reducers.
 func (st *stage) restartReducers(withdrawnAt int) {
 	st.cleanFrom = max(st.cleanFrom, withdrawnAt+1)
 	for _, t := range st.reduces.tasks {
@@ -57,7 +60,7 @@ func (st *stage) restartReducers(withdrawnAt int) {
 	}
 }
 
-// withdraw takes a map's output out of the log. Call redoMissing next.
+// withdraw marks a map's output as lost, in the map log. Call redoMissing afterwards.
 func (st *stage) withdraw(t *task, cause *fault.Error, executorLost bool) {
 	st.job.record(JournalRecord{Kind: OutputWithdrawn, Attempt: t.outputRecord(), Error: cause, ExecutorLost: executorLost})
 	t.setDone(false)
@@ -77,7 +80,7 @@ func (st *stage) reinstate(t *task) {
 	st.publish(t, nil)
 }
 
-// outputRecord names the task's winner by the task, which for a kept map is not where it began.
+// outputRecord identifies the winning attempt by its current task, which for a carried map is not the one it ran for.
 func (t *task) outputRecord() AttemptRecord {
 	described := t.winner.record()
 	described.Round, described.Index = t.group.round, t.index
@@ -88,7 +91,7 @@ func (t *task) outputRecord() AttemptRecord {
 func (st *stage) outputsOn(e *executor) iter.Seq[*task] {
 	return func(yield func(*task) bool) {
 		if st.state != executing || !st.shuffles() {
-			return // Without a shuffle, its maps' results are in the staging folder.
+			return // Without a shuffle, map output is in the staging folder.
 		}
 		for _, t := range st.maps.tasks {
 			if t.winner != nil && t.winner.executor == e && (!st.active() || !yield(t)) {
@@ -107,7 +110,7 @@ func (st *stage) withdrawAllOn(e *executor, cause *fault.Error) {
 	st.redoMissing()
 }
 
-// redoMissing runs the maps whose output is missing again, if some reducer has yet to copy.
+// redoMissing requeues the maps whose output is missing, if some reducer still has to fetch it.
 func (st *stage) redoMissing() {
 	if len(st.missing) == 0 || st.job.awaitsReports() || st.job.sched.replaying || !slices.ContainsFunc(st.reduces.tasks, (*task).needsMaps) {
 		return
@@ -122,7 +125,7 @@ func (t *task) needsMaps() bool {
 	return !t.done && (len(t.running) == 0 || slices.ContainsFunc(t.running, (*attempt).copying))
 }
 
-// pages continues the map logs that the executor's reducers read, from the cursors that it holds.
+// pages returns the map log entries that the executor's reducers need, starting at the executor's cursors.
 func (e *executor) pages(held []protocol.StageCursor) (pages []protocol.MapLogPage, more bool) {
 	var seen []*stage
 	room := pageEntries
@@ -140,7 +143,8 @@ func (e *executor) pages(held []protocol.StageCursor) (pages []protocol.MapLogPa
 		if len(unread) > room {
 			unread, more = unread[:room], true
 		}
-		if room -= len(unread); len(unread) > 0 {
+		room -= len(unread)
+		if len(unread) > 0 {
 			pages = append(pages, protocol.MapLogPage{StageCursor: from, Entries: unread})
 		}
 	}

@@ -7,11 +7,11 @@ import (
 	"sluice/internal/protocol"
 )
 
-// minSkewLines is the least input to a step's reducers at which an uneven share is worth a word.
+// minSkewLines is the smallest reduce input for which skew is worth a warning.
 const minSkewLines = 10_000
 
-// noteSkew words a warning if one reducer of a finished round had far more than its share: three
-// times as much or, where there are few, a quarter of all lines more.
+// noteSkew sets a warning if one reducer of a finished round got three times its fair share of the lines, or its share plus
+// a quarter of all lines.
 func (st *stage) noteSkew() {
 	total := st.counters.latest[counter.ReduceInputLines]
 	if len(st.reduces.tasks) < 2 || total < minSkewLines || st.plan.Auxiliary {

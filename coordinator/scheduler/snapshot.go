@@ -10,9 +10,9 @@ import (
 	"sluice/internal/protocol"
 )
 
-// Snapshot returns records that stand for all those drained so far. They must be stored all or
-// none. Their size is that of the live jobs' state, however long those have run. Restore does not
-// announce a job that ended before them, so take none while an Announce is still to be carried out.
+// Snapshot returns records that replace all those drained so far, and that must be stored atomically. Their size depends on
+// the live jobs' state, not on how long they have run. Restore does not announce a job that ended before the snapshot, so
+// run every pending Announce before storing one.
 func (s *Scheduler) Snapshot(now time.Time) []JournalRecord {
 	records := []JournalRecord{{Kind: Snapshotted, Time: now}}
 	for _, e := range s.executors {
@@ -26,7 +26,7 @@ func (s *Scheduler) Snapshot(now time.Time) []JournalRecord {
 	for _, j := range s.jobs {
 		saved, err := json.Marshal(j.save())
 		if err != nil {
-			panic(err) // It holds only strings, whole numbers and times from the clock.
+			panic(err) // savedJob holds only strings, integers and valid times.
 		}
 		records = append(records,
 			JournalRecord{Kind: JobSubmitted, Job: j.id, Time: j.submitted, Plan: j.planName, Notify: j.notify},
@@ -38,7 +38,7 @@ func (s *Scheduler) Snapshot(now time.Time) []JournalRecord {
 	return records
 }
 
-// The saved types hold all that replaying a job's records would give. They are a stored format.
+// The saved types are a job's state in a snapshot. They are a stored format.
 type (
 	savedJob struct {
 		State           jobState           `json:"state"`
@@ -76,7 +76,7 @@ type (
 		Skew      string                 `json:"skew,omitempty"`
 		Warnings  []string               `json:"warnings,omitempty"`
 	}
-	// A savedGroup has only the tasks with a past.
+	// A savedGroup omits tasks that have no past attempts.
 	savedGroup struct {
 		Round  int         `json:"round"`
 		Timing taskTiming  `json:"pace,omitzero"`
@@ -112,7 +112,7 @@ func (j *job) save() savedJob {
 		Spent: j.spent, Skipped: j.skipped, LeftOut: j.leftOut,
 	}
 	if j.state == aborting {
-		saved.State = stopping // From where it asks to abort again.
+		saved.State = stopping // The restored job then asks to abort again.
 	}
 	for _, st := range j.stages {
 		c := &st.counters
@@ -146,7 +146,7 @@ func (g *group) save() savedGroup {
 	return saved
 }
 
-// load undoes save, on a job that has just been added.
+// load is the inverse of save. The job must be newly added.
 func (j *job) load(data []byte) error {
 	var saved savedJob
 	if err := json.Unmarshal(data, &saved); err != nil {

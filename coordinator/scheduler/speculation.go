@@ -9,17 +9,17 @@ import (
 )
 
 const (
-	// minStraggle is how long any attempt may run before it can be called slow.
+	// minStraggle is how long an attempt must run before it can count as a straggler.
 	minStraggle = 5 * time.Second
-	// An attempt is late at lateFactor times what it should take. At hopelessFactor times, it is no
-	// longer believed when its progress says that it is nearly done.
+	// An attempt straggles at lateFactor times its expected duration, unless its progress shows that it is nearly done. At
+	// hopelessFactor times, it straggles whatever its progress.
 	lateFactor     = 1.5
 	hopelessFactor = 2.5
-	// slowFor is how long an executor with a straggler is passed over for back-ups.
+	// slowFor is how long an executor that had a straggler is avoided for speculative attempts.
 	slowFor = 10 * time.Minute
 )
 
-// taskTiming is how long a group's finished tasks took, and for how much input.
+// taskTiming sums the durations and input sizes of a group's finished tasks.
 type taskTiming struct {
 	Tasks     int           `json:"tasks"`
 	Took      time.Duration `json:"took"`
@@ -32,13 +32,13 @@ func (p *taskTiming) add(took time.Duration, load int64) {
 
 func (p *taskTiming) mean() time.Duration { return p.Took / time.Duration(p.Tasks) }
 
-// expected is how many seconds a task should take. One with more input than most gets longer, since
-// a second attempt would be no faster. One with less does not get shorter: starting takes time too.
+// expected returns how many seconds a task should take: the mean, scaled up if the task has more input than average. It is
+// never scaled down, because starting a task takes time too.
 func (p *taskTiming) expected(load int64) float64 {
 	return p.mean().Seconds() * max(1, float64(load)*float64(p.Tasks)/float64(max(p.InputSize, 1)))
 }
 
-// inputSize measures a task's input. A reduce's is known from its executor's report.
+// inputSize returns the size of a task's input. For a reduce, only its executor's report has it.
 func (t *task) inputSize(reported int64) int64 {
 	if t.group.kind == protocol.Reduce {
 		return reported
@@ -46,7 +46,7 @@ func (t *task) inputSize(reported int64) int64 {
 	return t.weight
 }
 
-// findStragglers lists the attempts that a fresh one would beat, once none of the group is queued.
+// findStragglers lists the attempts that a new attempt would probably overtake. It finds none while tasks are queued.
 func (g *group) findStragglers(s *Scheduler) {
 	g.stragglers = nil
 	if g.queue.length > 0 || g.timing.Tasks == 0 || s.schedulable == 0 {
@@ -67,7 +67,7 @@ func (g *group) findStragglers(s *Scheduler) {
 	})
 }
 
-// noteIfSlow remembers an executor whose attempt finished, but took far too long.
+// noteIfSlow marks an executor as slow if its attempt succeeded but took far too long.
 func (a *attempt) noteIfSlow(outcome *protocol.AttemptOutcome) {
 	p, e := &a.task.group.timing, a.executor
 	if p.Tasks > 0 && outcome.Took >= minStraggle && outcome.Took.Seconds() > hopelessFactor*p.expected(a.task.inputSize(outcome.InputSize)) {
@@ -86,7 +86,7 @@ func (a *attempt) slow() bool {
 		return false
 	}
 	elapsed, expected, done := ran.Seconds(), t.group.timing.expected(t.inputSize(a.progress.InputSize)), a.progress.Done
-	// Progress is input taken, so none or all of it says nothing about the time that is left.
+	// Progress measures input consumed, so 0 and 1 say nothing about the time left.
 	if done <= 0 || done >= 1 {
 		return elapsed > lateFactor*expected
 	}
@@ -94,8 +94,8 @@ func (a *attempt) slow() bool {
 	return elapsed > hopelessFactor*expected || (elapsed > expected/2 && left > lateFactor*expected)
 }
 
-// nextSpeculative returns a straggling task for the executor to try as well, or nil. One that is slow itself
-// first leaves the others time to offer.
+// nextSpeculative returns a straggling task for the executor to attempt as well, or nil. An executor that is slow itself
+// first waits, to give faster ones a chance.
 func (g *group) nextSpeculative(e *executor) *task {
 	now := e.sched.now
 	for _, a := range g.stragglers {

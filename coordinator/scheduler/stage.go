@@ -8,14 +8,14 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A stageState is where a stage is in a round. Within one it only moves down this list.
+// A stageState is a phase of a stage's round. Within a round it only moves down this list. Snapshots store the numbers.
 type stageState int
 
 const (
-	waiting      stageState = iota // For the stages that it reads.
+	waiting      stageState = iota // The stages that it reads have not finished.
 	listingInput                   // Its input is being listed and split.
 	executing                      // Its maps and reduces run.
-	storing                        // Every part has a winner, and the list of them is being stored.
+	storing                        // The list of its output files is being stored.
 	finished                       // Its result can be read.
 )
 
@@ -23,34 +23,33 @@ type stage struct {
 	job   *job
 	index int
 	plan  *plan.Stage
-	// reads are the stages whose results it takes, and readers those that take its own.
+	// reads are the stages whose results it reads, and readers are those that read its result.
 	reads, readers []*stage
 	loop           *loop
 	round          int
 	state          stageState
 
-	// Until a round has been listed, listing, maps and reduces are those of the round before.
+	// Until a round's listing finishes, listing, maps and reduces still belong to the previous round.
 	listing             protocol.ListingResult
 	list, maps, reduces *group
-	// log lists map outputs as they are won and withdrawn. Entries are only ever appended.
+	// log is the map log; see publish.
 	log []protocol.MapOutput
-	// cleanFrom is the least length of the log at which a reduce may have been assigned: one from
-	// before may have taken output that a rerun did not match.
+	// Reduces assigned while the log was shorter than cleanFrom may hold outdated map output, and do not count.
 	cleanFrom int
-	// missing holds the maps whose output was withdrawn, until some reducer needs it.
+	// missing holds the maps whose output was withdrawn and that have not been requeued yet.
 	missing     []*task
 	brokenLinks []*brokenLink
 
-	// parts are what it made, until they are discarded. The blob that result names lists them.
+	// parts are the stage's output files, until they are discarded. result names the blob that lists them.
 	parts  []plan.Part
 	result string
-	// folders are those that this round's winners have written to, if lines choose their folder.
+	// folders holds the output folders written in this round, under output_by_first_field.
 	folders map[string]struct{}
 
 	counters      stageCounters
 	retries       int
 	message, skew string
-	// warnings are those of its tasks, if its result is to be cached.
+	// warnings holds its tasks' warnings, to be cached with its result.
 	warnings warnings
 }
 
@@ -60,10 +59,10 @@ type group struct {
 	round int
 	tasks []*task
 	queue queue
-	// done counts the tasks whose result stands, and running holds the wanted attempts.
+	// done counts the tasks that have a valid result. running holds the wanted attempts.
 	done    int
 	running map[*attempt]struct{}
-	// weight is the sum of the tasks' weights, and doneWeight that of those that are done.
+	// weight sums the weights of all tasks, and doneWeight those of the finished ones.
 	weight, doneWeight int64
 
 	timing     taskTiming
@@ -93,7 +92,7 @@ func (st *stage) id() protocol.StageID {
 
 func (st *stage) groups() [3]*group { return [...]*group{st.list, st.maps, st.reduces} }
 
-// openGroups are those of an active stage whose tasks may run.
+// openGroups returns the groups of an active stage whose tasks may run.
 func (st *stage) openGroups() []*group {
 	if st.state == listingInput {
 		return []*group{st.list}
@@ -125,8 +124,8 @@ func (st *stage) shuffles() bool { return len(st.reduces.tasks) > 0 }
 
 func (st *stage) mapsDone() bool { return st.maps.done == len(st.maps.tasks) }
 
-// ready reports whether all that the stage reads is there. The last stage of a loop also waits for
-// the others, so that a round ends when it does.
+// ready reports whether all of the stage's inputs exist. A loop's last stage also waits for the loop's other stages, so that
+// its end is the round's end.
 func (st *stage) ready() bool {
 	for _, earlier := range st.reads {
 		if !earlier.complete() && (earlier.state != finished || earlier.loop != st.loop) {
@@ -152,7 +151,7 @@ func (st *stage) newGroup(kind protocol.TaskKind, round int, sizes []int64) *gro
 	return g
 }
 
-// createTasks makes the maps and reduces of a round, and queues none.
+// createTasks creates a round's maps and reduces, without queueing them.
 func (st *stage) createTasks(listing protocol.ListingResult, round int) {
 	st.listing, st.folders = listing, map[string]struct{}{}
 	st.maps = st.newGroup(protocol.Map, round, listing.Sizes)
@@ -180,8 +179,8 @@ func (st *stage) listed(listing protocol.ListingResult, unavailable []int) {
 	st.reduces.queueAll()
 }
 
-// finishIfDone finishes the stage's round once its last group is done. Maps that are being run
-// again by then are no longer needed.
+// finishIfDone ends the stage's round once all its reduces are done, or all its maps if it has no shuffle. Any maps still
+// being rerun are stopped.
 func (st *stage) finishIfDone() {
 	j, last := st.job, st.maps
 	if st.shuffles() {
@@ -214,7 +213,7 @@ func (st *stage) stopAttempts() {
 	}
 }
 
-// visible is the stage by whose name users know this one.
+// visible returns the stage under whose name users see this one: itself, or the reader of an auxiliary stage.
 func (st *stage) visible() *stage {
 	if st.plan.Auxiliary && len(st.readers) > 0 {
 		return st.readers[0].visible()
@@ -222,7 +221,7 @@ func (st *stage) visible() *stage {
 	return st
 }
 
-// ofStep names the stage after one of its tasks, if the job has several.
+// ofStep returns " of step NAME" for use in messages, or "" if the job has only one step.
 func (st *stage) ofStep() string {
 	if !slices.ContainsFunc(st.job.stages, func(other *stage) bool { return other.visible() != st.visible() }) {
 		return ""

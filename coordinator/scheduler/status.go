@@ -9,14 +9,14 @@ import (
 	"sluice/internal/protocol"
 )
 
-// The shares of a step's progress that its phases make up, if it has a shuffle.
+// How much each phase counts toward the progress of a step that has a shuffle.
 const (
 	mapShare    = 0.6
 	copyShare   = 0.1
 	reduceShare = 0.3
 )
 
-// status describes a live job. The result shares nothing with the job.
+// status describes a live job. The result shares no memory with the job.
 func (j *job) status(now time.Time) protocol.Status {
 	status := protocol.Status{
 		ID: j.id, Name: j.plan.Name, State: protocol.Running, Output: j.plan.Output.Location,
@@ -41,7 +41,7 @@ func (j *job) status(now time.Time) protocol.Status {
 		status.Steps = append(status.Steps, step)
 		status.Progress += progress
 	}
-	// Progress is input taken, and a command may work on long after it has taken all.
+	// Stay below 100%: progress measures input consumed, and a command may run long after reading it all.
 	status.Progress = min(status.Progress/float64(max(len(status.Steps), 1)), 0.99)
 	return status
 }
@@ -85,7 +85,7 @@ func (st *stage) status() (step protocol.StepStatus, progress float64) {
 
 	switch {
 	case st.state > executing:
-		// Map output that was lost once nobody needed it does not make the maps unfinished.
+		// Count every map as done, even if its output was lost after the reducers had fetched it.
 		step.State, step.Map.Done, step.Map.Progress = protocol.Succeeded, step.Map.Total, 1
 		return step, 1
 	case st.shuffles():
@@ -95,7 +95,7 @@ func (st *stage) status() (step protocol.StepStatus, progress float64) {
 	}
 }
 
-// status turns that of a stage in its round into that of all its rounds. Progress assumes the most.
+// status extends a stage's status from one round to the whole loop, assuming that the loop runs its maximum of rounds.
 func (l *loop) status(st *stage, step protocol.StepStatus, progress float64) (protocol.StepStatus, float64) {
 	step.Round, step.MaxRounds = st.round, l.Max
 	if l.over {
@@ -107,9 +107,9 @@ func (l *loop) status(st *stage, step protocol.StepStatus, progress float64) (pr
 	return step, (float64(st.round-1) + progress) / float64(max(l.Max, 1))
 }
 
-// phase sums up a group, given how far each attempt is through the phase, or that it is past it.
+// phase summarizes a group. measure returns how much of the phase an attempt has done, or that it is past the phase.
 func (g *group) phase(measure func(*attempt) (done float64, past bool)) protocol.PhaseStatus {
-	// Whole millionths add up the same in any order.
+	// Sum in integer millionths, so that the map's iteration order cannot change the result.
 	const million = 1e6
 	phase := protocol.PhaseStatus{Done: g.done, Total: len(g.tasks)}
 	var underWay int64
@@ -132,7 +132,7 @@ func (g *group) phase(measure func(*attempt) (done float64, past bool)) protocol
 	return phase
 }
 
-// doneIn is the share of a phase that the attempt has done, if that is the phase that it is in.
+// doneIn returns the fraction of a phase that the attempt has done, or 0 if it is in another phase.
 func (a *attempt) doneIn(phase protocol.AttemptPhase) float64 {
 	if a.progress.Phase != phase {
 		return 0
@@ -140,10 +140,10 @@ func (a *attempt) doneIn(phase protocol.AttemptPhase) float64 {
 	return a.progress.Done
 }
 
-// maxWarnings is as many as anyone reads.
+// maxWarnings bounds the warnings in a job's status.
 const maxWarnings = 20
 
-// warnings holds a job's first few different warnings, and counts the rest.
+// warnings holds the first maxWarnings distinct warnings, and counts the rest.
 type warnings struct {
 	kept    []string
 	dropped int
@@ -161,7 +161,7 @@ func (w *warnings) add(texts ...string) {
 	}
 }
 
-// addAlways adds a warning that must not be crowded out.
+// addAlways adds a warning even if the limit has been reached.
 func (w *warnings) addAlways(text string) { w.kept = append(w.kept, text) }
 
 func (w *warnings) list() []string {

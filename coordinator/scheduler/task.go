@@ -11,11 +11,11 @@ import (
 	"sluice/internal/protocol"
 )
 
-// maxLosses caps the reruns that are not a task's own fault, or one that kills executors would
-// never end. It is high enough that bad luck alone does not reach it.
+// maxLosses caps the reruns that are not the task's fault. Without it, a task that crashes its executor would be retried
+// forever. It is high enough that bad luck alone does not reach it.
 const maxLosses = 8
 
-// task is one task. It is queued, or running, or done, or is among its stage's missing.
+// A task is one listing, map or reduce. It is queued, running, done, or in its stage's missing list.
 type task struct {
 	stage *stage
 	group *group
@@ -23,32 +23,31 @@ type task struct {
 	// weight is the task's share of its group's progress: for a map, the bytes of its split.
 	weight int64
 
-	// running holds the wanted attempts, and past those that have ended, in the order of that.
+	// running holds the wanted attempts. past holds the ended ones, in the order in which they ended.
 	running, past []*attempt
-	// attempts is the highest number that one has had.
+	// attempts is the highest attempt number so far.
 	attempts int
-	// winner is the latest attempt to succeed. It still counts while a map is being run again,
-	// since reducers may have its output.
+	// winner is the latest successful attempt. A map keeps it during a rerun, because reducers may have fetched its output.
 	winner *winner
 
 	queued                          queueing
 	done, loopInvariant, speculated bool
 }
 
-// A winner is what is kept of an attempt that succeeded.
+// A winner is a successful attempt, with its result.
 type winner struct {
 	*attempt
 	digest   string
 	parts    []plan.Part
 	counters []contribution
 	hotKey   protocol.KeyCount
-	// withdrawnAt is the position of the entry in the map log that withdraws the output, and away
-	// says that only the loss of its executor did.
+	// withdrawnAt is the position in the map log where the output was withdrawn. executorLost is set if the only reason was
+	// that its executor was lost.
 	withdrawnAt  int
 	executorLost bool
 }
 
-// ended takes in the outcome of a wanted attempt.
+// ended handles the outcome of a wanted attempt. The class of its error decides whether the task is retried.
 func (t *task) ended(a *attempt, outcome *protocol.AttemptOutcome) {
 	e, failure := a.executor, outcome.Error
 	switch {
@@ -60,9 +59,9 @@ func (t *task) ended(a *attempt, outcome *protocol.AttemptOutcome) {
 		e.noteFailure(a)
 		t.failed(a, failure)
 	case failure.Class == fault.DiskFull:
-		// Space may come free once, but there is no use in going round the same disks for long.
+		// Try about once per executor: full disks rarely clear by themselves.
 		e.exclude(failure.Message)
-		t.lost(a, failure, min(maxLosses, e.sched.countLive()+1))
+		t.lost(a, failure, min(maxLosses, countFunc(e.sched.executors, (*executor).live)+1))
 	case failure.Class == fault.LostInput, failure.Class == fault.Killed, failure.Class == fault.Unreachable:
 		t.lost(a, failure, maxLosses)
 	default:
@@ -75,16 +74,7 @@ func (t *task) ended(a *attempt, outcome *protocol.AttemptOutcome) {
 	}
 }
 
-func (s *Scheduler) countLive() (n int) {
-	for _, e := range s.executors {
-		if e.live() {
-			n++
-		}
-	}
-	return n
-}
-
-// succeeded adds to an outcome what depends on the state of executors, so that its record stands alone.
+// succeeded adds what depends on the executors' current state to the outcome, so that replaying its record needs none.
 func (t *task) succeeded(a *attempt, outcome protocol.AttemptOutcome) {
 	var unavailable []int
 	switch t.group.kind {
@@ -94,7 +84,7 @@ func (t *task) succeeded(a *attempt, outcome protocol.AttemptOutcome) {
 		outcome.Result.Counters = t.countLocality(a.executor, outcome.Result.Counters)
 		fallthrough
 	default:
-		if outcome.Result.FirstSkipped != "" { // Where the task failed, its lines were at fault.
+		if outcome.Result.FirstSkipped != "" { // Earlier failures were due to bad lines, not to the executors.
 			a.executor.failed = nil
 			break
 		}
@@ -118,7 +108,7 @@ func (t *task) won(a *attempt, outcome *protocol.AttemptOutcome, unavailable []i
 		j.warnings.add(result.Warnings...)
 	}
 	if t.group.kind == protocol.List {
-		st.listed(outcome.Listing, unavailable) // It brings the counters of work that is reused.
+		st.listed(outcome.Listing, unavailable) // This adds the counters of reused work.
 		if failure := j.checkCounters(maps.Keys(st.counters.round.sums), st.counters.round.users > 0); failure != nil {
 			j.fail(failure)
 		}
@@ -127,7 +117,7 @@ func (t *task) won(a *attempt, outcome *protocol.AttemptOutcome, unavailable []i
 	}
 
 	t.winner.counters = st.counters.round.add(result.Counters)
-	if !result.Reused { // Or every map that does its work would seem slow.
+	if !result.Reused { // Cache hits would make every other map look like a straggler.
 		t.group.timing.add(outcome.Took, t.inputSize(outcome.InputSize))
 	}
 	if st.listing.Entry.Key != "" {
@@ -154,18 +144,18 @@ func (t *task) forgetWinner() {
 }
 
 func (t *task) setDone(done bool) {
-	change := 1
-	if t.done = done; done {
+	t.done = done
+	change := -1
+	if done {
 		t.group.queue.remove(t)
-	} else {
-		change = -1
+		change = 1
 	}
 	t.group.done += change
 	t.group.doneWeight += int64(change) * t.weight
 }
 
-// failed charges the task with a failure, and tries again if it has attempts left. While another
-// attempt runs, that one decides.
+// failed counts a failure against the task, and retries it if it has attempts left. While a speculative attempt is still
+// running, the job waits for that one's outcome.
 func (t *task) failed(a *attempt, failure *fault.Error) {
 	j := t.stage.job
 	a.end(protocol.AttemptFailed, JournalRecord{Kind: AttemptFailed, Error: failure})
@@ -178,14 +168,13 @@ func (t *task) failed(a *attempt, failure *fault.Error) {
 	t.requeue()
 }
 
-// lost tries the task again after an attempt that ended through no fault of its own.
+// lost retries the task after an attempt ended through no fault of the task's.
 func (t *task) lost(a *attempt, cause *fault.Error, limit int) {
 	a.end(protocol.AttemptLost, JournalRecord{Kind: AttemptLost, Error: cause})
 	t.countLoss(cause, limit)
 	t.requeue()
 }
 
-// failedOrLost reports whether the attempt let its task down.
 func (a *attempt) failedOrLost() bool { return a.state == protocol.AttemptFailed || a.countsAsLoss() }
 
 func (a *attempt) countsAsLoss() bool { return a.state == protocol.AttemptLost || a.withdrawn }
@@ -207,20 +196,21 @@ func (t *task) countLoss(cause *fault.Error, limit int) {
 	j.fail(final)
 }
 
-// count tells how many of the task's past attempts match, and names their executors, each once.
+// count returns the number of past attempts that match, and the distinct names of their executors.
 func (t *task) count(matches func(*attempt) bool) (times int, where []string) {
 	for _, a := range t.past {
 		if !matches(a) {
 			continue
 		}
-		if times++; !slices.Contains(where, a.executor.name) {
+		times++
+		if !slices.Contains(where, a.executor.name) {
 			where = append(where, a.executor.name)
 		}
 	}
 	return times, where
 }
 
-// requeue has the task run again, unless that is in hand.
+// requeue queues the task again, unless it is done, running or already queued.
 func (t *task) requeue() {
 	if t.done || len(t.running) > 0 || t.queued != notQueued {
 		return
@@ -239,7 +229,7 @@ func (t *task) stopAttempts() {
 	}
 }
 
-// finalError tells all of a task's failures once, with the details of the last.
+// finalError summarizes all of a task's failures in one error, with the details of the last.
 func (t *task) finalError(what string, times int, where []string, last *fault.Error) *fault.Error {
 	message := t.name() + " " + what
 	if times > 1 {
