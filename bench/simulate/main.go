@@ -1,7 +1,7 @@
-// Simulate prints the scheduler's figures at sizes that no test machine has. All times are
-// simulated, so the figures depend only on the seed.
+// Simulate prints the scheduler's figures for clusters too large to test for real. All times are simulated, so the figures
+// depend only on the seed.
 //
-//	go run ./bench/simulate [-seed N] [memory] [loss] [backups] [locality] [speedup]
+//	go run ./bench/simulate [-seed N] [memory] [loss] [speculation] [locality] [speedup]
 package main
 
 import (
@@ -27,10 +27,10 @@ var seed = flag.Uint64("seed", 1, "the seed of every run")
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	figures := map[string]func(){"memory": memory, "loss": loss, "backups": backups, "locality": locality, "speedup": speedup}
+	figures := map[string]func(){"memory": memory, "loss": loss, "speculation": speculation, "locality": locality, "speedup": speedup}
 	names := flag.Args()
 	if len(names) == 0 {
-		names = []string{"memory", "loss", "backups", "locality", "speedup"}
+		names = []string{"memory", "loss", "speculation", "locality", "speedup"}
 	}
 	for _, name := range names {
 		if figures[name] == nil {
@@ -64,7 +64,7 @@ func percent[N int64 | int | time.Duration](part, whole N) float64 {
 	return 100 * float64(part) / float64(whole)
 }
 
-// memory weighs the scheduler when it holds the most: every map done, and every reducer running.
+// memory measures the scheduler's heap at its peak: every map done, and every reducer running.
 func memory() {
 	const executors, maps, reducers = 2000, 100_000, 1000
 	config := cluster(executors, 4, sim.Stage{Maps: maps, Reducers: reducers, Replicas: 3, MapTime: 5 * time.Second, ReduceTime: time.Minute, Spread: 0.3})
@@ -97,7 +97,7 @@ func memory() {
 		executors, maps, reducers, stats.HeapAlloc>>20, len(snapshot)>>20)
 }
 
-// sort is ten waves of maps, and one of reducers.
+// sort is a job of ten waves of maps and one wave of reducers.
 func sort() sim.Config {
 	return cluster(1800, 2, sim.Stage{Maps: 36_000, Reducers: 1000, MapTime: 20 * time.Second, ReduceTime: time.Minute, Spread: 0.3})
 }
@@ -114,18 +114,18 @@ func loss() {
 		len(config.Faults), config.Executors, at, away, took, calm, percent(took-calm, calm))
 }
 
-func backups() {
+func speculation() {
 	config := sort()
 	config.Slowness = map[int]float64{}
 	for index := range config.Executors / 100 {
 		config.Slowness[100*index] = 10
 	}
-	with, backedUp := run(config)
+	with, speculated := run(config)
 	config.Jobs[0].Plan.Speculate = false
 	without, plain := run(config)
 	tasks := plain.Maps + plain.Reduces
-	fmt.Printf("backups: %d of %d executors ten times slower: %s with, %s without, %.0f%% saved for %.2f%% more attempts\n",
-		len(config.Slowness), config.Executors, with, without, percent(without-with, without), percent(backedUp.Maps+backedUp.Reduces-tasks, tasks))
+	fmt.Printf("speculation: %d of %d executors ten times slower: %s with, %s without, %.0f%% saved for %.2f%% more attempts\n",
+		len(config.Slowness), config.Executors, with, without, percent(without-with, without), percent(speculated.Maps+speculated.Reduces-tasks, tasks))
 }
 
 func locality() {
@@ -138,7 +138,7 @@ func locality() {
 		config.Jobs[0].Stages[0].Replicas = 0
 		unplaced, _ := run(config)
 		counters := outcome.Status.Counters
-		fmt.Printf("locality: %d executors, 3 replicas, %d maps: %.1f%% local, %.1f%% in the rack; %s against %s if place did not matter\n",
+		fmt.Printf("locality: %d executors, 3 replicas, %d maps: %.1f%% local, %.1f%% in the rack; %s against %s without locality\n",
 			executors, maps, percent(counters[counter.MapLocal], int64(maps)), percent(counters[counter.MapRackLocal], int64(maps)), took, unplaced)
 	}
 }

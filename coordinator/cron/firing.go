@@ -13,17 +13,17 @@ import (
 )
 
 const (
-	// onTime is how late a time may be noticed without having been missed: it outlasts a failover.
+	// A time that is noticed within onTime does not count as missed. That is longer than a failover takes.
 	onTime = time.Minute
-	// maxQueued bounds a schedule's waiting times. The oldest give way.
+	// maxQueued bounds a schedule's queue. The oldest times are dropped.
 	maxQueued = 1000
-	// refireAfter is the wait before a Fire that failed is asked for again.
+	// refireAfter is the wait before a failed Fire is repeated.
 	refireAfter = 10 * time.Second
-	// maxRunError bounds the part of a run's error that its schedule keeps.
+	// maxRunError is how many characters of a run's error its schedule keeps.
 	maxRunError = 500
 )
 
-// Fire asks for a schedule's Plan to be bound At a time, and stored. Answer with Fired.
+// A Fire action asks for a schedule's Plan to be bound to the time At, and stored. Answer with Fired.
 type Fire struct {
 	Schedule, Plan string
 	At             time.Time
@@ -51,7 +51,7 @@ func (sc *schedule) tick() {
 	sc.table.out.Actions = append(sc.table.out.Actions, sc.firing)
 }
 
-// noteEnd moves on from a run that has ended.
+// noteEnd records the result of the schedule's run, if that has ended.
 func (sc *schedule) noteEnd() {
 	if sc.Running == nil {
 		return
@@ -78,7 +78,7 @@ func (sc *schedule) queueDue() {
 	}
 	busy := sc.Running != nil || len(sc.Queue) > 0
 	for _, at := range sc.due() {
-		// A missed time did not come during a run, and catch_up alone says what becomes of it.
+		// overlap = "skip" does not apply to missed times: catch_up has already chosen those.
 		if busy && sc.Rule.SkipOverlap && now.Sub(at) < onTime {
 			sc.Skipped++
 		} else {
@@ -92,7 +92,7 @@ func (sc *schedule) queueDue() {
 	sc.save()
 }
 
-// due gives the times since the cursor that catch_up lets run.
+// due returns the times since the cursor that catch_up allows to run.
 func (sc *schedule) due() []time.Time {
 	now, after := sc.table.now, sc.Cursor
 	if sc.Rule.CatchUp == nil {
@@ -110,8 +110,8 @@ func (sc *schedule) advanceCursor(now time.Time) {
 	}
 }
 
-// Fired answers Fire with the bound plan and its blob's name, or with an error. An answer that the
-// schedule has outgrown, by an update, a pause or its removal, is dropped.
+// Fired answers Fire with the bound plan and the name of its blob, or with an error. The answer is ignored if the schedule
+// has since been updated, paused or removed.
 func (t *Table) Fired(now time.Time, fire Fire, planName string, job *plan.Job, err error) {
 	t.now = now
 	index, found := t.find(fire.Schedule)

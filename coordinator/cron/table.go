@@ -72,13 +72,13 @@ type schedule struct {
 	// next is the first time after Cursor.
 	next time.Time
 
-	// firing is the Fire that awaits its answer. After one that failed with trouble, the next waits for retry.
+	// firing is the unanswered Fire, if any. If the last one failed with startError, the next waits until refireAt.
 	firing     Fire
 	startError string
 	refireAt   time.Time
 }
 
-// newSchedule takes a nil job for a plan that is lost.
+// newSchedule parses a record. job is nil if the schedule's plan is lost.
 func (t *Table) newSchedule(record scheduler.ScheduleRecord, job *plan.Job) (*schedule, error) {
 	zone, err := time.LoadLocation(record.Timezone)
 	if err != nil {
@@ -97,8 +97,8 @@ func (t *Table) newSchedule(record scheduler.ScheduleRecord, job *plan.Job) (*sc
 	return sc, nil
 }
 
-// checkFile refuses a request that names a job file other than the schedule's own. Two files have the
-// same name by default if both are called job.toml.
+// checkFile refuses a request that comes from a different job file than the schedule did. That happens easily: two files
+// called job.toml may have the same default name.
 func (sc *schedule) checkFile(request protocol.ScheduleRequest) *fault.Error {
 	if sc.File == "" || request.File == "" || request.File == sc.File || request.Replace {
 		return nil
@@ -115,7 +115,7 @@ func (t *Table) find(name string) (index int, found bool) {
 	return slices.BinarySearchFunc(t.schedules, name, func(sc *schedule, name string) int { return cmp.Compare(sc.Name, name) })
 }
 
-// set puts a schedule in the place of any other of that name. Nil leaves none.
+// set replaces the schedule of that name, or removes it if sc is nil.
 func (t *Table) set(name string, sc *schedule) {
 	index, found := t.find(name)
 	if found {
@@ -126,8 +126,8 @@ func (t *Table) set(name string, sc *schedule) {
 	}
 }
 
-// Add adds an unbound plan to the schedules. If one has its name already, that one keeps its
-// past, its queue and its pause, and runs the new plan from now on.
+// Add adds a schedule for a plan whose dates are not bound yet. An existing schedule of the same name keeps its cursor,
+// queue and pause, and runs the new plan from now on.
 func (t *Table) Add(now time.Time, request protocol.ScheduleRequest, job *plan.Job) protocol.Answer {
 	t.now = now
 	if job.Schedule == nil || len(job.Stages) == 0 {
@@ -158,8 +158,7 @@ func (t *Table) Add(now time.Time, request protocol.ScheduleRequest, job *plan.J
 	return protocol.Answer{Schedules: []protocol.Schedule{sc.describe()}, Existed: existed}
 }
 
-// Change pauses, resumes or removes a schedule. None of them touches a run under way. The
-// times that pass during a pause are not run.
+// Change pauses, resumes or removes a schedule, without affecting a running job. Times during a pause are never run.
 func (t *Table) Change(now time.Time, request protocol.ScheduleRequest) protocol.Answer {
 	t.now = now
 	index, found := t.find(request.Name)
@@ -195,7 +194,7 @@ func (t *Table) Change(now time.Time, request protocol.ScheduleRequest) protocol
 	return protocol.Answer{Schedules: []protocol.Schedule{sc.describe()}}
 }
 
-// List describes every schedule, by name.
+// List describes every schedule, sorted by name.
 func (t *Table) List() []protocol.Schedule {
 	all := make([]protocol.Schedule, len(t.schedules))
 	for i, sc := range t.schedules {
@@ -222,7 +221,7 @@ func (sc *schedule) inZone(run *protocol.ScheduledRun) *protocol.ScheduledRun {
 	return &protocol.ScheduledRun{At: run.At.In(sc.zone), ID: run.ID, State: run.State, Error: run.Error}
 }
 
-// asRecord shares nothing that will change.
+// asRecord returns a copy of the schedule's state, for the journal.
 func (sc *schedule) asRecord() scheduler.JournalRecord {
 	state := sc.ScheduleRecord
 	state.Queue = slices.Clone(state.Queue)
@@ -231,7 +230,6 @@ func (sc *schedule) asRecord() scheduler.JournalRecord {
 
 func (sc *schedule) save() { sc.table.out.Records = append(sc.table.out.Records, sc.asRecord()) }
 
-// lastScheduleRecords gives each schedule's last record.
 func lastScheduleRecords(records []scheduler.JournalRecord) (last []*scheduler.ScheduleRecord) {
 	seen := map[string]bool{}
 	for _, record := range slices.Backward(records) {
@@ -242,7 +240,7 @@ func lastScheduleRecords(records []scheduler.JournalRecord) (last []*scheduler.S
 	return last
 }
 
-// Restore leaves it to the next Tick to find what was missed.
+// Restore loads the schedules from the journal. The next Tick queues the times that were missed.
 func (t *Table) Restore(records []scheduler.JournalRecord, plans map[string]*plan.Job) error {
 	for _, state := range lastScheduleRecords(records) {
 		if state.Version != scheduleVersion {

@@ -69,8 +69,8 @@ func step(name string, sources ...plan.Source) plan.Stage {
 
 func from(stages ...string) plan.Source { return plan.Source{Inputs: reads(stages...)} }
 
-// graphs returns jobs' stages: plain, a diamond, a loop that feeds a side, and a loop of two stages
-// with a steady source, between others.
+// graphs returns the stages of four jobs: a plain one, a diamond, a loop whose feedback is a side input, and a pipeline
+// around a two-stage loop with a loop-invariant source.
 func graphs(repeat plan.Repeat) [][]plan.Stage {
 	means := step("means", from())
 	means.Sides, means.Repeat = []plan.Side{{Name: "centres", Inputs: reads("start"), Feedback: true}}, &repeat
@@ -120,7 +120,7 @@ func randomCluster(seed uint64) (sim.Config, *rand.Rand) {
 	return config, random
 }
 
-// disturb adds faults within a span of time, few enough that no job has the right to fail.
+// disturb adds faults within a span of time, few enough that every job must still succeed.
 func disturb(config sim.Config, random *rand.Rand, span time.Duration) sim.Config {
 	config.Network = sim.Network{Loss: 0.08 * random.Float64(), Repeat: 0.1, Delay: time.Duration(random.IntN(300)) * time.Millisecond}
 	config.Sync, config.SnapshotEvery = time.Duration(random.IntN(400))*time.Millisecond, random.IntN(40)
@@ -140,9 +140,9 @@ func disturb(config sim.Config, random *rand.Rand, span time.Duration) sim.Confi
 				continue
 			}
 		case sim.Break:
-			f.For /= 100 // Or it may use up a task's attempts while there is no other executor.
+			f.For /= 100 // A longer one could use up a task's attempts when there is no other executor.
 		case sim.FillDisk:
-			continue // It fails a job at once if there is none.
+			continue // It rightly fails the job when there is no other executor.
 		}
 		config.Faults = append(config.Faults, f)
 	}

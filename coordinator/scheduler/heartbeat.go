@@ -11,8 +11,8 @@ import (
 // Heartbeat applies an executor's report, assigns it new tasks, and returns the reply.
 func (s *Scheduler) Heartbeat(now time.Time, beat protocol.Heartbeat) protocol.HeartbeatReply {
 	s.now = now
-	reply := protocol.HeartbeatReply{Epoch: s.config.Epoch}
-	if reply.Refusal = s.refusal(beat); reply.Refusal != "" {
+	reply := protocol.HeartbeatReply{Epoch: s.config.Epoch, Refusal: s.refusal(beat)}
+	if reply.Refusal != "" {
 		return reply
 	}
 	if beat.Leaving {

@@ -16,10 +16,10 @@ func (s *Scheduler) Check() error {
 	var problems []error
 	expect := func(holds bool, what string, of any) {
 		if !holds {
-			problems = append(problems, fmt.Errorf("%v: not so that %s", of, what))
+			problems = append(problems, fmt.Errorf("%v: broken invariant: %s", of, what))
 		}
 	}
-	held, awaited := map[*job]int{}, 0
+	held, unreported := map[*job]int{}, 0
 	for _, e := range s.executors {
 		expect(e.live() || (len(e.attempts) == 0 && !e.schedulable && !e.unreported), "a lost executor has nothing", e.name)
 		expect(!e.draining || !e.schedulable, "a draining executor gets no work", e.name)
@@ -28,10 +28,10 @@ func (s *Scheduler) Check() error {
 			held[a.task.stage.job]++
 		}
 		if e.unreported {
-			awaited++
+			unreported++
 		}
 	}
-	expect(awaited == s.unreported, "the awaited are counted", "the register")
+	expect(unreported == s.unreported, "unreported executors are counted", "the executors")
 	for _, j := range s.jobs {
 		expect(held[j] == j.live, "live attempts are counted", j.id)
 		expect(j.plan.MaxRunning == 0 || j.wantedAttempts() <= j.plan.MaxRunning, "max_running holds", j.id)
@@ -52,8 +52,8 @@ func (g *group) check(open bool, expect func(bool, string, any)) {
 		st := t.stage
 		running += len(t.running)
 		expect(open || len(t.running) == 0, "only open groups run", t)
-		expect(len(t.running) <= 1 || (len(t.running) == 2 && st.job.plan.Speculate), "only a back-up runs beside an attempt", t)
-		expect(len(t.running) < 2 || t.running[0].executor != t.running[1].executor, "a back-up runs elsewhere", t)
+		expect(len(t.running) <= 1 || (len(t.running) == 2 && st.job.plan.Speculate), "only a speculative attempt runs beside an attempt", t)
+		expect(len(t.running) < 2 || t.running[0].executor != t.running[1].executor, "a speculative attempt runs elsewhere", t)
 		for _, a := range t.running {
 			expect(a.executor.find(a.id) == a && a.wanted(), "an executor has the attempt", t)
 			expect(g.kind != protocol.Reduce || a.logLength >= st.cleanFrom, "a reduce has no outdated input", t)

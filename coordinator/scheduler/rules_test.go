@@ -62,7 +62,7 @@ func TestMaxRunningHoldsAndSurvivesLostOutput(t *testing.T) {
 	}
 }
 
-func TestBrokenExecutorsAreBenchedAndFailNoJob(t *testing.T) {
+func TestBrokenExecutorsAreExcludedAndFailNoJob(t *testing.T) {
 	for _, kind := range []sim.FaultKind{sim.Break, sim.FillDisk} {
 		config := cluster(7, 2, plain("j", sim.Stage{Maps: 40, Reducers: 2, MapTime: 3 * time.Second}))
 		for executor := range 5 {
@@ -82,7 +82,7 @@ func TestABrokenExecutorDoesNotFailTheWholeQueue(t *testing.T) {
 	}
 }
 
-func TestABenchingEnds(t *testing.T) {
+func TestAnExclusionEnds(t *testing.T) {
 	config := cluster(2, 1, plain("j", sim.Stage{Maps: 40, MapTime: 5 * time.Second}))
 	config.Faults = []sim.Fault{{Kind: sim.FillDisk, For: 2 * time.Second}}
 	tookAbout(t, run(t, config).Jobs["j"], 125*time.Second, 136*time.Second)
@@ -115,7 +115,7 @@ func TestAJobOutlastsAPartitionThatNeverHeals(t *testing.T) {
 	}
 }
 
-func TestBackUps(t *testing.T) {
+func TestSpeculation(t *testing.T) {
 	stalled := sim.Stage{Maps: 8, Reducers: 2, MapTime: 2 * time.Second, Stall: time.Minute}
 	skewed := sim.Stage{Maps: 8, Reducers: 4, MapTime: 2 * time.Second, ReduceTime: 2 * time.Second, Heavy: 20}
 	for name, c := range map[string]struct {
@@ -132,12 +132,12 @@ func TestBackUps(t *testing.T) {
 		job.Plan.Speculate = c.speculate
 		got := run(t, cluster(c.executors, 2, job)).Jobs["j"]
 		if extra := got.Maps + got.Reduces - c.stage.Maps - c.stage.Reducers; extra != c.extra || (got.Status.Elapsed < 10*time.Second) != (extra > 0) {
-			t.Errorf("%s: %d back-ups, and %s", name, extra, got.Status.Elapsed)
+			t.Errorf("%s: %d speculative attempts, and %s", name, extra, got.Status.Elapsed)
 		}
 	}
 }
 
-func TestABackUpAvoidsAnExecutorThatWasSlow(t *testing.T) {
+func TestASpeculativeAttemptAvoidsAnExecutorThatWasSlow(t *testing.T) {
 	for seed := range uint64(10) {
 		job := plain("j", sim.Stage{Maps: 60, Reducers: 4, MapTime: 10 * time.Second, ReduceTime: 2 * time.Minute})
 		job.Plan.Speculate = true
@@ -161,7 +161,7 @@ func TestTinyTasksDoNotWaitForTheJournal(t *testing.T) {
 	tookAbout(t, run(t, config).Jobs["j"], 500*time.Millisecond, 700*time.Millisecond)
 }
 
-func TestWorkAheadIsTakenBackFromASlowExecutor(t *testing.T) {
+func TestQueuedAheadMapsAreRecalledFromASlowExecutor(t *testing.T) {
 	// It finishes its first map while many are queued, and so is given more than it can start.
 	config := cluster(3, 1, plain("j", sim.Stage{Maps: 450, MapTime: 10 * time.Millisecond}))
 	config.Slowness = map[int]float64{0: 150}
@@ -191,7 +191,7 @@ func looping(repeat plan.Repeat, graph int) sim.Job {
 	return job
 }
 
-func TestALongLoopNeitherGrowsNorWaitsNorMapsASteadySourceAgain(t *testing.T) {
+func TestALongLoopNeitherGrowsNorWaitsNorMapsALoopInvariantSourceAgain(t *testing.T) {
 	const rounds = 1000
 	config := cluster(2, 2, looping(plan.Repeat{Max: rounds}, 3))
 	config.SnapshotEvery = 50

@@ -26,7 +26,7 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the scenarios' expectations")
 //	submit JOB [attempts=N] [timeout=D] [steps=a,b:a]    step b reads step a
 //	    [aux=STEP] [max=N [until=COUNTER]] [folders]     the last step repeats, or writes folders
 //	began JOB | skipped JOB | settled JOB [CLASS] | kill JOB | status JOB
-//	beat EXECUTOR [slots=N] [rack=R] [drop] [leaving] [stale]    drop loses the orders
+//	beat EXECUTOR [slots=N] [rack=R] [drop] [leaving] [stale]    drop loses the reply
 //	restart EXECUTOR | retire EXECUTOR | nodes all
 //	takeover records|snapshot                            a new coordinator starts from those
 //	tick DURATION [EXECUTOR...]                          those named keep beating
@@ -39,7 +39,7 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the scenarios' expectations")
 //	    [lines=N] [input=N] [key=KEY:N] [folders=N]      lines out, and lines into a reducer
 //	fail ATTEMPT CLASS [command=TEXT]
 //	at ATTEMPT PHASE SHARE
-//	complain ATTEMPT MAP-ATTEMPT [gone]
+//	fetch-failed ATTEMPT MAP-ATTEMPT [gone]
 func TestScenarios(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(paths) == 0 {
@@ -259,7 +259,7 @@ func (s *scenario) change(verb string, a *fakeAttempt, args arguments) {
 		a.Outcome = &protocol.AttemptOutcome{Error: &fault.Error{Class: fault.Class(args.words[1]), Message: "it broke", Command: args.options["command"]}}
 	case "at":
 		a.Progress = protocol.AttemptProgress{Phase: protocol.AttemptPhase(args.words[1]), Done: must(strconv.ParseFloat(args.words[2], 64))}
-	case "complain":
+	case "fetch-failed":
 		of := s.attempts[args.words[1]]
 		beat := &s.executors[a.executor].beat
 		beat.FetchFailures = append(beat.FetchFailures, protocol.FetchFailure{

@@ -1,4 +1,4 @@
-// Package counter names the engine's counters and adds them up with the user's.
+// Package counter defines the engine's counters, and the Set that holds them together with those that commands report.
 package counter
 
 import (
@@ -34,35 +34,35 @@ var Engine = []string{
 	CombineOutputLines, SpillFiles, ShuffleBytes, ReduceTasks, ReduceInputLines, ReduceInputKeys, OutputLines, OutputBytes,
 }
 
-// unseen starts the keys of counters that only the engine reads.
-const unseen = "_"
+// hidden is the prefix of counters that users never see.
+const hidden = "_"
 
-// Uncacheable is the key for the tasks that keep their step's result out of the cache.
-const Uncacheable = unseen + "unkept"
+// Uncacheable counts the tasks whose stage's result must not be cached.
+const Uncacheable = hidden + "unkept"
 
-// DependsOn and the ID of a dependency set are the key for the tasks that have that set.
-const DependsOn = unseen + "depends."
+// DependsOn, followed by a dependency set's ID, counts the tasks that have that set.
+const DependsOn = hidden + "depends."
 
-// ReadsRound is the key for a map of a steady source whose commands turned out to know the round.
-const ReadsRound = unseen + "sees-round"
+// ReadsRound counts the loop-invariant maps whose commands turned out to read the round number.
+const ReadsRound = hidden + "sees-round"
 
-// SkippedIn is the key for the lines that were skipped in one source of a stage.
-func SkippedIn(source int) string { return unseen + "skipped." + strconv.Itoa(source) }
+// SkippedIn returns the key that counts the skipped bad lines of one of a stage's sources.
+func SkippedIn(source int) string { return hidden + "skipped." + strconv.Itoa(source) }
 
-// ReadIn is the key for the lines that were read from a source that may skip some.
-func ReadIn(source int) string { return unseen + "read." + strconv.Itoa(source) }
+// ReadIn returns the key that counts the lines read from a source that has skip_bad_lines.
+func ReadIn(source int) string { return hidden + "read." + strconv.Itoa(source) }
 
 // A Set holds counters by key: an engine counter's name, or the result of UserKey.
 type Set map[string]int64
 
-// UserKey is the key of a counter that a command reports. Neither part can hold a comma, so the
-// key stays apart from the engine's and splits again even if the group holds dots.
+// UserKey returns the key of a counter that a command reports. Neither part can hold a comma, so the key never collides with
+// the engine's, and can be split even if the group holds dots.
 func UserKey(group, name string) string { return group + "," + name }
 
 // SplitUserKey undoes UserKey. It reports false for an engine counter.
 func SplitUserKey(key string) (group, name string, ok bool) { return strings.Cut(key, ",") }
 
-// KeyOf gives the key of a command's counter from its GROUP.NAME. The last dot divides the two.
+// KeyOf returns the key of a command's counter from its GROUP.NAME, split at the last dot.
 func KeyOf(name string) string {
 	dot := strings.LastIndexByte(name, '.')
 	return UserKey(name[:max(dot, 0)], name[dot+1:])
@@ -77,13 +77,13 @@ func (s Set) Add(other Set) {
 	}
 }
 
-// Flat gives the counters under the names that users see, GROUP.NAME. Where a command reports a
-// name of the engine's, the engine's value stands.
+// Flat returns the counters under the names that users see, GROUP.NAME. If a command uses an engine counter's name, the
+// engine's value wins.
 func (s Set) Flat() map[string]int64 {
 	flat := make(map[string]int64, len(s))
 	for key, n := range s {
 		name := nameOf(key)
-		if name == key && strings.HasPrefix(key, unseen) {
+		if name == key && strings.HasPrefix(key, hidden) {
 			continue
 		}
 		if _, taken := s[name]; name == key || !taken {

@@ -9,14 +9,14 @@ import (
 const (
 	// Max is how many counters of their own a job's commands may report.
 	Max = 1000
-	// MaxNameBytes is for their names together, which travel with every status of the job.
+	// MaxNameBytes bounds the total size of their names, which are sent with every status of the job.
 	MaxNameBytes = 2 << 20
 )
 
-// Names counts the different counters that commands report, against the limits.
+// Names checks the distinct counters that commands report against the limits.
 type Names struct{ count, bytes int }
 
-// Add counts a key that has not been added before, and gives a failure if it is past a limit.
+// Add counts a key that it has not seen before, and returns a failure if that exceeds a limit.
 func (n *Names) Add(key string) *fault.Error {
 	if _, _, isUsers := SplitUserKey(key); !isUsers {
 		return nil
@@ -36,10 +36,10 @@ func (n *Names) Add(key string) *fault.Error {
 	return failure
 }
 
-// Overflows reports whether a + b is past what a counter holds.
+// Overflows reports whether a + b overflows an int64.
 func Overflows(a, b int64) bool { return (a+b > a) != (b > 0) }
 
-// Overflow is the failure of a job whose counter has overflowed.
+// Overflow returns the error for a counter that has overflowed.
 func Overflow(key string) *fault.Error {
 	failure := fault.New(fault.Final, "the counter %.100q adds up to more than the limit of 2^63 - 1", nameOf(key))
 	failure.Next = `count in larger units, or emit the numbers as lines for reducer = "builtin:sum", which is exact`

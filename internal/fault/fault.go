@@ -1,5 +1,5 @@
-// Package fault is the one description of a failure, from the place that meets it to the user's
-// terminal. Its class decides whether the work is tried again, and the exit code.
+// Package fault defines the Error that carries a failure from where it happens, across processes, to the user's terminal.
+// Its Class decides whether the task is retried, and the exit code. Make one with New, or from any error with From.
 package fault
 
 import (
@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// A Class is what a caller does about a failure.
+// A Class says how a failure is handled.
 type Class string
 
 // The classes of failure.
@@ -24,21 +24,21 @@ const (
 	Killed      Class = "killed"
 )
 
-// An Error is a failure with what a user needs to mend it. All but Class and Message are optional.
+// An Error is a failure, with the details that a user needs to fix it. Only Class and Message are required.
 type Error struct {
 	Class   Class  `json:"class"`
 	Message string `json:"message"`
 	// Command is the failed command and how it ended.
 	Command string `json:"command,omitempty"`
-	// Cause is why, in plain words, where that lies with the host.
+	// Cause explains, in plain words, a failure that is the host's fault.
 	Cause string `json:"cause,omitempty"`
 	// Input is what the command was reading.
 	Input string `json:"input,omitempty"`
 	// Stderr is the end of the command's log.
 	Stderr string `json:"stderr,omitempty"`
-	// Next is what to try.
+	// Next suggests what to try.
 	Next string `json:"next,omitempty"`
-	// Resume is the command that carries on from a failed job.
+	// Resume is the command line that resumes the failed job.
 	Resume string `json:"resume,omitempty"`
 
 	cause error
@@ -54,8 +54,7 @@ func (e *Error) Error() string { return e.Message }
 
 func (e *Error) Unwrap() error { return e.cause }
 
-// From describes any error but nil. It keeps the class and details of an Error that err wraps,
-// with err's whole message.
+// From converts a non-nil error. If err wraps an Error, the result has its class and details, and err's whole message.
 func From(err error) *Error {
 	described := Error{Class: Failed}
 	if inner, ok := errors.AsType[*Error](err); ok {
@@ -69,7 +68,7 @@ func From(err error) *Error {
 	return &described
 }
 
-// OtherVersion is the refusal of a stored format in a version that this program does not read.
+// OtherVersion returns the error for a stored format whose version this program cannot read.
 func OtherVersion(class Class, what string, found, known int) *Error {
 	refusal := New(class, "%s has version %d, and this Sluice reads version %d", what, found, known)
 	refusal.Next = "use the release of Sluice that wrote it, or a later one"

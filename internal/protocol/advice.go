@@ -9,13 +9,13 @@ import (
 	"sluice/internal/plan"
 )
 
-// ReplayAdvice puts the command that replays a task before any other advice.
+// ReplayAdvice returns the command line that replays a task, followed by any other advice.
 func ReplayAdvice(jobID string, job *plan.Job, stage int, task, advice string) string {
 	const idPrefix = 8
 	command := fmt.Sprintf("sluice replay %.*s %s", idPrefix, jobID, task)
 	if job.HasSteps() {
 		step := cmp.Or(job.Stages[stage].Samples, job.Stages[stage].Name)
-		if strings.Contains(step, " ") { // The only character of a step's name that a shell treats specially.
+		if strings.Contains(step, " ") { // No other character of a step's name is special to a shell.
 			step = "'" + step + "'"
 		}
 		command += " --step " + step
@@ -26,7 +26,7 @@ func ReplayAdvice(jobID string, job *plan.Job, stage int, task, advice string) s
 	return command + ", or " + advice
 }
 
-// TooManyBadLines is the failure of a source with more bad lines than its limit.
+// TooManyBadLines returns the error for a source that exceeds skip_bad_lines.
 func TooManyBadLines(limit int) *fault.Error {
 	failure := fault.New(fault.Final, "there are more bad lines than the %d that skip_bad_lines allows", limit)
 	failure.Next = "raise skip_bad_lines"

@@ -11,22 +11,22 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// A Job is what is known of a job beside its attempts, while it runs and in history.
+// A Job describes a live or ended job, without its attempts. The history stores it.
 type Job struct {
 	Status    FullStatus `json:"status"`
 	Submitted time.Time  `json:"submitted"`
 	// Plan and Bundle name blobs.
 	Plan   string `json:"plan,omitempty"`
 	Bundle string `json:"bundle,omitempty"`
-	// Samples are one assignment for each stage and kind of task, of its first round and of its
-	// latest. Those of the same stage, kind and round differ only in their tickets.
+	// Samples has one assignment for each stage and kind of task, from the first round and from the latest. That is enough
+	// to replay any task, since the others differ only in their AttemptID.
 	Samples []Assignment `json:"samples,omitempty"`
 }
 
-// Until is when the job ended, or the time of its status.
+// Until returns when the job ended or, for a live job, when its status was taken.
 func (j Job) Until() time.Time { return j.Submitted.Add(j.Status.Elapsed) }
 
-// Blobs names those that the job refers to.
+// Blobs returns the names of the blobs that the job refers to.
 func (j Job) Blobs() []string {
 	names := []string{j.Plan, j.Bundle}
 	for _, sample := range j.Samples {
@@ -39,7 +39,7 @@ func (j Job) Blobs() []string {
 // A ListedJob is a Job whose JSON is the object that users see: the status, with its times.
 type ListedJob Job
 
-// ListJobs gives jobs as users see them. It is never nil, whose JSON is no list.
+// ListJobs converts jobs for users. The result is never nil, so that its JSON is always an array.
 func ListJobs(jobs []Job) []ListedJob {
 	listed := make([]ListedJob, len(jobs))
 	for i, job := range jobs {
@@ -60,14 +60,14 @@ func (j ListedJob) MarshalJSON() ([]byte, error) {
 
 var logNamePattern = regexp.MustCompile(`^(\d+)\.(?:round-(\d+)\.)?([a-z]+)-(\d+)\.(\d+)\.log$`)
 
-// ParseLogName gives what an Attempt's LogName tells of it.
+// ParseLogName is the inverse of Attempt.LogName.
 func ParseLogName(name string) (attempt Attempt, ok bool) {
 	parts := logNamePattern.FindStringSubmatch(name)
 	if parts == nil {
 		return Attempt{}, false
 	}
 	number := func(digits string) int {
-		n, _ := strconv.Atoi(digits) // What does not fit fails the comparison below.
+		n, _ := strconv.Atoi(digits) // An overflow fails the comparison below.
 		return n
 	}
 	attempt = Attempt{Stage: number(parts[1]), Round: max(number(parts[2]), 1), Kind: TaskKind(parts[3]), Index: number(parts[4]), Number: number(parts[5])}

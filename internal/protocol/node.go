@@ -5,39 +5,39 @@ import (
 	"time"
 )
 
-// A Machine is what an executor says of itself. It does not change within an incarnation.
+// A Machine describes an executor's host. It does not change within an incarnation.
 type Machine struct {
 	// Address is the base URL at which the executor serves map output.
 	Address string `json:"address,omitempty"`
 	Rack    string `json:"rack,omitempty"`
-	// Hosts are the machine's names, beside the executor's own and the one in Address.
+	// Hosts are the machine's other names, besides the executor's name and the host in Address.
 	Hosts []string `json:"hosts,omitempty"`
 	Slots int      `json:"slots"`
-	// Isolation names the means by which commands are kept apart.
+	// Isolation names the mechanism that isolates commands on this machine.
 	Isolation string `json:"isolation,omitempty"`
 }
 
-// A NodeState says whether an executor is given work.
+// A NodeState says whether an executor gets tasks.
 type NodeState string
 
 // The states of an executor.
 const (
 	Live     NodeState = "live"
 	Lost     NodeState = "lost"     // It stopped, or fell silent.
-	Excluded NodeState = "benched"  // It gets no work for a while, unless there is no other.
+	Excluded NodeState = "benched"  // It keeps failing, and gets tasks only if no other executor can.
 	Draining NodeState = "draining" // It exits once nothing needs it.
 )
 
-// A Node is an executor in the coordinator's register.
+// A Node describes an executor, as the coordinator knows it.
 type Node struct {
 	Name  string    `json:"name"`
 	State NodeState `json:"state"`
-	// Reason says why it is lost or benched.
+	// Reason says why it is lost or excluded.
 	Reason string `json:"reason,omitempty"`
 	Machine
 	// Running is the number of its slots in use.
 	Running int `json:"running"`
-	// Silent is the seconds since it was last heard.
+	// Silent is the number of seconds since its last heartbeat.
 	Silent float64 `json:"silent_seconds"`
 }
 
@@ -49,11 +49,11 @@ const (
 	AttemptRunning   AttemptState = "running"
 	AttemptSucceeded AttemptState = "succeeded"
 	AttemptFailed    AttemptState = "failed"
-	AttemptLost      AttemptState = "lost"    // Through no fault of its task.
+	AttemptLost      AttemptState = "lost"    // It ended through no fault of the task's.
 	AttemptStopped   AttemptState = "stopped" // It was no longer needed.
 )
 
-// An Attempt says where a task ran, and what came of it.
+// An Attempt describes one run of a task, for users.
 type Attempt struct {
 	ID     string   `json:"id"`
 	Step   string   `json:"step"`
@@ -68,21 +68,21 @@ type Attempt struct {
 	State    AttemptState `json:"state"`
 	Error    string       `json:"error,omitempty"`
 
-	// Started is when it got a slot, if it did. Until then a reduce copies its input, and a map waits.
+	// Started is when it got a slot. Between Assigned and then, a reduce copies its input and a map waits.
 	Assigned time.Time `json:"assigned,omitzero"`
 	Started  time.Time `json:"started,omitzero"`
 	Ended    time.Time `json:"ended,omitzero"`
-	// Phase, Progress through it and the Status that its command reported are set while it runs.
+	// Phase, the Progress within it, and the Status that the command reported are set only while it runs.
 	Phase    AttemptPhase `json:"phase,omitempty"`
 	Progress float64      `json:"progress,omitempty"`
 	Status   string       `json:"status,omitempty"`
-	// Lines and Bytes are the input of an attempt whose result counts, and Heaviest is a reduce's.
+	// Lines and Bytes measure the input of a winning attempt. HotKey is set for a winning reduce.
 	Lines  int64    `json:"lines,omitempty"`
 	Bytes  int64    `json:"bytes,omitempty"`
 	HotKey KeyCount `json:"heaviest,omitzero"`
 }
 
-// Task is what users call the attempt's task.
+// Task returns the name of the attempt's task.
 func (a Attempt) Task() string { return TaskName(a.Kind, a.Index) }
 
 // LogName is the name of the attempt's log, in its executor's folder for the job.

@@ -18,7 +18,7 @@ const (
 	NodesSubject     = "sluice.coordinator.nodes"     // Nothing, answered by Answer with Nodes.
 	DrainSubject     = "sluice.coordinator.drain"     // NodeRequest, answered by Answer with Nodes.
 	PingSubject      = "sluice.coordinator.ping"      // Nothing, answered by an empty Answer.
-	HeartbeatSubject = "sluice.coordinator.heartbeat" // Heartbeat, answered by Orders.
+	HeartbeatSubject = "sluice.coordinator.heartbeat" // Heartbeat, answered by HeartbeatReply.
 	// RequestSubjects matches all of the above.
 	RequestSubjects = "sluice.coordinator.*"
 )
@@ -31,22 +31,22 @@ func NudgeSubject(executor string) string {
 	return NudgeAllSubject + "." + hex.EncodeToString([]byte(executor))
 }
 
-// CacheNoticeSubject carries a KeptWork to every executor. Each answers once it has dealt with it.
+// CacheNoticeSubject carries a CacheNotice to every executor. Each replies once it has applied it.
 const CacheNoticeSubject = "sluice.kept-work"
 
-// CacheNotice tells the executors of an event in a job that bears on the work that they keep.
+// A CacheNotice tells executors of an event in a job that affects their caches and checkpoints.
 type CacheNotice struct {
 	StageID
 	Event CacheEvent `json:"event"`
-	// Entry always has the name of the job's progress.
+	// Entry always names the job's checkpoint.
 	Entry plan.StageKey `json:"entry"`
-	// Counters, Warnings and Parts are those of a finished step, whose parts the tasks have kept.
+	// Counters, Warnings and Parts describe a finished stage, whose parts are already in the executors' caches.
 	Counters counter.Set `json:"counters,omitempty"`
 	Warnings []string    `json:"warnings,omitempty"`
 	Parts    []plan.Part `json:"parts,omitempty"`
 }
 
-// A CacheEvent is a kind of KeptWork.
+// A CacheEvent is the kind of a CacheNotice.
 type CacheEvent string
 
 // The events.
@@ -57,7 +57,7 @@ const (
 	RunSucceeded CacheEvent = "succeeded"
 )
 
-// ProgressSubject carries a job's Snapshots: a few a second, and the last one at once.
+// ProgressSubject carries a job's FullStatus a few times a second, and at once when the job ends.
 func ProgressSubject(jobID string) string {
 	return "sluice.progress." + hex.EncodeToString([]byte(jobID))
 }
@@ -67,7 +67,7 @@ type Submission struct {
 	ID string `json:"id"`
 	// Plan names the blob that holds the job's plan.
 	Plan string `json:"plan"`
-	// Notify is kept only while the job is live.
+	// Notify may hold a secret, so it travels outside the plan and never reaches the history.
 	Notify *plan.Notify `json:"notify,omitempty"`
 }
 
@@ -81,23 +81,22 @@ type NodeRequest struct {
 	Name string `json:"name"`
 }
 
-// LogsPath, a job's ID and a slash list an executor's logs of that job, as a JSON array. With a
-// log's name after them they give its text.
+// An executor lists a job's logs as a JSON array at LogsPath + "JOB/", and serves one at LogsPath + "JOB/NAME".
 const LogsPath = "/logs/"
 
-// An Answer is how things stand once a client's request has been carried out, or else an Error.
+// An Answer is the coordinator's reply to a client: the state after the request, or else an Error.
 type Answer struct {
 	Status FullStatus `json:"status,omitzero"`
-	// Staged says that the job holds its output: it will not be refused for one that exists.
+	// Staged is set once the job has locked its output, and so can no longer be refused because the output exists.
 	Staged bool `json:"staged,omitempty"`
-	// Jobs are live ones. Those that have ended are in history.
+	// Jobs holds only live jobs. Ended ones are in the history.
 	Jobs      []Job      `json:"jobs,omitempty"`
 	Attempts  []Attempt  `json:"attempts,omitempty"`
 	Nodes     []Node     `json:"nodes,omitempty"`
 	Schedules []Schedule `json:"schedules,omitempty"`
-	// Existed says that a schedule took the place of one with the same name.
+	// Existed is set if a schedule replaced one with the same name.
 	Existed bool `json:"existed,omitempty"`
-	// TooLate says that a kill found the job committing or ended.
+	// TooLate is set if a kill found the job committing or ended.
 	TooLate bool         `json:"too_late,omitempty"`
 	Error   *fault.Error `json:"error,omitempty"`
 }

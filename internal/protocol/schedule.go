@@ -6,7 +6,7 @@ import (
 	"sluice/internal/plan"
 )
 
-// ScheduleSubject takes a ScheduleRequest, answered by an Answer with the Schedules that it was about.
+// ScheduleSubject takes a ScheduleRequest. The Answer has the affected Schedules.
 const ScheduleSubject = "sluice.coordinator.schedule"
 
 // A ScheduleVerb is what a ScheduleRequest asks for.
@@ -27,19 +27,19 @@ type ScheduleRequest struct {
 	// Name is the schedule to pause, resume or remove.
 	Name string `json:"name,omitempty"`
 
-	// File is the absolute path of the job file that the request names, if it names one. A schedule
-	// that came from another file is left alone, unless Replace is set.
+	// File is the absolute path of the job file, if the user gave one. The request is refused if the schedule came from
+	// another file, unless Replace is set.
 	File    string `json:"file,omitempty"`
 	Replace bool   `json:"replace,omitempty"`
 
-	// Plan names the blob of the unbound plan to add, whose name the schedule takes.
+	// Plan names the blob of the plan to add, with its dates unbound. The schedule takes the plan's name.
 	Plan   string       `json:"plan,omitempty"`
 	Notify *plan.Notify `json:"notify,omitempty"`
-	// Since makes a new schedule take its times from then on as missed.
+	// Since makes a new schedule treat its times from then on as missed.
 	Since time.Time `json:"since,omitzero"`
 }
 
-// A Schedule is a scheduled job at one moment, as users see it. Its times are in its zone.
+// A Schedule describes a scheduled job for users. Its times are in its own time zone.
 type Schedule struct {
 	Name     string `json:"name"`
 	Cron     string `json:"cron"`
@@ -50,10 +50,10 @@ type Schedule struct {
 	// Running is the run under way, and Last the latest one that ended.
 	Running *ScheduledRun `json:"running"`
 	Last    *ScheduledRun `json:"last"`
-	// Queued counts the times that wait for their turn, and Skipped all that an earlier run crowded out.
+	// Queued counts the times that wait to run, and Skipped those dropped because an earlier run was unfinished.
 	Queued  int `json:"queued"`
 	Skipped int `json:"skipped"`
-	// StartError says why the next run could not be started. It is tried again.
+	// StartError says why the next run could not be started. The coordinator keeps trying.
 	StartError string `json:"trouble,omitempty"`
 }
 

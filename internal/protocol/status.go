@@ -1,5 +1,6 @@
-// Package protocol holds what clients, the coordinator and executors say to each other: the messages,
-// their subjects, and the Status of a job. It is data alone; package bus carries it.
+// Package protocol defines the messages between clients, the coordinator and executors, their NATS subjects, and the Status
+// of a job. It does no I/O: package bus carries the messages. Clients send requests (request.go), and executors send
+// heartbeats (heartbeat.go).
 package protocol
 
 import (
@@ -10,7 +11,7 @@ import (
 	"sluice/internal/fault"
 )
 
-// A State is where a job, or one of its steps, is in its life.
+// A State is the state of a job or a step.
 type State string
 
 // The states.
@@ -26,8 +27,8 @@ const (
 // Ended reports whether the state is final.
 func (s State) Ended() bool { return s != Queued && s != Running && s != "" }
 
-// A Status is a job at one moment: the one snapshot behind every display.
-// Its JSON is the object that users see. Snapshot's JSON keeps everything.
+// A Status describes a job at one moment. Every display is drawn from it. Its JSON is the object that users see; convert it
+// to a FullStatus to encode every field.
 type Status struct {
 	ID    string `json:"id"`
 	Name  string `json:"name"`
@@ -52,8 +53,8 @@ type Status struct {
 // A FullStatus is a Status whose JSON loses nothing, for messages and storage.
 type FullStatus Status
 
-// A StepStatus is the progress of one stage. Its phases are empty until its input has been listed, and
-// Copy and Reduce stay so if it has no shuffle.
+// A StepStatus describes one step. Its phases are empty until its input has been listed. Copy and Reduce stay empty if it
+// has no shuffle.
 type StepStatus struct {
 	Name   string      `json:"name"`
 	State  State       `json:"state"`
@@ -63,11 +64,11 @@ type StepStatus struct {
 	// Round counts from 1 up to at most MaxRounds. Both are zero outside a loop.
 	Round     int `json:"round,omitempty"`
 	MaxRounds int `json:"max_rounds,omitempty"`
-	// Reused counts the maps whose output came from the cache or from an earlier round. Cached says
-	// that the whole result came from the cache, so that the phases are empty.
+	// Reused counts the maps whose output came from the cache or from an earlier round. Cached is set if the whole result
+	// came from the cache, in which case the phases are empty.
 	Reused int  `json:"reused,omitempty"`
 	Cached bool `json:"cached,omitempty"`
-	// RerunReason says why the result of an earlier run was not reused whole.
+	// RerunReason says why an earlier run's result could not be reused whole.
 	RerunReason string `json:"ran_again,omitempty"`
 	// Retries counts the attempts that failed or were lost.
 	Retries int `json:"retries"`
@@ -75,7 +76,7 @@ type StepStatus struct {
 	Message string `json:"message,omitempty"`
 }
 
-// A PhaseStatus counts tasks. Its Progress, from 0 to 1, includes those that are under way.
+// A PhaseStatus counts a phase's tasks. Its Progress, from 0 to 1, includes the running ones.
 type PhaseStatus struct {
 	Done     int     `json:"done"`
 	Running  int     `json:"running"`
@@ -83,7 +84,7 @@ type PhaseStatus struct {
 	Progress float64 `json:"progress"`
 }
 
-// MarshalJSON gives the object that users see. Every field is always there.
+// MarshalJSON encodes the object that users see.
 func (s Status) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
 		ID       string           `json:"id"`

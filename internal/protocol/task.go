@@ -20,7 +20,7 @@ const (
 	Reduce TaskKind = "reduce"
 )
 
-// TaskName is what users call a task, such as "map-00003".
+// TaskName returns the name that users see, such as "map-00003".
 func TaskName(kind TaskKind, index int) string { return fmt.Sprintf("%s-%05d", kind, index) }
 
 var taskNamePattern = regexp.MustCompile(`^(map|reduce)-(\d{1,9})$`)
@@ -35,54 +35,54 @@ func ParseTaskName(name string) (kind TaskKind, index int, ok bool) {
 	return TaskKind(parts[1]), index, true
 }
 
-// An AttemptPhase is what an attempt is busy with.
+// An AttemptPhase is what an attempt is doing.
 type AttemptPhase string
 
-// The phases. An attempt holds a slot while it runs, and only then.
+// The phases. An attempt holds a slot only in PhaseRunning.
 const (
 	PhaseCopying AttemptPhase = "copying"
 	PhaseWaiting AttemptPhase = "waiting"
 	PhaseRunning AttemptPhase = "running"
 )
 
-// A AttemptProgress is an attempt's progress at one moment.
+// An AttemptProgress is an attempt's progress at one moment.
 type AttemptProgress struct {
 	Phase AttemptPhase `json:"phase,omitempty"`
-	// Done is the share of the phase that is over, from 0 to 1.
+	// Done is the fraction of the phase that is done, from 0 to 1.
 	Done float64 `json:"done,omitempty"`
 	// Elapsed is the time since the phase began.
 	Elapsed time.Duration `json:"elapsed,omitempty"`
-	// InputSize measures a reduce's input, once it has all of it.
+	// InputSize is the size of a reduce's input, once it has copied all of it.
 	InputSize int64 `json:"load,omitempty"`
-	// Status is the latest that a command reported.
+	// Status is the latest reporter:status message from the command.
 	Status string `json:"status,omitempty"`
 }
 
 // A MapOutput says where a finished map's output is held.
 type MapOutput struct {
 	Map int `json:"map"`
-	// ID is the attempt's that made it.
+	// ID is the ID of the attempt that produced it.
 	ID string `json:"id"`
-	// Address is the base URL of the Handler of the Host that holds it.
+	// Address is the base URL of the executor that serves it.
 	Address string `json:"address,omitempty"`
-	// Digest is that of its Result.
+	// Digest is the Digest of that attempt's TaskResult.
 	Digest string `json:"digest,omitempty"`
 }
 
-// A TaskResult is what a successful attempt made.
+// A TaskResult is what a successful attempt produced.
 type TaskResult struct {
 	// Layout is a listing's result. It grows with the input, so it never travels in a message.
 	Layout *plan.Layout `json:"-"`
-	// Reused says that the result comes from the cache. A listing's is then the whole stage's.
+	// Reused is set if the result came from the cache. For a listing, that means the whole stage's result.
 	Reused bool `json:"reused,omitempty"`
-	// RerunReason says, for a listing, why the result of an earlier run is not reused whole.
+	// RerunReason says, for a listing, why an earlier run's result could not be reused whole.
 	RerunReason string `json:"-"`
-	// Digest identifies a map's output. Its Host holds that under the attempt's ID until Drop.
+	// Digest is a hash of a map's output.
 	Digest   string      `json:"digest,omitempty"`
 	Parts    []plan.Part `json:"parts,omitempty"`
 	Counters counter.Set `json:"counters,omitempty"`
 	Warnings []string    `json:"warnings,omitempty"`
-	// HotKey is the key with the most records that a reduce met.
+	// HotKey is the key with the most records in a reduce's input.
 	HotKey KeyCount `json:"heaviest,omitzero"`
 	// CommandTime is the processor time that the user's commands took.
 	CommandTime time.Duration `json:"command_time,omitempty"`
@@ -97,9 +97,9 @@ type KeyCount struct {
 	Records int64  `json:"records"`
 }
 
-// TimeSpent is time that attempts took, beside their commands' processor time.
+// TimeSpent holds attempts' timings other than their commands' processor time.
 type TimeSpent struct {
-	// Commands is how long the user's commands ran, by the clock.
+	// Commands is the wall-clock time of the user's commands.
 	Commands time.Duration `json:"commands,omitempty"`
 	// Engine is the processor time of Sluice itself.
 	Engine time.Duration `json:"engine,omitempty"`

@@ -18,13 +18,13 @@ type attempt struct {
 	job  *job
 
 	phase protocol.AttemptPhase
-	// entered is when the phase began, and lasts how long running takes.
+	// entered is when the phase began, and lasts is how long the running phase takes.
 	entered, lasts time.Duration
 	outcome        *protocol.AttemptOutcome
 	stopping       bool
 
-	// A reduce has read the log up to cursor, and is still trying the entries at retry. It has copied
-	// so many maps, those set in has, and taken sums up their output.
+	// A reduce has read the map log up to cursor, and must still fetch the entries in retry. has is a bitset of the maps
+	// that it has copied, and taken is a hash of their output.
 	cursor, copied int
 	retry          []int
 	has            []uint64
@@ -50,7 +50,7 @@ func (n *node) startAttempt(assignment protocol.Assignment) {
 	}
 }
 
-// owner is the stage with which a map's output is released.
+// owner returns the stage whose release deletes this map's output.
 func (a *attempt) owner() protocol.StageID {
 	if a.LoopInvariant {
 		return a.AllRounds()
@@ -117,7 +117,7 @@ func failWith(class fault.Class) func(*attempt) *protocol.AttemptOutcome {
 
 func (a *attempt) kill() { a.finish(failWith(fault.Killed)) }
 
-// finish ends the attempt with what work gives, unless it has ended.
+// finish ends the attempt with the outcome of work, unless it has already ended.
 func (a *attempt) finish(work func(*attempt) *protocol.AttemptOutcome) {
 	if a.outcome != nil {
 		return
@@ -142,7 +142,7 @@ func (n *node) copyAll() {
 	}
 }
 
-// copy takes all the map output that can be had, in no time, and complains of the rest.
+// copy instantly fetches all reachable map output, and reports a fetch failure for the rest.
 func (a *attempt) copy() {
 	st, log := a.node.stage(a.StageID), a.job.logs[a.StageID]
 	if st.Cursor < a.LogLength {
@@ -166,7 +166,7 @@ func (a *attempt) copy() {
 	}
 }
 
-// maxFetchFailures bounds those in a heartbeat, as an executor does.
+// maxFetchFailures bounds the fetch failures in one heartbeat, as the real executor does.
 const maxFetchFailures = 512
 
 func (a *attempt) take(entry *logEntry) bool {

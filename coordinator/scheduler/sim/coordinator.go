@@ -16,20 +16,19 @@ const (
 	LostAfter = 10 * time.Second
 )
 
-// coordinator is the scheduler's owner, and its journal.
+// coordinator simulates the scheduler's owner and the journal.
 type coordinator struct {
 	// scheduler is nil while the coordinator is down.
 	scheduler *scheduler.Scheduler
-	// deposed is an earlier one that still answers, until it tries to write.
+	// deposed is a replaced coordinator that keeps answering until it tries to write to the journal.
 	deposed *scheduler.Scheduler
 	epoch   uint64
 
-	// journal holds the records that are safe. given holds those too that are on their way, which
-	// will all be safe at syncedAt.
+	// journal holds the synced records. given also has those still being written, which are all synced at syncedAt.
 	journal, given []scheduler.JournalRecord
 	syncedAt       time.Duration
 	sinceSnapshot  int
-	// announcing counts the ends of jobs that a snapshot must wait for.
+	// announcing counts the pending Announce actions, which a snapshot must wait for.
 	announcing int
 }
 
@@ -42,7 +41,7 @@ func PlansOf(jobs []Job) map[string]*plan.Job {
 	return plans
 }
 
-// takeOver starts a coordinator from the journal, by way of JSON.
+// takeOver starts a new coordinator from the journal, passing the records through JSON as a real one does.
 func (w *world) takeOver() {
 	w.epoch++
 	s := scheduler.New(scheduler.Config{Epoch: w.epoch, LostAfter: LostAfter})
@@ -72,8 +71,8 @@ func (w *world) tick(s *scheduler.Scheduler) {
 	}
 }
 
-// apply gives a scheduler an event, if it is still in charge. What follows from it, then included,
-// waits for the journal. A crash can come before the write, or between it and the actions.
+// apply feeds an event to s, if it is still in charge. The actions and then run only after the journal write. A crash can
+// come before that write, or between it and the actions.
 func (w *world) apply(s *scheduler.Scheduler, event, then func()) {
 	if s == nil || s != w.scheduler {
 		return
@@ -82,7 +81,8 @@ func (w *world) apply(s *scheduler.Scheduler, event, then func()) {
 	out := s.Drain()
 	w.given = append(w.given, out.Records...)
 	w.announcing += announcements(out)
-	if w.sinceSnapshot += len(out.Records); w.announcing == 0 && w.SnapshotEvery > 0 && w.sinceSnapshot >= w.SnapshotEvery {
+	w.sinceSnapshot += len(out.Records)
+	if w.announcing == 0 && w.SnapshotEvery > 0 && w.sinceSnapshot >= w.SnapshotEvery {
 		w.given, w.sinceSnapshot = s.Snapshot(w.clock()), 0
 	}
 	if w.Watch != nil {
@@ -149,7 +149,7 @@ func (w *world) carryOut(s *scheduler.Scheduler, action scheduler.Action) {
 	}
 }
 
-// heartbeat takes one to a coordinator, and brings back its answer if there is any.
+// heartbeat delivers a heartbeat to a coordinator, and its reply, if any, to answer.
 func (w *world) heartbeat(beat protocol.Heartbeat, answer func(protocol.HeartbeatReply)) {
 	var reply protocol.HeartbeatReply
 	send := func() { w.send(func() { answer(reply) }) }
@@ -158,7 +158,8 @@ func (w *world) heartbeat(beat protocol.Heartbeat, answer func(protocol.Heartbea
 		w.apply(s, func() { reply = s.Heartbeat(w.clock(), beat) }, send)
 		return
 	}
-	if reply = w.deposed.Heartbeat(w.clock(), beat); len(w.deposed.Drain().Records) > 0 {
+	reply = w.deposed.Heartbeat(w.clock(), beat)
+	if len(w.deposed.Drain().Records) > 0 {
 		w.deposed = nil
 		return
 	}

@@ -6,21 +6,21 @@ import (
 	"sluice/coordinator/scheduler"
 )
 
-// A Fault strikes at a time and lasts for a while.
+// A Fault starts at At and lasts for For.
 type Fault struct {
 	Kind    FaultKind
 	At, For time.Duration
-	// Executor is the one that it strikes, unless it is the coordinator's.
+	// Executor is the index of the executor that it hits. Faults of the coordinator ignore it.
 	Executor int
 }
 
-// A FaultKind is something that goes wrong.
+// A FaultKind is a kind of Fault.
 type FaultKind int
 
 // The kinds of fault.
 const (
 	Crash         FaultKind = iota // The executor dies, and starts again with nothing.
-	Silence                        // It works on, but nothing reaches it or leaves it.
+	Silence                        // It keeps running, but can neither send nor receive.
 	Corrupt                        // Its map output is deleted.
 	BlockInbound                   // Other executors cannot reach it.
 	BlockOutbound                  // It cannot reach other executors.
@@ -53,7 +53,7 @@ func (w *world) inject(f Fault) {
 		if w.scheduler == nil {
 			return
 		}
-		if w.syncedAt < w.now { // Or else it is about to find out.
+		if w.syncedAt < w.now { // With a write in flight, it would learn of its replacement at once.
 			w.deposed = w.scheduler
 		}
 		w.takeOver()

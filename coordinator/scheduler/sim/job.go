@@ -15,7 +15,7 @@ import (
 
 const splitSize = 64 << 20
 
-// A job is the data of a Job, wherever that is.
+// A job holds all of a Job's simulated data: blobs, staged parts and map output.
 type job struct {
 	Job
 	world *world
@@ -32,16 +32,16 @@ type job struct {
 
 // A layout is what a stage's tasks read.
 type layout struct {
-	// sources holds the content of each, and sides that of all the sides.
+	// sources holds a content hash for each source, and sides one for all the side inputs.
 	sources []uint64
 	sides   uint64
-	// parts are the staged ones that all this comes from.
+	// parts are the staged parts that the stage reads.
 	parts []string
 }
 
 type part struct {
 	content uint64
-	// made names the round that made it, and taken sums up the map output that it was made from.
+	// made is the stage and round that wrote the part, and taken is a hash of the map output behind it.
 	made  protocol.StageID
 	taken uint64
 }
@@ -82,7 +82,7 @@ func (j *job) size(stage, index int) int64 {
 	return splitSize
 }
 
-// missingInput is the failure of an attempt that reads a part which has been discarded, or nil.
+// missingInput returns a failure if the attempt reads a part that has been discarded, or else nil.
 func (j *job) missingInput(a *attempt) *protocol.AttemptOutcome {
 	for _, name := range j.layouts[a.Layout].parts {
 		if _, there := j.staged[name]; !there {
@@ -120,7 +120,7 @@ func (j *job) runReduce(a *attempt) *protocol.AttemptOutcome {
 	return j.writePart(a, mix(a.taken, uint64(a.Index)), protocol.TaskResult{Counters: counter.Set{counter.ReduceInputLines: 1}})
 }
 
-// writePart makes a part that depends on all that a command could see.
+// writePart stages a part whose content depends on everything that a command could read.
 func (j *job) writePart(a *attempt, content uint64, result protocol.TaskResult) *protocol.AttemptOutcome {
 	content = mix(mix(content, j.layouts[a.Layout].sides), uint64(a.Round))
 	j.staged[a.ID] = part{content, a.StageID, a.taken}
@@ -141,7 +141,7 @@ func (j *job) logged(entry protocol.MapOutput) logEntry {
 	return logEntry{entry, o}
 }
 
-// contents checks that the parts are there, and that those of a round come from the same map output.
+// contents returns the parts' content. It checks that they exist, and that a round's parts used the same map output.
 func (j *job) contents(parts []plan.Part) map[string]uint64 {
 	contents, taken := map[string]uint64{}, map[protocol.StageID]uint64{}
 	for _, listed := range parts {

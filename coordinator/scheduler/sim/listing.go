@@ -48,7 +48,7 @@ func (j *job) list(a *attempt) *protocol.AttemptOutcome {
 	return &protocol.AttemptOutcome{Listing: listing}
 }
 
-// placeSplits puts each split on executors that are picked at random, the same in every attempt.
+// placeSplits puts each split on randomly chosen executors. Every attempt at the listing chooses the same.
 func (j *job) placeSplits(listing *protocol.ListingResult, stage int) {
 	w, replicas := j.world, min(j.Stages[stage].Replicas, j.world.Executors)
 	if replicas == 0 {

@@ -13,13 +13,13 @@ const (
 	heartbeatTimeout  = 3 * time.Second
 )
 
-// A node is a machine, with an executor unless that has stopped.
+// A node is a machine. Its process is nil while the executor is down.
 type node struct {
 	world       *world
 	index       int
 	name, rack  string
 	incarnation int64
-	// faults counts those of each kind that it has now.
+	// faults counts the active faults of each kind.
 	faults [FaultKinds]int
 	*process
 }
@@ -27,8 +27,7 @@ type node struct {
 // A process is one incarnation of an executor.
 type process struct {
 	sequence, epoch uint64
-	// asking is the sequence of the heartbeat that awaits its answer, and woken says that another
-	// is due after it.
+	// asking is the sequence number of the unanswered heartbeat. woken is set if another is due after it.
 	asking uint64
 	woken  bool
 
@@ -38,10 +37,10 @@ type process struct {
 	fetchFailures     []protocol.FetchFailure
 }
 
-// A heldStage is what an executor has of a stage.
+// A heldStage is an executor's map output and map log for one stage.
 type heldStage struct {
 	protocol.StageCursor
-	// withdrawnAt is where the executor's part of the log last withdraws each map.
+	// withdrawnAt gives, for each map, the position of its latest withdrawal in the log.
 	withdrawnAt map[int]int
 	outputs     []*output
 }
@@ -106,7 +105,8 @@ func (n *node) wake() {
 	if p == nil {
 		return
 	}
-	if p.woken = p.asking != 0; p.woken {
+	p.woken = p.asking != 0
+	if p.woken {
 		return
 	}
 	beat := n.identity()
@@ -125,7 +125,8 @@ func (n *node) wake() {
 		if reply.Epoch > 0 && !n.has(Silence) {
 			n.applyReply(beat, reply)
 		}
-		if p.asking = 0; p.woken {
+		p.asking = 0
+		if p.woken {
 			n.wake()
 		}
 	}
@@ -197,7 +198,7 @@ func (n *node) release(id protocol.StageID) {
 	n.stages = slices.DeleteFunc(n.stages, func(st *heldStage) bool { return st.StageID == id })
 }
 
-// read takes a page of a map log. Every executor must be told the same log, by every coordinator.
+// read applies a page of a map log, and checks that every executor sees the same log from every coordinator.
 func (n *node) read(page protocol.MapLogPage) {
 	w, st := n.world, n.stage(page.StageID)
 	j := w.jobs[page.Job]

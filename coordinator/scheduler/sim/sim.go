@@ -1,8 +1,8 @@
-// Package sim runs the real scheduler against a simulated cluster, in simulated time. The same
-// Config always gives the same run.
+// Package sim runs the real scheduler against a simulated cluster, in simulated time. Describe the cluster, jobs and faults
+// in a Config and call Run. The same Config always gives the same run.
 //
-// Executors, storage and the journal are modelled only as far as the scheduler can tell. Data is
-// a hash, so that a part made from the wrong input, or from two versions of it, shows.
+// Executors, storage and the journal are modeled only as far as the scheduler can observe them. Data is represented by
+// hashes, so a part made from the wrong input, or from two versions of it, is detected.
 package sim
 
 import (
@@ -28,27 +28,25 @@ type Config struct {
 	Jobs    []Job
 	Network Network
 	Faults  []Fault
-	// Sync is how long a write to the journal takes. If SnapshotEvery is set, a snapshot replaces
-	// the journal after so many records.
+	// Sync is how long a journal write takes. If SnapshotEvery is set, a snapshot is taken after that many records.
 	Sync          time.Duration
 	SnapshotEvery int
-	// Limit is when a run that has not ended counts as hung.
+	// Limit is the simulated time after which a run counts as hung.
 	Limit time.Duration
 
-	// Watch, if set, is called after each event at the scheduler, with the records that it has given
-	// since its last snapshot. An error ends the run.
+	// Watch, if set, is called after each scheduler event, with the records since the last snapshot. An error ends the run.
 	Watch func(now time.Time, s *scheduler.Scheduler, records []scheduler.JournalRecord) error
 }
 
-// Network says what happens to each message.
+// Network describes how unreliable messages are.
 type Network struct {
-	// Loss and Repeat are the chances that it is lost, and that a heartbeat comes again much later.
+	// Loss is the probability that a message is lost, and Repeat that a heartbeat is delivered again much later.
 	Loss, Repeat float64
-	// It takes up to Delay.
+	// Delay is the longest time that a message takes.
 	Delay time.Duration
 }
 
-// A Job is a plan, with how its stages behave.
+// A Job is a plan, submitted at At, with the behavior of each stage.
 type Job struct {
 	ID     string
 	At     time.Duration
@@ -58,27 +56,27 @@ type Job struct {
 	Random bool
 }
 
-// A Stage is what listing one finds, and what its tasks then do.
+// A Stage describes a stage's simulated tasks.
 type Stage struct {
 	// Maps is the number of splits of each source.
 	Maps, Reducers int
 	// Replicas is how many executors hold each split.
 	Replicas int
-	// A task takes its time, give or take a share of Spread.
+	// Each task's duration varies randomly by up to the fraction Spread.
 	MapTime, ReduceTime time.Duration
 	Spread              float64
 	// Heavy multiplies the input, and so the time, of the first map and the first reduce.
 	Heavy float64
-	// Stall is added to the first attempt at the first map.
+	// Stall is added to the duration of the first map's first attempt.
 	Stall time.Duration
 	// SettlesAt is the round from which the counter Moved is zero.
 	SettlesAt int
 }
 
-// Moved is a counter that every task that writes a part reports.
+// Moved is a counter for until_zero, reported by every task that writes a part.
 const Moved = "sim.moved"
 
-// A Result is what came of a run.
+// A Result describes a finished simulation.
 type Result struct {
 	Jobs  map[string]*JobResult
 	Nodes []protocol.Node
@@ -88,21 +86,21 @@ type Result struct {
 	LargestJournal int
 }
 
-// An JobResult is what came of a job.
+// A JobResult describes a finished job.
 type JobResult struct {
 	Status protocol.Status
 	// Ended is the time from the start of the run.
 	Ended time.Duration
 	// Published holds the content of each file.
 	Published map[string]uint64
-	// Maps and Reduces count the attempts that got a slot, MostRunning the most that had one at
-	// once, and MostStaged the most parts that were staged at once.
+	// Maps and Reduces count the attempts that got a slot. MostRunning and MostStaged are the peak numbers of running
+	// attempts and of staged parts.
 	Maps, Reduces, MostRunning, MostStaged int
 }
 
 var epoch = time.Unix(0, 0).UTC()
 
-// A world is one run.
+// A world is the state of one simulation.
 type world struct {
 	Config
 	random *rand.Rand
@@ -119,7 +117,7 @@ type world struct {
 	result  Result
 }
 
-// Run runs the jobs to their end. It fails if something happens that never should.
+// Run simulates the jobs to their end. It returns an error if an invariant is violated.
 func Run(config Config) (Result, error) {
 	w := &world{
 		Config: config, random: rand.New(rand.NewPCG(config.Seed, 0)),
@@ -175,7 +173,7 @@ func (w *world) upTo(limit time.Duration) time.Duration {
 	return time.Duration(w.random.Int64N(int64(limit) + 1))
 }
 
-// send has a message arrive, unless it is lost.
+// send delivers a message after a random delay, unless the network loses it.
 func (w *world) send(arrive func()) {
 	if w.random.Float64() >= w.Network.Loss {
 		w.after(w.upTo(w.Network.Delay), arrive)
@@ -193,7 +191,7 @@ type event struct {
 	do     func()
 }
 
-// events is a heap, by time and then by the order in which they were made.
+// events is a heap, ordered by time and then by creation.
 type events struct {
 	heap  []event
 	count int
