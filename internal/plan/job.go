@@ -1,22 +1,23 @@
-// Package plan describes a job as pure data: a graph of stages, each with sources, sides and an
-// optional shuffle. A job file and a Hadoop command line both compile to it, and the engine sees
-// nothing else. A plan travels and is stored as JSON, and a zero value always means the plainest
-// behaviour.
+// Package plan describes a job as plain data: a graph of stages, each with sources, side inputs and an optional
+// shuffle. A job file and a Hadoop command line both compile to a Job, and the engine sees nothing else. A Layout
+// divides one stage into tasks once its input has been listed.
 //
-// A location is an absolute path or a URL.
+// A Job is sent and stored as JSON, so its tags must not change. A Layout is stored as gob, so the field names of
+// Layout and of every type inside it must not change. A zero value always means the simplest behaviour. A location
+// is an absolute path or a URL.
 package plan
 
 import "time"
 
-// Version is the format of a stored or transmitted Job.
+// Version is the version of a Job's stored and transmitted format.
 const Version = 1
 
-// Limits past which a job stops at once, without retries.
+// Limits. A job that exceeds one fails at once, without retries.
 const (
 	MaxRecordBytes = 64 << 20
 	MaxInputFiles  = 1_000_000
 	MaxReducers    = 10_000
-	// MaxOutputFolders is for all the tasks of a Sink with FolderBy.
+	// MaxOutputFolders applies to all tasks together, for a Sink with a FolderSeparator.
 	MaxOutputFolders = 10_000
 )
 
@@ -34,75 +35,76 @@ type Job struct {
 
 	// Bundle is the content hash of the shipped files, or empty if there are none.
 	Bundle string `json:"bundle,omitempty"`
-	// Unshipped are the paths in Folder that are not shipped.
+	// Unshipped lists the paths in Folder that are not shipped, so that a task that looks for one can be told why
+	// it is missing.
 	Unshipped []string `json:"unshipped,omitempty"`
-	// Requirements are installed in a virtualenv that leads PATH.
+	// Requirements are installed in a virtualenv that comes first on PATH.
 	Requirements *Requirements `json:"requirements,omitempty"`
-	// Setup runs once a job on each executor, before any task.
+	// Setup runs once per job on each executor, before any task.
 	Setup       *Command    `json:"setup,omitempty"`
 	Environment Environment `json:"environment,omitzero"`
-	// Incremental takes maps' output and stages' results from the executors' caches, and adds to them.
+	// Incremental reuses map output and stage results from the executors' caches, and adds to the caches.
 	Incremental bool `json:"incremental,omitempty"`
-	// Resume takes the tasks that the last run for this output finished, if it did not succeed.
+	// Resume reuses the checkpoint of the last run for this output, if that run did not succeed.
 	Resume bool `json:"resume,omitempty"`
-	// ResumeCommand is what a user types to carry on from this run, if a command line started it.
+	// ResumeCommand is the command line that resumes this run. Failure messages show it.
 	ResumeCommand string `json:"resume_command,omitempty"`
-	// Unobserved runs commands without seeing what they read, so that nothing is kept or reused.
+	// Unobserved turns off the tracing of what commands read, and with it all caching and checkpoints.
 	Unobserved bool `json:"unobserved,omitempty"`
 
 	// Attempts is how many failures of one task fail the job.
 	Attempts int `json:"attempts"`
-	// Speculate allows back-up attempts for stragglers.
+	// Speculate allows speculative attempts for stragglers.
 	Speculate bool `json:"speculate,omitempty"`
-	// A higher Priority gets slots first. MaxRunning caps the tasks at once, and zero does not.
+	// A higher Priority gets slots first. MaxRunning limits the tasks that run at once; zero is no limit.
 	Priority   int `json:"priority,omitempty"`
 	MaxRunning int `json:"max_running,omitempty"`
-	// TaskMemory is the most bytes that a command and its children may hold. Zero is no bound.
+	// TaskMemory limits the bytes of memory that a command and its children use. Zero is no limit.
 	TaskMemory int64 `json:"task_memory,omitempty"`
-	// Sandbox denies commands the network, and writing outside their own folder.
+	// Sandbox blocks commands from the network, and from writing outside their own folder.
 	Sandbox bool `json:"sandbox,omitempty"`
-	// IdleTimeout bounds a silent command and Timeout the whole job. Zero is no bound.
+	// IdleTimeout limits how long a command may be silent, and Timeout the whole job. Zero is no limit.
 	IdleTimeout time.Duration `json:"idle_timeout,omitempty"`
 	Timeout     time.Duration `json:"timeout,omitempty"`
-	// OKExitCodes are the statuses that count as success; none means 0 alone.
+	// OKExitCodes are the exit statuses that count as success. Empty means only 0.
 	OKExitCodes []int `json:"ok_exit_codes,omitempty"`
-	// AnyExitOK accepts every status and signal of a command that did start.
+	// AnyExitOK accepts any exit status or signal from a command that was started.
 	AnyExitOK bool `json:"any_exit_ok,omitempty"`
-	// ReporterPrefix replaces "reporter:" as the mark of a message on stderr.
+	// ReporterPrefix replaces "reporter:" as the prefix of counter and status lines on stderr.
 	ReporterPrefix string `json:"reporter_prefix,omitempty"`
 
-	// Timezone is that of the Schedule, and of the dates that package template binds. Empty is UTC.
+	// Timezone applies to the Schedule and to dates in templates. Empty is UTC.
 	Timezone string      `json:"timezone,omitempty"`
 	Schedule *Schedule   `json:"schedule,omitempty"`
 	Expect   []Condition `json:"expect,omitempty"`
-	// Warnings are about the job as it was written. Every run starts with them.
+	// Warnings come from compiling the job. Every run reports them.
 	Warnings []string `json:"warnings,omitempty"`
-	// DefaultRunTime is the time that the dates were bound to, if the job has dates and nobody named a time.
+	// DefaultRunTime is the time that filled in the job's dates, if it has any and the user gave no --at.
 	DefaultRunTime time.Time `json:"-"`
-	// DatedFiles marks an unbound plan that lacks shipped files, since they depend on the run's time.
+	// DatedFiles marks an unbound plan whose bundle is incomplete, because some shipped paths contain dates.
 	DatedFiles bool `json:"-"`
-	// Notify may hold a secret, so it travels beside the plan and is never stored or shown with it.
+	// Notify may hold a secret, so it is sent separately and is never stored or shown with the plan.
 	Notify *Notify `json:"-"`
 }
 
-// RequirementsFolder is where a bundle holds a requirements file and those that it refers to. No
-// command sees it.
+// RequirementsFolder is the folder in a bundle that holds the requirements file and the files that it refers to.
+// Commands do not see it.
 const RequirementsFolder = ".sluice-requirements"
 
 // Requirements name a shipped file in pip's format.
 type Requirements struct {
 	// File is relative to Dir.
 	File string `json:"file"`
-	// Dir stands for the job's folder within RequirementsFolder. The installer runs there.
+	// Dir is the folder within RequirementsFolder that corresponds to the job's folder. The installer runs there.
 	Dir string `json:"dir"`
 }
 
-// Environment is what commands get beyond the engine's own variables.
+// Environment holds the variables that commands get in addition to the engine's own.
 type Environment struct {
 	Values map[string]string `json:"values,omitempty"`
 	// Pass names variables to copy from the executor. An unset one fails the job.
 	Pass []string `json:"pass,omitempty"`
-	// Inherit starts from the executor's whole environment, less the cluster's token.
+	// Inherit passes on the executor's whole environment, except the cluster's token.
 	Inherit bool `json:"inherit,omitempty"`
 }
 
@@ -117,7 +119,7 @@ type Output struct {
 // IfExists says what to do about an output that is already there.
 type IfExists string
 
-// The answers to an existing output.
+// The values of IfExists.
 const (
 	Fail    IfExists = ""
 	Skip    IfExists = "skip"
@@ -137,21 +139,21 @@ const (
 	Distinct Builtin = "distinct"
 )
 
-// A Command is a process that the engine feeds and drains, with a Script or an Argv, or else a Builtin.
+// A Command is a mapper, combiner, reducer or setup. Exactly one of Builtin, Script and Argv is set.
 type Command struct {
 	Builtin Builtin `json:"builtin,omitempty"`
 	// Script runs in bash with pipefail.
 	Script string `json:"script,omitempty"`
 	// Argv runs as it is, with no shell.
 	Argv []string `json:"argv,omitempty"`
-	// Self makes Argv the arguments of the executor's own binary.
+	// Self runs the executor's own binary, with Argv as its arguments.
 	Self bool `json:"self,omitempty"`
 	// SearchWorkDir looks for Argv[0] in the working folder before PATH.
 	SearchWorkDir bool `json:"folder_first,omitempty"`
-	// StrictGrep counts a grep that matched nothing as a failure, like any other status.
+	// StrictGrep treats the exit status of a grep that matched nothing as a failure.
 	StrictGrep bool `json:"strict,omitempty"`
-	// ScriptHashes holds a hash of each shipped script that the command names. It keeps apart the cached work
-	// of jobs that have the same command and input, and different scripts.
+	// ScriptHashes holds the hash of each shipped script that the command names. It gives separate cache entries
+	// to jobs that have the same command and input but different scripts.
 	ScriptHashes map[string]string `json:"scripts,omitempty"`
 
 	Stdin  Framing `json:"stdin,omitzero"`

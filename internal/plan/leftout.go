@@ -5,13 +5,13 @@ import "slices"
 // maxLeftOutLines keeps the list small enough for a message and a journal record.
 const maxLeftOutLines = 100
 
-// LeftOut is the half-written last lines that a job did not read: the first few, and how many More.
+// LeftOut lists the partly written last lines that a job skipped. More counts those that did not fit in Lines.
 type LeftOut struct {
 	Lines []LeftOutLine `json:"lines,omitempty"`
 	More  int           `json:"more,omitempty"`
 }
 
-// Add lists each line that is not listed yet, or only counts it once the list is full.
+// Add appends each line that is not yet listed. Once the list is full it only counts them.
 func (l *LeftOut) Add(lines ...LeftOutLine) {
 	for _, line := range lines {
 		switch {
@@ -22,4 +22,12 @@ func (l *LeftOut) Add(lines ...LeftOutLine) {
 			l.More++
 		}
 	}
+}
+
+// A LeftOutLine is a last line that was skipped because it was still being written. In a compressed file, Offset
+// and Bytes count decompressed bytes.
+type LeftOutLine struct {
+	File   string `json:"file"`
+	Offset int64  `json:"offset"`
+	Bytes  int64  `json:"bytes"`
 }

@@ -4,16 +4,16 @@ package plan
 type Source struct {
 	Inputs  []Input `json:"inputs"`
 	Listing Listing `json:"listing,omitzero"`
-	// Format is that of files from outside the job, and StageFormat that of a stage's parts.
+	// Format applies to external files, and StageFormat to the parts of earlier stages.
 	Format      Format    `json:"format,omitzero"`
 	StageFormat Format    `json:"stage_format,omitzero"`
 	Splitting   Splitting `json:"splitting,omitzero"`
-	// Mapper is nil where records pass through.
+	// Mapper is nil if records pass through unchanged.
 	Mapper *Command `json:"mapper,omitempty"`
-	// SkipBadLines is how many records that fail the mapper are set aside, in all tasks of a round.
+	// SkipBadLines is how many records that make the mapper fail may be skipped, over all tasks of a round.
 	SkipBadLines int `json:"skip_bad_lines,omitempty"`
-	// HeaderOnce keeps a repeated header that the mapper prints out of a shuffle, and out of all parts
-	// but the first with that header.
+	// HeaderOnce is for mappers that echo a repeated header. The header is kept out of the shuffle or, in a
+	// map-only stage, out of every part but the first that has it.
 	HeaderOnce bool `json:"header_once,omitempty"`
 	// LoopInvariant marks a source in a loop that no round changes: its first round's map output serves them all.
 	LoopInvariant bool `json:"steady,omitempty"`
@@ -21,7 +21,7 @@ type Source struct {
 	Feedback bool `json:"fed,omitempty"`
 }
 
-// FormatOf is the format of one of the source's splits.
+// FormatOf returns the format of one of the source's splits.
 func (s *Source) FormatOf(split Split) Format {
 	if split.FromStage {
 		return s.StageFormat
@@ -31,14 +31,14 @@ func (s *Source) FormatOf(split Split) Format {
 
 // An Input is a set of files: a pattern, or an earlier stage's result.
 type Input struct {
-	// Pattern is a file, folder or glob as the user wrote it. A relative one starts at the
-	// location Base, whose characters are never special.
+	// Pattern is a file, folder or glob as the user wrote it. A relative one is resolved against the location
+	// Base, in which glob characters have no special meaning.
 	Pattern string `json:"pattern,omitempty"`
 	Base    string `json:"base,omitempty"`
 	Stage   string `json:"stage,omitempty"`
 }
 
-// Listing says how inputs become files.
+// Listing says how a source's inputs expand to files.
 type Listing struct {
 	// AllowMissing accepts an input that matches nothing.
 	AllowMissing bool `json:"allow_missing,omitempty"`
@@ -47,8 +47,8 @@ type Listing struct {
 	// AllowEmptyFolders accepts a matched folder that holds no visible file.
 	AllowEmptyFolders bool       `json:"allow_empty_folders,omitempty"`
 	Subfolders        Subfolders `json:"subfolders,omitempty"`
-	// KeepAllMatches takes all that each input matches, with Hadoop's patterns: a file that two inputs name is read
-	// twice, a name that starts with _ is hidden, and twins, unfinished files and missing alternatives pass.
+	// KeepAllMatches lists as Hadoop does. A file that two inputs match is read twice, and names that start with _
+	// are hidden. There are no checks for duplicates, unfinished files or brace alternatives that match nothing.
 	KeepAllMatches bool `json:"as_matched,omitempty"`
 	// ShallowStars makes ** mean the same as *.
 	ShallowStars bool `json:"shallow_stars,omitempty"`
@@ -57,30 +57,30 @@ type Listing struct {
 // Subfolders says what to do with a folder inside a matched folder.
 type Subfolders string
 
-// The treatments of a subfolder.
+// The values of Subfolders.
 const (
 	ReadSubfolders   Subfolders = ""
 	IgnoreSubfolders Subfolders = "ignore"
 	RefuseSubfolders Subfolders = "refuse"
 )
 
-// Splitting says how files are shared out among maps.
+// Splitting says how files are divided into splits.
 type Splitting struct {
-	// Size is a split's bytes. Zero leaves it to the input's size and the slots.
+	// Size is a split's size in bytes. Zero lets the engine choose from the input's size and the number of slots.
 	Size int64 `json:"size,omitempty"`
-	// Lines makes a task of every so many records of each file, in place of Size.
+	// Lines, if positive, makes a split of every Lines records of each file, and Size is ignored.
 	Lines int `json:"lines,omitempty"`
 	// Pack lets small files share a task.
 	Pack bool `json:"pack,omitempty"`
 
-	// TargetTasks lowers Size to the input's total over this many tasks, but not below MinSize.
+	// TargetTasks lowers Size to the total input size divided by TargetTasks, but not below MinSize.
 	TargetTasks int   `json:"goal,omitempty"`
 	MinSize     int64 `json:"min_size,omitempty"`
-	// Slop lets a file's last split be this share larger than Size.
+	// Slop is the fraction by which a file's last split may exceed Size.
 	Slop float64 `json:"slack,omitempty"`
-	// InclusiveEnd gives a record that starts exactly on a boundary to the earlier split,
-	// and likewise a packed file that crosses one. Boundaries then stay put, even around no record.
+	// InclusiveEnd assigns a record that starts exactly on a split boundary to the earlier split, as Hadoop does,
+	// and likewise a packed file that crosses one. Boundaries are then never moved, even if a split has no record.
 	InclusiveEnd bool `json:"boundary_goes_back,omitempty"`
-	// LargestFirst numbers the splits by falling size instead of input order.
+	// LargestFirst numbers the splits by decreasing size instead of in input order.
 	LargestFirst bool `json:"largest_first,omitempty"`
 }

@@ -5,20 +5,20 @@ import (
 	"time"
 )
 
-// A Condition is a demand on a counter that a job must meet to be published.
+// A Condition is a test on a counter that a job must pass before its output is published.
 type Condition struct {
 	// Counter is a name as users see it: GROUP.NAME.
 	Counter string `json:"counter"`
 	// Operator is one of < <= == != >= >.
 	Operator string `json:"operator"`
 	Limit    int64  `json:"limit"`
-	// NotInCode says that the counter's name is nowhere in the job's code.
+	// NotInCode is set if the counter's name appears nowhere in the job's code.
 	NotInCode bool `json:"unmentioned,omitempty"`
-	// ExactlyInCode says that the job's code holds GROUP,NAME, exactly, so the name is no slip for another.
+	// ExactlyInCode is set if the job's code contains GROUP,NAME literally, so the name cannot be a typo.
 	ExactlyInCode bool `json:"spelt,omitempty"`
 }
 
-// Notify says where a job's last status is posted, and when.
+// Notify says where and when a job's final status is posted.
 type Notify struct {
 	// Either URL is set, or URLEnv names the variable that holds it. It may be a secret.
 	URL       string `json:"url,omitempty"`
@@ -27,7 +27,7 @@ type Notify struct {
 	OnSuccess bool   `json:"on_success,omitempty"`
 }
 
-// String names the receiver without giving its URL away.
+// String describes the receiver without revealing its URL.
 func (n Notify) String() string {
 	if n.URLEnv != "" {
 		return "$" + n.URLEnv
@@ -42,8 +42,8 @@ func (n Notify) String() string {
 type Schedule struct {
 	// Cron is five fields, or a word such as @daily, read in the job's Timezone.
 	Cron string `json:"cron"`
-	// SkipOverlap drops a time that comes while an earlier run is unfinished, instead of queueing it.
+	// SkipOverlap skips a run that falls due while an earlier one is unfinished, instead of queueing it.
 	SkipOverlap bool `json:"skip_overlap,omitempty"`
-	// CatchUp is how old a missed time may be and still run. Nil runs the latest, however old.
+	// CatchUp is how late a missed run may still start. If it is nil, the latest missed run always starts.
 	CatchUp *time.Duration `json:"catch_up,omitempty"`
 }

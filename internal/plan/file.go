@@ -1,0 +1,84 @@
+package plan
+
+import (
+	"encoding/json"
+	"unicode/utf8"
+)
+
+// A File is one input or intermediate file, as it was when it was listed.
+type File struct {
+	Location string `json:"location"`
+	Size     int64  `json:"size"`
+	// Pin identifies this version of the file, such as by its ETag. The store checks it on every read.
+	Pin string `json:"pin,omitempty"`
+	// Content is the SHA-256 of a file that an earlier stage wrote, copied from its Part.
+	Content string `json:"content,omitempty"`
+	// Hash is the content hash of an external input file, if the listing task read it.
+	Hash string `json:"hash,omitempty"`
+	// Reading holds what the listing task found out about the file.
+	Reading Reading `json:"reading,omitzero"`
+}
+
+// Path returns the file's location, followed by the member's path if one member of an archive is read.
+func (f File) Path() string {
+	if members := f.Reading.Members; members != nil && len(members.Name) > 0 {
+		return f.Location + "/" + string(members.Name)
+	}
+	return f.Location
+}
+
+// A Reading holds the facts needed to read a file that neither its name nor its Format gives.
+type Reading struct {
+	// Packing is the outermost codec or archive type, or Plain. It is set only if the file's name suggests
+	// another.
+	Packing Codec `json:"packing,omitempty"`
+	// Members is set if only some members of an archive are read.
+	Members *Members `json:"members,omitempty"`
+	// Cutoff is set if the file's last record was still being written.
+	Cutoff *Cutoff `json:"cutoff,omitempty"`
+	// Unquoted is set if the file is CSV whose unnecessary quotes must be removed.
+	Unquoted bool `json:"unquoted,omitempty"`
+}
+
+// Members is a range of an archive's members, from First to Last. Each end is a path of indexes through nested
+// archives: [2, 0] is the first member of the archive that is the third member of the file.
+type Members struct {
+	// Name is the member's path, if there is only one.
+	Name  []byte `json:"name,omitempty"`
+	First []int  `json:"first"`
+	Last  []int  `json:"last"`
+}
+
+// A Cutoff is where reading must stop: at a Stored offset or a decompressed Text offset, whichever comes first.
+type Cutoff struct {
+	Stored int64 `json:"stored"`
+	Text   int64 `json:"text"`
+}
+
+// fileJSON is a File's JSON form. A JSON string cannot hold invalid UTF-8, so such a location is repeated in Raw.
+type fileJSON struct {
+	fileFields
+	Raw []byte `json:"raw_location,omitempty"`
+}
+
+type fileFields File
+
+// MarshalJSON implements json.Marshaler.
+func (f File) MarshalJSON() ([]byte, error) {
+	stored := fileJSON{fileFields: fileFields(f)}
+	if !utf8.ValidString(f.Location) {
+		stored.Raw = []byte(f.Location)
+	}
+	return json.Marshal(stored)
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (f *File) UnmarshalJSON(text []byte) error {
+	var stored fileJSON
+	err := json.Unmarshal(text, &stored)
+	*f = File(stored.fileFields)
+	if stored.Raw != nil {
+		f.Location = string(stored.Raw)
+	}
+	return err
+}

@@ -1,0 +1,83 @@
+package plan
+
+import "slices"
+
+// A Loop is the stages that one Repeat covers.
+type Loop []Stage
+
+// LoopOf returns the loop that contains the stage with the given index, or nil.
+func (j *Job) LoopOf(stage int) Loop {
+	for end := stage; end < len(j.Stages); end++ {
+		repeat := j.Stages[end].Repeat
+		if repeat == nil {
+			continue
+		}
+		start := end
+		if repeat.From != "" {
+			start = j.StageNamed(repeat.From)
+		}
+		if start > stage {
+			break
+		}
+		return j.Stages[start : end+1]
+	}
+	return nil
+}
+
+// StageNamed returns the index of the stage with the given name, or -1.
+func (j *Job) StageNamed(name string) int {
+	return slices.IndexFunc(j.Stages, func(stage Stage) bool { return stage.Name == name })
+}
+
+// VariesByRound reports whether a source or side input can differ between rounds: it receives feedback, or reads a
+// stage of the loop.
+func (l Loop) VariesByRound(inputs []Input, fed bool) bool {
+	return fed || slices.ContainsFunc(inputs, func(input Input) bool {
+		return input.Stage != "" && slices.ContainsFunc(l, func(stage Stage) bool { return stage.Name == input.Stage })
+	})
+}
+
+// HasSteps reports whether the job has more than one step, not counting auxiliary stages.
+func (j *Job) HasSteps() bool {
+	return slices.ContainsFunc(j.Stages[:len(j.Stages)-1], func(stage Stage) bool { return !stage.Auxiliary })
+}
+
+// Reads returns the names of the stages that this one reads, as sources or side inputs.
+func (s *Stage) Reads() []string {
+	var inputs []Input
+	for _, source := range s.Sources {
+		inputs = append(inputs, source.Inputs...)
+	}
+	for _, side := range s.Sides {
+		inputs = append(inputs, side.Inputs...)
+	}
+	var names []string
+	for _, input := range inputs {
+		if input.Stage != "" && !slices.Contains(names, input.Stage) {
+			names = append(names, input.Stage)
+		}
+	}
+	return names
+}
+
+// WithStage returns a copy of the job with one stage modified. The change function may set fields of the stage, of
+// its sources and of its shuffle.
+func (j *Job) WithStage(index int, change func(*Stage)) *Job {
+	job := *j
+	job.Stages = slices.Clone(j.Stages)
+	stage := &job.Stages[index]
+	stage.Sources = slices.Clone(stage.Sources)
+	if stage.Shuffle != nil {
+		stage.Shuffle = new(*stage.Shuffle)
+	}
+	change(stage)
+	return &job
+}
+
+// DropTotalOrder removes the stage's total order and its sample, so that it can run without its sampler.
+func (s *Stage) DropTotalOrder() {
+	if s.Shuffle != nil && s.Shuffle.Total != nil {
+		s.Sides = slices.DeleteFunc(slices.Clone(s.Sides), func(side Side) bool { return side.Name == s.Shuffle.Total.Sample })
+		s.Shuffle.Total = nil
+	}
+}
