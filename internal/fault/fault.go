@@ -50,6 +50,12 @@ func New(class Class, format string, args ...any) *Error {
 	return &Error{Class: class, Message: err.Error(), cause: err}
 }
 
+// WithNext sets the advice on what to do next, and returns e.
+func (e *Error) WithNext(next string) *Error {
+	e.Next = next
+	return e
+}
+
 func (e *Error) Error() string { return e.Message }
 
 func (e *Error) Unwrap() error { return e.cause }
