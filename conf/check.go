@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// check refuses settings that are each valid but make no sense together.
+// check rejects settings that are each valid but make no sense together.
 func (j *Job) check() error {
 	if err := j.checkEnv(j.Env); err != nil {
 		return err
@@ -31,11 +31,11 @@ func (j *Job) checkEnv(env map[string]string) error {
 	return nil
 }
 
-// checkSwallowedKeys catches a setting written below a heading such as [env], which makes it an entry.
-// Between braces, or as env.NAME, an entry may have any name.
-func (j *Job) checkSwallowedKeys() error {
+// checkMisplacedKeys catches a job setting written below a heading such as [env], which TOML makes an entry of
+// that table. Inside braces, or as env.NAME, an entry may have any name.
+func (j *Job) checkMisplacedKeys() error {
 	settings := new(Job).plainSettings(new(Step))
-	err := cmp.Or(j.refuseBelow("env", "variable", settings), j.checkSwallowedParams(settings))
+	err := cmp.Or(j.refuseBelow("env", "variable", settings), j.checkMisplacedParams(settings))
 	for _, step := range j.Steps {
 		err = cmp.Or(err, step.refuseBelow("env", "variable", settings), step.refuseBelow("side", "side", settings))
 	}
@@ -43,9 +43,9 @@ func (j *Job) checkSwallowedKeys() error {
 }
 
 func (t Table) refuseBelow(heading, noun string, settings []setting) error {
-	below := t.table(heading)
+	below := t.Inner(heading)
 	i := slices.IndexFunc(settings, func(s setting) bool { return below.Has(s.key) })
-	if i < 0 || !below.place.heading {
+	if i < 0 || !below.position.heading {
 		return nil
 	}
 	key := settings[i].key
@@ -94,37 +94,6 @@ func (s *Step) checkShuffle() error {
 	key := s.firstOf("key_fields", "separator")
 	if key != "" && !s.DropKey && (key != "separator" || !s.OutputByFirstField) {
 		return s.Errorf(key, "%s has no effect on a map-only job; add reducer or reducers to group lines by key", key)
-	}
-	return nil
-}
-
-func (s *Source) check() error {
-	if s.Has("csv_delimiter") && s.Format != "csv" {
-		return s.Errorf("csv_delimiter", `csv_delimiter needs format = "csv"`)
-	}
-	if s.Has("split_size") && s.Has("lines_per_task") {
-		return s.Errorf("lines_per_task", "lines_per_task and split_size both size the tasks; keep one")
-	}
-	if key := s.firstOf("header", "title_lines", "record_delimiter", "encoding"); key != "" && s.Format == "paths" {
-		return s.Errorf(key, `%s has no effect with format = "paths", which leaves files untouched; remove one of them`, key)
-	}
-	if s.Live && s.Format == "paths" {
-		return s.Errorf("live", `live has no effect with format = "paths", which leaves files untouched; remove one of them`)
-	}
-	if s.Raw && s.Has("encoding") {
-		return s.Errorf("raw", "raw takes the bytes as they are, but encoding converts them; remove one of them")
-	}
-	key := s.firstOf("record_delimiter", "encoding", "exclude")
-	if s.Live {
-		key = "live"
-	}
-	if key != "" && s.ReadsOnlySteps() {
-		return s.Errorf(key, "%s has no effect on a step's result, which is read as it was written; set it where the files are read", key)
-	}
-	for _, input := range s.Input {
-		if err := checkPattern(input); err != nil && s.AllowMissing {
-			return s.Errorf("input", "input %w", err)
-		}
 	}
 	return nil
 }

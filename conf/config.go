@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// A Config is a sluice.toml: values for the flags that describe a machine or a cluster, at its top
-// for every command, or in a table named after one.
+// A Config is a parsed sluice.toml: values for the flags that describe a machine or a cluster. Keys at the top
+// apply to every command, and keys in a table to the command that it is named after.
 type Config struct{ top Table }
 
 // ReadConfig parses a file and refuses unknown keys. Flags lists the flags that each table may set,
@@ -29,7 +29,7 @@ func ReadConfig(path string, flags map[string][]string) (Config, error) {
 			tables := slices.DeleteFunc(slices.Sorted(maps.Keys(flags)), func(name string) bool { return name == "" })
 			err = top.Errorf(key, "unknown table [%s]; there are [%s]", key, strings.Join(tables, "] and ["))
 		default:
-			err = checkConfigTable(top.table(key), flags[key])
+			err = checkConfigTable(top.Inner(key), flags[key])
 		}
 		if err != nil {
 			return Config{}, err
@@ -61,10 +61,10 @@ func checkConfigKey(table Table, key string, flags []string) error {
 	}
 }
 
-// Apply calls set with a flag's value as it would be typed, or with each of a list's. The value
-// comes from the named table, or else from the top. An error says where it stands.
+// Apply calls set with a flag's value as it would be typed on a command line, or once for each item of a list. The
+// value comes from the named table, or else from the top level. An error includes the file and line.
 func (c Config) Apply(table, flag string, set func(value string, listed bool) error) error {
-	for _, t := range []Table{c.top.table(table), c.top} {
+	for _, t := range []Table{c.top.Inner(table), c.top} {
 		key := t.firstOf(strings.ReplaceAll(flag, "-", "_"), flag)
 		if key == "" {
 			continue
@@ -94,7 +94,7 @@ func asTyped(value any) (string, error) {
 	return argument(value)
 }
 
-// ParseDuration reads a time above zero, such as "90s", "10m" or "2d".
+// ParseDuration reads a positive duration, such as "90s", "10m" or "2d".
 func ParseDuration(s string) (time.Duration, error) {
 	span, err := duration(s)
 	if err != nil || span == 0 {

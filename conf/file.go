@@ -22,9 +22,6 @@ type file struct {
 	text string
 }
 
-// readTable parses a job file and returns its top level.
-func readTable(path string) (Table, error) { return readFile(path, "job file") }
-
 func readFile(path, kind string) (Table, error) {
 	top := Table{file: &file{path: path}}
 	f := top.file
@@ -41,12 +38,12 @@ func readFile(path, kind string) (Table, error) {
 	if _, err = toml.Decode(f.text, &top.values); err != nil {
 		return top, f.explainSyntax(err)
 	}
-	top.place = *findPlaces(f.text)
+	top.position = *findPositions(f.text)
 	return top, nil
 }
 
-// readText gives the same text however an editor saved it. Line ends are changed before parsing
-// because TOML keeps a CR inside a multi-line string, where it would break a script.
+// readText returns the same text whatever byte-order mark and line ends the file was saved with. Line ends are
+// normalized before parsing because TOML keeps a CR inside a multi-line string, where it would break a script.
 func readText(path, kind string) (string, error) {
 	source, err := os.Open(path)
 	if err != nil {
@@ -64,7 +61,7 @@ func readText(path, kind string) (string, error) {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
 }
 
-// errorAt says where an error is. Line zero is the file as a whole.
+// errorAt prefixes an error with the file's path and a line number, unless that is zero.
 func (f *file) errorAt(line int, err error) error {
 	if line == 0 {
 		return fmt.Errorf("%s: %w", f.path, err)
@@ -72,7 +69,7 @@ func (f *file) errorAt(line int, err error) error {
 	return fmt.Errorf("%s:%d: %w", f.path, line, err)
 }
 
-// lineNumber gives the line that holds a byte of the text.
+// lineNumber returns the number of the line that contains a byte offset.
 func (f *file) lineNumber(offset int) int {
 	return 1 + strings.Count(f.text[:min(offset, len(f.text))], "\n")
 }

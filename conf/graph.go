@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A graph joins a job's steps by what they read.
+// A graph records which steps read the results of which others.
 type graph struct {
 	steps []Step
 	index map[string]int
@@ -14,14 +14,15 @@ type graph struct {
 	reads [][]reference
 }
 
-// A reference is a step:NAME, and where it is written.
+// A reference is one use of step:NAME, with the table and key where it is written.
 type reference struct {
 	name  string
 	table Table
 	key   string
 }
 
-// link gives each source its input, marks what loops feed, and refuses steps that cannot all run.
+// link fills in default inputs, marks the inputs that receive a loop's feedback, and rejects cycles and unused
+// steps.
 func (j *Job) link() error {
 	g := graph{steps: j.Steps, index: map[string]int{}}
 	for i := range g.steps {
@@ -72,9 +73,9 @@ func (g *graph) checkReferences() error {
 			if read < i {
 				continue
 			}
-			if way := g.way(read, i, map[int]bool{}); way != nil {
+			if path := g.path(read, i, map[int]bool{}); path != nil {
 				return r.table.Errorf(r.key, "the steps form a cycle: %s reads %s; to loop, use repeat",
-					g.steps[i].Name, strings.Join(way, ", which reads "))
+					g.steps[i].Name, strings.Join(path, ", which reads "))
 			}
 			return r.table.Errorf(r.key, "step %q comes later than %q, which reads it; move it up, for the last step writes the output",
 				r.name, g.steps[i].Name)
@@ -94,15 +95,15 @@ func (g *graph) unknown(name string) string {
 	return fmt.Sprintf("no step is named %q; the steps are %.200s", name, strings.Join(names, ", "))
 }
 
-// way names a chain of steps, each reading the next, or is nil if there is none.
-func (g *graph) way(from, to int, seen map[int]bool) []string {
+// path returns the names of a chain of steps in which each reads the next, or nil if there is no such chain.
+func (g *graph) path(from, to int, seen map[int]bool) []string {
 	if from == to {
 		return []string{g.steps[to].Name}
 	}
 	seen[from] = true
 	for _, r := range g.reads[from] {
 		if next, known := g.index[r.name]; known && !seen[next] {
-			if rest := g.way(next, to, seen); rest != nil {
+			if rest := g.path(next, to, seen); rest != nil {
 				return slices.Insert(rest, 0, g.steps[from].Name)
 			}
 		}
@@ -110,7 +111,7 @@ func (g *graph) way(from, to int, seen map[int]bool) []string {
 	return nil
 }
 
-// checkUse refuses a step on which the output does not depend: most likely a later step was meant to read it.
+// checkUse rejects a step that the output does not depend on. Most likely a later step was meant to read it.
 func (g *graph) checkUse() error {
 	used := make([]bool, len(g.steps))
 	used[len(used)-1] = true

@@ -1,14 +1,25 @@
-// Package conf reads job files. It checks everything that the text alone decides, and refuses a
-// mistake with its file, its line and the likely fix. It looks at no other file: paths stay as they
-// were written. The TOML files in this folder show every key.
+// Package conf parses job files and sluice.toml. It checks everything that can be decided from the text alone, and
+// reports a mistake with its file, its line and the likely fix. It opens no other file, and leaves paths and
+// templates as they were written.
+//
+// Load returns a Job, which has Steps, which have Sources. Each of the three types is declared beside the table of
+// its keys, in job.go, step.go and source.go. The TOML files in this folder show every key.
 package conf
 
 import (
 	"cmp"
+	"math"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
+)
+
+const (
+	maxReducers = 10_000
+	maxSteps    = 1000
+	// maxRounds has five digits, so that the folders round-NNNNN sort in order.
+	maxRounds = 99_999
+	maxCount  = math.MaxInt32
 )
 
 // A Job is a job file's content, with defaults filled in.
@@ -32,15 +43,15 @@ type Job struct {
 	Priority  int
 	// Incremental lets runs reuse each other's work.
 	Incremental bool
-	// Observe has the engine see what commands read. Without it nothing is reused.
+	// Observe makes the engine trace what commands read. Without it nothing is reused.
 	Observe bool
-	// TaskMemory and MaxRunning are zero for no bound.
+	// TaskMemory and MaxRunning are zero for no limit.
 	TaskMemory int64
 	MaxRunning int
-	// IdleTimeout and Timeout are zero for no bound.
+	// IdleTimeout and Timeout are zero for no limit.
 	IdleTimeout, Timeout time.Duration
 	OKExitCodes          []int
-	// SortBuffer and SpillAt are zero where the engine chooses.
+	// SortBuffer and SpillAt are zero if the engine is to choose.
 	SortBuffer int64
 	SpillAt    float64
 
@@ -56,56 +67,46 @@ type Job struct {
 	Steps []Step
 }
 
-// A Source says how input reaches a mapper.
-type Source struct {
-	Table
-	// Input is empty if the file leaves it to the command line.
-	Input []string
-	// Inherits says that Input is the step's, and Fed that a loop replaces it with each round's result.
-	Inherits, Fed bool
-	AllowMissing  bool
-	// Exclude holds patterns of input files to leave out.
-	Exclude []string
-	// Raw takes the input's bytes as lines whatever they look like, and unpacks nothing.
-	Raw bool
-	// Live always leaves out a last line that has no newline.
-	Live   bool
-	Mapper *Command
-
-	Format          string // "lines", "csv" or "paths".
-	CSVDelimiter    string
-	Header          string // "skip", "repeat" or empty.
-	TitleLines      int
-	RecordDelimiter string
-	Encoding        string
-
-	// SplitSize is zero where the engine chooses.
-	SplitSize    int64
-	LinesPerTask int
-	Pack         bool
-	SkipBadLines int
-}
-
-// ReadsOnlySteps reports whether all of the source's input is the results of earlier steps.
-func (s *Source) ReadsOnlySteps() bool {
-	return len(s.Input) > 0 && !slices.ContainsFunc(s.Input, func(input string) bool { return !strings.HasPrefix(input, stepPrefix) })
-}
-
-// A Command is a Script for bash, an Argv to run as it is, or the name of a Builtin, such as "sum".
-type Command struct {
-	Script  string
-	Argv    []string
-	Builtin string
+func (j *Job) settings() []setting {
+	return []setting{
+		bind("name", &j.Name, text),
+		bind("output", &j.Output, checked(checkPath)),
+		bind("if_exists", &j.IfExists, oneOf("fail", "skip", "replace")),
+		bind("files", &j.Files, listOf(text)),
+		bind("archives", &j.Archives, listOf(text)),
+		bind("requirements", &j.Requirements, checked(checkPath)),
+		bind("setup", &j.Setup, process),
+		bind("env", &j.Env, variables),
+		bind("pass_env", &j.PassEnv, listOf(variableName)),
+		bind("attempts", &j.Attempts, between(1, maxCount)),
+		bind("speculate", &j.Speculate, boolean),
+		bind("task_memory", &j.TaskMemory, size),
+		bind("incremental", &j.Incremental, boolean),
+		bind("observe", &j.Observe, boolean),
+		bind("sandbox", &j.Sandbox, boolean),
+		bind("priority", &j.Priority, between(-maxCount, maxCount)),
+		bind("max_running", &j.MaxRunning, between(1, maxCount)),
+		bind("idle_timeout", &j.IdleTimeout, duration),
+		bind("timeout", &j.Timeout, duration),
+		bind("ok_exit_codes", &j.OKExitCodes, nonEmpty(listOf(between(0, 255)))),
+		bind("sort_buffer", &j.SortBuffer, size),
+		bind("spill_at", &j.SpillAt, fraction),
+		{"params", j.readParams},
+		bind("timezone", &j.Timezone, timezone),
+		{"expect", j.readExpect},
+		{"notify", j.readNotify},
+		{"schedule", j.readSchedule},
+	}
 }
 
 // Load reads and checks a job file.
 func Load(path string) (*Job, error) {
-	top, err := readTable(path)
+	top, err := readFile(path, "job file")
 	if err != nil {
 		return nil, err
 	}
 	job := newJob(defaultName(path), top)
-	for _, pass := range []func() error{top.file.checkBackspaces, job.read, job.checkSwallowedKeys, job.link, job.check} {
+	for _, pass := range []func() error{top.file.checkBackspaces, job.read, job.checkMisplacedKeys, job.link, job.check} {
 		if err := pass(); err != nil {
 			return nil, err
 		}
@@ -113,7 +114,7 @@ func Load(path string) (*Job, error) {
 	return job, nil
 }
 
-// defaultName is the name of a job whose file gives it none: the file's, less its extension.
+// defaultName returns the file's base name without its extension.
 func defaultName(path string) string {
 	name := filepath.Base(path)
 	return cmp.Or(strings.TrimSuffix(name, filepath.Ext(name)), name)
@@ -124,8 +125,4 @@ func newJob(name string, top Table) *Job {
 		Table: top, Name: name, IfExists: "fail", Attempts: 4, Speculate: true, Observe: true, IdleTimeout: 10 * time.Minute,
 		OKExitCodes: []int{0},
 	}
-}
-
-func newSource(table Table) Source {
-	return Source{Table: table, Format: "lines", CSVDelimiter: ",", Pack: true}
 }

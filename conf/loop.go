@@ -22,10 +22,10 @@ func (g *graph) linkLoops() error {
 			return repeat.Errorf("from", "a loop goes back to an earlier step, but %q comes later; put repeat in the loop's last step", repeat.From)
 		case start <= lastEnd:
 			return repeat.Errorf("from", "this loop would hold the one that ends at step %q; loops cannot nest or overlap", g.steps[lastEnd].Name)
-		case g.way(end, start, map[int]bool{}) == nil:
+		case g.path(end, start, map[int]bool{}) == nil:
 			return repeat.Errorf("from", "step %q does not read step %q, even through others, so they make no loop", step.Name, repeat.From)
 		}
-		if err := repeat.markFed(g.steps[start : end+1]); err != nil {
+		if err := repeat.markFeedback(g.steps[start : end+1]); err != nil {
 			return err
 		}
 		lastEnd = end
@@ -33,11 +33,11 @@ func (g *graph) linkLoops() error {
 	return nil
 }
 
-// markFed marks what each round's result replaces: the first step's own input, or a side wherever
-// the loop's steps have it.
-func (r *Repeat) markFed(loop []Step) error {
+// markFeedback marks what each round's result replaces: the input of the loop's first step, or the named side
+// input in every step of the loop.
+func (r *Repeat) markFeedback(loop []Step) error {
 	if r.Feeds == "input" {
-		return r.markFedSources(&loop[0])
+		return r.markFeedbackSources(&loop[0])
 	}
 	choices := []string{"input"}
 	for _, step := range loop {
@@ -55,7 +55,7 @@ func (r *Repeat) markFed(loop []Step) error {
 	return r.Errorf("feeds", `feeds = %q names no side in the loop; give the first round's with side = { %[1]q = "PATH" }`, r.Feeds)
 }
 
-func (r *Repeat) markFedSources(step *Step) error {
+func (r *Repeat) markFeedbackSources(step *Step) error {
 	found := false
 	for i := range step.Sources {
 		source := &step.Sources[i]

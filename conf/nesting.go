@@ -9,10 +9,11 @@ import (
 // of the depth, so without a bound a few kilobytes could take gigabytes.
 const maxNesting = 8
 
-// tokens matches punctuation, and the strings and comments within which it means nothing.
+// tokens matches TOML's punctuation. It also matches whole strings and comments, so that punctuation inside them
+// is skipped.
 var tokens = regexp.MustCompile(`(?s)"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#[^\n]*|[][{}.=,\n]`)
 
-// checkNesting bounds both the open brackets and the parts of a dotted key.
+// checkNesting limits both the depth of brackets and the number of parts in a dotted key.
 func (f *file) checkNesting() error {
 	brackets, dots := 0, 0
 	for _, span := range tokens.FindAllStringIndex(f.text, -1) {

@@ -165,9 +165,9 @@ side = { model = { path = ["a", "b"], raw = true }, table = "t.csv", other = { p
 func checkRefusal(t *testing.T, content string, line int, message string) {
 	t.Helper()
 	_, err := load(t, content)
-	place := fmt.Sprintf("job.toml:%d: ", line)
-	if err == nil || !strings.HasPrefix(err.Error(), place) || !strings.Contains(err.Error(), message) {
-		t.Errorf("got %v\nwant %s… %s", err, place, message)
+	position := fmt.Sprintf("job.toml:%d: ", line)
+	if err == nil || !strings.HasPrefix(err.Error(), position) || !strings.Contains(err.Error(), message) {
+		t.Errorf("got %v\nwant %s… %s", err, position, message)
 	}
 }
 

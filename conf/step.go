@@ -3,25 +3,23 @@ package conf
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 )
 
 // A Step says how map output becomes a result.
 type Step struct {
 	Table
-	// Name is the job's, in a plain job.
+	// Name is the job's name if the file has no [[step]] tables.
 	Name    string
 	Sources []Source
 	Sides   []Side
-	// Env adds to the job's.
+	// Env adds to the job's Env.
 	Env map[string]string
 
 	Reducer, Combiner *Command
 	// StopEarly lets the step's commands succeed with input unread.
 	StopEarly bool
-	// Reducers is zero where the engine chooses, or the step is MapOnly.
+	// Reducers is zero if the engine is to choose, or if the step is MapOnly.
 	Reducers   int
 	Separator  string
 	KeyFields  int
@@ -36,6 +34,30 @@ type Step struct {
 
 func newStep(table Table) Step { return Step{Table: table, Separator: "\t", KeyFields: 1} }
 
+func (s *Step) settings() []setting {
+	return []setting{
+		bind("reducer", &s.Reducer, reduction),
+		bind("combiner", &s.Combiner, reduction),
+		bind("reducers", &s.Reducers, between(0, maxReducers)),
+		bind("separator", &s.Separator, separator),
+		bind("key_fields", &s.KeyFields, between(1, maxCount)),
+		bind("sort", &s.Sort, text),
+		bind("drop_key", &s.DropKey, boolean),
+		bind("compress", &s.Compress, oneOf("gzip", "zstd")),
+		bind("total_order", &s.TotalOrder, boolean),
+		bind("output_by_first_field", &s.OutputByFirstField, boolean),
+		bind("stop_early", &s.StopEarly, boolean),
+		{"side", s.readSides},
+		{"repeat", s.readRepeat},
+		nested("source"),
+	}
+}
+
+// ownSettings returns the keys that a [[step]] shares by name with the job, but that apply only to the step.
+func (s *Step) ownSettings() []setting {
+	return []setting{bind("name", &s.Name, stepName), bind("env", &s.Env, variables)}
+}
+
 // MapOnly reports whether the step's result is its mappers' output, in input order.
 func (s *Step) MapOnly() bool {
 	if s.Has("reducers") {
@@ -44,14 +66,14 @@ func (s *Step) MapOnly() bool {
 	return s.Reducer == nil && s.Sort == "" && !s.TotalOrder
 }
 
-// A Side is a data set that each of a step's tasks finds in a folder. Its Table has Name as a key.
+// A Side is a side input: files that each of a step's tasks finds in a folder. Its Table has Name as a key.
 type Side struct {
 	Table
 	Name  string
 	Input []string
-	// Fed says that a loop replaces Input with each round's result.
+	// Fed is set if a loop replaces Input with each round's result.
 	Fed bool
-	// Raw has the files arrive exactly as they are stored.
+	// Raw delivers the files exactly as they are stored.
 	Raw bool
 	// AllowMissing is the step's setting.
 	AllowMissing bool
@@ -67,7 +89,17 @@ type Repeat struct {
 	Keep      string // "last" or "all".
 }
 
-// StepOf gives the name in an input of the form step:NAME.
+func (r *Repeat) settings() []setting {
+	return []setting{
+		bind("max", &r.Max, between(1, maxRounds)),
+		bind("until_zero", &r.UntilZero, counterName),
+		bind("feeds", &r.Feeds, text),
+		bind("from", &r.From, stepReference),
+		bind("keep", &r.Keep, oneOf("last", "all")),
+	}
+}
+
+// StepOf returns NAME if input has the form step:NAME.
 func StepOf(input string) (name string, ok bool) {
 	name, ok = strings.CutPrefix(input, stepPrefix)
 	return strings.TrimSpace(name), ok
@@ -79,13 +111,13 @@ func (s *Step) readSides(value any) error {
 	if _, err := tableOf(`a table such as { lookup = "step:users" }`)(value); err != nil {
 		return err
 	}
-	table := s.table("side")
+	table := s.Inner("side")
 	for _, name := range table.keys() {
 		if !namePattern().MatchString(name) {
 			return entryError{name, fmt.Errorf("names a folder, so it %w", errName)}
 		}
 		side := Side{Table: table, Name: name}
-		side.AllowMissing, _ = s.values["allow_missing"].(bool) // The step's sources refuse any other type.
+		side.AllowMissing, _ = s.values["allow_missing"].(bool) // A value of another type is reported when the sources are read.
 		if err := side.read(); err != nil {
 			return err
 		}
@@ -94,15 +126,15 @@ func (s *Step) readSides(value any) error {
 	return nil
 }
 
-// read takes either of a side's forms: its paths alone, or a table with path and raw.
+// read accepts both forms of a side: its paths alone, or a table with path and raw.
 func (s *Side) read() (err error) {
 	paths := nonEmpty(listOf(text))
-	if s.AllowMissing { // A mistyped path would pass unseen.
+	if s.AllowMissing { // A mistyped path would otherwise go unnoticed.
 		paths = nonEmpty(listOf(checked(checkPattern)))
 	}
 	if _, isTable := s.values[s.Name].(map[string]any); isTable {
 		settings := []setting{bind("path", &s.Input, paths), bind("raw", &s.Raw, boolean)}
-		if err := s.table(s.Name).decodeBelow("a side", "out of the side's table", settings); err != nil {
+		if err := s.Inner(s.Name).decodeBelow("a side", "out of the side's table", settings); err != nil {
 			return err
 		}
 	} else {
@@ -121,7 +153,7 @@ func (s *Step) readRepeat(value any) error {
 	if _, err := tableOf("a table such as { max = 20 }")(value); err != nil {
 		return err
 	}
-	s.Repeat = &Repeat{Table: s.table("repeat"), Feeds: "input", Keep: "last"}
+	s.Repeat = &Repeat{Table: s.Inner("repeat"), Feeds: "input", Keep: "last"}
 	if err := s.Repeat.decodeBelow("repeat", "out of that table", s.Repeat.settings()); err != nil {
 		return err
 	}
@@ -133,10 +165,8 @@ func (s *Step) readRepeat(value any) error {
 
 var (
 	// namePattern is costly to compile, and most jobs name no step.
-	namePattern = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^[\pL\pN_]([\pL\pM\pN_. -]{0,58}[\pL\pM\pN_.-])?$`)
-	})
-	errName = errors.New("must be at most 60 letters, digits, spaces, _ . or -, and start with a letter, a digit or _")
+	namePattern = lazyRegexp(`^[\pL\pN_]([\pL\pM\pN_. -]{0,58}[\pL\pM\pN_.-])?$`)
+	errName     = errors.New("must be at most 60 letters, digits, spaces, _ . or -, and start with a letter, a digit or _")
 )
 
 func stepName(value any) (string, error) {
@@ -147,7 +177,7 @@ func stepName(value any) (string, error) {
 	return name, err
 }
 
-// stepReference takes a step's name, with or without step: in front.
+// stepReference reads a step's name, with or without the step: prefix.
 func stepReference(value any) (string, error) {
 	written, err := text(value)
 	name, _ := StepOf(written)

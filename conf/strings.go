@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-// This file reads the values that are text with a meaning: commands, delimiters, variables.
+// This file reads the string values that have a syntax of their own: commands, delimiters and variables.
 
 func command(value any) (*Command, error) {
 	switch value.(type) {
@@ -27,7 +27,7 @@ func command(value any) (*Command, error) {
 	return nil, expected("a command in quotes, or a list of a program and its arguments", value)
 }
 
-var unreadEscapes = regexp.MustCompile(`^(\\([tnr]|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}))+$`)
+var literalEscapes = regexp.MustCompile(`^(\\([tnr]|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}))+$`)
 
 var characterNames = map[string]string{
 	"tab": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|", "lf": "\n", "newline": "\n", "cr": "\r", "crlf": "\r\n",
@@ -44,7 +44,7 @@ func delimiter(value any) (string, error) {
 		return "", fmt.Errorf(`takes the character itself, not its name; write %q`, characterNames[strings.ToLower(s)])
 	case utf8.RuneCountInString(s) > 2 && curlyQuotes().FindString(s) == s:
 		return "", errors.New("has curly quotes inside its straight ones; remove them")
-	case unreadEscapes.MatchString(s):
+	case literalEscapes.MatchString(s):
 		return "", fmt.Errorf(`holds a real backslash; write "%s", with double quotes and single backslashes`, s)
 	}
 	return s, nil
@@ -95,7 +95,7 @@ func variables(value any) (map[string]string, error) {
 	return values, nil
 }
 
-// variableValue takes whole numbers and booleans as their text. A decimal's text is lost in parsing.
+// variableValue also accepts integers and booleans. It rejects floats, whose original spelling is lost in parsing.
 func variableValue(value any) (string, error) {
 	switch value.(type) {
 	case int64, bool:

@@ -9,7 +9,7 @@ import (
 	"sluice/conf/typo"
 )
 
-// suggestKey gives the end of a message about an unknown key.
+// suggestKey returns the hint that ends the message about an unknown key.
 func suggestKey(key string, settings []setting) string {
 	var known []string
 	for _, s := range settings {

@@ -10,7 +10,7 @@ import (
 	"github.com/BurntSushi/toml"
 )
 
-// explainSyntax adds the likely cause to the parser's complaint.
+// explainSyntax adds the line number and the likely cause to a TOML parse error.
 func (f *file) explainSyntax(err error) error {
 	syntax, ok := errors.AsType[toml.ParseError](err)
 	if !ok {
@@ -24,8 +24,8 @@ func (f *file) explainSyntax(err error) error {
 	return f.errorAt(number, errors.New(message))
 }
 
-// lineAt finds the line that holds the last byte of a position. The parser's own count is one too
-// many where that byte is a newline.
+// lineAt returns the line that contains the last byte of a position. The parser's own line number is one too high
+// if that byte is a newline.
 func (f *file) lineAt(position toml.Position) (number int, line string) {
 	last := max(0, min(position.Start+max(position.Len, 1), len(f.text))-1)
 	start := strings.LastIndexByte(f.text[:last], '\n') + 1
@@ -65,5 +65,6 @@ func syntaxHint(line, message string) string {
 	return ""
 }
 
-// isInvisible spots what text pasted from a web page brings, such as a no-break space.
+// isInvisible reports whether r is an invisible character that comes with text pasted from a web page, such as a
+// no-break space.
 func isInvisible(r rune) bool { return r > unicode.MaxASCII && unicode.In(r, unicode.Zs, unicode.Cf) }

@@ -8,11 +8,11 @@ import (
 	"slices"
 )
 
-// A Table is the part of a file from which some settings came.
+// A Table is the TOML table that some settings came from. It lets an error name the right line.
 type Table struct {
-	file   *file
-	values map[string]any
-	place  place
+	file     *file
+	values   map[string]any
+	position position
 }
 
 // Has reports whether the table sets a key.
@@ -21,23 +21,41 @@ func (t Table) Has(key string) bool {
 	return ok
 }
 
-// Errorf makes an error that starts with the file's name and the line of key, or else of the table.
+// Errorf returns an error that starts with the file's name and the line of key, or of the table if it lacks the
+// key.
 func (t Table) Errorf(key, format string, args ...any) error {
 	line := 0
-	if offset := t.placeOf(key).offset; offset >= 0 {
+	if offset := t.positionOf(key).offset; offset >= 0 {
 		line = t.file.lineNumber(offset)
 	}
-	return placedError{t.file.errorAt(line, fmt.Errorf(format, args...))}
+	return positionedError{t.file.errorAt(line, fmt.Errorf(format, args...))}
 }
 
-// A placedError already says where it is.
-type placedError struct{ error }
+// A positionedError already has its file and line.
+type positionedError struct{ error }
 
-func (e placedError) Unwrap() error { return e.error }
+func (e positionedError) Unwrap() error { return e.error }
 
-func (t Table) placeOf(key string) place { return *cmp.Or(t.place.entries[key], &t.place) }
+func (t Table) positionOf(key string) position { return *cmp.Or(t.position.entries[key], &t.position) }
 
-// decode stores every value. It goes in the file's order, so that it reports the first mistake.
+// A setting is a key of a job file, and the function that checks and stores its value.
+type setting struct {
+	key   string
+	store func(value any) error
+}
+
+// A reader checks a TOML value and converts it. Its errors are phrased to follow the key's name: "must be true or
+// false".
+type reader[T any] func(value any) (T, error)
+
+func bind[T any](key string, field *T, read reader[T]) setting {
+	return setting{key, func(value any) (err error) {
+		*field, err = read(value)
+		return err
+	}}
+}
+
+// decode checks and stores every value. It works in file order, so the first mistake is the one reported.
 func (t Table) decode(settings []setting) error {
 	for _, key := range t.keys() {
 		i := slices.IndexFunc(settings, func(s setting) bool { return s.key == key })
@@ -53,7 +71,7 @@ func (t Table) decode(settings []setting) error {
 
 func (t Table) keys() []string {
 	return slices.SortedFunc(maps.Keys(t.values), func(a, b string) int {
-		return cmp.Compare(t.placeOf(a).offset, t.placeOf(b).offset)
+		return cmp.Compare(t.positionOf(a).offset, t.positionOf(b).offset)
 	})
 }
 
@@ -64,25 +82,22 @@ type entryError struct {
 }
 
 func (t Table) refuseValue(key string, err error) error {
-	if _, placed := errors.AsType[placedError](err); placed {
+	if _, placed := errors.AsType[positionedError](err); placed {
 		return err
 	}
 	if entry, ok := errors.AsType[entryError](err); ok {
-		return t.table(key).Errorf(entry.key, "%s.%s %w", key, entry.key, entry.error)
+		return t.Inner(key).Errorf(entry.key, "%s.%s %w", key, entry.key, entry.error)
 	}
 	return t.Errorf(key, "%s %w", key, err)
 }
 
-// Inner gives the table that is a key's value, for errors about its entries.
-func (t Table) Inner(key string) Table { return t.table(key) }
-
-// table opens a value. If it is not a table, the result is empty.
-func (t Table) table(key string) Table {
+// Inner returns the table that is the value of key. It is empty if the value is not a table.
+func (t Table) Inner(key string) Table {
 	values, _ := t.values[key].(map[string]any)
-	return Table{t.file, values, t.placeOf(key)}
+	return Table{t.file, values, t.positionOf(key)}
 }
 
-// tables opens a list of tables, written under [[heading]] lines or between braces.
+// tables returns a list of tables, written either under [[heading]] lines or inline.
 func (t Table) tables(key, heading string) ([]Table, error) {
 	list, isList := t.values[key].([]map[string]any)
 	if !isList {
@@ -95,26 +110,27 @@ func (t Table) tables(key, heading string) ([]Table, error) {
 			return nil, err
 		}
 	}
-	tables, where := make([]Table, len(list)), t.placeOf(key)
+	tables, where := make([]Table, len(list)), t.positionOf(key)
 	for i, values := range list {
-		if tables[i] = (Table{t.file, values, where}); i < len(where.items) {
-			tables[i].place = *where.items[i]
+		tables[i] = Table{t.file, values, where}
+		if i < len(where.items) {
+			tables[i].position = *where.items[i]
 		}
 	}
 	return tables, nil
 }
 
-// inherit gives the table, with those of the settings that only outer sets.
+// inherit returns a copy of t with those of the given settings that outer sets and t does not.
 func (t Table) inherit(outer Table, settings []setting) Table {
-	values, entries := map[string]any{}, map[string]*place{}
+	values, entries := map[string]any{}, map[string]*position{}
 	for _, s := range settings {
 		if outer.Has(s.key) {
-			values[s.key], entries[s.key] = outer.values[s.key], outer.place.entries[s.key]
+			values[s.key], entries[s.key] = outer.values[s.key], outer.position.entries[s.key]
 		}
 	}
 	maps.Copy(values, t.values)
-	maps.Copy(entries, t.place.entries)
-	t.values, t.place.entries = values, entries
+	maps.Copy(entries, t.position.entries)
+	t.values, t.position.entries = values, entries
 	return t
 }
 

@@ -8,25 +8,25 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // A static binary cannot count on the host's zones.
+	_ "time/tzdata" // The host may have no time zone database.
 )
 
-// This file reads the settings for runs that nobody watches.
+// This file reads the settings for unattended runs: params, timezone, expect, notify and schedule.
 
-// A Param is a template's value. Its Table has Name as a key.
+// A Param is a named value for templates. Its Table has Name as a key.
 type Param struct {
 	Table
 	Name, Value string
 }
 
-// A Condition is a demand on a counter, such as output.lines >= 1.
+// A Condition is a test on a counter, such as output.lines >= 1.
 type Condition struct {
 	Counter  string
 	Operator string // "<", "<=", "==", "!=", ">=" or ">".
 	Limit    int64
 }
 
-// Notify says where a job's last status is posted: to URL, or to the one in the variable URLEnv.
+// Notify says where a job's final status is posted: to URL, or to the URL in the variable URLEnv.
 type Notify struct {
 	URL, URLEnv string
 	On          []string // "failure", "success" or both.
@@ -37,24 +37,14 @@ type Schedule struct {
 	Table
 	Cron    string
 	Overlap string // "queue" or "skip".
-	// CatchUp counts only if the Table has catch_up.
+	// CatchUp is meaningful only if the Table has the key catch_up.
 	CatchUp time.Duration
 }
 
-func (j *Job) unattendedSettings() []setting {
-	return []setting{
-		{"params", j.readParams},
-		bind("timezone", &j.Timezone, timezone),
-		{"expect", j.readExpect},
-		{"notify", j.readNotify},
-		{"schedule", j.readSchedule},
-	}
-}
-
-// LoadNotify reads a job's name and Notify alone, so that a file which Load refuses can still be
-// reported. The Notify is nil if there is none or it cannot be read.
+// LoadNotify reads only a job's name and Notify, so that a file that Load rejects can still send a notification.
+// The Notify is nil if there is none or it is invalid.
 func LoadNotify(path string) (name string, notify *Notify) {
-	top, err := readTable(path)
+	top, err := readFile(path, "job file")
 	job := newJob(defaultName(path), top)
 	if written, err := text(top.values["name"]); err == nil {
 		job.Name = written
@@ -65,20 +55,20 @@ func LoadNotify(path string) (name string, notify *Notify) {
 	return job.Name, job.Notify
 }
 
-// bareValue matches a number or a date from its = on.
+// bareValue matches an = followed by an unquoted number or date.
 var bareValue = regexp.MustCompile(`^=[ \t]*([\w.:+-]+(?: \d[\w.:+-]*)?)`)
 
 func (j *Job) readParams(value any) error {
 	if _, err := tableOf(`a table such as { region = "north" }`)(value); err != nil {
 		return err
 	}
-	table := j.table("params")
+	table := j.Inner("params")
 	for _, name := range table.keys() {
 		param := Param{Table: table, Name: name}
 		value := table.values[name]
 		_, isWhole := value.(int64)
-		if bare := bareValue.FindStringSubmatch(j.file.text[table.placeOf(name).offset:]); bare != nil && !isWhole {
-			value = bare[1] // As it was written: 1.10 is not 1.1 in a path.
+		if bare := bareValue.FindStringSubmatch(j.file.text[table.positionOf(name).offset:]); bare != nil && !isWhole {
+			value = bare[1] // Keep the spelling: in a path, 1.10 is not 1.1.
 		}
 		var err error
 		if param.Value, err = variableValue(value); err != nil {
@@ -89,10 +79,11 @@ func (j *Job) readParams(value any) error {
 	return nil
 }
 
-// checkSwallowedParams catches a setting below [params]. A parameter that is used may have any name.
-func (j *Job) checkSwallowedParams(settings []setting) error {
+// checkMisplacedParams catches a job setting written below [params]. A parameter that some template uses may have
+// any name.
+func (j *Job) checkMisplacedParams(settings []setting) error {
 	return j.refuseBelow("params", "parameter", slices.DeleteFunc(slices.Clone(settings), func(s setting) bool {
-		return j.table("params").Has(s.key) && regexp.MustCompile(`\{\{\s*`+s.key+`\s*\}\}`).MatchString(j.file.text)
+		return j.Inner("params").Has(s.key) && regexp.MustCompile(`\{\{\s*`+s.key+`\s*\}\}`).MatchString(j.file.text)
 	}))
 }
 
@@ -101,7 +92,7 @@ func timezone(value any) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// Each machine of a cluster could mean another zone by Local.
+	// Local could mean a different zone on each machine of a cluster.
 	if _, err := time.LoadLocation(name); err != nil || name == "Local" {
 		return "", expected(`a zone's name such as "Europe/Berlin", "America/New_York" or "UTC"`, value)
 	}
@@ -113,18 +104,18 @@ func (j *Job) readExpect(value any) error {
 		return err
 	}
 	if err := j.refuseBelow("expect", "counter", slices.DeleteFunc(j.plainSettings(new(Step)), func(s setting) bool {
-		return j.table("expect").table(s.key).values != nil // As output is in output.lines.
+		return j.Inner("expect").Inner(s.key).values != nil // A counter's group may have a setting's name, as in output.lines.
 	})); err != nil {
 		return err
 	}
-	return j.readConditions(j.table("expect"), "")
+	return j.readConditions(j.Inner("expect"), "")
 }
 
-// readConditions joins again the names that TOML took apart at their dots.
+// readConditions reads the entries of expect, rejoining the counter names that TOML split at their dots.
 func (j *Job) readConditions(table Table, prefix string) error {
 	for _, key := range table.keys() {
 		name := prefix + key
-		if inner := table.table(key); len(inner.values) > 0 {
+		if inner := table.Inner(key); len(inner.values) > 0 {
 			if err := j.readConditions(inner, name+"."); err != nil {
 				return err
 			}
@@ -146,7 +137,7 @@ func (j *Job) readConditions(table Table, prefix string) error {
 
 var conditionPattern = regexp.MustCompile(`^\s*([<>=!]=|[<>=]|)\s*(-?\d+(?:_\d+)*)\s*$`)
 
-// condition takes a bare number as a demand for just that.
+// condition reads a comparison such as ">= 1". A bare number means ==.
 func condition(value any) (Condition, error) {
 	written, _ := variableValue(value)
 	if parts := conditionPattern.FindStringSubmatch(written); parts != nil {
@@ -170,7 +161,7 @@ func (n *Notify) settings() []setting {
 }
 
 func (j *Job) readNotify(value any) error {
-	if _, isTable := value.(map[string]any); !isTable { // The value may be the secret URL.
+	if _, isTable := value.(map[string]any); !isTable { // The message must not quote the value, which may be a secret URL.
 		return errors.New(`must be a table such as { url = "https://…", on = ["failure"] }`)
 	}
 	n := &Notify{On: []string{"failure"}}
@@ -210,7 +201,7 @@ func (j *Job) readSchedule(value any) error {
 	if _, err := tableOf(`a table such as { cron = "15 2 * * *" }`)(value); err != nil {
 		return err
 	}
-	s := &Schedule{Table: j.table("schedule"), Overlap: "queue"}
+	s := &Schedule{Table: j.Inner("schedule"), Overlap: "queue"}
 	err := j.decodeInner("schedule", s.settings())
 	if err == nil && s.Cron == "" {
 		err = errors.New(`needs cron, the times to run at; add cron = "15 2 * * *", say`)
@@ -219,15 +210,15 @@ func (j *Job) readSchedule(value any) error {
 	return err
 }
 
-// decodeInner reads one of the job's tables.
+// decodeInner decodes one of the job's tables, such as [notify].
 func (j *Job) decodeInner(key string, settings []setting) error {
-	return j.table(key).decodeBelow(key, "to the top of the file, above any [heading]", settings)
+	return j.Inner(key).decodeBelow(key, "to the top of the file, above any [heading]", settings)
 }
 
-// decodeBelow is decode for a table of its own kind. It knows a setting of a job or a step that slid
-// below the table's heading, and says where to move it.
+// decodeBelow is decode for a table such as [notify]. It recognizes a job or step setting that was written below
+// the table's heading by mistake, and says where to move it.
 func (t Table) decodeBelow(kind, where string, settings []setting) error {
 	above := errors.New("is not a setting of " + kind + "; move it " + where)
-	slid := slices.DeleteFunc(new(Job).plainSettings(new(Step)), func(s setting) bool { return !t.Has(s.key) })
-	return t.decode(slices.Concat(settings, refusing(slid, above)))
+	found := slices.DeleteFunc(new(Job).plainSettings(new(Step)), func(s setting) bool { return !t.Has(s.key) })
+	return t.decode(slices.Concat(settings, misplaced(found, above)))
 }

@@ -19,7 +19,7 @@ func ParseSize(s string) (int64, error) {
 	if parts == nil {
 		return 0, errSize
 	}
-	amount, _ := strconv.ParseFloat(parts[1], 64) // Too many digits give infinity.
+	amount, _ := strconv.ParseFloat(parts[1], 64) // Too many digits give infinity, which is rejected below.
 	prefix, base := parts[2], 1024.0
 	if parts[3] == "b" {
 		base = 1000
@@ -45,7 +45,7 @@ func size(value any) (int64, error) {
 	return n, nil
 }
 
-// duration takes no bare number but 0, since people disagree on its unit.
+// duration rejects any bare number except 0, since its unit would be ambiguous.
 func duration(value any) (time.Duration, error) {
 	if value == int64(0) {
 		return 0, nil
@@ -60,7 +60,7 @@ func duration(value any) (time.Duration, error) {
 
 var daysPattern = regexp.MustCompile(`^(\d+(?:\.\d+)?)d`)
 
-// parseDuration adds days to the units that package time knows.
+// parseDuration is time.ParseDuration with a unit for days, and without negative values.
 func parseDuration(s string) (time.Duration, bool) {
 	if strings.Contains(s, "-") {
 		return 0, false

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// expected is the error for a value that is not what its key takes.
+// expected returns the error for a value of the wrong kind.
 func expected(what string, value any) error {
 	return fmt.Errorf("must be %s, not %s", what, describe(value))
 }
@@ -30,7 +30,7 @@ func describe(value any) string {
 	}
 }
 
-// unquoteHint adds the fix to an error about a value that would be right without its quotes.
+// unquoteHint adds advice to an error about a value that would be valid without its quotes.
 func unquoteHint(err error, value any) error {
 	quoted, _ := value.(string)
 	if _, notNumber := strconv.ParseFloat(quoted, 64); notNumber == nil || quoted == "true" || quoted == "false" {
@@ -72,7 +72,7 @@ func tableOf(what string) reader[map[string]any] {
 	}
 }
 
-func share(value any) (float64, error) {
+func fraction(value any) (float64, error) {
 	if value == int64(1) {
 		return 1, nil
 	}
@@ -82,7 +82,7 @@ func share(value any) (float64, error) {
 	return 0, unquoteHint(expected("a share above 0 and at most 1, such as 0.8", value), value)
 }
 
-// argument reads any text that can be handed to a process.
+// argument reads any string that can be passed to a process.
 func argument(value any) (string, error) {
 	s, ok := value.(string)
 	switch {
@@ -119,7 +119,7 @@ func oneOf(choices ...string) reader[string] {
 	}
 }
 
-// listOf takes a single value as a list of one.
+// listOf reads a list. It accepts a single value as a list of one.
 func listOf[T any](read reader[T]) reader[[]T] {
 	return func(value any) ([]T, error) {
 		values, ok := value.([]any)

@@ -18,108 +18,109 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// A Cache keeps bundles unpacked and set up. It is safe for concurrent use, and several processes
-// may share its folder, which holds for each bundle and setup:
+// A Cache keeps bundles unpacked and set up. It is safe for concurrent use, and several processes may share its
+// folder. For each combination of bundle and setup, the folder holds:
 //
-//	KEY.lock      locked by whoever is looking at the rest, or making it
-//	KEY/files/    the shipped files and what setup made, never moved, as a virtualenv cannot be
-//	KEY/manifest  written last; without it, or if it does not match, KEY is made afresh
+//	KEY.lock      locked while the entry is checked or built
+//	KEY/files/    the shipped files and what setup created; never moved, since a virtualenv cannot be
+//	KEY/manifest  written last; if it is missing or does not match, the entry is rebuilt
 type Cache struct {
 	dir string
 
-	mu    sync.Mutex
-	slots map[string]*slot
-	pins  map[string]int
+	mu      sync.Mutex
+	entries map[string]*entry
+	pins    map[string]int
 }
 
-// A slot is this process's view of one key.
-type slot struct {
-	turn     chan struct{} // Holds a token while someone uses prepared.
+// An entry is this process's state for one key.
+type entry struct {
+	busy     chan struct{} // A mutex that can be waited for with a context. It guards the fields below.
 	prepared *Prepared
-	hash     string // Of the bundle that is prepared.
+	hash     string // The hash of the prepared bundle.
 }
 
-// A Setup is a job's preparation of its shipped files.
+// A Setup is a step that runs once on the unpacked files, such as a job's setup command.
 type Setup struct {
-	// ID tells apart the setups that share a Cache. What one has made is reused for the same ID.
+	// ID distinguishes the setups that share a Cache. A setup's result is reused for the same ID.
 	ID string
 	// Run works in dir, which holds the shipped files.
 	Run func(ctx context.Context, dir string) error
 }
 
-// Key names the entry of a Cache that holds what the Setup makes, where nothing is shipped.
-func (s *Setup) Key() string { return recipe{setup: s}.key() }
+// Key returns the name of the cache entry that the Setup gets when there is no bundle.
+func (s *Setup) Key() string { return builder{setup: s}.key() }
 
 // NewCache returns a cache in dir, which is made when it is first needed.
 func NewCache(dir string) *Cache {
-	return &Cache{dir: dir, slots: map[string]*slot{}, pins: map[string]int{}}
+	return &Cache{dir: dir, entries: map[string]*entry{}, pins: map[string]int{}}
 }
 
-// Prepare returns the bundle with the given hash, unpacked and set up. It calls open and setup
-// only if the cache has no sound copy, so it is cheap enough to call for every attempt. The hash
-// is empty for a job that ships nothing, and setup may be nil. Setup's error comes back as it is.
+// Prepare returns the bundle with the given hash, unpacked and set up. It calls open and setup only if the cache
+// has no intact copy, so it is cheap enough to call for every attempt. The hash is empty for a job that ships
+// nothing, and setup may be nil. An error from setup is returned unwrapped.
 func (c *Cache) Prepare(ctx context.Context, hash string, open func(context.Context) (io.ReadCloser, error), setup *Setup) (*Prepared, error) {
 	if hash == "" && setup == nil {
 		return &Prepared{}, nil
 	}
-	r := recipe{hash: hash, open: open, setup: setup}
-	slot := c.slot(r.key())
+	b := builder{hash: hash, open: open, setup: setup}
+	entry := c.entry(b.key())
 	select {
-	case slot.turn <- struct{}{}:
-		defer func() { <-slot.turn }()
+	case entry.busy <- struct{}{}:
+		defer func() { <-entry.busy }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	slot.hash = hash
-	defer c.markUsed(r.key())
-	if slot.prepared != nil && slot.prepared.seemsIntact() {
-		return slot.prepared, nil
+	entry.hash = hash
+	defer c.markUsed(b.key())
+	if entry.prepared != nil && entry.prepared.seemsIntact() {
+		return entry.prepared, nil
 	}
-	home, err := filepath.Abs(filepath.Join(c.dir, r.key()))
+	home, err := filepath.Abs(filepath.Join(c.dir, b.key()))
 	if err != nil {
 		return nil, err
 	}
-	if slot.prepared != nil && slot.prepared.spoilt.Load() {
-		r.spoilt = slot.prepared
+	if entry.prepared != nil && entry.prepared.modified.Load() {
+		b.modified = entry.prepared
 	}
-	slot.prepared, err = r.loadOrMake(ctx, home)
-	return slot.prepared, err
+	entry.prepared, err = b.loadOrBuild(ctx, home)
+	return entry.prepared, err
 }
 
-func (c *Cache) slot(key string) *slot {
+func (c *Cache) entry(key string) *entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.slots[key] == nil {
-		c.slots[key] = &slot{turn: make(chan struct{}, 1)}
+	if c.entries[key] == nil {
+		c.entries[key] = &entry{busy: make(chan struct{}, 1)}
 	}
-	return c.slots[key]
+	return c.entries[key]
 }
 
-// A recipe is the way to make one entry of the cache.
-type recipe struct {
+// A builder holds what is needed to build one cache entry.
+type builder struct {
 	hash  string
 	open  func(context.Context) (io.ReadCloser, error)
 	setup *Setup
-	// spoilt is the entry as it was, if it has changed since.
-	spoilt *Prepared
+	// modified is the previous state of the entry, if its files are known to have been modified.
+	modified *Prepared
 }
 
-// isSpoilt is false for an entry that another process has made afresh meanwhile. Making it once more
-// would fail that process's tasks, and so on in turns.
-func (r recipe) isSpoilt(m manifest) bool {
-	return r.spoilt != nil && slices.EqualFunc(m.Stamps, r.spoilt.stamps, func(a, b stamp) bool { return a.Modified == b.Modified })
+// isModified reports whether m still describes the modified entry. If another process has rebuilt the entry since,
+// rebuilding it again would fail that process's tasks, and the two would keep failing each other.
+func (b builder) isModified(m manifest) bool {
+	return b.modified != nil && slices.EqualFunc(m.Files, b.modified.states, func(x, y fileState) bool { return x.Modified == y.Modified })
 }
 
-// key is short, since the path of a virtualenv goes into #! lines, whose length is limited.
-func (r recipe) key() string {
-	identity := r.hash
-	if r.setup != nil {
-		identity += "\x00" + r.setup.ID
+// key returns the entry's name. It is short because a virtualenv's path goes into #! lines, whose length is
+// limited.
+func (b builder) key() string {
+	identity := b.hash
+	if b.setup != nil {
+		identity += "\x00" + b.setup.ID
 	}
 	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(identity)))
 }
 
-func (r recipe) loadOrMake(ctx context.Context, home string) (*Prepared, error) {
+func (b builder) loadOrBuild(ctx context.Context, home string) (*Prepared, error) {
 	if err := os.MkdirAll(filepath.Dir(home), 0o700); err != nil {
 		return nil, err
 	}
@@ -130,33 +131,33 @@ func (r recipe) loadOrMake(ctx context.Context, home string) (*Prepared, error) 
 	defer func() { _ = lock.Close() }()
 
 	files, manifestPath := filepath.Join(home, "files"), filepath.Join(home, "manifest")
-	if m, err := readManifest(manifestPath); err == nil && m.matches(files) && !r.isSpoilt(m) {
-		// Nothing may have been added, either.
-		if prepared, err := newPrepared(files, m, r.setup != nil); err == nil && len(prepared.stamps) == len(m.Stamps) {
+	if m, err := readManifest(manifestPath); err == nil && m.matches(files) && !b.isModified(m) {
+		// Equal counts show that no file was added.
+		if prepared, err := newPrepared(files, m, b.setup != nil); err == nil && len(prepared.states) == len(m.Files) {
 			return prepared, nil
 		}
 	}
 	if err := errors.Join(os.RemoveAll(manifestPath), RemoveAll(home)); err != nil {
 		return nil, err
 	}
-	prepared, err := r.make(ctx, files, manifestPath)
+	prepared, err := b.build(ctx, files, manifestPath)
 	if err != nil {
-		_ = RemoveAll(home) // This only frees the space: it has no manifest.
+		_ = RemoveAll(home) // This only frees the space: an entry without a manifest is never used.
 	}
 	return prepared, err
 }
 
-func (r recipe) make(ctx context.Context, files, manifestPath string) (*Prepared, error) {
+func (b builder) build(ctx context.Context, files, manifestPath string) (*Prepared, error) {
 	if err := os.MkdirAll(files, 0o755); err != nil {
 		return nil, err
 	}
-	if r.hash != "" {
-		if err := r.fetch(ctx, files); err != nil {
+	if b.hash != "" {
+		if err := b.fetch(ctx, files); err != nil {
 			return nil, fmt.Errorf("unpacking the shipped files: %w", err)
 		}
 	}
-	if r.setup != nil {
-		if err := r.setup.Run(ctx, files); err != nil {
+	if b.setup != nil {
+		if err := b.setup.Run(ctx, files); err != nil {
 			return nil, err
 		}
 	}
@@ -167,16 +168,16 @@ func (r recipe) make(ctx context.Context, files, manifestPath string) (*Prepared
 	if err := m.write(manifestPath); err != nil {
 		return nil, err
 	}
-	return newPrepared(files, m, r.setup != nil)
+	return newPrepared(files, m, b.setup != nil)
 }
 
-func (r recipe) fetch(ctx context.Context, files string) error {
-	stream, err := r.open(ctx)
+func (b builder) fetch(ctx context.Context, files string) error {
+	stream, err := b.open(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = stream.Close() }() // The hash has judged what was read.
-	return bundle.Unpack(contextReader{ctx, stream}, r.hash, files)
+	defer func() { _ = stream.Close() }() // Unpack has already verified the hash.
+	return bundle.Unpack(contextReader{ctx, stream}, b.hash, files)
 }
 
 type contextReader struct {

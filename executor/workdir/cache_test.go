@@ -130,7 +130,7 @@ func TestOneTaskCannotChangeWhatTheNextSees(t *testing.T) {
 	}
 }
 
-func TestDamagedCacheIsMadeAfresh(t *testing.T) {
+func TestDamagedCacheIsRebuilt(t *testing.T) {
 	files := tree{"d/a": "text"}
 	hash, stream := bundletest.Pack(t, files)
 	dir := t.TempDir()
@@ -146,7 +146,7 @@ func TestDamagedCacheIsMadeAfresh(t *testing.T) {
 
 func TestManifestOfVersion1(t *testing.T) {
 	m, err := readManifest("testdata/v1.manifest")
-	if err != nil || len(m.Stamps) != 3 || string(m.Stamps[2].Name) != "map.sh" || m.Stamps[2].Size != 14 || m.Stamps[2].Mode != 0o755 {
+	if err != nil || len(m.Files) != 3 || string(m.Files[2].Name) != "map.sh" || m.Files[2].Size != 14 || m.Files[2].Mode != 0o755 {
 		t.Errorf("%+v, %v", m, err)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Pin keeps Evict from a bundle, with any setup, until the function that it returns is called.
+// Pin protects every entry of a bundle from Evict until unpin is called.
 func (c *Cache) Pin(hash string) (unpin func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -15,27 +15,28 @@ func (c *Cache) Pin(hash string) (unpin func()) {
 	return func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.pins[hash]--; c.pins[hash] == 0 {
+		c.pins[hash]--
+		if c.pins[hash] == 0 {
 			delete(c.pins, hash)
 		}
 	}
 }
 
-// Evict deletes the entries that were last used before a time, or are not among the keep latest,
-// and returns how many went. It sees only this Cache's pins, so no other may share the folder.
+// Evict deletes the entries that were last used before the given time or are not among the keep most recent, and
+// returns their number. It sees only this Cache's pins, so no other Cache may share the folder.
 func (c *Cache) Evict(before time.Time, keep int) (evicted int) {
-	type entry struct {
+	type usage struct {
 		key  string
 		used time.Time
 	}
-	var entries []entry
-	folders, _ := os.ReadDir(c.dir) // There is none until a bundle is prepared.
+	var entries []usage
+	folders, _ := os.ReadDir(c.dir) // The folder does not exist until a bundle is prepared.
 	for _, folder := range folders {
 		if info, err := folder.Info(); err == nil && folder.IsDir() {
-			entries = append(entries, entry{folder.Name(), info.ModTime()})
+			entries = append(entries, usage{folder.Name(), info.ModTime()})
 		}
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return b.used.Compare(a.used) })
+	slices.SortFunc(entries, func(a, b usage) int { return b.used.Compare(a.used) })
 	for rank, e := range entries {
 		if (rank >= keep || e.used.Before(before)) && c.evict(e.key) {
 			evicted++
@@ -45,27 +46,27 @@ func (c *Cache) Evict(before time.Time, keep int) (evicted int) {
 }
 
 func (c *Cache) evict(key string) bool {
-	slot := c.slot(key)
+	entry := c.entry(key)
 	select {
-	case slot.turn <- struct{}{}:
-		defer func() { <-slot.turn }()
+	case entry.busy <- struct{}{}:
+		defer func() { <-entry.busy }()
 	default:
 		return false
 	}
 	c.mu.Lock()
-	pinned := slot.prepared != nil && c.pins[slot.hash] > 0
+	pinned := entry.prepared != nil && c.pins[entry.hash] > 0
 	c.mu.Unlock()
 	if pinned {
 		return false
 	}
-	slot.prepared = nil
+	entry.prepared = nil
 	home := filepath.Join(c.dir, key)
-	_ = os.Remove(filepath.Join(home, "manifest")) // First, so that what is left is never taken as whole.
+	_ = os.Remove(filepath.Join(home, "manifest")) // Removed first, so that a partly deleted entry is never used.
 	_ = os.Remove(home + ".lock")
 	return RemoveAll(home) == nil
 }
 
-// markUsed dates an entry's folder, by which Evict goes.
+// markUsed sets the modification time of an entry's folder, which Evict reads as its time of last use.
 func (c *Cache) markUsed(key string) {
 	_ = os.Chtimes(filepath.Join(c.dir, key), time.Time{}, time.Now())
 }

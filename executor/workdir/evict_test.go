@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func TestEvictionSparesWhatIsPinnedOrRecent(t *testing.T) {
+func TestEvictionKeepsPinnedAndRecentEntries(t *testing.T) {
 	cache, setups := NewCache(t.TempDir()), 0
 	prepare := func(id string) {
 		t.Helper()

@@ -12,16 +12,16 @@ import (
 
 const manifestVersion = 1
 
-// A manifest lists a finished entry of the cache. Checking the files against it finds what a power
-// cut, a cleaner of old files or a task running as root has damaged, with nothing synced or read.
+// A manifest lists the files of a finished cache entry. Comparing their sizes and times with it detects damage by
+// a power cut, a tmp cleaner or a task running as root, without syncing or reading any content.
 type manifest struct {
 	Version int `json:"version"`
-	// Stamps are in the order of a walk: each folder is followed by its content.
-	Stamps []stamp `json:"stamps"`
+	// Files are in walk order: each folder is followed by its content.
+	Files []fileState `json:"stamps"`
 }
 
-// A stamp describes a file, folder or link. Size and Modified are a file's only.
-type stamp struct {
+// A fileState describes a file, folder or link. Size and Modified are set only for regular files.
+type fileState struct {
 	// Name is bytes because JSON would change a string that is not UTF-8.
 	Name     []byte      `json:"name"`
 	Mode     fs.FileMode `json:"mode"`
@@ -29,59 +29,60 @@ type stamp struct {
 	Modified int64       `json:"modified,omitempty"`
 }
 
-func newStamp(name string, info fs.FileInfo) stamp {
-	s := stamp{Name: []byte(name), Mode: info.Mode()}
+func newFileState(name string, info fs.FileInfo) fileState {
+	s := fileState{Name: []byte(name), Mode: info.Mode()}
 	if info.Mode().IsRegular() {
 		s.Size, s.Modified = info.Size(), info.ModTime().UnixNano()
 	}
 	return s
 }
 
-func (s stamp) matches(files string) bool {
+func (s fileState) matches(files string) bool {
 	info, err := os.Lstat(filepath.Join(files, string(s.Name)))
 	if err != nil {
 		return false
 	}
-	now := newStamp("", info)
+	now := newFileState("", info)
 	return now.Mode.Type() == s.Mode.Type() && now.Size == s.Size && now.Modified == s.Modified
 }
 
-func (s stamp) equals(other stamp) bool {
+func (s fileState) equals(other fileState) bool {
 	return bytes.Equal(s.Name, other.Name) && s.Mode == other.Mode && s.Size == other.Size && s.Modified == other.Modified
 }
 
-// listTree stamps the file or folder top within dir, and all below it. "." stands for dir's content.
-func listTree(dir, top string) (stamps []stamp, err error) {
+// listTree returns the state of the file or folder top within dir, and of everything below it. A top of "." lists
+// dir's content.
+func listTree(dir, top string) (states []fileState, err error) {
 	dir = filepath.Clean(dir)
 	err = filepath.WalkDir(filepath.Join(dir, top), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || path == dir || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 			return err
 		}
 		if entry.IsDir() && entry.Name() == "__pycache__" {
-			return fs.SkipDir // Python rewrites these as it sees fit.
+			return fs.SkipDir // Python rewrites these at any time.
 		}
 		info, err := entry.Info()
 		if err == nil {
-			stamps = append(stamps, newStamp(path[len(dir)+1:], info))
+			states = append(states, newFileState(path[len(dir)+1:], info))
 		}
 		return err
 	})
-	return stamps, err
+	return states, err
 }
 
-// seal makes the files under dir read-only, and lists them with the modes that they had.
+// seal makes the files under dir read-only, and returns a manifest with their original modes.
 func seal(dir string) (manifest, error) {
-	stamps, err := listTree(dir, ".")
-	for i := 0; i < len(stamps) && err == nil; i++ {
-		if stamps[i].Mode.IsRegular() {
-			err = protect(filepath.Join(dir, string(stamps[i].Name)))
+	states, err := listTree(dir, ".")
+	for i := 0; i < len(states) && err == nil; i++ {
+		if states[i].Mode.IsRegular() {
+			err = makeReadOnly(filepath.Join(dir, string(states[i].Name)))
 		}
 	}
-	return manifest{Version: manifestVersion, Stamps: stamps}, err
+	return manifest{Version: manifestVersion, Files: states}, err
 }
 
-// protect spares a file with other names: setup may have linked it from outside the cache.
-func protect(path string) error {
+// makeReadOnly skips a file with several hard links, since setup may have linked it from outside the cache.
+func makeReadOnly(path string) error {
 	info, err := os.Lstat(path)
 	if err != nil || info.Sys().(*syscall.Stat_t).Nlink > 1 {
 		return err
@@ -90,7 +91,7 @@ func protect(path string) error {
 }
 
 func (m manifest) matches(files string) bool {
-	for _, s := range m.Stamps {
+	for _, s := range m.Files {
 		if !s.matches(files) {
 			return false
 		}
@@ -98,7 +99,7 @@ func (m manifest) matches(files string) bool {
 	return true
 }
 
-// write needs no rename: half a manifest is not JSON.
+// write needs no atomic rename, because a truncated manifest is invalid JSON.
 func (m manifest) write(path string) error {
 	text, err := json.Marshal(m)
 	if err != nil {

@@ -14,14 +14,15 @@ import (
 	"syscall"
 )
 
-// Every attempt gets real folders and, as far as is affordable, files of its own.
+// Each attempt gets its own folders and, within these budgets, its own copies of the files.
 const (
-	// freshBudget is as much as takes a few milliseconds to copy, and so is copied for every attempt.
-	// Larger copies are handed on, by a Stock.
+	// freshBudget is how much is copied anew for every attempt; it takes a few milliseconds. A CopyPool reuses
+	// larger copies.
 	freshBudget = 4 << 20
-	// fileCost is the bytes that could be copied in the time that it takes to make a file.
+	// fileCost is the cost of creating a file, expressed as bytes that could be copied in the same time.
 	fileCost = 32 << 10
-	// privateBudget bounds the disk that one attempt's copies take. The largest files beyond it are hard links.
+	// privateBudget limits the disk space of one attempt's copies. The largest files beyond it are hard-linked
+	// instead.
 	privateBudget = 128 << 20
 
 	virtualEnv  = ".venv"
@@ -31,35 +32,35 @@ const (
 // Prepared is a bundle that is unpacked and set up. It is safe for concurrent use.
 type Prepared struct {
 	files string
-	// stamps are the files as they were when they were found or made sound.
-	stamps []stamp
-	// small are the branches within freshBudget, and large the others. The virtualenv, which works only
-	// where it was made, is neither.
-	small, large []branch
-	// linkedFrom is the size from which a file is a hard link.
+	// states describes the files at the time that they were built or verified.
+	states []fileState
+	// small holds the subtrees that fit in freshBudget, and large the others. The virtualenv is in neither: it
+	// cannot be moved, so attempts get a symbolic link to it.
+	small, large []subtree
+	// linkedFrom is the size from which a file is hard-linked instead of copied.
 	linkedFrom int64
-	// exposed is set if a task can reach the files in the cache: by a link, or a path that setup noted.
+	// exposed is set if a task can reach the cache's own files, through a link or a path that setup recorded.
 	exposed       bool
 	hasVirtualEnv bool
 	pathPrefix    string
-	spoilt        atomic.Bool
+	modified      atomic.Bool
 }
 
-// A branch is a top-level file or folder, with all that it holds.
-type branch struct {
-	stamps []stamp
+// A subtree is a top-level file or folder of the bundle, with everything in it.
+type subtree struct {
+	states []fileState
 	cost   int64
 }
 
-func (b branch) name() string { return string(b.stamps[0].Name) }
+func (b subtree) name() string { return string(b.states[0].Name) }
 
 func newPrepared(files string, m manifest, hadSetup bool) (*Prepared, error) {
-	p := &Prepared{files: files, linkedFrom: leastLinkedSize(m.Stamps)}
+	p := &Prepared{files: files, linkedFrom: leastLinkedSize(m.Files)}
 	if info, err := os.Stat(filepath.Join(files, virtualPath)); err == nil && info.IsDir() {
 		p.pathPrefix = filepath.Join(files, virtualPath)
 	}
 	var spent int64
-	for _, b := range cheapestFirst(m.Stamps) {
+	for _, b := range cheapestFirst(m.Files) {
 		switch {
 		case b.name() == virtualEnv:
 			p.hasVirtualEnv = true
@@ -69,18 +70,19 @@ func newPrepared(files string, m manifest, hadSetup bool) (*Prepared, error) {
 			p.small, spent = append(p.small, b), spent+b.cost
 		}
 	}
-	p.exposed = hadSetup || p.hasVirtualEnv || slices.ContainsFunc(m.Stamps, p.isLinked)
+	p.exposed = hadSetup || p.hasVirtualEnv || slices.ContainsFunc(m.Files, p.isLinked)
 	var err error
-	p.stamps, err = listTree(files, ".")
+	p.states, err = listTree(files, ".")
 	return p, err
 }
 
-func (p *Prepared) isLinked(s stamp) bool { return s.Size >= p.linkedFrom }
+func (p *Prepared) isLinked(s fileState) bool { return s.Size >= p.linkedFrom }
 
-// leastLinkedSize leaves as many of the smallest files private as fit in privateBudget.
-func leastLinkedSize(stamps []stamp) int64 {
+// leastLinkedSize returns the size from which files must be hard-linked for the smaller ones to fit in
+// privateBudget.
+func leastLinkedSize(states []fileState) int64 {
 	var sizes []int64
-	for _, s := range stamps {
+	for _, s := range states {
 		if !bytes.HasPrefix(s.Name, []byte(virtualEnv+"/")) {
 			sizes = append(sizes, s.Size)
 		}
@@ -88,33 +90,34 @@ func leastLinkedSize(stamps []stamp) int64 {
 	slices.Sort(sizes)
 	var total int64
 	for _, size := range sizes {
-		if total += size; total > privateBudget {
+		total += size
+		if total > privateBudget {
 			return size
 		}
 	}
 	return privateBudget + 1
 }
 
-func cheapestFirst(stamps []stamp) (branches []branch) {
-	for _, s := range stamps {
-		if !bytes.ContainsRune(s.Name, '/') || branches == nil {
-			branches = append(branches, branch{})
+func cheapestFirst(states []fileState) (subtrees []subtree) {
+	for _, s := range states {
+		if !bytes.ContainsRune(s.Name, '/') || subtrees == nil {
+			subtrees = append(subtrees, subtree{})
 		}
-		last := &branches[len(branches)-1]
-		last.stamps, last.cost = append(last.stamps, s), last.cost+fileCost+s.Size
+		last := &subtrees[len(subtrees)-1]
+		last.states, last.cost = append(last.states, s), last.cost+fileCost+s.Size
 	}
-	slices.SortStableFunc(branches, func(a, b branch) int { return cmp.Compare(a.cost, b.cost) })
-	return branches
+	slices.SortStableFunc(subtrees, func(a, b subtree) int { return cmp.Compare(a.cost, b.cost) })
+	return subtrees
 }
 
-// seemsIntact checks all but the inside of large folders, which may be vast.
+// seemsIntact is a quick check of the files. It does not look inside large folders.
 func (p *Prepared) seemsIntact() bool {
 	for _, b := range p.small {
-		if !(manifest{Stamps: b.stamps}).matches(p.files) {
+		if !(manifest{Files: b.states}).matches(p.files) {
 			return false
 		}
 	}
-	return !p.spoilt.Load() && !slices.ContainsFunc(p.large, func(b branch) bool { return !b.stamps[0].matches(p.files) })
+	return !p.modified.Load() && !slices.ContainsFunc(p.large, func(b subtree) bool { return !b.states[0].matches(p.files) })
 }
 
 // Dir returns the folder that holds the files, or "" if there are none.
@@ -123,9 +126,9 @@ func (p *Prepared) Dir() string { return p.files }
 // PathPrefix returns the absolute path of .venv/bin, or "" if there is none.
 func (p *Prepared) PathPrefix() string { return p.pathPrefix }
 
-func (p *Prepared) populate(workDir string, placeLarge func(branch) error) (err error) {
+func (p *Prepared) populate(workDir string, placeLarge func(subtree) error) (err error) {
 	for i := 0; i < len(p.small) && err == nil; i++ {
-		err = p.copyBranch(p.small[i], workDir)
+		err = p.copySubtree(p.small[i], workDir)
 	}
 	for i := 0; i < len(p.large) && err == nil; i++ {
 		err = placeLarge(p.large[i])
@@ -134,16 +137,16 @@ func (p *Prepared) populate(workDir string, placeLarge func(branch) error) (err 
 		err = os.Symlink(filepath.Join(p.files, virtualEnv), filepath.Join(workDir, virtualEnv))
 	}
 	if err != nil {
-		p.spoilt.Store(os.IsNotExist(err)) // A cleaner of old files has been here.
+		p.modified.Store(os.IsNotExist(err)) // A tmp cleaner may have deleted files from the cache.
 		return fmt.Errorf("filling the working folder: %w", err)
 	}
 	return nil
 }
 
-func (p *Prepared) copyBranch(b branch, workDir string) error {
-	for _, s := range b.stamps {
+func (p *Prepared) copySubtree(b subtree, workDir string) error {
+	for _, s := range b.states {
 		from, to := filepath.Join(p.files, string(s.Name)), filepath.Join(workDir, string(s.Name))
-		if p.isLinked(s) && os.Link(from, to) == nil { // Another disk needs a copy after all.
+		if p.isLinked(s) && os.Link(from, to) == nil { // Linking fails across file systems; then copy.
 			continue
 		}
 		if err := duplicate(from, to, s.Mode); err != nil {
@@ -173,7 +176,7 @@ func copyFile(from, to string, mode fs.FileMode) error {
 		return err
 	}
 	defer func() { _ = source.Close() }()
-	// A process forked meanwhile would hold the copy open for writing, and running it would fail
+	// Block forks during the copy. A child would inherit the open file, and executing that file would then fail
 	// with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

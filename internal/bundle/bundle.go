@@ -1,3 +1,5 @@
+// Package bundle defines the archive that carries a job's shipped files from the client to the
+// executors. Package ship chooses the files and calls Write; package workdir calls Unpack.
 package bundle
 
 import (
@@ -16,9 +18,9 @@ import (
 	"sluice/internal/fault"
 )
 
-// A bundle travels and is stored as the line in magic, which holds the format's version, and then
-// a tar compressed with S2. The tar has no times or owners, and the user's archives are already
-// opened in it. The bundle's hash is the SHA-256 of the tar, in hex.
+// A bundle is the line in magic, which holds the format's version, followed by a tar compressed with S2. The tar
+// has no times or owners, and the user's archives are already unpacked in it. The bundle's hash is the SHA-256 of
+// the tar, in hex.
 const (
 	magic     = "sluice bundle 1\n"
 	blockSize = 64 << 10

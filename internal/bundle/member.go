@@ -7,27 +7,27 @@ import (
 	"io/fs"
 )
 
-// A Member is one file, folder or link of a bundle, while it is being read.
+// A Member is one file, folder or link of a bundle.
 type Member struct {
 	Name string
-	// mode has the permissions, and fs.ModeDir or fs.ModeSymlink.
+	// Mode holds the permissions, and fs.ModeDir or fs.ModeSymlink.
 	Mode fs.FileMode
-	// target is where a symbolic link points or, with no type in mode, the member to hard-link to.
+	// Target is the target of a symbolic link or, if Mode has no type, the member to hard-link to.
 	Target string
-	// content and size are a file's.
+	// Content and Size are set for a regular file. Content is valid only while the member is being visited.
 	Content io.Reader
 	Size    int64
 }
 
 const (
 	maxUnpackedBytes = 2 << 30
-	// leastBytes is what even an empty file or a folder takes of a disk.
+	// leastBytes is the disk space that even an empty file or a folder takes.
 	leastBytes = 4 << 10
 )
 
 var errTooLarge = errors.New("it takes the shipped files past their limit of 2 GiB unpacked")
 
-// A SizeLimit counts members against the limit.
+// A SizeLimit adds up the sizes of members, to enforce the limit on an unpacked bundle.
 type SizeLimit struct{ used int64 }
 
 // Add counts one member, and fails if that exceeds the limit.
@@ -63,7 +63,7 @@ func WalkTar(stream io.Reader, visit func(Member) error) error {
 	}
 }
 
-// tarMember reports false for what is no file, folder or link, such as a device or a comment.
+// tarMember returns false for an entry that is not a file, folder or link, such as a device.
 func tarMember(header *tar.Header, content io.Reader) (Member, bool) {
 	m := Member{Name: header.Name, Mode: fs.FileMode(header.Mode).Perm()}
 	switch header.Typeflag {

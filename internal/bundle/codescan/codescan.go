@@ -1,3 +1,6 @@
+// Package codescan searches the text of a job's commands and scripts for the files that they name,
+// and for how they read lookup tables. The front end uses it to decide what to ship and normalize,
+// and the executor to check side inputs. Its answers are heuristics: it runs nothing.
 package codescan
 
 import (
@@ -10,12 +13,13 @@ import (
 	"sluice/pipes"
 )
 
-// IsAwk reports whether a program is one of the awks.
+// IsAwk reports whether a program is an implementation of awk.
 func IsAwk(program string) bool {
 	return slices.Contains([]string{"awk", "gawk", "mawk", "nawk"}, path.Base(program))
 }
 
-// CodeOf gives a command's text, followed by that of each script that it leads to by name.
+// CodeOf returns a command's text, followed by the text of every script that it names, directly or through other
+// scripts.
 func CodeOf(command pipes.Command, scripts map[string]string) string {
 	code, left := command.Script+strings.Join(command.Argv, " "), slices.Sorted(maps.Keys(scripts))
 	for {
@@ -33,17 +37,17 @@ func CodeOf(command pipes.Command, scripts map[string]string) string {
 	}
 }
 
-// BreaksOnCRLF reports whether a file's name marks it for an interpreter that takes a CR for text.
+// BreaksOnCRLF reports whether a file's suffix is that of a language in which CRLF line ends break a script.
 func BreaksOnCRLF(name string) bool {
 	return slices.Contains([]string{".sh", ".bash", ".awk", ".sed"}, filepath.Ext(name))
 }
 
-// IsSource reports whether a file's name marks it as code.
+// IsSource reports whether a file's suffix is that of source code.
 func IsSource(name string) bool {
 	return BreaksOnCRLF(name) || slices.Contains([]string{".py", ".pl", ".rb", ".js", ".R", ".php", ".lua", ".jq"}, filepath.Ext(name))
 }
 
-// PathsIn returns the paths that a word may name, given the words before it.
+// PathsIn returns the paths that one word of a command may refer to, given the words before it.
 func PathsIn(word string, before []string) []string {
 	paths := []string{word}
 	if _, value, ok := strings.Cut(word, "="); ok {
@@ -55,7 +59,7 @@ func PathsIn(word string, before []string) []string {
 	if len(before) > 0 && before[len(before)-1] == "-m" {
 		paths = append(paths, strings.ReplaceAll(word, ".", "/")+".py") // python3 -m mapper
 	}
-	// A word may be a program in its own right: sh -c './map.sh', awk '{ getline < "stop.txt" }'.
+	// A word may itself be a program: sh -c './map.sh', awk '{ getline < "stop.txt" }'.
 	for piece := range strings.FieldsFuncSeq(word, func(r rune) bool { return strings.ContainsRune(" \t\n\"'`()<>|&;,=:@", r) }) {
 		if piece != word && strings.ContainsAny(piece, "./") {
 			paths = append(paths, piece)
@@ -64,7 +68,7 @@ func PathsIn(word string, before []string) []string {
 	return paths
 }
 
-// ProgramOf gives the last program among words, if any, and the words after it.
+// ProgramOf returns the last of words that is one of programs, and the words after it.
 func ProgramOf(words, programs []string) (program string, arguments []string) {
 	for i, word := range slices.Backward(words) {
 		if slices.Contains(programs, word) {

@@ -19,25 +19,24 @@ import (
 	"sluice/pipes"
 )
 
-// This file finds what a job's code does with a lookup table.
-
-// lineTools take a CR or a byte-order mark for part of a line, and so fail to match it without a word.
+// lineTools treat a CR or a byte-order mark as part of the line, so such a line silently fails to match.
 var lineTools = []string{"grep", "egrep", "fgrep", "awk", "gawk", "mawk", "nawk", "join", "comm", "cut", "paste", "sort", "look"}
 
-// A TableUse is a path or a glob that a command hands to a tool such as grep or awk.
+// A TableUse is a path or glob that a command passes to a line tool such as grep or awk.
 type TableUse struct {
 	Pattern string
-	// fields is how many of each line's the tool uses, or zero for all. An empty delimiter stands for blanks.
+	// fields is how many leading fields of each line the tool uses, or zero for all. An empty delimiter means
+	// blanks.
 	fields    int
 	delimiter string
 }
 
-// Covers reports whether the use is of the file called name.
+// Covers reports whether the pattern matches the file called name.
 func (u TableUse) Covers(name string) bool {
 	return u.Pattern == name || doublestar.MatchUnvalidated(u.Pattern, name)
 }
 
-// Passes reports whether the tool uses only some fields of a table, and those of every line are good.
+// Passes reports whether the tool uses only the leading fields of a table, and isGood accepts those of every line.
 func (u TableUse) Passes(table io.Reader, isGood func(fields []byte) bool) bool {
 	if u.fields == 0 {
 		return false
@@ -74,13 +73,13 @@ var tablePatterns = sync.OnceValue(func() (p struct{ getline, cut, awk, field, w
 	return p
 })
 
-// TableUses gives what a command, or a shell or awk script that it leads to, hands to line tools. It
-// leaves out any that deals with CRs itself.
+// TableUses returns the files that a command, or a shell or awk script that it calls, passes to line tools. It
+// skips code that handles CRs itself.
 func TableUses(command pipes.Command, scripts map[string]string) []TableUse {
 	return append(tableUsesOf(command), TableUsesOfScripts(command, scripts)...)
 }
 
-// TableUsesOfScripts is TableUses without the command's own.
+// TableUsesOfScripts is TableUses for only the scripts that the command calls.
 func TableUsesOfScripts(command pipes.Command, scripts map[string]string) (uses []TableUse) {
 	code := CodeOf(command, scripts)
 	for name, text := range scripts {
@@ -125,13 +124,14 @@ func tableUsesOf(command pipes.Command) (uses []TableUse) {
 	return uses
 }
 
-// fieldsUsed knows cut, and awk's way to load its first file: NR == FNR { m[$1] = $2; next }.
+// fieldsUsed returns how many leading fields of file a program uses, or zero if that is unknown. It recognizes
+// cut, and the awk idiom that loads a lookup table: NR == FNR { m[$1] = $2; next }.
 func fieldsUsed(program string, arguments []string, file string) (fields int, delimiter string) {
 	before := strings.Join(arguments, " ")
 	if program == "cut" {
 		if match := tablePatterns().cut.FindStringSubmatch(before + " " + file); match != nil {
 			for _, number := range strings.FieldsFunc(match[0][strings.Index(match[0], "-f"):], func(r rune) bool { return r < '0' || r > '9' }) {
-				n, _ := strconv.Atoi(number) // It is digits.
+				n, _ := strconv.Atoi(number) // The pattern matched only digits.
 				fields = max(fields, n)
 			}
 			return fields, cmp.Or(match[1], "\t")
@@ -145,19 +145,19 @@ func fieldsUsed(program string, arguments []string, file string) (fields int, de
 		return 0, ""
 	}
 	for _, field := range tablePatterns().field.FindAllStringSubmatch(match[2], -1) {
-		n, _ := strconv.Atoi(field[1]) // It is digits.
+		n, _ := strconv.Atoi(field[1]) // The pattern matched only digits.
 		fields = max(fields, n)
 	}
 	return fields, strings.ReplaceAll(match[1], `\t`, "\t")
 }
 
-// MayDecodeTables reports whether DecodesItself is true of the code for any table.
+// MayDecodeTables reports whether DecodesItself could be true for code. It is a quick test that needs no file.
 func MayDecodeTables(code string) bool {
 	return tablePatterns().utf16.MatchString(code) || tablePatterns().crlf.MatchString(code)
 }
 
-// DecodesItself reports whether code reads a table of some form as UTF-16, or cuts it at CRLF, and so
-// would misread it once it is converted.
+// DecodesItself reports whether code decodes a table of the given form as UTF-16, or splits it at CRLF. Such code
+// would misread the table once it was normalized.
 func DecodesItself(code string, form charset.TextForm) bool {
 	return form.IsWide() && tablePatterns().utf16.MatchString(code) || form.HasCRLF() && tablePatterns().crlf.MatchString(code)
 }

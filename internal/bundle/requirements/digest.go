@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Digest identifies the names and the content of the inputs.
+// Digest returns a hash of the names and content of the inputs.
 func (r *File) Digest() (string, error) {
 	digest := sha256.New()
 	for _, input := range r.Inputs {
@@ -21,17 +21,19 @@ func (r *File) Digest() (string, error) {
 	return fmt.Sprintf("%x", digest.Sum(nil)), nil
 }
 
-// ReadsOutside reports whether an input has an absolute path, and so is this machine's and not shipped.
+// ReadsOutside reports whether any input has an absolute path. Such an input is not shipped, but read from the
+// executor's disk.
 func (r *File) ReadsOutside() bool {
 	return slices.ContainsFunc(r.Inputs, func(input Input) bool { return filepath.IsAbs(input.Path) })
 }
 
-// hashPath follows links, as an installer does. The ancestors are the folders that it is within.
+// hashPath hashes a file or folder, following links as an installer does. The ancestors are the enclosing folders,
+// for detecting link cycles.
 func hashPath(digest io.Writer, path, name string, ancestors []os.FileInfo) error {
 	info, err := os.Stat(path)
 	switch {
 	case os.IsNotExist(err):
-		return nil // A link that leads nowhere.
+		return nil // A dangling link.
 	case err != nil:
 		return err
 	case info.Mode().IsRegular():
@@ -66,7 +68,8 @@ func copyFile(to io.Writer, path string) error {
 	return err
 }
 
-// isByproduct reports whether tools leave a path in a project, with no bearing on what is installed.
+// isByproduct reports whether path is something that tools leave in a project, and that does not affect what is
+// installed.
 func isByproduct(path string) bool {
 	name := filepath.Base(path)
 	return name == ".git" || name == "__pycache__" || strings.HasSuffix(name, ".egg-info") || isSetuptoolsBuild(path)
@@ -77,12 +80,12 @@ func isSetuptoolsBuild(path string) bool {
 	if filepath.Base(path) != "build" {
 		return false
 	}
-	children, _ := os.ReadDir(path) // Then it is no such folder.
+	children, _ := os.ReadDir(path) // An unreadable folder counts as empty.
 	return slices.ContainsFunc(children, func(child os.DirEntry) bool { return strings.HasPrefix(child.Name(), "bdist.") })
 }
 
-// RemoveOldBuilds deletes what setuptools has built in the projects among the shipped inputs. It
-// would install a file from there in place of its source, unless that has a later time.
+// RemoveOldBuilds deletes setuptools' build folders from the shipped projects. Otherwise setuptools would install
+// a stale file from there, unless its source had a later modification time.
 func (r *File) RemoveOldBuilds(dir string) error {
 	for _, input := range r.Inputs {
 		build := filepath.Join(dir, input.Path, "build")

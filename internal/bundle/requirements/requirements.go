@@ -1,3 +1,6 @@
+// Package requirements finds the local files that a pip requirements file refers to. The front end
+// calls Read to ship them, and the executor calls Read and Digest to name the virtualenv that they
+// build. Installing is left to the executor.
 package requirements
 
 import (
@@ -17,7 +20,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// maxFileBytes is far more than a requirements file with the hashes of a thousand packages takes.
+// maxFileBytes is far larger than a requirements file with the hashes of a thousand packages.
 const maxFileBytes = 16 << 20
 
 // A Kind says what the installer does with a local file or folder.
@@ -44,7 +47,7 @@ type Input struct {
 type File struct {
 	// Dir is the folder in which the installer runs.
 	Dir string
-	// Inputs start with the file itself.
+	// Inputs lists the local files that the installation reads, starting with the requirements file itself.
 	Inputs []Input
 	// Variables are the names that the files use as ${NAME}.
 	Variables []string
@@ -52,7 +55,7 @@ type File struct {
 	env map[string]string
 }
 
-// syntax is that of pip's requirements files. It is compiled only for a job that has one.
+// syntax holds the patterns of pip's requirements format. They are compiled on first use.
 var syntax = sync.OnceValue(func() (s struct{ comment, variable, option, lineOptions, extras, named, archive *regexp.Regexp }) {
 	s.comment = regexp.MustCompile(`(^|\s)#.*`)
 	s.variable = regexp.MustCompile(`\$\{([A-Z0-9_]+)\}`)
@@ -64,8 +67,8 @@ var syntax = sync.OnceValue(func() (s struct{ comment, variable, option, lineOpt
 	return s
 })
 
-// Read finds the inputs of a requirements file, as pip would if it ran in dir with the variables
-// env. It passes over a line that needs a variable which env lacks.
+// Read finds the inputs of a requirements file, as pip would if it ran in dir with the variables env. It skips a
+// line that needs a variable which env lacks.
 func Read(dir, file string, env map[string]string) (*File, error) {
 	r := &File{Dir: dir, env: env}
 	if err := r.add(Input{file, List}); err != nil {
@@ -84,7 +87,7 @@ func Read(dir, file string, env map[string]string) (*File, error) {
 	return r, nil
 }
 
-// Locate gives an input's absolute path.
+// Locate returns an input's absolute path.
 func (r *File) Locate(input Input) string {
 	if filepath.IsAbs(input.Path) {
 		return input.Path
@@ -105,7 +108,7 @@ func (r *File) add(input Input) error {
 	case r.exists(input.Path):
 		r.Inputs = append(r.Inputs, input)
 	case filepath.IsAbs(input.Path) || input.Kind == Links:
-		return nil // An executor may have the first, and the installer does without the second.
+		return nil // An absolute path may exist on the executor, and the installer ignores missing links.
 	default:
 		return fmt.Errorf("%s does not exist", input.Path)
 	}
@@ -150,7 +153,7 @@ func readText(path string) (string, error) {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil
 }
 
-// addLine adds what one line names. The line's own file lies in folder.
+// addLine adds the inputs that one line names. The file that contains the line is in folder.
 func (r *File) addLine(line, folder string) error {
 	s := syntax()
 	line = s.variable.ReplaceAllStringFunc(strings.TrimSpace(s.comment.ReplaceAllString(line, "")), r.expand)
@@ -186,7 +189,7 @@ func (r *File) expand(reference string) string {
 	return r.env[name]
 }
 
-// addPackage passes over a requirement that is a name, to be found in an index.
+// addPackage adds a requirement that is a path. It skips a package name, which is looked up in an index.
 func (r *File) addPackage(requirement string) error {
 	s := syntax()
 	location := s.extras.ReplaceAllString(s.named.ReplaceAllString(requirement, ""), "")
@@ -196,7 +199,7 @@ func (r *File) addPackage(requirement string) error {
 	return nil
 }
 
-// addEditable takes even a bare name for a folder, if there is one.
+// addEditable treats even a bare name as a folder, if such a folder exists.
 func (r *File) addEditable(requirement string) error {
 	if folder := syntax().extras.ReplaceAllString(requirement, ""); r.exists(folder) {
 		return r.add(Input{folder, Package})
@@ -204,7 +207,7 @@ func (r *File) addEditable(requirement string) error {
 	return r.addPackage(requirement)
 }
 
-// addLinks looks beside the line's own file first, as pip does.
+// addLinks resolves a --find-links location against the folder of the current file first, as pip does.
 func (r *File) addLinks(location, folder string) error {
 	if !r.exists(filepath.Join(folder, location)) {
 		folder = "."
@@ -212,7 +215,7 @@ func (r *File) addLinks(location, folder string) error {
 	return r.addLocation(location, Links, folder)
 }
 
-// addLocation adds a path or a file: URL, which may be relative to folder, and passes over other URLs.
+// addLocation adds a path or a file: URL, which may be relative to folder. It skips other URLs.
 func (r *File) addLocation(location string, kind Kind, folder string) error {
 	if strings.Contains(location, "${") {
 		return nil

@@ -15,12 +15,12 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// walkArchive visits the members of a user's zip, tar or gzipped tar as the content of folder.
+// walkArchive visits the members of a user's zip, tar or gzipped tar, with their names placed under folder.
 func walkArchive(file io.ReaderAt, size int64, folder string, visit func(bundle.Member) error) error {
 	tree := archiveTree{folder: folder, types: map[string]fs.FileMode{".": fs.ModeDir}, visit: visit}
 	stream := bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 64<<10)
 	const tarBlock = 512
-	start, _ := stream.Peek(tarBlock) // A failure to read shows below.
+	start, _ := stream.Peek(tarBlock) // A read error recurs below.
 	switch {
 	case bytes.HasPrefix(start, []byte("PK\x03\x04")), bytes.HasPrefix(start, []byte("PK\x05\x06")):
 		return walkZip(file, size, tree.add)
@@ -40,7 +40,7 @@ func walkGzippedTar(compressed io.Reader, visit func(bundle.Member) error) error
 	if err := bundle.WalkTar(stream, visit); err != nil {
 		return err
 	}
-	// The checksum comes after the archive's padding.
+	// Read through the archive's padding, so that gzip verifies its checksum.
 	const mostPadding = 16 << 20
 	_, err = io.Copy(io.Discard, io.LimitReader(stream, mostPadding))
 	return err
@@ -51,7 +51,8 @@ func walkZip(file io.ReaderAt, size int64, visit func(bundle.Member) error) erro
 	if err != nil {
 		return err
 	}
-	// The index gives every size, and reading enforces them, so nothing need be unpacked to refuse.
+	// The zip index lists every size, and reading enforces them, so an oversized archive is rejected without
+	// unpacking it.
 	var limit bundle.SizeLimit
 	for _, entry := range archive.File {
 		if err := limit.Add(int64(entry.UncompressedSize64)); err != nil {
@@ -91,8 +92,8 @@ func visitZipped(entry *zip.File, visit func(bundle.Member) error) error {
 	return visit(m)
 }
 
-// An archiveTree moves an archive's members into its folder, and refuses any that would be written
-// elsewhere, by its name or through a link.
+// An archiveTree places an archive's members under its folder. It rejects a member whose name, or a link on the
+// way, would put it elsewhere.
 type archiveTree struct {
 	folder string
 	types  map[string]fs.FileMode
@@ -113,7 +114,7 @@ func (t archiveTree) add(m bundle.Member) error {
 			return fmt.Errorf("its member %q links to %q, which is not in the archive", m.Name, m.Target)
 		}
 		if target == name {
-			return nil // What tar writes for a file that it is given twice.
+			return nil // tar writes such a link when it is given a file twice.
 		}
 		t.types[name], m.Target = t.types[target], filepath.Join(t.folder, target)
 	}
@@ -121,7 +122,8 @@ func (t archiveTree) add(m bundle.Member) error {
 	return t.visit(m)
 }
 
-// claim lets a later member replace an earlier one, unless just one of them is a folder.
+// claim records a member's name and its parent folders. A later member may replace an earlier one, unless exactly
+// one of the two is a folder.
 func (t archiveTree) claim(name string, kind fs.FileMode) bool {
 	earlier, taken := t.types[name]
 	t.types[name] = kind

@@ -18,7 +18,7 @@ import (
 	"sluice/internal/data/input/filename"
 )
 
-// Scripts gives the text of each shipped program, by its name. A nil Bundle has none.
+// Scripts returns the text of each shipped script, by name. A nil Bundle has none.
 func (b *Bundle) Scripts() map[string]string {
 	if b == nil {
 		return map[string]string{}
@@ -41,7 +41,7 @@ func scriptsAmong(items iter.Seq[item]) map[string]string {
 	return scripts
 }
 
-// HoldsQuotedFields reports whether a shipped file that is no program may hold CSV's quoted fields.
+// HoldsQuotedFields reports whether any shipped data file may be CSV with quoted fields.
 func (b *Bundle) HoldsQuotedFields() bool {
 	if b == nil {
 		return false
@@ -59,7 +59,7 @@ func (b *Bundle) HoldsQuotedFields() bool {
 
 var shellInterpreter = regexp.MustCompile(`^#![^\n]*[/ ](ba|da)?sh\b`)
 
-// ShellScripts returns the text of each shipped shell script that is among words, by its name.
+// ShellScripts returns the text of each shipped shell script that one of words names, by name.
 func (b *Bundle) ShellScripts(words []string) (map[string]string, error) {
 	scripts := map[string]string{}
 	return scripts, b.eachNamed(words, func(name string, text []byte) {
@@ -69,7 +69,7 @@ func (b *Bundle) ShellScripts(words []string) (map[string]string, error) {
 	})
 }
 
-// Hashes returns one of each shipped file that is among words and small enough to be a script, by its name.
+// Hashes returns the hash of each shipped file that one of words names and that is small enough to be a script.
 func (b *Bundle) Hashes(words []string) (hashes map[string]string, err error) {
 	err = b.eachNamed(words, func(name string, text []byte) {
 		if hashes == nil {
@@ -107,7 +107,7 @@ func (b *Bundle) Mentions(words ...string) bool {
 			return true
 		}
 	}
-	// A file that can no longer be read might mention them too.
+	// A read error counts as a match, since the file might contain the words.
 	return b.walk(func(m bundle.Member) error {
 		if m.Content == nil || m.Size > maxSourceBytes && m.Mode&0o100 == 0 {
 			return nil

@@ -17,16 +17,16 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// An item is something on the client's disk, and the name that it has in a working folder.
+// An item is a file, folder or archive on the client's disk, with the name that it gets in a working folder.
 type item struct {
 	name, source string
 	kind         itemKind
 	role         role
-	// readByLineTool is set if a command hands it to a tool that takes a CR or a mark for text.
+	// readByLineTool is set if a command passes the file to a tool such as grep. See codescan.TableUse.
 	readByLineTool bool
-	// size is a file's when it was found. What is appended later, as to a log, is left out.
+	// size is the file's size when it was found. Bytes that are appended later, as to a log, are not shipped.
 	size int64
-	// redacted, unless it is nil, stands for the file's content.
+	// redacted, if not nil, is shipped instead of the file's content.
 	redacted *[]byte
 }
 
@@ -87,7 +87,7 @@ func (c *collector) addEntry(entry Entry, kind itemKind) error {
 	return nil
 }
 
-// expand returns the paths that an entry stands for, and the folder that they all lie in.
+// expand returns the paths that an entry matches, and the folder that contains them all.
 func (c *collector) expand(entry Entry) (sources []string, base string, err error) {
 	source := c.absolute(entry.Path)
 	if _, err := os.Lstat(source); err == nil || !entry.Glob || !strings.ContainsAny(entry.Path, "*?[{") {
@@ -114,8 +114,8 @@ func (c *collector) expand(entry Entry) (sources []string, base string, err erro
 	return sources, base, err
 }
 
-// splitPattern cuts a glob after its last plain folder. One that exists as it is written, such as
-// "data [old]", is plain.
+// splitPattern splits a glob into its leading literal folders and the rest. A folder that exists exactly as
+// written, such as "data [old]", counts as literal.
 func (c *collector) splitPattern(glob string) (base, pattern string) {
 	base, pattern = doublestar.SplitPattern(filepath.Clean(glob))
 	base = c.absolute(base)
@@ -144,7 +144,7 @@ func (c *collector) addPath(it item, ancestors ...fs.FileInfo) error {
 	info, err := os.Stat(it.source)
 	switch {
 	case err != nil:
-		return cannotShip(c.shown(it.source), err)
+		return cannotShip(c.displayPath(it.source), err)
 	case info.Mode().IsRegular():
 		it.size = info.Size()
 		if c.spec.Redact != nil && it.kind == fileItem {
@@ -154,11 +154,11 @@ func (c *collector) addPath(it item, ancestors ...fs.FileInfo) error {
 		}
 		return c.claim(it)
 	case !info.IsDir():
-		return cannotShip(c.shown(it.source), errors.New("it is neither a file nor a folder"))
+		return cannotShip(c.displayPath(it.source), errors.New("it is neither a file nor a folder"))
 	case it.kind == archiveItem:
-		return cannotShip(c.shown(it.source), errors.New("it is a folder, not an archive"))
+		return cannotShip(c.displayPath(it.source), errors.New("it is a folder, not an archive"))
 	case slices.ContainsFunc(ancestors, func(ancestor fs.FileInfo) bool { return os.SameFile(ancestor, info) }):
-		return cannotShip(c.shown(it.source), errors.New("it links to a folder that holds it"))
+		return cannotShip(c.displayPath(it.source), errors.New("it links to a folder that holds it"))
 	}
 	return c.addFolder(it, append(ancestors, info))
 }
@@ -169,9 +169,9 @@ func (c *collector) addFolder(folder item, ancestors []fs.FileInfo) error {
 	}
 	children, err := os.ReadDir(folder.source)
 	if err != nil {
-		return cannotShip(c.shown(folder.source), err)
+		return cannotShip(c.displayPath(folder.source), err)
 	}
-	wanted := c.matchesData(folder.source) // The user listed the data itself.
+	wanted := c.matchesData(folder.source) // The user listed the data folder explicitly.
 	for _, child := range children {
 		it := item{name: filepath.Join(folder.name, child.Name()), source: filepath.Join(folder.source, child.Name()), kind: fileItem}
 		special := child.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0
@@ -188,35 +188,35 @@ func (c *collector) addFolder(folder item, ancestors []fs.FileInfo) error {
 	return nil
 }
 
-// isClutter reports whether a path is of the kind that tools leave in a folder, and no job reads.
+// isClutter reports whether path is something that tools leave in a folder and no job reads.
 func isClutter(path string) bool {
 	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool {
 		return name == ".git" || name == "__pycache__" || strings.HasPrefix(name, ".#")
 	})
 }
 
-// claim gives an item its name, and the folders above it theirs.
+// claim reserves an item's name and those of its parent folders, and fails if another item has one of them.
 func (c *collector) claim(it item) error {
 	if it.name == "." && it.kind == folderItem {
 		return nil
 	}
 	if it.name == "." {
-		return cannotShip(c.shown(it.source), errors.New(`it cannot be called "."`))
+		return cannotShip(c.displayPath(it.source), errors.New(`it cannot be called "."`))
 	}
 	if other, taken := c.items[it.name]; taken {
 		if other.kind == it.kind && (other.source == it.source || it.kind == folderItem) {
 			return nil
 		}
 		return fmt.Errorf("%s and %s would both be shipped as %s; give one another name with #alias",
-			c.shown(other.source), c.shown(it.source), it.name)
+			c.displayPath(other.source), c.displayPath(it.source), it.name)
 	}
 	c.items[it.name] = it
 	size := it.size
 	if it.kind == archiveItem {
-		size = 0 // What counts is its content, which packing measures.
+		size = 0 // The unpacked size counts instead, and is measured during packing.
 	}
 	if err := c.limit.Add(size); err != nil {
-		return cannotShip(c.shown(it.source), err)
+		return cannotShip(c.displayPath(it.source), err)
 	}
 	return c.claim(item{name: filepath.Dir(it.name), source: it.source, kind: folderItem})
 }
@@ -246,15 +246,15 @@ func (c *collector) absolute(path string) string {
 	return filepath.Join(c.spec.Folder, path)
 }
 
-// shown is a path as messages give it.
-func (c *collector) shown(path string) string {
+// displayPath returns a path as messages show it: relative to the job's folder if it is inside.
+func (c *collector) displayPath(path string) string {
 	if name, ok := relative(c.spec.Folder, path); ok {
 		return name
 	}
 	return path
 }
 
-// relative returns the way from folder to path, and whether path lies within folder.
+// relative returns path relative to folder, and whether it is inside folder.
 func relative(folder, path string) (string, bool) {
 	name, err := filepath.Rel(folder, path)
 	return name, err == nil && filepath.IsLocal(name)

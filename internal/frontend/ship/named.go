@@ -13,16 +13,16 @@ import (
 	"sluice/pipes"
 )
 
-// A role is what the job's commands show a file to be.
+// A role is how the job's commands use a file.
 type role int
 
 const (
 	dataRole    role = iota
 	programRole      // A command runs it by name. It may be a script or a binary.
-	scriptRole       // A command hands it to an interpreter that chokes on CRLF.
+	scriptRole       // A command passes it to an interpreter that fails on CRLF.
 )
 
-// addNamed ships what a command names, and notes the role of each such file.
+// addNamed ships the files that a command names, and records the role of each.
 func (c *collector) addNamed(command pipes.Command) error {
 	words, programs := command.Words(), command.Programs()
 	for i, word := range words {
@@ -38,7 +38,7 @@ func (c *collector) addNamed(command pipes.Command) error {
 			} else if isScriptOf(program, arguments, word) {
 				role = scriptRole
 			}
-			if err := c.addUnasked(name, role); err != nil {
+			if err := c.addImplicit(name, role); err != nil {
 				return err
 			}
 			if it, shipped := c.items[name]; shipped {
@@ -74,8 +74,9 @@ func isScriptOf(program string, arguments []string, word string) bool {
 	return false
 }
 
-// addUnasked ships the file called name in the job's folder, if there is one that may be shipped.
-func (c *collector) addUnasked(name string, role role) error {
+// addImplicit ships the file called name in the job's folder, if it exists and may be shipped, with the files that
+// its language needs beside it.
+func (c *collector) addImplicit(name string, role role) error {
 	source := c.absolute(name)
 	if !mayBeFile(source) || c.isSecret(source, false) || c.inVirtualEnv(name) || role == dataRole && c.isData(source, c.spec.Folder) {
 		return nil
@@ -83,9 +84,10 @@ func (c *collector) addUnasked(name string, role role) error {
 	if err := c.addIfFree(name); err != nil {
 		return err
 	}
-	if slices.Contains([]string{".js", ".mjs", ".cjs"}, filepath.Ext(name)) { // Node asks what kind of module it is.
+	if slices.Contains([]string{".js", ".mjs", ".cjs"}, filepath.Ext(name)) { // Node reads the module type from the nearest package.json.
 		for folder := name; folder != "."; {
-			if folder = filepath.Dir(folder); mayBeFile(c.absolute(filepath.Join(folder, "package.json"))) {
+			folder = filepath.Dir(folder)
+			if mayBeFile(c.absolute(filepath.Join(folder, "package.json"))) {
 				return c.addIfFree(filepath.Join(folder, "package.json"))
 			}
 		}
@@ -108,7 +110,7 @@ func (c *collector) addUnasked(name string, role role) error {
 	return nil
 }
 
-// addIfFree leaves a name to whatever was listed under it, since that is what the command means.
+// addIfFree ships a file unless a listed entry already has its name, in which case the command means that entry.
 func (c *collector) addIfFree(name string) error {
 	for above := name; above != "."; above = filepath.Dir(above) {
 		if other, taken := c.items[above]; taken && (above == name || other.kind != folderItem) {
@@ -127,14 +129,15 @@ func (c *collector) inVirtualEnv(name string) bool {
 	return false
 }
 
-// isVirtualEnv spots a folder that works only where it is, and that would stand in the way of the
-// one that setup makes.
+// isVirtualEnv reports whether path is a Python virtualenv. One cannot be moved, and shipping it would conflict
+// with the one that setup creates.
 func isVirtualEnv(path string) bool {
 	_, err := os.Stat(filepath.Join(path, "pyvenv.cfg"))
 	return err == nil
 }
 
-// mayBeFile is true where the disk fails to say, so that shipping the file reports the failure.
+// mayBeFile reports whether path is a regular file. It returns true on an I/O error, so that shipping the file
+// reports the error.
 func mayBeFile(path string) bool {
 	info, err := os.Stat(path)
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {

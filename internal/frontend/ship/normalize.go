@@ -13,21 +13,23 @@ import (
 
 const (
 	byteOrderMark = "\xef\xbb\xbf"
-	// sniffedBytes holds a mark and "#! /", in UTF-16 too.
+	// sniffedBytes is enough for a byte-order mark and "#! /", even in UTF-16.
 	sniffedBytes = 10
-	// maxScriptBytes bounds what is mended in memory. A larger script carries a payload.
+	// maxScriptBytes limits what is normalized in memory. A larger script has embedded data, and is left
+	// unchanged.
 	maxScriptBytes = 16 << 20
 )
 
-// isScript reports whether a member of it, which starts so, is for an interpreter.
+// isScript reports whether a member of an item is a script, judging by its name, its first bytes and the item's
+// role.
 func isScript(name string, start []byte, it item) bool {
 	return hasInterpreterLine(start) || codescan.BreaksOnCRLF(name) || it.kind != archiveItem && it.role != dataRole ||
-		codescan.IsSource(name) && charset.IsUTF16(start) // As PowerShell's > saves it.
+		codescan.IsSource(name) && charset.IsUTF16(start) // PowerShell's > writes UTF-16.
 }
 
-// mend makes a member of it executable if it is a script, and undoes what an editor on Windows
-// did to it. Any other member stays as it is.
-func mend(m bundle.Member, it item) (mended bundle.Member, script bool, err error) {
+// normalizeScript makes a script executable and converts it to UTF-8 with LF line ends. It leaves any other member
+// unchanged.
+func normalizeScript(m bundle.Member, it item) (normalized bundle.Member, script bool, err error) {
 	if m.Content == nil {
 		return m, false, nil
 	}
@@ -53,24 +55,24 @@ func mend(m bundle.Member, it item) (mended bundle.Member, script bool, err erro
 	return m, true, err
 }
 
-// hasInterpreterLine wants a path after the #!, since some data formats open with #! too.
+// hasInterpreterLine requires a path after the #!, since some data formats also start with #!.
 func hasInterpreterLine(start []byte) bool {
-	rest, ok := bytes.CutPrefix(unmarked(start), []byte("#!"))
+	rest, ok := bytes.CutPrefix(stripBOM(start), []byte("#!"))
 	return ok && bytes.HasPrefix(bytes.TrimLeft(rest, " \t"), []byte("/"))
 }
 
-// unmarked drops a byte-order mark, and turns UTF-16 that has one into UTF-8.
-func unmarked(text []byte) []byte {
+// stripBOM removes a byte-order mark, and converts UTF-16 that has one to UTF-8.
+func stripBOM(text []byte) []byte {
 	if charset.IsUTF16(text) {
-		text, _ = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(text) // Only a missing mark fails it.
+		text, _ = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(text) // Decoding fails only if the mark is missing.
 	}
 	return bytes.TrimPrefix(text, []byte(byteOrderMark))
 }
 
-// withUnixText gives a script as UTF-8 with no mark and LF line ends. It spares a binary, and a script
-// saved with LF in which a few lines end in CR on purpose.
+// withUnixText returns a script as UTF-8 with LF line ends and no byte-order mark. It leaves a binary unchanged,
+// and keeps the CRs of a script that has mostly LF line ends, since they are probably deliberate.
 func withUnixText(saved []byte) []byte {
-	text := unmarked(saved)
+	text := stripBOM(saved)
 	if bytes.IndexByte(text, 0) >= 0 {
 		return saved
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// A bundle is stored on the coordinator and on every executor, where any job's commands may find it.
-// So a folder or a glob never takes in the cluster's secrets.
+// A bundle is stored on the coordinator and on every executor, where any job's commands could read it. So a folder
+// or a glob never includes the cluster's secrets.
 
 // isSecret reports whether a path is one of the Spec's SecretFiles, or a daemon's data folder, which
 // holds the token and other jobs' notify URLs.
@@ -39,7 +39,7 @@ func isDaemonFolder(path string) bool {
 	})
 }
 
-// statAll passes over the files that are not there, which cannot be shipped either.
+// statAll skips files that do not exist, since those cannot be shipped either.
 func statAll(paths []string) (infos []os.FileInfo) {
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil {

@@ -1,8 +1,8 @@
-// Package bundle carries a job's files to the folders that its commands run in.
+// Package ship collects the files that a job sends to its tasks: those that it lists, and those that its commands
+// name. It unpacks the user's archives, and normalizes scripts and lookup tables that were saved on Windows.
 //
-// On the client, Collect finds the files and names the Bundle by a hash of its content. On an
-// executor, a Cache unpacks it and runs the job's setup once, and the Prepared result fills the
-// working folder of each attempt.
+// Call Collect, put the Bundle's Hash in the plan, and upload it with WriteTo. Package bundle defines the format,
+// and package workdir unpacks it on an executor.
 package ship
 
 import (
@@ -20,17 +20,17 @@ type Spec struct {
 	// Folder is the job's folder, where relative paths start.
 	Folder          string
 	Files, Archives []Entry
-	// Commands are all of the job's, its setup too. Each file under Folder that one of them names
-	// is shipped unasked, as are the *.py beside a named .py.
+	// Commands are all of the job's commands, including setup. Each file under Folder that one of them names is
+	// shipped automatically, and so is every *.py beside a named .py.
 	Commands []pipes.Command
-	// Data are paths and globs of the job's input and output. Scripts aside, what they cover is
-	// shipped only by an Entry that names it outright.
+	// Data holds the paths and globs of the job's input and output. Except for scripts, a file that they match is
+	// shipped only if an Entry names it explicitly.
 	Data []string
-	// SecretFiles are shipped only by an Entry that names them outright.
+	// SecretFiles are shipped only if an Entry names them explicitly.
 	SecretFiles []string
-	// Redact, if set, may give the content to ship in place of a file's own.
+	// Redact, if set, may return content to ship instead of a file's own.
 	Redact func(path string) (content []byte, changed bool)
-	// CleanTables ships text named .txt, .csv or .tsv as the lines that it would give as input.
+	// CleanTables normalizes the encoding and line ends of .txt, .csv and .tsv files, as is done for input.
 	CleanTables bool
 }
 
@@ -40,13 +40,13 @@ type Spec struct {
 // the job's folder, or its base name if it lies elsewhere.
 type Entry struct {
 	Path, Alias string
-	// Glob takes Path for a pattern, unless a file has that very name.
+	// Glob treats Path as a pattern, unless a file has exactly that name.
 	Glob bool
 }
 
-// A Bundle is a set of files to ship. It holds their paths, and reads them whenever it is used.
+// A Bundle is a set of files to ship. It holds only their paths, and reads the files again on each use.
 type Bundle struct {
-	items       []item // By name, so a folder comes before its content.
+	items       []item // Sorted by name, so a folder comes before its content.
 	commands    []pipes.Command
 	hash        string
 	cleanTables bool
@@ -69,10 +69,10 @@ func Collect(spec Spec) (*Bundle, error) {
 	return b, nil
 }
 
-// Hash identifies the names, modes and content of the files, wherever and whenever they were made.
+// Hash returns a hash of the names, modes and content of the files. It does not depend on their times or owners.
 func (b *Bundle) Hash() string { return b.hash }
 
-// Contains reports whether a file or folder of that name is shipped.
+// Contains reports whether a file or folder with that name is shipped. A nil Bundle contains nothing.
 func (b *Bundle) Contains(name string) bool {
 	if b == nil {
 		return false

@@ -17,9 +17,10 @@ import (
 	"sluice/pipes"
 )
 
-// withCleanText visits a member that is named as a table with the lines that it would give as input.
-// It refuses one with another name that needs the same, if a command hands it to a line tool.
-func (b *Bundle) withCleanText(m bundle.Member, it item, visit func(bundle.Member) error) error {
+// visitNormalized visits a .txt, .csv or .tsv member with its encoding and line ends normalized. A file with
+// another suffix is never changed, so it is rejected if it needs normalizing and a command passes it to a line
+// tool.
+func (b *Bundle) visitNormalized(m bundle.Member, it item, visit func(bundle.Member) error) error {
 	isTable := filename.IsPlainText(m.Name)
 	if m.Content == nil || !isTable && !it.readByLineTool {
 		return visit(m)
@@ -62,8 +63,8 @@ func (b *Bundle) withCleanText(m bundle.Member, it item, visit func(bundle.Membe
 	return visit(m)
 }
 
-// mayConvert is false for a table that the job's code decodes itself wherever it names it. It fails if
-// the code may need the table either way.
+// mayConvert reports whether a table may be normalized. It may not if the job's code decodes it on every line that
+// names it. If only some such lines do, neither choice is safe, and mayConvert fails.
 func (b *Bundle) mayConvert(name string, form charset.TextForm) (bool, error) {
 	var mentions, decodings int
 	mayDecode, scripts := false, b.Scripts()
@@ -96,8 +97,8 @@ func tableUses(commands []pipes.Command, scripts map[string]string) (uses []code
 	return uses
 }
 
-// rereadable gives a member's content for several passes. An archive's member can be read only once,
-// so it is copied: to a temporary file if it is large.
+// rereadable returns a member's content in a form that can be read several times. An archive's member can be read
+// only once, so it is copied to memory or, if it is large, to a temporary file.
 func rereadable(m bundle.Member) (content io.ReaderAt, release func(), err error) {
 	if content, ok := m.Content.(io.ReaderAt); ok {
 		return content, func() {}, nil

@@ -7,16 +7,16 @@ import (
 	"strings"
 )
 
-// Unshipped lists the files and folders in the job's folder that a command might look for and would
-// not find, the least deep first. It leaves out dot-files, the job's input and output, and secrets,
-// and looks at no more than a thousand names.
+// Unshipped lists what is in the job's folder but not shipped, so that a task that looks for such a file can be
+// told why it is missing. It skips dot-files, secrets and the job's input and output. It searches breadth first,
+// and stops after a thousand names.
 func Unshipped(spec Spec, shipped *Bundle) (names []string) {
 	const mostNames = 1000
 	c := &collector{spec: spec, secrets: statAll(spec.SecretFiles)}
-	room := mostNames
-	for folders := []string{"."}; len(folders) > 0 && room > 0; folders = folders[1:] {
-		entries := readSome(filepath.Join(spec.Folder, folders[0]), room)
-		room -= len(entries)
+	remaining := mostNames
+	for folders := []string{"."}; len(folders) > 0 && remaining > 0; folders = folders[1:] {
+		entries := readSome(filepath.Join(spec.Folder, folders[0]), remaining)
+		remaining -= len(entries)
 		if folders[0] != "." && slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == "_SUCCESS" || entry.Name() == "pyvenv.cfg" }) {
 			continue
 		}
@@ -38,7 +38,7 @@ func Unshipped(spec Spec, shipped *Bundle) (names []string) {
 	return names
 }
 
-// readSome returns nothing for what is no folder that can be read.
+// readSome returns a limited number of a folder's entries, or none if it is not a readable folder.
 func readSome(folder string, most int) []os.DirEntry {
 	if info, err := os.Stat(folder); err != nil || !info.IsDir() { // Opening a named pipe would block.
 		return nil

@@ -9,7 +9,7 @@ import (
 	"sluice/internal/bundle"
 )
 
-// walk visits every member as it is to be unpacked: archives opened, scripts mended and tables cleaned.
+// walk visits every member in its final form: archives unpacked, and scripts and tables normalized.
 func (b *Bundle) walk(visit func(bundle.Member) error) error {
 	var limit bundle.SizeLimit
 	for _, it := range b.items {
@@ -17,12 +17,12 @@ func (b *Bundle) walk(visit func(bundle.Member) error) error {
 			if err := limit.Add(m.Size); err != nil {
 				return err
 			}
-			m, isScript, err := mend(m, it)
+			m, isScript, err := normalizeScript(m, it)
 			switch {
 			case err != nil:
 				return err
 			case b.cleanTables && !isScript:
-				return b.withCleanText(m, it, visit)
+				return b.visitNormalized(m, it, visit)
 			default:
 				return visit(m)
 			}
@@ -52,7 +52,7 @@ func (it item) walk(visit func(bundle.Member) error) error {
 	if err != nil {
 		return err
 	}
-	// The client's umask is no part of the content.
+	// Fixed modes keep the client's umask out of the hash.
 	m := bundle.Member{Name: it.name, Mode: 0o644, Content: io.NewSectionReader(file, 0, it.size), Size: it.size}
 	if it.redacted != nil {
 		m.Content = bytes.NewReader(*it.redacted)

@@ -6,9 +6,16 @@ import (
 	"strings"
 )
 
+// A Command is a Script for bash, an Argv to run as it is, or the name of a Builtin, such as "sum".
+type Command struct {
+	Script  string
+	Argv    []string
+	Builtin string
+}
+
 const builtinPrefix = "builtin:"
 
-// process reads a command that must be a process of its own.
+// process reads a command that may not be a built-in.
 func process(value any) (*Command, error) {
 	c, err := command(value)
 	if err == nil && c.namesBuiltin() {
@@ -17,7 +24,7 @@ func process(value any) (*Command, error) {
 	return c, err
 }
 
-// reduction reads a reducer or a combiner.
+// reduction reads a reducer or a combiner, which may be a built-in.
 func reduction(value any) (*Command, error) {
 	c, err := command(value)
 	if err != nil || !c.namesBuiltin() {
@@ -37,7 +44,8 @@ func (c *Command) namesBuiltin() bool {
 	return strings.HasPrefix(strings.ToLower(c.written()), builtinPrefix)
 }
 
-// checkBuiltins refuses a count that would depend on how often a command had combined.
+// checkBuiltins rejects builtin:count after a combiner command, since the count would depend on how often the
+// combiner ran.
 func (s *Step) checkBuiltins() error {
 	if s.Reducer != nil && s.Reducer.Builtin == "count" && s.Combiner != nil && s.Combiner.Builtin == "" {
 		return s.Errorf("combiner", "builtin:count would count this combiner's lines, not the mapper's; remove the combiner, for a built-in combines by itself")

@@ -5,11 +5,12 @@ import (
 	"slices"
 )
 
-// This file reads the layers of a job file. A plain job has its one step and source at the top;
-// [[step]] and [[source]] tables move them further in, and inherit how input is read.
+// This file reads the three levels of a job file: job, step and source. A plain job writes all three at the top
+// level. [[step]] and [[source]] tables hold the inner levels, and inherit input settings from the table around
+// them.
 
-// refusing turns settings into ones that belong elsewhere, as err says.
-func refusing(settings []setting, err error, except ...string) []setting {
+// misplaced returns the same keys as settings that always fail with err, which says where the key belongs.
+func misplaced(settings []setting, err error, except ...string) []setting {
 	var named []setting
 	for _, s := range settings {
 		if !slices.Contains(except, s.key) {
@@ -19,8 +20,8 @@ func refusing(settings []setting, err error, except ...string) []setting {
 	return named
 }
 
-// later stands for a key whose tables are read after the one that holds them.
-func later(key string) setting { return setting{key, func(any) error { return nil }} }
+// nested accepts a key whose tables are decoded after the table that contains them.
+func nested(key string) setting { return setting{key, func(any) error { return nil }} }
 
 func (j *Job) read() error {
 	if j.Has("step") {
@@ -36,19 +37,19 @@ func (j *Job) read() error {
 	return err
 }
 
-// plainSettings are those of a plain job, which writes all three kinds at the top of its file.
+// plainSettings returns the keys of a job without [[step]] tables: those of all three levels.
 func (j *Job) plainSettings(step *Step) []setting {
-	return slices.Concat(j.settings(), step.settings(), new(Source).settings(), []setting{later("step")})
+	return slices.Concat(j.settings(), step.settings(), new(Source).settings(), []setting{nested("step")})
 }
 
 func (j *Job) readPipeline() error {
 	inStep := errors.New("cannot be beside [[step]] tables; move it into the step that it is for")
-	// Of a step's settings, the top holds only those of the job's input and output.
+	// The top level may hold only the step settings that describe the job's input and output.
 	var last Step
 	ofOutput := slices.DeleteFunc(last.settings(), func(s setting) bool { return s.key != "compress" })
 	ofInput := new(Source).settings()
-	err := j.decode(slices.Concat(j.settings(), ofOutput, refusing([]setting{later("mapper")}, inStep),
-		refusing(last.settings(), inStep), ofInput, []setting{later("step")}))
+	err := j.decode(slices.Concat(j.settings(), ofOutput, misplaced([]setting{nested("mapper")}, inStep),
+		misplaced(last.settings(), inStep), ofInput, []setting{nested("step")}))
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func readStep(table Table) (Step, error) {
 	step := newStep(table)
 	atTop := errors.New("belongs to the whole job; move it above the first [[step]]")
 	err := table.decode(slices.Concat(step.ownSettings(), step.settings(), new(Source).settings(),
-		refusing(new(Job).settings(), atTop)))
+		misplaced(new(Job).settings(), atTop)))
 	if err == nil && step.Name == "" {
 		err = table.Errorf("", `this step has no name; add name = "…"`)
 	}
@@ -107,8 +108,8 @@ func (s *Step) readSources(heading string) error {
 	for _, table := range tables {
 		source := newSource(table.inherit(s.Table, new(Source).settings()))
 		source.Inherits = !table.Has("input")
-		err := source.decode(slices.Concat(source.settings(), refusing(s.settings(), above, "source"),
-			refusing(new(Job).settings(), above)))
+		err := source.decode(slices.Concat(source.settings(), misplaced(s.settings(), above, "source"),
+			misplaced(new(Job).settings(), above)))
 		if err != nil {
 			return err
 		}

@@ -10,10 +10,10 @@ import (
 	"unicode/utf8"
 )
 
-// This file refuses text that is valid TOML but not what was typed or pasted: backslashes that TOML
-// took for escapes, Windows paths, and a word processor's quotes, dashes and spaces.
+// This file rejects text that is valid TOML but not what the user meant: backslashes that TOML read as escapes,
+// Windows paths, and the quotes, dashes and spaces of a word processor.
 
-func compileOnUse(pattern string) func() *regexp.Regexp {
+func lazyRegexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
@@ -34,16 +34,16 @@ func (f *file) checkBackspaces() error {
 }
 
 var (
-	windowsRoot = compileOnUse(`^([A-Za-z]:\\|\\\\\w+\\)`)
+	windowsRoot = lazyRegexp(`^([A-Za-z]:\\|\\\\\w+\\)`)
 	// needlessEscape matches a backslash that escapes no wildcard, in a pattern without escaped backslashes.
-	needlessEscape = compileOnUse(`\\[\pL\pN]`)
-	shellExpansion = compileOnUse(`\$(\(|\{[^{]|[A-Z_]{2})`)
+	needlessEscape = lazyRegexp(`\\[\pL\pN]`)
+	shellExpansion = lazyRegexp(`\$(\(|\{[^{]|[A-Z_]{2})`)
 
 	errWindowsPath = errors.New("looks like a Windows path; write it as this machine sees it, with / between folders")
 )
 
-// checkPath refuses a path that was surely meant otherwise. It is for those in which a mistake would
-// pass unseen. Any other names no file, and is refused for that.
+// checkPath rejects a path that is almost certainly mistyped. It is for paths that need not exist, such as the
+// output. A mistyped path that must exist fails later, when it is not found.
 func checkPath(path string) error {
 	first, _ := utf8.DecodeRuneInString(path)
 	last, _ := utf8.DecodeLastRuneInString(path)
@@ -67,7 +67,7 @@ func checkPattern(pattern string) error {
 	return checkPath(pattern)
 }
 
-// checked reads text that must pass a check.
+// checked returns a reader of text that must pass a check.
 func checked(check func(string) error) reader[string] {
 	return func(value any) (string, error) {
 		s, err := text(value)
@@ -79,13 +79,15 @@ func checked(check func(string) error) reader[string] {
 }
 
 var (
-	// shellText matches what a shell takes as plain text: quotes, an escape, a comment, and all from a here-document on.
-	shellText   = compileOnUse(`(?s)'[^']*'|"(\\.|[^"\\])*"|\\.|(^|\s)#[^\n]*|<<.*`)
-	curlyQuotes = compileOnUse(`(^|[\s=]|\s-\w)[“„‘«”][^\n]*?[”“’»]`)
-	longDash    = compileOnUse(`\s[–—−]-?[A-Za-z]`)
+	// shellText matches what a shell treats as literal text: quoted strings, escapes, comments and everything from
+	// a here-document on.
+	shellText   = lazyRegexp(`(?s)'[^']*'|"(\\.|[^"\\])*"|\\.|(^|\s)#[^\n]*|<<.*`)
+	curlyQuotes = lazyRegexp(`(^|[\s=]|\s-\w)[“„‘«”][^\n]*?[”“’»]`)
+	longDash    = lazyRegexp(`\s[–—−]-?[A-Za-z]`)
 )
 
-// checkScript looks at the shell's own words. Between straight quotes any character may be meant.
+// checkScript looks for curly quotes, long dashes and invisible characters in a script. It ignores quoted text,
+// where they may be intended.
 func checkScript(script string) error {
 	if !strings.ContainsFunc(script, func(r rune) bool { return r > unicode.MaxASCII }) {
 		return nil
@@ -105,5 +107,5 @@ func checkScript(script string) error {
 	return nil
 }
 
-// isPastedSpace leaves out the joiners, which some scripts need within a word.
+// isPastedSpace is isInvisible without the joiner characters, which some writing systems need inside words.
 func isPastedSpace(r rune) bool { return isInvisible(r) && !unicode.Is(unicode.Join_Control, r) }

@@ -6,58 +6,59 @@ import (
 	"github.com/BurntSushi/toml"
 )
 
-// A place says where in the text a value starts, and where its entries or items do. The parser
-// keeps one position for each dotted key, which is too few where tables repeat.
-type place struct {
+// A position is the offset of a value in the text, with the positions of its entries or list items. Error messages
+// need it because the TOML parser records only one position for each dotted key, which is ambiguous when
+// [[tables]] repeat.
+type position struct {
 	offset int
 	// heading is set for a table that a line of the form [name] or [[name]] opens.
 	heading bool
-	entries map[string]*place
-	items   []*place
+	entries map[string]*position
+	items   []*position
 }
 
-// entry gives the place of a dotted key, which starts at offset unless it was met before.
-// A part that is a list of tables stands for its latest.
-func (p *place) entry(key toml.Key, offset int) *place {
+// entry returns the position of a dotted key, and records offset as its position if it is new. A key part that
+// names a list of tables refers to the last table in the list.
+func (p *position) entry(key toml.Key, offset int) *position {
 	for _, part := range key {
 		if len(p.items) > 0 {
 			p = p.items[len(p.items)-1]
 		}
 		if p.entries == nil {
-			p.entries = map[string]*place{}
+			p.entries = map[string]*position{}
 		}
 		if p.entries[part] == nil {
-			p.entries[part] = &place{offset: offset}
+			p.entries[part] = &position{offset: offset}
 		}
 		p = p.entries[part]
 	}
 	return p
 }
 
-func (p *place) addItem(offset int) *place {
-	p.items = append(p.items, &place{offset: offset})
+func (p *position) addItem(offset int) *position {
+	p.items = append(p.items, &position{offset: offset})
 	return p.items[len(p.items)-1]
 }
 
-// A placer follows the punctuation of a text that is known to parse.
-type placer struct {
+// A positionScanner finds the positions in a valid TOML text by following its punctuation.
+type positionScanner struct {
 	text string
-	top  *place
-	// table is the one that the last heading opened, and value that of the last key on this line.
-	table, value *place
+	top  *position
+	// table is the table that the last heading opened, and value is the value of the last key on this line.
+	table, value *position
 	open         []bracket
 	// keyStart is where the next key would start, and skipTo the end of a heading.
 	keyStart, skipTo int
 }
 
 type bracket struct {
-	*place
+	*position
 	isList bool
 }
 
-func findPlaces(text string) *place {
-	top := &place{offset: -1}
-	p := placer{text: text, top: top, table: top}
+func findPositions(text string) *position {
+	top := &position{offset: -1}
+	p := positionScanner{text: text, top: top, table: top}
 	spans := tokens.FindAllStringIndex(text, -1)
 	for i, span := range spans {
 		switch at := span[0]; {
@@ -71,7 +72,7 @@ func findPlaces(text string) *place {
 	return top
 }
 
-func (p *placer) heading(spans [][]int) {
+func (p *positionScanner) heading(spans [][]int) {
 	start, end := spans[0][0], 0
 	for i := 0; p.text[end] != ']' || end <= start; i++ {
 		end = spans[i][0]
@@ -84,8 +85,8 @@ func (p *placer) heading(spans [][]int) {
 	p.table.heading = true
 }
 
-func (p *placer) step(at int) {
-	within := bracket{place: p.table}
+func (p *positionScanner) step(at int) {
+	within := bracket{position: p.table}
 	if len(p.open) > 0 {
 		within = p.open[len(p.open)-1]
 	}
@@ -102,13 +103,14 @@ func (p *placer) step(at int) {
 	case ',':
 		p.keyStart = at + 1
 	case '\n':
-		if p.keyStart = at + 1; len(p.open) == 0 {
+		p.keyStart = at + 1
+		if len(p.open) == 0 {
 			p.value = nil
 		}
 	}
 }
 
-// parseKey leaves quotes and escapes to the parser.
+// parseKey splits a dotted key, using the TOML parser to handle quotes and escapes.
 func parseKey(written string) toml.Key {
 	meta, err := toml.Decode(written+"=0", new(map[string]any))
 	if err != nil {
