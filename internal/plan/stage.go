@@ -27,7 +27,8 @@ type Stage struct {
 type Side struct {
 	Name   string  `json:"name"`
 	Inputs []Input `json:"inputs"`
-	// Feedback is as for a Source.
+	// Feedback marks a side input in a loop that, after the first round, reads the previous round's result
+	// instead.
 	Feedback bool `json:"fed,omitempty"`
 	// Raw delivers the files exactly as they are stored: nothing is unpacked, renamed or converted.
 	Raw bool `json:"raw,omitempty"`

@@ -13,40 +13,40 @@ import (
 	"sluice/internal/storage/hadoopconf"
 )
 
-// eachPlace visits paths that need not exist.
-func (s *shell) eachPlace(ctx context.Context, operands []string, visit func(item) error) {
+// eachLiteral visits the operands as literal paths, which need not exist.
+func (s *shell) eachLiteral(ctx context.Context, operands []string, visit func(item) error) {
 	for _, operand := range operands {
-		place, err := s.place(ctx, operand)
+		target, err := s.literal(ctx, operand)
 		if err == nil {
-			err = visit(place)
+			err = visit(target)
 		}
 		s.fail(err)
 	}
 }
 
 func (s *shell) makeFolders(ctx context.Context, operands []string) {
-	s.eachPlace(ctx, operands, func(place item) error {
+	s.eachLiteral(ctx, operands, func(target item) error {
 		switch {
-		case place.exists && !place.isFolder():
-			return about(place.shown, isNotFolder)
+		case target.exists && !target.isFolder():
+			return withPath(target.shown, isNotFolder)
 		case s.flags["p"]:
-			return about(place.shown, storage.MkdirAll(ctx, place.store, place.Location))
+			return withPath(target.shown, storage.MkdirAll(ctx, target.store, target.Location))
 		}
-		return about(place.shown, place.store.Mkdir(ctx, place.Location))
+		return withPath(target.shown, target.store.Mkdir(ctx, target.Location))
 	})
 }
 
 func (s *shell) touch(ctx context.Context, operands []string) {
 	s.flags["f"] = true
-	s.eachPlace(ctx, operands, func(place item) error {
+	s.eachLiteral(ctx, operands, func(target item) error {
 		switch {
-		case place.isFolder() || place.Size == 0:
-		case place.isMarker(): // It is there, which is all that was wanted, and its manifest must stay.
+		case target.isFolder() || target.Size == 0:
+		case target.isMarker(): // Keep the manifest; the caller only needs _SUCCESS to exist.
 			return nil
 		default:
-			return about(place.shown, isNotZero)
+			return withPath(target.shown, isNotZero)
 		}
-		return s.create(ctx, place, func(io.Writer) error { return nil })
+		return s.create(ctx, target, func(io.Writer) error { return nil })
 	})
 }
 
@@ -57,7 +57,7 @@ func (s *shell) remove(ctx context.Context, operands []string) {
 			s.fail(err)
 		}
 		for _, found := range items {
-			s.fail(about(found.shown, s.removeOne(ctx, found)))
+			s.fail(withPath(found.shown, s.removeOne(ctx, found)))
 		}
 	}
 }
@@ -68,10 +68,10 @@ func (s *shell) removeOne(ctx context.Context, found item) error {
 	case found.isFolder() && !s.flags["r"] && !s.flags["R"]:
 		return isFolder
 	case storage.Parent(found.Location) == found.Location:
-		return complaint("Is the root")
+		return pathError("Is the root")
 	case minutes > 0 && !s.flags["skipTrash"] && !strings.Contains(found.Location, "/"+trashName+"/") && storage.Name(found.Location) != trashName:
 		if err := s.trash(ctx, found); err != nil {
-			return complaint("Failed to move to trash: " + err.Error() + ". Consider using -skipTrash option")
+			return pathError("Failed to move to trash: " + err.Error() + ". Consider using -skipTrash option")
 		}
 		return nil
 	}
@@ -84,7 +84,7 @@ func (s *shell) removeOne(ctx context.Context, found item) error {
 
 const trashName = ".Trash"
 
-// trash moves an item under the user's home on its own file system, where a NameNode expires it.
+// trash moves an item to .Trash in the user's home on the same file system, where a NameNode expires it.
 func (s *shell) trash(ctx context.Context, found item) (err error) {
 	root, path := hadoopconf.Split(found.Location)
 	home := root + "/user/" + hadoopconf.User()
@@ -110,16 +110,16 @@ func (s *shell) trash(ctx context.Context, found item) (err error) {
 func (s *shell) removeFolders(ctx context.Context, operands []string) {
 	s.each(ctx, operands, func(found item) error {
 		if !found.isFolder() {
-			return about(found.shown, isNotFolder)
+			return withPath(found.shown, isNotFolder)
 		}
 		switch children, err := found.children(ctx); {
 		case err != nil:
 			return err
 		case len(children) == 0:
-			return about(found.shown, found.store.Remove(ctx, found.Location))
+			return withPath(found.shown, found.store.Remove(ctx, found.Location))
 		case s.flags["-ignore-fail-on-non-empty"]:
 			return nil
 		}
-		return about(found.shown, isNotEmpty)
+		return withPath(found.shown, isNotEmpty)
 	})
 }

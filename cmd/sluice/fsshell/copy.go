@@ -15,21 +15,22 @@ import (
 
 // Copy copies a file or a folder from one location to another, which does not exist yet.
 func Copy(ctx context.Context, from, to string) error {
-	source, err := look(ctx, from, from)
+	source, err := stat(ctx, from, from)
 	if err != nil {
 		return err
 	}
 	if !source.exists {
 		return fs.ErrNotExist
 	}
-	target, err := look(ctx, to, to)
+	target, err := stat(ctx, to, to)
 	if err != nil {
 		return err
 	}
 	return new(shell).copyTree(ctx, source, target)
 }
 
-// destination takes the last operand from the others. With only one, it is the working folder.
+// destination splits operands into sources and a target. A single operand is a source, and the target is the
+// current directory.
 func destination(operands []string) (sources []string, target string) {
 	if len(operands) == 1 {
 		return operands, "."
@@ -40,7 +41,7 @@ func destination(operands []string) (sources []string, target string) {
 func (s *shell) put(ctx context.Context, operands []string) {
 	sources, written := destination(operands)
 	if len(sources) == 1 && (sources[0] == "-" || sources[0] == "/dev/stdin") {
-		target, err := s.place(ctx, written)
+		target, err := s.literal(ctx, written)
 		if err == nil {
 			err = s.create(ctx, target, func(w io.Writer) error {
 				_, err := io.Copy(w, interruptible{ctx, s.In})
@@ -57,7 +58,7 @@ func (s *shell) put(ctx context.Context, operands []string) {
 		if err := s.copyTree(ctx, source, target); err != nil || !s.flags["move"] {
 			return err
 		}
-		return about(source.shown, source.store.RemoveAll(ctx, source.Location))
+		return withPath(source.shown, source.store.RemoveAll(ctx, source.Location))
 	})
 }
 
@@ -75,30 +76,30 @@ func (s *shell) move(ctx context.Context, operands []string) {
 	sources, written := destination(operands)
 	s.transfer(ctx, sources, written, func(ctx context.Context, source, target item) error {
 		if target.exists {
-			return about(target.shown, isPresent)
+			return withPath(target.shown, isPresent)
 		}
 		if source.root() != target.root() {
-			return about(source.shown, complaint("Does not match target filesystem"))
+			return withPath(source.shown, pathError("Does not match target filesystem"))
 		}
-		return about(target.shown, source.store.Rename(ctx, source.Location, target.Location))
+		return withPath(target.shown, source.store.Rename(ctx, source.Location, target.Location))
 	})
 }
 
-// transfer pairs each source with its target: an entry of the destination if that is a folder, and
-// otherwise, for a single source, the destination itself.
+// transfer calls do with each source and its target. The target is inside the destination if that is a folder, and
+// otherwise is the destination itself.
 func (s *shell) transfer(ctx context.Context, patterns []string, written string, do func(_ context.Context, source, target item) error) {
 	var sources []item
 	s.each(ctx, patterns, func(found item) error { sources = append(sources, found); return nil })
-	into, err := s.place(ctx, written)
+	into, err := s.literal(ctx, written)
 	_, flat := into.store.(storage.ObjectStore)
 	switch wantsFolder := len(sources) > 1 || strings.HasSuffix(written, "/"); {
 	case err != nil || len(sources) == 0:
-	case wantsFolder && !into.exists && flat: // A prefix needs no making.
+	case wantsFolder && !into.exists && flat: // An object store has no folders to create.
 		into.exists, into.Mode = true, fs.ModeDir
 	case wantsFolder && !into.exists:
-		err = about(written, isMissing)
+		err = withPath(written, isMissing)
 	case wantsFolder && !into.isFolder():
-		err = about(written, isNotFolder)
+		err = withPath(written, isNotFolder)
 	}
 	if err != nil {
 		s.fail(err)
@@ -114,7 +115,8 @@ func (s *shell) transfer(ctx context.Context, patterns []string, written string,
 }
 
 func targetOf(ctx context.Context, source, into item) (target item, err error) {
-	if target = into; into.isFolder() {
+	target = into
+	if into.isFolder() {
 		if target, err = into.child(ctx, storage.Name(source.Location)); err != nil {
 			return target, err
 		}
@@ -122,9 +124,9 @@ func targetOf(ctx context.Context, source, into item) (target item, err error) {
 	from, fromErr := source.store.Resolve(ctx, source.Location)
 	to, toErr := target.store.Resolve(ctx, target.Location)
 	if _, within := storage.Within(from, to); fromErr == nil && toErr == nil && (within || from == to) {
-		return target, about(target.shown, isWithinSelf)
+		return target, withPath(target.shown, isWithinSelf)
 	}
-	return target, about(target.shown, errors.Join(fromErr, toErr))
+	return target, withPath(target.shown, errors.Join(fromErr, toErr))
 }
 
 func (s *shell) copyTree(ctx context.Context, root, rootTarget item) error {
@@ -140,15 +142,15 @@ func (s *shell) copyTree(ctx context.Context, root, rootTarget item) error {
 		case !source.isFolder():
 			return s.copyFile(ctx, source, target)
 		case !target.exists:
-			return about(target.shown, target.store.Mkdir(ctx, target.Location))
+			return withPath(target.shown, target.store.Mkdir(ctx, target.Location))
 		case !target.isFolder():
-			return about(target.shown, isNotFolder)
+			return withPath(target.shown, isNotFolder)
 		}
 		return nil
 	})
 }
 
-// keepingMode makes a copy under -p no more open than its source, on any storage and from its first byte.
+// keepingMode returns a context in which, under -p, a copy is created with no more permissions than its source.
 func (s *shell) keepingMode(ctx context.Context, source item) context.Context {
 	if !s.flags["p"] || source.Mode.Perm() == 0 { // An object has no mode.
 		return ctx
@@ -166,32 +168,32 @@ func (s *shell) copyFile(ctx context.Context, source, target item) error {
 	return errors.Join(os.Chmod(target.Location, source.Mode.Perm()), os.Chtimes(target.Location, source.ModTime, source.ModTime))
 }
 
-// create writes a file under a hidden name and then renames it, so that neither a job nor a failed
-// copy ever meets half of it. Under -f it replaces one that is there.
+// create writes a file under a hidden name and then renames it, so that a partial file is never visible. With -f
+// it replaces an existing file.
 func (s *shell) create(ctx context.Context, target item, fill func(io.Writer) error) error {
 	switch {
 	case target.isFolder():
-		return about(target.shown, isFolder)
+		return withPath(target.shown, isFolder)
 	case target.exists && !s.flags["f"]:
-		return about(target.shown, isPresent)
+		return withPath(target.shown, isPresent)
 	case target.exists && !target.Mode.IsRegular():
-		return about(target.shown, isNotFile)
-	case target.Link: // The link stays, and leads to the new content.
+		return withPath(target.shown, isNotFile)
+	case target.Link: // Keep the link, and replace its target.
 		var err error
 		if target.Location, err = target.store.Resolve(ctx, target.Location); err != nil {
-			return about(target.shown, err)
+			return withPath(target.shown, err)
 		}
 	}
 	partial := storage.Join(storage.Parent(target.Location), "._COPYING_"+rand.Text())
 	if _, flat := target.store.(storage.ObjectStore); flat && !target.exists {
-		partial = target.Location // An object appears whole, and a rename would be a copy.
+		partial = target.Location // An upload is atomic, and a rename would be a copy.
 	}
 	file, err := target.store.Create(ctx, partial)
 	if err != nil {
-		return about(target.shown, err)
+		return withPath(target.shown, err)
 	}
 	if err = fill(file); err == nil {
-		err = about(target.shown, publish(ctx, file, partial, target))
+		err = withPath(target.shown, publish(ctx, file, partial, target))
 	}
 	if err != nil {
 		file.Discard()
@@ -204,7 +206,7 @@ func publish(ctx context.Context, file storage.Writer, partial string, target it
 		return err
 	}
 	if target.exists && target.root() == "" {
-		return os.Rename(partial, target.Location) // A job that lists the folder meanwhile must not miss the file.
+		return os.Rename(partial, target.Location) // Atomic, so a concurrent listing never misses the file.
 	}
 	if target.exists {
 		if err := target.store.Remove(ctx, target.Location); err != nil {

@@ -17,47 +17,47 @@ import (
 	"sluice/internal/storage/stores"
 )
 
-// An item is a file, a folder or a free place, with its name as the user would write it.
+// An item is a file, a folder or a path that does not exist. Its shown name is spelled as the user would write it.
 type item struct {
 	storage.Info
 	store  storage.Store
 	shown  string
 	exists bool
-	// named says that the user wrote this very path, not a pattern or a folder that holds it.
+	// named is set if the user wrote exactly this path, and not a pattern or an enclosing folder.
 	named bool
 }
 
 func (i item) isFolder() bool { return i.exists && i.Mode.IsDir() }
 
-// root is empty on the local disk.
+// root returns the scheme and host of the item's location, or "" on the local disk.
 func (i item) root() string {
 	root, _ := hadoopconf.Split(i.Location)
 	return root
 }
 
-// look describes a location, which need not exist.
-func look(ctx context.Context, location, shown string) (item, error) {
-	holder, err := stores.For(location)
+// stat returns the item at a location, which need not exist.
+func stat(ctx context.Context, location, shown string) (item, error) {
+	store, err := stores.For(location)
 	if err != nil {
 		return item{}, err
 	}
-	info, err := holder.Stat(ctx, location)
+	info, err := store.Stat(ctx, location)
 	if errors.Is(err, fs.ErrNotExist) {
-		return item{Info: storage.Info{File: plan.File{Location: location}}, store: holder, shown: shown}, nil
+		return item{Info: storage.Info{File: plan.File{Location: location}}, store: store, shown: shown}, nil
 	}
-	return item{Info: info, store: holder, shown: shown, exists: true}, about(shown, err)
+	return item{Info: info, store: store, shown: shown, exists: true}, withPath(shown, err)
 }
 
-// place describes one path, in which no character is special.
-func (s *shell) place(ctx context.Context, written string) (item, error) {
+// literal returns the item at a path, without expanding wildcards.
+func (s *shell) literal(ctx context.Context, written string) (item, error) {
 	location, err := s.config.Location(written)
 	if err != nil {
 		return item{}, err
 	}
-	return look(ctx, location, written)
+	return stat(ctx, location, written)
 }
 
-// onLocalDisk rewrites an operand that is local whatever the default file system is.
+// onLocalDisk rewrites an operand so that it is local, whatever the default file system is.
 func (s *shell) onLocalDisk(written string) string {
 	base, rest, err := s.config.Locate(written)
 	if err == nil && filepath.IsAbs(hadoopconf.Join(base, rest)) || strings.Contains(written, ":/") {
@@ -70,21 +70,21 @@ func (s *shell) onLocalDisk(written string) string {
 	return "file://" + absolute
 }
 
-// matches gives what a pattern matches, in order, and fails if that is nothing.
+// matches returns the sorted matches of a pattern, and fails if there are none.
 func (s *shell) matches(ctx context.Context, written string) ([]item, error) {
 	base, pattern, err := s.config.Locate(written)
 	if err != nil {
 		return nil, err
 	}
 	literal := hadoopconf.Join(base, pattern)
-	holder, err := stores.For(literal)
+	store, err := stores.For(literal)
 	if err != nil {
 		return nil, err
 	}
 	var items []item
 	err = glob.Find(ctx, base, pattern, glob.Options{Hidden: true, ShallowStars: true}, func(info storage.Info) error {
 		if named := info.Location == literal; named || !isChecksum(info.Location) {
-			items = append(items, item{info, holder, shownLike(written, base, info.Location), true, named})
+			items = append(items, item{info, store, shownLike(written, base, info.Location), true, named})
 		}
 		return nil
 	})
@@ -92,10 +92,10 @@ func (s *shell) matches(ctx context.Context, written string) ([]item, error) {
 		err = fs.ErrNotExist
 	}
 	slices.SortFunc(items, func(a, b item) int { return strings.Compare(a.Location, b.Location) })
-	return slices.CompactFunc(items, func(a, b item) bool { return a.Location == b.Location }), about(written, err)
+	return slices.CompactFunc(items, func(a, b item) bool { return a.Location == b.Location }), withPath(written, err)
 }
 
-// shownLike writes a location in the manner of the pattern that found it.
+// shownLike spells a location in the same form (relative, absolute or URL) as the pattern that matched it.
 func shownLike(written, base, location string) string {
 	root, inner := hadoopconf.Split(location)
 	scheme, rest, _ := strings.Cut(written, ":")
@@ -115,7 +115,7 @@ func shownLike(written, base, location string) string {
 	return scheme + "://" + host + inner
 }
 
-// each visits everything that the operands match, and reports what goes wrong.
+// each visits everything that the operands match, and reports errors as it goes.
 func (s *shell) each(ctx context.Context, operands []string, visit func(item) error) {
 	for _, operand := range operands {
 		items, err := s.matches(ctx, operand)
@@ -130,7 +130,7 @@ func (i item) children(ctx context.Context) ([]item, error) {
 	var items []item
 	for info, err := range i.store.List(ctx, i.Location, nil) {
 		if err != nil {
-			return nil, about(i.shown, err)
+			return nil, withPath(i.shown, err)
 		}
 		if !isChecksum(info.Location) {
 			items = append(items, item{Info: info, store: i.store, shown: i.shownChild(storage.Name(info.Location)), exists: true})
@@ -139,12 +139,12 @@ func (i item) children(ctx context.Context) ([]item, error) {
 	return items, nil
 }
 
-// child refuses a name that would lead out of the folder, as an object's key may.
+// child returns an entry of a folder. It rejects a name with "..", which an object's key may contain.
 func (i item) child(ctx context.Context, name string) (item, error) {
 	if slices.Contains(strings.Split(name, "/"), "..") {
-		return item{}, about(i.shownChild(name), complaint("Leads out of the destination"))
+		return item{}, withPath(i.shownChild(name), pathError("Leads out of the destination"))
 	}
-	return look(ctx, storage.Join(i.Location, name), i.shownChild(name))
+	return stat(ctx, storage.Join(i.Location, name), i.shownChild(name))
 }
 
 func (i item) shownChild(name string) string {
@@ -154,8 +154,8 @@ func (i item) shownChild(name string) string {
 	return strings.TrimSuffix(i.shown, "/") + "/" + name
 }
 
-// walk visits an item and all below it, a folder before its content. It leaves out a link that
-// leads back up to a folder that it is in.
+// walk visits an item and everything below it, each folder before its content. It skips links to enclosing
+// folders.
 func (i item) walk(ctx context.Context, above storage.Visited, visit func(item) error) error {
 	if i.isFolder() && !above.First(i.Info) {
 		return nil
@@ -173,7 +173,7 @@ func (i item) walk(ctx context.Context, above storage.Visited, visit func(item) 
 	return err
 }
 
-// isChecksum finds the files that Hadoop keeps beside each of its own on a local disk, and hides.
+// isChecksum reports whether a location is one of the .crc files that Hadoop writes on a local disk and hides.
 func isChecksum(location string) bool {
 	name := storage.Name(location)
 	return path.IsAbs(location) && strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".crc")

@@ -3,7 +3,7 @@ package fsshell
 import "testing"
 
 func TestACopyStaysWithinItsDestination(t *testing.T) {
-	into, err := look(t.Context(), t.TempDir(), "dest")
+	into, err := stat(t.Context(), t.TempDir(), "dest")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -51,7 +51,7 @@ func (s *shell) list(ctx context.Context, operands []string) {
 	})
 }
 
-// A lister's columns only ever widen, as Hadoop's do.
+// A lister prints the lines of ls. Its columns only ever widen, as Hadoop's do.
 type lister struct {
 	*shell
 	owners                            map[[2]uint32][2]string
@@ -110,17 +110,17 @@ func (l *lister) line(i item, owner [2]string) {
 	l.printf("%s\n", l.nameOf(i))
 }
 
-// ownerOf gives the user and the group of a local file, and hyphens for any other.
+// ownerOf returns the user and group of a local file, and hyphens for a remote one.
 func (l *lister) ownerOf(i item) [2]string {
 	info, err := os.Stat(i.Location)
 	if err != nil {
 		return [2]string{"-", "-"}
 	}
-	stat, _ := info.Sys().(*syscall.Stat_t)
-	ids := [2]uint32{stat.Uid, stat.Gid}
+	owner, _ := info.Sys().(*syscall.Stat_t)
+	ids := [2]uint32{owner.Uid, owner.Gid}
 	names, known := l.owners[ids]
 	if !known {
-		names = [2]string{fmt.Sprint(stat.Uid), fmt.Sprint(stat.Gid)}
+		names = [2]string{fmt.Sprint(owner.Uid), fmt.Sprint(owner.Gid)}
 		if found, err := user.LookupId(names[0]); err == nil {
 			names[0] = found.Username
 		}
@@ -132,7 +132,7 @@ func (l *lister) ownerOf(i item) [2]string {
 	return names
 }
 
-// size writes bytes, under -h like "1.5 K".
+// size formats a number of bytes; with -h, as in "1.5 K".
 func (s *shell) size(bytes int64) string {
 	if !s.flags["h"] || bytes < 1024 {
 		return strconv.FormatInt(bytes, 10)

@@ -10,7 +10,7 @@ import (
 	"sluice/internal/storage"
 )
 
-// usage is du. Hadoop's second column counts replicas too; here it repeats the first.
+// usage implements du. Hadoop's second column includes replicas; here it repeats the first.
 func (s *shell) usage(ctx context.Context, operands []string) {
 	s.startEntries()
 	var rows [][3]string
@@ -24,7 +24,8 @@ func (s *shell) usage(ctx context.Context, operands []string) {
 		}
 		for _, i := range items {
 			total, err := i.totalSize(ctx)
-			if s.fail(err); s.JSON {
+			s.fail(err)
+			if s.JSON {
 				s.addEntry(i, total)
 			} else {
 				rows = append(rows, [3]string{s.size(total), s.size(total), s.nameOf(i)})
@@ -53,7 +54,7 @@ func (i item) totalSize(ctx context.Context) (total int64, err error) {
 
 func (s *shell) test(ctx context.Context, operands []string) {
 	if len(s.flags) != 1 || len(operands) != 1 {
-		s.fail(complaint("Give one of -e, -d, -f, -s, -z, -r and -w, and one path"))
+		s.fail(pathError("Give one of -e, -d, -f, -s, -z, -r and -w, and one path"))
 		s.status = statusMisuse
 		return
 	}
@@ -70,7 +71,7 @@ func (s *shell) test(ctx context.Context, operands []string) {
 	}
 }
 
-// allows asks the local disk. Other stores tell only when they are tried.
+// allows checks access on the local disk. It returns true on other stores, which cannot be asked in advance.
 func (i item) allows(access uint32) bool {
 	return i.root() != "" || unix.Access(i.Location, access) == nil
 }

@@ -12,17 +12,17 @@ import (
 	"sluice/internal/storage"
 )
 
-// isMarker finds a _SUCCESS that came along with the parts. Hadoop's is empty, so scripts print or
-// merge a whole output folder; ours holds a manifest, which must not end up among their lines.
+// isMarker reports whether the item is a _SUCCESS file that was matched along with the parts. Hadoop's is empty,
+// so scripts print or merge whole output folders. Sluice's holds a manifest, which must stay out of their data.
 func (i item) isMarker() bool { return !i.named && storage.Name(i.Location) == "_SUCCESS" }
 
 func (i item) writeTo(ctx context.Context, w io.Writer, compression plan.Codec) error {
 	if !i.Mode.IsRegular() { // A pipe's size says nothing of its content.
-		return about(i.shown, isNotFile)
+		return withPath(i.shown, isNotFile)
 	}
 	file, err := i.store.Open(ctx, i.File, 0, i.Size)
 	if err != nil {
-		return about(i.shown, err)
+		return withPath(i.shown, err)
 	}
 	var content io.Reader = interruptible{ctx, file}
 	if compression != "" {
@@ -34,7 +34,7 @@ func (i item) writeTo(ctx context.Context, w io.Writer, compression plan.Codec) 
 	if closeErr := file.Close(); err == nil {
 		err = closeErr
 	}
-	return about(i.shown, err)
+	return withPath(i.shown, err)
 }
 
 // An interruptible reader stops a long copy at Ctrl-C.
@@ -54,7 +54,7 @@ func (s *shell) cat(ctx context.Context, operands []string) {
 	s.each(ctx, operands, func(found item) error {
 		switch {
 		case found.isFolder():
-			return about(found.shown, isFolder)
+			return withPath(found.shown, isFolder)
 		case found.isMarker():
 			return nil
 		case s.flags["decompress"]:
@@ -64,26 +64,27 @@ func (s *shell) cat(ctx context.Context, operands []string) {
 	})
 }
 
-// text decompresses by suffix, and like Hadoop knows gzip by its first bytes too.
+// text prints a file, decompressed according to its suffix. Like Hadoop, it also recognizes gzip by its first
+// bytes.
 func (s *shell) text(ctx context.Context, file item) error {
 	compression := codec.Of(file.Location, append(codec.All(), plan.Snappy, plan.LZ4))
 	start, err := file.start(ctx)
 	switch {
 	case err != nil:
-		return about(file.shown, err)
+		return withPath(file.shown, err)
 	case strings.HasPrefix(start, "\x1f\x8b"):
 		compression = plan.Gzip
 	case strings.HasSuffix(file.Location, ".lzo"):
-		return about(file.shown, complaint("Is compressed with LZO, which Sluice cannot read; pipe -cat into lzop -d"))
+		return withPath(file.shown, pathError("Is compressed with LZO, which Sluice cannot read; pipe -cat into lzop -d"))
 	case start == "Obj\x01":
-		return about(file.shown, complaint("Is an Avro file, which Sluice cannot read"))
+		return withPath(file.shown, pathError("Is an Avro file, which Sluice cannot read"))
 	case start == "SEQ\x06":
-		return about(file.shown, complaint("Is a SequenceFile, which Sluice cannot read"))
+		return withPath(file.shown, pathError("Is a SequenceFile, which Sluice cannot read"))
 	}
 	return file.writeTo(ctx, s.Out, compression)
 }
 
-// start gives a file's first four bytes, or as many as it has.
+// start returns up to four bytes from the start of a file.
 func (i item) start(ctx context.Context) (string, error) {
 	file, err := i.store.Open(ctx, i.File, 0, min(i.Size, 4))
 	if err != nil {
@@ -93,7 +94,7 @@ func (i item) start(ctx context.Context) (string, error) {
 	return string(start), errors.Join(err, file.Close())
 }
 
-// merge is getmerge. It writes nothing unless every source is there.
+// merge implements getmerge. It writes nothing unless every source exists.
 func (s *shell) merge(ctx context.Context, operands []string) {
 	last := len(operands) - 1
 	var files []item
@@ -109,8 +110,9 @@ func (s *shell) merge(ctx context.Context, operands []string) {
 		s.fail(s.concatenate(ctx, s.Out, files))
 		return
 	}
-	target, err := s.place(ctx, s.onLocalDisk(operands[last]))
-	if s.fail(err); s.status != 0 {
+	target, err := s.literal(ctx, s.onLocalDisk(operands[last]))
+	s.fail(err)
+	if s.status != 0 {
 		return
 	}
 	s.flags["f"] = true

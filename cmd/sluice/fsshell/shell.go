@@ -1,5 +1,5 @@
-// Package fsshell is `hadoop fs`: the usual subcommands on any store, with the layouts, messages and
-// exit statuses that scripts written for Hadoop expect.
+// Package fsshell implements `hadoop fs`: the common subcommands on any store, with the output layouts, messages
+// and exit statuses that scripts written for Hadoop expect. Run executes one command line.
 package fsshell
 
 import (
@@ -53,7 +53,7 @@ const (
 type Streams struct {
 	In       io.Reader
 	Out, Err io.Writer
-	// Terminal says that people read Out, so control characters in names are spelt out.
+	// Terminal is set if Out is a terminal, so control characters in names must be escaped.
 	Terminal bool
 	// JSON makes ls and du print one array of objects.
 	JSON bool
@@ -67,12 +67,12 @@ type shell struct {
 	name     string
 	flags    map[string]bool
 	status   int
-	// entries are what ls or du has found, under JSON.
+	// entries collects the results of ls or du for JSON output.
 	entries []entry
 }
 
-// A subcommand takes at least some operands, after flags. Those that only tune Hadoop's client are
-// accepted and never read.
+// A subcommand describes one command: its flags (a name ending in = takes a value), a flag that it implies, and
+// its minimum number of operands. Flags that only tune Hadoop's client are accepted and ignored.
 type subcommand struct {
 	run      func(*shell, context.Context, []string)
 	flags    string
@@ -101,7 +101,7 @@ func subcommands() map[string]subcommand {
 	}
 }
 
-// Run carries out a command line such as "-ls -R logs", and gives its exit status.
+// Run executes a command line such as "-ls -R logs", and returns its exit status.
 func Run(ctx context.Context, args []string, streams Streams) int {
 	out := bufio.NewWriter(streams.Out)
 	streams.Out = out
@@ -178,7 +178,8 @@ func (s *shell) parseFlags(sub subcommand, args []string) ([]string, error) {
 	}
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
 		flag := args[0][1:]
-		if args = args[1:]; flag == "-" {
+		args = args[1:]
+		if flag == "-" {
 			break
 		} else if slices.Contains(known, flag+"=") && len(args) > 0 {
 			args = args[1:]
@@ -189,7 +190,7 @@ func (s *shell) parseFlags(sub subcommand, args []string) ([]string, error) {
 	if len(args) < sub.operands {
 		return nil, fmt.Errorf("Not enough arguments: expected %d but got %d", sub.operands, len(args)) //nolint:staticcheck // Likewise.
 	}
-	if slices.Contains(args, "") { // An unset variable must not come to mean the working folder.
+	if slices.Contains(args, "") { // An unset shell variable must not be read as the current directory.
 		return nil, errors.New("a path is empty")
 	}
 	return args, nil
@@ -206,10 +207,10 @@ func (s *shell) setFlags(known []string, flags ...string) bool {
 	return true
 }
 
-// printf leaves a failed write for Run to find when it flushes.
+// printf ignores write errors, which Run reports when it flushes.
 func (s *shell) printf(format string, args ...any) { _, _ = fmt.Fprintf(s.Out, format, args...) }
 
-// fail reports an error, if there is one. The subcommand goes on with its other paths.
+// fail reports an error, if it is not nil. The subcommand continues with its other paths.
 func (s *shell) fail(err error) {
 	if err != nil {
 		s.status = statusFailed
@@ -217,25 +218,25 @@ func (s *shell) fail(err error) {
 	}
 }
 
-// A complaint is Hadoop's wording of what is wrong with a path.
-type complaint string
+// A pathError is a problem with a path, in Hadoop's wording.
+type pathError string
 
 const (
-	isMissing    complaint = "No such file or directory"
-	isPresent    complaint = "File exists"
-	isFolder     complaint = "Is a directory"
-	isNotFolder  complaint = "Is not a directory"
-	isNotFile    complaint = "Is not a regular file"
-	isNotEmpty   complaint = "Directory is not empty"
-	isNotZero    complaint = "Not a zero-length file"
-	isForbidden  complaint = "Permission denied"
-	isWithinSelf complaint = "Is the source, or lies within it"
+	isMissing    pathError = "No such file or directory"
+	isPresent    pathError = "File exists"
+	isFolder     pathError = "Is a directory"
+	isNotFolder  pathError = "Is not a directory"
+	isNotFile    pathError = "Is not a regular file"
+	isNotEmpty   pathError = "Directory is not empty"
+	isNotZero    pathError = "Not a zero-length file"
+	isForbidden  pathError = "Permission denied"
+	isWithinSelf pathError = "Is the source, or lies within it"
 )
 
-func (c complaint) Error() string { return string(c) }
+func (c pathError) Error() string { return string(c) }
 
-// about names a path before an error, if there is one.
-func about(shown string, err error) error {
+// withPath prefixes an error, if it is not nil, with a path as Hadoop does.
+func withPath(shown string, err error) error {
 	switch {
 	case err == nil:
 		return nil

@@ -13,10 +13,10 @@ import (
 // The layouts and failures are tested through the binary, in cmd/sluice/testdata/fs.txtar.
 func TestSubcommandsWorkOnTheDefaultFileSystem(t *testing.T) {
 	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) {
-		place, here := newPlace(t), storagetest.Local(t)
+		target, here := newPlace(t), storagetest.Local(t)
 		here.Put(t, "d/a", "a\n")
 		here.Put(t, "d/sub/b", "bb\n")
-		root, folder := hadoopconf.Split(place.Folder)
+		root, folder := hadoopconf.Split(target.Folder)
 		paths := strings.NewReplacer("THERE", folder, "HERE", here.Folder)
 		for _, c := range []struct {
 			line, prints string
@@ -41,18 +41,18 @@ func TestSubcommandsWorkOnTheDefaultFileSystem(t *testing.T) {
 		} {
 			var out, complaints strings.Builder
 			args := append([]string{"-fs", root + "/"}, strings.Fields(paths.Replace(c.line))...)
-			status := Run(place.Context, args, Streams{In: strings.NewReader("typed\n"), Out: &out, Err: &complaints})
+			status := Run(target.Context, args, Streams{In: strings.NewReader("typed\n"), Out: &out, Err: &complaints})
 			if status != c.status || out.String() != paths.Replace(c.prints) {
 				t.Fatalf("%s: exit %d\n%s%s", c.line, status, &out, &complaints)
 			}
 		}
-		if _, flat := place.Store.(storage.ObjectStore); flat {
-			status := Run(place.Context, []string{"put", "file://" + here.At("d/a"), place.At("new") + "/"}, Streams{Out: t.Output(), Err: t.Output()})
-			if got := place.Contents(t, "new"); status != 0 || got["a"] != "a\n" || place.Store.RemoveAll(place.Context, place.At("new")) != nil {
+		if _, flat := target.Store.(storage.ObjectStore); flat {
+			status := Run(target.Context, []string{"put", "file://" + here.At("d/a"), target.At("new") + "/"}, Streams{Out: t.Output(), Err: t.Output()})
+			if got := target.Contents(t, "new"); status != 0 || got["a"] != "a\n" || target.Store.RemoveAll(target.Context, target.At("new")) != nil {
 				t.Errorf("a put under a new prefix: exit %d, and it holds %q", status, got)
 			}
 		}
-		if got := place.Contents(t, "."); !maps.Equal(got, map[string]string{"typed": "bb\n"}) {
+		if got := target.Contents(t, "."); !maps.Equal(got, map[string]string{"typed": "bb\n"}) {
 			t.Errorf("the store holds %q", got)
 		}
 		if got := here.Contents(t, "back"); !maps.Equal(got, map[string]string{"a": "a\n", "flag": "", "sub/b": "bb\n", "all": "a\nbb\n"}) {

@@ -8,10 +8,10 @@ import (
 	"sluice/internal/frontend/hadoop"
 )
 
-// jobFileAdvice matches a clause that offers a key of job files, which a command line does not have.
+// jobFileAdvice matches advice to set a job file key, which makes no sense for a command line.
 var jobFileAdvice = regexp.MustCompile(`(, or |^|; )set (allow_missing|if_exists|skip_bad_lines)\b[^;]*`)
 
-// Reword fits a failure's advice, which is meant for a job file, to a command line.
+// Reword adapts a failure's advice, which is written for job files, to a Streaming command line.
 func Reword(failure *fault.Error) *fault.Error {
 	reworded := *failure
 	reworded.Next = jobFileAdvice.ReplaceAllString(failure.Next, "")

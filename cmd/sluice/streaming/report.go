@@ -19,13 +19,13 @@ import (
 	"sluice/internal/protocol"
 )
 
-// Hadoop cuts longer names short.
+// Hadoop truncates longer names.
 const (
 	longestCounterName = 64
 	longestGroupName   = 128
 )
 
-// progressInterval is how often Hadoop's client looks at a job.
+// progressInterval is how often Hadoop's client polls a job.
 const progressInterval = time.Second
 
 // A Reporter writes the log lines of Hadoop's client, which tools such as mrjob parse.
@@ -52,7 +52,7 @@ func (r *Reporter) Warn(warnings []string) {
 
 // Update logs the job's ID once, and its progress as that changes.
 func (r *Reporter) Update(status protocol.Status) {
-	if status.ID == "" { // It was refused before it had one.
+	if status.ID == "" { // The job was refused before it got an ID.
 		return
 	}
 	if r.jobID == "" {
@@ -72,7 +72,7 @@ func (r *Reporter) Update(status protocol.Status) {
 	}
 }
 
-// Finish logs how a job that did start ended, with its counters.
+// Finish logs a job's outcome and counters. It logs nothing for a job that never started.
 func (r *Reporter) Finish(job *hadoop.Job, status protocol.Status) {
 	if status.ID == "" || status.Error != nil && (status.Error.Class == fault.Refused || status.Error.Class == fault.Locked) {
 		return
@@ -83,7 +83,7 @@ func (r *Reporter) Finish(job *hadoop.Job, status protocol.Status) {
 	} else {
 		r.info("Job " + r.jobID + " failed with state " + strings.ToUpper(string(status.State)))
 	}
-	r.info(layOut(counterGroups(status.Counters, job.Plan.Stages[0].Shuffle != nil)))
+	r.info(formatCounters(counterGroups(status.Counters, job.Plan.Stages[0].Shuffle != nil)))
 	if status.State == protocol.Succeeded {
 		r.log("INFO", "streaming.StreamJob", "Output directory: "+terminal.Escape(job.Output))
 	} else {
@@ -127,12 +127,14 @@ func counterGroups(all counter.Set, reduces bool) []counterGroup {
 		})
 }
 
-// userGroups sorts the commands' counters by name. Those that are alike once cut short add up.
+// userGroups returns the commands' counters, sorted by name. Counters whose truncated names are equal are added
+// up.
 func userGroups(all counter.Set) []counterGroup {
 	byGroup := map[string]counter.Set{}
 	for key, value := range all {
 		if group, name, ok := counter.SplitUserKey(key); ok {
-			if group = shortened(group, longestGroupName); byGroup[group] == nil {
+			group = shortened(group, longestGroupName)
+			if byGroup[group] == nil {
 				byGroup[group] = counter.Set{}
 			}
 			byGroup[group][shortened(name, longestCounterName)] += value
@@ -149,7 +151,7 @@ func userGroups(all counter.Set) []counterGroup {
 	return groups
 }
 
-// shortened cuts a name that is over the limit to one character under it, as Hadoop does.
+// shortened truncates a name that is over the limit to limit-1 characters, as Hadoop does.
 func shortened(name string, limit int) string {
 	if utf8.RuneCountInString(name) > limit {
 		return fmt.Sprintf("%.*s", limit-1, name)
@@ -157,7 +159,7 @@ func shortened(name string, limit int) string {
 	return name
 }
 
-func layOut(groups []counterGroup) string {
+func formatCounters(groups []counterGroup) string {
 	var lines strings.Builder
 	total := 0
 	for _, group := range groups {

@@ -1,6 +1,6 @@
-// Package calendar turns what clocks on a wall show into moments: dates that users type, calendar
-// offsets and cron expressions. It alone knows what daylight saving does to them. It never reads
-// the present time.
+// Package calendar converts local times to instants: dates that users type (Parse), calendar offsets (Add) and
+// cron expressions (ParseCron). It is the only package that handles the times that daylight saving skips or
+// repeats. It never reads the current time.
 package calendar
 
 import (
@@ -8,10 +8,10 @@ import (
 	"regexp"
 	"strings"
 	"time"
-	_ "time/tzdata" // A static binary cannot count on the host's zones.
+	_ "time/tzdata" // The host may have no time zone database.
 )
 
-// A wall time is a clock's reading, held as a time in UTC.
+// wallOf returns t's wall time: what a local clock shows, represented as a time in UTC.
 func wallOf(t time.Time) time.Time { return t.UTC().Add(offsetOf(t)) }
 
 func offsetOf(t time.Time) time.Duration {
@@ -19,11 +19,11 @@ func offsetOf(t time.Time) time.Duration {
 	return time.Duration(seconds) * time.Second
 }
 
-// reach is more than any zone's offset, and less than the time between two changes of one.
+// reach is longer than any zone's UTC offset, and shorter than the time between two of its transitions.
 const reach = 26 * time.Hour
 
-// resolve finds when a zone's clocks first show a wall time. For one that they skip, it gives when
-// they would have shown it without the change: 03:15 for 02:15.
+// resolve returns the first instant at which a zone's clocks show a wall time. For a time that daylight saving
+// skips, it uses the offset from before the transition, so 02:15 becomes 03:15.
 func resolve(wall time.Time, zone *time.Location) (t time.Time, skipped bool) {
 	before := wall.Add(-offsetOf(wall.Add(-reach).In(zone))).In(zone)
 	after := wall.Add(-offsetOf(wall.Add(reach).In(zone))).In(zone)
@@ -36,8 +36,8 @@ func resolve(wall time.Time, zone *time.Location) (t time.Time, skipped bool) {
 	return before, true
 }
 
-// OtherOccurrence gives the other moment at which the zone's clocks show the same time as at t. There is one
-// only in the stretch, usually an hour, that they go through twice when they are set back.
+// OtherOccurrence returns the other instant that has the same wall time as t. One exists only in the period,
+// usually an hour, that repeats when clocks are set back.
 func OtherOccurrence(t time.Time) (other time.Time, ok bool) {
 	wall := wallOf(t)
 	for _, side := range []time.Duration{-reach, reach} {
@@ -49,9 +49,9 @@ func OtherOccurrence(t time.Time) (other time.Time, ok bool) {
 	return time.Time{}, false
 }
 
-// Add moves a time by calendar months and days, and keeps its time of day. The 31st becomes the last
-// day of a shorter month. A time of day that the zone skips on that date is kept too: the result then
-// has a fixed zone.
+// Add adds calendar months and days to t, and keeps its time of day. The 31st becomes the last day of a shorter
+// month. If daylight saving skips that time of day on the new date, it is still kept, and the result has a fixed
+// zone.
 func Add(t time.Time, months, days int) time.Time {
 	if months == 0 && days == 0 {
 		return t
@@ -74,8 +74,8 @@ var (
 	errTime     = errors.New("expected a date or time such as 2026-12-24, 2026-12-24T02:15 or 2026-12-24T02:15:00Z")
 )
 
-// Parse reads a date, which means its midnight, or a date and a time. One with no offset of its own
-// is in zone, and so is the result.
+// Parse reads a date, which means its midnight, or a date and time. Text without a UTC offset is read in zone. The
+// result is always in zone.
 func Parse(text string, zone *time.Location) (time.Time, error) {
 	parts := timePattern.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(text)))
 	if parts == nil {

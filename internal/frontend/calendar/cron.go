@@ -10,16 +10,16 @@ import (
 	"github.com/netresearch/go-cron"
 )
 
-// A Cron is the times of a cron expression in a zone. A time that daylight saving skips comes after
-// the gap. One that it repeats comes once if the expression names a time of day, such as "15 2 * * *",
-// and twice if it names an interval, such as "15 * * * *" or "*/30 2 * * *".
+// A Cron is a cron expression in a time zone. A time that daylight saving skips runs after the gap. A time that it
+// repeats runs once if the expression names a time of day, such as "15 2 * * *", and twice if it names an
+// interval, such as "15 * * * *" or "*/30 2 * * *".
 type Cron struct {
-	// wall is asked only about wall times, which have no gaps or repeats.
+	// wall is evaluated on wall times, which have no gaps or repeats.
 	wall *cron.SpecSchedule
 	zone *time.Location
-	// isInterval says that a repeated time comes twice.
+	// isInterval is set if a repeated time runs twice.
 	isInterval bool
-	// output, if set, names what the run at some time writes.
+	// output, if set, returns the output location of the run at a given time.
 	output func(time.Time) string
 }
 
@@ -45,7 +45,7 @@ func ParseCron(text string, zone *time.Location) (Cron, error) {
 	case err != nil:
 		return Cron{}, fmt.Errorf("is not valid: %w; the fields are minute, hour, day, month and weekday", err)
 	}
-	// As in the system's cron, the day or the weekday is enough unless one of them starts with a star.
+	// As in the system's cron, matching either the day or the weekday is enough, unless one of them starts with *.
 	wall.Location, wall.DowOrDom = time.UTC, !isWord && fields[2][0] != '*' && fields[4][0] != '*'
 	if wall.Next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
 		return Cron{}, errors.New("names a day that never comes")
@@ -61,17 +61,17 @@ func isInterval(fields []string, wall *cron.SpecSchedule) bool {
 	return minutes > 1 && strings.ContainsAny(fields[0], "*-/") || hours > 1 && strings.ContainsAny(fields[1], "*-/")
 }
 
-// WithOutput gives the Cron without the second coming of a repeated time, where that run would write
-// the same output as its neighbour. output names what the run at some time writes.
+// WithOutput returns a Cron that skips the second occurrence of a repeated time if that run would write the same
+// output as an adjacent run. The function returns the output location of the run at a given time.
 func (c Cron) WithOutput(output func(time.Time) string) Cron {
 	c.output = output
 	return c
 }
 
-// second gives the second coming of a time, if it has one that is to run.
+// second returns the second occurrence of a time, and whether there is one that should run.
 //
-// Say that 02:00 comes twice. With {{date:%H}} in the output, the second 02:00 would write what the
-// first did. With {{date-1h:%H}} it would write what 03:00 will, and from half of that hour's data.
+// Say that 02:00 occurs twice. With {{date:%H}} in the output, the second 02:00 would overwrite the first one's
+// output. With {{date-1h:%H}} it would write the output of the 03:00 run, from only half of that hour's data.
 func (c Cron) second(first time.Time) (time.Time, bool) {
 	second, repeats := OtherOccurrence(first)
 	if !c.isInterval || !repeats || c.output == nil {
@@ -82,15 +82,15 @@ func (c Cron) second(first time.Time) (time.Time, bool) {
 	return second, output != c.output(first) && !sharedWithNext
 }
 
-// Next gives the first time after a moment.
+// Next returns the first scheduled time after the given one.
 func (c Cron) Next(after time.Time) (next time.Time) {
 	consider := func(t time.Time) {
 		if t.After(after) && (next.IsZero() || t.Before(next)) {
 			next = t
 		}
 	}
-	// Near a change of the clocks, wall times are not in order: skipped ones move in among those after
-	// the gap, and repeated ones come again after later ones. So the search starts early enough for both.
+	// Near a transition, wall times are out of order: skipped ones fall among those after the gap, and repeated
+	// ones recur after later ones. So the search starts at the earliest wall time that could matter.
 	offset := min(offsetOf(after.Add(-reach).In(c.zone)), offsetOf(after.In(c.zone)), offsetOf(after.Add(reach).In(c.zone)))
 	for wall := c.wall.Next(after.UTC().Add(offset)); !wall.IsZero(); wall = c.wall.Next(wall) {
 		first, skipped := resolve(wall, c.zone)
@@ -108,8 +108,8 @@ func (c Cron) Next(after time.Time) (next time.Time) {
 	return next
 }
 
-// Latest gives, in order, the last n of the times after one moment and up to another. Its cost does
-// not grow with how many earlier ones there are.
+// Latest returns, in order, the last n scheduled times in (after, until]. It doubles a window that ends at until,
+// so its cost does not depend on how many earlier times there are.
 func (c Cron) Latest(n int, after, until time.Time) []time.Time {
 	for minutes := int64(1); ; minutes *= 2 {
 		from := time.Unix(until.Unix()-60*minutes, 0)

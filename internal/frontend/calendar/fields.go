@@ -10,7 +10,7 @@ import (
 // A field is one of the five of a crontab line.
 type field struct {
 	least, most int
-	// names stand for the values from least up.
+	// names are the names of the values, starting at least.
 	names []string
 }
 
@@ -20,8 +20,8 @@ var cronFields = [5]field{
 	{0, 7, []string{"sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"}},
 }
 
-// normalize rewrites what the system's cron takes but the parser does not: names that are longer than
-// three letters, and steps that are longer than their range.
+// normalize rewrites what the system's cron accepts but the parser does not: names longer than three letters, and
+// steps larger than their range.
 func normalize(fields []string) string {
 	lower := strings.Fields(strings.ToLower(strings.Join(fields, " ")))
 	if len(lower) == len(cronFields) {
@@ -48,7 +48,7 @@ func (f field) replaceNames(text string) string {
 	})
 }
 
-// dropLongStep turns a range whose first step leaves it, such as */60, into its first value.
+// dropLongStep replaces a range whose step is larger than the range, such as */60, with its first value.
 func (f field) dropLongStep(item string) string {
 	span, stepText, _ := strings.Cut(item, "/")
 	if span == "*" {

@@ -33,7 +33,7 @@ Streaming options:
   -cmdenv NAME=VALUE     set a variable for the commands
   -file, -jobconf, -cacheFile, -cacheArchive    older forms of -files, -D and -archives`
 
-// An arity is how many values follow an option.
+// An arity is the number of values that follow an option.
 type arity int
 
 const (
@@ -61,14 +61,13 @@ func arityOf(word string) arity {
 	return notAnOption
 }
 
-// optionName drops one or two hyphens: Hadoop takes --input for -input.
+// optionName strips one or two hyphens, since Hadoop accepts --input for -input.
 func optionName(word string) string { return strings.TrimPrefix(word[1:], "-") }
 
 // Args are the values of Streaming's options, by name and in order.
 type Args map[string][]string
 
-// ParseArgs reads a command line of Streaming's. A word such as --slots that names one of own's
-// flags is handed to it.
+// ParseArgs parses a Streaming command line. Sluice's own flags, such as --slots, are passed to the flag set own.
 func ParseArgs(words []string, own *pflag.FlagSet) (Args, error) {
 	args := Args{}
 	for len(words) > 0 {
@@ -81,7 +80,7 @@ func ParseArgs(words []string, own *pflag.FlagSet) (Args, error) {
 	return args, nil
 }
 
-// take reads the first option of words, and gives the number of words that it used.
+// take parses the first option in words, and returns the number of words that it consumed.
 func (a Args) take(words []string, own *pflag.FlagSet) (int, error) {
 	word, kind := words[0], arityOf(words[0])
 	name, value, _ := strings.Cut(word, "=")
@@ -117,7 +116,7 @@ func optionNames(own *pflag.FlagSet) []string {
 	return names
 }
 
-// takeOwn hands own the flag that words start with, and gives the number of words that it used.
+// takeOwn passes the flag at the start of words to own, and returns the number of words that it consumed.
 func takeOwn(words []string, flag *pflag.Flag, own *pflag.FlagSet) (int, error) {
 	taken := 2
 	if flag.NoOptDefVal != "" || strings.Contains(words[0], "=") || len(words) == 1 {
@@ -126,7 +125,7 @@ func takeOwn(words []string, flag *pflag.Flag, own *pflag.FlagSet) (int, error) 
 	return taken, own.Parse(words[:taken])
 }
 
-// WithoutOwnFlags hands own each of its long flags among words, up to a "--", and gives the rest.
+// WithoutOwnFlags passes each of own's long flags in words to own, up to a "--", and returns the remaining words.
 func WithoutOwnFlags(words []string, own *pflag.FlagSet) (rest []string, err error) {
 	for taken := 0; len(words) > 0 && words[0] != "--" && err == nil; words = words[taken:] {
 		if flag := ownFlag(words[0], own); flag != nil && strings.HasPrefix(words[0], "--") {
@@ -144,7 +143,8 @@ func valuesAt(words []string, kind arity, own *pflag.FlagSet) []string {
 		if name, _, _ := strings.Cut(word, "="); arityOf(name) != notAnOption || ownFlag(word, own) != nil || strings.HasPrefix(word, "-D") {
 			break
 		}
-		if values = append(values, unquoted(word)); kind == oneValue {
+		values = append(values, unquoted(word))
+		if kind == oneValue {
 			break
 		}
 	}
@@ -176,7 +176,7 @@ func (a Args) WantsHelp() bool { return a.has("help") || a.has("info") || a.has(
 
 func (a Args) has(name string) bool { return len(a[name]) > 0 }
 
-// first gives the value that counts, of an option that takes only one.
+// first returns an option's first value, which is the one that Hadoop uses.
 func (a Args) first(name string) string {
 	if !a.has(name) {
 		return ""

@@ -11,7 +11,7 @@ import (
 	"sluice/internal/plan"
 )
 
-// The classes that can stand where a command does.
+// The classes that may be used in place of a command.
 const (
 	identityMapper    = libPackage + "IdentityMapper"
 	identityReducer   = libPackage + "IdentityReducer"
@@ -20,7 +20,7 @@ const (
 	aggregateCombiner = libPackage + "aggregate.ValueAggregatorCombiner"
 )
 
-// mapper is nil for the identity.
+// mapper returns the mapper, or nil for the identity mapper.
 func (c *compiler) mapper(inputFormat string) *plan.Command {
 	switch text := c.commandText("mapper"); text {
 	case "", identityMapper:
@@ -40,8 +40,7 @@ func (c *compiler) mapper(inputFormat string) *plan.Command {
 	}
 }
 
-// reducing gives the combiner or the reducer, or nil for the identity. Both follow the properties
-// of the reduce side.
+// reducing returns the combiner or the reducer, or nil for the identity. Both use the stream.reduce.* properties.
 func (c *compiler) reducing(role string) *plan.Command {
 	text := c.commandText(role)
 	if strings.EqualFold(c.args.first("reducer"), "aggregate") {
@@ -58,7 +57,7 @@ func (c *compiler) reducing(role string) *plan.Command {
 	return c.command(role, text, "reduce")
 }
 
-// commandText gives -mapper, -combiner or -reducer, or else the class that a property names.
+// commandText returns the value of -mapper, -combiner or -reducer, or else the class that a property names.
 func (c *compiler) commandText(role string) string {
 	text := c.args.first(role)
 	if c.args.has(role) && len(splitWords(text)) == 0 {
@@ -67,7 +66,7 @@ func (c *compiler) commandText(role string) string {
 	return cmp.Or(text, c.word("mapred."+role+".class"))
 }
 
-func (c *compiler) selection(side builtin.Side, property string) *plan.Command {
+func (c *compiler) selection(side builtin.Input, property string) *plan.Command {
 	command, err := builtin.Select(side, c.Get("mapreduce.fieldsel.data.field.separator", "\t"), c.Get(property, "0-:"))
 	if err != nil {
 		c.refuse("%s: %w", fieldSelection, err)
@@ -75,9 +74,9 @@ func (c *compiler) selection(side builtin.Side, property string) *plan.Command {
 	return command
 }
 
-// command makes a process of text. Its side, "map" or "reduce", picks the properties.
+// command compiles the text of a command. The side, "map" or "reduce", selects which properties apply.
 func (c *compiler) command(role, text, side string) *plan.Command {
-	if javaClass.MatchString(text) && !isBesideTasks(text, c.files()) {
+	if javaClass.MatchString(text) && !isShippedProgram(text, c.files()) {
 		c.refuseClass("-"+role, text, "a command")
 	}
 	command := &plan.Command{
@@ -114,8 +113,8 @@ func (c *compiler) framing(property string) plan.Framing {
 	return plan.Framing{Kind: plan.KeyValueLines, Separator: c.Get(property+".field.separator", "\t")}
 }
 
-// isBesideTasks reports whether a program's name belongs to a file in every task's folder.
-func isBesideTasks(name string, files []shipped) bool {
+// isShippedProgram reports whether a program's name is that of a file that will be in every task's folder.
+func isShippedProgram(name string, files []shipped) bool {
 	info, err := os.Stat(name)
 	return err == nil && !info.IsDir() || slices.ContainsFunc(files, func(file shipped) bool { return file.name() == name })
 }
@@ -135,8 +134,8 @@ func (c *compiler) withoutShippedFolder(text string) string {
 	return text
 }
 
-// splitWords cuts a command as Streaming does. Only a space separates, nothing is escaped, and a
-// quote both groups and ends the word before it.
+// splitWords splits a command as Streaming does: only a space separates words, nothing can be escaped, and a quote
+// both groups words and ends the word before it.
 func splitWords(text string) []string {
 	var words []string
 	for text != "" {
@@ -151,7 +150,8 @@ func splitWords(text string) []string {
 		if end > 0 {
 			words = append(words, text[:end])
 		}
-		if text = text[end:]; len(ends) == 1 {
+		text = text[end:]
+		if len(ends) == 1 {
 			text = strings.TrimPrefix(text, ends)
 		}
 		text = strings.TrimLeft(text, " ")

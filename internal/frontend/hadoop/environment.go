@@ -18,8 +18,8 @@ var (
 	secretName    = regexp.MustCompile(`(?i)secret|password|token|credential|\.key$|account\.key`)
 )
 
-// environment gives commands every property as a variable, and then what the user set outright.
-// The secrets of the site and of file systems are left out, because a plan travels and is stored.
+// environment returns every property as a variable, overlaid with the variables that the user set explicitly.
+// Secrets from site files and file system settings are omitted, because the plan is sent and stored.
 func (c *compiler) environment(job *plan.Job) plan.Environment {
 	properties := c.impliedProperties(job)
 	c.Imply(maps.Clone(properties))
@@ -31,30 +31,30 @@ func (c *compiler) environment(job *plan.Job) plan.Environment {
 	delete(properties, "mapreduce.job.maps") // The engine sets it to the real number.
 	values := c.asVariables(properties)
 	values["HADOOP_ROOT_LOGGER"] = ""
-	maps.Copy(values, c.outrightVariables())
+	maps.Copy(values, c.explicitVariables())
 	delete(values, "TMPDIR") // Each task has its own, whatever -cmdenv says.
 	return plan.Environment{Values: values, Inherit: true}
 }
 
-// requestedVariables are those that come from the command line, not from defaults or the site.
+// requestedVariables returns the variables that come from the command line, and not from defaults or site files.
 func (c *compiler) requestedVariables() map[string]string {
 	properties := map[string]string{}
 	for _, name := range c.Names() {
-		if !c.FromSite(name) && !hadoopsOwn.MatchString(name) {
+		if !c.FromSite(name) && !hadoopProperty.MatchString(name) {
 			properties[name] = c.Get(name, "")
 		}
 	}
 	values := c.asVariables(properties)
-	maps.Copy(values, c.outrightVariables())
+	maps.Copy(values, c.explicitVariables())
 	return values
 }
 
-var hadoopsOwn = regexp.MustCompile(`^(mapred|mapreduce|stream|yarn|fs|dfs|io|textinputformat|num\.key)\.|^tmp(files|archives)$`)
+var hadoopProperty = regexp.MustCompile(`^(mapred|mapreduce|stream|yarn|fs|dfs|io|textinputformat|num\.key)\.|^tmp(files|archives)$`)
 
 func (c *compiler) asVariables(properties map[string]string) map[string]string {
 	limit := int(c.integer("stream.jobconf.truncate.limit", -1))
 	values := make(map[string]string, len(properties))
-	for _, name := range slices.Sorted(maps.Keys(properties)) { // Two names may make one variable.
+	for _, name := range slices.Sorted(maps.Keys(properties)) { // Sorted, since two names may map to one variable.
 		value := properties[name]
 		if limit >= 0 && limit < utf8.RuneCountInString(value) {
 			value = string([]rune(value)[:limit])
@@ -66,7 +66,7 @@ func (c *compiler) asVariables(properties map[string]string) map[string]string {
 	return values
 }
 
-// impliedProperties are those that Hadoop sets or defaults, as far as they mean something here.
+// impliedProperties returns the properties that Hadoop would set or default, where they are meaningful in Sluice.
 func (c *compiler) impliedProperties(job *plan.Job) map[string]string {
 	var inputs []string
 	for _, input := range job.Stages[0].Sources[0].Inputs {
@@ -103,11 +103,11 @@ func (c *compiler) impliedProperties(job *plan.Job) map[string]string {
 	return properties
 }
 
-// longestInputList keeps a job with thousands of inputs under Linux's bound on one variable.
+// longestInputList keeps a job with thousands of inputs under Linux's limit on the size of one variable.
 const longestInputList = 100_000
 
-// outrightVariables come from -cmdenv, and from the properties that set a task's environment.
-func (c *compiler) outrightVariables() map[string]string {
+// explicitVariables returns the variables from -cmdenv, and from the properties that set a task's environment.
+func (c *compiler) explicitVariables() map[string]string {
 	values := c.taskVariables("mapred.child.env")
 	forMaps, forReduces := c.taskVariables("mapreduce.map.env"), c.taskVariables("mapreduce.reduce.env")
 	for name, value := range forMaps {
@@ -128,7 +128,7 @@ func (c *compiler) outrightVariables() map[string]string {
 	return values
 }
 
-// taskVariables reads A=x,B=$B:y from a property, and C=z from a property with .C appended.
+// taskVariables reads variables in Hadoop's two forms: PROPERTY=A=x,B=$B:y and PROPERTY.C=z.
 func (c *compiler) taskVariables(property string) map[string]string {
 	values := map[string]string{}
 	for _, setting := range c.list(property) {

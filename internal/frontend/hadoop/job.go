@@ -1,8 +1,8 @@
-// Package hadoop makes Sluice stand in for Hadoop Streaming. It compiles Streaming's options and
-// properties to a plan, in which each of Hadoop's habits is a plain value, and reports on the job
-// as Hadoop's client does. test/conformance/SEMANTICS.md states the rules.
+// Package hadoop compiles Hadoop Streaming's options and properties to a plan. Each Hadoop behaviour, such as its
+// hash function, becomes an ordinary value in the plan, so the engine has no Hadoop mode.
+// test/conformance/SEMANTICS.md states the rules.
 //
-// Call ParseArgs, then Compile; then Bundle, run and Close the Job under a Reporter, or print its JobFile.
+// Call ParseArgs, then Compile. Then either call Bundle and run the plan, or print the equivalent JobFile.
 package hadoop
 
 import (
@@ -17,7 +17,7 @@ import (
 // A Job is a compiled command line.
 type Job struct {
 	Plan *plan.Job
-	// Warnings name the settings that will not do what they do on Hadoop.
+	// Warnings describe the settings that behave differently than on Hadoop.
 	Warnings []string
 	// Properties are the site's, with -conf and -D applied. They say how to reach HDFS.
 	Properties *hadoopconf.Config
@@ -35,7 +35,7 @@ type compiler struct {
 	args Args
 }
 
-// Compile makes a Job of a command line. It reads the files of properties, and no others.
+// Compile compiles a command line. The only files that it reads are Hadoop's configuration files.
 func Compile(args Args) (*Job, error) {
 	if !args.has("input") || args.first("output") == "" {
 		return nil, errors.New("-input and -output are both required")
@@ -50,9 +50,9 @@ func Compile(args Args) (*Job, error) {
 	}
 	c := &compiler{settings: settings{Config: properties}, args: args}
 	c.applyOptions()
-	c.vet()
+	c.checkProperties()
 	job := &Job{Plan: c.plan(folder), files: c.files(), archives: c.archives(), variables: c.requestedVariables()}
-	c.vetStorage(job)
+	c.checkS3Properties(job)
 	if job.Plan.Output.NewFiles, err = properties.FileSettings(); err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (a Args) generic() hadoopconf.Generic {
 	}
 }
 
-// applyOptions sets the properties that Streaming's options stand for.
+// applyOptions sets the properties that Streaming's options are shorthand for.
 func (c *compiler) applyOptions() {
 	for option, properties := range map[string][]string{
 		"numReduceTasks": {reducesProperty},
@@ -116,7 +116,7 @@ func (c *compiler) plan(folder string) *plan.Job {
 	return job
 }
 
-// commands lists the job's mapper, combiner and reducer, where it has them.
+// commands returns those of the job's mapper, combiner and reducer that exist.
 func (j *Job) commands() []*plan.Command {
 	stage := j.Plan.Stages[0]
 	commands := []*plan.Command{stage.Sources[0].Mapper}

@@ -11,8 +11,8 @@ import (
 // keySpec matches F[.C][nr][,F[.C][nr]].
 var keySpec = regexp.MustCompile(`^(\d{1,9})(?:\.(\d{1,9}))?([nr]*)(?:,(\d{1,9})(?:\.(\d{1,9}))?([nr]*))?$`)
 
-// keySpecs reads the options of the key-field comparator or partitioner. They look like sort's,
-// but any word other than -n, -r, -nr and -k is ignored.
+// keySpecs parses the options of KeyFieldBasedComparator or KeyFieldBasedPartitioner. They resemble sort's, but
+// any word other than -n, -r, -nr and -k is ignored.
 func (s *settings) keySpecs(property string) []plan.SortKey {
 	options := s.Get(property, "")
 	if options == "" {
@@ -63,7 +63,7 @@ func withFlags(key plan.SortKey, flags string) plan.SortKey {
 	return key
 }
 
-// digits reads a number that keySpec matched. One that was left out is 0.
+// digits converts a number that keySpec matched. An omitted one is 0.
 func digits(text string) int {
 	n, _ := strconv.Atoi(text)
 	return n

@@ -11,11 +11,11 @@ import (
 const (
 	defaultAttempts = 4
 	defaultTimeout  = 10 * time.Minute
-	// longestTimeout is where the huge values that people write for "never" start to mean it.
+	// A timeout above longestTimeout means none, since people write huge values for "never".
 	longestTimeout = 365 * 24 * time.Hour
 )
 
-// attempts serves maps and reduces alike, so it is the larger of what is asked for each.
+// attempts returns the larger of the map and reduce limits, since a plan has one for both.
 func (c *compiler) attempts() int {
 	asked := max(c.integer("mapreduce.map.maxattempts", 0), c.integer("mapreduce.reduce.maxattempts", 0))
 	return int(cmp.Or(max(0, asked), defaultAttempts))
@@ -29,7 +29,7 @@ func (c *compiler) timeout() time.Duration {
 	return time.Duration(milliseconds) * time.Millisecond
 }
 
-// priority counts from NORMAL, so that such a job ranks with one that names no priority.
+// priority maps NORMAL to 0, the priority of a job that sets none.
 func (c *compiler) priority() int {
 	const property = "mapreduce.job.priority"
 	levels := []string{"VERY_LOW", "LOW", "NORMAL", "HIGH", "VERY_HIGH"}
@@ -47,7 +47,8 @@ func (c *compiler) priority() int {
 	return priority
 }
 
-// maxRunning serves maps and reduces alike. It is the smaller limit, which may be guarding a database.
+// maxRunning returns the smaller of the map and reduce limits, since a plan has one for both and the limit may be
+// protecting a database.
 func (c *compiler) maxRunning() int {
 	maps, reduces := max(0, c.integer("mapreduce.job.running.map.limit", 0)), max(0, c.integer("mapreduce.job.running.reduce.limit", 0))
 	return int(min(cmp.Or(maps, reduces), cmp.Or(reduces, maps)))

@@ -9,7 +9,7 @@ import (
 	"sluice/internal/storage/hadoopconf"
 )
 
-// settings reads typed properties. It keeps the first refusal, so that those who read need not stop.
+// settings reads typed properties. It records the first error, so that callers need not check each read.
 type settings struct {
 	*hadoopconf.Config
 	err      error
@@ -28,7 +28,7 @@ func (s *settings) warn(format string, args ...any) {
 	}
 }
 
-// word reads a property in which the space around the value means nothing, such as a class.
+// word reads a property and trims the space around its value.
 func (s *settings) word(name string) string { return strings.TrimSpace(s.Get(name, "")) }
 
 func (s *settings) integer(name string, fallback int64) int64 {
@@ -59,15 +59,15 @@ func (s *settings) size(name string, fallback int64) int64 {
 	return s.integer(name, fallback)
 }
 
-// share reads a number above 0 and up to 1. It is 0 if unset.
-func (s *settings) share(name string) float64 {
+// fraction reads a number above 0 and at most 1. It returns 0 if the property is unset.
+func (s *settings) fraction(name string) float64 {
 	text := s.word(name)
 	if text == "" {
 		return 0
 	}
-	share, err := strconv.ParseFloat(strings.TrimRight(text, "fF"), 64)
-	if err == nil && share > 0 && share <= 1 {
-		return share
+	fraction, err := strconv.ParseFloat(strings.TrimRight(text, "fF"), 64)
+	if err == nil && fraction > 0 && fraction <= 1 {
+		return fraction
 	}
 	s.refuse("%s must be above 0 and at most 1, not %q", name, text)
 	return 0
@@ -86,7 +86,7 @@ func (s *settings) boolean(name string, fallback bool) bool {
 	return fallback
 }
 
-// list reads the values between a property's commas.
+// list reads a comma-separated property.
 func (s *settings) list(name string) []string { return commaList(s.Get(name, "")) }
 
 func commaList(text string) []string {

@@ -13,10 +13,10 @@ import (
 	"sluice/pipes"
 )
 
-// A shipped file or archive has a URL, an absolute path, or one that starts at the caller's folder.
+// A shipped is a file or archive to ship. Its path is a URL, absolute, or relative to the current directory.
 type shipped struct{ path, alias string }
 
-// name is what tasks find it under.
+// name returns the file's name in a task's folder.
 func (s shipped) name() string { return cmp.Or(s.alias, filepath.Base(s.path)) }
 
 func (s shipped) isRemote() bool {
@@ -36,8 +36,8 @@ func (c *compiler) archives() []shipped {
 	return c.shippedBy("archives", "tmparchives", "cacheArchive", "mapreduce.job.cache.archives")
 }
 
-// shippedBy reads lists of URI#alias. Without a scheme, those of the generic option and its
-// property are local, and those of the older option and its property are on the default file system.
+// shippedBy reads comma-separated lists of URI#alias. A URI without a scheme is local in option and property, but
+// on the default file system in olderOption and olderProperty.
 func (c *compiler) shippedBy(option, property, olderOption, olderProperty string) []shipped {
 	var all []shipped
 	for _, uri := range slices.Concat(commaList(c.args.first(option)), c.list(property)) {
@@ -62,7 +62,7 @@ func (c *compiler) shipped(written, alias string) shipped {
 	return shipped{filepath.Clean(path), alias}
 }
 
-// unescaped undoes a URI's percent escapes. Text with a stray percent sign is a plain path.
+// unescaped decodes a URI's percent escapes. Text with an invalid escape is taken as a plain path.
 func unescaped(text string) string {
 	if plain, err := url.PathUnescape(text); err == nil {
 		return plain
@@ -70,8 +70,8 @@ func unescaped(text string) string {
 	return text
 }
 
-// data lists the job's output and its input patterns.
-func (j *Job) data() []string {
+// dataPaths lists the job's output and its input patterns.
+func (j *Job) dataPaths() []string {
 	locations := []string{j.Plan.Output.Location}
 	for _, input := range j.Plan.Stages[0].Sources[0].Inputs {
 		locations = append(locations, hadoopconf.Join(input.Base, input.Pattern))
@@ -82,11 +82,11 @@ func (j *Job) data() []string {
 // A Downloader copies a remote file or folder to the local disk, and returns its path there.
 type Downloader func(location string) (path string, err error)
 
-// Bundle collects what the job ships and names it in the plan, or gives nil if that is nothing.
-// A file in the caller's folder that a command names goes too, since Hadoop's local mode runs
-// commands there. The secretFiles never do. The bundle can be read until the job is closed.
+// Bundle collects the files that the job ships and records their hash in the plan. It returns nil if there are
+// none. A file in the current directory that a command names is shipped too, since Hadoop's local mode runs
+// commands there. The secretFiles are never shipped implicitly.
 func (j *Job) Bundle(secretFiles []string, download Downloader) (files *ship.Bundle, err error) {
-	spec := ship.Spec{Folder: j.Plan.Folder, Data: j.data(), SecretFiles: secretFiles}
+	spec := ship.Spec{Folder: j.Plan.Folder, Data: j.dataPaths(), SecretFiles: secretFiles}
 	if spec.Files, err = entries(download, j.files); err != nil {
 		return nil, err
 	}
@@ -98,7 +98,8 @@ func (j *Job) Bundle(secretFiles []string, download Downloader) (files *ship.Bun
 			spec.Commands = append(spec.Commands, pipes.Command{Argv: command.Argv})
 		}
 	}
-	if files, err = ship.Collect(spec); files != nil {
+	files, err = ship.Collect(spec)
+	if files != nil {
 		j.Plan.Bundle = files.Hash()
 	}
 	return files, err

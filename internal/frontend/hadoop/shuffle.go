@@ -21,7 +21,7 @@ const (
 	textComparator        = "org.apache.hadoop.io.Text$Comparator"
 )
 
-// shuffle is nil for a map-only job.
+// shuffle returns nil for a map-only job.
 func (c *compiler) shuffle() *plan.Shuffle {
 	reducers := c.integer(reducesProperty, 1)
 	if reducers < 0 || reducers > plan.MaxReducers {
@@ -38,7 +38,7 @@ func (c *compiler) shuffle() *plan.Shuffle {
 		Combiner:    c.reducing("combiner"),
 		Reducer:     c.reducing("reducer"),
 		SortBuffer:  min(max(0, c.integer("mapreduce.task.io.sort.mb", 0)), largestSortMiB) << 20,
-		SpillAt:     c.share("mapreduce.map.sort.spill.percent"),
+		SpillAt:     c.fraction("mapreduce.map.sort.spill.percent"),
 	}
 	if fanIn := c.integer("mapreduce.task.io.sort.factor", 0); fanIn > 1 {
 		shuffle.FanIn = int(fanIn)
@@ -47,7 +47,7 @@ func (c *compiler) shuffle() *plan.Shuffle {
 	return shuffle
 }
 
-// largestSortMiB is the most that Hadoop takes.
+// largestSortMiB is the largest sort buffer that Hadoop accepts.
 const largestSortMiB = 2047
 
 func (c *compiler) partitioner(reducers int64) plan.Partitioner {

@@ -35,7 +35,7 @@ func (c *compiler) outputCodec() plan.Codec {
 	return codec
 }
 
-// codecOf gives no codec for a class that has no counterpart.
+// codecOf returns "" for an unsupported class.
 func codecOf(class string) plan.Codec {
 	name, ours := strings.CutPrefix(class, codecPackage)
 	if !ours {
@@ -47,15 +47,15 @@ func codecOf(class string) plan.Codec {
 	}[name]
 }
 
-// foreignSuffixes are those of the codecs that sites often add, by their classes' short names.
+// foreignSuffixes maps the short class names of common third-party codecs to their file suffixes.
 var foreignSuffixes = map[string]plan.Codec{
 	"LzopCodec": ".lzo", "LzoCodec": ".lzo_deflate", "BrotliCodec": ".br", "FourMcCodec": ".4mc", "FourMzCodec": ".4mz",
 	"XZCodec": plan.XZ, "SplittableGzipCodec": plan.Gzip,
 }
 
-// inputCodecs refuses a codec that has no counterpart, since its files would be read as text. One that
-// the site lists may well go unused; where its suffix is known it joins the others, so that only a job
-// that meets such a file fails.
+// inputCodecs returns the codecs that input may use. It rejects an unsupported codec, whose files would otherwise
+// be read as text. A codec from the site's files may well be unused, so if its suffix is known it is listed
+// anyway, and only a job that meets such a file fails.
 func (c *compiler) inputCodecs() []plan.Codec {
 	const property = "io.compression.codecs"
 	codecs := []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zlib, plan.Zstd, plan.Snappy, plan.LZ4}

@@ -25,10 +25,10 @@ const (
 	readerProperty    = "stream.recordreader.class"
 	localBlockSize    = 32 << 20
 	hdfsBlockSize     = 128 << 20
-	// splitSlack is how much longer than the others a file's last split may be.
-	splitSlack = 0.1
-	// combinedSlack keeps together the end of a file that is short of two whole splits.
-	combinedSlack = 1 - 1e-12
+	// splitSlop is the fraction by which a file's last split may exceed the others, as in FileInputFormat.
+	splitSlop = 0.1
+	// combinedSlop keeps the end of a file in one split if it is shorter than two full splits.
+	combinedSlop = 1 - 1e-12
 )
 
 func (c *compiler) source() plan.Source {
@@ -41,7 +41,7 @@ func (c *compiler) source() plan.Source {
 		Mapper:    c.mapper(class),
 	}
 	if m := source.Mapper; m != nil && m.Stdin.Kind == plan.Lines && source.Format.Pairing == plan.KeyIsOffset {
-		source.Format.Pairing = plan.Unpaired // Nobody reads the offsets, so blocks of lines can pass whole.
+		source.Format.Pairing = plan.Unpaired // The mapper ignores the offsets, so whole blocks of lines can be passed to it.
 	}
 	return source
 }
@@ -62,7 +62,7 @@ func (c *compiler) inputs() []plan.Input {
 	return inputs
 }
 
-// splitOutsideBraces cuts at the commas that are not part of a glob's {a,b}.
+// splitOutsideBraces splits text at the commas that are not inside a glob's {a,b}.
 func splitOutsideBraces(text string) []string {
 	var pieces []string
 	depth, start := 0, 0
@@ -100,7 +100,7 @@ func (c *compiler) applyReaderOption() {
 	}
 }
 
-// inputFormat gives the full name of the class that would read the input.
+// inputFormat returns the full name of the InputFormat class.
 func (c *compiler) inputFormat() string {
 	class := c.args.first("inputformat")
 	switch class {
@@ -162,7 +162,7 @@ func (c *compiler) spans() plan.Format {
 	return plan.Format{Kind: plan.SpansFormat, SpanBegin: begin, SpanEnd: end, OnlyUTF8Mark: true, Pairing: plan.KeyIsRecord}
 }
 
-// splitting always cuts as Hadoop would: any mapper can tell, if only by counting its lines.
+// splitting reproduces Hadoop's splits exactly, because a mapper's output can depend on them.
 func (c *compiler) splitting(class string, blockSize int64) plan.Splitting {
 	switch class {
 	case nLineInput:
@@ -173,20 +173,20 @@ func (c *compiler) splitting(class string, blockSize int64) plan.Splitting {
 		return plan.Splitting{Lines: int(lines), InclusiveEnd: true, LargestFirst: true}
 	case combineInput:
 		size := cmp.Or(max(0, c.integer("mapreduce.input.fileinputformat.split.maxsize", 0)), math.MaxInt64)
-		return plan.Splitting{Size: size, Slop: combinedSlack, Pack: true, InclusiveEnd: true, LargestFirst: true}
+		return plan.Splitting{Size: size, Slop: combinedSlop, Pack: true, InclusiveEnd: true, LargestFirst: true}
 	}
 	minSize := max(1, c.integer("mapreduce.input.fileinputformat.split.minsize", 1))
 	return plan.Splitting{
 		Size:         max(minSize, blockSize),
 		TargetTasks:  c.wantedMaps(),
 		MinSize:      minSize,
-		Slop:         splitSlack,
+		Slop:         splitSlop,
 		InclusiveEnd: true,
 		LargestFirst: true,
 	}
 }
 
-// blockSize is that of the first input's file system.
+// blockSize returns the block size of the first input's file system.
 func (c *compiler) blockSize(inputs []plan.Input) int64 {
 	switch scheme, _, _ := strings.Cut(hadoopconf.Join(inputs[0].Base, inputs[0].Pattern), "://"); scheme {
 	case "hdfs":
@@ -197,7 +197,7 @@ func (c *compiler) blockSize(inputs []plan.Input) int64 {
 	return c.integer("fs.local.block.size", localBlockSize)
 }
 
-// wantedMaps is 1 in Hadoop's local mode, whatever the job asks for.
+// wantedMaps returns the requested number of maps. In Hadoop's local mode it is always 1.
 func (c *compiler) wantedMaps() int {
 	const property = "mapreduce.job.maps"
 	if c.word("mapreduce.framework.name") == "yarn" {

@@ -1,5 +1,7 @@
-// Package jobfile turns a job file into a plan and the files that it ships. Package conf has
-// checked the text; this one settles what depends on the disk or on the engine's own parsers.
+// Package jobfile compiles a job file to a plan and a bundle of shipped files. Package conf has already checked
+// the text; this package resolves paths and templates, and checks what needs the disk or the engine's own parsers.
+//
+// Compile makes the plan of one run. CompileUnbound leaves the dates open, for a schedule or a backfill.
 package jobfile
 
 import (
@@ -14,7 +16,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// Overrides replace a job file's settings for one run. Their paths start at the caller's folder.
+// Overrides are the command-line flags that replace a job file's settings for one run. Their paths are relative to
+// the current directory.
 type Overrides struct {
 	Input []string
 	// Output may be Stdout.
@@ -24,23 +27,22 @@ type Overrides struct {
 	Set []string
 	// At is the run's time, as a user wrote it. Empty is now.
 	At string
-	// Resume carries on from the last run for the output.
+	// Resume continues from the checkpoint of the last run for the same output.
 	Resume bool
-	// SecretFiles hold the cluster's token or keys. No folder or glob ships them.
+	// SecretFiles hold the cluster's token or keys. They are never shipped as part of a folder or glob.
 	SecretFiles []string
 }
 
-// Stdout is the Output of a run whose result is printed. It leaves the plan's output for the
-// caller to set, and turns compression and output folders off.
+// Stdout is the Output of a run whose result is printed. The caller must set the plan's output location.
+// Compression and output folders are turned off.
 const Stdout = "-"
 
-// Compile compiles a job file for one run. The bundle is nil if nothing is shipped. Every error is
-// fault.Refused.
+// Compile compiles a job file for one run. The bundle is nil if nothing is shipped. Every error is fault.Refused.
 func Compile(path string, overrides Overrides) (*plan.Job, *ship.Bundle, error) {
 	return refusing(compile(path, overrides, true))
 }
 
-// CompileUnbound is File for many runs: the plan's dates are left for template.Bind.
+// CompileUnbound is Compile for many runs: it leaves the plan's dates for template.Bind to fill in.
 func CompileUnbound(path string, overrides Overrides) (*plan.Job, *ship.Bundle, error) {
 	return refusing(compile(path, overrides, false))
 }
@@ -54,18 +56,18 @@ func refusing(job *plan.Job, files *ship.Bundle, err error) (*plan.Job, *ship.Bu
 	return job, files, nil
 }
 
-// A compiler holds what every part of one job's compilation needs.
+// A compiler holds the state of one compilation.
 type compiler struct {
 	job       *conf.Job
 	overrides Overrides
-	// folder is the job file's.
+	// folder contains the job file.
 	folder string
 	params *template.Params
 	zone   *time.Location
-	// at is the run's time, or zero where the dates stay open.
+	// at is the run's time, or zero if the dates stay unbound.
 	at         time.Time
 	datedFiles bool
-	// required are the files to ship for the requirements.
+	// required lists the files that the requirements file needs shipped.
 	required []ship.Entry
 }
 
@@ -89,7 +91,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *ship.Bund
 	if err != nil {
 		return nil, nil, err
 	}
-	fitQuotes(job, files)
+	setQuoteRules(job, files)
 	if err := c.refuseUnpassedVariables(job, files); err != nil {
 		return nil, nil, err
 	}
@@ -97,7 +99,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *ship.Bund
 	if err := c.describeShipped(job, files); err != nil {
 		return nil, nil, err
 	}
-	markSteady(job)
+	markLoopInvariant(job)
 	addSamplers(job)
 	job.Expect = c.conditions(job, files)
 	if job.Unobserved && (job.Incremental || job.Resume) {
@@ -112,7 +114,10 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *ship.Bund
 	if err != nil {
 		return nil, nil, err
 	}
-	return job, files, cmp.Or(c.checkSetIsUsed(), c.refuseInputInOutput(job))
+	if err := c.params.CheckUsed(); err != nil { // Only now has every template been expanded.
+		return nil, nil, fmt.Errorf("--set: %w", err)
+	}
+	return job, files, c.refuseInputInOutput(job)
 }
 
 func (c *compiler) plan() (*plan.Job, error) {
@@ -148,14 +153,10 @@ func (c *compiler) plan() (*plan.Job, error) {
 }
 
 func (c *compiler) output() (output plan.Output, err error) {
-	switch ifExists := cmp.Or(c.overrides.IfExists, c.job.IfExists); ifExists {
-	case "fail":
-		output.IfExists = plan.Fail
-	case "skip":
-		output.IfExists = plan.Skip
-	case "replace":
-		output.IfExists = plan.Replace
-	default:
+	var known bool
+	ifExists := cmp.Or(c.overrides.IfExists, c.job.IfExists)
+	output.IfExists, known = map[string]plan.IfExists{"fail": plan.Fail, "skip": plan.Skip, "replace": plan.Replace}[ifExists]
+	if !known {
 		return output, fmt.Errorf("--if-exists must be fail, skip or replace, not %q", ifExists)
 	}
 	output.Location, err = c.outputLocation()

@@ -93,7 +93,7 @@ func TestParentOfALinkedFolder(t *testing.T) {
 	}
 }
 
-func TestPackingYieldsToInputFileVariables(t *testing.T) {
+func TestInputFileVariablesTurnPackingOff(t *testing.T) {
 	for settings, want := range map[string]bool{
 		"mapper = 'sh plain.sh'":                      true,
 		"mapper = 'sh named.sh'":                      false,

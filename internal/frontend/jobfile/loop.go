@@ -2,7 +2,6 @@ package jobfile
 
 import (
 	"slices"
-	"strings"
 
 	"sluice/conf"
 	"sluice/internal/plan"
@@ -17,10 +16,10 @@ func repeat(r *conf.Repeat) *plan.Repeat {
 
 // markSteady marks the sources in loops whose map output no round can change, unless their commands
 // turn out to look at the round.
-func markSteady(job *plan.Job) {
+func markLoopInvariant(job *plan.Job) {
 	for i := range job.Stages {
 		stage, loop := &job.Stages[i], job.LoopOf(i)
-		if loop == nil || stage.Shuffle == nil || stage.Shuffle.Total != nil { // Each round has its own bounds.
+		if loop == nil || stage.Shuffle == nil || stage.Shuffle.Total != nil { // A total order has new bounds in each round.
 			continue
 		}
 		sidesChange := slices.ContainsFunc(stage.Sides, func(side plan.Side) bool { return loop.VariesByRound(side.Inputs, side.Feedback) })
@@ -30,8 +29,4 @@ func markSteady(job *plan.Job) {
 			source.LoopInvariant = !loop.VariesByRound(source.Inputs, source.Feedback) && !seesSides
 		}
 	}
-}
-
-func mentions(text string, words []string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }

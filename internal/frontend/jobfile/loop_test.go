@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestSteadySources(t *testing.T) {
+func TestLoopInvariantSources(t *testing.T) {
 	const loop = places + "reducer = 'python3 reduce.py'\nrepeat.max = 2\n"
 	const sources = "\n[[source]]\n[[source]]\ninput = 'links'\n"
 	for settings, want := range map[string]bool{

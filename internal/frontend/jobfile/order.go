@@ -11,8 +11,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// order compiles a step's sort. It is exactly that of sort -s where one reducer sees every line, or
-// a total order has no reducer to serve. Otherwise it must keep the lines of a key together.
+// order compiles a step's sort. If one reducer sees every line, or a total order has no reducer command, the order
+// is exactly that of sort -s. Otherwise it must also keep the lines of each key together.
 func order(step *conf.Step) (plan.Order, error) {
 	wholeKey := plan.SortKey{Range: plan.Range{StartField: 1, EndField: step.KeyFields}}
 	keys, err := []plan.SortKey{wholeKey}, error(nil)
@@ -21,15 +21,15 @@ func order(step *conf.Step) (plan.Order, error) {
 			return plan.Order{}, step.Errorf("sort", "sort: %w", err)
 		}
 	}
-	required := foldsKeys(step) || step.Reducers != 1 && !step.TotalOrder
+	required := aggregates(step) || step.Reducers != 1 && !step.TotalOrder
 	switch grouped, ok := grouping(keys, wholeKey); {
 	case required && !ok:
-		return plan.Order{}, refuseScatter(step)
+		return plan.Order{}, refuseUngroupedSort(step)
 	case required, ok && step.TotalOrder && step.Reducer != nil:
 		keys = grouped
 	}
 	if builtinOf(step.Reducer) == plan.Distinct || builtinOf(step.Combiner) == plan.Distinct {
-		keys = append(keys, plan.SortKey{Range: plan.Range{StartField: 1}}) // Equal lines must be neighbours.
+		keys = append(keys, plan.SortKey{Range: plan.Range{StartField: 1}}) // Equal lines must be adjacent.
 	}
 	if slices.Equal(keys, []plan.SortKey{wholeKey}) {
 		return plan.Order{}, nil
@@ -37,26 +37,27 @@ func order(step *conf.Step) (plan.Order, error) {
 	return plan.Order{Keys: keys, Separator: step.Separator}, nil
 }
 
-// foldsKeys reports whether the step has a built-in that makes one line of each key's.
-func foldsKeys(step *conf.Step) bool {
+// aggregates reports whether the step has a built-in that reduces each key's lines to one.
+func aggregates(step *conf.Step) bool {
 	return slices.ContainsFunc([]*conf.Command{step.Reducer, step.Combiner}, func(c *conf.Command) bool {
 		return builtinOf(c) != "" && builtinOf(c) != plan.Distinct
 	})
 }
 
-func refuseScatter(step *conf.Step) error {
+func refuseUngroupedSort(step *conf.Step) error {
 	fix := strings.TrimSpace(fmt.Sprintf("-k1,%d %s", step.KeyFields, step.Sort))
 	other := "or set reducers = 1 or total_order = true to order them all"
-	if foldsKeys(step) {
+	if aggregates(step) {
 		other = "or sort the built-in's result in a later [[step]]"
 	}
 	return step.Errorf("sort", "sort = %q does not start with the whole key, so it would scatter a key's lines; "+
 		"write sort = %q to order the lines within each key, %s", step.Sort, fix, other)
 }
 
-// undivided is how many of a total order's first ranges choose the reducer: those that read the
-// key alone if they cover it, so that its lines meet, and otherwise all.
-func undivided(keys []plan.SortKey, fields int) int {
+// partitionKeyCount returns how many leading sort keys of a total order decide the partition. If the leading ones
+// lie within the record's key and cover all of it, only those count, so that a key's lines reach one reducer.
+// Otherwise all count.
+func partitionKeyCount(keys []plan.SortKey, fields int) int {
 	n := slices.IndexFunc(keys, func(key plan.SortKey) bool {
 		return key.StartField > fields || key.EndField == 0 || key.EndField > fields || key.EndChar > 0
 	})
@@ -69,11 +70,11 @@ func undivided(keys []plan.SortKey, fields int) int {
 	return len(keys)
 }
 
-// grouping returns an order that agrees with keys and keeps each key's lines together. It reports
-// false if keys looks beyond the key before it has looked at all of it.
+// grouping returns an order that agrees with keys and keeps each key's lines together. It returns false if keys
+// compares a later field before it has compared the whole key.
 //
-// Starting with the key is not quite enough, for different keys can tie: 1 and 01 under -k1,1n, a
-// and A under -k1,1f. Later fields would then interleave their lines, so the key's bytes go between:
+// Starting with the key is not enough, because different keys can tie: 1 and 01 under -k1,1n, or a and A under
+// -k1,1f. Later fields would then interleave their lines, so a comparison of the key's bytes is inserted:
 //
 //	-k1,1n -k2,2  becomes  -k1,1n -k1,1 -k2,2
 func grouping(keys []plan.SortKey, wholeKey plan.SortKey) ([]plan.SortKey, bool) {
@@ -91,8 +92,8 @@ func grouping(keys []plan.SortKey, wholeKey plan.SortKey) ([]plan.SortKey, bool)
 	return append(head, tail...), true
 }
 
-// splitAtKeyEnd divides an order where it first reads past the key's last field. A range that
-// straddles that point, as -k1 does, is in head up to there and in tail whole.
+// splitAtKeyEnd divides an order at the first sort key that reads past the record key's last field. A sort key
+// that spans that point, such as -k1, appears truncated in head and whole in tail.
 func splitAtKeyEnd(keys []plan.SortKey, fields int) (head, tail []plan.SortKey) {
 	for i, key := range keys {
 		if key.StartChar == 1 {
@@ -105,7 +106,7 @@ func splitAtKeyEnd(keys []plan.SortKey, fields int) (head, tail []plan.SortKey) 
 		case straddles:
 			key.EndField, key.EndChar = fields, 0
 			return append(head, key), keys[i:]
-		case key.EndChar > 0: // Counting characters runs on past the end of a short field.
+		case key.EndChar > 0: // A character position can reach past the end of a short field.
 			return head, keys[i:]
 		}
 		head = append(head, key)
@@ -113,7 +114,8 @@ func splitAtKeyEnd(keys []plan.SortKey, fields int) (head, tail []plan.SortKey) 
 	return head, nil
 }
 
-// covers reports whether the ranges, together, hold each of the first fields from its start.
+// covers reports whether the sort keys together include each of the given number of leading fields, from its first
+// character.
 func covers(keys []plan.SortKey, fields int) bool {
 	firstWhole := func(key plan.SortKey) int { return key.StartField + min(key.StartChar, 1) }
 	covered := 0
@@ -125,4 +127,30 @@ func covers(keys []plan.SortKey, fields int) bool {
 		}
 	}
 	return covered >= fields
+}
+
+// sampleSuffix ends a sampler's name. A user's step or side cannot have a colon in its name, so the names never
+// clash.
+const sampleSuffix = ":sample"
+
+// addSamplers inserts, before each stage with a total order, a stage that samples its map output.
+func addSamplers(job *plan.Job) {
+	var stages []plan.Stage
+	samplers := map[string]string{}
+	for _, stage := range job.Stages {
+		if stage.Shuffle != nil && stage.Shuffle.Total != nil {
+			name := stage.Shuffle.Total.Sample
+			samplers[stage.Name] = name
+			stages = append(stages, plan.Stage{
+				Name: name, Auxiliary: true, Samples: stage.Name, Sources: stage.Sources, Sides: stage.Sides, Env: stage.Env, Bisect: stage.Bisect,
+				StopEarly: stage.StopEarly,
+			})
+			stage.Sides = slices.Concat(stage.Sides, []plan.Side{{Name: name, Inputs: []plan.Input{{Stage: name}}}})
+		}
+		if loop := stage.Repeat; loop != nil && samplers[loop.From] != "" {
+			loop.From = samplers[loop.From]
+		}
+		stages = append(stages, stage)
+	}
+	job.Stages = stages
 }

@@ -16,8 +16,8 @@ import (
 	"sluice/internal/storage/stores"
 )
 
-// folderOf gives the absolute folder that holds a file. It follows the links on the way there, so
-// that ".." in a path means what it does to the kernel.
+// folderOf returns the absolute folder that contains a file. It resolves symbolic links, so that ".." in a
+// relative path means what it does to the kernel.
 func folderOf(file string) (string, error) {
 	folder, _ := filepath.Split(file)
 	if !filepath.IsAbs(folder) {
@@ -30,7 +30,7 @@ func folderOf(file string) (string, error) {
 	return filepath.EvalSymlinks(folder)
 }
 
-// locate splits a path, as a user wrote it, into the folder that it starts at and the rest.
+// locate splits a path, as the user wrote it, into the folder that it is relative to and the rest.
 func locate(folder, path string) (base, rest string, err error) {
 	if _, isStep := conf.StepOf(path); isStep {
 		return "", "", fmt.Errorf("%s cannot be used here; only a later step's input or side can name a step", template.Show(path))
@@ -48,7 +48,7 @@ func locate(folder, path string) (base, rest string, err error) {
 	return folder, path, nil
 }
 
-// expandAndLocate is locate for a path with templates, whose dates stay open.
+// expandAndLocate is locate for a path with templates. Dates stay unbound.
 func (c *compiler) expandAndLocate(folder, path string, kind template.Kind) (base, rest string, err error) {
 	if path, err = c.params.Expand(path, kind); err != nil {
 		return "", "", err
@@ -79,7 +79,7 @@ func (c *compiler) outputLocation() (string, error) {
 	return location, nil
 }
 
-// jobInput is what --input replaces, wherever it is read: the first step's own input.
+// jobInput returns the first step's own input. --input replaces these paths wherever the job reads them.
 func (c *compiler) jobInput() (paths []string, ok bool) {
 	sources := c.job.Steps[0].Sources
 	for _, source := range sources {
@@ -98,7 +98,7 @@ func (c *compiler) checkInputFlag() error {
 		"move one source's input to the top of the file")
 }
 
-// inputs resolves the paths under a table's key, which messages call what.
+// inputs resolves the paths that a table's key holds. Errors start with what.
 func (c *compiler) inputs(paths []string, table conf.Table, key, what string) ([]plan.Input, error) {
 	if replaced, _ := c.jobInput(); len(c.overrides.Input) > 0 && slices.Equal(paths, replaced) {
 		return fromFlag("--input", c.overrides.Input, c.patterns)
@@ -115,7 +115,7 @@ func (c *compiler) inputs(paths []string, table conf.Table, key, what string) ([
 	return inputs, nil
 }
 
-// excludes fills in the templates of a source's exclude patterns, whose dates stay open.
+// excludes expands the templates in a source's exclude patterns. Dates stay unbound.
 func (c *compiler) excludes(source *conf.Source) ([]string, error) {
 	var patterns []string
 	for _, written := range source.Exclude {
@@ -148,7 +148,7 @@ func (c *compiler) patterns(folder string, paths []string) ([]plan.Input, error)
 	return inputs, nil
 }
 
-// fromFlag resolves a flag's value from the caller's folder.
+// fromFlag resolves a flag's value relative to the current directory.
 func fromFlag[V, T any](flag string, value V, resolve func(folder string, value V) (T, error)) (resolved T, err error) {
 	here, err := folderOf("")
 	if err == nil {
@@ -160,8 +160,8 @@ func fromFlag[V, T any](flag string, value V, resolve func(folder string, value 
 	return resolved, err
 }
 
-// inputsOf gives the inputs of a job's sources, and then of its sides, that lie outside the job.
-func inputsOf(job *plan.Job) (sources, sides []plan.Input) {
+// externalInputs returns the inputs of a job's sources and sides, except those that name a stage.
+func externalInputs(job *plan.Job) (sources, sides []plan.Input) {
 	for _, stage := range job.Stages {
 		for _, source := range stage.Sources {
 			sources = append(sources, source.Inputs...)
@@ -174,10 +174,11 @@ func inputsOf(job *plan.Job) (sources, sides []plan.Input) {
 	return slices.DeleteFunc(sources, isStage), slices.DeleteFunc(sides, isStage)
 }
 
-// refuseInputInOutput catches what the paths alone show. Listing catches what a glob or a link reaches.
+// refuseInputInOutput rejects an input whose path is inside the output. The listing task catches those that get
+// there through a glob or a link.
 func (c *compiler) refuseInputInOutput(job *plan.Job) error {
 	output := job.Output.Location
-	for _, input := range slices.Concat(inputsOf(job)) {
+	for _, input := range slices.Concat(externalInputs(job)) {
 		if _, inside := storage.Within(output, storage.Absolute(input.Base, input.Pattern)+"/"); !inside || output == "" {
 			continue
 		}

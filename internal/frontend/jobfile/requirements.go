@@ -11,8 +11,8 @@ import (
 	"sluice/internal/storage"
 )
 
-// requirements names the job's requirements file in its plan, and has it shipped with each file that
-// it refers to by a relative path. They keep their places relative to each other and to the job's folder.
+// requirements records the job's requirements file in the plan, and ships it with every file that it refers to by
+// a relative path. They keep their positions relative to each other and to the job's folder.
 func (c *compiler) requirements() (*plan.Requirements, error) {
 	if c.job.Requirements == "" {
 		return nil, nil
@@ -30,7 +30,8 @@ func (c *compiler) requirements() (*plan.Requirements, error) {
 		return nil, c.job.Errorf("requirements", "requirements: %w", err)
 	}
 	inputs := slices.DeleteFunc(found.Inputs, func(input requirements.Input) bool { return filepath.IsAbs(input.Path) })
-	// dir stands for the job's folder, as deep as the farthest input needs.
+	// dir is the job's folder within the bundle's RequirementsFolder. It is nested deep enough that every ../
+	// stays inside.
 	dir, top := ".", c.folder
 	for _, input := range inputs {
 		for !filepath.IsLocal(filepath.Join(dir, input.Path)) {

@@ -18,10 +18,10 @@ import (
 	"sluice/pipes"
 )
 
-// ship collects the job's files and names them in its plan. If the job's code asks which file it
-// is reading, no task may read several.
+// ship collects the job's files and records their hash in the plan. It also turns off the packing of small files
+// into one split if the job's code asks for the name of its input file.
 func (c *compiler) ship(job *plan.Job) (*ship.Bundle, error) {
-	spec := ship.Spec{Folder: c.folder, Commands: commands(job), Data: data(job), CleanTables: true, SecretFiles: c.overrides.SecretFiles, Redact: c.withoutNotifyURL}
+	spec := ship.Spec{Folder: c.folder, Commands: commands(job), Data: dataPaths(job), CleanTables: true, SecretFiles: c.overrides.SecretFiles, Redact: c.withoutNotifyURL}
 	var err error
 	if spec.Files, err = c.entries("files", c.job.Files); err != nil {
 		return nil, err
@@ -48,8 +48,9 @@ func (c *compiler) ship(job *plan.Job) (*ship.Bundle, error) {
 	return files, c.checkSideNames(files)
 }
 
-// withoutNotifyURL blanks the secret in a job file, this job's or another's, or in an editor's copy of
-// one, since a bundle is stored. The rest stays for a command that reads its settings there.
+// withoutNotifyURL removes the secret notify URL from a job file that is being shipped, since bundles are stored.
+// It handles this job's file, other jobs' files and editors' backup copies. The rest of the file is kept, in case
+// a command reads settings from it.
 func (c *compiler) withoutNotifyURL(path string) (content []byte, changed bool) {
 	const largestJobFile = 1 << 20
 	own := c.job.Notify != nil && c.job.Notify.URL != ""
@@ -67,7 +68,7 @@ func (c *compiler) withoutNotifyURL(path string) (content []byte, changed bool) 
 	content = saved
 	if _, notify := conf.LoadNotify(path); notify != nil && notify.URL != "" {
 		if !bytes.Contains(saved, []byte(notify.URL)) {
-			return nil, true // It is spelled with escapes, or in UTF-16.
+			return nil, true // The URL is written with escapes or in UTF-16, so ship an empty file.
 		}
 		content = bytes.ReplaceAll(content, []byte(notify.URL), nil)
 	}
@@ -111,7 +112,7 @@ func (c *compiler) entry(written string) (entry ship.Entry, err error) {
 	return entry, err
 }
 
-// shipped gives the entry for a path or a glob.
+// shipped returns the entry for a path or a glob.
 func (c *compiler) shipped(written string) (ship.Entry, error) {
 	kind := template.KindOf(written)
 	path, err := c.fill(written, kind)
@@ -132,7 +133,7 @@ func commands(job *plan.Job) []pipes.Command {
 	return processes(append([]*plan.Command{job.Setup}, stageCommands(job)...)...)
 }
 
-// stageCommands are the mappers, combiners and reducers. Some may be nil.
+// stageCommands returns the mappers, combiners and reducers. Some may be nil.
 func stageCommands(job *plan.Job) (all []*plan.Command) {
 	for _, stage := range job.Stages {
 		for _, source := range stage.Sources {
@@ -145,7 +146,7 @@ func stageCommands(job *plan.Job) (all []*plan.Command) {
 	return all
 }
 
-// processes leaves out the commands that are absent or built in.
+// processes converts commands for package pipes, omitting nil ones and built-ins.
 func processes(all ...*plan.Command) (commands []pipes.Command) {
 	for _, command := range all {
 		if command != nil && command.Builtin == "" {
@@ -155,7 +156,7 @@ func processes(all ...*plan.Command) (commands []pipes.Command) {
 	return commands
 }
 
-// checkSideNames refuses a side whose folder would lie where a shipped file does.
+// checkSideNames rejects a side whose folder would have the name of a shipped file.
 func (c *compiler) checkSideNames(files *ship.Bundle) error {
 	for _, step := range c.job.Steps {
 		for _, side := range step.Sides {
@@ -167,8 +168,9 @@ func (c *compiler) checkSideNames(files *ship.Bundle) error {
 	return nil
 }
 
-// data lists the job's input and output, and what lies where a side's folder will, which must not be shipped by accident.
-func data(job *plan.Job) []string {
+// dataPaths lists the paths that must not be shipped by accident: the job's input and output, and the names of its
+// sides.
+func dataPaths(job *plan.Job) []string {
 	var paths []string
 	if job.Output.Location != "" {
 		paths = append(paths, job.Output.Location)
@@ -178,7 +180,7 @@ func data(job *plan.Job) []string {
 			paths = append(paths, side.Name)
 		}
 	}
-	inputs, _ := inputsOf(job)
+	inputs, _ := externalInputs(job)
 	for _, input := range inputs {
 		if input.Base == job.Folder {
 			paths = append(paths, input.Pattern)
@@ -193,17 +195,33 @@ func data(job *plan.Job) []string {
 }
 
 func asksForInputFile(job *plan.Job, commands []pipes.Command, files *ship.Bundle) bool {
-	// Hadoop's names start mapreduce_map_input_ or, of old, map_input_.
+	// Hadoop's variables start with mapreduce_map_input_, or map_input_ in old versions.
 	variables := []string{"SLUICE_INPUT_FILE", "map_input_file", "map_input_start", "map_input_length"}
-	var texts []string
+	texts := slices.Collect(maps.Values(job.Environment.Values))
 	for _, command := range commands {
 		texts = append(texts, command.String())
-	}
-	for _, value := range job.Environment.Values {
-		texts = append(texts, value)
 	}
 	for _, stage := range job.Stages {
 		texts = slices.AppendSeq(texts, maps.Values(stage.Env))
 	}
-	return mentions(strings.Join(texts, "\n"), variables) || files.Mentions(variables...)
+	code := strings.Join(texts, "\n")
+	return slices.ContainsFunc(variables, func(name string) bool { return strings.Contains(code, name) }) || files.Mentions(variables...)
+}
+
+// describeShipped records in the plan the hashes of the scripts that each command names, and the files that were
+// not shipped.
+func (c *compiler) describeShipped(job *plan.Job, files *ship.Bundle) error {
+	if job.Unobserved {
+		return nil
+	}
+	job.Unshipped = ship.Unshipped(ship.Spec{Folder: c.folder, Data: dataPaths(job), SecretFiles: c.overrides.SecretFiles}, files)
+	for _, command := range stageCommands(job) {
+		for _, process := range processes(command) {
+			var err error
+			if command.ScriptHashes, err = files.Hashes(process.Words()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

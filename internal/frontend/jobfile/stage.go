@@ -18,7 +18,7 @@ func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
 		if err != nil {
 			return stage, err
 		}
-		if err := c.fitTables(step, &step.Sources[i], &source); err != nil {
+		if err := c.configureTables(step, &step.Sources[i], &source); err != nil {
 			return stage, err
 		}
 		stage.Sources = append(stage.Sources, source)
@@ -41,7 +41,7 @@ func keyOf(step *conf.Step) plan.Key {
 	return plan.Key{Separator: step.Separator, Fields: step.KeyFields}
 }
 
-// sink leaves lines that are to be printed uncompressed, and with the field that would name their folder.
+// sink returns a step's Sink. Output that is to be printed is neither compressed nor divided into folders.
 func (c *compiler) sink(step *conf.Step) (sink plan.Sink) {
 	if step.DropKey {
 		sink.DropKey = new(keyOf(step))
@@ -67,7 +67,7 @@ func (c *compiler) shuffle(step *conf.Step) (*plan.Shuffle, error) {
 		shuffle.Combiner = nil // The reducer combines by itself.
 	}
 	if step.TotalOrder && step.Reducers != 1 {
-		shuffle.Total = &plan.TotalOrder{Sample: step.Name + sampleSuffix, Keys: undivided(sorting.Keys, step.KeyFields)}
+		shuffle.Total = &plan.TotalOrder{Sample: step.Name + sampleSuffix, Keys: partitionKeyCount(sorting.Keys, step.KeyFields)}
 	}
 	return shuffle, err
 }
@@ -92,24 +92,24 @@ func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 	if err != nil {
 		return plan.Source{}, err
 	}
-	outside := format(source)
-	outside.Exclude = exclude
+	external := format(source)
+	external.Exclude = exclude
 	inputs, err := c.inputs(source.Input, source.Table, "input", "input")
 	return plan.Source{
 		StageFormat: stageFormat(source), Feedback: source.Fed, SkipBadLines: source.SkipBadLines,
 		Inputs:    inputs,
 		Listing:   plan.Listing{AllowMissing: source.AllowMissing, Exclude: exclude},
-		Format:    outside,
+		Format:    external,
 		Splitting: plan.Splitting{Size: source.SplitSize, Lines: source.LinesPerTask, Pack: source.Pack},
 		Mapper:    command(source.Mapper),
 	}, err
 }
 
-// passesLines finds a mapper that is only cat or cut, which print a line for each line of a record.
+// passesLines matches a mapper that is only cat or cut. These print one line for each line of a record.
 var passesLines = regexp.MustCompile(`^\s*(cat|cut [^|\n]*)\s*$`)
 
-// fitTables tells the reading of a source's tables what becomes of their rows and headers.
-func (c *compiler) fitTables(step *conf.Step, written *conf.Source, source *plan.Source) error {
+// configureTables sets how a source's rows and headers are checked, which depends on what consumes them.
+func (c *compiler) configureTables(step *conf.Step, written *conf.Source, source *plan.Source) error {
 	format, repeats := &source.Format, source.Format.Header == plan.RepeatHeader
 	format.CheckTables = format.ByContent()
 	source.HeaderOnce = repeats && (!step.MapOnly() || !c.readsHeadersOf(step))
@@ -139,8 +139,8 @@ func (c *compiler) readsHeadersOf(step *conf.Step) bool {
 	})
 }
 
-// stageFormat reads the job's own parts byte for byte. What describes outside files, such as a
-// header, goes for parts only where the source reads nothing else.
+// stageFormat returns the format of earlier steps' parts, which are read byte for byte. Settings such as header
+// apply to them only if the source has no external input.
 func stageFormat(source *conf.Source) plan.Format {
 	readsStep := func(input string) bool {
 		_, isStep := conf.StepOf(input)

@@ -14,10 +14,11 @@ import (
 	"sluice/internal/frontend/template"
 )
 
-// errDated is fill's answer for a path that holds a date, where the dates stay open.
+// errDated is returned by fill for a path that contains a date, if the dates stay unbound.
 var errDated = errors.New("holds a date")
 
-// prepareTemplates settles what the templates stand for, and puts the parameters into the variables.
+// prepareTemplates determines the run's time and the parameters, and expands the parameters in environment
+// variables.
 func (c *compiler) prepareTemplates(bind bool) (err error) {
 	if c.zone, err = time.LoadLocation(c.job.Timezone); err == nil && bind {
 		c.at, err = c.runTime()
@@ -37,8 +38,8 @@ func (c *compiler) prepareTemplates(bind bool) (err error) {
 	return c.checkCommands()
 }
 
-// checkCommands refuses a command that holds a template. Commands are not templated, since braces are
-// awk's and Python's own, so it would look for the template's text in place of its value.
+// checkCommands rejects a command that contains a template. Templates are not expanded in commands, because awk
+// and Python use braces themselves, so the command would see the template's text instead of its value.
 func (c *compiler) checkCommands() error {
 	err := c.checkCommand(c.job.Table, "setup", c.job.Setup)
 	for _, step := range c.job.Steps {
@@ -81,17 +82,9 @@ func (c *compiler) readParams() error {
 	return nil
 }
 
-// checkSetIsUsed catches a misspelt --set, once every template has been expanded.
-func (c *compiler) checkSetIsUsed() error {
-	if err := c.params.CheckUsed(); err != nil {
-		return fmt.Errorf("--set: %w", err)
-	}
-	return nil
-}
-
 func (c *compiler) expandVariables(table conf.Table, values map[string]string) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if isForAShell(name, values[name]) {
+		if expectsShellExpansion(name, values[name]) {
 			return table.Inner("env").Errorf(name, `env.%s is not expanded by a shell; use pass_env or a template such as {{date}}, set it in the command, or write {{"$"}} for a plain $`, name)
 		}
 		if values[name], err = c.params.Expand(values[name], template.Variable); err != nil {
@@ -101,7 +94,7 @@ func (c *compiler) expandVariables(table conf.Table, values map[string]string) (
 	return nil
 }
 
-// runTime gives the time that the flag names, or the present.
+// runTime returns the time given by --at, or the current time.
 func (c *compiler) runTime() (time.Time, error) {
 	if c.overrides.At == "" {
 		return time.Now().In(c.zone), nil
@@ -113,7 +106,7 @@ func (c *compiler) runTime() (time.Time, error) {
 	return at, nil
 }
 
-// fill gives the text of a path that is needed at once, with its dates too.
+// fill expands both the parameters and the dates of a path that is needed during compilation.
 func (c *compiler) fill(path string, kind template.Kind) (string, error) {
 	expanded, err := c.params.Expand(path, kind)
 	if err != nil {

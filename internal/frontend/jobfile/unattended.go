@@ -12,13 +12,13 @@ import (
 	"sluice/internal/plan"
 )
 
-// LoadNotify gives the name and the Notify of a job whose file may well be refused.
+// LoadNotify returns the name and Notify of a job, even if the rest of its file is invalid.
 func LoadNotify(path string) (name string, to *plan.Notify) {
 	name, written := conf.LoadNotify(path)
 	return name, notify(written)
 }
 
-// CanonicalPath gives the path that tells one job file from another, however it was named.
+// CanonicalPath returns the absolute path that identifies a job file, whichever way it was named.
 func CanonicalPath(path string) (string, error) {
 	folder, err := folderOf(path)
 	return filepath.Join(folder, filepath.Base(path)), err
@@ -56,7 +56,7 @@ func (c *compiler) conditions(job *plan.Job, files *ship.Bundle) (conditions []p
 	}
 	mentioned := func(text string) bool { return strings.Contains(code, text) || files.Mentions(text) }
 	unmentioned := func(word string) bool {
-		// A name with a digit, as in http.500, is likely made from the data.
+		// A name with a digit, such as http.500, is probably built from the data.
 		return !strings.ContainsAny(word, "0123456789") && !mentioned(word)
 	}
 	for _, written := range c.job.Expect {

@@ -13,9 +13,9 @@ import (
 	"sluice/pipes"
 )
 
-// refuseUnpassedVariables catches a shell script that works in the caller's terminal, and would
-// silently get nothing for one of the caller's variables. A command's own text is guarded as it
-// runs; a script that it starts runs as it is, so it is looked at here.
+// refuseUnpassedVariables catches a shell script that reads one of the user's environment variables. It would work
+// in the user's terminal, but silently get an empty value in a task. Commands themselves are checked as they run;
+// the scripts that they start are not, so they are checked here.
 func (c *compiler) refuseUnpassedVariables(job *plan.Job, files *ship.Bundle) error {
 	var words []string
 	inline := map[string]string{}
@@ -46,9 +46,9 @@ func (c *compiler) refuseUnpassedVariables(job *plan.Job, files *ship.Bundle) er
 
 var wholeExpansion = regexp.MustCompile(`^\$([A-Z_][A-Z0-9_]*|\{[A-Z_][A-Z0-9_]*\}|\([^()]*\))$`)
 
-// isForAShell reports whether a variable's value is written as if a shell would expand it: it is
-// nothing but $OTHER or $(…), or it holds the variable's own, as "bin:$PATH" does.
-func isForAShell(name, value string) bool {
+// expectsShellExpansion reports whether a variable's value is written as if a shell would expand it: it is only
+// $OTHER or $(…), or it refers to the variable itself, as in "bin:$PATH".
+func expectsShellExpansion(name, value string) bool {
 	return wholeExpansion.MatchString(value) || slices.ContainsFunc(strings.Split(value, ":"), func(part string) bool { return part == "$"+name || part == "${"+name+"}" })
 }
 
@@ -63,7 +63,7 @@ func isGiven(job *plan.Job, name string) bool {
 		slices.ContainsFunc(job.Stages, func(stage plan.Stage) bool { return hasIt(stage.Env) })
 }
 
-// isSetByCode allows for a command that exports the variable, and for a file that a script sources.
+// isSetByCode reports whether a command or a shipped file assigns the variable.
 func isSetByCode(job *plan.Job, files *ship.Bundle, name string) bool {
 	assigns := func(command pipes.Command) bool { return strings.Contains(command.String(), name+"=") }
 	return slices.ContainsFunc(commands(job), assigns) || files.Mentions(name+"=")

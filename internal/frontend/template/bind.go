@@ -13,16 +13,16 @@ import (
 	"sluice/internal/plan"
 )
 
-// mark stands on each side of an open date.
+// mark delimits an unbound date.
 const mark = "\x00"
 
-// A part is plain text, or an open date with its text as it was written.
+// A part is either plain text, or an unbound date with its text as it was written.
 type part struct {
 	text string
 	date *date
 }
 
-// split takes an expanded text apart. Marks around anything but a date stay, as plain text.
+// split divides an expanded text into parts. Marks around anything other than a date are kept as plain text.
 func split(text string) []part {
 	var parts []part
 	for i, piece := range strings.Split(text, mark) {
@@ -30,7 +30,7 @@ func split(text string) []part {
 			parts = append(parts, part{text: piece})
 			continue
 		}
-		written, _ := url.PathUnescape(piece) // Empty if damaged, which is no date.
+		written, _ := url.PathUnescape(piece) // On error this is empty, which does not parse as a date.
 		if d, err := parseDate(written); err == nil {
 			parts = append(parts, part{written, &d})
 		} else {
@@ -40,8 +40,8 @@ func split(text string) []part {
 	return parts
 }
 
-// mapClosed changes the text around the open dates.
-func mapClosed(text string, change func(string) string) string {
+// mapPlainText applies change to the text between the unbound dates.
+func mapPlainText(text string, change func(string) string) string {
 	pieces := strings.Split(text, mark)
 	for i := 0; i < len(pieces); i += 2 {
 		pieces[i] = change(pieces[i])
@@ -49,7 +49,7 @@ func mapClosed(text string, change func(string) string) string {
 	return strings.Join(pieces, mark)
 }
 
-func join(parts []part, write func(open part) string) string {
+func join(parts []part, write func(unbound part) string) string {
 	var out strings.Builder
 	for _, part := range parts {
 		if part.date != nil {
@@ -60,21 +60,21 @@ func join(parts []part, write func(open part) string) string {
 	return out.String()
 }
 
-// HasDates reports whether an expanded text holds a date.
+// HasDates reports whether an expanded text contains an unbound date.
 func HasDates(text string) bool { return strings.Contains(text, mark) }
 
-// Show gives an expanded text with its dates as a user wrote them.
+// Show returns an expanded text with its dates as the user wrote them.
 func Show(text string) string {
-	return join(split(text), func(open part) string { return "{{" + open.text + "}}" })
+	return join(split(text), func(unbound part) string { return "{{" + unbound.text + "}}" })
 }
 
 var varying = regexp.MustCompile(`\d+|[A-Za-z]+`)
 
-// DateGlob gives a glob that matches an expanded text whatever the run's time.
+// DateGlob returns a glob that matches an expanded text for any run time.
 func DateGlob(text string) string {
-	return join(split(text), func(open part) string {
-		return directivePattern.ReplaceAllStringFunc(escapeGlob(open.date.format), func(directive string) string {
-			if strings.ContainsAny(directive, "eszZ") { // A space or a sign comes and goes.
+	return join(split(text), func(unbound part) string {
+		return directivePattern.ReplaceAllStringFunc(escapeGlob(unbound.date.format), func(directive string) string {
+			if strings.ContainsAny(directive, "eszZ") { // These may or may not have a space or a sign.
 				return "*"
 			}
 			return varying.ReplaceAllStringFunc(strftime(directive, time.Time{}), func(run string) string {
@@ -87,8 +87,8 @@ func DateGlob(text string) string {
 	})
 }
 
-// BindText fills in the dates of an expanded text, in the zone of at. It gives one text or, for a range,
-// each different one in order: a format that shows only the month must not read it once a day.
+// BindText fills in the dates of an expanded text, in the time zone of at. It returns one text or, for a range,
+// each distinct text in order: a range of days whose format shows only the month gives each month once.
 func BindText(text string, kind Kind, at time.Time) []string {
 	parts, whole := split(text), span{}
 	showsMinutes := false
@@ -100,24 +100,24 @@ func BindText(text string, kind Kind, at time.Time) []string {
 	var texts []string
 	seen := map[string]bool{}
 	for _, moment := range whole.moments(at, !showsMinutes) {
-		closed := join(parts, func(open part) string {
+		bound := join(parts, func(unbound part) string {
 			shown := moment
-			if !open.date.isRange {
-				shown = open.date.unit.move(at, open.date.first)
+			if !unbound.date.isRange {
+				shown = unbound.date.unit.move(at, unbound.date.first)
 			}
 			if kind >= Pattern {
-				return escapeGlob(strftime(open.date.format, shown))
+				return escapeGlob(strftime(unbound.date.format, shown))
 			}
-			return strftime(open.date.format, shown)
+			return strftime(unbound.date.format, shown)
 		})
-		if !seen[closed] {
-			texts, seen[closed] = append(texts, closed), true
+		if !seen[bound] {
+			texts, seen[bound] = append(texts, bound), true
 		}
 	}
 	return texts
 }
 
-// OutputAt gives the location that an unbound output has for the run at some time, in that time's zone.
+// OutputAt returns the location of an unbound output for the run at the given time, in that time's zone.
 func OutputAt(location string, at time.Time) string {
 	if !HasDates(location) {
 		return location
@@ -129,7 +129,7 @@ func OutputAt(location string, at time.Time) string {
 	return path.Clean(bound)
 }
 
-// Bind gives the plan of a job's run at some time. It does not change the job.
+// Bind returns the plan of a job's run at the given time. It does not modify job.
 func Bind(job *plan.Job, at time.Time) (*plan.Job, error) {
 	zone, err := time.LoadLocation(job.Timezone)
 	if err != nil {

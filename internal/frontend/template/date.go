@@ -12,7 +12,7 @@ import (
 	"sluice/internal/frontend/calendar"
 )
 
-// maxRange bounds the entries that one range stands for.
+// maxRange limits the number of entries in one range.
 const maxRange = 10_000
 
 // A date is a template such as date-1d, date-7d..-1d or date-1h:%Y/%m/%d/%H.
@@ -21,14 +21,14 @@ type date struct {
 	format string
 }
 
-// A span is the offsets from the run's time, in some unit, from first to last.
+// A span is a range of offsets from the run's time, from first to last inclusive. A single date has first == last.
 type span struct {
 	first, last int
 	unit        unit
 	isRange     bool
 }
 
-// A unit is a step of the calendar or else of the clock.
+// A unit is either a calendar step (months or days) or a fixed duration.
 type unit struct {
 	months, days int
 	clock        time.Duration
@@ -52,7 +52,8 @@ var (
 func parseDate(text string) (d date, err error) {
 	offsets, format, hasFormat := strings.Cut(text, ":")
 	parts := datePattern.FindStringSubmatch(strings.Join(strings.Fields(offsets), ""))
-	if d.format = cmp.Or(strings.TrimSpace(format), "%Y-%m-%d"); parts == nil || hasFormat && strings.TrimSpace(format) == "" {
+	d.format = cmp.Or(strings.TrimSpace(format), "%Y-%m-%d")
+	if parts == nil || hasFormat && strings.TrimSpace(format) == "" {
 		return d, errDate
 	}
 	if err := checkFormat(d.format); err != nil {
@@ -61,7 +62,8 @@ func parseDate(text string) (d date, err error) {
 	if d.first, err = d.readOffset(parts[1], parts[2]); err != nil {
 		return d, err
 	}
-	if d.last, d.isRange = d.first, parts[3] != ""; d.isRange {
+	d.last, d.isRange = d.first, parts[3] != ""
+	if d.isRange {
 		d.last, err = d.readOffset(parts[4], parts[5])
 	}
 	switch {
@@ -75,9 +77,9 @@ func parseDate(text string) (d date, err error) {
 	return d, nil
 }
 
-// readOffset gives an offset in the span's unit, which it sets.
+// readOffset parses an offset, and sets the span's unit.
 func (d *date) readOffset(number, name string) (int, error) {
-	n, _ := strconv.Atoi(number) // It is a few digits or absent.
+	n, _ := strconv.Atoi(number) // The pattern matched a few digits, or nothing.
 	if n == 0 && name == "" {
 		return 0, nil
 	}
@@ -94,13 +96,14 @@ func (d *date) readOffset(number, name string) (int, error) {
 	return n * named.size, nil
 }
 
-// move gives the time so many units from another.
+// move returns at plus n units.
 func (u unit) move(at time.Time, n int) time.Time {
 	return calendar.Add(at, n*u.months, n*u.days).Add(time.Duration(n) * u.clock)
 }
 
-// moments gives the times of a span's entries, for a run at some time. Where clocks jump by half an
-// hour, a step of an hour can pass over what is left of one: from 01:45 to 03:15. everyHour adds it.
+// moments returns the time of each entry of a span, for the run at the given time. Where daylight saving shifts by
+// half an hour, an hourly step can skip an hour's label entirely, as from 01:45 to 03:15. If everyHour is set,
+// that partial hour gets an entry too.
 func (s span) moments(at time.Time, everyHour bool) []time.Time {
 	var moments []time.Time
 	for n := s.first; n <= s.last; n++ {

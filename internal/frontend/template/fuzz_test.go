@@ -23,20 +23,20 @@ func FuzzTemplates(f *testing.F) {
 		if strings.Contains(text, mark) || !utf8.ValidString(text+" "+value) || p.Set("v", value) != nil {
 			return
 		}
-		open, err := p.Expand(text, Input)
+		unbound, err := p.Expand(text, Input)
 		if err != nil {
 			return
 		}
-		globs := BindText(open, Input, at)
-		if len(globs) == 0 || len(globs) > maxRange || slices.ContainsFunc(globs, HasDates) || HasDates(Show(open)) {
-			t.Fatalf("%q was closed as %.200q and shown as %q", text, globs, Show(open))
+		globs := BindText(unbound, Input, at)
+		if len(globs) == 0 || len(globs) > maxRange || slices.ContainsFunc(globs, HasDates) || HasDates(Show(unbound)) {
+			t.Fatalf("%q was closed as %.200q and shown as %q", text, globs, Show(unbound))
 		}
 		plain, err := p.Expand(text, Path)
 		if err != nil || KindOf(text) != Path || strings.ContainsAny(withoutTemplates(text), `\}`) {
 			return
 		}
 		path := BindText(plain, Path, at)[0]
-		for _, glob := range []string{globs[0], DateGlob(open)} {
+		for _, glob := range []string{globs[0], DateGlob(unbound)} {
 			if matched, err := doublestar.Match(glob, path); !matched {
 				t.Errorf("%q is the path %q, which its glob %q misses: %v", text, path, glob, err)
 			}

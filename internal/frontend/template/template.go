@@ -1,9 +1,12 @@
-// Package template fills in the {{templates}} of paths and variables, in two moves.
+// Package template expands the {{templates}} in paths and variables, in two phases, so that one compiled plan can
+// serve many runs.
 //
-// Params.Expand puts in the parameters, checks the dates and leaves them open. An open date is its
-// text, escaped as a URL's path element, between two NULs. No path or variable can hold a NUL, so
-// nothing that a user wrote is taken for a date, a value is never expanded twice, and a plan that was
-// left unbound cannot reach any file. Bind then closes a plan's dates at a run's time.
+// Params.Expand substitutes the parameters and validates the dates, but leaves them unbound. Bind later fills in a
+// plan's dates for one run's time.
+//
+// An unbound date is stored as its URL-escaped text between two NULs: "logs/{{date-1d}}" becomes
+// "logs/\x00date-1d\x00". No path or variable can contain a NUL, so a user's text is never mistaken for a date, no
+// value is expanded twice, and a plan that was never bound cannot open any file.
 package template
 
 import (
@@ -17,21 +20,21 @@ import (
 	"sync"
 )
 
-// A Kind is the place in which a text is used.
+// A Kind says what a text is used as.
 type Kind int
 
 // The kinds of text.
 const (
 	Variable Kind = iota
 	Path
-	Pattern // A glob, in which a value stands only for itself.
+	Pattern // A glob. Wildcards in substituted values are escaped.
 	Input   // A Pattern that may hold a range.
 )
 
 // Params holds the values of templates. It is not safe for concurrent use.
 type Params struct {
 	values map[string]string
-	// undeclared are the names that only the command line gave, and no template has used.
+	// undeclared holds the names that were given only on the command line, and that no template has used yet.
 	undeclared map[string]bool
 	usesDates  bool
 }
@@ -42,9 +45,9 @@ func NewParams() *Params { return &Params{values: map[string]string{}, undeclare
 // UsesDates reports whether a text that was expanded depends on the run's time.
 func (p *Params) UsesDates() bool { return p.usesDates }
 
-var namePattern = compileLater(`^[\pL_][\pL\pN_-]*$`)
+var namePattern = lazyRegexp(`^[\pL_][\pL\pN_-]*$`)
 
-// startsAsDate also matches what was meant as a date and is not one.
+// startsAsDate matches anything that was meant as a date, valid or not.
 var startsAsDate = regexp.MustCompile(`^date\s*($|[+:.]|-\s*\d)`).MatchString
 
 func checkName(name string) error {
@@ -65,7 +68,7 @@ func (p *Params) Declare(name, value string) (err error) {
 	return err
 }
 
-// Set gives a parameter a value that is taken as it is. Call it after every Declare.
+// Set gives a parameter a literal value from the command line. Call it after every Declare.
 func (p *Params) Set(name, value string) error {
 	if strings.Contains(value, mark) {
 		return errors.New("cannot hold a NUL character")
@@ -77,7 +80,7 @@ func (p *Params) Set(name, value string) error {
 	return checkName(name)
 }
 
-// CheckUsed refuses a name that was Set, but neither declared nor used since.
+// CheckUsed fails if a name was passed to Set but was neither declared nor used.
 func (p *Params) CheckUsed() error {
 	if names := slices.Sorted(maps.Keys(p.undeclared)); names != nil {
 		return fmt.Errorf("the job has no parameter %q; %s", names[0], p.listing())
@@ -95,13 +98,14 @@ func (p *Params) listing() string {
 
 var (
 	// templatePattern does not match a glob's nested braces, such as {{a,b},c}.
-	templatePattern = compileLater(`\{\{\s*("[^"]*"|[\pL\pN_][^{}]*|)\s*\}\}`)
-	// brokenPattern matches a template that lacks a brace, in a text without whole ones.
-	brokenPattern = compileLater(`\{\{\s*[\pL_][^{},]*(\}|$)|\{\s*date\s*([+:-][^{},]*)?\}+`)
+	templatePattern = lazyRegexp(`\{\{\s*("[^"]*"|[\pL\pN_][^{}]*|)\s*\}\}`)
+	// brokenPattern matches a template with a missing brace. It is applied after complete templates have been
+	// removed.
+	brokenPattern = lazyRegexp(`\{\{\s*[\pL_][^{},]*(\}|$)|\{\s*date\s*([+:-][^{},]*)?\}+`)
 )
 
-// compileLater spares a job without templates the start-up cost of Unicode's classes.
-func compileLater(pattern string) func() *regexp.Regexp {
+// lazyRegexp compiles a pattern on first use, since Unicode classes are slow to compile.
+func lazyRegexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
@@ -112,7 +116,7 @@ func withoutTemplates(text string) string {
 	return templatePattern().ReplaceAllString(text, "")
 }
 
-// KindOf tells a Pattern from a Path by the wildcards that stand outside its templates.
+// KindOf returns Pattern if text has wildcards outside its templates, and Path otherwise.
 func KindOf(text string) Kind {
 	if strings.ContainsAny(withoutTemplates(text), "*?[{") {
 		return Pattern
@@ -120,11 +124,11 @@ func KindOf(text string) Kind {
 	return Path
 }
 
-// maxExpanded keeps a short file from growing without bound. Linux allows a variable no more.
+// maxExpanded limits the length of an expanded text. It is also Linux's limit on one variable.
 const maxExpanded = 128 << 10
 
-// Expand puts in the parameters, and leaves the dates open. Nil Params allow only dates. Its errors
-// read on from the name of the setting.
+// Expand substitutes the parameters and leaves the dates unbound. A nil Params allows only dates. Errors are
+// phrased to follow the name of the setting.
 func (p *Params) Expand(text string, kind Kind) (string, error) {
 	if !strings.Contains(text, "{") {
 		return text, nil
@@ -145,9 +149,10 @@ func (p *Params) Expand(text string, kind Kind) (string, error) {
 			return "", fmt.Errorf("holds %s: %w", written, err)
 		}
 		if kind >= Pattern {
-			value = mapClosed(value, escapeGlob)
+			value = mapPlainText(value, escapeGlob)
 		}
-		if out.WriteString(value); out.Len() > maxExpanded {
+		out.WriteString(value)
+		if out.Len() > maxExpanded {
 			return "", errors.New("is longer than 128 KiB with its templates filled in")
 		}
 		done = match[1]
@@ -160,9 +165,9 @@ func (p *Params) Expand(text string, kind Kind) (string, error) {
 }
 
 // hasOffset matches a date with an offset, even one that lacks its unit.
-var hasOffset = compileLater(`^date\s*[+-]\s*\d`)
+var hasOffset = lazyRegexp(`^date\s*[+-]\s*\d`)
 
-// Find gives the first template in a text that is a date or names a parameter, or "".
+// Find returns the first template in text that is a date or names a parameter, or "".
 func (p *Params) Find(text string) string {
 	if !strings.Contains(text, "{{") {
 		return ""

@@ -101,14 +101,14 @@ func TestValueMatchesOnlyItself(t *testing.T) {
 	}
 }
 
-func TestBindLeavesThePlanOpen(t *testing.T) {
-	open, err := testParams(t).Expand("/d/{{date:%Y/%m/%d}}", Path)
+func TestBindDoesNotModifyThePlan(t *testing.T) {
+	unbound, err := testParams(t).Expand("/d/{{date:%Y/%m/%d}}", Path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	inputs, env := []plan.Input{{Pattern: open}, {Stage: "earlier"}}, map[string]string{"D": open}
+	inputs, env := []plan.Input{{Pattern: unbound}, {Stage: "earlier"}}, map[string]string{"D": unbound}
 	job := &plan.Job{
-		Timezone: "Europe/Berlin", Output: plan.Output{Location: open}, Environment: plan.Environment{Values: env},
+		Timezone: "Europe/Berlin", Output: plan.Output{Location: unbound}, Environment: plan.Environment{Values: env},
 		Stages: []plan.Stage{{Env: env, Sources: []plan.Source{{Inputs: inputs}}, Sides: []plan.Side{{Inputs: inputs}}}},
 	}
 	for days, want := range []string{"/d/2026/03/30", "/d/2026/03/31"} {
@@ -123,8 +123,8 @@ func TestBindLeavesThePlanOpen(t *testing.T) {
 			}
 		}
 	}
-	if glob := DateGlob(open); Show(open) != "/d/{{date:%Y/%m/%d}}" || !doublestar.MatchUnvalidated(glob, "/d/1999/01/02") || doublestar.MatchUnvalidated(glob, "/d/lib/a/b") {
-		t.Errorf("shown as %s, and matched by %s", Show(open), glob)
+	if glob := DateGlob(unbound); Show(unbound) != "/d/{{date:%Y/%m/%d}}" || !doublestar.MatchUnvalidated(glob, "/d/1999/01/02") || doublestar.MatchUnvalidated(glob, "/d/lib/a/b") {
+		t.Errorf("shown as %s, and matched by %s", Show(unbound), glob)
 	}
 }
 
@@ -137,11 +137,11 @@ func TestHourRangesWhenClocksChange(t *testing.T) {
 	} {
 		zone, zoneErr := time.LoadLocation(c[0])
 		at, timeErr := time.Parse(time.RFC3339, c[1])
-		open, err := NewParams().Expand(c[2], Input)
+		unbound, err := NewParams().Expand(c[2], Input)
 		if zoneErr != nil || timeErr != nil || err != nil {
 			t.Fatal(zoneErr, timeErr, err)
 		}
-		if got := strings.Join(BindText(open, Path, at.In(zone)), " "); got != c[3] {
+		if got := strings.Join(BindText(unbound, Path, at.In(zone)), " "); got != c[3] {
 			t.Errorf("%v: got %s", c, got)
 		}
 	}

@@ -17,8 +17,8 @@ const (
 	combineName   = "aggregate-combiner"
 )
 
-// Aggregate is the command for -reducer aggregate, or for the combiner that comes with it.
-// UniqValueCount stops counting once it has passed mostUnique, if that is positive.
+// Aggregate returns the command for -reducer aggregate, or for its combiner. If mostUnique is positive,
+// UniqValueCount stops counting once it exceeds that.
 func Aggregate(combining bool, mostUnique int64) *plan.Command {
 	name := aggregateName
 	if combining {
@@ -27,10 +27,10 @@ func Aggregate(combining bool, mostUnique int64) *plan.Command {
 	return command(name, strconv.FormatInt(mostUnique, 10))
 }
 
-// An aggregator sums up the values of one key.
+// An aggregator combines the values of one key.
 type aggregator interface {
 	add(value []byte) error
-	// partial gives values that another aggregator can add in place of those added here.
+	// partial returns the combiner's output: values that another aggregator can add instead of the original ones.
 	partial() []string
 	report() string
 }

@@ -1,6 +1,8 @@
-// Package builtin stands in for the Java classes that Streaming jobs use as mappers and reducers:
-// aggregate and field selection. Each is a hidden subcommand of our own binary that reads and
-// writes counted pairs, so that the engine runs it like any other command.
+// Package builtin reimplements the Java classes that Streaming jobs use as mappers and reducers: aggregate and
+// field selection. Each runs as a hidden subcommand of the sluice binary that reads and writes length-prefixed
+// pairs, so the engine treats it like any other command.
+//
+// Aggregate and Select return such a command, and Run executes it.
 package builtin
 
 import (
@@ -24,7 +26,7 @@ func command(args ...string) *plan.Command {
 	return &plan.Command{Self: true, Argv: append([]string{Subcommand}, args...), Stdin: pairs, Stdout: pairs}
 }
 
-// Run does the work of a command that Aggregate or Select made.
+// Run executes a command that Aggregate or Select returned.
 func Run(args []string, stdin io.Reader, stdout io.Writer) error {
 	in := &pairReader{r: bufio.NewReaderSize(stdin, bufferSize)}
 	out := pairWriter{bufio.NewWriterSize(stdout, bufferSize)}
@@ -33,7 +35,7 @@ func Run(args []string, stdin io.Reader, stdout io.Writer) error {
 	case len(args) == 2 && (args[0] == aggregateName || args[0] == combineName):
 		err = aggregate(in, out, args[0] == combineName, args[1])
 	case len(args) == 4 && args[0] == selectName:
-		err = selectFields(in, out, Side(args[1]), args[2], args[3])
+		err = selectFields(in, out, Input(args[1]), args[2], args[3])
 	default:
 		err = fmt.Errorf("there is no built-in class %q", args)
 	}
@@ -52,7 +54,7 @@ type pairReader struct {
 	err        error
 }
 
-// next is false at the end, or once err is set.
+// next reads a pair. It returns false at the end of input or on an error.
 func (p *pairReader) next() bool {
 	if _, err := p.r.Peek(1); errors.Is(err, io.EOF) {
 		return false

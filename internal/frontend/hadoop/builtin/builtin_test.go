@@ -69,7 +69,7 @@ func TestAggregateRefusesWhatJavaDoes(t *testing.T) {
 
 func TestSelect(t *testing.T) {
 	for _, c := range []struct {
-		side                      Side
+		input                     Input
 		separator, spec, in, want string
 	}{
 		{MapValue, ",", "2,-1:3-,0", "k=a,b,c,d,e,,", "c,a,b=a,d,e"},
@@ -81,7 +81,7 @@ func TestSelect(t *testing.T) {
 		{MapValue, "::", "0,1:", "k=a::b", "a::b:="},
 		{MapValue, "|", "0:1-", "k=ab|c", "a=b|||c"},
 	} {
-		command, err := Select(c.side, c.separator, c.spec)
+		command, err := Select(c.input, c.separator, c.spec)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -13,7 +13,7 @@ import (
 	"sluice/internal/data/record/writable"
 )
 
-// javaText is what is left of bytes once Java has read them as UTF-8.
+// javaText replaces invalid UTF-8 as Java's decoder does.
 func javaText(text []byte) []byte {
 	if utf8.Valid(text) {
 		return text
@@ -35,7 +35,7 @@ var javaDouble = regexp.MustCompile(
 // parseDouble reads Java's syntax, which differs from Go's in its suffixes and special values.
 func parseDouble(text []byte) (float64, error) {
 	trimmed := bytes.TrimFunc(text, func(r rune) bool { return r <= ' ' })
-	if bytes.IndexFunc(trimmed, func(r rune) bool { return r > '9' }) >= 0 { // Plain decimals read alike.
+	if bytes.IndexFunc(trimmed, func(r rune) bool { return r > '9' }) >= 0 { // Plain decimals parse the same in both.
 		if !javaDouble.Match(trimmed) {
 			return 0, fmt.Errorf("%q is not a number", text)
 		}

@@ -14,30 +14,30 @@ import (
 
 const selectName = "select-fields"
 
-// A Side says what text field selection cuts into fields.
-type Side string
+// An Input says which text of a record is split into fields.
+type Input string
 
-// The sides.
+// The values of Input.
 const (
-	MapValue   Side = "value"      // The line, for a mapper of TextInputFormat.
-	MapWithKey Side = "key-value"  // Key and value with nothing between, for any other mapper.
-	Reduce     Side = "key-joined" // Key, separator and value.
+	MapValue   Input = "value"      // The line, for a mapper of TextInputFormat.
+	MapWithKey Input = "key-value"  // Key and value with nothing between, for any other mapper.
+	Reduce     Input = "key-joined" // Key, separator and value.
 )
 
-// Select is the command for FieldSelectionMapReduce. A spec is "key fields:value fields".
-func Select(side Side, separator, spec string) (*plan.Command, error) {
+// Select returns the command for FieldSelectionMapReduce. The spec has the form "key fields:value fields".
+func Select(input Input, separator, spec string) (*plan.Command, error) {
 	s, err := newSelector(separator, spec)
 	if err != nil {
 		return nil, err
 	}
-	selecting := command(selectName, string(side), separator, spec)
-	if side == Reduce && (s.key.empty() || s.value.empty()) {
+	selecting := command(selectName, string(input), separator, spec)
+	if input == Reduce && (s.key.empty() || s.value.empty()) {
 		selecting.Stdout.ValueType = plan.Absent
 	}
 	return selecting, nil
 }
 
-func selectFields(in *pairReader, out pairWriter, side Side, separator, spec string) error {
+func selectFields(in *pairReader, out pairWriter, input Input, separator, spec string) error {
 	s, err := newSelector(separator, spec)
 	if err != nil {
 		return err
@@ -45,10 +45,10 @@ func selectFields(in *pairReader, out pairWriter, side Side, separator, spec str
 	var text, key, value []byte
 	for in.next() {
 		text = text[:0]
-		if side != MapValue {
+		if input != MapValue {
 			text = append(text, javaText(in.key)...)
 		}
-		if side == Reduce {
+		if input == Reduce {
 			text = append(text, separator...)
 		}
 		text = append(text, javaText(in.value)...)
@@ -56,14 +56,14 @@ func selectFields(in *pairReader, out pairWriter, side Side, separator, spec str
 		key, value = s.join(key[:0], s.key), s.join(value[:0], s.value)
 		if !s.key.empty() {
 			out.pair(key, value)
-		} else if side != Reduce || !s.value.empty() {
+		} else if input != Reduce || !s.value.empty() {
 			out.pair(value, nil)
 		}
 	}
 	return nil
 }
 
-// A selector cuts at its separator as a regular expression, but joins with it as plain text.
+// A selector splits at its separator as a regular expression, but joins with it as plain text, as Hadoop does.
 type selector struct {
 	separator  []byte
 	pattern    *regexp.Regexp // Nil where the separator has no special character.
@@ -88,7 +88,7 @@ func newSelector(separator, spec string) (*selector, error) {
 	return s, err
 }
 
-// split fills fields as Java's String.split does: without empty ones at the end.
+// split sets fields as Java's String.split would, dropping trailing empty fields.
 func (s *selector) split(text []byte) {
 	s.fields = s.fields[:0]
 	if s.pattern == nil {
@@ -124,7 +124,7 @@ func (s *selector) join(dst []byte, list fieldList) []byte {
 	return dst[:len(dst)-last]
 }
 
-// A fieldList is some fields by number and then, if it is open, all from one on.
+// A fieldList is a list of field numbers, followed, if it is open, by every field starting at from.
 type fieldList struct {
 	numbers []int
 	open    bool

@@ -8,7 +8,7 @@ import (
 	"sluice/internal/plan"
 )
 
-// mapKey says where in a line of the map's output Hadoop ended the key.
+// mapKey returns where Hadoop ends the key in a line of map output.
 func mapKey(source plan.Source) plan.Key {
 	switch mapper := source.Mapper; {
 	case mapper != nil && mapper.Stdout.Kind == plan.KeyValueLines:
@@ -19,7 +19,8 @@ func mapKey(source plan.Source) plan.Key {
 	return plan.Key{Separator: "\t", Fields: 1}
 }
 
-// shuffle has one key to work with, where Hadoop has one to sort by and a part of it to partition by.
+// shuffle writes the shuffle's settings. A job file has one key, whereas Hadoop sorts by a key and may partition
+// by part of it.
 func (f *jobFile) shuffle(stage plan.Stage) {
 	shuffle := stage.Shuffle
 	if shuffle == nil {
@@ -52,14 +53,15 @@ func (f *jobFile) shuffle(stage plan.Stage) {
 
 func (f *jobFile) reducing(role string, command *plan.Command, key plan.Key) {
 	if command != nil {
-		f.joins(key.Separator, command.Stdin, "the "+role+" reads")
+		f.noteSeparatorChange(key.Separator, command.Stdin, "the "+role+" reads")
 		f.differs(role == "combiner" && !command.Self && (command.Stdout.Separator != key.Separator || command.Stdout.KeyFields != key.Fields),
 			"Hadoop found the key in the combiner's lines as in the reducer's; here it is as in the mapper's.")
 		f.command(role, command)
 	}
 }
 
-// groupedFields is how many of the key's leading fields choose the reducer, if that is what does.
+// groupedFields returns how many leading fields of the key the partitioner hashes. It returns false if the
+// partitioner hashes anything other than leading fields.
 func groupedFields(partitioner plan.Partitioner, key plan.Key) (int, bool) {
 	fields := 0
 	for _, r := range partitioner.Ranges {
@@ -81,7 +83,8 @@ func lastField(r plan.Range, key plan.Key) int {
 	return min(r.EndField, key.Fields)
 }
 
-// lineOrder restates an order within the key as one over the line. It is empty for the default.
+// lineOrder converts an order on the fields of the key to one on the fields of the line. It is empty for the
+// default order.
 func lineOrder(order plan.Order, key plan.Key, grouped int) (keys []plan.SortKey, ok bool) {
 	whole := plan.SortKey{Range: plan.Range{StartField: 1, EndField: key.Fields}}
 	ok = order.Separator == key.Separator || !slices.ContainsFunc(order.Keys, func(k plan.SortKey) bool {
@@ -91,7 +94,8 @@ func lineOrder(order plan.Order, key plan.Key, grouped int) (keys []plan.SortKey
 		if k.EndField > key.Fields {
 			k.EndChar = 0
 		}
-		if k.EndField = lastField(k.Range, key); ok && k.StartField <= k.EndField {
+		k.EndField = lastField(k.Range, key)
+		if ok && k.StartField <= k.EndField {
 			keys = append(keys, k)
 		}
 	}
@@ -104,7 +108,7 @@ func lineOrder(order plan.Order, key plan.Key, grouped int) (keys []plan.SortKey
 	return append(keys, whole), ok
 }
 
-// startsWithKey reports whether an order's first ranges are the key's fields, whole and in turn.
+// startsWithKey reports whether an order begins with the key's fields, complete and in sequence.
 func startsWithKey(order []plan.SortKey, fields int) bool {
 	covered := 0
 	for _, k := range order {
@@ -112,7 +116,8 @@ func startsWithKey(order []plan.SortKey, fields int) bool {
 			k.Numeric && k.EndField > k.StartField {
 			return false
 		}
-		if covered = k.EndField; covered == fields {
+		covered = k.EndField
+		if covered == fields {
 			return true
 		}
 	}

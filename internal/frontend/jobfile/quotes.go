@@ -14,10 +14,10 @@ import (
 	"sluice/pipes"
 )
 
-// This file decides whether CSV keeps the quotes that its fields do not need. It keeps them unless
-// all the job's code is of the few kinds that treat "Rome" as they would Rome, but for the quotes.
+// This file decides whether CSV input keeps the quotes that its fields do not need. The quotes are kept unless all
+// of the job's code is of a few known kinds that cannot depend on them, such as cut -f or simple awk.
 
-// A quoteUse is what some code makes of quotes. The use of several pieces of code is the greatest.
+// A quoteUse says whether some code depends on quotes. The value for several pieces of code is their maximum.
 type quoteUse int
 
 const (
@@ -26,8 +26,8 @@ const (
 	usesQuotes
 )
 
-// fitQuotes sets what becomes of the quotes of each source's CSV.
-func fitQuotes(job *plan.Job, files *ship.Bundle) {
+// setQuoteRules sets the quote rule of each source that reads CSV.
+func setQuoteRules(job *plan.Job, files *ship.Bundle) {
 	var scripts map[string]string
 	for i := range job.Stages {
 		stage := &job.Stages[i]
@@ -41,7 +41,7 @@ func fitQuotes(job *plan.Job, files *ship.Bundle) {
 			}
 			rule := quoteRule(job, stage, source, files, scripts)
 			source.Format.KeepQuotes, source.Format.Quotes = true, rule
-			if rule == plan.DropQuotes && len(stage.Sources) == 1 && len(stage.Sides) == 0 { // Planning has nothing to look at.
+			if rule == plan.DropQuotes && len(stage.Sources) == 1 && len(stage.Sides) == 0 { // The listing task has no other files to compare.
 				source.Format.KeepQuotes, source.Format.Quotes = false, ""
 			}
 		}
@@ -49,19 +49,19 @@ func fitQuotes(job *plan.Job, files *ship.Bundle) {
 }
 
 var (
-	// readsQuotes finds a CSV parser, or code that strips quotes itself.
+	// readsQuotes matches a CSV parser, or code that strips quotes itself.
 	readsQuotes = lazyRegexp(`csv\.(reader|DictReader|NewReader)|from csv import|(read|scan)[._]csv|Text::CSV|\bCSV[.(]|fgetcsv|fread\(|` +
 		`--i?csv\b|\b(mlr|xsv|qsv|duckdb|sqlite3|csv(cut|grep|sql|format|json|tk|tool))\b|` +
 		`tr +-d +('[^']*"|\\")|s/\\?"//g|gsub\(/\^?\\?"|gsub\("\\""|\.(strip|replace)\(('"'|"\\"")`)
-	// namesQuote finds, in a program, a double quote that does more than enclose one of its strings.
+	// namesQuote matches a double quote that a program uses as data, and not to delimit a string.
 	namesQuote = lazyRegexp(`\\"|'[^'\s]*"[^'\s]*'|\\0?42|\\x22|\b34\b|QUOTE_|quotechar|FPAT`)
 	awkQuote   = lazyRegexp(`(^|[~(!&|,;{}])\s*/[^/\n]*"`)
-	// countsCharacters finds code that takes a row or a field apart by position, or evaluates it.
+	// countsCharacters matches code that slices a row or field by position, or evaluates it.
 	countsCharacters = lazyRegexp(`\b(substr|length|index|match|g?sub|gensub|eval|literal_eval|loads?|shlex|re|find|len)\b|\[[^\]\n]*:[^\]\n]*\]|\]\[|FIELDWIDTHS|[~]`)
 	splitsRows       = lazyRegexp(`\.split\(['"]([,;|]|\\t)['"]`)
 )
 
-// quoteRule gives "" where quotes stay whatever the input is like.
+// quoteRule returns the rule for a source, or "" if quotes are always kept.
 func quoteRule(job *plan.Job, stage *plan.Stage, source *plan.Source, files *ship.Bundle, scripts map[string]string) plan.QuoteRule {
 	takesFields := stage.Shuffle != nil && (source.Mapper == nil || stage.Shuffle.Reducer != nil && stage.Shuffle.Reducer.Builtin != "")
 	if source.Mapper == nil && stage.Shuffle == nil {
@@ -86,16 +86,17 @@ func quoteRule(job *plan.Job, stage *plan.Stage, source *plan.Source, files *shi
 	}
 }
 
-// quoteUseOf judges all of a job but the sides and sources of one stage, which planning looks at.
+// quoteUseOf classifies all of a job's code and data, except the inputs of the stage own, which the listing task
+// inspects.
 func quoteUseOf(job *plan.Job, own *plan.Stage, files *ship.Bundle, scripts map[string]string) (use quoteUse) {
 	values := slices.Collect(maps.Values(job.Environment.Values))
-	isOutside := func(input plan.Input) bool { return input.Stage == "" }
+	isExternal := func(input plan.Input) bool { return input.Stage == "" }
 	for i := range job.Stages {
 		stage := &job.Stages[i]
 		values = slices.AppendSeq(values, maps.Values(stage.Env))
-		readsOutside := slices.ContainsFunc(stage.Sides, func(side plan.Side) bool { return slices.ContainsFunc(side.Inputs, isOutside) }) ||
-			slices.ContainsFunc(stage.Sources, func(source plan.Source) bool { return slices.ContainsFunc(source.Inputs, isOutside) })
-		if stage != own && readsOutside {
+		readsExternal := slices.ContainsFunc(stage.Sides, func(side plan.Side) bool { return slices.ContainsFunc(side.Inputs, isExternal) }) ||
+			slices.ContainsFunc(stage.Sources, func(source plan.Source) bool { return slices.ContainsFunc(source.Inputs, isExternal) })
+		if stage != own && readsExternal {
 			use = mayUseQuotes
 		}
 		if stage.Shuffle != nil {
@@ -105,7 +106,7 @@ func quoteUseOf(job *plan.Job, own *plan.Stage, files *ship.Bundle, scripts map[
 	if strings.Contains(strings.Join(values, ""), `"`) || files.HoldsQuotedFields() {
 		return usesQuotes
 	}
-	if job.Setup != nil { // It may make any table or program.
+	if job.Setup != nil { // Setup may create any table or program.
 		use = mayUseQuotes
 	}
 	for _, command := range commands(job) {
@@ -147,7 +148,7 @@ var (
 
 func quoteUseOfCall(program string, arguments []string, scripts map[string]string) (use quoteUse) {
 	isScript := func(word string) bool { return scripts[path.Clean(word)] != "" }
-	// What lies elsewhere, or is worked out at run time, is not known.
+	// Nothing is known about a file outside the bundle, or a word that is computed at run time.
 	if slices.ContainsFunc(arguments, func(word string) bool {
 		return word == "" || strings.HasPrefix(word, "/") && !strings.ContainsAny(word, "{ ")
 	}) {
@@ -177,7 +178,7 @@ func quoteUseOfCall(program string, arguments []string, scripts map[string]strin
 	}
 }
 
-// quoteUseOfAwk judges an awk program or option, in which a quote with no partner is a plain character.
+// quoteUseOfAwk classifies an awk program or option. An unpaired quote in it must be data.
 func quoteUseOfAwk(text string) quoteUse {
 	isOption := strings.HasPrefix(text, "-F") || !strings.ContainsAny(text, "{$")
 	if isOption && strings.Contains(text, `"`) || strings.Count(text, `"`)%2 == 1 || awkQuote().MatchString(text) {
@@ -197,7 +198,7 @@ func quoteUseOfProgram(text string) quoteUse {
 	}
 }
 
-// lazyRegexp keeps the compiling of a pattern out of the start of jobs that never use it.
+// lazyRegexp compiles a pattern on first use, to keep start-up fast.
 func lazyRegexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

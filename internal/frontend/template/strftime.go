@@ -15,14 +15,14 @@ var (
 	hasMinutes       = regexp.MustCompile(`%-?[MSTRs]`).MatchString
 )
 
-// layouts are the directives of strftime that package time can write.
+// layouts maps strftime directives to the layouts of package time.
 var layouts = map[string]string{
 	"Y": "2006", "y": "06", "m": "01", "d": "02", "e": "_2", "j": "002", "F": time.DateOnly,
 	"H": "15", "I": "03", "p": "PM", "M": "04", "S": "05", "T": time.TimeOnly, "R": "15:04",
 	"a": "Mon", "A": "Monday", "b": "Jan", "B": "January", "z": "-0700", "Z": "MST",
 }
 
-// field writes one directive, without its %. It is empty for an unknown one.
+// field formats one directive, given without its %. It returns "" for an unknown one.
 func field(letter string, t time.Time) string {
 	isoYear, isoWeek := t.ISOWeek()
 	switch letter {

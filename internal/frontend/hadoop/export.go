@@ -24,13 +24,13 @@ const jobFileHeading = `# Save this file in the folder where the command line ra
 
 `
 
-// A jobFile is the text of a job.toml in the making.
+// A jobFile builds the text of a job.toml.
 type jobFile struct {
 	strings.Builder
 	*Job
 }
 
-// JobFile gives the job.toml that comes nearest to the job, with a comment for each difference.
+// JobFile returns the job.toml that is closest to the job, with a comment for each difference.
 func (j *Job) JobFile() string {
 	f, stage := &jobFile{Job: j}, j.Plan.Stages[0]
 	f.WriteString(jobFileHeading)
@@ -55,7 +55,7 @@ func (f *jobFile) set(key string, value any) {
 	f.WriteString(key + string(line[1:]))
 }
 
-// differs writes a comment, if there is a difference to tell of.
+// differs writes a comment about a difference from Hadoop, if when is true.
 func (f *jobFile) differs(when bool, format string, args ...any) {
 	if when {
 		f.WriteString("# " + terminal.Escape(fmt.Sprintf(format, args...)) + "\n")
@@ -129,13 +129,14 @@ func (f *jobFile) mapper(source plan.Source) {
 	f.differs(format.Pairing == plan.KeyIsOffset, "Hadoop put each line's byte offset before it, as its key; here the line comes alone.")
 	if format.Pairing == plan.KeyBeforeSeparator && mapper != nil {
 		f.differs(mapper.Stdin.Kind == plan.Lines, "Hadoop sent only what follows the first %q; here the whole line comes.", format.PairSeparator)
-		f.joins(string(format.PairSeparator), mapper.Stdin, "the mapper reads")
+		f.noteSeparatorChange(string(format.PairSeparator), mapper.Stdin, "the mapper reads")
 	}
 	f.command("mapper", mapper)
 }
 
-// joins comments on a key and value that Hadoop cut at one separator and joined with another.
-func (f *jobFile) joins(cutAt string, to plan.Framing, where string) {
+// noteSeparatorChange adds a comment if Hadoop split key from value at one separator and rejoined them with
+// another.
+func (f *jobFile) noteSeparatorChange(cutAt string, to plan.Framing, where string) {
 	f.differs(to.Kind == plan.KeyValueLines && cutAt != "" && cutAt != to.Separator,
 		"Hadoop changed the %q after the key to %q in what %s; here it stays.", cutAt, to.Separator, where)
 }
@@ -151,7 +152,7 @@ func (f *jobFile) command(key string, command *plan.Command) {
 	f.differs(command.Stdin.Kind != plan.Lines && command.Stdin.Kind != plan.KeyValueLines || command.Stdout.Kind != plan.KeyValueLines,
 		"Here the %s reads and writes whole lines, not keyonlytext, rawbytes or typedbytes.", key)
 	argv := slices.Clone(command.Argv)
-	if !strings.Contains(argv[0], "/") && isBesideTasks(argv[0], f.files) {
+	if !strings.Contains(argv[0], "/") && isShippedProgram(argv[0], f.files) {
 		argv[0] = "./" + argv[0]
 	}
 	f.set(key, argv)
@@ -162,7 +163,7 @@ func (f *jobFile) sink(stage plan.Stage) {
 	if stage.Shuffle != nil && stage.Shuffle.Reducer != nil {
 		cutAt = stage.Shuffle.Reducer.Stdout.Separator
 	}
-	f.joins(cutAt, stage.Sink.Framing, "the parts hold")
+	f.noteSeparatorChange(cutAt, stage.Sink.Framing, "the parts hold")
 	f.differs(stage.Sink.OmitEmpty, "Hadoop wrote no empty parts; a job file does.")
 	switch codec := stage.Sink.Codec; codec {
 	case "":
