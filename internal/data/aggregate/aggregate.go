@@ -1,11 +1,16 @@
+// Package aggregate implements the built-in reducers: count, sum, min, max, first and distinct.
+//
+// In a map, [Combine] aggregates unsorted lines in a hash [Table], and writes partial results as lines. After the
+// shuffle, [Reduce] merges the sorted partial results of each key. Parsing and sorting are left to packages record and
+// spill.
 package aggregate
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"sluice/internal/data/record"
-	"sluice/internal/data/record/scan"
 	"sluice/internal/plan"
 	"sluice/spill"
 )
@@ -15,183 +20,178 @@ const (
 	probeBatch = 128
 	// flushBytes of output are collected before they are written.
 	flushBytes = 128 << 10
-	// A table that saved less than one line in fewRepeats is left alone for restFactor times as many.
-	fewRepeats, restFactor = 8, 15
+	// If a full table removed fewer than one line in minHitRatio, bypassFactor times as many lines then skip it.
+	minHitRatio, bypassFactor = 8, 15
 )
 
-// A Reducer is a record.Writer of lines that passes fewer on to another, which it closes in turn.
-// Its Records are those that it took.
-type Reducer struct {
+// A writer aggregates lines and writes the results to dst, which it closes in Close. Records counts its input lines.
+type writer struct {
 	record.Writer
-	builtin   plan.Builtin
-	reduction reduction
-	dst       record.Writer
-	out       []byte
-	taken     int64
-	// finish passes on what is held at the end.
+	builtin    plan.Builtin
+	function   function
+	dst        record.Writer
+	out        []byte
+	lineNumber int64
+	// finish writes the results that are still in memory.
 	finish func() error
 }
 
-func newReducer(dst record.Writer, builtin plan.Builtin, shuffle *plan.Shuffle, r role) (*Reducer, scan.KeyFinder, error) {
-	reduction, keys, err := newReduction(builtin, shuffle, r)
-	return &Reducer{builtin: builtin, reduction: reduction, dst: dst}, keys, err
+func (w *writer) Close() error {
+	if err := w.Writer.Close(); err != nil {
+		return err
+	}
+	if err := w.finish(); err != nil {
+		return err
+	}
+	if _, err := w.dst.Write(w.out); err != nil {
+		return err
+	}
+	return w.dst.Close()
 }
 
-// Close implements record.Writer.
-func (f *Reducer) Close() error {
-	if err := f.Writer.Close(); err != nil {
-		return err
-	}
-	if err := f.finish(); err != nil {
-		return err
-	}
-	if _, err := f.dst.Write(f.out); err != nil {
-		return err
-	}
-	return f.dst.Close()
-}
-
-// add folds the next line of the stream, r of data, into a state.
-func (f *Reducer) add(state uint64, data []byte, r spill.Record) (uint64, error) {
-	f.taken++
+// add aggregates the line r of data into a state.
+func (w *writer) add(state uint64, data []byte, r spill.Record) (uint64, error) {
+	w.lineNumber++
 	line := data[r.Key : r.End-1]
-	state, err := f.reduction.add(state, line, int(r.Value-r.Key))
+	state, err := w.function.add(state, line, int(r.Value-r.Key))
 	if err != nil {
-		return 0, badLine(f.builtin, f.taken, line, err)
+		return 0, &BadLineError{w.lineNumber, string(line[:min(len(line), 500)]), fmt.Errorf("builtin:%s: %w", w.builtin, err)}
 	}
 	return state, nil
 }
 
-func (f *Reducer) pass(key []byte, state uint64) (err error) {
-	if f.out = f.reduction.appendLines(f.out, key, state); len(f.out) >= flushBytes {
-		_, err = f.dst.Write(f.out)
-		f.out = f.out[:0]
+func (w *writer) emit(key []byte, state uint64) (err error) {
+	w.out = w.function.appendLines(w.out, key, state)
+	if len(w.out) >= flushBytes {
+		_, err = w.dst.Write(w.out)
+		w.out = w.out[:0]
 	}
 	return err
 }
 
-// Reduce runs a built-in over sorted lines: those that Aggregate made if partial, and else a command's.
-func Reduce(dst record.Writer, builtin plan.Builtin, shuffle *plan.Shuffle, partial bool) (*Reducer, error) {
-	f, keys, err := newReducer(dst, builtin, shuffle, role{takesPartial: partial})
+// Reduce returns a Writer that aggregates sorted lines. partial says that they are the output of Combine.
+func Reduce(dst record.Writer, builtin plan.Builtin, shuffle *plan.Shuffle, partial bool) (record.Writer, error) {
+	function, keys, err := newFunction(builtin, shuffle, phase{takesPartial: partial})
+	w := &writer{builtin: builtin, function: function, dst: dst}
 	var key []byte
 	var state uint64
-	f.finish = func() (err error) {
+	w.finish = func() (err error) {
 		if state != 0 {
-			err = f.pass(key, state)
+			err = w.emit(key, state)
 		}
-		f.reduction.reset()
+		w.function.reset()
 		state = 0
 		return err
 	}
-	f.Writer = record.SplitLines(keys, func(lines spill.Batch) (err error) {
+	w.Writer = record.SplitLines(keys, func(lines spill.Batch) (err error) {
 		for _, r := range lines.Records {
 			if next := lines.Data[r.Key:r.Value]; !bytes.Equal(next, key) {
-				if err := f.finish(); err != nil {
+				if err := w.finish(); err != nil {
 					return err
 				}
 				key = append(key[:0], next...)
 			}
-			if state, err = f.add(state, lines.Data, r); err != nil {
+			if state, err = w.add(state, lines.Data, r); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	return f, err
+	return w, err
 }
 
-// An aggregator folds unsorted lines in a hash table, which it passes on whenever that is full.
-type aggregator struct {
-	*Reducer
+// A combiner aggregates unsorted lines in a hash table, and writes out the table whenever it is full.
+type combiner struct {
+	writer
 	table *Table
-	// tabled lines have gone into the table since it was empty. The next resting ones go round it.
-	tabled, resting int
+	// inserted counts the lines added since the table was last empty. The next bypass lines skip the table.
+	inserted, bypass int
 }
 
-// Aggregate is the map side of a built-in. It drops whatever an earlier one has left in table.
-func Combine(dst record.Writer, builtin plan.Builtin, shuffle *plan.Shuffle, table *Table) (*Reducer, error) {
-	f, keys, err := newReducer(dst, builtin, shuffle, role{makesPartial: true})
-	a := &aggregator{Reducer: f, table: table}
+// Combine returns a Writer that aggregates a mapper's lines into partial results. It empties table first.
+func Combine(dst record.Writer, builtin plan.Builtin, shuffle *plan.Shuffle, table *Table) (record.Writer, error) {
+	function, keys, err := newFunction(builtin, shuffle, phase{makesPartial: true})
+	c := &combiner{writer: writer{builtin: builtin, function: function, dst: dst}, table: table}
 	table.reset()
-	f.finish = a.flush
-	f.Writer = record.SplitLines(keys, func(lines spill.Batch) error {
+	c.finish = c.flush
+	c.Writer = record.SplitLines(keys, func(lines spill.Batch) error {
 		for records := range slices.Chunk(lines.Records, probeBatch) {
-			if err := a.addBatch(lines.Data, records); err != nil {
+			if err := c.addBatch(lines.Data, records); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	return f, err
+	return c, err
 }
 
-func (a *aggregator) addBatch(data []byte, records []spill.Record) error {
-	if a.table.count > 0 && a.table.bytesFor(len(records))+a.reduction.heldBytes() > a.table.budget {
-		if a.tabled-a.table.count < a.tabled/fewRepeats {
-			a.resting = restFactor * a.tabled
+func (c *combiner) addBatch(data []byte, records []spill.Record) error {
+	if c.table.count > 0 && c.table.bytesFor(len(records))+c.function.heldBytes() > c.table.budget {
+		if c.inserted-c.table.count < c.inserted/minHitRatio {
+			c.bypass = bypassFactor * c.inserted
 		}
-		if err := a.flush(); err != nil {
+		if err := c.flush(); err != nil {
 			return err
 		}
 	}
-	if a.resting > 0 {
-		a.resting -= len(records)
-		return a.passEach(data, records)
+	if c.bypass > 0 {
+		c.bypass -= len(records)
+		return c.emitEach(data, records)
 	}
-	a.tabled += len(records)
-	return a.tabulate(data, records)
+	c.inserted += len(records)
+	return c.insert(data, records)
 }
 
-func (a *aggregator) tabulate(data []byte, records []spill.Record) (err error) {
+func (c *combiner) insert(data []byte, records []spill.Record) (err error) {
 	var probes [probeBatch]probe
-	var places [probeBatch]uint32
-	a.table.reserve(len(records))
-	entries := a.table.entries
+	var slots [probeBatch]uint32
+	c.table.reserve(len(records))
+	entries := c.table.entries
 	for i, r := range records {
 		probes[i] = probeOf(data[r.Key:r.Value])
-		places[i] = uint32(probes[i].hash()) & uint32(len(entries)-1)
+		slots[i] = uint32(probes[i].hash()) & uint32(len(entries)-1)
 	}
-	spill.Prefetch(entries, places[:len(records)])
+	spill.Prefetch(entries, slots[:len(records)])
 
-	counts := a.builtin == plan.Count
+	counts := c.builtin == plan.Count
 	for i, r := range records {
-		// Which of its first two places holds a key is a coin toss, so that is found without a branch.
-		differs := entries[places[i]].first ^ probes[i].first
-		e := &entries[places[i]+uint32((differs|-differs)>>63)]
+		// Which of its first two slots holds a key is unpredictable, so choose without a branch.
+		differs := entries[slots[i]].first ^ probes[i].first
+		e := &entries[slots[i]+uint32((differs|-differs)>>63)]
 		if e.probe != probes[i] || e.second == longKey {
-			e = a.table.find(probes[i], uint64(places[i]), data[r.Key:r.Value])
+			e = c.table.find(probes[i], uint64(slots[i]), data[r.Key:r.Value])
 		}
 		if counts {
 			e.state++
-		} else if e.state, err = a.add(e.state, data, r); err != nil {
+		} else if e.state, err = c.add(e.state, data, r); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *aggregator) passEach(data []byte, records []spill.Record) error {
+func (c *combiner) emitEach(data []byte, records []spill.Record) error {
 	for _, r := range records {
-		state, err := a.add(0, data, r)
+		state, err := c.add(0, data, r)
 		if err == nil {
-			err = a.pass(data[r.Key:r.Value], state)
+			err = c.emit(data[r.Key:r.Value], state)
 		}
 		if err != nil {
 			return err
 		}
-		a.reduction.reset()
+		c.function.reset()
 	}
 	return nil
 }
 
-func (a *aggregator) flush() error {
-	for key, state := range a.table.all {
-		if err := a.pass(key, state); err != nil {
+func (c *combiner) flush() error {
+	for key, state := range c.table.all {
+		if err := c.emit(key, state); err != nil {
 			return err
 		}
 	}
-	a.table.reset()
-	a.reduction.reset()
-	a.tabled = 0
+	c.table.reset()
+	c.function.reset()
+	c.inserted = 0
 	return nil
 }

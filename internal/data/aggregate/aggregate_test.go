@@ -18,14 +18,14 @@ import (
 	"sluice/internal/plan"
 )
 
-func folded(t testing.TB, text string, open func(record.Writer) (*Reducer, error)) (string, error) {
+func aggregated(t testing.TB, text string, open func(record.Writer) (record.Writer, error)) (string, error) {
 	var out bytes.Buffer
-	folder, err := open(record.Convert(&out, plan.Framing{}, plan.Framing{}))
+	w, err := open(record.Convert(&out, plan.Framing{}, plan.Framing{}))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err = folder.ReadFrom(strings.NewReader(text)); err == nil {
-		err = folder.Close()
+	if _, err = w.ReadFrom(strings.NewReader(text)); err == nil {
+		err = w.Close()
 	}
 	return out.String(), err
 }
@@ -35,7 +35,7 @@ func throughShuffle(t *testing.T, builtin plan.Builtin, shuffle *plan.Shuffle, m
 	var partial []string
 	table := NewTable(memory)
 	for _, text := range maps {
-		out, err := folded(t, text, func(dst record.Writer) (*Reducer, error) { return Combine(dst, builtin, shuffle, table) })
+		out, err := aggregated(t, text, func(dst record.Writer) (record.Writer, error) { return Combine(dst, builtin, shuffle, table) })
 		if err != nil {
 			return "", err
 		}
@@ -48,7 +48,7 @@ func throughShuffle(t *testing.T, builtin plan.Builtin, shuffle *plan.Shuffle, m
 		encoded[text] = order.Append(nil, line[:keys.KeyLen(line)], line)
 	}
 	slices.SortStableFunc(partial, func(a, b string) int { return bytes.Compare(encoded[a], encoded[b]) })
-	return folded(t, strings.Join(partial, ""), func(dst record.Writer) (*Reducer, error) { return Reduce(dst, builtin, shuffle, true) })
+	return aggregated(t, strings.Join(partial, ""), func(dst record.Writer) (record.Writer, error) { return Reduce(dst, builtin, shuffle, true) })
 }
 
 var (
@@ -112,8 +112,8 @@ func rational(text string) *big.Rat {
 	return value
 }
 
-// plainly says whether got is what a built-in should make of the values of one key.
-func plainly(builtin plan.Builtin, values, got []string) bool {
+// matchesReference reports whether got is the correct result of a built-in for the values of one key.
+func matchesReference(builtin plan.Builtin, values, got []string) bool {
 	byValue := func(a, b string) int { return rational(a).Cmp(rational(b)) }
 	switch builtin {
 	case plan.Count:
@@ -161,14 +161,14 @@ func TestBuiltinsEqualAPlainComputationWhateverTheSplitsAndMemory(t *testing.T) 
 			if builtin == plan.Distinct {
 				shuffle.Order = thenByLine
 			}
-			cramped, err := throughShuffle(t, builtin, shuffle, 1<<(10+r.Intn(7)), maps...)
-			roomy, err2 := throughShuffle(t, builtin, shuffle, 1<<30, strings.Join(maps, ""))
-			got := valuesByKey(cramped)
-			if err != nil || err2 != nil || cramped != roomy || len(got) != len(input) {
+			small, err := throughShuffle(t, builtin, shuffle, 1<<(10+r.Intn(7)), maps...)
+			large, err2 := throughShuffle(t, builtin, shuffle, 1<<30, strings.Join(maps, ""))
+			got := valuesByKey(small)
+			if err != nil || err2 != nil || small != large || len(got) != len(input) {
 				t.Fatalf("seed %d, %s: the splits or the memory changed the answer (%v, %v)", seed, builtin, err, err2)
 			}
 			for key, values := range input {
-				if !plainly(builtin, values, got[key]) {
+				if !matchesReference(builtin, values, got[key]) {
 					t.Fatalf("seed %d: %s of %q is %q", seed, builtin, values, got[key])
 				}
 			}
@@ -188,9 +188,9 @@ func BenchmarkAggregate(b *testing.B) {
 		b.Run(string(builtin), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				folder, _ := Combine(record.Convert(io.Discard, plan.Framing{}, plan.Framing{}), builtin, &plan.Shuffle{}, NewTable(64<<20))
-				_, err := folder.Write(text)
-				if err := errors.Join(err, folder.Close()); err != nil {
+				w, _ := Combine(record.Convert(io.Discard, plan.Framing{}, plan.Framing{}), builtin, &plan.Shuffle{}, NewTable(64<<20))
+				_, err := w.Write(text)
+				if err := errors.Join(err, w.Close()); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -14,21 +14,21 @@ const totalBytes = 48
 
 var errNoValue = errors.New("the line has no number after its key; set separator if another character divides its fields, or use builtin:count to count lines")
 
-// arithmetic is the reduction of sum, min and max. A state holds where its totals start, in its
-// upper half, and how many there are: one for each value field of the key's widest line.
+// arithmetic implements sum, min and max. A key has one total for each value field of its widest line. The state holds
+// the index of the first of them in its upper 32 bits, and their number in the lower.
 type arithmetic struct {
-	role
+	phase
 	builtin   plan.Builtin
 	separator scan.Separator
 	totals    []total
-	// extraBytes is what the totals point to.
+	// extraBytes is the heap memory that the totals point to.
 	extraBytes int
-	field      number
+	field      decimal
 }
 
-// A total is a field's result so far. For min and max, text is how that was written.
+// A total is a field's result so far. For min and max, text is the winning number as it was written.
 type total struct {
-	number
+	decimal
 	text []byte
 }
 
@@ -52,9 +52,9 @@ func (a *arithmetic) add(state uint64, line []byte, keyLen int) (uint64, error) 
 		}
 		isNew := i == count
 		if isNew {
-			first, count = a.widen(first, count), count+1
+			first, count = a.addTotal(first, count), count+1
 		}
-		a.fold(&a.totals[first+i], text, isNew)
+		a.accumulate(&a.totals[first+i], text, isNew)
 	}
 	return uint64(first)<<32 | uint64(count), nil
 }
@@ -76,8 +76,8 @@ func (a *arithmetic) parse(text []byte) error {
 	return a.field.parse(text)
 }
 
-// widen adds a total to some that follow each other, and returns where they now start.
-func (a *arithmetic) widen(first, count int) int {
+// addTotal extends a key's totals by one, moving them to the end if necessary, and returns their new index.
+func (a *arithmetic) addTotal(first, count int) int {
 	if first+count < len(a.totals) {
 		a.totals = append(a.totals, a.totals[first:first+count]...)
 		clear(a.totals[first : first+count])
@@ -87,21 +87,21 @@ func (a *arithmetic) widen(first, count int) int {
 	return first
 }
 
-func (a *arithmetic) fold(t *total, text []byte, isNew bool) {
+func (a *arithmetic) accumulate(t *total, text []byte, isNew bool) {
 	before := t.heapBytes() + cap(t.text)
 	if a.builtin == plan.Sum {
 		t.add(&a.field)
 	} else if isNew || a.beats(t, text) {
-		t.number, a.field = a.field, t.number
+		t.decimal, a.field = a.field, t.decimal
 		t.text = append(t.text[:0], text...)
 	}
 	a.extraBytes += t.heapBytes() + cap(t.text) - before
 }
 
-// beats says whether the field just parsed replaces t. Of equal numbers the one written shortest
-// wins, so that the order of arrival does not matter.
+// beats reports whether the field just parsed replaces t. Among equal numbers the shortest spelling wins, so that the
+// result does not depend on the order of lines.
 func (a *arithmetic) beats(t *total, text []byte) bool {
-	order := a.field.compare(&t.number)
+	order := a.field.compare(&t.decimal)
 	if order == 0 {
 		return cmp.Or(cmp.Compare(len(text), len(t.text)), bytes.Compare(text, t.text)) < 0
 	}
@@ -114,7 +114,8 @@ func (a *arithmetic) appendLines(dst, key []byte, state uint64) []byte {
 	}
 	dst = append(dst, key...)
 	for _, t := range a.totals[state>>32:][:uint32(state)] {
-		if dst = append(dst, a.separator...); a.builtin == plan.Sum {
+		dst = append(dst, a.separator...)
+		if a.builtin == plan.Sum {
 			dst = t.append(dst)
 		} else {
 			dst = append(dst, t.text...)

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// These bound the work that one field can cause. Every float that a program prints is within them.
+	// These bound the work that one field can cause. Every float64 that a program prints is within them.
 	maxNumberBytes = 1000
 	maxExponent    = 999
 	// smallDigits always fit in an int64.
@@ -26,11 +26,16 @@ var (
 	errNumberTooLong = fmt.Errorf("is past the limits of a number: %d characters and an exponent of %d", maxNumberBytes, maxExponent)
 )
 
-// A number is an exact decimal: a whole number over ten to the power of scale.
-type number struct {
+// A decimal is an exact number: an integer divided by 10^scale. Unlike floating point, its sums are associative, so a
+// total does not depend on how the input was split or in which order the maps finished.
+//
+// Invariant: no operation rounds. add first raises the operand with fewer decimal places to the other's scale, so 0.1
+// (1, scale 1) + 0.25 (25, scale 2) is 10 + 25 at scale 2, which prints as 0.35. The integer is an int64 until an
+// operation would overflow, and a big.Int from then on.
+type decimal struct {
 	small int64
 	scale int32
-	// The whole number is in wide instead of small if isWide. Otherwise wide is kept for reuse.
+	// If isWide is set, the integer is in wide instead of small. Otherwise wide is only kept for reuse.
 	isWide bool
 	wide   *big.Int
 }
@@ -42,8 +47,8 @@ func trimBlanks(text []byte) []byte {
 	return bytes.Trim(text, " \t\r")
 }
 
-// parse sets n to text, which has no blanks around it.
-func (n *number) parse(text []byte) error {
+// parse sets n to the value of text, which must have no surrounding blanks.
+func (n *decimal) parse(text []byte) error {
 	negative := len(text) > 0 && text[0] == '-'
 	if negative || len(text) > 0 && text[0] == '+' {
 		text = text[1:]
@@ -60,7 +65,7 @@ func (n *number) parse(text []byte) error {
 	if len(whole)+len(fraction) > smallDigits {
 		n.widen().SetString(string(whole)+string(fraction), 10)
 	} else {
-		n.small = appendedDigits(appendedDigits(0, whole), fraction)
+		n.small = parseDigits(parseDigits(0, whole), fraction)
 	}
 	if negative && n.isWide {
 		n.wide.Neg(n.wide)
@@ -71,7 +76,7 @@ func (n *number) parse(text []byte) error {
 	return nil
 }
 
-func appendedDigits(n int64, digits []byte) int64 {
+func parseDigits(n int64, digits []byte) int64 {
 	for _, digit := range digits {
 		n = 10*n + int64(digit-'0')
 	}
@@ -92,7 +97,7 @@ func parseExponent(text []byte) (int, error) {
 	return exponent, nil
 }
 
-func (n *number) widen() *big.Int {
+func (n *decimal) widen() *big.Int {
 	if n.wide == nil {
 		n.wide = new(big.Int)
 	}
@@ -104,13 +109,13 @@ func (n *number) widen() *big.Int {
 }
 
 // rescale gives n at least scale decimal places, without changing its value.
-func (n *number) rescale(scale int32) {
+func (n *decimal) rescale(scale int32) {
 	for n.scale < scale {
-		places, factor := min(scale-n.scale, smallDigits), int64(1)
-		for range places {
+		slots, factor := min(scale-n.scale, smallDigits), int64(1)
+		for range slots {
 			factor *= 10
 		}
-		n.scale += places
+		n.scale += slots
 		high, low := bits.Mul64(uint64(max(n.small, -n.small)), uint64(factor))
 		if n.isWide || high != 0 || low > math.MaxInt64 {
 			wide := n.widen()
@@ -122,7 +127,7 @@ func (n *number) rescale(scale int32) {
 }
 
 // align gives a and b the same scale, and reports whether both are still small.
-func align(a, b *number) bool {
+func align(a, b *decimal) bool {
 	if a.scale != b.scale {
 		a.rescale(b.scale)
 		b.rescale(a.scale)
@@ -130,8 +135,8 @@ func align(a, b *number) bool {
 	return !a.isWide && !b.isWide
 }
 
-// add adds other to n, which takes the more decimal places of the two.
-func (n *number) add(other *number) {
+// add adds other to n. The result has the larger of their scales.
+func (n *decimal) add(other *decimal) {
 	if align(n, other) {
 		if sum := n.small + other.small; (sum > n.small) == (other.small > 0) && sum != math.MinInt64 {
 			n.small = sum
@@ -142,7 +147,7 @@ func (n *number) add(other *number) {
 	wide.Add(wide, other.widen())
 }
 
-func (n *number) compare(other *number) int {
+func (n *decimal) compare(other *decimal) int {
 	if align(n, other) {
 		return cmp.Compare(n.small, other.small)
 	}
@@ -150,7 +155,7 @@ func (n *number) compare(other *number) int {
 }
 
 // append writes n with all its decimal places, and no exponent.
-func (n *number) append(dst []byte) []byte {
+func (n *decimal) append(dst []byte) []byte {
 	start := len(dst)
 	if n.isWide {
 		dst = n.wide.Append(dst, 10)
@@ -176,8 +181,8 @@ func (n *number) append(dst []byte) []byte {
 	return dst
 }
 
-// heapBytes is about what n holds beyond itself.
-func (n *number) heapBytes() int {
+// heapBytes estimates the heap memory that n points to.
+func (n *decimal) heapBytes() int {
 	if n.wide == nil {
 		return 0
 	}

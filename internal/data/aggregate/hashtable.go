@@ -14,25 +14,25 @@ const (
 	firstEntries = 1 << 8
 	// inlineKey bytes of a key, and its length, fit in an entry's two words.
 	inlineKey = 15
-	// longKey takes the place of the length for a key that does not.
+	// longKey replaces the length of a longer key.
 	longKey = 0xff
 )
 
-// A Table holds a state for each key, with open addressing. A short key lies in its entry, so that
-// finding it costs one cache miss.
+// A Table is an open-addressing hash table from keys to aggregation states. A short key is stored inline in its entry,
+// so a lookup costs one cache miss.
 type Table struct {
 	budget  int
 	entries []entry
 	count   int
-	// long holds the other keys, each behind its length.
+	// long holds the keys that are not inline, each preceded by its length.
 	long []byte
 }
 
 // NewTable makes a Table that holds about memory bytes, and twice that while it grows.
 func NewTable(memory int64) *Table { return &Table{budget: int(memory)} }
 
-// A probe stands for a key. The low byte of second is one more than the length of an inline key.
-// For a long key it is longKey, and first is the key's hash.
+// A probe is a key packed into two words. For an inline key, the low byte of second is the length plus one. For a long
+// key that byte is longKey, and first is the key's hash.
 type probe struct{ first, second uint64 }
 
 // An entry is empty while its second word is zero.
@@ -42,7 +42,7 @@ type entry struct {
 	longAt uint64
 }
 
-// probeOf reads up to 16 bytes past the start of a key where there is capacity, and masks them.
+// probeOf packs a key. If capacity allows, it reads 16 bytes and masks the excess.
 func probeOf(key []byte) probe {
 	if len(key) > inlineKey {
 		return probe{xxh3.Hash(key), longKey}
@@ -61,7 +61,7 @@ func probeOf(key []byte) probe {
 	}
 }
 
-// hash is even, so that a key's first two places share a cache line.
+// hash is always even, so that a key's first two slots share a cache line.
 func (p probe) hash() uint64 {
 	upper, lower := bits.Mul64(p.first^0xa0761d6478bd642f, p.second^0xe7037ed1a0b428db)
 	return (upper ^ lower) * 0x9e3779b97f4a7c15 >> 32 &^ 1
@@ -75,8 +75,8 @@ func (t *Table) reserve(n int) {
 	}
 	old, mask := t.entries, uint64(size-1)
 	t.entries = make([]entry, size)
-	// A fresh page that is read before it is written faults twice, and stalls every core. A clear would
-	// hold up the collector until it was over.
+	// Write to each page first: a fresh page that is read and then written faults twice, and stalls every core. clear
+	// would do that too, but cannot be preempted, and so would block the garbage collector.
 	for i := 0; i < size; i += pageBytes / entryBytes {
 		t.entries[i].state = 0
 	}
@@ -93,17 +93,17 @@ func (t *Table) reserve(n int) {
 
 func (t *Table) sizeFor(n int) int {
 	size := max(len(t.entries), firstEntries)
-	// Probes are short in a table that is half empty, but a full one is better than passing it on.
+	// Stay half empty while the budget allows, for short probes. After that, fill to three quarters before flushing.
 	for 4*(t.count+n) > 3*size || 2*(t.count+n) > size && 4*size*entryBytes <= t.budget-len(t.long) {
 		size *= 2
 	}
 	return size
 }
 
-// bytesFor is the memory that the table takes once it has room for n more keys.
+// bytesFor returns the memory that the table would use with room for n more keys.
 func (t *Table) bytesFor(n int) int { return entryBytes*t.sizeFor(n) + len(t.long) }
 
-// find returns a key's entry, adding it if need be. There must be room.
+// find returns a key's entry, and adds one if there is none. The caller must have reserved room.
 func (t *Table) find(p probe, hash uint64, key []byte) *entry {
 	mask := uint64(len(t.entries) - 1)
 	for at := hash & mask; ; at = (at + 1) & mask {
@@ -113,7 +113,8 @@ func (t *Table) find(p probe, hash uint64, key []byte) *entry {
 		}
 		if e.second == 0 {
 			t.count++
-			if e.probe = p; p.second == longKey {
+			e.probe = p
+			if p.second == longKey {
 				e.longAt = uint64(len(t.long))
 				t.long = append(binary.LittleEndian.AppendUint32(t.long, uint32(len(key))), key...)
 			}

@@ -2,7 +2,6 @@ package aggregate
 
 import (
 	"bytes"
-	"fmt"
 	"strconv"
 
 	"sluice/internal/data/record/scan"
@@ -11,94 +10,89 @@ import (
 	"sluice/internal/plan"
 )
 
-// A reduction is what a built-in does with the lines of a key. It folds them into a state, which is
-// zero before the first line, and which may point into memory of the reduction's own.
-//
-// A map's reduction makes partial lines, any number for a key, and a reduce's folds those.
-type reduction interface {
-	// add takes a line without its LF, whose first keyLen bytes are its key.
+// A function is an aggregate function. It accumulates the lines of a key in a 64-bit state, which starts at zero and
+// may refer to memory that the function owns. In a map it writes any number of partial results for a key, as lines, and
+// in a reduce it merges them.
+type function interface {
+	// add accumulates a line, which has no LF and whose first keyLen bytes are its key.
 	add(state uint64, line []byte, keyLen int) (uint64, error)
-	// appendLines writes what a key's lines have come to.
+	// appendLines appends the result for a key.
 	appendLines(dst, key []byte, state uint64) []byte
-	// reset forgets every state, and heldBytes is the memory that they take until then.
+	// reset discards all states. heldBytes is the memory that they use.
 	reset()
 	heldBytes() int
 }
 
-// A role is where in a shuffle a reduction works.
-type role struct{ takesPartial, makesPartial bool }
+// A phase says whether a function's input and output are partial results.
+type phase struct{ takesPartial, makesPartial bool }
 
-// newReduction also returns how to find the keys that the reduction groups by.
-func newReduction(builtin plan.Builtin, shuffle *plan.Shuffle, r role) (reduction, scan.KeyFinder, error) {
+// newFunction returns a built-in's function, and the KeyFinder for the keys that it groups by.
+func newFunction(builtin plan.Builtin, shuffle *plan.Shuffle, r phase) (function, scan.KeyFinder, error) {
 	keys := scan.NewKeyFinder(shuffle.Key.Separator, shuffle.Key.Fields)
 	switch builtin {
 	case plan.Count:
-		return &counting{keys: keys, role: r}, keys, nil
+		return &counter{keys: keys, phase: r}, keys, nil
 	case plan.Sum, plan.Min, plan.Max:
-		return &arithmetic{builtin: builtin, separator: keys.Separator, role: r}, keys, nil
+		return &arithmetic{builtin: builtin, separator: keys.Separator, phase: r}, keys, nil
 	case plan.First:
 		first := &firstLine{}
-		if r.makesPartial { // A reduce meets the lines in order.
+		if r.makesPartial { // A reduce needs no order, since its lines arrive sorted.
 			first.order = sortkey.NewEncoder(shuffle.Order)
 		}
 		return first, keys, nil
 	case plan.Distinct:
-		return keyAlone{}, scan.WholeLine(), nil
+		return distinct{}, scan.WholeLine(), nil
 	default:
 		return nil, keys, fault.New(fault.Final, "this version of Sluice has no builtin:%s", builtin)
 	}
 }
 
-// A BadLineError says that a built-in could not take a line.
+// A BadLineError reports a line that a built-in cannot aggregate.
 type BadLineError struct {
-	// Number counts the lines of the stream from 1.
+	// Number is the line's position in the stream, from 1.
 	Number int64
-	// Line is the start of the line.
+	// Line holds the line's first 500 bytes.
 	Line   string
 	Reason error
 }
 
 func (e *BadLineError) Error() string { return e.Reason.Error() }
 
-func badLine(builtin plan.Builtin, number int64, line []byte, reason error) error {
-	const shown = 500
-	return &BadLineError{number, string(line[:min(len(line), shown)]), fmt.Errorf("builtin:%s: %w", builtin, reason)}
-}
-
-// stateless is embedded by a reduction that holds no memory.
+// stateless is embedded by functions that own no memory.
 type stateless struct{}
 
 func (stateless) reset()         {}
 func (stateless) heldBytes() int { return 0 }
 
-// keyAlone reduces lines to their key.
-type keyAlone struct{ stateless }
+// distinct writes each key once.
+type distinct struct{ stateless }
 
-func (keyAlone) add(uint64, []byte, int) (uint64, error) { return 1, nil }
+func (distinct) add(uint64, []byte, int) (uint64, error) { return 1, nil }
 
-func (keyAlone) appendLines(dst, key []byte, _ uint64) []byte {
+func (distinct) appendLines(dst, key []byte, _ uint64) []byte {
 	return append(append(dst, key...), '\n')
 }
 
-// counting has the count for its state. A partial line that is all key stands for one line.
-type counting struct {
+// counter keeps the count as its state. A partial result that is only a key means a count of one.
+type counter struct {
 	stateless
-	role
+	phase
 	keys scan.KeyFinder
 }
 
-func (c *counting) add(state uint64, line []byte, keyLen int) (uint64, error) {
+func (c *counter) add(state uint64, line []byte, keyLen int) (uint64, error) {
 	if !c.takesPartial || keyLen == len(line) {
 		return state + 1, nil
 	}
-	return state + uint64(appendedDigits(0, line[keyLen+len(c.keys.Separator):])), nil
+	return state + uint64(parseDigits(0, line[keyLen+len(c.keys.Separator):])), nil
 }
 
-func (c *counting) appendLines(dst, key []byte, count uint64) []byte {
+func (c *counter) appendLines(dst, key []byte, count uint64) []byte {
 	start := len(dst)
 	if !c.makesPartial || count > 1 {
 		dst = strconv.AppendUint(append(append(dst, key...), c.keys.Separator...), count, 10)
-		// A key that lacks fields, or ends in part of a separator, would not be found again in front of a count.
+		// If the key has too few fields, or ends in part of a separator, the count would be parsed as part of the key.
+		// Such a key is repeated instead.
 		if !c.makesPartial || c.keys.KeyLen(dst[start:]) == len(key) {
 			return append(dst, '\n')
 		}
@@ -109,11 +103,11 @@ func (c *counting) appendLines(dst, key []byte, count uint64) []byte {
 	return dst
 }
 
-// firstLine keeps the line that sorts first. A state is one more than an index into kept.
+// firstLine keeps the line that sorts first. Its state is an index into kept, plus one.
 type firstLine struct {
 	order sortkey.Encoder
 	kept  []keptLine
-	// data holds each kept line's encoded order, and then the line less its key.
+	// data holds each kept line's sort key, followed by the line without its shuffle key.
 	data, encoded []byte
 }
 

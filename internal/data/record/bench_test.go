@@ -10,7 +10,7 @@ import (
 	"sluice/spill"
 )
 
-// A workload is a hot path, and the line that stands for its input.
+// A workload is a hot path, and a generator of typical input lines for it.
 type workload struct {
 	name   string
 	line   func(*rand.Rand) string
@@ -68,10 +68,10 @@ func workloads(t testing.TB) []workload {
 		{"order/reversed", longLine, batcherOf(sorted("-k1,1r"))},
 		{"order/general", floatLine, batcherOf(sorted("-k1,1g"))},
 		{"order/within-key", visitLine, batcherOf(stageOf(twoFields, fields, secondary))},
-		{"order/counted", countLine, batcherOf(stageOf(fields, counted, plan.Shuffle{}))},
+		{"order/counted", countLine, batcherOf(stageOf(fields, prefixed, plan.Shuffle{}))},
 		{"convert/lines", wordLine, converterOf(lines, lines)},
 		{"convert/fields", longLine, converterOf(fields, fields)},
-		{"convert/tagged", countLine, converterOf(fields, tagged)},
+		{"convert/tagged", countLine, converterOf(fields, typedBytes)},
 	}
 }
 

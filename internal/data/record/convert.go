@@ -9,15 +9,14 @@ import (
 	"sluice/spill"
 )
 
-// Convert rewrites records from one framing to another. Lines pass byte for byte into any framing
-// of lines; in a binary one, a line is a value with an absent key.
+// Convert rewrites records from one framing to another. Plain lines are copied unchanged into any text framing. In a
+// binary framing, a line becomes a value with no key.
 func Convert(dst io.Writer, from, to plan.Framing) Writer {
 	return &blockWriter{parse: convert(dst, from, to, writable.AppendText)}
 }
 
-// ToSink is Convert for a part file. It drops keys if the sink says so, and in lines it spells out
-// binary data for people to read, where Convert passes the bytes. Output that is not text, such as a
-// Parquet file, stays exactly as it was printed.
+// ToSink is Convert for a part file. It drops keys if the sink asks for that, and writes binary keys and values in
+// readable form. A command's raw binary output, such as an image, is stored exactly as it was printed.
 func ToSink(dst io.Writer, from plan.Framing, sink plan.Sink) Writer {
 	if sink.DropKey == nil && passesThrough(from, sink.Framing) {
 		return &blockWriter{parse: copyLines(dst, true)}
@@ -37,7 +36,7 @@ func convert(dst io.Writer, from, to plan.Framing, asText textFormatter) parser 
 		return copyLines(dst, false)
 	}
 	if from.Kind == plan.KeyValueLines && to.Kind == plan.KeyValueLines {
-		return parseFields(from, to.Separator, func(lines spill.Batch) error {
+		return parseKeyValueLines(from, to.Separator, func(lines spill.Batch) error {
 			_, err := dst.Write(lines.Data)
 			return err
 		})
@@ -60,7 +59,7 @@ func passesThrough(from, to plan.Framing) bool { return from.Kind == plan.Lines 
 
 func isBinary(f plan.Framing) bool { return f.Kind == plan.LengthPrefixed || f.Kind == plan.TypedBytes }
 
-// isOneLine says whether f writes a key and a value of Fields as one line.
+// isOneLine reports whether f writes a key and its value on one line.
 func isOneLine(f plan.Framing) bool {
 	return f.Kind == plan.KeyValueLines && !strings.Contains(f.Separator, "\n")
 }

@@ -11,8 +11,8 @@ import (
 	"sluice/spill"
 )
 
-// ByFirstField cuts lines after their first field, and calls take with that and what follows the
-// separator, LF included. Both are valid only during the call.
+// ByFirstField returns a Writer that calls take with each line's first field and the rest of the line after the
+// separator, including the LF. Both are valid only during the call.
 func ByFirstField(separator string, take func(field, rest []byte) error) Writer {
 	fields := scan.NewKeyFinder(separator, 1)
 	return &blockWriter{parse: parseLines(fields, false, func(lines spill.Batch) error {
@@ -25,11 +25,11 @@ func ByFirstField(separator string, take func(field, rest []byte) error) Writer 
 	})}
 }
 
-// maxNameBytes is the longest name that file systems take.
+// maxNameBytes is the longest file name that common file systems allow.
 const maxNameBytes = 255
 
-// FolderName gives each field a name of its own that is never empty, hidden or more than one
-// element. Bytes that could make it so, or that are not printable UTF-8, are written as %XX.
+// FolderName maps a field to a unique folder name that is not empty or hidden, and has no slash. Unsafe bytes and those
+// that are not printable UTF-8 are written as %XX. A name that is too long is truncated and ends in a hash.
 func FolderName(field []byte) string {
 	if len(field) == 0 {
 		return "%empty"
@@ -39,15 +39,16 @@ func FolderName(field []byte) string {
 	fits := 0
 	for rest := field; len(rest) > 0 && len(name) <= maxNameBytes; {
 		r, size := utf8.DecodeRune(rest)
-		hides := len(name) == 0 && (r == '.' || r == '_')
-		if hides || r == '/' || r == '\\' || r == '%' || r == utf8.RuneError && size == 1 || !unicode.IsGraphic(r) {
+		wouldHide := len(name) == 0 && (r == '.' || r == '_')
+		if wouldHide || r == '/' || r == '\\' || r == '%' || r == utf8.RuneError && size == 1 || !unicode.IsGraphic(r) {
 			for _, b := range rest[:size] {
 				name = fmt.Appendf(name, "%%%02X", b)
 			}
 		} else {
 			name = append(name, rest[:size]...)
 		}
-		if rest = rest[size:]; len(name) <= maxNameBytes-hashBytes {
+		rest = rest[size:]
+		if len(name) <= maxNameBytes-hashBytes {
 			fits = len(name)
 		}
 	}

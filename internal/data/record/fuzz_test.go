@@ -9,7 +9,7 @@ import (
 	"sluice/internal/plan"
 )
 
-// An order that sortkey.Parse takes is one that sort takes, and both arrange lines alike.
+// GNU sort accepts every order that Parse does, and sorts lines the same way.
 func FuzzOrderMatchesGNUSort(f *testing.F) {
 	f.Add("-k1,1 -k2,2nr", "b,1\na,-1.5\na,10\n,\na, 2x")
 	f.Add("-gk 2.2,3.1 -r", "a,x1e3,b\nb,x0x1p4\nc,x-inf\nd")

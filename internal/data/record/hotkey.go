@@ -7,80 +7,79 @@ import (
 	"sluice/internal/plan"
 )
 
-// A HotKeyCounter looks at a line every minStride bytes, or every so small a share of those so far.
-const minStride, strideShare = 1 << 10, 1 << 10
+// A HotKeyCounter probes a line every minStride bytes, or every 1/strideDivisor of the stream so far if that is more.
+const minStride, strideDivisor = 1 << 10, 1 << 10
 
-// A HotKeyCounter finds the key with the most lines in a stream that is grouped by key. It reads a line
-// now and then, and searches for a key's ends only where the key has changed. So it costs next to
-// nothing, and may overlook only a key whose lines fit between two looks.
+// A HotKeyCounter finds the key with the most lines in a stream that is grouped by key. It probes lines at intervals,
+// and only when the key has changed does it binary-search for the boundary. That costs almost nothing, and can miss
+// only a key whose lines all lie between two probes.
 type HotKeyCounter struct {
 	blockWriter
 	keys scan.KeyFinder
-	// current is the key of the latest line, and heaviest the one with the most lines before it.
-	current, heaviest weighed
+	// current is the key of the latest line, and hottest the key with the most lines before it.
+	current, hottest keyCount
 }
 
-type weighed struct {
+type keyCount struct {
 	key   []byte
 	lines int64
 }
 
-// NewHotKeyCounter makes a HotKeyCounter for the lines that come out of a shuffle. It reports false if those are
-// not lines, or are not grouped.
+// NewHotKeyCounter makes a counter for a shuffle's output. It reports false unless that is lines grouped by key.
 func NewHotKeyCounter(shuffle *plan.Shuffle, stored plan.Framing) (*HotKeyCounter, bool) {
 	order := shuffle.Order.Keys
 	if stored.Kind != plan.Lines || len(order) > 0 && (order[0].StartField > 1 || order[0].StartChar > 1) {
 		return nil, false
 	}
-	s := &HotKeyCounter{keys: scan.NewKeyFinder(shuffle.Key.Separator, shuffle.Key.Fields)}
+	c := &HotKeyCounter{keys: scan.NewKeyFinder(shuffle.Key.Separator, shuffle.Key.Fields)}
 	seen := 0
-	s.parse = func(block []byte, _ bool) (int, int, error) {
+	c.parse = func(block []byte, _ bool) (int, int, error) {
 		used := wholeLines(block, false)
 		for lines := block[:used]; len(lines) > 0; {
-			at := min(max(minStride, seen/strideShare), len(lines)-1)
+			at := min(max(minStride, seen/strideDivisor), len(lines)-1)
 			end := at + bytes.IndexByte(lines[at:], '\n') + 1
-			s.weigh(lines[:end])
+			c.count(lines[:end])
 			lines, seen = lines[end:], seen+end
 		}
 		return used, 0, nil
 	}
-	return s, true
+	return c, true
 }
 
 // HotKey returns the key with the most lines so far, and their number.
-func (s *HotKeyCounter) HotKey() ([]byte, int64) {
-	if s.current.lines > s.heaviest.lines {
-		return s.current.key, s.current.lines
+func (c *HotKeyCounter) HotKey() ([]byte, int64) {
+	if c.current.lines > c.hottest.lines {
+		return c.current.key, c.current.lines
 	}
-	return s.heaviest.key, s.heaviest.lines
+	return c.hottest.key, c.hottest.lines
 }
 
-// weigh counts the lines at the start that go on with the current key, and those of the last key.
-func (s *HotKeyCounter) weigh(lines []byte) {
-	last, _, _ := s.lineAround(lines, len(lines)-1)
-	if !bytes.Equal(last, s.current.key) {
-		s.current.lines += countLines(lines[:s.boundary(lines, s.current.key, true)])
-		if s.current.lines > s.heaviest.lines {
-			s.current, s.heaviest = s.heaviest, s.current
+// count adds the leading lines that continue the current key, and the trailing lines that share the last key.
+func (c *HotKeyCounter) count(lines []byte) {
+	last, _, _ := c.lineAround(lines, len(lines)-1)
+	if !bytes.Equal(last, c.current.key) {
+		c.current.lines += countLines(lines[:c.boundary(lines, c.current.key, true)])
+		if c.current.lines > c.hottest.lines {
+			c.current, c.hottest = c.hottest, c.current
 		}
-		s.current = weighed{key: append(s.current.key[:0], last...)}
-		lines = lines[s.boundary(lines, last, false):]
+		c.current = keyCount{key: append(c.current.key[:0], last...)}
+		lines = lines[c.boundary(lines, last, false):]
 	}
-	s.current.lines += countLines(lines)
+	c.current.lines += countLines(lines)
 }
 
-// boundary finds where the lines of a key end, if they lead, or else where they start.
-func (s *HotKeyCounter) boundary(lines, key []byte, leads bool) int {
+// boundary returns where the key's lines end, if leads is set and they come first, or else where they start.
+func (c *HotKeyCounter) boundary(lines, key []byte, leads bool) int {
 	low, high := 0, len(lines)
 	at := high - 1
 	if leads {
 		at = 0
-	} else if _, start, _ := s.lineAround(lines, at); start > 0 {
+	} else if _, start, _ := c.lineAround(lines, at); start > 0 {
 		high, at = start, start-1
 	}
-	// The first look is next to the known end, which settles a key that has one line.
+	// The first probe is next to the known end, which settles a key with one line at once.
 	for ; low < high; at = (low + high) / 2 {
-		if found, start, end := s.lineAround(lines, at); bytes.Equal(found, key) == leads {
+		if found, start, end := c.lineAround(lines, at); bytes.Equal(found, key) == leads {
 			low = end
 		} else {
 			high = start
@@ -89,10 +88,10 @@ func (s *HotKeyCounter) boundary(lines, key []byte, leads bool) int {
 	return low
 }
 
-func (s *HotKeyCounter) lineAround(lines []byte, at int) (key []byte, start, end int) {
+func (c *HotKeyCounter) lineAround(lines []byte, at int) (key []byte, start, end int) {
 	start = bytes.LastIndexByte(lines[:at], '\n') + 1
 	end = at + bytes.IndexByte(lines[at:], '\n')
-	return lines[start:][:s.keys.KeyLen(lines[start:end])], start, end + 1
+	return lines[start:][:c.keys.KeyLen(lines[start:end])], start, end + 1
 }
 
 func countLines(lines []byte) int64 { return int64(bytes.Count(lines, []byte{'\n'})) }

@@ -10,28 +10,28 @@ import (
 	"sluice/internal/plan"
 )
 
-func TestAScaleFindsTheHeaviestKey(t *testing.T) {
+func TestHotKeyCounterFindsTheKeyWithMostLines(t *testing.T) {
 	for seed := range int64(50) {
 		r := rand.New(rand.NewSource(seed))
 		var text []byte
-		heavy, lines := r.Intn(200), 1000+r.Intn(5000)
+		hot, lines := r.Intn(200), 1000+r.Intn(5000)
 		for key := range 200 {
 			count := 1 + r.Intn(1<<r.Intn(10))
-			if key == heavy {
+			if key == hot {
 				count = lines
 			}
 			for range count {
 				text = fmt.Appendf(text, "%d\t%d\n", key, r.Intn(1<<r.Intn(30)))
 			}
 		}
-		scale, _ := NewHotKeyCounter(&plan.Shuffle{}, plan.Framing{})
+		counter, _ := NewHotKeyCounter(&plan.Shuffle{}, plan.Framing{})
 		for block := range slices.Chunk(text, 1+r.Intn(100_000)) {
-			if _, err := scale.Write(block); err != nil {
+			if _, err := counter.Write(block); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if key, n := scale.HotKey(); string(key) != strconv.Itoa(heavy) || n != int64(lines) {
-			t.Errorf("seed %d: key %s has %d lines, want %d with %d", seed, key, n, heavy, lines)
+		if key, n := counter.HotKey(); string(key) != strconv.Itoa(hot) || n != int64(lines) {
+			t.Errorf("seed %d: key %s has %d lines, want %d with %d", seed, key, n, hot, lines)
 		}
 	}
 }

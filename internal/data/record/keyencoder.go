@@ -8,7 +8,7 @@ import (
 	"sluice/spill"
 )
 
-// A keyEncoder stores whole records behind hidden keys.
+// A keyEncoder builds batches in which each whole record is the value of an encoded key. See Shuffle.
 type keyEncoder struct {
 	*Shuffle
 	framer framer
@@ -18,65 +18,65 @@ type keyEncoder struct {
 	record, line []byte
 }
 
-func (h *keyEncoder) lines(lines spill.Batch) error {
+func (e *keyEncoder) lines(lines spill.Batch) error {
 	for _, r := range lines.Records {
 		line := lines.Data[r.Key:r.End]
-		if err := h.add(line[:r.Value-r.Key], line[:len(line)-1], line); err != nil {
+		if err := e.add(line[:r.Value-r.Key], line[:len(line)-1], line); err != nil {
 			return err
 		}
 	}
-	return h.flush()
+	return e.flush()
 }
 
-func (h *keyEncoder) pairs(pairs []pair) (err error) {
+func (e *keyEncoder) pairs(pairs []pair) (err error) {
 	for _, p := range pairs {
-		if h.record, err = h.framer.append(h.record[:0], p); err != nil {
+		if e.record, err = e.framer.append(e.record[:0], p); err != nil {
 			return err
 		}
-		if len(h.order.Keys) > 0 && !h.order.WithinKey {
-			h.line = append(writable.AppendText(h.line[:0], p.key, h.framer.from.key), h.order.Separator...)
-			h.line = writable.AppendText(h.line, p.value, h.framer.from.value)
+		if len(e.order.Keys) > 0 && !e.order.WithinKey {
+			e.line = append(writable.AppendText(e.line[:0], p.key, e.framer.from.key), e.order.Separator...)
+			e.line = writable.AppendText(e.line, p.value, e.framer.from.value)
 		}
-		if err = h.add(h.record[4:4+binary.BigEndian.Uint32(h.record)], h.line, h.record); err != nil {
+		if err = e.add(e.record[4:4+binary.BigEndian.Uint32(e.record)], e.line, e.record); err != nil {
 			return err
 		}
 	}
-	return h.flush()
+	return e.flush()
 }
 
-// add stores a record, given its key and its text as a line.
-func (h *keyEncoder) add(key, line, record []byte) error {
-	data := h.out.Data
+// add appends a record to the batch. line is its text, from which the sort fields are taken.
+func (e *keyEncoder) add(key, line, record []byte) error {
+	data := e.out.Data
 	start := len(data)
-	if h.stored.KeyType == plan.Long && len(h.order.Keys) == 0 {
+	if e.stored.KeyType == plan.Long && len(e.order.Keys) == 0 {
 		const signBit = 1 << 63
 		data = binary.BigEndian.AppendUint64(data, binary.BigEndian.Uint64(key)^signBit)
 	} else {
-		data = h.order.Append(data, key, line)
+		data = e.order.Append(data, key, line)
 	}
-	if h.partitioner.reducers > 1 {
-		data = binary.BigEndian.AppendUint16(data, uint16(h.partitioner.of(key)))
+	if e.partitioner.reducers > 1 {
+		data = binary.BigEndian.AppendUint16(data, uint16(e.partitioner.of(key)))
 	}
 	if len(data)-start > maxEncodedKey {
 		return errTooLong()
 	}
 	value := len(data)
-	h.out.Data = append(data, record...)
-	h.out.Records = append(h.out.Records, spill.Record{Key: uint32(start), Value: uint32(value), End: uint32(len(h.out.Data))})
-	if len(h.out.Data) >= fullBlock {
-		return h.flush()
+	e.out.Data = append(data, record...)
+	e.out.Records = append(e.out.Records, spill.Record{Key: uint32(start), Value: uint32(value), End: uint32(len(e.out.Data))})
+	if len(e.out.Data) >= fullBlock {
+		return e.flush()
 	}
 	return nil
 }
 
-func (h *keyEncoder) flush() error {
-	batch := h.out
+func (e *keyEncoder) flush() error {
+	batch := e.out
 	if len(batch.Records) == 0 {
 		return nil
 	}
-	h.out = spill.Batch{Data: batch.Data[:0], Records: batch.Records[:0]}
-	return h.emit(batch)
+	e.out = spill.Batch{Data: batch.Data[:0], Records: batch.Records[:0]}
+	return e.emit(batch)
 }
 
-// maxEncodedKey keeps a batch's offsets within 32 bits, however many ranges of a record are sorted on.
+// maxEncodedKey keeps a batch's offsets within 32 bits, even if a sort names the same long field many times.
 const maxEncodedKey = 1 << 30

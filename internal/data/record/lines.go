@@ -9,14 +9,14 @@ import (
 	"sluice/spill"
 )
 
-// An emitter takes a batch, which is valid only during the call. In a batch of lines, the records
-// are adjacent, and a record's value is all that follows its key, the LF included.
+// An emitter receives a batch, which is valid only during the call. In a batch of lines the records are adjacent, and a
+// record's value is everything after its key, including the separator and the LF.
 type emitter func(spill.Batch) error
 
-// copyLines passes lines on as they come, without waiting for their ends. It ends the last line,
-// unless mayBeBinary is set and the stream is not text.
+// copyLines copies data to dst as it arrives, counting lines. It adds a missing final newline, unless mayBeBinary is
+// set and the stream is not text.
 func copyLines(dst io.Writer, mayBeBinary bool) parser {
-	open := 0 // The length so far of a line that has not ended.
+	open := 0 // The length of the unterminated line so far.
 	var sample streamSample
 	return func(block []byte, last bool) (int, int, error) {
 		used := len(block)
@@ -50,7 +50,7 @@ func copyLines(dst io.Writer, mayBeBinary bool) parser {
 // parseLines emits batches of lines that point into the block itself.
 func parseLines(keys scan.KeyFinder, crEndsLine bool, emit emitter) parser {
 	var index []spill.Record
-	var mended []byte
+	var normalized []byte
 	return func(block []byte, last bool) (used, records int, err error) {
 		used = len(block)
 		if !last {
@@ -58,8 +58,8 @@ func parseLines(keys scan.KeyFinder, crEndsLine bool, emit emitter) parser {
 		}
 		data := block[:used]
 		if crEndsLine && bytes.IndexByte(data, '\r') >= 0 {
-			mended = appendWithoutCRs(mended[:0], data)
-			data = mended
+			normalized = appendWithoutCRs(normalized[:0], data)
+			data = normalized
 		}
 		if len(data) > 0 && data[len(data)-1] != '\n' {
 			data = append(data, '\n')
@@ -77,7 +77,7 @@ func parseLines(keys scan.KeyFinder, crEndsLine bool, emit emitter) parser {
 	}
 }
 
-// wholeLines measures the lines that have surely ended. A final CR may yet be half of a CRLF.
+// wholeLines returns the length of the complete lines in block. A final CR does not count, since an LF may follow.
 func wholeLines(block []byte, crEndsLine bool) int {
 	end := bytes.LastIndexByte(block, '\n') + 1
 	if crEndsLine && end < len(block) {
@@ -94,7 +94,8 @@ func appendWithoutCRs(dst, data []byte) []byte {
 		if !found {
 			return dst
 		}
-		if data = after; len(data) == 0 || data[0] != '\n' {
+		data = after
+		if len(data) == 0 || data[0] != '\n' {
 			dst = append(dst, '\n')
 		}
 	}
@@ -114,7 +115,7 @@ func dropKeys(dst io.Writer, key plan.Key) parser {
 	})
 }
 
-// KeyOf returns a function that gives the key of a line without its LF.
+// KeyOf returns a function that extracts the key from a line that has no LF.
 func KeyOf(key plan.Key) func(line []byte) []byte {
 	keys := scan.NewKeyFinder(key.Separator, key.Fields)
 	return func(line []byte) []byte { return line[:keys.KeyLen(line)] }

@@ -15,8 +15,8 @@ import (
 	"sluice/spill"
 )
 
-// plainSplit is the plainest statement of what a line and its key are.
-func plainSplit(text string, f plan.Framing) (records []keyValue) {
+// referenceSplit is a simple reference implementation of splitting text into lines and keys.
+func referenceSplit(text string, f plan.Framing) (records []keyValue) {
 	if f.CREndsLine {
 		text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	}
@@ -29,7 +29,7 @@ func plainSplit(text string, f plan.Framing) (records []keyValue) {
 	return records
 }
 
-// checkLines compares the batches of Lines, and of Fields written with separator, with plainSplit.
+// checkLines compares the batches of plain lines, and of key-value lines with separator, with referenceSplit.
 func checkLines(t *testing.T, text string, from plan.Framing, separator string, r *rand.Rand) {
 	t.Helper()
 	check := func(stage *plan.Stage, want []keyValue) {
@@ -42,8 +42,8 @@ func checkLines(t *testing.T, text string, from plan.Framing, separator string, 
 		}
 	}
 	key := plan.Key{Separator: from.Separator, Fields: from.KeyFields}
-	check(stageOf(lines, lines, plan.Shuffle{Key: key}), plainSplit(text, plan.Framing{Separator: key.Separator, KeyFields: key.Fields}))
-	want := plainSplit(text, from)
+	check(stageOf(lines, lines, plan.Shuffle{Key: key}), referenceSplit(text, plan.Framing{Separator: key.Separator, KeyFields: key.Fields}))
+	want := referenceSplit(text, from)
 	for i := range want {
 		want[i].value = separator + strings.TrimPrefix(want[i].value, from.Separator)
 	}
@@ -133,7 +133,7 @@ func TestRecordLimit(t *testing.T) {
 }
 
 func TestEndlessRecordIsRefused(t *testing.T) {
-	for name, w := range map[string]Writer{"line": Convert(io.Discard, lines, lines), "list": Convert(io.Discard, tagged, tagged)} {
+	for name, w := range map[string]Writer{"line": Convert(io.Discard, lines, lines), "list": Convert(io.Discard, typedBytes, typedBytes)} {
 		n, err := w.ReadFrom(io.MultiReader(strings.NewReader("\x09"), repeated(6)))
 		if err == nil || fault.From(err).Class != fault.Final || n > plan.MaxRecordBytes+fullBlock {
 			t.Errorf("%s: read %d bytes, %v", name, n, err)
@@ -160,12 +160,12 @@ func TestWriteErrorsAreKept(t *testing.T) {
 	for i, w := range []Writer{
 		Convert(broken, lines, lines),
 		Convert(broken, fields, fields),
-		Convert(broken, counted, tagged),
-		ToSink(broken, counted, plan.Sink{DropKey: &plan.Key{}}),
+		Convert(broken, prefixed, typedBytes),
+		ToSink(broken, prefixed, plan.Sink{DropKey: &plan.Key{}}),
 		newShuffle(t, stageOf(lines, lines, plan.Shuffle{}), 1).Batcher(lines, refuse),
-		newShuffle(t, stageOf(counted, fields, plan.Shuffle{}), 1).Batcher(counted, refuse),
+		newShuffle(t, stageOf(prefixed, fields, plan.Shuffle{}), 1).Batcher(prefixed, refuse),
 	} {
-		if err := feed(w, sized("k", "v")); !errors.Is(err, io.ErrClosedPipe) || !errors.Is(w.Close(), io.ErrClosedPipe) {
+		if err := feed(w, withLengths("k", "v")); !errors.Is(err, io.ErrClosedPipe) || !errors.Is(w.Close(), io.ErrClosedPipe) {
 			t.Errorf("writer %d: %v", i, err)
 		}
 	}

@@ -87,7 +87,7 @@ func TestOrdersMatchGNUSort(t *testing.T) {
 	}
 }
 
-// The separator of sort is one byte, so it is given lines in which that stands for a longer one.
+// GNU sort only takes a one-byte separator, so its input has a comma in place of the long one.
 func TestOrdersWithLongSeparatorMatchGNUSort(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	input := randomText(r, 5000, "a", "b", ":", "1", "20", "-", ",", ",", "\n") + "\n"

@@ -1,13 +1,16 @@
 package record
 
 import (
+	"errors"
+	"fmt"
+
 	"sluice/internal/data/record/scan"
 	"sluice/internal/data/record/writable"
 	"sluice/internal/plan"
 	"sluice/spill"
 )
 
-// A pair is a record without its framing. It points into the block that was parsed.
+// A pair is a record's key and value. It points into the block that was parsed.
 type pair struct{ key, value []byte }
 
 // pairTypes are the types of every pair in a stream.
@@ -28,7 +31,7 @@ func typesOf(f plan.Framing) pairTypes {
 	}
 }
 
-// parsePairs reads any framing. The pairs are valid only during the call of emit.
+// parsePairs parses any framing into pairs, which are valid only during the call of emit.
 func parsePairs(from plan.Framing, emit func([]pair) error) parser {
 	if isBinary(from) {
 		return parseBinary(from, emit)
@@ -58,7 +61,7 @@ type textFormatter func(dst, data []byte, from plan.DataType) []byte
 type framer struct {
 	from pairTypes
 	to   plan.Framing
-	// asText writes a key or a value into a line.
+	// asText formats a key or value for the text framings.
 	asText textFormatter
 }
 
@@ -93,4 +96,44 @@ func (f *framer) appendFields(dst []byte, p pair) []byte {
 	default:
 		return dst
 	}
+}
+
+// parseBinary parses the LengthPrefixed and TypedBytes framings.
+func parseBinary(from plan.Framing, emit func([]pair) error) parser {
+	var pairs []pair
+	var seen int64
+	return func(block []byte, last bool) (used, records int, err error) {
+		rest := block
+		for len(rest) > 0 && err == nil {
+			pairs, rest, err = cutPairs(pairs[:0], rest, from)
+			if len(pairs) == 0 {
+				break
+			}
+			if err := emit(pairs); err != nil {
+				return 0, records, err
+			}
+			records += len(pairs)
+		}
+		seen += int64(records)
+		if err == nil || errors.Is(err, writable.ErrShort) && !last {
+			return len(block) - len(rest), records, nil
+		}
+		const quoted = 32
+		return 0, records, fmt.Errorf("binary record %d, which starts %q: %w", seen+1, rest[:min(len(rest), quoted)], err)
+	}
+}
+
+// cutPairs parses up to a batch of pairs. rest starts at the first record that it did not parse.
+func cutPairs(pairs []pair, data []byte, from plan.Framing) (_ []pair, rest []byte, err error) {
+	for len(data) > 0 && len(pairs) < batchRecords {
+		var p pair
+		if p.key, rest, err = writable.Cut(data, from.Kind, from.KeyType); err != nil {
+			break
+		}
+		if p.value, rest, err = writable.Cut(rest, from.Kind, from.ValueType); err != nil {
+			break
+		}
+		pairs, data = append(pairs, p), rest
+	}
+	return pairs, data, err
 }

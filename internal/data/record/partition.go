@@ -14,8 +14,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// A partitioner chooses a reducer for keys of one type. Its answers decide which part file holds a
-// key, so they never change.
+// A partitioner hashes a key to a reducer. The result decides which part file holds the key, so it must never change
+// between releases. All hashes but XXH3 reproduce one of Hadoop's partitioners.
 type partitioner struct {
 	hash      plan.Hash
 	ranges    []plan.Range
@@ -56,7 +56,7 @@ func (p *partitioner) of(key []byte) int {
 	return int((h & math.MaxInt32) % uint32(p.reducers))
 }
 
-// text is a key as it is shown, in valid UTF-8.
+// text returns a key as Java's toString would, in valid UTF-8.
 func (p *partitioner) text(key []byte) []byte {
 	switch {
 	case p.keyType != plan.Text:
@@ -76,13 +76,11 @@ func hashBytes(h uint32, data []byte) uint32 {
 }
 
 func hashUTF16(text []byte) (h uint32) {
-	for len(text) > 0 {
-		r, size := utf8.DecodeRune(text)
-		if utf16.RuneLen(r) == 2 {
-			high, low := utf16.EncodeRune(r)
-			h, r = 31*h+uint32(high), low
+	var units [2]uint16
+	for _, r := range string(text) {
+		for _, unit := range utf16.AppendRune(units[:0], r) {
+			h = 31*h + uint32(unit)
 		}
-		h, text = 31*h+uint32(r), text[size:]
 	}
 	return h
 }

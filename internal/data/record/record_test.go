@@ -17,20 +17,20 @@ import (
 )
 
 var (
-	lines   = plan.Framing{}
-	fields  = plan.Framing{Kind: plan.KeyValueLines, Separator: "\t", KeyFields: 1, CREndsLine: true}
-	keys    = plan.Framing{Kind: plan.KeyLines, CREndsLine: true}
-	counted = plan.Framing{Kind: plan.LengthPrefixed}
-	offsets = plan.Framing{Kind: plan.LengthPrefixed, KeyType: plan.Long}
-	raw     = plan.Framing{Kind: plan.LengthPrefixed, KeyType: plan.Bytes, ValueType: plan.Bytes}
-	tagged  = plan.Framing{Kind: plan.TypedBytes}
+	lines      = plan.Framing{}
+	fields     = plan.Framing{Kind: plan.KeyValueLines, Separator: "\t", KeyFields: 1, CREndsLine: true}
+	keys       = plan.Framing{Kind: plan.KeyLines, CREndsLine: true}
+	prefixed   = plan.Framing{Kind: plan.LengthPrefixed}
+	offsets    = plan.Framing{Kind: plan.LengthPrefixed, KeyType: plan.Long}
+	raw        = plan.Framing{Kind: plan.LengthPrefixed, KeyType: plan.Bytes, ValueType: plan.Bytes}
+	typedBytes = plan.Framing{Kind: plan.TypedBytes}
 )
 
 func be32(n int) string   { return string(binary.BigEndian.AppendUint32(nil, uint32(n))) }
 func be64(n int64) string { return string(binary.BigEndian.AppendUint64(nil, uint64(n))) }
 
-// sized puts each item behind its length.
-func sized(items ...string) (data string) {
+// withLengths puts each item's length in front of it.
+func withLengths(items ...string) (data string) {
 	for _, item := range items {
 		data += be32(len(item)) + item
 	}

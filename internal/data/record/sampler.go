@@ -11,25 +11,27 @@ import (
 	"sluice/spill"
 )
 
-// A Sampler keeps a bounded sample of the keys in a mapper's output, for Bounds. Each record draws
-// a lot below 1, and stays while its size is above that share of a threshold, which doubles whenever
-// the sample is full. Since it then weighs at least the threshold, any range of keys is expected to
-// weigh what its records do.
+// A Sampler keeps a bounded, size-weighted sample of the keys in a mapper's output, for Bounds.
+//
+// It uses threshold sampling. Each record draws a random number u in [0, 1), and is kept while its size exceeds
+// u×threshold. The threshold doubles whenever the sample is full. A kept record counts as max(size, threshold) bytes,
+// which makes the estimate for any key range unbiased: at a threshold of 1,000, one 10-byte record in 100 is kept, and
+// it counts as 1,000 bytes.
 type Sampler struct {
 	shuffle *Shuffle
 	seed    uint64
 	random  *rand.Rand
-	// The sample has from size to twice size keys once it has been full, each of at most keyBytes.
+	// The sample is thinned when it reaches twice size keys. Keys are truncated to keyBytes.
 	size, keyBytes int
 	threshold      float64
-	keys           []drawn
-	// kept, where maps combine, holds the sample's lots. A key then counts once: its lot is its hash.
+	keys           []sampledKey
+	// kept is set if maps combine. A key's draw is then its hash, and kept holds the draws, so a key counts once.
 	kept map[float64]bool
 }
 
-type drawn struct {
-	weighted
-	lot float64
+type sampledKey struct {
+	weightedKey
+	draw float64
 }
 
 // NewSampler samples for a stage with a total order. The same seed gives the same sample.
@@ -54,24 +56,24 @@ func combinesKeys(shuffle *plan.Shuffle) bool {
 	return shuffle.Reducer != nil && shuffle.Reducer.Builtin != "" && shuffle.Reducer.Builtin != plan.Distinct
 }
 
-// Writer takes a mapper's output.
+// Writer returns a Writer that samples a mapper's output.
 func (s *Sampler) Writer(from plan.Framing) Writer { return s.shuffle.Batcher(from, s.add) }
 
 func (s *Sampler) add(batch spill.Batch) error {
-	hidden := s.shuffle.EncodesKeys()
+	encoded := s.shuffle.EncodesKeys()
 	for _, r := range batch.Records {
-		d := drawn{weighted{batch.Data[r.Key:r.Value], float64(r.End - r.Key)}, s.random.Float64()}
-		if hidden {
+		d := sampledKey{weightedKey{batch.Data[r.Key:r.Value], float64(r.End - r.Key)}, s.random.Float64()}
+		if encoded {
 			d.weight = float64(r.End - r.Value)
 		}
 		if s.kept != nil {
-			d.lot = float64(xxh3.HashSeed(d.key, s.seed)) / (1 << 64)
+			d.draw = float64(xxh3.HashSeed(d.key, s.seed)) / (1 << 64)
 		}
-		if s.loses(d) || s.kept[d.lot] {
+		if s.isDropped(d) || s.kept[d.draw] {
 			continue
 		}
 		if s.kept != nil {
-			s.kept[d.lot] = true
+			s.kept[d.draw] = true
 		}
 		d.key = bytes.Clone(d.key[:min(len(d.key), s.keyBytes)])
 		for s.keys = append(s.keys, d); len(s.keys) >= 2*s.size; {
@@ -81,22 +83,22 @@ func (s *Sampler) add(batch spill.Batch) error {
 	return nil
 }
 
-func (s *Sampler) loses(d drawn) bool { return d.weight <= d.lot*s.threshold }
+func (s *Sampler) isDropped(d sampledKey) bool { return d.weight <= d.draw*s.threshold }
 
 func (s *Sampler) thin() {
 	s.threshold *= 2
 	for _, d := range s.keys {
-		if s.loses(d) {
-			delete(s.kept, d.lot)
+		if s.isDropped(d) {
+			delete(s.kept, d.draw)
 		}
 	}
-	s.keys = slices.DeleteFunc(s.keys, s.loses)
+	s.keys = slices.DeleteFunc(s.keys, s.isDropped)
 }
 
-// Sample encodes the keys, given that the mapper read one part in scale of its input.
+// Sample encodes the sampled keys, with their weights multiplied by scale: 10 if the mapper read a tenth of its input.
 func (s *Sampler) Sample(scale float64) (sample []byte) {
 	for _, d := range s.keys {
-		sample = appendSample(sample, weighted{d.key, scale * max(d.weight, s.threshold)})
+		sample = appendSample(sample, weightedKey{d.key, scale * max(d.weight, s.threshold)})
 	}
 	return sample
 }

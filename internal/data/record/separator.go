@@ -8,24 +8,24 @@ import (
 	"sluice/spill"
 )
 
-// parseFields emits lines of Fields, rewritten where need be so that separator follows every key.
-func parseFields(from plan.Framing, separator string, emit emitter) parser {
+// parseKeyValueLines emits lines in which separator follows every key, and copies them only if they need changing.
+func parseKeyValueLines(from plan.Framing, separator string, emit emitter) parser {
 	keys := scan.NewKeyFinder(from.Separator, from.KeyFields)
 	var out []byte
 	return parseLines(keys, from.CREndsLine, func(lines spill.Batch) error {
-		if string(keys.Separator) == separator && !anyAllKey(lines.Records) {
+		if string(keys.Separator) == separator && !anyWithoutValue(lines.Records) {
 			return emit(lines)
 		}
 		if len(keys.Separator) == 1 && len(separator) == 1 {
-			out = separateByByte(out, lines, separator[0])
+			out = insertByteSeparator(out, lines, separator[0])
 		} else {
-			out = separate(out, lines, keys, separator)
+			out = insertSeparator(out, lines, keys, separator)
 		}
 		return emit(spill.Batch{Data: out, Records: lines.Records})
 	})
 }
 
-func anyAllKey(lines []spill.Record) bool {
+func anyWithoutValue(lines []spill.Record) bool {
 	for _, line := range lines {
 		if line.End-line.Value == 1 {
 			return true
@@ -34,9 +34,8 @@ func anyAllKey(lines []spill.Record) bool {
 	return false
 }
 
-// separate copies lines over buffer with separator after each key, and points their records at the
-// copies.
-func separate(buffer []byte, lines spill.Batch, keys scan.KeyFinder, separator string) []byte {
+// insertSeparator copies lines into buffer with separator after each key, and points their records at the copies.
+func insertSeparator(buffer []byte, lines spill.Batch, keys scan.KeyFinder, separator string) []byte {
 	out := buffer[:0]
 	for i, line := range lines.Records {
 		start := len(out)
@@ -48,9 +47,9 @@ func separate(buffer []byte, lines spill.Batch, keys scan.KeyFinder, separator s
 	return out
 }
 
-// separateByByte is separate where the old separator and the new are each one byte.
-func separateByByte(buffer []byte, lines spill.Batch, separator byte) []byte {
-	// Copying a fixed size takes no call and no branch. The next line overwrites the excess.
+// insertByteSeparator is a faster insertSeparator for when the old and new separators are each one byte.
+func insertByteSeparator(buffer []byte, lines spill.Batch, separator byte) []byte {
+	// A fixed-size copy needs no call or branch. The next line overwrites the excess.
 	const short = 16
 	data, size := lines.Data, len(lines.Data)+len(lines.Records)+short
 	out, at := slices.Grow(buffer[:0], size)[:size], 0

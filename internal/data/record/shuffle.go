@@ -11,25 +11,24 @@ import (
 	"sluice/spill"
 )
 
-// A Shuffle turns one stage's records into keys that sort as plain bytes, and values. It is safe
-// for concurrent use; each of its Batchers is not.
+// A Shuffle turns one stage's records into the keys and values that package spill sorts. It is safe for concurrent use,
+// but each of its Batchers is not.
 //
-// Records are stored as the very lines that the combiner and the reducer or sink will read, where
-// that loses nothing, and otherwise as Counted. Lines in the default order are their own keys and
-// values. Any other record is the value of a hidden key: its encoded order, then its partition. So
-// keys that tie in the order are equal only within a partition.
+// Records are stored as the lines that the combiner and reducer will read if that loses nothing, and otherwise in the
+// LengthPrefixed framing. A line in the default order is split into its key and the rest. Any other record is stored
+// whole as the value of an encoded key: its sort key (see package sortkey) followed by its partition number.
 type Shuffle struct {
 	key         plan.Key
 	order       sortkey.Encoder
 	partitioner partitioner
-	// ranges, if set, choose the reducer instead, and hidden keys end with no partition.
+	// ranges, for a total order, replaces the partitioner. Encoded keys then have no partition number.
 	ranges *ranges
 	stored plan.Framing
-	// fields, if set, is the framing in which Fields are written out before they are stored as lines.
-	fields *plan.Framing
+	// keyValueLines, if set, is the framing that key-value lines are rewritten into before they are stored.
+	keyValueLines *plan.Framing
 }
 
-// NewShuffle prepares the shuffle of a stage that has one.
+// NewShuffle prepares a stage's shuffle. stage.Shuffle must not be nil.
 func NewShuffle(stage *plan.Stage, reducers int) (*Shuffle, error) {
 	if reducers < 1 || reducers > plan.MaxReducers {
 		return nil, fault.New(fault.Final, "a step needs from 1 to %d reducers, not %d", plan.MaxReducers, reducers)
@@ -44,7 +43,7 @@ func NewShuffle(stage *plan.Stage, reducers int) (*Shuffle, error) {
 	return s, err
 }
 
-// producers are the framings that enter a stage's shuffle.
+// producers returns the framings in which records enter a stage's shuffle.
 func producers(stage *plan.Stage) (framings []plan.Framing) {
 	for _, source := range stage.Sources {
 		if source.Mapper == nil {
@@ -59,7 +58,7 @@ func producers(stage *plan.Stage) (framings []plan.Framing) {
 	return framings
 }
 
-// consumers are the framings that leave a stage's shuffle.
+// consumers returns the framings in which records leave a stage's shuffle.
 func consumers(stage *plan.Stage) []plan.Framing {
 	framings := []plan.Framing{stage.Sink.Framing}
 	if reducer := stage.Shuffle.Reducer; reducer != nil {
@@ -72,17 +71,21 @@ func consumers(stage *plan.Stage) []plan.Framing {
 }
 
 func (s *Shuffle) chooseStored(producers, consumers []plan.Framing) {
-	readsAlike := func(f plan.Framing) bool { return isOneLine(f) && f.Separator == consumers[0].Separator }
+	sameSeparator := func(f plan.Framing) bool { return isOneLine(f) && f.Separator == consumers[0].Separator }
 	switch {
 	case all(producers, func(f plan.Framing) bool { return f.Kind == plan.Lines }):
-	case all(producers, func(f plan.Framing) bool { return f.Kind == plan.KeyValueLines }) && all(consumers, readsAlike):
-		s.fields = &consumers[0]
+	case all(producers, func(f plan.Framing) bool { return f.Kind == plan.KeyValueLines }) && all(consumers, sameSeparator):
+		s.keyValueLines = &consumers[0]
 	default:
 		s.stored = plan.Framing{Kind: plan.LengthPrefixed, KeyType: plan.Absent, ValueType: plan.Absent}
 		for _, f := range producers {
 			types := typesOf(s.asPairs(f))
-			s.stored.KeyType = firstPresent(s.stored.KeyType, types.key)
-			s.stored.ValueType = firstPresent(s.stored.ValueType, types.value)
+			if s.stored.KeyType == plan.Absent {
+				s.stored.KeyType = types.key
+			}
+			if s.stored.ValueType == plan.Absent {
+				s.stored.ValueType = types.value
+			}
 		}
 	}
 }
@@ -91,14 +94,7 @@ func all(framings []plan.Framing, holds func(plan.Framing) bool) bool {
 	return !slices.ContainsFunc(framings, func(f plan.Framing) bool { return !holds(f) })
 }
 
-func firstPresent(a, b plan.DataType) plan.DataType {
-	if a == plan.Absent {
-		return b
-	}
-	return a
-}
-
-// asPairs makes Lines that are shuffled along with pairs into pairs, cut after their key.
+// asPairs returns the framing in which to parse plain lines that share a shuffle with key-value records.
 func (s *Shuffle) asPairs(f plan.Framing) plan.Framing {
 	if f.Kind == plan.Lines {
 		return plan.Framing{Kind: plan.KeyValueLines, Separator: s.key.Separator, KeyFields: s.key.Fields}
@@ -109,10 +105,10 @@ func (s *Shuffle) asPairs(f plan.Framing) plan.Framing {
 // Stored is the framing of the records that come out of the shuffle.
 func (s *Shuffle) Stored() plan.Framing { return s.stored }
 
-// EncodesKeys says whether a stored record is its value alone, rather than its key and value.
+// EncodesKeys reports whether records are stored under encoded keys, which consumers must not see.
 func (s *Shuffle) EncodesKeys() bool { return s.stored.Kind != plan.Lines || len(s.order.Keys) > 0 }
 
-// Partition is the reducer of a record that a Batcher emitted. It depends on the key alone.
+// Partition returns the reducer for a record that a Batcher emitted. It depends only on the key.
 func (s *Shuffle) Partition(key, _ []byte) int {
 	switch {
 	case s.ranges != nil:
@@ -126,8 +122,8 @@ func (s *Shuffle) Partition(key, _ []byte) int {
 	}
 }
 
-// Batcher takes the output of one of the stage's mappers or of its combiner. A batch is valid only
-// during the call of emit, which must not change its Data.
+// Batcher returns a Writer that parses the output of a mapper or combiner, and passes it to emit in batches. A batch is
+// valid only during the call of emit, which must not change its Data.
 func (s *Shuffle) Batcher(from plan.Framing, emit func(spill.Batch) error) Writer {
 	encoder := &keyEncoder{Shuffle: s, emit: emit}
 	if s.stored.Kind != plan.Lines {
@@ -138,8 +134,8 @@ func (s *Shuffle) Batcher(from plan.Framing, emit func(spill.Batch) error) Write
 	if s.EncodesKeys() {
 		emit = encoder.lines
 	}
-	if s.fields != nil {
-		return &blockWriter{parse: parseFields(from, s.fields.Separator, emit)}
+	if s.keyValueLines != nil {
+		return &blockWriter{parse: parseKeyValueLines(from, s.keyValueLines.Separator, emit)}
 	}
 	return &blockWriter{parse: parseLines(scan.NewKeyFinder(s.key.Separator, s.key.Fields), false, emit)}
 }

@@ -56,11 +56,11 @@ func TestAnOrderNeverMovesAKeyToAnotherPartition(t *testing.T) {
 	for _, reducers := range []int{3, 300} {
 		owner, unsorted := map[string]int{}, make([]string, reducers)
 		for i, part := range shuffled(t, stageOf(lines, lines, plan.Shuffle{}), reducers, input) {
-			for _, line := range plainSplit(part, fields) {
+			for _, line := range referenceSplit(part, fields) {
 				owner[line.key] = i
 			}
 		}
-		for _, line := range plainSplit(input, fields) {
+		for _, line := range referenceSplit(input, fields) {
 			unsorted[owner[line.key]] += line.key + line.value
 		}
 		for _, spec := range []string{"-k1,1n", "-k1,1f -k2,2r", "-k2,2"} {
@@ -81,11 +81,11 @@ func TestShuffleKeepsRecordsWhole(t *testing.T) {
 	}{
 		{"a prefix sorts first", lines, lines, "a\x00\t1\na\t3\na\n\na\t2", "\na\t3\na\na\t2\na\x00\t1\n"},
 		{"a short key gains one separator", twoFields, fields, "a\tb\nb\na\tb\tc\n", "a\tb\t\na\tb\tc\nb\t\n"},
-		{"a key holds a separator", twoFields, counted, "b\na\tb\tc\n", sized("a\tb", "c", "b", "")},
-		{"a record holds line ends", counted, counted, sized("b\n", "\r", "b", "\n"), sized("b", "\n", "b\n", "\r")},
-		{"longs sort as numbers", offsets, fields, sized(be64(10), "a", be64(-1), "b", be64(9), "c"), "-1\tb\n9\tc\n10\ta\n"},
-		{"bytes sort unsigned", raw, raw, sized("\xff", "", "\x01", "", "\x00", "", "", ""), sized("", "", "\x00", "", "\x01", "", "\xff", "")},
-		{"tagged keys sort as encoded", tagged, tagged, taggedString("aa") + "\x01a" + taggedString("b") + "\x01b", taggedString("b") + "\x01b" + taggedString("aa") + "\x01a"},
+		{"a key holds a separator", twoFields, prefixed, "b\na\tb\tc\n", withLengths("a\tb", "c", "b", "")},
+		{"a record holds line ends", prefixed, prefixed, withLengths("b\n", "\r", "b", "\n"), withLengths("b", "\n", "b\n", "\r")},
+		{"longs sort as numbers", offsets, fields, withLengths(be64(10), "a", be64(-1), "b", be64(9), "c"), "-1\tb\n9\tc\n10\ta\n"},
+		{"bytes sort unsigned", raw, raw, withLengths("\xff", "", "\x01", "", "\x00", "", "", ""), withLengths("", "", "\x00", "", "\x01", "", "\xff", "")},
+		{"tagged keys sort as encoded", typedBytes, typedBytes, typedString("aa") + "\x01a" + typedString("b") + "\x01b", typedString("b") + "\x01b" + typedString("aa") + "\x01a"},
 		{"keys stay alone", keys, fields, "b\ta\na\n", "a\nb\ta\n"},
 	} {
 		if got := shuffled(t, stageOf(c.from, c.to, plan.Shuffle{}), 1, c.input)[0]; got != c.want {
@@ -102,9 +102,9 @@ func TestBothStoredFormsGiveTheSameParts(t *testing.T) {
 	for _, order := range []plan.Order{{}, withinKey, orderOf(t, "-k2,2r", "\t")} {
 		shuffle := plan.Shuffle{Order: order, Partitioner: plan.Partitioner{Hash: plan.BytesHash}}
 		asLines := stageOf(fields, fields, shuffle)
-		shuffle.Combiner = &plan.Command{Stdin: tagged, Stdout: counted}
+		shuffle.Combiner = &plan.Command{Stdin: typedBytes, Stdout: prefixed}
 		asPairs := stageOf(fields, fields, shuffle)
-		if newShuffle(t, asLines, 1).Stored() != lines || newShuffle(t, asPairs, 1).Stored() != counted {
+		if newShuffle(t, asLines, 1).Stored() != lines || newShuffle(t, asPairs, 1).Stored() != prefixed {
 			t.Fatal("the two stages are not stored in the two forms")
 		}
 		if !slices.Equal(shuffled(t, asLines, 5, input), shuffled(t, asPairs, 5, input)) {
@@ -122,7 +122,7 @@ func TestProducersMayDiffer(t *testing.T) {
 	}{
 		{fields, commas, []string{"b\t1,2\n", "b,3\na\tx,4\n"}, "a\tx\t4\nb\t1,2\nb\t3\n"},
 		{keys, fields, []string{"b\n", "a\t1\n"}, "a\t1\nb\t\n"},
-		{lines, counted, []string{"b\t1\n", sized("a", "2")}, "a\t2\nb\t1\n"},
+		{lines, prefixed, []string{"b\t1\n", withLengths("a", "2")}, "a\t2\nb\t1\n"},
 	} {
 		stage := stageOf(c.mapper, fields, plan.Shuffle{Combiner: &plan.Command{Stdin: fields, Stdout: c.combiner}})
 		if got := shuffled(t, stage, 1, c.outputs...)[0]; got != c.want {

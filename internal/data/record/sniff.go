@@ -6,13 +6,13 @@ import (
 	"unicode/utf8"
 )
 
-// sampleBytes of each end of a stream tell binary data from text.
+// sampleBytes from each end of a stream are examined to decide whether it is binary.
 const sampleBytes = 4 << 10
 
-// A streamSample keeps the start of a stream, and the end of a line that has not ended.
+// A streamSample holds the start of a stream, and the end of its last line if that is unterminated.
 type streamSample struct{ head, tail []byte }
 
-// add takes the next block, and the length of the unended line after it.
+// add records the next block. open is the length of the unterminated line at its end.
 func (s *streamSample) add(block []byte, open int) {
 	s.head = append(s.head, block[:min(len(block), sampleBytes-len(s.head))]...)
 	keep := min(open, sampleBytes)
@@ -20,9 +20,8 @@ func (s *streamSample) add(block []byte, open int) {
 	s.tail = append(s.tail[:copy(s.tail, s.tail[len(s.tail)-(keep-fresh):])], block[len(block)-fresh:]...)
 }
 
-// isBinary reports whether a newline at the end would damage the stream. Text may be in any 8-bit
-// encoding, hold control characters as separators, or have a run of NULs from a truncated log, so
-// none of these decides alone.
+// isBinary reports whether the stream is binary, so that a final newline would damage it. No one sign is enough: text
+// may be in an 8-bit encoding, use control characters as separators, or hold NULs from a truncated log.
 func (s *streamSample) isBinary() bool {
 	if bytes.HasSuffix(s.tail, []byte{0}) {
 		return true
@@ -33,7 +32,7 @@ func (s *streamSample) isBinary() bool {
 	return hasControls && (hasNUL || !isUTF8) || hasNUL && !isUTF8
 }
 
-// isUTF8Within is utf8.Valid for a sample, whose ends may cut a character if it is full.
+// isUTF8Within is utf8.Valid, but tolerates a character that was cut at either end of a full sample.
 func isUTF8Within(sample []byte) bool {
 	if len(sample) == sampleBytes {
 		sample = bytes.TrimFunc(sample, func(r rune) bool { return r == utf8.RuneError })

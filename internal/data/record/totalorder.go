@@ -9,14 +9,14 @@ import (
 	"sluice/internal/plan"
 )
 
-// A total order gives each reducer a range of the keys that package spill sorts. A bound is the
-// start of such a key, no longer than the part that must not be divided among reducers. Since no
-// range's encoding is a prefix of another's, comparing a whole key with it decides by that part alone.
+// A total order, as with Hadoop's TotalOrderPartitioner, gives each reducer a range of keys. A bound between ranges
+// holds only the leading sort fields, whose records must all reach one reducer. No field's encoding is a prefix of
+// another's, so a key's later fields never affect its comparison with a bound.
 
-// ranges finds which of some rising bounds a key has reached.
+// ranges finds a key's partition by binary search in ascending bounds.
 type ranges struct {
 	bounds [][]byte
-	// heads are the bounds' first bytes, which settle most comparisons.
+	// heads holds each bound's first eight bytes, which decide most comparisons.
 	heads []uint64
 }
 
@@ -42,7 +42,7 @@ func (r *ranges) of(key []byte) int {
 	return low
 }
 
-// SetBounds gives a shuffle with a total order the bounds that its stage's listing chose.
+// SetBounds sets the partition bounds that the stage's listing chose. It does nothing unless the order is total.
 func (s *Shuffle) SetBounds(layout *plan.Layout) {
 	if s.ranges == nil {
 		return
@@ -53,20 +53,20 @@ func (s *Shuffle) SetBounds(layout *plan.Layout) {
 	}
 }
 
-// A weighted key stands for so many bytes of map output.
-type weighted struct {
+// A weightedKey is a sampled key, and the number of bytes of map output that it represents.
+type weightedKey struct {
 	key    []byte
 	weight float64
 }
 
-// Bounds divides the samples that Samplers wrote, one after another, into parts of equal weight.
-// It gives fewer bounds than that needs if there are too few different keys.
+// Bounds chooses the keys that divide concatenated samples into parts of equal weight. It returns fewer than parts-1
+// bounds if there are too few distinct keys.
 func Bounds(samples []byte, parts int) ([][]byte, error) {
 	keys, err := parseSamples(samples)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(keys, func(a, b weighted) int { return bytes.Compare(a.key, b.key) })
+	slices.SortFunc(keys, func(a, b weightedKey) int { return bytes.Compare(a.key, b.key) })
 	var left, filled float64
 	for _, k := range keys {
 		left += k.weight
@@ -77,8 +77,7 @@ func Bounds(samples []byte, parts int) ([][]byte, error) {
 		for ; len(keys) > 0 && bytes.Equal(keys[0].key, key); keys = keys[1:] {
 			weight += keys[0].weight
 		}
-		// A part ends wherever that is nearest to its share of what is left, so the parts after a
-		// dominant key are even again.
+		// Each part aims at an equal share of the remaining weight, so the parts after a hot key are even again.
 		if share := left / float64(parts-len(bounds)); filled > 0 && filled+weight/2 >= share {
 			bounds, left, filled = append(bounds, bytes.Clone(key)), left-filled, 0
 		}
@@ -89,12 +88,12 @@ func Bounds(samples []byte, parts int) ([][]byte, error) {
 
 // A sample is a series of keys, each a uvarint weight, a uvarint length and that many bytes.
 
-func appendSample(dst []byte, k weighted) []byte {
+func appendSample(dst []byte, k weightedKey) []byte {
 	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(k.weight)), uint64(len(k.key)))
 	return append(dst, k.key...)
 }
 
-func parseSamples(data []byte) (keys []weighted, err error) {
+func parseSamples(data []byte) (keys []weightedKey, err error) {
 	for len(data) > 0 {
 		weight, n := binary.Uvarint(data)
 		length, m := binary.Uvarint(data[max(n, 0):])
@@ -102,7 +101,7 @@ func parseSamples(data []byte) (keys []weighted, err error) {
 			return nil, errors.New("it is damaged")
 		}
 		data = data[n+m:]
-		keys, data = append(keys, weighted{data[:length], float64(weight)}), data[length:]
+		keys, data = append(keys, weightedKey{data[:length], float64(weight)}), data[length:]
 	}
 	return keys, nil
 }

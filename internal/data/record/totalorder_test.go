@@ -120,7 +120,7 @@ func TestChoosingARangeAllocatesNothing(t *testing.T) {
 }
 
 func TestDamagedSample(t *testing.T) {
-	sample := appendSample(nil, weighted{[]byte("key"), 300})
+	sample := appendSample(nil, weightedKey{[]byte("key"), 300})
 	for cut := 1; cut < len(sample); cut++ {
 		if _, err := Bounds(sample[:cut], 2); err == nil {
 			t.Errorf("%d bytes of a sample were accepted", cut)

@@ -1,9 +1,9 @@
-// Package record gives meaning to a plan's framings, orders and partitioners. It converts streams
-// of records from one framing to another, and turns them into the keys and values that package
-// spill sorts. It works a block at a time, and leaves files and processes to its callers.
+// Package record parses the byte streams that commands print into records, prepares those for the shuffle, and converts
+// them between framings (lines, key-value lines and Hadoop's binary forms). Its callers own the files and processes,
+// and package spill does the sorting.
 //
-// A map copies its mapper's output into a [Shuffle.Batcher]. Sorted records come back in the
-// framing [Shuffle.Stored], from which [Convert] feeds a command and [ToSink] a part file.
+// A map copies its mapper's output into a [Shuffle.Batcher]. The sorted records come back in the framing
+// [Shuffle.Stored], and go to a reducer through [Convert] or to a part file through [ToSink].
 package record
 
 import (
@@ -14,38 +14,37 @@ import (
 	"sluice/internal/plan"
 )
 
-// A Writer takes a stream of records, cut anywhere. After an error it takes nothing more.
+// A Writer parses a stream of records. A write may end in the middle of a record. After an error, all calls fail.
 type Writer interface {
 	io.Writer
 	io.ReaderFrom
-	// Close passes on what is held, ending an unterminated last line. It does not close the
-	// destination.
+	// Close processes the buffered data, and adds a missing final newline. It does not close the destination.
 	Close() error
-	// Records is the number of records passed on. It is complete after Close.
+	// Records counts the records processed. The count is final after Close.
 	Records() int64
 }
 
 const (
-	// Reads start small, so that a tiny task stays cheap, and grow to what a pipe can hold.
+	// Reads start small, which keeps a tiny task cheap, and grow to the size of a pipe's buffer.
 	firstBlock = 8 << 10
 	fullBlock  = 256 << 10
-	// batchRecords keeps a batch's index in the processor's cache.
+	// batchRecords keeps a batch's index in the CPU cache.
 	batchRecords = 2048
-	// maxHeld is the longest line with its LF.
-	maxHeld = plan.MaxRecordBytes + 1
+	// maxBuffered is the longest line, with its LF.
+	maxBuffered = plan.MaxRecordBytes + 1
 )
 
-// A parser passes on the whole records at the start of a block, and says how many bytes and records
-// that was. It may append to the last block of a stream, but never changes a block.
+// A parser processes the complete records at the start of a block, and returns how many bytes and records it consumed.
+// It must not modify the block, but may append to the last one of a stream.
 type parser func(block []byte, last bool) (used, records int, err error)
 
-// A blockWriter offers a stream to a parser, and holds what the parser leaves until there is more.
+// A blockWriter is a Writer that feeds a parser, and buffers an incomplete record until the rest of it arrives.
 type blockWriter struct {
 	parse parser
-	// next, if set, is where parse writes, and is closed in turn.
-	next io.Closer
-	held []byte
-	// retryAt is twice what the parser last left, so that a long record costs linear time.
+	// next, if set, is the parser's destination, which Close also closes.
+	next     io.Closer
+	buffered []byte
+	// retryAt is twice the size that last failed to parse. Waiting for that much keeps a long record's cost linear.
 	retryAt int
 	records int64
 	err     error
@@ -53,45 +52,45 @@ type blockWriter struct {
 
 func (w *blockWriter) Records() int64 { return w.records }
 
-// Write parses p where it lies, and copies only around the records that straddle its ends.
+// Write parses p in place, and copies only the records that cross its ends.
 func (w *blockWriter) Write(p []byte) (int, error) {
 	done := 0
 	for done < len(p) && w.err == nil {
 		block := p[done:min(len(p), done+fullBlock)]
-		if len(w.held) > 0 {
+		if len(w.buffered) > 0 {
 			done += w.complete(block)
 			continue
 		}
-		w.held = append(w.held, block[w.offer(block, false):]...)
+		w.buffered = append(w.buffered, block[w.parseBlock(block, false):]...)
 		done += len(block)
 	}
 	return done, w.err
 }
 
-// complete adds the start of block to the held record, and returns how much of block is dealt with.
+// complete appends the start of block to the buffered record, and returns how many bytes of block it consumed.
 func (w *blockWriter) complete(block []byte) int {
 	const usualRest = 512
-	n := min(len(block), max(usualRest, len(w.held)), maxHeld-len(w.held))
+	n := min(len(block), max(usualRest, len(w.buffered)), maxBuffered-len(w.buffered))
 	w.reserve(n)
-	w.held = append(w.held, block[:n]...)
-	w.offerHeld()
-	if len(w.held) <= n {
-		n, w.held = n-len(w.held), w.held[:0]
+	w.buffered = append(w.buffered, block[:n]...)
+	w.parseBuffered()
+	if len(w.buffered) <= n {
+		n, w.buffered = n-len(w.buffered), w.buffered[:0]
 	}
 	return n
 }
 
-// ReadFrom reads straight into the buffer that is parsed.
+// ReadFrom reads directly into the buffer that is parsed, which saves a copy.
 func (w *blockWriter) ReadFrom(r io.Reader) (int64, error) {
 	var total int64
 	for size := firstBlock; w.err == nil; {
 		w.reserve(size / 2)
-		room := w.held[len(w.held):min(cap(w.held), len(w.held)+fullBlock, maxHeld)]
+		room := w.buffered[len(w.buffered):min(cap(w.buffered), len(w.buffered)+fullBlock, maxBuffered)]
 		n, err := r.Read(room)
 		total += int64(n)
-		w.held = w.held[:len(w.held)+n]
-		w.offerHeld()
-		if err == io.EOF { // One that is wrapped is some other failure.
+		w.buffered = w.buffered[:len(w.buffered)+n]
+		w.parseBuffered()
+		if err == io.EOF { // A wrapped io.EOF is a failure, such as a lost connection.
 			break
 		}
 		if w.err == nil {
@@ -106,8 +105,8 @@ func (w *blockWriter) ReadFrom(r io.Reader) (int64, error) {
 
 func (w *blockWriter) Close() error {
 	if w.err == nil {
-		w.offer(w.held, true)
-		w.held = nil
+		w.parseBlock(w.buffered, true)
+		w.buffered = nil
 	}
 	if w.err == nil && w.next != nil {
 		w.err = w.next.Close()
@@ -115,30 +114,30 @@ func (w *blockWriter) Close() error {
 	return w.err
 }
 
-// reserve makes room for n more held bytes. It doubles the buffer when it must grow it.
+// reserve makes room to buffer n more bytes.
 func (w *blockWriter) reserve(n int) {
-	if need := min(len(w.held)+n, maxHeld); need > cap(w.held) {
-		w.held = slices.Grow(w.held, min(2*need, maxHeld)-len(w.held))
+	if need := min(len(w.buffered)+n, maxBuffered); need > cap(w.buffered) {
+		w.buffered = slices.Grow(w.buffered, min(2*need, maxBuffered)-len(w.buffered))
 	}
 }
 
-func (w *blockWriter) offerHeld() {
-	if len(w.held) < w.retryAt {
+func (w *blockWriter) parseBuffered() {
+	if len(w.buffered) < w.retryAt {
 		return
 	}
-	if used := w.offer(w.held, false); used > 0 {
-		w.held = w.held[:copy(w.held, w.held[used:])]
+	if used := w.parseBlock(w.buffered, false); used > 0 {
+		w.buffered = w.buffered[:copy(w.buffered, w.buffered[used:])]
 	}
-	if w.err == nil && len(w.held) >= maxHeld {
+	if w.err == nil && len(w.buffered) >= maxBuffered {
 		w.err = errTooLong()
 	}
 }
 
-func (w *blockWriter) offer(block []byte, last bool) (used int) {
+func (w *blockWriter) parseBlock(block []byte, last bool) (used int) {
 	var records int
 	used, records, w.err = w.parse(block, last)
 	w.records += int64(records)
-	w.retryAt = min(2*(len(block)-used), maxHeld)
+	w.retryAt = min(2*(len(block)-used), maxBuffered)
 	return used
 }
 

@@ -1,3 +1,5 @@
+// Package scan finds lines, fields and digits in text, as fast as it can and without allocating. It only returns
+// offsets and subslices, and leaves buffering and streams to package record.
 package scan
 
 import (
@@ -7,30 +9,32 @@ import (
 	"sluice/spill"
 )
 
-// A KeyFinder finds lines, and the key of each: its first so many fields.
+// A KeyFinder finds lines and their keys. A line's key is a fixed number of leading fields.
 type KeyFinder struct {
 	Separator Separator
 	fields    int
 }
 
+// NewKeyFinder returns a KeyFinder. The defaults, for "" and 0, are a tab and one field.
 func NewKeyFinder(separator string, fields int) KeyFinder {
 	return KeyFinder{NewSeparator(separator), max(fields, 1)}
 }
 
-// WholeLine takes all of a line for its key, since no line holds an LF.
+// WholeLine returns a KeyFinder for which the whole line is the key.
 func WholeLine() KeyFinder { return NewKeyFinder("\n", 1) }
 
-// keyLen measures the key of a line without its LF.
+// KeyLen returns the length of the key of a line that has no LF.
 func (k KeyFinder) KeyLen(line []byte) int {
 	return k.Separator.FieldEnd(line, k.Separator.skip(line, 0, k.fields-1))
 }
 
-// valueStart is where a line goes on after its key and separator.
+// ValueStart returns the offset that follows a line's key and separator.
 func (k KeyFinder) ValueStart(line spill.Record) uint32 {
 	return min(line.Value+uint32(len(k.Separator)), line.End-1)
 }
 
-// scan puts some of the first lines of data, which ends in LF, in index, and returns their number.
+// Index stores the positions of one or more leading lines of data in index, and returns their number. data must end in
+// LF.
 func (k KeyFinder) Index(data []byte, index []spill.Record) int {
 	if len(k.Separator) == 1 && k.fields == 1 {
 		if n := scanFirstFields(data, k.Separator[0], index); n > 0 {
@@ -46,8 +50,8 @@ func (k KeyFinder) Index(data []byte, index []spill.Record) int {
 	return n
 }
 
-// scanFirstFields is scan for the usual key, by the loop that suits a sample of the lines. It may
-// stop early, even before the first line.
+// scanFirstFields is Index for a one-field key and a one-byte separator. It samples the lines to pick the fastest loop,
+// and may stop early, even before the first line.
 func scanFirstFields(data []byte, separator byte, index []spill.Record) int {
 	const sampleSize, shortLine = 512, 24
 	sample := data[:min(len(data), sampleSize)]
@@ -61,16 +65,16 @@ func scanFirstFields(data []byte, separator byte, index []spill.Record) int {
 	if first := bytes.IndexByte(data, separator); first >= 0 {
 		data = data[:first]
 	}
-	return scanBare(data, index)
+	return scanKeyOnly(data, index)
 }
 
-// scanBare finds short lines that hold no separator. Lengths that vary defeat a processor's guesses,
-// so it marks the line ends of a whole chunk without a branch, and then visits the marks.
-func scanBare(data []byte, index []spill.Record) (n int) {
+// scanKeyOnly indexes short lines that hold no separator. Varying line lengths defeat branch prediction, so it builds a
+// mask of the line ends in each chunk without branching, and then iterates over the set bits.
+func scanKeyOnly(data []byte, index []spill.Record) (n int) {
 	start := uint32(0)
 	for base := 0; base+chunk <= len(data) && n+chunk <= len(index); base += chunk {
 		room := (*[chunk]spill.Record)(index[n:])
-		ends, i := marks((*[chunk]byte)(data[base:]), '\n'), 0
+		ends, i := matchMask((*[chunk]byte)(data[base:]), '\n'), 0
 		for ; ends != 0; ends, i = ends&(ends-1), i+1 {
 			end := uint32(base + bits.TrailingZeros64(ends))
 			room[i&(chunk-1)] = spill.Record{Key: start, Value: end, End: end + 1}
@@ -81,16 +85,16 @@ func scanBare(data []byte, index []spill.Record) (n int) {
 	return n
 }
 
-// scanShort is scanBare for lines with separators.
+// scanShort is scanKeyOnly for lines with separators.
 func scanShort(data []byte, separator byte, index []spill.Record) (n int) {
 	start, key := uint32(0), uint32(0)
 	// borrow is 1 while the current line's key has not ended.
 	borrow := uint64(1)
 	for base := 0; base+chunk <= len(data) && n+chunk <= len(index); base += chunk {
 		room, text := (*[chunk]spill.Record)(index[n:]), (*[chunk]byte)(data[base:])
-		ends, i := marks(text, '\n'), 0
-		// Subtracting each line's start from the stops clears the first stop of each line.
-		stops := ends | marks(text, separator)
+		ends, i := matchMask(text, '\n'), 0
+		// Subtracting a bit at each line's start borrows from the line's first separator or LF, which ends its key.
+		stops := ends | matchMask(text, separator)
 		rest, open := bits.Sub64(stops, ends<<1, borrow)
 		keyEnds := stops &^ rest
 		if borrow == 0 && ends != 0 {
@@ -104,14 +108,15 @@ func scanShort(data []byte, separator byte, index []spill.Record) (n int) {
 			room[i&(chunk-1)] = spill.Record{Key: start, Value: uint32(base + bits.TrailingZeros64(keyEnds)), End: end}
 			start = end
 		}
-		if n += i; keyEnds != 0 {
+		n += i
+		if keyEnds != 0 {
 			key = uint32(base + bits.TrailingZeros64(keyEnds))
 		}
 	}
 	return n
 }
 
-// scanLong leaves long stretches to the vector instructions behind bytes.IndexByte.
+// scanLong indexes long lines with bytes.IndexByte, which uses vector instructions.
 func scanLong(data []byte, separator byte, index []spill.Record) (n int) {
 	for at := 0; n < len(index) && at < len(data); n++ {
 		rest := data[at:]

@@ -6,17 +6,17 @@ import (
 	"math/bits"
 )
 
-// This file looks at text eight bytes at a time, as little-endian words.
+// This file examines text eight bytes at a time in a little-endian uint64 (SWAR: SIMD within a register).
 
 const (
 	lowBits  = 0x0101010101010101
 	highBits = 0x8080808080808080
-	// chunk is the number of bytes that one word can mark.
+	// chunk is the number of bytes that one 64-bit mask covers.
 	chunk = 64
 )
 
-// marks has bit i set where text[i] is b.
-func marks(text *[chunk]byte, b byte) uint64 {
+// matchMask returns a mask with bit i set where text[i] is b.
+func matchMask(text *[chunk]byte, b byte) uint64 {
 	pattern := uint64(b) * lowBits
 	return ^(nonZero(binary.LittleEndian.Uint64(text[0:])^pattern) |
 		nonZero(binary.LittleEndian.Uint64(text[8:])^pattern)<<8 |
@@ -40,13 +40,12 @@ func FirstBelow(word uint64, limit byte) uint64 {
 	return (word - uint64(limit)*lowBits) &^ word & highBits
 }
 
-// allDigits says whether every byte of word is from '0' to '9'.
+// allDigits reports whether every byte of word is an ASCII digit.
 func allDigits(word uint64) bool {
 	return ((word-'0'*lowBits)|(word+(0x7f-'9')*lowBits))&highBits == 0
 }
 
-// indexNear is the index of the first b in text, or the length of text. It is quickest when that is
-// small.
+// indexNear returns the index of the first b in text, or len(text). It beats bytes.IndexByte in the first 16 bytes.
 func indexNear(text []byte, b byte) int {
 	if len(text) >= 16 {
 		pattern := uint64(b) * lowBits

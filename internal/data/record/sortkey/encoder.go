@@ -1,3 +1,16 @@
+// Package sortkey implements sort orders. [Parse] reads one that is written as options of sort(1), and an [Encoder]
+// turns each record into a key whose plain byte order is that order, so the shuffle needs no comparators.
+//
+// The encoded key is the concatenation of the encoded sort fields. Invariant: no field's encoding is a prefix of
+// another's. So a later field only breaks ties, and inverting a field's bytes reverses its order. Under "-k1,1
+// -k2,2nr":
+//
+//	line      field 1   field 2   field 2 inverted
+//	"a\t12"   61 01     83 18     7c e7              sorts first
+//	"a\t9"    61 01     82 b4     7d 4b
+//	"ab\t9"   61 62 01  82 b4     7d 4b
+//
+// Text ends in the byte 01. A number starts with a byte that grows with its count of whole digits.
 package sortkey
 
 import (
@@ -8,51 +21,50 @@ import (
 	"sluice/internal/plan"
 )
 
-// An order encodes a record as bytes that compare as the record should.
-//
-// Each range is encoded in turn. No encoding is the prefix of another, so a later range only breaks
-// ties, and inverting the bytes reverses the order.
+// An Encoder encodes records for one plan.Order.
 type Encoder struct {
 	Keys      []plan.SortKey
 	Separator scan.Separator
 	WithinKey bool
 }
 
-// Text is encoded as itself and then endOfText. Each of these three bytes within it is put behind
-// escape.
+// Text is followed by endOfText. Within it, each of these three bytes is preceded by escape.
 const (
-	missingRange = iota // In place of any encoding, for a range that starts past the key's end.
+	missingRange = iota // Replaces the encoding of a field that starts past the end of the key.
 	endOfText
 	escape
 )
 
-func NewEncoder(o plan.Order) Encoder {
-	return Encoder{Keys: o.Keys, Separator: scan.NewSeparator(o.Separator), WithinKey: o.WithinKey}
+// NewEncoder returns an Encoder for order.
+func NewEncoder(order plan.Order) Encoder {
+	return Encoder{Keys: order.Keys, Separator: scan.NewSeparator(order.Separator), WithinKey: order.WithinKey}
 }
 
-func (o *Encoder) Append(dst, key, line []byte) []byte {
-	if o.WithinKey {
+// Append appends the sort key of a line that has no LF. key is the line's shuffle key.
+func (e *Encoder) Append(dst, key, line []byte) []byte {
+	if e.WithinKey {
 		line = key
 	}
-	field, at := 1, 0 // Most orders take whole fields from left to right: the next one starts here.
-	for i := range o.Keys {
-		k, mark := &o.Keys[i], len(dst)
+	field, at := 1, 0 // Most orders use whole fields from left to right, so remember where the next one starts.
+	for i := range e.Keys {
+		k, mark := &e.Keys[i], len(dst)
 		var start, end int
 		if k.StartField == field && k.EndField == field && k.StartChar|k.EndChar == 0 {
-			start, end = at, o.Separator.FieldEnd(line, at)
-			field, at = field+1, min(end+len(o.Separator), len(line))
+			start, end = at, e.Separator.FieldEnd(line, at)
+			field, at = field+1, min(end+len(e.Separator), len(line))
 		} else {
-			start, end = o.Separator.Range(line, k.Range)
+			start, end = e.Separator.Range(line, k.Range)
 		}
 		switch {
-		case o.WithinKey && start == len(line):
+		case e.WithinKey && start == len(line):
 			dst = append(dst, missingRange)
 		case k.Numeric:
 			dst = appendDecimal(dst, line[start:end])
 		case k.General:
 			dst = appendGeneral(dst, line[start:end])
 		default:
-			if dst = appendEscaped(dst, line[start:end]); k.Fold {
+			dst = appendEscaped(dst, line[start:end])
+			if k.Fold {
 				foldToUpper(dst[mark:])
 			}
 		}
@@ -60,7 +72,7 @@ func (o *Encoder) Append(dst, key, line []byte) []byte {
 			invert(dst[mark:])
 		}
 	}
-	if o.WithinKey || len(o.Keys) == 0 {
+	if e.WithinKey || len(e.Keys) == 0 {
 		dst = appendEscaped(dst, key)
 	}
 	return dst

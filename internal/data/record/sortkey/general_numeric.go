@@ -9,8 +9,7 @@ import (
 	"sluice/internal/data/record/scan"
 )
 
-// The first byte of a number encoded for sort -g, beside zeroNumber. A negative number is its
-// magnitude, inverted.
+// The first byte of a number encoded for sort -g, in addition to zeroNumber. Negative numbers are inverted.
 const (
 	notNumeric     = missingRange + 1
 	positiveNaN    = missingRange + 2
@@ -19,18 +18,18 @@ const (
 	infiniteNumber = zeroNumber + 2
 )
 
-// On x86, sort -g rounds to a float with these properties. A decimal within the safe limits shares
-// its float with no other such decimal, so it needs no rounding.
+// GNU sort -g compares x86 long doubles, so numbers that round to the same one must tie. A decimal within safeDigits
+// and safePower never rounds to the same value as another such decimal, so it is encoded without rounding.
 const (
 	mantissaBits = 64
 	maxPowerOf2  = 16384
 	minPowerOf2  = -16444
 	safeDigits   = 18
 	safePower    = 4900
-	// Digits past this many are taken to matter only by being there.
+	// Digits past this many only affect rounding by being non-zero.
 	roundedDigits = 100
-	// This power of ten is well out of range.
-	wildPower = 5000
+	// Beyond this power of ten, a number is certainly infinite or zero.
+	outOfRangePower = 5000
 )
 
 // appendGeneral encodes the number that text starts with, as sort -g reads it. NaNs of one sign tie.
@@ -50,7 +49,7 @@ func appendGeneral(dst, text []byte) []byte {
 	case len(whole)+len(fraction) == 0:
 		return append(dst, notNumeric)
 	default:
-		dst = appendScientific(dst, normalise(whole, fraction, exponentOf(rest, "e")))
+		dst = appendScientific(dst, normalize(whole, fraction, exponentOf(rest, "e")))
 	}
 	if negative && dst[mark] != zeroNumber {
 		invert(dst[mark:])
@@ -58,14 +57,13 @@ func appendGeneral(dst, text []byte) []byte {
 	return dst
 }
 
-// A scientific number is a point, the digits of head and tail, and a power of its base. The first
-// and last digits are not zeros.
+// A scientific is the number 0.<head><tail> × base^power. Its first and last digits are not zero.
 type scientific struct {
 	head, tail []byte
 	power      int
 }
 
-func normalise(whole, fraction []byte, power int) scientific {
+func normalize(whole, fraction []byte, power int) scientific {
 	whole, fraction = trimLeadingZeros(whole), trimTrailingZeros(fraction)
 	power += len(whole)
 	if len(whole) == 0 {
@@ -83,7 +81,7 @@ func (n scientific) append(dst []byte) []byte {
 	return appendDigits(dst, n.head, n.tail)
 }
 
-// mantissa is the number's digits, as many as matter to rounding.
+// mantissa returns as many digits as can affect rounding.
 func (n scientific) mantissa() string {
 	digits := string(n.head) + string(n.tail)
 	if len(digits) > roundedDigits {
@@ -94,9 +92,9 @@ func (n scientific) mantissa() string {
 
 func appendScientific(dst []byte, n scientific) []byte {
 	switch digits := len(n.head) + len(n.tail); {
-	case digits == 0 || n.power < -wildPower:
+	case digits == 0 || n.power < -outOfRangePower:
 		return append(dst, zeroNumber)
-	case n.power > wildPower:
+	case n.power > outOfRangePower:
 		return append(dst, infiniteNumber)
 	case digits <= safeDigits && -safePower < n.power && n.power < safePower:
 		return n.append(dst)
@@ -105,11 +103,11 @@ func appendScientific(dst []byte, n scientific) []byte {
 	}
 }
 
-// appendRounded encodes the float nearest to exact: as the short decimal that shares it, if any.
+// appendRounded encodes the long double nearest to exact, as a decimal of safeDigits if one rounds to it.
 func appendRounded(dst []byte, exact *big.Float) []byte {
 	power := exact.MantExp(nil)
 	precision := min(mantissaBits, power-minPowerOf2+1)
-	// Up to half of the smallest float rounds to zero, and the rest below it to that float.
+	// Values up to half the smallest long double round to zero, and others below it round up to it.
 	if exact.Sign() == 0 || precision < 0 || precision == 0 && exact.MinPrec() == 1 {
 		return append(dst, zeroNumber)
 	}
@@ -126,10 +124,10 @@ func appendRounded(dst []byte, exact *big.Float) []byte {
 		text = rounded.Text('e', distinctDigits-1)
 	}
 	whole, fraction, rest := scan.CutDecimal([]byte(text))
-	return normalise(whole, fraction, exponentOf(rest, "e")).append(dst)
+	return normalize(whole, fraction, exponentOf(rest, "e")).append(dst)
 }
 
-// parseHex reads what follows 0x. With no digits there, the number is the 0 alone.
+// parseHex parses the text after 0x. If that has no digits, the number is zero.
 func parseHex(text []byte) *big.Float {
 	const hexDigits = "0123456789abcdefABCDEF"
 	rest := bytes.TrimLeft(text, hexDigits)
@@ -138,7 +136,7 @@ func parseHex(text []byte) *big.Float {
 		rest = bytes.TrimLeft(after, hexDigits)
 		fraction = after[:len(after)-len(rest)]
 	}
-	n := normalise(whole, fraction, 0)
+	n := normalize(whole, fraction, 0)
 	power := min(max(4*n.power+exponentOf(rest, "p"), 2*minPowerOf2), 2*maxPowerOf2)
 	return parseFloat(fmt.Sprintf("0x0.%sp%d", n.mantissa(), power))
 }

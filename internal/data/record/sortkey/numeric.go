@@ -6,14 +6,14 @@ import (
 	"sluice/internal/data/record/scan"
 )
 
-// The first byte of an encoded number. A negative number is its magnitude, inverted.
+// The first byte of an encoded number. A negative number is encoded as its magnitude with every bit inverted.
 const (
 	zeroNumber  = 0x80
 	shortNumber = 0x81 // Plus the count of digits before the point.
 	longNumber  = 0xfe // That count follows, in four bytes.
 )
 
-// appendDecimal encodes the number that text starts with, as sort -n reads it. Other text is zero.
+// appendDecimal encodes the number that text starts with, as sort -n reads it. Text with no number counts as zero.
 func appendDecimal(dst, text []byte) []byte {
 	for len(text) > 0 && (text[0] == ' ' || text[0] == '\t' || text[0] == '\n') {
 		text = text[1:]
@@ -33,22 +33,26 @@ func appendDecimal(dst, text []byte) []byte {
 	} else {
 		dst = binary.BigEndian.AppendUint32(append(dst, longNumber), uint32(len(whole)))
 	}
-	if dst = appendDigits(dst, whole, fraction); negative {
+	dst = appendDigits(dst, whole, fraction)
+	if negative {
 		invert(dst[mark:])
 	}
 	return dst
 }
 
-// appendDigits packs the digits of whole and then fraction, which are not all zeros, less the zeros
-// at their end. Two digits d make the byte 2d+1, or 2d if they are the last: 1234500 is 25, 69, 100.
+// appendDigits packs the digits of whole and fraction, which must not all be zero, and drops trailing zeros. Each pair
+// of digits d becomes the byte 2d+1, or 2d for the last pair, which marks the end: 1234500 is 25, 69, 100.
 func appendDigits(dst, whole, fraction []byte) []byte {
-	if fraction = trimTrailingZeros(fraction); len(fraction) == 0 {
+	fraction = trimTrailingZeros(fraction)
+	if len(fraction) == 0 {
 		whole, fraction = nil, trimTrailingZeros(whole)
 	}
-	if dst, whole = appendDigitPairs(dst, whole); len(whole) > 0 {
+	dst, whole = appendDigitPairs(dst, whole)
+	if len(whole) > 0 {
 		dst, fraction = append(dst, packDigits(whole[0], fraction[0])), fraction[1:]
 	}
-	if dst, fraction = appendDigitPairs(dst, fraction); len(fraction) > 0 {
+	dst, fraction = appendDigitPairs(dst, fraction)
+	if len(fraction) > 0 {
 		dst = append(dst, packDigits(fraction[0], '0'))
 	}
 	dst[len(dst)-1]--
@@ -57,7 +61,7 @@ func appendDigits(dst, whole, fraction []byte) []byte {
 
 func appendDigitPairs(dst, digits []byte) (_, odd []byte) {
 	for ; len(digits) >= 8; digits = digits[8:] {
-		// This is packDigits in each quarter of a word, and then the quarters' low bytes gathered.
+		// Apply packDigits to each 16-bit lane of a word, and then gather the lanes' low bytes.
 		const quarters = 0x0001000100010001
 		word := binary.LittleEndian.Uint64(digits)
 		word = word&(0xf*quarters)*20 + word>>8&(0xf*quarters)*2 + quarters
@@ -72,6 +76,7 @@ func appendDigitPairs(dst, digits []byte) (_, odd []byte) {
 
 func packDigits(tens, ones byte) byte { return (tens-'0')*20 + (ones-'0')*2 + 1 }
 
+// trimLeadingZeros and trimTrailingZeros are inlined, which bytes.TrimLeft and bytes.TrimRight are not.
 func trimLeadingZeros(digits []byte) []byte {
 	for len(digits) > 0 && digits[0] == '0' {
 		digits = digits[1:]

@@ -10,8 +10,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// Parse reads an order written as options of sort, such as "-k1,1 -k2,2nr". Modifiers given
-// alone apply to each key that has none of its own or, with no key, to the whole line.
+// Parse reads an order written as options of sort(1), such as "-k1,1 -k2,2nr". Modifiers outside a key apply to each
+// key that has none of its own, or to the whole line if there are no keys.
 func Parse(spec string) ([]plan.SortKey, error) {
 	words := strings.Fields(spec)
 	if len(words) == 0 {
@@ -39,7 +39,7 @@ func Parse(spec string) ([]plan.SortKey, error) {
 	return inherit(keys, global), nil
 }
 
-// shortOption spells the long options that have a meaning here as their letters.
+// shortOption translates the supported long options into short ones.
 func shortOption(word string) string {
 	if position, ok := strings.CutPrefix(word, "--key="); ok {
 		return "-k" + position
@@ -98,7 +98,7 @@ func parseKey(key *plan.SortKey, position string) error {
 	if m == nil {
 		return errors.New("a key is -kFIELD[.CHAR][,FIELD[.CHAR]] and its modifiers, such as -k2,2nr")
 	}
-	key.Range = plan.Range{StartField: count(m[1]), StartChar: count(m[2]), EndField: count(m[4]), EndChar: count(m[5])}
+	key.Range = plan.Range{StartField: parseCount(m[1]), StartChar: parseCount(m[2]), EndField: parseCount(m[4]), EndChar: parseCount(m[5])}
 	switch {
 	case key.StartField == 0 || m[4] != "" && key.EndField == 0:
 		return errors.New("fields are counted from 1; the first is -k1,1")
@@ -110,8 +110,8 @@ func parseKey(key *plan.SortKey, position string) error {
 	return setModifiers(key, m[3]+m[6])
 }
 
-// count reads digits. None are zero, and too many are a count that no line reaches.
-func count(digits string) int {
+// parseCount parses digits. An empty string gives zero, and overflow gives a count that no line reaches.
+func parseCount(digits string) int {
 	n, _ := strconv.ParseInt(digits, 10, 32)
 	return int(n)
 }

@@ -8,7 +8,7 @@ import (
 	"sluice/internal/plan"
 )
 
-func TestParseSort(t *testing.T) {
+func TestParse(t *testing.T) {
 	second := plan.Range{StartField: 2, EndField: 2}
 	for spec, want := range map[string][]plan.SortKey{
 		"-k2,2nr":             {{Range: second, Numeric: true, Reverse: true}},
@@ -24,7 +24,7 @@ func TestParseSort(t *testing.T) {
 	}
 }
 
-func TestParseSortSaysHowToMendAnOrder(t *testing.T) {
+func TestParseErrorsSayHowToFixTheOrder(t *testing.T) {
 	for spec, want := range map[string]string{
 		" ":           "leave it out",
 		"sort -k1,1":  "without the command's name",

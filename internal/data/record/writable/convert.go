@@ -1,3 +1,6 @@
+// Package writable handles the keys and values of Hadoop Streaming's binary framings, rawbytes and typedbytes. It
+// validates them ([Cut]), converts them between types ([AppendWithLength], [AppendTypedBytes]) and prints them as Java
+// would ([AppendString]). Package record reads and writes the streams that hold them.
 package writable
 
 import (
@@ -20,7 +23,7 @@ func appendAs(dst, data []byte, from, to plan.DataType) ([]byte, error) {
 	case to == plan.TypedBytesValue:
 		return AppendTypedBytes(dst, data, from), nil
 	case to == plan.Bytes && from == plan.Text:
-		return append(appendShortLength(dst, len(data)), data...), nil
+		return append(appendVInt(dst, len(data)), data...), nil
 	case to == plan.Long && from != plan.Long:
 		return appendLong(dst, AppendString(nil, data, from))
 	default:
@@ -28,7 +31,7 @@ func appendAs(dst, data []byte, from, to plan.DataType) ([]byte, error) {
 	}
 }
 
-// AppendText writes a Long in decimal, and all else as it is.
+// AppendText appends a Long in decimal, and data of any other type unchanged.
 func AppendText(dst, data []byte, from plan.DataType) []byte {
 	if from == plan.Long {
 		return strconv.AppendInt(dst, int64(binary.BigEndian.Uint64(data)), 10)
@@ -44,9 +47,9 @@ func appendLong(dst, text []byte) ([]byte, error) {
 	return binary.BigEndian.AppendUint64(dst, uint64(n)), nil
 }
 
-// appendShortLength writes the length that leads text serialised as Bytes: one byte up to 127, else
-// the byte -112-w and then the length in w bytes, big-endian.
-func appendShortLength(dst []byte, n int) []byte {
+// appendVInt appends Hadoop's variable-length integer, which precedes a serialized Text: one byte for up to 127, and
+// otherwise the byte -112-w followed by w big-endian bytes.
+func appendVInt(dst []byte, n int) []byte {
 	if n <= 127 {
 		return append(dst, byte(n))
 	}
@@ -58,7 +61,7 @@ func appendShortLength(dst []byte, n int) []byte {
 	return dst
 }
 
-// AppendValidUTF8 replaces each malformed sequence with U+FFFD.
+// AppendValidUTF8 appends text with each malformed sequence replaced by U+FFFD, as Java's decoder does.
 func AppendValidUTF8(dst, text []byte) []byte {
 	if utf8.Valid(text) {
 		return append(dst, text...)
@@ -70,8 +73,7 @@ func AppendValidUTF8(dst, text []byte) []byte {
 	return dst
 }
 
-// decodeRune is utf8.DecodeRune, except that a sequence cut short is one error however long it is,
-// and so is an encoded surrogate.
+// decodeRune is utf8.DecodeRune, except that a truncated sequence or an encoded surrogate counts as a single error.
 func decodeRune(text []byte) (rune, int) {
 	r, size := utf8.DecodeRune(text)
 	if r != utf8.RuneError || size > 1 {

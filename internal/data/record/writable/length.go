@@ -9,15 +9,15 @@ import (
 	"sluice/internal/plan"
 )
 
-// ErrShort says that data ends before the item that it starts.
+// ErrShort reports that data ends in the middle of an item.
 var ErrShort = errors.New("the data ends too soon")
 
-// Cut takes a key or a value, and checks that it is well formed.
+// Cut splits off a key or value of the given type, and checks that it is well formed.
 func Cut(data []byte, kind plan.FramingKind, holds plan.DataType) (item, rest []byte, err error) {
 	if kind == plan.TypedBytes {
-		return cutTagged(data, 0)
+		return cutTypedBytes(data, 0)
 	}
-	if item, rest, err = cutCounted(data); err != nil {
+	if item, rest, err = cutWithLength(data); err != nil {
 		return nil, nil, err
 	}
 	switch holds {
@@ -26,8 +26,8 @@ func Cut(data []byte, kind plan.FramingKind, holds plan.DataType) (item, rest []
 			err = fmt.Errorf("found a number of %d bytes, not 8", len(item))
 		}
 	case plan.TypedBytesValue:
-		if _, extra, bad := cutTagged(item, 0); bad != nil || len(extra) > 0 {
-			err = errors.New("found bytes that are not one tagged value")
+		if _, extra, bad := cutTypedBytes(item, 0); bad != nil || len(extra) > 0 {
+			err = errors.New("found bytes that are not one typed bytes value")
 		}
 	case plan.Absent:
 		item = nil
@@ -36,8 +36,8 @@ func Cut(data []byte, kind plan.FramingKind, holds plan.DataType) (item, rest []
 	return item, rest, err
 }
 
-// cutCounted takes the bytes behind a length.
-func cutCounted(data []byte) (item, rest []byte, err error) {
+// cutWithLength splits off bytes that are preceded by their length.
+func cutWithLength(data []byte) (item, rest []byte, err error) {
 	n, rest, err := cutLength(data)
 	if err != nil {
 		return nil, nil, err
@@ -63,6 +63,7 @@ func cutBytes(data []byte, n int) (item, rest []byte, err error) {
 	return data[:n], data[n:], nil
 }
 
+// AppendWithLength converts data to another type, and appends it with its length in front.
 func AppendWithLength(dst, data []byte, from, to plan.DataType) ([]byte, error) {
 	start := len(dst)
 	dst, err := appendAs(append(dst, 0, 0, 0, 0), data, from, to)
