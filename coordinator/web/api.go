@@ -19,15 +19,15 @@ import (
 
 // A call is one request to the API.
 type call struct {
-	*source
+	*cachedCatalog
 	ctx     context.Context
 	request *http.Request
 	header  http.Header
-	// misuse says what is wrong with the request's parameters.
-	misuse error
+	// badRequest is set if a parameter is invalid, and makes the response a 400.
+	badRequest error
 }
 
-// plainText is an answer that is not JSON.
+// plainText is a response body that is sent as text instead of JSON.
 type plainText []byte
 
 func (s *Site) addAPI() {
@@ -60,19 +60,19 @@ func (s *Site) addAPI() {
 func (s *Site) route(method, path string, answer func(*call) (any, error)) {
 	s.Handle(method+" /api/v1"+path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var body any
-		src, err := s.shown()
-		c := &call{source: src, ctx: r.Context(), request: r, header: w.Header()}
+		catalog, err := s.currentCatalog()
+		c := &call{cachedCatalog: catalog, ctx: r.Context(), request: r, header: w.Header()}
 		if err == nil {
 			body, err = answer(c)
 		}
 		switch text, isText := body.(plainText); {
-		case c.misuse != nil:
-			httpauth.WriteError(w, http.StatusBadRequest, c.misuse.Error())
+		case c.badRequest != nil:
+			httpauth.WriteError(w, http.StatusBadRequest, c.badRequest.Error())
 		case err != nil:
 			httpauth.WriteError(w, statusCode(err), err.Error())
 		case isText:
 			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-			_, _ = w.Write(text) // It fails only if the client has gone.
+			_, _ = w.Write(text) // This fails only if the client has disconnected.
 		default:
 			httpauth.WriteJSON(w, http.StatusOK, body)
 		}
@@ -96,35 +96,35 @@ func statusCode(err error) int {
 
 func (c *call) text(name string) string { return strings.TrimSpace(c.request.URL.Query().Get(name)) }
 
-// number reads a parameter that may be absent.
+// number reads an optional numeric parameter.
 func (c *call) number(name string, otherwise float64) float64 {
 	if c.text(name) == "" {
 		return otherwise
 	}
 	n, err := strconv.ParseFloat(c.text(name), 64)
 	if err != nil || math.IsNaN(n) || n < 0 || n > math.MaxInt32 {
-		c.misuse = fmt.Errorf("%s must be a number from 0 to %d", name, math.MaxInt32)
+		c.badRequest = fmt.Errorf("%s must be a number from 0 to %d", name, math.MaxInt32)
 		return otherwise
 	}
 	return n
 }
 
-// page gives the part of a list that offset and limit ask for, and puts its whole length in a header.
+// page applies the offset and limit parameters to a list, and puts the full length in a header.
 func page[T any](c *call, list []T) []T {
 	c.header.Set("X-Total-Count", strconv.Itoa(len(list)))
 	list = list[min(int(c.number("offset", 0)), len(list)):]
 	return append([]T{}, list[:min(int(c.number("limit", math.MaxInt32)), len(list))]...)
 }
 
-// admits reports whether a value passes a filter, which may be absent.
-func admits[T ~string](filter string, value T) bool { return filter == "" || filter == string(value) }
+// matches reports whether a value equals a filter. An empty filter matches everything.
+func matches[T ~string](filter string, value T) bool { return filter == "" || filter == string(value) }
 
 func listJobs(c *call) (any, error) {
-	jobs, err := c.jobs(c.ctx)
-	state, sought := c.text("state"), strings.ToLower(c.text("q"))
+	jobs, err := c.Jobs(c.ctx)
+	state, search := c.text("state"), strings.ToLower(c.text("q"))
 	jobs = slices.DeleteFunc(jobs, func(job protocol.Job) bool {
-		found := strings.HasPrefix(job.Status.ID, sought) || strings.Contains(strings.ToLower(job.Status.Name), sought)
-		return !found || !admits(state, job.Status.State)
+		found := strings.HasPrefix(job.Status.ID, search) || strings.Contains(strings.ToLower(job.Status.Name), search)
+		return !found || !matches(state, job.Status.State)
 	})
 	return protocol.ListJobs(page(c, jobs)), err
 }
@@ -141,7 +141,7 @@ func kill(c *call) (any, error) {
 	return status, err
 }
 
-// A listedAttempt adds what follows from an attempt's other fields.
+// A listedAttempt is an attempt with the derived fields that the pages need.
 type listedAttempt struct {
 	*protocol.Attempt
 	Task string `json:"task"`
@@ -152,12 +152,12 @@ type listedAttempt struct {
 
 func listAttempts(c *call, job protocol.Job, attempts []protocol.Attempt) (any, error) {
 	state, kind, step, executor, log := c.text("state"), c.text("kind"), c.text("step"), c.text("executor"), c.text("log")
-	sought, now := c.text("q"), job.Until()
+	search, now := c.text("q"), job.Until()
 	var found []*protocol.Attempt
 	for i := range attempts {
 		a := &attempts[i]
-		if admits(state, a.State) && admits(kind, a.Kind) && admits(step, a.Step) && admits(executor, a.Executor) &&
-			(log == "" || log == a.LogName()) && (sought == "" || strings.Contains(a.Task(), sought) || strings.Contains(a.Executor, sought)) {
+		if matches(state, a.State) && matches(kind, a.Kind) && matches(step, a.Step) && matches(executor, a.Executor) &&
+			(log == "" || log == a.LogName()) && (search == "" || strings.Contains(a.Task(), search) || strings.Contains(a.Executor, search)) {
 			found = append(found, a)
 		}
 	}
@@ -168,7 +168,7 @@ func listAttempts(c *call, job protocol.Job, attempts []protocol.Attempt) (any, 
 			return cmp.Or(cmp.Compare(slotTime(b, now), slotTime(a, now)), a.Stage-b.Stage, a.Index-b.Index)
 		})
 	default:
-		c.misuse = fmt.Errorf("sort can be slowest, not %q", order)
+		c.badRequest = fmt.Errorf("sort can be slowest, not %q", order)
 	}
 	return listed(page(c, found), job), nil
 }
@@ -182,12 +182,12 @@ func listed(attempts []*protocol.Attempt, job protocol.Job) []listedAttempt {
 }
 
 func listLogs(c *call, job protocol.Job, attempts []protocol.Attempt) (any, error) {
-	// An executor that is out of reach hides only its running attempts' logs, which say so when opened.
+	// Ignore unreachable executors. Opening the log of an attempt that runs there reports the error.
 	logs, _, err := c.Logs(c.ctx, job, attempts)
-	state, sought := c.text("state"), c.text("q")
+	state, search := c.text("state"), c.text("q")
 	var found []*protocol.Attempt
 	for i := range logs {
-		if a := &logs[i].Attempt; admits(state, a.State) && (sought == "" || strings.Contains(a.Task(), sought) || strings.Contains(a.Executor, sought)) {
+		if a := &logs[i].Attempt; matches(state, a.State) && (search == "" || strings.Contains(a.Task(), search) || strings.Contains(a.Executor, search)) {
 			found = append(found, a)
 		}
 	}

@@ -1,4 +1,6 @@
-// Package web serves the web pages, JSON API and metrics of a coordinator or of sluice ui.
+// Package web serves the web pages and JSON API of a coordinator or of sluice ui, and signs browsers in. The pages
+// are static files that poll the API. Call NewSite on a listening server, and then SetCatalog once the jobs can be
+// read.
 package web
 
 import (
@@ -16,65 +18,67 @@ import (
 //go:embed pages
 var pages embed.FS
 
-// contentPolicy lets a page load only this server's own files, and never turn a string into markup.
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+// contentPolicy lets a page load only this server's files, and forbids turning strings into markup.
+const contentPolicy = "default-catalog 'none'; script-catalog 'self'; style-catalog 'self'; img-catalog 'self'; connect-catalog 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// LiveAttempts gives the attempts of a live job without a message, or nil if it cannot.
+// LiveAttempts reads a running job's attempts straight from a coordinator in this process. It returns nil if it
+// cannot, and the site then asks over NATS.
 type LiveAttempts func(ctx context.Context, jobID string) []protocol.Attempt
 
 // A Site is the pages and the API on a Server.
 type Site struct {
 	server   *httpauth.Server
-	keys     keys
-	shortcut LiveAttempts
-	source   atomic.Pointer[source]
+	signer signer
+	liveAttempts LiveAttempts
+	catalog atomic.Pointer[cachedCatalog]
 }
 
-// NewSite serves the pages and the API. They have nothing to show until Show. The shortcut may be nil.
-func NewSite(s *httpauth.Server, shortcut LiveAttempts) *Site {
-	site := &Site{server: s, keys: keys(s.Options.Token), shortcut: shortcut}
+// NewSite adds the pages and the API to a server. The API answers 503 until SetCatalog is called. liveAttempts may
+// be nil.
+func NewSite(s *httpauth.Server, liveAttempts LiveAttempts) *Site {
+	site := &Site{server: s, signer: signer(s.Options.Token), liveAttempts: liveAttempts}
 	for _, path := range []string{"/{$}", "/jobs/", "/executors", "/schedules"} {
-		site.handleOpen("GET "+path, site.servePage)
+		site.handlePublic("GET "+path, site.servePage)
 	}
-	site.handleOpen("GET /static/{name}", func(w http.ResponseWriter, r *http.Request) {
+	site.handlePublic("GET /static/{name}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, pages, "pages/"+r.PathValue("name"))
 	})
-	site.handleOpen("GET /signin", func(w http.ResponseWriter, r *http.Request) {
-		site.signIn(w, r, site.keys.valid(linkKey, r.URL.Query().Get("key")))
+	site.handlePublic("GET /signin", func(w http.ResponseWriter, r *http.Request) {
+		site.signIn(w, r, site.signer.valid(linkPurpose, r.URL.Query().Get("key")))
 	})
-	site.handleOpen("POST /signin", site.signInWithToken)
+	site.handlePublic("POST /signin", site.signInWithToken)
 	site.addAPI()
 	return site
 }
 
-// Show gives the site its jobs.
-func (s *Site) Show(catalog *client.Catalog) { s.source.Store(newSource(catalog, s.shortcut)) }
+// SetCatalog sets where the site reads its jobs from.
+func (s *Site) SetCatalog(catalog *client.Catalog) { s.catalog.Store(&cachedCatalog{Catalog: catalog, liveAttempts: s.liveAttempts}) }
 
-func (s *Site) shown() (*source, error) {
-	if src := s.source.Load(); src != nil {
-		return src, nil
+func (s *Site) currentCatalog() (*cachedCatalog, error) {
+	if catalog := s.catalog.Load(); catalog != nil {
+		return catalog, nil
 	}
 	return nil, fault.New(fault.Unreachable, "this coordinator has not reached NATS yet")
 }
 
-// Handle serves data to those who are signed in, and to none of the other sites that they visit.
+// Handle adds a handler that requires a signed-in user and refuses requests made by other websites.
 func (s *Site) Handle(pattern string, handler http.Handler) {
-	s.handleOpen(pattern, func(w http.ResponseWriter, r *http.Request) {
+	s.handlePublic(pattern, func(w http.ResponseWriter, r *http.Request) {
 		switch from := r.Header.Get("Sec-Fetch-Site"); {
 		case !s.signedIn(r):
 			httpauth.Unauthorized(w)
 		case from == "cross-site" || from == "same-site":
-			httpauth.WriteError(w, http.StatusForbidden, foreignRequest)
+			httpauth.WriteError(w, http.StatusForbidden, crossSiteMessage)
 		default:
 			handler.ServeHTTP(w, r)
 		}
 	})
 }
 
-const foreignRequest = "a request from another site's page is refused"
+const crossSiteMessage = "a request from another site's page is refused"
 
-func (s *Site) handleOpen(pattern string, handler http.HandlerFunc) {
+func (s *Site) handlePublic(pattern string, handler http.HandlerFunc) {
 	var sameOrigin http.CrossOriginProtection
 	s.server.Public.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
@@ -84,17 +88,17 @@ func (s *Site) handleOpen(pattern string, handler http.HandlerFunc) {
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
 		switch {
-		case !s.answersTo(r.Host) && !s.hasBearer(r):
+		case !s.allowsHost(r.Host) && !s.hasBearer(r):
 			httpauth.WriteError(w, http.StatusForbidden, "this server is on a loopback address, and answers only to that or to localhost")
 		case sameOrigin.Check(r) != nil:
-			httpauth.WriteError(w, http.StatusForbidden, foreignRequest)
+			httpauth.WriteError(w, http.StatusForbidden, crossSiteMessage)
 		default:
 			handler(w, r)
 		}
 	})
 }
 
-// servePage gives every page the same file, whose script reads the address.
+// servePage returns the same HTML for every page. Its script picks the view from the URL.
 func (s *Site) servePage(w http.ResponseWriter, r *http.Request) {
 	if s.signedIn(r) {
 		serveHTML(w, http.StatusOK, "index.html")
@@ -107,5 +111,5 @@ func serveHTML(w http.ResponseWriter, code int, name string) {
 	text, _ := pages.ReadFile("pages/" + name) // It is embedded.
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(code)
-	_, _ = w.Write(text) // It fails only if the client has gone.
+	_, _ = w.Write(text) // This fails only if the client has disconnected.
 }

@@ -37,7 +37,7 @@ func newSite(t *testing.T, status protocol.FullStatus, attempts []protocol.Attem
 	check(t, err)
 	t.Cleanup(server.Close)
 	site := NewSite(server, nil)
-	site.Show(&client.Catalog{History: store})
+	site.SetCatalog(&client.Catalog{History: store})
 	return site
 }
 
@@ -78,7 +78,7 @@ func TestWhoIsAnswered(t *testing.T) {
 		t.Fatalf("the key %s sets the cookie %s", key, set)
 	}
 	pair, _, _ := strings.Cut(set, ";")
-	cookie, expired := "Cookie: "+pair, site.keys.make(linkKey, time.Now().Add(-time.Second))
+	cookie, expired := "Cookie: "+pair, site.signer.sign(linkPurpose, time.Now().Add(-time.Second))
 	_, signature, _ := strings.Cut(expired, "-")
 	const list, kill = "GET /api/v1/jobs", "POST /api/v1/jobs/last/kill"
 	for _, c := range []struct {
@@ -93,7 +93,7 @@ func TestWhoIsAnswered(t *testing.T) {
 		{401, []string{list, "Authorization: Bearer wrong"}},
 		{401, []string{"GET /signin?key=" + expired}},
 		{401, []string{"GET /signin?key=9999999999-" + signature}},
-		{401, []string{"GET /signin?key=" + keys("another").make(linkKey, time.Now().Add(time.Hour))}},
+		{401, []string{"GET /signin?key=" + keys("another").sign(linkPurpose, time.Now().Add(time.Hour))}},
 		{401, []string{list, "Cookie: " + site.cookieName() + "=" + key}},
 		{401, []string{"GET /anything/else", cookie}},
 		{200, []string{list, withToken}},
@@ -121,7 +121,7 @@ func TestWhoIsAnswered(t *testing.T) {
 			t.Errorf("%q: status %d, want %d: %s", c.request, answer.Code, c.want, answer.Body)
 		}
 	}
-	if policy := ask(site, "GET /", cookie).Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") {
+	if policy := ask(site, "GET /", cookie).Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-catalog 'none'") {
 		t.Errorf("a page's policy is %q", policy)
 	}
 }

@@ -8,15 +8,15 @@ import (
 )
 
 const (
-	mostPartitionBars = 200
-	mostHeavyKeys     = 5
-	mostStatusLines   = 8
+	maxPartitionBars = 200
+	maxHeavyKeys     = 5
+	maxStatusLines   = 8
 )
 
-// A stepDetail is what a step's attempts add to its status, in a size that does not grow with them.
+// A stepDetail summarises a step's attempts. Its size does not grow with their number.
 type stepDetail struct {
 	Name string `json:"name"`
-	// Sort counts the reduces that merge their input and have not yet passed on a line.
+	// Sort is the progress of the reduce tasks' merge phase, which lasts until they feed their first line.
 	Sort       protocol.PhaseStatus `json:"sort"`
 	Statuses   []statusLine         `json:"statuses"`
 	Partitions partitions           `json:"partitions"`
@@ -32,7 +32,7 @@ type partitions struct {
 	Finished    int   `json:"finished"`
 	Lines       int64 `json:"lines"`
 	MedianLines int64 `json:"median_lines"`
-	// Each of Bars is the largest among PerBar neighbouring partitions.
+	// Each bar shows the largest of PerBar consecutive partitions.
 	PerBar   int         `json:"per_bar"`
 	Bars     []partition `json:"bars"`
 	Heaviest []partition `json:"heaviest"`
@@ -46,7 +46,7 @@ type partition struct {
 }
 
 func describeSteps(_ *call, job protocol.Job, attempts []protocol.Attempt) (any, error) {
-	// A step's own stage comes after those that only prepare it, such as a sample.
+	// Keep only the attempts of each step's last stage. An earlier stage only samples the input.
 	stages := map[string][]*protocol.Attempt{}
 	for i := range attempts {
 		a := &attempts[i]
@@ -84,7 +84,7 @@ func sortPhase(step protocol.StepStatus, attempts []*protocol.Attempt) protocol.
 func statusLines(attempts []*protocol.Attempt) []statusLine {
 	lines := []statusLine{}
 	for _, a := range attempts {
-		if a.State == protocol.AttemptRunning && a.Status != "" && len(lines) < mostStatusLines {
+		if a.State == protocol.AttemptRunning && a.Status != "" && len(lines) < maxStatusLines {
 			lines = append(lines, statusLine{a.Task(), a.Status})
 		}
 	}
@@ -92,7 +92,7 @@ func statusLines(attempts []*protocol.Attempt) []statusLine {
 }
 
 func measurePartitions(reducers int, attempts []*protocol.Attempt) partitions {
-	perBar := max(1, (reducers+mostPartitionBars-1)/mostPartitionBars)
+	perBar := max(1, (reducers+maxPartitionBars-1)/maxPartitionBars)
 	p := partitions{PerBar: perBar, Bars: make([]partition, (reducers+perBar-1)/perBar), Heaviest: []partition{}}
 	for i := range p.Bars {
 		p.Bars[i].Index = i * perBar
@@ -111,11 +111,12 @@ func measurePartitions(reducers int, attempts []*protocol.Attempt) partitions {
 			p.Heaviest = append(p.Heaviest, one)
 		}
 	}
-	if p.Finished = len(sizes); p.Finished > 0 {
+	p.Finished = len(sizes)
+	if p.Finished > 0 {
 		slices.Sort(sizes)
 		p.MedianLines = sizes[len(sizes)/2]
 	}
 	slices.SortStableFunc(p.Heaviest, func(a, b partition) int { return cmp.Compare(b.Heaviest.Records, a.Heaviest.Records) })
-	p.Heaviest = p.Heaviest[:min(len(p.Heaviest), mostHeavyKeys)]
+	p.Heaviest = p.Heaviest[:min(len(p.Heaviest), maxHeavyKeys)]
 	return p
 }

@@ -12,13 +12,12 @@ import (
 )
 
 const (
-	defaultWidth, mostWidth = 1000, 4000
-	// mostRows is shared among the executors. Each has at least one, and what does not fit overlaps.
-	mostRows = 64
-	// leastBar is the pixels below which neighbouring attempts become one bar.
-	leastBar = 4
-	// An attempt is slow if it takes slowFactor times as long as is usual for its kind in its stage,
-	// and slowMargin more.
+	defaultWidth, maxWidth = 1000, 4000
+	// maxRows is divided among the executors. Each gets at least one row, and bars overlap if they do not fit.
+	maxRows = 64
+	// Adjacent attempts narrower than minBarPixels are merged into one bar.
+	minBarPixels = 4
+	// An attempt is slow if it exceeds the median for its stage and kind by both slowFactor and slowMargin.
 	slowFactor, slowMargin = 2, time.Second
 )
 
@@ -36,7 +35,7 @@ type lane struct {
 	Bars     []bar  `json:"bars"`
 }
 
-// A bar stands for Count attempts of one class, and names the longest.
+// A bar represents Count attempts of one class. Log and Step are those of the longest.
 type bar struct {
 	Row     int     `json:"row"`
 	From    float64 `json:"from"`
@@ -51,7 +50,7 @@ type bar struct {
 	longest float64
 }
 
-// slotTime is how long an attempt has held a slot by now.
+// slotTime returns how long an attempt held its slot, or has held it so far.
 func slotTime(a *protocol.Attempt, now time.Time) time.Duration {
 	if a.Started.IsZero() {
 		return 0
@@ -60,24 +59,24 @@ func slotTime(a *protocol.Attempt, now time.Time) time.Duration {
 }
 
 func drawTimeline(c *call, job protocol.Job, attempts []protocol.Attempt) (any, error) {
-	from, width := c.number("from", 0), min(max(c.number("width", defaultWidth), 1), mostWidth)
+	from, width := c.number("from", 0), min(max(c.number("width", defaultWidth), 1), maxWidth)
 	to := c.number("to", max(job.Status.Elapsed.Seconds(), from+0.001))
 	if to <= from {
-		c.misuse = errors.New("to must be later than from")
-		return nil, c.misuse
+		c.badRequest = errors.New("to must be later than from")
+		return nil, c.badRequest
 	}
 	byExecutor := barsByExecutor(job, attempts)
 	t := timeline{From: from, To: to, Lanes: []lane{}}
 	for _, name := range slices.Sorted(maps.Keys(byExecutor)) {
 		bars := slices.DeleteFunc(byExecutor[name], func(b bar) bool { return b.To < from || b.From > to })
-		t.Lanes = append(t.Lanes, pack(name, bars, max(1, mostRows/len(byExecutor)), (to-from)/width))
+		t.Lanes = append(t.Lanes, pack(name, bars, max(1, maxRows/len(byExecutor)), (to-from)/width))
 	}
 	return t, nil
 }
 
-// barsByExecutor gives each attempt a bar for its time in a slot, and a reduce another for the time before.
+// barsByExecutor makes a bar for each attempt's time in a slot, and one more for a reduce task's copy phase.
 func barsByExecutor(job protocol.Job, attempts []protocol.Attempt) map[string][]bar {
-	now, usual := job.Until(), usualTimes(attempts)
+	now, median := job.Until(), medianTimes(attempts)
 	bars := map[string][]bar{}
 	for i := range attempts {
 		a := &attempts[i]
@@ -88,7 +87,7 @@ func barsByExecutor(job protocol.Job, attempts []protocol.Attempt) map[string][]
 			b.longest = b.To - b.From
 			bars[a.Executor] = append(bars[a.Executor], b)
 		}
-		class := classify(a, slotTime(a, now), usual[kindInStage{a.Stage, a.Kind}])
+		class := classify(a, slotTime(a, now), median[kindInStage{a.Stage, a.Kind}])
 		switch {
 		case !a.Started.IsZero():
 			if a.Kind == protocol.Reduce && a.Assigned.Before(a.Started) {
@@ -98,7 +97,7 @@ func barsByExecutor(job protocol.Job, attempts []protocol.Attempt) map[string][]
 		case a.Kind == protocol.Reduce && a.State == protocol.AttemptRunning:
 			add("copy", a.Assigned, a.Ended)
 		case a.Kind == protocol.Map && (a.State == protocol.AttemptRunning || a.State == protocol.AttemptStopped):
-			// It has only waited.
+			// This map task never got a slot, so there is nothing to draw.
 		default:
 			add(class, a.Assigned, a.Ended)
 		}
@@ -106,11 +105,11 @@ func barsByExecutor(job protocol.Job, attempts []protocol.Attempt) map[string][]
 	return bars
 }
 
-func classify(a *protocol.Attempt, took, usual time.Duration) string {
+func classify(a *protocol.Attempt, took, median time.Duration) string {
 	switch {
 	case a.State == protocol.AttemptFailed || a.State == protocol.AttemptLost:
 		return string(a.State)
-	case usual > 0 && took > slowFactor*usual && took > usual+slowMargin:
+	case median > 0 && took > slowFactor*median && took > median+slowMargin:
 		return "slow"
 	case a.State == protocol.AttemptStopped:
 		return string(a.State)
@@ -126,8 +125,8 @@ type kindInStage struct {
 	kind  protocol.TaskKind
 }
 
-// usualTimes are the medians of the attempts that succeeded.
-func usualTimes(attempts []protocol.Attempt) map[kindInStage]time.Duration {
+// medianTimes returns the median duration of successful attempts, for each stage and kind.
+func medianTimes(attempts []protocol.Attempt) map[kindInStage]time.Duration {
 	times := map[kindInStage][]time.Duration{}
 	for i := range attempts {
 		if a := &attempts[i]; a.State == protocol.AttemptSucceeded {
@@ -143,19 +142,20 @@ func usualTimes(attempts []protocol.Attempt) map[kindInStage]time.Duration {
 	return medians
 }
 
-// pack lays bars out in at most so many rows, and joins those of a class that could not be told
-// apart where a pixel is so many seconds. So a failure never vanishes among successes.
+// pack assigns bars to at most the given number of rows, and merges neighbours that would be too small to see.
+// pixel is the width of one pixel in seconds. Only bars of the same class are merged, so a failure stays visible
+// among successes.
 func pack(executor string, bars []bar, rows int, pixel float64) lane {
 	slices.SortFunc(bars, func(a, b bar) int { return cmp.Compare(a.From, b.From) })
-	type place struct {
+	type rowClass struct {
 		row     int
 		class   string
 		running bool
 	}
-	l, latest := lane{Executor: executor, Bars: []bar{}}, map[place]int{}
+	l, latest := lane{Executor: executor, Bars: []bar{}}, map[rowClass]int{}
 	var ends []float64
 	for _, b := range bars {
-		// Heartbeats date an attempt only roughly, so one may seem to start before its slot was free.
+		// Start times come from heartbeats and are approximate, so allow a small overlap within a row.
 		b.Row = slices.IndexFunc(ends, func(end float64) bool { return end <= b.From+min(b.longest/4, 0.05) })
 		crowded := b.Row < 0 && len(ends) == rows
 		if crowded {
@@ -164,8 +164,8 @@ func pack(executor string, bars []bar, rows int, pixel float64) lane {
 			b.Row, ends = len(ends), append(ends, b.To)
 		}
 		ends[b.Row] = max(ends[b.Row], b.To)
-		here := place{b.Row, b.Class, b.Running}
-		if at, ok := latest[here]; ok && b.From < l.Bars[at].To+pixel && (crowded || b.longest < leastBar*pixel) {
+		here := rowClass{b.Row, b.Class, b.Running}
+		if at, ok := latest[here]; ok && b.From < l.Bars[at].To+pixel && (crowded || b.longest < minBarPixels*pixel) {
 			l.Bars[at].join(b)
 			continue
 		}

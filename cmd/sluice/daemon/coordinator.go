@@ -125,7 +125,7 @@ func (l *leader) state() string {
 
 // attach lets the pages show the cluster, and gives the context in which to lead.
 func (l *leader) attach(ctx context.Context, conn *bus.Conn) context.Context {
-	self := client.Remote(conn, client.Options{Timeout: askPatience, Reattach: askPatience, HTTP: httpauth.NewClient(l.token, l.dialing)})
+	self := client.New(conn, client.Options{Timeout: askPatience, Reattach: askPatience, HTTP: httpauth.NewClient(l.token, l.dialing)})
 	l.site.Show(&client.Catalog{History: history.OnCluster(conn), Cluster: self})
 	return node.WithDirectory(ctx, self.Directory())
 }

@@ -164,7 +164,7 @@ func join(ctx context.Context, config *settings.Settings, server *httpauth.Serve
 	}
 	options.Bus, options.Address, options.History = conn, server.URL(address), history.OnCluster(conn)
 	options.HTTP = httpauth.NewClient(options.Token, endpoint.TLS)
-	options.Nodes = client.Remote(conn, client.Options{Timeout: nodesPatience, HTTP: options.HTTP}).Directory()
+	options.Nodes = client.New(conn, client.Options{Timeout: nodesPatience, HTTP: options.HTTP}).Directory()
 	return nil
 }
 

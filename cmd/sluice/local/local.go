@@ -89,7 +89,7 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	c.client = client.New(conn)
+	c.client = client.New(conn, client.Options{})
 
 	kept, logs := c.openHistory(ctx, options), options.History
 	if kept == nil {

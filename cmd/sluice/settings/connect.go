@@ -66,7 +66,7 @@ func (s *Settings) Open(ctx context.Context) (_ context.Context, catalog *client
 		return nil, nil, nil, err
 	}
 	conn.Streams.RetryFor = coordinatorTimeout
-	cluster := client.Remote(conn, client.Options{Timeout: coordinatorTimeout, Reattach: cmp.Or(s.Reattach, defaultReattach), HTTP: httpauth.NewClient(endpoint.Token, endpoint.TLS)})
+	cluster := client.New(conn, client.Options{Timeout: coordinatorTimeout, Reattach: cmp.Or(s.Reattach, defaultReattach), HTTP: httpauth.NewClient(endpoint.Token, endpoint.TLS)})
 	if err := cluster.Ping(ctx); err != nil {
 		conn.Close()
 		return nil, nil, nil, explainNoCoordinator(endpoint, err)

@@ -1,6 +1,6 @@
 // Builds pages from elements and text nodes only, so that no string is ever read as markup.
 
-// Control characters, and marks that reorder text, are spelled out.
+// Escapes control characters and marks that reorder text.
 const unseen = /[\0-\x08\x0b-\x1f\x7f-\x9f\p{Bidi_Control}]/gu;
 
 export function harmless(text) {
@@ -31,7 +31,7 @@ export function h(selector, ...children) {
   return element;
 }
 
-// Gives an element new children, touching only what differs: selection, focus and scrolling stay.
+// Replaces an element's children, changing only what differs so that selection, focus and scrolling survive.
 export function fill(parent, ...children) {
   const wanted = nodes(children), present = [...parent.childNodes];
   present.slice(wanted.length).forEach((node) => node.remove());

@@ -26,7 +26,7 @@ export function moment(text) {
   return `${t.getFullYear()}-${two(t.getMonth() + 1)}-${two(t.getDate())} ${two(t.getHours())}:${two(t.getMinutes())}:${two(t.getSeconds())}`;
 }
 
-// A place on a time axis whose ticks are step seconds apart.
+// Formats a label for a time axis whose ticks are step seconds apart.
 export function tick(seconds, step) {
   const digits = Math.max(0, Math.ceil(-Math.log10(step) - 1e-9));
   const rounded = Number(seconds.toFixed(digits)), minutes = Math.floor(rounded / 60);
@@ -37,7 +37,7 @@ export function tick(seconds, step) {
 
 export const reducer = (index) => `reduce-${String(index).padStart(5, "0")}`;
 
-// What a log's name tells of its attempt.
+// Parses a log's file name into its attempt's fields.
 export function logTitle(name) {
   const [, round, task, attempt] = name.match(/^\d+\.(?:round-(\d+)\.)?(.+)\.(\d+)\.log$/) ?? [];
   return task ? `${task}, attempt ${attempt}${round ? `, round ${round}` : ""}` : name;

@@ -1,4 +1,4 @@
-// What all of a job's pages share: its heading, its tabs, and the way to kill it.
+// The heading, tabs and kill button that all of a job's pages share.
 import { fill, h } from "./dom.js";
 import { duration, moment, percent } from "./format.js";
 import { ask, get, keepFresh } from "./live.js";
@@ -6,14 +6,14 @@ import { badge, ended, setTitle } from "./parts.js";
 
 const tabs = [["", "Overview"], ["attempts", "Attempts"], ["logs", "Logs"]];
 
-// makeView(job, refreshNow) gives the tab's element, and the refresh(job) that keeps it up to date.
+// makeView(job, refreshNow) returns the tab's element and a refresh(job) function that updates it.
 export function jobPage(main, id, tab, makeView) {
   const heading = h("div"), dialog = h("dialog");
   let view;
   main.append(heading, dialog);
   const refreshNow = keepFresh(async () => {
     const job = await get(`/jobs/${id}`);
-    id = job.id; // "last" may soon mean another.
+    id = job.id; // Pin the ID, since "last" changes when another job starts.
     setTitle(ended(job) ? job.state : percent(job.progress), job.name);
     fill(heading,
       h("div.heading",

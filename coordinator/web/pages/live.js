@@ -1,4 +1,4 @@
-// Asks the API, again and again for as long as a page may change.
+// Polls the API for as long as a page may change.
 import { fill } from "./dom.js";
 
 const interval = 1000;
@@ -20,8 +20,8 @@ export function showTrouble(message) {
   fill(document.getElementById("trouble"), message);
 }
 
-// Calls refresh until it returns true, and never while the tab is hidden or the last call is under
-// way. The function that it returns asks for another call at once.
+// Calls refresh periodically until it returns true, skipping while the tab is hidden or a call is in progress.
+// Returns a function that triggers a call at once.
 export function keepFresh(refresh) {
   let timer, busy = false, again = false;
   async function run() {

@@ -1,4 +1,4 @@
-// Picks the page that the address names.
+// Chooses the page to show from the URL.
 import { attemptsPage, logPage, logsPage } from "./attempts.js";
 import { executorsPage, schedulesPage } from "./cluster.js";
 import { fill } from "./dom.js";

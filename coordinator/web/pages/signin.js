@@ -1,2 +1,2 @@
-// A sign-in that succeeds leads away from this address.
+// A successful sign-in redirects, so still being at /signin means that it failed.
 document.getElementById("refused").hidden = location.pathname !== "/signin";

@@ -1,10 +1,10 @@
-// Attempts by executor over time, on a canvas. The server joins those that are too small to tell
-// apart, so zooming in asks it again.
+// Draws attempts by executor over time on a canvas. The server merges bars that are too small to see, so zooming
+// in makes a new request.
 import { fill, h, harmless } from "./dom.js";
 import { counted, duration, logTitle, tick } from "./format.js";
 import { get } from "./live.js";
 
-// In the order of drawing, so that trouble is on top.
+// In drawing order, so that failures are drawn on top.
 const classes = {
   copy: "copy", list: "listing", map: "map", reduce: "reduce", stopped: "stopped", retry: "retry or back-up", slow: "straggler", lost: "lost", failed: "failed",
 };
@@ -78,7 +78,7 @@ function describe({ bar, executor }) {
   ];
 }
 
-// Gives where each bar was drawn, and the time at a place.
+// Returns the position of each bar, and a function from a position to a time.
 function draw(canvas, { from, to, lanes }, colours) {
   const rows = lanes.reduce((total, lane) => total + lane.rows, 0), rowHeight = Math.min(18, Math.max(5, Math.floor(240 / rows)));
   const laneHeight = (lane) => Math.max(leastLane, lane.rows * rowHeight);

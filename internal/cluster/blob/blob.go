@@ -19,16 +19,15 @@ import (
 	"path/filepath"
 )
 
-// Store holds what is too large for a message, where every party can read it. A blob's name is a
-// hash of its content, so putting it twice is harmless.
+// A Store holds blobs where the client, the coordinator and the executors can all read them.
 type Store interface {
-	// Put stores a blob, which is never seen in part. It may ask for the content more than once,
-	// and rewinds it first if it is an io.Seeker.
+	// Put stores a blob atomically, and is harmless to repeat. It may read the content more than once, and rewinds
+	// it first if it is an io.Seeker.
 	Put(ctx context.Context, name string, content io.WriterTo) error
 	Open(ctx context.Context, name string) (io.ReadCloser, error)
 }
 
-// A Folder is the Store of parties on one machine: an existing folder, with a file a blob.
+// A Folder is a Store for a single machine: an existing directory with one file for each blob.
 type Folder string
 
 // Put implements Store.
@@ -41,7 +40,7 @@ func (f Folder) Put(ctx context.Context, name string, content io.WriterTo) error
 	if err != nil {
 		return err
 	}
-	// Closing the file is what interrupts a long copy.
+	// Closing the file interrupts a long copy.
 	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 	_, err = content.WriteTo(file)
 	if err = errors.Join(err, file.Close()); err == nil {
@@ -70,7 +69,7 @@ func (f Folder) path(name string) (string, error) {
 	return filepath.Join(string(f), name), nil
 }
 
-// save stores data under its hash, which it returns.
+// Save stores data under its SHA-256 hash, and returns that name.
 func Save(ctx context.Context, blobs Store, data []byte) (string, error) {
 	sum := sha256.Sum256(data)
 	name := hex.EncodeToString(sum[:])

@@ -18,12 +18,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// objects is the Store of a cluster: a NATS object store, which NATS's own tools can read.
+// An ObjectStore is a cluster's Store. It uses the format of a NATS object store, so NATS's tools can read it: an
+// object is a series of chunk messages, and one meta message that names them.
 //
-// It writes and reads the bucket's stream itself. The client library names an object before its
-// chunks are acknowledged, deletes chunks under their readers when a name is put again, and leaves
-// a marker for each deleted object. Here an object's description is written last and only if there
-// is none, and chunks go only once nothing describes them.
+// It does not use the client library's object store, which publishes the meta message before the chunks are
+// acknowledged, deletes chunks that are being read when a name is put again, and leaves a marker for each deleted
+// object. Here the meta message is written last and only if there is none yet, and chunks are deleted only when no
+// meta message refers to them.
 type ObjectStore struct{ Streams *stream.Client }
 
 func metaSubject(name string) string {
@@ -39,31 +40,31 @@ func (o ObjectStore) Put(ctx context.Context, name string, content io.WriterTo) 
 			return err
 		}
 		if existing != nil {
-			return o.describe(ctx, name, existing.Data, existing.Sequence) // That makes it young again.
+			return o.putMeta(ctx, name, existing.Data, existing.Sequence) // This restarts the grace period.
 		}
 		if uploaded == nil {
 			if uploaded, err = o.upload(ctx, name, content); err != nil {
 				return err
 			}
 		}
-		return o.describe(ctx, name, uploaded, 0)
+		return o.putMeta(ctx, name, uploaded, 0)
 	})
 }
 
-func (o ObjectStore) describe(ctx context.Context, name string, description []byte, replaced uint64) error {
-	message := &nats.Msg{Subject: metaSubject(name), Data: description, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
+func (o ObjectStore) putMeta(ctx context.Context, name string, meta []byte, replaced uint64) error {
+	message := &nats.Msg{Subject: metaSubject(name), Data: meta, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
 	err := o.Streams.Publish(ctx, message, jetstream.WithExpectLastSequencePerSubject(replaced))
 	if !stream.IsWrongSequence(err) {
 		return err
 	}
-	// Another Put has done the work, unless it was Sweep that came between.
+	// A newer meta message means that a concurrent Put stored the blob. Otherwise Sweep deleted it: retry.
 	if newer, err := o.Streams.Last(ctx, stream.Blobs, metaSubject(name)); err != nil || (newer != nil && newer.Sequence > replaced) {
 		return err
 	}
 	return stream.ErrUndecided
 }
 
-// upload stores content under a subject of its own, and returns its description.
+// upload stores content as chunks under a new subject, and returns the body of the meta message.
 func (o ObjectStore) upload(ctx context.Context, name string, content io.WriterTo) ([]byte, error) {
 	if seeker, ok := content.(io.Seeker); ok {
 		if _, err := seeker.Seek(0, io.SeekStart); err != nil {
@@ -102,7 +103,7 @@ func (w *chunkWriter) Write(p []byte) (written int, err error) {
 	return written, nil
 }
 
-// Open gives a reader that waits out the times when NATS is away.
+// Open implements Store. The reader survives a restart of NATS, and verifies the digest at the end.
 func (o ObjectStore) Open(ctx context.Context, name string) (io.ReadCloser, error) {
 	meta, err := o.Streams.Last(ctx, stream.Blobs, metaSubject(name))
 	if err != nil {
@@ -118,7 +119,7 @@ func (o ObjectStore) Open(ctx context.Context, name string) (io.ReadCloser, erro
 type chunkReader struct {
 	ctx     context.Context
 	streams *stream.Client
-	// info counts down the chunks that are left.
+	// info.Chunks is the number of chunks still to read.
 	info     jetstream.ObjectInfo
 	digest   hash.Hash
 	position uint64

@@ -17,8 +17,8 @@ func SavePlan(ctx context.Context, blobs Store, job *plan.Job) (string, error) {
 	if err != nil {
 		return "", fault.New(fault.Refused, "encode the plan: %w", err)
 	}
-	// The encoder writes this escape only in place of a stray byte. A path or a separator that was
-	// changed in that way would give a wrong answer.
+	// encoding/json replaces invalid UTF-8 with this escape. A path or separator changed that way would give a
+	// wrong answer.
 	if bytes.Contains(bytes.ReplaceAll(data, []byte(`\\`), nil), []byte(`\ufffd`)) {
 		return "", fault.New(fault.Refused, "a path, command or setting of the job is not valid UTF-8")
 	}
@@ -29,7 +29,7 @@ func SavePlan(ctx context.Context, blobs Store, job *plan.Job) (string, error) {
 	return name, nil
 }
 
-// LoadPlan undoes SavePlan.
+// LoadPlan reads a plan that SavePlan stored.
 func LoadPlan(ctx context.Context, blobs Store, name string) (*plan.Job, error) {
 	var job plan.Job
 	if err := LoadJSON(ctx, blobs, name, &job); err != nil && job.Version <= plan.Version {
@@ -43,7 +43,7 @@ func LoadPlan(ctx context.Context, blobs Store, name string) (*plan.Job, error) 
 
 const layoutVersion = 1
 
-// A storedLayout is kept as a gob, since a file's name need not be the UTF-8 that JSON requires.
+// A storedLayout is encoded with gob, because JSON cannot hold a file name that is not valid UTF-8.
 type storedLayout struct {
 	Version int
 	Layout  plan.Layout
@@ -62,7 +62,7 @@ func SaveLayout(ctx context.Context, blobs Store, layout *plan.Layout) (string, 
 	return name, nil
 }
 
-// LoadLayout undoes SaveLayout.
+// LoadLayout reads a layout that SaveLayout stored.
 func LoadLayout(ctx context.Context, blobs Store, name string) (*plan.Layout, error) {
 	content, err := blobs.Open(ctx, name)
 	if err != nil {
@@ -95,7 +95,7 @@ func SaveFiles(ctx context.Context, blobs Store, files []plan.File) (string, err
 	return Save(ctx, blobs, data)
 }
 
-// LoadFiles undoes SaveFiles. The list is never nil.
+// LoadFiles reads a list that SaveFiles stored. The list is never nil.
 func LoadFiles(ctx context.Context, blobs Store, name string) ([]plan.File, error) {
 	var stored storedFiles
 	if err := LoadJSON(ctx, blobs, name, &stored); err != nil && stored.Version <= filesVersion {

@@ -14,25 +14,25 @@ import (
 // GracePeriod is how long after its Put a blob must not be swept, so that a job has time to refer to it.
 const GracePeriod = time.Minute
 
-// Sweep deletes the cluster's blobs that were last put before a time and are not needed, and what
-// unfinished puts left before then.
+// Sweep deletes the blobs that are not needed and were last put before the given time. It also deletes the chunks
+// that interrupted uploads left before that time.
 func (o ObjectStore) Sweep(ctx context.Context, before time.Time, needed map[string]bool) error {
 	state, err := o.Streams.Info(ctx, stream.Blobs, jetstream.WithSubjectFilter(">"))
 	if err != nil {
 		return err
 	}
-	described := map[string]bool{}
+	referenced := map[string]bool{}
 	for subject := range state.Subjects {
 		if strings.HasPrefix(subject, stream.BlobMetaPrefix) {
-			chunks, err := o.sweepDescription(ctx, subject, before, needed)
+			chunks, err := o.sweepObject(ctx, subject, before, needed)
 			if err != nil {
 				return err
 			}
-			described[stream.BlobChunkPrefix+chunks] = true
+			referenced[stream.BlobChunkPrefix+chunks] = true
 		}
 	}
 	for subject := range state.Subjects {
-		if !strings.HasPrefix(subject, stream.BlobChunkPrefix) || described[subject] {
+		if !strings.HasPrefix(subject, stream.BlobChunkPrefix) || referenced[subject] {
 			continue
 		}
 		chunk, err := o.Streams.Last(ctx, stream.Blobs, subject)
@@ -46,8 +46,9 @@ func (o ObjectStore) Sweep(ctx context.Context, before time.Time, needed map[str
 	return nil
 }
 
-// sweepDescription names the chunks of an object, unless it has deleted the object.
-func (o ObjectStore) sweepDescription(ctx context.Context, subject string, before time.Time, needed map[string]bool) (string, error) {
+// sweepObject deletes an object's meta message if the object has expired. Otherwise it returns the ID of the
+// object's chunks.
+func (o ObjectStore) sweepObject(ctx context.Context, subject string, before time.Time, needed map[string]bool) (string, error) {
 	for {
 		meta, err := o.Streams.Last(ctx, stream.Blobs, subject)
 		if meta == nil {
@@ -57,7 +58,7 @@ func (o ObjectStore) sweepDescription(ctx context.Context, subject string, befor
 		if json.Unmarshal(meta.Data, &info) == nil && (needed[info.Name] || !meta.Time.Before(before)) {
 			return info.NUID, nil
 		}
-		// A Put that comes in between has a later position, and is found by looking again.
+		// Purge only up to this message, so that a concurrent Put survives. The next iteration finds it.
 		err = o.Streams.Purge(ctx, stream.Blobs, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(meta.Sequence+1))
 		if err != nil {
 			return "", err
@@ -65,7 +66,7 @@ func (o ObjectStore) sweepDescription(ctx context.Context, subject string, befor
 	}
 }
 
-// Sizes gives the size of each of the cluster's blobs, by name.
+// Sizes returns the size of each blob, by name.
 func (o ObjectStore) Sizes(ctx context.Context) (map[string]int64, error) {
 	state, err := o.Streams.Info(ctx, stream.Blobs, jetstream.WithSubjectFilter(stream.BlobMetaPrefix+">"))
 	sizes := map[string]int64{}

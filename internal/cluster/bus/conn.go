@@ -19,14 +19,14 @@ import (
 // it is larger than stream.MaxPayload.
 const BlobHeader = "Sluice-Blob"
 
-// protocolVersion covers all that the processes of a cluster exchange: messages, and the map output
-// that executors copy. Two that differ in it refuse each other, lest one misread the other's bytes.
+// protocolVersion covers everything that a cluster's processes exchange: messages and map output. Processes with
+// different versions refuse each other's messages.
 const (
 	protocolVersion = 1
 	protocolHeader  = "Sluice-Protocol"
 )
 
-// ErrUnsendable marks a message that could not be made, so that sending it again will not help.
+// ErrUnsendable means that a message could not be encoded or stored, so retrying will not help.
 var ErrUnsendable = errors.New("cannot send")
 
 // A Conn sends and receives messages of any size. It is safe for concurrent use.
@@ -50,14 +50,13 @@ func newConn(conn *nats.Conn, blobs blob.Store) (*Conn, error) {
 	return c, nil
 }
 
-// A Message is one that arrived.
+// A Message is a received message. Conn.Decode reads its body.
 type Message = nats.Msg
 
 // Close ends the connection and its subscriptions.
 func (c *Conn) Close() { c.nats.Close() }
 
-// Subscribe delivers a subject's messages until stop is called. One that finds the channel full is
-// lost.
+// Subscribe delivers a subject's messages until stop is called. A message is dropped if the channel is full.
 func (c *Conn) Subscribe(subject string, messages chan *Message) (stop func(), err error) {
 	subscription, err := c.nats.ChanSubscribe(subject, messages)
 	if err != nil {
@@ -67,10 +66,10 @@ func (c *Conn) Subscribe(subject string, messages chan *Message) (stop func(), e
 	return func() { _ = subscription.Unsubscribe() }, nil
 }
 
-// Flush waits until the server has all that was sent, subscriptions included.
+// Flush waits until the server has received everything sent so far, including subscriptions.
 func (c *Conn) Flush() error { return c.nats.FlushTimeout(startTimeout) }
 
-// Publish sends a message, which may be lost. A request is answered by publishing to its Reply.
+// Publish sends a message with no guarantee of delivery. To answer a request, publish to its Reply subject.
 func (c *Conn) Publish(ctx context.Context, subject string, body any) error {
 	message, err := c.Encode(ctx, subject, body)
 	if err != nil {
@@ -94,7 +93,8 @@ func (c *Conn) Request(ctx context.Context, subject string, request, answer any)
 	return c.Decode(ctx, reply, answer)
 }
 
-// Decode reads a message's body. A journal's entry has no protocol, but a version of its own.
+// Decode reads a message's body, and refuses one from another protocol version. Journal entries have no protocol
+// header, because they carry their own version.
 func (c *Conn) Decode(ctx context.Context, message *Message, body any) error {
 	if theirs, err := strconv.Atoi(message.Header.Get(protocolHeader)); err == nil && theirs != protocolVersion {
 		refusal := fault.OtherVersion(fault.Refused, "the other side's protocol", theirs, protocolVersion)

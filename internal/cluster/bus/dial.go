@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
@@ -21,19 +22,19 @@ import (
 const (
 	connectTimeout = 5 * time.Second
 	reconnectWait  = 250 * time.Millisecond
-	// A connection that has gone silent is given up after three pings, in time for an executor to
-	// reach another server before it is taken for lost.
+	// The client drops a connection after three unanswered pings. That leaves an executor time to reach another
+	// server before the coordinator declares it lost.
 	pingInterval = 2 * time.Second
 )
 
-// An Endpoint is a NATS server or cluster, and what it takes to be let in.
+// An Endpoint is the address of a NATS server or cluster, and the credentials for it.
 type Endpoint struct {
 	// URL names one server, or several with commas between.
 	URL string
 	// Token is not sent if there is a Credentials file, or a user in the URL.
 	Token       string
 	Credentials string
-	// TLS, if set, is required of the server.
+	// TLS, if set, makes the connection require TLS.
 	TLS *tls.Config
 	Log zerolog.Logger
 }
@@ -54,7 +55,7 @@ func (e Endpoint) Servers() ([]*url.URL, error) {
 	return servers, nil
 }
 
-// String gives the URL without any user or password.
+// String returns the URL without any user or password.
 func (e Endpoint) String() string {
 	servers, _ := e.Servers()
 	names := make([]string, len(servers))
@@ -64,7 +65,7 @@ func (e Endpoint) String() string {
 	return strings.Join(names, ",")
 }
 
-// Dial connects, or fails at once. The connection mends itself from then on.
+// Dial makes one attempt to connect. Once connected, the Conn reconnects by itself.
 func Dial(endpoint Endpoint) (*Conn, error) {
 	conn, err := nats.Connect(endpoint.URL, endpoint.options()...)
 	if err != nil {
@@ -73,28 +74,26 @@ func Dial(endpoint Endpoint) (*Conn, error) {
 	return newConn(conn, nil)
 }
 
-// Await is Dial for a daemon, which may start before its server. Only being turned away is an error.
+// Await retries Dial until the server is up. It fails only if ctx ends, or on an authentication or TLS error.
 func Await(ctx context.Context, endpoint Endpoint) (*Conn, error) {
-	for told := false; ; told = true {
+	var logged sync.Once
+	return backoff.Retry(ctx, func() (*Conn, error) {
 		conn, err := Dial(endpoint)
-		if err == nil || turnedAway(err) {
-			return conn, err
+		if isRejection(err) {
+			return nil, backoff.Permanent(err)
+		} else if err != nil {
+			logged.Do(func() { endpoint.Log.Info().Err(err).Msg("waiting for the cluster") })
 		}
-		if !told {
-			endpoint.Log.Info().Err(err).Msg("waiting for the cluster")
-		}
-		if err := pause.For(ctx, reconnectWait); err != nil {
-			return nil, err
-		}
-	}
+		return conn, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(reconnectWait)), backoff.WithMaxElapsedTime(0))
 }
 
 func (e Endpoint) options() []nats.Option {
-	var toldRefusal atomic.Bool
+	var loggedRejection atomic.Bool
 	options := []nats.Option{
 		nats.Name("sluice"), nats.Timeout(connectTimeout), nats.PingInterval(pingInterval),
 		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(reconnectWait), nats.ReconnectJitter(reconnectWait, reconnectWait),
-		// What cannot be sent now must fail, not arrive minutes late.
+		// Do not buffer while disconnected: a message must fail now rather than arrive minutes late.
 		nats.ReconnectBufSize(-1), nats.FlusherTimeout(2 * connectTimeout),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
@@ -102,12 +101,12 @@ func (e Endpoint) options() []nats.Option {
 			}
 		}),
 		nats.ReconnectHandler(func(conn *nats.Conn) {
-			toldRefusal.Store(false)
+			loggedRejection.Store(false)
 			e.Log.Info().Str("server", conn.ConnectedAddr()).Msg("connected to NATS again")
 		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			if (turnedAway(err) || errors.Is(err, nats.ErrPermissionViolation)) && !toldRefusal.Swap(true) {
-				e.Log.Error().Err(err).Msg("NATS turns this process away")
+			if (isRejection(err) || errors.Is(err, nats.ErrPermissionViolation)) && !loggedRejection.Swap(true) {
+				e.Log.Error().Err(err).Msg("NATS rejects this process")
 			}
 		}),
 	}
@@ -124,13 +123,13 @@ func (e Endpoint) options() []nats.Option {
 	}
 }
 
-func turnedAway(err error) bool { return badSecret(err) || badTLS(err) }
+func isRejection(err error) bool { return isAuthError(err) || isTLSError(err) }
 
-func badSecret(err error) bool {
+func isAuthError(err error) bool {
 	return errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrAuthExpired) || errors.Is(err, nats.ErrAuthRevoked)
 }
 
-func badTLS(err error) bool {
+func isTLSError(err error) bool {
 	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
 	return unverified || errors.Is(err, nats.ErrSecureConnWanted)
 }
@@ -138,9 +137,9 @@ func badTLS(err error) bool {
 func (e Endpoint) explain(err error) error {
 	failure := fault.New(fault.Unreachable, "cannot reach the cluster at %s: %w", e, err)
 	switch {
-	case badSecret(err) && e.Credentials != "":
+	case isAuthError(err) && e.Credentials != "":
 		failure.Message = "the cluster at " + e.String() + " refused the credentials in " + e.Credentials
-	case badSecret(err):
+	case isAuthError(err):
 		failure.Message = "the cluster at " + e.String() + " refused the token"
 		if e.Token == "" {
 			failure.Message = "the cluster at " + e.String() + " needs a token"
@@ -148,7 +147,7 @@ func (e Endpoint) explain(err error) error {
 		failure.Next = "give the coordinator's in SLUICE_TOKEN or --token-file; one that it made is the file token in its --data folder"
 	case errors.Is(err, nats.ErrSecureConnWanted):
 		failure.Next = "start the coordinator with --tls-cert and --tls-key, or leave out the TLS settings here"
-	case badTLS(err):
+	case isTLSError(err):
 		failure.Next = "name the authority that signed its certificate with --tls-ca, and use a host name that the certificate lists"
 	default:
 		failure.Next = "check the address, and that the coordinator is running"
@@ -156,7 +155,7 @@ func (e Endpoint) explain(err error) error {
 	return failure
 }
 
-// LocalIP is the address from which this machine reaches the server, or nil while it does not.
+// LocalIP returns this machine's address on its connection to the server, or nil while disconnected.
 func (c *Conn) LocalIP() net.IP {
 	host, _, _ := net.SplitHostPort(c.nats.LocalAddr())
 	return net.ParseIP(host)
@@ -168,12 +167,12 @@ func (c *Conn) RequiresAuth() bool {
 	return c.nats.AuthRequired() || c.nats.TLSRequired() && showsCertificate
 }
 
-// CheckServer refuses a user's own server that cannot carry a cluster.
+// CheckServer returns an error if an external NATS server lacks something that Sluice needs.
 func (c *Conn) CheckServer() error {
 	var major, minor int
 	version := c.nats.ConnectedServerVersion()
 	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor)
-	stores, _ := c.nats.ConnectedServerJetStream()
+	hasJetStream, _ := c.nats.ConnectedServerJetStream()
 	switch {
 	case !c.nats.IsConnected():
 		return fault.New(fault.Unreachable, "lost the connection to NATS")
@@ -181,7 +180,7 @@ func (c *Conn) CheckServer() error {
 		return fault.New(fault.Refused, "the NATS server has version %s, and Sluice needs 2.12 or later", version)
 	case c.nats.ConnectedServerName() == embeddedName:
 		return fault.New(fault.Refused, "that NATS server is inside another coordinator, and ends with it; standbys need a NATS cluster of your own")
-	case !stores:
+	case !hasJetStream:
 		return fault.New(fault.Refused, "the NATS server runs without JetStream; start it with -js")
 	}
 	return nil

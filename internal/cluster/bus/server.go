@@ -1,6 +1,8 @@
-// Package bus connects clients, the coordinator and executors over NATS. It starts the embedded
-// server, carries messages of any size, and keeps the journal and the blobs. What the messages say
-// is package wire's.
+// Package bus carries messages between clients, the coordinator and executors over NATS. It also runs the embedded
+// NATS server. Package protocol defines the messages, and package stream handles what NATS stores.
+//
+// Get a Conn from Dial, or from Server.Connect in the server's own process. Then use Publish or Request to send,
+// and Subscribe and Decode to receive.
 package bus
 
 import (
@@ -20,10 +22,10 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// startTimeout is generous, for a loaded machine: starting takes a few milliseconds.
+// startTimeout allows for a heavily loaded machine. Starting normally takes a few milliseconds.
 const startTimeout = 30 * time.Second
 
-// embeddedName is the server's name, by which a coordinator knows another's server.
+// embeddedName is the name of an embedded server. CheckServer uses it to recognise another coordinator's.
 const embeddedName = "sluice-embedded"
 
 // A Server is a NATS server inside this process.
@@ -33,9 +35,9 @@ type Server struct {
 	log   *serverLog
 }
 
-// A ListenOptions opens a Server to other processes.
+// ListenOptions say how a Server accepts connections from other processes.
 type ListenOptions struct {
-	// Address is HOST:PORT. Port 0 is any that is free.
+	// Address is HOST:PORT. Port 0 picks a free port.
 	Address string
 	Token   string
 	// TLS, if set, is required of every client.
@@ -57,9 +59,9 @@ func Serve(dir string, port ListenOptions, log zerolog.Logger) (*Server, error) 
 	options := &server.Options{
 		ServerName: embeddedName, StoreDir: dir, SyncAlways: true, Port: cmp.Or(address.Port, server.RANDOM_PORT),
 		Authorization: port.Token, TLSConfig: port.TLS,
-		// Only the periodic sync gives back the space of messages deleted from among others.
+		// Only the periodic sync frees the space of messages deleted from the middle of a stream.
 		SyncInterval: 10 * time.Second,
-		// The defaults, of two seconds, turn away clients on a busy machine.
+		// The default of two seconds rejects clients on a busy machine.
 		AuthTimeout: connectTimeout.Seconds(), TLSTimeout: connectTimeout.Seconds(),
 	}
 	if address.IP != nil {
@@ -91,7 +93,7 @@ func start(options *server.Options, log zerolog.Logger) (*Server, error) {
 	return nil, fmt.Errorf("start NATS: %w", err)
 }
 
-// Connect opens a connection to the server. With nil for blobs, they are kept in its object store.
+// Connect opens an in-process connection. If blobs is nil, it uses the server's object store.
 func (s *Server) Connect(blobs blob.Store) (*Conn, error) {
 	conn, err := nats.Connect("", nats.InProcessServer(s.nats), nats.Token(s.token), nats.Timeout(startTimeout), nats.MaxReconnects(-1),
 		// The default handler prints to stderr, and every receiver already copes with lost messages.
@@ -106,7 +108,7 @@ func (s *Server) Connect(blobs blob.Store) (*Conn, error) {
 func (s *Server) Address() string { return s.nats.Addr().String() }
 
 // StorageHealthy reports whether JetStream still works. After a failed write, as on a full disk, the server
-// turns off either all of it or that one stream, and only a restart mends that.
+// disables JetStream or that one stream until it is restarted.
 func (s *Server) StorageHealthy() bool {
 	return s.nats.JetStreamEnabled() && !s.log.streamStopped.Load()
 }
@@ -117,13 +119,13 @@ func (s *Server) Close() {
 	s.nats.WaitForShutdown()
 }
 
-// serverLog passes the server's log on, and keeps its first fatal error, on which the stock logger
-// would end the process.
+// serverLog forwards the server's log, and records its first fatal error. The default logger would exit the
+// process.
 type serverLog struct {
 	log   zerolog.Logger
 	fatal chan error
-	// streamStopped has to be read from the log: the stream just stops answering, and the health
-	// check also fails while a stream is being made.
+	// streamStopped is set from a log line, because nothing else shows it: the stream just stops answering, and
+	// the server's health check also fails while a stream is being created.
 	streamStopped atomic.Bool
 }
 

@@ -25,10 +25,10 @@ func (c *Client) Caches(ctx context.Context, empty bool) ([]protocol.CacheUsage,
 		ask = peers.Clear
 	}
 	usages, failures := make([]protocol.CacheUsage, len(nodes)), make([]error, len(nodes))
-	var asks errgroup.Group
-	asks.SetLimit(executorsAtOnce)
+	var requests errgroup.Group
+	requests.SetLimit(executorsAtOnce)
 	for i, node := range nodes {
-		asks.Go(func() error {
+		requests.Go(func() error {
 			usage, err := protocol.CacheUsage{}, errors.New("it is lost")
 			if node.State != protocol.Lost {
 				usage, err = ask(ctx, node.Address)
@@ -41,6 +41,6 @@ func (c *Client) Caches(ctx context.Context, empty bool) ([]protocol.CacheUsage,
 			return nil
 		})
 	}
-	err = errors.Join(asks.Wait(), errors.Join(failures...))
+	err = errors.Join(requests.Wait(), errors.Join(failures...))
 	return slices.DeleteFunc(usages, func(usage protocol.CacheUsage) bool { return usage.Executor == "" }), err
 }

@@ -14,22 +14,23 @@ import (
 	"sluice/internal/protocol"
 )
 
-// pollInterval is how often a job is looked at when no message will tell of a change.
+// pollInterval is the longest pause between checks of a job that sends no progress messages.
 const pollInterval = 50 * time.Millisecond
 
-// A Catalog is all the jobs of a cluster, or all of a user's local runs, live and ended.
+// A Catalog looks up running and ended jobs: those of a cluster, or this user's local runs.
 type Catalog struct {
 	History *history.Store
-	// Cluster is nil for local runs, which tell of their progress through History.
+	// Cluster is nil for local runs, which write their progress to History.
 	Cluster *Client
 }
 
-// Live lists a cluster's jobs that have not ended. It comes before any look at history, so that a job which ends in between is not missed.
+// Live lists a cluster's jobs that have not ended. Call it before reading History, or a job that ends between the
+// two calls is missed.
 func (c *Catalog) Live(ctx context.Context) ([]protocol.Job, error) {
 	if c.Cluster == nil {
 		return nil, nil
 	}
-	answer, err := c.Cluster.ask(ctx, protocol.JobsSubject, nil)
+	answer, err := c.Cluster.request(ctx, protocol.JobsSubject, nil)
 	return answer.Jobs, err
 }
 
@@ -39,13 +40,10 @@ func (c *Catalog) Jobs(ctx context.Context) ([]protocol.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	live := map[string]bool{}
-	for _, job := range jobs {
-		live[job.Status.ID] = true
-	}
+	live := jobs
 	past, err := c.History.Jobs(ctx)
 	for _, job := range past {
-		if !live[job.Status.ID] {
+		if !slices.ContainsFunc(live, func(other protocol.Job) bool { return other.Status.ID == job.Status.ID }) {
 			jobs = append(jobs, job)
 		}
 	}
@@ -53,27 +51,21 @@ func (c *Catalog) Jobs(ctx context.Context) ([]protocol.Job, error) {
 	return jobs, err
 }
 
-// Resolve gives the ID that a user means by a prefix of it, or by "last".
+// Resolve expands a unique ID prefix, or "last", to a full job ID.
 func (c *Catalog) Resolve(ctx context.Context, typed string) (string, error) {
 	ids, err := c.candidates(ctx, strings.ToLower(strings.TrimSpace(typed)))
-	var failure *fault.Error
 	switch {
 	case err != nil:
 		return "", err
 	case len(ids) == 1:
 		return ids[0], nil
 	case len(ids) > 1:
-		const shown = 3
-		failure = fault.New(fault.Refused, "%d jobs start with %q, among them %s", len(ids), typed, strings.Join(ids[:min(len(ids), shown)], ", "))
-		failure.Next = "type more of the ID"
+		examples := strings.Join(ids[:min(len(ids), 3)], ", ")
+		return "", fault.New(fault.Refused, "%d jobs start with %q, among them %s", len(ids), typed, examples).WithNext("type more of the ID")
 	case c.Cluster == nil:
-		failure = fault.New(fault.Refused, "there is no job %q among the local runs", typed)
-		failure.Next = "sluice jobs lists them; for a cluster's jobs, add --cluster URL"
-	default:
-		failure = fault.New(fault.Refused, "there is no job %q on the cluster", typed)
-		failure.Next = "sluice jobs lists those that it keeps"
+		return "", fault.New(fault.Refused, "there is no job %q among the local runs", typed).WithNext("sluice jobs lists them; for a cluster's jobs, add --cluster URL")
 	}
-	return "", failure
+	return "", fault.New(fault.Refused, "there is no job %q on the cluster", typed).WithNext("sluice jobs lists those that it keeps")
 }
 
 func (c *Catalog) candidates(ctx context.Context, prefix string) ([]string, error) {
@@ -97,10 +89,10 @@ func (c *Catalog) candidates(ctx context.Context, prefix string) ([]string, erro
 	return slices.Compact(ids), err
 }
 
-// Job describes a job. The attempts of a local run that is under way lag behind its status.
+// Job returns a job and its attempts. While a local job runs, the attempts may be older than the status.
 func (c *Catalog) Job(ctx context.Context, id string) (protocol.Job, []protocol.Attempt, error) {
 	if c.Cluster != nil {
-		answer, err := c.Cluster.ask(ctx, protocol.JobSubject, protocol.JobRequest{ID: id})
+		answer, err := c.Cluster.request(ctx, protocol.JobSubject, protocol.JobRequest{ID: id})
 		if err != nil {
 			return protocol.Job{}, nil, err
 		} else if len(answer.Jobs) > 0 {
@@ -113,7 +105,7 @@ func (c *Catalog) Job(ctx context.Context, id string) (protocol.Job, []protocol.
 	}
 	attempts, err := c.History.Attempts(ctx, id)
 	for i := range attempts {
-		// Only a process that died leaves these.
+		// An ended job has running attempts only if its process died.
 		if a := &attempts[i]; a.State == protocol.AttemptRunning && job.Status.State.Ended() {
 			a.State, a.Ended, a.Phase, a.Progress = protocol.AttemptLost, job.Until(), "", 0
 		}
@@ -130,27 +122,24 @@ func (c *Catalog) Stored(ctx context.Context, id string) (protocol.Job, error) {
 	return job, err
 }
 
-// Follow is as the Client's, for a local run too.
+// Follow is Client.Follow, extended to local runs in other processes.
 func (c *Catalog) Follow(ctx context.Context, id string, update func(protocol.Status)) (protocol.Status, error) {
 	if c.Cluster != nil {
 		return c.Cluster.Follow(ctx, id, update)
 	}
-	for {
+	var status protocol.Status
+	err := poll(ctx, pollInterval, func() (bool, error) {
 		job, err := c.Stored(ctx, id)
-		status := protocol.Status(job.Status)
+		status = protocol.Status(job.Status)
 		if err == nil && update != nil {
 			update(status)
 		}
-		if err != nil || status.State.Ended() {
-			return status, err
-		}
-		if err := pause.For(ctx, pollInterval); err != nil {
-			return status, err
-		}
-	}
+		return status.State.Ended(), err
+	})
+	return status, err
 }
 
-// Kill stops a job and waits for its end, which shows whether that came in time.
+// Kill stops a job and returns its final status, which is Succeeded if the request came too late.
 func (c *Catalog) Kill(ctx context.Context, id string) (protocol.Status, error) {
 	var err error
 	if c.Cluster != nil {

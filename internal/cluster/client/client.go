@@ -1,4 +1,7 @@
-// Package client submits, follows and kills jobs, the same way for a local run as for a cluster.
+// Package client is the caller's side of the coordinator's protocol, for local runs and clusters alike.
+//
+// A Client makes requests: Submit a job, then Follow or Kill it. A Catalog combines a Client with the history, to
+// look up any job, running or ended, and its logs.
 package client
 
 import (
@@ -8,6 +11,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/google/uuid"
 
 	"sluice/internal/cluster/blob"
@@ -20,21 +24,21 @@ import (
 )
 
 const (
-	// A request is sent at least requestTries times, as any of them may be repeated without harm.
+	// Every request is idempotent, and is tried at least requestTries times.
 	requestTimeout = 4 * time.Second
 	requestTries   = 3
 	retryWait      = 100 * time.Millisecond
-	// silence is how long Follow goes without news before it asks, in case a message was lost.
-	silence = 2 * time.Second
+	// statusTimeout is how long Follow waits for a progress message before it requests the status itself.
+	statusTimeout = 2 * time.Second
 )
 
-// ErrTooLate is Kill's answer for a job that is publishing its output, or has ended.
+// ErrTooLate is what Kill returns for a job that is committing its output or has ended.
 var ErrTooLate = errors.New("too late to kill the job")
 
-// Options say how a Client reaches a cluster on other machines.
+// Options configure a Client of a remote cluster.
 type Options struct {
-	// Timeout is how long a request waits for a coordinator. Reattach takes its place once a job
-	// may have been accepted, and so is worth more of a wait.
+	// Timeout is how long a request waits for a coordinator. The longer Reattach applies instead once a job may
+	// have been accepted.
 	Timeout, Reattach time.Duration
 	// HTTP reads logs and node:// files from the executors.
 	HTTP *httpauth.Client
@@ -46,36 +50,32 @@ type Client struct {
 	options Options
 }
 
-// New returns a Client of a coordinator in this process. It uses conn, and does not close it.
-func New(conn *bus.Conn) *Client { return Remote(conn, Options{}) }
-
-// Remote is New for a coordinator that may be away for a while.
-func Remote(conn *bus.Conn, options Options) *Client { return &Client{conn, options} }
+// New returns a Client that uses conn and does not close it. A coordinator in this process needs no options.
+func New(conn *bus.Conn, options Options) *Client { return &Client{conn, options} }
 
 // Ping waits until a coordinator answers.
 func (c *Client) Ping(ctx context.Context) error {
-	_, err := c.ask(ctx, protocol.PingSubject, nil)
+	_, err := c.request(ctx, protocol.PingSubject, nil)
 	return err
 }
 
-// Submit returns the job's ID once the coordinator has recorded it. The bundle is the one that
-// job.Bundle names, and is not used if that is empty. An ID that comes with an error is of a job
-// that may have been recorded.
+// Submit returns the job's ID once the coordinator has recorded it. bundle is read only if job.Bundle is set. If
+// Submit returns both an ID and an error, the job may have been recorded.
 func (c *Client) Submit(ctx context.Context, job *plan.Job, bundle io.WriterTo) (string, error) {
 	planName, err := c.store(ctx, job, bundle)
 	if err != nil {
 		return "", err
 	}
-	// A random ID, unlike one that starts with the time, is told apart by a short prefix.
+	// IDs are random rather than time-ordered, so that a short prefix is enough to identify a job.
 	id := uuid.NewString()
-	answer, err := c.askFor(ctx, c.options.Reattach, protocol.SubmitSubject, protocol.Submission{ID: id, Plan: planName, Notify: job.Notify})
+	answer, err := c.requestWithin(ctx, c.options.Reattach, protocol.SubmitSubject, protocol.Submission{ID: id, Plan: planName, Notify: job.Notify})
 	if answer.Error != nil {
 		return "", err
 	}
 	return id, err
 }
 
-// store puts a job's blobs where the coordinator can read them, and returns the name of the plan's.
+// store uploads a job's bundle and plan, and returns the name of the plan's blob.
 func (c *Client) store(ctx context.Context, job *plan.Job, bundle io.WriterTo) (string, error) {
 	if job.Bundle != "" {
 		if err := c.conn.Blobs.Put(ctx, job.Bundle, bundle); err != nil {
@@ -85,22 +85,34 @@ func (c *Client) store(ctx context.Context, job *plan.Job, bundle io.WriterTo) (
 	return blob.SavePlan(ctx, c.conn.Blobs, job)
 }
 
-// AwaitStaged waits until a job holds its output or has ended, as one that is refused soon does.
-func (c *Client) AwaitStaged(ctx context.Context, id string) (protocol.Status, error) {
-	for wait := time.Millisecond; ; wait = min(2*wait, pollInterval) {
-		answer, err := c.askFor(ctx, c.options.Reattach, protocol.StatusSubject, protocol.JobRequest{ID: id})
-		if err == nil && !answer.Staged && !answer.Status.State.Ended() {
-			if err = pause.For(ctx, wait); err == nil {
-				continue
-			}
+// AwaitStaged waits until a job has locked its output or has ended. A job that is refused because of
+// its output therefore shows up here as failed.
+func (c *Client) AwaitStaged(ctx context.Context, id string) (status protocol.Status, err error) {
+	err = poll(ctx, pollInterval, func() (bool, error) {
+		answer, err := c.requestWithin(ctx, c.options.Reattach, protocol.StatusSubject, protocol.JobRequest{ID: id})
+		status = protocol.Status(answer.Status)
+		return answer.Staged || status.State.Ended(), err
+	})
+	return status, err
+}
+
+// poll calls check until it reports true or fails. The pause between calls doubles up to maxInterval.
+func poll(ctx context.Context, maxInterval time.Duration, check func() (done bool, err error)) error {
+	for wait := time.Millisecond; ; wait = min(2*wait, maxInterval) {
+		if done, err := check(); done || err != nil {
+			return err
 		}
-		return protocol.Status(answer.Status), err
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 }
 
-// Kill tells a job to stop. Follow shows when it has.
+// Kill asks the coordinator to stop a job. Use Follow to wait until it has stopped.
 func (c *Client) Kill(ctx context.Context, id string) error {
-	answer, err := c.ask(ctx, protocol.KillSubject, protocol.JobRequest{ID: id})
+	answer, err := c.request(ctx, protocol.KillSubject, protocol.JobRequest{ID: id})
 	if err == nil && answer.TooLate {
 		return ErrTooLate
 	}
@@ -109,15 +121,15 @@ func (c *Client) Kill(ctx context.Context, id string) error {
 
 // Status returns a job's status.
 func (c *Client) Status(ctx context.Context, id string) (protocol.Status, error) {
-	answer, err := c.askFor(ctx, c.options.Reattach, protocol.StatusSubject, protocol.JobRequest{ID: id})
+	answer, err := c.requestWithin(ctx, c.options.Reattach, protocol.StatusSubject, protocol.JobRequest{ID: id})
 	return protocol.Status(answer.Status), err
 }
 
-// Follow waits for a job to end, and returns its last status: a job that failed is no error here.
-// If update is not nil, it gets the status a few times a second, and the last one too.
+// Follow waits for a job to end and returns its final status. A failed job is not an error here. If update is not
+// nil, it is called a few times a second, and with the final status.
 func (c *Client) Follow(ctx context.Context, id string, update func(protocol.Status)) (protocol.Status, error) {
-	news := make(chan *bus.Message, 64)
-	stop, err := c.conn.Subscribe(protocol.ProgressSubject(id), news)
+	updates := make(chan *bus.Message, 64)
+	stop, err := c.conn.Subscribe(protocol.ProgressSubject(id), updates)
 	if err != nil {
 		return protocol.Status{}, err
 	}
@@ -125,11 +137,12 @@ func (c *Client) Follow(ctx context.Context, id string, update func(protocol.Sta
 
 	var latest protocol.Status
 	status, err := c.Status(ctx, id)
-	for ; err == nil; status, err = c.next(ctx, id, news) {
+	for ; err == nil; status, err = c.next(ctx, id, updates) {
 		if status.Elapsed < latest.Elapsed && !status.State.Ended() {
-			continue // Overtaken by the answer to a request.
+			continue // This message is older than a status that we requested.
 		}
-		if latest = status; update != nil {
+		latest = status
+		if update != nil {
 			update(latest)
 		}
 		if latest.State.Ended() {
@@ -139,44 +152,43 @@ func (c *Client) Follow(ctx context.Context, id string, update func(protocol.Sta
 	return latest, err
 }
 
-func (c *Client) next(ctx context.Context, id string, news <-chan *bus.Message) (protocol.Status, error) {
+func (c *Client) next(ctx context.Context, id string, updates <-chan *bus.Message) (protocol.Status, error) {
 	select {
-	case message := <-news:
+	case message := <-updates:
 		var snapshot protocol.FullStatus
 		if c.conn.Decode(ctx, message, &snapshot) != nil {
 			return c.Status(ctx, id)
 		}
 		return protocol.Status(snapshot), nil
-	case <-time.After(silence):
+	case <-time.After(statusTimeout):
 		return c.Status(ctx, id)
 	case <-ctx.Done():
 		return protocol.Status{}, ctx.Err()
 	}
 }
 
-func (c *Client) ask(ctx context.Context, subject string, request any) (protocol.Answer, error) {
-	return c.askFor(ctx, c.options.Timeout, subject, request)
+func (c *Client) request(ctx context.Context, subject string, request any) (protocol.Answer, error) {
+	return c.requestWithin(ctx, c.options.Timeout, subject, request)
 }
 
-// askFor counts its tries as well as the time, which also passes while this process is stopped.
-func (c *Client) askFor(ctx context.Context, patience time.Duration, subject string, request any) (protocol.Answer, error) {
-	started := time.Now()
-	for tries := 1; ; tries++ {
-		var answer protocol.Answer
+// requestWithin retries a request until a coordinator answers. It gives up only after both the
+// timeout and requestTries, because time also passes while this process is suspended.
+func (c *Client) requestWithin(ctx context.Context, timeout time.Duration, subject string, request any) (protocol.Answer, error) {
+	started, tries := time.Now(), 0
+	return backoff.Retry(ctx, func() (answer protocol.Answer, err error) {
 		try, cancel := context.WithTimeout(ctx, requestTimeout)
-		err := c.conn.Request(try, subject, request, &answer)
-		cancel()
+		defer cancel()
+		tries++
+		err = c.conn.Request(try, subject, request, &answer)
 		if err == nil && answer.Error != nil {
 			err = answer.Error
 		}
-		if err == nil || fault.From(err).Class != fault.Unreachable {
-			return answer, err
+		switch {
+		case err == nil || fault.From(err).Class != fault.Unreachable:
+			return answer, backoff.Permanent(err)
+		case tries >= requestTries && time.Since(started) >= timeout:
+			return answer, backoff.Permanent(fault.New(fault.Unreachable, "no coordinator answered for %s", time.Since(started).Round(time.Second)))
 		}
-		if tries >= requestTries && time.Since(started) >= patience {
-			return answer, fault.New(fault.Unreachable, "no coordinator answered for %s", time.Since(started).Round(time.Second))
-		}
-		if err := pause.For(ctx, retryWait); err != nil {
-			return answer, err
-		}
-	}
+		return answer, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryWait)), backoff.WithMaxElapsedTime(0))
 }

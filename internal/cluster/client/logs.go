@@ -20,66 +20,67 @@ import (
 )
 
 const (
-	// executorTimeout bounds the reading of one log, of at most 2 MiB, from an executor.
+	// executorTimeout limits the download of one log, which is at most 2 MiB.
 	executorTimeout = 10 * time.Second
 	executorsAtOnce = 32
 )
 
 // A Log is what an attempt's commands wrote to stderr.
 type Log struct {
-	// Attempt has only its stage, round, task and number, unless it is among the job's attempts.
+	// If the job's attempts do not include this one, only its stage, round, task and number are set.
 	protocol.Attempt
-	// Read gives the text. Its error matches fs.ErrNotExist if the log has expired since.
+	// Read returns the text. The error matches fs.ErrNotExist if the log has expired since it was listed.
 	Read func(context.Context) ([]byte, error)
 }
 
-// Logs lists a job's logs, in the order in which their tasks run. Those of running attempts are on
-// their executors: missed tells of any that could not be asked.
-func (c *Catalog) Logs(ctx context.Context, job protocol.Job, attempts []protocol.Attempt) (logs []Log, missed, err error) {
+// Logs lists a job's logs in task order. The logs of running attempts are still on their executors; if one of
+// those does not answer, its logs are left out and unreachable is set.
+func (c *Catalog) Logs(ctx context.Context, job protocol.Job, attempts []protocol.Attempt) (logs []Log, unreachable, err error) {
 	id := job.Status.ID
-	// An executor stores a log before it deletes its own copy, so it is asked first.
-	holders, missed := c.heldLogs(ctx, id, attempts)
+	// Ask the executors first: each copies a log to the history before deleting it, so none is missed.
+	addresses, unreachable := c.liveLogs(ctx, id, attempts)
 	stored, err := c.History.LogNames(ctx, id)
 	if err != nil {
-		return nil, missed, err
+		return nil, unreachable, err
 	}
 	for _, name := range stored {
-		holders[name] = ""
+		addresses[name] = ""
 	}
 	known := map[string]protocol.Attempt{}
 	for _, attempt := range attempts {
 		known[attempt.LogName()] = attempt
 	}
-	for name := range maps.Keys(holders) {
+	for name := range addresses {
 		attempt, ok := protocol.ParseLogName(name)
 		if !ok {
 			continue
 		}
-		if attempt = cmp.Or(known[name], attempt); attempt.Step == "" && attempt.Stage < len(job.Status.Steps) {
+		attempt = cmp.Or(known[name], attempt)
+		if attempt.Step == "" && attempt.Stage < len(job.Status.Steps) {
 			attempt.Step = job.Status.Steps[attempt.Stage].Name
 		}
-		logs = append(logs, Log{attempt, func(ctx context.Context) ([]byte, error) { return c.readLog(ctx, holders[name], id, name) }})
+		logs = append(logs, Log{attempt, func(ctx context.Context) ([]byte, error) { return c.readLog(ctx, addresses[name], id, name) }})
 	}
 	slices.SortFunc(logs, func(a, b Log) int {
 		return cmp.Or(a.Stage-b.Stage, a.Round-b.Round, cmp.Compare(a.Kind, b.Kind), a.Index-b.Index, a.Number-b.Number)
 	})
-	return logs, missed, nil
+	return logs, unreachable, nil
 }
 
-// heldLogs maps the names of logs to the addresses of the executors that have them.
-func (c *Catalog) heldLogs(ctx context.Context, id string, attempts []protocol.Attempt) (holders map[string]string, missed error) {
+// liveLogs maps the name of each running attempt's log to its executor's address.
+func (c *Catalog) liveLogs(ctx context.Context, id string, attempts []protocol.Attempt) (addresses map[string]string, unreachable error) {
 	executors := map[string]string{}
 	for _, attempt := range attempts {
 		if c.Cluster != nil && attempt.State == protocol.AttemptRunning {
 			executors[attempt.Address] = attempt.Executor
 		}
 	}
-	holders = map[string]string{}
+	addresses = map[string]string{}
 	var mu sync.Mutex
-	var asks errgroup.Group
-	asks.SetLimit(executorsAtOnce)
+	var requests errgroup.Group
+	requests.SetLimit(executorsAtOnce)
 	for address, executor := range executors {
-		asks.Go(func() error {
+		requests.Go(func() error {
 			var names []string
 			list, err := c.Cluster.get(ctx, address+protocol.LogsPath+id+"/")
 			if err == nil {
@@ -91,12 +92,12 @@ func (c *Catalog) heldLogs(ctx context.Context, id string, attempts []protocol.A
 			mu.Lock()
 			defer mu.Unlock()
 			for _, name := range names {
-				holders[name] = address
+				addresses[name] = address
 			}
 			return nil
 		})
 	}
-	return holders, asks.Wait()
+	return addresses, requests.Wait()
 }
 
 // Log reads one log. The error for one that is not there matches fs.ErrNotExist.
@@ -109,16 +110,16 @@ func (c *Catalog) Log(ctx context.Context, id, name string, attempts []protocol.
 	return c.History.Log(ctx, id, name)
 }
 
-func (c *Catalog) readLog(ctx context.Context, holder, id, name string) ([]byte, error) {
-	if holder != "" {
-		if text, err := c.Cluster.get(ctx, holder+protocol.LogsPath+id+"/"+name); !errors.Is(err, fs.ErrNotExist) {
+func (c *Catalog) readLog(ctx context.Context, address, id, name string) ([]byte, error) {
+	if address != "" {
+		if text, err := c.Cluster.get(ctx, address+protocol.LogsPath+id+"/"+name); !errors.Is(err, fs.ErrNotExist) {
 			return text, err
 		}
 	}
 	return c.History.Log(ctx, id, name)
 }
 
-// get reads from an executor, never through a proxy.
+// get downloads a small file from an executor.
 func (c *Client) get(ctx context.Context, url string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, executorTimeout)
 	defer cancel()

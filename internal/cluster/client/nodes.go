@@ -13,12 +13,12 @@ import (
 
 // Nodes lists the executors, by name.
 func (c *Client) Nodes(ctx context.Context) ([]protocol.Node, error) {
-	answer, err := c.ask(ctx, protocol.NodesSubject, nil)
+	answer, err := c.request(ctx, protocol.NodesSubject, nil)
 	return append([]protocol.Node{}, answer.Nodes...), err
 }
 
-// Drain has an executor finish what it holds and exit, and gives it as it was found. One that is
-// lost is forgotten.
+// Drain tells an executor to finish its work and exit, and returns its state before the request. Draining a lost
+// executor removes it from the register.
 func (c *Client) Drain(ctx context.Context, name string) (protocol.Node, error) {
 	nodes, err := c.Nodes(ctx)
 	if err != nil {
@@ -30,25 +30,20 @@ func (c *Client) Drain(ctx context.Context, name string) (protocol.Node, error) 
 		failure.Next = "sluice nodes lists them"
 		return protocol.Node{}, failure
 	}
-	_, err = c.ask(ctx, protocol.DrainSubject, protocol.NodeRequest{Name: name})
+	_, err = c.request(ctx, protocol.DrainSubject, protocol.NodeRequest{Name: name})
 	return nodes[at], err
 }
 
-// AwaitDrained waits until an executor that drains has gone.
+// AwaitDrained waits until a draining executor has left the cluster.
 func (c *Client) AwaitDrained(ctx context.Context, name string) error {
-	for {
-		answer, err := c.askFor(ctx, c.options.Reattach, protocol.NodesSubject, nil)
-		draining := func(node protocol.Node) bool { return node.Name == name && node.State == protocol.Draining }
-		if err != nil || !slices.ContainsFunc(answer.Nodes, draining) {
-			return err
-		}
-		if err := pause.For(ctx, 4*pollInterval); err != nil {
-			return err
-		}
-	}
+	draining := func(node protocol.Node) bool { return node.Name == name && node.State == protocol.Draining }
+	return poll(ctx, 4*pollInterval, func() (bool, error) {
+		answer, err := c.requestWithin(ctx, c.options.Reattach, protocol.NodesSubject, nil)
+		return !slices.ContainsFunc(answer.Nodes, draining), err
+	})
 }
 
-// Directory is the way to the cluster's node:// files. A process needs only one.
+// Directory returns the executor directory that the node:// store needs. One for each process is enough.
 func (c *Client) Directory() *node.Directory {
 	return &node.Directory{HTTP: c.options.HTTP, List: func(ctx context.Context) ([]node.Executor, error) {
 		nodes, err := c.Nodes(ctx)

@@ -14,20 +14,20 @@ import (
 	"sluice/internal/protocol"
 )
 
-// Limits say how much history is kept. Zero leaves each to its default.
+// Limits say how much history is kept. A zero field means the default.
 type Limits struct {
 	// Age is how long a job is kept once it has ended, and Jobs how many are kept at most.
 	Age  time.Duration
 	Jobs int
-	// Bytes bounds the logs, and apart from them the blobs of ended jobs. The oldest go first.
+	// Bytes limits the size of all logs and, separately, of ended jobs' blobs. The oldest are deleted first.
 	Bytes int64
 }
 
 // defaultLimits cover a month of nightly jobs many times over.
 var defaultLimits = Limits{Age: 30 * 24 * time.Hour, Jobs: 1000, Bytes: 1 << 30}
 
-// Expire deletes the ended jobs that are past the limits, and then the blobs last stored before
-// a time that neither the other jobs nor inUse name.
+// Expire deletes the ended jobs that exceed the limits. It then deletes the blobs that were stored before
+// blobsBefore, are not in inUse, and belong to no remaining job.
 func (s *Store) Expire(ctx context.Context, limits Limits, blobsBefore time.Time, inUse []string) error {
 	limits = Limits{cmp.Or(limits.Age, defaultLimits.Age), cmp.Or(limits.Jobs, defaultLimits.Jobs), cmp.Or(limits.Bytes, defaultLimits.Bytes)}
 	jobs, err := s.expireJobs(ctx, limits)
@@ -41,7 +41,7 @@ func (s *Store) Expire(ctx context.Context, limits Limits, blobsBefore time.Time
 	if s.folder != nil {
 		sizes := fileSizes(filepath.Join(s.folder.path, blobsFolder))
 		markBlobs(needed, jobs, sizes, limits.Bytes)
-		return errors.Join(s.folder.sweepBlobs(blobsBefore, needed), s.folder.shrinkLogs(jobs, limits.Bytes), s.folder.sweepRemains(jobs, limits.Age))
+		return errors.Join(s.folder.sweepBlobs(blobsBefore, needed), s.folder.shrinkLogs(jobs, limits.Bytes), s.folder.sweepUnreadable(jobs, limits.Age))
 	}
 	objects := blob.ObjectStore{Streams: s.streams}
 	sizes, err := objects.Sizes(ctx)
@@ -52,13 +52,13 @@ func (s *Store) Expire(ctx context.Context, limits Limits, blobsBefore time.Time
 	return errors.Join(objects.Sweep(ctx, blobsBefore, needed), s.logs.(fileStore).Shrink(ctx, uint64(limits.Bytes)))
 }
 
-// expireJobs returns those that stay, the latest first.
+// expireJobs deletes old jobs and returns the rest, the latest first.
 func (s *Store) expireJobs(ctx context.Context, limits Limits) (kept []protocol.Job, err error) {
 	jobs, err := s.Jobs(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// By their ends, or a long job could go the moment that it has ended.
+	// Sort by end time. By submission time, a long job could be deleted as soon as it ends.
 	slices.SortStableFunc(jobs, func(a, b protocol.Job) int { return b.Until().Compare(a.Until()) })
 	for _, job := range jobs {
 		if !job.Status.State.Ended() || (len(kept) < limits.Jobs && time.Since(job.Until()) < limits.Age) {
@@ -70,12 +70,12 @@ func (s *Store) expireJobs(ctx context.Context, limits Limits) (kept []protocol.
 	return kept, nil
 }
 
-// markBlobs adds the blobs of jobs to needed, for as long as there is room.
-func markBlobs(needed map[string]bool, jobs []protocol.Job, sizes map[string]int64, room int64) {
+// markBlobs adds the jobs' blobs to needed until their sizes have used up the budget.
+func markBlobs(needed map[string]bool, jobs []protocol.Job, sizes map[string]int64, budget int64) {
 	for _, job := range jobs {
 		for _, name := range job.Blobs() {
-			if !needed[name] && room > 0 {
-				needed[name], room = true, room-sizes[name]
+			if !needed[name] && budget > 0 {
+				needed[name], budget = true, budget-sizes[name]
 			}
 		}
 	}
@@ -109,15 +109,16 @@ func (f *folder) sweepBlobs(before time.Time, needed map[string]bool) (err error
 	return err
 }
 
-// shrinkLogs deletes the logs of the jobs that come after those which fill the room.
-func (f *folder) shrinkLogs(jobs []protocol.Job, room int64) error {
+// shrinkLogs keeps the logs of the latest jobs up to the budget, and deletes those of older ended jobs.
+func (f *folder) shrinkLogs(jobs []protocol.Job, budget int64) error {
 	for _, job := range jobs {
-		path, full := filepath.Join(f.path, job.Status.ID), room <= 0
+		path, full := filepath.Join(f.path, job.Status.ID), budget <= 0
 		for name, size := range fileSizes(path) {
 			if _, isLog := protocol.ParseLogName(name); !isLog {
 				continue
 			}
-			if room -= size; full && job.Status.State.Ended() {
+			budget -= size
+			if full && job.Status.State.Ended() {
 				if err := os.Remove(filepath.Join(path, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 					return err
 				}
@@ -127,13 +128,13 @@ func (f *folder) shrinkLogs(jobs []protocol.Job, room int64) error {
 	return nil
 }
 
-// sweepRemains deletes old folders that hold no job which can be read.
-func (f *folder) sweepRemains(jobs []protocol.Job, age time.Duration) error {
+// sweepUnreadable deletes old job folders whose job.json is missing or damaged.
+func (f *folder) sweepUnreadable(jobs []protocol.Job, age time.Duration) error {
 	kept := map[string]bool{}
 	for _, job := range jobs {
 		kept[job.Status.ID] = true
 	}
-	ids, err := f.Groups(context.Background(), jobFile)
+	ids, err := f.Jobs(context.Background(), jobFile)
 	for _, id := range ids {
 		if !kept[id] && !f.running(id) {
 			err = errors.Join(err, removeIfOlder(filepath.Join(f.path, id), time.Now().Add(-age)))

@@ -15,12 +15,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// piecesHeader is on a file's piece 0, which is written last, and says how many there are.
-const piecesHeader = "Sluice-Pieces"
+// chunksHeader holds the number of chunks in a file.
+const chunksHeader = "Sluice-Pieces"
 
-// A Shelf keeps small files in a stream, in groups. Unlike in an object store, one group can be
-// listed or deleted without reading the others. A file is a message for each piece, under the
-// subject sluice.SHELF.GROUP.NAME.PIECE.
+// A fileStore keeps each job's small files in a JetStream stream. Unlike an object store, it can list or delete
+// one job's files without reading the others. Each chunk of a file is a message with the subject
+// PREFIX.JOB.NAME.CHUNK. Chunk 0 is written last, so a file is complete once it exists.
 type fileStore struct {
 	streams        *stream.Client
 	stream, prefix string
@@ -28,16 +28,16 @@ type fileStore struct {
 
 func (s fileStore) subject(tokens ...string) string { return s.prefix + strings.Join(tokens, ".") }
 
-// token makes any text but the empty one fit for a subject.
-func token(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
+// encodeToken makes any non-empty text safe to use as one token of a subject.
+func encodeToken(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
 
 // Put stores or replaces a file.
-func (s fileStore) Put(ctx context.Context, group, name string, data []byte) error {
-	pieces := max(1, (len(data)+stream.MaxPayload-1)/stream.MaxPayload)
-	for i := pieces - 1; i >= 0; i-- {
+func (s fileStore) Put(ctx context.Context, job, name string, data []byte) error {
+	chunks := max(1, (len(data)+stream.MaxPayload-1)/stream.MaxPayload)
+	for i := chunks - 1; i >= 0; i-- {
 		message := &nats.Msg{
-			Subject: s.subject(token(group), token(name), strconv.Itoa(i)),
-			Header:  nats.Header{piecesHeader: {strconv.Itoa(pieces)}},
+			Subject: s.subject(encodeToken(job), encodeToken(name), strconv.Itoa(i)),
+			Header:  nats.Header{chunksHeader: {strconv.Itoa(chunks)}},
 			Data:    data[i*stream.MaxPayload : min(len(data), (i+1)*stream.MaxPayload)],
 		}
 		if err := s.streams.Retry(ctx, func() error { return s.streams.Publish(ctx, message) }); err != nil {
@@ -48,34 +48,34 @@ func (s fileStore) Put(ctx context.Context, group, name string, data []byte) err
 }
 
 // Get reads a file. The error for one that is not there matches fs.ErrNotExist.
-func (s fileStore) Get(ctx context.Context, group, name string) (data []byte, err error) {
-	for i, pieces := 0, 1; i < pieces; i++ {
-		piece, err := s.streams.Last(ctx, s.stream, s.subject(token(group), token(name), strconv.Itoa(i)))
+func (s fileStore) Get(ctx context.Context, job, name string) (data []byte, err error) {
+	for i, chunks := 0, 1; i < chunks; i++ {
+		chunk, err := s.streams.Last(ctx, s.stream, s.subject(encodeToken(job), encodeToken(name), strconv.Itoa(i)))
 		if err != nil {
 			return nil, err
 		}
-		if piece == nil {
-			return nil, fmt.Errorf("%s of %s: %w", name, group, fs.ErrNotExist)
+		if chunk == nil {
+			return nil, fmt.Errorf("%s of %s: %w", name, job, fs.ErrNotExist)
 		}
 		if i == 0 {
-			pieces, _ = strconv.Atoi(piece.Header.Get(piecesHeader))
+			chunks, _ = strconv.Atoi(chunk.Header.Get(chunksHeader))
 		}
-		data = append(data, piece.Data...)
+		data = append(data, chunk.Data...)
 	}
 	return data, nil
 }
 
-// Names lists a group's files.
-func (s fileStore) Names(ctx context.Context, group string) ([]string, error) {
-	return s.list(ctx, s.subject(token(group), "*", "0"))
+// Names lists a job's files.
+func (s fileStore) Names(ctx context.Context, job string) ([]string, error) {
+	return s.list(ctx, s.subject(encodeToken(job), "*", "0"))
 }
 
-// Groups lists the groups that have a file of some name.
-func (s fileStore) Groups(ctx context.Context, name string) ([]string, error) {
-	return s.list(ctx, s.subject("*", token(name), "0"))
+// Jobs lists the jobs that have a file with the given name.
+func (s fileStore) Jobs(ctx context.Context, name string) ([]string, error) {
+	return s.list(ctx, s.subject("*", encodeToken(name), "0"))
 }
 
-// list gives the texts that the one wildcard of a filter stands for.
+// list returns the decoded tokens that match the single wildcard in a subject filter.
 func (s fileStore) list(ctx context.Context, filter string) ([]string, error) {
 	state, err := s.streams.Info(ctx, s.stream, jetstream.WithSubjectFilter(filter))
 	wildcard := slices.Index(strings.Split(filter, "."), "*")
@@ -88,13 +88,13 @@ func (s fileStore) list(ctx context.Context, filter string) ([]string, error) {
 	return texts, err
 }
 
-// Remove deletes a group.
-func (s fileStore) Remove(ctx context.Context, group string) error {
-	return s.streams.Purge(ctx, s.stream, jetstream.WithPurgeSubject(s.subject(token(group), ">")))
+// Remove deletes a job.
+func (s fileStore) Remove(ctx context.Context, job string) error {
+	return s.streams.Purge(ctx, s.stream, jetstream.WithPurgeSubject(s.subject(encodeToken(job), ">")))
 }
 
-// Shrink deletes the oldest files until the shelf holds at most so many bytes. A stream's own
-// limit would reserve them, and keep the server from starting on a small disk.
+// Shrink deletes the oldest files until the stream holds at most the given bytes. A MaxBytes limit on the stream
+// would reserve that space, and keep the server from starting on a small disk.
 func (s fileStore) Shrink(ctx context.Context, bytes uint64) error {
 	for {
 		state, err := s.streams.Info(ctx, s.stream)

@@ -41,7 +41,7 @@ func TestAFileStoreKeepsFilesOfAnyNameAndSizeUntilItMustShrink(t *testing.T) {
 		}
 	}
 	check(t, store.Remove(ctx, "gone"))
-	groups, err := store.Groups(ctx, "é")
+	groups, err := store.Jobs(ctx, "é")
 	if slices.Sort(groups); err != nil || !slices.Equal(groups, []string{"new.*", "old"}) {
 		t.Errorf("the groups are %q (%v)", groups, err)
 	}

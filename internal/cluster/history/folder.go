@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/google/uuid"
 
 	"sluice/internal/cluster/blob"
@@ -23,32 +24,30 @@ const (
 	killFile    = "kill"
 )
 
-// A folder is the history of local runs, which any number of processes share: a folder for each
-// job, and one for the blobs. The process that runs a job holds a lock on the job's folder, which
-// the kernel releases however that process ends.
+// A folder stores the history of local runs, and is shared by any number of processes. It has a subfolder for each
+// job and one for blobs. The process that runs a job locks the job's subfolder. The kernel releases that lock if
+// the process dies, so an unlocked job that has not ended was killed.
 type folder struct {
 	path string
-
-	mu    sync.Mutex
-	locks map[string]*os.File
+	locks sync.Map // Job ID to *flock.Flock.
 }
 
 // InFolder opens the history of local runs. The folder is made when a job is first stored.
 func InFolder(path string) *Store {
-	f := &folder{path: path, locks: map[string]*os.File{}}
+	f := &folder{path: path}
 	return &Store{Blobs: blob.Folder(filepath.Join(path, blobsFolder)), jobs: f, logs: f, folder: f}
 }
 
-// Close lets go of the jobs that this process has stored and not finished. They then show as killed.
+// Close unlocks the jobs that this process stored but did not finish. They then appear as killed.
 func (s *Store) Close() {
 	if s.folder != nil {
-		for id := range s.folder.locks {
-			s.folder.release(id)
+		for id := range s.folder.locks.Range {
+			s.folder.release(id.(string))
 		}
 	}
 }
 
-// RequestKill leaves word for the process that runs a local job.
+// RequestKill creates a marker file that tells the process running a local job to kill it.
 func (s *Store) RequestKill(id string) error {
 	return os.WriteFile(filepath.Join(s.folder.path, id, killFile), nil, 0o600)
 }
@@ -62,10 +61,10 @@ func (s *Store) KillRequested(id string) bool {
 	return err == nil
 }
 
-// abandon ends the last status that a process wrote before it died.
-func abandon(status *protocol.FullStatus) {
+// markAbandoned turns the last status written by a process that died into a final one.
+func markAbandoned(status *protocol.FullStatus) {
 	status.State = protocol.Killed
-	status.Error = fault.New(fault.Killed, "the process that ran it ended without a word: it got SIGKILL, or the machine stopped")
+	status.Error = fault.New(fault.Killed, "the process that ran it ended abruptly: it got SIGKILL, or the machine stopped")
 	for i := range status.Steps {
 		if step := &status.Steps[i]; step.State == protocol.Running {
 			step.State, step.Map.Running, step.Copy.Running, step.Reduce.Running = protocol.Killed, 0, 0, 0
@@ -74,7 +73,7 @@ func abandon(status *protocol.FullStatus) {
 }
 
 func (f *folder) Put(ctx context.Context, job, name string, data []byte) error {
-	if err := f.hold(job); err != nil {
+	if err := f.acquire(job); err != nil {
 		return err
 	}
 	path := filepath.Join(f.path, job, name)
@@ -92,7 +91,7 @@ func (f *folder) Names(_ context.Context, job string) ([]string, error) {
 	return namesIn(filepath.Join(f.path, job), func(string) bool { return true })
 }
 
-func (f *folder) Groups(context.Context, string) ([]string, error) {
+func (f *folder) Jobs(context.Context, string) ([]string, error) {
 	return namesIn(f.path, func(name string) bool { return uuid.Validate(name) == nil })
 }
 
@@ -113,52 +112,34 @@ func namesIn(path string, wanted func(string) bool) (names []string, err error) 
 	return names, err
 }
 
-// hold makes a job's folder and locks it, unless this process has.
-func (f *folder) hold(job string) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.locks[job] != nil {
-		return nil
-	}
+// acquire creates a job's folder and locks it, unless this process holds the lock already.
+func (f *folder) acquire(job string) error {
 	if err := os.MkdirAll(filepath.Join(f.path, job), 0o700); err != nil {
 		return err
 	}
-	lock, err := f.lock(job, syscall.LOCK_EX)
-	if err == nil {
-		f.locks[job] = lock
-	}
-	return err
+	lock, _ := f.locks.LoadOrStore(job, f.newLock(job))
+	return lock.(*flock.Flock).Lock()
 }
 
 func (f *folder) release(job string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if lock := f.locks[job]; lock != nil {
-		_ = lock.Close()
-		delete(f.locks, job)
+	if lock, held := f.locks.LoadAndDelete(job); held {
+		_ = lock.(*flock.Flock).Close()
 	}
 }
 
+// running reports whether some process holds a job's lock.
 func (f *folder) running(job string) bool {
-	lock, err := f.lock(job, syscall.LOCK_SH|syscall.LOCK_NB)
-	if err == nil {
-		_ = lock.Close()
-	}
-	return errors.Is(err, syscall.EWOULDBLOCK)
+	lock := f.newLock(job)
+	defer func() { _ = lock.Close() }()
+	locked, err := lock.TryRLock()
+	return err == nil && !locked
 }
 
-func (f *folder) lock(job string, how int) (*os.File, error) {
-	file, err := os.Open(filepath.Join(f.path, job))
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(file.Fd()), how); err != nil {
-		return nil, errors.Join(&fs.PathError{Op: "lock", Path: file.Name(), Err: err}, file.Close())
-	}
-	return file, nil
+func (f *folder) newLock(job string) *flock.Flock {
+	return flock.New(filepath.Join(f.path, job), flock.SetFlag(os.O_RDONLY))
 }
 
-// keepBlobs copies those that the folder lacks, and marks the others as used now.
+// keepBlobs copies the blobs that the folder lacks, and updates the modification time of the others.
 func (f *folder) keepBlobs(ctx context.Context, names []string, from blob.Store) error {
 	blobs := filepath.Join(f.path, blobsFolder)
 	if err := os.MkdirAll(blobs, 0o700); err != nil {

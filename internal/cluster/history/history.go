@@ -1,10 +1,10 @@
-// Package history keeps what is worth knowing of a job once it has run: its status, its attempts and
-// their logs, and the blobs from which a task can be run again. Local runs keep it in a folder and
-// a cluster in NATS, as the same files for each job:
+// Package history stores each job's status, attempts and logs, and the blobs needed to replay its
+// tasks. The coordinator writes it with Put and Finish, and commands read it through client.Catalog.
+// Local runs keep it in a folder and a cluster in NATS, with the same files for each job:
 //
 //	job.json          a Job, rewritten while it runs
 //	attempts.json.gz  its attempts, written when it ends, and now and then while a local job runs
-//	*.log             what each attempt wrote to stderr, named by wire.Attempt.LogName
+//	*.log             what each attempt wrote to stderr, named by protocol.Attempt.LogName
 package history
 
 import (
@@ -31,32 +31,35 @@ const (
 	version      = 1
 	jobFile      = "job.json"
 	attemptsFile = "attempts.json.gz"
-	// readsAtOnce hides the time that each read spends on the network.
-	readsAtOnce = 16
+	// concurrentReads hides the network latency of reading many jobs.
+	concurrentReads = 16
 )
 
-// files holds a group of small files for each job.
+// files stores a few small files for each job. It is implemented by folder and by fileStore.
 type files interface {
 	Put(ctx context.Context, job, name string, data []byte) error
 	// Get's error for a file that is not there matches fs.ErrNotExist.
 	Get(ctx context.Context, job, name string) ([]byte, error)
 	Names(ctx context.Context, job string) ([]string, error)
-	// Groups lists the jobs that may have a file of that name.
-	Groups(ctx context.Context, name string) ([]string, error)
+	// Jobs lists the jobs that may have a file of that name.
+	Jobs(ctx context.Context, name string) ([]string, error)
 	Remove(ctx context.Context, job string) error
 }
 
 // A Store is the history of one cluster, or of one user's local runs. It is safe for concurrent use.
 type Store struct {
-	// Blobs holds those that its jobs name.
+	// Blobs holds the plans, bundles and layouts that the jobs refer to.
 	Blobs      blob.Store
 	jobs, logs files
-	// Of these one is nil.
+	// folder is set for local runs, and streams for a cluster.
 	folder  *folder
 	streams *stream.Client
+
+	// ended caches the ended jobs that the last call of Jobs read, by ID.
+	ended atomic.Pointer[map[string]protocol.Job]
 }
 
-// OnCluster opens the history of the cluster that conn leads to.
+// OnCluster opens a cluster's history.
 func OnCluster(conn *bus.Conn) *Store {
 	return &Store{
 		Blobs: conn.Blobs, streams: conn.Streams,
@@ -64,13 +67,13 @@ func OnCluster(conn *bus.Conn) *Store {
 	}
 }
 
-// A storedJob is a job.json.
+// A storedJob is the content of job.json.
 type storedJob struct {
 	Version int `json:"version"`
 	protocol.Job
 }
 
-// Put stores a job as it now is.
+// Put stores or replaces a job's record.
 func (s *Store) Put(ctx context.Context, job protocol.Job) error {
 	data, err := json.Marshal(storedJob{version, job})
 	if err != nil {
@@ -79,17 +82,17 @@ func (s *Store) Put(ctx context.Context, job protocol.Job) error {
 	return s.jobs.Put(ctx, job.Status.ID, jobFile, data)
 }
 
-// PutAttempts stores a job's attempts as they now are.
+// PutAttempts stores or replaces a job's list of attempts.
 func (s *Store) PutAttempts(ctx context.Context, id string, attempts []protocol.Attempt) error {
 	var data bytes.Buffer
-	packer, _ := gzip.NewWriterLevel(&data, gzip.StatelessCompression) // The level is valid.
-	if err := errors.Join(json.NewEncoder(packer).Encode(attempts), packer.Close()); err != nil {
+	writer, _ := gzip.NewWriterLevel(&data, gzip.StatelessCompression) // The level is valid.
+	if err := errors.Join(json.NewEncoder(writer).Encode(attempts), writer.Close()); err != nil {
 		return err
 	}
 	return s.jobs.Put(ctx, id, attemptsFile, data.Bytes())
 }
 
-// Finish stores a job that has ended. The job's blobs are in from.
+// Finish stores a job that has ended. A local history also copies the job's blobs out of from.
 func (s *Store) Finish(ctx context.Context, job protocol.Job, attempts []protocol.Attempt, from blob.Store) error {
 	err := s.PutAttempts(ctx, job.Status.ID, attempts)
 	if s.folder != nil {
@@ -105,18 +108,18 @@ func (s *Store) Job(ctx context.Context, id string) (protocol.Job, error) {
 	if err != nil || job.Status.State.Ended() || s.folder == nil || s.folder.running(id) {
 		return job, err
 	}
-	// It may have ended properly since it was read.
+	// No process holds the job's lock. Read it again, in case it ended normally since the first read.
 	if job, err = s.read(ctx, id); err == nil && !job.Status.State.Ended() {
-		abandon(&job.Status)
+		markAbandoned(&job.Status)
 	}
 	return job, err
 }
 
-// An unreadableError is about one job's file, which must not hide the other jobs.
+// An unreadableError means that one job's file is damaged or too new. Listings skip that job.
 type unreadableError struct{ error }
 
-// IsUnreadable reports whether an error of Job says only that this one job is missing or damaged.
-func IsUnreadable(err error) bool {
+// isUnreadable reports whether an error from Job affects only that job.
+func isUnreadable(err error) bool {
 	_, unreadable := errors.AsType[unreadableError](err)
 	return unreadable || errors.Is(err, fs.ErrNotExist)
 }
@@ -127,21 +130,19 @@ func (s *Store) read(ctx context.Context, id string) (protocol.Job, error) {
 		return protocol.Job{}, err
 	}
 	var stored storedJob
-	if err := json.Unmarshal(data, &stored); stored.Version > version {
+	switch err := json.Unmarshal(data, &stored); {
+	case stored.Version > version:
 		return protocol.Job{}, unreadableError{fault.OtherVersion(fault.Failed, "the history of job "+id, stored.Version, version)}
-	} else if err != nil {
-		return protocol.Job{}, unreadableError{fmt.Errorf("the history of job %s is damaged: %w", id, err)}
-	}
-	if stored.Version != version {
-		return protocol.Job{}, unreadableError{fmt.Errorf("the history of job %s is damaged: it has no version", id)}
+	case err != nil || stored.Version != version:
+		return protocol.Job{}, unreadableError{fmt.Errorf("the history of job %s is damaged: %w", id, cmp.Or(err, errors.New("it has no version")))}
 	}
 	return stored.Job, nil
 }
 
 // IDs lists the jobs, in no order.
-func (s *Store) IDs(ctx context.Context) ([]string, error) { return s.jobs.Groups(ctx, jobFile) }
+func (s *Store) IDs(ctx context.Context) ([]string, error) { return s.jobs.Jobs(ctx, jobFile) }
 
-// Jobs reads all the jobs that can be read, the latest first.
+// Jobs returns all readable jobs, the latest first. The caller must not modify their contents.
 func (s *Store) Jobs(ctx context.Context) ([]protocol.Job, error) {
 	ids, err := s.IDs(ctx)
 	if err != nil {
@@ -149,11 +150,16 @@ func (s *Store) Jobs(ctx context.Context) ([]protocol.Job, error) {
 	}
 	jobs := make([]protocol.Job, len(ids))
 	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(readsAtOnce)
+	reads.SetLimit(concurrentReads)
+	cached, ended := *cmp.Or(s.ended.Load(), new(map[string]protocol.Job)), map[string]protocol.Job{}
 	for i, id := range ids {
+		if job, ok := cached[id]; ok {
+			jobs[i] = job
+			continue
+		}
 		reads.Go(func() (err error) {
 			jobs[i], err = s.Job(ctx, id)
-			if IsUnreadable(err) {
+			if isUnreadable(err) {
 				return nil
 			}
 			return err
@@ -161,11 +167,17 @@ func (s *Store) Jobs(ctx context.Context) ([]protocol.Job, error) {
 	}
 	err = reads.Wait()
 	jobs = slices.DeleteFunc(jobs, func(job protocol.Job) bool { return job.Status.ID == "" })
+	for _, job := range jobs {
+		if job.Status.State.Ended() {
+			ended[job.Status.ID] = job
+		}
+	}
+	s.ended.Store(&ended)
 	SortLatestFirst(jobs)
 	return jobs, err
 }
 
-// SortLatestFirst puts jobs in the order of every listing.
+// SortLatestFirst sorts jobs by submission time, the latest first.
 func SortLatestFirst(jobs []protocol.Job) {
 	slices.SortFunc(jobs, func(a, b protocol.Job) int {
 		return cmp.Or(b.Submitted.Compare(a.Submitted), cmp.Compare(a.Status.ID, b.Status.ID))
@@ -180,9 +192,9 @@ func (s *Store) Attempts(ctx context.Context, id string) (attempts []protocol.At
 	} else if err != nil {
 		return nil, err
 	}
-	unpacker, err := gzip.NewReader(bytes.NewReader(data))
+	reader, err := gzip.NewReader(bytes.NewReader(data))
 	if err == nil {
-		err = json.NewDecoder(unpacker).Decode(&attempts)
+		err = json.NewDecoder(reader).Decode(&attempts)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the attempts of job %s are damaged: %w", id, err)
