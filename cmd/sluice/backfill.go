@@ -28,7 +28,7 @@ type backfillOptions struct {
 	from, to, every string
 	parallel        int
 
-	// Once it runs: the job file, its unbound plan and files, and the times to run at.
+	// These are set by prepare.
 	path  string
 	job   *plan.Job
 	files *ship.Bundle
@@ -63,11 +63,11 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 		driver.PrintUrgentWarnings(stderr, refuse(cmd.Context(), path, err))
 		return err
 	}
-	withheld := o.driver.TakeNotify(o.job)
+	taken := o.driver.TakeNotify(o.job)
 	var results []backfill.Result
 	session, err := o.driver.WithSession(cmd.Context(), o.job, stderr, func(ctx context.Context, s *driver.Session) {
 		results = backfill.RunAll(ctx, o.job.Name, o.runs, o.parallel, func(at time.Time) protocol.Status {
-			status := driver.Notify(ctx, o.runAt(ctx, s, at), withheld, o.job.Notify)
+			status := driver.Notify(ctx, o.runAt(ctx, s, at), taken, o.job.Notify)
 			if !o.driver.Quiet {
 				fmt.Fprintf(stderr, "sluice: %s %s\n", backfill.Label(at), status.State)
 			}
@@ -76,7 +76,7 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 	})
 	if err != nil {
 		session.Output = template.Show(session.Output)
-		driver.PrintUrgentWarnings(stderr, driver.Notify(cmd.Context(), session, withheld, o.job.Notify))
+		driver.PrintUrgentWarnings(stderr, driver.Notify(cmd.Context(), session, taken, o.job.Notify))
 		return err
 	}
 	return o.reportAll(cmd, results, session.Warnings)
@@ -120,7 +120,7 @@ func (o *backfillOptions) runAt(ctx context.Context, s *driver.Session, at time.
 	return status
 }
 
-// planAt compiles the job again only if each date ships its own files.
+// planAt returns the plan for one time. It recompiles the job file only if the shipped files depend on the date.
 func (o *backfillOptions) planAt(at time.Time) (*plan.Job, *ship.Bundle, error) {
 	if o.job.DatedFiles {
 		overrides := o.overrides
@@ -137,16 +137,16 @@ func (o *backfillOptions) reportAll(cmd *cobra.Command, results []backfill.Resul
 	if failure != nil && !o.job.Unobserved && slices.ContainsFunc(results, canResume) {
 		failure = driver.WithResume(failure, driver.ResumeCommand(os.Args, time.Time{}))
 	}
-	loud := failure != nil || !o.driver.Quiet
-	shown := func(warning string) bool { return loud || driver.IsUrgent(warning) }
+	verbose := failure != nil || !o.driver.Quiet
+	shown := func(warning string) bool { return verbose || driver.IsUrgent(warning) }
 	for _, warning := range backfill.Warnings(results, warnings, shown) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "sluice: warning:", terminal.Escape(warning))
 	}
 	switch {
 	case o.json:
 		return errors.Join(failure, json.NewEncoder(cmd.OutOrStdout()).Encode(results))
-	case loud:
-		here, _ := os.Getwd() // Without one, paths stay whole.
+	case verbose:
+		here, _ := os.Getwd() // On failure, paths are shown in full.
 		return errors.Join(failure, backfill.WriteTable(cmd.OutOrStdout(), results, here))
 	}
 	return nil

@@ -46,7 +46,7 @@ func (o *cacheOptions) bind(command *cobra.Command) *cobra.Command {
 	command.Flags().BoolVarP(&o.quiet, "quiet", "q", false, "print no messages, except of a failure")
 	o.settings.AddFlags(command.Flags(), settings.Client|settings.CacheAdmin)
 	command.RunE = func(cmd *cobra.Command, _ []string) error {
-		caches, err := o.visit(cmd.Context())
+		caches, err := o.usageOrClear(cmd.Context())
 		switch {
 		case caches == nil, o.clear && o.quiet && !o.json:
 			return err
@@ -62,8 +62,8 @@ func (o *cacheOptions) bind(command *cobra.Command) *cobra.Command {
 	return command
 }
 
-// visit measures or clears the caches. It may give some of them along with an error.
-func (o *cacheOptions) visit(ctx context.Context) ([]protocol.CacheUsage, error) {
+// usageOrClear measures or clears the caches. If some executors fail, it returns the others' results and an error.
+func (o *cacheOptions) usageOrClear(ctx context.Context) ([]protocol.CacheUsage, error) {
 	if err := o.settings.Resolve(); err != nil {
 		return nil, err
 	}
@@ -80,11 +80,11 @@ func (o *cacheOptions) visit(ctx context.Context) ([]protocol.CacheUsage, error)
 	}
 	local := cache.New(settings.CacheFolder(), o.settings.CacheSize, nil)
 	local.Virtualenvs = virtualenv.Store(settings.VirtualenvFolder())
-	visit := local.Usage
+	usageOrClear := local.Usage
 	if o.clear {
-		visit = local.Clear
+		usageOrClear = local.Clear
 	}
-	usage, err := visit()
+	usage, err := usageOrClear()
 	if err != nil {
 		return nil, err
 	}

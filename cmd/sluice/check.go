@@ -14,7 +14,7 @@ import (
 )
 
 type checkOptions struct {
-	trialOptions
+	inspectOptions
 	lines int
 }
 
@@ -38,11 +38,11 @@ and twice. No output is written. The exit code is 1 if a command fails or the an
 }
 
 func (o *checkOptions) run(cmd *cobra.Command, path string) (err error) {
-	const mostLines = 10_000_000 // The sample's answers are compared in memory.
-	if o.lines < 1 || o.lines > mostLines {
-		return fault.New(fault.Refused, "--lines must be at least 1 and at most %d", mostLines)
+	const maxLines = 10_000_000 // The sample's answers are compared in memory.
+	if o.lines < 1 || o.lines > maxLines {
+		return fault.New(fault.Refused, "--lines must be at least 1 and at most %d", maxLines)
 	}
-	o.overrides.Output = jobfile.Stdout // It makes every step's result plain lines.
+	o.overrides.Output = jobfile.Stdout // This makes every step write plain lines.
 	if err := o.driver.Resolve(); err != nil {
 		return err
 	}

@@ -31,14 +31,14 @@ func newCompletionCommand() *cobra.Command {
 	}
 }
 
-// flagChoices are the values of the flags that have only a few.
+// flagChoices lists the values of each flag that accepts only a fixed set.
 var flagChoices = map[string][]string{
 	"if-exists": {"fail", "skip", "replace"},
 	"every":     {"hour", "day", "week", "month"},
 	"log-level": {"debug", "info", "warn", "error", "off"},
 }
 
-// addCompletions has a shell offer a flag's choices, and job files where a command's usage says JOB.
+// addCompletions registers shell completion of flag values, and of job files for commands that take a JOB.
 func addCompletions(command *cobra.Command) {
 	for name, choices := range flagChoices {
 		// It fails for a command without that flag.

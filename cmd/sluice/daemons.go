@@ -45,3 +45,21 @@ func asDaemon(role settings.Role, run func(context.Context, *settings.Settings, 
 	config.AddFlags(command.Flags(), role)
 	return command
 }
+
+func newUICommand() *cobra.Command {
+	var config settings.Settings
+	command := &cobra.Command{
+		Use:   "ui",
+		Short: "Serve web pages of this user's local runs",
+		Long: "Serve web pages of this user's local runs, ended and under way, until interrupted. It prints a\n" +
+			"link that signs a browser in. A cluster's pages are served by its coordinator.",
+		Example: "  sluice ui --http 127.0.0.1:8080",
+		Args:    noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return daemon.UI(cmd.Context(), &config, cmd.ErrOrStderr())
+		},
+	}
+	command.Flags().SortFlags = false
+	config.AddFlags(command.Flags(), settings.UI)
+	return command
+}

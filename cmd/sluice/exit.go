@@ -6,7 +6,7 @@ import (
 	"sluice/internal/fault"
 )
 
-// An exitStatus ends a command that has told of its own failure, with a code that Hadoop set.
+// An exitStatus is the error of a command that has already printed its failure. main exits with that code.
 type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }

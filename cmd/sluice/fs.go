@@ -14,8 +14,8 @@ import (
 	"sluice/internal/frontend/hadoop"
 )
 
-// fsMisuse is the status of hadoop fs for bad usage.
-const fsMisuse exitStatus = 255
+// fsUsageError is the exit code of hadoop fs for bad usage.
+const fsUsageError exitStatus = 255
 
 type fsOptions struct {
 	settings settings.Settings
@@ -53,7 +53,7 @@ func (o *fsOptions) run(cmd *cobra.Command, words []string) error {
 		name, _, _ := strings.Cut(word, "=")
 		if hint := flagHint(name, cmd.Flags()); hint != "" && strings.HasPrefix(word, "--") {
 			display.Failure(cmd.ErrOrStderr(), fault.New(fault.Refused, "unknown flag: %s%s", name, hint))
-			return fsMisuse
+			return fsUsageError
 		}
 	}
 	ctx, err := o.settings.WithNodes(cmd.Context())

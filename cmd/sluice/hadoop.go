@@ -12,10 +12,10 @@ import (
 	"sluice/internal/fault"
 )
 
-// hadoopVersion is the release whose behaviour is copied. Clients choose their options by it.
+// hadoopVersion is the Hadoop release that Sluice imitates. Client libraries choose their options by it.
 const hadoopVersion = "3.4.2"
 
-// rootFor gives the commands of the program that the binary was invoked as.
+// rootFor returns Hadoop's commands if the binary was invoked as hadoop, mapred or hdfs, and Sluice's otherwise.
 func rootFor(invokedAs string) *cobra.Command {
 	name := filepath.Base(invokedAs)
 	if !slices.Contains([]string{"hadoop", "mapred", "hdfs"}, name) {
@@ -41,7 +41,7 @@ func rootFor(invokedAs string) *cobra.Command {
 	root.Flags().String("loglevel", "", "ignored")
 	files := newFSCommand()
 	files.Aliases = []string{"dfs"}
-	// Tasks start the class command by the binary's own path, which may be a copy with this name.
+	// Tasks run the class command through this binary's path, and the binary may be a copy named hadoop.
 	root.AddCommand(newJarCommand(), newStreamingCommand(), files, newHadoopVersionCommand(), newHadoopClassCommand())
 	return root
 }

@@ -71,9 +71,8 @@ func refuseOverwrite(folder string, files fs.FS) error {
 		}
 		path := filepath.Join(folder, name)
 		if _, err := os.Lstat(path); err == nil {
-			refusal := fault.New(fault.Refused, "%s already exists, so nothing was written", path)
-			refusal.Next = "name a new folder: sluice init DIR"
-			return refusal
+			return fault.New(fault.Refused, "%s already exists, so nothing was written", path).
+				WithNext("name a new folder: sluice init DIR")
 		}
 		return nil
 	})

@@ -33,15 +33,15 @@ func newJobsCommand() *cobra.Command {
 			return q.printJSON(protocol.ListJobs(jobs))
 		}
 		if len(jobs) == 0 {
-			q.tell("there are no jobs yet")
+			q.inform("there are no jobs yet")
 			return nil
 		}
 		return display.Jobs(q.cmd.OutOrStdout(), jobs)
 	})
 }
 
-// A shownAttempt is one element of the JSON.
-type shownAttempt struct {
+// An attemptJSON is one element of the list that status --attempts --json prints.
+type attemptJSON struct {
 	protocol.Attempt
 	Task string `json:"task"`
 }
@@ -66,9 +66,9 @@ func newStatusCommand() *cobra.Command {
 		}
 		switch {
 		case listAttempts && q.json:
-			shown := make([]shownAttempt, len(attempts))
+			shown := make([]attemptJSON, len(attempts))
 			for i, attempt := range attempts {
-				shown[i] = shownAttempt{attempt, attempt.Task()}
+				shown[i] = attemptJSON{attempt, attempt.Task()}
 			}
 			return q.printJSON(shown)
 		case listAttempts:

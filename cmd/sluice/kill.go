@@ -27,11 +27,11 @@ func newKillCommand() *cobra.Command {
 		}
 		switch status.State {
 		case protocol.Killed:
-			q.tell("job %s was killed", terminal.Escape(status.Name))
+			q.inform("job %s was killed", terminal.Escape(status.Name))
 		case protocol.Succeeded:
 			err = fault.New(fault.Failed, "too late to kill job %s: it has succeeded", status.Name)
 		default:
-			q.tell("job %s had already ended: %s", terminal.Escape(status.Name), status.State)
+			q.inform("job %s had already ended: %s", terminal.Escape(status.Name), status.State)
 		}
 		if q.json {
 			err = errors.Join(err, q.printJSON(status))

@@ -23,9 +23,9 @@ type logsOptions struct {
 	round int
 }
 
-// A shownLog is one element of the JSON.
-type shownLog struct {
-	shownAttempt
+// A logJSON is one element of the list that logs --json prints.
+type logJSON struct {
+	attemptJSON
 	Text string `json:"text"`
 }
 
@@ -53,22 +53,22 @@ func (o *logsOptions) run(ctx context.Context, id string, args []string) error {
 	if err != nil {
 		return err
 	}
-	logs, missed, err := o.catalog.Logs(ctx, job, attempts)
+	logs, unreachable, err := o.catalog.Logs(ctx, job, attempts)
 	if err != nil {
 		return err
 	}
-	if missed != nil {
-		o.tell("%s", terminal.Escape(missed.Error()))
+	if unreachable != nil {
+		o.inform("%s", terminal.Escape(unreachable.Error()))
 	}
 	logs = slices.DeleteFunc(logs, func(log client.Log) bool { return !wanted(log.Attempt) })
 	if len(logs) == 0 && !o.json {
-		o.tell("nothing was written to stderr, or it is no longer kept")
+		o.inform("nothing was written to stderr, or it is no longer kept")
 	}
 	return o.print(ctx, logs, len(job.Status.Steps) > 1)
 }
 
 func (o *logsOptions) print(ctx context.Context, logs []client.Log, withSteps bool) error {
-	shown := []shownLog{}
+	shown := []logJSON{}
 	for _, log := range logs {
 		text, err := log.Read(ctx)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -77,7 +77,7 @@ func (o *logsOptions) print(ctx context.Context, logs []client.Log, withSteps bo
 			return err
 		}
 		if o.json {
-			shown = append(shown, shownLog{shownAttempt{log.Attempt, log.Task()}, string(text)})
+			shown = append(shown, logJSON{attemptJSON{log.Attempt, log.Task()}, string(text)})
 		} else if err := display.Log(o.cmd.OutOrStdout(), log.Attempt, withSteps, text, term.IsTerminal(int(os.Stdout.Fd()))); err != nil {
 			return err
 		}
@@ -88,7 +88,8 @@ func (o *logsOptions) print(ctx context.Context, logs []client.Log, withSteps bo
 	return nil
 }
 
-// filter refuses a step or a task that the job does not have.
+// filter returns a test for the attempts that the arguments select, or an error if the job has no such step or
+// task.
 func (o *logsOptions) filter(job protocol.Job, args []string) (func(protocol.Attempt) bool, error) {
 	steps := slices.DeleteFunc(slices.Clone(job.Status.Steps), func(step protocol.StepStatus) bool { return o.step != "" && step.Name != o.step })
 	if o.step != "" && len(steps) == 0 {

@@ -1,4 +1,7 @@
 // Sluice runs MapReduce jobs whose mappers and reducers are ordinary commands.
+//
+// Each command is one file here, which defines its flags and calls the packages below this folder.
+// Only main exits: it prints the error that a command returns, and maps its class to an exit code.
 package main
 
 import (
@@ -19,7 +22,7 @@ import (
 
 func main() {
 	err := execute(interruptible(), rootFor(os.Args[0]))
-	if status, told := errors.AsType[exitStatus](err); told {
+	if status, ok := errors.AsType[exitStatus](err); ok {
 		os.Exit(int(status))
 	}
 	if err != nil {
@@ -74,16 +77,16 @@ func newRoot() *cobra.Command {
 	return root
 }
 
-// execute runs a command line. An error from before its command starts is a misuse, and refused.
+// execute runs a command line. An error raised before the command starts is a usage error, with exit code 2.
 func execute(ctx context.Context, root *cobra.Command) error {
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	root.SilenceErrors, root.SilenceUsage = true, true
-	// Cobra answers --help before it looks at arguments, which may be a mistyped command.
+	// Cobra handles --help before it checks arguments, so check for a mistyped command here.
 	var mistyped error
 	help := root.HelpFunc()
 	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
-		if mistyped = leftOver(cmd); mistyped == nil {
+		if mistyped = unknownSubcommand(cmd); mistyped == nil {
 			help(cmd, args)
 		}
 	})
@@ -91,28 +94,27 @@ func execute(ctx context.Context, root *cobra.Command) error {
 	if err = cmp.Or(err, mistyped); err == nil || started {
 		return settings.AddClusterFlags(err, command.Flags())
 	}
-	misuse := fault.New(fault.Refused, "%w", err)
-	misuse.Next = command.CommandPath() + " --help"
-	return misuse
+	return fault.New(fault.Refused, "%w", err).
+		WithNext(command.CommandPath() + " --help")
 }
 
-// echoWindow is how long a repeated signal still counts as the first. The timeout command signals
+// duplicateSignalWindow is how long a repeated signal still counts as the first. The timeout command signals
 // its child and then the child's process group, so one request can arrive twice.
-const echoWindow = 500 * time.Millisecond
+const duplicateSignalWindow = 500 * time.Millisecond
 
-// interruptible returns a context that the first signal cancels, so that the command can clean
-// up. A second signal ends the process at once.
+// interruptible returns a context that the first signal cancels, so that the command can clean up. A second signal
+// exits at once.
 func interruptible() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
+	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores it.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	go func() {
 		<-signals
 		cancel()
-		for first := time.Now(); time.Since(first) < echoWindow; {
+		for first := time.Now(); time.Since(first) < duplicateSignalWindow; {
 			<-signals
 		}
 		os.Exit(exitCode(fault.Killed))

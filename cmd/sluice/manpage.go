@@ -45,7 +45,7 @@ func (p *manPage) verbatim(text string) {
 	p.WriteString(".fi\n")
 }
 
-// paragraphs refills prose, and leaves what has indented lines as it is.
+// paragraphs adds text, keeping the line breaks of any paragraph that has indented lines.
 func (p *manPage) paragraphs(text string) {
 	for paragraph := range strings.SplitSeq(strings.TrimSpace(text), "\n\n") {
 		if strings.Contains("\n"+paragraph, "\n ") {

@@ -29,7 +29,7 @@ func newNodesCommand() *cobra.Command {
 		case q.json:
 			return q.printJSON(nodes)
 		case len(nodes) == 0:
-			q.tell("no executor has joined yet")
+			q.inform("no executor has joined yet")
 			return nil
 		default:
 			return display.Nodes(q.cmd.OutOrStdout(), nodes)
@@ -37,7 +37,7 @@ func newNodesCommand() *cobra.Command {
 	})
 }
 
-// drained is the state that drain gives an executor which has left.
+// drained is the state that drain --json reports once the executor has left.
 const drained protocol.NodeState = "drained"
 
 func newDrainCommand() *cobra.Command {
@@ -61,14 +61,15 @@ func newDrainCommand() *cobra.Command {
 			return err
 		}
 		if node.State != protocol.Lost {
-			q.tell("executor %s is draining", terminal.Escape(node.Name))
+			q.inform("executor %s is draining", terminal.Escape(node.Name))
 		}
-		if node.State = protocol.Draining; !noWait {
+		node.State = protocol.Draining
+		if !noWait {
 			if err := q.catalog.Cluster.AwaitDrained(ctx, node.Name); err != nil {
 				return err
 			}
 			node.State, node.Running = drained, 0
-			q.tell("executor %s has left the cluster", terminal.Escape(node.Name))
+			q.inform("executor %s has left the cluster", terminal.Escape(node.Name))
 		}
 		if q.json {
 			return q.printJSON(node)

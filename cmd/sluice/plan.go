@@ -13,14 +13,14 @@ import (
 	"sluice/internal/storage"
 )
 
-// trialOptions are shared by the commands that look at a job without running it.
-type trialOptions struct {
+// inspectOptions are shared by the commands that look at a job without running it.
+type inspectOptions struct {
 	driver    driver.Driver
 	overrides jobfile.Overrides
 	json      bool
 }
 
-func (o *trialOptions) addFlags(flags *pflag.FlagSet) {
+func (o *inspectOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&o.overrides.Input, "input", nil, "read `PATH`, a file, folder or glob, instead of the job's input; may be repeated")
 	flags.StringVar(&o.overrides.Output, "output", "", "take `DIR` for the job's output; nothing is written there")
 	flags.StringVar(&o.overrides.IfExists, "if-exists", "", "`HOW` a run would treat an output that exists: fail, skip or replace")
@@ -30,7 +30,7 @@ func (o *trialOptions) addFlags(flags *pflag.FlagSet) {
 }
 
 type planOptions struct {
-	trialOptions
+	inspectOptions
 	all bool
 }
 
@@ -71,7 +71,7 @@ func (o *planOptions) run(cmd *cobra.Command, path string) error {
 	if o.json {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(shown)
 	}
-	here, _ := os.Getwd() // Without one, the path stays whole.
+	here, _ := os.Getwd() // On failure, the path is shown in full.
 	shown.Output = storage.Shorten(here, shown.Output)
 	return shown.Print(cmd.OutOrStdout(), o.all)
 }

@@ -13,16 +13,16 @@ import (
 
 const idHelp = "An ID may be cut to a unique prefix, and \"last\" is the latest job."
 
-// A query is what the commands share that look at a cluster, or else at the local runs.
+// A query holds what is common to the commands that read a cluster or the local history.
 type query struct {
 	settings    settings.Settings
 	json, quiet bool
-	// Once it runs:
+	// These are set just before the command runs.
 	cmd     *cobra.Command
 	catalog *client.Catalog
 }
 
-// bind makes a command call run with the catalog open.
+// bind adds the common flags to a command, and makes it open the catalog and then call run.
 func (q *query) bind(command *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
 	command.Flags().SortFlags = false
 	command.Flags().BoolVar(&q.json, "json", false, "print JSON on stdout")
@@ -40,7 +40,7 @@ func (q *query) bind(command *cobra.Command, run func(ctx context.Context, args 
 	return command
 }
 
-// bindToJob is bind for a command whose first argument names a job, and that takes so many more.
+// bindToJob is like bind, for a command that takes a job's ID and up to more further arguments.
 func (q *query) bindToJob(command *cobra.Command, more int, run func(ctx context.Context, id string, args []string) error) *cobra.Command {
 	command.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 || len(args) > 1+more {
@@ -59,8 +59,8 @@ func (q *query) bindToJob(command *cobra.Command, more int, run func(ctx context
 
 func (q *query) printJSON(value any) error { return json.NewEncoder(q.cmd.OutOrStdout()).Encode(value) }
 
-// tell prints a line on stderr, unless --quiet.
-func (q *query) tell(format string, args ...any) {
+// inform prints a line on stderr, unless --quiet is set.
+func (q *query) inform(format string, args ...any) {
 	if !q.quiet {
 		fmt.Fprintf(q.cmd.ErrOrStderr(), "sluice: "+format+"\n", args...)
 	}

@@ -80,7 +80,7 @@ func (o *replayOptions) run(cmd *cobra.Command, typedID string) error {
 	if o.shell {
 		r.Inspect = func(scene task.PreparedTask) error { return openShell(scene, r.Notify) }
 	}
-	// A reader that has seen enough, such as head, must not end the process before it has cleaned up.
+	// Catch SIGPIPE, so that the process still cleans up if a reader such as head closes the pipe.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	counters, err := r.Run(ctx, o.choice)
 	if errors.Is(err, syscall.EPIPE) {
@@ -103,7 +103,7 @@ func openShell(scene task.PreparedTask, note func(string)) error {
 		note(fmt.Sprintf(`its input is the file %s; to run it: bash -o pipefail -c "$SLUICE_COMMAND" < %[1]s`, stdin))
 	}
 	shell := exec.Command(cmp.Or(os.Getenv("SHELL"), "bash"))
-	// A start-up file would change the task's PATH.
+	// Skip the shell's start-up files, which would change the task's PATH.
 	if flag := map[string]string{"bash": "--norc", "zsh": "-f", "fish": "--no-config"}[filepath.Base(shell.Path)]; flag != "" {
 		shell.Args = append(shell.Args, flag)
 	}

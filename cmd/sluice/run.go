@@ -24,7 +24,7 @@ type runOptions struct {
 	driver    driver.Driver
 	overrides jobfile.Overrides
 	json      bool
-	// detach leaves the job to the cluster, as submit does.
+	// detach makes run return once the cluster has accepted the job. submit sets it.
 	detach bool
 }
 
@@ -49,7 +49,7 @@ func newRunCommand() *cobra.Command {
 	return command
 }
 
-// addFlags adds those that run and submit share.
+// addFlags adds the flags that run, submit and backfill share.
 func (o *runOptions) addFlags(flags *pflag.FlagSet, outputUsage, jsonUsage string) {
 	flags.SortFlags = false
 	flags.StringArrayVar(&o.overrides.Input, "input", nil, "read `PATH`, a file, folder or glob, instead of the job's input; may be repeated")
@@ -92,9 +92,9 @@ func (o *runOptions) run(cmd *cobra.Command, path string) (status protocol.Statu
 	if !job.Unobserved {
 		job.ResumeCommand = driver.ResumeCommand(os.Args, job.DefaultRunTime)
 	}
-	var withheld *plan.Notify
+	var taken *plan.Notify
 	if !o.detach {
-		withheld = o.driver.TakeNotify(job)
+		taken = o.driver.TakeNotify(job)
 	}
 	switch {
 	case o.detach:
@@ -104,20 +104,20 @@ func (o *runOptions) run(cmd *cobra.Command, path string) (status protocol.Statu
 	default:
 		status, err = o.driver.Run(ctx, job, files, stderr)
 	}
-	status = driver.Notify(ctx, status, withheld, job.Notify)
+	status = driver.Notify(ctx, status, taken, job.Notify)
 	if driver.CanResume(status) {
 		return offerResume(status, err, job.ResumeCommand)
 	}
 	return status, err
 }
 
-// offerResume adds the command that carries on to both accounts of a job's failure.
+// offerResume adds the resume command to both the status and the error of a failed job.
 func offerResume(status protocol.Status, err error, command string) (protocol.Status, error) {
 	status.Error = driver.WithResume(status.Error, command)
 	return status, driver.WithResume(err, command)
 }
 
-// refuse gives the status of a job that has no plan, and posts it if the job file says where.
+// refuse returns the status of a job that could not be compiled, and notifies if the job file names a target.
 func refuse(ctx context.Context, path string, err error) protocol.Status {
 	name, to := jobfile.LoadNotify(path)
 	return driver.Notify(ctx, driver.Failed(protocol.Status{Name: name}, err), nil, to)
@@ -126,7 +126,7 @@ func refuse(ctx context.Context, path string, err error) protocol.Status {
 func (o *runOptions) check(cmd *cobra.Command) error {
 	switch {
 	case cmd.Flags().Changed("output") && o.overrides.Output == "":
-		// Most likely an unset variable in a script. The job's own output is not what was meant.
+		// This is most likely an unset shell variable, so do not fall back to the job's own output.
 		return fault.New(fault.Refused, "--output is empty")
 	case o.json && o.overrides.Output == jobfile.Stdout:
 		return fault.New(fault.Refused, "--json and --output - both print to stdout; choose one")
@@ -138,13 +138,13 @@ func (o *runOptions) check(cmd *cobra.Command) error {
 	return nil
 }
 
-// report prints how the job ended, but leaves a failure's text to main.
+// report prints how the job ended, and returns the failure for main to print.
 func (o *runOptions) report(cmd *cobra.Command, status protocol.Status, failure error) error {
 	if o.json {
 		failure = errors.Join(failure, json.NewEncoder(cmd.OutOrStdout()).Encode(status))
 	}
 	if failure == nil && !o.driver.Quiet {
-		here, _ := os.Getwd() // Without one, the path stays whole.
+		here, _ := os.Getwd() // On failure, the path is shown in full.
 		status.Output = storage.Shorten(here, status.Output)
 		display.Summary(cmd.ErrOrStderr(), status)
 	} else {

@@ -35,7 +35,7 @@ func newScheduleCommand() *cobra.Command {
 	return command
 }
 
-// bindToSchedules is bind for a command that has no meaning without a cluster.
+// bindToSchedules is like bind, but requires a cluster.
 func (q *query) bindToSchedules(command *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
 	return q.bind(command, func(ctx context.Context, args []string) error {
 		if err := q.settings.NeedCluster("schedule"); err != nil {
@@ -108,7 +108,7 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
 	}
 	err = o.reportSchedule(answer.Schedules[0], done)
 	for _, warning := range warnings {
-		o.tell("warning: %s", terminal.Escape(warning))
+		o.inform("warning: %s", terminal.Escape(warning))
 	}
 	return err
 }
@@ -123,7 +123,7 @@ func (q *query) reportSchedule(schedule protocol.Schedule, done string) error {
 	if schedule.Running != nil {
 		done += fmt.Sprintf("; job %.8s is still running", schedule.Running.ID)
 	}
-	q.tell("schedule %s %s", terminal.Escape(schedule.Name), done)
+	q.inform("schedule %s %s", terminal.Escape(schedule.Name), done)
 	if q.json {
 		return q.printJSON(schedule)
 	}
@@ -147,7 +147,7 @@ func newScheduleListCommand() *cobra.Command {
 		case q.json:
 			return q.printJSON(schedules)
 		case len(schedules) == 0:
-			q.tell("there are no schedules; sluice schedule add JOB makes one")
+			q.inform("there are no schedules; sluice schedule add JOB makes one")
 			return nil
 		}
 		return display.Schedules(q.cmd.OutOrStdout(), schedules)

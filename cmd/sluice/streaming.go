@@ -53,9 +53,8 @@ func newStreamingCommand() *cobra.Command {
 func (o *streamingOptions) run(cmd *cobra.Command, words []string) error {
 	args, err := hadoop.ParseArgs(words, cmd.Flags())
 	if err != nil {
-		misuse := fault.New(fault.Refused, "%w", err)
-		misuse.Next = cmd.CommandPath() + " -help"
-		return o.reject(cmd, misuse)
+		return o.reject(cmd, fault.New(fault.Refused, "%w", err).
+			WithNext(cmd.CommandPath()+" -help"))
 	}
 	if args.WantsHelp() {
 		return cmd.Help()
@@ -85,11 +84,12 @@ func (o *streamingOptions) launch(cmd *cobra.Command, job *hadoop.Job, reporter 
 	if err != nil {
 		return o.reject(cmd, err)
 	}
-	engine, quiet := o.driver, o.driver.Quiet
-	if engine.Quiet = true; !quiet {
-		engine.OnStatus = reporter.Update
+	quiet := o.driver.Quiet
+	o.driver.Quiet = true
+	if !quiet {
+		o.driver.OnStatus = reporter.Update
 	}
-	status, err := engine.Run(cmd.Context(), job.Plan, shipped, reporter.Out)
+	status, err := o.driver.Run(cmd.Context(), job.Plan, shipped, reporter.Out)
 	if !quiet && status.State.Ended() {
 		reporter.Warn(status.Warnings)
 		reporter.Finish(job, status)
@@ -112,12 +112,12 @@ func (o *streamingOptions) report(cmd *cobra.Command, status protocol.Status) er
 	return json.NewEncoder(cmd.OutOrStdout()).Encode(status)
 }
 
-// reject ends a command line that never became a job.
+// reject reports a command line that could not be turned into a job.
 func (o *streamingOptions) reject(cmd *cobra.Command, err error) error {
 	return o.fail(cmd, driver.Failed(protocol.Status{}, err), err, streamingFailed)
 }
 
-// fail explains an error, and ends with the line that Hadoop's client ends with.
+// fail prints an error, followed by the closing line that Hadoop's client prints.
 func (o *streamingOptions) fail(cmd *cobra.Command, status protocol.Status, err error, exit exitStatus) error {
 	_ = o.report(cmd, status) // The failure matters more than a closed stdout.
 	display.Failure(cmd.ErrOrStderr(), streaming.Reword(fault.From(err)))
@@ -125,7 +125,7 @@ func (o *streamingOptions) fail(cmd *cobra.Command, status protocol.Status, err 
 	return exit
 }
 
-// newHadoopClassCommand is what a task runs in place of one of Hadoop's built-in classes.
+// newHadoopClassCommand returns the hidden command that tasks run in place of Hadoop's built-in classes.
 func newHadoopClassCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:                builtin.Subcommand,

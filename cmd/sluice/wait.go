@@ -29,7 +29,8 @@ func newWaitCommand() *cobra.Command {
 		} else if err != nil {
 			return driver.ExplainDisconnect(id, err)
 		}
-		if err = driver.JobError(status); status.State == protocol.Killed {
+		err = driver.JobError(status)
+		if status.State == protocol.Killed {
 			err = fault.New(fault.Killed, "job %s was killed", status.Name)
 		}
 		if command := driver.StoredResumeCommand(ctx, q.catalog, status); command != "" {

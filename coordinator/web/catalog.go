@@ -2,15 +2,14 @@ package web
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
 
 	"sluice/internal/cluster/client"
-	"sluice/internal/cluster/history"
 	"sluice/internal/protocol"
 )
 
@@ -41,7 +40,6 @@ type cachedAttempts struct {
 	stale    time.Time
 	final    bool
 }
-
 
 // job looks up a job by its ID, a unique prefix of it, or "last".
 func (s *cachedCatalog) job(ctx context.Context, id string) (_ protocol.Job, err error) {

@@ -28,10 +28,10 @@ type LiveAttempts func(ctx context.Context, jobID string) []protocol.Attempt
 
 // A Site is the pages and the API on a Server.
 type Site struct {
-	server   *httpauth.Server
-	signer signer
+	server       *httpauth.Server
+	signer       signer
 	liveAttempts LiveAttempts
-	catalog atomic.Pointer[cachedCatalog]
+	catalog      atomic.Pointer[cachedCatalog]
 }
 
 // NewSite adds the pages and the API to a server. The API answers 503 until SetCatalog is called. liveAttempts may
@@ -53,7 +53,9 @@ func NewSite(s *httpauth.Server, liveAttempts LiveAttempts) *Site {
 }
 
 // SetCatalog sets where the site reads its jobs from.
-func (s *Site) SetCatalog(catalog *client.Catalog) { s.catalog.Store(&cachedCatalog{Catalog: catalog, liveAttempts: s.liveAttempts}) }
+func (s *Site) SetCatalog(catalog *client.Catalog) {
+	s.catalog.Store(&cachedCatalog{Catalog: catalog, liveAttempts: s.liveAttempts})
+}
 
 func (s *Site) currentCatalog() (*cachedCatalog, error) {
 	if catalog := s.catalog.Load(); catalog != nil {

@@ -93,7 +93,7 @@ func TestWhoIsAnswered(t *testing.T) {
 		{401, []string{list, "Authorization: Bearer wrong"}},
 		{401, []string{"GET /signin?key=" + expired}},
 		{401, []string{"GET /signin?key=9999999999-" + signature}},
-		{401, []string{"GET /signin?key=" + keys("another").sign(linkPurpose, time.Now().Add(time.Hour))}},
+		{401, []string{"GET /signin?key=" + signer("another").sign(linkPurpose, time.Now().Add(time.Hour))}},
 		{401, []string{list, "Cookie: " + site.cookieName() + "=" + key}},
 		{401, []string{"GET /anything/else", cookie}},
 		{200, []string{list, withToken}},

@@ -1,5 +1,5 @@
-// Package backfill runs one job for each of a stretch of dates. It finds the dates, checks that their
-// runs do not collide and keeps a few going at once. The caller makes each run.
+// Package backfill runs one job for each date in a range. Plan lists the dates and the dependencies between their
+// runs, RunAll calls the caller's function for each, and WriteTable and Failure report the results.
 package backfill
 
 import (
@@ -15,14 +15,14 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A Run is one of a backfill's times.
+// A Run is one date of a backfill.
 type Run struct {
 	At time.Time
 	// Needs holds the indexes of the earlier runs whose output this one reads.
 	Needs []int
 }
 
-// Label names a run's time as briefly as --at would take it.
+// Label formats a time in the shortest form that --at accepts.
 func Label(at time.Time) string {
 	if first, repeats := calendar.OtherOccurrence(at); repeats && first.Before(at) {
 		return at.Format("2006-01-02T15:04Z07:00")
@@ -33,36 +33,36 @@ func Label(at time.Time) string {
 	return at.Format("2006-01-02T15:04")
 }
 
-// A Result is how the run of one time ended.
+// A Result is the final status of one Run.
 type Result struct {
 	At     time.Time
 	Status protocol.Status
 }
 
-// RunAll calls run for each time, oldest first and so many at once. A run waits for those that it
-// needs, and fails if one of them did, since it would read an old output or none. No more start once
-// ctx has ended or the cluster is out of reach, and those are left out of the results.
-func RunAll(ctx context.Context, name string, runs []Run, atOnce int, run func(time.Time) protocol.Status) []Result {
+// RunAll calls run for each time, oldest first, with up to parallel calls at once. A run waits for the runs that
+// it needs, and fails if one of them failed, because it would read stale output. No more runs start after ctx ends
+// or the cluster becomes unreachable; those are omitted from the results.
+func RunAll(ctx context.Context, name string, runs []Run, parallel int, run func(time.Time) protocol.Status) []Result {
 	results, ended := make([]Result, len(runs)), make([]chan struct{}, len(runs))
 	starting, stop := context.WithCancel(ctx)
 	defer stop()
 	var group errgroup.Group
-	group.SetLimit(atOnce)
+	group.SetLimit(parallel)
 	for i, next := range runs {
 		ended[i] = make(chan struct{})
 		group.Go(func() error {
 			defer close(ended[i])
-			var unmet *fault.Error
+			var dependencyErr *fault.Error
 			for _, needed := range next.Needs {
 				<-ended[needed]
 				if results[needed].Status.Error != nil {
-					unmet = fault.New(fault.Refused, "it reads the output of %s, which did not succeed", Label(runs[needed].At))
+					dependencyErr = fault.New(fault.Refused, "it reads the output of %s, which did not succeed", Label(runs[needed].At))
 				}
 			}
 			switch {
 			case starting.Err() != nil:
-			case unmet != nil:
-				results[i] = Result{next.At, protocol.Status{Name: name, State: protocol.Failed, Error: unmet}}
+			case dependencyErr != nil:
+				results[i] = Result{next.At, protocol.Status{Name: name, State: protocol.Failed, Error: dependencyErr}}
 			default:
 				results[i] = Result{next.At, run(next.At)}
 			}
@@ -76,8 +76,8 @@ func RunAll(ctx context.Context, name string, runs []Run, atOnce int, run func(t
 	return slices.DeleteFunc(results, func(result Result) bool { return result.At.IsZero() })
 }
 
-// Failure is nil if all of so many runs succeeded or were skipped. Otherwise it counts those that did
-// not, and tells the first one's whole cause.
+// Failure returns nil if all the runs succeeded or were skipped. Otherwise the error counts those that did not,
+// and wraps the first failure.
 func Failure(ctx context.Context, results []Result, runs int) error {
 	failed := slices.DeleteFunc(slices.Clone(results), func(result Result) bool { return result.Status.Error == nil })
 	done := len(results) - len(failed)

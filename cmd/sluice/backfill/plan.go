@@ -15,17 +15,17 @@ import (
 	"sluice/internal/storage"
 )
 
-// maxRuns mostly catches a mistyped year.
+// maxRuns catches a mistyped year.
 const maxRuns = 10_000
 
-// Plan gives the runs of an unbound job from one time to another, both included, for every hour, day,
-// week or month. It refuses a job that would write one output twice.
+// Plan lists the runs of a job, whose dates are still unbound, at every hour, day, week or month between two
+// times, inclusive. It returns an error if two runs would write the same output.
 func Plan(job *plan.Job, from, to time.Time, every string) ([]Run, error) {
 	times, err := timesBetween(from, to, every)
 	if err != nil {
 		return nil, err
 	}
-	if times, err = withOwnOutputs(job, times); err != nil {
+	if times, err = distinctOutputs(job, times); err != nil {
 		return nil, err
 	}
 	runs, written := make([]Run, len(times)), outputs{runOf: map[string]int{}}
@@ -41,7 +41,7 @@ func Plan(job *plan.Job, from, to time.Time, every string) ([]Run, error) {
 }
 
 func timesBetween(from, to time.Time, every string) ([]time.Time, error) {
-	// Hours are those of an hourly schedule, and so keep their minute where clocks move by half an hour.
+	// Step by an hourly schedule, which keeps the minute where daylight saving shifts clocks by half an hour.
 	hourly, err := calendar.ParseCron(fmt.Sprintf("%d * * * *", from.Minute()), from.Location())
 	if err != nil {
 		return nil, err
@@ -69,10 +69,10 @@ func timesBetween(from, to time.Time, every string) ([]time.Time, error) {
 	return slices.CompactFunc(times, time.Time.Equal), nil // A zone may skip a whole day.
 }
 
-// withOwnOutputs refuses two times that have one output, unless a change of the clocks is the only
-// reason. Then one gives way: the second coming of a repeated time, as in a schedule, or else the
-// earlier, which would have seen only half of the hour that it writes.
-func withOwnOutputs(job *plan.Job, times []time.Time) ([]time.Time, error) {
+// distinctOutputs returns an error if two times map to the same output, unless a clock change is the only cause.
+// In that case it drops one. For a repeated local time it drops the second occurrence, as a schedule does.
+// Otherwise it drops the earlier time, whose run would see only half of the hour.
+func distinctOutputs(job *plan.Job, times []time.Time) ([]time.Time, error) {
 	location, indexOf := job.Output.Location, map[string]int{}
 	for i, at := range times {
 		output := template.OutputAt(location, at)
@@ -82,33 +82,32 @@ func withOwnOutputs(job *plan.Job, times []time.Time) ([]time.Time, error) {
 			continue
 		}
 		earlier := times[other]
-		steady := time.FixedZone(earlier.Zone())
+		fixedZone := time.FixedZone(earlier.Zone())
 		first, repeats := calendar.OtherOccurrence(at)
 		switch {
 		case repeats && first.Equal(earlier):
 			times[i] = time.Time{}
-		case template.OutputAt(location, earlier.In(steady)) != template.OutputAt(location, at.In(steady)) && at.Sub(earlier) <= 2*time.Hour:
+		case template.OutputAt(location, earlier.In(fixedZone)) != template.OutputAt(location, at.In(fixedZone)) && at.Sub(earlier) <= 2*time.Hour:
 			times[other], indexOf[output] = time.Time{}, i
 		default:
-			refusal := fault.New(fault.Refused, "the runs of %s and %s would both write %s", Label(earlier), Label(at), storage.Shorten(job.Folder, output))
-			refusal.Next = `give each its own, as with output = "reports/{{date}}", or set --every`
-			return nil, refusal
+			return nil, fault.New(fault.Refused, "the runs of %s and %s would both write %s", Label(earlier), Label(at), storage.Shorten(job.Folder, output)).
+				WithNext(`give each its own, as with output = "reports/{{date}}", or set --every`)
 		}
 	}
 	return slices.DeleteFunc(times, time.Time.IsZero), nil
 }
 
-// outputs are those of the runs so far.
+// outputs maps the output of each run planned so far to that run's index.
 type outputs struct {
 	runOf  map[string]int
 	latest string
 }
 
-// readBy gives the runs whose output a bound job reads. An input that takes in all of them, such as
-// totals/*, needs only the latest, which in turn needed the one before.
+// readBy returns the earlier runs whose output a job reads. A pattern that matches all of them, such as totals/*,
+// depends only on the latest, which in turn depends on the one before.
 func (o outputs) readBy(job *plan.Job) (runs []int) {
 	for _, path := range inputPaths(job) {
-		if o.latest != "" && mayReach(path, o.latest) {
+		if o.latest != "" && mayMatchWithin(path, o.latest) {
 			runs = append(runs, o.runOf[o.latest])
 		}
 		for ; path != storage.Parent(path); path = storage.Parent(path) {
@@ -121,7 +120,7 @@ func (o outputs) readBy(job *plan.Job) (runs []int) {
 	return slices.Compact(runs)
 }
 
-// inputPaths gives the absolute patterns of a job's sources and sides. A step's result has none.
+// inputPaths returns the absolute patterns of a job's inputs and side inputs, except those from other steps.
 func inputPaths(job *plan.Job) (paths []string) {
 	add := func(inputs []plan.Input) {
 		for _, input := range inputs {
@@ -141,8 +140,8 @@ func inputPaths(job *plan.Job) (paths []string) {
 	return paths
 }
 
-// mayReach reports whether a pattern with wildcards can match a folder, or something in it.
-func mayReach(pattern, folder string) bool {
+// mayMatchWithin reports whether a pattern can match a folder or a file in it.
+func mayMatchWithin(pattern, folder string) bool {
 	elements := strings.Split(pattern, "/")
 	depth := strings.Count(folder, "/") + 1
 	return len(elements) >= depth && !strings.Contains(pattern, "**") && doublestar.MatchUnvalidated(strings.Join(elements[:depth], "/"), folder) ||

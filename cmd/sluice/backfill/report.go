@@ -14,7 +14,7 @@ import (
 	"sluice/internal/storage"
 )
 
-// MarshalJSON gives the job's object, with the run's time as one more field.
+// MarshalJSON encodes the job's status, with the run's time added as the field "at".
 func (r Result) MarshalJSON() ([]byte, error) {
 	job, err := json.Marshal(r.Status)
 	if err != nil {
@@ -44,14 +44,14 @@ func WriteTable(w io.Writer, results []Result, folder string) error {
 	return table.Flush()
 }
 
-// Warnings gives each different warning of the runs once, after the first date that had it, and then
-// the general ones. It leaves out those that are not shown.
+// Warnings returns each distinct warning of the runs, prefixed with the first date that had it, followed by the
+// general ones. It omits those for which shown returns false.
 func Warnings(results []Result, general []string, shown func(warning string) bool) (warnings []string) {
-	told := map[string]bool{}
+	seen := map[string]bool{}
 	add := func(label string, texts []string) {
 		for _, warning := range texts {
-			if !told[warning] && shown(warning) {
-				warnings, told[warning] = append(warnings, label+warning), true
+			if !seen[warning] && shown(warning) {
+				warnings, seen[warning] = append(warnings, label+warning), true
 			}
 		}
 	}

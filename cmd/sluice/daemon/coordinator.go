@@ -19,165 +19,182 @@ import (
 	"sluice/internal/cluster/history"
 	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
-	"sluice/internal/metrics"
-	"sluice/internal/pause"
+	"sluice/internal/protocol"
 	"sluice/internal/storage/node"
 )
 
 const (
 	defaultListen = "127.0.0.1:4222"
 	anyLocalPort  = "127.0.0.1:0"
-	// defaultLease may run out while NATS elects a leader. A coordinator then steps down, and it or
-	// another resumes from the journal, which costs less than a slow failover every time.
+	// defaultLease is short enough to expire while NATS elects a leader. The coordinator then steps down, and it
+	// or a standby resumes from the journal. That is cheaper than making every failover slow.
 	defaultLease = 6 * time.Second
 	retryWait    = time.Second
-	// askPatience is how long a daemon's own requests wait for a coordinator.
-	askPatience = 12 * time.Second
+	// requestTimeout is how long this daemon's own requests wait for the leading coordinator.
+	requestTimeout = 12 * time.Second
 )
 
-// A leader is a coordinator's process, whether it is in charge or a standby.
-type leader struct {
-	config           *settings.Settings
-	log              zerolog.Logger
-	token            string
-	dialing, serving *tls.Config
-	web              *httpauth.Server
-	site             *web.Site
+// A coordinatorDaemon is a coordinator process, which is either the leader or a standby.
+type coordinatorDaemon struct {
+	config               *settings.Settings
+	log                  zerolog.Logger
+	token                string
+	clientTLS, serverTLS *tls.Config
+	web                  *httpauth.Server
+	site                 *web.Site
 	// leading is nil while it is a standby.
 	leading atomic.Pointer[coordinator.Coordinator]
 }
 
-// Coordinator runs a coordinator until ctx ends. Its jobs go on under the next.
+// Coordinator runs a coordinator until ctx ends. The next coordinator resumes its jobs.
 func Coordinator(ctx context.Context, config *settings.Settings, log zerolog.Logger) error {
 	if config.NATS != "" && config.Listen != "" {
 		return fault.New(fault.Refused, "--listen starts NATS here and --nats uses your own; choose one")
 	} else if len(config.Data) > 1 {
 		return fault.New(fault.Refused, "a coordinator takes one --data folder")
 	}
-	l := &leader{config: config, log: log}
+	d := &coordinatorDaemon{config: config, log: log}
 	var err error
-	if l.dialing, l.serving, err = config.TLS(); err != nil {
+	if d.clientTLS, d.serverTLS, err = config.TLS(); err != nil {
 		return err
 	}
 	folders, err := dataFolders(config.Data, "coordinator")
 	if err != nil {
 		return err
 	}
-	unlock, err := l.takeFolder(folders[0])
+	unlock, err := d.openDataFolder(folders[0])
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	l.web, err = httpauth.Listen(httpauth.Options{Address: cmp.Or(config.HTTP, anyLocalPort), Token: l.token, TLS: l.serving, State: l.state, Log: log})
+	d.web, err = httpauth.Listen(httpauth.Options{Address: cmp.Or(config.HTTP, anyLocalPort), Token: d.token, TLS: d.serverTLS, State: d.state, Log: log})
 	if err != nil {
 		return fault.New(fault.Refused, "cannot serve at --http: %w", err)
 	}
-	defer l.web.Close()
-	l.site = web.NewSite(l.web, l.attempts)
-	l.site.Handle("GET /metrics", metrics.Handler(l.gather))
-	log.Info().Str("url", l.web.URL(l.web.Bound.String())).Msg("serving HTTP")
-	log.Info().Msg("sign in to the web pages at " + l.site.SignInLink())
+	defer d.web.Close()
+	d.site = web.NewSite(d.web, d.attempts)
+	d.site.Handle("GET /metrics", metricsHandler(d.collectMetrics))
+	log.Info().Str("url", d.web.URL(d.web.Bound.String())).Msg("serving HTTP")
+	log.Info().Msg("sign in to the web pages at " + d.site.SignInLink())
 
 	if config.NATS == "" {
-		err = l.runEmbedded(ctx, folders[0])
+		err = d.runEmbedded(ctx, folders[0])
 	} else {
-		err = l.runExternal(ctx)
+		err = d.runExternal(ctx)
 	}
-	return unlessStopped(ctx, err)
+	return ignoreCancellation(ctx, err)
 }
 
-// unlessStopped drops an error that only says that the daemon was asked to stop.
-func unlessStopped(ctx context.Context, err error) error {
+// ignoreCancellation returns nil if err only reports that ctx was cancelled.
+func ignoreCancellation(ctx context.Context, err error) error {
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return err
 }
 
-// takeFolder finds the token, and locks the folder if that or the journal is kept in it.
-func (l *leader) takeFolder(folder string) (unlock func(), err error) {
+// openDataFolder loads the token. It locks the folder if the token or the journal is kept there.
+func (d *coordinatorDaemon) openDataFolder(folder string) (unlock func(), err error) {
 	own := filepath.Join(folder, tokenName)
-	if named, _ := filepath.Abs(l.config.TokenFile); named != own {
-		if l.token, err = l.config.Token(); err != nil {
+	if named, _ := filepath.Abs(d.config.TokenFile); named != own {
+		if d.token, err = d.config.Token(); err != nil {
 			return nil, err
 		}
 	}
-	if l.token != "" && l.config.NATS != "" {
+	if d.token != "" && d.config.NATS != "" {
 		return func() {}, nil
 	}
-	if unlock, err = lockFolder(folder, "coordinator"); err != nil || l.token != "" {
+	if unlock, err = lockFolder(folder, "coordinator"); err != nil || d.token != "" {
 		return unlock, err
 	}
-	if l.token, err = ownToken(own); err != nil {
+	if d.token, err = loadOrCreateToken(own); err != nil {
 		unlock()
 		return nil, err
 	}
-	l.log.Info().Str("file", own).Msg("executors and clients need the token in this file")
+	d.log.Info().Str("file", own).Msg("executors and clients need the token in this file")
 	return unlock, nil
 }
 
-func (l *leader) state() string {
-	if l.leading.Load() != nil {
+func (d *coordinatorDaemon) state() string {
+	if d.leading.Load() != nil {
 		return "leading"
 	}
 	return "standby"
 }
 
-// attach lets the pages show the cluster, and gives the context in which to lead.
-func (l *leader) attach(ctx context.Context, conn *bus.Conn) context.Context {
-	self := client.New(conn, client.Options{Timeout: askPatience, Reattach: askPatience, HTTP: httpauth.NewClient(l.token, l.dialing)})
-	l.site.Show(&client.Catalog{History: history.OnCluster(conn), Cluster: self})
+// collectMetrics leaves the cluster's metrics to the leader, so that sums over coordinators count them once.
+func (d *coordinatorDaemon) collectMetrics(ctx context.Context, s *scrape) error {
+	leading := d.leading.Load() != nil
+	s.add(gauge, "sluice_coordinator_leading", "1 if this coordinator is in charge, 0 for a standby.", oneIf(leading))
+	if !leading {
+		return nil
+	}
+	return s.addCluster(ctx, d.site)
+}
+
+func (d *coordinatorDaemon) attempts(ctx context.Context, jobID string) []protocol.Attempt {
+	if c := d.leading.Load(); c != nil {
+		return c.Attempts(ctx, jobID)
+	}
+	return nil
+}
+
+// attach connects the web pages to the cluster, and returns a context in which node:// paths work.
+func (d *coordinatorDaemon) attach(ctx context.Context, conn *bus.Conn) context.Context {
+	self := client.New(conn, client.Options{Timeout: requestTimeout, Reattach: requestTimeout, HTTP: httpauth.NewClient(d.token, d.clientTLS)})
+	d.site.SetCatalog(&client.Catalog{History: history.OnCluster(conn), Cluster: self})
 	return node.WithDirectory(ctx, self.Directory())
 }
 
 // lead runs a coordinator until ctx ends or it stops by itself.
-func (l *leader) lead(ctx context.Context, conn *bus.Conn, inCharge func() bool) error {
+func (d *coordinatorDaemon) lead(ctx context.Context, conn *bus.Conn, inCharge func() bool) error {
 	c, err := coordinator.Start(ctx, coordinator.Options{
-		Bus: conn, History: history.OnCluster(conn), Keep: l.config.Keep, Lasting: true,
-		InCharge: inCharge, LostAfter: l.config.LostAfter, Log: l.log,
+		Bus: conn, History: history.OnCluster(conn), Keep: d.config.Keep, Lasting: true,
+		InCharge: inCharge, LostAfter: d.config.LostAfter, Log: d.log,
 	})
 	if err != nil {
 		return err
 	}
-	l.leading.Store(c)
-	l.log.Info().Msg("in charge of the cluster")
+	d.leading.Store(c)
+	d.log.Info().Msg("in charge of the cluster")
 	select {
 	case <-ctx.Done():
 	case <-c.Stopped():
 	}
-	l.leading.Store(nil)
+	d.leading.Store(nil)
 	return c.Close()
 }
 
-// runEmbedded needs no lease: the lock on the folder keeps out any other coordinator.
-func (l *leader) runEmbedded(ctx context.Context, folder string) error {
-	server, err := bus.Serve(folder, bus.ListenOptions{Address: cmp.Or(l.config.Listen, defaultListen), Token: l.token, TLS: l.serving}, l.log)
+// runEmbedded leads with a NATS server in this process. It needs no lease, because the lock on the data folder
+// excludes other coordinators.
+func (d *coordinatorDaemon) runEmbedded(ctx context.Context, folder string) error {
+	server, err := bus.Serve(folder, bus.ListenOptions{Address: cmp.Or(d.config.Listen, defaultListen), Token: d.token, TLS: d.serverTLS}, d.log)
 	if err != nil {
 		return fault.New(fault.Refused, "%w", err)
 	}
 	defer server.Close()
-	l.log.Info().Str("url", "nats://"+server.Address()).Bool("tls", l.serving != nil).Msg("serving NATS")
+	d.log.Info().Str("url", "nats://"+server.Address()).Bool("tls", d.serverTLS != nil).Msg("serving NATS")
 	conn, err := server.Connect(nil)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	// A server in this process that stays silent has given up on its disk, and only a restart mends that.
+	// An embedded server that does not answer for this long has a failed disk, and needs a restart.
 	conn.Streams.RetryFor = time.Minute
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	go func() {
-		for server.StorageHealthy() && pause.For(ctx, retryWait) == nil {
+		for tick := time.Tick(retryWait); ctx.Err() == nil && server.StorageHealthy(); {
+			<-tick
 		}
 		stop(errStoreFailed)
 	}()
 	if err = conn.Streams.Provision(ctx, 0); err == nil {
-		err = l.lead(l.attach(ctx, conn), conn, nil)
+		err = d.lead(d.attach(ctx, conn), conn, nil)
 	}
 	if cause := context.Cause(ctx); errors.Is(cause, errStoreFailed) || (err != nil && cause == nil && fault.From(err).Class != fault.Refused) {
-		failure := fault.New(fault.Failed, "cannot keep the journal in %s: %w", folder, cmp.Or(cause, err))
-		failure.Next = "see that the disk has room, and start the coordinator again; its jobs will resume"
-		return failure
+		return fault.New(fault.Failed, "cannot keep the journal in %s: %w", folder, cmp.Or(cause, err)).
+			WithNext("see that the disk has room, and start the coordinator again; its jobs will resume")
 	}
 	return err
 }

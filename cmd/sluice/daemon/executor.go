@@ -11,9 +11,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/rs/zerolog"
 
 	"sluice/cmd/sluice/local"
@@ -24,17 +26,16 @@ import (
 	"sluice/internal/cluster/history"
 	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
-	"sluice/internal/pause"
 	"sluice/internal/storage/node"
 )
 
 const (
-	// ownFolder is where an executor works within each data folder. It deletes what it finds there,
-	// and a data folder may hold other things.
-	ownFolder = "sluice-executor"
-	// nodesPatience is how long an attempt that needs the list of nodes waits for a coordinator.
-	nodesPatience = 10 * time.Minute
-	tokenPoll     = 100 * time.Millisecond
+	// workFolder is the executor's own subfolder of each data folder. The executor deletes files there, and must
+	// not touch whatever else the data folder holds.
+	workFolder = "sluice-executor"
+	// nodesTimeout is how long an attempt that needs the list of nodes waits for a coordinator.
+	nodesTimeout = 10 * time.Minute
+	tokenPoll    = 100 * time.Millisecond
 )
 
 // Executor runs an executor until ctx ends or it has been drained.
@@ -55,7 +56,7 @@ func Executor(ctx context.Context, config *settings.Settings, log zerolog.Logger
 		return err
 	}
 	for _, folder := range folders {
-		if own := filepath.Join(folder, ownFolder); !slices.Contains(options.Dirs, own) {
+		if own := filepath.Join(folder, workFolder); !slices.Contains(options.Dirs, own) {
 			unlock, err := lockFolder(folder, "executor")
 			if err != nil {
 				return err
@@ -68,7 +69,7 @@ func Executor(ctx context.Context, config *settings.Settings, log zerolog.Logger
 	options.LogDir = filepath.Join(options.Dirs[0], "logs")
 	options.CacheDir, options.CacheSize = filepath.Join(options.Dirs[0], "cache"), config.CacheSize
 	options.VirtualenvDir = filepath.Join(options.Dirs[0], "virtualenvs")
-	return unlessStopped(ctx, serveExecutor(ctx, config, options))
+	return ignoreCancellation(ctx, serveExecutor(ctx, config, options))
 }
 
 func serveExecutor(ctx context.Context, config *settings.Settings, options executor.Options) error {
@@ -77,7 +78,7 @@ func serveExecutor(ctx context.Context, config *settings.Settings, options execu
 		return fault.New(fault.Refused, "%w", err)
 	}
 	defer func() { _ = share.Close() }()
-	_, serving, err := config.TLS()
+	_, serverTLS, err := config.TLS()
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func serveExecutor(ctx context.Context, config *settings.Settings, options execu
 	var state atomic.Value
 	state.Store("connecting")
 	server, err := httpauth.Listen(httpauth.Options{
-		Address: cmp.Or(config.Listen, anyLocalPort), Token: options.Token, TLS: serving, Log: options.Log,
+		Address: cmp.Or(config.Listen, anyLocalPort), Token: options.Token, TLS: serverTLS, Log: options.Log,
 		State: func() string { return state.Load().(string) },
 	})
 	if err != nil {
@@ -96,15 +97,21 @@ func serveExecutor(ctx context.Context, config *settings.Settings, options execu
 	defer server.Close()
 	server.Private.Handle(node.ServerPath, share)
 	var working atomic.Pointer[executor.Executor]
-	server.Private.Handle("GET /metrics", executorMetrics(options.Slots, &working))
+	server.Private.Handle("GET /metrics", metricsHandler(func(_ context.Context, s *scrape) error {
+		var counts executor.Counts
+		if e := working.Load(); e != nil {
+			counts = e.Counts()
+		}
+		s.addExecutor(options.Slots, counts)
+		return nil
+	}))
 	if err := join(ctx, config, server, &options); err != nil {
 		return err
 	}
 	defer options.Bus.Close()
-	if options.HTTP.Scheme() == "https" && serving == nil && !server.Bound.IP.IsLoopback() {
-		plain := fault.New(fault.Refused, "the cluster uses TLS, but map output and the token would reach this executor unencrypted")
-		plain.Next = "give it --tls-cert and --tls-key"
-		return plain
+	if options.HTTP.Scheme() == "https" && serverTLS == nil && !server.Bound.IP.IsLoopback() {
+		return fault.New(fault.Refused, "the cluster uses TLS, but map output and the token would reach this executor unencrypted").
+			WithNext("give it --tls-cert and --tls-key")
 	}
 
 	worker, err := executor.Start(options)
@@ -123,27 +130,24 @@ func serveExecutor(ctx context.Context, config *settings.Settings, options execu
 	return worker.Close()
 }
 
-// awaitToken waits for a token file that the coordinator has yet to make.
+// awaitToken reads the token, waiting for the coordinator to create the token file if necessary.
 func awaitToken(ctx context.Context, config *settings.Settings, log zerolog.Logger) (string, error) {
-	for told := false; ; told = true {
+	var logged sync.Once
+	token, err := backoff.Retry(ctx, func() (string, error) {
 		token, err := config.Token()
-		if err == nil && token == "" {
-			failure := fault.New(fault.Unreachable, "an executor needs the cluster's token")
-			failure.Next = "give the coordinator's in SLUICE_TOKEN or --token-file; one that it made is the file token in its --data folder"
-			return "", failure
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return token, err
+		if !errors.Is(err, fs.ErrNotExist) {
+			return token, backoff.Permanent(err)
 		}
-		if !told {
-			log.Warn().Str("file", config.TokenFile).Msg("waiting for the token file to exist")
-		}
-		if err := pause.For(ctx, tokenPoll); err != nil {
-			return "", err
-		}
+		logged.Do(func() { log.Warn().Str("file", config.TokenFile).Msg("waiting for the token file to exist") })
+		return "", err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(tokenPoll)), backoff.WithMaxElapsedTime(0))
+	if err == nil && token == "" {
+		return "", fault.New(fault.Unreachable, "an executor needs the cluster's token").WithNext(bus.TokenAdvice)
 	}
+	return token, err
 }
 
-// join waits for the cluster, and fills in the options that depend on it.
+// join connects to the cluster, waiting until it is up, and fills in the options that need the connection.
 func join(ctx context.Context, config *settings.Settings, server *httpauth.Server, options *executor.Options) error {
 	endpoint, err := config.Endpoint(config.Cluster, options.Token, options.Log)
 	if err != nil {
@@ -164,12 +168,12 @@ func join(ctx context.Context, config *settings.Settings, server *httpauth.Serve
 	}
 	options.Bus, options.Address, options.History = conn, server.URL(address), history.OnCluster(conn)
 	options.HTTP = httpauth.NewClient(options.Token, endpoint.TLS)
-	options.Nodes = client.New(conn, client.Options{Timeout: nodesPatience, HTTP: options.HTTP}).Directory()
+	options.Nodes = client.New(conn, client.Options{Timeout: nodesTimeout, HTTP: options.HTTP}).Directory()
 	return nil
 }
 
-// advertised gives the HOST:PORT at which others reach a listener. For one on every interface, that
-// is the address from which this machine reaches the cluster.
+// advertised returns the HOST:PORT at which other machines reach this executor. If it listens on every interface,
+// the host is route: the local address of its connection to NATS.
 func advertised(advertise, listen string, port int, route net.IP) (string, error) {
 	host, _, _ := net.SplitHostPort(cmp.Or(listen, anyLocalPort))
 	portText := strconv.Itoa(port)
@@ -184,9 +188,8 @@ func advertised(advertise, listen string, port int, route net.IP) (string, error
 	case advertise != "" && (wildcard || err != nil || number == 0 || strings.ContainsAny(host, "/@ ?#")):
 		return "", fault.New(fault.Refused, "--advertise %s is no HOST or HOST:PORT that others can connect to", advertise)
 	case wildcard && (route == nil || route.IsLoopback()):
-		failure := fault.New(fault.Refused, "--listen %s is every address of this machine, and the way to the cluster does not show which one others reach", listen)
-		failure.Next = "name it with --advertise HOST"
-		return "", failure
+		return "", fault.New(fault.Refused, "--listen %s is every address of this machine, and the way to the cluster does not show which one others reach", listen).
+			WithNext("name it with --advertise HOST")
 	case wildcard:
 		host = route.String()
 	}

@@ -5,14 +5,15 @@ import (
 	"context"
 	"errors"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"sluice/internal/cluster/bus"
 	"sluice/internal/fault"
-	"sluice/internal/pause"
 )
 
-// runExternal leads whenever it holds the lease, and is a standby in between.
-func (l *leader) runExternal(ctx context.Context) error {
-	endpoint, err := l.config.Endpoint(l.config.NATS, l.token, l.log)
+// runExternal uses the user's own NATS. It leads while it holds the lease, and is a standby otherwise.
+func (d *coordinatorDaemon) runExternal(ctx context.Context) error {
+	endpoint, err := d.config.Endpoint(d.config.NATS, d.token, d.log)
 	if err != nil {
 		return err
 	}
@@ -22,46 +23,45 @@ func (l *leader) runExternal(ctx context.Context) error {
 	}
 	defer conn.Close()
 	if !conn.RequiresAuth() {
-		open := fault.New(fault.Refused, "the NATS at --nats lets anyone in, and whoever reaches it could run commands on the executors")
-		open.Next = `add authorization { token: "the cluster's token" } to its configuration`
-		return open
+		return fault.New(fault.Refused, "the NATS at --nats lets anyone in, and whoever reaches it could run commands on the executors").
+			WithNext(`add authorization { token: "the cluster's token" } to its configuration`)
 	}
-	ctx = l.attach(ctx, conn)
-	for told := ""; ; {
-		err := l.serveTerm(ctx, conn)
+	ctx = d.attach(ctx, conn)
+	lastLogged := ""
+	_, err = backoff.Retry(ctx, func() (any, error) {
+		err := d.serveTerm(ctx, conn)
 		if ctx.Err() != nil || fault.From(err).Class == fault.Refused {
-			return cmp.Or(ctx.Err(), err)
+			return nil, backoff.Permanent(cmp.Or(ctx.Err(), err))
 		}
-		if errors.Is(err, bus.ErrReplaced) || err.Error() != told {
-			told = err.Error()
-			l.log.Warn().Err(err).Msg("not in charge")
+		if errors.Is(err, bus.ErrReplaced) || err.Error() != lastLogged {
+			lastLogged = err.Error()
+			d.log.Warn().Err(err).Msg("not in charge")
 		}
-		if err := pause.For(ctx, retryWait); err != nil {
-			return err
-		}
-	}
+		return nil, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryWait)), backoff.WithMaxElapsedTime(0))
+	return err
 }
 
 var errLeaseLost = errors.New("the lease ran out")
 
-// serveTerm waits for the lease, and leads until it is lost. It always ends with an error.
-func (l *leader) serveTerm(ctx context.Context, conn *bus.Conn) error {
+// serveTerm waits for the lease and leads until it loses it. It always returns an error.
+func (d *coordinatorDaemon) serveTerm(ctx context.Context, conn *bus.Conn) error {
 	if err := conn.CheckServer(); err != nil {
 		return err
 	}
-	if err := conn.Streams.Provision(ctx, l.config.Replicas); err != nil {
+	if err := conn.Streams.Provision(ctx, d.config.Replicas); err != nil {
 		return err
 	}
-	lease, err := conn.OpenLease(ctx, cmp.Or(l.config.Lease, defaultLease), l.config.Replicas)
+	lease, err := conn.OpenLease(ctx, cmp.Or(d.config.Lease, defaultLease), d.config.Replicas)
 	if err != nil {
 		return err
 	}
-	if err := lease.Acquire(ctx, func() { l.log.Info().Msg("standing by") }); err != nil {
+	if err := lease.Acquire(ctx, func() { d.log.Info().Msg("standing by") }); err != nil {
 		return err
 	}
 	defer lease.Release()
 
-	// The lease is kept until the coordinator has closed, which may take as long as a commit.
+	// Keep renewing the lease until the coordinator has closed, which may have to wait for a commit.
 	keeping, stopKeeping := context.WithCancel(context.WithoutCancel(ctx))
 	term, endTerm := context.WithCancel(ctx)
 	kept := make(chan struct{})
@@ -70,7 +70,7 @@ func (l *leader) serveTerm(ctx context.Context, conn *bus.Conn) error {
 		defer endTerm()
 		lease.Keep(keeping)
 	}()
-	err = l.lead(term, conn, lease.Held)
+	err = d.lead(term, conn, lease.Held)
 	stopKeeping()
 	<-kept
 	if err == nil || errors.Is(err, context.Canceled) {

@@ -13,25 +13,25 @@ import (
 )
 
 const (
-	// frameInterval also keeps a job that ends at once from flashing bars.
+	// frameInterval is the minimum time between redraws. A job shorter than that draws no bars.
 	frameInterval = 100 * time.Millisecond
-	widestBar     = 40
-	narrowestBar  = 5
+	maxBarWidth   = 40
+	minBarWidth   = 5
 
 	eraseBelow = "\r\x1b[J"
 	cursorUp   = "\x1b[A"
-	// With wrapping off a line takes one row, even if the terminal measures it differently.
+	// With wrapping off, each line takes exactly one row even if we misjudge its width.
 	wrapOff = "\x1b[?7l"
 	wrapOn  = "\x1b[?7h"
 )
 
-// bars redraws a few rows in place. Each frame is one write and leaves the terminal's modes as
-// they were, so nothing needs restoring if the process dies. The cursor waits on the frame's first
-// row: a terminal that shrinks may fold the rows, and their number is then unknown.
+// bars redraws progress bars in place. Each frame is a single write that restores the terminal's modes, so nothing
+// needs cleaning up if the process dies. Between frames the cursor stays on the first row, because a resized
+// terminal may rewrap the rows and make their number unknown.
 type bars struct {
 	w    io.Writer
 	size func() (columns, rows int)
-	// drawn says that a frame is on the screen, as of the job's time drawnAt.
+	// drawn is true while a frame is on the screen. drawnAt is the job's elapsed time in that frame.
 	drawn   bool
 	drawnAt time.Duration
 }
@@ -42,7 +42,7 @@ func (b *bars) Update(status protocol.Status) {
 	}
 	columns, rows := b.size()
 	lines := frame(status, columns)
-	lines = lines[:min(len(lines), max(rows-1, 1))] // The cursor cannot climb to what has scrolled away.
+	lines = lines[:min(len(lines), max(rows-1, 1))] // The cursor cannot move up to rows that have scrolled off.
 	_, _ = io.WriteString(b.w, eraseBelow+wrapOff+strings.Join(lines, "\n")+"\n"+wrapOn+strings.Repeat(cursorUp, len(lines)))
 	b.drawn, b.drawnAt = true, status.Elapsed
 }
@@ -93,15 +93,15 @@ func stepRows(step protocol.StepStatus, columns int) []string {
 	return rows
 }
 
-// phaseRow gives the bar whatever room the figures leave, and drops it where that is too little.
+// phaseRow formats one phase. The bar takes the width that the numbers leave, and is omitted if that is too small.
 func phaseRow(label string, phase protocol.PhaseStatus, digits, columns int) string {
-	if phase.Total > 0 && phase.Done == phase.Total { // Their shares may add up to a hair under one.
+	if phase.Total > 0 && phase.Done == phase.Total { // The tasks' fractions may sum to slightly less than 1.
 		phase.Progress = 1
 	}
 	label = fmt.Sprintf("  %-6s ", label)
 	figures := fmt.Sprintf("%3d%%  %*d/%-*d", percent(phase.Progress), digits, phase.Done, digits, phase.Total)
-	cells := min(widestBar, columns-len(label)-len(figures)-len("[] "))
-	if cells < narrowestBar {
+	cells := min(maxBarWidth, columns-len(label)-len(figures)-len("[] "))
+	if cells < minBarWidth {
 		return label + figures
 	}
 	filled := cells * percent(phase.Progress) / 100
@@ -118,7 +118,8 @@ func clip(line string, columns int) string {
 		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
 			columns--
 		}
-		if columns--; columns < 0 {
+		columns--
+		if columns < 0 {
 			return line[:i]
 		}
 	}

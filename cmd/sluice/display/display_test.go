@@ -48,8 +48,8 @@ func TestFailure(t *testing.T) {
 }
 
 func TestLongCommandIsAbridged(t *testing.T) {
-	expect(t, abridged("1\n2\n3\n4\n5\n6\n7\n8: exit status 1"), "1\n2\n3\n...\n6\n7\n8: exit status 1")
-	if got := abridged("awk " + strings.Repeat("x", 9999) + ": exit status 1"); len(got) > 500 || !strings.HasSuffix(got, "status 1") {
+	expect(t, elideMiddle("1\n2\n3\n4\n5\n6\n7\n8: exit status 1"), "1\n2\n3\n...\n6\n7\n8: exit status 1")
+	if got := elideMiddle("awk " + strings.Repeat("x", 9999) + ": exit status 1"); len(got) > 500 || !strings.HasSuffix(got, "status 1") {
 		t.Error(got)
 	}
 }

@@ -9,13 +9,12 @@ import (
 	"sluice/internal/frontend/terminal"
 )
 
-// Failure writes what went wrong, and below it each detail that is known. Like all of this
-// package it ignores write errors, for there is nowhere left to report them.
+// Failure writes an error's message, followed by each detail that is known.
 func Failure(w io.Writer, failure *fault.Error) {
 	headline, rest, _ := strings.Cut(failure.Message, "\n")
 	_, _ = io.WriteString(w, "sluice: "+terminal.Escape(headline)+"\n"+
 		Field("", rest)+
-		Field("command", abridged(failure.Command))+
+		Field("command", elideMiddle(failure.Command))+
 		Field("cause", failure.Cause)+
 		Field("input", failure.Input)+
 		Field("stderr", failure.Stderr)+
@@ -23,9 +22,8 @@ func Failure(w io.Writer, failure *fault.Error) {
 		Field("resume", failure.Resume))
 }
 
-// abridged cuts the middle out of a long script. Its start tells which command it is, and the end
-// of the text how it ended.
-func abridged(command string) string {
+// elideMiddle shortens a long script to its first and last lines.
+func elideMiddle(command string) string {
 	const keptLines, keptRunes = 3, 200
 	if lines := strings.Split(command, "\n"); len(lines) > 2*keptLines+1 {
 		command = strings.Join(slices.Replace(lines, keptLines, len(lines)-keptLines, "..."), "\n")

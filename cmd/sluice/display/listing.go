@@ -13,10 +13,11 @@ import (
 	"sluice/internal/protocol"
 )
 
-// shortID is as much of a random ID as tells a history's jobs apart.
+// shortID is how many characters of a job ID are shown. That is enough to be unique within a history.
 const shortID = 8
 
-// table writes rows in columns. A tab in a cell would start another, so it becomes a space.
+// Table writes count rows in aligned columns, under the space-separated words of heading. It escapes the cells,
+// and shows an empty one as "-".
 func Table(w io.Writer, heading string, count int, row func(int) []string) error {
 	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(columns, strings.ReplaceAll(heading, " ", "\t"))
@@ -36,7 +37,7 @@ func Jobs(w io.Writer, jobs []protocol.Job) error {
 		s := jobs[i].Status
 		return []string{
 			s.ID[:min(len(s.ID), shortID)], s.Name, string(s.State), fmt.Sprintf("%d%%", percent(s.Progress)),
-			jobs[i].Submitted.Local().Format(time.DateTime), brief(s.Elapsed), s.Output,
+			jobs[i].Submitted.Local().Format(time.DateTime), shortDuration(s.Elapsed), s.Output,
 		}
 	})
 }
@@ -62,13 +63,13 @@ func Attempts(w io.Writer, attempts []protocol.Attempt) error {
 	})
 }
 
-// Job writes how a job stands, whatever its state.
+// Job writes the status of one job, running or ended.
 func Job(w io.Writer, job protocol.Job) error {
 	s := job.Status
 	text := fmt.Sprintf("job %s: %s\n", terminal.Escape(s.Name), s.State) +
 		Field("id", s.ID) +
 		Field("started", job.Submitted.Local().Format(time.DateTime)) +
-		Field("progress", fmt.Sprintf("%d%% in %s", percent(s.Progress), brief(s.Elapsed))) +
+		Field("progress", fmt.Sprintf("%d%% in %s", percent(s.Progress), shortDuration(s.Elapsed))) +
 		Field("steps", stepLines(s.Steps)) +
 		Field("output", s.Output)
 	if s.State == protocol.Succeeded {
@@ -79,7 +80,7 @@ func Job(w io.Writer, job protocol.Job) error {
 		text += Field("warning", warning)
 	}
 	if failure := s.Error; failure != nil {
-		text += Field("error", failure.Message) + Field("command", abridged(failure.Command)) +
+		text += Field("error", failure.Message) + Field("command", elideMiddle(failure.Command)) +
 			Field("input", failure.Input) + Field("stderr", failure.Stderr) + Field("next", failure.Next) +
 			Field("resume", failure.Resume)
 	}
@@ -105,7 +106,7 @@ func stepLines(steps []protocol.StepStatus) string {
 		if step.Retries > 0 {
 			line += ", " + Count(step.Retries, "failed attempt")
 		}
-		line += ranAgain(step)
+		line += rerunReason(step)
 		if step.Message != "" && !step.State.Ended() {
 			line += ": " + terminal.Escape(step.Message)
 		}
@@ -114,7 +115,7 @@ func stepLines(steps []protocol.StepStatus) string {
 	return strings.Join(lines, "\n")
 }
 
-// Log writes an attempt's log under a heading: as it is, or for a terminal made harmless.
+// Log writes an attempt's log under a heading. It escapes the text only if toTerminal is set.
 func Log(w io.Writer, a protocol.Attempt, withStep bool, log []byte, toTerminal bool) error {
 	heading := fmt.Sprintf("%s, attempt %d", a.Task(), a.Number)
 	if a.Round > 1 {

@@ -19,6 +19,7 @@ func Number(n int64) string {
 	return digits
 }
 
+// Count formats a number with its noun, as in "1 file" or "1,200 files".
 func Count[N int | int64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -26,6 +27,7 @@ func Count[N int | int64](n N, noun string) string {
 	return Number(int64(n)) + " " + noun
 }
 
+// Bytes formats a size in binary units, as in "1.5 MiB".
 func Bytes(n int64) string {
 	if n < 1024 {
 		return Count(n, "byte")
@@ -37,8 +39,8 @@ func Bytes(n int64) string {
 	return fmt.Sprintf("%.1f %ciB", amount, prefixes[0])
 }
 
-// brief keeps the digits of a duration that a person cares about.
-func brief(d time.Duration) string {
+// shortDuration rounds a duration to a readable precision.
+func shortDuration(d time.Duration) string {
 	switch {
 	case d < time.Second:
 		return d.Round(time.Millisecond).String()

@@ -20,7 +20,7 @@ type Progress interface {
 	Close()
 }
 
-// NewProgress gives live bars if w is a terminal, and plain lines otherwise.
+// NewProgress returns live bars if w is a terminal, and plain lines otherwise.
 func NewProgress(w io.Writer) Progress {
 	file, ok := w.(*os.File)
 	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
@@ -28,18 +28,18 @@ func NewProgress(w io.Writer) Progress {
 	}
 	return &bars{w: w, size: func() (int, int) {
 		columns, rows, err := term.GetSize(int(file.Fd()))
-		if err != nil || columns == 0 || rows == 0 { // A terminal whose size nobody set.
+		if err != nil || columns == 0 || rows == 0 { // The terminal's size was never set.
 			return 80, 24
 		}
 		return columns, rows
 	}}
 }
 
-// NewPlainProgress gives progress that suits a log: a line when the tasks are known, then at most
-// one for each tenth of the job.
+// NewPlainProgress returns a display for log files: one line once the tasks are planned, then at most one for each
+// tenth of the job.
 func NewPlainProgress(w io.Writer) Progress { return &plainLines{w: w} }
 
-// plainInterval keeps a short job from printing any progress at all.
+// plainInterval is the minimum time between lines, so a short job prints only the first.
 const plainInterval = 10 * time.Second
 
 type plainLines struct {
@@ -60,7 +60,7 @@ func (p *plainLines) Update(status protocol.Status) {
 	case !p.started:
 		_, _ = fmt.Fprintf(p.w, "sluice: job %s running: %s\n", name, tasks(status.Steps))
 	case done/10 > p.tenth && status.Elapsed-p.printed >= plainInterval:
-		_, _ = fmt.Fprintf(p.w, "sluice: job %s %d%% after %s%s\n", name, done, brief(status.Elapsed), underWay(status.Steps))
+		_, _ = fmt.Fprintf(p.w, "sluice: job %s %d%% after %s%s\n", name, done, shortDuration(status.Elapsed), runningSteps(status.Steps))
 	default:
 		return
 	}

@@ -9,14 +9,14 @@ import (
 	"sluice/internal/protocol"
 )
 
-// shownSteps keeps a long pipeline's summary within a screen, and titlesInLine a progress line within a row.
+// shownSteps limits the steps in a summary, and titlesInLine those named in one line of progress.
 const shownSteps, titlesInLine = 20, 3
 
 func inState(steps []protocol.StepStatus, state protocol.State) []protocol.StepStatus {
 	return slices.DeleteFunc(slices.Clone(steps), func(step protocol.StepStatus) bool { return step.State != state })
 }
 
-// stepTitle is empty for a job's only step, outside a loop.
+// stepTitle names a step and its round. It is empty for a job with one step and no loop.
 func stepTitle(step protocol.StepStatus, named bool) string {
 	var parts []string
 	if named {
@@ -28,8 +28,8 @@ func stepTitle(step protocol.StepStatus, named bool) string {
 	return strings.Join(parts, ", ")
 }
 
-// underWay ends a line of progress with the steps and rounds that are running.
-func underWay(steps []protocol.StepStatus) string {
+// runningSteps returns the suffix of a progress line that names the running steps and rounds.
+func runningSteps(steps []protocol.StepStatus) string {
 	var titles []string
 	for _, step := range inState(steps, protocol.Running) {
 		if title := stepTitle(step, len(steps) > 1); title != "" {
@@ -39,40 +39,40 @@ func underWay(steps []protocol.StepStatus) string {
 	if len(titles) == 0 {
 		return ""
 	}
-	return ": " + strings.Join(abridgedList(titles, titlesInLine), "; ")
+	return ": " + strings.Join(truncateList(titles, titlesInLine), "; ")
 }
 
-// work is the part of a summary that counts tasks and rounds.
-func work(steps []protocol.StepStatus) string {
+// taskSummary formats the lines of a summary that count tasks and rounds.
+func taskSummary(steps []protocol.StepStatus) string {
 	if len(steps) == 1 {
-		return Field("tasks", stepWork(steps[0]))
+		return Field("tasks", stepTasks(steps[0]))
 	}
 	var lines []string
 	for _, step := range steps {
-		lines = append(lines, step.Name+": "+stepWork(step))
+		lines = append(lines, step.Name+": "+stepTasks(step))
 	}
-	return Field("steps", strings.Join(abridgedList(lines, shownSteps), "\n"))
+	return Field("steps", strings.Join(truncateList(lines, shownSteps), "\n"))
 }
 
-func stepWork(step protocol.StepStatus) string {
+func stepTasks(step protocol.StepStatus) string {
 	if step.Cached {
 		return "reused from the cache"
 	}
 	if step.Round > 0 {
-		return Count(step.Round, "round") + "; in the last, " + tasks([]protocol.StepStatus{step}) + ranAgain(step)
+		return Count(step.Round, "round") + "; in the last, " + tasks([]protocol.StepStatus{step}) + rerunReason(step)
 	}
-	return tasks([]protocol.StepStatus{step}) + ranAgain(step)
+	return tasks([]protocol.StepStatus{step}) + rerunReason(step)
 }
 
-// ranAgain ends a step's line with why it could not reuse earlier work, if that is known.
-func ranAgain(step protocol.StepStatus) string {
+// rerunReason returns the suffix that says why a step could not reuse earlier work, if that is known.
+func rerunReason(step protocol.StepStatus) string {
 	if step.RerunReason == "" {
 		return ""
 	}
 	return "; ran again: " + terminal.Escape(step.RerunReason)
 }
 
-func abridgedList(items []string, most int) []string {
+func truncateList(items []string, most int) []string {
 	if more := len(items) - most; more > 1 {
 		return append(items[:most], fmt.Sprintf("and %d more", more))
 	}

@@ -33,5 +33,5 @@ func TestPlainLinesNameTheStep(t *testing.T) {
 }
 
 func TestSummaryOfSteps(t *testing.T) {
-	expect(t, work(pipeline().Steps[:2]), "  steps    parse: 2 maps\n           spread: 3 rounds; in the last, 2 maps\n")
+	expect(t, taskSummary(pipeline().Steps[:2]), "  steps    parse: 2 maps\n           spread: 3 rounds; in the last, 2 maps\n")
 }

@@ -24,9 +24,9 @@ func Summary(w io.Writer, status protocol.Status) {
 		return
 	}
 	c := status.Counters
-	text := fmt.Sprintf("sluice: job %s succeeded in %s\n", name, brief(status.Elapsed)) +
+	text := fmt.Sprintf("sluice: job %s succeeded in %s\n", name, shortDuration(status.Elapsed)) +
 		Field("input", Count(c[counter.InputFiles], "file")+", "+volume(c[counter.InputLines], c[counter.InputBytes])) +
-		work(status.Steps) +
+		taskSummary(status.Steps) +
 		Field("output", terminal.Escape(status.Output)+": "+volume(c[counter.OutputLines], c[counter.OutputBytes])) +
 		Field("time", timeSpent(status)) +
 		Field("counters", userCounters(c))
@@ -36,14 +36,14 @@ func Summary(w io.Writer, status protocol.Status) {
 	_, _ = io.WriteString(w, text)
 }
 
-// timeSpent sums over tasks, so it may come to more than the job took.
+// timeSpent formats processor time summed over all tasks, which may exceed the job's elapsed time.
 func timeSpent(status protocol.Status) string {
-	text := fmt.Sprintf("processor: %s in your commands, %s in the engine", brief(status.CommandTime), brief(status.Spent.Engine))
+	text := fmt.Sprintf("processor: %s in your commands, %s in the engine", shortDuration(status.CommandTime), shortDuration(status.Spent.Engine))
 	switch ran := status.Spent.Commands; {
 	case status.Spent.Engine == 0:
 		return ""
 	case ran > 2*status.CommandTime+time.Second:
-		return text + fmt.Sprintf("; the commands ran for %s, mostly waiting", brief(ran))
+		return text + fmt.Sprintf("; the commands ran for %s, mostly waiting", shortDuration(ran))
 	default:
 		return text
 	}

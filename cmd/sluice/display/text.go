@@ -1,5 +1,6 @@
-// Package display renders a job for people: its progress, its summary and its failure. Whatever
-// came from a user or a command passes through terminal.Escape on its way to the terminal.
+// Package display formats jobs, executors and schedules for a terminal: progress, summaries, tables and failures.
+// It escapes all text that came from a user or a command. Errors from writing progress and failures are ignored,
+// since there is nowhere to report them.
 package display
 
 import (
@@ -12,7 +13,7 @@ import (
 // labelWidth is the column at which the text beside a label starts.
 const labelWidth = 11
 
-// labelled gives text's lines, the first beside the label and the rest below it.
+// Field formats text as an indented block, with the label beside its first line. Empty text gives "".
 func Field(label, text string) string {
 	var out strings.Builder
 	for line := range strings.Lines(strings.Trim(text, "\r\n")) {

@@ -28,7 +28,7 @@ type Driver struct {
 	settings.Settings
 	// Quiet turns off the progress display.
 	Quiet bool
-	// Watch, if set, gets every status of the job, the last one too.
+	// OnStatus, if set, is called with every status of the job, including the final one.
 	OnStatus func(protocol.Status)
 }
 
@@ -38,15 +38,15 @@ func (d *Driver) AddFlags(flags *pflag.FlagSet) {
 	d.Settings.AddFlags(flags, settings.Runner)
 }
 
-// Run runs a job, showing its progress on stderr, and kills it if ctx ends. The error is nil only
-// if the job succeeded or was skipped. The status is final either way.
+// Run runs a job, shows its progress on stderr, and kills it if ctx ends. It always returns a final status. The
+// error is nil only if the job succeeded or was skipped.
 func (d Driver) Run(ctx context.Context, job *plan.Job, files *ship.Bundle, stderr io.Writer) (protocol.Status, error) {
 	return d.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
 		return s.follow(ctx, job, files)
 	})
 }
 
-// Submit hands a job to the cluster, and returns once the job holds its output or has ended.
+// Submit sends a job to the cluster, and returns once the job has locked its output or has ended.
 func (d Driver) Submit(ctx context.Context, job *plan.Job, files *ship.Bundle, stderr io.Writer) (protocol.Status, error) {
 	return d.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (status protocol.Status, err error) {
 		id, err := s.submit(ctx, job, files)
@@ -63,10 +63,10 @@ func (d Driver) Submit(ctx context.Context, job *plan.Job, files *ship.Bundle, s
 	})
 }
 
-// withSession keeps a Session for as long as run takes.
+// withSession starts a Session, calls run, and closes the Session.
 func (d *Driver) withSession(ctx context.Context, job *plan.Job, stderr io.Writer, run func(context.Context, *Session) (protocol.Status, error)) (protocol.Status, error) {
-	// A closed stdout or stderr must give an error, not end the process before it has cleaned up.
-	// Ignoring the signal instead would pass that on to the job's commands.
+	// Catch SIGPIPE, so that a closed stdout or stderr gives an error and the process can clean up. Ignoring the
+	// signal would not do, because the job's commands would inherit that.
 	brokenPipe := make(chan os.Signal, 1)
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
@@ -85,7 +85,7 @@ func (d *Driver) withSession(ctx context.Context, job *plan.Job, stderr io.Write
 	return finalStatus(job, status, err)
 }
 
-// NewProgress gives the display that the settings ask for.
+// NewProgress returns the progress display that suits --quiet, --log-level and the terminal.
 func (d *Driver) NewProgress(stderr io.Writer) display.Progress {
 	switch {
 	case d.Quiet:
@@ -97,7 +97,7 @@ func (d *Driver) NewProgress(stderr io.Writer) display.Progress {
 	}
 }
 
-// finalStatus makes a status and an error that agree, whichever of them held the failure.
+// finalStatus returns a status and an error that agree, whichever of the two held the failure.
 func finalStatus(job *plan.Job, status protocol.Status, err error) (protocol.Status, error) {
 	if status.ID == "" {
 		status.Name, status.Output = job.Name, job.Output.Location
@@ -108,7 +108,7 @@ func finalStatus(job *plan.Job, status protocol.Status, err error) (protocol.Sta
 	return status, JobError(status)
 }
 
-// JobError gives the error with which a command that followed a job ends.
+// JobError returns the error with which a command exits after following a job, or nil if the job succeeded.
 func JobError(status protocol.Status) error {
 	if status.Error == nil {
 		return nil
@@ -123,7 +123,7 @@ func JobError(status protocol.Status) error {
 	}
 }
 
-// Failed ends a status with an error that arose outside the engine.
+// Failed marks a status as failed by an error from outside the job, such as a bad job file.
 func Failed(status protocol.Status, err error) protocol.Status {
 	status.State, status.Error = protocol.Failed, fault.From(err)
 	if status.Error.Class == fault.Killed {
@@ -132,8 +132,8 @@ func Failed(status protocol.Status, err error) protocol.Status {
 	return status
 }
 
-// PlannedSlots is the number of slots for which a run would now cut its tasks, unless --slots asks
-// about another.
+// PlannedSlots returns the number of slots that a run would plan its splits for: --slots if it is given, or else
+// the slots of this machine or of the cluster's live executors.
 func (d *Driver) PlannedSlots(ctx context.Context) (slots int, err error) {
 	if d.Cluster == "" || d.HasFlag("slots") {
 		return d.LocalOptions().Slots, nil
@@ -150,15 +150,14 @@ func (d *Driver) PlannedSlots(ctx context.Context) (slots int, err error) {
 		}
 	}
 	if err == nil && slots == 0 {
-		none := fault.New(fault.Refused, "the cluster has no live executor, and its slots decide the tasks")
-		none.Next = "start one, or pass --slots N"
-		return 0, none
+		return 0, fault.New(fault.Refused, "the cluster has no live executor, and its slots decide the tasks").
+			WithNext("start one, or pass --slots N")
 	}
 	return slots, err
 }
 
-// WithSession lends a quiet Session to a command that runs many jobs like the one given. The status
-// and error are those of the Session itself, as for a job that could not start.
+// WithSession calls use with a quiet Session, for a command that runs the given job many times. The status and
+// error report only whether the Session could start and close.
 func (d Driver) WithSession(ctx context.Context, job *plan.Job, stderr io.Writer, use func(context.Context, *Session)) (protocol.Status, error) {
 	d.Quiet = true
 	return d.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {

@@ -12,31 +12,32 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A coordinator posts the status of every job that reaches it with a Notify. This file sees to the rest.
+// The coordinator sends the notification for any job that reaches it with a Notify. This file handles the other
+// cases: jobs refused before submission, and URLs that only this process knows.
 
-// TakeNotify takes a job's Notify away if its variable is set here and the job goes to a cluster, where
-// it may not be. The caller follows the job to its end, and then passes the result to Post.
-func (d *Driver) TakeNotify(job *plan.Job) (withheld *plan.Notify) {
+// TakeNotify removes and returns a job's Notify if its URL comes from a variable that is set here, since a remote
+// coordinator may not have that variable. The caller must pass the result to Notify when the job ends.
+func (d *Driver) TakeNotify(job *plan.Job) (taken *plan.Notify) {
 	if to := job.Notify; to != nil && to.URLEnv != "" && os.Getenv(to.URLEnv) != "" && d.Resolve() == nil && d.Cluster != "" {
-		withheld, job.Notify = to, nil
+		taken, job.Notify = to, nil
 	}
-	return withheld
+	return taken
 }
 
-// Post posts a status to the Notify that was withheld from its job or, if the job never got as far as
-// an ID, to the one that it has. Either may be nil. It goes on after an interrupt, for its own bounded time.
-func Notify(ctx context.Context, status protocol.Status, withheld, given *plan.Notify) protocol.Status {
-	if withheld == nil && status.ID == "" {
-		withheld = given
+// Notify sends a notification to taken, if TakeNotify returned one, or to given if the job was never submitted.
+// Either may be nil. It continues after ctx ends, and adds a failure to the warnings.
+func Notify(ctx context.Context, status protocol.Status, taken, given *plan.Notify) protocol.Status {
+	if taken == nil && status.ID == "" {
+		taken = given
 	}
-	if err := notify.Send(context.WithoutCancel(ctx), withheld, status); err != nil {
+	if err := notify.Send(context.WithoutCancel(ctx), taken, status); err != nil {
 		status.Warnings = append(status.Warnings, err.Error())
 	}
 	return status
 }
 
-// PrintUrgentWarnings prints the warnings that even --quiet must show: a post that failed, and a loop that
-// never settled. It is for where no summary will show the job's warnings.
+// PrintUrgentWarnings prints the warnings that must be seen even with --quiet: a failed notification, and a loop
+// that did not converge. Call it when no summary is printed.
 func PrintUrgentWarnings(stderr io.Writer, status protocol.Status) {
 	for _, warning := range status.Warnings {
 		if IsUrgent(warning) {

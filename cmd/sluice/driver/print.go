@@ -20,8 +20,8 @@ import (
 	"sluice/internal/protocol"
 )
 
-// Print is Run with the result on stdout instead of in the job's output. The result waits in a
-// folder until it is whole, so a job that fails prints none of it.
+// Print is like Run, but writes the result to stdout. The job writes to a temporary folder first, so a job that
+// fails prints nothing.
 func (d Driver) Print(ctx context.Context, job plan.Job, files *ship.Bundle, stdout, stderr io.Writer) (protocol.Status, error) {
 	return d.withSession(ctx, &job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
 		folder, err := s.resultFolder(job)
@@ -35,8 +35,8 @@ func (d Driver) Print(ctx context.Context, job plan.Job, files *ship.Bundle, std
 		if err != nil || status.State != protocol.Succeeded {
 			return status, err
 		}
-		showSkipped(status.Warnings, job.Output.Location)
-		// A reader that has seen enough, such as head, is no failure.
+		inlineSkippedLines(status.Warnings, job.Output.Location)
+		// It is not a failure if the reader, such as head, closes the pipe early.
 		if err := printResult(ctx, stdout, job.Output.Location); err != nil && !errors.Is(err, syscall.EPIPE) {
 			return status, fmt.Errorf("print the result: %w", err)
 		}
@@ -44,16 +44,16 @@ func (d Driver) Print(ctx context.Context, job plan.Job, files *ship.Bundle, std
 	})
 }
 
-// showSkipped makes the warning that points to a result's skipped lines show them instead, since the
-// result is about to go.
-func showSkipped(warnings []string, result string) {
-	const mostLines, mostBytes = 10, 64 << 10
+// inlineSkippedLines puts the first skipped lines into the warning about them, because the folder that the warning
+// points to is about to be deleted.
+func inlineSkippedLines(warnings []string, result string) {
+	const maxLines, maxBytes = 10, 64 << 10
 	var listed bytes.Buffer
 	folder := filepath.Join(result, plan.SkippedFolder)
-	lists, _ := os.ReadDir(folder) // Without them, the warning still gives their number.
+	lists, _ := os.ReadDir(folder) // On failure, the warning still gives the number of lines.
 	for _, list := range lists {
 		if file, err := os.Open(filepath.Join(folder, list.Name())); err == nil {
-			_, _ = listed.ReadFrom(io.LimitReader(file, int64(mostBytes-listed.Len())))
+			_, _ = listed.ReadFrom(io.LimitReader(file, int64(maxBytes-listed.Len())))
 			_ = file.Close()
 		}
 	}
@@ -61,15 +61,15 @@ func showSkipped(warnings []string, result string) {
 	for i, warning := range warnings {
 		if count, _, found := strings.Cut(warning, "; "+plan.SkippedFolder); found {
 			warnings[i] = count + "; only an output folder keeps " + plan.SkippedFolder + ", which would start:"
-			for _, line := range lines[:min(len(lines), mostLines)] {
+			for _, line := range lines[:min(len(lines), maxLines)] {
 				warnings[i] += fmt.Sprintf("\n%.200s", strings.TrimSuffix(line, "\n"))
 			}
 		}
 	}
 }
 
-// resultFolder makes a folder that the executors reach as well as this process. For a cluster, the
-// best guess is beside the job file.
+// resultFolder creates a temporary folder that both this process and the executors can reach. On a cluster it goes
+// under --scratch, or else beside the job file.
 func (s *Session) resultFolder(job plan.Job) (string, error) {
 	if s.local != nil {
 		return os.MkdirTemp(s.local.Folder(), "stdout-")
@@ -78,16 +78,15 @@ func (s *Session) resultFolder(job plan.Job) (string, error) {
 	if err == nil {
 		var folder string
 		if folder, err = os.MkdirTemp(parent, ".sluice-stdout-"); err == nil {
-			return folder, shareLike(folder, parent)
+			return folder, copyPermissions(folder, parent)
 		}
 	}
-	failure := fault.New(fault.Refused, "make a folder for the result: %w", err)
-	failure.Next = "name one that the executors share with this machine: --scratch DIR"
-	return "", failure
+	return "", fault.New(fault.Refused, "make a folder for the result: %w", err).
+		WithNext("name one that the executors share with this machine: --scratch DIR")
 }
 
-// shareLike opens a folder to the daemons' user as far as its parent is.
-func shareLike(folder, parent string) error {
+// copyPermissions gives a folder its parent's mode, so that daemons running as another user can write to it.
+func copyPermissions(folder, parent string) error {
 	info, err := os.Stat(parent)
 	if err != nil {
 		return err
@@ -95,8 +94,8 @@ func shareLike(folder, parent string) error {
 	return os.Chmod(folder, info.Mode())
 }
 
-// printResult gives up when ctx ends. Nothing can interrupt a write to a stdout that is not being
-// read, so that write is left to end with the process.
+// printResult returns as soon as ctx ends. A write to a full pipe cannot be interrupted, so the goroutine is left
+// to end with the process.
 func printResult(ctx context.Context, w io.Writer, folder string) error {
 	printed := make(chan error, 1)
 	go func() { printed <- output.Print(ctx, w, folder) }()

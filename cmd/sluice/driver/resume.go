@@ -14,9 +14,8 @@ import (
 	"sluice/pipes"
 )
 
-// ResumeCommand gives the shell command that carries on from a run with the command line args, which
-// start with the program. Unless at is zero, it adds that as the run's time. It leaves out the
-// password of a cluster's URL, since the command is shown and stored.
+// ResumeCommand returns the shell command that resumes a run, given that run's os.Args. It adds --at unless at is
+// zero. It removes any password from the cluster's URL, because the command is printed and stored.
 func ResumeCommand(args []string, at time.Time) string {
 	end := slices.Index(args, "--")
 	if end < 0 {
@@ -39,20 +38,20 @@ func ResumeCommand(args []string, at time.Time) string {
 	return pipes.Command{Argv: slices.Concat(words, []string{"--resume"}, args[end:])}.String()
 }
 
-// CanResume reports whether a job has begun and has not succeeded, so that it may have left progress.
+// CanResume reports whether a job started and then failed or was killed, so that it may have a checkpoint.
 func CanResume(status protocol.Status) bool {
 	return status.ID != "" && status.Error != nil && !slices.Contains([]fault.Class{fault.Refused, fault.Locked, fault.Unreachable}, status.Error.Class)
 }
 
-// WithResume adds to a failure the command that carries on from it.
+// WithResume adds the resume command to a failure.
 func WithResume(err error, command string) *fault.Error {
 	failure := fault.From(err)
 	failure.Resume = command
 	return failure
 }
 
-// StoredResumeCommand gives the command that carries on from a past job, or "" if there is none or
-// the job's plan is not kept.
+// StoredResumeCommand returns the resume command of a job in the history, or "" if the job cannot be resumed or
+// its plan has expired.
 func StoredResumeCommand(ctx context.Context, catalog *client.Catalog, status protocol.Status) string {
 	if !CanResume(status) {
 		return ""

@@ -18,7 +18,7 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A Session is the way to a coordinator, in this process or a cluster's. It can run several jobs at once.
+// A Session is a connection to a coordinator, local or remote. It can run several jobs at once.
 type Session struct {
 	driver *Driver
 	stderr io.Writer
@@ -28,7 +28,7 @@ type Session struct {
 	close func() error
 }
 
-// Start starts a Session. Its jobs must be given the context that it returns, or one made from it.
+// Start opens a Session. Run its jobs with the returned context, or one derived from it.
 func (d *Driver) Start(ctx context.Context, stderr io.Writer) (context.Context, *Session, error) {
 	if err := d.Resolve(); err != nil {
 		return nil, nil, err
@@ -39,7 +39,7 @@ func (d *Driver) Start(ctx context.Context, stderr io.Writer) (context.Context, 
 		if err != nil {
 			return nil, nil, err
 		}
-		if nodes, err := catalog.Nodes(ctx); err == nil && !d.Quiet && !slices.ContainsFunc(nodes, takesWork) {
+		if nodes, err := catalog.Nodes(ctx); err == nil && !d.Quiet && !slices.ContainsFunc(nodes, acceptsTasks) {
 			fmt.Fprintln(stderr, "sluice: the cluster has no executor at the moment; jobs wait for one")
 		}
 		s.client, s.close = catalog.Cluster, func() error { disconnect(); return nil }
@@ -56,21 +56,22 @@ func (d *Driver) Start(ctx context.Context, stderr io.Writer) (context.Context, 
 	return ctx, s, nil
 }
 
-func takesWork(node protocol.Node) bool {
+func acceptsTasks(node protocol.Node) bool {
 	return node.State == protocol.Live || node.State == protocol.Excluded
 }
 
-// Close ends the Session. A cluster's jobs go on.
+// Close ends the Session. Jobs on a remote cluster keep running.
 func (s *Session) Close() error { return s.close() }
 
-// Run is as the Driver's.
+// Run is like Driver.Run, within this Session.
 func (s *Session) Run(ctx context.Context, job *plan.Job, files *ship.Bundle) (protocol.Status, error) {
 	status, err := s.follow(ctx, job, files)
 	return finalStatus(job, status, err)
 }
 
 func (s *Session) submit(ctx context.Context, job *plan.Job, files *ship.Bundle) (id string, err error) {
-	// A finished job is skipped even if its input has since gone. Listing repeats this check.
+	// Check the input early, except where a finished output is skipped even if its input is gone. The listing task
+	// checks again in any case.
 	if job.Output.IfExists != plan.Skip {
 		if err := splitter.CheckInputs(ctx, job); err != nil {
 			return "", err
@@ -79,7 +80,7 @@ func (s *Session) submit(ctx context.Context, job *plan.Job, files *ship.Bundle)
 	return s.client.Submit(ctx, job, files)
 }
 
-// follow submits a job and waits for its end. How it ended is in the status, not the error.
+// follow submits a job and waits for it to end. A failure of the job is in the status, not the error.
 func (s *Session) follow(ctx context.Context, job *plan.Job, files *ship.Bundle) (status protocol.Status, err error) {
 	id, err := s.submit(ctx, job, files)
 	if id == "" {
@@ -105,23 +106,22 @@ func (s *Session) follow(ctx context.Context, job *plan.Job, files *ship.Bundle)
 	return status, ExplainDisconnect(id, err)
 }
 
-// kill waits for the job's own end, which alone says whether the kill came in time.
+// kill stops a job and waits for its final status, which shows whether it had already committed.
 func (s *Session) kill(ctx context.Context, id string, update func(protocol.Status)) (protocol.Status, error) {
 	err := s.client.Kill(ctx, id)
 	if err != nil && fault.From(err).Class == fault.Refused {
-		return protocol.Status{}, context.Canceled // It was interrupted before it was accepted.
+		return protocol.Status{}, context.Canceled // The coordinator never accepted the job.
 	} else if err != nil && !errors.Is(err, client.ErrTooLate) {
 		return protocol.Status{}, err
 	}
 	return s.client.Follow(ctx, id, update)
 }
 
-// ExplainDisconnect adds to an error from following a job that the job may not have ended.
+// ExplainDisconnect rewords an Unreachable error to say that the job may still be running.
 func ExplainDisconnect(id string, err error) error {
 	if err == nil || fault.From(err).Class != fault.Unreachable {
 		return err
 	}
-	failure := fault.New(fault.Unreachable, "lost touch with job %s, which goes on when the cluster is back: %w", id, err)
-	failure.Next = "sluice wait " + id + ", or sluice kill " + id
-	return failure
+	return fault.New(fault.Unreachable, "lost touch with job %s, which goes on when the cluster is back: %w", id, err).
+		WithNext("sluice wait " + id + ", or sluice kill " + id)
 }

@@ -44,7 +44,7 @@ func startCluster(t *testing.T, executors int) *cluster {
 		return conn
 	}
 
-	c := &cluster{client: client.New(connect())}
+	c := &cluster{client: client.New(connect(), client.Options{})}
 	for i := range executors {
 		dir := t.TempDir()
 		web := httptest.NewUnstartedServer(nil)

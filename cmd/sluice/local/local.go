@@ -1,5 +1,8 @@
-// Package local is a whole cluster inside one process: NATS without a port, a coordinator and an
-// executor, in a private scratch folder. It is the same engine as on many machines.
+// Package local runs jobs on one machine, with the same engine as a cluster: it starts NATS, a coordinator and an
+// executor inside this process, with no network port and in a private scratch folder.
+//
+// Call Start, submit jobs through Cluster.Client, and then Close. OpenScratch runs tasks without a coordinator,
+// for check and replay.
 package local
 
 import (
@@ -25,24 +28,24 @@ import (
 	"sluice/pipes"
 )
 
-// memoryPerSlot lets a map of the largest usual split sort in one piece.
+// memoryPerSlot lets a map task sort the largest default split without spilling.
 const memoryPerSlot = 256 << 20
 
-// Options configure a Cluster. Zero leaves each to its default.
+// Options configure a Cluster. A zero field means the default.
 type Options struct {
 	// Slots is how many tasks run at once: by default, the cores that this process may use.
 	Slots int
 	// Memory is the bytes that the engine may use in all: by default, 256 MiB for each core in use.
 	Memory int64
-	// Scratch is where the scratch folder goes: by default, the system's temporary folder.
+	// Scratch is the parent of the scratch folder: by default, the system's temporary folder.
 	Scratch string
-	// History is the folder that keeps the jobs and their logs. With none, nothing does.
+	// History is the folder that stores jobs and their logs. If it is empty, they are not stored.
 	History string
 	Keep    history.Limits
-	// Cache is the folder that keeps up to CacheSize bytes for incremental jobs. With none, they reuse nothing.
+	// Cache is the folder that holds up to CacheSize bytes of reusable work. If it is empty, nothing is reused.
 	Cache     string
 	CacheSize int64
-	// Virtualenvs is the folder that keeps those of jobs' requirements. With none, each job builds its own.
+	// Virtualenvs is the folder in which jobs share virtualenvs. If it is empty, each job builds its own.
 	Virtualenvs string
 	// SecretFiles hold a cluster's token or keys, and are hidden from commands.
 	SecretFiles []string
@@ -53,17 +56,24 @@ type Options struct {
 type Cluster struct {
 	client *client.Client
 	folder string
-	// closers undo what has been started, last first.
+	// closers stop the parts that have started. Close calls them in reverse order.
 	closers []func() error
 }
 
-// cores are those that the process may use. They are counted before it takes more threads.
+// cores is the number of processors available, read before TuneRuntime raises GOMAXPROCS.
 var cores = runtime.GOMAXPROCS(0)
 
-// Resources gives a machine's slots and memory, with the default for each that is zero.
+// Resources replaces a zero number of slots or amount of memory with this machine's default.
 func Resources(slots int, memory int64) (int, int64) {
 	slots = cmp.Or(slots, cores)
 	return slots, cmp.Or(memory, int64(min(slots, cores))*memoryPerSlot)
+}
+
+// WithDefaults fills in the options that are zero.
+func (o Options) WithDefaults() Options {
+	o.Slots, o.Memory = Resources(o.Slots, o.Memory)
+	o.Scratch = cmp.Or(o.Scratch, os.TempDir())
+	return o
 }
 
 // Start starts a cluster. The context bounds only the start.
@@ -77,10 +87,10 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 }
 
 func (c *Cluster) start(ctx context.Context, options Options) error {
-	// Its first supervisor takes as long to start as all the rest.
+	// Start the pool first: its first supervisor process takes as long to start as everything else together.
 	pool := pipes.NewPool()
 	c.closers = append(c.closers, func() error { pool.Close(); return nil })
-	folder, err := newScratch(options.Scratch, options.Log)
+	folder, err := newScratchFolder(options.Scratch, options.Log)
 	if err != nil {
 		return err
 	}
@@ -91,13 +101,13 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	}
 	c.client = client.New(conn, client.Options{})
 
-	kept, logs := c.openHistory(ctx, options), options.History
-	if kept == nil {
+	store, logs := c.openHistory(ctx, options), options.History
+	if store == nil {
 		logs = filepath.Join(folder.path, "logs")
 	}
 
-	// An executor in the same process can be slow, but never lost.
-	leader, err := coordinator.Start(ctx, coordinator.Options{Bus: conn, History: kept, LostAfter: math.MaxInt64, Log: options.Log})
+	// An executor in this process may be slow, but it is never lost.
+	leader, err := coordinator.Start(ctx, coordinator.Options{Bus: conn, History: store, LostAfter: math.MaxInt64, Log: options.Log})
 	if err != nil {
 		return err
 	}
@@ -141,7 +151,7 @@ func (c *Cluster) startBus(folder string, log zerolog.Logger) (*bus.Conn, error)
 // Client returns the client of the cluster.
 func (c *Cluster) Client() *client.Client { return c.client }
 
-// Folder returns the private scratch folder. What a caller puts there is removed with it.
+// Folder returns the scratch folder. Close deletes it with everything in it.
 func (c *Cluster) Folder() string { return c.folder }
 
 // Close ends any job that is still running, without publishing it, and removes the scratch folder.
@@ -154,12 +164,12 @@ func (c *Cluster) Close() error {
 	return err
 }
 
-// TuneRuntime suits Go's runtime to a process that runs tasks. It keeps the heap within what the sort
-// buffers, which are mapped outside it, leave of the engine's memory. Below that bound,
-// collecting often would only cost time.
+// TuneRuntime configures the Go runtime for a process that runs tasks with the given memory budget. Sort buffers
+// are mapped outside the heap and take most of the budget, so the heap is limited to a quarter of it. Below that
+// limit, garbage is collected less often than by default.
 func TuneRuntime(memory int64) {
-	// A task feeds, drains and spills at once, beside its command. With a thread for each, none
-	// waits for another that the kernel has set aside.
+	// A task feeds its command, reads its output and spills concurrently. Extra threads keep these goroutines from
+	// queueing behind a thread that the kernel has descheduled.
 	const threadsPerCore, runtimeBytes = 4, 32 << 20
 	runtime.GOMAXPROCS(threadsPerCore * cores)
 	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {

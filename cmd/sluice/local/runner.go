@@ -25,9 +25,11 @@ type Scratch struct {
 // OpenScratch creates a Scratch for the job with that ID and bundle.
 func OpenScratch(machine Options, jobID string, openBundle func(context.Context) (io.ReadCloser, error)) (s *Scratch, err error) {
 	machine, s = machine.WithDefaults(), &Scratch{}
-	if s.Folder, s.remove, err = PrivateFolder(machine); err != nil {
+	folder, err := newScratchFolder(machine.Scratch, machine.Log)
+	if err != nil {
 		return nil, err
 	}
+	s.Folder, s.remove = folder.path, folder.remove
 	s.template.Job, s.template.Staging, s.template.OpenBundle = jobID, filepath.Join(s.Folder, "staging"), openBundle
 	if err = os.Mkdir(s.template.Staging, 0o700); err == nil {
 		s.Runner, err = task.NewRunner(task.Options{

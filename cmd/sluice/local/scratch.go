@@ -9,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/gofrs/flock"
 	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
@@ -19,21 +20,20 @@ import (
 // scratchPrefix and a UUID make the name of a scratch folder.
 const scratchPrefix = "sluice-run-"
 
-// A scratch is a run's private folder. The run holds a lock on the folder itself, which the kernel
-// releases however the run ends, so one that can be locked is a dead run's.
-type scratch struct {
+// A scratchFolder is a run's private temporary folder. The run holds a lock on it, which the kernel releases if
+// the process dies. Any run that can lock another's folder may therefore delete it.
+type scratchFolder struct {
 	path     string
-	lock     *os.File
+	lock     *flock.Flock
 	sweeping sync.WaitGroup
 }
 
-// newScratch makes a scratch folder under parent, and meanwhile removes those of dead runs.
-func newScratch(parent string, log zerolog.Logger) (*scratch, error) {
-	s := &scratch{}
+// newScratchFolder creates a scratch folder under parent, and deletes those of dead runs in the background.
+func newScratchFolder(parent string, log zerolog.Logger) (*scratchFolder, error) {
+	s := &scratchFolder{}
 	if err := s.create(parent); err != nil {
-		failure := fault.New(fault.Refused, "make a scratch folder: %w", err)
-		failure.Next = "choose another place with --scratch"
-		return nil, failure
+		return nil, fault.New(fault.Refused, "make a scratch folder: %w", err).
+			WithNext("choose another place with --scratch")
 	}
 	s.sweeping.Go(func() {
 		if err := sweep(filepath.Dir(s.path)); err != nil {
@@ -43,8 +43,8 @@ func newScratch(parent string, log zerolog.Logger) (*scratch, error) {
 	return s, nil
 }
 
-func (s *scratch) create(parent string) error {
-	// Commands run in other folders, and are given paths in this one.
+func (s *scratchFolder) create(parent string) error {
+	// The path must be absolute, because commands run in other working directories.
 	parent, err := filepath.Abs(parent)
 	if err != nil {
 		return err
@@ -57,36 +57,31 @@ func (s *scratch) create(parent string) error {
 		if err := os.Mkdir(s.path, 0o700); err != nil {
 			return err
 		}
-		// Until it is locked, another run can take the folder for a dead run's.
-		if s.lock, err = lockFolder(s.path); !takenByAnother(err) {
+		// Another run may delete the folder before it is locked. Then try again with a new name.
+		if s.lock, err = lockFolder(s.path); s.lock != nil || err != nil {
 			return err
 		}
 	}
 }
 
-func (s *scratch) remove() error {
+func (s *scratchFolder) remove() error {
 	s.sweeping.Wait()
 	return errors.Join(workdir.RemoveAll(s.path), s.lock.Close())
 }
 
-// lockFolder locks a folder that is still at path once it is locked.
-func lockFolder(path string) (*os.File, error) {
-	folder, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
-	if err != nil {
-		return nil, err
+// lockFolder returns nil, and no error, if another process holds the lock or has deleted the folder.
+func lockFolder(path string) (*flock.Flock, error) {
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW))
+	locked, err := lock.TryLock()
+	if locked {
+		if _, err = os.Lstat(path); err == nil {
+			return lock, nil
+		}
 	}
-	if err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-		_, err = os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
 	}
-	if err != nil {
-		_ = folder.Close()
-		return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
-	}
-	return folder, nil
-}
-
-func takenByAnother(err error) bool {
-	return errors.Is(err, syscall.EWOULDBLOCK) || errors.Is(err, fs.ErrNotExist)
+	return nil, errors.Join(err, lock.Close())
 }
 
 // sweep removes the scratch folders that this user's dead runs left under parent.
@@ -97,7 +92,7 @@ func sweep(parent string) error {
 			continue
 		}
 		path := filepath.Join(parent, entry.Name())
-		if lock, lockErr := lockFolder(path); lockErr == nil {
+		if lock, _ := lockFolder(path); lock != nil {
 			err = errors.Join(err, workdir.RemoveAll(path), lock.Close())
 		}
 	}

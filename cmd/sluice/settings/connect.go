@@ -18,22 +18,22 @@ import (
 )
 
 const (
-	// coordinatorTimeout is how long a command waits for a coordinator once it has reached NATS: long enough
+	// coordinatorTimeout is how long a command waits for a coordinator after connecting to NATS. It is long enough
 	// for a standby to take over.
 	coordinatorTimeout = 12 * time.Second
 	// defaultReattach is long enough for the coordinator's machine to restart.
 	defaultReattach = 5 * time.Minute
 )
 
-// Endpoint gives the way to NATS at a URL.
+// Endpoint combines a NATS URL with the TLS settings and credentials.
 func (s *Settings) Endpoint(url, token string, log zerolog.Logger) (bus.Endpoint, error) {
 	if s.Credentials != "" {
 		if _, err := os.ReadFile(s.Credentials); err != nil {
 			return bus.Endpoint{}, fault.New(fault.Refused, "cannot read --nats-creds: %w", err)
 		}
 	}
-	secure, _, err := s.TLS()
-	return bus.Endpoint{URL: url, Token: token, Credentials: s.Credentials, TLS: secure, Log: log}, err
+	clientTLS, _, err := s.TLS()
+	return bus.Endpoint{URL: url, Token: token, Credentials: s.Credentials, TLS: clientTLS, Log: log}, err
 }
 
 func (s *Settings) clusterEndpoint() (bus.Endpoint, error) {
@@ -44,8 +44,8 @@ func (s *Settings) clusterEndpoint() (bus.Endpoint, error) {
 	return s.Endpoint(s.Cluster, token, zerolog.Nop())
 }
 
-// Open gives the cluster's jobs once its coordinator has answered, or if no cluster is named the
-// local runs'. The context that it returns leads to the cluster's node:// files.
+// Open connects to the cluster and waits for its coordinator to answer. If no cluster is named, it opens the
+// history of local runs. node:// paths work in the returned context.
 func (s *Settings) Open(ctx context.Context) (_ context.Context, catalog *client.Catalog, disconnect func(), err error) {
 	if err := s.Resolve(); err != nil {
 		return nil, nil, nil, err
@@ -78,23 +78,21 @@ func explainNoCoordinator(endpoint bus.Endpoint, err error) error {
 	if fault.From(err).Class != fault.Unreachable {
 		return err
 	}
-	failure := fault.New(fault.Unreachable, "NATS at %s is up, but %w", endpoint, err)
-	failure.Next = "start one: sluice coordinator --nats " + endpoint.String()
-	return failure
+	return fault.New(fault.Unreachable, "NATS at %s is up, but %w", endpoint, err).
+		WithNext("start one: sluice coordinator --nats " + endpoint.String())
 }
 
-// NeedCluster refuses a command that has no meaning on one machine, if no cluster is named.
+// NeedCluster returns an error if no cluster is named. what names the command in the message.
 func (s *Settings) NeedCluster(what string) error {
 	if err := s.Resolve(); err != nil || s.Cluster != "" {
 		return err
 	}
-	failure := fault.New(fault.Refused, "%s needs a cluster", what)
-	failure.Next = "name one with --cluster URL or SLUICE_CLUSTER"
-	return failure
+	return fault.New(fault.Refused, "%s needs a cluster", what).
+		WithNext("name one with --cluster URL or SLUICE_CLUSTER")
 }
 
-// WithNodes gives a context that leads to the node:// files of the cluster, if one is named. It
-// connects only when one of them is asked for, and stays connected until the process ends.
+// WithNodes returns a context in which node:// paths work, if a cluster is named. It connects on first use, and
+// stays connected until the process ends.
 func (s *Settings) WithNodes(ctx context.Context) (context.Context, error) {
 	if err := s.Resolve(); err != nil || s.Cluster == "" {
 		return ctx, err

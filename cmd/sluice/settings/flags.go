@@ -18,15 +18,15 @@ import (
 )
 
 const (
-	// minSize mostly catches a forgotten unit: --memory 512 is 512 bytes.
+	// minSize catches a forgotten unit: --memory 512 would be 512 bytes.
 	minSize = 1 << 20
-	// maxSlots is far above any machine's processors, and below what its memory and processes allow.
+	// maxSlots catches typos. It is far above any machine's number of processors.
 	maxSlots = 4096
 	// maxReplicas is JetStream's limit.
 	maxReplicas = 5
 )
 
-// table lists the settings of some roles, in the order of their help.
+// table returns the settings that any of the roles accept, in the order of --help.
 func (s *Settings) table(roles Role) []setting {
 	const daemon, user = Coordinator | Executor, Client | Runner
 	return slices.DeleteFunc([]setting{
@@ -81,7 +81,8 @@ func paths(field *[]string) value {
 
 func servers(field *string) value {
 	return value{set: func(text string) (err error) {
-		if *field = text; text != "" {
+		*field = text
+		if text != "" {
 			_, err = bus.Endpoint{URL: text}.Servers()
 		}
 		return err
@@ -99,10 +100,10 @@ func address(field *string) value {
 	}}
 }
 
-func count(field *int, most int) value {
+func count(field *int, limit int) value {
 	return value{set: func(text string) (err error) {
-		if *field, err = strconv.Atoi(text); err != nil || *field < 1 || *field > most {
-			return fmt.Errorf("expected a whole number, at least 1 and at most %d", most)
+		if *field, err = strconv.Atoi(text); err != nil || *field < 1 || *field > limit {
+			return fmt.Errorf("expected a whole number, at least 1 and at most %d", limit)
 		}
 		return nil
 	}}
@@ -117,20 +118,20 @@ func size(field *int64) value {
 	}}
 }
 
-func duration(field *time.Duration, least time.Duration) value {
+func duration(field *time.Duration, minimum time.Duration) value {
 	return value{set: func(text string) (err error) {
-		if *field, err = conf.ParseDuration(text); err == nil && *field < least {
-			return fmt.Errorf("expected at least %s", least)
+		if *field, err = conf.ParseDuration(text); err == nil && *field < minimum {
+			return fmt.Errorf("expected at least %s", minimum)
 		}
 		return err
 	}}
 }
 
-// setName takes what can be the host of a node:// URL, and part of a folder's name.
+// setName accepts a name that is valid both as the host of a node:// URL and in a folder's name.
 func (s *Settings) setName(text string) error {
 	const longest = 100
-	unfit := func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N) && !strings.ContainsRune("._-", r) }
-	if text == "" || text[0] == '.' || text[0] == '-' || len(text) > longest || strings.ContainsFunc(text, unfit) {
+	invalid := func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N) && !strings.ContainsRune("._-", r) }
+	if text == "" || text[0] == '.' || text[0] == '-' || len(text) > longest || strings.ContainsFunc(text, invalid) {
 		return errors.New("expected up to 100 letters, digits, dots, hyphens and underscores, with no dot or hyphen first")
 	}
 	s.Name = text

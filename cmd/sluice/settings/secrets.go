@@ -16,11 +16,11 @@ import (
 
 const (
 	tokenVariable = "SLUICE_TOKEN"
-	// maxTokenBytes keeps one within the 4 KiB line in which a NATS client introduces itself.
+	// maxTokenBytes keeps the token within the 4 KiB limit on a NATS client's CONNECT line.
 	maxTokenBytes = 512
 )
 
-// Token gives the cluster's secret, which is empty if none was given.
+// Token returns the cluster's secret, or "" if none was given.
 func (s *Settings) Token() (string, error) {
 	if s.TokenFile == "" {
 		return s.token, checkToken(s.token, tokenVariable)
@@ -28,7 +28,7 @@ func (s *Settings) Token() (string, error) {
 	return ReadToken(s.TokenFile)
 }
 
-// ReadToken reads a secret, less whatever an editor puts around a line.
+// ReadToken reads a token file, ignoring a byte order mark and surrounding white space.
 func ReadToken(path string) (string, error) {
 	var text []byte
 	file, err := os.Open(path)
@@ -46,7 +46,7 @@ func ReadToken(path string) (string, error) {
 	return token, checkToken(token, path)
 }
 
-// checkToken refuses what an HTTP header cannot carry. Its message never shows the token.
+// checkToken rejects a token that an HTTP header cannot carry. The error never includes the token.
 func checkToken(token, source string) error {
 	if len(token) > maxTokenBytes || strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r == 0x7f }) {
 		return fault.New(fault.Refused, "%s must hold only the token: one line of at most %d bytes", source, maxTokenBytes)
@@ -54,7 +54,7 @@ func checkToken(token, source string) error {
 	return nil
 }
 
-// TLS gives the settings for connecting to others, and for serving. Each is nil if it is not asked for.
+// TLS returns the configurations for connecting and for serving. Each is nil if the settings do not ask for it.
 func (s *Settings) TLS() (client, server *tls.Config, err error) {
 	if (s.TLSCert == "") != (s.TLSKey == "") {
 		return nil, nil, fault.New(fault.Refused, "--tls-cert and --tls-key go together")
@@ -68,7 +68,8 @@ func (s *Settings) TLS() (client, server *tls.Config, err error) {
 		if err != nil {
 			return nil, nil, fault.New(fault.Refused, "cannot read --tls-ca: %w", err)
 		}
-		if client.RootCAs = x509.NewCertPool(); !client.RootCAs.AppendCertsFromPEM(authorities) {
+		client.RootCAs = x509.NewCertPool()
+		if !client.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, nil, fault.New(fault.Refused, "%s holds no certificate in PEM form", s.TLSCA)
 		}
 	}

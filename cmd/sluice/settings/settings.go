@@ -23,8 +23,8 @@ import (
 	"sluice/internal/fault"
 )
 
-// Settings describe a machine and its cluster. Each comes from its flag, or else SLUICE_<FLAG>, or
-// else sluice.toml. One that is left zero has its default.
+// Settings describe a machine and its cluster. Each comes from its flag, or else SLUICE_<FLAG>, or else
+// sluice.toml. A zero field means the default.
 type Settings struct {
 	// Cluster is empty for a local run.
 	Cluster, TokenFile, Credentials string
@@ -45,29 +45,29 @@ type Settings struct {
 
 	logLevel *zerolog.Level
 	config   string
-	// token is SLUICE_TOKEN's.
+	// token is the value of SLUICE_TOKEN.
 	token string
 	role  Role
-	// typed has the flags that were on the command line.
+	// typed holds the names of the flags given on the command line.
 	typed    map[string]bool
 	resolved bool
 }
 
-// A Role is a kind of command, which has some of the settings.
+// A Role is a kind of command. It decides which settings the command accepts.
 type Role uint8
 
 // The roles.
 const (
-	Client Role = 1 << iota // It asks a cluster, or the local history.
-	Runner                  // It runs jobs, here or on a cluster.
+	Client Role = 1 << iota // Queries a cluster or the local history.
+	Runner                  // Runs jobs, locally or on a cluster.
 	Coordinator
 	Executor
-	UI         // It serves the web pages of local runs.
-	CacheAdmin // It looks after the cache of local runs.
+	UI         // Serves the web pages of local runs.
+	CacheAdmin // Shows or clears the cache of local runs.
 	everyRole  = Client | Runner | Coordinator | Executor | UI
 )
 
-// tables are the roles that have a table of their own in sluice.toml.
+// tables names the sluice.toml table of each role that has one.
 var tables = map[Role]string{Coordinator: "coordinator", Executor: "executor"}
 
 // AddFlags binds the settings of a role to flags.
@@ -87,7 +87,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet, role Role) {
 	})
 }
 
-// Resolve fills in what no flag has set. A second call does nothing.
+// Resolve reads the environment and sluice.toml for each setting that no flag set. A second call does nothing.
 func (s *Settings) Resolve() error {
 	if s.resolved {
 		return nil
@@ -103,7 +103,7 @@ func (s *Settings) Resolve() error {
 		case s.typed[setting.name], setting.name == "token-file" && value == "" && s.token != "":
 		case value != "":
 			err = setting.setFromVariable(value)
-		case inEnvironment && setting.name == "cluster": // An empty one asks for a local run.
+		case inEnvironment && setting.name == "cluster": // An empty SLUICE_CLUSTER forces a local run.
 		default:
 			err = config.Apply(tables[s.role], setting.name, setting.fromFileIn(folder))
 		}
@@ -111,7 +111,7 @@ func (s *Settings) Resolve() error {
 			return fault.New(fault.Refused, "%w", err)
 		}
 	}
-	// A job can ask for this process's whole environment, and a URL can hold a password.
+	// Remove URLs that hold a password, because a job can pass this process's whole environment to its commands.
 	for _, variable := range []string{"SLUICE_CLUSTER", "SLUICE_NATS"} {
 		if strings.Contains(os.Getenv(variable), "@") {
 			_ = os.Unsetenv(variable) // It fails only for a malformed name.
@@ -154,7 +154,7 @@ func (s *Settings) names(role Role) (names []string) {
 	return slices.Compact(names)
 }
 
-// A setting is one flag, with its variable and its key.
+// A setting is one option, available as a flag, an environment variable and a key in sluice.toml.
 type setting struct {
 	name  string
 	roles Role
@@ -162,10 +162,10 @@ type setting struct {
 	value
 }
 
-// A value is the way to one of the Settings' fields.
+// A value parses text into one field of Settings.
 type value struct {
 	set func(string) error
-	// isPath says that in a file it starts at that file's folder, and isList that it can be set again.
+	// In sluice.toml, a path is relative to that file. A list may be set several times.
 	isPath, isList bool
 }
 

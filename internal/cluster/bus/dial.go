@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,7 +17,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/internal/fault"
-	"sluice/internal/pause"
 )
 
 const (
@@ -26,6 +26,9 @@ const (
 	// server before the coordinator declares it lost.
 	pingInterval = 2 * time.Second
 )
+
+// TokenAdvice tells a user where to find the cluster's token.
+const TokenAdvice = "give the coordinator's in SLUICE_TOKEN or --token-file; one that it made is the file token in its --data folder"
 
 // An Endpoint is the address of a NATS server or cluster, and the credentials for it.
 type Endpoint struct {
@@ -144,7 +147,7 @@ func (e Endpoint) explain(err error) error {
 		if e.Token == "" {
 			failure.Message = "the cluster at " + e.String() + " needs a token"
 		}
-		failure.Next = "give the coordinator's in SLUICE_TOKEN or --token-file; one that it made is the file token in its --data folder"
+		failure.Next = TokenAdvice
 	case errors.Is(err, nats.ErrSecureConnWanted):
 		failure.Next = "start the coordinator with --tls-cert and --tls-key, or leave out the TLS settings here"
 	case isTLSError(err):

@@ -10,7 +10,6 @@ import (
 
 	"sluice/internal/cluster/history"
 	"sluice/internal/fault"
-	"sluice/internal/pause"
 	"sluice/internal/protocol"
 )
 

@@ -18,7 +18,6 @@ import (
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/httpauth"
 	"sluice/internal/fault"
-	"sluice/internal/pause"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"sluice/internal/fault"
-	"sluice/internal/pause"
 	"sluice/internal/protocol"
 	"sluice/internal/storage/node"
 )
@@ -26,9 +25,8 @@ func (c *Client) Drain(ctx context.Context, name string) (protocol.Node, error) 
 	}
 	at := slices.IndexFunc(nodes, func(node protocol.Node) bool { return node.Name == name })
 	if at < 0 {
-		failure := fault.New(fault.Refused, "there is no executor %q", name)
-		failure.Next = "sluice nodes lists them"
-		return protocol.Node{}, failure
+		return protocol.Node{}, fault.New(fault.Refused, "there is no executor %q", name).
+			WithNext("sluice nodes lists them")
 	}
 	_, err = c.request(ctx, protocol.DrainSubject, protocol.NodeRequest{Name: name})
 	return nodes[at], err

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -28,7 +27,7 @@ const (
 // job and one for blobs. The process that runs a job locks the job's subfolder. The kernel releases that lock if
 // the process dies, so an unlocked job that has not ended was killed.
 type folder struct {
-	path string
+	path  string
 	locks sync.Map // Job ID to *flock.Flock.
 }
 

@@ -20,10 +20,10 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	if !ok {
 		return err
 	}
-	if mistyped := leftOver(cmd); mistyped != nil { // The flag may be right for the command that was meant.
+	if mistyped := unknownSubcommand(cmd); mistyped != nil { // The flag may be right for the command that was meant.
 		return mistyped
 	}
-	typed := cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName()) // The first is a long name behind one hyphen.
+	typed := cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName()) // Shortnames is set for a long name typed with one hyphen.
 	hint := flagHint(typed, cmd.Flags())
 	if hint == "" && cmd.HasSubCommands() {
 		hint = "; a command's flags go after its name"
@@ -38,22 +38,22 @@ func flagHint(typed string, flags *pflag.FlagSet) string {
 	return typo.Hint(typed, names)
 }
 
-// asGroup makes a command that only holds others show its help, or refuse a word that is none of them.
+// asGroup makes a command that only has subcommands show its help, or reject an unknown subcommand.
 func asGroup(command *cobra.Command) *cobra.Command {
 	command.Args = noArguments
 	command.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	return command
 }
 
-// synonyms are what other tools call the commands.
+// synonyms maps other tools' command names to Sluice's, for suggestions.
 var synonyms = map[string]string{
 	"ls": "jobs", "list": "jobs", "ps": "jobs", "history": "jobs", "stop": "kill", "cancel": "kill", "start": "run", "new": "init",
 	"worker": "executor", "server": "coordinator", "cron": "schedule", "web": "ui", "rm": "remove", "delete": "remove",
 }
 
-func leftOver(cmd *cobra.Command) error { return unknownCommand(cmd, cmd.Flags().Args()) }
+func unknownSubcommand(cmd *cobra.Command) error { return unknownCommand(cmd, cmd.Flags().Args()) }
 
-// unknownCommand refuses words that follow a group and are none of its commands.
+// unknownCommand returns an error with a suggestion if a group of commands was given arguments.
 func unknownCommand(group *cobra.Command, words []string) error {
 	if len(words) == 0 || !group.HasSubCommands() {
 		return nil
@@ -91,7 +91,7 @@ func noArguments(cmd *cobra.Command, args []string) error {
 	return unknownCommand(cmd, args)
 }
 
-// arguments demands so many, and else shows the first of the command's examples.
+// arguments requires exactly count arguments. Its error shows the command's first example.
 func arguments(count int, what string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) == count {

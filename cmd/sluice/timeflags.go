@@ -26,11 +26,12 @@ func addSetFlag(flags *pflag.FlagSet, overrides *jobfile.Overrides) {
 	flags.StringArrayVar(&overrides.Set, "set", nil, "give a template's parameter its value, as `NAME=VALUE`; may be repeated")
 }
 
-// addTimeFlag keeps the text, which can be read only once the job's timezone is known. An empty
-// one is most likely an unset variable in a script, and must not mean now.
+// addTimeFlag stores a flag's text, which readTime parses once the job's time zone is known. An empty value is an
+// error: it is most likely an unset shell variable, and must not be taken to mean now.
 func addTimeFlag(flags *pflag.FlagSet, text *string, name, usage string) {
 	flags.Func(name, usage, func(value string) error {
-		if *text = value; value == "" {
+		*text = value
+		if value == "" {
 			return errors.New("it is empty")
 		}
 		return nil

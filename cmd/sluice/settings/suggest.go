@@ -11,7 +11,8 @@ import (
 	"sluice/pipes"
 )
 
-// clusterAnnotation holds the words that repeat a typed flag, if it is part of the way to a cluster.
+// clusterAnnotation marks a flag that was given and is needed to reach the cluster. It holds the flag and its
+// value.
 const clusterAnnotation = "cluster-flag"
 
 func noteClusterFlag(flags *pflag.FlagSet, name, value string) {
@@ -19,14 +20,14 @@ func noteClusterFlag(flags *pflag.FlagSet, name, value string) {
 		value = bus.Endpoint{URL: value}.String() // Without any password.
 	}
 	if slices.Contains([]string{"cluster", "config", "token-file", "nats-creds", "tls-ca", "tls-cert", "tls-key"}, name) && value != "" {
-		_ = flags.SetAnnotation(name, clusterAnnotation, []string{"--" + name, value}) // The flag exists, since it was typed.
+		_ = flags.SetAnnotation(name, clusterAnnotation, []string{"--" + name, value}) // This fails only for an unknown flag.
 	}
 }
 
 var suggestedCommand = regexp.MustCompile(`sluice (replay|wait|kill) [^,;]+`)
 
-// AddClusterFlags completes the commands that a failure suggests for its job with those of the typed
-// flags that they need to find it.
+// AddClusterFlags appends this command's connection flags, such as --cluster, to each command that an error
+// suggests, so that the suggestion works when pasted.
 func AddClusterFlags(err error, flags *pflag.FlagSet) error {
 	var words []string
 	flags.Visit(func(flag *pflag.Flag) { words = append(words, flag.Annotations[clusterAnnotation]...) })
