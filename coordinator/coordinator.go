@@ -1,8 +1,13 @@
-// Package coordinator accepts jobs, hands their tasks to executors and publishes their output.
+// Package coordinator is the daemon that accepts jobs, hands their tasks to executors and publishes their output. Call
+// Start, and Close when done. A local run starts one in its own process, with no journal.
 //
-// It decides nothing itself. One goroutine owns a scheduler and feeds it events; what the scheduler
-// records goes to the journal; and only then are its actions carried out and requests answered.
-// Everything that can block runs on other goroutines, and comes back as an event.
+// It does the I/O, and leaves every decision to two state machines: package scheduler (what runs where, and when a
+// failed task is retried) and package cron (when scheduled jobs run). Each event passes through three places:
+//
+//  1. The event goroutine (run) applies it to the state machines, which return records and actions.
+//  2. The transition goroutine (runTransitions) writes the records to the Journal, and only then starts the actions
+//     and answers the request.
+//  3. An action that can block runs on a goroutine of its own, and reports its result as a new event.
 package coordinator
 
 import (
@@ -16,79 +21,64 @@ import (
 	"sluice/coordinator/cron"
 	"sluice/coordinator/scheduler"
 	"sluice/internal/cluster/bus"
-	"sluice/internal/cluster/history"
+	"sluice/internal/data/output"
 	"sluice/internal/protocol"
 )
 
 const (
-	// tickInterval is how often progress goes out and time limits are checked.
+	// tickInterval is how often progress is published and time limits are checked.
 	tickInterval = 200 * time.Millisecond
 	// defaultLostAfter allows for several missed heartbeats.
 	defaultLostAfter = 10 * time.Second
-	// backlog is how many requests or steps may wait: more than a heartbeat from every executor.
+	// backlog is how many requests or transitions may wait: more than one heartbeat from every executor.
 	backlog = 4096
 )
 
 // Options configure a Coordinator.
 type Options struct {
 	// Bus is the connection to the cluster. The Coordinator does not close it.
-	Bus *bus.Conn
-	// History keeps the jobs. With nil, nothing does.
-	History *history.Store
-	// Keep bounds the history.
-	Keep history.Limits
-	// Lasting says that the journal outlives this coordinator, and with it the jobs.
-	Lasting bool
-	// InCharge, if set, is asked before acting. Once it says no, the coordinator stops.
+	Bus     *bus.Conn
+	Journal Journal
+	History History
+	// InCharge, if set, is called before each batch of actions. The coordinator stops once it returns false.
 	InCharge func() bool
-	// LostAfter is how long an executor may be silent before its work is redone. Zero means 10 s.
+	// LostAfter is how long an executor may be silent before its tasks are rerun. Zero means 10 s.
 	LostAfter time.Duration
 	Log       zerolog.Logger
 }
 
 // A Coordinator runs jobs from Start until Close, or until it is replaced.
 type Coordinator struct {
-	options Options
-	conn    *bus.Conn
-	log     zerolog.Logger
+	Options
 	outputs outputs
 
-	// scheduler belongs to the goroutine of run. Others reach it through events.
+	// These belong to the event goroutine.
 	scheduler *scheduler.Scheduler
 	schedules *cron.Table
-	events    chan event
-	steps     chan step
-	// snapshotWanted has room for the one request that can be outstanding.
-	snapshotWanted chan struct{}
-	// attemptsDue is when local runs' attempts are next written to history. It too belongs to run.
-	attemptsDue time.Time
+	// These belong to the transition goroutine. compacting is set from asking for a snapshot until it arrives.
+	live       liveJobs
+	compacting bool
 
-	// These belong to the goroutine of writeSteps, on which an event's second half runs.
-	journal *journal
-	ledger  ledger
+	events         chan event
+	transitions    chan transition
+	snapshotWanted chan struct{}
 
 	stop    context.CancelFunc
 	stopped <-chan struct{}
 	workers sync.WaitGroup
-	err     error // Why the journal stopped. It is read after workers.Wait.
+	err     error // Why the coordinator stopped by itself. Read it only after workers.Wait.
 }
 
-// An event is applied to the scheduler. It returns nil, or what to do once all that has happened
-// so far is in the journal.
+// An event runs on the event goroutine. The function that it returns, if not nil, runs on the transition goroutine once
+// the event's records are in the journal.
 type event func(now time.Time) (then func())
 
-// Start takes charge of the cluster, and resumes the jobs in its journal. The context bounds only
-// the start, but its values reach all work on storage.
+// Start takes charge of the cluster, and resumes the jobs in its journal. ctx bounds only the start, but its values
+// reach all later calls to storage.
 func Start(ctx context.Context, options Options) (*Coordinator, error) {
 	c := &Coordinator{
-		options: options,
-		conn:    options.Bus,
-		log:     options.Log,
-		events:  make(chan event),
-		steps:   make(chan step, backlog),
-		ledger:  ledger{},
-
-		snapshotWanted: make(chan struct{}, 1),
+		Options: options, live: liveJobs{}, outputs: outputs{byJob: map[string]*output.Staging{}},
+		events: make(chan event), transitions: make(chan transition, backlog), snapshotWanted: make(chan struct{}, 1),
 	}
 	if err := c.restore(ctx); err != nil {
 		return nil, err
@@ -103,29 +93,35 @@ func Start(ctx context.Context, options Options) (*Coordinator, error) {
 		unsubscribe()
 		return nil, err
 	}
-	c.steps <- step{Effects: c.schedules.Drain(time.Now())}
+	c.transitions <- transition{Effects: c.schedules.Drain(time.Now())}
 	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	c.stopped = ctx.Done()
 	c.workers.Go(func() {
 		defer unsubscribe()
 		c.run(ctx, requests)
 	})
-	c.workers.Go(func() { c.writeSteps(ctx) })
-	if options.Lasting && options.History != nil {
-		c.workers.Go(func() { c.expire(ctx) })
-	}
+	c.workers.Go(func() { c.runTransitions(ctx) })
+	c.workers.Go(func() { c.History.maintain(ctx, c) })
 	return c, nil
 }
 
 // Stopped is closed if the coordinator stops by itself. Close then says why.
 func (c *Coordinator) Stopped() <-chan struct{} { return c.stopped }
 
-// Close stops the coordinator, and lets a commit finish. What other jobs have staged is left for
-// the next coordinator if the journal lasts, and otherwise removed.
-func (c *Coordinator) Close() error {
+// Close stops the coordinator, after any commit in progress. Unfinished jobs' staging is left for the next coordinator.
+func (c *Coordinator) Close() error { return c.close((*output.Staging).Release) }
+
+// Abort is like Close, but removes unfinished jobs' staging. Use it when no coordinator will take over.
+func (c *Coordinator) Abort() error { return c.close((*output.Staging).Abort) }
+
+func (c *Coordinator) close(dispose func(*output.Staging) error) error {
 	c.stop()
 	c.workers.Wait()
-	return errors.Join(c.err, c.outputs.close())
+	err := c.err
+	for _, staging := range c.outputs.byJob {
+		err = errors.Join(err, dispose(staging))
+	}
+	return err
 }
 
 func (c *Coordinator) run(ctx context.Context, requests <-chan *bus.Message) {
@@ -136,26 +132,27 @@ func (c *Coordinator) run(ctx context.Context, requests <-chan *bus.Message) {
 		case request := <-requests:
 			c.workers.Go(func() { c.serve(ctx, request) })
 		case e := <-c.events:
-			c.apply(ctx, e)
+			c.emit(ctx, transition{then: e(time.Now())})
 		case <-c.snapshotWanted:
-			c.takeSnapshot(ctx)
+			c.emit(ctx, transition{snapshot: c.schedules.Snapshot(time.Now())})
 		case <-ticker.C:
-			c.apply(ctx, c.tick(ctx))
+			c.emit(ctx, transition{then: c.tick(ctx, time.Now())})
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-func (c *Coordinator) apply(ctx context.Context, e event) {
-	then := e(time.Now())
+// emit adds the state machines' pending effects to a transition, and queues it.
+func (c *Coordinator) emit(ctx context.Context, t transition) {
+	t.Effects = c.schedules.Drain(time.Now())
 	select {
-	case c.steps <- step{Effects: c.schedules.Drain(time.Now()), then: then}:
+	case c.transitions <- t:
 	case <-ctx.Done():
 	}
 }
 
-// post hands an event to the scheduler's goroutine. It is dropped if the coordinator is stopping.
+// post queues an event. The event is dropped if the coordinator is stopping.
 func (c *Coordinator) post(ctx context.Context, e event) {
 	select {
 	case c.events <- e:
@@ -163,7 +160,12 @@ func (c *Coordinator) post(ctx context.Context, e event) {
 	}
 }
 
-// await applies an event, and returns once its second half has run or the coordinator is stopping.
+// report posts the result of an action.
+func (c *Coordinator) report(ctx context.Context, apply func(now time.Time)) {
+	c.post(ctx, func(now time.Time) func() { apply(now); return nil })
+}
+
+// await posts an event, and waits until the function that it returns has run, or ctx ends.
 func (c *Coordinator) await(ctx context.Context, e event) error {
 	done := make(chan struct{})
 	c.post(ctx, func(now time.Time) func() {
@@ -178,21 +180,26 @@ func (c *Coordinator) await(ctx context.Context, e event) error {
 	}
 }
 
-func (c *Coordinator) tick(ctx context.Context) event {
-	return func(now time.Time) func() {
-		c.scheduler.Tick(now)
-		c.schedules.Tick(now)
-		statuses := c.scheduler.Live(now)
-		attempts := c.dueAttempts(now, statuses)
-		return func() {
-			c.noteAttempts(ctx, attempts)
-			for _, status := range statuses {
-				c.announce(ctx, status)
-				c.note(ctx, status)
-				if !c.options.Lasting && c.options.History != nil && c.options.History.KillRequested(status.ID) {
-					c.workers.Go(func() { c.post(ctx, func(now time.Time) func() { c.scheduler.Kill(now, status.ID); return nil }) })
-				}
-			}
+func (c *Coordinator) tick(ctx context.Context, now time.Time) (then func()) {
+	c.scheduler.Tick(now)
+	c.schedules.Tick(now)
+	statuses := c.scheduler.Live(now)
+	return func() {
+		for _, status := range statuses {
+			c.announce(ctx, status)
+			c.saveIfChanged(ctx, status)
 		}
 	}
+}
+
+// Attempts lists a live job's attempts. For a caller in this process, it avoids a message that grows with the job.
+func (c *Coordinator) Attempts(ctx context.Context, jobID string) []protocol.Attempt {
+	answer := make(chan []protocol.Attempt, 1)
+	select {
+	case c.events <- func(time.Time) func() { answer <- c.scheduler.Attempts(jobID); return nil }:
+		return <-answer
+	case <-c.stopped:
+	case <-ctx.Done():
+	}
+	return nil
 }

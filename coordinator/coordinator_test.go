@@ -1,8 +1,6 @@
 package coordinator
 
 import (
-	"bytes"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +10,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
+	"sluice/coordinator/journal"
 	"sluice/coordinator/scheduler"
 	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
@@ -30,10 +29,11 @@ func start(t *testing.T) (*Coordinator, *bus.Conn) {
 	server, err := bus.StartServer(t.TempDir(), zerolog.Nop())
 	check(t, err)
 	t.Cleanup(server.Close)
-	conn, err := server.Connect(blob.Folder(t.TempDir()))
+	conn, err := server.Connect(nil)
 	check(t, err)
 	t.Cleanup(conn.Close)
-	c, err := Start(t.Context(), Options{Bus: conn})
+	check(t, conn.Streams.Provision(t.Context(), 0))
+	c, err := Start(t.Context(), Options{Bus: conn, Journal: journal.New(conn), History: NoHistory{}})
 	check(t, err)
 	return c, conn
 }
@@ -53,7 +53,7 @@ func newSubmission(t *testing.T, conn *bus.Conn, dir string) protocol.Submission
 }
 
 // The test plays the executor of a job with no input.
-func TestAJobIsJournalledOnceAndInOrder(t *testing.T) {
+func TestAJobIsJournaledOnceAndInOrder(t *testing.T) {
 	c, conn := start(t)
 	submission := newSubmission(t, conn, t.TempDir())
 	written := subscribe(t, conn, "sluice.journal")
@@ -74,7 +74,7 @@ func TestAJobIsJournalledOnceAndInOrder(t *testing.T) {
 
 	var got []scheduler.RecordKind
 	for len(written) > 0 {
-		var e entry
+		var e struct{ Records []scheduler.JournalRecord }
 		check(t, conn.Decode(t.Context(), <-written, &e))
 		for _, record := range e.Records {
 			if record.Job != "" {
@@ -89,10 +89,8 @@ func TestAJobIsJournalledOnceAndInOrder(t *testing.T) {
 
 func TestAReplacedCoordinatorStopsWithoutActing(t *testing.T) {
 	c, conn := start(t)
-	successor, _, err := takeOver(t.Context(), conn, false)
-	if err != nil || successor.epoch != 2 {
-		t.Fatalf("the next epoch is %d, with %v", successor.epoch, err)
-	}
+	_, _, err := journal.New(conn).Recover(t.Context())
+	check(t, err)
 	dir := t.TempDir()
 	check(t, conn.Publish(t.Context(), protocol.SubmitSubject, newSubmission(t, conn, dir)))
 	c.workers.Wait()
@@ -116,18 +114,4 @@ func TestAJobIDMustBeAUUID(t *testing.T) {
 		}
 	}
 	check(t, c.Close())
-}
-
-func TestAStoredEntryLosesNothing(t *testing.T) {
-	stored, err := os.ReadFile("testdata/entry-1.json")
-	check(t, err)
-	var e entry
-	check(t, json.Unmarshal(stored, &e))
-	got, err := json.Marshal(e)
-	check(t, err)
-	var want bytes.Buffer
-	check(t, json.Compact(&want, stored))
-	if string(got) != want.String() {
-		t.Errorf("got\n%s\nwant\n%s", got, &want)
-	}
 }

@@ -4,16 +4,17 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"sluice/coordinator/scheduler"
 	"sluice/internal/data/output"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
 )
 
-// outputs holds each live job's lock on its output, from Begin until Commit or Abort.
+// outputs holds each live job's staging, and with it the lock on its output, from Begin until Commit or Abort.
 type outputs struct {
 	epoch uint64
-	// lasting says that another coordinator will resume what this one leaves.
-	lasting bool
 
 	mu    sync.Mutex
 	byJob map[string]*output.Staging
@@ -22,13 +23,10 @@ type outputs struct {
 func (o *outputs) hold(jobID string, staging *output.Staging) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.byJob == nil {
-		o.byJob = map[string]*output.Staging{}
-	}
 	o.byJob[jobID] = staging
 }
 
-// take hands over the staging of a job that began.
+// take removes and returns a job's staging.
 func (o *outputs) take(jobID string) *output.Staging {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -37,34 +35,56 @@ func (o *outputs) take(jobID string) *output.Staging {
 	return staging
 }
 
-// commit runs to its end even if the coordinator is stopping. A failure may then be due to that,
-// and is left for the next coordinator to judge.
-func (o *outputs) commit(ctx context.Context, action scheduler.Commit) error {
-	staging := o.take(action.Job)
+func (c *Coordinator) beginRun(ctx context.Context, action scheduler.Begin) {
+	c.begin(ctx, action.Job, action.Output, func(claim output.Claim, ctx context.Context) (*output.Staging, error) {
+		staging, err := claim.Begin(ctx)
+		if err != nil {
+			return nil, err
+		}
+		notice := protocol.CacheNotice{StageID: protocol.WholeJob(action.Job), Event: protocol.RunBegan, Entry: plan.StageKey{Progress: action.Checkpoint}}
+		if action.Resumes {
+			notice.Event = protocol.RunResumed
+		}
+		c.notifyCaches(ctx, notice)
+		return staging, nil
+	})
+}
+
+// commit runs to its end even if the coordinator is stopping. Since that may be the cause of a failure, the staging
+// is then kept, for the next coordinator to try again.
+func (c *Coordinator) commit(ctx context.Context, action scheduler.Commit) {
+	staging := c.outputs.take(action.Job)
 	staging.LeftOut = action.LeftOut
 	err := staging.Commit(context.WithoutCancel(ctx), action.Parts, action.Counters)
 	switch {
 	case err == nil:
-		return nil
+		c.notifyCaches(ctx, protocol.CacheNotice{StageID: protocol.WholeJob(action.Job), Event: protocol.RunSucceeded, Entry: plan.StageKey{Progress: action.Checkpoint}})
 	case ctx.Err() != nil:
-		return errors.Join(err, o.letGo(staging))
+		c.outputs.hold(action.Job, staging)
+		return
 	default:
-		return errors.Join(err, staging.Abort())
+		err = errors.Join(err, staging.Abort())
 	}
+	c.settle(ctx, action.Job, err)
 }
 
-func (o *outputs) letGo(staging *output.Staging) error {
-	if o.lasting {
-		return staging.Release()
+func (c *Coordinator) begin(ctx context.Context, jobID string, target plan.Output, take func(output.Claim, context.Context) (*output.Staging, error)) {
+	staging, err := take(output.Claim{Output: target, Job: jobID, Epoch: c.outputs.epoch}, ctx)
+	if err == nil {
+		c.outputs.hold(jobID, staging)
 	}
-	return staging.Abort()
+	c.report(ctx, func(now time.Time) {
+		switch {
+		case errors.Is(err, output.ErrSkipped):
+			c.scheduler.Skipped(now, jobID)
+		case err != nil:
+			c.scheduler.Settled(now, jobID, err)
+		default:
+			c.scheduler.Began(now, jobID, staging.Location())
+		}
+	})
 }
 
-// close must be the last call, with no other under way.
-func (o *outputs) close() error {
-	var err error
-	for _, staging := range o.byJob {
-		err = errors.Join(err, o.letGo(staging))
-	}
-	return err
+func (c *Coordinator) settle(ctx context.Context, jobID string, err error) {
+	c.report(ctx, func(now time.Time) { c.scheduler.Settled(now, jobID, err) })
 }

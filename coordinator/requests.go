@@ -16,20 +16,20 @@ import (
 	"sluice/internal/protocol"
 )
 
-// sendTimeout bounds the storing of a message that needs a blob.
+// sendTimeout bounds the time to send a message so large that it needs a blob.
 const sendTimeout = 10 * time.Second
 
-// A question is applied to the scheduler. What it returns gives the answer to a request, once all
-// that has happened so far is in the journal.
-type question func(now time.Time) (answer func() any)
+// A handler applies a request on the event goroutine. The function that it returns gives the answer, once the request's
+// records are in the journal.
+type handler func(now time.Time) (answer func() any)
 
 func just(answer any) func() any { return func() any { return answer } }
 
-// serve answers one request. It runs on a goroutine of its own, since reading may need a blob.
+// serve answers one request. It runs on a goroutine of its own, because decoding may have to load a blob.
 func (c *Coordinator) serve(ctx context.Context, request *bus.Message) {
-	ask, err := c.read(ctx, request)
+	handle, err := c.read(ctx, request)
 	if ctx.Err() != nil {
-		return // The next coordinator will be asked.
+		return // The client asks again.
 	} else if err != nil && request.Subject == protocol.HeartbeatSubject {
 		c.send(ctx, request.Reply, protocol.HeartbeatReply{Refusal: err.Error()})
 		return
@@ -38,36 +38,36 @@ func (c *Coordinator) serve(ctx context.Context, request *bus.Message) {
 		return
 	}
 	c.post(ctx, func(now time.Time) func() {
-		answer := ask(now)
+		answer := handle(now)
 		return func() { c.send(ctx, request.Reply, answer()) }
 	})
 }
 
-func (c *Coordinator) read(ctx context.Context, request *bus.Message) (question, error) {
+func (c *Coordinator) read(ctx context.Context, request *bus.Message) (handler, error) {
 	switch request.Subject {
 	case protocol.HeartbeatSubject:
 		var beat protocol.Heartbeat
-		err := c.conn.Decode(ctx, request, &beat)
+		err := c.Bus.Decode(ctx, request, &beat)
 		return func(now time.Time) func() any {
 			reply := c.scheduler.Heartbeat(now, beat)
-			return func() any { c.ledger.sample(reply.Start); return reply }
+			return func() any { c.live.addSamples(reply.Start); return reply }
 		}, err
 	case protocol.SubmitSubject:
 		return c.readSubmission(ctx, request)
 	case protocol.StatusSubject, protocol.KillSubject, protocol.JobSubject:
 		var job protocol.JobRequest
-		err := c.conn.Decode(ctx, request, &job)
-		return func(now time.Time) func() any { return c.aboutJob(ctx, now, request.Subject, job.ID) }, err
+		err := c.Bus.Decode(ctx, request, &job)
+		return func(now time.Time) func() any { return c.handleJobRequest(ctx, now, request.Subject, job.ID) }, err
 	case protocol.JobsSubject:
 		return func(now time.Time) func() any {
 			statuses := c.scheduler.Live(now)
-			return func() any { return protocol.Answer{Jobs: c.ledger.list(statuses)} }
+			return func() any { return protocol.Answer{Jobs: c.live.list(statuses)} }
 		}, nil
 	case protocol.NodesSubject:
 		return func(now time.Time) func() any { return just(protocol.Answer{Nodes: c.scheduler.Nodes(now)}) }, nil
 	case protocol.DrainSubject:
 		var node protocol.NodeRequest
-		err := c.conn.Decode(ctx, request, &node)
+		err := c.Bus.Decode(ctx, request, &node)
 		return func(now time.Time) func() any {
 			c.scheduler.Retire(now, node.Name)
 			return just(protocol.Answer{Nodes: c.scheduler.Nodes(now)})
@@ -81,27 +81,27 @@ func (c *Coordinator) read(ctx context.Context, request *bus.Message) (question,
 	}
 }
 
-func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) (question, error) {
+func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) (handler, error) {
 	var submission protocol.Submission
-	if err := c.conn.Decode(ctx, request, &submission); err != nil {
+	if err := c.Bus.Decode(ctx, request, &submission); err != nil {
 		return nil, err
 	}
 	// The ID becomes part of paths.
 	if id, err := uuid.Parse(submission.ID); err != nil || id.String() != submission.ID {
 		return nil, fault.New(fault.Refused, "the job ID %q is not a UUID", submission.ID)
 	}
-	// It may have run to its end under another coordinator, whose answer was lost.
-	if past, err := c.recall(ctx, submission.ID); err == nil {
+	// This may be a repeated submission of a job that has already ended under an earlier coordinator.
+	if past, err := c.endedStatus(ctx, submission.ID); err == nil {
 		return func(time.Time) func() any { return just(protocol.Answer{Status: past}) }, nil
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	job, err := blob.LoadPlan(ctx, c.conn.Blobs, submission.Plan)
+	job, err := blob.LoadPlan(ctx, c.Bus.Blobs, submission.Plan)
 	if err != nil {
 		return nil, err
 	}
 	job.Notify = submission.Notify
-	if err := notify.Check(job.Notify); err != nil { // A client that only submits will not see the job's end.
+	if err := notify.Check(job.Notify); err != nil { // Warn now, because the client may not wait for the end.
 		job.Warnings = append(job.Warnings, err.Error())
 	}
 	return func(now time.Time) func() any {
@@ -110,15 +110,15 @@ func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) 
 		}
 		status, _ := c.scheduler.Status(now, submission.ID)
 		return func() any {
-			c.ledger.setBundle(submission.ID, job.Bundle)
-			c.note(ctx, status)
+			c.live.setBundle(submission.ID, job.Bundle)
+			c.saveIfChanged(ctx, status)
 			return protocol.Answer{Status: protocol.FullStatus(status)}
 		}
 	}, nil
 }
 
-// aboutJob carries out a request that names a job.
-func (c *Coordinator) aboutJob(ctx context.Context, now time.Time, subject, jobID string) func() any {
+// handleJobRequest handles a status, kill or describe request.
+func (c *Coordinator) handleJobRequest(ctx context.Context, now time.Time, subject, jobID string) func() any {
 	var answer protocol.Answer
 	if subject == protocol.KillSubject {
 		answer.TooLate = !c.scheduler.Kill(now, jobID)
@@ -129,15 +129,16 @@ func (c *Coordinator) aboutJob(ctx context.Context, now time.Time, subject, jobI
 		answer.Attempts = c.scheduler.Attempts(jobID)
 	}
 	return func() any {
-		answer.Status, answer.Staged = protocol.FullStatus(status), c.ledger.staged(jobID)
+		answer.Status, answer.Staged = protocol.FullStatus(status), c.live.staged(jobID)
 		if describe {
-			answer.Jobs = []protocol.Job{c.ledger.job(status)}
+			answer.Jobs = []protocol.Job{c.live.job(status)}
 		}
 		if known {
 			return answer
 		}
 		var err error
-		if answer.Status, err = c.recall(ctx, jobID); errors.Is(err, fs.ErrNotExist) {
+		answer.Status, err = c.endedStatus(ctx, jobID)
+		if errors.Is(err, fs.ErrNotExist) {
 			answer.Error = fault.New(fault.Refused, "there is no job %q", jobID)
 		} else if err != nil {
 			answer.Error = fault.From(err)
@@ -147,8 +148,7 @@ func (c *Coordinator) aboutJob(ctx context.Context, now time.Time, subject, jobI
 	}
 }
 
-// maxProgressCounters bounds the bytes of counter names in a live job's updates. More would make a
-// blob of each one.
+// Progress updates omit the counters if their names exceed maxProgressCounters bytes, or each update would need a blob.
 const maxProgressCounters = 64 << 10
 
 func (c *Coordinator) announce(ctx context.Context, status protocol.Status) {
@@ -162,18 +162,18 @@ func (c *Coordinator) announce(ctx context.Context, status protocol.Status) {
 	c.send(ctx, protocol.ProgressSubject(status.ID), protocol.FullStatus(status))
 }
 
-// send only logs a failure: whoever misses a message asks again.
+// send only logs a failure: a client or executor that misses a message asks again.
 func (c *Coordinator) send(ctx context.Context, subject string, body any) {
 	if ctx.Err() != nil {
 		return
 	}
 	timed, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	if err := c.conn.Publish(timed, subject, body); err != nil && ctx.Err() == nil {
-		level := zerolog.DebugLevel // The loss of the connection has been logged.
+	if err := c.Bus.Publish(timed, subject, body); err != nil && ctx.Err() == nil {
+		level := zerolog.DebugLevel // A lost connection is logged elsewhere.
 		if errors.Is(err, bus.ErrUnsendable) {
 			level = zerolog.WarnLevel
 		}
-		c.log.WithLevel(level).Err(err).Str("subject", subject).Msg("could not send a message")
+		c.Log.WithLevel(level).Err(err).Str("subject", subject).Msg("could not send a message")
 	}
 }

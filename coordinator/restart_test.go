@@ -8,22 +8,24 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"sluice/coordinator/journal"
 	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/history"
+	"sluice/internal/cluster/stream"
 	"sluice/internal/fault"
 	"sluice/internal/protocol"
 )
 
-// A lasting cluster's executor is played by the test.
-type lasting struct {
+// A durable is a coordinator that can be restarted. The test plays its executor.
+type durable struct {
 	*testing.T
 	conn   *bus.Conn
 	leader *Coordinator
 	beat   protocol.Heartbeat
 }
 
-func startLasting(t *testing.T) *lasting {
+func startDurable(t *testing.T) *durable {
 	server, err := bus.StartServer(t.TempDir(), zerolog.Nop())
 	check(t, err)
 	t.Cleanup(server.Close)
@@ -31,22 +33,23 @@ func startLasting(t *testing.T) *lasting {
 	check(t, err)
 	t.Cleanup(conn.Close)
 	check(t, conn.Streams.Provision(t.Context(), 0))
-	l := &lasting{T: t, conn: conn, beat: protocol.Heartbeat{Executor: "a", Machine: protocol.Machine{Slots: 4}}}
+	l := &durable{T: t, conn: conn, beat: protocol.Heartbeat{Executor: "a", Machine: protocol.Machine{Slots: 4}}}
 	l.restart()
 	t.Cleanup(func() { check(t, l.leader.Close()) })
 	return l
 }
 
-func (l *lasting) restart() {
+func (l *durable) restart() {
 	if l.leader != nil {
 		check(l.T, l.leader.Close())
 	}
 	var err error
-	l.leader, err = Start(l.Context(), Options{Bus: l.conn, History: history.OnCluster(l.conn), Lasting: true, LostAfter: time.Hour})
+	stored := journal.New(l.conn)
+	l.leader, err = Start(l.Context(), Options{Bus: l.conn, Journal: stored, History: ClusterHistory{Store: history.OnCluster(l.conn), Journal: stored}, LostAfter: time.Hour})
 	check(l.T, err)
 }
 
-func (l *lasting) ask(subject string, request any) (answer protocol.Answer) {
+func (l *durable) ask(subject string, request any) (answer protocol.Answer) {
 	l.Helper()
 	check(l.T, l.conn.Request(l.Context(), subject, request, &answer))
 	if answer.Error != nil {
@@ -56,7 +59,7 @@ func (l *lasting) ask(subject string, request any) (answer protocol.Answer) {
 }
 
 // work gives each new attempt the outcome that run chooses, until a job's status satisfies done.
-func (l *lasting) work(jobID string, run func(protocol.Assignment) *protocol.AttemptOutcome, done func(protocol.FullStatus) bool) {
+func (l *durable) work(jobID string, run func(protocol.Assignment) *protocol.AttemptOutcome, done func(protocol.FullStatus) bool) {
 	deadline := time.Now().Add(time.Minute)
 	for !done(l.ask(protocol.StatusSubject, protocol.JobRequest{ID: jobID}).Status) {
 		if time.Now().After(deadline) {
@@ -76,7 +79,7 @@ func ended(status protocol.FullStatus) bool { return status.State.Ended() }
 
 func TestAListingLargerThanAMessageSurvivesARestart(t *testing.T) {
 	const maps = 100_000
-	l := startLasting(t)
+	l := startDurable(t)
 	submission := newSubmission(t, l.conn, t.TempDir())
 	l.ask(protocol.SubmitSubject, submission)
 	l.work(submission.ID, func(a protocol.Assignment) *protocol.AttemptOutcome {
@@ -95,7 +98,7 @@ func TestAListingLargerThanAMessageSurvivesARestart(t *testing.T) {
 
 func TestTheJournalLevelsOffWhileOneJobStaysLive(t *testing.T) {
 	const jobs = 60
-	l := startLasting(t)
+	l := startDurable(t)
 	long := newSubmission(t, l.conn, t.TempDir())
 	l.ask(protocol.SubmitSubject, long)
 	l.work(long.ID, func(protocol.Assignment) *protocol.AttemptOutcome { return nil }, func(status protocol.FullStatus) bool { return status.State == protocol.Running })
@@ -107,18 +110,16 @@ func TestTheJournalLevelsOffWhileOneJobStaysLive(t *testing.T) {
 		l.ask(protocol.SubmitSubject, submission)
 		l.work(submission.ID, func(a protocol.Assignment) *protocol.AttemptOutcome {
 			if a.Number == 1 { // An ended job's status does not keep this.
-				return &protocol.AttemptOutcome{Error: &fault.Error{Class: fault.Unreachable, Stderr: strings.Repeat("x", leastTrim/8)}}
+				return &protocol.AttemptOutcome{Error: &fault.Error{Class: fault.Unreachable, Stderr: strings.Repeat("x", journal.MinCompactBytes/8)}}
 			}
 			return &protocol.AttemptOutcome{}
 		}, ended)
 	}
 	l.restart()
-	// These would be eight times as much with no trimming.
-	l.await(func() {
-		if read := l.leader.journal.snapshotBytes + l.leader.journal.laterBytes; read > 2*leastTrim || l.leader.journal.stream.Whole() {
-			t.Errorf("the restart read %d bytes", read)
-		}
-	})
+	// Without compaction, the journal would be about four times this limit.
+	if state, err := l.conn.Streams.Info(t.Context(), stream.Journal); err != nil || state.Bytes > 2*journal.MinCompactBytes || state.FirstSeq == 1 {
+		t.Errorf("the journal is %+v (%v)", state, err)
+	}
 
 	if live := l.ask(protocol.JobsSubject, nil).Jobs; len(live) != 1 || live[0].Status.ID != long.ID {
 		t.Errorf("the live jobs are %+v", live)
@@ -131,12 +132,8 @@ func TestTheJournalLevelsOffWhileOneJobStaysLive(t *testing.T) {
 	}
 }
 
-func (l *lasting) await(then func()) {
-	check(l.T, l.leader.await(l.Context(), func(time.Time) func() { return then }))
-}
-
 func TestAJobWhosePlanIsGoneFailsAlone(t *testing.T) {
-	l := startLasting(t)
+	l := startDurable(t)
 	lost, kept := newSubmission(t, l.conn, t.TempDir()), newSubmission(t, l.conn, t.TempDir())
 	l.ask(protocol.SubmitSubject, lost)
 	l.ask(protocol.SubmitSubject, kept)
@@ -147,16 +144,5 @@ func TestAJobWhosePlanIsGoneFailsAlone(t *testing.T) {
 		if job, err := history.OnCluster(l.conn).Job(t.Context(), id); err != nil || job.Status.State != want {
 			t.Errorf("got %+v, %v; want %s", job.Status, err, want)
 		}
-	}
-}
-
-func TestAJournalOfAnotherVersionIsRefused(t *testing.T) {
-	l := startLasting(t)
-	check(t, l.leader.Close())
-	journal, err := l.conn.OpenJournal(t.Context())
-	check(t, err)
-	check(t, journal.Append(t.Context(), entry{Version: journalVersion + 1}))
-	if _, err := Start(t.Context(), Options{Bus: l.conn, Lasting: true}); err == nil || fault.From(err).Class != fault.Refused {
-		t.Errorf("got %v", err)
 	}
 }

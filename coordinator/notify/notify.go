@@ -1,5 +1,5 @@
-// Package notify posts a job's last status to a URL. The URL is often a secret, so no error of this
-// package holds more of it than its host.
+// Package notify posts a job's final status to a URL, with retries. The URL is often a secret, so errors from this
+// package show only its host.
 package notify
 
 import (
@@ -14,27 +14,28 @@ import (
 	"strings"
 	"time"
 
-	"sluice/internal/pause"
+	"github.com/cenkalti/backoff/v5"
+
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
 
-// patience is how a post is tried: each try for at most tryFor, with pauses that double.
-type patience struct {
+// A retryPolicy gives each try at most tryFor, with pauses between them that double.
+type retryPolicy struct {
 	tries         int
 	tryFor, pause time.Duration
 }
 
-// usual rides out a receiver's restart, and holds up a job's end for 24 seconds at worst.
-var usual = patience{tries: 4, tryFor: 5 * time.Second, pause: 500 * time.Millisecond}
+// usual outlasts a receiver's restart, and delays a job's end by at most 24 seconds.
+var usual = retryPolicy{tries: 4, tryFor: 5 * time.Second, pause: 500 * time.Millisecond}
 
-// Send posts a status, if to is not nil and asks for it. Its error is worded as a job's warning. An
-// unset variable is one even if there is nothing to post, so that it is found before it matters.
+// Send posts a status if to asks for it. Its error is worded as a warning for the job. An unset url_env is an error
+// even when there is nothing to post, so that users find out before a failure goes unreported.
 func Send(ctx context.Context, to *plan.Notify, status protocol.Status) error {
 	return usual.send(ctx, to, status)
 }
 
-func (p patience) send(ctx context.Context, to *plan.Notify, status protocol.Status) error {
+func (p retryPolicy) send(ctx context.Context, to *plan.Notify, status protocol.Status) error {
 	if to == nil {
 		return nil
 	}
@@ -48,7 +49,7 @@ func (p patience) send(ctx context.Context, to *plan.Notify, status protocol.Sta
 	return nil
 }
 
-// Check gives the warning that Send would for a URL that cannot be had in this process.
+// Check returns the warning that Send would give if the URL is unset or invalid in this process.
 func Check(to *plan.Notify) error {
 	if to == nil {
 		return nil
@@ -68,7 +69,7 @@ func asWarning(to *plan.Notify, err error) error {
 // IsWarning reports whether one of a job's warnings came from this package.
 func IsWarning(warning string) bool { return strings.HasPrefix(warning, warningStart) }
 
-// wanted follows the exit code: a skipped job is a success, and a killed one a failure.
+// wanted reports whether to asks for this state. As with exit codes, skipped is a success and killed is a failure.
 func wanted(to *plan.Notify, state protocol.State) bool {
 	if state == protocol.Succeeded || state == protocol.Skipped {
 		return to.OnSuccess
@@ -79,8 +80,9 @@ func wanted(to *plan.Notify, state protocol.State) bool {
 func addressOf(to *plan.Notify) (string, error) {
 	address := to.URL
 	if to.URLEnv != "" {
-		if address = strings.TrimSpace(os.Getenv(to.URLEnv)); address == "" {
-			host, _ := os.Hostname() // Without it the message still serves.
+		address = strings.TrimSpace(os.Getenv(to.URLEnv))
+		if address == "" {
+			host, _ := os.Hostname() // The message is useful without it.
 			return "", fmt.Errorf("the variable is not set for sluice on %s", host)
 		}
 	}
@@ -90,47 +92,47 @@ func addressOf(to *plan.Notify) (string, error) {
 	return address, nil
 }
 
-func (p patience) retry(ctx context.Context, address string, status protocol.Status) error {
+func (p retryPolicy) retry(ctx context.Context, address string, status protocol.Status) error {
 	body, err := json.Marshal(status)
 	if err != nil {
 		return err
 	}
-	for try, wait := 1, p.pause; ; try, wait = try+1, 2*wait {
-		mayPass, err := p.post(ctx, address, body)
-		if err == nil || !mayPass {
-			return err
-		}
-		if try == p.tries {
-			return fmt.Errorf("%w (tried %d times)", err, try)
-		}
-		if err := pause.For(ctx, wait); err != nil {
-			return err
-		}
+	tries := 0
+	_, err = backoff.Retry(ctx, func() (any, error) {
+		tries++
+		return nil, p.post(ctx, address, body)
+	}, backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: p.pause, Multiplier: 2, MaxInterval: time.Minute}), backoff.WithMaxTries(uint(p.tries)))
+	if err != nil && tries == p.tries {
+		return fmt.Errorf("%w (tried %d times)", err, tries)
 	}
+	return err
 }
 
-// post makes one try. mayPass says that another could go better.
-func (p patience) post(ctx context.Context, address string, body []byte) (mayPass bool, err error) {
+// post makes one try. It marks the errors that a retry cannot fix as permanent.
+func (p retryPolicy) post(ctx context.Context, address string, body []byte) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
-		return false, withoutURL(err)
+		return backoff.Permanent(withoutURL(err))
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "sluice")
 	request.Close = true
-	// Following a redirect would mostly turn the post into a GET, which looks like success.
+	// Following a redirect would usually turn the post into a GET, which looks like success.
 	client := http.Client{Timeout: p.tryFor, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	if err != nil {
-		return true, withoutURL(err)
+		return withoutURL(err)
 	}
 	_ = response.Body.Close() // Only the status matters.
 	code := response.StatusCode
 	if code/100 == 2 {
-		return false, nil
+		return nil
 	}
-	mayPass = code >= 500 || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout
-	return mayPass, fmt.Errorf("it answered %d %s", code, http.StatusText(code))
+	err = fmt.Errorf("it answered %d %s", code, http.StatusText(code))
+	if code >= 500 || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout {
+		return err
+	}
+	return backoff.Permanent(err)
 }
 
 func withoutURL(err error) error {

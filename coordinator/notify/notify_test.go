@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	hasty  = patience{tries: 3, tryFor: time.Minute, pause: time.Millisecond}
+	hasty  = retryPolicy{tries: 3, tryFor: time.Minute, pause: time.Millisecond}
 	failed = protocol.Status{ID: "1", State: protocol.Failed}
 )
 
@@ -54,7 +54,7 @@ func TestErrorsKeepTheSecret(t *testing.T) {
 	}))
 	defer silent.Close()
 	host := strings.TrimPrefix(silent.URL, "http://")
-	brief := patience{tries: 2, tryFor: 20 * time.Millisecond}
+	brief := retryPolicy{tries: 2, tryFor: 20 * time.Millisecond}
 	for _, address := range []string{"http://me:secret@" + host + "/secret?secret", "https://" + host + "/secret", "http://" + host + "/secret%zz", "secret", ""} {
 		t.Setenv("HOOK", address)
 		for _, to := range []*plan.Notify{{URL: address, OnFailure: true}, {URLEnv: "HOOK", OnFailure: true}} {

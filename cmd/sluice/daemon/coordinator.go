@@ -13,6 +13,7 @@ import (
 
 	"sluice/cmd/sluice/settings"
 	"sluice/coordinator"
+	"sluice/coordinator/journal"
 	"sluice/coordinator/web"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/client"
@@ -148,8 +149,9 @@ func (d *coordinatorDaemon) attach(ctx context.Context, conn *bus.Conn) context.
 
 // lead runs a coordinator until ctx ends or it stops by itself.
 func (d *coordinatorDaemon) lead(ctx context.Context, conn *bus.Conn, inCharge func() bool) error {
+	durable := journal.New(conn)
 	c, err := coordinator.Start(ctx, coordinator.Options{
-		Bus: conn, History: history.OnCluster(conn), Keep: d.config.Keep, Lasting: true,
+		Bus: conn, Journal: durable, History: coordinator.ClusterHistory{Store: history.OnCluster(conn), Keep: d.config.Keep, Journal: durable},
 		InCharge: inCharge, LostAfter: d.config.LostAfter, Log: d.log,
 	})
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"sluice/coordinator/journal"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/fault"
 )
@@ -33,7 +34,7 @@ func (d *coordinatorDaemon) runExternal(ctx context.Context) error {
 		if ctx.Err() != nil || fault.From(err).Class == fault.Refused {
 			return nil, backoff.Permanent(cmp.Or(ctx.Err(), err))
 		}
-		if errors.Is(err, bus.ErrReplaced) || err.Error() != lastLogged {
+		if errors.Is(err, journal.ErrReplaced) || err.Error() != lastLogged {
 			lastLogged = err.Error()
 			d.log.Warn().Err(err).Msg("not in charge")
 		}
@@ -52,7 +53,7 @@ func (d *coordinatorDaemon) serveTerm(ctx context.Context, conn *bus.Conn) error
 	if err := conn.Streams.Provision(ctx, d.config.Replicas); err != nil {
 		return err
 	}
-	lease, err := conn.OpenLease(ctx, cmp.Or(d.config.Lease, defaultLease), d.config.Replicas)
+	lease, err := journal.OpenLease(ctx, conn.Streams, cmp.Or(d.config.Lease, defaultLease), d.config.Replicas)
 	if err != nil {
 		return err
 	}

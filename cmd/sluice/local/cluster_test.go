@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/coordinator"
+	"sluice/coordinator/journal"
 	"sluice/executor"
 	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
@@ -58,9 +59,9 @@ func startCluster(t *testing.T, executors int) *cluster {
 		c.dirs, c.stop = append(c.dirs, dir), append(c.stop, sync.OnceFunc(func() { web.Close(); check(t, e.Close()) }))
 		t.Cleanup(c.stop[i])
 	}
-	leader, err := coordinator.Start(t.Context(), coordinator.Options{Bus: connect()})
+	leader, err := coordinator.Start(t.Context(), coordinator.Options{Bus: connect(), Journal: journal.None{}, History: coordinator.NoHistory{}})
 	check(t, err)
-	t.Cleanup(func() { check(t, leader.Close()) })
+	t.Cleanup(func() { check(t, leader.Abort()) })
 	return c
 }
 

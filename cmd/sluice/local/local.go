@@ -19,6 +19,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/coordinator"
+	"sluice/coordinator/journal"
 	"sluice/executor"
 	"sluice/executor/virtualenv"
 	"sluice/internal/cluster/blob"
@@ -102,16 +103,18 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	c.client = client.New(conn, client.Options{})
 
 	store, logs := c.openHistory(ctx, options), options.History
+	var jobs coordinator.History = coordinator.LocalHistory{Store: store}
 	if store == nil {
+		jobs = coordinator.NoHistory{}
 		logs = filepath.Join(folder.path, "logs")
 	}
 
 	// An executor in this process may be slow, but it is never lost.
-	leader, err := coordinator.Start(ctx, coordinator.Options{Bus: conn, History: store, LostAfter: math.MaxInt64, Log: options.Log})
+	leader, err := coordinator.Start(ctx, coordinator.Options{Bus: conn, Journal: journal.None{}, History: jobs, LostAfter: math.MaxInt64, Log: options.Log})
 	if err != nil {
 		return err
 	}
-	c.closers = append(c.closers, leader.Close)
+	c.closers = append(c.closers, leader.Abort)
 
 	name, err := os.Hostname()
 	if err != nil {

@@ -64,37 +64,6 @@ func TestABadStoreIsAnError(t *testing.T) {
 	}
 }
 
-func TestAReplacedWriterCannotAppend(t *testing.T) {
-	conn := connect(t)
-	old, err := conn.OpenJournal(t.Context())
-	check(t, err)
-	check(t, old.Append(t.Context(), "first"))
-	successor, err := conn.OpenJournal(t.Context())
-	check(t, err)
-	check(t, successor.Append(t.Context(), "second"))
-
-	if err := old.Append(t.Context(), "late"); err == nil {
-		t.Error("the old writer appended")
-	}
-	check(t, successor.Append(t.Context(), "third"))
-	if next := successor.Next(); next != 4 {
-		t.Errorf("the next position is %d", next)
-	}
-}
-
-func TestTheJournalOutgrowsItsMemory(t *testing.T) {
-	journal, err := connect(t).OpenJournal(t.Context())
-	check(t, err)
-	for range 2 * journalMemory / stream.MaxPayload {
-		check(t, journal.Append(t.Context(), strings.Repeat("x", stream.MaxPayload-2)))
-	}
-	held, err := journal.conn.Streams.JetStream.Stream(t.Context(), stream.Journal)
-	check(t, err)
-	if held := held.CachedInfo().State.Bytes; held > journalMemory {
-		t.Errorf("the journal holds %d bytes", held)
-	}
-}
-
 func TestAMessageOfAnotherProtocolIsRefused(t *testing.T) {
 	conn := connect(t)
 	for _, size := range []int{0, stream.MaxPayload} {

@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/internal/cluster/bus"
+	"sluice/internal/cluster/stream"
 )
 
 // The fixture is a coordinator's --data folder. It pins the streams and subjects under which a
@@ -30,14 +31,9 @@ func TestAClustersDataOfVersionOneCanBeRead(t *testing.T) {
 	check(t, err)
 	content, err := io.ReadAll(plan)
 	check(t, err)
-	journal, err := conn.OpenJournal(ctx)
+	entry, err := conn.Streams.Get(ctx, stream.Journal, 1)
 	check(t, err)
-	var entries []string
-	for message, err := range journal.Backward(ctx) {
-		check(t, err)
-		entries = append(entries, string(message.Data))
-	}
-	if string(log) != "oops\n" || string(content) != "oops\n" || len(entries) != 1 || entries[0] != `{"version":1}` {
-		t.Errorf("got the log %q, the blob %q and the entries %q", log, content, entries)
+	if string(log) != "oops\n" || string(content) != "oops\n" || string(entry.Data) != `{"version":1}` {
+		t.Errorf("got the log %q, the blob %q and the journal entry %q", log, content, entry.Data)
 	}
 }

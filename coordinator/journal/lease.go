@@ -1,17 +1,18 @@
-package bus
+package journal
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/google/uuid"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"sluice/internal/cluster/stream"
-	"sluice/internal/pause"
 )
 
 const (
@@ -24,11 +25,11 @@ const (
 	retryWait = 100 * time.Millisecond
 )
 
-// A Lease says which of several coordinators leads. It only spares them a fight: what keeps two
-// from both acting is the journal.
+// A Lease elects one of several coordinators as the leader. It only stops them from taking over from each other
+// endlessly: safety comes from the journal's fencing.
 //
-// It is a key in a bucket whose entries expire, for a key's own time to live is dropped by its
-// first update. Only a write that succeeds counts as holding it, since a read may be stale.
+// The lease is a key in a bucket whose entries expire, because a per-key TTL is dropped by the key's first update. Only
+// a successful write counts as holding it, because a read may be stale.
 type Lease struct {
 	bucket   jetstream.KeyValue
 	holder   []byte
@@ -38,42 +39,50 @@ type Lease struct {
 	sent atomic.Pointer[time.Time]
 }
 
-// OpenLease makes the lease's bucket if need be. Replicas are as for Provision.
-func (c *Conn) OpenLease(ctx context.Context, term time.Duration, replicas int) (*Lease, error) {
+// OpenLease creates the lease's bucket if it is missing. Replicas are as for Provision.
+func OpenLease(ctx context.Context, streams *stream.Client, term time.Duration, replicas int) (*Lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*stream.RequestTimeout)
 	defer cancel()
-	config := jetstream.KeyValueConfig{Bucket: leaseBucket, TTL: term, Replicas: c.Streams.Replicas(replicas)}
-	if existing, err := c.Streams.JetStream.Stream(ctx, "KV_"+leaseBucket); err == nil && replicas == 0 {
+	config := jetstream.KeyValueConfig{Bucket: leaseBucket, TTL: term, Replicas: streams.Replicas(replicas)}
+	if existing, err := streams.JetStream.Stream(ctx, "KV_"+leaseBucket); err == nil && replicas == 0 {
 		config.Replicas = existing.CachedInfo().Config.Replicas
 	}
-	bucket, err := c.Streams.JetStream.CreateOrUpdateKeyValue(ctx, config)
+	bucket, err := streams.JetStream.CreateOrUpdateKeyValue(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("make the bucket %s with %d replicas: %w", leaseBucket, config.Replicas, err)
 	}
 	return &Lease{bucket: bucket, holder: []byte(uuid.NewString()), term: term}, nil
 }
 
-// Acquire waits until the lease is this process's. It calls waiting once if another has it.
+// Acquire waits until this process holds the lease. It calls waiting once if another process has it.
 func (l *Lease) Acquire(ctx context.Context, waiting func()) error {
-	for told := false; ; {
+	waiting = sync.OnceFunc(waiting)
+	_, err := backoff.Retry(ctx, func() (any, error) {
 		err := l.write(ctx, func(ctx context.Context) (uint64, error) { return l.bucket.Create(ctx, leaseKey, l.holder) })
 		if err == nil || l.renew(ctx) == nil {
-			return nil
+			return nil, nil
 		}
-		if errors.Is(err, jetstream.ErrKeyExists) && !told {
-			told = true
+		if errors.Is(err, jetstream.ErrKeyExists) {
 			waiting()
 		}
-		if err := pause.For(ctx, leasePoll); err != nil {
-			return err
-		}
-	}
+		return nil, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(leasePoll)), backoff.WithMaxElapsedTime(0))
+	return err
 }
 
-// Keep renews the lease, and returns when ctx ends or the lease has been lost.
+// Keep renews the lease until ctx ends or the lease is lost.
 func (l *Lease) Keep(ctx context.Context) {
-	for wait := l.term / renewals; pause.For(ctx, wait) == nil && l.Held(); {
-		if wait = l.term / renewals; l.renew(ctx) != nil {
+	for wait := l.term / renewals; ; {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return
+		}
+		if !l.Held() {
+			return
+		}
+		wait = l.term / renewals
+		if l.renew(ctx) != nil {
 			wait = retryWait
 		}
 	}
@@ -105,7 +114,7 @@ func (l *Lease) renew(ctx context.Context) error {
 	})
 }
 
-// ownRevision asks, because a write whose answer was lost may have raised it.
+// ownRevision reads the revision from NATS, because a write whose acknowledgement was lost may have raised it.
 func (l *Lease) ownRevision(ctx context.Context) (uint64, error) {
 	entry, err := l.bucket.Get(ctx, leaseKey)
 	if err != nil {
