@@ -1,9 +1,10 @@
-// Package pipes runs one user command: it feeds its stdin, drains its stdout, reads the counters
-// and status on its stderr, judges how it ended, and leaves none of its processes running, even
-// if the calling program is killed. The caller provides the working folder and the environment.
+// Package pipes runs a user's command as a filter. It feeds stdin, drains stdout, parses the counters and status on
+// stderr, and decides whether the command succeeded. None of the command's processes outlives it, even if the calling
+// program is killed. The caller provides the working folder and the environment, and parses the output.
 //
-// Call Run for one command, or make a Pool to run many. Both start the calling program's own
-// binary again as a supervisor, which importing this package is enough to provide for.
+// Call [Run] for one command, or make a [Pool] to run many. Both re-execute the calling program's binary as a
+// supervisor process (internal/supervisor), which needs nothing but importing this package. Shell scripts are first
+// rewritten so that every statement's failure is noticed (internal/shell).
 package pipes
 
 import (
@@ -11,90 +12,90 @@ import (
 	"strings"
 	"time"
 
+	"sluice/pipes/internal/shell"
+
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// A Command says what to run and how to judge it. It has a Script or an Argv.
+// A Command describes what to run and what counts as success. Set either Script or Argv.
 type Command struct {
-	// Script runs in bash with pipefail. It fails if any of its commands does and it does not test
-	// that command's status, or if it expands a variable that neither it nor Env sets.
+	// Script runs in bash with pipefail. It fails if a command in it fails and the script does not test that command's
+	// status, or if it expands a variable that neither the script nor Env sets.
 	Script string
-	// Argv runs with no shell. Its program is looked for on the PATH in Env.
+	// Argv runs without a shell. The program is looked up in the PATH of Env.
 	Argv []string
 	// Dir is the working folder.
 	Dir string
-	// Env is the whole environment, as NAME=value. Of two entries for a name, the later wins.
+	// Env is the whole environment, as NAME=value. If a name appears twice, the later entry wins.
 	Env []string
-	// FolderFirst looks for Argv[0] in Dir, then on our own PATH, and only then on that of Env.
+	// FolderFirst looks for Argv[0] in Dir, then in this process's PATH, and last in the PATH of Env.
 	FolderFirst bool
 
-	// OKExitCodes are the statuses that count as success; none means 0 alone.
+	// OKExitCodes are the exit statuses that count as success. Empty means only 0.
 	OKExitCodes []int
-	// AnyExitOK accepts every status and signal of a program that did start.
+	// AnyExitOK accepts any exit status or signal, as long as the program started.
 	AnyExitOK bool
-	// Strict takes the exit status as it is, and judges nothing else. Otherwise status 1 from grep,
-	// test or the like is an answer, and a stage that the next one cut off has not failed.
-	// Strict also reads counters as Hadoop does, and logs any other form; without it, a counter that
-	// cannot be understood fails the command.
+	// Strict follows Hadoop: only the final exit status counts, and a malformed counter is just logged. Otherwise
+	// status 1 from grep, test and the like is a false result and not a failure, a pipeline stage may die of a broken
+	// pipe, and a malformed counter fails the command.
 	Strict bool
-	// IdleTimeout ends a command that neither reads nor writes for so long while both feed and
-	// drain wait on it, or for ten times as long if it computes meanwhile. It also bounds the wait
-	// for a background process that holds stdout. Zero is no bound.
+	// IdleTimeout kills a command that neither reads nor writes for this long while feed and drain are both blocked on
+	// it, or for ten times as long if it is using the CPU. It also limits the wait for a background process that keeps
+	// stdout open. Zero means no limit.
 	IdleTimeout time.Duration
-	// MemoryLimit ends a command whose processes together hold more bytes than this, not counting
-	// mapped files. It is checked every few milliseconds. Zero is no bound.
+	// MemoryLimit kills a command whose processes together use more than this many bytes, not counting mapped files. It
+	// is checked every few milliseconds. Zero means no limit.
 	MemoryLimit int64
 	// Sandbox, if set, confines the command.
 	Sandbox *Sandbox
 
-	// Observer, if set, has the Result say what the command used.
+	// Observer, if set, records the files that the command uses in Result.Observation.
 	Observer *Observer
-	// Hidden are files that the command cannot read, under the Namespace isolation or in a Sandbox.
+	// Hidden lists files that the command must not read. It takes effect with Namespace isolation or a Sandbox.
 	Hidden []string
-	// Mounts are made in order, under the Namespace isolation only. Like Hidden files, they may stay
-	// in force for the Pool's later commands.
+	// Mounts are applied in order, and only with Namespace isolation. Like Hidden, they may remain in effect for the
+	// Pool's later commands.
 	Mounts []Mount
 
-	// ReporterPrefix replaces "reporter:" as the mark of a message on stderr.
+	// ReporterPrefix replaces "reporter:" as the prefix of counter and status messages on stderr.
 	ReporterPrefix string
-	// Log receives stderr, less the messages. A failure to write it does not fail the command.
-	// Log, OnCounter and OnStatus are optional, and are called from one goroutine.
+	// Log receives stderr without those messages. An error in writing it does not fail the command. Log, OnCounter and
+	// OnStatus are optional, and are all called from one goroutine.
 	Log io.Writer
-	// OnCounter receives "reporter:counter:GROUP,NAME,N". An error from it ends the command.
+	// OnCounter receives "reporter:counter:GROUP,NAME,N". If it returns an error, the command is stopped.
 	OnCounter func(group, name string, n int64) error
 	// OnStatus receives "reporter:status:TEXT".
 	OnStatus func(string)
 }
 
-// A Sandbox denies a command the network, and every change to files outside its working folder.
+// A Sandbox blocks a command's network access, and its changes to files outside its working folder.
 type Sandbox struct {
-	// Writable are more folders that it may change.
+	// Writable lists other folders that the command may change.
 	Writable []string
-	// Network lets it keep the network.
+	// Network allows network access.
 	Network bool
 }
 
-// A Mount shows a command the file Source in place of the file Target. Both are absolute paths.
+// A Mount makes the command see the file Source at the path Target. Both paths are absolute.
 type Mount struct{ Source, Target string }
 
 // A Result describes a command that has run.
 type Result struct {
-	// LeftInput is set if the command succeeded without reading all its input, and neither a head
-	// nor a stage that cut off the one before explains that.
+	// LeftInput is set if the command succeeded without reading all its input, unless that is explained by a head or by
+	// a broken pipe within the command.
 	LeftInput bool
-	// LeftRunning is set if the command failed because it left a process that held its stdout, in
-	// silence, for the IdleTimeout.
+	// LeftRunning is set if the command failed because a background process kept stdout open, without writing, for the
+	// IdleTimeout.
 	LeftRunning bool
-	// Stderr is the last lines of the log of a command that has LeftInput.
+	// Stderr holds the last lines of the log if LeftInput is set.
 	Stderr string
-	// CPU is the processor time of the command and all that it started.
+	// CPU is the processor time used by the command and its descendants.
 	CPU time.Duration
-	// Observation is that of the Observer, whether or not the command succeeded.
+	// Observation is set if there was an Observer, even if the command failed.
 	Observation Observation
 }
 
-// An Error says that the command itself failed: it could not start, ended badly, stayed
-// idle or took too much memory.
+// An Error is a failure of the command itself: it could not start, exited badly, timed out or used too much memory.
 type Error struct {
 	// Reason is in plain words, such as "exit status 1" or "killed by SIGSEGV (segmentation fault)".
 	Reason string
@@ -102,9 +103,9 @@ type Error struct {
 	Stderr string
 	// OverMemory is set if the command passed its MemoryLimit.
 	OverMemory bool
-	// Unset names the variable that the Script expanded, and that is not set.
+	// Unset names the undefined variable that the Script expanded, if that was the failure.
 	Unset string
-	// Midway is set if a statement failed that bash alone would have carried on from.
+	// Midway is set if the statement that failed was not the last, so plain bash would have carried on.
 	Midway bool
 }
 
@@ -125,38 +126,29 @@ func (c Command) String() string {
 	return strings.Join(words, " ")
 }
 
-// Words returns, without their quotes, the words of the command that need no expansion and so may
-// name a file that it reads: programs, arguments, assigned values and sources of redirections.
+// Words returns the command's literal words, unquoted, that might name a file that it reads: programs, arguments,
+// assigned values and input redirections.
 func (c Command) Words() []string {
 	if len(c.Argv) > 0 {
 		return c.Argv
 	}
-	file, err := parseScript(c.Script)
-	if err != nil {
-		return strings.Fields(c.Script)
-	}
-	return literalWords(file)
+	return shell.LiteralWords(c.Script)
 }
 
-// Calls returns the words of each program or builtin that the command runs, less any launcher such as
-// env or timeout. A word that needs expanding is "". It returns nil for a Script that is not valid.
-func (c Command) Calls() (calls [][]string) {
+// Calls returns the words of each program or builtin that the command runs, without wrappers such as env or timeout. A
+// word that needs expansion is "". The result is nil if the Script does not parse.
+func (c Command) Calls() [][]string {
 	if len(c.Argv) > 0 {
-		return [][]string{withoutLaunchers(c.Argv)}
+		return [][]string{shell.WithoutWrappers(c.Argv)}
 	}
-	file, err := parseScript(c.Script)
-	if err != nil {
-		return nil
-	}
-	for node := range syntax.Preorder(file) {
-		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
-			calls = append(calls, withoutLaunchers(callWords(call)))
-		}
-	}
-	return calls
+	return shell.Calls(c.Script)
 }
 
-// Programs returns those of the command's Words that it runs.
+// Variables returns the variables that the Script needs from its environment: it expands them with no default, and
+// never assigns them.
+func (c Command) Variables() []string { return shell.Variables(c.Script) }
+
+// Programs returns the names of the programs that the command runs, where they are literal.
 func (c Command) Programs() (programs []string) {
 	for _, call := range c.Calls() {
 		if call[0] != "" {

@@ -16,8 +16,8 @@ var (
 	counterLine = regexp.MustCompile(`^reporter:counter:[\x00- ]*([^,]*),([^,]*),([+-]?\d+),*[\x00- ]*$`)
 )
 
-// plainStderr sorts the lines of a text into counters, statuses and the log.
-func plainStderr(text string) (counters string, statuses int, log string) {
+// referenceStderr is a simple implementation that divides lines into counters, statuses and the log.
+func referenceStderr(text string) (counters string, statuses int, log string) {
 	for _, line := range stderrLine.FindAllString(text, -1) {
 		if parts := counterLine.FindStringSubmatch(line); parts != nil {
 			if n, _ := new(big.Int).SetString(parts[3], 10); n.IsInt64() {
@@ -42,14 +42,15 @@ func FuzzStderr(f *testing.F) {
 		if len(text) >= maxLine {
 			return
 		}
-		wantCounters, wantStatuses, wantLog := plainStderr(text)
+		wantCounters, wantStatuses, wantLog := referenceStderr(text)
 		for _, stream := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
 			var log, counters strings.Builder
 			statuses := 0
 			reader := newStderrReader(&Command{
 				Log: &log, Strict: true,
 				OnStatus: func(status string) {
-					if statuses++; !utf8.ValidString(status) || strings.ContainsAny(status, "\r\n") {
+					statuses++
+					if !utf8.ValidString(status) || strings.ContainsAny(status, "\r\n") {
 						t.Errorf("the status %q is not one line of text", status)
 					}
 				},

@@ -13,11 +13,11 @@ const (
 	ioctlUnread        = unix.TIOCINQ
 )
 
-// ownBinary still works after the file has been replaced by an upgrade.
+// ownBinary returns a path that still works after an upgrade has replaced the binary.
 func ownBinary() (string, error) { return "/proc/self/exe", nil }
 
-// supervisorAttributes puts a supervisor in a session of its own, out of reach of the terminal's
-// signals, and in the namespaces that isolation calls for.
+// supervisorAttributes gives a supervisor its own session, so that the terminal's signals miss it, and the namespaces
+// that the isolation needs.
 func supervisorAttributes(isolation Isolation) *syscall.SysProcAttr {
 	attributes := &syscall.SysProcAttr{Setsid: true}
 	if isolation != Namespace {
@@ -39,7 +39,7 @@ func newPipe() (read, write int, err error) {
 	return ends[0], ends[1], err
 }
 
-// enlargePipe may be refused, which only costs speed.
+// enlargePipe reports whether the kernel allowed the larger buffer. A refusal only costs speed.
 func enlargePipe(end int) bool {
 	_, err := unix.FcntlInt(uintptr(end), unix.F_SETPIPE_SZ, pipeSize)
 	return err == nil

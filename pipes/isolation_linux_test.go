@@ -16,8 +16,8 @@ import (
 	"time"
 )
 
-// escapees leaves processes that ignore SIGTERM, are orphans, and lead their own session. All hold
-// the lock on the file called lock, so it comes free only when the last of them has gone.
+// escapees leaves behind processes that ignore SIGTERM, are orphaned, and lead their own session. They all hold a lock
+// on the file named lock, so it is released only when the last of them has exited.
 const escapees = `exec 9>lock; flock 9; trap '' TERM
 sleep 600 >/dev/null &
 (setsid sh -c 'sleep 600 & sleep 600' >/dev/null 2>&1 &)

@@ -10,43 +10,50 @@ import (
 	"strings"
 	"syscall"
 
+	"sluice/pipes/internal/shell"
 	"sluice/pipes/internal/supervisor"
 )
 
 // defaultPath is searched when the command's environment has no PATH.
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
-// resolve turns a command into what a supervisor executes, less the files.
-func (c Command) resolve() (supervisor.Request, script, error) {
+// resolve turns a command into a request for a supervisor. The caller adds the file descriptors.
+func (c Command) resolve() (request supervisor.Request, script shell.Script, err error) {
 	dir, err := filepath.Abs(c.Dir)
 	if err != nil {
-		return supervisor.Request{}, script{}, err
+		return request, script, err
 	}
-	request := supervisor.Request{Kind: supervisor.Start, Dir: dir, Argv: c.Argv, Env: withoutOverridden(c.Env)}
+	// Environ drops overridden entries. Given a nil Env, it would return this process's environment.
+	env := (&exec.Cmd{Env: append([]string{}, c.Env...)}).Environ()
+	request = supervisor.Request{Kind: supervisor.Start, Dir: dir, Argv: c.Argv, Env: env}
 	if err := c.addLimits(&request); err != nil {
-		return request, script{}, err
+		return request, script, err
 	}
-	prepared := c.prepare()
 	if len(c.Argv) > 0 {
+		script = shell.Program(c.Argv)
+		script.IsPredicate = script.IsPredicate && !c.Strict
 		request.Path, err = c.findProgram(dir)
 	} else {
-		request.Argv = append([]string{"bash"}, prepared.arguments...)
+		script = shell.Plain(c.Script)
+		if !c.Strict && !c.AnyExitOK {
+			script = shell.Prepare(c.Script, c.Env, c.OKExitCodes)
+		}
+		request.Argv = append([]string{"bash"}, script.Arguments...)
 		request.Path, err = findBash()
 	}
 	hasNUL := func(text string) bool { return strings.Contains(text, "\x00") }
-	if slices.ContainsFunc(slices.Concat(request.Argv, request.Env, request.Writable, request.Binds, request.Own, []string{dir}), hasNUL) {
+	if slices.ContainsFunc(slices.Concat(request.Argv, c.Env, request.Writable, request.Binds, request.Own, []string{dir}), hasNUL) {
 		err = errors.New("the command or its environment holds a NUL byte")
 	}
-	return request, prepared, err
+	return request, script, err
 }
 
-// findBash ignores the command's PATH, which a job may have narrowed to its own tools.
+// findBash ignores the command's PATH, which a job may have restricted to its own tools.
 func findBash() (string, error) {
-	path, err := exec.LookPath("bash")
-	if err != nil {
-		return exec.LookPath("/bin/bash")
+	if path, err := exec.LookPath("bash"); err == nil {
+		return path, nil
 	}
-	return path, nil
+	return exec.LookPath("/bin/bash")
 }
 
 func (c Command) findProgram(dir string) (string, error) {
@@ -88,26 +95,14 @@ func within(dir, path string) string {
 	return dir + "/" + path
 }
 
-func withoutOverridden(env []string) (kept []string) {
-	seen := make(map[string]bool, len(env))
-	for _, entry := range slices.Backward(env) {
-		if name, _, _ := strings.Cut(entry, "="); !seen[name] {
-			seen[name] = true
-			kept = append(kept, entry)
-		}
-	}
-	slices.Reverse(kept)
-	return kept
-}
-
-// throughShell rewrites a request for a script that has no #! line, as execvp would.
+// throughShell rewrites a request to run a script that has no #! line with sh, as execvp does.
 func throughShell(request supervisor.Request) supervisor.Request {
 	request.Argv = append([]string{"sh", request.Path}, request.Argv[1:]...)
 	request.Path = "/bin/sh"
 	return request
 }
 
-// explainStart says why a request could not be executed. ENOENT alone has three meanings.
+// explainStart says why exec failed. ENOENT can mean a missing program, interpreter or working folder.
 func explainStart(request supervisor.Request, errno syscall.Errno) error {
 	if _, err := os.Stat(request.Dir); err != nil {
 		return fmt.Errorf("working folder: %w", err)
@@ -118,7 +113,7 @@ func explainStart(request supervisor.Request, errno syscall.Errno) error {
 	return fmt.Errorf("%s: %w", request.Argv[0], errno)
 }
 
-// isText tells a script from a binary for another machine, which a shell must not be given.
+// isText distinguishes a script from a binary for another architecture, which must not be passed to a shell.
 func isText(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {

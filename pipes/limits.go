@@ -17,11 +17,11 @@ func unenforceable(what, why string) error {
 }
 
 func hostName() string {
-	name, _ := os.Hostname() // It only adorns a message.
+	name, _ := os.Hostname() // It is only used in messages.
 	return name
 }
 
-// Sandboxing names the means by which the host enforces a Sandbox. It is empty if there are none.
+// Sandboxing names the kernel features that enforce a Sandbox on this host. It is empty if there are none.
 func (p *Pool) Sandboxing() string {
 	switch layers := supervisor.AvailableLayers(p.Isolation().mode()); {
 	case layers.Namespaces && layers.Landlock:
@@ -57,7 +57,7 @@ func (c Command) addLimits(request *supervisor.Request) error {
 		if err == nil {
 			path, err = filepath.EvalSymlinks(path)
 		}
-		if err == nil && file != "" { // What we cannot reach, nor can the command.
+		if err == nil && file != "" { // The command cannot reach a path that this process cannot.
 			request.Hidden = append(request.Hidden, path)
 		}
 	}

@@ -1,48 +1,117 @@
 package pipes
 
 import (
-	"context"
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// ErrInputClosed is what a write to stdin returns once the command has ended. A feed that returns
-// it, wrapped or not, has not failed.
+const (
+	pipeSize = 256 << 10 // A larger buffer gains nothing, and counts against a per-user quota.
+	minSleep = 64 * time.Microsecond
+	maxSleep = 1024 * time.Microsecond
+	// pollTimeout is how often a blocked read or write checks whether the command has ended. It matters only if the
+	// command passed its end of the pipe to an unrelated process.
+	pollTimeout = time.Second
+	// yieldEvery is half the time after which the Go runtime tries to preempt a goroutine.
+	yieldEvery = 5 * time.Millisecond
+)
+
+// A pipe connects this process to a command. The parent's end is non-blocking.
+//
+// Most programs read and write 4 or 8 KiB at a time, and waking a thread for each of those costs several times more
+// than the copying. So instead of polling, a pipe sleeps for about as long as the command takes to fill or empty half
+// the buffer, and then moves that much in one call. It bypasses Go's netpoller, which would wake for every write.
+type pipe struct {
+	parentEnd, childEnd int
+	// enlarged is set if the buffer holds pipeSize. With a smaller buffer, sleeping would stall the command.
+	enlarged bool
+	moved    atomic.Int64
+	// waiting is set while the caller is waiting for the command.
+	waiting atomic.Bool
+
+	sleep       time.Duration
+	movedAtWait int64
+	yielded     time.Time
+}
+
+// await returns when the pipe may be ready. It ignores errors, since the caller's retry will meet any lasting one.
+func (p *pipe) await(event int16) {
+	p.waiting.Store(true)
+	defer p.waiting.Store(false)
+	p.yield()
+	if sleep := p.nextSleep(); sleep > 0 {
+		timeout := unix.NsecToTimeval(sleep.Nanoseconds())
+		_, _ = unix.Select(0, nil, nil, nil, &timeout)
+		return
+	}
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(p.parentEnd), Events: event}}, int(pollTimeout.Milliseconds()))
+}
+
+// yield keeps the runtime's sysmon thread asleep. Whenever sysmon finds a long-running goroutine in a system call, it
+// wakes fifty times in quick succession, and each wake-up interrupts a command.
+func (p *pipe) yield() {
+	if now := time.Now(); now.Sub(p.yielded) > yieldEvery {
+		p.yielded = now
+		runtime.Gosched()
+	}
+}
+
+// nextSleep adapts the sleep to the bytes moved since the last wait. It returns zero, meaning poll, if the command is
+// idle or moves large blocks.
+func (p *pipe) nextSleep() time.Duration {
+	recent := p.moved.Load() - p.movedAtWait
+	p.movedAtWait += recent
+	switch {
+	case recent == 0 || !p.enlarged:
+		return 0
+	case recent < pipeSize/4:
+		p.sleep = min(max(2*p.sleep, minSleep), maxSleep)
+	case recent > pipeSize*3/4:
+		p.sleep = (p.sleep / 2).Truncate(minSleep)
+	}
+	return p.sleep
+}
+
+// ErrInputClosed is returned by a write to stdin after the command has ended. If feed returns it, wrapped or not, that
+// does not count as an error.
 var ErrInputClosed = errors.New("the command takes no more input")
 
 func closeDescriptor(descriptor *int) {
 	if *descriptor >= 0 {
-		_ = unix.Close(*descriptor) // Closing a pipe has nothing to report.
+		_ = unix.Close(*descriptor) // Closing a pipe cannot lose data.
 		*descriptor = -1
 	}
 }
 
-// An inlet is a command's stdin. It keeps the command's end open too, to see what is left unread.
-type inlet struct {
-	flow
-	mu   sync.Mutex // Guards theirs and left, and orders each write with cutOff.
-	left bool       // The command did not take all that was offered.
+// An inputPipe is a command's stdin. It keeps the read end open too, to find out whether input was left unread.
+type inputPipe struct {
+	pipe
+	mu         sync.Mutex // Guards childEnd and leftUnread, and serializes writes with shutdown.
+	leftUnread bool       // The command did not read all its input.
 }
 
-func newInlet() (*inlet, error) {
+func newInputPipe() (*inputPipe, error) {
 	read, write, err := newPipe()
 	if err != nil {
 		return nil, os.NewSyscallError("pipe", err)
 	}
-	return &inlet{flow: flow{ours: write, theirs: read, roomy: enlargePipe(write)}}, unix.SetNonblock(write, true)
+	return &inputPipe{pipe: pipe{parentEnd: write, childEnd: read, enlarged: enlargePipe(write)}}, unix.SetNonblock(write, true)
 }
 
-func (in *inlet) Write(p []byte) (written int, err error) {
+func (in *inputPipe) Write(p []byte) (written int, err error) {
 	for written < len(p) {
 		switch n, err := in.writeSome(p[written:]); {
 		case err == nil:
 			in.moved.Add(int64(n))
-			if written += n; written < len(p) {
+			written += n
+			if written < len(p) {
 				in.await(unix.POLLOUT)
 			}
 		case errors.Is(err, unix.EAGAIN):
@@ -54,66 +123,65 @@ func (in *inlet) Write(p []byte) (written int, err error) {
 	return written, nil
 }
 
-func (in *inlet) writeSome(p []byte) (int, error) {
+func (in *inputPipe) writeSome(p []byte) (int, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.theirs < 0 {
-		in.left = true
+	if in.childEnd < 0 {
+		in.leftUnread = true
 		return 0, ErrInputClosed
 	}
-	return unix.Write(in.ours, p)
+	return unix.Write(in.parentEnd, p)
 }
 
-// refused reports whether err comes from a write that this inlet cut off, and not from that of
-// another command further up the caller's chain.
-func (in *inlet) refused(err error) bool {
+// refused reports whether err is this pipe's ErrInputClosed, and not one from another command that feed runs.
+func (in *inputPipe) refused(err error) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.left && errors.Is(err, ErrInputClosed)
+	return in.leftUnread && errors.Is(err, ErrInputClosed)
 }
 
-// finish shows the command the end of its input.
-func (in *inlet) finish() {
-	closeDescriptor(&in.ours)
+// finish sends end of file to the command.
+func (in *inputPipe) finish() {
+	closeDescriptor(&in.parentEnd)
 	in.waiting.Store(true)
 }
 
-// unread is the number of bytes in the pipe. Call it only from the goroutine that calls cutOff.
-func (in *inlet) unread() int {
-	n, _ := unix.IoctlGetInt(in.theirs, ioctlUnread)
+// unread returns the number of bytes in the pipe. Call it only from the goroutine that calls shutdown.
+func (in *inputPipe) unread() int {
+	n, _ := unix.IoctlGetInt(in.childEnd, ioctlUnread)
 	return n
 }
 
-// cutOff fails the current and all later writes, once the command has gone.
-func (in *inlet) cutOff() {
+// shutdown makes the current write and all later ones fail.
+func (in *inputPipe) shutdown() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.left = in.left || in.unread() > 0
-	closeDescriptor(&in.theirs)
+	in.leftUnread = in.leftUnread || in.unread() > 0
+	closeDescriptor(&in.childEnd)
 }
 
-// An outlet is a pipe that a command writes to.
-type outlet struct {
-	flow
-	gone atomic.Bool // The command has, so an empty pipe is at its end.
+// An outputPipe is a pipe that a command writes to.
+type outputPipe struct {
+	pipe
+	commandEnded atomic.Bool // Once set, an empty pipe means end of file.
 }
 
-func newOutlet() (*outlet, error) {
+func newOutputPipe() (*outputPipe, error) {
 	read, write, err := newPipe()
 	if err != nil {
 		return nil, os.NewSyscallError("pipe", err)
 	}
-	return &outlet{flow: flow{ours: read, theirs: write}}, unix.SetNonblock(read, true)
+	return &outputPipe{pipe: pipe{parentEnd: read, childEnd: write}}, unix.SetNonblock(read, true)
 }
 
-func (out *outlet) Read(p []byte) (int, error) {
+func (out *outputPipe) Read(p []byte) (int, error) {
 	for len(p) > 0 {
-		gone := out.gone.Load()
-		switch n, err := unix.Read(out.ours, p); {
+		commandEnded := out.commandEnded.Load()
+		switch n, err := unix.Read(out.parentEnd, p); {
 		case n > 0:
 			out.moved.Add(int64(n))
 			return n, nil
-		case err == nil, errors.Is(err, unix.EAGAIN) && gone:
+		case err == nil, errors.Is(err, unix.EAGAIN) && commandEnded:
 			return 0, io.EOF
 		case errors.Is(err, unix.EAGAIN):
 			out.await(unix.POLLIN)
@@ -122,16 +190,4 @@ func (out *outlet) Read(p []byte) (int, error) {
 		}
 	}
 	return 0, nil
-}
-
-// until returns a reader that fails once ctx is done, so that the output of a command that was
-// stopped never seems to have come to its end.
-func (out *outlet) until(ctx context.Context) io.Reader {
-	return readerFunc(func(p []byte) (int, error) {
-		n, err := out.Read(p)
-		if ctx.Err() != nil {
-			return 0, context.Cause(ctx)
-		}
-		return n, err
-	})
 }

@@ -11,14 +11,14 @@ import (
 	"sluice/pipes/internal/supervisor"
 )
 
-// An Isolation is the means by which a host keeps hold of a command's processes.
+// An Isolation is the mechanism that ensures that all of a command's processes can be killed.
 type Isolation string
 
 // The isolations, strongest first.
 const (
-	// Namespace lets nothing survive, even if the supervisor is killed too.
+	// Namespace kills every process, even if the supervisor itself is killed.
 	Namespace Isolation = "pid namespace"
-	// Subreaper lets nothing survive as long as the supervisor does.
+	// Subreaper kills every process, provided that the supervisor is alive.
 	Subreaper Isolation = "subreaper"
 	// ProcessGroup misses a process that leaves its group.
 	ProcessGroup Isolation = "process group"
@@ -31,20 +31,19 @@ func (i Isolation) mode() string {
 	return supervisor.Plain
 }
 
-// A Pool runs commands under supervisors that it keeps from one command to the next, which makes
-// a start several times cheaper. It has as many as it has run commands at once, and is safe for
-// concurrent use.
+// A Pool runs commands under supervisor processes that it reuses, which makes starting a command several times cheaper.
+// It keeps one supervisor per concurrent command, and is safe for concurrent use.
 type Pool struct {
 	probed    chan struct{} // Closed once isolation is set.
 	isolation Isolation
 	serial    atomic.Uint32
 
 	mu     sync.Mutex
-	idle   []*keeper
+	idle   []*supervisorClient
 	closed bool
 }
 
-// NewPool returns at once, and starts its first supervisor in the background.
+// NewPool returns immediately, and starts the first supervisor in the background.
 func NewPool() *Pool { return newPool(strongestIsolation) }
 
 func newPool(wanted Isolation) *Pool {
@@ -52,32 +51,32 @@ func newPool(wanted Isolation) *Pool {
 	p.serial.Store(rand.Uint32())
 	go func() {
 		defer close(p.probed)
-		if k, err := startKeeper(wanted); err == nil {
+		if s, err := startSupervisor(wanted); err == nil {
 			p.isolation = wanted
-			p.put(k)
+			p.put(s)
 		}
 	}()
 	return p
 }
 
-// Isolation returns the strongest isolation that the host allows, which all commands get.
+// Isolation returns the isolation that commands get, which is the strongest that the host allows.
 func (p *Pool) Isolation() Isolation {
 	<-p.probed
 	return p.isolation
 }
 
-// Close ends the idle supervisors. Any that still runs a command ends with it.
+// Close stops the idle supervisors. A busy one exits when its command ends.
 func (p *Pool) Close() {
 	<-p.probed
 	p.mu.Lock()
 	idle := p.idle
 	p.idle, p.closed = nil, true
 	p.mu.Unlock()
-	for _, k := range idle {
-		k.dismiss()
+	for _, s := range idle {
+		s.close()
 	}
-	for _, k := range idle {
-		k.wait()
+	for _, s := range idle {
+		s.wait()
 	}
 }
 
@@ -88,38 +87,32 @@ func Run(ctx context.Context, command Command, feed func(stdin io.Writer) error,
 	return pool.Run(ctx, command, feed, drain)
 }
 
-func (p *Pool) take() (*keeper, error) {
+func (p *Pool) take() (*supervisorClient, error) {
 	isolation := p.Isolation()
-	for k := p.takeIdle(); k != nil; k = p.takeIdle() {
-		if k.alive() {
-			return k, nil
+	p.mu.Lock()
+	for len(p.idle) > 0 {
+		s := p.idle[len(p.idle)-1]
+		p.idle = p.idle[:len(p.idle)-1]
+		if s.alive() {
+			p.mu.Unlock()
+			return s, nil
 		}
-		k.dismiss()
+		s.close()
 	}
-	k, err := startKeeper(isolation)
+	p.mu.Unlock()
+	s, err := startSupervisor(isolation)
 	if err != nil {
 		return nil, fmt.Errorf("starting a supervisor for the command: %w", err)
 	}
-	return k, nil
+	return s, nil
 }
 
-func (p *Pool) takeIdle() (k *keeper) {
+func (p *Pool) put(s *supervisorClient) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if last := len(p.idle) - 1; last >= 0 {
-		k, p.idle = p.idle[last], p.idle[:last]
-	}
-	return k
-}
-
-func (p *Pool) put(k *keeper) {
-	p.mu.Lock()
-	keep := !p.closed && !k.busy
-	if keep {
-		p.idle = append(p.idle, k)
-	}
-	p.mu.Unlock()
-	if !keep {
-		k.dismiss()
+	if p.closed || s.busy {
+		s.close()
+	} else {
+		p.idle = append(p.idle, s)
 	}
 }

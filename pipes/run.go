@@ -6,15 +6,17 @@ import (
 	"io"
 	"sync"
 	"syscall"
+
+	"sluice/pipes/internal/shell"
 )
 
-// Run runs a command to its end. Feed and drain run concurrently, and both have returned, and all
-// the command's processes have ended, by the time that Run returns. A nil feed gives no input, and
-// a nil drain sends stdout to the log. Neither may use its stream after returning.
+// Run runs a command, calling feed and drain concurrently. When Run returns, both have returned and all the command's
+// processes have ended. A nil feed gives empty input, and a nil drain sends stdout to the log. Neither may use its
+// stream after it returns.
 //
-// The command sees the end of its input only when feed returns nil. If feed, drain or OnCounter
-// fails or ctx ends, Run ends the command and returns that error or ctx's cause. A failure of the
-// command's own is an *Error. A command whose limits the host cannot enforce is not started.
+// The command sees end of file only if feed returns nil. If feed, drain or OnCounter fails, or ctx ends, Run stops the
+// command and returns that error or ctx's cause. A failure of the command itself is an *Error. A command whose limits
+// the host cannot enforce is not started.
 func (p *Pool) Run(ctx context.Context, command Command, feed func(stdin io.Writer) error, drain func(stdout io.Reader) error) (Result, error) {
 	if ctx.Err() != nil {
 		return Result{}, context.Cause(ctx)
@@ -26,105 +28,113 @@ func (p *Pool) Run(ctx context.Context, command Command, feed func(stdin io.Writ
 	if err := p.canEnforce(command); err != nil {
 		return Result{}, err
 	}
-	keeper, err := p.take()
+	client, err := p.take()
 	if err != nil {
 		return Result{}, err
 	}
-	defer p.put(keeper)
+	defer p.put(client)
 
-	r := &run{command: command, script: script, keeper: keeper, log: newStderrReader(&command), drained: make(chan struct{}), failed: make(chan struct{})}
-	defer r.close()
-	if err := r.open(drain != nil, script.checks != nil); err != nil {
+	e := &execution{command: command, script: script, client: client, log: newStderrReader(&command), drained: make(chan struct{}), failed: make(chan struct{})}
+	defer e.close()
+	if err := e.open(drain != nil, script.IsInstrumented()); err != nil {
 		return Result{}, err
 	}
-	request.Files, request.Serial = r.files(), p.serial.Add(1)
-	if err := keeper.start(request); err != nil {
+	request.Files, request.Serial = e.files(), p.serial.Add(1)
+	if err := client.start(request); err != nil {
 		return Result{}, err
 	}
-	r.handOver()
-	return r.follow(ctx, feed, drain)
+	e.closeChildEnds()
+	return e.supervise(ctx, feed, drain)
 }
 
-// A run is one command from its start to its end.
-type run struct {
+// An execution is the state of one running command.
+type execution struct {
 	command Command
-	script  script
-	keeper  *keeper
+	script  shell.Script
+	client  *supervisorClient
 	streams
 	log     *stderrReader
-	drained chan struct{} // Closed when nothing more of stdout is wanted.
+	drained chan struct{} // Closed when drain has finished.
 	failed  chan struct{} // Closed when the script reports a failure.
-	// stop ends the command. The first cause is the run's error.
+	// stop kills the command. The first cause given becomes the error of Run.
 	stop context.CancelCauseFunc
 
-	status syscall.WaitStatus
-	told   report
-	result Result
-	// drainError is a failure of drain that came after the command's exit.
+	status   syscall.WaitStatus
+	reported shell.Report
+	result   Result
+	// drainError is an error that drain returned after it had read all of stdout.
 	drainError error
 }
 
-func (r *run) follow(ctx context.Context, feed func(io.Writer) error, drain func(io.Reader) error) (Result, error) {
-	ctx, r.stop = context.WithCancelCause(ctx)
-	defer r.stop(nil)
+func (e *execution) supervise(ctx context.Context, feed func(io.Writer) error, drain func(io.Reader) error) (Result, error) {
+	ctx, e.stop = context.WithCancelCause(ctx)
+	defer e.stop(nil)
 
 	var serving sync.WaitGroup
-	serving.Go(func() { r.feed(feed) })
-	serving.Go(func() { r.drain(ctx, drain) })
-	serving.Go(func() { r.stopOn(r.log.consume(r.stderr)) })
-	if r.report != nil {
-		serving.Go(func() { r.told = r.readReport(r.report, func() { close(r.failed) }) })
+	serving.Go(func() { e.feed(feed) })
+	serving.Go(func() { e.drain(ctx, drain) })
+	serving.Go(func() { e.stopOn(e.log.consume(e.stderr)) })
+	if e.report != nil {
+		serving.Go(func() { e.reported = e.script.ReadReport(e.report, func() { close(e.failed) }) })
 	}
-	r.watch(ctx)
-	r.cutOff()
+	e.watch(ctx)
+	e.shutdown()
 	serving.Wait()
 
-	err := r.conclude(context.Cause(ctx))
-	r.result.LeftInput = err == nil && r.stdin.left && !r.script.hasHead && !r.told.cutOff
-	if r.result.LeftInput {
-		r.result.Stderr = r.log.tail()
+	err := e.finalError(context.Cause(ctx))
+	e.result.LeftInput = err == nil && e.stdin.leftUnread && !e.script.HasHead && !e.reported.BrokenPipe
+	if e.result.LeftInput {
+		e.result.Stderr = e.log.tail()
 	}
-	return r.result, err
+	return e.result, err
 }
 
-func (r *run) stopOn(err error) {
+func (e *execution) stopOn(err error) {
 	if err != nil {
-		r.stop(err)
+		e.stop(err)
 	}
 }
 
-// feed leaves stdin open after a failure, lest the command take half its input for the whole.
-func (r *run) feed(feed func(io.Writer) error) {
+// feed leaves stdin open after an error, so that the command cannot mistake partial input for all of it.
+func (e *execution) feed(feed func(io.Writer) error) {
 	if feed != nil {
-		if err := feed(r.stdin); err != nil && !r.stdin.refused(err) {
-			r.stop(err)
+		if err := feed(e.stdin); err != nil && !e.stdin.refused(err) {
+			e.stop(err)
 			return
 		}
 	}
-	r.stdin.finish()
+	e.stdin.finish()
 }
 
-func (r *run) drain(ctx context.Context, drain func(io.Reader) error) {
-	defer close(r.drained)
+func (e *execution) drain(ctx context.Context, drain func(io.Reader) error) {
+	defer close(e.drained)
 	if drain == nil {
 		return
 	}
-	stdout := &endWatcher{reader: r.stdout.until(ctx)}
+	ended := false
+	stdout := readerFunc(func(p []byte) (int, error) {
+		n, err := e.stdout.Read(p)
+		if ctx.Err() != nil { // The output of a killed command must never look complete.
+			return 0, context.Cause(ctx)
+		}
+		ended = ended || errors.Is(err, io.EOF)
+		return n, err
+	})
 	err := drain(stdout)
-	if err == nil && !stdout.ended {
+	if err == nil && !ended {
 		_, err = io.Copy(io.Discard, stdout)
 	}
-	r.stdout.waiting.Store(true)
-	if stdout.ended {
-		r.drainError = err // Perhaps only the half record that a crash left; the status will tell.
+	e.stdout.waiting.Store(true)
+	if ended {
+		e.drainError = err // It may only be a record truncated by a crash, so the exit status takes priority.
 	} else {
-		r.stopOn(err)
+		e.stopOn(err)
 	}
 }
 
-// conclude picks the error that explains the others, given why the command was stopped, if it was.
-func (r *run) conclude(stopped error) error {
-	failure := r.told.failure
+// finalError chooses the root cause among the errors. stopped is why the command was killed, or nil.
+func (e *execution) finalError(stopped error) error {
+	var failure *Error
 	_, isIdle := errors.AsType[idleError](stopped)
 	_, isOver := errors.AsType[memoryError](stopped)
 	switch {
@@ -132,25 +142,15 @@ func (r *run) conclude(stopped error) error {
 		failure = &Error{Reason: stopped.Error(), OverMemory: isOver}
 	case stopped != nil && !errors.Is(stopped, errFailureReported):
 		return stopped
-	case failure == nil:
-		reason := r.command.judge(r.status, r.script.isQuestion)
+	case e.reported.Failure != nil:
+		failure = e.command.scriptFailure(e.reported.Failure)
+	default:
+		reason := e.command.exitFailure(e.status, e.script.IsPredicate)
 		if reason == "" {
-			return r.drainError
+			return e.drainError
 		}
 		failure = &Error{Reason: reason}
 	}
-	failure.Stderr = r.log.tail()
+	failure.Stderr = e.log.tail()
 	return failure
-}
-
-// An endWatcher notes whether a reader has been read to its end.
-type endWatcher struct {
-	reader io.Reader
-	ended  bool
-}
-
-func (w *endWatcher) Read(p []byte) (int, error) {
-	n, err := w.reader.Read(p)
-	w.ended = w.ended || errors.Is(err, io.EOF)
-	return n, err
 }

@@ -96,7 +96,7 @@ func TestFailedFeedIsNotTheEndOfInput(t *testing.T) {
 	}
 }
 
-func TestFeedCutShortIsToldFromFeedFailing(t *testing.T) {
+func TestClosedInputIsNotAFeedError(t *testing.T) {
 	t.Parallel()
 	pool := testPool(t)
 	for _, own := range []error{nil, errInjected} {
@@ -193,14 +193,14 @@ func TestIdlenessCountsOnlyWhileBothSidesWait(t *testing.T) {
 		{func() { s.stderr.moved.Add(1) }, 0},
 		{func() { _, _ = s.stdin.Write([]byte("ab")) }, 0},
 		{func() {}, 1},
-		{func() { _, _ = syscall.Read(s.stdin.theirs, make([]byte, 1)) }, 0},
+		{func() { _, _ = syscall.Read(s.stdin.childEnd, make([]byte, 1)) }, 0},
 		{func() { watch.exited = true }, 0},
 		{func() { s.stderr.moved.Add(1) }, 1},
 		{func() { s.stdout.moved.Add(1) }, 0},
 	} {
 		step.happen()
-		if err := watch.sample(); err != nil || watch.resting != step.want {
-			t.Errorf("step %d: %d idle samples, want %d; %v", i, watch.resting, step.want, err)
+		if err := watch.sample(); err != nil || watch.sleeping != step.want {
+			t.Errorf("step %d: %d idle samples, want %d; %v", i, watch.sleeping, step.want, err)
 		}
 	}
 }

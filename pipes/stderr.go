@@ -10,22 +10,22 @@ import (
 )
 
 const (
-	// maxLine is the longest line that can be a message. A longer one goes to the log in pieces.
+	// maxLine is the longest line that can be a counter or status. A longer one is logged in pieces.
 	maxLine = 32 << 10
-	// maxStatus keeps a status small enough to travel with every heartbeat.
+	// maxStatus keeps a status small enough to send with every heartbeat.
 	maxStatus = 1 << 10
 	// The tail has room for a Python traceback of a few frames.
 	tailBytes = 2 << 10
 	tailLines = 12
 )
 
-// A stderrReader separates a command's messages from its log, in bounded memory.
+// A stderrReader separates counter and status messages from the rest of stderr, in bounded memory.
 type stderrReader struct {
 	command *Command
 	prefix  []byte
-	// before is the last piece of a log line that has not ended.
+	// before is the latest piece of the current log line, if that line is unfinished.
 	before []byte
-	// overlong says that the piece at hand is cut from a line of more than maxLine bytes.
+	// overlong is set if the current piece is part of a line longer than maxLine.
 	overlong bool
 	pending  []byte // Log text that is not yet written.
 	recent   []byte // The end of the log.
@@ -39,7 +39,7 @@ func newStderrReader(command *Command) *stderrReader {
 func (r *stderrReader) consume(stderr io.Reader) error {
 	defer r.flush()
 	pieces := bufio.NewScanner(readerFunc(func(p []byte) (int, error) {
-		r.flush() // The log is up to date whenever we wait, at the cost of one write a block.
+		r.flush() // Flush before each read, so that the log is current whenever this blocks.
 		return stderr.Read(p)
 	}))
 	pieces.Buffer(make([]byte, maxLine), maxLine)
@@ -52,8 +52,8 @@ func (r *stderrReader) consume(stderr io.Reader) error {
 	return pieces.Err()
 }
 
-// split cuts stderr into pieces. One ends with its line, or where a message may start: a progress bar
-// or a missing newline leaves a message in mid-line.
+// split is a bufio.SplitFunc that ends a piece at the end of a line or at the start of a message. A message can start
+// in mid-line after a progress bar or a missing newline.
 func (r *stderrReader) split(data []byte, atEOF bool) (advance int, piece []byte, err error) {
 	end := lineEnd(data)
 	line := data
@@ -66,7 +66,7 @@ func (r *stderrReader) split(data []byte, atEOF bool) (advance int, piece []byte
 	} else if end == 0 && atEOF {
 		end = len(data)
 	} else if end == 0 && len(data) == maxLine {
-		end, r.overlong = maxLine/2, true // The rest may end in the first bytes of a message.
+		end, r.overlong = maxLine/2, true // Keep the second half, which may end in the start of a message.
 	}
 	if end == 0 {
 		return 0, nil, nil
@@ -74,7 +74,7 @@ func (r *stderrReader) split(data []byte, atEOF bool) (advance int, piece []byte
 	return end, data[:end], nil
 }
 
-// lineEnd measures the first line, which ends with LF, CRLF or a lone CR. It is 0 if that has not ended.
+// lineEnd returns the length of the first line, including its LF, CRLF or CR, or 0 if the line is unfinished.
 func lineEnd(data []byte) int {
 	end := bytes.IndexByte(data, '\n') + 1
 	text := data[:max(len(data)-1, 0)] // A last CR may yet be half of a CRLF.
@@ -87,7 +87,7 @@ func lineEnd(data []byte) int {
 	return end
 }
 
-// nextMessage finds the first message after the start of a line, or gives 0. Hadoop looks for none there.
+// nextMessage returns the offset of the first message in mid-line, or 0. Strict mode, like Hadoop, ignores those.
 func (r *stderrReader) nextMessage(line []byte) int {
 	for at := 1; at < len(line) && !r.command.Strict; at++ {
 		found := bytes.Index(line[at:], r.prefix)
@@ -102,7 +102,7 @@ func (r *stderrReader) nextMessage(line []byte) int {
 	return 0
 }
 
-// handle passes on a piece that is a message, and logs any other.
+// handle delivers a piece that is a message, and logs any other.
 func (r *stderrReader) handle(piece []byte) error {
 	if message, ok := bytes.CutPrefix(piece, r.prefix); ok {
 		if taken, err := r.handleMessage(message); taken || err != nil {
@@ -166,7 +166,7 @@ func (r *stderrReader) flush() {
 func (r *stderrReader) tail() string {
 	lines := strings.Split(strings.TrimRight(string(r.recent), "\r\n"), "\n")
 	if len(r.recent) == tailBytes && len(lines) > 1 {
-		lines = lines[1:] // It has lost its start.
+		lines = lines[1:] // The first line is truncated.
 	}
 	return strings.ToValidUTF8(strings.Join(lines[max(len(lines)-tailLines, 0):], "\n"), "\uFFFD")
 }

@@ -10,9 +10,8 @@ import (
 	"sync"
 )
 
-// A counter that went unread would let a gate pass or a loop end. So a message is understood in any
-// form that has one meaning, and otherwise fails the command. A Strict command follows Hadoop instead,
-// which takes one form and logs the rest.
+// Ignoring a counter could let a gate pass or a loop end wrongly. So a counter is accepted in any unambiguous form, and
+// otherwise fails the command. A Strict command follows Hadoop, which accepts one form and logs the others.
 
 var (
 	errCounterForm    = errors.New("it must be GROUP,NAME,N, with no other comma")
@@ -32,7 +31,7 @@ func compileOnUse(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
-// cutCounterWord gives what follows "counter:" in a message.
+// cutCounterWord returns what follows "counter:" in a message, or a misspelling of it unless strict is set.
 func cutCounterWord(message []byte, strict bool) (text []byte, ok bool) {
 	if text, ok := bytes.CutPrefix(message, []byte("counter:")); ok || strict {
 		return text, ok
@@ -41,8 +40,8 @@ func cutCounterWord(message []byte, strict bool) (text []byte, ok bool) {
 	return message[len(word):], word != nil
 }
 
-// isQuoted tells a mention of a counter in mid-line, as in a traceback or a shell's trace, from a
-// message that follows an unfinished line. A message ends with a number.
+// isQuoted reports whether a counter in mid-line is only source code shown in a traceback or shell trace. A real one
+// ends with a number.
 func isQuoted(before, text []byte) bool {
 	fields := strings.TrimRight(trim(text), ",")
 	_, err := strconv.ParseFloat(fields[strings.LastIndexAny(fields, ", ")+1:], 64)
@@ -64,7 +63,7 @@ func parseCounter(text string, strict bool) (group, name string, n int64, err er
 	return strings.TrimSpace(group), strings.TrimSpace(name), n, err
 }
 
-// parseAmount takes a whole number however it is written: 32, +32, 32.0 or 3.2e1.
+// parseAmount parses an integer in any notation: 32, +32, 32.0 or 3.2e1.
 func parseAmount(text string) (int64, error) {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return n, nil

@@ -1,74 +1,74 @@
 package pipes
 
-// streams are all the pipes of one command. Stdout and report may be nil.
+// streams holds the pipes of one command. stdout and report may be nil.
 type streams struct {
-	stdin                  *inlet
-	stdout, stderr, report *outlet
+	stdin                  *inputPipe
+	stdout, stderr, report *outputPipe
 }
 
-// open makes the pipes. Call close even if it fails.
+// open creates the pipes. The caller must call close even if it fails.
 func (s *streams) open(stdout, report bool) (err error) {
-	if s.stdin, err = newInlet(); err != nil {
+	if s.stdin, err = newInputPipe(); err != nil {
 		return err
 	}
-	if s.stderr, err = newOutlet(); err != nil {
+	if s.stderr, err = newOutputPipe(); err != nil {
 		return err
 	}
 	if stdout {
-		if s.stdout, err = newOutlet(); err != nil {
+		if s.stdout, err = newOutputPipe(); err != nil {
 			return err
 		}
-		s.stdout.roomy = enlargePipe(s.stdout.ours)
+		s.stdout.enlarged = enlargePipe(s.stdout.parentEnd)
 	}
 	if report {
-		s.report, err = newOutlet()
+		s.report, err = newOutputPipe()
 	}
 	return err
 }
 
-// files returns the command's ends. Without a pipe of its own, stdout joins stderr.
+// files returns the command's ends of the pipes. If there is no stdout pipe, stdout goes to stderr.
 func (s *streams) files() []int {
-	files := []int{s.stdin.theirs, s.stderr.theirs, s.stderr.theirs}
+	files := []int{s.stdin.childEnd, s.stderr.childEnd, s.stderr.childEnd}
 	if s.stdout != nil {
-		files[1] = s.stdout.theirs
+		files[1] = s.stdout.childEnd
 	}
 	if s.report != nil {
-		files = append(files, s.report.theirs)
+		files = append(files, s.report.childEnd)
 	}
 	return files
 }
 
-func (s *streams) outlets() (outlets []*outlet) {
-	for _, out := range []*outlet{s.stdout, s.stderr, s.report} {
+func (s *streams) outputs() (outputs []*outputPipe) {
+	for _, out := range []*outputPipe{s.stdout, s.stderr, s.report} {
 		if out != nil {
-			outlets = append(outlets, out)
+			outputs = append(outputs, out)
 		}
 	}
-	return outlets
+	return outputs
 }
 
-// handOver lets go of the ends that the command now writes to.
-func (s *streams) handOver() {
-	for _, out := range s.outlets() {
-		closeDescriptor(&out.theirs)
+// closeChildEnds closes this process's copies of the write ends, once the command has its own.
+func (s *streams) closeChildEnds() {
+	for _, out := range s.outputs() {
+		closeDescriptor(&out.childEnd)
 	}
 }
 
-// cutOff makes every read and write come to an end, once the command has gone.
-func (s *streams) cutOff() {
-	s.stdin.cutOff()
-	for _, out := range s.outlets() {
-		out.gone.Store(true)
+// shutdown unblocks all reads and writes, once the command's processes have exited.
+func (s *streams) shutdown() {
+	s.stdin.shutdown()
+	for _, out := range s.outputs() {
+		out.commandEnded.Store(true)
 	}
 }
 
 func (s *streams) close() {
 	if s.stdin != nil {
-		closeDescriptor(&s.stdin.ours)
-		closeDescriptor(&s.stdin.theirs)
+		closeDescriptor(&s.stdin.parentEnd)
+		closeDescriptor(&s.stdin.childEnd)
 	}
-	for _, out := range s.outlets() {
-		closeDescriptor(&out.ours)
-		closeDescriptor(&out.theirs)
+	for _, out := range s.outputs() {
+		closeDescriptor(&out.parentEnd)
+		closeDescriptor(&out.childEnd)
 	}
 }

@@ -13,24 +13,24 @@ import (
 const (
 	// grace is the time that a command gets to clean up after SIGTERM.
 	grace = 500 * time.Millisecond
-	// killWait bounds the wait for a process that SIGKILL does not end, as on a dead NFS mount.
+	// killWait limits the wait for a process that survives SIGKILL, as on a dead NFS mount.
 	killWait = 10 * time.Second
-	// idleChecks is the number of samples in an idle timeout.
+	// idleChecks is the number of samples taken per idle timeout.
 	idleChecks = 8
-	// computingAllowance is how many idle timeouts a command may spend computing in silence.
+	// computingAllowance is how many idle timeouts a command may spend using the CPU without input or output.
 	computingAllowance = 10
-	// computingShare is the least share of one processor that counts as computing, rather than polling.
+	// computingShare is the smallest fraction of a CPU that counts as computing rather than polling.
 	computingShare = 0.1
-	// tick is the unit in which the kernel gives a process's processor time.
+	// tick is the unit of CPU time in /proc.
 	tick = 10 * time.Millisecond
 )
 
-// errFailureReported stops what is left of a command that is known to have failed.
+// errFailureReported is the cause for killing what remains of a command that has already failed.
 var errFailureReported = errors.New("the command has failed")
 
 type idleError struct {
 	silence time.Duration
-	// computed is set if the silence was spent computing, and exited if only background processes were left.
+	// computed is set if the command was using the CPU, and exited if only background processes were left.
 	computed, exited bool
 }
 
@@ -44,51 +44,49 @@ func (e idleError) Error() string {
 	return fmt.Sprintf("idle timeout: it took no input and wrote nothing for %s", e.silence)
 }
 
-// watch returns when all the command's processes have gone.
-func (r *run) watch(ctx context.Context) {
-	if r.awaitCompletion(ctx) {
+// watch returns when all the command's processes have exited, and kills them if necessary.
+func (e *execution) watch(ctx context.Context) {
+	if e.awaitCompletion(ctx) {
 		return
 	}
 	if ctx.Err() != nil {
-		r.keeper.send(supervisor.Request{Kind: supervisor.Terminate})
-		if r.awaitGone(grace) {
+		e.client.send(supervisor.Request{Kind: supervisor.Terminate})
+		if e.awaitAllExited(grace) {
 			return
 		}
 	}
-	r.keeper.send(supervisor.Request{Kind: supervisor.Kill})
-	if !r.awaitGone(killWait) {
-		r.stop(&Error{Reason: "a process that it started cannot be killed"})
+	e.client.send(supervisor.Request{Kind: supervisor.Kill})
+	if !e.awaitAllExited(killWait) {
+		e.stop(&Error{Reason: "a process that it started cannot be killed"})
 	}
 }
 
-// awaitCompletion follows the command until it is stopped or has exited and its output is whole.
-// It reports whether its processes have all gone too.
-//
-// Output can go on after the exit, as in `tee >(sort)`, so it is whole only when stdout has closed.
-func (r *run) awaitCompletion(ctx context.Context) (gone bool) {
-	idle := idleWatch{streams: &r.streams, root: r.keeper.process.Process.Pid, timeout: r.command.IdleTimeout}
-	idleTicks := time.Tick(r.command.IdleTimeout / idleChecks)
-	var drained <-chan struct{} // It is nil until the exit.
+// awaitCompletion waits until the command is stopped, or has exited and closed its stdout. (Output can continue after
+// the exit, as with `tee >(sort)`.) It reports whether all the command's processes have exited.
+func (e *execution) awaitCompletion(ctx context.Context) (allExited bool) {
+	idle := idleWatch{streams: &e.streams, root: e.client.process.Process.Pid, timeout: e.command.IdleTimeout}
+	idleTicks := time.Tick(e.command.IdleTimeout / idleChecks)
+	var drained <-chan struct{} // Nil until the command exits.
 	var overdue <-chan time.Time
-	for failed := r.failed; ; {
+	for failed := e.failed; ; {
 		select {
-		case event, ok := <-r.keeper.events:
-			if r.note(event, ok) {
+		case event, ok := <-e.client.events:
+			if e.handle(event, ok) {
 				return true
 			}
-			if r.command.judge(r.status, r.script.isQuestion) != "" && overdue == nil {
-				overdue = time.After(grace) // Time for `2> >(tee log)` to pass on the last words.
+			if e.command.exitFailure(e.status, e.script.IsPredicate) != "" && overdue == nil {
+				overdue = time.After(grace) // Let `2> >(tee log)` flush the error message.
 			}
-			drained, idle.exited = r.drained, true
+			drained, idle.exited = e.drained, true
 		case <-idleTicks:
 			if err := idle.sample(); err != nil {
-				r.result.LeftRunning = idle.exited
-				r.stop(err)
+				e.result.LeftRunning = idle.exited
+				e.stop(err)
 			}
 		case <-failed:
-			failed, overdue = nil, time.After(grace) // Time for the script to end by itself, and clean up.
+			failed, overdue = nil, time.After(grace) // Let the script clean up and exit by itself.
 		case <-overdue:
-			r.stop(errFailureReported)
+			e.stop(errFailureReported)
 		case <-drained:
 			return false
 		case <-ctx.Done():
@@ -97,12 +95,12 @@ func (r *run) awaitCompletion(ctx context.Context) (gone bool) {
 	}
 }
 
-func (r *run) awaitGone(limit time.Duration) bool {
+func (e *execution) awaitAllExited(limit time.Duration) bool {
 	deadline := time.After(limit)
 	for {
 		select {
-		case event, ok := <-r.keeper.events:
-			if r.note(event, ok) {
+		case event, ok := <-e.client.events:
+			if e.handle(event, ok) {
 				return true
 			}
 		case <-deadline:
@@ -111,42 +109,42 @@ func (r *run) awaitGone(limit time.Duration) bool {
 	}
 }
 
-// note records an event, or the end of events, and reports whether the command has gone.
-func (r *run) note(event supervisor.Event, ok bool) (gone bool) {
+// handle records an event, or the closing of the channel, and reports whether all the processes have exited.
+func (e *execution) handle(event supervisor.Event, ok bool) (allExited bool) {
 	switch {
 	case !ok:
-		r.stop(errSupervisorLost)
-		r.keeper.killOrphans()
+		e.stop(errSupervisorLost)
+		e.client.killOrphans()
 	case event.Kind == supervisor.OverLimit:
-		r.stop(memoryError{held: event.Value, limit: r.command.MemoryLimit})
+		e.stop(memoryError{held: event.Value, limit: e.command.MemoryLimit})
 		return false
 	case event.Kind == supervisor.Exited:
-		r.status = syscall.WaitStatus(event.Value)
+		e.status = syscall.WaitStatus(event.Value)
 		return false
 	default:
-		r.result.CPU, r.keeper.busy = time.Duration(event.Value), false
-		r.result.Observation, r.keeper.observation = r.keeper.observation, Observation{}
+		e.result.CPU, e.client.busy = time.Duration(event.Value), false
+		e.result.Observation, e.client.observation = e.client.observation, Observation{}
 	}
 	return true
 }
 
-// An idleWatch samples the pipes, so that reads and writes need no clock.
+// An idleWatch detects an idle command by sampling byte counts, so that reads and writes need not read the clock.
 type idleWatch struct {
 	streams *streams
 	root    int
 	timeout time.Duration
-	// exited is set once only background processes are left. Their stderr then keeps nothing alive,
-	// or a loop that reports a status would hold the task for ever.
+	// exited is set once only background processes are left. Writing to stderr then no longer counts as activity, or a
+	// background loop that reports a status would keep the task alive for ever.
 	exited bool
 
 	moved  int64
 	unread int
 	ticks  int
-	// These count the silent samples in a row, by whether the command was computing.
-	resting, computing int
+	// These count consecutive samples without input or output, by whether the command was using the CPU.
+	sleeping, computing int
 }
 
-// sample returns an idleError once the caller has waited too long with nothing moved.
+// sample returns an idleError once the command has kept the caller waiting for too long.
 func (w *idleWatch) sample() error {
 	stdin, stdout := w.streams.stdin, w.streams.stdout
 	moved, unread := stdin.moved.Load(), stdin.unread()
@@ -158,23 +156,23 @@ func (w *idleWatch) sample() error {
 	}
 	switch {
 	case moved != w.moved || unread != w.unread:
-		w.moved, w.unread, w.resting, w.computing = moved, unread, 0, 0
+		w.moved, w.unread, w.sleeping, w.computing = moved, unread, 0, 0
 	case !stdin.waiting.Load() || stdout != nil && !stdout.waiting.Load():
 	case w.isComputing():
 		w.computing++
 	default:
-		w.resting++
+		w.sleeping++
 	}
 	switch {
-	case w.resting >= idleChecks:
+	case w.sleeping >= idleChecks:
 		return idleError{silence: w.timeout, exited: w.exited}
-	case w.resting+w.computing >= idleChecks*computingAllowance:
+	case w.sleeping+w.computing >= idleChecks*computingAllowance:
 		return idleError{silence: w.timeout * computingAllowance, computed: true, exited: w.exited}
 	}
 	return nil
 }
 
-// isComputing reports whether a process wants a processor now, or they have used one since the last call.
+// isComputing reports whether a process is runnable, or they have used enough CPU time since the last call.
 func (w *idleWatch) isComputing() bool {
 	runnable, ticks := false, 0
 	for _, process := range supervisor.Descendants(w.root) {

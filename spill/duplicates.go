@@ -124,7 +124,7 @@ func makeProbes(probes *[probeBatch]probe, data []byte, records []Record) int {
 		text := (*[16]byte)(data[r.Key:])
 		first, second := binary.LittleEndian.Uint64(text[:]), binary.LittleEndian.Uint64(text[8:])
 		p := &probes[i%probeBatch]
-		p.hash = hashStart(first, second, keyLen)
+		p.hash = hashShort(firstBytes(first, second, keyLen))
 		p.first, second = firstBytes(first, second, size)
 		p.second = second<<8 | uint64(keyLen<<4|size)
 		if size > shortRecord {
@@ -165,11 +165,6 @@ var byteMasks = func() (masks [17][2]uint64) {
 	return masks
 }()
 
-// hashStart hashes the first 16 bytes of a key, given its record's first two words.
-func hashStart(first, second uint64, keyLen uint) uint32 {
-	return hashShort(firstBytes(first, second, keyLen))
-}
-
 func (c *duplicateCache) evict(slot *cachedRecord) {
 	if slot.copies > 0 {
 		start := uint32(len(c.out.Data))
@@ -187,8 +182,8 @@ func (c *duplicateCache) queue(start, keyLen, size, repeats uint32) {
 // emitUncached emits one record directly, after evicting any cached record with its key.
 func (c *duplicateCache) emitUncached(data []byte, record []Record) error {
 	var start [16]byte
-	keyLen := copy(start[:], data[record[0].Key:record[0].Value])
-	c.evict(&c.slots[hashStart(binary.LittleEndian.Uint64(start[:]), binary.LittleEndian.Uint64(start[8:]), uint(keyLen))%cachedRecords])
+	copy(start[:], data[record[0].Key:record[0].Value])
+	c.evict(&c.slots[hashShort(binary.LittleEndian.Uint64(start[:]), binary.LittleEndian.Uint64(start[8:]))%cachedRecords])
 	if err := c.emitQueue(); err != nil {
 		return err
 	}

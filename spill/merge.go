@@ -39,8 +39,7 @@ func (m merger) premerge(files []Segment) ([]Segment, error) {
 	slices.SortFunc(files, bySize)
 	for m.openable(files) < len(files) {
 		// Merging fewer files in the first pass lets every later pass use the full fan-in, which copies the least data.
-		count := m.openable(files)
-		count = (len(files)-2)%(count-1) + 2
+		count := (len(files)-2)%(m.openable(files)-1) + 2
 		merged, err := m.mergeToFile(files[:count])
 		if err != nil {
 			return nil, err

@@ -78,7 +78,8 @@ func reduce(t testing.TB, r *rand.Rand, buffer *Buffer, config Config, paths []s
 	for _, origin := range r.Perm(len(paths)) {
 		segment, err := Locate(paths[origin], partition)
 		must(t, err)
-		if segment.Origin = origin; r.Intn(3) == 0 {
+		segment.Origin = origin
+		if r.Intn(3) == 0 {
 			inbox.Refer(segment)
 			continue
 		}

@@ -209,20 +209,15 @@ func (s *Sorter) writeAll(w *runWriter) error {
 			segments[i] = run[partition]
 			segments[i].Origin = i
 		}
-		if err := merger.merge(segments, func(t *loserTree) error { return copyGroups(w, t, false) }); err != nil {
-			return unwrapSegmentError(err)
+		err := merger.merge(segments, func(t *loserTree) error { return copyGroups(w, t, false) })
+		if segmentErr, ok := errors.AsType[*SegmentError](err); ok {
+			return segmentErr.Err // The origin is a spill's number here, so no map is to blame.
+		} else if err != nil {
+			return err
 		}
 		w.endSegment()
 	}
 	return nil
-}
-
-// unwrapSegmentError drops the origin from an error in reading a spill, because there it is not a map's number.
-func unwrapSegmentError(err error) error {
-	if segmentErr, ok := errors.AsType[*SegmentError](err); ok {
-		return segmentErr.Err
-	}
-	return err
 }
 
 // Close waits for a spill in progress and deletes the spills. The buffer is then free.

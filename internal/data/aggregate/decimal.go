@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/big"
 	"math/bits"
+	"slices"
 	"strconv"
 
 	"sluice/internal/data/record/scan"
@@ -168,17 +169,10 @@ func (n *decimal) append(dst []byte) []byte {
 	if dst[start] == '-' {
 		start++
 	}
-	digits := len(dst) - start
-	zeros := max(int(n.scale)+1-digits, 0)
-	dst = append(dst, make([]byte, zeros+1)...)
-	copy(dst[start+zeros:], dst[start:start+digits])
-	for i := range zeros {
-		dst[start+i] = '0'
+	for len(dst)-start <= int(n.scale) {
+		dst = slices.Insert(dst, start, '0')
 	}
-	point := len(dst) - 1 - int(n.scale)
-	copy(dst[point+1:], dst[point:])
-	dst[point] = '.'
-	return dst
+	return slices.Insert(dst, len(dst)-int(n.scale), '.')
 }
 
 // heapBytes estimates the heap memory that n points to.

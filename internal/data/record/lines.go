@@ -90,14 +90,10 @@ func wholeLines(block []byte, crEndsLine bool) int {
 func appendWithoutCRs(dst, data []byte) []byte {
 	for {
 		before, after, found := bytes.Cut(data, []byte{'\r'})
-		dst = append(dst, before...)
 		if !found {
-			return dst
+			return append(dst, data...)
 		}
-		data = after
-		if len(data) == 0 || data[0] != '\n' {
-			dst = append(dst, '\n')
-		}
+		dst, data = append(append(dst, before...), '\n'), bytes.TrimPrefix(after, []byte{'\n'})
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-// A command is one that was asked for, whether or not it started.
+// A command is the state of one Start request, whether or not it succeeded.
 type command struct {
 	pid int
 	// observer is nil unless the command is observed.
@@ -29,8 +29,8 @@ func (s *server) start(request Request) {
 	}
 	launched := make(chan struct{})
 	s.reaping.Go(func() {
-		// Neither a sandbox nor a filter can be left, so they get a thread that ends with this goroutine.
-		// That must not be before the command does, which would get its parent-death signal.
+		// A thread cannot leave a sandbox or seccomp filter, so use one that ends with this goroutine. It must outlive
+		// the command, which would otherwise get its parent-death signal.
 		runtime.LockOSThread()
 		started := s.launch(c, request)
 		close(launched)
@@ -41,7 +41,7 @@ func (s *server) start(request Request) {
 	<-launched
 }
 
-// launch starts the command from the calling thread, and answers the request.
+// launch starts the command from the calling thread, and replies to the request.
 func (s *server) launch(c *command, request Request) (started bool) {
 	outcome := s.spawn(c, request)
 	for _, file := range request.Files {
@@ -54,27 +54,27 @@ func (s *server) launch(c *command, request Request) (started bool) {
 	}
 	c.pid, c.running = int(outcome.Value), true
 	if request.MemoryLimit > 0 {
-		go s.guardMemory(c, request.MemoryLimit)
+		go s.enforceMemoryLimit(c, request.MemoryLimit)
 	}
 	return true
 }
 
 func (s *server) spawn(c *command, request Request) Event {
 	if len(request.Files) < 3 {
-		return Event{Kind: Started, Errno: syscall.EMFILE} // The kernel drops the files that do not fit.
+		return Event{Kind: Started, Errno: syscall.EMFILE} // The kernel drops descriptors that exceed the limit.
 	}
-	attributes, err := s.confinement.prepare(request.Serial)
+	attributes, err := s.tracker.prepare(request.Serial)
 	if err != nil {
 		return Event{Kind: Started, Errno: errno(err)}
 	}
 	if s.mode == Namespaced {
-		if err := errors.Join(s.binds.add(request), dropLentCapabilities()); err != nil {
+		if err := errors.Join(s.bindMounts.add(request), dropSetupCapabilities()); err != nil {
 			return Event{Kind: Started, Errno: errno(err)}
 		}
 	}
 	if len(request.Writable) > 0 {
 		if err := enterSandbox(AvailableLayers(s.mode), request); err != nil {
-			return Event{Kind: Unconfined, Errno: errno(err)}
+			return Event{Kind: SandboxFailed, Errno: errno(err)}
 		}
 	}
 	forking.Lock()
@@ -88,8 +88,9 @@ func (s *server) spawn(c *command, request Request) Event {
 	return Event{Kind: Started, Value: int64(pid), Errno: errno(err)}
 }
 
-// The thread that starts a command cannot be stopped until the observer has let its exec through, so
-// a collection at that moment would wait for ever. The collector is therefore off, and is run by hand.
+// forking excludes garbage collection during ForkExec. The forking thread cannot be preempted until the observer has
+// let the child's exec continue, so a stop-the-world pause then would deadlock. That is why the automatic collector is
+// off, and collectGarbage is called explicitly.
 var forking sync.Mutex
 
 func collectGarbage() {
@@ -111,7 +112,7 @@ func descriptorTable(files []int) []uintptr {
 	return append(table, uintptr(files[3]))
 }
 
-// reap waits for the command and for every orphan of it.
+// reap waits for the command and all its orphans.
 func (s *server) reap(c *command) {
 	var cpu int64
 	for {
@@ -126,7 +127,7 @@ func (s *server) reap(c *command) {
 			send(Event{Kind: Exited, Value: int64(status)})
 		}
 	}
-	s.confinement.release(c.pid)
+	s.tracker.release(c.pid)
 	c.mu.Lock()
 	c.running = false
 	c.mu.Unlock()
@@ -134,7 +135,7 @@ func (s *server) reap(c *command) {
 		observation := c.observer.finish().encode()
 		send(Event{Kind: Observed, Value: int64(len(observation))}, observation...)
 	}
-	send(Event{Kind: Gone, Value: cpu})
+	send(Event{Kind: AllExited, Value: cpu})
 	const commandsPerCollection = 8
 	if s.reaped.Add(1)%commandsPerCollection == 0 {
 		collectGarbage()
@@ -147,7 +148,7 @@ func (c *command) isRunning() bool {
 	return c.running
 }
 
-// ifRunning holds back Gone while act runs, so that no late signal can reach the next command.
+// ifRunning calls act if the command is running. AllExited waits for act, so no late signal hits the next command.
 func (c *command) ifRunning(act func(pid int)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -5,16 +5,16 @@ import (
 	"syscall"
 )
 
-// A Process is what /proc says of one process.
+// A Process holds the fields of /proc/PID/stat that this package uses.
 type Process struct {
 	ID, parent int
-	// Runnable is set while it computes or waits for a disk.
+	// Runnable is set if the process is running, ready to run or waiting for a disk.
 	Runnable bool
-	// Ticks is the processor time that it and its finished children have used, in hundredths of a second.
+	// Ticks is the CPU time of the process and its reaped children, in hundredths of a second.
 	Ticks int
 
-	resident int64 // Bytes, shared ones too.
-	forked   bool  // It has not executed a program of its own.
+	resident int64 // The resident set in bytes, including shared pages.
+	forked   bool  // It has forked but not yet called exec.
 }
 
 // Descendants lists the processes below root, parents first. It finds none on a host without /proc.

@@ -14,7 +14,7 @@ const (
 
 	accessWriteFile = 1 << 1
 	accessReadFile  = 1 << 2
-	// accessChange is writing and truncating, and making, removing and moving every kind of file.
+	// accessChange covers writing, truncating, creating, removing and renaming any kind of file.
 	accessChange     = accessWriteFile | (1<<15 - 1<<4)
 	accessUnixSocket = 1 << 16
 
@@ -22,7 +22,7 @@ const (
 	scopeSignals         = 1 << 1
 )
 
-// The versions of Landlock that first control each thing.
+// The Landlock ABI versions that introduced each feature.
 const (
 	landlockTruncation  = 3
 	landlockScopes      = 6
@@ -36,8 +36,8 @@ func landlockVersion() int {
 	return int(version)
 }
 
-// enterLandlock lets the thread change files only in the given folders, and read all but the hidden
-// ones. Unlike a read-only mount it covers named pipes and sockets too, but not a file's mode, owner or times.
+// enterLandlock lets the thread change files only in the writable folders, and read all but the hidden files. Unlike a
+// read-only mount, it also covers named pipes and sockets, but not a file's mode, owner or times.
 func enterLandlock(writable, hidden []string, offline bool) error {
 	handled := struct{ files, _, scopes uint64 }{files: accessChange}
 	version := landlockVersion()
@@ -70,17 +70,17 @@ func enterLandlock(writable, hidden []string, offline bool) error {
 		}
 	}
 	_, _, errno = syscall.RawSyscall(sysLandlockRestrictSelf, ruleset, 0, 0)
-	return failure(errno)
+	return asError(errno)
 }
 
-// allowReadingAround allows reading all that is in a folder but the hidden files. Landlock has no
-// rule that denies, so it allows each neighbour of each folder on the way to them.
+// allowReadingAround allows reading everything in folder except the hidden files. Landlock has no deny rules, so this
+// allows every sibling of each folder on the path to a hidden file.
 func allowReadingAround(ruleset uintptr, folder string, hidden []string) {
 	for _, name := range listFolder(folder + "/") {
 		path, isHidden, holdsHidden := folder+"/"+name, false, false
 		for _, file := range hidden {
 			isHidden = isHidden || file == path
-			holdsHidden = holdsHidden || len(file) > len(path) && file[:len(path)+1] == path+"/"
+			holdsHidden = holdsHidden || file != path && within(file, path)
 		}
 		var stat syscall.Stat_t
 		switch {
@@ -105,5 +105,5 @@ func allow(ruleset uintptr, path string, access uint64) error {
 		file   int32
 	}{access, int32(file)}
 	_, _, errno := syscall.RawSyscall6(sysLandlockAddRule, ruleset, pathBeneath, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
-	return failure(errno)
+	return asError(errno)
 }

@@ -6,57 +6,57 @@ import (
 )
 
 const (
-	// fastestGrowth is about how many bytes a command can take in a nanosecond.
+	// fastestGrowth estimates the most bytes that a command can allocate per nanosecond.
 	fastestGrowth               = 4
 	shortestPause, longestPause = 2e6, 200e6 // In nanoseconds.
-	// restRatio keeps measuring to a twentieth of one processor.
-	restRatio = 20
+	// idleRatio limits measuring to a twentieth of one CPU.
+	idleRatio = 20
 )
 
 // CanMeasureMemory reports whether the host lets a supervisor enforce a Request's MemoryLimit.
 func CanMeasureMemory() bool { return len(readSmallFile("/proc/self/stat")) > 0 }
 
-// guardMemory kills the command once it holds more than limit, and returns when it has gone. It
-// looks more often as the limit nears.
-func (s *server) guardMemory(c *command, limit int64) {
+// enforceMemoryLimit polls the command's memory until it ends, and kills it if that exceeds limit. It polls more often
+// as the limit gets closer.
+func (s *server) enforceMemoryLimit(c *command, limit int64) {
 	for c.isRunning() {
 		began := processorTime()
-		held := memoryHeld(limit)
-		if held > limit {
-			// Pages count twice if a process forks between one reading and the next.
-			held = min(held, memoryHeld(limit))
+		used := memoryUsed(limit)
+		if used > limit {
+			// Measure again, since pages are counted twice if a process forks during a measurement.
+			used = min(used, memoryUsed(limit))
 		}
-		if held > limit {
+		if used > limit {
 			c.ifRunning(func(pid int) {
-				send(Event{Kind: OverLimit, Value: held})
-				s.confinement.kill(pid)
+				send(Event{Kind: OverLimit, Value: used})
+				s.tracker.kill(pid)
 			})
 			return
 		}
 		collectGarbage()
-		pause := min(max((limit-held)/fastestGrowth, shortestPause), longestPause)
-		sleep(max(pause, restRatio*(processorTime()-began)))
+		pause := min(max((limit-used)/fastestGrowth, shortestPause), longestPause)
+		sleep(max(pause, idleRatio*(processorTime()-began)))
 	}
 }
 
-// memoryHeld returns the bytes that the supervisor's descendants hold. Up to limit it may overstate
-// them, since the exact figure takes a walk through every page.
-func memoryHeld(limit int64) (held int64) {
+// memoryUsed returns the bytes that the supervisor's descendants use. A result below limit may be an overestimate,
+// because the exact figure needs a slow walk of the page tables.
+func memoryUsed(limit int64) (used int64) {
 	processes := withOwnMemory(Descendants(syscall.Getpid()))
 	for _, process := range processes {
-		held += process.resident
+		used += process.resident
 	}
-	if held <= limit {
-		return held
+	if used <= limit {
+		return used
 	}
-	held = 0
+	used = 0
 	for _, process := range processes {
-		held += process.share()
+		used += process.proportionalSize()
 	}
-	return held
+	return used
 }
 
-// withOwnMemory leaves out each process that is between vfork and exec, and so shows its parent's.
+// withOwnMemory drops processes that are between vfork and exec, which report their parent's memory.
 func withOwnMemory(processes []Process) (kept []Process) {
 	byID := make(map[int]Process, len(processes))
 	for _, process := range processes {
@@ -68,20 +68,20 @@ func withOwnMemory(processes []Process) (kept []Process) {
 	return kept
 }
 
-// share is the process's part of the memory that it shares with others, plus its own. Mapped files
-// do not count, since the kernel can take their pages back.
-func (p Process) share() (bytes int64) {
+// proportionalSize returns the process's private memory plus its share of shared memory (PSS). Mapped files do not
+// count, since the kernel can reclaim their pages.
+func (p Process) proportionalSize() (bytes int64) {
 	rollup := readSmallFile("/proc/" + strconv.Itoa(p.ID) + "/smaps_rollup")
 	itemised := false
 	for _, line := range split(rollup, '\n') {
-		// Such as "Pss_Anon:     108 kB", with an empty field for each further space.
+		// A line looks like "Pss_Anon:     108 kB". split drops the unterminated "kB", so the number comes last.
 		if fields := split([]byte(line), ' '); len(fields) > 1 && (fields[0] == "Pss_Anon:" || fields[0] == "Pss_Shmem:") {
 			kibibytes, _ := strconv.ParseInt(fields[len(fields)-1], 10, 64)
 			bytes, itemised = bytes+kibibytes<<10, true
 		}
 	}
 	if !itemised {
-		now, _ := readProcess(strconv.Itoa(p.ID)) // The kernel is old, or the process hides itself or has gone.
+		now, _ := readProcess(strconv.Itoa(p.ID)) // The kernel is old, or the process is unreadable or has exited.
 		return now.resident
 	}
 	return bytes

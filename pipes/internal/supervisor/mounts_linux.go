@@ -24,8 +24,7 @@ func hasMountAttributes() bool {
 	return errno == syscall.EINVAL
 }
 
-// enterReadOnlyView gives the thread namespaces of its own, in which every mount is read-only but
-// for the folders that it returns.
+// enterReadOnlyView moves the thread into new namespaces in which everything is read-only except the returned folders.
 func enterReadOnlyView(request Request) (writable []string, err error) {
 	namespaces := syscall.CLONE_NEWNS | syscall.CLONE_NEWIPC
 	if request.Offline {
@@ -34,7 +33,7 @@ func enterReadOnlyView(request Request) (writable []string, err error) {
 	if err := syscall.Unshare(namespaces); err != nil {
 		return nil, err
 	}
-	// Were the mounts not private, one that the host made later would arrive writable.
+	// Make the mounts private, or one that the host adds later would appear writable.
 	sealed := mountAttributes{set: mountReadOnly | mountNoDevices, propagation: syscall.MS_PRIVATE}
 	if err := changeMount("/", atRecursive, sealed); err != nil {
 		return nil, err
@@ -64,7 +63,7 @@ func exempt(path string, restriction uint64) error {
 	return changeMount(path, 0, mountAttributes{clear: restriction})
 }
 
-// canCover reports whether a mount on path would leave the working folder in sight.
+// canCover reports whether path can be mounted over without hiding the working folder.
 func canCover(path, workingFolder string) bool {
 	var covered, working syscall.Stat_t
 	return syscall.Stat(path, &covered) == nil && syscall.Stat(workingFolder, &working) == nil && covered.Dev != working.Dev
@@ -78,5 +77,39 @@ func changeMount(path string, flags uintptr, attributes mountAttributes) error {
 	// The path is absolute, so the descriptor is not looked at.
 	_, _, errno := syscall.Syscall6(sysMountSetattr, 0, uintptr(unsafe.Pointer(name)), flags,
 		uintptr(unsafe.Pointer(&attributes)), unsafe.Sizeof(attributes), 0)
-	return failure(errno)
+	return asError(errno)
+}
+
+type fileID struct{ device, inode uint64 }
+
+func identify(path string) (fileID, error) {
+	var stat syscall.Stat_t
+	err := syscall.Stat(path, &stat)
+	return fileID{stat.Dev, stat.Ino}, err
+}
+
+// bindMounts maps each target that the supervisor has mounted in its namespace to the file mounted there.
+type bindMounts map[string]fileID
+
+// add applies a request's bind mounts, and mounts /dev/null over its hidden files. A mount stays for later commands,
+// and is made again if the host has replaced its target, as upgrades and editors do.
+func (b bindMounts) add(request Request) error {
+	pairs := request.Binds
+	for _, path := range request.Hidden {
+		pairs = append(pairs, "/dev/null", path)
+	}
+	for ; len(pairs) > 0; pairs = pairs[2:] {
+		source, target := pairs[0], pairs[1]
+		present, err := identify(target)
+		if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.EACCES) || err == nil && present == b[target] {
+			continue
+		}
+		if err := syscall.Mount(source, target, "", syscall.MS_BIND, ""); err != nil {
+			return err
+		}
+		if b[target], err = identify(target); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -6,16 +6,16 @@ import (
 	"unsafe"
 )
 
-// systemSockets are where the name service and the system's log listen. Even plain bash asks the first.
+// systemSockets belong to the name service and the system log, and do not count as network use. Even bash uses them.
 var systemSockets = []string{
 	"/var/run/nscd", "/run/nscd", "/run/systemd/userdb", "/run/systemd/resolve", "/var/lib/sss/pipes", "/run/nslcd", "/var/run/nslcd",
 	"/dev/log", "/run/systemd/journal",
 }
 
-// examineAddress notes a use of the network. One by connect counts only if that succeeds, so its
-// socket is given; for any other, socket is negative.
-func (o *observer) examineAddress(pid int, address, length uint64, socket int) {
-	const namePort, mostPending = 53, 256
+// handleAddress records a use of the network. A connect counts only if it succeeds, so socket is its descriptor. For
+// sendto, socket is negative.
+func (o *observer) handleAddress(pid int, address, length uint64, socket int) {
+	const dnsPort, maxPending = 53, 256
 	var peer struct {
 		family uint16
 		rest   [108]byte
@@ -25,7 +25,7 @@ func (o *observer) examineAddress(pid int, address, length uint64, socket int) {
 	}
 	switch peer.family {
 	case syscall.AF_INET, syscall.AF_INET6:
-		if port := int(peer.rest[0])<<8 | int(peer.rest[1]); port == namePort || port == 0 {
+		if port := int(peer.rest[0])<<8 | int(peer.rest[1]); port == dnsPort || port == 0 {
 			return
 		}
 	case syscall.AF_UNIX:
@@ -43,10 +43,10 @@ func (o *observer) examineAddress(pid int, address, length uint64, socket int) {
 	if err == nil {
 		o.pending = append(o.pending, copied)
 	}
-	o.Network = err != nil || len(o.pending) > mostPending
+	o.Network = err != nil || len(o.pending) > maxPending
 }
 
-// checkPending lets go of the copied sockets once one has connected.
+// checkPending sets Network if a pending socket has connected, and then closes them all.
 func (o *observer) checkPending() {
 	for _, socket := range o.pending {
 		o.Network = o.Network || hasConnected(socket)
@@ -57,7 +57,7 @@ func (o *observer) checkPending() {
 	}
 }
 
-// hasConnected is also true of a TCP connection that has since been reset, for its SYN was acknowledged.
+// hasConnected is also true for a TCP connection that has since been reset, because its SYN was acknowledged.
 func hasConnected(socket int) bool {
 	if _, err := syscall.Getpeername(socket); err == nil {
 		return true
@@ -72,7 +72,7 @@ func hasConnected(socket int) bool {
 	return errno == 0 && info.acknowledged > 0
 }
 
-// copyDescriptor gives the supervisor a descriptor of one of the command's threads.
+// copyDescriptor duplicates a descriptor from one of the command's threads into the supervisor.
 func copyDescriptor(thread, descriptor int) (int, error) {
 	const sysPidfdOpen, sysPidfdGetfd, label = 434, 438, "Tgid:\t"
 	process := thread
@@ -87,5 +87,5 @@ func copyDescriptor(thread, descriptor int) (int, error) {
 	}
 	defer func() { _ = syscall.Close(int(handle)) }()
 	copied, _, errno := syscall.Syscall(sysPidfdGetfd, handle, uintptr(descriptor), 0)
-	return int(copied), failure(errno)
+	return int(copied), asError(errno)
 }

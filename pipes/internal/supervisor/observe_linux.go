@@ -6,17 +6,22 @@ import (
 	"unsafe"
 )
 
-// A seccomp filter with a listener holds a command at each system call that names a file or an
-// address. The observer reads the name from the command's memory, notes it, and lets the call go on
-// unchanged. That needs no privilege, and reads and writes are not slowed.
+// The observer uses seccomp user notification (seccomp_unotify(2)). A filter suspends the command at each system call
+// that names a file or an address. The observer reads the name from the command's memory, records it with the file's
+// current state, and lets the call continue. That needs no privilege, and does not slow reads and writes.
+//
+// Invariant: a path's state is recorded before the command's first call on it runs, so any later change shows up as a
+// difference. Whenever a call may have been missed, Complete is cleared. For `cat /etc/rates`, the observation has
+// /usr/bin/cat as Executed, its libraries and /etc/rates as Read, and each PATH entry where cat was not found as
+// LookedUp with a zero State, so that installing another cat there also counts as a change.
 
 // From linux/seccomp.h.
 const (
-	receiveCall  = 0xc0502100
-	answerCall   = 0xc0182101
-	setFlags     = 0x40082104
-	continueCall = 1
-	// wakeOnSameCPU makes the round trip several times quicker, from Linux 6.6 on.
+	receiveNotification = 0xc0502100
+	sendResponse        = 0xc0182101
+	setFlags            = 0x40082104
+	continueCall        = 1
+	// wakeOnSameCPU makes the round trip several times faster on Linux 6.6 and later.
 	wakeOnSameCPU = 1
 )
 
@@ -35,10 +40,10 @@ type response struct {
 	flags uint32
 }
 
-// mostPaths bounds the memory that one command's observation takes.
-const mostPaths = 200_000
+// maxPaths limits the memory used by one command's observation.
+const maxPaths = 200_000
 
-// An observer follows one command, on a goroutine of its own.
+// An observer serves the seccomp notifications of one command, on its own goroutine.
 type observer struct {
 	listener int
 	// dir is the working folder, and own the folders that hold only the command's own files.
@@ -50,13 +55,13 @@ type observer struct {
 
 	Observation
 	indexOf map[string]int
-	// pending are copies of the sockets that were asked to connect, and have not been seen to.
+	// pending holds duplicates of sockets that called connect, and are not yet known to have connected.
 	pending []int
 	buffer  [4096]byte
 }
 
-// startObserver is called from the thread that will start the command. It returns nil if the host
-// cannot observe, as where Sluice itself runs under a listener.
+// startObserver must be called on the thread that will start the command. It returns nil if the host cannot observe,
+// for example because Sluice itself runs under a seccomp listener.
 func startObserver(request Request) *observer {
 	o := &observer{dir: request.Dir, own: request.Own, done: make(chan struct{}), indexOf: map[string]int{}}
 	if syscall.Pipe2(o.stop[:], syscall.O_CLOEXEC) != nil {
@@ -73,7 +78,7 @@ func startObserver(request Request) *observer {
 	return o
 }
 
-// finish is called once the command's processes have all gone.
+// finish returns the observation. Call it after all the command's processes have exited.
 func (o *observer) finish() Observation {
 	if o == nil {
 		return Observation{}
@@ -100,7 +105,7 @@ func (o *observer) serve() {
 			events, result int16
 		}{{descriptor: int32(o.listener), events: readable}, {descriptor: int32(o.stop[0]), events: readable}}
 		var timeout *syscall.Timespec
-		if len(o.pending) > 0 { // The server must not wait long for a socket to close.
+		if len(o.pending) > 0 { // A duplicate keeps its connection open, so check it again soon.
 			timeout = &syscall.Timespec{Nsec: 20e6}
 		}
 		_, _, _ = syscall.Syscall6(syscall.SYS_PPOLL, uintptr(unsafe.Pointer(&waits)), uintptr(len(waits)), uintptr(unsafe.Pointer(timeout)), 0, 0, 0)
@@ -108,10 +113,10 @@ func (o *observer) serve() {
 			return
 		}
 		o.checkPending()
-		var held notification
-		if waits[0].result&readable != 0 && o.control(receiveCall, unsafe.Pointer(&held)) {
-			o.examine(&held)
-			o.control(answerCall, unsafe.Pointer(&response{id: held.id, flags: continueCall}))
+		var event notification
+		if waits[0].result&readable != 0 && o.ioctl(receiveNotification, unsafe.Pointer(&event)) {
+			o.handle(&event)
+			o.ioctl(sendResponse, unsafe.Pointer(&response{id: event.id, flags: continueCall}))
 		}
 		if served%callsPerCollection == 0 {
 			collectGarbage()
@@ -119,8 +124,8 @@ func (o *observer) serve() {
 	}
 }
 
-// control fails if the caller has been killed or interrupted meanwhile.
-func (o *observer) control(request uintptr, argument unsafe.Pointer) bool {
+// ioctl reports false if the suspended process has been killed or interrupted in the meantime.
+func (o *observer) ioctl(request uintptr, argument unsafe.Pointer) bool {
 	for {
 		if _, _, errno := syscall.Syscall(syscall.SYS_IOCTL, uintptr(o.listener), request, uintptr(argument)); errno != syscall.EINTR {
 			return errno == 0
@@ -128,26 +133,26 @@ func (o *observer) control(request uintptr, argument unsafe.Pointer) bool {
 	}
 }
 
-func (o *observer) examine(held *notification) {
-	if held.arch != nativeArchitecture() {
+func (o *observer) handle(event *notification) {
+	if event.arch != nativeArchitecture() {
 		o.Complete = false
 		return
 	}
-	pid, arguments := int(held.pid), held.arguments[:]
+	pid, arguments := int(event.pid), event.arguments[:]
 	for _, c := range &calls {
 		switch {
-		case c.number() != held.number:
+		case c.number() != event.number:
 			continue
 		case c.kind == listsFolder:
-			o.note(o.pathOfDescriptor(pid, arguments[0]), Listed)
+			o.observePath(o.pathOfDescriptor(pid, arguments[0]), Listed)
 		case c.kind == connects:
-			o.examineAddress(pid, arguments[1], arguments[2], int(int32(arguments[0])))
+			o.handleAddress(pid, arguments[1], arguments[2], int(int32(arguments[0])))
 		case c.kind == sendsTo:
-			o.examineAddress(pid, arguments[4], arguments[5], -1)
+			o.handleAddress(pid, arguments[4], arguments[5], -1)
 		case c.kind == setsHandler:
 			o.restartAfterChildSignal(pid, arguments[1])
 		default:
-			o.examinePath(pid, c, arguments)
+			o.handlePath(pid, c, arguments)
 		}
 		return
 	}
@@ -156,7 +161,7 @@ func (o *observer) examine(held *notification) {
 // currentFolder is AT_FDCWD.
 const currentFolder = 1<<32 - 100
 
-func (o *observer) examinePath(pid int, c call, arguments []uint64) {
+func (o *observer) handlePath(pid int, c call, arguments []uint64) {
 	folder, use := uint64(currentFolder), c.use
 	if c.at {
 		folder, arguments = arguments[0], arguments[1:]
@@ -173,7 +178,7 @@ func (o *observer) examinePath(pid int, c call, arguments []uint64) {
 	if path != "" && path[0] != '/' {
 		path = o.pathOfDescriptor(pid, folder) + "/" + path
 	}
-	o.note(path, use)
+	o.observePath(path, use)
 }
 
 func useOfFlags(flags uint64) (use Use) {
@@ -203,14 +208,14 @@ func (o *observer) pathOfDescriptor(pid int, descriptor uint64) string {
 	return string(o.buffer[:n])
 }
 
-// transfer is process_vm_readv or process_vm_writev.
+// transfer calls process_vm_readv or process_vm_writev, and returns the number of bytes copied.
 func (o *observer) transfer(number uint32, pid int, address uint64, local []byte) int {
 	here, there := syscall.Iovec{Base: &local[0], Len: uint64(len(local))}, [2]uint64{address, uint64(len(local))}
 	n, _, errno := syscall.Syscall6(uintptr(number), uintptr(pid), uintptr(unsafe.Pointer(&here)), 1, uintptr(unsafe.Pointer(&there)), 1, 0)
 	if errno == 0 {
 		return int(n)
 	}
-	// A bad address fails the call too, and a process that has gone makes none. One may also hide its memory.
+	// With a bad address or a dead process, the observed call fails too. Any other error hides a real access.
 	o.Complete = o.Complete && (errno == syscall.EFAULT || errno == syscall.ESRCH)
 	return 0
 }
@@ -219,7 +224,7 @@ func (o *observer) read(pid int, address uint64, into []byte) int {
 	return o.transfer(byArchitecture(310, 270), pid, address, into)
 }
 
-// readText reads a string that ends in NUL, in pieces that cross no page, since the next may be unmapped.
+// readText reads a NUL-terminated string, in pieces that never cross into the next page, which may be unmapped.
 func (o *observer) readText(pid int, address uint64) string {
 	const piece = 256
 	for length := 0; length+piece <= len(o.buffer); {
@@ -238,9 +243,8 @@ func (o *observer) readText(pid int, address uint64) string {
 	return ""
 }
 
-// restartAfterChildSignal adds SA_RESTART to a handler of SIGCHLD. A signal can interrupt a call that
-// waits for the observer, which it never does to a plain stat. dash does not expect that, and its
-// `[ -f x ]` would be false whenever a background job ended at that moment.
+// restartAfterChildSignal adds SA_RESTART to a SIGCHLD handler. A signal can interrupt a suspended stat, which never
+// happens normally. dash does not retry, so `[ -f x ]` would be false if a background job ended at that moment.
 func (o *observer) restartAfterChildSignal(pid int, address uint64) {
 	const restart, ignoreSignal = 0x10000000, 1
 	var action struct{ handler, flags uint64 }
@@ -250,8 +254,8 @@ func (o *observer) restartAfterChildSignal(pid int, address uint64) {
 	}
 }
 
-// note records the use of an absolute path, unless it is the kernel's or the command's own.
-func (o *observer) note(path string, use Use) {
+// observePath records a use of an absolute path, except in kernel file systems and the command's own folders.
+func (o *observer) observePath(path string, use Use) {
 	switch {
 	case path == "" || path[0] != '/' || hasElement(path, PythonCache):
 	case within(path, "/proc", "/sys") || within(path, "/dev") && !within(path, sharedMemory):
@@ -259,9 +263,9 @@ func (o *observer) note(path string, use Use) {
 		if within(path, o.dir) {
 			o.record(path, use)
 		}
-		// The command may have made a link that leads elsewhere.
+		// The command may have created a symbolic link to somewhere else.
 		if real := realPath(path); !within(real, o.dir) && !within(real, o.own...) {
-			o.note(real, use)
+			o.observePath(real, use)
 		}
 	default:
 		o.record(path, use)
@@ -270,7 +274,7 @@ func (o *observer) note(path string, use Use) {
 
 func (o *observer) record(path string, use Use) {
 	index, known := o.indexOf[path]
-	if !known && len(o.Accesses) == mostPaths {
+	if !known && len(o.Accesses) == maxPaths {
 		o.Complete = false
 		return
 	}
@@ -283,7 +287,7 @@ func (o *observer) record(path string, use Use) {
 		state := StateOf(path, added)
 		access.Names, access.Target = access.Names|state.Names, access.Target|state.Target
 	}
-	// What was there counts if it has been read, and a folder that exists is not made again.
+	// It is not a replacement if the old contents were already read, or if mkdir finds that the folder exists.
 	if access.Use&^LookedUp != 0 && access.Use != Written || use == Replaced && access.Mode != 0 {
 		use &^= Replaced
 	}
@@ -331,5 +335,5 @@ func timesOf(stat *syscall.Stat_t) (modified, changed int64) {
 	return stat.Mtim.Nano(), stat.Ctim.Nano()
 }
 
-// dropLentCapabilities does for a further thread what enterNamespace did for the first.
-func dropLentCapabilities() error { return limitCapabilities(everyCapability) }
+// dropSetupCapabilities does for the calling thread what enterNamespace did for the main thread.
+func dropSetupCapabilities() error { return limitCapabilities(everyCapability) }

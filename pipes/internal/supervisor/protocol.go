@@ -6,20 +6,20 @@ import (
 	"unsafe"
 )
 
-// Both ends of the socket are the same binary, so fixed-size values travel as they lie in memory.
-// A request is a header, with any files attached, and then its strings, each ending in NUL.
+// Both ends of the socket are the same binary, so fixed-size values are sent in their memory layout. A request is a
+// header, with any descriptors attached, followed by its NUL-terminated strings.
 
-// A RequestKind is something that a supervisor can be told to do.
+// A RequestKind says what a Request asks for.
 type RequestKind uint32
 
 // The kinds of request.
 const (
-	Start     RequestKind = iota // Answered by Started and, if that has no Errno, by Exited and Gone.
+	Start     RequestKind = iota // The reply is Started and, unless that has an Errno, Exited and AllExited.
 	Terminate                    // Send SIGTERM to the command's process group.
 	Kill                         // Kill every process of the command.
 )
 
-// A Request is a message to a supervisor. Only a Start has more than a Kind.
+// A Request is a message to a supervisor. Only Start uses the fields after Kind.
 type Request struct {
 	Kind RequestKind
 	// Serial differs between commands that run at about the same time.
@@ -28,24 +28,22 @@ type Request struct {
 	Argv, Env []string
 	// Files are stdin, stdout, stderr and, optionally, the one for ReportDescriptor.
 	Files []int
-	// MemoryLimit is the most bytes that the command's processes may hold. Zero is no bound.
+	// MemoryLimit is the most bytes that the command's processes may use. Zero means no limit.
 	MemoryLimit int64
-	// Writable, if it is not empty, puts the command in a sandbox and lists the absolute paths of
-	// the folders that it may change. Offline denies it the network as well.
+	// Writable, if not empty, sandboxes the command and lists the absolute paths of the folders that it may change.
+	// Offline also blocks the network.
 	Writable []string
 	Offline  bool
-	// Binds are pairs of absolute paths: a file, and where else the command is to find it. They
-	// are made only in Namespaced mode.
+	// Binds holds pairs of absolute paths, source and then target, to bind-mount in Namespaced mode.
 	Binds []string
-	// Hidden are the absolute paths, without links, of files that the command is not to read. They
-	// are hidden in Namespaced mode, and in any sandbox.
+	// Hidden holds the resolved absolute paths of files to make unreadable, in Namespaced mode or in a sandbox.
 	Hidden []string
 	// Observe asks for an Observation, which leaves out what is in the Own folders.
 	Observe bool
 	Own     []string
 }
 
-// lists are the request's strings after Path and Dir, in the order in which they travel.
+// lists returns the request's string lists in the order in which they are sent, after Path and Dir.
 func (r *Request) lists() [6]*[]string {
 	return [...]*[]string{&r.Writable, &r.Binds, &r.Hidden, &r.Own, &r.Argv, &r.Env}
 }
@@ -55,13 +53,13 @@ type EventKind int64
 
 // The kinds of event, in the order in which they come.
 const (
-	Ready      EventKind = iota // The supervisor is confined as asked, unless there is an Errno.
-	Started                     // Value is the command's process ID, as the supervisor sees it.
-	Unconfined                  // In place of Started: the sandbox could not be made, for the reason in Errno.
-	OverLimit                   // The command is being killed for holding Value bytes. This may also follow Exited.
-	Exited                      // Value is the command's wait status.
-	Observed                    // Value bytes follow, which hold the Observation that was asked for.
-	Gone                        // No process of the command is left. Value is their CPU time in nanoseconds.
+	Ready         EventKind = iota // The supervisor is in the requested mode, unless Errno is set.
+	Started                        // Value is the command's process ID, as the supervisor sees it.
+	SandboxFailed                  // Replaces Started if the sandbox could not be set up. Errno says why.
+	OverLimit                      // The command is being killed for using Value bytes. This may also follow Exited.
+	Exited                         // Value is the command's wait status.
+	Observed                       // An encoded Observation of Value bytes follows.
+	AllExited                      // No process of the command is left. Value is their CPU time in nanoseconds.
 )
 
 // An Event is a message from a supervisor.
@@ -100,7 +98,7 @@ func (r Request) Encode() (message, control []byte) {
 	return append(memoryOf(&head), body...), control
 }
 
-// receive waits for a request. It reports false once the program has gone.
+// receive waits for a request. It reports false once the parent has closed the socket.
 func receive() (Request, bool) {
 	var head header
 	files, ok := receiveFull(memoryOf(&head))
@@ -145,7 +143,7 @@ func receiveFull(buffer []byte) (files []int, ok bool) {
 	return files, true
 }
 
-// send ignores failure: receive finds out that the program has gone.
+// send ignores errors, because receive will notice that the parent has died.
 func send(event Event, following ...byte) {
 	sending.Lock()
 	defer sending.Unlock()
@@ -164,7 +162,7 @@ func memoryOf[T any](value *T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))
 }
 
-// split returns the pieces of text that end in terminator.
+// split returns the pieces of text that end in terminator, and drops any remainder.
 func split(text []byte, terminator byte) []string {
 	var pieces []string
 	start := 0

@@ -6,20 +6,20 @@ import "syscall"
 const (
 	prSetNoNewPrivileges = 38
 	openPath             = 0x200000
-	// fileCapabilities are CHOWN, DAC_OVERRIDE, FOWNER and FSETID. With them root still reads
-	// every file and unpacks every archive, and neither a read-only mount nor Landlock yields to them.
+	// fileCapabilities are CHOWN, DAC_OVERRIDE, FOWNER and FSETID. They let root read any file and unpack any archive,
+	// but do not override a read-only mount or Landlock.
 	fileCapabilities = 1<<0 | 1<<1 | 1<<3 | 1<<4
 )
 
 // harmlessDevices are those that a sandboxed command may use.
 var harmlessDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
 
-// AvailableLayers returns what a supervisor in the given mode can make a sandbox of.
+// AvailableLayers returns the sandbox features that a supervisor in the given mode can use.
 func AvailableLayers(mode string) Layers {
 	return Layers{Namespaces: mode == Namespaced && hasMountAttributes(), Landlock: landlockVersion() >= landlockTruncation}
 }
 
-// enterSandbox confines the calling thread for good, and with it the command that it will start.
+// enterSandbox permanently confines the calling thread, and so the command that it will start.
 func enterSandbox(layers Layers, request Request) error {
 	if layers == (Layers{}) {
 		return syscall.ENOSYS
@@ -34,7 +34,7 @@ func enterSandbox(layers Layers, request Request) error {
 	writable, hidden := request.Writable, request.Hidden
 	if layers.Namespaces {
 		var err error
-		hidden = nil // Mounts cover them.
+		hidden = nil // Bind mounts already hide them.
 		if writable, err = enterReadOnlyView(request); err != nil {
 			return err
 		}
@@ -53,10 +53,10 @@ func enterSandbox(layers Layers, request Request) error {
 
 func prctl(option, value uintptr) error {
 	_, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, option, value, 0, 0, 0, 0)
-	return failure(errno)
+	return asError(errno)
 }
 
-func failure(errno syscall.Errno) error {
+func asError(errno syscall.Errno) error {
 	if errno == 0 {
 		return nil
 	}

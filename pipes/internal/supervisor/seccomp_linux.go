@@ -15,21 +15,21 @@ const (
 	callNumber, callArchitecture, callFirstArgument = 0, 4, 16
 
 	sysIOUringSetup = 425
-	// x32Calls is the first call number of the 32-bit interface that amd64 has beside its own.
+	// x32Calls is the first system call number of amd64's x32 ABI.
 	x32Calls = 0x40000000
 )
 
-// The instructions of a filter. In a test, Jt and Jf count those to skip if it is true or false.
+// BPF instructions. In a jump, Jt and Jf are the numbers of instructions to skip if the test is true or false.
 const (
 	load      = syscall.BPF_LD | syscall.BPF_W | syscall.BPF_ABS
 	ifEqual   = syscall.BPF_JMP | syscall.BPF_JEQ | syscall.BPF_K
 	ifAtLeast = syscall.BPF_JMP | syscall.BPF_JGE | syscall.BPF_K
 	ifAnySet  = syscall.BPF_JMP | syscall.BPF_JSET | syscall.BPF_K
-	answer    = syscall.BPF_RET | syscall.BPF_K
+	bpfReturn = syscall.BPF_RET | syscall.BPF_K
 )
 
-// refuseSockets takes the network from a thread that cannot have a network namespace: it may make
-// only Unix sockets, and may not go round the filter by io_uring or another architecture's calls.
+// refuseSockets blocks the network for a thread that has no network namespace. It allows only Unix sockets, and also
+// blocks io_uring and other architectures' calls, which would bypass the filter.
 func refuseSockets() error {
 	architecture, socketCall := nativeArchitecture(), byArchitecture(41, 198)
 	if architecture == 0 {
@@ -44,11 +44,11 @@ func refuseSockets() error {
 		{Code: ifEqual, K: socketCall, Jf: 3},
 		{Code: load, K: callFirstArgument},
 		{Code: ifEqual, K: syscall.AF_UNIX, Jt: 1},
-		{Code: answer, K: seccompFail | uint32(syscall.ENETUNREACH)},
-		{Code: answer, K: seccompAllow},
-		{Code: answer, K: seccompFail | uint32(syscall.ENOSYS)},
+		{Code: bpfReturn, K: seccompFail | uint32(syscall.ENETUNREACH)},
+		{Code: bpfReturn, K: seccompAllow},
+		{Code: bpfReturn, K: seccompFail | uint32(syscall.ENOSYS)},
 	}
 	program := syscall.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	_, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_SECCOMP, seccompFilterMode, uintptr(unsafe.Pointer(&program)))
-	return failure(errno)
+	return asError(errno)
 }

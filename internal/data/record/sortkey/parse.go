@@ -1,6 +1,7 @@
 package sortkey
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -48,10 +49,7 @@ func shortOption(word string) string {
 		"--key": "-k", "--numeric-sort": "-n", "--general-numeric-sort": "-g",
 		"--reverse": "-r", "--ignore-case": "-f", "--stable": "-s",
 	}
-	if letter, ok := letters[word]; ok {
-		return letter
-	}
-	return word
+	return cmp.Or(letters[word], word)
 }
 
 func setGlobal(global *plan.SortKey, word, option string) error {

@@ -10,30 +10,30 @@ type Use uint32
 
 // The uses.
 const (
-	LookedUp Use = 1 << iota // It asked whether the file exists, or for its size or times.
+	LookedUp Use = 1 << iota // It checked whether the file exists, or read its size or times.
 	Read
 	Executed
 	Listed
 	LinkRead
 	Written
-	// Replaced is set if it emptied or made the file, or made the folder, before any use but a look-up.
+	// Replaced is set if it truncated or created the file or folder before any use other than a lookup.
 	Replaced
-	// Probed is set if it looked the path up before it wrote or made it.
+	// Probed is set if it looked the path up before writing or creating it.
 	Probed
 )
 
-// A State is what a path led to. The zero value is nothing.
+// A State identifies the version of a file. The zero value means that the file does not exist.
 type State struct {
-	// Mode is stat's, and Modified and Changed its two times in nanoseconds.
+	// These come from stat. Modified is the mtime and Changed the ctime, in nanoseconds.
 	Mode              uint32
 	Size              int64
 	Modified, Changed int64
 	Inode             uint64
-	// Names is a hash of the names in a folder that was Listed, and Target one of a link that was read.
+	// Names hashes the entries of a folder that was Listed. Target hashes the target of a link that was read.
 	Names, Target uint64
 }
 
-// An Access is a path that a command used, and its state when it first did.
+// An Access is a path that a command used, and its state at the first use.
 type Access struct {
 	Path string
 	Use  Use
@@ -43,13 +43,13 @@ type Access struct {
 // An Observation is all that a command and its descendants used.
 type Observation struct {
 	Accesses []Access
-	// Network is set if it reached a server other than the name service.
+	// Network is set if the command reached a server other than DNS, the name service or the system log.
 	Network bool
-	// Complete is not set if the host cannot observe, or some use may have been missed.
+	// Complete is false if the host cannot observe, or if a use may have been missed.
 	Complete bool
 }
 
-// StateOf gives a path's state, as far as it matters for a use.
+// StateOf returns the parts of a path's state that matter for a use.
 func StateOf(path string, use Use) (state State) {
 	var stat syscall.Stat_t
 	if syscall.Stat(path, &stat) == nil {
@@ -86,14 +86,14 @@ func hash(text string) uint64 {
 	return sum ^ sum>>29
 }
 
-// readLink returns "" for what is not a link.
+// readLink returns "" if path is not a symbolic link.
 func readLink(path string) string {
 	var target [4096]byte
 	n, _ := syscall.Readlink(path, target[:])
 	return string(target[:max(n, 0)])
 }
 
-// An observation travels as a byte of flags and then, for each access, a record and its path.
+// An encoded Observation is a byte of flags and then, for each access, an accessRecord and the path.
 type accessRecord struct {
 	State
 	use    Use

@@ -1,4 +1,4 @@
-package pipes
+package shell
 
 import (
 	"fmt"
@@ -8,25 +8,24 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// A variable that a script expects from its environment, and does not get, expands to nothing, and
-// `grep -F "$DAY"` then matches every line. set -u would catch that, but also stop scripts that are
-// right, such as a reducer that compares each key with $previous from the first line on. So only the
-// variables that a script never sets are guarded, each where it is expanded: $DAY becomes ${DAY?…}.
+// A variable that is missing from the environment expands to nothing, and `grep -F "$DAY"` then matches every line. set
+// -u would catch that, but would also stop correct scripts, such as a reducer that compares its first key with an unset
+// $previous. So only variables that the script never assigns are guarded: $DAY becomes ${DAY?…}.
 
-// bashVariables are those that bash sets itself, beside the ones that start with BASH.
+// bashVariables are the variables that bash sets itself, other than those that start with BASH.
 var bashVariables = strings.Fields(`_ COPROC COPROC_PID DIRSTACK EPOCHREALTIME EPOCHSECONDS EUID FUNCNAME GROUPS HOSTNAME HOSTTYPE IFS LINENO
 	MACHTYPE MAPFILE OLDPWD OPTARG OPTERR OPTIND OSTYPE PATH PIPESTATUS PPID PWD RANDOM REPLY SECONDS SHELL SHELLOPTS SHLVL SRANDOM UID`)
 
-// An expectation is a place where a script expands a variable that it never sets and gives no default.
-type expectation struct {
+// A reference is an expansion, with no default, of a variable that the script never assigns.
+type reference struct {
 	name       string
 	start, end uint
-	// plain is set if the text from start to end stands for the value alone, unlike ${DAY:0:4}.
+	// plain is set if the expansion is just the value, unlike ${DAY:0:4}.
 	plain bool
 }
 
 func guardVariables(source *editor, file *syntax.File, env []string, skipFunctions bool) {
-	for _, e := range expectations(file, skipFunctions) {
+	for _, e := range references(file, skipFunctions) {
 		switch {
 		case slices.ContainsFunc(env, func(entry string) bool { return strings.HasPrefix(entry, e.name+"=") }):
 		case e.plain:
@@ -37,14 +36,13 @@ func guardVariables(source *editor, file *syntax.File, env []string, skipFunctio
 	}
 }
 
-// Variables returns the names of those that the command's Script expects of its environment: it
-// expands them with no default, and never sets them.
-func (c Command) Variables() (names []string) {
-	file, err := parseScript(c.Script)
+// Variables returns the variables that a script needs from its environment: those it expands but never assigns.
+func Variables(script string) (names []string) {
+	file, err := parseScript(script)
 	if err != nil {
 		return nil
 	}
-	for _, e := range expectations(file, false) {
+	for _, e := range references(file, false) {
 		if syntax.ValidName(e.name) && !slices.Contains(names, e.name) {
 			names = append(names, e.name)
 		}
@@ -57,10 +55,10 @@ type variableScan struct {
 	set map[string]bool
 	// optional holds the expansions that allow for an unset variable, such as the one in [ -z "$X" ].
 	optional map[syntax.Node]bool
-	found    []expectation
+	found    []reference
 }
 
-func expectations(file *syntax.File, skipFunctions bool) []expectation {
+func references(file *syntax.File, skipFunctions bool) []reference {
 	scan := variableScan{set: map[string]bool{}, optional: map[syntax.Node]bool{}}
 	var functions []*syntax.FuncDecl
 	for node := range syntax.Preorder(file) {
@@ -70,9 +68,9 @@ func expectations(file *syntax.File, skipFunctions bool) []expectation {
 			functions = append(functions, function)
 		}
 	}
-	return slices.DeleteFunc(scan.found, func(e expectation) bool {
+	return slices.DeleteFunc(scan.found, func(e reference) bool {
 		inFunction := slices.ContainsFunc(functions, func(f *syntax.FuncDecl) bool { return f.Pos().Offset() <= e.start && e.start < f.End().Offset() })
-		// Outside a function, $1 is mostly awk's, within double quotes by mistake.
+		// Outside a function, $1 is usually meant for awk, and is in double quotes by mistake.
 		isArgument := strings.Trim(e.name, "0123456789") == "" && e.name != "0"
 		switch {
 		case inFunction && (isArgument || skipFunctions):
@@ -128,7 +126,7 @@ func (s *variableScan) noteSettings(node syntax.Node) {
 	}
 }
 
-// noteAssignment takes one that lasts, or one that is only for a command's environment.
+// noteAssignment records an assignment. lasts is false if it only applies to one command's environment.
 func (s *variableScan) noteAssignment(assignment *syntax.Assign, lasts bool) {
 	if assignment.Name == nil {
 		return
@@ -140,7 +138,7 @@ func (s *variableScan) noteAssignment(assignment *syntax.Assign, lasts bool) {
 	}
 }
 
-// noteArguments takes the commands that set or test the variables which their arguments name.
+// noteArguments handles commands, such as read and test, whose arguments name variables to set or test.
 func (s *variableScan) noteArguments(call *syntax.CallExpr) {
 	words := callWords(call)
 	for i, word := range call.Args {
@@ -158,8 +156,8 @@ func (s *variableScan) noteArguments(call *syntax.CallExpr) {
 	}
 }
 
-// extends reports whether a value adds to the variable's own, as in PYTHONPATH=lib:$PYTHONPATH, and
-// then lets that be unset. The value starts after the word's first skip bytes.
+// extends reports whether a value extends the variable's old one, as in PYTHONPATH=lib:$PYTHONPATH, and if so allows
+// the old one to be unset. The value starts after the word's first skip bytes.
 func (s *variableScan) extends(word *syntax.Word, name string, skip int) bool {
 	var own []syntax.Node
 	added := -skip
@@ -185,7 +183,7 @@ func (s *variableScan) extends(word *syntax.Word, name string, skip int) bool {
 	return own != nil
 }
 
-// expandsOutsideArithmetic leaves out a count that starts from nothing: n=$(($n + 1)).
+// expandsOutsideArithmetic ignores arithmetic, where a counter may start out unset: n=$(($n + 1)).
 func expandsOutsideArithmetic(word *syntax.Word, name string) (found bool) {
 	syntax.Walk(word, func(node syntax.Node) bool {
 		found = found || parameterOf(node) == name && !hasDefault(node.(*syntax.ParamExp))
@@ -205,22 +203,16 @@ func (s *variableScan) noteExpansions(node syntax.Node) {
 	var operands []syntax.ArithmExpr
 	switch node := node.(type) {
 	case *syntax.ParamExp:
-		if node.Index != nil {
-			s.allowBareNames(node.Index)
-		}
+		s.allowBareNames(node.Index)
 		if node.Param != nil && node.Dollar.IsValid() && !s.optional[node] && !hasDefault(node) && node.Index == nil && node.Names == 0 {
 			plain := !node.Length && !node.Excl && node.Slice == nil && node.Repl == nil && node.Exp == nil
-			s.found = append(s.found, expectation{node.Param.Value, node.Pos().Offset(), node.End().Offset(), plain})
+			s.found = append(s.found, reference{node.Param.Value, node.Pos().Offset(), node.End().Offset(), plain})
 		}
 	case *syntax.Assign:
-		if node.Index != nil {
-			s.allowBareNames(node.Index)
-		}
+		s.allowBareNames(node.Index)
 	case *syntax.ArrayElem:
-		if node.Index != nil {
-			s.allowBareNames(node.Index)
-		}
-	case *syntax.LetClause: // Its words are split, which a guard's would not survive.
+		s.allowBareNames(node.Index)
+	case *syntax.LetClause: // let splits its arguments into words, which would break a guard.
 		s.allowBareNames(node)
 	case *syntax.ArithmExp:
 		operands = []syntax.ArithmExpr{node.X}
@@ -235,13 +227,16 @@ func (s *variableScan) noteExpansions(node syntax.Node) {
 	}
 	for _, operand := range operands {
 		if word, ok := operand.(*syntax.Word); ok && syntax.ValidName(word.Lit()) && !s.optional[word] {
-			s.found = append(s.found, expectation{word.Lit(), word.Pos().Offset(), word.End().Offset(), true})
+			s.found = append(s.found, reference{word.Lit(), word.Pos().Offset(), word.End().Offset(), true})
 		}
 	}
 }
 
-// allowBareNames takes an array's index, in which a name without $ may be a key.
+// allowBareNames exempts names without $ in an array index, where they may be keys instead of variables.
 func (s *variableScan) allowBareNames(index syntax.Node) {
+	if index == nil {
+		return
+	}
 	for node := range syntax.Preorder(index) {
 		if word, ok := node.(*syntax.Word); ok {
 			s.optional[word] = true
@@ -257,7 +252,7 @@ func hasDefault(expansion *syntax.ParamExp) bool {
 	}, expansion.Exp.Op)
 }
 
-// arithmeticName is the variable that an operand such as n or seen[$key] stands for.
+// arithmeticName returns the variable in an operand such as n or seen[$key].
 func arithmeticName(operand syntax.ArithmExpr) string {
 	word, ok := operand.(*syntax.Word)
 	if !ok {

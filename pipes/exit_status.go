@@ -7,34 +7,39 @@ import (
 	"strings"
 	"syscall"
 
+	"sluice/pipes/internal/shell"
+
 	"golang.org/x/sys/unix"
 )
 
-// The statuses to which shells give a meaning.
+// Exit statuses that have a fixed meaning in shells.
 const (
 	statusNotExecutable = 126
 	statusNotFound      = 127
 	statusSignalBase    = 128 // Plus the number of the signal that killed the process.
 )
 
-// judge returns why a command with that status failed, or "" if it succeeded.
-func (c Command) judge(status syscall.WaitStatus, isQuestion bool) string {
+// exitFailure returns why a command with this status failed, or "" if it succeeded.
+func (c Command) exitFailure(status syscall.WaitStatus, isPredicate bool) string {
 	switch {
 	case status.Signaled() && (c.AnyExitOK || slices.Contains(c.OKExitCodes, statusSignalBase+int(status.Signal()))):
 		return ""
 	case status.Signaled():
 		return describeSignal(status.Signal())
-	case c.accepts(status.ExitStatus()), isQuestion && status.ExitStatus() == 1:
+	case c.accepts(status.ExitStatus()), isPredicate && status.ExitStatus() == 1:
 		return ""
 	}
 	return describeStatus(status.ExitStatus())
 }
 
-// failureOf describes the failure of one statement of the command's Script.
-func (c Command) failureOf(statement check, status int) *Error {
-	failure := &Error{Reason: describeStatus(status), Midway: statement.midway}
-	if statement.text != c.String() {
-		failure.Reason += ", in " + abbreviate(statement.text)
+// scriptFailure describes the failure that an instrumented script reported.
+func (c Command) scriptFailure(reported *shell.Failure) *Error {
+	if reported.Unset != "" {
+		return &Error{Reason: "$" + reported.Unset + " is not set", Unset: reported.Unset}
+	}
+	failure := &Error{Reason: describeStatus(reported.Status), Midway: reported.Midway}
+	if reported.Statement != c.String() {
+		failure.Reason += ", in " + abbreviate(reported.Statement)
 	}
 	return failure
 }

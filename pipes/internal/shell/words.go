@@ -1,4 +1,4 @@
-package pipes
+package shell
 
 import (
 	"path"
@@ -18,13 +18,13 @@ func callWords(call *syntax.CallExpr) []string {
 	return words
 }
 
-// withoutLaunchers finds the program in a simple command, looking past those that only launch another
-// and hand on its status, and past their options, numbers and assignments. It returns [""] if there is none.
-func withoutLaunchers(words []string) []string {
-	launchers := []string{"builtin", "command", "env", "exec", "nice", "stdbuf", "timeout"}
+// WithoutWrappers removes leading wrappers such as env and timeout, with their options, numbers and assignments, from a
+// simple command. It returns [""] if no program is left.
+func WithoutWrappers(words []string) []string {
+	wrappers := []string{"builtin", "command", "env", "exec", "nice", "stdbuf", "timeout"}
 	for i, word := range words {
 		isSetting := i > 0 && (strings.IndexAny(word, "-0123456789") == 0 || strings.Contains(word, "="))
-		if !isSetting && !slices.Contains(launchers, path.Base(word)) {
+		if !isSetting && !slices.Contains(wrappers, path.Base(word)) {
 			return words[i:]
 		}
 	}
@@ -32,11 +32,30 @@ func withoutLaunchers(words []string) []string {
 }
 
 func programName(words []string) string {
-	_, name := path.Split(withoutLaunchers(words)[0])
+	_, name := path.Split(WithoutWrappers(words)[0])
 	return name
 }
 
-func literalWords(file *syntax.File) (words []string) {
+// Calls returns the words of each simple command in a script, without wrappers.
+func Calls(script string) (calls [][]string) {
+	file, err := parseScript(script)
+	if err != nil {
+		return nil
+	}
+	for node := range syntax.Preorder(file) {
+		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
+			calls = append(calls, WithoutWrappers(callWords(call)))
+		}
+	}
+	return calls
+}
+
+// LiteralWords returns a script's words that need no expansion, except for output redirections and here-documents.
+func LiteralWords(script string) (words []string) {
+	file, err := parseScript(script)
+	if err != nil {
+		return strings.Fields(script)
+	}
 	written := map[*syntax.Word]bool{}
 	for node := range syntax.Preorder(file) {
 		switch node := node.(type) {
@@ -51,7 +70,7 @@ func literalWords(file *syntax.File) (words []string) {
 	return words
 }
 
-// literal removes a word's quotes. It reports false if the word's value depends on anything else.
+// literal returns a word without its quotes. It reports false if the word needs any other expansion.
 func literal(word *syntax.Word) (string, bool) {
 	for node := range syntax.Preorder(word) {
 		switch node := node.(type) {

@@ -123,7 +123,7 @@ func TestTheShellsOwnFailuresCount(t *testing.T) {
 	}
 }
 
-func TestAnswersAndHandledFailuresSucceed(t *testing.T) {
+func TestFalsePredicatesAndHandledFailuresSucceed(t *testing.T) {
 	t.Parallel()
 	pool := testPool(t)
 	for script, want := range map[string]string{
@@ -248,7 +248,7 @@ func TestVariablesThatMayBeUnset(t *testing.T) {
 	}
 }
 
-// randomScript nests statements that succeed or ask a question. Each HOLE stands where a status goes untested.
+// randomScript nests statements that succeed or are predicates. Each HOLE marks a place whose status is not tested.
 func randomScript(random *rand.Rand, depth int) string {
 	leaves := []string{"HOLE", "HOLE", "echo é", "grep -c z <<<a", "[ a = b ] && echo no", "((0))", "cat <<<'b  c'"}
 	forms := []string{

@@ -1,4 +1,4 @@
-package pipes
+package shell
 
 import (
 	"path"
@@ -9,57 +9,55 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// This file answers questions about the statements of a parsed script.
-
-// questions are the programs for which status 1 means "no" or "none", and a failure is 2 or more.
-var questions = []string{
+// predicates are the programs whose status 1 means false or no match. Their failures have status 2 or more.
+var predicates = []string{
 	"grep", "egrep", "fgrep", "ggrep", "zgrep", "zegrep", "zfgrep", "bzgrep", "bzegrep", "bzfgrep",
 	"xzgrep", "xzegrep", "xzfgrep", "lzgrep", "zstdgrep", "rg", "pcregrep", "pcre2grep", "look",
 	"diff", "cmp", "zdiff", "zcmp", "test", "[", "expr", "read", "shift", "getopts",
 	"type", "which", "hash", "pgrep", "pkill", "kill",
 }
 
-// isQuestion takes the words of a simple command.
-func isQuestion(words []string) bool {
+// isPredicate reports whether the words of a simple command call a predicate.
+func isPredicate(words []string) bool {
 	looksUp := len(words) > 1 && words[0] == "command" && strings.EqualFold(words[1], "-v")
 	checksJSON := programName(words) == "jq" && slices.Contains(words, "-e")
-	return looksUp || checksJSON || slices.Contains(questions, programName(words))
+	return looksUp || checksJSON || slices.Contains(predicates, programName(words))
 }
 
-// asksQuestion reports whether a statement's status may be the answer to a question.
-func asksQuestion(statement *syntax.Stmt) bool {
+// givesPredicate reports whether a statement's status may come from a predicate.
+func givesPredicate(statement *syntax.Stmt) bool {
 	switch command := statement.Cmd.(type) {
 	case *syntax.TestClause, *syntax.ArithmCmd, *syntax.LetClause:
 		return true
 	case *syntax.CallExpr:
 		if assigned := assignedSubstitution(command); assigned != nil {
-			return endsInQuestion(assigned.Stmts)
+			return endsInPredicate(assigned.Stmts)
 		}
-		return isQuestion(callWords(command))
+		return isPredicate(callWords(command))
 	case *syntax.BinaryCmd:
-		return asksQuestion(command.Y) || command.Op != syntax.OrStmt && asksQuestion(command.X)
+		return givesPredicate(command.Y) || command.Op != syntax.OrStmt && givesPredicate(command.X)
 	case *syntax.Block:
-		return endsInQuestion(command.Stmts)
+		return endsInPredicate(command.Stmts)
 	case *syntax.Subshell:
-		return endsInQuestion(command.Stmts)
+		return endsInPredicate(command.Stmts)
 	case *syntax.WhileClause:
-		return endsInQuestion(command.Do)
+		return endsInPredicate(command.Do)
 	case *syntax.ForClause:
-		return endsInQuestion(command.Do)
+		return endsInPredicate(command.Do)
 	case *syntax.IfClause:
-		return endsInQuestion(command.Then) || command.Else != nil && asksQuestion(&syntax.Stmt{Cmd: command.Else})
+		return endsInPredicate(command.Then) || command.Else != nil && givesPredicate(&syntax.Stmt{Cmd: command.Else})
 	case *syntax.CaseClause:
-		return slices.ContainsFunc(command.Items, func(item *syntax.CaseItem) bool { return endsInQuestion(item.Stmts) })
+		return slices.ContainsFunc(command.Items, func(item *syntax.CaseItem) bool { return endsInPredicate(item.Stmts) })
 	}
 	return false
 }
 
-func endsInQuestion(list []*syntax.Stmt) bool {
-	return len(list) > 0 && (list[len(list)-1].Negated || asksQuestion(list[len(list)-1]))
+func endsInPredicate(list []*syntax.Stmt) bool {
+	return len(list) > 0 && (list[len(list)-1].Negated || givesPredicate(list[len(list)-1]))
 }
 
-// findAssertions returns the tests that are there to fail: one that ends the script, and so gives
-// it its status, and one that judges another command's, as in `python3 map.py || [ $? = 3 ]`.
+// findAssertions returns the tests that are meant to fail the script when false: one that ends the script, and one that
+// checks another command's status, as in `python3 map.py || [ $? = 3 ]`.
 func findAssertions(file *syntax.File) map[*syntax.Stmt]bool {
 	found := map[*syntax.Stmt]bool{}
 	for node := range syntax.Preorder(file) {
@@ -67,7 +65,7 @@ func findAssertions(file *syntax.File) map[*syntax.Stmt]bool {
 		case *syntax.Stmt:
 			found[node] = found[node] || isTest(node) && readsStatus(node)
 		case *syntax.BinaryCmd:
-			found[node.Y] = node.Op == syntax.OrStmt && isTest(node.Y) && (!asksQuestion(node.X) || readsStatus(node.Y))
+			found[node.Y] = node.Op == syntax.OrStmt && isTest(node.Y) && (!givesPredicate(node.X) || readsStatus(node.Y))
 		}
 	}
 	if len(file.Stmts) > 0 {
@@ -80,7 +78,7 @@ func findAssertions(file *syntax.File) map[*syntax.Stmt]bool {
 	return found
 }
 
-// isTest reports whether a statement does nothing but give a status.
+// isTest reports whether a statement has no effect but its status.
 func isTest(statement *syntax.Stmt) bool {
 	switch statement.Cmd.(type) {
 	case *syntax.TestClause, *syntax.ArithmCmd:
@@ -90,14 +88,14 @@ func isTest(statement *syntax.Stmt) bool {
 	return program == "test" || program == "[" || program == "cmp" && slices.Contains(wordsOf(statement), "-s")
 }
 
-// isProbe reports whether a statement before && is there for its status alone: it is a flag such as
-// `false` or `$verbose`, or it silences a program and saves nothing, as `gzip -t a.gz 2>/dev/null` does.
-func isProbe(statement *syntax.Stmt) bool {
-	if asksQuestion(statement) && !statement.Negated {
+// isGuard reports whether a statement before && only decides whether to go on. That is so for a flag such as `false` or
+// `$verbose`, and for a program whose output is discarded, as in `gzip -t a.gz 2>/dev/null`.
+func isGuard(statement *syntax.Stmt) bool {
+	if givesPredicate(statement) && !statement.Negated {
 		return false
 	}
 	if stages := stagesOf(statement); len(stages) > 1 && !statement.Negated {
-		return isProbe(stages[len(stages)-1])
+		return isGuard(stages[len(stages)-1])
 	}
 	words := wordsOf(statement)
 	if statement.Negated || len(words) == 1 && len(statement.Redirs) == 0 && (words[0] == "false" || words[0] == "") {
@@ -127,22 +125,21 @@ func isSilenced(statement *syntax.Stmt) bool {
 	return false
 }
 
-// canFailApartFromNo reports whether a condition is a question whose other statuses are mistakes, as
-// that of `[ 1.5 -gt 1 ]` is, and which the script has not silenced.
-func canFailApartFromNo(condition *syntax.Stmt) bool {
-	stages := stagesOf(condition)
+// isFalliblePredicate reports whether a condition is a predicate that can also fail, as `[ 1.5 -gt 1 ]` does, and whose
+// errors the script has not silenced.
+func isFalliblePredicate(statement *syntax.Stmt) bool {
+	stages := stagesOf(statement)
 	last := stages[len(stages)-1]
-	return isLeaf(last) && asksQuestion(last) && programOf(last) != "read" && !isSilenced(condition)
+	return isLeaf(last) && givesPredicate(last) && programOf(last) != "read" && !isSilenced(statement)
 }
 
-// failsHarmlessly reports whether a statement is one such as `rm old 2>/dev/null`: it is expected to
-// fail if there is nothing to do, and then loses nothing.
+// failsHarmlessly reports whether a statement is like `rm old 2>/dev/null`, which fails if there is nothing to do.
 func failsHarmlessly(statement *syntax.Stmt) bool {
 	return slices.Contains([]string{"ls", "mkdir", "rm", "rmdir", "unlink"}, programOf(statement)) && isSilenced(statement)
 }
 
-// checksForNothing reports whether a silenced x=$(…) is followed by a look at whether x is empty.
-func checksForNothing(statement, next *syntax.Stmt) bool {
+// testsForEmpty reports whether a silenced x=$(…) is followed by a statement that handles an empty x.
+func testsForEmpty(statement, next *syntax.Stmt) bool {
 	call, ok := statement.Cmd.(*syntax.CallExpr)
 	if !ok || assignedSubstitution(call) == nil || len(call.Assigns) != 1 || !isSilenced(statement) {
 		return false
@@ -157,16 +154,16 @@ func checksForNothing(statement, next *syntax.Stmt) bool {
 	return false
 }
 
-// launchedGrep returns the word grep in `xargs grep` or `find -exec grep … +`, or nil.
+// launchedGrep returns the grep word in `xargs grep` or `find -exec grep … +`, or nil.
 func launchedGrep(call *syntax.CallExpr) *syntax.Word {
 	words := callWords(call)
 	at := slices.IndexFunc(words, func(word string) bool {
-		return strings.HasSuffix(word, "grep") && slices.Contains(questions, path.Base(word))
+		return strings.HasSuffix(word, "grep") && slices.Contains(predicates, path.Base(word))
 	})
 	if at < 1 {
 		return nil
 	}
-	// Between xargs and its program stand only options and their values.
+	// Only options and their values may come between xargs and its program.
 	isOption := func(i int) bool {
 		return strings.HasPrefix(words[i], "-") || slices.Contains([]string{"-I", "-L", "-P", "-a", "-d", "-n"}, words[i-1])
 	}
@@ -180,7 +177,7 @@ func launchedGrep(call *syntax.CallExpr) *syntax.Word {
 	return nil
 }
 
-// isLeaf reports whether a statement holds no others, substitutions aside.
+// isLeaf reports whether a statement contains no others, except in substitutions.
 func isLeaf(statement *syntax.Stmt) bool {
 	switch statement.Cmd.(type) {
 	case nil, *syntax.CallExpr, *syntax.DeclClause, *syntax.TestClause, *syntax.ArithmCmd, *syntax.LetClause:
@@ -252,7 +249,7 @@ func endOf(statement *syntax.Stmt) (end uint) {
 	return end
 }
 
-// wordsOf returns those of a simple command, and nil for any other statement.
+// wordsOf returns the words of a simple command, and nil for any other statement.
 func wordsOf(statement *syntax.Stmt) []string {
 	if call, ok := statement.Cmd.(*syntax.CallExpr); ok {
 		return callWords(call)
@@ -287,7 +284,7 @@ func hasHereDocument(statement *syntax.Stmt) bool {
 	return false
 }
 
-// assignedSubstitution returns the $(…) whose status a bare assignment has, or nil.
+// assignedSubstitution returns the $(…) that sets the status of a bare assignment, or nil.
 func assignedSubstitution(call *syntax.CallExpr) (last *syntax.CmdSubst) {
 	if len(call.Args) > 0 {
 		return nil
@@ -302,21 +299,21 @@ func assignedSubstitution(call *syntax.CallExpr) (last *syntax.CmdSubst) {
 	return last
 }
 
-// readsStatus reports whether a statement begins by looking at the status of the one before.
+// readsStatus reports whether a statement starts by reading $? or PIPESTATUS.
 func readsStatus(statement *syntax.Stmt) bool {
-	startsSo := func(list []*syntax.Stmt) bool { return len(list) > 0 && readsStatus(list[0]) }
+	firstReads := func(list []*syntax.Stmt) bool { return len(list) > 0 && readsStatus(list[0]) }
 	var first syntax.Node = statement
 	switch command := statement.Cmd.(type) {
 	case *syntax.BinaryCmd:
 		return readsStatus(command.X)
 	case *syntax.IfClause:
-		return startsSo(command.Cond)
+		return firstReads(command.Cond)
 	case *syntax.WhileClause:
-		return startsSo(command.Cond)
+		return firstReads(command.Cond)
 	case *syntax.Block:
-		return startsSo(command.Stmts)
+		return firstReads(command.Stmts)
 	case *syntax.Subshell:
-		return startsSo(command.Stmts)
+		return firstReads(command.Stmts)
 	case *syntax.CaseClause:
 		first = command.Word
 	case *syntax.ForClause:
@@ -332,13 +329,13 @@ func readsStatus(statement *syntax.Stmt) bool {
 	return false
 }
 
-// onlyLogs reports whether a statement does no more with a status than write it to a log.
+// onlyLogs reports whether a statement is an echo or printf that is redirected to a log.
 func onlyLogs(statement *syntax.Stmt) bool {
 	program := programOf(statement)
 	return (program == "echo" || program == "printf") && redirects(statement, 1)
 }
 
-// parameterOf is the name that a node expands, or "" if it is no $NAME.
+// parameterOf returns the name in a $NAME expansion, or "" for any other node.
 func parameterOf(node syntax.Node) string {
 	if expansion, ok := node.(*syntax.ParamExp); ok && expansion.Param != nil {
 		return expansion.Param.Value
@@ -346,7 +343,7 @@ func parameterOf(node syntax.Node) string {
 	return ""
 }
 
-// testsWait reports whether a node has a wait whose status it tests.
+// testsWait reports whether a node tests the status of wait.
 func testsWait(node syntax.Node) bool {
 	var list []*syntax.Stmt
 	switch node := node.(type) {
@@ -357,7 +354,7 @@ func testsWait(node syntax.Node) bool {
 			list = []*syntax.Stmt{node.X}
 		}
 	}
-	// A wait for no job in particular always succeeds, and one for several gives only the last's status.
+	// wait with no argument always succeeds, and with several it returns only the last job's status.
 	return slices.ContainsFunc(list, func(statement *syntax.Stmt) bool {
 		return programOf(statement) == "wait" && len(wordsOf(statement)) == 2
 	})
@@ -366,7 +363,7 @@ func testsWait(node syntax.Node) bool {
 var functionsOption = regexp.MustCompile(`^-\w*f`)
 
 // exportsFunctions reports whether a node is an `export -f`, a `declare -f` or the like.
-func exportsFunctions(node syntax.Node) bool {
+func isFunctionExport(node syntax.Node) bool {
 	switch node := node.(type) {
 	case *syntax.DeclClause:
 		return slices.ContainsFunc(node.Args, func(argument *syntax.Assign) bool {
@@ -384,6 +381,6 @@ func isHeadOfStdin(words []string) bool {
 	if programName(words) != "head" && programName(words) != "ghead" {
 		return false
 	}
-	operands := withoutLaunchers(words)[1:]
+	operands := WithoutWrappers(words)[1:]
 	return !slices.ContainsFunc(operands, func(word string) bool { return word != "" && !strings.ContainsAny(word[:1], "-0123456789") })
 }

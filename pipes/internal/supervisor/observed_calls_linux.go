@@ -2,17 +2,18 @@ package supervisor
 
 import (
 	"runtime"
+	"strconv"
 	"syscall"
 	"unsafe"
 )
 
-// A callKind says what an observed system call does.
+// A callKind says how to interpret the arguments of an observed system call.
 type callKind int
 
 const (
-	opens    callKind = iota // The argument after the path has its flags.
-	opensHow                 // The argument after the path points to them.
-	usesPath                 // In the way that the call's use says.
+	opens    callKind = iota // The argument after the path holds the open flags.
+	opensHow                 // The argument after the path points to the open flags.
+	usesPath                 // The call's use field says how it uses the path.
 	listsFolder
 	connects
 	sendsTo
@@ -21,13 +22,13 @@ const (
 
 // A call is a system call that is observed.
 type call struct {
-	// amd64 and arm64 are its numbers. The second is zero where arm64 has only the later form.
+	// amd64 and arm64 are the call's numbers. arm64 is zero for old calls that it lacks.
 	amd64, arm64 uint32
 	kind         callKind
 	use          Use
-	// at is set if the first argument is the folder that the path, in the second, starts from.
+	// at is set if the first argument is a directory descriptor, and the second a path relative to it.
 	at bool
-	// emptyPathFlags is the argument that may hold AT_EMPTY_PATH, by which the call is fstat; or zero.
+	// emptyPathFlags is the index of the argument that may hold AT_EMPTY_PATH, which makes the call an fstat, or 0.
 	emptyPathFlags uint32
 }
 
@@ -63,7 +64,7 @@ var calls = [...]call{
 	{amd64: 13, arm64: 134, kind: setsHandler},                    // rt_sigaction
 }
 
-// byArchitecture returns zero on one that is neither.
+// byArchitecture returns the value for this architecture, or zero on any other.
 func byArchitecture(amd64, arm64 uint32) uint32 {
 	switch runtime.GOARCH {
 	case "amd64":
@@ -76,17 +77,17 @@ func byArchitecture(amd64, arm64 uint32) uint32 {
 
 func (c call) number() uint32 { return byArchitecture(c.amd64, c.arm64) }
 
-// nativeArchitecture is this one's AUDIT_ARCH value.
+// nativeArchitecture returns this architecture's AUDIT_ARCH value.
 func nativeArchitecture() uint32 { return byArchitecture(0xc000003e, 0xc00000b7) }
 
-// observingFilter has the kernel hold each of the calls until the supervisor has looked at it.
+// observingFilter returns the BPF program that suspends each observed call and notifies the supervisor.
 func observingFilter() []syscall.SockFilter {
 	const (
 		atEmptyPath = 0x1000
-		// The exit_group of 32-bit programs, whose other calls are not understood.
+		// The calls of a 32-bit program are not decoded. Its exit_group is reported, which clears Complete.
 		exitOn386, exitOnARM = 252, 248
 	)
-	allow, notify := syscall.SockFilter{Code: answer, K: seccompAllow}, syscall.SockFilter{Code: answer, K: seccompNotify}
+	allow, notify := syscall.SockFilter{Code: bpfReturn, K: seccompAllow}, syscall.SockFilter{Code: bpfReturn, K: seccompNotify}
 	argument := func(n uint32) syscall.SockFilter { return syscall.SockFilter{Code: load, K: callFirstArgument + 8*n} }
 	filter := []syscall.SockFilter{
 		{Code: load, K: callArchitecture},
@@ -94,32 +95,32 @@ func observingFilter() []syscall.SockFilter {
 		{Code: load, K: callNumber},
 		{Code: ifEqual, K: byArchitecture(exitOn386, exitOnARM), Jf: 1}, notify, allow,
 		{Code: load, K: callNumber},
-		// A ring can open files unseen. Programs that are refused one make the plain calls.
-		{Code: ifEqual, K: sysIOUringSetup, Jf: 1}, {Code: answer, K: seccompFail | uint32(syscall.ENOSYS)},
+		// io_uring could open files unobserved. Programs fall back to ordinary calls if it is unavailable.
+		{Code: ifEqual, K: sysIOUringSetup, Jf: 1}, {Code: bpfReturn, K: seccompFail | uint32(syscall.ENOSYS)},
 	}
 	for _, c := range calls {
-		verdict := []syscall.SockFilter{notify}
+		action := []syscall.SockFilter{notify}
 		switch {
 		case c.number() == 0:
 			continue
 		case c.emptyPathFlags != 0:
-			verdict = []syscall.SockFilter{argument(c.emptyPathFlags), {Code: ifAnySet, K: atEmptyPath, Jf: 1}, allow, notify}
+			action = []syscall.SockFilter{argument(c.emptyPathFlags), {Code: ifAnySet, K: atEmptyPath, Jf: 1}, allow, notify}
 		case c.kind == sendsTo: // Only with an address, whose length is the last argument.
-			verdict = []syscall.SockFilter{argument(5), {Code: ifEqual, K: 0, Jf: 1}, allow, notify}
+			action = []syscall.SockFilter{argument(5), {Code: ifEqual, K: 0, Jf: 1}, allow, notify}
 		case c.kind == setsHandler:
-			verdict = []syscall.SockFilter{argument(0), {Code: ifEqual, K: uint32(syscall.SIGCHLD), Jt: 1}, allow, notify}
+			action = []syscall.SockFilter{argument(0), {Code: ifEqual, K: uint32(syscall.SIGCHLD), Jt: 1}, allow, notify}
 		}
-		filter = append(append(filter, syscall.SockFilter{Code: ifEqual, K: c.number(), Jf: uint8(len(verdict))}), verdict...)
+		filter = append(append(filter, syscall.SockFilter{Code: ifEqual, K: c.number(), Jf: uint8(len(action))}), action...)
 	}
 	return append(filter, allow)
 }
 
-// installListener puts the filter on the calling thread, and so on the command that it will start.
-// It returns the descriptor from which the calls are read.
+// installListener installs the filter on the calling thread, from which the command inherits it. It returns the
+// descriptor that delivers the notifications.
 func installListener() (int, error) {
 	const (
 		setFilter = 1
-		// The filter protects nothing, so the command need not be slowed against speculation.
+		// The filter is not for security, so skip the slow mitigation of speculative execution.
 		allowSpeculation, newListener, waitKillably = 1 << 2, 1 << 3, 1 << 5
 	)
 	if nativeArchitecture() == 0 {
@@ -133,26 +134,21 @@ func installListener() (int, error) {
 	}
 	flags := uintptr(allowSpeculation | newListener | waitKillably)
 	listener, errno := install(flags)
-	if errno == syscall.EINVAL && kernelIsAtLeast(5, 6) { // It is older than 5.19.
+	if errno == syscall.EINVAL && kernelIsAtLeast(5, 6) { // Kernels before 5.19 lack waitKillably.
 		flags &^= waitKillably
 		listener, errno = install(flags)
 	}
 	if errno == syscall.EACCES && prctl(prSetNoNewPrivileges, 1) == nil {
 		listener, errno = install(flags)
 	}
-	return int(listener), failure(errno)
+	return int(listener), asError(errno)
 }
 
-// kernelIsAtLeast is needed since a kernel before 5.5 has listeners, but cannot let a call continue.
+// kernelIsAtLeast is needed because kernels before 5.5 accept a listener, but cannot let a call continue.
 func kernelIsAtLeast(major, minor int) bool {
-	var found [2]int
-	part := 0
-	for _, c := range readSmallFile("/proc/sys/kernel/osrelease") {
-		if c >= '0' && c <= '9' {
-			found[part] = 10*found[part] + int(c-'0')
-		} else if part++; part == len(found) {
-			break
-		}
-	}
-	return found[0] > major || found[0] == major && found[1] >= minor
+	// The file reads like "6.1.0-13-amd64". split drops what follows the last dot.
+	version := append(split(readSmallFile("/proc/sys/kernel/osrelease"), '.'), "0", "0")
+	foundMajor, _ := strconv.Atoi(version[0])
+	foundMinor, _ := strconv.Atoi(version[1])
+	return foundMajor > major || foundMajor == major && foundMinor >= minor
 }

@@ -13,7 +13,7 @@ const (
 	everyCapability     = 1<<64 - 1
 )
 
-func confine(mode string) (confinement, error) {
+func newTracker(mode string) (tracker, error) {
 	if mode == Namespaced {
 		return enterNamespace()
 	}
@@ -27,7 +27,7 @@ func (subreaper) prepare(uint32) (*syscall.SysProcAttr, error) {
 	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}, nil
 }
 
-// kill looks again until no child is left, since a process may fork while /proc is being read.
+// kill repeats until no child is left, since a process may fork while /proc is being read.
 func (subreaper) kill(command int) {
 	_ = syscall.Kill(-command, syscall.SIGKILL)
 	for pause := int64(1e6); hasChildren(); pause = min(2*pause, 1e9) {
@@ -45,7 +45,7 @@ func sleep(nanoseconds int64) {
 	_ = syscall.Nanosleep(&duration, nil) // A signal may cut it short, which does no harm.
 }
 
-// hasChildren asks without reaping any.
+// hasChildren reports whether the supervisor has any child, without reaping one.
 func hasChildren() bool {
 	const anyChild = 0
 	var info [128]byte
@@ -54,25 +54,24 @@ func hasChildren() bool {
 	return errno != syscall.ECHILD
 }
 
-// A namespace is a PID namespace whose first process is the supervisor. The kernel kills
-// everything in it if the supervisor dies.
+// A namespace is a PID namespace with the supervisor as PID 1. If that dies, the kernel kills all the others.
 type namespace struct {
-	lastPID int // The open file that sets where process IDs go on from.
+	lastPID int // A descriptor for ns_last_pid, which sets the next process ID.
 	pidMax  int
 }
 
-func enterNamespace() (confinement, error) {
+func enterNamespace() (tracker, error) {
 	if syscall.Getpid() != 1 {
-		return nil, syscall.EINVAL // Anywhere else, kill would end all of the user's processes.
+		return nil, syscall.EINVAL // Outside a new namespace, kill(-1) would kill all the user's processes.
 	}
-	// As a slave, the namespace sees the host's later mounts and keeps its /proc to itself.
+	// With slave propagation the namespace sees the host's later mounts, but its own /proc does not leak out.
 	if err := syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_SLAVE, ""); err != nil {
 		return nil, err
 	}
 	if err := syscall.Mount("proc", "/proc", "proc", syscall.MS_NOSUID|syscall.MS_NODEV|syscall.MS_NOEXEC, ""); err != nil {
 		return nil, err
 	}
-	pidMax, err := readPIDMax()
+	pidMax, err := strconv.Atoi(append(split(readSmallFile("/proc/sys/kernel/pid_max"), '\n'), "")[0])
 	if err != nil {
 		return nil, err
 	}
@@ -87,16 +86,8 @@ func enterNamespace() (confinement, error) {
 	return n, limitCapabilities(everyCapability)
 }
 
-func readPIDMax() (int, error) {
-	lines := split(readSmallFile("/proc/sys/kernel/pid_max"), '\n')
-	if len(lines) == 0 {
-		return 0, syscall.ENOENT
-	}
-	return strconv.Atoi(lines[0])
-}
-
-// limitCapabilities leaves the thread at most those in mask, and keeps from commands what the
-// supervisor was lent to set itself up.
+// limitCapabilities drops the thread's capabilities that are not in mask, and stops commands from inheriting those that
+// the supervisor needed for its setup.
 func limitCapabilities(mask uint64) error {
 	header := struct{ version, pid uint32 }{version: capabilityVersion3}
 	var sets [2]struct{ effective, permitted, inheritable uint32 }
@@ -109,14 +100,12 @@ func limitCapabilities(mask uint64) error {
 		sets[i].permitted &= kept
 		sets[i].inheritable = 0 // This empties the ambient set too.
 	}
-	if _, _, errno := syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0); errno != 0 {
-		return errno
-	}
-	return nil
+	_, _, errno := syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&sets)), 0)
+	return asError(errno)
 }
 
-// prepare gives each command its own run of process IDs. Left alone, every namespace would count
-// from 2, and commands that write to /tmp/name.$$ would overwrite each other's files.
+// prepare gives each command a different range of process IDs. Otherwise every namespace would count from 2, and
+// commands that write to /tmp/name.$$ would overwrite each other's files.
 func (n namespace) prepare(serial uint32) (*syscall.SysProcAttr, error) {
 	const reserved, run = 300, 67
 	last := reserved + uint64(serial)*run%uint64(max(n.pidMax-reserved, 1))
@@ -124,7 +113,7 @@ func (n namespace) prepare(serial uint32) (*syscall.SysProcAttr, error) {
 	return &syscall.SysProcAttr{Setsid: true}, err
 }
 
-// kill signals every process in the namespace but the supervisor, in one step that no fork escapes.
+// kill atomically signals every process in the namespace except the supervisor, so no fork can escape.
 func (namespace) kill(int) { _ = syscall.Kill(-1, syscall.SIGKILL) }
 
 func (namespace) release(int) {}
