@@ -9,7 +9,7 @@ import (
 	"sluice/internal/protocol"
 )
 
-func TestAnswersStaySmallAndHideNoTroubleAt100000Tasks(t *testing.T) {
+func TestAnswersStaySmallAndHideNoFailureAt100000Tasks(t *testing.T) {
 	const tasks, reduces, executors, slots, heavy = 100_000, 10_000, 20, 8, 4321
 	attempts := make([]protocol.Attempt, tasks)
 	for i := range attempts {

@@ -70,7 +70,7 @@ func get(t *testing.T, site *Site, path string, into any) int {
 	return answer.Body.Len()
 }
 
-func TestWhoIsAnswered(t *testing.T) {
+func TestAuthentication(t *testing.T) {
 	site := newSite(t, protocol.FullStatus{State: protocol.Succeeded}, nil)
 	_, key, _ := strings.Cut(site.SignInLink(), "key=")
 	set := ask(site, "GET /signin?key="+key).Header().Get("Set-Cookie")

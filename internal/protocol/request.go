@@ -84,6 +84,9 @@ type NodeRequest struct {
 // An executor lists a job's logs as a JSON array at LogsPath + "JOB/", and serves one at LogsPath + "JOB/NAME".
 const LogsPath = "/logs/"
 
+// CachePath is where an executor serves its cache. GET returns its CacheUsage, and DELETE clears it.
+const CachePath = "/cache/"
+
 // An Answer is the coordinator's reply to a client: the state after the request, or else an Error.
 type Answer struct {
 	Status FullStatus `json:"status,omitzero"`

@@ -44,7 +44,8 @@ var rules = []rule{
 	// The engine has no Hadoop mode: it sees Hadoop's habits only as values in a plan.
 	{packages: "sluice/coordinator sluice/executor", only: "sluice", never: "sluice/internal/frontend/hadoop sluice/internal/frontend/jobfile"},
 	{packages: "sluice/executor/task", only: "sluice", never: nats},
-	{packages: "sluice/cmd/sluice/display", only: plainData, never: inputOutput},
+	{packages: "sluice/cmd/sluice/display", only: plainData + " sluice/internal/frontend/terminal", never: inputOutput},
+	{packages: "sluice/cmd/sluice/daemon sluice/cmd/sluice/settings", only: "sluice", never: "sluice/cmd/sluice/driver sluice/cmd/sluice/display"},
 }
 
 func TestImportsRunOneWay(t *testing.T) {

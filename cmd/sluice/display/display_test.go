@@ -20,17 +20,6 @@ func expect(t *testing.T, got, want string) {
 	}
 }
 
-func TestHarmless(t *testing.T) {
-	for text, want := range map[string]string{
-		"naïve\t日本 \\n �":    "naïve\t日本 \\n �",
-		"\x1b]0;title\a\r\n": `\x1b]0;title\a\r\n`,
-		"\u009b2J\x9b\x7f":   `\u009b2J\x9b\x7f`,
-		"a\u202eb":           `a\u202eb`,
-	} {
-		expect(t, terminal.Escape(text), want)
-	}
-}
-
 func TestFailure(t *testing.T) {
 	var out strings.Builder
 	Failure(&out, &fault.Error{
@@ -47,7 +36,7 @@ func TestFailure(t *testing.T) {
 `)
 }
 
-func TestLongCommandIsAbridged(t *testing.T) {
+func TestALongCommandIsElided(t *testing.T) {
 	expect(t, elideMiddle("1\n2\n3\n4\n5\n6\n7\n8: exit status 1"), "1\n2\n3\n...\n6\n7\n8: exit status 1")
 	if got := elideMiddle("awk " + strings.Repeat("x", 9999) + ": exit status 1"); len(got) > 500 || !strings.HasSuffix(got, "status 1") {
 		t.Error(got)

@@ -138,7 +138,7 @@ func (c *Cluster) startBus(folder string, log zerolog.Logger) (*bus.Conn, error)
 	if err := os.Mkdir(blobs, 0o700); err != nil {
 		return nil, err
 	}
-	server, err := bus.StartServer(folder, log)
+	server, err := bus.StartServer("", log)
 	if err != nil {
 		return nil, err
 	}

@@ -167,7 +167,7 @@ func TestOnlyTheWinningAttemptCounts(t *testing.T) {
 	}
 }
 
-func TestAFailureIsToldOnce(t *testing.T) {
+func TestAFailureIsReportedOnce(t *testing.T) {
 	c := start(t, t.TempDir()).Client()
 	job := newJob(t, "echo cannot parse >&2; exit 3", 1, "a\n")
 	failure := expectEnd(t, c, submit(t, c, job), protocol.Failed).Error

@@ -44,7 +44,8 @@ type ListenOptions struct {
 	TLS *tls.Config
 }
 
-// StartServer starts a Server with no port, whose JetStream keeps its files under dir.
+// StartServer starts a Server with no network port. JetStream keeps its files under dir. If dir is empty,
+// JetStream is off and the server only passes messages.
 func StartServer(dir string, log zerolog.Logger) (*Server, error) {
 	return start(&server.Options{DontListen: true, StoreDir: dir}, log)
 }
@@ -71,7 +72,7 @@ func Serve(dir string, port ListenOptions, log zerolog.Logger) (*Server, error) 
 }
 
 func start(options *server.Options, log zerolog.Logger) (*Server, error) {
-	options.NoSigs, options.JetStream = true, true
+	options.NoSigs, options.JetStream = true, options.StoreDir != ""
 	embedded, err := server.NewServer(options)
 	if err != nil {
 		return nil, fmt.Errorf("start NATS: %w", err)

@@ -1,42 +1,34 @@
 package client
 
-import (
-	"context"
-	"errors"
-	"fmt"
-	"slices"
+import "golang.org/x/sync/errgroup"
 
-	"golang.org/x/sync/errgroup"
+// cacheTimeout allows for measuring or clearing a cache of very many files.
+const cacheTimeout = time.Minute
 
-	"sluice/executor/cache"
-	"sluice/internal/protocol"
-)
-
-// Caches measures each executor's cache or, with empty, clears it and says what it held. An error
-// may come with the answers of those that could be reached.
+// Caches returns the usage of each executor's cache, and with empty also clears them. If some
+// executors are unreachable, it returns the others' results together with an error.
 func (c *Client) Caches(ctx context.Context, empty bool) ([]protocol.CacheUsage, error) {
 	nodes, err := c.Nodes(ctx)
 	if err != nil {
 		return nil, err
 	}
-	peers := &cache.Peers{HTTP: c.options.HTTP}
-	ask := peers.Usage
+	method := http.MethodGet
 	if empty {
-		ask = peers.Clear
+		method = http.MethodDelete
 	}
 	usages, failures := make([]protocol.CacheUsage, len(nodes)), make([]error, len(nodes))
 	var requests errgroup.Group
 	requests.SetLimit(executorsAtOnce)
 	for i, node := range nodes {
 		requests.Go(func() error {
-			usage, err := protocol.CacheUsage{}, errors.New("it is lost")
+			body, err := []byte(nil), errors.New("it is lost")
 			if node.State != protocol.Lost {
-				usage, err = ask(ctx, node.Address)
+				body, err = c.callExecutor(ctx, cacheTimeout, method, node.Address+protocol.CachePath)
 			}
-			if usage.Executor = node.Name; err == nil {
-				usages[i] = usage
-			} else {
+			if err = cmp.Or(err, json.Unmarshal(body, &usages[i])); err != nil {
 				failures[i] = fmt.Errorf("the cache of executor %s is out of reach: %w", node.Name, err)
+			} else {
+				usages[i].Executor = node.Name
 			}
 			return nil
 		})

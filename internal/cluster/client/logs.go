@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// executorTimeout limits the download of one log, which is at most 2 MiB.
-	executorTimeout = 10 * time.Second
+	// logTimeout limits the download of one log, which is at most 2 MiB.
+	logTimeout = 10 * time.Second
 	executorsAtOnce = 32
 )
 
@@ -81,7 +81,7 @@ func (c *Catalog) liveLogs(ctx context.Context, id string, attempts []protocol.A
 	for address, executor := range executors {
 		requests.Go(func() error {
 			var names []string
-			list, err := c.Cluster.get(ctx, address+protocol.LogsPath+id+"/")
+			list, err := c.Cluster.callExecutor(ctx, logTimeout, http.MethodGet, address+protocol.LogsPath+id+"/")
 			if err == nil {
 				err = json.Unmarshal(list, &names)
 			}
@@ -111,18 +111,18 @@ func (c *Catalog) Log(ctx context.Context, id, name string, attempts []protocol.
 
 func (c *Catalog) readLog(ctx context.Context, address, id, name string) ([]byte, error) {
 	if address != "" {
-		if text, err := c.Cluster.get(ctx, address+protocol.LogsPath+id+"/"+name); !errors.Is(err, fs.ErrNotExist) {
+		if text, err := c.Cluster.callExecutor(ctx, logTimeout, http.MethodGet, address+protocol.LogsPath+id+"/"+name); !errors.Is(err, fs.ErrNotExist) {
 			return text, err
 		}
 	}
 	return c.History.Log(ctx, id, name)
 }
 
-// get downloads a small file from an executor.
-func (c *Client) get(ctx context.Context, url string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, executorTimeout)
+// callExecutor makes a request with no body, and returns the body of the response.
+func (c *Client) callExecutor(ctx context.Context, timeout time.Duration, method, url string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	request, err := http.NewRequestWithContext(ctx, method, url, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -131,12 +131,12 @@ func (c *Client) get(ctx context.Context, url string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
 	switch response.StatusCode {
 	case http.StatusOK:
-		return io.ReadAll(response.Body)
+		return body, err
 	case http.StatusNotFound:
 		return nil, fs.ErrNotExist
-	default:
-		return nil, errors.New(response.Status)
 	}
+	return nil, fmt.Errorf("%s: %.1000s", response.Status, bytes.TrimSpace(body))
 }
