@@ -9,7 +9,6 @@ import (
 
 	"sluice/internal/counter"
 	"sluice/internal/fault"
-	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 )
 

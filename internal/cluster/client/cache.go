@@ -1,6 +1,19 @@
 package client
 
-import "golang.org/x/sync/errgroup"
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"sluice/internal/protocol"
+)
 
 // cacheTimeout allows for measuring or clearing a cache of very many files.
 const cacheTimeout = time.Minute

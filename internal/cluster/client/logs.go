@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -20,7 +21,7 @@ import (
 
 const (
 	// logTimeout limits the download of one log, which is at most 2 MiB.
-	logTimeout = 10 * time.Second
+	logTimeout      = 10 * time.Second
 	executorsAtOnce = 32
 )
 

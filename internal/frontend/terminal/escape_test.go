@@ -1,5 +1,7 @@
 package terminal
 
+import "testing"
+
 func TestEscape(t *testing.T) {
 	for text, want := range map[string]string{
 		"naïve\t日本 \\n �":    "naïve\t日本 \\n �",
@@ -8,8 +10,7 @@ func TestEscape(t *testing.T) {
 		"a\u202eb":           `a\u202eb`,
 	} {
 		if got := Escape(text); got != want {
-t.Errorf("got %s, want %s", got, want)
-}
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
-
