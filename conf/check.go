@@ -7,19 +7,14 @@ import (
 
 // check rejects settings that are each valid but make no sense together.
 func (j *Job) check() error {
-	if err := j.checkEnv(j.Env); err != nil {
-		return err
-	}
+	err := j.checkEnv(j.Env)
 	for i, step := range j.Steps {
-		err := cmp.Or(j.checkEnv(step.Env), step.checkShuffle(), step.checkStopEarly(), step.checkFolders(i == len(j.Steps)-1))
+		err = cmp.Or(err, j.checkEnv(step.Env), step.checkShuffle(), step.checkStopEarly(), step.checkFolders(i == len(j.Steps)-1))
 		for _, source := range step.Sources {
 			err = cmp.Or(err, source.check())
 		}
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return err
 }
 
 func (j *Job) checkEnv(env map[string]string) error {

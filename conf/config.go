@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -29,22 +30,15 @@ func ReadConfig(path string, flags map[string][]string) (Config, error) {
 			tables := slices.DeleteFunc(slices.Sorted(maps.Keys(flags)), func(name string) bool { return name == "" })
 			err = top.Errorf(key, "unknown table [%s]; there are [%s]", key, strings.Join(tables, "] and ["))
 		default:
-			err = checkConfigTable(top.Inner(key), flags[key])
+			for _, inner := range top.Inner(key).keys() {
+				err = cmp.Or(err, checkConfigKey(top.Inner(key), inner, flags[key]))
+			}
 		}
 		if err != nil {
 			return Config{}, err
 		}
 	}
 	return Config{top}, nil
-}
-
-func checkConfigTable(table Table, flags []string) error {
-	for _, key := range table.keys() {
-		if err := checkConfigKey(table, key, flags); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func checkConfigKey(table Table, key string, flags []string) error {

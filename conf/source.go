@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -72,20 +73,17 @@ func (s *Source) check() error {
 	if s.Has("split_size") && s.Has("lines_per_task") {
 		return s.Errorf("lines_per_task", "lines_per_task and split_size both size the tasks; keep one")
 	}
-	if key := s.firstOf("header", "title_lines", "record_delimiter", "encoding"); key != "" && s.Format == "paths" {
-		return s.Errorf(key, `%s has no effect with format = "paths", which leaves files untouched; remove one of them`, key)
+	live := ""
+	if s.Live {
+		live = "live"
 	}
-	if s.Live && s.Format == "paths" {
-		return s.Errorf("live", `live has no effect with format = "paths", which leaves files untouched; remove one of them`)
+	if key := cmp.Or(s.firstOf("header", "title_lines", "record_delimiter", "encoding"), live); key != "" && s.Format == "paths" {
+		return s.Errorf(key, `%s has no effect with format = "paths", which leaves files untouched; remove one of them`, key)
 	}
 	if s.Raw && s.Has("encoding") {
 		return s.Errorf("raw", "raw takes the bytes as they are, but encoding converts them; remove one of them")
 	}
-	key := s.firstOf("record_delimiter", "encoding", "exclude")
-	if s.Live {
-		key = "live"
-	}
-	if key != "" && s.ReadsOnlySteps() {
+	if key := cmp.Or(live, s.firstOf("record_delimiter", "encoding", "exclude")); key != "" && s.ReadsOnlySteps() {
 		return s.Errorf(key, "%s has no effect on a step's result, which is read as it was written; set it where the files are read", key)
 	}
 	for _, input := range s.Input {

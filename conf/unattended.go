@@ -165,7 +165,7 @@ func (j *Job) readNotify(value any) error {
 		return errors.New(`must be a table such as { url = "https://…", on = ["failure"] }`)
 	}
 	n := &Notify{On: []string{"failure"}}
-	err := j.decodeInner("notify", n.settings())
+	err := j.Inner("notify").decodeBelow("notify", toTop, n.settings())
 	if err == nil && (n.URL == "") == (n.URLEnv == "") {
 		err = errors.New("needs either url, or url_env with the name of a variable that holds it")
 	}
@@ -202,7 +202,7 @@ func (j *Job) readSchedule(value any) error {
 		return err
 	}
 	s := &Schedule{Table: j.Inner("schedule"), Overlap: "queue"}
-	err := j.decodeInner("schedule", s.settings())
+	err := j.Inner("schedule").decodeBelow("schedule", toTop, s.settings())
 	if err == nil && s.Cron == "" {
 		err = errors.New(`needs cron, the times to run at; add cron = "15 2 * * *", say`)
 	}
@@ -210,10 +210,7 @@ func (j *Job) readSchedule(value any) error {
 	return err
 }
 
-// decodeInner decodes one of the job's tables, such as [notify].
-func (j *Job) decodeInner(key string, settings []setting) error {
-	return j.Inner(key).decodeBelow(key, "to the top of the file, above any [heading]", settings)
-}
+const toTop = "to the top of the file, above any [heading]"
 
 // decodeBelow is decode for a table such as [notify]. It recognizes a job or step setting that was written below
 // the table's heading by mistake, and says where to move it.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -131,7 +132,7 @@ func (b builder) loadOrBuild(ctx context.Context, home string) (*Prepared, error
 	defer func() { _ = lock.Close() }()
 
 	files, manifestPath := filepath.Join(home, "files"), filepath.Join(home, "manifest")
-	if m, err := readManifest(manifestPath); err == nil && m.matches(files) && !b.isModified(m) {
+	if m, ok := readManifest(manifestPath); ok && allMatch(m.Files, files) && !b.isModified(m) {
 		// Equal counts show that no file was added.
 		if prepared, err := newPrepared(files, m, b.setup != nil); err == nil && len(prepared.states) == len(m.Files) {
 			return prepared, nil
@@ -165,7 +166,8 @@ func (b builder) build(ctx context.Context, files, manifestPath string) (*Prepar
 	if err != nil {
 		return nil, err
 	}
-	if err := m.write(manifestPath); err != nil {
+	text, _ := json.Marshal(m) // It holds only bytes and numbers.
+	if err := os.WriteFile(manifestPath, text, 0o644); err != nil {
 		return nil, err
 	}
 	return newPrepared(files, m, b.setup != nil)

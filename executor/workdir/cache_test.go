@@ -145,9 +145,9 @@ func TestDamagedCacheIsRebuilt(t *testing.T) {
 }
 
 func TestManifestOfVersion1(t *testing.T) {
-	m, err := readManifest("testdata/v1.manifest")
-	if err != nil || len(m.Files) != 3 || string(m.Files[2].Name) != "map.sh" || m.Files[2].Size != 14 || m.Files[2].Mode != 0o755 {
-		t.Errorf("%+v, %v", m, err)
+	m, ok := readManifest("testdata/v1.manifest")
+	if !ok || len(m.Files) != 3 || string(m.Files[2].Name) != "map.sh" || m.Files[2].Size != 14 || m.Files[2].Mode != 0o755 {
+		t.Errorf("%+v, %v", m, ok)
 	}
 }
 

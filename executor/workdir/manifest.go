@@ -3,10 +3,10 @@ package workdir
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 )
 
@@ -90,34 +90,13 @@ func makeReadOnly(path string) error {
 	return os.Chmod(path, info.Mode()&^0o222)
 }
 
-func (m manifest) matches(files string) bool {
-	for _, s := range m.Files {
-		if !s.matches(files) {
-			return false
-		}
-	}
-	return true
+func allMatch(states []fileState, files string) bool {
+	return !slices.ContainsFunc(states, func(s fileState) bool { return !s.matches(files) })
 }
 
-// write needs no atomic rename, because a truncated manifest is invalid JSON.
-func (m manifest) write(path string) error {
-	text, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, text, 0o644)
-}
-
-func readManifest(path string) (m manifest, err error) {
+// readManifest returns false for a manifest that is missing, truncated or of another version.
+func readManifest(path string) (m manifest, ok bool) {
 	text, err := os.ReadFile(path)
-	if err != nil {
-		return m, err
-	}
-	if err := json.Unmarshal(text, &m); err != nil {
-		return m, err
-	}
-	if m.Version != manifestVersion {
-		return m, fmt.Errorf("%s has version %d", path, m.Version)
-	}
-	return m, nil
+	ok = err == nil && json.Unmarshal(text, &m) == nil
+	return m, ok && m.Version == manifestVersion
 }

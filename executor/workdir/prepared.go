@@ -112,12 +112,9 @@ func cheapestFirst(states []fileState) (subtrees []subtree) {
 
 // seemsIntact is a quick check of the files. It does not look inside large folders.
 func (p *Prepared) seemsIntact() bool {
-	for _, b := range p.small {
-		if !(manifest{Files: b.states}).matches(p.files) {
-			return false
-		}
-	}
-	return !p.modified.Load() && !slices.ContainsFunc(p.large, func(b subtree) bool { return !b.states[0].matches(p.files) })
+	return !p.modified.Load() &&
+		!slices.ContainsFunc(p.small, func(b subtree) bool { return !allMatch(b.states, p.files) }) &&
+		!slices.ContainsFunc(p.large, func(b subtree) bool { return !b.states[0].matches(p.files) })
 }
 
 // Dir returns the folder that holds the files, or "" if there are none.
@@ -167,10 +164,6 @@ func duplicate(from, to string, mode fs.FileMode) error {
 		}
 		return os.Symlink(target, to)
 	}
-	return copyFile(from, to, mode)
-}
-
-func copyFile(from, to string, mode fs.FileMode) error {
 	source, err := os.Open(from)
 	if err != nil {
 		return err

@@ -48,12 +48,12 @@ func CompileUnbound(path string, overrides Overrides) (*plan.Job, *ship.Bundle, 
 }
 
 func refusing(job *plan.Job, files *ship.Bundle, err error) (*plan.Job, *ship.Bundle, error) {
-	if err != nil {
-		refusal := fault.From(err)
-		refusal.Class = fault.Refused
-		return nil, nil, refusal
+	if err == nil {
+		return job, files, nil
 	}
-	return job, files, nil
+	refusal := fault.From(err)
+	refusal.Class = fault.Refused
+	return nil, nil, refusal
 }
 
 // A compiler holds the state of one compilation.

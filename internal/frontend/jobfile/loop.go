@@ -14,8 +14,8 @@ func repeat(r *conf.Repeat) *plan.Repeat {
 	return &plan.Repeat{From: r.From, Max: r.Max, UntilZero: r.UntilZero, KeepAll: r.Keep == "all"}
 }
 
-// markSteady marks the sources in loops whose map output no round can change, unless their commands
-// turn out to look at the round.
+// markLoopInvariant marks the sources in loops whose map output is the same in every round. The engine still
+// reruns such a map if its commands turn out to read the round number.
 func markLoopInvariant(job *plan.Job) {
 	for i := range job.Stages {
 		stage, loop := &job.Stages[i], job.LoopOf(i)

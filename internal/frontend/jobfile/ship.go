@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -217,9 +218,15 @@ func (c *compiler) describeShipped(job *plan.Job, files *ship.Bundle) error {
 	job.Unshipped = ship.Unshipped(ship.Spec{Folder: c.folder, Data: dataPaths(job), SecretFiles: c.overrides.SecretFiles}, files)
 	for _, command := range stageCommands(job) {
 		for _, process := range processes(command) {
-			var err error
-			if command.ScriptHashes, err = files.Hashes(process.Words()); err != nil {
+			scripts, err := files.Named(process.Words())
+			if err != nil {
 				return err
+			}
+			for name, text := range scripts {
+				scripts[name] = fmt.Sprintf("%.16x", sha256.Sum256([]byte(text)))
+			}
+			if len(scripts) > 0 {
+				command.ScriptHashes = scripts
 			}
 		}
 	}

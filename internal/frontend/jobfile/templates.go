@@ -23,19 +23,11 @@ func (c *compiler) prepareTemplates(bind bool) (err error) {
 	if c.zone, err = time.LoadLocation(c.job.Timezone); err == nil && bind {
 		c.at, err = c.runTime()
 	}
-	if err == nil {
-		err = c.readParams()
+	err = cmp.Or(err, c.readParams(), c.expandVariables(c.job.Table, c.job.Env))
+	for _, step := range c.job.Steps {
+		err = cmp.Or(err, c.expandVariables(step.Table, step.Env))
 	}
-	if err == nil {
-		err = c.expandVariables(c.job.Table, c.job.Env)
-	}
-	for i := 0; i < len(c.job.Steps) && err == nil; i++ {
-		err = c.expandVariables(c.job.Steps[i].Table, c.job.Steps[i].Env)
-	}
-	if err != nil {
-		return err
-	}
-	return c.checkCommands()
+	return cmp.Or(err, c.checkCommands())
 }
 
 // checkCommands rejects a command that contains a template. Templates are not expanded in commands, because awk

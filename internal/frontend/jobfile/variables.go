@@ -29,10 +29,13 @@ func (c *compiler) refuseUnpassedVariables(job *plan.Job, files *ship.Bundle) er
 			}
 		}
 	}
-	scripts, err := files.ShellScripts(words)
+	scripts, err := files.Named(words)
 	if err != nil {
 		return err
 	}
+	maps.DeleteFunc(scripts, func(name, text string) bool {
+		return !shellInterpreter().MatchString(text) && (strings.HasPrefix(text, "#!") || path.Ext(name) != ".sh" && path.Ext(name) != ".bash")
+	})
 	maps.Copy(scripts, inline)
 	for _, script := range slices.Sorted(maps.Keys(scripts)) {
 		for _, name := range (pipes.Command{Script: scripts[script]}).Variables() {
@@ -43,6 +46,8 @@ func (c *compiler) refuseUnpassedVariables(job *plan.Job, files *ship.Bundle) er
 	}
 	return nil
 }
+
+var shellInterpreter = lazyRegexp(`^#![^\n]*[/ ](ba|da)?sh\b`)
 
 var wholeExpansion = regexp.MustCompile(`^\$([A-Z_][A-Z0-9_]*|\{[A-Z_][A-Z0-9_]*\}|\([^()]*\))$`)
 

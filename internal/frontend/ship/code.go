@@ -2,13 +2,10 @@ package ship
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -57,41 +54,21 @@ func (b *Bundle) HoldsQuotedFields() bool {
 	})
 }
 
-var shellInterpreter = regexp.MustCompile(`^#![^\n]*[/ ](ba|da)?sh\b`)
-
-// ShellScripts returns the text of each shipped shell script that one of words names, by name.
-func (b *Bundle) ShellScripts(words []string) (map[string]string, error) {
-	scripts := map[string]string{}
-	return scripts, b.eachNamed(words, func(name string, text []byte) {
-		if shellInterpreter.Match(text) || !bytes.HasPrefix(text, []byte("#!")) && slices.Contains([]string{".sh", ".bash"}, path.Ext(name)) {
-			scripts[name] = string(text)
-		}
-	})
-}
-
-// Hashes returns the hash of each shipped file that one of words names and that is small enough to be a script.
-func (b *Bundle) Hashes(words []string) (hashes map[string]string, err error) {
-	err = b.eachNamed(words, func(name string, text []byte) {
-		if hashes == nil {
-			hashes = map[string]string{}
-		}
-		hashes[name] = fmt.Sprintf("%.16x", sha256.Sum256(text))
-	})
-	return hashes, err
-}
-
-func (b *Bundle) eachNamed(words []string, visit func(name string, text []byte)) error {
+// Named returns the content of each shipped file that one of words names and that is small enough
+// to be a script, by name.
+func (b *Bundle) Named(words []string) (map[string]string, error) {
+	texts := map[string]string{}
 	if b == nil {
-		return nil
+		return texts, nil
 	}
 	named := *b
 	named.items = slices.DeleteFunc(slices.Clone(b.items), func(it item) bool {
 		isNamed := func(word string) bool { return path.Clean(word) == it.name }
 		return it.kind != fileItem || it.size > maxSourceBytes || !slices.ContainsFunc(words, isNamed)
 	})
-	return named.walk(func(m bundle.Member) error {
+	return texts, named.walk(func(m bundle.Member) error {
 		text, err := io.ReadAll(m.Content)
-		visit(m.Name, text)
+		texts[m.Name] = string(text)
 		return err
 	})
 }
@@ -103,7 +80,7 @@ func (b *Bundle) Mentions(words ...string) bool {
 		return false
 	}
 	for _, command := range b.commands {
-		if text := command.String(); slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) }) {
+		if search(strings.NewReader(command.String()), words) != nil {
 			return true
 		}
 	}
