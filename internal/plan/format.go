@@ -1,55 +1,55 @@
 package plan
 
-// Format says how a file's bytes become records.
+// A Format holds the settings by which a source's files become records. Package data/format has the formats themselves.
 type Format struct {
 	Kind FormatKind `json:"kind,omitempty"`
-	// Codecs are recognised by their suffix. Unless the format goes ByContent, other files are read as they are.
+	// Codecs are recognised by their suffix. Unless ByContent is true, other files are read as they are.
 	Codecs []Codec `json:"codecs,omitempty"`
-	// Exclude holds patterns of archives' members to leave out.
+	// Exclude holds patterns of archive members to leave out.
 	Exclude []string `json:"exclude,omitempty"`
-	// Raw takes the stored bytes as lines whatever they look like, and unpacks nothing.
+	// Raw reads the stored bytes as lines, with no unpacking and no check that they are text.
 	Raw bool `json:"raw,omitempty"`
-	// Live always leaves out a file's last record if nothing ends it.
+	// Live leaves out a file's last record if it has no terminator, even if no writer has the file open.
 	Live bool `json:"live,omitempty"`
-	// Encoding names a character set to turn into UTF-8.
+	// Encoding names a character set to convert to UTF-8.
 	Encoding string `json:"encoding,omitempty"`
 	// OnlyUTF8Mark treats a UTF-16 byte-order mark as data.
 	OnlyUTF8Mark bool `json:"only_utf8_mark,omitempty"`
-	// Verbatim treats every byte-order mark as data. It rules out an Encoding.
+	// Verbatim treats every byte-order mark as data. It cannot be combined with Encoding.
 	Verbatim bool `json:"verbatim,omitempty"`
 
-	// Delimiter is the literal end of a record. Empty means LF or CRLF, or CR in a file with no LF.
+	// Delimiter is the literal that ends a record. Empty means LF or CRLF, or CR in a file with no LF.
 	Delimiter string `json:"delimiter,omitempty"`
-	// CREndsLine makes every lone CR end a line too, where Delimiter is empty.
+	// CREndsLine makes a lone CR end a line too, if Delimiter is empty.
 	CREndsLine   bool   `json:"cr_ends_line,omitempty"`
 	CSVDelimiter string `json:"csv_delimiter,omitempty"`
-	// SpanBegin and SpanEnd are the literals that enclose a record of Spans.
+	// SpanBegin and SpanEnd are the literals that enclose a record of SpansFormat.
 	SpanBegin string `json:"span_begin,omitempty"`
 	SpanEnd   string `json:"span_end,omitempty"`
 
 	TitleLines int    `json:"title_lines,omitempty"`
 	Header     Header `json:"header,omitempty"`
-	// CheckTables holds each table's first rows to CSVDelimiter, TitleLines and Header, and drops the
-	// header where it recurs. Unless KeepQuotes is set, CSV then loses the quotes that it does not need.
+	// CheckTables checks each table's first rows against CSVDelimiter, TitleLines and Header, and drops the header where it
+	// recurs. It also drops needless quotes from CSV, unless KeepQuotes is set.
 	CheckTables bool `json:"check_tables,omitempty"`
 	KeepQuotes  bool `json:"keep_quotes,omitempty"`
-	// Quotes lets planning overrule KeepQuotes, by what it finds in the files.
+	// Quotes lets planning override KeepQuotes, depending on how the files are quoted.
 	Quotes QuoteRule `json:"quotes,omitempty"`
-	// OneLineRows refuses a CSV record of several lines.
+	// OneLineRows refuses a CSV record that spans lines.
 	OneLineRows bool `json:"one_line_rows,omitempty"`
-	// Unmapped is set where records go to a shuffle with no mapper between.
+	// Unmapped is set if records go straight to a shuffle, with no mapper.
 	Unmapped *Unmapped `json:"unmapped,omitempty"`
 	// DropFromBytes silently drops each record this long or longer, its terminator included.
 	DropFromBytes int `json:"drop_from_bytes,omitempty"`
 
 	Pairing Pairing `json:"pairing,omitempty"`
-	// PairSeparator is where KeyBeforeSeparator cuts a record.
+	// PairSeparator is where KeyBeforeSeparator divides a record.
 	PairSeparator []byte `json:"pair_separator,omitempty"`
 }
 
-// A QuoteRule says when a source's CSV loses the quotes that it does not need. A source is mixed if it
-// has a column both with and without them. Where a side or another source of the stage has quoted
-// fields, every rule acts as RefuseMixedQuotes.
+// A QuoteRule says when needless quotes are dropped from a source's CSV. A source is mixed if one column has values both
+// with and without them. If a side input or another source of the stage has quoted fields, every rule acts as
+// RefuseMixedQuotes.
 type QuoteRule string
 
 // The rules for quotes.
@@ -59,54 +59,55 @@ const (
 	RefuseMixedQuotes QuoteRule = "refuse_mixed"
 )
 
-// Unmapped is what a shuffle takes of each record: its key, and whatever a built-in reads.
+// Unmapped describes the shuffle that records go to without a mapper.
 type Unmapped struct {
 	Key     Key     `json:"key"`
 	Builtin Builtin `json:"builtin,omitempty"`
 }
 
-// MayBeUnfinished reports whether a file's half-written last record is left out. It is not in a job's
-// own parts, which are Verbatim, nor in Hadoop's formats, which have OnlyUTF8Mark.
+// MayBeUnfinished reports whether a file's half-written last record is left out. It is false for a job's own parts
+// (Verbatim) and for Hadoop's formats (OnlyUTF8Mark).
 func (f Format) MayBeUnfinished() bool {
 	return f.Kind != PathsFormat && !f.Verbatim && !f.OnlyUTF8Mark
 }
 
-// ByContent reports whether files are recognised by their first bytes, and their marks and line ends tidied.
+// ByContent reports whether a file's type is detected from its first bytes, and its byte-order marks and line endings
+// normalized.
 func (f Format) ByContent() bool { return f.MayBeUnfinished() && !f.Raw }
 
-// A FormatKind is a way to find records in a file.
+// A FormatKind names an input format.
 type FormatKind string
 
-// The kinds of format.
+// The input formats.
 const (
 	TextFormat  FormatKind = ""
 	CSVFormat   FormatKind = "csv"
-	PathsFormat FormatKind = "paths" // A record is the path of a whole, untouched file.
+	PathsFormat FormatKind = "paths" // A record is the path of a file, which is not read.
 	SpansFormat FormatKind = "spans"
 )
 
 // Header says what to do with each file's first record.
 type Header string
 
-// The treatments of a header.
+// The ways to handle a header.
 const (
 	NoHeader     Header = ""
 	SkipHeader   Header = "skip"
 	RepeatHeader Header = "repeat"
 )
 
-// Pairing says how an input record becomes a key and a value.
+// Pairing says how an input record becomes a key and a value, as Hadoop's input formats do it.
 type Pairing string
 
 // The pairings.
 const (
 	Unpaired           Pairing = ""          // The record is a line.
 	KeyIsOffset        Pairing = "offset"    // The key is the record's offset in its file.
-	KeyBeforeSeparator Pairing = "separator" // The record is cut at its first separator.
+	KeyBeforeSeparator Pairing = "separator" // The record is divided at its first separator.
 	KeyIsRecord        Pairing = "record"    // The value is empty.
 )
 
-// Framing is the form in which records of this format are read.
+// Framing is how the records are framed on the mapper's stdin.
 func (f Format) Framing() Framing {
 	switch f.Pairing {
 	case Unpaired:

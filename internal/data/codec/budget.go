@@ -9,39 +9,38 @@ import (
 )
 
 const (
-	// freeWindowBytes is the window of xz and zstd at their usual levels. One that small is not counted.
+	// freeWindowBytes is the window of xz and zstd at their usual levels. Windows up to this size are not charged.
 	freeWindowBytes = 8 << 20
-	// leastBudgetBytes is the window of xz -9, which must be readable with any --memory.
-	leastBudgetBytes = 64 << 20
-	// defaultBudgetBytes serves a Reader that was given no Budget.
+	// minBudgetBytes is the window of xz -9, which must be readable with any --memory.
+	minBudgetBytes = 64 << 20
+	// defaultBudgetBytes is the limit for a Reader that has no Budget.
 	defaultBudgetBytes = 512 << 20
 )
 
-// ErrMemory marks data that cannot be unpacked within the Budget.
+// ErrMemory marks data that cannot be decompressed within the Budget.
 var ErrMemory = errors.New("needs more memory")
 
-// A Budget is the memory that one machine's Readers share for large windows. A window is the text
-// that a decoder keeps because later data may refer back to it.
+// A Budget is the memory that one machine's Readers share for large windows. A window is the recent output that a decoder
+// must keep because later data may refer back to it.
 type Budget struct {
 	size int64
 	free *semaphore.Weighted
 }
 
-// NewBudget makes a Budget of about so many bytes.
+// NewBudget returns a Budget of size bytes, or of 64 MiB if that is more.
 func NewBudget(size int64) *Budget {
-	size = max(size, leastBudgetBytes)
+	size = max(size, minBudgetBytes)
 	return &Budget{size: size, free: semaphore.NewWeighted(size)}
 }
 
-// A Reservation is what the Readers of one goroutine hold of a Budget. A nil one has a fixed limit
-// and never waits.
+// A Reservation is the share of a Budget that one goroutine's Readers hold. A nil one has a fixed limit and never waits.
 type Reservation struct {
 	ctx    context.Context //nolint:containedctx // Read has no other way to get it.
 	budget *Budget
 	held   int64
 }
 
-// Reserve starts an empty Reservation, whose waiting ends with ctx. A nil Budget gives nil.
+// Reserve returns an empty Reservation that stops waiting when ctx ends. A nil Budget returns nil.
 func (b *Budget) Reserve(ctx context.Context) *Reservation {
 	if b == nil {
 		return nil
@@ -57,9 +56,8 @@ func (r *Reservation) Limit() int64 {
 	return r.budget.size
 }
 
-// cover waits until the Reservation has room for a window. It gives back what it holds before it
-// waits, so that two Reservations never wait for each other.
-func (r *Reservation) cover(window int64) error {
+// acquire waits until the Reservation holds enough for a window. It releases what it holds first, to avoid deadlock.
+func (r *Reservation) acquire(window int64) error {
 	if r == nil || window <= max(r.held, freeWindowBytes) {
 		return nil
 	}
@@ -71,7 +69,7 @@ func (r *Reservation) cover(window int64) error {
 	return nil
 }
 
-// Release gives the memory back, once the Readers that used it are done with.
+// Release returns the memory to the Budget. Call it when the Readers that used it are finished.
 func (r *Reservation) Release() {
 	if r != nil {
 		r.budget.free.Release(r.held)

@@ -16,34 +16,34 @@ import (
 	"sluice/internal/plan"
 )
 
-// A bzip2 stream is "BZh" and a digit, blocks, and an end. A block or the end starts with a mark and
-// a checksum, at any bit. Nothing gives a block's length, and its data can look like a mark.
+// A bzip2 stream is "BZh" and a digit, then blocks, then a trailer. Each block and the trailer start with a 48-bit magic
+// number (a mark) and a checksum, at any bit offset. Block lengths are not stored, and compressed data can contain a false
+// mark, so the reader assumes that a block ends at the next mark, and tries the following mark if the block fails to decode.
 const (
 	blockMark, endMark = 0x314159265359, 0x177245385090
 	markBits, sumBits  = 48, 32
 	headerBytes        = 4
-	// maxBlockBytes is above what 900,000 symbols of 20 bits take.
+	// maxBlockBytes is more than the largest block takes: 900,000 symbols of 20 bits.
 	maxBlockBytes = 3 << 20
-	// maxFalseMarks bounds the tries at one block.
+	// maxFalseMarks limits the attempts to decode one block.
 	maxFalseMarks = 8
 )
 
-// A Bzip2Tail decompresses a file from the first block that starts within a range of its bytes, on to
-// the file's end. Every block's checksum is checked. An error is the source's, or matches ErrDamaged.
-type Bzip2Tail struct {
+// A bzip2Reader is the RangeReader of bzip2. It verifies every block's checksum.
+type bzip2Reader struct {
 	source io.Reader
-	// data holds the file from the byte base on. Positions within it are in bits.
+	// data buffers the file from byte offset base on. Positions within it are in bits.
 	data      []byte
 	base, end int64
 	ended     bool
 	// next is the position of the next mark, once started.
 	next    int
 	started bool
-	// streamSum combines the checksums of a stream's blocks. It is whole if the stream's start was seen.
+	// streamSum combines the checksums of a stream's blocks. sumIsWhole is set if the stream was read from its start.
 	streamSum  uint32
 	sumIsWhole bool
 
-	// decoder, unlike the standard library's, keeps its memory from one stream to the next.
+	// decoder, unlike the standard library's, reuses its memory from one stream to the next.
 	decoder            bzip2.Reader
 	stream             []byte
 	text               bytes.Buffer
@@ -51,33 +51,38 @@ type Bzip2Tail struct {
 	err                error
 }
 
-// NewBzip2Tail reads from a source that gives the file from the byte start on. It has no text if
-// no block starts before end.
-func NewBzip2Tail(source io.Reader, start, end int64) *Bzip2Tail {
-	t := new(Bzip2Tail)
+func newBzip2Reader(source io.Reader, start, end int64) RangeReader {
+	t := new(bzip2Reader)
 	t.reset(source, start, end)
 	return t
 }
 
-func (t *Bzip2Tail) reset(source io.Reader, start, end int64) {
-	t.text.Reset()
-	*t = Bzip2Tail{source: source, base: start, end: end, boundary: math.MaxInt64, decoder: t.decoder, stream: t.stream, text: t.text}
+func newBzip2Writer(w io.Writer) (io.WriteCloser, error) {
+	return bzip2.NewWriter(w, &bzip2.WriterConfig{Level: bzip2.BestCompression})
 }
 
-// Boundary is how much text the range's own blocks hold. It is math.MaxInt64 until a Read has gone
-// on to a later block.
-func (t *Bzip2Tail) Boundary() int64 { return t.boundary }
+func (r *Reader) bzip2Streams([]byte) (io.Reader, error) {
+	r.bzip2.reset(r.stored, 0, math.MaxInt64)
+	return &r.bzip2, nil
+}
 
-func (t *Bzip2Tail) Read(p []byte) (int, error) {
+func (t *bzip2Reader) reset(source io.Reader, start, end int64) {
+	t.text.Reset()
+	*t = bzip2Reader{source: source, base: start, end: end, boundary: math.MaxInt64, decoder: t.decoder, stream: t.stream, text: t.text}
+}
+
+func (t *bzip2Reader) Boundary() int64 { return t.boundary }
+
+func (t *bzip2Reader) Read(p []byte) (int, error) {
 	for t.text.Len() == 0 && t.err == nil {
 		t.data, t.base, t.next = t.data[t.next/8:], t.base+int64(t.next/8), t.next%8
 		switch {
 		case t.started:
-			t.err = t.step()
+			t.err = t.decodeNext()
 		case t.base == 0:
 			t.started, t.err = true, t.startStream(0)
 		default:
-			t.err = t.seek()
+			t.err = t.findFirstBlock()
 		}
 	}
 	if t.err != nil {
@@ -93,27 +98,28 @@ var (
 	errEndsEarly = fmt.Errorf("%w %s data: %w", ErrDamaged, plan.Bzip2, io.ErrUnexpectedEOF)
 )
 
-// has reports whether the file reaches a position.
-func (t *Bzip2Tail) has(position int) (bool, error) {
+// fillTo reads the file up to a bit position, and reports whether the file is that long.
+func (t *bzip2Reader) fillTo(position int) (bool, error) {
 	for len(t.data)*8 < position && !t.ended {
 		held := len(t.data)
 		t.data = append(t.data, make([]byte, storedBytes)...)
 		n, err := t.source.Read(t.data[held:])
-		if t.data, t.ended = t.data[:held+n], errors.Is(err, io.EOF); err != nil && !t.ended {
+		t.data, t.ended = t.data[:held+n], errors.Is(err, io.EOF)
+		if err != nil && !t.ended {
 			return false, err
 		}
 	}
 	return len(t.data)*8 >= position, nil
 }
 
-// bits gives up to 56 bits, with zeros for any that are not held.
-func (t *Bzip2Tail) bits(position, count int) uint64 {
+// bits returns up to 56 bits, with zeros for any beyond the buffer.
+func (t *bzip2Reader) bits(position, count int) uint64 {
 	var word [8]byte
 	copy(word[:], t.data[min(position/8, len(t.data)):])
 	return binary.BigEndian.Uint64(word[:]) << (position % 8) >> (64 - count)
 }
 
-// secondMarkBytes says which bytes can follow the one in which a mark starts.
+// secondMarkBytes holds the values that the second byte of a mark can have, at any bit offset.
 var secondMarkBytes = func() (possible [256]bool) {
 	for shift := range 8 {
 		possible[byte(uint64(blockMark)>>(markBits-16+shift))] = true
@@ -122,10 +128,10 @@ var secondMarkBytes = func() (possible [256]bool) {
 	return possible
 }()
 
-// findMark gives the position of the first mark at or after from, within a block's reach.
-func (t *Bzip2Tail) findMark(from int) (int, error) {
+// findMark returns the position of the first mark at or after from, searching as far as the largest block.
+func (t *bzip2Reader) findMark(from int) (int, error) {
 	for at := from / 8; at < from/8+maxBlockBytes; at++ {
-		if _, err := t.has(8 * (at + 8)); err != nil {
+		if _, err := t.fillTo(8 * (at + 8)); err != nil {
 			return 0, err
 		}
 		if at >= len(t.data) {
@@ -144,17 +150,18 @@ func (t *Bzip2Tail) findMark(from int) (int, error) {
 	return 0, errNoMark
 }
 
-// seek tries the next thing that looks like a block. It may pass over damage, because whoever reads
-// the range before goes on into this one's first block.
-func (t *Bzip2Tail) seek() (err error) {
-	if t.next, err = t.findMark(t.next); errors.Is(err, ErrDamaged) || err == nil && !t.inRange() {
+// findFirstBlock tries to decode a block at the next mark. It may skip corrupt data: the reader of the previous range
+// continues into this range's first block, and reports the corruption.
+func (t *bzip2Reader) findFirstBlock() (err error) {
+	t.next, err = t.findMark(t.next)
+	if errors.Is(err, ErrDamaged) || err == nil && !t.inRange() {
 		return io.EOF
 	}
 	if err != nil {
 		return err
 	}
 	if t.bits(t.next, markBits) == blockMark {
-		if err = t.decodeBlock(); !errors.Is(err, ErrDamaged) {
+		if err := t.decodeBlock(); !errors.Is(err, ErrDamaged) {
 			t.started = true
 			return err
 		}
@@ -163,10 +170,10 @@ func (t *Bzip2Tail) seek() (err error) {
 	return nil
 }
 
-func (t *Bzip2Tail) inRange() bool { return t.base+int64(t.next/8) < t.end }
+func (t *bzip2Reader) inRange() bool { return t.base+int64(t.next/8) < t.end }
 
-func (t *Bzip2Tail) step() error {
-	if whole, err := t.has(t.next + markBits + sumBits); !whole {
+func (t *bzip2Reader) decodeNext() error {
+	if whole, err := t.fillTo(t.next + markBits + sumBits); !whole {
 		return cmp.Or(err, errEndsEarly)
 	}
 	switch t.bits(t.next, markBits) {
@@ -185,11 +192,11 @@ func (t *Bzip2Tail) step() error {
 	}
 }
 
-// nextStream passes over any padding from the byte at on.
-func (t *Bzip2Tail) nextStream(at int) error {
+// nextStream skips any padding from byte at on, and starts the following stream.
+func (t *bzip2Reader) nextStream(at int) error {
 	for ; ; at = 1 {
 		t.data, t.base, t.next = t.data[at:], t.base+int64(at), 0
-		if more, err := t.has(8); !more {
+		if more, err := t.fillTo(8); !more {
 			return cmp.Or(err, io.EOF)
 		}
 		if strings.IndexByte(padding, t.data[0]) < 0 {
@@ -198,17 +205,17 @@ func (t *Bzip2Tail) nextStream(at int) error {
 	}
 }
 
-func (t *Bzip2Tail) startStream(at int) error {
+func (t *bzip2Reader) startStream(at int) error {
 	t.next, t.streamSum, t.sumIsWhole = 8*(at+headerBytes), 0, true
-	whole, err := t.has(t.next)
+	whole, err := t.fillTo(t.next)
 	if err == nil && (!whole || string(t.data[at:at+3]) != "BZh" || t.data[at+3] < '1' || t.data[at+3] > '9') {
 		return damaged("a stream has no header")
 	}
 	return err
 }
 
-// decodeBlock takes the block to end at the next mark, and if that fails at the one after.
-func (t *Bzip2Tail) decodeBlock() (failure error) {
+// decodeBlock decodes the block at t.next, trying each following mark as its end.
+func (t *bzip2Reader) decodeBlock() (failure error) {
 	end := t.next
 	for range maxFalseMarks {
 		var err error
@@ -231,10 +238,10 @@ func (t *Bzip2Tail) decodeBlock() (failure error) {
 	return failure
 }
 
-// decodeUpTo puts the text of the next block, taken to end at a position, into the empty t.text.
-func (t *Bzip2Tail) decodeUpTo(end int) error {
+// decodeUpTo decodes the next block into the empty t.text, assuming that the block ends at bit position end.
+func (t *bzip2Reader) decodeUpTo(end int) error {
 	if isRandomised := t.bits(t.next+markBits+sumBits, 1) == 1; isRandomised {
-		return decodeRandomised(&t.text, &bitReader{tail: t, position: t.next + markBits, end: end})
+		return decodeRandomised(&t.text, &bitReader{source: t, position: t.next + markBits, end: end})
 	}
 	if err := t.decoder.Reset(bytes.NewReader(t.asStream(t.next, end))); err != nil {
 		return err
@@ -243,8 +250,8 @@ func (t *Bzip2Tail) decodeUpTo(end int) error {
 	return err
 }
 
-// asStream makes one block into a whole stream, whose checksum is then the block's.
-func (t *Bzip2Tail) asStream(start, end int) []byte {
+// asStream wraps one block as a complete stream, so that a stream decoder can read it.
+func (t *bzip2Reader) asStream(start, end int) []byte {
 	stream := append(t.stream[:0], "BZh9"...)
 	var pending uint64
 	var pendingBits int

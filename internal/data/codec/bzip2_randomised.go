@@ -7,28 +7,28 @@ import (
 	"math/bits"
 )
 
-// Early bzip2 made repetitive data easier to sort by flipping one bit in a byte every few hundred, and
-// Hadoop's codec still does. No Go library reads such "randomised" blocks, and the flips must be undone
-// between two stages of decoding, so this file decodes them whole.
+// Early bzip2 made repetitive data easier to sort by flipping a bit every few hundred bytes, and Hadoop's codec still does.
+// No Go library reads such "randomised" blocks, and the flips must be undone between two stages of decoding, so this file is
+// a complete block decoder.
 
 const maxBlockSymbols = 900_000
 
 var errBadBlock = errors.New("a randomised block is malformed")
 
-// A bitReader reads a block's bits. Past its end it gives whatever follows, and callers check overrun.
+// A bitReader reads one block's bits. It does not stop at the block's end: callers check overrun.
 type bitReader struct {
-	tail          *Bzip2Tail
+	source        *bzip2Reader
 	position, end int
 }
 
 func (r *bitReader) take(count int) int {
 	r.position += count
-	return int(r.tail.bits(r.position-count, count))
+	return int(r.source.bits(r.position-count, count))
 }
 
 func (r *bitReader) overrun() bool { return r.position > r.end }
 
-// decodeRandomised reads a block from its checksum on.
+// decodeRandomised decodes a block, with r positioned at the block's checksum.
 func decodeRandomised(text *bytes.Buffer, r *bitReader) error {
 	sum := uint32(r.take(sumBits))
 	r.take(1)
@@ -64,7 +64,7 @@ func readSymbols(r *bitReader) ([]byte, error) {
 		if symbol < 0 {
 			break
 		}
-		if symbol < 2 { // These two spell the length of a run of the byte in front, in base 2.
+		if symbol < 2 { // Symbols 0 and 1 (RUNA and RUNB) encode a run length in base 2.
 			run, digit = run+digit<<symbol, 2*digit
 			continue
 		}
@@ -101,10 +101,10 @@ func moveToFront(list []byte, at int) byte {
 	return moved
 }
 
-// A huffmanCode lists, for each length, the symbols of that length in order. That fixes their codes.
+// A huffmanCode is a canonical Huffman code: for each code length, the symbols of that length in order.
 type huffmanCode [21][]int
 
-// readCodes gives the code for each group of 50 symbols.
+// readCodes returns the Huffman code for each group of 50 symbols.
 func readCodes(r *bitReader, symbols int) ([]*huffmanCode, error) {
 	tables := make([]huffmanCode, r.take(3))
 	selected, order := make([]*huffmanCode, r.take(15)), []byte{0, 1, 2, 3, 4, 5, 6}
@@ -133,7 +133,7 @@ func readCodes(r *bitReader, symbols int) ([]*huffmanCode, error) {
 	return selected, nil
 }
 
-// read gives the next symbol, or -1.
+// read returns the next symbol, or -1 for an invalid code.
 func (c *huffmanCode) read(r *bitReader) int {
 	rank := 0
 	for _, symbols := range c[1:] {
@@ -166,7 +166,7 @@ func undoBurrowsWheeler(last []byte, origin int) []byte {
 	return block
 }
 
-// expandRuns takes the byte after four equal ones for the number of further copies.
+// expandRuns undoes the first run-length coding, in which four equal bytes are followed by a count of further copies.
 func expandRuns(text *bytes.Buffer, block []byte) {
 	var previous byte
 	equal := 0
@@ -184,7 +184,7 @@ func expandRuns(text *bytes.Buffer, block []byte) {
 	}
 }
 
-// bzip2Checksum is CRC-32 with the bits of each byte, and of the result, in the other order.
+// bzip2Checksum is CRC-32 with the bits of each input byte, and of the result, reversed.
 func bzip2Checksum(text []byte) uint32 {
 	var sum uint32
 	var mirrored [4 << 10]byte

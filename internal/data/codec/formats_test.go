@@ -61,7 +61,7 @@ func TestCompressedDataIsKnownAndReadUnderAnyName(t *testing.T) {
 			"xz, branches":          packByTool(t, text, "xz", "--x86", "--lzma2=preset=1"),
 		} {
 			found := Identify(name, packed, Expected{})
-			if got, err := r.unpack(found.Packing, bytes.NewReader(packed)); got != text || err != nil {
+			if got, err := r.unpack(found.Codec, bytes.NewReader(packed)); got != text || err != nil {
 				t.Errorf("%s of %d bytes: taken for %+v, gave %.20q, %v", name, len(text), found, got, err)
 			}
 		}

@@ -27,63 +27,61 @@ const (
 	s2StreamMagic     = "\xff\x06\x00\x00S2sTwO"
 )
 
-// Content is what a file holds. The zero value is text.
+// Content is the type of a file's data. The zero value means text.
 type Content struct {
-	// Packing is set for compressed data and for archives.
-	Packing plan.Codec
-	// Binary names any other content that is no text, such as "a .png file (image/png)".
+	// Codec is set for compressed data and for archives.
+	Codec plan.Codec
+	// Binary describes any other data that is not text, such as "a .png file (image/png)".
 	Binary string
 	// Encoding is set for UTF-16 that lacks a byte-order mark.
 	Encoding string
 }
 
-// Expected is what a job has said about its text, where that makes text of bytes that are usually none.
+// Expected holds the job's settings that make unusual bytes count as text.
 type Expected struct {
-	// AnyBytes is for an encoding, such as UTF-16, that is no superset of ASCII.
+	// AnyBytes is set for an encoding, such as UTF-16, that is not a superset of ASCII.
 	AnyBytes bool
 	// Separators holds the job's own delimiters.
 	Separators string
 }
 
-// Identify tells what a file holds from its first bytes: all of them, or at least HeadBytes. The name
-// only settles what the bytes leave open.
-//
-// The library goes by magic numbers, some of which are ordinary words ("BM", "PAR1", "x^"). So it is
-// believed only if the bytes do not read as text.
+// Identify detects a file's type from head, which is the whole file or at least HeadBytes of it. The name only breaks ties.
+// Some magic numbers are ordinary words ("BM", "PAR1", "x^"), so the mimetype library is asked only if head does not look
+// like text.
 func Identify(name string, head []byte, expected Expected) Content {
 	head = head[:min(len(head), HeadBytes)]
-	if packing := packingByHeader(name, head); packing != "" {
-		return Content{Packing: packing}
+	if codec := codecByHeader(name, head); codec != "" {
+		return Content{Codec: codec}
 	}
-	if hasWideMark(head) || !hasControls(head) && !bytes.HasPrefix(head, []byte("%PDF-")) {
+	if hasWideBOM(head) || !hasControls(head) && !bytes.HasPrefix(head, []byte("%PDF-")) {
 		return Content{}
 	}
 	found := mimetype.Detect(head)
-	if packing := packingOf(found); packing != "" {
-		return Content{Packing: packing}
+	if codec := codecOfType(found); codec != "" {
+		return Content{Codec: codec}
 	}
 	isKnown := !found.Is("application/octet-stream") && !isTextType(found)
 	counts := countBytes(head, expected.Separators)
 	isAsNamed := found.Extension() != "" && strings.EqualFold(path.Ext(name), found.Extension())
-	switch encoding := unmarkedUTF16(head); {
+	switch encoding := detectUTF16(head); {
 	case expected.AnyBytes && (!isKnown || encoding != ""):
 		return Content{}
 	case encoding != "" && !isAsNamed && !strings.Contains(expected.Separators, "\x00"):
 		return Content{Encoding: encoding}
 	case isAsNamed && found.Is("application/x-bzip2") && !counts.isText(head):
-		return Content{Packing: plan.Bzip2}
+		return Content{Codec: plan.Bzip2}
 	case isKnown && (counts.rare > 0 || counts.zeroRuns > 2 || isAsNamed || found.Is("application/pdf")):
 		return Content{Binary: strings.Join(strings.Fields("a "+found.Extension()+" file ("+found.String()+")"), " ")}
 	case counts.isText(head):
 		return Content{}
-	case Of(name, All()) != "": // Its decoder says what is wrong with it.
-		return Content{Packing: Of(name, All())}
+	case Of(name, All()) != "": // The decoder will report what is wrong with the file.
+		return Content{Codec: Of(name, All())}
 	default:
 		return Content{Binary: "binary data"}
 	}
 }
 
-func packingOf(found *mimetype.MIME) plan.Codec {
+func codecOfType(found *mimetype.MIME) plan.Codec {
 	return map[string]plan.Codec{
 		".gz": plan.Gzip, ".xz": plan.XZ, ".zst": plan.Zstd, ".lz4": plan.LZ4, ".zip": plan.Zip, ".tar": plan.Tar,
 	}[found.Extension()]
@@ -98,12 +96,11 @@ func isTextType(found *mimetype.MIME) bool {
 	return false
 }
 
-// packingByHeader knows the formats that the library lacks, or would take text for. It also spares
-// gzip, the commonest, a walk through all the others.
-func packingByHeader(name string, head []byte) plan.Codec {
+// codecByHeader detects the codecs that the mimetype library lacks or would mistake for text, and gzip, for speed.
+func codecByHeader(name string, head []byte) plan.Codec {
 	startsWith := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	switch {
-	case isCutInMagic(name, head):
+	case isTruncatedMagic(name, head):
 		return Of(name, All())
 	case startsWith(gzipMagic):
 		return plan.Gzip
@@ -120,8 +117,8 @@ func packingByHeader(name string, head []byte) plan.Codec {
 	}
 }
 
-// isCutInMagic reports whether a file that is named as compressed ends within its first few bytes.
-func isCutInMagic(name string, head []byte) bool {
+// isTruncatedMagic reports whether a file with a compression suffix ends within its first few bytes.
+func isTruncatedMagic(name string, head []byte) bool {
 	const longest = 10
 	if len(head) == 0 || len(head) >= longest {
 		return false
@@ -131,7 +128,7 @@ func isCutInMagic(name string, head []byte) bool {
 	return shared > 0 && magic[:shared] == string(head[:shared])
 }
 
-// isZlib decodes the head, since one pair of bytes in 500 is a valid header.
+// isZlib tries to decompress head, because one random pair of bytes in 500 is a valid zlib header.
 func isZlib(head []byte) bool {
 	const deflateMask, deflateMethod, shortest = 0x8f, 0x08, 8
 	if len(head) < shortest || head[0]&deflateMask != deflateMethod || binary.BigEndian.Uint16(head)%31 != 0 {
@@ -145,8 +142,8 @@ func isZlib(head []byte) bool {
 	return err == nil || errors.Is(err, io.ErrUnexpectedEOF) && (isStored || !countBytes(head, "").isText(head))
 }
 
-// isLZMA goes by the header, which has no magic number: settings, a window of 2^n or 3*2^n bytes, a
-// size that is unknown or plausible, and the zero that starts the data.
+// isLZMA checks that each header field is plausible, as LZMA has no magic number: the usual settings byte, a window of 2^n
+// or 3*2^n bytes, a size that is unknown or below 1 TiB, and a zero as the first data byte.
 func isLZMA(head []byte) bool {
 	const shortest = 14
 	if len(head) < shortest || head[0] != usualLZMASettings || head[13] != 0 {
@@ -156,7 +153,8 @@ func isLZMA(head []byte) bool {
 	return window >= 4<<10 && window>>bits.TrailingZeros32(window) <= 3 && size >= -1 && size < 1<<40
 }
 
-// hadoopBlocks recognises Hadoop's framing by its two lengths. A Snappy chunk then starts with its own.
+// hadoopBlocks detects Hadoop's block framing by its two lengths. A Snappy chunk repeats the uncompressed length; LZ4 needs
+// its suffix.
 func hadoopBlocks(name string, head []byte) plan.Codec {
 	named := Of(name, []plan.Codec{plan.Snappy, plan.LZ4})
 	if string(head) == "\x00\x00\x00\x00" {
@@ -175,18 +173,19 @@ func hadoopBlocks(name string, head []byte) plan.Codec {
 	return named
 }
 
-func hasWideMark(head []byte) bool {
+func hasWideBOM(head []byte) bool {
 	return bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) || bytes.HasPrefix(head, []byte("\x00\x00\xfe\xff"))
 }
 
-// Sets of control characters, as bit masks. Any text has the usual ones. Some has the occasional ones:
-// Hive's separators, bell, backspace, vertical tab, shifts, DOS's end of file, and ASCII's separators.
+// Sets of control characters, as bit masks. The usual ones occur in any text. The occasional ones occur in some: Hive's
+// separators, bell, backspace, vertical tab, shift in and out, DOS's end of file, and ASCII's separators.
 const (
 	usualControls      = 1<<'\t' | 1<<'\n' | 1<<'\f' | 1<<'\r' | 1<<0x1b
 	occasionalControls = 0b1110 | 1<<'\a' | 1<<'\b' | 1<<'\v' | 0b11<<0x0e | 1<<0x1a | 0b1111<<0x1c
 )
 
-// hasControls runs for every file, so it passes over eight printable bytes at a time.
+// hasControls reports whether head has an unusual control character. It runs for every file, so it tests eight bytes at a
+// time.
 func hasControls(head []byte) bool {
 	const eachByte = 0x0101010101010101
 	for ; len(head) > 0; head = head[min(8, len(head)):] {
@@ -205,7 +204,7 @@ func hasControls(head []byte) bool {
 	return false
 }
 
-// byteCounts measures the signs of binary data. A run of NULs counts once, as a log can have a long one.
+// byteCounts counts the bytes that suggest binary data. A run of NULs counts once, because logs can have long runs.
 type byteCounts struct{ nonZero, rare, zeroRuns int }
 
 func countBytes(head []byte, separators string) (counts byteCounts) {
@@ -223,8 +222,8 @@ func countBytes(head []byte, separators string) (counts byteCounts) {
 	return counts
 }
 
-// isText allows for a few stray controls. Random bytes have one in 20, and are not UTF-8; tables of
-// small numbers may be UTF-8, but have far more.
+// isText tolerates a few stray control characters. Random data has one in 20 bytes and is not UTF-8; binary tables of small
+// numbers may be valid UTF-8, but have far more.
 func (c byteCounts) isText(head []byte) bool {
 	const alwaysAllowed = 3
 	strays, bytesPerStray := c.rare+c.zeroRuns, 50
@@ -234,9 +233,9 @@ func (c byteCounts) isText(head []byte) bool {
 	return strays <= alwaysAllowed || strays*bytesPerStray <= c.nonZero
 }
 
-// unmarkedUTF16 goes by the NUL beside each ASCII character: beside most characters or, in other
-// scripts, beside every newline of a text that is not UTF-8.
-func unmarkedUTF16(head []byte) string {
+// detectUTF16 names the encoding of UTF-16 that has no byte-order mark, or returns "". It looks for the NUL half of ASCII
+// characters: in most characters or, for other scripts, in every newline of a text that is not valid UTF-8.
+func detectUTF16(head []byte) string {
 	for low, encoding := range []string{"utf-16le", "utf-16be"} {
 		var ascii, newlines, otherZeros int
 		for i := 0; i+1 < len(head); i += 2 {
@@ -245,7 +244,7 @@ func unmarkedUTF16(head []byte) string {
 				newlines++
 			case hi == 0 && (lo >= ' ' || lo == '\t' || lo == '\r'):
 				ascii++
-			case lo == 0 && hi < utf8.RuneSelf && hi != 'N' && hi != '0': // Those are U+4E00 and U+3000.
+			case lo == 0 && hi < utf8.RuneSelf && hi != 'N' && hi != '0': // U+4E00 and U+3000 are common in CJK text.
 				otherZeros++
 			}
 		}

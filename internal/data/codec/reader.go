@@ -2,35 +2,30 @@ package codec
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/s2"
-	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 	"github.com/mikelolasagasti/xz"
-	"github.com/pierrec/lz4/v4"
 
 	"sluice/internal/plan"
 )
 
-// storedBytes is the size of a read from a compressed file: most small files take one.
+// storedBytes is the size of a read from a compressed file. Most small files need only one.
 const storedBytes = 64 << 10
 
-// ErrDamaged marks compressed data that is cut short or corrupt. The first also matches io.ErrUnexpectedEOF.
+// ErrDamaged marks truncated or corrupt data. An error for truncated data also matches io.ErrUnexpectedEOF.
 var ErrDamaged = errors.New("truncated or corrupt")
 
-// A Reader decompresses one file after another, reusing its memory. Call Reset before each.
-// It reads every member of a file. An error is the source's own, or else matches ErrDamaged or ErrMemory.
-// A file of no bytes has no text. A Reader starts no goroutine and needs no closing.
+// A Reader decompresses one file after another, reusing its memory. Call Reset before each. It reads all the concatenated
+// streams (members) of a file, and treats an empty file as empty data. Its errors come from the source, or match ErrDamaged
+// or ErrMemory. It starts no goroutine and needs no closing.
 type Reader struct {
-	// Memory, which may be nil, bounds the windows.
+	// Memory limits the decoders' windows. It may be nil.
 	Memory *Reservation
 
 	codec  plan.Codec
@@ -39,17 +34,17 @@ type Reader struct {
 	// member is the stream being read, or nil before the first.
 	member io.Reader
 	err    error
-	// declaredWindow is set once a member is decoded with a smaller window than it asks for.
+	// declaredWindow is set once a member is decoded with a smaller window than its header asks for.
 	declaredWindow, produced int64
 
 	gzip     gzip.Reader
 	zstd     *zstd.Decoder
-	bzip2    *Bzip2Tail
+	bzip2    bzip2Reader
 	xz       *xz.Reader
 	xzWindow int64
 }
 
-// A source remembers its failure, which a decoder may take for damage or for the end.
+// A source remembers its reader's error, which a decoder might report as corruption or as the end of the data.
 type source struct {
 	io.Reader
 	err error
@@ -63,7 +58,7 @@ func (s *source) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Reset starts on a new file.
+// Reset starts reading a new file.
 func (r *Reader) Reset(file io.Reader, codec plan.Codec) {
 	r.codec, r.source, r.member, r.err = codec, source{Reader: file}, nil, nil
 	r.declaredWindow, r.produced = 0, 0
@@ -75,7 +70,7 @@ func (r *Reader) Reset(file io.Reader, codec plan.Codec) {
 
 func (r *Reader) Read(p []byte) (n int, err error) {
 	if r.member == nil && r.err == nil {
-		r.err = r.explain(r.startMember())
+		r.err = r.classify(r.startMember())
 	}
 	for n == 0 && len(p) > 0 && r.err == nil {
 		n, err = r.member.Read(p)
@@ -83,13 +78,13 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 		if errors.Is(err, io.EOF) {
 			err = r.nextMember()
 		}
-		r.err = r.explain(err)
+		r.err = r.classify(err)
 	}
 	return n, r.err
 }
 
-// padding may follow a member: the zeros of tapes and block devices, or blanks that a transfer or an
-// editor added.
+// padding lists the bytes allowed after a member: zeros from tapes and block devices, or blanks added by a transfer or an
+// editor.
 const padding = "\x00 \t\r\n"
 
 // nextMember returns io.EOF if only padding follows.
@@ -108,60 +103,19 @@ func (r *Reader) nextMember() error {
 
 // startMember returns io.EOF at the end of the file.
 func (r *Reader) startMember() error {
-	_, err := r.stored.Peek(1)
-	if err != nil {
+	head, err := r.stored.Peek(len(snappyStreamMagic))
+	if len(head) == 0 {
 		return err
 	}
-	r.member, err = r.decoder()
+	open := codecs[r.codec].open
+	if open == nil {
+		return fmt.Errorf("unknown compression %q", r.codec)
+	}
+	r.member, err = open(r, head)
 	return notEOF(err)
 }
 
-func (r *Reader) decoder() (io.Reader, error) {
-	head, _ := r.stored.Peek(len(snappyStreamMagic)) // A decoder meets any failure again.
-	startsWith := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
-	isFramed := r.codec == plan.Zstd || r.codec == plan.LZ4
-	switch {
-	case r.codec == plan.Gzip:
-		if len(head) > 0 && head[0] != gzipMagic[0] {
-			return nil, gzip.ErrHeader // The library would call a few such bytes a header that is cut short.
-		}
-		err := r.gzip.Reset(r.stored)
-		r.gzip.Multistream(false)
-		return &r.gzip, err
-	case r.codec == plan.Zlib:
-		return zlib.NewReader(r.stored)
-	case r.codec == plan.Bzip2:
-		if r.bzip2 == nil {
-			r.bzip2 = new(Bzip2Tail)
-		}
-		r.bzip2.reset(r.stored, 0, math.MaxInt64)
-		return r.bzip2, nil
-	case r.codec == plan.XZ:
-		return r.xzStream()
-	case r.codec == plan.LZMA:
-		return r.lzmaStream()
-	case isFramed && isSkippableFrame(head):
-		_, err := io.CopyN(io.Discard, r.stored, skippableFrameBytes(head))
-		return strings.NewReader(""), err
-	case isFramed && startsWith(lz4FrameMagic):
-		return r.lz4Frame()
-	case r.codec == plan.Zstd:
-		return r.zstdFrame()
-	case r.codec == plan.LZ4 && startsWith(lz4LegacyMagic):
-		return lz4.NewReader(r.stored), nil
-	case r.codec == plan.Snappy && (startsWith(snappyStreamMagic) || startsWith(s2StreamMagic)):
-		return s2.NewReader(r.stored), nil
-	case r.codec == plan.Snappy, r.codec == plan.LZ4:
-		if r.member != nil {
-			return nil, errors.New("other bytes follow the last frame")
-		}
-		return &blockReader{src: r.stored, codec: r.codec}, nil
-	default:
-		return nil, fmt.Errorf("unknown compression %q", r.codec)
-	}
-}
-
-func (r *Reader) explain(err error) error {
+func (r *Reader) classify(err error) error {
 	switch {
 	case r.source.err != nil:
 		return r.source.err

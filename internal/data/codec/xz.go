@@ -9,16 +9,19 @@ import (
 	"math"
 
 	"github.com/mikelolasagasti/xz"
+	xzwriter "github.com/ulikunitz/xz"
 	"github.com/ulikunitz/xz/lzma"
 )
 
-// xzStream starts on one xz stream, with any of the format's filters.
-func (r *Reader) xzStream() (io.Reader, error) {
+func newXZWriter(w io.Writer) (io.WriteCloser, error) { return xzwriter.NewWriter(w) }
+
+// xzStream opens one xz stream, with any of the format's filters.
+func (r *Reader) xzStream([]byte) (io.Reader, error) {
 	window, limit := max(xzWindow(r.stored), freeWindowBytes), r.Memory.Limit()
 	if window > limit {
 		return nil, windowTooLarge(window, limit)
 	}
-	if err := r.Memory.cover(window); err != nil {
+	if err := r.Memory.acquire(window); err != nil {
 		return nil, err
 	}
 	stream := &xzStream{stored: r.stored}
@@ -30,11 +33,11 @@ func (r *Reader) xzStream() (io.Reader, error) {
 		err = r.xz.Reset(stream)
 	}
 	r.xz.Multistream(false)
-	return xzText{r.xz, stream}, stream.explain(err)
+	return xzReader{r.xz, stream}, stream.classify(err)
 }
 
-// xzWindow reads the dictionary's size from the header of a stream's first block, whose last filter
-// is LZMA2 (the .xz file format, sections 3.1 and 5.3.1). It gives zero if there is none.
+// xzWindow reads the dictionary size from the header of a stream's first block, whose last filter is LZMA2 (the .xz file
+// format, sections 3.1 and 5.3.1). It returns zero if there is none.
 func xzWindow(stored *bufio.Reader) int64 {
 	const streamHeaderBytes, checksumBytes, lzma2Filter, largestCode = 12, 4, "\x21\x01", 40
 	head, err := stored.Peek(streamHeaderBytes + 1)
@@ -50,48 +53,48 @@ func xzWindow(stored *bufio.Reader) int64 {
 	return min(int64(2|header[at]&1)<<(header[at]/2+11), math.MaxUint32)
 }
 
-// An xzStream feeds the decoder, which reads ahead, so that what follows a stream is not lost to it.
-// A stream ends in "YZ". Each read therefore stops there, and its bytes are only taken from stored
-// once the decoder asks for more: those of the read that shows it the end stay where they are.
+// An xzStream feeds the decoder without losing the bytes after the stream to the decoder's read-ahead. A stream ends in
+// "YZ", so each Read stops after any "YZ", and its bytes are consumed from stored only when the decoder reads again. The
+// bytes of the decoder's final Read, which lie past the stream, therefore stay in stored.
 type xzStream struct {
 	stored *bufio.Reader
-	lent   int
+	peeked int
 	ended  bool
 }
 
 func (s *xzStream) Read(p []byte) (int, error) {
-	_, _ = s.stored.Discard(s.lent)
+	_, _ = s.stored.Discard(s.peeked)
 	data, err := s.stored.Peek(min(len(p), max(s.stored.Buffered(), 1)))
 	if at := bytes.Index(data, []byte("YZ")); at >= 0 {
 		data = data[:at+2]
 	}
-	if len(data) > 0 && data[0] == 'Z' { // The Y may have ended the read before.
+	if len(data) > 0 && data[0] == 'Z' { // The previous Read may have ended with the Y.
 		data = data[:1]
 	}
-	s.lent, s.ended = copy(p, data), errors.Is(err, io.EOF)
-	return s.lent, err
+	s.peeked, s.ended = copy(p, data), errors.Is(err, io.EOF)
+	return s.peeked, err
 }
 
-func (s *xzStream) explain(err error) error {
+func (s *xzStream) classify(err error) error {
 	if s.ended && errors.Is(err, xz.ErrBuf) {
 		return io.ErrUnexpectedEOF
 	}
 	return err
 }
 
-type xzText struct {
+type xzReader struct {
 	decoder *xz.Reader
 	stream  *xzStream
 }
 
-func (t xzText) Read(p []byte) (int, error) {
+func (t xzReader) Read(p []byte) (int, error) {
 	n, err := t.decoder.Read(p)
-	return n, t.stream.explain(err)
+	return n, t.stream.classify(err)
 }
 
-// lzmaStream starts on the format before xz. Its header is a byte of settings, the window's size in
-// 4 bytes, and the text's size in 8.
-func (r *Reader) lzmaStream() (io.Reader, error) {
+// lzmaStream opens the legacy .lzma format. Its header is a settings byte, a 4-byte window size and an 8-byte uncompressed
+// size.
+func (r *Reader) lzmaStream([]byte) (io.Reader, error) {
 	header, err := peek(r.stored, lzma.HeaderLen)
 	if err != nil {
 		return nil, err
@@ -103,7 +106,7 @@ func (r *Reader) lzmaStream() (io.Reader, error) {
 	if window > limit {
 		return nil, windowTooLarge(window, limit)
 	}
-	if err := r.Memory.cover(window); err != nil {
+	if err := r.Memory.acquire(window); err != nil {
 		return nil, err
 	}
 	return lzma.NewReader(r.stored)

@@ -1,4 +1,4 @@
-package input
+package input_test
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/dsnet/compress/bzip2"
 
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
@@ -79,10 +80,10 @@ func markedText(size int) string {
 func TestBzip2BlocksAtAnyBitWithFalseMarksAndAHeader(t *testing.T) {
 	text := markedText(650_000)
 	packed := inStreams(t, text)
-	for _, format := range []plan.Format{{}, {Header: plan.RepeatHeader, TitleLines: 4000, Encoding: "windows-1252"}} {
-		job := bzip2Job(t, t.TempDir(), packed, plan.Source{Format: format, Splitting: plan.Splitting{Size: 70_000}})
-		if problem := compare(t, job, []string{text}, feedBytes); problem != "" || len(lay(t, job, 2).Splits) < 4 {
-			t.Errorf("%+v: %d splits; %.300s", format, len(lay(t, job, 2).Splits), problem)
+	for _, settings := range []plan.Format{{}, {Header: plan.RepeatHeader, TitleLines: 4000, Encoding: "windows-1252"}} {
+		job := bzip2Job(t, t.TempDir(), packed, plan.Source{Format: settings, Splitting: plan.Splitting{Size: 70_000}})
+		if problem := compare(t, job, []string{text}, feedBytes); problem != "" || len(planLayout(t, job, 2).Splits) < 4 {
+			t.Errorf("%+v: %d splits; %.300s", settings, len(planLayout(t, job, 2).Splits), problem)
 		}
 	}
 }
@@ -105,7 +106,7 @@ func TestNoDamageToASplitBzip2FileGoesUnseen(t *testing.T) {
 				continue // That is a whole file.
 			}
 			job := bzip2Job(t, dir, stored, plan.Source{Format: plan.Format{Delimiter: "\n"}, Splitting: plan.Splitting{Size: 45}})
-			layout, err := (Earlier{}).Plan(t.Context(), job, 0, 2)
+			layout, err := (splitter.Planner{}).Plan(t.Context(), job, 0, 2)
 			var fed []string
 			if err == nil {
 				fed, _, err = feedAll(t, job, layout, 4)

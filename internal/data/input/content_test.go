@@ -1,4 +1,4 @@
-package input
+package input_test
 
 import (
 	"archive/tar"
@@ -13,6 +13,9 @@ import (
 	"testing"
 
 	"sluice/internal/data/codec"
+	"sluice/internal/data/input"
+	"sluice/internal/data/input/charset"
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
@@ -70,7 +73,7 @@ func storedAs(t testing.TB, files ...string) string {
 func read(t testing.TB, dir string, source plan.Source) ([]string, error) {
 	t.Helper()
 	job := jobOver(dir, source)
-	layout, err := (Earlier{}).Plan(t.Context(), job, 0, 2)
+	layout, err := (splitter.Planner{}).Plan(t.Context(), job, 0, 2)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +88,7 @@ var (
 
 func TestArchivesGiveTheLinesOfEachMember(t *testing.T) {
 	members := []string{
-		"./a.csv", utf8Mark + "h\r\n1\r\n2", "empty", "", "__MACOSX/._a.csv", "\x00\x05\x16\x07", "sub/.hidden", "h\nno\n", "logo.png", "\x00\x04\x05\x06\x10",
+		"./a.csv", charset.UTF8BOM + "h\r\n1\r\n2", "empty", "", "__MACOSX/._a.csv", "\x00\x05\x16\x07", "sub/.hidden", "h\nno\n", "logo.png", "\x00\x04\x05\x06\x10",
 		"sub/b.gz", compressed(t, plan.Gzip, "h\r3\r"), "inner.zip", zipOf(t, "c", "\xff\xfeh\x00\n\x004\x00", "d", "h\n5\n"),
 	}
 	for name, archive := range map[string]string{
@@ -106,16 +109,16 @@ func TestArchivesGiveTheLinesOfEachMember(t *testing.T) {
 func TestMembersHaveTheirOwnHeadersNamesAndLines(t *testing.T) {
 	dir := storedAs(t, "in.zip", zipOf(t, "a", "h\n1\n", "b", "h\n2\n3\n", "c", "g\n4\n"))
 	job := jobOver(dir, plan.Source{Format: plan.Format{Header: plan.RepeatHeader}, Splitting: packed})
-	layout, format := lay(t, job, 1), job.Stages[0].Sources[0].Format
+	layout, settings := planLayout(t, job, 1), job.Stages[0].Sources[0].Format
 	if fed, _, err := feedAll(t, job, layout, feedBytes); !slices.Equal(fed, []string{"h\n1\n2\n3\n", "g\n4\n"}) || err != nil {
 		t.Fatalf("got %q, %v", fed, err)
 	}
-	texts, err := ExpandArchives(t.Context(), format, layout.Splits[0])
+	texts, err := input.ExpandArchives(t.Context(), settings, layout.Splits[0])
 	must(t, err)
 	var places []string
-	must(t, EachRecord(t.Context(), format, layout.Splits[0], func(r Record) error {
-		first, err := FirstLine(t.Context(), format, texts.Pieces[r.Piece])
-		places = append(places, fmt.Sprint(Describe(plan.Split{Pieces: texts.Pieces[r.Piece:][:1]}, dir), ":", first+r.Line))
+	must(t, input.EachRecord(t.Context(), settings, layout.Splits[0], func(r input.Record) error {
+		first, err := input.FirstLine(t.Context(), settings, texts.Pieces[r.Piece])
+		places = append(places, fmt.Sprint(input.Describe(plan.Split{Pieces: texts.Pieces[r.Piece:][:1]}, dir), ":", first+r.Line))
 		return err
 	}))
 	if want := []string{"in.zip/a:1", "in.zip/a:2", "in.zip/b:2", "in.zip/b:3"}; !slices.Equal(places, want) {
@@ -125,7 +128,7 @@ func TestMembersHaveTheirOwnHeadersNamesAndLines(t *testing.T) {
 
 func TestWhatCannotBeReadStopsTheJob(t *testing.T) {
 	deep, whole := "a\n", tarOf(t, "a", "1\n", "b", "2\n")
-	for range maxLayers + 1 {
+	for range 9 {
 		deep = compressed(t, plan.Gzip, deep)
 	}
 	longLines := compressed(t, plan.Zstd, strings.Repeat(strings.Repeat("x", 1<<16-1)+"\n", 256))
@@ -148,7 +151,7 @@ func TestWhatCannotBeReadStopsTheJob(t *testing.T) {
 		}
 	}
 	job := jobOver(storedAs(t, "in", strings.Repeat(longLines, 20)), plan.Source{})
-	stats, err := Feed(t.Context(), writerFunc(func(p []byte) (int, error) { return len(p), nil }), job.Stages[0].Sources[0].Format, lay(t, job, 1).Splits[0], nil)
+	stats, err := input.Feed(t.Context(), writerFunc(func(p []byte) (int, error) { return len(p), nil }), job.Stages[0].Sources[0].Format, planLayout(t, job, 1).Splits[0], nil)
 	if stats.Lines != 20*256 || err != nil {
 		t.Errorf("the same text, compressed once: %+v, %v", stats, err)
 	}
@@ -162,7 +165,7 @@ func TestTextIsReadAsItWasMeant(t *testing.T) {
 		{name: "plain.gz", content: "a\nb\n", want: "a\nb\n"},
 		{name: "empty.zst"},
 		{name: "twice", content: compressed(t, plan.XZ, compressed(t, plan.Bzip2, "a\nb")), want: "a\nb\n"},
-		{name: "marks", content: utf8Mark + "a\r\n" + utf8Mark + "b\r\n" + utf8Mark, want: "a\nb\n"},
+		{name: "marks", content: charset.UTF8BOM + "a\r\n" + charset.UTF8BOM + "b\r\n" + charset.UTF8BOM, want: "a\nb\n"},
 		{name: "CR and LF", content: "a\rb\rc\n", want: "a\nb\nc\n"},
 		{name: "CR and blank", content: "a\rb\r\n", want: "a\nb\n"},
 		{name: "CR CR LF", content: "a\r\r\nb\r\r\n\x1a", want: "a\nb\n"},
@@ -211,12 +214,12 @@ func TestNoSplitCutsARecordOfANamedFormat(t *testing.T) {
 			}
 			scale := 1 + text.Len()/1000
 			splitting := pick(r, plan.Splitting{Size: int64(scale * (1 + r.IntN(400)))}, plan.Splitting{Lines: scale * (1 + r.IntN(7))})
-			format := plan.Format{}
+			settings := plan.Format{}
 			if name == "spark.csv" && seed%2 == 0 {
-				format.Kind = plan.CSVFormat
+				settings.Kind = plan.CSVFormat
 			}
 			file := name + pick(r, "", "", "", ".gz", ".bz2")
-			fed, err := read(t, tree(t, map[string]string{file: text.String()}), plan.Source{Format: format, Splitting: splitting})
+			fed, err := read(t, tree(t, map[string]string{file: text.String()}), plan.Source{Format: settings, Splitting: splitting})
 			if strings.Join(fed, "") != text.String() || err != nil {
 				t.Fatalf("%s, seed %d: the text changed: %v", file, seed, err)
 			}
@@ -239,7 +242,7 @@ func TestTablesAreReadAsCleanOnesOrStop(t *testing.T) {
 	table := plan.Format{Kind: plan.CSVFormat, Header: plan.SkipHeader, CheckTables: true}
 	for content, want := range map[string]string{
 		"city,n\n" + clean: clean, "\"City\",\"n\"\r\n\"Rome\",\"1\"\r\n\"Oslo\",2": clean, "sep=,\ncity,n\n" + clean: clean, "\n,\ncity,n\n" + clean: clean,
-		"city,n\nRome,1\n" + utf8Mark + "\"city\",n\nOslo,2\n": clean, "city,n\nRome,1\n\n  \nOslo,2\n,\n\n,\n": clean,
+		"city,n\nRome,1\n" + charset.UTF8BOM + "\"city\",n\nOslo,2\n": clean, "city,n\nRome,1\n\n  \nOslo,2\n,\n\n,\n": clean,
 		"city,n\nRome,1\n,\n,\nOslo,2\n,": "Rome,1\n,\n,\nOslo,2\n", "city,n,more\nRome,1,\n": "Rome,1,\n",
 		"city\nRome\nOslo\nBern\nRiga\nBath, UK\nYork, UK\n": "Rome\nOslo\nBern\nRiga\nBath, UK\nYork, UK\n",
 		"city,n\n\"a,b\",\"c\"\"\"\n":                        "\"a,b\",\"c\"\"\"\n", "city,n\n1,Rome,1\n2,Oslo,2\n": "1,Rome,1\n2,Oslo,2\n",
@@ -258,7 +261,7 @@ func TestTablesAreReadAsCleanOnesOrStop(t *testing.T) {
 	}
 }
 
-func TestRowsThatTheShuffleWouldTearStop(t *testing.T) {
+func TestRowsThatTheShuffleWouldBreakStop(t *testing.T) {
 	for _, c := range []struct {
 		builtin       plan.Builtin
 		content, want string
@@ -268,8 +271,8 @@ func TestRowsThatTheShuffleWouldTearStop(t *testing.T) {
 		{"", "Rome,\"a\nb\"\n", "a newline inside quotes"},
 		{plan.Count, "\"Rome, Italy\",1\n", "separator inside quotes"},
 	} {
-		format := plan.Format{CheckTables: true, Unmapped: &plan.Unmapped{Key: plan.Key{Separator: ",", Fields: 1}, Builtin: c.builtin}}
-		fed, err := read(t, storedAs(t, "a.csv", c.content), plan.Source{Format: format, Splitting: packed})
+		settings := plan.Format{CheckTables: true, Unmapped: &plan.Unmapped{Key: plan.Key{Separator: ",", Fields: 1}, Builtin: c.builtin}}
+		fed, err := read(t, storedAs(t, "a.csv", c.content), plan.Source{Format: settings, Splitting: packed})
 		if err == nil && fed[0] != c.want || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %q, %v; want %q", c.content, fed, err, c.want)
 		}

@@ -5,11 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/internal/data/input/filename"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
 )
 
-// DescribeInJob is Describe for a split of a job's stage, whose parts have no path that means anything to a user.
+// DescribeInJob is Describe, but names the parts of an earlier step by that step, since their staging paths mean nothing to
+// a user.
 func DescribeInJob(job *plan.Job, stage, round int, split plan.Split) string {
 	if !split.FromStage {
 		return Describe(split, job.Folder)
@@ -38,11 +40,11 @@ func DescribeInJob(job *plan.Job, stage, round int, split plan.Split) string {
 // Describe names a split for a user, with paths relative to folder.
 func Describe(split plan.Split, folder string) string {
 	describe := func(piece plan.Piece) string {
-		name := printable(storage.Shorten(folder, piece.File.Path()))
+		name := filename.Printable(storage.Shorten(folder, piece.File.Path()))
 		if members := piece.File.Reading.Members; members != nil && len(members.Name) == 0 {
 			return fmt.Sprintf("%s, members %d to %d", name, members.First[0], members.Last[0])
 		}
-		if isWhole(piece) {
+		if IsWhole(piece) {
 			return name
 		}
 		if piece.Exact != nil {

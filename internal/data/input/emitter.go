@@ -9,26 +9,26 @@ import (
 )
 
 const (
-	// gatherBytes is how much of small records and files is gathered into one write.
-	gatherBytes = 128 << 10
-	// directBytes is the size from which a write of its own is cheaper than a copy.
+	// flushBytes is how much output is buffered before a write.
+	flushBytes = 128 << 10
+	// directBytes is the size from which a separate write is cheaper than copying into the buffer.
 	directBytes = 64 << 10
 )
 
-// An emitter frames records and gathers them into large writes. Its first error sticks.
+// An emitter frames records for the mapper and buffers them into large writes. After an error it writes nothing more.
 type emitter struct {
 	w         io.Writer
 	pairing   plan.Pairing
 	separator []byte
-	gathered  []byte
+	buffer    []byte
 	err       error
 }
 
-func newEmitter(w io.Writer, format plan.Format) *emitter {
-	return &emitter{w: w, pairing: format.Pairing, separator: format.PairSeparator}
+func newEmitter(w io.Writer, settings plan.Format) *emitter {
+	return &emitter{w: w, pairing: settings.Pairing, separator: settings.PairSeparator}
 }
 
-// lines passes on records that are already framed.
+// lines writes records that are already framed.
 func (e *emitter) lines(lines []byte) error {
 	e.add(lines)
 	return e.flushIfFull()
@@ -38,11 +38,11 @@ func (e *emitter) record(text []byte, offset int64) error {
 	switch e.pairing {
 	case plan.Unpaired:
 		e.add(text)
-		e.gathered = append(e.gathered, '\n')
+		e.buffer = append(e.buffer, '\n')
 	case plan.KeyIsOffset:
 		var key [8]byte
 		binary.BigEndian.PutUint64(key[:], uint64(offset))
-		e.gathered = append(binary.BigEndian.AppendUint32(e.gathered, uint32(len(key))), key[:]...)
+		e.buffer = append(binary.BigEndian.AppendUint32(e.buffer, uint32(len(key))), key[:]...)
 		e.addCounted(text)
 	case plan.KeyBeforeSeparator:
 		key, value, _ := bytes.Cut(text, e.separator)
@@ -56,29 +56,29 @@ func (e *emitter) record(text []byte, offset int64) error {
 }
 
 func (e *emitter) addCounted(field []byte) {
-	e.gathered = binary.BigEndian.AppendUint32(e.gathered, uint32(len(field)))
+	e.buffer = binary.BigEndian.AppendUint32(e.buffer, uint32(len(field)))
 	e.add(field)
 }
 
 func (e *emitter) add(data []byte) {
 	if len(data) < directBytes {
-		e.gathered = append(e.gathered, data...)
+		e.buffer = append(e.buffer, data...)
 	} else if e.flush() == nil {
 		_, e.err = e.w.Write(data)
 	}
 }
 
 func (e *emitter) flushIfFull() error {
-	if len(e.gathered) < gatherBytes {
+	if len(e.buffer) < flushBytes {
 		return e.err
 	}
 	return e.flush()
 }
 
 func (e *emitter) flush() error {
-	if len(e.gathered) > 0 && e.err == nil {
-		_, e.err = e.w.Write(e.gathered)
+	if len(e.buffer) > 0 && e.err == nil {
+		_, e.err = e.w.Write(e.buffer)
 	}
-	e.gathered = e.gathered[:0]
+	e.buffer = e.buffer[:0]
 	return e.err
 }

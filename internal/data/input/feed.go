@@ -1,3 +1,15 @@
+// Package input reads a split: it turns ranges of files into the records that a mapper gets. Feed is the usual call. It
+// fails if a file is no longer the version that was planned.
+//
+// Input passes through these packages, in this order:
+//
+//	listing      expands patterns into files
+//	splitter     divides the files into splits, using this package's Inspector to find record boundaries
+//	unpack       opens compression and archives (see also data/codec)
+//	charset      converts text to UTF-8
+//	data/format  says where records end; new formats go there
+//
+// Package filename has the rules for names, and contenthash identifies input for the cache.
 package input
 
 import (
@@ -9,42 +21,47 @@ import (
 	"math"
 	"strings"
 
+	"sluice/internal/data/codec"
+	"sluice/internal/data/format"
+	"sluice/internal/data/input/charset"
+	"sluice/internal/data/input/contenthash"
+	"sluice/internal/data/input/unpack"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
+	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
-// feedBytes is the size of a read: it fills a pipe, and stays in the processor's cache.
+// feedBytes is the size of a read: enough to fill a pipe, and small enough for the processor's cache.
 const feedBytes = 256 << 10
 
 // Stats measures what Feed read.
 type Stats struct {
-	// Lines counts records, but no title or header. Bytes is the stored size of the pieces, less
-	// any half-written last line.
+	// Lines counts records, without titles and headers. Bytes is the pieces' stored size, less any half-written last line.
 	Lines, Bytes int64
 }
 
-// Feed writes a split's records to w, in format.Framing(). It calls progress, which may be nil, with
-// the stored bytes done so far. An error of w's is returned as it is. After any error, what was
-// written is not to be used.
-func Feed(ctx context.Context, w io.Writer, format plan.Format, split plan.Split, progress func(storedBytesDone int64)) (Stats, error) {
-	return feed(ctx, w, format, split, progress, feedBytes)
+// Feed writes a split's records to w, framed as settings.Framing says. It calls progress, which may be nil, with the number
+// of stored bytes read so far. An error from w is returned unchanged. After any error, discard what was written.
+func Feed(ctx context.Context, w io.Writer, settings plan.Format, split plan.Split, progress func(storedBytesDone int64)) (Stats, error) {
+	return feed(ctx, w, settings, split, progress, feedBytes)
 }
 
-func feed(ctx context.Context, w io.Writer, format plan.Format, split plan.Split, progress func(int64), bufferBytes int) (Stats, error) {
-	r, err := newReader(ctx, format, bufferBytes)
+func feed(ctx context.Context, w io.Writer, settings plan.Format, split plan.Split, progress func(int64), bufferBytes int) (Stats, error) {
+	r, err := newReader(ctx, settings, bufferBytes)
 	if err != nil {
 		return Stats{}, err
 	}
-	defer r.memory.Release()
+	defer r.Release()
 	if progress == nil {
 		progress = func(int64) {}
 	}
-	f := feeder{reader: r, out: newEmitter(w, format), progress: progress}
+	f := feeder{reader: r, out: newEmitter(w, settings), progress: progress}
 	for _, f.piece = range split.Pieces {
 		if err := f.withPiece(ctx, func() error { return f.feedPiece(ctx) }); err != nil {
 			return f.stats, err
 		}
-		f.stats.Bytes += max(0, min(f.piece.End, storedEnd(f.piece.File))-f.piece.Start)
+		f.stats.Bytes += max(0, min(f.piece.End, StoredEnd(f.piece.File))-f.piece.Start)
 		progress(f.stats.Bytes)
 	}
 	return f.stats, f.out.flush()
@@ -56,59 +73,59 @@ type feeder struct {
 	progress func(int64)
 	stats    Stats
 	piece    plan.Piece
-	// header is the one that was repeated, or nil.
+	// header is the repeated header that was given to the mapper, or nil.
 	header []byte
-	// tableHeader is the current table's, where a row that equals it is no data; or it is empty.
+	// tableHeader is the current table's header, if rows that equal it are to be dropped.
 	tableHeader []byte
-	// nextDataAt is the offset of the data that was found below a run of empty rows.
+	// nextDataAt is the offset of the data that was last found below empty rows. It saves looking ahead twice.
 	nextDataAt int64
 }
 
 func (f *feeder) feedPiece(ctx context.Context) error {
-	if f.format.Kind == plan.PathsFormat {
+	if f.settings.Kind == plan.PathsFormat {
 		return f.feedPath(ctx)
 	}
 	var done int64
-	err := f.eachText(ctx, func(end int64) (err error) {
-		for err == nil && f.offset < end {
+	err := f.eachStream(ctx, func(end int64) (err error) {
+		for err == nil && f.Offset < end {
 			err = f.feedWindow(end)
-			done = max(done, min(f.stored.read, f.piece.End-f.piece.Start))
+			done = max(done, min(f.Stored.BytesRead, f.piece.End-f.piece.Start))
 			f.progress(f.stats.Bytes + done)
 		}
 		return err
 	})
-	endsEarly := errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, errOpenQuote) || errors.Is(err, errHalfCharacter)
-	if f.out.err == nil && (endsEarly || err == nil && f.tookTail) {
+	endsEarly := errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, format.ErrOpenQuote) || errors.Is(err, charset.ErrHalfCharacter)
+	if f.out.err == nil && (endsEarly || err == nil && f.SawUnterminated) {
 		err = cmp.Or(f.checkFinished(ctx), err)
 	}
 	return cmp.Or(f.out.err, err)
 }
 
-// eachText moves to the first record of each text in the piece, and calls use with the offset at which to stop.
-func (f *feeder) eachText(ctx context.Context, use func(end int64) error) error {
+// eachStream moves to the first record of each stream in the piece, and calls use with the offset at which to stop.
+func (f *feeder) eachStream(ctx context.Context, use func(end int64) error) error {
 	f.tableHeader, f.nextDataAt = f.tableHeader[:0], 0
 	end, err := f.openPiece(ctx)
 	for {
 		if err == nil {
 			err = use(end)
 		}
-		if err != nil && !errors.Is(err, errEnd) {
+		if err != nil && !errors.Is(err, format.ErrEnd) {
 			return err
 		}
-		if !isWhole(f.piece) {
+		if !IsWhole(f.piece) {
 			return nil
 		}
-		if found, err := f.nextText(ctx); !found || err != nil {
+		if found, err := f.nextStream(ctx); !found || err != nil {
 			return err
 		}
-		if err = f.chooseCutter(ctx, decoded); err == nil {
+		if err = f.chooseSyntax(ctx, decoded); err == nil {
 			err = f.feedPreamble()
 		}
 	}
 }
 
 func (f *feeder) feedPath(ctx context.Context) error {
-	location := f.file.Location
+	location := f.File.Location
 	if strings.Contains(location, "\n") {
 		return fault.New(fault.Final, "input %q has a newline in its name, so it cannot be given as a line", location)
 	}
@@ -119,17 +136,17 @@ func (f *feeder) feedPath(ctx context.Context) error {
 	return f.out.record([]byte(location), 0)
 }
 
-// openPiece moves to the piece's first record, and gives the offset at which to stop.
+// openPiece moves to the piece's first record, and returns the offset at which to stop.
 func (f *feeder) openPiece(ctx context.Context) (end int64, err error) {
 	piece := f.piece
-	if isWhole(piece) {
+	if IsWhole(piece) {
 		if err := f.openWhole(ctx, decoded); err != nil {
 			return 0, err
 		}
 		return math.MaxInt64, f.feedPreamble()
 	}
-	f.cutter = newCutter(f.format, piece.CREnded)
-	if piece.Exact == nil && packingOf(piece.File, f.format) == plan.Bzip2 {
+	f.Syntax = format.NewSyntax(f.settings, piece.CREnded)
+	if piece.Exact == nil && codec.Splittable(unpack.CodecOf(piece.File, f.settings)) {
 		return math.MaxInt64, f.openBlocks(ctx)
 	}
 	extent := plan.Extent{Start: piece.Start, End: piece.End}
@@ -146,17 +163,17 @@ func (f *feeder) openPiece(ctx context.Context) (end int64, err error) {
 	return extent.End, f.readUpTo(ctx, extent.Start)
 }
 
-// isWhole reports whether a piece is all of a file, or all of some members.
-func isWhole(piece plan.Piece) bool {
+// IsWhole reports whether a piece is a whole file, or whole members of an archive.
+func IsWhole(piece plan.Piece) bool {
 	return piece.Exact == nil && (piece.Start == 0 && piece.End == piece.File.Size || piece.File.Reading.Members != nil)
 }
 
 // needsHeader reports whether a piece from the middle of a file must read the file's header first.
 func (f *feeder) needsHeader() bool {
-	return f.format.Header == plan.RepeatHeader || f.format.Header == plan.SkipHeader && f.isTable()
+	return f.settings.Header == plan.RepeatHeader || f.settings.Header == plan.SkipHeader && f.isTable()
 }
 
-func (f *feeder) seekTo(ctx context.Context, extent plan.Extent, set charset) error {
+func (f *feeder) seekTo(ctx context.Context, extent plan.Extent, set charset.Charset) error {
 	if extent.Start == 0 || f.needsHeader() {
 		if err := f.openStart(ctx, extent.End, decoded); err != nil {
 			return err
@@ -171,15 +188,15 @@ func (f *feeder) seekTo(ctx context.Context, extent plan.Extent, set charset) er
 }
 
 func (f *feeder) readUpTo(ctx context.Context, start int64) error {
-	err := f.openStart(ctx, f.file.Size, decoded)
+	err := f.openStart(ctx, f.File.Size, decoded)
 	if err == nil {
 		err = f.feedPreamble()
 	}
-	for err == nil && f.offset+int64(len(f.window)) < start && !f.last {
-		f.advance(len(f.window))
-		err = f.fill()
+	for err == nil && f.Offset+int64(len(f.Window)) < start && !f.AtEOF {
+		f.Advance(len(f.Window))
+		err = f.Fill()
 	}
-	f.advance(int(min(max(0, start-f.offset), int64(len(f.window)))))
+	f.Advance(int(min(max(0, start-f.Offset), int64(len(f.Window)))))
 	return err
 }
 
@@ -189,47 +206,47 @@ func (f *feeder) feedPreamble() error {
 	if header == nil {
 		return err
 	}
-	text := f.unquoted(header.text)
-	if f.isTable() && bytes.ContainsAny(text, usualDelimiters+f.format.CSVDelimiter) { // A lone name may well be a value too.
+	text := f.normalizeQuotes(header.Text)
+	if f.isTable() && bytes.ContainsAny(text, format.UsualDelimiters+f.settings.CSVDelimiter) { // The header of a single column could also be a value.
 		f.tableHeader = append(f.tableHeader, text...)
 	}
 	switch {
-	case f.format.Header != plan.RepeatHeader:
+	case f.settings.Header != plan.RepeatHeader:
 		return nil
 	case f.header == nil:
 		f.header = append([]byte{}, text...)
-		return f.out.record(text, header.offset)
+		return f.out.record(text, header.Offset)
 	case !bytes.Equal(f.header, text):
-		return fault.New(fault.Final, "input %s: its header differs from that of the files before it in the task", f.textName())
+		return fault.New(fault.Final, "input %s: its header differs from that of the files before it in the task", f.Name())
 	default:
 		return nil
 	}
 }
 
-// feedWindow passes on the window's whole lines in one write if they need no change, and else one
-// record at a time, up to the one that crosses the end of the window.
+// feedWindow feeds the buffered text. Lines that need no change go out in one write, which is the fast path. Otherwise it
+// feeds one record at a time, up to the one that crosses the end of the buffer.
 func (f *feeder) feedWindow(end int64) error {
-	lines := f.wholeLines(end - f.offset)
-	if len(lines) > 0 && f.format.Pairing == plan.Unpaired && f.dropFrom == 0 && f.isPlain(lines) && f.areAllData(lines) {
+	lines := f.WholeLines(end - f.Offset)
+	if len(lines) > 0 && f.settings.Pairing == plan.Unpaired && f.DropFrom == 0 && f.IsPlain(lines) && f.areAllData(lines) {
 		f.stats.Lines += int64(bytes.Count(lines, []byte("\n")))
-		f.advance(len(lines))
-		if err := f.out.lines(lines); err != nil || f.last || f.offset == end {
+		f.Advance(len(lines))
+		if err := f.out.lines(lines); err != nil || f.AtEOF || f.Offset == end {
 			return err
 		}
-		return f.fill()
+		return f.Fill()
 	}
-	for stop := min(end, f.offset+max(1, int64(len(f.window)))); f.offset < stop; {
-		next, err := f.next()
-		if err != nil || next.offset >= end { // The next span may lie beyond a gap.
+	for stop := min(end, f.Offset+max(1, int64(len(f.Window)))); f.Offset < stop; {
+		next, err := f.Next()
+		if err != nil || next.Offset >= end { // Spans have gaps between them, so the next may start past end.
 			return err
 		}
-		if f.dropFrom > 0 && next.size >= int64(f.dropFrom) {
+		if f.DropFrom > 0 && next.Size >= int64(f.DropFrom) {
 			continue
 		}
-		if f.marked && next.offset == int64(len(utf8Mark)) {
-			next.offset = 0 // The first record starts with the file.
+		if f.hasBOM && next.Offset == int64(len(charset.UTF8BOM)) {
+			next.Offset = 0 // Hadoop counts the byte-order mark as part of the first record.
 		}
-		text, isData, err := f.tidyRow(next.text)
+		text, isData, err := f.normalizeRow(next.Text)
 		if err != nil {
 			return err
 		}
@@ -237,9 +254,49 @@ func (f *feeder) feedWindow(end int64) error {
 			continue
 		}
 		f.stats.Lines++
-		if err := f.out.record(text, next.offset); err != nil {
+		if err := f.out.record(text, next.Offset); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Verify fails if a file's content differs from what planning hashed. It is for files that a command opens itself: Feed
+// verifies data as it reads it.
+func Verify(ctx context.Context, files ...plan.File) error {
+	for _, file := range files {
+		if check := contenthash.FileVerifier(file); check != nil {
+			if err := check.Rehash(ctx); err != nil {
+				return ClassifyError(file, err)
+			}
+		}
+	}
+	return nil
+}
+
+// withPiece is withFile for the current piece, and fails if the piece differs from what planning hashed. A range that was
+// not read to its end in one pass, as when a mapper stops early, is hashed again afterwards.
+func (f *feeder) withPiece(ctx context.Context, use func() error) error {
+	f.Verifiers = contenthash.PieceVerifiers(f.piece)
+	return f.withFile(f.piece.File, func() error {
+		err := use()
+		for _, check := range f.Verifiers {
+			if check.Passed || ctx.Err() != nil || f.hasOwnChecksums(ctx) {
+				continue
+			}
+			if changed := check.Rehash(ctx); changed != nil {
+				return cmp.Or(ctx.Err(), changed)
+			}
+		}
+		return err
+	})
+}
+
+// hasOwnChecksums saves each piece of a large zip or block-compressed file from hashing the whole file. An edit that left
+// the file's times unchanged would still fail the checksum of its member or block.
+func (f *feeder) hasOwnChecksums(ctx context.Context) bool {
+	codecName := unpack.CodecOf(f.piece.File, f.declared)
+	files, _ := stores.For(f.piece.File.Location)
+	isPartial := f.piece.End-f.piece.Start < f.piece.File.Size
+	return (codecName == plan.Zip || codec.Splittable(codecName)) && isPartial && storage.IsUnmodified(ctx, files, f.piece.File)
 }

@@ -1,4 +1,4 @@
-package input
+package input_test
 
 import (
 	"math/rand/v2"
@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"sluice/internal/data/input/charset"
 	"sluice/internal/plan"
 )
 
@@ -14,7 +15,7 @@ import (
 func FuzzSplits(f *testing.F) {
 	f.Add("a\r\nb\rc\n\nlast", "", false, uint8(1), uint64(1))
 	f.Add("title\rk,v\r1,\"a\r\"\"b\"\r2,x\"\r", "", true, uint8(4), uint64(2))
-	f.Add(utf8Mark+"abababa<>\n", "aba", false, uint8(2), uint64(3))
+	f.Add(charset.UTF8BOM+"abababa<>\n", "aba", false, uint8(2), uint64(3))
 	f.Add("k\n\"never\nclosed", "\n", true, uint8(0), uint64(4))
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, text, delimiter string, csv bool, size uint8, seed uint64) {

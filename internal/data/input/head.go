@@ -4,46 +4,48 @@ import (
 	"context"
 	"errors"
 
+	"sluice/internal/data/format"
 	"sluice/internal/plan"
 )
 
-// A Head is the first records of a file.
+// A Head locates the first records of a file, from which `sluice check` makes small splits.
 type Head struct {
-	// Whole says that the file has no more.
+	// Whole is set if the file has no more records.
 	Whole bool
 	file  plan.File
-	// starts holds each record's offset, and then where the last one ends.
+	// starts holds each record's offset, followed by the end of the last.
 	starts            []int64
 	seekable, crEnded bool
 }
 
-// ReadHead takes records from a file's start until it has so many lines, or so many bytes. Of an
-// archive it takes the first member that has any.
-func ReadHead(ctx context.Context, format plan.Format, file plan.File, lines int, bytes int64) (Head, error) {
-	r, err := newReader(ctx, format, surveyBytes)
+// ReadHead reads records from the start of a file until it has the given number of lines or bytes. In an archive it reads
+// the first member that has records.
+func ReadHead(ctx context.Context, settings plan.Format, file plan.File, lines int, bytes int64) (Head, error) {
+	r, err := newReader(ctx, settings, inspectBytes)
 	if err != nil {
 		return Head{}, err
 	}
-	defer r.memory.Release()
-	file.Hash = "" // A piece of the head would have all of the file hashed again.
-	s, head := surveyor{reader: r}, Head{}
-	err = r.with(file, func() error {
-		if err := r.recognise(ctx); err != nil {
+	defer r.Release()
+	file.Hash = "" // Otherwise reading a piece of the head would hash the whole file again.
+	s, head := Inspector{reader: r}, Head{}
+	err = r.withFile(file, func() error {
+		if err := r.detectCodec(ctx); err != nil {
 			return err
 		}
-		if head.seekable, err = s.openToCut(ctx); err != nil {
+		head.seekable, err = s.openToSplit(ctx)
+		if err != nil {
 			return err
 		}
 		for {
 			if err := head.read(&s, lines, bytes); err != nil {
 				return err
 			}
-			more, err := r.nextText(ctx)
+			more, err := r.nextStream(ctx)
 			if !more || err != nil || head.Records() > 0 {
 				head.Whole = head.Whole && !more
 				return err
 			}
-			if err := r.chooseCutter(ctx, decoded); err != nil {
+			if err := r.chooseSyntax(ctx, decoded); err != nil {
 				return err
 			}
 		}
@@ -51,48 +53,52 @@ func ReadHead(ctx context.Context, format plan.Format, file plan.File, lines int
 	return head, err
 }
 
-// read takes the head of the text that the surveyor is at the start of.
-func (h *Head) read(s *surveyor, lines int, bytes int64) error {
-	h.file, h.crEnded, h.Whole = s.file, s.crEnded, false
-	if s.member != "" {
-		h.file = s.memberFile()
+// read fills h from the stream that s has just opened.
+func (h *Head) read(s *Inspector, lines int, bytes int64) error {
+	h.file, h.crEnded, h.Whole = s.File, s.crEnded, false
+	if s.Member != "" {
+		h.file = s.MemberFile()
 	}
-	groups := newGrouping(s.textName(), s.format)
+	groups := format.NewGrouper(s.Name(), s.settings)
 	_, err := s.skipPreamble()
-	h.starts = []int64{0} // The first record's piece has the preamble.
+	h.starts = []int64{0} // The first piece includes the preamble.
 	for n := 0; err == nil; n++ {
-		var next record
-		if next, err = s.next(); err != nil {
+		var next format.RawRecord
+		next, err = s.Next()
+		if err != nil {
 			break
 		}
-		if startsRecord := groups == nil || groups.add(next.text); n > 0 && !startsRecord {
-			h.starts[len(h.starts)-1] = s.offset
-		} else if n > 0 && (n >= lines || next.offset >= bytes) {
+		if startsRecord := groups == nil || groups.StartsRecord(next.Text); n > 0 && !startsRecord {
+			h.starts[len(h.starts)-1] = s.Offset
+		} else if n > 0 && (n >= lines || next.Offset >= bytes) {
 			return nil
 		} else {
-			h.starts = append(h.starts, s.offset)
+			h.starts = append(h.starts, s.Offset)
 		}
 	}
-	if errors.Is(err, errEnd) {
+	if errors.Is(err, format.ErrEnd) {
 		h.Whole = true
 		return nil
 	}
 	return err
 }
 
-// Splittable reports whether a file like this one is split by size, once it is large.
-func (h Head) Splittable(format plan.Format) bool { return h.seekable || cutsByBlocks(h.file, format) }
+// Splittable reports whether a large file of this kind would be split by size.
+func (h Head) Splittable(settings plan.Format) bool {
+	return h.seekable || SplitsByBlocks(h.file, settings)
+}
 
-// Records is their number.
+// Records is the number of records in the head.
 func (h Head) Records() int { return len(h.starts) - 1 }
 
-// Piece is the records from start up to end, counted from 0.
+// Piece returns the piece that holds records start up to end, counted from 0.
 func (h Head) Piece(start, end int) plan.Piece {
 	piece := plan.Piece{File: h.file, End: h.file.Size}
 	if h.Whole && start == 0 && end == h.Records() {
 		return piece
 	}
-	if piece.CREnded = h.crEnded; h.seekable {
+	piece.CREnded = h.crEnded
+	if h.seekable {
 		piece.Start, piece.End = h.starts[start], h.starts[end]
 	} else {
 		piece.Exact = &plan.Extent{Start: h.starts[start], End: h.starts[end]}

@@ -1,4 +1,4 @@
-package input
+package input_test
 
 import (
 	"flag"
@@ -15,6 +15,9 @@ import (
 	"golang.org/x/text/encoding/japanese"
 	"golang.org/x/text/encoding/unicode"
 
+	"sluice/internal/data/input"
+	"sluice/internal/data/input/charset"
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
@@ -24,26 +27,24 @@ var (
 	seeds     = flag.Uint64("seeds", 1500, "how many seeds the property test tries")
 )
 
-func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
-
 func randomFormat(r *rand.Rand) plan.Format {
 	if r.IntN(10) == 0 {
 		return plan.Format{Kind: plan.SpansFormat, SpanBegin: pick(r, "<", "<a", "aa"), SpanEnd: pick(r, ">", "a>", "aa"), Pairing: plan.KeyIsRecord}
 	}
-	format := plan.Format{Delimiter: pick(r, "", "", "", "", "", "", "\n", "\r", "\r\n", "\n\n", "<>", "aa", "aba", "§")}
-	format.CREndsLine = r.IntN(5) == 0
+	settings := plan.Format{Delimiter: pick(r, "", "", "", "", "", "", "\n", "\r", "\r\n", "\n\n", "<>", "aa", "aba", "§")}
+	settings.CREndsLine = r.IntN(5) == 0
 	if r.IntN(3) == 0 {
-		format.Kind, format.CSVDelimiter = plan.CSVFormat, pick(r, ",", ",", "§")
+		settings.Kind, settings.CSVDelimiter = plan.CSVFormat, pick(r, ",", ",", "§")
 	}
 	if r.IntN(4) == 0 {
-		format.Pairing, format.PairSeparator = pick(r, plan.Unpaired, plan.KeyIsOffset, plan.KeyBeforeSeparator), []byte(",")
-		format.DropFromBytes = pick(r, 0, 1+r.IntN(30))
-		return format
+		settings.Pairing, settings.PairSeparator = pick(r, plan.Unpaired, plan.KeyIsOffset, plan.KeyBeforeSeparator), []byte(",")
+		settings.DropFromBytes = pick(r, 0, 1+r.IntN(30))
+		return settings
 	}
-	format.TitleLines = pick(r, 0, 0, 1, 3)
-	format.Header = pick(r, plan.NoHeader, plan.SkipHeader, plan.RepeatHeader)
-	format.Encoding = pick(r, "", "", "", "windows-1252", "shift_jis", "utf-16be")
-	return format
+	settings.TitleLines = pick(r, 0, 0, 1, 3)
+	settings.Header = pick(r, plan.NoHeader, plan.SkipHeader, plan.RepeatHeader)
+	settings.Encoding = pick(r, "", "", "", "windows-1252", "shift_jis", "utf-16be")
+	return settings
 }
 
 func randomSplitting(r *rand.Rand) plan.Splitting {
@@ -54,10 +55,10 @@ func randomSplitting(r *rand.Rand) plan.Splitting {
 	return splitting
 }
 
-func randomText(r *rand.Rand, format plan.Format) string {
-	words := []string{"a", "a", "b", ",", "§", "<", ">", strings.Repeat("x", r.IntN(60)), format.Delimiter}
+func randomText(r *rand.Rand, settings plan.Format) string {
+	words := []string{"a", "a", "b", ",", "§", "<", ">", strings.Repeat("x", r.IntN(60)), settings.Delimiter}
 	words = append(words, pick(r, []string{"\n"}, []string{"\r\n"}, []string{"\r"}, []string{"\n", "\r", "\r\n"})...)
-	if format.Kind == plan.CSVFormat {
+	if settings.Kind == plan.CSVFormat {
 		words = append(words, `,"a`+pick(r, "\n", "\r\n", `""`, ",")+`"`, pick(r, `b"`, `""`, `b"`, `"`))
 	}
 	var text strings.Builder
@@ -68,13 +69,13 @@ func randomText(r *rand.Rand, format plan.Format) string {
 }
 
 // saved gives text as a file holds it, and as the reference should see it.
-func saved(t *testing.T, r *rand.Rand, text string, format plan.Format) (stored, seen string) {
+func saved(t *testing.T, r *rand.Rand, text string, settings plan.Format) (stored, seen string) {
 	set := map[string]encoding.Encoding{
 		"": encoding.Nop, "windows-1252": charmap.Windows1252, "shift_jis": japanese.ShiftJIS,
 		"utf-16be": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
-	}[format.Encoding]
-	if r.IntN(4) == 0 && format.Kind != plan.SpansFormat {
-		text = utf8Mark + text
+	}[settings.Encoding]
+	if r.IntN(4) == 0 && settings.Kind != plan.SpansFormat {
+		text = charset.UTF8BOM + text
 		set = pick(r, encoding.Nop, encoding.Nop, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM))
 	}
 	stored, err := set.NewEncoder().String(text)
@@ -109,7 +110,7 @@ func compare(t *testing.T, job *plan.Job, texts []string, bufferBytes int) (prob
 	want, wellFormed := expect(texts, source.Format)
 	var fed []string
 	var lines int64
-	layout, err := (Earlier{}).Plan(t.Context(), job, 0, 2)
+	layout, err := (splitter.Planner{}).Plan(t.Context(), job, 0, 2)
 	if err == nil {
 		fed, lines, err = feedAll(t, job, layout, bufferBytes)
 	}
@@ -122,7 +123,7 @@ func compare(t *testing.T, job *plan.Job, texts []string, bufferBytes int) (prob
 		return fmt.Sprintf("counted %d lines, want %d; fed %q", lines, len(want), fed)
 	}
 	for i, split := range layout.Splits {
-		stats, _ := feed(t.Context(), io.Discard, source.Format, split, nil, 4096)
+		stats, _ := input.FeedWithBuffer(t.Context(), io.Discard, source.Format, split, nil, 4096)
 		if n := int64(source.Splitting.Lines); n > 0 && stats.Lines > n {
 			return fmt.Sprintf("map %d has %d lines", i, stats.Lines)
 		}
@@ -146,18 +147,18 @@ func compare(t *testing.T, job *plan.Job, texts []string, bufferBytes int) (prob
 	return ""
 }
 
-func expect(texts []string, format plan.Format) (want []expectation, wellFormed bool) {
+func expect(texts []string, settings plan.Format) (want []expectation, wellFormed bool) {
 	for _, text := range texts {
-		header, records, ok := reference(text, format)
+		header, records, ok := reference(text, settings)
 		if !ok {
 			return nil, false
 		}
 		for _, r := range records {
-			next := expectation{record: r.framed(format)}
-			if format.Header == plan.RepeatHeader {
-				next.header = header.framed(format)
+			next := expectation{record: r.framed(settings)}
+			if settings.Header == plan.RepeatHeader {
+				next.header = header.framed(settings)
 			}
-			if format.DropFromBytes == 0 || r.size < format.DropFromBytes {
+			if settings.DropFromBytes == 0 || r.size < settings.DropFromBytes {
 				want = append(want, next)
 			}
 		}
@@ -169,13 +170,13 @@ func expect(texts []string, format plan.Format) (want []expectation, wellFormed 
 func TestLargeFilesSplitAtAnySize(t *testing.T) {
 	for seed := range uint64(40) {
 		r := rand.New(rand.NewPCG(seed, 1))
-		format := randomFormat(r)
-		unit := randomText(r, format) + "a" + strings.Repeat("x", pick(r, 0, 0, 3*surveyBytes)) + randomText(r, format)
-		stored, seen := saved(t, r, strings.Repeat(unit, 1+5*surveyBytes/len(unit)), format)
-		splitting := plan.Splitting{Size: 5000 + r.Int64N(2*surveyBytes), InclusiveEnd: r.IntN(2) == 0}
-		job := jobOver(tree(t, map[string]string{"a": stored}), plan.Source{Format: format, Splitting: splitting})
+		settings := randomFormat(r)
+		unit := randomText(r, settings) + "a" + strings.Repeat("x", pick(r, 0, 0, 3*inspectBytes)) + randomText(r, settings)
+		stored, seen := saved(t, r, strings.Repeat(unit, 1+5*inspectBytes/len(unit)), settings)
+		splitting := plan.Splitting{Size: 5000 + r.Int64N(2*inspectBytes), InclusiveEnd: r.IntN(2) == 0}
+		job := jobOver(tree(t, map[string]string{"a": stored}), plan.Source{Format: settings, Splitting: splitting})
 		if problem := compare(t, job, []string{seen}, pick(r, 1000, feedBytes)); problem != "" {
-			t.Fatalf("seed %d: %.500s\n%+v", seed, problem, format)
+			t.Fatalf("seed %d: %.500s\n%+v", seed, problem, settings)
 		}
 	}
 }

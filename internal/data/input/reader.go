@@ -10,109 +10,80 @@ import (
 	"io/fs"
 
 	"sluice/internal/data/codec"
+	"sluice/internal/data/format"
+	"sluice/internal/data/input/charset"
+	"sluice/internal/data/input/filename"
+	"sluice/internal/data/input/unpack"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
-	"sluice/internal/storage/stores"
 )
 
-// A reader scans one stretch of a file after another, reusing its memory.
+// A reader opens byte ranges of files, unpacks and decodes them, and scans their records. It reuses its buffers between
+// files.
 type reader struct {
-	scanner
-	unpacker
-	// declared is the source's format, and format that of the current text.
-	declared, format plan.Format
-	// named is the charset of a file without a mark.
-	named charset
-
-	file   plan.File
-	stored storedReader
-	// checks are those of the piece that is being fed.
-	checks []*rangeCheck
-	// marked is set if the file's byte-order mark was passed over, and crEnded once it is found to be so.
-	marked, crEnded bool
-	// preambleLines counts the lines that skipPreamble has passed over.
+	format.Scanner
+	*unpack.Reader
+	// declared is the source's format settings, and settings is the same adjusted for the current stream by SettingsFor.
+	declared, settings plan.Format
+	// defaultCharset applies to a file without a byte-order mark.
+	defaultCharset charset.Charset
+	// hasBOM is set if a byte-order mark was skipped, and crEnded if the stream's lines end in CR.
+	hasBOM, crEnded bool
+	// preambleLines counts the lines that skipPreamble skipped.
 	preambleLines int64
-	// row holds the last CSV record that lost quotes.
+	// row is the buffer for normalizeQuotes.
 	row []byte
 }
 
-var errCutShort = errors.New("the store ended a read early")
-
-// A storedReader counts the bytes that come from the store, and ends with its context.
-type storedReader struct {
-	ctx        context.Context
-	file       io.ReadCloser
-	read, size int64
-	// checks are shown the bytes.
-	checks []*rangeCheck
-}
-
-func (r *storedReader) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := r.file.Read(p)
-	for _, check := range r.checks {
-		if _, err := check.Write(p[:n]); err != nil {
-			return 0, err
-		}
-	}
-	if r.read += int64(n); r.read < r.size && errors.Is(err, io.EOF) {
-		err = errCutShort
-	}
-	return n, err
-}
-
-// checkFormat refuses a format that cannot be read.
-func checkFormat(format plan.Format) error {
-	if err := CheckEncoding(format.Encoding); err != nil {
+// CheckFormat refuses invalid format settings.
+func CheckFormat(settings plan.Format) error {
+	if err := charset.CheckName(settings.Encoding); err != nil {
 		return fault.New(fault.Refused, "%w", err)
 	}
-	if format.Kind == plan.SpansFormat && (format.SpanBegin == "" || format.SpanEnd == "") {
+	if settings.Kind == plan.SpansFormat && (settings.SpanBegin == "" || settings.SpanEnd == "") {
 		return fault.New(fault.Refused, "a span's begin and end marks cannot be empty")
 	}
 	return nil
 }
 
-// newReader makes a reader, whose memory the caller must release.
-func newReader(ctx context.Context, format plan.Format, bufferBytes int) (*reader, error) {
-	if err := checkFormat(format); err != nil {
+// newReader returns a reader, which the caller must Release.
+func newReader(ctx context.Context, settings plan.Format, bufferBytes int) (*reader, error) {
+	if err := CheckFormat(settings); err != nil {
 		return nil, err
 	}
-	r := &reader{declared: format, format: format}
-	r.named, _ = namedCharset(format.Encoding)
-	r.buffer, r.dropFrom = make([]byte, max(bufferBytes, markBytes)), format.DropFromBytes
-	resources, _ := ctx.Value(resourcesKey{}).(Resources)
-	r.scratch, r.memory = resources.Scratch, resources.Memory.Reserve(ctx)
+	r := &reader{Reader: unpack.NewReader(ctx, settings), declared: settings, settings: settings}
+	r.defaultCharset, _ = charset.Lookup(settings.Encoding)
+	r.Buffer, r.DropFrom = make([]byte, max(bufferBytes, charset.MaxBOMBytes)), settings.DropFromBytes
 	return r, nil
 }
 
-// formatFor gives the format of one text. Rows that no mapper sees are CSV if their file is named so.
-func formatFor(name string, format plan.Format) plan.Format {
-	if format.Unmapped == nil || format.Kind != plan.TextFormat || format.Delimiter != "" || typeSuffix(name) != ".csv" {
-		return format
+// SettingsFor returns the settings for the stream with this name. A .csv file that goes to the shuffle with no mapper is
+// read as CSV even if the job sets no format.
+func SettingsFor(name string, settings plan.Format) plan.Format {
+	if settings.Unmapped == nil || settings.Kind != plan.TextFormat || settings.Delimiter != "" || filename.TypeSuffix(name) != ".csv" {
+		return settings
 	}
-	format.Kind, format.KeepQuotes = plan.CSVFormat, format.Unmapped.Builtin == ""
-	if separator := format.Unmapped.Key.Separator; separator == ";" || separator == "|" {
-		format.CSVDelimiter = separator
+	settings.Kind, settings.KeepQuotes = plan.CSVFormat, settings.Unmapped.Builtin == ""
+	if separator := settings.Unmapped.Key.Separator; separator == ";" || separator == "|" {
+		settings.CSVDelimiter = separator
 	}
-	return format
+	return settings
 }
 
-// with lets use open and scan stretches of a file. It closes the last, and names the file and the
-// class of any failure.
-func (r *reader) with(file plan.File, use func() error) error {
-	r.file, r.member, r.format = file, "", formatFor(file.Path(), r.declared)
-	r.mayBeCutShort, r.wasCutShort, r.mayHaveHole = file.Reading.Cutoff != nil, false, false
+// withFile calls use, which may open ranges of the file, and then closes the file. It adds the file's name and a fault class
+// to any error.
+func (r *reader) withFile(file plan.File, use func() error) error {
+	r.SetFile(file)
+	r.settings, r.MayHaveHole = SettingsFor(file.Path(), r.declared), false
 	err := use()
-	r.closeArchives(0)
-	file.Location = printable(r.textName())
-	// A file that changed explains whatever else went wrong.
-	return classify(file, cmp.Or(r.close(), err))
+	file.Location = filename.Printable(r.Name())
+	// Closing reports a changed file, which takes priority because it explains any other error.
+	return ClassifyError(file, cmp.Or(r.Close(), err))
 }
 
-func classify(file plan.File, err error) error {
+// ClassifyError turns an error from reading a file into a fault with advice, if retrying would not help.
+func ClassifyError(file plan.File, err error) error {
 	switch {
 	case errors.Is(err, storage.ErrChanged):
 		changed := fault.New(fault.Final, "input %w", err)
@@ -127,150 +98,118 @@ func classify(file plan.File, err error) error {
 		failure := fault.New(fault.Final, "input %s: %w", file.Location, err)
 		failure.Next = "raise --memory, a quarter of which is for unpacking; or unpack the file first"
 		return failure
-	case errors.Is(err, codec.ErrDamaged), errors.Is(err, errTooLong), errors.Is(err, errOpenQuote), errors.Is(err, errHalfCharacter):
+	case errors.Is(err, codec.ErrDamaged), errors.Is(err, format.ErrTooLong), errors.Is(err, format.ErrOpenQuote), errors.Is(err, charset.ErrHalfCharacter):
 		return fault.New(fault.Final, "input %s: %w", file.Location, err)
 	default:
 		return err
 	}
 }
 
-func (r *reader) close() error {
-	file := r.stored.file
-	if r.stored.file = nil; file == nil {
-		return nil
-	}
-	return file.Close()
-}
-
-// openRange opens the stored bytes from start up to end, or up to the file's Cutoff.
-func (r *reader) openRange(ctx context.Context, start, end int64) error {
-	if err := r.close(); err != nil {
-		return err
-	}
-	files, err := stores.For(r.file.Location)
-	if err != nil {
-		return err
-	}
-	if cutoff := r.file.Reading.Cutoff; cutoff != nil {
-		end = max(start, min(end, cutoff.Stored))
-	}
-	file, err := files.Open(ctx, r.file, start, end)
-	r.stored = storedReader{ctx: ctx, file: file, size: min(end, r.file.Size) - start}
-	for _, check := range r.checks {
-		if check.want.Start == start {
-			check.restart()
-			r.stored.checks = append(r.stored.checks, check)
-		}
-	}
-	return err
-}
-
-// openStored scans the stored bytes from start up to end, as they are.
+// openStored points the scanner at the stored bytes from start up to end, without unpacking or decoding them.
 func (r *reader) openStored(ctx context.Context, start, end int64) error {
-	r.closeArchives(0)
-	r.marked = false
-	r.reset(&r.stored, start)
-	return r.openRange(ctx, start, end)
+	r.hasBOM = false
+	r.Reset(&r.Stored, start)
+	return cmp.Or(r.Close(), r.OpenRange(ctx, start, end))
 }
 
-// A view says how a file's stored bytes become the text that is scanned.
-type view int
+// A scanMode says whether text is converted to UTF-8 before it is scanned.
+type scanMode int
 
 const (
-	decoded   view = iota
-	undecoded      // Offsets are then the file's own. See cutsUndecoded.
+	decoded   scanMode = iota
+	undecoded          // Offsets then match the file's. See Charset.CanScanUndecoded.
 )
 
-// openStart scans the file's first text from its start, after any mark, to the stored byte end.
-func (r *reader) openStart(ctx context.Context, end int64, how view) error {
+// openStart opens the file's first stream and skips its byte-order mark. It reads no further than stored offset end.
+func (r *reader) openStart(ctx context.Context, end int64, how scanMode) error {
 	if err := r.openStored(ctx, 0, end); err != nil {
 		return err
 	}
-	if err := r.openFirstText(ctx); err != nil {
+	if err := r.OpenFirst(ctx); err != nil {
 		return err
 	}
-	if err := r.passMark(how); err != nil {
+	r.Reset(r.Stream, 0)
+	if err := r.skipBOM(how); err != nil {
 		return err
 	}
-	if cutoff := r.file.Reading.Cutoff; cutoff != nil {
-		r.stopAt(cutoff.Text)
+	if cutoff := r.File.Reading.Cutoff; cutoff != nil {
+		r.StopAt(cutoff.Text)
 	}
-	r.mayHaveHole = r.format.ByContent() && r.depth == 0 && len(r.window) > 0 && r.window[0] == 0
+	r.MayHaveHole = r.settings.ByContent() && r.Depth == 0 && len(r.Window) > 0 && r.Window[0] == 0
 	return nil
 }
 
-// nextText moves on to the start of an archive's next member, if there is one.
-func (r *reader) nextText(ctx context.Context) (found bool, err error) {
-	if len(r.archives) == 0 {
-		return false, nil
-	}
-	if found, err = r.openNextMember(ctx); !found || err != nil {
+// nextStream opens the next member of an archive, if there is one.
+func (r *reader) nextStream(ctx context.Context) (found bool, err error) {
+	if found, err := r.OpenNext(ctx); !found || err != nil {
 		return false, err
 	}
-	return true, r.passMark(decoded)
+	r.Reset(r.Stream, 0)
+	return true, r.skipBOM(decoded)
 }
 
-// recognise opens the file's first text, and notes in r.file what it was found in.
-func (r *reader) recognise(ctx context.Context) error {
-	err := r.openStart(ctx, r.file.Size, decoded)
-	r.file = withPacking(r.file, r.format, r.packing)
+// detectCodec opens the file's first stream, and records the outermost codec in r.File.
+func (r *reader) detectCodec(ctx context.Context) error {
+	err := r.openStart(ctx, r.File.Size, decoded)
+	r.File = unpack.WithCodec(r.File, r.settings, r.Codec)
 	return err
 }
 
-// heedsMarks reports whether a byte-order mark is more than data.
-func (r *reader) heedsMarks() bool {
-	return !r.format.Verbatim && (!r.format.Raw || r.format.Encoding != "")
+// honoursBOM reports whether a byte-order mark selects the charset, as opposed to being data.
+func (r *reader) honoursBOM() bool {
+	return !r.settings.Verbatim && (!r.settings.Raw || r.settings.Encoding != "")
 }
 
-// passMark sets the charset of a text that the scanner is at the start of, and passes over any mark.
-func (r *reader) passMark(how view) error {
-	r.marked = false
-	if r.member != "" {
-		r.format = formatFor(r.member, r.declared)
+// skipBOM sets the charset of the stream that has just been opened, and skips its byte-order mark.
+func (r *reader) skipBOM(how scanMode) error {
+	r.hasBOM = false
+	if r.Member != "" {
+		r.settings = SettingsFor(r.Member, r.declared)
 	}
-	if err := r.fill(); err != nil || !r.heedsMarks() {
+	if err := r.Fill(); err != nil || !r.honoursBOM() {
 		return err
 	}
-	if set := r.named.sniff(r.window, r.format.OnlyUTF8Mark); set.encoding != nil && how == decoded {
+	if set := r.defaultCharset.Detect(r.Window, r.settings.OnlyUTF8Mark); set.Encoding != nil && how == decoded {
 		r.decode(set)
-		if err := r.fill(); err != nil {
+		if err := r.Fill(); err != nil {
 			return err
 		}
 	}
-	if r.marked = bytes.HasPrefix(r.window, []byte(utf8Mark)); r.marked {
-		r.advance(len(utf8Mark))
+	r.hasBOM = bytes.HasPrefix(r.Window, []byte(charset.UTF8BOM))
+	if r.hasBOM {
+		r.Advance(len(charset.UTF8BOM))
 	}
 	return nil
 }
 
-// decode puts a decoder in front of all that is yet to be cut.
-func (r *reader) decode(set charset) {
-	if set.encoding == nil {
+// decode converts the rest of the stream, including what is buffered, from a charset to UTF-8.
+func (r *reader) decode(set charset.Charset) {
+	if set.Encoding == nil {
 		return
 	}
-	rest := io.Reader(bytes.NewReader(bytes.Clone(r.window)))
-	if !r.last {
-		rest = io.MultiReader(rest, bufio.NewReaderSize(r.source, len(r.buffer))) // Decoders ask for little at a time.
+	rest := io.Reader(bytes.NewReader(bytes.Clone(r.Window)))
+	if !r.AtEOF {
+		rest = io.MultiReader(rest, bufio.NewReaderSize(r.Source, len(r.Buffer))) // Decoders make small reads.
 	}
-	if r.mayBeCutShort || r.format.Live {
-		set.unit = 0 // Half a character is part of the record that is left out.
+	if r.AllowTruncated || r.settings.Live {
+		set.UnitBytes = 0 // A half-written character belongs to the unfinished record, which is left out.
 	}
-	r.reset(set.decode(rest), r.offset)
+	r.Reset(set.Decode(rest), r.Offset)
 }
 
-// seekable reports whether the file can be read from any record's stored offset, and in what charset.
-func (r *reader) seekable(ctx context.Context) (set charset, ok bool, err error) {
-	if packingOf(r.file, r.format) != "" {
+// seekable reports whether reading can start at any record's stored offset, and returns the file's charset.
+func (r *reader) seekable(ctx context.Context) (set charset.Charset, ok bool, err error) {
+	if unpack.CodecOf(r.File, r.settings) != "" {
 		return set, false, nil
 	}
-	set, err = r.sniffCharset(ctx, markBytes)
-	return set, set.cutsUndecoded(r.format), err
+	set, err = r.detectCharset(ctx, charset.MaxBOMBytes)
+	return set, set.CanScanUndecoded(r.settings), err
 }
 
-// sniffCharset gives the file's charset, reading no further than the stored byte end.
-func (r *reader) sniffCharset(ctx context.Context, end int64) (set charset, err error) {
-	if err = r.openStart(ctx, end, undecoded); err != nil || r.marked || !r.heedsMarks() {
+// detectCharset returns the file's charset, reading no further than stored offset end.
+func (r *reader) detectCharset(ctx context.Context, end int64) (set charset.Charset, err error) {
+	if err = r.openStart(ctx, end, undecoded); err != nil || r.hasBOM || !r.honoursBOM() {
 		return set, err
 	}
-	return r.named.sniff(r.window, r.format.OnlyUTF8Mark), nil
+	return r.defaultCharset.Detect(r.Window, r.settings.OnlyUTF8Mark), nil
 }

@@ -1,9 +1,10 @@
-package input
+package input_test
 
 import (
 	"encoding/binary"
 	"strings"
 
+	"sluice/internal/data/input/charset"
 	"sluice/internal/plan"
 )
 
@@ -14,37 +15,37 @@ type wanted struct {
 }
 
 // reference gives a file's header and records, and false if a quote is never closed.
-func reference(text string, format plan.Format) (header *wanted, records []wanted, ok bool) {
-	at := len(text) - len(strings.TrimPrefix(text, utf8Mark))
-	if format.Kind == plan.SpansFormat {
-		return nil, referenceSpans(text, at, format), true
+func reference(text string, settings plan.Format) (header *wanted, records []wanted, ok bool) {
+	at := len(text) - len(strings.TrimPrefix(text, charset.UTF8BOM))
+	if settings.Kind == plan.SpansFormat {
+		return nil, referenceSpans(text, at, settings), true
 	}
 	ends := []string{"\r\n", "\n"}
 	switch {
-	case format.Delimiter != "":
-		ends = []string{format.Delimiter}
-	case format.CREndsLine, referenceCREnded(text, at, format):
+	case settings.Delimiter != "":
+		ends = []string{settings.Delimiter}
+	case settings.CREndsLine, referenceCREnded(text, at, settings):
 		ends = append(ends, "\r")
 	}
-	records, ok = referenceLines(text, at, format, ends)
+	records, ok = referenceLines(text, at, settings, ends)
 	if n := len(records) - 1; len(ends) == 2 && n >= 0 && records[n].size == len(records[n].text) {
 		records[n].text = strings.TrimSuffix(records[n].text, "\r")
 	}
-	for i := 0; i < len(records) && len(ends) == 2 && format.Pairing == plan.Unpaired; i++ {
+	for i := 0; i < len(records) && len(ends) == 2 && settings.Pairing == plan.Unpaired; i++ {
 		records[i].text = strings.TrimRight(records[i].text, "\r")
 	}
 	if len(records) > 0 {
 		records[0].offset = 0
 	}
-	records = records[min(format.TitleLines, len(records)):]
-	if format.Header != plan.NoHeader && len(records) > 0 {
+	records = records[min(settings.TitleLines, len(records)):]
+	if settings.Header != plan.NoHeader && len(records) > 0 {
 		header, records = &records[0], records[1:]
 	}
 	return header, records, ok
 }
 
-func referenceCREnded(text string, at int, format plan.Format) bool {
-	records, ok := referenceLines(text, at, format, []string{"\r\n", "\n", "\r"})
+func referenceCREnded(text string, at int, settings plan.Format) bool {
+	records, ok := referenceLines(text, at, settings, []string{"\r\n", "\n", "\r"})
 	var ends string // Of each record: "x" if it has text, and then its last byte if that ends it.
 	for _, r := range records {
 		at += r.size
@@ -61,18 +62,18 @@ func referenceCREnded(text string, at int, format plan.Format) bool {
 	return strings.Contains(ends, "\r") && (ok || !strings.Contains(text[at:], "\n"))
 }
 
-func referenceLines(text string, at int, format plan.Format, ends []string) (records []wanted, ok bool) {
+func referenceLines(text string, at int, settings plan.Format, ends []string) (records []wanted, ok bool) {
 	start, quoted := at, false
 scan:
 	for at < len(text) {
-		csv := format.Kind == plan.CSVFormat && len(records) >= format.TitleLines
+		csv := settings.Kind == plan.CSVFormat && len(records) >= settings.TitleLines
 		switch {
 		case quoted && strings.HasPrefix(text[at:], `""`):
 			at++
 		case quoted:
 			quoted = text[at] != '"'
 		case csv && text[at] == '"':
-			quoted = at == start || strings.HasSuffix(text[start:at], format.CSVDelimiter)
+			quoted = at == start || strings.HasSuffix(text[start:at], settings.CSVDelimiter)
 		default:
 			for _, end := range ends {
 				if strings.HasPrefix(text[at:], end) {
@@ -91,14 +92,14 @@ scan:
 	return records, !quoted
 }
 
-func referenceSpans(text string, at int, format plan.Format) (records []wanted) {
+func referenceSpans(text string, at int, settings plan.Format) (records []wanted) {
 	for {
-		before, after, begun := cutAtMark(text[at:], format.SpanBegin)
-		inside, _, ended := cutAtMark(after, format.SpanEnd)
+		before, after, begun := cutAtMark(text[at:], settings.SpanBegin)
+		inside, _, ended := cutAtMark(after, settings.SpanEnd)
 		if !begun || !ended {
 			return records
 		}
-		span := format.SpanBegin + inside + format.SpanEnd
+		span := settings.SpanBegin + inside + settings.SpanEnd
 		records = append(records, wanted{span, at + len(before), len(span)})
 		at += len(before) + len(span)
 	}
@@ -116,13 +117,13 @@ func cutAtMark(text, mark string) (before, after string, found bool) {
 	return text, "", false
 }
 
-func (w wanted) framed(format plan.Format) string {
+func (w wanted) framed(settings plan.Format) string {
 	counted := func(s string) string { return string(binary.BigEndian.AppendUint32(nil, uint32(len(s)))) + s }
-	switch format.Pairing {
+	switch settings.Pairing {
 	case plan.KeyIsOffset:
 		return counted(string(binary.BigEndian.AppendUint64(nil, uint64(w.offset)))) + counted(w.text)
 	case plan.KeyBeforeSeparator:
-		key, value, _ := strings.Cut(w.text, string(format.PairSeparator))
+		key, value, _ := strings.Cut(w.text, string(settings.PairSeparator))
 		return counted(key) + counted(value)
 	case plan.KeyIsRecord:
 		return counted(w.text) + counted("")

@@ -3,67 +3,48 @@ package input
 import (
 	"bytes"
 	"context"
-	"iter"
+	"errors"
+	"fmt"
 	"slices"
 
+	"sluice/internal/data/format"
+	"sluice/internal/data/input/charset"
 	"sluice/internal/plan"
 )
 
-// fields yields a CSV row's fields as they are written, quotes and all.
-func fields(row, delimiter []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		c := cutter{comma: delimiter}
-		for rest := row; ; {
-			from := 0
-			if len(rest) > 0 && rest[0] == '"' {
-				from = max(c.afterField(rest, 1, true), 0)
-			}
-			length := bytes.Index(rest[from:], delimiter)
-			if length < 0 {
-				yield(rest)
-				return
-			}
-			if !yield(rest[:from+length]) {
-				return
-			}
-			rest = rest[from+length+len(delimiter):]
-		}
-	}
-}
-
-// tidyRow gives a record as the mapper gets it, which is valid until the next call. A table's header
-// is no data where it recurs, as it does in files that were joined with cat; nor is a blank line of
-// CSV, nor the empty rows that a spreadsheet leaves below its table.
-func (f *feeder) tidyRow(row []byte) (tidy []byte, isData bool, err error) {
+// normalizeRow returns a record as the mapper should get it, valid until the next call. isData is false for a table's header
+// where it recurs, as in concatenated files, for a blank line of CSV, and for the empty rows that a spreadsheet leaves at
+// the end.
+func (f *feeder) normalizeRow(row []byte) (tidy []byte, isData bool, err error) {
 	if err := f.checkAppended(row); err != nil {
 		return nil, false, err
 	}
-	row = f.unquoted(row)
-	if f.isHeaderAgain(row) {
+	row = f.normalizeQuotes(row)
+	if f.isRepeatedHeader(row) {
 		return nil, false, nil
 	}
 	if f.dropsBlankRows() && f.isBlank(row) {
-		if !bytes.Contains(row, f.comma) {
+		if !bytes.Contains(row, f.Comma) {
 			return nil, false, nil
 		}
-		row = bytes.Clone(row) // Looking ahead moves the window.
-		if isLast, err := f.passLastEmptyRows(); isLast || err != nil {
+		row = bytes.Clone(row) // Looking ahead may overwrite the scanner's buffer.
+		if isLast, err := f.skipTrailingEmptyRows(); isLast || err != nil {
 			return nil, false, err
 		}
 	}
 	switch {
-	case f.comma == nil:
-	case f.format.Unmapped != nil && bytes.IndexByte(row, '"') >= 0:
+	case f.Comma == nil:
+	case f.settings.Unmapped != nil && bytes.IndexByte(row, '"') >= 0:
 		row, err = f.checkShuffled(row)
-	case f.format.OneLineRows && bytes.IndexByte(row, '\n') >= 0:
-		err = f.tornRow(row)
+	case f.settings.OneLineRows && bytes.IndexByte(row, '\n') >= 0:
+		err = f.multilineRowError(row)
 	}
 	return row, true, err
 }
 
-// isHeaderAgain reports whether a row is the table's header, however either is quoted.
-func (f *feeder) isHeaderAgain(row []byte) bool {
-	if len(f.tableHeader) == 0 || f.comma == nil || len(row) > 3*len(f.tableHeader)+2 {
+// isRepeatedHeader reports whether a row equals the table's header, ignoring quotes.
+func (f *feeder) isRepeatedHeader(row []byte) bool {
+	if len(f.tableHeader) == 0 || f.Comma == nil || len(row) > 3*len(f.tableHeader)+2 {
 		return len(f.tableHeader) > 0 && bytes.Equal(row, f.tableHeader)
 	}
 	for header := f.tableHeader; ; row, header = row[1:], header[1:] {
@@ -74,41 +55,41 @@ func (f *feeder) isHeaderAgain(row []byte) bool {
 	}
 }
 
-// passLastEmptyRows passes over the rest of the text if that is only empty rows. No split starts at
-// one, so those at the end of any other piece than a file's last have data below them.
-func (f *feeder) passLastEmptyRows() (passed bool, err error) {
+// skipTrailingEmptyRows skips the rest of the stream if it is all empty rows. No split starts at an empty row, so only a
+// file's last piece can have trailing ones.
+func (f *feeder) skipTrailingEmptyRows() (passed bool, err error) {
 	const mostBytes = 32 << 20
-	endsText := f.piece.Exact != nil || isWhole(f.piece) || f.piece.End >= f.file.Size
-	if !endsText || f.offset <= f.nextDataAt {
+	endsText := f.piece.Exact != nil || IsWhole(f.piece) || f.piece.End >= f.File.Size
+	if !endsText || f.Offset <= f.nextDataAt {
 		return false, nil
 	}
 	for {
-		rest := bytes.TrimLeft(f.window, " \t\r\n"+dosEndOfFile+string(f.comma))
-		if len(rest) > 0 || len(f.window) > mostBytes {
-			f.nextDataAt = f.offset + int64(len(f.window)-len(rest))
+		rest := bytes.TrimLeft(f.Window, " \t\r\n"+format.DOSEndOfFile+string(f.Comma))
+		if len(rest) > 0 || len(f.Window) > mostBytes {
+			f.nextDataAt = f.Offset + int64(len(f.Window)-len(rest))
 			return false, nil
 		}
-		if f.last {
-			f.advance(len(f.window))
+		if f.AtEOF {
+			f.Advance(len(f.Window))
 			return true, nil
 		}
-		if err := f.fill(); err != nil {
+		if err := f.Fill(); err != nil {
 			return false, err
 		}
 	}
 }
 
 func (f *feeder) dropsBlankRows() bool {
-	return f.format.CheckTables && f.declared.Kind == plan.CSVFormat
+	return f.settings.CheckTables && f.declared.Kind == plan.CSVFormat
 }
 
 func (f *feeder) isBlank(row []byte) bool {
-	return !slices.ContainsFunc(row, func(b byte) bool { return b != ' ' && b != '\t' && bytes.IndexByte(f.comma, b) < 0 })
+	return !slices.ContainsFunc(row, func(b byte) bool { return b != ' ' && b != '\t' && bytes.IndexByte(f.Comma, b) < 0 })
 }
 
-// areAllData reports whether tidyRow would keep each of some whole lines that have no quotes.
+// areAllData reports whether normalizeRow would keep every one of these complete, unquoted lines.
 func (f *feeder) areAllData(lines []byte) bool {
-	if appendedKind(lines[bytes.LastIndexByte(lines[:len(lines)-1], '\n')+1:]) != "" {
+	if charset.AppendedKind(lines[bytes.LastIndexByte(lines[:len(lines)-1], '\n')+1:]) != "" {
 		return false
 	}
 	if f.dropsBlankRows() {
@@ -119,71 +100,42 @@ func (f *feeder) areAllData(lines []byte) bool {
 		}
 	}
 	header := f.tableHeader
-	if f.comma != nil && bytes.IndexByte(header, '"') >= 0 {
+	if f.Comma != nil && bytes.IndexByte(header, '"') >= 0 {
 		header = bytes.ReplaceAll(header, []byte(`"`), nil)
 	}
 	return len(header) == 0 || !bytes.Contains(lines, header)
 }
 
-func (r *reader) unquoted(row []byte) []byte {
-	keeps := (r.format.KeepQuotes || r.declared.KeepQuotes) && !r.file.Reading.Unquoted
-	if r.comma == nil || !r.format.CheckTables || keeps || bytes.IndexByte(row, '"') < 0 {
+func (r *reader) normalizeQuotes(row []byte) []byte {
+	keeps := (r.settings.KeepQuotes || r.declared.KeepQuotes) && !r.File.Reading.Unquoted
+	if r.Comma == nil || !r.settings.CheckTables || keeps || bytes.IndexByte(row, '"') < 0 {
 		return row
 	}
-	r.row = appendUnquoted(r.row[:0], row, r.comma)
+	r.row = format.AppendUnquoted(r.row[:0], row, r.Comma)
 	return r.row
 }
 
-// appendUnquoted drops the quotes that a field does not need, so that "Rome" and Rome are one value
-// to tools that do not read CSV.
-func appendUnquoted(tidy, row, delimiter []byte) []byte {
-	if string(row) == `""` || bytes.Contains(row, []byte(`\"`)) { // Where the fields of the second end is not certain.
-		return append(tidy, row...)
-	}
-	for field := range fields(row, delimiter) {
-		value, _ := withoutNeedlessQuotes(field, delimiter)
-		tidy = append(append(tidy, value...), delimiter...)
-	}
-	return tidy[:len(tidy)-len(delimiter)]
-}
-
-func withoutNeedlessQuotes(field, delimiter []byte) (value []byte, hadThem bool) {
-	if len(field) >= 2 && field[0] == '"' && field[len(field)-1] == '"' && !needsQuotes(field[1:len(field)-1], delimiter) {
-		return field[1 : len(field)-1], true
-	}
-	return field, false
-}
-
-func needsQuotes(value, delimiter []byte) bool {
-	for _, b := range value {
-		if b == '"' || b == '\n' || b == '\r' || b == delimiter[0] {
-			return true
-		}
-	}
-	return string(value) == `\N` // Unquoted, that is a database's NULL.
-}
-
-// checkShuffled refuses a row that goes to the shuffle with no mapper, and would be torn there: the
-// shuffle knows lines and separators, but no quotes.
+// checkShuffled refuses a row that goes to the shuffle with no mapper and would be broken there, because the shuffle splits
+// at newlines and separators even inside quotes.
 func (f *feeder) checkShuffled(row []byte) ([]byte, error) {
-	shuffle := f.format.Unmapped
+	shuffle := f.settings.Unmapped
 	key := keyOf(row, shuffle.Key)
 	switch {
-	case len(key) < len(row) && f.endsInQuotes(key):
-		return nil, f.stop(useCSVMapper, "has the key's separator inside quotes, in %.60q", row)
+	case len(key) < len(row) && f.EndsInQuotes(key):
+		return nil, f.Errorf(useCSVMapper, "has the key's separator inside quotes, in %.60q", row)
 	case bytes.IndexByte(row, '\n') < 0:
 		return row, nil
 	case shuffle.Builtin == plan.Count && bytes.IndexByte(key, '\n') < 0:
 		return key, nil
 	default:
-		return nil, f.tornRow(row)
+		return nil, f.multilineRowError(row)
 	}
 }
 
 const useCSVMapper = "use a mapper that reads CSV, and prints each key with its value on one line"
 
-func (f *feeder) tornRow(row []byte) error {
-	return f.stop(useCSVMapper, "has a newline inside quotes, which would make two lines of %.60q", row)
+func (f *feeder) multilineRowError(row []byte) error {
+	return f.Errorf(useCSVMapper, "has a newline inside quotes, which would make two lines of %.60q", row)
 }
 
 func keyOf(row []byte, key plan.Key) []byte {
@@ -199,31 +151,58 @@ func keyOf(row []byte, key plan.Key) []byte {
 	return row[:max(end, 0)]
 }
 
-func (f *feeder) endsInQuotes(start []byte) bool {
-	_, size := f.cutCSV(start, true)
-	return size == openQuote
-}
-
-// unhashEmptyEnds takes the hashes from each piece that ends in a row with no value. Whether that is a
-// record depends on what follows the piece, so its own bytes do not identify it.
-func (s *surveyor) unhashEmptyEnds(ctx context.Context, f *cutFile) error {
-	const endBytes = 4 << 10
-	if !s.format.CheckTables || s.declared.Kind != plan.CSVFormat {
+// checkAppended fails at a line where data in another encoding, or compressed data, was appended to the file.
+func (f *feeder) checkAppended(line []byte) error {
+	kind := charset.AppendedKind(line)
+	if kind == "" && f.SawUnterminated && f.hasBOM && charset.IsASCIIReadAsUTF16(line) {
+		kind = "8-bit text after UTF-16"
+	}
+	if kind == "" || !f.settings.ByContent() || f.settings.Delimiter != "" || f.settings.Pairing != plan.Unpaired {
 		return nil
 	}
-	for i := range f.pieces {
-		piece := &f.pieces[i]
-		if err := s.openStored(ctx, max(piece.Start, piece.End-endBytes), piece.End); err != nil {
+	return f.Errorf(fmt.Sprintf("save its two parts as two files, or leave it out with %s", f.ExcludeSetting()), "goes on as %s, which was appended to it", kind)
+}
+
+// EachCSVRow calls visit for the data rows of all the CSV in a file, as they are written. It skips any run of lines for
+// which skip returns true.
+func (s *Inspector) EachCSVRow(ctx context.Context, file plan.File, skip func(lines []byte) bool, visit func(name string, row, delimiter []byte)) error {
+	return s.withFile(file, func() error {
+		err := s.openStart(ctx, file.Size, decoded)
+		for more := true; more && err == nil; more, err = s.nextStream(ctx) {
+			if err := s.eachRowOfStream(ctx, skip, visit); err != nil && !errors.Is(err, format.ErrEnd) {
+				return err
+			}
+		}
+		return err
+	})
+}
+
+func (r *reader) eachRowOfStream(ctx context.Context, skips func([]byte) bool, visit func(name string, row, delimiter []byte)) error {
+	if err := r.chooseSyntax(ctx, decoded); err != nil || r.Comma == nil {
+		return err
+	}
+	header, err := r.skipPreamble()
+	if err != nil {
+		return err
+	}
+	name, headerText := r.Name(), ""
+	if header != nil {
+		headerText = string(header.Text)
+	}
+	for tried := int64(0); ; {
+		if r.Offset >= tried {
+			lines := r.WholeLines(inspectBytes)
+			tried = r.Offset + int64(len(lines))
+			if len(lines) > 0 && skips(lines) {
+				r.Advance(len(lines))
+			}
+		}
+		next, err := r.Next()
+		if err != nil {
 			return err
 		}
-		if err := s.fill(); err != nil {
-			return err
-		}
-		end := bytes.TrimRight(s.window, " \t\r\n"+dosEndOfFile)
-		lastRow := end[bytes.LastIndexAny(end, "\r\n")+1:]
-		if len(bytes.Trim(lastRow, " \t"+string(s.comma))) == 0 {
-			piece.Hashes = nil
+		if string(next.Text) != headerText {
+			visit(name, next.Text, r.Comma)
 		}
 	}
-	return nil
 }

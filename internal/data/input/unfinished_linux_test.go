@@ -1,4 +1,4 @@
-package input
+package input_test
 
 import (
 	"bytes"
@@ -20,7 +20,7 @@ func TestAHalfWrittenRecordIsLeftOut(t *testing.T) {
 	_, err := w.Write([]byte("a\nb\n25"))
 	must(t, err)
 	must(t, w.Flush())
-	long := strings.Repeat("a line\n", surveyBytes/2)
+	long := strings.Repeat("a line\n", inspectBytes/2)
 	for _, c := range []struct {
 		name, content, want string
 		format              plan.Format
@@ -30,7 +30,7 @@ func TestAHalfWrittenRecordIsLeftOut(t *testing.T) {
 		{name: "only", content: "25", leftOut: 2},
 		{name: "whole", content: "a\nb\n", want: "a\nb\n"},
 		{name: "long", content: long + "caf\xc3", want: long, leftOut: 4},
-		{name: "long line", content: "a\n" + strings.Repeat("x", 2*surveyBytes), want: "a\n", leftOut: 2 * surveyBytes},
+		{name: "long line", content: "a\n" + strings.Repeat("x", 2*inspectBytes), want: "a\n", leftOut: 2 * inspectBytes},
 		{name: "UTF-16", content: "\xff\xfea\x00\n\x00b\x00\n", want: "a\n", leftOut: 4},
 		{name: "latin", content: "\xe9\nb", want: "é\n", leftOut: 1, format: plan.Format{Encoding: "latin1"}},
 		{name: "table", content: "1,a\n2,\"b\nc\n", want: "1,a\n", leftOut: 7, format: plan.Format{Kind: plan.CSVFormat}},
@@ -43,7 +43,7 @@ func TestAHalfWrittenRecordIsLeftOut(t *testing.T) {
 		must(t, err)
 		for _, splitting := range []plan.Splitting{packed, {Size: int64(1 + len(c.content)/5)}, {Lines: 1 + len(c.content)/50}} {
 			job := jobOver(dir, plan.Source{Format: c.format, Splitting: splitting})
-			layout := lay(t, job, 2)
+			layout := planLayout(t, job, 2)
 			var leftOut int64
 			for _, line := range layout.LeftOut {
 				leftOut += line.Bytes
@@ -89,7 +89,7 @@ func TestAQuietLogIsHashedWhileItHasAWriter(t *testing.T) {
 	writer, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	must(t, err)
 	must(t, os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)))
-	isHashed := func() bool { return lay(t, jobOver(dir, plan.Source{}), 1).Splits[0].Pieces[0].File.Hash != "" }
+	isHashed := func() bool { return planLayout(t, jobOver(dir, plan.Source{}), 1).Splits[0].Pieces[0].File.Hash != "" }
 	if !isHashed() {
 		t.Error("an edit during the run would pass unseen")
 	}

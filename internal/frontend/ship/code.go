@@ -11,7 +11,7 @@ import (
 
 	"sluice/internal/bundle"
 	"sluice/internal/bundle/codescan"
-	"sluice/internal/data/input/charset"
+	"sluice/internal/data/format"
 	"sluice/internal/data/input/filename"
 )
 
@@ -48,7 +48,7 @@ func (b *Bundle) HoldsQuotedFields() bool {
 			if m.Content == nil || codescan.IsSource(m.Name) || !filename.MayBeTable(m.Name) {
 				return nil
 			}
-			_, err := io.Copy(&charset.QuoteFinder{}, m.Content)
+			_, err := io.Copy(&format.QuoteFinder{}, m.Content)
 			return err
 		}) != nil
 	})

@@ -1,0 +1,31 @@
+package format
+
+import (
+	"context"
+	"io"
+
+	"sluice/internal/plan"
+)
+
+// A Decoder reads a format that is not lines of text, and turns each record into one line. It must be safe for concurrent
+// use. To fail a job without retries, it returns an Errorf that locates the problem in the file.
+type Decoder interface {
+	// Boundaries moves each target offset to a nearby one at which a piece can start, and returns those in ascending order. It
+	// may return fewer, or none. The file is as stored: compressed with codec, unless that is empty. Archives are not passed.
+	Boundaries(ctx context.Context, name string, file *io.SectionReader, codec plan.Codec, targets []int64) ([]int64, error)
+	// Decode calls emit for each record of a piece, with a line that has no LF and that emit does not keep. It returns any
+	// error from emit or from reading unchanged, or wrapped with %w.
+	Decode(ctx context.Context, piece Piece, emit func(line []byte) error) error
+}
+
+// A Piece is what a Decoder reads: a whole file, an archive's member, or the part of a file between two Boundaries.
+type Piece struct {
+	Name     string
+	Settings plan.Format
+	// Start and End are stored offsets from Boundaries. Start is 0 at the start of a file, and End is math.MaxInt64 at its end.
+	Start, End int64
+	// Call one of these, once. Stream returns the piece's own bytes, decompressed. File returns the whole file for random
+	// access, after copying it to scratch space if it is compressed or in an archive.
+	Stream func() (io.Reader, error)
+	File   func() (*io.SectionReader, error)
+}

@@ -1,0 +1,119 @@
+// Package format says how each kind of file divides into records, and so where it may be split. It opens no files: package
+// input unpacks and decodes a file, and then reads it with a Scanner or with its format's Decoder.
+//
+// To add a format, write one file with a Grouper (for text lines, as in fastq.go) or a Decoder (for anything else), and add
+// a line to the formats table.
+package format
+
+import (
+	"fmt"
+	"path"
+	"strings"
+	"sync"
+
+	"sluice/internal/data/input/filename"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+)
+
+// A Format says how one kind of file divides into records. A format of text lines sets NewGrouper if a record can span
+// several lines. Any other format sets Decoder.
+type Format struct {
+	// Kind is the value of the job's format key that selects this format. It is empty if only Suffixes do.
+	Kind plan.FormatKind
+	// Suffixes select the format if the job sets none. They are separated by spaces, and compared with filename.TypeSuffix.
+	Suffixes   string
+	NewGrouper func(settings plan.Format) Grouper
+	Decoder    Decoder
+	// AlwaysDecode uses the Decoder even if only a suffix selected the format. Otherwise such a file is read as lines.
+	AlwaysDecode bool
+}
+
+// formats is the table of formats.
+var formats = []Format{
+	{Kind: plan.CSVFormat, Suffixes: ".csv .psv", NewGrouper: newCSVGrouper},
+	{Suffixes: ".tsv .tab", NewGrouper: newTSVGrouper},
+	{Suffixes: ".fastq .fq", NewGrouper: newFASTQGrouper},
+	{Suffixes: ".fasta .fa .fna .faa .ffn .frn .fas .fsa .mfa", NewGrouper: startingWith(">")},
+	{Suffixes: ".json .geojson", NewGrouper: startingWhere(startsJSONValue)},
+	{Suffixes: ".xml .kml .gpx .osm .rss .svg", NewGrouper: startingWith("<?xml ")},
+	{Suffixes: ".html .htm", NewGrouper: startingWith("<!DOCTYPE ")},
+	{Suffixes: ".yaml .yml", NewGrouper: startingWith("---")},
+	{Suffixes: ".vcard", NewGrouper: startingWith("BEGIN:VCARD")},
+	{Suffixes: ".warc .wet .wat", NewGrouper: between("", "WARC/1.")},
+	{Suffixes: ".mbox", NewGrouper: between("", "From ")},
+	{Suffixes: ".pgn", NewGrouper: between("", "[Event ")},
+	{Suffixes: ".conll .conllu .srt", NewGrouper: between("", "")},
+	{Suffixes: ".sdf", NewGrouper: between("$$$$", "")},
+	{Suffixes: ".gb .gbk .gbff .embl", NewGrouper: between("//", "")},
+}
+
+var bySuffix = sync.OnceValue(func() map[string]Format {
+	index := map[string]Format{}
+	for _, f := range formats {
+		for suffix := range strings.FieldsSeq(f.Suffixes) {
+			index[suffix] = f
+		}
+	}
+	return index
+})
+
+// Of returns a file's format: the one that the job sets, or else the one that the name suggests. The zero Format is plain
+// lines. Names are ignored if the job sets raw or record_delimiter, and in a job's own parts.
+func Of(name string, settings plan.Format) Format {
+	for i := 0; i < len(formats) && settings.Kind != plan.TextFormat; i++ {
+		if formats[i].Kind == settings.Kind {
+			return formats[i]
+		}
+	}
+	if settings.Kind != plan.TextFormat || !settings.ByContent() || settings.Delimiter != "" {
+		return Format{}
+	}
+	suffix := filename.TypeSuffix(name)
+	if suffix == ".txt" { // Browsers and mail programs add it to suffixes that they do not know.
+		inner := strings.ToLower(name)
+		inner = inner[:strings.LastIndex(inner, suffix)]
+		suffix = path.Ext(inner)
+		if strings.HasPrefix(path.Base(inner), "s_") && strings.HasSuffix(inner, "_sequence") { // Illumina's name for FASTQ.
+			suffix = ".fastq"
+		}
+	}
+	return bySuffix()[suffix]
+}
+
+// A Grouper finds the records of a text format whose records can span lines, so that planning puts no split boundary inside
+// one. It is given the lines in order, without their terminators. The mapper still gets the lines unchanged.
+type Grouper interface {
+	// StartsRecord takes the next line, and reports whether a record starts with it.
+	StartsRecord(line []byte) bool
+	// InRecord reports whether the lines so far are known to end in an incomplete record.
+	InRecord() bool
+	// Needs says which earlier lines StartsRecord must have seen. Planning skips the others.
+	Needs() Context
+}
+
+// A Context is the part of a file that a Grouper needs to see before a line.
+type Context int
+
+// The contexts, from the most expensive to the cheapest.
+const (
+	AllLines Context = iota
+	LinesWithQuotes
+	PreviousLine
+)
+
+// NewGrouper returns a Grouper for a file, or nil if every line is a record.
+func NewGrouper(name string, settings plan.Format) Grouper {
+	if f := Of(name, settings); f.NewGrouper != nil && settings.ByContent() {
+		return f.NewGrouper(settings)
+	}
+	return nil
+}
+
+// Errorf returns an error that fails the job without retries. Its message is "input NAME " and the formatted problem, and
+// remedy tells the user what to do next.
+func Errorf(name, remedy, problem string, args ...any) error {
+	failure := fault.New(fault.Final, "input %s %s", filename.Printable(name), fmt.Sprintf(problem, args...))
+	failure.Next = remedy
+	return failure
+}

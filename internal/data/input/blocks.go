@@ -1,0 +1,136 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"sluice/internal/data/codec"
+	"sluice/internal/data/format"
+	"sluice/internal/data/input/charset"
+	"sluice/internal/data/input/unpack"
+	"sluice/internal/plan"
+)
+
+// A file with a splittable codec is split at arbitrary offsets, without reading it. A piece owns the compressed blocks that
+// start within it. As in Hadoop, it skips the text up to its first terminator and reads past its last block up to the next
+// terminator: if two blocks hold "a\nb" and "c\nd\n", the first piece gives a and bc, and the second gives d.
+
+// SplitsByBlocks reports whether a compressed file can be split at its blocks, judging by its name and settings.
+func SplitsByBlocks(file plan.File, settings plan.Format) bool {
+	syntax := format.NewSyntax(settings, false)
+	return codec.Splittable(unpack.CodecOf(file, settings)) && file.Reading.Cutoff == nil && format.NewGrouper(file.Location, settings) == nil &&
+		settings.Kind != plan.PathsFormat && syntax.CanResync() &&
+		settings.Pairing != plan.KeyIsOffset && settings.DropFromBytes == 0
+}
+
+// splitByBlocks makes a piece between each two cuts, unless the charset cannot be decoded from the middle.
+func (s *Inspector) splitByBlocks(ctx context.Context, f *FileSplit) error {
+	if err := s.fingerprint(ctx); err != nil {
+		return err
+	}
+	set, err := s.detectCharset(ctx, s.File.Size)
+	if err != nil || !set.CanScanUndecoded(s.settings) {
+		return err
+	}
+	if err := s.openWhole(ctx, undecoded); err != nil {
+		return err
+	}
+	cuts := f.Cuts
+	if s.settings.TitleLines > 0 || s.settings.Header != plan.NoHeader {
+		if _, err := s.skipPreamble(); err != nil {
+			return err
+		}
+		cuts = slices.DeleteFunc(slices.Clone(cuts), func(cut int64) bool { return cut < s.Stored.BytesRead }) // The first piece must hold the whole preamble.
+	}
+	f.Pieces = nil
+	var start int64
+	for _, end := range append(cuts, s.File.Size) {
+		f.Pieces, start = append(f.Pieces, plan.Piece{File: s.File, Start: start, End: end, CREnded: s.crEnded}), end
+	}
+	return nil
+}
+
+func (f *feeder) openBlocks(ctx context.Context) (err error) {
+	piece := f.piece
+	var set charset.Charset
+	if piece.Start > 0 && f.settings.Encoding != "" { // A byte-order mark at the file's start overrides the setting.
+		if set, err = f.detectCharset(ctx, f.File.Size); err != nil {
+			return err
+		}
+	}
+	if piece.Start > 0 && f.needsHeader() {
+		if err := f.openStart(ctx, f.File.Size, decoded); err != nil {
+			return err
+		}
+		if err := f.feedPreamble(); err != nil {
+			return err
+		}
+	}
+	if err := f.openStored(ctx, piece.Start, f.File.Size); err != nil {
+		return err
+	}
+	text := &blockRecords{blocks: codec.NewRangeReader(unpack.CodecOf(f.File, f.settings), &f.Stored, piece.Start, piece.End), midway: piece.Start > 0}
+	text.Scanner = format.Scanner{Syntax: f.Syntax, Source: text.blocks, Buffer: make([]byte, min(len(f.Buffer), inspectBytes))}
+	f.Reset(text, 0)
+	if piece.Start > 0 {
+		f.decode(set)
+		return nil
+	}
+	if err := f.skipBOM(decoded); err != nil {
+		return err
+	}
+	return f.feedPreamble()
+}
+
+// blockRecords reads the whole records of one piece of a block-compressed file, with their terminators.
+type blockRecords struct {
+	format.Scanner
+	blocks codec.RangeReader
+	// midway is set until the tail of the previous piece's last record has been skipped.
+	midway bool
+	ready  []byte
+	err    error
+}
+
+func (b *blockRecords) Read(p []byte) (int, error) {
+	for len(b.ready) == 0 && b.err == nil {
+		b.ready, b.err = b.more()
+		if errors.Is(b.err, format.ErrEnd) {
+			b.err = io.EOF
+		}
+	}
+	if len(b.ready) == 0 {
+		return 0, b.err
+	}
+	n := copy(p, b.ready)
+	b.ready = b.ready[n:]
+	return n, nil
+}
+
+func (b *blockRecords) more() ([]byte, error) {
+	switch {
+	case b.midway:
+		b.midway = false
+		_, err := b.Next()
+		if err == nil && b.Offset-int64(len(b.Delimiter)) >= b.blocks.Boundary() {
+			err = format.ErrEnd // The next piece skips to the same terminator, so this one has no record.
+		}
+		return nil, err
+	case b.Offset >= b.blocks.Boundary():
+		last, err := b.Next()
+		if err != nil {
+			return nil, err
+		}
+		return last.Text[:last.Size], format.ErrEnd
+	case len(b.Window) > 0:
+		own := b.Window[:min(int64(len(b.Window)), b.blocks.Boundary()-b.Offset)]
+		b.Advance(len(own))
+		return own, nil
+	case b.AtEOF:
+		return nil, format.ErrEnd
+	default:
+		return nil, b.Fill()
+	}
+}

@@ -1,0 +1,93 @@
+package input
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"sluice/internal/data/codec"
+	"sluice/internal/data/input/contenthash"
+	"sluice/internal/data/input/unpack"
+	"sluice/internal/plan"
+	"sluice/internal/storage"
+)
+
+// SideCodecs are the codecs that a side input's files are decompressed from, by suffix.
+var SideCodecs = []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zstd, plan.XZ}
+
+// CopySide writes a side input's file to w, decompressed but otherwise unchanged.
+func CopySide(ctx context.Context, w io.Writer, side plan.SideFile) error {
+	r := unpack.Reader{File: side.File, Verifiers: contenthash.PieceVerifiers(plan.Piece{File: side.File})}
+	r.File.Reading.Cutoff = nil
+	var content io.Reader = &r.Stored
+	if side.Codec != "" {
+		decompressor := new(codec.Reader)
+		decompressor.Reset(content, side.Codec)
+		content = decompressor
+	}
+	err := r.OpenRange(ctx, 0, side.File.Size)
+	if err == nil {
+		_, err = io.Copy(w, content)
+	}
+	return ClassifyError(side.File, cmp.Or(r.Close(), err))
+}
+
+// ReadPrefix returns the first 64 KiB of a file, decompressed according to its suffix.
+func ReadPrefix(ctx context.Context, file plan.File) []byte {
+	var start prefixWriter
+	_ = CopySide(ctx, &start, plan.SideFile{File: file, Codec: codec.Of(file.Location, SideCodecs)}) // The task that reads the file will report any error.
+	return start
+}
+
+// A prefixWriter keeps the first 64 KiB written to it, and then fails to stop the copy.
+type prefixWriter []byte
+
+func (s *prefixWriter) Write(p []byte) (int, error) {
+	const startBytes = 64 << 10
+	n := min(len(p), startBytes-len(*s))
+	*s = append(*s, p[:n]...)
+	if len(*s) == startBytes {
+		return n, errors.New("the start is enough")
+	}
+	return n, nil
+}
+
+// Localize makes a split's paths usable by a mapper with format = "paths": it copies each remote file below folder, under
+// the same name. With any other format it returns the split unchanged.
+func Localize(ctx context.Context, settings plan.Format, split plan.Split, folder string) (plan.Split, error) {
+	if settings.Kind != plan.PathsFormat {
+		return split, nil
+	}
+	split.Pieces = slices.Clone(split.Pieces)
+	for i, piece := range split.Pieces {
+		if !storage.IsURL(piece.File.Location) {
+			continue
+		}
+		name := storage.Name(piece.File.Location)
+		if name == "." || name == ".." { // An S3 object may have any name.
+			name = "file"
+		}
+		path := filepath.Join(folder, strconv.Itoa(i), name)
+		if err := download(ctx, piece.File, path); err != nil {
+			return split, err
+		}
+		split.Pieces[i].File = plan.File{Location: path, Size: piece.File.Size}
+	}
+	return split, nil
+}
+
+func download(ctx context.Context, file plan.File, path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	copied, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(CopySide(ctx, copied, plan.SideFile{File: file}), copied.Close())
+}

@@ -1,0 +1,8 @@
+package input
+
+const (
+	FeedBytes    = feedBytes
+	InspectBytes = inspectBytes
+)
+
+var FeedWithBuffer = feed

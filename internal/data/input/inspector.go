@@ -1,0 +1,200 @@
+package input
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+	"unique"
+
+	"golang.org/x/sync/errgroup"
+
+	"sluice/internal/data/format"
+	"sluice/internal/data/input/unpack"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
+)
+
+// inspectBytes is the size of a read during planning, which mostly needs only a line here and there.
+const inspectBytes = 32 << 10
+
+// An Inspector reads what split planning needs to know about a file: its codec, its header, and where records start. It is
+// not safe for concurrent use; EachFile makes one for each goroutine.
+type Inspector struct {
+	*reader
+	splitting   plan.Splitting
+	wantsHeader bool
+	// grouper is the current stream's, or nil if each line is a record.
+	grouper format.Grouper
+	ends    storage.Ends
+	// keepsCuts is the current file's FileSplit.KeepCuts.
+	keepsCuts bool
+	// cutsMade counts the cuts that all of a source's Inspectors have made for lines_per_task.
+	cutsMade *atomic.Int64
+}
+
+// EachFile calls visit with each index below count, and an Inspector for the source. Calls are concurrent, because they mostly wait.
+func EachFile(ctx context.Context, source plan.Source, count int, visit func(context.Context, *Inspector, int) error) error {
+	const maxWorkers = 8
+	group, ctx := errgroup.WithContext(ctx)
+	var taken, cuts atomic.Int64
+	for range min(maxWorkers, count) {
+		group.Go(func() error {
+			r, err := newReader(ctx, source.Format, inspectBytes)
+			if err != nil {
+				return err
+			}
+			defer r.Release()
+			s := Inspector{reader: r, splitting: source.Splitting, cutsMade: &cuts}
+			s.wantsHeader = source.Format.Header == plan.RepeatHeader && (source.Splitting.Pack || source.HeaderOnce)
+			for i := int(taken.Add(1) - 1); err == nil && i < count; i = int(taken.Add(1) - 1) {
+				err = cmp.Or(ctx.Err(), visit(ctx, &s, i))
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// A HeaderID is an interned header line, so that many files share one copy.
+type HeaderID = unique.Handle[string]
+
+// A FileSplit is one file being divided into pieces. The caller sets File, Cuts and KeepCuts, and FindPieces fills in the
+// rest.
+type FileSplit struct {
+	File plan.File
+	// Cuts are the offsets near which pieces should end, in ascending order.
+	Cuts []int64
+	// KeepCuts is set if some cuts are record boundaries from a previous run, and must not move.
+	KeepCuts bool
+	Pieces   []plan.Piece
+	// headers holds the file's repeated header or, for an archive, each piece's. It is empty if headers do not affect
+	// packing.
+	headers []HeaderID
+	// Tables holds the file's header, or each different header among an archive's members.
+	Tables []*TableHeader
+	// Isolated is set if the pieces are on different machines, so that none should be packed with another file.
+	Isolated bool
+}
+
+// HeaderOf returns the repeated header of the piece with this index, or the zero HeaderID.
+func (f FileSplit) HeaderOf(piece int) HeaderID {
+	if len(f.headers) == 0 {
+		return HeaderID{}
+	}
+	return f.headers[min(piece, len(f.headers)-1)]
+}
+
+// MaxCuts limits the number of times that a source's files are cut.
+const MaxCuts = 1_000_000
+
+// TooManyCutsError is the refusal of a source that needs more than MaxCuts.
+func TooManyCutsError() error {
+	return fault.New(fault.Refused, "the input would be cut into more than %d splits; raise split_size or lines_per_task", MaxCuts)
+}
+
+// FindPieces divides a file into pieces at record boundaries, and reads its header if planning needs that.
+func (s *Inspector) FindPieces(ctx context.Context, f *FileSplit) error {
+	f.Pieces = []plan.Piece{{File: f.File, End: f.File.Size}}
+	s.keepsCuts = f.KeepCuts
+	if s.settings.Kind == plan.PathsFormat {
+		return nil
+	}
+	return s.withFile(f.File, func() error {
+		if !s.mustOpen(f) {
+			return nil
+		}
+		return s.findPieces(ctx, f)
+	})
+}
+
+// mustOpen reports whether planning has to open a file. One that has not been seen to be plain text may be an archive, whose
+// members may be tables to check or may each need a task.
+func (s *Inspector) mustOpen(f *FileSplit) bool {
+	if len(f.Cuts) > 0 || s.splitting.Lines > 0 || s.wantsHeader || s.isTable() {
+		return true
+	}
+	files, _ := stores.For(s.File.Location) // Listing has validated the location.
+	_, wasPreviewed := files.(storage.Previewer)
+	mayBeArchive := s.settings.ByContent() && (unpack.CodecOf(s.File, s.settings) != "" || !wasPreviewed)
+	return mayBeArchive && (!s.splitting.Pack || s.settings.CheckTables && s.settings.Header != plan.NoHeader)
+}
+
+func (s *Inspector) findPieces(ctx context.Context, f *FileSplit) error {
+	if err := s.detectCodec(ctx); err != nil {
+		return err
+	}
+	f.Pieces[0].File = s.File
+	if s.IsArchive {
+		return s.splitArchive(ctx, f)
+	}
+	if s.wantsHeader || s.isTable() {
+		header, err := s.inspectStart(ctx, f)
+		if err != nil {
+			return err
+		}
+		f.headers = []HeaderID{header}
+	}
+	switch {
+	case len(f.Cuts) > 0 && s.Depth == 1 && SplitsByBlocks(s.File, s.settings):
+		return s.splitByBlocks(ctx, f)
+	case s.splitting.Lines == 0 && (len(f.Cuts) == 0 || s.Codec != ""):
+		return nil
+	}
+	seekable, err := s.openToSplit(ctx)
+	if err != nil || !seekable && s.splitting.Lines == 0 {
+		return err
+	}
+	if _, err := s.skipPreamble(); err != nil {
+		return err
+	}
+	if s.splitting.Lines > 0 {
+		f.Pieces, err = s.splitByLines(seekable)
+	} else {
+		f.Pieces, err = s.splitNear(ctx, f.Cuts)
+	}
+	for i := range f.Pieces {
+		f.Pieces[i].CREnded = s.crEnded
+	}
+	return err
+}
+
+// openToSplit reopens a file at its start, in the mode whose offsets are the ones to put in its pieces.
+func (s *Inspector) openToSplit(ctx context.Context) (seekable bool, err error) {
+	if _, seekable, err = s.seekable(ctx); err != nil {
+		return false, err
+	}
+	how := decoded
+	if seekable {
+		how = undecoded
+	}
+	err = s.openWhole(ctx, how)
+	s.grouper = format.NewGrouper(s.Name(), s.settings)
+	return seekable, err
+}
+
+// inspectStart skips the preamble of a stream that has just been opened, and checks the stream if it is a table. It returns
+// the header if packing needs it.
+func (s *Inspector) inspectStart(ctx context.Context, f *FileSplit) (id HeaderID, err error) {
+	if err := s.chooseSyntax(ctx, decoded); err != nil {
+		return id, err
+	}
+	s.grouper = format.NewGrouper(s.Name(), s.settings)
+	header, err := s.skipPreamble()
+	if err != nil {
+		return id, err
+	}
+	if header != nil && s.wantsHeader {
+		id = unique.Make(string(s.normalizeQuotes(header.Text)))
+	}
+	if !s.isTable() {
+		return id, nil
+	}
+	columns, err := s.checkTable(header)
+	if columns != nil && (len(f.Tables) == 0 || !slices.Equal(f.Tables[len(f.Tables)-1].Names, columns.Names)) {
+		f.Tables = append(f.Tables, columns)
+	}
+	return id, err
+}

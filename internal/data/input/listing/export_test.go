@@ -1,0 +1,3 @@
+package listing
+
+func (l *Lister) SetFileLimit(files int) { l.filesLeft = files }

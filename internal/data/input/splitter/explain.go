@@ -1,0 +1,94 @@
+package splitter
+
+import (
+	"fmt"
+
+	"sluice/internal/data/input"
+	"sluice/internal/data/input/unpack"
+	"sluice/internal/plan"
+)
+
+// An Explanation says in words why a layout has its number of tasks, for `sluice plan`.
+type Explanation struct {
+	// Maps holds the reasons for each source.
+	Maps     [][]string
+	Reducers string
+}
+
+// Explain explains a layout that Plan made for the given number of slots.
+func Explain(stage *plan.Stage, layout *plan.Layout, slots int, incremental bool) Explanation {
+	work := workload{slots: int64(max(slots, 1))}
+	type census struct{ files, whole, shared int }
+	counts := make([]census, len(stage.Sources))
+	for _, split := range layout.Splits {
+		settings, count := stage.Sources[split.Source].FormatOf(split), &counts[split.Source]
+		work.weight += Weight(split, settings)
+		if len(split.Pieces) > 1 {
+			count.shared++
+		}
+		for _, piece := range split.Pieces {
+			if piece.Start == 0 {
+				count.files++
+			}
+			if codecName := unpack.CodecOf(piece.File, settings); codecName != "" && codecName != plan.Zip && !input.SplitsByBlocks(piece.File, settings) {
+				count.whole++
+			}
+		}
+	}
+	var why Explanation
+	for i, source := range stage.Sources {
+		reasons, count := []string{work.explainSplits(source)}, counts[i]
+		if incremental {
+			reasons = append(reasons, "incremental keeps files apart to reuse them; this is a first run, and a later one keeps the tasks of files that it has seen")
+		}
+		switch {
+		case source.Splitting.Lines > 0:
+		case count.whole > 0:
+			reasons = append(reasons, fmt.Sprintf("compressed files cannot be split (%d of %d here)", count.whole, count.files))
+			fallthrough
+		default:
+			if count.shared > 0 {
+				reasons = append(reasons, "small files share a task")
+			} else if !source.Splitting.Pack && count.files > 1 {
+				reasons = append(reasons, "files do not share a task: pack is off, or a command mentions the input file's name")
+			}
+		}
+		why.Maps = append(why.Maps, reasons)
+	}
+	switch {
+	case stage.Shuffle == nil:
+		why.Reducers = "the step is map-only: each map writes a part"
+	case stage.Shuffle.Reducers > 0:
+		why.Reducers = fmt.Sprintf("reducers = %d", stage.Shuffle.Reducers)
+	default:
+		why.Reducers = work.explainTasks("reducer", minReducerWeight, maxReducerWeight)
+	}
+	return why
+}
+
+func (l workload) explainSplits(source plan.Source) string {
+	switch splitting := source.Splitting; {
+	case splitting.Lines > 0:
+		return fmt.Sprintf("lines_per_task = %d", splitting.Lines)
+	case source.Format.Kind == plan.PathsFormat:
+		return `with format = "paths", a file is never split`
+	case splitting.Size > 0:
+		return fmt.Sprintf("split_size = %d bytes", splitting.Size)
+	default:
+		return l.explainTasks("map", minSplitWeight, maxSplitWeight)
+	}
+}
+
+// explainTasks explains the result of the tasks method.
+func (l workload) explainTasks(kind string, least, most int64) string {
+	switch tasks := l.tasks(least, most); {
+	case tasks < l.slots || l.weight < least:
+		return fmt.Sprintf("the input is small, and a %s is worth starting only for %d MiB of text", kind, least>>20)
+	case l.slots == 1 && tasks == 1:
+		return "there is one slot"
+	case tasks == l.slots:
+		return fmt.Sprintf("the input is shared evenly among %d slots", l.slots)
+	default:
+		return fmt.Sprintf("a %s gets at most %d MiB of text, and each slot as many as the others", kind, most>>20)
+	}
+}

@@ -1,0 +1,173 @@
+package splitter
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"sluice/internal/data/input"
+	"sluice/internal/data/input/unpack"
+	"sluice/internal/plan"
+	"sluice/internal/storage"
+)
+
+// A fileSet is a source with its listed files. The slices and maps below go by index into files.
+type fileSet struct {
+	plan.Source
+	files []plan.File
+	// blockSizes holds HDFS block sizes, or zeros.
+	blockSizes []int64
+	// modified holds modification times in Unix nanoseconds.
+	modified []int64
+	bytes    int64
+	// entryStarts holds the index of the first file of each of the source's inputs.
+	entryStarts []int
+	blockHashes map[int][]byte
+	// matches is set only in a run that may reuse work.
+	matches     []fileMatch
+	incremental bool
+}
+
+func newFileSet(source plan.Source, listed []storage.Info) fileSet {
+	set := fileSet{Source: source, files: make([]plan.File, len(listed)), blockSizes: make([]int64, len(listed))}
+	set.modified = make([]int64, len(listed))
+	for i, info := range listed {
+		set.modified[i] = info.ModTime.UnixNano()
+		set.files[i], set.blockSizes[i] = info.File, info.BlockSize
+		set.bytes += info.Size
+	}
+	return set
+}
+
+// split returns the set's splits, and adds them to record unless that is nil.
+func (d fileSet) split(ctx context.Context, l workload, record *sourceLayout) (splits []plan.Split, err error) {
+	rule := d.rule(l)
+	files := make([]input.FileSplit, len(d.files))
+	var before int64
+	cutsLeft := int64(input.MaxCuts)
+	for i, file := range d.files {
+		files[i].File = file
+		if d.matches != nil {
+			err = d.cutAroundKept(&files[i], i, rule, &cutsLeft)
+		} else {
+			err = d.chooseCuts(&files[i], d.blockSizes[i], rule, before, &cutsLeft)
+		}
+		if err != nil {
+			return nil, err
+		}
+		before += weigh(file, d.Format)
+	}
+	if err := d.findPieces(ctx, files); err != nil {
+		return nil, err
+	}
+	if d.matches != nil {
+		splits = d.packAroundKept(files, rule)
+	} else {
+		splits = d.pack(files, rule)
+	}
+	if record != nil {
+		record.add(d, files, splits)
+	}
+	if d.Splitting.LargestFirst {
+		slices.SortStableFunc(splits, func(a, b plan.Split) int { return cmp.Compare(b.Size(), a.Size()) })
+	}
+	return splits, nil
+}
+
+// chooseCuts sets a file's cuts, and subtracts their number from *room. before is the total weight of the files before it.
+func (d fileSet) chooseCuts(f *input.FileSplit, blockSize int64, rule splitRule, before int64, cutsLeft *int64) error {
+	codecName := unpack.CodecOf(f.File, d.Format)
+	plain := d.Format.Kind != plan.PathsFormat && codecName == ""
+	if d.Splitting.Lines > 0 || !plain && codecName != plan.Zip && !input.SplitsByBlocks(f.File, d.Format) {
+		return nil
+	}
+	own := rule.forFile(blockSize, !plain)
+	*cutsLeft -= f.File.Size / own.size
+	if *cutsLeft < 0 {
+		return input.TooManyCutsError()
+	}
+	f.Cuts = own.cuts(f.File.Size, before)
+	f.Isolated = own.block > 0 && len(f.Cuts) > 0
+	return nil
+}
+
+func (d fileSet) findPieces(ctx context.Context, files []input.FileSplit) error {
+	err := d.eachFile(ctx, func(ctx context.Context, s *input.Inspector, i int) error {
+		if err := s.FindPieces(ctx, &files[i]); err != nil {
+			return err
+		}
+		return s.HashPieces(ctx, &files[i], d.blockHashes[i])
+	})
+	if err != nil {
+		return err
+	}
+	return d.checkColumns(files)
+}
+
+// eachFile calls visit concurrently with the index of each file.
+func (d fileSet) eachFile(ctx context.Context, visit func(context.Context, *input.Inspector, int) error) error {
+	return input.EachFile(ctx, d.Source, len(d.files), visit)
+}
+
+// pack groups consecutive pieces into splits.
+func (d fileSet) pack(files []input.FileSplit, rule splitRule) []plan.Split {
+	p := packer{rule: rule, settings: d.Format}
+	for n, file := range files {
+		if n > 0 && !rule.InclusiveEnd { // Do not pack files that are on different machines.
+			last := files[n-1]
+			p.closed = p.closed || file.Isolated || last.Isolated || !storage.SameRoot(last.File.Location, file.File.Location)
+		}
+		for i, piece := range file.Pieces {
+			p.add(piece, i == 0, file.HeaderOf(i))
+		}
+	}
+	return p.splits
+}
+
+type packer struct {
+	rule     splitRule
+	settings plan.Format
+	splits   []plan.Split
+	// These describe the last split: its stored bytes, its header, and which equal share of the source's weight it covers.
+	bytes  int64
+	header input.HeaderID
+	share  int64
+	// closed is set if nothing more may be added to the last split.
+	closed bool
+	// weight is the total of all pieces so far.
+	weight int64
+}
+
+func (p *packer) add(piece plan.Piece, startsFile bool, header input.HeaderID) {
+	bytes := piece.End - piece.Start
+	weight := weighPiece(piece, p.settings)
+	if !startsFile {
+		weight -= fileWeight
+	}
+	share := (p.weight + weight/2) / p.rule.size // The share that contains the piece's midpoint.
+	otherHeader := header != p.header && header != input.HeaderID{} && p.header != input.HeaderID{}
+	if len(p.splits) == 0 || p.closed || !startsFile || otherHeader || !p.hasRoom(bytes, share) {
+		p.splits, p.bytes, p.header, p.share = append(p.splits, plan.Split{}), 0, input.HeaderID{}, share
+		p.closed = false
+	}
+	last := &p.splits[len(p.splits)-1]
+	last.Pieces, p.bytes, p.weight = append(last.Pieces, piece), p.bytes+bytes, p.weight+weight
+	if p.header == (input.HeaderID{}) && header != p.header {
+		p.header, last.Header = header, []byte(header.Value())
+	}
+}
+
+func (p *packer) hasRoom(bytes, share int64) bool {
+	switch {
+	case p.rule.Lines > 0:
+		return p.settings.Kind == plan.PathsFormat && len(p.splits[len(p.splits)-1].Pieces) < p.rule.Lines
+	case !p.rule.Pack:
+		return false
+	case p.rule.Size == 0:
+		return share == p.share
+	case p.rule.InclusiveEnd:
+		return p.bytes < p.rule.size
+	default:
+		return p.bytes == 0 || bytes == 0 || bytes <= p.rule.size-p.bytes
+	}
+}

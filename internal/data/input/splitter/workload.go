@@ -1,0 +1,85 @@
+package splitter
+
+import (
+	"sluice/internal/data/input/unpack"
+	"sluice/internal/plan"
+)
+
+// Work is measured as weight: an estimate of the bytes of text that mappers will read.
+const (
+	// maxSplitWeight limits the work that a failed attempt loses.
+	maxSplitWeight = 64 << 20
+	// minSplitWeight keeps even a Python mapper busy for several times as long as it takes to start.
+	minSplitWeight = 1 << 20
+	// fileWeight is the cost of opening a file.
+	fileWeight = 2 << 10
+	// compressionRatio is typical of logs and other text.
+	compressionRatio = 5
+	// A reducer with less than minReducerWeight is not worth starting. maxReducerWeight limits the cost of a retry.
+	minReducerWeight = 4 << 20
+	maxReducerWeight = 1 << 30
+)
+
+// Weight estimates the bytes of text that a split gives its mapper. The heaviest splits should start first.
+func Weight(split plan.Split, settings plan.Format) int64 {
+	var weight int64
+	for _, piece := range split.Pieces {
+		weight += weighPiece(piece, settings)
+	}
+	return weight
+}
+
+func weigh(file plan.File, settings plan.Format) int64 {
+	switch {
+	case settings.Kind == plan.PathsFormat:
+		return max(file.Size, minSplitWeight) // The size says little about the mapper's work on the file.
+	case isCompressed(file, settings):
+		return file.Size*compressionRatio + fileWeight
+	default:
+		return file.Size + fileWeight
+	}
+}
+
+func isCompressed(file plan.File, settings plan.Format) bool {
+	codecName := unpack.CodecOf(file, settings)
+	return codecName != "" && codecName != plan.Tar
+}
+
+func weighPiece(piece plan.Piece, settings plan.Format) int64 {
+	piece.File.Size = piece.End - piece.Start
+	return weigh(piece.File, settings)
+}
+
+// A workload is a stage's total weight and the number of slots that share it.
+type workload struct{ weight, slots int64 }
+
+func measureWorkload(sets []fileSet, slots int) workload {
+	l := workload{slots: int64(max(slots, 1))}
+	for _, set := range sets {
+		for _, file := range set.files {
+			l.weight += weigh(file, set.Format)
+		}
+	}
+	return l
+}
+
+// tasks returns a number of equal tasks that fills whole waves of slots, with each task weighing no more than most. If such
+// tasks would weigh less than least, it returns fewer tasks than slots.
+func (l workload) tasks(least, most int64) int64 {
+	waves := ceilDiv(l.weight, most*l.slots)
+	return max(1, min(waves*l.slots, l.weight/least))
+}
+
+func (l workload) splitWeight() int64 {
+	return max(1, ceilDiv(l.weight, l.tasks(minSplitWeight, maxSplitWeight)))
+}
+
+// reducers returns asked if that is set, and otherwise a number that suits the workload.
+func (l workload) reducers(asked int) int {
+	if asked > 0 {
+		return asked
+	}
+	return int(min(l.tasks(minReducerWeight, maxReducerWeight), plan.MaxReducers))
+}
+
+func ceilDiv(a, b int64) int64 { return a/b + min(a%b, 1) }

@@ -1,0 +1,101 @@
+package unpack
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+
+	"sluice/internal/data/input/contenthash"
+	"sluice/internal/storage/stores"
+)
+
+var errShortRead = errors.New("the store ended a read early")
+
+// A StoredReader reads a range of a file's stored bytes. It fails if the range is short or its context ends.
+type StoredReader struct {
+	ctx             context.Context
+	file            io.ReadCloser
+	BytesRead, size int64
+	verifiers       []*contenthash.Verifier
+}
+
+func (r *StoredReader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := r.file.Read(p)
+	for _, check := range r.verifiers {
+		if _, err := check.Write(p[:n]); err != nil {
+			return 0, err
+		}
+	}
+	r.BytesRead += int64(n)
+	if r.BytesRead < r.size && errors.Is(err, io.EOF) {
+		err = errShortRead
+	}
+	return n, err
+}
+
+// OpenRange points Stored at the bytes from start up to end, or up to the file's Cutoff.
+func (r *Reader) OpenRange(ctx context.Context, start, end int64) error {
+	if err := r.closeRange(); err != nil {
+		return err
+	}
+	files, err := stores.For(r.File.Location)
+	if err != nil {
+		return err
+	}
+	if cutoff := r.File.Reading.Cutoff; cutoff != nil {
+		end = max(start, min(end, cutoff.Stored))
+	}
+	file, err := files.Open(ctx, r.File, start, end)
+	r.Stored = StoredReader{ctx: ctx, file: file, size: min(end, r.File.Size) - start}
+	for _, check := range r.Verifiers {
+		if check.Range.Start == start {
+			check.Restart()
+			r.Stored.verifiers = append(r.Stored.verifiers, check)
+		}
+	}
+	return err
+}
+
+func (r *Reader) closeRange() error {
+	file := r.Stored.file
+	r.Stored.file = nil
+	if file == nil {
+		return nil
+	}
+	return file.Close()
+}
+
+// A storedAt reads the Reader's file at any offset. It reopens the file only to jump, because members are mostly consecutive
+// and a remote store charges for each request.
+type storedAt struct {
+	ctx    context.Context
+	of     *Reader
+	buffer *bufio.Reader
+	// offset is the buffer's position in the file, once isOpen is set.
+	offset int64
+	isOpen bool
+}
+
+func (s *storedAt) ReadAt(p []byte, offset int64) (int, error) {
+	if offset >= s.of.File.Size {
+		return 0, io.EOF
+	}
+	if gap := offset - s.offset; !s.isOpen || gap < 0 || gap > int64(s.buffer.Size()) {
+		if err := s.of.OpenRange(s.ctx, offset, s.of.File.Size); err != nil {
+			return 0, err
+		}
+		s.buffer.Reset(&s.of.Stored)
+	} else if _, err := s.buffer.Discard(int(gap)); err != nil {
+		return 0, err
+	}
+	n, err := io.ReadFull(s.buffer, p)
+	s.offset, s.isOpen = offset+int64(n), true
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = io.EOF
+	}
+	return n, err
+}
