@@ -37,7 +37,7 @@ func (c *Coordinator) runActions(ctx context.Context, t transition) {
 		case scheduler.Commit:
 			c.workers.Go(func() { c.commit(ctx, action) })
 		case scheduler.Abort:
-			c.workers.Go(func() { c.settle(ctx, action.Job, c.outputs.take(action.Job).Abort()) })
+			c.workers.Go(func() { c.settle(ctx, action.Job, c.takeStaging(action.Job).Abort()) })
 		}
 	}
 	if t.then != nil {

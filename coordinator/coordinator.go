@@ -50,7 +50,9 @@ type Options struct {
 // A Coordinator runs jobs from Start until Close, or until it is replaced.
 type Coordinator struct {
 	Options
-	outputs outputs
+	epoch uint64
+	// stagings maps each live job's ID to its *output.Staging, which holds the lock on its output.
+	stagings sync.Map
 
 	// These belong to the event goroutine.
 	scheduler *scheduler.Scheduler
@@ -77,7 +79,7 @@ type event func(now time.Time) (then func())
 // reach all later calls to storage.
 func Start(ctx context.Context, options Options) (*Coordinator, error) {
 	c := &Coordinator{
-		Options: options, live: liveJobs{}, outputs: outputs{byJob: map[string]*output.Staging{}},
+		Options: options, live: liveJobs{},
 		events: make(chan event), transitions: make(chan transition, backlog), snapshotWanted: make(chan struct{}, 1),
 	}
 	if err := c.restore(ctx); err != nil {
@@ -118,8 +120,8 @@ func (c *Coordinator) close(dispose func(*output.Staging) error) error {
 	c.stop()
 	c.workers.Wait()
 	err := c.err
-	for _, staging := range c.outputs.byJob {
-		err = errors.Join(err, dispose(staging))
+	for _, staging := range c.stagings.Range {
+		err = errors.Join(err, dispose(staging.(*output.Staging)))
 	}
 	return err
 }

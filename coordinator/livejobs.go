@@ -29,17 +29,11 @@ type liveJob struct {
 func (l liveJobs) apply(record scheduler.JournalRecord) {
 	switch record.Kind {
 	case scheduler.JobSubmitted:
-		l[record.Job] = &liveJob{Job: protocol.Job{Submitted: record.Time, Plan: record.Plan}, changed: true}
+		l[record.Job] = &liveJob{Job: protocol.Job{Submitted: record.Time, Plan: record.Plan, Bundle: record.Bundle}, changed: true}
 	case scheduler.JobStaged, scheduler.JobSaved:
 		if live := l[record.Job]; live != nil {
 			live.staged = true
 		}
-	}
-}
-
-func (l liveJobs) setBundle(jobID, bundle string) {
-	if live := l[jobID]; live != nil {
-		live.Bundle = bundle
 	}
 }
 

@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"sluice/coordinator/scheduler"
@@ -12,27 +11,10 @@ import (
 	"sluice/internal/protocol"
 )
 
-// outputs holds each live job's staging, and with it the lock on its output, from Begin until Commit or Abort.
-type outputs struct {
-	epoch uint64
-
-	mu    sync.Mutex
-	byJob map[string]*output.Staging
-}
-
-func (o *outputs) hold(jobID string, staging *output.Staging) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.byJob[jobID] = staging
-}
-
-// take removes and returns a job's staging.
-func (o *outputs) take(jobID string) *output.Staging {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	staging := o.byJob[jobID]
-	delete(o.byJob, jobID)
-	return staging
+// takeStaging removes and returns the staging of a job that has begun.
+func (c *Coordinator) takeStaging(jobID string) *output.Staging {
+	staging, _ := c.stagings.LoadAndDelete(jobID)
+	return staging.(*output.Staging)
 }
 
 func (c *Coordinator) beginRun(ctx context.Context, action scheduler.Begin) {
@@ -53,14 +35,14 @@ func (c *Coordinator) beginRun(ctx context.Context, action scheduler.Begin) {
 // commit runs to its end even if the coordinator is stopping. Since that may be the cause of a failure, the staging
 // is then kept, for the next coordinator to try again.
 func (c *Coordinator) commit(ctx context.Context, action scheduler.Commit) {
-	staging := c.outputs.take(action.Job)
+	staging := c.takeStaging(action.Job)
 	staging.LeftOut = action.LeftOut
 	err := staging.Commit(context.WithoutCancel(ctx), action.Parts, action.Counters)
 	switch {
 	case err == nil:
 		c.notifyCaches(ctx, protocol.CacheNotice{StageID: protocol.WholeJob(action.Job), Event: protocol.RunSucceeded, Entry: plan.StageKey{Progress: action.Checkpoint}})
 	case ctx.Err() != nil:
-		c.outputs.hold(action.Job, staging)
+		c.stagings.Store(action.Job, staging)
 		return
 	default:
 		err = errors.Join(err, staging.Abort())
@@ -69,9 +51,9 @@ func (c *Coordinator) commit(ctx context.Context, action scheduler.Commit) {
 }
 
 func (c *Coordinator) begin(ctx context.Context, jobID string, target plan.Output, take func(output.Claim, context.Context) (*output.Staging, error)) {
-	staging, err := take(output.Claim{Output: target, Job: jobID, Epoch: c.outputs.epoch}, ctx)
+	staging, err := take(output.Claim{Output: target, Job: jobID, Epoch: c.epoch}, ctx)
 	if err == nil {
-		c.outputs.hold(jobID, staging)
+		c.stagings.Store(jobID, staging)
 	}
 	c.report(ctx, func(now time.Time) {
 		switch {

@@ -110,7 +110,6 @@ func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) 
 		}
 		status, _ := c.scheduler.Status(now, submission.ID)
 		return func() any {
-			c.live.setBundle(submission.ID, job.Bundle)
 			c.saveIfChanged(ctx, status)
 			return protocol.Answer{Status: protocol.FullStatus(status)}
 		}

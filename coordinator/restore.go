@@ -20,7 +20,7 @@ func (c *Coordinator) restore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.outputs.epoch = epoch
+	c.epoch = epoch
 	c.scheduler = scheduler.New(scheduler.Config{Epoch: epoch, LostAfter: cmp.Or(c.LostAfter, defaultLostAfter)})
 	c.schedules = cron.NewTable(c.scheduler)
 	if len(records) == 0 {

@@ -41,13 +41,7 @@ func (c *Coordinator) fire(ctx context.Context, action cron.Fire) {
 	if err != nil && ctx.Err() == nil {
 		c.Log.Error().Err(err).Str("schedule", action.Schedule).Time("at", action.At).Msg("could not start a scheduled run")
 	}
-	c.post(ctx, func(now time.Time) func() {
-		c.schedules.Fired(now, action, name, job, err)
-		if err != nil {
-			return nil
-		}
-		return func() { c.live.setBundle(action.Job, job.Bundle) }
-	})
+	c.report(ctx, func(now time.Time) { c.schedules.Fired(now, action, name, job, err) })
 }
 
 func (c *Coordinator) bindPlan(ctx context.Context, action cron.Fire) (name string, job *plan.Job, err error) {

@@ -163,9 +163,7 @@ func (t *Table) Change(now time.Time, request protocol.ScheduleRequest) protocol
 	t.now = now
 	index, found := t.find(request.Name)
 	if !found {
-		unknown := fault.New(fault.Refused, "there is no schedule %q", request.Name)
-		unknown.Next = "sluice schedule list"
-		return protocol.Answer{Error: unknown}
+		return protocol.Answer{Error: fault.New(fault.Refused, "there is no schedule %q", request.Name).WithNext("sluice schedule list")}
 	}
 	sc := t.schedules[index]
 	if refusal := sc.checkFile(request); refusal != nil {

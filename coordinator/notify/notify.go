@@ -43,10 +43,7 @@ func (p retryPolicy) send(ctx context.Context, to *plan.Notify, status protocol.
 	if err == nil && wanted(to, status.State) {
 		err = p.retry(ctx, address, status)
 	}
-	if err != nil {
-		return asWarning(to, err)
-	}
-	return nil
+	return asWarning(to, err)
 }
 
 // Check returns the warning that Send would give if the URL is unset or invalid in this process.
@@ -54,15 +51,16 @@ func Check(to *plan.Notify) error {
 	if to == nil {
 		return nil
 	}
-	if _, err := addressOf(to); err != nil {
-		return asWarning(to, err)
-	}
-	return nil
+	_, err := addressOf(to)
+	return asWarning(to, err)
 }
 
 const warningStart = "could not notify "
 
 func asWarning(to *plan.Notify, err error) error {
+	if err == nil {
+		return nil
+	}
 	return fmt.Errorf("%s%s: %w", warningStart, to, err)
 }
 

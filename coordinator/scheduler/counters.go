@@ -74,13 +74,9 @@ func (c *stageCounters) withFirstInput(counters counter.Set) counter.Set {
 }
 
 func without(counters counter.Set, keys []string) counter.Set {
-	for _, key := range keys {
-		delete(counters, key)
-	}
+	maps.DeleteFunc(counters, func(key string, _ int64) bool { return slices.Contains(keys, key) })
 	return counters
 }
-
-func (st *stage) totalCounters() counter.Set { return st.counters.total() }
 
 func (st *stage) latestCounters() counter.Set { return maps.Clone(st.counters.latest) }
 
@@ -100,7 +96,9 @@ func sumCounters(stages []*stage, pick func(*stage) counter.Set) counter.Set {
 	return sum
 }
 
-func (j *job) totals() counter.Set { return sumCounters(j.stages, (*stage).totalCounters) }
+func (j *job) totals() counter.Set {
+	return sumCounters(j.stages, func(st *stage) counter.Set { return st.counters.total() })
+}
 
 func (j *job) latestCounters() counter.Set { return sumCounters(j.stages, (*stage).latestCounters) }
 

@@ -38,9 +38,8 @@ func checkExpect(conditions []plan.Condition, counters counter.Set) *fault.Error
 	if unmet == nil {
 		return undecided
 	}
-	failure := fault.New(fault.Final, "expect is not met: %s", strings.Join(unmet, "; "))
-	failure.Next = "nothing was published, and any earlier output is as it was; look at the input, or change expect"
-	return failure
+	return fault.New(fault.Final, "expect is not met: %s", strings.Join(unmet, "; ")).
+		WithNext("nothing was published, and any earlier output is as it was; look at the input, or change expect")
 }
 
 // checkAmbiguous fails if the engine and a command both report a counter of this name, with different values.
@@ -49,19 +48,13 @@ func checkAmbiguous(name string, counters counter.Set) *fault.Error {
 	if reported, isReported := counters[counter.KeyOf(name)]; !isEngines || !isReported || reported == engines {
 		return nil
 	}
-	failure := fault.New(fault.Final, "a command reports the counter %s, which is also one of Sluice's own, with another value", name)
-	failure.Next = "give the command's counter another group or name"
-	return failure
+	return fault.New(fault.Final, "a command reports the counter %s, which is also one of Sluice's own, with another value", name).
+		WithNext("give the command's counter another group or name")
 }
 
 func holds(value int64, c plan.Condition) bool {
-	switch {
-	case value < c.Limit:
-		return slices.Contains([]string{"<", "<=", "!="}, c.Operator)
-	case value > c.Limit:
-		return slices.Contains([]string{">", ">=", "!="}, c.Operator)
-	}
-	return slices.Contains([]string{"==", "<=", ">="}, c.Operator)
+	accepted := [...][]string{{"<", "<=", "!="}, {"==", "<=", ">="}, {">", ">=", "!="}}
+	return slices.Contains(accepted[cmp.Compare(value, c.Limit)+1], c.Operator)
 }
 
 // misspellingHint returns the end of a message about an unreported counter, or "" if its name looks right.

@@ -207,9 +207,7 @@ func endRecord(status protocol.Status) JournalRecord {
 
 func (j *job) tick() {
 	if timeout := j.plan.Timeout; timeout > 0 && j.state <= running && j.sched.now.Sub(j.submitted) >= timeout {
-		failure := fault.New(fault.Final, "timed out after %s", timeout)
-		failure.Next = "raise timeout"
-		j.fail(failure)
+		j.fail(fault.New(fault.Final, "timed out after %s", timeout).WithNext("raise timeout"))
 	}
 	j.commitOrAbortIfStopped()
 	for _, st := range j.stages {

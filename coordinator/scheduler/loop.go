@@ -16,23 +16,28 @@ import (
 type loop struct {
 	*plan.Repeat
 	stages []*stage
-	// over is set once the last round has ended.
-	over bool
-	// reported is set once any round has reported the until_zero counter.
-	reported bool
-	// feedback names the blob that lists the previous round's result. Its parts are in feedbackParts, or in kept if the loop
-	// keeps every round.
-	feedback            string
-	feedbackParts, kept []plan.Part
+	loopState
+}
+
+// loopState is the part of a loop that snapshots store.
+type loopState struct {
+	// Over is set once the last round has ended, and Reported once any round has reported the until_zero counter.
+	Over     bool `json:"over,omitempty"`
+	Reported bool `json:"reported,omitempty"`
+	// Feedback names the blob that lists the previous round's result. Its parts are in FeedbackParts, or in Kept if the
+	// loop keeps every round.
+	Feedback      string      `json:"fed,omitempty"`
+	FeedbackParts []plan.Part `json:"fed_parts,omitempty"`
+	Kept          []plan.Part `json:"kept,omitempty"`
 }
 
 // addLoop adds the loop that ends at last, the job's most recently added stage.
 func (j *job) addLoop(last *stage) error {
 	repeat, first := last.plan.Repeat, last.index
 	if repeat.From != "" {
-		first = j.stageIndex(repeat.From)
+		first = j.plan.StageNamed(repeat.From)
 	}
-	if first < 0 {
+	if first < 0 || first > last.index {
 		return fault.New(fault.Refused, "step %q repeats from %q, which is not an earlier step", last.plan.Name, repeat.From)
 	}
 	l := &loop{Repeat: repeat, stages: slices.Clone(j.stages[first:])}
@@ -53,19 +58,19 @@ func (st *stage) endsLoop() bool { return st.plan.Repeat != nil }
 // endRound runs when the loop's last stage has finished a round, and decides whether another follows.
 func (l *loop) endRound() {
 	last := l.last()
-	l.over = l.decide()
-	if !l.over || !last.last() { // Otherwise they are removed with the staging folder.
-		last.job.discard(&l.feedbackParts)
+	l.Over = l.decide()
+	if !l.Over || !last.last() { // Otherwise they are removed with the staging folder.
+		last.job.discard(&l.FeedbackParts)
 	}
 	if !l.KeepAll {
 		return
 	}
 	for _, part := range last.parts {
 		part.Name = fmt.Sprintf("round-%05d/%s", last.round, part.Name)
-		l.kept = append(l.kept, part)
+		l.Kept = append(l.Kept, part)
 	}
-	if l.over {
-		last.parts, l.kept = l.kept, nil
+	if l.Over {
+		last.parts, l.Kept = l.Kept, nil
 	}
 }
 
@@ -86,12 +91,11 @@ func (l *loop) decide() (over bool) {
 	if l.UntilZero == counter.OutputLines {
 		value, reported = last.counters.latest[counter.OutputLines], true
 	}
-	l.reported = l.reported || reported
+	l.Reported = l.Reported || reported
 	switch {
-	case !l.reported:
-		failure := fault.New(fault.Final, "the loop%s repeats until %s is zero, but no round reported that counter", last.ofStep(), l.UntilZero)
-		failure.Next = "check the name in until_zero, and report the counter in the first round even if it is 0"
-		last.job.fail(failure)
+	case !l.Reported:
+		last.job.fail(fault.New(fault.Final, "the loop%s repeats until %s is zero, but no round reported that counter", last.ofStep(), l.UntilZero).
+			WithNext("check the name in until_zero, and report the counter in the first round even if it is 0"))
 	case value == 0:
 	case last.round >= l.Max:
 		last.job.warnings.addAlways(protocol.LoopLimitWarning("the loop"+last.ofStep(), l.Repeat, value))
@@ -104,9 +108,9 @@ func (l *loop) decide() (over bool) {
 // nextRound restarts the loop's stages, with this round's result as their feedback.
 func (l *loop) nextRound() {
 	last := l.last()
-	l.feedback = last.result
+	l.Feedback = last.result
 	if !l.KeepAll {
-		l.feedbackParts = last.parts
+		l.FeedbackParts = last.parts
 	}
 	last.parts = nil
 	for _, st := range l.stages {

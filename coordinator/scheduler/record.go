@@ -14,7 +14,7 @@ type RecordKind string
 
 // The kinds of record about a job, each with the fields that it sets.
 const (
-	JobSubmitted    RecordKind = "submitted"  // Plan, Notify.
+	JobSubmitted    RecordKind = "submitted"  // Plan, Bundle, Notify.
 	JobStaged       RecordKind = "staged"     // Staging.
 	AttemptWon      RecordKind = "won"        // Attempt, Outcome, Unavailable.
 	AttemptFailed   RecordKind = "failed"     // Attempt, Error. It counts against the task's attempts.
@@ -45,6 +45,7 @@ type JournalRecord struct {
 	Time time.Time  `json:"time"`
 
 	Plan    string                   `json:"plan,omitempty"`
+	Bundle  string                   `json:"bundle,omitempty"`
 	Staging string                   `json:"staging,omitempty"`
 	Attempt AttemptRecord            `json:"attempt,omitzero"`
 	Outcome *protocol.AttemptOutcome `json:"outcome,omitempty"`

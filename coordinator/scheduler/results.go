@@ -69,7 +69,7 @@ func (s *Scheduler) Stored(now time.Time, id protocol.StageID, blob string, err 
 func (st *stage) stored(blob string) {
 	st.job.record(JournalRecord{Kind: ResultStored, Stage: st.index, Result: blob})
 	st.state, st.result = finished, blob
-	if st.endsLoop() && !st.loop.over {
+	if st.endsLoop() && !st.loop.Over {
 		st.loop.nextRound()
 	}
 	st.job.advance()
@@ -84,7 +84,7 @@ func (st *stage) inputBlobs() (results map[string]string, feedback string) {
 		results[earlier.plan.Name] = earlier.result
 	}
 	if st.loop != nil {
-		feedback = st.loop.feedback
+		feedback = st.loop.Feedback
 	}
 	return results, feedback
 }

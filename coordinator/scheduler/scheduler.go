@@ -102,7 +102,7 @@ func (s *Scheduler) Submit(now time.Time, submission protocol.Submission, jobPla
 	if err != nil {
 		return err
 	}
-	j.record(JournalRecord{Kind: JobSubmitted, Plan: submission.Plan, Notify: j.notify})
+	j.record(JournalRecord{Kind: JobSubmitted, Plan: submission.Plan, Bundle: jobPlan.Bundle, Notify: j.notify})
 	j.askToBegin()
 	return nil
 }
@@ -156,7 +156,7 @@ func (s *Scheduler) Blobs() []string {
 			names = append(names, st.listing.Layout, st.result)
 		}
 		for _, l := range j.loops {
-			names = append(names, l.feedback)
+			names = append(names, l.Feedback)
 		}
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })

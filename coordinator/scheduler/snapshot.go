@@ -51,14 +51,7 @@ type (
 		Skipped         []plan.Part        `json:"skipped,omitempty"`
 		LeftOut         plan.LeftOut       `json:"left_out,omitzero"`
 		Stages          []savedStage       `json:"stages"`
-		Loops           []savedLoop        `json:"loops,omitempty"`
-	}
-	savedLoop struct {
-		Over          bool        `json:"over,omitempty"`
-		Reported      bool        `json:"reported,omitempty"`
-		Feedback      string      `json:"fed,omitempty"`
-		FeedbackParts []plan.Part `json:"fed_parts,omitempty"`
-		Kept          []plan.Part `json:"kept,omitempty"`
+		Loops           []loopState        `json:"loops,omitempty"`
 	}
 	savedStage struct {
 		State     stageState             `json:"state"`
@@ -123,7 +116,7 @@ func (j *job) save() savedJob {
 		})
 	}
 	for _, l := range j.loops {
-		saved.Loops = append(saved.Loops, savedLoop{l.over, l.reported, l.feedback, l.feedbackParts, l.kept})
+		saved.Loops = append(saved.Loops, l.loopState)
 	}
 	return saved
 }
@@ -159,8 +152,7 @@ func (j *job) load(data []byte) error {
 	j.warnings, j.spent, j.skipped = warnings{saved.Warnings, saved.DroppedWarnings}, saved.Spent, saved.Skipped
 	j.leftOut = saved.LeftOut
 	for i, l := range j.loops {
-		s := saved.Loops[i]
-		l.over, l.reported, l.feedback, l.feedbackParts, l.kept = s.Over, s.Reported, s.Feedback, s.FeedbackParts, s.Kept
+		l.loopState = saved.Loops[i]
 	}
 	for i, st := range j.stages {
 		if err := st.load(saved.Stages[i]); err != nil {

@@ -72,18 +72,14 @@ type group struct {
 func newStage(j *job, index int) (*stage, error) {
 	st := &stage{job: j, index: index, plan: &j.plan.Stages[index], round: 1, list: &group{}, maps: &group{}, reduces: &group{}}
 	for _, name := range st.plan.Reads() {
-		at := j.stageIndex(name)
-		if at < 0 {
+		at := j.plan.StageNamed(name)
+		if at < 0 || at >= index {
 			return nil, fault.New(fault.Refused, "step %q reads %q, which is not an earlier step", st.plan.Name, name)
 		}
 		earlier := j.stages[at]
 		st.reads, earlier.readers = append(st.reads, earlier), append(earlier.readers, st)
 	}
 	return st, nil
-}
-
-func (j *job) stageIndex(name string) int {
-	return slices.IndexFunc(j.stages, func(st *stage) bool { return st.plan.Name == name })
 }
 
 func (st *stage) id() protocol.StageID {
@@ -116,7 +112,7 @@ func (st *stage) active() bool {
 }
 
 // complete reports whether the stage has finished its last round.
-func (st *stage) complete() bool { return st.state == finished && (st.loop == nil || st.loop.over) }
+func (st *stage) complete() bool { return st.state == finished && (st.loop == nil || st.loop.Over) }
 
 func (st *stage) last() bool { return st.index == len(st.job.stages)-1 }
 
@@ -199,7 +195,7 @@ func (st *stage) finishIfDone() {
 	}
 	switch {
 	case j.state != running:
-	case st.last() && (st.loop == nil || st.loop.over) && !st.cacheable():
+	case st.last() && (st.loop == nil || st.loop.Over) && !st.cacheable():
 		st.state = finished
 		j.advance()
 	default:

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -72,15 +71,9 @@ func (st *stage) status() (step protocol.StepStatus, progress float64) {
 		step.RerunReason = st.listing.RerunReason
 		step.Reused, step.Cached = int(st.counters.round.total(counter.MapReused)), st.listing.Restored != nil
 	}
-	step.Map = st.maps.phase(func(a *attempt) (float64, bool) {
-		return a.doneIn(protocol.PhaseRunning), false
-	})
-	step.Copy = st.reduces.phase(func(a *attempt) (float64, bool) {
-		return a.doneIn(protocol.PhaseCopying), !a.copying()
-	})
-	step.Reduce = st.reduces.phase(func(a *attempt) (float64, bool) {
-		return a.doneIn(protocol.PhaseRunning), false
-	})
+	running := func(a *attempt) (float64, bool) { return a.doneIn(protocol.PhaseRunning), false }
+	step.Map, step.Reduce = st.maps.phase(running), st.reduces.phase(running)
+	step.Copy = st.reduces.phase(func(a *attempt) (float64, bool) { return a.doneIn(protocol.PhaseCopying), !a.copying() })
 	step.Reduce.Running -= step.Copy.Running
 
 	switch {
@@ -98,7 +91,7 @@ func (st *stage) status() (step protocol.StepStatus, progress float64) {
 // status extends a stage's status from one round to the whole loop, assuming that the loop runs its maximum of rounds.
 func (l *loop) status(st *stage, step protocol.StepStatus, progress float64) (protocol.StepStatus, float64) {
 	step.Round, step.MaxRounds = st.round, l.Max
-	if l.over {
+	if l.Over {
 		return step, progress
 	}
 	if st.round > 1 || step.State == protocol.Succeeded {
@@ -138,36 +131,4 @@ func (a *attempt) doneIn(phase protocol.AttemptPhase) float64 {
 		return 0
 	}
 	return a.progress.Done
-}
-
-// maxWarnings bounds the warnings in a job's status.
-const maxWarnings = 20
-
-// warnings holds the first maxWarnings distinct warnings, and counts the rest.
-type warnings struct {
-	kept    []string
-	dropped int
-}
-
-func (w *warnings) add(texts ...string) {
-	for _, text := range texts {
-		switch {
-		case slices.Contains(w.kept, text):
-		case len(w.kept) < maxWarnings:
-			w.kept = append(w.kept, text)
-		default:
-			w.dropped++
-		}
-	}
-}
-
-// addAlways adds a warning even if the limit has been reached.
-func (w *warnings) addAlways(text string) { w.kept = append(w.kept, text) }
-
-func (w *warnings) list() []string {
-	list := slices.Clone(w.kept)
-	if w.dropped > 0 {
-		list = append(list, fmt.Sprintf("and %d more", w.dropped))
-	}
-	return list
 }

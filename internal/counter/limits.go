@@ -32,8 +32,7 @@ func (n *Names) Add(key string) *fault.Error {
 	default:
 		return nil
 	}
-	failure.Next = "emit a line for each thing to count, and sum them in the reducer"
-	return failure
+	return failure.WithNext("emit a line for each thing to count, and sum them in the reducer")
 }
 
 // Overflows reports whether a + b overflows an int64.
@@ -41,7 +40,6 @@ func Overflows(a, b int64) bool { return (a+b > a) != (b > 0) }
 
 // Overflow returns the error for a counter that has overflowed.
 func Overflow(key string) *fault.Error {
-	failure := fault.New(fault.Final, "the counter %.100q adds up to more than the limit of 2^63 - 1", nameOf(key))
-	failure.Next = `count in larger units, or emit the numbers as lines for reducer = "builtin:sum", which is exact`
-	return failure
+	return fault.New(fault.Final, "the counter %.100q adds up to more than the limit of 2^63 - 1", nameOf(key)).
+		WithNext(`count in larger units, or emit the numbers as lines for reducer = "builtin:sum", which is exact`)
 }

@@ -76,7 +76,6 @@ func From(err error) *Error {
 
 // OtherVersion returns the error for a stored format whose version this program cannot read.
 func OtherVersion(class Class, what string, found, known int) *Error {
-	refusal := New(class, "%s has version %d, and this Sluice reads version %d", what, found, known)
-	refusal.Next = "use the release of Sluice that wrote it, or a later one"
-	return refusal
+	return New(class, "%s has version %d, and this Sluice reads version %d", what, found, known).
+		WithNext("use the release of Sluice that wrote it, or a later one")
 }

@@ -28,9 +28,8 @@ func ReplayAdvice(jobID string, job *plan.Job, stage int, task, advice string) s
 
 // TooManyBadLines returns the error for a source that exceeds skip_bad_lines.
 func TooManyBadLines(limit int) *fault.Error {
-	failure := fault.New(fault.Final, "there are more bad lines than the %d that skip_bad_lines allows", limit)
-	failure.Next = "raise skip_bad_lines"
-	return failure
+	return fault.New(fault.Final, "there are more bad lines than the %d that skip_bad_lines allows", limit).
+		WithNext("raise skip_bad_lines")
 }
 
 const stoppedAtMax = " stopped at its max of "
