@@ -16,13 +16,13 @@ import (
 // maxStatusBytes is as much of a command's status as a heartbeat carries: about a line.
 const maxStatusBytes = 200
 
-// An attempt is kept from its assignment until the coordinator has its outcome.
-type attempt struct {
+// An trackedAttempt is kept from its assignment until the coordinator has its outcome.
+type trackedAttempt struct {
 	protocol.Assignment
-	job, stage *stage
-	// holders are all that must be kept for as long as the attempt is.
-	holders []*stage
-	cancel  context.CancelFunc
+	job, stage *stageState
+	// refs are all that must be kept for as long as the attempt is.
+	refs   []*stageState
+	cancel context.CancelFunc
 	// stopping says that it has been told to stop. It belongs to the goroutine of run.
 	stopping bool
 	progress task.Progress
@@ -31,7 +31,7 @@ type attempt struct {
 	beganCopying atomic.Bool
 }
 
-func (a *attempt) report() protocol.AttemptReport {
+func (a *trackedAttempt) report() protocol.AttemptReport {
 	// To the coordinator, a reduce that waits has all its input. One that waits for its bundle has none.
 	var progress protocol.AttemptProgress
 	if a.Kind != protocol.Reduce || a.Maps == 0 || a.beganCopying.Load() {
@@ -43,25 +43,25 @@ func (a *attempt) report() protocol.AttemptReport {
 	return protocol.AttemptReport{AttemptID: a.AttemptID, Stopping: a.stopping, Progress: progress, Outcome: a.outcome.Load()}
 }
 
-func (a *attempt) stop() {
+func (a *trackedAttempt) stop() {
 	a.stopping = true
 	a.cancel()
 }
 
 func (e *Executor) startAttempt(ctx context.Context, assignment protocol.Assignment) {
 	ctx, cancel := context.WithCancel(ctx)
-	a := &attempt{Assignment: assignment, job: e.stage(protocol.WholeJob(assignment.Job)), stage: e.stage(assignment.StageID), cancel: cancel}
+	a := &trackedAttempt{Assignment: assignment, job: e.stage(protocol.WholeJob(assignment.Job)), stage: e.stage(assignment.StageID), cancel: cancel}
 	e.attempts[a.ID] = a
-	a.holders = []*stage{a.job, a.stage}
+	a.refs = []*stageState{a.job, a.stage}
 	if a.Kind == protocol.Map && a.Reducers > 0 {
 		owner := a.stage
 		if a.LoopInvariant {
 			owner = e.stage(a.AllRounds())
-			a.holders = append(a.holders, owner)
+			a.refs = append(a.refs, owner)
 		}
 		owner.outputs = append(owner.outputs, a.ID)
 	}
-	for _, holder := range a.holders {
+	for _, holder := range a.refs {
 		holder.attempts++
 	}
 	e.workers.Go(func() {
@@ -73,11 +73,11 @@ func (e *Executor) startAttempt(ctx context.Context, assignment protocol.Assignm
 			outcome = &protocol.AttemptOutcome{Error: fault.From(err)}
 		}
 		a.outcome.Store(outcome)
-		e.beatSoon()
+		e.requestHeartbeat()
 	})
 }
 
-func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*protocol.AttemptOutcome, error) {
+func (e *Executor) runAttempt(ctx context.Context, a *trackedAttempt) (*protocol.AttemptOutcome, error) {
 	blobs := e.options.Bus.Blobs
 	loaded, err := a.load(ctx, blobs)
 	if err != nil {
@@ -85,7 +85,7 @@ func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*protocol.Attemp
 	}
 	loaded.OpenBundle = func(ctx context.Context) (io.ReadCloser, error) { return blobs.Open(ctx, loaded.Plan.Bundle) }
 	loaded.Executor, loaded.Progress, loaded.MapLog = e.options.Name, &a.progress, &mapLogReader{executor: e, attempt: a}
-	result, err := e.runOnHost(ctx, loaded)
+	result, err := e.runWithLog(ctx, loaded)
 	if err != nil {
 		return nil, err
 	}
@@ -97,13 +97,13 @@ func (e *Executor) runAttempt(ctx context.Context, a *attempt) (*protocol.Attemp
 }
 
 // load reads the blobs that the assignment refers to.
-func (a *attempt) load(ctx context.Context, blobs blob.Store) (loaded task.Attempt, err error) {
+func (a *trackedAttempt) load(ctx context.Context, blobs blob.Store) (loaded task.Attempt, err error) {
 	loaded.Assignment = a.Assignment
 	if loaded.Plan, err = a.job.plan.get(func() (*plan.Job, error) { return blob.LoadPlan(ctx, blobs, a.Plan) }); err != nil {
 		return loaded, err
 	}
 	if a.Kind == protocol.List {
-		err = a.loadDataSets(ctx, blobs, &loaded)
+		err = a.loadListingInputs(ctx, blobs, &loaded)
 	} else {
 		loaded.Layout, err = a.stage.layout.get(func() (*plan.Layout, error) { return blob.LoadLayout(ctx, blobs, a.Layout) })
 	}

@@ -19,10 +19,10 @@ const (
 	// peersTimeout bounds the wait for the list of executors. Without an answer, the last list serves.
 	peersTimeout = 3 * time.Second
 	trimInterval = time.Hour
-	// finishedSteps is room for a burst of them. One that finds none is only not cached.
-	finishedSteps = 256
-	// worthClearing is more than the notes that every run keeps before its first task.
-	worthClearing = 64 << 10
+	// noticeQueueSize is room for a burst of them. One that finds none is only not cached.
+	noticeQueueSize = 256
+	// minFreedBytes is more than the notes that every run keeps before its first task.
+	minFreedBytes = 64 << 10
 )
 
 // newCache returns nil if the options name no folder.
@@ -56,15 +56,15 @@ func newCache(options Options) *cache.Cache {
 	})
 }
 
-// tendCache follows what the coordinator says of kept work, and expires entries, until ctx ends.
-func (e *Executor) tendCache(ctx context.Context, steps <-chan *bus.Message) {
+// maintainCache follows what the coordinator says of kept work, and expires entries, until ctx ends.
+func (e *Executor) maintainCache(ctx context.Context, steps <-chan *bus.Message) {
 	ticker := time.NewTicker(trimInterval)
 	defer ticker.Stop()
 	for {
 		var err error
 		select {
 		case message := <-steps:
-			err = e.updateKeptWork(ctx, message)
+			err = e.applyCacheNotice(ctx, message)
 		case <-ticker.C:
 			err = e.cache.Trim()
 		case <-ctx.Done():
@@ -76,7 +76,7 @@ func (e *Executor) tendCache(ctx context.Context, steps <-chan *bus.Message) {
 	}
 }
 
-func (e *Executor) updateKeptWork(ctx context.Context, message *bus.Message) error {
+func (e *Executor) applyCacheNotice(ctx context.Context, message *bus.Message) error {
 	answer := sync.OnceFunc(func() {
 		if message.Reply != "" {
 			_ = e.options.Bus.Publish(ctx, message.Reply, nil) // The coordinator does not wait long.
@@ -106,14 +106,14 @@ func (e *Executor) updateKeptWork(ctx context.Context, message *bus.Message) err
 	return err
 }
 
-// clearForRoom deletes the progress of all runs or, if there is none, the cache where it shares a
+// freeCacheSpace deletes the progress of all runs or, if there is none, the cache where it shares a
 // disk with the working files. It counts what went.
-func (e *Executor) clearForRoom() int {
+func (e *Executor) freeCacheSpace() int {
 	if e.cache == nil {
 		return 0
 	}
 	// Progress links to files on the disks of the output and of every working folder.
-	if removed, _ := e.cache.ClearCheckpoints(); removed.CheckpointBytes > worthClearing {
+	if removed, _ := e.cache.ClearCheckpoints(); removed.CheckpointBytes > minFreedBytes {
 		return removed.CheckpointEntries
 	}
 	if !onSameDisk(e.cache.Folder(), e.options.Dirs[0]) {

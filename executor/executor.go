@@ -69,16 +69,16 @@ type Executor struct {
 	openLogs sync.Map
 	counts   counts
 
-	// wake asks for a heartbeat at once.
-	wake       chan struct{}
-	complaints complaints
-	retired    chan struct{}
-	retire     func()
+	// heartbeatNow asks for a heartbeat at once.
+	heartbeatNow  chan struct{}
+	fetchFailures fetchFailureQueue
+	drained       chan struct{}
+	markDrained   func()
 
 	// These belong to the goroutine of run.
 	sequence, epoch uint64
-	attempts        map[string]*attempt
-	stages          map[protocol.StageID]*stage
+	attempts        map[string]*trackedAttempt
+	stages          map[protocol.StageID]*stageState
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -98,17 +98,17 @@ func Start(options Options) (*Executor, error) {
 		return nil, err
 	}
 	e := &Executor{
-		options:     options,
-		machine:     describe(options, host),
-		incarnation: time.Now().UnixNano(),
-		host:        host,
-		cache:       kept,
-		wake:        make(chan struct{}, 1),
-		retired:     make(chan struct{}),
-		attempts:    map[string]*attempt{},
-		stages:      map[protocol.StageID]*stage{},
+		options:      options,
+		machine:      describe(options, host),
+		incarnation:  time.Now().UnixNano(),
+		host:         host,
+		cache:        kept,
+		heartbeatNow: make(chan struct{}, 1),
+		drained:      make(chan struct{}),
+		attempts:     map[string]*trackedAttempt{},
+		stages:       map[protocol.StageID]*stageState{},
 	}
-	e.retire = sync.OnceFunc(func() { close(e.retired) })
+	e.markDrained = sync.OnceFunc(func() { close(e.drained) })
 	var ctx context.Context
 	if ctx, e.stop = context.WithCancel(context.Background()); options.Nodes != nil {
 		ctx = storage.WithNodes(ctx, options.Nodes)
@@ -117,9 +117,9 @@ func Start(options Options) (*Executor, error) {
 	nudges := make(chan *bus.Message, 1)
 	subjects := map[string]chan *bus.Message{protocol.NudgeAllSubject: nudges, protocol.NudgeSubject(options.Name): nudges}
 	if kept != nil {
-		steps := make(chan *bus.Message, finishedSteps)
+		steps := make(chan *bus.Message, noticeQueueSize)
 		subjects[protocol.CacheNoticeSubject] = steps
-		e.workers.Go(func() { e.tendCache(ctx, steps) })
+		e.workers.Go(func() { e.maintainCache(ctx, steps) })
 	}
 	for subject, messages := range subjects {
 		unsubscribe, err := options.Bus.Subscribe(subject, messages)
@@ -128,9 +128,9 @@ func Start(options Options) (*Executor, error) {
 		}
 		context.AfterFunc(ctx, unsubscribe)
 	}
-	e.workers.Go(func() { e.run(ctx, nudges) })
+	e.workers.Go(func() { e.heartbeatLoop(ctx, nudges) })
 	if options.History != nil {
-		e.workers.Go(func() { e.keepUp(ctx) })
+		e.workers.Go(func() { e.housekeep(ctx) })
 	}
 	return e, nil
 }
@@ -160,7 +160,7 @@ func (e *Executor) Handler() http.Handler {
 }
 
 // Drained is closed once the executor has been drained, and should be closed.
-func (e *Executor) Drained() <-chan struct{} { return e.retired }
+func (e *Executor) Drained() <-chan struct{} { return e.drained }
 
 // Close stops the attempts and waits for them, tells the coordinator, and removes the map output.
 func (e *Executor) Close() error {

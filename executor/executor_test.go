@@ -51,9 +51,9 @@ func TestALogThatCannotBeWrittenFailsOnlyItsClose(t *testing.T) {
 }
 
 func TestAReduceNeverSeesOutputThatWasWithdrawnBeforeItStarted(t *testing.T) {
-	e := &Executor{stages: map[protocol.StageID]*stage{}}
+	e := &Executor{stages: map[protocol.StageID]*stageState{}}
 	st := e.stage(protocol.StageID{})
-	reader := &mapLogReader{attempt: &attempt{Assignment: protocol.Assignment{AttemptID: protocol.AttemptID{LogLength: 3}}, stage: st}}
+	reader := &mapLogReader{attempt: &trackedAttempt{Assignment: protocol.Assignment{AttemptID: protocol.AttemptID{LogLength: 3}}, stage: st}}
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 

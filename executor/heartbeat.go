@@ -16,19 +16,19 @@ const (
 	heartbeatTimeout = 3 * time.Second
 )
 
-// run sends heartbeats, one at a time: every second, and at once on any change or nudge.
-func (e *Executor) run(ctx context.Context, nudges <-chan *bus.Message) {
+// heartbeatLoop sends heartbeats, one at a time: every second, and at once on any change or nudge.
+func (e *Executor) heartbeatLoop(ctx context.Context, nudges <-chan *bus.Message) {
 	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
 	inTouch := true
 	for {
-		err := e.beat(ctx)
+		err := e.sendHeartbeat(ctx)
 		if err != nil && inTouch && ctx.Err() == nil {
 			e.options.Log.Info().Err(err).Msg("out of touch with the coordinator")
 		}
 		inTouch = err == nil
 		select {
-		case <-e.wake:
+		case <-e.heartbeatNow:
 		case <-nudges:
 		case <-ticker.C:
 		case <-ctx.Done():
@@ -37,14 +37,14 @@ func (e *Executor) run(ctx context.Context, nudges <-chan *bus.Message) {
 	}
 }
 
-func (e *Executor) beatSoon() {
+func (e *Executor) requestHeartbeat() {
 	select {
-	case e.wake <- struct{}{}:
+	case e.heartbeatNow <- struct{}{}:
 	default:
 	}
 }
 
-func (e *Executor) beat(ctx context.Context) error {
+func (e *Executor) sendHeartbeat(ctx context.Context) error {
 	beat := e.heartbeat()
 	if ctx.Err() != nil {
 		return ctx.Err() // Attempts that the shutdown cut short have not failed.
@@ -76,7 +76,7 @@ func (e *Executor) heartbeat() protocol.Heartbeat {
 		beat.Attempts = append(beat.Attempts, a.report())
 	}
 	// Taken after the outcomes, so that no outcome overtakes a complaint of its attempt.
-	beat.FetchFailures = e.complaints.take()
+	beat.FetchFailures = e.fetchFailures.take()
 	for id, st := range e.stages {
 		beat.Stages = append(beat.Stages, protocol.StageCursor{StageID: id, Cursor: st.log.length()})
 	}
@@ -110,7 +110,7 @@ func (e *Executor) applyReply(ctx context.Context, sent protocol.Heartbeat, repl
 	}
 	e.epoch = reply.Epoch
 	for _, id := range forget {
-		for _, holder := range e.attempts[id].holders {
+		for _, holder := range e.attempts[id].refs {
 			holder.attempts--
 		}
 		delete(e.attempts, id)
@@ -128,10 +128,10 @@ func (e *Executor) applyReply(ctx context.Context, sent protocol.Heartbeat, repl
 		e.release(id)
 	}
 	if reply.Exit {
-		e.retire()
+		e.markDrained()
 	}
 	if reply.More {
-		e.beatSoon()
+		e.requestHeartbeat()
 	}
 	return nil
 }

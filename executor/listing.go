@@ -12,8 +12,8 @@ import (
 	"sluice/internal/protocol"
 )
 
-// loadDataSets gives a listing what earlier stages and rounds have made.
-func (a *attempt) loadDataSets(ctx context.Context, blobs blob.Store, loaded *task.Attempt) (err error) {
+// loadListingInputs gives a listing what earlier stages and rounds have made.
+func (a *trackedAttempt) loadListingInputs(ctx context.Context, blobs blob.Store, loaded *task.Attempt) (err error) {
 	loaded.Results = make(map[string][]plan.File, len(a.Results))
 	for stage, name := range a.Results {
 		if loaded.Results[stage], err = blob.LoadFiles(ctx, blobs, name); err != nil {
@@ -45,7 +45,7 @@ func listingOutcome(ctx context.Context, blobs blob.Store, sources []plan.Source
 	var weight int64
 	for index, split := range layout.Splits {
 		source := &sources[split.Source]
-		weight = evenWith(weight, splitter.Weight(split, source.Format))
+		weight = smoothWeight(weight, splitter.Weight(split, source.Format))
 		listing.Sizes = append(listing.Sizes, weight)
 		if layout.Reuse != nil && layout.Reuse.Maps[index].Held {
 			listing.Sizes[index] = 0
@@ -60,13 +60,13 @@ func listingOutcome(ctx context.Context, blobs blob.Store, sources []plan.Source
 		listing.Entry = layout.Reuse.Stage
 	}
 	listing.LeftOut.Add(layout.LeftOut...)
-	listing.Locations, listing.SplitLocations = placesOf(layout.Splits)
+	listing.Locations, listing.SplitLocations = locationsOf(layout.Splits)
 	result.Warnings = append(result.Warnings, layout.Warnings...)
 	return &protocol.AttemptOutcome{Result: result, Listing: listing}, nil
 }
 
-// placesOf names each host and rack once, and says which of them hold each split.
-func placesOf(splits []plan.Split) (places []string, at [][]int32) {
+// locationsOf names each host and rack once, and says which of them hold each split.
+func locationsOf(splits []plan.Split) (places []string, at [][]int32) {
 	at = make([][]int32, len(splits))
 	indexOf := map[string]int32{}
 	for i, split := range splits {
@@ -89,9 +89,9 @@ func placesOf(splits []plan.Split) (places []string, at [][]int32) {
 	return places, at
 }
 
-// evenWith gives a split the weight of the one before it if they hardly differ. The largest run
+// smoothWeight gives a split the weight of the one before it if they hardly differ. The largest run
 // first, and so these run in the input's order: a job that fails near the end has done the rest.
-func evenWith(before, weight int64) int64 {
+func smoothWeight(before, weight int64) int64 {
 	if max(weight-before, before-weight) <= before/64 {
 		return before
 	}

@@ -15,8 +15,8 @@ import (
 	"sluice/internal/protocol"
 )
 
-// shipTimeout is how long an attempt's outcome waits for its log to be stored.
-const shipTimeout = 5 * time.Second
+// uploadTimeout is how long an attempt's outcome waits for its log to be stored.
+const uploadTimeout = 5 * time.Second
 
 // openLog starts an attempt's log, in LogDir/JOB. Where there is a History it moves there when the
 // attempt ends, or as soon after that as it can.
@@ -36,14 +36,14 @@ func (e *Executor) closeLog(ctx context.Context, log *attemptLog) {
 		return
 	}
 	// The log of an attempt that was stopped may be the one that explains why.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shipTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), uploadTimeout)
 	defer cancel()
-	if err := e.shipLog(ctx, log.path); err != nil {
+	if err := e.uploadLog(ctx, log.path); err != nil {
 		e.options.Log.Info().Err(err).Msg("a log stays here until it can be stored")
 	}
 }
 
-func (e *Executor) shipLog(ctx context.Context, path string) error {
+func (e *Executor) uploadLog(ctx context.Context, path string) error {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -54,8 +54,8 @@ func (e *Executor) shipLog(ctx context.Context, path string) error {
 	return os.Remove(path)
 }
 
-// shipLeftLogs stores the logs that could not be stored in time, or that a crash left.
-func (e *Executor) shipLeftLogs(ctx context.Context) error {
+// uploadLeftoverLogs stores the logs that could not be stored in time, or that a crash left.
+func (e *Executor) uploadLeftoverLogs(ctx context.Context) error {
 	jobs, _ := os.ReadDir(e.options.LogDir) // There is none until a log is written.
 	for _, job := range jobs {
 		folder := filepath.Join(e.options.LogDir, job.Name())
@@ -64,7 +64,7 @@ func (e *Executor) shipLeftLogs(ctx context.Context) error {
 			if _, open := e.openLogs.Load(path); open {
 				continue
 			}
-			if err := e.shipLog(ctx, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := e.uploadLog(ctx, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 		}

@@ -53,7 +53,7 @@ func (l *mapLog) read(cursor, length int) (outputs []protocol.MapOutput, next in
 // the reduce was assigned: the coordinator counts on that when a map's rerun comes out differently.
 type mapLogReader struct {
 	executor *Executor
-	attempt  *attempt
+	attempt  *trackedAttempt
 	cursor   int
 }
 
@@ -73,29 +73,29 @@ func (r *mapLogReader) Next(ctx context.Context) ([]protocol.MapOutput, error) {
 }
 
 func (r *mapLogReader) ReportFetchFailure(output protocol.MapOutput, gone bool, cause error) {
-	r.executor.complaints.add(protocol.FetchFailure{Attempt: r.attempt.ID, Output: output, Gone: gone, Cause: cause.Error()})
-	r.executor.beatSoon()
+	r.executor.fetchFailures.add(protocol.FetchFailure{Attempt: r.attempt.ID, Output: output, Gone: gone, Cause: cause.Error()})
+	r.executor.requestHeartbeat()
 }
 
-// maxComplaints bounds those in one heartbeat. The rest can be dropped, as can those of a heartbeat
+// maxFetchFailures bounds those in one heartbeat. The rest can be dropped, as can those of a heartbeat
 // that is lost: a reduce complains for as long as it has cause.
-const maxComplaints = 512
+const maxFetchFailures = 512
 
-// complaints wait for the next heartbeat.
-type complaints struct {
+// fetchFailureQueue wait for the next heartbeat.
+type fetchFailureQueue struct {
 	mu      sync.Mutex
 	waiting []protocol.FetchFailure
 }
 
-func (c *complaints) add(complaint protocol.FetchFailure) {
+func (c *fetchFailureQueue) add(complaint protocol.FetchFailure) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.waiting) < maxComplaints && !slices.Contains(c.waiting, complaint) {
+	if len(c.waiting) < maxFetchFailures && !slices.Contains(c.waiting, complaint) {
 		c.waiting = append(c.waiting, complaint)
 	}
 }
 
-func (c *complaints) take() []protocol.FetchFailure {
+func (c *fetchFailureQueue) take() []protocol.FetchFailure {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	taken := c.waiting

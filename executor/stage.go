@@ -7,11 +7,11 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A stage is what an executor's attempts share, kept until the coordinator releases it. Most of it is
+// A stageState is what an executor's attempts share, kept until the coordinator releases it. Most of it is
 // one round's. The plan is the whole job's, and the outputs of steady maps are those of all rounds.
-type stage struct {
-	plan   cached[plan.Job]
-	layout cached[plan.Layout]
+type stageState struct {
+	plan   lazy[plan.Job]
+	layout lazy[plan.Layout]
 	log    mapLog
 
 	// attempts counts those that the executor still has, and outputs names those that may have left
@@ -20,9 +20,9 @@ type stage struct {
 	outputs  []string
 }
 
-func (e *Executor) stage(id protocol.StageID) *stage {
+func (e *Executor) stage(id protocol.StageID) *stageState {
 	if e.stages[id] == nil {
-		e.stages[id] = &stage{log: mapLog{latest: map[int]int{}, grown: make(chan struct{})}}
+		e.stages[id] = &stageState{log: mapLog{latest: map[int]int{}, grown: make(chan struct{})}}
 	}
 	return e.stages[id]
 }
@@ -44,14 +44,14 @@ func (e *Executor) release(id protocol.StageID) {
 	})
 }
 
-// cached loads a value for the first attempt that needs it, while the others wait. A failure is not
+// lazy loads a value for the first attempt that needs it, while the others wait. A failure is not
 // kept, since it may be only that attempt's.
-type cached[T any] struct {
+type lazy[T any] struct {
 	mu    sync.Mutex
 	value *T
 }
 
-func (c *cached[T]) get(load func() (*T, error)) (value *T, err error) {
+func (c *lazy[T]) get(load func() (*T, error)) (value *T, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.value == nil {

@@ -10,20 +10,20 @@ import (
 )
 
 const (
-	upkeepInterval = 10 * time.Second
+	housekeepingInterval = 10 * time.Second
 	// A bundle outlasts the time between two runs of a weekly job, unless there are many others.
 	bundleAge   = 8 * 24 * time.Hour
 	keptBundles = 32
 )
 
-// keepUp moves logs to the history and deletes old bundles, until ctx ends.
-func (e *Executor) keepUp(ctx context.Context) {
-	ticker := time.NewTicker(upkeepInterval)
+// housekeep moves logs to the history and deletes old bundles, until ctx ends.
+func (e *Executor) housekeep(ctx context.Context) {
+	ticker := time.NewTicker(housekeepingInterval)
 	defer ticker.Stop()
 	for {
 		e.host.EvictBundles(time.Now().Add(-bundleAge), keptBundles)
-		timed, cancel := context.WithTimeout(ctx, upkeepInterval)
-		if err := e.shipLeftLogs(timed); err != nil {
+		timed, cancel := context.WithTimeout(ctx, housekeepingInterval)
+		if err := e.uploadLeftoverLogs(timed); err != nil {
 			e.options.Log.Debug().Err(err).Msg("could not store a log")
 		}
 		cancel()
@@ -35,15 +35,15 @@ func (e *Executor) keepUp(ctx context.Context) {
 	}
 }
 
-// runOnHost runs an attempt with its log, and with its bundle safe from eviction. If the disk is
+// runWithLog runs an attempt with its log, and with its bundle safe from eviction. If the disk is
 // full and evicting caches makes room, the attempt is lost, and not held against the disk.
-func (e *Executor) runOnHost(ctx context.Context, attempt task.Attempt) (protocol.TaskResult, error) {
+func (e *Executor) runWithLog(ctx context.Context, attempt task.Attempt) (protocol.TaskResult, error) {
 	defer e.host.PinBundle(attempt.Plan.Bundle)()
 	log := e.openLog(attempt.AttemptID)
 	defer e.closeLog(ctx, log)
 	attempt.Log = log
 	result, err := e.host.Run(ctx, attempt)
-	if err != nil && task.RanOutOfDisk(err) && e.host.EvictBundles(time.Now(), 0)+e.clearForRoom() > 0 {
+	if err != nil && task.RanOutOfDisk(err) && e.host.EvictBundles(time.Now(), 0)+e.freeCacheSpace() > 0 {
 		e.options.Log.Warn().Err(err).Msg("deleted cached files to make room")
 		return result, fault.New(fault.Unreachable, "%v; cached files were deleted to make room", err)
 	}

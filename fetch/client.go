@@ -80,14 +80,14 @@ func (c *Client) Copy(ctx context.Context, address string, partition int, output
 		return 0, context.Cause(ctx)
 	}
 	for batch := range slices.Chunk(outputs, maxOutputs) {
-		t := &transfer{ctx: ctx, client: c, address: address, left: request{Partition: partition, Outputs: batch}}
-		for len(t.left.Outputs) > 0 && err == nil {
+		t := &transfer{ctx: ctx, client: c, address: address, remaining: request{Partition: partition, Outputs: batch}}
+		for len(t.remaining.Outputs) > 0 && err == nil {
 			err = t.next(func(segment Segment, fill func(io.Writer) error) error { return receive(copied, segment, fill) })
 			if err == nil {
 				copied++
 			}
 		}
-		if t.hangUp(); err != nil {
+		if t.disconnect(); err != nil {
 			break
 		}
 	}

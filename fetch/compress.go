@@ -25,9 +25,9 @@ func crossesNetwork(r *http.Request) bool {
 	return local != nil && !local.IP.Equal(net.ParseIP(remote))
 }
 
-// shrinks reports whether a sample of the largest segment loses a third, which repays the time
+// worthCompressing reports whether a sample of the largest segment loses a third, which repays the time
 // that compressing takes. A failure to read it is left for sending to meet.
-func shrinks(replies []reply) bool {
+func worthCompressing(replies []reply) bool {
 	if len(replies) == 0 {
 		return false
 	}

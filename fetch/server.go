@@ -51,7 +51,7 @@ func serve(w http.ResponseWriter, asked request, locate Locator, mayCompress boo
 			http.Error(w, "too many open files", http.StatusServiceUnavailable)
 			return
 		}
-		held := err == nil && reaches(path, offset+segment.Size)
+		held := err == nil && hasSize(path, offset+segment.Size)
 		replies[i].header = encodeHeader(segment, held)
 		if held {
 			skip := min(asked.Skip, segment.Size)
@@ -61,7 +61,7 @@ func serve(w http.ResponseWriter, asked request, locate Locator, mayCompress boo
 		length += headerBytes + replies[i].size
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
-	if mayCompress && shrinks(replies) {
+	if mayCompress && worthCompressing(replies) {
 		w.Header().Set("Content-Encoding", s2Encoding)
 		packed := compressing(w)
 		sendAll(struct{ io.Writer }{packed}, replies) // Its ReadFrom would end a block at every segment.
@@ -82,7 +82,7 @@ func sendAll(w io.Writer, replies []reply) {
 	}
 }
 
-func reaches(path string, size int64) bool {
+func hasSize(path string, size int64) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Size() >= size
 }

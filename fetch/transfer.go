@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// maxBreaks in a row without a byte gained end a transfer. Waiting is left to the caller.
-	maxBreaks = 2
-	copyBytes = 256 << 10
+	// maxReconnects in a row without a byte gained end a transfer. Waiting is left to the caller.
+	maxReconnects = 2
+	copyBytes     = 256 << 10
 )
 
 var (
@@ -31,11 +31,11 @@ type transfer struct {
 	ctx     context.Context
 	client  *Client
 	address string
-	// left asks for what has not arrived yet. segment describes its first output, once known.
-	left    request
-	segment *Segment
-	breaks  int
-	buf     []byte
+	// remaining asks for what has not arrived yet. segment describes its first output, once known.
+	remaining  request
+	segment    *Segment
+	reconnects int
+	buf        []byte
 
 	// body is nil between connections. watchdog cancels the connection if it fires.
 	body     io.ReadCloser
@@ -46,13 +46,13 @@ type transfer struct {
 
 // next delivers the first segment that is left.
 func (t *transfer) next(receive func(Segment, func(io.Writer) error) error) error {
-	if err := t.persist(t.readHeader); err != nil {
+	if err := t.withReconnect(t.readHeader); err != nil {
 		return err
 	}
 	if err := receive(*t.segment, t.fill); err != nil {
 		return err
 	}
-	t.left.Outputs, t.left.Skip, t.segment, t.breaks = t.left.Outputs[1:], 0, nil, 0
+	t.remaining.Outputs, t.remaining.Skip, t.segment, t.reconnects = t.remaining.Outputs[1:], 0, nil, 0
 	return nil
 }
 
@@ -61,9 +61,9 @@ func (t *transfer) fill(w io.Writer) error {
 		t.buf = make([]byte, size)
 	}
 	var checksum uint32
-	for t.left.Skip < t.segment.Size {
+	for t.remaining.Skip < t.segment.Size {
 		var chunk []byte
-		err := t.persist(func() (err error) {
+		err := t.withReconnect(func() (err error) {
 			chunk, err = t.readSome()
 			return err
 		})
@@ -74,33 +74,33 @@ func (t *transfer) fill(w io.Writer) error {
 			return err
 		}
 		checksum = crc32.Update(checksum, castagnoli, chunk)
-		t.left.Skip, t.breaks = t.left.Skip+int64(len(chunk)), 0
+		t.remaining.Skip, t.reconnects = t.remaining.Skip+int64(len(chunk)), 0
 	}
 	if checksum != t.segment.Checksum {
-		return t.blame(errChecksum)
+		return t.fetchError(errChecksum)
 	}
 	return nil
 }
 
-// persist repeats a step on a new connection after a break.
-func (t *transfer) persist(step func() error) error {
+// withReconnect repeats a step on a new connection after a break.
+func (t *transfer) withReconnect(step func() error) error {
 	for {
 		err := step()
 		if err == nil {
 			return nil
 		}
 		if t.conn != nil && errors.Is(context.Cause(t.conn), errStalled) {
-			return t.blame(errStalled)
+			return t.fetchError(errStalled)
 		}
-		t.hangUp()
-		if t.breaks++; t.breaks > maxBreaks || errors.Is(err, errNotHeld) {
-			return t.blame(err)
+		t.disconnect()
+		if t.reconnects++; t.reconnects > maxReconnects || errors.Is(err, errNotHeld) {
+			return t.fetchError(err)
 		}
 	}
 }
 
-func (t *transfer) blame(err error) error {
-	return &Error{Output: t.left.Outputs[0], Gone: errors.Is(err, errNotHeld) || errors.Is(err, errChecksum), Err: err}
+func (t *transfer) fetchError(err error) error {
+	return &Error{Output: t.remaining.Outputs[0], Gone: errors.Is(err, errNotHeld) || errors.Is(err, errChecksum), Err: err}
 }
 
 func (t *transfer) readHeader() error {
@@ -128,7 +128,7 @@ func (t *transfer) readSome() ([]byte, error) {
 			return nil, err
 		}
 	}
-	n, err := t.read(t.buf[:min(int64(len(t.buf)), t.segment.Size-t.left.Skip)], 1)
+	n, err := t.read(t.buf[:min(int64(len(t.buf)), t.segment.Size-t.remaining.Skip)], 1)
 	return t.buf[:n], err
 }
 
@@ -139,7 +139,7 @@ func (t *transfer) read(p []byte, atLeast int) (int, error) {
 }
 
 func (t *transfer) connect() error {
-	asked, err := json.Marshal(t.left)
+	asked, err := json.Marshal(t.remaining)
 	if err != nil {
 		return err
 	}
@@ -162,7 +162,7 @@ func (t *transfer) connect() error {
 	return nil
 }
 
-func (t *transfer) hangUp() {
+func (t *transfer) disconnect() {
 	if t.body != nil {
 		_ = t.body.Close() // Every byte that matters has been checked.
 	}

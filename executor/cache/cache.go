@@ -119,12 +119,12 @@ func (c *Cache) put(key func() string, note Metadata, body Body) error {
 	}
 	if err := os.Rename(file.Name(), c.path(key())); err != nil {
 		_ = os.Remove(file.Name())
-		return unlessGone(err) // The cache was cleared meanwhile.
+		return ignoreNotExist(err) // The cache was cleared meanwhile.
 	}
 	return c.account(size)
 }
 
-func unlessGone(err error) error {
+func ignoreNotExist(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -155,7 +155,7 @@ func (c *Cache) Get(ctx context.Context, key, holder string, body io.Writer) (Me
 // PeekMetadata returns an entry's note without reading on to its checksum, so only Get can say that it is sound.
 func (c *Cache) PeekMetadata(ctx context.Context, key, holder string) (note Metadata, err error) {
 	read := func(entry io.Reader, size int64) (err error) {
-		note, _, err = readNote(entry, size)
+		note, _, err = readMetadata(entry, size)
 		return err
 	}
 	if c.isPeer(holder) {

@@ -94,8 +94,8 @@ func writeEntry(file io.Writer, key func() string, note Metadata, body Body) (si
 	return size, err
 }
 
-// readNote reads the start of an entry of so many bytes, and gives the size of its body.
-func readNote(entry io.Reader, size int64) (note Metadata, bodySize int64, err error) {
+// readMetadata reads the start of an entry of so many bytes, and gives the size of its body.
+func readMetadata(entry io.Reader, size int64) (note Metadata, bodySize int64, err error) {
 	head := make([]byte, len(magic)+numberBytes)
 	if size -= int64(len(head)) + numberBytes; size < 0 {
 		return note, 0, errDamaged
@@ -119,7 +119,7 @@ func readNote(entry io.Reader, size int64) (note Metadata, bodySize int64, err e
 func readEntry(ctx context.Context, entry io.Reader, size int64, key string, body io.Writer) (Metadata, error) {
 	sum := xxh3.New()
 	summed := io.TeeReader(entry, sum)
-	note, bodySize, err := readNote(summed, size)
+	note, bodySize, err := readMetadata(summed, size)
 	if err == nil {
 		err = copyBody(ctx, body, summed, bodySize)
 	}

@@ -67,7 +67,7 @@ func (c *Cache) Handler() http.Handler {
 		}
 		return c
 	}
-	for _, path := range []string{Path, Path + progressFolder + "/{id}/"} {
+	for _, path := range []string{Path, Path + checkpointFolder + "/{id}/"} {
 		mux.HandleFunc("POST "+path+"{$}", func(w http.ResponseWriter, r *http.Request) {
 			var keys []string
 			err := json.NewDecoder(r.Body).Decode(&keys)
@@ -88,7 +88,7 @@ func (c *Cache) serveEntry(w http.ResponseWriter, r *http.Request) {
 	}
 	defer func() { _ = file.Close() }()
 	w.Header().Set("Content-Type", "application/octet-stream")
-	if note, _, _ := readNote(io.NewSectionReader(file, 0, size), size); note.Linked == nil {
+	if note, _, _ := readMetadata(io.NewSectionReader(file, 0, size), size); note.Linked == nil {
 		w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
 		_, _ = io.Copy(w, file)
 		return

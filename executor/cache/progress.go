@@ -24,11 +24,11 @@ import (
 //	progress/ID/KEY       an entry
 //	progress/ID/KEY.body  its body, where that is a hard link
 const (
-	progressFolder = "progress"
-	jobFile        = "job"
+	checkpointFolder = "progress"
+	jobFile          = "job"
 	// discardedSuffix marks a folder that is being deleted.
 	discardedSuffix = ".discarded"
-	progressAge     = 7 * 24 * time.Hour
+	checkpointAge   = 7 * 24 * time.Hour
 )
 
 // Checkpoint returns the cache of what the last runs for an output have finished.
@@ -39,7 +39,7 @@ func (c *Cache) Checkpoint(output string) *Cache {
 
 func (c *Cache) checkpointByID(id string) *Cache {
 	return &Cache{
-		folder: filepath.Join(c.folder, progressFolder, id), route: progressFolder + "/" + id + "/",
+		folder: filepath.Join(c.folder, checkpointFolder, id), route: checkpointFolder + "/" + id + "/",
 		limit: math.MaxInt64, room: math.MaxInt64, peers: c.peers,
 	}
 }
@@ -53,7 +53,7 @@ func (c *Cache) BeginRun(output, jobID string, resumes bool) error {
 	if progress.job() == jobID {
 		return nil
 	}
-	_, err := c.removeProgress(func(folder fs.FileInfo) bool {
+	_, err := c.removeCheckpoints(func(folder fs.FileInfo) bool {
 		return !resumes && folder.Name() == filepath.Base(progress.folder) || isExpired(folder)
 	})
 	if err == nil {
@@ -66,7 +66,7 @@ func (c *Cache) BeginRun(output, jobID string, resumes bool) error {
 }
 
 func isExpired(folder fs.FileInfo) bool {
-	return time.Since(folder.ModTime()) > progressAge || strings.HasSuffix(folder.Name(), discardedSuffix)
+	return time.Since(folder.ModTime()) > checkpointAge || strings.HasSuffix(folder.Name(), discardedSuffix)
 }
 
 func (c *Cache) job() string {
@@ -90,11 +90,11 @@ func (c *Cache) EndRun(output, jobID string, gone func()) error {
 
 // ClearCheckpoints deletes that of every output, and says how much it was.
 func (c *Cache) ClearCheckpoints() (protocol.CacheUsage, error) {
-	return c.removeProgress(func(fs.FileInfo) bool { return true })
+	return c.removeCheckpoints(func(fs.FileInfo) bool { return true })
 }
 
-func (c *Cache) removeProgress(chosen func(folder fs.FileInfo) bool) (removed protocol.CacheUsage, err error) {
-	err = c.eachProgress(func(progress *Cache, folder fs.FileInfo) error {
+func (c *Cache) removeCheckpoints(chosen func(folder fs.FileInfo) bool) (removed protocol.CacheUsage, err error) {
+	err = c.eachCheckpoint(func(progress *Cache, folder fs.FileInfo) error {
 		if !chosen(folder) {
 			return nil
 		}
@@ -104,10 +104,10 @@ func (c *Cache) removeProgress(chosen func(folder fs.FileInfo) bool) (removed pr
 	return removed, err
 }
 
-func (c *Cache) eachProgress(visit func(*Cache, fs.FileInfo) error) error {
-	folders, err := os.ReadDir(filepath.Join(c.folder, progressFolder))
+func (c *Cache) eachCheckpoint(visit func(*Cache, fs.FileInfo) error) error {
+	folders, err := os.ReadDir(filepath.Join(c.folder, checkpointFolder))
 	if err != nil {
-		return unlessGone(err)
+		return ignoreNotExist(err)
 	}
 	for _, folder := range folders {
 		if info, statErr := folder.Info(); statErr == nil { // Or else it has just been removed.

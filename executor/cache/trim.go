@@ -44,7 +44,7 @@ func (c *Cache) files() (entries, unfinished []file, err error) {
 			unfinished = append(unfinished, found)
 		}
 	}
-	return entries, unfinished, unlessGone(err)
+	return entries, unfinished, ignoreNotExist(err)
 }
 
 func (c *Cache) usageOf(entries []file) protocol.CacheUsage {
@@ -62,7 +62,7 @@ func (c *Cache) Usage() (protocol.CacheUsage, error) {
 	if c.Virtualenvs != nil && err == nil {
 		usage.Virtualenvs, usage.VirtualenvBytes, err = c.Virtualenvs.Usage()
 	}
-	err = errors.Join(err, c.eachProgress(func(progress *Cache, _ fs.FileInfo) error {
+	err = errors.Join(err, c.eachCheckpoint(func(progress *Cache, _ fs.FileInfo) error {
 		progress.addTo(&usage)
 		return nil
 	}))
@@ -86,7 +86,7 @@ func (c *Cache) Clear() (protocol.CacheUsage, error) {
 	return usage, errors.Join(err, failed)
 }
 
-func (c *Cache) remove(f file) error { return unlessGone(os.Remove(c.path(f.name))) }
+func (c *Cache) remove(f file) error { return ignoreNotExist(os.Remove(c.path(f.name))) }
 
 // account notes a new entry, and trims the cache if it may have passed its limit.
 func (c *Cache) account(size int64) error {
@@ -102,7 +102,7 @@ func (c *Cache) account(size int64) error {
 func (c *Cache) Trim() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	_, err := c.removeProgress(isExpired)
+	_, err := c.removeCheckpoints(isExpired)
 	return errors.Join(err, c.trim())
 }
 

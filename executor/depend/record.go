@@ -35,10 +35,10 @@ type Scope struct {
 
 // A Recorder gathers the observations of a task's commands. It is safe for concurrent use.
 type Recorder struct {
-	mu       sync.Mutex
-	accesses map[string]pipes.Access
-	network  bool
-	unseen   bool
+	mu         sync.Mutex
+	accesses   map[string]pipes.Access
+	network    bool
+	incomplete bool
 }
 
 // Add takes one command's.
@@ -48,7 +48,7 @@ func (r *Recorder) Add(seen pipes.Observation) {
 	if r.accesses == nil {
 		r.accesses = make(map[string]pipes.Access, len(seen.Accesses))
 	}
-	r.network, r.unseen = r.network || seen.Network, r.unseen || !seen.Complete
+	r.network, r.incomplete = r.network || seen.Network, r.incomplete || !seen.Complete
 	for _, access := range seen.Accesses {
 		if first, known := r.accesses[access.Path]; known {
 			first.Names, first.Target = cmp.Or(first.Names, access.Names), cmp.Or(first.Target, access.Target)
@@ -69,7 +69,7 @@ func (r *Recorder) Set(c *Checker, task Scope) Set {
 		Network: r.network, JobPath: task.JobPath, VirtualEnv: task.Shipped.VirtualEnv,
 		Programs: map[string]string{}, Variables: map[string]string{},
 	}
-	if r.unseen {
+	if r.incomplete {
 		return Set{Unknown: NotObserved}
 	}
 	b.searchPath = b.set.searchPath()
@@ -185,7 +185,7 @@ func (b *builder) addShipped(name string, access pipes.Access) {
 	if state.Mode == 0 && access.Mode != 0 && name != "." {
 		return // The task made it.
 	}
-	b.keep(path, file, state)
+	b.record(path, file, state)
 }
 
 func (b *builder) addOutside(access pipes.Access) {
@@ -205,10 +205,10 @@ func (b *builder) addOutside(access pipes.Access) {
 	if isRead && access.Mode != 0 && !isRegular(access.State) && !isFolder(access.State) {
 		b.set.Network = true // A named pipe or a device is another process's word.
 	}
-	b.keep(access.Path, File{Path: access.Path, Use: access.Use, Hashed: b.ByContent && isRead && access.Size <= mostHashedBytes}, access.State)
+	b.record(access.Path, File{Path: access.Path, Use: access.Use, Hashed: b.ByContent && isRead && access.Size <= maxHashedBytes}, access.State)
 }
 
-func (b *builder) keep(path string, file File, state pipes.FileState) {
+func (b *builder) record(path string, file File, state pipes.FileState) {
 	var ok bool
 	if file.State, ok = b.describe(path, file, state); !ok {
 		b.set.Unknown = file.Path + " changed while it ran"

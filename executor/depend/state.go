@@ -12,9 +12,9 @@ import (
 	"sluice/pipes"
 )
 
-// mostHashedBytes spares reading the whole of a database that a command only dips into. A larger
+// maxHashedBytes spares reading the whole of a database that a command only dips into. A larger
 // file outside the job is known by its size, times and inode.
-const mostHashedBytes = 256 << 20
+const maxHashedBytes = 256 << 20
 
 func isRegular(state pipes.FileState) bool { return state.Mode&syscall.S_IFMT == syscall.S_IFREG }
 

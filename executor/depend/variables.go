@@ -27,8 +27,8 @@ const (
 	anyVariable = 1<<iota - 1
 )
 
-// spellings are the names of each, by a start that several share.
-var spellings = map[string]map[string]Variable{
+// variableNames are the names of each, by a start that several share.
+var variableNames = map[string]map[string]Variable{
 	"SLUICE_":    {"INPUT_FILE": InputFile, "TASK": TaskNumber, "PARTITION": TaskNumber, "STEP": JobName, "ROUND": Round},
 	"map_input_": {"file": InputFile, "start": InputFile, "length": InputFile},
 	"mapred": {
@@ -38,14 +38,14 @@ var spellings = map[string]map[string]Variable{
 }
 
 const (
-	longestSpelling = 32
-	// mostSearchedBytes is the size past which a file that was only read is taken for data.
-	mostSearchedBytes = 64 << 20
+	maxNameBytes = 32
+	// maxSearchedBytes is the size past which a file that was only read is taken for data.
+	maxSearchedBytes = 64 << 20
 )
 
 // VariablesIn returns the variables that a text names.
 func VariablesIn(text []byte) (named Variable) {
-	for start, ends := range spellings {
+	for start, ends := range variableNames {
 		for _, rest, found := bytes.Cut(text, []byte(start)); found; _, rest, found = bytes.Cut(rest, []byte(start)) {
 			for end, variable := range ends {
 				if bytes.HasPrefix(rest, []byte(end)) {
@@ -66,7 +66,7 @@ func (c *Checker) VariablesUsed(set Set, shipped Shipped) (named Variable) {
 		}
 		path := shipped.locate(file.Path)
 		state := pipes.StateOf(path, pipes.Read)
-		isCode := state.Size <= mostSearchedBytes || file.Use&pipes.Executed != 0 || isZip(path)
+		isCode := state.Size <= maxSearchedBytes || file.Use&pipes.Executed != 0 || isZip(path)
 		if isRegular(state) && isCode {
 			named |= once(&c.variables, version{path, state}, func() Variable { return namedInFile(path) })
 		}
@@ -110,6 +110,6 @@ func namedInStream(content io.Reader) (named Variable) {
 		if named |= VariablesIn(window[:kept+n]); err != nil {
 			return named
 		}
-		kept = copy(window, window[len(window)-longestSpelling:])
+		kept = copy(window, window[len(window)-maxNameBytes:])
 	}
 }

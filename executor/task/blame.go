@@ -15,60 +15,60 @@ import (
 )
 
 const (
-	// A search for the failing line may take blameFactor times as long as the command took to fail,
-	// and blameGrace for starting it some thirty times, but never more than longestBlame.
-	blameFactor, blameGrace, longestBlame = 3, 30 * time.Second, 5 * time.Minute
-	blameRounds                           = 3
+	// A search for the failing line may take searchFactor times as long as the command took to fail,
+	// and searchGrace for starting it some thirty times, but never more than maxSearchTime.
+	searchFactor, searchGrace, maxSearchTime = 3, 30 * time.Second, 5 * time.Minute
+	searchRounds                             = 3
 )
 
 // runMain is runFlow for the task's mapper or reducer, whose failure it looks into.
 func (r *runningAttempt) runMain(ctx context.Context, f flow) (int64, error) {
 	if r.Inspect != nil {
-		return 0, r.visit(f)
+		return 0, r.inspect(f)
 	}
 	started := time.Now()
 	runFlow := r.runFlow
 	if r.mapsByFile() {
 		runFlow = r.runByFile
 	}
-	records, err := runFlow(ctx, r.echoed(f))
+	records, err := runFlow(ctx, r.withTee(f))
 	switch {
 	case err == nil || r.skipped != nil:
 	case r.maySkip(err):
 		err = r.findBadLines(ctx, f, err)
 	case r.stage.Bisect && r.Number >= r.Plan.Attempts && r.Plan.Attempts > 1 && failedCommand(err, f.role).mayLieInALine():
-		err = r.blame(ctx, f, err, min(blameGrace+blameFactor*time.Since(started), longestBlame))
+		err = r.findFailingInput(ctx, f, err, min(searchGrace+searchFactor*time.Since(started), maxSearchTime))
 	}
 	return records, err
 }
 
-// blame adds to a command's failure what in its input causes it, if that can be found in time.
-func (r *runningAttempt) blame(ctx context.Context, f flow, failure error, limit time.Duration) error {
+// findFailingInput adds to a command's failure what in its input causes it, if that can be found in time.
+func (r *runningAttempt) findFailingInput(ctx context.Context, f flow, failure error, limit time.Duration) error {
 	if failedCommand(failure, f.role).cause().diskFull {
 		return failure
 	}
 	searching, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	s, err := r.tapeInput(searching, f)
+	s, err := r.copyInput(searching, f)
 	if err != nil {
 		return failure
 	}
 	defer s.close()
 	// Where there is one unit, there is no other that could show the command to be sound.
 	found, _ := r.search(searching, f, s, func(err error) bool { return failedCommand(err, f.role) != nil },
-		bisect.Options{Most: 1, Rounds: blameRounds, AllMayBeBad: s.units == 1})
+		bisect.Options{MaxBad: 1, Rounds: searchRounds, AllMayBeBad: s.units == 1})
 
 	counting, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	told := r.tell(counting, f, s, found, failure)
+	told := r.describeFinding(counting, f, s, found, failure)
 	if found.Verdict == bisect.Found && r.Kind == protocol.Map && r.skipLimit() == 0 {
 		told.Next = joinAdvice(told.Next, "set skip_bad_lines")
 	}
 	return told
 }
 
-// tell puts what a search found into the failure that it began with.
-func (r *runningAttempt) tell(ctx context.Context, f flow, s *tape, found bisect.Finding, failure error) *fault.Error {
+// describeFinding puts what a search found into the failure that it began with.
+func (r *runningAttempt) describeFinding(ctx context.Context, f flow, s *inputCopy, found bisect.Finding, failure error) *fault.Error {
 	told, unit := fault.From(failure), "line"
 	if r.Kind == protocol.Reduce {
 		unit = "key"
@@ -90,9 +90,9 @@ func (r *runningAttempt) tell(ctx context.Context, f flow, s *tape, found bisect
 	case bisect.Unfinished:
 		text = fmt.Sprintf("%s\nthe search for the failing %s ran out of time", f.input(), unit)
 		if r.Kind == protocol.Map && suspects.End-suspects.Start < s.units {
-			first, firstErr := s.entry(suspects.Start)
-			last, lastErr := s.entry(suspects.End - 1)
-			at := r.places()
+			first, firstErr := s.position(suspects.Start)
+			last, lastErr := s.position(suspects.End - 1)
+			at := r.lineLocator()
 			where := "at " + at.name(ctx, first)
 			if suspects.End-suspects.Start > 1 {
 				where = fmt.Sprintf("between %s and %s", at.name(ctx, first), at.name(ctx, last))
@@ -107,17 +107,17 @@ func (r *runningAttempt) tell(ctx context.Context, f flow, s *tape, found bisect
 }
 
 // quote names a unit, and shows its start below that.
-func (r *runningAttempt) quote(ctx context.Context, s *tape, unit int64) (string, error) {
+func (r *runningAttempt) quote(ctx context.Context, s *inputCopy, unit int64) (string, error) {
 	if r.Kind == protocol.Map {
-		return quoteLine(ctx, r.places(), s, unit)
+		return quoteLine(ctx, r.lineLocator(), s, unit)
 	}
 	text, err := s.excerpt(unit)
 	line, _, _ := strings.Cut(text, "\n")
 	return fmt.Sprintf("key \"%s\":\n%s", record.KeyOf(r.stage.Shuffle.Key)([]byte(line)), text), err
 }
 
-func quoteLine(ctx context.Context, in places, s *tape, unit int64) (string, error) {
-	at, err := s.entry(unit)
+func quoteLine(ctx context.Context, in lineLocator, s *inputCopy, unit int64) (string, error) {
+	at, err := s.position(unit)
 	if err != nil {
 		return "", err
 	}

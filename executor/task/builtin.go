@@ -26,8 +26,8 @@ func mapBuiltin(shuffle *plan.Shuffle) plan.Builtin {
 	}
 }
 
-// process is the command, unless that is a built-in.
-func process(command *plan.Command) *plan.Command {
+// external is the command, unless that is a built-in.
+func external(command *plan.Command) *plan.Command {
 	if command == nil || command.Builtin != "" {
 		return nil
 	}
@@ -42,8 +42,8 @@ func (r *runningAttempt) runAggregated(ctx context.Context, into sink, digest io
 		return err
 	}
 	lines, err := r.runMapper(ctx, func(plan.Framing) record.Writer { return folder }, digest)
-	r.tally.add(counter.CombineInputLines, lines)
-	r.tally.add(counter.CombineOutputLines, partial.Records())
+	r.stats.add(counter.CombineInputLines, lines)
+	r.stats.add(counter.CombineOutputLines, partial.Records())
 	if bad, ok := errors.AsType[*aggregate.BadLineError](err); ok {
 		return badLineFailure(bad, r.placeOfOutputLine(ctx, bad.Number))
 	}
@@ -91,9 +91,9 @@ func (r *runningAttempt) placeOfOutputLine(ctx context.Context, number int64) st
 	if source.Mapper != nil {
 		return fmt.Sprintf("%s, line %d of the mapper's output", r.describeSplit(), number)
 	}
-	at, found := entry{}, errors.New("found")
+	at, found := position{}, errors.New("found")
 	err := input.EachRecord(ctx, source.FormatOf(r.Split()), r.Split(), func(next input.Record) error {
-		at = entry{Piece: int64(next.Piece), Line: next.Line}
+		at = position{Piece: int64(next.Piece), Line: next.Line}
 		if number -= input.LineCount(plan.Format{}, next.Text); number <= 0 {
 			return found
 		}
@@ -102,5 +102,5 @@ func (r *runningAttempt) placeOfOutputLine(ctx context.Context, number int64) st
 	if !errors.Is(err, found) {
 		return r.describeSplit()
 	}
-	return r.places().name(ctx, at)
+	return r.lineLocator().name(ctx, at)
 }

@@ -29,8 +29,8 @@ func (r *runningAttempt) mapsByFile() bool {
 	return r.Kind == protocol.Map && len(r.Split().Pieces) > 1 && names
 }
 
-// checkPack returns errByFile if the mapper that was seen should not have got several files.
-func (r *runningAttempt) checkPack(f flow, seen pipes.Observation) error {
+// checkPackedMapper returns errByFile if the mapper that was seen should not have got several files.
+func (r *runningAttempt) checkPackedMapper(f flow, seen pipes.Observation) error {
 	source := &r.stage.Sources[r.Split().Source]
 	if f.role != "mapper" || f.env != nil || r.isProbe || len(r.Split().Pieces) < 2 || !source.Splitting.Pack || !seen.Complete || r.getsPaths() {
 		return nil
@@ -49,7 +49,7 @@ func (r *runningAttempt) runByFile(ctx context.Context, f flow) (int64, error) {
 	if err := f.feed(io.Discard); err != nil { // It counts the input.
 		return 0, err
 	}
-	s, err := r.tapeInput(ctx, f)
+	s, err := r.copyInput(ctx, f)
 	if err != nil {
 		return 0, err
 	}
@@ -58,13 +58,13 @@ func (r *runningAttempt) runByFile(ctx context.Context, f flow) (int64, error) {
 }
 
 // runEachPiece runs a flow's command once for each piece, on those of its units that are within spans.
-func (r *runningAttempt) runEachPiece(ctx context.Context, f flow, s *tape, spans []bisect.Span) (int64, error) {
+func (r *runningAttempt) runEachPiece(ctx context.Context, f flow, s *inputCopy, spans []bisect.Span) (int64, error) {
 	out := f.into(f.command.Stdout)
 	return writeRecords(out, func(io.Writer) error {
 		var units bisect.Span
 		for piece := range int64(len(r.Split().Pieces)) {
 			units.Start, units.End = units.End, int64(sort.Search(int(s.units), func(unit int) bool {
-				at, _ := s.entry(int64(unit)) // A failure shows when the units are read.
+				at, _ := s.position(int64(unit)) // A failure shows when the units are read.
 				return at.Piece > piece
 			}))
 			chosen := overlaps(spans, units)
@@ -93,12 +93,12 @@ func overlaps(spans []bisect.Span, with bisect.Span) (shared []bisect.Span) {
 }
 
 // feedUnskipped is the tape's feed, less the lines that the attempt skips.
-func (r *runningAttempt) feedUnskipped(w io.Writer, s *tape, spans []bisect.Span) error {
+func (r *runningAttempt) feedUnskipped(w io.Writer, s *inputCopy, spans []bisect.Span) error {
 	err := s.feed(w, nil)
 	for i := 0; i < len(spans) && err == nil; i++ {
 		var extent plan.Extent
 		if extent, err = s.extent(spans[i]); err == nil {
-			err = s.copyTo(r.skipped.withoutFrom(w, extent.Start), extent)
+			err = s.copyTo(r.skipped.filterFrom(w, extent.Start), extent)
 		}
 	}
 	return err

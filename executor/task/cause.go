@@ -96,7 +96,7 @@ func (r *runningAttempt) explain(err error) error {
 		cause := failed.cause()
 		switch program, _ := strings.CutPrefix(cause.missing, "the program "); {
 		case cause.diskFull:
-			told.Cause = fmt.Sprintf("a disk is full on %s; the %s's working folder is under %s", host, failed.role, r.host.diskOf(r.folder))
+			told.Cause = fmt.Sprintf("a disk is full on %s; the %s's working folder is under %s", host, failed.role, r.runner.diskOf(r.dir))
 		case r.isShipped(program):
 			told.Cause, told.Next = "the working folder is not on PATH", "write ./"+program
 		case cause.runByBash != "":
@@ -111,8 +111,8 @@ func (r *runningAttempt) explain(err error) error {
 			}
 		case strings.Contains(failed.ended.Stderr, "Invalid collation character"):
 			told.Cause, told.Next = "under C.UTF-8, a range such as [à-ÿ] cannot be used in a pattern", `use grep -P, list the letters, or set env = { LANG = "C" }`
-		case wasForbidden(failed.ended) && !r.folder.allowsPrograms():
-			told.Cause = fmt.Sprintf("the disk that holds %s on %s is mounted noexec, so shipped programs cannot run there", r.host.diskOf(r.folder), host)
+		case wasForbidden(failed.ended) && !r.dir.allowsPrograms():
+			told.Cause = fmt.Sprintf("the disk that holds %s on %s is mounted noexec, so shipped programs cannot run there", r.runner.diskOf(r.dir), host)
 			told.Next = "put working files on another disk with --scratch (an executor's --data)"
 		default:
 			told.Cause = describeSender(failed.ended, host)
@@ -128,7 +128,7 @@ func (r *runningAttempt) explain(err error) error {
 		told.Next = "set skip_bad_lines"
 	}
 	// Python names a script by its whole path, in a folder that is about to go.
-	told.Stderr = strings.NewReplacer(r.folder.work()+"/", "", r.folder.probe().work()+"/", "").Replace(told.Stderr)
+	told.Stderr = strings.NewReplacer(r.dir.work()+"/", "", r.dir.probe().work()+"/", "").Replace(told.Stderr)
 	if r.stage.Bisect && r.Executor != "" && (told.Command != "" || told.Input != "") {
 		told.Next = protocol.ReplayAdvice(r.Job, r.Plan, r.Stage, r.TaskName(), told.Next)
 	}
@@ -143,7 +143,7 @@ func wasForbidden(ended *pipes.Error) bool {
 }
 
 func (r *runningAttempt) isShipped(name string) bool {
-	info, err := os.Stat(filepath.Join(r.folder.work(), name))
+	info, err := os.Stat(filepath.Join(r.dir.work(), name))
 	return err == nil && info.Mode().IsRegular() && !strings.Contains(name, "/")
 }
 
@@ -160,7 +160,7 @@ func describeSender(ended *pipes.Error, host string) string {
 }
 
 // diskOf is the one of the Host's folders that holds an attempt's.
-func (h *Runner) diskOf(f folder) string {
+func (h *Runner) diskOf(f attemptDir) string {
 	for _, dir := range h.options.Dirs {
 		if strings.HasPrefix(string(f), workRoot(dir)) {
 			return dir

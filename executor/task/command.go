@@ -35,8 +35,8 @@ type flow struct {
 	digest io.Writer
 	// env adds to the attempt's variables.
 	env []string
-	// muted drops the command's counters.
-	muted bool
+	// dropCounters drops the command's counters.
+	dropCounters bool
 }
 
 // runFlow returns the number of records that reached the flow's sink.
@@ -44,17 +44,17 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 	if f.command == nil {
 		return writeRecords(f.into(f.from), f.feed)
 	}
-	command, err := r.command(f.command, r.folder.work(), slices.Concat(r.env, f.env))
+	command, err := r.command(f.command, r.dir.work(), slices.Concat(r.env, f.env))
 	if err != nil {
 		return 0, err
 	}
-	r.confine(&command)
+	r.applyLimits(&command)
 	command.Observer = r.observer()
 	if f, err = r.chooseLocale(f, &command); err != nil {
 		return 0, err
 	}
-	if !f.muted {
-		command.OnCounter = r.tally.addReported
+	if !f.dropCounters {
+		command.OnCounter = r.stats.addUserCounter
 	}
 
 	var feedErr error
@@ -66,18 +66,18 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 	out := f.into(f.command.Stdout)
 	records, err := writeRecords(out, func(io.Writer) (err error) {
 		started := time.Now()
-		result, err = r.host.pool.Run(ctx, command, feed, f.drainTo(out))
-		r.tally.spend(result.CPU, time.Since(started))
-		r.seen.Add(result.Observation)
+		result, err = r.runner.pool.Run(ctx, command, feed, f.drainTo(out))
+		r.stats.addCommandTime(result.CPU, time.Since(started))
+		r.observed.Add(result.Observation)
 		if _, ended := errors.AsType[*pipes.Error](err); err != nil && !ended {
 			return describeFailure(err, f.role, command, result, f.input)
 		}
-		return cmp.Or(r.checkPack(f, result.Observation), r.checkShipped(f, command, result.Observation, describeFailure(err, f.role, command, result, f.input)))
+		return cmp.Or(r.checkPackedMapper(f, result.Observation), r.checkShipped(f, command, result.Observation, describeFailure(err, f.role, command, result, f.input)))
 	})
 	// If the command stopped reading, what it did read is good only if the rest passes its checks,
 	// and neither counters nor locale may depend on when it stopped. Nor may a line be skipped for
 	// a crash that another locale would have avoided.
-	rest := meter{Writer: io.Discard}
+	rest := countingWriter{Writer: io.Discard}
 	if err == nil && (feedErr != nil || result.LeftInput) || feedErr != nil && !r.isProbe && r.maySkip(err) {
 		err = cmp.Or(f.feed(&rest), err)
 	}
@@ -137,18 +137,18 @@ func (r *runningAttempt) runSetup(ctx context.Context, dir string, env []string)
 	}
 	command.OKExitCodes, command.AnyExitOK = nil, false
 	if r.Plan.Sandbox {
-		temp := string(r.folder) + ".setup"
+		temp := string(r.dir) + ".setup"
 		defer func() { _ = workdir.RemoveAll(temp) }() // What is left goes when the Host does.
 		if err := confineSetup(&command, temp); err != nil {
 			return err
 		}
 	}
-	result, err := r.host.pool.Run(ctx, command, nil, nil)
+	result, err := r.runner.pool.Run(ctx, command, nil, nil)
 	return describeFailure(err, "setup", command, result, func() string { return "" })
 }
 
 func (r *runningAttempt) command(planned *plan.Command, dir string, env []string) (pipes.Command, error) {
-	installed, err := r.host.shims()
+	installed, err := r.runner.shims()
 	if err != nil {
 		return pipes.Command{}, err
 	}
@@ -156,7 +156,7 @@ func (r *runningAttempt) command(planned *plan.Command, dir string, env []string
 		Script: planned.Script, Argv: planned.Argv, FolderFirst: planned.SearchWorkDir, Strict: planned.StrictGrep,
 		Dir: dir, Env: env, IdleTimeout: r.Plan.IdleTimeout,
 		OKExitCodes: r.Plan.OKExitCodes, AnyExitOK: r.Plan.AnyExitOK,
-		Hidden: r.host.options.SecretFiles, Mounts: installed.mounts,
+		Hidden: r.runner.options.SecretFiles, Mounts: installed.mounts,
 		Log: r.Log, ReporterPrefix: r.Plan.ReporterPrefix,
 		OnStatus: func(status string) { r.Progress.setStatus(r.secrets.hide(status)) },
 	}

@@ -203,7 +203,7 @@ func (c *copier) endStream(s stream) error {
 }
 
 func (c *copier) copyFrom(ctx context.Context, address string, outputs []protocol.MapOutput) stream {
-	if address == c.host.options.Address {
+	if address == c.runner.options.Address {
 		return c.referLocally(outputs)
 	}
 	s := stream{outputs: outputs}
@@ -211,7 +211,7 @@ func (c *copier) copyFrom(ctx context.Context, address string, outputs []protoco
 	for i, output := range outputs {
 		ids[i] = output.ID
 	}
-	s.copied, s.err = c.host.client.Copy(ctx, address, c.Index, ids, func(i int, segment fetch.Segment, fill func(io.Writer) error) error {
+	s.copied, s.err = c.runner.client.Copy(ctx, address, c.Index, ids, func(i int, segment fetch.Segment, fill func(io.Writer) error) error {
 		err := c.inbox.Receive(spill.Segment{Origin: outputs[i].Map, Size: segment.Size, Widest: segment.Widest}, fill)
 		if err == nil {
 			s.bytes += segment.Size
@@ -225,7 +225,7 @@ func (c *copier) copyFrom(ctx context.Context, address string, outputs []protoco
 func (c *copier) referLocally(outputs []protocol.MapOutput) stream {
 	s := stream{outputs: outputs}
 	for _, output := range outputs {
-		segment, err := c.host.locate(output.ID, c.Index)
+		segment, err := c.runner.locate(output.ID, c.Index)
 		if err != nil {
 			s.err = &fetch.Error{Output: output.ID, Gone: true, Err: err}
 			break

@@ -51,7 +51,7 @@ func (v variables) list() []string {
 func (r *runningAttempt) environment(temp string, programs ...string) ([]string, error) {
 	engine := r.taskVariables()
 	engine["TMPDIR"] = temp
-	if err := r.addTimezone(engine, string(r.folder)); err != nil {
+	if err := r.addTimezone(engine, string(r.dir)); err != nil {
 		return nil, err
 	}
 	env, err := jobEnvironment(r.Plan.Environment, engine)
@@ -59,7 +59,7 @@ func (r *runningAttempt) environment(temp string, programs ...string) ([]string,
 		return nil, err
 	}
 	maps.Copy(env, r.stage.Env)
-	installed, err := r.host.shims()
+	installed, err := r.runner.shims()
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func (r *runningAttempt) taskVariables() variables {
 		"SLUICE_TASK":     r.TaskName(),
 		"SLUICE_ATTEMPT":  strconv.Itoa(r.Number),
 		"SLUICE_ROUND":    strconv.Itoa(r.Round),
-		"SLUICE_COUNTERS": r.folder.counters(),
+		"SLUICE_COUNTERS": r.dir.counters(),
 	}
 	jobID := protocol.HadoopJobID(r.Job)
 	taskID := fmt.Sprintf("%s_%c_%06d", strings.TrimPrefix(jobID, "job_"), r.Kind[0], r.Index)

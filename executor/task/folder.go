@@ -13,19 +13,19 @@ import (
 	"sluice/internal/counter"
 )
 
-// A folder is an attempt's scratch space. Spills lie in it directly.
-type folder string
+// A attemptDir is an attempt's scratch space. Spills lie in it directly.
+type attemptDir string
 
 // work is where commands run, and temp their TMPDIR. inputs holds copies of remote files for a mapper that takes paths.
-func (f folder) work() string     { return filepath.Join(string(f), "work") }
-func (f folder) temp() string     { return filepath.Join(string(f), "tmp") }
-func (f folder) inputs() string   { return filepath.Join(string(f), "inputs") }
-func (f folder) counters() string { return filepath.Join(string(f), "counters.json") }
+func (f attemptDir) work() string     { return filepath.Join(string(f), "work") }
+func (f attemptDir) temp() string     { return filepath.Join(string(f), "tmp") }
+func (f attemptDir) inputs() string   { return filepath.Join(string(f), "inputs") }
+func (f attemptDir) counters() string { return filepath.Join(string(f), "counters.json") }
 
 // mapOutput lies beside the folder, which it outlasts.
-func (f folder) mapOutput() string { return string(f) + ".out" }
+func (f attemptDir) mapOutput() string { return string(f) + ".out" }
 
-func (f folder) create(counters counter.Set) error {
+func (f attemptDir) create(counters counter.Set) error {
 	if err := os.Mkdir(string(f), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
@@ -42,12 +42,12 @@ func (f folder) create(counters counter.Set) error {
 }
 
 // clear undoes create, and all that commands have done since. A reduce's copied input stays.
-func (f folder) clear() error {
+func (f attemptDir) clear() error {
 	return errors.Join(workdir.RemoveAll(f.work()), workdir.RemoveAll(f.temp()), workdir.RemoveAll(f.inputs()), os.Remove(f.counters()))
 }
 
 // allowsPrograms is false only if the folder's disk is known to forbid them.
-func (f folder) allowsPrograms() bool {
+func (f attemptDir) allowsPrograms() bool {
 	probe := string(f) + ".program"
 	defer func() { _ = os.Remove(probe) }()
 	return os.WriteFile(probe, nil, 0o700) != nil || !errors.Is(unix.Access(probe, unix.X_OK), fs.ErrPermission)

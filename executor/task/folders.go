@@ -155,7 +155,7 @@ func (s *spool) writeParts(atOnce int, create func(folder string) (io.WriteClose
 
 // writeFolders is writePart for a sink that spreads lines over folders.
 func (r *runningAttempt) writeFolders(produce producer) (records, bytes int64, err error) {
-	s := &spool{path: filepath.Join(string(r.folder), "folders"), byName: map[string]*spooled{}, byField: map[string]*spooled{}}
+	s := &spool{path: filepath.Join(string(r.dir), "folders"), byName: map[string]*spooled{}, byField: map[string]*spooled{}}
 	defer func() { _ = s.file.Close() }() // It has been read, or is of no more use.
 	lines := record.ByFirstField(r.stage.Sink.FolderSeparator, s.add)
 	records, err = produce(func(from plan.Framing) record.Writer { return record.ToSink(lines, from, r.stage.Sink) })

@@ -86,11 +86,11 @@ type Runner struct {
 
 	mu sync.Mutex
 	// outputs maps an attempt's ID to its map output.
-	outputs map[string]heldOutput
+	outputs map[string]mapOutput
 }
 
-// A heldOutput is a file with an index beside it or, if it came from the cache, with its segments here.
-type heldOutput struct {
+// A mapOutput is a file with an index beside it or, if it came from the cache, with its segments here.
+type mapOutput struct {
 	path     string
 	segments []spill.Segment
 }
@@ -128,7 +128,7 @@ func NewRunner(options Options) (*Runner, error) {
 		pool:    options.Pool,
 		client:  fetch.NewClient(fetch.Options{Token: options.Token, Transport: options.HTTP, Streams: min(max(openFiles/24, 1), maxStreams)}),
 		inboxes: semaphore.NewWeighted(int64(options.Slots)),
-		outputs: map[string]heldOutput{},
+		outputs: map[string]mapOutput{},
 
 		unpacking: unpack.Resources{Memory: codec.NewBudget(options.Memory / 4), Scratch: workRoot(options.Dirs[0])},
 	}
@@ -183,10 +183,10 @@ func (h *Runner) Close() error {
 	return err
 }
 
-func (h *Runner) hold(attemptID, path string, segments ...spill.Segment) {
+func (h *Runner) registerOutput(attemptID, path string, segments ...spill.Segment) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.outputs[attemptID] = heldOutput{path, segments}
+	h.outputs[attemptID] = mapOutput{path, segments}
 }
 
 func (h *Runner) locate(attemptID string, partition int) (spill.Segment, error) {

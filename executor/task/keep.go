@@ -59,10 +59,10 @@ func (h *Runner) DropKeptMaps(jobID string, stage, round int, progress *cache.Ca
 // keep stores what a finished attempt made: in the job's progress and, for an incremental job, in
 // the cache. Trouble with either never fails the attempt.
 func (r *runningAttempt) keep(ctx context.Context, key string, result *protocol.TaskResult, took time.Duration) {
-	progress := r.host.progress(&r.Attempt)
+	progress := r.runner.progress(&r.Attempt)
 	var set depend.Set
-	if !r.seen.Empty() {
-		set = r.dependencies(r.seen)
+	if !r.observed.Empty() {
+		set = r.dependencies(r.observed)
 		r.noteRound(set, result)
 	}
 	// A line may have failed for a passing reason, and every run must list the lines that it skips.
@@ -74,7 +74,7 @@ func (r *runningAttempt) keep(ctx context.Context, key string, result *protocol.
 	if set.Unknown == depend.NotObserved && (r.Plan.Incremental || r.Plan.Resume) {
 		result.Warnings = append(result.Warnings, "commands cannot be observed on this host, so their work is not reused")
 	}
-	if !r.seen.Empty() {
+	if !r.observed.Empty() {
 		r.keepDependencies(set, progress, result)
 	}
 	reusable := set.Unknown == ""
@@ -92,10 +92,10 @@ func (r *runningAttempt) keep(ctx context.Context, key string, result *protocol.
 		if extents != nil {
 			body = cache.FileBody(ctx, mapOutput, extents)
 		}
-		warnIfNotKept(result, r.host.options.Cache.Put(key, note, body))
+		warnIfNotKept(result, r.runner.options.Cache.Put(key, note, body))
 		r.countCached(body.Size, result)
 	}
-	if r.host.options.Cache.MakeRoom() {
+	if r.runner.options.Cache.MakeRoom() {
 		r.keepProgress(ctx, progress, key, note, result.Parts, mapOutput, extents, took)
 	}
 }
@@ -118,7 +118,7 @@ func (r *runningAttempt) keepDependencies(set depend.Set, progress *cache.Cache,
 	if _, kept := r.job.keptSets.LoadOrStore(id, true); !kept {
 		_ = progress.Put(id, cache.Metadata{}, body) // Without it, the work is done again.
 		if r.Plan.Incremental {
-			warnIfNotKept(result, r.host.options.Cache.Put(id, cache.Metadata{}, body))
+			warnIfNotKept(result, r.runner.options.Cache.Put(id, cache.Metadata{}, body))
 		}
 	}
 	addCounter(result, counter.DependsOn+id)
@@ -156,7 +156,7 @@ func (r *runningAttempt) identifyParts(ctx context.Context, result *protocol.Tas
 		body := cache.Body{Size: part.Size, Write: func(w io.Writer) error { return storage.Read(ctx, w, files, output.StagedFile(r.Staging, *part)) }}
 		if toCache {
 			var err error
-			if part.Content, err = r.host.options.Cache.PutContent(body); err != nil {
+			if part.Content, err = r.runner.options.Cache.PutContent(body); err != nil {
 				warnIfNotKept(result, err)
 				addCounter(result, counter.Uncacheable)
 				toCache = false
@@ -178,7 +178,7 @@ func (r *runningAttempt) countCached(bytes int64, result *protocol.TaskResult) {
 	r.job.mu.Lock()
 	defer r.job.mu.Unlock()
 	const warning = "this job's work does not fit in the cache, so the next run will repeat some of it; raise --cache-size"
-	if r.job.cachedBytes += bytes; r.job.cachedBytes > r.host.options.Cache.Limit() && !slices.Contains(result.Warnings, warning) {
+	if r.job.cachedBytes += bytes; r.job.cachedBytes > r.runner.options.Cache.Limit() && !slices.Contains(result.Warnings, warning) {
 		result.Warnings = append(result.Warnings, warning)
 		addCounter(result, counter.Uncacheable) // Or the step's cached result would repeat the warning.
 	}
@@ -190,7 +190,7 @@ func (r *runningAttempt) describeMapOutput(note *cache.Metadata) (path string, e
 		return "", nil, nil
 	}
 	for partition := range r.Reducers {
-		segment, err := r.host.locate(r.ID, partition)
+		segment, err := r.runner.locate(r.ID, partition)
 		if err != nil {
 			return "", nil, err
 		}

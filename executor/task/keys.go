@@ -99,7 +99,7 @@ func (s *Attempt) eachSideFile(sides [][]plan.SideFile, visit func(plan.Side, pl
 // mapSideOf leaves out a reducer that maps know nothing of, and the number of reducers that was asked for.
 func mapSideOf(shuffle *plan.Shuffle) *plan.Shuffle {
 	side := *shuffle
-	if side.Reducers = 0; process(side.Reducer) != nil {
+	if side.Reducers = 0; external(side.Reducer) != nil {
 		side.Reducer = nil
 	}
 	return &side

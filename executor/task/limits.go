@@ -15,13 +15,13 @@ func (h *Runner) Isolation() string {
 	return string(h.pool.Isolation()) + "; no sandbox"
 }
 
-// confine puts the job's limits on a mapper, combiner or reducer.
-func (r *runningAttempt) confine(command *pipes.Command) {
+// applyLimits puts the job's limits on a mapper, combiner or reducer.
+func (r *runningAttempt) applyLimits(command *pipes.Command) {
 	command.MemoryLimit = r.Plan.TaskMemory
 	if !r.Plan.Sandbox {
 		return
 	}
-	command.Sandbox = &pipes.Sandbox{Writable: []string{r.folder.temp()}}
+	command.Sandbox = &pipes.Sandbox{Writable: []string{r.dir.temp()}}
 	if r.stage.Sink.TaskOutputDir {
 		command.Sandbox.Writable = append(command.Sandbox.Writable, r.staged.SideFolder())
 	}

@@ -72,7 +72,7 @@ func (r *runningAttempt) chooseLocale(f flow, command *pipes.Command) (flow, err
 	if !leavesLocaleToUs(r.Plan.Environment, r.stage.Env) || f.command.Self || ignoresLocale(*command) {
 		return f, nil
 	}
-	seen := r.text.of(f.role)
+	seen := r.inputKinds.of(f.role)
 	if textKind(seen.Load()) == asciiText && !r.staysASCII(*command) {
 		seen.Store(int32(utf8Text))
 	}

@@ -19,7 +19,7 @@ import (
 
 // runMap returns the digest of the output that it leaves with the Host, if the stage shuffles.
 func (r *runningAttempt) runMap(ctx context.Context) (digest string, err error) {
-	err = r.holdSlot(ctx, func(s *slot) error {
+	err = r.withSlot(ctx, func(s *slot) error {
 		if r.stage.Samples != "" {
 			return r.runSampler(ctx)
 		}
@@ -27,7 +27,7 @@ func (r *runningAttempt) runMap(ctx context.Context) (digest string, err error) 
 			_, err := r.writePart(func(into sink) (int64, error) { return r.runMapper(ctx, into, nil) })
 			return err
 		}
-		size := r.host.slots.share
+		size := r.runner.slots.share
 		if wanted := r.stage.Shuffle.SortBuffer; wanted > 0 {
 			size = min(size, wanted)
 		}
@@ -54,13 +54,13 @@ func (r *runningAttempt) runMapper(ctx context.Context, into sink, digest io.Wri
 	f.into, f.digest = r.withoutHeader(into), digest
 	records, err := r.runMain(ctx, f)
 	if !r.Split().FromStage {
-		r.tally.add(counter.InputLines, read.Lines)
-		r.tally.add(counter.InputBytes, read.Bytes)
+		r.stats.add(counter.InputLines, read.Lines)
+		r.stats.add(counter.InputBytes, read.Bytes)
 	}
 	if r.skipLimit() > 0 {
-		r.tally.add(counter.ReadIn(r.Split().Source), read.Lines)
+		r.stats.add(counter.ReadIn(r.Split().Source), read.Lines)
 	}
-	r.tally.add(counter.MapOutputLines, records)
+	r.stats.add(counter.MapOutputLines, records)
 	return records, err
 }
 
@@ -91,14 +91,14 @@ func (r *runningAttempt) withholdsHeader() bool {
 func (r *runningAttempt) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
 	source := &r.stage.Sources[r.Split().Source]
 	format, size := source.FormatOf(r.Split()), r.Split().Size()
-	split, err := input.Localize(ctx, format, r.Split(), r.folder.inputs())
+	split, err := input.Localize(ctx, format, r.Split(), r.dir.inputs())
 	return flow{
 		role: "mapper", command: source.Mapper, from: format.Framing(), input: r.describeSplit,
 		feed: func(w io.Writer) (err error) {
 			if r.withholdsHeader() {
 				w = input.SkipBytes(w, len(r.Split().Header)+len("\n"))
 			}
-			*read, err = input.Feed(ctx, r.skipped.without(w), format, split, func(done int64) { r.Progress.advance(done, size) })
+			*read, err = input.Feed(ctx, r.skipped.filter(w), format, split, func(done int64) { r.Progress.advance(done, size) })
 			return err
 		},
 	}, err
@@ -120,10 +120,10 @@ func (r *runningAttempt) mapAndSort(ctx context.Context, buffer *spill.Buffer, t
 	ctx, cancel := context.WithCancel(ctx)
 	mapped, combined := xxh3.New(), xxh3.New()
 	config := r.sortConfig(shuffle)
-	if process(r.stage.Shuffle.Combiner) != nil {
+	if external(r.stage.Shuffle.Combiner) != nil {
 		config.Combine = r.combiner(ctx, shuffle, combined)
 	}
-	sorter := spill.NewSorter(ctx, string(r.folder), buffer, config)
+	sorter := spill.NewSorter(ctx, string(r.dir), buffer, config)
 	defer func() {
 		cancel()
 		err = errors.Join(err, sorter.Close())
@@ -137,14 +137,14 @@ func (r *runningAttempt) mapAndSort(ctx context.Context, buffer *spill.Buffer, t
 	if err != nil {
 		return "", err
 	}
-	r.host.hold(r.ID, r.folder.mapOutput())
-	spills, err := sorter.Finish(r.folder.mapOutput())
-	r.tally.add(counter.SpillFiles, int64(spills))
+	r.runner.registerOutput(r.ID, r.dir.mapOutput())
+	spills, err := sorter.Finish(r.dir.mapOutput())
+	r.stats.add(counter.SpillFiles, int64(spills))
 	return fmt.Sprintf("%016x%016x", mapped.Sum64(), combined.Sum64()), err
 }
 
 func (r *runningAttempt) sortConfig(shuffle *record.Shuffle) spill.Config {
-	fanIn := r.host.fanIn
+	fanIn := r.runner.fanIn
 	if wanted := r.stage.Shuffle.FanIn; wanted > 0 {
 		fanIn = min(fanIn, wanted)
 	}
@@ -167,8 +167,8 @@ func (r *runningAttempt) combiner(ctx context.Context, shuffle *record.Shuffle, 
 				return err
 			},
 		})
-		r.tally.add(counter.CombineInputLines, read)
-		r.tally.add(counter.CombineOutputLines, written)
+		r.stats.add(counter.CombineInputLines, read)
+		r.stats.add(counter.CombineOutputLines, written)
 		return err
 	}
 }

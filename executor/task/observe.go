@@ -22,8 +22,8 @@ func (r *runningAttempt) observer() *pipes.Observer {
 	if r.Plan.Unobserved {
 		return nil
 	}
-	installed, _ := r.host.shims() // The command has them already.
-	own := []string{r.folder.temp(), r.folder.inputs(), installed.dir}
+	installed, _ := r.runner.shims() // The command has them already.
+	own := []string{r.dir.temp(), r.dir.inputs(), installed.dir}
 	if links := linkFolder(); links != "" {
 		own = append(own, links)
 	}
@@ -32,10 +32,10 @@ func (r *runningAttempt) observer() *pipes.Observer {
 
 // dependencies gives what the commands that a recorder has seen depend on.
 func (r *runningAttempt) dependencies(seen *depend.Recorder) depend.Set {
-	installed, _ := r.host.shims() // The commands have had them.
+	installed, _ := r.runner.shims() // The commands have had them.
 	task := depend.Scope{
-		WorkDir: r.folder.work(), Shipped: r.shippedFiles(), Counters: r.folder.counters(), Mounts: map[string]string{},
-		Inputs:    []string{filepath.Join(string(r.folder), zoneFile)},
+		WorkDir: r.dir.work(), Shipped: r.shippedFiles(), Counters: r.dir.counters(), Mounts: map[string]string{},
+		Inputs:    []string{filepath.Join(string(r.dir), zoneFile)},
 		JobPath:   r.stage.Env["PATH"],
 		Variables: append([]string{"HOME"}, r.Plan.Environment.Pass...),
 		ByContent: r.Plan.Incremental,
@@ -47,7 +47,7 @@ func (r *runningAttempt) dependencies(seen *depend.Recorder) depend.Set {
 		task.Mounts[mount.Source] = mount.Target
 	}
 	for _, side := range r.stage.Sides {
-		task.Inputs = append(task.Inputs, filepath.Join(r.folder.work(), side.Name))
+		task.Inputs = append(task.Inputs, filepath.Join(r.dir.work(), side.Name))
 	}
 	if !storage.IsURL(r.Staging) {
 		task.Inputs = append(task.Inputs, r.Staging)
@@ -64,7 +64,9 @@ func (r *runningAttempt) getsPaths() bool {
 	return r.Kind == protocol.Map && r.stage.Sources[r.Split().Source].FormatOf(r.Split()).Kind == plan.PathsFormat
 }
 
-func (r *runningAttempt) shippedFiles() depend.Shipped { return r.host.locateShipped(r.Job, r.shipped) }
+func (r *runningAttempt) shippedFiles() depend.Shipped {
+	return r.runner.locateShipped(r.Job, r.shipped)
+}
 
 func (h *Runner) locateShipped(jobID string, prepared *workdir.Prepared) depend.Shipped {
 	made := strings.TrimPrefix(prepared.PathPrefix(), prepared.Dir()) // A setup has another folder in every job.

@@ -10,63 +10,63 @@ import (
 	"sluice/internal/plan"
 )
 
-// places tells users where a map's records come from.
-type places struct {
-	run    *runningAttempt
-	format plan.Format
-	// texts is the split with a piece for each file and each member of an archive, once line has been called.
-	texts *plan.Split
-	// first holds the number of the first line of those pieces that have been counted.
-	first map[int64]int64
+// lineLocator tells users where a map's records come from.
+type lineLocator struct {
+	attempt *runningAttempt
+	format  plan.Format
+	// expanded is the split with a piece for each file and each member of an archive, once line has been called.
+	expanded *plan.Split
+	// firstLines holds the number of the first line of those pieces that have been counted.
+	firstLines map[int64]int64
 }
 
-func (r *runningAttempt) places() places {
-	return places{run: r, format: r.stage.Sources[r.Split().Source].FormatOf(r.Split()), texts: new(plan.Split), first: map[int64]int64{}}
+func (r *runningAttempt) lineLocator() lineLocator {
+	return lineLocator{attempt: r, format: r.stage.Sources[r.Split().Source].FormatOf(r.Split()), expanded: new(plan.Split), firstLines: map[int64]int64{}}
 }
 
 // file names the whole file or member that a piece is of. A call of line must have succeeded.
-func (p places) file(piece int64) string {
-	split, file := *p.texts, p.texts.Pieces[piece].File
+func (p lineLocator) file(piece int64) string {
+	split, file := *p.expanded, p.expanded.Pieces[piece].File
 	split.Pieces = []plan.Piece{{File: file, End: file.Size}}
 	return p.describe(split)
 }
 
-func (p places) describe(split plan.Split) string {
-	return input.DescribeInJob(p.run.Plan, p.run.Stage, p.run.Round, split)
+func (p lineLocator) describe(split plan.Split) string {
+	return input.DescribeInJob(p.attempt.Plan, p.attempt.Stage, p.attempt.Round, split)
 }
 
 // line is a record's number in its file.
-func (p places) line(ctx context.Context, at entry) (int64, error) {
-	if p.texts.Pieces == nil {
-		texts, err := input.ExpandArchives(ctx, p.format, p.run.Split())
+func (p lineLocator) line(ctx context.Context, at position) (int64, error) {
+	if p.expanded.Pieces == nil {
+		texts, err := input.ExpandArchives(ctx, p.format, p.attempt.Split())
 		if err != nil {
 			return 0, err
 		}
-		*p.texts = texts
+		*p.expanded = texts
 	}
 	if p.format.Kind == plan.PathsFormat {
 		return 0, nil // The record is the whole file.
 	}
-	if p.first[at.Piece] == 0 {
-		first, err := input.FirstLine(ctx, p.format, p.texts.Pieces[at.Piece])
+	if p.firstLines[at.Piece] == 0 {
+		first, err := input.FirstLine(ctx, p.format, p.expanded.Pieces[at.Piece])
 		if err != nil {
 			return 0, err
 		}
-		p.first[at.Piece] = first
+		p.firstLines[at.Piece] = first
 	}
-	return p.first[at.Piece] + at.Line, nil
+	return p.firstLines[at.Piece] + at.Line, nil
 }
 
 // name gives a record's file and line. If the file cannot be counted, it goes by the piece instead.
-func (p places) name(ctx context.Context, at entry) string {
+func (p lineLocator) name(ctx context.Context, at position) string {
 	line, err := p.line(ctx, at)
 	unit := "line"
 	if input.NumbersByRecord(p.format) {
 		unit = "record"
 	}
-	switch split := *p.texts; {
+	switch split := *p.expanded; {
 	case split.Pieces == nil:
-		return p.describe(p.run.Split())
+		return p.describe(p.attempt.Split())
 	case p.format.Kind == plan.PathsFormat:
 		return p.file(at.Piece)
 	case err == nil:
@@ -77,8 +77,8 @@ func (p places) name(ctx context.Context, at entry) string {
 	}
 }
 
-// spellStrayBytes keeps bytes that are not UTF-8, and are often why a line is bad, from being lost in JSON.
-func spellStrayBytes(text []byte) string {
+// escapeInvalidUTF8 keeps bytes that are not UTF-8, and are often why a line is bad, from being lost in JSON.
+func escapeInvalidUTF8(text []byte) string {
 	var spelt strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRune(text)

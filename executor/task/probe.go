@@ -19,14 +19,14 @@ import (
 // probeTableBytes is enough for a built-in that only has to judge its lines.
 const probeTableBytes = 1 << 20
 
-// tapeInput puts on disk what a mapper's or reducer's flow feeds, in units of a record or a key.
-func (r *runningAttempt) tapeInput(ctx context.Context, f flow) (*tape, error) {
-	return newTape(string(r.folder), func(s *tape) error {
+// copyInput puts on disk what a mapper's or reducer's flow feeds, in units of a record or a key.
+func (r *runningAttempt) copyInput(ctx context.Context, f flow) (*inputCopy, error) {
+	return newInputCopy(string(r.dir), func(s *inputCopy) error {
 		if r.Kind == protocol.Reduce {
 			return s.addKeys(ctx, r.stage.Shuffle.Key, f.feed)
 		}
 		format := r.stage.Sources[r.Split().Source].FormatOf(r.Split())
-		split, err := input.Localize(ctx, format, r.Split(), r.folder.inputs())
+		split, err := input.Localize(ctx, format, r.Split(), r.dir.inputs())
 		if err != nil {
 			return err
 		}
@@ -34,14 +34,14 @@ func (r *runningAttempt) tapeInput(ctx context.Context, f flow) (*tape, error) {
 	})
 }
 
-func (f folder) probe() folder { return folder(filepath.Join(string(f), "probe")) }
+func (f attemptDir) probe() attemptDir { return attemptDir(filepath.Join(string(f), "probe")) }
 
 // probe runs a flow on some of a tape's units, in a fresh working folder. Its output, counters and
 // log are dropped.
-func (r *runningAttempt) probe(ctx context.Context, f flow, s *tape, spans []bisect.Span) error {
-	p := &runningAttempt{Attempt: r.Attempt, host: r.host, stage: r.stage, staged: r.staged, folder: r.folder.probe(), text: r.text, job: r.job, seen: &depend.Recorder{}, isProbe: true}
+func (r *runningAttempt) probe(ctx context.Context, f flow, s *inputCopy, spans []bisect.Span) error {
+	p := &runningAttempt{Attempt: r.Attempt, runner: r.runner, stage: r.stage, staged: r.staged, dir: r.dir.probe(), inputKinds: r.inputKinds, job: r.job, observed: &depend.Recorder{}, isProbe: true}
 	p.Log, p.Progress = io.Discard, &Progress{}
-	defer func() { _ = workdir.RemoveAll(string(p.folder)) }() // If it stays, the next probe fails.
+	defer func() { _ = workdir.RemoveAll(string(p.dir)) }() // If it stays, the next probe fails.
 	out := record.Convert(io.Discard, plan.Framing{}, plan.Framing{})
 	if shuffle := r.mappedShuffle(); shuffle != nil && mapBuiltin(shuffle) != "" {
 		var err error
@@ -50,8 +50,8 @@ func (r *runningAttempt) probe(ctx context.Context, f flow, s *tape, spans []bis
 		}
 	}
 	f.feed = func(w io.Writer) error { return s.feed(w, spans) }
-	f.into, f.digest, f.muted = func(plan.Framing) record.Writer { return out }, nil, true
-	return p.inWorkingFolder(ctx, func() error {
+	f.into, f.digest, f.dropCounters = func(plan.Framing) record.Writer { return out }, nil, true
+	return p.inWorkDir(ctx, func() error {
 		if r.mapsByFile() {
 			_, err := p.runEachPiece(ctx, f, s, spans)
 			return err
@@ -73,7 +73,7 @@ func (r *runningAttempt) mappedShuffle() *plan.Shuffle {
 }
 
 // search bisects a tape. An error of a probe's that counts is its failure, and any other ends the search.
-func (r *runningAttempt) search(ctx context.Context, f flow, s *tape, counts func(error) bool, options bisect.Options) (bisect.Finding, error) {
+func (r *runningAttempt) search(ctx context.Context, f flow, s *inputCopy, counts func(error) bool, options bisect.Options) (bisect.Finding, error) {
 	r.Progress.setStatus("looking for the input that the " + f.role + " fails on")
 	return bisect.Search(s.units, func(spans ...bisect.Span) (bool, error) {
 		err := r.probe(ctx, f, s, spans)

@@ -31,7 +31,7 @@ func (p *Progress) enter(phase protocol.AttemptPhase) {
 	p.report.Phase, p.report.Done, p.entered = phase, 0, time.Now()
 }
 
-func (p *Progress) weigh(load int64) {
+func (p *Progress) setInputSize(load int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.report.InputSize = load

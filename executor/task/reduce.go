@@ -28,9 +28,9 @@ func (c *copiedInput) release() {
 
 func (r *runningAttempt) runReduce(ctx context.Context) error {
 	if r.copied == nil {
-		memory, giveBack := r.host.borrowInboxMemory()
+		memory, giveBack := r.runner.borrowInboxMemory()
 		r.Progress.enter(protocol.PhaseCopying)
-		r.copied = &copiedInput{newCopier(r, spill.NewInbox(ctx, string(r.folder), memory)), giveBack}
+		r.copied = &copiedInput{newCopier(r, spill.NewInbox(ctx, string(r.dir), memory)), giveBack}
 		if err := r.copied.copyAll(ctx); err != nil {
 			return err
 		}
@@ -39,11 +39,11 @@ func (r *runningAttempt) runReduce(ctx context.Context) error {
 		}
 	}
 	copier := r.copied.copier
-	r.tally.add(counter.ShuffleBytes, copier.bytes)
-	r.Progress.weigh(copier.bytes)
+	r.stats.add(counter.ShuffleBytes, copier.bytes)
+	r.Progress.setInputSize(copier.bytes)
 
-	err := r.holdSlot(ctx, func(s *slot) error {
-		buffer, err := s.bufferOf(r.host.slots.share)
+	err := r.withSlot(ctx, func(s *slot) error {
+		buffer, err := s.bufferOf(r.runner.slots.share)
 		if err != nil {
 			return err
 		}
@@ -71,21 +71,21 @@ func (r *runningAttempt) runReducer(ctx context.Context, inbox *spill.Inbox, siz
 	config.Progress = r.Progress.advance
 	var records, keys int64
 	written, err := r.runMain(ctx, flow{
-		role: "reducer", command: process(r.stage.Shuffle.Reducer), from: shuffle.Stored(), into: into, muted: muted,
+		role: "reducer", command: external(r.stage.Shuffle.Reducer), from: shuffle.Stored(), into: into, dropCounters: muted,
 		input: func() string { return fmt.Sprintf("partition %d of %d", r.Index, r.Reducers) },
 		feed: func(w io.Writer) error {
 			return r.throughBuiltins(w, func(w io.Writer) (err error) {
 				if hot, ok := record.NewHotKeyCounter(r.stage.Shuffle, shuffle.Stored()); ok && r.Reducers > 1 {
 					w = io.MultiWriter(w, hot)
-					defer func() { r.tally.weigh(hot.HotKey()) }()
+					defer func() { r.stats.setHotKey(hot.HotKey()) }()
 				}
 				records, keys, err = inbox.Merge(w, buffer, config)
 				return err
 			})
 		},
 	})
-	r.tally.add(counter.ReduceInputLines, records)
-	r.tally.add(counter.ReduceInputKeys, keys)
+	r.stats.add(counter.ReduceInputLines, records)
+	r.stats.add(counter.ReduceInputKeys, keys)
 	if muted {
 		written = 0
 	}

@@ -86,7 +86,7 @@ func (r *runningAttempt) openVirtualenv(ctx context.Context, job *jobSetup, dir 
 	if err != nil {
 		return fmt.Errorf("requirements: %w", err)
 	}
-	store := virtualenv.Store(r.host.options.VirtualenvDir)
+	store := virtualenv.Store(r.runner.options.VirtualenvDir)
 	if err := store.Create(); err != nil {
 		r.logf("sluice: the virtualenv is built for this job alone, since it cannot be kept: %v\n", err)
 		store = virtualenv.Store(filepath.Join(job.dir, "virtualenv"))
@@ -186,7 +186,7 @@ func (r *runningAttempt) buildVirtualenv(ctx context.Context, job *jobSetup, dir
 
 // runInstaller runs a command in dir and gives the start of its stdout. A sandbox lets it write in home.
 func (r *runningAttempt) runInstaller(ctx context.Context, home, dir string, env variables, argv ...string) (string, error) {
-	temp := string(r.folder) + ".install"
+	temp := string(r.dir) + ".install"
 	defer func() { _ = workdir.RemoveAll(temp) }() // What is left goes with the job's setup.
 	command, err := r.command(&plan.Command{Argv: argv}, dir, append(env.list(), "TMPDIR="+temp))
 	if err != nil {
@@ -205,7 +205,7 @@ func (r *runningAttempt) runInstaller(ctx context.Context, home, dir string, env
 	}
 	const keptBytes = 64 << 10
 	var stdout []byte
-	_, err = r.host.pool.Run(ctx, command, nil, func(from io.Reader) (err error) {
+	_, err = r.runner.pool.Run(ctx, command, nil, func(from io.Reader) (err error) {
 		if stdout, err = io.ReadAll(io.LimitReader(from, keptBytes)); err == nil {
 			_, err = io.Copy(io.Discard, from)
 		}

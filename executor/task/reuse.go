@@ -59,9 +59,9 @@ func (r *runningAttempt) runReusing(ctx context.Context) (result protocol.TaskRe
 
 // restoreMap copies an entry out of its store, so that nothing that befalls the store can touch the job.
 func (r *runningAttempt) restoreMap(ctx context.Context, task plan.TaskKey) (protocol.TaskResult, error) {
-	store := r.host.options.Cache
+	store := r.runner.options.Cache
 	if task.InProgress {
-		store = r.host.progress(&r.Attempt)
+		store = r.runner.progress(&r.Attempt)
 	}
 	if store == nil {
 		return protocol.TaskResult{}, fs.ErrNotExist
@@ -78,7 +78,7 @@ func (*restored) Error() string { return "the task's result was kept" }
 
 // restoreReduce is called once a reduce knows the output of every map. It returns nil if the reduce must run.
 func (r *runningAttempt) restoreReduce(ctx context.Context, outputs []protocol.MapOutput) error {
-	progress := r.host.progress(&r.Attempt)
+	progress := r.runner.progress(&r.Attempt)
 	if !r.hasKeys() || progress == nil {
 		return nil
 	}
@@ -97,7 +97,7 @@ func (r *runningAttempt) restoreReduce(ctx context.Context, outputs []protocol.M
 }
 
 func (r *runningAttempt) restore(ctx context.Context, store *cache.Cache, key, holder string) (result protocol.TaskResult, err error) {
-	isFresh := func(note cache.Metadata) error { return r.host.validate(ctx, r.Attempt, store, note, r.variables()) }
+	isFresh := func(note cache.Metadata) error { return r.runner.validate(ctx, r.Attempt, store, note, r.variables()) }
 	// Checking may run the job's setup, for which no peer should be kept waiting in mid-entry.
 	peeked, err := store.PeekMetadata(ctx, key, holder)
 	if err := cmp.Or(err, isFresh(peeked)); err != nil {
@@ -119,7 +119,7 @@ func (r *runningAttempt) restore(ctx context.Context, store *cache.Cache, key, h
 }
 
 func (r *runningAttempt) restoreMapOutput(ctx context.Context, store *cache.Cache, key, holder string, isFresh func(cache.Metadata) error) (cache.Metadata, error) {
-	file, err := os.OpenFile(r.folder.mapOutput(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(r.dir.mapOutput(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return cache.Metadata{}, err
 	}
@@ -132,8 +132,8 @@ func (r *runningAttempt) restoreMapOutput(ctx context.Context, store *cache.Cach
 		segments[i] = spill.Segment{Path: file.Name(), Offset: offset, Size: s.Size, Widest: s.Widest, Checksum: s.Checksum}
 		offset += s.Size
 	}
-	r.host.hold(r.ID, file.Name(), segments...)
-	if store == r.host.options.Cache {
+	r.runner.registerOutput(r.ID, file.Name(), segments...)
+	if store == r.runner.options.Cache {
 		r.countCached(offset, &protocol.TaskResult{})
 	}
 	return note, nil

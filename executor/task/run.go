@@ -19,20 +19,20 @@ import (
 // A run is an attempt in progress.
 type runningAttempt struct {
 	Attempt
-	host   *Runner
+	runner *Runner
 	stage  *plan.Stage
-	folder folder
+	dir    attemptDir
 	staged *output.Attempt
 	env    []string
 	// shipped is the job's files with what its setup made, once there is a working folder.
 	shipped *workdir.Prepared
-	tally   tally
+	stats   attemptStats
 	secrets secrets
-	// text is shared by every run of the attempt's commands.
-	text *textKinds
-	job  *jobState
-	// seen is what the latest run of them used.
-	seen *depend.Recorder
+	// inputKinds is shared by every run of the attempt's commands.
+	inputKinds *textKinds
+	job        *jobState
+	// observed is what the latest run of them used.
+	observed *depend.Recorder
 	// keyOfReduce is set once a reduce knows its input.
 	keyOfReduce string
 	// copied is a reduce's input, once it has all of it.
@@ -55,15 +55,15 @@ func (h *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult,
 		attempt.Progress = &Progress{}
 	}
 	attempt.Progress.enter(protocol.PhaseWaiting)
-	r := &runningAttempt{Attempt: attempt, host: h, stage: &attempt.Plan.Stages[attempt.Stage], text: &textKinds{}, job: h.stateOf(attempt.Job)}
+	r := &runningAttempt{Attempt: attempt, runner: h, stage: &attempt.Plan.Stages[attempt.Stage], inputKinds: &textKinds{}, job: h.stateOf(attempt.Job)}
 	if r.secrets = secretsOf(r.Plan.Environment.Pass, h.options.Token); len(r.secrets) > 0 && r.Log != nil {
 		masked := &maskedLog{secrets: r.secrets, log: r.Log}
 		defer masked.flush()
 		r.Log = masked
 	}
-	r.folder = folder(filepath.Join(h.nextRoot(), attempt.ID))
+	r.dir = attemptDir(filepath.Join(h.nextRoot(), attempt.ID))
 	// What cannot be removed now goes when the Host does, and spoils no result.
-	defer func() { _ = workdir.RemoveAll(string(r.folder)) }()
+	defer func() { _ = workdir.RemoveAll(string(r.dir)) }()
 
 	engineTime.begin()
 	result, err := r.runReusing(ctx)
@@ -76,12 +76,12 @@ func (h *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult,
 	return result, nil
 }
 
-// runStaged runs the attempt's commands, and again from the start if they turn out to need
+// runWithRestarts runs the attempt's commands, and again from the start if they turn out to need
 // another locale, or a mapper for each file.
-func (r *runningAttempt) runStaged(ctx context.Context) (protocol.TaskResult, error) {
+func (r *runningAttempt) runWithRestarts(ctx context.Context) (protocol.TaskResult, error) {
 	defer func() { r.copied.release() }()
 	for {
-		r.seen = &depend.Recorder{}
+		r.observed = &depend.Recorder{}
 		result, err := r.runOnce(ctx)
 		if kept, ok := errors.AsType[*restored](err); ok {
 			return kept.TaskResult, nil
@@ -89,10 +89,10 @@ func (r *runningAttempt) runStaged(ctx context.Context) (protocol.TaskResult, er
 		if !errors.Is(err, errOtherLocale) && !errors.Is(err, errByFile) {
 			return result, err
 		}
-		if err := r.folder.clear(); err != nil {
+		if err := r.dir.clear(); err != nil {
 			return protocol.TaskResult{}, err
 		}
-		r.tally = tally{}
+		r.stats = attemptStats{}
 	}
 }
 
@@ -102,11 +102,11 @@ func (r *runningAttempt) runOnce(ctx context.Context) (result protocol.TaskResul
 			return protocol.TaskResult{}, err
 		}
 		defer r.staged.Abort()
-		if r.host.progress(&r.Attempt) != nil {
-			r.staged.KeepCopiesIn(string(r.folder))
+		if r.runner.progress(&r.Attempt) != nil {
+			r.staged.KeepCopiesIn(string(r.dir))
 		}
 	}
-	err = r.inWorkingFolder(ctx, func() (err error) {
+	err = r.inWorkDir(ctx, func() (err error) {
 		if r.Kind == protocol.Reduce {
 			return r.runReduce(ctx)
 		}
@@ -119,19 +119,19 @@ func (r *runningAttempt) runOnce(ctx context.Context) (result protocol.TaskResul
 	if err != nil {
 		return protocol.TaskResult{}, err
 	}
-	result.Counters, result.CommandTime = r.tally.counters, r.tally.commandTime
-	result.HotKey, result.Spent.Commands = r.tally.heaviest, r.tally.commandsRan
+	result.Counters, result.CommandTime = r.stats.counters, r.stats.commandCPU
+	result.HotKey, result.Spent.Commands = r.stats.hotKey, r.stats.commandWall
 	return result, nil
 }
 
-// holdSlot waits for a slot, and keeps it while work runs.
-func (r *runningAttempt) holdSlot(ctx context.Context, work func(*slot) error) error {
+// withSlot waits for a slot, and keeps it while work runs.
+func (r *runningAttempt) withSlot(ctx context.Context, work func(*slot) error) error {
 	r.Progress.enter(protocol.PhaseWaiting)
-	taken, err := r.host.slots.take(ctx)
+	taken, err := r.runner.slots.acquire(ctx)
 	if err != nil {
 		return err
 	}
-	defer r.host.slots.giveBack(taken)
+	defer r.runner.slots.release(taken)
 	r.Progress.enter(protocol.PhaseRunning)
 	return work(taken)
 }
@@ -146,8 +146,8 @@ func (r *runningAttempt) writePart(produce producer) (int64, error) {
 		write = r.writeFolders
 	}
 	records, bytes, err := write(produce)
-	r.tally.add(counter.OutputLines, records)
-	r.tally.add(counter.OutputBytes, bytes)
+	r.stats.add(counter.OutputLines, records)
+	r.stats.add(counter.OutputBytes, bytes)
 	return records, err
 }
 
@@ -156,7 +156,7 @@ func (r *runningAttempt) writeOnePart(produce producer) (records, bytes int64, e
 	if err != nil {
 		return 0, 0, err
 	}
-	measured := &meter{Writer: part}
+	measured := &countingWriter{Writer: part}
 	records, err = produce(func(from plan.Framing) record.Writer { return record.ToSink(measured, from, r.stage.Sink) })
 	if err != nil {
 		return 0, 0, err
@@ -164,13 +164,13 @@ func (r *runningAttempt) writeOnePart(produce producer) (records, bytes int64, e
 	return records, measured.bytes, part.Close()
 }
 
-// A meter counts the bytes written through it.
-type meter struct {
+// A countingWriter counts the bytes written through it.
+type countingWriter struct {
 	io.Writer
 	bytes int64
 }
 
-func (m *meter) Write(p []byte) (int, error) {
+func (m *countingWriter) Write(p []byte) (int, error) {
 	n, err := m.Writer.Write(p)
 	m.bytes += int64(n)
 	return n, err

@@ -14,14 +14,14 @@ import (
 const (
 	// With keysPerPart sampled keys, a part's size is off by about 3%. The bounds on all maps' keys
 	// keep a listing's work small.
-	keysPerPart         = 1000
-	leastKeys, mostKeys = 8_000, 500_000
+	keysPerPart      = 1000
+	minKeys, maxKeys = 8_000, 500_000
 	// sampleBytes bounds the keys' total length, by cutting long ones short.
 	sampleBytes = 64 << 20
 
-	// A mapper first gets one part in mostThinning of its split, but at least leastMapped bytes.
-	mostThinning = 64
-	leastMapped  = 256 << 10
+	// A mapper first gets one part in maxSubsampling of its split, but at least leastMapped bytes.
+	maxSubsampling  = 64
+	minSampledBytes = 256 << 10
 )
 
 // runSampler writes a sample of the keys that the mapper makes of a split. The mapper gets short
@@ -29,10 +29,10 @@ const (
 // on them, as one that parses whole files will, everything.
 func (r *runningAttempt) runSampler(ctx context.Context) error {
 	served := &r.Plan.Stages[r.Plan.StageNamed(r.stage.Samples)]
-	keys := min(max(keysPerPart*cmp.Or(served.Shuffle.Reducers, r.Maps), leastKeys), mostKeys)
+	keys := min(max(keysPerPart*cmp.Or(served.Shuffle.Reducers, r.Maps), minKeys), maxKeys)
 	size := max(keys/r.Maps, 16)
 	kind := r.stage.Sources[r.Split().Source].FormatOf(r.Split()).Kind
-	thinning := min(max(r.Split().Size()/leastMapped, 1), mostThinning)
+	thinning := min(max(r.Split().Size()/minSampledBytes, 1), maxSubsampling)
 	if kind == plan.PathsFormat || r.Inspect != nil || r.Tee != nil || r.mapsByFile() {
 		thinning = 1
 	}
@@ -45,11 +45,11 @@ func (r *runningAttempt) runSampler(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		var thin *thinner
+		var thin *subsampler
 		thinned := whole
-		thinned.into, thinned.muted = sampler.Writer, true
+		thinned.into, thinned.dropCounters = sampler.Writer, true
 		thinned.feed = func(w io.Writer) error {
-			thin = newThinner(w, thinning, kind == plan.CSVFormat, uint64(r.Index))
+			thin = newSubsampler(w, thinning, kind == plan.CSVFormat, uint64(r.Index))
 			return cmp.Or(whole.feed(thin), thin.flush())
 		}
 		runFlow := r.runFlow

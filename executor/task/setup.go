@@ -52,14 +52,14 @@ func (h *Runner) prepareWithVirtualenv(ctx context.Context, attempt Attempt) (*w
 	if attempt.Plan.Requirements != nil {
 		hidden = append(installerSecrets(), hidden...)
 	}
-	r := &runningAttempt{Attempt: attempt, host: h, secrets: secretsOf(hidden, h.options.Token)}
+	r := &runningAttempt{Attempt: attempt, runner: h, secrets: secretsOf(hidden, h.options.Token)}
 	if len(r.secrets) > 0 && r.Log != nil {
 		masked := &maskedLog{secrets: r.secrets, log: r.Log}
 		defer masked.flush()
 		r.Log = masked
 	}
 	job := h.setupOf(attempt.Job)
-	r.folder = folder(filepath.Join(job.dir, attempt.ID))
+	r.dir = attemptDir(filepath.Join(job.dir, attempt.ID))
 	shipped, err := job.files.Prepare(ctx, r.Plan.Bundle, r.OpenBundle, &workdir.Setup{Run: func(ctx context.Context, dir string) error {
 		return r.setUp(ctx, job, dir)
 	}})

@@ -94,18 +94,18 @@ func (r *runningAttempt) withSides(ctx context.Context, work func() error) (err 
 		if shuffle := r.stage.Shuffle; shuffle != nil && shuffle.Total != nil && shuffle.Total.Sample == planned.Name {
 			continue
 		}
-		side, failed := r.host.sides.borrow(sideUse{r.Job, r.Stage, i}, r.Layout.Sides[i], planned.Raw, workRoot(r.host.diskOf(r.folder)))
+		side, failed := r.runner.sides.borrow(sideUse{r.Job, r.Stage, i}, r.Layout.Sides[i], planned.Raw, workRoot(r.runner.diskOf(r.dir)))
 		if failed != nil {
 			return failed
 		}
-		defer r.host.sides.giveBack(side)
+		defer r.runner.sides.giveBack(side)
 		if err := side.fetch(ctx); err != nil {
 			return fmt.Errorf("side %s: %w", planned.Name, err)
 		}
 		if err := side.checkLineTools(planned, r.stage); err != nil {
 			return err
 		}
-		dir := filepath.Join(r.folder.work(), planned.Name)
+		dir := filepath.Join(r.dir.work(), planned.Name)
 		if err := side.place(dir, r.Plan.Sandbox); errors.Is(err, os.ErrExist) {
 			return errSideNameTaken(planned.Name)
 		} else if err != nil {

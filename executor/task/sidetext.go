@@ -74,7 +74,7 @@ func commandsOf(stage *plan.Stage) (found []pipes.Command) {
 		commands = append(commands, stage.Shuffle.Combiner, stage.Shuffle.Reducer)
 	}
 	for _, command := range commands {
-		if process(command) != nil {
+		if external(command) != nil {
 			found = append(found, pipes.Command{Script: command.Script, Argv: command.Argv})
 		}
 	}
@@ -85,7 +85,7 @@ func commandsOf(stage *plan.Stage) (found []pipes.Command) {
 // those scripts hand to tools such as grep.
 func (r *runningAttempt) stageCode() (code string, uses []codescan.TableUse) {
 	const largestScript = 1 << 20
-	folder := os.DirFS(r.folder.work())
+	folder := os.DirFS(r.dir.work())
 	for _, command := range commandsOf(r.stage) {
 		scripts := map[string]string{}
 		for _, word := range command.Words() {
@@ -192,7 +192,7 @@ func (r *runningAttempt) checkTableEncodings(ctx context.Context) error {
 		if !isConverted(side) {
 			continue
 		}
-		placed := &sideCopy{files: r.Layout.Sides[i], dir: path.Join(r.folder.work(), side.Name)}
+		placed := &sideCopy{files: r.Layout.Sides[i], dir: path.Join(r.dir.work(), side.Name)}
 		if err := cmp.Or(placed.checkUses(side, usesOfScripts), placed.checkDecoding(ctx, side, code)); err != nil {
 			return err
 		}
@@ -227,7 +227,7 @@ func (r *runningAttempt) checkTablesAreUTF8(ctx context.Context, uses []codescan
 
 // tableNotInUTF8 names the first such text in the working folder that a line tool is handed, or gives "".
 func (r *runningAttempt) tableNotInUTF8(uses []codescan.TableUse) string {
-	folder := os.DirFS(r.folder.work())
+	folder := os.DirFS(r.dir.work())
 	for _, use := range uses {
 		pattern := use.Pattern
 		top, _, _ := strings.Cut(pattern, "/")
@@ -239,7 +239,7 @@ func (r *runningAttempt) tableNotInUTF8(uses []codescan.TableUse) string {
 		}
 		names, _ := fs.Glob(folder, pattern) // Most words are no pattern.
 		for _, name := range names {
-			if filename.IsPlainText(name) && !isUTF8File(folder, name) && !passes(use, path.Join(r.folder.work(), name), utf8.Valid) {
+			if filename.IsPlainText(name) && !isUTF8File(folder, name) && !passes(use, path.Join(r.dir.work(), name), utf8.Valid) {
 				return name
 			}
 		}

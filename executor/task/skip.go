@@ -39,8 +39,8 @@ func (r *runningAttempt) skipLimit() int {
 	return r.stage.Sources[r.Split().Source].SkipBadLines
 }
 
-// isLinesFault reports whether an error is one that a bad line can cause, rather than the host.
-func isLinesFault(err error) bool {
+// mayBeBadLine reports whether an error is one that a bad line can cause, rather than the host.
+func mayBeBadLine(err error) bool {
 	if _, notNumber := errors.AsType[*aggregate.BadLineError](err); notNumber {
 		return true
 	}
@@ -50,12 +50,12 @@ func isLinesFault(err error) bool {
 
 // maySkip leaves a command's first failure to a plain retry, which costs less and may be on another host.
 func (r *runningAttempt) maySkip(err error) bool {
-	return r.skipLimit() > 0 && isLinesFault(err) && (r.Number >= min(2, r.Plan.Attempts) || failedCommand(err, "mapper") == nil)
+	return r.skipLimit() > 0 && mayBeBadLine(err) && (r.Number >= min(2, r.Plan.Attempts) || failedCommand(err, "mapper") == nil)
 }
 
 // findBadLines returns a *skipped if leaving out some lines will mend the failure.
 func (r *runningAttempt) findBadLines(ctx context.Context, f flow, failure error) error {
-	s, err := r.tapeInput(ctx, f)
+	s, err := r.copyInput(ctx, f)
 	if err != nil {
 		return err
 	}
@@ -63,18 +63,18 @@ func (r *runningAttempt) findBadLines(ctx context.Context, f flow, failure error
 	limit := r.skipLimit()
 	// A task may hold only bad lines. That a whole source does is for the scheduler to see.
 	mayAllBeBad := r.Maps > 1 && s.units <= int64(limit)
-	found, err := r.search(ctx, f, s, isLinesFault, bisect.Options{Most: limit + 1, Rounds: skipRounds, AllMayBeBad: mayAllBeBad})
+	found, err := r.search(ctx, f, s, mayBeBadLine, bisect.Options{MaxBad: limit + 1, Rounds: skipRounds, AllMayBeBad: mayAllBeBad})
 	switch {
 	case err != nil:
 		return err
 	case len(found.Bad) > limit:
-		told, tooMany := r.tell(ctx, f, s, found, failure), protocol.TooManyBadLines(limit)
+		told, tooMany := r.describeFinding(ctx, f, s, found, failure), protocol.TooManyBadLines(limit)
 		tooMany.Command, tooMany.Input, tooMany.Stderr = told.Command, told.Input, r.stderrOn(ctx, f, s, found.Bad[limit])
 		return tooMany
 	case found.Verdict != bisect.Found:
-		return r.tell(ctx, f, s, found, failure)
+		return r.describeFinding(ctx, f, s, found, failure)
 	}
-	bad, err := r.setAside(ctx, s, found.Bad)
+	bad, err := r.writeSkipReport(ctx, s, found.Bad)
 	if err != nil {
 		return err
 	}
@@ -82,24 +82,24 @@ func (r *runningAttempt) findBadLines(ctx context.Context, f flow, failure error
 }
 
 // stderrOn is what the mapper says of one line.
-func (r *runningAttempt) stderrOn(ctx context.Context, f flow, s *tape, unit int64) string {
+func (r *runningAttempt) stderrOn(ctx context.Context, f flow, s *inputCopy, unit int64) string {
 	if failed := failedCommand(r.probe(ctx, f, s, []bisect.Span{{Start: unit, End: unit + 1}}), f.role); failed != nil {
 		return failed.ended.Stderr
 	}
 	return ""
 }
 
-// setAside writes the report: for each line its file, its number and itself, with tabs between.
-func (r *runningAttempt) setAside(ctx context.Context, s *tape, units []int64) (bad *skipped, err error) {
-	bad = &skipped{report: r.folder.skipReport()}
+// writeSkipReport writes the report: for each line its file, its number and itself, with tabs between.
+func (r *runningAttempt) writeSkipReport(ctx context.Context, s *inputCopy, units []int64) (bad *skipped, err error) {
+	bad = &skipped{report: r.dir.skipReport()}
 	file, err := os.Create(bad.report)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	report, at := bufio.NewWriter(file), r.places()
+	report, at := bufio.NewWriter(file), r.lineLocator()
 	for _, unit := range units {
-		start, entryErr := s.entry(unit)
+		start, entryErr := s.position(unit)
 		extent, err := s.extent(bisect.Span{Start: unit, End: unit + 1})
 		if err := errors.Join(entryErr, err); err != nil {
 			return nil, err
@@ -122,27 +122,27 @@ func (r *runningAttempt) setAside(ctx context.Context, s *tape, units []int64) (
 }
 
 // skipReport lies beside the folder, which it outlasts.
-func (f folder) skipReport() string { return string(f) + ".skipped" }
+func (f attemptDir) skipReport() string { return string(f) + ".skipped" }
 
 // runSkipping is runStaged, and once more without the bad lines if that finds any.
 func (r *runningAttempt) runSkipping(ctx context.Context) (protocol.TaskResult, error) {
 	if r.skipLimit() == 0 {
-		return r.runStaged(ctx)
+		return r.runWithRestarts(ctx)
 	}
-	defer func() { _ = os.Remove(r.folder.skipReport()) }() // There may be none.
-	result, err := r.runStaged(ctx)
+	defer func() { _ = os.Remove(r.dir.skipReport()) }() // There may be none.
+	result, err := r.runWithRestarts(ctx)
 	bad, found := errors.AsType[*skipped](err)
 	if !found {
 		return result, err
 	}
-	if err := workdir.RemoveAll(string(r.folder)); err != nil {
+	if err := workdir.RemoveAll(string(r.dir)); err != nil {
 		return protocol.TaskResult{}, err
 	}
 	if r.Log != nil {
 		fmt.Fprintf(r.Log, "sluice: starting again without the bad lines: %d, from %s\n", len(bad.extents), bad.first)
 	}
-	r.tally, r.skipped = tally{}, bad
-	if result, err = r.runStaged(ctx); err != nil || r.stage.Auxiliary {
+	r.stats, r.skipped = attemptStats{}, bad
+	if result, err = r.runWithRestarts(ctx); err != nil || r.stage.Auxiliary {
 		return result, err
 	}
 	result.Counters[counter.MapSkippedLines] = int64(len(bad.extents))
@@ -194,11 +194,11 @@ func (r *runningAttempt) reportName() string {
 	return name
 }
 
-// without passes on all but the skipped lines. A nil receiver skips none.
-func (bad *skipped) without(w io.Writer) io.Writer { return bad.withoutFrom(w, 0) }
+// filter passes on all but the skipped lines. A nil receiver skips none.
+func (bad *skipped) filter(w io.Writer) io.Writer { return bad.filterFrom(w, 0) }
 
-// withoutFrom is without for what the mapper would be fed from an offset on.
-func (bad *skipped) withoutFrom(w io.Writer, offset int64) io.Writer {
+// filterFrom is without for what the mapper would be fed from an offset on.
+func (bad *skipped) filterFrom(w io.Writer, offset int64) io.Writer {
 	if bad == nil {
 		return w
 	}

@@ -23,7 +23,7 @@ func TestWithoutDropsItsExtentsHoweverTheyAreWritten(t *testing.T) {
 			all = append(all, line...)
 		}
 		var got bytes.Buffer
-		for w := bad.without(&got); len(all) > 0; {
+		for w := bad.filter(&got); len(all) > 0; {
 			n, err := w.Write(all[:min(len(all), 1+random.IntN(30))])
 			if err != nil {
 				t.Fatal(err)

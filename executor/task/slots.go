@@ -31,8 +31,8 @@ func newSlots(count int, share int64) slots {
 	return s
 }
 
-// take waits for a slot, which the caller must give back.
-func (s slots) take(ctx context.Context) (*slot, error) {
+// acquire waits for a slot, which the caller must give back.
+func (s slots) acquire(ctx context.Context) (*slot, error) {
 	select {
 	case taken := <-s.free:
 		return taken, nil
@@ -41,12 +41,12 @@ func (s slots) take(ctx context.Context) (*slot, error) {
 	}
 }
 
-func (s slots) giveBack(taken *slot) { s.free <- taken }
+func (s slots) release(taken *slot) { s.free <- taken }
 
 func (s slots) close() error {
 	var err error
 	for range cap(s.free) {
-		err = errors.Join(err, (<-s.free).release())
+		err = errors.Join(err, (<-s.free).free())
 	}
 	return err
 }
@@ -56,7 +56,7 @@ func (s *slot) bufferOf(size int64) (*spill.Buffer, error) {
 	if s.buffer != nil && s.size == size {
 		return s.buffer, nil
 	}
-	if err := s.release(); err != nil {
+	if err := s.free(); err != nil {
 		return nil, err
 	}
 	buffer, err := spill.NewBuffer(size)
@@ -74,7 +74,7 @@ func (s *slot) tableIf(wanted bool) *aggregate.Table {
 	return s.table
 }
 
-func (s *slot) release() error {
+func (s *slot) free() error {
 	buffer := s.buffer
 	if s.buffer, s.table = nil, nil; buffer == nil {
 		return nil

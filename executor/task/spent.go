@@ -7,30 +7,30 @@ import (
 )
 
 // engineTime shares out the process's processor time, which cannot be told apart by goroutine.
-var engineTime timeShares
+var engineTime cpuAccount
 
-// timeShares gives each attempt that ends all that was used since the last did, and nobody what was
+// cpuAccount gives each attempt that ends all that was used since the last did, and nobody what was
 // used while none ran. So a job's sum is right unless it shares the executor with another.
-type timeShares struct {
+type cpuAccount struct {
 	mu      sync.Mutex
 	running int
-	given   time.Duration
+	charged time.Duration
 }
 
-func (t *timeShares) begin() {
+func (t *cpuAccount) begin() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.running++; t.running == 1 {
-		t.given = processTime()
+		t.charged = processTime()
 	}
 }
 
-func (t *timeShares) end() time.Duration {
+func (t *cpuAccount) end() time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	before := t.given
-	t.running, t.given = t.running-1, processTime()
-	return t.given - before
+	before := t.charged
+	t.running, t.charged = t.running-1, processTime()
+	return t.charged - before
 }
 
 func processTime() time.Duration {

@@ -9,23 +9,23 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A tally gathers an attempt's counters and times, from a mapper and a combiner at once.
-type tally struct {
+// A attemptStats gathers an attempt's counters and times, from a mapper and a combiner at once.
+type attemptStats struct {
 	mu          sync.Mutex
 	counters    counter.Set
 	names       counter.Names
-	commandTime time.Duration
-	commandsRan time.Duration
-	heaviest    protocol.KeyCount
+	commandCPU  time.Duration
+	commandWall time.Duration
+	hotKey      protocol.KeyCount
 }
 
-func (t *tally) add(key string, n int64) {
+func (t *attemptStats) add(key string, n int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.addLocked(key, n)
 }
 
-func (t *tally) addLocked(key string, n int64) (isNew bool) {
+func (t *attemptStats) addLocked(key string, n int64) (isNew bool) {
 	if t.counters == nil {
 		t.counters = counter.Set{}
 	}
@@ -34,9 +34,9 @@ func (t *tally) addLocked(key string, n int64) (isNew bool) {
 	return len(t.counters) > before
 }
 
-// addReported adds to a command's counter.
-func (t *tally) addReported(group, name string, n int64) error {
-	group, name = spellStrayBytes([]byte(group)), spellStrayBytes([]byte(name)) // JSON would make one name of several.
+// addUserCounter adds to a command's counter.
+func (t *attemptStats) addUserCounter(group, name string, n int64) error {
+	group, name = escapeInvalidUTF8([]byte(group)), escapeInvalidUTF8([]byte(name)) // JSON would make one name of several.
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	key := counter.UserKey(group, name)
@@ -52,14 +52,14 @@ func (t *tally) addReported(group, name string, n int64) error {
 	return nil
 }
 
-func (t *tally) spend(commandTime, ran time.Duration) {
+func (t *attemptStats) addCommandTime(commandTime, ran time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.commandTime, t.commandsRan = t.commandTime+commandTime, t.commandsRan+ran
+	t.commandCPU, t.commandWall = t.commandCPU+commandTime, t.commandWall+ran
 }
 
-// weigh notes a reduce's heaviest key.
-func (t *tally) weigh(key []byte, records int64) {
+// setHotKey notes a reduce's heaviest key.
+func (t *attemptStats) setHotKey(key []byte, records int64) {
 	const shown = 100
 	name := string(key[:min(len(key), shown)])
 	if len(key) > shown {
@@ -67,5 +67,5 @@ func (t *tally) weigh(key []byte, records int64) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.heaviest = protocol.KeyCount{Key: strings.ToValidUTF8(name, "\uFFFD"), Records: records}
+	t.hotKey = protocol.KeyCount{Key: strings.ToValidUTF8(name, "\uFFFD"), Records: records}
 }

@@ -16,8 +16,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// A tape is a command's input on disk, cut into units that can be fed in any selection.
-type tape struct {
+// A inputCopy is a command's input on disk, cut into units that can be fed in any selection.
+type inputCopy struct {
 	// index holds an entry for each unit, and one for where the last ends.
 	data, index *os.File
 	units       int64
@@ -28,14 +28,14 @@ type tape struct {
 	size                    int64
 }
 
-// An entry says where a unit starts: in the tape, and in which line of which piece of a split.
-type entry struct{ Offset, Piece, Line int64 }
+// An position says where a unit starts: in the tape, and in which line of which piece of a split.
+type position struct{ Offset, Piece, Line int64 }
 
-const entryBytes = 3 * 8
+const positionBytes = 3 * 8
 
-// newTape makes a tape in dir, with what fill adds.
-func newTape(dir string, fill func(*tape) error) (s *tape, err error) {
-	s = &tape{}
+// newInputCopy makes a tape in dir, with what fill adds.
+func newInputCopy(dir string, fill func(*inputCopy) error) (s *inputCopy, err error) {
+	s = &inputCopy{}
 	if s.data, err = os.Create(filepath.Join(dir, "tape")); err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func newTape(dir string, fill func(*tape) error) (s *tape, err error) {
 		err = fill(s)
 	}
 	if err == nil {
-		s.addEntry(0, 0)
+		s.addPosition(0, 0)
 		err = errors.Join(s.dataBuffer.Flush(), s.indexBuffer.Flush())
 	}
 	if err != nil {
@@ -55,14 +55,14 @@ func newTape(dir string, fill func(*tape) error) (s *tape, err error) {
 }
 
 // close leaves the files to go with their folder. Nothing that was read from them depends on it.
-func (s *tape) close() { _, _ = s.data.Close(), s.index.Close() }
+func (s *inputCopy) close() { _, _ = s.data.Close(), s.index.Close() }
 
-func (s *tape) startUnit(piece, line int64) {
-	s.addEntry(piece, line)
+func (s *inputCopy) startUnit(piece, line int64) {
+	s.addPosition(piece, line)
 	s.units++
 }
 
-func (s *tape) addEntry(piece, line int64) {
+func (s *inputCopy) addPosition(piece, line int64) {
 	text := s.indexBuffer.AvailableBuffer()
 	for _, field := range [...]int64{s.size, piece, line} {
 		text = binary.LittleEndian.AppendUint64(text, uint64(field))
@@ -70,14 +70,14 @@ func (s *tape) addEntry(piece, line int64) {
 	_, _ = s.indexBuffer.Write(text) // The error sticks until Flush.
 }
 
-func (s *tape) addLine(text []byte) error {
+func (s *inputCopy) addLine(text []byte) error {
 	s.size += int64(len(text)) + 1
 	_, _ = s.dataBuffer.Write(text) // The error sticks.
 	return s.dataBuffer.WriteByte('\n')
 }
 
 // addRecords makes a unit of each record of a split.
-func (s *tape) addRecords(ctx context.Context, format plan.Format, split plan.Split) error {
+func (s *inputCopy) addRecords(ctx context.Context, format plan.Format, split plan.Split) error {
 	return input.EachRecord(ctx, format, split, func(next input.Record) error {
 		if next.Header {
 			s.header = int64(len(next.Text)) + 1
@@ -89,7 +89,7 @@ func (s *tape) addRecords(ctx context.Context, format plan.Format, split plan.Sp
 }
 
 // addKeys makes a unit of each run of lines with one key.
-func (s *tape) addKeys(ctx context.Context, key plan.Key, feed func(io.Writer) error) error {
+func (s *inputCopy) addKeys(ctx context.Context, key plan.Key, feed func(io.Writer) error) error {
 	keyOf := record.KeyOf(key)
 	var current, held []byte
 	var line int64
@@ -116,20 +116,20 @@ type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
-func (s *tape) entry(unit int64) (e entry, err error) {
-	err = binary.Read(io.NewSectionReader(s.index, unit*entryBytes, entryBytes), binary.LittleEndian, &e)
+func (s *inputCopy) position(unit int64) (e position, err error) {
+	err = binary.Read(io.NewSectionReader(s.index, unit*positionBytes, positionBytes), binary.LittleEndian, &e)
 	return e, err
 }
 
 // extent is the bytes that some units take.
-func (s *tape) extent(units bisect.Span) (plan.Extent, error) {
-	start, startErr := s.entry(units.Start)
-	end, endErr := s.entry(units.End)
+func (s *inputCopy) extent(units bisect.Span) (plan.Extent, error) {
+	start, startErr := s.position(units.Start)
+	end, endErr := s.position(units.End)
 	return plan.Extent{Start: start.Offset, End: end.Offset}, errors.Join(startErr, endErr)
 }
 
 // feed writes the header and then the units.
-func (s *tape) feed(w io.Writer, spans []bisect.Span) error {
+func (s *inputCopy) feed(w io.Writer, spans []bisect.Span) error {
 	err := s.copyTo(w, plan.Extent{End: s.header})
 	for i := 0; i < len(spans) && err == nil; i++ {
 		var extent plan.Extent
@@ -140,7 +140,7 @@ func (s *tape) feed(w io.Writer, spans []bisect.Span) error {
 	return err
 }
 
-func (s *tape) copyTo(w io.Writer, extent plan.Extent) error {
+func (s *inputCopy) copyTo(w io.Writer, extent plan.Extent) error {
 	size := extent.End - extent.Start
 	// A record.Writer would take its ReadFrom for the whole stream.
 	_, err := io.CopyN(writerFunc(w.Write), io.NewSectionReader(s.data, extent.Start, size), size)
@@ -148,7 +148,7 @@ func (s *tape) copyTo(w io.Writer, extent plan.Extent) error {
 }
 
 // excerpt is as much of a unit as a failure's report has room for.
-func (s *tape) excerpt(unit int64) (string, error) {
+func (s *inputCopy) excerpt(unit int64) (string, error) {
 	const mostBytes, mostLines = 500, 4
 	extent, err := s.extent(bisect.Span{Start: unit, End: unit + 1})
 	if err != nil {
@@ -165,5 +165,5 @@ func (s *tape) excerpt(unit int64) (string, error) {
 	if int64(len(text)) < size {
 		text = append(text, "..."...)
 	}
-	return spellStrayBytes(text), nil
+	return escapeInvalidUTF8(text), nil
 }

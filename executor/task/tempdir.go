@@ -28,7 +28,7 @@ func linkFolder() string {
 }
 
 // shortTemp returns a short path to the folder's temp, which works until remove is called.
-func (f folder) shortTemp() (path string, remove func()) {
+func (f attemptDir) shortTemp() (path string, remove func()) {
 	if dir := linkFolder(); dir != "" {
 		// The link is to the parent, so that TMPDIR itself is a real folder, as `find $TMPDIR` needs.
 		link := filepath.Join(dir, rand.Text()[:10])

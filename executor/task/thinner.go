@@ -6,12 +6,12 @@ import (
 	"math/rand/v2"
 )
 
-// stretchBytes is about as much as a thinner takes from any one place.
-const stretchBytes = 256
+// burstBytes is about as much as a thinner takes from any one place.
+const burstBytes = 256
 
-// A thinner passes on stretches of whole records, the first one among them, and drops those between.
+// A subsampler passes on stretches of whole records, the first one among them, and drops those between.
 // Which they are depends on the bytes alone, not on how they are written.
-type thinner struct {
+type subsampler struct {
 	w      io.Writer
 	random *rand.Rand
 	// gap is the mean number of bytes between stretches.
@@ -25,11 +25,11 @@ type thinner struct {
 	held         []byte
 }
 
-func newThinner(w io.Writer, thinning int64, isCSV bool, seed uint64) *thinner {
-	return &thinner{w: w, random: rand.New(rand.NewPCG(seed, 1)), gap: int(thinning-1) * stretchBytes, isCSV: isCSV, left: stretchBytes}
+func newSubsampler(w io.Writer, thinning int64, isCSV bool, seed uint64) *subsampler {
+	return &subsampler{w: w, random: rand.New(rand.NewPCG(seed, 1)), gap: int(thinning-1) * burstBytes, isCSV: isCSV, left: burstBytes}
 }
 
-func (t *thinner) Write(p []byte) (int, error) {
+func (t *subsampler) Write(p []byte) (int, error) {
 	if t.gap == 0 {
 		return t.w.Write(p)
 	}
@@ -42,7 +42,7 @@ func (t *thinner) Write(p []byte) (int, error) {
 		}
 		t.take(rest[:n])
 		if rest = rest[n:]; endsLine && !t.quoted {
-			t.turn()
+			t.toggle()
 		}
 	}
 	if len(t.held) < 32<<10 {
@@ -51,7 +51,7 @@ func (t *thinner) Write(p []byte) (int, error) {
 	return len(p), t.flush()
 }
 
-func (t *thinner) take(data []byte) {
+func (t *subsampler) take(data []byte) {
 	t.seen += int64(len(data))
 	if t.isCSV && bytes.Count(data, []byte{'"'})%2 == 1 {
 		t.quoted = !t.quoted
@@ -61,14 +61,14 @@ func (t *thinner) take(data []byte) {
 	}
 }
 
-// turn varies the gaps, so that they never keep step with a pattern in the data.
-func (t *thinner) turn() {
-	if t.dropping, t.left = !t.dropping, stretchBytes; t.dropping {
+// toggle varies the gaps, so that they never keep step with a pattern in the data.
+func (t *subsampler) toggle() {
+	if t.dropping, t.left = !t.dropping, burstBytes; t.dropping {
 		t.left = t.gap/2 + t.random.IntN(t.gap)
 	}
 }
 
-func (t *thinner) flush() error {
+func (t *subsampler) flush() error {
 	if len(t.held) == 0 {
 		return nil
 	}
@@ -78,4 +78,4 @@ func (t *thinner) flush() error {
 }
 
 // scale is how many bytes each one that was passed on stands for.
-func (t *thinner) scale() float64 { return float64(max(t.seen, 1)) / float64(max(t.passed, 1)) }
+func (t *subsampler) scale() float64 { return float64(max(t.seen, 1)) / float64(max(t.passed, 1)) }

@@ -17,7 +17,7 @@ func TestThinnerPassesWholeRecordsFromAllOver(t *testing.T) {
 	}
 	thinned := func(writeBytes int) []byte {
 		var out bytes.Buffer
-		thin := newThinner(&out, thinning, true, 7)
+		thin := newSubsampler(&out, thinning, true, 7)
 		for block := range slices.Chunk(text, writeBytes) {
 			if _, err := thin.Write(block); err != nil {
 				t.Fatal(err)

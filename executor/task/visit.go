@@ -24,10 +24,10 @@ type PreparedTask struct {
 // ErrInspected ends an attempt whose Visit returned nil.
 var ErrInspected = errors.New("the task was only visited")
 
-func (r *runningAttempt) visit(f flow) error {
-	scene := PreparedTask{Dir: r.folder.work(), Env: r.env, Stdin: filepath.Join(r.folder.work(), "stdin")}
+func (r *runningAttempt) inspect(f flow) error {
+	scene := PreparedTask{Dir: r.dir.work(), Env: r.env, Stdin: filepath.Join(r.dir.work(), "stdin")}
 	if _, err := os.Lstat(scene.Stdin); err == nil { // The job ships a file of that name.
-		scene.Stdin = filepath.Join(string(r.folder), "stdin")
+		scene.Stdin = filepath.Join(string(r.dir), "stdin")
 	}
 	feed := f.feed
 	if f.command != nil {
@@ -50,22 +50,24 @@ func (r *runningAttempt) visit(f flow) error {
 	return cmp.Or(r.Inspect(scene), ErrInspected)
 }
 
-// echoed makes a flow copy its output to the attempt's Echo, if it has one.
-func (r *runningAttempt) echoed(f flow) flow {
+// withTee makes a flow copy its output to the attempt's Echo, if it has one.
+func (r *runningAttempt) withTee(f flow) flow {
 	if into := f.into; r.Tee != nil {
 		if kept, ok := r.Tee.(interface{ Reset() }); ok { // A map that skips lines starts again.
 			kept.Reset()
 		}
-		f.into = func(from plan.Framing) record.Writer { return echo{into(from), r.Tee} }
+		f.into = func(from plan.Framing) record.Writer { return teeWriter{into(from), r.Tee} }
 	}
 	return f
 }
 
-type echo struct {
+type teeWriter struct {
 	record.Writer
 	copy io.Writer
 }
 
-func (e echo) Write(p []byte) (int, error) { return io.MultiWriter(e.copy, e.Writer).Write(p) }
+func (e teeWriter) Write(p []byte) (int, error) { return io.MultiWriter(e.copy, e.Writer).Write(p) }
 
-func (e echo) ReadFrom(r io.Reader) (int64, error) { return e.Writer.ReadFrom(io.TeeReader(r, e.copy)) }
+func (e teeWriter) ReadFrom(r io.Reader) (int64, error) {
+	return e.Writer.ReadFrom(io.TeeReader(r, e.copy))
+}

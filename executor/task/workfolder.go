@@ -11,17 +11,17 @@ import (
 	"sluice/executor/workdir"
 )
 
-// inWorkingFolder runs work once the attempt has its environment and a fresh working folder, with
+// inWorkDir runs work once the attempt has its environment and a fresh working folder, with
 // the shipped files and the sides in it. It runs the job's setup if need be.
-func (r *runningAttempt) inWorkingFolder(ctx context.Context, work func() error) (err error) {
-	if err := r.folder.create(r.Counters); err != nil {
+func (r *runningAttempt) inWorkDir(ctx context.Context, work func() error) (err error) {
+	if err := r.dir.create(r.Counters); err != nil {
 		return err
 	}
 	var required *virtualenv.Built
-	if r.shipped, required, err = r.host.prepareWithVirtualenv(ctx, r.Attempt); err != nil {
+	if r.shipped, required, err = r.runner.prepareWithVirtualenv(ctx, r.Attempt); err != nil {
 		return err
 	}
-	temp, removeLink := r.folder.shortTemp()
+	temp, removeLink := r.dir.shortTemp()
 	defer removeLink()
 	if r.env, err = r.environment(temp, r.shipped.PathPrefix(), required.Bin()); err != nil {
 		return err
@@ -29,7 +29,7 @@ func (r *runningAttempt) inWorkingFolder(ctx context.Context, work func() error)
 	if r.Plan.Bundle == "" && r.Plan.Setup == nil {
 		return r.withSides(ctx, work)
 	}
-	takeBack, err := r.host.stocks.of(r.Job, r.shipped, workRoot(r.host.diskOf(r.folder))).Populate(r.folder.work())
+	takeBack, err := r.runner.stocks.of(r.Job, r.shipped, workRoot(r.runner.diskOf(r.dir))).Populate(r.dir.work())
 	if err != nil {
 		return fmt.Errorf("put the shipped files in place: %w", err)
 	}

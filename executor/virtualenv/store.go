@@ -144,7 +144,7 @@ func (v *Virtualenv) Close() {
 
 // Usage counts the virtualenvs and their bytes.
 func (s Store) Usage() (count int, bytes int64, err error) {
-	homes, err := s.homes()
+	homes, err := s.entries()
 	for _, home := range homes {
 		if size := treeSize(home); size > 0 {
 			count, bytes = count+1, bytes+size
@@ -164,7 +164,7 @@ func (s Store) Expire() {
 }
 
 func (s Store) removeIf(unwanted func(used time.Time) bool) (count int, bytes int64, err error) {
-	homes, err := s.homes()
+	homes, err := s.entries()
 	for _, home := range homes {
 		if info, statErr := os.Stat(home + useSuffix); statErr == nil && !unwanted(info.ModTime()) {
 			continue
@@ -194,8 +194,8 @@ func remove(home string) (int64, error) {
 	return size, errors.Join(os.RemoveAll(home+".lock"), os.Remove(use.Name()))
 }
 
-// homes gives the path of each entry, also of one that has only its lock files left.
-func (s Store) homes() (homes []string, err error) {
+// entries gives the path of each entry, also of one that has only its lock files left.
+func (s Store) entries() (homes []string, err error) {
 	if s == "" {
 		return nil, nil
 	}

@@ -71,28 +71,28 @@ type checker struct {
 	report *Report
 	// partial says that some sample is less than all of its input.
 	partial bool
-	// widening multiplies the lines and the files that a sample takes.
-	widening int
+	// sampleScale multiplies the lines and the files that a sample takes.
+	sampleScale int
 	// unmapped is the first step whose mappers printed nothing.
 	unmapped *plan.Stage
 }
 
 const (
-	// A sample of which nothing is mapped grows tenfold, up to widestLines, unless it took over widenWithin.
-	widestLines = 1_000_000
-	widenWithin = 10 * time.Second
+	// A sample of which nothing is mapped grows tenfold, up to maxSampleLines, unless it took over widenWithin.
+	maxSampleLines = 1_000_000
+	maxGrowthTime  = 10 * time.Second
 )
 
-// A course is what some stages have made of the sample, by name.
-type course struct {
+// A stageResults is what some stages have made of the sample, by name.
+type stageResults struct {
 	results  map[string][]plan.File
 	counters counter.Set
-	// fed is set in a loop's second round.
-	fed []plan.File
+	// feedback is set in a loop's second round.
+	feedback []plan.File
 }
 
 // with gives the course that goes on with a stage's outcome.
-func (c course) with(stage *plan.Stage, made *trial) course {
+func (c stageResults) with(stage *plan.Stage, made *trial) stageResults {
 	c.results, c.counters = maps.Clone(c.results), maps.Clone(c.counters)
 	c.results[stage.Name] = made.Files
 	c.counters.Add(made.Counters)
@@ -113,7 +113,7 @@ func Run(ctx context.Context, job *plan.Job, files io.WriterTo, options Options)
 		return report, err
 	}
 	defer func() { err = errors.Join(err, runner.Close()) }()
-	c := &checker{Options: options, job: simplify(job, runner.Folder), runner: runner, report: &report, widening: 1}
+	c := &checker{Options: options, job: simplify(job, runner.Folder), runner: runner, report: &report, sampleScale: 1}
 	err = c.checkAll(ctx)
 	report.OK = len(report.Problems) == 0
 	return report, err
@@ -128,39 +128,39 @@ func simplify(job *plan.Job, scratch string) *plan.Job {
 	return job
 }
 
-// beginAll takes the sample through every step, with a fresh report. It gives no subjects if a step failed.
-func (c *checker) beginAll(ctx context.Context) (subjects []*subject, err error) {
+// runBaselines takes the sample through every step, with a fresh report. It gives no subjects if a step failed.
+func (c *checker) runBaselines(ctx context.Context) (subjects []*stepCheck, err error) {
 	*c.report = Report{Name: c.job.Name, Steps: []StepReport{}, Problems: []*Finding{}, Warnings: []*Finding{}}
 	c.partial, c.unmapped = false, nil
-	sofar := course{results: map[string][]plan.File{}, counters: counter.Set{}}
+	sofar := stageResults{results: map[string][]plan.File{}, counters: counter.Set{}}
 	for i := range c.job.Stages {
 		if c.job.Stages[i].Auxiliary {
 			continue
 		}
-		s, err := c.begin(ctx, i, sofar)
+		s, err := c.runBaseline(ctx, i, sofar)
 		if err != nil {
-			return nil, c.noteFailure(ctx, i, err)
+			return nil, c.recordFailure(ctx, i, err)
 		}
-		subjects, sofar = append(subjects, s), sofar.with(s.stage, s.asIs)
+		subjects, sofar = append(subjects, s), sofar.with(s.stage, s.baseline)
 	}
 	return subjects, nil
 }
 
-// beginOnEnough is beginAll on a sample that it widens until every step's mappers print something.
-func (c *checker) beginOnEnough(ctx context.Context) ([]*subject, error) {
+// runBaselinesOnUsefulSample is beginAll on a sample that it widens until every step's mappers print something.
+func (c *checker) runBaselinesOnUsefulSample(ctx context.Context) ([]*stepCheck, error) {
 	var narrow *plan.Stage
-	for ; ; c.widening *= 10 {
-		started, lines := time.Now(), c.Lines*c.widening
-		subjects, err := c.beginAll(ctx)
+	for ; ; c.sampleScale *= 10 {
+		started, lines := time.Now(), c.Lines*c.sampleScale
+		subjects, err := c.runBaselines(ctx)
 		switch {
 		case err != nil:
 		case c.unmapped == nil && narrow != nil:
-			c.warn(narrow, advise("", "a sample of %d lines mapped to 0 lines, so up to %d were tried", c.Lines, lines))
+			c.warn(narrow, newFinding("", "a sample of %d lines mapped to 0 lines, so up to %d were tried", c.Lines, lines))
 		case c.unmapped == nil:
 		case !c.partial:
-			c.warnOfGap(c.unmapped, advise("see whether the mapper should print something", "the whole input mapped to 0 lines, so little could be checked"))
-		case 10*lines > widestLines || time.Since(started) > widenWithin:
-			c.problem(c.unmapped, advise("raise --lines, or give --input a file that holds what the job looks for",
+			c.warnIncomplete(c.unmapped, newFinding("see whether the mapper should print something", "the whole input mapped to 0 lines, so little could be checked"))
+		case 10*lines > maxSampleLines || time.Since(started) > maxGrowthTime:
+			c.problem(c.unmapped, newFinding("raise --lines, or give --input a file that holds what the job looks for",
 				"a sample of %d lines mapped to 0 lines, so nothing could be checked", lines))
 			return nil, nil
 		default:
@@ -173,41 +173,41 @@ func (c *checker) beginOnEnough(ctx context.Context) ([]*subject, error) {
 
 // checkAll first takes the sample through every step, since trials of one compare the job's final answer.
 func (c *checker) checkAll(ctx context.Context) error {
-	subjects, err := c.beginOnEnough(ctx)
+	subjects, err := c.runBaselinesOnUsefulSample(ctx)
 	if err != nil {
 		return err
 	}
 	for i, s := range subjects {
-		s.final = subjects[len(subjects)-1].asIs.answer
-		if err := s.examine(ctx); err != nil {
-			return c.noteFailure(ctx, s.index, err)
+		s.final = subjects[len(subjects)-1].baseline.answer
+		if err := s.runTrials(ctx); err != nil {
+			return c.recordFailure(ctx, s.index, err)
 		}
 		c.report.Steps[i].Passed = append(c.report.Steps[i].Passed, s.passed...)
 		if s.stage.Repeat == nil {
 			continue
 		}
 		if err := c.checkLoop(ctx, s, subjects); err != nil {
-			return c.noteFailure(ctx, s.index, err)
+			return c.recordFailure(ctx, s.index, err)
 		}
 	}
 	return nil
 }
 
 // checkLoop runs a second round, which is the first to read the loop's own output.
-func (c *checker) checkLoop(ctx context.Context, last *subject, subjects []*subject) error {
-	if len(last.asIs.answer) == 0 {
+func (c *checker) checkLoop(ctx context.Context, last *stepCheck, subjects []*stepCheck) error {
+	if len(last.baseline.answer) == 0 {
 		return nil
 	}
-	loop, round, reported := c.job.LoopOf(last.index), last.before.with(last.stage, last.asIs), counter.Set{}
-	round.fed = last.asIs.Files
+	loop, round, reported := c.job.LoopOf(last.index), last.before.with(last.stage, last.baseline), counter.Set{}
+	round.feedback = last.baseline.Files
 	for _, s := range subjects {
 		if !slices.ContainsFunc(loop, func(stage plan.Stage) bool { return stage.Name == s.stage.Name }) {
 			continue
 		}
-		if reported.Add(s.asIs.Counters); last.stage.Repeat.Max == 1 {
+		if reported.Add(s.baseline.Counters); last.stage.Repeat.Max == 1 {
 			continue
 		}
-		made, err := c.follow(ctx, s.index, round)
+		made, err := c.runUnchanged(ctx, s.index, round)
 		if err != nil {
 			return fmt.Errorf("in the second round, %w", err)
 		}
@@ -215,7 +215,7 @@ func (c *checker) checkLoop(ctx context.Context, last *subject, subjects []*subj
 	}
 	name := last.stage.Repeat.UntilZero
 	if _, ok := reported.Flat()[name]; name != "" && !ok {
-		finding := advise("check the name in until_zero, and report the counter even if it is 0",
+		finding := newFinding("check the name in until_zero, and report the counter even if it is 0",
 			"the first round did not report %s, on which the loop ends", name)
 		if c.partial { // Other lines may report it.
 			c.warn(last.stage, finding)
@@ -226,8 +226,8 @@ func (c *checker) checkLoop(ctx context.Context, last *subject, subjects []*subj
 	return nil
 }
 
-// noteFailure makes a problem of a task's failure. Any other error is returned.
-func (c *checker) noteFailure(ctx context.Context, index int, err error) error {
+// recordFailure makes a problem of a task's failure. Any other error is returned.
+func (c *checker) recordFailure(ctx context.Context, index int, err error) error {
 	failed, ofTask := errors.AsType[*task.Error](err)
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -242,7 +242,7 @@ func (c *checker) noteFailure(ctx context.Context, index int, err error) error {
 	if c.partial && failure.Cause == "" && combinesSamples(stage, ofTask && failed.Kind == protocol.Reduce) {
 		failure.Message += ", perhaps only because it looked for something that the sample lacks; the check ends here"
 		failure.Next = "raise --lines"
-		c.warnOfGap(stage, failure)
+		c.warnIncomplete(stage, failure)
 		return nil
 	}
 	c.problem(stage, failure)
@@ -264,13 +264,13 @@ func (c *checker) warn(stage *plan.Stage, what *fault.Error) {
 	c.report.Warnings = append(c.report.Warnings, &Finding{stage.Name, what})
 }
 
-// warnOfGap tells of something that could not be tried.
-func (c *checker) warnOfGap(stage *plan.Stage, what *fault.Error) {
+// warnIncomplete tells of something that could not be tried.
+func (c *checker) warnIncomplete(stage *plan.Stage, what *fault.Error) {
 	c.report.Incomplete = true
 	c.warn(stage, what)
 }
 
-func advise(next, format string, args ...any) *fault.Error {
+func newFinding(next, format string, args ...any) *fault.Error {
 	what := fault.New(fault.Failed, format, args...)
 	what.Next = next
 	return what

@@ -24,7 +24,7 @@ func compare(first, second []string) difference {
 		return d
 	}
 	a, b := byShape(d.first), byShape(d.second)
-	if slices.EqualFunc(a, b, roundsAlike) {
+	if slices.EqualFunc(a, b, equalButForRounding) {
 		return difference{}
 	}
 	return d
@@ -72,7 +72,7 @@ func byShape(lines []string) []shape {
 	return shapes
 }
 
-func roundsAlike(a, b shape) bool {
+func equalButForRounding(a, b shape) bool {
 	if a.words != b.words || len(a.numbers) != len(b.numbers) {
 		return false
 	}
@@ -119,7 +119,7 @@ func (d difference) show(first, second string) string {
 	width := max(len(first), len(second)) + 1
 	for i, lines := range [][]string{d.first, d.second} {
 		label := []string{first, second}[i] + ":"
-		shown := glimpse("", slices.Sorted(slices.Values(lines))).First
+		shown := excerpt("", slices.Sorted(slices.Values(lines))).First
 		if more := len(lines) - len(shown); more > 0 {
 			shown = append(shown, fmt.Sprintf("(and %d more)", more))
 		} else if len(lines) == 0 {

@@ -12,35 +12,35 @@ import (
 	"sluice/internal/plan"
 )
 
-func (s *subject) tryWithoutCombiner(ctx context.Context) error {
+func (s *stepCheck) tryWithoutCombiner(ctx context.Context) error {
 	if !s.combines() {
 		return nil
 	}
 	plain, err := s.run(ctx, variant{layout: s.whole, change: dropCombiner})
-	return s.judgeCombiner(ctx, plain, err, "left out")
+	return s.compareCombinerTrial(ctx, plain, err, "left out")
 }
 
-func (s *subject) tryCombiner(ctx context.Context) error {
+func (s *stepCheck) tryCombiner(ctx context.Context) error {
 	if !s.combines() {
 		return nil
 	}
-	cut, err := s.run(ctx, variant{layout: s.cut})
-	if err := s.judgeCombiner(ctx, cut, err, "on each split"); err != nil {
+	cut, err := s.run(ctx, variant{layout: s.resplit})
+	if err := s.compareCombinerTrial(ctx, cut, err, "on each split"); err != nil {
 		return err
 	}
-	twice, err := s.run(ctx, variant{layout: s.cut, change: func(stage *plan.Stage) { stage.Shuffle.Reducer, stage.Sink = nil, plan.Sink{} }})
+	twice, err := s.run(ctx, variant{layout: s.resplit, change: func(stage *plan.Stage) { stage.Shuffle.Reducer, stage.Sink = nil, plan.Sink{} }})
 	if err == nil {
 		twice, err = s.shuffleOnly(ctx, twice.answer, func(*plan.Stage) {})
 	}
-	if err := s.judgeCombiner(ctx, twice, err, "run twice"); err != nil {
+	if err := s.compareCombinerTrial(ctx, twice, err, "run twice"); err != nil {
 		return err
 	}
 	s.passed = append(s.passed, "combined never, once and twice")
 	return nil
 }
 
-// judgeCombiner takes the outcome of a trial with the combiner used in another way.
-func (s *subject) judgeCombiner(ctx context.Context, other *trial, err error, how string) error {
+// compareCombinerTrial takes the outcome of a trial with the combiner used in another way.
+func (s *stepCheck) compareCombinerTrial(ctx context.Context, other *trial, err error, how string) error {
 	const advice = "a combiner runs any number of times on parts of a key's lines, so it must write what it reads: " +
 		"keep a sum and a count, say, rather than a mean. Or remove it"
 	if isTaskFailure(err) {
@@ -54,7 +54,7 @@ func (s *subject) judgeCombiner(ctx context.Context, other *trial, err error, ho
 	if err != nil || d.none() {
 		return err
 	}
-	return s.found(advise(advice, "the combiner changes the answer%s", d.show("run once", how)))
+	return s.found(newFinding(advice, "the combiner changes the answer%s", d.show("run once", how)))
 }
 
 // A group is one key's lines.
@@ -63,7 +63,7 @@ type group struct {
 	lines []string
 }
 
-func (s *subject) groups() (groups []group) {
+func (s *stepCheck) groups() (groups []group) {
 	keyOf := record.KeyOf(s.stage.Shuffle.Key)
 	for _, line := range s.sorted {
 		if key := string(keyOf([]byte(line))); len(groups) == 0 || groups[len(groups)-1].key != key {
@@ -76,7 +76,7 @@ func (s *subject) groups() (groups []group) {
 
 // tryLastKey looks for a key of which the reducer says nothing until another follows it. A reducer
 // that leaves some keys out on purpose does so in either case.
-func (s *subject) tryLastKey(ctx context.Context) error {
+func (s *stepCheck) tryLastKey(ctx context.Context) error {
 	if s.stage.Shuffle == nil || !isProcess(s.stage.Shuffle.Reducer) {
 		return nil
 	}
@@ -101,7 +101,7 @@ func (s *subject) tryLastKey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, at := range s.likelyKept(groups) {
+	for _, at := range s.candidateKeys(groups) {
 		key, next := groups[at], groups[at+1]
 		var said [3][]string
 		for i, lines := range [][]string{key.lines, next.lines, slices.Concat(key.lines, next.lines)} {
@@ -114,7 +114,7 @@ func (s *subject) tryLastKey(ctx context.Context) error {
 		}
 		// One that compares neighbours also needs two keys, but speaks of the later.
 		if both := strings.Join(said[2], "\n"); len(said[2]) > 0 && (strings.Contains(both, key.key) || !strings.Contains(both, next.key)) {
-			return s.found(advise("after the loop over its input, write out the key that it still holds",
+			return s.found(newFinding("after the loop over its input, write out the key that it still holds",
 				"the reducer forgets its last key: it writes nothing for \"%s\" unless another key follows%s",
 				abridge(key.key), difference{nil, said[2]}.show("that key alone", "with the next")))
 		}
@@ -123,17 +123,17 @@ func (s *subject) tryLastKey(ctx context.Context) error {
 	return nil
 }
 
-// likelyKept picks a few groups, each with another after it, that a reducer that filters may still
+// candidateKeys picks a few groups, each with another after it, that a reducer that filters may still
 // write: the first, the largest, and one that the answer names.
-func (s *subject) likelyKept(groups []group) []int {
+func (s *stepCheck) candidateKeys(groups []group) []int {
 	if len(groups) < 2 {
 		return nil
 	}
 	groups = groups[:len(groups)-1]
 	largest := slices.MaxFunc(groups, func(a, b group) int { return cmp.Compare(len(a.lines), len(b.lines)) })
 	picked := []int{0, slices.IndexFunc(groups, func(g group) bool { return g.key == largest.key })}
-	if len(s.asIs.answer) > 0 {
-		line, named := s.asIs.answer[len(s.asIs.answer)/2], 0
+	if len(s.baseline.answer) > 0 {
+		line, named := s.baseline.answer[len(s.baseline.answer)/2], 0
 		for i, g := range groups {
 			if strings.Contains(line, g.key) && (len(g.key) > len(groups[named].key) || !strings.Contains(line, groups[named].key)) {
 				named = i
@@ -148,7 +148,7 @@ func (s *subject) likelyKept(groups []group) []int {
 // tryReducers finds a reducer that must see every line. Where the job leaves the number of reducers to
 // the engine, its answer would be right on a small input and wrong on a large one. Where it sets the
 // number, a heading or a top ten for each part may be what it is for.
-func (s *subject) tryReducers(ctx context.Context) error {
+func (s *stepCheck) tryReducers(ctx context.Context) error {
 	shuffle := s.stage.Shuffle
 	if shuffle == nil || !isProcess(shuffle.Reducer) || shuffle.Reducers == 1 {
 		return nil
@@ -175,7 +175,7 @@ func (s *subject) tryReducers(ctx context.Context) error {
 		if d.none() {
 			continue
 		}
-		finding := advise(advice, "the answer depends on the number of reducers%s", d.show("with 1", fmt.Sprint("with ", reducers)))
+		finding := newFinding(advice, "the answer depends on the number of reducers%s", d.show("with 1", fmt.Sprint("with ", reducers)))
 		if shuffle.Reducers == 0 {
 			return s.found(finding)
 		}

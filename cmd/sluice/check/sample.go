@@ -10,23 +10,23 @@ import (
 )
 
 const (
-	// A source's sample comes from at most mostFiles, spread over its list. Whole files that a
-	// mapper opens itself may take long, so it gets mostPaths.
-	mostFiles, mostPaths = 16, 4
+	// A source's sample comes from at most maxFiles, spread over its list. Whole files that a
+	// mapper opens itself may take long, so it gets maxPaths.
+	maxFiles, maxPaths = 16, 4
 	// bytesPerLine bounds a sample of long lines.
 	bytesPerLine = 1 << 10
 )
 
 // A sample is two ways to share the same records out among a stage's maps.
 type sample struct {
-	// whole is as a small input would be, and cut as a large one may be.
-	whole, cut *plan.Layout
+	// whole is as a small input would be, and resplit as a large one may be.
+	whole, resplit *plan.Layout
 	// partial says that the input holds more.
 	partial bool
 }
 
 // takeSample lists a stage's input, and takes the head of some of each source's files.
-func (c *checker) takeSample(ctx context.Context, index int, sofar course) (sample, error) {
+func (c *checker) takeSample(ctx context.Context, index int, sofar stageResults) (sample, error) {
 	uncut := c.job.WithStage(index, func(stage *plan.Stage) {
 		for i := range stage.Sources {
 			stage.Sources[i].Splitting = plan.Splitting{Size: math.MaxInt64, Pack: true}
@@ -37,13 +37,13 @@ func (c *checker) takeSample(ctx context.Context, index int, sofar course) (samp
 		return sample{}, err
 	}
 	s := sample{
-		whole: &plan.Layout{Sides: listed.Sides, Reducers: min(listed.Reducers, 1), Warnings: listed.Warnings},
-		cut:   &plan.Layout{Sides: listed.Sides, Reducers: min(listed.Reducers, 1)},
+		whole:   &plan.Layout{Sides: listed.Sides, Reducers: min(listed.Reducers, 1), Warnings: listed.Warnings},
+		resplit: &plan.Layout{Sides: listed.Sides, Reducers: min(listed.Reducers, 1)},
 	}
 	stage := &c.job.Stages[index]
 	for i := range stage.Sources {
 		packs := slices.DeleteFunc(slices.Clone(listed.Splits), func(split plan.Split) bool { return split.Source != i })
-		if err := s.addSource(ctx, &stage.Sources[i], packs, c.Lines*c.widening, c.widening); err != nil {
+		if err := s.addSource(ctx, &stage.Sources[i], packs, c.Lines*c.sampleScale, c.sampleScale); err != nil {
 			return sample{}, err
 		}
 	}
@@ -52,14 +52,14 @@ func (c *checker) takeSample(ctx context.Context, index int, sofar course) (samp
 
 // addSource samples a source's files, which come in packs that may share a task.
 func (s *sample) addSource(ctx context.Context, source *plan.Source, packs []plan.Split, lines, widening int) error {
-	files, most := 0, mostFiles*widening
+	files, most := 0, maxFiles*widening
 	for _, pack := range packs {
 		if !pack.FromStage {
 			files += len(pack.Pieces)
 		}
 	}
 	if source.Format.Kind == plan.PathsFormat {
-		most = mostPaths * widening
+		most = maxPaths * widening
 	}
 	s.partial = s.partial || files > most
 	left, seen := min(files, most), 0
@@ -113,13 +113,13 @@ func (s *sample) addPack(source *plan.Source, pack plan.Split, pieces []plan.Pie
 		switch {
 		case heads != nil && splitting.Lines > 0: // The job fixes its splits, and a few will do.
 			for start := 0; start < heads[i].Records(); start += splitting.Lines {
-				if start >= max(mostFiles/len(pieces), 1)*splitting.Lines {
+				if start >= max(maxFiles/len(pieces), 1)*splitting.Lines {
 					s.partial = true
 					break
 				}
 				piece = heads[i].Piece(start, min(start+splitting.Lines, heads[i].Records()))
 				add(s.whole, piece)
-				add(s.cut, piece)
+				add(s.resplit, piece)
 			}
 			continue
 		case !packed:
@@ -128,12 +128,12 @@ func (s *sample) addPack(source *plan.Source, pack plan.Split, pieces []plan.Pie
 		// A file that is never cut or packed is all that its mapper sees, and it may rely on that.
 		neverCut := heads == nil || !packed && !heads[i].Splittable(source.FormatOf(pack))
 		if neverCut || i != longest || heads[i].Records() < 2 {
-			add(s.cut, piece)
+			add(s.resplit, piece)
 			continue
 		}
 		cuts := unevenCuts(heads[i].Records())
 		for j := 1; j < len(cuts); j++ {
-			add(s.cut, heads[i].Piece(cuts[j-1], cuts[j]))
+			add(s.resplit, heads[i].Piece(cuts[j-1], cuts[j]))
 		}
 	}
 }

@@ -14,31 +14,31 @@ import (
 	"sluice/internal/plan"
 )
 
-// A subject is one step under examination.
-type subject struct {
+// A stepCheck is one step under examination.
+type stepCheck struct {
 	*checker
 	sample
 	index  int
 	stage  *plan.Stage
-	before course
-	// asIs is the step as the job has it, and ended when that run did.
-	asIs  *trial
-	ended time.Time
+	before stageResults
+	// baseline is the step as the job has it, and ended when that run did.
+	baseline *trial
+	ended    time.Time
 	// sorted is what the reducer reads when there is no combiner, and final the job's answer.
 	sorted, final []string
 	passed        []string
 }
 
-// begin runs a step on its sample, and shows each point on the way, as far as it gets.
-func (c *checker) begin(ctx context.Context, index int, before course) (s *subject, err error) {
-	s = &subject{checker: c, index: index, stage: &c.job.Stages[index], before: before}
+// runBaseline runs a step on its sample, and shows each point on the way, as far as it gets.
+func (c *checker) runBaseline(ctx context.Context, index int, before stageResults) (s *stepCheck, err error) {
+	s = &stepCheck{checker: c, index: index, stage: &c.job.Stages[index], before: before}
 	if s.sample, err = c.takeSample(ctx, index, before); err != nil {
 		return nil, err
 	}
 	c.partial = c.partial || s.sample.partial
 	shown := StepReport{Name: s.stage.Name, Passed: []string{}}
 	defer func() { c.report.Steps = append(c.report.Steps, shown) }()
-	if shown.Stages, err = s.glimpseInput(ctx); err != nil {
+	if shown.Stages, err = s.inputExcerpts(ctx); err != nil {
 		return nil, err
 	}
 	if s.stage.Shuffle != nil {
@@ -48,40 +48,40 @@ func (c *checker) begin(ctx context.Context, index int, before course) (s *subje
 		if err != nil {
 			return nil, err
 		}
-		s.sorted, shown.Stages = sorting.answer, append(shown.Stages, glimpse("map", sorting.mapped), glimpse("sort", sorting.answer))
+		s.sorted, shown.Stages = sorting.answer, append(shown.Stages, excerpt("map", sorting.mapped), excerpt("sort", sorting.answer))
 	}
-	if s.asIs, err = s.run(ctx, variant{layout: s.whole}); err != nil {
+	if s.baseline, err = s.run(ctx, variant{layout: s.whole}); err != nil {
 		return nil, err
 	}
-	s.ended, shown.Stages = time.Now(), append(shown.Stages, glimpse("output", s.asIs.answer))
-	for _, warning := range slices.Compact(slices.Concat(s.whole.Warnings, s.asIs.Warnings)) {
-		c.warn(s.stage, advise("", "%s", warning))
+	s.ended, shown.Stages = time.Now(), append(shown.Stages, excerpt("output", s.baseline.answer))
+	for _, warning := range slices.Compact(slices.Concat(s.whole.Warnings, s.baseline.Warnings)) {
+		c.warn(s.stage, newFinding("", "%s", warning))
 	}
-	if n := s.asIs.Counters[counter.MapSkippedLines]; n > 0 {
-		c.warn(s.stage, advise("", "skip_bad_lines set aside %d of the sample's lines", n))
+	if n := s.baseline.Counters[counter.MapSkippedLines]; n > 0 {
+		c.warn(s.stage, newFinding("", "skip_bad_lines set aside %d of the sample's lines", n))
 	}
 	if s.mapsNothing() {
 		c.unmapped = cmp.Or(c.unmapped, s.stage)
-	} else if len(s.asIs.answer) == 0 {
-		c.warnOfGap(s.stage, advise("raise --lines, if what the job looks for is rare", "the sample gave no output, so little could be checked"))
+	} else if len(s.baseline.answer) == 0 {
+		c.warnIncomplete(s.stage, newFinding("raise --lines, if what the job looks for is rare", "the sample gave no output, so little could be checked"))
 	}
 	return s, nil
 }
 
-func (s *subject) mapsNothing() bool {
+func (s *stepCheck) mapsNothing() bool {
 	if s.stage.Shuffle != nil {
 		return len(s.sorted) == 0
 	}
-	return len(s.asIs.answer) == 0
+	return len(s.baseline.answer) == 0
 }
 
-func (s *subject) run(ctx context.Context, v variant) (*trial, error) {
+func (s *stepCheck) run(ctx context.Context, v variant) (*trial, error) {
 	return s.try(ctx, s.index, s.before, v)
 }
 
 func isProcess(command *plan.Command) bool { return command != nil && command.Builtin == "" }
 
-func (s *subject) combines() bool {
+func (s *stepCheck) combines() bool {
 	return s.stage.Shuffle != nil && isProcess(s.stage.Shuffle.Combiner)
 }
 
@@ -94,8 +94,8 @@ func dropCombiner(stage *plan.Stage) {
 // errFound ends a step's examination, since one fault would show again in every later trial.
 var errFound = errors.New("found a problem")
 
-func (s *subject) examine(ctx context.Context) error {
-	for _, trial := range []func(context.Context) error{s.tryAgain, s.tryLastKey, s.tryWithoutCombiner, s.tryCuts, s.tryCombiner, s.tryReducers} {
+func (s *stepCheck) runTrials(ctx context.Context) error {
+	for _, trial := range []func(context.Context) error{s.tryAgain, s.tryLastKey, s.tryWithoutCombiner, s.trySplits, s.tryCombiner, s.tryReducers} {
 		if err := trial(ctx); errors.Is(err, errFound) {
 			return nil
 		} else if err != nil {
@@ -105,22 +105,22 @@ func (s *subject) examine(ctx context.Context) error {
 	return nil
 }
 
-func (s *subject) found(what *fault.Error) error {
+func (s *stepCheck) found(what *fault.Error) error {
 	s.problem(s.stage, what)
 	return errFound
 }
 
 // differs compares a trial's answer with the step's own. A difference that later steps make good,
 // as when each map keeps only its top ten, is none.
-func (s *subject) differs(ctx context.Context, other *trial) (difference, error) {
-	d := compare(s.asIs.answer, other.answer)
+func (s *stepCheck) differs(ctx context.Context, other *trial) (difference, error) {
+	d := compare(s.baseline.answer, other.answer)
 	sofar, last := s.before.with(s.stage, other), other
 	for i := s.index + 1; i < len(s.job.Stages) && !d.none() && len(s.final) > 0; i++ {
 		if s.job.Stages[i].Auxiliary {
 			continue
 		}
 		var err error
-		if last, err = s.follow(ctx, i, sofar); isTaskFailure(err) {
+		if last, err = s.runUnchanged(ctx, i, sofar); isTaskFailure(err) {
 			return d, nil
 		} else if err != nil {
 			return d, err
@@ -146,7 +146,7 @@ func when(condition string, err error) error {
 	return err
 }
 
-func (s *subject) tryAgain(ctx context.Context) error {
+func (s *stepCheck) tryAgain(ctx context.Context) error {
 	// A clock that is read, or a random seed that is taken from it, shows only in another second.
 	select {
 	case <-time.After(time.Until(s.ended.Truncate(time.Second).Add(time.Second + 20*time.Millisecond))):
@@ -158,27 +158,27 @@ func (s *subject) tryAgain(ctx context.Context) error {
 	}
 	d, err := s.differs(ctx, again)
 	const advice = "keep the clock and unseeded random numbers out of it; to sample, hash the line. If this is meant, the job still runs"
-	switch mapped := compare(s.asIs.mapped, again.mapped); {
+	switch mapped := compare(s.baseline.mapped, again.mapped); {
 	case err != nil:
 		return err
 	case !d.none() && !mapped.none():
-		return s.found(advise(advice, "the mapper's output differs between runs on the same input, as with random sampling or the time of day%s",
+		return s.found(newFinding(advice, "the mapper's output differs between runs on the same input, as with random sampling or the time of day%s",
 			mapped.show("first run", "second run")))
 	case !d.none():
-		return s.found(advise(advice, "the reducer's or combiner's output differs between runs on the same input%s", d.show("first run", "second run")))
+		return s.found(newFinding(advice, "the reducer's or combiner's output differs between runs on the same input%s", d.show("first run", "second run")))
 	case !mapped.none():
-		s.warn(s.stage, advise("", "the mapper's output differs between runs, though the answer does not; losing an executor will cost more work"))
+		s.warn(s.stage, newFinding("", "the mapper's output differs between runs, though the answer does not; losing an executor will cost more work"))
 	}
 	s.passed = append(s.passed, "run twice")
 	return nil
 }
 
-func (s *subject) tryCuts(ctx context.Context) error {
+func (s *stepCheck) trySplits(ctx context.Context) error {
 	hasMapper := slices.ContainsFunc(s.stage.Sources, func(source plan.Source) bool { return source.Mapper != nil })
-	if !hasMapper || len(s.cut.Splits) == len(s.whole.Splits) {
+	if !hasMapper || len(s.resplit.Splits) == len(s.whole.Splits) {
 		return nil
 	}
-	cut, err := s.run(ctx, variant{layout: s.cut, change: dropCombiner})
+	cut, err := s.run(ctx, variant{layout: s.resplit, change: dropCombiner})
 	if err != nil {
 		return when("with the input split into more tasks", err)
 	}
@@ -187,9 +187,9 @@ func (s *subject) tryCuts(ctx context.Context) error {
 		return err
 	}
 	if !d.none() {
-		return s.found(advise(`have the mapper treat each line on its own: set header to deal with a header, or format = "paths" for whole files`,
+		return s.found(newFinding(`have the mapper treat each line on its own: set header to deal with a header, or format = "paths" for whole files`,
 			"the mapper's output depends on where the input is split, and so the answer differs%s",
-			d.show("as it is", fmt.Sprintf("in %d splits", len(s.cut.Splits)))))
+			d.show("as it is", fmt.Sprintf("in %d splits", len(s.resplit.Splits)))))
 	}
 	s.passed = append(s.passed, "split in other places")
 	return nil

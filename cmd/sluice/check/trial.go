@@ -31,16 +31,16 @@ type variant struct {
 }
 
 // template describes a stage that follows the stages in sofar.
-func (c *checker) template(job *plan.Job, index int, sofar course) task.Attempt {
+func (c *checker) template(job *plan.Job, index int, sofar stageResults) task.Attempt {
 	template := c.runner.Template(job, index, 1)
-	template.Results, template.Feedback, template.Counters, template.ClusterSlots = sofar.results, sofar.fed, sofar.counters, 1
-	if sofar.fed != nil {
+	template.Results, template.Feedback, template.Counters, template.ClusterSlots = sofar.results, sofar.feedback, sofar.counters, 1
+	if sofar.feedback != nil {
 		template.Round = 2
 	}
 	return template
 }
 
-func (c *checker) try(ctx context.Context, index int, sofar course, v variant) (*trial, error) {
+func (c *checker) try(ctx context.Context, index int, sofar stageResults, v variant) (*trial, error) {
 	template := c.template(c.job, index, sofar)
 	template.Layout = v.layout
 	if v.change != nil {
@@ -79,8 +79,8 @@ func appendLines(lines []string, text string) []string {
 	return lines
 }
 
-// follow runs a step as it is, on what a course has made.
-func (c *checker) follow(ctx context.Context, index int, sofar course) (*trial, error) {
+// runUnchanged runs a step as it is, on what a course has made.
+func (c *checker) runUnchanged(ctx context.Context, index int, sofar stageResults) (*trial, error) {
 	taken, err := c.takeSample(ctx, index, sofar)
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (c *checker) follow(ctx context.Context, index int, sofar course) (*trial, 
 }
 
 // shuffleOnly runs the step's shuffle, as change leaves it, on lines in the place of its mappers' output.
-func (s *subject) shuffleOnly(ctx context.Context, lines []string, change func(*plan.Stage)) (*trial, error) {
+func (s *stepCheck) shuffleOnly(ctx context.Context, lines []string, change func(*plan.Stage)) (*trial, error) {
 	var text []byte
 	for _, line := range lines {
 		text = append(append(text, line...), '\n')
@@ -106,25 +106,25 @@ func (s *subject) shuffleOnly(ctx context.Context, lines []string, change func(*
 	}})
 }
 
-const glimpsedLines, glimpsedBytes = 3, 200
+const excerptLines, excerptBytes = 3, 200
 
-func glimpse(stage string, lines []string) Excerpt {
+func excerpt(stage string, lines []string) Excerpt {
 	first := []string{}
-	for _, line := range lines[:min(len(lines), glimpsedLines)] {
+	for _, line := range lines[:min(len(lines), excerptLines)] {
 		first = append(first, abridge(line))
 	}
 	return Excerpt{Stage: stage, Count: len(lines), First: first}
 }
 
 func abridge(line string) string {
-	if len(line) > glimpsedBytes {
-		return strings.ToValidUTF8(line[:glimpsedBytes], "") + "..."
+	if len(line) > excerptBytes {
+		return strings.ToValidUTF8(line[:excerptBytes], "") + "..."
 	}
 	return line
 }
 
-// glimpseInput shows what each source gives its mapper.
-func (s *subject) glimpseInput(ctx context.Context) (glimpses []Excerpt, err error) {
+// inputExcerpts shows what each source gives its mapper.
+func (s *stepCheck) inputExcerpts(ctx context.Context) (glimpses []Excerpt, err error) {
 	for i := range s.stage.Sources {
 		var lines []string
 		count := 0
@@ -139,7 +139,7 @@ func (s *subject) glimpseInput(ctx context.Context) (glimpses []Excerpt, err err
 			all.FromStage = split.FromStage
 			err := input.EachRecord(ctx, s.stage.Sources[i].FormatOf(split), split, func(next input.Record) error {
 				count++
-				if len(lines) < glimpsedLines {
+				if len(lines) < excerptLines {
 					lines = append(lines, string(next.Text))
 				}
 				return nil
@@ -148,7 +148,7 @@ func (s *subject) glimpseInput(ctx context.Context) (glimpses []Excerpt, err err
 				return nil, err
 			}
 		}
-		seen := glimpse("input", lines)
+		seen := excerpt("input", lines)
 		seen.Count = count
 		all.Pieces = slices.Compact(all.Pieces)
 		seen.From = input.DescribeInJob(s.job, s.index, 1, all)

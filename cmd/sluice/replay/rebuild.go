@@ -16,15 +16,15 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A turn is a stage in one of its rounds.
-type turn struct{ stage, round int }
+// A stageRound is a stage in one of its rounds.
+type stageRound struct{ stage, round int }
 
 // A rebuilder makes again, when they are first needed, the results that a job has long since deleted.
 type rebuilder struct {
 	*Replay
 	runner   *local.Scratch
-	layouts  map[turn]*plan.Layout
-	outcomes map[turn]task.StageResult
+	layouts  map[stageRound]*plan.Layout
+	outcomes map[stageRound]task.StageResult
 	// latest holds the counters of each stage's last rebuilt round.
 	latest map[int]counter.Set
 }
@@ -32,8 +32,8 @@ type rebuilder struct {
 // errDiffers says that a rebuilt result is not of the size that the job had.
 var errDiffers = errors.New("an earlier step gave other output than it did in the job")
 
-// sample gives an assignment that the job made in a turn: of a listing, or of any other kind.
-func (r *Replay) sample(at turn, listing bool) (protocol.Assignment, bool) {
+// assignment gives an assignment that the job made in a turn: of a listing, or of any other kind.
+func (r *Replay) assignment(at stageRound, listing bool) (protocol.Assignment, bool) {
 	i := slices.IndexFunc(r.Samples, func(a protocol.Assignment) bool {
 		return a.Stage == at.stage && a.Round == at.round && (a.Kind == protocol.List) == listing
 	})
@@ -53,10 +53,10 @@ func (r *Replay) lastRound(stage int) int {
 	return last
 }
 
-func (b *rebuilder) template(at turn, layout *plan.Layout) task.Attempt {
+func (b *rebuilder) template(at stageRound, layout *plan.Layout) task.Attempt {
 	round := b.runner.Template(b.Job, at.stage, at.round)
 	round.Layout, round.Counters = layout, counter.Set{}
-	if sample, recorded := b.sample(at, false); recorded {
+	if sample, recorded := b.assignment(at, false); recorded {
 		round.Counters = sample.Counters
 		return round
 	}
@@ -66,7 +66,7 @@ func (b *rebuilder) template(at turn, layout *plan.Layout) task.Attempt {
 	return round
 }
 
-func (b *rebuilder) result(ctx context.Context, at turn) ([]plan.File, error) {
+func (b *rebuilder) result(ctx context.Context, at stageRound) ([]plan.File, error) {
 	if outcome, made := b.outcomes[at]; made {
 		return outcome.Files, nil
 	}
@@ -86,7 +86,7 @@ func (b *rebuilder) result(ctx context.Context, at turn) ([]plan.File, error) {
 	if b.outcomes[at] = outcome; !stage.Auxiliary {
 		b.latest[at.stage] = outcome.Counters
 	}
-	if spent := (turn{at.stage, at.round - 2}); stage.Repeat == nil || !stage.Repeat.KeepAll {
+	if spent := (stageRound{at.stage, at.round - 2}); stage.Repeat == nil || !stage.Repeat.KeepAll {
 		err = output.Drop(ctx, template.Staging, b.outcomes[spent].Parts)
 		delete(b.outcomes, spent)
 	}
@@ -94,14 +94,14 @@ func (b *rebuilder) result(ctx context.Context, at turn) ([]plan.File, error) {
 }
 
 // read gives what a turn sees of the stage with that name, or, for no name, what its loop feeds it.
-func (b *rebuilder) read(ctx context.Context, at turn, name string) ([]plan.File, error) {
+func (b *rebuilder) read(ctx context.Context, at stageRound, name string) ([]plan.File, error) {
 	loop := b.Job.LoopOf(at.stage)
 	if name == "" {
-		return b.result(ctx, turn{b.Job.StageNamed(loop[len(loop)-1].Name), at.round - 1})
+		return b.result(ctx, stageRound{b.Job.StageNamed(loop[len(loop)-1].Name), at.round - 1})
 	}
 	stage := b.Job.StageNamed(name)
 	if loop.VariesByRound([]plan.Input{{Stage: name}}, false) {
-		return b.result(ctx, turn{stage, at.round})
+		return b.result(ctx, stageRound{stage, at.round})
 	}
 	last := b.lastRound(stage)
 	first := last
@@ -110,7 +110,7 @@ func (b *rebuilder) read(ctx context.Context, at turn, name string) ([]plan.File
 	}
 	var all []plan.File
 	for round := first; round <= last; round++ {
-		files, err := b.result(ctx, turn{stage, round})
+		files, err := b.result(ctx, stageRound{stage, round})
 		if err != nil {
 			return nil, err
 		}
@@ -119,7 +119,7 @@ func (b *rebuilder) read(ctx context.Context, at turn, name string) ([]plan.File
 	return all, nil
 }
 
-func (b *rebuilder) layout(ctx context.Context, at turn) (layout *plan.Layout, err error) {
+func (b *rebuilder) layout(ctx context.Context, at stageRound) (layout *plan.Layout, err error) {
 	if b.layouts[at] == nil {
 		b.layouts[at], err = b.layoutFor(ctx, at, func(int) bool { return true })
 	}
@@ -128,8 +128,8 @@ func (b *rebuilder) layout(ctx context.Context, at turn) (layout *plan.Layout, e
 
 // layoutFor gives a turn's layout, in which the sides and the wanted splits can be read. History
 // has those of a stage's first and last rounds; the others are listed as the job listed them.
-func (b *rebuilder) layoutFor(ctx context.Context, at turn, wanted func(split int) bool) (*plan.Layout, error) {
-	sample, recorded := b.sample(at, false)
+func (b *rebuilder) layoutFor(ctx context.Context, at stageRound, wanted func(split int) bool) (*plan.Layout, error) {
+	sample, recorded := b.assignment(at, false)
 	if !recorded {
 		return b.list(ctx, at, b.Job)
 	}
@@ -148,14 +148,14 @@ func (b *rebuilder) layoutFor(ctx context.Context, at turn, wanted func(split in
 	}))
 }
 
-func (b *rebuilder) list(ctx context.Context, at turn, job *plan.Job) (_ *plan.Layout, err error) {
+func (b *rebuilder) list(ctx context.Context, at stageRound, job *plan.Job) (_ *plan.Layout, err error) {
 	earlier := b.runner.Template(job, at.stage, at.round)
 	earlier.Results = map[string][]plan.File{}
 	if at.round > 1 {
 		if earlier.Feedback, err = b.read(ctx, at, ""); err != nil {
 			return nil, err
 		}
-		if earlier.Layout, err = b.layout(ctx, turn{at.stage, at.round - 1}); err != nil {
+		if earlier.Layout, err = b.layout(ctx, stageRound{at.stage, at.round - 1}); err != nil {
 			return nil, err
 		}
 	}
@@ -164,9 +164,9 @@ func (b *rebuilder) list(ctx context.Context, at turn, job *plan.Job) (_ *plan.L
 			return nil, err
 		}
 	}
-	listing, recorded := b.sample(at, true)
+	listing, recorded := b.assignment(at, true)
 	if !recorded {
-		listing, _ = b.sample(turn{at.stage, 1}, true)
+		listing, _ = b.assignment(stageRound{at.stage, 1}, true)
 	}
 	earlier.ClusterSlots = listing.ClusterSlots
 	return b.runner.List(ctx, earlier)
@@ -179,8 +179,8 @@ type origin struct {
 }
 
 // origins finds, by location, the files of the job's own that a turn's listing was given.
-func (b *rebuilder) origins(ctx context.Context, at turn) (map[string]origin, error) {
-	listing, _ := b.sample(at, true)
+func (b *rebuilder) origins(ctx context.Context, at stageRound) (map[string]origin, error) {
+	listing, _ := b.assignment(at, true)
 	blobs, origins := map[string]string{}, map[string]origin{}
 	if maps.Copy(blobs, listing.Results); listing.Feedback != "" {
 		blobs[""] = listing.Feedback
@@ -198,7 +198,7 @@ func (b *rebuilder) origins(ctx context.Context, at turn) (map[string]origin, er
 }
 
 // useRebuilt puts rebuilt files in the place of the job's own in a recorded layout.
-func (b *rebuilder) useRebuilt(ctx context.Context, at turn, layout *plan.Layout, wanted func(split int) bool) error {
+func (b *rebuilder) useRebuilt(ctx context.Context, at stageRound, layout *plan.Layout, wanted func(split int) bool) error {
 	origins, err := b.origins(ctx, at)
 	if err != nil {
 		return err

@@ -49,7 +49,7 @@ func (r *Replay) Run(ctx context.Context, choice Selector) (_ counter.Set, err e
 
 	own := *r
 	own.Job = withoutOutput(r.Job, runner.Folder)
-	b := rebuilder{&own, runner, map[turn]*plan.Layout{}, map[turn]task.StageResult{}, map[int]counter.Set{}}
+	b := rebuilder{&own, runner, map[stageRound]*plan.Layout{}, map[stageRound]task.StageResult{}, map[int]counter.Set{}}
 	result, err := b.run(ctx, t)
 	earlier, ofEarlier := errors.AsType[*task.Error](err)
 	switch {
@@ -60,7 +60,7 @@ func (r *Replay) Run(ctx context.Context, choice Selector) (_ counter.Set, err e
 		changed.Next = "run the job again, or put the file back as it was"
 		return nil, changed
 	case ofEarlier:
-		at := turn{earlier.Stage, earlier.Round}
+		at := stageRound{earlier.Stage, earlier.Round}
 		return nil, fmt.Errorf("the input of %s cannot be made again: %s of %s failed: %w", t.name(), protocol.TaskName(earlier.Kind, earlier.Index), r.describe(at), err)
 	}
 	return result.Counters, err
@@ -77,17 +77,17 @@ func withoutOutput(job *plan.Job, scratch string) *plan.Job {
 }
 
 func (b *rebuilder) run(ctx context.Context, t target) (protocol.TaskResult, error) {
-	layout, err := b.layoutFor(ctx, t.turn, func(split int) bool { return t.kind == protocol.Reduce || split == t.index })
+	layout, err := b.layoutFor(ctx, t.stageRound, func(split int) bool { return t.kind == protocol.Reduce || split == t.index })
 	if err != nil {
 		return protocol.TaskResult{}, err
 	}
 	if t.kind == protocol.Map && t.index >= len(layout.Splits) || t.kind == protocol.Reduce && t.index >= layout.Reducers {
-		return protocol.TaskResult{}, fault.New(fault.Refused, "%s has no %s", b.describe(t.turn), t.name())
+		return protocol.TaskResult{}, fault.New(fault.Refused, "%s has no %s", b.describe(t.stageRound), t.name())
 	}
 	if t.kind == protocol.Reduce {
-		b.Notify("running the maps of " + b.describe(t.turn) + " again, for the task's input")
+		b.Notify("running the maps of " + b.describe(t.stageRound) + " again, for the task's input")
 	}
-	result, err := b.runner.RunTask(ctx, b.template(t.turn, layout), t.kind, t.index, func(attempt *task.Attempt) {
+	result, err := b.runner.RunTask(ctx, b.template(t.stageRound, layout), t.kind, t.index, func(attempt *task.Attempt) {
 		attempt.Number, attempt.Log, attempt.Tee, attempt.Inspect = t.number, b.Stderr, b.Stdout, b.Inspect
 		attempt.Plan = attempt.Plan.WithStage(t.stage, func(stage *plan.Stage) {
 			if source := &stage.Sources[attempt.Split().Source]; t.kind == protocol.Map && source.SkipBadLines > 0 {

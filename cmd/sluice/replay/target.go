@@ -18,7 +18,7 @@ type Selector struct {
 
 // A target is one task, and the number of the attempt to stand for.
 type target struct {
-	turn
+	stageRound
 	kind          protocol.TaskKind
 	index, number int
 }
@@ -35,10 +35,10 @@ func (r *Replay) find(choice Selector) (target, error) {
 
 	var stages, failed []int
 	for i := range r.Job.Stages {
-		if choice.Step != "" && r.stepName(i) != choice.Step || !r.had(i, t, choice.Round) {
+		if choice.Step != "" && r.stepName(i) != choice.Step || !r.hadTask(i, t, choice.Round) {
 			continue
 		}
-		if last := r.lastAttempt(target{turn{i, r.lastRound(i)}, t.kind, t.index, 0}); last.State == protocol.AttemptFailed {
+		if last := r.lastAttempt(target{stageRound{i, r.lastRound(i)}, t.kind, t.index, 0}); last.State == protocol.AttemptFailed {
 			failed = append(failed, i)
 		}
 		if !r.Job.Stages[i].Auxiliary {
@@ -49,17 +49,17 @@ func (r *Replay) find(choice Selector) (target, error) {
 		stages = failed
 	}
 	if len(stages) != 1 {
-		return t, r.notOne(choice, stages)
+		return t, r.errNoUniqueTask(choice, stages)
 	}
-	t.turn = turn{stages[0], cmp.Or(choice.Round, r.lastRound(stages[0]))}
+	t.stageRound = stageRound{stages[0], cmp.Or(choice.Round, r.lastRound(stages[0]))}
 	t.number = max(r.lastAttempt(t).Number, 1)
 	return t, nil
 }
 
-// had reports whether a stage had the task, as far as history says.
-func (r *Replay) had(stage int, t target, round int) bool {
+// hadTask reports whether a stage had the task, as far as history says.
+func (r *Replay) hadTask(stage int, t target, round int) bool {
 	last := r.lastRound(stage)
-	sample, recorded := r.sample(turn{stage, cmp.Or(round, last)}, false)
+	sample, recorded := r.assignment(stageRound{stage, cmp.Or(round, last)}, false)
 	switch {
 	case !recorded:
 		return 1 < round && round < last
@@ -81,7 +81,7 @@ func (r *Replay) lastAttempt(t target) (last protocol.Attempt) {
 	return last
 }
 
-func (r *Replay) notOne(choice Selector, stages []int) error {
+func (r *Replay) errNoUniqueTask(choice Selector, stages []int) error {
 	if len(stages) > 1 {
 		names := make([]string, len(stages))
 		for i, stage := range stages {
@@ -91,8 +91,8 @@ func (r *Replay) notOne(choice Selector, stages []int) error {
 	}
 	var had []string
 	for i, stage := range r.Job.Stages {
-		if sample, began := r.sample(turn{i, r.lastRound(i)}, false); began && !stage.Auxiliary {
-			had = append(had, fmt.Sprintf("%s: %s", r.describe(turn{i, sample.Round}), strings.Join(slices.Concat(
+		if sample, began := r.assignment(stageRound{i, r.lastRound(i)}, false); began && !stage.Auxiliary {
+			had = append(had, fmt.Sprintf("%s: %s", r.describe(stageRound{i, sample.Round}), strings.Join(slices.Concat(
 				taskRange(protocol.Map, sample.Maps), taskRange(protocol.Reduce, sample.Reducers)), ", ")))
 		}
 	}
@@ -121,7 +121,7 @@ func (r *Replay) stepName(stage int) string {
 	return cmp.Or(r.Job.Stages[stage].Samples, r.Job.Stages[stage].Name)
 }
 
-func (r *Replay) describe(at turn) string {
+func (r *Replay) describe(at stageRound) string {
 	name := "the job"
 	if r.Job.HasSteps() {
 		name = "step " + r.stepName(at.stage)

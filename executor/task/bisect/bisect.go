@@ -35,8 +35,8 @@ const (
 
 // Options bound a search.
 type Options struct {
-	// Most is how many bad units end the search.
-	Most int
+	// MaxBad is how many bad units end the search.
+	MaxBad int
 	// Rounds is how often the first suspect must fail and its control pass. A command that fails at
 	// random gets through that at most once in 4^Rounds times. Once the command has proved steady,
 	// later suspects must fail half as often, beside one control.
@@ -57,8 +57,8 @@ type Finding struct {
 const (
 	// controlTries units, from all over the input, are tried as a control.
 	controlTries = 8
-	// longestLead bounds the opening units, such as a header, that a command may need before any other.
-	longestLead = 32
+	// maxPrefix bounds the opening units, such as a header, that a command may need before any other.
+	maxPrefix = 32
 )
 
 // Search examines a command that has failed on all of so many units.
@@ -78,15 +78,15 @@ type search struct {
 	probe Probe
 	// err sticks, and ends all probing.
 	err error
-	// lead is the number of opening units that go before every probe.
-	lead int64
+	// prefix is the number of opening units that go before every probe.
+	prefix int64
 	// control passes. It is nil until one is found.
 	control *Span
 }
 
 func (s *search) fails(spans ...Span) (failed bool) {
 	if s.err == nil {
-		failed, s.err = s.probe(append([]Span{{0, s.lead}}, spans...)...)
+		failed, s.err = s.probe(append([]Span{{0, s.prefix}}, spans...)...)
 	}
 	return failed && s.err == nil
 }
@@ -99,7 +99,7 @@ func (s *search) run() Verdict {
 	}
 	// Windows about as wide as the gaps between bad units cost the fewest probes.
 	next := s.Bad[0] + 1
-	for width := next; next < s.units && len(s.Bad) < s.Most && s.err == nil; {
+	for width := next; next < s.units && len(s.Bad) < s.MaxBad && s.err == nil; {
 		s.Suspects = Span{next, min(next+width, s.units)}
 		if !s.fails(s.Suspects) {
 			next, width = s.Suspects.End, 2*width
@@ -175,7 +175,7 @@ func (s *search) narrow(fromTheStart bool) int64 {
 // confirm adds the suspect to Bad if it fails so many times, the last of them each before a control that passes.
 func (s *search) confirm(suspect int64, failures, controls int) bool {
 	// A command that insists on its first line fails on any other alone, but not on one that follows it.
-	if len(s.Bad) == 0 && suspect > s.lead && !s.fails(Span{suspect - 1, suspect + 1}) {
+	if len(s.Bad) == 0 && suspect > s.prefix && !s.fails(Span{suspect - 1, suspect + 1}) {
 		return false
 	}
 	for left := failures; left > 0; left-- {
@@ -194,18 +194,18 @@ func (s *search) findByPrefix() Verdict {
 	}
 	s.Suspects = Span{0, s.units}
 	suspect := s.narrow(true)
-	for s.lead = 1; s.lead < 2*suspect && s.lead <= longestLead; s.lead *= 2 {
-		s.lead = min(s.lead, suspect)
+	for s.prefix = 1; s.prefix < 2*suspect && s.prefix <= maxPrefix; s.prefix *= 2 {
+		s.prefix = min(s.prefix, suspect)
 		// The control is as long as the suspect's probe, lest it be the length that fails.
 		control := unit(suspect - 1)
-		if s.lead == suspect {
+		if s.prefix == suspect {
 			control = Span{suspect + 1, min(suspect+2, s.units)}
 		}
 		if s.control = &control; s.confirm(suspect, s.Rounds, s.Rounds) {
 			return Found
 		}
 	}
-	s.lead = 0
+	s.prefix = 0
 	for range s.Rounds {
 		if !s.fails(Span{0, suspect + 1}) || !s.passes(Span{0, suspect}) {
 			return Unrepeatable

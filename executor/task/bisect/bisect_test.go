@@ -53,7 +53,7 @@ func TestFindsExactlyTheBadUnits(t *testing.T) {
 			if kind.firstBad == 1 && len(bad) > 1 && bad[0] == 1 && bad[1] == 2 {
 				continue // Nothing tells these from a command that fails on any two lines.
 			}
-			found, err := Search(units, command(func(read []int64) bool { return kind.fails(read, bad) }), Options{Most: 10, Rounds: 3})
+			found, err := Search(units, command(func(read []int64) bool { return kind.fails(read, bad) }), Options{MaxBad: 10, Rounds: 3})
 			if err != nil || found.Verdict != Found || !slices.Equal(found.Bad, bad) {
 				t.Fatalf("%s, seed %d, %d units: found %+v, %v; want %v", name, seed, units, found, err, bad)
 			}
@@ -70,7 +70,7 @@ func TestNeverBlamesAGoodUnitOfAFlakyCommand(t *testing.T) {
 			bad = someBad(random, 0, units)
 		}
 		flaky := command(func(read []int64) bool { return anyOf(read, bad) || random.Float64() < rate })
-		found, _ := Search(units, flaky, Options{Most: 10, Rounds: 10, AllMayBeBad: true})
+		found, _ := Search(units, flaky, Options{MaxBad: 10, Rounds: 10, AllMayBeBad: true})
 		for _, blamed := range found.Bad {
 			if !slices.Contains(bad, blamed) {
 				t.Fatalf("seed %d, failing at a rate of %.2f: blamed %v of %v", seed, rate, found.Bad, bad)
@@ -94,7 +94,7 @@ func TestVerdicts(t *testing.T) {
 		"a pair":     {func(read []int64) bool { return slices.Contains(read, 40) && slices.Contains(read, 70) }, Cumulative, nil, Span{70, 71}},
 		"an outage":  {func(read []int64) bool { probes++; return probes > 16 || slices.Contains(read, 5) }, Unrepeatable, []int64{5}, Span{12, 13}},
 	} {
-		found, err := Search(100, command(test.fails), Options{Most: 10, Rounds: 3})
+		found, err := Search(100, command(test.fails), Options{MaxBad: 10, Rounds: 3})
 		if err != nil || found.Verdict != test.verdict || !slices.Equal(found.Bad, test.bad) || found.Suspects != test.suspects {
 			t.Errorf("%s: %+v, %v", name, found, err)
 		}
@@ -108,7 +108,7 @@ func TestAnErrorKeepsWhatWasNarrowed(t *testing.T) {
 			return false, late
 		}
 		return command(func(read []int64) bool { return slices.Contains(read, 700) })(spans...)
-	}, Options{Most: 1, Rounds: 3})
+	}, Options{MaxBad: 1, Rounds: 3})
 	if !errors.Is(err, late) || found.Verdict != Unfinished || found.Suspects != (Span{625, 750}) || probes != 5 {
 		t.Errorf("%+v, %v after %d probes", found, err, probes)
 	}
@@ -124,7 +124,7 @@ func TestWorkGrowsWithTheBadUnitsNotTheInput(t *testing.T) {
 		bad := last.Start/gap*gap + gap - 1
 		read += min(bad+1, last.End) - last.Start
 		return bad < last.End, nil
-	}, Options{Most: 1000, Rounds: 10})
+	}, Options{MaxBad: 1000, Rounds: 10})
 	if n := len(found.Bad); n != 99 || probes > n*(bits.Len(gap)+10) || read > 4*units {
 		t.Errorf("%d bad units took %d probes and %.1f passes", n, probes, float64(read)/units)
 	}
