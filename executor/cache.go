@@ -101,7 +101,7 @@ func (e *Executor) applyCacheNotice(ctx context.Context, message *bus.Message) e
 	}
 	answer()
 	if err == nil {
-		e.host.DropKeptMaps(news.Job, news.Stage, news.Round, progress)
+		e.host.DropCheckpointedMaps(news.Job, news.Stage, news.Round, progress)
 	}
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/executor/cache"
+	"sluice/executor/reuse"
 	"sluice/executor/task"
 	"sluice/executor/virtualenv"
 	"sluice/internal/cluster/bus"
@@ -151,7 +152,7 @@ func describe(options Options, host *task.Runner) protocol.Machine {
 func (e *Executor) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", e.host.Handler())
-	mux.Handle("POST "+cache.ConfirmPath, task.DependencyHandler())
+	mux.HandleFunc("POST "+cache.ConfirmPath, reuse.ServeValidation)
 	mux.HandleFunc("GET "+protocol.LogsPath+"{job}/{name...}", e.serveLogs)
 	if e.cache != nil {
 		mux.Handle(cache.Path, e.cache.Handler())

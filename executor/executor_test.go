@@ -12,6 +12,7 @@ import (
 	"slices"
 	"testing"
 
+	"sluice/fetch/copier"
 	"sluice/internal/protocol"
 )
 
@@ -57,10 +58,13 @@ func TestAReduceNeverSeesOutputThatWasWithdrawnBeforeItStarted(t *testing.T) {
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 
-	for _, step := range []struct{ page, want []protocol.MapOutput }{
+	for _, step := range []struct {
+		page []protocol.MapOutput
+		want []copier.MapOutput
+	}{
 		{page: []protocol.MapOutput{{Map: 0, ID: "old"}, {Map: 1, ID: "kept"}}},
-		{page: []protocol.MapOutput{{Map: 0}}, want: []protocol.MapOutput{{Map: 1, ID: "kept"}}},
-		{page: []protocol.MapOutput{{Map: 0, ID: "new"}}, want: []protocol.MapOutput{{Map: 0, ID: "new"}}},
+		{page: []protocol.MapOutput{{Map: 0}}, want: []copier.MapOutput{{Map: 1, ID: "kept"}}},
+		{page: []protocol.MapOutput{{Map: 0, ID: "new"}}, want: []copier.MapOutput{{Map: 0, ID: "new"}}},
 	} {
 		st.log.extend(protocol.MapLogPage{Entries: step.page})
 		if got, err := reader.Next(cancelled); !slices.Equal(got, step.want) || (err == nil) != (got != nil) {

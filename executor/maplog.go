@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"sluice/fetch/copier"
 	"sluice/internal/protocol"
 )
 
@@ -38,12 +39,12 @@ func (l *mapLog) extend(page protocol.MapLogPage) {
 
 // read returns the outputs from cursor on that still stand, and the cursor after them. It returns
 // none until the log has the given length.
-func (l *mapLog) read(cursor, length int) (outputs []protocol.MapOutput, next int, grown <-chan struct{}) {
+func (l *mapLog) read(cursor, length int) (outputs []copier.MapOutput, next int, grown <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for ; len(l.entries) >= length && cursor < len(l.entries); cursor++ {
 		if entry := l.entries[cursor]; entry.ID != "" && l.latest[entry.Map] == cursor {
-			outputs = append(outputs, entry)
+			outputs = append(outputs, copier.MapOutput(entry))
 		}
 	}
 	return outputs, cursor, l.grown
@@ -57,7 +58,7 @@ type mapLogReader struct {
 	cursor   int
 }
 
-func (r *mapLogReader) Next(ctx context.Context) ([]protocol.MapOutput, error) {
+func (r *mapLogReader) Next(ctx context.Context) ([]copier.MapOutput, error) {
 	r.attempt.beganCopying.Store(true)
 	for {
 		outputs, next, grown := r.attempt.stage.log.read(r.cursor, r.attempt.LogLength)
@@ -72,8 +73,8 @@ func (r *mapLogReader) Next(ctx context.Context) ([]protocol.MapOutput, error) {
 	}
 }
 
-func (r *mapLogReader) ReportFetchFailure(output protocol.MapOutput, gone bool, cause error) {
-	r.executor.fetchFailures.add(protocol.FetchFailure{Attempt: r.attempt.ID, Output: output, Gone: gone, Cause: cause.Error()})
+func (r *mapLogReader) ReportFetchFailure(output copier.MapOutput, gone bool, cause error) {
+	r.executor.fetchFailures.add(protocol.FetchFailure{Attempt: r.attempt.ID, Output: protocol.MapOutput(output), Gone: gone, Cause: cause.Error()})
 	r.executor.requestHeartbeat()
 }
 

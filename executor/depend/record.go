@@ -39,6 +39,8 @@ type Recorder struct {
 	accesses   map[string]pipes.Access
 	network    bool
 	incomplete bool
+	// set is the result of Set, until the next Add.
+	set *Set
 }
 
 // Add takes one command's.
@@ -48,6 +50,7 @@ func (r *Recorder) Add(seen pipes.Observation) {
 	if r.accesses == nil {
 		r.accesses = make(map[string]pipes.Access, len(seen.Accesses))
 	}
+	r.set = nil
 	r.network, r.incomplete = r.network || seen.Network, r.incomplete || !seen.Complete
 	for _, access := range seen.Accesses {
 		if first, known := r.accesses[access.Path]; known {
@@ -63,23 +66,26 @@ func (r *Recorder) Add(seen pipes.Observation) {
 func (r *Recorder) Empty() bool { return r.accesses == nil }
 
 // Set gives what the commands depend on. Call it when all have ended.
-func (r *Recorder) Set(c *Checker, task Scope) Set {
-	b := builder{Checker: c, Scope: task, files: map[string]File{}, own: map[string]bool{}, shims: map[uint64]string{}}
+func (r *Recorder) Set(c *Checker, scope Scope) Set {
+	if r.set != nil {
+		return *r.set
+	}
+	b := builder{Checker: c, Scope: scope, files: map[string]File{}, own: map[string]bool{}, shims: map[uint64]string{}}
 	b.set = Set{
-		Network: r.network, JobPath: task.JobPath, VirtualEnv: task.Shipped.VirtualEnv,
+		Network: r.network, JobPath: scope.JobPath, VirtualEnv: scope.Shipped.VirtualEnv,
 		Programs: map[string]string{}, Variables: map[string]string{},
 	}
 	if r.incomplete {
 		return Set{Unknown: NotObserved}
 	}
 	b.searchPath = b.set.searchPath()
-	for _, name := range task.Variables {
+	for _, name := range scope.Variables {
 		b.set.Variables[name] = hashOfVariable(name)
 	}
-	for _, path := range task.Inputs {
+	for _, path := range scope.Inputs {
 		b.own[path] = true
 	}
-	for cover, covered := range task.Mounts {
+	for cover, covered := range scope.Mounts {
 		b.shims[pipes.StateOf(cover, 0).Inode] = covered
 	}
 	b.findOwn(r.accesses)
@@ -89,6 +95,7 @@ func (r *Recorder) Set(c *Checker, task Scope) Set {
 	b.set.Files = slices.SortedFunc(maps.Values(b.files), func(x, y File) int {
 		return cmp.Or(cmp.Compare(rank(x), rank(y)), cmp.Compare(x.Path, y.Path))
 	})
+	r.set = &b.set
 	return b.set
 }
 

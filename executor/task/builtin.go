@@ -26,14 +26,6 @@ func mapBuiltin(shuffle *plan.Shuffle) plan.Builtin {
 	}
 }
 
-// external is the command, unless that is a built-in.
-func external(command *plan.Command) *plan.Command {
-	if command == nil || command.Builtin != "" {
-		return nil
-	}
-	return command
-}
-
 // runAggregated is runMapper through a built-in's table.
 func (r *runningAttempt) runAggregated(ctx context.Context, into sink, digest io.Writer, table *aggregate.Table) error {
 	partial := into(plan.Framing{})
@@ -87,12 +79,12 @@ func badLineFailure(bad *aggregate.BadLineError, place string) error {
 
 // placeOfOutputLine names a line of the mapper's output. With no mapper, that is a line of a file.
 func (r *runningAttempt) placeOfOutputLine(ctx context.Context, number int64) string {
-	source := &r.stage.Sources[r.Split().Source]
+	source := r.Source()
 	if source.Mapper != nil {
 		return fmt.Sprintf("%s, line %d of the mapper's output", r.describeSplit(), number)
 	}
 	at, found := position{}, errors.New("found")
-	err := input.EachRecord(ctx, source.FormatOf(r.Split()), r.Split(), func(next input.Record) error {
+	err := input.EachRecord(ctx, r.Format(), r.Split(), func(next input.Record) error {
 		at = position{Piece: int64(next.Piece), Line: next.Line}
 		if number -= input.LineCount(plan.Format{}, next.Text); number <= 0 {
 			return found

@@ -6,6 +6,7 @@ import (
 	"io"
 	"sort"
 
+	"sluice/executor/assignment"
 	"sluice/executor/depend"
 	"sluice/executor/task/bisect"
 	"sluice/internal/data/record"
@@ -31,13 +32,15 @@ func (r *runningAttempt) mapsByFile() bool {
 
 // checkPackedMapper returns errByFile if the mapper that was seen should not have got several files.
 func (r *runningAttempt) checkPackedMapper(f flow, seen pipes.Observation) error {
-	source := &r.stage.Sources[r.Split().Source]
-	if f.role != "mapper" || f.env != nil || r.isProbe || len(r.Split().Pieces) < 2 || !source.Splitting.Pack || !seen.Complete || r.getsPaths() {
+	if f.role != "mapper" || f.env != nil || r.isProbe || len(r.Split().Pieces) < 2 || !r.Source().Splitting.Pack || !seen.Complete || r.ReadsPaths() {
 		return nil
 	}
-	var recorder depend.Recorder
-	recorder.Add(seen)
-	if r.job.checker.VariablesUsed(r.dependencies(&recorder), r.shippedFiles())&depend.InputFile == 0 {
+	observed := r.observed // It remembers the set, which saving the task's output needs again.
+	if r.stage.Shuffle != nil && assignment.External(r.stage.Shuffle.Combiner) != nil {
+		observed = &depend.Recorder{} // What the combiner reads does not matter here.
+		observed.Add(seen)
+	}
+	if r.job.reuse.Checker.VariablesUsed(r.dependencies(observed), r.shipped)&depend.InputFile == 0 {
 		return nil
 	}
 	r.job.byFile.Store(stageSource{r.Stage, r.Split().Source}, true)
@@ -72,7 +75,7 @@ func (r *runningAttempt) runEachPiece(ctx context.Context, f flow, s *inputCopy,
 				continue
 			}
 			one := f
-			one.env = inputFileVariables(r.Split().Pieces[piece]).list()
+			one.env = inputFileVariables(r.Split().Pieces[piece]).List()
 			one.into = func(plan.Framing) record.Writer { return &wholeLines{w: out} }
 			one.feed = func(w io.Writer) error { return r.feedUnskipped(w, s, chosen) }
 			if _, err := r.runFlow(ctx, one); err != nil {

@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
-	"sluice/executor/workdir"
+	"sluice/executor/process"
 	"sluice/internal/data/record"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -44,7 +41,7 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 	if f.command == nil {
 		return writeRecords(f.into(f.from), f.feed)
 	}
-	command, err := r.command(f.command, r.dir.work(), slices.Concat(r.env, f.env))
+	command, err := r.command(f.command, slices.Concat(r.env, f.env))
 	if err != nil {
 		return 0, err
 	}
@@ -66,13 +63,13 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 	out := f.into(f.command.Stdout)
 	records, err := writeRecords(out, func(io.Writer) (err error) {
 		started := time.Now()
-		result, err = r.runner.pool.Run(ctx, command, feed, f.drainTo(out))
+		result, err = r.runner.launcher.Pool.Run(ctx, command, feed, f.drainTo(out))
 		r.stats.addCommandTime(result.CPU, time.Since(started))
 		r.observed.Add(result.Observation)
 		if _, ended := errors.AsType[*pipes.Error](err); err != nil && !ended {
-			return describeFailure(err, f.role, command, result, f.input)
+			return process.Describe(err, f.role, command, result, f.input)
 		}
-		return cmp.Or(r.checkPackedMapper(f, result.Observation), r.checkShipped(f, command, result.Observation, describeFailure(err, f.role, command, result, f.input)))
+		return cmp.Or(r.checkPackedMapper(f, result.Observation), r.checkShipped(f, command, result.Observation, process.Describe(err, f.role, command, result, f.input)))
 	})
 	// If the command stopped reading, what it did read is good only if the rest passes its checks,
 	// and neither counters nor locale may depend on when it stopped. Nor may a line be skipped for
@@ -96,7 +93,7 @@ func (r *runningAttempt) mayLeaveInput(command pipes.Command, size int64) bool {
 // leftInputFailure is for a command that exited with 0 too soon, which is how a hidden crash looks.
 func leftInputFailure(f flow, command pipes.Command, result pipes.Result) error {
 	ended := &pipes.Error{Reason: "exited with 0 without reading all of its input", Stderr: result.Stderr}
-	failure := fault.From(describeFailure(ended, f.role, command, result, f.input))
+	failure := fault.From(process.Describe(ended, f.role, command, result, f.input))
 	failure.Next = "if it means to stop early, set stop_early = true; if a script hid a crash, start that script with #!/bin/bash and set -eo pipefail"
 	if command.Strict {
 		failure.Next = "have it read the rest, as with cat >/dev/null; if a script hid a crash, give that script set -eo pipefail"
@@ -130,68 +127,22 @@ func writeRecords(w record.Writer, write func(io.Writer) error) (int64, error) {
 	return w.Records(), err
 }
 
-func (r *runningAttempt) runSetup(ctx context.Context, dir string, env []string) error {
-	command, err := r.command(r.Plan.Setup, dir, env)
-	if err != nil {
-		return err
-	}
-	command.OKExitCodes, command.AnyExitOK = nil, false
-	if r.Plan.Sandbox {
-		temp := string(r.dir) + ".setup"
-		defer func() { _ = workdir.RemoveAll(temp) }() // What is left goes when the Host does.
-		if err := confineSetup(&command, temp); err != nil {
-			return err
-		}
-	}
-	result, err := r.runner.pool.Run(ctx, command, nil, nil)
-	return describeFailure(err, "setup", command, result, func() string { return "" })
+// command builds one of the attempt's commands, to run in its working folder.
+func (r *runningAttempt) command(planned *plan.Command, env []string) (pipes.Command, error) {
+	command, err := r.runner.launcher.Command(r.Plan, planned, r.dir.work(), env)
+	command.Log = r.Log
+	command.OnStatus = func(status string) { r.Progress.setStatus(r.secrets.Mask(status)) }
+	return command, err
 }
 
-func (r *runningAttempt) command(planned *plan.Command, dir string, env []string) (pipes.Command, error) {
-	installed, err := r.runner.shims()
-	if err != nil {
-		return pipes.Command{}, err
+// applyLimits puts the job's limits on a mapper, combiner or reducer.
+func (r *runningAttempt) applyLimits(command *pipes.Command) {
+	command.MemoryLimit = r.Plan.TaskMemory
+	if !r.Plan.Sandbox {
+		return
 	}
-	command := pipes.Command{
-		Script: planned.Script, Argv: planned.Argv, FolderFirst: planned.SearchWorkDir, Strict: planned.StrictGrep,
-		Dir: dir, Env: env, IdleTimeout: r.Plan.IdleTimeout,
-		OKExitCodes: r.Plan.OKExitCodes, AnyExitOK: r.Plan.AnyExitOK,
-		Hidden: r.runner.options.SecretFiles, Mounts: installed.mounts,
-		Log: r.Log, ReporterPrefix: r.Plan.ReporterPrefix,
-		OnStatus: func(status string) { r.Progress.setStatus(r.secrets.hide(status)) },
+	command.Sandbox = &pipes.Sandbox{Writable: []string{r.dir.temp()}}
+	if r.stage.Sink.TaskOutputDir {
+		command.Sandbox.Writable = append(command.Sandbox.Writable, r.staged.SideFolder())
 	}
-	if planned.Self {
-		self, err := os.Executable()
-		command.Argv = append([]string{self}, planned.Argv...)
-		command.OKExitCodes, command.AnyExitOK, command.ReporterPrefix = nil, false, ""
-		return command, err
-	}
-	return command, nil
-}
-
-// describeFailure adds what a user needs to a failure of the command itself. Other errors pass.
-func describeFailure(err error, role string, command pipes.Command, result pipes.Result, input func() string) error {
-	if errors.Is(err, pipes.ErrUnenforceable) {
-		failure := fault.New(fault.Final, "the %s was not started: %w", role, err)
-		failure.Next = "run the job on a host that can, or without that setting"
-		return failure
-	}
-	ended, ok := errors.AsType[*pipes.Error](err)
-	if !ok {
-		return err
-	}
-	failure := fault.New(fault.Failed, "%w", &commandError{role: role, ended: ended, leftInput: result.LeftInput})
-	failure.Command, failure.Input, failure.Stderr = fmt.Sprintf("%s: %s", command, ended.Reason), input(), ended.Stderr
-	switch name := ended.Unset; {
-	case name != "" && strings.Trim(name, "0123456789") == "":
-		failure.Class, failure.Next = fault.Final, fmt.Sprintf("the shell expands $%s within double quotes; if it is awk's, use single quotes", name)
-	case name != "":
-		failure.Class = fault.Final
-		failure.Next = fmt.Sprintf(`commands do not inherit variables: set env = { %s = "…" } or pass_env = %[1]q, or write ${%[1]s:-} if it may be empty`, name)
-	case result.LeftRunning:
-		failure.Next = "have the command wait for that process or kill it, or start it with >/dev/null"
-	default:
-		failure.Next = adviceOnLimits(command, ended)
-	}
-	return failure
 }

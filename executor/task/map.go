@@ -8,6 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"sluice/executor/assignment"
 	"sluice/internal/counter"
 	"sluice/internal/data/aggregate"
 	"sluice/internal/data/input"
@@ -84,16 +85,15 @@ func (r *runningAttempt) withoutHeader(into sink) sink {
 // withholdsHeader reports whether the mapper would make data of a repeated header that must not be
 // among its output, and so is not given it.
 func (r *runningAttempt) withholdsHeader() bool {
-	return len(r.Split().Header) > 0 && input.TreatsHeaderAsData(r.stage.Sources[r.Split().Source].Mapper)
+	return len(r.Split().Header) > 0 && input.TreatsHeaderAsData(r.Source().Mapper)
 }
 
 // mapperFlow feeds the split to its mapper, and measures it in read. It lacks a sink.
 func (r *runningAttempt) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
-	source := &r.stage.Sources[r.Split().Source]
-	format, size := source.FormatOf(r.Split()), r.Split().Size()
+	format, size := r.Format(), r.Split().Size()
 	split, err := input.Localize(ctx, format, r.Split(), r.dir.inputs())
 	return flow{
-		role: "mapper", command: source.Mapper, from: format.Framing(), input: r.describeSplit,
+		role: "mapper", command: r.Source().Mapper, from: format.Framing(), input: r.describeSplit,
 		feed: func(w io.Writer) (err error) {
 			if r.withholdsHeader() {
 				w = input.SkipBytes(w, len(r.Split().Header)+len("\n"))
@@ -120,7 +120,7 @@ func (r *runningAttempt) mapAndSort(ctx context.Context, buffer *spill.Buffer, t
 	ctx, cancel := context.WithCancel(ctx)
 	mapped, combined := xxh3.New(), xxh3.New()
 	config := r.sortConfig(shuffle)
-	if external(r.stage.Shuffle.Combiner) != nil {
+	if assignment.External(r.stage.Shuffle.Combiner) != nil {
 		config.Combine = r.combiner(ctx, shuffle, combined)
 	}
 	sorter := spill.NewSorter(ctx, string(r.dir), buffer, config)

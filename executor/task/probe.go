@@ -2,7 +2,6 @@ package task
 
 import (
 	"context"
-	"errors"
 	"io"
 	"path/filepath"
 
@@ -25,7 +24,7 @@ func (r *runningAttempt) copyInput(ctx context.Context, f flow) (*inputCopy, err
 		if r.Kind == protocol.Reduce {
 			return s.addKeys(ctx, r.stage.Shuffle.Key, f.feed)
 		}
-		format := r.stage.Sources[r.Split().Source].FormatOf(r.Split())
+		format := r.Format()
 		split, err := input.Localize(ctx, format, r.Split(), r.dir.inputs())
 		if err != nil {
 			return err
@@ -82,12 +81,4 @@ func (r *runningAttempt) search(ctx context.Context, f flow, s *inputCopy, count
 		}
 		return false, err
 	}, options)
-}
-
-// failedCommand gives the failure of the command in that role, if that is what err is.
-func failedCommand(err error, role string) *commandError {
-	if failed, ok := errors.AsType[*commandError](err); ok && failed.role == role {
-		return failed
-	}
-	return nil
 }

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 
+	"sluice/executor/assignment"
+	"sluice/fetch"
+	"sluice/fetch/copier"
 	"sluice/internal/counter"
 	"sluice/internal/data/record"
 	"sluice/internal/fault"
@@ -14,44 +17,68 @@ import (
 	"sluice/spill"
 )
 
-// copiedInput is a reduce's segments of map output, and the memory that they are lent.
-type copiedInput struct {
-	*copier
-	giveBack func()
+// reduceInput is the map output that a reduce has copied.
+type reduceInput struct {
+	inbox *spill.Inbox
+	// outputs are where the segments came from, by map number.
+	outputs []copier.MapOutput
+	bytes   int64
+	// release returns the inbox's memory to the Runner.
+	release func()
 }
 
-func (c *copiedInput) release() {
-	if c != nil {
-		c.giveBack()
-	}
+// copyMapOutput is the copy phase of a reduce.
+func (r *runningAttempt) copyMapOutput(ctx context.Context) (err error) {
+	r.Progress.enter(protocol.PhaseCopying)
+	memory, release := r.runner.reserveInboxMemory()
+	in := &reduceInput{inbox: spill.NewInbox(ctx, string(r.dir), memory), release: release}
+	r.copied = in
+	in.outputs, in.bytes, err = copier.Run(ctx, copier.Config{
+		Client: r.runner.client, MapLog: r.MapLog, Maps: r.Maps, Partition: r.Index, Progress: r.Progress.advance,
+		Receive: func(output copier.MapOutput, segment fetch.Segment, fill func(io.Writer) error) error {
+			return in.inbox.Receive(spill.Segment{Origin: output.Map, Size: segment.Size, Widest: segment.Widest}, fill)
+		},
+		LocalAddress: r.runner.options.Address,
+		AddLocal: func(output copier.MapOutput) (int64, error) {
+			segment, err := r.runner.locate(output.ID, r.Index)
+			if err == nil {
+				segment.Origin = output.Map
+				in.inbox.Refer(segment)
+			}
+			return segment.Size, err
+		},
+	})
+	return err
 }
+
+// restoredReduce is the error that ends a reduce early because the checkpoint has its result.
+type restoredReduce struct{ protocol.TaskResult }
+
+func (*restoredReduce) Error() string { return "the task's result was restored" }
 
 func (r *runningAttempt) runReduce(ctx context.Context) error {
-	if r.copied == nil {
-		memory, giveBack := r.runner.borrowInboxMemory()
-		r.Progress.enter(protocol.PhaseCopying)
-		r.copied = &copiedInput{newCopier(r, spill.NewInbox(ctx, string(r.dir), memory)), giveBack}
-		if err := r.copied.copyAll(ctx); err != nil {
+	if r.copied == nil { // A restart of the reducer keeps the input.
+		if err := r.copyMapOutput(ctx); err != nil {
 			return err
 		}
-		if err := r.restoreReduce(ctx, r.copied.outputs); err != nil {
-			return err
+		if result, ok := r.reuse.RestoreReduce(ctx, r.copied.outputs); ok {
+			return &restoredReduce{result}
 		}
 	}
-	copier := r.copied.copier
-	r.stats.add(counter.ShuffleBytes, copier.bytes)
-	r.Progress.setInputSize(copier.bytes)
+	in := r.copied
+	r.stats.add(counter.ShuffleBytes, in.bytes)
+	r.Progress.setInputSize(in.bytes)
 
 	err := r.withSlot(ctx, func(s *slot) error {
 		buffer, err := s.bufferOf(r.runner.slots.share)
 		if err != nil {
 			return err
 		}
-		_, err = r.writePart(func(into sink) (int64, error) { return r.runReducer(ctx, copier.inbox, copier.bytes, buffer, into) })
+		_, err = r.writePart(func(into sink) (int64, error) { return r.runReducer(ctx, in.inbox, in.bytes, buffer, into) })
 		return err
 	})
 	if damaged, ok := errors.AsType[*spill.SegmentError](err); ok {
-		r.MapLog.ReportFetchFailure(copier.outputs[damaged.Origin], true, damaged.Err)
+		r.MapLog.ReportFetchFailure(in.outputs[damaged.Origin], true, damaged.Err)
 		return fault.New(fault.LostInput, "%w", err)
 	}
 	return err
@@ -71,7 +98,7 @@ func (r *runningAttempt) runReducer(ctx context.Context, inbox *spill.Inbox, siz
 	config.Progress = r.Progress.advance
 	var records, keys int64
 	written, err := r.runMain(ctx, flow{
-		role: "reducer", command: external(r.stage.Shuffle.Reducer), from: shuffle.Stored(), into: into, dropCounters: muted,
+		role: "reducer", command: assignment.External(r.stage.Shuffle.Reducer), from: shuffle.Stored(), into: into, dropCounters: muted,
 		input: func() string { return fmt.Sprintf("partition %d of %d", r.Index, r.Reducers) },
 		feed: func(w io.Writer) error {
 			return r.throughBuiltins(w, func(w io.Writer) (err error) {

@@ -1,92 +1,142 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"path/filepath"
+	"time"
 
 	"sluice/executor/depend"
+	"sluice/executor/locale"
+	"sluice/executor/reuse"
+	"sluice/executor/secret"
 	"sluice/executor/workdir"
-	"sluice/internal/counter"
 	"sluice/internal/data/input/unpack"
 	"sluice/internal/data/output"
-	"sluice/internal/data/record"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
+	"sluice/spill"
 )
 
-// A run is an attempt in progress.
+// A runningAttempt holds the state of an Attempt while it runs.
 type runningAttempt struct {
 	Attempt
-	runner *Runner
-	stage  *plan.Stage
-	dir    attemptDir
-	staged *output.Attempt
-	env    []string
-	// shipped is the job's files with what its setup made, once there is a working folder.
-	shipped *workdir.Prepared
-	stats   attemptStats
-	secrets secrets
-	// inputKinds is shared by every run of the attempt's commands.
-	inputKinds *textKinds
-	job        *jobState
-	// observed is what the latest run of them used.
+	runner  *Runner
+	job     *jobState
+	stage   *plan.Stage
+	reuse   *reuse.Attempt
+	secrets secret.Set
+	dir     attemptDir
+
+	// These are set anew each time that the commands start over.
+	staged   *output.Attempt
+	env      []string
+	shipped  depend.Shipped
 	observed *depend.Recorder
-	// keyOfReduce is set once a reduce knows its input.
-	keyOfReduce string
-	// copied is a reduce's input, once it has all of it.
-	copied *copiedInput
-	// isProbe is set for a run on some of the input, in search of a bad line.
-	isProbe bool
-	// skipped is set when a map starts again without its bad lines.
+	stats    attemptStats
+
+	// These outlast a restart.
+	inputKinds *textKinds
+	copied     *reduceInput
+	// skipped is set when a map starts over without its bad lines.
 	skipped *skipped
+
+	// isProbe is set for a trial on part of the input, in search of a bad line.
+	isProbe bool
 }
 
-// Run runs an attempt to its end. It waits for a slot, though a listing needs none and a reduce
-// first copies its input. Whatever the outcome, no process or scratch file is left, and after an
-// error no output either.
+// Run runs an attempt to its end. A map waits for a slot, a reduce does so after copying its input,
+// and a listing needs none. No process or scratch file is left behind, and after an error no output either.
 func (h *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult, error) {
 	ctx = unpack.WithResources(ctx, h.unpacking)
-	if attempt.Kind == protocol.List {
-		return h.list(ctx, attempt)
+	r := &runningAttempt{Attempt: attempt, runner: h, job: h.jobState(attempt.Job), stage: attempt.StagePlan(), inputKinds: &textKinds{}}
+	r.Progress, r.secrets = cmp.Or(r.Progress, &Progress{}), secret.Collect(r.Plan.Environment.Pass, h.options.Token)
+	log, flush := r.secrets.Writer(cmp.Or(r.Log, io.Discard))
+	defer flush()
+	r.Log = log
+	r.reuse = r.job.reuse.Attempt(&r.Loaded, func(ctx context.Context) (depend.Shipped, error) {
+		files, venv, err := r.prepare(ctx)
+		if err != nil {
+			return depend.Shipped{}, err
+		}
+		return locateShipped(files, venv), nil
+	})
+	if r.Kind == protocol.List {
+		return r.reuse.List(ctx)
 	}
-	if attempt.Progress == nil {
-		attempt.Progress = &Progress{}
-	}
-	attempt.Progress.enter(protocol.PhaseWaiting)
-	r := &runningAttempt{Attempt: attempt, runner: h, stage: &attempt.Plan.Stages[attempt.Stage], inputKinds: &textKinds{}, job: h.stateOf(attempt.Job)}
-	if r.secrets = secretsOf(r.Plan.Environment.Pass, h.options.Token); len(r.secrets) > 0 && r.Log != nil {
-		masked := &maskedLog{secrets: r.secrets, log: r.Log}
-		defer masked.flush()
-		r.Log = masked
-	}
-	r.dir = attemptDir(filepath.Join(h.nextRoot(), attempt.ID))
-	// What cannot be removed now goes when the Host does, and spoils no result.
-	defer func() { _ = workdir.RemoveAll(string(r.dir)) }()
 
+	r.Progress.enter(protocol.PhaseWaiting)
+	r.dir = attemptDir(filepath.Join(h.nextRoot(), r.ID))
+	defer func() { _ = workdir.RemoveAll(string(r.dir)) }() // The Runner deletes leftovers when it closes.
 	engineTime.begin()
-	result, err := r.runReusing(ctx)
+	result, err := r.restoreOrRun(ctx)
 	result.Spent.Engine = engineTime.end()
 	if err != nil {
-		h.DropMapOutput(attempt.ID)
+		h.DropMapOutput(r.ID)
 		return protocol.TaskResult{}, r.explain(err)
 	}
-	result.FirstSkipped, result.HotKey.Key = r.secrets.hide(result.FirstSkipped), r.secrets.hide(result.HotKey.Key)
+	r.reuse.LimitDependencySets(&result)
+	result.FirstSkipped, result.HotKey.Key = r.secrets.Mask(result.FirstSkipped), r.secrets.Mask(result.HotKey.Key)
+	return result, nil
+}
+
+// List runs a stage's listing and returns the layout. It needs no slot or disk, so it also works on
+// a zero Runner.
+func (h *Runner) List(ctx context.Context, attempt Attempt) (*plan.Layout, error) {
+	attempt.Kind = protocol.List
+	result, err := h.Run(ctx, attempt)
+	return result.Layout, err
+}
+
+// restoreOrRun takes the task's output from an earlier run if it can. Otherwise it runs the task and
+// saves the output for later runs.
+func (r *runningAttempt) restoreOrRun(ctx context.Context) (protocol.TaskResult, error) {
+	if r.Kind == protocol.Map {
+		if result, segments, ok := r.reuse.RestoreMap(ctx, r.dir.mapOutput()); ok {
+			if segments != nil {
+				r.runner.registerOutput(r.ID, r.dir.mapOutput(), segments...)
+			}
+			return result, nil
+		}
+	}
+	started := time.Now()
+	result, err := r.runSkipping(ctx)
+	if err != nil || result.Reused {
+		return result, err
+	}
+	work := reuse.Work{Shipped: r.shipped, LocalCopy: r.staged.LocalCopy, Took: time.Since(started)}
+	if !r.observed.Empty() {
+		work.Dependencies = new(r.dependencies(r.observed))
+	}
+	if r.Kind == protocol.Map && r.stage.Shuffle != nil && r.reuse.Checkpoint() != nil {
+		work.MapOutput = make([]spill.Segment, r.Reducers)
+		for partition := range work.MapOutput {
+			if work.MapOutput[partition], err = r.runner.locate(r.ID, partition); err != nil {
+				return result, err
+			}
+		}
+	}
+	r.reuse.Save(ctx, work, &result)
 	return result, nil
 }
 
 // runWithRestarts runs the attempt's commands, and again from the start if they turn out to need
 // another locale, or a mapper for each file.
 func (r *runningAttempt) runWithRestarts(ctx context.Context) (protocol.TaskResult, error) {
-	defer func() { r.copied.release() }()
+	defer func() {
+		if r.copied != nil {
+			r.copied.release()
+		}
+	}()
 	for {
 		r.observed = &depend.Recorder{}
 		result, err := r.runOnce(ctx)
-		if kept, ok := errors.AsType[*restored](err); ok {
-			return kept.TaskResult, nil
+		if restored, ok := errors.AsType[*restoredReduce](err); ok {
+			return restored.TaskResult, nil
 		}
-		if !errors.Is(err, errOtherLocale) && !errors.Is(err, errByFile) {
+		if !errors.Is(err, locale.ErrChanged) && !errors.Is(err, errByFile) {
 			return result, err
 		}
 		if err := r.dir.clear(); err != nil {
@@ -102,7 +152,7 @@ func (r *runningAttempt) runOnce(ctx context.Context) (result protocol.TaskResul
 			return protocol.TaskResult{}, err
 		}
 		defer r.staged.Abort()
-		if r.runner.progress(&r.Attempt) != nil {
+		if r.reuse.Checkpoint() != nil {
 			r.staged.KeepCopiesIn(string(r.dir))
 		}
 	}
@@ -134,44 +184,4 @@ func (r *runningAttempt) withSlot(ctx context.Context, work func(*slot) error) e
 	defer r.runner.slots.release(taken)
 	r.Progress.enter(protocol.PhaseRunning)
 	return work(taken)
-}
-
-// A producer writes a task's result.
-type producer func(into sink) (records int64, err error)
-
-// writePart makes the task's part, or one for each folder, from what produce writes, and counts it.
-func (r *runningAttempt) writePart(produce producer) (int64, error) {
-	write := r.writeOnePart
-	if r.stage.Sink.FolderSeparator != "" {
-		write = r.writeFolders
-	}
-	records, bytes, err := write(produce)
-	r.stats.add(counter.OutputLines, records)
-	r.stats.add(counter.OutputBytes, bytes)
-	return records, err
-}
-
-func (r *runningAttempt) writeOnePart(produce producer) (records, bytes int64, err error) {
-	part, err := r.staged.CreatePart(r.Index)
-	if err != nil {
-		return 0, 0, err
-	}
-	measured := &countingWriter{Writer: part}
-	records, err = produce(func(from plan.Framing) record.Writer { return record.ToSink(measured, from, r.stage.Sink) })
-	if err != nil {
-		return 0, 0, err
-	}
-	return records, measured.bytes, part.Close()
-}
-
-// A countingWriter counts the bytes written through it.
-type countingWriter struct {
-	io.Writer
-	bytes int64
-}
-
-func (m *countingWriter) Write(p []byte) (int, error) {
-	n, err := m.Writer.Write(p)
-	m.bytes += int64(n)
-	return n, err
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"sluice/executor/process"
 	"sluice/executor/task/bisect"
 	"sluice/executor/workdir"
 	"sluice/internal/counter"
@@ -36,7 +37,7 @@ func (r *runningAttempt) skipLimit() int {
 	if r.Kind != protocol.Map {
 		return 0
 	}
-	return r.stage.Sources[r.Split().Source].SkipBadLines
+	return r.Source().SkipBadLines
 }
 
 // mayBeBadLine reports whether an error is one that a bad line can cause, rather than the host.
@@ -44,13 +45,13 @@ func mayBeBadLine(err error) bool {
 	if _, notNumber := errors.AsType[*aggregate.BadLineError](err); notNumber {
 		return true
 	}
-	failed := failedCommand(err, "mapper")
-	return failed.mayLieInALine() && failed.cause() == cause{}
+	failed := process.ErrorOf(err, "mapper")
+	return failed.MayBeCausedByInput() && failed.Diagnose() == process.Diagnosis{}
 }
 
 // maySkip leaves a command's first failure to a plain retry, which costs less and may be on another host.
 func (r *runningAttempt) maySkip(err error) bool {
-	return r.skipLimit() > 0 && mayBeBadLine(err) && (r.Number >= min(2, r.Plan.Attempts) || failedCommand(err, "mapper") == nil)
+	return r.skipLimit() > 0 && mayBeBadLine(err) && (r.Number >= min(2, r.Plan.Attempts) || process.ErrorOf(err, "mapper") == nil)
 }
 
 // findBadLines returns a *skipped if leaving out some lines will mend the failure.
@@ -83,8 +84,8 @@ func (r *runningAttempt) findBadLines(ctx context.Context, f flow, failure error
 
 // stderrOn is what the mapper says of one line.
 func (r *runningAttempt) stderrOn(ctx context.Context, f flow, s *inputCopy, unit int64) string {
-	if failed := failedCommand(r.probe(ctx, f, s, []bisect.Span{{Start: unit, End: unit + 1}}), f.role); failed != nil {
-		return failed.ended.Stderr
+	if failed := process.ErrorOf(r.probe(ctx, f, s, []bisect.Span{{Start: unit, End: unit + 1}}), f.role); failed != nil {
+		return failed.Exit.Stderr
 	}
 	return ""
 }
@@ -138,9 +139,7 @@ func (r *runningAttempt) runSkipping(ctx context.Context) (protocol.TaskResult, 
 	if err := workdir.RemoveAll(string(r.dir)); err != nil {
 		return protocol.TaskResult{}, err
 	}
-	if r.Log != nil {
-		fmt.Fprintf(r.Log, "sluice: starting again without the bad lines: %d, from %s\n", len(bad.extents), bad.first)
-	}
+	fmt.Fprintf(r.Log, "sluice: starting again without the bad lines: %d, from %s\n", len(bad.extents), bad.first)
 	r.stats, r.skipped = attemptStats{}, bad
 	if result, err = r.runWithRestarts(ctx); err != nil || r.stage.Auxiliary {
 		return result, err
@@ -155,7 +154,7 @@ func (r *runningAttempt) runSkipping(ctx context.Context) (protocol.TaskResult, 
 
 // stageReport stages the report apart from the attempt's own parts, which a later step may use up.
 func (r *runningAttempt) stageReport(ctx context.Context, path string) ([]plan.Part, error) {
-	source := &r.stage.Sources[r.Split().Source]
+	source := r.Source()
 	if r.Round > 1 && !r.Plan.LoopOf(r.Stage).VariesByRound(source.Inputs, source.Feedback) {
 		return nil, nil // The first round reported these very lines.
 	}

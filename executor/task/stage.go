@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"sluice/fetch/copier"
 	"sluice/internal/counter"
 	"sluice/internal/data/output"
 	"sluice/internal/fault"
@@ -66,7 +67,7 @@ func (h *Runner) RunStage(ctx context.Context, template Attempt, adjust func(*At
 // RunTask runs a single attempt of one task, as adjust changes it. For a reduce, it first runs the
 // stage's maps unchanged.
 func (h *Runner) RunTask(ctx context.Context, template Attempt, kind protocol.TaskKind, index int, adjust func(*Attempt)) (_ protocol.TaskResult, err error) {
-	var outputs []protocol.MapOutput
+	var outputs []copier.MapOutput
 	if kind == protocol.Reduce {
 		_, outputs, err = h.runTasks(ctx, template, protocol.Map, len(template.Layout.Splits), nil, nil)
 		defer h.dropAll(outputs)
@@ -77,15 +78,15 @@ func (h *Runner) RunTask(ctx context.Context, template Attempt, kind protocol.Ta
 	return h.Run(ctx, h.newAttempt(template, kind, index, 1, outputs, adjust))
 }
 
-func (h *Runner) runTasks(ctx context.Context, template Attempt, kind protocol.TaskKind, count int, input []protocol.MapOutput, adjust func(*Attempt)) ([]protocol.TaskResult, []protocol.MapOutput, error) {
-	results, outputs := make([]protocol.TaskResult, count), make([]protocol.MapOutput, count)
+func (h *Runner) runTasks(ctx context.Context, template Attempt, kind protocol.TaskKind, count int, input []copier.MapOutput, adjust func(*Attempt)) ([]protocol.TaskResult, []copier.MapOutput, error) {
+	results, outputs := make([]protocol.TaskResult, count), make([]copier.MapOutput, count)
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(h.options.Slots)
 	for index := 0; index < count && groupCtx.Err() == nil; index++ {
 		group.Go(func() (err error) {
 			for number := 1; ; number++ {
 				attempt := h.newAttempt(template, kind, index, number, input, adjust)
-				outputs[index] = protocol.MapOutput{Map: index, ID: attempt.ID}
+				outputs[index] = copier.MapOutput{Map: index, ID: attempt.ID}
 				if results[index], err = h.Run(groupCtx, attempt); err == nil {
 					return nil
 				}
@@ -98,7 +99,7 @@ func (h *Runner) runTasks(ctx context.Context, template Attempt, kind protocol.T
 	return results, outputs, cmp.Or(group.Wait(), ctx.Err())
 }
 
-func (h *Runner) newAttempt(a Attempt, kind protocol.TaskKind, index, number int, input []protocol.MapOutput, adjust func(*Attempt)) Attempt {
+func (h *Runner) newAttempt(a Attempt, kind protocol.TaskKind, index, number int, input []copier.MapOutput, adjust func(*Attempt)) Attempt {
 	a.Kind, a.Index, a.Number, a.ID = kind, index, number, fmt.Sprint(h.serial.Add(1))
 	a.Maps, a.Reducers = len(a.Layout.Splits), a.Layout.Reducers
 	a.MapLog = &fixedMapLog{input, make(chan error, 1)}
@@ -108,7 +109,7 @@ func (h *Runner) newAttempt(a Attempt, kind protocol.TaskKind, index, number int
 	return a
 }
 
-func (h *Runner) dropAll(outputs []protocol.MapOutput) {
+func (h *Runner) dropAll(outputs []copier.MapOutput) {
 	for _, output := range outputs {
 		h.DropMapOutput(output.ID)
 	}
@@ -117,11 +118,11 @@ func (h *Runner) dropAll(outputs []protocol.MapOutput) {
 // A fixedMapLog gives a reduce all map outputs at once. No scheduler exists to rerun a map, so a
 // fetch failure fails the reduce.
 type fixedMapLog struct {
-	unread  []protocol.MapOutput
+	unread  []copier.MapOutput
 	failure chan error
 }
 
-func (l *fixedMapLog) Next(ctx context.Context) ([]protocol.MapOutput, error) {
+func (l *fixedMapLog) Next(ctx context.Context) ([]copier.MapOutput, error) {
 	if outputs := l.unread; len(outputs) > 0 {
 		l.unread = nil
 		return outputs, nil
@@ -134,7 +135,7 @@ func (l *fixedMapLog) Next(ctx context.Context) ([]protocol.MapOutput, error) {
 	}
 }
 
-func (l *fixedMapLog) ReportFetchFailure(output protocol.MapOutput, _ bool, cause error) {
+func (l *fixedMapLog) ReportFetchFailure(output copier.MapOutput, _ bool, cause error) {
 	select {
 	case l.failure <- fmt.Errorf("read the output of map %d: %w", output.Map, cause):
 	default:

@@ -12,6 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"sluice/executor/assignment"
+	"sluice/executor/secret"
+	"sluice/fetch/copier"
 	"sluice/internal/counter"
 	"sluice/internal/data/output"
 	"sluice/internal/fault"
@@ -32,26 +35,26 @@ func must(t *testing.T, err error) {
 type rig struct {
 	*testing.T
 	job     *plan.Job
-	hosts   []*Runner
+	runners []*Runner
 	staging *output.Staging
 	layout  *plan.Layout
 	serial  int
 }
 
-func newHosts(t *testing.T, memory int64) (hosts []*Runner) {
+func newRunners(t *testing.T, memory int64) (runners []*Runner) {
 	for range 2 {
 		server := httptest.NewUnstartedServer(nil)
-		host, err := NewRunner(Options{
+		runner, err := NewRunner(Options{
 			Dirs: []string{t.TempDir(), t.TempDir()}, Slots: 1, Memory: memory,
 			Token: "secret", Address: "http://" + server.Listener.Addr().String(),
 		})
 		must(t, err)
-		server.Config.Handler = host.Handler()
+		server.Config.Handler = runner.Handler()
 		server.Start()
-		t.Cleanup(func() { server.Close(); must(t, host.Close()) })
-		hosts = append(hosts, host)
+		t.Cleanup(func() { server.Close(); must(t, runner.Close()) })
+		runners = append(runners, runner)
 	}
-	return hosts
+	return runners
 }
 
 func newRig(t *testing.T, input string, source plan.Source, shuffle *plan.Shuffle, memory int64) *rig {
@@ -61,7 +64,7 @@ func newRig(t *testing.T, input string, source plan.Source, shuffle *plan.Shuffl
 	if shuffle != nil {
 		shuffle.Key = plan.Key{Separator: "\t", Fields: 1}
 	}
-	r := &rig{T: t, hosts: newHosts(t, memory), job: &plan.Job{
+	r := &rig{T: t, runners: newRunners(t, memory), job: &plan.Job{
 		Folder: dir, Output: plan.Output{Location: filepath.Join(dir, "out")},
 		Stages: []plan.Stage{{Name: "only", Sources: []plan.Source{source}, Shuffle: shuffle}},
 	}}
@@ -69,31 +72,31 @@ func newRig(t *testing.T, input string, source plan.Source, shuffle *plan.Shuffl
 	r.staging, err = output.Claim{Output: r.job.Output, Job: "job"}.Begin(t.Context())
 	must(t, err)
 	t.Cleanup(func() { must(t, r.staging.Abort()) })
-	r.layout, err = r.hosts[0].List(t.Context(), Attempt{Plan: r.job, Assignment: protocol.Assignment{ClusterSlots: 2}})
+	r.layout, err = r.runners[0].List(t.Context(), Attempt{Loaded: assignment.Loaded{Plan: r.job, Assignment: protocol.Assignment{ClusterSlots: 2}}})
 	must(t, err)
 	return r
 }
 
 func (r *rig) attempt(kind protocol.TaskKind, index int) Attempt {
 	r.serial++
-	a := Attempt{Plan: r.job, Layout: r.layout}
+	a := Attempt{Loaded: assignment.Loaded{Plan: r.job, Layout: r.layout}}
 	a.Job, a.Round, a.Kind, a.Index, a.Number, a.ID = "job", 1, kind, index, 1, fmt.Sprint("attempt-", r.serial)
 	a.Maps, a.Reducers, a.Staging = len(r.layout.Splits), r.layout.Reducers, r.staging.Location()
 	return a
 }
 
-func (r *rig) runMap(host, index int) (protocol.MapOutput, protocol.TaskResult) {
+func (r *rig) runMap(runner, index int) (copier.MapOutput, protocol.TaskResult) {
 	r.Helper()
 	a := r.attempt(protocol.Map, index)
-	result, err := r.hosts[host].Run(r.Context(), a)
+	result, err := r.runners[runner].Run(r.Context(), a)
 	must(r.T, err)
-	return protocol.MapOutput{Map: index, ID: a.ID, Address: r.hosts[host].options.Address}, result
+	return copier.MapOutput{Map: index, ID: a.ID, Address: r.runners[runner].options.Address}, result
 }
 
-func (r *rig) runReduce(host, index int, log *fakeLog) (string, protocol.TaskResult, error) {
+func (r *rig) runReduce(runner, index int, log *fakeLog) (string, protocol.TaskResult, error) {
 	a := r.attempt(protocol.Reduce, index)
 	a.MapLog = log
-	result, err := r.hosts[host].Run(r.Context(), a)
+	result, err := r.runners[runner].Run(r.Context(), a)
 	return r.read(result), result, err
 }
 
@@ -108,30 +111,30 @@ func (r *rig) read(result protocol.TaskResult) (text string) {
 
 // A fakeLog hands out its entries one at a time, and answers the first complaint with a remedy.
 type fakeLog struct {
-	entries    chan protocol.MapOutput
-	remedy     []protocol.MapOutput
-	complaints []string
+	entries  chan copier.MapOutput
+	remedy   []copier.MapOutput
+	failures []string
 }
 
-func logOf(entries ...protocol.MapOutput) *fakeLog {
-	log := &fakeLog{entries: make(chan protocol.MapOutput, len(entries)+1)}
+func logOf(entries ...copier.MapOutput) *fakeLog {
+	log := &fakeLog{entries: make(chan copier.MapOutput, len(entries)+1)}
 	for _, entry := range entries {
 		log.entries <- entry
 	}
 	return log
 }
 
-func (l *fakeLog) Next(ctx context.Context) ([]protocol.MapOutput, error) {
+func (l *fakeLog) Next(ctx context.Context) ([]copier.MapOutput, error) {
 	select {
 	case entry := <-l.entries:
-		return []protocol.MapOutput{entry}, nil
+		return []copier.MapOutput{entry}, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
-func (l *fakeLog) ReportFetchFailure(output protocol.MapOutput, gone bool, _ error) {
-	l.complaints = append(l.complaints, fmt.Sprintf("%s gone=%t", output.ID, gone))
+func (l *fakeLog) ReportFetchFailure(output copier.MapOutput, gone bool, _ error) {
+	l.failures = append(l.failures, fmt.Sprintf("%s gone=%t", output.ID, gone))
 	for _, entry := range l.remedy {
 		l.entries <- entry
 	}
@@ -177,7 +180,7 @@ func TestJobEqualsStableSortUnderAnySettings(t *testing.T) {
 				&plan.Shuffle{Reducers: 1 + random.Intn(3), Reducer: maybeCat(), SortBuffer: 4096 << random.Intn(8), FanIn: 2 + random.Intn(4)},
 				64<<10<<random.Intn(8))
 
-			var outputs []protocol.MapOutput
+			var outputs []copier.MapOutput
 			counters := counter.Set{}
 			for _, index := range random.Perm(len(r.layout.Splits)) {
 				output, result := r.runMap(random.Intn(2), index)
@@ -210,13 +213,13 @@ func TestJobEqualsStableSortUnderAnySettings(t *testing.T) {
 func TestReduceTakesTheRerunOfAnOutputThatItCannotGet(t *testing.T) {
 	for name, c := range map[string]struct {
 		holder int
-		spoil  func(r *rig, output *protocol.MapOutput)
+		spoil  func(r *rig, output *copier.MapOutput)
 		gone   bool
 	}{
-		"dropped here":      {0, func(r *rig, o *protocol.MapOutput) { r.hosts[0].DropMapOutput(o.ID) }, true},
-		"dropped elsewhere": {1, func(r *rig, o *protocol.MapOutput) { r.hosts[1].DropMapOutput(o.ID) }, true},
-		"corrupt elsewhere": {1, func(r *rig, o *protocol.MapOutput) { corrupt(r.T, r.hosts[1].outputs[o.ID].path) }, true},
-		"server down": {1, func(_ *rig, o *protocol.MapOutput) {
+		"dropped here":      {0, func(r *rig, o *copier.MapOutput) { r.runners[0].DropMapOutput(o.ID) }, true},
+		"dropped elsewhere": {1, func(r *rig, o *copier.MapOutput) { r.runners[1].DropMapOutput(o.ID) }, true},
+		"corrupt elsewhere": {1, func(r *rig, o *copier.MapOutput) { corrupt(r.T, r.runners[1].outputs[o.ID].path) }, true},
+		"server down": {1, func(_ *rig, o *copier.MapOutput) {
 			closed := httptest.NewServer(nil)
 			closed.Close()
 			o.Address = closed.URL
@@ -229,10 +232,10 @@ func TestReduceTakesTheRerunOfAnOutputThatItCannotGet(t *testing.T) {
 			rerun, _ := r.runMap(0, 0)
 			c.spoil(r, &first)
 			log := logOf(first, second)
-			log.remedy = []protocol.MapOutput{rerun}
+			log.remedy = []copier.MapOutput{rerun}
 			got, _, err := r.runReduce(0, 0, log)
-			if want := fmt.Sprintf("%s gone=%t", first.ID, c.gone); err != nil || got != "k\t1\nk\t2\n" || log.complaints[0] != want {
-				t.Errorf("got %q and %v after complaints %v", got, err, log.complaints)
+			if want := fmt.Sprintf("%s gone=%t", first.ID, c.gone); err != nil || got != "k\t1\nk\t2\n" || log.failures[0] != want {
+				t.Errorf("got %q and %v after failures %v", got, err, log.failures)
 			}
 		})
 	}
@@ -248,11 +251,11 @@ func corrupt(t *testing.T, path string) {
 func TestCorruptLocalOutputIsBlamedOnItsMap(t *testing.T) {
 	r := newRig(t, "k\t1\n", plan.Source{}, &plan.Shuffle{Reducers: 1, Reducer: script("cat")}, 1<<20)
 	output, _ := r.runMap(0, 0)
-	corrupt(t, r.hosts[0].outputs[output.ID].path)
+	corrupt(t, r.runners[0].outputs[output.ID].path)
 	log := logOf(output)
 	_, _, err := r.runReduce(0, 0, log)
-	if err == nil || fault.From(err).Class != fault.LostInput || !slices.Equal(log.complaints, []string{output.ID + " gone=true"}) {
-		t.Errorf("got %v after complaints %v", err, log.complaints)
+	if err == nil || fault.From(err).Class != fault.LostInput || !slices.Equal(log.failures, []string{output.ID + " gone=true"}) {
+		t.Errorf("got %v after failures %v", err, log.failures)
 	}
 }
 
@@ -280,14 +283,14 @@ func TestCountersCoverInputThatACommandLeftUnread(t *testing.T) {
 func TestFailedAttemptLeavesNothing(t *testing.T) {
 	mapper := script("seq 100000; mkdir -p d/e; chmod 500 d; echo why >&2; exit 3")
 	r := newRig(t, "x\n", plan.Source{Mapper: mapper}, &plan.Shuffle{Reducers: 2, SortBuffer: 256 << 10}, 1<<20)
-	_, err := r.hosts[0].Run(t.Context(), r.attempt(protocol.Map, 0))
+	_, err := r.runners[0].Run(t.Context(), r.attempt(protocol.Map, 0))
 	if err == nil {
 		t.Fatal("the attempt succeeded")
 	}
 	if f := fault.From(err); f.Class != fault.Failed || !strings.HasSuffix(f.Command, "exit status 3") || !strings.HasPrefix(f.Input, "in") || !strings.Contains(f.Stderr, "why") {
 		t.Errorf("got %+v", *f)
 	}
-	for _, dir := range r.hosts[0].options.Dirs {
+	for _, dir := range r.runners[0].options.Dirs {
 		if left, _ := os.ReadDir(workRoot(dir)); len(left) > 0 {
 			t.Errorf("left %v", left)
 		}
@@ -295,15 +298,15 @@ func TestFailedAttemptLeavesNothing(t *testing.T) {
 }
 
 func TestTokenNeverReachesACommand(t *testing.T) {
-	t.Setenv(tokenVariable, "secret")
+	t.Setenv(secret.TokenVariable, "secret")
 	t.Setenv("OTHER", "kept")
 	r := newRig(t, "x\n", plan.Source{Mapper: script("cat >/dev/null; echo $OTHER ${SLUICE_TOKEN-unset}")}, nil, 1<<20)
 	r.job.Environment.Inherit = true
 	if _, result := r.runMap(0, 0); r.read(result) != "kept unset\n" {
 		t.Errorf("the command saw %q", r.read(result))
 	}
-	r.job.Environment.Pass = []string{tokenVariable}
-	if _, err := r.hosts[0].Run(t.Context(), r.attempt(protocol.Map, 0)); err == nil || fault.From(err).Class != fault.Final {
+	r.job.Environment.Pass = []string{secret.TokenVariable}
+	if _, err := r.runners[0].Run(t.Context(), r.attempt(protocol.Map, 0)); err == nil || fault.From(err).Class != fault.Final {
 		t.Errorf("passing the token gave %v", err)
 	}
 }

@@ -59,7 +59,8 @@ type Piece struct {
 // Of previews a job for a machine or cluster with so many slots.
 func Of(ctx context.Context, job *plan.Job, slots int) (Job, error) {
 	whole := Job{Name: job.Name, Output: job.Output.Location, Slots: slots, Warnings: []string{}}
-	listing := task.Attempt{Results: map[string][]plan.File{}}
+	var listing task.Attempt
+	listing.Results = map[string][]plan.File{}
 	for i := range job.Stages {
 		stage := &job.Stages[i]
 		listing.Results[stage.Name] = nil

@@ -73,10 +73,13 @@ var tablePatterns = sync.OnceValue(func() (p struct{ getline, cut, awk, field, w
 	return p
 })
 
-// TableUses returns the files that a command, or a shell or awk script that it calls, passes to line tools. It
-// skips code that handles CRs itself.
-func TableUses(command pipes.Command, scripts map[string]string) []TableUse {
-	return append(tableUsesOf(command), TableUsesOfScripts(command, scripts)...)
+// TableUses returns the files that some commands, or the shell and awk scripts that they run, pass
+// to line tools. It ignores a command or script that handles CRs itself.
+func TableUses(commands []pipes.Command, scripts map[string]string) (uses []TableUse) {
+	for _, command := range commands {
+		uses = slices.Concat(uses, tableUsesOf(command), TableUsesOfScripts(command, scripts))
+	}
+	return uses
 }
 
 // TableUsesOfScripts is TableUses for only the scripts that the command calls.

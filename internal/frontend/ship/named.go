@@ -47,7 +47,7 @@ func (c *collector) addNamed(command pipes.Command) error {
 			}
 		}
 	}
-	c.markLineToolFiles(codescan.TableUses(command, scriptsAmong(maps.Values(c.items))))
+	c.markLineToolFiles(codescan.TableUses([]pipes.Command{command}, scriptsAmong(maps.Values(c.items))))
 	return nil
 }
 

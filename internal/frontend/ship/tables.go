@@ -14,7 +14,6 @@ import (
 	"sluice/internal/bundle/codescan"
 	"sluice/internal/data/input/charset"
 	"sluice/internal/data/input/filename"
-	"sluice/pipes"
 )
 
 // visitNormalized visits a .txt, .csv or .tsv member with its encoding and line ends normalized. A file with
@@ -43,7 +42,7 @@ func (b *Bundle) visitNormalized(m bundle.Member, it item, visit func(bundle.Mem
 	case form.Irregularity() == "":
 	case isTable:
 		converts, err = b.mayConvert(m.Name, form)
-	case slices.ContainsFunc(tableUses(b.commands, b.Scripts()), func(use codescan.TableUse) bool {
+	case slices.ContainsFunc(codescan.TableUses(b.commands, b.Scripts()), func(use codescan.TableUse) bool {
 		return use.Covers(m.Name) && !use.Passes(fromStart(), codescan.IsClean)
 	}):
 		err = fmt.Errorf("it %s, so its lines would match none of the input's; end its name in .txt to have it converted", form.Irregularity())
@@ -88,13 +87,6 @@ func (b *Bundle) mayConvert(name string, form charset.TextForm) (bool, error) {
 			"to have it as it is stored, make it a side: side = { t = { path = %q, raw = true } }", form.Irregularity(), name)
 	}
 	return !mayDecode, nil
-}
-
-func tableUses(commands []pipes.Command, scripts map[string]string) (uses []codescan.TableUse) {
-	for _, command := range commands {
-		uses = append(uses, codescan.TableUses(command, scripts)...)
-	}
-	return uses
 }
 
 // rereadable returns a member's content in a form that can be read several times. An archive's member can be read

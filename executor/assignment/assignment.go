@@ -1,0 +1,88 @@
+// Package assignment describes an attempt to the packages that run it: the coordinator's
+// protocol.Assignment, with the blobs that it refers to loaded into memory.
+package assignment
+
+import (
+	"context"
+	"io"
+
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// Loaded is an Assignment with its blobs. Plan, Layout, Results and Feedback hold the contents of
+// the blobs that the Assignment's fields of the same names refer to.
+type Loaded struct {
+	protocol.Assignment
+
+	Plan *plan.Job
+	// Layout is the stage's. For a listing it is the previous round's, or nil.
+	Layout   *plan.Layout
+	Results  map[string][]plan.File
+	Feedback []plan.File
+	// OpenBundle reads the job's bundle. It is called only if this machine has no copy yet.
+	OpenBundle func(context.Context) (io.ReadCloser, error)
+}
+
+// TaskName is the name that users see, such as "map-00003".
+func (a *Loaded) TaskName() string { return protocol.TaskName(a.Kind, a.Index) }
+
+// StagePlan returns the stage that the attempt belongs to.
+func (a *Loaded) StagePlan() *plan.Stage { return &a.Plan.Stages[a.Stage] }
+
+// Split returns a map's input, and the zero Split for any other kind of task.
+func (a *Loaded) Split() plan.Split {
+	if a.Kind != protocol.Map {
+		return plan.Split{}
+	}
+	return a.Layout.Splits[a.Index]
+}
+
+// Source returns the source that a map's split comes from.
+func (a *Loaded) Source() *plan.Source { return &a.StagePlan().Sources[a.Split().Source] }
+
+// Format returns the format of a map's split.
+func (a *Loaded) Format() plan.Format { return a.Source().FormatOf(a.Split()) }
+
+// ReadsPaths reports whether the attempt is a map whose mapper is given paths and opens the files itself.
+func (a *Loaded) ReadsPaths() bool {
+	return a.Kind == protocol.Map && a.Format().Kind == plan.PathsFormat
+}
+
+// Commands returns the external commands that the attempt runs. For a listing, it returns all of the stage's.
+func (a *Loaded) Commands() (commands []*plan.Command) {
+	add := func(command *plan.Command, runs bool) {
+		if runs && External(command) != nil {
+			commands = append(commands, command)
+		}
+	}
+	stage := a.StagePlan()
+	for i, source := range stage.Sources {
+		add(source.Mapper, a.Kind == protocol.List || a.Kind == protocol.Map && i == a.Split().Source)
+	}
+	if stage.Shuffle != nil {
+		add(stage.Shuffle.Combiner, a.Kind != protocol.Reduce)
+		add(stage.Shuffle.Reducer, a.Kind != protocol.Map)
+	}
+	return commands
+}
+
+// VisibleSides yields the index and plan of each side input that commands see. That leaves out the
+// key sample of a total order, which only the engine reads.
+func (a *Loaded) VisibleSides(yield func(int, plan.Side) bool) {
+	stage := a.StagePlan()
+	for i, side := range stage.Sides {
+		isSample := stage.Shuffle != nil && stage.Shuffle.Total != nil && stage.Shuffle.Total.Sample == side.Name
+		if !isSample && !yield(i, side) {
+			return
+		}
+	}
+}
+
+// External returns the command if it runs as a process, and nil if it is a built-in or absent.
+func External(command *plan.Command) *plan.Command {
+	if command == nil || command.Builtin != "" {
+		return nil
+	}
+	return command
+}

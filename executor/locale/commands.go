@@ -1,0 +1,94 @@
+package locale
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sluice/pipes"
+)
+
+// Ignores reports whether a command only runs programs that do the same in any locale, so that
+// its input needs no check. Python is one: under C it takes to UTF-8 by itself, and tells its children to.
+func Ignores(command pipes.Command) bool {
+	calls := command.Calls()
+	return calls != nil && !slices.ContainsFunc(calls, func(call []string) bool {
+		hasOption := func(letters string) bool {
+			return slices.ContainsFunc(call[1:], func(word string) bool { return strings.HasPrefix(word, "-") && strings.ContainsAny(word, letters) })
+		}
+		switch filepath.Base(call[0]) {
+		case "cat", "head", "tail", "tee", "tr", "mawk", "python3":
+			return slices.Contains(call, "") || !isASCII([]byte(strings.Join(call, ""))) && call[0] == "tr"
+		case "cut":
+			return slices.Contains(call, "") || hasOption("c")
+		case "uniq":
+			return slices.Contains(call, "") || hasOption("isw")
+		}
+		return true
+	})
+}
+
+var (
+	// textTools make no character beyond ASCII unless their input or their arguments have one.
+	textTools = strings.Fields(`[ awk cat comm cut echo egrep fgrep gawk grep head join mawk nl paste printf read rev sed set sort tac tail tee test tr true uniq wc`)
+	// mayBeNonASCII matches a character written as an escape, and a path from which anything may come.
+	mayBeNonASCII = regexp.MustCompile(`\\[uU][0-9a-fA-F]{4}|[\s<"'=](/(home|srv|data|opt|var|etc|tmp|mnt|usr/share)|~)/`)
+)
+
+// StaysASCII reports whether a command that is fed only ASCII cannot produce or read anything else.
+// When in doubt it returns false, which only costs speed.
+func StaysASCII(command pipes.Command) bool {
+	if !isASCII([]byte(strings.Join(command.Env, ""))) {
+		return false
+	}
+	shipped, ok := readASCIIFiles(command.Dir)
+	return ok && usesOnlyTextTools(command, shipped)
+}
+
+// usesOnlyTextTools follows the command into the shipped shell scripts that it runs, and uses those up.
+func usesOnlyTextTools(command pipes.Command, shipped map[string]string) bool {
+	calls := command.Calls()
+	isOutside := func(word string) bool {
+		_, err := os.Stat(word)
+		return filepath.IsAbs(word) && !strings.HasPrefix(word, "/dev/") && err == nil
+	}
+	if text := command.String(); calls == nil || !isASCII([]byte(text)) || mayBeNonASCII.MatchString(text) || slices.ContainsFunc(command.Words(), isOutside) {
+		return false
+	}
+	return !slices.ContainsFunc(calls, func(call []string) bool {
+		if slices.Contains(textTools, call[0]) {
+			return false
+		}
+		name, named := filepath.Clean(call[0]), false
+		if (name == "sh" || name == "bash") && len(call) > 1 {
+			name, named = filepath.Clean(call[1]), true
+		}
+		script, found := shipped[name]
+		delete(shipped, name)
+		firstLine, _, _ := strings.Cut(script, "\n")
+		return !found || !named && !strings.HasSuffix(firstLine, "sh") || !usesOnlyTextTools(pipes.Command{Script: script}, shipped)
+	})
+}
+
+// readASCIIFiles returns the files below dir by their paths within it, if they are few, small and all ASCII.
+func readASCIIFiles(dir string) (files map[string]string, ok bool) {
+	const maxFiles, maxBytes = 64, 256 << 10
+	files = map[string]string{}
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		if info, err := entry.Info(); err != nil || !info.Mode().IsRegular() || info.Size() > maxBytes || len(files) == maxFiles {
+			return fs.ErrInvalid
+		}
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		if files[name] = string(text); !isASCII(text) {
+			return fs.ErrInvalid
+		}
+		return err
+	})
+	return files, err == nil
+}

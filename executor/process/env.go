@@ -1,0 +1,98 @@
+package process
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"os/user"
+	"slices"
+	"strings"
+	"sync"
+
+	"sluice/executor/secret"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+)
+
+// DefaultPath is for an executor that has none.
+const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+// An Env is a command's environment variables.
+type Env map[string]string
+
+// Set gives several names one value.
+func (v Env) Set(value any, names ...string) {
+	for _, name := range names {
+		v[name] = fmt.Sprint(value)
+	}
+}
+
+// PrependPath puts a folder first on PATH, unless it is empty.
+func (v Env) PrependPath(dir string) {
+	if dir != "" {
+		v["PATH"] = dir + string(os.PathListSeparator) + cmp.Or(v["PATH"], DefaultPath)
+	}
+}
+
+// List returns the sorted NAME=value entries.
+func (v Env) List() []string {
+	list := make([]string, 0, len(v))
+	for _, name := range slices.Sorted(maps.Keys(v)) {
+		list = append(list, name+"="+v[name])
+	}
+	return list
+}
+
+// JobEnv builds the environment of a job's commands. Later layers win: a few of the executor's
+// variables, the engine's, pass_env, and env. It may write a ZoneFile in dir.
+func JobEnv(job *plan.Job, engine Env, dir string) (_ Env, err error) {
+	wanted := job.Environment
+	env := baseEnvironment(wanted.Inherit)
+	maps.Copy(env, engine)
+	if job.Timezone != "" {
+		if env["TZ"], err = timezoneVariable(job.Timezone, hostZones, dir); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range wanted.Pass {
+		value, isSet := os.LookupEnv(name)
+		switch {
+		case name == secret.TokenVariable:
+			return nil, fault.New(fault.Final, "pass_env names %s, but the cluster's token is never given to a command", name)
+		case !isSet:
+			return nil, fault.New(fault.Final, "pass_env names %s, which is not set in the executor's environment", name)
+		}
+		env[name] = value
+	}
+	maps.Copy(env, wanted.Values)
+	return env, nil
+}
+
+func baseEnvironment(inherit bool) Env {
+	env := Env{}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		if name == "PATH" || name == "HOME" || inherit && name != secret.TokenVariable {
+			env[name] = value
+		}
+	}
+	if !inherit {
+		// chooseLocale may yet change LANG. With a random hash seed, Python would order a set
+		// differently in each attempt.
+		env["LANG"], env["PYTHONHASHSEED"] = "C", "0"
+		if name := userName(); name != "" {
+			env.Set(name, "USER", "LOGNAME")
+		}
+	}
+	return env
+}
+
+// userName is that of the executor's user, or "" if it has none, as in some containers.
+var userName = sync.OnceValue(func() string {
+	current, err := user.Current()
+	if err != nil {
+		return ""
+	}
+	return current.Username
+})

@@ -1,0 +1,248 @@
+package reuse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/executor/cache"
+	"sluice/executor/depend"
+	"sluice/internal/counter"
+	"sluice/internal/data/input"
+	"sluice/internal/data/output"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
+	"sluice/spill"
+)
+
+const (
+	// maxSets bounds the dependency sets of a step that is kept whole, on each Host. Past it, only its tasks are kept.
+	maxSets = 64
+	// Progress on another disk than the work must be copied, in every run. A task's is only if that
+	// takes little beside the task: freeCopyBytes, and copyBytesPerSecond for the time that it ran.
+	freeCopyBytes, copyBytesPerSecond = 4 << 20, 100 << 20
+)
+
+// Work describes what a successful attempt did, beyond its TaskResult.
+type Work struct {
+	// Dependencies is nil if no command ran.
+	Dependencies *depend.Set
+	Shipped      depend.Shipped
+	// MapOutput has a segment for each reducer, if the attempt is a map that shuffles.
+	MapOutput []spill.Segment
+	// LocalCopy returns the path of a staged part, or of a copy of it, on this machine.
+	LocalCopy func(plan.Part) string
+	Took      time.Duration
+}
+
+// Save stores a successful attempt's output in the checkpoint and, for an incremental job, in the
+// cache. It sets the Content of the result's parts, and adds counters and warnings. A failure to
+// store only means that a later run repeats the work.
+func (a *Attempt) Save(ctx context.Context, work Work, result *protocol.TaskResult) {
+	if a.evicted {
+		defer warnOnce(result, "cached work was removed before this run could use it; unless the cache was cleared, raise --cache-size")
+	}
+	checkpoint := a.Checkpoint()
+	var set depend.Set
+	if work.Dependencies != nil {
+		set = *work.Dependencies
+		a.reportRoundUse(set, work.Shipped, result)
+	}
+	// A task that skipped lines is never reused: a line may have failed for a transient reason, and
+	// every run must list the lines that it skips.
+	if checkpoint == nil || !a.hasKeys() || result.Counters[counter.MapSkippedLines] > 0 || a.pathsChanged(ctx) {
+		addCounter(result, counter.Uncacheable)
+		a.identifyParts(ctx, result, false)
+		return
+	}
+	if set.Unknown == depend.NotObserved && (a.Plan.Incremental || a.Plan.Resume) {
+		result.Warnings = append(result.Warnings, "commands cannot be observed on this host, so their work is not reused")
+	}
+	if work.Dependencies != nil {
+		a.saveDependencies(set, checkpoint, result)
+	}
+	cached := a.identifyParts(ctx, result, a.Plan.Incremental && set.Unknown == "" && !set.Network)
+	if set.Unknown != "" {
+		return
+	}
+	metadata := cache.Metadata{
+		Counters: result.Counters, Warnings: result.Warnings, Parts: cache.PartsOf(result.Parts), Digest: result.Digest, Variables: a.variables(),
+	}
+	var extents []cache.Extent
+	for _, segment := range work.MapOutput {
+		extents = append(extents, cache.Extent{Offset: segment.Offset, Size: segment.Size, Checksum: segment.Checksum})
+		metadata.Segments = append(metadata.Segments, cache.Segment{Size: segment.Size, Widest: segment.Widest, Checksum: segment.Checksum})
+	}
+	if cached && a.key != "" && a.Kind == protocol.Map {
+		body := cache.Body{}
+		if extents != nil {
+			body = cache.FileBody(ctx, work.MapOutput[0].Path, extents)
+		}
+		warnIfNotCached(result, a.job.cache.Put(a.key, metadata, body))
+		a.countCached(body.Size, result)
+	}
+	if a.job.cache.MakeRoom() {
+		a.saveToCheckpoint(ctx, checkpoint, metadata, result.Parts, work, extents)
+	}
+}
+
+// reportRoundUse tells the scheduler if a loop-invariant map may depend on the round after all, and
+// so must run again in each one.
+func (a *Attempt) reportRoundUse(set depend.Set, shipped depend.Shipped, result *protocol.TaskResult) {
+	if a.Kind != protocol.Map || !a.Source().LoopInvariant {
+		return
+	}
+	used := a.variablesInPlan() | a.job.Checker.VariablesUsed(set, shipped)
+	if set.Unknown != "" || set.Counters || used&depend.Round != 0 {
+		addCounter(result, counter.ReadsRound)
+	}
+}
+
+// pathsChanged reports whether a file that the mapper opened itself may not have been as the task's key has it.
+func (a *Attempt) pathsChanged(ctx context.Context) bool {
+	return a.ReadsPaths() && !a.Split().FromStage && slices.ContainsFunc(a.Split().Pieces, func(piece plan.Piece) bool {
+		if storage.IsURL(piece.File.Location) {
+			return false // The mapper got a copy, which was checked.
+		}
+		files, _ := stores.For(piece.File.Location) // A local path always has one.
+		return !storage.IsUnmodified(ctx, files, piece.File) || input.Verify(ctx, piece.File) != nil
+	})
+}
+
+// saveDependencies stores a set once a job, and lists it among the attempt's counters. Those are summed
+// and kept with the step's result, which so lists the sets of all its winning tasks.
+func (a *Attempt) saveDependencies(set depend.Set, checkpoint *cache.Cache, result *protocol.TaskResult) {
+	id, body := jsonBody(set)
+	if _, kept := a.job.savedSets.LoadOrStore(id, true); !kept {
+		_ = checkpoint.Put(id, cache.Metadata{}, body) // Without it, the work is done again.
+		if a.Plan.Incremental {
+			warnIfNotCached(result, a.job.cache.Put(id, cache.Metadata{}, body))
+		}
+	}
+	addCounter(result, counter.DependsOn+id)
+}
+
+// LimitDependencySets keeps the counters of a step whose tasks each read other files from growing with its tasks.
+func (a *Attempt) LimitDependencySets(result *protocol.TaskResult) {
+	a.job.mu.Lock()
+	defer a.job.mu.Unlock()
+	round := stageRound{a.Stage, a.Round}
+	if a.job.sets[round] == nil {
+		a.job.sets[round] = map[string]bool{}
+	}
+	for _, id := range dependencySets(result.Counters) {
+		if known := a.job.sets[round]; known[id] || len(known) < maxSets {
+			known[id] = true
+			continue
+		}
+		delete(result.Counters, counter.DependsOn+id)
+		addCounter(result, counter.Uncacheable)
+	}
+}
+
+// identifyParts gives each part its Content, by which later steps know it. In an incremental job that
+// is its hash; otherwise it is unique to this attempt, which costs no reading. If asked, it puts the
+// parts in the cache as well, and reports whether all are there.
+func (a *Attempt) identifyParts(ctx context.Context, result *protocol.TaskResult, toCache bool) (cached bool) {
+	files, _ := stores.For(a.Staging) // The attempt has used it, if there are parts.
+	isRead := a.Stage < len(a.Plan.Stages)-1 || a.StagePlan().Repeat != nil
+	for i := range result.Parts {
+		part := &result.Parts[i]
+		if strings.HasPrefix(part.Name, plan.SkippedFolder) || a.Plan.Unobserved {
+			continue
+		}
+		body := cache.Body{Size: part.Size, Write: func(w io.Writer) error { return storage.Read(ctx, w, files, output.StagedFile(a.Staging, *part)) }}
+		if toCache {
+			var err error
+			if part.Content, err = a.job.cache.PutContent(body); err != nil {
+				warnIfNotCached(result, err)
+				addCounter(result, counter.Uncacheable)
+				toCache = false
+			}
+			a.countCached(part.Size, result)
+		}
+		if part.Content == "" && isRead && a.Plan.Incremental {
+			part.Content, _ = cache.HashContent(body.Write) // Without one, what reads the part runs again.
+		}
+		if part.Content == "" {
+			part.Content = newKeyHash(a.ID, i).key()
+		}
+	}
+	return toCache
+}
+
+// countCached warns once the job's own work no longer fits in the cache.
+func (a *Attempt) countCached(bytes int64, result *protocol.TaskResult) {
+	a.job.mu.Lock()
+	defer a.job.mu.Unlock()
+	a.job.cachedBytes += bytes
+	if a.job.cachedBytes > a.job.cache.Limit() {
+		warnOnce(result, "this job's work does not fit in the cache, so the next run will repeat some of it; raise --cache-size")
+	}
+}
+
+// warnOnce adds a warning about this run only. The stage is marked uncacheable, since its cached
+// result would repeat the warning in later runs.
+func warnOnce(result *protocol.TaskResult, warning string) {
+	if !slices.Contains(result.Warnings, warning) {
+		result.Warnings = append(result.Warnings, warning)
+		addCounter(result, counter.Uncacheable)
+	}
+}
+
+// saveToCheckpoint hard-links the output into the checkpoint, or copies it if that is cheap enough.
+func (a *Attempt) saveToCheckpoint(ctx context.Context, checkpoint *cache.Cache, metadata cache.Metadata, parts []plan.Part, work Work, extents []cache.Extent) {
+	allowance := freeCopyBytes + int64(work.Took.Seconds()*copyBytesPerSecond)
+	saveFile := func(key string, metadata cache.Metadata, path string, extents []cache.Extent) bool {
+		if checkpoint.Link(key, metadata, path, extents) == nil {
+			return true
+		}
+		body := cache.FileBody(ctx, path, extents)
+		allowance -= body.Size
+		return allowance >= 0 && checkpoint.Put(key, metadata, body) == nil
+	}
+	for _, part := range parts {
+		checksum, _ := output.ChecksumOf(part) // A wrong one only spoils the entry.
+		if !saveFile(part.Content, cache.Metadata{}, work.LocalCopy(part), []cache.Extent{{Size: part.Size, Checksum: checksum}}) {
+			return
+		}
+	}
+	switch {
+	case a.key == "":
+	case extents == nil:
+		_ = checkpoint.Put(a.key, metadata, cache.Body{}) // Without it, the task runs again.
+	case saveFile(a.key, metadata, work.MapOutput[0].Path, extents):
+		a.job.mu.Lock()
+		defer a.job.mu.Unlock()
+		round := stageRound{a.Stage, a.Round}
+		a.job.checkpointedMaps[round] = append(a.job.checkpointedMaps[round], a.key)
+	}
+}
+
+func addCounter(result *protocol.TaskResult, key string) {
+	if result.Counters == nil {
+		result.Counters = counter.Set{}
+	}
+	result.Counters[key]++
+}
+
+// warnIfNotCached words a failure the same for every task, so that it is told once.
+func warnIfNotCached(result *protocol.TaskResult, err error) {
+	if err == nil {
+		return
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = fmt.Errorf("%s in %s: %w", failed.Op, path.Dir(failed.Path), failed.Err)
+	}
+	if warning := "some work was not cached, and the next run will repeat it: " + err.Error(); !slices.Contains(result.Warnings, warning) {
+		result.Warnings = append(result.Warnings, warning)
+	}
+}

@@ -1,0 +1,130 @@
+package reuse
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"sluice/executor/cache"
+	"sluice/executor/depend"
+	"sluice/internal/counter"
+)
+
+// A staleError says why kept work cannot be reused.
+type staleError string
+
+func (e staleError) Error() string { return string(e) }
+
+// A setStatus is what a Host has found of one dependency set, for one job.
+type setStatus struct {
+	set depend.Set
+	// changed is empty if nothing has.
+	changed string
+	used    func() depend.Variable
+}
+
+// validate returns a staleError unless the work that a metadata in a store describes would come out the
+// same with the given variables, if it were done now.
+func (a *Attempt) validate(ctx context.Context, store *cache.Cache, metadata cache.Metadata, variables map[uint8]string) error {
+	var differing depend.Variable
+	for variable, value := range variables {
+		if metadata.Variables[variable] != value {
+			differing |= depend.Variable(variable)
+		}
+	}
+	used := a.variablesInPlan()
+	for _, id := range dependencySets(metadata.Counters) {
+		v := a.checkSet(ctx, store, id)
+		switch {
+		case v.set.Network && store == a.job.cache: // A failed run's checkpoint keeps it, as a retry would.
+			return staleError("its commands used the network")
+		case v.changed != "":
+			return staleError(v.changed)
+		case v.set.Counters && differing&countersFile != 0:
+			return staleError("the counters that its commands read changed")
+		case differing&^countersFile != 0:
+			used |= v.used()
+		}
+	}
+	if used&differing != 0 {
+		return staleError("its code names a variable whose value changed, such as its task's number or its input file")
+	}
+	return nil
+}
+
+// variablesInPlan returns the variables that the attempt's command lines and env values mention.
+func (a *Attempt) variablesInPlan() depend.Variable {
+	texts := slices.Concat(slices.Collect(maps.Values(a.Plan.Environment.Values)), slices.Collect(maps.Values(a.StagePlan().Env)))
+	for _, command := range a.Commands() {
+		texts = append(append(texts, command.Script), command.Argv...)
+	}
+	return depend.VariablesIn([]byte(strings.Join(texts, "\n")))
+}
+
+// dependencySets gives the IDs of the sets that some work's counters list.
+func dependencySets(counters counter.Set) (ids []string) {
+	for key, tasks := range counters {
+		if id, isSet := strings.CutPrefix(key, counter.DependsOn); isSet && tasks > 0 {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// checkSet checks a set once a job. What lies outside the job holds if it does on this machine or on the
+// one that keeps the set, since a task might as well run on either.
+func (a *Attempt) checkSet(ctx context.Context, store *cache.Cache, id string) setStatus {
+	job := a.job
+	find, _ := job.setStatuses.LoadOrStore(store.Folder()+id, sync.OnceValue(func() setStatus {
+		var v setStatus
+		var text bytes.Buffer
+		holder := store.Find(ctx, id)[id]
+		if _, err := store.Get(ctx, id, holder, &text); err != nil || json.Unmarshal(text.Bytes(), &v.set) != nil {
+			return setStatus{changed: "the list of what it read is no longer kept"}
+		}
+		if v.set.Unknown != "" {
+			return setStatus{changed: v.set.Unknown}
+		}
+		shipped, err := a.shipped(ctx)
+		if err != nil { // The tasks will meet it too, and report it.
+			return setStatus{changed: "its files could not be set up"}
+		}
+		v.used = sync.OnceValue(func() depend.Variable { return job.Checker.VariablesUsed(v.set, shipped) })
+		if v.changed = job.Checker.ChangedShipped(v.set, shipped); v.changed != "" {
+			return v
+		}
+		if v.changed = job.Checker.ChangedOnHost(v.set); v.changed != "" && store.ValidOnPeer(ctx, holder, text.Bytes()) {
+			v.changed = ""
+		}
+		return v
+	}))
+	return find.(func() setStatus)()
+}
+
+// ServeValidation answers a peer's cache.ValidOnPeer: it checks a dependency set against this machine.
+func ServeValidation(w http.ResponseWriter, r *http.Request) {
+	var set depend.Set
+	if err := json.NewDecoder(r.Body).Decode(&set); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	_ = json.NewEncoder(w).Encode(new(depend.Checker).ChangedOnHost(set) == "") // The asker takes no answer for a no.
+}
+
+// jsonBody gives the key and the body under which a value is kept.
+func jsonBody(value any) (key string, body cache.Body) {
+	text, _ := json.Marshal(value) // It is plain data.
+	body = cache.Body{Size: int64(len(text)), Write: func(w io.Writer) error {
+		_, err := w.Write(text)
+		return err
+	}}
+	key, _ = cache.HashContent(body.Write) // A hash takes every write.
+	return key, body
+}

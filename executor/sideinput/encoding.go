@@ -1,0 +1,256 @@
+package sideinput
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/transform"
+
+	"sluice/executor/assignment"
+	"sluice/internal/bundle/codescan"
+	"sluice/internal/data/input"
+	"sluice/internal/data/input/charset"
+	"sluice/internal/data/input/filename"
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+	"sluice/pipes"
+)
+
+func inspectFile(path string) (charset.TextForm, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return charset.TextForm{}, err
+	}
+	defer func() { _ = file.Close() }()
+	return charset.InspectText(file)
+}
+
+// normalizeTable rewrites the copy of a side's table, if it needs that, to hold the lines that the same
+// file would give as input.
+func normalizeTable(copied string, file plan.SideFile) error {
+	form, err := inspectFile(copied)
+	if errors.Is(err, charset.ErrUnmarkedUTF16) {
+		failure := fault.New(fault.Final, "%s %w", file.Name, err)
+		failure.Next = "save it as UTF-8; or, if the command decodes it, set raw = true for the side"
+		return failure
+	}
+	if err != nil || form.Irregularity() == "" {
+		return err
+	}
+	saved, err := os.Open(copied)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = saved.Close() }()
+	if err := os.Remove(copied); err != nil {
+		return err
+	}
+	clean, err := os.OpenFile(copied, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(clean, form.Normalize(saved))
+	return errors.Join(err, clean.Close())
+}
+
+// stageCommands returns all external commands of the attempt's stage, also those that other tasks run.
+func stageCommands(a *assignment.Loaded) (commands []pipes.Command) {
+	whole := *a
+	whole.Kind = protocol.List
+	for _, command := range whole.Commands() {
+		commands = append(commands, pipes.Command{Script: command.Script, Argv: command.Argv})
+	}
+	return commands
+}
+
+// stageCode gives the text of the stage's commands with that of the scripts that they name, and what
+// those scripts hand to tools such as grep.
+func stageCode(a *assignment.Loaded, workDir string) (code string, uses []codescan.TableUse) {
+	const maxScriptBytes = 1 << 20
+	folder := os.DirFS(workDir)
+	for _, command := range stageCommands(a) {
+		scripts := map[string]string{}
+		for _, word := range command.Words() {
+			name := path.Clean(word)
+			if !codescan.IsSource(name) && !strings.HasPrefix(word, "./") {
+				continue
+			}
+			if info, err := fs.Stat(folder, name); err == nil && info.Mode().IsRegular() && info.Size() <= maxScriptBytes {
+				text, _ := fs.ReadFile(folder, name) // The command reports a script that cannot be read.
+				scripts[name] = string(text)
+			}
+		}
+		code, uses = code+codescan.CodeOf(command, scripts)+"\n", append(uses, codescan.TableUsesOfScripts(command, scripts)...)
+	}
+	return code, uses
+}
+
+// isConverted reports whether a side may have tables that are converted.
+func isConverted(side plan.Side) bool {
+	return !side.Raw && slices.ContainsFunc(side.Inputs, func(input plan.Input) bool { return input.Stage == "" })
+}
+
+func (s *localCopy) checkUses(side plan.Side, uses []codescan.TableUse) error {
+	if !isConverted(side) {
+		return nil
+	}
+	for _, file := range s.files {
+		name := path.Join(side.Name, string(file.Name))
+		isUsed := slices.ContainsFunc(uses, func(use codescan.TableUse) bool { return use.Covers(name) })
+		if !isUsed || filename.IsPlainText(name) || file.File.Pin == "" { // A step's part has no pin.
+			continue
+		}
+		if _, known := s.clean.Load(name); known {
+			continue
+		}
+		form, err := inspectFile(s.path(file))
+		irregularity := form.Irregularity()
+		if errors.Is(err, charset.ErrUnmarkedUTF16) {
+			irregularity = err.Error()
+		} else if err != nil {
+			return err
+		}
+		if irregularity == "" {
+			s.clean.Store(name, true)
+		} else if slices.ContainsFunc(uses, func(use codescan.TableUse) bool {
+			return use.Covers(name) && !passes(use, s.path(file), codescan.IsClean)
+		}) {
+			failure := fault.New(fault.Final, "%s %s, so its lines would match none of the input's", name, irregularity)
+			failure.Next = "end its name in .txt, .csv or .tsv to have it converted"
+			return failure
+		}
+	}
+	return nil
+}
+
+func passes(use codescan.TableUse, path string, isGood func([]byte) bool) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	return use.Passes(file, isGood)
+}
+
+// checkDecoding refuses a side's table that was converted although the stage's code decodes it itself.
+func (s *localCopy) checkDecoding(ctx context.Context, side plan.Side, code string) error {
+	if !strings.Contains(code, side.Name) || !codescan.MayDecodeTables(code) {
+		return nil
+	}
+	for _, file := range s.files {
+		if !filename.IsPlainText(string(file.Name)) || file.File.Pin == "" {
+			continue
+		}
+		form, _ := charset.InspectText(bytes.NewReader(input.ReadPrefix(ctx, file.File))) // normalizeTable has passed it.
+		if codescan.DecodesItself(code, form) {
+			failure := fault.New(fault.Final, "%s/%s %s and was converted to UTF-8 with LF, but the step's code seems to decode it itself", side.Name, file.Name, form.Irregularity())
+			failure.Next = fmt.Sprintf(`to have it as it is stored, write side = { %s = { path = "…", raw = true } }`, side.Name)
+			return failure
+		}
+	}
+	return nil
+}
+
+// checkTableEncodings refuses the tables in the working folder that the stage's code would misread.
+func checkTableEncodings(ctx context.Context, a *assignment.Loaded, workDir string) error {
+	if a.Plan.Bundle == "" && len(a.StagePlan().Sides) == 0 {
+		return nil
+	}
+	code, usesOfScripts := stageCode(a, workDir)
+	for i, side := range a.StagePlan().Sides {
+		if !isConverted(side) {
+			continue
+		}
+		placed := &localCopy{files: a.Layout.Sides[i], dir: path.Join(workDir, side.Name)}
+		if err := cmp.Or(placed.checkUses(side, usesOfScripts), placed.checkDecoding(ctx, side, code)); err != nil {
+			return err
+		}
+	}
+	return checkTablesAreUTF8(ctx, a, workDir, append(codescan.TableUses(stageCommands(a), nil), usesOfScripts...))
+}
+
+// checkTablesAreUTF8 refuses a side or shipped table in an encoding such as Windows-1252, if a
+// command hands it to a line tool and the map's input is in UTF-8: no accented word would match. A table
+// in the input's own encoding, whichever that is, passes.
+func checkTablesAreUTF8(ctx context.Context, a *assignment.Loaded, workDir string, uses []codescan.TableUse) error {
+	if a.Kind != protocol.Map {
+		return nil
+	}
+	source := a.Source()
+	format := a.Format()
+	if format.Kind == plan.PathsFormat || source.Listing.KeepAllMatches {
+		return nil
+	}
+	table := tableNotInUTF8(a, workDir, uses)
+	if table == "" {
+		return nil
+	}
+	_, err := input.Feed(ctx, encodingProbe{}, format, a.Split(), func(int64) {})
+	if !errors.Is(err, errInUTF8) {
+		return nil // The map itself meets any failure to read.
+	}
+	failure := fault.New(fault.Final, "%s is not in UTF-8, but the input is, so its accented words would match none of the input's", table)
+	failure.Next = fmt.Sprintf("save it as UTF-8, or have the command read <(iconv -f ENCODING -t utf-8 %s)", table)
+	return failure
+}
+
+// tableNotInUTF8 names the first such text in the working folder that a line tool is handed, or gives "".
+func tableNotInUTF8(a *assignment.Loaded, workDir string, uses []codescan.TableUse) string {
+	folder := os.DirFS(workDir)
+	for _, use := range uses {
+		pattern := use.Pattern
+		top, _, _ := strings.Cut(pattern, "/")
+		if slices.ContainsFunc(a.StagePlan().Sides, func(side plan.Side) bool { return side.Raw && side.Name == top }) {
+			continue
+		}
+		if !filename.IsPlainText(pattern) && !strings.HasSuffix(pattern, "*") {
+			continue
+		}
+		names, _ := fs.Glob(folder, pattern) // Most words are no pattern.
+		for _, name := range names {
+			if filename.IsPlainText(name) && !isUTF8File(folder, name) && !passes(use, path.Join(workDir, name), utf8.Valid) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// isUTF8File leaves a file that cannot be read for the command to fail on.
+func isUTF8File(folder fs.FS, name string) bool {
+	file, err := folder.Open(name)
+	if err != nil {
+		return true
+	}
+	defer func() { _ = file.Close() }()
+	_, err = io.Copy(io.Discard, transform.NewReader(file, encoding.UTF8Validator))
+	return !errors.Is(err, encoding.ErrInvalidUTF8)
+}
+
+var errInUTF8, errNotInUTF8 = errors.New("it is in UTF-8"), errors.New("it is not in UTF-8")
+
+// An encodingProbe takes lines up to the first that is not ASCII, and then fails with its verdict on that one.
+type encodingProbe struct{}
+
+func (encodingProbe) Write(lines []byte) (int, error) {
+	first := slices.IndexFunc(lines, func(c byte) bool { return c >= utf8.RuneSelf })
+	if first < 0 {
+		return len(lines), nil
+	}
+	if line, _, _ := bytes.Cut(lines[first:], []byte("\n")); utf8.Valid(line) {
+		return 0, errInUTF8
+	}
+	return 0, errNotInUTF8
+}

@@ -1,0 +1,116 @@
+package task
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sluice/executor/process"
+	"sluice/internal/data/aggregate"
+	"sluice/internal/fault"
+	"sluice/internal/protocol"
+	"sluice/pipes"
+)
+
+// RanOutOfDisk reports whether an attempt's error is that a disk was full, for Sluice or for a command.
+func RanOutOfDisk(err error) bool {
+	failed, ofCommand := errors.AsType[*process.Error](err)
+	return fault.From(err).Class == fault.DiskFull || ofCommand && failed.Diagnose().DiskFull
+}
+
+// explain adds to an attempt's error its cause in plain words, and what to do next.
+func (r *runningAttempt) explain(err error) error {
+	told := fault.From(err)
+	host := r.hostName()
+	failed, ofCommand := errors.AsType[*process.Error](err)
+	if ofCommand {
+		cause := failed.Diagnose()
+		switch program, _ := strings.CutPrefix(cause.Missing, "the program "); {
+		case cause.DiskFull:
+			told.Cause = fmt.Sprintf("a disk is full on %s; the %s's working folder is under %s", host, failed.Role, r.runner.diskOf(r.dir))
+		case r.isShipped(program):
+			told.Cause, told.Next = "the working folder is not on PATH", "write ./"+program
+		case cause.RunByBash != "":
+			told.Cause = fmt.Sprintf("bash ran %s, since its first line is no #! line", cause.RunByBash)
+			told.Next = "start it with one, such as #!/usr/bin/env python3, or name its interpreter in the command"
+		case r.unshippedModule(cause.Name) != "" && cause.Missing != "the program "+cause.Name:
+			told.Cause, told.Next = cause.Missing+" is in the job's folder, but was not shipped", adviceToShip(r.unshippedModule(cause.Name))
+		case cause.Missing != "":
+			told.Cause = fmt.Sprintf("%s is missing on %s", cause.Missing, host)
+			if told.Next = "install it there"; failed.Role != "setup" {
+				told.Next += " (by hand, in setup, or through files)"
+			}
+		case strings.Contains(failed.Exit.Stderr, "Invalid collation character"):
+			told.Cause, told.Next = "under C.UTF-8, a range such as [à-ÿ] cannot be used in a pattern", `use grep -P, list the letters, or set env = { LANG = "C" }`
+		case wasForbidden(failed.Exit) && !r.dir.allowsPrograms():
+			told.Cause = fmt.Sprintf("the disk that holds %s on %s is mounted noexec, so shipped programs cannot run there", r.runner.diskOf(r.dir), host)
+			told.Next = "put working files on another disk with --scratch (an executor's --data)"
+		default:
+			told.Cause = describeSender(failed.Exit, host)
+			if failed.Exit.Midway && told.Cause == "" {
+				told.Next = joinAdvice(told.Next, "follow that part of the command with || true if it may fail")
+			}
+		}
+	} else if told.Class == fault.DiskFull {
+		told.Cause = "a disk is full on " + host
+		told.Next = cmp.Or(told.Next, "free some space, or put working files on another disk with --scratch (an executor's --data)")
+	}
+	if _, notNumber := errors.AsType[*aggregate.BadLineError](err); notNumber && r.Kind == protocol.Map && r.skipLimit() == 0 {
+		told.Next = "set skip_bad_lines"
+	}
+	// Python names a script by its whole path, in a folder that is about to go.
+	told.Stderr = strings.NewReplacer(r.dir.work()+"/", "", r.dir.probe().work()+"/", "").Replace(told.Stderr)
+	if r.stage.Bisect && r.Executor != "" && (told.Command != "" || told.Input != "") {
+		told.Next = protocol.ReplayAdvice(r.Job, r.Plan, r.Stage, r.TaskName(), told.Next)
+	}
+	r.secrets.MaskError(told)
+	return told
+}
+
+// wasForbidden reports whether a program or a library may have been denied the right to run.
+func wasForbidden(ended *pipes.Error) bool {
+	words := strings.ToLower(ended.Stderr + ended.Reason)
+	return strings.Contains(words, "permission denied") || strings.Contains(words, "failed to map segment")
+}
+
+func (r *runningAttempt) isShipped(name string) bool {
+	info, err := os.Stat(filepath.Join(r.dir.work(), name))
+	return err == nil && info.Mode().IsRegular() && !strings.Contains(name, "/")
+}
+
+// describeSender says who sent a signal of the kind that only others send. The engine's own kills,
+// for a limit or a timeout, have reasons that say so.
+func describeSender(ended *pipes.Error, host string) string {
+	switch {
+	case strings.Contains(ended.Reason, "killed by SIGKILL"):
+		return fmt.Sprintf("Sluice did not send the signal: it came from the kernel on %s, for lack of memory, or from a kill command", host)
+	case strings.Contains(ended.Reason, "killed by SIGTERM"):
+		return fmt.Sprintf("Sluice did not send the signal: it came from a kill command or another program on %s", host)
+	}
+	return ""
+}
+
+func (r *runningAttempt) hostName() string {
+	host, _ := os.Hostname() // It is only used in messages.
+	return cmp.Or(r.Executor, host)
+}
+
+func adviceToShip(name string) string {
+	return `add files = ["` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(name) + `"]`
+}
+
+// unshippedModule gives the file or folder in the job's folder that would be a module, or "".
+func (r *runningAttempt) unshippedModule(module string) string {
+	name := strings.NewReplacer(".", "/", "::", "/").Replace(module)
+	top, _, _ := strings.Cut(name, "/")
+	for _, candidate := range []string{top, name, name + ".py", name + ".pm", name + ".rb", name + ".js"} {
+		if _, found := slices.BinarySearch(r.Plan.Unshipped, candidate); found {
+			return candidate
+		}
+	}
+	return ""
+}

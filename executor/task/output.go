@@ -1,0 +1,81 @@
+package task
+
+import (
+	"io"
+	"path/filepath"
+
+	"sluice/executor/task/spool"
+	"sluice/internal/counter"
+	"sluice/internal/data/record"
+	"sluice/internal/plan"
+	"sluice/internal/storage"
+)
+
+const (
+	// partsAtOnce bounds a task's open parts, each of which may hold a compressor and an upload's buffer.
+	partsAtOnce = 4
+	// plainPartsAtOnce is for parts that hold neither. A disk serves syncs that wait together as one.
+	plainPartsAtOnce = 64
+)
+
+// A producer writes a task's result.
+type producer func(into sink) (records int64, err error)
+
+// writePart makes the task's part, or one for each folder, from what produce writes, and counts it.
+func (r *runningAttempt) writePart(produce producer) (int64, error) {
+	write := r.writeOnePart
+	if r.stage.Sink.FolderSeparator != "" {
+		write = r.writeFolders
+	}
+	records, bytes, err := write(produce)
+	r.stats.add(counter.OutputLines, records)
+	r.stats.add(counter.OutputBytes, bytes)
+	return records, err
+}
+
+func (r *runningAttempt) writeOnePart(produce producer) (records, bytes int64, err error) {
+	part, err := r.staged.CreatePart(r.Index)
+	if err != nil {
+		return 0, 0, err
+	}
+	measured := &countingWriter{Writer: part}
+	records, err = produce(func(from plan.Framing) record.Writer { return record.ToSink(measured, from, r.stage.Sink) })
+	if err != nil {
+		return 0, 0, err
+	}
+	return records, measured.bytes, part.Close()
+}
+
+// writeFolders is writePart for a sink that spreads lines over folders.
+func (r *runningAttempt) writeFolders(produce producer) (records, bytes int64, err error) {
+	s := spool.New(filepath.Join(string(r.dir), "folders"))
+	defer s.Close()
+	lines := record.ByFirstField(r.stage.Sink.FolderSeparator, func(field, line []byte) error {
+		bytes += int64(len(line))
+		return s.Add(field, line)
+	})
+	records, err = produce(func(from plan.Framing) record.Writer { return record.ToSink(lines, from, r.stage.Sink) })
+	if err == nil {
+		err = lines.Close()
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	atOnce := partsAtOnce
+	if r.stage.Sink.Codec == "" && !storage.IsURL(r.Staging) {
+		atOnce = plainPartsAtOnce
+	}
+	return records, bytes, s.WriteParts(atOnce, func(folder string) (io.WriteCloser, error) { return r.staged.CreatePartIn(folder, r.Index) })
+}
+
+// A countingWriter counts the bytes written through it.
+type countingWriter struct {
+	io.Writer
+	bytes int64
+}
+
+func (m *countingWriter) Write(p []byte) (int, error) {
+	n, err := m.Writer.Write(p)
+	m.bytes += int64(n)
+	return n, err
+}

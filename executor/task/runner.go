@@ -1,0 +1,215 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"sluice/executor/cache"
+	"sluice/executor/process"
+	"sluice/executor/workdir"
+	"sluice/fetch"
+	"sluice/internal/cluster/httpauth"
+	"sluice/internal/data/codec"
+	"sluice/internal/data/input/unpack"
+	"sluice/pipes"
+	"sluice/spill"
+)
+
+const (
+	// Of a Host's memory, these shares go to sort buffers and to copied segments. The rest is for
+	// the buffers of pipes, codecs and connections, and for the collector's slack.
+	sortShare = 0.70
+	copyShare = 0.15
+
+	// slotFiles is what an attempt keeps open beside a merge: pipes, a part, a log.
+	slotFiles = 24
+	maxFanIn  = 512
+	// maxStreams bounds a Host's copies in flight.
+	maxStreams = 32
+)
+
+// Options configure a Host.
+type Options struct {
+	// Dirs are folders that the Host has to itself, at best one on each disk.
+	Dirs  []string
+	Slots int
+	// Memory is the engine's own, for all slots.
+	Memory int64
+	// Token guards the shuffle, and Address is where others reach this Host's Handler.
+	Token   string
+	Address string
+	// SecretFiles hold the token or keys, and are hidden from commands.
+	SecretFiles []string
+	// HTTP copies map output from other executors.
+	HTTP *httpauth.Client
+	// Cache keeps the work of incremental jobs, and the progress of all. Without one nothing is reused.
+	Cache *cache.Cache
+	// VirtualenvDir keeps the virtualenvs that jobs require. Without it, they last as long as the Host.
+	VirtualenvDir string
+	// Pool runs the commands, and is closed with the Host. Nil makes one.
+	Pool *pipes.Pool
+}
+
+// A Runner is what one machine lends to attempts: slots, memory, disks, and the bundles and map
+// output that it holds. It is safe for concurrent use.
+type Runner struct {
+	options  Options
+	slots    slots
+	fanIn    int
+	bundles  *workdir.Cache
+	jobs     sync.Map // From a job's ID to its *jobState.
+	launcher *process.Launcher
+	client   *fetch.Client
+	// inboxes bounds the reduces that may hold copied segments in memory.
+	inboxes *semaphore.Weighted
+	nextDir atomic.Uint64
+	// serial makes the names of folders and attempts unique.
+	serial atomic.Uint64
+	// unpacking is what decompressors and archives may use, for all attempts together.
+	unpacking unpack.Resources
+
+	mu sync.Mutex
+	// outputs maps an attempt's ID to its map output.
+	outputs map[string]mapOutput
+}
+
+// A mapOutput is a file with an index beside it or, if it came from the cache, with its segments here.
+type mapOutput struct {
+	path     string
+	segments []spill.Segment
+}
+
+// NewRunner makes a Host, and removes the attempts and map output that an earlier one left.
+func NewRunner(options Options) (*Runner, error) {
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return nil, fmt.Errorf("read the limit on open files: %w", err)
+	}
+	options.Dirs = slices.Clone(options.Dirs)
+	for i, dir := range options.Dirs {
+		err := errors.Join(workdir.RemoveAll(workRoot(dir)), os.MkdirAll(workRoot(dir), 0o700))
+		if err == nil { // Commands are observed to use the paths that the kernel has for these.
+			options.Dirs[i], err = filepath.EvalSymlinks(dir)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	// Half of the descriptors go to the slots and an eighth to copying, which needs three a stream.
+	openFiles := int(min(files.Cur, 1<<20))
+	h := &Runner{
+		options:  options,
+		slots:    newSlots(options.Slots, int64(sortShare*float64(options.Memory))/int64(options.Slots)),
+		fanIn:    min(max(openFiles/2/options.Slots-slotFiles, 2), maxFanIn),
+		bundles:  workdir.NewCache(filepath.Join(options.Dirs[0], "bundles")),
+		launcher: process.NewLauncher(options.Pool, options.Dirs[0], options.SecretFiles),
+		client:   fetch.NewClient(fetch.Options{Token: options.Token, Transport: options.HTTP, Streams: min(max(openFiles/24, 1), maxStreams)}),
+		inboxes:  semaphore.NewWeighted(int64(options.Slots)),
+		outputs:  map[string]mapOutput{},
+
+		unpacking: unpack.Resources{Memory: codec.NewBudget(options.Memory / 4), Scratch: workRoot(options.Dirs[0])},
+	}
+	return h, nil
+}
+
+// Isolation describes how this machine isolates commands, and how it would sandbox them.
+func (h *Runner) Isolation() string {
+	pool := h.launcher.Pool
+	if means := pool.Sandboxing(); means != "" {
+		return string(pool.Isolation()) + "; sandbox by " + means
+	}
+	return string(pool.Isolation()) + "; no sandbox"
+}
+
+func workRoot(dir string) string { return filepath.Join(dir, "work") }
+
+// Handler serves the map output that the Host holds.
+func (h *Runner) Handler() http.Handler {
+	return fetch.Handler(h.options.Token, func(id string, partition int) (fetch.Segment, string, int64, error) {
+		segment, err := h.locate(id, partition)
+		return fetch.Segment{Size: segment.Size, Widest: segment.Widest, Checksum: segment.Checksum}, segment.Path, segment.Offset, err
+	})
+}
+
+// DropMapOutput deletes a map's output, if the Host holds it.
+func (h *Runner) DropMapOutput(attemptID string) {
+	h.mu.Lock()
+	output, held := h.outputs[attemptID]
+	delete(h.outputs, attemptID)
+	h.mu.Unlock()
+	if held {
+		_ = spill.Remove(output.path) // What is left goes with the whole folder.
+	}
+}
+
+// PinBundle keeps a bundle in the cache until the function that it returns is called.
+func (h *Runner) PinBundle(hash string) (unpin func()) { return h.bundles.Pin(hash) }
+
+// EvictBundles deletes those last used before a time or not among the keep latest, and counts them.
+func (h *Runner) EvictBundles(before time.Time, keep int) int { return h.bundles.Evict(before, keep) }
+
+// Close frees the memory and deletes all map output. Every Run must have returned.
+func (h *Runner) Close() error {
+	h.client.Close()
+	err := errors.Join(h.launcher.Close(), h.slots.close())
+	for _, job := range h.jobs.Range {
+		job.(*jobState).close()
+	}
+	for _, dir := range h.options.Dirs {
+		err = errors.Join(err, workdir.RemoveAll(workRoot(dir)))
+	}
+	return err
+}
+
+func (h *Runner) registerOutput(attemptID, path string, segments ...spill.Segment) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.outputs[attemptID] = mapOutput{path, segments}
+}
+
+func (h *Runner) locate(attemptID string, partition int) (spill.Segment, error) {
+	h.mu.Lock()
+	output, held := h.outputs[attemptID]
+	h.mu.Unlock()
+	if !held {
+		return spill.Segment{}, fmt.Errorf("map output %s: %w", attemptID, os.ErrNotExist)
+	}
+	if partition >= 0 && partition < len(output.segments) {
+		return output.segments[partition], nil
+	}
+	return spill.Locate(output.path, partition)
+}
+
+// nextRoot spreads attempts over the disks.
+func (h *Runner) nextRoot() string {
+	return workRoot(h.options.Dirs[h.nextDir.Add(1)%uint64(len(h.options.Dirs))])
+}
+
+// reserveInboxMemory returns how much a reduce may keep in memory: nothing if too many are copying.
+func (h *Runner) reserveInboxMemory() (bytes int64, release func()) {
+	if !h.inboxes.TryAcquire(1) {
+		return 0, func() {}
+	}
+	return int64(copyShare*float64(h.options.Memory)) / int64(h.options.Slots), func() { h.inboxes.Release(1) }
+}
+
+// diskOf is the one of the Host's folders that holds an attempt's.
+func (h *Runner) diskOf(f attemptDir) string {
+	for _, dir := range h.options.Dirs {
+		if strings.HasPrefix(string(f), workRoot(dir)) {
+			return dir
+		}
+	}
+	return string(f)
+}

@@ -1,0 +1,105 @@
+package task
+
+import (
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"sluice/internal/counter"
+	"sluice/internal/protocol"
+)
+
+// A attemptStats gathers an attempt's counters and times, from a mapper and a combiner at once.
+type attemptStats struct {
+	mu          sync.Mutex
+	counters    counter.Set
+	names       counter.Names
+	commandCPU  time.Duration
+	commandWall time.Duration
+	hotKey      protocol.KeyCount
+}
+
+func (t *attemptStats) add(key string, n int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.addLocked(key, n)
+}
+
+func (t *attemptStats) addLocked(key string, n int64) (isNew bool) {
+	if t.counters == nil {
+		t.counters = counter.Set{}
+	}
+	before := len(t.counters)
+	t.counters[key] += n
+	return len(t.counters) > before
+}
+
+// addUserCounter adds to a command's counter.
+func (t *attemptStats) addUserCounter(group, name string, n int64) error {
+	group, name = escapeInvalidUTF8([]byte(group)), escapeInvalidUTF8([]byte(name)) // JSON would make one name of several.
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := counter.UserKey(group, name)
+	if counter.Overflows(t.counters[key], n) {
+		return counter.Overflow(key)
+	}
+	if isNew := t.addLocked(key, n); !isNew {
+		return nil
+	}
+	if failure := t.names.Add(key); failure != nil {
+		return failure
+	}
+	return nil
+}
+
+func (t *attemptStats) addCommandTime(commandTime, ran time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.commandCPU, t.commandWall = t.commandCPU+commandTime, t.commandWall+ran
+}
+
+// setHotKey notes a reduce's heaviest key.
+func (t *attemptStats) setHotKey(key []byte, records int64) {
+	const shown = 100
+	name := string(key[:min(len(key), shown)])
+	if len(key) > shown {
+		name += "..."
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.hotKey = protocol.KeyCount{Key: strings.ToValidUTF8(name, "\uFFFD"), Records: records}
+}
+
+// engineTime shares out the process's processor time, which cannot be told apart by goroutine.
+var engineTime cpuAccount
+
+// cpuAccount gives each attempt that ends all that was used since the last did, and nobody what was
+// used while none ran. So a job's sum is right unless it shares the executor with another.
+type cpuAccount struct {
+	mu      sync.Mutex
+	running int
+	charged time.Duration
+}
+
+func (t *cpuAccount) begin() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.running++; t.running == 1 {
+		t.charged = processTime()
+	}
+}
+
+func (t *cpuAccount) end() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	before := t.charged
+	t.running, t.charged = t.running-1, processTime()
+	return t.charged - before
+}
+
+func processTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for a bad argument.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
