@@ -65,7 +65,9 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 	}
 	taken := o.driver.TakeNotify(o.job)
 	var results []backfill.Result
-	session, err := o.driver.WithSession(cmd.Context(), o.job, stderr, func(ctx context.Context, s *driver.Session) {
+	quiet := o.driver
+	quiet.Quiet = true
+	session, err := quiet.WithSession(cmd.Context(), o.job, stderr, func(ctx context.Context, s *driver.Session) (protocol.Status, error) {
 		results = backfill.RunAll(ctx, o.job.Name, o.runs, o.parallel, func(at time.Time) protocol.Status {
 			status := driver.Notify(ctx, o.runAt(ctx, s, at), taken, o.job.Notify)
 			if !o.driver.Quiet {
@@ -73,6 +75,7 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 			}
 			return status
 		})
+		return protocol.Status{}, nil
 	})
 	if err != nil {
 		session.Output = template.Show(session.Output)

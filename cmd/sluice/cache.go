@@ -17,8 +17,8 @@ import (
 )
 
 type cacheOptions struct {
-	settings           settings.Settings
-	json, quiet, clear bool
+	query
+	clear bool
 }
 
 func newCacheCommand() *cobra.Command {
@@ -41,10 +41,7 @@ func newCacheCommand() *cobra.Command {
 
 func (o *cacheOptions) bind(command *cobra.Command) *cobra.Command {
 	command.Args = noArguments
-	command.Flags().SortFlags = false
-	command.Flags().BoolVar(&o.json, "json", false, "print JSON on stdout")
-	command.Flags().BoolVarP(&o.quiet, "quiet", "q", false, "print no messages, except of a failure")
-	o.settings.AddFlags(command.Flags(), settings.Client|settings.CacheAdmin)
+	o.addFlags(command, settings.Client|settings.CacheAdmin)
 	command.RunE = func(cmd *cobra.Command, _ []string) error {
 		caches, err := o.usageOrClear(cmd.Context())
 		switch {

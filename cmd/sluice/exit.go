@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 
 	"sluice/internal/fault"
@@ -20,16 +21,5 @@ const exitCodeHelp = `Exit codes:
   130  killed or interrupted`
 
 func exitCode(class fault.Class) int {
-	switch class {
-	case fault.Refused:
-		return 2
-	case fault.Unreachable:
-		return 3
-	case fault.Locked:
-		return 4
-	case fault.Killed:
-		return 130
-	default:
-		return 1
-	}
+	return cmp.Or(map[fault.Class]int{fault.Refused: 2, fault.Unreachable: 3, fault.Locked: 4, fault.Killed: 130}[class], 1)
 }

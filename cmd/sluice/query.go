@@ -22,12 +22,16 @@ type query struct {
 	catalog *client.Catalog
 }
 
-// bind adds the common flags to a command, and makes it open the catalog and then call run.
-func (q *query) bind(command *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
+func (q *query) addFlags(command *cobra.Command, role settings.Role) {
 	command.Flags().SortFlags = false
 	command.Flags().BoolVar(&q.json, "json", false, "print JSON on stdout")
 	command.Flags().BoolVarP(&q.quiet, "quiet", "q", false, "print no messages, except of a failure")
-	q.settings.AddFlags(command.Flags(), settings.Client)
+	q.settings.AddFlags(command.Flags(), role)
+}
+
+// bind adds the common flags to a command, and makes it open the catalog and then call run.
+func (q *query) bind(command *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
+	q.addFlags(command, settings.Client)
 	command.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, catalog, disconnect, err := q.settings.Open(cmd.Context())
 		if err != nil {

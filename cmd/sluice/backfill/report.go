@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
+	"sluice/cmd/sluice/display"
 	"sluice/internal/counter"
-	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 	"sluice/internal/storage"
 )
@@ -25,23 +24,17 @@ func (r Result) MarshalJSON() ([]byte, error) {
 
 // WriteTable writes a row for each result, with paths relative to folder.
 func WriteTable(w io.Writer, results []Result, folder string) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "DATE\tSTATE\tJOB\tLINES\tOUTPUT OR ERROR")
-	for _, result := range results {
-		status, id, lines := result.Status, "-", "-"
-		if status.ID != "" {
-			id = status.ID
-		}
+	return display.Table(w, "DATE STATE JOB LINES OUTPUT_OR_ERROR", len(results), func(i int) []string {
+		status := results[i].Status
+		lines, outcome := "", storage.Shorten(folder, status.Output)
 		if status.State == protocol.Succeeded {
 			lines = fmt.Sprint(status.Counters[counter.OutputLines])
 		}
-		outcome := storage.Shorten(folder, status.Output)
 		if status.Error != nil {
 			outcome, _, _ = strings.Cut(status.Error.Message, "\n")
 		}
-		fmt.Fprintf(table, "%s\t%s\t%.8s\t%s\t%s\n", Label(result.At), status.State, id, lines, strings.ReplaceAll(terminal.Escape(outcome), "\t", " "))
-	}
-	return table.Flush()
+		return []string{Label(results[i].At), string(status.State), fmt.Sprintf("%.8s", status.ID), lines, outcome}
+	})
 }
 
 // Warnings returns each distinct warning of the runs, prefixed with the first date that had it, followed by the

@@ -12,14 +12,12 @@ import (
 // Failure writes an error's message, followed by each detail that is known.
 func Failure(w io.Writer, failure *fault.Error) {
 	headline, rest, _ := strings.Cut(failure.Message, "\n")
-	_, _ = io.WriteString(w, "sluice: "+terminal.Escape(headline)+"\n"+
-		Field("", rest)+
-		Field("command", elideMiddle(failure.Command))+
-		Field("cause", failure.Cause)+
-		Field("input", failure.Input)+
-		Field("stderr", failure.Stderr)+
-		Field("next", failure.Next)+
-		Field("resume", failure.Resume))
+	_, _ = io.WriteString(w, "sluice: "+terminal.Escape(headline)+"\n"+Field("", rest)+failureDetails(failure))
+}
+
+func failureDetails(failure *fault.Error) string {
+	return Field("command", elideMiddle(failure.Command)) + Field("cause", failure.Cause) + Field("input", failure.Input) +
+		Field("stderr", failure.Stderr) + Field("next", failure.Next) + Field("resume", failure.Resume)
 }
 
 // elideMiddle shortens a long script to its first and last lines.

@@ -16,11 +16,11 @@ import (
 // shortID is how many characters of a job ID are shown. That is enough to be unique within a history.
 const shortID = 8
 
-// Table writes count rows in aligned columns, under the space-separated words of heading. It escapes the cells,
-// and shows an empty one as "-".
+// Table writes count rows in aligned columns. heading has a word for each column, with _ for a space within it.
+// Cells are escaped, and an empty one is shown as "-".
 func Table(w io.Writer, heading string, count int, row func(int) []string) error {
 	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(columns, strings.ReplaceAll(heading, " ", "\t"))
+	fmt.Fprintln(columns, strings.NewReplacer(" ", "\t", "_", " ").Replace(heading))
 	for i := range count {
 		cells := row(i)
 		for j, cell := range cells {
@@ -79,10 +79,8 @@ func Job(w io.Writer, job protocol.Job) error {
 	for _, warning := range s.Warnings {
 		text += Field("warning", warning)
 	}
-	if failure := s.Error; failure != nil {
-		text += Field("error", failure.Message) + Field("command", elideMiddle(failure.Command)) +
-			Field("input", failure.Input) + Field("stderr", failure.Stderr) + Field("next", failure.Next) +
-			Field("resume", failure.Resume)
+	if s.Error != nil {
+		text += Field("error", s.Error.Message) + failureDetails(s.Error)
 	}
 	_, err := io.WriteString(w, text)
 	return err

@@ -41,14 +41,14 @@ func (d *Driver) AddFlags(flags *pflag.FlagSet) {
 // Run runs a job, shows its progress on stderr, and kills it if ctx ends. It always returns a final status. The
 // error is nil only if the job succeeded or was skipped.
 func (d Driver) Run(ctx context.Context, job *plan.Job, files *ship.Bundle, stderr io.Writer) (protocol.Status, error) {
-	return d.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
+	return d.WithSession(ctx, job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
 		return s.follow(ctx, job, files)
 	})
 }
 
 // Submit sends a job to the cluster, and returns once the job has locked its output or has ended.
 func (d Driver) Submit(ctx context.Context, job *plan.Job, files *ship.Bundle, stderr io.Writer) (protocol.Status, error) {
-	return d.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (status protocol.Status, err error) {
+	return d.WithSession(ctx, job, stderr, func(ctx context.Context, s *Session) (status protocol.Status, err error) {
 		id, err := s.submit(ctx, job, files)
 		if err == nil {
 			status, err = s.client.AwaitStaged(ctx, id)
@@ -63,8 +63,9 @@ func (d Driver) Submit(ctx context.Context, job *plan.Job, files *ship.Bundle, s
 	})
 }
 
-// withSession starts a Session, calls run, and closes the Session.
-func (d *Driver) withSession(ctx context.Context, job *plan.Job, stderr io.Writer, run func(context.Context, *Session) (protocol.Status, error)) (protocol.Status, error) {
+// WithSession starts a Session, calls run, and closes the Session. The status and error are those of run, or else
+// say why the Session could not start.
+func (d *Driver) WithSession(ctx context.Context, job *plan.Job, stderr io.Writer, run func(context.Context, *Session) (protocol.Status, error)) (protocol.Status, error) {
 	// Catch SIGPIPE, so that a closed stdout or stderr gives an error and the process can clean up. Ignoring the
 	// signal would not do, because the job's commands would inherit that.
 	brokenPipe := make(chan os.Signal, 1)
@@ -154,14 +155,4 @@ func (d *Driver) PlannedSlots(ctx context.Context) (slots int, err error) {
 			WithNext("start one, or pass --slots N")
 	}
 	return slots, err
-}
-
-// WithSession calls use with a quiet Session, for a command that runs the given job many times. The status and
-// error report only whether the Session could start and close.
-func (d Driver) WithSession(ctx context.Context, job *plan.Job, stderr io.Writer, use func(context.Context, *Session)) (protocol.Status, error) {
-	d.Quiet = true
-	return d.withSession(ctx, job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
-		use(ctx, s)
-		return protocol.Status{}, nil
-	})
 }

@@ -23,7 +23,7 @@ import (
 // Print is like Run, but writes the result to stdout. The job writes to a temporary folder first, so a job that
 // fails prints nothing.
 func (d Driver) Print(ctx context.Context, job plan.Job, files *ship.Bundle, stdout, stderr io.Writer) (protocol.Status, error) {
-	return d.withSession(ctx, &job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
+	return d.WithSession(ctx, &job, stderr, func(ctx context.Context, s *Session) (protocol.Status, error) {
 		folder, err := s.resultFolder(job)
 		if err != nil {
 			return protocol.Status{}, err

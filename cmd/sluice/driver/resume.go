@@ -56,13 +56,10 @@ func StoredResumeCommand(ctx context.Context, catalog *client.Catalog, status pr
 	if !CanResume(status) {
 		return ""
 	}
-	past, _, err := catalog.Job(ctx, status.ID)
-	if err != nil {
-		return ""
+	if past, _, err := catalog.Job(ctx, status.ID); err == nil {
+		if job, err := blob.LoadPlan(ctx, catalog.History.Blobs, past.Plan); err == nil {
+			return job.ResumeCommand
+		}
 	}
-	job, err := blob.LoadPlan(ctx, catalog.History.Blobs, past.Plan)
-	if err != nil {
-		return ""
-	}
-	return job.ResumeCommand
+	return ""
 }

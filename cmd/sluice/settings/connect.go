@@ -69,17 +69,12 @@ func (s *Settings) Open(ctx context.Context) (_ context.Context, catalog *client
 	cluster := client.New(conn, client.Options{Timeout: coordinatorTimeout, Reattach: cmp.Or(s.Reattach, defaultReattach), HTTP: httpauth.NewClient(endpoint.Token, endpoint.TLS)})
 	if err := cluster.Ping(ctx); err != nil {
 		conn.Close()
-		return nil, nil, nil, explainNoCoordinator(endpoint, err)
+		if fault.From(err).Class == fault.Unreachable {
+			err = fault.New(fault.Unreachable, "NATS at %s is up, but %w", endpoint, err).WithNext("start one: sluice coordinator --nats " + endpoint.String())
+		}
+		return nil, nil, nil, err
 	}
 	return node.WithDirectory(ctx, cluster.Directory()), &client.Catalog{History: history.OnCluster(conn), Cluster: cluster}, conn.Close, nil
-}
-
-func explainNoCoordinator(endpoint bus.Endpoint, err error) error {
-	if fault.From(err).Class != fault.Unreachable {
-		return err
-	}
-	return fault.New(fault.Unreachable, "NATS at %s is up, but %w", endpoint, err).
-		WithNext("start one: sluice coordinator --nats " + endpoint.String())
 }
 
 // NeedCluster returns an error if no cluster is named. what names the command in the message.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/gob"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"sluice/internal/fault"
@@ -22,9 +23,13 @@ func SavePlan(ctx context.Context, blobs Store, job *plan.Job) (string, error) {
 	if bytes.Contains(bytes.ReplaceAll(data, []byte(`\\`), nil), []byte(`\ufffd`)) {
 		return "", fault.New(fault.Refused, "a path, command or setting of the job is not valid UTF-8")
 	}
+	return saveAs(ctx, blobs, "the plan", data)
+}
+
+func saveAs(ctx context.Context, blobs Store, what string, data []byte) (string, error) {
 	name, err := Save(ctx, blobs, data)
 	if err != nil {
-		return "", fmt.Errorf("store the plan: %w", err)
+		return "", fmt.Errorf("store %s: %w", what, err)
 	}
 	return name, nil
 }
@@ -55,22 +60,17 @@ func SaveLayout(ctx context.Context, blobs Store, layout *plan.Layout) (string, 
 	if err := gob.NewEncoder(&data).Encode(storedLayout{layoutVersion, *layout}); err != nil {
 		return "", fmt.Errorf("encode the list of splits: %w", err)
 	}
-	name, err := Save(ctx, blobs, data.Bytes())
-	if err != nil {
-		return "", fmt.Errorf("store the list of splits: %w", err)
-	}
-	return name, nil
+	return saveAs(ctx, blobs, "the list of splits", data.Bytes())
 }
 
 // LoadLayout reads a layout that SaveLayout stored.
 func LoadLayout(ctx context.Context, blobs Store, name string) (*plan.Layout, error) {
-	content, err := blobs.Open(ctx, name)
-	if err != nil {
-		return nil, fmt.Errorf("load the list of splits: %w", err)
-	}
-	defer func() { _ = content.Close() }()
 	var stored storedLayout
-	if err := gob.NewDecoder(content).Decode(&stored); err != nil {
+	content, err := blobs.Open(ctx, name)
+	if err == nil {
+		err = errors.Join(gob.NewDecoder(content).Decode(&stored), content.Close())
+	}
+	if err != nil {
 		return nil, fmt.Errorf("load the list of splits: %w", err)
 	}
 	if stored.Version != layoutVersion {

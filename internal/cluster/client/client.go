@@ -118,7 +118,7 @@ func (c *Client) Kill(ctx context.Context, id string) error {
 	return err
 }
 
-// Status returns a job's status.
+// Status returns a job's current status.
 func (c *Client) Status(ctx context.Context, id string) (protocol.Status, error) {
 	answer, err := c.requestWithin(ctx, c.options.Reattach, protocol.StatusSubject, protocol.JobRequest{ID: id})
 	return protocol.Status(answer.Status), err
@@ -155,15 +155,14 @@ func (c *Client) next(ctx context.Context, id string, updates <-chan *bus.Messag
 	select {
 	case message := <-updates:
 		var snapshot protocol.FullStatus
-		if c.conn.Decode(ctx, message, &snapshot) != nil {
-			return c.Status(ctx, id)
+		if c.conn.Decode(ctx, message, &snapshot) == nil {
+			return protocol.Status(snapshot), nil
 		}
-		return protocol.Status(snapshot), nil
 	case <-time.After(statusTimeout):
-		return c.Status(ctx, id)
 	case <-ctx.Done():
 		return protocol.Status{}, ctx.Err()
 	}
+	return c.Status(ctx, id)
 }
 
 func (c *Client) request(ctx context.Context, subject string, request any) (protocol.Answer, error) {

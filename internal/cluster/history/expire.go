@@ -39,9 +39,15 @@ func (s *Store) Expire(ctx context.Context, limits Limits, blobsBefore time.Time
 		needed[name] = true
 	}
 	if s.folder != nil {
-		sizes := fileSizes(filepath.Join(s.folder.path, blobsFolder))
+		blobs := filepath.Join(s.folder.path, blobsFolder)
+		sizes := fileSizes(blobs)
 		markBlobs(needed, jobs, sizes, limits.Bytes)
-		return errors.Join(s.folder.sweepBlobs(blobsBefore, needed), s.folder.shrinkLogs(jobs, limits.Bytes), s.folder.sweepUnreadable(jobs, limits.Age))
+		for name := range sizes {
+			if !needed[name] {
+				err = errors.Join(err, removeIfOlder(filepath.Join(blobs, name), blobsBefore))
+			}
+		}
+		return errors.Join(err, s.folder.shrinkLogs(jobs, limits.Bytes), s.folder.sweepUnreadable(jobs, limits.Age))
 	}
 	objects := blob.ObjectStore{Streams: s.streams}
 	sizes, err := objects.Sizes(ctx)
@@ -97,16 +103,6 @@ func removeIfOlder(path string, before time.Time) error {
 		return nil
 	}
 	return os.RemoveAll(path)
-}
-
-func (f *folder) sweepBlobs(before time.Time, needed map[string]bool) (err error) {
-	blobs := filepath.Join(f.path, blobsFolder)
-	for name := range fileSizes(blobs) {
-		if !needed[name] {
-			err = errors.Join(err, removeIfOlder(filepath.Join(blobs, name), before))
-		}
-	}
-	return err
 }
 
 // shrinkLogs keeps the logs of the latest jobs up to the budget, and deletes those of older ended jobs.

@@ -2,6 +2,7 @@ package history
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -75,11 +76,7 @@ func (f *folder) Put(ctx context.Context, job, name string, data []byte) error {
 	if err := f.acquire(job); err != nil {
 		return err
 	}
-	path := filepath.Join(f.path, job, name)
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return blob.Folder(filepath.Join(f.path, job)).Put(ctx, name, bytes.NewReader(data))
 }
 
 func (f *folder) Get(_ context.Context, job, name string) ([]byte, error) {
