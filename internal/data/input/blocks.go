@@ -42,7 +42,8 @@ func (s *Inspector) splitByBlocks(ctx context.Context, f *FileSplit) error {
 		if _, err := s.skipPreamble(); err != nil {
 			return err
 		}
-		cuts = slices.DeleteFunc(slices.Clone(cuts), func(cut int64) bool { return cut < s.Stored.BytesRead }) // The first piece must hold the whole preamble.
+		// The first piece must hold the whole preamble.
+		cuts = slices.DeleteFunc(slices.Clone(cuts), func(cut int64) bool { return cut < s.Stored.BytesRead })
 	}
 	f.Pieces = nil
 	var start int64

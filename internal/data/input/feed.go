@@ -9,7 +9,8 @@
 //	charset      converts text to UTF-8
 //	data/format  says where records end; new formats go there
 //
-// Package filename has the rules for names, and contenthash identifies input for the cache.
+// Package filename has the rules for names, and contenthash identifies input for the cache. A piece is a byte range of one
+// file, and a split is the pieces of one map. A stream is the unpacked content of a file or of one member of an archive.
 package input
 
 import (
@@ -207,7 +208,7 @@ func (f *feeder) feedPreamble() error {
 		return err
 	}
 	text := f.normalizeQuotes(header.Text)
-	if f.isTable() && bytes.ContainsAny(text, format.UsualDelimiters+f.settings.CSVDelimiter) { // The header of a single column could also be a value.
+	if f.isTable() && bytes.ContainsAny(text, format.UsualDelimiters+f.settings.CSVDelimiter) { // A single column's name could also be a value.
 		f.tableHeader = append(f.tableHeader, text...)
 	}
 	switch {

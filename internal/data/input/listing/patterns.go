@@ -159,7 +159,8 @@ func suggestSimilarPath(input plan.Input) string {
 		if _, err := os.Lstat(filepath.Join(found, name)); err != nil && strings.ContainsAny(name, "*?[{") {
 			break
 		} else if err != nil {
-			if name, differs = similarEntry(found, name), true; name == "" {
+			name, differs = similarEntry(found, name), true
+			if name == "" {
 				return ""
 			}
 		}

@@ -71,7 +71,8 @@ func (l *stagePlanner) plan(ctx context.Context, clusterSlots int) (*plan.Layout
 	layout := &plan.Layout{}
 	needsTasks := !l.canSkipSampling(measureWorkload(sets, clusterSlots))
 	if needsTasks {
-		if layout.LeftOut, err = l.pinFiles(ctx, sets); err != nil {
+		layout.LeftOut, err = l.pinFiles(ctx, sets)
+		if err != nil {
 			return nil, err
 		}
 		if err := checkContents(ctx, sets, sides); err != nil {

@@ -29,7 +29,8 @@ func (l *stagePlanner) chooseBounds(ctx context.Context, layout *plan.Layout) er
 	}
 	layout.Sides[side] = nil
 	var err error
-	if layout.Bounds, err = record.Bounds(sample.Bytes(), layout.Reducers); err != nil {
+	layout.Bounds, err = record.Bounds(sample.Bytes(), layout.Reducers)
+	if err != nil {
 		return fmt.Errorf("read the sample for total_order: %w", err)
 	}
 	if l.previous.reducers == layout.Reducers && boundsStillBalanced(l.previous.bounds, sample.Bytes(), layout.Reducers) {
