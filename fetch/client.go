@@ -24,7 +24,7 @@ type Options struct {
 	TLS *tls.Config
 	// Transport, if set, sends the requests, and TLS is then not used.
 	Transport http.RoundTripper
-	// Streams bounds the requests in flight, and likewise the idle connections. Zero means 16.
+	// Streams limits the requests in flight, and also the idle connections. Zero means 16.
 	Streams int
 	// Stall is how long a server may send nothing. Zero means 15 seconds.
 	Stall time.Duration
@@ -67,9 +67,9 @@ func NewClient(options Options) *Client {
 // Close closes the idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
-// Copy gets a partition of each of the outputs from the Handler at the base URL address, in order,
-// and returns how many it got. For each it calls receive, which must call fill once and keep what
-// that wrote only if it succeeds. A failure that is the server's or the network's is an *Error.
+// Copy fetches one partition of each of the outputs, in order, from the Handler at the base URL address, and
+// returns how many it fetched. For each it calls receive, which must call fill once and keep what fill wrote
+// only if it succeeds. A failure of the server or the network is an *Error.
 func (c *Client) Copy(ctx context.Context, address string, partition int, outputs []string,
 	receive func(index int, segment Segment, fill func(io.Writer) error) error,
 ) (copied int, err error) {

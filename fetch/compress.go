@@ -14,19 +14,21 @@ import (
 
 const (
 	s2Encoding = "s2"
-	// sampleBytes of a response decide whether it is compressed. A shorter one never is.
+	// sampleBytes is the size of the sample that decides whether to compress. A shorter response is never
+	// compressed.
 	sampleBytes = 32 << 10
 )
 
-// crossesNetwork tells a request from another machine. Within one, both ends have the same address.
+// crossesNetwork reports whether a request comes from another machine. Within one machine, both ends have the
+// same address.
 func crossesNetwork(r *http.Request) bool {
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
 	remote, _, _ := net.SplitHostPort(r.RemoteAddr)
 	return local != nil && !local.IP.Equal(net.ParseIP(remote))
 }
 
-// worthCompressing reports whether a sample of the largest segment loses a third, which repays the time
-// that compressing takes. A failure to read it is left for sending to meet.
+// worthCompressing reports whether a sample of the largest segment shrinks by a third, which repays the time
+// spent compressing. A read error is ignored here, and reported when the segment is sent.
 func worthCompressing(replies []reply) bool {
 	if len(replies) == 0 {
 		return false
@@ -48,7 +50,7 @@ func compressing(w io.Writer) *s2.Writer {
 	return s2.NewWriter(w, s2.WriterConcurrency(1), s2.WriterBlockSize(copyBytes))
 }
 
-// decompressed is a response's body as the server had it.
+// decompressed returns a response's body, decompressed if necessary.
 func decompressed(response *http.Response) io.ReadCloser {
 	if response.Header.Get("Content-Encoding") != s2Encoding {
 		return response.Body

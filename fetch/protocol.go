@@ -1,18 +1,24 @@
-// Package fetch moves map output between executors over HTTP. A Handler serves segments, which
-// are ranges of files, and a Client copies many in one request, checks each against its checksum,
-// and resumes where a connection broke. What a segment holds is the caller's business.
+// Package fetch is the shuffle: it moves map output between executors over HTTP. A Handler serves segments,
+// which are ranges of files. A Client copies many in one request, verifies their checksums, and resumes after
+// a broken connection. Package fetch/copier decides what a reducer asks for, and when. The content of a
+// segment is up to the caller.
 package fetch
 
 import "encoding/binary"
 
-// A request is JSON, posted to segmentsPath with the token as a bearer. The response has, for each
-// output in turn, a header and then the segment's bytes. A header is, little-endian: 1 if the
-// output is held and else 0, the segment's size (8 bytes), its widest block and its CRC-32C (4 each).
-// Between machines, a response that shrinks is compressed as one S2 stream.
+// A request is JSON, posted to segmentsPath with a bearer token. For each output in turn, the response has a
+// header and then the segment's bytes. The header is little-endian:
+//
+//	1 byte    1 if the server has the output, else 0
+//	8 bytes   Size
+//	4 bytes   Widest
+//	4 bytes   Checksum
+//
+// Between machines, a compressible response is sent as one S2 stream.
 const (
 	segmentsPath = "/shuffle/v1/segments"
 	headerBytes  = 17
-	// maxOutputs a request bound the work that a server does before its first byte.
+	// maxOutputs limits a request, and so the work that a server does before it sends the first byte.
 	maxOutputs      = 256
 	maxRequestBytes = 1 << 20
 )
@@ -27,7 +33,8 @@ type request struct {
 // A Segment describes one partition of one map's output.
 type Segment struct {
 	Size int64
-	// Widest travels with the segment: it is the memory that a reader of it needs.
+	// Widest is the size of the segment's largest block, which is the memory that a reader needs. Package
+	// fetch only passes it on.
 	Widest int
 	// Checksum is the CRC-32C of its bytes.
 	Checksum uint32

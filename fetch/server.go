@@ -11,10 +11,10 @@ import (
 	"syscall"
 )
 
-// A Locator says in which file, and at what offset, a segment lies.
+// A Locator returns the file and offset of a segment.
 type Locator func(output string, partition int) (segment Segment, path string, offset int64, err error)
 
-// Handler serves the segments that locate finds to clients that hold token.
+// Handler serves the segments that locate finds. Clients must present the token.
 func Handler(token string, locate Locator) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+segmentsPath, func(w http.ResponseWriter, r *http.Request) {
@@ -64,7 +64,7 @@ func serve(w http.ResponseWriter, asked request, locate Locator, mayCompress boo
 	if mayCompress && worthCompressing(replies) {
 		w.Header().Set("Content-Encoding", s2Encoding)
 		packed := compressing(w)
-		sendAll(struct{ io.Writer }{packed}, replies) // Its ReadFrom would end a block at every segment.
+		sendAll(struct{ io.Writer }{packed}, replies) // Hide its ReadFrom, which would end a block after every segment.
 		_ = packed.Close()
 		return
 	}
@@ -73,7 +73,7 @@ func serve(w http.ResponseWriter, asked request, locate Locator, mayCompress boo
 	sendAll(w, replies)
 }
 
-// sendAll stops at an error, which the client meets as a response cut short.
+// sendAll stops at the first error, which the client sees as a truncated response.
 func sendAll(w io.Writer, replies []reply) {
 	for _, reply := range replies {
 		if reply.send(w) != nil {

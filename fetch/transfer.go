@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxReconnects in a row without a byte gained end a transfer. Waiting is left to the caller.
+	// maxReconnects limits consecutive reconnections without progress. Backing off is left to the caller.
 	maxReconnects = 2
 	copyBytes     = 256 << 10
 )
@@ -26,12 +26,13 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
 
-// A transfer is the segments of one request, over as many connections as that takes.
+// A transfer fetches the segments of one request, over as many connections as that takes.
 type transfer struct {
 	ctx     context.Context
 	client  *Client
 	address string
-	// remaining asks for what has not arrived yet. segment describes its first output, once known.
+	// remaining is the request for what has not arrived yet. segment describes its first output, once the
+	// header has been read.
 	remaining  request
 	segment    *Segment
 	reconnects int
@@ -44,7 +45,7 @@ type transfer struct {
 	watchdog *time.Timer
 }
 
-// next delivers the first segment that is left.
+// next delivers the first remaining segment.
 func (t *transfer) next(receive func(Segment, func(io.Writer) error) error) error {
 	if err := t.withReconnect(t.readHeader); err != nil {
 		return err
@@ -82,7 +83,7 @@ func (t *transfer) fill(w io.Writer) error {
 	return nil
 }
 
-// withReconnect repeats a step on a new connection after a break.
+// withReconnect retries a step on a new connection if the connection breaks.
 func (t *transfer) withReconnect(step func() error) error {
 	for {
 		err := step()
@@ -121,7 +122,7 @@ func (t *transfer) readHeader() error {
 	return nil
 }
 
-// readSome returns at least one byte more of the current segment.
+// readSome returns at least one more byte of the current segment.
 func (t *transfer) readSome() ([]byte, error) {
 	if t.body == nil {
 		if err := t.readHeader(); err != nil {
@@ -164,7 +165,7 @@ func (t *transfer) connect() error {
 
 func (t *transfer) disconnect() {
 	if t.body != nil {
-		_ = t.body.Close() // Every byte that matters has been checked.
+		_ = t.body.Close() // The data has already been verified.
 	}
 	if t.cancel != nil {
 		t.cancel(nil)

@@ -11,8 +11,8 @@ import (
 	"sluice/pipes"
 )
 
-// Ignores reports whether a command only runs programs that do the same in any locale, so that
-// its input needs no check. Python is one: under C it takes to UTF-8 by itself, and tells its children to.
+// Ignores reports whether a command runs only programs that behave the same in every locale, so that its input
+// need not be checked. Python is one: under C it switches itself and its children to UTF-8.
 func Ignores(command pipes.Command) bool {
 	calls := command.Calls()
 	return calls != nil && !slices.ContainsFunc(calls, func(call []string) bool {
@@ -32,9 +32,9 @@ func Ignores(command pipes.Command) bool {
 }
 
 var (
-	// textTools make no character beyond ASCII unless their input or their arguments have one.
+	// textTools print only ASCII if their input and arguments are ASCII.
 	textTools = strings.Fields(`[ awk cat comm cut echo egrep fgrep gawk grep head join mawk nl paste printf read rev sed set sort tac tail tee test tr true uniq wc`)
-	// mayBeNonASCII matches a character written as an escape, and a path from which anything may come.
+	// mayBeNonASCII matches a Unicode escape, or a path to a file whose content is unknown.
 	mayBeNonASCII = regexp.MustCompile(`\\[uU][0-9a-fA-F]{4}|[\s<"'=](/(home|srv|data|opt|var|etc|tmp|mnt|usr/share)|~)/`)
 )
 
@@ -48,7 +48,8 @@ func StaysASCII(command pipes.Command) bool {
 	return ok && usesOnlyTextTools(command, shipped)
 }
 
-// usesOnlyTextTools follows the command into the shipped shell scripts that it runs, and uses those up.
+// usesOnlyTextTools also checks the shipped shell scripts that the command runs. It deletes each from shipped
+// as it goes, so that recursion ends.
 func usesOnlyTextTools(command pipes.Command, shipped map[string]string) bool {
 	calls := command.Calls()
 	isOutside := func(word string) bool {
@@ -73,7 +74,8 @@ func usesOnlyTextTools(command pipes.Command, shipped map[string]string) bool {
 	})
 }
 
-// readASCIIFiles returns the files below dir by their paths within it, if they are few, small and all ASCII.
+// readASCIIFiles reads the files below dir, keyed by relative path. It fails unless they are few, small and
+// all ASCII.
 func readASCIIFiles(dir string) (files map[string]string, ok bool) {
 	const maxFiles, maxBytes = 64, 256 << 10
 	files = map[string]string{}

@@ -26,7 +26,7 @@ import (
 	"sluice/internal/plan"
 )
 
-// A Kind says which bytes a command's input holds. Each kind allows more than the one before.
+// A Kind classifies the bytes of a command's input. Each kind includes the one before it.
 type Kind int32
 
 const (
@@ -35,10 +35,10 @@ const (
 	Binary
 )
 
-// ErrChanged ends a run of the attempt's commands that began under the wrong locale.
+// ErrChanged means that a command was started under a locale that does not suit its input.
 var ErrChanged = errors.New("the input needs another locale")
 
-// UTF8Setting is the setting for UTF8. macOS has no C.UTF-8.
+// UTF8Setting returns the NAME=value that selects a UTF-8 locale. macOS has no C.UTF-8.
 func UTF8Setting() string {
 	if runtime.GOOS == "darwin" {
 		return "LC_CTYPE=UTF-8"
@@ -53,7 +53,8 @@ func IsAutomatic(wanted plan.Environment, stage map[string]string) bool {
 	})
 }
 
-// Scan returns the kind of all that feed writes or, if that is paths, of the files that they name.
+// Scan returns the Kind of everything that feed writes, and at least the given one. If feed writes paths, it
+// also scans those files.
 func Scan(feed func(io.Writer) error, least Kind, readsPaths bool) (Kind, error) {
 	scan := scanner{kind: least}
 	var paths bytes.Buffer
@@ -63,7 +64,7 @@ func Scan(feed func(io.Writer) error, least Kind, readsPaths bool) (Kind, error)
 	}
 	err := feed(into)
 	for path := range strings.Lines(paths.String()) {
-		if file, openErr := os.Open(strings.TrimSuffix(path, "\n")); openErr == nil { // A failure is the mapper's to meet.
+		if file, openErr := os.Open(strings.TrimSuffix(path, "\n")); openErr == nil { // The mapper reports a file that cannot be opened.
 			if err == nil {
 				_, _ = io.Copy(&scan, file)
 			}
@@ -98,14 +99,14 @@ func (v *verifier) Write(p []byte) (int, error) {
 	return v.w.Write(p)
 }
 
-// A scanner finds the kind of a stream of bytes, however it is cut.
+// A scanner classifies a stream of bytes, even if a write ends in the middle of a character.
 type scanner struct {
 	kind Kind
-	// partial is the start of a character that the last piece ended in.
+	// partial holds an incomplete character from the end of the last write.
 	partial []byte
 }
 
-// Write fails once there is nothing more to learn.
+// Write fails once the Kind is Binary, since no further input can change that.
 func (s *scanner) Write(p []byte) (int, error) {
 	if s.add(p); s.kind == Binary {
 		return 0, ErrChanged

@@ -15,7 +15,7 @@ import (
 	"sluice/internal/plan"
 )
 
-// DefaultPath is for an executor that has none.
+// DefaultPath is the PATH of commands if the executor has none.
 const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 // An Env is a command's environment variables.
@@ -78,7 +78,7 @@ func baseEnvironment(inherit bool) Env {
 		}
 	}
 	if !inherit {
-		// chooseLocale may yet change LANG. With a random hash seed, Python would order a set
+		// The caller may change LANG to suit the input. With a random hash seed, Python would order a set
 		// differently in each attempt.
 		env["LANG"], env["PYTHONHASHSEED"] = "C", "0"
 		if name := userName(); name != "" {
@@ -88,7 +88,7 @@ func baseEnvironment(inherit bool) Env {
 	return env
 }
 
-// userName is that of the executor's user, or "" if it has none, as in some containers.
+// userName returns the name of the executor's user, or "" if it has none, as in some containers.
 var userName = sync.OnceValue(func() string {
 	current, err := user.Current()
 	if err != nil {

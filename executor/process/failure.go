@@ -10,18 +10,18 @@ import (
 	"sluice/pipes"
 )
 
-// A Error is a failure of one of the user's commands itself.
+// An Error is the failure of a user's command, as opposed to a failure of the engine.
 type Error struct {
 	// Role is "mapper", "combiner", "reducer" or "setup".
 	Role string
 	Exit *pipes.Error
-	// leftInput is set if the command exited with 0 too soon.
+	// leftInput is set if the command did not read all of its input.
 	leftInput bool
 }
 
 func (e *Error) Error() string { return "the " + e.Role + " failed" }
 
-// ErrorOf gives the failure of the command in that role, if that is what err is.
+// ErrorOf returns the Error in err if it is from the command with that role, and otherwise nil.
 func ErrorOf(err error, role string) *Error {
 	if failed, ok := errors.AsType[*Error](err); ok && failed.Role == role {
 		return failed
@@ -29,7 +29,8 @@ func ErrorOf(err error, role string) *Error {
 	return nil
 }
 
-// Describe adds what a user needs to a failure of the command itself. Other errors pass.
+// Describe turns an error from Pool.Run into a report with the command, its input, its stderr and advice. It
+// returns nil and the engine's own errors unchanged.
 func Describe(err error, role string, command pipes.Command, result pipes.Result, input func() string) error {
 	if errors.Is(err, pipes.ErrUnenforceable) {
 		failure := fault.New(fault.Final, "the %s was not started: %w", role, err)
@@ -59,7 +60,7 @@ func Describe(err error, role string, command pipes.Command, result pipes.Result
 // sandboxRefusal matches what programs say when a sandbox has stopped them.
 var sandboxRefusal = regexp.MustCompile(`(?i)read-only file system|permission denied|unreachable|resol(ve|ution)|connect`)
 
-// adviceOnLimits says what to try if one of the job's limits may be why a command failed.
+// adviceOnLimits returns advice if task_memory or the sandbox may have caused a failure, or else "".
 func adviceOnLimits(command pipes.Command, ended *pipes.Error) string {
 	switch {
 	case ended.OverMemory:
@@ -72,21 +73,23 @@ func adviceOnLimits(command pipes.Command, ended *pipes.Error) string {
 	return "sandbox is set, so commands have no network, and may write only in their working folder and $TMPDIR"
 }
 
-// MayBeCausedByInput reports whether it is worth searching the input for a line that causes the failure.
-// Whether a command leaves input unread depends on how much there is, and not on any one line.
+// MayBeCausedByInput reports whether it is worth searching the input for a line that causes the failure. No
+// single line is the cause of unread input or of an unset variable. The receiver may be nil.
 func (e *Error) MayBeCausedByInput() bool { return e != nil && !e.leftInput && e.Exit.Unset == "" }
 
-// A Diagnosis is a fault of the host, not of the input, that a command's last words point to.
+// A Diagnosis is a problem with the machine, not the input, that a command's stderr points to. The zero value
+// means that none was found.
 type Diagnosis struct {
-	// missing is a program or module, in words, and name is what it is called.
+	// Missing describes something that is not installed, such as "the Python module yaml", and Name is its
+	// bare name.
 	Missing, Name string
 	DiskFull      bool
-	// RunByBash is a script in another language that lacks its #! line.
+	// RunByBash names a script in another language that bash ran because it has no #! line.
 	RunByBash string
 }
 
-// missingPatterns match what interpreters and shells say of something that is not installed. They are
-// compiled only once a command has failed.
+// missingPatterns match the messages of interpreters and shells about something that is not installed. They
+// are compiled only once a command has failed.
 var missingPatterns = []struct{ what, pattern string }{
 	{"the Python module", `(?m)(?:^\w+Error|python[\d.]*): No module named '?([\w.]+)`},
 	{"the Node.js module", `Error.*: Cannot find (?:module|package) '([^']+)'`},
@@ -102,7 +105,7 @@ var missingPatterns = []struct{ what, pattern string }{
 }
 
 var (
-	// missingProgram is a guess unless the status is the shell's for that.
+	// missingProgram is trusted only if the exit status also means "command not found".
 	missingProgram = regexp.MustCompile(`(?m)^bash: .*?([^:\s]+): No such file or directory$`)
 	// NoSpace matches the messages of a full disk.
 	NoSpace = regexp.MustCompile(`No space left on device|Disk quota exceeded`)

@@ -23,15 +23,15 @@ var (
 
 const shimsPrefix = "sluice-shims-"
 
-// Shims are scripts that stand in for the programs which lose lines without failing. Their folder
-// comes early on each command's PATH, so that a script's calls find them too.
+// Shims are wrapper scripts for programs that can drop lines without failing, such as grep on binary input.
+// Their folder comes early on each command's PATH, so that calls from scripts find them too.
 type Shims struct {
 	Dir string
-	// Mounts put the shim over the host's grep, for a script that sets its own PATH or writes /bin/grep.
+	// Mounts bind the shim over the machine's grep, for a script that sets its own PATH or calls /bin/grep.
 	Mounts []pipes.Mount
 }
 
-// installShims writes them below the first of the folders whose disk lets programs run.
+// installShims writes the shims below the first of the folders that is not mounted noexec.
 func installShims(parents ...string) (Shims, error) {
 	var failures error
 	for _, parent := range parents {
@@ -41,7 +41,7 @@ func installShims(parents ...string) (Shims, error) {
 			if err = installed.write(); err == nil {
 				return installed, nil
 			}
-			_ = os.RemoveAll(dir) // The next place may do.
+			_ = os.RemoveAll(dir)
 		}
 		failures = errors.Join(failures, err)
 	}
@@ -52,7 +52,8 @@ func (s *Shims) write() error {
 	if strings.ContainsRune(s.Dir, os.PathListSeparator) {
 		return errors.New(s.Dir + " cannot be on PATH")
 	}
-	// A process forked meanwhile would hold a script open for writing, and running it would fail with ETXTBSY.
+	// A process forked now would inherit a script that is open for writing, and running the script would then
+	// fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	quoted := pipes.Command{Argv: []string{s.Dir}}.String()
@@ -71,7 +72,7 @@ func (s *Shims) write() error {
 		return &os.PathError{Op: "run", Path: shim, Err: err}
 	}
 	for _, path := range []string{"/usr/bin/grep", "/bin/grep"} {
-		// BusyBox's grep is a link to the program that is all the other tools too.
+		// Leave BusyBox alone: its grep is a link to the one binary that provides all tools.
 		if hosts, err := filepath.EvalSymlinks(path); err == nil && filepath.Base(hosts) == "grep" {
 			s.Mounts = []pipes.Mount{{Source: hosts, Target: covered}, {Source: shim, Target: hosts}}
 			return errors.Join(os.Mkdir(filepath.Dir(covered), 0o700), os.WriteFile(covered, nil, 0o600))

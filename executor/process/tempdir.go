@@ -10,15 +10,15 @@ import (
 	"syscall"
 )
 
-// A Unix socket's path holds at most 107 bytes, and Python's multiprocessing puts its sockets 32
-// below TMPDIR. A scratch folder's path can be longer than that by itself, so commands reach their
-// TMPDIR through a short link.
+// A Unix socket's path is limited to 107 bytes, and Python's multiprocessing adds 32 bytes to TMPDIR for its
+// sockets. The path of a scratch folder may be too long for that, so commands reach their TMPDIR through a
+// short symbolic link.
 
-// LinkFolder returns this user's folder for those links, or "" if none can be had.
+// LinkFolder returns this user's private folder for TMPDIR links, or "" if it cannot be created.
 func LinkFolder() string {
 	for _, parent := range []string{"/tmp", "/var/tmp"} {
 		dir := fmt.Sprintf("%s/sluice-%d", parent, os.Geteuid())
-		_ = os.Mkdir(dir, 0o700) // It is mostly there already.
+		_ = os.Mkdir(dir, 0o700) // It usually exists already.
 		info, err := os.Lstat(dir)
 		if err == nil && info.Mode() == fs.ModeDir|0o700 && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
 			return dir
@@ -27,7 +27,7 @@ func LinkFolder() string {
 	return ""
 }
 
-// ShortTemp returns a short path to the folder's temp, which works until remove is called.
+// ShortTemp returns a short path to the folder temp, which is valid until remove is called.
 func ShortTemp(temp string) (path string, remove func()) {
 	if dir := LinkFolder(); dir != "" {
 		// The link is to the parent, so that TMPDIR itself is a real folder, as `find $TMPDIR` needs.
@@ -39,10 +39,10 @@ func ShortTemp(temp string) (path string, remove func()) {
 	return temp, func() {}
 }
 
-// removeDeadLinks removes those of runs that were killed, once their scratch folders have gone.
+// removeDeadLinks removes the dangling links that killed runs have left.
 func removeDeadLinks() {
 	dir := LinkFolder()
-	entries, _ := os.ReadDir(dir) // Without the folder there are none.
+	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		link := filepath.Join(dir, entry.Name())
 		if _, err := os.Stat(link); errors.Is(err, fs.ErrNotExist) {

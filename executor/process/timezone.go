@@ -14,8 +14,8 @@ const hostZones = "/usr/share/zoneinfo"
 // ZoneFile is the name of the time zone file that JobEnv may write.
 const ZoneFile = "timezone"
 
-// timezoneVariable returns the TZ that gives commands a zone. Where the host lacks the zone, as a
-// small container does, programs would silently use UTC: it is then written to a file in dir.
+// timezoneVariable returns the value of TZ for a zone. If the machine has no file for the zone, as in a small
+// container, programs would silently use UTC. In that case it writes the file into dir.
 func timezoneVariable(name, zones, dir string) (string, error) {
 	if _, err := os.Stat(filepath.Join(zones, name)); err == nil || name == "UTC" {
 		return name, nil
@@ -52,7 +52,7 @@ func encodeZone(zone *time.Location) []byte {
 		}
 		starts, indexes = append(starts, at.Unix()), append(indexes, uint8(slices.Index(periods, current)))
 		_, end := at.ZoneBounds()
-		if !end.IsZero() && !end.After(at) { // At the end of a leap year, Go's bound can fall a day short.
+		if !end.IsZero() && !end.After(at) { // At the end of a leap year, ZoneBounds can return an end that is a day early.
 			end = at.Add(24 * time.Hour)
 		}
 		at = end
@@ -60,13 +60,13 @@ func encodeZone(zone *time.Location) []byte {
 	var file []byte
 	add := func(values ...any) {
 		for _, value := range values {
-			file, _ = binary.Append(file, binary.BigEndian, value) // Each has a fixed size.
+			file, _ = binary.Append(file, binary.BigEndian, value) // It cannot fail on fixed-size values.
 		}
 	}
 	header := func(transitions, types, nameBytes int) {
 		add([]byte("TZif2"), [15]byte{}, [6]uint32{3: uint32(transitions), 4: uint32(types), 5: uint32(nameBytes)})
 	}
-	header(0, 1, 1) // Readers pass over the block for 32-bit times.
+	header(0, 1, 1) // The version 1 block is left empty, since readers skip it.
 	add(period{}, uint8(0))
 	header(len(starts), len(periods), len(names))
 	add(starts, indexes, periods, names, []byte("\n\n"))

@@ -15,9 +15,10 @@ import (
 	"sluice/internal/plan"
 )
 
-// A lastRun is what a step's listing keeps so that the next can say what has changed. Reuse never rests on it.
+// A lastRun is a summary that a listing saves, so that the next run can tell the user what changed. It never
+// affects what is reused.
 type lastRun struct {
-	// Terms are the parts of its keys that a user can name, the most specific first.
+	// Terms are hashes of the things in the cache keys that a user would recognise, the most specific first.
 	Terms []term `json:"terms"`
 	Step  string `json:"step"`
 }
@@ -27,7 +28,7 @@ type term struct {
 	Hash string `json:"hash"`
 }
 
-// maxSideTerms bounds the files of sides that can be used.
+// maxSideTerms limits how many files of side inputs are tracked by name.
 const maxSideTerms = 1000
 
 func (l *listing) terms(layout *plan.Layout) (terms []term) {
@@ -62,12 +63,12 @@ func (l *listing) terms(layout *plan.Layout) (terms []term) {
 	return terms
 }
 
-// explainRerun says why a step that has run before is not reused whole, or returns "".
+// explainRerun says why a stage that has run before is not reused whole. It returns "" if that is unknown.
 func (l *listing) explainRerun(ctx context.Context, layout *plan.Layout) string {
 	key, now := l.jobKey("last run"), lastRun{l.terms(layout), l.stageKeys.Key}
 	var last lastRun
 	ranBefore := json.Unmarshal(l.load(ctx, key), &last) == nil
-	text, _ := json.Marshal(now) // It is plain data.
+	text, _ := json.Marshal(now) // Plain data always marshals.
 	l.save(text, key)
 	if l.stale != "" || !ranBefore {
 		return l.stale
@@ -98,7 +99,8 @@ func (l *listing) explainRerun(ctx context.Context, layout *plan.Layout) string 
 	return "its input has lost a file, or gained a copy of one"
 }
 
-// changedDependency checks those of the step's last result, or else of one of its kept maps.
+// changedDependency names a dependency that has changed, of the stage's last result or else of one of its
+// cached maps.
 func (l *listing) changedDependency(ctx context.Context, lastStep string, maps []plan.TaskKey) string {
 	keys := []string{lastStep}
 	if held := slices.IndexFunc(maps, func(task plan.TaskKey) bool { return task.Held }); held >= 0 {

@@ -20,15 +20,20 @@ import (
 	"sluice/internal/storage"
 )
 
-// Work is kept under a key that covers its input and the job's settings. What its commands used
-// besides, shipped files included, is known only once they have run: it is kept beside the work, as
-// a depend.Set, and checked before the work is reused.
+// The cache keys build on each other:
+//
+//	base        the build, the round, the job's and stage's settings, and the side inputs
+//	source      base + one source's mapper and format
+//	map         source + the number of reducers + the content of the split
+//	reduce side base + the reducer and the sink
+//	reduce      reduce side + the partition + every map's key and output digest
+//	stage       reduce side + every source + the content of every input file
 
-// A keyHash gathers all that can change some output. Settings go in whole, less those that are known
-// not to matter, so that a new one counts by default.
+// A keyHash builds a cache key. Callers add whole structs after clearing the fields that cannot affect the
+// output, so that a new setting is part of the key by default.
 type keyHash struct {
 	sum hash.Hash
-	// unknown is set once something has gone in whose version cannot be told.
+	// unknown is set once something has been added whose version cannot be determined.
 	unknown bool
 	buffer  []byte
 }
@@ -40,20 +45,20 @@ func (k *keyHash) add(values ...any) *keyHash {
 	return k
 }
 
-// addRaw takes a text that need not be UTF-8, and is quick enough for a million files.
+// addRaw adds a string that need not be UTF-8. It is fast enough for a million files.
 func (k *keyHash) addRaw(text string) *keyHash {
 	k.buffer = append(binary.AppendUvarint(k.buffer[:0], uint64(len(text))), text...)
 	k.sum.Write(k.buffer)
 	return k
 }
 
-// addID takes another key or an identity, which is empty if it is unknown.
+// addID adds another key or a content hash. An empty one makes this key unknown too.
 func (k *keyHash) addID(identity string) *keyHash {
 	k.unknown = k.unknown || identity == ""
 	return k.addRaw(identity)
 }
 
-// key is empty if the output must not be kept.
+// key returns "" if the key is unknown, in which case the output must not be saved.
 func (k *keyHash) key() string {
 	if k.unknown {
 		return ""
@@ -61,7 +66,7 @@ func (k *keyHash) key() string {
 	return hex.EncodeToString(k.sum.Sum(nil))
 }
 
-// baseKey covers what all of a stage's tasks share, the sample of a total order aside.
+// baseKey covers what all of a stage's tasks share, except the key sample of a total order.
 func (a *Attempt) baseKey(sides [][]plan.SideFile) string {
 	job, stage := *a.Plan, *a.StagePlan()
 	job.Name, job.Folder, job.Stages, job.Output, job.ToStdout = "", "", nil, plan.Output{}, false
@@ -93,7 +98,8 @@ func (a *Attempt) eachSideFile(sides [][]plan.SideFile, visit func(plan.Side, pl
 	}
 }
 
-// mapSideOf leaves out a reducer that maps know nothing of, and the number of reducers that was asked for.
+// mapSideOf returns the shuffle settings that affect a map: without an external reducer or the requested
+// number of reducers.
 func mapSideOf(shuffle *plan.Shuffle) *plan.Shuffle {
 	side := *shuffle
 	if side.Reducers = 0; assignment.External(side.Reducer) != nil {
@@ -109,7 +115,7 @@ func (a *Attempt) sourceKey(base string, index int) string {
 	return newKeyHash("source", index, source).addID(base).key()
 }
 
-// addPaths adds a file's name and times to a key where the mapper's input is that name.
+// addPaths adds a file's name and version to a key if the mapper is given paths, not contents.
 func (a *Attempt) addPaths(k *keyHash, source int, file plan.File) {
 	if planned := a.StagePlan().Sources[source]; planned.Format.Kind == plan.PathsFormat || planned.StageFormat.Kind == plan.PathsFormat {
 		k.addRaw(a.stableName(file))
@@ -119,7 +125,8 @@ func (a *Attempt) addPaths(k *keyHash, source int, file plan.File) {
 	}
 }
 
-// stableName is a file's path or, for one of the job's own parts, which lies elsewhere in every run, its name.
+// stableName names a file the same way in every run: by its path or, for a part in this job's staging, by the
+// part's name.
 func (a *Attempt) stableName(file plan.File) string {
 	if isStaged(a.Staging, file) {
 		return output.NameOf(a.Staging, file)
@@ -137,7 +144,8 @@ func (a *Attempt) reduceSideKey(base string) string {
 	return k.key()
 }
 
-// stageKey leaves out how the files are split and how many reducers are chosen: any run's result will do.
+// stageKey identifies a whole stage's result. It leaves out the splits and an automatic number of reducers,
+// since any choice of those gives a valid result.
 func (a *Attempt) stageKey(reduceSide string, sources []string, files [][]plan.File) string {
 	k := newKeyHash("step").addID(reduceSide)
 	for i, source := range sources {
@@ -149,7 +157,8 @@ func (a *Attempt) stageKey(reduceSide string, sources []string, files [][]plan.F
 	return k.key()
 }
 
-// roundKey is stageKey for a round of a loop, whose files are known only once it has been split.
+// roundKey is stageKey for a round of a loop. It uses the maps' keys, since a round's input is known only
+// after it has been split.
 func roundKey(reduceSide string, maps []plan.TaskKey) string {
 	k := newKeyHash("round").addID(reduceSide)
 	for _, task := range maps {
@@ -158,7 +167,7 @@ func roundKey(reduceSide string, maps []plan.TaskKey) string {
 	return k.key()
 }
 
-// mapKeys gives the key of each of a layout's maps.
+// mapKeys returns the key of each map in a layout.
 func (a *Attempt) mapKeys(sources []string, layout *plan.Layout) []string {
 	partitions := newKeyHash(layout.Reducers, layout.Bounds).key()
 	keys := make([]string, len(layout.Splits))
@@ -172,7 +181,8 @@ func (a *Attempt) mapKeys(sources []string, layout *plan.Layout) []string {
 	return keys
 }
 
-// reduceKey has the digest of each map's output, so that it never mixes with that of a random mapper's other run.
+// reduceKey includes the digest of each map's output. A nondeterministic mapper may have produced different
+// output under the same map key.
 func (a *Attempt) reduceKey(outputs []copier.MapOutput) string {
 	reuse := a.Layout.Reuse
 	k := newKeyHash("reduce", a.Index).addID(reuse.Reduce)
@@ -182,13 +192,14 @@ func (a *Attempt) reduceKey(outputs []copier.MapOutput) string {
 	return k.key()
 }
 
-// countersFile stands, among the variables, for the file of the finished steps' counters.
+// countersFile is a pseudo-variable for the content of the file that SLUICE_COUNTERS names.
 const countersFile depend.Variable = 1 << 7
 
-// stageVariables gives the values that all of a stage's commands get, and that are in no key.
+// stageVariables hashes the variables that are the same for all of a stage's commands. They are in no cache
+// key, since they matter only to code that mentions them.
 func (a *Attempt) stageVariables() map[uint8]string {
 	counters := a.Counters.Flat()
-	// These tell how a run went, and nothing of its data.
+	// These counters describe how a run went, not its data.
 	for _, name := range []string{counter.MapReused, counter.MapLocal, counter.MapRackLocal, counter.SpillFiles, counter.ShuffleBytes} {
 		delete(counters, name)
 	}
@@ -198,7 +209,7 @@ func (a *Attempt) stageVariables() map[uint8]string {
 	}
 }
 
-// variables gives those of one task.
+// variables is stageVariables plus those that differ between tasks.
 func (a *Attempt) variables() map[uint8]string {
 	values := a.stageVariables()
 	values[uint8(depend.TaskNumber)], values[uint8(depend.MapCount)] = strconv.Itoa(a.Index), strconv.Itoa(a.Maps)

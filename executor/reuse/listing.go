@@ -41,24 +41,24 @@ func (a *Attempt) List(ctx context.Context) (protocol.TaskResult, error) {
 	return l.result, nil
 }
 
-// A listing is the listing of one stage, as it deals with kept work.
+// A listing holds the state of a stage's listing while it looks for reusable work.
 type listing struct {
 	*Attempt
 	checkpoint *cache.Cache
-	// stores are those that the job may reuse, the most recent first.
+	// stores are the checkpoint and the cache, as far as the job may reuse them, in that order.
 	stores []*cache.Cache
 
-	// These are the keys, which Finished sets.
+	// ReuseResult computes these cache keys.
 	sources    []string
 	reduceSide string
 	stageKeys  plan.StageKey
-	// stale says why the step's kept result, if there is one, cannot be reused.
+	// stale says why the stage's cached result, if there is one, is no longer valid.
 	stale  string
 	result protocol.TaskResult
 }
 
-// ReuseResult implements splitter.Cache. A round of a loop passes its layout on to the next, and so is
-// looked for only once it has one.
+// ReuseResult implements splitter.Cache. A round of a loop must pass its layout to the next round, so addKeys
+// looks for its result later, once the layout exists.
 func (l *listing) ReuseResult(ctx context.Context, files [][]plan.File, sides [][]plan.SideFile) bool {
 	base := l.baseKey(sides)
 	for index := range files {
@@ -83,7 +83,7 @@ func (l *listing) hashInputNames(files []plan.File) {
 	l.stageKeys.Variables[uint8(depend.InputFile)] = names.key()
 }
 
-// restoreStage stages the step's whole result, if one is kept and still holds.
+// restoreStage stages the whole stage's result, if a store has one that is still valid.
 func (l *listing) restoreStage(ctx context.Context) bool {
 	for _, store := range l.stores {
 		metadata, err := store.GetMetadata(ctx, l.stageKeys.Key)
@@ -121,12 +121,13 @@ func (l *listing) restoreResult(ctx context.Context, store *cache.Cache, metadat
 	return true
 }
 
-// jobKey is that of something that each run of the job keeps for the next, whatever its code and input.
+// jobKey is the key of data that each run of the job saves for the next, whatever its code and input.
 func (l *listing) jobKey(values ...any) string {
 	return newKeyHash(l.Plan.Folder, l.Plan.Name, l.StagePlan().Name, l.Round).add(values...).key()
 }
 
-// layoutKeys are the job's own, and then one that it shares with any job that has the same maps.
+// layoutKeys are where a source's splits are saved: under this job, and under a key shared by all jobs with
+// the same maps.
 func (l *listing) layoutKeys(source int) []string {
 	planned := l.StagePlan().Sources[source]
 	keys := []string{l.jobKey("splits", source, planned.Format, planned.Splitting)}
@@ -157,21 +158,22 @@ func (l *listing) SaveLayout(source int, data []byte) { l.save(data, l.layoutKey
 
 func (l *listing) save(data []byte, keys ...string) {
 	metadata := cache.Metadata{Data: data}
-	_ = l.checkpoint.Put(keys[0], metadata, cache.Body{}) // Without it, a resumed run may do more.
+	_ = l.checkpoint.Put(keys[0], metadata, cache.Body{}) // If this fails, a resumed run may repeat more work.
 	for i := 0; i < len(keys) && l.Plan.Incremental; i++ {
 		warnIfNotCached(&l.result, l.job.cache.Put(keys[i], metadata, cache.Body{}))
 	}
 }
 
-// addKeys gives the layout its keys, and finds the maps that are kept. A sampler's maps have no
-// key, as each depends on all the others.
+// addKeys writes the cache keys into the layout, and marks the maps that a store holds. A sampling stage's
+// maps get no key, since each one's sample size depends on all the others.
 func (l *listing) addKeys(ctx context.Context, layout *plan.Layout) {
 	reuse := &plan.Reuse{Build: cache.BuildID(), Reduce: l.reduceSide, Maps: make([]plan.TaskKey, len(layout.Splits))}
 	keys := l.mapKeys(l.sources, layout)
 	for i, key := range keys {
 		reuse.Maps[i].Key = key
 	}
-	// A steady map's counters are in each of its rounds' and count once, so those rounds are reused task by task.
+	// A round with loop-invariant maps is reused only task by task. Its cached counters would include those
+	// maps, which must be counted once for the whole loop.
 	isInvariant := func(source plan.Source) bool { return source.LoopInvariant }
 	inLoop := l.Plan.LoopOf(l.Stage) != nil
 	if inLoop && !slices.ContainsFunc(l.StagePlan().Sources, isInvariant) {
@@ -199,7 +201,7 @@ func (l *listing) addKeys(ctx context.Context, layout *plan.Layout) {
 			}
 		}
 	}
-	// The result of a plain job's last step would be kept only for the moment before the job ends.
+	// Do not save the last stage of a non-incremental job: its checkpoint is deleted as soon as it ends.
 	if l.stageKeys.Key != "" && (l.Plan.Incremental || inLoop || l.Stage < len(l.Plan.Stages)-1) {
 		reuse.Stage = l.stageKeys
 	}

@@ -20,10 +20,10 @@ import (
 	"sluice/spill"
 )
 
-// restoresAtOnce hides the wait for each part's sync or upload.
+// restoresAtOnce parts are copied concurrently, to overlap their syncs or uploads.
 const restoresAtOnce = 8
 
-// hasKeys reports whether the listing made keys that hold for this Host.
+// hasKeys reports whether the layout has cache keys, computed by this same build of Sluice.
 func (a *Attempt) hasKeys() bool {
 	return a.Layout != nil && a.Layout.Reuse != nil && a.Layout.Reuse.Build == cache.BuildID()
 }
@@ -123,7 +123,7 @@ func (a *Attempt) restoreMapOutput(ctx context.Context, store *cache.Cache, hold
 	return result, segments, nil
 }
 
-// restoreParts stages cached parts as the attempt's own, or else stages nothing.
+// restoreParts copies cached parts into staging as the attempt's output: all of them, or none.
 func (a *Attempt) restoreParts(ctx context.Context, from *cache.Cache, cached []cache.Part, holderOf func(key string) string) ([]plan.Part, error) {
 	staged, err := output.NewAttempt(ctx, a.Staging, a.ID+".kept", plan.Sink{})
 	if err != nil {

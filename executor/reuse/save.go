@@ -24,10 +24,11 @@ import (
 )
 
 const (
-	// maxSets bounds the dependency sets of a step that is kept whole, on each Host. Past it, only its tasks are kept.
+	// maxSets limits the dependency sets that a stage may have on one machine. With more, its tasks are still
+	// cached, but the stage as a whole is not.
 	maxSets = 64
-	// Progress on another disk than the work must be copied, in every run. A task's is only if that
-	// takes little beside the task: freeCopyBytes, and copyBytesPerSecond for the time that it ran.
+	// Every job saves a checkpoint, so that must be cheap. Output that cannot be hard-linked is copied only up
+	// to freeCopyBytes, plus copyBytesPerSecond for each second that the task ran.
 	freeCopyBytes, copyBytesPerSecond = 4 << 20, 100 << 20
 )
 
@@ -106,23 +107,24 @@ func (a *Attempt) reportRoundUse(set depend.Set, shipped depend.Shipped, result 
 	}
 }
 
-// pathsChanged reports whether a file that the mapper opened itself may not have been as the task's key has it.
+// pathsChanged reports whether a file that the mapper opened itself has changed since its cache key was
+// computed.
 func (a *Attempt) pathsChanged(ctx context.Context) bool {
 	return a.ReadsPaths() && !a.Split().FromStage && slices.ContainsFunc(a.Split().Pieces, func(piece plan.Piece) bool {
 		if storage.IsURL(piece.File.Location) {
-			return false // The mapper got a copy, which was checked.
+			return false // The mapper read a verified local copy.
 		}
-		files, _ := stores.For(piece.File.Location) // A local path always has one.
+		files, _ := stores.For(piece.File.Location) // This cannot fail for a local path.
 		return !storage.IsUnmodified(ctx, files, piece.File) || input.Verify(ctx, piece.File) != nil
 	})
 }
 
-// saveDependencies stores a set once a job, and lists it among the attempt's counters. Those are summed
-// and kept with the step's result, which so lists the sets of all its winning tasks.
+// saveDependencies stores a dependency set, once per job, and records its ID as a counter. Counters are summed
+// over the winning attempts, so the stage's counters list every set that its result depends on.
 func (a *Attempt) saveDependencies(set depend.Set, checkpoint *cache.Cache, result *protocol.TaskResult) {
 	id, body := jsonBody(set)
 	if _, kept := a.job.savedSets.LoadOrStore(id, true); !kept {
-		_ = checkpoint.Put(id, cache.Metadata{}, body) // Without it, the work is done again.
+		_ = checkpoint.Put(id, cache.Metadata{}, body) // If this fails, a later run repeats the work.
 		if a.Plan.Incremental {
 			warnIfNotCached(result, a.job.cache.Put(id, cache.Metadata{}, body))
 		}
@@ -130,7 +132,8 @@ func (a *Attempt) saveDependencies(set depend.Set, checkpoint *cache.Cache, resu
 	addCounter(result, counter.DependsOn+id)
 }
 
-// LimitDependencySets keeps the counters of a step whose tasks each read other files from growing with its tasks.
+// LimitDependencySets drops the result's sets beyond maxSets. Otherwise the counters of a stage whose tasks
+// each read different files would grow with the number of tasks.
 func (a *Attempt) LimitDependencySets(result *protocol.TaskResult) {
 	a.job.mu.Lock()
 	defer a.job.mu.Unlock()
@@ -148,11 +151,11 @@ func (a *Attempt) LimitDependencySets(result *protocol.TaskResult) {
 	}
 }
 
-// identifyParts gives each part its Content, by which later steps know it. In an incremental job that
-// is its hash; otherwise it is unique to this attempt, which costs no reading. If asked, it puts the
-// parts in the cache as well, and reports whether all are there.
+// identifyParts sets each part's Content, which later stages use in their cache keys. In an incremental job
+// that is a hash of the part. Otherwise it is merely unique to this attempt, which avoids reading the part.
+// With toCache, it also stores the parts, and reports whether all were stored.
 func (a *Attempt) identifyParts(ctx context.Context, result *protocol.TaskResult, toCache bool) (cached bool) {
-	files, _ := stores.For(a.Staging) // The attempt has used it, if there are parts.
+	files, _ := stores.For(a.Staging) // If there are parts, this has already succeeded once.
 	isRead := a.Stage < len(a.Plan.Stages)-1 || a.StagePlan().Repeat != nil
 	for i := range result.Parts {
 		part := &result.Parts[i]
@@ -170,7 +173,7 @@ func (a *Attempt) identifyParts(ctx context.Context, result *protocol.TaskResult
 			a.countCached(part.Size, result)
 		}
 		if part.Content == "" && isRead && a.Plan.Incremental {
-			part.Content, _ = cache.HashContent(body.Write) // Without one, what reads the part runs again.
+			part.Content, _ = cache.HashContent(body.Write) // If this fails, tasks that read the part are not reused.
 		}
 		if part.Content == "" {
 			part.Content = newKeyHash(a.ID, i).key()
@@ -210,7 +213,7 @@ func (a *Attempt) saveToCheckpoint(ctx context.Context, checkpoint *cache.Cache,
 		return allowance >= 0 && checkpoint.Put(key, metadata, body) == nil
 	}
 	for _, part := range parts {
-		checksum, _ := output.ChecksumOf(part) // A wrong one only spoils the entry.
+		checksum, _ := output.ChecksumOf(part) // A wrong checksum only makes the entry a miss.
 		if !saveFile(part.Content, cache.Metadata{}, work.LocalCopy(part), []cache.Extent{{Size: part.Size, Checksum: checksum}}) {
 			return
 		}
@@ -218,7 +221,7 @@ func (a *Attempt) saveToCheckpoint(ctx context.Context, checkpoint *cache.Cache,
 	switch {
 	case a.key == "":
 	case extents == nil:
-		_ = checkpoint.Put(a.key, metadata, cache.Body{}) // Without it, the task runs again.
+		_ = checkpoint.Put(a.key, metadata, cache.Body{}) // If this fails, a resumed run repeats the task.
 	case saveFile(a.key, metadata, work.MapOutput[0].Path, extents):
 		a.job.mu.Lock()
 		defer a.job.mu.Unlock()
@@ -234,7 +237,8 @@ func addCounter(result *protocol.TaskResult, key string) {
 	result.Counters[key]++
 }
 
-// warnIfNotCached words a failure the same for every task, so that it is told once.
+// warnIfNotCached adds a warning for err. It drops the file name, so that all tasks give the same text and the
+// user sees it once.
 func warnIfNotCached(result *protocol.TaskResult, err error) {
 	if err == nil {
 		return

@@ -16,21 +16,21 @@ import (
 	"sluice/internal/counter"
 )
 
-// A staleError says why kept work cannot be reused.
+// A staleError says why a cache entry is no longer valid.
 type staleError string
 
 func (e staleError) Error() string { return string(e) }
 
-// A setStatus is what a Host has found of one dependency set, for one job.
+// A setStatus is the result of checking one dependency set, which is done once per job.
 type setStatus struct {
 	set depend.Set
-	// changed is empty if nothing has.
+	// changed says what has changed, and is empty if nothing has.
 	changed string
 	used    func() depend.Variable
 }
 
-// validate returns a staleError unless the work that a metadata in a store describes would come out the
-// same with the given variables, if it were done now.
+// validate returns a staleError unless running the entry's task now, with the given variables, would give the
+// same output.
 func (a *Attempt) validate(ctx context.Context, store *cache.Cache, metadata cache.Metadata, variables map[uint8]string) error {
 	var differing depend.Variable
 	for variable, value := range variables {
@@ -42,7 +42,7 @@ func (a *Attempt) validate(ctx context.Context, store *cache.Cache, metadata cac
 	for _, id := range dependencySets(metadata.Counters) {
 		v := a.checkSet(ctx, store, id)
 		switch {
-		case v.set.Network && store == a.job.cache: // A failed run's checkpoint keeps it, as a retry would.
+		case v.set.Network && store == a.job.cache: // A checkpoint may reuse such work, as a retry would.
 			return staleError("its commands used the network")
 		case v.changed != "":
 			return staleError(v.changed)
@@ -67,7 +67,7 @@ func (a *Attempt) variablesInPlan() depend.Variable {
 	return depend.VariablesIn([]byte(strings.Join(texts, "\n")))
 }
 
-// dependencySets gives the IDs of the sets that some work's counters list.
+// dependencySets returns the IDs of the dependency sets that some counters record.
 func dependencySets(counters counter.Set) (ids []string) {
 	for key, tasks := range counters {
 		if id, isSet := strings.CutPrefix(key, counter.DependsOn); isSet && tasks > 0 {
@@ -78,8 +78,8 @@ func dependencySets(counters counter.Set) (ids []string) {
 	return ids
 }
 
-// checkSet checks a set once a job. What lies outside the job holds if it does on this machine or on the
-// one that keeps the set, since a task might as well run on either.
+// checkSet compares a dependency set with the current files. Files outside the job may match either on this
+// machine or on the one that stores the set, since the task could equally run on either.
 func (a *Attempt) checkSet(ctx context.Context, store *cache.Cache, id string) setStatus {
 	job := a.job
 	find, _ := job.setStatuses.LoadOrStore(store.Folder()+id, sync.OnceValue(func() setStatus {
@@ -93,7 +93,7 @@ func (a *Attempt) checkSet(ctx context.Context, store *cache.Cache, id string) s
 			return setStatus{changed: v.set.Unknown}
 		}
 		shipped, err := a.shipped(ctx)
-		if err != nil { // The tasks will meet it too, and report it.
+		if err != nil { // The tasks will hit the same error and report it.
 			return setStatus{changed: "its files could not be set up"}
 		}
 		v.used = sync.OnceValue(func() depend.Variable { return job.Checker.VariablesUsed(v.set, shipped) })
@@ -115,16 +115,16 @@ func ServeValidation(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	_ = json.NewEncoder(w).Encode(new(depend.Checker).ChangedOnHost(set) == "") // The asker takes no answer for a no.
+	_ = json.NewEncoder(w).Encode(new(depend.Checker).ChangedOnHost(set) == "") // The peer treats a missing answer as false.
 }
 
-// jsonBody gives the key and the body under which a value is kept.
+// jsonBody returns a value as a cache body, with its content hash as the key.
 func jsonBody(value any) (key string, body cache.Body) {
-	text, _ := json.Marshal(value) // It is plain data.
+	text, _ := json.Marshal(value) // Plain data always marshals.
 	body = cache.Body{Size: int64(len(text)), Write: func(w io.Writer) error {
 		_, err := w.Write(text)
 		return err
 	}}
-	key, _ = cache.HashContent(body.Write) // A hash takes every write.
+	key, _ = cache.HashContent(body.Write) // Writing to a hash cannot fail.
 	return key, body
 }

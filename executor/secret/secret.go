@@ -21,17 +21,17 @@ const (
 	// TokenVariable holds the cluster's token, which no command may see.
 	TokenVariable = "SLUICE_TOKEN"
 
-	// minSecretBytes spares values such as "1" and "true", which are no secret and occur everywhere.
+	// minSecretBytes exempts short values such as "1" and "true", which are not secret and occur everywhere.
 	minSecretBytes = 8
-	// minFragmentBytes is how much of a secret is masked where a text was cut in the middle of one.
+	// minFragmentBytes is the shortest piece of a secret that is masked where a text was truncated.
 	minFragmentBytes = 4
 	mask             = "[masked]"
 )
 
-// A Set holds the values that no log, message or status may show, longest first. Output is never masked.
+// A Set holds the strings to mask, longest first.
 type Set []string
 
-// Collect gathers the cluster's token and the values of the variables that a job passes on.
+// Collect returns the Set for the cluster's token and the values of the named environment variables.
 func Collect(passed []string, token string) (all Set) {
 	values := []string{token, os.Getenv(TokenVariable)}
 	for _, name := range passed {
@@ -45,7 +45,8 @@ func Collect(passed []string, token string) (all Set) {
 	return slices.Compact(all)
 }
 
-// quotedForms gives the forms in which a traceback may quote a value, or the secret part of it.
+// quotedForms returns the ways in which an error message may print a value, a line of it, or the password and
+// path of a URL.
 func quotedForms(value string) []string {
 	parts := strings.FieldsFunc(value, func(r rune) bool { return r == '\n' || r == '\r' })
 	if address, err := url.Parse(value); err == nil && address.Host != "" {
@@ -57,15 +58,15 @@ func quotedForms(value string) []string {
 		quoted, escaped := strconv.Quote(part), strconv.QuoteToASCII(part)
 		doubled, inURL := strings.ReplaceAll(part, `\`, `\\`), strings.ReplaceAll(url.QueryEscape(part), "+", "%20")
 		forms = append(forms,
-			part, quoted[1:len(quoted)-1], escaped[1:len(escaped)-1], // As JSON has it.
-			doubled, strings.ReplaceAll(doubled, `'`, `\'`), pythonBytes(doubled), // As Python does.
-			strings.ReplaceAll(part, `'`, `'\''`), strings.ReplaceAll(part, `'`, `'"'"'`), // As a shell does.
+			part, quoted[1:len(quoted)-1], escaped[1:len(escaped)-1], // JSON
+			doubled, strings.ReplaceAll(doubled, `'`, `\'`), pythonBytes(doubled), // Python
+			strings.ReplaceAll(part, `'`, `'\''`), strings.ReplaceAll(part, `'`, `'"'"'`), // Shell
 			inURL, strings.ReplaceAll(inURL, "%2F", "/"), url.QueryEscape(part), url.PathEscape(part))
 	}
 	return forms
 }
 
-// pythonBytes writes what is not ASCII as Python shows it in bytes.
+// pythonBytes escapes non-ASCII bytes as Python's repr of bytes does.
 func pythonBytes(text string) string {
 	var escaped []byte
 	for _, b := range []byte(text) {
@@ -78,7 +79,7 @@ func pythonBytes(text string) string {
 	return string(escaped)
 }
 
-// Mask masks each secret in a text, and what is left of one where the text was cut at either end.
+// Mask replaces each secret in a text, and any partial secret at either end of a truncated text.
 func (s Set) Mask(text string) string {
 	for _, secret := range s {
 		text = strings.ReplaceAll(text, secret, mask)
@@ -115,13 +116,13 @@ func (s Set) Writer(log io.Writer) (masked io.Writer, flush func()) {
 	return w, w.flush
 }
 
-// A maskingWriter masks the secrets in a stream, however it is cut. It is safe for concurrent use.
+// A maskingWriter masks secrets in a stream, even if they span writes. It is safe for concurrent use.
 type maskingWriter struct {
 	secrets Set
 	log     io.Writer
 
 	mu sync.Mutex
-	// held is the end of what has been written, if a secret starts with it.
+	// held is the tail of the stream that has not been written yet, because it may be the start of a secret.
 	held string
 }
 
@@ -146,7 +147,7 @@ func (m *maskingWriter) Write(p []byte) (int, error) {
 	return len(p), err
 }
 
-// first finds the earliest secret in a text. If there is none, it starts at the text's end.
+// first returns the position of the earliest secret in a text. If there is none, start is len(text).
 func (s Set) first(text string) (start, end int) {
 	start = len(text)
 	for _, secret := range s {
@@ -157,7 +158,7 @@ func (s Set) first(text string) (start, end int) {
 	return start, end
 }
 
-// possibleStart is the offset from which more text could make a secret, or else the text's length.
+// possibleStart returns the offset of the longest suffix of text that is the start of a secret, or len(text).
 func (s Set) possibleStart(text string) int {
 	start := len(text)
 	for _, secret := range s {
@@ -170,11 +171,11 @@ func (s Set) possibleStart(text string) int {
 	return start
 }
 
-// flush writes what was held back, once nothing more will come.
+// flush writes the held tail at the end of the stream.
 func (m *maskingWriter) flush() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.held != "" {
-		_, _ = io.WriteString(m.log, m.secrets.Mask(m.held)) // Trouble with a log does not fail its task.
+		_, _ = io.WriteString(m.log, m.secrets.Mask(m.held)) // A logging error must not fail the task.
 	}
 }

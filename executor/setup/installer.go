@@ -13,16 +13,17 @@ import (
 )
 
 var (
-	// networkSettings are how pip, uv and git find proxies, certificates and credentials. Case does not count.
+	// networkSettings are the variables in which pip, uv and git find proxies, certificates and credentials.
+	// They match in any letter case.
 	networkSettings = []string{
 		"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR", "SSL_CLIENT_CERT",
 		"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NETRC", "SSH_AUTH_SOCK", "XDG_CONFIG_HOME", "XDG_CONFIG_DIRS", "XDG_CACHE_HOME",
 	}
-	// redirectSettings would have packages go elsewhere than into the virtualenv, or count as installed already.
+	// redirectSettings would install packages outside the virtualenv, or make them look installed already.
 	redirectSettings = []string{
 		"PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "PIP_DRY_RUN", "UV_SYSTEM_PYTHON", "UV_PYTHON", "PYTHONPATH", "VIRTUAL_ENV",
 	}
-	// uvNames are uv's names for pip's settings. It reads none of pip's, and would turn to the public index.
+	// uvNames maps pip's variables to uv's. uv ignores pip's, and would silently use the public index.
 	uvNames = map[string]string{
 		"PIP_INDEX_URL": "UV_INDEX_URL", "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL", "PIP_CONSTRAINT": "UV_CONSTRAINT",
 		"PIP_TRUSTED_HOST": "UV_INSECURE_HOST", "PIP_CERT": "SSL_CERT_FILE",
@@ -33,7 +34,7 @@ func isInstallerOption(name string) bool {
 	return strings.HasPrefix(name, "PIP_") || strings.HasPrefix(name, "UV_")
 }
 
-// installerSettings are the executor's variables that reach the installer, and no other command.
+// installerSettings returns the executor's variables that are passed to the installer only.
 func installerSettings() process.Env {
 	settings := process.Env{}
 	for _, entry := range os.Environ() {
@@ -45,7 +46,7 @@ func installerSettings() process.Env {
 	return settings
 }
 
-// installerSecrets names the settings to mask: credentials, and addresses, which may hold them.
+// installerSecrets names the installer's variables to mask: credentials, and URLs, which may contain them.
 func installerSecrets() (names []string) {
 	for name, value := range installerSettings() {
 		isCredential := slices.ContainsFunc([]string{"PASSWORD", "TOKEN", "SECRET", "USERNAME"}, func(word string) bool { return strings.Contains(name, word) })
@@ -56,7 +57,7 @@ func installerSecrets() (names []string) {
 	return names
 }
 
-// installerEnvironment adds the executor's settings to the job's variables, which win.
+// installerEnvironment merges installerSettings with the job's variables, which take precedence.
 func installerEnvironment(job process.Env, sandboxed bool) process.Env {
 	env := installerSettings()
 	maps.Copy(env, job)
@@ -71,8 +72,8 @@ func installerEnvironment(job process.Env, sandboxed bool) process.Env {
 	return env
 }
 
-// addPipSettingsForUV gives uv those of pip's settings that it has no variable for yet: pip's
-// variables first, and then its files, as "pip config list" prints them.
+// addPipSettingsForUV translates pip's settings for uv, unless uv's own variable is set. pip's variables take
+// precedence over its files, whose content is the output of "pip config list".
 func addPipSettingsForUV(env process.Env, configured string) {
 	for _, section := range []string{"install.", "global."} {
 		for line := range strings.Lines(configured) {
@@ -91,7 +92,7 @@ func addPipSettingsForUV(env process.Env, configured string) {
 	}
 }
 
-// pipCommands make a virtualenv at target, and install a requirements file in it.
+// pipCommands returns the commands that create a virtualenv at target and install a requirements file in it.
 func pipCommands(python, target, file string) [][]string {
 	inside := filepath.Join(target, "bin", "python3")
 	return [][]string{
@@ -100,11 +101,11 @@ func pipCommands(python, target, file string) [][]string {
 	}
 }
 
-// uvCommands do as pipCommands. With refresh, uv does not trust what it has built before, since it
-// tells whether a project has changed by its pyproject.toml alone.
+// uvCommands is pipCommands for uv. Refresh makes uv rebuild local projects, since it would otherwise notice
+// only a change to pyproject.toml.
 func uvCommands(env process.Env, python, target, file string, refresh bool) [][]string {
 	inside := filepath.Join(target, "bin", "python3")
-	// A link into uv's cache would let a task that changes the virtualenv spoil the next one too.
+	// Copy, because a task that modified a hard link into uv's cache would corrupt later virtualenvs too.
 	install := []string{"uv", "pip", "install", "--python", inside, "--link-mode", "copy", "--compile-bytecode", "-r", file}
 	if refresh {
 		install = append(install, "--refresh")
@@ -113,7 +114,7 @@ func uvCommands(env process.Env, python, target, file string, refresh bool) [][]
 		install = append(install, "--no-index")
 	}
 	for _, links := range strings.Fields(env["PIP_FIND_LINKS"]) {
-		if _, err := os.Stat(links); err == nil || !filepath.IsAbs(links) { // pip does without a missing folder, and uv does not.
+		if _, err := os.Stat(links); err == nil || !filepath.IsAbs(links) { // pip ignores a missing folder, but uv fails.
 			install = append(install, "--find-links", links)
 		}
 	}

@@ -21,25 +21,25 @@ import (
 	"sluice/pipes"
 )
 
-// installTries is how often one executor runs the installer for one job in vain. It allows for a
-// passing fault, and spares a misspelt package a try for each attempt of each task.
+// installTries limits the failed installations per job on one machine. Two allow for a transient error, and
+// keep a misspelt package from being retried by every attempt of every task.
 const installTries = 2
 
 // describePython prints the interpreter's real path, and then its version and build.
 const describePython = "import os, sys; print(os.path.realpath(sys.executable)); print(sys.version)"
 
-// sources is where the files of the job's requirements lie, out of the commands' sight.
+// sources returns the folder that holds the job's requirements files, where commands do not see them.
 func (j *Job) sources() string { return filepath.Join(j.dir, "requirements") }
 
-// openVirtualenv takes the requirements out of the shipped files in dir, and finds which virtualenv
-// they call for. It is not called concurrently for one job.
+// openVirtualenv moves the requirements files out of dir, and opens the store's entry for them and the
+// interpreter. It is not called concurrently for one job.
 func (p *preparation) openVirtualenv(ctx context.Context, dir string) error {
 	if p.Plan.Requirements == nil {
 		return nil
 	}
 	shipped := filepath.Join(dir, plan.RequirementsFolder)
 	if p.job.venv != nil {
-		return workdir.RemoveAll(shipped) // The setup is being run again.
+		return workdir.RemoveAll(shipped) // This is a retry of the setup.
 	}
 	installerDir := filepath.Join(p.job.sources(), p.Plan.Requirements.Dir)
 	if err := cmp.Or(workdir.RemoveAll(p.job.sources()), os.Rename(shipped, p.job.sources()), os.MkdirAll(installerDir, 0o700)); err != nil {
@@ -81,7 +81,7 @@ func (p *preparation) openVirtualenv(ctx context.Context, dir string) error {
 	return nil
 }
 
-// installVariables are those of the job's own that may change what is installed.
+// installVariables returns the job's variables that can affect what is installed.
 func installVariables(job plan.Environment, env process.Env, pipFile *requirements.File) []string {
 	relevant := process.Env{}
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(job.Values)), job.Pass) {
@@ -92,12 +92,13 @@ func installVariables(job plan.Environment, env process.Env, pipFile *requiremen
 	return relevant.List()
 }
 
-// ensureVirtualenv builds the job's open virtualenv unless it is sound. It gives nil for a job with no requirements.
+// ensureVirtualenv builds the job's virtualenv unless an intact one exists. It returns nil if the job has no
+// requirements.
 func (p *preparation) ensureVirtualenv(ctx context.Context) (*virtualenv.Built, error) {
 	if p.Plan.Requirements == nil {
 		return nil, nil
 	}
-	// Ensure runs one build at a time, which guards the failures.
+	// Ensure runs one build at a time, so failures needs no lock.
 	return p.job.venv.Ensure(ctx, func(ctx context.Context, dir string) error {
 		if len(p.job.failures) >= installTries {
 			return p.job.failures[len(p.job.failures)-1]
@@ -110,8 +111,8 @@ func (p *preparation) ensureVirtualenv(ctx context.Context) (*virtualenv.Built, 
 	})
 }
 
-// buildVirtualenv installs from a copy of the requirements in dir, since a project is built in its
-// own folder, and an editable one is also run from there.
+// buildVirtualenv installs from a copy of the requirements files in dir. The copy has to stay with the
+// virtualenv, since an editable project runs from its source folder.
 func (p *preparation) buildVirtualenv(ctx context.Context, dir string) error {
 	pipFile, sources := p.job.pipFile, filepath.Join(dir, "sources")
 	installerDir := filepath.Join(sources, p.Plan.Requirements.Dir)
@@ -145,10 +146,11 @@ func (p *preparation) buildVirtualenv(ctx context.Context, dir string) error {
 	return nil
 }
 
-// runInstaller runs a command in dir and gives the start of its stdout. A sandbox lets it write in home.
+// runInstaller runs a command in dir and returns the start of its stdout. In a sandbox, it may write under
+// home.
 func (p *preparation) runInstaller(ctx context.Context, home, dir string, env process.Env, argv ...string) (string, error) {
 	temp := filepath.Join(p.job.dir, p.ID+".install")
-	defer func() { _ = workdir.RemoveAll(temp) }() // What is left goes with the job's setup.
+	defer func() { _ = workdir.RemoveAll(temp) }() // Close tries again.
 	command, err := p.command(&plan.Command{Argv: argv}, dir, append(env.List(), "TMPDIR="+temp))
 	if err != nil {
 		return "", err

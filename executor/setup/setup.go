@@ -160,17 +160,17 @@ func (p *preparation) environment() (process.Env, error) {
 	return process.JobEnv(p.Plan, engine, p.job.dir)
 }
 
-// sandbox sandboxes a setup. It keeps the network, since fetching packages is what it is for,
-// and gets a new folder, temp, for what installers would write under /tmp and ~/.cache.
+// sandbox confines a setup or installer command. The command keeps the network, which it needs to download
+// packages, and gets the new folder temp in place of /tmp and ~/.cache.
 func sandbox(command *pipes.Command, temp string) error {
 	command.Sandbox = &pipes.Sandbox{Writable: []string{temp}, Network: true}
 	command.Env = append(command.Env, "TMPDIR="+temp, "XDG_CACHE_HOME="+temp)
 	return os.Mkdir(temp, 0o700)
 }
 
-// stripVenvCommand deletes the line of a setup's .venv/pyvenv.cfg that records how it was made.
-// Nothing uses it, but it holds the folder's path, which differs in every job. Python reads the file
-// whenever it starts, so with that line no task's work could be reused.
+// stripVenvCommand deletes the "command =" line from the .venv/pyvenv.cfg that a setup created. The line is
+// unused, but contains a path that differs in every job. Python reads the file at each start, so the line
+// would invalidate every cached task.
 func stripVenvCommand(dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -178,7 +178,7 @@ func stripVenvCommand(dir string) error {
 	}
 	defer func() { _ = root.Close() }()
 	const name = virtualenv.Folder + "/pyvenv.cfg"
-	if text, err := root.ReadFile(name); err == nil { // It fails for a link to a virtualenv elsewhere, which is not ours to change.
+	if text, err := root.ReadFile(name); err == nil { // This fails, as it should, if .venv is a link to a virtualenv elsewhere.
 		lines := slices.DeleteFunc(slices.Collect(strings.Lines(string(text))), func(line string) bool { return strings.HasPrefix(line, "command = ") })
 		return cmp.Or(root.Remove(name), root.WriteFile(name, []byte(strings.Join(lines, "")), 0o644))
 	}

@@ -18,30 +18,31 @@ import (
 	"sluice/internal/plan"
 )
 
-// A localCopy is a side's files on this machine, shared by attempts.
+// A localCopy holds the files of a side input on this machine. Attempts share it.
 type localCopy struct {
 	content contentKey
 	files   []plan.SideFile
 	dir     string
-	// refs belongs to the Cache.
+	// refs is guarded by the Cache's mutex.
 	refs     int
 	modified atomic.Bool
 
-	// fetching is held while fetching. Once fetched is set, sizes holds each file's.
+	// fetching is a lock that guards fetched and sizes, which holds the size of each file.
 	fetching chan struct{}
 	fetched  bool
 	sizes    []int64
-	// clean holds the names that have passed checkLineTools.
+	// clean holds the names of the files that checkUses has found regular.
 	clean sync.Map
 }
 
-// fixedModTime is every copied file's, so that even a write within the clock's last tick shows.
+// fixedModTime is set on every copied file, so that any later write changes the time, however coarse the clock
+// is.
 var fixedModTime = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func (s *localCopy) path(file plan.SideFile) string { return filepath.Join(s.dir, string(file.Name)) }
 
-// fetch copies the files for the first attempt that needs them, while the others wait. A failure is
-// not kept, since it may be only that attempt's.
+// fetch downloads the files for the first attempt that needs them, while the others wait. After a failure, the
+// next attempt tries again.
 func (s *localCopy) fetch(ctx context.Context) error {
 	select {
 	case s.fetching <- struct{}{}:
@@ -63,7 +64,7 @@ func (s *localCopy) fetch(ctx context.Context) error {
 }
 
 func (s *localCopy) fetchFile(ctx context.Context, file plan.SideFile) error {
-	if !filepath.IsLocal(string(file.Name)) { // A store other than a disk allows any name.
+	if !filepath.IsLocal(string(file.Name)) { // An object store allows names such as "../x".
 		return fault.New(fault.Final, "%s cannot be a file called %q", file.File.Location, file.Name)
 	}
 	path := s.path(file)
@@ -90,9 +91,9 @@ func (s *localCopy) fetchFile(ctx context.Context, file plan.SideFile) error {
 	return os.Chtimes(path, fixedModTime, fixedModTime)
 }
 
-// link makes a read-only folder of the files. They are hard links, or copies where the disk has
-// none or a link would bring the shared file within a sandbox's reach. They are never symbolic
-// links, which grep -r and find -type f pass over without a word.
+// link creates dir as a read-only folder of hard links to the files. It copies them instead if the disk has no
+// hard links, or if a link would let a sandboxed command write to the shared file. Symbolic links would not
+// do: grep -r and find -type f silently skip them.
 func (s *localCopy) link(dir string, sandboxed bool) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
@@ -129,8 +130,8 @@ func copyFile(from, to string) error {
 	return errors.Join(err, copied.Close(), os.Chtimes(to, fixedModTime, fixedModTime))
 }
 
-// checkUnchanged fails every attempt that may have read a changed file in the folder that place made. Modes
-// do not stop root from writing.
+// checkUnchanged fails if a file in dir or its shared original has been modified. File modes alone do not stop
+// root from writing.
 func (s *localCopy) checkUnchanged(dir string) error {
 	for i, file := range s.files {
 		for _, path := range []string{filepath.Join(dir, string(file.Name)), s.path(file)} {

@@ -37,8 +37,8 @@ func inspectFile(path string) (charset.TextForm, error) {
 	return charset.InspectText(file)
 }
 
-// normalizeTable rewrites the copy of a side's table, if it needs that, to hold the lines that the same
-// file would give as input.
+// normalizeTable converts a copied text file in place to UTF-8 with LF, so that its lines match those that the
+// same file would give as input.
 func normalizeTable(copied string, file plan.SideFile) error {
 	form, err := inspectFile(copied)
 	if errors.Is(err, charset.ErrUnmarkedUTF16) {
@@ -75,8 +75,8 @@ func stageCommands(a *assignment.Loaded) (commands []pipes.Command) {
 	return commands
 }
 
-// stageCode gives the text of the stage's commands with that of the scripts that they name, and what
-// those scripts hand to tools such as grep.
+// stageCode returns the text of the stage's commands and of the scripts that they name, and the files that
+// those scripts pass to line tools such as grep.
 func stageCode(a *assignment.Loaded, workDir string) (code string, uses []codescan.TableUse) {
 	const maxScriptBytes = 1 << 20
 	folder := os.DirFS(workDir)
@@ -97,7 +97,8 @@ func stageCode(a *assignment.Loaded, workDir string) (code string, uses []codesc
 	return code, uses
 }
 
-// isConverted reports whether a side may have tables that are converted.
+// isConverted reports whether a side input's text files are normalized. Raw ones and the results of steps are
+// not.
 func isConverted(side plan.Side) bool {
 	return !side.Raw && slices.ContainsFunc(side.Inputs, func(input plan.Input) bool { return input.Stage == "" })
 }
@@ -109,7 +110,7 @@ func (s *localCopy) checkUses(side plan.Side, uses []codescan.TableUse) error {
 	for _, file := range s.files {
 		name := path.Join(side.Name, string(file.Name))
 		isUsed := slices.ContainsFunc(uses, func(use codescan.TableUse) bool { return use.Covers(name) })
-		if !isUsed || filename.IsPlainText(name) || file.File.Pin == "" { // A step's part has no pin.
+		if !isUsed || filename.IsPlainText(name) || file.File.Pin == "" { // A file without a pin is a step's result.
 			continue
 		}
 		if _, known := s.clean.Load(name); known {
@@ -144,7 +145,8 @@ func passes(use codescan.TableUse, path string, isGood func([]byte) bool) bool {
 	return use.Passes(file, isGood)
 }
 
-// checkDecoding refuses a side's table that was converted although the stage's code decodes it itself.
+// checkDecoding fails if a file was converted to UTF-8 but the stage's code seems to decode its original
+// encoding.
 func (s *localCopy) checkDecoding(ctx context.Context, side plan.Side, code string) error {
 	if !strings.Contains(code, side.Name) || !codescan.MayDecodeTables(code) {
 		return nil
@@ -153,7 +155,7 @@ func (s *localCopy) checkDecoding(ctx context.Context, side plan.Side, code stri
 		if !filename.IsPlainText(string(file.Name)) || file.File.Pin == "" {
 			continue
 		}
-		form, _ := charset.InspectText(bytes.NewReader(input.ReadPrefix(ctx, file.File))) // normalizeTable has passed it.
+		form, _ := charset.InspectText(bytes.NewReader(input.ReadPrefix(ctx, file.File))) // normalizeTable has already reported any error.
 		if codescan.DecodesItself(code, form) {
 			failure := fault.New(fault.Final, "%s/%s %s and was converted to UTF-8 with LF, but the step's code seems to decode it itself", side.Name, file.Name, form.Irregularity())
 			failure.Next = fmt.Sprintf(`to have it as it is stored, write side = { %s = { path = "…", raw = true } }`, side.Name)
@@ -163,7 +165,7 @@ func (s *localCopy) checkDecoding(ctx context.Context, side plan.Side, code stri
 	return nil
 }
 
-// checkTableEncodings refuses the tables in the working folder that the stage's code would misread.
+// checkTableEncodings fails if the stage's code would misread a shipped or side file because of its encoding.
 func checkTableEncodings(ctx context.Context, a *assignment.Loaded, workDir string) error {
 	if a.Plan.Bundle == "" && len(a.StagePlan().Sides) == 0 {
 		return nil
@@ -181,9 +183,9 @@ func checkTableEncodings(ctx context.Context, a *assignment.Loaded, workDir stri
 	return checkTablesAreUTF8(ctx, a, workDir, append(codescan.TableUses(stageCommands(a), nil), usesOfScripts...))
 }
 
-// checkTablesAreUTF8 refuses a side or shipped table in an encoding such as Windows-1252, if a
-// command hands it to a line tool and the map's input is in UTF-8: no accented word would match. A table
-// in the input's own encoding, whichever that is, passes.
+// checkTablesAreUTF8 fails if a command passes a table in an encoding such as Windows-1252 to a line tool
+// while the map's input is in UTF-8, since no accented word would match. If the input is not in UTF-8 either,
+// the table is accepted.
 func checkTablesAreUTF8(ctx context.Context, a *assignment.Loaded, workDir string, uses []codescan.TableUse) error {
 	if a.Kind != protocol.Map {
 		return nil
@@ -199,14 +201,14 @@ func checkTablesAreUTF8(ctx context.Context, a *assignment.Loaded, workDir strin
 	}
 	_, err := input.Feed(ctx, encodingProbe{}, format, a.Split(), func(int64) {})
 	if !errors.Is(err, errInUTF8) {
-		return nil // The map itself meets any failure to read.
+		return nil // If reading failed, the map will report that.
 	}
 	failure := fault.New(fault.Final, "%s is not in UTF-8, but the input is, so its accented words would match none of the input's", table)
 	failure.Next = fmt.Sprintf("save it as UTF-8, or have the command read <(iconv -f ENCODING -t utf-8 %s)", table)
 	return failure
 }
 
-// tableNotInUTF8 names the first such text in the working folder that a line tool is handed, or gives "".
+// tableNotInUTF8 returns the first text file that is passed to a line tool and is not valid UTF-8, or "".
 func tableNotInUTF8(a *assignment.Loaded, workDir string, uses []codescan.TableUse) string {
 	folder := os.DirFS(workDir)
 	for _, use := range uses {
@@ -218,7 +220,7 @@ func tableNotInUTF8(a *assignment.Loaded, workDir string, uses []codescan.TableU
 		if !filename.IsPlainText(pattern) && !strings.HasSuffix(pattern, "*") {
 			continue
 		}
-		names, _ := fs.Glob(folder, pattern) // Most words are no pattern.
+		names, _ := fs.Glob(folder, pattern) // An invalid pattern matches nothing.
 		for _, name := range names {
 			if filename.IsPlainText(name) && !isUTF8File(folder, name) && !passes(use, path.Join(workDir, name), utf8.Valid) {
 				return name
@@ -228,7 +230,7 @@ func tableNotInUTF8(a *assignment.Loaded, workDir string, uses []codescan.TableU
 	return ""
 }
 
-// isUTF8File leaves a file that cannot be read for the command to fail on.
+// isUTF8File returns true for a file that cannot be read, so that the command reports the error.
 func isUTF8File(folder fs.FS, name string) bool {
 	file, err := folder.Open(name)
 	if err != nil {
@@ -241,7 +243,7 @@ func isUTF8File(folder fs.FS, name string) bool {
 
 var errInUTF8, errNotInUTF8 = errors.New("it is in UTF-8"), errors.New("it is not in UTF-8")
 
-// An encodingProbe takes lines up to the first that is not ASCII, and then fails with its verdict on that one.
+// An encodingProbe discards ASCII lines. At the first other line, it fails with errInUTF8 or errNotInUTF8.
 type encodingProbe struct{}
 
 func (encodingProbe) Write(lines []byte) (int, error) {

@@ -26,7 +26,7 @@ func mapBuiltin(shuffle *plan.Shuffle) plan.Builtin {
 	}
 }
 
-// runAggregated is runMapper through a built-in's table.
+// runAggregated is runMapper with the output combined by a built-in in a hash table.
 func (r *runningAttempt) runAggregated(ctx context.Context, into sink, digest io.Writer, table *aggregate.Table) error {
 	partial := into(plan.Framing{})
 	folder, err := aggregate.Combine(partial, mapBuiltin(r.stage.Shuffle), r.stage.Shuffle, table)
@@ -42,8 +42,9 @@ func (r *runningAttempt) runAggregated(ctx context.Context, into sink, digest io
 	return err
 }
 
-// throughBuiltins passes a reduce's sorted lines on to w. It finishes what the maps' built-in began,
-// so that what follows does not depend on the splits, and then applies any other built-in reducer.
+// throughBuiltins writes a reduce's sorted lines to w through up to two built-ins. The first merges the
+// partial results of the maps' built-in, so that the lines do not depend on the splits. The second is the
+// reducer, if that is a different built-in.
 func (r *runningAttempt) throughBuiltins(w io.Writer, merge func(io.Writer) error) error {
 	shuffle := r.stage.Shuffle
 	begun, last := mapBuiltin(shuffle), plan.Builtin("")
@@ -77,7 +78,8 @@ func badLineFailure(bad *aggregate.BadLineError, place string) error {
 	return failure
 }
 
-// placeOfOutputLine names a line of the mapper's output. With no mapper, that is a line of a file.
+// placeOfOutputLine describes where a line of the mapper's output is. With no mapper, it names the input file
+// and line.
 func (r *runningAttempt) placeOfOutputLine(ctx context.Context, number int64) string {
 	source := r.Source()
 	if source.Mapper != nil {

@@ -15,22 +15,24 @@ import (
 	"sluice/pipes"
 )
 
-// Small files share a task unless the job's own code names SLUICE_INPUT_FILE. Code from outside the
-// job, or in a zip, is known only once it has run. If that names the variable, the attempt starts
-// again, and runs its mapper once for each of its files.
+// Small files are packed into one map unless the job's own code mentions SLUICE_INPUT_FILE. Code from outside
+// the job, or in a zip, is known only after it has run. If such code mentions the variable, the attempt starts
+// over and runs the mapper once for each file.
 
-// errByFile ends a run of a mapper that got several files at once, and may ask which it is reading.
+// errByFile restarts an attempt whose mapper got several files at once but may need to know which it is
+// reading.
 var errByFile = errors.New("the mapper names its input file")
 
 type stageSource struct{ stage, source int }
 
-// mapsByFile reports whether the attempt is a map whose files need a mapper each.
+// mapsByFile reports whether the attempt must run its mapper once for each file.
 func (r *runningAttempt) mapsByFile() bool {
 	_, names := r.job.byFile.Load(stageSource{r.Stage, r.Split().Source})
 	return r.Kind == protocol.Map && len(r.Split().Pieces) > 1 && names
 }
 
-// checkPackedMapper returns errByFile if the mapper that was seen should not have got several files.
+// checkPackedMapper returns errByFile if a mapper that got several files used code that mentions
+// SLUICE_INPUT_FILE.
 func (r *runningAttempt) checkPackedMapper(f flow, seen pipes.Observation) error {
 	if f.role != "mapper" || f.env != nil || r.isProbe || len(r.Split().Pieces) < 2 || !r.Source().Splitting.Pack || !seen.Complete || r.ReadsPaths() {
 		return nil
@@ -47,7 +49,7 @@ func (r *runningAttempt) checkPackedMapper(f flow, seen pipes.Observation) error
 	return errByFile
 }
 
-// runByFile is runFlow for a map whose files need a mapper each.
+// runByFile is runFlow with one run of the mapper for each file.
 func (r *runningAttempt) runByFile(ctx context.Context, f flow) (int64, error) {
 	if err := f.feed(io.Discard); err != nil { // It counts the input.
 		return 0, err
@@ -60,14 +62,14 @@ func (r *runningAttempt) runByFile(ctx context.Context, f flow) (int64, error) {
 	return r.runEachPiece(ctx, f, s, []bisect.Span{{End: s.units}})
 }
 
-// runEachPiece runs a flow's command once for each piece, on those of its units that are within spans.
+// runEachPiece runs a flow's command once for each piece of the split, on that piece's units within spans.
 func (r *runningAttempt) runEachPiece(ctx context.Context, f flow, s *inputCopy, spans []bisect.Span) (int64, error) {
 	out := f.into(f.command.Stdout)
 	return writeRecords(out, func(io.Writer) error {
 		var units bisect.Span
 		for piece := range int64(len(r.Split().Pieces)) {
 			units.Start, units.End = units.End, int64(sort.Search(int(s.units), func(unit int) bool {
-				at, _ := s.position(int64(unit)) // A failure shows when the units are read.
+				at, _ := s.position(int64(unit)) // Reading the units reports any error.
 				return at.Piece > piece
 			}))
 			chosen := overlaps(spans, units)
@@ -95,7 +97,7 @@ func overlaps(spans []bisect.Span, with bisect.Span) (shared []bisect.Span) {
 	return shared
 }
 
-// feedUnskipped is the tape's feed, less the lines that the attempt skips.
+// feedUnskipped is inputCopy.feed without the lines that the attempt skips.
 func (r *runningAttempt) feedUnskipped(w io.Writer, s *inputCopy, spans []bisect.Span) error {
 	err := s.feed(w, nil)
 	for i := 0; i < len(spans) && err == nil; i++ {
@@ -107,7 +109,7 @@ func (r *runningAttempt) feedUnskipped(w io.Writer, s *inputCopy, spans []bisect
 	return err
 }
 
-// wholeLines passes on the output of one of several commands, and ends its last line.
+// wholeLines forwards the output of one of several commands, and adds a final newline if it is missing.
 type wholeLines struct {
 	w       io.Writer
 	midLine bool

@@ -15,24 +15,23 @@ import (
 	"sluice/pipes"
 )
 
-// A sink takes records in a given framing.
+// A sink returns a writer for records in the given framing.
 type sink func(from plan.Framing) record.Writer
 
-// A flow sends records through a command, or straight on if there is none.
+// A flow connects a source of records to a sink through a command, or directly if the command is nil.
 type flow struct {
 	role    string
 	command *plan.Command
-	// feed writes records in the framing from. It may be called twice.
+	// feed writes the input records, in the framing from. It may be called more than once.
 	feed func(io.Writer) error
 	from plan.Framing
 	into sink
-	// input says what feed writes, for a failure's report.
+	// input describes the input, for an error message.
 	input func() string
-	// digest, if set, sees the command's output as well.
+	// digest, if set, gets a copy of the command's output.
 	digest io.Writer
-	// env adds to the attempt's variables.
+	// env is added to the attempt's environment.
 	env []string
-	// dropCounters drops the command's counters.
 	dropCounters bool
 }
 
@@ -71,9 +70,9 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 		}
 		return cmp.Or(r.checkPackedMapper(f, result.Observation), r.checkShipped(f, command, result.Observation, process.Describe(err, f.role, command, result, f.input)))
 	})
-	// If the command stopped reading, what it did read is good only if the rest passes its checks,
-	// and neither counters nor locale may depend on when it stopped. Nor may a line be skipped for
-	// a crash that another locale would have avoided.
+	// If the command stopped reading early, read the rest of the input anyway. What it did read is valid only
+	// if the whole passes its checksums, and neither the counters nor the locale may depend on where it
+	// stopped. The same goes before skipping lines, since another locale might avoid the crash.
 	rest := countingWriter{Writer: io.Discard}
 	if err == nil && (feedErr != nil || result.LeftInput) || feedErr != nil && !r.isProbe && r.maySkip(err) {
 		err = cmp.Or(f.feed(&rest), err)
@@ -84,13 +83,14 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 	return records, err
 }
 
-// mayLeaveInput reports whether a command may succeed without reading all of so many bytes.
+// mayLeaveInput reports whether a command may succeed without reading all of an input of that size.
 func (r *runningAttempt) mayLeaveInput(command pipes.Command, size int64) bool {
 	const hadoopsBuffer = 128 << 10 // Hadoop notices only if the input does not fit in it.
 	return r.stage.StopEarly || command.AnyExitOK || command.Strict && size <= hadoopsBuffer
 }
 
-// leftInputFailure is for a command that exited with 0 too soon, which is how a hidden crash looks.
+// leftInputFailure reports a command that exited with 0 before reading all its input, which is often a crash
+// that a script hid.
 func leftInputFailure(f flow, command pipes.Command, result pipes.Result) error {
 	ended := &pipes.Error{Reason: "exited with 0 without reading all of its input", Stderr: result.Stderr}
 	failure := fault.From(process.Describe(ended, f.role, command, result, f.input))

@@ -17,8 +17,8 @@ import (
 	"sluice/pipes"
 )
 
-// environment is that of the attempt's commands. The job's own values win over the engine's.
-// Each of the folders in programs that is not empty goes before the rest of PATH, so the last leads.
+// environment returns the variables of the attempt's commands. Each non-empty folder in programs is prepended
+// to PATH in turn, so the last one comes first.
 func (r *runningAttempt) environment(temp string, programs ...string) ([]string, error) {
 	engine := r.taskVariables()
 	engine["TMPDIR"] = temp
@@ -82,7 +82,8 @@ func asURI(location string) string {
 	return location
 }
 
-// textKinds are what an attempt has seen so far of its commands' input.
+// textKinds holds the widest locale.Kind seen so far in the input of the mapper or reducer, and of the
+// combiner.
 type textKinds struct{ main, combiner atomic.Int32 }
 
 func (t *textKinds) of(role string) *atomic.Int32 {
@@ -92,7 +93,8 @@ func (t *textKinds) of(role string) *atomic.Int32 {
 	return &t.main
 }
 
-// chooseLocale sets the locale of a flow's command, and returns the flow with its input checked.
+// chooseLocale sets the locale of a flow's command. It returns a flow that fails with locale.ErrChanged if the
+// input turns out not to suit that locale.
 func (r *runningAttempt) chooseLocale(f flow, command *pipes.Command) (flow, error) {
 	if !locale.IsAutomatic(r.Plan.Environment, r.stage.Env) || f.command.Self || locale.Ignores(*command) {
 		return f, nil
@@ -103,7 +105,7 @@ func (r *runningAttempt) chooseLocale(f flow, command *pipes.Command) (flow, err
 		seen.Store(int32(locale.UTF8))
 	}
 	readsPaths := f.role == "mapper" && r.ReadsPaths()
-	// With attempts = 1, a job is promised that no command runs twice.
+	// With attempts = 1 no command may run twice, so the input is scanned first.
 	readsAhead := readsPaths || r.Plan.Attempts == 1 || r.Inspect != nil
 	if readsAhead && !r.isProbe {
 		kind, err := locale.Scan(f.feed, locale.Kind(seen.Load()), readsPaths)

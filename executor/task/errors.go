@@ -16,7 +16,7 @@ import (
 	"sluice/pipes"
 )
 
-// RanOutOfDisk reports whether an attempt's error is that a disk was full, for Sluice or for a command.
+// RanOutOfDisk reports whether an attempt failed because Sluice or a command found a disk full.
 func RanOutOfDisk(err error) bool {
 	failed, ofCommand := errors.AsType[*process.Error](err)
 	return fault.From(err).Class == fault.DiskFull || ofCommand && failed.Diagnose().DiskFull
@@ -62,7 +62,7 @@ func (r *runningAttempt) explain(err error) error {
 	if _, notNumber := errors.AsType[*aggregate.BadLineError](err); notNumber && r.Kind == protocol.Map && r.skipLimit() == 0 {
 		told.Next = "set skip_bad_lines"
 	}
-	// Python names a script by its whole path, in a folder that is about to go.
+	// Python's tracebacks give the full path of a script, in a folder that is about to be deleted.
 	told.Stderr = strings.NewReplacer(r.dir.work()+"/", "", r.dir.probe().work()+"/", "").Replace(told.Stderr)
 	if r.stage.Bisect && r.Executor != "" && (told.Command != "" || told.Input != "") {
 		told.Next = protocol.ReplayAdvice(r.Job, r.Plan, r.Stage, r.TaskName(), told.Next)
@@ -71,7 +71,7 @@ func (r *runningAttempt) explain(err error) error {
 	return told
 }
 
-// wasForbidden reports whether a program or a library may have been denied the right to run.
+// wasForbidden reports whether a program or library may have been denied permission to execute.
 func wasForbidden(ended *pipes.Error) bool {
 	words := strings.ToLower(ended.Stderr + ended.Reason)
 	return strings.Contains(words, "permission denied") || strings.Contains(words, "failed to map segment")
@@ -82,8 +82,8 @@ func (r *runningAttempt) isShipped(name string) bool {
 	return err == nil && info.Mode().IsRegular() && !strings.Contains(name, "/")
 }
 
-// describeSender says who sent a signal of the kind that only others send. The engine's own kills,
-// for a limit or a timeout, have reasons that say so.
+// describeSender explains a SIGKILL or SIGTERM that came from outside Sluice. When the engine kills a command
+// for a limit or a timeout, the Reason says that instead.
 func describeSender(ended *pipes.Error, host string) string {
 	switch {
 	case strings.Contains(ended.Reason, "killed by SIGKILL"):
@@ -103,7 +103,7 @@ func adviceToShip(name string) string {
 	return `add files = ["` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(name) + `"]`
 }
 
-// unshippedModule gives the file or folder in the job's folder that would be a module, or "".
+// unshippedModule returns the unshipped file or folder of the job that provides a module, or "".
 func (r *runningAttempt) unshippedModule(module string) string {
 	name := strings.NewReplacer(".", "/", "::", "/").Replace(module)
 	top, _, _ := strings.Cut(name, "/")

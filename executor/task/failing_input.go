@@ -16,13 +16,13 @@ import (
 )
 
 const (
-	// A search for the failing line may take searchFactor times as long as the command took to fail,
-	// and searchGrace for starting it some thirty times, but never more than maxSearchTime.
+	// A search for the failing line may take searchFactor times as long as the command took to fail, plus
+	// searchGrace for starting the command about thirty times, but never more than maxSearchTime.
 	searchFactor, searchGrace, maxSearchTime = 3, 30 * time.Second, 5 * time.Minute
 	searchRounds                             = 3
 )
 
-// runMain is runFlow for the task's mapper or reducer, whose failure it looks into.
+// runMain is runFlow for the task's mapper or reducer. If that fails, it may search the input for the cause.
 func (r *runningAttempt) runMain(ctx context.Context, f flow) (int64, error) {
 	if r.Inspect != nil {
 		return 0, r.inspect(f)
@@ -43,7 +43,8 @@ func (r *runningAttempt) runMain(ctx context.Context, f flow) (int64, error) {
 	return records, err
 }
 
-// findFailingInput adds to a command's failure what in its input causes it, if that can be found in time.
+// findFailingInput bisects the input, and adds the line or key that causes a failure to the error, if it finds
+// one within the limit.
 func (r *runningAttempt) findFailingInput(ctx context.Context, f flow, failure error, limit time.Duration) error {
 	if process.ErrorOf(failure, f.role).Diagnose().DiskFull {
 		return failure
@@ -55,7 +56,7 @@ func (r *runningAttempt) findFailingInput(ctx context.Context, f flow, failure e
 		return failure
 	}
 	defer s.close()
-	// Where there is one unit, there is no other that could show the command to be sound.
+	// With only one unit, there is no other to serve as a control.
 	found, _ := r.search(searching, f, s, func(err error) bool { return process.ErrorOf(err, f.role) != nil },
 		bisect.Options{MaxBad: 1, Rounds: searchRounds, AllMayBeBad: s.units == 1})
 
@@ -68,7 +69,7 @@ func (r *runningAttempt) findFailingInput(ctx context.Context, f flow, failure e
 	return told
 }
 
-// describeFinding puts what a search found into the failure that it began with.
+// describeFinding adds the result of a search to the failure that prompted it.
 func (r *runningAttempt) describeFinding(ctx context.Context, f flow, s *inputCopy, found bisect.Finding, failure error) *fault.Error {
 	told, unit := fault.From(failure), "line"
 	if r.Kind == protocol.Reduce {
@@ -107,7 +108,7 @@ func (r *runningAttempt) describeFinding(ctx context.Context, f flow, s *inputCo
 	return told
 }
 
-// quote names a unit, and shows its start below that.
+// quote returns the location of a unit, and its first bytes on the next line.
 func (r *runningAttempt) quote(ctx context.Context, s *inputCopy, unit int64) (string, error) {
 	if r.Kind == protocol.Map {
 		return quoteLine(ctx, r.lineLocator(), s, unit)

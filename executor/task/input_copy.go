@@ -16,24 +16,25 @@ import (
 	"sluice/internal/plan"
 )
 
-// A inputCopy is a command's input on disk, cut into units that can be fed in any selection.
+// An inputCopy is an indexed copy of a command's input on disk. It is divided into units, which are records
+// for a mapper and keys for a reducer, so that any selection of them can be fed again.
 type inputCopy struct {
-	// index holds an entry for each unit, and one for where the last ends.
+	// index holds a position for each unit, and a final one for the end of the data.
 	data, index *os.File
 	units       int64
-	// header is the length of what goes before any units.
+	// header is the length of the header line before the first unit, or 0.
 	header int64
 
 	dataBuffer, indexBuffer *bufio.Writer
 	size                    int64
 }
 
-// An position says where a unit starts: in the tape, and in which line of which piece of a split.
+// A position is where a unit starts: its offset in the copy, and its piece and line in the split.
 type position struct{ Offset, Piece, Line int64 }
 
 const positionBytes = 3 * 8
 
-// newInputCopy makes a tape in dir, with what fill adds.
+// newInputCopy creates a copy in dir, and calls fill to add the units.
 func newInputCopy(dir string, fill func(*inputCopy) error) (s *inputCopy, err error) {
 	s = &inputCopy{}
 	if s.data, err = os.Create(filepath.Join(dir, "tape")); err != nil {
@@ -54,7 +55,7 @@ func newInputCopy(dir string, fill func(*inputCopy) error) (s *inputCopy, err er
 	return s, nil
 }
 
-// close leaves the files to go with their folder. Nothing that was read from them depends on it.
+// close closes the files, which are deleted with the attempt's folder.
 func (s *inputCopy) close() { _, _ = s.data.Close(), s.index.Close() }
 
 func (s *inputCopy) startUnit(piece, line int64) {
@@ -67,12 +68,12 @@ func (s *inputCopy) addPosition(piece, line int64) {
 	for _, field := range [...]int64{s.size, piece, line} {
 		text = binary.LittleEndian.AppendUint64(text, uint64(field))
 	}
-	_, _ = s.indexBuffer.Write(text) // The error sticks until Flush.
+	_, _ = s.indexBuffer.Write(text) // Flush reports any error.
 }
 
 func (s *inputCopy) addLine(text []byte) error {
 	s.size += int64(len(text)) + 1
-	_, _ = s.dataBuffer.Write(text) // The error sticks.
+	_, _ = s.dataBuffer.Write(text) // WriteByte reports any error.
 	return s.dataBuffer.WriteByte('\n')
 }
 
@@ -88,7 +89,7 @@ func (s *inputCopy) addRecords(ctx context.Context, format plan.Format, split pl
 	})
 }
 
-// addKeys makes a unit of each run of lines with one key.
+// addKeys makes a unit of each group of consecutive lines with the same key.
 func (s *inputCopy) addKeys(ctx context.Context, key plan.Key, feed func(io.Writer) error) error {
 	keyOf := record.KeyOf(key)
 	var current, held []byte
@@ -121,7 +122,7 @@ func (s *inputCopy) position(unit int64) (e position, err error) {
 	return e, err
 }
 
-// extent is the bytes that some units take.
+// extent returns the byte range of some units.
 func (s *inputCopy) extent(units bisect.Span) (plan.Extent, error) {
 	start, startErr := s.position(units.Start)
 	end, endErr := s.position(units.End)
@@ -142,12 +143,12 @@ func (s *inputCopy) feed(w io.Writer, spans []bisect.Span) error {
 
 func (s *inputCopy) copyTo(w io.Writer, extent plan.Extent) error {
 	size := extent.End - extent.Start
-	// A record.Writer would take its ReadFrom for the whole stream.
+	// Hide w's ReadFrom, which a record.Writer takes to be the whole stream.
 	_, err := io.CopyN(writerFunc(w.Write), io.NewSectionReader(s.data, extent.Start, size), size)
 	return err
 }
 
-// excerpt is as much of a unit as a failure's report has room for.
+// excerpt returns the start of a unit, short enough for an error message.
 func (s *inputCopy) excerpt(unit int64) (string, error) {
 	const mostBytes, mostLines = 500, 4
 	extent, err := s.extent(bisect.Span{Start: unit, End: unit + 1})

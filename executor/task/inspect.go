@@ -13,7 +13,7 @@ import (
 
 // A PreparedTask is a task just before its mapper or reducer starts.
 type PreparedTask struct {
-	// Command is as a user would type it, and empty where the engine does the work itself.
+	// Command is the command line as a user would type it. It is empty for a built-in or no command.
 	Command string
 	Dir     string
 	Env     []string
@@ -21,7 +21,7 @@ type PreparedTask struct {
 	Stdin string
 }
 
-// ErrInspected ends an attempt whose Visit returned nil.
+// ErrInspected ends an attempt whose Inspect returned nil.
 var ErrInspected = errors.New("the task was only visited")
 
 func (r *runningAttempt) inspect(f flow) error {
@@ -50,10 +50,10 @@ func (r *runningAttempt) inspect(f flow) error {
 	return cmp.Or(r.Inspect(scene), ErrInspected)
 }
 
-// withTee makes a flow copy its output to the attempt's Echo, if it has one.
+// withTee makes a flow copy its output to the attempt's Tee, if it has one.
 func (r *runningAttempt) withTee(f flow) flow {
 	if into := f.into; r.Tee != nil {
-		if kept, ok := r.Tee.(interface{ Reset() }); ok { // A map that skips lines starts again.
+		if kept, ok := r.Tee.(interface{ Reset() }); ok { // The command may be starting over.
 			kept.Reset()
 		}
 		f.into = func(from plan.Framing) record.Writer { return teeWriter{into(from), r.Tee} }

@@ -10,13 +10,13 @@ import (
 	"sluice/internal/plan"
 )
 
-// lineLocator tells users where a map's records come from.
+// A lineLocator converts a position in a map's input to a file name and line number.
 type lineLocator struct {
 	attempt *runningAttempt
 	format  plan.Format
-	// expanded is the split with a piece for each file and each member of an archive, once line has been called.
+	// expanded is the split with a piece for each file or archive member. The first call of line fills it in.
 	expanded *plan.Split
-	// firstLines holds the number of the first line of those pieces that have been counted.
+	// firstLines caches the number of the first line of each piece, which takes reading the file to find.
 	firstLines map[int64]int64
 }
 
@@ -24,7 +24,8 @@ func (r *runningAttempt) lineLocator() lineLocator {
 	return lineLocator{attempt: r, format: r.Format(), expanded: new(plan.Split), firstLines: map[int64]int64{}}
 }
 
-// file names the whole file or member that a piece is of. A call of line must have succeeded.
+// file returns the name of the file or archive member that a piece belongs to. A call of line must have
+// succeeded first.
 func (p lineLocator) file(piece int64) string {
 	split, file := *p.expanded, p.expanded.Pieces[piece].File
 	split.Pieces = []plan.Piece{{File: file, End: file.Size}}
@@ -35,7 +36,7 @@ func (p lineLocator) describe(split plan.Split) string {
 	return input.DescribeInJob(p.attempt.Plan, p.attempt.Stage, p.attempt.Round, split)
 }
 
-// line is a record's number in its file.
+// line returns a record's line number in its file.
 func (p lineLocator) line(ctx context.Context, at position) (int64, error) {
 	if p.expanded.Pieces == nil {
 		texts, err := input.ExpandArchives(ctx, p.format, p.attempt.Split())
@@ -57,7 +58,8 @@ func (p lineLocator) line(ctx context.Context, at position) (int64, error) {
 	return p.firstLines[at.Piece] + at.Line, nil
 }
 
-// name gives a record's file and line. If the file cannot be counted, it goes by the piece instead.
+// name describes a record by file and line. If the file cannot be read, it gives the line within the piece
+// instead.
 func (p lineLocator) name(ctx context.Context, at position) string {
 	line, err := p.line(ctx, at)
 	unit := "line"
@@ -77,7 +79,8 @@ func (p lineLocator) name(ctx context.Context, at position) string {
 	}
 }
 
-// escapeInvalidUTF8 keeps bytes that are not UTF-8, and are often why a line is bad, from being lost in JSON.
+// escapeInvalidUTF8 writes invalid bytes as \xNN. They are often why a line is bad, and JSON would replace
+// them all with U+FFFD.
 func escapeInvalidUTF8(text []byte) string {
 	var spelt strings.Builder
 	for len(text) > 0 {

@@ -18,7 +18,8 @@ import (
 	"sluice/spill"
 )
 
-// runMap returns the digest of the output that it leaves with the Host, if the stage shuffles.
+// runMap runs a map. If the stage shuffles, it registers the map output with the Runner and returns its
+// digest.
 func (r *runningAttempt) runMap(ctx context.Context) (digest string, err error) {
 	err = r.withSlot(ctx, func(s *slot) error {
 		if r.stage.Samples != "" {
@@ -65,8 +66,9 @@ func (r *runningAttempt) runMapper(ctx context.Context, into sink, digest io.Wri
 	return records, err
 }
 
-// withoutHeader keeps a repeated header that the mapper prints from being taken for data once a map.
-// It is dropped, unless a command would reduce it: that may count it, or may rely on it.
+// withoutHeader handles a mapper that prints the header that was repeated for it, which would otherwise appear
+// among the data once per map. The header is dropped. If an external reducer would get it, that is an error
+// instead, since the reducer may rely on it.
 func (r *runningAttempt) withoutHeader(into sink) sink {
 	if len(r.Split().Header) == 0 || r.withholdsHeader() {
 		return into
@@ -82,13 +84,13 @@ func (r *runningAttempt) withoutHeader(into sink) sink {
 	}
 }
 
-// withholdsHeader reports whether the mapper would make data of a repeated header that must not be
-// among its output, and so is not given it.
+// withholdsHeader reports whether the mapper is not given the repeated header, because it would treat that as
+// data.
 func (r *runningAttempt) withholdsHeader() bool {
 	return len(r.Split().Header) > 0 && input.TreatsHeaderAsData(r.Source().Mapper)
 }
 
-// mapperFlow feeds the split to its mapper, and measures it in read. It lacks a sink.
+// mapperFlow returns a flow, without a sink, that feeds the split to its mapper and counts the input in read.
 func (r *runningAttempt) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
 	format, size := r.Format(), r.Split().Size()
 	split, err := input.Localize(ctx, format, r.Split(), r.dir.inputs())
@@ -108,15 +110,15 @@ func (r *runningAttempt) describeSplit() string {
 	return input.DescribeInJob(r.Plan, r.Stage, r.Round, r.Split())
 }
 
-// mapAndSort's digest is of what the commands wrote, which is all that can differ between two
-// attempts. The output file would differ with the size of the buffer as well.
+// mapAndSort runs the mapper into the sorter. The digest covers what the commands wrote, which is all that can
+// differ between two attempts. A digest of the file would also vary with the buffer's size.
 func (r *runningAttempt) mapAndSort(ctx context.Context, buffer *spill.Buffer, table *aggregate.Table) (digest string, err error) {
 	shuffle, err := record.NewShuffle(r.stage, r.Reducers)
 	if err != nil {
 		return "", err
 	}
 	shuffle.SetBounds(r.Layout)
-	// A combiner may be running beside the mapper, and must not outlast its failure.
+	// A combiner runs concurrently with the mapper, and must be stopped if the mapper fails.
 	ctx, cancel := context.WithCancel(ctx)
 	mapped, combined := xxh3.New(), xxh3.New()
 	config := r.sortConfig(shuffle)

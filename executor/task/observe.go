@@ -12,12 +12,12 @@ import (
 	"sluice/pipes"
 )
 
-// observer asks what a command uses beyond the attempt's own files, unless the job says not to.
+// observer returns the settings for observing which files a command uses, or nil if the job turns that off.
 func (r *runningAttempt) observer() *pipes.Observer {
 	if r.Plan.Unobserved {
 		return nil
 	}
-	installed, _ := r.runner.launcher.Shims() // The command has them already.
+	installed, _ := r.runner.launcher.Shims() // Building the command has already checked the error.
 	own := []string{r.dir.temp(), r.dir.inputs(), installed.Dir}
 	if links := process.LinkFolder(); links != "" {
 		own = append(own, links)
@@ -25,9 +25,9 @@ func (r *runningAttempt) observer() *pipes.Observer {
 	return &pipes.Observer{Own: own}
 }
 
-// dependencies gives what the commands that a recorder has seen depend on.
+// dependencies returns the dependency set of the commands that a recorder has observed.
 func (r *runningAttempt) dependencies(observed *depend.Recorder) depend.Set {
-	installed, _ := r.runner.launcher.Shims() // The commands have had them.
+	installed, _ := r.runner.launcher.Shims() // Building the commands has already checked the error.
 	scope := depend.Scope{
 		WorkDir: r.dir.work(), Shipped: r.shipped, Counters: r.dir.counters(), Mounts: map[string]string{},
 		Inputs:    []string{filepath.Join(string(r.dir), process.ZoneFile)},
@@ -52,8 +52,8 @@ func (r *runningAttempt) dependencies(observed *depend.Recorder) depend.Set {
 	return observed.Set(&r.job.reuse.Checker, scope)
 }
 
-// checkShipped fails a command that looked for a file which the job's folder has, but did not ship.
-// failure is the command's own, if it had one.
+// checkShipped returns an error if a command looked for a file that is in the job's folder but was not
+// shipped. Otherwise it returns failure, the command's own error or nil.
 func (r *runningAttempt) checkShipped(f flow, command pipes.Command, seen pipes.Observation, failure error) error {
 	for _, name := range depend.NotFound(seen, command.Dir) {
 		if _, found := slices.BinarySearch(r.Plan.Unshipped, name); !found {

@@ -14,14 +14,16 @@ import (
 const (
 	// partsAtOnce bounds a task's open parts, each of which may hold a compressor and an upload's buffer.
 	partsAtOnce = 4
-	// plainPartsAtOnce is for parts that hold neither. A disk serves syncs that wait together as one.
+	// plainPartsAtOnce applies to local, uncompressed parts. It is high because a disk handles concurrent
+	// syncs as one.
 	plainPartsAtOnce = 64
 )
 
-// A producer writes a task's result.
+// A producer writes a task's output records to a sink.
 type producer func(into sink) (records int64, err error)
 
-// writePart makes the task's part, or one for each folder, from what produce writes, and counts it.
+// writePart stages what produce writes as the task's part, or as one part per folder, and updates the output
+// counters.
 func (r *runningAttempt) writePart(produce producer) (int64, error) {
 	write := r.writeOnePart
 	if r.stage.Sink.FolderSeparator != "" {
@@ -46,7 +48,7 @@ func (r *runningAttempt) writeOnePart(produce producer) (records, bytes int64, e
 	return records, measured.bytes, part.Close()
 }
 
-// writeFolders is writePart for a sink that spreads lines over folders.
+// writeFolders writes a part in each folder, for output_by_first_field.
 func (r *runningAttempt) writeFolders(produce producer) (records, bytes int64, err error) {
 	s := spool.New(filepath.Join(string(r.dir), "folders"))
 	defer s.Close()

@@ -15,10 +15,10 @@ import (
 	"sluice/internal/protocol"
 )
 
-// probeTableBytes is enough for a built-in that only has to judge its lines.
+// probeTableBytes is small, since a probe only needs to know whether a built-in accepts the lines.
 const probeTableBytes = 1 << 20
 
-// copyInput puts on disk what a mapper's or reducer's flow feeds, in units of a record or a key.
+// copyInput writes the input of a mapper's or reducer's flow to an inputCopy.
 func (r *runningAttempt) copyInput(ctx context.Context, f flow) (*inputCopy, error) {
 	return newInputCopy(string(r.dir), func(s *inputCopy) error {
 		if r.Kind == protocol.Reduce {
@@ -35,12 +35,12 @@ func (r *runningAttempt) copyInput(ctx context.Context, f flow) (*inputCopy, err
 
 func (f attemptDir) probe() attemptDir { return attemptDir(filepath.Join(string(f), "probe")) }
 
-// probe runs a flow on some of a tape's units, in a fresh working folder. Its output, counters and
-// log are dropped.
+// probe runs a flow on some units of its input, in a fresh working folder, and discards the output, counters
+// and log.
 func (r *runningAttempt) probe(ctx context.Context, f flow, s *inputCopy, spans []bisect.Span) error {
 	p := &runningAttempt{Attempt: r.Attempt, runner: r.runner, stage: r.stage, staged: r.staged, dir: r.dir.probe(), inputKinds: r.inputKinds, job: r.job, observed: &depend.Recorder{}, isProbe: true}
 	p.Log, p.Progress = io.Discard, &Progress{}
-	defer func() { _ = workdir.RemoveAll(string(p.dir)) }() // If it stays, the next probe fails.
+	defer func() { _ = workdir.RemoveAll(string(p.dir)) }() // If this fails, so does the next probe.
 	out := record.Convert(io.Discard, plan.Framing{}, plan.Framing{})
 	if shuffle := r.mappedShuffle(); shuffle != nil && mapBuiltin(shuffle) != "" {
 		var err error
@@ -60,18 +60,18 @@ func (r *runningAttempt) probe(ctx context.Context, f flow, s *inputCopy, spans 
 	})
 }
 
-// mappedShuffle is the shuffle that the attempt's output is for, if any.
+// mappedShuffle returns the shuffle that a map's output goes to, or nil.
 func (r *runningAttempt) mappedShuffle() *plan.Shuffle {
 	switch {
 	case r.Kind != protocol.Map:
 		return nil
-	case r.stage.Samples != "": // It must drop the same lines as the map that it stands for.
+	case r.stage.Samples != "": // A sampling map must skip the same lines as the real map.
 		return r.Plan.Stages[r.Plan.StageNamed(r.stage.Samples)].Shuffle
 	}
 	return r.stage.Shuffle
 }
 
-// search bisects a tape. An error of a probe's that counts is its failure, and any other ends the search.
+// search bisects the input. A probe has failed if counts accepts its error; any other error ends the search.
 func (r *runningAttempt) search(ctx context.Context, f flow, s *inputCopy, counts func(error) bool, options bisect.Options) (bisect.Finding, error) {
 	r.Progress.setStatus("looking for the input that the " + f.role + " fails on")
 	return bisect.Search(s.units, func(spans ...bisect.Span) (bool, error) {

@@ -7,14 +7,14 @@ import (
 	"sluice/internal/protocol"
 )
 
-// Progress holds an attempt's latest Report. It is safe for concurrent use.
+// Progress holds how far an attempt has got. It is safe for concurrent use.
 type Progress struct {
 	mu      sync.Mutex
 	report  protocol.AttemptProgress
 	entered time.Time
 }
 
-// Report returns the latest report.
+// Report returns the current progress.
 func (p *Progress) Report() protocol.AttemptProgress {
 	p.mu.Lock()
 	defer p.mu.Unlock()

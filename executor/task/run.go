@@ -37,7 +37,7 @@ type runningAttempt struct {
 	observed *depend.Recorder
 	stats    attemptStats
 
-	// These outlast a restart.
+	// These survive a restart of the commands.
 	inputKinds *textKinds
 	copied     *reduceInput
 	// skipped is set when a map starts over without its bad lines.
@@ -122,8 +122,8 @@ func (r *runningAttempt) restoreOrRun(ctx context.Context) (protocol.TaskResult,
 	return result, nil
 }
 
-// runWithRestarts runs the attempt's commands, and again from the start if they turn out to need
-// another locale, or a mapper for each file.
+// runWithRestarts runs the attempt's commands, and starts over if they turn out to need another locale or one
+// mapper per file.
 func (r *runningAttempt) runWithRestarts(ctx context.Context) (protocol.TaskResult, error) {
 	defer func() {
 		if r.copied != nil {

@@ -27,42 +27,42 @@ import (
 )
 
 const (
-	// Of a Host's memory, these shares go to sort buffers and to copied segments. The rest is for
-	// the buffers of pipes, codecs and connections, and for the collector's slack.
+	// These fractions of a Runner's memory go to sort buffers and to copied segments. The rest is for the
+	// buffers of pipes, codecs and connections, and headroom for the garbage collector.
 	sortShare = 0.70
 	copyShare = 0.15
 
-	// slotFiles is what an attempt keeps open beside a merge: pipes, a part, a log.
+	// slotFiles is how many files an attempt keeps open apart from a merge: pipes, a part, a log.
 	slotFiles = 24
 	maxFanIn  = 512
-	// maxStreams bounds a Host's copies in flight.
+	// maxStreams limits a Runner's concurrent shuffle requests.
 	maxStreams = 32
 )
 
-// Options configure a Host.
+// Options configure a Runner.
 type Options struct {
-	// Dirs are folders that the Host has to itself, at best one on each disk.
+	// Dirs are folders for the Runner's exclusive use, ideally one on each disk.
 	Dirs  []string
 	Slots int
-	// Memory is the engine's own, for all slots.
+	// Memory is the budget in bytes for the engine's buffers in all slots. It does not cover commands.
 	Memory int64
-	// Token guards the shuffle, and Address is where others reach this Host's Handler.
+	// Token authenticates the shuffle, and Address is the base URL of this Runner's Handler.
 	Token   string
 	Address string
 	// SecretFiles hold the token or keys, and are hidden from commands.
 	SecretFiles []string
 	// HTTP copies map output from other executors.
 	HTTP *httpauth.Client
-	// Cache keeps the work of incremental jobs, and the progress of all. Without one nothing is reused.
+	// Cache holds the work of incremental jobs, and every job's checkpoint. If it is nil, nothing is reused.
 	Cache *cache.Cache
-	// VirtualenvDir keeps the virtualenvs that jobs require. Without it, they last as long as the Host.
+	// VirtualenvDir stores virtualenvs between jobs. If it is empty, each job builds its own.
 	VirtualenvDir string
-	// Pool runs the commands, and is closed with the Host. Nil makes one.
+	// Pool runs the commands, and is closed with the Runner. If it is nil, the Runner creates one.
 	Pool *pipes.Pool
 }
 
-// A Runner is what one machine lends to attempts: slots, memory, disks, and the bundles and map
-// output that it holds. It is safe for concurrent use.
+// A Runner runs attempts on one machine. It owns the slots, memory and disks that they use, the unpacked
+// bundles, and the map output. It is safe for concurrent use.
 type Runner struct {
 	options  Options
 	slots    slots
@@ -71,12 +71,12 @@ type Runner struct {
 	jobs     sync.Map // From a job's ID to its *jobState.
 	launcher *process.Launcher
 	client   *fetch.Client
-	// inboxes bounds the reduces that may hold copied segments in memory.
+	// inboxes limits how many reduces may hold copied segments in memory.
 	inboxes *semaphore.Weighted
 	nextDir atomic.Uint64
 	// serial makes the names of folders and attempts unique.
 	serial atomic.Uint64
-	// unpacking is what decompressors and archives may use, for all attempts together.
+	// unpacking is the memory and scratch space that all attempts share for decompression.
 	unpacking unpack.Resources
 
 	mu sync.Mutex
@@ -84,13 +84,14 @@ type Runner struct {
 	outputs map[string]mapOutput
 }
 
-// A mapOutput is a file with an index beside it or, if it came from the cache, with its segments here.
+// A mapOutput is a file of segments. Its index is in a file beside it or, if it was restored from the cache,
+// in segments.
 type mapOutput struct {
 	path     string
 	segments []spill.Segment
 }
 
-// NewRunner makes a Host, and removes the attempts and map output that an earlier one left.
+// NewRunner creates a Runner, and deletes the files that an earlier one left in its folders.
 func NewRunner(options Options) (*Runner, error) {
 	var files syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
@@ -99,14 +100,15 @@ func NewRunner(options Options) (*Runner, error) {
 	options.Dirs = slices.Clone(options.Dirs)
 	for i, dir := range options.Dirs {
 		err := errors.Join(workdir.RemoveAll(workRoot(dir)), os.MkdirAll(workRoot(dir), 0o700))
-		if err == nil { // Commands are observed to use the paths that the kernel has for these.
+		if err == nil { // Observed paths have their links resolved, and must compare equal to these.
 			options.Dirs[i], err = filepath.EvalSymlinks(dir)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	// Half of the descriptors go to the slots and an eighth to copying, which needs three a stream.
+	// Half of the file descriptors go to the slots, and an eighth to the shuffle, which needs three per
+	// stream.
 	openFiles := int(min(files.Cur, 1<<20))
 	h := &Runner{
 		options:  options,
@@ -134,7 +136,7 @@ func (h *Runner) Isolation() string {
 
 func workRoot(dir string) string { return filepath.Join(dir, "work") }
 
-// Handler serves the map output that the Host holds.
+// Handler serves the Runner's map output to reducers.
 func (h *Runner) Handler() http.Handler {
 	return fetch.Handler(h.options.Token, func(id string, partition int) (fetch.Segment, string, int64, error) {
 		segment, err := h.locate(id, partition)
@@ -142,21 +144,22 @@ func (h *Runner) Handler() http.Handler {
 	})
 }
 
-// DropMapOutput deletes a map's output, if the Host holds it.
+// DropMapOutput deletes the output of a map attempt, if the Runner has it.
 func (h *Runner) DropMapOutput(attemptID string) {
 	h.mu.Lock()
 	output, held := h.outputs[attemptID]
 	delete(h.outputs, attemptID)
 	h.mu.Unlock()
 	if held {
-		_ = spill.Remove(output.path) // What is left goes with the whole folder.
+		_ = spill.Remove(output.path) // Close deletes leftovers.
 	}
 }
 
 // PinBundle keeps a bundle in the cache until the function that it returns is called.
 func (h *Runner) PinBundle(hash string) (unpin func()) { return h.bundles.Pin(hash) }
 
-// EvictBundles deletes those last used before a time or not among the keep latest, and counts them.
+// EvictBundles deletes the bundles last used before a time, and all but the keep most recent. It returns how
+// many it deleted.
 func (h *Runner) EvictBundles(before time.Time, keep int) int { return h.bundles.Evict(before, keep) }
 
 // Close frees the memory and deletes all map output. Every Run must have returned.
@@ -196,7 +199,8 @@ func (h *Runner) nextRoot() string {
 	return workRoot(h.options.Dirs[h.nextDir.Add(1)%uint64(len(h.options.Dirs))])
 }
 
-// reserveInboxMemory returns how much a reduce may keep in memory: nothing if too many are copying.
+// reserveInboxMemory returns how many bytes of segments a reduce may keep in memory, which is 0 if too many
+// reduces are copying.
 func (h *Runner) reserveInboxMemory() (bytes int64, release func()) {
 	if !h.inboxes.TryAcquire(1) {
 		return 0, func() {}
@@ -204,7 +208,7 @@ func (h *Runner) reserveInboxMemory() (bytes int64, release func()) {
 	return int64(copyShare*float64(h.options.Memory)) / int64(h.options.Slots), func() { h.inboxes.Release(1) }
 }
 
-// diskOf is the one of the Host's folders that holds an attempt's.
+// diskOf returns the one of the Runner's Dirs that contains an attempt's folder.
 func (h *Runner) diskOf(f attemptDir) string {
 	for _, dir := range h.options.Dirs {
 		if strings.HasPrefix(string(f), workRoot(dir)) {

@@ -15,21 +15,21 @@ import (
 )
 
 const (
-	// With keysPerPart sampled keys, a part's size is off by about 3%. The bounds on all maps' keys
-	// keep a listing's work small.
+	// With keysPerPart sampled keys, a part's size is off by about 3%. minKeys and maxKeys bound the total
+	// over all maps, which the next listing has to sort.
 	keysPerPart      = 1000
 	minKeys, maxKeys = 8_000, 500_000
-	// sampleBytes bounds the keys' total length, by cutting long ones short.
+	// sampleBytes limits the total length of the keys. Long keys are truncated to fit.
 	sampleBytes = 64 << 20
 
-	// A mapper first gets one part in maxSubsampling of its split, but at least leastMapped bytes.
+	// A mapper first gets 1/maxSubsampling of its split, but at least minSampledBytes.
 	maxSubsampling  = 64
 	minSampledBytes = 256 << 10
 )
 
-// runSampler writes a sample of the keys that the mapper makes of a split. The mapper gets short
-// stretches from all over the split; if it makes too little of those, it gets more, and if it fails
-// on them, as one that parses whole files will, everything.
+// runSampler writes a sample of the keys that the mapper produces from a split, for total_order. The mapper is
+// fed short bursts of records from all over the split. If it prints too few keys, it is run again on more. If
+// it fails, as one that parses whole files will, it is run on the whole split.
 func (r *runningAttempt) runSampler(ctx context.Context) error {
 	served := &r.Plan.Stages[r.Plan.StageNamed(r.stage.Samples)]
 	keys := min(max(keysPerPart*cmp.Or(served.Shuffle.Reducers, r.Maps), minKeys), maxKeys)
@@ -82,20 +82,20 @@ func (r *runningAttempt) writeSample(sample []byte) error {
 	return errors.Join(err, part.Close())
 }
 
-// burstBytes is about as much as a thinner takes from any one place.
+// burstBytes is about how much a subsampler takes from one place.
 const burstBytes = 256
 
-// A subsampler passes on stretches of whole records, the first one among them, and drops those between.
-// Which they are depends on the bytes alone, not on how they are written.
+// A subsampler forwards bursts of whole records, starting with the first record, and drops the records in
+// between. The selection depends only on the bytes, not on the sizes of the writes.
 type subsampler struct {
 	w      io.Writer
 	random *rand.Rand
-	// gap is the mean number of bytes between stretches.
+	// gap is the mean number of bytes between bursts.
 	gap int
-	// isCSV says that a newline within quotes ends no record.
+	// isCSV means that a newline within quotes does not end a record.
 	isCSV, quoted bool
 	dropping      bool
-	// left is how many more bytes are passed on or dropped before the next record's end changes that.
+	// left is the number of bytes until the current burst or gap ends, at the next record boundary.
 	left         int
 	seen, passed int64
 	held         []byte
@@ -137,7 +137,8 @@ func (t *subsampler) take(data []byte) {
 	}
 }
 
-// toggle varies the gaps, so that they never keep step with a pattern in the data.
+// toggle switches between a burst and a gap. Gaps are random, so that they cannot align with a pattern in the
+// data.
 func (t *subsampler) toggle() {
 	if t.dropping, t.left = !t.dropping, burstBytes; t.dropping {
 		t.left = t.gap/2 + t.random.IntN(t.gap)
@@ -153,5 +154,5 @@ func (t *subsampler) flush() error {
 	return err
 }
 
-// scale is how many bytes each one that was passed on stands for.
+// scale returns the ratio of all bytes to forwarded bytes.
 func (t *subsampler) scale() float64 { return float64(max(t.seen, 1)) / float64(max(t.passed, 1)) }

@@ -19,15 +19,15 @@ import (
 	"sluice/internal/protocol"
 )
 
-// skipRounds lets a command that fails at random lose a good line less than once in a million searches.
+// With skipRounds, a command that fails at random loses a good line in fewer than one in a million searches.
 const skipRounds = 10
 
-// skipped is the lines that an attempt leaves out. It is also the error that ends the run which
-// found them, so that the attempt starts again.
+// skipped lists the bad lines that an attempt leaves out. The search returns it as an error, which makes the
+// attempt start over.
 type skipped struct {
-	// extents are theirs in what the mapper would be fed.
+	// extents are the lines' byte ranges in the mapper's input.
 	extents []plan.Extent
-	// report is the path of a file that lists them, and first quotes the first.
+	// report is the path of a file that lists the lines, and first quotes the first one.
 	report, first string
 }
 
@@ -40,7 +40,7 @@ func (r *runningAttempt) skipLimit() int {
 	return r.Source().SkipBadLines
 }
 
-// mayBeBadLine reports whether an error is one that a bad line can cause, rather than the host.
+// mayBeBadLine reports whether an error could be caused by a line of input, and not by the machine.
 func mayBeBadLine(err error) bool {
 	if _, notNumber := errors.AsType[*aggregate.BadLineError](err); notNumber {
 		return true
@@ -49,12 +49,13 @@ func mayBeBadLine(err error) bool {
 	return failed.MayBeCausedByInput() && failed.Diagnose() == process.Diagnosis{}
 }
 
-// maySkip leaves a command's first failure to a plain retry, which costs less and may be on another host.
+// maySkip reports whether to search for bad lines after an error. A command's first failure gets a plain retry
+// instead, which is cheaper and may run on another machine.
 func (r *runningAttempt) maySkip(err error) bool {
 	return r.skipLimit() > 0 && mayBeBadLine(err) && (r.Number >= min(2, r.Plan.Attempts) || process.ErrorOf(err, "mapper") == nil)
 }
 
-// findBadLines returns a *skipped if leaving out some lines will mend the failure.
+// findBadLines returns a *skipped if the mapper succeeds without some lines, and otherwise the failure.
 func (r *runningAttempt) findBadLines(ctx context.Context, f flow, failure error) error {
 	s, err := r.copyInput(ctx, f)
 	if err != nil {
@@ -62,7 +63,7 @@ func (r *runningAttempt) findBadLines(ctx context.Context, f flow, failure error
 	}
 	defer s.close()
 	limit := r.skipLimit()
-	// A task may hold only bad lines. That a whole source does is for the scheduler to see.
+	// All lines of one task may be bad. The scheduler checks whether that is so for a whole source.
 	mayAllBeBad := r.Maps > 1 && s.units <= int64(limit)
 	found, err := r.search(ctx, f, s, mayBeBadLine, bisect.Options{MaxBad: limit + 1, Rounds: skipRounds, AllMayBeBad: mayAllBeBad})
 	switch {
@@ -82,7 +83,7 @@ func (r *runningAttempt) findBadLines(ctx context.Context, f flow, failure error
 	return bad
 }
 
-// stderrOn is what the mapper says of one line.
+// stderrOn returns the mapper's stderr when it fails on one line.
 func (r *runningAttempt) stderrOn(ctx context.Context, f flow, s *inputCopy, unit int64) string {
 	if failed := process.ErrorOf(r.probe(ctx, f, s, []bisect.Span{{Start: unit, End: unit + 1}}), f.role); failed != nil {
 		return failed.Exit.Stderr
@@ -90,7 +91,8 @@ func (r *runningAttempt) stderrOn(ctx context.Context, f flow, s *inputCopy, uni
 	return ""
 }
 
-// writeSkipReport writes the report: for each line its file, its number and itself, with tabs between.
+// writeSkipReport lists the bad lines in a file, each as its file, its line number and its text, separated by
+// tabs.
 func (r *runningAttempt) writeSkipReport(ctx context.Context, s *inputCopy, units []int64) (bad *skipped, err error) {
 	bad = &skipped{report: r.dir.skipReport()}
 	file, err := os.Create(bad.report)
@@ -122,10 +124,10 @@ func (r *runningAttempt) writeSkipReport(ctx context.Context, s *inputCopy, unit
 	return bad, report.Flush()
 }
 
-// skipReport lies beside the folder, which it outlasts.
+// skipReport is beside the folder, so that it survives the restart.
 func (f attemptDir) skipReport() string { return string(f) + ".skipped" }
 
-// runSkipping is runStaged, and once more without the bad lines if that finds any.
+// runSkipping calls runWithRestarts, and if that finds bad lines, calls it again without them.
 func (r *runningAttempt) runSkipping(ctx context.Context) (protocol.TaskResult, error) {
 	if r.skipLimit() == 0 {
 		return r.runWithRestarts(ctx)
@@ -152,11 +154,12 @@ func (r *runningAttempt) runSkipping(ctx context.Context) (protocol.TaskResult, 
 	return result, err
 }
 
-// stageReport stages the report apart from the attempt's own parts, which a later step may use up.
+// stageReport stages the list of skipped lines separately from the attempt's parts, which are deleted once
+// later stages have read them.
 func (r *runningAttempt) stageReport(ctx context.Context, path string) ([]plan.Part, error) {
 	source := r.Source()
 	if r.Round > 1 && !r.Plan.LoopOf(r.Stage).VariesByRound(source.Inputs, source.Feedback) {
-		return nil, nil // The first round reported these very lines.
+		return nil, nil // The first round has reported the same lines.
 	}
 	staged, err := output.NewAttempt(ctx, r.Staging, r.ID+".skipped", plan.Sink{})
 	if err != nil {
@@ -193,10 +196,10 @@ func (r *runningAttempt) reportName() string {
 	return name
 }
 
-// filter passes on all but the skipped lines. A nil receiver skips none.
+// filter returns a writer that drops the skipped lines. A nil receiver drops nothing.
 func (bad *skipped) filter(w io.Writer) io.Writer { return bad.filterFrom(w, 0) }
 
-// filterFrom is without for what the mapper would be fed from an offset on.
+// filterFrom is filter for a stream that starts at the given offset of the mapper's input.
 func (bad *skipped) filterFrom(w io.Writer, offset int64) io.Writer {
 	if bad == nil {
 		return w

@@ -8,8 +8,8 @@ import (
 	"sluice/spill"
 )
 
-// slots bound the attempts that run commands at once. Each keeps its buffer from one attempt to
-// the next, which spares the kernel zeroing it again.
+// slots limits how many attempts run commands at once. Each slot keeps its buffer between attempts, so that
+// the kernel need not zero it again.
 type slots struct {
 	free chan *slot
 	// share is the most memory that a slot may have.
@@ -31,7 +31,7 @@ func newSlots(count int, share int64) slots {
 	return s
 }
 
-// acquire waits for a slot, which the caller must give back.
+// acquire waits for a free slot, which the caller must release.
 func (s slots) acquire(ctx context.Context) (*slot, error) {
 	select {
 	case taken := <-s.free:
@@ -64,7 +64,7 @@ func (s *slot) bufferOf(size int64) (*spill.Buffer, error) {
 	return buffer, err
 }
 
-// tableIf returns the table that goes with the buffer if one is wanted, and else lets go of it.
+// tableIf returns the slot's hash table if one is wanted, and otherwise frees it and returns nil.
 func (s *slot) tableIf(wanted bool) *aggregate.Table {
 	if !wanted {
 		s.table = nil

@@ -10,7 +10,7 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A attemptStats gathers an attempt's counters and times, from a mapper and a combiner at once.
+// attemptStats collects an attempt's counters and times. A mapper and a combiner may update it concurrently.
 type attemptStats struct {
 	mu          sync.Mutex
 	counters    counter.Set
@@ -35,9 +35,9 @@ func (t *attemptStats) addLocked(key string, n int64) (isNew bool) {
 	return len(t.counters) > before
 }
 
-// addUserCounter adds to a command's counter.
+// addUserCounter adds to a counter that a command reported on stderr.
 func (t *attemptStats) addUserCounter(group, name string, n int64) error {
-	group, name = escapeInvalidUTF8([]byte(group)), escapeInvalidUTF8([]byte(name)) // JSON would make one name of several.
+	group, name = escapeInvalidUTF8([]byte(group)), escapeInvalidUTF8([]byte(name)) // JSON would merge names that differ only in invalid bytes.
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	key := counter.UserKey(group, name)
@@ -59,7 +59,7 @@ func (t *attemptStats) addCommandTime(commandTime, ran time.Duration) {
 	t.commandCPU, t.commandWall = t.commandCPU+commandTime, t.commandWall+ran
 }
 
-// setHotKey notes a reduce's heaviest key.
+// setHotKey records the key with the most records in a reduce.
 func (t *attemptStats) setHotKey(key []byte, records int64) {
 	const shown = 100
 	name := string(key[:min(len(key), shown)])
@@ -71,11 +71,12 @@ func (t *attemptStats) setHotKey(key []byte, records int64) {
 	t.hotKey = protocol.KeyCount{Key: strings.ToValidUTF8(name, "\uFFFD"), Records: records}
 }
 
-// engineTime shares out the process's processor time, which cannot be told apart by goroutine.
+// engineTime attributes this process's CPU time to attempts. Go cannot measure it per goroutine.
 var engineTime cpuAccount
 
-// cpuAccount gives each attempt that ends all that was used since the last did, and nobody what was
-// used while none ran. So a job's sum is right unless it shares the executor with another.
+// A cpuAccount charges each attempt that ends with all CPU time used since the previous one ended. Time used
+// while no attempt runs is not charged. A job's total is therefore exact unless another job shares the
+// executor.
 type cpuAccount struct {
 	mu      sync.Mutex
 	running int

@@ -1,5 +1,17 @@
-// Package task runs one attempt at one task: a listing, a map or a reduce. It joins input, the
-// user's commands, the shuffle and staged output, and knows nothing of NATS or scheduling.
+// Package task runs one attempt of a task: a listing, a map or a reduce. It connects input, the user's
+// commands, the shuffle and staged output, and knows nothing of NATS or scheduling.
+//
+// Create a Runner with NewRunner. An executor calls Runner.Run for each assignment; check, replay and plan
+// call List, RunStage and RunTask, which build on Run. An attempt goes through these layers:
+//
+//	Run              masks secrets and explains errors                   run.go, errors.go
+//	restoreOrRun     reuses or saves work, with package reuse            run.go
+//	runSkipping      starts over without bad lines                       skip.go
+//	runWithRestarts  starts over with another locale, or file by file    run.go, byfile.go
+//	inWorkDir        provides shipped files, side inputs and variables   workdir.go
+//	runMap           input > mapper > sort and spill, or a part          map.go
+//	runReduce        copy > merge > reducer > a part                     reduce.go
+//	runFlow          runs one command                                    command.go
 package task
 
 import (

@@ -21,16 +21,17 @@ import (
 	"sluice/internal/counter"
 )
 
-// A attemptDir is an attempt's scratch space. Spills lie in it directly.
+// An attemptDir is an attempt's scratch folder. Spill files go directly into it.
 type attemptDir string
 
-// work is where commands run, and temp their TMPDIR. inputs holds copies of remote files for a mapper that takes paths.
+// work is where commands run, and temp is their TMPDIR. inputs holds local copies of remote files for a mapper
+// that takes paths.
 func (f attemptDir) work() string     { return filepath.Join(string(f), "work") }
 func (f attemptDir) temp() string     { return filepath.Join(string(f), "tmp") }
 func (f attemptDir) inputs() string   { return filepath.Join(string(f), "inputs") }
 func (f attemptDir) counters() string { return filepath.Join(string(f), "counters.json") }
 
-// mapOutput lies beside the folder, which it outlasts.
+// mapOutput is beside the folder, since it must outlive the attempt.
 func (f attemptDir) mapOutput() string { return string(f) + ".out" }
 
 func (f attemptDir) create(counters counter.Set) error {
@@ -49,12 +50,12 @@ func (f attemptDir) create(counters counter.Set) error {
 	return os.WriteFile(f.counters(), data, 0o400)
 }
 
-// clear undoes create, and all that commands have done since. A reduce's copied input stays.
+// clear deletes what create and the commands have written. A reduce's copied input stays.
 func (f attemptDir) clear() error {
 	return errors.Join(workdir.RemoveAll(f.work()), workdir.RemoveAll(f.temp()), workdir.RemoveAll(f.inputs()), os.Remove(f.counters()))
 }
 
-// allowsPrograms is false only if the folder's disk is known to forbid them.
+// allowsPrograms returns false if the folder's disk is known to be mounted noexec.
 func (f attemptDir) allowsPrograms() bool {
 	probe := string(f) + ".program"
 	defer func() { _ = os.Remove(probe) }()

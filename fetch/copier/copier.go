@@ -20,7 +20,7 @@ import (
 
 const (
 	streamsPerPeer = 2
-	// streamsPerReduce leaves the Host's other reduces a share of its streams.
+	// streamsPerReduce leaves some of the Client's streams to other reducers on the machine.
 	streamsPerReduce = 8
 	// outputsPerStream is few enough that a replaced output does not stay queued for long.
 	outputsPerStream = 128
@@ -60,17 +60,16 @@ type Config struct {
 	Progress func(done, total int64)
 }
 
-// A copier fills a reduce's inbox with one segment of every map, as the maps finish. One
-// goroutine owns it; the streams that it starts touch only the inbox.
+// A copier holds the state of Run. One goroutine owns it; its streams only call the Config's functions.
 type copier struct {
 	Config
-	// outputs holds each map's latest entry in the log or, once copied, the one that was.
+	// outputs holds each map's latest entry in the log or, once it is copied, the entry that was copied.
 	outputs []MapOutput
 	states  []copyState
 	missing int
 	bytes   int64
 
-	// peers holds those with outputs queued or being copied, by address.
+	// peers holds the executors that have outputs queued or being copied, by address.
 	peers   map[string]*peer
 	streams int
 	ended   chan stream
@@ -88,7 +87,7 @@ const (
 type peer struct {
 	queue   []MapOutput
 	streams int
-	// After a failure, the peer is left alone until retryAt.
+	// After a failure, no request goes to the peer until retryAt.
 	delay   backoff.ExponentialBackOff
 	retryAt time.Time
 }
@@ -157,7 +156,8 @@ func (c *copier) followLog(ctx context.Context, fail context.CancelCauseFunc, en
 	}
 }
 
-// offer notes an entry of the log. It replaces an earlier one that has not been copied.
+// offer queues an entry of the log. It replaces an earlier entry for the same map, unless that has been
+// copied.
 func (c *copier) offer(output MapOutput) {
 	state := c.states[output.Map]
 	if state == copied || state != unknown && c.outputs[output.Map] == output {
@@ -178,10 +178,11 @@ func (c *copier) enqueue(output MapOutput) {
 	p.queue, c.states[output.Map] = append(p.queue, output), queued
 }
 
-// startStreams starts what it may. The channel fires when a peer that failed is due again.
+// startStreams starts as many streams as the limits allow. The channel fires when a peer that failed may be
+// retried.
 func (c *copier) startStreams(ctx context.Context) (retry <-chan time.Time) {
 	soonest := maxRetryDelay
-	// A map's random order keeps the reduces from all asking one peer first.
+	// Go's random map order keeps all reducers from asking the same peer first.
 	for address, p := range c.peers {
 		if c.streams == streamsPerReduce {
 			return nil
@@ -204,7 +205,7 @@ func (c *copier) startStreams(ctx context.Context) (retry <-chan time.Time) {
 	return time.After(soonest)
 }
 
-// dequeue takes a stream's worth of the peer's outputs, less those that have been replaced.
+// dequeue takes up to outputsPerStream outputs from the peer's queue, and drops those that have been replaced.
 func (c *copier) dequeue(p *peer) (outputs []MapOutput) {
 	for ; len(p.queue) > 0 && len(outputs) < outputsPerStream; p.queue = p.queue[1:] {
 		if output := p.queue[0]; c.states[output.Map] == queued && c.outputs[output.Map] == output {

@@ -1,47 +1,52 @@
-// Package bisect finds the units of an input, lines or keys, on which a command fails. It does no
+// Package bisect finds the units of an input, which are lines or keys, on which a command fails. It does no
 // I/O: the caller's Probe runs the command.
 //
-// Halving only yields a suspect. A suspect is bad once it has failed several times on its own and
-// once after its neighbour, while a control has passed in between. So neither a flaky command nor
-// one that has started to fail on everything gets a good unit blamed.
+// Binary search only yields a suspect, because the command may be flaky or may have started to fail on
+// everything. A suspect counts as bad once it has failed after its neighbour and several times alone, while a
+// control, a unit known to be good, has passed in between. With 8 units, of which 5 is bad:
+//
+//	0 passes, 0-3 pass, 4-5 fail, 4 passes      so 5 is the suspect and 4 the control
+//	4-5 fail, 5 fails, 4 passes, 5 fails, ...   so 5 is bad
+//	6-7 pass                                    so there is no other
 package bisect
 
-// A Span is the units from Start up to End, counted from 0.
+// A Span is the units from Start up to but not including End, counted from 0.
 type Span struct{ Start, End int64 }
 
 func unit(index int64) Span { return Span{index, index + 1} }
 
-// A Probe runs the command on the spans, in order. Its error ends the search.
+// A Probe runs the command on the concatenation of the spans. An error ends the search.
 type Probe func(spans ...Span) (failed bool, err error)
 
-// A Verdict says what a search made of a failure.
+// A Verdict is the kind of failure that a search found.
 type Verdict int
 
 // The verdicts.
 const (
-	// Found says that Bad holds every bad unit, or as many as were wanted.
+	// Found means that Bad holds every bad unit, or MaxBad of them.
 	Found Verdict = iota
-	// Unrepeatable says that the command gave different outcomes for the same input.
+	// Unrepeatable means that the command gave different outcomes for the same input.
 	Unrepeatable
-	// AnyInput says that it failed on no input at all, and on each unit that was tried.
+	// AnyInput means that the command failed on empty input, and on each unit that was tried.
 	AnyInput
-	// EveryUnit says that it failed on each unit that was tried, and passed only without input.
+	// EveryUnit means that the command failed on each unit that was tried, but passed on empty input.
 	EveryUnit
-	// Cumulative says that it fails once it has read up to the end of Suspects, but not on that unit alone.
+	// Cumulative means that the command fails once it has read up to the end of Suspects, but not on that unit
+	// alone.
 	Cumulative
-	// Unfinished says that a probe returned an error.
+	// Unfinished means that a probe returned an error.
 	Unfinished
 )
 
 // Options bound a search.
 type Options struct {
-	// MaxBad is how many bad units end the search.
+	// MaxBad ends the search once that many bad units are found.
 	MaxBad int
-	// Rounds is how often the first suspect must fail and its control pass. A command that fails at
-	// random gets through that at most once in 4^Rounds times. Once the command has proved steady,
-	// later suspects must fail half as often, beside one control.
+	// Rounds is how often the first suspect must fail and its control pass. A command that fails at random
+	// does that with a probability of at most 4^-Rounds. After that, a suspect must fail half as often, with
+	// one run of the control.
 	Rounds int
-	// AllMayBeBad accepts empty input as the control, where no unit passes.
+	// AllMayBeBad allows empty input as the control if no unit passes.
 	AllMayBeBad bool
 }
 
@@ -50,18 +55,18 @@ type Finding struct {
 	Verdict Verdict
 	// Bad holds the units that were proved bad, in order, whatever the verdict.
 	Bad []int64
-	// Suspects is how far the search for the next one had got.
+	// Suspects is the range to which the search had narrowed the next bad unit.
 	Suspects Span
 }
 
 const (
-	// controlTries units, from all over the input, are tried as a control.
+	// controlTries is how many units, spread over the input, are tried as a control.
 	controlTries = 8
-	// maxPrefix bounds the opening units, such as a header, that a command may need before any other.
+	// maxPrefix limits the leading units, such as a header, that a command may need before any other.
 	maxPrefix = 32
 )
 
-// Search examines a command that has failed on all of so many units.
+// Search looks for the bad units, given that the command has failed on all units together.
 func Search(units int64, probe Probe, options Options) (Finding, error) {
 	s := search{Options: options, units: units, probe: probe}
 	s.Suspects = Span{0, units}
@@ -76,11 +81,11 @@ type search struct {
 	Finding
 	units int64
 	probe Probe
-	// err sticks, and ends all probing.
+	// err is the first error of a probe. No probe runs after it.
 	err error
-	// prefix is the number of opening units that go before every probe.
+	// prefix is the number of leading units that every probe is given first.
 	prefix int64
-	// control passes. It is nil until one is found.
+	// control is input on which the command passes. It is nil until one is found.
 	control *Span
 }
 
@@ -97,7 +102,8 @@ func (s *search) run() Verdict {
 	if verdict := s.findFirst(); verdict != Found {
 		return verdict
 	}
-	// Windows about as wide as the gaps between bad units cost the fewest probes.
+	// Scan the rest in windows. The fewest probes are needed when a window is about as wide as the gap between
+	// bad units.
 	next := s.Bad[0] + 1
 	for width := next; next < s.units && len(s.Bad) < s.MaxBad && s.err == nil; {
 		s.Suspects = Span{next, min(next+width, s.units)}
@@ -115,7 +121,7 @@ func (s *search) run() Verdict {
 }
 
 func (s *search) findFirst() Verdict {
-	// A command that fails whatever it is given is told in a few probes.
+	// Try the first unit alone, which quickly detects a command that fails on any input.
 	if s.units == 0 || s.fails(unit(0)) {
 		if verdict := s.findControl(); verdict != Found {
 			return verdict
@@ -152,7 +158,8 @@ func (s *search) findControl() Verdict {
 	return Found
 }
 
-// narrow halves Suspects, which fail, down to the first unit that does.
+// narrow bisects Suspects, on which the command fails, down to the first failing unit. With fromTheStart, each
+// probe includes all earlier units.
 func (s *search) narrow(fromTheStart bool) int64 {
 	for s.Suspects.End-s.Suspects.Start > 1 {
 		half := Span{s.Suspects.Start, (s.Suspects.Start + s.Suspects.End) / 2}
@@ -172,9 +179,11 @@ func (s *search) narrow(fromTheStart bool) int64 {
 	return s.Suspects.Start
 }
 
-// confirm adds the suspect to Bad if it fails so many times, the last of them each before a control that passes.
+// confirm adds the suspect to Bad if it fails the given number of times. The control must pass after each of
+// the last few failures.
 func (s *search) confirm(suspect int64, failures, controls int) bool {
-	// A command that insists on its first line fails on any other alone, but not on one that follows it.
+	// A command that requires its first line fails on any other line alone, so also try the suspect after its
+	// neighbour.
 	if len(s.Bad) == 0 && suspect > s.prefix && !s.fails(Span{suspect - 1, suspect + 1}) {
 		return false
 	}
@@ -187,7 +196,7 @@ func (s *search) confirm(suspect int64, failures, controls int) bool {
 	return true
 }
 
-// findByPrefix serves a command to which a unit means nothing without earlier ones.
+// findByPrefix handles a command that cannot process a unit without some earlier ones, such as a header.
 func (s *search) findByPrefix() Verdict {
 	if !s.fails(Span{0, s.units}) {
 		return Unrepeatable
@@ -196,7 +205,8 @@ func (s *search) findByPrefix() Verdict {
 	suspect := s.narrow(true)
 	for s.prefix = 1; s.prefix < 2*suspect && s.prefix <= maxPrefix; s.prefix *= 2 {
 		s.prefix = min(s.prefix, suspect)
-		// The control is as long as the suspect's probe, lest it be the length that fails.
+		// The control has as many units as the suspect's probe, in case it is the length that causes the
+		// failure.
 		control := unit(suspect - 1)
 		if s.prefix == suspect {
 			control = Span{suspect + 1, min(suspect+2, s.units)}

@@ -20,13 +20,13 @@ import (
 )
 
 const (
-	// maxBufferedBytes is how much a spool gathers in memory between writes.
+	// maxBufferedBytes is how much a Spool holds in memory before it writes to its file.
 	maxBufferedBytes = 4 << 20
 )
 
-// A Spool gathers a task's lines by folder, in any order, so that each folder's part can then be
-// written whole, with few files and compressors open. What overflows memory goes to one scratch
-// file as chunks, each of which starts with the place of its folder's chunk before.
+// A Spool buffers lines by folder. When memory is full, it appends one chunk per folder to a single scratch
+// file. Each chunk starts with the location of that folder's previous chunk, so only the last one has to be
+// remembered.
 type Spool struct {
 	path    string
 	file    *os.File
@@ -35,7 +35,7 @@ type Spool struct {
 
 	folders []*folderLines
 	byName  map[string]*folderLines
-	// byField spares escaping a short field twice.
+	// byField caches the folder of each short field, to avoid escaping it again.
 	byField  map[string]*folderLines
 	buffered int
 }
@@ -46,7 +46,7 @@ type folderLines struct {
 	last     chunk
 }
 
-// A chunk is where some lines lie in the scratch file, after the 16 bytes that locate the chunk before.
+// A chunk is a range of the scratch file. The 16 bytes before it hold the previous chunk's Start and Size.
 type chunk struct{ Start, Size int64 }
 
 const chunkHeadBytes = 16
@@ -106,7 +106,7 @@ func (s *Spool) flush() (err error) {
 		}
 		binary.BigEndian.PutUint64(head[:], uint64(folder.last.Start))
 		binary.BigEndian.PutUint64(head[8:], uint64(folder.last.Size))
-		_, _ = s.out.Write(head[:]) // A failure sticks, and Flush reports it.
+		_, _ = s.out.Write(head[:]) // Flush reports any error.
 		_, _ = s.out.Write(folder.buffered)
 		folder.last = chunk{s.written + chunkHeadBytes, int64(len(folder.buffered))}
 		s.written, folder.buffered = folder.last.Start+folder.last.Size, nil
@@ -115,7 +115,7 @@ func (s *Spool) flush() (err error) {
 	return s.out.Flush()
 }
 
-// copyTo writes a folder's lines in the order in which they came.
+// copyTo writes a folder's lines in the order in which they were added.
 func (s *Spool) copyTo(part io.Writer, folder *folderLines) error {
 	buffer := make([]byte, 32<<10)
 	var chunks []chunk
@@ -142,7 +142,8 @@ func (s *Spool) copyTo(part io.Writer, folder *folderLines) error {
 	return err
 }
 
-// WriteParts writes a few parts at a time, since most of the work is waiting for each to be synced.
+// WriteParts writes each folder's lines to the part that create returns. It writes several concurrently, since
+// most of the time goes on waiting for syncs.
 func (s *Spool) WriteParts(atOnce int, create func(folder string) (io.WriteCloser, error)) error {
 	group, failed := errgroup.WithContext(context.Background())
 	group.SetLimit(atOnce)
