@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// splitRoot cuts a URL into its scheme and host, and its path. A plain path has no root.
-func splitRoot(location string) (root, rest string) {
+// SplitRoot splits a URL into its root, scheme://host, and its path. A local path has an empty root.
+func SplitRoot(location string) (root, rest string) {
 	scheme, after, ok := strings.Cut(location, "://")
 	if !ok || scheme == "" || strings.Contains(scheme, "/") {
 		return "", location
@@ -15,33 +15,33 @@ func splitRoot(location string) (root, rest string) {
 	return scheme + "://" + host, "/" + rest
 }
 
-// Join gives the location of a relative path within a folder.
+// Join appends a relative path to a folder, and cleans the result.
 func Join(folder, relative string) string {
-	root, rest := splitRoot(folder)
+	root, rest := SplitRoot(folder)
 	return root + path.Join(rest, relative)
 }
 
-// hostOf gives a URL's bucket, name service or node.
-func hostOf(location string) string {
-	root, _ := splitRoot(location)
+// Host returns a URL's bucket, name service or node name.
+func Host(location string) string {
+	root, _ := SplitRoot(location)
 	_, host, _ := strings.Cut(root, "://")
 	return host
 }
 
-// SameRoot reports whether two locations are in one tree, within which files can be renamed.
+// SameRoot reports whether two locations have the same scheme and host, as a rename requires.
 func SameRoot(a, b string) bool {
-	rootA, _ := splitRoot(a)
-	rootB, _ := splitRoot(b)
+	rootA, _ := SplitRoot(a)
+	rootB, _ := SplitRoot(b)
 	return rootA == rootB
 }
 
-// IsURL reports whether a path or a pattern names its store.
+// IsURL reports whether a location or a pattern starts with scheme://.
 func IsURL(location string) bool {
-	root, _ := splitRoot(location)
+	root, _ := SplitRoot(location)
 	return root != ""
 }
 
-// Absolute gives the location of a path or a URL that is written in a folder.
+// Absolute resolves a path against a folder. An absolute path or a URL is only cleaned.
 func Absolute(folder, path string) string {
 	if IsAbsolute(path) {
 		return Join(path, ".")
@@ -49,21 +49,18 @@ func Absolute(folder, path string) string {
 	return Join(folder, path)
 }
 
-// Parent gives the folder that holds a location. A root is its own parent.
+// Parent returns the folder that contains a location. A root is its own parent.
 func Parent(location string) string { return Join(location, "..") }
 
-// Name gives the last element of a location.
-func Name(location string) string {
-	_, rest := splitRoot(location)
-	return path.Base(rest)
-}
+// Name returns the last element of a location.
+func Name(location string) string { return path.Base(Path(location)) }
 
-// Within gives the path of a location relative to a folder, if it lies below that folder.
+// Within returns a location's path relative to a folder, if it is below that folder.
 func Within(folder, location string) (relative string, ok bool) {
 	return strings.CutPrefix(location, strings.TrimSuffix(folder, "/")+"/")
 }
 
-// Shorten gives a location as messages show it: relative to folder if it lies below it.
+// Shorten returns a location for use in a message: relative to folder if it is below it.
 func Shorten(folder, location string) string {
 	if relative, ok := Within(folder, location); ok && folder != "" {
 		return relative
@@ -71,11 +68,17 @@ func Shorten(folder, location string) string {
 	return location
 }
 
-// Hidden reports whether a name is one that folders and globs leave out of a data set.
+// Hidden reports whether a name starts with _ or a dot. As in Hadoop, such files are not input.
 func Hidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
 
-// IsAbsolute reports whether a path or a pattern is a URL or starts at the root.
-func IsAbsolute(pattern string) bool {
-	_, rest := splitRoot(pattern)
-	return strings.HasPrefix(rest, "/")
+// IsAbsolute reports whether a path or a pattern is a URL or starts with a slash.
+func IsAbsolute(pattern string) bool { return strings.HasPrefix(Path(pattern), "/") }
+
+// Path returns a location without its scheme and host.
+func Path(location string) string {
+	_, path := SplitRoot(location)
+	return path
 }
+
+// Wildcards are the characters that make a name a glob pattern.
+const Wildcards = `*?[{\`

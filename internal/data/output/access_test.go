@@ -83,7 +83,7 @@ func TestStagedFilesAreNotNamedAsParts(t *testing.T) {
 	must(t, os.Rename(storage.Join(s.Location(), parts[1].Staged), storage.Join(s.Location(), earlier)))
 	parts[1].Staged = earlier
 	for _, part := range parts {
-		if name := NameOf(s.Location(), File(s.Location(), part)); name != part.Name {
+		if name := PartNameOf(s.Location(), StagedFile(s.Location(), part)); name != part.Name {
 			t.Errorf("%s is known as %s", part.Name, name)
 		}
 	}

@@ -39,9 +39,9 @@ type Attempt struct {
 	finished bool
 }
 
-// ForStage starts an attempt at a task of a job's stage. Its parts can be read once it has finished,
+// NewStageAttempt starts an attempt at a task of a job's stage. Its parts can be read once it has finished,
 // unless they are sure to be only the job's output: a flat store then spares itself a copy at commit.
-func ForStage(ctx context.Context, job *plan.Job, stage int, staging, attemptID string) (*Attempt, error) {
+func NewStageAttempt(ctx context.Context, job *plan.Job, stage int, staging, attemptID string) (*Attempt, error) {
 	ctx = storage.WithFileSettings(ctx, job.Output.NewFiles)
 	a, err := NewAttempt(ctx, staging, attemptID, job.Stages[stage].Sink)
 	if err == nil && stage == len(job.Stages)-1 && job.Stages[stage].Repeat == nil && !job.Incremental {

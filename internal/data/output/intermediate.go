@@ -12,19 +12,19 @@ import (
 )
 
 // File gives a staged part as a later stage reads it. The last stage's parts may not be readable.
-func File(staging string, part plan.Part) plan.File {
+func StagedFile(staging string, part plan.Part) plan.File {
 	return plan.File{Location: storage.Join(staging, part.Staged), Size: part.Size, Content: part.Content}
 }
 
-// NameOf gives the name of the part that File made into a file.
-func NameOf(staging string, file plan.File) string {
+// PartNameOf gives the name of the part that File made into a file.
+func PartNameOf(staging string, file plan.File) string {
 	staged, _ := storage.Within(staging, file.Location)
 	_, name, _ := strings.Cut(staged, "/")
 	return withPrefix(name, stagedPrefix, partPrefix)
 }
 
 // Drop removes every file of the attempts that staged the parts. It can be repeated.
-func Drop(ctx context.Context, staging string, parts []plan.Part) error {
+func RemoveAttempts(ctx context.Context, staging string, parts []plan.Part) error {
 	files, err := stores.For(staging)
 	if err != nil {
 		return err

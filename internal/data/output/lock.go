@@ -91,7 +91,7 @@ func (s *Staging) showLock(ctx context.Context) (err error) {
 		err = s.store.Mkdir(ctx, s.own)
 	}
 	if err == nil {
-		s.lock, err = s.store.Hold(s.lasting, storage.Join(s.own, lockName))
+		s.lock, err = s.store.Lock(s.lasting, storage.Join(s.own, lockName))
 	}
 	if err != nil {
 		s.removeIfEmpty()

@@ -31,7 +31,7 @@ type Published struct {
 
 // Open reads the manifest of a folder. It gives nil for a folder that has none of Sluice's, or that
 // this user may not look into.
-func Open(ctx context.Context, folder string) (*Published, error) {
+func OpenPublished(ctx context.Context, folder string) (*Published, error) {
 	files, err := stores.For(folder)
 	if err != nil {
 		return nil, err
@@ -75,9 +75,9 @@ func lastChange(file storage.Info) time.Time {
 	return time.Unix(status.Ctim.Unix())
 }
 
-// InCommit reports whether a job has begun to publish into a folder on a flat store, and has not
+// CommitInProgress reports whether a job has begun to publish into a folder on a flat store, and has not
 // finished. The folder then holds some of that job's parts, and maybe some of the last one's.
-func InCommit(ctx context.Context, folder string) (bool, error) {
+func CommitInProgress(ctx context.Context, folder string) (bool, error) {
 	files, err := stores.For(folder)
 	if _, flat := files.(storage.ObjectStore); !flat || storage.Parent(folder) == folder {
 		return false, err

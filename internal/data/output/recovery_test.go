@@ -194,7 +194,7 @@ func TestIntermediatesAreReadDroppedAndPublishedUnderOtherNames(t *testing.T) {
 		job := &plan.Job{Stages: []plan.Stage{{}, {Repeat: &plan.Repeat{}}}, Output: c.output}
 		var parts []plan.Part
 		for stage := range job.Stages {
-			attempt, err := ForStage(c.Context, job, stage, s.Location(), fmt.Sprint("attempt", stage))
+			attempt, err := NewStageAttempt(c.Context, job, stage, s.Location(), fmt.Sprint("attempt", stage))
 			must(t, err)
 			w, err := attempt.CreatePartIn("a b/é", stage)
 			must(t, err)
@@ -202,17 +202,17 @@ func TestIntermediatesAreReadDroppedAndPublishedUnderOtherNames(t *testing.T) {
 			staged, err := attempt.Finish()
 			must(t, err)
 			var text strings.Builder
-			file := File(s.Location(), staged[0])
+			file := StagedFile(s.Location(), staged[0])
 			must(t, storage.Read(c.Context, &text, c.Store, file))
-			if text.String() != fmt.Sprint("stage ", stage) || NameOf(s.Location(), file) != staged[0].Name {
+			if text.String() != fmt.Sprint("stage ", stage) || PartNameOf(s.Location(), file) != staged[0].Name {
 				t.Errorf("%s holds %q", file.Location, &text)
 			}
 			parts = append(parts, staged...)
 		}
 		for range 2 {
-			must(t, Drop(c.Context, s.Location(), parts[:1]))
+			must(t, RemoveAttempts(c.Context, s.Location(), parts[:1]))
 		}
-		if _, err := c.Store.Stat(c.Context, File(s.Location(), parts[0]).Location); !errors.Is(err, os.ErrNotExist) {
+		if _, err := c.Store.Stat(c.Context, StagedFile(s.Location(), parts[0]).Location); !errors.Is(err, os.ErrNotExist) {
 			t.Errorf("a dropped part gave %v", err)
 		}
 		parts[0] = parts[1]

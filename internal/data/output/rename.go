@@ -46,7 +46,7 @@ func (s *Staging) assemble(ctx context.Context, parts []plan.Part, m manifest, t
 			err = s.reopenResult(ctx)
 		}
 		if err == nil && folder == "" {
-			err = s.keepAccess(ctx, there, result, storage.AsStaging)
+			err = s.keepAccess(ctx, there, result, storage.ForStaging)
 		}
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
@@ -58,7 +58,7 @@ func (s *Staging) assemble(ctx context.Context, parts []plan.Part, m manifest, t
 	if err := writeJSON(ctx, s.store, storage.Join(result, ManifestName), m); err != nil {
 		return err
 	}
-	if err := s.keepAccess(ctx, there, result, storage.AsResult); err != nil {
+	if err := s.keepAccess(ctx, there, result, storage.ForResult); err != nil {
 		return err
 	}
 	return eachAtOnce(ctx, waitingCalls, folders, func(ctx context.Context, folder string) error {

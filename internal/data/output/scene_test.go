@@ -77,7 +77,7 @@ func (c *scene) stage(job string, count int) (*Staging, []plan.Part) {
 	c.Helper()
 	s, err := c.claim(job, 1).Begin(c.Context)
 	must(c.T, err)
-	attempt, err := ForStage(c.Context, &plan.Job{Stages: make([]plan.Stage, 1), Output: c.output}, 0, s.Location(), "attempt")
+	attempt, err := NewStageAttempt(c.Context, &plan.Job{Stages: make([]plan.Stage, 1), Output: c.output}, 0, s.Location(), "attempt")
 	must(c.T, err)
 	for i := range count {
 		w, err := attempt.CreatePart(i)

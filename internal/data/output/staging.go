@@ -84,7 +84,7 @@ func (c Claim) begin(ctx context.Context, files storage.Store) (*Staging, error)
 			err = s.makeStaging(ctx)
 		}
 		if err == nil {
-			err = s.keepAccess(ctx, there, s.Location(), storage.AsStaging)
+			err = s.keepAccess(ctx, there, s.Location(), storage.ForStaging)
 		}
 		if err == nil {
 			return s, nil
@@ -179,11 +179,11 @@ func (s *Staging) makeStaging(ctx context.Context) error {
 }
 
 // keepAccess gives a folder the access of the output that is to be replaced, if there is one.
-func (s *Staging) keepAccess(ctx context.Context, there occupant, folder string, use storage.AccessUse) error {
-	if there.kind != replaceable {
-		return nil
+func (s *Staging) keepAccess(ctx context.Context, there occupant, folder string, use storage.Purpose) error {
+	if copier, ok := s.store.(storage.PermissionCopier); ok && there.kind == replaceable {
+		return copier.CopyPermissions(ctx, s.target, folder, use)
 	}
-	return storage.CopyAccess(ctx, s.target, folder, use)
+	return nil
 }
 
 // checkIntact fails if the job has neither its staging nor its published result.

@@ -52,10 +52,8 @@ func (s *Staging) commitByUpload(ctx context.Context, parts []plan.Part, m manif
 	if err != nil {
 		return err
 	}
-	if checker, ok := s.flat.(storage.PublishChecker); ok {
-		if err := checker.CheckPublish(ctx, info.File, storage.Join(s.target, ManifestName)); err != nil {
-			return err
-		}
+	if err := s.flat.CheckPublish(ctx, info.File, storage.Join(s.target, ManifestName)); err != nil {
+		return err
 	}
 	publishManifest, err := s.flat.Prepare(ctx, staged, storage.Join(s.target, ManifestName), info.Size)
 	if err != nil {

@@ -5,31 +5,32 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"sluice/internal/storage"
+	"sluice/internal/storage/node"
+	"sluice/internal/storage/stores"
 )
 
-// Node is the Kind of an executor's shared folder.
-func Node(t *testing.T) Place {
+// Node is the Factory for an executor's shared folder.
+func Node(t *testing.T) Fixture {
 	folder := t.TempDir()
-	node := Serve(t, "a", folder)
-	nodes := &storage.Nodes{List: func(context.Context) ([]storage.Node, error) { return []storage.Node{node}, nil }}
-	return placeAt(t, storage.WithNodes(t.Context(), nodes), "node://a"+folder)
+	executor := Serve(t, "a", folder)
+	nodes := &node.Directory{List: func(context.Context) ([]node.Executor, error) { return []node.Executor{executor}, nil }}
+	return fixtureAt(t, node.WithDirectory(t.Context(), nodes), "node://a"+folder)
 }
 
 // Serve shares folders on loopback until the test ends.
-func Serve(t *testing.T, name string, folders ...string) storage.Node {
-	share, err := storage.NewShare(folders)
-	must(t, err)
+func Serve(t *testing.T, name string, folders ...string) node.Executor {
+	share, err := node.NewServer(folders)
+	Must(t, err)
 	server := httptest.NewServer(share)
 	t.Cleanup(func() {
 		server.Close()
-		must(t, share.Close())
+		Must(t, share.Close())
 	})
-	return storage.Node{Name: name, Address: server.Listener.Addr().String()}
+	return node.Executor{Name: name, Address: server.Listener.Addr().String()}
 }
 
-func placeAt(t *testing.T, ctx context.Context, folder string) Place {
-	files, err := storage.For(folder)
-	must(t, err)
-	return Place{ctx, files, folder}
+func fixtureAt(t *testing.T, ctx context.Context, folder string) Fixture {
+	files, err := stores.For(folder)
+	Must(t, err)
+	return Fixture{ctx, files, folder}
 }

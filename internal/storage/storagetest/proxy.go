@@ -16,19 +16,20 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
-// ProxyS3 gives an endpoint in front of the testbed's S3 server, where meddle handles each request.
-func ProxyS3(t *testing.T, meddle func(w http.ResponseWriter, r *http.Request, server http.Handler)) string {
+// ProxyS3 returns the URL of a proxy for the test S3 server. intercept handles each request, and may pass it
+// on to server.
+func ProxyS3(t *testing.T, intercept func(w http.ResponseWriter, r *http.Request, server http.Handler)) string {
 	endpoint, err := url.Parse(setting(t, "AWS_ENDPOINT_URL"))
-	must(t, err)
+	Must(t, err)
 	server := &httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
-		r.Out.URL.Scheme, r.Out.URL.Host = endpoint.Scheme, endpoint.Host // The Host header is signed, and stays.
+		r.Out.URL.Scheme, r.Out.URL.Host = endpoint.Scheme, endpoint.Host // The Host header is signed, so it is kept.
 	}}
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { meddle(w, r, server) }))
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { intercept(w, r, server) }))
 	t.Cleanup(proxy.Close)
 	return proxy.URL
 }
 
-// BreakAfter gives a writer that drops the connection once it has sent so many bytes of body.
+// BreakAfter returns a writer that drops the connection after the given number of body bytes.
 func BreakAfter(w http.ResponseWriter, bytes int) http.ResponseWriter { return &breaking{w, bytes} }
 
 type breaking struct {
@@ -45,13 +46,13 @@ func (b *breaking) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// PendingUploads counts the multipart uploads below a place on S3.
-func PendingUploads(t *testing.T, place Place) int {
+// PendingUploads counts the unfinished multipart uploads below a fixture on S3.
+func PendingUploads(t *testing.T, fixture Fixture) int {
 	settings, err := config.LoadDefaultConfig(t.Context())
-	must(t, err)
-	bucket, prefix, _ := strings.Cut(strings.TrimPrefix(place.Folder, "s3://"), "/")
+	Must(t, err)
+	bucket, prefix, _ := strings.Cut(strings.TrimPrefix(fixture.Folder, "s3://"), "/")
 	client := s3.NewFromConfig(settings, func(o *s3.Options) { o.UsePathStyle = true })
 	listed, err := client.ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: &bucket, Prefix: &prefix})
-	must(t, err)
+	Must(t, err)
 	return len(listed.Uploads)
 }

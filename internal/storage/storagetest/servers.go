@@ -13,13 +13,13 @@ import (
 	"sluice/internal/storage"
 )
 
-func init() { kinds["s3"], kinds["hdfs"] = S3, HDFS }
+func init() { factories["s3"], factories["hdfs"] = S3, HDFS }
 
-// S3 is the Kind of the S3 server that test/with-storage starts.
-func S3(t *testing.T) Place { return onServer(t, "TESTBED_S3") }
+// S3 is the Factory for the S3 server that test/with-storage starts.
+func S3(t *testing.T) Fixture { return onServer(t, "TESTBED_S3") }
 
-// HDFS is the Kind of the HDFS that test/with-storage starts.
-func HDFS(t *testing.T) Place { return onServer(t, "TESTBED_HDFS") }
+// HDFS is the Factory for the HDFS that test/with-storage starts.
+func HDFS(t *testing.T) Fixture { return onServer(t, "TESTBED_HDFS") }
 
 func setting(t *testing.T, variable string) string {
 	value := os.Getenv(variable)
@@ -29,19 +29,20 @@ func setting(t *testing.T, variable string) string {
 	return value
 }
 
-func onServer(t *testing.T, variable string) Place {
-	place := placeAt(t, t.Context(), setting(t, variable)+"/"+rand.Text())
-	if _, flat := place.Store.(storage.Flat); !flat {
-		must(t, place.Store.Mkdir(place.Context, place.Folder))
+func onServer(t *testing.T, variable string) Fixture {
+	fixture := fixtureAt(t, t.Context(), setting(t, variable)+"/"+rand.Text())
+	if _, isObjectStore := fixture.Store.(storage.ObjectStore); !isObjectStore {
+		Must(t, fixture.Store.Mkdir(fixture.Context, fixture.Folder))
 	}
-	t.Cleanup(func() { must(t, place.Store.RemoveAll(context.Background(), place.Folder)) })
-	return place
+	t.Cleanup(func() { Must(t, fixture.Store.RemoveAll(context.Background(), fixture.Folder)) })
+	return fixture
 }
 
 // ControlHDFS sends a command, such as "stop/dn1", to the testbed's HDFS and waits for its effect.
 func ControlHDFS(t *testing.T, command string) { postToHDFS(t, command, "") }
 
-// FlushHDFS has Hadoop's own client add text to a file, which it creates at first and keeps open.
+// FlushHDFS makes Hadoop's own client append text to a file and flush it. The first call creates the file,
+// which stays open until CloseHDFS.
 func FlushHDFS(t *testing.T, location, text string) {
 	postToHDFS(t, "flush"+strings.TrimPrefix(location, setting(t, "TESTBED_HDFS")), text)
 }
@@ -53,8 +54,8 @@ func CloseHDFS(t *testing.T, location string) {
 
 func postToHDFS(t *testing.T, command, body string) {
 	response, err := http.Post(setting(t, "TESTBED_HDFS_CONTROL")+"/"+command, "", strings.NewReader(body))
-	must(t, err)
-	must(t, response.Body.Close())
+	Must(t, err)
+	Must(t, response.Body.Close())
 	if response.StatusCode != http.StatusOK {
 		t.Fatalf("%s: %s", command, response.Status)
 	}

@@ -1,10 +1,55 @@
-// Package stores finds the store of a location.
+// Package stores picks the storage.Store for a location. It is the only package that imports every
+// store: to add one, write its package and add its URL scheme to byScheme.
 package stores
 
-import "sluice/internal/storage"
+import (
+	"context"
+	"strings"
 
-// Forwarders, until the stores have moved.
-var (
-	For     = storage.For
-	Resolve = storage.Resolve
+	"sluice/internal/fault"
+	"sluice/internal/storage"
+	"sluice/internal/storage/hdfs"
+	"sluice/internal/storage/local"
+	"sluice/internal/storage/node"
+	"sluice/internal/storage/s3"
 )
+
+// A registration is a store and the complaint about a URL without a host, or "" if that is allowed.
+type registration struct {
+	store  storage.Store
+	noHost string
+}
+
+var onS3 = registration{s3.New(), "names no bucket; write s3://BUCKET/key"}
+
+var byScheme = map[string]registration{
+	"s3": onS3, "s3a": onS3, "s3n": onS3,
+	"hdfs": {hdfs.New(), ""},
+	"node": {node.Store{}, "names no executor; write node://NAME/path"},
+}
+
+// For returns the store that holds a location. It does no I/O.
+func For(location string) (storage.Store, error) {
+	root, _ := storage.SplitRoot(location)
+	scheme, host, _ := strings.Cut(root, "://")
+	if root == "" {
+		return local.Store{}, nil
+	}
+	registered, ok := byScheme[scheme]
+	if !ok {
+		return nil, fault.New(fault.Refused, "%s: this kind of storage is not supported; use a path, s3://, hdfs:// or node://", location)
+	}
+	if host == "" && registered.noHost != "" {
+		return nil, fault.New(fault.Refused, "%s %s", location, registered.noHost)
+	}
+	return registered.store, nil
+}
+
+// Resolve calls Resolve on a location's store.
+func Resolve(ctx context.Context, location string) (string, error) {
+	s, err := For(location)
+	if err != nil {
+		return "", err
+	}
+	return s.Resolve(ctx, location)
+}

@@ -1,5 +1,0 @@
-package storage
-
-import "golang.org/x/sys/unix"
-
-const errNoAttribute = unix.ENODATA

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package storage
-
-import "golang.org/x/sys/unix"
-
-const errNoAttribute = unix.ENOATTR

@@ -1,0 +1,47 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+)
+
+// A PermissionCopier is a store whose folders have an owner, a group, a mode and perhaps an ACL.
+type PermissionCopier interface {
+	// CopyPermissions gives to the permissions of from. Only a superuser can copy the owner; for anyone
+	// else the owner stays as it is.
+	CopyPermissions(ctx context.Context, from, to string, purpose Purpose) error
+}
+
+// A Purpose says how exactly CopyPermissions copies.
+type Purpose int
+
+const (
+	// ForResult copies the permissions exactly.
+	ForResult Purpose = iota
+	// ForStaging admits the same users as the source does. The folder keeps its owner, with full rights.
+	// Users who may enter keep any write permission they have, because executors may run as other users.
+	ForStaging
+)
+
+// Mode returns the new mode of a folder that has the mode current, given the source folder's mode.
+func (p Purpose) Mode(source, current uint32) uint32 {
+	if p == ForResult {
+		return source
+	}
+	const groupAndOthersWrite, groupAndOthersEnter = 0o022, 0o011
+	return source | 0o700 | current&groupAndOthersWrite&((source&groupAndOthersEnter)<<1)
+}
+
+// CheckChgrp interprets the error from changing a folder's group. It ignores a denied change if the group
+// has the same rights as everyone else, and explains it otherwise.
+func CheckChgrp(err error, group any, mode uint32, hasACL bool) error {
+	if !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	if mode>>3&0o7 == mode&0o7 && !hasACL {
+		return nil
+	}
+	return fmt.Errorf("its group %v cannot be kept, and another would change who may read it; join that group, or chgrp the folder: %w", group, fs.ErrPermission)
+}
