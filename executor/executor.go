@@ -23,7 +23,7 @@ import (
 	"sluice/internal/cluster/history"
 	"sluice/internal/cluster/httpauth"
 	"sluice/internal/protocol"
-	"sluice/internal/storage"
+	"sluice/internal/storage/node"
 	"sluice/pipes"
 )
 
@@ -53,7 +53,7 @@ type Options struct {
 	// Token is the cluster's secret. HTTP calls other executors, and Nodes locates node:// files.
 	Token string
 	HTTP  *httpauth.Client
-	Nodes *storage.Nodes
+	Nodes *node.Directory
 	// SecretFiles hold the token or keys, and are hidden from commands.
 	SecretFiles []string
 	Log         zerolog.Logger
@@ -112,7 +112,7 @@ func Start(options Options) (*Executor, error) {
 	e.markDrained = sync.OnceFunc(func() { close(e.drained) })
 	var ctx context.Context
 	if ctx, e.stop = context.WithCancel(context.Background()); options.Nodes != nil {
-		ctx = storage.WithNodes(ctx, options.Nodes)
+		ctx = node.WithDirectory(ctx, options.Nodes)
 	}
 	// With room for one, a burst of nudges costs one heartbeat.
 	nudges := make(chan *bus.Message, 1)

@@ -129,7 +129,7 @@ func (a *Attempt) addPaths(k *keyHash, source int, file plan.File) {
 // part's name.
 func (a *Attempt) stableName(file plan.File) string {
 	if isStaged(a.Staging, file) {
-		return output.NameOf(a.Staging, file)
+		return output.PartNameOf(a.Staging, file)
 	}
 	return file.Path()
 }

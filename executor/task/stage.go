@@ -58,7 +58,7 @@ func (h *Runner) RunStage(ctx context.Context, template Attempt, adjust func(*At
 	slices.SortStableFunc(stage.Parts, func(a, b plan.Part) int { return cmp.Compare(path.Dir(a.Name), path.Dir(b.Name)) })
 	for _, part := range stage.Parts {
 		if !strings.HasPrefix(part.Name, plan.SkippedFolder) {
-			stage.Files = append(stage.Files, output.File(template.Staging, part))
+			stage.Files = append(stage.Files, output.StagedFile(template.Staging, part))
 		}
 	}
 	return stage, err

@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"sluice/executor/workdir"
 	"sluice/internal/fault"
 )
@@ -60,12 +62,12 @@ func (s Store) Create() error {
 type Virtualenv struct {
 	id    string
 	cache *workdir.Cache
-	use   *os.File
+	use   *flock.Flock
 }
 
 // Open keeps the virtualenv with an ID from being deleted until Close. It need not have been built.
 func (s Store) Open(id string) (*Virtualenv, error) {
-	use, err := lockUse(filepath.Join(string(s), (&workdir.Setup{ID: id}).Key()+useSuffix), syscall.LOCK_SH)
+	use, err := lockUse(filepath.Join(string(s), (&workdir.Setup{ID: id}).Key()+useSuffix), false)
 	if err != nil {
 		return nil, err
 	}
@@ -74,28 +76,27 @@ func (s Store) Open(id string) (*Virtualenv, error) {
 	return v, nil
 }
 
-// lockUse tries again if the file was deleted before it had the lock.
-func lockUse(path string, how int) (*os.File, error) {
+// lockUse locks a .use file, shared or exclusively. It returns nil if an exclusive lock would have to wait.
+// If the file was deleted while this process waited for the lock, it locks the new file instead.
+func lockUse(path string, exclusive bool) (*flock.Flock, error) {
 	for {
-		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-		if err != nil {
+		lock := flock.New(path, flock.SetFlag(os.O_RDWR|os.O_CREATE))
+		var err error
+		if exclusive {
+			_, err = lock.TryLock()
+		} else {
+			err = lock.RLock()
+		}
+		if err != nil || exclusive && !lock.Locked() {
 			return nil, err
 		}
-		err = syscall.Flock(int(file.Fd()), how)
-		if err == nil && isStillAt(file, path) {
-			return file, nil
+		opened, openedErr := lock.Stat()
+		named, namedErr := os.Stat(path)
+		if openedErr == nil && namedErr == nil && os.SameFile(opened, named) {
+			return lock, nil
 		}
-		_ = file.Close()
-		if err != nil && !errors.Is(err, syscall.EINTR) {
-			return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
-		}
+		_ = lock.Close()
 	}
-}
-
-func isStillAt(file *os.File, path string) bool {
-	opened, openedErr := file.Stat()
-	named, namedErr := os.Stat(path)
-	return openedErr == nil && namedErr == nil && os.SameFile(opened, named)
 }
 
 // Built is a Virtualenv as it was found or made sound.
@@ -134,7 +135,7 @@ func (b *Built) CheckUnchanged() error {
 	return changed
 }
 
-func (v *Virtualenv) markUsed() { _ = os.Chtimes(v.use.Name(), time.Time{}, time.Now()) }
+func (v *Virtualenv) markUsed() { _ = os.Chtimes(v.use.Path(), time.Time{}, time.Now()) }
 
 // Close lets the virtualenv expire or be cleared.
 func (v *Virtualenv) Close() {
@@ -180,10 +181,8 @@ func (s Store) removeIf(unwanted func(used time.Time) bool) (count int, bytes in
 
 // remove gives the bytes that it freed, which are none if the entry is in use.
 func remove(home string) (int64, error) {
-	use, err := lockUse(home+useSuffix, syscall.LOCK_EX|syscall.LOCK_NB)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return 0, nil
-	} else if err != nil {
+	use, err := lockUse(home+useSuffix, true)
+	if use == nil {
 		return 0, err
 	}
 	defer func() { _ = use.Close() }()
@@ -191,7 +190,7 @@ func remove(home string) (int64, error) {
 	if err := workdir.RemoveAll(home); err != nil {
 		return 0, err
 	}
-	return size, errors.Join(os.RemoveAll(home+".lock"), os.Remove(use.Name()))
+	return size, errors.Join(os.RemoveAll(home+".lock"), os.Remove(use.Path()))
 }
 
 // entries gives the path of each entry, also of one that has only its lock files left.

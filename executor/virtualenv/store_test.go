@@ -96,7 +96,7 @@ func TestOnlyUnusedOnesAreDeleted(t *testing.T) {
 	held["old"].Close()
 	held["recent"].Close()
 	for _, id := range []string{"old", "in use"} {
-		if err := os.Chtimes(held[id].use.Name(), time.Time{}, time.Now().Add(-maxIdle-time.Hour)); err != nil {
+		if err := os.Chtimes(held[id].use.Path(), time.Time{}, time.Now().Add(-maxIdle-time.Hour)); err != nil {
 			t.Fatal(err)
 		}
 	}

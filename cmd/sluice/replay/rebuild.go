@@ -87,7 +87,7 @@ func (b *rebuilder) result(ctx context.Context, at stageRound) ([]plan.File, err
 		b.latest[at.stage] = outcome.Counters
 	}
 	if spent := (stageRound{at.stage, at.round - 2}); stage.Repeat == nil || !stage.Repeat.KeepAll {
-		err = output.Drop(ctx, template.Staging, b.outcomes[spent].Parts)
+		err = output.RemoveAttempts(ctx, template.Staging, b.outcomes[spent].Parts)
 		delete(b.outcomes, spent)
 	}
 	return outcome.Files, err

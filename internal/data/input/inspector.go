@@ -117,7 +117,7 @@ func (s *Inspector) mustOpen(f *FileSplit) bool {
 		return true
 	}
 	files, _ := stores.For(s.File.Location) // Listing has validated the location.
-	_, wasPreviewed := files.(storage.Previewer)
+	_, wasPreviewed := files.(storage.Fingerprinter)
 	mayBeArchive := s.settings.ByContent() && (unpack.CodecOf(s.File, s.settings) != "" || !wasPreviewed)
 	return mayBeArchive && (!s.splitting.Pack || s.settings.CheckTables && s.settings.Header != plan.NoHeader)
 }

@@ -39,8 +39,8 @@ func (s *Inspector) preview(ctx context.Context, listed time.Time) (*plan.LeftOu
 		return nil, err
 	}
 	isFinished := !s.settings.MayBeUnfinished()
-	if previewer, ok := files.(storage.Previewer); ok && unpack.CodecOf(s.File, s.settings) == "" {
-		s.File, err = previewer.Preview(ctx, s.File, &s.ends)
+	if fingerprinter, ok := files.(storage.Fingerprinter); ok && unpack.CodecOf(s.File, s.settings) == "" {
+		s.File, err = fingerprinter.Fingerprint(ctx, s.File, &s.ends)
 		if err != nil {
 			return nil, err
 		}
@@ -69,7 +69,7 @@ func (s *Inspector) preview(ctx context.Context, listed time.Time) (*plan.LeftOu
 func (s *Inspector) fingerprint(ctx context.Context) error {
 	files, err := stores.For(s.File.Location)
 	if err == nil {
-		s.File, err = files.Fingerprint(ctx, s.File)
+		s.File, err = storage.Fingerprint(ctx, files, s.File)
 	}
 	return err
 }

@@ -100,3 +100,7 @@ func (h hookedFlat) Prepare(ctx context.Context, staged, final string, size int6
 func (h hookedFlat) RemoveVersion(ctx context.Context, file plan.File) error {
 	return h.do(func() error { return h.flat.RemoveVersion(ctx, file) })
 }
+
+func (h hookedFlat) CheckPublish(ctx context.Context, staged plan.File, final string) error {
+	return h.flat.CheckPublish(ctx, staged, final)
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"sluice/internal/storage"
+	"sluice/internal/storage/local"
 	"sluice/internal/storage/storagetest"
 )
 
@@ -31,7 +32,7 @@ func TestPinSeesChangesBeforeAndDuringARead(t *testing.T) {
 		"only its end":   {rewrite(original[:9999] + "x and more"), "rewritten"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, path := storage.Store{}, filepath.Join(t.TempDir(), "a")
+			s, path := local.Store{}, filepath.Join(t.TempDir(), "a")
 			storagetest.Must(t, rewrite(original)(path))
 			storagetest.Must(t, os.Chtimes(path, time.Time{}, time.Unix(1e9, 0)))
 			info, err := s.Stat(t.Context(), path)

@@ -19,11 +19,12 @@ import (
 
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/node"
 	"sluice/internal/storage/storagetest"
 )
 
-func withNodes(t *testing.T, directory ...storage.Executor) context.Context {
-	return storage.WithDirectory(t.Context(), &storage.Directory{List: func(context.Context) ([]storage.Executor, error) { return directory, nil }})
+func withNodes(t *testing.T, directory ...node.Executor) context.Context {
+	return node.WithDirectory(t.Context(), &node.Directory{List: func(context.Context) ([]node.Executor, error) { return directory, nil }})
 }
 
 func storeOf(t *testing.T, location string) storage.Store {
@@ -91,8 +92,8 @@ func TestEveryNodeOrNone(t *testing.T) {
 	storagetest.Must(t, err)
 	storagetest.Must(t, closed.Close())
 	for words, ctx := range map[string]context.Context{
-		"node c is down, so":        withNodes(t, a, storage.Executor{Name: "c", Down: true}),
-		"node c is down or cut off": withNodes(t, a, storage.Executor{Name: "c", Address: closed.Addr().String()}),
+		"node c is down, so":        withNodes(t, a, node.Executor{Name: "c", Down: true}),
+		"node c is down or cut off": withNodes(t, a, node.Executor{Name: "c", Address: closed.Addr().String()}),
 		"shares no folder":          withNodes(t, a, storagetest.Serve(t, "c")),
 		"no executor named *":       withNodes(t),
 		"no cluster is named":       t.Context(),
@@ -110,15 +111,15 @@ func TestACallToAPausedNodeEndsWhenItIsGivenUp(t *testing.T) {
 	storagetest.Must(t, err)
 	defer func() { _ = silent.Close() }()
 	var asked atomic.Bool
-	ctx := storage.WithDirectory(t.Context(), &storage.Directory{List: func(context.Context) ([]storage.Executor, error) {
-		return []storage.Executor{{Name: "a", Address: silent.Addr().String(), Down: asked.Swap(true)}}, nil
+	ctx := node.WithDirectory(t.Context(), &node.Directory{List: func(context.Context) ([]node.Executor, error) {
+		return []node.Executor{{Name: "a", Address: silent.Addr().String(), Down: asked.Swap(true)}}, nil
 	}})
 	_, err = storeOf(t, "node://a/x").Stat(ctx, "node://a/x")
 	storagetest.WantError(t, err, "node a is down")
 }
 
 func TestAFileThatChangesWhileANodeSendsIt(t *testing.T) {
-	fixture := storagetest.Executor(t)
+	fixture := storagetest.Node(t)
 	fixture.Put(t, "file", strings.Repeat("x", 32<<20))
 	info, err := fixture.Store.Stat(fixture.Context, fixture.At("file"))
 	storagetest.Must(t, err)
@@ -136,7 +137,7 @@ func TestAFileThatChangesWhileANodeSendsIt(t *testing.T) {
 }
 
 func TestALeaseLapses(t *testing.T) {
-	fixture := storagetest.Executor(t)
+	fixture := storagetest.Node(t)
 	fixture.Put(t, "other", "")
 	lock, err := fixture.Store.Lock(fixture.Context, fixture.At("own"))
 	storagetest.Must(t, err)

@@ -90,7 +90,7 @@ func fingerprint(ctx context.Context, side plan.SideFile) (plan.File, error) {
 	if err != nil || side.File.Size == 0 || side.Codec != "" {
 		return side.File, err
 	}
-	pinned, err := files.Fingerprint(ctx, side.File)
+	pinned, err := storage.Fingerprint(ctx, files, side.File)
 	return pinned, input.ClassifyError(side.File, err)
 }
 
