@@ -32,11 +32,7 @@ func newJobsCommand() *cobra.Command {
 		if q.json {
 			return q.printJSON(protocol.ListJobs(jobs))
 		}
-		if len(jobs) == 0 {
-			q.inform("there are no jobs yet")
-			return nil
-		}
-		return display.Jobs(q.cmd.OutOrStdout(), jobs)
+		return printList(&q, jobs, display.Jobs, "there are no jobs yet")
 	})
 }
 

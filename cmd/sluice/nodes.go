@@ -23,17 +23,10 @@ func newNodesCommand() *cobra.Command {
 			return err
 		}
 		nodes, err := q.catalog.Nodes(ctx)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case q.json:
-			return q.printJSON(nodes)
-		case len(nodes) == 0:
-			q.inform("no executor has joined yet")
-			return nil
-		default:
-			return display.Nodes(q.cmd.OutOrStdout(), nodes)
 		}
+		return printList(&q, nodes, display.Nodes, "no executor has joined yet")
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -68,4 +69,16 @@ func (q *query) inform(format string, args ...any) {
 	if !q.quiet {
 		fmt.Fprintf(q.cmd.ErrOrStderr(), "sluice: "+format+"\n", args...)
 	}
+}
+
+// printList prints a list as JSON or as a table, or says that it is empty.
+func printList[T any](q *query, list []T, table func(io.Writer, []T) error, empty string) error {
+	switch {
+	case q.json:
+		return q.printJSON(list)
+	case len(list) == 0:
+		q.inform("%s", empty)
+		return nil
+	}
+	return table(q.cmd.OutOrStdout(), list)
 }

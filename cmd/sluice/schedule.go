@@ -141,16 +141,10 @@ func newScheduleListCommand() *cobra.Command {
 	}
 	return q.bindToSchedules(command, func(ctx context.Context, _ []string) error {
 		schedules, err := q.catalog.Cluster.Schedules(ctx)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case q.json:
-			return q.printJSON(schedules)
-		case len(schedules) == 0:
-			q.inform("there are no schedules; sluice schedule add JOB makes one")
-			return nil
 		}
-		return display.Schedules(q.cmd.OutOrStdout(), schedules)
+		return printList(&q, schedules, display.Schedules, "there are no schedules; sluice schedule add JOB makes one")
 	})
 }
 

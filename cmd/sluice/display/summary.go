@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"sluice/internal/fault"
+
 	"sluice/internal/counter"
 	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
@@ -87,4 +89,27 @@ func userCounters(all counter.Set) string {
 // Replayed writes the closing lines of a replayed task that succeeded.
 func Replayed(w io.Writer, task string, counters counter.Set) {
 	_, _ = io.WriteString(w, "sluice: "+terminal.Escape(task)+" succeeded\n"+Field("counters", userCounters(counters)))
+}
+
+// Failure writes an error's message, followed by each detail that is known.
+func Failure(w io.Writer, failure *fault.Error) {
+	headline, rest, _ := strings.Cut(failure.Message, "\n")
+	_, _ = io.WriteString(w, "sluice: "+terminal.Escape(headline)+"\n"+Field("", rest)+failureDetails(failure))
+}
+
+func failureDetails(failure *fault.Error) string {
+	return Field("command", elideMiddle(failure.Command)) + Field("cause", failure.Cause) + Field("input", failure.Input) +
+		Field("stderr", failure.Stderr) + Field("next", failure.Next) + Field("resume", failure.Resume)
+}
+
+// elideMiddle shortens a long script to its first and last lines.
+func elideMiddle(command string) string {
+	const keptLines, keptRunes = 3, 200
+	if lines := strings.Split(command, "\n"); len(lines) > 2*keptLines+1 {
+		command = strings.Join(slices.Replace(lines, keptLines, len(lines)-keptLines, "..."), "\n")
+	}
+	if runes := []rune(command); len(runes) > 3*keptRunes {
+		command = string(runes[:keptRunes]) + " ... " + string(runes[len(runes)-keptRunes:])
+	}
+	return command
 }

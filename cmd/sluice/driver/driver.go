@@ -30,6 +30,8 @@ type Driver struct {
 	Quiet bool
 	// OnStatus, if set, is called with every status of the job, including the final one.
 	OnStatus func(protocol.Status)
+	// detach makes Run return once the job has locked its output.
+	detach bool
 }
 
 // AddFlags binds the Driver's settings to flags.
@@ -48,19 +50,8 @@ func (d Driver) Run(ctx context.Context, job *plan.Job, files *ship.Bundle, stde
 
 // Submit sends a job to the cluster, and returns once the job has locked its output or has ended.
 func (d Driver) Submit(ctx context.Context, job *plan.Job, files *ship.Bundle, stderr io.Writer) (protocol.Status, error) {
-	return d.WithSession(ctx, job, stderr, func(ctx context.Context, s *Session) (status protocol.Status, err error) {
-		id, err := s.submit(ctx, job, files)
-		if err == nil {
-			status, err = s.client.AwaitStaged(ctx, id)
-		}
-		if id != "" && err != nil && ctx.Err() != nil {
-			status, err = s.kill(context.WithoutCancel(ctx), id, nil)
-		}
-		if id == "" {
-			return status, err
-		}
-		return status, ExplainDisconnect(id, err)
-	})
+	d.detach = true
+	return d.Run(ctx, job, files, stderr)
 }
 
 // WithSession starts a Session, calls run, and closes the Session. The status and error are those of run, or else
@@ -72,12 +63,12 @@ func (d *Driver) WithSession(ctx context.Context, job *plan.Job, stderr io.Write
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
 
-	ctx, session, err := d.Start(ctx, stderr)
+	ctx, session, err := d.start(ctx, stderr)
 	if err != nil {
 		return finalStatus(job, protocol.Status{}, err)
 	}
 	status, err := run(ctx, session)
-	if closeErr := session.Close(); closeErr != nil {
+	if closeErr := session.close(); closeErr != nil {
 		status.Warnings = append(status.Warnings, fmt.Sprintf("could not clean up: %v", closeErr))
 	}
 	if d.Cluster != "" && (d.HasFlag("slots") || d.HasFlag("memory")) {

@@ -28,8 +28,8 @@ type Session struct {
 	close func() error
 }
 
-// Start opens a Session. Run its jobs with the returned context, or one derived from it.
-func (d *Driver) Start(ctx context.Context, stderr io.Writer) (context.Context, *Session, error) {
+// start opens a Session. Run its jobs with the returned context, or one derived from it.
+func (d *Driver) start(ctx context.Context, stderr io.Writer) (context.Context, *Session, error) {
 	if err := d.Resolve(); err != nil {
 		return nil, nil, err
 	}
@@ -59,9 +59,6 @@ func (d *Driver) Start(ctx context.Context, stderr io.Writer) (context.Context, 
 func acceptsTasks(node protocol.Node) bool {
 	return node.State == protocol.Live || node.State == protocol.Excluded
 }
-
-// Close ends the Session. Jobs on a remote cluster keep running.
-func (s *Session) Close() error { return s.close() }
 
 // Run is like Driver.Run, within this Session.
 func (s *Session) Run(ctx context.Context, job *plan.Job, files *ship.Bundle) (protocol.Status, error) {
@@ -94,7 +91,9 @@ func (s *Session) follow(ctx context.Context, job *plan.Job, files *ship.Bundle)
 			s.driver.OnStatus(status)
 		}
 	}
-	if err == nil {
+	if err == nil && s.driver.detach {
+		status, err = s.client.AwaitStaged(ctx, id)
+	} else if err == nil {
 		status, err = s.client.Follow(ctx, id, update)
 	}
 	if err != nil && ctx.Err() != nil {

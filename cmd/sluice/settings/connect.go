@@ -37,11 +37,9 @@ func (s *Settings) Endpoint(url, token string, log zerolog.Logger) (bus.Endpoint
 }
 
 func (s *Settings) clusterEndpoint() (bus.Endpoint, error) {
-	token, err := s.Token()
-	if err != nil {
-		return bus.Endpoint{}, err
-	}
-	return s.Endpoint(s.Cluster, token, zerolog.Nop())
+	token, tokenErr := s.Token()
+	endpoint, err := s.Endpoint(s.Cluster, token, zerolog.Nop())
+	return endpoint, cmp.Or(tokenErr, err)
 }
 
 // Open connects to the cluster and waits for its coordinator to answer. If no cluster is named, it opens the

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -84,26 +85,25 @@ func (f *folder) Get(_ context.Context, job, name string) ([]byte, error) {
 }
 
 func (f *folder) Names(_ context.Context, job string) ([]string, error) {
-	return namesIn(filepath.Join(f.path, job), func(string) bool { return true })
+	return namesIn(filepath.Join(f.path, job))
 }
 
 func (f *folder) Jobs(context.Context, string) ([]string, error) {
-	return namesIn(f.path, func(name string) bool { return uuid.Validate(name) == nil })
+	names, err := namesIn(f.path)
+	return slices.DeleteFunc(names, func(name string) bool { return uuid.Validate(name) != nil }), err
 }
 
 func (f *folder) Remove(_ context.Context, job string) error {
 	return os.RemoveAll(filepath.Join(f.path, job))
 }
 
-func namesIn(path string, wanted func(string) bool) (names []string, err error) {
+func namesIn(path string) (names []string, err error) {
 	entries, err := os.ReadDir(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	for _, entry := range entries {
-		if wanted(entry.Name()) {
-			names = append(names, entry.Name())
-		}
+		names = append(names, entry.Name())
 	}
 	return names, err
 }
