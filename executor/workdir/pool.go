@@ -1,6 +1,7 @@
 package workdir
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -131,18 +132,14 @@ func (p *Prepared) CheckShared() error {
 
 // firstDifference returns the name of the first file that differs between two listings of a tree, or "".
 func firstDifference(before, now []fileState) string {
-	for i, s := range now {
-		if i < len(before) && s.equals(before[i]) {
-			continue
+	for i := range max(len(before), len(now)) {
+		switch {
+		case i < len(before) && i < len(now) && now[i].equals(before[i]):
+		case i == len(before), i < len(now) && !slices.ContainsFunc(before, func(old fileState) bool { return bytes.Equal(old.Name, now[i].Name) }):
+			return string(now[i].Name) // Added.
+		default:
+			return string(before[i].Name) // Changed or removed.
 		}
-		wasThere := slices.ContainsFunc(before, func(old fileState) bool { return string(old.Name) == string(s.Name) })
-		if wasThere && i < len(before) {
-			return string(before[i].Name)
-		}
-		return string(s.Name)
-	}
-	if len(before) > len(now) {
-		return string(before[len(now)].Name)
 	}
 	return ""
 }

@@ -60,6 +60,17 @@ func (s *Stage) Reads() []string {
 	return names
 }
 
+// Commands returns the stage's mappers, combiner and reducer, without those that it lacks.
+func (s *Stage) Commands() (commands []*Command) {
+	for _, source := range s.Sources {
+		commands = append(commands, source.Mapper)
+	}
+	if s.Shuffle != nil {
+		commands = append(commands, s.Shuffle.Combiner, s.Shuffle.Reducer)
+	}
+	return slices.DeleteFunc(commands, func(command *Command) bool { return command == nil })
+}
+
 // WithStage returns a copy of the job with one stage modified. The change function may set fields of the stage, of
 // its sources and of its shuffle.
 func (j *Job) WithStage(index int, change func(*Stage)) *Job {

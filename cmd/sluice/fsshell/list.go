@@ -30,18 +30,12 @@ type entry struct {
 	Modified time.Time `json:"modified,omitzero"`
 }
 
-func (s *shell) startEntries() {
-	if s.JSON {
-		s.entries = []entry{}
-	}
-}
-
 func (s *shell) addEntry(i item, size int64) {
 	s.entries = append(s.entries, entry{i.shown, i.isFolder(), size, i.ModTime})
 }
 
 func (s *shell) list(ctx context.Context, operands []string) {
-	s.startEntries()
+	s.entries = []entry{}
 	l := lister{shell: s, owners: map[[2]uint32][2]string{}, sizeWidth: 10}
 	s.each(ctx, orHere(operands), func(found item) error {
 		if !found.isFolder() || s.flags["d"] {

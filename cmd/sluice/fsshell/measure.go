@@ -12,7 +12,7 @@ import (
 
 // usage implements du. Hadoop's second column includes replicas; here it repeats the first.
 func (s *shell) usage(ctx context.Context, operands []string) {
-	s.startEntries()
+	s.entries = []entry{}
 	var rows [][3]string
 	if s.flags["v"] && !s.JSON {
 		rows = append(rows, [3]string{"SIZE", "DISK_SPACE_CONSUMED_WITH_ALL_REPLICAS", "FULL_PATH_NAME"})

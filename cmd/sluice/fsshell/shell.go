@@ -144,7 +144,7 @@ func (s *shell) dispatch(ctx context.Context, args []string) (err error) {
 	if err == nil {
 		sub.run(s, ctx, operands)
 	}
-	if s.entries != nil {
+	if s.JSON && s.entries != nil {
 		s.fail(json.NewEncoder(s.Out).Encode(s.entries))
 	}
 	return err

@@ -62,6 +62,13 @@ func (f *jobFile) differs(when bool, format string, args ...any) {
 	}
 }
 
+// setIf is set for a value that needs writing only when it is not the default.
+func (f *jobFile) setIf(needed bool, key string, value any) {
+	if needed {
+		f.set(key, value)
+	}
+}
+
 func (f *jobFile) templated(key string, value any) {
 	f.differs(strings.Contains(fmt.Sprint(value), "{{"), "In a job file, two opening braces start a template.")
 	f.set(key, value)
@@ -97,27 +104,21 @@ func (f *jobFile) shipped(key string, all []shipped) {
 			entries = append(entries, file.path+"#"+file.name())
 		}
 	}
-	if len(entries) > 0 {
-		f.set(key, entries)
-	}
+	f.setIf(len(entries) > 0, key, entries)
 }
 
 func (f *jobFile) format(source plan.Source) {
 	format, splitting := source.Format, source.Splitting
 	f.differs(format.Kind == plan.SpansFormat, "Hadoop sent each span from %q to %q; here the mapper reads lines.", format.SpanBegin, format.SpanEnd)
 	f.differs(format.DropFromBytes > 0, "Hadoop dropped lines of %d bytes or more; here the mapper must.", format.DropFromBytes)
-	if format.Delimiter != "" {
-		f.set("record_delimiter", format.Delimiter)
-	}
+	f.setIf(format.Delimiter != "", "record_delimiter", format.Delimiter)
 	switch {
 	case splitting.Lines > 0:
 		f.set("lines_per_task", splitting.Lines)
 	case splitting.Size != localBlockSize && splitting.Size != hdfsBlockSize && splitting.Size != math.MaxInt64:
 		f.set("split_size", splitting.Size)
 	}
-	if !splitting.Pack && splitting.Lines == 0 {
-		f.set("pack", false)
-	}
+	f.setIf(!splitting.Pack && splitting.Lines == 0, "pack", false)
 }
 
 func (f *jobFile) mapper(source plan.Source) {
@@ -177,21 +178,11 @@ func (f *jobFile) sink(stage plan.Stage) {
 
 func (f *jobFile) limits() {
 	job := f.Plan
-	if job.Attempts != defaultAttempts {
-		f.set("attempts", job.Attempts)
-	}
-	if !job.Speculate {
-		f.set("speculate", false)
-	}
-	if job.Priority != 0 {
-		f.set("priority", job.Priority)
-	}
-	if job.MaxRunning != 0 {
-		f.set("max_running", job.MaxRunning)
-	}
-	if job.IdleTimeout != defaultTimeout {
-		f.set("idle_timeout", job.IdleTimeout.String())
-	}
+	f.setIf(job.Attempts != defaultAttempts, "attempts", job.Attempts)
+	f.setIf(!job.Speculate, "speculate", false)
+	f.setIf(job.Priority != 0, "priority", job.Priority)
+	f.setIf(job.MaxRunning != 0, "max_running", job.MaxRunning)
+	f.setIf(job.IdleTimeout != defaultTimeout, "idle_timeout", job.IdleTimeout.String())
 	if job.AnyExitOK {
 		f.differs(true, "Hadoop accepted any exit status; list those that the commands use.")
 		f.set("ok_exit_codes", []int{0, 1})

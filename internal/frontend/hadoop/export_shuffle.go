@@ -29,16 +29,10 @@ func (f *jobFile) shuffle(stage plan.Stage) {
 	sorted := mapKey(stage.Sources[0])
 	grouped, canGroup := groupedFields(shuffle.Partitioner, sorted)
 	order, canOrder := lineOrder(shuffle.Order, sorted, grouped)
-	if sorted.Separator != "\t" {
-		f.set("separator", sorted.Separator)
-	}
-	if grouped != 1 {
-		f.set("key_fields", grouped)
-	}
+	f.setIf(sorted.Separator != "\t", "separator", sorted.Separator)
+	f.setIf(grouped != 1, "key_fields", grouped)
 	f.differs(!canOrder, "Hadoop sorted by fields within the key, cut at %q; print those as fields of the line, and set sort.", shuffle.Order.Separator)
-	if len(order) > 0 {
-		f.set("sort", sortOptions(order))
-	}
+	f.setIf(len(order) > 0, "sort", sortOptions(order))
 	if reducers := shuffle.Reducers; reducers > 1 && (!canGroup || !startsWithKey(order, grouped)) {
 		f.differs(true, "Hadoop had %d reducers. For more than one, the fields that choose the reducer must lead both the line and the sort.", reducers)
 		f.set("reducers", 1)

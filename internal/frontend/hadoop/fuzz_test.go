@@ -53,7 +53,7 @@ func checkRunnable(t *testing.T, job *Job) {
 	runnable := job.Plan.Attempts > 0 && job.Plan.IdleTimeout >= 0 && job.Plan.MaxRunning >= 0 &&
 		len(stage.Sources[0].Inputs) > 0 && (splitting.Size > 0 || splitting.Lines > 0) &&
 		(stage.Shuffle == nil || stage.Shuffle.Reducers > 0 && stage.Shuffle.Reducers <= plan.MaxReducers)
-	for _, command := range job.commands() {
+	for _, command := range stage.Commands() {
 		runnable = runnable && len(command.Argv) > 0
 	}
 	if text, err := json.Marshal(job.Plan); err != nil || !runnable {

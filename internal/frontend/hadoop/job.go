@@ -120,16 +120,6 @@ func (c *compiler) plan(folder string) *plan.Job {
 	return job
 }
 
-// commands returns those of the job's mapper, combiner and reducer that exist.
-func (j *Job) commands() []*plan.Command {
-	stage := j.Plan.Stages[0]
-	commands := []*plan.Command{stage.Sources[0].Mapper}
-	if stage.Shuffle != nil {
-		commands = append(commands, stage.Shuffle.Combiner, stage.Shuffle.Reducer)
-	}
-	return slices.DeleteFunc(commands, func(command *plan.Command) bool { return command == nil })
-}
-
 const (
 	defaultAttempts = 4
 	defaultTimeout  = 10 * time.Minute

@@ -93,7 +93,7 @@ func (j *Job) Bundle(secretFiles []string, download Downloader) (files *ship.Bun
 	if spec.Archives, err = entries(download, j.archives); err != nil {
 		return nil, err
 	}
-	for _, command := range j.commands() {
+	for _, command := range j.Plan.Stages[0].Commands() {
 		if !command.Self {
 			spec.Commands = append(spec.Commands, pipes.Command{Argv: command.Argv})
 		}

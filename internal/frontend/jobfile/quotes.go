@@ -1,7 +1,6 @@
 package jobfile
 
 import (
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -28,7 +27,7 @@ const (
 
 // setQuoteRules sets the quote rule of each source that reads CSV.
 func setQuoteRules(job *plan.Job, files *ship.Bundle) {
-	var scripts map[string]string
+	scripts := sync.OnceValue(files.Scripts)
 	for i := range job.Stages {
 		stage := &job.Stages[i]
 		for j := range stage.Sources {
@@ -36,10 +35,7 @@ func setQuoteRules(job *plan.Job, files *ship.Bundle) {
 			if source.Format.Kind != plan.CSVFormat && source.Format.Unmapped == nil || !source.Format.CheckTables {
 				continue
 			}
-			if scripts == nil {
-				scripts = files.Scripts()
-			}
-			rule := quoteRule(job, stage, source, files, scripts)
+			rule := quoteRule(job, stage, source, files, scripts())
 			source.Format.KeepQuotes, source.Format.Quotes = true, rule
 			if rule == plan.DropQuotes && len(stage.Sources) == 1 && len(stage.Sides) == 0 { // The listing task has no other files to compare.
 				source.Format.KeepQuotes, source.Format.Quotes = false, ""
@@ -89,11 +85,10 @@ func quoteRule(job *plan.Job, stage *plan.Stage, source *plan.Source, files *shi
 // quoteUseOf classifies all of a job's code and data, except the inputs of the stage own, which the listing task
 // inspects.
 func quoteUseOf(job *plan.Job, own *plan.Stage, files *ship.Bundle, scripts map[string]string) (use quoteUse) {
-	values := slices.Collect(maps.Values(job.Environment.Values))
+	values := environment(job)
 	isExternal := func(input plan.Input) bool { return input.Stage == "" }
 	for i := range job.Stages {
 		stage := &job.Stages[i]
-		values = slices.AppendSeq(values, maps.Values(stage.Env))
 		readsExternal := slices.ContainsFunc(stage.Sides, func(side plan.Side) bool { return slices.ContainsFunc(side.Inputs, isExternal) }) ||
 			slices.ContainsFunc(stage.Sources, func(source plan.Source) bool { return slices.ContainsFunc(source.Inputs, isExternal) })
 		if stage != own && readsExternal {

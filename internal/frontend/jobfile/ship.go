@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,7 +38,9 @@ func (c *compiler) ship(job *plan.Job) (*ship.Bundle, error) {
 	if files != nil {
 		job.Bundle = files.Hash()
 	}
-	if asksForInputFile(job, spec.Commands, files) {
+	// Hadoop's variables start with mapreduce_map_input_, or map_input_ in old versions.
+	variables := []string{"SLUICE_INPUT_FILE", "map_input_file", "map_input_start", "map_input_length"}
+	if mentions(job, files, variables...) || containsAny(strings.Join(environment(job), "\n"), variables) {
 		for _, stage := range job.Stages {
 			for i := range stage.Sources {
 				stage.Sources[i].Splitting.Pack = false
@@ -134,15 +135,9 @@ func commands(job *plan.Job) []pipes.Command {
 	return processes(append([]*plan.Command{job.Setup}, stageCommands(job)...)...)
 }
 
-// stageCommands returns the mappers, combiners and reducers. Some may be nil.
 func stageCommands(job *plan.Job) (all []*plan.Command) {
 	for _, stage := range job.Stages {
-		for _, source := range stage.Sources {
-			all = append(all, source.Mapper)
-		}
-		if stage.Shuffle != nil {
-			all = append(all, stage.Shuffle.Combiner, stage.Shuffle.Reducer)
-		}
+		all = append(all, stage.Commands()...)
 	}
 	return all
 }
@@ -195,18 +190,23 @@ func dataPaths(job *plan.Job) []string {
 	return paths
 }
 
-func asksForInputFile(job *plan.Job, commands []pipes.Command, files *ship.Bundle) bool {
-	// Hadoop's variables start with mapreduce_map_input_, or map_input_ in old versions.
-	variables := []string{"SLUICE_INPUT_FILE", "map_input_file", "map_input_start", "map_input_length"}
-	texts := slices.Collect(maps.Values(job.Environment.Values))
-	for _, command := range commands {
-		texts = append(texts, command.String())
+// mentions reports whether the job's commands or shipped code contain any of words.
+func mentions(job *plan.Job, files *ship.Bundle, words ...string) bool {
+	return files.Mentions(words...) || slices.ContainsFunc(commands(job), func(command pipes.Command) bool { return containsAny(command.String(), words) })
+}
+
+func containsAny(text string, words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+}
+
+// environment returns the variables that the job or any of its steps sets, as NAME=VALUE.
+func environment(job *plan.Job) (settings []string) {
+	for _, stage := range append([]plan.Stage{{Env: job.Environment.Values}}, job.Stages...) {
+		for name, value := range stage.Env {
+			settings = append(settings, name+"="+value)
+		}
 	}
-	for _, stage := range job.Stages {
-		texts = slices.AppendSeq(texts, maps.Values(stage.Env))
-	}
-	code := strings.Join(texts, "\n")
-	return slices.ContainsFunc(variables, func(name string) bool { return strings.Contains(code, name) }) || files.Mentions(variables...)
+	return settings
 }
 
 // describeShipped records in the plan the hashes of the scripts that each command names, and the files that were

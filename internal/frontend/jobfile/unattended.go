@@ -50,20 +50,15 @@ func (c *compiler) schedule() (*plan.Schedule, error) {
 }
 
 func (c *compiler) conditions(job *plan.Job, files *ship.Bundle) (conditions []plan.Condition) {
-	var code string
-	for _, command := range commands(job) {
-		code += command.String() + "\n"
-	}
-	mentioned := func(text string) bool { return strings.Contains(code, text) || files.Mentions(text) }
 	unmentioned := func(word string) bool {
 		// A name with a digit, such as http.500, is probably built from the data.
-		return !strings.ContainsAny(word, "0123456789") && !mentioned(word)
+		return !strings.ContainsAny(word, "0123456789") && !mentions(job, files, word)
 	}
 	for _, written := range c.job.Expect {
 		conditions = append(conditions, plan.Condition{
 			Counter: written.Counter, Operator: written.Operator, Limit: written.Limit,
 			NotInCode:     slices.ContainsFunc(strings.Split(written.Counter, "."), unmentioned),
-			ExactlyInCode: mentioned(":" + counter.KeyOf(written.Counter) + ","),
+			ExactlyInCode: mentions(job, files, ":"+counter.KeyOf(written.Counter)+","),
 		})
 	}
 	return conditions

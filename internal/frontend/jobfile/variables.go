@@ -39,7 +39,7 @@ func (c *compiler) refuseUnpassedVariables(job *plan.Job, files *ship.Bundle) er
 	maps.Copy(scripts, inline)
 	for _, script := range slices.Sorted(maps.Keys(scripts)) {
 		for _, name := range (pipes.Command{Script: scripts[script]}).Variables() {
-			if os.Getenv(name) != "" && !isGiven(job, name) && !isSetByCode(job, files, name) {
+			if os.Getenv(name) != "" && !isGiven(job, name) && !mentions(job, files, name+"=") {
 				return c.job.Errorf("", `%s uses $%s, which is set here, but commands do not inherit variables; add pass_env = %[2]q, or env = { %[2]s = "…" }`, script, name)
 			}
 		}
@@ -59,17 +59,7 @@ func expectsShellExpansion(name, value string) bool {
 
 // isGiven reports whether Sluice or the job file gives commands a variable.
 func isGiven(job *plan.Job, name string) bool {
-	hasIt := func(values map[string]string) bool {
-		_, has := values[name]
-		return has
-	}
 	return slices.Contains([]string{"HOME", "LANG", "LOGNAME", "PYTHONHASHSEED", "TMPDIR", "USER"}, name) || strings.HasPrefix(name, "SLUICE_") ||
-		name == "TZ" && job.Timezone != "" || slices.Contains(job.Environment.Pass, name) || hasIt(job.Environment.Values) ||
-		slices.ContainsFunc(job.Stages, func(stage plan.Stage) bool { return hasIt(stage.Env) })
-}
-
-// isSetByCode reports whether a command or a shipped file assigns the variable.
-func isSetByCode(job *plan.Job, files *ship.Bundle, name string) bool {
-	assigns := func(command pipes.Command) bool { return strings.Contains(command.String(), name+"=") }
-	return slices.ContainsFunc(commands(job), assigns) || files.Mentions(name+"=")
+		name == "TZ" && job.Timezone != "" || slices.Contains(job.Environment.Pass, name) ||
+		slices.ContainsFunc(environment(job), func(setting string) bool { return strings.HasPrefix(setting, name+"=") })
 }

@@ -7,7 +7,6 @@ import (
 	"iter"
 	"path"
 	"slices"
-	"strings"
 
 	"sluice/internal/bundle"
 	"sluice/internal/bundle/codescan"
@@ -73,16 +72,11 @@ func (b *Bundle) Named(words []string) (map[string]string, error) {
 	})
 }
 
-// Mentions reports whether any of words may occur in the job's code: its commands, its programs,
-// or a shipped file small enough to be source. A nil Bundle mentions nothing.
+// Mentions reports whether any of words may occur in a shipped program, or in a shipped file that is small enough to be
+// source code. A nil Bundle mentions nothing.
 func (b *Bundle) Mentions(words ...string) bool {
 	if b == nil {
 		return false
-	}
-	for _, command := range b.commands {
-		if search(strings.NewReader(command.String()), words) != nil {
-			return true
-		}
 	}
 	// A read error counts as a match, since the file might contain the words.
 	return b.walk(func(m bundle.Member) error {

@@ -163,7 +163,7 @@ func TestMentions(t *testing.T) {
 	for padding := 32<<10 - 12; padding < 32<<10+24; padding += 3 {
 		folder := bundletest.WriteTree(t, tree{"map.py": "", "lib.py": strings.Repeat("#", padding) + "INPUT_FILE"})
 		b := collect(t, Spec{Folder: folder, Commands: scripts("python3 map.py $TASK")})
-		if !b.Mentions("x", "INPUT_FILE") || !b.Mentions("TASK") || b.Mentions("OUTPUT") {
+		if !b.Mentions("x", "INPUT_FILE") || b.Mentions("OUTPUT") {
 			t.Errorf("wrong at offset %d", padding)
 		}
 	}

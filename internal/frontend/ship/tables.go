@@ -1,7 +1,6 @@
 package ship
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -89,15 +88,11 @@ func (b *Bundle) mayConvert(name string, form charset.TextForm) (bool, error) {
 	return !mayDecode, nil
 }
 
-// rereadable returns a member's content in a form that can be read several times. An archive's member can be read
-// only once, so it is copied to memory or, if it is large, to a temporary file.
+// rereadable returns a member's content in a form that can be read several times. An archive's member can be read only
+// once, so it is copied to a temporary file.
 func rereadable(m bundle.Member) (content io.ReaderAt, release func(), err error) {
 	if content, ok := m.Content.(io.ReaderAt); ok {
 		return content, func() {}, nil
-	}
-	if m.Size <= maxScriptBytes {
-		text, err := io.ReadAll(m.Content)
-		return bytes.NewReader(text), func() {}, err
 	}
 	spool, err := os.CreateTemp("", "sluice-member-")
 	if err != nil {

@@ -77,7 +77,7 @@ func DateGlob(text string) string {
 			if strings.ContainsAny(directive, "eszZ") { // These may or may not have a space or a sign.
 				return "*"
 			}
-			return varying.ReplaceAllStringFunc(strftime(directive, time.Time{}), func(run string) string {
+			return varying.ReplaceAllStringFunc(formatDate(directive, time.Time{}), func(run string) string {
 				if run[0] <= '9' {
 					return "[0-9]*"
 				}
@@ -106,9 +106,9 @@ func BindText(text string, kind Kind, at time.Time) []string {
 				shown = unbound.date.unit.move(at, unbound.date.first)
 			}
 			if kind >= Pattern {
-				return escapeGlob(strftime(unbound.date.format, shown))
+				return escapeGlob(formatDate(unbound.date.format, shown))
 			}
-			return strftime(unbound.date.format, shown)
+			return formatDate(unbound.date.format, shown)
 		})
 		if !seen[bound] {
 			texts, seen[bound] = append(texts, bound), true
