@@ -155,7 +155,7 @@ func (b bench) countLines(ctx context.Context) (int64, error) {
 	}
 	var total int64
 	for _, count := range bytes.Fields(counts) {
-		n, _ := strconv.ParseInt(string(count), 10, 64) // Anything else spoils the total.
+		n, _ := strconv.ParseInt(string(count), 10, 64) // A malformed count makes the total wrong, which the caller detects.
 		total += n
 	}
 	if total != b.lines {

@@ -17,30 +17,31 @@ import (
 	"sluice/internal/storage/stores"
 )
 
-// An Attempt stages the files of one attempt at a task. Nothing of it is published unless the
-// parts that Finish returns are given to Commit. It is not safe for concurrent use, but different
-// parts may be written at once.
+// An Attempt stages the files of one attempt at a task. They are published only if the parts that Finish
+// returns are passed to Commit. An Attempt is not safe for concurrent use, but its parts may be written
+// concurrently.
 type Attempt struct {
-	// ctx bounds the attempt's whole life.
+	// ctx applies to all of the attempt's I/O.
 	ctx   context.Context
 	store storage.Store
-	// flat is the store again, if it is one.
-	flat        storage.ObjectStore
+	// objects is store as an ObjectStore, or nil if it is not one.
+	objects     storage.ObjectStore
 	staging, id string
 	sink        plan.Sink
-	// output is set if the parts can only be published there, under their own names.
+	// output is set if the parts will only be published, and never read from staging. An object store then
+	// uploads them straight to their final names.
 	output string
-	// copies is the folder for LocalCopy, if there is one.
+	// copies is the folder given to KeepCopiesIn, or "".
 	copies string
 
 	parts []*partWriter
-	// folders holds those that were made, by their path within the staging folder.
+	// folders is the set of folders created so far, as paths within the staging folder.
 	folders  sync.Map
 	finished bool
 }
 
-// NewStageAttempt starts an attempt at a task of a job's stage. Its parts can be read once it has finished,
-// unless they are sure to be only the job's output: a flat store then spares itself a copy at commit.
+// NewStageAttempt starts an attempt at a task of a job's stage. Its parts can be read after Finish, except in
+// the last stage when nothing else needs them. That exception saves an object store a copy at commit.
 func NewStageAttempt(ctx context.Context, job *plan.Job, stage int, staging, attemptID string) (*Attempt, error) {
 	ctx = storage.WithFileSettings(ctx, job.Output.NewFiles)
 	a, err := NewAttempt(ctx, staging, attemptID, job.Stages[stage].Sink)
@@ -50,7 +51,7 @@ func NewStageAttempt(ctx context.Context, job *plan.Job, stage int, staging, att
 	return a, err
 }
 
-// NewAttempt starts an attempt under a staging folder, which must exist. Its ID is never reused.
+// NewAttempt starts an attempt in an existing staging folder. An attempt ID must never be reused.
 func NewAttempt(ctx context.Context, staging, attemptID string, sink plan.Sink) (*Attempt, error) {
 	files, err := stores.For(staging)
 	if err != nil {
@@ -61,7 +62,7 @@ func NewAttempt(ctx context.Context, staging, attemptID string, sink plan.Sink) 
 
 func newAttempt(ctx context.Context, files storage.Store, staging, id string, sink plan.Sink) (*Attempt, error) {
 	a := &Attempt{ctx: ctx, store: files, staging: staging, id: id, sink: sink}
-	a.flat, _ = files.(storage.ObjectStore)
+	a.objects, _ = files.(storage.ObjectStore)
 	err := a.checkStaging()
 	if err == nil && sink.TaskOutputDir {
 		err = files.Mkdir(ctx, a.SideFolder())
@@ -73,7 +74,7 @@ func newAttempt(ctx context.Context, files storage.Store, staging, id string, si
 }
 
 func (a *Attempt) checkStaging() error {
-	_, err := a.store.Stat(a.ctx, signOf(a.store, a.staging))
+	_, err := a.store.Stat(a.ctx, markerOf(a.store, a.staging))
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -85,14 +86,14 @@ func (a *Attempt) checkStaging() error {
 	return unseen
 }
 
-// KeepCopiesIn has parts that are not staged on this machine's disks written to a folder as well.
+// KeepCopiesIn makes parts that are staged on a remote store also be written to a local folder.
 func (a *Attempt) KeepCopiesIn(folder string) {
 	if storage.IsURL(a.staging) {
 		a.copies = folder
 	}
 }
 
-// LocalCopy is the path on this machine of a finished part, or of its copy. That may be incomplete.
+// LocalCopy returns the local path of a finished part, or of its copy. A copy may be missing or incomplete.
 func (a *Attempt) LocalCopy(part plan.Part) string {
 	if storage.IsURL(a.staging) {
 		return a.copyPath(part.Staged)
@@ -104,13 +105,13 @@ func (a *Attempt) copyPath(staged string) string {
 	return fmt.Sprintf("%s/copy-%x", a.copies, sha256.Sum256([]byte(staged)))
 }
 
-// ChecksumOf gives a part's CRC-32C.
+// ChecksumOf returns a part's CRC-32C.
 func ChecksumOf(part plan.Part) (sum uint32, err error) {
 	_, err = fmt.Sscanf(part.Checksum, "crc32c:%x", &sum)
 	return sum, err
 }
 
-// CreatePart starts the part file with that number. It takes bytes as they are before compression.
+// CreatePart starts the part file with the given number. The writer compresses as the sink says.
 func (a *Attempt) CreatePart(number int) (io.WriteCloser, error) { return a.CreatePartIn("", number) }
 
 // CreatePartIn is CreatePart in a subfolder of the output, given as a relative path.
@@ -121,11 +122,11 @@ func (a *Attempt) CreatePartIn(folder string, number int) (io.WriteCloser, error
 	return a.CreateNamed(PartName(folder, number, a.sink.Codec))
 }
 
-// A part is staged under another name, so that a reader of **/part-* above the output never counts
-// the work of a job that is running or has died.
+// A part is staged under another prefix, so that a glob such as **/part-* above the output never matches the
+// files of a running or dead job.
 const partPrefix, stagedPrefix = "part-", "staged-"
 
-// withPrefix swaps the prefix of the last element of a path, if it has it.
+// withPrefix replaces the prefix from with to in the last element of a path, if it is there.
 func withPrefix(name, from, to string) string {
 	folder, base := path.Split(name)
 	if rest, ok := strings.CutPrefix(base, from); ok {
@@ -134,12 +135,12 @@ func withPrefix(name, from, to string) string {
 	return name
 }
 
-// PartName is a part's path within the output.
+// PartName returns a part's path within the output.
 func PartName(folder string, number int, codec plan.Codec) string {
 	return path.Join(folder, fmt.Sprintf("%s%05d%s", partPrefix, number, codec))
 }
 
-// CreateNamed is CreatePart for a name that PartName gave.
+// CreateNamed is CreatePart for a name from PartName.
 func (a *Attempt) CreateNamed(name string) (io.WriteCloser, error) {
 	part := &partWriter{attempt: a, name: name, staged: a.id + "/" + withPrefix(name, partPrefix, stagedPrefix)}
 	a.parts = append(a.parts, part)
@@ -153,17 +154,18 @@ func (a *Attempt) CreateNamed(name string) (io.WriteCloser, error) {
 
 func (a *Attempt) createFile(part *partWriter) (storage.Writer, error) {
 	staged := storage.Join(a.staging, part.staged)
-	if a.flat == nil {
+	if a.objects == nil {
 		if err := a.makeFolder(path.Dir(part.staged)); err != nil {
 			return nil, err
 		}
 	} else if a.output != "" {
-		return a.flat.Stage(a.ctx, staged, storage.Join(a.output, part.name))
+		return a.objects.Stage(a.ctx, staged, storage.Join(a.output, part.name))
 	}
 	return a.store.Create(a.ctx, staged)
 }
 
-// makeFolder makes a folder within the staging folder, but never that itself.
+// makeFolder creates a folder and its parents within the staging folder. It never creates the staging folder
+// itself, so that attempts fail once the job has ended.
 func (a *Attempt) makeFolder(folder string) error {
 	if _, made := a.folders.Load(folder); made || folder == "." {
 		return nil
@@ -178,8 +180,8 @@ func (a *Attempt) makeFolder(folder string) error {
 	return nil
 }
 
-// SideFolder is where a command may put files to be published with the parts. It is empty unless
-// the sink has SideFiles.
+// SideFolder returns the folder where a command may put files to be published with the parts, which Hadoop
+// calls side-effect files. It returns "" unless the sink has SideFiles.
 func (a *Attempt) SideFolder() string {
 	if !a.sink.TaskOutputDir {
 		return ""
@@ -187,15 +189,14 @@ func (a *Attempt) SideFolder() string {
 	return storage.Join(a.staging, a.id+".side")
 }
 
-// Finish closes any part that is still open and lists all that was staged, which is then synced.
-// It fails if any write did.
+// Finish closes any open parts, and returns everything that was staged, durably. It fails if any write did.
 func (a *Attempt) Finish() ([]plan.Part, error) {
 	var parts []plan.Part
 	for _, part := range a.parts {
 		if err := part.Close(); err != nil {
 			return nil, err
 		}
-		if part.whole {
+		if part.complete {
 			parts = append(parts, plan.Part{Name: part.name, Staged: part.staged, Size: part.stored.size, Checksum: part.stored.checksum()})
 		}
 	}
@@ -205,7 +206,7 @@ func (a *Attempt) Finish() ([]plan.Part, error) {
 			return nil, err
 		}
 	}
-	if a.flat != nil { // Nothing there stops a write after the job has ended, so Abort must clear up.
+	if a.objects != nil { // An object store accepts writes after the job has ended. Fail, so that Abort removes them.
 		if err := a.checkStaging(); err != nil {
 			return nil, err
 		}
@@ -222,7 +223,7 @@ func (a *Attempt) Abort() {
 	for _, part := range a.parts {
 		part.discard()
 	}
-	// What will not go now goes with the staging folder.
+	// Whatever cannot be removed now is removed with the staging folder.
 	ctx := context.WithoutCancel(a.ctx)
 	_ = a.store.RemoveAll(ctx, storage.Join(a.staging, a.id))
 	if a.sink.TaskOutputDir {
@@ -254,7 +255,7 @@ func (a *Attempt) sideFile(info storage.Info) (plan.Part, error) {
 	if info.Link || !info.Mode.IsRegular() || !fs.ValidPath(name) {
 		return plan.Part{}, fault.New(fault.Final, "side file %q must be a plain file, not a link, with a name in UTF-8", name)
 	}
-	var content tally
+	var content digest
 	err := errors.Join(storage.Read(a.ctx, &content, a.store, info.File), a.store.Sync(a.ctx, info.Location))
 	return plan.Part{Name: name, Staged: staged, Size: content.size, Checksum: content.checksum()}, err
 }

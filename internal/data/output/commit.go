@@ -16,33 +16,33 @@ import (
 	"sluice/internal/storage"
 )
 
-// Commit publishes the winners' parts and ends the hold. If it fails, the caller may Commit again
-// or Abort, and the output is as it was or, on a flat store, may be left without a manifest. After
-// a crash at any point, Resume and Commit with the same parts finish the work.
+// Commit publishes the winners' parts and releases the lock. If it fails, the caller may Commit again or
+// Abort. The output is then unchanged, except that on an object store it may have no manifest. After a crash
+// at any point, Resume followed by Commit with the same parts finishes the work.
 func (s *Staging) Commit(ctx context.Context, parts []plan.Part, counters counter.Set) error {
 	ctx = storage.WithFileSettings(ctx, s.claim.Output.NewFiles)
-	if err := s.blame(s.commit(ctx, parts, counters)); err != nil {
+	if err := s.explainIfFenced(s.commit(ctx, parts, counters)); err != nil {
 		failure := fault.From(fmt.Errorf("publishing the output: %w", err))
 		if failure.Class == fault.Refused || errors.Is(err, ErrSkipped) {
-			failure = &fault.Error{Class: fault.Final, Message: failure.Message, Next: failure.Next} // The job did run.
+			failure = &fault.Error{Class: fault.Final, Message: failure.Message, Next: failure.Next} // Refused would say that nothing ran.
 		}
 		return failure
 	}
-	_ = s.Abort() // The output is published. What this leaves, the next run clears.
+	_ = s.Abort() // The output is published. The next run removes any leftovers.
 	return nil
 }
 
 func (s *Staging) commit(ctx context.Context, parts []plan.Part, counters counter.Set) error {
-	if s.lock != nil && s.flat == nil {
-		if err := s.salvage(ctx, s.own); err != nil {
+	if s.lock != nil && s.objects == nil {
+		if err := s.rescue(ctx, s.holderFolder); err != nil {
 			return err
 		}
 	}
-	there, err := s.inspect(ctx)
+	old, err := s.inspect(ctx)
 	switch {
 	case err != nil:
 		return err
-	case there.kind == ownResult:
+	case old.kind == ownResult:
 		return s.store.Sync(ctx, storage.Parent(s.target))
 	case s.lock == nil:
 		return errors.New("the run has already ended")
@@ -54,13 +54,14 @@ func (s *Staging) commit(ctx context.Context, parts []plan.Part, counters counte
 	for _, part := range parts {
 		m.Files = append(m.Files, manifestFile{Name: part.Name, Size: part.Size, Checksum: part.Checksum})
 	}
-	if s.flat != nil {
-		return s.commitByUpload(ctx, parts, m, there)
+	if s.objects != nil {
+		return s.commitByUpload(ctx, parts, m, old)
 	}
-	return s.commitByRename(ctx, parts, m, there)
+	return s.commitByRename(ctx, parts, m, old)
 }
 
-// distinctParts sorts parts by name. Tasks may share a name only for the same bytes.
+// distinctParts sorts parts by name and drops duplicates. Two tasks may use one name only for identical
+// files.
 func distinctParts(parts []plan.Part) ([]plan.Part, error) {
 	parts = slices.SortedStableFunc(slices.Values(parts), func(a, b plan.Part) int { return cmp.Compare(a.Name, b.Name) })
 	parts = slices.CompactFunc(parts, func(a, b plan.Part) bool {
@@ -77,20 +78,20 @@ func distinctParts(parts []plan.Part) ([]plan.Part, error) {
 	return parts, nil
 }
 
-// each calls do for every item, several at once if the store that holds location is far away.
-func each[T any](ctx context.Context, location string, items []T, do func(context.Context, T) error) error {
+// forEach calls do for every item, concurrently if location is on a remote store.
+func forEach[T any](ctx context.Context, location string, items []T, do func(context.Context, T) error) error {
 	if storage.IsURL(location) {
-		return eachAtOnce(ctx, waitingCalls, items, do)
+		return forEachLimit(ctx, ioConcurrency, items, do)
 	}
-	return eachAtOnce(ctx, 1, items, do)
+	return forEachLimit(ctx, 1, items, do)
 }
 
-// waitingCalls is how many calls overlap where each mostly waits, for a network or for a disk's flush.
-const waitingCalls = 16
+// ioConcurrency is the number of concurrent calls that mostly wait, for the network or for an fsync.
+const ioConcurrency = 16
 
-func eachAtOnce[T any](ctx context.Context, atOnce int, items []T, do func(context.Context, T) error) error {
+func forEachLimit[T any](ctx context.Context, limit int, items []T, do func(context.Context, T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
+	group.SetLimit(limit)
 	for _, item := range items {
 		group.Go(func() error {
 			if err := ctx.Err(); err != nil {

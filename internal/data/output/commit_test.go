@@ -184,7 +184,7 @@ func TestAFailedOperationPublishesNothing(t *testing.T) {
 		sweep(t, faulty{err: injected}, func(t *testing.T, files *faulty, output plan.Output) {
 			before := contents(t, output.Location)
 			if err := run(t.Context(), files, output, "new", "a", "b"); err == nil {
-				wantResult(t, output.Location, "new", "a", "b") // Only clearing up can have failed.
+				wantResult(t, output.Location, "new", "a", "b") // Only the cleanup can have failed.
 			} else if wantContents(t, output.Location, before); !errors.Is(err, injected) {
 				t.Errorf("got %v", err)
 			}

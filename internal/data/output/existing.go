@@ -11,62 +11,63 @@ import (
 	"sluice/internal/storage"
 )
 
-// ErrSkipped is Begin's answer where a finished output is there and IfExists is plan.Skip.
+// ErrSkipped is returned by Begin if a finished output exists and IfExists is plan.Skip.
 var ErrSkipped = errors.New("a finished output is already there")
 
-// An occupant is what lies at the output's location, of the things that let a run go on.
-type occupant struct {
-	kind occupantKind
-	// files are those of a folder that is replaceable.
+// An existing describes what is at the output's location, in the cases that let a run continue.
+type existing struct {
+	kind existingKind
+	// files lists the contents of a replaceable folder.
 	files []plan.File
 }
 
-type occupantKind int
+type existingKind int
 
 const (
-	nothing     occupantKind = iota
+	nothing     existingKind = iota
 	replaceable              // A folder that this run may replace.
 	ownResult                // This job's own result.
 )
 
-// inspect applies IfExists to what lies at the output's location now.
-func (s *Staging) inspect(ctx context.Context) (there occupant, err error) {
+// inspect applies IfExists to whatever is at the output's location now.
+func (s *Staging) inspect(ctx context.Context) (old existing, err error) {
 	info, err := s.store.Stat(ctx, s.target)
 	if errors.Is(err, fs.ErrNotExist) {
-		return there, nil
+		return old, nil
 	}
 	if err != nil {
-		return there, err
+		return old, err
 	}
 	if !info.Mode.IsDir() {
-		return there, refusal("remove it, or choose another output", "output %s is a file; a job writes a folder", s.target)
+		return old, refusal("remove it, or choose another output", "output %s is a file; a job writes a folder", s.target)
 	}
-	old, err := readManifest(ctx, s.store, s.target)
-	listed, interrupted := old.names(), false
-	if err == nil && s.flat != nil && !s.finished(ctx) {
+	m, err := readManifest(ctx, s.store, s.target)
+	listed, interrupted := m.names(), false
+	if err == nil && s.objects != nil && !s.finished(ctx) {
 		listed, err = s.unfinishedNames(ctx)
 		interrupted = len(listed) > 0
 	}
 	switch ifExists := s.claim.Output.IfExists; {
 	case err != nil:
-		return there, err
-	case old.Job == s.claim.Job:
-		return occupant{kind: ownResult}, nil
+		return old, err
+	case m.Job == s.claim.Job:
+		return existing{kind: ownResult}, nil
 	case ifExists == plan.Fail && !interrupted:
-		return there, refusal(`remove it, or set if_exists to "replace" or "skip"`, "output %s already exists", s.target)
+		return old, refusal(`remove it, or set if_exists to "replace" or "skip"`, "output %s already exists", s.target)
 	case ifExists == plan.Skip && s.finished(ctx):
-		return there, cmp.Or(s.checkSkippable(ctx), ErrSkipped)
-	case old.Version > manifestVersion:
-		return there, fault.OtherVersion(fault.Refused, storage.Join(s.target, ManifestName), old.Version, manifestVersion)
+		return old, cmp.Or(s.checkSkippable(ctx), ErrSkipped)
+	case m.Version > manifestVersion:
+		return old, fault.OtherVersion(fault.Refused, storage.Join(s.target, ManifestName), m.Version, manifestVersion)
 	}
 	if err := s.checkMovable(ctx, info); err != nil {
-		return there, err
+		return old, err
 	}
-	there.kind = replaceable
-	there.files, err = s.appendListed(ctx, nil, s.target, listed)
-	return there, err
+	old.kind = replaceable
+	old.files, err = s.appendListed(ctx, nil, s.target, listed)
+	return old, err
 }
 
+// finished reports whether the output has a manifest.
 func (s *Staging) finished(ctx context.Context) bool {
 	info, err := s.store.Stat(ctx, storage.Join(s.target, ManifestName))
 	return err == nil && info.Mode.IsRegular()
@@ -80,7 +81,8 @@ func (s *Staging) checkMovable(ctx context.Context, folder storage.Info) error {
 	return err
 }
 
-// appendListed gathers a folder's files, and refuses one whose path within the output is not listed.
+// appendListed appends the files below a folder. It refuses a file that is not in listed, since replacing the
+// folder would delete something that Sluice did not write.
 func (s *Staging) appendListed(ctx context.Context, files []plan.File, folder string, listed map[string]bool) ([]plan.File, error) {
 	for entry, err := range s.store.List(ctx, folder, nil) {
 		name, _ := storage.Within(s.target, entry.Location)

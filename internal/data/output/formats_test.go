@@ -34,15 +34,15 @@ func TestAWorkFolderOfALaterVersionIsLeftAlone(t *testing.T) {
 }
 
 func TestIntentsAreReadByTheirVersion(t *testing.T) {
-	s := &Staging{store: local.Store{}, work: t.TempDir()}
+	s := &Staging{store: local.Store{}, workFolder: t.TempDir()}
 	text, err := os.ReadFile("testdata/intent-v1.json")
 	must(t, err)
-	write(t, filepath.Join(s.work, "publishing-1"), string(text))
+	write(t, filepath.Join(s.workFolder, "publishing-1"), string(text))
 	names, err := s.unfinishedNames(t.Context())
 	if err != nil || !maps.Equal(names, map[string]bool{"part-00000": true, "part-00001": true}) {
 		t.Errorf("got %v, %v", names, err)
 	}
-	write(t, filepath.Join(s.work, "publishing-2"), `{"version": 2}`)
+	write(t, filepath.Join(s.workFolder, "publishing-2"), `{"version": 2}`)
 	_, err = s.unfinishedNames(t.Context())
 	wantFault(t, err, fault.Refused, "publishing-2 has version 2")
 }

@@ -149,7 +149,7 @@ func (f *faulty) Exchange(ctx context.Context, a, b string) error {
 
 func (f *faulty) Sync(ctx context.Context, at string) error {
 	f.syncs++
-	return f.do(func() error { _, err := f.Store.Stat(ctx, at); return err }) // Spares the sweeps the wait.
+	return f.do(func() error { _, err := f.Store.Stat(ctx, at); return err }) // Skipping the real fsync keeps the fault sweeps fast.
 }
 
 func (f *faulty) RemoveAll(ctx context.Context, at string) error {

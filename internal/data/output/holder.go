@@ -17,23 +17,23 @@ import (
 	"sluice/internal/storage"
 )
 
-// A holder is a process that has, or had, a job's output. All of it is in the name of its folder,
-// so one listing tells of every holder, and no name is ever half written.
+// A holder is a process that holds or held an output's lock. All its fields are encoded in its folder's name,
+// so that one listing describes every holder, and no description is ever half written.
 type holder struct {
 	job, host string
 	epoch     uint64
 	pid       int
-	// pidSpace is the same for processes that can see each other by ID, and "" if that is unknown.
+	// pidSpace is equal for processes in one PID namespace of one boot, and "" if that is unknown.
 	pidSpace string
 }
 
-// A holder's name starts with the version of all that lies in the work folder.
+// A holder folder's name starts with the version of the work folder's format.
 const (
 	holderVersion = 1
 	holderPrefix  = "run1,"
 )
 
-// checkHolderVersion refuses a holder whose lock and files this program cannot judge.
+// checkHolderVersion refuses a holder folder of another format version, whose lock cannot be interpreted.
 func checkHolderVersion(location string) error {
 	var version int
 	if _, err := fmt.Sscanf(storage.Name(location), "run%d,", &version); err != nil || version == holderVersion {
@@ -53,11 +53,11 @@ var thisPIDSpace = sync.OnceValue(func() string {
 })
 
 func thisHolder(claim Claim) holder {
-	host, _ := os.Hostname() // Only for a message.
+	host, _ := os.Hostname() // It is used only in messages.
 	return holder{job: claim.Job, host: host, epoch: claim.Epoch, pid: os.Getpid(), pidSpace: thisPIDSpace()}
 }
 
-// newName gives a name that no folder has had.
+// newName returns a unique name for a holder folder.
 func (h holder) newName() string {
 	const longestHost = 64
 	host := url.QueryEscape(h.host)
@@ -77,7 +77,7 @@ func parseHolder(name string) (h holder, ok bool) {
 
 func (h holder) String() string { return fmt.Sprintf("job %s, process %d on %s", h.job, h.pid, h.host) }
 
-// diedHere reports whether the holder was a process of this host that has ended.
+// diedHere reports whether the holder was a process on this host, and has exited.
 func (h holder) diedHere() bool {
 	return h.pidSpace != "" && h.pidSpace == thisPIDSpace() && (errors.Is(syscall.Kill(h.pid, 0), syscall.ESRCH) || isZombie(h.pid))
 }

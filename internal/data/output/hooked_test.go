@@ -19,10 +19,10 @@ type hooked struct {
 	before     func(step int) error
 }
 
-// wrapped is the hooked store, flat if the one within is.
+// wrapped is the hooked store, as an ObjectStore if the inner store is one.
 func (h *hooked) wrapped() storage.Store {
-	if flat, ok := h.Store.(storage.ObjectStore); ok {
-		return hookedFlat{h, flat}
+	if objects, ok := h.Store.(storage.ObjectStore); ok {
+		return hookedObjects{h, objects}
 	}
 	return h
 }
@@ -83,24 +83,24 @@ func (w hookedWriter) Discard() {
 	_ = w.store.do(func() error { w.Writer.Discard(); return nil })
 }
 
-type hookedFlat struct {
+type hookedObjects struct {
 	*hooked
-	flat storage.ObjectStore
+	objects storage.ObjectStore
 }
 
-func (h hookedFlat) Stage(ctx context.Context, staged, final string) (storage.Writer, error) {
-	return h.flat.Stage(ctx, staged, final)
+func (h hookedObjects) Stage(ctx context.Context, staged, final string) (storage.Writer, error) {
+	return h.objects.Stage(ctx, staged, final)
 }
 
-func (h hookedFlat) Prepare(ctx context.Context, staged, final string, size int64) (func(context.Context) error, error) {
-	publish, err := h.flat.Prepare(ctx, staged, final, size)
+func (h hookedObjects) Prepare(ctx context.Context, staged, final string, size int64) (func(context.Context) error, error) {
+	publish, err := h.objects.Prepare(ctx, staged, final, size)
 	return func(ctx context.Context) error { return h.do(func() error { return publish(ctx) }) }, err
 }
 
-func (h hookedFlat) RemoveVersion(ctx context.Context, file plan.File) error {
-	return h.do(func() error { return h.flat.RemoveVersion(ctx, file) })
+func (h hookedObjects) RemoveVersion(ctx context.Context, file plan.File) error {
+	return h.do(func() error { return h.objects.RemoveVersion(ctx, file) })
 }
 
-func (h hookedFlat) CheckPublish(ctx context.Context, staged plan.File, final string) error {
-	return h.flat.CheckPublish(ctx, staged, final)
+func (h hookedObjects) CheckPublish(ctx context.Context, staged plan.File, final string) error {
+	return h.objects.CheckPublish(ctx, staged, final)
 }

@@ -5,19 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/zeebo/xxh3"
 
 	"sluice/internal/fault"
-	"sluice/internal/pause"
 	"sluice/internal/storage"
 )
 
-// errDeposed marks a call that changed nothing, because another process has taken the output over.
-var errDeposed = errors.New("another process has taken over the output")
+// errFenced means that a call changed nothing, because another process has taken over the output.
+var errFenced = errors.New("another process has taken over the output")
 
 // errContended means that another process was taking the lock at the same moment.
 var errContended = errors.New("other runs keep taking its lock")
@@ -32,11 +31,11 @@ func (s *Staging) locate(ctx context.Context) (err error) {
 	if storage.Parent(s.target) == s.target {
 		return errors.New("it is the root; name a folder inside it")
 	}
-	s.work = workFolderOf(s.target)
+	s.workFolder = workFolderOf(s.target)
 	return nil
 }
 
-// workFolderOf gives the hidden folder beside an output, whose links are resolved.
+// workFolderOf returns the hidden folder beside an output. The output's symlinks must be resolved.
 func workFolderOf(target string) string {
 	const longestName = 200 // File systems allow 255 bytes.
 	name := storage.Name(target)
@@ -46,52 +45,58 @@ func workFolderOf(target string) string {
 	return storage.Join(storage.Parent(target), "."+name+".sluice")
 }
 
-// acquire takes the lock, and gives what lay in the work folder then. A run first shows its own
-// lock and then looks for others, so of two that start together at least one sees the other. It
-// steps back, and tries again unless the other has got as far as staging.
+// acquire takes the lock, and returns the other entries of the work folder. A run first creates its own lock
+// and then looks for others, so if two start together, at least one sees the other. That run releases its
+// lock, and tries again after a random wait unless the other has already created its staging folder.
 func (s *Staging) acquire(ctx context.Context) (found []storage.Info, err error) {
-	if s.flat == nil {
+	if s.objects == nil {
 		err = storage.MkdirAll(ctx, s.store, storage.Parent(s.target))
-	} else if _, err = s.store.Stat(ctx, s.work); errors.Is(err, fs.ErrNotExist) {
-		err = nil // The bucket is there. Some servers would make a mistyped one at the first write.
+	} else if _, err = s.store.Stat(ctx, s.workFolder); errors.Is(err, fs.ErrNotExist) {
+		err = nil // The Stat proves that the bucket exists. Some servers would create a mistyped one at the first write.
 	}
 	if err != nil {
 		return nil, err
 	}
-	const mostContests, mostTries = 8, 100
-	for try, contests := 1, 0; ; try++ {
+	const maxContentions, maxTries = 8, 100
+	contentions := 0
+	waits := &backoff.ExponentialBackOff{RandomizationFactor: 1, Multiplier: 1}
+	return backoff.Retry(ctx, func() (found []storage.Info, err error) {
 		start := time.Now()
-		if err = s.showLock(ctx); err == nil {
-			if found, err = s.lookForRivals(ctx); err == nil {
-				return found, nil
-			}
+		err = s.createLock(ctx)
+		if err == nil {
+			found, err = s.checkOtherHolders(ctx)
 		}
-		_ = s.Release() // What this leaves, the next run clears.
-		// A run that is ending removes the work folder, and one that starts evicts a folder with no lock yet.
+		if err == nil {
+			return found, nil
+		}
+		_ = s.Release() // The next run removes any leftovers.
+		// ErrNotExist is retried too. A run that is ending removes the work folder, and one that is starting
+		// removes a holder folder that has no lock yet.
 		if errors.Is(err, errContended) {
-			contests++
+			contentions++
 		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+			return nil, backoff.Permanent(err)
 		}
-		if contests == mostContests || try == mostTries {
-			return nil, err
+		if contentions == maxContentions {
+			return nil, backoff.Permanent(err)
 		}
-		if err := pause.For(ctx, rand.N((time.Millisecond+time.Since(start))*time.Duration(1+2*contests))); err != nil {
-			return nil, err
-		}
-	}
+		// Two runs get clear of each other only if the wait is on the scale of one try, which depends on the store.
+		waits.InitialInterval = (time.Millisecond + time.Since(start)) * time.Duration(1+2*contentions) / 2
+		waits.Reset()
+		return nil, err
+	}, backoff.WithBackOff(waits), backoff.WithMaxTries(maxTries))
 }
 
-func (s *Staging) showLock(ctx context.Context) (err error) {
-	s.own = storage.Join(s.work, thisHolder(s.claim).newName())
-	if s.flat == nil {
-		if err := s.store.Mkdir(ctx, s.work); err != nil && !errors.Is(err, fs.ErrExist) {
+func (s *Staging) createLock(ctx context.Context) (err error) {
+	s.holderFolder = storage.Join(s.workFolder, thisHolder(s.claim).newName())
+	if s.objects == nil {
+		if err := s.store.Mkdir(ctx, s.workFolder); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		err = s.store.Mkdir(ctx, s.own)
+		err = s.store.Mkdir(ctx, s.holderFolder)
 	}
 	if err == nil {
-		s.lock, err = s.store.Lock(s.lasting, storage.Join(s.own, lockName))
+		s.lock, err = s.store.Lock(s.detached, storage.Join(s.holderFolder, lockName))
 	}
 	if err != nil {
 		s.removeIfEmpty()
@@ -99,14 +104,15 @@ func (s *Staging) showLock(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *Staging) lookForRivals(ctx context.Context) ([]storage.Info, error) {
+func (s *Staging) checkOtherHolders(ctx context.Context) ([]storage.Info, error) {
 	var found []storage.Info
 	names := map[string]bool{}
-	for entry, err := range s.store.List(ctx, s.work, nil) {
+	for entry, err := range s.store.List(ctx, s.workFolder, nil) {
 		if err != nil {
 			return nil, err
 		}
-		if names[storage.Name(entry.Location)] = true; entry.Location != s.own {
+		names[storage.Name(entry.Location)] = true
+		if entry.Location != s.holderFolder {
 			found = append(found, entry)
 		}
 	}
@@ -115,7 +121,7 @@ func (s *Staging) lookForRivals(ctx context.Context) ([]storage.Info, error) {
 			return nil, err
 		}
 		other, ok := parseHolder(storage.Name(entry.Location))
-		if !ok || other.job == s.claim.Job && other.epoch <= s.claim.Epoch || storage.IsURL(s.work) && other.diedHere() {
+		if !ok || other.job == s.claim.Job && other.epoch <= s.claim.Epoch || storage.IsURL(s.workFolder) && other.diedHere() {
 			continue
 		}
 		held, err := s.lock.Held(ctx, storage.Join(entry.Location, lockName))
@@ -126,55 +132,47 @@ func (s *Staging) lookForRivals(ctx context.Context) ([]storage.Info, error) {
 			return nil, s.lockedBy(other, names[stagingPrefix+other.job])
 		}
 	}
-	if !names[storage.Name(s.own)] {
+	if !names[storage.Name(s.holderFolder)] {
 		return nil, errContended
 	}
 	return found, nil
 }
 
-func (s *Staging) lockedBy(other holder, settled bool) error {
+func (s *Staging) lockedBy(other holder, hasStaging bool) error {
 	locked := fault.New(fault.Locked, "another run is writing %s (%s)", s.target, other)
 	locked.Next = "wait for it to end, or choose another output"
-	if storage.IsURL(s.work) {
+	if storage.IsURL(s.workFolder) {
 		locked.Next += fmt.Sprintf("; if it has died, its lock lapses within %.0f seconds", storage.LeaseTime.Seconds())
 	}
-	switch {
-	case other.job == s.claim.Job:
-		return marked{locked, errDeposed}
-	case settled:
+	if hasStaging && other.job != s.claim.Job {
 		return locked
-	default:
-		return marked{locked, errContended}
 	}
+	cause := errContended
+	if other.job == s.claim.Job {
+		cause = errFenced
+	}
+	return storage.WithMessage(errors.Join(locked, cause), locked.Message)
 }
 
-// A marked error also matches another, which adds nothing to its message.
-type marked struct {
-	error
-	mark error
-}
-
-func (m marked) Unwrap() []error { return []error{m.error, m.mark} }
-
-// checkHeld fails with errDeposed once another process has evicted this one.
+// checkHeld fails with errFenced if another process has taken over.
 func (s *Staging) checkHeld(ctx context.Context) error {
-	_, err := s.store.Stat(ctx, storage.Join(s.own, lockName))
+	_, err := s.store.Stat(ctx, storage.Join(s.holderFolder, lockName))
 	if errors.Is(err, fs.ErrNotExist) {
-		return errDeposed
+		return errFenced
 	}
 	return err
 }
 
-// blame gives errDeposed in place of a failure that being deposed explains.
-func (s *Staging) blame(err error) error {
-	if err != nil && s.lock != nil && errors.Is(s.checkHeld(s.lasting), errDeposed) {
-		return errDeposed
+// explainIfFenced replaces an error with errFenced if this process has been fenced out.
+func (s *Staging) explainIfFenced(err error) error {
+	if err != nil && s.lock != nil && errors.Is(s.checkHeld(s.detached), errFenced) {
+		return errFenced
 	}
 	return err
 }
 
-// Release lets go of the lock and keeps what the job has staged, for Resume. After a Commit that
-// succeeded, an Abort or another Release, it does nothing.
+// Release unlocks the output, and keeps what the job has staged for Resume. After a successful Commit, an
+// Abort or another Release, it does nothing.
 func (s *Staging) Release() error {
 	if s.lock == nil {
 		return nil
@@ -183,12 +181,12 @@ func (s *Staging) Release() error {
 	s.lock = nil
 	s.removeIfEmpty()
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil // It was taken over.
+		return nil // Another process has taken over.
 	}
 	return err
 }
 
 func (s *Staging) removeIfEmpty() {
-	_ = s.store.Remove(s.lasting, s.own)
-	_ = s.store.Remove(s.lasting, s.work) // The next run may be in it already.
+	_ = s.store.Remove(s.detached, s.holderFolder)
+	_ = s.store.Remove(s.detached, s.workFolder) // This fails if the next run is already using it.
 }

@@ -13,7 +13,7 @@ import (
 	"sluice/internal/storage"
 )
 
-// ManifestName is the file whose presence says that an output is whole.
+// ManifestName is the file that marks an output as complete, and lists its files.
 const ManifestName = "_SUCCESS"
 
 const manifestVersion = 1
@@ -25,6 +25,9 @@ type manifest struct {
 	Files    []manifestFile   `json:"files"`
 	Counters map[string]int64 `json:"counters"`
 	LeftOut  plan.LeftOut     `json:"left_out,omitzero"`
+
+	// file is where the manifest was read from.
+	file storage.Info
 }
 
 type manifestFile struct {
@@ -33,7 +36,7 @@ type manifestFile struct {
 	Checksum string `json:"checksum"`
 }
 
-// names gives the paths that the manifest accounts for, its own among them.
+// names returns the set of paths that belong to the output, including the manifest itself.
 func (m manifest) names() map[string]bool {
 	names := map[string]bool{ManifestName: m.Version == manifestVersion}
 	for _, file := range m.Files {
@@ -42,20 +45,22 @@ func (m manifest) names() map[string]bool {
 	return names
 }
 
-// readManifest gives an empty manifest for a folder with none, or with one that it cannot
-// understand, such as Hadoop's empty _SUCCESS. Of another version's, it gives only that number.
+// readManifest returns an empty manifest if the folder has none, or one that is not Sluice's, such as
+// Hadoop's empty _SUCCESS. For a manifest of another version, it sets only Version.
 func readManifest(ctx context.Context, files storage.Store, folder string) (manifest, error) {
 	info, err := files.Stat(ctx, storage.Join(folder, ManifestName))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode.IsRegular() {
+	if errors.Is(err, fs.ErrNotExist) {
 		return manifest{}, nil
 	}
-	if err != nil {
+	if err != nil || !info.Mode.IsRegular() || info.Size == 0 {
 		return manifest{}, err
 	}
-	var m manifest
-	if understood, err := readJSON(ctx, files, info.File, &m); m.Version != manifestVersion {
+	m := manifest{file: info}
+	understood, err := readJSON(ctx, files, info.File, &m)
+	if m.Version != manifestVersion {
 		return manifest{Version: m.Version}, err
-	} else if !understood {
+	}
+	if !understood {
 		return manifest{}, err
 	}
 	return m, nil
@@ -81,16 +86,16 @@ func writeJSON(ctx context.Context, files storage.Store, location string, value 
 	return nil
 }
 
-// A tally measures the bytes written to it, for the manifest.
-type tally struct {
+// A digest is an io.Writer that computes the size and checksum for a manifest entry.
+type digest struct {
 	size int64
 	crc  uint32
 }
 
-func (t *tally) Write(p []byte) (int, error) {
+func (t *digest) Write(p []byte) (int, error) {
 	t.size += int64(len(p))
 	t.crc = crc32.Update(t.crc, crc32.MakeTable(crc32.Castagnoli), p)
 	return len(p), nil
 }
 
-func (t *tally) checksum() string { return fmt.Sprintf("crc32c:%08x", t.crc) }
+func (t *digest) checksum() string { return fmt.Sprintf("crc32c:%08x", t.crc) }

@@ -4,7 +4,7 @@ package output
 
 import "golang.org/x/sys/unix"
 
-// pidSpace names this boot of this machine.
+// pidSpace identifies this boot of this machine.
 func pidSpace() (string, error) { return unix.Sysctl("kern.bootsessionuuid") }
 
 func isZombie(int) bool { return false }

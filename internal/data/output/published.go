@@ -25,12 +25,12 @@ type Published struct {
 
 	store storage.Store
 	files map[string]manifestFile
-	// written is when the manifest was, which is after every part.
+	// written is when the manifest was written, which is after every part.
 	written time.Time
 }
 
-// Open reads the manifest of a folder. It gives nil for a folder that has none of Sluice's, or that
-// this user may not look into.
+// OpenPublished reads a folder's manifest. It returns nil if the folder has no manifest of Sluice's, or if
+// this user may not read it.
 func OpenPublished(ctx context.Context, folder string) (*Published, error) {
 	files, err := stores.For(folder)
 	if err != nil {
@@ -40,33 +40,25 @@ func OpenPublished(ctx context.Context, folder string) (*Published, error) {
 }
 
 func openPublished(ctx context.Context, files storage.Store, folder string) (*Published, error) {
-	info, err := files.Stat(ctx, storage.Join(folder, ManifestName))
-	if isOutOfSight(err) || err == nil && (!info.Mode.IsRegular() || info.Size == 0) {
+	m, err := readManifest(ctx, files, folder)
+	if isMissingOrForbidden(err) {
 		return nil, nil
 	}
-	var m manifest
-	understood := false
-	if err == nil {
-		understood, err = readJSON(ctx, files, info.File, &m)
-	}
-	if isOutOfSight(err) {
-		return nil, nil
-	}
-	if !understood || m.Version != manifestVersion || m.Job == "" {
+	if m.Job == "" {
 		return nil, err
 	}
-	p := &Published{Folder: folder, store: files, files: map[string]manifestFile{}, written: lastChange(info)}
+	p := &Published{Folder: folder, store: files, files: map[string]manifestFile{}, written: lastChange(m.file)}
 	for _, file := range m.Files {
 		p.files[file.Name] = file
 	}
 	return p, nil
 }
 
-func isOutOfSight(err error) bool {
+func isMissingOrForbidden(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
 }
 
-// lastChange prefers the inode's time of change, which cp -p, rsync and touch cannot set back.
+// lastChange prefers the inode's ctime, which cp -p, rsync and touch cannot set back.
 func lastChange(file storage.Info) time.Time {
 	var status unix.Stat_t
 	if storage.IsURL(file.Location) || unix.Stat(file.Location, &status) != nil {
@@ -75,28 +67,28 @@ func lastChange(file storage.Info) time.Time {
 	return time.Unix(status.Ctim.Unix())
 }
 
-// CommitInProgress reports whether a job has begun to publish into a folder on a flat store, and has not
-// finished. The folder then holds some of that job's parts, and maybe some of the last one's.
+// CommitInProgress reports whether a job has started to publish into a folder on an object store, and has not
+// finished. The folder then holds some of that job's parts, and perhaps some of the previous job's.
 func CommitInProgress(ctx context.Context, folder string) (bool, error) {
 	files, err := stores.For(folder)
-	if _, flat := files.(storage.ObjectStore); !flat || storage.Parent(folder) == folder {
+	if _, objects := files.(storage.ObjectStore); !objects || storage.Parent(folder) == folder {
 		return false, err
 	}
-	s := &Staging{store: files, target: folder, work: workFolderOf(folder)}
+	s := &Staging{store: files, target: folder, workFolder: workFolderOf(folder)}
 	intents, err := s.listIntents(ctx)
-	if isOutOfSight(err) {
+	if isMissingOrForbidden(err) {
 		return false, nil
 	}
 	return len(intents) > 0 && !s.finished(ctx), err
 }
 
-// IsPart reports whether a file is named as a part is.
+// IsPart reports whether a file's name starts with "part-".
 func IsPart(location string) bool { return strings.HasPrefix(path.Base(location), partPrefix) }
 
 // Names yields, in order, the path within the output of each file that the manifest lists.
 func (p *Published) Names() iter.Seq[string] { return slices.Values(slices.Sorted(maps.Keys(p.files))) }
 
-// Lists reports whether the manifest accounts for a location.
+// Lists reports whether a location is the manifest or a file listed in it.
 func (p *Published) Lists(location string) bool {
 	_, listed := p.files[p.nameOf(location)]
 	return listed || p.nameOf(location) == ManifestName
@@ -104,10 +96,10 @@ func (p *Published) Lists(location string) bool {
 
 func (p *Published) nameOf(location string) string { return storage.Shorten(p.Folder, location) }
 
-// A Mismatch is a way in which an output differs from its manifest.
+// A Mismatch is a difference between an output and its manifest.
 type Mismatch struct {
 	Folder, Name string
-	// Problem reads on from the file's name.
+	// Problem completes a sentence that starts with Name, as in "is missing".
 	Problem string
 }
 
@@ -125,18 +117,18 @@ func (p *Published) Unlisted(location string) error {
 	return &Mismatch{p.Folder, p.nameOf(location), "is not listed in " + ManifestName}
 }
 
-// A Verifier compares files with their manifests. It checks every size, and the checksum of every
-// file that has changed since its manifest was written. Reading all the others would take one machine
-// through a whole data set before any task starts, so it reads those only up to spareReadBytes.
+// A Verifier compares files with their manifests. It checks every size, and the checksum of every file
+// modified after its manifest. It checksums unmodified files only up to checksumBudget in total, because
+// otherwise one machine would read the whole data set before any task started.
 type Verifier struct{ spent int64 }
 
 const (
-	spareReadBytes = 64 << 20
-	// requestBytes is what a request to a distant store counts for, however little it reads.
+	checksumBudget = 64 << 20
+	// requestBytes is the least that a file on a remote store counts against the budget.
 	requestBytes = 256 << 10
 )
 
-// Verify returns a *Mismatch for a listed file that differs. It passes over files that are not listed.
+// Verify returns a *Mismatch for a listed file that differs. It ignores files that are not listed.
 func (v *Verifier) Verify(ctx context.Context, p *Published, files []storage.Info) error {
 	var toRead []storage.Info
 	for _, file := range files {
@@ -150,17 +142,17 @@ func (v *Verifier) Verify(ctx context.Context, p *Published, files []storage.Inf
 		case file.Size != want.Size:
 			return &Mismatch{p.Folder, want.Name, fmt.Sprintf("has %d bytes, but %s lists %d", file.Size, ManifestName, want.Size)}
 		case file.Size == 0:
-		case v.spent+cost <= spareReadBytes:
+		case v.spent+cost <= checksumBudget:
 			v.spent, toRead = v.spent+cost, append(toRead, file)
 		case lastChange(file).After(p.written):
 			toRead = append(toRead, file)
 		}
 	}
-	return each(ctx, p.Folder, toRead, p.checkContent)
+	return forEach(ctx, p.Folder, toRead, p.checkContent)
 }
 
 func (p *Published) checkContent(ctx context.Context, file storage.Info) error {
-	var content tally
+	var content digest
 	if err := storage.Read(ctx, &content, p.store, file.File); err != nil {
 		return err
 	}
@@ -170,14 +162,14 @@ func (p *Published) checkContent(ctx context.Context, file storage.Info) error {
 	return nil
 }
 
-// checkSkippable refuses to call an output finished that differs from its manifest. Files that a user
-// has put beside the parts do not matter, unless a reader of part-* would take them.
+// checkSkippable refuses to skip an output that differs from its manifest. Files that a user has added do not
+// matter, unless they match part-*.
 func (s *Staging) checkSkippable(ctx context.Context) error {
 	p, err := openPublished(ctx, s.store, s.target)
 	if p == nil {
 		return err
 	}
-	err = p.verifyWhole(ctx)
+	err = p.verifyAll(ctx)
 	mismatch, ok := errors.AsType[*Mismatch](err)
 	if !ok {
 		return err
@@ -190,7 +182,7 @@ func (s *Staging) checkSkippable(ctx context.Context) error {
 	return refused
 }
 
-func (p *Published) verifyWhole(ctx context.Context) error {
+func (p *Published) verifyAll(ctx context.Context) error {
 	folders := map[string]bool{p.Folder: true}
 	for name := range p.files {
 		folders[storage.Parent(storage.Join(p.Folder, name))] = true

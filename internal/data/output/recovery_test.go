@@ -16,7 +16,7 @@ import (
 )
 
 // crashInCommit leaves a job dead at a step of its commit.
-func (c *scene) crashInCommit(step int) (parts []plan.Part, reached bool) {
+func (c *scenario) crashInCommit(step int) (parts []plan.Part, reached bool) {
 	s, parts := c.stage("new", 3)
 	files := c.crashAt(step)
 	s.use(files)
@@ -27,11 +27,11 @@ func (c *scene) crashInCommit(step int) (parts []plan.Part, reached bool) {
 }
 
 func TestTenPartsReplacedByThreeWithACrashAtEachStep(t *testing.T) {
-	atEachStep(t, func(c *scene, step int) bool {
+	atEachStep(t, func(c *scenario, step int) bool {
 		c.run("old", 10)
 		_, reached := c.crashInCommit(step)
 		s, parts := c.stage("next", 2)
-		if _, flat := c.Store.(storage.ObjectStore); c.published() == "" && !flat {
+		if _, objects := c.Store.(storage.ObjectStore); c.published() == "" && !objects {
 			c.Error("the last output was not put back")
 		}
 		must(c.T, s.Commit(c.Context, parts, nil))
@@ -41,7 +41,7 @@ func TestTenPartsReplacedByThreeWithACrashAtEachStep(t *testing.T) {
 }
 
 func TestAFirstRunThatCrashedInCommitIsNoObstacle(t *testing.T) {
-	atEachStep(t, func(c *scene, step int) bool {
+	atEachStep(t, func(c *scenario, step int) bool {
 		c.output.IfExists = plan.Fail
 		_, reached := c.crashInCommit(step)
 		if c.published() == "" {
@@ -54,7 +54,7 @@ func TestAFirstRunThatCrashedInCommitIsNoObstacle(t *testing.T) {
 
 // Each successor gets one step further than the one before it, in what all of them left.
 func TestCommitSurvivesCrashesDuringRecovery(t *testing.T) {
-	atEachStep(t, func(c *scene, step int) bool {
+	atEachStep(t, func(c *scenario, step int) bool {
 		c.run("old", 4)
 		parts, reached := c.crashInCommit(step)
 		for next, crashed := 1+step%3, true; crashed; next += 3 {
@@ -77,7 +77,7 @@ func TestCommitSurvivesCrashesDuringRecovery(t *testing.T) {
 func TestAPausedCoordinatorDoesNoHarmWhenItWakes(t *testing.T) {
 	for _, wakes := range []string{"before the commit", "after a later job"} {
 		t.Run(wakes, func(t *testing.T) {
-			atEachStep(t, func(c *scene, step int) bool {
+			atEachStep(t, func(c *scenario, step int) bool {
 				c.run("old", 4)
 				paused, parts := c.stage("new", 2)
 				var standby *Staging
@@ -98,8 +98,8 @@ func TestAPausedCoordinatorDoesNoHarmWhenItWakes(t *testing.T) {
 					}
 					return nil
 				}))
-				if err := paused.Commit(c.Context, parts, nil); err != nil && !errors.Is(err, errDeposed) {
-					c.Errorf("the deposed commit gave %v", err)
+				if err := paused.Commit(c.Context, parts, nil); err != nil && !errors.Is(err, errFenced) {
+					c.Errorf("the fenced commit gave %v", err)
 				}
 				_ = paused.Abort()
 				if c.published(); standby != nil && want == "new" {
@@ -113,15 +113,15 @@ func TestAPausedCoordinatorDoesNoHarmWhenItWakes(t *testing.T) {
 }
 
 func TestWhoMayTakeAnOutput(t *testing.T) {
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) {
-		c := newScene(t, newPlace)
+	storagetest.OnEachStore(t, func(t *testing.T, newFixture storagetest.Factory) {
+		c := newScenario(t, newFixture)
 		first, parts := c.stage("job", 1)
 		second, err := c.claim("job", 2).Resume(c.Context)
 		must(t, err)
-		if err := first.Abort(); !errors.Is(err, errDeposed) {
-			t.Errorf("the deposed abort gave %v", err)
+		if err := first.Abort(); !errors.Is(err, errFenced) {
+			t.Errorf("the fenced abort gave %v", err)
 		}
-		if _, err := c.claim("job", 1).Resume(c.Context); !errors.Is(err, errDeposed) {
+		if _, err := c.claim("job", 1).Resume(c.Context); !errors.Is(err, errFenced) {
 			t.Errorf("an earlier epoch got %v", err)
 		}
 		_, err = c.claim("rival", 9).Begin(c.Context)
@@ -142,8 +142,8 @@ func TestWhoMayTakeAnOutput(t *testing.T) {
 }
 
 func TestOneHolderWhileManyComeAndGo(t *testing.T) {
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) {
-		c := newScene(t, newPlace)
+	storagetest.OnEachStore(t, func(t *testing.T, newFixture storagetest.Factory) {
+		c := newScenario(t, newFixture)
 		var inside, entered atomic.Int32
 		var runs sync.WaitGroup
 		for run := range 4 {
@@ -173,7 +173,7 @@ func TestOneHolderWhileManyComeAndGo(t *testing.T) {
 
 func TestTheReplacedOutputIsNeverTakenForTheResult(t *testing.T) {
 	for step, reached := 1, true; reached; step++ {
-		c := newScene(t, storagetest.Local)
+		c := newScenario(t, storagetest.Local)
 		c.run("old", 3)
 		var parts []plan.Part
 		parts, reached = c.crashInCommit(step)
@@ -187,8 +187,8 @@ func TestTheReplacedOutputIsNeverTakenForTheResult(t *testing.T) {
 }
 
 func TestIntermediatesAreReadDroppedAndPublishedUnderOtherNames(t *testing.T) {
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) {
-		c := newScene(t, newPlace)
+	storagetest.OnEachStore(t, func(t *testing.T, newFixture storagetest.Factory) {
+		c := newScenario(t, newFixture)
 		s, err := c.claim("job", 0).Begin(c.Context)
 		must(t, err)
 		job := &plan.Job{Stages: []plan.Stage{{}, {Repeat: &plan.Repeat{}}}, Output: c.output}

@@ -1,21 +1,3 @@
-// Package output publishes a job's result, whole or not at all.
-//
-// Whoever runs the job calls Begin, and in the end Commit or Abort; its successor after a crash
-// calls Resume. In between, each attempt, on any machine, writes its files through an Attempt. All
-// the work lies in one hidden folder beside the output, which is gone after a clean run:
-//
-//	.NAME.sluice/
-//	    job-ID/             the staging folder
-//	        ATTEMPT/        one attempt's files
-//	    run1,.../           the folder of the process that holds the output
-//	        lock
-//	        result-ID/      the winners' files and _SUCCESS; it becomes NAME by one rename
-//	        old/            the last output, for a moment, where folders cannot be exchanged
-//	    publishing-*        on a flat store, the names that a commit may leave in NAME
-//
-// A holder changes the output and the staging only by renames into or out of its own folder. Taking
-// over starts by moving that folder away, so a holder that was paused and wakes can do nothing.
-// upload.go says what stands in for this on a flat store.
 package output
 
 import (
@@ -35,36 +17,36 @@ const (
 	stagingPrefix = "job-"
 )
 
-// A Claim is a job's right to write an output.
+// A Claim is a job's request to write an output.
 type Claim struct {
 	Output plan.Output
 	Job    string
-	// Epoch orders the processes that run one job in turn. A claim takes the output from a live
-	// holder of the same job, unless that one's epoch is higher.
+	// Epoch orders the coordinators that run one job in turn. A claim takes the lock from a live holder of
+	// the same job, unless that holder's epoch is higher.
 	Epoch uint64
 }
 
-// Staging is one process's hold on an output. It is not safe for concurrent use.
+// Staging is a locked output with its staging folder. It is not safe for concurrent use.
 type Staging struct {
-	// LeftOut is for Commit to record in the manifest.
+	// LeftOut lists the unfinished input lines that the job ignored. Commit records it in the manifest.
 	LeftOut plan.LeftOut
 
 	store storage.Store
-	// flat is the store again, if it is one.
-	flat  storage.ObjectStore
-	claim Claim
-	// lasting is for the steps that must not be cut short.
-	lasting context.Context
-	// target is the output with its links resolved, work the hidden folder beside it, and own this
-	// holder's folder in that.
-	target, work, own string
-	// lock is nil once the hold has ended.
+	// objects is store as an ObjectStore, or nil if it is not one.
+	objects storage.ObjectStore
+	claim   Claim
+	// detached is a context that is never canceled, for steps that must not be interrupted.
+	detached context.Context
+	// target is the output with symlinks resolved, workFolder the hidden folder beside it, and holderFolder
+	// this process's folder within that.
+	target, workFolder, holderFolder string
+	// lock is nil after Release.
 	lock storage.Lock
 }
 
-// Begin locks the output, clears away what dead runs left, applies IfExists and makes the staging
-// folder. If the job began before, it keeps what that staged or published. The error is
-// ErrSkipped, or of class fault.Locked or fault.Refused.
+// Begin locks the output, removes what dead runs left, applies IfExists and creates the staging folder. If
+// this job began before, whatever it staged or published is kept. The error is ErrSkipped, or has class
+// fault.Locked or fault.Refused.
 func (c Claim) Begin(ctx context.Context) (*Staging, error) {
 	files, err := stores.For(c.Output.Location)
 	if err != nil {
@@ -78,20 +60,13 @@ func (c Claim) begin(ctx context.Context, files storage.Store) (*Staging, error)
 	s := c.staging(ctx, files)
 	err := s.takeOver(ctx)
 	if err == nil {
-		var there occupant
-		there, err = s.inspect(ctx)
-		if err == nil {
-			err = s.makeStaging(ctx)
-		}
-		if err == nil {
-			err = s.keepAccess(ctx, there, s.Location(), storage.ForStaging)
-		}
+		err = s.makeStaging(ctx)
 		if err == nil {
 			return s, nil
 		}
-		_ = s.Abort() // What this leaves, the next run clears.
+		_ = s.Abort() // The next run removes any leftovers.
 	} else if c.Output.IfExists == plan.Skip && s.target != "" && s.finished(ctx) && s.checkSkippable(ctx) == nil {
-		err = ErrSkipped // That takes neither the lock nor the right to write.
+		err = ErrSkipped // Skipping needs neither the lock nor write permission.
 	}
 	if _, classed := errors.AsType[*fault.Error](err); classed || errors.Is(err, ErrSkipped) || ctx.Err() != nil {
 		return nil, err
@@ -99,8 +74,8 @@ func (c Claim) begin(ctx context.Context, files storage.Store) (*Staging, error)
 	return nil, fault.New(fault.Refused, "cannot write output %s: %w", c.Output.Location, err)
 }
 
-// Resume takes over a job that began, with what it has staged or published. It fails if another
-// run has had the output since.
+// Resume takes over a job that has already begun, with whatever it staged or published. It fails if another
+// run has locked the output in the meantime.
 func (c Claim) Resume(ctx context.Context) (*Staging, error) {
 	files, err := stores.For(c.Output.Location)
 	if err != nil {
@@ -129,14 +104,14 @@ func (c Claim) resume(ctx context.Context, files storage.Store) (*Staging, error
 }
 
 func (c Claim) staging(ctx context.Context, files storage.Store) *Staging {
-	flat, _ := files.(storage.ObjectStore)
-	return &Staging{store: files, flat: flat, claim: c, lasting: context.WithoutCancel(ctx)}
+	objects, _ := files.(storage.ObjectStore)
+	return &Staging{store: files, objects: objects, claim: c, detached: context.WithoutCancel(ctx)}
 }
 
-// Location is the folder under which attempts write.
-func (s *Staging) Location() string { return storage.Join(s.work, stagingPrefix+s.claim.Job) }
+// Location returns the staging folder, under which attempts write.
+func (s *Staging) Location() string { return storage.Join(s.workFolder, stagingPrefix+s.claim.Job) }
 
-// takeOver takes the lock, and evicts every earlier holder and every other job's staging.
+// takeOver takes the lock, fences out all earlier holders, and removes other jobs' staging folders.
 func (s *Staging) takeOver(ctx context.Context) error {
 	if err := s.locate(ctx); err != nil {
 		return err
@@ -154,10 +129,10 @@ func (s *Staging) takeOver(ctx context.Context) error {
 			stagings = append(stagings, entry.Location)
 		}
 	}
-	if s.flat != nil {
-		err = s.evictFlat(ctx, holders, stagings)
+	if s.objects != nil {
+		err = s.fenceByRemoval(ctx, holders, stagings)
 	} else if len(holders)+len(stagings) > 0 {
-		err = s.evict(ctx, append(holders, stagings...))
+		err = s.fenceByRename(ctx, append(holders, stagings...))
 	}
 	if err != nil {
 		_ = s.Release()
@@ -165,30 +140,34 @@ func (s *Staging) takeOver(ctx context.Context) error {
 	return err
 }
 
+// makeStaging creates the staging folder, if IfExists allows the job to run.
 func (s *Staging) makeStaging(ctx context.Context) error {
-	var err error
-	if s.flat != nil {
-		err = writeJSON(ctx, s.store, signOf(s.store, s.Location()), s.claim.Job)
+	old, err := s.inspect(ctx)
+	if err != nil {
+		return err
+	}
+	if s.objects != nil {
+		err = writeJSON(ctx, s.store, markerOf(s.store, s.Location()), s.claim.Job)
 	} else {
 		err = s.store.Mkdir(ctx, s.Location())
 	}
-	if errors.Is(err, fs.ErrExist) {
-		return nil
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
 	}
-	return err
+	return s.keepPermissions(ctx, old, s.Location(), storage.ForStaging)
 }
 
-// keepAccess gives a folder the access of the output that is to be replaced, if there is one.
-func (s *Staging) keepAccess(ctx context.Context, there occupant, folder string, use storage.Purpose) error {
-	if copier, ok := s.store.(storage.PermissionCopier); ok && there.kind == replaceable {
-		return copier.CopyPermissions(ctx, s.target, folder, use)
+// keepPermissions gives a folder the permissions of the output that is being replaced, if there is one.
+func (s *Staging) keepPermissions(ctx context.Context, old existing, folder string, purpose storage.Purpose) error {
+	if copier, ok := s.store.(storage.PermissionCopier); ok && old.kind == replaceable {
+		return copier.CopyPermissions(ctx, s.target, folder, purpose)
 	}
 	return nil
 }
 
 // checkIntact fails if the job has neither its staging nor its published result.
 func (s *Staging) checkIntact(ctx context.Context) error {
-	if _, err := s.store.Stat(ctx, signOf(s.store, s.Location())); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := s.store.Stat(ctx, markerOf(s.store, s.Location())); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	published, err := readManifest(ctx, s.store, s.target)
@@ -206,9 +185,9 @@ func (s *Staging) Abort() error {
 		return nil
 	}
 	discard := s.discard
-	if s.flat != nil {
-		discard = s.discardFlat
+	if s.objects != nil {
+		discard = s.discardObjects
 	}
-	err := s.blame(discard(s.lasting))
+	err := s.explainIfFenced(discard(s.detached))
 	return errors.Join(err, s.Release())
 }

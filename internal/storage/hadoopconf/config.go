@@ -1,5 +1,9 @@
-// Package hadoopconf holds Hadoop's properties: the XML files and -D options that set them, their old
-// and new names, ${name} in their values, and the file system that a path without a scheme is on.
+// Package hadoopconf loads Hadoop's configuration properties from XML files and -D options. It handles
+// deprecated property names, includes, final properties and ${name} references, and resolves paths against
+// fs.defaultFS. The HDFS store, sluice streaming and sluice fs all use it.
+//
+//	config, err := hadoopconf.Load(hadoopconf.Generic{Definitions: []string{"dfs.replication=2"}})
+//	replication := config.Get("dfs.replication", "3")
 package hadoopconf
 
 import (
@@ -11,24 +15,24 @@ import (
 	"strings"
 )
 
-// maxExpansions stops a property that refers to itself. It is Hadoop's own bound.
+// maxExpansions stops the expansion of properties that refer to each other. Hadoop has the same limit.
 const maxExpansions = 20
 
 var reference = regexp.MustCompile(`\$\{([^}$ ]+)\}`)
 
-// A Config is a set of properties, each under its new name.
+// A Config is a set of properties, stored under their current, not their deprecated, names.
 type Config struct {
 	values map[string]string
 	// site marks the properties whose value comes from the site's files.
 	site map[string]bool
-	// final marks those that a later file cannot change.
+	// final marks the properties that a later file cannot override.
 	final map[string]bool
-	// implied are values for ${name} where the property is not set.
+	// implied holds the values that ${name} expands to if the property is not set.
 	implied map[string]string
 }
 
-// Add lays properties over those already there. Where it holds both names of a property, the new
-// one wins.
+// Add overrides existing properties with those in layer. If layer has both the deprecated and the current
+// name of a property, the current one wins.
 func (c *Config) Add(layer map[string]string) {
 	for name, value := range layer {
 		current := currentName(name)
@@ -38,7 +42,7 @@ func (c *Config) Add(layer map[string]string) {
 	}
 }
 
-// Set gives a property a value. An empty one restores the default, as it does for Hadoop's tasks.
+// Set sets a property. An empty value restores the default, as it does for Hadoop's tasks.
 func (c *Config) Set(name, value string) {
 	delete(c.site, name)
 	if value == "" {
@@ -48,10 +52,10 @@ func (c *Config) Set(name, value string) {
 	}
 }
 
-// Imply gives the values that references to unset properties expand to.
+// Imply sets the values that references to unset properties expand to.
 func (c *Config) Imply(defaults map[string]string) { c.implied = defaults }
 
-// Get gives a property's expanded value, or fallback if it is not set.
+// Get returns a property's expanded value, or fallback if it is not set.
 func (c *Config) Get(name, fallback string) string {
 	if value, ok := c.values[name]; ok {
 		return c.Expand(value)
@@ -85,7 +89,7 @@ func (c *Config) lookUp(name string) (string, bool) {
 	if variable, ok := strings.CutPrefix(name, "env."); ok {
 		return lookUpVariable(variable)
 	}
-	switch name { // Java's own properties come first.
+	switch name { // Java's system properties take precedence.
 	case "user.name":
 		return User(), true
 	case "user.home":
@@ -115,7 +119,7 @@ func lookUpVariable(spec string) (string, bool) {
 	return value, set
 }
 
-// User is the name that Hadoop would know the caller by.
+// User returns the user name that Hadoop would use for this process.
 func User() string {
 	if name := os.Getenv("HADOOP_USER_NAME"); name != "" {
 		return name

@@ -16,13 +16,13 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 )
 
-// Generic holds the options that every Hadoop command takes.
+// Generic holds Hadoop's generic options, which every Hadoop command accepts.
 type Generic struct {
 	// Files are the values of -conf, and Definitions the name=value of -D. Later ones win.
 	Files, Definitions []string
 }
 
-// Load reads the site's files, then what the command line adds.
+// Load reads the site's files (core-site.xml and so on), and then the command line's files and definitions.
 func Load(options Generic) (*Config, error) {
 	c := &Config{values: map[string]string{}, site: map[string]bool{}, final: map[string]bool{}}
 	if err := c.addSite(siteFolder()); err != nil {
@@ -43,8 +43,8 @@ func Load(options Generic) (*Config, error) {
 	return c, nil
 }
 
-// siteFolder finds the site's files where Hadoop's own scripts, or a distribution's, would. It is
-// empty if there are none.
+// siteFolder looks for the site's files where Hadoop's scripts and distributions put them. It returns "" if
+// there are none.
 func siteFolder() string {
 	if folder := os.Getenv("HADOOP_CONF_DIR"); folder != "" {
 		return folder
@@ -63,7 +63,7 @@ func siteFolder() string {
 
 var siteFiles = []string{"core-site.xml", "hdfs-site.xml", "mapred-site.xml"}
 
-// mayExist holds for a file that cannot be examined too, so that reading it reports why.
+// mayExist is also true for a file that cannot be examined, so that reading it reports the cause.
 func mayExist(path string) bool {
 	_, err := os.Stat(path)
 	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
@@ -88,7 +88,7 @@ func (c *Config) addSite(folder string) error {
 	return nil
 }
 
-// An element is any part of a file of properties.
+// An element is any XML element of a configuration file. A property's fields may be children or attributes.
 type element struct {
 	XMLName xml.Name
 	Href    string `xml:"href,attr"`
@@ -122,7 +122,7 @@ func (c *Config) addFile(path string) error {
 	return nil
 }
 
-// readFile gives a file's properties in order, with those of the files that it includes.
+// readFile returns a file's properties in order, including those of the files that it includes.
 func readFile(path string, includers []string) ([]element, error) {
 	const deepest = 10
 	if slices.Contains(includers, path) || len(includers) > deepest {
@@ -145,7 +145,7 @@ func readFile(path string, includers []string) ([]element, error) {
 	return root.properties(append(includers, path))
 }
 
-// properties gives those at or below an element of the last of files.
+// properties returns the properties at or below an element. files is the chain of includes that led to it.
 func (e element) properties(files []string) (found []element, err error) {
 	switch e.XMLName.Local {
 	case "property":

@@ -11,8 +11,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// FileSettings reads the properties that govern new files. A malformed one is an error, as it is
-// for Hadoop: to go on without a umask would publish files that anyone can read.
+// FileSettings reads the properties that apply to new files. A malformed one is an error, as it is in Hadoop:
+// ignoring a bad umask would publish files that anyone can read.
 func (c *Config) FileSettings() (plan.FileSettings, error) {
 	umask, err := c.umask()
 	if err != nil {
@@ -28,7 +28,7 @@ func (c *Config) FileSettings() (plan.FileSettings, error) {
 
 var bucketEncryption = regexp.MustCompile(`^fs\.s3a\.bucket\.(.+)\.(?:server-side-)?encryption[.-](?:algorithm|key)$`)
 
-// s3Encryption is nil if no property asks for any.
+// s3Encryption returns nil if no property asks for encryption.
 func (c *Config) s3Encryption() *plan.S3Encryption {
 	all := plan.S3Encryption{Default: c.encryption("fs.s3a."), Buckets: map[string]plan.Encryption{}}
 	for name := range c.values {
@@ -42,7 +42,7 @@ func (c *Config) s3Encryption() *plan.S3Encryption {
 	return &all
 }
 
-// encryption takes each property from the first of the prefixes that has it, by its new or old name.
+// encryption reads each property under the first prefix that has it, by its current or deprecated name.
 func (c *Config) encryption(prefixes ...string) plan.Encryption {
 	var method, key string
 	for _, prefix := range prefixes {
@@ -56,8 +56,8 @@ func (c *Config) encryption(prefixes ...string) plan.Encryption {
 	return plan.Encryption{Method: method, KMSKey: key}
 }
 
-// customerKey gives the general key if its method is SSE-C. That is a secret, not a key's ID, so a
-// bucket that has another method must not inherit it.
+// customerKey returns the default key if the default method is SSE-C. That key is a secret and not a key ID,
+// so a bucket with another method must not inherit it.
 func (c *Config) customerKey() string {
 	if strings.EqualFold(c.firstOf("fs.s3a.encryption.algorithm", "fs.s3a.server-side-encryption-algorithm"), "SSE-C") {
 		return c.firstOf("fs.s3a.encryption.key", "fs.s3a.server-side-encryption.key")
@@ -65,7 +65,7 @@ func (c *Config) customerKey() string {
 	return ""
 }
 
-// firstOf gives the value of the first of the properties that is set.
+// firstOf returns the value of the first of the named properties that is set.
 func (c *Config) firstOf(names ...string) (value string) {
 	for _, name := range names {
 		value = cmp.Or(value, strings.TrimSpace(c.Get(name, "")))

@@ -1,6 +1,6 @@
 package hadoopconf
 
-// newNames maps the names that Hadoop 1 used to today's. It is never written to.
+// newNames maps Hadoop's deprecated property names to the current ones.
 var newNames = map[string]string{
 	"dfs.block.size":                            "dfs.blocksize",
 	"dfs.federation.nameservices":               "dfs.nameservices",

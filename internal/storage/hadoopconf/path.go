@@ -12,9 +12,9 @@ import (
 // with no percent escapes.
 var uri = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)(.*)|(/.*))$`)
 
-// Locate finds where a path is. An absolute one gives its location and no base. A relative one
-// stays as it is, beside the location that it starts at: the working folder on the local disk, and
-// the user's home on any other default file system.
+// Locate resolves a path as Hadoop does. For an absolute path, base is empty and rest is its location. A
+// relative path is returned in rest, and base is where it starts: the working folder if the default file
+// system is the local disk, and otherwise the user's home there.
 func (c *Config) Locate(written string) (base, rest string, err error) {
 	if base, rest, err = c.locate(written); err != nil {
 		return "", "", err
@@ -41,8 +41,8 @@ func (c *Config) locate(written string) (base, rest string, err error) {
 	}
 }
 
-// DefaultRoot gives fs.defaultFS as scheme://authority, or nothing for the local disk. It also reads
-// the old forms: "local", and a NameNode's host and port.
+// DefaultRoot returns fs.defaultFS as scheme://authority, or "" for the local disk. It also accepts the
+// deprecated forms "local" and HOST:PORT.
 func (c *Config) DefaultRoot() string {
 	name := strings.TrimSpace(c.Get("fs.defaultFS", ""))
 	if name != "" && name != "local" && !strings.Contains(name, "/") {
@@ -52,7 +52,8 @@ func (c *Config) DefaultRoot() string {
 	return root
 }
 
-// checkEndpoint keeps a bucket that Hadoop finds on a private server from being sought at Amazon.
+// checkEndpoint refuses a bucket for which Hadoop's configuration names a private S3 server, unless the AWS
+// variables name one too. The request would otherwise go to Amazon.
 func (c *Config) checkEndpoint(root string) error {
 	bucket, isS3 := strings.CutPrefix(root, "s3://")
 	endpoint := strings.TrimSpace(c.Get("fs.s3a.bucket."+bucket+".endpoint", c.Get("fs.s3a.endpoint", "")))
@@ -63,13 +64,13 @@ func (c *Config) checkEndpoint(root string) error {
 	return fmt.Errorf("fs.s3a.endpoint is not followed; to reach %s at %s, set AWS_ENDPOINT_URL to that server's URL", root, endpoint)
 }
 
-// Location is Locate's result as one location.
+// Location is Locate followed by Join.
 func (c *Config) Location(written string) (string, error) {
 	base, rest, err := c.Locate(written)
 	return Join(base, rest), err
 }
 
-// Join puts together what Locate gives.
+// Join combines the two results of Locate into one location.
 func Join(base, rest string) string {
 	if base == "" {
 		return rest
@@ -78,7 +79,7 @@ func Join(base, rest string) string {
 	return root + path.Join(inner, rest)
 }
 
-// Split cuts text into scheme://authority, which is empty for the local disk, and a path.
+// Split splits a Hadoop URI into scheme://authority, which is empty for the local disk, and a path.
 func Split(text string) (root, inner string) {
 	parts := uri.FindStringSubmatch(text)
 	if parts == nil {
@@ -94,7 +95,7 @@ func Split(text string) (root, inner string) {
 	return scheme + "://" + parts[2], inner
 }
 
-// URI writes a location as Hadoop shows it.
+// URI formats a location as Hadoop prints it.
 func URI(location string) string {
 	if path.IsAbs(location) {
 		return "file:" + location

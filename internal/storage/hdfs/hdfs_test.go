@@ -47,7 +47,7 @@ func TestHDFSWorksOnThroughAFailoverAndWithoutADataNode(t *testing.T) {
 	first := make([]byte, 10)
 	_, err = io.ReadFull(r, first)
 	storagetest.Must(t, err)
-	// It is alone in its rack, so it holds a copy of every block and is offered for every new one.
+	// dn3 is alone in its rack, so it holds a replica of every block and is assigned every new one.
 	storagetest.ControlHDFS(t, "stop/dn3")
 	defer storagetest.ControlHDFS(t, "start/dn3")
 	rest, err := io.ReadAll(r)
@@ -100,7 +100,7 @@ func TestHDFSReadsAnOpenFileToItsVisibleLength(t *testing.T) {
 		return open
 	}
 	written := 0
-	// The NameNode hears only of a block's first flush. The sizes lie around the ends of blocks.
+	// The NameNode learns only of a block's first flush. The sizes are near block boundaries.
 	for _, size := range []int{0, 10, 5000, 1 << 20, 1<<20 + 1, 1<<20 + 777, 2<<20 + 300_000} {
 		storagetest.FlushHDFS(t, fixture.At("log"), content[written:size])
 		written = size

@@ -55,10 +55,10 @@ func TestReplaceKeepsWhoMayUseTheFolder(t *testing.T) {
 }
 
 func TestReplaceOnANodeKeepsTheMode(t *testing.T) {
-	place := storagetest.Node(t)
-	onDisk := place.At("out")[len("node://a"):]
+	fixture := storagetest.Node(t)
+	onDisk := fixture.At("out")[len("node://a"):]
 	must(t, os.Mkdir(onDisk, 0o700))
-	must(t, run(place.Context, place.Store, plan.Output{Location: place.At("out"), IfExists: plan.Replace}, "new", "x"))
+	must(t, run(fixture.Context, fixture.Store, plan.Output{Location: fixture.At("out"), IfExists: plan.Replace}, "new", "x"))
 	info, err := os.Stat(onDisk)
 	must(t, err)
 	if info.Mode().Perm() != 0o700 {

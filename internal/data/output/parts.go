@@ -11,19 +11,20 @@ import (
 	"sluice/internal/storage/stores"
 )
 
-// File gives a staged part as a later stage reads it. The last stage's parts may not be readable.
+// StagedFile returns a staged part as an input file for a later stage. See NewStageAttempt for when that is
+// readable.
 func StagedFile(staging string, part plan.Part) plan.File {
 	return plan.File{Location: storage.Join(staging, part.Staged), Size: part.Size, Content: part.Content}
 }
 
-// PartNameOf gives the name of the part that File made into a file.
+// PartNameOf is the inverse of StagedFile: it returns the part's name.
 func PartNameOf(staging string, file plan.File) string {
 	staged, _ := storage.Within(staging, file.Location)
 	_, name, _ := strings.Cut(staged, "/")
 	return withPrefix(name, stagedPrefix, partPrefix)
 }
 
-// Drop removes every file of the attempts that staged the parts. It can be repeated.
+// RemoveAttempts removes all the files of the attempts that staged the parts. It is idempotent.
 func RemoveAttempts(ctx context.Context, staging string, parts []plan.Part) error {
 	files, err := stores.For(staging)
 	if err != nil {
@@ -37,11 +38,11 @@ func RemoveAttempts(ctx context.Context, staging string, parts []plan.Part) erro
 		}
 	}
 	slices.Sort(folders)
-	return each(ctx, staging, slices.Compact(folders), files.RemoveAll)
+	return forEach(ctx, staging, slices.Compact(folders), files.RemoveAll)
 }
 
-// Print writes the parts of a published output to w as they are stored: a folder's own in order of
-// number, and then its subfolders by name.
+// Print writes the stored bytes of a published output to w: first a folder's own parts in order of number,
+// and then its subfolders in order of name.
 func Print(ctx context.Context, w io.Writer, folder string) error {
 	files, err := stores.For(folder)
 	if err != nil {

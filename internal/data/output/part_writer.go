@@ -11,23 +11,23 @@ import (
 	"sluice/internal/storage"
 )
 
-// partBufferBytes gathers small writes. Larger ones go to the file without a copy.
+// partBufferBytes is the buffer for small writes. Larger writes bypass it.
 const partBufferBytes = 64 << 10
 
-// A partWriter compresses, buffers, measures and stores one part. Its first error sticks.
+// A partWriter compresses, buffers, checksums and stores one part. After an error, every call fails.
 type partWriter struct {
 	attempt      *Attempt
 	name, staged string
 
-	// file is nil until the part is created, which OmitEmpty puts off to the first byte.
+	// file is nil until the part is created, which OmitEmpty delays until the first byte.
 	file       storage.Writer
-	stored     tally
+	stored     digest
 	copy       localCopy
 	buffer     *bufio.Writer
 	compressor io.WriteCloser
-	// whole is set once the part is closed and stored, when it keeps only its name and measures.
-	closed, whole bool
-	err           error
+	// complete is set once the part is closed and stored. Its buffers are then released.
+	closed, complete bool
+	err              error
 }
 
 func (p *partWriter) create() (err error) {
@@ -62,7 +62,7 @@ func (p *partWriter) Write(data []byte) (n int, err error) {
 	return n, p.err
 }
 
-// writePlain empties the buffer before a large write, which would else be copied to top it up.
+// writePlain flushes the buffer before a large write, because bufio would copy the data to fill it first.
 func (p *partWriter) writePlain(data []byte) (int, error) {
 	if len(data) > partBufferBytes {
 		if err := p.buffer.Flush(); err != nil {
@@ -72,24 +72,26 @@ func (p *partWriter) writePlain(data []byte) (int, error) {
 	return p.buffer.Write(data)
 }
 
-// Close syncs the part. Another Close gives the same answer.
+// Close makes the part durable. Calling it again returns the same result.
 func (p *partWriter) Close() error {
 	wasOpen := !p.closed && p.file != nil
-	if p.closed = true; !wasOpen {
+	p.closed = true
+	if !wasOpen {
 		return p.err
 	}
 	if p.err == nil && p.compressor != nil {
 		p.err = p.compressor.Close()
 	}
-	// The buffer's error comes first: it is the disk's own, which a compressor may have reworded.
-	if p.err = cmp.Or(p.buffer.Flush(), p.err); p.err == nil {
+	// Prefer the buffer's error: it is the disk's own, which a compressor may have wrapped or replaced.
+	p.err = cmp.Or(p.buffer.Flush(), p.err)
+	if p.err == nil {
 		p.err = p.file.Close()
 	}
 	if p.err != nil {
 		p.discard()
 	}
 	p.copy.close()
-	p.file, p.buffer, p.compressor, p.whole = nil, nil, nil, p.err == nil
+	p.file, p.buffer, p.compressor, p.complete = nil, nil, nil, p.err == nil
 	return p.err
 }
 
@@ -101,7 +103,8 @@ func (p *partWriter) discard() {
 	p.file, p.closed, p.err = nil, true, cmp.Or(p.err, fs.ErrClosed)
 }
 
-// A localCopy never fails its part. It is deleted at its first error, so that it holds no room on a full disk.
+// A localCopy is a best-effort copy of a part, whose errors never fail the part. It is deleted at its first
+// error, to free the space on a full disk.
 type localCopy struct{ file *os.File }
 
 func (c *localCopy) Write(data []byte) (int, error) {
@@ -117,7 +120,7 @@ func (c *localCopy) Write(data []byte) (int, error) {
 
 func (c *localCopy) close() {
 	if c.file != nil {
-		_ = c.file.Close() // Whoever reads the copy checks it.
+		_ = c.file.Close() // Whoever reads the copy verifies its checksum.
 		c.file = nil
 	}
 }

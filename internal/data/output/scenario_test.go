@@ -13,29 +13,29 @@ import (
 	"sluice/internal/storage/storagetest"
 )
 
-// A scene is an output on some store, and the jobs that write it.
-type scene struct {
+// A scenario is an output on some store, and the jobs that write it.
+type scenario struct {
 	*testing.T
 	storagetest.Fixture
 	output     plan.Output
 	noExchange bool
 }
 
-func newScene(t *testing.T, newPlace storagetest.Factory) *scene {
-	place := newPlace(t)
-	return &scene{T: t, Fixture: place, output: plan.Output{Location: place.At("out"), IfExists: plan.Replace}}
+func newScenario(t *testing.T, newFixture storagetest.Factory) *scenario {
+	fixture := newFixture(t)
+	return &scenario{T: t, Fixture: fixture, output: plan.Output{Location: fixture.At("out"), IfExists: plan.Replace}}
 }
 
-// atEachStep plays a scene on each store for step 1, 2 and so on, until it says that there was no such step.
-func atEachStep(t *testing.T, play func(c *scene, step int) (reached bool)) {
+// atEachStep plays a scenario on each store for step 1, 2 and so on, until it says that there was no such step.
+func atEachStep(t *testing.T, play func(c *scenario, step int) (reached bool)) {
 	t.Parallel()
-	sweep := func(t *testing.T, newPlace storagetest.Factory, noExchange bool) {
+	sweep := func(t *testing.T, newFixture storagetest.Factory, noExchange bool) {
 		t.Parallel()
 		step := 0
 		for reached := true; reached && !t.Failed(); {
 			step++
 			t.Run(fmt.Sprint(step), func(t *testing.T) {
-				c := newScene(t, newPlace)
+				c := newScenario(t, newFixture)
 				c.noExchange = noExchange
 				reached = play(c, step)
 			})
@@ -44,18 +44,18 @@ func atEachStep(t *testing.T, play func(c *scene, step int) (reached bool)) {
 			t.Error("too few steps")
 		}
 	}
-	storagetest.OnEachStore(t, func(t *testing.T, newPlace storagetest.Factory) { sweep(t, newPlace, false) })
+	storagetest.OnEachStore(t, func(t *testing.T, newFixture storagetest.Factory) { sweep(t, newFixture, false) })
 	t.Run("no exchange", func(t *testing.T) { sweep(t, storagetest.Local, true) })
 }
 
-func (c *scene) claim(job string, epoch uint64) Claim { return Claim{c.output, job, epoch} }
+func (c *scenario) claim(job string, epoch uint64) Claim { return Claim{c.output, job, epoch} }
 
-func (c *scene) hook(before func(step int) error) *hooked {
+func (c *scenario) hook(before func(step int) error) *hooked {
 	return &hooked{Store: c.Store, noExchange: c.noExchange, before: before}
 }
 
 // crashAt gives a store that fails from a step on, as if its process had died there.
-func (c *scene) crashAt(step int) *hooked {
+func (c *scenario) crashAt(step int) *hooked {
 	return c.hook(func(n int) error {
 		if n >= step {
 			return syscall.EIO
@@ -66,14 +66,14 @@ func (c *scene) crashAt(step int) *hooked {
 
 func (s *Staging) use(files *hooked) {
 	s.store = files.wrapped()
-	s.flat, _ = s.store.(storage.ObjectStore)
+	s.objects, _ = s.store.(storage.ObjectStore)
 }
 
 // partText has one size for every job, so that only the bytes tell their parts apart.
 func partText(job string, number int) string { return fmt.Sprintf("%-8s %d\n", job, number) }
 
 // stage begins a job and stages its parts.
-func (c *scene) stage(job string, count int) (*Staging, []plan.Part) {
+func (c *scenario) stage(job string, count int) (*Staging, []plan.Part) {
 	c.Helper()
 	s, err := c.claim(job, 1).Begin(c.Context)
 	must(c.T, err)
@@ -91,19 +91,19 @@ func (c *scene) stage(job string, count int) (*Staging, []plan.Part) {
 	return s, parts
 }
 
-func (c *scene) run(job string, count int) {
+func (c *scenario) run(job string, count int) {
 	c.Helper()
 	s, parts := c.stage(job, count)
 	must(c.T, s.Commit(c.Context, parts, nil))
 }
 
 // published checks that any manifest matches its folder, and gives its job.
-func (c *scene) published() string {
+func (c *scenario) published() string {
 	c.Helper()
 	files := c.Contents(c.T, "out")
 	text, finished := files[ManifestName]
 	if !finished {
-		if _, flat := c.Store.(storage.ObjectStore); !flat && len(files) > 0 {
+		if _, objects := c.Store.(storage.ObjectStore); !objects && len(files) > 0 {
 			c.Fatalf("an output without a manifest: %q", files)
 		}
 		return ""
@@ -119,7 +119,7 @@ func (c *scene) published() string {
 }
 
 // wantOnly checks that a job's output is published, with no file beside it.
-func (c *scene) wantOnly(job string) {
+func (c *scenario) wantOnly(job string) {
 	c.Helper()
 	if got := c.published(); got != job {
 		c.Fatalf("the output is that of job %q, want %q", got, job)

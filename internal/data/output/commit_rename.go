@@ -13,22 +13,22 @@ import (
 	"sluice/internal/storage"
 )
 
-// result is where the output is assembled. After an exchange it holds the last output instead.
-func (s *Staging) result() string { return storage.Join(s.own, "result-"+s.claim.Job) }
+// result returns the folder where the output is assembled. After an exchange it holds the previous output.
+func (s *Staging) result() string { return storage.Join(s.holderFolder, "result-"+s.claim.Job) }
 
-// commitByRename assembles the output and moves it into place for good, or leaves that place as it was.
-func (s *Staging) commitByRename(ctx context.Context, parts []plan.Part, m manifest, there occupant) error {
-	if err := s.assemble(ctx, parts, m, there); err != nil {
+// commitByRename assembles the output and durably moves it into place. On failure the output is unchanged.
+func (s *Staging) commitByRename(ctx context.Context, parts []plan.Part, m manifest, old existing) error {
+	if err := s.assemble(ctx, parts, m, old); err != nil {
 		return err
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	undo, err := s.moveIn(s.lasting, there)
+	undo, err := s.moveIn(s.detached, old)
 	if err != nil {
 		return err
 	}
-	if err = s.store.Sync(s.lasting, storage.Parent(s.target)); err == nil {
+	if err = s.store.Sync(s.detached, storage.Parent(s.target)); err == nil {
 		return nil
 	}
 	if undoErr := undo(); undoErr != nil {
@@ -37,8 +37,8 @@ func (s *Staging) commitByRename(ctx context.Context, parts []plan.Part, m manif
 	return err
 }
 
-// assemble makes the result folder into the whole output, synced.
-func (s *Staging) assemble(ctx context.Context, parts []plan.Part, m manifest, there occupant) error {
+// assemble builds the complete output in the result folder, and syncs it.
+func (s *Staging) assemble(ctx context.Context, parts []plan.Part, m manifest, old existing) error {
 	result, folders := s.result(), foldersOf(parts)
 	for _, folder := range folders {
 		err := s.store.Mkdir(ctx, storage.Join(result, folder))
@@ -46,7 +46,7 @@ func (s *Staging) assemble(ctx context.Context, parts []plan.Part, m manifest, t
 			err = s.reopenResult(ctx)
 		}
 		if err == nil && folder == "" {
-			err = s.keepAccess(ctx, there, result, storage.ForStaging)
+			err = s.keepPermissions(ctx, old, result, storage.ForStaging)
 		}
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
@@ -58,15 +58,16 @@ func (s *Staging) assemble(ctx context.Context, parts []plan.Part, m manifest, t
 	if err := writeJSON(ctx, s.store, storage.Join(result, ManifestName), m); err != nil {
 		return err
 	}
-	if err := s.keepAccess(ctx, there, result, storage.ForResult); err != nil {
+	if err := s.keepPermissions(ctx, old, result, storage.ForResult); err != nil {
 		return err
 	}
-	return eachAtOnce(ctx, waitingCalls, folders, func(ctx context.Context, folder string) error {
+	return forEachLimit(ctx, ioConcurrency, folders, func(ctx context.Context, folder string) error {
 		return s.store.Sync(ctx, storage.Join(result, folder))
 	})
 }
 
-// reopenResult readies the folder that an earlier try left.
+// reopenResult prepares the result folder of an earlier try for reuse. If that holds another job's manifest,
+// then the exchange has already happened, and this job's files are no longer there.
 func (s *Staging) reopenResult(ctx context.Context) error {
 	left, err := readManifest(ctx, s.store, s.result())
 	if err != nil {
@@ -78,7 +79,7 @@ func (s *Staging) reopenResult(ctx context.Context) error {
 	return s.store.RemoveAll(ctx, storage.Join(s.result(), ManifestName))
 }
 
-// foldersOf gives the folders that the parts need, parents first, starting with "" for the output.
+// foldersOf returns the folders that the parts need, parents first, starting with "" for the output itself.
 func foldersOf(parts []plan.Part) []string {
 	folders := map[string]bool{"": true}
 	for _, part := range parts {
@@ -89,7 +90,8 @@ func foldersOf(parts []plan.Part) []string {
 	return slices.Sorted(maps.Keys(folders))
 }
 
-// collectAll moves each staged file to its first name, and copies it from there to any other.
+// collectAll moves the staged files into the result folder. A file that is published under several names is
+// moved to the first and copied to the others.
 func (s *Staging) collectAll(ctx context.Context, parts []plan.Part) error {
 	var firsts, repeats []plan.Part
 	firstName := map[string]string{}
@@ -100,15 +102,15 @@ func (s *Staging) collectAll(ctx context.Context, parts []plan.Part) error {
 			firsts, firstName[part.Staged] = append(firsts, part), part.Name
 		}
 	}
-	if err := each(ctx, s.work, firsts, s.collect); err != nil {
+	if err := forEach(ctx, s.workFolder, firsts, s.collect); err != nil {
 		return err
 	}
-	return each(ctx, s.work, repeats, func(ctx context.Context, part plan.Part) error {
-		place := storage.Join(s.result(), part.Name)
-		if err := s.store.RemoveAll(ctx, place); err != nil { // An earlier try's.
+	return forEach(ctx, s.workFolder, repeats, func(ctx context.Context, part plan.Part) error {
+		destination := storage.Join(s.result(), part.Name)
+		if err := s.store.RemoveAll(ctx, destination); err != nil { // An earlier try may have left a partial copy.
 			return err
 		}
-		w, err := s.store.Create(ctx, place)
+		w, err := s.store.Create(ctx, destination)
 		if err != nil {
 			return err
 		}
@@ -116,11 +118,11 @@ func (s *Staging) collectAll(ctx context.Context, parts []plan.Part) error {
 	})
 }
 
-// collect moves a part to its place, unless an earlier try has.
+// collect moves a part into the result folder, unless an earlier try did, and checks its size.
 func (s *Staging) collect(ctx context.Context, part plan.Part) error {
-	place := storage.Join(s.result(), part.Name)
-	err := s.store.Rename(ctx, storage.Join(s.Location(), part.Staged), place)
-	if errors.Is(err, fs.ErrExist) { // Some stores look at the destination first.
+	destination := storage.Join(s.result(), part.Name)
+	err := s.store.Rename(ctx, storage.Join(s.Location(), part.Staged), destination)
+	if errors.Is(err, fs.ErrExist) { // Some stores report an existing destination before a missing source.
 		_, err = s.store.Stat(ctx, storage.Join(s.Location(), part.Staged))
 		if err == nil {
 			err = fmt.Errorf("two files were staged as %s", part.Name)
@@ -129,7 +131,7 @@ func (s *Staging) collect(ctx context.Context, part plan.Part) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	info, err := s.store.Stat(ctx, place)
+	info, err := s.store.Stat(ctx, destination)
 	if err != nil {
 		return fmt.Errorf("finding the staged %s: %w", part.Name, err)
 	}
@@ -139,22 +141,22 @@ func (s *Staging) collect(ctx context.Context, part plan.Part) error {
 	return nil
 }
 
-func (s *Staging) moveIn(ctx context.Context, there occupant) (undo func() error, err error) {
+func (s *Staging) moveIn(ctx context.Context, old existing) (undo func() error, err error) {
 	result := s.result()
 	moveOut := func() error { return s.store.Rename(ctx, s.target, result) }
-	if there.kind == nothing {
+	if old.kind == nothing {
 		return moveOut, s.store.Rename(ctx, result, s.target)
 	}
 	exchange := func() error { return s.store.Exchange(ctx, result, s.target) }
 	if err := exchange(); !errors.Is(err, errors.ErrUnsupported) {
 		return exchange, err
 	}
-	aside := storage.Join(s.own, asideName)
-	if err := s.store.Rename(ctx, s.target, aside); err != nil {
+	backup := storage.Join(s.holderFolder, backupName)
+	if err := s.store.Rename(ctx, s.target, backup); err != nil {
 		return nil, err
 	}
 	if err := s.store.Rename(ctx, result, s.target); err != nil {
-		return nil, errors.Join(err, s.settleAside(ctx, aside))
+		return nil, errors.Join(err, s.restoreBackup(ctx, backup))
 	}
-	return func() error { return errors.Join(moveOut(), s.settleAside(ctx, aside)) }, nil
+	return func() error { return errors.Join(moveOut(), s.restoreBackup(ctx, backup)) }, nil
 }
