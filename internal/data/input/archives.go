@@ -68,10 +68,7 @@ func ExpandArchives(ctx context.Context, settings plan.Format, split plan.Split)
 	if !settings.ByContent() {
 		return split, nil
 	}
-	r, err := newReader(ctx, settings, inspectBytes)
-	if err != nil {
-		return split, err
-	}
+	r := newReader(ctx, settings, inspectBytes)
 	defer r.Release()
 	var streams []plan.Piece
 	for _, piece := range split.Pieces {

@@ -212,7 +212,7 @@ func (s *Inspector) prefetchBoundaries(ctx context.Context, targets []int64) ([]
 				return err
 			}
 			data, err := io.ReadAll(r)
-			if _, size := s.Syntax.FindEnd(data, false); size > 0 {
+			if _, size := s.FindEnd(data, false); size > 0 {
 				starts[i] = near + int64(size)
 			}
 			return errors.Join(err, r.Close())

@@ -1,10 +1,11 @@
 package input
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,10 @@ var SideCodecs = []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zstd, plan.XZ}
 
 // CopySide writes a side input's file to w, decompressed but otherwise unchanged.
 func CopySide(ctx context.Context, w io.Writer, side plan.SideFile) error {
+	return copyUpTo(ctx, w, side, math.MaxInt64)
+}
+
+func copyUpTo(ctx context.Context, w io.Writer, side plan.SideFile, limit int64) error {
 	r := unpack.Reader{File: side.File, Verifiers: contenthash.PieceVerifiers(plan.Piece{File: side.File})}
 	r.File.Reading.Cutoff = nil
 	var content io.Reader = &r.Stored
@@ -32,29 +37,17 @@ func CopySide(ctx context.Context, w io.Writer, side plan.SideFile) error {
 	}
 	err := r.OpenRange(ctx, 0, side.File.Size)
 	if err == nil {
-		_, err = io.Copy(w, content)
+		_, err = io.Copy(w, io.LimitReader(content, limit))
 	}
 	return ClassifyError(side.File, cmp.Or(r.Close(), err))
 }
 
 // ReadPrefix returns the first 64 KiB of a file, decompressed according to its suffix.
 func ReadPrefix(ctx context.Context, file plan.File) []byte {
-	var start prefixWriter
-	_ = CopySide(ctx, &start, plan.SideFile{File: file, Codec: codec.Of(file.Location, SideCodecs)}) // The task that reads the file will report any error.
-	return start
-}
-
-// A prefixWriter keeps the first 64 KiB written to it, and then fails to stop the copy.
-type prefixWriter []byte
-
-func (s *prefixWriter) Write(p []byte) (int, error) {
-	const startBytes = 64 << 10
-	n := min(len(p), startBytes-len(*s))
-	*s = append(*s, p[:n]...)
-	if len(*s) == startBytes {
-		return n, errors.New("the start is enough")
-	}
-	return n, nil
+	var prefix bytes.Buffer
+	// The task that reads the file will report any error.
+	_ = copyUpTo(ctx, &prefix, plan.SideFile{File: file, Codec: codec.Of(file.Location, SideCodecs)}, 64<<10)
+	return prefix.Bytes()
 }
 
 // Localize makes a split's paths usable by a mapper with format = "paths": it copies each remote file below folder, under

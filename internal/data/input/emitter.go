@@ -24,10 +24,6 @@ type emitter struct {
 	err       error
 }
 
-func newEmitter(w io.Writer, settings plan.Format) *emitter {
-	return &emitter{w: w, pairing: settings.Pairing, separator: settings.PairSeparator}
-}
-
 // lines writes records that are already framed.
 func (e *emitter) lines(lines []byte) error {
 	e.add(lines)

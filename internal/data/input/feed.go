@@ -49,21 +49,17 @@ func Feed(ctx context.Context, w io.Writer, settings plan.Format, split plan.Spl
 }
 
 func feed(ctx context.Context, w io.Writer, settings plan.Format, split plan.Split, progress func(int64), bufferBytes int) (Stats, error) {
-	r, err := newReader(ctx, settings, bufferBytes)
-	if err != nil {
-		return Stats{}, err
+	f := newFeeder(ctx, w, settings, bufferBytes)
+	defer f.Release()
+	if progress != nil {
+		f.progress = progress
 	}
-	defer r.Release()
-	if progress == nil {
-		progress = func(int64) {}
-	}
-	f := feeder{reader: r, out: newEmitter(w, settings), progress: progress}
 	for _, f.piece = range split.Pieces {
 		if err := f.withPiece(ctx, func() error { return f.feedPiece(ctx) }); err != nil {
 			return f.stats, err
 		}
 		f.stats.Bytes += max(0, min(f.piece.End, StoredEnd(f.piece.File))-f.piece.Start)
-		progress(f.stats.Bytes)
+		f.progress(f.stats.Bytes)
 	}
 	return f.stats, f.out.flush()
 }
@@ -80,6 +76,11 @@ type feeder struct {
 	tableHeader []byte
 	// nextDataAt is the offset of the data that was last found below empty rows. It saves looking ahead twice.
 	nextDataAt int64
+}
+
+func newFeeder(ctx context.Context, w io.Writer, settings plan.Format, bufferBytes int) *feeder {
+	out := &emitter{w: w, pairing: settings.Pairing, separator: settings.PairSeparator}
+	return &feeder{reader: newReader(ctx, settings, bufferBytes), out: out, progress: func(int64) {}}
 }
 
 func (f *feeder) feedPiece(ctx context.Context) error {

@@ -21,14 +21,11 @@ type Head struct {
 // ReadHead reads records from the start of a file until it has the given number of lines or bytes. In an archive it reads
 // the first member that has records.
 func ReadHead(ctx context.Context, settings plan.Format, file plan.File, lines int, bytes int64) (Head, error) {
-	r, err := newReader(ctx, settings, inspectBytes)
-	if err != nil {
-		return Head{}, err
-	}
+	r := newReader(ctx, settings, inspectBytes)
 	defer r.Release()
 	file.Hash = "" // Otherwise reading a piece of the head would hash the whole file again.
 	s, head := Inspector{reader: r}, Head{}
-	err = r.withFile(file, func() error {
+	err := r.withFile(file, func() (err error) {
 		if err := r.detectCodec(ctx); err != nil {
 			return err
 		}

@@ -42,11 +42,9 @@ func EachFile(ctx context.Context, source plan.Source, count int, visit func(con
 	var taken, cuts atomic.Int64
 	for range min(maxWorkers, count) {
 		group.Go(func() error {
-			r, err := newReader(ctx, source.Format, inspectBytes)
-			if err != nil {
-				return err
-			}
+			r := newReader(ctx, source.Format, inspectBytes)
 			defer r.Release()
+			var err error
 			s := Inspector{reader: r, splitting: source.Splitting, cutsMade: &cuts}
 			s.wantsHeader = source.Format.Header == plan.RepeatHeader && (source.Splitting.Pack || source.HeaderOnce)
 			for i := int(taken.Add(1) - 1); err == nil && i < count; i = int(taken.Add(1) - 1) {

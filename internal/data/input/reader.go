@@ -36,26 +36,12 @@ type reader struct {
 	row []byte
 }
 
-// CheckFormat refuses invalid format settings.
-func CheckFormat(settings plan.Format) error {
-	if err := charset.CheckName(settings.Encoding); err != nil {
-		return fault.New(fault.Refused, "%w", err)
-	}
-	if settings.Kind == plan.SpansFormat && (settings.SpanBegin == "" || settings.SpanEnd == "") {
-		return fault.New(fault.Refused, "a span's begin and end marks cannot be empty")
-	}
-	return nil
-}
-
 // newReader returns a reader, which the caller must Release.
-func newReader(ctx context.Context, settings plan.Format, bufferBytes int) (*reader, error) {
-	if err := CheckFormat(settings); err != nil {
-		return nil, err
-	}
+func newReader(ctx context.Context, settings plan.Format, bufferBytes int) *reader {
 	r := &reader{Reader: unpack.NewReader(ctx, settings), declared: settings, settings: settings}
-	r.defaultCharset, _ = charset.Lookup(settings.Encoding)
+	r.defaultCharset, _ = charset.Lookup(settings.Encoding) // Planning has validated the name.
 	r.Buffer, r.DropFrom = make([]byte, max(bufferBytes, charset.MaxBOMBytes)), settings.DropFromBytes
-	return r, nil
+	return r
 }
 
 // SettingsFor returns the settings for the stream with this name. A .csv file that goes to the shuffle with no mapper is

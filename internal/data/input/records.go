@@ -23,25 +23,15 @@ type Record struct {
 
 // EachRecord calls visit for each record that Feed would write. The settings must have no Pairing.
 func EachRecord(ctx context.Context, settings plan.Format, split plan.Split, visit func(Record) error) error {
-	return withFeeder(ctx, settings, func(f *feeder) error {
-		text := 0
-		for _, f.piece = range split.Pieces {
-			err := f.withPiece(ctx, func() error { return f.visitPiece(ctx, &text, visit) })
-			if err != nil {
-				return err
-			}
+	f := newFeeder(ctx, io.Discard, settings, feedBytes)
+	defer f.Release()
+	streams := 0
+	for _, f.piece = range split.Pieces {
+		if err := f.withPiece(ctx, func() error { return f.visitPiece(ctx, &streams, visit) }); err != nil {
+			return err
 		}
-		return nil
-	})
-}
-
-func withFeeder(ctx context.Context, settings plan.Format, use func(*feeder) error) error {
-	r, err := newReader(ctx, settings, feedBytes)
-	if err != nil {
-		return err
 	}
-	defer r.Release()
-	return use(&feeder{reader: r, out: newEmitter(io.Discard, settings)})
+	return nil
 }
 
 // visitPiece visits one piece's records. It increments *streams for each file or archive member.
@@ -108,22 +98,22 @@ func FirstLine(ctx context.Context, settings plan.Format, piece plan.Piece) (int
 
 // countLines counts the lines in the preamble of a piece's file and, if withRecords is set, in the piece's records.
 func countLines(ctx context.Context, settings plan.Format, piece plan.Piece, withRecords bool) (preamble, records int64, err error) {
-	err = withFeeder(ctx, settings, func(f *feeder) error {
-		f.piece = piece
-		return f.withFile(piece.File, func() error {
-			end, err := f.openPiece(ctx)
-			preamble = f.preambleLines
-			for withRecords && err == nil && f.Offset < end {
-				var next format.RawRecord
-				if next, err = f.Next(); err == nil {
-					records += LineCount(settings, next.Text)
-				}
+	f := newFeeder(ctx, io.Discard, settings, feedBytes)
+	defer f.Release()
+	f.piece = piece
+	err = f.withFile(piece.File, func() error {
+		end, err := f.openPiece(ctx)
+		preamble = f.preambleLines
+		for withRecords && err == nil && f.Offset < end {
+			var next format.RawRecord
+			if next, err = f.Next(); err == nil {
+				records += LineCount(settings, next.Text)
 			}
-			if errors.Is(err, format.ErrEnd) {
-				return nil
-			}
-			return err
-		})
+		}
+		if errors.Is(err, format.ErrEnd) {
+			return nil
+		}
+		return err
 	})
 	return preamble, records, err
 }

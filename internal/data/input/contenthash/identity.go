@@ -96,8 +96,3 @@ func Version(file plan.File) uint64 {
 	var buffer [256]byte
 	return xxh3.Hash(identity(buffer[:0]).version(file))
 }
-
-// HashSplitting is a short hash of the settings that decide where files are cut.
-func HashSplitting(s plan.Splitting) uint64 {
-	return xxh3.Hash(identity{}.number(s.Size).number(int64(s.Lines)).flag(s.Pack).number(int64(s.TargetTasks)).number(s.MinSize))
-}

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"sluice/internal/data/input/filename"
 	"sluice/internal/fault"
@@ -84,25 +83,15 @@ type Listed struct {
 // Root returns the folder that the input names, or else the deepest one that contains all its files. It returns "" if they
 // are on different machines.
 func (input Listed) Root() string {
-	if len(input.Files) == 0 || input.FromStage {
-		return ""
+	parents := make([]string, len(input.Files))
+	for i, file := range input.Files {
+		parents[i] = storage.Parent(file.Location)
 	}
-	holdsAll := func(folder string) bool {
-		return !slices.ContainsFunc(input.Files, func(file storage.Info) bool {
-			_, inside := storage.Within(folder, file.Location)
-			return !inside
-		})
-	}
-	if named := storage.Absolute(input.Base, input.Pattern); holdsAll(named) {
+	common := filename.CommonFolder(parents)
+	if named := storage.Absolute(input.Base, input.Pattern); common != "" && filename.IsAtOrBelow(named, common) {
 		return named
 	}
-	root := storage.Parent(input.Files[0].Location)
-	for ; !holdsAll(root); root = storage.Parent(root) {
-		if root == storage.Parent(root) {
-			return ""
-		}
-	}
-	return root
+	return common
 }
 
 // List returns the files of each input of one source or side input. Results holds the parts of earlier stages, by name.

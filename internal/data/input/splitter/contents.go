@@ -29,7 +29,7 @@ func checkContents(ctx context.Context, sets []fileSet, sides [][]plan.SideFile)
 
 // checkEncodings refuses a UTF-8 file that the source's encoding setting would garble.
 func (d fileSet) checkEncodings(ctx context.Context) error {
-	named, _ := charset.Lookup(d.Format.Encoding) // input.CheckFormat has validated the name.
+	named, _ := charset.Lookup(d.Format.Encoding) // checkFormat has validated the name.
 	if named.Encoding == nil || !named.ExtendsASCII() || !d.Format.ByContent() {
 		return nil
 	}

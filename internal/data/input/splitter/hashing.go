@@ -63,7 +63,7 @@ func (l *stagePlanner) pinIsTooWeak(ctx context.Context, file plan.File, modifie
 		return true
 	case !isPlain: // Compressed data has checksums of its own.
 		return false
-	case modified.UnixNano() < l.previous.listed: // The run being resumed identified it by its pin, so this run must too.
+	case modified.UnixNano() < l.previous.Listed: // The run being resumed identified it by its pin, so this run must too.
 		return false
 	case age < recentAge && l.hashBudget.recentBytes+file.Size <= maxRecentBytes:
 		l.hashBudget.recentBytes += file.Size

@@ -14,7 +14,10 @@ import (
 // A fileSet is a source with its listed files. The slices and maps below go by index into files.
 type fileSet struct {
 	plan.Source
-	files []plan.File
+	// source is the index of the source in its stage. fromStage is set if the files are an earlier stage's parts.
+	source    int
+	fromStage bool
+	files     []plan.File
 	// blockSizes holds HDFS block sizes, or zeros.
 	blockSizes []int64
 	// modified holds modification times in Unix nanoseconds.
@@ -28,15 +31,12 @@ type fileSet struct {
 	incremental bool
 }
 
-func newFileSet(source plan.Source, listed []storage.Info) fileSet {
-	set := fileSet{Source: source, files: make([]plan.File, len(listed)), blockSizes: make([]int64, len(listed))}
-	set.modified = make([]int64, len(listed))
-	for i, info := range listed {
-		set.modified[i] = info.ModTime.UnixNano()
-		set.files[i], set.blockSizes[i] = info.File, info.BlockSize
-		set.bytes += info.Size
+func (d *fileSet) addInput(listed []storage.Info) {
+	d.entryStarts, d.files = append(d.entryStarts, len(d.files)), slices.Grow(d.files, len(listed))
+	for _, info := range listed {
+		d.files, d.bytes = append(d.files, info.File), d.bytes+info.Size
+		d.blockSizes, d.modified = append(d.blockSizes, info.BlockSize), append(d.modified, info.ModTime.UnixNano())
 	}
-	return set
 }
 
 // split returns the set's splits, and adds them to record unless that is nil.

@@ -18,7 +18,9 @@ func sized(splitting plan.Splitting, suffix string, sizes ...int64) fileSet {
 	for i, size := range sizes {
 		files = append(files, storage.Info{File: plan.File{Location: fmt.Sprint("/", i, suffix), Size: size}})
 	}
-	return newFileSet(plan.Source{Splitting: splitting, Format: plan.Format{Codecs: []plan.Codec{plan.Gzip}}}, files)
+	set := fileSet{Source: plan.Source{Splitting: splitting, Format: plan.Format{Codecs: []plan.Codec{plan.Gzip}}}}
+	set.addInput(files)
+	return set
 }
 
 func TestReducersFollowSizeAndSlots(t *testing.T) {

@@ -49,8 +49,8 @@ func indexLayouts(records []fileLayout) layoutIndex {
 	index := layoutIndex{map[uint64]*fileLayout{}, map[uint64]*fileLayout{}}
 	for i := range slices.Backward(records) { // The newest entries are first, so going backward lets them win.
 		record := &records[i]
-		if record.location != 0 {
-			index.byLocation[record.location], index.byHead[record.head] = record, record
+		if record.Location != 0 {
+			index.byLocation[record.Location], index.byHead[record.Head] = record, record
 		}
 	}
 	return index
@@ -62,18 +62,18 @@ func (d *fileSet) match(ctx context.Context, earlier []fileLayout) error {
 	index := indexLayouts(earlier)
 	byVersion := make(map[uint64]int, len(earlier))
 	for at, record := range slices.Backward(earlier) {
-		byVersion[record.version] = at
+		byVersion[record.Version] = at
 	}
 	next := 0
 	for i, file := range d.files {
 		// If several entries have equal content, as empty files do, prefer the next in order.
 		version := contenthash.Version(file)
-		at, known := next, next < len(earlier) && earlier[next].version == version
+		at, known := next, next < len(earlier) && earlier[next].Version == version
 		if !known {
 			at, known = byVersion[version]
 		}
 		if known {
-			d.matches[i] = fileMatch{previous: &earlier[at], unchanged: true, kept: earlier[at].pieces, head: earlier[at].head}
+			d.matches[i] = fileMatch{previous: &earlier[at], unchanged: true, kept: earlier[at].Pieces, head: earlier[at].Head}
 			next = at + 1
 		}
 	}
@@ -115,15 +115,15 @@ func (d fileSet) matchChanged(ctx context.Context, i int, index layoutIndex) err
 		if record == nil {
 			continue
 		}
-		for _, piece := range record.pieces {
-			if piece.end > input.StoredEnd(file) {
+		for _, piece := range record.Pieces {
+			if piece.End > input.StoredEnd(file) {
 				break
 			}
-			now, err := hasher.HashRange(ctx, piece.start, piece.end)
+			now, err := hasher.HashRange(ctx, piece.Start, piece.End)
 			if err != nil {
 				return err
 			}
-			if xxh3.HashString(now.Hash) == piece.hash && piece.end > piece.start {
+			if xxh3.HashString(now.Hash) == piece.Hash && piece.End > piece.Start {
 				p.kept = append(p.kept, piece)
 			}
 		}
@@ -143,9 +143,9 @@ func (d fileSet) withoutLongTail(pieces []pieceLayout) []pieceLayout {
 	if d.Splitting.Size > 0 {
 		most = min(most, d.Splitting.Size)
 	}
-	end := pieces[len(pieces)-1].end
+	end := pieces[len(pieces)-1].End
 	for i := 0; i+maxTailPieces <= len(pieces); i++ {
-		size, after := pieces[i].end-pieces[i].start, end-pieces[i].end
+		size, after := pieces[i].End-pieces[i].Start, end-pieces[i].End
 		if size < smallPieceBytes && size+after <= most && 4*size <= after {
 			return pieces[:i]
 		}
@@ -165,19 +165,19 @@ func (d fileSet) keepWholeSplits() {
 		p := &d.matches[i]
 		var covered int64
 		for _, piece := range p.kept {
-			follows := len(open) > 0 && open[0].piece.split == piece.split && (p.unchanged || piece.start == covered)
-			if !follows || piece.position == 0 {
+			follows := len(open) > 0 && open[0].piece.Split == piece.Split && (p.unchanged || piece.Start == covered)
+			if !follows || piece.Position == 0 {
 				open = nil
 			}
-			if piece.position == int64(len(open)) {
+			if piece.Position == int64(len(open)) {
 				open = append(open, member{i, piece})
 			} else {
 				open = nil
 			}
-			if len(open) > 0 && int64(len(open)) == piece.of {
+			if len(open) > 0 && int64(len(open)) == piece.SplitPieces {
 				whole, open = append(whole, open), nil
 			}
-			covered = piece.end
+			covered = piece.End
 		}
 		if !p.unchanged && (len(p.kept) == 0 || covered < input.StoredEnd(d.files[i])) {
 			open = nil
@@ -204,8 +204,8 @@ func (d fileSet) keepWholeSplits() {
 }
 
 func (d fileSet) weighPrevious(file int, piece pieceLayout) int64 {
-	weight := weighPiece(plan.Piece{File: d.files[file], Start: piece.start, End: piece.end}, d.Format)
-	if piece.start > 0 && d.Format.Kind != plan.PathsFormat {
+	weight := weighPiece(plan.Piece{File: d.files[file], Start: piece.Start, End: piece.End}, d.Format)
+	if piece.Start > 0 && d.Format.Kind != plan.PathsFormat {
 		weight -= fileWeight
 	}
 	return weight
@@ -213,15 +213,15 @@ func (d fileSet) weighPrevious(file int, piece pieceLayout) int64 {
 
 // matchPrevious matches every set against the previous run. It returns the workload outside the kept splits, and the stage's
 // number of reducers.
-func (l *stagePlanner) matchPrevious(ctx context.Context, sets []fileSet, origins []origin, work workload) (fresh workload, reducers int, err error) {
+func (l *stagePlanner) matchPrevious(ctx context.Context, sets []fileSet, work workload) (fresh workload, reducers int, err error) {
 	fresh = work
 	keptByReducers := map[int]int64{}
 	for i := range sets {
 		set := &sets[i]
 		set.incremental = l.job.Incremental
 		var earlier []fileLayout
-		if record := l.previous.sources[origins[i].source]; record != nil {
-			earlier = record.files
+		if record := l.previous.sources[set.source]; record != nil {
+			earlier = record.Files
 		}
 		if len(earlier) == 0 && !l.job.Incremental {
 			continue
@@ -233,14 +233,14 @@ func (l *stagePlanner) matchPrevious(ctx context.Context, sets []fileSet, origin
 			for _, piece := range p.kept {
 				weight := set.weighPrevious(file, piece)
 				fresh.weight = max(fresh.weight-weight, minSplitWeight)
-				keptByReducers[p.previous.reducers] += weight
+				keptByReducers[p.previous.Reducers] += weight
 			}
 		}
 	}
 	switch shuffle := l.stage.Shuffle; {
 	case shuffle == nil:
-	case shuffle.Reducers == 0 && l.job.Resume && l.previous.reducers > 0:
-		reducers = l.previous.reducers
+	case shuffle.Reducers == 0 && l.job.Resume && l.previous.Reducers > 0:
+		reducers = l.previous.Reducers
 	default:
 		reducers = work.stableReducers(shuffle.Reducers, keptByReducers)
 	}

@@ -32,15 +32,15 @@ func (d fileSet) cutAroundKept(f *input.FileSplit, i int, rule splitRule, cutsLe
 		d.cutBeforeLastLine(f, p)
 		return err
 	}
-	f.KeepCuts = !p.unchanged || p.previous.location != 0
+	f.KeepCuts = !p.unchanged || p.previous.Location != 0
 	if p.unchanged {
-		f.Cuts = slices.Clone(p.previous.cuts)
+		f.Cuts = slices.Clone(p.previous.Cuts)
 		return nil
 	}
 	var covered int64
 	end := input.StoredEnd(f.File)
-	for _, piece := range append(slices.Clone(p.kept), pieceLayout{start: end, end: end}) {
-		if gap := piece.start - covered; gap > 0 {
+	for _, piece := range append(slices.Clone(p.kept), pieceLayout{Start: end, End: end}) {
+		if gap := piece.Start - covered; gap > 0 {
 			*cutsLeft -= gap / rule.size
 			if *cutsLeft < 0 {
 				return input.TooManyCutsError()
@@ -48,12 +48,12 @@ func (d fileSet) cutAroundKept(f *input.FileSplit, i int, rule splitRule, cutsLe
 			for _, cut := range rule.cuts(gap, 0) {
 				f.Cuts = append(f.Cuts, covered+cut)
 			}
-			f.Cuts = append(f.Cuts, piece.start)
+			f.Cuts = append(f.Cuts, piece.Start)
 		}
-		f.Cuts, covered = append(f.Cuts, piece.end), piece.end
+		f.Cuts, covered = append(f.Cuts, piece.End), piece.End
 	}
 	f.Cuts = slices.DeleteFunc(f.Cuts, func(cut int64) bool { return cut >= end })
-	if covered := p.kept[len(p.kept)-1].end; covered < end {
+	if covered := p.kept[len(p.kept)-1].End; covered < end {
 		d.cutBeforeLastLine(f, p)
 	}
 	return nil
@@ -101,12 +101,12 @@ func (d fileSet) packAroundKept(files []input.FileSplit, rule splitRule) []plan.
 		}
 		kept := d.matches[n].kept
 		for i, piece := range file.Pieces {
-			for len(kept) > 0 && kept[0].start < piece.Start { // That piece is gone, because its last line was continued.
+			for len(kept) > 0 && kept[0].Start < piece.Start { // That piece is gone, because its last line was continued.
 				kept = kept[1:]
 			}
-			isKept := len(kept) > 0 && kept[0].start == piece.Start
+			isKept := len(kept) > 0 && kept[0].Start == piece.Start
 			if isKept {
-				p.rule, p.closed = together, p.closed || !wasKept || kept[0].position == 0
+				p.rule, p.closed = together, p.closed || !wasKept || kept[0].Position == 0
 				kept = kept[1:]
 			} else {
 				isFull := loosely && len(p.splits) > 0 && len(p.splits[len(p.splits)-1].Pieces) >= mostInPack

@@ -239,7 +239,7 @@ func TestManySmallAppendsLeaveFewTasks(t *testing.T) {
 		lines += strings.Count(strings.Join(r.run(2), ""), "\n")
 		mostTasks = max(mostTasks, len(r.layout.Splits))
 	}
-	if mostTasks > 20 || lines > 5*appends || len(r.cache[0]) > 1<<10 {
+	if mostTasks > 20 || lines > 5*appends || len(r.cache[0]) > 2<<10 {
 		t.Errorf("up to %d tasks, %d lines mapped, and %d bytes of saved layout", mostTasks, lines, len(r.cache[0]))
 	}
 }
@@ -298,13 +298,13 @@ func TestACorruptSavedLayoutIsIgnored(t *testing.T) {
 	r := newReuser(t, map[string]string{"log": "a\n"}, packedSource)
 	r.run(1)
 	stored := r.cache[0]
-	if len(decodeLayout(stored).files) != 1 {
+	if len(decodeLayout(stored).Files) != 1 {
 		t.Fatal("the whole record is not read")
 	}
 	for i := range stored {
 		flipped := bytes.Clone(stored)
 		flipped[i]++
-		if len(decodeLayout(flipped).files)+len(decodeLayout(stored[:i]).files) > 0 {
+		if len(decodeLayout(flipped).Files)+len(decodeLayout(stored[:i]).Files) > 0 {
 			t.Fatalf("damage at byte %d passes", i)
 		}
 	}

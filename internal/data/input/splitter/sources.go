@@ -1,6 +1,7 @@
 package splitter
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"sluice/internal/data/input/listing"
 	"sluice/internal/data/input/unpack"
 	"sluice/internal/plan"
-	"sluice/internal/storage"
 )
 
 // listInputs returns the files of each input or, for a feedback input after the first round, the last round's result.
@@ -28,36 +28,27 @@ func (l *stagePlanner) isLoopInvariant(inputs []plan.Input, feedback bool) bool 
 	return l.LastRound != nil && !l.loop.VariesByRound(inputs, feedback)
 }
 
-// An origin says which source a fileSet belongs to, and whether its files are an earlier stage's parts.
-type origin struct {
-	source    int
-	fromStage bool
-}
-
 // listSources lists each source that is not loop-invariant. External files and earlier stages' parts go into separate sets,
 // because no split may mix them.
-func (l *stagePlanner) listSources(ctx context.Context) (sets []fileSet, origins []origin, err error) {
+func (l *stagePlanner) listSources(ctx context.Context) (sets []fileSet, err error) {
 	for i, source := range l.stage.Sources {
 		if l.isLoopInvariant(source.Inputs, source.Feedback) {
 			continue
 		}
 		inputs, err := l.listInputs(ctx, source.Inputs, source.Feedback, listing.SourceRules(&source))
-		if err != nil {
-			return nil, nil, err
+		if err := cmp.Or(checkFormat(source.Format), err); err != nil {
+			return nil, err
 		}
 		for len(inputs) > 0 {
-			stretch, fromStage := source, inputs[0].FromStage
-			var files []storage.Info
-			var starts []int
-			for ; len(inputs) > 0 && inputs[0].FromStage == fromStage; inputs = inputs[1:] {
-				starts, files = append(starts, len(files)), append(files, inputs[0].Files...)
+			set := fileSet{Source: source, source: i, fromStage: inputs[0].FromStage}
+			set.Format = source.FormatOf(plan.Split{FromStage: set.fromStage})
+			for ; len(inputs) > 0 && inputs[0].FromStage == set.fromStage; inputs = inputs[1:] {
+				set.addInput(inputs[0].Files)
 			}
-			stretch.Format = source.FormatOf(plan.Split{FromStage: fromStage})
-			sets, origins = append(sets, newFileSet(stretch, files)), append(origins, origin{i, fromStage})
-			sets[len(sets)-1].entryStarts = starts
+			sets = append(sets, set)
 		}
 	}
-	return sets, origins, nil
+	return sets, nil
 }
 
 // addLoopInvariant merges the last round's splits of loop-invariant sources into the layout, in source order.

@@ -13,9 +13,10 @@ import (
 	"slices"
 	"time"
 
-	"sluice/internal/data/input"
+	"sluice/internal/data/input/charset"
 	"sluice/internal/data/input/listing"
 	"sluice/internal/data/input/unpack"
+	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
 
@@ -59,11 +60,11 @@ func (p Planner) Plan(ctx context.Context, job *plan.Job, stage, clusterSlots in
 
 func (l *stagePlanner) plan(ctx context.Context, clusterSlots int) (*plan.Layout, error) {
 	l.started = time.Now()
-	sets, origins, err := l.listSources(ctx)
+	sets, err := l.listSources(ctx)
 	if err != nil {
 		return nil, err
 	}
-	l.loadPrevious(ctx, origins)
+	l.loadPrevious(ctx, sets)
 	sides, err := l.listSides(ctx)
 	if err != nil {
 		return nil, err
@@ -79,15 +80,15 @@ func (l *stagePlanner) plan(ctx context.Context, clusterSlots int) (*plan.Layout
 			return nil, err
 		}
 	}
-	if l.reuseResult(ctx, sets, origins, sides) {
+	if l.reuseResult(ctx, sets, sides) {
 		return layout, nil
 	}
-	if l.job.Incremental && l.previous.listed == 0 {
-		l.loadPrevious(ctx, origins) // ReuseResult may have found another job with the same maps.
+	if l.job.Incremental && l.previous.Listed == 0 {
+		l.loadPrevious(ctx, sets) // ReuseResult may have found another job with the same maps.
 	}
 	records := map[int]*sourceLayout{}
 	if needsTasks {
-		if err := l.splitSources(ctx, layout, records, sets, origins, clusterSlots); err != nil {
+		if err := l.splitSources(ctx, layout, records, sets, clusterSlots); err != nil {
 			return nil, err
 		}
 	}
@@ -129,19 +130,19 @@ func (l *stagePlanner) pinFiles(ctx context.Context, sets []fileSet) (leftOut []
 
 // splitSources adds the listed files' splits to the layout. If there is a Cache, it also describes them in records, by
 // source.
-func (l *stagePlanner) splitSources(ctx context.Context, layout *plan.Layout, records map[int]*sourceLayout, sets []fileSet, origins []origin, clusterSlots int) error {
-	fresh, reducers, err := l.matchPrevious(ctx, sets, origins, measureWorkload(sets, clusterSlots))
+func (l *stagePlanner) splitSources(ctx context.Context, layout *plan.Layout, records map[int]*sourceLayout, sets []fileSet, clusterSlots int) error {
+	fresh, reducers, err := l.matchPrevious(ctx, sets, measureWorkload(sets, clusterSlots))
 	if err != nil {
 		return err
 	}
 	layout.Reducers = reducers
 	passedOn := map[string]bool{}
-	for i, set := range sets {
-		source := origins[i].source
+	for _, set := range sets {
+		source := set.source
 		if l.Cache != nil && records[source] == nil {
 			records[source] = &sourceLayout{}
 			if earlier := l.previous.sources[source]; earlier != nil {
-				records[source].splits = earlier.splits
+				records[source].Splits = earlier.Splits
 			}
 		}
 		splits, err := set.split(ctx, fresh, records[source])
@@ -149,13 +150,13 @@ func (l *stagePlanner) splitSources(ctx context.Context, layout *plan.Layout, re
 			return err
 		}
 		for _, split := range splits {
-			split.Source, split.FromStage = source, origins[i].fromStage
+			split.Source, split.FromStage = source, set.fromStage
 			if isFirstPart := l.stage.Shuffle == nil && !passedOn[string(split.Header)]; isFirstPart || !set.HeaderOnce {
 				passedOn[string(split.Header)], split.Header = true, nil
 			}
 			layout.Splits = append(layout.Splits, split)
 		}
-		if !origins[i].fromStage {
+		if !set.fromStage {
 			layout.Files, layout.Bytes = layout.Files+len(set.files), layout.Bytes+set.bytes
 		}
 	}
@@ -168,7 +169,7 @@ func CheckInputs(ctx context.Context, job *plan.Job) error {
 	lister := listing.NewLister(job)
 	for i, stage := range job.Stages {
 		for _, source := range stage.Sources {
-			if err := cmp.Or(input.CheckFormat(source.Format), lister.CheckFirst(ctx, source.Inputs, listing.SourceRules(&source))); err != nil {
+			if err := cmp.Or(checkFormat(source.Format), lister.CheckFirst(ctx, source.Inputs, listing.SourceRules(&source))); err != nil {
 				return inStep(job, &job.Stages[i], err)
 			}
 		}
@@ -177,6 +178,16 @@ func CheckInputs(ctx context.Context, job *plan.Job) error {
 				return inStep(job, &job.Stages[i], inSide(side, err))
 			}
 		}
+	}
+	return nil
+}
+
+func checkFormat(settings plan.Format) error {
+	if err := charset.CheckName(settings.Encoding); err != nil {
+		return fault.New(fault.Refused, "%w", err)
+	}
+	if settings.Kind == plan.SpansFormat && (settings.SpanBegin == "" || settings.SpanEnd == "") {
+		return fault.New(fault.Refused, "a span's begin and end marks cannot be empty")
 	}
 	return nil
 }

@@ -33,8 +33,8 @@ func (l *stagePlanner) chooseBounds(ctx context.Context, layout *plan.Layout) er
 	if err != nil {
 		return fmt.Errorf("read the sample for total_order: %w", err)
 	}
-	if l.previous.reducers == layout.Reducers && boundsStillBalanced(l.previous.bounds, sample.Bytes(), layout.Reducers) {
-		layout.Bounds = l.previous.bounds
+	if l.previous.Reducers == layout.Reducers && boundsStillBalanced(l.previous.Bounds, sample.Bytes(), layout.Reducers) {
+		layout.Bounds = l.previous.Bounds
 	}
 	return nil
 }
@@ -61,7 +61,7 @@ func boundsStillBalanced(bounds [][]byte, sample []byte, parts int) bool {
 
 // canSkipSampling reports whether this is the sampling stage of a step that will have only one reducer.
 func (l *stagePlanner) canSkipSampling(work workload) bool {
-	if l.job.Resume && l.previous.listed != 0 { // The failed run sampled, and this run keeps its reducers.
+	if l.job.Resume && l.previous.Listed != 0 { // The failed run sampled, and this run keeps its reducers.
 		return false
 	}
 	return l.stage.Samples != "" && l.LastRound == nil && l.loop == nil && work.reducers(userStage(l.job, l.stage).Shuffle.Reducers) == 1

@@ -82,7 +82,7 @@ type Reader struct {
 // NewReader returns a Reader, which the caller must Release.
 func NewReader(ctx context.Context, settings plan.Format) *Reader {
 	resources, _ := ctx.Value(resourcesKey{}).(Resources)
-	set, _ := charset.Lookup(settings.Encoding) // input.CheckFormat reports an unknown name.
+	set, _ := charset.Lookup(settings.Encoding) // Planning has validated the name.
 	expected := codec.Expected{AnyBytes: !set.ExtendsASCII(), Separators: settings.Delimiter + settings.CSVDelimiter}
 	return &Reader{settings: settings, expected: expected, scratch: resources.Scratch, memory: resources.Memory.Reserve(ctx)}
 }
