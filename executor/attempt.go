@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"sluice/executor/task"
 	"sluice/internal/cluster/blob"
@@ -13,26 +14,28 @@ import (
 	"sluice/internal/protocol"
 )
 
-// maxStatusBytes is as much of a command's status as a heartbeat carries: about a line.
+// maxStatusBytes limits a command's status in a heartbeat to about one line.
 const maxStatusBytes = 200
 
-// An trackedAttempt is kept from its assignment until the coordinator has its outcome.
+// A trackedAttempt is the executor's record of an attempt, from its assignment until the coordinator has
+// acknowledged its outcome.
 type trackedAttempt struct {
 	protocol.Assignment
 	job, stage *stageState
-	// refs are all that must be kept for as long as the attempt is.
+	// refs are the stageStates that cannot be released while the attempt is tracked.
 	refs   []*stageState
 	cancel context.CancelFunc
-	// stopping says that it has been told to stop. It belongs to the goroutine of run.
+	// stopping is set once the attempt has been cancelled. Only heartbeatLoop uses it.
 	stopping bool
 	progress task.Progress
 	outcome  atomic.Pointer[protocol.AttemptOutcome]
-	// beganCopying says that a reduce has asked for its input.
+	// beganCopying is set once a reduce has started its copy phase.
 	beganCopying atomic.Bool
 }
 
 func (a *trackedAttempt) report() protocol.AttemptReport {
-	// To the coordinator, a reduce that waits has all its input. One that waits for its bundle has none.
+	// The coordinator takes a waiting reduce to have copied all its input, so report no phase while it is
+	// still fetching its bundle.
 	var progress protocol.AttemptProgress
 	if a.Kind != protocol.Reduce || a.Maps == 0 || a.beganCopying.Load() {
 		progress = a.progress.Report()
@@ -61,14 +64,16 @@ func (e *Executor) startAttempt(ctx context.Context, assignment protocol.Assignm
 		}
 		owner.outputs = append(owner.outputs, a.ID)
 	}
-	for _, holder := range a.refs {
-		holder.attempts++
+	for _, state := range a.refs {
+		state.attempts++
 	}
+	e.countsMu.Lock()
+	e.counts.Active++
+	e.countsMu.Unlock()
 	e.workers.Go(func() {
 		defer cancel()
-		e.counts.begin()
 		outcome, err := e.runAttempt(ctx, a)
-		e.counts.end(outcome, ctx.Err() != nil)
+		e.count(outcome, ctx.Err() != nil)
 		if err != nil {
 			outcome = &protocol.AttemptOutcome{Error: fault.From(err)}
 		}
@@ -108,4 +113,35 @@ func (a *trackedAttempt) load(ctx context.Context, blobs blob.Store) (loaded tas
 		loaded.Layout, err = a.stage.layout.get(func() (*plan.Layout, error) { return blob.LoadLayout(ctx, blobs, a.Layout) })
 	}
 	return loaded, err
+}
+
+// Counts holds the numbers of attempts since an Executor started.
+type Counts struct {
+	// Active includes the attempts that are copying their input or waiting for a slot.
+	Active, Succeeded, Failed, Stopped int
+	// CommandTime is the processor time that the commands of successful attempts took.
+	CommandTime time.Duration
+}
+
+// Counts returns the current counts.
+func (e *Executor) Counts() Counts {
+	e.countsMu.Lock()
+	defer e.countsMu.Unlock()
+	return e.counts
+}
+
+// count updates the Counts for an attempt that has ended. The outcome is nil unless it succeeded.
+func (e *Executor) count(outcome *protocol.AttemptOutcome, stopped bool) {
+	e.countsMu.Lock()
+	defer e.countsMu.Unlock()
+	e.counts.Active--
+	switch {
+	case outcome != nil:
+		e.counts.Succeeded++
+		e.counts.CommandTime += outcome.Result.CommandTime
+	case stopped:
+		e.counts.Stopped++
+	default:
+		e.counts.Failed++
+	}
 }

@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// keptLogBytes is how much of an attempt's log is kept at each end.
+// keptLogBytes is how much of the start, and how much of the end, of an attempt's log is kept.
 const keptLogBytes = 1 << 20
 
 // An attemptLog keeps the start and the end of what an attempt's commands write to stderr. The
@@ -21,29 +21,22 @@ type attemptLog struct {
 	mu   sync.Mutex
 	file *os.File
 	err  error
-	// written counts all bytes. Those past the start go round tail, which grows to keptLogBytes.
+	// written counts all bytes, and tail holds the latest that did not go to the file.
 	written int64
 	tail    []byte
 }
 
-// Write never fails, so that trouble with a log does not fail its task. Close reports it.
+// Write never fails, so that a logging error does not fail the task. Close reports the error.
 func (l *attemptLog) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for rest := p; len(rest) > 0; {
-		at := int(l.written % keptLogBytes)
-		piece := rest[:min(len(rest), keptLogBytes-at)]
-		switch {
-		case l.written < keptLogBytes:
-			l.toFile(piece)
-		case len(l.tail) < keptLogBytes:
-			l.tail = append(l.tail, piece...)
-		default:
-			copy(l.tail[at:], piece)
-		}
-		l.written += int64(len(piece))
-		rest = rest[len(piece):]
+	head := min(int64(len(p)), max(0, keptLogBytes-l.written))
+	if head > 0 {
+		l.toFile(p[:head])
 	}
+	l.tail = append(l.tail, p[head:]...)
+	l.tail = l.tail[max(0, len(l.tail)-keptLogBytes):]
+	l.written += int64(len(p))
 	return len(p), nil
 }
 
@@ -53,20 +46,18 @@ func (l *attemptLog) Close() error {
 	if l.file == nil {
 		return l.err
 	}
-	oldest := 0
 	if omitted := l.written - 2*keptLogBytes; omitted > 0 {
 		l.toFile(fmt.Appendf(nil, "\n[%d bytes left out]\n", omitted))
-		oldest = int(l.written % keptLogBytes)
 	}
-	l.toFile(l.tail[oldest:])
-	l.toFile(l.tail[:oldest])
+	l.toFile(l.tail)
 	return errors.Join(l.err, l.file.Close())
 }
 
 func (l *attemptLog) toFile(p []byte) {
 	if l.file == nil && l.err == nil {
-		// An empty folder can be cleared away between the two steps, though hardly twice.
-		if l.file, l.err = createLog(l.path); errors.Is(l.err, fs.ErrNotExist) {
+		// Housekeeping may remove the empty folder just after it is created, so try once more.
+		l.file, l.err = createLog(l.path)
+		if errors.Is(l.err, fs.ErrNotExist) {
 			l.file, l.err = createLog(l.path)
 		}
 	}

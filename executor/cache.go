@@ -16,12 +16,14 @@ import (
 )
 
 const (
-	// peersTimeout bounds the wait for the list of executors. Without an answer, the last list serves.
+	// peersTimeout limits the wait for the list of executors. Without an answer, the previous list is used.
 	peersTimeout = 3 * time.Second
 	trimInterval = time.Hour
-	// noticeQueueSize is room for a burst of them. One that finds none is only not cached.
+	// noticeQueueSize allows for a burst of cache notices. If one is dropped, that stage's result is not
+	// cached.
 	noticeQueueSize = 256
-	// minFreedBytes is more than the notes that every run keeps before its first task.
+	// minFreedBytes is more than the metadata that every run saves before its first task. Deleting less frees
+	// nothing useful.
 	minFreedBytes = 64 << 10
 )
 
@@ -56,14 +58,14 @@ func newCache(options Options) *cache.Cache {
 	})
 }
 
-// maintainCache follows what the coordinator says of kept work, and expires entries, until ctx ends.
-func (e *Executor) maintainCache(ctx context.Context, steps <-chan *bus.Message) {
+// maintainCache applies the coordinator's cache notices, and expires old entries, until ctx ends.
+func (e *Executor) maintainCache(ctx context.Context, notices <-chan *bus.Message) {
 	ticker := time.NewTicker(trimInterval)
 	defer ticker.Stop()
 	for {
 		var err error
 		select {
-		case message := <-steps:
+		case message := <-notices:
 			err = e.applyCacheNotice(ctx, message)
 		case <-ticker.C:
 			err = e.cache.Trim()
@@ -79,40 +81,40 @@ func (e *Executor) maintainCache(ctx context.Context, steps <-chan *bus.Message)
 func (e *Executor) applyCacheNotice(ctx context.Context, message *bus.Message) error {
 	answer := sync.OnceFunc(func() {
 		if message.Reply != "" {
-			_ = e.options.Bus.Publish(ctx, message.Reply, nil) // The coordinator does not wait long.
+			_ = e.options.Bus.Publish(ctx, message.Reply, nil) // The coordinator stops waiting after a short time anyway.
 		}
 	})
 	defer answer()
-	var news protocol.CacheNotice
-	if err := e.options.Bus.Decode(ctx, message, &news); err != nil {
+	var notice protocol.CacheNotice
+	if err := e.options.Bus.Decode(ctx, message, &notice); err != nil {
 		return err
 	}
-	switch news.Event {
+	switch notice.Event {
 	case protocol.RunBegan, protocol.RunResumed:
-		return e.cache.BeginRun(news.Entry.Progress, news.Job, news.Event == protocol.RunResumed)
+		return e.cache.BeginRun(notice.Entry.Progress, notice.Job, notice.Event == protocol.RunResumed)
 	case protocol.RunSucceeded:
-		return e.cache.EndRun(news.Entry.Progress, news.Job, answer)
+		return e.cache.EndRun(notice.Entry.Progress, notice.Job, answer)
 	}
-	progress := e.cache.Checkpoint(news.Entry.Progress)
-	note := cache.Metadata{Counters: news.Counters, Warnings: news.Warnings, Parts: cache.PartsOf(news.Parts), Variables: news.Entry.Variables}
-	err := progress.Put(news.Entry.Key, note, cache.Body{})
-	if news.Entry.Cache {
-		err = errors.Join(err, e.cache.Put(news.Entry.Key, note, cache.Body{}))
+	checkpoint := e.cache.Checkpoint(notice.Entry.Progress)
+	metadata := cache.Metadata{Counters: notice.Counters, Warnings: notice.Warnings, Parts: cache.PartsOf(notice.Parts), Variables: notice.Entry.Variables}
+	err := checkpoint.Put(notice.Entry.Key, metadata, cache.Body{})
+	if notice.Entry.Cache {
+		err = errors.Join(err, e.cache.Put(notice.Entry.Key, metadata, cache.Body{}))
 	}
 	answer()
 	if err == nil {
-		e.host.DropCheckpointedMaps(news.Job, news.Stage, news.Round, progress)
+		e.runner.DropCheckpointedMaps(notice.Job, notice.Stage, notice.Round, checkpoint)
 	}
 	return err
 }
 
-// freeCacheSpace deletes the progress of all runs or, if there is none, the cache where it shares a
-// disk with the working files. It counts what went.
+// freeCacheSpace deletes all checkpoints or, if there are none, the cache, provided that it is on the same
+// disk as the working files. It returns the number of entries deleted.
 func (e *Executor) freeCacheSpace() int {
 	if e.cache == nil {
 		return 0
 	}
-	// Progress links to files on the disks of the output and of every working folder.
+	// Checkpoints are hard links, so they can hold space on the disk of the output or of any working folder.
 	if removed, _ := e.cache.ClearCheckpoints(); removed.CheckpointBytes > minFreedBytes {
 		return removed.CheckpointEntries
 	}

@@ -1,8 +1,10 @@
-// Package executor runs the attempts that the coordinator assigns to this machine, and serves their
-// map output and logs.
+// Package executor is the daemon that runs the attempts that the coordinator assigns to this machine, and
+// serves their map output, logs and cache. Package task does the work of an attempt; this package connects it
+// to the cluster.
 //
-// One goroutine sends heartbeats and obeys the orders that answer them. Each attempt runs on a
-// goroutine of its own. What an attempt does is package task's.
+// Call Start, serve Handler over HTTP, and Close. One goroutine sends heartbeats and applies the replies,
+// which start and stop attempts and release map output. Each attempt runs on its own goroutine, and its
+// outcome is repeated in every heartbeat until a reply acknowledges it.
 package executor
 
 import (
@@ -36,17 +38,19 @@ type Options struct {
 	// Dirs hold working folders and map output, and LogDir the attempts' logs.
 	Dirs   []string
 	LogDir string
-	// CacheDir, if set, keeps up to CacheSize bytes of what incremental jobs make. Zero is the default size.
+	// CacheDir, if set, holds checkpoints and up to CacheSize bytes of incremental jobs' work. Zero means the
+	// default size.
 	CacheDir  string
 	CacheSize int64
-	// VirtualenvDir keeps the virtualenvs that jobs require. Without it, they last as long as the Executor.
+	// VirtualenvDir stores virtualenvs between jobs. If it is empty, each job builds its own.
 	VirtualenvDir string
-	// History, if set, takes over each log when its attempt ends.
+	// History, if set, receives each attempt's log when the attempt ends.
 	History *history.Store
 	// Slots is how many tasks run at once, and Memory the bytes that the engine may use for them.
 	Slots  int
 	Memory int64
-	// Pool, if set, runs the commands and is closed with the Executor. One that was made early is ready sooner.
+	// Pool, if set, runs the commands and is closed with the Executor. A caller can create it early to overlap
+	// its start-up with other work.
 	Pool *pipes.Pool
 	// Address is the base URL at which others reach Handler. An executor that works alone needs none.
 	Address string
@@ -59,16 +63,18 @@ type Options struct {
 	Log         zerolog.Logger
 }
 
-// An Executor works from Start until Close.
+// An Executor runs from Start until Close.
 type Executor struct {
 	options     Options
 	machine     protocol.Machine
 	incarnation int64
-	host        *task.Runner
+	runner      *task.Runner
 	cache       *cache.Cache
-	// openLogs has the paths of the logs that are being written.
+	// openLogs holds the paths of the logs that are still being written.
 	openLogs sync.Map
-	counts   counts
+
+	countsMu sync.Mutex
+	counts   Counts
 
 	// heartbeatNow asks for a heartbeat at once.
 	heartbeatNow  chan struct{}
@@ -76,7 +82,7 @@ type Executor struct {
 	drained       chan struct{}
 	markDrained   func()
 
-	// These belong to the goroutine of run.
+	// Only heartbeatLoop uses these.
 	sequence, epoch uint64
 	attempts        map[string]*trackedAttempt
 	stages          map[protocol.StageID]*stageState
@@ -87,23 +93,23 @@ type Executor struct {
 
 // Start starts an executor. It does not wait for a coordinator: the two may start in any order.
 func Start(options Options) (*Executor, error) {
-	kept := newCache(options)
-	if kept != nil && options.VirtualenvDir != "" {
-		kept.Virtualenvs = virtualenv.Store(options.VirtualenvDir)
+	store := newCache(options)
+	if store != nil && options.VirtualenvDir != "" {
+		store.Virtualenvs = virtualenv.Store(options.VirtualenvDir)
 	}
-	host, err := task.NewRunner(task.Options{
+	runner, err := task.NewRunner(task.Options{
 		Dirs: options.Dirs, Slots: options.Slots, Memory: options.Memory, Token: options.Token, HTTP: options.HTTP, Address: options.Address,
-		Cache: kept, Pool: options.Pool, SecretFiles: options.SecretFiles, VirtualenvDir: options.VirtualenvDir,
+		Cache: store, Pool: options.Pool, SecretFiles: options.SecretFiles, VirtualenvDir: options.VirtualenvDir,
 	})
 	if err != nil {
 		return nil, err
 	}
 	e := &Executor{
 		options:      options,
-		machine:      describe(options, host),
+		machine:      describe(options, runner),
 		incarnation:  time.Now().UnixNano(),
-		host:         host,
-		cache:        kept,
+		runner:       runner,
+		cache:        store,
 		heartbeatNow: make(chan struct{}, 1),
 		drained:      make(chan struct{}),
 		attempts:     map[string]*trackedAttempt{},
@@ -111,16 +117,17 @@ func Start(options Options) (*Executor, error) {
 	}
 	e.markDrained = sync.OnceFunc(func() { close(e.drained) })
 	var ctx context.Context
-	if ctx, e.stop = context.WithCancel(context.Background()); options.Nodes != nil {
+	ctx, e.stop = context.WithCancel(context.Background())
+	if options.Nodes != nil {
 		ctx = node.WithDirectory(ctx, options.Nodes)
 	}
-	// With room for one, a burst of nudges costs one heartbeat.
+	// With a buffer of one, a burst of nudges causes a single heartbeat.
 	nudges := make(chan *bus.Message, 1)
 	subjects := map[string]chan *bus.Message{protocol.NudgeAllSubject: nudges, protocol.NudgeSubject(options.Name): nudges}
-	if kept != nil {
-		steps := make(chan *bus.Message, noticeQueueSize)
-		subjects[protocol.CacheNoticeSubject] = steps
-		e.workers.Go(func() { e.maintainCache(ctx, steps) })
+	if store != nil {
+		notices := make(chan *bus.Message, noticeQueueSize)
+		subjects[protocol.CacheNoticeSubject] = notices
+		e.workers.Go(func() { e.maintainCache(ctx, notices) })
 	}
 	for subject, messages := range subjects {
 		unsubscribe, err := options.Bus.Subscribe(subject, messages)
@@ -136,13 +143,13 @@ func Start(options Options) (*Executor, error) {
 	return e, nil
 }
 
-func describe(options Options, host *task.Runner) protocol.Machine {
+func describe(options Options, runner *task.Runner) protocol.Machine {
 	machine := protocol.Machine{Address: options.Address, Rack: options.Rack, Slots: options.Slots}
 	if name, err := os.Hostname(); err == nil {
 		machine.Hosts = []string{name}
 	}
-	if options.Address != "" { // Finding out takes milliseconds that a local run would notice.
-		machine.Isolation = host.Isolation()
+	if options.Address != "" { // Probing takes milliseconds, which a local run would notice.
+		machine.Isolation = runner.Isolation()
 	}
 	return machine
 }
@@ -151,7 +158,7 @@ func describe(options Options, host *task.Runner) protocol.Machine {
 // it behind the token.
 func (e *Executor) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("/", e.host.Handler())
+	mux.Handle("/", e.runner.Handler())
 	mux.HandleFunc("POST "+cache.ConfirmPath, reuse.ServeValidation)
 	mux.HandleFunc("GET "+protocol.LogsPath+"{job}/{name...}", e.serveLogs)
 	if e.cache != nil {
@@ -160,7 +167,8 @@ func (e *Executor) Handler() http.Handler {
 	return mux
 }
 
-// Drained is closed once the executor has been drained, and should be closed.
+// Drained is closed when the coordinator has finished draining the executor. The caller should then call
+// Close.
 func (e *Executor) Drained() <-chan struct{} { return e.drained }
 
 // Close stops the attempts and waits for them, tells the coordinator, and removes the map output.
@@ -168,5 +176,5 @@ func (e *Executor) Close() error {
 	e.stop()
 	e.workers.Wait()
 	e.leave()
-	return e.host.Close()
+	return e.runner.Close()
 }

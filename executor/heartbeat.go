@@ -12,7 +12,7 @@ import (
 
 const (
 	heartbeatInterval = time.Second
-	// heartbeatTimeout leaves room for a few tries before the coordinator gives an executor up.
+	// heartbeatTimeout allows a few tries before the coordinator declares an executor lost.
 	heartbeatTimeout = 3 * time.Second
 )
 
@@ -20,13 +20,13 @@ const (
 func (e *Executor) heartbeatLoop(ctx context.Context, nudges <-chan *bus.Message) {
 	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
-	inTouch := true
+	connected := true
 	for {
 		err := e.sendHeartbeat(ctx)
-		if err != nil && inTouch && ctx.Err() == nil {
+		if err != nil && connected && ctx.Err() == nil {
 			e.options.Log.Info().Err(err).Msg("out of touch with the coordinator")
 		}
-		inTouch = err == nil
+		connected = err == nil
 		select {
 		case <-e.heartbeatNow:
 		case <-nudges:
@@ -47,7 +47,7 @@ func (e *Executor) requestHeartbeat() {
 func (e *Executor) sendHeartbeat(ctx context.Context) error {
 	beat := e.heartbeat()
 	if ctx.Err() != nil {
-		return ctx.Err() // Attempts that the shutdown cut short have not failed.
+		return ctx.Err() // Do not report attempts that the shutdown cancelled as failures.
 	}
 	timed, cancel := context.WithTimeout(ctx, heartbeatTimeout)
 	defer cancel()
@@ -75,7 +75,7 @@ func (e *Executor) heartbeat() protocol.Heartbeat {
 	for _, a := range e.attempts {
 		beat.Attempts = append(beat.Attempts, a.report())
 	}
-	// Taken after the outcomes, so that no outcome overtakes a complaint of its attempt.
+	// Take these after the outcomes, so that a fetch failure never arrives later than its attempt's outcome.
 	beat.FetchFailures = e.fetchFailures.take()
 	for id, st := range e.stages {
 		beat.Stages = append(beat.Stages, protocol.StageCursor{StageID: id, Cursor: st.log.length()})
@@ -83,7 +83,7 @@ func (e *Executor) heartbeat() protocol.Heartbeat {
 	return beat
 }
 
-// leave spares the coordinator the wait for this executor's silence, if the message arrives.
+// leave sends a last heartbeat, so that the coordinator need not wait for a timeout.
 func (e *Executor) leave() {
 	beat := e.identity()
 	beat.Leaving = true
@@ -94,7 +94,8 @@ func (e *Executor) leave() {
 	}
 }
 
-// replaceOutcomes turns outcomes that could not be sent into failures, which can be.
+// replaceOutcomes replaces the outcomes of a heartbeat that could not be sent with a failure, which is small
+// enough to send.
 func (e *Executor) replaceOutcomes(reports []protocol.AttemptReport, failure *fault.Error) {
 	for _, report := range reports {
 		if report.Outcome != nil {
@@ -110,8 +111,8 @@ func (e *Executor) applyReply(ctx context.Context, sent protocol.Heartbeat, repl
 	}
 	e.epoch = reply.Epoch
 	for _, id := range forget {
-		for _, holder := range e.attempts[id].refs {
-			holder.attempts--
+		for _, state := range e.attempts[id].refs {
+			state.attempts--
 		}
 		delete(e.attempts, id)
 	}

@@ -12,7 +12,7 @@ import (
 	"sluice/internal/protocol"
 )
 
-// loadListingInputs gives a listing what earlier stages and rounds have made.
+// loadListingInputs loads the results of earlier stages and rounds that a listing reads.
 func (a *trackedAttempt) loadListingInputs(ctx context.Context, blobs blob.Store, loaded *task.Attempt) (err error) {
 	loaded.Results = make(map[string][]plan.File, len(a.Results))
 	for stage, name := range a.Results {
@@ -31,14 +31,14 @@ func (a *trackedAttempt) loadListingInputs(ctx context.Context, blobs blob.Store
 	return err
 }
 
-// listingOutcome stores a listing's layout, and keeps what the coordinator needs of it.
+// listingOutcome stores a listing's layout as a blob, and returns the summary that the scheduler needs.
 func listingOutcome(ctx context.Context, blobs blob.Store, sources []plan.Source, result protocol.TaskResult) (*protocol.AttemptOutcome, error) {
 	layout := result.Layout
 	name, err := blob.SaveLayout(ctx, blobs, layout)
 	if err != nil {
 		return nil, err
 	}
-	if result.Reused { // It has no tasks, though the next round of a loop needs its layout.
+	if result.Reused { // A reused stage has no tasks. The blob is stored anyway, for the next round of a loop.
 		layout = &plan.Layout{LeftOut: layout.LeftOut}
 	}
 	listing := protocol.ListingResult{Layout: name, Reducers: layout.Reducers, Files: layout.Files, PreviousIndex: layout.Kept, RerunReason: result.RerunReason}
@@ -65,7 +65,7 @@ func listingOutcome(ctx context.Context, blobs blob.Store, sources []plan.Source
 	return &protocol.AttemptOutcome{Result: result, Listing: listing}, nil
 }
 
-// locationsOf names each host and rack once, and says which of them hold each split.
+// locationsOf returns the distinct hosts and racks of the splits and, for each split, indexes into that list.
 func locationsOf(splits []plan.Split) (places []string, at [][]int32) {
 	at = make([][]int32, len(splits))
 	indexOf := map[string]int32{}
@@ -89,8 +89,9 @@ func locationsOf(splits []plan.Split) (places []string, at [][]int32) {
 	return places, at
 }
 
-// smoothWeight gives a split the weight of the one before it if they hardly differ. The largest run
-// first, and so these run in the input's order: a job that fails near the end has done the rest.
+// smoothWeight gives a split the weight of the previous one if the two hardly differ. The scheduler starts the
+// heaviest first, so equal weights make them run in input order, and a job that fails near the end of its
+// input has finished the rest.
 func smoothWeight(before, weight int64) int64 {
 	if max(weight-before, before-weight) <= before/64 {
 		return before

@@ -15,11 +15,11 @@ import (
 	"sluice/internal/protocol"
 )
 
-// uploadTimeout is how long an attempt's outcome waits for its log to be stored.
+// uploadTimeout is how long an attempt's outcome is delayed for its log to be uploaded.
 const uploadTimeout = 5 * time.Second
 
-// openLog starts an attempt's log, in LogDir/JOB. Where there is a History it moves there when the
-// attempt ends, or as soon after that as it can.
+// openLog starts an attempt's log in LogDir/JOB. If there is a History, the log moves there after the attempt
+// ends.
 func (e *Executor) openLog(id protocol.AttemptID) *attemptLog {
 	name := protocol.Attempt{Stage: id.Stage, Round: id.Round, Kind: id.Kind, Index: id.Index, Number: id.Number}.LogName()
 	log := &attemptLog{path: filepath.Join(e.options.LogDir, id.Job, name)}
@@ -35,7 +35,7 @@ func (e *Executor) closeLog(ctx context.Context, log *attemptLog) {
 	if e.options.History == nil || log.file == nil {
 		return
 	}
-	// The log of an attempt that was stopped may be the one that explains why.
+	// Upload even if the attempt was cancelled, since its log may explain why.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), uploadTimeout)
 	defer cancel()
 	if err := e.uploadLog(ctx, log.path); err != nil {
@@ -56,7 +56,7 @@ func (e *Executor) uploadLog(ctx context.Context, path string) error {
 
 // uploadLeftoverLogs stores the logs that could not be stored in time, or that a crash left.
 func (e *Executor) uploadLeftoverLogs(ctx context.Context) error {
-	jobs, _ := os.ReadDir(e.options.LogDir) // There is none until a log is written.
+	jobs, _ := os.ReadDir(e.options.LogDir) // The folder does not exist until a log is written.
 	for _, job := range jobs {
 		folder := filepath.Join(e.options.LogDir, job.Name())
 		for _, name := range logsIn(folder) {
@@ -68,7 +68,7 @@ func (e *Executor) uploadLeftoverLogs(ctx context.Context) error {
 				return err
 			}
 		}
-		_ = os.Remove(folder) // It goes only if it is empty.
+		_ = os.Remove(folder) // This fails unless the folder is empty.
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func (l *mapLog) length() int {
 	return len(l.entries)
 }
 
-// extend adds a page that starts at the log's end, as one that answers the last heartbeat does.
+// extend appends a page. A reply's pages always start where the heartbeat said that the log ends.
 func (l *mapLog) extend(page protocol.MapLogPage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -37,8 +37,8 @@ func (l *mapLog) extend(page protocol.MapLogPage) {
 	l.grown = make(chan struct{})
 }
 
-// read returns the outputs from cursor on that still stand, and the cursor after them. It returns
-// none until the log has the given length.
+// read returns the outputs from cursor on that have not been withdrawn or replaced, and the next cursor. It
+// returns none until the log has at least the given length.
 func (l *mapLog) read(cursor, length int) (outputs []copier.MapOutput, next int, grown <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -50,8 +50,8 @@ func (l *mapLog) read(cursor, length int) (outputs []copier.MapOutput, next int,
 	return outputs, cursor, l.grown
 }
 
-// A mapLogReader is one reduce's task.MapLog. It never gives an output that was withdrawn before
-// the reduce was assigned: the coordinator counts on that when a map's rerun comes out differently.
+// A mapLogReader is one reduce's copier.MapLog. It never returns an output that was withdrawn before the
+// reduce was assigned. The scheduler relies on that when the rerun of a map gives different output.
 type mapLogReader struct {
 	executor *Executor
 	attempt  *trackedAttempt
@@ -62,7 +62,8 @@ func (r *mapLogReader) Next(ctx context.Context) ([]copier.MapOutput, error) {
 	r.attempt.beganCopying.Store(true)
 	for {
 		outputs, next, grown := r.attempt.stage.log.read(r.cursor, r.attempt.LogLength)
-		if r.cursor = next; len(outputs) > 0 {
+		r.cursor = next
+		if len(outputs) > 0 {
 			return outputs, nil
 		}
 		select {
@@ -78,21 +79,21 @@ func (r *mapLogReader) ReportFetchFailure(output copier.MapOutput, gone bool, ca
 	r.executor.requestHeartbeat()
 }
 
-// maxFetchFailures bounds those in one heartbeat. The rest can be dropped, as can those of a heartbeat
-// that is lost: a reduce complains for as long as it has cause.
+// maxFetchFailures limits the fetch failures in one heartbeat. Dropping some is safe, since a reduce keeps
+// reporting for as long as the failure lasts.
 const maxFetchFailures = 512
 
-// fetchFailureQueue wait for the next heartbeat.
+// A fetchFailureQueue holds fetch failures until the next heartbeat.
 type fetchFailureQueue struct {
 	mu      sync.Mutex
 	waiting []protocol.FetchFailure
 }
 
-func (c *fetchFailureQueue) add(complaint protocol.FetchFailure) {
+func (c *fetchFailureQueue) add(failure protocol.FetchFailure) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.waiting) < maxFetchFailures && !slices.Contains(c.waiting, complaint) {
-		c.waiting = append(c.waiting, complaint)
+	if len(c.waiting) < maxFetchFailures && !slices.Contains(c.waiting, failure) {
+		c.waiting = append(c.waiting, failure)
 	}
 }
 

@@ -7,15 +7,16 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A stageState is what an executor's attempts share, kept until the coordinator releases it. Most of it is
-// one round's. The plan is the whole job's, and the outputs of steady maps are those of all rounds.
+// A stageState is what attempts share until the coordinator releases it. There is one for each round of a
+// stage, one for the whole job, which holds the plan, and one for all rounds of a stage, which owns
+// loop-invariant map output.
 type stageState struct {
 	plan   lazy[plan.Job]
 	layout lazy[plan.Layout]
 	log    mapLog
 
-	// attempts counts those that the executor still has, and outputs names those that may have left
-	// map output. Both belong to the goroutine of run.
+	// attempts counts the tracked attempts that use it, and outputs lists the IDs of those that may have left
+	// map output. Only heartbeatLoop uses them.
 	attempts int
 	outputs  []string
 }
@@ -27,7 +28,8 @@ func (e *Executor) stage(id protocol.StageID) *stageState {
 	return e.stages[id]
 }
 
-// release drops a stage that is over. If an attempt is still stopping, the next orders will say so again.
+// release deletes the state and map output of a finished stage. It does nothing while an attempt is still
+// stopping; a later reply repeats the request.
 func (e *Executor) release(id protocol.StageID) {
 	st := e.stages[id]
 	if st == nil || st.attempts > 0 {
@@ -36,16 +38,16 @@ func (e *Executor) release(id protocol.StageID) {
 	delete(e.stages, id)
 	e.workers.Go(func() {
 		for _, attemptID := range st.outputs {
-			e.host.DropMapOutput(attemptID)
+			e.runner.DropMapOutput(attemptID)
 		}
 		if id == protocol.WholeJob(id.Job) {
-			e.host.DropJob(id.Job)
+			e.runner.DropJob(id.Job)
 		}
 	})
 }
 
-// lazy loads a value for the first attempt that needs it, while the others wait. A failure is not
-// kept, since it may be only that attempt's.
+// lazy loads a value for the first attempt that needs it, while the others wait. After a failure, the next
+// attempt tries again.
 type lazy[T any] struct {
 	mu    sync.Mutex
 	value *T

@@ -87,7 +87,8 @@ func (c *Client) Copy(ctx context.Context, address string, partition int, output
 				copied++
 			}
 		}
-		if t.disconnect(); err != nil {
+		t.disconnect()
+		if err != nil {
 			break
 		}
 	}

@@ -94,7 +94,8 @@ func (t *transfer) withReconnect(step func() error) error {
 			return t.fetchError(errStalled)
 		}
 		t.disconnect()
-		if t.reconnects++; t.reconnects > maxReconnects || errors.Is(err, errNotHeld) {
+		t.reconnects++
+		if t.reconnects > maxReconnects || errors.Is(err, errNotHeld) {
 			return t.fetchError(err)
 		}
 	}

@@ -37,9 +37,9 @@ func hashBinary(path string) (string, error) {
 	defer func() { _ = file.Close() }()
 	var content io.Reader = file
 	if binary, err := elf.NewFile(file); err == nil {
-		const headerSize = 16 // A note of this size is empty, as after -ldflags=-buildid=.
-		if note := binary.Section(".note.go.buildid"); note != nil && note.Size > headerSize {
-			content = note.Open()
+		const headerSize = 16 // A metadata of this size is empty, as after -ldflags=-buildid=.
+		if metadata := binary.Section(".metadata.go.buildid"); metadata != nil && metadata.Size > headerSize {
+			content = metadata.Open()
 		}
 	}
 	hash := sha256.New()

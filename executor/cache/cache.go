@@ -1,10 +1,12 @@
-// Package cache keeps what incremental jobs have made, and what any job has finished so far, under keys
-// that their callers compute.
+// Package cache stores task output between runs: the work of incremental jobs, and a checkpoint for each
+// output that --resume reads. Package reuse computes the keys and decides whether an entry is valid.
 //
-// A Cache is a folder of entries, one file each. Any number of processes may share it, and anyone may
-// delete from it at any time: an entry appears by a rename, and is checked whenever it is read. So
-// nothing is locked or synced, and whatever is missing or damaged is only a miss. On a cluster each
-// executor has its own, and reads the others' through Peers.
+// A Cache is a folder with one file per entry. Any number of processes may share it, and anyone may delete
+// from it at any time: an entry appears by a rename, and its checksum is verified on every read. So nothing is
+// locked or synced, and a missing or damaged entry is only a miss.
+//
+// Callers store entries with Put, and read them with Find and then Get. On a cluster each executor has its own
+// cache, and Find and Get also reach the others through Peers.
 package cache
 
 import (
@@ -22,10 +24,10 @@ import (
 	"time"
 )
 
-// DefaultLimit is the size of a cache that is given none.
+// DefaultLimit is the size limit of a cache that is not given one.
 const DefaultLimit = 10 << 30
 
-// ErrTooLarge refuses an entry that would push out most of the others.
+// ErrTooLarge rejects an entry that would evict most of the others.
 var ErrTooLarge = errors.New("a task's output is more than half of --cache-size")
 
 // A Cache is safe for concurrent use. Its keys are SHA-256 sums in hex.
@@ -39,9 +41,9 @@ type Cache struct {
 	folder string
 	limit  int64
 	peers  *Peers
-	// route is where peers serve it, below Path.
+	// route is the URL path of this cache on a peer, below Path.
 	route string
-	// runs is held while a run's progress begins or ends.
+	// runs serializes BeginRun and EndRun.
 	runs sync.Mutex
 
 	mu sync.Mutex
@@ -67,21 +69,21 @@ func isKey(name string) bool {
 	return len(name) == 2*sha256.Size && err == nil
 }
 
-// A Body is the bulk of an entry: Size bytes, which Write writes.
+// A Body is the data of an entry. Write must write exactly Size bytes.
 type Body struct {
 	Size  int64
 	Write func(io.Writer) error
 }
 
 // Put stores an entry, in place of any with that key.
-func (c *Cache) Put(key string, note Metadata, body Body) error {
+func (c *Cache) Put(key string, metadata Metadata, body Body) error {
 	if !isKey(key) {
 		return fs.ErrInvalid
 	}
-	return c.put(func() string { return key }, note, body)
+	return c.put(func() string { return key }, metadata, body)
 }
 
-// PutContent stores a body under the key that Content gives for it.
+// PutContent stores a body under its content hash, and returns that key.
 func (c *Cache) PutContent(body Body) (key string, err error) {
 	hashed := Body{body.Size, func(w io.Writer) (err error) {
 		key, err = HashContent(func(sum io.Writer) error { return body.Write(io.MultiWriter(w, sum)) })
@@ -91,7 +93,7 @@ func (c *Cache) PutContent(body Body) (key string, err error) {
 	return key, err
 }
 
-// HashContent gives the key that stands for what write writes.
+// HashContent returns the content hash of what write writes, for use as a key.
 func HashContent(write func(io.Writer) error) (string, error) {
 	sum := sha256.New()
 	if err := write(sum); err != nil {
@@ -100,8 +102,8 @@ func HashContent(write func(io.Writer) error) (string, error) {
 	return hex.EncodeToString(sum.Sum(nil)), nil
 }
 
-// put asks for the key once the body is written.
-func (c *Cache) put(key func() string, note Metadata, body Body) error {
+// put calls key only after the body has been written.
+func (c *Cache) put(key func() string, metadata Metadata, body Body) error {
 	if body.Size > c.limit/2 {
 		return ErrTooLarge
 	}
@@ -112,9 +114,9 @@ func (c *Cache) put(key func() string, note Metadata, body Body) error {
 	if err != nil {
 		return err
 	}
-	size, err := writeEntry(file, key, note, body)
+	size, err := writeEntry(file, key, metadata, body)
 	if err = cmp.Or(err, file.Close()); err != nil {
-		_ = os.Remove(file.Name()) // Or else a later trim does.
+		_ = os.Remove(file.Name()) // If this fails, trim removes it later.
 		return err
 	}
 	if err := os.Rename(file.Name(), c.path(key())); err != nil {
@@ -131,8 +133,8 @@ func ignoreNotExist(err error) error {
 	return err
 }
 
-// Get writes an entry's body and returns its note. The holder is what Find gave, or empty for this
-// cache. After an error, which is only ever a miss, whatever was written must be thrown away.
+// Get writes an entry's body and returns its metadata. The holder comes from Find, or is empty for this cache.
+// Any error counts as a miss, and the caller must then discard what was written.
 func (c *Cache) Get(ctx context.Context, key, holder string, body io.Writer) (Metadata, error) {
 	if c.isPeer(holder) {
 		return c.peers.get(ctx, holder, c.route, key, body)
@@ -142,25 +144,25 @@ func (c *Cache) Get(ctx context.Context, key, holder string, body io.Writer) (Me
 		return Metadata{}, err
 	}
 	defer func() { _ = file.Close() }()
-	note, err := readEntry(ctx, file, size, key, body)
-	if err == nil && note.Linked != nil {
-		err = FileBody(ctx, file.Name()+bodySuffix, note.Linked).Write(body)
+	metadata, err := readEntry(ctx, file, size, key, body)
+	if err == nil && metadata.Linked != nil {
+		err = FileBody(ctx, file.Name()+bodySuffix, metadata.Linked).Write(body)
 	}
 	if errors.Is(err, errDamaged) {
 		c.Remove(key)
 	}
-	return note, err
+	return metadata, err
 }
 
-// PeekMetadata returns an entry's note without reading on to its checksum, so only Get can say that it is sound.
-func (c *Cache) PeekMetadata(ctx context.Context, key, holder string) (note Metadata, err error) {
+// PeekMetadata returns an entry's metadata without reading the body or verifying the checksum.
+func (c *Cache) PeekMetadata(ctx context.Context, key, holder string) (metadata Metadata, err error) {
 	read := func(entry io.Reader, size int64) (err error) {
-		note, _, err = readMetadata(entry, size)
+		metadata, _, err = readMetadata(entry, size)
 		return err
 	}
 	if c.isPeer(holder) {
-		err = c.peers.call(ctx, findPatience, http.MethodGet, holder, c.route+key, nil, read)
-		return note, err
+		err = c.peers.call(ctx, findTimeout, http.MethodGet, holder, c.route+key, nil, read)
+		return metadata, err
 	}
 	file, size, err := c.open(key)
 	if err != nil {
@@ -168,10 +170,10 @@ func (c *Cache) PeekMetadata(ctx context.Context, key, holder string) (note Meta
 	}
 	defer func() { _ = file.Close() }()
 	err = read(file, size)
-	return note, err
+	return metadata, err
 }
 
-// Remove deletes entries. One that stays only takes room.
+// Remove deletes entries. It ignores errors, since a leftover entry only takes space.
 func (c *Cache) Remove(keys ...string) {
 	for _, key := range keys {
 		_, _ = os.Remove(c.path(key)), os.Remove(c.path(key)+bodySuffix)
@@ -207,12 +209,12 @@ func (c *Cache) open(key string) (file *os.File, size int64, err error) {
 }
 
 func (c *Cache) markUsed(key string) {
-	_ = os.Chtimes(c.path(key), time.Time{}, time.Now()) // It would only be evicted sooner.
+	_ = os.Chtimes(c.path(key), time.Time{}, time.Now()) // If this fails, the entry is only evicted sooner.
 }
 
-// Find says which of the keys are held, and gives for each a holder that any peer's Get accepts.
-// Of several entries it chooses the one that was used last, so one that replaced a damaged one wins.
-// All count as used, so that what a run adds does not push out what it has yet to read.
+// Find returns, for each key that this cache or a peer has, a holder that Get accepts on any executor. If
+// several have the key, it picks the most recently used, so an entry that replaced a damaged one wins. It
+// marks the entries as used, so that a run does not evict what it has yet to read.
 func (c *Cache) Find(ctx context.Context, keys ...string) (holders map[string]string) {
 	holders = map[string]string{}
 	latest := c.lastUsed(keys)
@@ -246,7 +248,7 @@ func (c *Cache) lastUsed(keys []string) map[string]time.Time {
 	return used
 }
 
-// GetMetadata finds and gets an entry that has no body.
+// GetMetadata finds an entry that has no body, and returns its verified metadata.
 func (c *Cache) GetMetadata(ctx context.Context, key string) (Metadata, error) {
 	holder, held := c.Find(ctx, key)[key]
 	if !held {

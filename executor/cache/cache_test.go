@@ -49,11 +49,11 @@ func TestTheStoredFormat(t *testing.T) {
 	read := func(key string, entry []byte) (Metadata, string, error) {
 		check(t, os.WriteFile(c.path(key), entry, 0o600))
 		var body strings.Builder
-		note, err := c.Get(t.Context(), key, "", &body)
-		return note, body.String(), err
+		metadata, err := c.Get(t.Context(), key, "", &body)
+		return metadata, body.String(), err
 	}
-	if note, body, err := read(key(1), stored); err != nil || body != "body" || !reflect.DeepEqual(note, fixtureNote) {
-		t.Errorf("the fixture holds %+v, %q, %v", note, body, err)
+	if metadata, body, err := read(key(1), stored); err != nil || body != "body" || !reflect.DeepEqual(metadata, fixtureNote) {
+		t.Errorf("the fixture holds %+v, %q, %v", metadata, body, err)
 	}
 	spoilt := [][]byte{append(bytes.Clone(stored), 0), bytes.Replace(stored, []byte("cache 1"), []byte("cache 2"), 1)}
 	for at := range stored {
@@ -166,8 +166,8 @@ func TestPeers(t *testing.T) {
 	}
 	check(t, os.Chtimes(near.path(key(1)), time.Time{}, time.Now().Add(-time.Hour)))
 	check(t, far.Put(key(1), Metadata{Digest: "new"}, Body{}))
-	if note, err := near.GetMetadata(t.Context(), key(1)); note.Digest != "new" {
-		t.Errorf("of two entries it took %+v, %v", note, err)
+	if metadata, err := near.GetMetadata(t.Context(), key(1)); metadata.Digest != "new" {
+		t.Errorf("of two entries it took %+v, %v", metadata, err)
 	}
 	check(t, os.Truncate(far.path(content), 35))
 	if _, err := get(t, near, content); !errors.Is(err, errDamaged) {

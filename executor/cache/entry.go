@@ -16,12 +16,13 @@ import (
 	"sluice/internal/plan"
 )
 
-// An entry is a file that is named by its key:
+// An entry is a file named by its key:
 //
-//	entry = magic length note body sum
-//
-// The magic line holds the format's version, the note is JSON of that length, and the sum is the
-// XXH3 of all that comes before it and then of the key. Numbers are 8 bytes, big-endian.
+//	magic      "sluice cache 1\n", which includes the format's version
+//	length     8 bytes, big-endian: the size of the metadata
+//	metadata   JSON
+//	body
+//	checksum   8 bytes, big-endian: XXH3 of everything above, followed by the key
 const (
 	magic       = "sluice cache 1\n"
 	numberBytes = 8
@@ -30,19 +31,19 @@ const (
 
 var errDamaged = errors.New("the cache's entry is damaged, or of another version")
 
-// A Metadata describes what a map or a step made, or how a source was cut.
+// Metadata describes the output of a task or a stage, or holds Data that a listing saves for the next run.
 type Metadata struct {
 	Counters counter.Set `json:"counters,omitempty"`
 	Warnings []string    `json:"warnings,omitempty"`
-	// Parts are entries of their own, under their Content.
+	// Parts are stored as separate entries, each with its Content as the key.
 	Parts []Part `json:"parts,omitempty"`
-	// Digest and Segments are those of map output, which is the body: a segment for each reducer.
+	// Digest and Segments describe map output. The body is the segments, in order of partition.
 	Digest   string    `json:"digest,omitempty"`
 	Segments []Segment `json:"segments,omitempty"`
 
-	// Variables holds the values that the commands got and that the key does not cover.
+	// Variables holds hashes of the commands' variables that the key does not cover.
 	Variables map[uint8]string `json:"variables,omitempty"`
-	// Linked, if set, says that the body is these extents of another file.
+	// Linked, if set, means that the body is these extents of a hard-linked file beside the entry.
 	Linked []Extent `json:"linked,omitempty"`
 
 	Data []byte `json:"memory,omitempty"`
@@ -54,7 +55,7 @@ type Part struct {
 	Content string `json:"content"`
 }
 
-// PartsOf gives what a Note keeps of staged parts.
+// PartsOf converts staged parts to their form in Metadata.
 func PartsOf(staged []plan.Part) []Part {
 	parts := make([]Part, len(staged))
 	for i, part := range staged {
@@ -63,24 +64,24 @@ func PartsOf(staged []plan.Part) []Part {
 	return parts
 }
 
-// A Segment is what a reducer must be told of its share of a map's output.
+// A Segment describes one partition of a map's output.
 type Segment struct {
 	Size     int64  `json:"size"`
 	Widest   int    `json:"widest"`
 	Checksum uint32 `json:"checksum"`
 }
 
-// headOf gives all that comes before the body, and the size of the whole entry.
-func headOf(note Metadata, body Body) (head []byte, size int64) {
-	text, _ := json.Marshal(note) // It is plain data.
+// headOf encodes everything before the body, and also returns the size of the whole entry.
+func headOf(metadata Metadata, body Body) (head []byte, size int64) {
+	text, _ := json.Marshal(metadata) // Plain data always marshals.
 	head = append(binary.BigEndian.AppendUint64([]byte(magic), uint64(len(text))), text...)
 	return head, int64(len(head)) + body.Size + numberBytes
 }
 
-func writeEntry(file io.Writer, key func() string, note Metadata, body Body) (size int64, err error) {
-	head, size := headOf(note, body)
+func writeEntry(file io.Writer, key func() string, metadata Metadata, body Body) (size int64, err error) {
+	head, size := headOf(metadata, body)
 	sum := xxh3.New()
-	// The buffer's first error sticks, and Flush returns it.
+	// Flush reports any error of the writes below.
 	w := bufio.NewWriterSize(io.MultiWriter(file, sum), int(min(size, copyBytes)))
 	_, _ = w.Write(head)
 	if body.Write != nil {
@@ -94,32 +95,33 @@ func writeEntry(file io.Writer, key func() string, note Metadata, body Body) (si
 	return size, err
 }
 
-// readMetadata reads the start of an entry of so many bytes, and gives the size of its body.
-func readMetadata(entry io.Reader, size int64) (note Metadata, bodySize int64, err error) {
+// readMetadata reads the start of an entry of the given size, and also returns the size of its body.
+func readMetadata(entry io.Reader, size int64) (metadata Metadata, bodySize int64, err error) {
 	head := make([]byte, len(magic)+numberBytes)
-	if size -= int64(len(head)) + numberBytes; size < 0 {
-		return note, 0, errDamaged
+	size -= int64(len(head)) + numberBytes
+	if size < 0 {
+		return metadata, 0, errDamaged
 	}
 	if _, err := io.ReadFull(entry, head); err != nil {
-		return note, 0, err
+		return metadata, 0, err
 	}
 	length := binary.BigEndian.Uint64(head[len(magic):])
 	if !bytes.HasPrefix(head, []byte(magic)) || length > uint64(size) {
-		return note, 0, errDamaged
+		return metadata, 0, errDamaged
 	}
 	// A decoder stops where the JSON does, so a damaged length cannot take much memory.
 	text := &io.LimitedReader{R: entry, N: int64(length)}
-	if err := json.NewDecoder(text).Decode(&note); err != nil || text.N > 0 {
-		return Metadata{}, 0, fmt.Errorf("%w: its note cannot be read", errDamaged)
+	if err := json.NewDecoder(text).Decode(&metadata); err != nil || text.N > 0 {
+		return Metadata{}, 0, fmt.Errorf("%w: its metadata cannot be read", errDamaged)
 	}
-	return note, size - int64(length), nil
+	return metadata, size - int64(length), nil
 }
 
-// readEntry reads an entry of so many bytes.
+// readEntry reads a whole entry of the given size, and verifies its checksum.
 func readEntry(ctx context.Context, entry io.Reader, size int64, key string, body io.Writer) (Metadata, error) {
 	sum := xxh3.New()
 	summed := io.TeeReader(entry, sum)
-	note, bodySize, err := readMetadata(summed, size)
+	metadata, bodySize, err := readMetadata(summed, size)
 	if err == nil {
 		err = copyBody(ctx, body, summed, bodySize)
 	}
@@ -130,10 +132,11 @@ func readEntry(ctx context.Context, entry io.Reader, size int64, key string, bod
 	if err := binary.Read(entry, binary.BigEndian, &stored); err != nil {
 		return Metadata{}, err
 	}
-	if _, _ = sum.WriteString(key); sum.Sum64() != stored {
+	_, _ = sum.WriteString(key)
+	if sum.Sum64() != stored {
 		return Metadata{}, errDamaged
 	}
-	return note, nil
+	return metadata, nil
 }
 
 func copyBody(ctx context.Context, w io.Writer, r io.Reader, size int64) error {

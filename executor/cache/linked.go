@@ -9,16 +9,17 @@ import (
 
 const bodySuffix = ".body"
 
-// An Extent is a stretch of a file, and the CRC-32C that its writer gave it.
+// An Extent is a byte range of a file, with its CRC-32C.
 type Extent struct {
 	Offset   int64  `json:"offset"`
 	Size     int64  `json:"size"`
 	Checksum uint32 `json:"checksum"`
 }
 
-// Link stores an entry whose body is some extents of a file, without reading or copying them. It
-// fails if the file is on another disk. Only a cache that Progress gave takes such entries.
-func (c *Cache) Link(key string, note Metadata, path string, extents []Extent) error {
+// Link stores an entry whose body is some extents of a file, as a hard link, without reading the file. It
+// fails if the file is on another disk. Use it only on a Checkpoint, since trimming does not count linked
+// files.
+func (c *Cache) Link(key string, metadata Metadata, path string, extents []Extent) error {
 	if !isKey(key) {
 		return os.ErrInvalid
 	}
@@ -26,15 +27,15 @@ func (c *Cache) Link(key string, note Metadata, path string, extents []Extent) e
 	if err := os.MkdirAll(c.folder, 0o700); err != nil {
 		return err
 	}
-	_ = os.Remove(body) // There is seldom one.
+	_ = os.Remove(body) // Usually there is none.
 	if err := os.Link(path, body); err != nil {
 		return err
 	}
-	note.Linked = extents
-	return c.Put(key, note, Body{})
+	metadata.Linked = extents
+	return c.Put(key, metadata, Body{})
 }
 
-// FileBody is the Body that copies those extents of a file, and checks them.
+// FileBody returns a Body that copies some extents of a file and verifies their checksums.
 func FileBody(ctx context.Context, path string, extents []Extent) Body {
 	body := Body{Write: func(w io.Writer) error {
 		file, err := os.Open(path)

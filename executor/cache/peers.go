@@ -19,30 +19,36 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Path is where an executor serves its cache. GET gives its protocol.CacheUsage, DELETE clears it, and POST says
-// when each of a list of keys was last used. With a key after it, GET gives that entry as it is stored.
-// Below progress/ID/, POST and GET do the same for an output's progress.
+// Path is where an executor serves its cache:
+//
+//	GET    Path       its usage
+//	DELETE Path       clears it
+//	POST   Path       when each of a list of keys was last used
+//	GET    Path+KEY   an entry, as it is stored
+//
+// The last two also work for a checkpoint, below progress/ID/.
 const Path = "/cache/"
 
-// ConfirmPath is where an executor answers Confirms.
+// ConfirmPath is where an executor answers ValidOnPeer.
 const ConfirmPath = Path + confirmRoute
 
 const confirmRoute = "confirm"
 
-// ValidOnPeer asks a holder whether some dependencies hold on its machine. One that is no peer does not.
+// ValidOnPeer asks a holder whether a dependency set is unchanged on its machine. It returns false if the
+// holder is not a peer.
 func (c *Cache) ValidOnPeer(ctx context.Context, holder string, dependencies []byte) (holds bool) {
-	return c.isPeer(holder) && c.peers.call(ctx, adminPatience, http.MethodPost, holder, confirmRoute, dependencies, decodeInto(&holds)) == nil && holds
+	return c.isPeer(holder) && c.peers.call(ctx, adminTimeout, http.MethodPost, holder, confirmRoute, dependencies, decodeInto(&holds)) == nil && holds
 }
 
 const (
-	// A peer is given up after findPatience or readPatience without a byte, and is then left alone
-	// for shunnedFor. Doing without it only costs work.
-	findPatience = 3 * time.Second
-	readPatience = 15 * time.Second
-	shunnedFor   = 30 * time.Second
-	// adminPatience is for measuring or clearing a folder of very many files.
-	adminPatience = time.Minute
-	peersAtOnce   = 32
+	// A request fails after findTimeout or readTimeout without a byte, and the peer is then skipped for
+	// skipPeerFor. Doing without a peer only means that more tasks run.
+	findTimeout = 3 * time.Second
+	readTimeout = 15 * time.Second
+	skipPeerFor = 30 * time.Second
+	// adminTimeout allows for measuring or clearing a folder with very many files.
+	adminTimeout = time.Minute
+	peersAtOnce  = 32
 )
 
 // Handler serves the cache at Path. The caller must put it behind the token.
@@ -52,7 +58,7 @@ func (c *Cache) Handler() http.Handler {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}
-		_ = json.NewEncoder(w).Encode(value) // The asker sees an answer that is cut short.
+		_ = json.NewEncoder(w).Encode(value) // The client notices a truncated answer.
 	}
 	mux := http.NewServeMux()
 	for method, act := range map[string]func() (protocol.CacheUsage, error){http.MethodGet: c.Usage, http.MethodDelete: c.Clear} {
@@ -78,7 +84,7 @@ func (c *Cache) Handler() http.Handler {
 	return mux
 }
 
-// serveEntry sends a linked entry as if it held its body. The reader checks what it gets.
+// serveEntry sends an entry, with a linked body inlined. The client verifies the checksum.
 func (c *Cache) serveEntry(w http.ResponseWriter, r *http.Request) {
 	key := r.PathValue("key")
 	file, size, err := c.open(key)
@@ -88,26 +94,26 @@ func (c *Cache) serveEntry(w http.ResponseWriter, r *http.Request) {
 	}
 	defer func() { _ = file.Close() }()
 	w.Header().Set("Content-Type", "application/octet-stream")
-	if note, _, _ := readMetadata(io.NewSectionReader(file, 0, size), size); note.Linked == nil {
+	if metadata, _, _ := readMetadata(io.NewSectionReader(file, 0, size), size); metadata.Linked == nil {
 		w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
 		_, _ = io.Copy(w, file)
 		return
 	}
-	note, err := readEntry(r.Context(), file, size, key, io.Discard)
+	metadata, err := readEntry(r.Context(), file, size, key, io.Discard)
 	if err != nil {
 		http.NotFound(w, r)
 		return
 	}
-	body := FileBody(r.Context(), file.Name()+bodySuffix, note.Linked)
-	note.Linked = nil
-	_, size = headOf(note, body)
+	body := FileBody(r.Context(), file.Name()+bodySuffix, metadata.Linked)
+	metadata.Linked = nil
+	_, size = headOf(metadata, body)
 	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
-	_, _ = writeEntry(w, func() string { return key }, note, body)
+	_, _ = writeEntry(w, func() string { return key }, metadata, body)
 }
 
-// Peers is the way to executors' caches, each known by its executor's base URL. It must not be copied.
+// Peers is a client for the caches of other executors, each identified by its base URL. It must not be copied.
 type Peers struct {
-	// List gives those that a Cache searches, and Self is that Cache's own.
+	// Self is this executor's URL, and List returns the URLs of all executors.
 	Self string
 	List func(context.Context) []string
 	HTTP *httpauth.Client
@@ -118,19 +124,19 @@ type Peers struct {
 
 // Usage measures an executor's cache.
 func (p *Peers) Usage(ctx context.Context, address string) (usage protocol.CacheUsage, err error) {
-	err = p.call(ctx, adminPatience, http.MethodGet, address, "", nil, decodeInto(&usage))
+	err = p.call(ctx, adminTimeout, http.MethodGet, address, "", nil, decodeInto(&usage))
 	return usage, err
 }
 
 // Clear clears an executor's cache, and says how much it held.
 func (p *Peers) Clear(ctx context.Context, address string) (usage protocol.CacheUsage, err error) {
-	err = p.call(ctx, adminPatience, http.MethodDelete, address, "", nil, decodeInto(&usage))
+	err = p.call(ctx, adminTimeout, http.MethodDelete, address, "", nil, decodeInto(&usage))
 	return usage, err
 }
 
-// find gives, for each peer that answers, when it last used those of the keys that it holds.
+// find asks every peer which of the keys it has, and when it last used each.
 func (p *Peers) find(ctx context.Context, route string, keys []string) map[string]map[string]time.Time {
-	question, _ := json.Marshal(keys) // Strings always can be.
+	question, _ := json.Marshal(keys) // Strings always marshal.
 	found := map[string]map[string]time.Time{}
 	var mu sync.Mutex
 	var asks errgroup.Group
@@ -141,23 +147,23 @@ func (p *Peers) find(ctx context.Context, route string, keys []string) map[strin
 		}
 		asks.Go(func() error {
 			var held map[string]time.Time
-			err := p.call(ctx, findPatience, http.MethodPost, address, route, question, decodeInto(&held))
+			err := p.call(ctx, findTimeout, http.MethodPost, address, route, question, decodeInto(&held))
 			mu.Lock()
 			defer mu.Unlock()
 			found[address] = held
 			return err
 		})
 	}
-	_ = asks.Wait() // A peer that fails holds nothing.
+	_ = asks.Wait() // A peer that fails counts as having nothing.
 	return found
 }
 
-func (p *Peers) get(ctx context.Context, address, route, key string, body io.Writer) (note Metadata, err error) {
-	err = p.call(ctx, readPatience, http.MethodGet, address, route+key, nil, func(entry io.Reader, size int64) (err error) {
-		note, err = readEntry(ctx, entry, size, key, body)
+func (p *Peers) get(ctx context.Context, address, route, key string, body io.Writer) (metadata Metadata, err error) {
+	err = p.call(ctx, readTimeout, http.MethodGet, address, route+key, nil, func(entry io.Reader, size int64) (err error) {
+		metadata, err = readEntry(ctx, entry, size, key, body)
 		return err
 	})
-	return note, err
+	return metadata, err
 }
 
 func decodeInto(value any) func(io.Reader, int64) error {
@@ -166,13 +172,13 @@ func decodeInto(value any) func(io.Reader, int64) error {
 
 var errSilent = errors.New("it does not answer")
 
-func (p *Peers) call(ctx context.Context, patience time.Duration, method, address, key string, body []byte, read func(io.Reader, int64) error) error {
-	if at, ok := p.failed.Load(address); ok && time.Since(at.(time.Time)) < shunnedFor {
+func (p *Peers) call(ctx context.Context, timeout time.Duration, method, address, key string, body []byte, read func(io.Reader, int64) error) error {
+	if at, ok := p.failed.Load(address); ok && time.Since(at.(time.Time)) < skipPeerFor {
 		return errSilent
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watch := time.AfterFunc(patience, func() {
+	watch := time.AfterFunc(timeout, func() {
 		p.failed.Store(address, time.Now())
 		cancel(errSilent)
 	})
@@ -194,18 +200,18 @@ func (p *Peers) call(ctx context.Context, patience time.Duration, method, addres
 		cause, _ := io.ReadAll(io.LimitReader(response.Body, mostBytes))
 		return fmt.Errorf("%s: %s", response.Status, bytes.TrimSpace(cause))
 	}
-	return read(watched{response.Body, watch, patience}, response.ContentLength)
+	return read(stallReader{response.Body, watch, timeout}, response.ContentLength)
 }
 
-// watched runs a timer only while it waits for bytes.
-type watched struct {
+// A stallReader runs a timer only while it waits for bytes.
+type stallReader struct {
 	io.Reader
-	timer    *time.Timer
-	patience time.Duration
+	timer   *time.Timer
+	timeout time.Duration
 }
 
-func (w watched) Read(p []byte) (int, error) {
-	w.timer.Reset(w.patience)
+func (w stallReader) Read(p []byte) (int, error) {
+	w.timer.Reset(w.timeout)
 	defer w.timer.Stop()
 	return w.Reader.Read(p)
 }

@@ -13,15 +13,15 @@ import (
 
 const (
 	unfinishedPrefix = "unfinished-"
-	// An entry outlasts the time between two runs of a monthly job. A file that is not finished
-	// after abandonedAge of silence is a killed run's.
+	// entryAge is longer than the gap between two runs of a monthly job. An unfinished file that has not been
+	// written for abandonedAge was left by a killed run.
 	entryAge     = 40 * 24 * time.Hour
 	abandonedAge = time.Hour
-	// blockBytes is what even the smallest file takes of a disk.
+	// blockBytes is the disk space that even the smallest file takes.
 	blockBytes = 4 << 10
 )
 
-// A file is an entry, or the start of one.
+// A file is a finished or unfinished entry.
 type file struct {
 	name  string
 	bytes int64
@@ -30,7 +30,7 @@ type file struct {
 
 func onDisk(size int64) int64 { return (size + blockBytes - 1) / blockBytes * blockBytes }
 
-// files leaves out whatever else is in the folder.
+// files lists the entries, and ignores anything else in the folder.
 func (c *Cache) files() (entries, unfinished []file, err error) {
 	listed, err := os.ReadDir(c.folder)
 	for _, entry := range listed {
@@ -62,14 +62,14 @@ func (c *Cache) Usage() (protocol.CacheUsage, error) {
 	if c.Virtualenvs != nil && err == nil {
 		usage.Virtualenvs, usage.VirtualenvBytes, err = c.Virtualenvs.Usage()
 	}
-	err = errors.Join(err, c.eachCheckpoint(func(progress *Cache, _ fs.FileInfo) error {
-		progress.addTo(&usage)
+	err = errors.Join(err, c.eachCheckpoint(func(checkpoint *Cache, _ fs.FileInfo) error {
+		checkpoint.addTo(&usage)
 		return nil
 	}))
 	return usage, err
 }
 
-// Clear removes every entry and all progress, and says how much that was.
+// Clear removes all entries, checkpoints and unused virtualenvs, and returns their size.
 func (c *Cache) Clear() (protocol.CacheUsage, error) {
 	entries, unfinished, err := c.files()
 	for _, f := range slices.Concat(entries, unfinished) {
@@ -81,24 +81,25 @@ func (c *Cache) Clear() (protocol.CacheUsage, error) {
 	if c.Virtualenvs != nil && err == nil {
 		usage.Virtualenvs, usage.VirtualenvBytes, err = c.Virtualenvs.Clear()
 	}
-	progress, failed := c.ClearCheckpoints()
-	usage.CheckpointEntries, usage.CheckpointBytes = progress.CheckpointEntries, progress.CheckpointBytes
+	checkpoint, failed := c.ClearCheckpoints()
+	usage.CheckpointEntries, usage.CheckpointBytes = checkpoint.CheckpointEntries, checkpoint.CheckpointBytes
 	return usage, errors.Join(err, failed)
 }
 
 func (c *Cache) remove(f file) error { return ignoreNotExist(os.Remove(c.path(f.name))) }
 
-// account notes a new entry, and trims the cache if it may have passed its limit.
+// account adds a new entry to the size, and trims the cache if it may now exceed its limit.
 func (c *Cache) account(size int64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.room -= onDisk(size); c.room >= 0 {
+	c.room -= onDisk(size)
+	if c.room >= 0 {
 		return nil
 	}
 	return c.trim()
 }
 
-// Trim removes the entries that have expired and, past the limit, those that were used longest ago.
+// Trim removes expired entries and then, if the cache exceeds its limit, the least recently used ones.
 func (c *Cache) Trim() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -106,8 +107,8 @@ func (c *Cache) Trim() error {
 	return errors.Join(err, c.trim())
 }
 
-// trim frees a tenth of the limit at a time, and looks again after at most as much has been added,
-// since other processes may be adding too.
+// trim frees a tenth of the limit at a time. Other processes may be adding entries too, so the folder is
+// measured again after at most another tenth.
 func (c *Cache) trim() error {
 	entries, unfinished, err := c.files()
 	for _, f := range unfinished {

@@ -1,8 +1,8 @@
-// Package depend decides whether work can be reused: it can while everything that its commands were
-// seen to use is unchanged.
+// Package depend tracks the files, programs and variables that a task's commands used, so that their output is
+// reused only while those are unchanged.
 //
-// A Recorder turns the observations of a task's commands into a Set, which is kept with the task's
-// output. A later run asks a Checker whether the Set has changed, and gets the name of what did.
+// A Recorder turns the system calls that package pipes observed into a Set, which is stored with the task's
+// output. A later run passes the Set to a Checker, which names the first thing that has changed.
 package depend
 
 import (
@@ -16,42 +16,43 @@ import (
 	"sluice/pipes"
 )
 
-// A Set is what a task's commands used, beyond their input and their own files. Tasks that used the
-// same have equal Sets.
+// A Set is a task's dependency set: what its commands used, apart from their input and their own files. Tasks
+// that used the same things have equal Sets.
 type Set struct {
-	// Files are in order of their paths, the shipped ones first.
+	// Files are sorted by path, with the shipped ones first.
 	Files []File `json:"files,omitempty"`
-	// Programs gives, for each name that was looked for on PATH, the program that it leads to or "".
-	// PATH itself may differ, as cron's does from a terminal's. JobPath is the job's own, if it has one.
+	// Programs maps each name that was looked up on PATH to the program found, or to "". PATH itself is not a
+	// dependency, since cron's differs from a terminal's. JobPath is the PATH that the job sets, if any.
 	Programs map[string]string `json:"programs,omitempty"`
 	JobPath  string            `json:"job_path,omitempty"`
-	// Variables holds a hash of each one that came from the executor.
+	// Variables holds a hash of each variable that came from the executor's environment.
 	Variables map[string]string `json:"variables,omitempty"`
-	// VirtualEnv is that of the Shipped files.
+	// VirtualEnv is Shipped.VirtualEnv when the task ran.
 	VirtualEnv string `json:"virtual_env,omitempty"`
-	// Counters is set if they read the file of the finished steps' counters, and Network if they reached a server.
+	// Counters is set if the commands read the SLUICE_COUNTERS file, and Network if they connected to a
+	// server.
 	Counters bool `json:"counters,omitempty"`
 	Network  bool `json:"network,omitempty"`
-	// Unknown says why the rest may not be all. Such work is never reused.
+	// Unknown, if set, says why the set may be incomplete. Such work is never reused.
 	Unknown string `json:"unknown,omitempty"`
 }
 
-// NotObserved is a Set's Unknown where the host or the job does not let commands be observed.
+// NotObserved is the value of Unknown if the machine or the job does not allow observation.
 const NotObserved = "its commands could not be observed"
 
 // A File is a path that was read, run, listed or looked for. A relative one is among the shipped files.
 type File struct {
 	Path string    `json:"path"`
 	Use  pipes.Use `json:"use"`
-	// State describes what was there, and is empty for nothing.
+	// State summarizes what was at the path, and is empty if nothing was.
 	State string `json:"state,omitempty"`
-	// Hashed is set if State goes by the content, and not by the size and times.
+	// Hashed is set if State is based on the content, and not on the size and times.
 	Hashed bool `json:"hashed,omitempty"`
 }
 
 // Shipped is where a job's files are on this machine, once they are unpacked and set up.
 type Shipped struct {
-	// Dir is empty for a job that has none.
+	// Dir is empty if the job ships no files.
 	Dir string
 	// VirtualEnv names the folders that the job's setup and requirements put on PATH, if any.
 	VirtualEnv string
@@ -67,10 +68,10 @@ func (s Shipped) locate(path string) string {
 	return s.Dir + "/" + path
 }
 
-// A Checker looks at files for one job, and reads each version of one only once. Its zero value is
-// ready, and it is safe for concurrent use.
+// A Checker examines files for one job, and reads each version of a file only once. The zero value is ready to
+// use, and it is safe for concurrent use.
 type Checker struct {
-	hashes, variables sync.Map // From a version to the function that gives its result.
+	hashes, variables sync.Map // These are memos for once, keyed by version.
 }
 
 // A version is a file in one state.
@@ -79,13 +80,13 @@ type version struct {
 	state pipes.FileState
 }
 
-// once returns what compute gave for a version, the first time that it was asked.
+// once calls compute only the first time for each version, and returns its result.
 func once[T any](results *sync.Map, of version, compute func() T) T {
 	result, _ := results.LoadOrStore(of, sync.OnceValue(compute))
 	return result.(func() T)()
 }
 
-// ChangedShipped says which shipped file is not as the set has it, or returns "".
+// ChangedShipped describes a shipped file that differs from the set, or returns "".
 func (c *Checker) ChangedShipped(set Set, shipped Shipped) string {
 	if set.VirtualEnv != shipped.VirtualEnv {
 		return "the virtualenv, its requirements or its interpreter changed"
@@ -93,7 +94,8 @@ func (c *Checker) ChangedShipped(set Set, shipped Shipped) string {
 	return c.firstChanged(set.Files, shipped, false)
 }
 
-// ChangedOnHost says which file, program or variable of this machine is not as the set has it, or returns "".
+// ChangedOnHost describes a file, program or variable of this machine that differs from the set, or returns
+// "".
 func (c *Checker) ChangedOnHost(set Set) string {
 	for _, name := range slices.Sorted(maps.Keys(set.Variables)) {
 		if hashOfVariable(name) != set.Variables[name] {
@@ -110,7 +112,8 @@ func (c *Checker) ChangedOnHost(set Set) string {
 	return c.firstChanged(set.Files, Shipped{}, true)
 }
 
-// firstChanged prefers a file to a folder, whose list of names has often changed only because of that file.
+// firstChanged prefers to name a file and not a folder, whose listing has often changed only because of that
+// file.
 func (c *Checker) firstChanged(files []File, shipped Shipped, outside bool) (reason string) {
 	for _, file := range files {
 		if filepath.IsAbs(file.Path) != outside {
@@ -142,22 +145,22 @@ func (s Set) searchPath() []string {
 	return filepath.SplitList(os.Getenv("PATH"))
 }
 
-// findProgram gives the path that a name leads to, or "". A link of that name is not followed: two
-// virtualenvs' python3 lead to one program, which acts by where it was started from.
+// findProgram looks a name up in the folders of a PATH, and returns "" if it is missing. It does not follow a
+// link to the program: python3 in two virtualenvs is the same binary, but behaves differently.
 func findProgram(name string, folders []string) string {
 	for _, folder := range folders {
-		if !filepath.IsAbs(folder) { // What it finds is a shipped file, which is observed as such.
+		if !filepath.IsAbs(folder) { // A relative folder holds shipped files, which are tracked separately.
 			continue
 		}
 		if _, err := exec.LookPath(filepath.Join(folder, name)); err == nil {
-			real, _ := filepath.EvalSymlinks(folder) // It has just been searched.
+			real, _ := filepath.EvalSymlinks(folder) // The folder was just searched successfully.
 			return filepath.Join(real, name)
 		}
 	}
 	return ""
 }
 
-// within gives a clean path's way from a folder, and whether it is that folder or below it.
+// within returns path relative to folder, and whether it is that folder or below it.
 func within(folder, path string) (string, bool) {
 	name, err := filepath.Rel(folder, path)
 	return name, folder != "" && err == nil && filepath.IsLocal(name)

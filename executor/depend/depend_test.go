@@ -147,7 +147,7 @@ func TestANameIsFoundWhereverItLiesInAFile(t *testing.T) {
 	for range 100 {
 		for name, want := range names {
 			before := (1+random.IntN(3))*(32<<10) - random.IntN(120)
-			if got := namedInStream(strings.NewReader(strings.Repeat("S", before) + name)); got != want {
+			if got := variablesInStream(strings.NewReader(strings.Repeat("S", before) + name)); got != want {
 				t.Fatalf("%s after %d bytes: %b", name, before, got)
 			}
 		}

@@ -14,22 +14,23 @@ import (
 	"sluice/pipes"
 )
 
-// A Scope says which of the paths that a task's commands use are no dependencies, or are not what they seem.
+// A Scope tells a Recorder how to interpret the paths that a task's commands used.
 type Scope struct {
 	// WorkDir is the working folder, which holds a copy of the Shipped files.
 	WorkDir string
 	Shipped Shipped
-	// Inputs are the files and folders, such as sides, that the task's key in the cache covers.
+	// Inputs are files and folders, such as side inputs, that the task's cache key already covers.
 	Inputs []string
 	// Counters is the file of the finished steps' counters.
 	Counters string
-	// Mounts are the files over which commands find another mounted, by that other.
+	// Mounts maps the source of each bind mount that commands see to its target.
 	Mounts map[string]string
-	// JobPath is the PATH that the job sets, if any, and Variables name those that come from the executor.
+	// JobPath is the PATH that the job sets, if any. Variables names those taken from the executor's
+	// environment.
 	JobPath   string
 	Variables []string
-	// ByContent asks for outside files to be hashed. The Set then holds on other machines and after a
-	// file is saved again unchanged, but takes longer to make.
+	// ByContent makes files outside the job be hashed. That takes longer, but the Set then also matches on
+	// other machines, and after a file is rewritten with the same content.
 	ByContent bool
 }
 
@@ -43,7 +44,7 @@ type Recorder struct {
 	set *Set
 }
 
-// Add takes one command's.
+// Add records the observation of one command.
 func (r *Recorder) Add(seen pipes.Observation) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -65,7 +66,8 @@ func (r *Recorder) Add(seen pipes.Observation) {
 // Empty reports whether no command has run.
 func (r *Recorder) Empty() bool { return r.accesses == nil }
 
-// Set gives what the commands depend on. Call it when all have ended.
+// Set returns the dependency set of the commands added so far. None may be running, and scope must be the same
+// in every call.
 func (r *Recorder) Set(c *Checker, scope Scope) Set {
 	if r.set != nil {
 		return *r.set
@@ -113,14 +115,15 @@ type builder struct {
 	set        Set
 	files      map[string]File
 	searchPath []string
-	// own holds the paths that are no dependencies, with all below them.
+	// own holds the task's own files and folders. Nothing at or below them is a dependency.
 	own map[string]bool
-	// shims gives the path that each file with that inode is mounted over.
+	// shims maps the inode of a mounted file to the path that it is mounted over.
 	shims map[uint64]string
 }
 
-// findOwn adds what the commands made, only wrote or appended to. What they fetched once, to be read
-// in later runs too, is not their own: those runs will take it as they find it.
+// findOwn marks as own the files that the commands created or only wrote to. The exception is a file that they
+// first looked for and that still exists, such as a cached download: a later run would find it and read it, so
+// it is a dependency.
 func (b *builder) findOwn(accesses map[string]pipes.Access) {
 	holdsRead := map[string]bool{}
 	for path, access := range accesses {
@@ -137,7 +140,7 @@ func (b *builder) findOwn(accesses map[string]pipes.Access) {
 		isTemporary := access.Mode == 0 && pipes.StateOf(path, 0).Mode == 0
 		if isMadeFolder := access.Use&pipes.Written == 0; isMadeFolder {
 			_, goesWithTask := within(b.WorkDir, path)
-			if isTemporary && !goesWithTask { // It may be a lock, which another could hold next time.
+			if isTemporary && !goesWithTask { // It may be a lock, so the task depends on its absence.
 				b.files[path] = File{Path: path, Use: pipes.LookedUp}
 			}
 			mayLast = (holdsRead[path] || access.Use&pipes.Listed != 0) && !goesWithTask
@@ -173,15 +176,16 @@ func (b *builder) add(access pipes.Access) {
 		b.set.Unknown = "its commands used a file whose name is not UTF-8"
 	case isShipped:
 		b.addShipped(name, access)
-	case (leadsToWorkDir || leadsToShipped) && access.Use&pipes.Listed == 0: // Each run has other such folders.
+	case (leadsToWorkDir || leadsToShipped) && access.Use&pipes.Listed == 0: // The parents of the working folder differ in every run.
 	default:
 		b.addOutside(access)
 	}
 }
 
-// addShipped goes by the job's own files, whatever the task has since done to its copy.
+// addShipped records the state of the job's original file, whatever the task has done to its copy.
 func (b *builder) addShipped(name string, access pipes.Access) {
-	// The folder is always there. Python's compiled copies differ in every setup, and it looks at their sources too.
+	// Ignore the working folder itself, which always exists, and .pyc files, which differ in every setup.
+	// Python also checks their sources.
 	isCompiled := filepath.Base(name) == "__pycache__" || filepath.Base(filepath.Dir(name)) == "__pycache__" && filepath.Ext(name) == ".pyc"
 	if isCompiled || name == "." && access.Use&pipes.Listed == 0 {
 		return
@@ -210,26 +214,27 @@ func (b *builder) addOutside(access pipes.Access) {
 	}
 	isRead := access.Use&readOrRun != 0
 	if isRead && access.Mode != 0 && !isRegular(access.State) && !isFolder(access.State) {
-		b.set.Network = true // A named pipe or a device is another process's word.
+		b.set.Network = true // A named pipe or a device delivers data from elsewhere, like the network.
 	}
 	b.record(access.Path, File{Path: access.Path, Use: access.Use, Hashed: b.ByContent && isRead && access.Size <= maxHashedBytes}, access.State)
 }
 
 func (b *builder) record(path string, file File, state pipes.FileState) {
 	var ok bool
-	if file.State, ok = b.describe(path, file, state); !ok {
+	file.State, ok = b.describe(path, file, state)
+	if !ok {
 		b.set.Unknown = file.Path + " changed while it ran"
 	}
 	_, known := b.files[file.Path]
 	b.files[file.Path] = file
-	// The kernel opens a script's interpreter itself, which is not observed.
+	// The kernel opens a script's interpreter without a system call that could be observed.
 	if interpreter := interpreterOf(path, file, state); interpreter != "" && !known && b.files[interpreter].Use&pipes.Executed == 0 {
 		const use = pipes.LookedUp | pipes.Executed
 		b.add(pipes.Access{Path: interpreter, Use: use, State: pipes.StateOf(interpreter, use)})
 	}
 }
 
-// interpreterOf gives the absolute path in the #! line of a file that was run, or "".
+// interpreterOf returns the absolute path in the #! line of a file that was executed, or "".
 func interpreterOf(path string, file File, state pipes.FileState) string {
 	if file.Use&pipes.Executed == 0 || !isRegular(state) {
 		return ""
@@ -248,7 +253,8 @@ func interpreterOf(path string, file File, state pipes.FileState) string {
 	return ""
 }
 
-// NotFound returns the names within the working folder that a command looked for in vain, and did not then make.
+// NotFound returns the names in the working folder that a command looked for, did not find, and did not then
+// create.
 func NotFound(seen pipes.Observation, workDir string) (names []string) {
 	for _, access := range seen.Accesses {
 		if access.Mode != 0 || access.Use&(pipes.Written|pipes.Replaced) != 0 {

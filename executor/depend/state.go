@@ -12,8 +12,8 @@ import (
 	"sluice/pipes"
 )
 
-// maxHashedBytes spares reading the whole of a database that a command only dips into. A larger
-// file outside the job is known by its size, times and inode.
+// maxHashedBytes avoids reading a whole database of which a command uses little. A larger file outside the job
+// is identified by its size, times and inode.
 const maxHashedBytes = 256 << 20
 
 func isRegular(state pipes.FileState) bool { return state.Mode&syscall.S_IFMT == syscall.S_IFREG }
@@ -24,8 +24,8 @@ const readOrRun = pipes.Read | pipes.Executed
 
 func isOnlyWritten(use pipes.Use) bool { return use&pipes.Written != 0 && use&readOrRun == 0 }
 
-// describe gives the State of a file that is at path. It reports false if its content could not be
-// read as it was in that state.
+// describe returns the value of File.State for the file at path. It returns false if the file changed before
+// its content could be hashed.
 func (c *Checker) describe(path string, file File, state pipes.FileState) (description string, ok bool) {
 	ok = true
 	switch executable := state.Mode&0o111 != 0; {
@@ -34,12 +34,12 @@ func (c *Checker) describe(path string, file File, state pipes.FileState) (descr
 		description = fmt.Sprintf("folder %x", state.Names)
 	case !isRegular(state):
 		description = "special"
-	case isOnlyWritten(file.Use): // The command asked first whether it exists.
+	case isOnlyWritten(file.Use): // The command only depends on whether it exists.
 		description = "written"
 	case file.Hashed:
 		sum := c.hash(path, state)
 		description, ok = fmt.Sprintf("%t %s", executable, sum), sum != ""
-	case file.Use&readOrRun == 0: // These are the same on every machine that has the same packages.
+	case file.Use&readOrRun == 0: // Only stat was called. Leave out the inode, which differs between machines.
 		description = fmt.Sprintf("%t %d %d", executable, state.Size, state.Modified)
 	default:
 		description = fmt.Sprintf("%d %d %d %d", state.Size, state.Modified, state.Changed, state.Inode)
@@ -50,7 +50,7 @@ func (c *Checker) describe(path string, file File, state pipes.FileState) (descr
 	return description, ok
 }
 
-// hash is empty if the file is no longer in that state.
+// hash returns the file's content hash, or "" if the file is no longer in that state.
 func (c *Checker) hash(path string, state pipes.FileState) string {
 	state.Target = 0
 	return once(&c.hashes, version{path, state}, func() string {

@@ -11,10 +11,11 @@ import (
 	"sluice/pipes"
 )
 
-// Reading a variable makes no system call, so it cannot be observed. Code is taken to read one if it
-// names it: the command, or any file that the command read or ran. That errs towards more work.
+// Reading an environment variable makes no system call, so it cannot be observed. Instead, a task is assumed
+// to read a variable if its name occurs in the command or in any file that the command read or ran. A false
+// match only causes more work.
 
-// A Variable stands for those of Sluice's that tell a command one thing. Several may be or-ed together.
+// A Variable is a bit for a group of Sluice's environment variables that carry the same information.
 type Variable uint8
 
 // The variables whose values can differ between tasks that are otherwise the same.
@@ -27,7 +28,8 @@ const (
 	anyVariable = 1<<iota - 1
 )
 
-// variableNames are the names of each, by a start that several share.
+// variableNames maps each name to its Variable. Names are grouped by prefix, so that a text is scanned only
+// three times.
 var variableNames = map[string]map[string]Variable{
 	"SLUICE_":    {"INPUT_FILE": InputFile, "TASK": TaskNumber, "PARTITION": TaskNumber, "STEP": JobName, "ROUND": Round},
 	"map_input_": {"file": InputFile, "start": InputFile, "length": InputFile},
@@ -39,11 +41,11 @@ var variableNames = map[string]map[string]Variable{
 
 const (
 	maxNameBytes = 32
-	// maxSearchedBytes is the size past which a file that was only read is taken for data.
+	// maxSearchedBytes is the size above which a file that was read, but not executed, is assumed to be data.
 	maxSearchedBytes = 64 << 20
 )
 
-// VariablesIn returns the variables that a text names.
+// VariablesIn returns the variables whose names occur in a text.
 func VariablesIn(text []byte) (named Variable) {
 	for start, ends := range variableNames {
 		for _, rest, found := bytes.Cut(text, []byte(start)); found; _, rest, found = bytes.Cut(rest, []byte(start)) {
@@ -57,10 +59,10 @@ func VariablesIn(text []byte) (named Variable) {
 	return named
 }
 
-// VariablesUsed returns the variables that the set's files name.
+// VariablesUsed returns the variables whose names occur in the set's files.
 func (c *Checker) VariablesUsed(set Set, shipped Shipped) (named Variable) {
 	for _, file := range set.Files {
-		// Python only looks up a module's source if it has a compiled copy.
+		// If Python has a compiled copy of a module, it only calls stat on the source.
 		if file.State == "" || file.Use&readOrRun == 0 && filepath.Ext(file.Path) != ".py" {
 			continue
 		}
@@ -68,7 +70,7 @@ func (c *Checker) VariablesUsed(set Set, shipped Shipped) (named Variable) {
 		state := pipes.StateOf(path, pipes.Read)
 		isCode := state.Size <= maxSearchedBytes || file.Use&pipes.Executed != 0 || isZip(path)
 		if isRegular(state) && isCode {
-			named |= once(&c.variables, version{path, state}, func() Variable { return namedInFile(path) })
+			named |= once(&c.variables, version{path, state}, func() Variable { return variablesInFile(path) })
 		}
 	}
 	return named
@@ -78,36 +80,38 @@ func isZip(path string) bool {
 	return slices.Contains([]string{".zip", ".jar", ".whl", ".egg", ".pyz", ".pex"}, filepath.Ext(path))
 }
 
-func namedInFile(path string) Variable {
+func variablesInFile(path string) Variable {
 	file, err := os.Open(path)
 	if err != nil {
 		return 0 // A command could not read it either.
 	}
 	defer func() { _ = file.Close() }()
-	named := namedInStream(file)
+	named := variablesInStream(file)
 	archive, err := zip.OpenReader(path) // An archive of code may have any name, and start with a #! line.
 	if err != nil {
 		return named
 	}
 	defer func() { _ = archive.Close() }()
-	const mostUnpackedBytes = 1 << 30
+	const maxUnpackedBytes = 1 << 30
 	var unpacked uint64
 	for _, member := range archive.File {
 		content, err := member.Open()
-		if unpacked += member.UncompressedSize64; err != nil || unpacked > mostUnpackedBytes {
+		unpacked += member.UncompressedSize64
+		if err != nil || unpacked > maxUnpackedBytes {
 			return anyVariable
 		}
-		named |= namedInStream(content)
+		named |= variablesInStream(content)
 		_ = content.Close()
 	}
 	return named
 }
 
-func namedInStream(content io.Reader) (named Variable) {
+func variablesInStream(content io.Reader) (named Variable) {
 	window := make([]byte, 32<<10)
 	for kept := 0; ; {
 		n, err := io.ReadFull(content, window[kept:])
-		if named |= VariablesIn(window[:kept+n]); err != nil {
+		named |= VariablesIn(window[:kept+n])
+		if err != nil {
 			return named
 		}
 		kept = copy(window, window[len(window)-maxNameBytes:])

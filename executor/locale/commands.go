@@ -87,7 +87,8 @@ func readASCIIFiles(dir string) (files map[string]string, ok bool) {
 			return fs.ErrInvalid
 		}
 		text, err := os.ReadFile(filepath.Join(dir, name))
-		if files[name] = string(text); !isASCII(text) {
+		files[name] = string(text)
+		if !isASCII(text) {
 			return fs.ErrInvalid
 		}
 		return err

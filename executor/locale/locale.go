@@ -108,7 +108,8 @@ type scanner struct {
 
 // Write fails once the Kind is Binary, since no further input can change that.
 func (s *scanner) Write(p []byte) (int, error) {
-	if s.add(p); s.kind == Binary {
+	s.add(p)
+	if s.kind == Binary {
 		return 0, ErrChanged
 	}
 	return len(p), nil

@@ -102,7 +102,8 @@ func (a *Attempt) eachSideFile(sides [][]plan.SideFile, visit func(plan.Side, pl
 // number of reducers.
 func mapSideOf(shuffle *plan.Shuffle) *plan.Shuffle {
 	side := *shuffle
-	if side.Reducers = 0; assignment.External(side.Reducer) != nil {
+	side.Reducers = 0
+	if assignment.External(side.Reducer) != nil {
 		side.Reducer = nil
 	}
 	return &side

@@ -97,10 +97,12 @@ func (a *Attempt) checkSet(ctx context.Context, store *cache.Cache, id string) s
 			return setStatus{changed: "its files could not be set up"}
 		}
 		v.used = sync.OnceValue(func() depend.Variable { return job.Checker.VariablesUsed(v.set, shipped) })
-		if v.changed = job.Checker.ChangedShipped(v.set, shipped); v.changed != "" {
+		v.changed = job.Checker.ChangedShipped(v.set, shipped)
+		if v.changed != "" {
 			return v
 		}
-		if v.changed = job.Checker.ChangedOnHost(v.set); v.changed != "" && store.ValidOnPeer(ctx, holder, text.Bytes()) {
+		v.changed = job.Checker.ChangedOnHost(v.set)
+		if v.changed != "" && store.ValidOnPeer(ctx, holder, text.Bytes()) {
 			v.changed = ""
 		}
 		return v

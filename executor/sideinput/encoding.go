@@ -65,22 +65,15 @@ func normalizeTable(copied string, file plan.SideFile) error {
 	return errors.Join(err, clean.Close())
 }
 
-// stageCommands returns all external commands of the attempt's stage, also those that other tasks run.
-func stageCommands(a *assignment.Loaded) (commands []pipes.Command) {
-	whole := *a
-	whole.Kind = protocol.List
-	for _, command := range whole.Commands() {
-		commands = append(commands, pipes.Command{Script: command.Script, Argv: command.Argv})
-	}
-	return commands
-}
-
 // stageCode returns the text of the stage's commands and of the scripts that they name, and the files that
-// those scripts pass to line tools such as grep.
+// they pass to line tools such as grep.
 func stageCode(a *assignment.Loaded, workDir string) (code string, uses []codescan.TableUse) {
 	const maxScriptBytes = 1 << 20
 	folder := os.DirFS(workDir)
-	for _, command := range stageCommands(a) {
+	whole := *a
+	whole.Kind = protocol.List // Include the commands that the stage's other tasks run.
+	for _, planned := range whole.Commands() {
+		command := pipes.Command{Script: planned.Script, Argv: planned.Argv}
 		scripts := map[string]string{}
 		for _, word := range command.Words() {
 			name := path.Clean(word)
@@ -92,21 +85,14 @@ func stageCode(a *assignment.Loaded, workDir string) (code string, uses []codesc
 				scripts[name] = string(text)
 			}
 		}
-		code, uses = code+codescan.CodeOf(command, scripts)+"\n", append(uses, codescan.TableUsesOfScripts(command, scripts)...)
+		code, uses = code+codescan.CodeOf(command, scripts)+"\n", append(uses, codescan.TableUses([]pipes.Command{command}, scripts)...)
 	}
 	return code, uses
 }
 
-// isConverted reports whether a side input's text files are normalized. Raw ones and the results of steps are
-// not.
-func isConverted(side plan.Side) bool {
-	return !side.Raw && slices.ContainsFunc(side.Inputs, func(input plan.Input) bool { return input.Stage == "" })
-}
-
+// checkUses fails if a file that is passed to a line tool needs normalizing, but was left alone
+// because its name does not mark it as text.
 func (s *localCopy) checkUses(side plan.Side, uses []codescan.TableUse) error {
-	if !isConverted(side) {
-		return nil
-	}
 	for _, file := range s.files {
 		name := path.Join(side.Name, string(file.Name))
 		isUsed := slices.ContainsFunc(uses, func(use codescan.TableUse) bool { return use.Covers(name) })
@@ -166,21 +152,20 @@ func (s *localCopy) checkDecoding(ctx context.Context, side plan.Side, code stri
 }
 
 // checkTableEncodings fails if the stage's code would misread a shipped or side file because of its encoding.
-func checkTableEncodings(ctx context.Context, a *assignment.Loaded, workDir string) error {
+func checkTableEncodings(ctx context.Context, a *assignment.Loaded, workDir string, copies map[string]*localCopy) error {
 	if a.Plan.Bundle == "" && len(a.StagePlan().Sides) == 0 {
 		return nil
 	}
-	code, usesOfScripts := stageCode(a, workDir)
-	for i, side := range a.StagePlan().Sides {
-		if !isConverted(side) {
-			continue
+	code, uses := stageCode(a, workDir)
+	for _, side := range a.StagePlan().Sides {
+		if side.Raw || !slices.ContainsFunc(side.Inputs, func(input plan.Input) bool { return input.Stage == "" }) {
+			continue // Raw side inputs and the results of steps are not converted.
 		}
-		placed := &localCopy{files: a.Layout.Sides[i], dir: path.Join(workDir, side.Name)}
-		if err := cmp.Or(placed.checkUses(side, usesOfScripts), placed.checkDecoding(ctx, side, code)); err != nil {
+		if err := cmp.Or(copies[side.Name].checkUses(side, uses), copies[side.Name].checkDecoding(ctx, side, code)); err != nil {
 			return err
 		}
 	}
-	return checkTablesAreUTF8(ctx, a, workDir, append(codescan.TableUses(stageCommands(a), nil), usesOfScripts...))
+	return checkTablesAreUTF8(ctx, a, workDir, uses)
 }
 
 // checkTablesAreUTF8 fails if a command passes a table in an encoding such as Windows-1252 to a line tool

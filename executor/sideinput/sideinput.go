@@ -21,7 +21,6 @@ import (
 
 	"sluice/executor/assignment"
 	"sluice/executor/workdir"
-	"sluice/internal/bundle/codescan"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
@@ -52,15 +51,14 @@ type sideKey struct {
 // With calls work with the attempt's side inputs in workDir. It keeps the shared copies under root,
 // which should be on the same disk.
 func (c *Cache) With(ctx context.Context, a *assignment.Loaded, root, workDir string, work func() error) (err error) {
+	copies := map[string]*localCopy{}
 	for i, planned := range a.VisibleSides {
 		side := c.acquire(sideKey{root, a.Stage, i}, a.Layout.Sides[i], planned.Raw)
 		defer c.release(side)
 		if err := side.fetch(ctx); err != nil {
 			return fmt.Errorf("side %s: %w", planned.Name, err)
 		}
-		if err := side.checkUses(planned, codescan.TableUses(stageCommands(a), nil)); err != nil {
-			return err
-		}
+		copies[planned.Name] = side
 		dir := filepath.Join(workDir, planned.Name)
 		if err := side.link(dir, a.Plan.Sandbox); errors.Is(err, os.ErrExist) {
 			return fault.New(fault.Final, "setup made a file or folder called %s, which is also a side's name; rename one", planned.Name)
@@ -69,7 +67,7 @@ func (c *Cache) With(ctx context.Context, a *assignment.Loaded, root, workDir st
 		}
 		defer func() { err = cmp.Or(err, side.checkUnchanged(dir)) }()
 	}
-	if err := checkTableEncodings(ctx, a, workDir); err != nil {
+	if err := checkTableEncodings(ctx, a, workDir, copies); err != nil {
 		return err
 	}
 	return work()

@@ -37,7 +37,7 @@ func (r *runningAttempt) runAggregated(ctx context.Context, into sink, digest io
 	r.stats.add(counter.CombineInputLines, lines)
 	r.stats.add(counter.CombineOutputLines, partial.Records())
 	if bad, ok := errors.AsType[*aggregate.BadLineError](err); ok {
-		return badLineFailure(bad, r.placeOfOutputLine(ctx, bad.Number))
+		return badLineFailure(bad, r.describeOutputLine(ctx, bad.Number))
 	}
 	return err
 }
@@ -78,9 +78,9 @@ func badLineFailure(bad *aggregate.BadLineError, place string) error {
 	return failure
 }
 
-// placeOfOutputLine describes where a line of the mapper's output is. With no mapper, it names the input file
+// describeOutputLine describes where a line of the mapper's output is. With no mapper, it names the input file
 // and line.
-func (r *runningAttempt) placeOfOutputLine(ctx context.Context, number int64) string {
+func (r *runningAttempt) describeOutputLine(ctx context.Context, number int64) string {
 	source := r.Source()
 	if source.Mapper != nil {
 		return fmt.Sprintf("%s, line %d of the mapper's output", r.describeSplit(), number)
@@ -88,7 +88,8 @@ func (r *runningAttempt) placeOfOutputLine(ctx context.Context, number int64) st
 	at, found := position{}, errors.New("found")
 	err := input.EachRecord(ctx, r.Format(), r.Split(), func(next input.Record) error {
 		at = position{Piece: int64(next.Piece), Line: next.Line}
-		if number -= input.LineCount(plan.Format{}, next.Text); number <= 0 {
+		number -= input.LineCount(plan.Format{}, next.Text)
+		if number <= 0 {
 			return found
 		}
 		return nil

@@ -9,6 +9,7 @@ import (
 	"sluice/executor/assignment"
 	"sluice/executor/depend"
 	"sluice/executor/task/bisect"
+	"sluice/internal/data/input"
 	"sluice/internal/data/record"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
@@ -51,14 +52,12 @@ func (r *runningAttempt) checkPackedMapper(f flow, seen pipes.Observation) error
 
 // runByFile is runFlow with one run of the mapper for each file.
 func (r *runningAttempt) runByFile(ctx context.Context, f flow) (int64, error) {
-	if err := f.feed(io.Discard); err != nil { // It counts the input.
-		return 0, err
-	}
 	s, err := r.copyInput(ctx, f)
 	if err != nil {
 		return 0, err
 	}
 	defer s.close()
+	*f.read = input.Stats{Lines: s.units, Bytes: input.StoredBytes(r.Split().Pieces...)}
 	return r.runEachPiece(ctx, f, s, []bisect.Span{{End: s.units}})
 }
 
@@ -79,7 +78,7 @@ func (r *runningAttempt) runEachPiece(ctx context.Context, f flow, s *inputCopy,
 			one := f
 			one.env = inputFileVariables(r.Split().Pieces[piece]).List()
 			one.into = func(plan.Framing) record.Writer { return &wholeLines{w: out} }
-			one.feed = func(w io.Writer) error { return r.feedUnskipped(w, s, chosen) }
+			one.feed = func(w io.Writer) error { return s.feed(w, chosen, r.skipped) }
 			if _, err := r.runFlow(ctx, one); err != nil {
 				return err
 			}
@@ -95,18 +94,6 @@ func overlaps(spans []bisect.Span, with bisect.Span) (shared []bisect.Span) {
 		}
 	}
 	return shared
-}
-
-// feedUnskipped is inputCopy.feed without the lines that the attempt skips.
-func (r *runningAttempt) feedUnskipped(w io.Writer, s *inputCopy, spans []bisect.Span) error {
-	err := s.feed(w, nil)
-	for i := 0; i < len(spans) && err == nil; i++ {
-		var extent plan.Extent
-		if extent, err = s.extent(spans[i]); err == nil {
-			err = s.copyTo(r.skipped.filterFrom(w, extent.Start), extent)
-		}
-	}
-	return err
 }
 
 // wholeLines forwards the output of one of several commands, and adds a final newline if it is missing.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sluice/executor/process"
+	"sluice/internal/data/input"
 	"sluice/internal/data/record"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -28,10 +29,12 @@ type flow struct {
 	into sink
 	// input describes the input, for an error message.
 	input func() string
+	// read is where feed counts the input of a mapper.
+	read *input.Stats
 	// digest, if set, gets a copy of the command's output.
 	digest io.Writer
 	// env is added to the attempt's environment.
-	env []string
+	env          []string
 	dropCounters bool
 }
 

@@ -24,51 +24,52 @@ func RanOutOfDisk(err error) bool {
 
 // explain adds to an attempt's error its cause in plain words, and what to do next.
 func (r *runningAttempt) explain(err error) error {
-	told := fault.From(err)
+	report := fault.From(err)
 	host := r.hostName()
 	failed, ofCommand := errors.AsType[*process.Error](err)
 	if ofCommand {
 		cause := failed.Diagnose()
 		switch program, _ := strings.CutPrefix(cause.Missing, "the program "); {
 		case cause.DiskFull:
-			told.Cause = fmt.Sprintf("a disk is full on %s; the %s's working folder is under %s", host, failed.Role, r.runner.diskOf(r.dir))
+			report.Cause = fmt.Sprintf("a disk is full on %s; the %s's working folder is under %s", host, failed.Role, r.runner.diskOf(r.dir))
 		case r.isShipped(program):
-			told.Cause, told.Next = "the working folder is not on PATH", "write ./"+program
+			report.Cause, report.Next = "the working folder is not on PATH", "write ./"+program
 		case cause.RunByBash != "":
-			told.Cause = fmt.Sprintf("bash ran %s, since its first line is no #! line", cause.RunByBash)
-			told.Next = "start it with one, such as #!/usr/bin/env python3, or name its interpreter in the command"
+			report.Cause = fmt.Sprintf("bash ran %s, since its first line is no #! line", cause.RunByBash)
+			report.Next = "start it with one, such as #!/usr/bin/env python3, or name its interpreter in the command"
 		case r.unshippedModule(cause.Name) != "" && cause.Missing != "the program "+cause.Name:
-			told.Cause, told.Next = cause.Missing+" is in the job's folder, but was not shipped", adviceToShip(r.unshippedModule(cause.Name))
+			report.Cause, report.Next = cause.Missing+" is in the job's folder, but was not shipped", adviceToShip(r.unshippedModule(cause.Name))
 		case cause.Missing != "":
-			told.Cause = fmt.Sprintf("%s is missing on %s", cause.Missing, host)
-			if told.Next = "install it there"; failed.Role != "setup" {
-				told.Next += " (by hand, in setup, or through files)"
+			report.Cause = fmt.Sprintf("%s is missing on %s", cause.Missing, host)
+			report.Next = "install it there"
+			if failed.Role != "setup" {
+				report.Next += " (by hand, in setup, or through files)"
 			}
 		case strings.Contains(failed.Exit.Stderr, "Invalid collation character"):
-			told.Cause, told.Next = "under C.UTF-8, a range such as [à-ÿ] cannot be used in a pattern", `use grep -P, list the letters, or set env = { LANG = "C" }`
+			report.Cause, report.Next = "under C.UTF-8, a range such as [à-ÿ] cannot be used in a pattern", `use grep -P, list the letters, or set env = { LANG = "C" }`
 		case wasForbidden(failed.Exit) && !r.dir.allowsPrograms():
-			told.Cause = fmt.Sprintf("the disk that holds %s on %s is mounted noexec, so shipped programs cannot run there", r.runner.diskOf(r.dir), host)
-			told.Next = "put working files on another disk with --scratch (an executor's --data)"
+			report.Cause = fmt.Sprintf("the disk that holds %s on %s is mounted noexec, so shipped programs cannot run there", r.runner.diskOf(r.dir), host)
+			report.Next = "put working files on another disk with --scratch (an executor's --data)"
 		default:
-			told.Cause = describeSender(failed.Exit, host)
-			if failed.Exit.Midway && told.Cause == "" {
-				told.Next = joinAdvice(told.Next, "follow that part of the command with || true if it may fail")
+			report.Cause = describeSender(failed.Exit, host)
+			if failed.Exit.Midway && report.Cause == "" {
+				report.Next = joinAdvice(report.Next, "follow that part of the command with || true if it may fail")
 			}
 		}
-	} else if told.Class == fault.DiskFull {
-		told.Cause = "a disk is full on " + host
-		told.Next = cmp.Or(told.Next, "free some space, or put working files on another disk with --scratch (an executor's --data)")
+	} else if report.Class == fault.DiskFull {
+		report.Cause = "a disk is full on " + host
+		report.Next = cmp.Or(report.Next, "free some space, or put working files on another disk with --scratch (an executor's --data)")
 	}
 	if _, notNumber := errors.AsType[*aggregate.BadLineError](err); notNumber && r.Kind == protocol.Map && r.skipLimit() == 0 {
-		told.Next = "set skip_bad_lines"
+		report.Next = "set skip_bad_lines"
 	}
 	// Python's tracebacks give the full path of a script, in a folder that is about to be deleted.
-	told.Stderr = strings.NewReplacer(r.dir.work()+"/", "", r.dir.probe().work()+"/", "").Replace(told.Stderr)
-	if r.stage.Bisect && r.Executor != "" && (told.Command != "" || told.Input != "") {
-		told.Next = protocol.ReplayAdvice(r.Job, r.Plan, r.Stage, r.TaskName(), told.Next)
+	report.Stderr = strings.NewReplacer(r.dir.work()+"/", "", r.dir.probe().work()+"/", "").Replace(report.Stderr)
+	if r.stage.Bisect && r.Executor != "" && (report.Command != "" || report.Input != "") {
+		report.Next = protocol.ReplayAdvice(r.Job, r.Plan, r.Stage, r.TaskName(), report.Next)
 	}
-	r.secrets.MaskError(told)
-	return told
+	r.secrets.MaskError(report)
+	return report
 }
 
 // wasForbidden reports whether a program or library may have been denied permission to execute.

@@ -62,21 +62,21 @@ func (r *runningAttempt) findFailingInput(ctx context.Context, f flow, failure e
 
 	counting, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	told := r.describeFinding(counting, f, s, found, failure)
+	report := r.describeFinding(counting, f, s, found, failure)
 	if found.Verdict == bisect.Found && r.Kind == protocol.Map && r.skipLimit() == 0 {
-		told.Next = joinAdvice(told.Next, "set skip_bad_lines")
+		report.Next = joinAdvice(report.Next, "set skip_bad_lines")
 	}
-	return told
+	return report
 }
 
 // describeFinding adds the result of a search to the failure that prompted it.
 func (r *runningAttempt) describeFinding(ctx context.Context, f flow, s *inputCopy, found bisect.Finding, failure error) *fault.Error {
-	told, unit := fault.From(failure), "line"
+	report, unit := fault.From(failure), "line"
 	if r.Kind == protocol.Reduce {
 		unit = "key"
 	}
 	var err error
-	text := told.Input
+	text := report.Input
 	switch suspects := found.Suspects; found.Verdict {
 	case bisect.Found:
 		text, err = r.quote(ctx, s, found.Bad[len(found.Bad)-1])
@@ -103,9 +103,9 @@ func (r *runningAttempt) describeFinding(ctx context.Context, f flow, s *inputCo
 		}
 	}
 	if err == nil {
-		told.Input = text
+		report.Input = text
 	}
-	return told
+	return report
 }
 
 // quote returns the location of a unit, and its first bytes on the next line.

@@ -37,10 +37,10 @@ const positionBytes = 3 * 8
 // newInputCopy creates a copy in dir, and calls fill to add the units.
 func newInputCopy(dir string, fill func(*inputCopy) error) (s *inputCopy, err error) {
 	s = &inputCopy{}
-	if s.data, err = os.Create(filepath.Join(dir, "tape")); err != nil {
+	if s.data, err = os.Create(filepath.Join(dir, "input")); err != nil {
 		return nil, err
 	}
-	if s.index, err = os.Create(filepath.Join(dir, "tape.index")); err == nil {
+	if s.index, err = os.Create(filepath.Join(dir, "input.index")); err == nil {
 		s.dataBuffer, s.indexBuffer = bufio.NewWriterSize(s.data, 64<<10), bufio.NewWriterSize(s.index, 64<<10)
 		err = fill(s)
 	}
@@ -96,7 +96,8 @@ func (s *inputCopy) addKeys(ctx context.Context, key plan.Key, feed func(io.Writ
 	var line int64
 	return feed(writerFunc(func(p []byte) (int, error) {
 		for text := range bytes.Lines(p) {
-			if held = append(held, text...); held[len(held)-1] != '\n' {
+			held = append(held, text...)
+			if held[len(held)-1] != '\n' {
 				break
 			}
 			text, held = held[:len(held)-1], held[:0]
@@ -129,13 +130,13 @@ func (s *inputCopy) extent(units bisect.Span) (plan.Extent, error) {
 	return plan.Extent{Start: start.Offset, End: end.Offset}, errors.Join(startErr, endErr)
 }
 
-// feed writes the header and then the units.
-func (s *inputCopy) feed(w io.Writer, spans []bisect.Span) error {
+// feed writes the header and then the units, without any skipped lines.
+func (s *inputCopy) feed(w io.Writer, spans []bisect.Span, bad *skipped) error {
 	err := s.copyTo(w, plan.Extent{End: s.header})
 	for i := 0; i < len(spans) && err == nil; i++ {
 		var extent plan.Extent
 		if extent, err = s.extent(spans[i]); err == nil {
-			err = s.copyTo(w, extent)
+			err = s.copyTo(bad.filter(w, extent.Start), extent)
 		}
 	}
 	return err
@@ -150,18 +151,18 @@ func (s *inputCopy) copyTo(w io.Writer, extent plan.Extent) error {
 
 // excerpt returns the start of a unit, short enough for an error message.
 func (s *inputCopy) excerpt(unit int64) (string, error) {
-	const mostBytes, mostLines = 500, 4
+	const maxBytes, maxLines = 500, 4
 	extent, err := s.extent(bisect.Span{Start: unit, End: unit + 1})
 	if err != nil {
 		return "", err
 	}
 	size := extent.End - extent.Start - 1
-	text := make([]byte, min(size, mostBytes))
+	text := make([]byte, min(size, maxBytes))
 	if _, err := s.data.ReadAt(text, extent.Start); err != nil {
 		return "", err
 	}
-	if lines := bytes.SplitAfterN(text, []byte{'\n'}, mostLines+1); len(lines) > mostLines {
-		text = text[:len(text)-len(lines[mostLines])]
+	if lines := bytes.SplitAfterN(text, []byte{'\n'}, maxLines+1); len(lines) > maxLines {
+		text = text[:len(text)-len(lines[maxLines])]
 	}
 	if int64(len(text)) < size {
 		text = append(text, "..."...)

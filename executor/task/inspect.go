@@ -25,29 +25,29 @@ type PreparedTask struct {
 var ErrInspected = errors.New("the task was only visited")
 
 func (r *runningAttempt) inspect(f flow) error {
-	scene := PreparedTask{Dir: r.dir.work(), Env: r.env, Stdin: filepath.Join(r.dir.work(), "stdin")}
-	if _, err := os.Lstat(scene.Stdin); err == nil { // The job ships a file of that name.
-		scene.Stdin = filepath.Join(string(r.dir), "stdin")
+	prepared := PreparedTask{Dir: r.dir.work(), Env: r.env, Stdin: filepath.Join(r.dir.work(), "stdin")}
+	if _, err := os.Lstat(prepared.Stdin); err == nil { // The job ships a file of that name.
+		prepared.Stdin = filepath.Join(string(r.dir), "stdin")
 	}
 	feed := f.feed
 	if f.command != nil {
-		command, err := r.command(f.command, scene.Env)
+		command, err := r.command(f.command, prepared.Env)
 		if err != nil {
 			return err
 		}
 		if f, err = r.chooseLocale(f, &command); err != nil {
 			return err
 		}
-		scene.Command, scene.Env, feed = command.String(), command.Env, f.feedConverted
+		prepared.Command, prepared.Env, feed = command.String(), command.Env, f.feedConverted
 	}
-	file, err := os.Create(scene.Stdin)
+	file, err := os.Create(prepared.Stdin)
 	if err != nil {
 		return err
 	}
 	if err := errors.Join(feed(file), file.Close()); err != nil {
 		return err
 	}
-	return cmp.Or(r.Inspect(scene), ErrInspected)
+	return cmp.Or(r.Inspect(prepared), ErrInspected)
 }
 
 // withTee makes a flow copy its output to the attempt's Tee, if it has one.

@@ -36,17 +36,17 @@ type copyPoolKey struct {
 	root  string
 }
 
-func (h *Runner) jobState(jobID string) *jobState {
-	job := &jobState{reuse: reuse.NewJob(h.options.Cache), copyPools: map[copyPoolKey]*workdir.CopyPool{}}
+func (rn *Runner) jobState(jobID string) *jobState {
+	job := &jobState{reuse: reuse.NewJob(rn.options.Cache), copyPools: map[copyPoolKey]*workdir.CopyPool{}}
 	job.setup = sync.OnceValue(func() *setup.Job {
-		dir := filepath.Join(workRoot(h.options.Dirs[0]), fmt.Sprint("_setup-", h.serial.Add(1)))
-		created := setup.New(dir, h.launcher, h.options.VirtualenvDir, h.options.Token)
+		dir := filepath.Join(workRoot(rn.options.Dirs[0]), fmt.Sprint("_setup-", rn.serial.Add(1)))
+		created := setup.New(dir, rn.launcher, rn.options.VirtualenvDir, rn.options.Token)
 		job.mu.Lock()
 		defer job.mu.Unlock()
 		job.closers = append(job.closers, created)
 		return created
 	})
-	state, _ := h.jobs.LoadOrStore(jobID, job)
+	state, _ := rn.jobs.LoadOrStore(jobID, job)
 	return state.(*jobState)
 }
 
@@ -64,11 +64,11 @@ func (j *jobState) copyPool(files *workdir.Prepared, root string) *workdir.CopyP
 
 // DropJob deletes the Runner's copies of a job's shipped files and side inputs, and what its setup
 // created. The job must have no attempt running.
-func (h *Runner) DropJob(jobID string) {
-	if state, ok := h.jobs.LoadAndDelete(jobID); ok {
+func (rn *Runner) DropJob(jobID string) {
+	if state, ok := rn.jobs.LoadAndDelete(jobID); ok {
 		state.(*jobState).close()
 	}
-	virtualenv.Store(h.options.VirtualenvDir).Expire()
+	virtualenv.Store(rn.options.VirtualenvDir).Expire()
 }
 
 func (j *jobState) close() {
@@ -81,8 +81,8 @@ func (j *jobState) close() {
 }
 
 // DropCheckpointedMaps deletes a stage's map output from a checkpoint that now has the stage's result.
-func (h *Runner) DropCheckpointedMaps(jobID string, stage, round int, checkpoint *cache.Cache) {
-	if state, ok := h.jobs.Load(jobID); ok {
+func (rn *Runner) DropCheckpointedMaps(jobID string, stage, round int, checkpoint *cache.Cache) {
+	if state, ok := rn.jobs.Load(jobID); ok {
 		state.(*jobState).reuse.DropCheckpointedMaps(stage, round, checkpoint)
 	}
 }

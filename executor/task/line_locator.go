@@ -82,15 +82,15 @@ func (p lineLocator) name(ctx context.Context, at position) string {
 // escapeInvalidUTF8 writes invalid bytes as \xNN. They are often why a line is bad, and JSON would replace
 // them all with U+FFFD.
 func escapeInvalidUTF8(text []byte) string {
-	var spelt strings.Builder
+	var escaped strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRune(text)
 		if r == utf8.RuneError && size == 1 {
-			fmt.Fprintf(&spelt, `\x%02x`, text[0])
+			fmt.Fprintf(&escaped, `\x%02x`, text[0])
 		} else {
-			spelt.Write(text[:size])
+			escaped.Write(text[:size])
 		}
 		text = text[size:]
 	}
-	return spelt.String()
+	return escaped.String()
 }

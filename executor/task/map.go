@@ -48,19 +48,18 @@ func (r *runningAttempt) runMap(ctx context.Context) (digest string, err error) 
 }
 
 func (r *runningAttempt) runMapper(ctx context.Context, into sink, digest io.Writer) (int64, error) {
-	var read input.Stats
-	f, err := r.mapperFlow(ctx, &read)
+	f, err := r.mapperFlow(ctx)
 	if err != nil {
 		return 0, err
 	}
 	f.into, f.digest = r.withoutHeader(into), digest
 	records, err := r.runMain(ctx, f)
 	if !r.Split().FromStage {
-		r.stats.add(counter.InputLines, read.Lines)
-		r.stats.add(counter.InputBytes, read.Bytes)
+		r.stats.add(counter.InputLines, f.read.Lines)
+		r.stats.add(counter.InputBytes, f.read.Bytes)
 	}
 	if r.skipLimit() > 0 {
-		r.stats.add(counter.ReadIn(r.Split().Source), read.Lines)
+		r.stats.add(counter.ReadIn(r.Split().Source), f.read.Lines)
 	}
 	r.stats.add(counter.MapOutputLines, records)
 	return records, err
@@ -90,17 +89,18 @@ func (r *runningAttempt) withholdsHeader() bool {
 	return len(r.Split().Header) > 0 && input.TreatsHeaderAsData(r.Source().Mapper)
 }
 
-// mapperFlow returns a flow, without a sink, that feeds the split to its mapper and counts the input in read.
-func (r *runningAttempt) mapperFlow(ctx context.Context, read *input.Stats) (flow, error) {
+// mapperFlow returns a flow, without a sink, that feeds the split to its mapper.
+func (r *runningAttempt) mapperFlow(ctx context.Context) (flow, error) {
+	read := new(input.Stats)
 	format, size := r.Format(), r.Split().Size()
 	split, err := input.Localize(ctx, format, r.Split(), r.dir.inputs())
 	return flow{
-		role: "mapper", command: r.Source().Mapper, from: format.Framing(), input: r.describeSplit,
+		role: "mapper", command: r.Source().Mapper, from: format.Framing(), input: r.describeSplit, read: read,
 		feed: func(w io.Writer) (err error) {
 			if r.withholdsHeader() {
 				w = input.SkipBytes(w, len(r.Split().Header)+len("\n"))
 			}
-			*read, err = input.Feed(ctx, r.skipped.filter(w), format, split, func(done int64) { r.Progress.advance(done, size) })
+			*read, err = input.Feed(ctx, r.skipped.filter(w, 0), format, split, func(done int64) { r.Progress.advance(done, size) })
 			return err
 		},
 	}, err

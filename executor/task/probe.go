@@ -48,7 +48,7 @@ func (r *runningAttempt) probe(ctx context.Context, f flow, s *inputCopy, spans 
 			return err
 		}
 	}
-	f.feed = func(w io.Writer) error { return s.feed(w, spans) }
+	f.feed = func(w io.Writer) error { return s.feed(w, spans, nil) }
 	f.into, f.digest, f.dropCounters = func(plan.Framing) record.Writer { return out }, nil, true
 	return p.inWorkDir(ctx, func() error {
 		if r.mapsByFile() {

@@ -49,10 +49,10 @@ type runningAttempt struct {
 
 // Run runs an attempt to its end. A map waits for a slot, a reduce does so after copying its input,
 // and a listing needs none. No process or scratch file is left behind, and after an error no output either.
-func (h *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult, error) {
-	ctx = unpack.WithResources(ctx, h.unpacking)
-	r := &runningAttempt{Attempt: attempt, runner: h, job: h.jobState(attempt.Job), stage: attempt.StagePlan(), inputKinds: &textKinds{}}
-	r.Progress, r.secrets = cmp.Or(r.Progress, &Progress{}), secret.Collect(r.Plan.Environment.Pass, h.options.Token)
+func (rn *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult, error) {
+	ctx = unpack.WithResources(ctx, rn.unpacking)
+	r := &runningAttempt{Attempt: attempt, runner: rn, job: rn.jobState(attempt.Job), stage: attempt.StagePlan(), inputKinds: &textKinds{}}
+	r.Progress, r.secrets = cmp.Or(r.Progress, &Progress{}), secret.Collect(r.Plan.Environment.Pass, rn.options.Token)
 	log, flush := r.secrets.Writer(cmp.Or(r.Log, io.Discard))
 	defer flush()
 	r.Log = log
@@ -68,13 +68,13 @@ func (h *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult,
 	}
 
 	r.Progress.enter(protocol.PhaseWaiting)
-	r.dir = attemptDir(filepath.Join(h.nextRoot(), r.ID))
+	r.dir = attemptDir(filepath.Join(rn.nextRoot(), r.ID))
 	defer func() { _ = workdir.RemoveAll(string(r.dir)) }() // The Runner deletes leftovers when it closes.
 	engineTime.begin()
 	result, err := r.restoreOrRun(ctx)
 	result.Spent.Engine = engineTime.end()
 	if err != nil {
-		h.DropMapOutput(r.ID)
+		rn.DropMapOutput(r.ID)
 		return protocol.TaskResult{}, r.explain(err)
 	}
 	r.reuse.LimitDependencySets(&result)
@@ -84,9 +84,9 @@ func (h *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult,
 
 // List runs a stage's listing and returns the layout. It needs no slot or disk, so it also works on
 // a zero Runner.
-func (h *Runner) List(ctx context.Context, attempt Attempt) (*plan.Layout, error) {
+func (rn *Runner) List(ctx context.Context, attempt Attempt) (*plan.Layout, error) {
 	attempt.Kind = protocol.List
-	result, err := h.Run(ctx, attempt)
+	result, err := rn.Run(ctx, attempt)
 	return result.Layout, err
 }
 

@@ -110,7 +110,7 @@ func NewRunner(options Options) (*Runner, error) {
 	// Half of the file descriptors go to the slots, and an eighth to the shuffle, which needs three per
 	// stream.
 	openFiles := int(min(files.Cur, 1<<20))
-	h := &Runner{
+	rn := &Runner{
 		options:  options,
 		slots:    newSlots(options.Slots, int64(sortShare*float64(options.Memory))/int64(options.Slots)),
 		fanIn:    min(max(openFiles/2/options.Slots-slotFiles, 2), maxFanIn),
@@ -122,12 +122,12 @@ func NewRunner(options Options) (*Runner, error) {
 
 		unpacking: unpack.Resources{Memory: codec.NewBudget(options.Memory / 4), Scratch: workRoot(options.Dirs[0])},
 	}
-	return h, nil
+	return rn, nil
 }
 
 // Isolation describes how this machine isolates commands, and how it would sandbox them.
-func (h *Runner) Isolation() string {
-	pool := h.launcher.Pool
+func (rn *Runner) Isolation() string {
+	pool := rn.launcher.Pool
 	if means := pool.Sandboxing(); means != "" {
 		return string(pool.Isolation()) + "; sandbox by " + means
 	}
@@ -137,54 +137,54 @@ func (h *Runner) Isolation() string {
 func workRoot(dir string) string { return filepath.Join(dir, "work") }
 
 // Handler serves the Runner's map output to reducers.
-func (h *Runner) Handler() http.Handler {
-	return fetch.Handler(h.options.Token, func(id string, partition int) (fetch.Segment, string, int64, error) {
-		segment, err := h.locate(id, partition)
+func (rn *Runner) Handler() http.Handler {
+	return fetch.Handler(rn.options.Token, func(id string, partition int) (fetch.Segment, string, int64, error) {
+		segment, err := rn.locate(id, partition)
 		return fetch.Segment{Size: segment.Size, Widest: segment.Widest, Checksum: segment.Checksum}, segment.Path, segment.Offset, err
 	})
 }
 
 // DropMapOutput deletes the output of a map attempt, if the Runner has it.
-func (h *Runner) DropMapOutput(attemptID string) {
-	h.mu.Lock()
-	output, held := h.outputs[attemptID]
-	delete(h.outputs, attemptID)
-	h.mu.Unlock()
+func (rn *Runner) DropMapOutput(attemptID string) {
+	rn.mu.Lock()
+	output, held := rn.outputs[attemptID]
+	delete(rn.outputs, attemptID)
+	rn.mu.Unlock()
 	if held {
 		_ = spill.Remove(output.path) // Close deletes leftovers.
 	}
 }
 
 // PinBundle keeps a bundle in the cache until the function that it returns is called.
-func (h *Runner) PinBundle(hash string) (unpin func()) { return h.bundles.Pin(hash) }
+func (rn *Runner) PinBundle(hash string) (unpin func()) { return rn.bundles.Pin(hash) }
 
 // EvictBundles deletes the bundles last used before a time, and all but the keep most recent. It returns how
 // many it deleted.
-func (h *Runner) EvictBundles(before time.Time, keep int) int { return h.bundles.Evict(before, keep) }
+func (rn *Runner) EvictBundles(before time.Time, keep int) int { return rn.bundles.Evict(before, keep) }
 
 // Close frees the memory and deletes all map output. Every Run must have returned.
-func (h *Runner) Close() error {
-	h.client.Close()
-	err := errors.Join(h.launcher.Close(), h.slots.close())
-	for _, job := range h.jobs.Range {
+func (rn *Runner) Close() error {
+	rn.client.Close()
+	err := errors.Join(rn.launcher.Close(), rn.slots.close())
+	for _, job := range rn.jobs.Range {
 		job.(*jobState).close()
 	}
-	for _, dir := range h.options.Dirs {
+	for _, dir := range rn.options.Dirs {
 		err = errors.Join(err, workdir.RemoveAll(workRoot(dir)))
 	}
 	return err
 }
 
-func (h *Runner) registerOutput(attemptID, path string, segments ...spill.Segment) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.outputs[attemptID] = mapOutput{path, segments}
+func (rn *Runner) registerOutput(attemptID, path string, segments ...spill.Segment) {
+	rn.mu.Lock()
+	defer rn.mu.Unlock()
+	rn.outputs[attemptID] = mapOutput{path, segments}
 }
 
-func (h *Runner) locate(attemptID string, partition int) (spill.Segment, error) {
-	h.mu.Lock()
-	output, held := h.outputs[attemptID]
-	h.mu.Unlock()
+func (rn *Runner) locate(attemptID string, partition int) (spill.Segment, error) {
+	rn.mu.Lock()
+	output, held := rn.outputs[attemptID]
+	rn.mu.Unlock()
 	if !held {
 		return spill.Segment{}, fmt.Errorf("map output %s: %w", attemptID, os.ErrNotExist)
 	}
@@ -195,22 +195,22 @@ func (h *Runner) locate(attemptID string, partition int) (spill.Segment, error) 
 }
 
 // nextRoot spreads attempts over the disks.
-func (h *Runner) nextRoot() string {
-	return workRoot(h.options.Dirs[h.nextDir.Add(1)%uint64(len(h.options.Dirs))])
+func (rn *Runner) nextRoot() string {
+	return workRoot(rn.options.Dirs[rn.nextDir.Add(1)%uint64(len(rn.options.Dirs))])
 }
 
 // reserveInboxMemory returns how many bytes of segments a reduce may keep in memory, which is 0 if too many
 // reduces are copying.
-func (h *Runner) reserveInboxMemory() (bytes int64, release func()) {
-	if !h.inboxes.TryAcquire(1) {
+func (rn *Runner) reserveInboxMemory() (bytes int64, release func()) {
+	if !rn.inboxes.TryAcquire(1) {
 		return 0, func() {}
 	}
-	return int64(copyShare*float64(h.options.Memory)) / int64(h.options.Slots), func() { h.inboxes.Release(1) }
+	return int64(copyShare*float64(rn.options.Memory)) / int64(rn.options.Slots), func() { rn.inboxes.Release(1) }
 }
 
 // diskOf returns the one of the Runner's Dirs that contains an attempt's folder.
-func (h *Runner) diskOf(f attemptDir) string {
-	for _, dir := range h.options.Dirs {
+func (rn *Runner) diskOf(f attemptDir) string {
+	for _, dir := range rn.options.Dirs {
 		if strings.HasPrefix(string(f), workRoot(dir)) {
 			return dir
 		}

@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 
 	"sluice/executor/locale"
-	"sluice/internal/data/input"
 	"sluice/internal/data/record"
 	"sluice/internal/plan"
 )
@@ -35,11 +34,11 @@ func (r *runningAttempt) runSampler(ctx context.Context) error {
 	keys := min(max(keysPerPart*cmp.Or(served.Shuffle.Reducers, r.Maps), minKeys), maxKeys)
 	size := max(keys/r.Maps, 16)
 	kind := r.Format().Kind
-	thinning := min(max(r.Split().Size()/minSampledBytes, 1), maxSubsampling)
+	factor := min(max(r.Split().Size()/minSampledBytes, 1), maxSubsampling)
 	if kind == plan.PathsFormat || r.Inspect != nil || r.Tee != nil || r.mapsByFile() {
-		thinning = 1
+		factor = 1
 	}
-	whole, err := r.mapperFlow(ctx, new(input.Stats))
+	whole, err := r.mapperFlow(ctx)
 	if err != nil {
 		return err
 	}
@@ -48,27 +47,27 @@ func (r *runningAttempt) runSampler(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		var thin *subsampler
-		thinned := whole
-		thinned.into, thinned.dropCounters = sampler.Writer, true
-		thinned.feed = func(w io.Writer) error {
-			thin = newSubsampler(w, thinning, kind == plan.CSVFormat, uint64(r.Index))
-			return cmp.Or(whole.feed(thin), thin.flush())
+		sub := &subsampler{}
+		sampled := whole
+		sampled.into, sampled.dropCounters = sampler.Writer, true
+		sampled.feed = func(w io.Writer) error {
+			sub = newSubsampler(w, factor, kind == plan.CSVFormat, uint64(r.Index))
+			return cmp.Or(whole.feed(sub), sub.flush())
 		}
 		runFlow := r.runFlow
-		if thinning == 1 {
+		if factor == 1 {
 			runFlow = r.runMain
 		}
-		records, err := runFlow(ctx, thinned)
+		records, err := runFlow(ctx, sampled)
 		switch {
-		case err == nil && (thinning == 1 || records >= int64(size)/2):
-			return r.writeSample(sampler.Sample(thin.scale()))
+		case err == nil && (factor == 1 || records >= int64(size)/2):
+			return r.writeSample(sampler.Sample(sub.scale()))
 		case err == nil:
-			thinning = max(1, thinning*records/int64(size))
-		case thinning == 1 || ctx.Err() != nil || errors.Is(err, errByFile) || errors.Is(err, locale.ErrChanged):
+			factor = max(1, factor*records/int64(size))
+		case factor == 1 || ctx.Err() != nil || errors.Is(err, errByFile) || errors.Is(err, locale.ErrChanged):
 			return err
 		default:
-			thinning = 1
+			factor = 1
 		}
 	}
 }
@@ -101,8 +100,8 @@ type subsampler struct {
 	held         []byte
 }
 
-func newSubsampler(w io.Writer, thinning int64, isCSV bool, seed uint64) *subsampler {
-	return &subsampler{w: w, random: rand.New(rand.NewPCG(seed, 1)), gap: int(thinning-1) * burstBytes, isCSV: isCSV, left: burstBytes}
+func newSubsampler(w io.Writer, factor int64, isCSV bool, seed uint64) *subsampler {
+	return &subsampler{w: w, random: rand.New(rand.NewPCG(seed, 1)), gap: int(factor-1) * burstBytes, isCSV: isCSV, left: burstBytes}
 }
 
 func (t *subsampler) Write(p []byte) (int, error) {
@@ -117,7 +116,8 @@ func (t *subsampler) Write(p []byte) (int, error) {
 			n, endsLine = min(len(line)+1, len(rest)), found
 		}
 		t.take(rest[:n])
-		if rest = rest[n:]; endsLine && !t.quoted {
+		rest = rest[n:]
+		if endsLine && !t.quoted {
 			t.toggle()
 		}
 	}
@@ -140,7 +140,8 @@ func (t *subsampler) take(data []byte) {
 // toggle switches between a burst and a gap. Gaps are random, so that they cannot align with a pattern in the
 // data.
 func (t *subsampler) toggle() {
-	if t.dropping, t.left = !t.dropping, burstBytes; t.dropping {
+	t.dropping, t.left = !t.dropping, burstBytes
+	if t.dropping {
 		t.left = t.gap/2 + t.random.IntN(t.gap)
 	}
 }

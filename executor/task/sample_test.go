@@ -9,27 +9,27 @@ import (
 	"testing"
 )
 
-func TestThinnerPassesWholeRecordsFromAllOver(t *testing.T) {
-	const records, thinning = 100_000, 16
+func TestSubsamplerPassesWholeRecordsFromAllOver(t *testing.T) {
+	const records, factor = 100_000, 16
 	var text []byte
 	for i := range records {
 		text = fmt.Appendf(text, "%d,\"two\nlines, \"\"quoted\"\"\"\n", i)
 	}
-	thinned := func(writeBytes int) []byte {
+	sampled := func(writeBytes int) []byte {
 		var out bytes.Buffer
-		thin := newSubsampler(&out, thinning, true, 7)
+		sub := newSubsampler(&out, factor, true, 7)
 		for block := range slices.Chunk(text, writeBytes) {
-			if _, err := thin.Write(block); err != nil {
+			if _, err := sub.Write(block); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if err := thin.flush(); err != nil || thin.scale() < thinning*0.8 || thin.scale() > thinning*1.2 {
-			t.Fatal(err, thin.scale())
+		if err := sub.flush(); err != nil || sub.scale() < factor*0.8 || sub.scale() > factor*1.2 {
+			t.Fatal(err, sub.scale())
 		}
 		return out.Bytes()
 	}
-	sample := thinned(len(text))
-	if !bytes.Equal(sample, thinned(13)) {
+	sample := sampled(len(text))
+	if !bytes.Equal(sample, sampled(13)) {
 		t.Error("the sample depends on the size of the writes")
 	}
 	rows, err := csv.NewReader(bytes.NewReader(sample)).ReadAll()

@@ -70,8 +70,8 @@ func (r *runningAttempt) findBadLines(ctx context.Context, f flow, failure error
 	case err != nil:
 		return err
 	case len(found.Bad) > limit:
-		told, tooMany := r.describeFinding(ctx, f, s, found, failure), protocol.TooManyBadLines(limit)
-		tooMany.Command, tooMany.Input, tooMany.Stderr = told.Command, told.Input, r.stderrOn(ctx, f, s, found.Bad[limit])
+		report, tooMany := r.describeFinding(ctx, f, s, found, failure), protocol.TooManyBadLines(limit)
+		tooMany.Command, tooMany.Input, tooMany.Stderr = report.Command, report.Input, r.stderrOn(ctx, f, s, found.Bad[limit])
 		return tooMany
 	case found.Verdict != bisect.Found:
 		return r.describeFinding(ctx, f, s, found, failure)
@@ -115,7 +115,8 @@ func (r *runningAttempt) writeSkipReport(ctx context.Context, s *inputCopy, unit
 		if err := s.copyTo(report, extent); err != nil {
 			return nil, err
 		}
-		if bad.extents = append(bad.extents, extent); bad.first == "" {
+		bad.extents = append(bad.extents, extent)
+		if bad.first == "" {
 			if bad.first, err = quoteLine(ctx, at, s, unit); err != nil {
 				return nil, err
 			}
@@ -196,11 +197,9 @@ func (r *runningAttempt) reportName() string {
 	return name
 }
 
-// filter returns a writer that drops the skipped lines. A nil receiver drops nothing.
-func (bad *skipped) filter(w io.Writer) io.Writer { return bad.filterFrom(w, 0) }
-
-// filterFrom is filter for a stream that starts at the given offset of the mapper's input.
-func (bad *skipped) filterFrom(w io.Writer, offset int64) io.Writer {
+// filter returns a writer that drops the skipped lines from a stream that starts at the given offset
+// of the mapper's input. A nil receiver drops nothing.
+func (bad *skipped) filter(w io.Writer, offset int64) io.Writer {
 	if bad == nil {
 		return w
 	}
@@ -209,7 +208,8 @@ func (bad *skipped) filterFrom(w io.Writer, offset int64) io.Writer {
 		for rest := p; len(rest) > 0; {
 			n := int64(len(rest))
 			if len(ahead) > 0 && offset >= ahead[0].Start {
-				if n = min(n, ahead[0].End-offset); offset+n == ahead[0].End {
+				n = min(n, ahead[0].End-offset)
+				if offset+n == ahead[0].End {
 					ahead = ahead[1:]
 				}
 			} else {

@@ -8,7 +8,7 @@ import (
 	"sluice/internal/plan"
 )
 
-func TestWithoutDropsItsExtentsHoweverTheyAreWritten(t *testing.T) {
+func TestFilterDropsItsExtentsHoweverTheyAreWritten(t *testing.T) {
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var all, want []byte
@@ -23,7 +23,7 @@ func TestWithoutDropsItsExtentsHoweverTheyAreWritten(t *testing.T) {
 			all = append(all, line...)
 		}
 		var got bytes.Buffer
-		for w := bad.filter(&got); len(all) > 0; {
+		for w := bad.filter(&got, 0); len(all) > 0; {
 			n, err := w.Write(all[:min(len(all), 1+random.IntN(30))])
 			if err != nil {
 				t.Fatal(err)

@@ -76,7 +76,8 @@ func (s *slot) tableIf(wanted bool) *aggregate.Table {
 
 func (s *slot) free() error {
 	buffer := s.buffer
-	if s.buffer, s.table = nil, nil; buffer == nil {
+	s.buffer, s.table = nil, nil
+	if buffer == nil {
 		return nil
 	}
 	return buffer.Close()

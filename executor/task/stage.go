@@ -43,13 +43,13 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // RunStage runs all maps and then all reduces of a stage, and retries them as the job allows.
 // If adjust is not nil, it may change each attempt before it starts. It is called concurrently.
-func (h *Runner) RunStage(ctx context.Context, template Attempt, adjust func(*Attempt)) (StageResult, error) {
-	mapped, outputs, err := h.runTasks(ctx, template, protocol.Map, len(template.Layout.Splits), nil, adjust)
-	defer h.dropAll(outputs)
+func (rn *Runner) RunStage(ctx context.Context, template Attempt, adjust func(*Attempt)) (StageResult, error) {
+	mapped, outputs, err := rn.runTasks(ctx, template, protocol.Map, len(template.Layout.Splits), nil, adjust)
+	defer rn.dropAll(outputs)
 	if err != nil {
 		return StageResult{}, err
 	}
-	reduced, _, err := h.runTasks(ctx, template, protocol.Reduce, template.Layout.Reducers, outputs, adjust)
+	reduced, _, err := rn.runTasks(ctx, template, protocol.Reduce, template.Layout.Reducers, outputs, adjust)
 	stage := StageResult{Counters: counter.Set{}}
 	for _, result := range append(mapped, reduced...) {
 		stage.Counters.Add(result.Counters)
@@ -66,28 +66,28 @@ func (h *Runner) RunStage(ctx context.Context, template Attempt, adjust func(*At
 
 // RunTask runs a single attempt of one task, as adjust changes it. For a reduce, it first runs the
 // stage's maps unchanged.
-func (h *Runner) RunTask(ctx context.Context, template Attempt, kind protocol.TaskKind, index int, adjust func(*Attempt)) (_ protocol.TaskResult, err error) {
+func (rn *Runner) RunTask(ctx context.Context, template Attempt, kind protocol.TaskKind, index int, adjust func(*Attempt)) (_ protocol.TaskResult, err error) {
 	var outputs []copier.MapOutput
 	if kind == protocol.Reduce {
-		_, outputs, err = h.runTasks(ctx, template, protocol.Map, len(template.Layout.Splits), nil, nil)
-		defer h.dropAll(outputs)
+		_, outputs, err = rn.runTasks(ctx, template, protocol.Map, len(template.Layout.Splits), nil, nil)
+		defer rn.dropAll(outputs)
 	}
 	if err != nil {
 		return protocol.TaskResult{}, err
 	}
-	return h.Run(ctx, h.newAttempt(template, kind, index, 1, outputs, adjust))
+	return rn.Run(ctx, rn.newAttempt(template, kind, index, 1, outputs, adjust))
 }
 
-func (h *Runner) runTasks(ctx context.Context, template Attempt, kind protocol.TaskKind, count int, input []copier.MapOutput, adjust func(*Attempt)) ([]protocol.TaskResult, []copier.MapOutput, error) {
+func (rn *Runner) runTasks(ctx context.Context, template Attempt, kind protocol.TaskKind, count int, input []copier.MapOutput, adjust func(*Attempt)) ([]protocol.TaskResult, []copier.MapOutput, error) {
 	results, outputs := make([]protocol.TaskResult, count), make([]copier.MapOutput, count)
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(h.options.Slots)
+	group.SetLimit(rn.options.Slots)
 	for index := 0; index < count && groupCtx.Err() == nil; index++ {
 		group.Go(func() (err error) {
 			for number := 1; ; number++ {
-				attempt := h.newAttempt(template, kind, index, number, input, adjust)
+				attempt := rn.newAttempt(template, kind, index, number, input, adjust)
 				outputs[index] = copier.MapOutput{Map: index, ID: attempt.ID}
-				if results[index], err = h.Run(groupCtx, attempt); err == nil {
+				if results[index], err = rn.Run(groupCtx, attempt); err == nil {
 					return nil
 				}
 				if attempt.Number >= attempt.Plan.Attempts || fault.From(err).Class != fault.Failed {
@@ -99,8 +99,8 @@ func (h *Runner) runTasks(ctx context.Context, template Attempt, kind protocol.T
 	return results, outputs, cmp.Or(group.Wait(), ctx.Err())
 }
 
-func (h *Runner) newAttempt(a Attempt, kind protocol.TaskKind, index, number int, input []copier.MapOutput, adjust func(*Attempt)) Attempt {
-	a.Kind, a.Index, a.Number, a.ID = kind, index, number, fmt.Sprint(h.serial.Add(1))
+func (rn *Runner) newAttempt(a Attempt, kind protocol.TaskKind, index, number int, input []copier.MapOutput, adjust func(*Attempt)) Attempt {
+	a.Kind, a.Index, a.Number, a.ID = kind, index, number, fmt.Sprint(rn.serial.Add(1))
 	a.Maps, a.Reducers = len(a.Layout.Splits), a.Layout.Reducers
 	a.MapLog = &fixedMapLog{input, make(chan error, 1)}
 	if adjust != nil {
@@ -109,9 +109,9 @@ func (h *Runner) newAttempt(a Attempt, kind protocol.TaskKind, index, number int
 	return a
 }
 
-func (h *Runner) dropAll(outputs []copier.MapOutput) {
+func (rn *Runner) dropAll(outputs []copier.MapOutput) {
 	for _, output := range outputs {
-		h.DropMapOutput(output.ID)
+		rn.DropMapOutput(output.ID)
 	}
 }
 

@@ -86,7 +86,8 @@ type cpuAccount struct {
 func (t *cpuAccount) begin() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.running++; t.running == 1 {
+	t.running++
+	if t.running == 1 {
 		t.charged = processTime()
 	}
 }
@@ -103,4 +104,46 @@ func processTime() time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for a bad argument.
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// Progress holds how far an attempt has got. It is safe for concurrent use.
+type Progress struct {
+	mu      sync.Mutex
+	report  protocol.AttemptProgress
+	entered time.Time
+}
+
+// Report returns the current progress.
+func (p *Progress) Report() protocol.AttemptProgress {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	report := p.report
+	if report.Phase != "" {
+		report.Elapsed = time.Since(p.entered)
+	}
+	return report
+}
+
+func (p *Progress) enter(phase protocol.AttemptPhase) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.report.Phase, p.report.Done, p.entered = phase, 0, time.Now()
+}
+
+func (p *Progress) setInputSize(load int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.report.InputSize = load
+}
+
+func (p *Progress) advance(done, total int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.report.Done = min(1, float64(done)/float64(max(total, 1)))
+}
+
+func (p *Progress) setStatus(status string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.report.Status = status
 }

@@ -248,7 +248,7 @@ func corrupt(t *testing.T, path string) {
 	must(t, os.WriteFile(path, data, 0o600))
 }
 
-func TestCorruptLocalOutputIsBlamedOnItsMap(t *testing.T) {
+func TestCorruptLocalOutputIsAFetchFailure(t *testing.T) {
 	r := newRig(t, "k\t1\n", plan.Source{}, &plan.Shuffle{Reducers: 1, Reducer: script("cat")}, 1<<20)
 	output, _ := r.runMap(0, 0)
 	corrupt(t, r.runners[0].outputs[output.ID].path)

@@ -1,8 +1,7 @@
-// Package virtualenv keeps the Python virtualenvs that jobs ask for with requirements.
+// Package virtualenv stores Python virtualenvs between jobs, each at a fixed path, since a virtualenv cannot
+// be moved. Package setup chooses the ID and runs the installer.
 //
-// Read finds the files that a requirements file depends on: the client ships them, and the executor
-// names a virtualenv by their Digest and its interpreter. A Store keeps each at one path for as long
-// as jobs use it. Running the installer is package task's.
+// A job calls Store.Open, then Virtualenv.Ensure from every attempt, and finally Close.
 package virtualenv
 
 import (
@@ -23,11 +22,11 @@ import (
 )
 
 const (
-	// maxIdle outlasts the time between two runs of a monthly job.
+	// maxIdle is longer than the gap between two runs of a monthly job.
 	maxIdle = 35 * 24 * time.Hour
 
 	useSuffix = ".use"
-	// Folder is the virtualenv itself, within the folder that a build is given.
+	// Folder is the name of the virtualenv within the folder that a build is given.
 	Folder = ".venv"
 )
 
@@ -58,7 +57,7 @@ func (s Store) Create() error {
 	return os.Chmod(dir, 0o700)
 }
 
-// A Virtualenv is one job's hold on an entry of a Store. It is safe for concurrent use.
+// A Virtualenv is one job's reference to an entry of a Store. It is safe for concurrent use.
 type Virtualenv struct {
 	id    string
 	cache *workdir.Cache
@@ -99,10 +98,10 @@ func lockUse(path string, exclusive bool) (*flock.Flock, error) {
 	}
 }
 
-// Built is a Virtualenv as it was found or made sound.
+// Built is a virtualenv that Ensure has verified or built.
 type Built struct{ files *workdir.Prepared }
 
-// Ensure calls build, which makes Folder in an empty dir, unless there is a sound virtualenv. It is
+// Ensure calls build, which must create Folder in the empty dir, unless an intact virtualenv exists. It is
 // cheap enough to call for every attempt.
 func (v *Virtualenv) Ensure(ctx context.Context, build func(ctx context.Context, dir string) error) (*Built, error) {
 	files, err := v.cache.Prepare(ctx, "", nil, &workdir.Setup{ID: v.id, Run: build})
@@ -112,7 +111,7 @@ func (v *Virtualenv) Ensure(ctx context.Context, build func(ctx context.Context,
 	return &Built{files}, nil
 }
 
-// Bin is the folder that leads PATH. It is empty for a nil Built.
+// Bin returns the folder to put first on PATH, or "" for a nil Built.
 func (b *Built) Bin() string {
 	if b == nil {
 		return ""
@@ -120,8 +119,8 @@ func (b *Built) Bin() string {
 	return b.files.PathPrefix()
 }
 
-// CheckUnchanged fails if a file has changed, and has the next Ensure build afresh. It is for the
-// end of a command, which may have read that file. A nil Built never fails.
+// CheckUnchanged fails if a file of the virtualenv has been modified, and makes the next Ensure rebuild it.
+// Call it after each command. It returns nil for a nil Built.
 func (b *Built) CheckUnchanged() error {
 	if b == nil {
 		return nil
@@ -179,7 +178,7 @@ func (s Store) removeIf(unwanted func(used time.Time) bool) (count int, bytes in
 	return count, bytes, err
 }
 
-// remove gives the bytes that it freed, which are none if the entry is in use.
+// remove deletes an entry unless it is in use, and returns the bytes freed.
 func remove(home string) (int64, error) {
 	use, err := lockUse(home+useSuffix, true)
 	if use == nil {
@@ -193,7 +192,7 @@ func remove(home string) (int64, error) {
 	return size, errors.Join(os.RemoveAll(home+".lock"), os.Remove(use.Path()))
 }
 
-// entries gives the path of each entry, also of one that has only its lock files left.
+// entries returns the path of each entry, including those of which only lock files are left.
 func (s Store) entries() (homes []string, err error) {
 	if s == "" {
 		return nil, nil
@@ -210,7 +209,7 @@ func (s Store) entries() (homes []string, err error) {
 	return homes, err
 }
 
-// treeSize passes over what it cannot read, since a build may be under way.
+// treeSize ignores files that it cannot read, since a build may be under way.
 func treeSize(root string) (bytes int64) {
 	_ = filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {

@@ -163,7 +163,8 @@ func (c *copier) offer(output MapOutput) {
 	if state == copied || state != unknown && c.outputs[output.Map] == output {
 		return
 	}
-	if c.outputs[output.Map] = output; state != copying {
+	c.outputs[output.Map] = output
+	if state != copying {
 		c.enqueue(output)
 		c.peers[output.Address].retryAt = time.Time{} // It has just finished a map, so it is up.
 	}

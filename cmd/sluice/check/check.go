@@ -1,6 +1,7 @@
-// Package check tries a job on a sample of its input, and again in the other ways in which the
-// engine may run it: twice, cut elsewhere, with the combiner applied more or less often. A job
-// whose answer then differs would succeed with a wrong one.
+// Package check finds mistakes that would let a job succeed with a wrong answer. Run takes a sample of the
+// input through every step to get a baseline. It then repeats each step in the other ways that the engine may
+// run it, called trials: a second time, with other splits, with more reducers, and with the combiner applied
+// never or twice. A trial whose answer differs from the baseline is a problem.
 package check
 
 import (
@@ -28,15 +29,15 @@ type Options struct {
 	Lines int
 }
 
-// A Report is what a check saw and found.
+// A Report is the result of a check.
 type Report struct {
 	Name string `json:"name"`
-	// OK says that there are no Problems.
+	// OK means that there are no Problems.
 	OK bool `json:"ok"`
-	// Incomplete says that some of the job could not be tried. A warning says why.
+	// Incomplete means that part of the job could not be tried. A warning says why.
 	Incomplete bool         `json:"incomplete"`
 	Steps      []StepReport `json:"steps"`
-	// Problems make an answer wrong, or the job fail. Warnings may be as the user means them.
+	// Problems would make the job fail or give a wrong answer. Warnings may be intended behaviour.
 	Problems []*Finding `json:"problems"`
 	Warnings []*Finding `json:"warnings"`
 }
@@ -49,10 +50,10 @@ type StepReport struct {
 	Passed []string `json:"passed"`
 }
 
-// A Excerpt is the first few of the lines at one point: "input", "map", "sort" or "output".
+// An Excerpt is the first few lines at one point of a step: "input", "map", "sort" or "output".
 type Excerpt struct {
 	Stage string `json:"stage"`
-	// From names an input.
+	// From names the files of an "input" excerpt.
 	From  string   `json:"from,omitempty"`
 	Count int      `json:"lines"`
 	First []string `json:"first"`
@@ -69,7 +70,7 @@ type checker struct {
 	job    *plan.Job
 	runner *local.Scratch
 	report *Report
-	// partial says that some sample is less than all of its input.
+	// partial is set if any sample is smaller than its input.
 	partial bool
 	// sampleScale multiplies the lines and the files that a sample takes.
 	sampleScale int
@@ -78,12 +79,13 @@ type checker struct {
 }
 
 const (
-	// A sample of which nothing is mapped grows tenfold, up to maxSampleLines, unless it took over widenWithin.
+	// If the mappers print nothing, the sample grows tenfold, up to maxSampleLines, as long as the last try
+	// took less than maxGrowthTime.
 	maxSampleLines = 1_000_000
 	maxGrowthTime  = 10 * time.Second
 )
 
-// A stageResults is what some stages have made of the sample, by name.
+// stageResults holds the output, by stage name, and the counters of the stages that have run so far.
 type stageResults struct {
 	results  map[string][]plan.File
 	counters counter.Set
@@ -91,7 +93,7 @@ type stageResults struct {
 	feedback []plan.File
 }
 
-// with gives the course that goes on with a stage's outcome.
+// with returns a copy that also has the result of a trial of the stage.
 func (c stageResults) with(stage *plan.Stage, made *trial) stageResults {
 	c.results, c.counters = maps.Clone(c.results), maps.Clone(c.counters)
 	c.results[stage.Name] = made.Files
@@ -99,7 +101,8 @@ func (c stageResults) with(stage *plan.Stage, made *trial) stageResults {
 	return c
 }
 
-// Run checks a job, whose bundle is files. The error says that it could not be checked at all.
+// Run checks a job, given its bundle as files. It returns an error only if the job could not be checked at
+// all.
 func Run(ctx context.Context, job *plan.Job, files io.WriterTo, options Options) (report Report, err error) {
 	runner, err := local.OpenScratch(options.Machine, "check", func(context.Context) (io.ReadCloser, error) {
 		r, w := io.Pipe()
@@ -119,7 +122,8 @@ func Run(ctx context.Context, job *plan.Job, files io.WriterTo, options Options)
 	return report, err
 }
 
-// simplify makes a job whose steps each have one reducer, and so need no sampler.
+// simplify returns a copy of the job that publishes nothing and needs no sampling stages, since the baseline
+// has one reducer.
 func simplify(job *plan.Job, scratch string) *plan.Job {
 	for i := range job.Stages {
 		job = job.WithStage(i, (*plan.Stage).DropTotalOrder)
@@ -128,30 +132,32 @@ func simplify(job *plan.Job, scratch string) *plan.Job {
 	return job
 }
 
-// runBaselines takes the sample through every step, with a fresh report. It gives no subjects if a step failed.
-func (c *checker) runBaselines(ctx context.Context) (subjects []*stepCheck, err error) {
+// runBaselines takes the sample through every step, and starts a fresh report. It returns nil if a step
+// failed.
+func (c *checker) runBaselines(ctx context.Context) (steps []*stepCheck, err error) {
 	*c.report = Report{Name: c.job.Name, Steps: []StepReport{}, Problems: []*Finding{}, Warnings: []*Finding{}}
 	c.partial, c.unmapped = false, nil
-	sofar := stageResults{results: map[string][]plan.File{}, counters: counter.Set{}}
+	earlier := stageResults{results: map[string][]plan.File{}, counters: counter.Set{}}
 	for i := range c.job.Stages {
 		if c.job.Stages[i].Auxiliary {
 			continue
 		}
-		s, err := c.runBaseline(ctx, i, sofar)
+		s, err := c.runBaseline(ctx, i, earlier)
 		if err != nil {
 			return nil, c.recordFailure(ctx, i, err)
 		}
-		subjects, sofar = append(subjects, s), sofar.with(s.stage, s.baseline)
+		steps, earlier = append(steps, s), earlier.with(s.stage, s.baseline)
 	}
-	return subjects, nil
+	return steps, nil
 }
 
-// runBaselinesOnUsefulSample is beginAll on a sample that it widens until every step's mappers print something.
+// runBaselinesOnUsefulSample repeats runBaselines on a growing sample until every step's mappers print
+// something.
 func (c *checker) runBaselinesOnUsefulSample(ctx context.Context) ([]*stepCheck, error) {
 	var narrow *plan.Stage
 	for ; ; c.sampleScale *= 10 {
 		started, lines := time.Now(), c.Lines*c.sampleScale
-		subjects, err := c.runBaselines(ctx)
+		steps, err := c.runBaselines(ctx)
 		switch {
 		case err != nil:
 		case c.unmapped == nil && narrow != nil:
@@ -167,18 +173,18 @@ func (c *checker) runBaselinesOnUsefulSample(ctx context.Context) ([]*stepCheck,
 			narrow = c.unmapped
 			continue
 		}
-		return subjects, err
+		return steps, err
 	}
 }
 
-// checkAll first takes the sample through every step, since trials of one compare the job's final answer.
+// checkAll runs all baselines before any trial, since trials also compare the job's final answer.
 func (c *checker) checkAll(ctx context.Context) error {
-	subjects, err := c.runBaselinesOnUsefulSample(ctx)
+	steps, err := c.runBaselinesOnUsefulSample(ctx)
 	if err != nil {
 		return err
 	}
-	for i, s := range subjects {
-		s.final = subjects[len(subjects)-1].baseline.answer
+	for i, s := range steps {
+		s.final = steps[len(steps)-1].baseline.answer
 		if err := s.runTrials(ctx); err != nil {
 			return c.recordFailure(ctx, s.index, err)
 		}
@@ -186,7 +192,7 @@ func (c *checker) checkAll(ctx context.Context) error {
 		if s.stage.Repeat == nil {
 			continue
 		}
-		if err := c.checkLoop(ctx, s, subjects); err != nil {
+		if err := c.checkLoop(ctx, s, steps); err != nil {
 			return c.recordFailure(ctx, s.index, err)
 		}
 	}
@@ -194,17 +200,18 @@ func (c *checker) checkAll(ctx context.Context) error {
 }
 
 // checkLoop runs a second round, which is the first to read the loop's own output.
-func (c *checker) checkLoop(ctx context.Context, last *stepCheck, subjects []*stepCheck) error {
+func (c *checker) checkLoop(ctx context.Context, last *stepCheck, steps []*stepCheck) error {
 	if len(last.baseline.answer) == 0 {
 		return nil
 	}
 	loop, round, reported := c.job.LoopOf(last.index), last.before.with(last.stage, last.baseline), counter.Set{}
 	round.feedback = last.baseline.Files
-	for _, s := range subjects {
+	for _, s := range steps {
 		if !slices.ContainsFunc(loop, func(stage plan.Stage) bool { return stage.Name == s.stage.Name }) {
 			continue
 		}
-		if reported.Add(s.baseline.Counters); last.stage.Repeat.Max == 1 {
+		reported.Add(s.baseline.Counters)
+		if last.stage.Repeat.Max == 1 {
 			continue
 		}
 		made, err := c.runUnchanged(ctx, s.index, round)
@@ -217,7 +224,7 @@ func (c *checker) checkLoop(ctx context.Context, last *stepCheck, subjects []*st
 	if _, ok := reported.Flat()[name]; name != "" && !ok {
 		finding := newFinding("check the name in until_zero, and report the counter even if it is 0",
 			"the first round did not report %s, on which the loop ends", name)
-		if c.partial { // Other lines may report it.
+		if c.partial { // Lines outside the sample may report it.
 			c.warn(last.stage, finding)
 		} else {
 			c.problem(last.stage, finding)
@@ -226,7 +233,7 @@ func (c *checker) checkLoop(ctx context.Context, last *stepCheck, subjects []*st
 	return nil
 }
 
-// recordFailure makes a problem of a task's failure. Any other error is returned.
+// recordFailure adds a task's failure to the report. It returns any other error.
 func (c *checker) recordFailure(ctx context.Context, index int, err error) error {
 	failed, ofTask := errors.AsType[*task.Error](err)
 	if ctx.Err() != nil {
@@ -249,7 +256,7 @@ func (c *checker) recordFailure(ctx context.Context, index int, err error) error
 	return nil
 }
 
-// combinesSamples reports whether a task may look up in one sample what it found in another.
+// combinesSamples reports whether a task may join two samples, which need not contain the same keys.
 func combinesSamples(stage *plan.Stage, inReducer bool) bool {
 	return inReducer && len(stage.Sources) > 1 || slices.ContainsFunc(stage.Sides, func(side plan.Side) bool {
 		return slices.ContainsFunc(side.Inputs, func(input plan.Input) bool { return input.Stage != "" })
@@ -264,7 +271,7 @@ func (c *checker) warn(stage *plan.Stage, what *fault.Error) {
 	c.report.Warnings = append(c.report.Warnings, &Finding{stage.Name, what})
 }
 
-// warnIncomplete tells of something that could not be tried.
+// warnIncomplete adds a warning about something that could not be tried.
 func (c *checker) warnIncomplete(stage *plan.Stage, what *fault.Error) {
 	c.report.Incomplete = true
 	c.warn(stage, what)

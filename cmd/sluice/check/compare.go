@@ -9,7 +9,8 @@ import (
 	"strings"
 )
 
-// tolerance allows for fractions that are added in another order, after awk has cut them to six digits.
+// tolerance is the relative error allowed between sums that were added in another order, given that awk prints
+// six digits.
 const tolerance = 5e-5
 
 // A difference is the lines that each of two answers has and the other lacks.
@@ -17,7 +18,7 @@ type difference struct{ first, second []string }
 
 func (d difference) none() bool { return len(d.first)+len(d.second) == 0 }
 
-// compare disregards the order of lines, and rounding in fractions.
+// compare returns the difference between two answers, ignoring the order of lines and floating-point rounding.
 func compare(first, second []string) difference {
 	d := difference{without(first, second), without(second, first)}
 	if len(d.first) != len(d.second) {
@@ -36,7 +37,8 @@ func without(lines, others []string) (left []string) {
 		unmatched[line]++
 	}
 	for _, line := range lines {
-		if unmatched[line]--; unmatched[line] < 0 {
+		unmatched[line]--
+		if unmatched[line] < 0 {
 			left = append(left, line)
 		}
 	}
@@ -45,20 +47,21 @@ func without(lines, others []string) (left []string) {
 
 var numberPattern = regexp.MustCompile(`-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?`)
 
-// A shape is a line with its numbers taken out.
+// A shape is a line split into its numbers and the text around them.
 type shape struct {
 	words   string
 	numbers []string
 	values  []float64
 }
 
-// byShape sorts lines so that those which differ only by rounding come in the same order.
+// byShape sorts lines by their text and then their numbers, so that lines that differ only by rounding get the
+// same position.
 func byShape(lines []string) []shape {
 	shapes := make([]shape, len(lines))
 	for i, line := range lines {
 		s := shape{words: numberPattern.ReplaceAllString(line, "0"), numbers: numberPattern.FindAllString(line, -1)}
 		for _, number := range s.numbers {
-			value, _ := strconv.ParseFloat(number, 64) // One that is too large is infinite.
+			value, _ := strconv.ParseFloat(number, 64) // An overflow gives infinity.
 			s.values = append(s.values, value)
 		}
 		shapes[i] = s
@@ -85,25 +88,27 @@ func equalButForRounding(a, b shape) bool {
 	return true
 }
 
-// roundingOf is how far apart two ways to write one number of about that size may be.
+// roundingOf returns the largest difference between two numbers of about that size that counts as rounding. It
+// is negative if they must be equal.
 func roundingOf(a, b string, size float64) float64 {
 	const nearZero, timeFrom, doubleTolerance = 1e-9, 1e9, 1e-14
 	switch {
 	case strings.ContainsAny(a+b, "eE"):
 		return max(tolerance*size, nearZero)
 	case !strings.Contains(a+b, "."):
-		if 1e5 <= size && size < 1e6 { // Here alone, six digits leave a fraction with no point or exponent.
+		if 1e5 <= size && size < 1e6 { // In this range, a float printed to six digits looks like an integer.
 			return 3
 		}
 		return -1
-	case size >= timeFrom: // Two readings of a clock differ by little, and yet not by rounding.
+	case size >= timeFrom: // These may be timestamps, whose small difference is not rounding.
 		return max(doubleTolerance*size, lastPlace(a, b))
 	default:
 		return max(tolerance*size, nearZero, lastPlace(a, b))
 	}
 }
 
-// lastPlace is a little over one in the last digit of fractions that are written to the same two or more places.
+// lastPlace returns 1.5 units of the last digit if both numbers have the same count of decimals, at least two,
+// and otherwise 0.
 func lastPlace(a, b string) float64 {
 	_, first, _ := strings.Cut(a, ".")
 	_, second, _ := strings.Cut(b, ".")
@@ -113,7 +118,7 @@ func lastPlace(a, b string) float64 {
 	return 1.5 * math.Pow10(-len(first))
 }
 
-// show gives a few lines of each side, beside the name of the way in which it was run.
+// show formats a few lines from each side, with the given labels.
 func (d difference) show(first, second string) string {
 	var text strings.Builder
 	width := max(len(first), len(second)) + 1

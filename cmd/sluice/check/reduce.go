@@ -39,7 +39,8 @@ func (s *stepCheck) tryCombiner(ctx context.Context) error {
 	return nil
 }
 
-// compareCombinerTrial takes the outcome of a trial with the combiner used in another way.
+// compareCombinerTrial reports a problem if a trial that used the combiner differently failed or changed the
+// answer.
 func (s *stepCheck) compareCombinerTrial(ctx context.Context, other *trial, err error, how string) error {
 	const advice = "a combiner runs any number of times on parts of a key's lines, so it must write what it reads: " +
 		"keep a sum and a count, say, rather than a mean. Or remove it"
@@ -74,14 +75,14 @@ func (s *stepCheck) groups() (groups []group) {
 	return groups
 }
 
-// tryLastKey looks for a key of which the reducer says nothing until another follows it. A reducer
-// that leaves some keys out on purpose does so in either case.
+// tryLastKey detects a reducer that forgets to print its last key: it prints nothing for a key unless another
+// key follows. A reducer that filters keys on purpose omits the key in both cases.
 func (s *stepCheck) tryLastKey(ctx context.Context) error {
 	if s.stage.Shuffle == nil || !isProcess(s.stage.Shuffle.Reducer) {
 		return nil
 	}
 	groups := s.groups()
-	if len(groups) == 1 { // Another is made up. If the reducer cannot read that, the trial shows nothing.
+	if len(groups) == 1 { // Invent a second key. If the reducer fails on it, the trial finds nothing.
 		later := group{key: groups[0].key + "0"}
 		for _, line := range groups[0].lines {
 			later.lines = append(later.lines, later.key+line[len(groups[0].key):])
@@ -97,7 +98,7 @@ func (s *stepCheck) tryLastKey(ctx context.Context) error {
 		}
 		return made.answer, true, nil
 	}
-	always, _, err := reduce() // Such as a heading.
+	always, _, err := reduce() // What it prints for any input, such as a heading.
 	if err != nil {
 		return err
 	}
@@ -106,13 +107,14 @@ func (s *stepCheck) tryLastKey(ctx context.Context) error {
 		var said [3][]string
 		for i, lines := range [][]string{key.lines, next.lines, slices.Concat(key.lines, next.lines)} {
 			answer, ok, err := reduce(lines)
-			if said[i] = without(answer, always); err != nil {
+			said[i] = without(answer, always)
+			if err != nil {
 				return err
 			} else if !ok || i < 2 && len(said[i]) > 0 {
 				break
 			}
 		}
-		// One that compares neighbours also needs two keys, but speaks of the later.
+		// A reducer that compares neighbouring keys also needs two, but its output mentions the second.
 		if both := strings.Join(said[2], "\n"); len(said[2]) > 0 && (strings.Contains(both, key.key) || !strings.Contains(both, next.key)) {
 			return s.found(newFinding("after the loop over its input, write out the key that it still holds",
 				"the reducer forgets its last key: it writes nothing for \"%s\" unless another key follows%s",
@@ -123,8 +125,8 @@ func (s *stepCheck) tryLastKey(ctx context.Context) error {
 	return nil
 }
 
-// candidateKeys picks a few groups, each with another after it, that a reducer that filters may still
-// write: the first, the largest, and one that the answer names.
+// candidateKeys picks the groups that even a filtering reducer is likely to print: the first, the largest, and
+// one that appears in the answer. It never picks the last group.
 func (s *stepCheck) candidateKeys(groups []group) []int {
 	if len(groups) < 2 {
 		return nil
@@ -145,9 +147,9 @@ func (s *stepCheck) candidateKeys(groups []group) []int {
 	return slices.Compact(picked)
 }
 
-// tryReducers finds a reducer that must see every line. Where the job leaves the number of reducers to
-// the engine, its answer would be right on a small input and wrong on a large one. Where it sets the
-// number, a heading or a top ten for each part may be what it is for.
+// tryReducers detects a reducer that must see every line. If the engine chooses the number of reducers, that
+// is a problem: the answer would be right on a small input and wrong on a large one. If the job sets the
+// number, it is only a warning, since a heading or a top ten per part may be intended.
 func (s *stepCheck) tryReducers(ctx context.Context) error {
 	shuffle := s.stage.Shuffle
 	if shuffle == nil || !isProcess(shuffle.Reducer) || shuffle.Reducers == 1 {
@@ -155,7 +157,7 @@ func (s *stepCheck) tryReducers(ctx context.Context) error {
 	}
 	const advice = `set reducers = 1 if the reducer must see every line; if it groups by a key that does not end at a tab, set separator = " " or the like`
 	var crash *fault.Error
-	for i, reducers := range []int{3, 2, 7} { // A few keys may well fall together under one number.
+	for i, reducers := range []int{3, 2, 7} { // A few keys could all hash to one partition, so try several counts.
 		layout := *s.whole
 		layout.Reducers = reducers
 		shared, err := s.run(ctx, variant{layout: &layout})

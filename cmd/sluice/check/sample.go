@@ -10,29 +10,29 @@ import (
 )
 
 const (
-	// A source's sample comes from at most maxFiles, spread over its list. Whole files that a
-	// mapper opens itself may take long, so it gets maxPaths.
+	// A source is sampled from at most maxFiles files, spread over its list. A mapper that takes paths reads
+	// whole files, so it gets only maxPaths.
 	maxFiles, maxPaths = 16, 4
-	// bytesPerLine bounds a sample of long lines.
+	// bytesPerLine limits the size of a sample of very long lines.
 	bytesPerLine = 1 << 10
 )
 
-// A sample is two ways to share the same records out among a stage's maps.
+// A sample is two layouts of the same records.
 type sample struct {
-	// whole is as a small input would be, and resplit as a large one may be.
+	// whole has as few splits as a small input would get, and resplit has more, as a large input would.
 	whole, resplit *plan.Layout
-	// partial says that the input holds more.
+	// partial is set if the input has more records than the sample.
 	partial bool
 }
 
 // takeSample lists a stage's input, and takes the head of some of each source's files.
-func (c *checker) takeSample(ctx context.Context, index int, sofar stageResults) (sample, error) {
+func (c *checker) takeSample(ctx context.Context, index int, earlier stageResults) (sample, error) {
 	uncut := c.job.WithStage(index, func(stage *plan.Stage) {
 		for i := range stage.Sources {
 			stage.Sources[i].Splitting = plan.Splitting{Size: math.MaxInt64, Pack: true}
 		}
 	})
-	listed, err := c.runner.List(ctx, c.template(uncut, index, sofar))
+	listed, err := c.runner.List(ctx, c.template(uncut, index, earlier))
 	if err != nil {
 		return sample{}, err
 	}
@@ -50,16 +50,16 @@ func (c *checker) takeSample(ctx context.Context, index int, sofar stageResults)
 	return s, nil
 }
 
-// addSource samples a source's files, which come in packs that may share a task.
-func (s *sample) addSource(ctx context.Context, source *plan.Source, packs []plan.Split, lines, widening int) error {
-	files, most := 0, maxFiles*widening
+// addSource samples a source's files, which the listing has packed into splits.
+func (s *sample) addSource(ctx context.Context, source *plan.Source, packs []plan.Split, lines, scale int) error {
+	files, most := 0, maxFiles*scale
 	for _, pack := range packs {
 		if !pack.FromStage {
 			files += len(pack.Pieces)
 		}
 	}
 	if source.Format.Kind == plan.PathsFormat {
-		most = maxPaths * widening
+		most = maxPaths * scale
 	}
 	s.partial = s.partial || files > most
 	left, seen := min(files, most), 0
@@ -67,10 +67,11 @@ func (s *sample) addSource(ctx context.Context, source *plan.Source, packs []pla
 		var heads []input.Head
 		var pieces []plan.Piece
 		for _, piece := range pack.Pieces {
-			// What earlier steps made of the sample is kept whole, or two answers could not be compared.
+			// The output of earlier steps is not sampled again, or two answers could not be compared.
 			share, bytes := math.MaxInt, int64(math.MaxInt64)
 			if !pack.FromStage {
-				if seen++; seen > 1 && (seen-1)*most/files == (seen-2)*most/files {
+				seen++
+				if seen > 1 && (seen-1)*most/files == (seen-2)*most/files {
 					continue
 				}
 				share = max(lines/left, 1)
@@ -94,7 +95,7 @@ func (s *sample) addSource(ctx context.Context, source *plan.Source, packs []pla
 	return nil
 }
 
-// addPack adds sampled pieces to both layouts. It has their heads unless they are paths.
+// addPack adds sampled pieces to both layouts. heads is nil if the mapper takes paths.
 func (s *sample) addPack(source *plan.Source, pack plan.Split, pieces []plan.Piece, heads []input.Head) {
 	add := func(layout *plan.Layout, pieces ...plan.Piece) {
 		layout.Splits = append(layout.Splits, plan.Split{Source: pack.Source, FromStage: pack.FromStage, Header: pack.Header, Pieces: pieces})
@@ -111,7 +112,7 @@ func (s *sample) addPack(source *plan.Source, pack plan.Split, pieces []plan.Pie
 	}
 	for i, piece := range pieces {
 		switch {
-		case heads != nil && splitting.Lines > 0: // The job fixes its splits, and a few will do.
+		case heads != nil && splitting.Lines > 0: // The job fixes the lines per split. A few such splits are enough.
 			for start := 0; start < heads[i].Records(); start += splitting.Lines {
 				if start >= max(maxFiles/len(pieces), 1)*splitting.Lines {
 					s.partial = true
@@ -125,7 +126,7 @@ func (s *sample) addPack(source *plan.Source, pack plan.Split, pieces []plan.Pie
 		case !packed:
 			add(s.whole, piece)
 		}
-		// A file that is never cut or packed is all that its mapper sees, and it may rely on that.
+		// If a real run would never split or pack the file, its mapper may rely on seeing exactly that file.
 		neverCut := heads == nil || !packed && !heads[i].Splittable(source.FormatOf(pack))
 		if neverCut || i != longest || heads[i].Records() < 2 {
 			add(s.resplit, piece)
@@ -138,8 +139,8 @@ func (s *sample) addPack(source *plan.Source, pack plan.Split, pieces []plan.Pie
 	}
 }
 
-// unevenCuts are far from equal parts, in which a mean of means would come out right. Some are odd
-// and some even, for a mapper that takes its lines in pairs.
+// unevenCuts returns split points that give very unequal parts, since a mean of means is correct on equal
+// ones. Some are odd and some even, to catch a mapper that reads lines in pairs.
 func unevenCuts(records int) []int {
 	cuts := []int{0, 1, min(4, records), records / 3, records*3/4 | 1, records}
 	slices.Sort(cuts)

@@ -26,22 +26,22 @@ type variant struct {
 	layout *plan.Layout
 	// change, if set, alters the stage.
 	change func(*plan.Stage)
-	// retry makes the first attempts second ones.
+	// retry numbers the attempts from 2, to catch code that depends on the attempt's number.
 	retry bool
 }
 
-// template describes a stage that follows the stages in sofar.
-func (c *checker) template(job *plan.Job, index int, sofar stageResults) task.Attempt {
+// template describes a stage that follows the stages in earlier.
+func (c *checker) template(job *plan.Job, index int, earlier stageResults) task.Attempt {
 	template := c.runner.Template(job, index, 1)
-	template.Results, template.Feedback, template.Counters, template.ClusterSlots = sofar.results, sofar.feedback, sofar.counters, 1
-	if sofar.feedback != nil {
+	template.Results, template.Feedback, template.Counters, template.ClusterSlots = earlier.results, earlier.feedback, earlier.counters, 1
+	if earlier.feedback != nil {
 		template.Round = 2
 	}
 	return template
 }
 
-func (c *checker) try(ctx context.Context, index int, sofar stageResults, v variant) (*trial, error) {
-	template := c.template(c.job, index, sofar)
+func (c *checker) try(ctx context.Context, index int, earlier stageResults, v variant) (*trial, error) {
+	template := c.template(c.job, index, earlier)
 	template.Layout = v.layout
 	if v.change != nil {
 		template.Plan = c.job.WithStage(index, v.change)
@@ -79,16 +79,16 @@ func appendLines(lines []string, text string) []string {
 	return lines
 }
 
-// runUnchanged runs a step as it is, on what a course has made.
-func (c *checker) runUnchanged(ctx context.Context, index int, sofar stageResults) (*trial, error) {
-	taken, err := c.takeSample(ctx, index, sofar)
+// runUnchanged runs a step as the job defines it, on the given earlier results.
+func (c *checker) runUnchanged(ctx context.Context, index int, earlier stageResults) (*trial, error) {
+	taken, err := c.takeSample(ctx, index, earlier)
 	if err != nil {
 		return nil, err
 	}
-	return c.try(ctx, index, sofar, variant{layout: taken.whole})
+	return c.try(ctx, index, earlier, variant{layout: taken.whole})
 }
 
-// shuffleOnly runs the step's shuffle, as change leaves it, on lines in the place of its mappers' output.
+// shuffleOnly runs the step's shuffle and reducer, modified by change, on the given lines as map output.
 func (s *stepCheck) shuffleOnly(ctx context.Context, lines []string, change func(*plan.Stage)) (*trial, error) {
 	var text []byte
 	for _, line := range lines {

@@ -1,4 +1,5 @@
-// Package preview lists a job's input and cuts it into tasks, as a run would, and runs nothing.
+// Package preview implements `sluice plan`. It runs each stage's listing, as a real run would, and reports the
+// files, splits and tasks without running any command.
 package preview
 
 import (
@@ -26,7 +27,7 @@ type Job struct {
 // A StepPreview is a stage's tasks, as far as they can be known.
 type StepPreview struct {
 	Name string `json:"name"`
-	// After names the steps whose results it maps. Its figures then cover only its outside input.
+	// After names the steps whose results this step maps. Files, Bytes and Maps cover only its other input.
 	After []string `json:"after"`
 	Files int      `json:"files"`
 	Bytes int64    `json:"bytes"`
@@ -35,7 +36,7 @@ type StepPreview struct {
 	Reducers    *int     `json:"reducers"`
 	WhyMaps     []string `json:"why_maps"`
 	WhyReducers string   `json:"why_reducers"`
-	// Notes tell of sides, loops and sampling.
+	// Notes describe side inputs, loops and sampling.
 	Notes  []string `json:"notes"`
 	Splits []Split  `json:"splits"`
 }
@@ -44,7 +45,7 @@ type StepPreview struct {
 type Split struct {
 	Task  string `json:"task"`
 	Bytes int64  `json:"bytes"`
-	// Input says in words what Pieces lists.
+	// Input describes the Pieces in words.
 	Input  string  `json:"input"`
 	Pieces []Piece `json:"pieces"`
 }
@@ -56,7 +57,7 @@ type Piece struct {
 	End   int64  `json:"end"`
 }
 
-// Of previews a job for a machine or cluster with so many slots.
+// Of previews a job for a machine or cluster with the given number of slots.
 func Of(ctx context.Context, job *plan.Job, slots int) (Job, error) {
 	whole := Job{Name: job.Name, Output: job.Output.Location, Slots: slots, Warnings: []string{}}
 	var listing task.Attempt
@@ -101,7 +102,8 @@ func stepOf(job *plan.Job, stage *plan.Stage, layout *plan.Layout, slots int) St
 		for _, piece := range split.Pieces {
 			shown.Pieces = append(shown.Pieces, Piece{piece.File.Location, piece.Start, piece.End})
 		}
-		if step.Splits = append(step.Splits, shown); split.Source == explained {
+		step.Splits = append(step.Splits, shown)
+		if split.Source == explained {
 			continue
 		}
 		explained = split.Source
@@ -114,7 +116,8 @@ func stepOf(job *plan.Job, stage *plan.Stage, layout *plan.Layout, slots int) St
 	}
 	if len(step.After) > 0 {
 		later := "decided by the size of the result of step " + strings.Join(step.After, " and ")
-		if step.WhyMaps = append(step.WhyMaps, later); stage.Shuffle != nil && stage.Shuffle.Reducers == 0 {
+		step.WhyMaps = append(step.WhyMaps, later)
+		if stage.Shuffle != nil && stage.Shuffle.Reducers == 0 {
 			step.Reducers, step.WhyReducers = nil, later
 		}
 	}

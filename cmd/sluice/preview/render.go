@@ -9,7 +9,7 @@ import (
 	"sluice/internal/frontend/terminal"
 )
 
-// shownSplits keeps a step's tasks within a screen.
+// shownSplits limits the splits listed per step, to fit a screen.
 const shownSplits = 12
 
 // Print writes what a run would do. It lists every split if all is set.

@@ -19,7 +19,7 @@ import (
 // A stageRound is a stage in one of its rounds.
 type stageRound struct{ stage, round int }
 
-// A rebuilder makes again, when they are first needed, the results that a job has long since deleted.
+// A rebuilder recomputes, on demand, the intermediate results that the job has deleted.
 type rebuilder struct {
 	*Replay
 	runner   *local.Scratch
@@ -29,10 +29,11 @@ type rebuilder struct {
 	latest map[int]counter.Set
 }
 
-// errDiffers says that a rebuilt result is not of the size that the job had.
+// errDiffers means that a rebuilt file has a different size from the original.
 var errDiffers = errors.New("an earlier step gave other output than it did in the job")
 
-// assignment gives an assignment that the job made in a turn: of a listing, or of any other kind.
+// assignment returns an assignment that the history has for a round: the listing's, or that of a map or
+// reduce.
 func (r *Replay) assignment(at stageRound, listing bool) (protocol.Assignment, bool) {
 	i := slices.IndexFunc(r.Samples, func(a protocol.Assignment) bool {
 		return a.Stage == at.stage && a.Round == at.round && (a.Kind == protocol.List) == listing
@@ -83,7 +84,8 @@ func (b *rebuilder) result(ctx context.Context, at stageRound) ([]plan.File, err
 	if err != nil {
 		return nil, err
 	}
-	if b.outcomes[at] = outcome; !stage.Auxiliary {
+	b.outcomes[at] = outcome
+	if !stage.Auxiliary {
 		b.latest[at.stage] = outcome.Counters
 	}
 	if spent := (stageRound{at.stage, at.round - 2}); stage.Repeat == nil || !stage.Repeat.KeepAll {
@@ -93,7 +95,7 @@ func (b *rebuilder) result(ctx context.Context, at stageRound) ([]plan.File, err
 	return outcome.Files, err
 }
 
-// read gives what a turn sees of the stage with that name, or, for no name, what its loop feeds it.
+// read returns the files that a round gets from the named stage or, if name is empty, as its loop's feedback.
 func (b *rebuilder) read(ctx context.Context, at stageRound, name string) ([]plan.File, error) {
 	loop := b.Job.LoopOf(at.stage)
 	if name == "" {
@@ -126,8 +128,8 @@ func (b *rebuilder) layout(ctx context.Context, at stageRound) (layout *plan.Lay
 	return b.layouts[at], err
 }
 
-// layoutFor gives a turn's layout, in which the sides and the wanted splits can be read. History
-// has those of a stage's first and last rounds; the others are listed as the job listed them.
+// layoutFor returns a round's layout, with its side inputs and the wanted splits ready to read. The history
+// has the layouts of a stage's first and last rounds. Any other round is listed again.
 func (b *rebuilder) layoutFor(ctx context.Context, at stageRound, wanted func(split int) bool) (*plan.Layout, error) {
 	sample, recorded := b.assignment(at, false)
 	if !recorded {
@@ -137,7 +139,8 @@ func (b *rebuilder) layoutFor(ctx context.Context, at stageRound, wanted func(sp
 	if err != nil {
 		return nil, err
 	}
-	if err = b.useRebuilt(ctx, at, layout, wanted); !errors.Is(err, errDiffers) {
+	err = b.useRebuilt(ctx, at, layout, wanted)
+	if !errors.Is(err, errDiffers) {
 		return layout, err
 	}
 	b.Notify(fmt.Sprintf("%v, so %s may not get the input that it had", err, b.describe(at)))
@@ -172,17 +175,18 @@ func (b *rebuilder) list(ctx context.Context, at stageRound, job *plan.Job) (_ *
 	return b.runner.List(ctx, earlier)
 }
 
-// An origin is a file's place in what read gives for a name.
+// An origin identifies an intermediate file by the name that is passed to read, and its index in the result.
 type origin struct {
 	name  string
 	index int
 }
 
-// origins finds, by location, the files of the job's own that a turn's listing was given.
+// origins maps the location of each intermediate file that a round read to its origin.
 func (b *rebuilder) origins(ctx context.Context, at stageRound) (map[string]origin, error) {
 	listing, _ := b.assignment(at, true)
 	blobs, origins := map[string]string{}, map[string]origin{}
-	if maps.Copy(blobs, listing.Results); listing.Feedback != "" {
+	maps.Copy(blobs, listing.Results)
+	if listing.Feedback != "" {
 		blobs[""] = listing.Feedback
 	}
 	for name, list := range blobs {
@@ -197,7 +201,7 @@ func (b *rebuilder) origins(ctx context.Context, at stageRound) (map[string]orig
 	return origins, nil
 }
 
-// useRebuilt puts rebuilt files in the place of the job's own in a recorded layout.
+// useRebuilt replaces the intermediate files in a recorded layout with rebuilt ones.
 func (b *rebuilder) useRebuilt(ctx context.Context, at stageRound, layout *plan.Layout, wanted func(split int) bool) error {
 	origins, err := b.origins(ctx, at)
 	if err != nil {

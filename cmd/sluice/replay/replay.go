@@ -1,5 +1,5 @@
-// Package replay runs one task of a past job again on this machine. A map of outside input needs
-// only the layout that history keeps. For any other task, what it read is first made again in a
+// Package replay runs one task of a past job again on this machine. A map of the job's input needs only the
+// layout from the history. For any other task, the intermediate data that it read is first recomputed in a
 // scratch folder, with the job's own splits and numbers of reducers. The job's output is never touched.
 package replay
 
@@ -66,7 +66,8 @@ func (r *Replay) Run(ctx context.Context, choice Selector) (_ counter.Set, err e
 	return result.Counters, err
 }
 
-// withoutOutput also drops the search for a failing line: the job has made that.
+// withoutOutput returns a copy of the job that publishes nothing. It also turns off the search for a failing
+// line, which the job has already done.
 func withoutOutput(job *plan.Job, scratch string) *plan.Job {
 	copied := job.WithStage(0, func(*plan.Stage) {})
 	copied.Output = plan.Output{Location: storage.Join(scratch, "no-output")}

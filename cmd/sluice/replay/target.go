@@ -16,7 +16,7 @@ type Selector struct {
 	Round      int
 }
 
-// A target is one task, and the number of the attempt to stand for.
+// A target is the task to replay, and the attempt number that its commands will see.
 type target struct {
 	stageRound
 	kind          protocol.TaskKind
@@ -25,7 +25,8 @@ type target struct {
 
 func (t target) name() string { return protocol.TaskName(t.kind, t.index) }
 
-// find settles what a choice leaves open in favour of a task that failed, and of the latest round.
+// find resolves a Selector. If that is ambiguous, it prefers the step in which the task failed, and the latest
+// round.
 func (r *Replay) find(choice Selector) (target, error) {
 	kind, index, ok := protocol.ParseTaskName(choice.Task)
 	if !ok {

@@ -70,7 +70,8 @@ const (
 func Search(units int64, probe Probe, options Options) (Finding, error) {
 	s := search{Options: options, units: units, probe: probe}
 	s.Suspects = Span{0, units}
-	if s.Verdict = s.run(); s.err != nil {
+	s.Verdict = s.run()
+	if s.err != nil {
 		s.Verdict = Unfinished
 	}
 	return s.Finding, s.err
@@ -131,7 +132,8 @@ func (s *search) findFirst() Verdict {
 		}
 	}
 	if suspect := s.narrow(false); suspect > 0 {
-		if s.control = new(unit(suspect - 1)); s.confirm(suspect, s.Rounds, s.Rounds) {
+		s.control = new(unit(suspect - 1))
+		if s.confirm(suspect, s.Rounds, s.Rounds) {
 			return Found
 		}
 	}
@@ -211,7 +213,8 @@ func (s *search) findByPrefix() Verdict {
 		if s.prefix == suspect {
 			control = Span{suspect + 1, min(suspect+2, s.units)}
 		}
-		if s.control = &control; s.confirm(suspect, s.Rounds, s.Rounds) {
+		s.control = &control
+		if s.confirm(suspect, s.Rounds, s.Rounds) {
 			return Found
 		}
 	}

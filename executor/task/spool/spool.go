@@ -69,7 +69,8 @@ func (s *Spool) Add(field, line []byte) error {
 		}
 	}
 	folder.buffered = append(folder.buffered, line...)
-	if s.buffered += len(line); s.buffered < maxBufferedBytes {
+	s.buffered += len(line)
+	if s.buffered < maxBufferedBytes {
 		return nil
 	}
 	return s.flush()

@@ -77,13 +77,13 @@ var tablePatterns = sync.OnceValue(func() (p struct{ getline, cut, awk, field, w
 // to line tools. It ignores a command or script that handles CRs itself.
 func TableUses(commands []pipes.Command, scripts map[string]string) (uses []TableUse) {
 	for _, command := range commands {
-		uses = slices.Concat(uses, tableUsesOf(command), TableUsesOfScripts(command, scripts))
+		uses = slices.Concat(uses, tableUsesOf(command), tableUsesOfScripts(command, scripts))
 	}
 	return uses
 }
 
-// TableUsesOfScripts is TableUses for only the scripts that the command calls.
-func TableUsesOfScripts(command pipes.Command, scripts map[string]string) (uses []TableUse) {
+// tableUsesOfScripts is TableUses for only the scripts that the command calls.
+func tableUsesOfScripts(command pipes.Command, scripts map[string]string) (uses []TableUse) {
 	code := CodeOf(command, scripts)
 	for name, text := range scripts {
 		firstLine, _, _ := strings.Cut(text, "\n")

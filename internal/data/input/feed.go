@@ -42,6 +42,14 @@ type Stats struct {
 	Lines, Bytes int64
 }
 
+// StoredBytes returns the Stats.Bytes of some pieces.
+func StoredBytes(pieces ...plan.Piece) (bytes int64) {
+	for _, piece := range pieces {
+		bytes += max(0, min(piece.End, StoredEnd(piece.File))-piece.Start)
+	}
+	return bytes
+}
+
 // Feed writes a split's records to w, framed as settings.Framing says. It calls progress, which may be nil, with the number
 // of stored bytes read so far. An error from w is returned unchanged. After any error, discard what was written.
 func Feed(ctx context.Context, w io.Writer, settings plan.Format, split plan.Split, progress func(storedBytesDone int64)) (Stats, error) {
@@ -58,7 +66,7 @@ func feed(ctx context.Context, w io.Writer, settings plan.Format, split plan.Spl
 		if err := f.withPiece(ctx, func() error { return f.feedPiece(ctx) }); err != nil {
 			return f.stats, err
 		}
-		f.stats.Bytes += max(0, min(f.piece.End, StoredEnd(f.piece.File))-f.piece.Start)
+		f.stats.Bytes += StoredBytes(f.piece)
 		f.progress(f.stats.Bytes)
 	}
 	return f.stats, f.out.flush()

@@ -17,12 +17,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Every run keeps its finished tasks until it succeeds, so that it can be resumed. They are entries
-// like any others, in a cache of their own for each output, which the size limit does not cover:
+// Every run saves its finished tasks in a checkpoint until it succeeds, so that it can be resumed. A
+// checkpoint is a separate Cache for one output, and does not count towards the size limit:
 //
-//	progress/ID/job       the ID of the job that last began there
+//	progress/ID/job       the ID of the latest job for the output
 //	progress/ID/KEY       an entry
-//	progress/ID/KEY.body  its body, where that is a hard link
+//	progress/ID/KEY.body  the entry's body, if that is a hard link
 const (
 	checkpointFolder = "progress"
 	jobFile          = "job"
@@ -31,7 +31,7 @@ const (
 	checkpointAge   = 7 * 24 * time.Hour
 )
 
-// Checkpoint returns the cache of what the last runs for an output have finished.
+// Checkpoint returns the checkpoint of an output.
 func (c *Cache) Checkpoint(output string) *Cache {
 	sum := sha256.Sum256([]byte(output))
 	return c.checkpointByID(hex.EncodeToString(sum[:]))
@@ -44,25 +44,25 @@ func (c *Cache) checkpointByID(id string) *Cache {
 	}
 }
 
-// BeginRun makes an output's progress a job's. Unless that resumes, what earlier jobs kept is deleted.
-// Another call for the same job does nothing.
+// BeginRun assigns an output's checkpoint to a job, and empties it unless the job resumes. A second call for
+// the same job does nothing.
 func (c *Cache) BeginRun(output, jobID string, resumes bool) error {
 	c.runs.Lock()
 	defer c.runs.Unlock()
-	progress := c.Checkpoint(output)
-	if progress.job() == jobID {
+	checkpoint := c.Checkpoint(output)
+	if checkpoint.job() == jobID {
 		return nil
 	}
 	_, err := c.removeCheckpoints(func(folder fs.FileInfo) bool {
-		return !resumes && folder.Name() == filepath.Base(progress.folder) || isExpired(folder)
+		return !resumes && folder.Name() == filepath.Base(checkpoint.folder) || isExpired(folder)
 	})
 	if err == nil {
-		err = os.MkdirAll(progress.folder, 0o700)
+		err = os.MkdirAll(checkpoint.folder, 0o700)
 	}
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(progress.path(jobFile), []byte(jobID), 0o600)
+	return os.WriteFile(checkpoint.path(jobFile), []byte(jobID), 0o600)
 }
 
 func isExpired(folder fs.FileInfo) bool {
@@ -70,36 +70,37 @@ func isExpired(folder fs.FileInfo) bool {
 }
 
 func (c *Cache) job() string {
-	id, _ := os.ReadFile(c.path(jobFile)) // Without it, no job has begun.
+	id, _ := os.ReadFile(c.path(jobFile)) // A missing file means that no job has begun.
 	return string(id)
 }
 
-// EndRun deletes the progress of a job that has succeeded. It calls gone as soon as none of that can be found.
+// EndRun deletes the checkpoint of a job that has succeeded. It first renames the folder and calls gone, since
+// deleting the files may take long.
 func (c *Cache) EndRun(output, jobID string, gone func()) error {
 	c.runs.Lock()
-	progress := c.Checkpoint(output)
-	discarded := progress.folder + discardedSuffix
+	checkpoint := c.Checkpoint(output)
+	discarded := checkpoint.folder + discardedSuffix
 	var err error
-	if progress.job() == jobID {
-		err = errors.Join(workdir.RemoveAll(discarded), os.Rename(progress.folder, discarded))
+	if checkpoint.job() == jobID {
+		err = errors.Join(workdir.RemoveAll(discarded), os.Rename(checkpoint.folder, discarded))
 	}
 	c.runs.Unlock()
 	gone()
 	return errors.Join(err, workdir.RemoveAll(discarded))
 }
 
-// ClearCheckpoints deletes that of every output, and says how much it was.
+// ClearCheckpoints deletes all checkpoints, and returns their size.
 func (c *Cache) ClearCheckpoints() (protocol.CacheUsage, error) {
 	return c.removeCheckpoints(func(fs.FileInfo) bool { return true })
 }
 
 func (c *Cache) removeCheckpoints(chosen func(folder fs.FileInfo) bool) (removed protocol.CacheUsage, err error) {
-	err = c.eachCheckpoint(func(progress *Cache, folder fs.FileInfo) error {
+	err = c.eachCheckpoint(func(checkpoint *Cache, folder fs.FileInfo) error {
 		if !chosen(folder) {
 			return nil
 		}
-		progress.addTo(&removed)
-		return workdir.RemoveAll(progress.folder)
+		checkpoint.addTo(&removed)
+		return workdir.RemoveAll(checkpoint.folder)
 	})
 	return removed, err
 }
@@ -110,14 +111,14 @@ func (c *Cache) eachCheckpoint(visit func(*Cache, fs.FileInfo) error) error {
 		return ignoreNotExist(err)
 	}
 	for _, folder := range folders {
-		if info, statErr := folder.Info(); statErr == nil { // Or else it has just been removed.
+		if info, statErr := folder.Info(); statErr == nil { // Skip a folder that was just removed.
 			err = errors.Join(err, visit(c.checkpointByID(folder.Name()), info))
 		}
 	}
 	return err
 }
 
-// addTo counts one output's progress.
+// addTo adds the size of this checkpoint to usage.
 func (c *Cache) addTo(usage *protocol.CacheUsage) {
 	files, _ := os.ReadDir(c.folder) // It may just have been removed.
 	for _, file := range files {
@@ -130,12 +131,13 @@ func (c *Cache) addTo(usage *protocol.CacheUsage) {
 	}
 }
 
-// MakeRoom deletes all progress if the cache's disk is nearly full, and reports whether it has room.
+// MakeRoom deletes all checkpoints if the cache's disk is nearly full, and reports whether the disk then has
+// room.
 func (c *Cache) MakeRoom() bool {
 	if !c.isNearlyFull() {
 		return true
 	}
-	_, _ = c.ClearCheckpoints() // What matters is the room.
+	_, _ = c.ClearCheckpoints() // The next line checks the effect.
 	return !c.isNearlyFull()
 }
 

@@ -11,7 +11,7 @@ import (
 
 const (
 	housekeepingInterval = 10 * time.Second
-	// A bundle outlasts the time between two runs of a weekly job, unless there are many others.
+	// bundleAge is longer than the gap between two runs of a weekly job.
 	bundleAge   = 8 * 24 * time.Hour
 	keptBundles = 32
 )
@@ -21,7 +21,7 @@ func (e *Executor) housekeep(ctx context.Context) {
 	ticker := time.NewTicker(housekeepingInterval)
 	defer ticker.Stop()
 	for {
-		e.host.EvictBundles(time.Now().Add(-bundleAge), keptBundles)
+		e.runner.EvictBundles(time.Now().Add(-bundleAge), keptBundles)
 		timed, cancel := context.WithTimeout(ctx, housekeepingInterval)
 		if err := e.uploadLeftoverLogs(timed); err != nil {
 			e.options.Log.Debug().Err(err).Msg("could not store a log")
@@ -35,15 +35,16 @@ func (e *Executor) housekeep(ctx context.Context) {
 	}
 }
 
-// runWithLog runs an attempt with its log, and with its bundle safe from eviction. If the disk is
-// full and evicting caches makes room, the attempt is lost, and not held against the disk.
+// runWithLog runs an attempt with its log open and its bundle pinned. If it fails on a full disk and deleting
+// caches frees space, it is reported as lost, so that the retry does not count against the task or this
+// executor.
 func (e *Executor) runWithLog(ctx context.Context, attempt task.Attempt) (protocol.TaskResult, error) {
-	defer e.host.PinBundle(attempt.Plan.Bundle)()
+	defer e.runner.PinBundle(attempt.Plan.Bundle)()
 	log := e.openLog(attempt.AttemptID)
 	defer e.closeLog(ctx, log)
 	attempt.Log = log
-	result, err := e.host.Run(ctx, attempt)
-	if err != nil && task.RanOutOfDisk(err) && e.host.EvictBundles(time.Now(), 0)+e.freeCacheSpace() > 0 {
+	result, err := e.runner.Run(ctx, attempt)
+	if err != nil && task.RanOutOfDisk(err) && e.runner.EvictBundles(time.Now(), 0)+e.freeCacheSpace() > 0 {
 		e.options.Log.Warn().Err(err).Msg("deleted cached files to make room")
 		return result, fault.New(fault.Unreachable, "%v; cached files were deleted to make room", err)
 	}

@@ -14,22 +14,22 @@ import (
 	"sluice/internal/plan"
 )
 
-// A stepCheck is one step under examination.
+// A stepCheck holds the state of checking one step.
 type stepCheck struct {
 	*checker
 	sample
 	index  int
 	stage  *plan.Stage
 	before stageResults
-	// baseline is the step as the job has it, and ended when that run did.
+	// baseline is the run of the unchanged step, and ended is when it finished.
 	baseline *trial
 	ended    time.Time
-	// sorted is what the reducer reads when there is no combiner, and final the job's answer.
+	// sorted is the reducer's input without a combiner, and final is the whole job's answer.
 	sorted, final []string
 	passed        []string
 }
 
-// runBaseline runs a step on its sample, and shows each point on the way, as far as it gets.
+// runBaseline runs a step on its sample, and adds excerpts to the report for as far as it gets.
 func (c *checker) runBaseline(ctx context.Context, index int, before stageResults) (s *stepCheck, err error) {
 	s = &stepCheck{checker: c, index: index, stage: &c.job.Stages[index], before: before}
 	if s.sample, err = c.takeSample(ctx, index, before); err != nil {
@@ -91,7 +91,7 @@ func dropCombiner(stage *plan.Stage) {
 	}
 }
 
-// errFound ends a step's examination, since one fault would show again in every later trial.
+// errFound ends a step's trials, since the same mistake would show up in each later one.
 var errFound = errors.New("found a problem")
 
 func (s *stepCheck) runTrials(ctx context.Context) error {
@@ -110,22 +110,23 @@ func (s *stepCheck) found(what *fault.Error) error {
 	return errFound
 }
 
-// differs compares a trial's answer with the step's own. A difference that later steps make good,
-// as when each map keeps only its top ten, is none.
+// differs compares a trial's answer with the baseline. It ignores a difference that later steps cancel, as
+// when each map keeps only its own top ten.
 func (s *stepCheck) differs(ctx context.Context, other *trial) (difference, error) {
 	d := compare(s.baseline.answer, other.answer)
-	sofar, last := s.before.with(s.stage, other), other
+	earlier, last := s.before.with(s.stage, other), other
 	for i := s.index + 1; i < len(s.job.Stages) && !d.none() && len(s.final) > 0; i++ {
 		if s.job.Stages[i].Auxiliary {
 			continue
 		}
 		var err error
-		if last, err = s.runUnchanged(ctx, i, sofar); isTaskFailure(err) {
+		last, err = s.runUnchanged(ctx, i, earlier)
+		if isTaskFailure(err) {
 			return d, nil
 		} else if err != nil {
 			return d, err
 		}
-		sofar = sofar.with(&s.job.Stages[i], last)
+		earlier = earlier.with(&s.job.Stages[i], last)
 	}
 	if last != other && compare(s.final, last.answer).none() {
 		return difference{}, nil
@@ -138,7 +139,8 @@ func isTaskFailure(err error) bool {
 	return ok && fault.From(failed).Class != fault.Killed
 }
 
-// when says under what condition a task failed. Other errors pass.
+// when prefixes a task's failure with the condition under which it happened. It returns other errors
+// unchanged.
 func when(condition string, err error) error {
 	if isTaskFailure(err) {
 		return fmt.Errorf("%s, %w", condition, err)
@@ -147,7 +149,7 @@ func when(condition string, err error) error {
 }
 
 func (s *stepCheck) tryAgain(ctx context.Context) error {
-	// A clock that is read, or a random seed that is taken from it, shows only in another second.
+	// Wait for the next second, so that output that depends on the clock or a time-based seed differs.
 	select {
 	case <-time.After(time.Until(s.ended.Truncate(time.Second).Add(time.Second + 20*time.Millisecond))):
 	case <-ctx.Done():

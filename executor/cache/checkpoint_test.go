@@ -71,8 +71,8 @@ func TestProgressLastsUntilItsOutputIsNextRun(t *testing.T) {
 func TestTheStoredFormOfProgress(t *testing.T) {
 	folder := t.TempDir()
 	check(t, os.CopyFS(folder, os.DirFS("testdata/progress-1")))
-	progress := New(folder, 0, nil).Checkpoint("/reports/hits")
-	if body, err := get(t, progress, key(1)); body != "body" || err != nil || progress.job() != "a-job" {
-		t.Errorf("the fixture holds %q, %v, of job %q", body, err, progress.job())
+	checkpoint := New(folder, 0, nil).Checkpoint("/reports/hits")
+	if body, err := get(t, checkpoint, key(1)); body != "body" || err != nil || checkpoint.job() != "a-job" {
+		t.Errorf("the fixture holds %q, %v, of job %q", body, err, checkpoint.job())
 	}
 }
