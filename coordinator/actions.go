@@ -5,7 +5,6 @@ import (
 
 	"sluice/coordinator/cron"
 	"sluice/coordinator/scheduler"
-	"sluice/internal/data/output"
 	"sluice/internal/protocol"
 )
 
@@ -23,9 +22,9 @@ func (c *Coordinator) runActions(ctx context.Context, t transition) {
 			c.archive(ctx, action)
 			c.announce(ctx, action.Status)
 		case scheduler.Begin:
-			c.workers.Go(func() { c.beginRun(ctx, action) })
+			c.workers.Go(func() { c.begin(ctx, action) })
 		case scheduler.Resume:
-			c.workers.Go(func() { c.begin(ctx, action.Job, action.Output, output.Claim.Resume) })
+			c.workers.Go(func() { c.resume(ctx, action) })
 		case scheduler.StoreResult:
 			c.workers.Go(func() { c.storeResult(ctx, action) })
 		case scheduler.Discard:

@@ -17,19 +17,21 @@ func (c *Coordinator) takeStaging(jobID string) *output.Staging {
 	return staging.(*output.Staging)
 }
 
-func (c *Coordinator) beginRun(ctx context.Context, action scheduler.Begin) {
-	c.begin(ctx, action.Job, action.Output, func(claim output.Claim, ctx context.Context) (*output.Staging, error) {
-		staging, err := claim.Begin(ctx)
-		if err != nil {
-			return nil, err
-		}
+func (c *Coordinator) begin(ctx context.Context, action scheduler.Begin) {
+	staging, err := output.Claim{Output: action.Output, Job: action.Job, Epoch: c.epoch}.Begin(ctx)
+	if err == nil {
 		notice := protocol.CacheNotice{StageID: protocol.WholeJob(action.Job), Event: protocol.RunBegan, Entry: plan.StageKey{Progress: action.Checkpoint}}
 		if action.Resumes {
 			notice.Event = protocol.RunResumed
 		}
 		c.notifyCaches(ctx, notice)
-		return staging, nil
-	})
+	}
+	c.began(ctx, action.Job, staging, err)
+}
+
+func (c *Coordinator) resume(ctx context.Context, action scheduler.Resume) {
+	staging, err := output.Claim{Output: action.Output, Job: action.Job, Epoch: c.epoch}.Resume(ctx)
+	c.began(ctx, action.Job, staging, err)
 }
 
 // commit runs to its end even if the coordinator is stopping. Since that may be the cause of a failure, the staging
@@ -50,8 +52,7 @@ func (c *Coordinator) commit(ctx context.Context, action scheduler.Commit) {
 	c.settle(ctx, action.Job, err)
 }
 
-func (c *Coordinator) begin(ctx context.Context, jobID string, target plan.Output, take func(output.Claim, context.Context) (*output.Staging, error)) {
-	staging, err := take(output.Claim{Output: target, Job: jobID, Epoch: c.epoch}, ctx)
+func (c *Coordinator) began(ctx context.Context, jobID string, staging *output.Staging, err error) {
 	if err == nil {
 		c.stagings.Store(jobID, staging)
 	}

@@ -28,19 +28,18 @@ func just(answer any) func() any { return func() any { return answer } }
 // serve answers one request. It runs on a goroutine of its own, because decoding may have to load a blob.
 func (c *Coordinator) serve(ctx context.Context, request *bus.Message) {
 	handle, err := c.read(ctx, request)
-	if ctx.Err() != nil {
-		return // The client asks again.
-	} else if err != nil && request.Subject == protocol.HeartbeatSubject {
+	switch {
+	case ctx.Err() != nil: // The client asks again.
+	case err != nil && request.Subject == protocol.HeartbeatSubject:
 		c.send(ctx, request.Reply, protocol.HeartbeatReply{Refusal: err.Error()})
-		return
-	} else if err != nil {
+	case err != nil:
 		c.send(ctx, request.Reply, protocol.Answer{Error: fault.From(err)})
-		return
+	default:
+		c.post(ctx, func(now time.Time) func() {
+			answer := handle(now)
+			return func() { c.send(ctx, request.Reply, answer()) }
+		})
 	}
-	c.post(ctx, func(now time.Time) func() {
-		answer := handle(now)
-		return func() { c.send(ctx, request.Reply, answer()) }
-	})
 }
 
 func (c *Coordinator) read(ctx context.Context, request *bus.Message) (handler, error) {

@@ -34,7 +34,7 @@ type Fire struct {
 // Tick queues the times that have come, and starts a run for each idle schedule that has one.
 func (t *Table) Tick(now time.Time) {
 	t.now = now
-	for _, sc := range t.schedules {
+	for _, sc := range t.sorted() {
 		sc.tick()
 	}
 }
@@ -114,11 +114,10 @@ func (sc *schedule) advanceCursor(now time.Time) {
 // has since been updated, paused or removed.
 func (t *Table) Fired(now time.Time, fire Fire, planName string, job *plan.Job, err error) {
 	t.now = now
-	index, found := t.find(fire.Schedule)
-	if !found || t.schedules[index].firing.Job != fire.Job || t.schedules[index].Plan != fire.Plan {
+	sc := t.byName[fire.Schedule]
+	if sc == nil || sc.firing.Job != fire.Job || sc.Plan != fire.Plan {
 		return
 	}
-	sc := t.schedules[index]
 	sc.firing, sc.startError = Fire{}, ""
 	if err != nil {
 		sc.startError, sc.refireAt = err.Error(), now.Add(refireAfter)

@@ -11,6 +11,7 @@ package cron
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -26,15 +27,21 @@ const scheduleVersion = 1
 
 // A Table holds a cluster's schedules. It is not safe for concurrent use.
 type Table struct {
-	jobs *scheduler.Scheduler
-	now  time.Time
-	// schedules are sorted by name.
-	schedules []*schedule
-	out       scheduler.Effects
+	jobs   *scheduler.Scheduler
+	now    time.Time
+	byName map[string]*schedule
+	out    scheduler.Effects
 }
 
 // NewTable returns an empty Table that submits its runs to jobs.
-func NewTable(jobs *scheduler.Scheduler) *Table { return &Table{jobs: jobs} }
+func NewTable(jobs *scheduler.Scheduler) *Table {
+	return &Table{jobs: jobs, byName: map[string]*schedule{}}
+}
+
+// sorted returns the schedules in order of name, so that every decision is deterministic.
+func (t *Table) sorted() []*schedule {
+	return slices.SortedFunc(maps.Values(t.byName), func(a, b *schedule) int { return cmp.Compare(a.Name, b.Name) })
+}
 
 // Drain returns the effects of the scheduler and the table together, so that they are journaled in one write.
 func (t *Table) Drain(now time.Time) scheduler.Effects {
@@ -50,7 +57,7 @@ func (t *Table) Drain(now time.Time) scheduler.Effects {
 // Snapshot returns the scheduler's snapshot, followed by the state of every schedule.
 func (t *Table) Snapshot(now time.Time) []scheduler.JournalRecord {
 	records := t.jobs.Snapshot(now)
-	for _, sc := range t.schedules {
+	for _, sc := range t.sorted() {
 		records = append(records, sc.asRecord())
 	}
 	return records
@@ -58,7 +65,7 @@ func (t *Table) Snapshot(now time.Time) []scheduler.JournalRecord {
 
 // Blobs returns the names of the blobs that the schedules need.
 func (t *Table) Blobs() (names []string) {
-	for _, sc := range t.schedules {
+	for _, sc := range t.sorted() {
 		names = append(names, sc.Plan, sc.Bundle)
 	}
 	return names
@@ -111,21 +118,6 @@ func (sc *schedule) checkFile(request protocol.ScheduleRequest) *fault.Error {
 	return refusal
 }
 
-func (t *Table) find(name string) (index int, found bool) {
-	return slices.BinarySearchFunc(t.schedules, name, func(sc *schedule, name string) int { return cmp.Compare(sc.Name, name) })
-}
-
-// set replaces the schedule of that name, or removes it if sc is nil.
-func (t *Table) set(name string, sc *schedule) {
-	index, found := t.find(name)
-	if found {
-		t.schedules = slices.Delete(t.schedules, index, index+1)
-	}
-	if sc != nil {
-		t.schedules = slices.Insert(t.schedules, index, sc)
-	}
-}
-
 // Add adds a schedule for a plan whose dates are not bound yet. An existing schedule of the same name keeps its cursor,
 // queue and pause, and runs the new plan from now on.
 func (t *Table) Add(now time.Time, request protocol.ScheduleRequest, job *plan.Job) protocol.Answer {
@@ -134,9 +126,8 @@ func (t *Table) Add(now time.Time, request protocol.ScheduleRequest, job *plan.J
 		return protocol.Answer{Error: fault.New(fault.Refused, "job %s has no schedule, or no steps", job.Name)}
 	}
 	record := scheduler.ScheduleRecord{Version: scheduleVersion, Name: job.Name, Added: now, Cursor: now}
-	index, existed := t.find(job.Name)
+	old, existed := t.byName[job.Name]
 	if existed {
-		old := t.schedules[index]
 		if refusal := old.checkFile(request); refusal != nil {
 			return protocol.Answer{Error: refusal}
 		}
@@ -152,7 +143,7 @@ func (t *Table) Add(now time.Time, request protocol.ScheduleRequest, job *plan.J
 	if err != nil {
 		return protocol.Answer{Error: fault.New(fault.Refused, "schedule %s: %w", job.Name, err)}
 	}
-	t.set(sc.Name, sc)
+	t.byName[sc.Name] = sc
 	sc.save()
 	sc.tick()
 	return protocol.Answer{Schedules: []protocol.Schedule{sc.describe()}, Existed: existed}
@@ -161,11 +152,10 @@ func (t *Table) Add(now time.Time, request protocol.ScheduleRequest, job *plan.J
 // Change pauses, resumes or removes a schedule, without affecting a running job. Times during a pause are never run.
 func (t *Table) Change(now time.Time, request protocol.ScheduleRequest) protocol.Answer {
 	t.now = now
-	index, found := t.find(request.Name)
-	if !found {
+	sc := t.byName[request.Name]
+	if sc == nil {
 		return protocol.Answer{Error: fault.New(fault.Refused, "there is no schedule %q", request.Name).WithNext("sluice schedule list")}
 	}
-	sc := t.schedules[index]
 	if refusal := sc.checkFile(request); refusal != nil {
 		return protocol.Answer{Error: refusal}
 	}
@@ -182,7 +172,7 @@ func (t *Table) Change(now time.Time, request protocol.ScheduleRequest) protocol
 			sc.tick()
 		}
 	case protocol.RemoveSchedule:
-		t.set(sc.Name, nil)
+		delete(t.byName, sc.Name)
 		sc.Queue, sc.next = nil, time.Time{}
 		removed := schedule{table: t, ScheduleRecord: scheduler.ScheduleRecord{Version: scheduleVersion, Name: sc.Name, Removed: true}}
 		removed.save()
@@ -194,8 +184,8 @@ func (t *Table) Change(now time.Time, request protocol.ScheduleRequest) protocol
 
 // List describes every schedule, sorted by name.
 func (t *Table) List() []protocol.Schedule {
-	all := make([]protocol.Schedule, len(t.schedules))
-	for i, sc := range t.schedules {
+	all := make([]protocol.Schedule, len(t.byName))
+	for i, sc := range t.sorted() {
 		all[i] = sc.describe()
 	}
 	return all
@@ -228,11 +218,14 @@ func (sc *schedule) asRecord() scheduler.JournalRecord {
 
 func (sc *schedule) save() { sc.table.out.Records = append(sc.table.out.Records, sc.asRecord()) }
 
-func lastScheduleRecords(records []scheduler.JournalRecord) (last []*scheduler.ScheduleRecord) {
-	seen := map[string]bool{}
-	for _, record := range slices.Backward(records) {
-		if state := record.Schedule; state != nil && !seen[state.Name] {
-			last, seen[state.Name] = append(last, state), true
+// lastRecords returns each schedule's last record, by name.
+func lastRecords(records []scheduler.JournalRecord) map[string]*scheduler.ScheduleRecord {
+	last := map[string]*scheduler.ScheduleRecord{}
+	for _, record := range records {
+		if state := record.Schedule; state != nil && state.Removed {
+			delete(last, state.Name)
+		} else if state != nil {
+			last[state.Name] = state
 		}
 	}
 	return last
@@ -240,29 +233,24 @@ func lastScheduleRecords(records []scheduler.JournalRecord) (last []*scheduler.S
 
 // Restore loads the schedules from the journal. The next Tick queues the times that were missed.
 func (t *Table) Restore(records []scheduler.JournalRecord, plans map[string]*plan.Job) error {
-	for _, state := range lastScheduleRecords(records) {
+	for _, state := range lastRecords(records) {
 		if state.Version != scheduleVersion {
 			return fault.OtherVersion(fault.Refused, "schedule "+state.Name, state.Version, scheduleVersion)
-		}
-		if state.Removed {
-			continue
 		}
 		sc, err := t.newSchedule(*state, plans[state.Plan])
 		if err != nil {
 			return fmt.Errorf("restore schedule %s: %w", state.Name, err)
 		}
 		sc.Queue = slices.Clone(sc.Queue)
-		t.set(sc.Name, sc)
+		t.byName[sc.Name] = sc
 	}
 	return nil
 }
 
 // Plans returns the names of the plan blobs that Restore needs.
 func Plans(records []scheduler.JournalRecord) (names []string) {
-	for _, state := range lastScheduleRecords(records) {
-		if !state.Removed {
-			names = append(names, state.Plan)
-		}
+	for _, state := range lastRecords(records) {
+		names = append(names, state.Plan)
 	}
 	return names
 }

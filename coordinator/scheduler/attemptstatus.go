@@ -50,14 +50,7 @@ func (a *attempt) status(step string) protocol.Attempt {
 		if status.Kind == protocol.Reduce {
 			lines, bytes = counter.ReduceInputLines, counter.ShuffleBytes
 		}
-		for _, part := range won.counters {
-			switch part.sum.key {
-			case lines:
-				status.Lines = part.n
-			case bytes:
-				status.Bytes = part.n
-			}
-		}
+		status.Lines, status.Bytes = valueOf(won.counters, lines), valueOf(won.counters, bytes)
 	}
 	return status
 }

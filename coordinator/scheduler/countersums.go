@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"slices"
+
 	"sluice/internal/counter"
 )
 
@@ -54,6 +56,13 @@ func (c *counterSums) remove(parts []contribution) {
 			c.countUser(part.sum.key, -1)
 		}
 	}
+}
+
+func valueOf(parts []contribution, key string) int64 {
+	if at := slices.IndexFunc(parts, func(part contribution) bool { return part.sum.key == key }); at >= 0 {
+		return parts[at].n
+	}
+	return 0
 }
 
 // countersOf rebuilds the set that was passed to add.

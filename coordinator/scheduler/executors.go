@@ -52,17 +52,14 @@ func (s *Scheduler) Nodes(now time.Time) []protocol.Node {
 }
 
 // Retire drains an executor: it gets no new tasks, is told to exit once nothing needs it, and is then removed. A lost
-// executor is removed at once. Retire reports whether the name is known.
-func (s *Scheduler) Retire(now time.Time, name string) bool {
+// executor is removed at once.
+func (s *Scheduler) Retire(now time.Time, name string) {
 	s.now = now
-	e := s.executorByName[name]
-	if e == nil {
-		return false
+	if e := s.executorByName[name]; e != nil {
+		e.draining = true
+		e.recordChange()
+		e.nudge()
 	}
-	e.draining = true
-	e.recordChange()
-	e.nudge()
-	return true
 }
 
 func (e *executor) live() bool { return e.lost == "" }

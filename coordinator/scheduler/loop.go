@@ -129,7 +129,7 @@ type carriedMap struct {
 // invariantMap returns the previous round's map with that index if its output can be reused, or else nil.
 func (st *stage) invariantMap(index int) *task {
 	if tasks := st.maps.tasks; index >= 0 && index < len(tasks) && tasks[index].loopInvariant && tasks[index].winner != nil {
-		if countersOf(tasks[index].winner.counters)[counter.ReadsRound] == 0 {
+		if valueOf(tasks[index].winner.counters, counter.ReadsRound) == 0 {
 			return tasks[index]
 		}
 	}

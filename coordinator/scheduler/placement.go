@@ -161,9 +161,7 @@ func (st *stage) makeRoomForMaps() {
 
 func (j *job) wantedAttempts() (n int) {
 	for _, st := range j.stages {
-		for _, g := range st.groups() {
-			n += len(g.running)
-		}
+		n += len(st.list.running) + len(st.maps.running) + len(st.reduces.running)
 	}
 	return n
 }

@@ -164,9 +164,7 @@ func (s *scenario) command(verb, subject string, args arguments) {
 			s.t.Fatal(err)
 		}
 	case "retire":
-		if !s.scheduler.Retire(s.now, subject) {
-			s.say("unknown")
-		}
+		s.scheduler.Retire(s.now, subject)
 	case "began":
 		s.scheduler.Began(s.now, subject, "staging")
 	case "skipped":

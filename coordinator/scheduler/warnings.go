@@ -21,7 +21,7 @@ func (st *stage) noteSkew() {
 	var busiest *task
 	var most int64
 	for _, t := range st.reduces.tasks {
-		if lines := countersOf(t.winner.counters)[counter.ReduceInputLines]; lines > most {
+		if lines := valueOf(t.winner.counters, counter.ReduceInputLines); lines > most {
 			busiest, most = t, lines
 		}
 	}

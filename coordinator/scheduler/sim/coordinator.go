@@ -80,7 +80,13 @@ func (w *world) apply(s *scheduler.Scheduler, event, then func()) {
 	event()
 	out := s.Drain()
 	w.given = append(w.given, out.Records...)
-	w.announcing += announcements(out)
+	ended := 0 // Each end of a job is announced.
+	for _, action := range out.Actions {
+		if _, ok := action.(scheduler.Announce); ok {
+			ended++
+		}
+	}
+	w.announcing += ended
 	w.sinceSnapshot += len(out.Records)
 	if w.announcing == 0 && w.SnapshotEvery > 0 && w.sinceSnapshot >= w.SnapshotEvery {
 		w.given, w.sinceSnapshot = s.Snapshot(w.clock()), 0
@@ -101,20 +107,11 @@ func (w *world) apply(s *scheduler.Scheduler, event, then func()) {
 		for _, action := range out.Actions {
 			w.carryOut(s, action)
 		}
-		w.announcing -= announcements(out)
+		w.announcing -= ended
 		if then != nil {
 			then()
 		}
 	})
-}
-
-func announcements(out scheduler.Effects) (n int) {
-	for _, action := range out.Actions {
-		if _, ok := action.(scheduler.Announce); ok {
-			n++
-		}
-	}
-	return n
 }
 
 func (w *world) whileInCharge(s *scheduler.Scheduler, delay time.Duration, do func()) {

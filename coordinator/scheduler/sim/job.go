@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
-	"strings"
 
 	"sluice/coordinator/scheduler"
 	"sluice/internal/counter"
@@ -125,8 +124,7 @@ func (j *job) writePart(a *attempt, content uint64, result protocol.TaskResult) 
 	content = mix(mix(content, j.layouts[a.Layout].sides), uint64(a.Round))
 	j.staged[a.ID] = part{content, a.StageID, a.taken}
 	j.result.MostStaged = max(j.result.MostStaged, len(j.staged))
-	group, name, _ := strings.Cut(Moved, ".")
-	result.Counters[counter.UserKey(group, name)] = int64(max(j.Stages[a.Stage].SettlesAt-a.Round, 0))
+	result.Counters[counter.KeyOf(Moved)] = int64(max(j.Stages[a.Stage].SettlesAt-a.Round, 0))
 	result.Counters[counter.OutputLines] = 1
 	result.Parts = []plan.Part{{Name: fmt.Sprintf("part-%05d", a.Index), Staged: a.ID}}
 	return &protocol.AttemptOutcome{Result: result}
