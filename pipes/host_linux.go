@@ -33,18 +33,8 @@ func supervisorAttributes(isolation Isolation) *syscall.SysProcAttr {
 	return attributes
 }
 
-func newPipe() (read, write int, err error) {
-	var ends [2]int
-	err = unix.Pipe2(ends[:], unix.O_CLOEXEC)
-	return ends[0], ends[1], err
-}
-
 // enlargePipe reports whether the kernel allowed the larger buffer. A refusal only costs speed.
 func enlargePipe(end int) bool {
 	_, err := unix.FcntlInt(uintptr(end), unix.F_SETPIPE_SZ, pipeSize)
 	return err == nil
-}
-
-func newSocketPair() ([2]int, error) {
-	return unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 }

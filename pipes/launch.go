@@ -61,7 +61,12 @@ func (c Command) findProgram(dir string) (string, error) {
 	if strings.Contains(name, "/") {
 		return within(dir, name), nil
 	}
-	folders := filepath.SplitList(c.searchPath())
+	folders := filepath.SplitList(defaultPath)
+	for _, entry := range c.Env {
+		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
+			folders = filepath.SplitList(path)
+		}
+	}
 	if c.FolderFirst {
 		folders = slices.Concat([]string{dir}, filepath.SplitList(os.Getenv("PATH")), folders)
 	}
@@ -77,15 +82,6 @@ func (c Command) findProgram(dir string) (string, error) {
 		return "", fmt.Errorf("%s is not on PATH; write ./%[1]s for the file in the working folder", name)
 	}
 	return "", fmt.Errorf("%s: command not found", name)
-}
-
-func (c Command) searchPath() string {
-	for _, entry := range slices.Backward(c.Env) {
-		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
-			return path
-		}
-	}
-	return defaultPath
 }
 
 func within(dir, path string) string {

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -83,6 +84,33 @@ func (p *pipe) nextSleep() time.Duration {
 // does not count as an error.
 var ErrInputClosed = errors.New("the command takes no more input")
 
+// open creates the pipe. parentSide is the index of this process's end: 0 to read, or 1 to write.
+func (p *pipe) open(parentSide int, enlarge bool) error {
+	p.parentEnd, p.childEnd = -1, -1
+	ends, err := openCloseOnExec(func() (ends [2]int, err error) {
+		err = unix.Pipe(ends[:])
+		return ends, os.NewSyscallError("pipe", err)
+	})
+	if err != nil {
+		return err
+	}
+	p.parentEnd, p.childEnd = ends[parentSide], ends[1-parentSide]
+	p.enlarged = enlarge && enlargePipe(p.parentEnd)
+	return unix.SetNonblock(p.parentEnd, true)
+}
+
+// openCloseOnExec opens a pair of descriptors that no other child process can inherit.
+func openCloseOnExec(open func() ([2]int, error)) ([2]int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	ends, err := open()
+	if err == nil {
+		unix.CloseOnExec(ends[0])
+		unix.CloseOnExec(ends[1])
+	}
+	return ends, err
+}
+
 func closeDescriptor(descriptor *int) {
 	if *descriptor >= 0 {
 		_ = unix.Close(*descriptor) // Closing a pipe cannot lose data.
@@ -95,14 +123,6 @@ type inputPipe struct {
 	pipe
 	mu         sync.Mutex // Guards childEnd and leftUnread, and serializes writes with shutdown.
 	leftUnread bool       // The command did not read all its input.
-}
-
-func newInputPipe() (*inputPipe, error) {
-	read, write, err := newPipe()
-	if err != nil {
-		return nil, os.NewSyscallError("pipe", err)
-	}
-	return &inputPipe{pipe: pipe{parentEnd: write, childEnd: read, enlarged: enlargePipe(write)}}, unix.SetNonblock(write, true)
 }
 
 func (in *inputPipe) Write(p []byte) (written int, err error) {
@@ -164,14 +184,6 @@ func (in *inputPipe) shutdown() {
 type outputPipe struct {
 	pipe
 	commandEnded atomic.Bool // Once set, an empty pipe means end of file.
-}
-
-func newOutputPipe() (*outputPipe, error) {
-	read, write, err := newPipe()
-	if err != nil {
-		return nil, os.NewSyscallError("pipe", err)
-	}
-	return &outputPipe{pipe: pipe{parentEnd: read, childEnd: write}}, unix.SetNonblock(read, true)
 }
 
 func (out *outputPipe) Read(p []byte) (int, error) {

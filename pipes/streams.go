@@ -1,5 +1,7 @@
 package pipes
 
+import "cmp"
+
 // streams holds the pipes of one command. stdout and report may be nil.
 type streams struct {
 	stdin                  *inputPipe
@@ -7,21 +9,17 @@ type streams struct {
 }
 
 // open creates the pipes. The caller must call close even if it fails.
-func (s *streams) open(stdout, report bool) (err error) {
-	if s.stdin, err = newInputPipe(); err != nil {
-		return err
-	}
-	if s.stderr, err = newOutputPipe(); err != nil {
-		return err
-	}
+func (s *streams) open(stdout, report bool) error {
+	s.stdin, s.stderr = &inputPipe{}, &outputPipe{}
 	if stdout {
-		if s.stdout, err = newOutputPipe(); err != nil {
-			return err
-		}
-		s.stdout.enlarged = enlargePipe(s.stdout.parentEnd)
+		s.stdout = &outputPipe{}
 	}
 	if report {
-		s.report, err = newOutputPipe()
+		s.report = &outputPipe{}
+	}
+	err := s.stdin.open(1, true)
+	for _, out := range s.outputs() {
+		err = cmp.Or(err, out.open(0, out == s.stdout))
 	}
 	return err
 }
@@ -63,10 +61,8 @@ func (s *streams) shutdown() {
 }
 
 func (s *streams) close() {
-	if s.stdin != nil {
-		closeDescriptor(&s.stdin.parentEnd)
-		closeDescriptor(&s.stdin.childEnd)
-	}
+	closeDescriptor(&s.stdin.parentEnd)
+	closeDescriptor(&s.stdin.childEnd)
 	for _, out := range s.outputs() {
 		closeDescriptor(&out.parentEnd)
 		closeDescriptor(&out.childEnd)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sys/unix"
 
 	"sluice/pipes/internal/supervisor"
 )
@@ -53,7 +54,7 @@ func startSupervisor(isolation Isolation) (*supervisorClient, error) {
 }
 
 func (s *supervisorClient) connect() (childEnd *os.File, err error) {
-	ends, err := newSocketPair()
+	ends, err := openCloseOnExec(func() ([2]int, error) { return unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0) })
 	if err != nil {
 		return nil, os.NewSyscallError("socketpair", err)
 	}

@@ -19,10 +19,6 @@ type merger struct {
 	arena []byte
 }
 
-func newMerger(ctx context.Context, dir string, fanIn int, arena []byte) merger {
-	return merger{ctx: ctx, dir: dir, fanIn: max(2, cmp.Or(fanIn, defaultFanIn)), arena: arena}
-}
-
 // merge calls consume with a tree over all the files. It does not call it if they are all empty.
 func (m merger) merge(files []Segment, consume func(*loserTree) error) error {
 	files, err := m.premerge(files)
@@ -56,7 +52,7 @@ func (m merger) openable(files []Segment) int {
 	need := 0
 	for i, file := range files {
 		need += readerBytes(file)
-		if i == m.fanIn || i >= 2 && need > len(m.arena) {
+		if i == max(2, cmp.Or(m.fanIn, defaultFanIn)) || i >= 2 && need > len(m.arena) {
 			return i
 		}
 	}

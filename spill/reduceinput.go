@@ -100,7 +100,7 @@ func (in *Inbox) moveToDisk() error {
 	segments := in.inMemory
 	in.inMemory = nil
 	in.mu.Unlock()
-	merged, err := newMerger(in.ctx, in.dir, 0, nil).mergeToFile(segments)
+	merged, err := merger{ctx: in.ctx, dir: in.dir}.mergeToFile(segments)
 	in.mu.Lock()
 	in.changed.Broadcast()
 	if err != nil {
@@ -119,7 +119,7 @@ func memoryCost(segment Segment) int64 { return segment.Size + segmentOverhead }
 // Merge writes all records to w in order, and returns the numbers of records and of distinct keys. It uses only the
 // HideKeys, FanIn and Progress of config. Call it after the last segment has been added.
 func (in *Inbox) Merge(w io.Writer, buffer *Buffer, config Config) (records, keys int64, err error) {
-	merger := newMerger(in.ctx, in.dir, config.FanIn, buffer.arena)
+	merger := merger{in.ctx, in.dir, config.FanIn, buffer.arena}
 	files, err := merger.premerge(in.files)
 	if err != nil {
 		return 0, 0, err

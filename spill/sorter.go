@@ -69,21 +69,16 @@ func NewSorter(ctx context.Context, dir string, buffer *Buffer, config Config) *
 	}
 	most, quarter := buffer.splitOffQuarter()
 	s := newSorter(ctx, dir, most, config)
-	s.combined = s.withoutCombiner(quarter)
+	s.combined = newSorter(ctx, dir, quarter, config)
 	return s
 }
 
+// newSorter makes a Sorter that does not combine.
 func newSorter(ctx context.Context, dir string, m memory, config Config) *Sorter {
 	s := &Sorter{ctx: ctx, dir: dir, config: config, memory: m}
 	s.ring = newRingBuffer(m, config, s.spillPending)
 	s.cache = duplicateCache{emit: s.collect, bypass: min(sampleRecords, len(m.arena)/256)} // The initial bypass saves small maps from allocating the cache.
 	return s
-}
-
-func (s *Sorter) withoutCombiner(m memory) *Sorter {
-	config := s.config
-	config.Combine = nil
-	return newSorter(s.ctx, s.dir, m, config)
 }
 
 // Add copies the batch's records, each of less than 1 GiB. It blocks while the buffer is full.
@@ -170,7 +165,7 @@ func (s *Sorter) Finish(path string) (spills int, err error) {
 	if s.spills <= 1 {
 		return 1, s.combined.writeOutput(path)
 	}
-	final := s.withoutCombiner(s.memory)
+	final := newSorter(s.ctx, s.dir, s.memory, s.config)
 	if err = s.combine(s.combined.writeAll, final); err == nil {
 		err = final.writeOutput(path)
 	}
@@ -202,7 +197,7 @@ func (s *Sorter) writeAll(w *runWriter) error {
 	if err := s.ring.flush(); err != nil {
 		return err
 	}
-	merger := newMerger(s.ctx, s.dir, s.config.FanIn, s.memory.arena)
+	merger := merger{s.ctx, s.dir, s.config.FanIn, s.memory.arena}
 	segments := make([]Segment, len(s.runs))
 	for partition := range s.config.Partitions {
 		for i, run := range s.runs {

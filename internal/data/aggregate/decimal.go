@@ -50,10 +50,7 @@ func trimBlanks(text []byte) []byte {
 
 // parse sets n to the value of text, which must have no surrounding blanks.
 func (n *decimal) parse(text []byte) error {
-	negative := len(text) > 0 && text[0] == '-'
-	if negative || len(text) > 0 && text[0] == '+' {
-		text = text[1:]
-	}
+	negative, text := scan.CutSign(text)
 	whole, fraction, rest := scan.CutDecimal(text)
 	if len(whole)+len(fraction) == 0 {
 		return errNotNumber

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -14,7 +15,7 @@ type command struct {
 	observer *observer
 
 	mu      sync.Mutex
-	running bool // Whether any of its processes is left.
+	running atomic.Bool // Whether any of its processes is left.
 }
 
 // start returns once the command has started, or failed to.
@@ -52,7 +53,8 @@ func (s *server) launch(c *command, request Request) (started bool) {
 		c.observer.finish()
 		return false
 	}
-	c.pid, c.running = int(outcome.Value), true
+	c.pid = int(outcome.Value)
+	c.running.Store(true)
 	if request.MemoryLimit > 0 {
 		go s.enforceMemoryLimit(c, request.MemoryLimit)
 	}
@@ -129,7 +131,7 @@ func (s *server) reap(c *command) {
 	}
 	s.tracker.release(c.pid)
 	c.mu.Lock()
-	c.running = false
+	c.running.Store(false)
 	c.mu.Unlock()
 	if c.observer != nil {
 		observation := c.observer.finish().encode()
@@ -142,17 +144,11 @@ func (s *server) reap(c *command) {
 	}
 }
 
-func (c *command) isRunning() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.running
-}
-
 // ifRunning calls act if the command is running. AllExited waits for act, so no late signal hits the next command.
 func (c *command) ifRunning(act func(pid int)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.running {
+	if c.running.Load() {
 		act(c.pid)
 	}
 }

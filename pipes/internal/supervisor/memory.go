@@ -19,7 +19,7 @@ func CanMeasureMemory() bool { return len(readSmallFile("/proc/self/stat")) > 0 
 // enforceMemoryLimit polls the command's memory until it ends, and kills it if that exceeds limit. It polls more often
 // as the limit gets closer.
 func (s *server) enforceMemoryLimit(c *command, limit int64) {
-	for c.isRunning() {
+	for c.running.Load() {
 		began := processorTime()
 		used := memoryUsed(limit)
 		if used > limit {

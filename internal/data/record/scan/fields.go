@@ -71,3 +71,11 @@ func CutDigits(text []byte) (digits, rest []byte) {
 	}
 	return text[:n], text[n:]
 }
+
+// CutSign splits off a leading + or -.
+func CutSign(text []byte) (negative bool, rest []byte) {
+	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
+		return text[0] == '-', text[1:]
+	}
+	return false, text
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/big"
+	"strconv"
 
 	"sluice/internal/data/record/scan"
 )
@@ -34,7 +35,7 @@ const (
 
 // appendGeneral encodes the number that text starts with, as sort -g reads it. NaNs of one sign tie.
 func appendGeneral(dst, text []byte) []byte {
-	negative, text := cutSign(bytes.TrimLeft(text, " \t\n\v\f\r"))
+	negative, text := scan.CutSign(bytes.TrimLeft(text, " \t\n\v\f\r"))
 	mark := len(dst)
 	whole, fraction, rest := scan.CutDecimal(text)
 	switch {
@@ -152,24 +153,10 @@ func exponentOf(text []byte, letter string) int {
 	if !hasPrefixFold(text, letter) {
 		return 0
 	}
-	negative, text := cutSign(text[1:])
-	digits, _ := scan.CutDigits(text)
-	n := 0
-	for _, digit := range digits {
-		const beyondAnyRecord = 1 << 30
-		n = min(10*n+int(digit-'0'), beyondAnyRecord)
-	}
-	if negative {
-		return -n
-	}
-	return n
-}
-
-func cutSign(text []byte) (negative bool, rest []byte) {
-	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
-		return text[0] == '-', text[1:]
-	}
-	return false, text
+	_, unsigned := scan.CutSign(text[1:])
+	_, rest := scan.CutDigits(unsigned)
+	n, _ := strconv.ParseInt(string(text[1:len(text)-len(rest)]), 10, 31) // It saturates, far beyond any float's range.
+	return int(n)
 }
 
 func hasPrefixFold(text []byte, prefix string) bool {

@@ -4,9 +4,9 @@
 package writable
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
-	"math/bits"
 	"strconv"
 	"unicode/utf8"
 
@@ -25,7 +25,12 @@ func appendAs(dst, data []byte, from, to plan.DataType) ([]byte, error) {
 	case to == plan.Bytes && from == plan.Text:
 		return append(appendVInt(dst, len(data)), data...), nil
 	case to == plan.Long && from != plan.Long:
-		return appendLong(dst, AppendString(nil, data, from))
+		text := AppendString(nil, data, from)
+		n, err := strconv.ParseInt(string(text), 10, 64)
+		if err != nil {
+			return nil, fmt.Errorf("found %.32q where a 64-bit integer belongs", text)
+		}
+		return binary.BigEndian.AppendUint64(dst, uint64(n)), nil
 	default:
 		return append(dst, data...), nil
 	}
@@ -39,26 +44,14 @@ func AppendText(dst, data []byte, from plan.DataType) []byte {
 	return append(dst, data...)
 }
 
-func appendLong(dst, text []byte) ([]byte, error) {
-	n, err := strconv.ParseInt(string(text), 10, 64)
-	if err != nil {
-		return nil, fmt.Errorf("found %.32q where a 64-bit integer belongs", text)
-	}
-	return binary.BigEndian.AppendUint64(dst, uint64(n)), nil
-}
-
 // appendVInt appends Hadoop's variable-length integer, which precedes a serialized Text: one byte for up to 127, and
 // otherwise the byte -112-w followed by w big-endian bytes.
 func appendVInt(dst []byte, n int) []byte {
 	if n <= 127 {
 		return append(dst, byte(n))
 	}
-	width := (bits.Len(uint(n)) + 7) / 8
-	dst = append(dst, byte(-112-width))
-	for width--; width >= 0; width-- {
-		dst = append(dst, byte(n>>(8*width)))
-	}
-	return dst
+	digits := bytes.TrimLeft(binary.BigEndian.AppendUint32(make([]byte, 0, 4), uint32(n)), "\x00")
+	return append(append(dst, byte(-112-len(digits))), digits...)
 }
 
 // AppendValidUTF8 appends text with each malformed sequence replaced by U+FFFD, as Java's decoder does.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -17,13 +18,7 @@ import (
 func AppendString(dst, data []byte, from plan.DataType) []byte {
 	switch from {
 	case plan.Bytes:
-		for i := range data {
-			if i > 0 {
-				dst = append(dst, ' ')
-			}
-			dst = hex.AppendEncode(dst, data[i:i+1])
-		}
-		return dst
+		return fmt.Appendf(dst, "% x", data)
 	case plan.TypedBytesValue:
 		dst, _ = formatTypedBytes(dst, data)
 		return dst
