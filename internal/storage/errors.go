@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 )
 
 // ErrChanged means that a file is no longer the pinned version. Its text ends the message of Changed.
@@ -11,6 +12,14 @@ var ErrChanged = errors.New("after the job was planned")
 // Changed returns an ErrChanged that says what happened to a file, such as "truncated".
 func Changed(location, how string) error {
 	return fmt.Errorf("%s was %s %w", location, how, ErrChanged)
+}
+
+// ChangedIfMissing turns fs.ErrNotExist for a pinned file into ErrChanged, and returns any other error as it is.
+func ChangedIfMissing(location string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return Changed(location, "moved or removed")
+	}
+	return err
 }
 
 // ErrNotShared accompanies ErrChanged when a local path is missing, since it may exist on another machine.

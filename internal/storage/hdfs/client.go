@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"os/user"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -142,15 +141,7 @@ func identify(options *hdfs.ClientOptions) (err error) {
 		}
 		return nil
 	}
-	options.User = os.Getenv("HADOOP_USER_NAME")
-	if options.User != "" {
-		return nil
-	}
-	current, err := user.Current()
-	if err != nil {
-		return fmt.Errorf("set HADOOP_USER_NAME: %w", err)
-	}
-	options.User = current.Username
+	options.User = hadoopconf.User()
 	return nil
 }
 

@@ -89,11 +89,8 @@ func checkPin(file plan.File, now *hdfs.FileStatus, length int64) error {
 // openPinned opens a file if it still starts with the bytes that were pinned.
 func (s *Store) openPinned(ctx context.Context, file plan.File) (*hdfs.FileReader, error) {
 	found, err := s.locate(ctx, file.Location)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, storage.Changed(file.Location, "moved or removed")
-	}
 	if err != nil {
-		return nil, err
+		return nil, storage.ChangedIfMissing(file.Location, err)
 	}
 	if err := checkReplicated(file.Location, found.Stat()); err != nil {
 		return nil, err
@@ -109,11 +106,8 @@ func (s *Store) verify(ctx context.Context, file plan.File) error {
 		return err
 	}
 	now, err := call(ctx, s, "open", file.Location, stat)
-	if errors.Is(err, fs.ErrNotExist) {
-		return storage.Changed(file.Location, "moved or removed")
-	}
 	if err != nil {
-		return err
+		return storage.ChangedIfMissing(file.Location, err)
 	}
 	return checkPin(file, statusOf(now), now.Size())
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -20,8 +21,8 @@ type directWriter struct {
 	file *os.File
 	// memory comes from mmap, because O_DIRECT needs page-aligned buffers.
 	memory, filling, spare []byte
-	// writing delivers the result of writing spare. It is nil if no write is in flight.
-	writing chan error
+	// writing runs the write of spare.
+	writing errgroup.Group
 	err     error
 }
 
@@ -48,10 +49,14 @@ func (w *directWriter) Write(p []byte) (n int, err error) {
 	for n < len(p) && w.err == nil {
 		part := p[n:min(len(p), n+directBytes-len(w.filling))]
 		w.filling, n = append(w.filling, part...), n+len(part)
-		if len(w.filling) == directBytes && w.wait() == nil {
-			full, result := w.filling, make(chan error, 1)
-			w.filling, w.spare, w.writing = w.spare[:0], full, result
-			go func() { result <- w.send(full) }()
+		if len(w.filling) < directBytes {
+			break
+		}
+		w.err = w.writing.Wait()
+		if w.err == nil {
+			full := w.filling
+			w.filling, w.spare = w.spare[:0], full
+			w.writing.Go(func() error { return w.send(full) })
 		}
 	}
 	return n, w.err
@@ -67,16 +72,9 @@ func (w *directWriter) send(data []byte) error {
 	return err
 }
 
-func (w *directWriter) wait() error {
-	if w.writing != nil {
-		w.err, w.writing = <-w.writing, nil
-	}
-	return w.err
-}
-
 // finish writes the last, unaligned bytes through the page cache, and frees the memory.
 func (w *directWriter) finish() error {
-	err := w.wait()
+	err := w.writing.Wait()
 	if err == nil {
 		err = setDirect(w.file, false)
 	}

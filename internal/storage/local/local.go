@@ -100,9 +100,13 @@ func (e dirEntry) stat(ctx context.Context, folder int, location string) (storag
 	}
 	info, err := statIn(folder, e.name, location)
 	if e.link && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ELOOP)) {
-		return storage.Info{File: plan.File{Location: location}, Mode: fs.ModeSymlink, Link: true}, nil
+		return brokenLink(location), nil
 	}
 	return info, err
+}
+
+func brokenLink(location string) storage.Info {
+	return storage.Info{File: plan.File{Location: location}, Mode: fs.ModeSymlink, Link: true}
 }
 
 func (Store) Resolve(_ context.Context, location string) (string, error) {

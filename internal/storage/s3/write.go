@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"golang.org/x/sync/errgroup"
 
 	"sluice/internal/fault"
 )
@@ -29,17 +30,13 @@ type writer struct {
 	filling, sent []byte
 	upload        *upload
 	parts         []types.CompletedPart
-	// sending delivers the result of the part in flight, if there is one.
-	sending chan sentPart
+	// sending runs the upload of sent, and appends to parts. started counts that part too.
+	sending errgroup.Group
+	started int
 	// equalParts is set if the server requires all parts but the last to have one size.
 	equalParts bool
 	stored     bool
 	err        error
-}
-
-type sentPart struct {
-	types.CompletedPart
-	err error
 }
 
 func (s *Store) Create(ctx context.Context, location string) (storage.Writer, error) {
@@ -55,7 +52,7 @@ func (w *writer) Write(p []byte) (n int, err error) {
 		size := w.partBytes()
 		if len(w.filling) == size {
 			w.err = w.send()
-			if w.err == nil && w.started() == w.store.limits.partsPerSize {
+			if w.err == nil && w.started == w.store.limits.partsPerSize {
 				w.equalParts = !w.acceptsUnequalParts()
 			}
 			continue
@@ -76,7 +73,7 @@ func (w *writer) partBytes() int {
 	if w.equalParts {
 		return limits.partBytes
 	}
-	return (1 + w.started()/limits.partsPerSize) * limits.partBytes
+	return (1 + w.started/limits.partsPerSize) * limits.partBytes
 }
 
 // acceptsUnequalParts tests the server with a small trial upload. Cloudflare R2 requires equal parts, but
@@ -104,15 +101,8 @@ func (w *writer) acceptsUnequalParts() bool {
 	return true
 }
 
-func (w *writer) started() int {
-	if w.sending != nil {
-		return len(w.parts) + 1
-	}
-	return len(w.parts)
-}
-
 func (w *writer) send() (err error) {
-	if err := w.wait(); err != nil {
+	if err := w.sending.Wait(); err != nil {
 		return err
 	}
 	if len(w.parts) == maxUploadParts {
@@ -128,22 +118,15 @@ func (w *writer) send() (err error) {
 			return err
 		}
 	}
-	content, number, outcome := w.filling, int32(len(w.parts)+1), make(chan sentPart, 1)
-	w.filling, w.sent, w.sending = w.sent[:0], content, outcome
-	go func() {
+	w.started++
+	w.filling, w.sent = w.sent[:0], w.filling
+	content, number := w.sent, int32(w.started)
+	w.sending.Go(func() error {
 		part, err := w.store.uploadPart(w.ctx, w.upload, number, content)
-		outcome <- sentPart{part, err}
-	}()
+		w.parts = append(w.parts, part)
+		return err
+	})
 	return nil
-}
-
-func (w *writer) wait() error {
-	if w.sending == nil {
-		return nil
-	}
-	part := <-w.sending
-	w.parts, w.sending = append(w.parts, part.CompletedPart), nil
-	return part.err
 }
 
 func (w *writer) Close() error {
@@ -171,7 +154,7 @@ func (w *writer) finish() error {
 	}
 	err := w.send()
 	if err == nil {
-		err = w.wait()
+		err = w.sending.Wait()
 	}
 	if err != nil || w.final != "" {
 		return err
@@ -184,7 +167,7 @@ func (w *writer) finish() error {
 }
 
 func (w *writer) Discard() {
-	_ = w.wait()
+	_ = w.sending.Wait()
 	if w.upload != nil {
 		w.store.abandon(w.ctx, w.upload, recordOf(w.location))
 	}

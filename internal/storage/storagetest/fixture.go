@@ -6,10 +6,12 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
-	"sluice/internal/storage/local"
+	"sluice/internal/storage/node"
+	"sluice/internal/storage/stores"
 
 	"sluice/internal/storage"
 )
@@ -35,7 +37,7 @@ func OnEachStore(t *testing.T, test func(t *testing.T, newFixture Factory)) {
 }
 
 // Local is the Factory for the local disk.
-func Local(t *testing.T) Fixture { return Fixture{t.Context(), local.Store{}, t.TempDir()} }
+func Local(t *testing.T) Fixture { return fixtureAt(t, t.Context(), t.TempDir()) }
 
 // At returns the location of a path within the fixture.
 func (f Fixture) At(name string) string { return storage.Join(f.Folder, name) }
@@ -114,4 +116,30 @@ func Noise(size int) string {
 	content := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{byte(size)}).Read(content)
 	return string(content)
+}
+
+// Node is the Factory for an executor's shared folder.
+func Node(t *testing.T) Fixture {
+	folder := t.TempDir()
+	executor := Serve(t, "a", folder)
+	nodes := &node.Directory{List: func(context.Context) ([]node.Executor, error) { return []node.Executor{executor}, nil }}
+	return fixtureAt(t, node.WithDirectory(t.Context(), nodes), "node://a"+folder)
+}
+
+// Serve shares folders on loopback until the test ends.
+func Serve(t *testing.T, name string, folders ...string) node.Executor {
+	share, err := node.NewServer(folders)
+	Must(t, err)
+	server := httptest.NewServer(share)
+	t.Cleanup(func() {
+		server.Close()
+		Must(t, share.Close())
+	})
+	return node.Executor{Name: name, Address: server.Listener.Addr().String()}
+}
+
+func fixtureAt(t *testing.T, ctx context.Context, folder string) Fixture {
+	files, err := stores.For(folder)
+	Must(t, err)
+	return Fixture{ctx, files, folder}
 }

@@ -30,19 +30,16 @@ func Run(t *testing.T, newFixture Factory) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			fixture := newFixture(t)
-			test(suite{t, fixture.Context, fixture.Store, fixture.Folder})
+			test(suite{t, fixture, fixture.Context})
 		})
 	}
 }
 
 type suite struct {
 	*testing.T
-	ctx   context.Context
-	store storage.Store
-	root  string
+	Fixture
+	ctx context.Context
 }
-
-func (s suite) at(name string) string { return storage.Join(s.root, name) }
 
 func (s suite) want(err, target error) {
 	s.Helper()
@@ -53,23 +50,12 @@ func (s suite) want(err, target error) {
 
 func (s suite) put(name, content string) plan.File {
 	s.Helper()
-	s.want(storage.MkdirAll(s.ctx, s.store, storage.Parent(s.at(name))), nil)
-	w, err := s.store.Create(s.ctx, s.at(name))
-	s.want(err, nil)
-	_, err = io.WriteString(w, content)
-	s.want(errors.Join(err, w.Close()), nil)
-	return s.stat(name).File
-}
-
-func (s suite) stat(name string) storage.Info {
-	s.Helper()
-	info, err := s.store.Stat(s.ctx, s.at(name))
-	s.want(err, nil)
-	return info
+	s.Put(s.T, name, content)
+	return s.Stat(s.T, name).File
 }
 
 func (s suite) read(file plan.File, start, end int64) (string, error) {
-	r, err := s.store.Open(s.ctx, file, start, end)
+	r, err := s.Store.Open(s.ctx, file, start, end)
 	if err != nil {
 		return "", err
 	}
@@ -77,21 +63,13 @@ func (s suite) read(file plan.File, start, end int64) (string, error) {
 	return string(content), errors.Join(err, r.Close())
 }
 
-func (s suite) wantContent(name, want string) {
-	s.Helper()
-	info := s.stat(name)
-	if got, err := s.read(info.File, 0, info.Size); got != want || err != nil {
-		s.Fatalf("%s holds %q, %v; want %q", name, got, err, want)
-	}
-}
-
 func (s suite) wantEntries(filter storage.Filter, want ...string) {
 	s.Helper()
 	var got []string
-	for entry, err := range s.store.List(s.ctx, s.root, filter) {
+	for entry, err := range s.Store.List(s.ctx, s.Folder, filter) {
 		s.want(err, nil)
 		got = append(got, storage.Name(entry.Location))
-		if stat := s.stat(storage.Name(entry.Location)); stat.File != entry.File || stat.Mode != entry.Mode {
+		if stat := s.Stat(s.T, storage.Name(entry.Location)); stat.File != entry.File || stat.Mode != entry.Mode {
 			s.Errorf("listed as %+v, but Stat gives %+v", entry, stat)
 		}
 	}
@@ -109,7 +87,7 @@ func (s suite) namesAndRanges() {
 			}
 		}
 		tail := make([]byte, 5)
-		if n, err := storage.NewReaderAt(s.ctx, s.store, file).ReadAt(tail, 7); string(tail[:n]) != "789" || !errors.Is(err, io.EOF) {
+		if n, err := storage.NewReaderAt(s.ctx, s.Store, file).ReadAt(tail, 7); string(tail[:n]) != "789" || !errors.Is(err, io.EOF) {
 			s.Errorf("%s: ReadAt gave %q, %v", name, tail[:n], err)
 		}
 	}
@@ -121,7 +99,7 @@ func (s suite) listing() {
 	}
 	s.wantEntries(nil, "B", "_c", "a", "b")
 	s.wantEntries(func(name string, mayBeFolder bool) bool { return mayBeFolder || name == "b" }, "a", "b")
-	if !s.stat("a").Mode.IsDir() || !s.stat("b").Mode.IsRegular() || s.stat("_c").Size != 2 {
+	if !s.Stat(s.T, "a").Mode.IsDir() || !s.Stat(s.T, "b").Mode.IsRegular() || s.Stat(s.T, "_c").Size != 2 {
 		s.Error("wrong kind or size")
 	}
 }
@@ -129,22 +107,22 @@ func (s suite) listing() {
 func (s suite) missing() {
 	s.put("file", "")
 	for _, name := range []string{"none", "none/below", "file/below"} {
-		_, err := s.store.Stat(s.ctx, s.at(name))
+		_, err := s.Store.Stat(s.ctx, s.At(name))
 		s.want(err, fs.ErrNotExist)
 	}
-	s.want(s.store.Rename(s.ctx, s.at("none"), s.at("other")), fs.ErrNotExist)
+	s.want(s.Store.Rename(s.ctx, s.At("none"), s.At("other")), fs.ErrNotExist)
 }
 
 func (s suite) creating() {
 	s.put("empty", "")
-	w, err := s.store.Create(s.ctx, s.at("empty"))
+	w, err := s.Store.Create(s.ctx, s.At("empty"))
 	if err == nil {
 		err = w.Close()
 		w.Discard()
 	}
 	s.want(err, fs.ErrExist)
-	s.wantContent("empty", "")
-	w, err = s.store.Create(s.ctx, s.at("discarded"))
+	s.WantContent(s.T, "empty", "")
+	w, err = s.Store.Create(s.ctx, s.At("discarded"))
 	s.want(err, nil)
 	_, err = io.WriteString(w, "x")
 	s.want(err, nil)
@@ -153,12 +131,12 @@ func (s suite) creating() {
 }
 
 func (s suite) pins() {
-	file, err := storage.Fingerprint(s.ctx, s.store, s.put("a", "first"))
+	file, err := storage.Fingerprint(s.ctx, s.Store, s.put("a", "first"))
 	s.want(err, nil)
 	if got, err := s.read(file, 0, file.Size); got != "first" || err != nil {
 		s.Fatalf("got %q, %v", got, err)
 	}
-	s.want(s.store.Remove(s.ctx, file.Location), nil)
+	s.want(s.Store.Remove(s.ctx, file.Location), nil)
 	_, err = s.read(file, 0, file.Size)
 	s.want(err, storage.ErrChanged)
 	s.put("a", "other, and longer")
@@ -169,46 +147,46 @@ func (s suite) pins() {
 func (s suite) renaming() {
 	s.put("a/x", "1")
 	s.put("b", "2")
-	s.want(s.store.Mkdir(s.ctx, s.at("empty")), nil)
-	s.want(s.store.Rename(s.ctx, s.at("a/x"), s.at("b")), fs.ErrExist)
-	s.want(s.store.Rename(s.ctx, s.at("a"), s.at("empty")), fs.ErrExist)
-	s.want(s.store.Rename(s.ctx, s.at("a"), s.at("c")), nil)
-	s.want(s.store.Sync(s.ctx, s.root), nil)
+	s.want(s.Store.Mkdir(s.ctx, s.At("empty")), nil)
+	s.want(s.Store.Rename(s.ctx, s.At("a/x"), s.At("b")), fs.ErrExist)
+	s.want(s.Store.Rename(s.ctx, s.At("a"), s.At("empty")), fs.ErrExist)
+	s.want(s.Store.Rename(s.ctx, s.At("a"), s.At("c")), nil)
+	s.want(s.Store.Sync(s.ctx, s.Folder), nil)
 	s.wantEntries(nil, "b", "c", "empty")
-	s.wantContent("b", "2")
-	s.wantContent("c/x", "1")
+	s.WantContent(s.T, "b", "2")
+	s.WantContent(s.T, "c/x", "1")
 }
 
 func (s suite) exchanging() {
 	s.put("a/x", "1")
 	s.put("b/x", "2")
-	err := s.store.Exchange(s.ctx, s.at("a"), s.at("b"))
+	err := s.Store.Exchange(s.ctx, s.At("a"), s.At("b"))
 	inA, inB := "1", "2"
 	if !errors.Is(err, errors.ErrUnsupported) {
 		s.want(err, nil)
 		inA, inB = inB, inA
 	}
-	s.wantContent("a/x", inA)
-	s.wantContent("b/x", inB)
+	s.WantContent(s.T, "a/x", inA)
+	s.WantContent(s.T, "b/x", inB)
 }
 
 func (s suite) removing() {
 	s.put("a/b/c", "1")
-	if s.store.Remove(s.ctx, s.at("a")) == nil {
+	if s.Store.Remove(s.ctx, s.At("a")) == nil {
 		s.Fatal("removed a folder that is not empty")
 	}
-	s.want(s.store.RemoveAll(s.ctx, s.at("a")), nil)
-	s.want(s.store.RemoveAll(s.ctx, s.at("a")), nil)
+	s.want(s.Store.RemoveAll(s.ctx, s.At("a")), nil)
+	s.want(s.Store.RemoveAll(s.ctx, s.At("a")), nil)
 	s.wantEntries(nil)
 }
 
 func (s suite) locking() {
-	first, err := s.store.Lock(s.ctx, s.at("first"))
+	first, err := s.Store.Lock(s.ctx, s.At("first"))
 	s.want(err, nil)
-	second, err := s.store.Lock(s.ctx, s.at("second"))
+	second, err := s.Store.Lock(s.ctx, s.At("second"))
 	s.want(err, nil)
 	for _, want := range []bool{true, false} {
-		if held, err := second.Held(s.ctx, s.at("first")); held != want || err != nil {
+		if held, err := second.Held(s.ctx, s.At("first")); held != want || err != nil {
 			s.Fatalf("held is %t, %v; want %t", held, err, want)
 		}
 		if want {

@@ -2,9 +2,12 @@ package s3
 
 import (
 	"cmp"
+	"context"
 	"crypto/md5"
 	"encoding/base64"
 	"strings"
+
+	"sluice/internal/fault"
 
 	"sluice/internal/storage"
 
@@ -52,4 +55,33 @@ func (s *Store) checksum(location string, body []byte) (contentMD5 *string, algo
 	}
 	sum := md5.Sum(body)
 	return new(base64.StdEncoding.EncodeToString(sum[:])), ""
+}
+
+// encryptionOf returns the server-side encryption headers that the context's settings ask for. An unknown
+// method is an error, because writing without it would let more people read the object.
+func encryptionOf(ctx context.Context, location string) (method types.ServerSideEncryption, kmsKey *string, err error) {
+	all := storage.FileSettings(ctx).Encryption
+	if all == nil {
+		return "", nil, nil
+	}
+	wanted, excepted := all.Buckets[storage.Host(location)]
+	if !excepted {
+		wanted = all.Default
+	}
+	if wanted.KMSKey != "" {
+		kmsKey = &wanted.KMSKey
+	}
+	switch wanted.Method {
+	case "":
+		return "", nil, nil
+	case "AES256":
+		return types.ServerSideEncryptionAes256, nil, nil
+	case "SSE-KMS":
+		return types.ServerSideEncryptionAwsKms, kmsKey, nil
+	case "DSSE-KMS":
+		return types.ServerSideEncryptionAwsKmsDsse, kmsKey, nil
+	}
+	refused := fault.New(fault.Refused, "cannot write to s3://%s with the encryption %q that Hadoop's configuration names", storage.Host(location), wanted.Method)
+	refused.Next = "add -D fs.s3a.bucket." + storage.Host(location) + ".encryption.algorithm=SSE-KMS, or AES256"
+	return "", nil, refused
 }
