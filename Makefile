@@ -122,7 +122,8 @@ browser-test: build
 # The tests that need a real S3 server and a real HDFS.
 storage-test: build
 	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice test/with-storage go test -count=1 -p=1 -tags storage \
-		./internal/storage/... ./internal/data/input ./internal/data/output ./internal/frontend/hadoop/... ./test/storage ./test/incremental
+		./internal/storage/... ./internal/data/input/listing ./internal/data/output ./cmd/sluice/fsshell ./cmd/sluice/streaming \
+		./test/storage ./test/incremental ./test/steps
 
 bench-s3: build
 	test/with-storage --s3-only go run ./bench/s3read --sluice bin/sluice $(BENCH)
