@@ -141,7 +141,7 @@ func appendNew(names []string, more ...string) []string {
 // dropDeadReplicas removes unreachable DataNodes from the write pipeline of a block that is still empty,
 // unless none is reachable. The NameNode restores the replication later.
 func dropDeadReplicas(ctx context.Context, w *hdfs.FileWriter, byHostName bool) {
-	replicas := expose(reflect.ValueOf(w).Elem().FieldByName("blockWriter")).Elem().FieldByName("storage.Block").Elem().FieldByName("Locs")
+	replicas := expose(reflect.ValueOf(w).Elem().FieldByName("blockWriter")).Elem().FieldByName("Block").Elem().FieldByName("Locs")
 	live := reflect.MakeSlice(replicas.Type(), 0, replicas.Len())
 	for _, replica := range replicas.Seq2() {
 		id := idOf(replica)
