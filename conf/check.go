@@ -9,12 +9,12 @@ import (
 func (j *Job) check() error {
 	err := j.checkEnv(j.Env)
 	for i, step := range j.Steps {
-		err = cmp.Or(err, j.checkEnv(step.Env), step.checkShuffle(), step.checkStopEarly(), step.checkFolders(i == len(j.Steps)-1))
+		err = cmp.Or(err, j.checkEnv(step.Env), step.checkShuffle(), step.checkStopEarly(), step.checkOutput(i == len(j.Steps)-1))
 		for _, source := range step.Sources {
 			err = cmp.Or(err, source.check())
 		}
 	}
-	return err
+	return cmp.Or(err, j.checkPublishing())
 }
 
 func (j *Job) checkEnv(env map[string]string) error {
@@ -45,19 +45,6 @@ func (t Table) refuseBelow(heading, noun string, settings []setting) error {
 	}
 	key := settings[i].key
 	return below.Errorf(key, "%s is below [%s], which makes it a %s; move it above, or write %[2]s = { %[1]s = … }", key, heading, noun)
-}
-
-func (s *Step) checkFolders(isLast bool) error {
-	const key = "output_by_first_field"
-	switch {
-	case !s.OutputByFirstField:
-		return nil
-	case !isLast:
-		return s.Errorf(key, "%s arranges the job's output, which only the last step writes; move it there", key)
-	case s.Repeat != nil:
-		return s.Errorf(key, "%s would take a field from what the loop feeds back; set it in a step after the loop", key)
-	}
-	return nil
 }
 
 func (s *Step) checkStopEarly() error {

@@ -32,7 +32,7 @@ func (j *Job) link() error {
 		}
 		g.index[step.Name] = i
 		for s := range step.Sources {
-			if source := &step.Sources[s]; source.Input == nil && i > 0 {
+			if source := &step.Sources[s]; source.Input == nil && source.InputList == nil && i > 0 {
 				source.Input = []string{stepPrefix + g.steps[i-1].Name}
 			}
 		}
@@ -117,9 +117,10 @@ func (g *graph) checkUse() error {
 	used[len(used)-1] = true
 	for i, step := range slices.Backward(g.steps) {
 		feedsUsedStep := step.Repeat != nil && slices.Contains(used[g.index[step.Repeat.From]:i], true)
+		used[i] = used[i] || step.Publish != ""
 		if !used[i] && !feedsUsedStep {
 			return step.Errorf("name", `no later step reads step %q, and only the last writes the output; `+
-				`name "step:%[1]s" in an input or a side, or remove the step`, step.Name)
+				`name "step:%[1]s" in an input or a side, add publish = "NAME", or remove the step`, step.Name)
 		}
 		for _, r := range g.reads[i] {
 			used[g.index[r.name]] = true

@@ -29,6 +29,8 @@ type Job struct {
 	// Output is empty if the file leaves it to the command line.
 	Output   string
 	IfExists string // "fail", "skip" or "replace".
+	// SingleFile makes Output one file instead of a folder.
+	SingleFile bool
 
 	Files, Archives []string
 	// Requirements is the path of a file in pip's format, or empty.
@@ -72,6 +74,7 @@ func (j *Job) settings() []setting {
 		bind("name", &j.Name, text),
 		bind("output", &j.Output, checked(checkPath)),
 		bind("if_exists", &j.IfExists, oneOf("fail", "skip", "replace")),
+		bind("single_file", &j.SingleFile, boolean),
 		bind("files", &j.Files, listOf(text)),
 		bind("archives", &j.Archives, listOf(text)),
 		bind("requirements", &j.Requirements, checked(checkPath)),
@@ -100,12 +103,21 @@ func (j *Job) settings() []setting {
 }
 
 // Load reads and checks a job file.
-func Load(path string) (*Job, error) {
+func Load(path string) (*Job, error) { return LoadExpanded(path, nil) }
+
+// LoadExpanded is Load for a file that may have templates in format, columns and the other keys that describe its data.
+// It calls expand, if that is not nil, on each such value.
+func LoadExpanded(path string, expand Expander) (*Job, error) {
 	top, err := readFile(path, "job file")
 	if err != nil {
 		return nil, err
 	}
 	job := newJob(defaultName(path), top)
+	if early := *job; expand != nil && (!top.Has("params") || early.readParams(top.values["params"]) == nil) {
+		if err := expandParameters(top, early.Params, expand); err != nil {
+			return nil, err
+		}
+	}
 	for _, pass := range []func() error{top.file.checkBackspaces, job.read, job.checkMisplacedKeys, job.link, job.check} {
 		if err := pass(); err != nil {
 			return nil, err

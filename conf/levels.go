@@ -46,7 +46,7 @@ func (j *Job) readPipeline() error {
 	inStep := errors.New("cannot be beside [[step]] tables; move it into the step that it is for")
 	// The top level may hold only the step settings that describe the job's input and output.
 	var last Step
-	ofOutput := slices.DeleteFunc(last.settings(), func(s setting) bool { return s.key != "compress" })
+	ofOutput := slices.DeleteFunc(last.settings(), func(s setting) bool { return !slices.Contains(outputKeys, s.key) })
 	ofInput := new(Source).settings()
 	err := j.decode(slices.Concat(j.settings(), ofOutput, misplaced([]setting{nested("mapper")}, inStep),
 		misplaced(last.settings(), inStep), ofInput, []setting{nested("step")}))
@@ -60,8 +60,8 @@ func (j *Job) readPipeline() error {
 	if err != nil {
 		return j.refuseValue("step", err)
 	}
-	if j.Has("input") && tables[0].Has("input") {
-		return j.Errorf("input", "input would never be read, because the first step names its own; remove one of them")
+	if key := j.inputKey(); key != "" && tables[0].inputKey() != "" {
+		return j.Errorf(key, "%s would never be read, because the first step names its own; remove one of them", key)
 	}
 	tables[0] = tables[0].inherit(j.Table, ofInput)
 	tables[len(tables)-1] = tables[len(tables)-1].inherit(j.Table, ofOutput)
@@ -107,7 +107,7 @@ func (s *Step) readSources(heading string) error {
 	above := errors.New("is not a source's setting; move it above the first [[" + heading + "]]")
 	for _, table := range tables {
 		source := newSource(table.inherit(s.Table, new(Source).settings()))
-		source.Inherits = !table.Has("input")
+		source.Inherits = table.inputKey() == ""
 		err := source.decode(slices.Concat(source.settings(), misplaced(s.settings(), above, "source"),
 			misplaced(new(Job).settings(), above)))
 		if err != nil {
@@ -115,8 +115,8 @@ func (s *Step) readSources(heading string) error {
 		}
 		s.Sources = append(s.Sources, source)
 	}
-	if s.Has("input") && !slices.ContainsFunc(s.Sources, func(source Source) bool { return source.Inherits }) {
-		return s.Errorf("input", "input would never be read, because every [[%s]] names its own; remove it, or one of theirs", heading)
+	if key := s.inputKey(); key != "" && !slices.ContainsFunc(s.Sources, func(source Source) bool { return source.Inherits }) {
+		return s.Errorf(key, "%s would never be read, because every [[%s]] names its own; remove it, or one of theirs", key, heading)
 	}
 	return nil
 }

@@ -29,7 +29,14 @@ type Step struct {
 	DropKey            bool
 	Compress           string // "gzip", "zstd" or empty.
 	OutputByFirstField bool
-	Repeat             *Repeat
+	OutputFormat       string // "csv", "jsonl", "parquet" or empty.
+	OutputColumns      []Column
+	OutputLines        string // "tsv", "jsonl" or empty.
+	CSVExact           bool
+	// Publish names a folder of the job's output that the step's result also goes to.
+	Publish string
+
+	Repeat *Repeat
 }
 
 func newStep(table Table) Step { return Step{Table: table, Separator: "\t", KeyFields: 1} }
@@ -46,6 +53,11 @@ func (s *Step) settings() []setting {
 		bind("compress", &s.Compress, oneOf("gzip", "zstd")),
 		bind("total_order", &s.TotalOrder, boolean),
 		bind("output_by_first_field", &s.OutputByFirstField, boolean),
+		bind("output_format", &s.OutputFormat, oneOf("csv", "jsonl", "parquet")),
+		bind("output_columns", &s.OutputColumns, outputColumns),
+		bind("output_lines", &s.OutputLines, oneOf("tsv", "jsonl")),
+		bind("csv_exact", &s.CSVExact, boolean),
+		bind("publish", &s.Publish, publishedName),
 		bind("stop_early", &s.StopEarly, boolean),
 		{"side", s.readSides},
 		{"repeat", s.readRepeat},

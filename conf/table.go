@@ -124,7 +124,9 @@ func (t Table) tables(key, heading string) ([]Table, error) {
 func (t Table) inherit(outer Table, settings []setting) Table {
 	values, entries := map[string]any{}, map[string]*position{}
 	for _, s := range settings {
-		if outer.Has(s.key) {
+		// A table that names its own input, in either way, inherits neither.
+		replaced := t.inputKey() != "" && (s.key == "input" || s.key == "input_list") || s.key == "input_base" && t.inputKey() == "input"
+		if outer.Has(s.key) && !replaced {
 			values[s.key], entries[s.key] = outer.values[s.key], outer.position.entries[s.key]
 		}
 	}
@@ -140,4 +142,12 @@ func (t Table) firstOf(keys ...string) string {
 		return keys[i]
 	}
 	return ""
+}
+
+// inputKey returns the key with which the table names its input, or "".
+func (t Table) inputKey() string { return t.firstOf("input_list", "input") }
+
+// firstEnabled is firstOf, but skips keys that are set to false.
+func (t Table) firstEnabled(keys ...string) string {
+	return t.firstOf(slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return t.values[key] == false })...)
 }

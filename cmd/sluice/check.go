@@ -42,7 +42,7 @@ func (o *checkOptions) run(cmd *cobra.Command, path string) (err error) {
 	if o.lines < 1 || o.lines > maxLines {
 		return fault.New(fault.Refused, "--lines must be at least 1 and at most %d", maxLines)
 	}
-	o.overrides.Output = jobfile.Stdout // This makes every step write plain lines.
+	o.overrides.Output, o.overrides.KeepLines = jobfile.Stdout, true // This makes every step write plain lines.
 	if err := o.driver.Resolve(); err != nil {
 		return err
 	}

@@ -3,6 +3,11 @@ package plan
 // A Format holds the settings by which a source's files become records. Package data/format has the formats themselves.
 type Format struct {
 	Kind FormatKind `json:"kind,omitempty"`
+	// Columns, if set, turns each record into a line of just these fields, with tabs between. An empty Kind then goes by
+	// each file's name, and an empty CSVDelimiter by its header.
+	Columns []string `json:"columns,omitempty"`
+	// LinesPerRecord, if above 1, keeps each group of that many lines in one split.
+	LinesPerRecord int `json:"lines_per_record,omitempty"`
 	// Codecs are recognised by their suffix. Unless ByContent is true, other files are read as they are.
 	Codecs []Codec `json:"codecs,omitempty"`
 	// Exclude holds patterns of archive members to leave out.
@@ -80,10 +85,15 @@ type FormatKind string
 
 // The input formats.
 const (
-	TextFormat  FormatKind = ""
-	CSVFormat   FormatKind = "csv"
-	PathsFormat FormatKind = "paths" // A record is the path of a file, which is not read.
-	SpansFormat FormatKind = "spans"
+	TextFormat    FormatKind = ""
+	CSVFormat     FormatKind = "csv"
+	PathsFormat   FormatKind = "paths" // A record is the path of a file, which is not read.
+	SpansFormat   FormatKind = "spans"
+	JSONLFormat   FormatKind = "jsonl"
+	ParquetFormat FormatKind = "parquet"
+	WARCFormat    FormatKind = "warc"
+	FASTQFormat   FormatKind = "fastq"
+	FASTAFormat   FormatKind = "fasta"
 )
 
 // Header says what to do with each file's first record.

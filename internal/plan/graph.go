@@ -37,9 +37,10 @@ func (l Loop) VariesByRound(inputs []Input, fed bool) bool {
 	})
 }
 
-// HasSteps reports whether the job has more than one step, not counting auxiliary stages.
+// HasSteps reports whether the job has more than one step, not counting auxiliary and export stages.
 func (j *Job) HasSteps() bool {
-	return slices.ContainsFunc(j.Stages[:len(j.Stages)-1], func(stage Stage) bool { return !stage.Auxiliary })
+	isStep := func(stage Stage) bool { return !stage.Auxiliary && stage.Exports == "" }
+	return slices.ContainsFunc(j.Stages[slices.IndexFunc(j.Stages, isStep)+1:], isStep)
 }
 
 // Reads returns the names of the stages that this one reads, as sources or side inputs.

@@ -112,6 +112,8 @@ type Environment struct {
 type Output struct {
 	Location string   `json:"location"`
 	IfExists IfExists `json:"if_exists,omitempty"`
+	// SingleFile publishes the last stage's only part as the file Location, instead of in a folder.
+	SingleFile bool `json:"single_file,omitempty"`
 	// NewFiles says how the output's files and folders are made.
 	NewFiles FileSettings `json:"new_files,omitzero"`
 }

@@ -6,6 +6,8 @@ type Sink struct {
 	// DropKey removes this key, and the separator after it, from each line.
 	DropKey *Key  `json:"drop_key,omitempty"`
 	Codec   Codec `json:"codec,omitempty"`
+	// Table, if set, converts the lines to rows, after DropKey and FolderSeparator have been applied.
+	Table *Table `json:"table,omitempty"`
 	// FolderSeparator, if set, ends a first field that is removed from each line and names the folder that the
 	// line goes to.
 	FolderSeparator string `json:"folder_by,omitempty"`

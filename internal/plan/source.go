@@ -36,6 +36,10 @@ type Input struct {
 	Pattern string `json:"pattern,omitempty"`
 	Base    string `json:"base,omitempty"`
 	Stage   string `json:"stage,omitempty"`
+	// List is set if Pattern names files that list the real inputs, one per line. A relative entry is resolved against
+	// the location ListBase or, if that is empty, against the list's own folder.
+	List     bool   `json:"list,omitempty"`
+	ListBase string `json:"list_base,omitempty"`
 }
 
 // Listing says how a source's inputs expand to files.

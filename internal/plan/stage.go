@@ -21,6 +21,10 @@ type Stage struct {
 	Auxiliary bool `json:"auxiliary,omitempty"`
 	// Samples names the stage whose map output this one samples, to find the bounds of its total order.
 	Samples string `json:"samples,omitempty"`
+	// Exports names the stage whose parts this one copies into its own Sink. Such a stage runs no commands.
+	Exports string `json:"exports,omitempty"`
+	// Publish names a folder of the output that the stage's parts also go to. It is never set in a loop or on the last stage.
+	Publish string `json:"publish,omitempty"`
 }
 
 // A Side is a side input: files that every task of a stage finds in a folder called Name.

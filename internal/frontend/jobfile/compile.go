@@ -23,6 +23,8 @@ type Overrides struct {
 	// Output may be Stdout.
 	Output   string
 	IfExists string
+	// KeepLines, with Stdout, checks lines against output_columns but does not convert them to output_format.
+	KeepLines bool
 	// Set holds parameters as NAME=VALUE.
 	Set []string
 	// At is the run's time, as a user wrote it. Empty is now.
@@ -74,7 +76,7 @@ type compiler struct {
 func compile(path string, overrides Overrides, bind bool) (*plan.Job, *ship.Bundle, error) {
 	c := compiler{overrides: overrides}
 	var err error
-	if c.job, err = conf.Load(path); err != nil {
+	if c.job, err = conf.LoadExpanded(path, c.expandSetting); err != nil {
 		return nil, nil, err
 	}
 	if c.folder, err = folderOf(path); err != nil {
@@ -101,6 +103,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *ship.Bund
 	}
 	markLoopInvariant(job)
 	addSamplers(job)
+	addExports(job)
 	job.Expect = c.conditions(job, files)
 	if job.Unobserved && (job.Incremental || job.Resume) {
 		job.Warnings = append(job.Warnings, "nothing is reused, since the job sets observe = false")
@@ -139,6 +142,12 @@ func (c *compiler) plan() (*plan.Job, error) {
 		if err != nil {
 			return nil, err
 		}
+		if job.ToStdout && stage.Publish != "" {
+			if !c.overrides.KeepLines {
+				job.Warnings = append(job.Warnings, fmt.Sprintf("step %s is not published, since --output - prints only the last step's result", stage.Name))
+			}
+			stage.Publish = ""
+		}
 		job.Stages = append(job.Stages, stage)
 	}
 	var err error
@@ -159,6 +168,7 @@ func (c *compiler) output() (output plan.Output, err error) {
 	if !known {
 		return output, fmt.Errorf("--if-exists must be fail, skip or replace, not %q", ifExists)
 	}
+	output.SingleFile = c.job.SingleFile && c.overrides.Output != Stdout
 	output.Location, err = c.outputLocation()
 	return output, err
 }

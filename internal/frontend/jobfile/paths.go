@@ -79,30 +79,65 @@ func (c *compiler) outputLocation() (string, error) {
 	return location, nil
 }
 
-// jobInput returns the first step's own input. --input replaces these paths wherever the job reads them.
-func (c *compiler) jobInput() (paths []string, ok bool) {
+// jobSource returns the source that reads the first step's own input, or nil. --input replaces that input wherever
+// the job reads it.
+func (c *compiler) jobSource() *conf.Source {
 	sources := c.job.Steps[0].Sources
-	for _, source := range sources {
+	for i, source := range sources {
 		if source.Inherits || len(sources) == 1 {
-			return source.Input, true
+			return &sources[i]
 		}
 	}
-	return nil, false
+	return nil
 }
 
 func (c *compiler) checkInputFlag() error {
-	if _, ok := c.jobInput(); ok || len(c.overrides.Input) == 0 {
+	if c.jobSource() != nil || len(c.overrides.Input) == 0 {
 		return nil
 	}
 	return c.job.Steps[0].Errorf("source", "each source names its own input, so --input has none to replace; "+
 		"move one source's input to the top of the file")
 }
 
-// inputs resolves the paths that a table's key holds. Errors start with what.
-func (c *compiler) inputs(paths []string, table conf.Table, key, what string) ([]plan.Input, error) {
-	if replaced, _ := c.jobInput(); len(c.overrides.Input) > 0 && slices.Equal(paths, replaced) {
+// isOverridden reports whether --input replaces the given input and input_list.
+func (c *compiler) isOverridden(paths, lists []string) bool {
+	return len(c.overrides.Input) > 0 && slices.Equal(paths, c.jobSource().Input) && slices.Equal(lists, c.jobSource().InputList)
+}
+
+// sourceInputs resolves a source's input, followed by its input_list.
+func (c *compiler) sourceInputs(source *conf.Source) ([]plan.Input, error) {
+	if c.isOverridden(source.Input, source.InputList) {
 		return fromFlag("--input", c.overrides.Input, c.patterns)
 	}
+	inputs, err := c.inputs(source.Input, source.Table, "input", "input")
+	if err != nil {
+		return nil, err
+	}
+	lists, err := c.patterns(c.folder, source.InputList)
+	if err != nil {
+		return nil, source.Errorf("input_list", "input_list %w", err)
+	}
+	var base string
+	if source.InputBase != "" {
+		if base, err = c.absolute(c.folder, source.InputBase); err != nil {
+			return nil, source.Errorf("input_base", "input_base %w", err)
+		}
+	}
+	for i := range lists {
+		lists[i].List, lists[i].ListBase = true, base
+	}
+	return append(inputs, lists...), nil
+}
+
+func (c *compiler) sideInputs(side conf.Side) ([]plan.Input, error) {
+	if c.isOverridden(side.Input, nil) {
+		return fromFlag("--input", c.overrides.Input, c.patterns)
+	}
+	return c.inputs(side.Input, side.Table, side.Name, "side "+side.Name+":")
+}
+
+// inputs resolves the paths that a table's key holds. Errors start with what.
+func (c *compiler) inputs(paths []string, table conf.Table, key, what string) ([]plan.Input, error) {
 	inputs := make([]plan.Input, len(paths))
 	for i, path := range paths {
 		var err error

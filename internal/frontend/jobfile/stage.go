@@ -12,7 +12,7 @@ import (
 )
 
 func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
-	stage := plan.Stage{Name: step.Name, Env: step.Env, Sink: c.sink(step), Repeat: repeat(step.Repeat), StopEarly: step.StopEarly, Bisect: true}
+	stage := plan.Stage{Name: step.Name, Env: step.Env, Sink: c.sink(step), Repeat: repeat(step.Repeat), StopEarly: step.StopEarly, Bisect: true, Publish: step.Publish}
 	for i := range step.Sources {
 		source, err := c.source(&step.Sources[i])
 		if err != nil {
@@ -24,7 +24,7 @@ func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
 		stage.Sources = append(stage.Sources, source)
 	}
 	for _, side := range step.Sides {
-		inputs, err := c.inputs(side.Input, side.Table, side.Name, "side "+side.Name+":")
+		inputs, err := c.sideInputs(side)
 		if err != nil {
 			return stage, err
 		}
@@ -39,21 +39,6 @@ func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
 
 func keyOf(step *conf.Step) plan.Key {
 	return plan.Key{Separator: step.Separator, Fields: step.KeyFields}
-}
-
-// sink returns a step's Sink. Output that is to be printed is neither compressed nor divided into folders.
-func (c *compiler) sink(step *conf.Step) (sink plan.Sink) {
-	if step.DropKey {
-		sink.DropKey = new(keyOf(step))
-	}
-	if c.overrides.Output == Stdout {
-		return sink
-	}
-	sink.Codec = map[string]plan.Codec{"gzip": plan.Gzip, "zstd": plan.Zstd}[step.Compress]
-	if step.OutputByFirstField {
-		sink.FolderSeparator = step.Separator
-	}
-	return sink
 }
 
 func (c *compiler) shuffle(step *conf.Step) (*plan.Shuffle, error) {
@@ -85,7 +70,7 @@ func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 			return plan.Source{}, source.Errorf("encoding", "%w", err)
 		}
 	}
-	if len(source.Input) == 0 && len(c.overrides.Input) == 0 {
+	if len(source.Input) == 0 && source.InputList == nil && len(c.overrides.Input) == 0 {
 		return plan.Source{}, source.Errorf("input", `input is missing; add input = "PATH", or pass --input`)
 	}
 	exclude, err := c.excludes(source)
@@ -94,7 +79,7 @@ func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 	}
 	external := format(source)
 	external.Exclude = exclude
-	inputs, err := c.inputs(source.Input, source.Table, "input", "input")
+	inputs, err := c.sourceInputs(source)
 	return plan.Source{
 		StageFormat: stageFormat(source), Feedback: source.Fed, SkipBadLines: source.SkipBadLines,
 		Inputs:    inputs,
@@ -111,7 +96,7 @@ var passesLines = regexp.MustCompile(`^\s*(cat|cut [^|\n]*)\s*$`)
 // configureTables sets how a source's rows and headers are checked, which depends on what consumes them.
 func (c *compiler) configureTables(step *conf.Step, written *conf.Source, source *plan.Source) error {
 	format, repeats := &source.Format, source.Format.Header == plan.RepeatHeader
-	format.CheckTables = format.ByContent()
+	format.CheckTables = format.ByContent() && format.Columns == nil && (format.Kind == plan.TextFormat || format.Kind == plan.CSVFormat)
 	source.HeaderOnce = repeats && (!step.MapOnly() || !c.readsHeadersOf(step))
 	switch {
 	case written.Mapper != nil:
@@ -155,21 +140,32 @@ func stageFormat(source *conf.Source) plan.Format {
 	}
 	if !source.ReadsOnlySteps() {
 		parts.TitleLines, parts.Header = 0, plan.NoHeader
+		if parts.Columns != nil || parts.Kind == plan.ParquetFormat || parts.Kind == plan.WARCFormat {
+			parts.Kind, parts.Columns, parts.CSVDelimiter = plan.TextFormat, nil, "" // The parts already hold lines.
+		}
 	}
 	return parts
 }
+
+var inputCodecs = []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zstd, plan.XZ}
 
 func format(source *conf.Source) plan.Format {
 	if source.Format == "paths" {
 		return plan.Format{Kind: plan.PathsFormat}
 	}
 	format := plan.Format{
-		Codecs: []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zstd, plan.XZ},
-		Raw:    source.Raw, Live: source.Live, Encoding: source.Encoding, Delimiter: source.RecordDelimiter,
+		Codecs: inputCodecs, Columns: source.Columns, LinesPerRecord: source.LinesPerRecord,
+		Raw: source.Raw, Live: source.Live, Encoding: source.Encoding, Delimiter: source.RecordDelimiter,
 		TitleLines: source.TitleLines, Header: plan.Header(source.Header),
 	}
-	if source.Format == "csv" {
-		format.Kind, format.CSVDelimiter = plan.CSVFormat, source.CSVDelimiter
+	if source.Format != "lines" {
+		format.Kind = plan.FormatKind(source.Format)
+	}
+	if source.Has("csv_delimiter") || format.Kind == plan.CSVFormat && format.Columns == nil {
+		format.CSVDelimiter = source.CSVDelimiter
+	}
+	if format.Columns != nil {
+		format.Header = plan.NoHeader // Picking columns always consumes the header.
 	}
 	return format
 }

@@ -23,7 +23,7 @@ func (c *compiler) prepareTemplates(bind bool) (err error) {
 	if c.zone, err = time.LoadLocation(c.job.Timezone); err == nil && bind {
 		c.at, err = c.runTime()
 	}
-	err = cmp.Or(err, c.readParams(), c.expandVariables(c.job.Table, c.job.Env))
+	err = cmp.Or(err, c.readParams(c.job.Params), c.expandVariables(c.job.Table, c.job.Env))
 	for _, step := range c.job.Steps {
 		err = cmp.Or(err, c.expandVariables(step.Table, step.Env))
 	}
@@ -55,9 +55,25 @@ func (c *compiler) checkCommand(table conf.Table, key string, command *conf.Comm
 		"If the braces are the command's own, move it into a script file", key, written)
 }
 
-func (c *compiler) readParams() error {
+// expandSetting is a conf.Expander.
+func (c *compiler) expandSetting(params []conf.Param, text string) (string, error) {
+	if err := c.readParams(params); err != nil {
+		return "", err
+	}
+	expanded, err := c.params.Expand(text, template.Variable)
+	if err == nil && template.HasDates(expanded) {
+		err = errors.New("may hold parameters, but not dates")
+	}
+	return expanded, err
+}
+
+// readParams declares the job's parameters and applies --set, unless that has been done.
+func (c *compiler) readParams(params []conf.Param) error {
+	if c.params != nil {
+		return nil
+	}
 	c.params = template.NewParams()
-	for _, param := range c.job.Params {
+	for _, param := range params {
 		if err := c.params.Declare(param.Name, param.Value); err != nil {
 			return param.Errorf(param.Name, "params.%s %w", param.Name, err)
 		}

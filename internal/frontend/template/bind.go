@@ -171,6 +171,7 @@ func bindPatterns(patterns []string, at time.Time) (bound []string) {
 
 func bindInputs(inputs []plan.Input, at time.Time) (bound []plan.Input) {
 	for _, input := range inputs {
+		input.ListBase = BindText(input.ListBase, Path, at)[0]
 		for _, input.Pattern = range BindText(input.Pattern, Input, at) {
 			bound = append(bound, input)
 		}

@@ -1,0 +1,96 @@
+package jobfile
+
+import (
+	"math"
+	"slices"
+
+	"sluice/conf"
+	"sluice/internal/plan"
+)
+
+// sink returns how a step's result is written. Output that is to be printed is neither compressed nor divided into
+// folders, and Parquet is printed as the JSON lines that reading it would give.
+func (c *compiler) sink(step *conf.Step) (sink plan.Sink) {
+	if step.DropKey {
+		sink.DropKey = new(keyOf(step))
+	}
+	sink.Table = c.table(step)
+	if c.overrides.Output != Stdout {
+		sink.Codec = map[string]plan.Codec{"gzip": plan.Gzip, "zstd": plan.Zstd}[step.Compress]
+		if step.OutputByFirstField {
+			sink.FolderSeparator = step.Separator
+		}
+		return sink
+	}
+	switch isLast := step == &c.job.Steps[len(c.job.Steps)-1]; {
+	case sink.Table == nil:
+	case step.OutputByFirstField: // The lines keep their first field, so they would not fit the columns.
+		sink.Table = nil
+	case c.overrides.KeepLines || !isLast:
+		sink.Table.Format = ""
+	case sink.Table.Format == plan.ParquetTable:
+		sink.Table.Format = plan.JSONLTable
+	}
+	return sink
+}
+
+func (c *compiler) table(step *conf.Step) *plan.Table {
+	if step.OutputFormat == "" {
+		return nil
+	}
+	table := &plan.Table{
+		Format: plan.TableFormat(step.OutputFormat), FromJSON: step.OutputLines == "jsonl" || step.OutputColumns == nil,
+		CSVExact: step.CSVExact, Timezone: c.job.Timezone,
+	}
+	for _, column := range step.OutputColumns {
+		table.Columns = append(table.Columns, plan.Column{Name: column.Name, Type: plan.ColumnType(column.Type)})
+	}
+	return table
+}
+
+// addExports inserts the export stages that a job needs. A stage has one sink, but its result may be needed in two
+// forms: as lines for later steps or a loop's next round, and as a table or a single file to publish. Such a stage
+// writes plain lines, and an export stage without commands copies them into the published form.
+func addExports(job *plan.Job) {
+	last := len(job.Stages) - 1
+	var stages, pending []plan.Stage
+	for i, stage := range job.Stages {
+		loop := job.LoopOf(i)
+		isRead := loop != nil || slices.ContainsFunc(job.Stages, func(other plan.Stage) bool { return slices.Contains(other.Reads(), stage.Name) })
+		converts := stage.Sink.Table != nil && stage.Sink.Table.Format != "" || stage.Sink.FolderSeparator != ""
+		exported := len(pending)
+		if stage.Publish != "" && (i == last || loop != nil || isRead && converts) {
+			pending = append(pending, exportOf(&stage, ":publish", false))
+			pending[exported].Publish, stage.Publish = stage.Publish, ""
+		}
+		if i == last {
+			// Printed CSV must have one header.
+			oneFile := job.Output.SingleFile || job.ToStdout && converts && stage.Sink.Table.Format == plan.CSVTable
+			hasOnePart := stage.Shuffle != nil && stage.Shuffle.Reducers == 1
+			if pending != nil || isRead && converts || oneFile && !hasOnePart {
+				pending = append(pending, exportOf(&stage, ":output", oneFile))
+			}
+		}
+		if len(pending) > exported {
+			stage.Sink.Table, stage.Sink.Codec, stage.Sink.FolderSeparator = nil, "", ""
+		}
+		stages = append(stages, stage)
+		if loop == nil || stage.Repeat != nil { // An export of a stage in a loop runs once, after the loop.
+			stages, pending = append(stages, pending...), nil
+		}
+	}
+	job.Stages = stages
+}
+
+// exportOf returns a stage that copies another's parts into that stage's sink: one part for each, or one for all.
+func exportOf(stage *plan.Stage, suffix string, onePart bool) plan.Stage {
+	return plan.Stage{
+		Name: stage.Name + suffix, Exports: stage.Name,
+		Sources: []plan.Source{{
+			Inputs:      []plan.Input{{Stage: stage.Name}},
+			StageFormat: plan.Format{Codecs: inputCodecs, Delimiter: "\n", Verbatim: true},
+			Splitting:   plan.Splitting{Size: math.MaxInt64, Pack: onePart},
+		}},
+		Sink: plan.Sink{Table: stage.Sink.Table, Codec: stage.Sink.Codec, FolderSeparator: stage.Sink.FolderSeparator},
+	}
+}
