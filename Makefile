@@ -21,7 +21,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build install uninstall dist install-test vulncheck api demo test race race-short fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-cluster chaos chaos-short bench-s3 browser-test storage-test clean
+.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-cluster chaos chaos-short bench-s3 browser-test storage-test clean
 
 build:
 	$(GO_BUILD) -o bin/sluice ./cmd/sluice
@@ -63,15 +63,19 @@ demo: build
 test:
 	go test -timeout 20m ./...
 
-# The purego tag swaps the mapped buffers and the assembly for plain Go.
-race-short:
-	CGO_ENABLED=1 go test -race ./fetch ./pipes
-	go test -tags purego ./spill/...
+# Skips the slow tests, and those that start daemons.
+test-short:
+	go test -short -vet=off $$(go list ./... | grep -vE '^sluice/(bench|test)/') ./test/imports ./test/stored
 
-# These two compile every dependency once more, which CI has no time for.
-race: race-short
-	CGO_ENABLED=1 go test -race ./coordinator ./executor ./executor/task ./cmd/sluice/local ./internal/bundle ./internal/cluster/bus \
-		./internal/data/output ./internal/cluster/history ./executor/cache ./coordinator/web
+# The daemons' own tests under the race detector, and then real daemons built with it, which exit at their first race.
+race:
+	CGO_ENABLED=1 go test -short -race ./coordinator ./executor ./executor/task ./cmd/sluice/local ./fetch/... ./pipes
+	CGO_ENABLED=1 go build -race -o bin/sluice-race ./cmd/sluice
+	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice-race go test -count=1 ./test/steps ./test/incremental ./test/explain ./test/schedules ./test/web
+
+# The purego tag swaps the mapped buffers and the assembly for plain Go.
+purego-test:
+	go test -tags purego ./spill/...
 
 # Fuzzes each target in turn, for FUZZTIME. An input that fails is saved in the package's testdata, where it becomes a test.
 FUZZTIME = 3m

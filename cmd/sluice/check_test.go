@@ -8,6 +8,9 @@ import (
 )
 
 func TestCheckRaisesNoAlarmOnTheExamples(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	jobs, err := filepath.Glob("../../examples/*/job.toml")
 	if err != nil || len(jobs) == 0 {
 		t.Fatalf("found no examples: %v", err)

@@ -11,6 +11,9 @@ import (
 
 // TestConformance runs the jobs recorded from real Hadoop, a topic at a time.
 func TestConformance(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	const corpus = "../../test/conformance"
 	cases, err := filepath.Glob(corpus + "/cases/*.json")
 	if err != nil || len(cases) == 0 {

@@ -74,6 +74,9 @@ func TestCrontabLine(t *testing.T) {
 }
 
 func TestTheWeeksReportReadsOnlyTheNewLog(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	home := t.TempDir()
 	run := func(cache, day string) (report, summary string) {

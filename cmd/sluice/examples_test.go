@@ -23,6 +23,9 @@ var exampleFlags = map[string][]string{"nginx": {"--at", "2026-12-25"}}
 
 // TestExamples compares each example's output, and its expected.txt, with an answer worked out here.
 func TestExamples(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	answers := map[string]func(*testing.T, []document) []string{
 		"wordcount-python": countWords, "wordcount-shell": countWords, "grep": findServerErrors,
 		"inverted-index": indexWords, "sessions": cutSessions,

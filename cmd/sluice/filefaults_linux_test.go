@@ -151,12 +151,18 @@ func movesData(call syscallfault.Call) bool {
 }
 
 func TestNoFailedFileOperationPublishesAWrongAnswer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	sweep(t, func(syscallfault.Call) bool { return true }, func(r *faultRig, target syscallfault.Call) {
 		r.failFrom(target, 1, syscall.EIO)
 	})
 }
 
 func TestFullDiskAndLateFailuresPublishNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	sweep(t, movesData, func(r *faultRig, target syscallfault.Call) {
 		if target.Name != "read" {
 			r.failFrom(target, 1, syscall.ENOSPC)
@@ -187,6 +193,9 @@ func (r *faultRig) failFrom(target syscallfault.Call, nth int, errno syscall.Err
 }
 
 func TestCrashLeavesAWholeOutputAndNoObstacle(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	changesOutput := func(call syscallfault.Call) bool {
 		return slices.Contains([]string{"mkdir", "write", "rename", "unlink", "sync"}, call.Name) && strings.HasPrefix(call.Path, "/.out")
 	}

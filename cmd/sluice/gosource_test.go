@@ -19,6 +19,9 @@ const (
 )
 
 func TestWordCountOverGoSource(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	source := filepath.Join(strings.TrimSpace(output(t, exec.Command("go", "env", "GOROOT"))), "src")
 	job := filepath.Join(t.TempDir(), "job.toml")

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/sys/unix"
@@ -66,8 +67,12 @@ func ownHome(env *testscript.Env) error {
 }
 
 func TestScripts(t *testing.T) {
+	pattern := "testdata/*.txtar"
+	if testing.Short() {
+		pattern = "testdata/{run,failure,steps}.txtar"
+	}
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata",
+		Files:               must(doublestar.FilepathGlob(pattern))(t),
 		Setup:               ownHome,
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

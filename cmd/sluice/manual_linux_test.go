@@ -69,6 +69,9 @@ func isWalkThrough(p page) bool {
 
 // TestTheWalkThroughsWork follows the pages that need nothing but a checkout's examples.
 func TestTheWalkThroughsWork(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	// The install commands are tested by make install-test.
 	typed := regexp.MustCompile(`(?m)^(sluice|cat) .*\n`)
 	for _, page := range manual(t) {
@@ -98,6 +101,9 @@ func TestTheWalkThroughsWork(t *testing.T) {
 // TestShownCommandsRun runs each group of lines that a reference page or a --help shows. The files,
 // jobs and cluster that they speak of come from testdata/setting.bash.
 func TestShownCommandsRun(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	setting := must(filepath.Abs("testdata/setting.bash"))(t)
 	shown := map[string]string{}
 	for _, command := range allCommands(newRoot()) {

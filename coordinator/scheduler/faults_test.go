@@ -150,6 +150,9 @@ func disturb(config sim.Config, random *rand.Rand, span time.Duration) sim.Confi
 }
 
 func TestNoFaultChangesAnAnswer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			config, random := randomCluster(seed)
@@ -177,6 +180,9 @@ func TestNoFaultChangesAnAnswer(t *testing.T) {
 }
 
 func TestARestartedCoordinatorRunsNoTaskTwice(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for seed := *firstSeed; seed < *firstSeed+*seeds/4; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			config, random := randomCluster(seed)

@@ -192,6 +192,9 @@ func looping(repeat plan.Repeat, graph int) sim.Job {
 }
 
 func TestALongLoopNeitherGrowsNorWaitsNorMapsALoopInvariantSourceAgain(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	const rounds = 1000
 	config := cluster(2, 2, looping(plan.Repeat{Max: rounds}, 3))
 	config.SnapshotEvery = 50

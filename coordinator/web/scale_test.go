@@ -10,6 +10,9 @@ import (
 )
 
 func TestAnswersStaySmallAndHideNoFailureAt100000Tasks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	const tasks, reduces, executors, slots, heavy = 100_000, 10_000, 20, 8, 4321
 	attempts := make([]protocol.Attempt, tasks)
 	for i := range attempts {

@@ -169,6 +169,9 @@ func randomLines(r *rand.Rand) (lines []string) {
 }
 
 func TestJobEqualsStableSortUnderAnySettings(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for seed := *firstSeed; seed < *firstSeed+25; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			random := rand.New(rand.NewSource(seed))

@@ -44,8 +44,11 @@ type Cluster struct {
 	disks     []string
 }
 
-// New returns a cluster on loopback, with no processes yet.
+// New returns a cluster on loopback, with no processes yet. Under go test -short it skips the test.
 func New(t testing.TB) *Cluster {
+	if testing.Short() {
+		t.Skip("real daemons are slow")
+	}
 	c := &Cluster{t: t, logs: t.ArtifactDir(), hosts: map[string]*Host{}}
 	c.subnet = fmt.Sprintf("127.%d", 1+rand.IntN(254))
 	dir, err := filepath.EvalSymlinks(t.TempDir())
@@ -192,6 +195,9 @@ func (c *Cluster) close() {
 	var descendants []identity
 	for _, p := range slices.Backward(c.processes) {
 		p.Kill()
+		if _, race, found := strings.Cut(p.Stderr(), "WARNING: DATA RACE"); found {
+			c.t.Errorf("%s has a data race:%s", p.Name, race)
+		}
 		descendants = append(descendants, p.descendants...)
 	}
 	c.checkGone(descendants)

@@ -12,6 +12,9 @@ import (
 	"sluice/test/syscallfault"
 )
 
+// raceOptions make a program that was built with -race exit at its first race, and otherwise exit without delay.
+const raceOptions = "GORACE=halt_on_error=1 atexit_sleep_ms=0"
+
 // A Process is a program that can be started, again and again. Its fields may change between starts.
 type Process struct {
 	Name string
@@ -45,7 +48,7 @@ func (p *Process) Start() *Process {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	// In the test's own process group, a paused process would get SIGHUP and SIGCONT if the shell exited.
 	cmd.Dir, cmd.SysProcAttr = c.Dir, &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
-	cmd.Env = slices.Concat([]string{c.homeEntry(), "PATH=" + os.Getenv("PATH"), "SLUICE_TOKEN=" + Token, "SLUICE_CLUSTER=" + c.URL}, c.Env, p.Env)
+	cmd.Env = slices.Concat([]string{c.homeEntry(), "PATH=" + os.Getenv("PATH"), "SLUICE_TOKEN=" + Token, "SLUICE_CLUSTER=" + c.URL, raceOptions}, c.Env, p.Env)
 	stdout, stderr := p.openLog(".out", os.O_TRUNC), p.openLog(".log", os.O_APPEND)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 

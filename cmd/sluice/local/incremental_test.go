@@ -262,6 +262,9 @@ func dataCounters(all counter.Set) map[string]int64 {
 }
 
 func TestAnIncrementalOrResumedRunEqualsAFreshOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for name, shape := range shapes {
 		for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 			t.Run(fmt.Sprintf("%s/seed=%d", name, seed), func(t *testing.T) {

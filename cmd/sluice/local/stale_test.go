@@ -14,6 +14,9 @@ import (
 )
 
 func TestAChangeThatACommandSeesIndirectlyIsNotMissed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	const twoSteps = "[[step]]\nname = 'one'\nmapper = 'MAPPER'\n[[step]]\nname = 'two'\nmapper = 'cat; : steps/b.sh en_stop.txt'"
 	inFirstStep := func(mapper string) string { return strings.Replace(twoSteps, "MAPPER", mapper, 1) }
 	// Each case's file, or else its job, has "old" turned into "new". HOME is outside the job's folder.

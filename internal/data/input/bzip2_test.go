@@ -78,6 +78,9 @@ func markedText(size int) string {
 }
 
 func TestBzip2BlocksAtAnyBitWithFalseMarksAndAHeader(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	text := markedText(650_000)
 	packed := inStreams(t, text)
 	for _, settings := range []plan.Format{{}, {Header: plan.RepeatHeader, TitleLines: 4000, Encoding: "windows-1252"}} {

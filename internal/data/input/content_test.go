@@ -127,6 +127,9 @@ func TestMembersHaveTheirOwnHeadersNamesAndLines(t *testing.T) {
 }
 
 func TestWhatCannotBeReadStopsTheJob(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	deep, whole := "a\n", tarOf(t, "a", "1\n", "b", "2\n")
 	for range 9 {
 		deep = compressed(t, plan.Gzip, deep)
@@ -194,6 +197,9 @@ func TestALogThatStartsWithAHugeHoleIsRead(t *testing.T) {
 }
 
 func TestNoSplitCutsARecordOfANamedFormat(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	kinds := map[string][]string{
 		"a.fastq":   {"@r\nACGT\n+\n@III\n", "@s\nAC\nGT\n+s\n+I\n@I\n", "@e\n\n+\n\n"},
 		"a.FA":      {">x\nACGT\nAC\n", ">y\nA\n"},

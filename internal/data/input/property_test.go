@@ -87,6 +87,9 @@ func saved(t *testing.T, r *rand.Rand, text string, settings plan.Format) (store
 type expectation struct{ record, header string }
 
 func TestSplitsReadEachRecordOnce(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	dir := t.TempDir()
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		r := rand.New(rand.NewPCG(seed, 0))
@@ -168,6 +171,9 @@ func expect(texts []string, settings plan.Format) (want []expectation, wellForme
 
 // Planning reads more at a time than the files above hold, so this crosses its windows.
 func TestLargeFilesSplitAtAnySize(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for seed := range uint64(40) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		settings := randomFormat(r)

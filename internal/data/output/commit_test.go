@@ -180,6 +180,9 @@ func sweep(t *testing.T, template faulty, try func(t *testing.T, files *faulty, 
 }
 
 func TestAFailedOperationPublishesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for _, injected := range []error{syscall.EIO, syscall.ENOSPC} {
 		sweep(t, faulty{err: injected}, func(t *testing.T, files *faulty, output plan.Output) {
 			before := contents(t, output.Location)

@@ -27,6 +27,9 @@ func (c *scenario) crashInCommit(step int) (parts []plan.Part, reached bool) {
 }
 
 func TestTenPartsReplacedByThreeWithACrashAtEachStep(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	atEachStep(t, func(c *scenario, step int) bool {
 		c.run("old", 10)
 		_, reached := c.crashInCommit(step)
@@ -41,6 +44,9 @@ func TestTenPartsReplacedByThreeWithACrashAtEachStep(t *testing.T) {
 }
 
 func TestAFirstRunThatCrashedInCommitIsNoObstacle(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	atEachStep(t, func(c *scenario, step int) bool {
 		c.output.IfExists = plan.Fail
 		_, reached := c.crashInCommit(step)
@@ -54,6 +60,9 @@ func TestAFirstRunThatCrashedInCommitIsNoObstacle(t *testing.T) {
 
 // Each successor gets one step further than the one before it, in what all of them left.
 func TestCommitSurvivesCrashesDuringRecovery(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	atEachStep(t, func(c *scenario, step int) bool {
 		c.run("old", 4)
 		parts, reached := c.crashInCommit(step)
@@ -75,6 +84,9 @@ func TestCommitSurvivesCrashesDuringRecovery(t *testing.T) {
 }
 
 func TestAPausedCoordinatorDoesNoHarmWhenItWakes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for _, wakes := range []string{"before the commit", "after a later job"} {
 		t.Run(wakes, func(t *testing.T) {
 			atEachStep(t, func(c *scenario, step int) bool {

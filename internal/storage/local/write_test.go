@@ -10,6 +10,9 @@ import (
 )
 
 func TestLocalFileIsWholeAcrossTheEndOfTheCache(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	r := rand.New(rand.NewSource(1))
 	data := make([]byte, cachedBytes+3*directBytes+77)
 	r.Read(data)

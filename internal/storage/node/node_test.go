@@ -80,6 +80,9 @@ func TestNothingOutsideAShareIsReached(t *testing.T) {
 }
 
 func TestEveryNodeOrNone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	disk := storagetest.Local(t)
 	disk.Put(t, "log\xff.gz", "")
 	a, b := storagetest.Serve(t, "a", disk.Folder), storagetest.Serve(t, "b", disk.Folder)
@@ -106,6 +109,9 @@ func TestEveryNodeOrNone(t *testing.T) {
 }
 
 func TestACallToAPausedNodeEndsWhenItIsGivenUp(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	storagetest.Must(t, err)

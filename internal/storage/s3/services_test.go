@@ -88,6 +88,9 @@ func stageAndPublish(t *testing.T, server *storagetest.FakeS3, fixture storagete
 
 // The sizes lie around the first part, the point where parts grow, and the largest whole copy.
 func TestFilesOfEverySizeArePublishedOnEveryService(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	onEachService(t, func(t *testing.T, server *storagetest.FakeS3, fixture storagetest.Fixture) {
 		for _, size := range []int{0, smallPart, smallPart + 1, 3*smallPart + 1, 4*smallPart + 1, smallCopy + 1, 2222} {
 			stageAndPublish(t, server, fixture, storagetest.Noise(size))

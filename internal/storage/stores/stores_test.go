@@ -15,6 +15,9 @@ import (
 
 // The sizes lie around a whole number of the testbed's HDFS blocks and of S3's parts.
 func TestFilesOfSeveralBlocksAndParts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	storagetest.OnEachStore(t, func(t *testing.T, newFixture storagetest.Factory) {
 		for _, size := range []int{8 << 20, 8<<20 + 1, 16 << 20} {
 			fixture, content := newFixture(t), storagetest.Noise(size)

@@ -231,6 +231,9 @@ func TestAnEditInAFileThatGrewFailsTheRun(t *testing.T) {
 }
 
 func TestManySmallAppendsLeaveFewTasks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	r := newReuser(t, map[string]string{"log": "first\n"}, packedSource)
 	const appends = 300
 	var lines, mostTasks int
@@ -358,6 +361,9 @@ func TestEarlierBoundsStayWhileTheyAreBalanced(t *testing.T) {
 
 // Files grow by any few bytes, so that they end within lines, quotes, CRLFs and characters.
 func TestEqualIdentitiesGiveEqualRecords(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	formats := []plan.Format{
 		{}, {Live: true}, {Header: plan.SkipHeader, TitleLines: 1}, {Header: plan.RepeatHeader}, {Kind: plan.CSVFormat, Live: true},
 		{Encoding: "windows-1252"}, {Encoding: "shift_jis"}, {Delimiter: "\n\n"}, {Pairing: plan.KeyIsOffset}, {Raw: true},
