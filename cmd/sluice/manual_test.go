@@ -18,7 +18,7 @@ const checkout = "../../"
 type page struct{ name, text string }
 
 func manual(t *testing.T) (pages []page) {
-	for _, pattern := range []string{"README.md", "docs/*.md", "examples/README.md", "examples/*/README.md"} {
+	for _, pattern := range []string{"README.md", "CONTRIBUTING.md", "docs/*.md", "examples/README.md", "examples/*/README.md"} {
 		for _, path := range must(filepath.Glob(checkout + pattern))(t) {
 			pages = append(pages, page{strings.TrimPrefix(path, checkout), string(must(os.ReadFile(path))(t))})
 		}
