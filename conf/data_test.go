@@ -42,7 +42,6 @@ func TestDataKeyRefusals(t *testing.T) {
 		{"single_file = true\npublish = 'x'", 2, "needs an output folder"},
 		{"single_file = true\noutput_by_first_field = true", 1, "makes folders"},
 		{"single_file = true\noutput = 'out/'", 2, "cannot end in /"},
-		{"single_file = true\noutput = 'out.csv.gz'", 2, `add compress = "gzip"`},
 	} {
 		t.Run(test.want, func(t *testing.T) { checkRefusal(t, test.content, test.line, test.want) })
 	}

@@ -3,7 +3,6 @@ package conf
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"unicode"
 )
@@ -121,7 +120,6 @@ func (j *Job) checkPublishing() error {
 		}
 		publisher[strings.ToLower(step.Publish)] = step.Name
 	}
-	compression := map[string]string{".gz": "gzip", ".zst": "zstd"}[filepath.Ext(j.Output)]
 	switch {
 	case !j.SingleFile:
 	case last.OutputByFirstField:
@@ -130,8 +128,6 @@ func (j *Job) checkPublishing() error {
 		return j.Errorf("single_file", `single_file makes one file, but keep = "all" makes a folder for each round; add a step after the loop`)
 	case strings.HasSuffix(j.Output, "/"):
 		return j.Errorf("output", "with single_file, output names a file, so it cannot end in /")
-	case compression != "" && compression != last.Compress:
-		return j.Errorf("output", "output is named as a compressed file; add compress = %q, or rename it", compression)
 	}
 	return nil
 }

@@ -86,6 +86,12 @@ func sumCounters(stages []*stage, pick func(*stage) counter.Set) counter.Set {
 	for _, st := range stages {
 		switch {
 		case st.plan.Auxiliary:
+		case st.plan.Exports != "" && st.last(): // Its tasks only copy lines that have been counted already.
+			counters := pick(st)
+			for _, key := range outputCounters {
+				sum[key] += counters[key]
+			}
+		case st.plan.Exports != "":
 		case st.last():
 			sum.Add(pick(st))
 		default:

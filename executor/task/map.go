@@ -15,6 +15,8 @@ import (
 	"sluice/internal/data/record"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
+	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 	"sluice/spill"
 )
 
@@ -24,6 +26,10 @@ func (r *runningAttempt) runMap(ctx context.Context) (digest string, err error) 
 	err = r.withSlot(ctx, func(s *slot) error {
 		if r.stage.Samples != "" {
 			return r.runSampler(ctx)
+		}
+		if r.stage.Exports != "" || len(r.Split().Pieces) == 0 && r.stage.Sink.Table != nil {
+			_, err := r.writePart(func(into sink) (int64, error) { return r.copyParts(ctx, into) })
+			return err
 		}
 		if r.stage.Shuffle == nil {
 			_, err := r.writePart(func(into sink) (int64, error) { return r.runMapper(ctx, into, nil) })
@@ -45,6 +51,26 @@ func (r *runningAttempt) runMap(ctx context.Context) (digest string, err error) 
 		return err
 	})
 	return digest, err
+}
+
+// copyParts is the work of an export stage's map. It copies bytes and not records, so that binary output stays intact.
+func (r *runningAttempt) copyParts(ctx context.Context, into sink) (int64, error) {
+	return writeRecords(into(plan.Framing{}), func(w io.Writer) error {
+		var done int64
+		size := r.Split().Size()
+		for _, piece := range r.Split().Pieces {
+			store, err := stores.For(piece.File.Location)
+			if err == nil {
+				err = storage.Read(ctx, w, store, piece.File)
+			}
+			if err != nil {
+				return err
+			}
+			done += piece.File.Size
+			r.Progress.advance(done, size)
+		}
+		return nil
+	})
 }
 
 func (r *runningAttempt) runMapper(ctx context.Context, into sink, digest io.Writer) (int64, error) {

@@ -120,7 +120,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *ship.Bund
 	if err := c.params.CheckUsed(); err != nil { // Only now has every template been expanded.
 		return nil, nil, fmt.Errorf("--set: %w", err)
 	}
-	return job, files, c.refuseInputInOutput(job)
+	return job, files, cmp.Or(c.refuseInputInOutput(job), c.checkFileName(job))
 }
 
 func (c *compiler) plan() (*plan.Job, error) {

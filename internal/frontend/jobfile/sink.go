@@ -1,12 +1,16 @@
 package jobfile
 
 import (
-	"math"
+	"path"
 	"slices"
+	"strings"
 
 	"sluice/conf"
+	"sluice/internal/frontend/template"
 	"sluice/internal/plan"
 )
+
+var outputCodecs = map[string]plan.Codec{"gzip": plan.Gzip, "zstd": plan.Zstd}
 
 // sink returns how a step's result is written. Output that is to be printed is neither compressed nor divided into
 // folders, and Parquet is printed as the JSON lines that reading it would give.
@@ -16,7 +20,7 @@ func (c *compiler) sink(step *conf.Step) (sink plan.Sink) {
 	}
 	sink.Table = c.table(step)
 	if c.overrides.Output != Stdout {
-		sink.Codec = map[string]plan.Codec{"gzip": plan.Gzip, "zstd": plan.Zstd}[step.Compress]
+		sink.Codec = outputCodecs[step.Compress]
 		if step.OutputByFirstField {
 			sink.FolderSeparator = step.Separator
 		}
@@ -88,9 +92,29 @@ func exportOf(stage *plan.Stage, suffix string, onePart bool) plan.Stage {
 		Name: stage.Name + suffix, Exports: stage.Name,
 		Sources: []plan.Source{{
 			Inputs:      []plan.Input{{Stage: stage.Name}},
-			StageFormat: plan.Format{Codecs: inputCodecs, Delimiter: "\n", Verbatim: true},
-			Splitting:   plan.Splitting{Size: math.MaxInt64, Pack: onePart},
+			StageFormat: plan.Format{Delimiter: "\n", Verbatim: true},
+			Splitting:   plan.Splitting{Pack: onePart},
 		}},
 		Sink: plan.Sink{Table: stage.Sink.Table, Codec: stage.Sink.Codec, FolderSeparator: stage.Sink.FolderSeparator},
 	}
+}
+
+// checkFileName rejects a single output file whose name promises another format or compression than it would have.
+func (c *compiler) checkFileName(job *plan.Job) error {
+	if !job.Output.SingleFile {
+		return nil
+	}
+	sink, name := job.Stages[len(job.Stages)-1].Sink, path.Base(template.Show(job.Output.Location))
+	bare := strings.ToLower(name)
+	for setting, codec := range outputCodecs {
+		var named bool
+		if bare, named = strings.CutSuffix(bare, string(codec)); named && codec != sink.FileCodec() {
+			return c.job.Errorf("single_file", "the output %s is named as a compressed file, but would not be one; set compress = %q, or rename it", name, setting)
+		}
+	}
+	named := plan.TableFormat(strings.TrimPrefix(path.Ext(bare), "."))
+	if sink.Table != nil && named != sink.Table.Format && slices.Contains([]plan.TableFormat{plan.CSVTable, plan.JSONLTable, plan.ParquetTable}, named) {
+		return c.job.Errorf("single_file", "the output %s is named as %s, but output_format is %q; change one of them", name, named, sink.Table.Format)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"fmt"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -51,5 +52,14 @@ func TestInputListsTakeTemplatesAndYieldToTheInputFlag(t *testing.T) {
 	}
 	if inputs := mustCompile(t, path, Overrides{Input: []string{"/sample"}}).Stages[0].Sources[0].Inputs; len(inputs) != 1 || inputs[0].List {
 		t.Errorf("with --input: %+v", inputs)
+	}
+}
+
+func TestASingleFilesNameMustFitItsFormat(t *testing.T) {
+	const settings = "input = 'in'\nsingle_file = true\noutput_format = 'csv'\noutput_columns = 'c'"
+	for output, want := range map[string]string{"a.csv.gz": `set compress = "gzip"`, "a.Parquet": `output_format is "csv"`, "a.CSV": "", "a.txt": ""} {
+		if _, _, err := Compile(writeJob(t, settings), Overrides{Output: output}); (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", output, err, want)
+		}
 	}
 }

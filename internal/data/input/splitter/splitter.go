@@ -83,6 +83,10 @@ func (l *stagePlanner) plan(ctx context.Context, clusterSlots int) (*plan.Layout
 	if l.reuseResult(ctx, sets, sides) {
 		return layout, nil
 	}
+	if l.stage.Exports != "" {
+		layout.Splits = exportSplits(sets, l.stage.Sources[0].Splitting.Pack)
+		return layout, nil
+	}
 	if l.job.Incremental && l.previous.Listed == 0 {
 		l.loadPrevious(ctx, sets) // ReuseResult may have found another job with the same maps.
 	}
@@ -96,12 +100,30 @@ func (l *stagePlanner) plan(ctx context.Context, clusterSlots int) (*plan.Layout
 		return nil, err
 	}
 	l.addLoopInvariant(layout)
+	if len(layout.Splits) == 0 && l.stage.Shuffle == nil && l.stage.Sink.Table != nil {
+		layout.Splits = []plan.Split{{}} // A table without rows still has a part, with its header or schema.
+	}
 	layout.Sides = sides
 	if err := l.chooseBounds(ctx, layout); err != nil {
 		return nil, err
 	}
 	l.saveLayout(records, sets, layout)
 	return layout, nil
+}
+
+// exportSplits gives each part of an export stage's input a split of its own, or all of them one. There is always a split.
+func exportSplits(sets []fileSet, pack bool) []plan.Split {
+	splits := []plan.Split{{FromStage: true}}
+	for _, set := range sets {
+		for _, file := range set.files {
+			if !pack && splits[len(splits)-1].Pieces != nil {
+				splits = append(splits, plan.Split{FromStage: true})
+			}
+			last := &splits[len(splits)-1]
+			last.Pieces = append(last.Pieces, plan.Piece{File: file, End: file.Size})
+		}
+	}
+	return splits
 }
 
 // pinFiles finds everything that the files' cache keys need: their codecs, where their complete records end, and their
