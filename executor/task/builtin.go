@@ -86,7 +86,7 @@ func (r *runningAttempt) describeOutputLine(ctx context.Context, number int64) s
 		return fmt.Sprintf("%s, line %d of the mapper's output", r.describeSplit(), number)
 	}
 	at, found := position{}, errors.New("found")
-	err := input.EachRecord(ctx, r.Format(), r.Split(), func(next input.Record) error {
+	_, err := input.EachRecord(ctx, r.Format(), r.Split(), func(next input.Record) error {
 		at = position{Piece: int64(next.Piece), Line: next.Line}
 		number -= input.LineCount(plan.Format{}, next.Text)
 		if number <= 0 {

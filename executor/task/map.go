@@ -86,6 +86,7 @@ func (r *runningAttempt) runMapper(ctx context.Context, into sink, digest io.Wri
 	}
 	if r.skipLimit() > 0 {
 		r.stats.add(counter.ReadIn(r.Split().Source), f.read.Lines)
+		r.malformed = f.read.Malformed
 	}
 	r.stats.add(counter.MapOutputLines, records)
 	return records, err

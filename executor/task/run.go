@@ -42,6 +42,8 @@ type runningAttempt struct {
 	copied     *reduceInput
 	// skipped is set when a map starts over without its bad lines.
 	skipped *skipped
+	// malformed counts the rows that the map left out because they could not be parsed.
+	malformed int64
 
 	// isProbe is set for a trial on part of the input, in search of a bad line.
 	isProbe bool

@@ -2,6 +2,7 @@ package task
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"sluice/executor/workdir"
 	"sluice/internal/counter"
 	"sluice/internal/data/aggregate"
+	"sluice/internal/data/input"
 	"sluice/internal/data/output"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
@@ -91,11 +93,11 @@ func (r *runningAttempt) stderrOn(ctx context.Context, f flow, s *inputCopy, uni
 	return ""
 }
 
-// writeSkipReport lists the bad lines in a file, each as its file, its line number and its text, separated by
+// writeSkipReport adds bad lines to the report, each as its file, its line number and its text, separated by
 // tabs.
 func (r *runningAttempt) writeSkipReport(ctx context.Context, s *inputCopy, units []int64) (bad *skipped, err error) {
 	bad = &skipped{report: r.dir.skipReport()}
-	file, err := os.Create(bad.report)
+	file, err := os.OpenFile(bad.report, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +130,8 @@ func (r *runningAttempt) writeSkipReport(ctx context.Context, s *inputCopy, unit
 // skipReport is beside the folder, so that it survives the restart.
 func (f attemptDir) skipReport() string { return string(f) + ".skipped" }
 
-// runSkipping calls runWithRestarts, and if that finds bad lines, calls it again without them.
+// runSkipping calls runWithRestarts, and if that finds bad lines, calls it again without them. It then reports
+// those lines, and the rows that could not be parsed.
 func (r *runningAttempt) runSkipping(ctx context.Context) (protocol.TaskResult, error) {
 	if r.skipLimit() == 0 {
 		return r.runWithRestarts(ctx)
@@ -136,23 +139,53 @@ func (r *runningAttempt) runSkipping(ctx context.Context) (protocol.TaskResult, 
 	defer func() { _ = os.Remove(r.dir.skipReport()) }() // There may be none.
 	result, err := r.runWithRestarts(ctx)
 	bad, found := errors.AsType[*skipped](err)
-	if !found {
+	if found {
+		if err := workdir.RemoveAll(string(r.dir)); err != nil {
+			return protocol.TaskResult{}, err
+		}
+		fmt.Fprintf(r.Log, "sluice: starting again without the bad lines: %d, from %s\n", len(bad.extents), bad.first)
+		r.stats, r.skipped = attemptStats{}, bad
+		result, err = r.runWithRestarts(ctx)
+	}
+	if err != nil || r.stage.Auxiliary || !found && r.malformed == 0 {
 		return result, err
 	}
-	if err := workdir.RemoveAll(string(r.dir)); err != nil {
-		return protocol.TaskResult{}, err
+	count := r.malformed
+	if found {
+		count, result.FirstSkipped = count+int64(len(bad.extents)), bad.first
 	}
-	fmt.Fprintf(r.Log, "sluice: starting again without the bad lines: %d, from %s\n", len(bad.extents), bad.first)
-	r.stats, r.skipped = attemptStats{}, bad
-	if result, err = r.runWithRestarts(ctx); err != nil || r.stage.Auxiliary {
-		return result, err
+	if r.malformed > 0 {
+		first, err := r.reportMalformed(ctx)
+		if err != nil {
+			return protocol.TaskResult{}, err
+		}
+		result.FirstSkipped = cmp.Or(result.FirstSkipped, first)
 	}
-	result.Counters[counter.MapSkippedLines] = int64(len(bad.extents))
-	result.Counters[counter.SkippedIn(r.Split().Source)] = int64(len(bad.extents))
-	result.FirstSkipped = bad.first
-	parts, err := r.stageReport(ctx, bad.report)
+	result.Counters[counter.MapSkippedLines], result.Counters[counter.SkippedIn(r.Split().Source)] = count, count
+	parts, err := r.stageReport(ctx, r.dir.skipReport())
 	result.Parts = append(result.Parts, parts...)
 	return result, err
+}
+
+// reportMalformed adds the rows that could not be parsed to the report, and quotes the first.
+func (r *runningAttempt) reportMalformed(ctx context.Context) (first string, err error) {
+	var units []int64
+	rows, err := newInputCopy(string(r.dir), func(s *inputCopy) error {
+		return input.EachMalformed(ctx, r.Format(), r.Split(), func(row input.Record) error {
+			units = append(units, s.units)
+			s.startUnit(int64(row.Piece), row.Line)
+			return s.addLine(row.Text)
+		})
+	})
+	if err != nil {
+		return "", err
+	}
+	defer rows.close()
+	bad, err := r.writeSkipReport(ctx, rows, units)
+	if err != nil {
+		return "", err
+	}
+	return bad.first, nil
 }
 
 // stageReport stages the list of skipped lines separately from the attempt's parts, which are deleted once

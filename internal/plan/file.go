@@ -33,6 +33,8 @@ type Reading struct {
 	// Packing is the outermost codec or archive type, or Plain. It is set only if the file's name suggests
 	// another.
 	Packing Codec `json:"packing,omitempty"`
+	// Format is set if the first bytes show the file to be in a format that is not text.
+	Format FormatKind `json:"format,omitempty"`
 	// Members is set if only some members of an archive are read.
 	Members *Members `json:"members,omitempty"`
 	// Cutoff is set if the file's last record was still being written.

@@ -44,6 +44,8 @@ type Format struct {
 	OneLineRows bool `json:"one_line_rows,omitempty"`
 	// Unmapped is set if records go straight to a shuffle, with no mapper.
 	Unmapped *Unmapped `json:"unmapped,omitempty"`
+	// MaxMalformed is how many rows of a split that cannot be parsed are left out. Source.FormatOf sets it.
+	MaxMalformed int `json:"-"`
 	// DropFromBytes silently drops each record this long or longer, its terminator included.
 	DropFromBytes int `json:"drop_from_bytes,omitempty"`
 

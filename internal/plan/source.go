@@ -23,10 +23,12 @@ type Source struct {
 
 // FormatOf returns the format of one of the source's splits.
 func (s *Source) FormatOf(split Split) Format {
+	format := s.Format
 	if split.FromStage {
-		return s.StageFormat
+		format = s.StageFormat
 	}
-	return s.Format
+	format.MaxMalformed = s.SkipBadLines
+	return format
 }
 
 // An Input is a set of files: a pattern, or an earlier stage's result.

@@ -137,7 +137,7 @@ func (s *stepCheck) inputExcerpts(ctx context.Context) (glimpses []Excerpt, err 
 				all.Pieces = append(all.Pieces, plan.Piece{File: piece.File, End: piece.File.Size})
 			}
 			all.FromStage = split.FromStage
-			err := input.EachRecord(ctx, s.stage.Sources[i].FormatOf(split), split, func(next input.Record) error {
+			_, err := input.EachRecord(ctx, s.stage.Sources[i].FormatOf(split), split, func(next input.Record) error {
 				count++
 				if len(lines) < excerptLines {
 					lines = append(lines, string(next.Text))

@@ -25,17 +25,49 @@ func (c *Syntax) findCSVEnd(data []byte, last bool) (length, size int) {
 			return length, size
 		}
 		at += quote + 1
-		if before := data[:at-1]; at > 1 && !bytes.HasSuffix(before, c.Comma) && (!c.normalize || string(before) != charset.UTF8BOM) {
+		if !c.startsField(data[:at-1]) {
 			continue
 		}
-		at = c.afterField(data, at, last)
-		if at == openQuote {
+		end := c.afterField(data, at, last)
+		switch {
+		case end == openQuote && !(c.lenient && last):
 			return 0, openQuote
+		case c.lenient && !c.endsField(data, end):
+			continue
 		}
+		at = end
 		if size != needMore && at > length {
 			length, size = c.terminator(data, at, last)
 		}
 	}
+}
+
+// startsField reports whether a field starts after these first bytes of a row.
+func (c *Syntax) startsField(before []byte) bool {
+	if c.spaced {
+		before = bytes.TrimRight(before, " ")
+	}
+	return len(before) == 0 || bytes.HasSuffix(before, c.Comma) || c.normalize && string(before) == charset.UTF8BOM
+}
+
+// endsField reports whether a field can end at a position that afterField returned.
+func (c *Syntax) endsField(data []byte, end int) bool {
+	if end == openQuote {
+		return false
+	}
+	rest := data[end:]
+	if c.spaced {
+		rest = bytes.TrimLeft(rest, " ")
+	}
+	return len(rest) == 0 || rest[0] == '\n' || rest[0] == '\r' || bytes.HasPrefix(rest, c.Comma)
+}
+
+// ExpectUnfinished makes a quote that is still open at the end of the text mean that the last row is not yet complete. That
+// does not hold for TSV or a single column, where a lone quote is often data.
+func (c *Syntax) ExpectUnfinished() { c.lenient = c.lenient && c.oftenUnquoted() }
+
+func (c *Syntax) oftenUnquoted() bool {
+	return string(c.Comma) == "\t" || string(c.Comma) == noDelimiter
 }
 
 // EndsInQuotes reports whether the start of a CSV row stops inside a quoted field.
@@ -47,17 +79,14 @@ func (c *Syntax) EndsInQuotes(start []byte) bool {
 // afterField returns the position after the closing quote of the field whose text starts at at. It assumes that inner quotes
 // are doubled, and tries backslash escapes only if that reading leaves the field malformed.
 func (c *Syntax) afterField(data []byte, at int, last bool) int {
-	endsField := func(end int) bool {
-		return end != openQuote && (end == len(data) || data[end] == '\n' || data[end] == '\r' || bytes.HasPrefix(data[end:], c.Comma))
-	}
 	doubled := afterQuoted(data, at, false)
-	if endsField(doubled) || doubled == openQuote && !last {
+	if c.endsField(data, doubled) || doubled == openQuote && !last {
 		return doubled
 	}
 	if doubled != openQuote && !bytes.Contains(data[at:doubled], []byte(`\"`)) {
 		return doubled
 	}
-	if escaped := afterQuoted(data, at, true); endsField(escaped) || escaped == openQuote && !last {
+	if escaped := afterQuoted(data, at, true); c.endsField(data, escaped) || escaped == openQuote && !last {
 		return escaped
 	}
 	return doubled

@@ -14,7 +14,7 @@ type Decoder interface {
 	// may return fewer, or none. The file is as stored: compressed with codec, unless that is empty. Archives are not passed.
 	Boundaries(ctx context.Context, name string, file *io.SectionReader, codec plan.Codec, targets []int64) ([]int64, error)
 	// Decode calls emit for each record of a piece, with a line that has no LF and that emit does not keep. It returns any
-	// error from emit or from reading unchanged, or wrapped with %w.
+	// error from emit or from reading unchanged, or wrapped with %w. It must call emit on the caller's goroutine.
 	Decode(ctx context.Context, piece Piece, emit func(line []byte) error) error
 }
 

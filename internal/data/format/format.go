@@ -6,6 +6,7 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"strings"
@@ -27,12 +28,17 @@ type Format struct {
 	Decoder    Decoder
 	// AlwaysDecode uses the Decoder even if only a suffix selected the format. Otherwise such a file is read as lines.
 	AlwaysDecode bool
+	// HasMagic, which may be nil, recognises the format by a file's first bytes, whatever its name.
+	HasMagic func(head []byte) bool
+	// PicksColumns is set if the Decoder applies the columns key itself. Otherwise its lines are JSON objects to pick from.
+	PicksColumns bool
 }
 
 // formats is the table of formats.
 var formats = []Format{
 	{Kind: plan.CSVFormat, Suffixes: ".csv .psv", NewGrouper: newCSVGrouper},
 	{Suffixes: ".tsv .tab", NewGrouper: newTSVGrouper},
+	{Kind: plan.JSONLFormat, Suffixes: ".jsonl .ndjson .jsonlines"},
 	{Suffixes: ".fastq .fq", NewGrouper: newFASTQGrouper},
 	{Suffixes: ".fasta .fa .fna .faa .ffn .frn .fas .fsa .mfa", NewGrouper: startingWith(">")},
 	{Suffixes: ".json .geojson", NewGrouper: startingWhere(startsJSONValue)},
@@ -81,6 +87,33 @@ func Of(name string, settings plan.Format) Format {
 	return bySuffix()[suffix]
 }
 
+// Decoded returns the format whose Decoder reads a file, or nil if the file is read as text. Detected is what Detect
+// returned for the file, if that is known.
+func Decoded(name string, detected plan.FormatKind, settings plan.Format) *Format {
+	if !settings.ByContent() {
+		return nil
+	}
+	settings.Kind = cmp.Or(detected, settings.Kind)
+	if f := Of(name, settings); f.Decoder != nil && (f.AlwaysDecode || settings.Kind != plan.TextFormat || settings.Columns != nil) {
+		return new(f)
+	}
+	return nil
+}
+
+// Detect returns the kind of format whose magic number starts head. It returns "" if there is none, or if the job has said
+// how the file divides into records.
+func Detect(head []byte, settings plan.Format) plan.FormatKind {
+	if settings.Columns == nil && (settings.Kind != plan.TextFormat || settings.Delimiter != "") {
+		return ""
+	}
+	for i := range formats {
+		if formats[i].HasMagic != nil && formats[i].HasMagic(head) {
+			return formats[i].Kind
+		}
+	}
+	return ""
+}
+
 // A Grouper finds the records of a text format whose records can span lines, so that planning puts no split boundary inside
 // one. It is given the lines in order, without their terminators. The mapper still gets the lines unchanged.
 type Grouper interface {
@@ -102,9 +135,9 @@ const (
 	PreviousLine
 )
 
-// NewGrouper returns a Grouper for a file, or nil if every line is a record.
+// NewGrouper returns a Grouper for a file, or nil if every line is a record or, as under columns, the Syntax finds whole rows.
 func NewGrouper(name string, settings plan.Format) Grouper {
-	if f := Of(name, settings); f.NewGrouper != nil && settings.ByContent() {
+	if f := Of(name, settings); f.NewGrouper != nil && settings.ByContent() && settings.Columns == nil {
 		return f.NewGrouper(settings)
 	}
 	return nil

@@ -27,6 +27,9 @@ type Syntax struct {
 	Comma, SpanBegin []byte
 	// normalize drops a byte-order mark from the start of any record, and extra CRs before a CRLF.
 	normalize bool
+	// lenient takes a quote for data unless it starts a well-formed quoted field, so that a stray one affects only its own line.
+	// spaced allows spaces around quoted fields.
+	lenient, spaced bool
 }
 
 // NewSyntax returns the Syntax for the settings. Set crEnded for a file whose lines end in CR.

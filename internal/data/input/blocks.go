@@ -17,9 +17,14 @@ import (
 // start within it. As in Hadoop, it skips the text up to its first terminator and reads past its last block up to the next
 // terminator: if two blocks hold "a\nb" and "c\nd\n", the first piece gives a and bc, and the second gives d.
 
-// SplitsByBlocks reports whether a compressed file can be split at its blocks, judging by its name and settings.
-func SplitsByBlocks(file plan.File, settings plan.Format) bool {
-	syntax := format.NewSyntax(settings, false)
+// SplitsWhenCompressed reports whether a file may be split even if it is compressed: by its codec's blocks, or by its Decoder.
+func SplitsWhenCompressed(file plan.File, settings plan.Format) bool {
+	return isDecoded(file, settings) || splitsByBlocks(file, settings)
+}
+
+// splitsByBlocks reports whether a compressed file can be split at its blocks, judging by its name and settings.
+func splitsByBlocks(file plan.File, settings plan.Format) bool {
+	syntax := format.NewSyntax(SettingsFor(file.Location, settings), false)
 	return codec.Splittable(unpack.CodecOf(file, settings)) && file.Reading.Cutoff == nil && format.NewGrouper(file.Location, settings) == nil &&
 		settings.Kind != plan.PathsFormat && syntax.CanResync() &&
 		settings.Pairing != plan.KeyIsOffset && settings.DropFromBytes == 0

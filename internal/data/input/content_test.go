@@ -116,11 +116,12 @@ func TestMembersHaveTheirOwnHeadersNamesAndLines(t *testing.T) {
 	texts, err := input.ExpandArchives(t.Context(), settings, layout.Splits[0])
 	must(t, err)
 	var places []string
-	must(t, input.EachRecord(t.Context(), settings, layout.Splits[0], func(r input.Record) error {
+	_, err = input.EachRecord(t.Context(), settings, layout.Splits[0], func(r input.Record) error {
 		first, err := input.FirstLine(t.Context(), settings, texts.Pieces[r.Piece])
 		places = append(places, fmt.Sprint(input.Describe(plan.Split{Pieces: texts.Pieces[r.Piece:][:1]}, dir), ":", first+r.Line))
 		return err
-	}))
+	})
+	must(t, err)
 	if want := []string{"in.zip/a:1", "in.zip/a:2", "in.zip/b:2", "in.zip/b:3"}; !slices.Equal(places, want) {
 		t.Errorf("places %q, want %q", places, want)
 	}

@@ -40,6 +40,8 @@ const feedBytes = 256 << 10
 type Stats struct {
 	// Lines counts records, without titles and headers. Bytes is the pieces' stored size, less any half-written last line.
 	Lines, Bytes int64
+	// Malformed counts the rows among Lines that could not be parsed, and were left out as settings.MaxMalformed allows.
+	Malformed int64
 }
 
 // StoredBytes returns the Stats.Bytes of some pieces.
@@ -63,7 +65,13 @@ func feed(ctx context.Context, w io.Writer, settings plan.Format, split plan.Spl
 		f.progress = progress
 	}
 	for _, f.piece = range split.Pieces {
-		if err := f.withPiece(ctx, func() error { return f.feedPiece(ctx) }); err != nil {
+		err := f.withPiece(ctx, func() error { return f.feedPiece(ctx) })
+		if _, isRow := errors.AsType[*format.RowError](err); isRow && f.out.err == nil {
+			f.Release()
+			_, located := EachRecord(ctx, settings, split, func(Record) error { return nil }) // Feeding does not count lines.
+			err = cmp.Or(located, err)
+		}
+		if err != nil {
 			return f.stats, err
 		}
 		f.stats.Bytes += StoredBytes(f.piece)
@@ -84,6 +92,8 @@ type feeder struct {
 	tableHeader []byte
 	// nextDataAt is the offset of the data that was last found below empty rows. It saves looking ahead twice.
 	nextDataAt int64
+	// onMalformed, if set, is called for each row that is left out as malformed.
+	onMalformed func(Record) error
 }
 
 func newFeeder(ctx context.Context, w io.Writer, settings plan.Format, bufferBytes int) *feeder {
@@ -149,6 +159,7 @@ func (f *feeder) feedPath(ctx context.Context) error {
 // openPiece moves to the piece's first record, and returns the offset at which to stop.
 func (f *feeder) openPiece(ctx context.Context) (end int64, err error) {
 	piece := f.piece
+	f.isPartial = !IsWhole(piece)
 	if IsWhole(piece) {
 		if err := f.openWhole(ctx, decoded); err != nil {
 			return 0, err
@@ -156,6 +167,10 @@ func (f *feeder) openPiece(ctx context.Context) (end int64, err error) {
 		return math.MaxInt64, f.feedPreamble()
 	}
 	f.Syntax = format.NewSyntax(f.settings, piece.CREnded)
+	if piece.Exact == nil && f.decodedFormat != nil {
+		f.startDecoderOnPiece(ctx)
+		return math.MaxInt64, nil
+	}
 	if piece.Exact == nil && codec.Splittable(unpack.CodecOf(piece.File, f.settings)) {
 		return math.MaxInt64, f.openBlocks(ctx)
 	}
@@ -180,7 +195,7 @@ func IsWhole(piece plan.Piece) bool {
 
 // needsHeader reports whether a piece from the middle of a file must read the file's header first.
 func (f *feeder) needsHeader() bool {
-	return f.settings.Header == plan.RepeatHeader || f.settings.Header == plan.SkipHeader && f.isTable()
+	return f.settings.Header == plan.RepeatHeader || f.settings.Header == plan.SkipHeader && f.isTable() || f.searchesForHeader()
 }
 
 func (f *feeder) seekTo(ctx context.Context, extent plan.Extent, set charset.Charset) error {
@@ -199,6 +214,7 @@ func (f *feeder) seekTo(ctx context.Context, extent plan.Extent, set charset.Cha
 
 func (f *feeder) readUpTo(ctx context.Context, start int64) error {
 	err := f.openStart(ctx, f.File.Size, decoded)
+	f.Syntax = format.NewSyntax(f.settings, f.piece.CREnded) // A member of an archive has its own settings.
 	if err == nil {
 		err = f.feedPreamble()
 	}
@@ -236,6 +252,9 @@ func (f *feeder) feedPreamble() error {
 // feedWindow feeds the buffered text. Lines that need no change go out in one write, which is the fast path. Otherwise it
 // feeds one record at a time, up to the one that crosses the end of the buffer.
 func (f *feeder) feedWindow(end int64) error {
+	if f.rows != nil {
+		return f.feedRows(end)
+	}
 	lines := f.WholeLines(end - f.Offset)
 	if len(lines) > 0 && f.settings.Pairing == plan.Unpaired && f.DropFrom == 0 && f.IsPlain(lines) && f.areAllData(lines) {
 		f.stats.Lines += int64(bytes.Count(lines, []byte("\n")))
@@ -302,11 +321,11 @@ func (f *feeder) withPiece(ctx context.Context, use func() error) error {
 	})
 }
 
-// hasOwnChecksums saves each piece of a large zip or block-compressed file from hashing the whole file. An edit that left
-// the file's times unchanged would still fail the checksum of its member or block.
+// hasOwnChecksums saves each piece of a large zip, block-compressed or decoded file from hashing the whole file. An edit that
+// left the file's times unchanged would still fail the checksum of its member or block, if the format has one.
 func (f *feeder) hasOwnChecksums(ctx context.Context) bool {
 	codecName := unpack.CodecOf(f.piece.File, f.declared)
 	files, _ := stores.For(f.piece.File.Location)
 	isPartial := f.piece.End-f.piece.Start < f.piece.File.Size
-	return (codecName == plan.Zip || codec.Splittable(codecName)) && isPartial && storage.IsUnmodified(ctx, files, f.piece.File)
+	return (codecName == plan.Zip || codec.Splittable(codecName) || f.decodedFormat != nil) && isPartial && storage.IsUnmodified(ctx, files, f.piece.File)
 }

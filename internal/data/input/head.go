@@ -82,7 +82,7 @@ func (h *Head) read(s *Inspector, lines int, bytes int64) error {
 
 // Splittable reports whether a large file of this kind would be split by size.
 func (h Head) Splittable(settings plan.Format) bool {
-	return h.seekable || SplitsByBlocks(h.file, settings)
+	return h.seekable || SplitsWhenCompressed(h.file, settings)
 }
 
 // Records is the number of records in the head.

@@ -111,13 +111,13 @@ func (s *Inspector) FindPieces(ctx context.Context, f *FileSplit) error {
 // mustOpen reports whether planning has to open a file. One that has not been seen to be plain text may be an archive, whose
 // members may be tables to check or may each need a task.
 func (s *Inspector) mustOpen(f *FileSplit) bool {
-	if len(f.Cuts) > 0 || s.splitting.Lines > 0 || s.wantsHeader || s.isTable() {
+	if len(f.Cuts) > 0 || s.splitting.Lines > 0 || s.wantsHeader || s.isTable() || s.searchesForHeader() {
 		return true
 	}
 	files, _ := stores.For(s.File.Location) // Listing has validated the location.
 	_, wasPreviewed := files.(storage.Fingerprinter)
-	mayBeArchive := s.settings.ByContent() && (unpack.CodecOf(s.File, s.settings) != "" || !wasPreviewed)
-	return mayBeArchive && (!s.splitting.Pack || s.settings.CheckTables && s.settings.Header != plan.NoHeader)
+	mayBeArchive := s.declared.ByContent() && (unpack.CodecOf(s.File, s.settings) != "" || !wasPreviewed)
+	return mayBeArchive && (!s.splitting.Pack || s.declared.CheckTables && s.declared.Header != plan.NoHeader)
 }
 
 func (s *Inspector) findPieces(ctx context.Context, f *FileSplit) error {
@@ -128,7 +128,10 @@ func (s *Inspector) findPieces(ctx context.Context, f *FileSplit) error {
 	if s.IsArchive {
 		return s.splitArchive(ctx, f)
 	}
-	if s.wantsHeader || s.isTable() {
+	if s.decodedFormat != nil && s.splitting.Lines == 0 {
+		return s.splitDecoded(ctx, f)
+	}
+	if s.wantsHeader || s.isTable() || s.searchesForHeader() {
 		header, err := s.inspectStart(ctx, f)
 		if err != nil {
 			return err
@@ -136,7 +139,7 @@ func (s *Inspector) findPieces(ctx context.Context, f *FileSplit) error {
 		f.headers = []HeaderID{header}
 	}
 	switch {
-	case len(f.Cuts) > 0 && s.Depth == 1 && SplitsByBlocks(s.File, s.settings):
+	case len(f.Cuts) > 0 && s.Depth == 1 && splitsByBlocks(s.File, s.settings):
 		return s.splitByBlocks(ctx, f)
 	case s.splitting.Lines == 0 && (len(f.Cuts) == 0 || s.Codec != ""):
 		return nil

@@ -50,7 +50,7 @@ func (s *Inspector) HashPieces(ctx context.Context, f *FileSplit, blocks []byte)
 
 // CanHashPieces reports whether a file was hashed, and is uncompressed text as far as is known.
 func CanHashPieces(file plan.File, settings plan.Format) bool {
-	return file.Hash != "" && file.Size > 0 && settings.Kind != plan.PathsFormat && unpack.CodecOf(file, settings) == ""
+	return file.Hash != "" && file.Size > 0 && settings.Kind != plan.PathsFormat && unpack.CodecOf(file, settings) == "" && !isDecoded(file, settings)
 }
 
 // StoredEnd is the stored offset at which a file's complete records end.

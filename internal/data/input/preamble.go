@@ -44,6 +44,9 @@ func (r *reader) skipPreamble() (header *format.RawRecord, err error) {
 		_, err = r.NextLine(true)
 		r.preambleLines++
 	}
+	if err == nil && r.searchesForHeader() {
+		return nil, r.searchForHeader()
+	}
 	passesBlanks := r.isTable() || r.settings.CheckTables && r.settings.TitleLines == 0
 	for r.settings.Header != plan.NoHeader && err == nil {
 		var first format.RawRecord
@@ -57,4 +60,16 @@ func (r *reader) skipPreamble() (header *format.RawRecord, err error) {
 		return nil, nil
 	}
 	return nil, err
+}
+
+// searchesForHeader reports whether the current stream's rows cannot be read until its header has been found.
+func (r *reader) searchesForHeader() bool {
+	return r.settings.Columns != nil && r.settings.Kind == plan.CSVFormat
+}
+
+func (r *reader) searchForHeader() error {
+	search := format.HeaderSearch{Name: r.Name(), Settings: r.settings, Charset: r.undecodedCharset, IsPartial: r.isPartial}
+	rows, lines, err := search.Run(&r.Scanner)
+	r.rows, r.preambleLines = rows, r.preambleLines+lines
+	return err
 }

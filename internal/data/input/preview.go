@@ -44,14 +44,15 @@ func (s *Inspector) preview(ctx context.Context, listed time.Time) (*plan.LeftOu
 		if err != nil {
 			return nil, err
 		}
-		if s.settings.ByContent() {
+		if s.declared.ByContent() {
 			codecName, err := s.Identify(s.ends.Head)
 			if err != nil {
 				return nil, err
 			}
 			s.File = unpack.WithCodec(s.File, s.settings, codecName)
+			s.File.Reading.Format = s.Detected
 		}
-		isFinished = isFinished || s.endsWithRecord()
+		isFinished = isFinished || s.Detected != "" || s.endsWithRecord()
 	}
 	if isFinished {
 		return nil, nil
@@ -84,7 +85,7 @@ func (s *Inspector) endsWithRecord() bool {
 
 // excludeUnfinishedRecord sets the file's Cutoff if the file ends within a record.
 func (s *Inspector) excludeUnfinishedRecord(ctx context.Context) (*plan.LeftOutLine, error) {
-	if err := s.detectCodec(ctx); err != nil || s.IsArchive {
+	if err := s.detectCodec(ctx); err != nil || s.IsArchive || s.decodedFormat != nil {
 		return nil, err
 	}
 	if err := s.fingerprint(ctx); err != nil {
@@ -94,9 +95,16 @@ func (s *Inspector) excludeUnfinishedRecord(ctx context.Context) (*plan.LeftOutL
 	if err != nil {
 		return nil, err
 	}
+	if s.searchesForHeader() && bytes.ContainsAny(s.Window, "\r\n") {
+		if _, err := s.skipPreamble(); err != nil {
+			return nil, err
+		}
+		s.settings.TitleLines = 0
+		s.ExpectUnfinished()
+	}
 	// Read only the end, unless the last line is longer than one read or records must be found from the start.
 	near := s.File.Size - inspectBytes
-	canJump := seekable && near > s.Offset && s.CanResync() && s.grouper == nil
+	canJump := seekable && near > s.Offset && s.CanResync() && s.grouper == nil && !s.searchesForHeader()
 	if canJump {
 		if err := s.openStored(ctx, near, s.File.Size); err != nil {
 			return nil, err

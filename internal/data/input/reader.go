@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 
 	"sluice/internal/data/codec"
 	"sluice/internal/data/format"
@@ -34,6 +35,15 @@ type reader struct {
 	preambleLines int64
 	// row is the buffer for normalizeQuotes.
 	row []byte
+	// decodedFormat is the current stream's format if that has a Decoder, and lines is the Decoder's output once it has started.
+	decodedFormat *format.Format
+	lines         *decodedLines
+	// rows parses the current stream's records. It is nil if the mapper gets them as they are.
+	rows, jsonRows format.RowParser
+	// undecodedCharset is the current stream's charset, if it is being scanned undecoded.
+	undecodedCharset charset.Charset
+	// isPartial is set while the reader is given only a part of a file.
+	isPartial bool
 }
 
 // newReader returns a reader, which the caller must Release.
@@ -44,9 +54,18 @@ func newReader(ctx context.Context, settings plan.Format, bufferBytes int) *read
 	return r
 }
 
-// SettingsFor returns the settings for the stream with this name. A .csv file that goes to the shuffle with no mapper is
-// read as CSV even if the job sets no format.
+// SettingsFor returns the settings for the stream with this name. Under columns, any text is CSV unless it is named as JSON
+// lines or turns out to be that. A .csv file that goes to the shuffle with no mapper is CSV even if the job sets no format.
 func SettingsFor(name string, settings plan.Format) plan.Format {
+	if settings.Columns != nil {
+		if format.Of(name, settings).Kind == plan.JSONLFormat {
+			settings.Kind = plan.JSONLFormat
+		} else {
+			settings.Kind = plan.CSVFormat
+		}
+		settings.CREndsLine = true
+		return settings
+	}
 	if settings.Unmapped == nil || settings.Kind != plan.TextFormat || settings.Delimiter != "" || filename.TypeSuffix(name) != ".csv" {
 		return settings
 	}
@@ -57,12 +76,28 @@ func SettingsFor(name string, settings plan.Format) plan.Format {
 	return settings
 }
 
+// chooseFormat sets how the stream with this name is read.
+func (r *reader) chooseFormat(name string) {
+	r.settings, r.decodedFormat, r.rows = SettingsFor(name, r.declared), format.Decoded(name, r.Detected, r.declared), nil
+	if r.decodedFormat != nil { // The scanner gets the Decoder's lines, which no setting for text applies to.
+		r.settings = plan.Format{Codecs: r.declared.Codecs, Delimiter: "\n", Verbatim: true}
+	}
+	if r.settings.Kind == plan.JSONLFormat || r.decodedFormat != nil && !r.decodedFormat.PicksColumns && r.declared.Columns != nil {
+		if r.jsonRows == nil {
+			r.jsonRows = format.NewJSONRows(r.declared)
+		}
+		r.rows = r.jsonRows
+	}
+}
+
 // withFile calls use, which may open ranges of the file, and then closes the file. It adds the file's name and a fault class
 // to any error.
 func (r *reader) withFile(file plan.File, use func() error) error {
 	r.SetFile(file)
-	r.settings, r.MayHaveHole = SettingsFor(file.Path(), r.declared), false
+	r.MayHaveHole = false
+	r.chooseFormat(file.Path())
 	err := use()
+	r.stopDecoder()
 	file.Location = filename.Printable(r.Name())
 	// Closing reports a changed file, which takes priority because it explains any other error.
 	return ClassifyError(file, cmp.Or(r.Close(), err))
@@ -93,6 +128,7 @@ func ClassifyError(file plan.File, err error) error {
 
 // openStored points the scanner at the stored bytes from start up to end, without unpacking or decoding them.
 func (r *reader) openStored(ctx context.Context, start, end int64) error {
+	r.stopDecoder()
 	r.hasBOM = false
 	r.Reset(&r.Stored, start)
 	return cmp.Or(r.Close(), r.OpenRange(ctx, start, end))
@@ -114,8 +150,7 @@ func (r *reader) openStart(ctx context.Context, end int64, how scanMode) error {
 	if err := r.OpenFirst(ctx); err != nil {
 		return err
 	}
-	r.Reset(r.Stream, 0)
-	if err := r.skipBOM(how); err != nil {
+	if err := r.startStream(ctx, how); err != nil {
 		return err
 	}
 	if cutoff := r.File.Reading.Cutoff; cutoff != nil {
@@ -127,17 +162,36 @@ func (r *reader) openStart(ctx context.Context, end int64, how scanMode) error {
 
 // nextStream opens the next member of an archive, if there is one.
 func (r *reader) nextStream(ctx context.Context) (found bool, err error) {
+	r.stopDecoder()
 	if found, err := r.OpenNext(ctx); !found || err != nil {
 		return false, err
 	}
-	r.Reset(r.Stream, 0)
-	return true, r.skipBOM(decoded)
+	return true, r.startStream(ctx, decoded)
 }
 
-// detectCodec opens the file's first stream, and records the outermost codec in r.File.
+// startStream points the scanner at the text of the stream that has just been unpacked.
+func (r *reader) startStream(ctx context.Context, how scanMode) error {
+	if r.IsArchive || r.Detected != "" {
+		r.chooseFormat(r.Name())
+	}
+	if r.IsArchive && r.Member == "" { // The archive has no member to read, whatever format the job names.
+		r.decodedFormat = nil
+	}
+	if r.decodedFormat != nil {
+		r.startDecoder(ctx, 0, math.MaxInt64)
+		return nil
+	}
+	r.Reset(r.Stream, 0)
+	return r.skipBOM(how)
+}
+
+// detectCodec opens the file's first stream, and records in r.File the outermost codec and any format that was detected.
 func (r *reader) detectCodec(ctx context.Context) error {
 	err := r.openStart(ctx, r.File.Size, decoded)
 	r.File = unpack.WithCodec(r.File, r.settings, r.Codec)
+	if !r.IsArchive {
+		r.File.Reading.Format = r.Detected
+	}
 	return err
 }
 
@@ -148,14 +202,13 @@ func (r *reader) honoursBOM() bool {
 
 // skipBOM sets the charset of the stream that has just been opened, and skips its byte-order mark.
 func (r *reader) skipBOM(how scanMode) error {
-	r.hasBOM = false
-	if r.Member != "" {
-		r.settings = SettingsFor(r.Member, r.declared)
-	}
+	r.hasBOM, r.undecodedCharset = false, charset.Charset{}
 	if err := r.Fill(); err != nil || !r.honoursBOM() {
 		return err
 	}
-	if set := r.defaultCharset.Detect(r.Window, r.settings.OnlyUTF8Mark); set.Encoding != nil && how == decoded {
+	if set := r.defaultCharset.Detect(r.Window, r.settings.OnlyUTF8Mark); how == undecoded {
+		r.undecodedCharset = set
+	} else if set.Encoding != nil {
 		r.decode(set)
 		if err := r.Fill(); err != nil {
 			return err
@@ -185,7 +238,7 @@ func (r *reader) decode(set charset.Charset) {
 
 // seekable reports whether reading can start at any record's stored offset, and returns the file's charset.
 func (r *reader) seekable(ctx context.Context) (set charset.Charset, ok bool, err error) {
-	if unpack.CodecOf(r.File, r.settings) != "" {
+	if unpack.CodecOf(r.File, r.settings) != "" || r.decodedFormat != nil {
 		return set, false, nil
 	}
 	set, err = r.detectCharset(ctx, charset.MaxBOMBytes)

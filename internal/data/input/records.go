@@ -21,17 +21,32 @@ type Record struct {
 	Header bool
 }
 
-// EachRecord calls visit for each record that Feed would write. The settings must have no Pairing.
-func EachRecord(ctx context.Context, settings plan.Format, split plan.Split, visit func(Record) error) error {
+// EachRecord calls visit for each record that Feed would write, and returns how many malformed rows it left out. The settings
+// must have no Pairing.
+func EachRecord(ctx context.Context, settings plan.Format, split plan.Split, visit func(Record) error) (malformed int64, err error) {
 	f := newFeeder(ctx, io.Discard, settings, feedBytes)
-	defer f.Release()
+	err = f.visitSplit(ctx, split, visit)
+	return f.stats.Malformed, err
+}
+
+// EachMalformed calls visit for each row that Feed would leave out as malformed, with its text as it is in the file.
+func EachMalformed(ctx context.Context, settings plan.Format, split plan.Split, visit func(Record) error) error {
+	f := newFeeder(ctx, io.Discard, settings, feedBytes)
+	f.onMalformed = visit
+	return f.visitSplit(ctx, split, func(Record) error { return nil })
+}
+
+func (f *feeder) visitSplit(ctx context.Context, split plan.Split, visit func(Record) error) (err error) {
 	streams := 0
-	for _, f.piece = range split.Pieces {
-		if err := f.withPiece(ctx, func() error { return f.visitPiece(ctx, &streams, visit) }); err != nil {
-			return err
-		}
+	for i := 0; i < len(split.Pieces) && err == nil; i++ {
+		f.piece = split.Pieces[i]
+		err = f.withPiece(ctx, func() error { return f.visitPiece(ctx, &streams, visit) })
 	}
-	return nil
+	f.Release()
+	if bad, ok := errors.AsType[*badRow](err); ok {
+		return bad.describe(ctx, f.declared)
+	}
+	return err
 }
 
 // visitPiece visits one piece's records. It increments *streams for each file or archive member.
@@ -52,18 +67,27 @@ func (f *feeder) visitPiece(ctx context.Context, streams *int, visit func(Record
 			if err != nil {
 				return err
 			}
-			var isData bool
-			at.Text, isData, err = f.normalizeRow(next.Text)
-			if isData && err == nil {
-				err = visit(at)
-			}
-			if err != nil {
+			at.Text = next.Text
+			if err := f.visitRecord(at, visit); err != nil {
 				return err
 			}
 			at.Line += LineCount(f.settings, next.Text)
 		}
 		return err
 	})
+}
+
+// visitRecord visits a record, whose Text is as it is in the file, in the form that the mapper gets it.
+func (f *feeder) visitRecord(at Record, visit func(Record) error) error {
+	if f.rows != nil {
+		return f.visitRow(at, visit)
+	}
+	text, isData, err := f.normalizeRow(at.Text)
+	if !isData || err != nil {
+		return err
+	}
+	at.Text = text
+	return visit(at)
 }
 
 // NumbersByRecord reports whether messages locate input by record number, because line numbers would be meaningless.

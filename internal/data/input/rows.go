@@ -132,7 +132,7 @@ func (f *feeder) checkShuffled(row []byte) ([]byte, error) {
 	}
 }
 
-const useCSVMapper = "use a mapper that reads CSV, and prints each key with its value on one line"
+const useCSVMapper = "use a mapper that reads CSV, and prints each key with its value on one line" + UseColumns
 
 func (f *feeder) multilineRowError(row []byte) error {
 	return f.Errorf(useCSVMapper, "has a newline inside quotes, which would make two lines of %.60q", row)

@@ -3,7 +3,6 @@ package input
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,9 @@ import (
 )
 
 // This file checks each table's first rows against the job's settings for its delimiter, titles and header.
+
+// UseColumns ends the advice for a table that is not saved as the job expects.
+const UseColumns = `; or name the fields to read in columns = ["…"], which reads a table however it was saved`
 
 // checkedRows is enough to get past the titles that spreadsheets put above a table.
 const checkedRows = 20
@@ -30,15 +32,12 @@ func (r *reader) isTable() bool {
 		(slices.Contains(filename.TableSuffixes, filename.TypeSuffix(name)) || strings.HasPrefix(storage.Name(name), "part-"))
 }
 
-// separatorLine matches the "sep=;" line with which a file declares its delimiter to Excel.
-var separatorLine = regexp.MustCompile(`^"?[sS][eE][pP]=([^"\r\n])"?[,;\t]*[\r\n]`)
-
 func (r *reader) skipSeparatorLine() error {
-	match := separatorLine.FindSubmatch(r.Window[:min(len(r.Window), 1<<10)])
-	if match == nil {
+	declared := format.SeparatorLine(r.Window)
+	if declared == "" {
 		return nil
 	}
-	if declared := string(match[1]); r.declared.Kind == plan.CSVFormat && declared != string(r.Comma) {
+	if r.declared.Kind == plan.CSVFormat && declared != string(r.Comma) {
 		return r.wrongDelimiter(declared)
 	}
 	r.preambleLines++
@@ -47,7 +46,7 @@ func (r *reader) skipSeparatorLine() error {
 }
 
 func (r *reader) wrongDelimiter(found string) error {
-	return r.Errorf(fmt.Sprintf("set csv_delimiter = %q, in a source of its own if other files differ; or remove format if it is one column", found),
+	return r.Errorf(fmt.Sprintf("set csv_delimiter = %q, in a source of its own if other files differ; or remove format if it is one column"+UseColumns, found),
 		"has %q between its fields, not %q", found, r.Comma)
 }
 
@@ -106,7 +105,7 @@ func (r *reader) checkTable(header *format.RawRecord) (*TableHeader, error) {
 			plan.SkipHeader:   fmt.Sprintf("set title_lines = %d in place of header", above+1),
 			plan.RepeatHeader: "give it a name for each column",
 		}[r.settings.Header]
-		return nil, r.Errorf(fmt.Sprintf("set title_lines = %d; or, if that is no title, %s", above+int64(titles), otherwise),
+		return nil, r.Errorf(fmt.Sprintf("set title_lines = %d; or, if that is no title, %s", above+int64(titles), otherwise)+UseColumns,
 			"starts with %.60q, which is narrower than the table below it", rows[0])
 	}
 	if header == nil {

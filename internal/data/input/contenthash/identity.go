@@ -8,6 +8,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"sluice/internal/data/codec"
+	"sluice/internal/data/format"
 	"sluice/internal/data/input/filename"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
@@ -25,7 +26,7 @@ func IdentifyPiece(piece plan.Piece) string {
 	if file.Pin == "" && file.Content == "" && file.Hash == "" {
 		return ""
 	}
-	id := make(identity, 0, 256).nameKind(file.Location).text(string(file.Reading.Packing)).flag(piece.CREnded)
+	id := make(identity, 0, 256).nameKind(file).text(string(file.Reading.Packing)).flag(piece.CREnded)
 	id = id.flag(file.Reading.Unquoted).flag(piece.Hashes != nil)
 	if piece.Hashes != nil { // The rest of the file does not affect this piece.
 		for _, r := range [...]plan.HashedRange{piece.Hashes.Own, piece.Hashes.Preamble} {
@@ -80,12 +81,20 @@ func (id identity) version(file plan.File) identity {
 
 var allCodecs = codec.All()
 
-// nameKind adds the parts of a file's name that affect how it is read: its compression suffix, and whether it names a table.
-// So app.log, app.log.1 and app.log-20260101 are equivalent.
-func (id identity) nameKind(location string) identity {
-	suffix := filename.TypeSuffix(location)
+// nameKind adds the parts of a file's name that affect how it is read: its compression suffix, whether it names a table, and
+// the key=value folders that a Decoder may add as columns. So app.log, app.log.1 and app.log-20260101 are equivalent.
+func (id identity) nameKind(file plan.File) identity {
+	location := file.Location
+	suffix, named := filename.TypeSuffix(location), format.Of(location, plan.Format{})
 	if !slices.Contains(filename.TableSuffixes, suffix) {
-		suffix = ""
+		suffix = string(named.Kind)
+	}
+	if named.Decoder != nil || file.Reading.Format != "" || filename.IsArchive(location) {
+		for folder := range strings.SplitSeq(storage.Parent(location), "/") {
+			if strings.Contains(folder, "=") {
+				suffix += "/" + folder
+			}
+		}
 	}
 	isPart := strings.HasPrefix(storage.Name(location), "part-")
 	return id.text(string(codec.Of(location, allCodecs))).text(suffix).flag(isPart)

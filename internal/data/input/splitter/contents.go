@@ -60,7 +60,7 @@ func (d fileSet) checkColumns(files []input.FileSplit) error {
 			earlier := cmp.Or(seen[group], table)
 			if shared := min(len(earlier.Names), len(table.Names)); !slices.Equal(earlier.Names[:shared], table.Names[:shared]) {
 				return format.Errorf(table.File, `set header = "repeat" and let the mapper find columns by name; or, if only the names differ, `+
-					"drop the line unread with title_lines in place of header",
+					"drop the line unread with title_lines in place of header"+input.UseColumns,
 					"has the header %.100q, but %s has %.100q", table.Row, filename.Printable(earlier.File), earlier.Row)
 			}
 			if len(table.Names) >= len(earlier.Names) {
@@ -194,7 +194,7 @@ type quoteUse struct {
 func (s *quoteUse) isMixed() bool { return s.bare.field != "" && s.quoted.field != "" }
 
 func (s *quoteUse) refusal() error {
-	return format.Errorf(s.quoted.file, "save all rows with the same quoting, or use a mapper that reads CSV; or, if the job allows for both, remove format",
+	return format.Errorf(s.quoted.file, "save all rows with the same quoting, or use a mapper that reads CSV; or, if the job allows for both, remove format"+input.UseColumns,
 		"has %.60s in column %d, where %s has %.60s without quotes, and the job's commands or other files depend on quotes",
 		filename.Printable(s.quoted.field), s.column+1, filename.Printable(s.bare.file), filename.Printable(s.bare.field))
 }

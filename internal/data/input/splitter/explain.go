@@ -30,7 +30,7 @@ func Explain(stage *plan.Stage, layout *plan.Layout, slots int, incremental bool
 			if piece.Start == 0 {
 				count.files++
 			}
-			if codecName := unpack.CodecOf(piece.File, settings); codecName != "" && codecName != plan.Zip && !input.SplitsByBlocks(piece.File, settings) {
+			if codecName := unpack.CodecOf(piece.File, settings); codecName != "" && codecName != plan.Zip && !input.SplitsWhenCompressed(piece.File, settings) {
 				count.whole++
 			}
 		}

@@ -105,7 +105,7 @@ func (l *stagePlanner) warnOfIdleSlots(splits []plan.Split, sources []plan.Sourc
 			if settings.Kind == plan.PathsFormat || codecName == "" || !input.IsWhole(piece) || piece.End-piece.Start < piece.File.Size {
 				continue
 			}
-			if size := sources[split.Source].Splitting.Size; size >= piece.File.Size && input.SplitsByBlocks(piece.File, settings) {
+			if size := sources[split.Source].Splitting.Size; size >= piece.File.Size && input.SplitsWhenCompressed(piece.File, settings) {
 				continue // The user's split_size keeps it whole.
 			}
 			if weight := weigh(piece.File, settings); weight > heaviest {

@@ -78,7 +78,7 @@ func (d fileSet) split(ctx context.Context, l workload, record *sourceLayout) (s
 func (d fileSet) chooseCuts(f *input.FileSplit, blockSize int64, rule splitRule, before int64, cutsLeft *int64) error {
 	codecName := unpack.CodecOf(f.File, d.Format)
 	plain := d.Format.Kind != plan.PathsFormat && codecName == ""
-	if d.Splitting.Lines > 0 || !plain && codecName != plan.Zip && !input.SplitsByBlocks(f.File, d.Format) {
+	if d.Splitting.Lines > 0 || !plain && codecName != plan.Zip && !input.SplitsWhenCompressed(f.File, d.Format) {
 		return nil
 	}
 	own := rule.forFile(blockSize, !plain)

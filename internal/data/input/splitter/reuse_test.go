@@ -225,7 +225,8 @@ func TestAnEditInAFileThatGrewFailsTheRun(t *testing.T) {
 			_, err = input.Feed(t.Context(), mapper, plan.Format{}, r.layout.Splits[0], nil)
 			wantFault(t, err, fault.Final, "log was edited after the job was planned")
 		}
-		wantFault(t, input.EachRecord(t.Context(), plan.Format{}, r.layout.Splits[0], func(input.Record) error { return nil }), fault.Final, "was edited")
+		_, err = input.EachRecord(t.Context(), plan.Format{}, r.layout.Splits[0], func(input.Record) error { return nil })
+		wantFault(t, err, fault.Final, "was edited")
 		wantFault(t, input.CopySide(t.Context(), io.Discard, r.layout.Sides[0][0]), fault.Final, "was edited")
 	}
 }

@@ -74,7 +74,7 @@ func (r *Reader) openArchive(ctx context.Context, codecName plan.Codec, s layerS
 }
 
 func copyToScratch(folder string, content io.Reader) (file *os.File, size int64, err error) {
-	file, err = os.CreateTemp(folder, "zip-")
+	file, err = os.CreateTemp(folder, "unpacked-")
 	if err != nil {
 		return nil, 0, err
 	}

@@ -25,7 +25,7 @@ func (r *Reader) OpenNext(ctx context.Context) (found bool, err error) {
 		found, err = r.openNextEntry(ctx, r.archives[len(r.archives)-1])
 	}
 	if !found && err == nil {
-		r.Member, r.Stream = "", strings.NewReader("")
+		r.Member, r.Detected, r.Stream = "", "", strings.NewReader("")
 	}
 	return found, err
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"sluice/internal/data/input/contenthash"
+	"sluice/internal/storage"
 	"sluice/internal/storage/stores"
 )
 
@@ -98,4 +99,36 @@ func (s *storedAt) ReadAt(p []byte, offset int64) (int, error) {
 		err = io.EOF
 	}
 	return n, err
+}
+
+// OpenPart sets Stream to the decompressed content of a range of the file. The range must hold whole members of the codec.
+func (r *Reader) OpenPart(ctx context.Context, start, end int64) error {
+	r.Codec, r.Stream, r.unpacked = CodecOf(r.File, r.settings), &r.Stored, 0
+	if r.Codec != "" {
+		r.Depth = 1
+		decompressor := &r.layerAt(0).decompressor
+		decompressor.Reset(&r.Stored, r.Codec)
+		r.Stream = &bombGuard{Reader: decompressor, of: r}
+	}
+	return r.OpenRange(ctx, start, end)
+}
+
+// RandomAccess returns the current stream for reading at any offset. Unless that is the stored file itself, the unread
+// Stream is first copied to the scratch folder.
+func (r *Reader) RandomAccess(ctx context.Context) (*io.SectionReader, error) {
+	if r.Depth == 0 {
+		files, _ := stores.For(r.File.Location) // Listing has validated the location.
+		return storage.NewReaderAt(ctx, files, r.File), r.closeRange()
+	}
+	r.closeCopy()
+	copied, size, err := copyToScratch(r.scratch, r.Stream)
+	r.copied = copied
+	return io.NewSectionReader(copied, 0, size), err
+}
+
+func (r *Reader) closeCopy() {
+	if r.copied != nil {
+		_ = r.copied.Close() // The copy is already unlinked, and nothing depends on its contents.
+		r.copied = nil
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"sluice/internal/data/codec"
@@ -58,6 +59,8 @@ type Reader struct {
 	// Codec is the file's outermost codec or archive type, if any. Depth counts the layers around the current stream.
 	Codec plan.Codec
 	Depth int
+	// Detected is the format that the first bytes of the current stream show it to be in, if any.
+	Detected plan.FormatKind
 	// IsArchive is set even if the archive has no member to read.
 	IsArchive bool
 	// Member is the current stream's path within the archive, and MemberSize is roughly its stored size.
@@ -75,6 +78,8 @@ type Reader struct {
 	// layers holds the buffers for each depth, and archives the open archives around the current stream.
 	layers   [maxLayers + 1]*layer
 	archives []*openArchive
+	// copied is the scratch file that RandomAccess made, or nil.
+	copied *os.File
 	// These count the file's output from one layer of compression, and from further layers.
 	unpacked, unpackedNested int64
 }
@@ -92,12 +97,14 @@ func (r *Reader) Release() { r.memory.Release() }
 
 // SetFile selects the file to read. Call Close when finished with it.
 func (r *Reader) SetFile(file plan.File) {
+	r.Detected, r.Depth = file.Reading.Format, 0
 	r.File, r.Member, r.AllowTruncated, r.WasTruncated = file, "", file.Reading.Cutoff != nil, false
 }
 
 // Close closes the open range and archives. It fails if the file changed while it was being read.
 func (r *Reader) Close() error {
 	r.closeArchives(0)
+	r.closeCopy()
 	return r.closeRange()
 }
 
@@ -198,9 +205,13 @@ func (r *Reader) enter(ctx context.Context, s layerStream) (isText bool, err err
 	return false, r.bombError("has archives or compression nested more than %d deep", maxLayers)
 }
 
-// Identify returns the codec of data that starts with head, or "" for text. It refuses any other binary data.
+// Identify returns the codec of data that starts with head, or "" for text and for a format that has a
+// Decoder. It refuses any other binary data.
 func (r *Reader) Identify(head []byte) (plan.Codec, error) {
+	r.Detected = format.Detect(head, r.settings)
 	switch content := codec.Identify(r.Name(), head, r.expected); {
+	case r.Detected != "", content.Codec == "" && format.Decoded(r.Name(), "", r.settings) != nil:
+		return "", nil
 	case content.Encoding != "":
 		return "", r.Errorf(fmt.Sprintf("set encoding = %q", content.Encoding), "is UTF-16 with no byte-order mark")
 	case content.Binary != "":

@@ -1,0 +1,88 @@
+// Package columns holds the rules of the columns key that all table formats share, so that a table gives the same lines
+// however it was saved: how a name is matched, how a value is escaped, and how fields are picked from JSON.
+//
+// Readers call Find to locate a column, and AppendEscaped for each value. A JSONPicker does both for a JSON object.
+package columns
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// escapes holds the letter that follows the backslash for each byte that is escaped.
+var escapes = [256]byte{'\t': 't', '\n': 'n', '\r': 'r', '\\': '\\'}
+
+// AppendEscaped appends a value with each tab, newline, CR and backslash written as \t, \n, \r and \\.
+func AppendEscaped(dst, value []byte) []byte {
+	start := 0
+	for i, b := range value {
+		if letter := escapes[b]; letter != 0 {
+			dst, start = append(append(dst, value[start:i]...), '\\', letter), i+1
+		}
+	}
+	return append(dst, value[start:]...)
+}
+
+// Fold returns the form in which names are compared: in lower case, with accents composed, no outer white space, and one
+// space for each inner run of it.
+func Fold(name string) string {
+	return strings.ToLower(norm.NFC.String(strings.Join(strings.Fields(name), " ")))
+}
+
+// An Index finds columns by name in one table's list of names.
+type Index struct {
+	names  []string
+	folded map[string][]int
+}
+
+// NewIndex indexes a table's column names.
+func NewIndex(names []string) Index {
+	index := Index{names, make(map[string][]int, len(names))}
+	for i, name := range names {
+		key := Fold(name)
+		index.folded[key] = append(index.folded[key], i)
+	}
+	return index
+}
+
+// Find returns the position of the column with exactly this name, or else of the one whose name is equal after Fold, or
+// else -1. If several match equally well it returns an error, whose text continues a sentence about the file.
+func (x Index) Find(name string) (int, error) {
+	matches := x.folded[Fold(name)]
+	var exact []int
+	for _, i := range matches {
+		if strings.TrimSpace(x.names[i]) == name {
+			exact = append(exact, i)
+		}
+	}
+	if exact != nil {
+		matches = exact
+	}
+	switch len(matches) {
+	case 0:
+		return -1, nil
+	case 1:
+		return matches[0], nil
+	default:
+		return matches[0], fmt.Errorf("has two columns named %q, numbers %d and %d", name, matches[0]+1, matches[1]+1)
+	}
+}
+
+// Find is Index.Find for a single name.
+func Find(name string, names []string) (int, error) { return NewIndex(names).Find(name) }
+
+// List quotes a table's column names for a message, and shortens a very long list.
+func List(names []string) string {
+	const maxNames, maxNameBytes = 100, 80
+	var quoted []string
+	for _, name := range names[:min(len(names), maxNames)] {
+		quoted = append(quoted, strconv.Quote(name[:min(len(name), maxNameBytes)]))
+	}
+	if len(names) > maxNames {
+		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(names)-maxNames)
+	}
+	return strings.Join(quoted, ", ")
+}

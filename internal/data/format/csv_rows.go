@@ -1,0 +1,244 @@
+package format
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"sluice/internal/data/format/columns"
+)
+
+// MaxColumns is the most fields that a row of CSV may have under the columns key.
+const MaxColumns = 100_000
+
+// A cell is one field of a row, without its outer quotes.
+type cell struct {
+	text    []byte
+	quoting quoting
+}
+
+// A quoting says how the quotes inside a cell are escaped.
+type quoting uint8
+
+const (
+	unquoted quoting = iota
+	doubledQuotes
+	backslashedQuotes
+	// strayQuote marks a cell that starts with a quote but is not a well-formed quoted field. Its text is taken literally.
+	strayQuote
+)
+
+// appendCells appends a row's cells, but no more than limit of them.
+func (c *Syntax) appendCells(cells []cell, row []byte, limit int) []cell {
+	for more := true; more && len(cells) < limit; {
+		if c.spaced {
+			row = bytes.TrimLeft(row, " ")
+		}
+		next := cell{}
+		if len(row) > 0 && row[0] == '"' {
+			next.quoting = strayQuote
+			if end := c.afterField(row, 1, true); c.endsField(row, end) {
+				next = cell{row[1 : end-1], doubledQuotes}
+				if bytes.IndexByte(next.text, '\\') >= 0 && afterQuoted(row, 1, false) != end {
+					next.quoting = backslashedQuotes
+				}
+				_, row, more = bytes.Cut(row[end:], c.Comma)
+				cells = append(cells, next)
+				continue
+			}
+		}
+		next.text, row, more = bytes.Cut(row, c.Comma)
+		if c.spaced {
+			next.text = bytes.TrimRight(next.text, " ")
+		}
+		cells = append(cells, next)
+	}
+	return cells
+}
+
+// value returns the cell's value, which it builds in *buffer if escapes have to be removed.
+func (c cell) value(buffer *[]byte) []byte {
+	if c.quoting == unquoted || c.quoting == strayQuote || bytes.IndexByte(c.text, '"') < 0 {
+		return c.text
+	}
+	value := (*buffer)[:0]
+	for i := 0; i < len(c.text); i++ {
+		isEscape := c.text[i] == '"' || c.quoting == backslashedQuotes && c.text[i] == '\\'
+		if isEscape && i+1 < len(c.text) && (c.text[i+1] == '"' || c.text[i+1] == c.text[i]) {
+			i++
+		}
+		value = append(value, c.text[i])
+	}
+	*buffer = value
+	return value
+}
+
+func hasValue(c cell) bool { return !isSpace(c.text) }
+
+// csvRows is the RowParser of CSV and TSV under the columns key.
+type csvRows struct {
+	syntax Syntax
+	// header holds the file's column names after columns.Fold, and picked the positions of the wanted ones.
+	header []string
+	picked []int
+	// keepsStrayQuotes is set for TSV and for a single column, which many programs write with no quoting at all.
+	keepsStrayQuotes, checksUTF8 bool
+
+	// labels holds the words that may start a row that is not data: the column names, and totalLabels. The two filters hold
+	// their first bytes and their lengths, so that most rows need no look-up.
+	labels       map[string]bool
+	labelStarts  [256]bool
+	labelLengths uint64
+
+	cells  []cell
+	buffer []byte
+}
+
+// totalLabels start the row of sums that a spreadsheet puts below its table.
+var totalLabels = []string{"total", "total:", "totals", "totals:", "subtotal", "grand total"}
+
+func newCSVRows(syntax Syntax, names []string, picked []int, checksUTF8 bool) *csvRows {
+	r := &csvRows{syntax: syntax, picked: picked, checksUTF8: checksUTF8, labels: map[string]bool{}}
+	r.keepsStrayQuotes = syntax.oftenUnquoted()
+	for _, name := range names {
+		r.header = append(r.header, columns.Fold(name))
+	}
+	if len(names) == 1 { // A lone word is as likely to be a value.
+		return r
+	}
+	for _, label := range slices.Concat(names, totalLabels) {
+		r.labels[columns.Fold(label)] = true
+		for _, spelling := range []string{label, strings.ToLower(label), strings.ToUpper(label)} {
+			spelling = strings.TrimSpace(spelling)
+			if spelling != "" {
+				r.labelStarts[spelling[0]] = true
+				r.labelLengths |= 1 << (len(spelling) % 64)
+			}
+		}
+	}
+	return r
+}
+
+func (r *csvRows) AppendLine(dst, row []byte) ([]byte, error) {
+	r.cells = r.syntax.appendCells(r.cells[:0], row, MaxColumns+1)
+	first := slices.IndexFunc(r.cells, hasValue)
+	if first < 0 {
+		return dst, nil
+	}
+	if r.isLabel(r.cells[first].text) {
+		if isHeader, err := r.checkLabelledRow(first); isHeader || err != nil {
+			return dst, err
+		}
+	}
+	if err := r.checkShape(); err != nil {
+		return dst, err
+	}
+	line := dst
+	for _, column := range r.picked {
+		if column < len(r.cells) {
+			line = columns.AppendEscaped(line, r.cells[column].value(&r.buffer))
+		}
+		line = append(line, '\t')
+	}
+	line[len(line)-1] = '\n'
+	if r.checksUTF8 {
+		return line, checkUTF8(line[len(dst):])
+	}
+	return line, nil
+}
+
+// checkShape refuses a row whose values may not be under their own columns. A row may stop short, or have empty extra
+// fields, because spreadsheets write both.
+func (r *csvRows) checkShape() error {
+	for i := 0; i < len(r.cells) && !r.keepsStrayQuotes; i++ {
+		if r.cells[i].quoting == strayQuote {
+			return &RowError{Problem: fmt.Sprintf("has a quote in field %d that is not closed at the end of a field", i+1), Remedy: "close the quote, and double any quote inside the value"}
+		}
+	}
+	switch width := len(r.header); {
+	case len(r.cells) == width:
+		return nil
+	case len(r.cells) > MaxColumns:
+		return &RowError{Problem: fmt.Sprintf("has more than the limit of %d fields", MaxColumns)}
+	case len(r.cells) == 1 && len(withoutEmptyEnd(r.header)) > 1:
+		return &RowError{Problem: fmt.Sprintf("has no %q, but the header has %d fields", r.syntax.Comma, width)}
+	case len(r.cells) > width && slices.ContainsFunc(r.cells[width:], hasValue):
+		return &RowError{
+			Problem: fmt.Sprintf("has %d fields, but the header has %d", len(r.cells), width),
+			Remedy:  fmt.Sprintf("put quotes around any value that contains %q, or give every column a name", r.syntax.Comma),
+		}
+	default:
+		return nil
+	}
+}
+
+func (r *csvRows) isLabel(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	if len(text) == 0 || !r.labelStarts[text[0]] || r.labelLengths>>(len(text)%64)&1 == 0 {
+		return false
+	}
+	r.buffer = r.buffer[:0]
+	for rest := text; len(rest) > 0; {
+		char, size := utf8.DecodeRune(rest)
+		r.buffer, rest = utf8.AppendRune(r.buffer, unicode.ToLower(char)), rest[size:]
+	}
+	return r.labels[string(r.buffer)]
+}
+
+// checkLabelledRow examines a row whose first value, at index first, is a label. The header occurs again in files that were
+// joined with cat. A row of totals would double every sum, and only the user can say that it is not data.
+func (r *csvRows) checkLabelledRow(first int) (isHeader bool, err error) {
+	const allNames, allNumbers = 1, 2
+	others, kinds := 0, allNames|allNumbers
+	for _, c := range r.cells[first+1:] {
+		if !hasValue(c) {
+			continue
+		}
+		others++
+		if !r.isLabel(c.text) {
+			kinds &^= allNames
+		}
+		if !isNumeric(c.text) {
+			kinds &^= allNumbers
+		}
+		if kinds == 0 {
+			return false, nil
+		}
+	}
+	var names []string
+	for _, c := range r.cells {
+		names = append(names, columns.Fold(string(c.value(&r.buffer))))
+	}
+	switch {
+	case others == 0:
+		return false, nil
+	case slices.Equal(withoutEmptyEnd(names), withoutEmptyEnd(r.header)):
+		return true, nil
+	case kinds&allNames != 0 && isPermutation(names, r.header):
+		return false, &RowError{Problem: "is the header again, with its columns in another order", Remedy: "keep the files that were joined apart, and list each in input", Unskippable: true}
+	case kinds&allNumbers != 0 && slices.Contains(totalLabels, names[first]):
+		return false, &RowError{Problem: "looks like a row of totals, which would be counted as data", Remedy: "delete the row; or, if it is data, change its label"}
+	default:
+		return false, nil
+	}
+}
+
+// isNumeric accepts a number however a spreadsheet formats it, as in "1.234,50 €" or "(12%)".
+func isNumeric(text []byte) bool {
+	return bytes.ContainsAny(text, "0123456789") && !bytes.ContainsFunc(text, unicode.IsLetter)
+}
+
+func withoutEmptyEnd(names []string) []string {
+	for len(names) > 0 && names[len(names)-1] == "" {
+		names = names[:len(names)-1]
+	}
+	return names
+}
+
+func isPermutation(a, b []string) bool {
+	sorted := func(names []string) []string { return slices.Sorted(slices.Values(withoutEmptyEnd(names))) }
+	return slices.Equal(sorted(a), sorted(b))
+}

@@ -1,0 +1,91 @@
+package format
+
+import (
+	"bytes"
+	"unicode/utf8"
+
+	"sluice/internal/data/format/columns"
+	"sluice/internal/plan"
+)
+
+// A RowParser checks the records of a table, and turns each into the line that the mapper gets. It is not safe for
+// concurrent use.
+type RowParser interface {
+	// AppendLine appends the line for a record, with its LF, or nothing if the record holds no data. After an error, which
+	// is a *RowError, the result is not to be used.
+	AppendLine(dst, record []byte) ([]byte, error)
+}
+
+// A RowError is a record that cannot be read. The caller adds its file and line.
+type RowError struct {
+	// Problem continues a sentence about the record, and Remedy, which may be empty, says what to do about it.
+	Problem, Remedy string
+	// Unskippable is set if the records after this one would be misread too.
+	Unskippable bool
+}
+
+func (e *RowError) Error() string { return e.Problem }
+
+// checkUTF8 refuses a line with values in an encoding that the job has not named, as they would differ from the same values
+// in other files.
+func checkUTF8(line []byte) error {
+	if utf8.Valid(line) {
+		return nil
+	}
+	return &RowError{Problem: "is not valid UTF-8", Remedy: `set encoding, which is "windows-1252" for most files from Excel; encoding = "utf-8" keeps the bytes as they are`}
+}
+
+// jsonRows is the RowParser of JSON lines. Without a picker it passes each valid line on unchanged.
+type jsonRows struct {
+	picker     *columns.JSONPicker
+	checksUTF8 bool
+}
+
+// NewJSONRows returns the parser for JSON lines, which picks the settings' columns if there are any.
+func NewJSONRows(settings plan.Format) RowParser {
+	if settings.Columns == nil {
+		return &jsonRows{}
+	}
+	return &jsonRows{picker: columns.NewJSONPicker(settings.Columns), checksUTF8: settings.Encoding == ""}
+}
+
+func (j *jsonRows) AppendLine(dst, record []byte) (line []byte, err error) {
+	if isSpace(record) {
+		return dst, nil
+	}
+	if j.picker != nil {
+		line, err = j.picker.Append(dst, record)
+	} else {
+		line, err = append(dst, record...), columns.CheckJSON(record)
+	}
+	if err != nil {
+		return dst, describeJSONError(record, err)
+	}
+	if j.checksUTF8 {
+		err = checkUTF8(line[len(dst):])
+	}
+	return append(line, '\n'), err
+}
+
+func isSpace(text []byte) bool {
+	for _, b := range text {
+		if b != ' ' && b != '\t' && b != '\r' {
+			return false
+		}
+	}
+	return true
+}
+
+// describeJSONError recognises the start of a JSON document that is not one object a line.
+func describeJSONError(record []byte, err error) error {
+	const convert = "if the whole file is like that, convert it with jq -c "
+	record = bytes.TrimSpace(record)
+	switch {
+	case bytes.HasPrefix(record, []byte("[")):
+		return &RowError{Problem: "starts a JSON array, but JSON lines have one object a line", Remedy: convert + "'.[]'"}
+	case string(record) == "{":
+		return &RowError{Problem: "starts a JSON object of several lines, but JSON lines have one object a line", Remedy: convert + "."}
+	default:
+		return &RowError{Problem: err.Error()}
+	}
+}
