@@ -97,7 +97,7 @@ func (a *Attempt) restoreTask(ctx context.Context, store *cache.Cache, holder st
 		return result, err
 	}
 	for i, part := range entry.Parts { // The same map may have had another number in the earlier run.
-		entry.Parts[i].Name = output.PartName(path.Dir(part.Name), a.Index, a.StagePlan().Sink.Codec)
+		entry.Parts[i].Name = output.PartName(path.Dir(part.Name), a.Index, a.StagePlan().Sink)
 	}
 	result.Parts, err = a.restoreParts(ctx, store, entry.Parts, func(string) string { return holder })
 	return result, err

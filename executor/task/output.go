@@ -64,7 +64,7 @@ func (r *runningAttempt) writeFolders(produce producer) (records, bytes int64, e
 		return 0, 0, err
 	}
 	atOnce := partsAtOnce
-	if r.stage.Sink.Codec == "" && !storage.IsURL(r.Staging) {
+	if r.stage.Sink.Codec == "" && r.stage.Sink.Table == nil && !storage.IsURL(r.Staging) {
 		atOnce = plainPartsAtOnce
 	}
 	return records, bytes, s.WriteParts(atOnce, func(folder string) (io.WriteCloser, error) { return r.staged.CreatePartIn(folder, r.Index) })

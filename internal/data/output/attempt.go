@@ -119,7 +119,11 @@ func (a *Attempt) CreatePartIn(folder string, number int) (io.WriteCloser, error
 	if folder != "" && !fs.ValidPath(folder) {
 		return nil, fault.New(fault.Final, "an output folder cannot be named %q", folder)
 	}
-	return a.CreateNamed(PartName(folder, number, a.sink.Codec))
+	part, err := a.CreateNamed(PartName(folder, number, a.sink))
+	if err != nil || a.sink.Table == nil {
+		return part, err
+	}
+	return a.asTable(part)
 }
 
 // A part is staged under another prefix, so that a glob such as **/part-* above the output never matches the
@@ -136,8 +140,8 @@ func withPrefix(name, from, to string) string {
 }
 
 // PartName returns a part's path within the output.
-func PartName(folder string, number int, codec plan.Codec) string {
-	return path.Join(folder, fmt.Sprintf("%s%05d%s", partPrefix, number, codec))
+func PartName(folder string, number int, sink plan.Sink) string {
+	return path.Join(folder, fmt.Sprintf("%s%05d%s", partPrefix, number, sink.Suffix()))
 }
 
 // CreateNamed is CreatePart for a name from PartName.

@@ -39,8 +39,8 @@ func (p *partWriter) create() (err error) {
 		p.copy.file, _ = os.OpenFile(a.copyPath(p.staged), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	}
 	p.buffer = bufio.NewWriterSize(io.MultiWriter(p.file, &p.stored, &p.copy), partBufferBytes)
-	if a.sink.Codec != "" {
-		p.compressor, err = codec.NewWriter(p.buffer, a.sink.Codec)
+	if a.sink.FileCodec() != "" {
+		p.compressor, err = codec.NewWriter(p.buffer, a.sink.FileCodec())
 	}
 	return err
 }

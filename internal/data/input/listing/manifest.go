@@ -233,7 +233,7 @@ func onNodeOf(location, start string) string {
 // does with output = "data/totals/{{date}}". An input that names only those results, such as "data/totals/*", is allowed.
 func (w *walker) checkEarlierRuns(inputs []Listed, found outputs, jobOutput string) error {
 	for _, input := range inputs {
-		if len(found) == 0 || input.FromStage || !w.reaches(input.Input, storage.Join(jobOutput, output.PartName("", 0, ""))) {
+		if len(found) == 0 || input.FromStage || !w.reaches(input.Input, storage.Join(jobOutput, output.PartName("", 0, plan.Sink{}))) {
 			continue
 		}
 		earlier, hasOthers := "", false
