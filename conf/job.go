@@ -28,7 +28,11 @@ type Job struct {
 	Name string
 	// Output is empty if the file leaves it to the command line.
 	Output   string
-	IfExists string // "fail", "skip" or "replace".
+	IfExists string // "fail", "skip", "replace" or "update".
+	// KeepOutputs is how long the outputs of earlier dates are kept, or zero for ever.
+	KeepOutputs time.Duration
+	// MinInterval is the least time between two runs of a watch, or nil for the default.
+	MinInterval *time.Duration
 	// SingleFile makes Output one file instead of a folder.
 	SingleFile bool
 
@@ -73,7 +77,9 @@ func (j *Job) settings() []setting {
 	return []setting{
 		bind("name", &j.Name, text),
 		bind("output", &j.Output, checked(checkPath)),
-		bind("if_exists", &j.IfExists, oneOf("fail", "skip", "replace")),
+		bind("if_exists", &j.IfExists, oneOf("fail", "skip", "replace", "update")),
+		bind("keep_outputs", &j.KeepOutputs, retention),
+		bind("min_interval", &j.MinInterval, optionalDuration),
 		bind("single_file", &j.SingleFile, boolean),
 		bind("files", &j.Files, listOf(text)),
 		bind("archives", &j.Archives, listOf(text)),

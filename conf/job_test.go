@@ -93,10 +93,10 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 			}
 		}
 	}
-	page := string(read("../docs/cron.md"))
+	page := string(read("../docs/cron.md", "../docs/schedules.md"))
 	for _, s := range append(new(Notify).settings(), new(Schedule).settings()...) {
 		if !strings.Contains(page, "\n| `"+s.key+"` |") {
-			t.Errorf("docs/cron.md does not list the key %s", s.key)
+			t.Errorf("the manual does not list the key %s", s.key)
 		}
 	}
 }

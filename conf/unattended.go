@@ -87,6 +87,20 @@ func (j *Job) checkMisplacedParams(settings []setting) error {
 	}))
 }
 
+// retention rejects zero, which could be meant as "keep none" or as "keep all".
+func retention(value any) (time.Duration, error) {
+	keep, err := duration(value)
+	if err == nil && keep <= 0 {
+		err = errors.New(`must be more than 0, such as "90d"; leave it out to keep every output`)
+	}
+	return keep, err
+}
+
+func optionalDuration(value any) (*time.Duration, error) {
+	d, err := duration(value)
+	return &d, err
+}
+
 func timezone(value any) (string, error) {
 	name, err := text(value)
 	if err != nil {
@@ -202,7 +216,7 @@ func (j *Job) readSchedule(value any) error {
 		return err
 	}
 	s := &Schedule{Table: j.Inner("schedule"), Overlap: "queue"}
-	err := j.Inner("schedule").decodeBelow("schedule", toTop, s.settings())
+	err := j.Inner("schedule").decodeBelow("schedule", toTop, append(s.settings(), bind("min_interval", &j.MinInterval, optionalDuration)))
 	if err == nil && s.Cron == "" {
 		err = errors.New(`needs cron, the times to run at; add cron = "15 2 * * *", say`)
 	}

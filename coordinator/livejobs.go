@@ -29,7 +29,7 @@ type liveJob struct {
 func (l liveJobs) apply(record scheduler.JournalRecord) {
 	switch record.Kind {
 	case scheduler.JobSubmitted:
-		l[record.Job] = &liveJob{Job: protocol.Job{Submitted: record.Time, Plan: record.Plan, Bundle: record.Bundle}, changed: true}
+		l[record.Job] = &liveJob{Job: protocol.Job{Submitted: record.Time, Plan: record.Plan, Bundle: record.Bundle, Watch: record.Watch}, changed: true}
 	case scheduler.JobStaged, scheduler.JobSaved:
 		if live := l[record.Job]; live != nil {
 			live.staged = true

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"sluice/coordinator/retention"
 	"sluice/coordinator/scheduler"
 	"sluice/internal/data/output"
 	"sluice/internal/plan"
@@ -38,11 +39,20 @@ func (c *Coordinator) resume(ctx context.Context, action scheduler.Resume) {
 // is then kept, for the next coordinator to try again.
 func (c *Coordinator) commit(ctx context.Context, action scheduler.Commit) {
 	staging := c.takeStaging(action.Job)
-	staging.LeftOut = action.LeftOut
+	staging.Provenance = output.Provenance{LeftOut: action.LeftOut, Series: retention.SeriesOf(action.Plan), Origin: action.Origin}
 	err := staging.Commit(context.WithoutCancel(ctx), action.Parts, action.Counters)
 	switch {
 	case err == nil:
 		c.notifyCaches(ctx, protocol.CacheNotice{StageID: protocol.WholeJob(action.Job), Event: protocol.RunSucceeded, Entry: plan.StageKey{Progress: action.Checkpoint}})
+		removed, warnings := retention.Sweep(ctx, action.Plan, action.Job, time.Now())
+		for _, location := range removed {
+			c.Log.Info().Str("job", action.Job).Str("output", location).Msg("removed an expired output")
+		}
+		c.report(ctx, func(now time.Time) {
+			c.scheduler.Swept(action.Job, removed, warnings)
+			c.scheduler.Settled(now, action.Job, nil)
+		})
+		return
 	case ctx.Err() != nil:
 		c.stagings.Store(action.Job, staging)
 		return

@@ -50,7 +50,7 @@ func (c *Coordinator) restoreLiveJobs(ctx context.Context, records []scheduler.J
 	}
 	for id, live := range c.live {
 		if job := plans[live.Plan]; job != nil {
-			live.Bundle = job.Bundle
+			live.Bundle, live.Watch = job.Bundle, job.WatchName()
 		}
 		past, err := c.History.Job(ctx, id)
 		if ctx.Err() != nil {

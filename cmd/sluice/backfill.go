@@ -60,7 +60,7 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 	o.path, o.overrides.IfExists = path, cmp.Or(o.overrides.IfExists, "skip")
 	stderr := cmd.ErrOrStderr()
 	if err := o.prepare(cmd); err != nil {
-		driver.PrintUrgentWarnings(stderr, refuse(cmd.Context(), path, err))
+		driver.PrintUrgentWarnings(stderr, o.refuse(cmd.Context(), path, err))
 		return err
 	}
 	taken := o.driver.TakeNotify(o.job)

@@ -33,7 +33,7 @@ func newCompletionCommand() *cobra.Command {
 
 // flagChoices lists the values of each flag that accepts only a fixed set.
 var flagChoices = map[string][]string{
-	"if-exists": {"fail", "skip", "replace"},
+	"if-exists": {"fail", "skip", "replace", "update"},
 	"every":     {"hour", "day", "week", "month"},
 	"log-level": {"debug", "info", "warn", "error", "off"},
 }

@@ -23,7 +23,7 @@ type inspectOptions struct {
 func (o *inspectOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&o.overrides.Input, "input", nil, "read `PATH`, a file, folder or glob, instead of the job's input; may be repeated")
 	flags.StringVar(&o.overrides.Output, "output", "", "take `DIR` for the job's output; nothing is written there")
-	flags.StringVar(&o.overrides.IfExists, "if-exists", "", "`HOW` a run would treat an output that exists: fail, skip or replace")
+	flags.StringVar(&o.overrides.IfExists, "if-exists", "", "`HOW` a run would treat an output that exists: fail, skip, replace or update")
 	addTemplateFlags(flags, &o.overrides)
 	flags.BoolVar(&o.json, "json", false, "print the report as JSON")
 	o.driver.AddFlags(flags)
@@ -72,6 +72,6 @@ func (o *planOptions) run(cmd *cobra.Command, path string) error {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(shown)
 	}
 	here, _ := os.Getwd() // On failure, the path is shown in full.
-	shown.Output = storage.Shorten(here, shown.Output)
+	shown.Output, shown.Removes = storage.Shorten(here, shown.Output), shortenAll(here, shown.Removes)
 	return shown.Print(cmd.OutOrStdout(), o.all)
 }

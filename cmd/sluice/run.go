@@ -13,8 +13,10 @@ import (
 
 	"sluice/cmd/sluice/display"
 	"sluice/cmd/sluice/driver"
+	"sluice/conf"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/jobfile"
+	"sluice/internal/frontend/ship"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 	"sluice/internal/storage"
@@ -30,6 +32,7 @@ type runOptions struct {
 
 func newRunCommand() *cobra.Command {
 	var options runOptions
+	var watch bool
 	command := &cobra.Command{
 		Use:   "run JOB",
 		Short: "Run a job file and follow it to its end",
@@ -37,14 +40,26 @@ func newRunCommand() *cobra.Command {
 		Example: `  sluice run job.toml
   sluice run job.toml --input 'samples/*.log' --output -
   sluice run job.toml --quiet --if-exists skip
-  sluice run job.toml --resume`,
+  sluice run job.toml --resume
+  sluice run job.toml --watch`,
 		Args: oneJobFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if watch {
+				return options.watch(cmd, args[0])
+			} else if options.overrides.MinInterval != nil {
+				return fault.New(fault.Refused, "--min-interval needs --watch")
+			}
 			status, err := options.run(cmd, args[0])
 			return options.report(cmd, status, err)
 		},
 	}
 	addAtFlag(command.Flags(), &options.overrides)
+	command.Flags().BoolVar(&watch, "watch", false, "keep the output up to date: run again, incrementally, whenever the input or the job changes")
+	command.Flags().Func("min-interval", "with --watch, start runs at least this `TIME` apart; default: the job's min_interval, or 1s", func(text string) error {
+		interval, err := conf.ParseDuration(text)
+		options.overrides.MinInterval = &interval
+		return err
+	})
 	options.addFlags(command.Flags(), "write `DIR` instead of the job's output; - prints the result", "print the job's final status on stdout")
 	return command
 }
@@ -54,7 +69,7 @@ func (o *runOptions) addFlags(flags *pflag.FlagSet, outputUsage, jsonUsage strin
 	flags.SortFlags = false
 	flags.StringArrayVar(&o.overrides.Input, "input", nil, "read `PATH`, a file, folder or glob, instead of the job's input; may be repeated")
 	flags.StringVar(&o.overrides.Output, "output", "", outputUsage)
-	flags.StringVar(&o.overrides.IfExists, "if-exists", "", "`HOW` to treat an output that exists: fail, skip or replace")
+	flags.StringVar(&o.overrides.IfExists, "if-exists", "", "`HOW` to treat an output that exists: fail, skip, replace or update")
 	addSetFlag(flags, &o.overrides)
 	flags.BoolVar(&o.overrides.Resume, "resume", false, "keep the unchanged tasks that the last run for this output finished, if it did not succeed")
 	flags.BoolVar(&o.json, "json", false, jsonUsage)
@@ -77,19 +92,24 @@ func oneJobFile(cmd *cobra.Command, args []string) error {
 }
 
 func (o *runOptions) run(cmd *cobra.Command, path string) (status protocol.Status, err error) {
-	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
+	ctx := cmd.Context()
 	if err := o.check(cmd); err != nil {
-		return refuse(ctx, path, err), err
+		return o.refuse(ctx, path, err), err
 	}
 	if err := o.driver.Resolve(); err != nil {
-		return refuse(ctx, path, err), err
+		return o.refuse(ctx, path, err), err
 	}
 	o.overrides.SecretFiles = o.driver.SecretFiles()
 	job, files, err := jobfile.Compile(path, o.overrides)
 	if err != nil {
-		return refuse(ctx, path, err), err
+		return o.refuse(ctx, path, err), err
 	}
-	if !job.Unobserved {
+	return o.runCompiled(cmd, job, files)
+}
+
+func (o *runOptions) runCompiled(cmd *cobra.Command, job *plan.Job, files *ship.Bundle) (status protocol.Status, err error) {
+	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
+	if !job.Unobserved && !job.Continuous {
 		job.ResumeCommand = driver.ResumeCommand(os.Args, job.DefaultRunTime)
 	}
 	var taken *plan.Notify
@@ -118,7 +138,7 @@ func offerResume(status protocol.Status, err error, command string) (protocol.St
 }
 
 // refuse returns the status of a job that could not be compiled, and notifies if the job file names a target.
-func refuse(ctx context.Context, path string, err error) protocol.Status {
+func (o *runOptions) refuse(ctx context.Context, path string, err error) protocol.Status {
 	name, to := jobfile.LoadNotify(path)
 	return driver.Notify(ctx, driver.Failed(protocol.Status{Name: name}, err), nil, to)
 }
@@ -146,9 +166,18 @@ func (o *runOptions) report(cmd *cobra.Command, status protocol.Status, failure 
 	if failure == nil && !o.driver.Quiet {
 		here, _ := os.Getwd() // On failure, the path is shown in full.
 		status.Output = storage.Shorten(here, status.Output)
+		status.Removed = shortenAll(here, status.Removed)
 		display.Summary(cmd.ErrOrStderr(), status)
 	} else {
 		driver.PrintUrgentWarnings(cmd.ErrOrStderr(), status)
 	}
 	return failure
+}
+
+// shortenAll returns locations relative to a folder, where they lie in it.
+func shortenAll(folder string, locations []string) (short []string) {
+	for _, location := range locations {
+		short = append(short, storage.Shorten(folder, location))
+	}
+	return short
 }

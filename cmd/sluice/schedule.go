@@ -103,7 +103,7 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
 	if answer.Existed && o.since != "" {
 		warnings = append(warnings, "--since is for a new schedule; sluice backfill runs past dates")
 	}
-	if !template.HasDates(job.Output.Location) && job.Output.IfExists != plan.Replace {
+	if !template.HasDates(job.Output.Location) && job.Output.IfExists != plan.Replace && job.Output.IfExists != plan.Update {
 		warnings = append(warnings, `only one run can write the output; put {{date}} in it, or set if_exists = "replace"`)
 	}
 	err = o.reportSchedule(answer.Schedules[0], done)

@@ -19,6 +19,7 @@ func newWaitCommand() *cobra.Command {
 		Long:    "Follow a job to its end, and exit as sluice run would. Ctrl-C leaves the job running.\n" + idHelp + "\n\n" + exitCodeHelp,
 		Example: "  sluice wait last",
 	}
+	command.PreRun = func(cmd *cobra.Command, _ []string) { q.settings.AwaitRestart(cmd.ErrOrStderr(), q.quiet) }
 	return q.bindToJob(command, 0, func(ctx context.Context, id string, _ []string) error {
 		options.json, options.driver.Quiet = q.json, q.quiet
 		progress := options.driver.NewProgress(q.cmd.ErrOrStderr())

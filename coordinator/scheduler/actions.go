@@ -54,6 +54,9 @@ type Commit struct {
 	Counters   counter.Set
 	LeftOut    plan.LeftOut
 	Checkpoint string
+	Origin     *plan.Origin
+	// Plan is for keep_outputs. It must not be modified.
+	Plan *plan.Job
 }
 
 // Abort asks for a job's staged output to be removed. Answer with Settled.

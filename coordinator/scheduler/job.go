@@ -52,7 +52,10 @@ type job struct {
 	// skipped holds the files in which finished stages list their skipped bad lines.
 	skipped []plan.Part
 	// leftOut lists the unfinished last lines that listings found in the input.
-	leftOut plan.LeftOut
+	leftOut    plan.LeftOut
+	provenance provenance
+	// removed lists the old outputs that keep_outputs removed after the commit.
+	removed []string
 
 	notify *plan.Notify
 	// notifying is the final status, while its notification is being sent.
@@ -123,12 +126,23 @@ func (s *Scheduler) Skipped(now time.Time, jobID string) {
 func (s *Scheduler) Settled(now time.Time, jobID string, err error) {
 	s.now = now
 	j := s.jobByID[jobID]
-	if err != nil && j.failure == nil {
+	if err != nil && j.failure == nil && !j.provenance.UpToDate {
 		j.failure = fault.From(err)
 	} else if err != nil && j.state == aborting {
 		j.warnings.add("the unfinished output could not be removed: " + err.Error())
 	}
-	j.end(protocol.Succeeded)
+	if j.provenance.UpToDate {
+		j.end(protocol.Skipped)
+	} else {
+		j.end(protocol.Succeeded)
+	}
+}
+
+// Swept reports what keep_outputs did after a Commit. Call it before Settled.
+func (s *Scheduler) Swept(jobID string, removed, warnings []string) {
+	j := s.jobByID[jobID]
+	j.removed = removed
+	j.warnings.add(warnings...)
 }
 
 // advance opens the stages whose inputs are ready, or finishes the job if all are done.
@@ -174,7 +188,7 @@ func (j *job) commitOrAbortIfStopped() {
 	if j.state != stopping || j.resuming || j.awaitsReports() || (j.live > 0 && j.sched.now.Sub(j.stoppedWork) < stopGrace) {
 		return
 	}
-	if j.failure != nil {
+	if j.failure != nil || j.provenance.UpToDate {
 		j.state = aborting
 		j.sched.act(Abort{j.id})
 		return
@@ -185,7 +199,7 @@ func (j *job) commitOrAbortIfStopped() {
 }
 
 func (j *job) askToCommit() {
-	j.sched.act(Commit{j.id, slices.Concat(j.stages[len(j.stages)-1].parts, j.skipped), j.totals(), j.leftOut, j.plan.CheckpointName()})
+	j.sched.act(Commit{j.id, slices.Concat(j.stages[len(j.stages)-1].parts, j.skipped), j.totals(), j.leftOut, j.plan.CheckpointName(), j.origin(), j.plan})
 }
 
 // end ends the job in the given state, or as failed or killed if it has a failure.

@@ -14,7 +14,7 @@ type RecordKind string
 
 // The kinds of record about a job, each with the fields that it sets.
 const (
-	JobSubmitted    RecordKind = "submitted"  // Plan, Bundle, Notify.
+	JobSubmitted    RecordKind = "submitted"  // Plan, Bundle, Watch, Notify.
 	JobStaged       RecordKind = "staged"     // Staging.
 	AttemptWon      RecordKind = "won"        // Attempt, Outcome, Unavailable.
 	AttemptFailed   RecordKind = "failed"     // Attempt, Error. It counts against the task's attempts.
@@ -46,6 +46,7 @@ type JournalRecord struct {
 
 	Plan    string                   `json:"plan,omitempty"`
 	Bundle  string                   `json:"bundle,omitempty"`
+	Watch   string                   `json:"watch,omitempty"`
 	Staging string                   `json:"staging,omitempty"`
 	Attempt AttemptRecord            `json:"attempt,omitzero"`
 	Outcome *protocol.AttemptOutcome `json:"outcome,omitempty"`

@@ -102,7 +102,7 @@ func (s *Scheduler) Submit(now time.Time, submission protocol.Submission, jobPla
 	if err != nil {
 		return err
 	}
-	j.record(JournalRecord{Kind: JobSubmitted, Plan: submission.Plan, Bundle: jobPlan.Bundle, Notify: j.notify})
+	j.record(JournalRecord{Kind: JobSubmitted, Plan: submission.Plan, Bundle: jobPlan.Bundle, Watch: jobPlan.WatchName(), Notify: j.notify})
 	j.askToBegin()
 	return nil
 }

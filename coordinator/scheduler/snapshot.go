@@ -50,6 +50,7 @@ type (
 		Spent           protocol.TimeSpent `json:"spent,omitzero"`
 		Skipped         []plan.Part        `json:"skipped,omitempty"`
 		LeftOut         plan.LeftOut       `json:"left_out,omitzero"`
+		Provenance      provenance         `json:"provenance,omitzero"`
 		Stages          []savedStage       `json:"stages"`
 		Loops           []loopState        `json:"loops,omitempty"`
 	}
@@ -102,7 +103,7 @@ func (j *job) save() savedJob {
 	saved := savedJob{
 		State: j.state, Staging: j.staging, Failure: j.failure,
 		Warnings: j.warnings.kept, DroppedWarnings: j.warnings.dropped, CommandTime: j.commandTime,
-		Spent: j.spent, Skipped: j.skipped, LeftOut: j.leftOut,
+		Spent: j.spent, Skipped: j.skipped, LeftOut: j.leftOut, Provenance: j.provenance,
 	}
 	if j.state == aborting {
 		saved.State = stopping // The restored job then asks to abort again.
@@ -150,7 +151,7 @@ func (j *job) load(data []byte) error {
 	}
 	j.state, j.staging, j.failure, j.commandTime = saved.State, saved.Staging, saved.Failure, saved.CommandTime
 	j.warnings, j.spent, j.skipped = warnings{saved.Warnings, saved.DroppedWarnings}, saved.Spent, saved.Skipped
-	j.leftOut = saved.LeftOut
+	j.leftOut, j.provenance = saved.LeftOut, saved.Provenance
 	for i, l := range j.loops {
 		l.loopState = saved.Loops[i]
 	}

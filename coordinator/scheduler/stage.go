@@ -123,6 +123,9 @@ func (st *stage) mapsDone() bool { return st.maps.done == len(st.maps.tasks) }
 // ready reports whether all of the stage's inputs exist. A loop's last stage also waits for the loop's other stages, so that
 // its end is the round's end.
 func (st *stage) ready() bool {
+	if st.awaitsUpdateCheck() {
+		return false
+	}
 	for _, earlier := range st.reads {
 		if !earlier.complete() && (earlier.state != finished || earlier.loop != st.loop) {
 			return false

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"sluice/internal/counter"
+	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
 
@@ -48,6 +49,7 @@ func (j *job) status(now time.Time) protocol.Status {
 func (j *job) finalStatus(state protocol.State) protocol.Status {
 	status := j.status(j.sched.now)
 	status.State, status.Error = state, j.failure
+	status.UpToDate, status.Removed = j.provenance.UpToDate, j.removed
 	if j.failure == nil {
 		status.Progress = 1
 	}
@@ -67,7 +69,7 @@ func (st *stage) status() (step protocol.StepStatus, progress float64) {
 	if st.state < executing {
 		return step, 0
 	}
-	if st.job.plan.Incremental || st.job.plan.Resume {
+	if st.job.plan.Incremental || st.job.plan.Resume || st.job.plan.Output.IfExists == plan.Update {
 		step.RerunReason = st.listing.RerunReason
 		step.Reused, step.Cached = int(st.counters.round.total(counter.MapReused)), st.listing.Restored != nil
 	}

@@ -107,10 +107,20 @@ func (t *task) won(a *attempt, outcome *protocol.AttemptOutcome, unavailable []i
 	if !st.plan.Auxiliary {
 		j.warnings.add(result.Warnings...)
 	}
+	j.provenance.add(st, result)
+	if result.UpToDate {
+		if j.state == running {
+			j.stop()
+		}
+		return
+	}
 	if t.group.kind == protocol.List {
 		st.listed(outcome.Listing, unavailable) // This adds the counters of reused work.
 		if failure := j.checkCounters(maps.Keys(st.counters.round.sums), st.counters.round.users > 0); failure != nil {
 			j.fail(failure)
+		}
+		if j.state == running && st.index == 0 && st.round == 1 && j.plan.Output.IfExists == plan.Update {
+			j.advance() // The other stages have waited for this listing.
 		}
 		st.finishIfDone()
 		return

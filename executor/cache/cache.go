@@ -176,7 +176,9 @@ func (c *Cache) PeekMetadata(ctx context.Context, key, holder string) (metadata 
 // Remove deletes entries. It ignores errors, since a leftover entry only takes space.
 func (c *Cache) Remove(keys ...string) {
 	for _, key := range keys {
-		_, _ = os.Remove(c.path(key)), os.Remove(c.path(key)+bodySuffix)
+		if isKey(key) {
+			_, _ = os.Remove(c.path(key)), os.Remove(c.path(key)+bodySuffix)
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -25,19 +26,33 @@ import (
 //	DELETE Path       clears it
 //	POST   Path       when each of a list of keys was last used
 //	GET    Path+KEY   an entry, as it is stored
+//	POST   Path+remove deletes a list of keys
 //
-// The last two also work for a checkpoint, below progress/ID/.
+// Looking up and getting entries also work for a checkpoint, below progress/ID/.
 const Path = "/cache/"
 
 // ConfirmPath is where an executor answers ValidOnPeer.
 const ConfirmPath = Path + confirmRoute
 
-const confirmRoute = "confirm"
+const confirmRoute, removeRoute = "confirm", "remove"
 
 // ValidOnPeer asks a holder whether a dependency set is unchanged on its machine. It returns false if the
 // holder is not a peer.
 func (c *Cache) ValidOnPeer(ctx context.Context, holder string, dependencies []byte) (holds bool) {
 	return c.isPeer(holder) && c.peers.call(ctx, adminTimeout, http.MethodPost, holder, confirmRoute, dependencies, decodeInto(&holds)) == nil && holds
+}
+
+// ValidOnAnyPeer is ValidOnPeer for every peer in turn, until one agrees. The Cache may be nil.
+func (c *Cache) ValidOnAnyPeer(ctx context.Context, dependencies []byte) bool {
+	return c != nil && c.peers != nil && slices.ContainsFunc(c.peers.List(ctx), func(peer string) bool { return c.ValidOnPeer(ctx, peer, dependencies) })
+}
+
+// RemoveEverywhere deletes entries from this cache and from its peers. Those on a peer that does not answer expire.
+func (c *Cache) RemoveEverywhere(ctx context.Context, keys []string) {
+	c.Remove(keys...)
+	if c.peers != nil {
+		c.peers.find(ctx, removeRoute, keys)
+	}
 }
 
 const (
@@ -67,6 +82,12 @@ func (c *Cache) Handler() http.Handler {
 			answer(w, usage, err)
 		})
 	}
+	mux.HandleFunc("POST "+Path+removeRoute, func(w http.ResponseWriter, r *http.Request) {
+		var keys []string
+		err := json.NewDecoder(r.Body).Decode(&keys)
+		c.Remove(keys...)
+		answer(w, nil, err)
+	})
 	asked := func(r *http.Request) *Cache {
 		if id := r.PathValue("id"); isKey(id) {
 			return c.checkpointByID(id)

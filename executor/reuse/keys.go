@@ -68,11 +68,9 @@ func (k *keyHash) key() string {
 
 // baseKey covers what all of a stage's tasks share, except the key sample of a total order.
 func (a *Attempt) baseKey(sides [][]plan.SideFile) string {
-	job, stage := *a.Plan, *a.StagePlan()
+	job, stage := a.Plan.WithoutRunSettings(), *a.StagePlan()
 	job.Name, job.Folder, job.Stages, job.Output, job.ToStdout = "", "", nil, plan.Output{}, false
-	job.Bundle, job.Unshipped, job.Setup, job.Requirements, job.Incremental, job.Resume = "", nil, nil, nil, false, false
-	job.Attempts, job.Speculate, job.Priority, job.MaxRunning, job.TaskMemory, job.IdleTimeout, job.Timeout = 0, false, 0, 0, 0, 0, 0
-	job.Schedule, job.Expect, job.Warnings, job.ResumeCommand = nil, nil, nil, ""
+	job.Setup, job.Requirements, job.Expect, job.ParamsHash = nil, nil, nil, ""
 	k := newKeyHash(cache.BuildID(), a.Round, job)
 	a.eachSideFile(sides, func(side plan.Side, file plan.SideFile) {
 		k.add(side.Name, side.Raw, file.Name, file.Codec).addID(contenthash.IdentifyFile(file.File))

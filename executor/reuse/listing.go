@@ -1,6 +1,7 @@
 package reuse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -17,8 +18,19 @@ import (
 // List runs a listing: it plans the stage's splits, and adds the cache keys of its tasks to the
 // layout. If the whole stage's result can be reused, it stages that instead.
 func (a *Attempt) List(ctx context.Context) (protocol.TaskResult, error) {
+	var outOfDate string
+	if a.isFirstListing() {
+		upToDate, reason, err := a.checkOutput(ctx)
+		if upToDate || err != nil {
+			return protocol.TaskResult{UpToDate: upToDate, Layout: &plan.Layout{}}, err
+		}
+		outOfDate = reason
+	}
 	planner := splitter.Planner{Results: a.Results, Feedback: a.Feedback, LastRound: a.Layout}
 	l := &listing{Attempt: a, checkpoint: a.Checkpoint()}
+	if a.Round <= 1 {
+		planner.Inputs = &l.inputs
+	}
 	if l.checkpoint != nil {
 		planner.Cache = l
 		if a.Plan.Resume {
@@ -37,7 +49,8 @@ func (a *Attempt) List(ctx context.Context) (protocol.TaskResult, error) {
 	if l.checkpoint != nil && !l.result.Reused {
 		l.addKeys(ctx, layout)
 	}
-	l.result.Layout = layout
+	l.result.Layout, l.result.Inputs, l.result.RerunReason = layout, l.inputs, cmp.Or(l.result.RerunReason, outOfDate)
+	a.job.attachSummaries(&l.result)
 	return l.result, nil
 }
 
@@ -54,6 +67,7 @@ type listing struct {
 	stageKeys  plan.StageKey
 	// stale says why the stage's cached result, if there is one, is no longer valid.
 	stale  string
+	inputs plan.InputVersion
 	result protocol.TaskResult
 }
 
@@ -207,4 +221,7 @@ func (l *listing) addKeys(ctx context.Context, layout *plan.Layout) {
 	}
 	layout.Reuse = reuse
 	l.result.RerunReason = l.explainRerun(ctx, layout)
+	if l.Plan.Continuous {
+		l.removeSuperseded(ctx, reuse)
+	}
 }

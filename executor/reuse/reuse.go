@@ -30,6 +30,8 @@ type Job struct {
 	// setStatuses maps a dependency set to the function that returns its setStatus, and savedSets
 	// holds the IDs of the sets that this job has stored.
 	setStatuses, savedSets sync.Map
+	// summaries maps the ID of each dependency set that the job has used to its *summary.
+	summaries sync.Map
 
 	mu sync.Mutex
 	// cachedBytes is how much of the job's work is in this machine's cache.

@@ -53,8 +53,13 @@ func (a *Attempt) Save(ctx context.Context, work Work, result *protocol.TaskResu
 	}
 	checkpoint := a.Checkpoint()
 	var set depend.Set
+	var setID string
+	var setBody cache.Body
 	if work.Dependencies != nil {
 		set = *work.Dependencies
+		setID, setBody = jsonBody(set)
+		a.job.rememberSet(setID, set)
+		addCounter(result, counter.DependsOn+setID)
 		a.reportRoundUse(set, work.Shipped, result)
 	}
 	// A task that skipped lines is never reused: a line may have failed for a transient reason, and
@@ -68,7 +73,7 @@ func (a *Attempt) Save(ctx context.Context, work Work, result *protocol.TaskResu
 		result.Warnings = append(result.Warnings, "commands cannot be observed on this host, so their work is not reused")
 	}
 	if work.Dependencies != nil {
-		a.saveDependencies(set, checkpoint, result)
+		a.saveDependencies(setID, setBody, checkpoint, result)
 	}
 	cached := a.identifyParts(ctx, result, a.Plan.Incremental && set.Unknown == "" && !set.Network)
 	if set.Unknown != "" {
@@ -119,35 +124,36 @@ func (a *Attempt) pathsChanged(ctx context.Context) bool {
 	})
 }
 
-// saveDependencies stores a dependency set, once per job, and records its ID as a counter. Counters are summed
-// over the winning attempts, so the stage's counters list every set that its result depends on.
-func (a *Attempt) saveDependencies(set depend.Set, checkpoint *cache.Cache, result *protocol.TaskResult) {
-	id, body := jsonBody(set)
+// saveDependencies stores a dependency set once per job. The attempt's counters list its ID, and are summed and
+// cached with the stage's result, which therefore lists the sets of all its winning tasks.
+func (a *Attempt) saveDependencies(id string, body cache.Body, checkpoint *cache.Cache, result *protocol.TaskResult) {
 	if _, kept := a.job.savedSets.LoadOrStore(id, true); !kept {
 		_ = checkpoint.Put(id, cache.Metadata{}, body) // If this fails, a later run repeats the work.
 		if a.Plan.Incremental {
 			warnIfNotCached(result, a.job.cache.Put(id, cache.Metadata{}, body))
 		}
 	}
-	addCounter(result, counter.DependsOn+id)
 }
 
-// LimitDependencySets drops the result's sets beyond maxSets. Otherwise the counters of a stage whose tasks
-// each read different files would grow with the number of tasks.
-func (a *Attempt) LimitDependencySets(result *protocol.TaskResult) {
+// ReportDependencySets attaches the summaries of the result's dependency sets, for the manifest. It first drops
+// the sets beyond maxSets, or the counters of a stage whose tasks each read different files would grow with the
+// number of tasks.
+func (a *Attempt) ReportDependencySets(result *protocol.TaskResult) {
+	defer a.job.attachSummaries(result)
 	a.job.mu.Lock()
 	defer a.job.mu.Unlock()
 	round := stageRound{a.Stage, a.Round}
 	if a.job.sets[round] == nil {
 		a.job.sets[round] = map[string]bool{}
 	}
-	for _, id := range dependencySets(result.Counters) {
+	for _, id := range result.Counters.DependencySets() {
 		if known := a.job.sets[round]; known[id] || len(known) < maxSets {
 			known[id] = true
 			continue
 		}
 		delete(result.Counters, counter.DependsOn+id)
 		addCounter(result, counter.Uncacheable)
+		addCounter(result, counter.Untraced)
 	}
 }
 

@@ -13,7 +13,6 @@ import (
 
 	"sluice/executor/cache"
 	"sluice/executor/depend"
-	"sluice/internal/counter"
 )
 
 // A staleError says why a cache entry is no longer valid.
@@ -39,7 +38,7 @@ func (a *Attempt) validate(ctx context.Context, store *cache.Cache, metadata cac
 		}
 	}
 	used := a.variablesInPlan()
-	for _, id := range dependencySets(metadata.Counters) {
+	for _, id := range metadata.Counters.DependencySets() {
 		v := a.checkSet(ctx, store, id)
 		switch {
 		case v.set.Network && store == a.job.cache: // A checkpoint may reuse such work, as a retry would.
@@ -67,17 +66,6 @@ func (a *Attempt) variablesInPlan() depend.Variable {
 	return depend.VariablesIn([]byte(strings.Join(texts, "\n")))
 }
 
-// dependencySets returns the IDs of the dependency sets that some counters record.
-func dependencySets(counters counter.Set) (ids []string) {
-	for key, tasks := range counters {
-		if id, isSet := strings.CutPrefix(key, counter.DependsOn); isSet && tasks > 0 {
-			ids = append(ids, id)
-		}
-	}
-	slices.Sort(ids)
-	return ids
-}
-
 // checkSet compares a dependency set with the current files. Files outside the job may match either on this
 // machine or on the one that stores the set, since the task could equally run on either.
 func (a *Attempt) checkSet(ctx context.Context, store *cache.Cache, id string) setStatus {
@@ -89,6 +77,7 @@ func (a *Attempt) checkSet(ctx context.Context, store *cache.Cache, id string) s
 		if _, err := store.Get(ctx, id, holder, &text); err != nil || json.Unmarshal(text.Bytes(), &v.set) != nil {
 			return setStatus{changed: "the list of what it read is no longer kept"}
 		}
+		job.rememberSet(id, v.set)
 		if v.set.Unknown != "" {
 			return setStatus{changed: v.set.Unknown}
 		}
@@ -112,12 +101,20 @@ func (a *Attempt) checkSet(ctx context.Context, store *cache.Cache, id string) s
 
 // ServeValidation answers a peer's cache.ValidOnPeer: it checks a dependency set against this machine.
 func ServeValidation(w http.ResponseWriter, r *http.Request) {
-	var set depend.Set
-	if err := json.NewDecoder(r.Body).Decode(&set); err != nil {
+	var asked validation
+	if err := json.NewDecoder(r.Body).Decode(&asked); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	_ = json.NewEncoder(w).Encode(new(depend.Checker).ChangedOnHost(set) == "") // The peer treats a missing answer as false.
+	var checker depend.Checker
+	valid := checker.ChangedOnHost(asked.Set) == "" && (asked.Summary == "" || checker.HostMatches(depend.ParseSummary(asked.Summary)))
+	_ = json.NewEncoder(w).Encode(valid) // The peer treats a missing answer as false.
+}
+
+// A validation is a request to ServeValidation: a dependency set, or the summary of one.
+type validation struct {
+	depend.Set
+	Summary string `json:"summary,omitempty"`
 }
 
 // jsonBody returns a value as a cache body, with its content hash as the key.

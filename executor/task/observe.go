@@ -8,6 +8,7 @@ import (
 	"sluice/executor/depend"
 	"sluice/executor/process"
 	"sluice/internal/fault"
+	"sluice/internal/plan"
 	"sluice/internal/storage"
 	"sluice/pipes"
 )
@@ -33,7 +34,7 @@ func (r *runningAttempt) dependencies(observed *depend.Recorder) depend.Set {
 		Inputs:    []string{filepath.Join(string(r.dir), process.ZoneFile)},
 		JobPath:   cmp.Or(r.stage.Env["PATH"], r.Plan.Environment.Values["PATH"]),
 		Variables: append([]string{"HOME"}, r.Plan.Environment.Pass...),
-		ByContent: r.Plan.Incremental,
+		ByContent: r.Plan.Incremental || r.Plan.Output.IfExists == plan.Update,
 	}
 	for _, mount := range installed.Mounts {
 		scope.Mounts[mount.Source] = mount.Target

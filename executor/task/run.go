@@ -79,7 +79,7 @@ func (rn *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult
 		rn.DropMapOutput(r.ID)
 		return protocol.TaskResult{}, r.explain(err)
 	}
-	r.reuse.LimitDependencySets(&result)
+	r.reuse.ReportDependencySets(&result)
 	result.FirstSkipped, result.HotKey.Key = r.secrets.Mask(result.FirstSkipped), r.secrets.Mask(result.HotKey.Key)
 	return result, nil
 }
@@ -87,7 +87,9 @@ func (rn *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult
 // List runs a stage's listing and returns the layout. It needs no slot or disk, so it also works on
 // a zero Runner.
 func (rn *Runner) List(ctx context.Context, attempt Attempt) (*plan.Layout, error) {
-	attempt.Kind = protocol.List
+	job := *attempt.Plan
+	job.Output.IfExists = plan.Replace // Under update, the listing might only report that the output is up to date.
+	attempt.Kind, attempt.Plan = protocol.List, &job
 	result, err := rn.Run(ctx, attempt)
 	return result.Layout, err
 }

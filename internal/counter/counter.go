@@ -2,6 +2,7 @@
 package counter
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -42,6 +43,9 @@ const Uncacheable = hidden + "unkept"
 
 // DependsOn, followed by a dependency set's ID, counts the tasks that have that set.
 const DependsOn = hidden + "depends."
+
+// Untraced counts the tasks that ran commands, but for which no DependsOn says what they read.
+const Untraced = hidden + "untraced"
 
 // ReadsRound counts the loop-invariant maps whose commands turned out to read the round number.
 const ReadsRound = hidden + "sees-round"
@@ -91,4 +95,15 @@ func (s Set) Flat() map[string]int64 {
 		}
 	}
 	return flat
+}
+
+// DependencySets returns, in order, the IDs that the DependsOn counters list.
+func (s Set) DependencySets() (ids []string) {
+	for key, tasks := range s {
+		if id, isSet := strings.CutPrefix(key, DependsOn); isSet && tasks > 0 {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
 }

@@ -47,6 +47,10 @@ type Job struct {
 	Incremental bool `json:"incremental,omitempty"`
 	// Resume reuses the checkpoint of the last run for this output, if that run did not succeed.
 	Resume bool `json:"resume,omitempty"`
+	// Continuous marks one of the many runs of a watch. The history and the cache keep only what the latest need.
+	Continuous bool `json:"continuous,omitempty"`
+	// MinInterval is the least time between the starts of two such runs, or nil for the default.
+	MinInterval *time.Duration `json:"min_interval,omitempty"`
 	// ResumeCommand is the command line that resumes this run. Failure messages show it.
 	ResumeCommand string `json:"resume_command,omitempty"`
 	// Unobserved turns off the tracing of what commands read, and with it all caching and checkpoints.
@@ -79,6 +83,9 @@ type Job struct {
 	Expect   []Condition `json:"expect,omitempty"`
 	// Warnings come from compiling the job. Every run reports them.
 	Warnings []string `json:"warnings,omitempty"`
+	// RunTime is the time that the job's dates were bound to. ParamsHash is a hash of its parameters, if it has any.
+	RunTime    time.Time `json:"run_time,omitzero"`
+	ParamsHash string    `json:"params_hash,omitempty"`
 	// DefaultRunTime is the time that filled in the job's dates, if it has any and the user gave no --at.
 	DefaultRunTime time.Time `json:"-"`
 	// DatedFiles marks an unbound plan whose bundle is incomplete, because some shipped paths contain dates.
@@ -114,6 +121,10 @@ type Output struct {
 	IfExists IfExists `json:"if_exists,omitempty"`
 	// SingleFile publishes the last stage's only part as the file Location, instead of in a folder.
 	SingleFile bool `json:"single_file,omitempty"`
+	// Template is Location before its dates were bound, or empty if it has none.
+	Template string `json:"template,omitempty"`
+	// Keep is how long the outputs of earlier dates are kept. Zero is for ever.
+	Keep time.Duration `json:"keep,omitempty"`
 	// NewFiles says how the output's files and folders are made.
 	NewFiles FileSettings `json:"new_files,omitzero"`
 }
@@ -126,6 +137,8 @@ const (
 	Fail    IfExists = ""
 	Skip    IfExists = "skip"
 	Replace IfExists = "replace"
+	// Update skips the job if the output has the same Origin as this run would give it, and otherwise replaces it.
+	Update IfExists = "update"
 )
 
 // A Builtin is a reducer or combiner that runs inside the engine.

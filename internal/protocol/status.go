@@ -40,6 +40,10 @@ type Status struct {
 	Counters counter.Set  `json:"counters,omitempty"`
 	Steps    []StepStatus `json:"steps,omitempty"`
 	Warnings []string     `json:"warnings,omitempty"`
+	// UpToDate is set if the job was skipped because its output needed no update.
+	UpToDate bool `json:"up_to_date,omitempty"`
+	// Removed lists the old outputs that keep_outputs removed.
+	Removed []string `json:"removed,omitempty"`
 	// Error is set when the job failed or was killed. Its message does not name the job.
 	Error *fault.Error `json:"error,omitempty"`
 
@@ -96,8 +100,9 @@ func (s Status) MarshalJSON() ([]byte, error) {
 		Steps    []StepStatus     `json:"steps"`
 		Warnings []string         `json:"warnings"`
 		Error    *fault.Error     `json:"error"`
+		Removed  []string         `json:"removed,omitempty"`
 	}{
 		s.ID, s.Name, s.State, s.Progress, s.Output, s.Counters.Flat(),
-		append([]StepStatus{}, s.Steps...), append([]string{}, s.Warnings...), s.Error,
+		append([]StepStatus{}, s.Steps...), append([]string{}, s.Warnings...), s.Error, s.Removed,
 	})
 }

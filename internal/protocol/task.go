@@ -77,6 +77,12 @@ type TaskResult struct {
 	Reused bool `json:"reused,omitempty"`
 	// RerunReason says, for a listing, why an earlier run's result could not be reused whole.
 	RerunReason string `json:"-"`
+	// Inputs is, for a stage's first listing, the version of its external files.
+	Inputs plan.InputVersion `json:"inputs,omitzero"`
+	// Reads holds the summaries of some of the dependency sets that Counters list, by ID.
+	Reads map[string]string `json:"reads,omitempty"`
+	// UpToDate is set by a job's first listing if the existing output needs no update.
+	UpToDate bool `json:"up_to_date,omitempty"`
 	// Digest is a hash of a map's output.
 	Digest   string      `json:"digest,omitempty"`
 	Parts    []plan.Part `json:"parts,omitempty"`

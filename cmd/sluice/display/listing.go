@@ -75,6 +75,7 @@ func Job(w io.Writer, job protocol.Job) error {
 	if s.State == protocol.Succeeded {
 		text += Field("", volume(s.Counters[counter.OutputLines], s.Counters[counter.OutputBytes]))
 	}
+	text += Locations("removed", s.Removed, shownRemoved)
 	text += Field("counters", userCounters(s.Counters))
 	for _, warning := range s.Warnings {
 		text += Field("warning", warning)

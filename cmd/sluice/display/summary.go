@@ -15,14 +15,18 @@ import (
 	"sluice/internal/protocol"
 )
 
-// shownCounters keeps the summary within a screen or so.
-const shownCounters = 30
+// These limits keep the summary within a screen or so.
+const shownCounters, shownRemoved = 30, 10
 
 // Summary writes the closing lines of a job that succeeded or was skipped.
 func Summary(w io.Writer, status protocol.Status) {
 	name := terminal.Escape(status.Name)
 	if status.State == protocol.Skipped {
-		_, _ = fmt.Fprintf(w, "sluice: job %s skipped: %s is already finished\n", name, terminal.Escape(status.Output))
+		reason := "already finished"
+		if status.UpToDate {
+			reason = "up to date"
+		}
+		_, _ = fmt.Fprintf(w, "sluice: job %s skipped: %s is %s\n", name, terminal.Escape(status.Output), reason)
 		return
 	}
 	c := status.Counters
@@ -30,6 +34,7 @@ func Summary(w io.Writer, status protocol.Status) {
 		Field("input", Count(c[counter.InputFiles], "file")+", "+volume(c[counter.InputLines], c[counter.InputBytes])) +
 		taskSummary(status.Steps) +
 		Field("output", terminal.Escape(status.Output)+": "+volume(c[counter.OutputLines], c[counter.OutputBytes])) +
+		Locations("removed", status.Removed, shownRemoved) +
 		Field("time", timeSpent(status)) +
 		Field("counters", userCounters(c))
 	for _, warning := range status.Warnings {

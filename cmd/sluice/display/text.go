@@ -72,3 +72,12 @@ func shortDuration(d time.Duration) string {
 
 // percent rounds down, so that 100 means done.
 func percent(share float64) int { return int(100 * min(max(share, 0), 1)) }
+
+// Locations is Field for a list of locations, one a line. It shows about limit of them, and counts the rest.
+func Locations(label string, locations []string, limit int) string {
+	escaped := make([]string, len(locations))
+	for i, location := range locations {
+		escaped[i] = terminal.Escape(location)
+	}
+	return Field(label, strings.Join(truncateList(escaped, limit), "\n"))
+}

@@ -30,6 +30,8 @@ type Driver struct {
 	Quiet bool
 	// OnStatus, if set, is called with every status of the job, including the final one.
 	OnStatus func(protocol.Status)
+	// ExpireHistory makes a local run delete old jobs from the history even if that was done recently.
+	ExpireHistory bool
 	// detach makes Run return once the job has locked its output.
 	detach bool
 }

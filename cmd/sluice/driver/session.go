@@ -35,6 +35,7 @@ func (d *Driver) start(ctx context.Context, stderr io.Writer) (context.Context, 
 	}
 	s := &Session{driver: d, stderr: stderr}
 	if d.Cluster != "" {
+		d.AwaitRestart(stderr, d.Quiet)
 		ctx, catalog, disconnect, err := d.Open(ctx)
 		if err != nil {
 			return nil, nil, err
@@ -46,7 +47,7 @@ func (d *Driver) start(ctx context.Context, stderr io.Writer) (context.Context, 
 		return ctx, s, nil
 	}
 	options := d.LocalOptions()
-	options.Log = d.Logger(stderr, zerolog.Disabled)
+	options.Log, options.ExpireHistory = d.Logger(stderr, zerolog.Disabled), d.ExpireHistory
 	local.TuneRuntime(options.Memory)
 	cluster, err := local.Start(ctx, options)
 	if err != nil {

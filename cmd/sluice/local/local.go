@@ -45,6 +45,8 @@ type Options struct {
 	// History is the folder that stores jobs and their logs. If it is empty, they are not stored.
 	History string
 	Keep    history.Limits
+	// ExpireHistory deletes old jobs from the history even if that was done recently.
+	ExpireHistory bool
 	// Cache is the folder that holds up to CacheSize bytes of reusable work. If it is empty, nothing is reused.
 	Cache     string
 	CacheSize int64
@@ -198,7 +200,7 @@ func (c *Cluster) openHistory(ctx context.Context, options Options) *history.Sto
 	}
 	store := history.InFolder(options.History)
 	var expiring sync.WaitGroup
-	if expiryIsDue(filepath.Join(options.History, "expired"), options.Keep) {
+	if options.ExpireHistory || expiryIsDue(filepath.Join(options.History, "expired"), options.Keep) {
 		expiring.Go(func() {
 			if err := store.Expire(ctx, options.Keep, time.Now().Add(-blob.GracePeriod), nil); err != nil {
 				options.Log.Info().Err(err).Msg("could not delete old jobs")

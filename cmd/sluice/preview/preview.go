@@ -6,7 +6,9 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
+	"sluice/coordinator/retention"
 	"sluice/executor/task"
 	"sluice/internal/data/input"
 	"sluice/internal/data/input/splitter"
@@ -22,6 +24,8 @@ type Job struct {
 	Slots    int           `json:"slots"`
 	Steps    []StepPreview `json:"steps"`
 	Warnings []string      `json:"warnings"`
+	// Removes lists the old outputs that keep_outputs would remove after a success.
+	Removes []string `json:"removes,omitempty"`
 }
 
 // A StepPreview is a stage's tasks, as far as they can be known.
@@ -78,6 +82,8 @@ func Of(ctx context.Context, job *plan.Job, slots int) (Job, error) {
 	if job.Output.IfExists == plan.Fail && exists(ctx, job.Output.Location) {
 		whole.Warnings = append(whole.Warnings, "the output exists; a run is refused unless that is an empty folder, or if_exists is set")
 	}
+	removes, warnings := retention.Expired(ctx, job, time.Now())
+	whole.Removes, whole.Warnings = removes, append(whole.Warnings, warnings...)
 	return whole, nil
 }
 

@@ -27,7 +27,7 @@ func (job Job) Print(w io.Writer, all bool) error {
 		}
 		text.WriteString(display.Field("reducers", reducers) + display.Field("also", strings.Join(step.Notes, "\n")))
 	}
-	text.WriteString(display.Field("output", terminal.Escape(job.Output)))
+	text.WriteString(display.Field("output", terminal.Escape(job.Output)) + display.Locations("removes", job.Removes, len(job.Removes)))
 	for _, warning := range job.Warnings {
 		text.WriteString(display.Field("warning", warning))
 	}

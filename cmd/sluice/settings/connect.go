@@ -3,6 +3,8 @@ package settings
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io"
 	"os"
 	"sync"
 	"time"
@@ -20,7 +22,7 @@ import (
 const (
 	// coordinatorTimeout is how long a command waits for a coordinator after connecting to NATS. It is long enough
 	// for a standby to take over.
-	coordinatorTimeout = 12 * time.Second
+	coordinatorTimeout = 15 * time.Second
 	// defaultReattach is long enough for the coordinator's machine to restart.
 	defaultReattach = 5 * time.Minute
 )
@@ -59,7 +61,7 @@ func (s *Settings) Open(ctx context.Context) (_ context.Context, catalog *client
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	conn, err := bus.Dial(endpoint)
+	conn, err := s.dial(ctx, endpoint)
 	if err != nil {
 		return nil, nil, nil, err
 	}
@@ -73,6 +75,27 @@ func (s *Settings) Open(ctx context.Context) (_ context.Context, catalog *client
 		return nil, nil, nil, err
 	}
 	return node.WithDirectory(ctx, cluster.Directory()), &client.Catalog{History: history.OnCluster(conn), Cluster: cluster}, conn.Close, nil
+}
+
+// AwaitRestart makes Open wait for a cluster that refuses connections, as it does while its coordinator restarts.
+// Unless quiet is set, Open says on stderr that it is waiting.
+func (s *Settings) AwaitRestart(stderr io.Writer, quiet bool) {
+	s.onWaiting = func(endpoint bus.Endpoint) {
+		if !quiet {
+			fmt.Fprintf(stderr, "sluice: the cluster at %s does not answer; trying for %s\n", endpoint, s.restartTimeout())
+		}
+	}
+}
+
+func (s *Settings) restartTimeout() time.Duration {
+	return min(coordinatorTimeout, cmp.Or(s.Reattach, defaultReattach))
+}
+
+func (s *Settings) dial(ctx context.Context, endpoint bus.Endpoint) (*bus.Conn, error) {
+	if s.onWaiting == nil {
+		return bus.Dial(endpoint)
+	}
+	return bus.DialWithin(ctx, endpoint, s.restartTimeout(), func(error) { s.onWaiting(endpoint) })
 }
 
 // NeedCluster returns an error if no cluster is named. what names the command in the message.

@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"sluice/conf"
+	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/history"
 	"sluice/internal/fault"
 )
@@ -51,6 +52,8 @@ type Settings struct {
 	// typed holds the names of the flags given on the command line.
 	typed    map[string]bool
 	resolved bool
+	// onWaiting is set by AwaitRestart.
+	onWaiting func(bus.Endpoint)
 }
 
 // A Role is a kind of command. It decides which settings the command accepts.

@@ -77,18 +77,24 @@ func Dial(endpoint Endpoint) (*Conn, error) {
 	return newConn(conn, nil)
 }
 
-// Await retries Dial until the server is up. It fails only if ctx ends, or on an authentication or TLS error.
+// Await is DialWithin with no timeout, for a daemon.
 func Await(ctx context.Context, endpoint Endpoint) (*Conn, error) {
-	var logged sync.Once
+	return DialWithin(ctx, endpoint, 0, func(err error) { endpoint.Log.Info().Err(err).Msg("waiting for the cluster") })
+}
+
+// DialWithin retries Dial until the server is up, for at most timeout unless that is zero. It calls waiting after the
+// first failure. An authentication or TLS error is returned at once.
+func DialWithin(ctx context.Context, endpoint Endpoint, timeout time.Duration, waiting func(error)) (*Conn, error) {
+	var first sync.Once
 	return backoff.Retry(ctx, func() (*Conn, error) {
 		conn, err := Dial(endpoint)
 		if isRejection(err) {
 			return nil, backoff.Permanent(err)
 		} else if err != nil {
-			logged.Do(func() { endpoint.Log.Info().Err(err).Msg("waiting for the cluster") })
+			first.Do(func() { waiting(err) })
 		}
 		return conn, err
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(reconnectWait)), backoff.WithMaxElapsedTime(0))
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(reconnectWait)), backoff.WithMaxElapsedTime(timeout))
 }
 
 func (e Endpoint) options() []nats.Option {

@@ -26,6 +26,9 @@ type Limits struct {
 // defaultLimits cover a month of nightly jobs many times over.
 var defaultLimits = Limits{Age: 30 * 24 * time.Hour, Jobs: 1000, Bytes: 1 << 30}
 
+// runsPerWatch is how many successful runs of one watch are kept, and also how many failed ones.
+const runsPerWatch = 10
+
 // Expire deletes the ended jobs that exceed the limits. It then deletes the blobs that were stored before
 // blobsBefore, are not in inUse, and belong to no remaining job.
 func (s *Store) Expire(ctx context.Context, limits Limits, blobsBefore time.Time, inUse []string) error {
@@ -66,8 +69,21 @@ func (s *Store) expireJobs(ctx context.Context, limits Limits) (kept []protocol.
 	}
 	// Sort by end time. By submission time, a long job could be deleted as soon as it ends.
 	slices.SortStableFunc(jobs, func(a, b protocol.Job) int { return b.Until().Compare(a.Until()) })
+	type watchRuns struct {
+		watch  string
+		failed bool
+	}
+	counted, seen := 0, map[watchRuns]int{}
 	for _, job := range jobs {
-		if !job.Status.State.Ended() || (len(kept) < limits.Jobs && time.Since(job.Until()) < limits.Age) {
+		runs := watchRuns{job.Watch, job.Status.Error != nil}
+		seen[runs]++
+		// Only the latest runs of a watch count towards limits.Jobs, so that a watch cannot push out other jobs.
+		fits := seen[runs] <= runsPerWatch
+		if job.Watch == "" || seen[runs] == 1 {
+			counted++
+			fits = counted <= limits.Jobs
+		}
+		if !job.Status.State.Ended() || (fits && time.Since(job.Until()) < limits.Age) {
 			kept = append(kept, job)
 		} else if err := errors.Join(s.logs.Remove(ctx, job.Status.ID), s.jobs.Remove(ctx, job.Status.ID)); err != nil {
 			return nil, err

@@ -50,7 +50,7 @@ func (s *Staging) commit(ctx context.Context, parts []plan.Part, counters counte
 	if parts, err = distinctParts(parts); err != nil {
 		return err
 	}
-	m := manifest{Version: manifestVersion, Job: s.claim.Job, Files: []manifestFile{}, Counters: counters.Flat(), LeftOut: s.LeftOut}
+	m := manifest{Version: manifestVersion, Job: s.claim.Job, Files: []manifestFile{}, Counters: counters.Flat(), Provenance: s.Provenance}
 	for _, part := range parts {
 		m.Files = append(m.Files, manifestFile{Name: part.Name, Size: part.Size, Checksum: part.Checksum})
 	}

@@ -53,7 +53,7 @@ func (s *Staging) inspect(ctx context.Context) (old existing, err error) {
 	case m.Job == s.claim.Job:
 		return existing{kind: ownResult}, nil
 	case ifExists == plan.Fail && !interrupted:
-		return old, refusal(`remove it, or set if_exists to "replace" or "skip"`, "output %s already exists", s.target)
+		return old, refusal(`remove it, or set if_exists to "replace", "skip" or "update"`, "output %s already exists", s.target)
 	case ifExists == plan.Skip && s.finished(ctx):
 		return old, cmp.Or(s.checkSkippable(ctx), ErrSkipped)
 	case m.Version > manifestVersion:

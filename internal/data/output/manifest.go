@@ -24,10 +24,20 @@ type manifest struct {
 	Job      string           `json:"job"`
 	Files    []manifestFile   `json:"files"`
 	Counters map[string]int64 `json:"counters"`
-	LeftOut  plan.LeftOut     `json:"left_out,omitzero"`
+	Provenance
 
 	// file is where the manifest was read from.
 	file storage.Info
+}
+
+// Provenance is what a manifest records about how its output was made.
+type Provenance struct {
+	// LeftOut lists the unfinished input lines that the job ignored.
+	LeftOut plan.LeftOut `json:"left_out,omitzero"`
+	// Series is nil unless the output's location has a date.
+	Series *plan.Series `json:"series,omitempty"`
+	// Origin is nil if the job's commands were not observed.
+	Origin *plan.Origin `json:"origin,omitempty"`
 }
 
 type manifestFile struct {

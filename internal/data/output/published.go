@@ -22,6 +22,7 @@ import (
 // Published is a finished output of Sluice's, as its manifest describes it.
 type Published struct {
 	Folder string
+	Provenance
 
 	store storage.Store
 	files map[string]manifestFile
@@ -47,7 +48,7 @@ func openPublished(ctx context.Context, files storage.Store, folder string) (*Pu
 	if m.Job == "" {
 		return nil, err
 	}
-	p := &Published{Folder: folder, store: files, files: map[string]manifestFile{}, written: lastChange(m.file)}
+	p := &Published{Folder: folder, Provenance: m.Provenance, store: files, files: map[string]manifestFile{}, written: lastChange(m.file)}
 	for _, file := range m.Files {
 		p.files[file.Name] = file
 	}
@@ -169,7 +170,7 @@ func (s *Staging) checkSkippable(ctx context.Context) error {
 	if p == nil {
 		return err
 	}
-	err = p.verifyAll(ctx)
+	err = p.Verify(ctx)
 	mismatch, ok := errors.AsType[*Mismatch](err)
 	if !ok {
 		return err
@@ -182,7 +183,8 @@ func (s *Staging) checkSkippable(ctx context.Context) error {
 	return refused
 }
 
-func (p *Published) verifyAll(ctx context.Context) error {
+// Verify returns a *Mismatch if a listed file is missing or differs, or if the output has an unlisted part.
+func (p *Published) Verify(ctx context.Context) error {
 	folders := map[string]bool{p.Folder: true}
 	for name := range p.files {
 		folders[storage.Parent(storage.Join(p.Folder, name))] = true

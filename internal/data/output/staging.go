@@ -28,8 +28,8 @@ type Claim struct {
 
 // Staging is a locked output with its staging folder. It is not safe for concurrent use.
 type Staging struct {
-	// LeftOut lists the unfinished input lines that the job ignored. Commit records it in the manifest.
-	LeftOut plan.LeftOut
+	// Provenance is for Commit to record in the manifest.
+	Provenance
 
 	store storage.Store
 	// objects is store as an ObjectStore, or nil if it is not one.
@@ -143,6 +143,11 @@ func (s *Staging) takeOver(ctx context.Context) error {
 // makeStaging creates the staging folder, if IfExists allows the job to run.
 func (s *Staging) makeStaging(ctx context.Context) error {
 	old, err := s.inspect(ctx)
+	if s.claim.Output.IfExists == plan.Update && old.kind == replaceable && err != nil {
+		if published, _ := openPublished(ctx, s.store, s.target); published != nil {
+			err = nil // A foreign file matters only if the output is out of date, which the first listing checks.
+		}
+	}
 	if err != nil {
 		return err
 	}

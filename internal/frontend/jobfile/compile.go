@@ -31,6 +31,8 @@ type Overrides struct {
 	At string
 	// Resume continues from the checkpoint of the last run for the same output.
 	Resume bool
+	// MinInterval is nil if it is not given.
+	MinInterval *time.Duration
 	// SecretFiles hold the cluster's token or keys. They are never shipped as part of a folder or glob.
 	SecretFiles []string
 }
@@ -132,6 +134,7 @@ func (c *compiler) plan() (*plan.Job, error) {
 		OKExitCodes: c.job.OKExitCodes, Speculate: c.job.Speculate, Sandbox: c.job.Sandbox,
 		TaskMemory: c.job.TaskMemory, Priority: c.job.Priority, MaxRunning: c.job.MaxRunning,
 		Resume: c.overrides.Resume, Unobserved: !c.job.Observe, ToStdout: c.overrides.Output == Stdout,
+		MinInterval: cmp.Or(c.overrides.MinInterval, c.job.MinInterval), ParamsHash: c.params.Hash(),
 		Timezone: c.job.Timezone, Notify: notify(c.job.Notify),
 	}
 	if err := c.checkInputFlag(); err != nil {
@@ -164,12 +167,16 @@ func (c *compiler) plan() (*plan.Job, error) {
 func (c *compiler) output() (output plan.Output, err error) {
 	var known bool
 	ifExists := cmp.Or(c.overrides.IfExists, c.job.IfExists)
-	output.IfExists, known = map[string]plan.IfExists{"fail": plan.Fail, "skip": plan.Skip, "replace": plan.Replace}[ifExists]
+	output.IfExists, known = map[string]plan.IfExists{"fail": plan.Fail, "skip": plan.Skip, "replace": plan.Replace, "update": plan.Update}[ifExists]
 	if !known {
-		return output, fmt.Errorf("--if-exists must be fail, skip or replace, not %q", ifExists)
+		return output, fmt.Errorf("--if-exists must be fail, skip, replace or update, not %q", ifExists)
 	}
 	output.SingleFile = c.job.SingleFile && c.overrides.Output != Stdout
 	output.Location, err = c.outputLocation()
+	output.Keep = c.job.KeepOutputs
+	if err == nil && output.Keep > 0 && c.overrides.Output == "" && !template.HasDates(output.Location) {
+		err = c.job.Errorf("keep_outputs", `keep_outputs removes the outputs of earlier dates, so output needs a date, as in "reports/{{date}}"`)
+	}
 	return output, err
 }
 

@@ -6,6 +6,7 @@
 package ship
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -71,6 +72,16 @@ func Collect(spec Spec) (*Bundle, error) {
 
 // Hash returns a hash of the names, modes and content of the files. It does not depend on their times or owners.
 func (b *Bundle) Hash() string { return b.hash }
+
+// Sources returns the paths of the files and folders that the bundle is made from. The bundle may be nil.
+func (b *Bundle) Sources() (paths []string) {
+	for _, it := range cmp.Or(b, &Bundle{}).items {
+		if it.source != "" {
+			paths = append(paths, it.source)
+		}
+	}
+	return paths
+}
 
 // Contains reports whether a file or folder with that name is shipped. A nil Bundle contains nothing.
 func (b *Bundle) Contains(name string) bool {

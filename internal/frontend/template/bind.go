@@ -87,6 +87,9 @@ func DateGlob(text string) string {
 	})
 }
 
+// OutputGlob is DateGlob for an unbound output, in which glob characters have no special meaning.
+func OutputGlob(location string) string { return DateGlob(mapPlainText(location, escapeGlob)) }
+
 // BindText fills in the dates of an expanded text, in the time zone of at. It returns one text or, for a range,
 // each distinct text in order: a range of days whose format shows only the month gives each month once.
 func BindText(text string, kind Kind, at time.Time) []string {
@@ -137,7 +140,10 @@ func Bind(job *plan.Job, at time.Time) (*plan.Job, error) {
 	}
 	at = at.In(zone)
 	bound := *job
-	bound.Output.Location = OutputAt(job.Output.Location, at)
+	bound.RunTime, bound.Output.Location = at, OutputAt(job.Output.Location, at)
+	if HasDates(job.Output.Location) {
+		bound.Output.Template = job.Output.Location
+	}
 	bound.Environment.Values = bindVariables(job.Environment.Values, at)
 	bound.Stages = slices.Clone(job.Stages)
 	for i := range bound.Stages {

@@ -10,6 +10,7 @@
 package template
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -221,3 +222,11 @@ func checkRanges(text string, kind Kind) error {
 }
 
 var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`, ",", `\,`).Replace
+
+// Hash identifies the parameters' names and values. It is empty if there are none.
+func (p *Params) Hash() string {
+	if len(p.values) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q", p.values)))
+}

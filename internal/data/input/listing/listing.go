@@ -24,11 +24,18 @@ type Lister struct {
 	folder, output string
 	filesLeft      int
 	Warnings       []string
+	// Versioner covers the external files listed so far.
+	Versioner Versioner
+
+	// SkipChecks makes List only find the files. It still refuses an input that is missing.
+	SkipChecks bool
+	// OnFolder is called before the Lister looks into a folder, which need not exist.
+	OnFolder func(location string)
 }
 
 // NewLister returns a Lister for one stage of a job.
 func NewLister(job *plan.Job) *Lister {
-	return &Lister{folder: job.Folder, output: job.Output.Location, filesLeft: plan.MaxInputFiles}
+	return &Lister{folder: job.Folder, output: job.Output.Location, filesLeft: plan.MaxInputFiles, OnFolder: func(string) {}}
 }
 
 // Warn adds a warning, unless there are ten already.
@@ -108,13 +115,17 @@ func (l *Lister) List(ctx context.Context, inputs []plan.Input, rules Rules, res
 			continue
 		}
 		files, err := w.list(ctx, input)
-		if err == nil {
+		if err == nil && !l.SkipChecks {
 			err = l.checkNotInOutput(ctx, files)
 		}
 		if err != nil {
 			return nil, err
 		}
+		l.Versioner.add(files)
 		all[i] = Listed{Input: input, Files: files}
+	}
+	if l.SkipChecks {
+		return all, nil
 	}
 	return all, w.checkAll(ctx, all, l.output)
 }

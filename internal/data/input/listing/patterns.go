@@ -74,6 +74,9 @@ func (w *walker) walkAlternative(ctx context.Context, input plan.Input, pattern 
 	start, wildcards := glob.LiteralPrefix(input.Base, pattern)
 	if wildcards == "" {
 		w.namedExactly[start] = true
+		w.OnFolder(storage.Parent(start))
+	} else {
+		w.OnFolder(start)
 	}
 	if w.exclusion.Covers(start, true) {
 		w.excluded++
@@ -82,6 +85,7 @@ func (w *walker) walkAlternative(ctx context.Context, input plan.Input, pattern 
 	matched, before := false, w.seen+w.excluded
 	err := glob.Find(ctx, input.Base, pattern, w.globOptions(), func(match storage.Info) error {
 		matched = true
+		w.OnFolder(storage.Parent(match.Location))
 		return w.addMatch(ctx, match)
 	})
 	switch {
@@ -104,6 +108,7 @@ func (w *walker) globOptions() glob.Options {
 			return false
 		}
 		w.mayBeOutput[folder.Location] = true
+		w.OnFolder(folder.Location)
 		return true
 	}}
 	if !w.KeepAllMatches {

@@ -137,6 +137,7 @@ func (w *walker) addFolder(ctx context.Context, folder storage.Info, above []sto
 }
 
 func (w *walker) addEntries(ctx context.Context, folder storage.Info, above []storage.ID) error {
+	w.OnFolder(folder.Location)
 	files, err := stores.For(folder.Location)
 	if err != nil {
 		return err

@@ -31,6 +31,7 @@ const (
 // A hashBudget counts what one listing has used of those limits.
 type hashBudget struct {
 	recentBytes  int64
+	updateBytes  int64
 	writerChecks int
 }
 
@@ -46,12 +47,23 @@ func (l *stagePlanner) hashFiles(ctx context.Context, files []plan.File, modifie
 			continue
 		}
 		location := xxh3.HashString(file.Location)
-		if all || l.previous.hashed[location] || l.pinIsTooWeak(ctx, file, time.Unix(0, modified[i]), isPlain(file)) {
+		if all || l.hashForUpdate(file) || l.previous.hashed[location] || l.pinIsTooWeak(ctx, file, time.Unix(0, modified[i]), isPlain(file)) {
 			chosen, l.hashed = append(chosen, i), append(l.hashed, location)
 		}
 	}
 	blockHashes, err := contenthash.HashFiles(ctx, files, chosen)
+	for _, i := range chosen {
+		l.Versioner.AddHash(files[i])
+	}
 	return blockHashes, input.ClassifyError(plan.File{}, err)
+}
+
+// hashForUpdate lets a later run under if_exists = "update" recognize files that were only touched or copied again.
+// That is not worth an extra pass over more than maxUpdateBytes.
+func (l *stagePlanner) hashForUpdate(file plan.File) bool {
+	const maxUpdateBytes = 1 << 30
+	l.hashBudget.updateBytes += file.Size
+	return l.job.Output.IfExists == plan.Update && l.hashBudget.updateBytes <= maxUpdateBytes
 }
 
 func (l *stagePlanner) pinIsTooWeak(ctx context.Context, file plan.File, modified time.Time, isPlain bool) bool {

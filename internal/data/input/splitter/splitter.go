@@ -30,6 +30,8 @@ type Planner struct {
 	LastRound *plan.Layout
 	// Cache is nil if no work is kept. An incremental job is then planned as on its first run.
 	Cache Cache
+	// Inputs, if not nil, receives the version of the external files that Plan listed.
+	Inputs *plan.InputVersion
 }
 
 // A stagePlanner plans one stage in one round.
@@ -53,6 +55,9 @@ func (p Planner) Plan(ctx context.Context, job *plan.Job, stage, clusterSlots in
 	layout, err := l.plan(ctx, clusterSlots)
 	if err != nil {
 		return nil, inStep(job, l.stage, err)
+	}
+	if p.Inputs != nil {
+		*p.Inputs = l.Versioner.Version()
 	}
 	layout.Warnings = l.Warnings
 	return layout, nil

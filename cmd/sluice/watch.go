@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/spf13/cobra"
+
+	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/settings"
+	"sluice/internal/data/input/watch"
+	"sluice/internal/fault"
+	"sluice/internal/frontend/jobfile"
+	"sluice/internal/frontend/terminal"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+const (
+	// A failed run is repeated even if nothing changes, because its cause may have been a full disk or an outage. The
+	// pause doubles from one of the first two values: the shorter is for a run that could not start.
+	retryUnstarted, retryFailed, longestRetry = 2 * time.Second, 30 * time.Second, time.Hour
+	// expireEvery is the number of runs between two passes that delete this watch's old runs from the local history.
+	expireEvery = 10
+)
+
+// A jobWatch is the state of sluice run --watch.
+type jobWatch struct {
+	*runOptions
+	cmd     *cobra.Command
+	job     *jobfile.Reloader
+	watcher *watch.Watcher
+
+	runs int
+	// version is that of the input and the job when the last run started.
+	version string
+	started time.Time
+	// failing is set if the last run failed. retryAt is when to repeat it, or zero.
+	failing bool
+	retryAt time.Time
+	retries *backoff.ExponentialBackOff
+}
+
+// watch runs a job whenever its input or its files change, until the command is interrupted. Only a mistake that it
+// finds before the first run is an error.
+func (o *runOptions) watch(cmd *cobra.Command, path string) error {
+	ctx, err := o.prepareWatch(cmd)
+	w := &jobWatch{runOptions: o, cmd: cmd, job: jobfile.NewReloader(path, o.overrides), watcher: watch.New()}
+	defer w.watcher.Close()
+	var job *plan.Job
+	if err == nil {
+		job, _, err = w.job.Compile()
+	}
+	if err != nil {
+		return o.report(cmd, o.refuse(cmd.Context(), path, err), err)
+	}
+	if !o.driver.Quiet {
+		fmt.Fprintf(cmd.ErrOrStderr(), "sluice: watching the input of job %s; Ctrl-C ends the watch\n", terminal.Escape(job.Name))
+	}
+	for interval := job.MinIntervalOrDefault(); ctx.Err() == nil; {
+		interval = w.step(ctx, path, interval)
+	}
+	return exitStatus(exitCode(fault.Killed))
+}
+
+func (o *runOptions) prepareWatch(cmd *cobra.Command) (context.Context, error) {
+	switch {
+	case o.overrides.Output == jobfile.Stdout:
+		return nil, fault.New(fault.Refused, "--watch keeps an output up to date, so it cannot print the result; name one with --output")
+	case o.overrides.IfExists == "fail" || o.overrides.IfExists == "skip":
+		return nil, fault.New(fault.Refused, "--watch replaces the output, so it cannot go with --if-exists %s", o.overrides.IfExists)
+	}
+	if err := o.check(cmd); err != nil {
+		return nil, err
+	}
+	ctx, err := o.driver.WithNodes(cmd.Context())
+	o.overrides.SecretFiles = o.driver.SecretFiles()
+	return ctx, err
+}
+
+// step runs the job if that is due, and otherwise waits for a change. It returns the job's min_interval, or the
+// given one while the job file is invalid.
+func (w *jobWatch) step(ctx context.Context, path string, interval time.Duration) time.Duration {
+	job, files, err := w.job.Compile()
+	version := fmt.Sprint(err)
+	if err == nil {
+		version, interval = w.watcher.Version(ctx, job), job.MinIntervalOrDefault()
+	}
+	for _, folder := range w.job.Folders() {
+		w.watcher.AlsoWatch(folder)
+	}
+	retryIsDue := !w.retryAt.IsZero() && time.Now().After(w.retryAt)
+	switch untilAllowed := interval - time.Since(w.started); {
+	case ctx.Err() != nil:
+	case version == w.version && !retryIsDue:
+		w.watcher.Wait(ctx, interval)
+	case untilAllowed > 0:
+		watch.Sleep(ctx, untilAllowed) // The next step lists again, and so includes whatever changes meanwhile.
+	case err != nil:
+		w.version, w.started, w.retryAt = version, time.Now(), time.Time{}
+		w.show(w.refuse(ctx, path, err), err)
+	default:
+		if version != w.version {
+			w.retries = nil
+		}
+		w.version, w.started = version, time.Now()
+		w.adjust(job)
+		status, err := w.runCompiled(w.cmd, job, files)
+		w.noteOutcome(status)
+		if ctx.Err() == nil || err == nil {
+			w.show(status, err)
+		}
+	}
+	return interval
+}
+
+// adjust fits a plan to its place in the series of runs.
+func (w *jobWatch) adjust(job *plan.Job) {
+	if w.failing && job.Notify != nil { // One notification for each outage, not for each update.
+		repeated := *job.Notify
+		repeated.OnFailure, job.Notify = false, &repeated
+	}
+	job.Resume = job.Resume && w.runs == 0
+	w.runs++
+	w.driver.ExpireHistory = w.runs%expireEvery == 0
+}
+
+func (w *jobWatch) noteOutcome(status protocol.Status) {
+	w.failing, w.retryAt = status.Error != nil, time.Time{}
+	// If the input is missing, its arrival starts the next run.
+	if !w.failing || status.State == protocol.Killed || w.watcher.Err() != nil {
+		return
+	}
+	if w.retries == nil {
+		w.retries = &backoff.ExponentialBackOff{InitialInterval: retryFailed, Multiplier: 2, MaxInterval: longestRetry}
+		if class := status.Error.Class; class == fault.Refused || class == fault.Locked || class == fault.Unreachable {
+			w.retries.InitialInterval = retryUnstarted
+		}
+	}
+	w.retryAt = time.Now().Add(w.retries.NextBackOff())
+}
+
+// show reports a run as sluice run would at its exit.
+func (w *jobWatch) show(status protocol.Status, err error) {
+	if err = settings.AddClusterFlags(w.report(w.cmd, status, err), w.cmd.Flags()); err != nil {
+		display.Failure(w.cmd.ErrOrStderr(), fault.From(err))
+	}
+}

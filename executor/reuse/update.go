@@ -1,0 +1,109 @@
+package reuse
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+	"sync/atomic"
+
+	"sluice/executor/depend"
+	inputs "sluice/internal/data/input/listing"
+	"sluice/internal/data/output"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+// This file serves if_exists = "update". Every run reports what it reads, and the coordinator writes that into the
+// manifest as a plan.Origin. Under update, the job's first listing compares that Origin with the present.
+
+// summaryCopies is how many of a machine's attempts carry each summary. The coordinator reads only winning attempts,
+// and a few copies are almost sure to include one. If none does, the output just counts as out of date.
+const summaryCopies = 4
+
+// A summary is the depend.Summary of a dependency set that this job has used.
+type summary struct {
+	text func() string
+	sent atomic.Int32
+}
+
+func (j *Job) rememberSet(id string, set depend.Set) {
+	j.summaries.LoadOrStore(id, &summary{text: sync.OnceValue(func() string { return depend.Summarize(set) })})
+}
+
+// attachSummaries adds to a result the summaries of the dependency sets that its counters list.
+func (j *Job) attachSummaries(result *protocol.TaskResult) {
+	for _, id := range result.Counters.DependencySets() {
+		if known, ok := j.summaries.Load(id); ok && known.(*summary).sent.Add(1) <= summaryCopies {
+			if result.Reads == nil {
+				result.Reads = map[string]string{}
+			}
+			result.Reads[id] = known.(*summary).text()
+		}
+	}
+}
+
+// checkOutput reports whether the job's output is up to date. Otherwise it says why an existing output is not, and
+// returns an error if that output may not be replaced.
+func (a *Attempt) checkOutput(ctx context.Context) (upToDate bool, reason string, err error) {
+	published, err := output.OpenPublished(ctx, a.Plan.Output.Location)
+	if published == nil {
+		return false, "", err
+	}
+	if reason = a.whyOutOfDate(ctx, published); reason == "" {
+		return true, "", nil
+	}
+	return false, reason, published.CheckReplaceable(ctx)
+}
+
+// whyOutOfDate makes the cheapest checks first, and returns "" if all pass.
+func (a *Attempt) whyOutOfDate(ctx context.Context, published *output.Published) string {
+	origin := published.Origin
+	switch {
+	case a.Plan.Unobserved:
+		return "with observe = false, Sluice cannot tell what the commands read"
+	case origin == nil:
+		return "the output does not record what it was made from"
+	case origin.Settings != a.Plan.SettingsHash():
+		return "the job's settings, parameters or scripts changed"
+	case origin.Unknown != "":
+		return origin.Unknown
+	}
+	for i := range a.Plan.Stages {
+		if stage := &a.Plan.Stages[i]; !stage.Auxiliary && !inputs.Unchanged(ctx, a.Plan, stage, origin.Inputs[stage.Name]) {
+			return "the input or a side changed"
+		}
+	}
+	if len(published.LeftOut.Lines) > 0 && !a.Plan.IsLive() {
+		return "the last run left out a line that was still being written"
+	}
+	for _, text := range origin.Reads {
+		if reason := a.whyReadsChanged(ctx, text); reason != "" {
+			return reason
+		}
+	}
+	if err := published.Verify(ctx); err != nil {
+		return "output " + err.Error()
+	}
+	return ""
+}
+
+// whyReadsChanged accepts the files outside the job if they match on any executor, since the commands could run there.
+func (a *Attempt) whyReadsChanged(ctx context.Context, text string) string {
+	reads := depend.ParseSummary(text)
+	if reads.Unknown != "" {
+		return reads.Unknown
+	}
+	if shipped, err := a.shipped(ctx); err != nil || !a.job.Checker.ShippedMatches(reads, shipped) {
+		return "a shipped file that its commands read changed"
+	}
+	question, _ := json.Marshal(validation{Summary: text}) // It is plain data.
+	if !a.job.Checker.HostMatches(reads) && !a.job.cache.ValidOnAnyPeer(ctx, question) {
+		return "a file, program or variable that its commands use changed"
+	}
+	return ""
+}
+
+// isFirstListing reports whether this is the listing that the scheduler runs before all others under update.
+func (a *Attempt) isFirstListing() bool {
+	return a.Plan.Output.IfExists == plan.Update && a.Stage == 0 && a.Round == 1
+}

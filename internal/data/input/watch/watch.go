@@ -1,0 +1,187 @@
+// Package watch detects changes in a job's input, on any store, for sluice run --watch and for schedules with
+// on_input. Running the job is left to the caller:
+//
+//	w := watch.New()
+//	defer w.Close()
+//	for last := ""; ctx.Err() == nil; w.Wait(ctx, minInterval) {
+//		if version := w.Version(ctx, job); version != last {
+//			last = version
+//			run(job)
+//		}
+//	}
+//
+// The version is taken before the run, so a change during a run leads to one more.
+//
+// Only a listing decides whether the input has changed. The kernel's change notifications just say when a listing
+// is worthwhile, so a change that they miss, as on a network mount, is found by the next poll.
+package watch
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"sluice/internal/data/input"
+	"sluice/internal/data/input/listing"
+	"sluice/internal/data/output"
+	"sluice/internal/plan"
+	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
+)
+
+// The pause between polls is a multiple of the time that a listing takes, which bounds the share of a processor
+// that an idle watch uses however many files it covers.
+const (
+	// Where notifications work, a poll is only a safeguard.
+	notifiedFactor, notifiedPause = 200, time.Second
+	// Local files that have no notifications.
+	localFactor, shortestPause = 100, 250 * time.Millisecond
+	// A remote listing mostly waits for the network. This factor also applies after a notification.
+	busyFactor = 10
+	// longestPause caps the first two factors.
+	longestPause = time.Minute
+	// settleTime lets a burst of changes, such as the renames of a log rotation, finish before the listing.
+	settleTime = 25 * time.Millisecond
+)
+
+// A Watcher follows the input of one job. It is not safe for concurrent use.
+type Watcher struct {
+	notifier *notifier
+	// remote is set if any input is on another machine.
+	remote bool
+	// costs are the durations of the last two listings.
+	costs [2]time.Duration
+	// holdOff grows while notifications turn out to be about files that are not input.
+	holdOff time.Duration
+
+	listed string
+	err    error
+	// finished describes the left-out lines whose writers were last found to have closed their files.
+	finished string
+}
+
+// New returns a Watcher, which the caller must Close.
+func New() *Watcher { return &Watcher{notifier: newNotifier()} }
+
+// Close releases the Watcher's notifications.
+func (w *Watcher) Close() { w.notifier.close() }
+
+// Version lists the sources and side inputs of a job, whose dates must be bound, and returns a text that changes
+// whenever they or the job change. While a run would be refused because of its input, the text stays the same
+// whatever else happens to the input, and Err returns the reason.
+func (w *Watcher) Version(ctx context.Context, job *plan.Job) string {
+	started := time.Now()
+	w.notifier.begin()
+	listed, err := w.list(ctx, job, false)
+	w.notifier.end()
+	w.costs = [2]time.Duration{w.costs[1], time.Since(started)}
+	if listed != w.listed {
+		w.holdOff = 0
+	}
+	// The checks may read files, so they run only after a change or while they fail. What makes them pass, such as
+	// another job's _SUCCESS, need not be an input file.
+	if err == nil && (listed != w.listed || w.err != nil) {
+		_, err = w.list(ctx, job, true)
+	}
+	w.listed, w.err = listed, err
+	if err != nil {
+		return hashOf(job, "refused")
+	}
+	w.noteFinishedLines(ctx, job)
+	return hashOf(job, listed+w.finished)
+}
+
+// Err returns the error with which a run would have been refused at the last call of Version, or nil.
+func (w *Watcher) Err() error { return w.err }
+
+// AlsoWatch makes Wait return soon after a change in a local folder. It lasts until the next call of Version.
+func (w *Watcher) AlsoWatch(folder string) { w.notifier.add(folder) }
+
+func (w *Watcher) list(ctx context.Context, job *plan.Job, check bool) (string, error) {
+	var versions []plan.InputVersion
+	w.remote = false
+	for i := range job.Stages {
+		if job.Stages[i].Auxiliary {
+			continue
+		}
+		lister := listing.NewLister(job)
+		lister.SkipChecks = !check
+		lister.OnFolder = func(folder string) {
+			if storage.IsURL(folder) {
+				w.remote = true
+			} else {
+				w.notifier.add(folder)
+			}
+		}
+		if _, err := lister.ListExternal(ctx, &job.Stages[i]); err != nil {
+			return "", err
+		}
+		versions = append(versions, lister.Versioner.Version())
+	}
+	return fmt.Sprint(versions), nil
+}
+
+// noteFinishedLines handles a last line without a newline, which the last run left out because its file was open
+// for writing. That line becomes input when the writer closes the file, although the file does not change.
+func (w *Watcher) noteFinishedLines(ctx context.Context, job *plan.Job) {
+	published, _ := output.OpenPublished(ctx, job.Output.Location) // A run reports an unreadable output.
+	if published == nil || job.IsLive() {
+		return
+	}
+	var finished []plan.LeftOutLine
+	for _, line := range published.LeftOut.Lines {
+		store, err := stores.For(line.File)
+		if err != nil {
+			continue
+		}
+		if info, err := store.Stat(ctx, line.File); err == nil {
+			if open, err := input.BeingWritten(ctx, info.File, info.ModTime); err == nil && !open {
+				finished = append(finished, line)
+			}
+		}
+	}
+	if finished != nil {
+		w.finished = fmt.Sprint(finished)
+	}
+}
+
+func hashOf(job *plan.Job, input string) string {
+	stable := *job
+	stable.RunTime, stable.ResumeCommand, stable.Unshipped = time.Time{}, "", nil
+	text, _ := json.Marshal(stable) // A plan is plain data.
+	return fmt.Sprintf("%.16x", sha256.Sum256(append(text, input...)))
+}
+
+// Wait returns when it is worth calling Version again, or when ctx ends. Remote input is polled at most once every
+// minInterval, since its store may charge for each request.
+func (w *Watcher) Wait(ctx context.Context, minInterval time.Duration) {
+	cost := min(w.costs[0], w.costs[1]) // One slow listing says little.
+	if w.costs[0] == 0 {
+		cost = w.costs[1]
+	}
+	var poll time.Duration
+	switch {
+	case w.remote:
+		poll = max(shortestPause, minInterval)
+	case w.notifier.complete():
+		poll = min(max(notifiedPause, notifiedFactor*cost), longestPause)
+	default:
+		poll = min(max(shortestPause, localFactor*cost), longestPause)
+	}
+	deadline := time.Now().Add(max(poll, busyFactor*cost))
+	earliest := time.Now().Add(max(w.holdOff, busyFactor*cost))
+	if w.notifier.wait(ctx, deadline) {
+		w.holdOff = min(max(2*w.holdOff, settleTime), poll/2)
+		Sleep(ctx, max(settleTime, time.Until(earliest)))
+	}
+}
+
+// Sleep waits for d, or until ctx ends.
+func Sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,48 @@
+package watch
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"sluice/internal/plan"
+	"sluice/internal/storage/storagetest"
+)
+
+// After random changes on any store, the version changes exactly when a file of the source or the side has.
+func TestTheVersionFollowsTheInputAndNothingElse(t *testing.T) {
+	storagetest.OnEachStore(t, func(t *testing.T, newFixture storagetest.Factory) {
+		f, random := newFixture(t), rand.New(rand.NewPCG(1, 2))
+		job := &plan.Job{Output: plan.Output{Location: f.At("out")}, Stages: []plan.Stage{{
+			Sources: []plan.Source{{Inputs: []plan.Input{{Base: f.Folder, Pattern: "in/**/*.log"}}, Listing: plan.Listing{Exclude: []string{"old.log"}}}},
+			Sides:   []plan.Side{{Name: "s", Inputs: []plan.Input{{Base: f.Folder, Pattern: "side"}}}},
+		}}}
+		w := New()
+		defer w.Close()
+		if w.Version(f.Context, job); w.Err() == nil {
+			t.Error("a missing input is accepted")
+		}
+		f.Put(t, "in/always.log", "x\n")
+		f.Put(t, "side/always", "x\n")
+		isInput := map[string]bool{"in/a.log": true, "in/deep/er/b.log": true, "side/c": true, "in/a.txt": false, "in/old.log": false, "in/.a.log": false}
+		names, exists, last := slices.Sorted(maps.Keys(isInput)), map[string]bool{}, w.Version(f.Context, job)
+		for step := range 40 {
+			name := names[random.IntN(len(names))]
+			if exists[name] {
+				storagetest.Must(t, f.Store.Remove(f.Context, f.At(name)))
+			}
+			exists[name] = !exists[name] || random.IntN(2) == 0
+			if exists[name] {
+				f.Put(t, name, fmt.Sprintln(step)+strings.Repeat("x\n", step))
+			}
+			version := w.Version(f.Context, job)
+			if w.Err() != nil || (version != last) != isInput[name] {
+				t.Fatalf("step %d, on %s: the version went from %s to %s (%v)", step, name, last, version, w.Err())
+			}
+			last = version
+		}
+	})
+}

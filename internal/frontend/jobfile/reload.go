@@ -1,0 +1,112 @@
+package jobfile
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/internal/frontend/calendar"
+	"sluice/internal/frontend/ship"
+	"sluice/internal/frontend/template"
+	"sluice/internal/plan"
+)
+
+// recentEdit is how long after an edit a file's time is not trusted to show the next one. It covers the coarsest
+// file systems' clocks.
+const recentEdit = 2 * time.Second
+
+// A Reloader compiles a job file for the runs of a watch. Compiling reads every shipped file, so it repeats that only
+// when the job file, a shipped file or a folder that holds one has changed.
+type Reloader struct {
+	path      string
+	overrides Overrides
+
+	// job is unbound. It is nil if the last compilation failed.
+	job   *plan.Job
+	files *ship.Bundle
+	// paths are the files and folders that job was compiled from, and state is their state before that.
+	paths []string
+	state string
+}
+
+// NewReloader returns a Reloader for a job file. It reads nothing yet.
+func NewReloader(path string, overrides Overrides) *Reloader {
+	return &Reloader{path: path, overrides: overrides, paths: []string{path}}
+}
+
+// Compile returns the plan of a continuous run at the present time, or at Overrides.At. The caller may change the
+// plan's own fields.
+func (r *Reloader) Compile() (*plan.Job, *ship.Bundle, error) {
+	if state := stateOf(r.paths); r.job == nil || state != r.state || state == "" {
+		var err error
+		if r.job, r.files, err = CompileUnbound(r.path, r.overrides); err != nil {
+			return nil, nil, err
+		}
+		paths := append(r.files.Sources(), r.path)
+		for _, path := range paths {
+			paths = append(paths, filepath.Dir(path))
+		}
+		slices.Sort(paths)
+		r.paths, r.state = slices.Compact(paths), state // If the paths are new, the next call compiles once more.
+	}
+	job, files, err := r.bind()
+	if err == nil {
+		job.MakeContinuous()
+	}
+	return job, files, err
+}
+
+func (r *Reloader) bind() (*plan.Job, *ship.Bundle, error) {
+	if r.job.DatedFiles {
+		return Compile(r.path, r.overrides)
+	}
+	at := time.Now()
+	zone, err := time.LoadLocation(r.job.Timezone)
+	if err == nil && r.overrides.At != "" {
+		if at, err = calendar.Parse(r.overrides.At, zone); err != nil {
+			err = fmt.Errorf("--at %q: %w", r.overrides.At, err)
+		}
+	}
+	if err != nil {
+		return refusing(nil, nil, err)
+	}
+	job, err := template.Bind(r.job, at)
+	return refusing(job, r.files, err)
+}
+
+// Folders returns the folders in which a change may affect the next Compile.
+func (r *Reloader) Folders() (folders []string) {
+	for _, path := range r.paths {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			folders = append(folders, path)
+		}
+	}
+	return folders
+}
+
+// stateOf describes the sizes and times of files, and the names in folders. It returns "" if a file was edited so
+// recently that another edit might not show.
+func stateOf(paths []string) string {
+	var state strings.Builder
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		switch {
+		case err != nil:
+			state.WriteString("missing")
+		case info.IsDir(): // Its time would change with every run, if the output is in it.
+			entries, _ := os.ReadDir(path)
+			for _, entry := range entries {
+				state.WriteString(entry.Name() + "/")
+			}
+		case time.Since(info.ModTime()).Abs() < recentEdit:
+			return ""
+		default:
+			fmt.Fprint(&state, info.Size(), info.ModTime().UnixNano(), info.Mode())
+		}
+		state.WriteByte(0)
+	}
+	return state.String()
+}

@@ -1,0 +1,95 @@
+package plan
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// An Origin records what an output was made from, so that a run under Update can tell whether it would make the
+// same output again. It is stored in the manifest, which others may read, so it holds only hashes of values.
+type Origin struct {
+	// Settings is the job's SettingsHash.
+	Settings string `json:"settings"`
+	// Inputs has the version of each stage's external files, side inputs included, by stage name.
+	Inputs map[string]InputVersion `json:"inputs"`
+	// Reads summarizes each distinct set of files that the commands were observed to read. See depend.Summarize.
+	Reads []string `json:"reads,omitempty"`
+	// Unknown, if set, says why the other fields may not cover everything. Such an output is never up to date.
+	Unknown string `json:"unknown,omitempty"`
+}
+
+// An InputVersion identifies a set of files by three hashes. Two sets are the same if their Pins are equal, or if
+// their Content is. An empty hash is unknown, and equals nothing.
+type InputVersion struct {
+	// Names covers the files' locations and sizes. The other two cover those as well.
+	Names string `json:"names"`
+	// Pins covers the files' metadata, such as times or ETags, and so costs no reading.
+	Pins string `json:"pins,omitempty"`
+	// Content covers the files' bytes. It is known only if the run hashed every file that can be hashed.
+	Content string `json:"content,omitempty"`
+}
+
+// A Series identifies the outputs that one job writes for different dates, and places one output among them. It is
+// stored in the manifest, for keep_outputs.
+type Series struct {
+	Name string `json:"name"`
+	// Template is the job's output with its dates as written, relative to the job's folder if it lies there.
+	Template string `json:"template"`
+	// Params is a hash of the job's parameters, or empty if it has none.
+	Params  string    `json:"params,omitempty"`
+	RunTime time.Time `json:"run_time"`
+}
+
+// WithoutRunSettings returns a copy of the job without the settings that only say when and how it runs, and that
+// cannot change its result. A new field counts as able to change the result until it is cleared here.
+func (j Job) WithoutRunSettings() Job {
+	j.Bundle, j.Unshipped = "", nil // Of the shipped files, only those that commands are observed to read matter.
+	j.Incremental, j.Resume, j.ResumeCommand, j.Continuous, j.MinInterval = false, false, "", false, nil
+	j.Attempts, j.Speculate, j.Priority, j.MaxRunning, j.TaskMemory, j.IdleTimeout, j.Timeout = 0, false, 0, 0, 0, 0, 0
+	j.Schedule, j.Warnings, j.RunTime = nil, nil, time.Time{}
+	j.Output.IfExists, j.Output.Keep = Fail, 0
+	return j
+}
+
+// SettingsHash is equal for two plans that give the same output from the same input and code.
+func (j *Job) SettingsHash() string {
+	text, _ := json.Marshal(j.WithoutRunSettings()) // A plan is plain data.
+	return fmt.Sprintf("%.16x", sha256.Sum256(text))
+}
+
+// MakeContinuous turns the job into one run of a watch: it is incremental, and updates its output.
+func (j *Job) MakeContinuous() {
+	j.Continuous, j.Incremental, j.Output.IfExists = true, !j.Unobserved, Update
+}
+
+// MinIntervalOrDefault returns the least time between the starts of two runs of a watch.
+func (j *Job) MinIntervalOrDefault() time.Duration {
+	if j.MinInterval == nil {
+		return time.Second
+	}
+	return *j.MinInterval
+}
+
+// IsLive reports whether every source that reads external files always leaves out an unterminated last line.
+func (j *Job) IsLive() bool {
+	for _, stage := range j.Stages {
+		for _, source := range stage.Sources {
+			if !source.Format.Live && slices.ContainsFunc(source.Inputs, func(input Input) bool { return input.Stage == "" }) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// WatchName is the same for all the runs of one watch, and is empty for a job that is not Continuous.
+func (j *Job) WatchName() string {
+	if !j.Continuous {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(j.Name+"/"+cmp.Or(j.Output.Template, j.Output.Location))))
+}

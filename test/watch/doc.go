@@ -1,0 +1,3 @@
+// Package watch tests sluice run --watch with real processes, on one machine and on a cluster, and how commands
+// outlast a coordinator that restarts.
+package watch
