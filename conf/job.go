@@ -56,7 +56,9 @@ type Job struct {
 	MaxRunning int
 	// IdleTimeout and Timeout are zero for no limit.
 	IdleTimeout, Timeout time.Duration
-	OKExitCodes          []int
+	// WaitForInput is how long a run waits for missing input. RetryWait is the pause before a failed task's second attempt.
+	WaitForInput, RetryWait time.Duration
+	OKExitCodes             []int
 	// SortBuffer and SpillAt are zero if the engine is to choose.
 	SortBuffer int64
 	SpillAt    float64
@@ -88,6 +90,8 @@ func (j *Job) settings() []setting {
 		bind("env", &j.Env, variables),
 		bind("pass_env", &j.PassEnv, listOf(variableName)),
 		bind("attempts", &j.Attempts, between(1, maxCount)),
+		bind("retry_wait", &j.RetryWait, duration),
+		bind("wait_for_input", &j.WaitForInput, duration),
 		bind("speculate", &j.Speculate, boolean),
 		bind("task_memory", &j.TaskMemory, size),
 		bind("incremental", &j.Incremental, boolean),

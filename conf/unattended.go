@@ -26,10 +26,11 @@ type Condition struct {
 	Limit    int64
 }
 
-// Notify says where a job's final status is posted: to URL, or to the URL in the variable URLEnv.
+// Notify says where a job's final status is sent: to URL or the URL in the variable URLEnv, to Command, or to both.
 type Notify struct {
 	URL, URLEnv string
 	On          []string // "failure", "success" or both.
+	Command     *Command
 }
 
 // A Schedule says when a coordinator runs the job.
@@ -39,6 +40,10 @@ type Schedule struct {
 	Overlap string // "queue" or "skip".
 	// CatchUp is meaningful only if the Table has the key catch_up.
 	CatchUp time.Duration
+	// OnInput also runs the job whenever its input changes. Cron may then be empty.
+	OnInput bool
+	// Retries is how many times a failed run is resumed.
+	Retries int
 }
 
 // LoadNotify reads only a job's name and Notify, so that a file that Load rejects can still send a notification.
@@ -170,6 +175,7 @@ func (n *Notify) settings() []setting {
 	return []setting{
 		bind("url", &n.URL, webAddress),
 		bind("url_env", &n.URLEnv, urlVariable),
+		bind("command", &n.Command, process),
 		bind("on", &n.On, nonEmpty(listOf(oneOf("failure", "success")))),
 	}
 }
@@ -180,8 +186,10 @@ func (j *Job) readNotify(value any) error {
 	}
 	n := &Notify{On: []string{"failure"}}
 	err := j.Inner("notify").decodeBelow("notify", toTop, n.settings())
-	if err == nil && (n.URL == "") == (n.URLEnv == "") {
-		err = errors.New("needs either url, or url_env with the name of a variable that holds it")
+	if err == nil && n.URL != "" && n.URLEnv != "" {
+		err = errors.New("needs either url or url_env, not both")
+	} else if err == nil && n.URL == "" && n.URLEnv == "" && n.Command == nil {
+		err = errors.New("needs either url, url_env with the name of a variable that holds it, or command")
 	}
 	j.Notify = n
 	return err
@@ -203,11 +211,16 @@ func urlVariable(value any) (string, error) {
 	return variableName(value)
 }
 
+// maxRetries is more than the doubling pause between them makes useful.
+const maxRetries = 100
+
 func (s *Schedule) settings() []setting {
 	return []setting{
 		bind("cron", &s.Cron, text),
 		bind("overlap", &s.Overlap, oneOf("queue", "skip")),
 		bind("catch_up", &s.CatchUp, duration),
+		bind("on_input", &s.OnInput, boolean),
+		bind("retries", &s.Retries, between(0, maxRetries)),
 	}
 }
 
@@ -217,8 +230,8 @@ func (j *Job) readSchedule(value any) error {
 	}
 	s := &Schedule{Table: j.Inner("schedule"), Overlap: "queue"}
 	err := j.Inner("schedule").decodeBelow("schedule", toTop, append(s.settings(), bind("min_interval", &j.MinInterval, optionalDuration)))
-	if err == nil && s.Cron == "" {
-		err = errors.New(`needs cron, the times to run at; add cron = "15 2 * * *", say`)
+	if err == nil && s.Cron == "" && !s.OnInput {
+		err = errors.New(`needs cron, the times to run at; add cron = "15 2 * * *", say, or on_input = true`)
 	}
 	j.Schedule = s
 	return err

@@ -19,8 +19,15 @@ func (c *Coordinator) runActions(ctx context.Context, t transition) {
 		case scheduler.Nudge:
 			c.send(ctx, protocol.NudgeSubject(action.Executor), nil)
 		case scheduler.Announce:
+			c.cancel(action.Status.ID)
 			c.archive(ctx, action)
 			c.announce(ctx, action.Status)
+		case scheduler.AwaitInput:
+			c.startCancelable(ctx, action.Job, func(waitCtx context.Context) { c.awaitInput(ctx, waitCtx, action) })
+		case cron.Watch:
+			c.startCancelable(ctx, action.Key, func(ctx context.Context) { c.watchInput(ctx, action) })
+		case scheduler.Cancel:
+			c.cancel(action.Key)
 		case scheduler.Begin:
 			c.workers.Go(func() { c.begin(ctx, action) })
 		case scheduler.Resume:
@@ -41,5 +48,19 @@ func (c *Coordinator) runActions(ctx context.Context, t transition) {
 	}
 	if t.then != nil {
 		t.then()
+	}
+}
+
+// startCancelable starts an action that cancel(key) cuts short, in place of any other with that key.
+func (c *Coordinator) startCancelable(ctx context.Context, key string, run func(context.Context)) {
+	c.cancel(key)
+	ctx, c.cancels[key] = context.WithCancel(ctx)
+	c.workers.Go(func() { run(ctx) })
+}
+
+func (c *Coordinator) cancel(key string) {
+	if cancel := c.cancels[key]; cancel != nil {
+		cancel()
+		delete(c.cancels, key)
 	}
 }

@@ -60,6 +60,7 @@ type Coordinator struct {
 	// These belong to the transition goroutine. compacting is set from asking for a snapshot until it arrives.
 	live       liveJobs
 	compacting bool
+	cancels    map[string]context.CancelFunc
 
 	events         chan event
 	transitions    chan transition
@@ -79,7 +80,7 @@ type event func(now time.Time) (then func())
 // reach all later calls to storage.
 func Start(ctx context.Context, options Options) (*Coordinator, error) {
 	c := &Coordinator{
-		Options: options, live: liveJobs{},
+		Options: options, live: liveJobs{}, cancels: map[string]context.CancelFunc{},
 		events: make(chan event), transitions: make(chan transition, backlog), snapshotWanted: make(chan struct{}, 1),
 	}
 	if err := c.restore(ctx); err != nil {

@@ -122,12 +122,13 @@ func (c *Coordinator) handleJobRequest(ctx context.Context, now time.Time, subje
 		answer.TooLate = !c.scheduler.Kill(now, jobID)
 	}
 	status, known := c.scheduler.Status(now, jobID)
+	waitsForInput := c.scheduler.WaitsForInput(jobID)
 	describe := subject == protocol.JobSubject && known && !status.State.Ended()
 	if describe {
 		answer.Attempts = c.scheduler.Attempts(jobID)
 	}
 	return func() any {
-		answer.Status, answer.Staged = protocol.FullStatus(status), c.live.staged(jobID)
+		answer.Status, answer.Staged = protocol.FullStatus(status), c.live.staged(jobID) || waitsForInput
 		if describe {
 			answer.Jobs = []protocol.Job{c.live.job(status)}
 		}

@@ -52,6 +52,13 @@ func (c *Coordinator) bindPlan(ctx context.Context, action cron.Fire) (name stri
 	if err != nil {
 		return "", nil, err
 	}
+	if job.Schedule != nil && job.Schedule.OnInput {
+		job.MakeContinuous()
+	}
+	job.Resume = action.Retry > 0 && !job.Unobserved
+	if job.ResumeCommand != "" {
+		job.ResumeCommand += " --at " + job.RunTime.Format(time.RFC3339)
+	}
 	name, err = blob.SavePlan(ctx, c.Bus.Blobs, job)
 	return name, job, err
 }

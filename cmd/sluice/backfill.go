@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,12 +66,23 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 		return err
 	}
 	taken := o.driver.TakeNotify(o.job)
+	if !o.driver.Quiet {
+		var reported sync.Map // Of the IDs of the runs that have said that they wait for input.
+		o.driver.OnStatus = func(status protocol.Status) {
+			if !strings.HasPrefix(status.WaitingFor, "input") {
+				return
+			}
+			if _, repeated := reported.LoadOrStore(status.ID, true); !repeated {
+				fmt.Fprintf(stderr, "sluice: %s is waiting for %s\n", backfill.Label(status.RunTime), terminal.Escape(status.WaitingFor))
+			}
+		}
+	}
 	var results []backfill.Result
 	quiet := o.driver
 	quiet.Quiet = true
 	session, err := quiet.WithSession(cmd.Context(), o.job, stderr, func(ctx context.Context, s *driver.Session) (protocol.Status, error) {
 		results = backfill.RunAll(ctx, o.job.Name, o.runs, o.parallel, func(at time.Time) protocol.Status {
-			status := driver.Notify(ctx, o.runAt(ctx, s, at), taken, o.job.Notify)
+			status := o.driver.Conclude(ctx, o.runAt(ctx, s, at), taken, o.job.Notify)
 			if !o.driver.Quiet {
 				fmt.Fprintf(stderr, "sluice: %s %s\n", backfill.Label(at), status.State)
 			}
@@ -79,7 +92,7 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 	})
 	if err != nil {
 		session.Output = template.Show(session.Output)
-		driver.PrintUrgentWarnings(stderr, driver.Notify(cmd.Context(), session, taken, o.job.Notify))
+		driver.PrintUrgentWarnings(stderr, o.driver.Conclude(cmd.Context(), session, taken, o.job.Notify))
 		return err
 	}
 	return o.reportAll(cmd, results, session.Warnings)
@@ -116,7 +129,7 @@ func (o *backfillOptions) prepare(cmd *cobra.Command) (err error) {
 func (o *backfillOptions) runAt(ctx context.Context, s *driver.Session, at time.Time) protocol.Status {
 	job, files, err := o.planAt(at)
 	if err != nil {
-		return driver.Failed(protocol.Status{Name: o.job.Name}, err)
+		return driver.Failed(protocol.Status{Name: o.job.Name, RunTime: at}, err)
 	}
 	job.Notify = o.job.Notify
 	status, _ := s.Run(ctx, job, files) // The status holds the error too.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -15,6 +16,7 @@ import (
 	"sluice/cmd/sluice/driver"
 	"sluice/conf"
 	"sluice/internal/fault"
+	"sluice/internal/frontend/calendar"
 	"sluice/internal/frontend/jobfile"
 	"sluice/internal/frontend/ship"
 	"sluice/internal/plan"
@@ -124,11 +126,10 @@ func (o *runOptions) runCompiled(cmd *cobra.Command, job *plan.Job, files *ship.
 	default:
 		status, err = o.driver.Run(ctx, job, files, stderr)
 	}
-	status = driver.Notify(ctx, status, taken, job.Notify)
 	if driver.CanResume(status) {
-		return offerResume(status, err, job.ResumeCommand)
+		status, err = offerResume(status, err, job.ResumeCommand)
 	}
-	return status, err
+	return o.driver.Conclude(ctx, status, taken, job.Notify), err
 }
 
 // offerResume adds the resume command to both the status and the error of a failed job.
@@ -137,10 +138,14 @@ func offerResume(status protocol.Status, err error, command string) (protocol.St
 	return status, driver.WithResume(err, command)
 }
 
-// refuse returns the status of a job that could not be compiled, and notifies if the job file names a target.
+// refuse returns the status of a job that could not be compiled. It records that, and notifies if the job file names a target.
 func (o *runOptions) refuse(ctx context.Context, path string, err error) protocol.Status {
 	name, to := jobfile.LoadNotify(path)
-	return driver.Notify(ctx, driver.Failed(protocol.Status{Name: name}, err), nil, to)
+	at, atErr := calendar.Parse(o.overrides.At, time.UTC) // The job's own time zone may be unreadable.
+	if atErr != nil {
+		at = time.Now().UTC()
+	}
+	return o.driver.Conclude(ctx, driver.Failed(protocol.Status{Name: name, RunTime: at}, err), nil, to)
 }
 
 func (o *runOptions) check(cmd *cobra.Command) error {

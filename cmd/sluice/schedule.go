@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/driver"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/jobfile"
 	"sluice/internal/frontend/template"
@@ -87,6 +89,13 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
 	if request.File, err = jobfile.CanonicalPath(path); err != nil {
 		return err
 	}
+	if !job.Unobserved && !job.Schedule.OnInput {
+		args := []string{"sluice", "run", request.File, "--cluster", o.settings.Cluster}
+		for _, assignment := range o.overrides.Set {
+			args = append(args, "--set", assignment)
+		}
+		job.ResumeCommand = driver.ResumeCommand(args, time.Time{}) // The coordinator adds each run's --at.
+	}
 	if o.since != "" {
 		if request.Since, err = readTime(job, "--since", o.since); err != nil {
 			return err
@@ -103,7 +112,7 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
 	if answer.Existed && o.since != "" {
 		warnings = append(warnings, "--since is for a new schedule; sluice backfill runs past dates")
 	}
-	if !template.HasDates(job.Output.Location) && job.Output.IfExists != plan.Replace && job.Output.IfExists != plan.Update {
+	if !job.Schedule.OnInput && !template.HasDates(job.Output.Location) && job.Output.IfExists != plan.Replace && job.Output.IfExists != plan.Update {
 		warnings = append(warnings, `only one run can write the output; put {{date}} in it, or set if_exists = "replace"`)
 	}
 	err = o.reportSchedule(answer.Schedules[0], done)
@@ -117,6 +126,8 @@ func (q *query) reportSchedule(schedule protocol.Schedule, done string) error {
 	switch {
 	case schedule.Next != nil:
 		done += fmt.Sprintf("; its next time is %s %s", schedule.Next.Format("2006-01-02 15:04"), schedule.Timezone)
+	case schedule.OnInput && !schedule.Paused && done != "removed":
+		done += "; it runs whenever its input changes"
 	case schedule.Paused && done == "updated":
 		done += ", and is still paused"
 	}

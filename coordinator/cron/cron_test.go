@@ -1,6 +1,7 @@
 package cron
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
@@ -27,9 +28,12 @@ type cronRig struct {
 	job     *plan.Job
 	journal []scheduler.JournalRecord
 	// asked holds the actions that have yet to be answered, and ran the time of each job that was journaled.
-	asked []scheduler.Action
-	ran   []string
-	posts []protocol.Status
+	asked    []scheduler.Action
+	ran      []string
+	posts    []protocol.Status
+	notified []*plan.Notify
+	// failure is how jobs end. By default they are refused.
+	failure *fault.Error
 	// holding keeps jobs from ending.
 	holding bool
 }
@@ -89,16 +93,16 @@ func (r *cronRig) restart() {
 	r.write()
 }
 
-// answer answers the oldest action. Every job is refused, and its plan is named after its time.
+// answer answers the oldest action. Every job fails, and its plan is named after its time.
 func (r *cronRig) answer() {
 	action := r.asked[0]
 	switch r.asked = r.asked[1:]; action := action.(type) {
 	case Fire:
 		r.Fired(r.clock, action, action.At.In(r.zone).Format("02T15:04Z07"), r.job, nil)
 	case scheduler.Begin:
-		r.jobs.Settled(r.clock, action.Job, fault.New(fault.Refused, "output exists"))
+		r.jobs.Settled(r.clock, action.Job, cmp.Or(r.failure, fault.New(fault.Refused, "output exists")))
 	case scheduler.Notify:
-		r.posts = append(r.posts, action.Status)
+		r.posts, r.notified = append(r.posts, action.Status), append(r.notified, action.To)
 		r.jobs.Notified(r.clock, action.Status.ID, errors.New("could not notify"))
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"sluice/coordinator/scheduler"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
@@ -19,8 +20,8 @@ const (
 	maxQueued = 1000
 	// refireAfter is the wait before a failed Fire is repeated.
 	refireAfter = 10 * time.Second
-	// maxRunError is how many characters of a run's error its schedule keeps.
-	maxRunError = 500
+	// A failed run is resumed after the job's retry_wait, but at least minRetryWait. The pause doubles for each further retry.
+	minRetryWait = 5 * time.Second
 )
 
 // A Fire action asks for a schedule's Plan to be bound to the time At, and stored. Answer with Fired.
@@ -29,6 +30,8 @@ type Fire struct {
 	At             time.Time
 	// Job is the ID that the run will have.
 	Job string
+	// Retry is how many runs for this time have failed. A retry resumes the last of them.
+	Retry int
 }
 
 // Tick queues the times that have come, and starts a run for each idle schedule that has one.
@@ -41,14 +44,34 @@ func (t *Table) Tick(now time.Time) {
 
 func (sc *schedule) tick() {
 	sc.noteEnd()
+	sc.updateWatch()
 	sc.queueDue()
-	if sc.Paused || sc.Running != nil || len(sc.Queue) == 0 || sc.firing.Job != "" || sc.table.now.Before(sc.refireAt) {
+	sc.queueChange()
+	now := sc.table.now
+	if sc.Paused || sc.Running != nil || sc.firing.Job != "" || now.Before(sc.refireAt) || now.Before(sc.RetryAt) {
 		return
 	}
-	at := sc.Queue[0]
-	id := uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "sluice:schedule/%d/%d/%s", sc.Added.UnixNano(), at.Unix(), sc.Name))
-	sc.firing = Fire{Schedule: sc.Name, Plan: sc.Plan, At: at, Job: id.String()}
-	sc.table.out.Actions = append(sc.table.out.Actions, sc.firing)
+	switch {
+	case !sc.RetryAt.IsZero():
+		sc.fire(sc.Last.At, sc.Last.Retry+1)
+	case len(sc.Queue) > 0:
+		sc.fire(sc.Queue[0], 0)
+	}
+}
+
+// busy reports whether a run is under way, queued or due for a retry.
+func (sc *schedule) busy() bool {
+	return sc.Running != nil || len(sc.Queue) > 0 || !sc.RetryAt.IsZero()
+}
+
+// fire asks for a run. Its ID depends only on journaled state, so a new coordinator chooses the same.
+func (sc *schedule) fire(at time.Time, retry int) {
+	name := fmt.Appendf(nil, "sluice:schedule/%d/%d/%s", sc.Added.UnixNano(), at.Unix(), sc.Name)
+	if retry > 0 || at.Nanosecond() > 0 {
+		name = fmt.Appendf(name, "\x00%d/%d", at.Nanosecond(), retry)
+	}
+	sc.firing = Fire{Schedule: sc.Name, Plan: sc.Plan, At: at, Retry: retry, Job: uuid.NewSHA1(uuid.NameSpaceURL, name).String()}
+	sc.table.act(sc.firing)
 }
 
 // noteEnd records the result of the schedule's run, if that has ended.
@@ -57,26 +80,45 @@ func (sc *schedule) noteEnd() {
 		return
 	}
 	if status, known := sc.table.jobs.Status(sc.table.now, sc.Running.ID); !known || status.State.Ended() {
-		sc.endRun(status.State, status.Error)
+		sc.endRun(status)
 	}
 }
 
-func (sc *schedule) endRun(state protocol.State, failure *fault.Error) {
-	last := &protocol.ScheduledRun{At: sc.Running.At, ID: sc.Running.ID, State: state}
-	if failure != nil {
-		last.Error = fmt.Sprintf("%.*s", maxRunError, failure.Message)
+func (sc *schedule) endRun(status protocol.Status) {
+	last := *sc.Running
+	last.State, last.Error = status.State, status.ErrorSummary()
+	if status.Retryable() && last.Retry < sc.Rule.Retries {
+		sc.RetryAt = sc.table.now.Round(0).Add(scheduler.Backoff(max(sc.retryWait, minRetryWait), last.Retry+1))
+	} else {
+		sc.FinalError = last.Error
 	}
-	sc.Running, sc.Last = nil, last
+	if status.Error != nil && status.Error.Class == fault.Locked && sc.RetryAt.IsZero() { // The change has yet to be processed.
+		sc.InputVersion, sc.refireAt = "", sc.table.now.Add(refireAfter)
+	}
+	sc.Running, sc.Last = nil, &last
 	sc.save()
+}
+
+// notifyFor returns the Notify of a run.
+func (sc *schedule) notifyFor(fire Fire) *plan.Notify {
+	if sc.Notify == nil {
+		return nil
+	}
+	to := *sc.Notify
+	to.RetryFollows = fire.Retry < sc.Rule.Retries
+	if sc.Rule.OnInput { // Otherwise a broken job would raise an alert for every line that is added to its input.
+		to.LastError = sc.FinalError
+	}
+	return &to
 }
 
 // queueDue queues the times that have come.
 func (sc *schedule) queueDue() {
 	now := sc.table.now
-	if sc.Paused || now.Before(sc.next) {
+	if sc.Paused || sc.Rule.Cron == "" || now.Before(sc.next) {
 		return
 	}
-	busy := sc.Running != nil || len(sc.Queue) > 0
+	busy := sc.busy()
 	for _, at := range sc.due() {
 		// overlap = "skip" does not apply to missed times: catch_up has already chosen those.
 		if busy && sc.Rule.SkipOverlap && now.Sub(at) < onTime {
@@ -106,7 +148,10 @@ func (sc *schedule) due() []time.Time {
 
 func (sc *schedule) advanceCursor(now time.Time) {
 	if now.After(sc.Cursor) {
-		sc.Cursor, sc.next = now.Round(0), sc.cron.Next(now)
+		sc.Cursor = now.Round(0)
+		if sc.Rule.Cron != "" {
+			sc.next = sc.cron.Next(now)
+		}
 	}
 }
 
@@ -123,12 +168,12 @@ func (t *Table) Fired(now time.Time, fire Fire, planName string, job *plan.Job, 
 		sc.startError, sc.refireAt = err.Error(), now.Add(refireAfter)
 		return
 	}
-	sc.Queue = slices.DeleteFunc(sc.Queue, fire.At.Equal)
-	sc.Running = &protocol.ScheduledRun{At: fire.At, ID: fire.Job, State: protocol.Running}
+	sc.Queue, sc.RetryAt = slices.DeleteFunc(sc.Queue, fire.At.Equal), time.Time{}
+	sc.Running = &protocol.ScheduledRun{At: fire.At, ID: fire.Job, State: protocol.Running, Retry: fire.Retry}
 	run := *job
-	run.Notify = sc.Notify
+	run.Notify = sc.notifyFor(fire)
 	if err := t.jobs.Submit(now, protocol.Submission{ID: fire.Job, Plan: planName}, &run); err != nil {
-		sc.endRun(protocol.Failed, fault.From(err))
+		sc.endRun(protocol.Status{State: protocol.Failed, Error: fault.From(err)})
 		return
 	}
 	sc.save()

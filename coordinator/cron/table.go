@@ -1,6 +1,6 @@
-// Package cron runs jobs on a schedule. It works out which times are due, queues them, and submits
+// Package cron runs jobs on a schedule, or when their input changes. It queues the times that are due, and submits
 // one run at a time to the scheduler. Like the scheduler it is a state machine with no clock or I/O:
-// the coordinator calls Add, Change, Tick and Fired, and then Drain. Cron expressions are parsed by
+// the coordinator calls Add, Change, Tick, InputSeen and Fired, and then Drain. Cron expressions are parsed by
 // package calendar.
 //
 // Each time runs exactly once, because each of its two transitions is one journal write. The first
@@ -54,6 +54,8 @@ func (t *Table) Drain(now time.Time) scheduler.Effects {
 	return out
 }
 
+func (t *Table) act(action scheduler.Action) { t.out.Actions = append(t.out.Actions, action) }
+
 // Snapshot returns the scheduler's snapshot, followed by the state of every schedule.
 func (t *Table) Snapshot(now time.Time) []scheduler.JournalRecord {
 	records := t.jobs.Snapshot(now)
@@ -83,6 +85,12 @@ type schedule struct {
 	firing     Fire
 	startError string
 	refireAt   time.Time
+	// retryWait and minInterval are the plan's.
+	retryWait, minInterval time.Duration
+
+	// watch is the running Watch, if any, and inputVersion and missingInput are its last report.
+	watch                      Watch
+	inputVersion, missingInput string
 }
 
 // newSchedule parses a record. job is nil if the schedule's plan is lost.
@@ -91,14 +99,20 @@ func (t *Table) newSchedule(record scheduler.ScheduleRecord, job *plan.Job) (*sc
 	if err != nil {
 		return nil, err
 	}
-	cron, err := calendar.ParseCron(record.Rule.Cron, zone)
+	sc := &schedule{ScheduleRecord: record, table: t, zone: zone}
+	if job != nil {
+		sc.retryWait, sc.minInterval = job.RetryWait, job.MinIntervalOrDefault()
+	}
+	if record.Rule.Cron == "" {
+		return sc, nil
+	}
+	sc.cron, err = calendar.ParseCron(record.Rule.Cron, zone)
 	if err != nil {
 		return nil, fmt.Errorf("cron %w", err)
 	}
-	sc := &schedule{ScheduleRecord: record, table: t, zone: zone, cron: cron}
 	if job != nil {
 		output := job.Output.Location
-		sc.cron = cron.WithOutput(func(at time.Time) string { return template.OutputAt(output, at) })
+		sc.cron = sc.cron.WithOutput(func(at time.Time) string { return template.OutputAt(output, at) })
 	}
 	sc.next = sc.cron.Next(record.Cursor)
 	return sc, nil
@@ -143,6 +157,9 @@ func (t *Table) Add(now time.Time, request protocol.ScheduleRequest, job *plan.J
 	if err != nil {
 		return protocol.Answer{Error: fault.New(fault.Refused, "schedule %s: %w", job.Name, err)}
 	}
+	if existed {
+		old.stopWatching()
+	}
 	t.byName[sc.Name] = sc
 	sc.save()
 	sc.tick()
@@ -163,6 +180,7 @@ func (t *Table) Change(now time.Time, request protocol.ScheduleRequest) protocol
 	case protocol.PauseSchedule:
 		sc.queueDue()
 		sc.Paused, sc.firing = true, Fire{}
+		sc.stopWatching()
 		sc.save()
 	case protocol.ResumeSchedule:
 		if sc.Paused {
@@ -173,6 +191,7 @@ func (t *Table) Change(now time.Time, request protocol.ScheduleRequest) protocol
 		}
 	case protocol.RemoveSchedule:
 		delete(t.byName, sc.Name)
+		sc.stopWatching()
 		sc.Queue, sc.next = nil, time.Time{}
 		removed := schedule{table: t, ScheduleRecord: scheduler.ScheduleRecord{Version: scheduleVersion, Name: sc.Name, Removed: true}}
 		removed.save()
@@ -195,6 +214,7 @@ func (sc *schedule) describe() protocol.Schedule {
 	described := protocol.Schedule{
 		Name: sc.Name, Cron: sc.Rule.Cron, Timezone: sc.zone.String(), Paused: sc.Paused,
 		Running: sc.inZone(sc.Running), Last: sc.inZone(sc.Last), Queued: len(sc.Queue), Skipped: sc.Skipped, StartError: sc.startError,
+		OnInput: sc.Rule.OnInput, WaitingFor: sc.missingInput, RetryAt: sc.RetryAt.In(sc.zone),
 	}
 	if !sc.Paused && !sc.next.IsZero() {
 		described.Next = new(sc.next)
@@ -206,7 +226,9 @@ func (sc *schedule) inZone(run *protocol.ScheduledRun) *protocol.ScheduledRun {
 	if run == nil {
 		return nil
 	}
-	return &protocol.ScheduledRun{At: run.At.In(sc.zone), ID: run.ID, State: run.State, Error: run.Error}
+	local := *run
+	local.At = run.At.In(sc.zone)
+	return &local
 }
 
 // asRecord returns a copy of the schedule's state, for the journal.

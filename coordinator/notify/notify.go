@@ -1,16 +1,17 @@
-// Package notify posts a job's final status to a URL, with retries. The URL is often a secret, so errors from this
-// package show only its host.
+// Package notify sends a job's final status to a URL, to a command, or to both. Call Send. The JSON includes a message
+// that Slack, Mattermost and Discord show as it is (message.go). The URL is often a secret, so errors from this package
+// show only its host.
 package notify
 
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,30 +21,42 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A retryPolicy gives each try at most tryFor, with pauses between them that double.
+// A retryPolicy gives each try at a post at most tryFor, with pauses between them that double.
 type retryPolicy struct {
-	tries         int
-	tryFor, pause time.Duration
+	tries          int
+	tryFor, pause  time.Duration
+	commandTimeout time.Duration
 }
 
-// usual outlasts a receiver's restart, and delays a job's end by at most 24 seconds.
-var usual = retryPolicy{tries: 4, tryFor: 5 * time.Second, pause: 500 * time.Millisecond}
+// usual outlasts a receiver's restart.
+var usual = retryPolicy{tries: 4, tryFor: 5 * time.Second, pause: 500 * time.Millisecond, commandTimeout: 30 * time.Second}
 
-// Send posts a status if to asks for it. Its error is worded as a warning for the job. An unset url_env is an error
-// even when there is nothing to post, so that users find out before a failure goes unreported.
+// maxRetryAfter bounds, in seconds, how long a receiver's Retry-After may delay a job's end.
+const maxRetryAfter = 30
+
+// Send sends a status if to asks for it. Its error is worded as a warning for the job. An unset url_env is an error
+// even when there is nothing to send, so that users find out before a failure goes unreported.
 func Send(ctx context.Context, to *plan.Notify, status protocol.Status) error {
 	return usual.send(ctx, to, status)
 }
 
 func (p retryPolicy) send(ctx context.Context, to *plan.Notify, status protocol.Status) error {
-	if to == nil {
-		return nil
+	if to == nil || !wanted(to, status) {
+		return Check(to)
+	}
+	body, err := payload(status)
+	if err != nil {
+		return asWarning(to.Receiver(), err)
 	}
 	address, err := addressOf(to)
-	if err == nil && wanted(to, status.State) {
-		err = p.retry(ctx, address, status)
+	if address != "" {
+		err = p.retry(ctx, address, body)
 	}
-	return asWarning(to, err)
+	err = asWarning(to.Receiver(), err)
+	if len(to.Command) > 0 {
+		err = errors.Join(err, asWarning("its command", p.run(ctx, to, body)))
+	}
+	return err
 }
 
 // Check returns the warning that Send would give if the URL is unset or invalid in this process.
@@ -52,29 +65,34 @@ func Check(to *plan.Notify) error {
 		return nil
 	}
 	_, err := addressOf(to)
-	return asWarning(to, err)
+	return asWarning(to.Receiver(), err)
 }
 
 const warningStart = "could not notify "
 
-func asWarning(to *plan.Notify, err error) error {
+func asWarning(receiver string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s%s: %w", warningStart, to, err)
+	return fmt.Errorf("%s%s: %w", warningStart, receiver, err)
 }
 
 // IsWarning reports whether one of a job's warnings came from this package.
 func IsWarning(warning string) bool { return strings.HasPrefix(warning, warningStart) }
 
-// wanted reports whether to asks for this state. As with exit codes, skipped is a success and killed is a failure.
-func wanted(to *plan.Notify, state protocol.State) bool {
-	if state == protocol.Succeeded || state == protocol.Skipped {
+// wanted reports whether to asks for this status. As with exit codes, skipped is a success and killed is a failure.
+func wanted(to *plan.Notify, status protocol.Status) bool {
+	switch {
+	case status.State == protocol.Succeeded || status.State == protocol.Skipped:
 		return to.OnSuccess
+	case to.RetryFollows && status.Retryable():
+		return false
+	default:
+		return to.OnFailure && (to.LastError == "" || to.LastError != status.ErrorSummary())
 	}
-	return to.OnFailure
 }
 
+// addressOf returns the URL to post to, or "" if there is only a command.
 func addressOf(to *plan.Notify) (string, error) {
 	address := to.URL
 	if to.URLEnv != "" {
@@ -83,6 +101,8 @@ func addressOf(to *plan.Notify) (string, error) {
 			host, _ := os.Hostname() // The message is useful without it.
 			return "", fmt.Errorf("the variable is not set for sluice on %s", host)
 		}
+	} else if address == "" && len(to.Command) > 0 {
+		return "", nil
 	}
 	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return "", errors.New("it is not an http:// or https:// URL")
@@ -90,13 +110,9 @@ func addressOf(to *plan.Notify) (string, error) {
 	return address, nil
 }
 
-func (p retryPolicy) retry(ctx context.Context, address string, status protocol.Status) error {
-	body, err := json.Marshal(status)
-	if err != nil {
-		return err
-	}
+func (p retryPolicy) retry(ctx context.Context, address string, body []byte) error {
 	tries := 0
-	_, err = backoff.Retry(ctx, func() (any, error) {
+	_, err := backoff.Retry(ctx, func() (any, error) {
 		tries++
 		return nil, p.post(ctx, address, body)
 	}, backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: p.pause, Multiplier: 2, MaxInterval: time.Minute}), backoff.WithMaxTries(uint(p.tries)))
@@ -123,14 +139,17 @@ func (p retryPolicy) post(ctx context.Context, address string, body []byte) erro
 	}
 	_ = response.Body.Close() // Only the status matters.
 	code := response.StatusCode
-	if code/100 == 2 {
-		return nil
-	}
 	err = fmt.Errorf("it answered %d %s", code, http.StatusText(code))
-	if code >= 500 || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout {
-		return err
+	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After")) // Without one, the usual pause applies.
+	switch {
+	case code/100 == 2:
+		return nil
+	case code < 500 && code != http.StatusTooManyRequests && code != http.StatusRequestTimeout:
+		return backoff.Permanent(err)
+	case seconds > 0:
+		return fmt.Errorf("%w; %w", err, backoff.RetryAfter(min(seconds, maxRetryAfter)))
 	}
-	return backoff.Permanent(err)
+	return err
 }
 
 func withoutURL(err error) error {

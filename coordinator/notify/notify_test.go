@@ -2,6 +2,7 @@ package notify
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -10,12 +11,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
+	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
 
 var (
-	hasty  = retryPolicy{tries: 3, tryFor: time.Minute, pause: time.Millisecond}
+	hasty  = retryPolicy{tries: 3, tryFor: time.Minute, pause: time.Millisecond, commandTimeout: time.Minute}
 	failed = protocol.Status{ID: "1", State: protocol.Failed}
 )
 
@@ -67,8 +71,30 @@ func TestErrorsKeepTheSecret(t *testing.T) {
 
 func TestWanted(t *testing.T) {
 	for state, isFailure := range map[protocol.State]bool{protocol.Succeeded: false, protocol.Skipped: false, protocol.Failed: true, protocol.Killed: true} {
-		if wanted(&plan.Notify{OnFailure: true}, state) != isFailure || wanted(&plan.Notify{OnSuccess: true}, state) == isFailure {
+		if wanted(&plan.Notify{OnFailure: true}, protocol.Status{State: state}) != isFailure || wanted(&plan.Notify{OnSuccess: true}, protocol.Status{State: state}) == isFailure {
 			t.Errorf("%s is on the wrong side", state)
 		}
+	}
+}
+
+func TestAScheduleHoldsBackNeedlessAlerts(t *testing.T) {
+	broken := protocol.Status{State: protocol.Failed, Error: fault.New(fault.Failed, "it broke")}
+	refused := protocol.Status{State: protocol.Failed, Error: fault.New(fault.Refused, "no input")}
+	for _, to := range []*plan.Notify{{OnFailure: true, RetryFollows: true}, {OnFailure: true, LastError: "it broke"}} {
+		if wanted(to, broken) || !wanted(to, refused) {
+			t.Errorf("%+v alerts for the wrong one", *to)
+		}
+	}
+}
+
+func TestRetryAfterIsRespected(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "7")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	defer server.Close()
+	err := hasty.post(t.Context(), server.URL, nil)
+	if wait, ok := errors.AsType[*backoff.RetryAfterError](err); !ok || wait.Duration != 7*time.Second {
+		t.Errorf("got %v", err)
 	}
 }

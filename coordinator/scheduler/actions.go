@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"time"
+
 	"sluice/internal/counter"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
@@ -14,6 +16,17 @@ type Effects struct {
 
 // An Action is a request for I/O: one of the types below, or a cron.Fire.
 type Action any
+
+// AwaitInput asks to wait until a job's input has arrived, at most until Deadline. Report what is missing with InputMissing,
+// and answer with InputAwaited or Skipped. A Cancel with the job's ID ends the wait early.
+type AwaitInput struct {
+	Job      string
+	Plan     *plan.Job
+	Deadline time.Time
+}
+
+// Cancel asks for a long-running action to be cut short.
+type Cancel struct{ Key string }
 
 // Begin asks for a job's output to be locked and staged. Answer with Began, Skipped or Settled.
 type Begin struct {

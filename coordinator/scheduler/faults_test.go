@@ -98,6 +98,9 @@ func randomJob(random *rand.Rand, id int) sim.Job {
 	if random.IntN(4) == 0 {
 		job.Plan.MaxRunning = 1 + random.IntN(3)
 	}
+	if id == 1 {
+		job.Plan.RetryWait = 100 * time.Millisecond
+	}
 	for _, stage := range job.Plan.Stages {
 		shape := sim.Stage{
 			Maps: 1 + random.IntN(8), Reducers: random.IntN(5), Replicas: random.IntN(3), SettlesAt: 3, Spread: 0.9,

@@ -32,7 +32,14 @@ func (j *job) notifyingRecord() JournalRecord {
 	return JournalRecord{Kind: JobNotifying, Job: j.id, Time: j.sched.now, Status: (*protocol.FullStatus)(j.notifying)}
 }
 
-func (j *job) askToNotify() { j.sched.act(Notify{j.notify, *j.notifying}) }
+func (j *job) askToNotify() {
+	status := *j.notifying
+	if status.Resumable() {
+		status.Error = new(*status.Error)
+		status.Error.Resume = j.plan.ResumeCommand
+	}
+	j.sched.act(Notify{j.notify, status})
+}
 
 // Notified answers Notify. An error becomes a warning in the job's status.
 func (s *Scheduler) Notified(now time.Time, jobID string, err error) {

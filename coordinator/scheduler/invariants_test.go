@@ -63,6 +63,8 @@ func (g *group) check(open bool, expect func(bool, string, any)) {
 			done++
 			expect(t.winner != nil && len(t.running) == 0 && t.queued == notQueued, "a task that is done is no more", t)
 			expect(!open || g.kind != protocol.Map || !st.shuffles() || t.winner.executor.live(), "output is on a live executor", t)
+		case t.queued == delayedRetry:
+			expect(len(t.running) == 0 && slices.Contains(g.queue.delayed, t), "a delayed task can be found", t)
 		case t.queued != notQueued:
 			queued++
 			expect(len(t.running) == 0, "a queued task does not run", t)

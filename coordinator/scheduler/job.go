@@ -17,7 +17,7 @@ const stopGrace = 30 * time.Second
 type jobState int
 
 const (
-	beginning  jobState = iota // Its output is being locked and staged.
+	beginning  jobState = iota // It waits for late input, or its output is being locked and staged.
 	running                    // Its tasks run.
 	stopping                   // It has failed or finished, and waits for its attempts to stop.
 	committing                 // Its output is being published.
@@ -40,6 +40,10 @@ type job struct {
 	failure *fault.Error
 	// restored is set if an earlier coordinator accepted the job, and resuming until this one has taken over its output.
 	restored, resuming bool
+	// awaitingInput is set while AwaitInput is unanswered, and missingInput says why. inputWait is how long that took.
+	awaitingInput bool
+	missingInput  string
+	inputWait     time.Duration
 	// started is set once the job has had an attempt. live counts the attempts that may still be running.
 	started bool
 	live    int
@@ -108,6 +112,9 @@ func (s *Scheduler) Began(now time.Time, jobID, staging string) {
 
 func (j *job) begin(staging string) {
 	j.state, j.staging = running, staging
+	if j.plan.WaitForInput > 0 {
+		j.inputWait = j.sched.now.Sub(j.submitted)
+	}
 	j.record(JournalRecord{Kind: JobStaged, Staging: staging})
 	if j.failure != nil {
 		j.stop()
@@ -168,6 +175,8 @@ func (j *job) fail(failure *fault.Error) {
 	j.record(JournalRecord{Kind: JobFailing, Error: failure})
 	if j.state == running {
 		j.stop()
+	} else if j.awaitingInput {
+		j.sched.act(Cancel{j.id})
 	}
 }
 
@@ -210,7 +219,7 @@ func (j *job) end(state protocol.State) {
 			state = protocol.Killed
 		}
 	}
-	j.state = ended
+	j.state, j.missingInput = ended, ""
 	j.stopAttempts()
 	j.notifyThenRetire(j.finalStatus(state))
 }
@@ -220,12 +229,20 @@ func endRecord(status protocol.Status) JournalRecord {
 }
 
 func (j *job) tick() {
-	if timeout := j.plan.Timeout; timeout > 0 && j.state <= running && j.sched.now.Sub(j.submitted) >= timeout {
+	// The wait for input does not count against the timeout.
+	timed := j.state == running || (j.state == beginning && j.plan.WaitForInput == 0)
+	if timeout := j.plan.Timeout; timeout > 0 && timed && j.sched.now.Sub(j.submitted)-j.inputWait >= timeout {
 		j.fail(fault.New(fault.Final, "timed out after %s", timeout).WithNext("raise timeout"))
 	}
 	j.commitOrAbortIfStopped()
 	for _, st := range j.stages {
-		if !st.active() || st.state != executing {
+		if !st.active() {
+			continue
+		}
+		for _, g := range st.openGroups() {
+			g.queue.releaseDelayed(j.sched)
+		}
+		if st.state != executing {
 			continue
 		}
 		st.makeRoomForMaps()

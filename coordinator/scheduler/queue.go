@@ -12,6 +12,7 @@ const (
 	notQueued queueing = iota
 	inOrder
 	forRetry
+	delayedRetry
 )
 
 // A queue holds the tasks of a group that wait for an executor.
@@ -20,6 +21,8 @@ type queue struct {
 	// retries are assigned first, regardless of locality, and preferably to an executor where they have not failed.
 	retries []*task
 	ordered stack
+	// delayed holds the failed tasks whose retry_wait is not over. They do not count in length.
+	delayed []*task
 	// locality is nil if no split has a location.
 	locality *locality
 }
@@ -50,6 +53,10 @@ func (g *group) queueAll() {
 
 // add puts a task at the head of the queue.
 func (q *queue) add(t *task) {
+	if t.stage.job.sched.now.Before(t.retryTime()) {
+		t.queued, q.delayed = delayedRetry, append(q.delayed, t)
+		return
+	}
 	q.length++
 	if slices.ContainsFunc(t.past, func(a *attempt) bool { return a.failedOrLost() && a.executor.schedulable }) {
 		t.queued, q.retries = forRetry, append(q.retries, t)
@@ -64,6 +71,9 @@ func (q *queue) add(t *task) {
 func (q *queue) remove(t *task) {
 	switch t.queued {
 	case notQueued:
+		return
+	case delayedRetry:
+		t.queued, q.delayed = notQueued, slices.DeleteFunc(q.delayed, func(other *task) bool { return other == t })
 		return
 	case forRetry:
 		at := slices.Index(q.retries, t)
@@ -82,7 +92,7 @@ func (q *queue) next(e *executor, idle bool) *task {
 	if at := slices.IndexFunc(q.retries, e.suitsRetry); at >= 0 {
 		return q.retries[at]
 	}
-	if len(q.retries) > 0 && e.onProbation() {
+	if len(q.retries)+len(q.delayed) > 0 && e.onProbation() {
 		return nil
 	}
 	if t := q.ordered.top(); t == nil || q.locality == nil {

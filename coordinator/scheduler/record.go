@@ -113,5 +113,13 @@ type ScheduleRecord struct {
 	Queue   []time.Time            `json:"queue,omitempty"`
 	Running *protocol.ScheduledRun `json:"running,omitempty"`
 	Last    *protocol.ScheduledRun `json:"last,omitempty"`
-	Skipped int                    `json:"skipped,omitempty"`
+	// RetryAt is when the Last run is to be resumed, or zero.
+	RetryAt time.Time `json:"retry_at,omitzero"`
+	// FinalError summarizes the error of the latest run that was not retried. It is empty after a success.
+	FinalError string `json:"final_error,omitempty"`
+	// InputVersion is the version of the input that last caused a run, at InputRunAt.
+	InputVersion string    `json:"input_version,omitempty"`
+	InputRunAt   time.Time `json:"input_run_at,omitzero"`
+	// Skipped counts the times that were dropped because an earlier run was unfinished.
+	Skipped int `json:"skipped,omitempty"`
 }

@@ -85,7 +85,7 @@ func (j *job) resume() {
 	}
 	if j.state == beginning {
 		j.restored, j.resuming = false, false
-		j.askToBegin()
+		j.start()
 		return
 	}
 	j.stoppedWork = s.now

@@ -82,6 +82,18 @@ func TestABrokenExecutorDoesNotFailTheWholeQueue(t *testing.T) {
 	}
 }
 
+func TestRetryWaitOutlastsAnOutage(t *testing.T) {
+	for wait, want := range map[time.Duration]protocol.State{0: protocol.Failed, time.Second: protocol.Succeeded} {
+		job := plain("j", sim.Stage{Maps: 20, Reducers: 2, MapTime: time.Second})
+		job.Plan.RetryWait = wait
+		config := cluster(2, 2, job)
+		config.Faults = []sim.Fault{{Kind: sim.Break, At: 2 * time.Second, For: 5 * time.Second}, {Kind: sim.Break, Executor: 1, At: 2 * time.Second, For: 5 * time.Second}}
+		if got := try(t, config).Jobs["j"].Status.State; got != want {
+			t.Errorf("with retry_wait = %s, the job %s", wait, got)
+		}
+	}
+}
+
 func TestAnExclusionEnds(t *testing.T) {
 	config := cluster(2, 1, plain("j", sim.Stage{Maps: 40, MapTime: 5 * time.Second}))
 	config.Faults = []sim.Fault{{Kind: sim.FillDisk, For: 2 * time.Second}}

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -25,6 +26,8 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the scenarios' expectations")
 //
 //	submit JOB [attempts=N] [timeout=D] [steps=a,b:a]    step b reads step a
 //	    [aux=STEP] [max=N [until=COUNTER]] [folders]     the last step repeats, or writes folders
+//	    [wait=D] [retry_wait=D]
+//	missing JOB | arrived JOB [CLASS]                    the wait for its input goes on, or ends
 //	began JOB | skipped JOB | settled JOB [CLASS] | kill JOB | status JOB
 //	beat EXECUTOR [slots=N] [rack=R] [drop] [leaving] [stale]    drop loses the reply
 //	restart EXECUTOR | retire EXECUTOR | nodes all
@@ -169,12 +172,18 @@ func (s *scenario) command(verb, subject string, args arguments) {
 		s.scheduler.Began(s.now, subject, "staging")
 	case "skipped":
 		s.scheduler.Skipped(s.now, subject)
-	case "settled":
+	case "missing":
+		s.scheduler.InputMissing(s.now, subject, "there is none")
+	case "settled", "arrived":
 		var err error
 		if len(args.words) > 1 {
 			err = fault.New(fault.Class(args.words[1]), "storage said no")
 		}
-		s.scheduler.Settled(s.now, subject, err)
+		if verb == "arrived" {
+			s.scheduler.InputAwaited(s.now, subject, err)
+		} else {
+			s.scheduler.Settled(s.now, subject, err)
+		}
 	case "kill":
 		if !s.scheduler.Kill(s.now, subject) {
 			s.say("too late")
@@ -214,8 +223,8 @@ func (s *scenario) command(verb, subject string, args arguments) {
 
 func scenarioPlan(args arguments) *plan.Job {
 	job := &plan.Job{Attempts: args.number("attempts", 4)}
-	if timeout, ok := args.options["timeout"]; ok {
-		job.Timeout = must(time.ParseDuration(timeout))
+	for option, field := range map[string]*time.Duration{"timeout": &job.Timeout, "wait": &job.WaitForInput, "retry_wait": &job.RetryWait} {
+		*field = must(time.ParseDuration(cmp.Or(args.options[option], "0")))
 	}
 	for step := range strings.SplitSeq(args.options["steps"], ",") {
 		names := strings.Split(step, ":")

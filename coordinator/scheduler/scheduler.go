@@ -10,6 +10,7 @@
 //	placement.go     which job and task get a free slot; queue.go and locality.go order the tasks
 //	shuffle.go       the map log, and rerunning maps whose output is lost
 //	fetchfailure.go  which executor is to blame when a reducer cannot fetch
+//	waiting.go       wait_for_input and retry_wait
 //	health.go        excluding executors that keep failing
 //	speculation.go   speculative attempts for stragglers
 //
@@ -103,7 +104,7 @@ func (s *Scheduler) Submit(now time.Time, submission protocol.Submission, jobPla
 		return err
 	}
 	j.record(JournalRecord{Kind: JobSubmitted, Plan: submission.Plan, Bundle: jobPlan.Bundle, Watch: jobPlan.WatchName(), Notify: j.notify})
-	j.askToBegin()
+	j.start()
 	return nil
 }
 

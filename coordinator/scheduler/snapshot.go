@@ -47,6 +47,7 @@ type (
 		Warnings        []string           `json:"warnings,omitempty"`
 		DroppedWarnings int                `json:"dropped_warnings,omitempty"`
 		CommandTime     time.Duration      `json:"command_time,omitempty"`
+		InputWait       time.Duration      `json:"input_wait,omitempty"`
 		Spent           protocol.TimeSpent `json:"spent,omitzero"`
 		Skipped         []plan.Part        `json:"skipped,omitempty"`
 		LeftOut         plan.LeftOut       `json:"left_out,omitzero"`
@@ -103,7 +104,7 @@ func (j *job) save() savedJob {
 	saved := savedJob{
 		State: j.state, Staging: j.staging, Failure: j.failure,
 		Warnings: j.warnings.kept, DroppedWarnings: j.warnings.dropped, CommandTime: j.commandTime,
-		Spent: j.spent, Skipped: j.skipped, LeftOut: j.leftOut, Provenance: j.provenance,
+		Spent: j.spent, Skipped: j.skipped, LeftOut: j.leftOut, InputWait: j.inputWait, Provenance: j.provenance,
 	}
 	if j.state == aborting {
 		saved.State = stopping // The restored job then asks to abort again.

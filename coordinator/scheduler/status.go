@@ -22,6 +22,7 @@ func (j *job) status(now time.Time) protocol.Status {
 		ID: j.id, Name: j.plan.Name, State: protocol.Running, Output: j.plan.Output.Location,
 		Counters: j.totals(), Warnings: j.warnings.list(),
 		Elapsed: now.Sub(j.submitted), CommandTime: j.commandTime, Spent: j.spent,
+		RunTime: j.plan.RunTime, WaitingFor: j.waitingFor(now),
 	}
 	status.Warnings = warnOfSkipped(status.Warnings, status.Counters)
 	if !j.started {
@@ -48,7 +49,7 @@ func (j *job) status(now time.Time) protocol.Status {
 
 func (j *job) finalStatus(state protocol.State) protocol.Status {
 	status := j.status(j.sched.now)
-	status.State, status.Error = state, j.failure
+	status.State, status.Error, status.WaitingFor = state, j.failure, ""
 	status.UpToDate, status.Removed = j.provenance.UpToDate, j.removed
 	if j.failure == nil {
 		status.Progress = 1

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"sluice/internal/counter"
 	"sluice/internal/plan"
@@ -26,6 +27,10 @@ func (s *scenario) showActions() {
 	s.records = append(s.records, out.Records...)
 	for _, action := range out.Actions {
 		switch action := action.(type) {
+		case AwaitInput:
+			s.say("await the input of %s until %s", action.Job, action.Deadline.UTC().Format(time.TimeOnly))
+		case Cancel:
+			s.say("cancel %s", action.Key)
 		case Begin:
 			s.say("begin %s", action.Job)
 		case Resume:
@@ -63,6 +68,9 @@ func (s *scenario) showEnd(status protocol.Status) {
 func (s *scenario) showStatus(jobID string) {
 	status, _ := s.scheduler.Status(s.now, jobID)
 	s.say("%s %.0f%%", status.State, 100*status.Progress)
+	if status.WaitingFor != "" {
+		s.say("  waiting for %s", status.WaitingFor)
+	}
 	show := func(p protocol.PhaseStatus) string {
 		return fmt.Sprintf("%d+%d/%d %.0f%%", p.Done, p.Running, p.Total, 100*p.Progress)
 	}

@@ -58,6 +58,10 @@ type Job struct {
 
 	// Attempts is how many failures of one task fail the job.
 	Attempts int `json:"attempts"`
+	// RetryWait is the pause before a failed task's second attempt. It doubles for each further one.
+	RetryWait time.Duration `json:"retry_wait,omitempty"`
+	// WaitForInput is how long after its submission the job waits for missing input.
+	WaitForInput time.Duration `json:"wait_for_input,omitempty"`
 	// Speculate allows speculative attempts for stragglers.
 	Speculate bool `json:"speculate,omitempty"`
 	// A higher Priority gets slots first. MaxRunning limits the tasks that run at once; zero is no limit.

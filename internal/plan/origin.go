@@ -50,6 +50,7 @@ func (j Job) WithoutRunSettings() Job {
 	j.Bundle, j.Unshipped = "", nil // Of the shipped files, only those that commands are observed to read matter.
 	j.Incremental, j.Resume, j.ResumeCommand, j.Continuous, j.MinInterval = false, false, "", false, nil
 	j.Attempts, j.Speculate, j.Priority, j.MaxRunning, j.TaskMemory, j.IdleTimeout, j.Timeout = 0, false, 0, 0, 0, 0, 0
+	j.WaitForInput, j.RetryWait = 0, 0
 	j.Schedule, j.Warnings, j.RunTime = nil, nil, time.Time{}
 	j.Output.IfExists, j.Output.Keep = Fail, 0
 	return j

@@ -18,17 +18,25 @@ type Condition struct {
 	ExactlyInCode bool `json:"spelt,omitempty"`
 }
 
-// Notify says where and when a job's final status is posted.
+// Notify says where and when a job's final status is sent.
 type Notify struct {
-	// Either URL is set, or URLEnv names the variable that holds it. It may be a secret.
-	URL       string `json:"url,omitempty"`
-	URLEnv    string `json:"url_env,omitempty"`
-	OnFailure bool   `json:"on_failure,omitempty"`
-	OnSuccess bool   `json:"on_success,omitempty"`
+	// URL, or the variable that URLEnv names, holds the address to post to, if any. It may be a secret.
+	URL    string `json:"url,omitempty"`
+	URLEnv string `json:"url_env,omitempty"`
+	// Command, if set, is run in Folder with the notification on its stdin.
+	Command   []string `json:"command,omitempty"`
+	Folder    string   `json:"folder,omitempty"`
+	OnFailure bool     `json:"on_failure,omitempty"`
+	OnSuccess bool     `json:"on_success,omitempty"`
+
+	// A schedule sets these to avoid needless alerts. RetryFollows holds back a failure that will be retried, and LastError
+	// one with the same summary as the run before.
+	RetryFollows bool   `json:"retry_follows,omitempty"`
+	LastError    string `json:"last_error,omitempty"`
 }
 
-// String describes the receiver without revealing its URL.
-func (n Notify) String() string {
+// Receiver names the receiver of the post without revealing its URL.
+func (n Notify) Receiver() string {
 	if n.URLEnv != "" {
 		return "$" + n.URLEnv
 	}
@@ -40,10 +48,14 @@ func (n Notify) String() string {
 
 // A Schedule says when a coordinator runs a job by itself.
 type Schedule struct {
-	// Cron is five fields, or a word such as @daily, read in the job's Timezone.
+	// Cron is five fields, or a word such as @daily, read in the job's Timezone. It may be empty with OnInput.
 	Cron string `json:"cron"`
 	// SkipOverlap skips a run that falls due while an earlier one is unfinished, instead of queueing it.
 	SkipOverlap bool `json:"skip_overlap,omitempty"`
 	// CatchUp is how late a missed run may still start. If it is nil, the latest missed run always starts.
 	CatchUp *time.Duration `json:"catch_up,omitempty"`
+	// OnInput also starts a run whenever the input changes, and makes every run continuous.
+	OnInput bool `json:"on_input,omitempty"`
+	// Retries is how many times a failed run is resumed.
+	Retries int `json:"retries,omitempty"`
 }

@@ -45,11 +45,16 @@ type Schedule struct {
 	Cron     string `json:"cron"`
 	Timezone string `json:"timezone"`
 	Paused   bool   `json:"paused"`
-	// Next is nil while the schedule is paused.
+	// OnInput is set if changes to the input start runs. WaitingFor then says why the input is not usable yet, if it is not.
+	OnInput    bool   `json:"on_input,omitempty"`
+	WaitingFor string `json:"waiting_for,omitempty"`
+	// Next is nil while the schedule is paused, or if it has no Cron.
 	Next *time.Time `json:"next"`
 	// Running is the run under way, and Last the latest one that ended.
 	Running *ScheduledRun `json:"running"`
 	Last    *ScheduledRun `json:"last"`
+	// RetryAt is when the Last run will be resumed, if it will be.
+	RetryAt time.Time `json:"retry_at,omitzero"`
 	// Queued counts the times that wait to run, and Skipped those dropped because an earlier run was unfinished.
 	Queued  int `json:"queued"`
 	Skipped int `json:"skipped"`
@@ -63,4 +68,6 @@ type ScheduledRun struct {
 	ID    string    `json:"id"`
 	State State     `json:"state"`
 	Error string    `json:"error,omitempty"`
+	// Retry counts the earlier runs for the same time, which failed.
+	Retry int `json:"retry,omitempty"`
 }

@@ -5,6 +5,8 @@ package protocol
 
 import (
 	"encoding/json"
+	"fmt"
+	"slices"
 	"time"
 
 	"sluice/internal/counter"
@@ -44,14 +46,36 @@ type Status struct {
 	UpToDate bool `json:"up_to_date,omitempty"`
 	// Removed lists the old outputs that keep_outputs removed.
 	Removed []string `json:"removed,omitempty"`
+	// WaitingFor says what keeps a live job from running anything, such as "an executor".
+	WaitingFor string `json:"waiting_for,omitempty"`
 	// Error is set when the job failed or was killed. Its message does not name the job.
 	Error *fault.Error `json:"error,omitempty"`
 
+	// RunTime is the time that the job's dates stand for.
+	RunTime time.Time `json:"run_time,omitzero"`
 	// Elapsed is the time from submission until now, or until the job ended.
 	Elapsed time.Duration `json:"elapsed"`
 	// CommandTime is the processor time that the finished tasks' commands took.
 	CommandTime time.Duration `json:"command_time,omitempty"`
 	Spent       TimeSpent     `json:"spent,omitzero"`
+}
+
+// Resumable reports whether the job failed or was killed after it had started, so that it may have a checkpoint.
+func (s Status) Resumable() bool {
+	return s.Error != nil && !slices.Contains([]fault.Class{fault.Refused, fault.Locked, fault.Unreachable}, s.Error.Class)
+}
+
+// Retryable reports whether schedule.retries applies: the job failed, and was neither killed nor refused.
+func (s Status) Retryable() bool {
+	return s.State == Failed && s.Error != nil && s.Error.Class != fault.Refused
+}
+
+// ErrorSummary returns the start of the error's message, or "" if there is no error.
+func (s Status) ErrorSummary() string {
+	if s.Error == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.500s", s.Error.Message)
 }
 
 // A FullStatus is a Status whose JSON loses nothing, for messages and storage.
@@ -91,18 +115,19 @@ type PhaseStatus struct {
 // MarshalJSON encodes the object that users see.
 func (s Status) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
-		ID       string           `json:"id"`
-		Name     string           `json:"name"`
-		State    State            `json:"state"`
-		Progress float64          `json:"progress"`
-		Output   string           `json:"output"`
-		Counters map[string]int64 `json:"counters"`
-		Steps    []StepStatus     `json:"steps"`
-		Warnings []string         `json:"warnings"`
-		Error    *fault.Error     `json:"error"`
-		Removed  []string         `json:"removed,omitempty"`
+		ID         string           `json:"id"`
+		Name       string           `json:"name"`
+		State      State            `json:"state"`
+		Progress   float64          `json:"progress"`
+		Output     string           `json:"output"`
+		Counters   map[string]int64 `json:"counters"`
+		Steps      []StepStatus     `json:"steps"`
+		Warnings   []string         `json:"warnings"`
+		Error      *fault.Error     `json:"error"`
+		WaitingFor string           `json:"waiting_for,omitempty"`
+		Removed    []string         `json:"removed,omitempty"`
 	}{
 		s.ID, s.Name, s.State, s.Progress, s.Output, s.Counters.Flat(),
-		append([]StepStatus{}, s.Steps...), append([]string{}, s.Warnings...), s.Error, s.Removed,
+		append([]StepStatus{}, s.Steps...), append([]string{}, s.Warnings...), s.Error, s.WaitingFor, s.Removed,
 	})
 }

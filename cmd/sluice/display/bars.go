@@ -60,8 +60,11 @@ func frame(status protocol.Status, columns int) []string {
 	if several {
 		lines[0] += fmt.Sprintf("  (%d of %d steps done)", len(inState(status.Steps, protocol.Succeeded)), len(status.Steps))
 	}
+	if status.WaitingFor != "" {
+		lines = append(lines, "  waiting "+terminal.Escape(waiting(status)))
+	}
 	for _, step := range status.Steps {
-		if several && step.State != protocol.Running {
+		if step.State != protocol.Running && (several || status.WaitingFor != "") {
 			continue
 		}
 		if title := stepTitle(step, several); title != "" {

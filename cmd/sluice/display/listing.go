@@ -70,6 +70,7 @@ func Job(w io.Writer, job protocol.Job) error {
 		Field("id", s.ID) +
 		Field("started", job.Submitted.Local().Format(time.DateTime)) +
 		Field("progress", fmt.Sprintf("%d%% in %s", percent(s.Progress), shortDuration(s.Elapsed))) +
+		Field("waiting", waiting(protocol.Status(s))) +
 		Field("steps", stepLines(s.Steps)) +
 		Field("output", s.Output)
 	if s.State == protocol.Succeeded {
@@ -85,6 +86,14 @@ func Job(w io.Writer, job protocol.Job) error {
 	}
 	_, err := io.WriteString(w, text)
 	return err
+}
+
+// waiting returns "for ..." if the job is waiting, and otherwise "".
+func waiting(status protocol.Status) string {
+	if status.WaitingFor == "" {
+		return ""
+	}
+	return "for " + status.WaitingFor
 }
 
 func stepLines(steps []protocol.StepStatus) string {
@@ -142,9 +151,13 @@ func Log(w io.Writer, a protocol.Attempt, withStep bool, log []byte, toTerminal 
 func Schedules(w io.Writer, schedules []protocol.Schedule) error {
 	return Table(w, "NAME CRON NEXT LAST RESULT JOB NOTE", len(schedules), func(i int) []string {
 		s := schedules[i]
-		next, last, result, id := "paused", "", "", ""
+		var next, last, result, id string
 		if s.Next != nil {
 			next = s.Next.Format("2006-01-02 15:04 ") + s.Timezone
+		} else if s.Paused {
+			next = "paused"
+		} else if s.OnInput {
+			next = "on input"
 		}
 		if s.Last != nil {
 			last, result, id = s.Last.At.Format("2006-01-02 15:04"), string(s.Last.State), fmt.Sprintf("%.*s", shortID, s.Last.ID)
@@ -157,6 +170,15 @@ func scheduleNote(s protocol.Schedule) string {
 	var notes []string
 	if s.Running != nil {
 		notes = append(notes, fmt.Sprintf("running %.*s", shortID, s.Running.ID))
+	}
+	if s.OnInput && s.Next != nil {
+		notes = append(notes, "also on input")
+	}
+	if s.WaitingFor != "" {
+		notes = append(notes, "waiting: "+s.WaitingFor)
+	}
+	if !s.RetryAt.IsZero() {
+		notes = append(notes, fmt.Sprintf("retry %d at %s", s.Last.Retry+1, s.RetryAt.Format(time.TimeOnly)))
 	}
 	if s.Queued > 0 {
 		notes = append(notes, fmt.Sprint(s.Queued, " queued"))

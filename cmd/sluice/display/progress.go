@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/term"
@@ -43,13 +44,20 @@ func NewPlainProgress(w io.Writer) Progress { return &plainLines{w: w} }
 const plainInterval = 10 * time.Second
 
 type plainLines struct {
-	w       io.Writer
-	started bool
-	tenth   int
-	printed time.Duration
+	w          io.Writer
+	waitingFor string
+	started    bool
+	tenth      int
+	printed    time.Duration
 }
 
 func (p *plainLines) Update(status protocol.Status) {
+	// A wait for retries changes with every failed task, so only the first of a series is printed.
+	kind, _, _ := strings.Cut(status.WaitingFor, " of ")
+	if kind != "" && kind != p.waitingFor {
+		p.waitingFor = kind
+		_, _ = fmt.Fprintf(p.w, "sluice: job %s is waiting %s\n", terminal.Escape(status.Name), terminal.Escape(waiting(status)))
+	}
 	if status.State != protocol.Running || !slices.ContainsFunc(status.Steps, func(step protocol.StepStatus) bool { return step.Map.Total > 0 }) {
 		return
 	}

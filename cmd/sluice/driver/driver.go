@@ -94,7 +94,7 @@ func (d *Driver) NewProgress(stderr io.Writer) display.Progress {
 // finalStatus returns a status and an error that agree, whichever of the two held the failure.
 func finalStatus(job *plan.Job, status protocol.Status, err error) (protocol.Status, error) {
 	if status.ID == "" {
-		status.Name, status.Output = job.Name, job.Output.Location
+		status.Name, status.Output, status.RunTime = job.Name, job.Output.Location, job.RunTime
 	}
 	if err != nil {
 		status = Failed(status, err)

@@ -40,7 +40,7 @@ func ResumeCommand(args []string, at time.Time) string {
 
 // CanResume reports whether a job started and then failed or was killed, so that it may have a checkpoint.
 func CanResume(status protocol.Status) bool {
-	return status.ID != "" && status.Error != nil && !slices.Contains([]fault.Class{fault.Refused, fault.Locked, fault.Unreachable}, status.Error.Class)
+	return status.ID != "" && status.Resumable()
 }
 
 // WithResume adds the resume command to a failure.

@@ -70,7 +70,7 @@ func (s *Session) Run(ctx context.Context, job *plan.Job, files *ship.Bundle) (p
 func (s *Session) submit(ctx context.Context, job *plan.Job, files *ship.Bundle) (id string, err error) {
 	// Check the input early, except where a finished output is skipped even if its input is gone. The listing task
 	// checks again in any case.
-	if job.Output.IfExists != plan.Skip {
+	if job.WaitForInput == 0 && job.Output.IfExists != plan.Skip {
 		if err := splitter.CheckInputs(ctx, job); err != nil {
 			return "", err
 		}

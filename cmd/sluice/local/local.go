@@ -28,6 +28,7 @@ import (
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/client"
 	"sluice/internal/cluster/history"
+	"sluice/internal/protocol"
 	"sluice/pipes"
 )
 
@@ -218,4 +219,14 @@ func expiryIsDue(marker string, keep history.Limits) bool {
 		return false
 	}
 	return os.WriteFile(marker, nil, 0o600) == nil
+}
+
+// Record adds a run that ended before it could be submitted to the history.
+func Record(ctx context.Context, options Options, job protocol.Job) error {
+	var c Cluster
+	store := c.openHistory(ctx, options)
+	if store == nil {
+		return errors.New("there is no history")
+	}
+	return errors.Join(store.Finish(ctx, job, nil, nil), c.Close())
 }

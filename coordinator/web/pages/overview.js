@@ -14,6 +14,7 @@ export function overview(job, refreshNow) {
       const [details] = await Promise.all([get(`/jobs/${job.id}/steps`), chart.refresh()]);
       fill(above,
         job.state === "failed" && job.error && failure(job),
+        job.waiting_for && h("p.note", `Waiting for ${job.waiting_for}`),
         job.warnings.map((warning) => h("p.note.warning", warning)),
         figures(job),
         job.steps.length > 0 && card("Steps", job.steps.map((s, i) => step(s, details[i]))));

@@ -135,7 +135,8 @@ func (c *compiler) plan() (*plan.Job, error) {
 		TaskMemory: c.job.TaskMemory, Priority: c.job.Priority, MaxRunning: c.job.MaxRunning,
 		Resume: c.overrides.Resume, Unobserved: !c.job.Observe, ToStdout: c.overrides.Output == Stdout,
 		MinInterval: cmp.Or(c.overrides.MinInterval, c.job.MinInterval), ParamsHash: c.params.Hash(),
-		Timezone: c.job.Timezone, Notify: notify(c.job.Notify),
+		Timezone: c.job.Timezone, Notify: notify(c.job.Notify, c.folder),
+		WaitForInput: c.job.WaitForInput, RetryWait: c.job.RetryWait,
 	}
 	if err := c.checkInputFlag(); err != nil {
 		return nil, err

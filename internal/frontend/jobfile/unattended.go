@@ -15,7 +15,8 @@ import (
 // LoadNotify returns the name and Notify of a job, even if the rest of its file is invalid.
 func LoadNotify(path string) (name string, to *plan.Notify) {
 	name, written := conf.LoadNotify(path)
-	return name, notify(written)
+	folder, _ := folderOf(path) // Without it, a command runs in the current folder.
+	return name, notify(written, folder)
 }
 
 // CanonicalPath returns the absolute path that identifies a job file, whichever way it was named.
@@ -24,14 +25,18 @@ func CanonicalPath(path string) (string, error) {
 	return filepath.Join(folder, filepath.Base(path)), err
 }
 
-func notify(n *conf.Notify) *plan.Notify {
+func notify(n *conf.Notify, folder string) *plan.Notify {
 	if n == nil {
 		return nil
 	}
-	return &plan.Notify{
-		URL: n.URL, URLEnv: n.URLEnv,
-		OnFailure: slices.Contains(n.On, "failure"), OnSuccess: slices.Contains(n.On, "success"),
+	to := &plan.Notify{URL: n.URL, URLEnv: n.URLEnv, OnFailure: slices.Contains(n.On, "failure"), OnSuccess: slices.Contains(n.On, "success")}
+	if n.Command != nil {
+		to.Command, to.Folder = n.Command.Argv, folder
+		if len(to.Command) == 0 {
+			to.Command = []string{"bash", "-o", "pipefail", "-c", n.Command.Script}
+		}
 	}
+	return to
 }
 
 func (c *compiler) schedule() (*plan.Schedule, error) {
@@ -39,10 +44,13 @@ func (c *compiler) schedule() (*plan.Schedule, error) {
 	if written == nil {
 		return nil, nil
 	}
-	if _, err := calendar.ParseCron(written.Cron, c.zone); err != nil {
+	if _, err := calendar.ParseCron(written.Cron, c.zone); err != nil && written.Cron != "" {
 		return nil, written.Errorf("cron", "cron %w", err)
 	}
-	schedule := &plan.Schedule{Cron: strings.Join(strings.Fields(written.Cron), " "), SkipOverlap: written.Overlap == "skip"}
+	schedule := &plan.Schedule{
+		Cron: strings.Join(strings.Fields(written.Cron), " "), SkipOverlap: written.Overlap == "skip",
+		OnInput: written.OnInput, Retries: written.Retries,
+	}
 	if written.Has("catch_up") {
 		schedule.CatchUp = &written.CatchUp
 	}

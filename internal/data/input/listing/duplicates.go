@@ -51,9 +51,9 @@ func (w *walker) checkUnfinished(inputs []Listed) error {
 			if !slices.ContainsFunc(input.Files, isFinished) {
 				break
 			}
-			return refusal(fmt.Sprintf("to leave such files out, add exclude = [%q]; to read them, list %q in input before the other entries",
+			return lateError{refusal(fmt.Sprintf("to leave such files out, add exclude = [%q]; to read them, list %q in input before the other entries",
 				"*"+suffix, storage.Shorten(w.folder, storage.Join(storage.Parent(file.Location), "*"+suffix))),
-				"input %s is named as a file that is still being written", w.displayName(file))
+				"input %s is named as a file that is still being written", w.displayName(file))}
 		}
 	}
 	return nil

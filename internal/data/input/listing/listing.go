@@ -159,7 +159,7 @@ func (l *Lister) CheckFirst(ctx context.Context, inputs []plan.Input, rules Rule
 // checkAll runs the checks that need the complete list of a source's or side input's files.
 func (w *walker) checkAll(ctx context.Context, inputs []Listed, jobOutput string) error {
 	if w.seen == 0 && w.excluded > 0 && !w.AllowMissing {
-		return refusal("narrow the patterns, or set allow_missing = true", "exclude leaves out every file of the input")
+		return lateError{refusal("narrow the patterns, or set allow_missing = true", "exclude leaves out every file of the input")}
 	}
 	outputs, err := w.checkOutputs(ctx, inputs)
 	if err != nil || w.KeepAllMatches || w.isSide {

@@ -138,8 +138,8 @@ func (w *walker) openOutput(ctx context.Context, folder string, hasParts bool) (
 			return nil, err
 		}
 		if inCommit {
-			return nil, refusal("wait for the job that writes it or, if that has died, run it again",
-				"input %s is only partly published: it has no %s yet, and may mix two runs' parts", storage.Shorten(w.folder, folder), output.ManifestName)
+			return nil, lateError{refusal("wait for the job that writes it or, if that has died, run it again",
+				"input %s is only partly published: it has no %s yet, and may mix two runs' parts", storage.Shorten(w.folder, folder), output.ManifestName)}
 		}
 	}
 	return output.OpenPublished(ctx, folder)

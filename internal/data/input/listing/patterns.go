@@ -98,7 +98,7 @@ func (w *walker) walkAlternative(ctx context.Context, input plan.Input, pattern 
 		w.Warn("input %q has no files", pattern)
 		return nil
 	default:
-		return w.missingInputError(ctx, alternative, input.Pattern, matched)
+		return lateError{w.missingInputError(ctx, alternative, input.Pattern, matched)}
 	}
 }
 

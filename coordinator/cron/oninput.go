@@ -1,0 +1,49 @@
+package cron
+
+import (
+	"time"
+
+	"sluice/coordinator/scheduler"
+)
+
+// A Watch action asks for the input of a schedule's Plan to be watched, until a scheduler.Cancel of Key or another Watch
+// with that Key. Report its version at the start and after each change, with InputSeen.
+type Watch struct{ Key, Schedule, Plan string }
+
+// InputSeen reports the version of a watched schedule's input. missing, if not empty, says why no run can use it yet.
+func (t *Table) InputSeen(now time.Time, watch Watch, version, missing string) {
+	t.now = now
+	if sc := t.byName[watch.Schedule]; sc != nil && sc.watch == watch {
+		sc.inputVersion, sc.missingInput = version, missing
+		sc.tick()
+	}
+}
+
+// updateWatch starts or stops watching the input, as the schedule's state requires.
+func (sc *schedule) updateWatch() {
+	if !sc.Rule.OnInput || sc.Paused {
+		sc.stopWatching()
+	} else if sc.watch == (Watch{}) {
+		sc.watch = Watch{Key: "schedule " + sc.Name, Schedule: sc.Name, Plan: sc.Plan}
+		sc.table.act(sc.watch)
+	}
+}
+
+func (sc *schedule) stopWatching() {
+	if sc.watch != (Watch{}) {
+		sc.table.act(scheduler.Cancel{Key: sc.watch.Key})
+		sc.watch, sc.inputVersion, sc.missingInput = Watch{}, "", ""
+	}
+}
+
+// queueChange queues a run if the input differs from what the last such run started with. It waits until the schedule is
+// idle, so any number of changes during a run lead to one more.
+func (sc *schedule) queueChange() {
+	now := sc.table.now.Round(0)
+	tooSoon := now.Sub(sc.InputRunAt).Abs() < sc.minInterval // The clock may have been set back.
+	if sc.inputVersion == "" || sc.inputVersion == sc.InputVersion || sc.missingInput != "" || sc.busy() || tooSoon {
+		return
+	}
+	sc.Queue, sc.InputVersion, sc.InputRunAt = append(sc.Queue, now), sc.inputVersion, now
+	sc.save()
+}

@@ -1,0 +1,93 @@
+package cron
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"sluice/internal/fault"
+	"sluice/internal/plan"
+	"sluice/internal/protocol"
+)
+
+func TestAFailedRunIsRetriedBeforeTheNextTimeAcrossRestarts(t *testing.T) {
+	r := newCronRig(t, "UTC", "2026-01-01", plan.Schedule{Cron: "@hourly", Retries: 2, CatchUp: new(time.Hour)})
+	r.job.RetryWait, r.failure = 25*time.Minute, fault.New(fault.Failed, "it broke")
+	r.add("slow retries")
+	r.pass(84 * time.Minute)
+	r.expect("01T01:00Z")
+	r.outage(2 * time.Minute)
+	r.expect("01T01:00Z 01T01:00Z")
+	r.journal = r.Snapshot(r.clock)
+	r.outage(45 * time.Minute) // The second pause is 50 minutes, and 02:00 waits behind it.
+	r.expect("01T01:00Z 01T01:00Z")
+	r.pass(10 * time.Minute)
+	r.expect("01T01:00Z 01T01:00Z 01T01:00Z 01T02:00Z")
+	var heldBack []bool
+	for _, notify := range r.notified {
+		heldBack = append(heldBack, notify.RetryFollows)
+	}
+	if !slices.Equal(heldBack, []bool{true, true, false, true}) {
+		t.Errorf("the alerts that were held back are %v", heldBack)
+	}
+}
+
+func TestARefusedRunIsNotRetried(t *testing.T) {
+	r := newCronRig(t, "UTC", "2026-01-01", plan.Schedule{Cron: "@hourly", Retries: 2})
+	r.pass(90 * time.Minute)
+	r.expect("01T01:00Z")
+}
+
+func (r *cronRig) see(version, missing string) {
+	r.InputSeen(r.clock, r.byName["n"].watch, version, missing)
+	r.write()
+	r.settle()
+}
+
+func TestChangesOfInputStartRuns(t *testing.T) {
+	r := newCronRig(t, "UTC", "2026-01-01", plan.Schedule{OnInput: true})
+	r.job.MinInterval = new(10 * time.Minute)
+	r.add("paced")
+	expectRuns := func(want int, when string) {
+		t.Helper()
+		if len(r.ran) != want {
+			t.Fatalf("%s: there were %d runs, want %d", when, len(r.ran), want)
+		}
+	}
+	r.see("none", "nothing there")
+	r.pass(time.Hour)
+	expectRuns(0, "with the input missing")
+
+	r.holding = true
+	for change := range 5 {
+		r.see(fmt.Sprint(change), "")
+		r.pass(time.Hour)
+	}
+	expectRuns(1, "during a run")
+	r.holding = false
+	r.pass(time.Minute)
+	expectRuns(2, "after changes during a run that failed")
+	if first, second := r.notified[0], r.notified[1]; first.LastError != "" || second.LastError != "output exists" {
+		t.Errorf("the alerts are %+v and %+v", first, second)
+	}
+
+	r.see("later", "")
+	r.pass(5 * time.Minute)
+	expectRuns(2, "within min_interval")
+	r.pass(time.Hour)
+	expectRuns(3, "after min_interval")
+
+	r.outage(time.Hour)
+	r.see("later", "")
+	expectRuns(3, "after a restart with the same input")
+
+	watch := r.byName["n"].watch
+	r.tell(protocol.PauseSchedule)
+	r.InputSeen(r.clock, watch, "in the pause", "")
+	r.pass(time.Hour)
+	expectRuns(3, "while paused")
+	r.tell(protocol.ResumeSchedule)
+	r.see("in the pause", "")
+	expectRuns(4, "after the pause")
+}

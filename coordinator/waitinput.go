@@ -1,0 +1,78 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"sluice/coordinator/scheduler"
+	"sluice/internal/data/input/listing"
+	"sluice/internal/data/output"
+	"sluice/internal/fault"
+)
+
+// Late input is checked more slowly the longer a job has waited, within these bounds.
+const shortestInputPoll, longestInputPoll = 250 * time.Millisecond, 5 * time.Second
+
+// awaitInput runs an AwaitInput action. waitCtx ends early if the job is killed.
+func (c *Coordinator) awaitInput(ctx, waitCtx context.Context, action scheduler.AwaitInput) {
+	arrival, reason := listing.FindLate(waitCtx, action.Plan)
+	var err error
+	if reason != nil {
+		// Holding the output's lock settles at once a run that would be skipped or refused, and keeps later runs for the
+		// same output from piling up behind this one.
+		var staging *output.Staging
+		staging, err = output.Claim{Output: action.Plan.Output, Job: action.Job, Epoch: c.epoch}.Begin(waitCtx)
+		if err == nil {
+			err = c.pollInput(waitCtx, action, arrival, reason)
+			_ = staging.Abort() // Nothing is staged yet, and the next Begin clears what is left.
+		}
+	}
+	if ctx.Err() != nil {
+		return // The next coordinator waits for the rest of the time.
+	}
+	c.report(ctx, func(now time.Time) {
+		if errors.Is(err, output.ErrSkipped) {
+			c.scheduler.Skipped(now, action.Job)
+		} else {
+			c.scheduler.InputAwaited(now, action.Job, err)
+		}
+	})
+}
+
+// pollInput returns nil once the input has arrived. Input that is there but still growing at the deadline is read as it is.
+func (c *Coordinator) pollInput(ctx context.Context, action scheduler.AwaitInput, arrival *listing.Arrival, reason error) error {
+	started, reported := time.Now(), ""
+	for took := time.Duration(0); reason != nil; {
+		left, arriving := time.Until(action.Deadline), errors.Is(reason, listing.ErrArriving)
+		if left <= 0 && arriving {
+			return nil
+		} else if left <= 0 {
+			failure := fault.From(fmt.Errorf("waited %s for input: %w", asWritten(action.Plan.WaitForInput), reason))
+			failure.Class, failure.Next = fault.Refused, "check the path and whatever writes it, and run the job again once it is there; or raise wait_for_input"
+			return failure
+		}
+		if text := reason.Error(); text != reported {
+			reported = text
+			c.report(ctx, func(now time.Time) { c.scheduler.InputMissing(now, action.Job, text) })
+		}
+		pause := min(max(time.Since(started)/20, shortestInputPoll), longestInputPoll)
+		if arriving {
+			pause = shortestInputPoll
+		}
+		if !sleep(ctx, min(max(pause, 10*took), left)) {
+			return ctx.Err()
+		}
+		checked := time.Now()
+		reason = arrival.Check(ctx)
+		took = time.Since(checked)
+	}
+	return nil
+}
+
+// asWritten formats a duration as a job file would have it: 6h, not 6h0m0s.
+func asWritten(d time.Duration) string {
+	return strings.Replace(strings.Replace(d.String(), "m0s", "m", 1), "h0m", "h", 1)
+}
