@@ -120,7 +120,9 @@ func (e *Executor) applyReply(ctx context.Context, sent protocol.Heartbeat, repl
 		e.attempts[id].stop()
 	}
 	for _, assignment := range reply.Start {
-		e.startAttempt(ctx, assignment)
+		if e.attempts[assignment.ID] == nil {
+			e.startAttempt(ctx, assignment)
+		}
 	}
 	for _, page := range reply.Pages {
 		e.stage(page.StageID).log.extend(page)

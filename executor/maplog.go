@@ -25,11 +25,14 @@ func (l *mapLog) length() int {
 	return len(l.entries)
 }
 
-// extend appends a page. A reply's pages always start where the heartbeat said that the log ends.
+// extend appends the entries of a page that the log does not have yet.
 func (l *mapLog) extend(page protocol.MapLogPage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, entry := range page.Entries {
+	for i, entry := range page.Entries {
+		if page.Cursor+i != len(l.entries) {
+			continue
+		}
 		l.latest[entry.Map] = len(l.entries)
 		l.entries = append(l.entries, entry)
 	}
