@@ -62,7 +62,8 @@ type candidate struct {
 	ambiguous error
 }
 
-var startsJSON = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*(\[\s*)?\{\s*("|\}|$)`) })
+// startsJSON matches an object, a list of objects, or a bracket on a line of its own.
+var startsJSON = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\[ *)?\{ *["}]|^[\[{] *([\r\n]|$)`) })
 
 // Run reads a stream, whose title_lines have been skipped, up to its first row. It sets the Scanner's Syntax for the rows,
 // and returns their parser and the number of lines that it consumed. A stream that turns out to be JSON is read as JSON lines.
@@ -70,7 +71,7 @@ func (h HeaderSearch) Run(s *Scanner) (rows RowParser, lines int64, err error) {
 	if err := h.readLines(s); err != nil {
 		return nil, 0, err
 	}
-	if start := bytes.TrimLeft(h.text, " \t\r\n"); len(start) > 0 && (start[0] == '{' || start[0] == '[') && startsJSON().Match(start) {
+	if start := bytes.TrimLeft(h.text, " \t\r\n"); len(start) > 0 && (start[0] == '{' || start[0] == '[') && startsJSON().Match(start[:min(len(start), 1<<10)]) {
 		s.Comma = nil
 		return NewJSONRows(h.Settings), 0, nil
 	}

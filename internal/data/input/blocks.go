@@ -78,7 +78,9 @@ func (f *feeder) openBlocks(ctx context.Context) (err error) {
 		return err
 	}
 	text := &blockRecords{blocks: codec.NewRangeReader(unpack.CodecOf(f.File, f.settings), &f.Stored, piece.Start, piece.End), midway: piece.Start > 0}
-	text.Scanner = format.Scanner{Syntax: f.Syntax, Source: text.blocks, Buffer: make([]byte, min(len(f.Buffer), inspectBytes))}
+	unchanged := f.settings
+	unchanged.Verbatim = true // This scanner only finds records; the feeder's own normalizes them.
+	text.Scanner = format.Scanner{Syntax: format.NewSyntax(unchanged, piece.CREnded), Source: text.blocks, Buffer: make([]byte, min(len(f.Buffer), inspectBytes))}
 	f.Reset(text, 0)
 	if piece.Start > 0 {
 		f.decode(set)

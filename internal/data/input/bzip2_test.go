@@ -11,6 +11,7 @@ import (
 
 	"github.com/dsnet/compress/bzip2"
 
+	"sluice/internal/data/input/charset"
 	"sluice/internal/data/input/splitter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -120,5 +121,12 @@ func TestNoDamageToASplitBzip2FileGoesUnseen(t *testing.T) {
 				t.Fatalf("%s at %d: read %q", how, at, got)
 			}
 		}
+	}
+}
+
+func TestAByteOrderMarkAtTheStartOfABzip2Block(t *testing.T) {
+	job := bzip2Job(t, t.TempDir(), inStreams(t, "a\n", charset.UTF8BOM+"b\nc\n"), plan.Source{Splitting: plan.Splitting{Size: 20}})
+	if fed, _, err := feedAll(t, job, planLayout(t, job, 2), feedBytes); strings.Join(fed, "") != "a\nb\nc\n" || err != nil {
+		t.Errorf("got %q, %v", fed, err)
 	}
 }
