@@ -19,7 +19,7 @@ import (
 var pages embed.FS
 
 // contentPolicy lets a page load only this server's files, and forbids turning strings into markup.
-const contentPolicy = "default-catalog 'none'; script-catalog 'self'; style-catalog 'self'; img-catalog 'self'; connect-catalog 'self'; " +
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 // LiveAttempts reads a running job's attempts straight from a coordinator in this process. It returns nil if it

@@ -121,7 +121,7 @@ func TestAuthentication(t *testing.T) {
 			t.Errorf("%q: status %d, want %d: %s", c.request, answer.Code, c.want, answer.Body)
 		}
 	}
-	if policy := ask(site, "GET /", cookie).Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-catalog 'none'") {
+	if policy := ask(site, "GET /", cookie).Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") {
 		t.Errorf("a page's policy is %q", policy)
 	}
 }
