@@ -51,7 +51,7 @@ func (c *Coordinator) runActions(ctx context.Context, t transition) {
 	}
 }
 
-// startCancelable starts an action that cancel(key) cuts short, in place of any other with that key.
+// startCancelable starts an action that cancel(key) can stop. It first stops any running action with the same key.
 func (c *Coordinator) startCancelable(ctx context.Context, key string, run func(context.Context)) {
 	c.cancel(key)
 	ctx, c.cancels[key] = context.WithCancel(ctx)

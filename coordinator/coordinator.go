@@ -57,7 +57,7 @@ type Coordinator struct {
 	// These belong to the event goroutine.
 	scheduler *scheduler.Scheduler
 	schedules *cron.Table
-	// These belong to the transition goroutine. compacting is set from asking for a snapshot until it arrives.
+	// These belong to the transition goroutine. compacting is true while a requested snapshot has not arrived.
 	live       liveJobs
 	compacting bool
 	cancels    map[string]context.CancelFunc
@@ -91,7 +91,7 @@ func Start(ctx context.Context, options Options) (*Coordinator, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Executors that started first need not wait for their next heartbeat.
+	// Ask executors that are already running for a heartbeat now, rather than at their next interval.
 	if err := errors.Join(options.Bus.Publish(ctx, protocol.NudgeAllSubject, nil), options.Bus.Flush()); err != nil {
 		unsubscribe()
 		return nil, err

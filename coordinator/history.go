@@ -32,7 +32,8 @@ type ClusterHistory struct {
 }
 
 func (h ClusterHistory) maintain(ctx context.Context, c *Coordinator) {
-	// The pause between two passes is rest times the duration of the last, within these bounds.
+	// The pause between two passes is rest times the duration of the last pass, but between shortestPause and
+	// longestPause.
 	const rest, shortestPause, longestPause = 20, 10 * time.Second, time.Minute
 	started, grace := time.Now(), max(blob.GracePeriod, 3*c.LostAfter)
 	interval := min(shortestPause, cmp.Or(h.Keep.Age, shortestPause))
@@ -64,7 +65,8 @@ func (h ClusterHistory) maintain(ctx context.Context, c *Coordinator) {
 type LocalHistory struct{ *history.Store }
 
 func (h LocalHistory) maintain(ctx context.Context, c *Coordinator) {
-	// Attempts are written every second, or less often if they are so many that writing them would slow the job.
+	// Attempts are written every second, plus restPerAttempt for each of them, so that writing many does not slow the
+	// job.
 	const restPerAttempt = 250 * time.Microsecond
 	var attemptsDue time.Time
 	for sleep(ctx, tickInterval) {

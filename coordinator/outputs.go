@@ -35,8 +35,8 @@ func (c *Coordinator) resume(ctx context.Context, action scheduler.Resume) {
 	c.began(ctx, action.Job, staging, err)
 }
 
-// commit runs to its end even if the coordinator is stopping. Since that may be the cause of a failure, the staging
-// is then kept, for the next coordinator to try again.
+// commit publishes a job's output, and is not interrupted when the coordinator stops. If it fails during a stop, the
+// staging folder is kept for the next coordinator to try again.
 func (c *Coordinator) commit(ctx context.Context, action scheduler.Commit) {
 	staging := c.takeStaging(action.Job)
 	staging.Provenance = output.Provenance{LeftOut: action.LeftOut, Series: retention.SeriesOf(action.Plan), Origin: action.Origin}

@@ -56,7 +56,7 @@ func (c *Coordinator) notifyCaches(ctx context.Context, notice protocol.CacheNot
 	ctx, cancel := context.WithTimeout(ctx, cacheTimeout)
 	defer cancel()
 	var err error
-	if notice.Event == protocol.RunBegan || notice.Event == protocol.RunResumed { // No need to wait: the first assignment implies these.
+	if notice.Event == protocol.RunBegan || notice.Event == protocol.RunResumed { // Do not wait for these events: an executor also infers them from the job's first assignment.
 		err = c.Bus.Publish(ctx, protocol.CacheNoticeSubject, notice)
 	} else {
 		err = c.Bus.Request(ctx, protocol.CacheNoticeSubject, notice, new(any))

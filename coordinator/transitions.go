@@ -53,7 +53,7 @@ func (c *Coordinator) runBatch(ctx context.Context) error {
 			return nil
 		}
 		c.runActions(ctx, t)
-		if t.snapshot != nil { // The jobs that ended before it are in the history by now.
+		if t.snapshot != nil { // Compacting is safe now, because the jobs that ended before the snapshot have been written to the history.
 			c.compacting = false
 			c.Log.Debug().Msg("trimming the journal")
 			return c.Journal.Compact(ctx, t.snapshot)

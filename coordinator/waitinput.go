@@ -21,8 +21,8 @@ func (c *Coordinator) awaitInput(ctx, waitCtx context.Context, action scheduler.
 	arrival, reason := listing.FindLate(waitCtx, action.Plan)
 	var err error
 	if reason != nil {
-		// Holding the output's lock settles at once a run that would be skipped or refused, and keeps later runs for the
-		// same output from piling up behind this one.
+		// Lock the output before waiting. A run that would be skipped or refused then ends at once, and later runs for
+		// the same output do not pile up behind this one.
 		var staging *output.Staging
 		staging, err = output.Claim{Output: action.Plan.Output, Job: action.Job, Epoch: c.epoch}.Begin(waitCtx)
 		if err == nil {

@@ -40,7 +40,8 @@ func (c *Coordinator) reportVersions(ctx context.Context, action cron.Watch) err
 			return err
 		}
 		version, missing := watcher.Version(ctx, job), ""
-		// Input that has not arrived is no reason to run, unless the job is to wait for it and then raise the alarm.
+		// Missing input starts no run, unless the job has wait_for_input: then the run waits, and notifies if the
+		// input stays missing.
 		if err := watcher.Err(); listing.IsLate(err) && job.WaitForInput == 0 {
 			missing = err.Error()
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// A time that is noticed within onTime does not count as missed. That is longer than a failover takes.
+	// A scheduled time that is noticed within onTime does not count as missed. It is longer than a failover takes.
 	onTime = time.Minute
 	// maxQueued bounds a schedule's queue. The oldest times are dropped.
 	maxQueued = 1000
@@ -92,7 +92,7 @@ func (sc *schedule) endRun(status protocol.Status) {
 	} else {
 		sc.FinalError = last.Error
 	}
-	if status.Error != nil && status.Error.Class == fault.Locked && sc.RetryAt.IsZero() { // The change has yet to be processed.
+	if status.Error != nil && status.Error.Class == fault.Locked && sc.RetryAt.IsZero() { // The run was refused before it read the changed input, so the change must start another run.
 		sc.InputVersion, sc.refireAt = "", sc.table.now.Add(refireAfter)
 	}
 	sc.Running, sc.Last = nil, &last
@@ -120,7 +120,8 @@ func (sc *schedule) queueDue() {
 	}
 	busy := sc.busy()
 	for _, at := range sc.due() {
-		// overlap = "skip" does not apply to missed times: catch_up has already chosen those.
+		// overlap = "skip" applies only to runs that are on time. For missed times, catch_up has already decided which
+		// run.
 		if busy && sc.Rule.SkipOverlap && now.Sub(at) < onTime {
 			sc.Skipped++
 		} else {

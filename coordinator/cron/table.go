@@ -85,7 +85,7 @@ type schedule struct {
 	firing     Fire
 	startError string
 	refireAt   time.Time
-	// retryWait and minInterval are the plan's.
+	// retryWait and minInterval are copied from the plan.
 	retryWait, minInterval time.Duration
 
 	// watch is the running Watch, if any, and inputVersion and missingInput are its last report.

@@ -20,7 +20,7 @@ func (p retryPolicy) run(ctx context.Context, to *plan.Notify, body []byte) erro
 	ctx, cancel := context.WithTimeout(ctx, p.commandTimeout)
 	defer cancel()
 	command := exec.CommandContext(ctx, to.Command[0], to.Command[1:]...)
-	if _, err := os.Stat(to.Folder); err == nil { // A coordinator on another machine may not have it.
+	if _, err := os.Stat(to.Folder); err == nil { // The job's folder may not exist if the coordinator is on another machine.
 		command.Dir = to.Folder
 	}
 	command.Env = slices.DeleteFunc(command.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SLUICE_TOKEN=") })

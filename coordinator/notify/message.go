@@ -77,7 +77,7 @@ func (d dialect) message(status protocol.Status) string {
 	text += d.block("Cause:", d.head(strings.Join(nonEmpty(failure.Message, failure.Cause, failure.Input), "\n"), maxCause),
 		d.ends(failure.Command, maxCommand), d.tail(failure.Stderr, maxStderr))
 	resume := d.escape(failure.Resume)
-	if length(resume) > maxResume { // Half a command is worse than none.
+	if length(resume) > maxResume { // Leave out a resume command that is too long: a truncated one would be wrong.
 		resume = ""
 	}
 	next := failure.Next

@@ -98,7 +98,7 @@ func addressOf(to *plan.Notify) (string, error) {
 	if to.URLEnv != "" {
 		address = strings.TrimSpace(os.Getenv(to.URLEnv))
 		if address == "" {
-			host, _ := os.Hostname() // The message is useful without it.
+			host, _ := os.Hostname() // The message is still useful without the host's name.
 			return "", fmt.Errorf("the variable is not set for sluice on %s", host)
 		}
 	} else if address == "" && len(to.Command) > 0 {

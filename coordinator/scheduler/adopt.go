@@ -55,7 +55,7 @@ func (t *task) canAdopt(e *executor, report protocol.AttemptReport) bool {
 	givenUp := at >= 0 && (t.past[at].state == protocol.AttemptLost || t.past[at].state == protocol.AttemptStopped)
 	switch {
 	case report.Outcome != nil && report.Outcome.Error != nil:
-		return at < 0 // A failure in t.past has already been counted.
+		return at < 0 // Adopt a failure only if it is not in t.past, where it has already been counted.
 	case at >= 0 && !givenUp:
 		return false
 	case report.Outcome != nil:

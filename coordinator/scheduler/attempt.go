@@ -9,8 +9,9 @@ import (
 	"sluice/internal/protocol"
 )
 
-// An attempt is one run of a task on an executor. It is "wanted" while its state is AttemptRunning. After that, its executor
-// keeps tracking it until a heartbeat shows that it has stopped.
+// An attempt is one run of a task on an executor. It is "wanted" while the scheduler would use its result, that is,
+// while its state is AttemptRunning. After it is cancelled or lost, it is tracked until a heartbeat shows that it has
+// stopped.
 type attempt struct {
 	id       string
 	task     *task
@@ -28,7 +29,7 @@ type attempt struct {
 	// withdrawn is set if the attempt succeeded, but its map output was lost later.
 	withdrawn bool
 
-	// liveState is nil once the executor no longer has the attempt.
+	// liveState is nil once the attempt has stopped on its executor.
 	*liveState
 }
 

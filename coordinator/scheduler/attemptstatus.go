@@ -55,7 +55,8 @@ func (a *attempt) status(step string) protocol.Attempt {
 	return status
 }
 
-// noteSlot records when the attempt got its slot. For an adopted attempt, waited may be negative.
+// noteSlot records when the attempt got its slot. waited may be negative if an earlier coordinator assigned the
+// attempt.
 func (a *attempt) noteSlot() {
 	if a.waited == 0 && a.wanted() && a.progress.Phase == protocol.PhaseRunning {
 		a.waited = cmp.Or(a.executor.sched.now.Sub(a.started)-a.progress.Elapsed, time.Nanosecond)

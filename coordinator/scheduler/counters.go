@@ -18,7 +18,8 @@ var (
 	outputCounters = []string{counter.OutputLines, counter.OutputBytes}
 )
 
-// stageCounters holds a stage's counters across rounds. latest and given are replaced, never modified.
+// stageCounters holds a stage's counters across rounds. The sets latest and given are shared, so they are replaced
+// rather than modified.
 type stageCounters struct {
 	// round sums the current round's winning attempts, and earlier sums all previous rounds.
 	round   counterSums

@@ -98,7 +98,8 @@ func (link *brokenLink) blame(all []*brokenLink) *executor {
 	}
 }
 
-// excludeClient excludes an executor that cannot reach others, and moves its copying reducers.
+// excludeClient excludes an executor that cannot fetch from others, and reschedules its reducers that are still
+// copying.
 func (st *stage) excludeClient(e *executor, cause *fault.Error) {
 	e.exclude(cause.Message)
 	st.brokenLinks = slices.DeleteFunc(st.brokenLinks, func(link *brokenLink) bool { return link.client == e })
@@ -109,7 +110,7 @@ func (st *stage) excludeClient(e *executor, cause *fault.Error) {
 	}
 }
 
-// excludeServer excludes an executor that others cannot reach, and reruns its maps, finished or not.
+// excludeServer excludes an executor that others cannot fetch from, and reruns its maps, finished or not.
 func (st *stage) excludeServer(e *executor, cause *fault.Error) {
 	e.exclude(cause.Message)
 	st.brokenLinks = slices.DeleteFunc(st.brokenLinks, func(link *brokenLink) bool { return link.server == e })

@@ -20,7 +20,7 @@ const (
 	anywhereWait = 3 * time.Second
 	// lookahead is how many of a host's tasks leastLikelyTaken examines.
 	lookahead = 64
-	// heldWeight weighs a task that a host is running against one that is only queued for it.
+	// In estimating how busy a host is, each running task counts as heldWeight queued ones.
 	heldWeight = 3
 )
 

@@ -59,7 +59,7 @@ func (st *stage) endsLoop() bool { return st.plan.Repeat != nil }
 func (l *loop) endRound() {
 	last := l.last()
 	l.Over = l.decide()
-	if !l.Over || !last.last() { // Otherwise they are removed with the staging folder.
+	if !l.Over || !last.last() { // The output stage's last result is not discarded here: it is published.
 		last.job.discard(&l.FeedbackParts)
 	}
 	if !l.KeepAll {
@@ -136,7 +136,8 @@ func (st *stage) invariantMap(index int) *task {
 	return nil
 }
 
-// withoutRoundDependent stops a listing from reusing the maps whose commands turned out to read the round number.
+// withoutRoundDependent stops a listing from reusing the previous round's maps if their commands read the round
+// number.
 func (st *stage) withoutRoundDependent(listing protocol.ListingResult) protocol.ListingResult {
 	listed := listing.PreviousIndex
 	listing.PreviousIndex = maps.Clone(listed)

@@ -80,7 +80,8 @@ func (st *stage) reinstate(t *task) {
 	st.publish(t, nil)
 }
 
-// outputRecord identifies the winning attempt by its current task, which for a carried map is not the one it ran for.
+// outputRecord describes the task's winning attempt under the task's current round and index. Those differ from the
+// attempt's own if it was carried over from an earlier round.
 func (t *task) outputRecord() AttemptRecord {
 	described := t.winner.record()
 	described.Round, described.Index = t.group.round, t.index

@@ -107,7 +107,7 @@ func (j *job) save() savedJob {
 		Spent: j.spent, Skipped: j.skipped, LeftOut: j.leftOut, InputWait: j.inputWait, Provenance: j.provenance,
 	}
 	if j.state == aborting {
-		saved.State = stopping // The restored job then asks to abort again.
+		saved.State = stopping // Save an aborting job as stopping, so that it repeats the Abort action when restored.
 	}
 	for _, st := range j.stages {
 		c := &st.counters

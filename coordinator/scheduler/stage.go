@@ -32,9 +32,10 @@ type stage struct {
 	// Until a round's listing finishes, listing, maps and reduces still belong to the previous round.
 	listing             protocol.ListingResult
 	list, maps, reduces *group
-	// log is the map log; see publish.
+	// log is the map log: the list of finished maps, from which reducers learn what to fetch. See publish.
 	log []protocol.MapOutput
-	// Reduces assigned while the log was shorter than cleanFrom may hold outdated map output, and do not count.
+	// cleanFrom is a position in the map log. A reduce that was assigned before it may have copied outdated map
+	// output, so it must run again.
 	cleanFrom int
 	// missing holds the maps whose output was withdrawn and that have not been requeued yet.
 	missing     []*task
@@ -59,10 +60,11 @@ type group struct {
 	round int
 	tasks []*task
 	queue queue
-	// done counts the tasks that have a valid result. running holds the wanted attempts.
+	// done counts the tasks that have a valid result. running holds the attempts that have not ended or been
+	// cancelled.
 	done    int
 	running map[*attempt]struct{}
-	// weight sums the weights of all tasks, and doneWeight those of the finished ones.
+	// weight sums the tasks' shares of the group's progress, and doneWeight the shares of the finished tasks.
 	weight, doneWeight int64
 
 	timing     taskTiming
@@ -212,7 +214,8 @@ func (st *stage) stopAttempts() {
 	}
 }
 
-// visible returns the stage under whose name users see this one: itself, or the reader of an auxiliary stage.
+// visible returns the stage that users see in place of this one: the stage itself, or for a sampling stage the one
+// that reads it.
 func (st *stage) visible() *stage {
 	if st.plan.Auxiliary && len(st.readers) > 0 {
 		return st.readers[0].visible()

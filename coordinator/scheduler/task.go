@@ -23,7 +23,8 @@ type task struct {
 	// weight is the task's share of its group's progress: for a map, the bytes of its split.
 	weight int64
 
-	// running holds the wanted attempts. past holds the ended ones, in the order in which they ended.
+	// running holds the attempts that have not ended or been cancelled. past holds the others, in the order in which
+	// they ended.
 	running, past []*attempt
 	// attempts is the highest attempt number so far.
 	attempts int
@@ -47,7 +48,7 @@ type winner struct {
 	executorLost bool
 }
 
-// ended handles the outcome of a wanted attempt. The class of its error decides whether the task is retried.
+// ended handles the outcome of a running attempt. The class of its error decides whether the task is retried.
 func (t *task) ended(a *attempt, outcome *protocol.AttemptOutcome) {
 	e, failure := a.executor, outcome.Error
 	switch {
@@ -74,7 +75,8 @@ func (t *task) ended(a *attempt, outcome *protocol.AttemptOutcome) {
 	}
 }
 
-// succeeded adds what depends on the executors' current state to the outcome, so that replaying its record needs none.
+// succeeded records a successful attempt. It first adds to the outcome whatever depends on the executors' current
+// state, so that replaying the journal needs none of that state.
 func (t *task) succeeded(a *attempt, outcome protocol.AttemptOutcome) {
 	var unavailable []int
 	switch t.group.kind {
@@ -127,7 +129,7 @@ func (t *task) won(a *attempt, outcome *protocol.AttemptOutcome, unavailable []i
 	}
 
 	t.winner.counters = st.counters.round.add(result.Counters)
-	if !result.Reused { // Cache hits would make every other map look like a straggler.
+	if !result.Reused { // Leave reused maps out of the timings: they are so fast that every other map would look like a straggler.
 		t.group.timing.add(outcome.Took, t.inputSize(outcome.InputSize))
 	}
 	if st.listing.Entry.Key != "" {

@@ -76,7 +76,7 @@ func (q *queue) releaseDelayed(s *Scheduler) {
 
 // waitingFor says what keeps a live job from running anything, or is empty if it is not waiting.
 func (j *job) waitingFor(now time.Time) string {
-	const noExecutorAfter = 2 * time.Second // A local run's executor has joined by then.
+	const noExecutorAfter = 2 * time.Second // noExecutorAfter is how long a job waits before its status says that there is no executor. A local run's has joined by then.
 	switch {
 	case j.missingInput != "":
 		return fmt.Sprintf("input, until %s: %s", j.clock(j.inputDeadline()), j.missingInput)

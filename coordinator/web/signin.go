@@ -70,8 +70,9 @@ func (s *Site) signedIn(r *http.Request) bool {
 	return (err == nil && s.signer.valid(sessionPurpose(r), cookie.Value)) || s.hasBearer(r)
 }
 
-// allowsHost guards against DNS rebinding: a server on a loopback address accepts only an IP address, localhost or
-// its own listen name. Other servers cannot know their names, and rely on sessionPurpose.
+// allowsHost guards against DNS rebinding: a server on a loopback address accepts only an IP address, localhost or its
+// own listen name. A server on any other address cannot know its valid names. It is safe because a session cookie is
+// bound to the host name.
 func (s *Site) allowsHost(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
 	own, _, _ := net.SplitHostPort(s.server.Options.Address)

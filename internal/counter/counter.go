@@ -47,7 +47,8 @@ const DependsOn = hidden + "depends."
 // Untraced counts the tasks that ran commands, but for which no DependsOn says what they read.
 const Untraced = hidden + "untraced"
 
-// ReadsRound counts the loop-invariant maps whose commands turned out to read the round number.
+// ReadsRound counts the loop-invariant maps whose commands read the round number, so that their output cannot be
+// reused.
 const ReadsRound = hidden + "sees-round"
 
 // SkippedIn returns the key that counts the skipped bad lines of one of a stage's sources.

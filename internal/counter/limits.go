@@ -13,7 +13,7 @@ const (
 	MaxNameBytes = 2 << 20
 )
 
-// Names checks the distinct counters that commands report against the limits.
+// Names enforces the limits on the number of counters that commands report, and on the total size of their names.
 type Names struct{ count, bytes int }
 
 // Add counts a key that it has not seen before, and returns a failure if that exceeds a limit.
@@ -21,7 +21,7 @@ func (n *Names) Add(key string) *fault.Error {
 	if _, _, isUsers := SplitUserKey(key); !isUsers {
 		return nil
 	}
-	sent, _ := json.Marshal(key) // Escapes can make it six times as long. A string always encodes.
+	sent, _ := json.Marshal(key) // Measure the key as JSON, where escapes can make it six times as long. Encoding a string cannot fail.
 	n.count, n.bytes = n.count+1, n.bytes+len(sent)
 	var failure *fault.Error
 	switch {

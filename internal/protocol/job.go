@@ -18,7 +18,7 @@ type Job struct {
 	// Plan and Bundle name blobs.
 	Plan   string `json:"plan,omitempty"`
 	Bundle string `json:"bundle,omitempty"`
-	// Watch is the plan's WatchName.
+	// Watch is set if the job is one run of --watch or of on_input. It is the plan's WatchName.
 	Watch string `json:"watch,omitempty"`
 	// Samples has one assignment for each stage and kind of task, from the first round and from the latest. That is enough
 	// to replay any task, since the others differ only in their AttemptID.

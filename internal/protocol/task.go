@@ -31,7 +31,7 @@ func ParseTaskName(name string) (kind TaskKind, index int, ok bool) {
 	if parts == nil {
 		return "", 0, false
 	}
-	index, _ = strconv.Atoi(parts[2]) // The pattern bounds it.
+	index, _ = strconv.Atoi(parts[2]) // This cannot fail: the pattern allows at most nine digits.
 	return TaskKind(parts[1]), index, true
 }
 

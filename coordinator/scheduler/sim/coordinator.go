@@ -24,7 +24,8 @@ type coordinator struct {
 	deposed *scheduler.Scheduler
 	epoch   uint64
 
-	// journal holds the synced records. given also has those still being written, which are all synced at syncedAt.
+	// journal holds the records that have been synced. given holds those and the ones still being written, whose write
+	// ends at syncedAt.
 	journal, given []scheduler.JournalRecord
 	syncedAt       time.Duration
 	sinceSnapshot  int
@@ -71,8 +72,8 @@ func (w *world) tick(s *scheduler.Scheduler) {
 	}
 }
 
-// apply feeds an event to s, if it is still in charge. The actions and then run only after the journal write. A crash can
-// come before that write, or between it and the actions.
+// apply feeds an event to s, if s is still the active scheduler. The event's actions and the function then run after
+// the simulated journal write. A crash can come before that write, or between it and the actions.
 func (w *world) apply(s *scheduler.Scheduler, event, then func()) {
 	if s == nil || s != w.scheduler {
 		return

@@ -53,7 +53,7 @@ func (w *world) inject(f Fault) {
 		if w.scheduler == nil {
 			return
 		}
-		if w.syncedAt < w.now { // With a write in flight, it would learn of its replacement at once.
+		if w.syncedAt < w.now { // Replace the coordinator only between journal writes. With one in flight, it would learn of its replacement at once.
 			w.deposed = w.scheduler
 		}
 		w.takeOver()
