@@ -151,7 +151,7 @@ func (o *backfillOptions) reportAll(cmd *cobra.Command, results []backfill.Resul
 	failure := backfill.Failure(cmd.Context(), results, len(o.runs))
 	canResume := func(result backfill.Result) bool { return driver.CanResume(result.Status) }
 	if failure != nil && !o.job.Unobserved && slices.ContainsFunc(results, canResume) {
-		failure = driver.WithResume(failure, driver.ResumeCommand(os.Args, time.Time{}))
+		failure = driver.WithResume(failure, driver.ResumeCommand(os.Args, time.Time{}, o.job))
 	}
 	verbose := failure != nil || !o.driver.Quiet
 	shown := func(warning string) bool { return verbose || driver.IsUrgent(warning) }

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"sluice/internal/storage/secreturl"
+
 	"github.com/spf13/cobra"
 
 	"sluice/cmd/sluice/display"
@@ -22,6 +24,7 @@ import (
 )
 
 func main() {
+	secreturl.KeyFile = settings.StateFolder("url.key")
 	err := execute(interruptible(), rootFor(os.Args[0]))
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		os.Exit(int(status))

@@ -112,7 +112,7 @@ func (o *runOptions) run(cmd *cobra.Command, path string) (status protocol.Statu
 func (o *runOptions) runCompiled(cmd *cobra.Command, job *plan.Job, files *ship.Bundle) (status protocol.Status, err error) {
 	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
 	if !job.Unobserved && !job.Continuous {
-		job.ResumeCommand = driver.ResumeCommand(os.Args, job.DefaultRunTime)
+		job.ResumeCommand = driver.ResumeCommand(os.Args, job.DefaultRunTime, job)
 	}
 	var taken *plan.Notify
 	if !o.detach {

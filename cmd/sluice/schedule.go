@@ -94,7 +94,7 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
 		for _, assignment := range o.overrides.Set {
 			args = append(args, "--set", assignment)
 		}
-		job.ResumeCommand = driver.ResumeCommand(args, time.Time{}) // The coordinator adds each run's --at.
+		job.ResumeCommand = driver.ResumeCommand(args, time.Time{}, job) // The coordinator adds each run's --at.
 	}
 	if o.since != "" {
 		if request.Since, err = readTime(job, "--since", o.since); err != nil {

@@ -86,7 +86,7 @@ func visit(ctx context.Context, job *plan.Job, now time.Time, act func(*output.P
 	group.SetLimit(concurrentOutputs)
 	for i, location := range locations {
 		group.Go(func() error {
-			published, err := output.OpenPublished(ctx, location)
+			published, err := output.Open(ctx, location, job.Output.SingleFile)
 			if published == nil || !isExpired(published) {
 				failures[i] = cmp.Or(err, output.ErrNotExpired)
 			} else {
@@ -142,6 +142,6 @@ func expiryTest(job *plan.Job, now time.Time) func(*output.Published) bool {
 	return func(published *output.Published) bool {
 		theirs := published.Series
 		return err == nil && theirs != nil && theirs.Name == own.Name && theirs.Template == own.Template && theirs.Params == own.Params &&
-			!theirs.RunTime.After(cutoff) && template.OutputAt(job.Output.Template, theirs.RunTime.In(zone)) == published.Folder
+			!theirs.RunTime.After(cutoff) && template.OutputAt(job.Output.Template, theirs.RunTime.In(zone)) == published.Location
 	}
 }

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -44,13 +45,17 @@ func (t *task) checkSkipped(result *protocol.TaskResult) {
 }
 
 // warnOfSkipped appends a warning if the counters show skipped lines.
-func warnOfSkipped(warnings []string, counters counter.Set) []string {
+func warnOfSkipped(warnings []string, counters counter.Set, output plan.Output) []string {
+	list := plan.SkippedFolder + " in the output"
+	if output.SingleFile {
+		list = "the manifest beside the output, ." + path.Base(output.Location) + ".sluice.json,"
+	}
 	switch n := counters[counter.MapSkippedLines]; n {
 	case 0:
 		return warnings
 	case 1:
-		return append(warnings, "1 bad line was skipped; "+plan.SkippedFolder+" in the output has it")
+		return append(warnings, "1 bad line was skipped; "+list+" has it")
 	default:
-		return append(warnings, fmt.Sprintf("%d bad lines were skipped; %s in the output has them", n, plan.SkippedFolder))
+		return append(warnings, fmt.Sprintf("%d bad lines were skipped; %s has them", n, list))
 	}
 }

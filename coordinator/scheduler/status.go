@@ -24,7 +24,7 @@ func (j *job) status(now time.Time) protocol.Status {
 		Elapsed: now.Sub(j.submitted), CommandTime: j.commandTime, Spent: j.spent,
 		RunTime: j.plan.RunTime, WaitingFor: j.waitingFor(now),
 	}
-	status.Warnings = warnOfSkipped(status.Warnings, status.Counters)
+	status.Warnings = warnOfSkipped(status.Warnings, status.Counters, j.plan.Output)
 	if !j.started {
 		status.State = protocol.Queued
 	}

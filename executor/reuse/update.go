@@ -45,7 +45,7 @@ func (j *Job) attachSummaries(result *protocol.TaskResult) {
 // checkOutput reports whether the job's output is up to date. Otherwise it says why an existing output is not, and
 // returns an error if that output may not be replaced.
 func (a *Attempt) checkOutput(ctx context.Context) (upToDate bool, reason string, err error) {
-	published, err := output.OpenPublished(ctx, a.Plan.Output.Location)
+	published, err := output.Open(ctx, a.Plan.Output.Location, a.Plan.Output.SingleFile)
 	if published == nil {
 		return false, "", err
 	}

@@ -12,6 +12,8 @@ type File struct {
 	Size     int64  `json:"size"`
 	// Pin identifies this version of the file, such as by its ETag. The store checks it on every read.
 	Pin string `json:"pin,omitempty"`
+	// URL is where to request an HTTP file, if that is not Location. Its password and query are encrypted.
+	URL string `json:"url,omitempty"`
 	// Content is the SHA-256 of a file that an earlier stage wrote, copied from its Part.
 	Content string `json:"content,omitempty"`
 	// Hash is the content hash of an external input file, if the listing task read it.

@@ -81,3 +81,14 @@ type Block struct {
 	Start, End   int64
 	Hosts, Racks []string
 }
+
+// A Prober is a store on which Stat may be costly, and which has a quicker way to check that a file exists.
+type Prober interface {
+	// Exists returns nil if Stat would find the file.
+	Exists(ctx context.Context, location string) error
+}
+
+// A SequentialStore has files that can only be read from their start, and so are not worth splitting.
+type SequentialStore interface {
+	Sequential(file plan.File) bool
+}

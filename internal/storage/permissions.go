@@ -7,7 +7,7 @@ import (
 	"io/fs"
 )
 
-// A PermissionCopier is a store whose folders have an owner, a group, a mode and perhaps an ACL.
+// A PermissionCopier is a store whose files and folders have an owner, a group, a mode and perhaps an ACL.
 type PermissionCopier interface {
 	// CopyPermissions gives to the permissions of from. Only a superuser can copy the owner; for anyone
 	// else the owner stays as it is.
@@ -25,10 +25,13 @@ const (
 	ForStaging
 )
 
-// Mode returns the new mode of a folder that has the mode current, given the source folder's mode.
-func (p Purpose) Mode(source, current uint32) uint32 {
+// Mode returns the new mode of a file or folder that has the mode current, given the source's mode.
+func (p Purpose) Mode(source, current uint32, sourceIsFile bool) uint32 {
 	if p == ForResult {
 		return source
+	}
+	if sourceIsFile {
+		source |= source & 0o044 >> 2 // Whoever may read the file may enter the folder.
 	}
 	const groupAndOthersWrite, groupAndOthersEnter = 0o022, 0o011
 	return source | 0o700 | current&groupAndOthersWrite&((source&groupAndOthersEnter)<<1)

@@ -1,5 +1,5 @@
 // Package storage defines the interface to the places where files live, and the locations that name
-// them. It contains no implementation. Each store is a package below this one (local, s3, hdfs, node),
+// them. It contains no implementation. Each store is a package below this one (local, s3, hdfs, node, https),
 // package stores picks the store for a location, and package glob expands a user's pattern.
 //
 //	store, err := stores.For(location)
@@ -42,7 +42,7 @@ type Store interface {
 	Mkdir(ctx context.Context, location string) error
 	// Rename moves a file or folder to a location that does not exist.
 	Rename(ctx context.Context, from, to string) error
-	// Exchange swaps two folders atomically, or fails with errors.ErrUnsupported.
+	// Exchange swaps two files or folders atomically, or fails with errors.ErrUnsupported.
 	Exchange(ctx context.Context, a, b string) error
 	// Sync makes a file's bytes, or a folder's list of entries, durable.
 	Sync(ctx context.Context, location string) error

@@ -6,6 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"sluice/internal/plan"
+	"sluice/internal/storage/secreturl"
+
 	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/client"
@@ -15,18 +18,23 @@ import (
 )
 
 // ResumeCommand returns the shell command that resumes a run, given that run's os.Args. It adds --at unless at is
-// zero. It removes any password from the cluster's URL, because the command is printed and stored.
-func ResumeCommand(args []string, at time.Time) string {
+// zero. It removes any password from the cluster's URL and masks the secrets of the job's input URLs, because the
+// command is printed and stored.
+func ResumeCommand(args []string, at time.Time, job *plan.Job) string {
 	end := slices.Index(args, "--")
 	if end < 0 {
 		end = len(args)
 	}
 	var words []string
+	urls := secreturl.InJob(job)
 	for i, word := range args[:end] {
 		if address, isCluster := strings.CutPrefix(word, "--cluster="); isCluster && address != "" {
 			word = "--cluster=" + bus.Endpoint{URL: address}.String()
 		} else if i > 0 && args[i-1] == "--cluster" && word != "" {
 			word = bus.Endpoint{URL: word}.String()
+		}
+		if len(urls) > 0 {
+			word = secreturl.Mask(word, urls...)
 		}
 		if word != "--resume" && !strings.HasPrefix(word, "--resume=") {
 			words = append(words, word)

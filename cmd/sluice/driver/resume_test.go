@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"sluice/internal/plan"
 )
 
 func TestResumeCommand(t *testing.T) {
@@ -20,7 +22,7 @@ func TestResumeCommand(t *testing.T) {
 		{"sluice|run|j|--cluster=nats://secret@head:4222", time.Time{}, "sluice run j '--cluster=nats://head:4222' --resume"},
 		{"sluice|run|j|--cluster|", time.Time{}, "sluice run j --cluster '' --resume"},
 	} {
-		if got := ResumeCommand(strings.Split(c.typed, "|"), c.at); got != c.want {
+		if got := ResumeCommand(strings.Split(c.typed, "|"), c.at, new(plan.Job)); got != c.want {
 			t.Errorf("%s gives\n%s, want\n%s", c.typed, got, c.want)
 		}
 	}

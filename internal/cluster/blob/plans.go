@@ -8,12 +8,18 @@ import (
 	"errors"
 	"fmt"
 
+	"sluice/internal/storage/secreturl"
+
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
 
-// SavePlan stores a job's plan as JSON, and returns the blob's name.
+// SavePlan stores a job's plan as JSON, and returns the blob's name. It encrypts the secrets in input URLs.
 func SavePlan(ctx context.Context, blobs Store, job *plan.Job) (string, error) {
+	job, err := secreturl.SealJob(ctx, job)
+	if err != nil {
+		return "", err
+	}
 	data, err := json.Marshal(job)
 	if err != nil {
 		return "", fault.New(fault.Refused, "encode the plan: %w", err)

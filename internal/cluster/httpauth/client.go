@@ -65,3 +65,6 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // CloseIdleConnections closes the connections that are kept for reuse.
 func (c *Client) CloseIdleConnections() { cmp.Or(c, anonymous).transport.CloseIdleConnections() }
+
+// Token returns the cluster's token.
+func (c *Client) Token() string { return cmp.Or(c, anonymous).token }

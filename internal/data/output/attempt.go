@@ -30,7 +30,7 @@ type Attempt struct {
 	sink        plan.Sink
 	// output is set if the parts will only be published, and never read from staging. An object store then
 	// uploads them straight to their final names.
-	output string
+	output plan.Output
 	// copies is the folder given to KeepCopiesIn, or "".
 	copies string
 
@@ -46,7 +46,7 @@ func NewStageAttempt(ctx context.Context, job *plan.Job, stage int, staging, att
 	ctx = storage.WithFileSettings(ctx, job.Output.NewFiles)
 	a, err := NewAttempt(ctx, staging, attemptID, job.Stages[stage].Sink)
 	if err == nil && stage == len(job.Stages)-1 && job.Stages[stage].Repeat == nil && !job.Incremental {
-		a.output = job.Output.Location
+		a.output = job.Output
 	}
 	return a, err
 }
@@ -162,8 +162,10 @@ func (a *Attempt) createFile(part *partWriter) (storage.Writer, error) {
 		if err := a.makeFolder(path.Dir(part.staged)); err != nil {
 			return nil, err
 		}
-	} else if a.output != "" {
-		return a.objects.Stage(a.ctx, staged, storage.Join(a.output, part.name))
+	} else if a.output.SingleFile {
+		return a.objects.Stage(a.ctx, staged, a.output.Location)
+	} else if a.output.Location != "" {
+		return a.objects.Stage(a.ctx, staged, storage.Join(a.output.Location, part.name))
 	}
 	return a.store.Create(a.ctx, staged)
 }

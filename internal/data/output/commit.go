@@ -54,6 +54,9 @@ func (s *Staging) commit(ctx context.Context, parts []plan.Part, counters counte
 	for _, part := range parts {
 		m.Files = append(m.Files, manifestFile{Name: part.Name, Size: part.Size, Checksum: part.Checksum})
 	}
+	if s.claim.Output.SingleFile {
+		return s.commitFile(ctx, parts, m, old)
+	}
 	if s.objects != nil {
 		return s.commitByUpload(ctx, parts, m, old)
 	}

@@ -24,6 +24,11 @@ func (s *Staging) commitByRename(ctx context.Context, parts []plan.Part, m manif
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	return s.moveInDurably(old)
+}
+
+// moveInDurably puts the result in the output's place and syncs that, or else leaves the output unchanged.
+func (s *Staging) moveInDurably(old existing) error {
 	undo, err := s.moveIn(s.detached, old)
 	if err != nil {
 		return err

@@ -41,5 +41,6 @@
 //     B/result-J, and commits.
 //  3. A wakes and renames A/result-J to NAME. The source no longer exists, so the rename fails.
 //
-// An object store has no atomic rename. commit_upload.go explains how it commits and fences.
+// An object store has no atomic rename. commit_upload.go explains how it commits and fences, and
+// singlefile.go how an output that is one file does.
 package output

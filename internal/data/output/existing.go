@@ -31,6 +31,9 @@ const (
 
 // inspect applies IfExists to whatever is at the output's location now.
 func (s *Staging) inspect(ctx context.Context) (old existing, err error) {
+	if s.claim.Output.SingleFile {
+		return s.inspectFile(ctx)
+	}
 	info, err := s.store.Stat(ctx, s.target)
 	if errors.Is(err, fs.ErrNotExist) {
 		return old, nil
@@ -39,7 +42,7 @@ func (s *Staging) inspect(ctx context.Context) (old existing, err error) {
 		return old, err
 	}
 	if !info.Mode.IsDir() {
-		return old, refusal("remove it, or choose another output", "output %s is a file; a job writes a folder", s.target)
+		return old, refusal("remove it, or choose another output; to write one file, set single_file = true", "output %s is a file; a job writes a folder", s.target)
 	}
 	m, err := readManifest(ctx, s.store, s.target)
 	listed, interrupted := m.names(), false

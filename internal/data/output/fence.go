@@ -68,7 +68,8 @@ func (s *Staging) rescue(ctx context.Context, folder string) error {
 
 // restoreBackup renames the old output back into place, or discards it if a finished output is there.
 func (s *Staging) restoreBackup(ctx context.Context, backup string) error {
-	if s.finished(ctx) {
+	info, err := s.store.Stat(ctx, s.target)
+	if isSingleFile := err == nil && info.Mode.IsRegular(); isSingleFile || s.finished(ctx) {
 		// Rename it before it is removed, so that a crash cannot lead to half of it being restored.
 		return s.store.Rename(ctx, backup, fmt.Sprintf("%s-%016x", backup, rand.Uint64()))
 	}

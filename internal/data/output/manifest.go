@@ -25,6 +25,8 @@ type manifest struct {
 	Files    []manifestFile   `json:"files"`
 	Counters map[string]int64 `json:"counters"`
 	Provenance
+	// SkippedLines takes the place of the folder of skipped lines, for a single file.
+	SkippedLines []string `json:"skipped_lines,omitempty"`
 
 	// file is where the manifest was read from.
 	file storage.Info
@@ -58,7 +60,11 @@ func (m manifest) names() map[string]bool {
 // readManifest returns an empty manifest if the folder has none, or one that is not Sluice's, such as
 // Hadoop's empty _SUCCESS. For a manifest of another version, it sets only Version.
 func readManifest(ctx context.Context, files storage.Store, folder string) (manifest, error) {
-	info, err := files.Stat(ctx, storage.Join(folder, ManifestName))
+	return readManifestFile(ctx, files, storage.Join(folder, ManifestName))
+}
+
+func readManifestFile(ctx context.Context, files storage.Store, location string) (manifest, error) {
+	info, err := files.Stat(ctx, location)
 	if errors.Is(err, fs.ErrNotExist) {
 		return manifest{}, nil
 	}

@@ -21,13 +21,22 @@ import (
 
 // Published is a finished output of Sluice's, as its manifest describes it.
 type Published struct {
-	Folder string
+	// Location is the output. Folder is the same or, for a single file, its parent. Manifest is a name within Folder.
+	Location, Folder, Manifest string
 	Provenance
 
 	store storage.Store
 	files map[string]manifestFile
 	// written is when the manifest was written, which is after every part.
 	written time.Time
+}
+
+// Open calls OpenPublished or OpenPublishedFile, whichever suits a job's kind of output.
+func Open(ctx context.Context, location string, singleFile bool) (*Published, error) {
+	if singleFile {
+		return OpenPublishedFile(ctx, location)
+	}
+	return OpenPublished(ctx, location)
 }
 
 // OpenPublished reads a folder's manifest. It returns nil if the folder has no manifest of Sluice's, or if
@@ -48,11 +57,15 @@ func openPublished(ctx context.Context, files storage.Store, folder string) (*Pu
 	if m.Job == "" {
 		return nil, err
 	}
-	p := &Published{Folder: folder, Provenance: m.Provenance, store: files, files: map[string]manifestFile{}, written: lastChange(m.file)}
+	return newPublished(files, folder, m), nil
+}
+
+func newPublished(files storage.Store, folder string, m manifest) *Published {
+	p := &Published{Location: folder, Folder: folder, Manifest: ManifestName, Provenance: m.Provenance, store: files, files: map[string]manifestFile{}, written: lastChange(m.file)}
 	for _, file := range m.Files {
 		p.files[file.Name] = file
 	}
-	return p, nil
+	return p
 }
 
 func isMissingOrForbidden(err error) bool {
@@ -92,7 +105,7 @@ func (p *Published) Names() iter.Seq[string] { return slices.Values(slices.Sorte
 // Lists reports whether a location is the manifest or a file listed in it.
 func (p *Published) Lists(location string) bool {
 	_, listed := p.files[p.nameOf(location)]
-	return listed || p.nameOf(location) == ManifestName
+	return listed || p.nameOf(location) == p.Manifest
 }
 
 func (p *Published) nameOf(location string) string { return storage.Shorten(p.Folder, location) }
@@ -110,7 +123,7 @@ func (m *Mismatch) Error() string {
 
 // Missing is the error for a listed file that is gone.
 func (p *Published) Missing(location string) error {
-	return &Mismatch{p.Folder, p.nameOf(location), "is missing, though " + ManifestName + " lists it"}
+	return &Mismatch{p.Folder, p.nameOf(location), "is missing, though " + p.Manifest + " lists it"}
 }
 
 // Unlisted is the error for a file that the job did not write.
@@ -141,7 +154,7 @@ func (v *Verifier) Verify(ctx context.Context, p *Published, files []storage.Inf
 		switch {
 		case !listed:
 		case file.Size != want.Size:
-			return &Mismatch{p.Folder, want.Name, fmt.Sprintf("has %d bytes, but %s lists %d", file.Size, ManifestName, want.Size)}
+			return &Mismatch{p.Folder, want.Name, fmt.Sprintf("has %d bytes, but %s lists %d", file.Size, p.Manifest, want.Size)}
 		case file.Size == 0:
 		case v.spent+cost <= checksumBudget:
 			v.spent, toRead = v.spent+cost, append(toRead, file)
@@ -158,7 +171,7 @@ func (p *Published) checkContent(ctx context.Context, file storage.Info) error {
 		return err
 	}
 	if want := p.files[p.nameOf(file.Location)]; content.checksum() != want.Checksum {
-		return &Mismatch{p.Folder, want.Name, "was altered: its checksum is not the one in " + ManifestName}
+		return &Mismatch{p.Folder, want.Name, "was altered: its checksum is not the one in " + p.Manifest}
 	}
 	return nil
 }
@@ -185,6 +198,9 @@ func (s *Staging) checkSkippable(ctx context.Context) error {
 
 // Verify returns a *Mismatch if a listed file is missing or differs, or if the output has an unlisted part.
 func (p *Published) Verify(ctx context.Context) error {
+	if p.isSingleFile() {
+		return p.verifyFile(ctx)
+	}
 	folders := map[string]bool{p.Folder: true}
 	for name := range p.files {
 		folders[storage.Parent(storage.Join(p.Folder, name))] = true

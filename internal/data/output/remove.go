@@ -25,10 +25,14 @@ func (p *Published) CheckReplaceable(ctx context.Context) error {
 	return err
 }
 
+func (p *Published) output() plan.Output {
+	return plan.Output{Location: p.Location, IfExists: plan.Replace, SingleFile: p.isSingleFile()}
+}
+
 // unlocked returns a Staging that holds no lock, for reading only.
 func (p *Published) unlocked(ctx context.Context) *Staging {
-	s := Claim{Output: plan.Output{Location: p.Folder, IfExists: plan.Replace}, Job: "none"}.staging(ctx, p.store)
-	s.target, s.workFolder = p.Folder, workFolderOf(p.Folder)
+	s := Claim{Output: p.output(), Job: "none"}.staging(ctx, p.store)
+	s.target, s.workFolder = p.Location, workFolderOf(p.Location)
 	return s
 }
 
@@ -78,18 +82,21 @@ func (p *Published) Remove(ctx context.Context, jobID string, isExpired func(*Pu
 	if err := p.CheckRemovable(ctx); err != nil {
 		return err
 	}
-	s := Claim{Output: plan.Output{Location: p.Folder, IfExists: plan.Replace}, Job: jobID}.staging(ctx, p.store)
+	s := Claim{Output: p.output(), Job: jobID}.staging(ctx, p.store)
 	if err := s.takeOver(ctx); err != nil {
 		return err
 	}
 	defer func() { _ = s.Abort() }() // This deletes what was moved into the holder's folder.
-	now, err := openPublished(ctx, p.store, p.Folder)
+	now, err := Open(ctx, p.Location, p.isSingleFile())
 	if now == nil || !isExpired(now) {
 		return errors.Join(err, ErrNotExpired)
 	}
 	files, err := now.ownFiles(ctx, now.unlocked(ctx))
 	if err != nil {
 		return err
+	}
+	if p.isSingleFile() {
+		return s.removeFile(ctx)
 	}
 	if s.objects == nil {
 		return s.store.Rename(ctx, s.target, storage.Join(s.holderFolder, "expired"))

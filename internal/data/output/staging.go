@@ -65,13 +65,21 @@ func (c Claim) begin(ctx context.Context, files storage.Store) (*Staging, error)
 			return s, nil
 		}
 		_ = s.Abort() // The next run removes any leftovers.
-	} else if c.Output.IfExists == plan.Skip && s.target != "" && s.finished(ctx) && s.checkSkippable(ctx) == nil {
+	} else if c.Output.IfExists == plan.Skip && s.target != "" && s.canSkip(ctx) {
 		err = ErrSkipped // Skipping needs neither the lock nor write permission.
 	}
 	if _, classed := errors.AsType[*fault.Error](err); classed || errors.Is(err, ErrSkipped) || ctx.Err() != nil {
 		return nil, err
 	}
 	return nil, fault.New(fault.Refused, "cannot write output %s: %w", c.Output.Location, err)
+}
+
+func (s *Staging) canSkip(ctx context.Context) bool {
+	if s.claim.Output.SingleFile {
+		_, err := s.inspectFile(ctx)
+		return errors.Is(err, ErrSkipped)
+	}
+	return s.finished(ctx) && s.checkSkippable(ctx) == nil
 }
 
 // Resume takes over a job that has already begun, with whatever it staged or published. It fails if another
@@ -143,7 +151,7 @@ func (s *Staging) takeOver(ctx context.Context) error {
 // makeStaging creates the staging folder, if IfExists allows the job to run.
 func (s *Staging) makeStaging(ctx context.Context) error {
 	old, err := s.inspect(ctx)
-	if s.claim.Output.IfExists == plan.Update && old.kind == replaceable && err != nil {
+	if s.claim.Output.IfExists == plan.Update && !s.claim.Output.SingleFile && old.kind == replaceable && err != nil {
 		if published, _ := openPublished(ctx, s.store, s.target); published != nil {
 			err = nil // A foreign file matters only if the output is out of date, which the first listing checks.
 		}
@@ -175,12 +183,19 @@ func (s *Staging) checkIntact(ctx context.Context) error {
 	if _, err := s.store.Stat(ctx, markerOf(s.store, s.Location())); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	published, err := readManifest(ctx, s.store, s.target)
+	published, err := s.publishedManifest(ctx)
 	if err != nil || published.Job == s.claim.Job {
 		return err
 	}
 	_ = s.Abort()
 	return errors.New("its staged files are gone; another run took the output while the coordinator was away")
+}
+
+func (s *Staging) publishedManifest(ctx context.Context) (manifest, error) {
+	if s.claim.Output.SingleFile {
+		return s.settleFile(ctx)
+	}
+	return readManifest(ctx, s.store, s.target)
 }
 
 // Abort removes what was staged and releases the lock. After a Commit that succeeded, a Release or

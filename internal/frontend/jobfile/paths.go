@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/internal/storage/secreturl"
+
 	"sluice/conf"
 	"sluice/internal/data/input/filename"
 	"sluice/internal/frontend/template"
@@ -58,6 +60,18 @@ func (c *compiler) expandAndLocate(folder, path string, kind template.Kind) (bas
 
 func (c *compiler) absolute(folder, path string) (string, error) {
 	base, rest, err := c.expandAndLocate(folder, path, template.Path)
+	if err == nil && secreturl.IsHTTP(rest) {
+		return "", fmt.Errorf("%s can only be read; name a path, or one on s3://, hdfs:// or node://", template.Show(secreturl.Public(rest)))
+	}
+	return storage.Absolute(base, rest), err
+}
+
+// listBase is absolute, but also takes an HTTP URL, whose query must not be cleaned as a path is.
+func (c *compiler) listBase(written string) (string, error) {
+	base, rest, err := c.expandAndLocate(c.folder, written, template.Path)
+	if secreturl.IsHTTP(rest) {
+		return rest, err
+	}
 	return storage.Absolute(base, rest), err
 }
 
@@ -119,7 +133,7 @@ func (c *compiler) sourceInputs(source *conf.Source) ([]plan.Input, error) {
 	}
 	var base string
 	if source.InputBase != "" {
-		if base, err = c.absolute(c.folder, source.InputBase); err != nil {
+		if base, err = c.listBase(source.InputBase); err != nil {
 			return nil, source.Errorf("input_base", "input_base %w", err)
 		}
 	}

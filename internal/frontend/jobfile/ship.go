@@ -1,16 +1,15 @@
 package jobfile
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"sluice/conf"
+	"sluice/internal/storage/secreturl"
+
 	"sluice/internal/frontend/ship"
 	"sluice/internal/frontend/template"
 	"sluice/internal/plan"
@@ -21,7 +20,7 @@ import (
 // ship collects the job's files and records their hash in the plan. It also turns off the packing of small files
 // into one split if the job's code asks for the name of its input file.
 func (c *compiler) ship(job *plan.Job) (*ship.Bundle, error) {
-	spec := ship.Spec{Folder: c.folder, Commands: commands(job), Data: dataPaths(job), CleanTables: true, SecretFiles: c.overrides.SecretFiles, Redact: c.withoutNotifyURL}
+	spec := ship.Spec{Folder: c.folder, Commands: commands(job), Data: dataPaths(job), CleanTables: true, SecretFiles: c.overrides.SecretFiles, Redact: c.withoutSecrets(secreturl.InJob(job))}
 	var err error
 	if spec.Files, err = c.entries("files", c.job.Files); err != nil {
 		return nil, err
@@ -48,36 +47,6 @@ func (c *compiler) ship(job *plan.Job) (*ship.Bundle, error) {
 		}
 	}
 	return files, c.checkSideNames(files)
-}
-
-// withoutNotifyURL removes the secret notify URL from a job file that is being shipped, since bundles are stored.
-// It handles this job's file, other jobs' files and editors' backup copies. The rest of the file is kept, in case
-// a command reads settings from it.
-func (c *compiler) withoutNotifyURL(path string) (content []byte, changed bool) {
-	const largestJobFile = 1 << 20
-	own := c.job.Notify != nil && c.job.Notify.URL != ""
-	namedAsJobFile := strings.Contains(strings.ToLower(filepath.Base(path)), ".toml")
-	if !namedAsJobFile && (!own || filepath.Dir(path) != c.folder) {
-		return nil, false
-	}
-	if info, err := os.Stat(path); err != nil || info.Size() > largestJobFile {
-		return nil, false
-	}
-	saved, err := os.ReadFile(path)
-	if err != nil {
-		return nil, false // Packing reports it.
-	}
-	content = saved
-	if _, notify := conf.LoadNotify(path); notify != nil && notify.URL != "" {
-		if !bytes.Contains(saved, []byte(notify.URL)) {
-			return nil, true // The URL is written with escapes or in UTF-16, so ship an empty file.
-		}
-		content = bytes.ReplaceAll(content, []byte(notify.URL), nil)
-	}
-	if own && namedAsJobFile {
-		content = bytes.ReplaceAll(content, []byte(c.job.Notify.URL), nil)
-	}
-	return content, len(content) != len(saved)
 }
 
 func (c *compiler) entries(key string, written []string) ([]ship.Entry, error) {
@@ -123,7 +92,7 @@ func (c *compiler) shipped(written string) (ship.Entry, error) {
 	}
 	base, rest, err := locate(c.folder, path)
 	if err == nil && storage.IsURL(path) {
-		err = fmt.Errorf("%s is not on this machine; use a path, or make it a side", path)
+		err = fmt.Errorf("%s is not on this machine; use a path, or make it a side", secreturl.Public(path))
 	}
 	if base != c.folder {
 		rest = storage.Absolute(base, rest)

@@ -18,6 +18,7 @@ const aclBit = 1 << 12
 type permissions struct {
 	owner, group string
 	mode         uint32
+	isFile       bool
 	// acl holds the entries beyond those that the mode implies.
 	acl []hdfs.AclEntry
 }
@@ -29,7 +30,7 @@ func readPermissions(c *client, path string) (permissions, error) {
 	}
 	status := statusOf(info)
 	bits := status.GetPermission().GetPerm()
-	found := permissions{owner: status.GetOwner(), group: status.GetGroup(), mode: bits & 0o1777}
+	found := permissions{owner: status.GetOwner(), group: status.GetGroup(), mode: bits & 0o1777, isFile: !info.IsDir()}
 	const hasACLFlag = 1 // Hadoop 3 sets this flag instead of aclBit.
 	if bits&aclBit != 0 || status.GetFlags()&hasACLFlag != 0 {
 		acl, err := c.GetAclStatus(path)
@@ -70,7 +71,7 @@ func (s *Store) CopyPermissions(ctx context.Context, from, to string, purpose st
 			err = c.SetAcl(path, wanted.fullACL())
 		}
 		if err == nil {
-			err = c.Chmod(path, fs.FileMode(purpose.Mode(wanted.mode, current.mode)))
+			err = c.Chmod(path, fs.FileMode(purpose.Mode(wanted.mode, current.mode, wanted.isFile)))
 		}
 		if err != nil || purpose != storage.ForResult || wanted.owner == current.owner {
 			return err

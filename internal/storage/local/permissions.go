@@ -18,6 +18,7 @@ var aclAttributes = [...]string{"system.posix_acl_access", "system.posix_acl_def
 type permissions struct {
 	owner, group int
 	mode         uint32
+	isFile       bool
 	acls         [len(aclAttributes)][]byte
 }
 
@@ -29,21 +30,21 @@ type openFunc func(name string, flags int, mode fs.FileMode) (*os.File, error)
 
 // copyPermissions changes only what differs, because some file systems refuse any such change.
 func copyPermissions(openFrom openFunc, from string, openTo openFunc, to string, purpose storage.Purpose) error {
-	source, err := openFrom(from, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	source, err := openFrom(from, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = source.Close() }()
-	folder, err := openTo(to, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	target, err := openTo(to, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = folder.Close() }()
+	defer func() { _ = target.Close() }()
 	wanted, err := readPermissions(int(source.Fd()))
 	if err != nil {
 		return &fs.PathError{Op: "read the permissions of", Path: from, Err: err}
 	}
-	return setPermissions(int(folder.Fd()), wanted, purpose)
+	return setPermissions(int(target.Fd()), wanted, purpose)
 }
 
 func readPermissions(fd int) (permissions, error) {
@@ -52,6 +53,7 @@ func readPermissions(fd int) (permissions, error) {
 		return permissions{}, err
 	}
 	found := permissions{owner: int(status.Uid), group: int(status.Gid), mode: uint32(status.Mode) & 0o7777} //nolint:unconvert // It is narrower on macOS.
+	found.isFile = status.Mode&unix.S_IFMT == unix.S_IFREG
 	const largestAttribute = 64 << 10
 	value := make([]byte, largestAttribute)
 	for i, name := range aclAttributes {
@@ -75,7 +77,7 @@ func setPermissions(fd int, wanted permissions, purpose storage.Purpose) error {
 			return err
 		}
 	}
-	mode := purpose.Mode(wanted.mode, current.mode)
+	mode := purpose.Mode(wanted.mode, current.mode, wanted.isFile)
 	changed := mode != current.mode
 	for i, name := range aclAttributes {
 		switch acl := wanted.acls[i]; {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sluice/internal/storage"
+	"sluice/internal/storage/secreturl"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -36,8 +37,10 @@ type Directory struct {
 
 type directoryKey struct{}
 
-// WithDirectory returns a context in which node:// locations can be used.
+// WithDirectory returns a context in which node:// locations can be used. Since that makes it a cluster's
+// context, secrets in URLs are also sealed for that cluster in it.
 func WithDirectory(ctx context.Context, directory *Directory) context.Context {
+	ctx = secreturl.WithClusterToken(ctx, directory.HTTP.Token())
 	return context.WithValue(ctx, directoryKey{}, directory)
 }
 

@@ -2,9 +2,12 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+
+	"sluice/internal/storage"
 )
 
 // A Reader reads bytes [Offset, End) of a remote file. When the connection breaks, it opens the rest of
@@ -16,20 +19,30 @@ type Reader struct {
 	Open func(offset int64) (io.ReadCloser, error)
 	// Verify, if set, is called by Close to check that the file is still the pinned version.
 	Verify func() error
+	// Retry, if set, replaces the function Retry for deciding how long to repeat a call.
+	Retry func(call func() (int, error)) (int, error)
 
-	ctx  context.Context
 	body io.ReadCloser
 	err  error
 }
 
 // Start opens the range, so that a missing or changed file is reported at once.
 func (r *Reader) Start(ctx context.Context) (io.ReadCloser, error) {
-	body, err := Retry(ctx, IsTransient, func() (io.ReadCloser, error) { return r.Open(r.Offset) })
-	if err != nil {
+	if r.Retry == nil {
+		r.Retry = func(call func() (int, error)) (int, error) { return Retry(ctx, IsTransient, call) }
+	}
+	if _, err := r.Retry(func() (int, error) { return 0, r.open() }); err != nil {
 		return nil, err
 	}
-	r.ctx, r.body = ctx, body
 	return r, nil
+}
+
+func (r *Reader) open() error {
+	body, err := r.Open(r.Offset)
+	if err == nil {
+		r.body = body
+	}
+	return err
 }
 
 // Read gives up only after several retries in a row that gain no byte.
@@ -42,23 +55,21 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 	}
 	n, r.err = r.readOnce(p)
 	if r.err != nil && IsTransient(r.err) {
-		n, r.err = Retry(r.ctx, IsTransient, func() (int, error) { return r.readOnce(p) })
+		n, r.err = r.Retry(func() (int, error) { return r.readOnce(p) })
 	}
 	return n, r.err
 }
 
 func (r *Reader) readOnce(p []byte) (int, error) {
 	if r.body == nil {
-		body, err := r.Open(r.Offset)
-		if err != nil {
+		if err := r.open(); err != nil {
 			return 0, err
 		}
-		r.body = body
 	}
 	n, err := io.ReadAtLeast(r.body, p[:min(int64(len(p)), r.End-r.Offset)], 1)
 	r.Offset += int64(n)
-	if err == nil {
-		return n, nil
+	if err == nil || errors.Is(err, storage.ErrChanged) {
+		return n, err
 	}
 	r.closeBody()
 	// The cause is not wrapped, because it may be io.EOF, which must never look like the end of the file.

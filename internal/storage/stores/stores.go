@@ -9,9 +9,11 @@ import (
 	"sluice/internal/fault"
 	"sluice/internal/storage"
 	"sluice/internal/storage/hdfs"
+	"sluice/internal/storage/https"
 	"sluice/internal/storage/local"
 	"sluice/internal/storage/node"
 	"sluice/internal/storage/s3"
+	"sluice/internal/storage/secreturl"
 )
 
 // A registration is a store and the complaint about a URL without a host, or "" if that is allowed.
@@ -22,8 +24,11 @@ type registration struct {
 
 var onS3 = registration{s3.New(), "names no bucket; write s3://BUCKET/key"}
 
+var onHTTP = registration{https.New(), "names no server; write https://HOST/path"}
+
 var byScheme = map[string]registration{
 	"s3": onS3, "s3a": onS3, "s3n": onS3,
+	"https": onHTTP, "http": onHTTP,
 	"hdfs": {hdfs.New(), ""},
 	"node": {node.Store{}, "names no executor; write node://NAME/path"},
 }
@@ -36,11 +41,14 @@ func For(location string) (storage.Store, error) {
 		return local.Store{}, nil
 	}
 	registered, ok := byScheme[scheme]
+	if !ok && secreturl.IsHTTP(location) { // People also write HTTPS://.
+		registered, ok = onHTTP, true
+	}
 	if !ok {
-		return nil, fault.New(fault.Refused, "%s: this kind of storage is not supported; use a path, s3://, hdfs:// or node://", location)
+		return nil, fault.New(fault.Refused, "%s: this kind of storage is not supported; use a path, s3://, hdfs://, node:// or https://", withoutSecrets(location))
 	}
 	if host == "" && registered.noHost != "" {
-		return nil, fault.New(fault.Refused, "%s %s", location, registered.noHost)
+		return nil, fault.New(fault.Refused, "%s %s", secreturl.Public(location), registered.noHost)
 	}
 	return registered.store, nil
 }
@@ -52,4 +60,10 @@ func Resolve(ctx context.Context, location string) (string, error) {
 		return "", err
 	}
 	return s.Resolve(ctx, location)
+}
+
+// withoutSecrets drops the user info and query of a URL with an unknown scheme, which may be a mistyped https.
+func withoutSecrets(location string) string {
+	u := secreturl.Split(location)
+	return u.Scheme + u.HostAndPath
 }

@@ -15,7 +15,7 @@ func IsBookkeeping(name string) bool {
 		return slices.Contains([]string{"_SUCCESS", "_SUCCESS.crc", "_skipped", "_logs", "_temporary", "_impala_insert_staging"}, name) ||
 			hasAnyPrefix(name, "_started_", "_committed_", "_tmp.", "_task_tmp.", "_distcp_") || isBeingCopied(name)
 	case strings.HasPrefix(name, "."):
-		return hasAnySuffix(name, ".crc", ".sluice") || isBeingCopied(name) ||
+		return hasAnySuffix(name, ".crc", ".sluice", ".sluice.json") || isBeingCopied(name) ||
 			hasAnyPrefix(name, ".sluice-", ".hive-staging", ".spark-staging", ".distcp.tmp.", ".nfs0")
 	default:
 		return isBeingCopied(name)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"sluice/internal/storage/secreturl"
+
 	"sluice/internal/data/input/filename"
 	"sluice/internal/data/output"
 	"sluice/internal/fault"
@@ -123,7 +125,7 @@ func (in *lateInput) check(ctx context.Context, job *plan.Job) error {
 		in.files, in.since = files, time.Now()
 	}
 	if now.Sub(in.since) < settleTime || slices.ContainsFunc(files, func(file storage.Info) bool { return hasWriter(ctx, file, now) }) {
-		return fmt.Errorf("input %q %w", in.input.Pattern, ErrArriving)
+		return fmt.Errorf("input %q %w", secreturl.Public(in.input.Pattern), ErrArriving)
 	}
 	return nil
 }

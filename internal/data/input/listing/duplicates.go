@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/internal/storage/secreturl"
+
 	"sluice/internal/data/input"
 	"sluice/internal/data/input/charset"
 	"sluice/internal/data/input/filename"
@@ -32,6 +34,9 @@ func (w *walker) isChecksumFile(ctx context.Context, input plan.Input, file stor
 
 // namesSuffix reports whether an input's pattern asks for a file's suffix explicitly.
 func namesSuffix(input plan.Input, file storage.Info) bool {
+	if secreturl.IsHTTP(file.Location) {
+		return true
+	}
 	_, inFolder := storage.Within(storage.Absolute(input.Base, input.Pattern), file.Location)
 	return !inFolder && strings.Contains(path.Base(input.Pattern), path.Ext(file.Location)[1:])
 }

@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 
+	"sluice/internal/storage/secreturl"
+
 	"sluice/internal/data/input/filename"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -22,6 +24,7 @@ import (
 type Lister struct {
 	// folder is the job's folder, which messages give paths relative to, and output is the job's output.
 	folder, output string
+	singleFile     bool
 	filesLeft      int
 	Warnings       []string
 	// Versioner covers the external files listed so far.
@@ -35,7 +38,7 @@ type Lister struct {
 
 // NewLister returns a Lister for one stage of a job.
 func NewLister(job *plan.Job) *Lister {
-	return &Lister{folder: job.Folder, output: job.Output.Location, filesLeft: plan.MaxInputFiles, OnFolder: func(string) {}}
+	return &Lister{folder: job.Folder, output: job.Output.Location, singleFile: job.Output.SingleFile, filesLeft: plan.MaxInputFiles, OnFolder: func(string) {}}
 }
 
 // Warn adds a warning, unless there are ten already.
@@ -122,6 +125,10 @@ func (l *Lister) List(ctx context.Context, inputs []plan.Input, rules Rules, res
 			return nil, err
 		}
 		l.Versioner.add(files)
+		if input.List {
+			l.Versioner.addOrder(files)
+		}
+		input.Pattern = secreturl.Public(input.Pattern)
 		all[i] = Listed{Input: input, Files: files}
 	}
 	if l.SkipChecks {
@@ -149,7 +156,9 @@ func (l *Lister) CheckFirst(ctx context.Context, inputs []plan.Input, rules Rule
 		if input.Stage != "" {
 			continue
 		}
-		if err := l.newWalker(inputs, rules).walk(ctx, input, checkFirst); err != nil && !errors.Is(err, errEnough) {
+		w := l.newWalker(inputs, rules)
+		w.firstOnly = true
+		if err := w.walk(ctx, input, checkFirst); err != nil && !errors.Is(err, errEnough) {
 			return err
 		}
 	}
@@ -185,17 +194,20 @@ func (l *Lister) checkNotInOutput(ctx context.Context, files []storage.Info) err
 	var lastFolder string
 	for _, file := range files {
 		folder := storage.Parent(file.Location)
-		if folder == lastFolder && !file.Link {
+		if folder == lastFolder && !file.Link && storage.Name(file.Location) != storage.Name(target) {
 			continue
 		}
 		resolved, err := stores.Resolve(ctx, file.Location)
 		if err != nil {
 			return err
 		}
-		if _, inside := storage.Within(target, resolved); inside {
+		if _, inside := storage.Within(target, resolved); inside || resolved == target {
 			short := storage.Shorten(l.folder, output)
-			return refusal(fmt.Sprintf("choose another output; or, if that is an earlier result and no data, add exclude = [%q]", short),
-				"the output may not hold an input, but %s holds %s", short, l.displayName(file))
+			next := fmt.Sprintf("choose another output; or, if that is an earlier result and no data, add exclude = [%q]", short)
+			if resolved == target {
+				return refusal(next, "the output %s is also an input", short)
+			}
+			return refusal(next, "the output may not hold an input, but %s holds %s", short, l.displayName(file))
 		}
 		if !file.Link {
 			lastFolder = folder

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 
+	"sluice/internal/storage/secreturl"
+
 	"golang.org/x/sync/errgroup"
 
 	"sluice/internal/data/input/filename"
@@ -30,11 +32,14 @@ const (
 	lookUpsAtOnce = 16
 )
 
-// outputs are the finished outputs that a listing touches, by folder.
+// outputs are the finished outputs that a listing touches, by location.
 type outputs map[string]*output.Published
 
 // holding returns the output that a location belongs to, or nil.
 func (o outputs) holding(location string) *output.Published {
+	if single := o[location]; single != nil {
+		return single
+	}
 	for ; len(o) > 0 && location != storage.Parent(location); location = storage.Parent(location) {
 		if published := o[storage.Parent(location)]; published != nil {
 			return published
@@ -90,6 +95,10 @@ func (w *walker) explainMismatch(err error, published *output.Published) error {
 	if !ok {
 		return fmt.Errorf("check %s against its manifest: %w", storage.Shorten(w.folder, published.Folder), err)
 	}
+	if published.Location != published.Folder {
+		return refusal(fmt.Sprintf("to read the file as it is, remove %s beside it", published.Manifest),
+			"input %s is not as its job left it: it %s", storage.Shorten(w.folder, published.Location), mismatch.Problem)
+	}
 	next := "run the job that made it again"
 	if location := storage.Join(published.Folder, mismatch.Name); !published.Lists(location) {
 		next = w.excludeAdvice(location)
@@ -102,7 +111,14 @@ func (w *walker) explainMismatch(err error, published *output.Published) error {
 // commit is in progress.
 func (w *walker) findOutputs(ctx context.Context, inputs []Listed) (outputs, error) {
 	hasParts := map[string]bool{}
+	var singles []string
 	for file := range externalFiles(inputs) {
+		if secreturl.IsHTTP(file.Location) {
+			continue
+		}
+		if w.mayBeSingle[storage.Name(file.Location)] {
+			singles = append(singles, file.Location)
+		}
 		if !output.IsPart(file.Location) {
 			continue
 		}
@@ -111,7 +127,7 @@ func (w *walker) findOutputs(ctx context.Context, inputs []Listed) (outputs, err
 		}
 	}
 	folders := slices.Collect(maps.Keys(w.mayBeOutput))
-	opened := make([]*output.Published, len(folders))
+	opened := make([]*output.Published, len(folders)+len(singles))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(lookUpsAtOnce)
 	for i, folder := range folders {
@@ -120,14 +136,27 @@ func (w *walker) findOutputs(ctx context.Context, inputs []Listed) (outputs, err
 			return err
 		})
 	}
+	for i, location := range singles {
+		group.Go(func() (err error) {
+			opened[len(folders)+i], err = output.OpenPublishedFile(ctx, location)
+			return err
+		})
+	}
 	err := group.Wait()
 	found := outputs{}
 	for _, published := range opened {
 		if published != nil {
-			found[published.Folder] = published
+			found[published.Location] = published
 		}
 	}
 	return found, err
+}
+
+// noteManifest records a name in a folder if it is the manifest of a single file.
+func (w *walker) noteManifest(name string) {
+	if file, ok := output.FileOfManifest(name); ok {
+		w.mayBeSingle[file] = true
+	}
 }
 
 // openOutput checks for a commit in progress before it reads the manifest, because a commit writes the manifest last.
@@ -232,14 +261,18 @@ func onNodeOf(location, start string) string {
 // checkEarlierRuns refuses an input that would read the job's own earlier results along with its data, as input = "data"
 // does with output = "data/totals/{{date}}". An input that names only those results, such as "data/totals/*", is allowed.
 func (w *walker) checkEarlierRuns(inputs []Listed, found outputs, jobOutput string) error {
+	result := jobOutput
+	if !w.singleFile {
+		result = storage.Join(jobOutput, output.PartName("", 0, plan.Sink{}))
+	}
 	for _, input := range inputs {
-		if len(found) == 0 || input.FromStage || !w.reaches(input.Input, storage.Join(jobOutput, output.PartName("", 0, plan.Sink{}))) {
+		if len(found) == 0 || input.FromStage || !w.reaches(input.Input, result) {
 			continue
 		}
 		earlier, hasOthers := "", false
 		for _, file := range input.Files {
-			if published := found.holding(file.Location); published != nil && areRunsOfOneJob(published.Folder, jobOutput) {
-				earlier = published.Folder
+			if published := found.holding(file.Location); published != nil && w.isEarlierRun(published, jobOutput) {
+				earlier = published.Location
 			} else {
 				hasOthers = true
 			}
@@ -256,6 +289,15 @@ func (w *walker) checkEarlierRuns(inputs []Listed, found outputs, jobOutput stri
 		}
 	}
 	return nil
+}
+
+// isEarlierRun judges by name. Single files must have the same name but for digits, because unrelated jobs often write
+// theirs into one folder.
+func (w *walker) isEarlierRun(published *output.Published, jobOutput string) bool {
+	if w.singleFile {
+		return withoutDigits(published.Location) == withoutDigits(jobOutput)
+	}
+	return published.Location == published.Folder && areRunsOfOneJob(published.Folder, jobOutput)
 }
 
 // areRunsOfOneJob reports whether two output paths differ only in dates and in at most one parameter.

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/internal/storage/secreturl"
+
 	"golang.org/x/text/unicode/norm"
 
 	"sluice/internal/data/input/filename"
@@ -21,7 +23,10 @@ import (
 	"sluice/internal/storage/node"
 )
 
-// list returns, sorted by name, the files of an input that no earlier input has listed.
+func byLocation(a, b storage.Info) int { return cmp.Compare(a.Location, b.Location) }
+
+// list returns the files of an input that no earlier input has listed. Lists and URLs keep the order in which they are
+// written, and other inputs are sorted by name.
 func (w *walker) list(ctx context.Context, input plan.Input) ([]storage.Info, error) {
 	var files []storage.Info
 	err := w.walk(ctx, input, func(file storage.Info) error {
@@ -34,7 +39,9 @@ func (w *walker) list(ctx context.Context, input plan.Input) ([]storage.Info, er
 		files = append(files, file)
 		return nil
 	})
-	slices.SortFunc(files, func(a, b storage.Info) int { return cmp.Compare(a.Location, b.Location) })
+	if !input.List && !secreturl.IsHTTP(input.Pattern) {
+		slices.SortFunc(files, byLocation)
+	}
 	if err == nil && !w.KeepAllMatches && !w.isSide && w.unpacks {
 		files = slices.DeleteFunc(files, func(file storage.Info) bool { return w.isChecksumFile(ctx, input, file) })
 	}
@@ -49,15 +56,16 @@ func (w *walker) walk(ctx context.Context, input plan.Input, found func(storage.
 		return fault.New(fault.Refused, "an input is empty; name a file, a folder or a glob")
 	}
 	if w.KeepAllMatches || w.isSide {
-		w.folders, w.files = storage.Visited{}, map[fileKey]bool{}
+		w.folders, w.files, w.downloads = storage.Visited{}, map[fileKey]bool{}, map[string]int{}
 	}
 	w.found, w.links = found, nil
-	alternatives := []string{input.Pattern}
-	if !w.KeepAllMatches {
-		alternatives, err = glob.Alternatives(ctx, input.Base, input.Pattern)
-	}
-	for i := 0; i < len(alternatives) && err == nil; i++ {
-		err = w.walkAlternative(ctx, input, alternatives[i])
+	switch {
+	case input.List:
+		err = w.walkLists(ctx, input)
+	case secreturl.IsHTTP(input.Pattern):
+		err = w.walkURL(ctx, input.Pattern)
+	default:
+		err = w.walkPattern(ctx, input)
 	}
 	if err == nil {
 		err = w.addLinks(ctx)
@@ -65,7 +73,18 @@ func (w *walker) walk(ctx context.Context, input plan.Input, found func(storage.
 	if _, classed := errors.AsType[*fault.Error](err); classed || err == nil || ctx.Err() != nil || errors.Is(err, errEnough) {
 		return cmp.Or(err, ctx.Err())
 	}
-	return fault.New(fault.Refused, "input %q: %w", input.Pattern, err)
+	return fault.New(fault.Refused, "input %q: %w", secreturl.Public(input.Pattern), err)
+}
+
+func (w *walker) walkPattern(ctx context.Context, input plan.Input) (err error) {
+	alternatives := []string{input.Pattern}
+	if !w.KeepAllMatches {
+		alternatives, err = glob.Alternatives(ctx, input.Base, input.Pattern)
+	}
+	for i := 0; i < len(alternatives) && err == nil; i++ {
+		err = w.walkAlternative(ctx, input, alternatives[i])
+	}
+	return err
 }
 
 func (w *walker) walkAlternative(ctx context.Context, input plan.Input, pattern string) error {
@@ -73,7 +92,7 @@ func (w *walker) walkAlternative(ctx context.Context, input plan.Input, pattern 
 	w.patterns = append(w.patterns, alternative)
 	start, wildcards := glob.LiteralPrefix(input.Base, pattern)
 	if wildcards == "" {
-		w.namedExactly[start] = true
+		w.namedExactly[start], w.mayBeSingle[storage.Name(start)] = true, true
 		w.OnFolder(storage.Parent(start))
 	} else {
 		w.OnFolder(start)
@@ -115,6 +134,7 @@ func (w *walker) globOptions() glob.Options {
 		options.BrokenLinks = true
 		options.Hide = func(name string) bool {
 			if strings.HasPrefix(name, ".") {
+				w.noteManifest(name)
 				return filename.HiddenFromSide(name) // The pattern asks for dot-files explicitly.
 			}
 			return w.hidden(name)

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -40,6 +41,13 @@ func (v *Versioner) add(files []storage.Info) {
 		}
 		sameTick := hashable && file.ModTime.Nanosecond() == 0 && time.Since(file.ModTime).Abs() < coarseTick
 		v.weakPins = v.weakPins || sameTick || file.Pin == ""
+	}
+}
+
+// addOrder records the order of a list's files, which the result may depend on.
+func (v *Versioner) addOrder(files []storage.Info) {
+	for i, file := range files {
+		v.addTo(&v.names, file.File, strconv.Itoa(i))
 	}
 }
 

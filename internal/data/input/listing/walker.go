@@ -1,10 +1,13 @@
 package listing
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"os"
 	"slices"
+
+	"sluice/internal/storage/secreturl"
 
 	"sluice/internal/data/input/filename"
 	"sluice/internal/data/output"
@@ -38,6 +41,13 @@ type walker struct {
 	namedExactly map[string]bool
 	// mayBeOutput holds the folders that may have a manifest: one was seen there, or the folder was not listed.
 	mayBeOutput map[string]bool
+	// mayBeSingle likewise holds the names of files that may have a manifest beside them.
+	mayBeSingle map[string]bool
+
+	// downloads counts the different HTTP files that have each name.
+	downloads map[string]int
+	// firstOnly is set if the walk will stop at its first file, and needs only that file's location.
+	firstOnly bool
 }
 
 // A folderKey is a folder's ID or, on a store without IDs, its resolved location.
@@ -52,10 +62,17 @@ type fileKey struct {
 }
 
 func (l *Lister) newWalker(inputs []plan.Input, rules Rules) *walker {
+	roots := slices.Clone(inputs)
+	for i, input := range roots {
+		roots[i].Pattern = secreturl.Public(input.Pattern)
+		if input.List {
+			roots[i] = plan.Input{Base: cmp.Or(secreturl.Public(input.ListBase), storage.Parent(storage.Absolute(input.Base, roots[i].Pattern))), Pattern: "."}
+		}
+	}
 	return &walker{
-		Lister: l, Rules: rules, exclusion: filename.NewExclusion(rules.Exclude, l.folder, inputs),
+		Lister: l, Rules: rules, exclusion: filename.NewExclusion(rules.Exclude, l.folder, roots),
 		folders: storage.Visited{}, files: map[fileKey]bool{}, filled: map[storage.ID]bool{},
-		namedExactly: map[string]bool{}, mayBeOutput: map[string]bool{},
+		namedExactly: map[string]bool{}, mayBeOutput: map[string]bool{}, mayBeSingle: map[string]bool{}, downloads: map[string]int{},
 	}
 }
 
@@ -150,6 +167,7 @@ func (w *walker) addEntries(ctx context.Context, folder storage.Info, above []st
 		if name == output.ManifestName {
 			w.mayBeOutput[folder.Location] = true
 		}
+		w.noteManifest(name)
 		return !w.hidden(name)
 	}
 	for entry, err := range files.List(ctx, folder.Location, visible) {

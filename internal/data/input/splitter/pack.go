@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"sluice/internal/storage/stores"
+
 	"sluice/internal/data/input"
 	"sluice/internal/data/input/unpack"
 	"sluice/internal/plan"
@@ -79,6 +81,10 @@ func (d fileSet) chooseCuts(f *input.FileSplit, blockSize int64, rule splitRule,
 	codecName := unpack.CodecOf(f.File, d.Format)
 	plain := d.Format.Kind != plan.PathsFormat && codecName == ""
 	if d.Splitting.Lines > 0 || !plain && codecName != plan.Zip && !input.SplitsWhenCompressed(f.File, d.Format) {
+		return nil
+	}
+	files, _ := stores.For(f.File.Location) // Listing has validated the location.
+	if store, ok := files.(storage.SequentialStore); ok && store.Sequential(f.File) {
 		return nil
 	}
 	own := rule.forFile(blockSize, !plain)

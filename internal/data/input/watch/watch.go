@@ -126,7 +126,7 @@ func (w *Watcher) list(ctx context.Context, job *plan.Job, check bool) (string, 
 // noteFinishedLines handles a last line without a newline, which the last run left out because its file was open
 // for writing. That line becomes input when the writer closes the file, although the file does not change.
 func (w *Watcher) noteFinishedLines(ctx context.Context, job *plan.Job) {
-	published, _ := output.OpenPublished(ctx, job.Output.Location) // A run reports an unreadable output.
+	published, _ := output.Open(ctx, job.Output.Location, job.Output.SingleFile) // A run reports an unreadable output.
 	if published == nil || job.IsLive() {
 		return
 	}

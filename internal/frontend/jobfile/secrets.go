@@ -1,0 +1,59 @@
+package jobfile
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"sluice/conf"
+	"sluice/internal/storage/secreturl"
+)
+
+// withoutSecrets returns a function that removes secrets from a job file that is being shipped, since bundles are
+// stored: its notify URL, and the passwords and queries of its input URLs. urls are this job's. The function handles
+// this job's file, other jobs' files and editors' backup copies. The rest of the file is kept, in case a command
+// reads settings from it.
+func (c *compiler) withoutSecrets(urls []string) func(path string) (content []byte, changed bool) {
+	const largestJobFile = 1 << 20
+	ownNotify := c.job.Notify != nil && c.job.Notify.URL != ""
+	return func(path string) ([]byte, bool) {
+		namedAsJobFile := strings.Contains(strings.ToLower(filepath.Base(path)), ".toml")
+		if !namedAsJobFile && (!ownNotify && len(urls) == 0 || filepath.Dir(path) != c.folder) {
+			return nil, false
+		}
+		if info, err := os.Stat(path); err != nil || info.Size() > largestJobFile {
+			return nil, false
+		}
+		saved, err := os.ReadFile(path)
+		if err != nil {
+			return nil, false // Packing reports it.
+		}
+		content := saved
+		if _, notify := conf.LoadNotify(path); notify != nil && notify.URL != "" {
+			if !bytes.Contains(saved, []byte(notify.URL)) {
+				return nil, true // The URL is written with escapes or in UTF-16, so ship an empty file.
+			}
+			content = bytes.ReplaceAll(content, []byte(notify.URL), nil)
+		}
+		if ownNotify && namedAsJobFile {
+			content = bytes.ReplaceAll(content, []byte(c.job.Notify.URL), nil)
+		}
+		if len(urls) > 0 && namedAsJobFile && bytes.IndexByte(saved, 0) >= 0 {
+			return nil, true // It is in UTF-16.
+		}
+		if bytes.Contains(content, []byte("://")) && isJobFile(path, content) {
+			content = []byte(secreturl.Mask(string(content), urls...))
+		}
+		return content, !bytes.Equal(content, saved)
+	}
+}
+
+// isJobFile tells a job file from a script or its own settings, which need their URLs.
+func isJobFile(path string, content []byte) bool {
+	_, err := conf.Load(path)
+	name := strings.ToLower(filepath.Base(path))
+	// Another job's file may be invalid, as a backup from the middle of an edit is.
+	return err == nil || strings.Contains(name, ".toml") && regexp.MustCompile(`(?m)^\s*(mapper|reducer)\s*=`).Match(content)
+}
