@@ -34,8 +34,8 @@ type trackedAttempt struct {
 }
 
 func (a *trackedAttempt) report() protocol.AttemptReport {
-	// The coordinator takes a waiting reduce to have copied all its input, so report no phase while it is
-	// still fetching its bundle.
+	// Report no phase while a reduce is still fetching its bundle. The coordinator would take "waiting" to mean that
+	// it has copied all its input.
 	var progress protocol.AttemptProgress
 	if a.Kind != protocol.Reduce || a.Maps == 0 || a.beganCopying.Load() {
 		progress = a.progress.Report()

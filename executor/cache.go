@@ -19,11 +19,11 @@ const (
 	// peersTimeout limits the wait for the list of executors. Without an answer, the previous list is used.
 	peersTimeout = 3 * time.Second
 	trimInterval = time.Hour
-	// noticeQueueSize allows for a burst of cache notices. If one is dropped, that stage's result is not
-	// cached.
+	// noticeQueueSize is how many protocol.CacheNotices may wait. If one is dropped, the result of the stage that it
+	// names is not cached.
 	noticeQueueSize = 256
-	// minFreedBytes is more than the metadata that every run saves before its first task. Deleting less frees
-	// nothing useful.
+	// minFreedBytes is the least that deleting caches must free to be worth a retry. It exceeds the metadata that
+	// every run saves before its first task.
 	minFreedBytes = 64 << 10
 )
 

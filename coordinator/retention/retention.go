@@ -57,7 +57,7 @@ func Sweep(ctx context.Context, job *plan.Job, jobID string, now time.Time) (rem
 	})
 	root := rootOf(job)
 	for _, location := range removed {
-		store, _ := stores.For(location) // It has just been used.
+		store, _ := stores.For(location) // This cannot fail: the location has just been listed.
 		if _, hasNoFolders := store.(storage.ObjectStore); hasNoFolders {
 			break
 		}

@@ -59,7 +59,8 @@ func (st *stage) endsLoop() bool { return st.plan.Repeat != nil }
 func (l *loop) endRound() {
 	last := l.last()
 	l.Over = l.decide()
-	if !l.Over || !last.last() { // The output stage's last result is not discarded here: it is published.
+	// At the end of the job, the previous round's parts need no discarding: the whole staging folder is removed.
+	if !l.Over || !last.last() {
 		last.job.discard(&l.FeedbackParts)
 	}
 	if !l.KeepAll {

@@ -186,7 +186,7 @@ func (t *task) restoreAttempt(record AttemptRecord) *attempt {
 	a := t.newAttempt(e, record.AttemptID)
 	a.round, a.index, a.started, a.waited = record.Round, record.Index, record.Started, record.Waited
 	if a.round != t.group.round {
-		t.attempts = attempts // An attempt that was carried over from an earlier round does not count towards this round's attempt numbers.
+		t.attempts = attempts // An attempt from an earlier round does not use up a number in this one.
 	}
 	return a
 }

@@ -37,7 +37,7 @@ func hashBinary(path string) (string, error) {
 	defer func() { _ = file.Close() }()
 	var content io.Reader = file
 	if binary, err := elf.NewFile(file); err == nil {
-		const headerSize = 16 // A metadata of this size is empty, as after -ldflags=-buildid=.
+		const headerSize = 16 // An ELF note of this size has no content, as after -ldflags=-buildid=.
 		if metadata := binary.Section(".metadata.go.buildid"); metadata != nil && metadata.Size > headerSize {
 			content = metadata.Open()
 		}

@@ -133,8 +133,8 @@ func ignoreNotExist(err error) error {
 	return err
 }
 
-// Get writes an entry's body and returns its metadata. The holder comes from Find, or is empty for this cache.
-// Any error counts as a miss, and the caller must then discard what was written.
+// Get writes an entry's body and returns its metadata. holder is the URL of the executor that has the entry, from
+// Find, or is empty for this cache. Any error counts as a miss, and the caller must then discard what was written.
 func (c *Cache) Get(ctx context.Context, key, holder string, body io.Writer) (Metadata, error) {
 	if c.isPeer(holder) {
 		return c.peers.get(ctx, holder, c.route, key, body)
@@ -214,9 +214,9 @@ func (c *Cache) markUsed(key string) {
 	_ = os.Chtimes(c.path(key), time.Time{}, time.Now()) // If this fails, the entry is only evicted sooner.
 }
 
-// Find returns, for each key that this cache or a peer has, a holder that Get accepts on any executor. If
-// several have the key, it picks the most recently used, so an entry that replaced a damaged one wins. It
-// marks the entries as used, so that a run does not evict what it has yet to read.
+// Find returns, for each key that this cache or a peer has, its holder: the URL that Get takes, on any executor. If
+// several have the key, it picks the most recently used, so an entry that replaced a damaged one wins. It marks the
+// entries as used, so that a run does not evict what it has yet to read.
 func (c *Cache) Find(ctx context.Context, keys ...string) (holders map[string]string) {
 	holders = map[string]string{}
 	latest := c.lastUsed(keys)

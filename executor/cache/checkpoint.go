@@ -137,7 +137,7 @@ func (c *Cache) MakeRoom() bool {
 	if !c.isNearlyFull() {
 		return true
 	}
-	_, _ = c.ClearCheckpoints() // The next line checks the effect.
+	_, _ = c.ClearCheckpoints() // Ignore errors: the free space is measured again below.
 	return !c.isNearlyFull()
 }
 

@@ -41,7 +41,8 @@ type Metadata struct {
 	Digest   string    `json:"digest,omitempty"`
 	Segments []Segment `json:"segments,omitempty"`
 
-	// Variables holds hashes of the commands' variables that the key does not cover.
+	// Variables maps each depend.Variable, a group of environment variables that the cache key leaves out, to a hash
+	// of its value.
 	Variables map[uint8]string `json:"variables,omitempty"`
 	// Linked, if set, means that the body is these extents of a hard-linked file beside the entry.
 	Linked []Extent `json:"linked,omitempty"`

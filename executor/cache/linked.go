@@ -27,7 +27,7 @@ func (c *Cache) Link(key string, metadata Metadata, path string, extents []Exten
 	if err := os.MkdirAll(c.folder, 0o700); err != nil {
 		return err
 	}
-	_ = os.Remove(body) // Usually there is none.
+	_ = os.Remove(body) // Remove the link of an earlier entry with this key, if there is one.
 	if err := os.Link(path, body); err != nil {
 		return err
 	}

@@ -36,8 +36,8 @@ const ConfirmPath = Path + confirmRoute
 
 const confirmRoute, removeRoute = "confirm", "remove"
 
-// ValidOnPeer asks a holder whether a dependency set is unchanged on its machine. It returns false if the
-// holder is not a peer.
+// ValidOnPeer asks the executor at the URL holder whether a dependency set is unchanged on its machine. It returns
+// false if that is not a peer.
 func (c *Cache) ValidOnPeer(ctx context.Context, holder string, dependencies []byte) (holds bool) {
 	return c.isPeer(holder) && c.peers.call(ctx, adminTimeout, http.MethodPost, holder, confirmRoute, dependencies, decodeInto(&holds)) == nil && holds
 }

@@ -71,7 +71,7 @@ func (s Shipped) locate(path string) string {
 // A Checker examines files for one job, and reads each version of a file only once. The zero value is ready to
 // use, and it is safe for concurrent use.
 type Checker struct {
-	hashes, variables sync.Map // These are memos for once, keyed by version.
+	hashes, variables sync.Map // These remember each file's content hash and the variables that it names, by the file's version.
 }
 
 // A version is a file in one state.

@@ -140,7 +140,7 @@ func (b *builder) findOwn(accesses map[string]pipes.Access) {
 		isTemporary := access.Mode == 0 && pipes.StateOf(path, 0).Mode == 0
 		if isMadeFolder := access.Use&pipes.Written == 0; isMadeFolder {
 			_, goesWithTask := within(b.WorkDir, path)
-			if isTemporary && !goesWithTask { // It may be a lock, so the task depends on its absence.
+			if isTemporary && !goesWithTask { // The folder that the command made and removed may have served as a lock, so the task depends on its absence.
 				b.files[path] = File{Path: path, Use: pipes.LookedUp}
 			}
 			mayLast = (holdsRead[path] || access.Use&pipes.Listed != 0) && !goesWithTask

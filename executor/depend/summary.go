@@ -112,7 +112,7 @@ func (s Set) shippedHash() string {
 
 func (s Set) hostHash() string {
 	rounds := 1
-	if len(s.Variables) > 1 { // Every Set has HOME.
+	if len(s.Variables) > 1 { // Every Set has HOME, so only further variables can be secrets.
 		rounds = secretRounds
 	}
 	return hashSet(Set{Files: selectFiles(s.Files, true), Programs: s.Programs, Variables: s.Variables}, rounds)

@@ -83,7 +83,7 @@ func isZip(path string) bool {
 func variablesInFile(path string) Variable {
 	file, err := os.Open(path)
 	if err != nil {
-		return 0 // A command could not read it either.
+		return 0 // An unreadable file names no variable, since the command could not read it either.
 	}
 	defer func() { _ = file.Close() }()
 	named := variablesInStream(file)

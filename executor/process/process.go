@@ -32,7 +32,7 @@ type Launcher struct {
 func NewLauncher(pool *pipes.Pool, dir string, hidden []string) *Launcher {
 	stale, _ := fs.Glob(os.DirFS(dir), shimsPrefix+"*") // The pattern is valid.
 	for _, name := range stale {
-		_ = os.RemoveAll(filepath.Join(dir, name)) // Leftovers are harmless.
+		_ = os.RemoveAll(filepath.Join(dir, name)) // Ignore errors: leftover shims are harmless.
 	}
 	if pool == nil {
 		pool = pipes.NewPool()

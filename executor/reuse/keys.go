@@ -22,12 +22,12 @@ import (
 
 // The cache keys build on each other:
 //
-//	base        the build, the round, the job's and stage's settings, and the side inputs
-//	source      base + one source's mapper and format
-//	map         source + the number of reducers + the content of the split
-//	reduce side base + the reducer and the sink
-//	reduce      reduce side + the partition + every map's key and output digest
-//	stage       reduce side + every source + the content of every input file
+//	base         the build, the round, the job's and stage's settings, and the side inputs
+//	source       base + one source's mapper and format
+//	map          source + the number of reducers + the content of the split
+//	reduce-side  base + the reducer and the sink
+//	reduce       reduce-side + the partition + every map's key and output digest
+//	stage        reduce-side + every source + the content of every input file
 
 // A keyHash builds a cache key. Callers add whole structs after clearing the fields that cannot affect the
 // output, so that a new setting is part of the key by default.

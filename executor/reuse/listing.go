@@ -58,7 +58,7 @@ func (a *Attempt) List(ctx context.Context) (protocol.TaskResult, error) {
 type listing struct {
 	*Attempt
 	checkpoint *cache.Cache
-	// stores are the checkpoint and the cache, as far as the job may reuse them, in that order.
+	// stores holds the caches that this job may reuse work from: the checkpoint first, and then the incremental cache.
 	stores []*cache.Cache
 
 	// ReuseResult computes these cache keys.
@@ -135,7 +135,8 @@ func (l *listing) restoreResult(ctx context.Context, store *cache.Cache, metadat
 	return true
 }
 
-// jobKey is the key of data that each run of the job saves for the next, whatever its code and input.
+// jobKey returns a cache key that is the same in every run of the job, whatever its code and input. A run saves data
+// for the next one under it.
 func (l *listing) jobKey(values ...any) string {
 	return newKeyHash(l.Plan.Folder, l.Plan.Name, l.StagePlan().Name, l.Round).add(values...).key()
 }

@@ -69,7 +69,7 @@ type Attempt struct {
 	evicted bool
 }
 
-// Attempt returns the Attempt for an assignment. Shipped unpacks and sets up the job's files; it is
+// Attempt returns the Attempt for an assignment. The function shipped unpacks and sets up the job's files; it is
 // called only when an entry has to be validated.
 func (j *Job) Attempt(loaded *assignment.Loaded, shipped func(context.Context) (depend.Shipped, error)) *Attempt {
 	return &Attempt{Loaded: loaded, job: j, shipped: shipped}
@@ -82,7 +82,7 @@ func (a *Attempt) Checkpoint() *cache.Cache {
 		return nil
 	}
 	a.job.began.Do(func() {
-		_ = a.job.cache.BeginRun(name, a.Job, a.Plan.Resume) // If this fails, so does saving, which only costs work.
+		_ = a.job.cache.BeginRun(name, a.Job, a.Plan.Resume) // If this fails, saving fails too, and a resumed run only repeats more work.
 	})
 	return a.job.cache.Checkpoint(name)
 }

@@ -161,7 +161,7 @@ func (a *Attempt) ReportDependencySets(result *protocol.TaskResult) {
 // that is a hash of the part. Otherwise it is merely unique to this attempt, which avoids reading the part.
 // With toCache, it also stores the parts, and reports whether all were stored.
 func (a *Attempt) identifyParts(ctx context.Context, result *protocol.TaskResult, toCache bool) (cached bool) {
-	files, _ := stores.For(a.Staging) // If there are parts, this has already succeeded once.
+	files, _ := stores.For(a.Staging) // If there are parts, this cannot fail: they were staged in the same store.
 	isRead := a.Stage < len(a.Plan.Stages)-1 || a.StagePlan().Repeat != nil
 	for i := range result.Parts {
 		part := &result.Parts[i]

@@ -41,7 +41,7 @@ func (a *Attempt) validate(ctx context.Context, store *cache.Cache, metadata cac
 	for _, id := range metadata.Counters.DependencySets() {
 		v := a.checkSet(ctx, store, id)
 		switch {
-		case v.set.Network && store == a.job.cache: // A checkpoint may reuse such work, as a retry would.
+		case v.set.Network && store == a.job.cache: // Work that used the network is not reused from the cache. A resumed run keeps it, as it would the work of a retried job.
 			return staleError("its commands used the network")
 		case v.changed != "":
 			return staleError(v.changed)

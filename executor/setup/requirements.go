@@ -150,7 +150,7 @@ func (p *preparation) buildVirtualenv(ctx context.Context, dir string) error {
 // home.
 func (p *preparation) runInstaller(ctx context.Context, home, dir string, env process.Env, argv ...string) (string, error) {
 	temp := filepath.Join(p.job.dir, p.ID+".install")
-	defer func() { _ = workdir.RemoveAll(temp) }() // Close tries again.
+	defer func() { _ = workdir.RemoveAll(temp) }() // If this fails, Job.Close tries again.
 	command, err := p.command(&plan.Command{Argv: argv}, dir, append(env.List(), "TMPDIR="+temp))
 	if err != nil {
 		return "", err

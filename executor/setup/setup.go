@@ -38,7 +38,7 @@ type Job struct {
 	virtualenvDir string
 	token         string
 
-	// mu guards venv. The other fields are written before it, by one attempt at a time.
+	// mu guards venv. The other fields are set before venv is, by one attempt at a time.
 	mu   sync.Mutex
 	venv *virtualenv.Virtualenv
 	// pipFile and python are what venv is built from.
@@ -134,7 +134,7 @@ func (p *preparation) runSetupCommand(ctx context.Context, dir string, env []str
 	}
 	if p.Plan.Sandbox {
 		temp := filepath.Join(p.job.dir, p.ID+".setup")
-		defer func() { _ = workdir.RemoveAll(temp) }() // Close tries again.
+		defer func() { _ = workdir.RemoveAll(temp) }() // If this fails, Job.Close tries again.
 		if err := sandbox(&command, temp); err != nil {
 			return err
 		}

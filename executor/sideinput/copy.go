@@ -31,7 +31,7 @@ type localCopy struct {
 	fetching chan struct{}
 	fetched  bool
 	sizes    []int64
-	// clean holds the names of the files that checkUses has found regular.
+	// clean holds the names of the files that checkUses has found to need no normalizing.
 	clean sync.Map
 }
 

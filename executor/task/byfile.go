@@ -38,7 +38,7 @@ func (r *runningAttempt) checkPackedMapper(f flow, seen pipes.Observation) error
 	if f.role != "mapper" || f.env != nil || r.isProbe || len(r.Split().Pieces) < 2 || !r.Source().Splitting.Pack || !seen.Complete || r.ReadsPaths() {
 		return nil
 	}
-	observed := r.observed // It remembers the set, which saving the task's output needs again.
+	observed := r.observed // A Recorder remembers its set, so saving the task's output does not build it again.
 	if r.stage.Shuffle != nil && assignment.External(r.stage.Shuffle.Combiner) != nil {
 		observed = &depend.Recorder{} // What the combiner reads does not matter here.
 		observed.Add(seen)
@@ -68,7 +68,7 @@ func (r *runningAttempt) runEachPiece(ctx context.Context, f flow, s *inputCopy,
 		var units bisect.Span
 		for piece := range int64(len(r.Split().Pieces)) {
 			units.Start, units.End = units.End, int64(sort.Search(int(s.units), func(unit int) bool {
-				at, _ := s.position(int64(unit)) // Reading the units reports any error.
+				at, _ := s.position(int64(unit)) // Ignore the error here: reading the units later reports it.
 				return at.Piece > piece
 			}))
 			chosen := overlaps(spans, units)

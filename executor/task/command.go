@@ -16,7 +16,7 @@ import (
 	"sluice/pipes"
 )
 
-// A sink returns a writer for records in the given framing.
+// A sink is where a command's output goes. It returns a writer for records in the given framing.
 type sink func(from plan.Framing) record.Writer
 
 // A flow connects a source of records to a sink through a command, or directly if the command is nil.
@@ -88,7 +88,7 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 
 // mayLeaveInput reports whether a command may succeed without reading all of an input of that size.
 func (r *runningAttempt) mayLeaveInput(command pipes.Command, size int64) bool {
-	const hadoopsBuffer = 128 << 10 // Hadoop notices only if the input does not fit in it.
+	const hadoopsBuffer = 128 << 10 // Hadoop notices unread input only if it does not fit in a buffer of this size.
 	return r.stage.StopEarly || command.AnyExitOK || command.Strict && size <= hadoopsBuffer
 }
 

@@ -96,7 +96,7 @@ func describeSender(ended *pipes.Error, host string) string {
 }
 
 func (r *runningAttempt) hostName() string {
-	host, _ := os.Hostname() // It is only used in messages.
+	host, _ := os.Hostname() // Ignore the error: the name is only used in messages.
 	return cmp.Or(r.Executor, host)
 }
 

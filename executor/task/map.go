@@ -41,7 +41,7 @@ func (r *runningAttempt) runMap(ctx context.Context) (digest string, err error) 
 		}
 		tabled := mapBuiltin(r.stage.Shuffle) != ""
 		if tabled {
-			size /= 3 // The table takes as much as the buffer, and twice that while it grows.
+			size /= 3 // A built-in's hash table takes as much memory as the buffer, and twice that while it grows.
 		}
 		buffer, err := s.bufferOf(size)
 		if err != nil {

@@ -65,7 +65,8 @@ func (r *runningAttempt) findBadLines(ctx context.Context, f flow, failure error
 	}
 	defer s.close()
 	limit := r.skipLimit()
-	// All lines of one task may be bad. The scheduler checks whether that is so for a whole source.
+	// If there are other maps, allow every line of this one to be bad. The scheduler fails a source whose lines are
+	// all bad.
 	mayAllBeBad := r.Maps > 1 && s.units <= int64(limit)
 	found, err := r.search(ctx, f, s, mayBeBadLine, bisect.Options{MaxBad: limit + 1, Rounds: skipRounds, AllMayBeBad: mayAllBeBad})
 	switch {
@@ -136,7 +137,7 @@ func (r *runningAttempt) runSkipping(ctx context.Context) (protocol.TaskResult, 
 	if r.skipLimit() == 0 {
 		return r.runWithRestarts(ctx)
 	}
-	defer func() { _ = os.Remove(r.dir.skipReport()) }() // There may be none.
+	defer func() { _ = os.Remove(r.dir.skipReport()) }() // The report does not exist if no line was skipped.
 	result, err := r.runWithRestarts(ctx)
 	bad, found := errors.AsType[*skipped](err)
 	if found {

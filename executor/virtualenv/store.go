@@ -30,8 +30,8 @@ const (
 	Folder = ".venv"
 )
 
-// A Store is a folder of virtualenvs that one user's processes may share. It is a workdir.Cache,
-// which locks an entry while it is built and builds a damaged one again, with one more file for each:
+// A Store is a folder of virtualenvs that one user's processes may share. It is a workdir.Cache, which
+// locks an entry during a build and rebuilds damaged ones. Store adds one file to each entry:
 //
 //	KEY.use   has a shared lock from each job that uses the entry, and the time of the last use
 //
@@ -101,7 +101,7 @@ func lockUse(path string, exclusive bool) (*flock.Flock, error) {
 // Built is a virtualenv that Ensure has verified or built.
 type Built struct{ files *workdir.Prepared }
 
-// Ensure calls build, which must create Folder in the empty dir, unless an intact virtualenv exists. It is
+// Ensure returns an intact virtualenv. If there is none, it calls build, which must create one at dir/.venv. It is
 // cheap enough to call for every attempt.
 func (v *Virtualenv) Ensure(ctx context.Context, build func(ctx context.Context, dir string) error) (*Built, error) {
 	files, err := v.cache.Prepare(ctx, "", nil, &workdir.Setup{ID: v.id, Run: build})

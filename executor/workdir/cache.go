@@ -133,7 +133,7 @@ func (b builder) loadOrBuild(ctx context.Context, home string) (*Prepared, error
 
 	files, manifestPath := filepath.Join(home, "files"), filepath.Join(home, "manifest")
 	if m, ok := readManifest(manifestPath); ok && allMatch(m.Files, files) && !b.isModified(m) {
-		// Equal counts show that no file was added.
+		// Comparing the number of files detects one that was added.
 		if prepared, err := newPrepared(files, m, b.setup != nil); err == nil && len(prepared.states) == len(m.Files) {
 			return prepared, nil
 		}
