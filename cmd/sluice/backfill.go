@@ -67,7 +67,7 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 	}
 	taken := o.driver.TakeNotify(o.job)
 	if !o.driver.Quiet {
-		var reported sync.Map // Of the IDs of the runs that have said that they wait for input.
+		var reported sync.Map // The IDs of the runs whose wait for input has been reported.
 		o.driver.OnStatus = func(status protocol.Status) {
 			if !strings.HasPrefix(status.WaitingFor, "input") {
 				return
@@ -132,7 +132,7 @@ func (o *backfillOptions) runAt(ctx context.Context, s *driver.Session, at time.
 		return driver.Failed(protocol.Status{Name: o.job.Name, RunTime: at}, err)
 	}
 	job.Notify = o.job.Notify
-	status, _ := s.Run(ctx, job, files) // The status holds the error too.
+	status, _ := s.Run(ctx, job, files) // The error can be ignored, since the status holds it too.
 	return status
 }
 

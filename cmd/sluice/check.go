@@ -38,7 +38,7 @@ and twice. No output is written. The exit code is 1 if a command fails or the an
 }
 
 func (o *checkOptions) run(cmd *cobra.Command, path string) (err error) {
-	const maxLines = 10_000_000 // The sample's answers are compared in memory.
+	const maxLines = 10_000_000 // The lines are limited because the sample's answers are compared in memory.
 	if o.lines < 1 || o.lines > maxLines {
 		return fault.New(fault.Refused, "--lines must be at least 1 and at most %d", maxLines)
 	}

@@ -41,7 +41,7 @@ var flagChoices = map[string][]string{
 // addCompletions registers shell completion of flag values, and of job files for commands that take a JOB.
 func addCompletions(command *cobra.Command) {
 	for name, choices := range flagChoices {
-		// It fails for a command without that flag.
+		// This fails, harmlessly, for a command that lacks the flag.
 		_ = command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 	}
 	if strings.Contains(command.Use, " JOB") {

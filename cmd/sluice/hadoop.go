@@ -55,7 +55,7 @@ func newJarCommand() *cobra.Command {
 			return fault.New(fault.Failed, "%s is not the Streaming jar, and Sluice runs no Java; "+
 				"write the mapper and reducer as commands, and name hadoop-streaming.jar", args[0])
 		}
-		for len(args) > 0 && isStreamingJar(args[0]) { // A shell's glob may have matched several.
+		for len(args) > 0 && isStreamingJar(args[0]) { // A shell's glob may have matched several jars.
 			args = args[1:]
 		}
 		if len(args) > 0 && slices.Contains([]string{"streamjob", "org.apache.hadoop.streaming.HadoopStreaming"}, args[0]) {

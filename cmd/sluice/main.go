@@ -112,7 +112,7 @@ func interruptible() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores it.
+	if !signal.Ignored(syscall.SIGHUP) { // Under nohup, SIGHUP is ignored, and must stay so.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	go func() {

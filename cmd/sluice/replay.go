@@ -78,7 +78,7 @@ func (o *replayOptions) run(cmd *cobra.Command, typedID string) error {
 		return replay.NotKept(id, past.Status.State.Ended(), err)
 	}
 	if o.shell {
-		r.Inspect = func(scene task.PreparedTask) error { return openShell(scene, r.Notify) }
+		r.Inspect = func(prepared task.PreparedTask) error { return openShell(prepared, r.Notify) }
 	}
 	// Catch SIGPIPE, so that the process still cleans up if a reader such as head closes the pipe.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -93,13 +93,13 @@ func (o *replayOptions) run(cmd *cobra.Command, typedID string) error {
 }
 
 // openShell returns when the user leaves the shell, whatever the status of its last command.
-func openShell(scene task.PreparedTask, note func(string)) error {
-	stdin, _ := filepath.Rel(scene.Dir, scene.Stdin) // Both are absolute.
+func openShell(prepared task.PreparedTask, note func(string)) error {
+	stdin, _ := filepath.Rel(prepared.Dir, prepared.Stdin) // This cannot fail, since both paths are absolute.
 	note("this shell is in the task's folder and has its environment; both go when you exit")
-	if scene.Command == "" {
+	if prepared.Command == "" {
 		note("the engine itself does this task's work, on the lines in the file " + stdin)
 	} else {
-		note("its command is: " + scene.Command)
+		note("its command is: " + prepared.Command)
 		note(fmt.Sprintf(`its input is the file %s; to run it: bash -o pipefail -c "$SLUICE_COMMAND" < %[1]s`, stdin))
 	}
 	shell := exec.Command(cmp.Or(os.Getenv("SHELL"), "bash"))
@@ -107,8 +107,8 @@ func openShell(scene task.PreparedTask, note func(string)) error {
 	if flag := map[string]string{"bash": "--norc", "zsh": "-f", "fish": "--no-config"}[filepath.Base(shell.Path)]; flag != "" {
 		shell.Args = append(shell.Args, flag)
 	}
-	shell.Dir, shell.Stdin, shell.Stdout, shell.Stderr = scene.Dir, os.Stdin, os.Stdout, os.Stderr
-	shell.Env = append(scene.Env, "TERM="+os.Getenv("TERM"), "PS1=replay$ ", "SLUICE_STDIN="+scene.Stdin, "SLUICE_COMMAND="+scene.Command)
+	shell.Dir, shell.Stdin, shell.Stdout, shell.Stderr = prepared.Dir, os.Stdin, os.Stdout, os.Stderr
+	shell.Env = append(prepared.Env, "TERM="+os.Getenv("TERM"), "PS1=replay$ ", "SLUICE_STDIN="+prepared.Stdin, "SLUICE_COMMAND="+prepared.Command)
 	err := shell.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {
 		return nil

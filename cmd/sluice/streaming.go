@@ -119,7 +119,7 @@ func (o *streamingOptions) reject(cmd *cobra.Command, err error) error {
 
 // fail prints an error, followed by the closing line that Hadoop's client prints.
 func (o *streamingOptions) fail(cmd *cobra.Command, status protocol.Status, err error, exit exitStatus) error {
-	_ = o.report(cmd, status) // The failure matters more than a closed stdout.
+	_ = o.report(cmd, status) // Ignore a closed stdout, since the job's failure is the error to report.
 	display.Failure(cmd.ErrOrStderr(), streaming.Reword(fault.From(err)))
 	fmt.Fprintln(cmd.ErrOrStderr(), "Streaming Command Failed!")
 	return exit

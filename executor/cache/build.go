@@ -38,8 +38,8 @@ func hashBinary(path string) (string, error) {
 	var content io.Reader = file
 	if binary, err := elf.NewFile(file); err == nil {
 		const headerSize = 16 // An ELF note of this size has no content, as after -ldflags=-buildid=.
-		if metadata := binary.Section(".metadata.go.buildid"); metadata != nil && metadata.Size > headerSize {
-			content = metadata.Open()
+		if note := binary.Section(".note.go.buildid"); note != nil && note.Size > headerSize {
+			content = note.Open()
 		}
 	}
 	hash := sha256.New()

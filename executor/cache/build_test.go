@@ -32,7 +32,7 @@ func TestCopiesShareABuildIDAndOtherBuildsDoNot(t *testing.T) {
 		t.Error("a copy of this binary has another ID")
 	}
 	if binary, err := elf.NewFile(bytes.NewReader(content)); err == nil {
-		content[binary.Section(".metadata.go.buildid").Offset+20]++
+		content[binary.Section(".note.go.buildid").Offset+20]++
 		if idOf(content) == BuildID() {
 			t.Error("a binary with another build ID has the same ID")
 		}

@@ -41,7 +41,8 @@ func Plan(job *plan.Job, from, to time.Time, every string) ([]Run, error) {
 }
 
 func timesBetween(from, to time.Time, every string) ([]time.Time, error) {
-	// Step by an hourly schedule, which keeps the minute where daylight saving shifts clocks by half an hour.
+	// Use an hourly cron schedule for the steps. It keeps the minute even where daylight saving shifts clocks by half
+	// an hour.
 	hourly, err := calendar.ParseCron(fmt.Sprintf("%d * * * *", from.Minute()), from.Location())
 	if err != nil {
 		return nil, err
@@ -66,7 +67,7 @@ func timesBetween(from, to time.Time, every string) ([]time.Time, error) {
 		}
 		times = append(times, at.In(from.Location()))
 	}
-	return slices.CompactFunc(times, time.Time.Equal), nil // A zone may skip a whole day.
+	return slices.CompactFunc(times, time.Time.Equal), nil // Drop duplicates, which arise where a time zone skips a whole day.
 }
 
 // distinctOutputs returns an error if two times map to the same output, unless a clock change is the only cause.

@@ -224,7 +224,7 @@ func (c *checker) checkLoop(ctx context.Context, last *stepCheck, steps []*stepC
 	if _, ok := reported.Flat()[name]; name != "" && !ok {
 		finding := newFinding("check the name in until_zero, and report the counter even if it is 0",
 			"the first round did not report %s, on which the loop ends", name)
-		if c.partial { // Lines outside the sample may report it.
+		if c.partial { // With a partial sample this is uncertain: lines outside the sample may report the counter.
 			c.warn(last.stage, finding)
 		} else {
 			c.problem(last.stage, finding)

@@ -98,7 +98,7 @@ func (s *stepCheck) tryLastKey(ctx context.Context) error {
 		}
 		return made.answer, true, nil
 	}
-	always, _, err := reduce() // What it prints for any input, such as a heading.
+	always, _, err := reduce() // This is what the reducer prints for any input, such as a heading.
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func countAndSize(count int, bytes int64) string {
 	return Number(int64(count)) + " (" + Bytes(bytes) + ")"
 }
 
-// Cleared words what was removed from some caches.
+// Cleared describes what was removed from some caches.
 func Cleared(caches []protocol.CacheUsage) string {
 	var entries, progress, virtualenvs int
 	var bytes int64

@@ -52,7 +52,7 @@ func Bytes(n int64) string {
 		return Count(n, "byte")
 	}
 	amount, prefixes := float64(n)/1024, "KMGTPE"
-	for amount >= 1023.95 { // Would print as 1024.0.
+	for amount >= 1023.95 { // From 1023.95 on, an amount would print as 1024.0.
 		amount, prefixes = amount/1024, prefixes[1:]
 	}
 	return fmt.Sprintf("%.1f %ciB", amount, prefixes[0])

@@ -36,9 +36,9 @@ func (d *Driver) TakeNotify(job *plan.Job) (taken *plan.Notify) {
 	return taken
 }
 
-// Conclude does for a run what the coordinator has not. A run that was never submitted is written to the history, and
-// notifies given. Any run notifies taken, if TakeNotify returned one. Either may be nil. Conclude continues after ctx ends,
-// and adds a failed notification to the warnings.
+// Conclude finishes what the coordinator cannot. A run that was never submitted is written to the history, and its
+// notification goes to given. For any run, a notification goes to taken, the result of TakeNotify. Either may be nil.
+// Conclude continues after ctx ends, and adds a failed notification to the warnings.
 func (d *Driver) Conclude(ctx context.Context, status protocol.Status, taken, given *plan.Notify) protocol.Status {
 	ctx = context.WithoutCancel(ctx)
 	unsubmitted := status.ID == ""

@@ -41,7 +41,7 @@ func (s *shell) touch(ctx context.Context, operands []string) {
 	s.eachLiteral(ctx, operands, func(target item) error {
 		switch {
 		case target.isFolder() || target.Size == 0:
-		case target.isMarker(): // Keep the manifest; the caller only needs _SUCCESS to exist.
+		case target.isMarker(): // Leave the manifest as it is; the caller only needs _SUCCESS to exist.
 			return nil
 		default:
 			return withPath(target.shown, isNotZero)

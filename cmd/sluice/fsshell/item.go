@@ -102,7 +102,7 @@ func shownLike(written, base, location string) string {
 	switch {
 	case base != "":
 		_, from := hadoopconf.Split(base)
-		relative, _ := filepath.Rel(from, inner) // Both are absolute.
+		relative, _ := filepath.Rel(from, inner) // This cannot fail, since both paths are absolute.
 		return relative
 	case path.IsAbs(written):
 		return inner

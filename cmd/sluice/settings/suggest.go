@@ -17,7 +17,7 @@ const clusterAnnotation = "cluster-flag"
 
 func noteClusterFlag(flags *pflag.FlagSet, name, value string) {
 	if name == "cluster" {
-		value = bus.Endpoint{URL: value}.String() // Without any password.
+		value = bus.Endpoint{URL: value}.String() // String leaves out any password.
 	}
 	if slices.Contains([]string{"cluster", "config", "token-file", "nats-creds", "tls-ca", "tls-cert", "tls-key"}, name) && value != "" {
 		_ = flags.SetAnnotation(name, clusterAnnotation, []string{"--" + name, value}) // This fails only for an unknown flag.

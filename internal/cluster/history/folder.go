@@ -53,7 +53,7 @@ func (s *Store) RequestKill(id string) error {
 	return os.WriteFile(filepath.Join(s.folder.path, id, killFile), nil, 0o600)
 }
 
-// KillRequested reports whether AskToKill has been called for a job, by any process.
+// KillRequested reports whether RequestKill has been called for a job, by any process.
 func (s *Store) KillRequested(id string) bool {
 	if s.folder == nil {
 		return false

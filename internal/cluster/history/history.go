@@ -86,7 +86,7 @@ func (s *Store) Put(ctx context.Context, job protocol.Job) error {
 // PutAttempts stores or replaces a job's list of attempts.
 func (s *Store) PutAttempts(ctx context.Context, id string, attempts []protocol.Attempt) error {
 	var data bytes.Buffer
-	writer, _ := gzip.NewWriterLevel(&data, gzip.StatelessCompression) // The level is valid.
+	writer, _ := gzip.NewWriterLevel(&data, gzip.StatelessCompression) // This fails only for an invalid level.
 	if err := errors.Join(json.NewEncoder(writer).Encode(attempts), writer.Close()); err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func (c *Client) Retry(ctx context.Context, operation func() error) error {
 const (
 	codeUnavailable   jetstream.ErrorCode = 10008
 	codeStreamOffline jetstream.ErrorCode = 10118
-	codeInFlight      jetstream.ErrorCode = 10164 // How a replicated stream reports a wrong last sequence.
+	codeInFlight      jetstream.ErrorCode = 10164 // A replicated stream uses this code for a wrong last sequence.
 	codeTooMany       jetstream.ErrorCode = 10167
 )
 
