@@ -16,7 +16,6 @@ import (
 
 const maxFileBytes = 1 << 20
 
-// A file is a parsed TOML document.
 type file struct {
 	path string
 	// text has no byte-order mark, and its lines end in LF.

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A graph records which steps read the results of which others.
+// A graph records which steps read the results of which other steps.
 type graph struct {
 	steps []Step
 	index map[string]int
@@ -21,8 +21,8 @@ type reference struct {
 	key   string
 }
 
-// link fills in default inputs, marks the inputs that receive a loop's feedback, and rejects cycles and unused
-// steps.
+// link connects the steps: it fills in default inputs, marks the inputs that receive a loop's feedback, and rejects
+// cycles and unused steps.
 func (j *Job) link() error {
 	g := graph{steps: j.Steps, index: map[string]int{}}
 	for i := range g.steps {

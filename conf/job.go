@@ -17,7 +17,7 @@ import (
 const (
 	maxReducers = 10_000
 	maxSteps    = 1000
-	// maxRounds has five digits, so that the folders round-NNNNN sort in order.
+	// maxRounds has five digits, so that the zero-padded folder names round-NNNNN sort in order.
 	maxRounds = 99_999
 	maxCount  = math.MaxInt32
 )
@@ -29,9 +29,9 @@ type Job struct {
 	// Output is empty if the file leaves it to the command line.
 	Output   string
 	IfExists string // "fail", "skip", "replace" or "update".
-	// KeepOutputs is how long the outputs of earlier dates are kept, or zero for ever.
+	// KeepOutputs is how long the outputs of earlier dates are kept. Zero keeps them forever.
 	KeepOutputs time.Duration
-	// MinInterval is the least time between two runs of a watch, or nil for the default.
+	// MinInterval is the least time between two runs under --watch or on_input, or nil for the default.
 	MinInterval *time.Duration
 	// SingleFile makes Output one file instead of a folder.
 	SingleFile bool
@@ -49,7 +49,7 @@ type Job struct {
 	Priority  int
 	// Incremental lets runs reuse each other's work.
 	Incremental bool
-	// Observe makes the engine trace what commands read. Without it nothing is reused.
+	// Observe makes the engine trace the files and variables that commands read. Without it no work is reused.
 	Observe bool
 	// TaskMemory and MaxRunning are zero for no limit.
 	TaskMemory int64
@@ -71,7 +71,7 @@ type Job struct {
 	Notify   *Notify
 	Schedule *Schedule
 
-	// Steps read only from earlier steps, and the last writes Output. A plain job has one.
+	// Steps read only from earlier steps, and the last writes Output. A file without [[step]] tables has one step.
 	Steps []Step
 }
 

@@ -5,11 +5,11 @@ import (
 	"slices"
 )
 
-// This file reads the three levels of a job file: job, step and source. A plain job writes all three at the top
-// level. [[step]] and [[source]] tables hold the inner levels, and inherit input settings from the table around
-// them.
+// This file reads the three levels of a job file: job, step and source. A simple job writes the keys of all three at
+// the top. Otherwise [[step]] and [[source]] tables hold the inner levels, and inherit input settings from the table
+// around them.
 
-// misplaced returns the same keys as settings that always fail with err, which says where the key belongs.
+// misplaced returns a copy of settings in which every key fails with err, which says where the key belongs.
 func misplaced(settings []setting, err error, except ...string) []setting {
 	var named []setting
 	for _, s := range settings {
@@ -20,7 +20,7 @@ func misplaced(settings []setting, err error, except ...string) []setting {
 	return named
 }
 
-// nested accepts a key whose tables are decoded after the table that contains them.
+// nested returns a setting that accepts any value, for a key whose inner tables are decoded later.
 func nested(key string) setting { return setting{key, func(any) error { return nil }} }
 
 func (j *Job) read() error {

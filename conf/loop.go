@@ -33,8 +33,8 @@ func (g *graph) linkLoops() error {
 	return nil
 }
 
-// markFeedback marks what each round's result replaces: the input of the loop's first step, or the named side
-// input in every step of the loop.
+// markFeedback marks the input that each round's result replaces in the next round: the input of the loop's first
+// step, or the named side input in every step of the loop.
 func (r *Repeat) markFeedback(loop []Step) error {
 	if r.Feeds == "input" {
 		return r.markFeedbackSources(&loop[0])

@@ -17,7 +17,7 @@ type Column struct {
 	Type string // "string", "int", "float", "bool", "date", "timestamp" or "json".
 }
 
-// outputKeys are the step settings that may stand above a pipeline, where they apply to its last step.
+// outputKeys are the step settings that a file with [[step]] tables may have at the top. They apply to the last step.
 var outputKeys = []string{"compress", "output_format", "output_columns", "output_lines", "csv_exact"}
 
 func columnName(value any) (string, error) {

@@ -67,7 +67,7 @@ func checkPattern(pattern string) error {
 	return checkPath(pattern)
 }
 
-// checked returns a reader of text that must pass a check.
+// checked returns a reader that accepts a string only if check does.
 func checked(check func(string) error) reader[string] {
 	return func(value any) (string, error) {
 		s, err := text(value)

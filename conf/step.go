@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A Step says how map output becomes a result.
+// A Step is one map, shuffle and reduce of a job.
 type Step struct {
 	Table
 	// Name is the job's name if the file has no [[step]] tables.
@@ -33,7 +33,7 @@ type Step struct {
 	OutputColumns      []Column
 	OutputLines        string // "tsv", "jsonl" or empty.
 	CSVExact           bool
-	// Publish names a folder of the job's output that the step's result also goes to.
+	// Publish names a subfolder of the job's output in which this step's result is published too.
 	Publish string
 
 	Repeat *Repeat
@@ -78,7 +78,8 @@ func (s *Step) MapOnly() bool {
 	return s.Reducer == nil && s.Sort == "" && !s.TotalOrder
 }
 
-// A Side is a side input: files that each of a step's tasks finds in a folder. Its Table has Name as a key.
+// A Side is a side input: files that each of a step's tasks finds in a folder. Table is the TOML table in which Name
+// is a key.
 type Side struct {
 	Table
 	Name  string
@@ -87,17 +88,17 @@ type Side struct {
 	Fed bool
 	// Raw delivers the files exactly as they are stored.
 	Raw bool
-	// AllowMissing is the step's setting.
+	// AllowMissing is copied from the step's allow_missing.
 	AllowMissing bool
 }
 
-// Repeat loops over the steps from the one named From to its own.
+// A Repeat makes a loop of the steps from the one named From through the one that has the Repeat.
 type Repeat struct {
 	Table
 	From      string
 	Max       int
 	UntilZero string
-	Feeds     string // "input" or a side's name.
+	Feeds     string // "input" or the name of a side input.
 	Keep      string // "last" or "all".
 }
 
@@ -138,10 +139,10 @@ func (s *Step) readSides(value any) error {
 	return nil
 }
 
-// read accepts both forms of a side: its paths alone, or a table with path and raw.
+// read accepts both forms of a side input: its paths alone, or a table with path and raw.
 func (s *Side) read() (err error) {
 	paths := nonEmpty(listOf(text))
-	if s.AllowMissing { // A mistyped path would otherwise go unnoticed.
+	if s.AllowMissing { // With allow_missing, a mistyped path would not fail later.
 		paths = nonEmpty(listOf(checked(checkPattern)))
 	}
 	if _, isTable := s.values[s.Name].(map[string]any); isTable {
@@ -176,7 +177,7 @@ func (s *Step) readRepeat(value any) error {
 }
 
 var (
-	// namePattern is costly to compile, and most jobs name no step.
+	// namePattern is compiled on first use, because that is slow and most jobs name no step.
 	namePattern = lazyRegexp(`^[\pL\pN_]([\pL\pM\pN_. -]{0,58}[\pL\pM\pN_.-])?$`)
 	errName     = errors.New("must be at most 60 letters, digits, spaces, _ . or -, and start with a letter, a digit or _")
 )

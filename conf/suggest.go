@@ -25,7 +25,7 @@ func suggestKey(key string, settings []setting) string {
 	return fmt.Sprintf("; did you mean %q?", match)
 }
 
-// synonyms maps what other tools call a setting, in normalized form, to its key.
+// synonyms maps other tools' names for a setting, after typo.Normalize, to Sluice's key.
 var synonyms = map[string]string{
 	"map":         "mapper",
 	"numreducers": "reducers", "reducercount": "reducers", "numreducetasks": "reducers", "reducetasks": "reducers", "partitions": "reducers",

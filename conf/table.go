@@ -21,8 +21,7 @@ func (t Table) Has(key string) bool {
 	return ok
 }
 
-// Errorf returns an error that starts with the file's name and the line of key, or of the table if it lacks the
-// key.
+// Errorf returns an error that starts with the file's name and the line of key, or the table's line if key is absent.
 func (t Table) Errorf(key, format string, args ...any) error {
 	line := 0
 	if offset := t.positionOf(key).offset; offset >= 0 {
@@ -31,7 +30,7 @@ func (t Table) Errorf(key, format string, args ...any) error {
 	return positionedError{t.file.errorAt(line, fmt.Errorf(format, args...))}
 }
 
-// A positionedError already has its file and line.
+// A positionedError is an error whose message already starts with a file and line.
 type positionedError struct{ error }
 
 func (e positionedError) Unwrap() error { return e.error }
@@ -120,11 +119,11 @@ func (t Table) tables(key, heading string) ([]Table, error) {
 	return tables, nil
 }
 
-// inherit returns a copy of t with those of the given settings that outer sets and t does not.
+// inherit returns a copy of t in which each of the given settings that t lacks is taken from outer.
 func (t Table) inherit(outer Table, settings []setting) Table {
 	values, entries := map[string]any{}, map[string]*position{}
 	for _, s := range settings {
-		// A table that names its own input, in either way, inherits neither.
+		// A table that sets input or input_list inherits neither.
 		replaced := t.inputKey() != "" && (s.key == "input" || s.key == "input_list") || s.key == "input_base" && t.inputKey() == "input"
 		if outer.Has(s.key) && !replaced {
 			values[s.key], entries[s.key] = outer.values[s.key], outer.position.entries[s.key]

@@ -13,7 +13,7 @@ import (
 
 // This file reads the settings for unattended runs: params, timezone, expect, notify and schedule.
 
-// A Param is a named value for templates. Its Table has Name as a key.
+// A Param is a named value for templates. Table is the TOML table in which Name is a key.
 type Param struct {
 	Table
 	Name, Value string
@@ -26,7 +26,8 @@ type Condition struct {
 	Limit    int64
 }
 
-// Notify says where a job's final status is sent: to URL or the URL in the variable URLEnv, to Command, or to both.
+// Notify says where a job's final status is sent: to a URL (given in URL, or in the environment variable that URLEnv
+// names), to Command, or to both.
 type Notify struct {
 	URL, URLEnv string
 	On          []string // "failure", "success" or both.
@@ -211,7 +212,7 @@ func urlVariable(value any) (string, error) {
 	return variableName(value)
 }
 
-// maxRetries is more than the doubling pause between them makes useful.
+// maxRetries is generous, since the pause between retries doubles each time.
 const maxRetries = 100
 
 func (s *Schedule) settings() []setting {

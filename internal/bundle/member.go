@@ -21,7 +21,7 @@ type Member struct {
 
 const (
 	maxUnpackedBytes = 2 << 30
-	// leastBytes is the disk space that even an empty file or a folder takes.
+	// leastBytes is the disk space counted for an empty file or a folder.
 	leastBytes = 4 << 10
 )
 

@@ -14,7 +14,7 @@ func (j *Job) CheckpointName() string {
 
 // Reuse holds the cache keys of a stage and its tasks. Work whose key is empty is not cached.
 type Reuse struct {
-	// Build identifies the binary that computed the keys. Map output is valid only for that build.
+	// Build identifies the sluice binary that computed the keys. Cached map output is valid only for that binary.
 	Build string    `json:"build"`
 	Stage StageKey  `json:"stage,omitzero"`
 	Maps  []TaskKey `json:"maps,omitempty"`
@@ -22,20 +22,23 @@ type Reuse struct {
 	Reduce string `json:"reduce,omitempty"`
 }
 
-// A StageKey says how to cache the result of a whole stage.
+// A StageKey is the cache key of a whole stage's result, and says where the result is to be stored.
 type StageKey struct {
 	Key string `json:"key"`
-	// Variables holds the values of the engine's variables that the stage's commands got, by depend.Variable.
+	// Variables holds the values of the environment variables that the engine gave the stage's commands, by
+	// depend.Variable.
 	Variables map[uint8]string `json:"variables,omitempty"`
-	// Progress is the job's CheckpointName. Cache is set if the job is incremental.
+	// Progress is the job's CheckpointName. Cache is set if the job is incremental, so the result also goes to the
+	// cache.
 	Progress string `json:"progress"`
 	Cache    bool   `json:"cache,omitempty"`
 }
 
-// A TaskKey is a task's cache key, and where its output was found when the stage was listed.
+// A TaskKey is a task's cache key, and where existing output for that key was found when the stage was planned.
 type TaskKey struct {
 	Key string `json:"key,omitempty"`
-	// Held is set if the output was found: in a failed run's checkpoint if InProgress is set, or else in a cache.
+	// Held is set if output was found: in a failed run's checkpoint if InProgress is set, or else in an executor's
+	// cache.
 	Held       bool `json:"held,omitempty"`
 	InProgress bool `json:"in_progress,omitempty"`
 	// Holder is the address of the executor that has the output, if it listens on one.

@@ -10,15 +10,15 @@ import (
 type File struct {
 	Location string `json:"location"`
 	Size     int64  `json:"size"`
-	// Pin identifies this version of the file, such as by its ETag. The store checks it on every read.
+	// Pin identifies this version of the file, for example by its ETag. The store checks it on every read.
 	Pin string `json:"pin,omitempty"`
 	// URL is where to request an HTTP file, if that is not Location. Its password and query are encrypted.
 	URL string `json:"url,omitempty"`
 	// Content is the SHA-256 of a file that an earlier stage wrote, copied from its Part.
 	Content string `json:"content,omitempty"`
-	// Hash is the content hash of an external input file, if the listing task read it.
+	// Hash is the content hash of an external input file, if split planning computed one.
 	Hash string `json:"hash,omitempty"`
-	// Reading holds what the listing task found out about the file.
+	// Reading holds what split planning detected about how to read the file.
 	Reading Reading `json:"reading,omitzero"`
 }
 
@@ -30,7 +30,7 @@ func (f File) Path() string {
 	return f.Location
 }
 
-// A Reading holds the facts needed to read a file that neither its name nor its Format gives.
+// A Reading holds the facts needed to read a file that follow from neither its name nor the source's Format.
 type Reading struct {
 	// Packing is the outermost codec or archive type, or Plain. It is set only if the file's name suggests
 	// another.
@@ -54,7 +54,8 @@ type Members struct {
 	Last  []int  `json:"last"`
 }
 
-// A Cutoff is where reading must stop: at a Stored offset or a decompressed Text offset, whichever comes first.
+// A Cutoff is where reading must stop: at offset Stored in the file or offset Text in its decompressed content,
+// whichever comes first.
 type Cutoff struct {
 	Stored int64 `json:"stored"`
 	Text   int64 `json:"text"`

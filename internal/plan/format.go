@@ -3,12 +3,13 @@ package plan
 // A Format holds the settings by which a source's files become records. Package data/format has the formats themselves.
 type Format struct {
 	Kind FormatKind `json:"kind,omitempty"`
-	// Columns, if set, turns each record into a line of just these fields, with tabs between. An empty Kind then goes by
-	// each file's name, and an empty CSVDelimiter by its header.
+	// Columns, if set, turns each record into a line of just these fields, separated by tabs. An empty Kind is then
+	// inferred from each file's name, and an empty CSVDelimiter from its header.
 	Columns []string `json:"columns,omitempty"`
 	// LinesPerRecord, if above 1, keeps each group of that many lines in one split.
 	LinesPerRecord int `json:"lines_per_record,omitempty"`
-	// Codecs are recognised by their suffix. Unless ByContent is true, other files are read as they are.
+	// Codecs lists the compression formats that are recognised by file suffix. Unless ByContent is true, a file with
+	// any other suffix is not decompressed.
 	Codecs []Codec `json:"codecs,omitempty"`
 	// Exclude holds patterns of archive members to leave out.
 	Exclude []string `json:"exclude,omitempty"`
@@ -34,19 +35,19 @@ type Format struct {
 
 	TitleLines int    `json:"title_lines,omitempty"`
 	Header     Header `json:"header,omitempty"`
-	// CheckTables checks each table's first rows against CSVDelimiter, TitleLines and Header, and drops the header where it
-	// recurs. It also drops needless quotes from CSV, unless KeepQuotes is set.
+	// CheckTables checks the first rows of each CSV or TSV file against CSVDelimiter, TitleLines and Header, and drops
+	// the header where it recurs. It also drops needless quotes from CSV, unless KeepQuotes is set.
 	CheckTables bool `json:"check_tables,omitempty"`
 	KeepQuotes  bool `json:"keep_quotes,omitempty"`
-	// Quotes lets planning override KeepQuotes, depending on how the files are quoted.
+	// Quotes lets split planning override KeepQuotes, depending on how the files are quoted.
 	Quotes QuoteRule `json:"quotes,omitempty"`
 	// OneLineRows refuses a CSV record that spans lines.
 	OneLineRows bool `json:"one_line_rows,omitempty"`
 	// Unmapped is set if records go straight to a shuffle, with no mapper.
 	Unmapped *Unmapped `json:"unmapped,omitempty"`
-	// MaxMalformed is how many rows of a split that cannot be parsed are left out. Source.FormatOf sets it.
+	// MaxMalformed is how many unparsable rows one split may skip. Source.FormatOf sets it.
 	MaxMalformed int `json:"-"`
-	// DropFromBytes silently drops each record this long or longer, its terminator included.
+	// DropFromBytes silently drops each record of at least this many bytes, counting its terminator.
 	DropFromBytes int `json:"drop_from_bytes,omitempty"`
 
 	Pairing Pairing `json:"pairing,omitempty"`
@@ -66,14 +67,15 @@ const (
 	RefuseMixedQuotes QuoteRule = "refuse_mixed"
 )
 
-// Unmapped describes the shuffle that records go to without a mapper.
+// Unmapped describes the shuffle of a source that has no mapper, so that rows which it would split wrongly can be
+// refused.
 type Unmapped struct {
 	Key     Key     `json:"key"`
 	Builtin Builtin `json:"builtin,omitempty"`
 }
 
-// MayBeUnfinished reports whether a file's half-written last record is left out. It is false for a job's own parts
-// (Verbatim) and for Hadoop's formats (OnlyUTF8Mark).
+// MayBeUnfinished reports whether a file's half-written last record is left out. It is false for the output of earlier
+// stages (Verbatim) and for Hadoop Streaming jobs (OnlyUTF8Mark).
 func (f Format) MayBeUnfinished() bool {
 	return f.Kind != PathsFormat && !f.Verbatim && !f.OnlyUTF8Mark
 }
@@ -111,7 +113,7 @@ const (
 // Pairing says how an input record becomes a key and a value, as Hadoop's input formats do it.
 type Pairing string
 
-// The pairings.
+// The values of Pairing.
 const (
 	Unpaired           Pairing = ""          // The record is a line.
 	KeyIsOffset        Pairing = "offset"    // The key is the record's offset in its file.

@@ -2,7 +2,7 @@ package plan
 
 import "slices"
 
-// A Loop is the stages that one Repeat covers.
+// A Loop is the stages that one Repeat runs in each round.
 type Loop []Stage
 
 // LoopOf returns the loop that contains the stage with the given index, or nil.
@@ -61,7 +61,7 @@ func (s *Stage) Reads() []string {
 	return names
 }
 
-// Commands returns the stage's mappers, combiner and reducer, without those that it lacks.
+// Commands returns those of the stage's mappers, combiner and reducer that are set.
 func (s *Stage) Commands() (commands []*Command) {
 	for _, source := range s.Sources {
 		commands = append(commands, source.Mapper)
@@ -86,7 +86,8 @@ func (j *Job) WithStage(index int, change func(*Stage)) *Job {
 	return &job
 }
 
-// DropTotalOrder removes the stage's total order and its sample, so that it can run without its sampler.
+// DropTotalOrder removes the stage's total order and the side input that holds its sample, so that it can run without
+// its sampling stage.
 func (s *Stage) DropTotalOrder() {
 	if s.Shuffle != nil && s.Shuffle.Total != nil {
 		s.Sides = slices.DeleteFunc(slices.Clone(s.Sides), func(side Side) bool { return side.Name == s.Shuffle.Total.Sample })

@@ -25,7 +25,7 @@ const (
 type Job struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
-	// Folder is the job's own folder. Messages show paths relative to it.
+	// Folder is the folder of the job file. Messages show paths relative to it.
 	Folder string `json:"folder,omitempty"`
 	// Stages read only from earlier stages. The last one writes Output.
 	Stages []Stage `json:"stages"`
@@ -47,9 +47,10 @@ type Job struct {
 	Incremental bool `json:"incremental,omitempty"`
 	// Resume reuses the checkpoint of the last run for this output, if that run did not succeed.
 	Resume bool `json:"resume,omitempty"`
-	// Continuous marks one of the many runs of a watch. The history and the cache keep only what the latest need.
+	// Continuous marks a run started by --watch or on_input. These are frequent, so the history and the cache keep
+	// only what the latest runs need.
 	Continuous bool `json:"continuous,omitempty"`
-	// MinInterval is the least time between the starts of two such runs, or nil for the default.
+	// MinInterval is the least time between the starts of two Continuous runs, or nil for the default.
 	MinInterval *time.Duration `json:"min_interval,omitempty"`
 	// ResumeCommand is the command line that resumes this run. Failure messages show it.
 	ResumeCommand string `json:"resume_command,omitempty"`
@@ -58,7 +59,7 @@ type Job struct {
 
 	// Attempts is how many failures of one task fail the job.
 	Attempts int `json:"attempts"`
-	// RetryWait is the pause before a failed task's second attempt. It doubles for each further one.
+	// RetryWait is the pause before a failed task's second attempt. It doubles for each later attempt.
 	RetryWait time.Duration `json:"retry_wait,omitempty"`
 	// WaitForInput is how long after its submission the job waits for missing input.
 	WaitForInput time.Duration `json:"wait_for_input,omitempty"`
@@ -87,12 +88,14 @@ type Job struct {
 	Expect   []Condition `json:"expect,omitempty"`
 	// Warnings come from compiling the job. Every run reports them.
 	Warnings []string `json:"warnings,omitempty"`
-	// RunTime is the time that the job's dates were bound to. ParamsHash is a hash of its parameters, if it has any.
+	// RunTime is the time from which the job's {{date}} templates were filled in. ParamsHash is a hash of its
+	// parameters, if it has any.
 	RunTime    time.Time `json:"run_time,omitzero"`
 	ParamsHash string    `json:"params_hash,omitempty"`
-	// DefaultRunTime is the time that filled in the job's dates, if it has any and the user gave no --at.
+	// DefaultRunTime is the time from which the job's dates were filled in, if it has dates and the user gave no --at.
 	DefaultRunTime time.Time `json:"-"`
-	// DatedFiles marks an unbound plan whose bundle is incomplete, because some shipped paths contain dates.
+	// DatedFiles is set if some shipped paths contain {{date}} templates that are not filled in yet, so the bundle
+	// lacks those files.
 	DatedFiles bool `json:"-"`
 	// Notify may hold a secret, so it is sent separately and is never stored or shown with the plan.
 	Notify *Notify `json:"-"`
@@ -125,9 +128,9 @@ type Output struct {
 	IfExists IfExists `json:"if_exists,omitempty"`
 	// SingleFile publishes the last stage's only part as the file Location, instead of in a folder.
 	SingleFile bool `json:"single_file,omitempty"`
-	// Template is Location before its dates were bound, or empty if it has none.
+	// Template is Location before its {{date}} templates were filled in, or empty if it has none.
 	Template string `json:"template,omitempty"`
-	// Keep is how long the outputs of earlier dates are kept. Zero is for ever.
+	// Keep is how long the outputs of earlier dates are kept. Zero keeps them forever.
 	Keep time.Duration `json:"keep,omitempty"`
 	// NewFiles says how the output's files and folders are made.
 	NewFiles FileSettings `json:"new_files,omitzero"`

@@ -1,15 +1,15 @@
 package plan
 
-// A Piece is the range of one file that a split reads, in stored bytes from Start up to End. The listing task puts
-// both ends on record boundaries.
+// A Piece is the range of one file that a split reads, from Start up to End in the file as it is stored, before any
+// decompression. Split planning puts both ends on record boundaries.
 type Piece struct {
 	File  File  `json:"file"`
 	Start int64 `json:"start,omitempty"`
 	End   int64 `json:"end"`
-	// Exact is set if Start and End are only approximate. Its offsets count bytes after decompression, and also
-	// after decoding if the character encoding cannot be decoded from the middle.
+	// Exact is the true range if Start and End are only estimates. Its offsets count bytes after decompression, and
+	// also after conversion to UTF-8 if the character encoding cannot be decoded from the middle of a file.
 	Exact *Extent `json:"exact,omitempty"`
-	// CREnded is set if the whole file ends its lines with CR alone, which one piece cannot find out by itself.
+	// CREnded is set if the file ends its lines with CR alone. That cannot be detected from a single piece.
 	CREnded bool `json:"cr_ended,omitempty"`
 	// Hashes is set if the piece's cache key covers only some ranges of the file.
 	Hashes *PieceHashes `json:"hashes,omitempty"`
@@ -42,7 +42,7 @@ type Split struct {
 	Pieces []Piece `json:"pieces"`
 	// FromStage is set if the pieces belong to an earlier stage's parts, and not to external input.
 	FromStage bool `json:"from_stage,omitempty"`
-	// Header is a header row that the mapper receives but that must be dropped from its output.
+	// Header is a header row that the mapper receives, and that must be dropped if the mapper prints it.
 	Header []byte `json:"header,omitempty"`
 	// Hosts are the machines that store the split locally, best first, and Racks their racks, such as "/rack1".
 	// Both are hints for locality, and empty if the store has none.
@@ -64,11 +64,12 @@ type Layout struct {
 	Splits []Split `json:"splits"`
 	// Reducers is zero for a stage without a shuffle.
 	Reducers int `json:"reducers,omitempty"`
-	// Sides are the files of each of the stage's sides, in the plan's order.
+	// Sides lists the files of each side input, in the order of Stage.Sides.
 	Sides [][]SideFile `json:"sides,omitempty"`
 	// Bounds holds the smallest key of each partition except the first, if the shuffle has a total order.
 	Bounds [][]byte `json:"bounds,omitempty"`
-	// Kept maps each split of a loop-invariant source to the number of its map in the previous round.
+	// Kept maps the index of each split of a loop-invariant source to its index in the previous round, whose map
+	// output is reused.
 	Kept map[int]int `json:"kept,omitempty"`
 	// Reuse holds the stage's cache keys.
 	Reuse *Reuse `json:"reuse,omitempty"`
@@ -80,14 +81,15 @@ type Layout struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// A SideFile is one file of a side input. Name is its path within the side's folder, after decompression.
+// A SideFile is one file of a side input. Name is its path within the side input's folder, after decompression.
 type SideFile struct {
 	File  File   `json:"file"`
 	Codec Codec  `json:"codec,omitempty"`
 	Name  []byte `json:"name"`
 }
 
-// A Part is a file that an attempt staged, to be published if the attempt wins.
+// A Part is an output file that an attempt wrote to staging. It is published only if that attempt's result is the one
+// used.
 type Part struct {
 	// Name is the file's path within the output, and Staged its path within the staging folder.
 	Name     string `json:"name"`

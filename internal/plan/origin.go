@@ -22,22 +22,23 @@ type Origin struct {
 	Unknown string `json:"unknown,omitempty"`
 }
 
-// An InputVersion identifies a set of files by three hashes. Two sets are the same if their Pins are equal, or if
-// their Content is. An empty hash is unknown, and equals nothing.
+// An InputVersion identifies a set of files by three hashes. Two sets are the same if they have equal Pins or equal
+// Content. An empty hash means unknown, and never counts as equal.
 type InputVersion struct {
-	// Names covers the files' locations and sizes. The other two cover those as well.
+	// Names covers the files' locations and sizes. Pins and Content cover those too.
 	Names string `json:"names"`
-	// Pins covers the files' metadata, such as times or ETags, and so costs no reading.
+	// Pins covers the files' metadata, such as times or ETags, so computing it reads no data.
 	Pins string `json:"pins,omitempty"`
 	// Content covers the files' bytes. It is known only if the run hashed every file that can be hashed.
 	Content string `json:"content,omitempty"`
 }
 
-// A Series identifies the outputs that one job writes for different dates, and places one output among them. It is
-// stored in the manifest, for keep_outputs.
+// A Series identifies the outputs that one job writes for different dates, and says which date this output is for. It
+// is stored in the manifest, for keep_outputs.
 type Series struct {
 	Name string `json:"name"`
-	// Template is the job's output with its dates as written, relative to the job's folder if it lies there.
+	// Template is the job's output path with its {{date}} templates unexpanded, relative to the job's folder if it is
+	// inside.
 	Template string `json:"template"`
 	// Params is a hash of the job's parameters, or empty if it has none.
 	Params  string    `json:"params,omitempty"`
@@ -58,16 +59,16 @@ func (j Job) WithoutRunSettings() Job {
 
 // SettingsHash is equal for two plans that give the same output from the same input and code.
 func (j *Job) SettingsHash() string {
-	text, _ := json.Marshal(j.WithoutRunSettings()) // A plan is plain data.
+	text, _ := json.Marshal(j.WithoutRunSettings()) // Marshaling a plan cannot fail.
 	return fmt.Sprintf("%.16x", sha256.Sum256(text))
 }
 
-// MakeContinuous turns the job into one run of a watch: it is incremental, and updates its output.
+// MakeContinuous turns the job into one run under --watch or on_input: it is incremental, and updates its output.
 func (j *Job) MakeContinuous() {
 	j.Continuous, j.Incremental, j.Output.IfExists = true, !j.Unobserved, Update
 }
 
-// MinIntervalOrDefault returns the least time between the starts of two runs of a watch.
+// MinIntervalOrDefault returns the least time between the starts of two Continuous runs.
 func (j *Job) MinIntervalOrDefault() time.Duration {
 	if j.MinInterval == nil {
 		return time.Second
@@ -87,7 +88,7 @@ func (j *Job) IsLive() bool {
 	return true
 }
 
-// WatchName is the same for all the runs of one watch, and is empty for a job that is not Continuous.
+// WatchName returns a name that all the Continuous runs of one job share, or "" if the job is not Continuous.
 func (j *Job) WatchName() string {
 	if !j.Continuous {
 		return ""

@@ -8,8 +8,8 @@ type Sink struct {
 	Codec   Codec `json:"codec,omitempty"`
 	// Table, if set, converts the lines to rows, after DropKey and FolderSeparator have been applied.
 	Table *Table `json:"table,omitempty"`
-	// FolderSeparator, if set, ends a first field that is removed from each line and names the folder that the
-	// line goes to.
+	// FolderSeparator, if set, routes each line to a subfolder. The text before the separator names the folder, and is
+	// removed from the line.
 	FolderSeparator string `json:"folder_by,omitempty"`
 	// OmitEmpty writes no part for a task without records.
 	OmitEmpty bool `json:"omit_empty,omitempty"`

@@ -12,12 +12,14 @@ type Source struct {
 	Mapper *Command `json:"mapper,omitempty"`
 	// SkipBadLines is how many records that make the mapper fail may be skipped, over all tasks of a round.
 	SkipBadLines int `json:"skip_bad_lines,omitempty"`
-	// HeaderOnce is for mappers that echo a repeated header. The header is kept out of the shuffle or, in a
-	// map-only stage, out of every part but the first that has it.
+	// HeaderOnce is for mappers that print the header row which each of them receives. The header is kept out of the
+	// shuffle or, in a map-only stage, out of every part but the first that has it.
 	HeaderOnce bool `json:"header_once,omitempty"`
-	// LoopInvariant marks a source in a loop that no round changes: its first round's map output serves them all.
+	// LoopInvariant marks a source in a loop whose input is the same in every round, so the first round's map output
+	// is reused.
 	LoopInvariant bool `json:"steady,omitempty"`
-	// Feedback marks a source in a loop that, after the first round, reads the last round's result instead.
+	// Feedback marks a source in a loop that, after the first round, reads the previous round's result instead of
+	// Inputs.
 	Feedback bool `json:"fed,omitempty"`
 }
 
@@ -53,8 +55,9 @@ type Listing struct {
 	// AllowEmptyFolders accepts a matched folder that holds no visible file.
 	AllowEmptyFolders bool       `json:"allow_empty_folders,omitempty"`
 	Subfolders        Subfolders `json:"subfolders,omitempty"`
-	// KeepAllMatches lists as Hadoop does. A file that two inputs match is read twice, and names that start with _
-	// are hidden. There are no checks for duplicates, unfinished files or brace alternatives that match nothing.
+	// KeepAllMatches expands inputs as Hadoop does. A file that two inputs match is read twice, and names that start
+	// with _ are hidden. There are no checks for duplicates, unfinished files or brace alternatives that match
+	// nothing.
 	KeepAllMatches bool `json:"as_matched,omitempty"`
 	// ShallowStars makes ** mean the same as *.
 	ShallowStars bool `json:"shallow_stars,omitempty"`

@@ -23,7 +23,8 @@ type Stage struct {
 	Samples string `json:"samples,omitempty"`
 	// Exports names the stage whose parts this one copies into its own Sink. Such a stage runs no commands.
 	Exports string `json:"exports,omitempty"`
-	// Publish names a folder of the output that the stage's parts also go to. It is never set in a loop or on the last stage.
+	// Publish names a subfolder of the job's output in which the stage's parts are published too. It is never set in a
+	// loop or on the last stage.
 	Publish string `json:"publish,omitempty"`
 }
 
@@ -40,8 +41,8 @@ type Side struct {
 	AllowMissing bool `json:"allow_missing,omitempty"`
 }
 
-// Repeat makes a loop of the stages from From to this one. Each round's result goes to the loop's Feedback sources
-// and sides.
+// Repeat makes a loop of the stages from From to this one. Each round's result goes to the loop's sources and side
+// inputs that have Feedback set.
 type Repeat struct {
 	From string `json:"from,omitempty"`
 	Max  int    `json:"max"`
@@ -77,7 +78,7 @@ type Shuffle struct {
 
 // A TotalOrder gives each reducer one range of the Order, so that the parts are sorted across files.
 type TotalOrder struct {
-	// Sample names the side input from which the listing task computes the Layout's Bounds. Tasks do not see it.
+	// Sample names the side input from which split planning computes the Layout's Bounds. Commands do not see it.
 	Sample string `json:"sample"`
 	// Keys is how many leading sort keys of the Order decide the partition.
 	Keys int `json:"keys,omitempty"`

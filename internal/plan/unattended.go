@@ -12,7 +12,7 @@ type Condition struct {
 	// Operator is one of < <= == != >= >.
 	Operator string `json:"operator"`
 	Limit    int64  `json:"limit"`
-	// NotInCode is set if the counter's name appears nowhere in the job's code.
+	// NotInCode is set if the counter's name appears nowhere in the job's code, so it may be a typo.
 	NotInCode bool `json:"unmentioned,omitempty"`
 	// ExactlyInCode is set if the job's code contains GROUP,NAME literally, so the name cannot be a typo.
 	ExactlyInCode bool `json:"spelt,omitempty"`
@@ -29,8 +29,8 @@ type Notify struct {
 	OnFailure bool     `json:"on_failure,omitempty"`
 	OnSuccess bool     `json:"on_success,omitempty"`
 
-	// A schedule sets these to avoid needless alerts. RetryFollows holds back a failure that will be retried, and LastError
-	// one with the same summary as the run before.
+	// A schedule sets these to avoid needless alerts. RetryFollows suppresses the alert for a failure that will be
+	// retried. LastError is the previous run's failure summary, and suppresses the alert for an identical one.
 	RetryFollows bool   `json:"retry_follows,omitempty"`
 	LastError    string `json:"last_error,omitempty"`
 }

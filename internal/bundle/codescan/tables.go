@@ -19,10 +19,11 @@ import (
 	"sluice/pipes"
 )
 
-// lineTools treat a CR or a byte-order mark as part of the line, so such a line silently fails to match.
+// lineTools are the programs that treat a CR or a byte-order mark as part of the line, so that such a line silently
+// fails to match.
 var lineTools = []string{"grep", "egrep", "fgrep", "awk", "gawk", "mawk", "nawk", "join", "comm", "cut", "paste", "sort", "look"}
 
-// A TableUse is a path or glob that a command passes to a line tool such as grep or awk.
+// A TableUse is the path or glob of a lookup table that a command passes to one of the lineTools.
 type TableUse struct {
 	Pattern string
 	// fields is how many leading fields of each line the tool uses, or zero for all. An empty delimiter means
@@ -36,7 +37,8 @@ func (u TableUse) Covers(name string) bool {
 	return u.Pattern == name || doublestar.MatchUnvalidated(u.Pattern, name)
 }
 
-// Passes reports whether the tool uses only the leading fields of a table, and isGood accepts those of every line.
+// Passes reports whether isGood accepts, on every line of a lookup table, the leading fields that the tool uses. It
+// returns false if the tool may use whole lines.
 func (u TableUse) Passes(table io.Reader, isGood func(fields []byte) bool) bool {
 	if u.fields == 0 {
 		return false
@@ -154,13 +156,13 @@ func fieldsUsed(program string, arguments []string, file string) (fields int, de
 	return fields, strings.ReplaceAll(match[1], `\t`, "\t")
 }
 
-// MayDecodeTables reports whether DecodesItself could be true for code. It is a quick test that needs no file.
+// MayDecodeTables reports whether DecodesItself could be true for code. It is a quick test that reads no lookup table.
 func MayDecodeTables(code string) bool {
 	return tablePatterns().utf16.MatchString(code) || tablePatterns().crlf.MatchString(code)
 }
 
-// DecodesItself reports whether code decodes a table of the given form as UTF-16, or splits it at CRLF. Such code
-// would misread the table once it was normalized.
+// DecodesItself reports whether code handles a lookup table's form itself, by decoding UTF-16 or splitting at CRLF.
+// Such code would misread the table once it was normalized.
 func DecodesItself(code string, form charset.TextForm) bool {
 	return form.IsWide() && tablePatterns().utf16.MatchString(code) || form.HasCRLF() && tablePatterns().crlf.MatchString(code)
 }

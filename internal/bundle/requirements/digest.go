@@ -21,7 +21,7 @@ func (r *File) Digest() (string, error) {
 	return fmt.Sprintf("%x", digest.Sum(nil)), nil
 }
 
-// ReadsOutside reports whether any input has an absolute path. Such an input is not shipped, but read from the
+// ReadsOutside reports whether any input has an absolute path. Such an input is not shipped: it is read from the
 // executor's disk.
 func (r *File) ReadsOutside() bool {
 	return slices.ContainsFunc(r.Inputs, func(input Input) bool { return filepath.IsAbs(input.Path) })

@@ -8,12 +8,12 @@ import (
 )
 
 // An archive is one piece unless its members must go to different tasks: because of their names, their headers or
-// lines_per_task, or to spread a large zip over the slots. Each piece then names a range of members.
+// lines_per_task, or to read a large zip in parallel. Each piece then names a range of members.
 
 // splitArchive divides an archive, whose first member is open, into pieces.
 func (s *Inspector) splitArchive(ctx context.Context, f *FileSplit) error {
 	f.Pieces, f.headers = nil, nil
-	// Only a zip that is not inside another layer can be opened at any member.
+	// Only a zip that is not itself compressed or nested allows random access to its members.
 	most := int64(math.MaxInt64)
 	if s.Codec == plan.Zip {
 		most = s.File.Size / int64(len(f.Cuts)+1)

@@ -30,7 +30,8 @@ func splitsByBlocks(file plan.File, settings plan.Format) bool {
 		settings.Pairing != plan.KeyIsOffset && settings.DropFromBytes == 0
 }
 
-// splitByBlocks makes a piece between each two cuts, unless the charset cannot be decoded from the middle.
+// splitByBlocks makes one piece between each pair of adjacent cuts, unless the charset cannot be decoded from the
+// middle.
 func (s *Inspector) splitByBlocks(ctx context.Context, f *FileSplit) error {
 	if err := s.fingerprint(ctx); err != nil {
 		return err
@@ -47,7 +48,7 @@ func (s *Inspector) splitByBlocks(ctx context.Context, f *FileSplit) error {
 		if _, err := s.skipPreamble(); err != nil {
 			return err
 		}
-		// The first piece must hold the whole preamble.
+		// The first piece must hold all title lines and the header.
 		cuts = slices.DeleteFunc(slices.Clone(cuts), func(cut int64) bool { return cut < s.Stored.BytesRead })
 	}
 	f.Pieces = nil

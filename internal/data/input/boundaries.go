@@ -15,15 +15,16 @@ import (
 	"sluice/internal/storage/stores"
 )
 
-// splitNear ends a piece at the first record boundary at or after each cut. The first piece has the preamble and at least
-// one record. For "a\nbbb\nc\n" and a cut at 3, the pieces are bytes 0 to 6 and 6 to 8.
+// splitNear ends a piece at the first record boundary at or after each cut (a target offset). The first piece has any
+// title lines and header, and at least one record. For "a\nbbb\nc\n" and a cut at 3, the pieces are bytes 0 to 6 and 6
+// to 8.
 func (s *Inspector) splitNear(ctx context.Context, cuts []int64) ([]plan.Piece, error) {
 	var pieces []plan.Piece
 	var start, nominalStart int64
 	cuts = append(cuts, s.File.Size)
 	targets := make([]int64, len(cuts))
 	for i, target := range cuts {
-		if s.splitting.InclusiveEnd && s.SpanBegin == nil { // A span belongs to the split in which it starts.
+		if s.splitting.InclusiveEnd && s.SpanBegin == nil { // A record between SpanBegin and SpanEnd belongs to the split in which it starts.
 			target += int64(max(1, len(s.settings.Delimiter))) // A delimiter that straddles the cut belongs to the earlier split.
 		}
 		targets[i] = max(target, s.Offset+1)
@@ -72,7 +73,8 @@ func (s *Inspector) nextBoundary(ctx context.Context, target int64) (int64, erro
 // nextGroupBoundary is nextBoundary for records of several lines. It consumes the first line of the record that it finds.
 func (s *Inspector) nextGroupBoundary(ctx context.Context, target int64) (int64, error) {
 	var err error
-	// A seek loses two lines, so seek well before a target that should itself be a boundary.
+	// The two lines after a seek cannot start a piece. If target is a boundary from a previous run, seek well before
+	// it so that it is found again.
 	const runUpBytes = 256 << 10
 	landing := target
 	if s.keepsCuts {
@@ -82,7 +84,7 @@ func (s *Inspector) nextGroupBoundary(ctx context.Context, target int64) (int64,
 		if err = s.seekNear(ctx, landing); err == nil {
 			_, err = s.Next() // Skip what may be only the end of a line.
 		}
-		target = max(target, s.Offset+1) // The next line only primes the grouper.
+		target = max(target, s.Offset+1) // The grouper needs the next line as context, so it cannot be the boundary.
 	}
 	for tried := int64(0); err == nil; {
 		if s.Offset >= tried && s.grouper.Needs() == format.LinesWithQuotes {
@@ -155,7 +157,7 @@ func (s *Inspector) splitByLines(seekable bool) ([]plan.Piece, error) {
 		}
 		n = 0
 		if len(starts) == 0 {
-			next.Offset = 0 // The first piece has the preamble.
+			next.Offset = 0 // The first piece includes any title lines and header.
 		} else if s.cutsMade.Add(1) > MaxCuts {
 			return nil, TooManyCutsError()
 		}

@@ -58,7 +58,7 @@ func (h *Head) read(s *Inspector, lines int, bytes int64) error {
 	}
 	groups := format.NewGrouper(s.Name(), s.settings)
 	_, err := s.skipPreamble()
-	h.starts = []int64{0} // The first piece includes the preamble.
+	h.starts = []int64{0} // The first piece includes any title lines and header.
 	for n := 0; err == nil; n++ {
 		var next format.RawRecord
 		next, err = s.Next()

@@ -26,7 +26,7 @@ type Inspector struct {
 	*reader
 	splitting   plan.Splitting
 	wantsHeader bool
-	// grouper is the current stream's, or nil if each line is a record.
+	// grouper finds the multi-line records of the current stream. It is nil if each line is a record.
 	grouper format.Grouper
 	ends    storage.Ends
 	// keepsCuts is the current file's FileSplit.KeepCuts.
@@ -68,8 +68,8 @@ type FileSplit struct {
 	// KeepCuts is set if some cuts are record boundaries from a previous run, and must not move.
 	KeepCuts bool
 	Pieces   []plan.Piece
-	// headers holds the file's repeated header or, for an archive, each piece's. It is empty if headers do not affect
-	// packing.
+	// headers holds the header row that is repeated to each mapper: one for the file or, for an archive, one for each
+	// piece. It is empty if headers do not affect which files may share a split.
 	headers []HeaderID
 	// Tables holds the file's header, or each different header among an archive's members.
 	Tables []*TableHeader
@@ -88,7 +88,7 @@ func (f FileSplit) HeaderOf(piece int) HeaderID {
 // MaxCuts limits the number of times that a source's files are cut.
 const MaxCuts = 1_000_000
 
-// TooManyCutsError is the refusal of a source that needs more than MaxCuts.
+// TooManyCutsError returns the error for a source that needs more than MaxCuts.
 func TooManyCutsError() error {
 	return fault.New(fault.Refused, "the input would be cut into more than %d splits; raise split_size or lines_per_task", MaxCuts)
 }
@@ -108,8 +108,8 @@ func (s *Inspector) FindPieces(ctx context.Context, f *FileSplit) error {
 	})
 }
 
-// mustOpen reports whether planning has to open a file. One that has not been seen to be plain text may be an archive, whose
-// members may be tables to check or may each need a task.
+// mustOpen reports whether planning has to open a file. A file that is not known to be plain text may be an archive,
+// whose members may need their headers checked or a task each.
 func (s *Inspector) mustOpen(f *FileSplit) bool {
 	if len(f.Cuts) > 0 || s.splitting.Lines > 0 || s.wantsHeader || s.isTable() || s.searchesForHeader() {
 		return true
@@ -162,7 +162,7 @@ func (s *Inspector) findPieces(ctx context.Context, f *FileSplit) error {
 	return err
 }
 
-// openToSplit reopens a file at its start, in the mode whose offsets are the ones to put in its pieces.
+// openToSplit reopens a file at its start, with the scanMode that makes the scanner's offsets valid as piece offsets.
 func (s *Inspector) openToSplit(ctx context.Context) (seekable bool, err error) {
 	if _, seekable, err = s.seekable(ctx); err != nil {
 		return false, err
@@ -176,8 +176,8 @@ func (s *Inspector) openToSplit(ctx context.Context) (seekable bool, err error) 
 	return seekable, err
 }
 
-// inspectStart skips the preamble of a stream that has just been opened, and checks the stream if it is a table. It returns
-// the header if packing needs it.
+// inspectStart skips the title lines and header of a stream that has just been opened, and checks them if isTable is
+// true. It returns the header if that decides which files may share a split.
 func (s *Inspector) inspectStart(ctx context.Context, f *FileSplit) (id HeaderID, err error) {
 	if err := s.chooseSyntax(ctx, decoded); err != nil {
 		return id, err

@@ -12,8 +12,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// HashPieces gives each piece of a hashed, uncompressed text file hashes of its own. The piece's cache key then stays the
-// same when the file grows. Blocks are the file's block hashes.
+// HashPieces gives each piece of a hashed, uncompressed text file hashes of its own, so that the piece's cache key
+// stays the same when the file grows. The blocks argument is the file's result from contenthash.HashFiles.
 func (s *Inspector) HashPieces(ctx context.Context, f *FileSplit, blocks []byte) error {
 	isExact := func(piece plan.Piece) bool { return piece.Exact != nil }
 	if !CanHashPieces(f.File, s.declared) || slices.ContainsFunc(f.Pieces, isExact) {
@@ -53,7 +53,7 @@ func CanHashPieces(file plan.File, settings plan.Format) bool {
 	return file.Hash != "" && file.Size > 0 && settings.Kind != plan.PathsFormat && unpack.CodecOf(file, settings) == "" && !isDecoded(file, settings)
 }
 
-// StoredEnd is the stored offset at which a file's complete records end.
+// StoredEnd returns where a file's last complete record ends, as an offset in the file before decompression.
 func StoredEnd(file plan.File) int64 {
 	if cutoff := file.Reading.Cutoff; cutoff != nil {
 		return cutoff.Stored

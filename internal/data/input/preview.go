@@ -14,8 +14,8 @@ import (
 	"sluice/internal/storage/stores"
 )
 
-// Preview fingerprints a listed file, and returns it with its codec if that is cheap to detect. If the file is still being
-// written and ends within a record, Preview sets its Cutoff and returns what is left out.
+// Preview adds a fingerprint of its content to a listed file's Pin, and records its codec if that is cheap to detect.
+// If the file is still being written and ends within a record, Preview sets its Cutoff and returns what is left out.
 func (s *Inspector) Preview(ctx context.Context, file plan.File, listed time.Time) (_ plan.File, leftOut *plan.LeftOutLine, err error) {
 	err = s.withFile(file, func() (err error) {
 		leftOut, err = s.preview(ctx, listed)
@@ -24,7 +24,7 @@ func (s *Inspector) Preview(ctx context.Context, file plan.File, listed time.Tim
 	return s.File, leftOut, err
 }
 
-// BeingWritten is storage.Appendable's method of that name, and is false on stores where files appear whole.
+// BeingWritten reports whether a file is still being written. It is always false on stores where files appear whole.
 func BeingWritten(ctx context.Context, file plan.File, listed time.Time) (bool, error) {
 	files, err := stores.For(file.Location)
 	if appendable, ok := files.(storage.Appendable); ok {
@@ -65,8 +65,8 @@ func (s *Inspector) preview(ctx context.Context, listed time.Time) (*plan.LeftOu
 	return s.excludeUnfinishedRecord(ctx)
 }
 
-// fingerprint strengthens the pin of a compressed file that will not be read to its end, where its checksum would have
-// revealed a rewrite.
+// fingerprint adds a content fingerprint to the Pin of a compressed file that will not be read to its end. The codec's
+// final checksum, which would otherwise reveal a rewrite, is never reached.
 func (s *Inspector) fingerprint(ctx context.Context) error {
 	files, err := stores.For(s.File.Location)
 	if err == nil {

@@ -12,9 +12,9 @@ import (
 	"sluice/internal/plan"
 )
 
-// normalizeRow returns a record as the mapper should get it, valid until the next call. isData is false for a table's header
-// where it recurs, as in concatenated files, for a blank line of CSV, and for the empty rows that a spreadsheet leaves at
-// the end.
+// normalizeRow returns a record as the mapper should get it, valid until the next call. isData is false for a header
+// row that recurs, as in concatenated files, for a blank line of CSV, and for the empty rows that a spreadsheet leaves
+// at the end.
 func (f *feeder) normalizeRow(row []byte) (tidy []byte, isData bool, err error) {
 	if err := f.checkAppended(row); err != nil {
 		return nil, false, err

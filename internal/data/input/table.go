@@ -15,14 +15,14 @@ import (
 
 // This file checks each table's first rows against the job's settings for its delimiter, titles and header.
 
-// UseColumns ends the advice for a table that is not saved as the job expects.
+// UseColumns is appended to errors about a file whose delimiter, titles or header do not match the job's settings.
 const UseColumns = `; or name the fields to read in columns = ["…"], which reads a table however it was saved`
 
 // checkedRows is enough to get past the titles that spreadsheets put above a table.
 const checkedRows = 20
 
-// isTable reports whether the current stream is checked as a table: the format is CSV, or header is set and the file is
-// named like a table or like a job's part.
+// isTable reports whether the current stream is checked as delimited text: the format is CSV, or header is set and the
+// file has a suffix such as .tsv or is named like a job's part.
 func (r *reader) isTable() bool {
 	if !r.settings.CheckTables || r.settings.Kind == plan.CSVFormat {
 		return r.settings.CheckTables
@@ -114,8 +114,9 @@ func (r *reader) checkTable(header *format.RawRecord) (*TableHeader, error) {
 	return &TableHeader{File: r.Name(), Row: rows[0], Names: format.Cells(strings.ToLower(rows[0]), found)}, nil
 }
 
-// isNarrowRow reports whether a first row that is narrower than the second is nevertheless not a title: it is a header to
-// skip with data right below it or, if there is no header, it resembles the values below it.
+// isNarrowRow reports whether a first row with fewer fields than the second is nevertheless not a title line. That is
+// so if it is a header to skip with data right below it or, if there is no header, if it resembles the values below
+// it.
 func (r *reader) isNarrowRow(rows []string, delimiter string) bool {
 	first, second := format.Cells(rows[0], delimiter), format.Cells(rows[1], delimiter)
 	isNumber := func(cell string) bool {

@@ -19,7 +19,7 @@ func offsetOf(t time.Time) time.Duration {
 	return time.Duration(seconds) * time.Second
 }
 
-// reach is longer than any zone's UTC offset, and shorter than the time between two of its transitions.
+// reach is longer than any zone's UTC offset, and shorter than the time between two changes of that offset.
 const reach = 26 * time.Hour
 
 // resolve returns the first instant at which a zone's clocks show a wall time. For a time that daylight saving

@@ -10,9 +10,9 @@ import (
 	"github.com/netresearch/go-cron"
 )
 
-// A Cron is a cron expression in a time zone. A time that daylight saving skips runs after the gap. A time that it
-// repeats runs once if the expression names a time of day, such as "15 2 * * *", and twice if it names an
-// interval, such as "15 * * * *" or "*/30 2 * * *".
+// A Cron is a cron expression in a time zone. A time that daylight saving skips runs after the gap. A time that occurs
+// twice runs once if the expression names a time of day, such as "15 2 * * *", and twice if it names an interval, such
+// as "15 * * * *" or "*/30 2 * * *".
 type Cron struct {
 	// wall is evaluated on wall times, which have no gaps or repeats.
 	wall *cron.SpecSchedule

@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// A field is one of the five of a crontab line.
+// A field describes one of the five fields of a crontab line.
 type field struct {
 	least, most int
-	// names are the names of the values, starting at least.
+	// names spells the field's values, such as months, starting with the value least.
 	names []string
 }
 

@@ -116,7 +116,7 @@ func optionNames(own *pflag.FlagSet) []string {
 	return names
 }
 
-// takeOwn passes the flag at the start of words to own, and returns the number of words that it consumed.
+// takeOwn parses one of Sluice's own flags from the start of words, and returns the number of words that it consumed.
 func takeOwn(words []string, flag *pflag.Flag, own *pflag.FlagSet) (int, error) {
 	taken := 2
 	if flag.NoOptDefVal != "" || strings.Contains(words[0], "=") || len(words) == 1 {
@@ -125,7 +125,8 @@ func takeOwn(words []string, flag *pflag.Flag, own *pflag.FlagSet) (int, error) 
 	return taken, own.Parse(words[:taken])
 }
 
-// WithoutOwnFlags passes each of own's long flags in words to own, up to a "--", and returns the remaining words.
+// WithoutOwnFlags parses the long flags that belong to the flag set own, up to a "--", and returns the remaining
+// words.
 func WithoutOwnFlags(words []string, own *pflag.FlagSet) (rest []string, err error) {
 	for taken := 0; len(words) > 0 && words[0] != "--" && err == nil; words = words[taken:] {
 		if flag := ownFlag(words[0], own); flag != nil && strings.HasPrefix(words[0], "--") {

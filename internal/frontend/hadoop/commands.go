@@ -40,7 +40,8 @@ func (c *compiler) mapper(inputFormat string) *plan.Command {
 	}
 }
 
-// reducing returns the combiner or the reducer, or nil for the identity. Both use the stream.reduce.* properties.
+// reducing returns the combiner or the reducer, or nil for the identity reducer. Both use the stream.reduce.*
+// properties.
 func (c *compiler) reducing(role string) *plan.Command {
 	text := c.commandText(role)
 	if strings.EqualFold(c.args.first("reducer"), "aggregate") {

@@ -62,7 +62,7 @@ func (f *jobFile) differs(when bool, format string, args ...any) {
 	}
 }
 
-// setIf is set for a value that needs writing only when it is not the default.
+// setIf writes a key only if needed is true.
 func (f *jobFile) setIf(needed bool, key string, value any) {
 	if needed {
 		f.set(key, value)

@@ -23,7 +23,7 @@ type Job struct {
 	Plan *plan.Job
 	// Warnings describe the settings that behave differently than on Hadoop.
 	Warnings []string
-	// Properties are the site's, with -conf and -D applied. They say how to reach HDFS.
+	// Properties are those of Hadoop's site files, with -conf and -D applied. They say how to reach HDFS.
 	Properties *hadoopconf.Config
 	// Output is the output folder as the user wrote it.
 	Output string

@@ -13,7 +13,7 @@ import (
 	"sluice/pipes"
 )
 
-// A shipped is a file or archive to ship. Its path is a URL, absolute, or relative to the current directory.
+// A shipped value names a file or archive to ship. Its path is a URL, absolute, or relative to the current directory.
 type shipped struct{ path, alias string }
 
 // name returns the file's name in a task's folder.
@@ -36,8 +36,8 @@ func (c *compiler) archives() []shipped {
 	return c.shippedBy("archives", "tmparchives", "cacheArchive", "mapreduce.job.cache.archives")
 }
 
-// shippedBy reads comma-separated lists of URI#alias. A URI without a scheme is local in option and property, but
-// on the default file system in olderOption and olderProperty.
+// shippedBy returns the files that two options and two properties list, as comma-separated URI#alias. A URI without a
+// scheme is local in option and property, but on the default file system in olderOption and olderProperty.
 func (c *compiler) shippedBy(option, property, olderOption, olderProperty string) []shipped {
 	var all []shipped
 	for _, uri := range slices.Concat(commaList(c.args.first(option)), c.list(property)) {

@@ -30,7 +30,7 @@ func (c *compiler) shuffle() *plan.Shuffle {
 	if reducers < 0 || reducers > plan.MaxReducers {
 		c.refuse("the number of reducers must be from 0 to %d, not %d", plan.MaxReducers, reducers)
 	}
-	partitioner := c.partitioner(reducers) // A missing class is refused even where it would not be used.
+	partitioner := c.partitioner(reducers) // This refuses an unknown partitioner class even in a map-only job.
 	if reducers == 0 {
 		return nil
 	}

@@ -168,7 +168,7 @@ func (c *compiler) splitting(class string, blockSize int64) plan.Splitting {
 	case nLineInput:
 		lines := c.integer("mapreduce.input.lineinputformat.linespermap", 1)
 		if lines < 1 {
-			lines = math.MaxInt32 // The count is never reached, so each file is one task.
+			lines = math.MaxInt32 // No file has this many lines, so each file is one task.
 		}
 		return plan.Splitting{Lines: int(lines), InclusiveEnd: true, LargestFirst: true}
 	case combineInput:

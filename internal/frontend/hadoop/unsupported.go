@@ -75,7 +75,7 @@ var (
 	// s3Protection matches the properties for S3 encryption and ACLs, and s3Identity those for credentials.
 	s3Protection = regexp.MustCompile(`^fs\.s3[an]?\..*(?i:encryption|\bacl\b)`)
 	s3Identity   = regexp.MustCompile(`^fs\.s3[an]?\..*(?i:key|credentials|token|role)`)
-	// s3ServerEncryption matches the properties that Sluice supports, unless they ask for client-side encryption.
+	// s3ServerEncryption matches the encryption properties. Sluice supports them, except for client-side encryption.
 	s3ServerEncryption = regexp.MustCompile(`^fs\.s3a\.(bucket\..+\.)?(encryption\.(algorithm|key)|server-side-encryption(-algorithm|\.key))$`)
 )
 

@@ -64,11 +64,11 @@ func refusing(job *plan.Job, files *ship.Bundle, err error) (*plan.Job, *ship.Bu
 type compiler struct {
 	job       *conf.Job
 	overrides Overrides
-	// folder contains the job file.
+	// folder is the folder of the job file.
 	folder string
 	params *template.Params
 	zone   *time.Location
-	// at is the run's time, or zero if the dates stay unbound.
+	// at is the run's time, or zero under CompileUnbound.
 	at         time.Time
 	datedFiles bool
 	// required lists the files that the requirements file needs shipped.
@@ -119,7 +119,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *ship.Bund
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := c.params.CheckUsed(); err != nil { // Only now has every template been expanded.
+	if err := c.params.CheckUsed(); err != nil { // This must come after every template has been expanded.
 		return nil, nil, fmt.Errorf("--set: %w", err)
 	}
 	return job, files, cmp.Or(c.refuseInputInOutput(job), c.checkFileName(job))

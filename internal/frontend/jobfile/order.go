@@ -129,7 +129,7 @@ func covers(keys []plan.SortKey, fields int) bool {
 	return covered >= fields
 }
 
-// sampleSuffix ends a sampler's name. A user's step or side cannot have a colon in its name, so the names never
+// sampleSuffix ends the name of a sampling stage. Names of steps and side inputs cannot contain a colon, so they never
 // clash.
 const sampleSuffix = ":sample"
 

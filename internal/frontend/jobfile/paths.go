@@ -50,7 +50,7 @@ func locate(folder, path string) (base, rest string, err error) {
 	return folder, path, nil
 }
 
-// expandAndLocate is locate for a path with templates. Dates stay unbound.
+// expandAndLocate is locate for a path with templates. It expands parameters, and leaves dates for template.Bind.
 func (c *compiler) expandAndLocate(folder, path string, kind template.Kind) (base, rest string, err error) {
 	if path, err = c.params.Expand(path, kind); err != nil {
 		return "", "", err
@@ -150,7 +150,7 @@ func (c *compiler) sideInputs(side conf.Side) ([]plan.Input, error) {
 	return c.inputs(side.Input, side.Table, side.Name, "side "+side.Name+":")
 }
 
-// inputs resolves the paths that a table's key holds. Errors start with what.
+// inputs resolves the paths that a table's key holds. The argument what is the prefix of error messages.
 func (c *compiler) inputs(paths []string, table conf.Table, key, what string) ([]plan.Input, error) {
 	inputs := make([]plan.Input, len(paths))
 	for i, path := range paths {
@@ -164,7 +164,7 @@ func (c *compiler) inputs(paths []string, table conf.Table, key, what string) ([
 	return inputs, nil
 }
 
-// excludes expands the templates in a source's exclude patterns. Dates stay unbound.
+// excludes expands the parameters in a source's exclude patterns, and leaves dates for template.Bind.
 func (c *compiler) excludes(source *conf.Source) ([]string, error) {
 	var patterns []string
 	for _, written := range source.Exclude {
@@ -209,7 +209,7 @@ func fromFlag[V, T any](flag string, value V, resolve func(folder string, value 
 	return resolved, err
 }
 
-// externalInputs returns the inputs of a job's sources and sides, except those that name a stage.
+// externalInputs returns the inputs of a job's sources and side inputs, except those that name a stage.
 func externalInputs(job *plan.Job) (sources, sides []plan.Input) {
 	for _, stage := range job.Stages {
 		for _, source := range stage.Sources {
@@ -223,8 +223,8 @@ func externalInputs(job *plan.Job) (sources, sides []plan.Input) {
 	return slices.DeleteFunc(sources, isStage), slices.DeleteFunc(sides, isStage)
 }
 
-// refuseInputInOutput rejects an input whose path is inside the output. The listing task catches those that get
-// there through a glob or a link.
+// refuseInputInOutput rejects an input whose path is inside the output. Package listing catches those that get there
+// through a glob or a link.
 func (c *compiler) refuseInputInOutput(job *plan.Job) error {
 	output := job.Output.Location
 	for _, input := range slices.Concat(externalInputs(job)) {

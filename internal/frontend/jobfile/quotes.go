@@ -37,7 +37,7 @@ func setQuoteRules(job *plan.Job, files *ship.Bundle) {
 			}
 			rule := quoteRule(job, stage, source, files, scripts())
 			source.Format.KeepQuotes, source.Format.Quotes = true, rule
-			if rule == plan.DropQuotes && len(stage.Sources) == 1 && len(stage.Sides) == 0 { // The listing task has no other files to compare.
+			if rule == plan.DropQuotes && len(stage.Sources) == 1 && len(stage.Sides) == 0 { // No other source or side input can have quoted fields, so decide now.
 				source.Format.KeepQuotes, source.Format.Quotes = false, ""
 			}
 		}
@@ -82,8 +82,8 @@ func quoteRule(job *plan.Job, stage *plan.Stage, source *plan.Source, files *shi
 	}
 }
 
-// quoteUseOf classifies all of a job's code and data, except the inputs of the stage own, which the listing task
-// inspects.
+// quoteUseOf says whether any of a job's code or data may depend on quotes. It ignores the input files of the stage
+// passed as own, because split planning inspects those.
 func quoteUseOf(job *plan.Job, own *plan.Stage, files *ship.Bundle, scripts map[string]string) (use quoteUse) {
 	values := environment(job)
 	isExternal := func(input plan.Input) bool { return input.Stage == "" }
@@ -143,7 +143,8 @@ var (
 
 func quoteUseOfCall(program string, arguments []string, scripts map[string]string) (use quoteUse) {
 	isScript := func(word string) bool { return scripts[path.Clean(word)] != "" }
-	// Nothing is known about a file outside the bundle, or a word that is computed at run time.
+	// A file outside the bundle or an argument computed at run time cannot be inspected, so assume that it may depend
+	// on quotes.
 	if slices.ContainsFunc(arguments, func(word string) bool {
 		return word == "" || strings.HasPrefix(word, "/") && !strings.ContainsAny(word, "{ ")
 	}) {

@@ -14,20 +14,21 @@ import (
 	"sluice/internal/plan"
 )
 
-// recentEdit is how long after an edit a file's time is not trusted to show the next one. It covers the coarsest
-// file systems' clocks.
+// A file edited within recentEdit may be edited again without its modification time changing. This allows for the file
+// systems with the coarsest times.
 const recentEdit = 2 * time.Second
 
-// A Reloader compiles a job file for the runs of a watch. Compiling reads every shipped file, so it repeats that only
+// A Reloader compiles a job file for the runs of --watch. Compiling reads every shipped file, so it recompiles only
 // when the job file, a shipped file or a folder that holds one has changed.
 type Reloader struct {
 	path      string
 	overrides Overrides
 
-	// job is unbound. It is nil if the last compilation failed.
+	// job is the result of CompileUnbound. It is nil if the last compilation failed.
 	job   *plan.Job
 	files *ship.Bundle
-	// paths are the files and folders that job was compiled from, and state is their state before that.
+	// paths are the files and folders that job was compiled from, and state is stateOf them from just before
+	// compiling.
 	paths []string
 	state string
 }
@@ -50,7 +51,7 @@ func (r *Reloader) Compile() (*plan.Job, *ship.Bundle, error) {
 			paths = append(paths, filepath.Dir(path))
 		}
 		slices.Sort(paths)
-		r.paths, r.state = slices.Compact(paths), state // If the paths are new, the next call compiles once more.
+		r.paths, r.state = slices.Compact(paths), state // If paths changed, state does not match them, so the next call recompiles.
 	}
 	job, files, err := r.bind()
 	if err == nil {
@@ -96,7 +97,7 @@ func stateOf(paths []string) string {
 		switch {
 		case err != nil:
 			state.WriteString("missing")
-		case info.IsDir(): // Its time would change with every run, if the output is in it.
+		case info.IsDir(): // A folder's time would change with every run, if the output is in it.
 			entries, _ := os.ReadDir(path)
 			for _, entry := range entries {
 				state.WriteString(entry.Name() + "/")

@@ -121,7 +121,7 @@ func processes(all ...*plan.Command) (commands []pipes.Command) {
 	return commands
 }
 
-// checkSideNames rejects a side whose folder would have the name of a shipped file.
+// checkSideNames rejects a side input whose folder would have the name of a shipped file.
 func (c *compiler) checkSideNames(files *ship.Bundle) error {
 	for _, step := range c.job.Steps {
 		for _, side := range step.Sides {
@@ -133,8 +133,8 @@ func (c *compiler) checkSideNames(files *ship.Bundle) error {
 	return nil
 }
 
-// dataPaths lists the paths that must not be shipped by accident: the job's input and output, and the names of its
-// sides.
+// dataPaths lists the paths that must not be shipped by accident: the job's input and output, and the folder names of
+// its side inputs.
 func dataPaths(job *plan.Job) []string {
 	var paths []string
 	if job.Output.Location != "" {
@@ -154,7 +154,7 @@ func dataPaths(job *plan.Job) []string {
 		}
 	}
 	for i, path := range paths {
-		paths[i] = template.DateGlob(path) // Other days' files are data too.
+		paths[i] = template.DateGlob(path) // Files for other dates are data too.
 	}
 	return paths
 }

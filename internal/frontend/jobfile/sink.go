@@ -86,7 +86,8 @@ func addExports(job *plan.Job) {
 	job.Stages = stages
 }
 
-// exportOf returns a stage that copies another's parts into that stage's sink: one part for each, or one for all.
+// exportOf returns a stage that copies another stage's parts into that stage's sink, one for one or, with onePart,
+// into a single part.
 func exportOf(stage *plan.Stage, suffix string, onePart bool) plan.Stage {
 	return plan.Stage{
 		Name: stage.Name + suffix, Exports: stage.Name,

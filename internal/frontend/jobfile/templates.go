@@ -14,7 +14,7 @@ import (
 	"sluice/internal/frontend/template"
 )
 
-// errDated is returned by fill for a path that contains a date, if the dates stay unbound.
+// errDated is returned by fill for a path that contains a date, under CompileUnbound.
 var errDated = errors.New("holds a date")
 
 // prepareTemplates determines the run's time and the parameters, and expands the parameters in environment

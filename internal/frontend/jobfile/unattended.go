@@ -15,7 +15,7 @@ import (
 // LoadNotify returns the name and Notify of a job, even if the rest of its file is invalid.
 func LoadNotify(path string) (name string, to *plan.Notify) {
 	name, written := conf.LoadNotify(path)
-	folder, _ := folderOf(path) // Without it, a command runs in the current folder.
+	folder, _ := folderOf(path) // On error, the notify command runs in the current folder.
 	return name, notify(written, folder)
 }
 

@@ -20,7 +20,7 @@ func walkArchive(file io.ReaderAt, size int64, folder string, visit func(bundle.
 	tree := archiveTree{folder: folder, types: map[string]fs.FileMode{".": fs.ModeDir}, visit: visit}
 	stream := bufio.NewReaderSize(io.NewSectionReader(file, 0, size), 64<<10)
 	const tarBlock = 512
-	start, _ := stream.Peek(tarBlock) // A read error recurs below.
+	start, _ := stream.Peek(tarBlock) // The next read returns any error again.
 	switch {
 	case bytes.HasPrefix(start, []byte("PK\x03\x04")), bytes.HasPrefix(start, []byte("PK\x05\x06")):
 		return walkZip(file, size, tree.add)
@@ -114,7 +114,7 @@ func (t archiveTree) add(m bundle.Member) error {
 			return fmt.Errorf("its member %q links to %q, which is not in the archive", m.Name, m.Target)
 		}
 		if target == name {
-			return nil // tar writes such a link when it is given a file twice.
+			return nil // tar writes a hard link to itself when it is given a file twice.
 		}
 		t.types[name], m.Target = t.types[target], filepath.Join(t.folder, target)
 	}

@@ -28,7 +28,7 @@ func scriptsAmong(items iter.Seq[item]) map[string]string {
 		if it.kind != fileItem || it.size > maxSourceBytes || it.role == dataRole && !codescan.IsSource(it.name) {
 			continue
 		}
-		_ = it.walk(func(m bundle.Member) error { // Packing reports a file that cannot be read.
+		_ = it.walk(func(m bundle.Member) error { // Writing the bundle reports a file that cannot be read.
 			text, err := io.ReadAll(m.Content)
 			scripts[it.name] = string(withUnixText(text))
 			return err

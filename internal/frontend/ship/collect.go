@@ -213,7 +213,7 @@ func (c *collector) claim(it item) error {
 	c.items[it.name] = it
 	size := it.size
 	if it.kind == archiveItem {
-		size = 0 // The unpacked size counts instead, and is measured during packing.
+		size = 0 // An archive's unpacked size counts instead, and is measured when the bundle is written.
 	}
 	if err := c.limit.Add(size); err != nil {
 		return cannotShip(c.displayPath(it.source), err)

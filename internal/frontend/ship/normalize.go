@@ -69,8 +69,8 @@ func stripBOM(text []byte) []byte {
 	return bytes.TrimPrefix(text, []byte(byteOrderMark))
 }
 
-// withUnixText returns a script as UTF-8 with LF line ends and no byte-order mark. It leaves a binary unchanged,
-// and keeps the CRs of a script that has mostly LF line ends, since they are probably deliberate.
+// withUnixText returns a script as UTF-8 with LF line ends and no byte-order mark. It leaves a binary unchanged, and
+// keeps the CRs of a script that has mostly LF line ends, since they are probably deliberate.
 func withUnixText(saved []byte) []byte {
 	text := stripBOM(saved)
 	if bytes.IndexByte(text, 0) >= 0 {

@@ -61,8 +61,8 @@ func (b *Bundle) visitNormalized(m bundle.Member, it item, visit func(bundle.Mem
 	return visit(m)
 }
 
-// mayConvert reports whether a table may be normalized. It may not if the job's code decodes it on every line that
-// names it. If only some such lines do, neither choice is safe, and mayConvert fails.
+// mayConvert reports whether a lookup table may be normalized. It returns false if every line of the job's code that
+// names the file also decodes it. If only some do, neither choice is safe, and it returns an error.
 func (b *Bundle) mayConvert(name string, form charset.TextForm) (bool, error) {
 	var mentions, decodings int
 	mayDecode, scripts := false, b.Scripts()

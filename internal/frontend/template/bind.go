@@ -13,7 +13,7 @@ import (
 	"sluice/internal/plan"
 )
 
-// mark delimits an unbound date.
+// mark delimits a date template that has not been filled in. See the package comment.
 const mark = "\x00"
 
 // A part is either plain text, or an unbound date with its text as it was written.

@@ -102,8 +102,8 @@ func (u unit) move(at time.Time, n int) time.Time {
 }
 
 // moments returns the time of each entry of a span, for the run at the given time. Where daylight saving shifts by
-// half an hour, an hourly step can skip an hour's label entirely, as from 01:45 to 03:15. If everyHour is set,
-// that partial hour gets an entry too.
+// half an hour, a step of one hour can skip a clock hour entirely, as from 01:45 to 03:15. If everyHour is set, the
+// skipped hour gets an entry too.
 func (s span) moments(at time.Time, everyHour bool) []time.Time {
 	var moments []time.Time
 	for n := s.first; n <= s.last; n++ {

@@ -42,7 +42,7 @@ func HasherOf(file plan.File) (storage.Hasher, bool) {
 func HashFiles(ctx context.Context, files []plan.File, chosen []int) (map[int][]byte, error) {
 	const (
 		chunkBytes   = 64 * storage.HashBlockBytes
-		leastWorkers = 4 // Workers may be waiting for a disk or another machine.
+		leastWorkers = 4 // Use several workers even on few CPUs, since they may wait for a disk or the network.
 	)
 	type chunk struct {
 		file  int

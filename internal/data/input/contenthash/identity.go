@@ -66,8 +66,8 @@ func (id identity) numbers(all []int) identity {
 	return id
 }
 
-// version adds the file's content hash if it has one, and otherwise its location and pin. An ETag or an HDFS inode
-// identifies content only together with its location.
+// version adds the file's content hash if it has one, and otherwise its location and Pin, because an ETag or an HDFS
+// inode identifies content only together with its location.
 func (id identity) version(file plan.File) identity {
 	id = id.text(file.Hash).text(file.Content).number(file.Size).flag(file.Reading.Cutoff != nil)
 	if file.Hash == "" && file.Content == "" {
@@ -81,8 +81,9 @@ func (id identity) version(file plan.File) identity {
 
 var allCodecs = codec.All()
 
-// nameKind adds the parts of a file's name that affect how it is read: its compression suffix, whether it names a table, and
-// the key=value folders that a Decoder may add as columns. So app.log, app.log.1 and app.log-20260101 are equivalent.
+// nameKind adds the parts of a file's name that affect how it is read: its compression suffix, whether it has a suffix
+// such as .csv, and the key=value folders that a Decoder may add as columns. So app.log, app.log.1 and
+// app.log-20260101 are equivalent.
 func (id identity) nameKind(file plan.File) identity {
 	location := file.Location
 	suffix, named := filename.TypeSuffix(location), format.Of(location, plan.Format{})

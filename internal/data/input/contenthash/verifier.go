@@ -9,11 +9,12 @@ import (
 	"sluice/internal/storage"
 )
 
-// A Verifier is written the bytes of a range as they are read, and fails if they do not match the range's hash.
+// A Verifier is an io.Writer that hashes the bytes of a range as a task reads them, and fails if they do not match the
+// hash from planning.
 type Verifier struct {
 	file  plan.File
 	Range plan.HashedRange
-	// offset is how far the range has been written. Passed is set once all of it has matched.
+	// offset is the file offset of the next byte to be written. Passed is set once the whole range has matched.
 	offset int64
 	Passed bool
 	block  xxh3.Hasher
@@ -71,7 +72,7 @@ func (c *Verifier) Write(p []byte) (int, error) {
 
 // Rehash reads the range itself, and compares it with the hash.
 func (c *Verifier) Rehash(ctx context.Context) error {
-	hasher, _ := HasherOf(c.file) // This store has hashed the file before.
+	hasher, _ := HasherOf(c.file) // The file has a hash, so its store is a Hasher.
 	hashes, err := hasher.HashBlocks(ctx, c.file, c.Range.Start, c.Range.End)
 	if err == nil && hashOfBlocks(hashes) != c.Range.Hash {
 		return edited(c.file)

@@ -1,4 +1,4 @@
-// Package filename holds the rules that go by a file's name alone: what its suffix says that it is, which names are hidden,
+// Package filename holds the rules that depend only on a file's name: what its suffix means, which names are hidden,
 // and exclude patterns. It reads no files. Folders and archives share these rules.
 package filename
 
@@ -24,7 +24,7 @@ func TypeSuffix(name string) string {
 
 var compressionSuffixes = []string{".gz", ".gzip", ".bgz", ".bz2", ".zst", ".zstd", ".xz", ".lzma", ".lz4", ".deflate", ".zz", ".snappy", ".sz"}
 
-// TableSuffixes are those of delimited text.
+// TableSuffixes are the suffixes of delimited text files.
 var TableSuffixes = []string{".csv", ".tsv", ".psv", ".tab"}
 
 var (
@@ -46,7 +46,7 @@ func CutSuffix(location string, suffixes []string) (stem string, found bool) {
 	return location[:len(location)-len(suffix)], true
 }
 
-// OriginalOf returns the name of the file that this one would be a compressed copy, an archive or a backup of.
+// OriginalOf returns the name of the original, if this name is that of a compressed copy, an archive or a backup.
 func OriginalOf(location string) (original string, isCopy bool) {
 	if original, ok := strings.CutSuffix(location, "~"); ok {
 		return original, true

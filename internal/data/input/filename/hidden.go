@@ -33,7 +33,8 @@ func isClutter(name string) bool {
 		hasAnyPrefix(name, "._", ".#", ".~lock.", "~$") || strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".swp")
 }
 
-// isTableMetadata matches a table's metadata, which holds no rows but which a program that opens the whole folder may need.
+// isTableMetadata matches the metadata files of a dataset. They hold no rows, but a program that opens the whole
+// folder may need them.
 func isTableMetadata(name string) bool {
 	return slices.Contains([]string{"_metadata", "_common_metadata", "_delta_log", "_spark_metadata", "_symlink_format_manifest", "_partition.lst"}, name)
 }

@@ -24,12 +24,13 @@ const settleTime = time.Second
 // ErrArriving marks input that exists, but may not be complete yet.
 var ErrArriving = errors.New("is still being written")
 
-// A lateError is a refusal that waiting may cure: the input is missing, or not finished.
+// A lateError means that the input is missing or unfinished, so waiting may fix it.
 type lateError struct{ error }
 
 func (e lateError) Unwrap() error { return e.error }
 
-// IsLate reports whether a listing failed only because its input is missing or unfinished, or its store is out of reach.
+// IsLate reports whether a listing failed only because its input is missing or unfinished, or its store is
+// unreachable.
 func IsLate(err error) bool {
 	_, isLate := errors.AsType[lateError](err)
 	failure, classed := errors.AsType[*fault.Error](err)
@@ -50,7 +51,7 @@ type lateInput struct {
 	rules Rules
 	// live is set if the input is expected to keep growing.
 	live bool
-	// files are what the last listing found, unchanged since the time given.
+	// files are what the last listing found, and since is when they last changed.
 	files []storage.Info
 	since time.Time
 }
@@ -81,8 +82,9 @@ func FindLate(ctx context.Context, job *plan.Job) (arrival *Arrival, reason erro
 	return arrival, reason
 }
 
-// Check lists the late inputs again. It returns nil once all have arrived, and otherwise says what is still wrong. Any error
-// is a reason to keep waiting, since a store may be down for a while. One that matches ErrArriving means that all are there.
+// Check lists the late inputs again. It returns nil once all have arrived, and otherwise says what is still wrong. Any
+// error is a reason to keep waiting, since a store may be down for a while. ErrArriving means that all inputs exist
+// but some may be incomplete.
 func (a *Arrival) Check(ctx context.Context) error {
 	var missing, arriving error
 	a.late = slices.DeleteFunc(a.late, func(in *lateInput) bool {
@@ -103,7 +105,7 @@ func (in *lateInput) list(ctx context.Context, job *plan.Job) ([]storage.Info, e
 	if err != nil {
 		return nil, err
 	}
-	// List refuses a name such as data.csv.part only beside finished files.
+	// List refuses a name such as data.csv.part only if finished files are beside it, so check here too.
 	for _, file := range listed[0].Files {
 		if _, unfinished := filename.CutSuffix(file.Location, filename.UnfinishedSuffixes); unfinished && !in.rules.isSide && !namesSuffix(in.input, file) {
 			return nil, lateError{fault.New(fault.Refused, "input %s is named as a file that is still being written", lister.displayName(file))}

@@ -22,12 +22,12 @@ import (
 
 // A Lister finds the files of one stage's inputs, and collects warnings about them.
 type Lister struct {
-	// folder is the job's folder, which messages give paths relative to, and output is the job's output.
+	// folder is the job's folder, to which paths in messages are relative. output is the job's output location.
 	folder, output string
 	singleFile     bool
 	filesLeft      int
 	Warnings       []string
-	// Versioner covers the external files listed so far.
+	// Versioner accumulates the version of the external files listed so far.
 	Versioner Versioner
 
 	// SkipChecks makes List only find the files. It still refuses an input that is missing.
@@ -58,8 +58,8 @@ type Rules struct {
 	plan.Listing
 	// hidden reports whether a name in a folder is skipped.
 	hidden func(name string) bool
-	// isSide lists both a link and its target, because a command may open either name. raw does the same for folders, and
-	// also lists files left by desktops and git.
+	// isSide is set for a side input, for which both a link and its target are listed because a command may open
+	// either name. raw extends that to linked folders, and also lists files left by desktops and git.
 	isSide, raw bool
 	// unpacks is set if compressed files and archives will be unpacked.
 	unpacks bool

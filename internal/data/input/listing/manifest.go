@@ -205,7 +205,8 @@ func (w *walker) checkNoneMissing(ctx context.Context, published *output.Publish
 	return nil
 }
 
-// checkNoneExtra refuses files that the manifest does not list, unless they are named exactly or are read without any part.
+// checkNoneExtra refuses a file in an output that its manifest does not list. It allows a file that an input names
+// exactly, and one that is not named like a part if none of the manifest's files is being read.
 func (w *walker) checkNoneExtra(published *output.Published, taken []storage.Info) error {
 	takesListed := slices.ContainsFunc(taken, func(file storage.Info) bool { return published.Lists(file.Location) })
 	for _, file := range taken {
@@ -244,7 +245,7 @@ func (w *walker) reaches(input plan.Input, location string) bool {
 	return false
 }
 
-// onNodeOf replaces the node pattern in start, as in node://*/logs, with location's node if the pattern matches that node.
+// onNodeOf replaces the wildcard host in start, as in node://*/logs, with the host of location if it matches.
 func onNodeOf(location, start string) string {
 	const scheme = "node://"
 	if !strings.HasPrefix(start, scheme) || !strings.HasPrefix(location, scheme) {

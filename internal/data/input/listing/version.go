@@ -21,7 +21,7 @@ type Versioner struct {
 	names, pins, content xxh3.Uint128
 	// unhashed counts the files whose content hash is still missing from content.
 	unhashed int
-	// weakPins is set if a file could change without changing its pin.
+	// weakPins is set if a file's content could change while its Pin stays the same.
 	weakPins bool
 	buffer   []byte
 }
@@ -37,7 +37,7 @@ func (v *Versioner) add(files []storage.Info) {
 		if hashable || file.Pin == "" {
 			v.unhashed++
 		} else {
-			v.addTo(&v.content, file.File, file.Pin) // Such a store's pin changes with the content.
+			v.addTo(&v.content, file.File, file.Pin) // On this store the Pin always changes with the content.
 		}
 		sameTick := hashable && file.ModTime.Nanosecond() == 0 && time.Since(file.ModTime).Abs() < coarseTick
 		v.weakPins = v.weakPins || sameTick || file.Pin == ""

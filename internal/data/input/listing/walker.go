@@ -26,14 +26,15 @@ type walker struct {
 
 	folders storage.Visited
 	files   map[fileKey]bool
-	// links are added at the end of their input, so that a file is listed under its real name if the input includes that.
+	// links holds symbolic links until the rest of their input is listed, so that a file gets its real name if the
+	// input includes that.
 	links []storage.Info
 	// parent and parentKey cache the last folder that keyOf looked up.
 	parent    string
 	parentKey folderKey
 	// seen counts the files found, including repeats, and excluded counts the entries that exclude matched.
 	seen, excluded int
-	// filled records whether each walked folder added to seen or excluded.
+	// filled records, for each folder walked, whether it added to seen or excluded.
 	filled map[storage.ID]bool
 
 	// patterns are the brace alternatives of all the inputs, and namedExactly holds those without a wildcard.

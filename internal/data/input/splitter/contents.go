@@ -42,9 +42,9 @@ func (d fileSet) checkEncodings(ctx context.Context) error {
 	})
 }
 
-// checkColumns refuses tables with different headers that the mapper will not see, because it would confuse their columns.
-// Extra columns at the end are allowed. If each file has its own task the mapper may distinguish files by name, so only the
-// same columns in a different order are refused.
+// checkColumns refuses files whose headers differ if the mapper will not see the headers, because it would confuse
+// their columns. Extra columns at the end are allowed. If each file has its own task the mapper may distinguish files
+// by name, so only the same columns in a different order are refused.
 func (d fileSet) checkColumns(files []input.FileSplit) error {
 	isBlind := d.Format.Header == plan.RepeatHeader && input.TreatsHeaderAsData(d.Mapper)
 	if d.Format.Header != plan.SkipHeader && !isBlind {
@@ -146,7 +146,8 @@ func othersHaveQuotes(ctx context.Context, sets []fileSet, sides [][]plan.SideFi
 	return false, nil
 }
 
-// A valueShape is a class of value that a CSV writer quotes either always or never within one column.
+// A valueShape is a class of CSV value, such as numbers. Within one column, a CSV writer quotes either all values of a
+// class or none.
 type valueShape int
 
 const (
@@ -185,7 +186,8 @@ func shapeOf(value []byte) valueShape {
 // A fieldExample is a field as it is written, with its file's name.
 type fieldExample struct{ file, field string }
 
-// A quoteUse holds the first unquoted value and the first needlessly quoted value of one shape in one column.
+// A quoteExamples holds two examples from one CSV column and one valueShape: the first unquoted value, and the first
+// needlessly quoted one.
 type quoteUse struct {
 	column       int
 	bare, quoted fieldExample
@@ -199,7 +201,7 @@ func (s *quoteUse) refusal() error {
 		filename.Printable(s.quoted.field), s.column+1, filename.Printable(s.bare.file), filename.Printable(s.bare.field))
 }
 
-// quoteUses is indexed by column and shape.
+// A quoteExampleTable is indexed by column and valueShape.
 type quoteUses [][shapes]quoteUse
 
 func (s *quoteUses) of(column int, shape valueShape) *quoteUse {
@@ -231,8 +233,9 @@ func (s *quoteUses) addRow(file string, row, delimiter []byte) {
 	}
 }
 
-// findMixedQuotes reads all the source's CSV, and returns a column and shape that occurs both quoted and unquoted, or nil.
-// For speed, rows with no quotes are parsed only in a second pass, and only if the first found needless quotes.
+// findMixedQuotes reads all the source's CSV, and returns examples from a column that has similar values both quoted
+// and unquoted, or nil. For speed, rows with no quotes are parsed only in a second pass, and only if the first found
+// needless quotes.
 func (d fileSet) findMixedQuotes(ctx context.Context) (*quoteUse, error) {
 	var hasBareRows atomic.Bool
 	all, err := d.readQuoting(ctx, func(rows []byte) bool {

@@ -9,10 +9,10 @@ import (
 // A splitRule says where to cut files. A cut is a target offset, which input.Inspector then moves to a record boundary.
 type splitRule struct {
 	plan.Splitting
-	// size is the target size of a split: in stored bytes if Splitting sets Size, and otherwise in weight. After forFile it
-	// is always in stored bytes, and ratio is the weight of one byte.
+	// size is the target size of a split: in stored bytes if Splitting sets Size, and otherwise in weight (estimated
+	// bytes of text). After forFile it is always in stored bytes, and ratio is the weight of one stored byte.
 	size, ratio int64
-	// goalSize is the split size that would give Splitting.Goal tasks.
+	// goalSize is the split size that would give Splitting.TargetTasks tasks.
 	goalSize int64
 	// block is the HDFS block size, if no piece may cross a block boundary.
 	block int64

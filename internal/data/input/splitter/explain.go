@@ -79,7 +79,7 @@ func (l workload) explainSplits(source plan.Source) string {
 	}
 }
 
-// explainTasks explains the result of the tasks method.
+// explainTasks says in words how workload.tasks chose its number.
 func (l workload) explainTasks(kind string, least, most int64) string {
 	switch tasks := l.tasks(least, most); {
 	case tasks < l.slots || l.weight < least:

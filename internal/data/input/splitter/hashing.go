@@ -24,11 +24,12 @@ const (
 	// maxWriterChecks limits how many files from the last day are checked for a writer, at a few system calls each.
 	maxWriterChecks = 64
 	lastDay         = 24 * time.Hour
-	// pinnedBytes is the size up to which a pin's fingerprint covers a whole uncompressed file.
+	// pinnedBytes is the size up to which the fingerprint in a Pin covers a whole uncompressed file, so no hash is
+	// needed.
 	pinnedBytes = 4 << 10
 )
 
-// A hashBudget counts what one listing has used of those limits.
+// A hashBudget counts what the planning of one stage has used of the limits above.
 type hashBudget struct {
 	recentBytes  int64
 	updateBytes  int64
@@ -75,14 +76,15 @@ func (l *stagePlanner) pinIsTooWeak(ctx context.Context, file plan.File, modifie
 		return true
 	case !isPlain: // Compressed data has checksums of its own.
 		return false
-	case modified.UnixNano() < l.previous.Listed: // The run being resumed identified it by its pin, so this run must too.
+	case modified.UnixNano() < l.previous.Listed: // The run being resumed did not hash it, and the cache keys must match.
 		return false
 	case age < recentAge && l.hashBudget.recentBytes+file.Size <= maxRecentBytes:
 		l.hashBudget.recentBytes += file.Size
 		return true
 	case age < lastDay && l.hashBudget.writerChecks < maxWriterChecks:
 		l.hashBudget.writerChecks++
-		// An old listing time stops the store from waiting to see whether the file grows. Its task will report any error.
+		// Passing an old listing time stops the store from waiting to see whether the file grows. The task that reads
+		// the file will report any error.
 		hasWriter, _ := input.BeingWritten(ctx, file, time.Now().Add(-recentAge))
 		return hasWriter
 	default:

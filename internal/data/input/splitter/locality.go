@@ -68,7 +68,7 @@ func setLocality(split *plan.Split, blocksOf map[string][]storage.Block) {
 			if block.Start > piece.End {
 				break
 			}
-			shared := min(block.End, piece.End) - max(block.Start, piece.Start) + 1 // The 1 makes an empty file count too.
+			shared := min(block.End, piece.End) - max(block.Start, piece.Start) + 1 // Add 1 so that an empty file counts too.
 			for _, host := range block.Hosts {
 				hosts[host] += shared
 			}
@@ -106,7 +106,7 @@ func (l *stagePlanner) warnOfIdleSlots(splits []plan.Split, sources []plan.Sourc
 				continue
 			}
 			if size := sources[split.Source].Splitting.Size; size >= piece.File.Size && input.SplitsWhenCompressed(piece.File, settings) {
-				continue // The user's split_size keeps it whole.
+				continue // The user's split_size would keep this file whole anyway.
 			}
 			if weight := weigh(piece.File, settings); weight > heaviest {
 				heaviest, culprit = weight, piece.File.Location

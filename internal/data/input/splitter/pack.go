@@ -13,7 +13,7 @@ import (
 	"sluice/internal/storage"
 )
 
-// A fileSet is a source with its listed files. The slices and maps below go by index into files.
+// A fileSet is a source with its listed files. The slices and maps below are indexed like files.
 type fileSet struct {
 	plan.Source
 	// source is the index of the source in its stage. fromStage is set if the files are an earlier stage's parts.
@@ -28,7 +28,7 @@ type fileSet struct {
 	// entryStarts holds the index of the first file of each of the source's inputs.
 	entryStarts []int
 	blockHashes map[int][]byte
-	// matches is set only in a run that may reuse work.
+	// matches relates each file to the previous run. It is set only in a run that may reuse work.
 	matches     []fileMatch
 	incremental bool
 }
@@ -150,7 +150,7 @@ func (p *packer) add(piece plan.Piece, startsFile bool, header input.HeaderID) {
 	if !startsFile {
 		weight -= fileWeight
 	}
-	share := (p.weight + weight/2) / p.rule.size // The share that contains the piece's midpoint.
+	share := (p.weight + weight/2) / p.rule.size // The index of the share that contains the piece's midpoint.
 	otherHeader := header != p.header && header != input.HeaderID{} && p.header != input.HeaderID{}
 	if len(p.splits) == 0 || p.closed || !startsFile || otherHeader || !p.hasRoom(bytes, share) {
 		p.splits, p.bytes, p.header, p.share = append(p.splits, plan.Split{}), 0, input.HeaderID{}, share

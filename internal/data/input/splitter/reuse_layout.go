@@ -25,8 +25,8 @@ type Cache interface {
 	SaveLayout(source int, layout []byte)
 }
 
-// A sourceLayout records how a run split one source. It only proposes cuts and packing to the next run, which finds record
-// boundaries and cache keys afresh, so a wrong one costs time but cannot change a result.
+// A sourceLayout records how a run split one source. The next run takes it only as a hint, and recomputes record
+// boundaries and cache keys, so a wrong sourceLayout costs time but cannot change a result.
 type sourceLayout struct {
 	// Splitting holds the settings that the layout is valid for.
 	Splitting plan.Splitting
@@ -48,8 +48,8 @@ type fileLayout struct {
 	Reducers int
 	Cuts     []int64
 	Pieces   []pieceLayout
-	// Location and Head are hashes that find the file again after it has changed, if its pieces have hashes. Head covers the
-	// file's first 2^n bytes, for the largest n that fits the file and headBytes.
+	// Location and Head are hashes by which the next run recognizes the file after it has changed. They are set if its
+	// pieces have hashes. Head covers the file's first 2^n bytes, for the largest n that fits the file and headBytes.
 	Location, Head uint64
 }
 
@@ -66,7 +66,7 @@ const layoutMagic = "sluice splits 2\n"
 
 func (r *sourceLayout) encode() []byte {
 	stored := bytes.NewBufferString(layoutMagic)
-	_ = gob.NewEncoder(stored).Encode(r) // Neither these types nor a bytes.Buffer can fail.
+	_ = gob.NewEncoder(stored).Encode(r) // Encoding these types to a bytes.Buffer cannot fail.
 	return binary.BigEndian.AppendUint64(stored.Bytes(), xxh3.Hash(stored.Bytes()))
 }
 
@@ -126,7 +126,8 @@ func (l *stagePlanner) reuseResult(ctx context.Context, sets []fileSet, sides []
 	return l.Cache.ReuseResult(ctx, sources, sides)
 }
 
-// spareFiles is how many files from older runs stay in a layout, for the sake of runs over other dates or parameters.
+// spareFiles is how many files from older runs stay in a layout, so that runs for other dates or parameters can reuse
+// their work too.
 const spareFiles = 4096
 
 // saveLayout stores this run's layout of each source in the Cache.

@@ -36,7 +36,7 @@ type fileMatch struct {
 	kept []pieceLayout
 	// unterminated is set for a new or changed file whose last line is read but has no newline.
 	unterminated bool
-	// head is the value to save as fileLayout.head.
+	// head is the value to save as fileLayout.Head.
 	head uint64
 }
 
@@ -211,8 +211,8 @@ func (d fileSet) weighPrevious(file int, piece pieceLayout) int64 {
 	return weight
 }
 
-// matchPrevious matches every set against the previous run. It returns the workload outside the kept splits, and the stage's
-// number of reducers.
+// matchPrevious matches every fileSet against the previous run. It returns the workload that is not in reused splits,
+// and the stage's number of reducers.
 func (l *stagePlanner) matchPrevious(ctx context.Context, sets []fileSet, work workload) (fresh workload, reducers int, err error) {
 	fresh = work
 	keptByReducers := map[int]int64{}
@@ -247,8 +247,9 @@ func (l *stagePlanner) matchPrevious(ctx context.Context, sets []fileSet, work w
 	return fresh, reducers, nil
 }
 
-// stableReducers returns the reducer count under which the most kept weight was mapped, because changing the count
-// invalidates that map output. It chooses afresh if little would be lost, or if the stage has far outgrown the count.
+// stableReducers returns the reducer count with which most of the reusable map output was written, because changing
+// the count invalidates that output. It chooses a new count if little would be lost, or if the stage has far outgrown
+// the old one.
 func (l workload) stableReducers(asked int, weights map[int]int64) int {
 	best := l.reducers(asked)
 	for earlier, weight := range weights {

@@ -82,9 +82,9 @@ func (l *stagePlanner) addLoopInvariant(layout *plan.Layout) {
 	}
 }
 
-// preview is planning's first pass over the files. It fingerprints each one, detects its codec from the bytes that this
-// reads, and finds half-written last records. It does not read remote files or those with a compression suffix, unless they
-// are still being written: their codec is detected when they are first opened.
+// preview is planning's first pass over the files. It fingerprints each one, detects its codec from the bytes read for
+// that, and finds half-written last records. It does not read remote files or those with a compression suffix, unless
+// they are still being written: their codec is detected when they are first opened.
 func (d fileSet) preview(ctx context.Context, listed time.Time) ([]plan.LeftOutLine, error) {
 	if d.Format.Kind == plan.PathsFormat {
 		return nil, nil

@@ -24,11 +24,12 @@ import (
 type Planner struct {
 	// Results holds the parts of the earlier stages that this one reads, by stage name.
 	Results map[string][]plan.File
-	// Feedback is the result of a loop's last round, and LastRound is this stage's layout in that round. Both are nil in the
-	// first.
+	// Feedback is the result of a loop's previous round, and LastRound is this stage's layout in that round. Both are
+	// nil in the first round.
 	Feedback  []plan.File
 	LastRound *plan.Layout
-	// Cache is nil if no work is kept. An incremental job is then planned as on its first run.
+	// Cache is nil if there is neither a cache nor a checkpoint. An incremental job is then planned as on its first
+	// run.
 	Cache Cache
 	// Inputs, if not nil, receives the version of the external files that Plan listed.
 	Inputs *plan.InputVersion
@@ -116,7 +117,8 @@ func (l *stagePlanner) plan(ctx context.Context, clusterSlots int) (*plan.Layout
 	return layout, nil
 }
 
-// exportSplits gives each part of an export stage's input a split of its own, or all of them one. There is always a split.
+// exportSplits returns one split for each part that an export stage copies or, if pack is set, one split for all. It
+// returns at least one split.
 func exportSplits(sets []fileSet, pack bool) []plan.Split {
 	splits := []plan.Split{{FromStage: true}}
 	for _, set := range sets {

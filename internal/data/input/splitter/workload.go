@@ -32,7 +32,7 @@ func Weight(split plan.Split, settings plan.Format) int64 {
 func weigh(file plan.File, settings plan.Format) int64 {
 	switch {
 	case settings.Kind == plan.PathsFormat:
-		return max(file.Size, minSplitWeight) // The size says little about the mapper's work on the file.
+		return max(file.Size, minSplitWeight) // The mapper gets only the path, so the size says little about its work.
 	case isCompressed(file, settings):
 		return file.Size*compressionRatio + fileWeight
 	default:

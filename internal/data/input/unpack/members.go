@@ -105,7 +105,7 @@ func (r *Reader) checkMemberName(in *openArchive, member entry) error {
 		"holds a *%s, which is named as a file that was still being written", suffix)
 }
 
-// closeArchives closes the open archives, except for the outermost keep.
+// closeArchives closes the innermost archives until only keep remain open.
 func (r *Reader) closeArchives(keep int) {
 	for _, open := range r.archives[keep:] {
 		if open.copied != nil {

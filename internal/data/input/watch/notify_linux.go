@@ -46,7 +46,7 @@ func (n *notifier) complete() bool { return n.file != nil && !n.missed }
 
 // begin starts a listing, which will see every change so far, so it discards the pending events.
 func (n *notifier) begin() {
-	const maxReads = 64 // This is more than the kernel queues, and ends the loop if events keep coming.
+	const maxReads = 64 // maxReads is enough to drain the kernel's queue, and ends the loop if events keep coming.
 	for i := 0; n.file != nil && i < maxReads; i++ {
 		if _, err := unix.Read(n.fd, n.buffer[:]); err != nil {
 			break

@@ -40,7 +40,7 @@ const (
 	localFactor, shortestPause = 100, 250 * time.Millisecond
 	// A remote listing mostly waits for the network. This factor also applies after a notification.
 	busyFactor = 10
-	// longestPause caps the first two factors.
+	// longestPause caps the pauses that notifiedFactor and localFactor give.
 	longestPause = time.Minute
 	// settleTime lets a burst of changes, such as the renames of a log rotation, finish before the listing.
 	settleTime = 25 * time.Millisecond
@@ -58,7 +58,8 @@ type Watcher struct {
 
 	listed string
 	err    error
-	// finished describes the left-out lines whose writers were last found to have closed their files.
+	// finished identifies the unterminated last lines that a run left out and whose files have since been closed. See
+	// noteFinishedLines.
 	finished string
 }
 
@@ -80,8 +81,8 @@ func (w *Watcher) Version(ctx context.Context, job *plan.Job) string {
 	if listed != w.listed {
 		w.holdOff = 0
 	}
-	// The checks may read files, so they run only after a change or while they fail. What makes them pass, such as
-	// another job's _SUCCESS, need not be an input file.
+	// The input checks may read files, so they run only after a change. They also rerun while they fail, because the
+	// fix, such as another job's _SUCCESS, need not be an input file.
 	if err == nil && (listed != w.listed || w.err != nil) {
 		_, err = w.list(ctx, job, true)
 	}
@@ -150,14 +151,14 @@ func (w *Watcher) noteFinishedLines(ctx context.Context, job *plan.Job) {
 func hashOf(job *plan.Job, input string) string {
 	stable := *job
 	stable.RunTime, stable.ResumeCommand, stable.Unshipped = time.Time{}, "", nil
-	text, _ := json.Marshal(stable) // A plan is plain data.
+	text, _ := json.Marshal(stable) // Marshaling a plan cannot fail.
 	return fmt.Sprintf("%.16x", sha256.Sum256(append(text, input...)))
 }
 
 // Wait returns when it is worth calling Version again, or when ctx ends. Remote input is polled at most once every
 // minInterval, since its store may charge for each request.
 func (w *Watcher) Wait(ctx context.Context, minInterval time.Duration) {
-	cost := min(w.costs[0], w.costs[1]) // One slow listing says little.
+	cost := min(w.costs[0], w.costs[1]) // Take the faster of two listings, to ignore an outlier.
 	if w.costs[0] == 0 {
 		cost = w.costs[1]
 	}

@@ -83,7 +83,7 @@ func (p *pairReader) field(buffer []byte) []byte {
 	return buffer
 }
 
-// A pairWriter keeps its first error for Flush.
+// A pairWriter writes what a pairReader reads. Flush returns the first write error.
 type pairWriter struct{ *bufio.Writer }
 
 func (p pairWriter) pair(key, value []byte) {

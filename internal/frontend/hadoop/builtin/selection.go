@@ -66,7 +66,7 @@ func selectFields(in *pairReader, out pairWriter, input Input, separator, spec s
 // A selector splits at its separator as a regular expression, but joins with it as plain text, as Hadoop does.
 type selector struct {
 	separator  []byte
-	pattern    *regexp.Regexp // Nil where the separator has no special character.
+	pattern    *regexp.Regexp // Nil if the separator has no regexp metacharacter.
 	key, value fieldList
 	fields     [][]byte
 }
@@ -83,7 +83,7 @@ func newSelector(separator, spec string) (*selector, error) {
 	if s.key, err = parseFieldList(lists[0]); err != nil {
 		return nil, err
 	}
-	s.key.open = false // Hadoop ignores an open range in the key.
+	s.key.open = false // Hadoop ignores an open-ended range, such as 3-, in the key.
 	s.value, err = parseFieldList(lists[1])
 	return s, err
 }
@@ -124,7 +124,7 @@ func (s *selector) join(dst []byte, list fieldList) []byte {
 	return dst[:len(dst)-last]
 }
 
-// A fieldList is a list of field numbers, followed, if it is open, by every field starting at from.
+// A fieldList is a list of field numbers. If open is set, all fields from the number from onward follow them.
 type fieldList struct {
 	numbers []int
 	open    bool
