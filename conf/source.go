@@ -78,7 +78,7 @@ func (s *Source) ReadsOnlySteps() bool {
 var inapplicable = map[string][]string{
 	"lines":   {"columns"},
 	"csv":     {"lines_per_record"},
-	"jsonl":   {"header", "record_delimiter"},
+	"jsonl":   {"lines_per_record", "header", "record_delimiter"},
 	"fastq":   {"columns", "lines_per_record", "header", "record_delimiter", "raw"},
 	"fasta":   {"columns", "lines_per_record", "header", "record_delimiter", "raw"},
 	"warc":    {"lines_per_record", "header", "title_lines", "record_delimiter", "encoding", "raw"},

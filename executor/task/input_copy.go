@@ -86,7 +86,9 @@ func (s *inputCopy) addRecords(ctx context.Context, format plan.Format, split pl
 			s.header = int64(len(next.Text)) + 1
 			return s.addLine(next.Text)
 		}
-		s.startUnit(int64(next.Piece), next.Line)
+		if !next.Continues {
+			s.startUnit(int64(next.Piece), next.Line)
+		}
 		return s.addLine(next.Text)
 	})
 	return err

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 
 	"sluice/executor/locale"
+	"sluice/internal/data/format"
 	"sluice/internal/data/record"
 	"sluice/internal/plan"
 )
@@ -35,7 +36,8 @@ func (r *runningAttempt) runSampler(ctx context.Context) error {
 	size := max(keys/r.Maps, 16)
 	kind := r.Format().Kind
 	factor := min(max(r.Split().Size()/minSampledBytes, 1), maxSubsampling)
-	if kind == plan.PathsFormat || r.Inspect != nil || r.Tee != nil || r.mapsByFile() {
+	hasGroups := format.NewGroupParser(r.Format()) != nil // A burst of lines could start within a record.
+	if kind == plan.PathsFormat || hasGroups || r.Inspect != nil || r.Tee != nil || r.mapsByFile() {
 		factor = 1
 	}
 	whole, err := r.mapperFlow(ctx)

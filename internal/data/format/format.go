@@ -39,14 +39,14 @@ var formats = []Format{
 	{Kind: plan.CSVFormat, Suffixes: ".csv .psv", NewGrouper: newCSVGrouper},
 	{Suffixes: ".tsv .tab", NewGrouper: newTSVGrouper},
 	{Kind: plan.JSONLFormat, Suffixes: ".jsonl .ndjson .jsonlines"},
-	{Suffixes: ".fastq .fq", NewGrouper: newFASTQGrouper},
-	{Suffixes: ".fasta .fa .fna .faa .ffn .frn .fas .fsa .mfa", NewGrouper: startingWith(">")},
+	{Kind: plan.FASTQFormat, Suffixes: ".fastq .fq", NewGrouper: newFASTQGrouper},
+	{Kind: plan.FASTAFormat, Suffixes: ".fasta .fa .fna .faa .ffn .frn .fas .fsa .mfa", NewGrouper: startingWith(">")},
 	{Suffixes: ".json .geojson", NewGrouper: startingWhere(startsJSONValue)},
 	{Suffixes: ".xml .kml .gpx .osm .rss .svg", NewGrouper: startingWith("<?xml ")},
 	{Suffixes: ".html .htm", NewGrouper: startingWith("<!DOCTYPE ")},
 	{Suffixes: ".yaml .yml", NewGrouper: startingWith("---")},
 	{Suffixes: ".vcard", NewGrouper: startingWith("BEGIN:VCARD")},
-	{Suffixes: ".warc .wet .wat", NewGrouper: between("", "WARC/1.")},
+	{Kind: plan.WARCFormat, Suffixes: ".warc .wet .wat", NewGrouper: between("", "WARC/1."), Decoder: warcDecoder{}},
 	{Suffixes: ".mbox", NewGrouper: between("", "From ")},
 	{Suffixes: ".pgn", NewGrouper: between("", "[Event ")},
 	{Suffixes: ".conll .conllu .srt", NewGrouper: between("", "")},
@@ -137,7 +137,11 @@ const (
 
 // NewGrouper returns a Grouper for a file, or nil if every line is a record or, as under columns, the Syntax finds whole rows.
 func NewGrouper(name string, settings plan.Format) Grouper {
-	if f := Of(name, settings); f.NewGrouper != nil && settings.ByContent() && settings.Columns == nil {
+	if settings.LinesPerRecord > 1 {
+		return &fixedGroups{size: settings.LinesPerRecord}
+	}
+	isDeclared := settings.Kind == plan.FASTQFormat || settings.Kind == plan.FASTAFormat
+	if f := Of(name, settings); f.NewGrouper != nil && (isDeclared || settings.ByContent()) && settings.Columns == nil {
 		return f.NewGrouper(settings)
 	}
 	return nil

@@ -132,6 +132,11 @@ func (f *feeder) eachStream(ctx context.Context, use func(end int64) error) erro
 		if err != nil && !errors.Is(err, format.ErrEnd) {
 			return err
 		}
+		if groups, ok := f.rows.(format.GroupParser); ok {
+			if err := groups.End(f.Name()); err != nil {
+				return err
+			}
+		}
 		if !IsWhole(f.piece) {
 			return nil
 		}

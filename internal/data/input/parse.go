@@ -79,6 +79,9 @@ func (f *feeder) visitRow(at Record, visit func(Record) error) (err error) {
 		return err
 	default:
 		at.Text = f.row[:len(f.row)-1]
+		if groups, ok := f.rows.(format.GroupParser); ok {
+			at.Continues = groups.Continues()
+		}
 		return visit(at)
 	}
 }

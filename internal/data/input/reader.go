@@ -82,6 +82,9 @@ func (r *reader) chooseFormat(name string) {
 	if r.decodedFormat != nil { // The scanner gets the Decoder's lines, which no setting for text applies to.
 		r.settings = plan.Format{Codecs: r.declared.Codecs, Delimiter: "\n", Verbatim: true}
 	}
+	if groups := format.NewGroupParser(r.settings); groups != nil {
+		r.rows = groups
+	}
 	if r.settings.Kind == plan.JSONLFormat || r.decodedFormat != nil && !r.decodedFormat.PicksColumns && r.declared.Columns != nil {
 		if r.jsonRows == nil {
 			r.jsonRows = format.NewJSONRows(r.declared)

@@ -19,6 +19,8 @@ type Record struct {
 	Line int64
 	// Header marks the repeated header, which comes first.
 	Header bool
+	// Continues marks a line that is in the same group as the one before it, such as a FASTQ read.
+	Continues bool
 }
 
 // EachRecord calls visit for each record that Feed would write, and returns how many malformed rows it left out. The settings

@@ -96,7 +96,7 @@ var passesLines = regexp.MustCompile(`^\s*(cat|cut [^|\n]*)\s*$`)
 // configureTables sets how a source's rows and headers are checked, which depends on what consumes them.
 func (c *compiler) configureTables(step *conf.Step, written *conf.Source, source *plan.Source) error {
 	format, repeats := &source.Format, source.Format.Header == plan.RepeatHeader
-	format.CheckTables = format.ByContent() && format.Columns == nil && (format.Kind == plan.TextFormat || format.Kind == plan.CSVFormat)
+	format.CheckTables = format.ByContent() && format.Columns == nil && format.LinesPerRecord <= 1 && (format.Kind == plan.TextFormat || format.Kind == plan.CSVFormat)
 	source.HeaderOnce = repeats && (!step.MapOnly() || !c.readsHeadersOf(step))
 	switch {
 	case written.Mapper != nil:

@@ -1,0 +1,80 @@
+package format
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"sluice/internal/data/format/warc"
+	"sluice/internal/plan"
+)
+
+// warcDecoder gives a JSON line for each record of a web archive.
+type warcDecoder struct{}
+
+func (warcDecoder) Boundaries(ctx context.Context, _ string, file *io.SectionReader, codec plan.Codec, targets []int64) ([]int64, error) {
+	switch codec {
+	case "":
+		return warc.PlainStarts(ctx, file, targets)
+	case plan.Gzip:
+		return warc.GzipStarts(ctx, file, targets)
+	}
+	return nil, nil
+}
+
+var warcColumns = []string{"type", "url", "date", "headers", "body"}
+
+func (warcDecoder) Decode(_ context.Context, piece Piece, emit func(line []byte) error) error {
+	withBody := piece.Settings.Columns == nil
+	for _, column := range piece.Settings.Columns {
+		name, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(column)), ".")
+		if !slices.Contains(warcColumns, name) {
+			return Errorf(piece.Name, `name a header as "headers.Content-Type", and the HTTP status as "headers.:status"`,
+				"has no column %q; it has %s", column, strings.Join(warcColumns, ", "))
+		}
+		withBody = withBody || name == "body"
+	}
+	stream, err := piece.Stream()
+	if err != nil {
+		return err
+	}
+	records := warc.NewReader(stream)
+	var line []byte
+	for number := 1; ; number++ {
+		record, err := records.Next(withBody)
+		if err == nil {
+			if line = record.AppendJSON(line[:0], withBody); len(line) > plan.MaxRecordBytes {
+				err = warc.DamageError(fmt.Sprintf("has a body whose JSON is above the limit of %d MiB", plan.MaxRecordBytes>>20))
+			}
+		}
+		if damage, ok := errors.AsType[warc.DamageError](err); ok {
+			return warcError(piece, damage, number, record)
+		} else if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := emit(line); err != nil {
+			return err
+		}
+	}
+}
+
+func warcError(piece Piece, damage warc.DamageError, number int, record *warc.Record) error {
+	place := fmt.Sprintf("record %d", number)
+	if piece.Start > 0 {
+		place += fmt.Sprintf(" after byte %d", piece.Start)
+	}
+	if name := cmp.Or(record.Header.Get("WARC-Target-URI"), record.Header.Get("WARC-Record-ID")); name != "" {
+		place += fmt.Sprintf(" (%.200q)", name)
+	}
+	remedy := "fetch the file again, or leave it out with exclude"
+	if strings.Contains(string(damage), "limit") {
+		remedy = `set columns without "body", or give the mapper the file with format = "paths"`
+	}
+	return Errorf(piece.Name, remedy, "%s in %s", damage, place)
+}
