@@ -2,6 +2,7 @@
 TOOLS := $(CURDIR)/.tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
 PYTHON_TOOLS := $(TOOLS)/python-lint/bin
+INTEROP := $(TOOLS)/interop
 
 # Scripts without a suffix are found by their first line.
 scripts = $(shell git ls-files -co --exclude-standard '*.$(1)'; git grep --untracked -lE '^.!.*($(2))$$' -- ':!*.*')
@@ -21,7 +22,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster chaos chaos-short bench-s3 browser-test storage-test clean
+.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster chaos chaos-short bench-s3 browser-test storage-test interop-test clean
 
 build:
 	$(GO_BUILD) -o bin/sluice ./cmd/sluice
@@ -132,6 +133,10 @@ storage-test: build
 		./internal/storage/... ./internal/data/input/listing ./internal/data/output ./cmd/sluice/fsshell ./cmd/sluice/streaming \
 		./test/storage ./test/incremental ./test/steps
 
+# Exchanges files with pyarrow, DuckDB and warcio. TESTS takes unittest's flags: make interop-test TESTS='-k nested'
+interop-test: build $(INTEROP)/installed
+	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice $(INTEROP)/bin/python -m unittest discover -s test/interop $(TESTS)
+
 bench-s3: build
 	test/with-storage --s3-only go run ./bench/s3read --sluice bin/sluice $(BENCH)
 
@@ -157,3 +162,8 @@ $(GOLANGCI_LINT):
 $(PYTHON_TOOLS)/mypy:
 	python3 -m venv $(TOOLS)/python-lint
 	$(PYTHON_TOOLS)/pip install --quiet ruff==0.17.8 mypy==2.5.0
+
+$(INTEROP)/installed: test/interop/requirements.txt
+	python3 -m venv $(INTEROP)
+	$(INTEROP)/bin/pip install --quiet --requirement $<
+	touch $@

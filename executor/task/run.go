@@ -53,6 +53,7 @@ type runningAttempt struct {
 // and a listing needs none. No process or scratch file is left behind, and after an error no output either.
 func (rn *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult, error) {
 	ctx = unpack.WithResources(ctx, rn.unpacking)
+	ctx = output.WithTableMemory(ctx, tableMemory(rn.options))
 	r := &runningAttempt{Attempt: attempt, runner: rn, job: rn.jobState(attempt.Job), stage: attempt.StagePlan(), inputKinds: &textKinds{}}
 	r.Progress, r.secrets = cmp.Or(r.Progress, &Progress{}), secret.Collect(r.Plan.Environment.Pass, rn.options.Token)
 	log, flush := r.secrets.Writer(cmp.Or(r.Log, io.Discard))

@@ -120,7 +120,7 @@ func NewRunner(options Options) (*Runner, error) {
 		inboxes:  semaphore.NewWeighted(int64(options.Slots)),
 		outputs:  map[string]mapOutput{},
 
-		unpacking: unpack.Resources{Memory: codec.NewBudget(options.Memory / 4), Scratch: workRoot(options.Dirs[0])},
+		unpacking: unpack.Resources{Memory: codec.NewBudget(options.Memory / 4), DecoderMemory: tableMemory(options), Scratch: workRoot(options.Dirs[0])},
 	}
 	return rn, nil
 }
@@ -217,3 +217,6 @@ func (rn *Runner) diskOf(f attemptDir) string {
 	}
 	return string(f)
 }
+
+// tableMemory is what one task may use to read a Parquet file, and again to write one.
+func tableMemory(options Options) int64 { return max(options.Memory/8/int64(options.Slots), 2<<20) }

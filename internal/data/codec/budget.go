@@ -56,6 +56,14 @@ func (r *Reservation) Limit() int64 {
 	return r.budget.size
 }
 
+// Grow waits until the Reservation holds size bytes for a format's buffers, or fails if the whole Budget is smaller.
+func (r *Reservation) Grow(size int64) error {
+	if size > r.Limit() {
+		return fmt.Errorf("it %w: reading it takes %d MiB at once, and the limit is %d MiB", ErrMemory, size>>20+1, r.Limit()>>20)
+	}
+	return r.acquire(size)
+}
+
 // acquire waits until the Reservation holds enough for a window. It releases what it holds first, to avoid deadlock.
 func (r *Reservation) acquire(window int64) error {
 	if r == nil || window <= max(r.held, freeWindowBytes) {

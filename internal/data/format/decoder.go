@@ -3,6 +3,7 @@ package format
 import (
 	"context"
 	"io"
+	"os"
 
 	"sluice/internal/plan"
 )
@@ -28,4 +29,13 @@ type Piece struct {
 	// access, after copying it to scratch space if it is compressed or in an archive.
 	Stream func() (io.Reader, error)
 	File   func() (*io.SectionReader, error)
+	// OpenRange is set if each read of File is a request to a server. It streams the bytes from start up to end.
+	OpenRange func(start, end int64) (io.ReadCloser, error)
+
+	// Memory is the size that a Decoder's buffers should stay within. If they cannot, it calls Reserve with their total size,
+	// which may wait or refuse.
+	Memory  int64
+	Reserve func(bytes int64) error
+	// Scratch returns a new temporary file that has no name. The Decoder must close it.
+	Scratch func() (*os.File, error)
 }

@@ -66,6 +66,7 @@ func (r *reader) startDecoder(ctx context.Context, start, end int64) {
 		},
 		File: func() (*io.SectionReader, error) { return r.RandomAccess(ctx) },
 	}
+	r.LendResources(ctx, &piece)
 	r.hasBOM, r.lines = false, newDecodedLines(ctx, r.decodedFormat.Decoder, piece)
 	r.Reset(r.lines, 0)
 }

@@ -74,15 +74,23 @@ func (r *Reader) openArchive(ctx context.Context, codecName plan.Codec, s layerS
 }
 
 func copyToScratch(folder string, content io.Reader) (file *os.File, size int64, err error) {
-	file, err = os.CreateTemp(folder, "unpacked-")
-	if err != nil {
+	if file, err = createScratch(folder); err != nil {
 		return nil, 0, err
-	}
-	if err := os.Remove(file.Name()); err != nil {
-		return file, 0, err
 	}
 	size, err = io.Copy(file, content)
 	return file, size, err
+}
+
+// createScratch returns a file that disappears when it is closed.
+func createScratch(folder string) (*os.File, error) {
+	file, err := os.CreateTemp(folder, "unpacked-")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // damagedArchive wraps an archive library's format errors in codec.ErrDamaged, and returns other errors unchanged.

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 
+	"sluice/internal/data/format"
 	"sluice/internal/data/input/contenthash"
 	"sluice/internal/storage"
 	"sluice/internal/storage/stores"
@@ -124,6 +126,17 @@ func (r *Reader) RandomAccess(ctx context.Context) (*io.SectionReader, error) {
 	copied, size, err := copyToScratch(r.scratch, r.Stream)
 	r.copied = copied
 	return io.NewSectionReader(copied, 0, size), err
+}
+
+// LendResources gives a Decoder its memory, its scratch space and, if the current stream is a file on a server, streaming
+// access to ranges of that.
+func (r *Reader) LendResources(ctx context.Context, piece *format.Piece) {
+	piece.Memory, piece.Reserve = r.decoderMemory, r.memory.Grow
+	piece.Scratch = func() (*os.File, error) { return createScratch(r.scratch) }
+	if r.Depth == 0 && storage.IsURL(r.File.Location) {
+		files, _ := stores.For(r.File.Location) // Listing has validated the location.
+		piece.OpenRange = func(start, end int64) (io.ReadCloser, error) { return files.Open(ctx, r.File, start, end) }
+	}
 }
 
 func (r *Reader) closeCopy() {

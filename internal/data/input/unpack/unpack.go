@@ -8,6 +8,7 @@ package unpack
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,8 @@ const (
 // Resources are the memory and disk that a machine provides for unpacking.
 type Resources struct {
 	Memory *codec.Budget
+	// DecoderMemory is what each task's format.Decoder may use without drawing on Memory. Zero means 32 MiB.
+	DecoderMemory int64
 	// Scratch is the folder for copies of nested files that need random access. Empty means the system's temporary folder.
 	Scratch string
 }
@@ -75,6 +78,8 @@ type Reader struct {
 	isExcluded func(member string) bool
 	scratch    string
 	memory     *codec.Reservation
+	// decoderMemory is Resources.DecoderMemory.
+	decoderMemory int64
 	// layers holds the buffers for each depth, and archives the open archives around the current stream.
 	layers   [maxLayers + 1]*layer
 	archives []*openArchive
@@ -89,7 +94,10 @@ func NewReader(ctx context.Context, settings plan.Format) *Reader {
 	resources, _ := ctx.Value(resourcesKey{}).(Resources)
 	set, _ := charset.Lookup(settings.Encoding) // Planning has validated the name.
 	expected := codec.Expected{AnyBytes: !set.ExtendsASCII(), Separators: settings.Delimiter + settings.CSVDelimiter}
-	return &Reader{settings: settings, expected: expected, scratch: resources.Scratch, memory: resources.Memory.Reserve(ctx)}
+	return &Reader{
+		settings: settings, expected: expected,
+		scratch: resources.Scratch, memory: resources.Memory.Reserve(ctx), decoderMemory: cmp.Or(resources.DecoderMemory, 32<<20),
+	}
 }
 
 // Release returns the Reader's memory to the machine's budget.
