@@ -51,7 +51,7 @@ type (
 		Spent           protocol.TimeSpent `json:"spent,omitzero"`
 		Skipped         []plan.Part        `json:"skipped,omitempty"`
 		LeftOut         plan.LeftOut       `json:"left_out,omitzero"`
-		Provenance      provenance         `json:"provenance,omitzero"`
+		Provenance      provenance         `json:"provenance"`
 		Stages          []savedStage       `json:"stages"`
 		Loops           []loopState        `json:"loops,omitempty"`
 	}

@@ -123,6 +123,9 @@ func (c *Cache) put(key func() string, metadata Metadata, body Body) error {
 		_ = os.Remove(file.Name())
 		return ignoreNotExist(err) // The cache was cleared meanwhile.
 	}
+	if c.peers != nil { // The kernel's file times lag behind those that Find sets, so an older copy on a peer could win.
+		c.markUsed(key())
+	}
 	return c.account(size)
 }
 

@@ -35,9 +35,6 @@ type site struct {
 }
 
 func newSite(t *testing.T, settings string) *site {
-	if testing.Short() {
-		t.Skip("it starts several processes")
-	}
 	t.Parallel()
 	s := &site{Cluster: testbed.New(t), t: t}
 	s.Write("job.toml", strings.ReplaceAll(settings, "@", s.Dir)+countJob)
