@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// A Source says how input reaches a mapper.
+// A Source is a set of input files, their format, and the mapper that reads them.
 type Source struct {
 	Table
 	// Input is empty if the file leaves it to the command line.
@@ -13,14 +13,15 @@ type Source struct {
 	// InputList names files that list more input, one per line, relative to InputBase or else to the list.
 	InputList []string
 	InputBase string
-	// Inherits is set if Input comes from the step, and Fed if a loop replaces Input with each round's result.
+	// Inherits is set if Input comes from the enclosing step. Fed is set if a loop replaces Input with each round's
+	// result.
 	Inherits, Fed bool
 	AllowMissing  bool
 	// Exclude holds patterns of input files to leave out.
 	Exclude []string
-	// Raw takes the input's bytes as lines whatever they look like, and unpacks nothing.
+	// Raw splits the stored bytes into lines without decompressing them or checking that they are text.
 	Raw bool
-	// Live always leaves out a last line that has no newline.
+	// Live marks input that is still being appended to: a last line without a newline is always left out.
 	Live   bool
 	Mapper *Command
 

@@ -27,7 +27,7 @@ func crossesNetwork(r *http.Request) bool {
 	return local != nil && !local.IP.Equal(net.ParseIP(remote))
 }
 
-// worthCompressing reports whether a sample of the largest segment shrinks by a third, which repays the time
+// worthCompressing reports whether a sample of the largest segment shrinks by a third, enough to justify the time
 // spent compressing. A read error is ignored here, and reported when the segment is sent.
 func worthCompressing(replies []reply) bool {
 	if len(replies) == 0 {

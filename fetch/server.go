@@ -64,7 +64,7 @@ func serve(w http.ResponseWriter, asked request, locate Locator, mayCompress boo
 	if mayCompress && worthCompressing(replies) {
 		w.Header().Set("Content-Encoding", s2Encoding)
 		packed := compressing(w)
-		sendAll(struct{ io.Writer }{packed}, replies) // Hide its ReadFrom, which would end a block after every segment.
+		sendAll(struct{ io.Writer }{packed}, replies) // Hide the compressor's ReadFrom, which would end a block after every segment.
 		_ = packed.Close()
 		return
 	}

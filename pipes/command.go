@@ -81,8 +81,8 @@ type Mount struct{ Source, Target string }
 
 // A Result describes a command that has run.
 type Result struct {
-	// LeftInput is set if the command succeeded without reading all its input, unless that is explained by a head or by
-	// a broken pipe within the command.
+	// LeftInput is set if the command succeeded without reading all its input, unless the command runs head or had a
+	// broken pipe inside it.
 	LeftInput bool
 	// LeftRunning is set if the command failed because a background process kept stdout open, without writing, for the
 	// IdleTimeout.

@@ -17,7 +17,7 @@ func unenforceable(what, why string) error {
 }
 
 func hostName() string {
-	name, _ := os.Hostname() // It is only used in messages.
+	name, _ := os.Hostname() // The name is only used in messages.
 	return name
 }
 

@@ -126,7 +126,7 @@ func (e *execution) drain(ctx context.Context, drain func(io.Reader) error) {
 	}
 	e.stdout.waiting.Store(true)
 	if ended {
-		e.drainError = err // It may only be a record truncated by a crash, so the exit status takes priority.
+		e.drainError = err // The cause may be a record truncated by a crash, so the exit status takes priority.
 	} else {
 		e.stopOn(err)
 	}

@@ -10,8 +10,9 @@ import (
 	"sync"
 )
 
-// Ignoring a counter could let a gate pass or a loop end wrongly. So a counter is accepted in any unambiguous form, and
-// otherwise fails the command. A Strict command follows Hadoop, which accepts one form and logs the others.
+// Ignoring a malformed counter could let an expect condition pass or a loop end wrongly. So a counter is accepted in
+// any unambiguous form, and otherwise fails the command. A Strict command follows Hadoop, which accepts one form and
+// logs the others.
 
 var (
 	errCounterForm    = errors.New("it must be GROUP,NAME,N, with no other comma")

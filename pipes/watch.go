@@ -172,7 +172,8 @@ func (w *idleWatch) sample() error {
 	return nil
 }
 
-// isComputing reports whether a process is runnable, or they have used enough CPU time since the last call.
+// isComputing reports whether any of the command's processes is runnable, or together they have used enough CPU time
+// since the last call.
 func (w *idleWatch) isComputing() bool {
 	runnable, ticks := false, 0
 	for _, process := range supervisor.Descendants(w.root) {

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// minBuffer still holds a few records after a quarter of it is set aside for a combiner's output.
+	// minBuffer is the smallest Buffer. It still holds a few records after a quarter of it is set aside for a
+	// combiner's output.
 	minBuffer = 4 << 10
 	// maxBuffer keeps every offset within 32 bits.
 	maxBuffer = 2 << 30
@@ -27,7 +28,7 @@ type Buffer struct {
 type memory struct {
 	// arena holds records while a map adds them, and read buffers during a merge.
 	arena []byte
-	// pointers has room for two per key: one to sort, and one as the radix sort's scratch space.
+	// pointers has room for two keyPointers per key: one to sort, and one as the radix sort's scratch space.
 	pointers []keyPointer
 	slots    []slot
 }

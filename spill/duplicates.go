@@ -5,9 +5,11 @@ import "encoding/binary"
 const (
 	// shortRecord is the longest record that fits in two words along with its length and its key's length.
 	shortRecord = 15
-	// notShort marks a longer record. It encodes a key longer than its record, so it matches no cached record.
+	// notShort is the packed lengths byte of a longer record. It encodes a key longer than its record, so it matches
+	// no cached record.
 	notShort = 1 << 4
-	// cachedRecords fit in one core's L2 cache, unlike the hashGrouper's table and lists.
+	// cachedRecords is the number of slots. That many fit in one core's L2 cache, unlike the hashGrouper's table and
+	// lists.
 	cachedRecords = 16 << 10
 	// maxCredit is how many collisions a frequently hit record survives before it is evicted.
 	maxCredit = 8
@@ -15,7 +17,7 @@ const (
 	batchLimit = 2048
 	// maxQueuedBytes is the longest record that is copied into the output queue.
 	maxQueuedBytes = 256
-	// If the cache removes less than a third of trialRecords, the next bypassRecords skip it.
+	// If the cache merges away less than a third of trialRecords records, the next bypassRecords skip it.
 	trialRecords  = 64 << 10
 	bypassRecords = 63 * trialRecords
 )
@@ -134,8 +136,8 @@ func makeProbes(probes *[probeBatch]probe, data []byte, records []Record) int {
 	return len(records)
 }
 
-// miss caches a record that was not found, unless the slot holds another key that has credit left. Whichever record
-// does not get the slot is queued.
+// miss caches a record that was not found, unless the slot holds another key that has credit left (see maxCredit).
+// Whichever record does not get the slot is queued for output.
 func (c *duplicateCache) miss(slot *cachedRecord, p *probe, data []byte, r Record) {
 	keyHash := uint16(p.hash >> 16)
 	if slot.keyHash != keyHash && (slot.credit > 0 || p.second == notShort) {

@@ -11,7 +11,7 @@ import (
 
 const (
 	slotBytes = 8
-	// initialSlots is a table size that fits in the CPU cache, and holds all the keys of one sample.
+	// initialSlots is a table size that fits in the CPU cache, and has room for sampleRecords distinct keys.
 	initialSlots = 2 * sampleRecords
 	// probeBatch records are looked up together, so that their cache misses overlap.
 	probeBatch = 128

@@ -103,7 +103,8 @@ func (t *loserTree) breakTie(winner, loser player) (player, player) {
 	return winner, loser
 }
 
-// rankAt orders groups whose keys first differ, or end, at offset at. Equal keys are ordered by origin.
+// rankAt returns a number by which to compare groups whose keys agree before offset at: the key's byte there or, if
+// the key ends there, a negative number that grows with the origin.
 func (g *group) rankAt(at int) int64 {
 	if at == g.keyLen {
 		return int64(g.origin) - 1<<32

@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// defaultFanIn merges 32 GiB of full splits in one pass, with 32 MiB of blocks.
+// defaultFanIn is enough to merge the output of 512 splits of 64 MiB in one pass, with 32 MiB of read buffers.
 const defaultFanIn = 512
 
 // A merger merges any number of segments within a bound on open files and on memory.
@@ -47,7 +47,7 @@ func (m merger) premerge(files []Segment) ([]Segment, error) {
 	return files, nil
 }
 
-// openable returns how many of the first files can be open at once. Two always can.
+// openable returns how many of the first files can be open at once. It is at least two.
 func (m merger) openable(files []Segment) int {
 	need := 0
 	for i, file := range files {

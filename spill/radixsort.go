@@ -16,7 +16,8 @@ const (
 	insertionLimit = 24
 	// maxDigitBits keeps the counts, and the cache lines being written, in the fastest caches.
 	maxDigitBits = 11
-	// finishedBatch sorted keys are written out at once, while the entries read to break ties are still in the cache.
+	// Sorted keys are written out in batches of finishedBatch, while the entries read to break ties are still in the
+	// CPU cache.
 	finishedBatch = 256
 )
 

@@ -100,7 +100,8 @@ func (r *runReader) read(offset, n int64) ([]byte, error) {
 	return r.buf[:n], err
 }
 
-// wrapError returns a SegmentError if the map output is at fault, and not a local copy or this process's limits.
+// wrapError returns a SegmentError if the map output is at fault, and a plain error if the cause is a local copy or
+// this process's limits.
 func (r *runReader) wrapError(err error) error {
 	if errors.Is(err, errCorrupt) && r.file != nil {
 		err = fmt.Errorf("%s: %w", r.segment.Path, err)

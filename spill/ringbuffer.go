@@ -34,7 +34,8 @@ type ringBuffer struct {
 	spilling   chan error
 	spillStart uint64
 
-	// The choice of grouping holds for modeLeft more records. newKeys counts the keys stored since it was made.
+	// grouping says whether records are being hash-grouped. That choice holds for modeLeft more records. newKeys
+	// counts the keys stored since it was made.
 	grouping          bool
 	modeLeft, newKeys int
 }

@@ -27,7 +27,7 @@ const (
 	blockHeaderBytes = 8
 	// blockBytes keeps the memory of a wide merge small, while reads stay efficient. Only one large record exceeds it.
 	blockBytes = 64 << 10
-	// flushBytes of output still fit in the CPU cache when the kernel copies them.
+	// flushBytes is how much output is buffered: little enough to be still in the CPU cache when the kernel copies it.
 	flushBytes = 256 << 10
 
 	maxVarintBytes      = 5

@@ -206,7 +206,7 @@ func (s *Sorter) writeAll(w *runWriter) error {
 		}
 		err := merger.merge(segments, func(t *loserTree) error { return copyGroups(w, t, false) })
 		if segmentErr, ok := errors.AsType[*SegmentError](err); ok {
-			return segmentErr.Err // The origin is a spill's number here, so no map is to blame.
+			return segmentErr.Err // These segments are this map's own spills, so do not report a lost map output.
 		} else if err != nil {
 			return err
 		}

@@ -9,7 +9,8 @@ import (
 const (
 	// prefetchBatch entries are prefetched together, so that their cache misses overlap.
 	prefetchBatch = 64
-	// prefetchLinks covers the small first chunks of a list. For larger chunks, copying costs more than the cache miss.
+	// prefetchLinks is how many chunks of a list are prefetched. Later chunks are large enough that copying costs more
+	// than the cache miss.
 	prefetchLinks = 6
 	// prefetchBytes is the most that is prefetched of an entry. The hardware prefetcher loads the rest.
 	prefetchBytes = 256

@@ -20,9 +20,11 @@ import (
 
 const (
 	streamsPerPeer = 2
-	// streamsPerReduce leaves some of the Client's streams to other reducers on the machine.
+	// streamsPerReduce limits one reducer's concurrent requests, to leave some of the Client's Streams to other
+	// reducers on the machine.
 	streamsPerReduce = 8
-	// outputsPerStream is few enough that a replaced output does not stay queued for long.
+	// outputsPerStream limits the map outputs in one request. A request cannot be changed once sent, so a small one
+	// lets the copier switch sooner to the new output of a map that was rerun.
 	outputsPerStream = 128
 	firstRetryDelay  = 100 * time.Millisecond
 	maxRetryDelay    = 3 * time.Second
@@ -60,7 +62,8 @@ type Config struct {
 	Progress func(done, total int64)
 }
 
-// A copier holds the state of Run. One goroutine owns it; its streams only call the Config's functions.
+// A copier holds the state of Run. One goroutine owns it. The goroutines that make requests only call the Config's
+// functions.
 type copier struct {
 	Config
 	// outputs holds each map's latest entry in the log or, once it is copied, the entry that was copied.
@@ -92,7 +95,7 @@ type peer struct {
 	retryAt time.Time
 }
 
-// A stream copies some outputs from one peer, in order, until one fails.
+// A stream is one request. It copies some outputs from one peer, in order, until one fails.
 type stream struct {
 	outputs []MapOutput
 	copied  int
@@ -166,7 +169,7 @@ func (c *copier) offer(output MapOutput) {
 	c.outputs[output.Map] = output
 	if state != copying {
 		c.enqueue(output)
-		c.peers[output.Address].retryAt = time.Time{} // It has just finished a map, so it is up.
+		c.peers[output.Address].retryAt = time.Time{} // The executor has just finished a map, so it is up.
 	}
 }
 
@@ -235,7 +238,7 @@ func (c *copier) endStream(s stream) error {
 	failed := s.outputs[s.copied]
 	c.MapLog.ReportFetchFailure(failed, failure.Gone, failure.Err)
 	p.retryAt = time.Now().Add(p.delay.NextBackOff())
-	// The one that failed goes last, so that it does not hold up the others.
+	// The output that failed goes last, so that it does not hold up the others.
 	for _, output := range s.outputs[s.copied+1:] {
 		c.enqueue(c.outputs[output.Map])
 	}

@@ -6,7 +6,8 @@ import (
 	"io/fs"
 )
 
-// ErrChanged means that a file is no longer the pinned version. Its text ends the message of Changed.
+// ErrChanged means that a file is no longer the version that its Pin identifies. Its text is phrased to end the
+// message that Changed builds.
 var ErrChanged = errors.New("after the job was planned")
 
 // Changed returns an ErrChanged that says what happened to a file, such as "truncated".
@@ -22,14 +23,15 @@ func ChangedIfMissing(location string, err error) error {
 	return err
 }
 
-// ErrNotShared accompanies ErrChanged when a local path is missing, since it may exist on another machine.
+// ErrNotShared is returned together with ErrChanged when a local path is missing, since it may exist on another
+// machine.
 var ErrNotShared = errors.New("is on a disk that this machine does not share")
 
 // NotSharedAdvice tells the user what to do about a local path that some executor cannot see.
 const NotSharedAdvice = "a plain path must be the same folder on every executor: mount it on all of them, " +
 	"or use s3://, hdfs:// or node://NAME/path with --share"
 
-// CrossRootError is the error for a rename or exchange between two buckets, name services or nodes.
+// CrossRootError is the error for a rename or exchange between two buckets, HDFS name services or node:// hosts.
 func CrossRootError(op, from, to string) error {
 	return fmt.Errorf("%s %s to %s: they are not on the same storage", op, from, to)
 }

@@ -8,8 +8,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// An ObjectStore, such as S3, has no real folders and no atomic rename: a folder is a key prefix, and
-// Rename copies. Output is therefore published one object at a time, with these methods.
+// An ObjectStore, such as S3, has no real folders and no atomic rename: a folder is a key prefix, and Rename copies.
+// Output is therefore published one object at a time, with these methods.
 type ObjectStore interface {
 	Store
 	// Stage starts an upload to final that stays invisible until the function from Prepare completes it.
@@ -45,7 +45,8 @@ type Fingerprinter interface {
 	BasePin(pin string) string
 }
 
-// Fingerprint strengthens a file's pin if its store is a Fingerprinter, and otherwise returns it unchanged.
+// Fingerprint adds a hash of a file's first and last bytes to its Pin if its store is a Fingerprinter, and otherwise
+// returns the file unchanged.
 func Fingerprint(ctx context.Context, s Store, file plan.File) (plan.File, error) {
 	if fingerprinter, ok := s.(Fingerprinter); ok && file.Pin != "" {
 		return fingerprinter.Fingerprint(ctx, file, new(Ends))

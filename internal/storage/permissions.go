@@ -9,8 +9,8 @@ import (
 
 // A PermissionCopier is a store whose files and folders have an owner, a group, a mode and perhaps an ACL.
 type PermissionCopier interface {
-	// CopyPermissions gives to the permissions of from. Only a superuser can copy the owner; for anyone
-	// else the owner stays as it is.
+	// CopyPermissions copies the permissions of the folder from to the folder to. Only a superuser can copy the owner;
+	// for anyone else the owner stays as it is.
 	CopyPermissions(ctx context.Context, from, to string, purpose Purpose) error
 }
 

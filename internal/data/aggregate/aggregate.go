@@ -20,7 +20,8 @@ const (
 	probeBatch = 128
 	// flushBytes of output are collected before they are written.
 	flushBytes = 128 << 10
-	// If a full table removed fewer than one line in minHitRatio, bypassFactor times as many lines then skip it.
+	// If fewer than one line in minHitRatio found its key in the table by the time it filled, aggregating is not
+	// paying off, and the next bypassFactor times as many lines skip the table.
 	minHitRatio, bypassFactor = 8, 15
 )
 

@@ -26,7 +26,7 @@ type arithmetic struct {
 	field      decimal
 }
 
-// A total is a field's result so far. For min and max, text is the winning number as it was written.
+// A total is the result so far for one field. For min and max, text is the current extreme as it was written.
 type total struct {
 	decimal
 	text []byte
@@ -98,8 +98,8 @@ func (a *arithmetic) accumulate(t *total, text []byte, isNew bool) {
 	a.extraBytes += t.heapBytes() + cap(t.text) - before
 }
 
-// beats reports whether the field just parsed replaces t. Among equal numbers the shortest spelling wins, so that the
-// result does not depend on the order of lines.
+// beats reports whether the field just parsed is a new minimum or maximum for t. Among equal numbers the shortest
+// spelling wins, so that the result does not depend on the order of lines.
 func (a *arithmetic) beats(t *total, text []byte) bool {
 	order := a.field.compare(&t.decimal)
 	if order == 0 {

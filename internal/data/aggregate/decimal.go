@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// These bound the work that one field can cause. Every float64 that a program prints is within them.
+	// These limits bound the work that one field can cause. Every float64 that a program prints is within them.
 	maxNumberBytes = 1000
 	maxExponent    = 999
-	// smallDigits always fit in an int64.
+	// A number of up to smallDigits digits always fits in an int64.
 	smallDigits = 18
 )
 
@@ -124,7 +124,7 @@ func (n *decimal) rescale(scale int32) {
 	}
 }
 
-// align gives a and b the same scale, and reports whether both are still small.
+// align gives a and b the same scale, and reports whether both still fit in an int64.
 func align(a, b *decimal) bool {
 	if a.scale != b.scale {
 		a.rescale(b.scale)

@@ -12,9 +12,9 @@ const (
 	entryBytes   = 32
 	pageBytes    = 4 << 10
 	firstEntries = 1 << 8
-	// inlineKey bytes of a key, and its length, fit in an entry's two words.
+	// inlineKey is the longest key that fits, with its length, in an entry's two words.
 	inlineKey = 15
-	// longKey replaces the length of a longer key.
+	// longKey is stored in place of the length for a key longer than inlineKey.
 	longKey = 0xff
 )
 

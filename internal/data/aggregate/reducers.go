@@ -36,7 +36,7 @@ func newFunction(builtin plan.Builtin, shuffle *plan.Shuffle, r phase) (function
 		return &arithmetic{builtin: builtin, separator: keys.Separator, phase: r}, keys, nil
 	case plan.First:
 		first := &firstLine{}
-		if r.makesPartial { // A reduce needs no order, since its lines arrive sorted.
+		if r.makesPartial { // Only a map has to compare lines: a reduce gets them sorted.
 			first.order = sortkey.NewEncoder(shuffle.Order)
 		}
 		return first, keys, nil

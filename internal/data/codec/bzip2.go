@@ -16,16 +16,17 @@ import (
 	"sluice/internal/plan"
 )
 
-// A bzip2 stream is "BZh" and a digit, then blocks, then a trailer. Each block and the trailer start with a 48-bit magic
-// number (a mark) and a checksum, at any bit offset. Block lengths are not stored, and compressed data can contain a false
-// mark, so the reader assumes that a block ends at the next mark, and tries the following mark if the block fails to decode.
+// A bzip2 stream is "BZh" and a digit, then blocks, then a trailer. Each block and the trailer start with a 48-bit
+// magic number and a checksum, at any bit offset. Block lengths are not stored, and the magic number can occur by
+// chance in compressed data. So the reader assumes that a block ends at the next magic number, and tries the following
+// one if the block fails to decode.
 const (
 	blockMark, endMark = 0x314159265359, 0x177245385090
 	markBits, sumBits  = 48, 32
 	headerBytes        = 4
 	// maxBlockBytes is more than the largest block takes: 900,000 symbols of 20 bits.
 	maxBlockBytes = 3 << 20
-	// maxFalseMarks limits the attempts to decode one block.
+	// maxFalseMagics limits how many magic numbers are tried as the end of one block.
 	maxFalseMarks = 8
 )
 
@@ -36,7 +37,7 @@ type bzip2Reader struct {
 	data      []byte
 	base, end int64
 	ended     bool
-	// next is the position of the next mark, once started.
+	// next is the position of the next magic number, once started is set.
 	next    int
 	started bool
 	// streamSum combines the checksums of a stream's blocks. sumIsWhole is set if the stream was read from its start.
@@ -119,7 +120,7 @@ func (t *bzip2Reader) bits(position, count int) uint64 {
 	return binary.BigEndian.Uint64(word[:]) << (position % 8) >> (64 - count)
 }
 
-// secondMarkBytes holds the values that the second byte of a mark can have, at any bit offset.
+// secondMagicBytes holds the values that the second byte of a magic number can have, at any bit offset.
 var secondMarkBytes = func() (possible [256]bool) {
 	for shift := range 8 {
 		possible[byte(uint64(blockMark)>>(markBits-16+shift))] = true
@@ -128,7 +129,7 @@ var secondMarkBytes = func() (possible [256]bool) {
 	return possible
 }()
 
-// findMark returns the position of the first mark at or after from, searching as far as the largest block.
+// findMagic returns the position of the first magic number at or after from, searching as far as the largest block.
 func (t *bzip2Reader) findMark(from int) (int, error) {
 	for at := from / 8; at < from/8+maxBlockBytes; at++ {
 		if _, err := t.fillTo(8 * (at + 8)); err != nil {
@@ -150,8 +151,8 @@ func (t *bzip2Reader) findMark(from int) (int, error) {
 	return 0, errNoMark
 }
 
-// findFirstBlock tries to decode a block at the next mark. It may skip corrupt data: the reader of the previous range
-// continues into this range's first block, and reports the corruption.
+// findFirstBlock tries to decode a block at the next magic number. Skipping corrupt data is safe here, because the
+// reader of the previous range continues into this range's first block and reports it.
 func (t *bzip2Reader) findFirstBlock() (err error) {
 	t.next, err = t.findMark(t.next)
 	if errors.Is(err, ErrDamaged) || err == nil && !t.inRange() {
@@ -214,7 +215,7 @@ func (t *bzip2Reader) startStream(at int) error {
 	return err
 }
 
-// decodeBlock decodes the block at t.next, trying each following mark as its end.
+// decodeBlock decodes the block at t.next, trying each following magic number as its end.
 func (t *bzip2Reader) decodeBlock() (failure error) {
 	end := t.next
 	for range maxFalseMarks {

@@ -27,7 +27,7 @@ const (
 	s2StreamMagic     = "\xff\x06\x00\x00S2sTwO"
 )
 
-// Content is the type of a file's data. The zero value means text.
+// Content says what kind of data a file holds. The zero value means text.
 type Content struct {
 	// Codec is set for compressed data and for archives.
 	Codec plan.Codec
@@ -37,7 +37,7 @@ type Content struct {
 	Encoding string
 }
 
-// Expected holds the job's settings that make unusual bytes count as text.
+// Expected holds those of the job's settings under which unusual bytes still count as text.
 type Expected struct {
 	// AnyBytes is set for an encoding, such as UTF-16, that is not a superset of ASCII.
 	AnyBytes bool
@@ -244,7 +244,7 @@ func detectUTF16(head []byte) string {
 				newlines++
 			case hi == 0 && (lo >= ' ' || lo == '\t' || lo == '\r'):
 				ascii++
-			case lo == 0 && hi < utf8.RuneSelf && hi != 'N' && hi != '0': // U+4E00 and U+3000 are common in CJK text.
+			case lo == 0 && hi < utf8.RuneSelf && hi != 'N' && hi != '0': // Exclude U+4E00 and U+3000, which are common in CJK text and also have a NUL byte.
 				otherZeros++
 			}
 		}

@@ -34,7 +34,8 @@ type Reader struct {
 	// member is the stream being read, or nil before the first.
 	member io.Reader
 	err    error
-	// declaredWindow is set once a member is decoded with a smaller window than its header asks for.
+	// declaredWindow is the window that a member's header asked for, if the member is being decoded with a smaller
+	// one. produced counts the bytes decompressed.
 	declaredWindow, produced int64
 
 	gzip     gzip.Reader

@@ -62,8 +62,8 @@ func (c *Syntax) endsField(data []byte, end int) bool {
 	return len(rest) == 0 || rest[0] == '\n' || rest[0] == '\r' || bytes.HasPrefix(rest, c.Comma)
 }
 
-// ExpectUnfinished makes a quote that is still open at the end of the text mean that the last row is not yet complete. That
-// does not hold for TSV or a single column, where a lone quote is often data.
+// ExpectUnfinished treats a quote that is still open at the end of the text as a sign that the last row is incomplete.
+// It has no effect for TSV or a single column, where a lone quote is often data.
 func (c *Syntax) ExpectUnfinished() { c.lenient = c.lenient && c.oftenUnquoted() }
 
 func (c *Syntax) oftenUnquoted() bool {

@@ -83,7 +83,7 @@ func TitleRows(rows []string, delimiter string, hasHeader bool) int {
 	switch {
 	case !hasHeader && (first > 1 || alike < max(3, len(below))): // Rows of data may be ragged.
 		return 0
-	case 2*alike <= len(below), alike < min(2, len(rows)-1), !isSetOff && (start > 2*alike || start > alike && first > 1): // Too few rows form a table.
+	case 2*alike <= len(below), alike < min(2, len(rows)-1), !isSetOff && (start > 2*alike || start > alike && first > 1): // Too few rows have the same width to be sure of a table.
 		return 0
 	case first == 1, isSetOff, first < widest-1 && CountFields(rows[0], delimiter) < widest:
 		return start

@@ -13,7 +13,7 @@ import (
 // ErrEnd follows the last record. It is distinct from io.EOF, which a store's error could wrap.
 var ErrEnd = errors.New("no more records")
 
-// Errors in a file's content. Their text continues "the record at byte N".
+// Errors in a file's content. Their text is phrased to follow "the record at byte N".
 var (
 	ErrTooLong   = fmt.Errorf("is longer than the limit of %d MiB", plan.MaxRecordBytes>>20)
 	ErrOpenQuote = errors.New("has a quote that is never closed")
@@ -43,9 +43,10 @@ type Scanner struct {
 	Offset int64
 	// AtEOF is set once Source has ended, and SawUnterminated once Next has returned a record with no terminator.
 	AtEOF, SawUnterminated bool
-	// DropFrom is the size from which the caller discards a record, so that its text need not be kept; or zero.
+	// DropFrom, if not zero, is the size from which the caller discards a record, so that its text need not be
+	// buffered.
 	DropFrom int
-	// MayHaveHole allows a run of NULs that is longer than the record limit to be skipped.
+	// MayHaveHole lets the Scanner skip a run of NULs that is longer than the record limit. See skipHole.
 	MayHaveHole bool
 }
 
@@ -173,7 +174,7 @@ func (s *Scanner) takeUnterminated(start int64, quoted bool) (RawRecord, error) 
 	return tail, err
 }
 
-// SeekSpan moves to the start of the next span.
+// SeekSpan moves to the next SpanBegin marker.
 func (s *Scanner) SeekSpan() error {
 	for {
 		at, found := findMarker(s.Window, s.SpanBegin)

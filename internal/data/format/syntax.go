@@ -27,8 +27,8 @@ type Syntax struct {
 	Comma, SpanBegin []byte
 	// normalize drops a byte-order mark from the start of any record, and extra CRs before a CRLF.
 	normalize bool
-	// lenient takes a quote for data unless it starts a well-formed quoted field, so that a stray one affects only its own line.
-	// spaced allows spaces around quoted fields.
+	// lenient treats a quote as data unless it starts a well-formed quoted field, so that a stray one affects only its
+	// own line. spaced allows spaces around quoted fields.
 	lenient, spaced bool
 }
 

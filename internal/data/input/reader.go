@@ -79,7 +79,7 @@ func SettingsFor(name string, settings plan.Format) plan.Format {
 // chooseFormat sets how the stream with this name is read.
 func (r *reader) chooseFormat(name string) {
 	r.settings, r.decodedFormat, r.rows = SettingsFor(name, r.declared), format.Decoded(name, r.Detected, r.declared), nil
-	if r.decodedFormat != nil { // The scanner gets the Decoder's lines, which no setting for text applies to.
+	if r.decodedFormat != nil { // The scanner reads the Decoder's output, so settings for text input do not apply.
 		r.settings = plan.Format{Codecs: r.declared.Codecs, Delimiter: "\n", Verbatim: true}
 	}
 	if groups := format.NewGroupParser(r.settings); groups != nil {

@@ -186,8 +186,8 @@ func (a *Attempt) makeFolder(folder string) error {
 	return nil
 }
 
-// SideFolder returns the folder where a command may put files to be published with the parts, which Hadoop
-// calls side-effect files. It returns "" unless the sink has SideFiles.
+// TaskOutputDir returns the folder where a command may put files to be published with the parts, which Hadoop calls
+// side-effect files. It returns "" unless the sink has TaskOutputDir set.
 func (a *Attempt) SideFolder() string {
 	if !a.sink.TaskOutputDir {
 		return ""

@@ -16,15 +16,15 @@ import (
 	"sluice/internal/storage"
 )
 
-// Commit publishes the winners' parts and releases the lock. If it fails, the caller may Commit again or
-// Abort. The output is then unchanged, except that on an object store it may have no manifest. After a crash
-// at any point, Resume followed by Commit with the same parts finishes the work.
+// Commit publishes the parts of the winning attempts and releases the lock. If it fails, the caller may Commit again
+// or Abort. The output is then unchanged, except that on an object store it may have no manifest. After a crash at any
+// point, Resume followed by Commit with the same parts finishes the work.
 func (s *Staging) Commit(ctx context.Context, parts []plan.Part, counters counter.Set) error {
 	ctx = storage.WithFileSettings(ctx, s.claim.Output.NewFiles)
 	if err := s.explainIfFenced(s.commit(ctx, parts, counters)); err != nil {
 		failure := fault.From(fmt.Errorf("publishing the output: %w", err))
 		if failure.Class == fault.Refused || errors.Is(err, ErrSkipped) {
-			failure = &fault.Error{Class: fault.Final, Message: failure.Message, Next: failure.Next} // Refused would say that nothing ran.
+			failure = &fault.Error{Class: fault.Final, Message: failure.Message, Next: failure.Next} // The class Refused would mean that no task ran.
 		}
 		return failure
 	}

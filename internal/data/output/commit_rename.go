@@ -71,8 +71,8 @@ func (s *Staging) assemble(ctx context.Context, parts []plan.Part, m manifest, o
 	})
 }
 
-// reopenResult prepares the result folder of an earlier try for reuse. If that holds another job's manifest,
-// then the exchange has already happened, and this job's files are no longer there.
+// reopenResult prepares the result folder of an earlier commit attempt for reuse. If the folder holds another job's
+// manifest, it has already been exchanged with the output, and this job's files are no longer there.
 func (s *Staging) reopenResult(ctx context.Context) error {
 	left, err := readManifest(ctx, s.store, s.result())
 	if err != nil {

@@ -29,7 +29,8 @@ import (
 // been removed can publish nothing. Its deletes are conditional on a version; see prepareRemoval.
 
 const (
-	// markerName is the object whose existence keeps a staging folder open, since folders do not exist here.
+	// markerName is an object that exists while attempts may write in a staging folder. An object store has no real
+	// folder whose removal would stop them.
 	markerName   = "_open"
 	intentPrefix = "publishing-"
 )
@@ -206,7 +207,7 @@ func (s *Staging) unfinishedNames(ctx context.Context) (map[string]bool, error) 
 	return names, err
 }
 
-// fenceByRemoval removes the folders of earlier holders and jobs. It removes each one's lock or marker first,
+// fenceByRemoval removes the folders of earlier lock holders and jobs. It removes each one's lock or marker first,
 // because that is what the folder's users check.
 func (s *Staging) fenceByRemoval(ctx context.Context, holders, stagings []string) error {
 	for _, folder := range slices.Concat(holders, stagings) {

@@ -14,7 +14,7 @@ import (
 const (
 	// backupName is the old output, while it is being replaced on a store that cannot exchange folders.
 	backupName = "old"
-	// takenPrefix marks a folder that a holder has moved into its own, in order to remove it.
+	// takenPrefix marks a folder that the lock holder has moved into its own folder, in order to remove it.
 	takenPrefix = "taken-"
 )
 
@@ -22,8 +22,8 @@ func (s *Staging) newTaken() string {
 	return storage.Join(s.holderFolder, fmt.Sprintf("%s%016x", takenPrefix, rand.Uint64()))
 }
 
-// fenceByRename removes the folders of earlier holders and jobs. It first renames each one, so that a process
-// or an attempt that still uses it fails at its next step.
+// fenceByRename removes the folders of earlier lock holders and jobs. It first renames each one, so that a process or
+// an attempt that still uses it fails at its next step.
 func (s *Staging) fenceByRename(ctx context.Context, folders []string) error {
 	for _, folder := range folders {
 		if err := s.store.Rename(ctx, folder, s.newTaken()); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -43,8 +43,8 @@ func (s *Staging) fenceByRename(ctx context.Context, folders []string) error {
 	return nil
 }
 
-// rescue searches a holder folder, and the folders that it had taken, for what must not be deleted with them:
-// the backup of an old output, and this job's partly assembled result.
+// rescue searches an earlier lock holder's folder, and the folders that it had taken over, for what must not be
+// deleted with them: the backup of an old output, and this job's partly assembled result.
 func (s *Staging) rescue(ctx context.Context, folder string) error {
 	wanted := func(name string, _ bool) bool {
 		return name == backupName || name == storage.Name(s.result()) || strings.HasPrefix(name, takenPrefix)
@@ -79,7 +79,7 @@ func (s *Staging) restoreBackup(ctx context.Context, backup string) error {
 	return nil
 }
 
-// discard removes the staging folder, and everything in the holder folder except the lock.
+// discard removes the staging folder, and everything in this process's lock holder folder except the lock.
 func (s *Staging) discard(ctx context.Context) error {
 	if err := s.rescue(ctx, s.holderFolder); err != nil {
 		return err
@@ -96,7 +96,7 @@ func (s *Staging) discard(ctx context.Context) error {
 	return s.emptyHolderFolder(ctx)
 }
 
-// emptyHolderFolder removes everything in the holder folder except the lock.
+// emptyHolderFolder removes everything in this process's lock holder folder except the lock.
 func (s *Staging) emptyHolderFolder(ctx context.Context) (failed error) {
 	wanted := func(name string, _ bool) bool { return name != lockName }
 	for entry, err := range s.store.List(ctx, s.holderFolder, wanted) {

@@ -27,13 +27,13 @@ type holder struct {
 	pidSpace string
 }
 
-// A holder folder's name starts with the version of the work folder's format.
+// The name of a lock holder's folder starts with the version of the work folder's format.
 const (
 	holderVersion = 1
 	holderPrefix  = "run1,"
 )
 
-// checkHolderVersion refuses a holder folder of another format version, whose lock cannot be interpreted.
+// checkHolderVersion refuses a lock holder's folder of another format version, whose lock cannot be interpreted.
 func checkHolderVersion(location string) error {
 	var version int
 	if _, err := fmt.Sscanf(storage.Name(location), "run%d,", &version); err != nil || version == holderVersion {
@@ -57,7 +57,7 @@ func thisHolder(claim Claim) holder {
 	return holder{job: claim.Job, host: host, epoch: claim.Epoch, pid: os.Getpid(), pidSpace: thisPIDSpace()}
 }
 
-// newName returns a unique name for a holder folder.
+// newName returns a unique name for a lock holder's folder.
 func (h holder) newName() string {
 	const longestHost = 64
 	host := url.QueryEscape(h.host)
@@ -77,7 +77,7 @@ func parseHolder(name string) (h holder, ok bool) {
 
 func (h holder) String() string { return fmt.Sprintf("job %s, process %d on %s", h.job, h.pid, h.host) }
 
-// diedHere reports whether the holder was a process on this host, and has exited.
+// diedHere reports whether the lock holder was a process on this host, and has exited.
 func (h holder) diedHere() bool {
 	return h.pidSpace != "" && h.pidSpace == thisPIDSpace() && (errors.Is(syscall.Kill(h.pid, 0), syscall.ESRCH) || isZombie(h.pid))
 }

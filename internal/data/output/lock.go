@@ -70,8 +70,8 @@ func (s *Staging) acquire(ctx context.Context) (found []storage.Info, err error)
 			return found, nil
 		}
 		_ = s.Release() // The next run removes any leftovers.
-		// ErrNotExist is retried too. A run that is ending removes the work folder, and one that is starting
-		// removes a holder folder that has no lock yet.
+		// ErrNotExist is retried too. A run that is ending removes the work folder, and one that is starting removes a
+		// lock holder's folder that has no lock yet.
 		if errors.Is(err, errContended) {
 			contentions++
 		} else if !errors.Is(err, fs.ErrNotExist) {
@@ -80,7 +80,7 @@ func (s *Staging) acquire(ctx context.Context) (found []storage.Info, err error)
 		if contentions == maxContentions {
 			return nil, backoff.Permanent(err)
 		}
-		// Two runs get clear of each other only if the wait is on the scale of one try, which depends on the store.
+		// Two runs stop colliding only if the wait is about as long as one try, which depends on the store.
 		waits.InitialInterval = (time.Millisecond + time.Since(start)) * time.Duration(1+2*contentions) / 2
 		waits.Reset()
 		return nil, err

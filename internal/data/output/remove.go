@@ -12,7 +12,7 @@ import (
 	"sluice/internal/storage"
 )
 
-// ErrNotExpired is returned by Remove for an output that its caller's test does not select.
+// ErrNotExpired is returned by Remove if isExpired returns false.
 var ErrNotExpired = errors.New("the output has not expired")
 
 // abandonedAge is the age at which a staging folder is taken for a dead run's. A younger one with no lock may belong
@@ -86,7 +86,7 @@ func (p *Published) Remove(ctx context.Context, jobID string, isExpired func(*Pu
 	if err := s.takeOver(ctx); err != nil {
 		return err
 	}
-	defer func() { _ = s.Abort() }() // This deletes what was moved into the holder's folder.
+	defer func() { _ = s.Abort() }() // This deletes what was moved into the lock holder's folder.
 	now, err := Open(ctx, p.Location, p.isSingleFile())
 	if now == nil || !isExpired(now) {
 		return errors.Join(err, ErrNotExpired)

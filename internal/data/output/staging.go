@@ -21,8 +21,8 @@ const (
 type Claim struct {
 	Output plan.Output
 	Job    string
-	// Epoch orders the coordinators that run one job in turn. A claim takes the lock from a live holder of
-	// the same job, unless that holder's epoch is higher.
+	// Epoch orders the successive coordinators of one job. A claim takes the lock from a live process of the same job,
+	// unless that process's epoch is higher.
 	Epoch uint64
 }
 
@@ -119,7 +119,7 @@ func (c Claim) staging(ctx context.Context, files storage.Store) *Staging {
 // Location returns the staging folder, under which attempts write.
 func (s *Staging) Location() string { return storage.Join(s.workFolder, stagingPrefix+s.claim.Job) }
 
-// takeOver takes the lock, fences out all earlier holders, and removes other jobs' staging folders.
+// takeOver takes the lock, fences out all earlier lock holders, and removes other jobs' staging folders.
 func (s *Staging) takeOver(ctx context.Context) error {
 	if err := s.locate(ctx); err != nil {
 		return err
@@ -153,7 +153,7 @@ func (s *Staging) makeStaging(ctx context.Context) error {
 	old, err := s.inspect(ctx)
 	if s.claim.Output.IfExists == plan.Update && !s.claim.Output.SingleFile && old.kind == replaceable && err != nil {
 		if published, _ := openPublished(ctx, s.store, s.target); published != nil {
-			err = nil // A foreign file matters only if the output is out of date, which the first listing checks.
+			err = nil // A file that Sluice did not write matters only if the output is out of date. That is checked when the input is listed.
 		}
 	}
 	if err != nil {

@@ -77,7 +77,7 @@ func (c *HotKeyCounter) boundary(lines, key []byte, leads bool) int {
 	} else if _, start, _ := c.lineAround(lines, at); start > 0 {
 		high, at = start, start-1
 	}
-	// The first probe is next to the known end, which settles a key with one line at once.
+	// The first probe is next to the known end, so a key with one line needs only one probe.
 	for ; low < high; at = (low + high) / 2 {
 		if found, start, end := c.lineAround(lines, at); bytes.Equal(found, key) == leads {
 			low = end

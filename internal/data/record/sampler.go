@@ -25,7 +25,8 @@ type Sampler struct {
 	size, keyBytes int
 	threshold      float64
 	keys           []sampledKey
-	// kept is set if maps combine. A key's draw is then its hash, and kept holds the draws, so a key counts once.
+	// kept is set if maps run a combiner. A key's random number u is then its hash, and kept holds the numbers in the
+	// sample, so that each key counts once.
 	kept map[float64]bool
 }
 

@@ -42,7 +42,7 @@ func (r *ranges) of(key []byte) int {
 	return low
 }
 
-// SetBounds sets the partition bounds that the stage's listing chose. It does nothing unless the order is total.
+// SetBounds sets the partition bounds that split planning chose. It does nothing unless the order is total.
 func (s *Shuffle) SetBounds(layout *plan.Layout) {
 	if s.ranges == nil {
 		return

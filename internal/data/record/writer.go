@@ -44,7 +44,8 @@ type blockWriter struct {
 	// next, if set, is the parser's destination, which Close also closes.
 	next     io.Closer
 	buffered []byte
-	// retryAt is twice the size that last failed to parse. Waiting for that much keeps a long record's cost linear.
+	// retryAt is twice the size of the last buffer that held no complete record. Parsing again only at that size keeps
+	// a long record's cost linear.
 	retryAt int
 	records int64
 	err     error

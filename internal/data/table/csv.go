@@ -27,7 +27,7 @@ func NewCSV(dst io.Writer, table *plan.Table) RowWriter {
 	for _, column := range table.Columns {
 		header = append(w.appendCell(header, []byte(column.Name), true), ',')
 	}
-	_ = w.endRow(header) // A failure to write recurs in Close.
+	_ = w.endRow(header) // Close returns any write error again.
 	return w
 }
 
@@ -93,14 +93,14 @@ func (w *csvWriter) appendCell(line, text []byte, mayBeFormula bool) []byte {
 	}
 }
 
-// harmless matches the text that starts with a sign or @ but is no formula: only signs, a number as people write one
-// (-1,234.50, +5%, -$3, -1e-3), or an @name that is followed by no call and no DDE link.
+// harmless matches text that starts with a sign or @ but is not a formula: only signs, a number as people write one
+// (-1,234.50, +5%, -$3, -1e-3), or an @name that is not followed by a function call or a DDE link.
 var harmless = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:[+-]+|[+-]\p{Sc}?[.,]?\d[\d.,]*(?:[eE][+-]?\d+)?%?|@[\pL\pM\pN_.@-]*(?:[\s,:][^(|]*)?)\s*$`)
 })
 
-// isFormula reports whether a spreadsheet would evaluate a cell. Some trim white space first, and some take the
-// full-width forms of the signs for the signs themselves.
+// isFormula reports whether a spreadsheet would evaluate a cell. Some trim white space first, and some treat
+// full-width signs as the ASCII ones.
 func isFormula(text []byte) bool {
 	if len(text) == 0 || text[0] >= 'A' && text[0] < utf8.RuneSelf {
 		return false

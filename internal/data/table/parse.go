@@ -56,7 +56,7 @@ func plural(n int, noun string) string {
 	return noun + "s"
 }
 
-// appendUnescaped replaces \t, \n, \r and \\. Any other backslash stands for itself.
+// appendUnescaped replaces \t, \n, \r and \\. Any other backslash is kept.
 func appendUnescaped(dst, field []byte) []byte {
 	for {
 		at := bytes.IndexByte(field, '\\')
@@ -238,7 +238,7 @@ func parseJSON(v *Value) (expected string) {
 	}
 	if bytes.ContainsAny(v.Text, "\t\n\r") { // Only white space between tokens can hold these.
 		var compact bytes.Buffer
-		_ = json.Compact(&compact, v.Text) // It is valid.
+		_ = json.Compact(&compact, v.Text) // The JSON has been validated.
 		v.Text = compact.Bytes()
 	}
 	v.Null = string(v.Text) == "null"

@@ -51,7 +51,7 @@ type writer struct {
 	record.Writer
 	table *plan.Table
 	rows  RowWriter
-	// unconverted, if set, gets each line that fits, in place of rows.
+	// unconverted, if set, gets each valid line unchanged, and no rows are written.
 	unconverted io.Writer
 
 	zone   *time.Location
@@ -61,7 +61,8 @@ type writer struct {
 	scratch [][]byte
 }
 
-// NewWriter returns a writer that takes lines, cut anywhere, and writes a row for each. Its Close also closes rows.
+// NewWriter returns a writer that parses lines, which may span writes, and writes a row for each. Its Close also
+// closes rows.
 func NewWriter(table *plan.Table, rows RowWriter) (io.WriteCloser, error) {
 	return newWriter(&writer{table: table, rows: rows})
 }

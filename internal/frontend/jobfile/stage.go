@@ -93,7 +93,7 @@ func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 // passesLines matches a mapper that is only cat or cut. These print one line for each line of a record.
 var passesLines = regexp.MustCompile(`^\s*(cat|cut [^|\n]*)\s*$`)
 
-// configureTables sets how a source's rows and headers are checked, which depends on what consumes them.
+// configureTables sets how a source's CSV rows and headers are checked, which depends on the command that reads them.
 func (c *compiler) configureTables(step *conf.Step, written *conf.Source, source *plan.Source) error {
 	format, repeats := &source.Format, source.Format.Header == plan.RepeatHeader
 	format.CheckTables = format.ByContent() && format.Columns == nil && format.LinesPerRecord <= 1 && (format.Kind == plan.TextFormat || format.Kind == plan.CSVFormat)

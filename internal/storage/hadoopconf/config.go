@@ -23,7 +23,7 @@ var reference = regexp.MustCompile(`\$\{([^}$ ]+)\}`)
 // A Config is a set of properties, stored under their current, not their deprecated, names.
 type Config struct {
 	values map[string]string
-	// site marks the properties whose value comes from the site's files.
+	// site marks the properties whose value comes from the site files, such as core-site.xml.
 	site map[string]bool
 	// final marks the properties that a later file cannot override.
 	final map[string]bool

@@ -132,7 +132,7 @@ func readFile(path string, includers []string) ([]element, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read properties: %w", err)
 	}
-	defer file.Close() //nolint:errcheck // It was only read.
+	defer file.Close() //nolint:errcheck // The file was only read.
 	decoder := xml.NewDecoder(bufio.NewReader(file))
 	decoder.CharsetReader = recode
 	var root element

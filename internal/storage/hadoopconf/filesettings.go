@@ -113,7 +113,7 @@ func (c *Config) umask() (*uint32, error) {
 		if parts[1] != "" {
 			who = permissionBits(parts[1])
 		}
-		// Of several clauses for one class of users, Hadoop keeps only the last.
+		// If several clauses name one class of users, Hadoop keeps only the last.
 		allowed &^= who
 		if parts[2] != "-" {
 			allowed |= who & permissionBits(parts[3])

@@ -127,7 +127,7 @@ func resolve(location string, linksLeft int) (string, error) {
 	location = filepath.Join(parent, filepath.Base(location))
 	target, err := os.Readlink(location)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EINVAL) {
-		return location, nil // It is not a symlink.
+		return location, nil // The path is not a symlink.
 	}
 	if err != nil {
 		return "", err

@@ -52,7 +52,7 @@ func readPermissions(fd int) (permissions, error) {
 	if err := retryEINTR(func() error { return unix.Fstat(fd, &status) }); err != nil {
 		return permissions{}, err
 	}
-	found := permissions{owner: int(status.Uid), group: int(status.Gid), mode: uint32(status.Mode) & 0o7777} //nolint:unconvert // It is narrower on macOS.
+	found := permissions{owner: int(status.Uid), group: int(status.Gid), mode: uint32(status.Mode) & 0o7777} //nolint:unconvert // Mode has 16 bits on macOS.
 	found.isFile = status.Mode&unix.S_IFMT == unix.S_IFREG
 	const largestAttribute = 64 << 10
 	value := make([]byte, largestAttribute)

@@ -14,8 +14,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// A version is the content of a local pin. It omits the device number, which differs between machines that
-// mount the same file system.
+// A version holds the fields that a local file's Pin encodes. It omits the device number, which differs between
+// machines that mount the same file system.
 type version struct {
 	inode uint64
 	// Times are in nanoseconds. born distinguishes two files that reused one inode number. It is zero if the

@@ -23,7 +23,7 @@ func statx(fd int, location string, flags int) (status, error) {
 	err := retryEINTR(func() error {
 		return unix.Statx(fd, location, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &s)
 	})
-	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) { // Linux before 4.11, or an old container's seccomp filter.
+	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) { // statx is missing before Linux 4.11, and blocked by old containers' seccomp filters.
 		return statBy(func(s *unix.Stat_t) error { return unix.Fstatat(fd, location, s, flags) })
 	}
 	nanos := func(t unix.StatxTimestamp) int64 { return t.Sec*1e9 + int64(t.Nsec) }
@@ -75,7 +75,7 @@ func hasWriter(fd int, idle bool) (open, known bool) {
 	if err != nil {
 		return true, errors.Is(err, unix.EAGAIN) && isLocalFileSystem(fd)
 	}
-	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // Closing releases it too.
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // Closing the file releases the lease anyway.
 	return false, idle || isLocalFileSystem(fd)
 }
 
@@ -120,6 +120,6 @@ func uncacheIfHuge(fd int, size, start, end int64) {
 
 var machineMemory = sync.OnceValue(func() int64 {
 	var info unix.Sysinfo_t
-	_ = unix.Sysinfo(&info) // It fails only for a bad address.
+	_ = unix.Sysinfo(&info) // Sysinfo fails only for a bad address.
 	return int64(info.Totalram) * int64(info.Unit)
 })

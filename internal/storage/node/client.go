@@ -115,7 +115,7 @@ func unreachable(ctx context.Context, location string, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	directory, _ := directoryFor(ctx, location) // It succeeded when the request was sent.
+	directory, _ := directoryFor(ctx, location) // This lookup succeeded when the request was sent.
 	if down := directory.knownDown(ctx, location, 0); down != nil {
 		return down
 	}

@@ -14,7 +14,7 @@ import (
 // MaxRetries is how often Retry repeats a call. The waits add up to about two seconds.
 const MaxRetries = 6
 
-// A TransientError is a network or server failure that a retry may not meet.
+// A TransientError is a network or server failure that may not recur on a retry.
 type TransientError struct{ Err error }
 
 func (e TransientError) Error() string { return e.Err.Error() }

@@ -46,7 +46,7 @@ type Store struct {
 	limits          limits
 }
 
-// limits are the sizes and times that tests make smaller.
+// limits holds sizes and times that tests can make smaller.
 type limits struct {
 	// partBytes is the size of an upload's first partsPerSize parts; see writer.partBytes.
 	partBytes, partsPerSize int
@@ -112,7 +112,7 @@ func configureClient(o *s3.Options) {
 			// These come with status 409, when another request is changing the same key.
 			retry.RetryableErrorCode{Codes: map[string]struct{}{"ConditionalRequestConflict": {}, "OperationAborted": {}}})
 		r.Backoff = retry.BackoffDelayerFunc(func(try int, err error) (time.Duration, error) {
-			if remote.NeverConnected(err) && try > remote.MaxRetries { // A wrong endpoint is more likely than a busy one.
+			if remote.NeverConnected(err) && try > remote.MaxRetries { // Give up early: if no connection succeeds, the endpoint is more likely wrong than busy.
 				return 0, err
 			}
 			waits := remote.NewBackOff()
@@ -135,7 +135,7 @@ func acceptEncoding(encoding string) func(*middleware.Stack) error {
 		return next.HandleFinalize(ctx, in)
 	}
 	return func(stack *middleware.Stack) error {
-		_, _ = stack.Finalize.Remove(id) // It fails only if the step is absent.
+		_, _ = stack.Finalize.Remove(id) // Remove fails only if the step is absent.
 		return stack.Finalize.Add(middleware.FinalizeMiddlewareFunc(id, set), middleware.After)
 	}
 }
@@ -191,7 +191,7 @@ func inBucketRegion[Out any](s *Store, bucket string, request func(region func(*
 		asked = o.Region
 	}
 	out, err := request(inRegion)
-	if response := responseOf(err); response != nil { //nolint:bodyclose // The SDK has closed it.
+	if response := responseOf(err); response != nil { //nolint:bodyclose // The SDK has closed the body.
 		if region := response.Header.Get("X-Amz-Bucket-Region"); region != "" && region != asked {
 			s.regions.Store(bucket, region)
 			return request(inRegion)
@@ -212,7 +212,7 @@ func responseOf(err error) *http.Response {
 
 // statusOf returns the HTTP status of the SDK's error, or zero.
 func statusOf(err error) int {
-	if response := responseOf(err); response != nil { //nolint:bodyclose // The SDK has closed it.
+	if response := responseOf(err); response != nil { //nolint:bodyclose // The SDK has closed the body.
 		return response.StatusCode
 	}
 	return 0
@@ -227,7 +227,7 @@ var (
 
 func translateError(op, location string, err error) error {
 	api, answered := errors.AsType[smithy.APIError](err)
-	response := responseOf(err) //nolint:bodyclose // The SDK has closed it.
+	response := responseOf(err) //nolint:bodyclose // The SDK has closed the body.
 	if !answered || response == nil {
 		if netErr, ok := errors.AsType[*net.OpError](err); ok {
 			err = netErr
@@ -255,7 +255,8 @@ func translateError(op, location string, err error) error {
 	return &fs.PathError{Op: op, Path: location, Err: storage.WithMessage(kind, message)}
 }
 
-// ifSupported makes a conditional request, and repeats it without the condition if the server lacks those.
+// ifSupported makes a conditional request, and repeats it without the condition if the server does not support
+// conditions.
 func ifSupported(condition string, request func(condition *string) error) error {
 	if err := request(&condition); !errors.Is(err, errors.ErrUnsupported) {
 		return err

@@ -70,8 +70,8 @@ func (s *Store) renewalWaitFor(code string) time.Duration {
 	return 0
 }
 
-// explainRefusal fails only the attempt if the credentials once worked, since another executor may have fresh
-// ones. Otherwise it refuses the job.
+// explainRefusal returns the error for refused credentials. If they once worked it fails only the attempt, since
+// another executor may have fresh ones. Otherwise it fails the job.
 func (s *Store) explainRefusal(location, code string) error {
 	if s.auth.everAccepted() {
 		failed := fault.New(fault.Failed, "%s: the server refused the credentials (%s), and no new ones came", location, code)

@@ -110,12 +110,12 @@ func (s *Store) Remove(ctx context.Context, location string) error {
 
 func (s *Store) deleteMarker(ctx context.Context, folder string) error {
 	if prefixOf(folder) == "" {
-		return nil // That request would remove the bucket.
+		return nil // Deleting the empty key would remove the bucket.
 	}
 	return s.delete(ctx, folder+"/", nil)
 }
 
-// RemoveAll also aborts the pending uploads that have a record below the folder.
+// RemoveAll also aborts the pending multipart uploads that are recorded below the folder. See upload.
 func (s *Store) RemoveAll(ctx context.Context, location string) error {
 	var mu sync.Mutex
 	emptied := map[string]bool{}

@@ -184,7 +184,7 @@ func (s *Store) Prepare(ctx context.Context, staged, final string, size int64) (
 		if err := storage.CheckSize(file.Size, size); err != nil {
 			return nil, err
 		}
-		publish, _, err := s.prepareCopy(ctx, file, final) // Removing the staging folder cleans up.
+		publish, _, err := s.prepareCopy(ctx, file, final) // Removing the staging folder does the clean-up.
 		return publish, err
 	}
 	if !errors.Is(err, fs.ErrNotExist) {

@@ -65,7 +65,7 @@ type object struct {
 	content               []byte
 	etag, stamp, encoding string
 	modified              time.Time
-	// crc is set on a part that was sent with one.
+	// crc is the CRC32 that a part was sent with, if any.
 	crc string
 }
 
@@ -254,7 +254,7 @@ func (s *FakeS3) get(w http.ResponseWriter, r *http.Request, key string) s3Error
 	w.Header().Set("ETag", stored.etag)
 	w.Header().Set(stampHeader, stored.stamp)
 	if s.Google && stored.encoding == "gzip" && r.Header.Get("Accept-Encoding") != "gzip" {
-		_ = http.NewResponseController(w).Flush() // So that the answer has no length.
+		_ = http.NewResponseController(w).Flush() // Flush, so that the response has no Content-Length.
 		if text, err := gzip.NewReader(bytes.NewReader(stored.content)); err == nil {
 			_, _ = io.Copy(w, text)
 		}

@@ -14,7 +14,7 @@ import (
 
 type upload struct {
 	key, stamp string
-	// wantsCRC is set if the upload was created with that algorithm. Every part must then have one.
+	// wantsCRC is set if the upload was created with CRC32 checksums. Every part must then have one.
 	wantsCRC bool
 	parts    map[int]object
 }

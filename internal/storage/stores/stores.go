@@ -16,7 +16,8 @@ import (
 	"sluice/internal/storage/secreturl"
 )
 
-// A registration is a store and the complaint about a URL without a host, or "" if that is allowed.
+// A registration is a store and its error message for a URL without a host. The message is "" if such a URL is
+// allowed.
 type registration struct {
 	store  storage.Store
 	noHost string

@@ -13,7 +13,8 @@ type check struct {
 	text string
 	// midway is set if plain bash would continue after the statement fails.
 	midway bool
-	// readsStdin is set for a pipeline stage that may leave the script's input unread if its pipe breaks.
+	// readsStdin is set for a pipeline stage that may be reading the script's stdin, and so may leave it unread if its
+	// own output pipe breaks.
 	readsStdin bool
 }
 
@@ -37,7 +38,8 @@ func (u statusUse) handlesFailure() bool { return u == handled || u == condition
 
 func (u statusUse) branches() bool { return u != unused && u != final }
 
-// within returns the use of an inner statement that does not set the outer one's status. Only ignored is inherited.
+// within returns the statusUse of an inner statement that does not set the status of the outer one, u. It is own,
+// unless u is ignored.
 func (u statusUse) within(own statusUse) statusUse {
 	if u == ignored {
 		return ignored
@@ -52,7 +54,7 @@ type checker struct {
 	hasHead bool
 
 	functions map[string]bool
-	// exportsFunctions is set if the script passes its functions to another shell, which lacks the prelude.
+	// exportsFunctions is set if the script passes its functions to another shell, which has not loaded prelude.bash.
 	exportsFunctions bool
 	// testsJobs is set if the script tests the status of wait, and so checks its background jobs itself.
 	testsJobs bool
@@ -84,7 +86,8 @@ func (c *checker) add(statement *syntax.Stmt, u statusUse, kind string) string {
 	return fmt.Sprintf("%d %s %s", len(c.checks)-1, u, kind)
 }
 
-// kindOf says which non-zero statuses are not failures: none for a "command", 1 for a "predicate", all if "optional".
+// kindOf says which non-zero statuses of a statement are not failures: none for "command", status 1 for "predicate",
+// and all for "optional".
 func kindOf(statement *syntax.Stmt, u statusUse) string {
 	if failsHarmlessly(statement) {
 		return "optional"
@@ -146,7 +149,8 @@ func (c *checker) statement(statement *syntax.Stmt, u statusUse) {
 		kind = c.predicate(statement, call)
 	}
 	c.contents(statement, u)
-	// || skips the check on success, but would disable set -e in any shell code that the statement runs.
+	// Joining the check with || skips it on success, but would disable set -e in any shell code that the statement
+	// runs.
 	operator := ";"
 	if isLeaf(statement) && !c.runsShellCode(statement) {
 		operator = " ||"
@@ -226,7 +230,8 @@ func (c *checker) contents(statement *syntax.Stmt, u statusUse) {
 	}
 }
 
-// inLoop returns the use of a loop body's last statement. Testing a loop only handles its last iteration's failure.
+// inLoop returns the statusUse of a loop body's last statement. Testing a loop's status handles only the failure of
+// its last iteration.
 func inLoop(u statusUse) statusUse {
 	switch u {
 	case final:

@@ -154,7 +154,8 @@ func (c *checker) orList(command *syntax.BinaryCmd, u statusUse) {
 		c.statement(command.X, u.within(handled))
 	}
 	if slices.Equal(fallback, []string{"return"}) && givesPredicate(command.X) && !c.exportsFunctions {
-		// The function returns the predicate's result, so the caller's use decides.
+		// The function returns the predicate's result, so how its caller uses the status decides whether false is a
+		// failure.
 		c.insert(startOf(command.Y), fmt.Sprintf("{ __sluice_check %s && :; ", c.add(command.X, inherited, "predicate")))
 		c.insert(endOf(command.Y), "; }")
 		return
@@ -162,13 +163,15 @@ func (c *checker) orList(command *syntax.BinaryCmd, u statusUse) {
 	c.statement(command.Y, u)
 }
 
-// andList instruments X && Y where nothing handles a failure. A failure of X counts, unless X is a guard.
+// andList instruments X && Y where nothing handles a failure. A failure of X fails the script, unless isGuard accepts
+// X.
 func (c *checker) andList(statement *syntax.Stmt, command *syntax.BinaryCmd, u statusUse) {
 	before := branched
 	if u == inherited || u == inheritedOrBranched {
 		before = inheritedOrBranched
 	}
-	// A false predicate becomes status 0. So does a failed guard, except at the end of the script, in case it crashed.
+	// A false predicate becomes status 0. So does a failed guard (see isGuard), except at the end of the script, where
+	// the failure could be a crash.
 	kind, clearsStatus := "predicate", givesPredicate(command.X)
 	if c.hasGuard(command.X) {
 		kind, clearsStatus = "optional", u != final
@@ -187,7 +190,7 @@ func (c *checker) andList(statement *syntax.Stmt, command *syntax.BinaryCmd, u s
 	}
 	c.statement(command.Y, u)
 	if clearsStatus {
-		if u == unused { // set -e does not apply before && either.
+		if u == unused { // Treat it as final, because set -e does not apply before && either.
 			u = final
 		}
 		c.insert(endOf(statement), fmt.Sprintf("; __sluice_check %s && :; }", c.add(statement, u, kind)))

@@ -63,7 +63,8 @@ func Prepare(text string, env []string, okStatuses []int) Script {
 			return instrumented
 		}
 	}
-	// Bash will explain a syntax error. If it accepts what this parser did not, its own stricter checks apply.
+	// Run it uninstrumented, and bash will report the syntax error. If bash accepts what this parser did not, these
+	// options still catch most failures.
 	plain.Arguments = slices.Concat([]string{"-e", "-u", "-O", "inherit_errexit"}, plain.Arguments)
 	return plain
 }
@@ -98,7 +99,7 @@ func instrument(file *syntax.File, original string, env []string, okStatuses []i
 		accepted = append(accepted, strconv.Itoa(status))
 	}
 	functions := prelude
-	if traces.MatchString(original) { // Keep the prelude's trace from crowding the script's out of the stderr tail.
+	if traces.MatchString(original) { // Keep set -x output for prelude.bash from pushing the script's own out of the last lines of stderr.
 		functions = strings.ReplaceAll(prelude, "\n}\n", "\n} 2>/dev/null\n")
 	}
 	arguments = append(arguments, "-c", "--", text, "bash", functions, strings.Join(accepted, " "))

@@ -362,7 +362,7 @@ func testsWait(node syntax.Node) bool {
 
 var functionsOption = regexp.MustCompile(`^-\w*f`)
 
-// exportsFunctions reports whether a node is an `export -f`, a `declare -f` or the like.
+// isFunctionExport reports whether a node is an `export -f`, a `declare -f` or the like.
 func isFunctionExport(node syntax.Node) bool {
 	switch node := node.(type) {
 	case *syntax.DeclClause:

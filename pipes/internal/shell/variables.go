@@ -157,7 +157,7 @@ func (s *variableScan) noteArguments(call *syntax.CallExpr) {
 }
 
 // extends reports whether a value extends the variable's old one, as in PYTHONPATH=lib:$PYTHONPATH, and if so allows
-// the old one to be unset. The value starts after the word's first skip bytes.
+// the old one to be unset. The argument skip is the number of bytes in the word before the value.
 func (s *variableScan) extends(word *syntax.Word, name string, skip int) bool {
 	var own []syntax.Node
 	added := -skip
@@ -183,7 +183,8 @@ func (s *variableScan) extends(word *syntax.Word, name string, skip int) bool {
 	return own != nil
 }
 
-// expandsOutsideArithmetic ignores arithmetic, where a counter may start out unset: n=$(($n + 1)).
+// expandsOutsideArithmetic reports whether a word expands the named variable. It ignores arithmetic, where a counter
+// may start out unset: n=$(($n + 1)).
 func expandsOutsideArithmetic(word *syntax.Word, name string) (found bool) {
 	syntax.Walk(word, func(node syntax.Node) bool {
 		found = found || parameterOf(node) == name && !hasDefault(node.(*syntax.ParamExp))
@@ -212,7 +213,7 @@ func (s *variableScan) noteExpansions(node syntax.Node) {
 		s.allowBareNames(node.Index)
 	case *syntax.ArrayElem:
 		s.allowBareNames(node.Index)
-	case *syntax.LetClause: // let splits its arguments into words, which would break a guard.
+	case *syntax.LetClause: // let splits its arguments into words, which would break an inserted ${NAME?…}.
 		s.allowBareNames(node)
 	case *syntax.ArithmExp:
 		operands = []syntax.ArithmExpr{node.X}

@@ -12,8 +12,8 @@ var systemSockets = []string{
 	"/dev/log", "/run/systemd/journal",
 }
 
-// handleAddress records a use of the network. A connect counts only if it succeeds, so socket is its descriptor. For
-// sendto, socket is negative.
+// handleAddress records a use of the network by connect or sendto. A connect counts only if it succeeds, so its
+// descriptor is passed as socket to be checked later. For sendto, socket is negative.
 func (o *observer) handleAddress(pid int, address, length uint64, socket int) {
 	const dnsPort, maxPending = 53, 256
 	var peer struct {
@@ -57,7 +57,8 @@ func (o *observer) checkPending() {
 	}
 }
 
-// hasConnected is also true for a TCP connection that has since been reset, because its SYN was acknowledged.
+// hasConnected reports whether a socket ever connected. That includes a TCP connection that has since been reset,
+// which is recognized by its acknowledged SYN.
 func hasConnected(socket int) bool {
 	if _, err := syscall.Getpeername(socket); err == nil {
 		return true

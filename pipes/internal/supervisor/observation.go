@@ -54,7 +54,7 @@ func StateOf(path string, use Use) (state State) {
 	var stat syscall.Stat_t
 	if syscall.Stat(path, &stat) == nil {
 		modified, changed := timesOf(&stat)
-		state = State{Mode: uint32(stat.Mode), Size: stat.Size, Modified: modified, Changed: changed, Inode: stat.Ino} //nolint:unconvert // It has 16 bits on macOS.
+		state = State{Mode: uint32(stat.Mode), Size: stat.Size, Modified: modified, Changed: changed, Inode: stat.Ino} //nolint:unconvert // Mode has 16 bits on macOS.
 	}
 	if use&Listed != 0 {
 		for _, name := range listFolder(path) {

@@ -105,7 +105,7 @@ func (o *observer) serve() {
 			events, result int16
 		}{{descriptor: int32(o.listener), events: readable}, {descriptor: int32(o.stop[0]), events: readable}}
 		var timeout *syscall.Timespec
-		if len(o.pending) > 0 { // A duplicate keeps its connection open, so check it again soon.
+		if len(o.pending) > 0 { // A duplicated socket keeps its connection open, so check it again soon.
 			timeout = &syscall.Timespec{Nsec: 20e6}
 		}
 		_, _, _ = syscall.Syscall6(syscall.SYS_PPOLL, uintptr(unsafe.Pointer(&waits)), uintptr(len(waits)), uintptr(unsafe.Pointer(timeout)), 0, 0, 0)

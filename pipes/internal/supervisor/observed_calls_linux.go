@@ -105,7 +105,7 @@ func observingFilter() []syscall.SockFilter {
 			continue
 		case c.emptyPathFlags != 0:
 			action = []syscall.SockFilter{argument(c.emptyPathFlags), {Code: ifAnySet, K: atEmptyPath, Jf: 1}, allow, notify}
-		case c.kind == sendsTo: // Only with an address, whose length is the last argument.
+		case c.kind == sendsTo: // Observe sendto only if it has an address, whose length is the last argument.
 			action = []syscall.SockFilter{argument(5), {Code: ifEqual, K: 0, Jf: 1}, allow, notify}
 		case c.kind == setsHandler:
 			action = []syscall.SockFilter{argument(0), {Code: ifEqual, K: uint32(syscall.SIGCHLD), Jt: 1}, allow, notify}
@@ -144,7 +144,8 @@ func installListener() (int, error) {
 	return int(listener), asError(errno)
 }
 
-// kernelIsAtLeast is needed because kernels before 5.5 accept a listener, but cannot let a call continue.
+// kernelIsAtLeast checks the kernel's version. Probing would not do, because kernels before 5.5 accept a seccomp
+// listener but cannot let a call continue.
 func kernelIsAtLeast(major, minor int) bool {
 	// The file reads like "6.1.0-13-amd64". split drops what follows the last dot.
 	version := append(split(readSmallFile("/proc/sys/kernel/osrelease"), '.'), "0", "0")

@@ -42,7 +42,7 @@ func (subreaper) release(int) {}
 
 func sleep(nanoseconds int64) {
 	duration := syscall.NsecToTimespec(nanoseconds)
-	_ = syscall.Nanosleep(&duration, nil) // A signal may cut it short, which does no harm.
+	_ = syscall.Nanosleep(&duration, nil) // A signal may cut the sleep short, which does no harm.
 }
 
 // hasChildren reports whether the supervisor has any child, without reaping one.

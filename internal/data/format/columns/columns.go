@@ -48,8 +48,8 @@ func NewIndex(names []string) Index {
 	return index
 }
 
-// Find returns the position of the column with exactly this name, or else of the one whose name is equal after Fold, or
-// else -1. If several match equally well it returns an error, whose text continues a sentence about the file.
+// Find returns the position of the column with exactly this name, or else of the one whose name is equal after Fold,
+// or else -1. If several match equally well it returns an error, phrased to follow the file's name.
 func (x Index) Find(name string) (int, error) {
 	matches := x.folded[Fold(name)]
 	var exact []int

@@ -19,7 +19,7 @@ const MaxNesting = 1000
 
 const tooDeep = math.MinInt
 
-// A SyntaxError says what is wrong with a JSON text. Problem continues a sentence about the text.
+// A SyntaxError says what is wrong with a JSON text. Problem is phrased to follow a subject such as "the line".
 type SyntaxError struct{ Problem string }
 
 func (e *SyntaxError) Error() string { return e.Problem }

@@ -25,7 +25,8 @@ type field struct {
 	byLength   [32][]child
 	byLowerKey map[string][]child
 
-	// value is the field's JSON text in the record with this number. exact is false if its key matched only ignoring case.
+	// value is the field's JSON text, and is valid only if record equals the picker's. exact is false if its key
+	// matched only ignoring case.
 	value  []byte
 	record uint64
 	exact  bool
@@ -173,7 +174,7 @@ func (p *JSONPicker) Append(dst, object []byte) ([]byte, error) {
 			dst = AppendEscaped(dst, p.nested)
 		case value[0] != '"':
 			dst = append(dst, value...)
-		case bytes.IndexByte(value, '\\') < 0: // JSON escapes every byte that AppendEscaped does.
+		case bytes.IndexByte(value, '\\') < 0: // No backslash, so no byte that AppendEscaped would escape.
 			dst = append(dst, value[1:len(value)-1]...)
 		default:
 			p.scratch = AppendUnquoted(p.scratch[:0], value)

@@ -88,12 +88,14 @@ func scanKeyOnly(data []byte, index []spill.Record) (n int) {
 // scanShort is scanKeyOnly for lines with separators.
 func scanShort(data []byte, separator byte, index []spill.Record) (n int) {
 	start, key := uint32(0), uint32(0)
-	// borrow is 1 while the current line's key has not ended.
+	// Key ends are found by subtracting bit masks, a chunk at a time (see below). borrow carries the subtraction into
+	// the next chunk: it is 1 while the current line's key has not ended.
 	borrow := uint64(1)
 	for base := 0; base+chunk <= len(data) && n+chunk <= len(index); base += chunk {
 		room, text := (*[chunk]spill.Record)(index[n:]), (*[chunk]byte)(data[base:])
 		ends, i := matchMask(text, '\n'), 0
-		// Subtracting a bit at each line's start borrows from the line's first separator or LF, which ends its key.
+		// Subtracting a 1 at each line's start clears the next set bit of stops: the line's first separator or LF,
+		// which ends its key.
 		stops := ends | matchMask(text, separator)
 		rest, open := bits.Sub64(stops, ends<<1, borrow)
 		keyEnds := stops &^ rest

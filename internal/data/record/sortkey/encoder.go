@@ -28,7 +28,8 @@ type Encoder struct {
 	WithinKey bool
 }
 
-// Text is followed by endOfText. Within it, each of these three bytes is preceded by escape.
+// An encoded text field ends in endOfText. Within the text, any byte equal to one of these three constants is preceded
+// by escape.
 const (
 	missingRange = iota // Replaces the encoding of a field that starts past the end of the key.
 	endOfText

@@ -155,7 +155,7 @@ func exponentOf(text []byte, letter string) int {
 	}
 	_, unsigned := scan.CutSign(text[1:])
 	_, rest := scan.CutDigits(unsigned)
-	n, _ := strconv.ParseInt(string(text[1:len(text)-len(rest)]), 10, 31) // It saturates, far beyond any float's range.
+	n, _ := strconv.ParseInt(string(text[1:len(text)-len(rest)]), 10, 31) // ParseInt saturates, far beyond any float's range.
 	return int(n)
 }
 

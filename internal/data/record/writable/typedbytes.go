@@ -65,7 +65,7 @@ func skipList(data []byte, depth int) (rest []byte, err error) {
 	return data[1:], nil
 }
 
-// skipCounted skips the payload of a vector or a map.
+// skipElements skips the payload of a vector or a map.
 func skipElements(data []byte, code byte, depth int) (rest []byte, err error) {
 	n, rest, err := cutLength(data)
 	if code == typeMap {
