@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"sluice/internal/data/format/parquet"
 	"sluice/internal/data/input/filename"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -47,6 +48,7 @@ var formats = []Format{
 	{Suffixes: ".yaml .yml", NewGrouper: startingWith("---")},
 	{Suffixes: ".vcard", NewGrouper: startingWith("BEGIN:VCARD")},
 	{Kind: plan.WARCFormat, Suffixes: ".warc .wet .wat", NewGrouper: between("", "WARC/1."), Decoder: warcDecoder{}},
+	{Kind: plan.ParquetFormat, Suffixes: ".parquet .parq .pq", Decoder: parquetDecoder{}, AlwaysDecode: true, HasMagic: parquet.HasMagic, PicksColumns: true},
 	{Suffixes: ".mbox", NewGrouper: between("", "From ")},
 	{Suffixes: ".pgn", NewGrouper: between("", "[Event ")},
 	{Suffixes: ".conll .conllu .srt", NewGrouper: between("", "")},

@@ -138,7 +138,7 @@ func TestWhatCannotBeReadStopsTheJob(t *testing.T) {
 	longLines := compressed(t, plan.Zstd, strings.Repeat(strings.Repeat("x", 1<<16-1)+"\n", 256))
 	for want, content := range map[string]string{
 		"in is not text: it is a .png":   "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x00\x10",
-		"in/b.parquet is not text":       zipOf(t, "a", "1\n", "b.parquet", "PAR1\x15\x04\x15\x10"),
+		"in/b.parquet does not end as":   zipOf(t, "a", "1\n", "b.parquet", "PAR1\x15\x04\x15\x10"),
 		"in is not text: it is a .7z":    compressed(t, plan.Gzip, "7z\xbc\xaf\x27\x1c\x00\x04"),
 		"Office document":                zipOf(t, "docProps/app.xml", "<a/>", "[Content_Types].xml", "<b/>"),
 		"no byte-order mark":             "a\x00b\x00\n\x00",
