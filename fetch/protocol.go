@@ -1,4 +1,4 @@
-// Package fetch is the shuffle: it moves map output between executors over HTTP. A Handler serves segments,
+// Package fetch is the shuffle's transport: it moves map output between executors over HTTP. A Handler serves segments,
 // which are ranges of files. A Client copies many in one request, verifies their checksums, and resumes after
 // a broken connection. Package fetch/copier decides what a reducer asks for, and when. The content of a
 // segment is up to the caller.

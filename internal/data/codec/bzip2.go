@@ -143,7 +143,7 @@ func (t *bzip2Reader) findMark(from int) (int, error) {
 		}
 		word := t.bits(8*at, markBits+7)
 		for shift := range 8 {
-			if mark := word >> (7 - shift) & (1<<markBits - 1); (mark == blockMark || mark == endMark) && 8*at+shift >= from {
+			if magic := word >> (7 - shift) & (1<<markBits - 1); (magic == blockMark || magic == endMark) && 8*at+shift >= from {
 				return 8*at + shift, nil
 			}
 		}

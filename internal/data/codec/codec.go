@@ -2,7 +2,8 @@
 // input/unpack.
 //
 // To read, call Identify, then Reader.Reset and Read; to write, call NewWriter. To add a codec, give it a file like gzip.go,
-// a line in the codecs table, and a magic number in identify.go.
+// a plan.Codec, a line in the codecs table, a magic number in identify.go and its suffix in input/filename. Side inputs
+// need it in input.SideCodecs, job files in jobfile's inputCodecs and outputCodecs, and Streaming in hadoop/sink.go.
 package codec
 
 import (

@@ -25,8 +25,8 @@ import (
 //
 // A crash between steps 3 and 5 leaves a folder without _SUCCESS, which the intent lets the next run replace.
 //
-// Fencing works by removal. Every object is published from a staged one, so a holder whose staged files have
-// been removed can publish nothing. Its deletes are conditional on a version; see prepareRemoval.
+// To fence out a former lock holder, its successor deletes its staged files. Objects are published only from
+// those, so it can then publish nothing. Its deletes are conditional on a version; see prepareRemoval.
 
 const (
 	// markerName is an object that exists while attempts may write in a staging folder. An object store has no real

@@ -17,7 +17,7 @@
 //	.NAME.sluice/
 //	    job-ID/             the staging folder
 //	        ATTEMPT/        one attempt's files
-//	    run1,.../           the holder folder of the process that has locked the output
+//	    run1,.../           the lock holder's folder; the name has the format version, epoch, PID and host
 //	        lock
 //	        result-ID/      the winners' files and the manifest, _SUCCESS
 //	        old/            the previous output, briefly, where folders cannot be exchanged
@@ -33,7 +33,7 @@
 //
 // A process can lose its lock without knowing, for example by being paused past its lease. Checking the
 // lock before the rename would not help, because the pause could fall between the two. Instead, a process
-// changes the output and the staging folder only by renames into or out of its own holder folder, and
+// changes the output and the staging folder only by renames into or out of its own run1 folder, and
 // whoever takes over first moves that folder away. For example:
 //
 //  1. Coordinator A, with epoch 1, assembles A/result-J and is paused.

@@ -1,7 +1,7 @@
 // Package local is the store for this machine's file system, including network mounts.
 //
 // Store takes any path. Share offers the same operations confined to given folders, for the server side of
-// node://. A pin is the file's inode number and times, optionally with a hash of its first and last bytes.
+// node://. A file's version (its Pin) is its inode number and times, optionally with a hash of its first and last bytes.
 // The package makes system calls directly where os would add calls, since jobs may read a million small files.
 package local
 

@@ -1,7 +1,7 @@
 // Package s3 is the store for s3://BUCKET/key, on Amazon S3 and on servers with the same protocol.
 //
-// It is configured by the AWS SDK's usual variables and files, which it reads at first use. A pin is the
-// object's ETag. Output is published by completing multipart uploads that tasks left pending; see upload.go.
+// It is configured by the AWS SDK's usual variables and files, which it reads at first use. A file's version (its Pin)
+// is its ETag. Output is published by completing multipart uploads that tasks left pending; see upload.go.
 package s3
 
 import (
