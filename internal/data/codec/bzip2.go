@@ -21,13 +21,13 @@ import (
 // chance in compressed data. So the reader assumes that a block ends at the next magic number, and tries the following
 // one if the block fails to decode.
 const (
-	blockMark, endMark = 0x314159265359, 0x177245385090
-	markBits, sumBits  = 48, 32
-	headerBytes        = 4
+	blockMagic, endMagic = 0x314159265359, 0x177245385090
+	magicBits, sumBits   = 48, 32
+	headerBytes          = 4
 	// maxBlockBytes is more than the largest block takes: 900,000 symbols of 20 bits.
 	maxBlockBytes = 3 << 20
 	// maxFalseMagics limits how many magic numbers are tried as the end of one block.
-	maxFalseMarks = 8
+	maxFalseMagics = 8
 )
 
 // A bzip2Reader is the RangeReader of bzip2. It verifies every block's checksum.
@@ -95,7 +95,7 @@ func (t *bzip2Reader) Read(p []byte) (int, error) {
 func damaged(what string) error { return fmt.Errorf("%w %s data: %s", ErrDamaged, plan.Bzip2, what) }
 
 var (
-	errNoMark    = damaged("a block has no end")
+	errNoMagic   = damaged("a block has no end")
 	errEndsEarly = fmt.Errorf("%w %s data: %w", ErrDamaged, plan.Bzip2, io.ErrUnexpectedEOF)
 )
 
@@ -121,16 +121,16 @@ func (t *bzip2Reader) bits(position, count int) uint64 {
 }
 
 // secondMagicBytes holds the values that the second byte of a magic number can have, at any bit offset.
-var secondMarkBytes = func() (possible [256]bool) {
+var secondMagicBytes = func() (possible [256]bool) {
 	for shift := range 8 {
-		possible[byte(uint64(blockMark)>>(markBits-16+shift))] = true
-		possible[byte(uint64(endMark)>>(markBits-16+shift))] = true
+		possible[byte(uint64(blockMagic)>>(magicBits-16+shift))] = true
+		possible[byte(uint64(endMagic)>>(magicBits-16+shift))] = true
 	}
 	return possible
 }()
 
 // findMagic returns the position of the first magic number at or after from, searching as far as the largest block.
-func (t *bzip2Reader) findMark(from int) (int, error) {
+func (t *bzip2Reader) findMagic(from int) (int, error) {
 	for at := from / 8; at < from/8+maxBlockBytes; at++ {
 		if _, err := t.fillTo(8 * (at + 8)); err != nil {
 			return 0, err
@@ -138,30 +138,30 @@ func (t *bzip2Reader) findMark(from int) (int, error) {
 		if at >= len(t.data) {
 			return 0, errEndsEarly
 		}
-		if at+1 < len(t.data) && !secondMarkBytes[t.data[at+1]] {
+		if at+1 < len(t.data) && !secondMagicBytes[t.data[at+1]] {
 			continue
 		}
-		word := t.bits(8*at, markBits+7)
+		word := t.bits(8*at, magicBits+7)
 		for shift := range 8 {
-			if magic := word >> (7 - shift) & (1<<markBits - 1); (magic == blockMark || magic == endMark) && 8*at+shift >= from {
+			if magic := word >> (7 - shift) & (1<<magicBits - 1); (magic == blockMagic || magic == endMagic) && 8*at+shift >= from {
 				return 8*at + shift, nil
 			}
 		}
 	}
-	return 0, errNoMark
+	return 0, errNoMagic
 }
 
 // findFirstBlock tries to decode a block at the next magic number. Skipping corrupt data is safe here, because the
 // reader of the previous range continues into this range's first block and reports it.
 func (t *bzip2Reader) findFirstBlock() (err error) {
-	t.next, err = t.findMark(t.next)
+	t.next, err = t.findMagic(t.next)
 	if errors.Is(err, ErrDamaged) || err == nil && !t.inRange() {
 		return io.EOF
 	}
 	if err != nil {
 		return err
 	}
-	if t.bits(t.next, markBits) == blockMark {
+	if t.bits(t.next, magicBits) == blockMagic {
 		if err := t.decodeBlock(); !errors.Is(err, ErrDamaged) {
 			t.started = true
 			return err
@@ -174,20 +174,20 @@ func (t *bzip2Reader) findFirstBlock() (err error) {
 func (t *bzip2Reader) inRange() bool { return t.base+int64(t.next/8) < t.end }
 
 func (t *bzip2Reader) decodeNext() error {
-	if whole, err := t.fillTo(t.next + markBits + sumBits); !whole {
+	if whole, err := t.fillTo(t.next + magicBits + sumBits); !whole {
 		return cmp.Or(err, errEndsEarly)
 	}
-	switch t.bits(t.next, markBits) {
-	case blockMark:
+	switch t.bits(t.next, magicBits) {
+	case blockMagic:
 		if !t.inRange() {
 			t.boundary = min(t.boundary, t.produced)
 		}
 		return t.decodeBlock()
-	case endMark:
-		if t.sumIsWhole && t.streamSum != uint32(t.bits(t.next+markBits, sumBits)) {
+	case endMagic:
+		if t.sumIsWhole && t.streamSum != uint32(t.bits(t.next+magicBits, sumBits)) {
 			return damaged("a stream's checksum is wrong")
 		}
-		return t.nextStream((t.next + markBits + sumBits + 7) / 8)
+		return t.nextStream((t.next + magicBits + sumBits + 7) / 8)
 	default:
 		return damaged("a block has no mark")
 	}
@@ -218,9 +218,9 @@ func (t *bzip2Reader) startStream(at int) error {
 // decodeBlock decodes the block at t.next, trying each following magic number as its end.
 func (t *bzip2Reader) decodeBlock() (failure error) {
 	end := t.next
-	for range maxFalseMarks {
+	for range maxFalseMagics {
 		var err error
-		end, err = t.findMark(end + 1)
+		end, err = t.findMagic(end + 1)
 		if errors.Is(err, ErrDamaged) {
 			return cmp.Or(failure, err)
 		}
@@ -229,7 +229,7 @@ func (t *bzip2Reader) decodeBlock() (failure error) {
 		}
 		err = t.decodeUpTo(end)
 		if err == nil {
-			t.streamSum = bits.RotateLeft32(t.streamSum, 1) ^ uint32(t.bits(t.next+markBits, sumBits))
+			t.streamSum = bits.RotateLeft32(t.streamSum, 1) ^ uint32(t.bits(t.next+magicBits, sumBits))
 			t.next, t.produced = end, t.produced+int64(t.text.Len())
 			return nil
 		}
@@ -241,8 +241,8 @@ func (t *bzip2Reader) decodeBlock() (failure error) {
 
 // decodeUpTo decodes the next block into the empty t.text, assuming that the block ends at bit position end.
 func (t *bzip2Reader) decodeUpTo(end int) error {
-	if isRandomised := t.bits(t.next+markBits+sumBits, 1) == 1; isRandomised {
-		return decodeRandomised(&t.text, &bitReader{source: t, position: t.next + markBits, end: end})
+	if isRandomised := t.bits(t.next+magicBits+sumBits, 1) == 1; isRandomised {
+		return decodeRandomised(&t.text, &bitReader{source: t, position: t.next + magicBits, end: end})
 	}
 	if err := t.decoder.Reset(bytes.NewReader(t.asStream(t.next, end))); err != nil {
 		return err
@@ -262,12 +262,12 @@ func (t *bzip2Reader) asStream(start, end int) []byte {
 			stream = append(stream, byte(pending>>(pendingBits-8)))
 		}
 	}
-	for at := start; at < end; at += markBits {
-		count := min(markBits, end-at)
+	for at := start; at < end; at += magicBits {
+		count := min(magicBits, end-at)
 		add(t.bits(at, count), count)
 	}
-	add(endMark, markBits)
-	add(t.bits(start+markBits, sumBits), sumBits)
+	add(endMagic, magicBits)
+	add(t.bits(start+magicBits, sumBits), sumBits)
 	add(0, 7)
 	t.stream = stream
 	return stream

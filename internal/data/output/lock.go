@@ -138,7 +138,7 @@ func (s *Staging) checkOtherHolders(ctx context.Context) ([]storage.Info, error)
 	return found, nil
 }
 
-func (s *Staging) lockedBy(other holder, hasStaging bool) error {
+func (s *Staging) lockedBy(other lockHolder, hasStaging bool) error {
 	locked := fault.New(fault.Locked, "another run is writing %s (%s)", s.target, other)
 	locked.Next = "wait for it to end, or choose another output"
 	if storage.IsURL(s.workFolder) {

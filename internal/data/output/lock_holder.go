@@ -17,9 +17,9 @@ import (
 	"sluice/internal/storage"
 )
 
-// A holder is a process that holds or held an output's lock. All its fields are encoded in its folder's name,
+// A lockHolder is a process that holds or held an output's lock. All its fields are encoded in its folder's name,
 // so that one listing describes every holder, and no description is ever half written.
-type holder struct {
+type lockHolder struct {
 	job, host string
 	epoch     uint64
 	pid       int
@@ -52,32 +52,34 @@ var thisPIDSpace = sync.OnceValue(func() string {
 	return fmt.Sprintf("%016x", xxh3.HashString(space))
 })
 
-func thisHolder(claim Claim) holder {
+func thisHolder(claim Claim) lockHolder {
 	host, _ := os.Hostname() // It is used only in messages.
-	return holder{job: claim.Job, host: host, epoch: claim.Epoch, pid: os.Getpid(), pidSpace: thisPIDSpace()}
+	return lockHolder{job: claim.Job, host: host, epoch: claim.Epoch, pid: os.Getpid(), pidSpace: thisPIDSpace()}
 }
 
 // newName returns a unique name for a lock holder's folder.
-func (h holder) newName() string {
+func (h lockHolder) newName() string {
 	const longestHost = 64
 	host := url.QueryEscape(h.host)
 	return fmt.Sprintf("%s%016x,%d,%d,%s,%s,%s", holderPrefix, rand.Uint64(), h.epoch, h.pid, h.pidSpace, host[:min(len(host), longestHost)], h.job)
 }
 
-func parseHolder(name string) (h holder, ok bool) {
+func parseHolder(name string) (h lockHolder, ok bool) {
 	fields := strings.SplitN(name, ",", 7)
 	if !strings.HasPrefix(name, holderPrefix) || len(fields) != 7 {
 		return h, false
 	}
 	epoch, epochErr := strconv.ParseUint(fields[2], 10, 64)
 	pid, pidErr := strconv.Atoi(fields[3])
-	h = holder{epoch: epoch, pid: pid, pidSpace: fields[4], host: fields[5], job: fields[6]}
+	h = lockHolder{epoch: epoch, pid: pid, pidSpace: fields[4], host: fields[5], job: fields[6]}
 	return h, epochErr == nil && pidErr == nil && pid > 0
 }
 
-func (h holder) String() string { return fmt.Sprintf("job %s, process %d on %s", h.job, h.pid, h.host) }
+func (h lockHolder) String() string {
+	return fmt.Sprintf("job %s, process %d on %s", h.job, h.pid, h.host)
+}
 
 // diedHere reports whether the lock holder was a process on this host, and has exited.
-func (h holder) diedHere() bool {
+func (h lockHolder) diedHere() bool {
 	return h.pidSpace != "" && h.pidSpace == thisPIDSpace() && (errors.Is(syscall.Kill(h.pid, 0), syscall.ESRCH) || isZombie(h.pid))
 }

@@ -240,7 +240,7 @@ func TestIntermediatesAreReadDroppedAndPublishedUnderOtherNames(t *testing.T) {
 
 func TestAHoldersNameIsReadBack(t *testing.T) {
 	got, ok := parseHolder("run1,00000000000000ff,7,4242,0123456789abcdef,web-1,job,with a comma")
-	if want := (holder{"job,with a comma", "web-1", 7, 4242, "0123456789abcdef"}); !ok || got != want {
+	if want := (lockHolder{"job,with a comma", "web-1", 7, 4242, "0123456789abcdef"}); !ok || got != want {
 		t.Errorf("got %+v", got)
 	}
 	if again, ok := parseHolder(got.newName()); !ok || again != got {

@@ -188,32 +188,32 @@ type fieldExample struct{ file, field string }
 
 // A quoteExamples holds two examples from one CSV column and one valueShape: the first unquoted value, and the first
 // needlessly quoted one.
-type quoteUse struct {
+type quoteExamples struct {
 	column       int
 	bare, quoted fieldExample
 }
 
-func (s *quoteUse) isMixed() bool { return s.bare.field != "" && s.quoted.field != "" }
+func (s *quoteExamples) isMixed() bool { return s.bare.field != "" && s.quoted.field != "" }
 
-func (s *quoteUse) refusal() error {
+func (s *quoteExamples) refusal() error {
 	return format.Errorf(s.quoted.file, "save all rows with the same quoting, or use a mapper that reads CSV; or, if the job allows for both, remove format"+input.UseColumns,
 		"has %.60s in column %d, where %s has %.60s without quotes, and the job's commands or other files depend on quotes",
 		filename.Printable(s.quoted.field), s.column+1, filename.Printable(s.bare.file), filename.Printable(s.bare.field))
 }
 
 // A quoteExampleTable is indexed by column and valueShape.
-type quoteUses [][shapes]quoteUse
+type quoteExampleTable [][shapes]quoteExamples
 
-func (s *quoteUses) of(column int, shape valueShape) *quoteUse {
+func (s *quoteExampleTable) of(column int, shape valueShape) *quoteExamples {
 	for len(*s) <= column {
-		*s = append(*s, [shapes]quoteUse{})
+		*s = append(*s, [shapes]quoteExamples{})
 	}
 	found := &(*s)[column][shape]
 	found.column = column
 	return found
 }
 
-func (s *quoteUses) addRow(file string, row, delimiter []byte) {
+func (s *quoteExampleTable) addRow(file string, row, delimiter []byte) {
 	const judgedColumns = 1000
 	column := -1
 	for field := range format.Fields(row, delimiter) {
@@ -236,7 +236,7 @@ func (s *quoteUses) addRow(file string, row, delimiter []byte) {
 // findMixedQuotes reads all the source's CSV, and returns examples from a column that has similar values both quoted
 // and unquoted, or nil. For speed, rows with no quotes are parsed only in a second pass, and only if the first found
 // needless quotes.
-func (d fileSet) findMixedQuotes(ctx context.Context) (*quoteUse, error) {
+func (d fileSet) findMixedQuotes(ctx context.Context) (*quoteExamples, error) {
 	var hasBareRows atomic.Bool
 	all, err := d.readQuoting(ctx, func(rows []byte) bool {
 		isBare := bytes.IndexByte(rows, '"') < 0
@@ -245,14 +245,14 @@ func (d fileSet) findMixedQuotes(ctx context.Context) (*quoteUse, error) {
 		}
 		return isBare
 	})
-	isQuoted := func(s *quoteUse) bool { return s.quoted.field != "" }
-	if err == nil && hasBareRows.Load() && all.find(isQuoted) != nil && all.find((*quoteUse).isMixed) == nil {
+	isQuoted := func(s *quoteExamples) bool { return s.quoted.field != "" }
+	if err == nil && hasBareRows.Load() && all.find(isQuoted) != nil && all.find((*quoteExamples).isMixed) == nil {
 		all, err = d.readQuoting(ctx, func([]byte) bool { return false })
 	}
-	return all.find((*quoteUse).isMixed), err
+	return all.find((*quoteExamples).isMixed), err
 }
 
-func (s *quoteUses) find(matches func(*quoteUse) bool) *quoteUse {
+func (s *quoteExampleTable) find(matches func(*quoteExamples) bool) *quoteExamples {
 	for _, column := range *s {
 		for _, found := range column {
 			if matches(&found) {
@@ -264,15 +264,15 @@ func (s *quoteUses) find(matches func(*quoteUse) bool) *quoteUse {
 }
 
 // readQuoting collects the quoting of all rows, except runs of lines for which skips returns true.
-func (d fileSet) readQuoting(ctx context.Context, skips func(rows []byte) bool) (quoteUses, error) {
+func (d fileSet) readQuoting(ctx context.Context, skips func(rows []byte) bool) (quoteExampleTable, error) {
 	var mu sync.Mutex
-	var all quoteUses
+	var all quoteExampleTable
 	tables := d.tables()
 	err := d.eachFile(ctx, func(ctx context.Context, s *input.Inspector, i int) error {
 		if _, isTable := slices.BinarySearch(tables, i); !isTable {
 			return nil
 		}
-		var own quoteUses
+		var own quoteExampleTable
 		err := s.EachCSVRow(ctx, d.files[i], skips, own.addRow)
 		mu.Lock()
 		defer mu.Unlock()
