@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// freeWindowBytes is the window of xz and zstd at their usual levels. Windows up to this size are not charged.
+	// freeWindowBytes is the window of xz and zstd at their usual levels. Windows up to this size do not count against
+	// the Budget.
 	freeWindowBytes = 8 << 20
 	// minBudgetBytes is the window of xz -9, which must be readable with any --memory.
 	minBudgetBytes = 64 << 20
@@ -35,7 +36,7 @@ func NewBudget(size int64) *Budget {
 
 // A Reservation is the share of a Budget that one goroutine's Readers hold. A nil one has a fixed limit and never waits.
 type Reservation struct {
-	ctx    context.Context //nolint:containedctx // Read has no other way to get it.
+	ctx    context.Context //nolint:containedctx // ctx is stored because io.Reader's Read takes no context.
 	budget *Budget
 	held   int64
 }

@@ -108,7 +108,7 @@ func newDecodedLines(ctx context.Context, decoder format.Decoder, piece format.P
 		case d.err == nil:
 			yield(batch)
 			d.err = io.EOF
-		case errors.Is(d.err, io.EOF): // The scanner would take this failure for the end of the lines.
+		case errors.Is(d.err, io.EOF): // The scanner would mistake a Decoder's io.EOF error for a normal end.
 			d.err = format.Errorf(piece.Name, "", "ends too early: %v", d.err)
 		}
 	})

@@ -27,9 +27,9 @@ import (
 const (
 	maxLayers  = 8
 	maxMembers = 1_000_000
-	// Any file may expand to freeBytes. Beyond that it may expand by maxRatio, which even identical lines stay under when
-	// compressed once. Data that is compressed twice may expand by maxNestedRatio, a little more than one round of gzip can
-	// give.
+	// Any file may expand to freeBytes. Beyond that it may expand by maxRatio, which is more than even identical lines
+	// reach when compressed once. Data that is compressed twice may expand by maxNestedRatio, a little more than one
+	// pass of gzip can give.
 	freeBytes      = 256 << 20
 	maxRatio       = 100_000
 	maxNestedRatio = 1_100
@@ -57,12 +57,13 @@ type Reader struct {
 	// Stored is the range of the file that is open, and Stream is the current stream within it.
 	Stored StoredReader
 	Stream io.Reader
-	// Verifiers check the stored bytes of any range that is opened at their own start.
+	// Each of the Verifiers is given the stored bytes of any range that is opened at the offset where that Verifier
+	// starts.
 	Verifiers []*contenthash.Verifier
 	// Codec is the file's outermost codec or archive type, if any. Depth counts the layers around the current stream.
 	Codec plan.Codec
 	Depth int
-	// Detected is the format that the first bytes of the current stream show it to be in, if any.
+	// Detected is the format recognized from the first bytes of the current stream, if any.
 	Detected plan.FormatKind
 	// IsArchive is set even if the archive has no member to read.
 	IsArchive bool
