@@ -11,6 +11,7 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -112,9 +113,11 @@ func (c *client) networkError(ctx context.Context, t target, err error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fault.New(fault.Final, "%s: %w", t.location, err).WithNext("to trust a private authority, name its certificate in SSL_CERT_FILE on every machine")
 	}
-	// The cause is not wrapped, because it may be io.EOF. It may also quote a malformed redirect's URL.
-	cause := secreturl.Mask(err.Error(), t.url.String())
-	failure := fault.New(fault.Failed, "%s: cannot read from the server: %s", t.location, cause)
+	if strings.Contains(err.Error(), "Location header") { // net/http quotes the header, which may be a signed URL.
+		return fault.New(fault.Final, "%s: the server redirects to an invalid URL", t.location)
+	}
+	// The cause is not wrapped, because it may be io.EOF.
+	failure := fault.New(fault.Failed, "%s: cannot read from the server: %s", t.location, secreturl.Mask(err.Error(), t.url.String()))
 	return remote.TransientError{Err: failure.WithNext("check the URL, the network and any HTTPS_PROXY")}
 }
 

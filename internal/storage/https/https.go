@@ -57,11 +57,12 @@ func parseTarget(ctx context.Context, written string) (target, error) {
 	if err != nil {
 		return target{}, err
 	}
+	written = strings.ReplaceAll(strings.TrimSpace(written), " ", "%20")
 	public := secreturl.Public(written)
 	if strings.Contains(written, secreturl.Masked) {
 		return target{}, fault.New(fault.Refused, "%s has %s in place of its password or query", public, secreturl.Masked).WithNext("write the whole URL")
 	}
-	parsed, err := url.Parse(strings.ReplaceAll(written, " ", "%20"))
+	parsed, err := url.Parse(written)
 	if err != nil || parsed.Host == "" { // The parser's message would quote the secrets.
 		refused := fault.New(fault.Refused, "%q is not a valid URL", public)
 		return target{}, refused.WithNext("write https://HOST/PATH, with %25 for a percent sign, and percent-encode any / ? # or @ in a password")

@@ -82,23 +82,6 @@ func ProxyS3(t *testing.T, intercept func(w http.ResponseWriter, r *http.Request
 	return proxy.URL
 }
 
-// BreakAfter returns a writer that drops the connection after the given number of body bytes.
-func BreakAfter(w http.ResponseWriter, bytes int) http.ResponseWriter { return &breaking{w, bytes} }
-
-type breaking struct {
-	http.ResponseWriter
-	left int
-}
-
-func (b *breaking) Write(p []byte) (int, error) {
-	n, err := b.ResponseWriter.Write(p[:min(len(p), b.left)])
-	if b.left -= n; n < len(p) {
-		_ = http.NewResponseController(b.ResponseWriter).Flush()
-		panic(http.ErrAbortHandler)
-	}
-	return n, err
-}
-
 // PendingUploads counts the unfinished multipart uploads below a fixture on S3.
 func PendingUploads(t *testing.T, fixture Fixture) int {
 	settings, err := config.LoadDefaultConfig(t.Context())

@@ -1,0 +1,2 @@
+// Package https runs whole jobs that read from web servers on loopback, locally and on a cluster.
+package https
