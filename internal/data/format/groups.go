@@ -7,9 +7,9 @@ import (
 	"sluice/internal/plan"
 )
 
-// A GroupParser is the RowParser of a format whose records are groups of lines, if the job declares that format. It passes
-// lines on unchanged, and checks that they form whole records. Files share a mapper, so one that did not would put the
-// mapper out of step for the next. It must be given lines from the start of a record.
+// A GroupParser is the RowParser of a format whose records are groups of lines, if the job declares that format. It
+// passes lines on unchanged, and checks that they form whole records: several files may share a mapper, so an
+// incomplete record would misalign the next file's records. It must be given lines from the start of a record.
 type GroupParser interface {
 	RowParser
 	// Continues reports whether the latest line belongs to the same record as the one before it.

@@ -59,7 +59,7 @@ func publishedFile(files storage.Store, location string, m manifest) *Published 
 	if m.Job == "" || len(m.Files) != 1 {
 		return nil
 	}
-	m.Files = []manifestFile{{storage.Name(location), m.Files[0].Size, m.Files[0].Checksum}} // Both may have been renamed.
+	m.Files = []manifestFile{{storage.Name(location), m.Files[0].Size, m.Files[0].Checksum}} // The file and its manifest may have been renamed together.
 	p := newPublished(files, storage.Parent(location), m)
 	p.Location, p.Manifest = location, storage.Name(FileManifestOf(location))
 	return p
@@ -197,7 +197,7 @@ func (s *Staging) inspectFile(ctx context.Context) (old existing, err error) {
 	case s.claim.Output.IfExists == plan.Fail:
 		return old, refusal(`remove it, or set if_exists to "replace", "skip" or "update"`, "output %s already exists", s.target)
 	}
-	// Unlike a part in a folder, a report is often edited, or saved over, by hand.
+	// A single file, unlike a part in a folder, is often edited or overwritten by hand.
 	err = new(Verifier).Verify(ctx, p, []storage.Info{info})
 	if _, differs := errors.AsType[*Mismatch](err); differs {
 		return old, refusal(moveAway, "output %s has changed since a job wrote it, so it is neither replaced nor skipped", s.target)
@@ -242,15 +242,15 @@ func (s *Staging) commitFile(ctx context.Context, parts []plan.Part, m manifest,
 		return err
 	}
 	if err := publish(s.detached); err != nil {
-		_, _ = s.settleFile(s.detached) // If this fails too, the next run settles it.
+		_, _ = s.settleFile(s.detached) // If this fails too, the next run cleans up.
 		return err
 	}
-	_ = s.publishManifest(s.detached, pending) // The pending manifest is as good, until the next run moves it.
+	_ = s.publishManifest(s.detached, pending) // A pending manifest is valid too, until the next run moves it.
 	return nil
 }
 
 func (s *Staging) addSkippedLines(ctx context.Context, m *manifest, list plan.Part) error {
-	const longestLine = 4 << 10 // The file and line number come first, and lead to the rest.
+	const longestLine = 4 << 10 // A longer line is truncated. It starts with the input file and line number, so the rest can be found.
 	var text bytes.Buffer
 	if err := storage.Read(ctx, &text, s.store, StagedFile(s.Location(), list)); err != nil {
 		return err
@@ -324,7 +324,7 @@ func (s *Staging) publishManifest(ctx context.Context, pending plan.File) error 
 		}
 		return s.store.Remove(ctx, pending.Location)
 	}
-	// The old manifest leaves by a rename into the holder folder, which a fenced process cannot make.
+	// Remove the old manifest by a rename into the lock holder's folder, which fails if this process was fenced out.
 	err := s.store.Rename(ctx, final, storage.Join(s.holderFolder, "before-"+storage.Name(pending.Location)))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -66,7 +66,8 @@ func (c *compiler) absolute(folder, path string) (string, error) {
 	return storage.Absolute(base, rest), err
 }
 
-// listBase is absolute, but also takes an HTTP URL, whose query must not be cleaned as a path is.
+// listBase resolves input_base to an absolute location. An HTTP URL is kept as it is, since its query must not be
+// cleaned as a path is.
 func (c *compiler) listBase(written string) (string, error) {
 	base, rest, err := c.expandAndLocate(c.folder, written, template.Path)
 	if secreturl.IsHTTP(rest) {

@@ -41,7 +41,7 @@ func (c *compiler) withoutSecrets(urls []string) func(path string) (content []by
 			content = bytes.ReplaceAll(content, []byte(c.job.Notify.URL), nil)
 		}
 		if len(urls) > 0 && namedAsJobFile && bytes.IndexByte(saved, 0) >= 0 {
-			return nil, true // It is in UTF-16.
+			return nil, true // The file is UTF-16, so ship it empty.
 		}
 		if bytes.Contains(content, []byte("://")) && isJobFile(path, content) {
 			content = []byte(secreturl.Mask(string(content), urls...))
@@ -50,7 +50,7 @@ func (c *compiler) withoutSecrets(urls []string) func(path string) (content []by
 	}
 }
 
-// isJobFile tells a job file from a script or its own settings, which need their URLs.
+// isJobFile distinguishes a job file from a script or a script's own TOML settings, which must keep their URLs.
 func isJobFile(path string, content []byte) bool {
 	_, err := conf.Load(path)
 	name := strings.ToLower(filepath.Base(path))

@@ -18,7 +18,7 @@ var uri = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)(.*)|(/
 // relative path is returned in rest, and base is where it starts: the working folder if the default file
 // system is the local disk, and otherwise the user's home there.
 func (c *Config) Locate(written string) (base, rest string, err error) {
-	if public := secreturl.Public(written); public != written { // Hadoop's paths are given to commands, in their environment.
+	if public := secreturl.Public(written); public != written { // Streaming passes its paths to commands in the environment, so they cannot be kept secret.
 		return "", "", fmt.Errorf("%s has a password or a query, which only a job file's input can keep secret", public)
 	}
 	if base, rest, err = c.locate(written); err != nil {

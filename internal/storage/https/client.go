@@ -55,7 +55,7 @@ func (c *client) get(ctx context.Context, t target, byteRange string) (*http.Res
 	if byteRange != "" {
 		request.Header.Set("Range", byteRange)
 	}
-	cookies, _ := cookiejar.New(nil) // It cannot fail. Some servers set a cookie in a redirect, and require it in the next request.
+	cookies, _ := cookiejar.New(nil) // New cannot fail. Some servers set a cookie in a redirect, and require it in the next request.
 	response, err := (&http.Client{Transport: transport, CheckRedirect: checkRedirect, Jar: cookies}).Do(request)
 	if err != nil {
 		return nil, c.networkError(ctx, t, err)
@@ -64,7 +64,7 @@ func (c *client) get(ctx context.Context, t target, byteRange string) (*http.Res
 	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusPartialContent {
 		return response, nil
 	}
-	_, _ = io.CopyN(io.Discard, response.Body, 4<<10) // Draining lets the connection be reused. The body may quote the URL.
+	_, _ = io.CopyN(io.Discard, response.Body, 4<<10) // Draining lets the connection be reused. The body is not shown, since it may quote the URL.
 	_ = response.Body.Close()
 	return nil, c.statusError(t, response)
 }

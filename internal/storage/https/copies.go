@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-// keepTime is how long a copy outlasts its last reader. Planning and the task that follows are closer than that.
+// keepTime is how long a copy is kept after its last reader closes: long enough for a task to reuse the copy that
+// planning made.
 const keepTime = 10 * time.Second
 
 // maxIdleCopies limits the disk space and descriptors that copies without a reader hold.
@@ -33,7 +34,7 @@ type fileCopy struct {
 	// filling is held while the file is downloaded. file is nil until a download succeeds.
 	filling sync.Mutex
 	file    *os.File
-	// readers and expiry belong to the cache's lock. expiry is nil unless the copy is idle.
+	// readers and expiry are guarded by the cache's lock. expiry is nil unless the copy is idle.
 	readers int
 	expiry  *time.Timer
 }
@@ -122,5 +123,5 @@ func (c *copyCache) stopIdling(entry *fileCopy) {
 func (c *copyCache) remove(key copyKey, entry *fileCopy) {
 	c.stopIdling(entry)
 	delete(c.copies, key)
-	_ = entry.file.Close() // It is nil if the download failed, which Close allows.
+	_ = entry.file.Close() // The file is nil if the download failed, which Close allows.
 }

@@ -28,7 +28,7 @@ type pin struct {
 	Encoding string `json:"encoding,omitempty"`
 	// Ranges is set if the file can be read from any offset.
 	Ranges bool `json:"ranges,omitempty"`
-	// Variant tells apart the files whose URLs differ only in their secret parts, such as ?page=2.
+	// Variant distinguishes files whose URLs differ only in their secret parts, such as ?page=2.
 	Variant string `json:"variant,omitempty"`
 }
 

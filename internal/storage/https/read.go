@@ -93,7 +93,7 @@ func (d download) request(offset, end int64) (io.ReadCloser, error) {
 		if err != nil {
 			return nil, err
 		}
-		// A body with neither a length nor chunks ends in the same way when it is complete as when it breaks off.
+		// If a body has neither a length nor chunks, a broken connection looks like a normal end.
 		body = &sizeChecker{ReadCloser: body, location: d.location, left: d.size, endIsCertain: size >= 0 || len(response.TransferEncoding) > 0}
 	}
 	if d.size == 0 { // The caller will not read, so check here that no content has appeared.
@@ -154,8 +154,8 @@ type readCloser struct {
 
 func (r readCloser) Close() error { return r.close() }
 
-// A sizeChecker fails if a body that declared no length is shorter or longer than the pinned file. A longer one
-// is not taken for an append, because the download that measured the file may have broken off unnoticed.
+// A sizeChecker fails if a body that declared no length is shorter or longer than the pinned file. A longer one is not
+// treated as an append, because the download that measured the file may have been truncated unnoticed.
 type sizeChecker struct {
 	io.ReadCloser
 	location     string
@@ -170,7 +170,7 @@ func (c *sizeChecker) Read(p []byte) (int, error) {
 		extra, _ := io.CopyN(io.Discard, c.ReadCloser, 1)
 		c.left -= extra
 	}
-	if c.left < 0 || c.left > 0 && c.endIsCertain && err == io.EOF { //nolint:errorlint // A Reader never wraps it.
+	if c.left < 0 || c.left > 0 && c.endIsCertain && err == io.EOF { //nolint:errorlint // A Reader never wraps io.EOF.
 		return 0, storage.Changed(c.location, "replaced")
 	}
 	return n, err

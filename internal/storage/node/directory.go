@@ -37,8 +37,8 @@ type Directory struct {
 
 type directoryKey struct{}
 
-// WithDirectory returns a context in which node:// locations can be used. Since that makes it a cluster's
-// context, secrets in URLs are also sealed for that cluster in it.
+// WithDirectory returns a context in which node:// locations can be used. It also makes package secreturl seal URLs
+// with the cluster's token.
 func WithDirectory(ctx context.Context, directory *Directory) context.Context {
 	ctx = secreturl.WithClusterToken(ctx, directory.HTTP.Token())
 	return context.WithValue(ctx, directoryKey{}, directory)

@@ -78,7 +78,7 @@ func keyedHash(ctx context.Context, purpose, text string) []byte {
 	return mac.Sum(nil)
 }
 
-// Digest returns a short hash that tells secrets apart, and from which none can be guessed without the key.
+// Digest returns a short hash that distinguishes secrets, and from which none can be guessed without the key.
 func Digest(ctx context.Context, secret string) string {
 	return base64.RawURLEncoding.EncodeToString(keyedHash(ctx, "digest", secret)[:12])
 }

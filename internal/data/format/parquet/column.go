@@ -163,7 +163,7 @@ func (c *column) levelsV1(data *window, maxLevel int32, encoding format.Encoding
 		if err != nil {
 			return hybridDecoder{}, err
 		}
-		levels, _ := (&bitpacked.Encoding{BitWidth: width}).DecodeLevels(nil, encoded) // It never fails.
+		levels, _ := (&bitpacked.Encoding{BitWidth: width}).DecodeLevels(nil, encoded) // This decoding cannot fail.
 		return c.levels(data, append(binary.AppendUvarint(nil, uint64(len(levels)+7)/8<<1|1), levels...), 8)
 	default:
 		return hybridDecoder{}, errors.New("a page's levels have an unknown encoding")

@@ -7,7 +7,7 @@ import (
 
 // An Error says that a file's contents cannot be read, so that retrying will not help.
 type Error struct {
-	// Problem continues a sentence that starts with the file's name. Remedy tells the user what to do.
+	// Problem is phrased to follow the file's name. Remedy tells the user what to do.
 	Problem, Remedy string
 }
 
@@ -23,8 +23,8 @@ func unsupported(problem string, args ...any) *Error {
 
 const damageRemedy = "replace the file with an intact copy, or leave it out with exclude"
 
-// inRowGroup adds the row group to an error. Row groups are counted from 0, as in other Parquet tools. Any error that is
-// not already an Error describes damage.
+// inRowGroup adds the row group to an error. Row groups are counted from 0, as in other Parquet tools. An error that
+// is not already an Error is reported as corruption.
 func inRowGroup(index int, err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return &Error{Problem: fmt.Sprintf("%s, in row group %d", known.Problem, index), Remedy: known.Remedy}

@@ -33,8 +33,8 @@ func HasMagic(head []byte) bool {
 	return bytes.HasPrefix(head, []byte(magic+"\x15"))
 }
 
-// A footer holds the fields of Parquet's FileMetaData that reading needs. Skipping the others, statistics above all,
-// takes a tenth of the memory.
+// A footer holds the fields of Parquet's FileMetaData that reading needs. Skipping the others, especially statistics,
+// cuts its memory to a tenth.
 type footer struct {
 	Schema     []format.SchemaElement `thrift:"2,required"`
 	Rows       int64                  `thrift:"3,required"`

@@ -9,7 +9,7 @@ import (
 )
 
 // The decoders in this file produce one value at a time, so that their memory does not depend on a page's size. A few
-// bytes of either encoding can stand for billions of values.
+// bytes of either encoding can expand to billions of values.
 
 var errBadIntegers = errors.New("a page has invalid packed integers")
 
@@ -18,10 +18,11 @@ var errBadIntegers = errors.New("a page has invalid packed integers")
 type hybridDecoder struct {
 	src   *window
 	width uint
-	// copies of value are left in a repeated run.
+	// copies is how many repeats of value are left in the current RLE run.
 	copies int
 	value  int32
-	// packed holds some of a bit-packed run, whose bits from bit up to endBit are unread. The run has groups more in src.
+	// packed holds part of a bit-packed run, whose bits from bit up to endBit are unread. groups counts the run's
+	// groups that are still in src.
 	packed      []byte
 	bit, endBit uint
 	groups      int
@@ -94,10 +95,11 @@ type deltaDecoder struct {
 	// left counts the values that have not been returned, and value is the latest.
 	left            int
 	value, minDelta int64
-	// widths are those of the block's miniblocks from the current one on, which has miniLeft values still packed.
+	// widths holds the bit widths of the block's miniblocks, from the current one on. miniLeft counts the values still
+	// packed in the current one.
 	widths, widthsBuffer []byte
 	miniLeft             int
-	// deltas are the unread part of unpacked. The size of a miniblock is a multiple of that array's.
+	// deltas is the unread part of unpacked. A miniblock's size is a multiple of len(unpacked).
 	deltas   []int64
 	unpacked [32]int64
 }

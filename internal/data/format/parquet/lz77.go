@@ -25,7 +25,8 @@ type lz77Reader struct {
 	dropped, history int
 	// delivered is the offset of the next byte for Read.
 	delivered int
-	// The current element has literal bytes left, and then match bytes to copy from distance back.
+	// What is left of the current element: literal bytes to copy from the input, and then match bytes to copy from
+	// distance bytes back.
 	literal, match, distance int
 	// lz4Match is the match length from an LZ4 token whose literals are being copied, or 0.
 	lz4Match int
@@ -42,7 +43,7 @@ func (r *lz77Reader) start(history int) error {
 	if !r.isSnappy {
 		return nil
 	}
-	_, err := binary.ReadUvarint(&r.in) // The decoded length, which the page header has too.
+	_, err := binary.ReadUvarint(&r.in) // Skip the decoded length, which the page header has too.
 	return err
 }
 
@@ -73,7 +74,7 @@ func (r *lz77Reader) decode() (err error) {
 			r.literal -= len(part)
 		case r.match > 0 && (r.distance == 0 || r.distance > r.dropped+len(r.out)):
 			return errBadMatch
-		case r.match > 0 && r.distance > len(r.out): // Snappy allows any distance, so start again and keep more.
+		case r.match > 0 && r.distance > len(r.out): // Snappy allows any distance, so restart with a longer history.
 			return r.start(max(r.distance, 2*r.history))
 		case r.match > 0:
 			part = r.out[len(r.out)-r.distance:]

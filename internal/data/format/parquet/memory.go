@@ -9,10 +9,10 @@ import (
 // slackBytes is the spare capacity after every buffer, which lets bit-packed values be loaded a whole word at a time.
 const slackBytes = 32
 
-// A bufferPool lends out the buffers of one reader, and counts them. Reusing them keeps the heap at the size of what is
-// in use, where garbage would grow it to several times that.
+// A bufferPool allocates and reuses the buffers of one reader, and tracks their total size. Reuse keeps the heap at
+// the size of what is in use, whereas garbage would grow it to several times that.
 type bufferPool struct {
-	// allowance is what the pool may hold without asking. reserve asks for more, and may wait or refuse.
+	// allowance is how many bytes the pool may hold before it must call reserve, which may wait or refuse.
 	allowance int
 	reserve   func(bytes int64) error
 	// free holds the returned buffers by their capacity.
@@ -37,7 +37,7 @@ func (p *bufferPool) charge(size int) error {
 
 // get returns a buffer of n bytes, with arbitrary contents.
 func (p *bufferPool) get(n int) ([]byte, error) {
-	// Four sizes to each power of two waste at most a fifth.
+	// Round up to one of four size classes per power of two, which wastes at most a fifth.
 	step := 1 << (bits.Len(uint(n+slackBytes)) - 3)
 	size := (n + slackBytes + step - 1) / step * step
 	if err := p.charge(size); err != nil {
@@ -83,7 +83,7 @@ const windowBytes = 128 << 10
 // A window reads a known number of bytes in order. They are either all in memory, or come from a stream through a
 // buffer. A slice that it returns is valid until the next call, and is followed by slackBytes of capacity.
 type window struct {
-	// data is the unread part of buffer. After it, stream has unbuffered more bytes.
+	// data is the unread part of buffer. unbuffered counts the bytes that follow it in stream.
 	data, buffer []byte
 	stream       io.Reader
 	unbuffered   int

@@ -137,7 +137,7 @@ func (p *pageReader) finishBody() error {
 
 func (p *pageReader) closeStream() {
 	if p.stream != nil {
-		_ = p.stream.Close() // It only frees memory.
+		_ = p.stream.Close() // Close only frees memory.
 		p.stream = nil
 	}
 }

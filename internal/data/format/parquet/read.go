@@ -140,7 +140,7 @@ func (r *reader) readRowGroup(ctx context.Context, group *rowGroup, emit func([]
 		if f.assembler == nil {
 			continue
 		}
-		// A third of the allowance is left for later pages that are larger than the first.
+		// Keep a third of the allowance free, for later pages that are larger than the first.
 		if 3*(r.pool.used-cap(r.cached)) > 2*r.pool.allowance && i > first {
 			text, err := r.spoolFields(ctx, r.fields[first:i], group.Rows, spoolSize)
 			if err != nil {
@@ -233,7 +233,7 @@ func (r *reader) openScratch(file **os.File) (err error) {
 func (r *reader) closeScratch() {
 	for _, file := range []*os.File{r.downloads, r.spool} {
 		if file != nil {
-			_ = file.Close() // Nothing will read it again.
+			_ = file.Close() // The file will not be read again.
 		}
 	}
 }

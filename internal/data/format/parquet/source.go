@@ -11,9 +11,10 @@ import (
 const (
 	// readAheadBytes lets one read serve a page's header and the small pages after it.
 	readAheadBytes = 64 << 10
-	// maxGapBytes between two wanted ranges of a remote file take less time to download than a second request does.
+	// maxGapBytes is the largest gap between two wanted ranges of a remote file that is faster to download than to
+	// skip with a second request.
 	maxGapBytes = 1 << 20
-	// downloadBytes of row groups are copied from a remote file to scratch space at a time.
+	// downloadBytes is how much of a remote file's row groups is copied to scratch space at a time.
 	downloadBytes = 256 << 20
 )
 
@@ -35,7 +36,8 @@ func (s *source) fail(err error) error {
 	return err
 }
 
-// classify returns the external failure if there was one, since decoders reword those, and otherwise an Error.
+// classify returns the external failure if there was one, since decoders report those as bad data, and otherwise an
+// Error.
 func (s *source) classify(err error) error {
 	if err == nil || s.external != nil {
 		return s.external

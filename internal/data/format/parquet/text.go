@@ -70,7 +70,7 @@ func (t valueType) formatterFor(logical any, asJSON bool) formatter {
 		}
 		return f
 	}
-	// quoted is for text that needs no escaping.
+	// quoted wraps a formatter whose text needs no escaping.
 	quoted := func(f formatter) formatter {
 		if !asJSON {
 			return f

@@ -64,7 +64,7 @@ func appendOptional(line []byte, value string) []byte {
 // appendText appends a header's text as a JSON string. HTTP's fields are Latin-1 where they are not UTF-8.
 func appendText(line []byte, text string) []byte {
 	if !utf8.ValidString(text) {
-		text, _ = charmap.ISO8859_1.NewDecoder().String(text) // Every byte is valid.
+		text, _ = charmap.ISO8859_1.NewDecoder().String(text) // Every byte is valid Latin-1.
 	}
 	return columns.AppendJSONString(line, []byte(text))
 }
@@ -128,7 +128,7 @@ func decodePayload(payload []byte, message Header) []byte {
 			continue
 		}
 		decoded, err := io.ReadAll(io.LimitReader(decoder, MaxBlockBytes+1))
-		_ = decoder.Close() // It only releases memory.
+		_ = decoder.Close() // Close only frees memory.
 		if (err == nil || len(decoded) > 0 && errors.Is(err, io.ErrUnexpectedEOF)) && len(decoded) <= MaxBlockBytes {
 			payload = decoded
 		}

@@ -108,7 +108,7 @@ func (r *Reader) Next(whole bool) (*Record, error) {
 	if _, err = io.ReadFull(r.in, r.record.Block); err == nil {
 		_, err = r.in.Discard(int(length - kept))
 	}
-	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // A wrapped one is the store's or the codec's to explain.
+	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // A wrapped EOF comes from the store or the codec, and is returned as it is.
 		return &r.record, errCutShort
 	}
 	r.offset += length

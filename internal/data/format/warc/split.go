@@ -92,8 +92,8 @@ type memberVerifier struct {
 	member gzip.Reader
 }
 
-// chain returns the starts of the records in the members from offset on, or nil if offset is not the start of a member. The
-// search goes on after last, the latest offset that was tried.
+// chain returns the starts of the records in the gzip members from offset on, or nil if offset is not the start of a
+// member. last is the latest offset that was tried, after which the search should continue.
 func (v *memberVerifier) chain(offset int64) (starts []int64, last int64, err error) {
 	source := &trackingReader{Reader: io.NewSectionReader(v.file, offset, v.file.Size()-offset)}
 	v.in.Reset(source)
@@ -118,7 +118,8 @@ func (v *memberVerifier) chain(offset int64) (starts []int64, last int64, err er
 	return starts, last, nil
 }
 
-// A trackingReader counts bytes, and keeps a failure to read apart from the decompressor's errors.
+// A trackingReader counts the bytes read, and records a read error so that it can be distinguished from the
+// decompressor's errors.
 type trackingReader struct {
 	io.Reader
 	count int64

@@ -26,9 +26,9 @@ import (
 // This file adds inputs that are named one by one, as the lines of a list and HTTP URLs are. There may be a
 // million, so they are looked up concurrently, and then added in order.
 
-// An entry is one such input.
+// An entry is one input that is named by a list's line or an HTTP URL.
 type entry struct {
-	// locations are what it may mean, in order of preference. An HTTP URL here still has its secrets.
+	// locations are the entry's possible meanings, in order of preference. An HTTP URL here still has its secrets.
 	locations []string
 	// list and line say where it was written. list is empty for a URL in the job file.
 	list string
@@ -43,9 +43,10 @@ type entry struct {
 }
 
 const (
-	// entryBatch limits the look-ups that a mistake near the top of a list wastes.
+	// entryBatch is how many entries are looked up at a time, so that a mistake near the top of a list is reported
+	// early.
 	entryBatch = 1024
-	// statsAtOnce hides a server's latency without looking like an attack.
+	// statsAtOnce is the number of concurrent look-ups: enough to hide a server's latency without overloading it.
 	statsAtOnce = 16
 )
 
@@ -63,7 +64,7 @@ func (w *walker) walkURL(ctx context.Context, pattern string) error {
 	entries := make([]entry, len(paths))
 	for i := range paths {
 		u.HostAndPath = paths[i]
-		// A template's value has its wildcards escaped. A URL has no backslashes of its own.
+		// Undo the escaping of wildcards in a template's value. A URL has no backslashes of its own.
 		entries[i].locations = []string{globEscape.ReplaceAllString(u.String(), "$1")}
 	}
 	if err != nil {
@@ -91,7 +92,8 @@ func (w *walker) addEntryList(ctx context.Context, entries []entry) error {
 	return nil
 }
 
-// leavesOut reports whether an entry is excluded, or is a marker or a desktop's clutter that find or ls put in a list.
+// leavesOut reports whether an entry is excluded, or is a hidden file, such as _SUCCESS or .DS_Store, that find or ls
+// put in a list.
 func (w *walker) leavesOut(e entry) bool {
 	location := secreturl.Public(e.locations[len(e.locations)-1])
 	if w.exclusion.Covers(location, false) {
@@ -171,7 +173,7 @@ func findByListing(ctx context.Context, entries []entry) {
 				byName[storage.Name(e.locations[0])] = e
 			}
 			for info, err := range files.List(ctx, folder, func(name string, _ bool) bool { return byName[name] != nil }) {
-				if err == nil && info.Mode.IsRegular() && info.Size > 0 { // An empty object may stand for a folder.
+				if err == nil && info.Mode.IsRegular() && info.Size > 0 { // An empty object may be a folder marker.
 					e := byName[storage.Name(info.Location)]
 					e.found, e.exists = info, true
 				}

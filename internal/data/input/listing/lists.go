@@ -67,7 +67,7 @@ func (w *walker) addList(ctx context.Context, from listOrigin) error {
 	}
 	var entries []entry
 	for i, line := range lines {
-		// Such a line would be taken for a path, and a message would then quote it with its secrets.
+		// A line with text before a URL would be read as a path, and an error would then quote the URL's secrets.
 		if tidied := tidy(line); !isComment(line) && !secreturl.IsHTTP(tidied) && secreturl.Mask(tidied) != tidied && !secreturl.IsHTTP(from.base) {
 			return refusal("write one name on each line, with nothing else", "input_list %s, line %d has other text before a URL", name, i+1)
 		}
@@ -113,7 +113,7 @@ func readList(ctx context.Context, list plan.File) ([]string, error) {
 	return lines, nil
 }
 
-// isNULSeparated tells such a list from UTF-16 text, in which NULs come every other byte.
+// isNULSeparated distinguishes a NUL-separated list from UTF-16 text, in which NULs come every other byte.
 func isNULSeparated(start []byte) bool {
 	first := bytes.IndexByte(start, 0)
 	isUTF16 := bytes.HasPrefix(start, []byte("\xff\xfe")) || bytes.HasPrefix(start, []byte("\xfe\xff"))
@@ -185,7 +185,7 @@ func (o listOrigin) locate(line string) (locations []string) {
 	case storage.IsURL(tidied) && !isComment(line):
 		return []string{o.absolute(tidied)}
 	case secreturl.IsHTTP(o.base) && (isComment(line) || isHeader(line)):
-		return nil // A server might answer anything at such an address.
+		return nil // A server might return a page for any name, so do not try this line as one.
 	case secreturl.IsHTTP(o.base):
 		return []string{o.relativeURL(strings.ReplaceAll(tidied, `\`, "/"))}
 	}

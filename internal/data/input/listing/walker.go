@@ -42,7 +42,7 @@ type walker struct {
 	namedExactly map[string]bool
 	// mayBeOutput holds the folders that may have a manifest: one was seen there, or the folder was not listed.
 	mayBeOutput map[string]bool
-	// mayBeSingle likewise holds the names of files that may have a manifest beside them.
+	// mayBeSingle holds the names of files that may be single-file outputs, with a manifest beside them.
 	mayBeSingle map[string]bool
 
 	// downloads counts the different HTTP files that have each name.

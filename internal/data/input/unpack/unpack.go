@@ -74,12 +74,11 @@ type Reader struct {
 	// AllowTruncated accepts compressed data that ends early, and WasTruncated reports that it did.
 	AllowTruncated, WasTruncated bool
 
-	settings   plan.Format
-	expected   codec.Expected
-	isExcluded func(member string) bool
-	scratch    string
-	memory     *codec.Reservation
-	// decoderMemory is Resources.DecoderMemory.
+	settings      plan.Format
+	expected      codec.Expected
+	isExcluded    func(member string) bool
+	scratch       string
+	memory        *codec.Reservation
 	decoderMemory int64
 	// layers holds the buffers for each depth, and archives the open archives around the current stream.
 	layers   [maxLayers + 1]*layer

@@ -236,9 +236,9 @@ func (c *columnWriter) statistics() format.Statistics {
 	s := format.Statistics{NullCount: c.nulls}
 	switch {
 	case !c.hasBounds || c.unordered:
-	case c.element.Type.V == format.ByteArray: // A nil slice would be left out, and an empty one is not.
+	case c.element.Type.V == format.ByteArray: // Thrift omits a nil slice, but writes an empty one.
 		s.MinValue, s.MaxValue = append([]byte{}, c.minText...), append([]byte{}, c.maxText...)
-	case c.kind == plan.FloatColumn: // The format wants a bound of zero to include both zeros.
+	case c.kind == plan.FloatColumn: // Parquet requires a bound of zero to include both -0 and +0.
 		low, high := c.minFloat, c.maxFloat
 		if low == 0 {
 			low = math.Copysign(0, -1)

@@ -44,9 +44,9 @@ type writer struct {
 	dst     *bufio.Writer
 	columns []columnWriter
 	encoder pageEncoder
-	// rowGroupBytes of compressed pages end a row group.
+	// A row group ends when its compressed pages reach rowGroupBytes.
 	rowGroupBytes int
-	// rows are in the current row group, and totalRows in the earlier ones.
+	// rows counts the rows in the current row group, and totalRows those in earlier ones.
 	rows, totalRows int64
 	// offset is the size of the file so far.
 	offset int64
