@@ -1,8 +1,9 @@
 // Package format says how each kind of file divides into records, and so where it may be split. It opens no files: package
 // input unpacks and decodes a file, and then reads it with a Scanner or with its format's Decoder.
 //
-// To add a format, write one file with a Grouper (for text lines, as in fastq.go) or a Decoder (for anything else), and add
-// a line to the formats table.
+// To add a format, write one file with a Grouper (for text lines, as in fastq.go) or a Decoder (for anything else, as in
+// warc.go), and add a line to the formats table. If the format key is to name it, also add a plan.FormatKind and list the
+// name in conf/source.go.
 package format
 
 import (

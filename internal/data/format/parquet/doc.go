@@ -1,5 +1,5 @@
 // Package parquet turns the rows of Parquet files into lines of text. It leaves opening files to package input, and
-// writing them to package table/parquetwriter. A listing calls [RowGroupOffsets] to plan splits, and a map calls [Read]
+// writing them to package table/parquetwriter. Split planning calls [RowGroupOffsets], and a map calls [Read]
 // for the row groups of its split.
 //
 // A file is a series of row groups and then a footer, which holds the schema and locates each row group's column
