@@ -95,7 +95,7 @@ func (s site) awaitLog(p *testbed.Process, text string) {
 func TestAJobsLifeOnACluster(t *testing.T) {
 	s := newSite(t)
 	coordinator := s.Coordinator("main", "--lost-after", "5m")
-	s.expectExit(s.Client("submit", s.job("first")), 3, "cannot reach the cluster")
+	s.expectExit(s.Client("submit", s.job("first"), "--reattach", "1s"), 3, "cannot reach the cluster")
 	a := s.Executor("a", "--slots", "2", "--rack", "r1").Start()
 	s.awaitLog(a, "waiting for the cluster")
 	coordinator.Start()
