@@ -58,8 +58,9 @@ func newRunCommand() *cobra.Command {
 	addAtFlag(command.Flags(), &options.overrides)
 	command.Flags().BoolVar(&watch, "watch", false, "keep the output up to date: run again, incrementally, whenever the input or the job changes")
 	command.Flags().Func("min-interval", "with --watch, start runs at least this `TIME` apart; default: the job's min_interval, or 1s", func(text string) error {
-		if text == "0" {
-			text = "0s"
+		if interval, err := time.ParseDuration(text); err == nil && interval == 0 {
+			options.overrides.MinInterval = &interval
+			return nil
 		}
 		interval, err := conf.ParseDuration(text)
 		options.overrides.MinInterval = &interval
