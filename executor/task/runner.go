@@ -219,4 +219,6 @@ func (rn *Runner) diskOf(f attemptDir) string {
 }
 
 // tableMemory is what one task may use to read a Parquet file, and again to write one.
-func tableMemory(options Options) int64 { return max(options.Memory/8/int64(options.Slots), 2<<20) }
+func tableMemory(options Options) int64 {
+	return max(options.Memory/8/int64(max(options.Slots, 1)), 2<<20)
+}
