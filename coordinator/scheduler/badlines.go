@@ -3,26 +3,12 @@ package scheduler
 import (
 	"fmt"
 	"path"
-	"slices"
-	"strings"
 
 	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
-
-func listsSkippedLines(part plan.Part) bool { return strings.HasPrefix(part.Name, plan.SkippedFolder) }
-
-// takeSkipped moves the files that list skipped bad lines from the stage's result to the job, which publishes them.
-func (st *stage) takeSkipped() {
-	for _, part := range st.parts {
-		if listsSkippedLines(part) {
-			st.job.skipped = append(st.job.skipped, part)
-		}
-	}
-	st.parts = slices.DeleteFunc(st.parts, listsSkippedLines)
-}
 
 // checkSkipped fails the job if a source's maps have together exceeded skip_bad_lines, or have skipped every line.
 func (t *task) checkSkipped(result *protocol.TaskResult) {

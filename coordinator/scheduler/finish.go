@@ -13,7 +13,13 @@ func (j *job) finish() {
 		j.fail(failure)
 		return
 	}
-	j.stop()
+	if j.plan.ToStdout && j.taskFiles > 0 {
+		j.warnings.addAlways("the files in $SLUICE_OUTPUT_DIR were dropped, since --output - prints only the last step's result")
+	}
+	j.checkNames(j.outputParts())
+	if j.failure == nil {
+		j.stop()
+	}
 }
 
 // notifyThenRetire sends an ended job's notification before announcing its end. That way clients learn of a failed

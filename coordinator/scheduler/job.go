@@ -53,8 +53,9 @@ type job struct {
 	warnings    warnings
 	commandTime time.Duration
 	spent       protocol.TimeSpent
-	// skipped holds the files in which finished stages list their skipped bad lines.
-	skipped []plan.Part
+	// extras holds the finished rounds' task files and lists of skipped lines. taskFiles counts the former.
+	extras    []plan.Part
+	taskFiles int
 	// leftOut lists the unfinished last lines that listings found in the input.
 	leftOut    plan.LeftOut
 	provenance provenance
@@ -208,7 +209,7 @@ func (j *job) commitOrAbortIfStopped() {
 }
 
 func (j *job) askToCommit() {
-	j.sched.act(Commit{j.id, slices.Concat(j.stages[len(j.stages)-1].parts, j.skipped), j.totals(), j.leftOut, j.plan.CheckpointName(), j.origin(), j.plan})
+	j.sched.act(Commit{j.id, j.outputParts(), j.totals(), j.leftOut, j.plan.CheckpointName(), j.origin(), j.plan})
 }
 
 // end ends the job in the given state, or as failed or killed if it has a failure.

@@ -17,7 +17,7 @@ func (st *stage) noteFolders(parts []plan.Part) {
 		return
 	}
 	for _, part := range parts {
-		if !listsSkippedLines(part) {
+		if part.IsResult() {
 			st.folders[path.Dir(part.Name)] = struct{}{}
 		}
 	}
@@ -31,13 +31,14 @@ func (st *stage) gatherParts() {
 			st.parts, t.winner.parts = append(st.parts, t.winner.parts...), nil
 		}
 	}
-	st.takeSkipped()
+	st.takeExtras()
 }
 
 func (st *stage) askToStore() {
 	action := StoreResult{StageID: st.id(), Staging: st.job.staging, Parts: st.parts}
 	if st.cacheable() {
 		action.Entry, action.Counters, action.Warnings = st.listing.Entry, st.latestCounters(), st.warnings.list()
+		action.TaskFiles = st.taskFiles
 		if st.skew != "" {
 			action.Warnings = append(action.Warnings, st.skew)
 		}
@@ -68,7 +69,7 @@ func (s *Scheduler) Stored(now time.Time, id protocol.StageID, blob string, err 
 
 func (st *stage) stored(blob string) {
 	st.job.record(JournalRecord{Kind: ResultStored, Stage: st.index, Result: blob})
-	st.state, st.result = finished, blob
+	st.state, st.result, st.taskFiles = finished, blob, nil
 	if st.endsLoop() && !st.loop.Over {
 		st.loop.nextRound()
 	}
@@ -89,10 +90,10 @@ func (st *stage) inputBlobs() (results map[string]string, feedback string) {
 	return results, feedback
 }
 
-// discardUnneeded deletes the results that no stage will read again.
+// discardUnneeded deletes the results that are not published, and that no stage will read again.
 func (j *job) discardUnneeded() {
 	for _, st := range j.stages {
-		if !st.last() && st.complete() && !slices.ContainsFunc(st.readers, (*stage).incomplete) {
+		if !st.last() && st.plan.Publish == "" && st.complete() && !slices.ContainsFunc(st.readers, (*stage).incomplete) {
 			j.discard(&st.parts)
 		}
 	}

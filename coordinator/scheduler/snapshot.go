@@ -49,7 +49,8 @@ type (
 		CommandTime     time.Duration      `json:"command_time,omitempty"`
 		InputWait       time.Duration      `json:"input_wait,omitempty"`
 		Spent           protocol.TimeSpent `json:"spent,omitzero"`
-		Skipped         []plan.Part        `json:"skipped,omitempty"`
+		Extras          []plan.Part        `json:"skipped,omitempty"`
+		TaskFiles       int                `json:"task_files,omitempty"`
 		LeftOut         plan.LeftOut       `json:"left_out,omitzero"`
 		Provenance      provenance         `json:"provenance"`
 		Stages          []savedStage       `json:"stages"`
@@ -63,6 +64,7 @@ type (
 		Log       []protocol.MapOutput   `json:"log,omitempty"`
 		CleanFrom int                    `json:"clean_from,omitempty"`
 		Parts     []plan.Part            `json:"parts,omitempty"`
+		TaskFiles []plan.Part            `json:"task_files,omitempty"`
 		Result    string                 `json:"result,omitempty"`
 		Earlier   counter.Set            `json:"earlier,omitempty"`
 		Latest    counter.Set            `json:"latest,omitempty"`
@@ -104,7 +106,7 @@ func (j *job) save() savedJob {
 	saved := savedJob{
 		State: j.state, Staging: j.staging, Failure: j.failure,
 		Warnings: j.warnings.kept, DroppedWarnings: j.warnings.dropped, CommandTime: j.commandTime,
-		Spent: j.spent, Skipped: j.skipped, LeftOut: j.leftOut, InputWait: j.inputWait, Provenance: j.provenance,
+		Spent: j.spent, Extras: j.extras, TaskFiles: j.taskFiles, LeftOut: j.leftOut, InputWait: j.inputWait, Provenance: j.provenance,
 	}
 	if j.state == aborting {
 		saved.State = stopping // Save an aborting job as stopping, so that it repeats the Abort action when restored.
@@ -113,7 +115,7 @@ func (j *job) save() savedJob {
 		c := &st.counters
 		saved.Stages = append(saved.Stages, savedStage{
 			State: st.state, Round: st.round, Listing: st.listing, Groups: [3]savedGroup{st.list.save(), st.maps.save(), st.reduces.save()},
-			Log: st.log, CleanFrom: st.cleanFrom, Parts: st.parts, Result: st.result,
+			Log: st.log, CleanFrom: st.cleanFrom, Parts: st.parts, TaskFiles: st.taskFiles, Result: st.result,
 			Earlier: c.earlier, Latest: c.latest, Given: c.given, Retries: st.retries, Skew: st.skew, Warnings: st.warnings.kept,
 		})
 	}
@@ -151,7 +153,8 @@ func (j *job) load(data []byte) error {
 		return errInconsistent
 	}
 	j.state, j.staging, j.failure, j.commandTime = saved.State, saved.Staging, saved.Failure, saved.CommandTime
-	j.warnings, j.spent, j.skipped = warnings{saved.Warnings, saved.DroppedWarnings}, saved.Spent, saved.Skipped
+	j.warnings, j.spent, j.extras = warnings{saved.Warnings, saved.DroppedWarnings}, saved.Spent, saved.Extras
+	j.taskFiles = saved.TaskFiles
 	j.leftOut, j.provenance = saved.LeftOut, saved.Provenance
 	for i, l := range j.loops {
 		l.loopState = saved.Loops[i]
@@ -168,6 +171,7 @@ func (st *stage) load(saved savedStage) error {
 	st.state, st.round, st.log, st.cleanFrom = saved.State, saved.Round, saved.Log, saved.CleanFrom
 	st.parts, st.result, st.retries, st.skew = saved.Parts, saved.Result, saved.Retries, saved.Skew
 	st.warnings = warnings{kept: saved.Warnings}
+	st.taskFiles = saved.TaskFiles
 	st.counters = stageCounters{earlier: saved.Earlier, latest: saved.Latest, given: saved.Given}
 	if round := saved.Groups[0].Round; round > 0 {
 		st.list = st.newGroup(protocol.List, round, make([]int64, 1))
@@ -202,6 +206,7 @@ func (t *task) load(saved savedTask) {
 		if won := past.Winner; won != nil {
 			t.winner = &winner{a, won.Digest, won.Parts, t.stage.counters.round.add(won.Counters), won.HotKey, won.WithdrawnAt, won.ExecutorLost}
 			t.stage.noteFolders(won.Parts)
+			_ = t.noteTaskFiles() // A conflict has already failed the job.
 		}
 	}
 	if saved.Done {

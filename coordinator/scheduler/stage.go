@@ -46,6 +46,9 @@ type stage struct {
 	result string
 	// folders holds the output folders written in this round, under output_by_first_field.
 	folders map[string]struct{}
+	// fileOwners maps each task file of this round to the task that wrote it. taskFiles holds them all while the result is being stored.
+	fileOwners map[string]*task
+	taskFiles  []plan.Part
 
 	counters      stageCounters
 	retries       int
@@ -154,7 +157,7 @@ func (st *stage) newGroup(kind protocol.TaskKind, round int, sizes []int64) *gro
 
 // createTasks creates a round's maps and reduces, without queueing them.
 func (st *stage) createTasks(listing protocol.ListingResult, round int) {
-	st.listing, st.folders = listing, map[string]struct{}{}
+	st.listing, st.folders, st.fileOwners = listing, map[string]struct{}{}, map[string]*task{}
 	st.maps = st.newGroup(protocol.Map, round, listing.Sizes)
 	st.reduces = st.newGroup(protocol.Reduce, round, make([]int64, listing.Reducers))
 	st.maps.queue.locality = newLocality(listing)
@@ -201,7 +204,7 @@ func (st *stage) finishIfDone() {
 	switch {
 	case j.state != running:
 	case st.last() && (st.loop == nil || st.loop.Over) && !st.cacheable():
-		st.state = finished
+		st.state, st.taskFiles = finished, nil
 		j.advance()
 	default:
 		st.askToStore()

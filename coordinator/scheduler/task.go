@@ -118,6 +118,9 @@ func (t *task) won(a *attempt, outcome *protocol.AttemptOutcome, unavailable []i
 	}
 	if t.group.kind == protocol.List {
 		st.listed(outcome.Listing, unavailable) // This adds the counters of reused work.
+		if failure := t.noteTaskFiles(); failure != nil {
+			j.fail(failure)
+		}
 		if failure := j.checkCounters(maps.Keys(st.counters.round.sums), st.counters.round.users > 0); failure != nil {
 			j.fail(failure)
 		}
@@ -137,6 +140,9 @@ func (t *task) won(a *attempt, outcome *protocol.AttemptOutcome, unavailable []i
 	}
 	st.noteFolders(result.Parts)
 	t.checkSkipped(result)
+	if failure := t.noteTaskFiles(); failure != nil {
+		j.fail(failure)
+	}
 	switch failure := j.checkCounters(maps.Keys(result.Counters), st.counters.round.users > users); {
 	case failure != nil:
 		j.fail(failure)

@@ -38,7 +38,7 @@ func get(t *testing.T, c *Cache, key string) (string, error) {
 
 var fixtureNote = Metadata{
 	Counters: counter.Set{"input.lines": 2, "parse,bad": 1}, Warnings: []string{"a warning"},
-	Parts:  []Part{{"eu/part-00003.gz", key(2)}},
+	Parts:  []Part{{Name: "eu/part-00003.gz", Content: key(2)}},
 	Digest: "0123", Segments: []Segment{{Size: 4, Widest: 4, Checksum: 7}},
 }
 

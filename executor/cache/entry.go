@@ -52,15 +52,16 @@ type Metadata struct {
 
 // A Part is a file of a result.
 type Part struct {
-	Name    string `json:"name"`
-	Content string `json:"content"`
+	Name    string        `json:"name"`
+	Content string        `json:"content"`
+	Kind    plan.PartKind `json:"kind,omitempty"`
 }
 
 // PartsOf converts staged parts to their form in Metadata.
 func PartsOf(staged []plan.Part) []Part {
 	parts := make([]Part, len(staged))
 	for i, part := range staged {
-		parts[i] = Part{part.Name, part.Content}
+		parts[i] = Part{part.Name, part.Content, part.Kind}
 	}
 	return parts
 }

@@ -70,7 +70,7 @@ func adviceOnLimits(command pipes.Command, ended *pipes.Error) string {
 	case command.Sandbox.Network:
 		return "sandbox is set, so setup may write only in its working folder and $TMPDIR"
 	}
-	return "sandbox is set, so commands have no network, and may write only in their working folder and $TMPDIR"
+	return "sandbox is set, so commands have no network, and may write only in their working folder, $TMPDIR and $SLUICE_OUTPUT_DIR"
 }
 
 // MayBeCausedByInput reports whether it is worth searching the input for a line that causes the failure. No

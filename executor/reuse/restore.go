@@ -17,6 +17,7 @@ import (
 	"sluice/internal/data/output"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
+	"sluice/internal/storage"
 	"sluice/spill"
 )
 
@@ -97,7 +98,9 @@ func (a *Attempt) restoreTask(ctx context.Context, store *cache.Cache, holder st
 		return result, err
 	}
 	for i, part := range entry.Parts { // The same map may have had another number in the earlier run.
-		entry.Parts[i].Name = output.PartName(path.Dir(part.Name), a.Index, a.StagePlan().Sink)
+		if part.Kind == "" {
+			entry.Parts[i].Name = output.PartName(path.Dir(part.Name), a.Index, a.StagePlan().Sink)
+		}
 	}
 	result.Parts, err = a.restoreParts(ctx, store, entry.Parts, func(string) string { return holder })
 	return result, err
@@ -109,7 +112,11 @@ func (a *Attempt) restoreMapOutput(ctx context.Context, store *cache.Cache, hold
 		return result, nil, err
 	}
 	entry, result, err := a.getValid(ctx, store, holder, file)
-	if err := cmp.Or(err, file.Close()); err != nil {
+	err = cmp.Or(err, file.Close())
+	if err == nil && len(entry.Parts) > 0 {
+		result.Parts, err = a.restoreParts(ctx, store, entry.Parts, func(string) string { return holder })
+	}
+	if err != nil {
 		return result, nil, errors.Join(err, os.Remove(path))
 	}
 	var offset int64
@@ -125,7 +132,7 @@ func (a *Attempt) restoreMapOutput(ctx context.Context, store *cache.Cache, hold
 
 // restoreParts copies cached parts into staging as the attempt's output: all of them, or none.
 func (a *Attempt) restoreParts(ctx context.Context, from *cache.Cache, cached []cache.Part, holderOf func(key string) string) ([]plan.Part, error) {
-	staged, err := output.NewAttempt(ctx, a.Staging, a.ID+".kept", plan.Sink{})
+	staged, err := output.NewAttempt(storage.WithFileSettings(ctx, a.Plan.Output.NewFiles), a.Staging, a.ID+".kept", plan.Sink{})
 	if err != nil {
 		return nil, err
 	}
@@ -133,8 +140,12 @@ func (a *Attempt) restoreParts(ctx context.Context, from *cache.Cache, cached []
 	copies, ctx := errgroup.WithContext(ctx)
 	copies.SetLimit(restoresAtOnce)
 	for _, part := range cached {
+		create := staged.CreateNamed
+		if part.Kind == plan.TaskFile {
+			create = staged.CreateTaskFile
+		}
 		var file io.WriteCloser
-		if file, err = staged.CreateNamed(part.Name); err != nil {
+		if file, err = create(part.Name); err != nil {
 			break
 		}
 		copies.Go(func() error {

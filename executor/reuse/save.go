@@ -60,7 +60,9 @@ func (a *Attempt) Save(ctx context.Context, work Work, result *protocol.TaskResu
 		setID, setBody = jsonBody(set)
 		a.job.rememberSet(setID, set)
 		addCounter(result, counter.DependsOn+setID)
-		a.reportRoundUse(set, work.Shipped, result)
+		if a.Kind == protocol.Map && a.Source().LoopInvariant && a.MayDependOnRound(set, work.Shipped) {
+			addCounter(result, counter.ReadsRound) // The scheduler then runs the map in every round.
+		}
 	}
 	// A task that skipped lines is never reused: a line may have failed for a transient reason, and
 	// every run must list the lines that it skips.
@@ -100,16 +102,10 @@ func (a *Attempt) Save(ctx context.Context, work Work, result *protocol.TaskResu
 	}
 }
 
-// reportRoundUse tells the scheduler if a loop-invariant map may depend on the round after all, and
-// so must run again in each one.
-func (a *Attempt) reportRoundUse(set depend.Set, shipped depend.Shipped, result *protocol.TaskResult) {
-	if a.Kind != protocol.Map || !a.Source().LoopInvariant {
-		return
-	}
+// MayDependOnRound reports whether a task with these dependencies may give other output in another round of a loop.
+func (a *Attempt) MayDependOnRound(set depend.Set, shipped depend.Shipped) bool {
 	used := a.variablesInPlan() | a.job.Checker.VariablesUsed(set, shipped)
-	if set.Unknown != "" || set.Counters || used&depend.Round != 0 {
-		addCounter(result, counter.ReadsRound)
-	}
+	return set.Unknown != "" || set.Counters || used&depend.Round != 0
 }
 
 // pathsChanged reports whether a file that the mapper opened itself has changed since its cache key was
@@ -178,7 +174,7 @@ func (a *Attempt) identifyParts(ctx context.Context, result *protocol.TaskResult
 			}
 			a.countCached(part.Size, result)
 		}
-		if part.Content == "" && isRead && a.Plan.Incremental {
+		if part.Content == "" && isRead && part.IsResult() && a.Plan.Incremental {
 			part.Content, _ = cache.HashContent(body.Write) // If this fails, tasks that read the part are not reused.
 		}
 		if part.Content == "" {

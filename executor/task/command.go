@@ -144,7 +144,7 @@ func (r *runningAttempt) applyLimits(command *pipes.Command) {
 	if !r.Plan.Sandbox {
 		return
 	}
-	command.Sandbox = &pipes.Sandbox{Writable: []string{r.dir.temp()}}
+	command.Sandbox = &pipes.Sandbox{Writable: []string{r.dir.temp(), r.dir.output()}}
 	if r.stage.Sink.TaskOutputDir {
 		command.Sandbox.Writable = append(command.Sandbox.Writable, r.staged.SideFolder())
 	}

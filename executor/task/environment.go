@@ -40,12 +40,13 @@ func (r *runningAttempt) environment(temp string, programs ...string) ([]string,
 
 func (r *runningAttempt) taskVariables() process.Env {
 	env := process.Env{
-		"SLUICE_JOB":      r.Job,
-		"SLUICE_STEP":     cmp.Or(r.stage.Samples, r.stage.Name),
-		"SLUICE_TASK":     r.TaskName(),
-		"SLUICE_ATTEMPT":  strconv.Itoa(r.Number),
-		"SLUICE_ROUND":    strconv.Itoa(r.Round),
-		"SLUICE_COUNTERS": r.dir.counters(),
+		"SLUICE_JOB":        r.Job,
+		"SLUICE_STEP":       cmp.Or(r.stage.Samples, r.stage.Name),
+		"SLUICE_TASK":       r.TaskName(),
+		"SLUICE_ATTEMPT":    strconv.Itoa(r.Number),
+		"SLUICE_ROUND":      strconv.Itoa(r.Round),
+		"SLUICE_COUNTERS":   r.dir.counters(),
+		"SLUICE_OUTPUT_DIR": r.dir.output(),
 	}
 	jobID := protocol.HadoopJobID(r.Job)
 	taskID := fmt.Sprintf("%s_%c_%06d", strings.TrimPrefix(jobID, "job_"), r.Kind[0], r.Index)

@@ -27,7 +27,7 @@ func (r *runningAttempt) runMap(ctx context.Context) (digest string, err error) 
 		if r.stage.Samples != "" {
 			return r.runSampler(ctx)
 		}
-		if r.stage.Exports != "" || len(r.Split().Pieces) == 0 && r.stage.Sink.Table != nil {
+		if r.stage.Exports != "" || len(r.Split().Pieces) == 0 && (r.stage.Sink.Table != nil || r.stage.Publish != "") {
 			_, err := r.writePart(func(into sink) (int64, error) { return r.copyParts(ctx, into) })
 			return err
 		}

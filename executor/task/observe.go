@@ -19,7 +19,7 @@ func (r *runningAttempt) observer() *pipes.Observer {
 		return nil
 	}
 	installed, _ := r.runner.launcher.Shims() // Building the command has already checked the error.
-	own := []string{r.dir.temp(), r.dir.inputs(), installed.Dir}
+	own := []string{r.dir.temp(), r.dir.inputs(), r.dir.output(), installed.Dir}
 	if links := process.LinkFolder(); links != "" {
 		own = append(own, links)
 	}

@@ -111,7 +111,7 @@ func (r *runningAttempt) restoreOrRun(ctx context.Context) (protocol.TaskResult,
 	if err != nil || result.Reused {
 		return result, err
 	}
-	work := reuse.Work{Shipped: r.shipped, LocalCopy: r.staged.LocalCopy, Took: time.Since(started)}
+	work := reuse.Work{Shipped: r.shipped, LocalCopy: r.localCopy, Took: time.Since(started)}
 	if !r.observed.Empty() {
 		work.Dependencies = new(r.dependencies(r.observed))
 	}
@@ -168,9 +168,14 @@ func (r *runningAttempt) runOnce(ctx context.Context) (result protocol.TaskResul
 		result.Digest, err = r.runMap(ctx)
 		return err
 	})
+	var files []plan.Part
+	if err == nil {
+		files, err = r.stageTaskFiles(ctx)
+	}
 	if err == nil && r.staged != nil {
 		result.Parts, err = r.staged.Finish()
 	}
+	result.Parts = append(result.Parts, files...)
 	if err != nil {
 		return protocol.TaskResult{}, err
 	}

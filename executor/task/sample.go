@@ -7,8 +7,10 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"os"
 
 	"sluice/executor/locale"
+	"sluice/executor/workdir"
 	"sluice/internal/data/format"
 	"sluice/internal/data/record"
 	"sluice/internal/plan"
@@ -70,6 +72,10 @@ func (r *runningAttempt) runSampler(ctx context.Context) error {
 			return err
 		default:
 			factor = 1
+		}
+		// The next run of the mapper must not find this one's files.
+		if err := cmp.Or(workdir.RemoveAll(r.dir.output()), os.Mkdir(r.dir.output(), 0o700)); err != nil {
+			return err
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -57,7 +56,7 @@ func (rn *Runner) RunStage(ctx context.Context, template Attempt, adjust func(*A
 	}
 	slices.SortStableFunc(stage.Parts, func(a, b plan.Part) int { return cmp.Compare(path.Dir(a.Name), path.Dir(b.Name)) })
 	for _, part := range stage.Parts {
-		if !strings.HasPrefix(part.Name, plan.SkippedFolder) {
+		if part.IsResult() {
 			stage.Files = append(stage.Files, output.StagedFile(template.Staging, part))
 		}
 	}

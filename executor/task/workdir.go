@@ -31,6 +31,9 @@ func (f attemptDir) temp() string     { return filepath.Join(string(f), "tmp") }
 func (f attemptDir) inputs() string   { return filepath.Join(string(f), "inputs") }
 func (f attemptDir) counters() string { return filepath.Join(string(f), "counters.json") }
 
+// output is $SLUICE_OUTPUT_DIR.
+func (f attemptDir) output() string { return filepath.Join(string(f), "output") }
+
 // mapOutput is beside the folder, since it must outlive the attempt.
 func (f attemptDir) mapOutput() string { return string(f) + ".out" }
 
@@ -38,7 +41,7 @@ func (f attemptDir) create(counters counter.Set) error {
 	if err := os.Mkdir(string(f), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	for _, dir := range []string{f.work(), f.temp()} {
+	for _, dir := range []string{f.work(), f.temp(), f.output()} {
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			return err
 		}
@@ -52,7 +55,7 @@ func (f attemptDir) create(counters counter.Set) error {
 
 // clear deletes what create and the commands have written. A reduce's copied input stays.
 func (f attemptDir) clear() error {
-	return errors.Join(workdir.RemoveAll(f.work()), workdir.RemoveAll(f.temp()), workdir.RemoveAll(f.inputs()), os.Remove(f.counters()))
+	return errors.Join(workdir.RemoveAll(f.work()), workdir.RemoveAll(f.temp()), workdir.RemoveAll(f.inputs()), workdir.RemoveAll(f.output()), os.Remove(f.counters()))
 }
 
 // allowsPrograms returns false if the folder's disk is known to be mounted noexec.

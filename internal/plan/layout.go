@@ -98,6 +98,8 @@ type Part struct {
 	Checksum string `json:"checksum"`
 	// Content is the SHA-256 of the file. It is set only in an incremental job.
 	Content string `json:"content,omitempty"`
+	// Kind is set for a file that is published beside the job's result.
+	Kind PartKind `json:"kind,omitempty"`
 }
 
 // SkippedFolder is the name prefix of the Parts that list skipped lines. They are published from every stage.

@@ -50,7 +50,8 @@ type StepReport struct {
 	Passed []string `json:"passed"`
 }
 
-// An Excerpt is the first few lines at one point of a step: "input", "map", "sort" or "output".
+// An Excerpt is the first few lines at one point of a step: "input", "map", "sort" or "output". For "files", the lines are the
+// names of the files in $SLUICE_OUTPUT_DIR.
 type Excerpt struct {
 	Stage string `json:"stage"`
 	// From names the files of an "input" excerpt.
@@ -137,6 +138,7 @@ func simplify(job *plan.Job, scratch string) *plan.Job {
 func (c *checker) runBaselines(ctx context.Context) (steps []*stepCheck, err error) {
 	*c.report = Report{Name: c.job.Name, Steps: []StepReport{}, Problems: []*Finding{}, Warnings: []*Finding{}}
 	c.partial, c.unmapped = false, nil
+	var files []plan.Part
 	earlier := stageResults{results: map[string][]plan.File{}, counters: counter.Set{}}
 	for i := range c.job.Stages {
 		if c.job.Stages[i].Auxiliary {
@@ -145,6 +147,11 @@ func (c *checker) runBaselines(ctx context.Context) (steps []*stepCheck, err err
 		s, err := c.runBaseline(ctx, i, earlier)
 		if err != nil {
 			return nil, c.recordFailure(ctx, i, err)
+		}
+		files = append(files, slices.DeleteFunc(slices.Clone(s.baseline.Parts), plan.Part.IsResult)...)
+		if problem, advice := plan.NameConflict(files); problem != "" {
+			c.problem(s.stage, newFinding(advice, "%s", problem))
+			return nil, nil
 		}
 		steps, earlier = append(steps, s), earlier.with(s.stage, s.baseline)
 	}
@@ -217,6 +224,9 @@ func (c *checker) checkLoop(ctx context.Context, last *stepCheck, steps []*stepC
 		made, err := c.runUnchanged(ctx, s.index, round)
 		if err != nil {
 			return fmt.Errorf("in the second round, %w", err)
+		}
+		if problem, advice := plan.NameConflict(slices.DeleteFunc(slices.Concat(s.baseline.Parts, made.Parts), plan.Part.IsResult)); problem != "" {
+			c.problem(s.stage, newFinding(advice, "in the second round, %s", problem))
 		}
 		round = round.with(s.stage, made)
 	}

@@ -185,6 +185,9 @@ func (s *stepCheck) tryReducers(ctx context.Context) error {
 		return nil
 	}
 	if crash != nil {
+		if crash.Next == plan.FileNameAdvice {
+			return s.found(crash)
+		}
 		crash.Next = "have the reducer accept empty input, or set reducers = 1"
 		s.warn(s.stage, crash)
 		return nil

@@ -19,6 +19,9 @@ func (report Report) PrintSample(w io.Writer) error {
 		}
 		for _, seen := range step.Stages {
 			heading := display.Count(seen.Count, "line")
+			if seen.Stage == "files" {
+				heading = display.Count(seen.Count, "file") + " in $SLUICE_OUTPUT_DIR"
+			}
 			if seen.From != "" {
 				heading += " of " + terminal.Escape(seen.From)
 			}

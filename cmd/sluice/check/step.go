@@ -60,7 +60,9 @@ func (c *checker) runBaseline(ctx context.Context, index int, before stageResult
 	if n := s.baseline.Counters[counter.MapSkippedLines]; n > 0 {
 		c.warn(s.stage, newFinding("", "skip_bad_lines set aside %d of the sample's lines", n))
 	}
-	if s.mapsNothing() {
+	if files := s.baseline.taskFiles(); len(files) > 0 { // They may be all that the step is for.
+		shown.Stages = append(shown.Stages, excerpt("files", files))
+	} else if s.mapsNothing() {
 		c.unmapped = cmp.Or(c.unmapped, s.stage)
 	} else if len(s.baseline.answer) == 0 {
 		c.warnIncomplete(s.stage, newFinding("raise --lines, if what the job looks for is rare", "the sample gave no output, so little could be checked"))

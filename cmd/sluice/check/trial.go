@@ -10,6 +10,7 @@ import (
 
 	"sluice/executor/task"
 	"sluice/internal/data/input"
+	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -58,6 +59,9 @@ func (c *checker) try(ctx context.Context, index int, earlier stageResults, v va
 	if err != nil {
 		return nil, err
 	}
+	if problem, advice := plan.NameConflict(outcome.Parts); problem != "" {
+		return nil, &task.Error{AttemptID: template.AttemptID, Err: fault.New(fault.Final, "%s", problem).WithNext(advice)}
+	}
 	made := &trial{StageResult: outcome}
 	for i := range echoes {
 		made.mapped = appendLines(made.mapped, echoes[i].String())
@@ -70,6 +74,16 @@ func (c *checker) try(ctx context.Context, index int, earlier stageResults, v va
 		made.answer = appendLines(made.answer, string(text))
 	}
 	return made, nil
+}
+
+// taskFiles returns the names of the files that the trial's tasks wrote to $SLUICE_OUTPUT_DIR.
+func (t *trial) taskFiles() (names []string) {
+	for _, part := range t.Parts {
+		if part.IsTaskFile() {
+			names = append(names, part.Name)
+		}
+	}
+	return names
 }
 
 func appendLines(lines []string, text string) []string {

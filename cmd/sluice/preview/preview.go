@@ -146,6 +146,9 @@ func notes(stage *plan.Stage, layout *plan.Layout) []string {
 	if stage.Shuffle != nil && stage.Shuffle.Total != nil {
 		notes = append(notes, "for total_order, the mapper first runs on a sample of each split if there are several reducers")
 	}
+	if stage.Publish != "" {
+		notes = append(notes, "its result is published in "+stage.Publish+"/")
+	}
 	if repeat := stage.Repeat; repeat != nil {
 		note := fmt.Sprintf("repeats for at most %d rounds", repeat.Max)
 		if repeat.UntilZero != "" {

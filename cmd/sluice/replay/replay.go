@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
+	"sluice/cmd/sluice/display"
 	"sluice/cmd/sluice/local"
 	"sluice/executor/task"
 	"sluice/internal/cluster/blob"
@@ -62,6 +64,9 @@ func (r *Replay) Run(ctx context.Context, choice Selector) (_ counter.Set, err e
 	case ofEarlier:
 		at := stageRound{earlier.Stage, earlier.Round}
 		return nil, fmt.Errorf("the input of %s cannot be made again: %s of %s failed: %w", t.name(), protocol.TaskName(earlier.Kind, earlier.Index), r.describe(at), err)
+	}
+	if files := slices.DeleteFunc(result.Parts, func(part plan.Part) bool { return !part.IsTaskFile() }); len(files) > 0 {
+		r.Notify(fmt.Sprintf("the task wrote %s to $SLUICE_OUTPUT_DIR, starting with %s; to look at them, run it with --shell", display.Count(len(files), "file"), files[0].Name))
 	}
 	return result.Counters, err
 }

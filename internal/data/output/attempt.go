@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -156,6 +157,18 @@ func (a *Attempt) CreateNamed(name string) (io.WriteCloser, error) {
 	return part, nil
 }
 
+// Task files are staged in a folder of their own, because they must outlast RemoveAttempts of the attempt's parts.
+const taskFilesSuffix = ".files"
+
+// CreateTaskFile starts a file that is to be published under the given name. It is staged under a number, so the
+// name has no effect on the store before the commit. The Attempt must have an empty sink.
+func (a *Attempt) CreateTaskFile(name string) (io.WriteCloser, error) {
+	part := &partWriter{attempt: a, name: name, staged: fmt.Sprintf("%s%s/%d", a.id, taskFilesSuffix, len(a.parts)), kind: plan.TaskFile}
+	a.parts = append(a.parts, part)
+	part.err = part.create()
+	return part, part.err
+}
+
 func (a *Attempt) createFile(part *partWriter) (storage.Writer, error) {
 	staged := storage.Join(a.staging, part.staged)
 	if a.objects == nil {
@@ -203,7 +216,7 @@ func (a *Attempt) Finish() ([]plan.Part, error) {
 			return nil, err
 		}
 		if part.complete {
-			parts = append(parts, plan.Part{Name: part.name, Staged: part.staged, Size: part.stored.size, Checksum: part.stored.checksum()})
+			parts = append(parts, plan.Part{Name: part.name, Staged: part.staged, Size: part.stored.size, Checksum: part.stored.checksum(), Kind: part.kind})
 		}
 	}
 	if a.sink.TaskOutputDir {
@@ -232,6 +245,9 @@ func (a *Attempt) Abort() {
 	// Whatever cannot be removed now is removed with the staging folder.
 	ctx := context.WithoutCancel(a.ctx)
 	_ = a.store.RemoveAll(ctx, storage.Join(a.staging, a.id))
+	if slices.ContainsFunc(a.parts, func(part *partWriter) bool { return part.kind == plan.TaskFile }) {
+		_ = a.store.RemoveAll(ctx, storage.Join(a.staging, a.id+taskFilesSuffix))
+	}
 	if a.sink.TaskOutputDir {
 		_ = a.store.RemoveAll(ctx, a.SideFolder())
 	}

@@ -52,7 +52,7 @@ func (s *Staging) commit(ctx context.Context, parts []plan.Part, counters counte
 	}
 	m := manifest{Version: manifestVersion, Job: s.claim.Job, Files: []manifestFile{}, Counters: counters.Flat(), Provenance: s.Provenance}
 	for _, part := range parts {
-		m.Files = append(m.Files, manifestFile{Name: part.Name, Size: part.Size, Checksum: part.Checksum})
+		m.Files = append(m.Files, manifestFile{Name: part.Name, Size: part.Size, Checksum: part.Checksum, Kind: part.Kind})
 	}
 	if s.claim.Output.SingleFile {
 		return s.commitFile(ctx, parts, m, old)

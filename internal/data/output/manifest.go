@@ -46,6 +46,8 @@ type manifestFile struct {
 	Name     string `json:"name"`
 	Size     int64  `json:"size"`
 	Checksum string `json:"checksum"`
+	// Kind is set for a file that is not part of the job's result.
+	Kind plan.PartKind `json:"kind,omitempty"`
 }
 
 // names returns the set of paths that belong to the output, including the manifest itself.

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"sluice/internal/data/codec"
+	"sluice/internal/plan"
 	"sluice/internal/storage"
 )
 
@@ -18,6 +19,7 @@ const partBufferBytes = 64 << 10
 type partWriter struct {
 	attempt      *Attempt
 	name, staged string
+	kind         plan.PartKind
 
 	// file is nil until the part is created, which OmitEmpty delays until the first byte.
 	file       storage.Writer

@@ -14,7 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sluice/internal/counter"
 	"sluice/internal/fault"
+	"sluice/internal/plan"
 	"sluice/internal/storage"
 	"sluice/internal/storage/stores"
 )
@@ -28,7 +30,8 @@ type Published struct {
 	store storage.Store
 	files map[string]manifestFile
 	// written is when the manifest was written, which is after every part.
-	written time.Time
+	written  time.Time
+	hasLines bool
 }
 
 // Open calls OpenPublished or OpenPublishedFile, whichever suits a job's kind of output.
@@ -61,7 +64,7 @@ func openPublished(ctx context.Context, files storage.Store, folder string) (*Pu
 }
 
 func newPublished(files storage.Store, folder string, m manifest) *Published {
-	p := &Published{Location: folder, Folder: folder, Manifest: ManifestName, Provenance: m.Provenance, store: files, files: map[string]manifestFile{}, written: lastChange(m.file)}
+	p := &Published{Location: folder, Folder: folder, Manifest: ManifestName, Provenance: m.Provenance, store: files, files: map[string]manifestFile{}, written: lastChange(m.file), hasLines: m.Counters[counter.OutputLines] > 0}
 	for _, file := range m.Files {
 		p.files[file.Name] = file
 	}
@@ -101,6 +104,19 @@ func IsPart(location string) bool { return strings.HasPrefix(path.Base(location)
 
 // Names yields, in order, the path within the output of each file that the manifest lists.
 func (p *Published) Names() iter.Seq[string] { return slices.Values(slices.Sorted(maps.Keys(p.files))) }
+
+// IsExtra reports whether a location is a published step's part, or a file that a task wrote to $SLUICE_OUTPUT_DIR.
+func (p *Published) IsExtra(location string) bool { return p.files[p.nameOf(location)].Kind != "" }
+
+// OnlyTaskFile returns the name of a file from $SLUICE_OUTPUT_DIR if the job's result has no lines, and otherwise "".
+func (p *Published) OnlyTaskFile() string {
+	for name := range p.Names() {
+		if !p.hasLines && p.files[name].Kind == plan.TaskFile {
+			return name
+		}
+	}
+	return ""
+}
 
 // Lists reports whether a location is the manifest or a file listed in it.
 func (p *Published) Lists(location string) bool {

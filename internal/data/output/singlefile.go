@@ -59,7 +59,7 @@ func publishedFile(files storage.Store, location string, m manifest) *Published 
 	if m.Job == "" || len(m.Files) != 1 {
 		return nil
 	}
-	m.Files = []manifestFile{{storage.Name(location), m.Files[0].Size, m.Files[0].Checksum}} // The file and its manifest may have been renamed together.
+	m.Files = []manifestFile{{Name: storage.Name(location), Size: m.Files[0].Size, Checksum: m.Files[0].Checksum}} // The file and its manifest may have been renamed together.
 	p := newPublished(files, storage.Parent(location), m)
 	p.Location, p.Manifest = location, storage.Name(FileManifestOf(location))
 	return p
@@ -228,7 +228,7 @@ func (s *Staging) commitFile(ctx context.Context, parts []plan.Part, m manifest,
 		return errors.New("the last step wrote no part")
 	}
 	part := results[0]
-	m.Files = []manifestFile{{storage.Name(s.target), part.Size, part.Checksum}}
+	m.Files = []manifestFile{{Name: storage.Name(s.target), Size: part.Size, Checksum: part.Checksum}}
 	publish, err := s.prepareFile(ctx, part, old)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"unicode"
@@ -26,8 +27,9 @@ import (
 // nearest folder above it that has a manifest.
 
 const (
-	// partDepth is how many folders may lie between an output and its parts: one for a round or a partition field.
-	partDepth = 1
+	// partDepth is how many folders may lie between an output and its parts: one for a published step, and
+	// one for a round or a partition field.
+	partDepth = 2
 	// lookUpsAtOnce is the number of concurrent manifest look-ups, which hides a remote store's latency.
 	lookUpsAtOnce = 16
 )
@@ -67,6 +69,9 @@ func (w *walker) checkOutputs(ctx context.Context, inputs []Listed) (outputs, er
 	if len(found) == 0 || err != nil {
 		return nil, err
 	}
+	if err := w.dropExtras(inputs, found); err != nil {
+		return nil, err
+	}
 	taken := map[*output.Published][]storage.Info{}
 	for file := range externalFiles(inputs) {
 		if published := found.holding(file.Location); published != nil {
@@ -88,6 +93,41 @@ func (w *walker) checkOutputs(ctx context.Context, inputs []Listed) (outputs, er
 		}
 	}
 	return found, nil
+}
+
+// isUnwantedExtra reports whether a file is one of an output's extras that no pattern asks for. An input that names the whole
+// output, or a folder above it, means the job's result: rejected lines or a model beside it are not more of that data.
+func (w *walker) isUnwantedExtra(published *output.Published, location string) bool {
+	if w.isSide || w.KeepAllMatches || published == nil || !published.IsExtra(location) {
+		return false
+	}
+	return !slices.ContainsFunc(w.patterns, func(input plan.Input) bool {
+		return w.reaches(input, location) && !w.reaches(input, published.Folder)
+	})
+}
+
+// dropExtras removes the files that isUnwantedExtra selects. It refuses an output whose only data is in such files, since
+// either they or the empty result may be meant.
+func (w *walker) dropExtras(inputs []Listed, found outputs) error {
+	dropped := outputs{}
+	for i := range inputs {
+		inputs[i].Files = slices.DeleteFunc(inputs[i].Files, func(file storage.Info) bool {
+			published := found.holding(file.Location)
+			if inputs[i].FromStage || !w.isUnwantedExtra(published, file.Location) {
+				return false
+			}
+			dropped[published.Folder] = published
+			return true
+		})
+	}
+	for _, folder := range slices.Sorted(maps.Keys(dropped)) {
+		if name := dropped[folder].OnlyTaskFile(); name != "" {
+			short := storage.Shorten(w.folder, folder)
+			return refusal(fmt.Sprintf("name those files, as in %q, or the empty result, as in %q", short+"/"+path.Join(path.Dir(name), "*"+path.Ext(name)), short+"/part-*"),
+				"input %s has no lines in its parts, but has files that its tasks wrote, such as %s", short, name)
+		}
+	}
+	return nil
 }
 
 func (w *walker) explainMismatch(err error, published *output.Published) error {
@@ -185,7 +225,7 @@ func (w *walker) checkNoneMissing(ctx context.Context, published *output.Publish
 	}
 	for name := range published.Names() {
 		location := storage.Join(published.Folder, name)
-		if isTaken[location] || !w.wouldList(location) {
+		if isTaken[location] || !w.wouldList(location) || w.isUnwantedExtra(published, location) {
 			continue
 		}
 		if _, err := files.Stat(ctx, location); errors.Is(err, fs.ErrNotExist) {

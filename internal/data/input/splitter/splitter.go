@@ -106,8 +106,8 @@ func (l *stagePlanner) plan(ctx context.Context, clusterSlots int) (*plan.Layout
 		return nil, err
 	}
 	l.addLoopInvariant(layout)
-	if len(layout.Splits) == 0 && l.stage.Shuffle == nil && l.stage.Sink.Table != nil {
-		layout.Splits = []plan.Split{{}} // A table without rows still has a part, with its header or schema.
+	if len(layout.Splits) == 0 && l.stage.Shuffle == nil && (l.stage.Sink.Table != nil || l.stage.Publish != "") {
+		layout.Splits = []plan.Split{{}} // A table without rows still has a part, with its header or schema, and a published step its folder.
 	}
 	layout.Sides = sides
 	if err := l.chooseBounds(ctx, layout); err != nil {
