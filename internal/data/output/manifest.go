@@ -25,7 +25,7 @@ type manifest struct {
 	Files    []manifestFile   `json:"files"`
 	Counters map[string]int64 `json:"counters"`
 	Provenance
-	// SkippedLines takes the place of the folder of skipped lines, for a single file.
+	// SkippedLines lists the skipped lines of a single-file output, which has no _skipped folder.
 	SkippedLines []string `json:"skipped_lines,omitempty"`
 
 	// file is where the manifest was read from.

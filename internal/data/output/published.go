@@ -23,7 +23,8 @@ import (
 
 // Published is a finished output of Sluice's, as its manifest describes it.
 type Published struct {
-	// Location is the output. Folder is the same or, for a single file, its parent. Manifest is a name within Folder.
+	// Location is the output. Folder equals it or, for a single-file output, is its parent. Manifest is a name within
+	// Folder.
 	Location, Folder, Manifest string
 	Provenance
 

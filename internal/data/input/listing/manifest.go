@@ -34,7 +34,7 @@ const (
 	lookUpsAtOnce = 16
 )
 
-// outputs are the finished outputs that a listing touches, by location.
+// outputs maps a location to the published job output there, for the outputs that the listed files belong to.
 type outputs map[string]*output.Published
 
 // holding returns the output that a location belongs to, or nil.
@@ -332,8 +332,8 @@ func (w *walker) checkEarlierRuns(inputs []Listed, found outputs, jobOutput stri
 	return nil
 }
 
-// isEarlierRun judges by name. Single files must have the same name but for digits, because unrelated jobs often write
-// theirs into one folder.
+// isEarlierRun reports whether an output's name marks it as an earlier run of this job. Single files must have the
+// same name except for digits, because unrelated jobs often write theirs into one folder.
 func (w *walker) isEarlierRun(published *output.Published, jobOutput string) bool {
 	if w.singleFile {
 		return withoutDigits(published.Location) == withoutDigits(jobOutput)
