@@ -146,6 +146,6 @@ func (r *runningAttempt) applyLimits(command *pipes.Command) {
 	}
 	command.Sandbox = &pipes.Sandbox{Writable: []string{r.dir.temp(), r.dir.output()}}
 	if r.stage.Sink.TaskOutputDir {
-		command.Sandbox.Writable = append(command.Sandbox.Writable, r.staged.SideFolder())
+		command.Sandbox.Writable = append(command.Sandbox.Writable, r.staged.TaskOutputDir())
 	}
 }

@@ -59,7 +59,7 @@ func (r *runningAttempt) taskVariables() process.Env {
 	env.Set(r.Maps, "mapreduce_job_maps")
 	env.Set(r.Reducers, "mapreduce_job_reduces")
 	if r.stage.Sink.TaskOutputDir {
-		env.Set(asURI(r.staged.SideFolder()), "mapreduce_task_output_dir", "mapred_work_output_dir")
+		env.Set(asURI(r.staged.TaskOutputDir()), "mapreduce_task_output_dir", "mapred_work_output_dir")
 	}
 	if pieces := r.Split().Pieces; len(pieces) == 1 {
 		maps.Copy(env, inputFileVariables(pieces[0]))

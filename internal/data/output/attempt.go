@@ -66,7 +66,7 @@ func newAttempt(ctx context.Context, files storage.Store, staging, id string, si
 	a.objects, _ = files.(storage.ObjectStore)
 	err := a.checkStaging()
 	if err == nil && sink.TaskOutputDir {
-		err = files.Mkdir(ctx, a.SideFolder())
+		err = files.Mkdir(ctx, a.TaskOutputDir())
 	}
 	if err != nil {
 		return nil, err
@@ -201,7 +201,7 @@ func (a *Attempt) makeFolder(folder string) error {
 
 // TaskOutputDir returns the folder where a command may put files to be published with the parts, which Hadoop calls
 // side-effect files. It returns "" unless the sink has TaskOutputDir set.
-func (a *Attempt) SideFolder() string {
+func (a *Attempt) TaskOutputDir() string {
 	if !a.sink.TaskOutputDir {
 		return ""
 	}
@@ -221,7 +221,7 @@ func (a *Attempt) Finish() ([]plan.Part, error) {
 	}
 	if a.sink.TaskOutputDir {
 		var err error
-		if parts, err = a.appendSideFiles(parts, a.SideFolder()); err != nil {
+		if parts, err = a.appendTaskOutputFiles(parts, a.TaskOutputDir()); err != nil {
 			return nil, err
 		}
 	}
@@ -249,19 +249,19 @@ func (a *Attempt) Abort() {
 		_ = a.store.RemoveAll(ctx, storage.Join(a.staging, a.id+taskFilesSuffix))
 	}
 	if a.sink.TaskOutputDir {
-		_ = a.store.RemoveAll(ctx, a.SideFolder())
+		_ = a.store.RemoveAll(ctx, a.TaskOutputDir())
 	}
 }
 
-func (a *Attempt) appendSideFiles(parts []plan.Part, folder string) ([]plan.Part, error) {
+func (a *Attempt) appendTaskOutputFiles(parts []plan.Part, folder string) ([]plan.Part, error) {
 	for entry, err := range a.store.List(a.ctx, folder, nil) {
 		switch {
 		case err != nil:
 		case entry.Mode.IsDir() && !entry.Link:
-			parts, err = a.appendSideFiles(parts, entry.Location)
+			parts, err = a.appendTaskOutputFiles(parts, entry.Location)
 		default:
 			var part plan.Part
-			part, err = a.sideFile(entry)
+			part, err = a.taskOutputFile(entry)
 			parts = append(parts, part)
 		}
 		if err != nil {
@@ -271,8 +271,8 @@ func (a *Attempt) appendSideFiles(parts []plan.Part, folder string) ([]plan.Part
 	return parts, nil
 }
 
-func (a *Attempt) sideFile(info storage.Info) (plan.Part, error) {
-	name, _ := storage.Within(a.SideFolder(), info.Location)
+func (a *Attempt) taskOutputFile(info storage.Info) (plan.Part, error) {
+	name, _ := storage.Within(a.TaskOutputDir(), info.Location)
 	staged, _ := storage.Within(a.staging, info.Location)
 	if info.Link || !info.Mode.IsRegular() || !fs.ValidPath(name) {
 		return plan.Part{}, fault.New(fault.Final, "side file %q must be a plain file, not a link, with a name in UTF-8", name)

@@ -77,8 +77,8 @@ func TestSideFilesAndOmittedParts(t *testing.T) {
 	for _, id := range []string{"map", "reduce"} {
 		attempt, err := NewAttempt(t.Context(), s.Location(), id, plan.Sink{TaskOutputDir: true, OmitEmpty: true, Codec: plan.Gzip})
 		must(t, err)
-		write(t, filepath.Join(attempt.SideFolder(), "extra/deep", id), id)
-		write(t, filepath.Join(attempt.SideFolder(), "same"), "both")
+		write(t, filepath.Join(attempt.TaskOutputDir(), "extra/deep", id), id)
+		write(t, filepath.Join(attempt.TaskOutputDir(), "same"), "both")
 		if id == "reduce" {
 			_, err = attempt.CreatePart(0)
 			must(t, err)
@@ -98,7 +98,7 @@ func TestAbortLeavesNothing(t *testing.T) {
 	must(t, err)
 	_, err = attempt.CreatePart(0)
 	must(t, err)
-	must(t, os.Symlink("elsewhere", filepath.Join(attempt.SideFolder(), "link")))
+	must(t, os.Symlink("elsewhere", filepath.Join(attempt.TaskOutputDir(), "link")))
 	_, err = attempt.Finish()
 	wantFault(t, err, fault.Final, `"link" must be a plain file`)
 	attempt.Abort()
