@@ -138,7 +138,7 @@ func (s *WebServer) Serve(w http.ResponseWriter, r *http.Request) {
 func Gzip(text string) string {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
-	_, _ = io.WriteString(w, text) // A Buffer cannot fail.
+	_, _ = io.WriteString(w, text) // Writing to a Buffer cannot fail.
 	_ = w.Close()
 	return packed.String()
 }

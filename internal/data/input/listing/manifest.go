@@ -95,8 +95,9 @@ func (w *walker) checkOutputs(ctx context.Context, inputs []Listed) (outputs, er
 	return found, nil
 }
 
-// isUnwantedExtra reports whether a file is one of an output's extras that no pattern asks for. An input that names the whole
-// output, or a folder above it, means the job's result: rejected lines or a model beside it are not more of that data.
+// isUnwantedExtra reports whether a file is an extra file of an output (see output.Published.IsExtra) that no pattern
+// asks for. An input that names the whole output, or a folder above it, means only the job's result, and not the
+// rejected lines or the model published beside it.
 func (w *walker) isUnwantedExtra(published *output.Published, location string) bool {
 	if w.isSide || w.KeepAllMatches || published == nil || !published.IsExtra(location) {
 		return false

@@ -107,7 +107,7 @@ func (l *stagePlanner) plan(ctx context.Context, clusterSlots int) (*plan.Layout
 	}
 	l.addLoopInvariant(layout)
 	if len(layout.Splits) == 0 && l.stage.Shuffle == nil && (l.stage.Sink.Table != nil || l.stage.Publish != "") {
-		layout.Splits = []plan.Split{{}} // A table without rows still has a part, with its header or schema, and a published step its folder.
+		layout.Splits = []plan.Split{{}} // Run one empty task, so that a table without rows still has a part with its header or schema, and a published step has its folder.
 	}
 	layout.Sides = sides
 	if err := l.chooseBounds(ctx, layout); err != nil {
