@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/internal/data/codec"
 	"sluice/internal/data/format/warc"
 	"sluice/internal/plan"
 )
@@ -16,8 +17,8 @@ import (
 // warcDecoder gives a JSON line for each record of a web archive.
 type warcDecoder struct{}
 
-func (warcDecoder) Boundaries(ctx context.Context, _ string, file *io.SectionReader, codec plan.Codec, targets []int64) ([]int64, error) {
-	switch codec {
+func (warcDecoder) Boundaries(ctx context.Context, _ string, file *io.SectionReader, compression plan.Codec, targets []int64) ([]int64, error) {
+	switch compression {
 	case "":
 		return warc.PlainStarts(ctx, file, targets)
 	case plan.Gzip:
@@ -52,9 +53,11 @@ func (warcDecoder) Decode(_ context.Context, piece Piece, emit func(line []byte)
 			}
 		}
 		if damage, ok := errors.AsType[warc.DamageError](err); ok {
-			return warcError(piece, damage, number, record)
+			return warcError(piece.Name, damage, warcPlace(piece, number, record))
 		} else if err == io.EOF {
 			return nil
+		} else if errors.Is(err, codec.ErrDamaged) {
+			return fmt.Errorf("%w, near %s", err, warcPlace(piece, number, record))
 		} else if err != nil {
 			return err
 		}
@@ -64,7 +67,7 @@ func (warcDecoder) Decode(_ context.Context, piece Piece, emit func(line []byte)
 	}
 }
 
-func warcError(piece Piece, damage warc.DamageError, number int, record *warc.Record) error {
+func warcPlace(piece Piece, number int, record *warc.Record) string {
 	place := fmt.Sprintf("record %d", number)
 	if piece.Start > 0 {
 		place += fmt.Sprintf(" after byte %d", piece.Start)
@@ -72,9 +75,13 @@ func warcError(piece Piece, damage warc.DamageError, number int, record *warc.Re
 	if name := cmp.Or(record.Header.Get("WARC-Target-URI"), record.Header.Get("WARC-Record-ID")); name != "" {
 		place += fmt.Sprintf(" (%.200q)", name)
 	}
+	return place
+}
+
+func warcError(name string, damage warc.DamageError, place string) error {
 	remedy := "fetch the file again, or leave it out with exclude"
 	if strings.Contains(string(damage), "limit") {
 		remedy = `set columns without "body", or give the mapper the file with format = "paths"`
 	}
-	return Errorf(piece.Name, remedy, "%s in %s", damage, place)
+	return Errorf(name, remedy, "%s in %s", damage, place)
 }

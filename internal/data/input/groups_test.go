@@ -48,6 +48,9 @@ func bySizeOrLines(r *rand.Rand, sizes ...int64) plan.Splitting {
 
 // Every map must get whole records, and all maps together each record once, in order.
 func TestGroupsOfLinesAreTheSameUnderAnySplitSize(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes over a second")
+	}
 	for seed := range uint64(80) {
 		r := rand.New(rand.NewPCG(seed, 16))
 		format := pick(r, plan.Format{Kind: plan.FASTQFormat}, plan.Format{Kind: plan.FASTAFormat}, plan.Format{LinesPerRecord: 2 + r.IntN(4)})
@@ -112,6 +115,9 @@ func warcRecord(url, block string) string {
 
 // Some blocks hold a WARC file, plain or gzipped, whose records must not be taken for the outer file's.
 func TestWARCRecordsAreTheSameUnderAnySplitSize(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes over a second")
+	}
 	wasSplit := map[bool]bool{}
 	for seed := range uint64(60) {
 		r := rand.New(rand.NewPCG(seed, 16))
@@ -179,6 +185,7 @@ func TestDamagedRecordsFailWithFileAndPlace(t *testing.T) {
 		{warc, page + strings.Replace(page, "Length: 4", "Length: 2", 1), "does not match the block in record"},
 		{warc, page + strings.Replace(page, "Length: 4", "Length: x", 1), `"http://a/"`},
 		{warc, page + strings.Replace(page, "Length: 4", "Length: 99999999", 1), "above the limit of 32 MiB"},
+		{warc, gzipMember(warcRecord("big", numbered("%d", 9000)), 1) + gzipMember(page, 1)[:60], "near record"},
 		{warc, "some text\n", "where a line such as WARC/1.0 should be in record 1"},
 	} {
 		for _, size := range []int64{20, 1000} {

@@ -7,8 +7,10 @@ import (
 	"io"
 	"net/http"
 	"net/http/httputil"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/andybalholm/brotli"
@@ -16,8 +18,11 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"sluice/internal/data/format/columns"
 )
@@ -178,10 +183,25 @@ func toUTF8(body []byte, contentType string) (text []byte, isText bool) {
 			return utf8.AppendRune(slices.Clip(whole), utf8.RuneError), true
 		}
 	}
-	encoding, _, _ := charset.DetermineEncoding(body, contentType)
-	text, err := encoding.NewDecoder().Bytes(body)
+	text, _, err := transform.Bytes(unicode.BOMOverride(declaredEncoding(body, contentType).NewDecoder()), body)
 	if err != nil {
 		return body, false
 	}
 	return bytes.ToValidUTF8(text, []byte("\uFFFD")), true
+}
+
+var charsetLabel = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(?:charset|<\?xml[^>]*encoding)\s*=\s*["']?([\w:.-]+)`)
+})
+
+// declaredEncoding returns the encoding that the header names, or else a <meta> or <?xml?> near the body's start, or else the web's
+// default. Package x/net/html/charset does the same, but its tables would slow the start of every sluice command.
+func declaredEncoding(body []byte, contentType string) encoding.Encoding {
+	const searchedBytes = 4 << 10
+	for _, match := range charsetLabel().FindAllStringSubmatch(contentType+"\n"+string(body[:min(len(body), searchedBytes)]), -1) {
+		if found, err := htmlindex.Get(match[1]); err == nil && found != encoding.Replacement {
+			return found
+		}
+	}
+	return charmap.Windows1252
 }
