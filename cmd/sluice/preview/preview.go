@@ -69,7 +69,7 @@ func Of(ctx context.Context, job *plan.Job, slots int) (Job, error) {
 	for i := range job.Stages {
 		stage := &job.Stages[i]
 		listing.Results[stage.Name] = nil
-		if stage.Auxiliary {
+		if stage.Auxiliary || stage.Exports != "" {
 			continue
 		}
 		listing.Plan, listing.Stage, listing.ClusterSlots = job.WithStage(i, (*plan.Stage).DropTotalOrder), i, slots
@@ -100,7 +100,7 @@ func stepOf(job *plan.Job, stage *plan.Stage, layout *plan.Layout, slots int) St
 	step := StepPreview{
 		Name: stage.Name, After: append([]string{}, (&plan.Stage{Sources: stage.Sources}).Reads()...),
 		Files: layout.Files, Bytes: layout.Bytes, Maps: len(layout.Splits), Reducers: &layout.Reducers,
-		WhyMaps: []string{}, WhyReducers: why.Reducers, Notes: notes(stage, layout), Splits: []Split{},
+		WhyMaps: []string{}, WhyReducers: why.Reducers, Notes: append(notes(stage, layout), outputNotes(job, stage)...), Splits: []Split{},
 	}
 	explained := -1
 	for i, split := range layout.Splits {
@@ -146,15 +146,34 @@ func notes(stage *plan.Stage, layout *plan.Layout) []string {
 	if stage.Shuffle != nil && stage.Shuffle.Total != nil {
 		notes = append(notes, "for total_order, the mapper first runs on a sample of each split if there are several reducers")
 	}
-	if stage.Publish != "" {
-		notes = append(notes, "its result is published in "+stage.Publish+"/")
-	}
 	if repeat := stage.Repeat; repeat != nil {
 		note := fmt.Sprintf("repeats for at most %d rounds", repeat.Max)
 		if repeat.UntilZero != "" {
 			note += ", until " + repeat.UntilZero + " is zero"
 		}
 		notes = append(notes, note+"; these are the first round's tasks")
+	}
+	return notes
+}
+
+// outputNotes says where and in what format a step's result is published, by the step itself or by its export stages.
+func outputNotes(job *plan.Job, step *plan.Stage) (notes []string) {
+	for _, stage := range job.Stages {
+		if stage.Name != step.Name && stage.Exports != step.Name {
+			continue
+		}
+		var as string
+		if table := stage.Sink.Table; table != nil && table.Format != "" {
+			as = " as " + string(table.Format)
+		}
+		switch {
+		case stage.Publish != "":
+			notes = append(notes, "its result is published in "+stage.Publish+"/"+as)
+		case stage.Exports != "" && job.Output.SingleFile:
+			notes = append(notes, "one more task joins its parts into a single file"+as)
+		case as != "":
+			notes = append(notes, "its result is written"+as)
+		}
 	}
 	return notes
 }
