@@ -90,7 +90,7 @@ func (s *Scheduler) CheckRecords(now time.Time, records []JournalRecord, plans m
 	}
 	for i, record := range want {
 		if !bytes.Equal(record.Saved, got[i].Saved) || fmt.Sprint(record.Node) != fmt.Sprint(got[i].Node) {
-			return fmt.Errorf("restored as\n%s %v\nand not\n%s %v", got[i].Saved, got[i].Node, record.Saved, record.Node)
+			return fmt.Errorf("restored as\n%.2000s %v\nand not\n%.2000s %v", got[i].Saved, got[i].Node, record.Saved, record.Node)
 		}
 	}
 	for _, j := range s.jobs {

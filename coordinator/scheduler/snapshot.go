@@ -156,6 +156,7 @@ func (j *job) load(data []byte) error {
 	j.warnings, j.spent, j.extras = warnings{saved.Warnings, saved.DroppedWarnings}, saved.Spent, saved.Extras
 	j.taskFiles = saved.TaskFiles
 	j.leftOut, j.provenance = saved.LeftOut, saved.Provenance
+	j.inputWait = saved.InputWait
 	for i, l := range j.loops {
 		l.loopState = saved.Loops[i]
 	}

@@ -87,6 +87,7 @@ func TestTheChainOutlastsLateDataAFailureAndARestart(t *testing.T) {
 	c, random := testbed.New(t), rand.New(rand.NewPCG(1, 2))
 	coordinator := c.Coordinator("main").Start()
 	c.Executor("a", "--slots", "1").Start()
+	c.AwaitNode("a", protocol.Live)
 
 	// The schedules catch up from a past week to the present. Runs after that week wait for input that never comes.
 	monday := time.Now().UTC().AddDate(0, 0, -1)

@@ -12,6 +12,7 @@ func TestAScheduleFollowsItsInputAndAnotherJobWaitsForIt(t *testing.T) {
 		if !strings.HasPrefix(s.place.Folder, "node://") {
 			s.Coordinator("main").Start()
 			s.Executor("a", "--slots", "1").Start()
+			s.AwaitNode("a", protocol.Live)
 		}
 		schedule := func() protocol.Schedule {
 			var all []protocol.Schedule
