@@ -26,7 +26,7 @@ func (c *Coordinator) storeResult(ctx context.Context, action scheduler.StoreRes
 		// Only the coordinator knows which attempts won, and parts of different runs must never be mixed.
 		c.notifyCaches(ctx, protocol.CacheNotice{
 			StageID: action.StageID, Event: protocol.StepFinished, Entry: action.Entry,
-			Counters: action.Counters, Warnings: action.Warnings, Parts: slices.Concat(action.Parts, action.TaskFiles),
+			Counters: action.Counters, Warnings: action.Warnings, Parts: action.Cached,
 		})
 	}
 	parts := slices.Clone(action.Parts)

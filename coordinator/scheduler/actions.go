@@ -52,8 +52,8 @@ type StoreResult struct {
 	Entry    plan.StageKey
 	Counters counter.Set
 	Warnings []string
-	// TaskFiles are cached with the result, but are not read by later stages.
-	TaskFiles []plan.Part
+	// Cached are the files that this round's tasks made, for the cache entry.
+	Cached []plan.Part
 }
 
 // Discard asks for staged parts that no stage will read again to be deleted. It has no answer.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"sluice/internal/counter"
 	"sluice/internal/fault"
@@ -67,12 +68,29 @@ func (l *loop) endRound() {
 		return
 	}
 	for _, part := range last.parts {
-		part.Name = fmt.Sprintf("round-%05d/%s", last.round, part.Name)
+		part.Name = roundFolder(last.round) + part.Name
 		l.Kept = append(l.Kept, part)
 	}
 	if l.Over {
 		last.parts, l.Kept = l.Kept, nil
 	}
+}
+
+func roundFolder(round int) string { return fmt.Sprintf("round-%05d/", round) }
+
+// roundParts returns the parts of the stage's latest round. They differ from its result once a loop that keeps every
+// round is over.
+func (st *stage) roundParts() (parts []plan.Part) {
+	if !st.endsLoop() || !st.loop.KeepAll || !st.loop.Over {
+		return st.parts
+	}
+	for _, part := range st.parts {
+		if name, ok := strings.CutPrefix(part.Name, roundFolder(st.round)); ok {
+			part.Name = name
+			parts = append(parts, part)
+		}
+	}
+	return parts
 }
 
 func (l *loop) decide() (over bool) {

@@ -38,7 +38,7 @@ func (st *stage) askToStore() {
 	action := StoreResult{StageID: st.id(), Staging: st.job.staging, Parts: st.parts}
 	if st.cacheable() {
 		action.Entry, action.Counters, action.Warnings = st.listing.Entry, st.latestCounters(), st.warnings.list()
-		action.TaskFiles = st.taskFiles
+		action.Cached = slices.Concat(st.roundParts(), st.taskFiles)
 		if st.skew != "" {
 			action.Warnings = append(action.Warnings, st.skew)
 		}
