@@ -97,6 +97,9 @@ func TestAListingLargerThanAMessageSurvivesARestart(t *testing.T) {
 }
 
 func TestTheJournalLevelsOffWhileOneJobStaysLive(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	const jobs = 60
 	l := startDurable(t)
 	long := newSubmission(t, l.conn, t.TempDir())

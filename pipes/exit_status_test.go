@@ -27,6 +27,9 @@ const (
 )
 
 func TestHarmlessStatusesSucceed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	pool := testPool(t)
 	for script, want := range map[string]string{

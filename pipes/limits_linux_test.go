@@ -149,6 +149,9 @@ func TestSandboxAllowsOrdinaryWork(t *testing.T) {
 
 // TestLimitsWithoutRoot runs the tests above again as an ordinary user.
 func TestLimitsWithoutRoot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	again := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.v", "-test.run", "^TestSandbox|^TestMemoryLimit")
 	again.Dir, again.Env = "/", []string{"PATH=" + defaultPath}

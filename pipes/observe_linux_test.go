@@ -71,6 +71,9 @@ func TestASandboxIsObservedToo(t *testing.T) {
 }
 
 func TestOnlyAConnectionThatIsMadeIsAUseOfTheNetwork(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	pool := testPool(t)
 	listen := func(network, address string) net.Listener {

@@ -54,6 +54,9 @@ func TestDataPassesThroughWhole(t *testing.T) {
 }
 
 func TestUnreadInputIsNoticed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	pool := testPool(t)
 	for _, lines := range []int{2, 1_000_000} {
@@ -142,6 +145,9 @@ func TestCancelEndsTheCommand(t *testing.T) {
 }
 
 func TestIdleTimeout(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	command := Command{Script: "sleep 600", IdleTimeout: 50 * time.Millisecond}
 	for _, input := range []string{"", strings.Repeat("a", 4*pipeSize)} {
@@ -153,6 +159,9 @@ func TestIdleTimeout(t *testing.T) {
 }
 
 func TestSilentComputingGetsLonger(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	command := Command{Script: "while :; do :; done", IdleTimeout: 200 * time.Millisecond}
 	_, _, err := filter(t, testPool(t), command, "")
@@ -162,6 +171,9 @@ func TestSilentComputingGetsLonger(t *testing.T) {
 }
 
 func TestBackgroundProcessesAreWaitedFor(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	pool := testPool(t)
 	if got, _, err := filter(t, pool, Command{Script: "tee >(sleep 1.5; sed s/^/late-/)"}, "a\n"); got != "a\nlate-a\n" || err != nil {

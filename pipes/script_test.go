@@ -124,6 +124,9 @@ func TestTheShellsOwnFailuresCount(t *testing.T) {
 }
 
 func TestFalsePredicatesAndHandledFailuresSucceed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	pool := testPool(t)
 	for script, want := range map[string]string{
@@ -264,6 +267,9 @@ func randomScript(random *rand.Rand, depth int) string {
 }
 
 func TestChecksChangeNoOutputAndMissNoCrash(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	pool := testPool(t)
 	for seed := range uint64(60) {

@@ -162,6 +162,9 @@ func checkShuffle(t *testing.T, r *rand.Rand, buffer *Buffer, config Config, map
 }
 
 func TestShuffleEqualsStableSort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for seed := *firstSeed; seed < *firstSeed+120; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			r := rand.New(rand.NewSource(seed))
@@ -194,6 +197,9 @@ func TestKeysThatDifferOnlyAroundTheLastColumn(t *testing.T) {
 
 // One key's values keep their order while the keys around it turn grouping off and on again.
 func TestOrderSurvivesChangesOfMode(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	pairs := make([]pair, ungroupedRecords+4*sampleRecords)
 	for i := range pairs {
 		pairs[i] = pair{fmt.Sprint(i * 7919 % len(pairs)), "\n"}

@@ -108,6 +108,9 @@ func TestAStoredEntryLosesNothing(t *testing.T) {
 }
 
 func TestALeasePassesOnWhenReleasedOrNotRenewed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	conn, ctx := provisioned(t), t.Context()
 	open := func(term time.Duration) *Lease {
 		lease, err := OpenLease(ctx, conn.Streams, term, 0)

@@ -149,7 +149,7 @@ func (s *inputCopy) feed(w io.Writer, spans []bisect.Span, bad *skipped) error {
 
 func (s *inputCopy) copyTo(w io.Writer, extent plan.Extent) error {
 	size := extent.End - extent.Start
-	// Hide w's ReadFrom, which a record.Writer takes to be the whole stream.
+	// Hide w's ReadFrom method: a record.Writer takes one call of it to be the whole stream.
 	_, err := io.CopyN(writerFunc(w.Write), io.NewSectionReader(s.data, extent.Start, size), size)
 	return err
 }

@@ -100,7 +100,7 @@ func NewRunner(options Options) (*Runner, error) {
 	options.Dirs = slices.Clone(options.Dirs)
 	for i, dir := range options.Dirs {
 		err := errors.Join(workdir.RemoveAll(workRoot(dir)), os.MkdirAll(workRoot(dir), 0o700))
-		if err == nil { // Observed paths have their links resolved, and must compare equal to these.
+		if err == nil { // Resolve links in the folders: the paths that commands are observed to use are resolved too, and are compared with these.
 			options.Dirs[i], err = filepath.EvalSymlinks(dir)
 		}
 		if err != nil {

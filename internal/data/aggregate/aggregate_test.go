@@ -144,6 +144,9 @@ func valuesByKey(text string) map[string][]string {
 }
 
 func TestBuiltinsEqualAPlainComputationWhateverTheSplitsAndMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for seed := range int64(12) {
 		r := rand.New(rand.NewSource(seed))
 		keys, maps := []int{3, 300, 100_000}[seed%3], make([]string, 1+r.Intn(3))

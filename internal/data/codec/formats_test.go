@@ -92,6 +92,9 @@ func TestOnlyBlanksMayFollowAStream(t *testing.T) {
 
 // The bzip2 command reads the fixture, whose one block goes round the table of flips more than once.
 func TestRandomisedBzip2Blocks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	packed, err := os.ReadFile("testdata/randomised.bz2")
 	if err != nil {
 		t.Fatal(err)

@@ -186,6 +186,9 @@ func TestTextIsReadAsItWasMeant(t *testing.T) {
 }
 
 func TestALogThatStartsWithAHugeHoleIsRead(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	dir := storedAs(t, "log", "")
 	log, err := os.OpenFile(filepath.Join(dir, "log"), os.O_WRONLY, 0)
 	must(t, err)

@@ -111,6 +111,9 @@ func (b repeated) Read(p []byte) (int, error) {
 }
 
 func TestRecordLimit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	line := func(length int64) io.Reader {
 		return io.MultiReader(strings.NewReader("a\n"), io.LimitReader(repeated('x'), length), strings.NewReader("\nb\n"))
 	}

@@ -71,6 +71,9 @@ var fieldTokens = [][]string{
 }
 
 func TestOrdersMatchGNUSort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for seed := range uint64(300) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		separator, spec := []string{"\t", ",", " "}[r.IntN(3)], randomSpec(r)

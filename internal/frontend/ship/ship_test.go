@@ -55,6 +55,9 @@ func scripts(texts ...string) (commands []pipes.Command) {
 }
 
 func TestScriptsRunHoweverTheyWereSaved(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	folder := bundletest.WriteTree(t, tree{
 		"plain.sh":    "#!/bin/sh\ncat\n",
 		"crlf":        "#!/bin/sh\r\nif true; then\r\n  cat\r\nfi\r\n",

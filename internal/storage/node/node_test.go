@@ -125,6 +125,9 @@ func TestACallToAPausedNodeEndsWhenItIsGivenUp(t *testing.T) {
 }
 
 func TestAFileThatChangesWhileANodeSendsIt(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	fixture := storagetest.Node(t)
 	fixture.Put(t, "file", strings.Repeat("x", 32<<20))
 	info, err := fixture.Store.Stat(fixture.Context, fixture.At("file"))
