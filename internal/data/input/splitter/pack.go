@@ -31,6 +31,8 @@ type fileSet struct {
 	// matches relates each file to the previous run. It is set only in a run that may reuse work.
 	matches     []fileMatch
 	incremental bool
+	// continuous is set for a run of a watch.
+	continuous bool
 }
 
 func (d *fileSet) addInput(listed []storage.Info) {

@@ -25,6 +25,8 @@ const (
 	// again. New input is never cut that small, so merged pieces are not split again.
 	maxTailPieces   = 8
 	smallPieceBytes = minSplitWeight / 2
+	// Under a watch, watchTailPieces are merged as soon as together they have at most watchTailBytes.
+	watchTailPieces, watchTailBytes = 3, 64 << 10
 )
 
 // A fileMatch relates a file to the previous run's layout.
@@ -144,6 +146,12 @@ func (d fileSet) withoutLongTail(pieces []pieceLayout) []pieceLayout {
 		most = min(most, d.Splitting.Size)
 	}
 	end := pieces[len(pieces)-1].End
+	// A watch sees appends all day, and each map costs it time in every run, so it merges tiny pieces sooner.
+	for i := 0; d.continuous && d.Splitting.Size == 0 && i+watchTailPieces <= len(pieces); i++ {
+		if end-pieces[i].Start <= watchTailBytes {
+			return pieces[:i]
+		}
+	}
 	for i := 0; i+maxTailPieces <= len(pieces); i++ {
 		size, after := pieces[i].End-pieces[i].Start, end-pieces[i].End
 		if size < smallPieceBytes && size+after <= most && 4*size <= after {
@@ -218,7 +226,7 @@ func (l *stagePlanner) matchPrevious(ctx context.Context, sets []fileSet, work w
 	keptByReducers := map[int]int64{}
 	for i := range sets {
 		set := &sets[i]
-		set.incremental = l.job.Incremental
+		set.incremental, set.continuous = l.job.Incremental, l.job.Continuous
 		var earlier []fileLayout
 		if record := l.previous.sources[set.source]; record != nil {
 			earlier = record.Files
