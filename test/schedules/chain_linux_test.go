@@ -72,6 +72,9 @@ func waitingFor(c *testbed.Cluster, name, input string) bool {
 func outputs(t *testing.T, folder string) map[string]string {
 	files := map[string]string{}
 	must(t, fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && strings.HasSuffix(path, ".sluice") { // A later run holds this while it waits.
+			return fs.SkipDir
+		}
 		if err != nil || entry.IsDir() || strings.ContainsAny(entry.Name()[:1], "._") {
 			return err
 		}
@@ -139,7 +142,7 @@ func TestTheChainOutlastsLateDataAFailureAndARestart(t *testing.T) {
 	}
 	must(t, os.Remove(c.Path("live/raw", day(brokenDay), "broken.log")))
 	c.Must("backfill", "live/clean.toml", "--from", day(1), "--to", day(7))
-	c.Await("the weekly report", func() bool { return strings.Contains(read(c, "live/alerts.jsonl"), "succeeded") })
+	c.Await("the weekly report", func() bool { return strings.Contains(read(c, "live/alerts.jsonl"), "`weekly` succeeded") })
 	before := read(c, report)
 
 	deliver(amendedDay, "mobile.log")
