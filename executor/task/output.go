@@ -30,6 +30,9 @@ func (r *runningAttempt) writePart(produce producer) (int64, error) {
 		write = r.writeFolders
 	}
 	records, bytes, err := write(produce)
+	if r.stage.Sink.Table != nil {
+		bytes = r.staged.TableBytes()
+	}
 	r.stats.add(counter.OutputLines, records)
 	r.stats.add(counter.OutputBytes, bytes)
 	return records, err

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -35,7 +36,8 @@ type Attempt struct {
 	// copies is the folder given to KeepCopiesIn, or "".
 	copies string
 
-	parts []*partWriter
+	parts      []*partWriter
+	tableBytes atomic.Int64
 	// folders is the set of folders created so far, as paths within the staging folder.
 	folders  sync.Map
 	finished bool

@@ -3,6 +3,7 @@ package output
 import (
 	"context"
 	"io"
+	"sync/atomic"
 
 	"sluice/internal/data/table"
 	"sluice/internal/data/table/parquetwriter"
@@ -36,8 +37,23 @@ func (t tablePart) Close() error {
 	return t.part.Close()
 }
 
+// A measuredPart adds the bytes written to it to a total.
+type measuredPart struct {
+	io.WriteCloser
+	total *atomic.Int64
+}
+
+func (m measuredPart) Write(p []byte) (int, error) {
+	m.total.Add(int64(len(p)))
+	return m.WriteCloser.Write(p)
+}
+
+// TableBytes returns the size of the attempt's parts in the sink's table format, before a whole part is compressed.
+func (a *Attempt) TableBytes() int64 { return a.tableBytes.Load() }
+
 func (a *Attempt) asTable(part io.WriteCloser) (_ io.WriteCloser, err error) {
 	var lines io.WriteCloser
+	part = measuredPart{part, &a.tableBytes}
 	switch settings := a.sink.Table; settings.Format {
 	case "":
 		lines, err = table.NewChecker(settings, part)

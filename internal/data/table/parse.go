@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -171,7 +172,7 @@ func parseFloat(v *Value, scratch *[]byte) (expected string) {
 	if bytes.EqualFold(v.Text, []byte("-nan")) { // C's printf writes the sign.
 		v.Text = notANumber
 	}
-	if v.Float, err = strconv.ParseFloat(string(v.Text), 64); err != nil || bytes.ContainsAny(v.Text, "xX_") {
+	if v.Float, err = strconv.ParseFloat(string(v.Text), 64); err != nil || isGoSyntax(v.Text) {
 		return "a number such as 1234.5 or 1e-3"
 	}
 	switch {
@@ -181,11 +182,16 @@ func parseFloat(v *Value, scratch *[]byte) (expected string) {
 		v.Text = infinity
 	case math.IsInf(v.Float, -1):
 		v.Text = minusInfinity
-	case !json.Valid(v.Text): // Such as +1, .5 or 007.
+	case columns.CheckJSON(v.Text) != nil: // Such as +1, .5 or 007.
 		*scratch = strconv.AppendFloat((*scratch)[:0], v.Float, 'g', -1, 64)
 		v.Text = *scratch
 	}
 	return ""
+}
+
+// isGoSyntax reports whether a number that strconv accepts is hexadecimal, or has underscores.
+func isGoSyntax(number []byte) bool {
+	return slices.ContainsFunc(number, func(b byte) bool { return b == 'x' || b == 'X' || b == '_' })
 }
 
 var trueText, falseText = []byte("true"), []byte("false")
@@ -216,6 +222,10 @@ var timestampLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02
 
 // parseTimestamp keeps the UTC offset that was printed. A time without one is in zone.
 func parseTimestamp(v *Value, scratch *[]byte, zone *time.Location) (expected string) {
+	// The usual spelling needs no rewriting. UnmarshalText also lets a one-digit hour and a decimal comma through.
+	if v.Time.UnmarshalText(v.Text) == nil && v.Text[len("2006-01-02T15")] == ':' && bytes.IndexByte(v.Text, ',') < 0 {
+		return ""
+	}
 	text := strings.ToUpper(strings.Replace(string(v.Text), " ", "T", 1))
 	for _, layout := range timestampLayouts {
 		var err error
