@@ -124,7 +124,8 @@ func asValue(n *node) *node {
 		entries := n.children[0]
 		switch logicalType(n.element).(type) {
 		case *format.ListType:
-			n.kind, n.repetition, n.children = listNode, entries.repetition, []*node{listElement(n, entries)}
+			n.kind, n.repetition = listNode, entries.repetition
+			n.children[0] = listElement(n, entries)
 			return n
 		case *format.MapType:
 			if len(entries.children) == 1 || len(entries.children) == 2 {

@@ -111,7 +111,7 @@ func (w *writer) WriteRow(row []table.Value) error {
 	for i := range w.columns {
 		if c := &w.columns[i]; c.kind == plan.TimestampColumn && !row[i].Null && row[i].Time.Nanosecond()%1000 != 0 {
 			return table.ValueError{
-				Problem: fmt.Sprintf("column %q has a time finer than the microseconds that Parquet output stores", c.element.Name),
+				Problem: fmt.Sprintf("has a time in column %s that is finer than the microseconds that Parquet output stores", c.element.Name),
 				Remedy:  "print at most six digits after the seconds, or make the column a string",
 			}
 		}
