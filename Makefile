@@ -22,7 +22,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster chaos chaos-short bench-s3 browser-test storage-test interop-test clean
+.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster chaos chaos-short bench-s3 bench-parquet browser-test storage-test interop-test clean
 
 build:
 	$(GO_BUILD) -o bin/sluice ./cmd/sluice
@@ -122,6 +122,9 @@ bench-incremental: build
 
 bench-watch: build
 	bench/watch --sluice bin/sluice $(BENCH)
+
+bench-parquet: build $(INTEROP)/installed
+	$(INTEROP)/bin/python bench/parquet --sluice bin/sluice $(BENCH)
 
 # The web pages, in headless Chromium.
 browser-test: build
