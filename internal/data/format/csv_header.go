@@ -259,7 +259,24 @@ func (h *HeaderSearch) confirm(c, bestAbove *candidate) (*candidate, error) {
 		c.syntax.Comma = []byte(noDelimiter)
 		return c, h.checkSingleColumn(c)
 	}
-	return c, nil
+	return c, h.checkUnits(c)
+}
+
+// checkUnits refuses a row of units below the header: one that is partly empty, and has a word such as "kg" or "$" only
+// above numbers.
+func (h *HeaderSearch) checkUnits(c *candidate) error {
+	line, _ := slices.BinarySearch(h.lines, c.end)
+	units, below := c.syntax.appendCells(nil, h.line(line), MaxColumns), c.syntax.appendCells(nil, h.line(line+1), MaxColumns)
+	if h.IsPartial || h.isBlank(line) || len(units) != len(below) || hasValue(units[0]) || !hasValue(below[0]) {
+		return nil
+	}
+	for i, unit := range units {
+		isNull := slices.Contains([]string{"na", "n/a", "nan", "null", "none", "-", "?", `\n`}, columns.Fold(string(unit.text)))
+		if hasValue(unit) && (isNull || bytes.ContainsAny(unit.text, "0123456789") || !isNumeric(below[i].text)) {
+			return nil
+		}
+	}
+	return Errorf(h.Name, "delete the row or, if it is data, move it down", "has what looks like a row of units in line %d: %.100q", h.Settings.TitleLines+line+1, h.line(line))
 }
 
 // widerHeader finds the real header below a title that happens to be a column's name, as "Sales" is above "City,Sales".

@@ -98,16 +98,13 @@ type csvRows struct {
 }
 
 // totalLabels start the row of sums that a spreadsheet puts below its table.
-var totalLabels = []string{"total", "total:", "totals", "totals:", "subtotal", "grand total"}
+var totalLabels = []string{"total", "total:", "totals", "totals:", "grand total"}
 
 func newCSVRows(syntax Syntax, names []string, picked []int, checksUTF8 bool) *csvRows {
 	r := &csvRows{syntax: syntax, picked: picked, checksUTF8: checksUTF8, labels: map[string]bool{}}
 	r.keepsStrayQuotes = syntax.oftenUnquoted()
 	for _, name := range names {
 		r.header = append(r.header, columns.Fold(name))
-	}
-	if len(names) == 1 { // A lone word is as likely to be a value.
-		return r
 	}
 	for _, label := range slices.Concat(names, totalLabels) {
 		r.labels[columns.Fold(label)] = true
@@ -128,8 +125,9 @@ func (r *csvRows) AppendLine(dst, row []byte) ([]byte, error) {
 	if first < 0 {
 		return dst, nil
 	}
-	if r.isLabel(r.cells[first].text) {
-		if isHeader, err := r.checkLabelledRow(first); isHeader || err != nil {
+	hasLabel := r.isLabel(r.cells[first].text)
+	if hasLabel {
+		if isHeader, err := r.isHeaderAgain(); isHeader || err != nil {
 			return dst, err
 		}
 	}
@@ -144,10 +142,14 @@ func (r *csvRows) AppendLine(dst, row []byte) ([]byte, error) {
 		line = append(line, '\t')
 	}
 	line[len(line)-1] = '\n'
-	if r.checksUTF8 {
-		return line, checkUTF8(line[len(dst):])
+	switch {
+	case r.checksUTF8 && !utf8.Valid(line[len(dst):]):
+		return dst, errNotUTF8
+	case hasLabel && isTotals(r.cells[first:]):
+		return line, errTotals
+	default:
+		return line, nil
 	}
-	return line, nil
 }
 
 // checkShape refuses a row whose values may not be under their own columns. A row may stop short, or have empty extra
@@ -188,42 +190,38 @@ func (r *csvRows) isLabel(text []byte) bool {
 	return r.labels[string(r.buffer)]
 }
 
-// checkLabelledRow examines a row whose first value, at index first, is a label. The header occurs again in files that were
-// joined with cat. A row of totals would double every sum, and only the user can say that it is not data.
-func (r *csvRows) checkLabelledRow(first int) (isHeader bool, err error) {
-	const allNames, allNumbers = 1, 2
-	others, kinds := 0, allNames|allNumbers
-	for _, c := range r.cells[first+1:] {
-		if !hasValue(c) {
-			continue
-		}
-		others++
-		if !r.isLabel(c.text) {
-			kinds &^= allNames
-		}
-		if !isNumeric(c.text) {
-			kinds &^= allNumbers
-		}
-		if kinds == 0 {
-			return false, nil
-		}
+// isHeaderAgain reports whether the current row repeats the header, as it does in files that were joined with cat.
+func (r *csvRows) isHeaderAgain() (bool, error) {
+	if slices.ContainsFunc(r.cells, func(c cell) bool { return hasValue(c) && !r.isLabel(c.text) }) {
+		return false, nil
 	}
 	var names []string
 	for _, c := range r.cells {
 		names = append(names, columns.Fold(string(c.value(&r.buffer))))
 	}
+	names, header := withoutEmptyEnd(names), withoutEmptyEnd(r.header)
 	switch {
-	case others == 0:
+	case len(header) == 1 || header[0] == "" && len(header) == 2: // A lone word is as likely to be a value.
 		return false, nil
-	case slices.Equal(withoutEmptyEnd(names), withoutEmptyEnd(r.header)):
+	case slices.Equal(names, header):
 		return true, nil
-	case kinds&allNames != 0 && isPermutation(names, r.header):
-		return false, &RowError{Problem: "is the header again, with its columns in another order", Remedy: "keep the files that were joined apart, and list each in input", Unskippable: true}
-	case kinds&allNumbers != 0 && slices.Contains(totalLabels, names[first]):
-		return false, &RowError{Problem: "looks like a row of totals, which would be counted as data", Remedy: "delete the row; or, if it is data, change its label"}
+	case slices.Equal(slices.Sorted(slices.Values(names)), slices.Sorted(slices.Values(header))):
+		const remedy = "keep the files that were joined apart, and list each in input"
+		return false, &RowError{Problem: "is the header again, with its columns in another order", Remedy: remedy, Unskippable: true}
 	default:
 		return false, nil
 	}
+}
+
+// A row of totals would double every sum, and only the user can say whether it is data.
+var errTotals = &RowError{Problem: "looks like a row of totals", Remedy: "delete it or, if it is data, move it up from the end", OnlyIfLast: true}
+
+// isTotals reports whether cells are a capitalised label of totals, and then at least one number and nothing else.
+func isTotals(cells []cell) bool {
+	label := bytes.TrimSpace(cells[0].text)
+	isLabel := func(known string) bool { return strings.EqualFold(known, string(label)) }
+	return label[0] <= 'Z' && slices.ContainsFunc(totalLabels, isLabel) && slices.ContainsFunc(cells[1:], hasValue) &&
+		!slices.ContainsFunc(cells[1:], func(c cell) bool { return hasValue(c) && !isNumeric(c.text) })
 }
 
 // isNumeric accepts a number however a spreadsheet formats it, as in "1.234,50 €" or "(12%)".
@@ -236,9 +234,4 @@ func withoutEmptyEnd(names []string) []string {
 		names = names[:len(names)-1]
 	}
 	return names
-}
-
-func isPermutation(a, b []string) bool {
-	sorted := func(names []string) []string { return slices.Sorted(slices.Values(withoutEmptyEnd(names))) }
-	return slices.Equal(sorted(a), sorted(b))
 }

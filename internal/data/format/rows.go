@@ -11,8 +11,7 @@ import (
 // A RowParser checks the records of a table, and turns each into the line that the mapper gets. It is not safe for
 // concurrent use.
 type RowParser interface {
-	// AppendLine appends the line for a record, with its LF, or nothing if the record holds no data. After an error, which
-	// is a *RowError, the result is not to be used.
+	// AppendLine appends the line for a record, with its LF, or nothing if the record holds no data. An error is a *RowError.
 	AppendLine(dst, record []byte) ([]byte, error)
 }
 
@@ -22,17 +21,16 @@ type RowError struct {
 	Problem, Remedy string
 	// Unskippable is set if the records after this one would be misread too.
 	Unskippable bool
+	// OnlyIfLast is set if the record is data after all, unless it is the last in its table. Its line has been appended.
+	OnlyIfLast bool
 }
 
 func (e *RowError) Error() string { return e.Problem }
 
-// checkUTF8 refuses a line with values in an encoding that the job has not named, as they would differ from the same values
-// in other files.
-func checkUTF8(line []byte) error {
-	if utf8.Valid(line) {
-		return nil
-	}
-	return &RowError{Problem: "is not valid UTF-8", Remedy: `set encoding, which is "windows-1252" for most files from Excel; encoding = "utf-8" keeps the bytes as they are`}
+// Values in an encoding that the job has not named would differ from the same values in other files.
+var errNotUTF8 = &RowError{
+	Problem: "is not valid UTF-8",
+	Remedy:  `set encoding, which is "windows-1252" for most files from Excel, or "utf-8" to keep the bytes as they are`,
 }
 
 // jsonRows is the RowParser of JSON lines. Without a picker it passes each valid line on unchanged.
@@ -61,10 +59,10 @@ func (j *jsonRows) AppendLine(dst, record []byte) (line []byte, err error) {
 	if err != nil {
 		return dst, describeJSONError(record, err)
 	}
-	if j.checksUTF8 {
-		err = checkUTF8(line[len(dst):])
+	if j.checksUTF8 && !utf8.Valid(line[len(dst):]) {
+		return dst, errNotUTF8
 	}
-	return append(line, '\n'), err
+	return append(line, '\n'), nil
 }
 
 func isSpace(text []byte) bool {

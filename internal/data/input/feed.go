@@ -92,6 +92,8 @@ type feeder struct {
 	tableHeader []byte
 	// nextDataAt is the offset of the data that was last found below empty rows. It saves looking ahead twice.
 	nextDataAt int64
+	// malformed is a copy of the last row that could not be parsed.
+	malformed []byte
 	// onMalformed, if set, is called for each row that is left out as malformed.
 	onMalformed func(Record) error
 }

@@ -18,19 +18,14 @@ import (
 func (f *feeder) feedRows(end int64) (err error) {
 	out := f.out
 	if lines := f.WholeLines(end - f.Offset); len(lines) > 0 && f.IsPlain(lines) {
-		f.Advance(len(lines))
-		for len(lines) > 0 && err == nil {
-			length := bytes.IndexByte(lines, '\n')
-			out.buffer, err = f.parseRow(out.buffer, lines[:length])
-			lines = lines[length+1:]
-			if err == nil && len(out.buffer) >= flushBytes {
-				err = out.flush()
-			}
+		taken := f.feedGoodLines(lines)
+		f.Advance(taken)
+		if out.err != nil || taken == len(lines) && (f.AtEOF || f.Offset == end) {
+			return out.err
 		}
-		if err != nil || f.AtEOF || f.Offset == end {
-			return err
+		if taken == len(lines) {
+			return f.Fill()
 		}
-		return f.Fill()
 	}
 	for stop := min(end, f.Offset+max(1, int64(len(f.Window)))); f.Offset < stop && err == nil; {
 		var next format.RawRecord
@@ -45,37 +40,65 @@ func (f *feeder) feedRows(end int64) (err error) {
 	return err
 }
 
-// parseRow appends a row's line, and counts it. A malformed row is left out if the settings allow one more.
+// feedGoodLines is the fast path for lines that are one record each. It stops before a line that has an error, and returns
+// the number of bytes that it took.
+func (f *feeder) feedGoodLines(lines []byte) (taken int) {
+	out := f.out
+	for taken < len(lines) {
+		end := taken + bytes.IndexByte(lines[taken:], '\n')
+		line, err := f.rows.AppendLine(out.buffer, lines[taken:end])
+		if err != nil {
+			break
+		}
+		f.stats.Lines += int64(min(len(line)-len(out.buffer), 1))
+		out.buffer, taken = line, end+1
+		if out.flushIfFull() != nil {
+			break
+		}
+	}
+	return taken
+}
+
+// parseRow appends a row's line, and counts it. A malformed row is kept in f.malformed, and left out if the settings allow
+// one more.
 func (f *feeder) parseRow(dst, row []byte) ([]byte, error) {
 	line, err := f.rows.AppendLine(dst, row)
-	if err == nil {
+	bad, isBad := errors.AsType[*format.RowError](err)
+	if isBad {
+		f.malformed = append(f.malformed[:0], row...) // Looking ahead may overwrite the scanner's buffer.
+	}
+	if isBad && bad.OnlyIfLast {
+		isBad, err = f.skipTrailingEmptyRows()
+	}
+	switch {
+	case !isBad:
 		f.stats.Lines += int64(min(len(line)-len(dst), 1))
-		return line, nil
+		return line, err
+	case bad.Unskippable || f.stats.Malformed == int64(f.declared.MaxMalformed):
+		return dst, bad
+	default:
+		f.stats.Lines++
+		f.stats.Malformed++
+		return dst, nil
 	}
-	if bad, ok := errors.AsType[*format.RowError](err); !ok || bad.Unskippable || f.stats.Malformed == int64(f.declared.MaxMalformed) {
-		return dst, err
-	}
-	f.stats.Lines++
-	f.stats.Malformed++
-	return dst, nil
 }
 
 // visitRow is visitRecord for such a stream.
 func (f *feeder) visitRow(at Record, visit func(Record) error) (err error) {
-	malformed := f.stats.Malformed
+	before := f.stats.Malformed
 	f.row, err = f.parseRow(f.row[:0], at.Text)
-	if cause, ok := errors.AsType[*format.RowError](err); ok {
-		const quotedBytes = 200
-		bad := &badRow{RowError: cause, piece: f.piece, line: at.Line, start: fmt.Sprintf("%.*q", quotedBytes, at.Text)}
+	cause, isBad := errors.AsType[*format.RowError](err)
+	switch {
+	case isBad:
+		bad := &badRow{RowError: cause, piece: f.piece, line: at.Line, start: fmt.Sprintf("%.200q", f.malformed)}
 		if f.Member != "" {
 			bad.piece.File = f.MemberFile()
 		}
 		return bad
-	}
-	switch {
-	case f.stats.Malformed > malformed && f.onMalformed != nil:
+	case f.stats.Malformed > before && f.onMalformed != nil:
+		at.Text = f.malformed
 		return f.onMalformed(at)
-	case len(f.row) == 0:
+	case err != nil || len(f.row) == 0:
 		return err
 	default:
 		at.Text = f.row[:len(f.row)-1]

@@ -69,11 +69,12 @@ func (f *feeder) visitPiece(ctx context.Context, streams *int, visit func(Record
 			if err != nil {
 				return err
 			}
+			lines := LineCount(f.settings, next.Text) // Visiting may look ahead, which overwrites the text.
 			at.Text = next.Text
 			if err := f.visitRecord(at, visit); err != nil {
 				return err
 			}
-			at.Line += LineCount(f.settings, next.Text)
+			at.Line += lines
 		}
 		return err
 	})
