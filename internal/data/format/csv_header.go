@@ -37,9 +37,10 @@ const (
 type HeaderSearch struct {
 	Name     string
 	Settings plan.Format
-	// Charset is the stream's, if the Scanner is reading it undecoded.
+	// Charset is the stream's encoding, if the Scanner is reading it without conversion to UTF-8.
 	Charset charset.Charset
-	// IsPartial is set if the stream ends before the file does. Planning has then made the checks that look below the header.
+	// IsPartial is set if the stream ends before the file does. The checks on the rows below the header are then
+	// skipped, since split planning has made them.
 	IsPartial bool
 
 	// text is the stream's first lines, which start at the offsets in lines. isAll is set if nothing follows them.
@@ -129,7 +130,7 @@ func (h *HeaderSearch) isBlank(n int) bool {
 	return len(bytes.Trim(h.line(n), UsualDelimiters+` "`+DOSEndOfFile+h.Settings.CSVDelimiter)) == 0
 }
 
-// find returns nil for a stream with nothing in it.
+// find returns the header, or nil if the stream is empty.
 func (h *HeaderSearch) find(syntax Syntax) (*candidate, error) {
 	h.delimiters = strings.Split(UsualDelimiters, "")
 	if given := h.Settings.CSVDelimiter; given != "" {
@@ -193,7 +194,7 @@ func (h *HeaderSearch) readNames(c *candidate, row []byte) {
 	for _, field := range c.syntax.appendCells(nil, bytes.TrimPrefix(row, []byte(charset.UTF8BOM)), MaxColumns+1) {
 		name := string(field.value(&buffer))
 		if h.Charset.Encoding != nil {
-			name, _ = h.Charset.Encoding.NewDecoder().String(name) // A single-byte charset decodes anything.
+			name, _ = h.Charset.Encoding.NewDecoder().String(name) // Decoding a single-byte charset cannot fail.
 		}
 		c.names = append(c.names, name)
 		if hasValue(field) {
@@ -227,7 +228,7 @@ func (h *HeaderSearch) isBelowTitles(c *candidate) bool {
 		return true
 	}
 	allowed := 0
-	if c.found > 1 { // Several names are no coincidence, even below a row of group names.
+	if c.found > 1 { // A line with several of the wanted names is the header, whatever is above it.
 		allowed = 1
 	}
 	for n := range c.line {

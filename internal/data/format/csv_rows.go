@@ -87,8 +87,8 @@ type csvRows struct {
 	// keepsStrayQuotes is set for TSV and for a single column, which many programs write with no quoting at all.
 	keepsStrayQuotes, checksUTF8 bool
 
-	// labels holds the words that may start a row that is not data: the column names, and totalLabels. The two filters hold
-	// their first bytes and their lengths, so that most rows need no look-up.
+	// labels holds the words that may start a row that is not data: the column names, and totalLabels. The two filters
+	// record the labels' first bytes and lengths, so that most rows need no map lookup.
 	labels       map[string]bool
 	labelStarts  [256]bool
 	labelLengths uint64
@@ -152,8 +152,8 @@ func (r *csvRows) AppendLine(dst, row []byte) ([]byte, error) {
 	}
 }
 
-// checkShape refuses a row whose values may not be under their own columns. A row may stop short, or have empty extra
-// fields, because spreadsheets write both.
+// checkShape refuses a row whose values may have shifted into the wrong columns. A row may have too few fields, or
+// empty extra ones, because spreadsheets write both.
 func (r *csvRows) checkShape() error {
 	for i := 0; i < len(r.cells) && !r.keepsStrayQuotes; i++ {
 		if r.cells[i].quoting == strayQuote {
@@ -201,7 +201,7 @@ func (r *csvRows) isHeaderAgain() (bool, error) {
 	}
 	names, header := withoutEmptyEnd(names), withoutEmptyEnd(r.header)
 	switch {
-	case len(header) == 1 || header[0] == "" && len(header) == 2: // A lone word is as likely to be a value.
+	case len(header) == 1 || header[0] == "" && len(header) == 2: // With one column, a row that equals a label could be data.
 		return false, nil
 	case slices.Equal(names, header):
 		return true, nil

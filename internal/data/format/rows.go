@@ -17,7 +17,7 @@ type RowParser interface {
 
 // A RowError is a record that cannot be read. The caller adds its file and line.
 type RowError struct {
-	// Problem continues a sentence about the record, and Remedy, which may be empty, says what to do about it.
+	// Problem is phrased to follow the record's location. Remedy, which may be empty, says what to do about it.
 	Problem, Remedy string
 	// Unskippable is set if the records after this one would be misread too.
 	Unskippable bool
@@ -74,7 +74,8 @@ func isSpace(text []byte) bool {
 	return true
 }
 
-// describeJSONError recognises the start of a JSON document that is not one object a line.
+// describeJSONError explains a JSON syntax error. It recognises the start of a JSON document that is not one object
+// per line.
 func describeJSONError(record []byte, err error) error {
 	const convert = "if the whole file is like that, convert it with jq -c "
 	record = bytes.TrimSpace(record)

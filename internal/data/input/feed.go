@@ -68,7 +68,7 @@ func feed(ctx context.Context, w io.Writer, settings plan.Format, split plan.Spl
 		err := f.withPiece(ctx, func() error { return f.feedPiece(ctx) })
 		if _, isRow := errors.AsType[*format.RowError](err); isRow && f.out.err == nil {
 			f.Release()
-			_, located := EachRecord(ctx, settings, split, func(Record) error { return nil }) // Feeding does not count lines.
+			_, located := EachRecord(ctx, settings, split, func(Record) error { return nil }) // Feeding does not count lines, so read the split again to get an error with a line number.
 			err = cmp.Or(located, err)
 		}
 		if err != nil {
@@ -90,7 +90,8 @@ type feeder struct {
 	header []byte
 	// tableHeader is the current table's header, if rows that equal it are to be dropped.
 	tableHeader []byte
-	// nextDataAt is the offset of the data that was last found below empty rows. It saves looking ahead twice.
+	// nextDataAt is the offset of the data row that ends the current run of empty rows, so that it is searched for
+	// only once.
 	nextDataAt int64
 	// malformed is a copy of the last row that could not be parsed.
 	malformed []byte
@@ -240,7 +241,7 @@ func (f *feeder) feedPreamble() error {
 		return err
 	}
 	text := f.normalizeQuotes(header.Text)
-	if f.isTable() && bytes.ContainsAny(text, format.UsualDelimiters+f.settings.CSVDelimiter) { // A single column's name could also be a value.
+	if f.isTable() && bytes.ContainsAny(text, format.UsualDelimiters+f.settings.CSVDelimiter) { // A one-column header is not dropped where it recurs, since it could also be a value.
 		f.tableHeader = append(f.tableHeader, text...)
 	}
 	switch {
@@ -273,7 +274,7 @@ func (f *feeder) feedWindow(end int64) error {
 	}
 	for stop := min(end, f.Offset+max(1, int64(len(f.Window)))); f.Offset < stop; {
 		next, err := f.Next()
-		if err != nil || next.Offset >= end { // Spans have gaps between them, so the next may start past end.
+		if err != nil || next.Offset >= end { // There may be gaps between SpansFormat records, so the next may start past end.
 			return err
 		}
 		if f.DropFrom > 0 && next.Size >= int64(f.DropFrom) {
@@ -328,8 +329,9 @@ func (f *feeder) withPiece(ctx context.Context, use func() error) error {
 	})
 }
 
-// hasOwnChecksums saves each piece of a large zip, block-compressed or decoded file from hashing the whole file. An edit that
-// left the file's times unchanged would still fail the checksum of its member or block, if the format has one.
+// hasOwnChecksums reports whether a piece of a zip, block-compressed or decoded file can skip verification, which
+// would hash the whole file once for each piece. An edit that left the file's times unchanged would still fail the
+// checksum of its member or block, if the format has one.
 func (f *feeder) hasOwnChecksums(ctx context.Context) bool {
 	codecName := unpack.CodecOf(f.piece.File, f.declared)
 	files, _ := stores.For(f.piece.File.Location)

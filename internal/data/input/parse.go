@@ -14,7 +14,7 @@ import (
 
 // This file feeds the streams whose records go through a format.RowParser: JSON lines, and any text under columns.
 
-// feedRows is feedWindow for such a stream. The parser appends straight to the emitter's buffer.
+// feedRows is feedWindow for a stream that has a RowParser. The parser appends straight to the emitter's buffer.
 func (f *feeder) feedRows(end int64) (err error) {
 	out := f.out
 	if lines := f.WholeLines(end - f.Offset); len(lines) > 0 && f.IsPlain(lines) {
@@ -83,7 +83,7 @@ func (f *feeder) parseRow(dst, row []byte) ([]byte, error) {
 	}
 }
 
-// visitRow is visitRecord for such a stream.
+// visitRow is visitRecord for a stream that has a RowParser.
 func (f *feeder) visitRow(at Record, visit func(Record) error) (err error) {
 	before := f.stats.Malformed
 	f.row, err = f.parseRow(f.row[:0], at.Text)
