@@ -21,7 +21,8 @@ type RowError struct {
 	Problem, Remedy string
 	// Unskippable is set if the records after this one would be misread too.
 	Unskippable bool
-	// OnlyIfLast is set if the record is data after all, unless it is the last in its table. Its line has been appended.
+	// OnlyIfLast is set if the record is an error only when it is the last in its table, and is data otherwise. Its
+	// line has been appended.
 	OnlyIfLast bool
 }
 

@@ -28,7 +28,7 @@ func (c *compiler) withoutSecrets(urls []string) func(path string) (content []by
 		}
 		saved, err := os.ReadFile(path)
 		if err != nil {
-			return nil, false // Packing reports it.
+			return nil, false // Writing the bundle will report the error.
 		}
 		content := saved
 		if _, notify := conf.LoadNotify(path); notify != nil && notify.URL != "" {

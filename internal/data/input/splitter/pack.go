@@ -31,7 +31,7 @@ type fileSet struct {
 	// matches relates each file to the previous run. It is set only in a run that may reuse work.
 	matches     []fileMatch
 	incremental bool
-	// continuous is set for a run of a watch.
+	// continuous is set for a run under --watch or on_input.
 	continuous bool
 }
 

@@ -25,7 +25,8 @@ const (
 	// again. New input is never cut that small, so merged pieces are not split again.
 	maxTailPieces   = 8
 	smallPieceBytes = minSplitWeight / 2
-	// Under a watch, watchTailPieces are merged as soon as together they have at most watchTailBytes.
+	// In a continuous run, a file's last watchTailPieces pieces are merged if together they have at most
+	// watchTailBytes.
 	watchTailPieces, watchTailBytes = 3, 64 << 10
 )
 
@@ -146,7 +147,7 @@ func (d fileSet) withoutLongTail(pieces []pieceLayout) []pieceLayout {
 		most = min(most, d.Splitting.Size)
 	}
 	end := pieces[len(pieces)-1].End
-	// A watch sees appends all day, and each map costs it time in every run, so it merges tiny pieces sooner.
+	// Continuous runs see appends all day, and each map costs time in every run, so they merge tiny pieces sooner.
 	for i := 0; d.continuous && d.Splitting.Size == 0 && i+watchTailPieces <= len(pieces); i++ {
 		if end-pieces[i].Start <= watchTailBytes {
 			return pieces[:i]
