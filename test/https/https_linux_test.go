@@ -140,7 +140,7 @@ func TestCredentialsReachOnlyTheServer(t *testing.T) {
 				folders = append(folders, c.Data("main"), c.Data("a"))
 			}
 			c.Write("list", server.URL+"/b.txt?sig="+listed+"\n")
-			c.Write("job/map.sh", "cat - s/side.txt job.toml; env; echo \"$SLUICE_INPUT_FILE\" >&2; [ \"$FAIL\" = no ]\n")
+			c.Write("job/map.sh", "cat - s/side.txt job.toml; env | grep -e 'SECRE[T]' -e ^SLUICE_INPUT_FILE; echo \"$SLUICE_INPUT_FILE\" >&2; [ \"$FAIL\" = no ]\n")
 			c.Write("job/job.toml", fmt.Sprintf(`input = "%s/a.txt?day={{date}}&sig={{sig}}"
 				input_list = "../list"
 				side = { s = "%s/side.txt" }
