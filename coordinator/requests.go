@@ -10,7 +10,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/coordinator/notify"
-	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/fault"
 	"sluice/internal/protocol"
@@ -95,7 +94,7 @@ func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) 
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	job, err := blob.LoadPlan(ctx, c.Bus.Blobs, submission.Plan)
+	job, err := c.loadPlan(ctx, submission.Plan)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ func (c *Coordinator) restore(ctx context.Context) error {
 	}
 	plans := map[string]*plan.Job{}
 	for _, name := range append(scheduler.Plans(records), cron.Plans(records)...) {
-		job, err := blob.LoadPlan(ctx, c.Bus.Blobs, name)
+		job, err := c.loadPlan(ctx, name)
 		if err == nil {
 			plans[name] = job
 		} else if ctx.Err() != nil || fault.From(err).Class == fault.Unreachable {
@@ -61,4 +61,16 @@ func (c *Coordinator) restoreLiveJobs(ctx context.Context, records []scheduler.J
 		live.Samples, live.changed, live.archived = past.Samples, false, past.Status.State.Ended()
 	}
 	return nil
+}
+
+// loadPlan loads the plan of a run. JSON keeps only the offset of its RunTime, so this restores the zone for messages.
+func (c *Coordinator) loadPlan(ctx context.Context, name string) (*plan.Job, error) {
+	job, err := blob.LoadPlan(ctx, c.Bus.Blobs, name)
+	if err != nil {
+		return nil, err
+	}
+	if zone, err := time.LoadLocation(job.Timezone); err == nil && !job.RunTime.IsZero() {
+		job.RunTime = job.RunTime.In(zone)
+	}
+	return job, nil
 }

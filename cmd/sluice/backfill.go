@@ -95,6 +95,11 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 		driver.PrintUrgentWarnings(stderr, o.driver.Conclude(cmd.Context(), session, taken, o.job.Notify))
 		return err
 	}
+	for i, result := range results {
+		if failure := result.Status.Error; failure != nil && errors.Is(failure, backfill.ErrNeededRunFailed) {
+			results[i].Status = o.driver.Conclude(cmd.Context(), result.Status, nil, nil) // The run that it needed has notified.
+		}
+	}
 	return o.reportAll(cmd, results, session.Warnings)
 }
 

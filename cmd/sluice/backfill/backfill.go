@@ -5,6 +5,7 @@ package backfill
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -21,6 +22,9 @@ import (
 	"sluice/internal/frontend/calendar"
 	"sluice/internal/protocol"
 )
+
+// ErrNeededRunFailed marks a run that RunAll refused because it reads the output of a failed one.
+var ErrNeededRunFailed = errors.New("which did not succeed")
 
 // A Run is one date of a backfill.
 type Run struct {
@@ -63,7 +67,7 @@ func RunAll(ctx context.Context, name string, runs []Run, parallel int, run func
 			for _, needed := range next.Needs {
 				<-ended[needed]
 				if results[needed].Status.Error != nil {
-					dependencyErr = fault.New(fault.Refused, "it reads the output of %s, which did not succeed", Label(runs[needed].At))
+					dependencyErr = fault.New(fault.Refused, "it reads the output of %s, %w", Label(runs[needed].At), ErrNeededRunFailed)
 				}
 			}
 			switch {

@@ -27,8 +27,11 @@ func (Store) Lock(_ context.Context, location string) (storage.Lock, error) {
 	return nil, &fs.PathError{Op: "lock", Path: location, Err: err}
 }
 
-func (lock) Held(_ context.Context, other string) (bool, error) {
-	file := flock.New(other, flock.SetFlag(os.O_RDONLY))
+func (lock) Held(_ context.Context, other string) (bool, error) { return Held(other) }
+
+// Held reports whether a process holds the lock file at path.
+func Held(path string) (bool, error) {
+	file := flock.New(path, flock.SetFlag(os.O_RDONLY))
 	free, err := file.TryRLock()
 	_ = file.Close()
 	if errors.Is(err, fs.ErrNotExist) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -41,6 +42,9 @@ func IsLate(err error) bool {
 //
 // A file appears at the start of its upload, so polling would often catch one half copied. An input that was late
 // therefore counts only once its files have stayed the same for settleTime, and no process has them open for writing.
+//
+// Another job's output is also late if a run is replacing it when the wait starts. Later runs are ignored, or a job could
+// wait forever behind a watch.
 type Arrival struct {
 	job  *plan.Job
 	late []*lateInput
@@ -51,6 +55,8 @@ type lateInput struct {
 	rules Rules
 	// live is set if the input is expected to keep growing.
 	live bool
+	// writers gives, by location, the job that was replacing each output of this input when the wait started.
+	writers map[string]string
 	// files are what the last listing found, and since is when they last changed.
 	files []storage.Info
 	since time.Time
@@ -66,7 +72,13 @@ func FindLate(ctx context.Context, job *plan.Job) (arrival *Arrival, reason erro
 				continue
 			}
 			in := &lateInput{input: input, rules: rules, live: live}
-			if _, err := in.list(ctx, job); IsLate(err) {
+			lister := NewLister(job)
+			_, err := in.list(ctx, lister)
+			if err == nil {
+				in.findWriters(ctx, lister.outputs)
+				err = in.checkWriters(ctx, job)
+			}
+			if IsLate(err) {
 				arrival.late, reason = append(arrival.late, in), cmp.Or(reason, err)
 			}
 		}
@@ -99,8 +111,7 @@ func (a *Arrival) Check(ctx context.Context) error {
 	return cmp.Or(missing, arriving)
 }
 
-func (in *lateInput) list(ctx context.Context, job *plan.Job) ([]storage.Info, error) {
-	lister := NewLister(job)
+func (in *lateInput) list(ctx context.Context, lister *Lister) ([]storage.Info, error) {
 	listed, err := lister.List(ctx, []plan.Input{in.input}, in.rules, nil)
 	if err != nil {
 		return nil, err
@@ -114,9 +125,36 @@ func (in *lateInput) list(ctx context.Context, job *plan.Job) ([]storage.Info, e
 	return listed[0].Files, nil
 }
 
+func (in *lateInput) findWriters(ctx context.Context, outputs []string) {
+	in.writers = map[string]string{}
+	for _, location := range outputs {
+		if writer := output.WritingJob(ctx, location); writer != "" {
+			in.writers[location] = writer
+		}
+	}
+}
+
+func (in *lateInput) checkWriters(ctx context.Context, job *plan.Job) error {
+	for _, location := range slices.Sorted(maps.Keys(in.writers)) {
+		if writer := in.writers[location]; output.WritingJob(ctx, location) == writer {
+			in.since = time.Now()
+			return lateError{fault.New(fault.Refused, "input %s is being replaced by job %.8s", storage.Shorten(job.Folder, location), writer)}
+		}
+	}
+	return nil
+}
+
 func (in *lateInput) check(ctx context.Context, job *plan.Job) error {
 	now := time.Now()
-	files, err := in.list(ctx, job)
+	if len(in.writers) > 0 {
+		// A run lets go of its lock for a moment when its own wait ends, or when its coordinator is replaced.
+		err := in.checkWriters(ctx, job)
+		if err == nil && now.Sub(in.since) < settleTime {
+			err = in.arriving()
+		}
+		return err
+	}
+	files, err := in.list(ctx, NewLister(job))
 	if err != nil || in.live {
 		return err
 	}
@@ -127,9 +165,13 @@ func (in *lateInput) check(ctx context.Context, job *plan.Job) error {
 		in.files, in.since = files, time.Now()
 	}
 	if now.Sub(in.since) < settleTime || slices.ContainsFunc(files, func(file storage.Info) bool { return hasWriter(ctx, file, now) }) {
-		return fmt.Errorf("input %q %w", secreturl.Public(in.input.Pattern), ErrArriving)
+		return in.arriving()
 	}
 	return nil
+}
+
+func (in *lateInput) arriving() error {
+	return fmt.Errorf("input %q %w", secreturl.Public(in.input.Pattern), ErrArriving)
 }
 
 func hasWriter(ctx context.Context, file storage.Info, listed time.Time) bool {

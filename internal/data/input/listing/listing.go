@@ -27,6 +27,8 @@ type Lister struct {
 	singleFile     bool
 	filesLeft      int
 	Warnings       []string
+	// outputs are the locations of the other jobs' outputs that were listed.
+	outputs []string
 	// Versioner accumulates the version of the external files listed so far.
 	Versioner Versioner
 
@@ -171,6 +173,9 @@ func (w *walker) checkAll(ctx context.Context, inputs []Listed, jobOutput string
 		return lateError{refusal("narrow the patterns, or set allow_missing = true", "exclude leaves out every file of the input")}
 	}
 	outputs, err := w.checkOutputs(ctx, inputs)
+	for _, published := range outputs {
+		w.outputs = append(w.outputs, published.Location)
+	}
 	if err != nil || w.KeepAllMatches || w.isSide {
 		return err
 	}
