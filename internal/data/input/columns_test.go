@@ -20,6 +20,7 @@ import (
 	"sluice/internal/data/input/splitter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
+	"sluice/internal/storage/storagetest"
 )
 
 // outcome returns the lines that all maps get, or else the failure and its advice.
@@ -148,6 +149,11 @@ func TestWhatATableCannotGiveIsNamed(t *testing.T) {
 		{name: "a.zip", columns: "a", content: zipOf(t, "x.csv", "a,b\n1,2\n", "y.jsonl", "{}\n?\n"), want: "ERROR a.zip/y.jsonl, line 2,"},
 		{name: "a.gz", columns: "a", content: compressed(t, plan.Gzip, "a,b\n1,2\n3\n"), want: "ERROR a.gz, line 3,"},
 	})
+}
+
+// Parsing the bad line a second time would take it for the start of the next read.
+func TestAParserWithStateSeesEachLineOnce(t *testing.T) {
+	checkTables(t, []tableCase{{name: "a", content: "@a\nA\n+\n@I\nC\n+\nI\n", want: "ERROR line 4", settings: plan.Format{Kind: plan.FASTQFormat}}})
 }
 
 func TestLimitsOfTables(t *testing.T) {
@@ -312,6 +318,27 @@ func FuzzColumns(f *testing.F) {
 			if !strings.HasPrefix(whole, "ERROR ") && strings.Count(line, "\t") != len(source.Format.Columns)-1 {
 				t.Fatalf("%q gives the line %q", text, line)
 			}
+		}
+	})
+}
+
+func TestColumnsOnEachStore(t *testing.T) {
+	storagetest.OnEachStore(t, func(t *testing.T, newFixture storagetest.Factory) {
+		store := newFixture(t)
+		store.Put(t, "in/a.csv", "Title\n\nn;note\n"+numbered("%d;\"x\ny\"\n", 8000))
+		store.Put(t, "in/b.jsonl", numbered("{\"note\": \"x\\ny\", \"n\": %d}\n", 8000))
+		store.Put(t, "in/c.zip", zipOf(t, "c.tsv", "note\tN\n"+numbered("\"x\ny\"\t%d\n", 8000)))
+		source := plan.Source{Format: plan.Format{Columns: []string{"n", "note"}}, Splitting: plan.Splitting{Size: 40_000}}
+		job := jobOver(store.Folder, source, "in")
+		layout, err := splitter.Planner{}.Plan(store.Context, job, 0, 2)
+		must(t, err)
+		var fed strings.Builder
+		for _, split := range layout.Splits {
+			_, err := input.Feed(store.Context, &fed, job.Stages[0].Sources[0].Format, split, nil)
+			must(t, err)
+		}
+		if fed.String() != strings.Repeat(numbered("%d\tx\\ny\n", 8000), 3) || len(layout.Splits) < 8 {
+			t.Errorf("%d splits gave %.200q", len(layout.Splits), &fed)
 		}
 	})
 }

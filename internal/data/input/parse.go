@@ -18,10 +18,10 @@ import (
 func (f *feeder) feedRows(end int64) (err error) {
 	out := f.out
 	if lines := f.WholeLines(end - f.Offset); len(lines) > 0 && f.IsPlain(lines) {
-		taken := f.feedGoodLines(lines)
+		taken, err := f.feedPlainRows(lines)
 		f.Advance(taken)
-		if out.err != nil || taken == len(lines) && (f.AtEOF || f.Offset == end) {
-			return out.err
+		if err != nil || taken == len(lines) && (f.AtEOF || f.Offset == end) {
+			return err
 		}
 		if taken == len(lines) {
 			return f.Fill()
@@ -40,47 +40,56 @@ func (f *feeder) feedRows(end int64) (err error) {
 	return err
 }
 
-// feedGoodLines is the fast path for lines that are one record each. It stops before a line that has an error, and returns
-// the number of bytes that it took.
-func (f *feeder) feedGoodLines(lines []byte) (taken int) {
+// feedPlainRows is the fast path for lines that are one record each. It returns the number of bytes that it took, which is
+// less than all if it stopped before a row that needs looking ahead.
+func (f *feeder) feedPlainRows(lines []byte) (taken int, err error) {
 	out := f.out
-	for taken < len(lines) {
-		end := taken + bytes.IndexByte(lines[taken:], '\n')
-		line, err := f.rows.AppendLine(out.buffer, lines[taken:end])
-		if err != nil {
+	for taken < len(lines) && err == nil {
+		row := lines[taken : taken+bytes.IndexByte(lines[taken:], '\n')]
+		line, rowErr := f.rows.AppendLine(out.buffer, row)
+		if rowErr == nil {
+			f.stats.Lines += int64(min(len(line)-len(out.buffer), 1))
+			out.buffer = line
+			err = out.flushIfFull()
+		} else if bad, ok := errors.AsType[*format.RowError](rowErr); ok && bad.OnlyIfLast {
 			break
+		} else {
+			err = f.skipMalformed(rowErr)
 		}
-		f.stats.Lines += int64(min(len(line)-len(out.buffer), 1))
-		out.buffer, taken = line, end+1
-		if out.flushIfFull() != nil {
-			break
-		}
+		taken += len(row) + 1
 	}
-	return taken
+	return taken, err
 }
 
-// parseRow appends a row's line, and counts it. A malformed row is kept in f.malformed, and left out if the settings allow
-// one more.
+// parseRow appends a row's line, and counts it. It keeps a copy of a malformed row in f.malformed.
 func (f *feeder) parseRow(dst, row []byte) ([]byte, error) {
 	line, err := f.rows.AppendLine(dst, row)
-	bad, isBad := errors.AsType[*format.RowError](err)
-	if isBad {
+	if err != nil {
 		f.malformed = append(f.malformed[:0], row...) // Looking ahead may overwrite the scanner's buffer.
+		isBad := true
+		var readErr error
+		if bad, ok := errors.AsType[*format.RowError](err); ok && bad.OnlyIfLast {
+			isBad, readErr = f.skipTrailingEmptyRows()
+		}
+		if readErr != nil {
+			return dst, readErr
+		}
+		if isBad {
+			return dst, f.skipMalformed(err)
+		}
 	}
-	if isBad && bad.OnlyIfLast {
-		isBad, err = f.skipTrailingEmptyRows()
+	f.stats.Lines += int64(min(len(line)-len(dst), 1))
+	return line, nil
+}
+
+// skipMalformed counts a malformed row as left out if the settings allow one more, and otherwise returns its error.
+func (f *feeder) skipMalformed(err error) error {
+	if bad, ok := errors.AsType[*format.RowError](err); !ok || bad.Unskippable || f.stats.Malformed == int64(f.declared.MaxMalformed) {
+		return err
 	}
-	switch {
-	case !isBad:
-		f.stats.Lines += int64(min(len(line)-len(dst), 1))
-		return line, err
-	case bad.Unskippable || f.stats.Malformed == int64(f.declared.MaxMalformed):
-		return dst, bad
-	default:
-		f.stats.Lines++
-		f.stats.Malformed++
-		return dst, nil
-	}
+	f.stats.Lines++
+	f.stats.Malformed++
+	return nil
 }
 
 // visitRow is visitRecord for a stream that has a RowParser.
