@@ -342,3 +342,22 @@ func TestColumnsOnEachStore(t *testing.T) {
 		}
 	})
 }
+
+func TestRowsAreFedWithoutAllocating(t *testing.T) {
+	const rows = 20_000
+	for name, content := range map[string]string{
+		"plain.csv":  "n,note\n" + numbered("%d,note\n", rows),
+		"quoted.csv": "note,n\r\n" + numbered("\"a \"\"b\"\"\nc\",%d\r\n", rows),
+		"a.jsonl":    numbered(`{"n": %d, "note": ["\u00e9"]}`+"\n", rows),
+	} {
+		job := jobOver(storedAs(t, name, content), plan.Source{Format: plan.Format{Columns: []string{"n", "note"}}})
+		split := planLayout(t, job, 1).Splits[0]
+		allocations := testing.AllocsPerRun(1, func() {
+			_, err := input.Feed(t.Context(), io.Discard, job.Stages[0].Sources[0].Format, split, nil)
+			must(t, err)
+		})
+		if allocations > rows/10 {
+			t.Errorf("%s: %v allocations for %d rows", name, allocations, rows)
+		}
+	}
+}
