@@ -82,7 +82,7 @@ var inapplicable = map[string][]string{
 	"jsonl":   {"lines_per_record", "header", "record_delimiter"},
 	"fastq":   {"columns", "lines_per_record", "header", "record_delimiter", "raw"},
 	"fasta":   {"columns", "lines_per_record", "header", "record_delimiter", "raw"},
-	"warc":    {"lines_per_record", "header", "title_lines", "record_delimiter", "encoding", "raw"},
+	"warc":    {"lines_per_record", "header", "title_lines", "record_delimiter", "encoding", "raw", "live"},
 	"parquet": {"lines_per_record", "header", "title_lines", "record_delimiter", "encoding", "raw", "live"},
 	"paths":   {"columns", "lines_per_record", "header", "title_lines", "record_delimiter", "encoding", "live"},
 }
