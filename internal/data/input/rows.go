@@ -160,6 +160,9 @@ func (f *feeder) checkAppended(line []byte) error {
 	if kind == "" || !f.settings.ByContent() || f.settings.Delimiter != "" || f.settings.Pairing != plan.Unpaired {
 		return nil
 	}
+	if format.Of(f.Name(), f.settings).Kind == plan.WARCFormat {
+		return f.Errorf(`set format = "warc" to get each record as a JSON line`, "is a web archive with binary records, which are not lines of text")
+	}
 	return f.Errorf(fmt.Sprintf("save its two parts as two files, or leave it out with %s", f.ExcludeSetting()), "goes on as %s, which was appended to it", kind)
 }
 
