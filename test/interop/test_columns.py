@@ -1,4 +1,4 @@
-"""The columns key gives the same lines for a table as Python, pyarrow and DuckDB write it in CSV, TSV and JSON lines."""
+"""The columns key reads the CSV, TSV and JSON lines of Python, pyarrow and DuckDB to the values that they wrote."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ import pyarrow  # type: ignore[import-not-found]
 import pyarrow.csv  # type: ignore[import-not-found]
 from harness import SluiceTest
 
-TEXTS = ["plain", "", " padded ", "a,b;c|d", "tab\there", 'say "hi"', '"', "two\nlines", "crlf\r\nend", "C:\\", '\\"', "é 語 😀"]
+TEXTS = ["plain", "", " padded ", "a,b;c|d", "tab\there", "é 語 😀"]
+TEXTS += ['say "hi"', '"', "two\nlines", "crlf\r\nend", "C:\\", '\\"']
 ROWS = [{"id": n, "text": text, "unit price": None if n % 3 == 0 else n + 0.5} for n, text in enumerate(TEXTS * 20)]
 NAMES = list(ROWS[0])
 WANTED = ["text", "unit price", "id"]
