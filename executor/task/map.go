@@ -35,7 +35,7 @@ func (r *runningAttempt) runMap(ctx context.Context) (digest string, err error) 
 			_, err := r.writePart(func(into sink) (int64, error) { return r.runMapper(ctx, into, nil) })
 			return err
 		}
-		size := r.runner.slots.share
+		size := r.sortMemory()
 		if wanted := r.stage.Shuffle.SortBuffer; wanted > 0 {
 			size = min(size, wanted)
 		}

@@ -70,7 +70,7 @@ func (r *runningAttempt) runReduce(ctx context.Context) error {
 	r.Progress.setInputSize(in.bytes)
 
 	err := r.withSlot(ctx, func(s *slot) error {
-		buffer, err := s.bufferOf(r.runner.slots.share)
+		buffer, err := s.bufferOf(r.sortMemory())
 		if err != nil {
 			return err
 		}

@@ -217,8 +217,3 @@ func (rn *Runner) diskOf(f attemptDir) string {
 	}
 	return string(f)
 }
-
-// tableMemory is what one task may use to read a Parquet file, and again to write one.
-func tableMemory(options Options) int64 {
-	return max(options.Memory/8/int64(max(options.Slots, 1)), 2<<20)
-}
