@@ -45,3 +45,47 @@ func TestAPipelineOnS3(t *testing.T) {
 		t.Errorf("the folders hold %d lines", got)
 	}
 }
+
+func TestPublishedStepsAndTaskFilesOnRemoteStores(t *testing.T) {
+	c := testbed.New(t)
+	for _, variable := range os.Environ() {
+		if strings.HasPrefix(variable, "AWS_") || strings.HasPrefix(variable, "HADOOP_") {
+			c.Env = append(c.Env, variable)
+		}
+	}
+	c.Coordinator("main").Start()
+	c.Executor("a", "--slots", "2").Start()
+	c.AwaitNode("a", protocol.Live)
+	c.Write("in", "a\nb\n")
+	c.Write("copy.toml", `input = "in"
+		output = "copy"
+		mapper = "cat"`)
+	const job = `input = "in"
+		output = %q
+		if_exists = "replace"
+		incremental = %t
+		step = [
+			{ name = "first", mapper = "mkdir $SLUICE_OUTPUT_DIR/d; tee \"$SLUICE_OUTPUT_DIR/d/%s\"", reducers = 1, publish = "early" },
+			{ name = "second", mapper = "tr a-z A-Z; seq 1000000 > $SLUICE_OUTPUT_DIR/large" },
+		]`
+	for _, store := range []string{"TESTBED_S3", "TESTBED_HDFS"} {
+		if os.Getenv(store) == "" {
+			continue
+		}
+		output := os.Getenv(store) + "/extras"
+		// Each run replaces the one before, and the last takes everything from the cache.
+		for run, name := range []string{"old", "é +1", "é +1"} {
+			c.Write("job.toml", fmt.Sprintf(job, output, run > 0, name))
+			c.Must("run", "job.toml")
+			if got := c.Must("fs", "cat", output+"/d/*", output+"/early/part-*"); got != "a\nb\na\nb\n" {
+				t.Errorf("%s, run %d: the extra files hold %q", output, run, got)
+			}
+			if got := strings.Count(c.Must("fs", "cat", output+"/large"), "\n"); got != 1_000_000 {
+				t.Errorf("%s, run %d: the large file has %d lines", output, run, got)
+			}
+		}
+		if got := c.Must("run", "copy.toml", "--input", output, "--output", "-"); got != "A\nB\n" {
+			t.Errorf("a job that reads %s got %q", output, got)
+		}
+	}
+}

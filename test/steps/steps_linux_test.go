@@ -26,17 +26,18 @@ name     = "add"
 reducers = 2
 side     = { bonus = "bonus" }
 reducer  = '''
-echo $SLUICE_ROUND >> $NOTES/rounds
+echo $SLUICE_ROUND | tee $SLUICE_OUTPUT_DIR/$SLUICE_ROUND.$SLUICE_TASK >> $NOTES/rounds
 until test $SLUICE_ROUND != 3 -o -e $NOTES/go; do sleep 0.02; done
 awk -v bonus=$(cat bonus/*) '$1 != key { key = $1; total = $2; next } { print key "\t" total + $2 + bonus }'
 '''
 repeat   = { max = 5 }
+publish  = "totals"
 
 [[step.source]]
 
 [[step.source]]
 input  = "steps"
-mapper = "cat; echo mapped >> $NOTES/steady"
+mapper = "cat; echo mapped | tee $(mktemp -p $SLUICE_OUTPUT_DIR steady.XXXX) >> $NOTES/steady"
 
 [[step]]
 name        = "sort"
@@ -81,6 +82,12 @@ func finish(t *testing.T, c *testbed.Cluster, client *testbed.Process, want stri
 	if got := read(c.Path("out", "all", "part-*")); got != want {
 		t.Errorf("the output is\n%s\nwant\n%s", got, want)
 	}
+	if got := read(c.Path("out", "*.reduce-*")) + read(c.Path("out", "steady.*")); got != "1\n1\n2\n2\n3\n3\n4\n4\n5\n5\nmapped\n" {
+		t.Errorf("the tasks' files hold %q", got)
+	}
+	if got := strings.Count(read(c.Path("out", "totals", "part-*")), "\n"); got != 200 {
+		t.Errorf("the published step has %d lines", got)
+	}
 	rounds := strings.Fields(read(c.Path("rounds")))
 	if len(rounds) < 10 || !slices.IsSorted(rounds) {
 		t.Errorf("the reducers ran in the rounds %v", rounds)
@@ -96,8 +103,11 @@ func TestARestartedCoordinatorResumesTheRound(t *testing.T) {
 	c.AwaitNode("a", protocol.Live)
 	c.AwaitNode("b", protocol.Live)
 	client, want := start(c)
-	coordinator.Kill()
-	coordinator.Start()
+	for range 2 { // The second restart reads the snapshot that the first one wrote.
+		coordinator.Kill()
+		coordinator.Start()
+		c.AwaitNode("a", protocol.Live)
+	}
 	finish(t, c, client, want)
 	if got := read(c.Path("steady")); got != "mapped\n" {
 		t.Errorf("the steady source's mapper noted %q", got)
