@@ -22,6 +22,8 @@ const (
 	// A failed run is repeated even if nothing changes, because its cause may have been a full disk or an outage. The
 	// pause doubles from one of the first two values: the shorter is for a run that could not start.
 	retryUnstarted, retryFailed, longestRetry = 2 * time.Second, 30 * time.Second, time.Hour
+	// maxOvertaken is how many runs in a row may fail because their input changed, before that raises an alert.
+	maxOvertaken = 3
 	// expireEvery is the number of runs between two passes that delete this watch's old runs from the local history.
 	expireEvery = 10
 )
@@ -37,8 +39,11 @@ type jobWatch struct {
 	// version is that of the input and the job when the last run started.
 	version string
 	started time.Time
-	// failing is set if the last run failed. retryAt is when to repeat it, or zero.
-	failing bool
+	// overtaken counts the latest runs that failed only because their input changed, and alerted is set once a
+	// failure has been reported since the last success.
+	overtaken int
+	alerted   bool
+	// retryAt is when to repeat a failed run, or zero.
 	retryAt time.Time
 	retries *backoff.ExponentialBackOff
 }
@@ -108,8 +113,8 @@ func (w *jobWatch) step(ctx context.Context, path string, interval time.Duration
 		w.version, w.started = version, time.Now()
 		w.adjust(job)
 		status, err := w.runCompiled(w.cmd, job, files)
-		w.noteOutcome(status)
-		if ctx.Err() == nil || err == nil {
+		expected := w.noteOutcome(status)
+		if silent := expected && w.driver.Quiet && !w.json; err == nil || ctx.Err() == nil && !silent {
 			w.show(status, err)
 		}
 	}
@@ -118,20 +123,30 @@ func (w *jobWatch) step(ctx context.Context, path string, interval time.Duration
 
 // adjust fits a plan to its place in the series of runs.
 func (w *jobWatch) adjust(job *plan.Job) {
-	if w.failing && job.Notify != nil { // One notification for each outage, not for each update.
-		repeated := *job.Notify
-		repeated.OnFailure, job.Notify = false, &repeated
+	if job.Notify != nil {
+		to := *job.Notify
+		to.OnFailure = to.OnFailure && !w.alerted // One notification for each outage, not for each update.
+		to.ChangeReruns, job.Notify = w.overtaken < maxOvertaken, &to
 	}
 	job.Resume = job.Resume && w.runs == 0
 	w.runs++
 	w.driver.ExpireHistory = w.runs%expireEvery == 0
 }
 
-func (w *jobWatch) noteOutcome(status protocol.Status) {
-	w.failing, w.retryAt = status.Error != nil, time.Time{}
-	// If the input is missing, its arrival starts the next run.
-	if !w.failing || status.State == protocol.Killed || w.watcher.Err() != nil {
-		return
+// noteOutcome reports whether a run failed in a way that a watch expects, and that the next run will mend.
+func (w *jobWatch) noteOutcome(status protocol.Status) (expected bool) {
+	w.retryAt = time.Time{}
+	if status.Error == nil {
+		w.overtaken, w.alerted = 0, false
+		return false
+	}
+	expected = status.Error.InputChanged && w.overtaken < maxOvertaken
+	if expected {
+		w.overtaken++
+	}
+	w.alerted = w.alerted || !expected
+	if status.State == protocol.Killed || w.watcher.Err() != nil { // If the input is missing, its arrival starts a run.
+		return expected
 	}
 	if w.retries == nil {
 		w.retries = &backoff.ExponentialBackOff{InitialInterval: retryFailed, Multiplier: 2, MaxInterval: longestRetry}
@@ -140,6 +155,7 @@ func (w *jobWatch) noteOutcome(status protocol.Status) {
 		}
 	}
 	w.retryAt = time.Now().Add(w.retries.NextBackOff())
+	return expected
 }
 
 // show reports a run as sluice run would at its exit.

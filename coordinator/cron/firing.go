@@ -89,6 +89,8 @@ func (sc *schedule) endRun(status protocol.Status) {
 	last.State, last.Error = status.State, status.ErrorSummary()
 	if status.Retryable() && last.Retry < sc.Rule.Retries {
 		sc.RetryAt = sc.table.now.Round(0).Add(scheduler.Backoff(max(sc.retryWait, minRetryWait), last.Retry+1))
+	} else if sc.Rule.OnInput && sc.FinalError == "" && status.Error != nil && status.Error.InputChanged {
+		sc.FinalError = "not reported" // ChangeReruns suppressed this alert, so LastError must not suppress the next.
 	} else {
 		sc.FinalError = last.Error
 	}
@@ -107,7 +109,7 @@ func (sc *schedule) notifyFor(fire Fire) *plan.Notify {
 	to := *sc.Notify
 	to.RetryFollows = fire.Retry < sc.Rule.Retries
 	if sc.Rule.OnInput { // Otherwise a broken job would raise an alert for every line that is added to its input.
-		to.LastError = sc.FinalError
+		to.LastError, to.ChangeReruns = sc.FinalError, sc.FinalError == ""
 	}
 	return &to
 }

@@ -85,7 +85,7 @@ func wanted(to *plan.Notify, status protocol.Status) bool {
 	switch {
 	case status.State == protocol.Succeeded || status.State == protocol.Skipped:
 		return to.OnSuccess
-	case to.RetryFollows && status.Retryable():
+	case to.RetryFollows && status.Retryable(), to.ChangeReruns && status.Error != nil && status.Error.InputChanged:
 		return false
 	default:
 		return to.OnFailure && (to.LastError == "" || to.LastError != status.ErrorSummary())

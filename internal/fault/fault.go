@@ -40,6 +40,8 @@ type Error struct {
 	Next string `json:"next,omitempty"`
 	// Resume is the command line that resumes the failed job.
 	Resume string `json:"resume,omitempty"`
+	// InputChanged is set if the only cause is that an input file was replaced or edited during the run.
+	InputChanged bool `json:"input_changed,omitempty"`
 
 	cause error
 }

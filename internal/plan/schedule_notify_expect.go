@@ -33,6 +33,9 @@ type Notify struct {
 	// retried. LastError is the previous run's failure summary, and suppresses the alert for an identical one.
 	RetryFollows bool   `json:"retry_follows,omitempty"`
 	LastError    string `json:"last_error,omitempty"`
+	// ChangeReruns suppresses the alert for a failure that is only due to a change in the input, such as a log's
+	// rotation, since that change starts another run.
+	ChangeReruns bool `json:"change_reruns,omitempty"`
 }
 
 // Receiver names the receiver of the post without revealing its URL.

@@ -149,17 +149,11 @@ func TestAWatchOutlivesFailuresAndFollowsEdits(t *testing.T) {
 func TestChangesDuringARunLeadToOneMore(t *testing.T) {
 	s := newSite(t, "input = 'logs'\nenv = { NOTES = '@/notes' }")
 	s.Write("logs/1", "a\n")
-	s.Write("notes/started", "")
-	s.must(syscall.Mkfifo(s.Path("notes/gate"), 0o600))
-	s.Write("map.sh", `read -r line; echo "$line"; [ "$line" != a ] || { echo >> "$NOTES/started"; echo > "$NOTES/gate"; }; cat`)
-	s.start()
-	s.Await("the mapper", func() bool { info, err := os.Stat(s.Path("notes/started")); return err == nil && info.Size() > 0 })
+	release := s.hold()
 	for _, name := range []string{"b", "c", "d"} {
 		s.Write("logs/"+name, name+"\n")
 	}
-	gate, err := os.OpenFile(s.Path("notes/gate"), os.O_RDWR, 0)
-	s.must(err)
-	defer func() { s.must(gate.Close()) }()
+	release()
 	s.expect("a=1 b=1 c=1 d=1")
 	s.awaitRuns("succeeded", 2)
 	s.watch.Stop()
@@ -277,5 +271,36 @@ func TestCommandsWaitForACoordinatorThatIsRestarting(t *testing.T) {
 	refused := s.Client("run", "job.toml", "--token-file", "wrong").Start()
 	if code := refused.Wait(); code != 3 || !strings.Contains(refused.Stderr(), "refused the token") || strings.Contains(refused.Stderr(), "trying") {
 		t.Errorf("with a wrong token, exit code %d: %s", code, refused.Stderr())
+	}
+}
+
+// hold writes a mapper that stops at the line "a" until the returned function is called, and starts the watch.
+func (s *site) hold(flags ...string) (release func()) {
+	s.Write("notes/started", "")
+	s.must(syscall.Mkfifo(s.Path("notes/gate"), 0o600))
+	s.Write("map.sh", `read -r line; echo "$line"; [ "$line" != a ] || { echo >> "$NOTES/started"; echo > "$NOTES/gate"; }; cat`)
+	s.start(flags...)
+	s.Await("the mapper", func() bool { info, err := os.Stat(s.Path("notes/started")); return err == nil && info.Size() > 0 })
+	return func() {
+		gate, err := os.OpenFile(s.Path("notes/gate"), os.O_RDWR, 0)
+		s.must(err)
+		s.t.Cleanup(func() { _ = gate.Close() })
+	}
+}
+
+func TestARotationDuringARunRaisesNoAlert(t *testing.T) {
+	var posts atomic.Int32
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { posts.Add(1) }))
+	defer receiver.Close()
+	s := newSite(t, fmt.Sprintf("input = 'logs'\nenv = { NOTES = '@/notes' }\nnotify = { url = %q }", receiver.URL))
+	s.Write("logs/1", "a\n")
+	s.Write("logs/2", "b\n")
+	release := s.hold("--slots", "1")
+	s.must(os.Rename(s.Path("logs/2"), s.Path("logs/2.old")))
+	s.Write("logs/2", "c\nc\n")
+	release()
+	s.expect("a=1 b=1 c=2")
+	if failed := s.runs("failed"); failed != 1 || posts.Load() > 0 {
+		t.Errorf("%d runs failed, with %d notifications", failed, posts.Load())
 	}
 }

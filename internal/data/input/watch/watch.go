@@ -21,6 +21,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"time"
 
 	"sluice/internal/data/input"
@@ -61,6 +62,9 @@ type Watcher struct {
 	// finished identifies the unterminated last lines that a run left out and whose files have since been closed. See
 	// noteFinishedLines.
 	finished string
+	// madeFrom is the input that the output's manifest last recorded, and misread is the latest such input that was
+	// not the one listed. See noteMisread.
+	madeFrom, misread string
 }
 
 // New returns a Watcher, which the caller must Close.
@@ -75,23 +79,31 @@ func (w *Watcher) Close() { w.notifier.close() }
 func (w *Watcher) Version(ctx context.Context, job *plan.Job) string {
 	started := time.Now()
 	w.notifier.begin()
-	listed, err := w.list(ctx, job, false)
+	inputs, err := w.list(ctx, job, false)
 	w.notifier.end()
 	w.costs = [2]time.Duration{w.costs[1], time.Since(started)}
-	if listed != w.listed {
+	listed := fmt.Sprint(inputs)
+	changed := listed != w.listed
+	if changed {
 		w.holdOff = 0
 	}
 	// The input checks may read files, so they run only after a change. They also rerun while they fail, because the
 	// fix, such as another job's _SUCCESS, need not be an input file.
-	if err == nil && (listed != w.listed || w.err != nil) {
+	if err == nil && (changed || w.err != nil) {
 		_, err = w.list(ctx, job, true)
 	}
 	w.listed, w.err = listed, err
 	if err != nil {
 		return hashOf(job, "refused")
 	}
-	w.noteFinishedLines(ctx, job)
-	return hashOf(job, listed+w.finished)
+	// A run reports an unreadable output.
+	if published, _ := output.Open(ctx, job.Output.Location, job.Output.SingleFile); published != nil {
+		w.noteMisread(published.Origin, inputs, changed)
+		if !job.IsLive() {
+			w.noteFinishedLines(ctx, published.LeftOut.Lines)
+		}
+	}
+	return hashOf(job, listed+w.finished+w.misread)
 }
 
 // Err returns the error with which a run would have been refused at the last call of Version, or nil.
@@ -100,8 +112,8 @@ func (w *Watcher) Err() error { return w.err }
 // AlsoWatch makes Wait return soon after a change in a local folder. It lasts until the next call of Version.
 func (w *Watcher) AlsoWatch(folder string) { w.notifier.add(folder) }
 
-func (w *Watcher) list(ctx context.Context, job *plan.Job, check bool) (string, error) {
-	var versions []plan.InputVersion
+func (w *Watcher) list(ctx context.Context, job *plan.Job, check bool) (map[string]plan.InputVersion, error) {
+	versions := map[string]plan.InputVersion{}
 	w.remote = false
 	for i := range job.Stages {
 		if job.Stages[i].Auxiliary {
@@ -117,22 +129,32 @@ func (w *Watcher) list(ctx context.Context, job *plan.Job, check bool) (string, 
 			}
 		}
 		if _, err := lister.ListExternal(ctx, &job.Stages[i]); err != nil {
-			return "", err
+			return nil, err
 		}
-		versions = append(versions, lister.Versioner.Version())
+		versions[job.Stages[i].Name] = lister.Versioner.Version()
 	}
-	return fmt.Sprint(versions), nil
+	return versions, nil
+}
+
+// noteMisread handles a file that came and went between two listings, and that a run read in between. The listings
+// are then equal, but the new output was made from other files.
+func (w *Watcher) noteMisread(origin *plan.Origin, inputs map[string]plan.InputVersion, changed bool) {
+	if origin == nil {
+		return
+	}
+	madeFrom := fmt.Sprint(origin.Inputs)
+	sameFiles := maps.EqualFunc(origin.Inputs, inputs, func(a, b plan.InputVersion) bool { return a.Names == b.Names })
+	if !changed && madeFrom != w.madeFrom && !sameFiles {
+		w.misread = madeFrom
+	}
+	w.madeFrom = madeFrom
 }
 
 // noteFinishedLines handles a last line without a newline, which the last run left out because its file was open
 // for writing. That line becomes input when the writer closes the file, although the file does not change.
-func (w *Watcher) noteFinishedLines(ctx context.Context, job *plan.Job) {
-	published, _ := output.Open(ctx, job.Output.Location, job.Output.SingleFile) // A run reports an unreadable output.
-	if published == nil || job.IsLive() {
-		return
-	}
+func (w *Watcher) noteFinishedLines(ctx context.Context, leftOut []plan.LeftOutLine) {
 	var finished []plan.LeftOutLine
-	for _, line := range published.LeftOut.Lines {
+	for _, line := range leftOut {
 		store, err := stores.For(line.File)
 		if err != nil {
 			continue

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"sluice/internal/data/output"
 	"sluice/internal/plan"
 	"sluice/internal/storage/storagetest"
 )
@@ -45,4 +46,21 @@ func TestTheVersionFollowsTheInputAndNothingElse(t *testing.T) {
 			last = version
 		}
 	})
+}
+
+func TestAnOutputMadeFromAFileThatCameAndWentChangesTheVersionOnce(t *testing.T) {
+	f := storagetest.Local(t)
+	f.Put(t, "in/a", "a\n")
+	source := plan.Source{Inputs: []plan.Input{{Base: f.Folder, Pattern: "in"}}}
+	job := &plan.Job{Output: plan.Output{Location: f.At("out")}, Stages: []plan.Stage{{Name: "main", Sources: []plan.Source{source}}}}
+	w := New()
+	defer w.Close()
+	before := w.Version(f.Context, job)
+	staging, err := output.Claim{Output: job.Output, Job: "run"}.Begin(f.Context)
+	storagetest.Must(t, err)
+	staging.Origin = &plan.Origin{Inputs: map[string]plan.InputVersion{"main": {Names: "of two files"}}}
+	storagetest.Must(t, staging.Commit(f.Context, nil, nil))
+	if after := w.Version(f.Context, job); after == before || w.Version(f.Context, job) != after {
+		t.Error("the version did not change exactly once")
+	}
 }
