@@ -16,12 +16,12 @@ func tableMemory(options Options) int64 {
 // sortMemory returns the size of the attempt's sort buffer. Parquet's buffers fill the Go heap, which other tasks leave
 // nearly empty, so next to them the sort gets only what the heap's limit and the program's own code leave.
 func (r *runningAttempt) sortMemory() int64 {
-	const programBytes = 72 << 20 // Code, stacks, and the fixed part of the heap's limit.
+	const programBytes = 80 << 20 // Code, stacks, and the fixed part of the heap's limit.
 	share, options := r.runner.slots.share, r.runner.options
 	if !r.usesParquet() {
 		return share
 	}
-	return min(share, max(share/4, (options.Memory*3/4-programBytes)/int64(options.Slots)))
+	return min(share, max(share/8, (options.Memory*3/4-programBytes)/int64(options.Slots)))
 }
 
 func (r *runningAttempt) usesParquet() bool {
