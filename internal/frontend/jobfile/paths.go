@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -36,6 +37,10 @@ func folderOf(file string) (string, error) {
 func locate(folder, path string) (base, rest string, err error) {
 	if _, isStep := conf.StepOf(path); isStep {
 		return "", "", fmt.Errorf("%s cannot be used here; only a later step's input or side can name a step", template.Show(path))
+	}
+	// As a local path, it would be shown with its password and query.
+	if scheme, rest, found := strings.Cut(strings.ToLower(path), ":/"); found && (scheme == "http" || scheme == "https") && !strings.HasPrefix(rest, "/") {
+		return "", "", fmt.Errorf("starts with %s:/, but a URL has two slashes there", scheme)
 	}
 	if _, err := stores.For(template.Show(path)); err != nil {
 		return "", "", err
@@ -80,6 +85,8 @@ func (c *compiler) outputLocation() (string, error) {
 	switch {
 	case c.overrides.Output == Stdout:
 		return "", nil
+	case c.job.SingleFile && strings.HasSuffix(cmp.Or(c.overrides.Output, c.job.Output), "/"):
+		return "", c.job.Errorf("single_file", "with single_file the output names a file, but it ends in /; add the file's name")
 	case c.overrides.Output != "":
 		return fromFlag("--output", c.overrides.Output, c.absolute)
 	case c.job.Output == "":
@@ -175,6 +182,14 @@ func (c *compiler) excludes(source *conf.Source) ([]string, error) {
 		}
 		if err != nil {
 			return nil, source.Errorf("exclude", "exclude %w", err)
+		}
+		if secreturl.IsHTTP(pattern) { // Files are known by their URLs without secrets. A ? with no = after it is a wildcard.
+			u := secreturl.Split(pattern)
+			u.User = ""
+			pattern = u.String()
+			if strings.Contains(u.Query, "=") {
+				pattern = secreturl.Public(pattern)
+			}
 		}
 		if home != "" {
 			pattern = storage.Join(home, pattern)

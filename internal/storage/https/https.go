@@ -119,15 +119,16 @@ func (s *Store) probe(ctx context.Context, t target) (probe, error) {
 // code hosting site, or the index of a folder.
 func checkNotAPage(t target, head []byte) error {
 	head = bytes.ToLower(bytes.TrimSpace(head))
-	if !bytes.HasPrefix(head, []byte("<!doctype html")) && !bytes.HasPrefix(head, []byte("<html")) {
-		return nil
-	}
-	if bytes.Contains(head, []byte("<title>index of /")) || bytes.Contains(head, []byte("<title>directory listing for /")) {
+	isHTML := bytes.HasPrefix(head, []byte("<!doctype html")) || bytes.HasPrefix(head, []byte("<html"))
+	// These are how Apache and nginx, Python, Go and S3 begin an index.
+	isIndex := slices.ContainsFunc([]string{"<title>index of /", "<title>directory listing for /", "device-width\">\n<pre>", "<listbucketresult"},
+		func(mark string) bool { return bytes.Contains(head, []byte(mark)) })
+	if isIndex && (isHTML || bytes.HasPrefix(head, []byte("<?xml")) && path.Ext(t.location) == "") {
 		return fault.New(fault.Refused, "%s is a folder's index page, and a folder cannot be listed over HTTP", t.location).
 			WithNext("name its files: in input, where {01..12} works, or in an input_list")
 	}
 	dataSuffixes := strings.Fields(".csv .tsv .txt .log .json .jsonl .ndjson .parquet .warc .fastq .fq .fasta .fa .gz .bz2 .zst .xz .zip .tar .tgz")
-	if slices.Contains(dataSuffixes, strings.ToLower(path.Ext(t.location))) {
+	if isHTML && slices.Contains(dataSuffixes, strings.ToLower(path.Ext(t.location))) {
 		return fault.New(fault.Refused, "%s gives a web page, not the file", t.location).
 			WithNext("use the link that downloads the file itself, and check whether the server wants a login")
 	}

@@ -257,6 +257,7 @@ func TestRedirectsKeepCredentialsFromOtherHosts(t *testing.T) {
 func TestFailuresAreNamedWithoutSecrets(t *testing.T) {
 	server := storagetest.NewWebServer(t, storagetest.WebQuirks{})
 	server.Put("/page.csv", "\n<!DOCTYPE html><title>Sign in</title>")
+	server.Put("/bucket/", `<?xml version="1.0"?><ListBucketResult>`)
 	server.Put("/folder/", "<html><head><title>Index of /folder</title>")
 	server.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 		switch r.URL.Path {
@@ -270,7 +271,7 @@ func TestFailuresAreNamedWithoutSecrets(t *testing.T) {
 		case "/loop":
 			http.Redirect(w, r, r.URL.String(), http.StatusFound)
 		case "/ftp":
-			http.Redirect(w, r, "ftp://127.0.0.1/?SECRET", http.StatusFound)
+			http.Redirect(w, r, "ftp://"+r.Host+"/?SECRET", http.StatusFound)
 		case "/malformed":
 			w.Header().Set("Location", "/%zz?"+r.URL.RawQuery)
 			w.WriteHeader(http.StatusFound)
@@ -284,7 +285,8 @@ func TestFailuresAreNamedWithoutSecrets(t *testing.T) {
 	root := strings.Replace(server.URL, "//", "//ann:SECRET@", 1)
 	for path, want := range map[string]string{
 		"/missing": "404 Not Found", "/forbidden": "may have expired", "/busy": "503", "/tomorrow": "asks to wait 24h", "/loop": "more than 20 times",
-		"/ftp": "not secure", "/malformed": "invalid URL", "/hangs-up": "cannot read", "/page.csv": "web page", "/folder/": "cannot be listed", "/100%": "not a valid URL",
+		"/ftp": "not secure", "/malformed": "invalid URL", "/hangs-up": "cannot read", "/page.csv": "web page", "/folder/": "cannot be listed",
+		"/bucket/": "cannot be listed", "/100%": "not a valid URL",
 	} {
 		_, err := https.NewImpatient(time.Nanosecond).Stat(t.Context(), root+path+"?sig=SECRET")
 		storagetest.WantError(t, err, want)
