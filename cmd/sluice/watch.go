@@ -99,7 +99,7 @@ func (w *jobWatch) step(ctx context.Context, path string, interval time.Duration
 	retryIsDue := !w.retryAt.IsZero() && time.Now().After(w.retryAt)
 	switch untilAllowed := interval - time.Since(w.started); {
 	case ctx.Err() != nil:
-	case version == w.version && !retryIsDue:
+	case version == w.version && !retryIsDue, err == nil && w.watcher.Settling():
 		w.watcher.Wait(ctx, interval)
 	case untilAllowed > 0:
 		watch.Sleep(ctx, untilAllowed) // The next step lists again, and so includes whatever changes meanwhile.

@@ -47,6 +47,10 @@ const (
 	settleTime = 25 * time.Millisecond
 )
 
+// Input that was fine may be refused for a moment: a log is missing while it is rotated, and has a duplicate while it
+// is compressed. Such a refusal counts as a change only once it has lasted this long.
+const missingGrace, checkGrace = 5 * time.Second, time.Minute
+
 // A Watcher follows the input of one job. It is not safe for concurrent use.
 type Watcher struct {
 	notifier *notifier
@@ -59,6 +63,10 @@ type Watcher struct {
 
 	listed string
 	err    error
+	// good is the last version without an error, and goodJob the hash of its job alone. graceEnds is when the error
+	// that followed it starts to count.
+	good, goodJob string
+	graceEnds     time.Time
 	// finished identifies the unterminated last lines that a run left out and whose files have since been closed. See
 	// noteFinishedLines.
 	finished string
@@ -89,11 +97,21 @@ func (w *Watcher) Version(ctx context.Context, job *plan.Job) string {
 	}
 	// The input checks may read files, so they run only after a change. They also rerun while they fail, because the
 	// fix, such as another job's _SUCCESS, need not be an input file.
+	grace := missingGrace
 	if err == nil && (changed || w.err != nil) {
 		_, err = w.list(ctx, job, true)
+		grace = checkGrace
+	}
+	jobHash := hashOf(job, "")
+	if err == nil || jobHash != w.goodJob {
+		w.graceEnds = time.Time{}
+	} else if w.err == nil {
+		w.graceEnds = time.Now().Add(grace)
 	}
 	w.listed, w.err = listed, err
-	if err != nil {
+	if w.Settling() {
+		return w.good
+	} else if err != nil {
 		return hashOf(job, "refused")
 	}
 	// A run reports an unreadable output.
@@ -103,8 +121,13 @@ func (w *Watcher) Version(ctx context.Context, job *plan.Job) string {
 			w.noteFinishedLines(ctx, published.LeftOut.Lines)
 		}
 	}
-	return hashOf(job, listed+w.finished+w.misread)
+	w.good, w.goodJob = hashOf(job, listed+w.finished+w.misread), jobHash
+	return w.good
 }
+
+// Settling reports whether the input has just become unusable and may soon recover. Version meanwhile keeps
+// returning the last good version, and a run would be refused.
+func (w *Watcher) Settling() bool { return time.Now().Before(w.graceEnds) }
 
 // Err returns the error with which a run would have been refused at the last call of Version, or nil.
 func (w *Watcher) Err() error { return w.err }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"sluice/internal/data/output"
 	"sluice/internal/plan"
@@ -62,5 +63,22 @@ func TestAnOutputMadeFromAFileThatCameAndWentChangesTheVersionOnce(t *testing.T)
 	storagetest.Must(t, staging.Commit(f.Context, nil, nil))
 	if after := w.Version(f.Context, job); after == before || w.Version(f.Context, job) != after {
 		t.Error("the version did not change exactly once")
+	}
+}
+
+func TestInputThatGoesMissingGetsTimeToComeBack(t *testing.T) {
+	f := storagetest.Local(t)
+	f.Put(t, "log", "a\n")
+	job := &plan.Job{Output: plan.Output{Location: f.At("out")}, Stages: []plan.Stage{{Sources: []plan.Source{{Inputs: []plan.Input{{Base: f.Folder, Pattern: "log"}}}}}}}
+	w := New()
+	defer w.Close()
+	before := w.Version(f.Context, job)
+	storagetest.Must(t, f.Store.Remove(f.Context, f.At("log")))
+	if w.Version(f.Context, job) != before || w.Err() == nil {
+		t.Error("the missing log counts at once, or is not noticed")
+	}
+	w.graceEnds = time.Now()
+	if w.Version(f.Context, job) == before || w.Settling() {
+		t.Error("the missing log never counts")
 	}
 }
