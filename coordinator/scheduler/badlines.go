@@ -45,3 +45,16 @@ func warnOfSkipped(warnings []string, counters counter.Set, output plan.Output) 
 		return append(warnings, fmt.Sprintf("%d bad lines were skipped; %s has them", n, list))
 	}
 }
+
+// unseenColumnWarnings names the columns that no JSON line of a source had, once the stage's maps have read them all.
+func (st *stage) unseenColumnWarnings() (warnings []string) {
+	for i, source := range st.plan.Sources {
+		if source.Format.Columns == nil || !st.mapsDone() {
+			continue
+		}
+		if unseen := st.counters.total().UnseenColumns(i, source.Format.Columns); unseen != nil {
+			warnings = append(warnings, fmt.Sprintf("no JSON line of the input has the columns %.80q, so they are empty; sluice check lists the keys", unseen[:min(len(unseen), 10)]))
+		}
+	}
+	return warnings
+}

@@ -35,6 +35,7 @@ func (j *job) status(now time.Time) protocol.Status {
 		if st.skew != "" {
 			status.Warnings = append(status.Warnings, st.skew)
 		}
+		status.Warnings = append(status.Warnings, st.unseenColumnWarnings()...)
 		step, progress := st.status()
 		if l := st.loop; l != nil {
 			step, progress = l.status(st, step, progress)

@@ -57,7 +57,8 @@ func (r *runningAttempt) runByFile(ctx context.Context, f flow) (int64, error) {
 		return 0, err
 	}
 	defer s.close()
-	*f.read = input.Stats{Lines: s.units + s.malformed, Malformed: s.malformed, Bytes: input.StoredBytes(r.Split().Pieces...)}
+	*f.read = s.read
+	f.read.Lines, f.read.Bytes = s.units+s.read.Malformed, input.StoredBytes(r.Split().Pieces...)
 	return r.runEachPiece(ctx, f, s, []bisect.Span{{End: s.units}})
 }
 

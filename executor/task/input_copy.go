@@ -24,8 +24,8 @@ type inputCopy struct {
 	units       int64
 	// header is the length of the header line before the first unit, or 0.
 	header int64
-	// malformed counts the rows of the input that could not be parsed, and are not in the copy.
-	malformed int64
+	// read describes a mapper's input, whose malformed rows are not in the copy.
+	read input.Stats
 
 	dataBuffer, indexBuffer *bufio.Writer
 	size                    int64
@@ -81,7 +81,7 @@ func (s *inputCopy) addLine(text []byte) error {
 
 // addRecords makes a unit of each record of a split.
 func (s *inputCopy) addRecords(ctx context.Context, format plan.Format, split plan.Split) (err error) {
-	s.malformed, err = input.EachRecord(ctx, format, split, func(next input.Record) error {
+	s.read, err = input.EachRecord(ctx, format, split, func(next input.Record) error {
 		if next.Header {
 			s.header = int64(len(next.Text)) + 1
 			return s.addLine(next.Text)

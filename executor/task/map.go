@@ -88,6 +88,12 @@ func (r *runningAttempt) runMapper(ctx context.Context, into sink, digest io.Wri
 		r.stats.add(counter.ReadIn(r.Split().Source), f.read.Lines)
 		r.malformed = f.read.Malformed
 	}
+	if f.read.UnseenColumns != nil {
+		r.stats.add(counter.JSONMaps(r.Split().Source), 1)
+	}
+	for _, column := range f.read.UnseenColumns {
+		r.stats.add(counter.MapsWithoutColumn(r.Split().Source, column), 1)
+	}
 	r.stats.add(counter.MapOutputLines, records)
 	return records, err
 }

@@ -57,6 +57,24 @@ func SkippedIn(source int) string { return hidden + "skipped." + strconv.Itoa(so
 // ReadIn returns the key that counts the lines read from a source that has skip_bad_lines.
 func ReadIn(source int) string { return hidden + "read." + strconv.Itoa(source) }
 
+// JSONMaps returns the key that counts the maps of a source that picked columns from JSON lines.
+func JSONMaps(source int) string { return hidden + "json." + strconv.Itoa(source) }
+
+// MapsWithoutColumn returns the key that counts those of the JSONMaps in which no line had the column with this index.
+func MapsWithoutColumn(source, column int) string {
+	return JSONMaps(source) + "." + strconv.Itoa(column)
+}
+
+// UnseenColumns returns those of a source's columns that no JSON line had in any map, and so may be misspelt.
+func (s Set) UnseenColumns(source int, columns []string) (unseen []string) {
+	for i, column := range columns {
+		if maps := s[JSONMaps(source)]; maps > 0 && s[MapsWithoutColumn(source, i)] == maps {
+			unseen = append(unseen, column)
+		}
+	}
+	return unseen
+}
+
 // A Set holds counters by key: an engine counter's name, or the result of UserKey.
 type Set map[string]int64
 

@@ -60,6 +60,7 @@ func (c *checker) runBaseline(ctx context.Context, index int, before stageResult
 	if n := s.baseline.Counters[counter.MapSkippedLines]; n > 0 {
 		c.warn(s.stage, newFinding("", "skip_bad_lines set aside %d of the sample's lines", n))
 	}
+	s.warnOfUnseenColumns(ctx)
 	if files := s.baseline.taskFiles(); len(files) > 0 { // They may be all that the step is for.
 		shown.Stages = append(shown.Stages, excerpt("files", files))
 	} else if s.mapsNothing() {

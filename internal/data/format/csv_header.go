@@ -39,6 +39,8 @@ type HeaderSearch struct {
 	Settings plan.Format
 	// Charset is the stream's encoding, if the Scanner is reading it without conversion to UTF-8.
 	Charset charset.Charset
+	// JSONRows is the parser to return if the stream turns out to be JSON lines.
+	JSONRows RowParser
 	// IsPartial is set if the stream ends before the file does. The checks on the rows below the header are then
 	// skipped, since split planning has made them.
 	IsPartial bool
@@ -74,7 +76,7 @@ func (h HeaderSearch) Run(s *Scanner) (rows RowParser, lines int64, err error) {
 	}
 	if start := bytes.TrimLeft(h.text, " \t\r\n"); len(start) > 0 && (start[0] == '{' || start[0] == '[') && startsJSON().Match(start[:min(len(start), 1<<10)]) {
 		s.Comma = nil
-		return NewJSONRows(h.Settings), 0, nil
+		return h.JSONRows, 0, nil
 	}
 	header, err := h.find(s.Syntax)
 	if err != nil || header == nil {

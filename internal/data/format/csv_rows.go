@@ -216,6 +216,19 @@ func (r *csvRows) isHeaderAgain() (bool, error) {
 // A row of totals would double every sum, and only the user can say whether it is data.
 var errTotals = &RowError{Problem: "looks like a row of totals", Remedy: "delete it or, if it is data, move it up from the end", OnlyIfLast: true}
 
+// JoinBlankRows returns a Grouper that keeps blank rows with the row above, so that the map that reads a table's last row of
+// values also reads to the table's end.
+func JoinBlankRows(delimiter []byte) Grouper {
+	return blankRowJoiner(" \t" + DOSEndOfFile + string(delimiter))
+}
+
+// A blankRowJoiner holds the bytes that a blank row may have.
+type blankRowJoiner string
+
+func (j blankRowJoiner) StartsRecord(row []byte) bool { return len(bytes.TrimLeft(row, string(j))) > 0 }
+func (blankRowJoiner) InRecord() bool                 { return false }
+func (blankRowJoiner) Needs() Context                 { return LinesWithQuotes }
+
 // isTotals reports whether cells are a capitalised label of totals, and then at least one number and nothing else.
 func isTotals(cells []cell) bool {
 	label := bytes.TrimSpace(cells[0].text)

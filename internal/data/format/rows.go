@@ -48,6 +48,14 @@ func NewJSONRows(settings plan.Format) RowParser {
 	return &jsonRows{picker: columns.NewJSONPicker(settings.Columns), checksUTF8: settings.Encoding == ""}
 }
 
+// UnseenColumns returns JSONPicker.Unseen for a parser from NewJSONRows, and nil if there is no parser or it picks no columns.
+func UnseenColumns(parser RowParser) []int {
+	if j, ok := parser.(*jsonRows); ok && j.picker != nil {
+		return j.picker.Unseen()
+	}
+	return nil
+}
+
 func (j *jsonRows) AppendLine(dst, record []byte) (line []byte, err error) {
 	if isSpace(record) {
 		return dst, nil

@@ -138,6 +138,7 @@ func TestWhatATableCannotGiveIsNamed(t *testing.T) {
 		{name: "a.csv", columns: "a", content: "a,b\n1,2\nS\xe3o,1\n", want: "ERROR line 3, is not valid UTF-8"},
 		{name: "a.csv", columns: "a", content: "a,b\n1,2\nB,A\n2,1\n", want: "ERROR line 3, is the header again"},
 		{name: "a.csv", columns: "b", content: "a,b,c\nx,2,y\nTOTAL,\"1,234.5\",\n", want: "ERROR line 3, looks like a row of totals"},
+		{name: "a.csv", columns: "b", content: "a;b\r\nx;2\r\n\r\nTotal;2\r\n\r\n;\r\n \r\n;\r\n", want: "ERROR line 4, looks like a row of totals"},
 		{name: "a.csv", columns: "b", content: "a,b,c\nTotal,2,France\n", want: "2\n"},
 		{name: "a.csv", columns: "n", content: "word,n\nTotal,1\n\nname,2\ntotal,3\n", want: "1\n2\n3\n"},
 		{name: "a.csv", columns: "b", content: "a,b\n,kg\nx,2\n", want: `ERROR row of units in line 2: ",kg"`},
@@ -307,9 +308,6 @@ func FuzzColumns(f *testing.F) {
 		must(t, os.RemoveAll(filepath.Join(dir, "a"))) // Overwriting makes ext4 wait for the disk.
 		write(t, filepath.Join(dir, "a"), text)
 		whole := outcome(t, dir, source, 4096)
-		if strings.Contains(whole, "row of totals") { // Blank rows below it may be in another split.
-			return
-		}
 		source.Splitting = plan.Splitting{Size: 1 + int64(size)}
 		if split := outcome(t, dir, source, 4); split != whole {
 			t.Fatalf("%q gives\n%q whole, but\n%q when split", text, whole, split)

@@ -42,6 +42,8 @@ type Stats struct {
 	Lines, Bytes int64
 	// Malformed counts the rows among Lines that could not be parsed, and were left out as settings.MaxMalformed allows.
 	Malformed int64
+	// UnseenColumns indexes the settings' Columns that no JSON line had. It is nil if no columns were picked from JSON.
+	UnseenColumns []int
 }
 
 // StoredBytes returns the Stats.Bytes of some pieces.
@@ -77,6 +79,7 @@ func feed(ctx context.Context, w io.Writer, settings plan.Format, split plan.Spl
 		f.stats.Bytes += StoredBytes(f.piece)
 		f.progress(f.stats.Bytes)
 	}
+	f.stats.UnseenColumns = format.UnseenColumns(f.jsonRows)
 	return f.stats, f.out.flush()
 }
 

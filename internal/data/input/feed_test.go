@@ -168,7 +168,7 @@ func TestFeedWritesInBlocksAndStops(t *testing.T) {
 	if !slices.Equal(writes, []int{feedBytes, feedBytes, feedBytes, feedBytes, 100}) {
 		t.Errorf("writes of %d bytes", writes)
 	}
-	if !slices.IsSorted(done) || done[len(done)-1] != split.Size() || stats != (input.Stats{Lines: feedBytes/2 + 50, Bytes: split.Size()}) {
+	if !slices.IsSorted(done) || done[len(done)-1] != split.Size() || stats.Lines != feedBytes/2+50 || stats.Bytes != split.Size() {
 		t.Errorf("progress %d, %+v", done, stats)
 	}
 

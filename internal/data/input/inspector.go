@@ -151,6 +151,9 @@ func (s *Inspector) findPieces(ctx context.Context, f *FileSplit) error {
 	if _, err := s.skipPreamble(); err != nil {
 		return err
 	}
+	if s.searchesForHeader() && s.Comma != nil {
+		s.grouper = format.JoinBlankRows(s.Comma)
+	}
 	if s.splitting.Lines > 0 {
 		f.Pieces, err = s.splitByLines(seekable)
 	} else {

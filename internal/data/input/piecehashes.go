@@ -61,11 +61,12 @@ func StoredEnd(file plan.File) int64 {
 	return file.Size
 }
 
-// unhashEmptyEnds removes the hashes of each piece that ends in an empty row. Whether that row is a record depends on what
-// follows the piece, so the piece's own bytes do not determine its records.
+// unhashEmptyEnds removes the hashes of each piece that ends in an empty row or, under columns, in what may be a row of totals.
+// Whether that row is a record depends on what follows the piece, so the piece's own bytes do not determine its records.
 func (s *Inspector) unhashEmptyEnds(ctx context.Context, f *FileSplit) error {
 	const endBytes = 4 << 10
-	if !s.settings.CheckTables || s.declared.Kind != plan.CSVFormat {
+	mayHaveTotals := s.searchesForHeader() && s.Comma != nil
+	if !mayHaveTotals && (!s.settings.CheckTables || s.declared.Kind != plan.CSVFormat) {
 		return nil
 	}
 	for i := range f.Pieces {
@@ -76,9 +77,13 @@ func (s *Inspector) unhashEmptyEnds(ctx context.Context, f *FileSplit) error {
 		if err := s.Fill(); err != nil {
 			return err
 		}
-		end := bytes.TrimRight(s.Window, " \t\r\n"+format.DOSEndOfFile)
+		blanks := " \t\r\n" + format.DOSEndOfFile
+		if mayHaveTotals {
+			blanks += string(s.Comma)
+		}
+		end := bytes.TrimRight(s.Window, blanks)
 		lastRow := end[bytes.LastIndexAny(end, "\r\n")+1:]
-		if len(bytes.Trim(lastRow, " \t"+string(s.Comma))) == 0 {
+		if len(bytes.Trim(lastRow, " \t"+string(s.Comma))) == 0 || mayHaveTotals && bytes.Contains(bytes.ToLower(lastRow), []byte("total")) {
 			piece.Hashes = nil
 		}
 	}

@@ -68,7 +68,7 @@ func (r *reader) searchesForHeader() bool {
 }
 
 func (r *reader) searchForHeader() error {
-	search := format.HeaderSearch{Name: r.Name(), Settings: r.settings, Charset: r.undecodedCharset, IsPartial: r.isPartial}
+	search := format.HeaderSearch{Name: r.Name(), Settings: r.settings, Charset: r.undecodedCharset, JSONRows: r.jsonRows, IsPartial: r.isPartial}
 	rows, lines, err := search.Run(&r.Scanner)
 	r.rows, r.preambleLines = rows, r.preambleLines+lines
 	return err

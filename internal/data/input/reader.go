@@ -38,7 +38,8 @@ type reader struct {
 	// decodedFormat is the current stream's format if that has a Decoder, and lines is the Decoder's output once it has started.
 	decodedFormat *format.Format
 	lines         *decodedLines
-	// rows parses the current stream's records. It is nil if the mapper gets them as they are.
+	// rows parses the current stream's records. It is nil if the mapper gets them as they are. All streams of JSON lines
+	// share jsonRows.
 	rows, jsonRows format.RowParser
 	// undecodedCharset is the current stream's charset, if it is being scanned undecoded.
 	undecodedCharset charset.Charset
@@ -49,6 +50,7 @@ type reader struct {
 // newReader returns a reader, which the caller must Release.
 func newReader(ctx context.Context, settings plan.Format, bufferBytes int) *reader {
 	r := &reader{Reader: unpack.NewReader(ctx, settings), declared: settings, settings: settings}
+	r.jsonRows = format.NewJSONRows(settings)
 	r.defaultCharset, _ = charset.Lookup(settings.Encoding) // Planning has validated the name.
 	r.Buffer, r.DropFrom = make([]byte, max(bufferBytes, charset.MaxBOMBytes)), settings.DropFromBytes
 	return r
@@ -86,9 +88,6 @@ func (r *reader) chooseFormat(name string) {
 		r.rows = groups
 	}
 	if r.settings.Kind == plan.JSONLFormat || r.decodedFormat != nil && !r.decodedFormat.PicksColumns && r.declared.Columns != nil {
-		if r.jsonRows == nil {
-			r.jsonRows = format.NewJSONRows(r.declared)
-		}
 		r.rows = r.jsonRows
 	}
 }

@@ -23,12 +23,12 @@ type Record struct {
 	Continues bool
 }
 
-// EachRecord calls visit for each record that Feed would write, and returns how many malformed rows it left out. The settings
-// must have no Pairing.
-func EachRecord(ctx context.Context, settings plan.Format, split plan.Split, visit func(Record) error) (malformed int64, err error) {
+// EachRecord calls visit for each record that Feed would write. Its Stats lack Lines and Bytes. The settings must have no
+// Pairing.
+func EachRecord(ctx context.Context, settings plan.Format, split plan.Split, visit func(Record) error) (Stats, error) {
 	f := newFeeder(ctx, io.Discard, settings, feedBytes)
-	err = f.visitSplit(ctx, split, visit)
-	return f.stats.Malformed, err
+	err := f.visitSplit(ctx, split, visit)
+	return Stats{Malformed: f.stats.Malformed, UnseenColumns: format.UnseenColumns(f.jsonRows)}, err
 }
 
 // EachMalformed calls visit for each row that Feed would leave out as malformed, with its text as it is in the file.

@@ -40,7 +40,7 @@ func (w *writer) parseFields(line []byte) error {
 		var field []byte
 		field, line, _ = bytes.Cut(line, []byte("\t"))
 		if hasEscapes {
-			w.scratch[i] = appendUnescaped(w.scratch[i][:0], field)
+			w.scratch[i] = columns.AppendUnescaped(w.scratch[i][:0], field)
 			field = w.scratch[i]
 		}
 		if err := w.parseValue(i, field); err != nil {
@@ -55,22 +55,6 @@ func plural(n int, noun string) string {
 		return noun
 	}
 	return noun + "s"
-}
-
-// appendUnescaped replaces \t, \n, \r and \\. Any other backslash is kept.
-func appendUnescaped(dst, field []byte) []byte {
-	for {
-		at := bytes.IndexByte(field, '\\')
-		if at < 0 || at == len(field)-1 {
-			return append(dst, field...)
-		}
-		dst = append(dst, field[:at]...)
-		if escape := strings.IndexByte(`tnr\`, field[at+1]); escape >= 0 {
-			dst, field = append(dst, "\t\n\r\\"[escape]), field[at+2:]
-		} else {
-			dst, field = append(dst, '\\'), field[at+1:]
-		}
-	}
 }
 
 // copyObject handles a line of a table that has no columns: the whole object is the row's only value.
@@ -247,9 +231,7 @@ func parseJSON(v *Value) (expected string) {
 		return `JSON with each backslash doubled, as in any field (output_lines = "jsonl" needs no such escaping)`
 	}
 	if bytes.ContainsAny(v.Text, "\t\n\r") { // Only white space between tokens can hold these.
-		var compact bytes.Buffer
-		_ = json.Compact(&compact, v.Text) // The JSON has been validated.
-		v.Text = compact.Bytes()
+		v.Text = columns.AppendCompact(nil, v.Text)
 	}
 	v.Null = string(v.Text) == "null"
 	return ""

@@ -5,6 +5,7 @@
 package columns
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
@@ -24,6 +25,22 @@ func AppendEscaped(dst, value []byte) []byte {
 		}
 	}
 	return append(dst, value[start:]...)
+}
+
+// AppendUnescaped undoes AppendEscaped. Any other backslash is kept.
+func AppendUnescaped(dst, field []byte) []byte {
+	for {
+		at := bytes.IndexByte(field, '\\')
+		if at < 0 || at == len(field)-1 {
+			return append(dst, field...)
+		}
+		dst = append(dst, field[:at]...)
+		if b := unescaped[field[at+1]]; escapes[b] != 0 { // JSON has these four escapes too.
+			dst, field = append(dst, b), field[at+2:]
+		} else {
+			dst, field = append(dst, '\\'), field[at+1:]
+		}
+	}
 }
 
 // Fold returns the form in which names are compared: in lower case, with accents composed, no outer white space, and one

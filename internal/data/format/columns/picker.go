@@ -30,6 +30,8 @@ type field struct {
 	value  []byte
 	record uint64
 	exact  bool
+	// seen is set once any record has had the field.
+	seen bool
 }
 
 type child struct {
@@ -111,7 +113,7 @@ func (p *JSONPicker) match(parent *field, key []byte) *field {
 		}
 		found.clearChildren()
 	}
-	found.record, found.exact = p.record, exact
+	found.record, found.exact, found.seen = p.record, exact, true
 	return found
 }
 
@@ -157,6 +159,21 @@ func (p *JSONPicker) Values(object []byte) ([][]byte, error) {
 		}
 	}
 	return p.values, nil
+}
+
+// Unseen returns the indexes of the paths that no object has had so far, even as null. It returns nil, as opposed to an empty
+// slice, if there has been no object.
+func (p *JSONPicker) Unseen() []int {
+	if p.record == 0 {
+		return nil
+	}
+	unseen := []int{}
+	for i, f := range p.wanted {
+		if !f.seen {
+			unseen = append(unseen, i)
+		}
+	}
+	return unseen
 }
 
 // Append appends the wanted fields of an object, escaped and with tabs between. A string loses its quotes, null and absent
