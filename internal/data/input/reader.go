@@ -110,7 +110,7 @@ func ClassifyError(file plan.File, err error) error {
 	switch {
 	case errors.Is(err, storage.ErrChanged):
 		changed := fault.New(fault.Final, "input %w", err)
-		changed.Next, changed.InputChanged = "run the job again once its input has settled", !errors.Is(err, storage.ErrNotShared)
+		changed.Next, changed.InputChanged = "run the job again once its input has settled", true
 		if errors.Is(err, storage.ErrNotShared) {
 			changed.Next += "; on a cluster, " + storage.NotSharedAdvice
 		}
