@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sort"
 
@@ -62,12 +63,19 @@ func (r *runningAttempt) runByFile(ctx context.Context, f flow) (int64, error) {
 	return r.runEachPiece(ctx, f, s, []bisect.Span{{End: s.units}})
 }
 
-// runEachPiece runs a flow's command once for each piece of the split, on that piece's units within spans.
+// runEachPiece runs a flow's command once for each file or archive member, on its units within spans.
 func (r *runningAttempt) runEachPiece(ctx context.Context, f flow, s *inputCopy, spans []bisect.Span) (int64, error) {
+	if s.pieces == nil {
+		expanded, err := input.ExpandArchives(ctx, r.Format(), r.Split())
+		if err != nil {
+			return 0, err
+		}
+		s.pieces = expanded.Pieces
+	}
 	out := f.into(f.command.Stdout)
 	return writeRecords(out, func(io.Writer) error {
 		var units bisect.Span
-		for piece := range int64(len(r.Split().Pieces)) {
+		for piece := range int64(len(s.pieces)) {
 			units.Start, units.End = units.End, int64(sort.Search(int(s.units), func(unit int) bool {
 				at, _ := s.position(int64(unit)) // Ignore the error here: reading the units later reports it.
 				return at.Piece > piece
@@ -77,12 +85,15 @@ func (r *runningAttempt) runEachPiece(ctx context.Context, f flow, s *inputCopy,
 				continue
 			}
 			one := f
-			one.env = inputFileVariables(r.Split().Pieces[piece]).List()
+			one.env = inputFileVariables(s.pieces[piece]).List()
 			one.into = func(plan.Framing) record.Writer { return &wholeLines{w: out} }
 			one.feed = func(w io.Writer) error { return s.feed(w, chosen, r.skipped) }
 			if _, err := r.runFlow(ctx, one); err != nil {
 				return err
 			}
+		}
+		if units.End < s.units {
+			return fmt.Errorf("%s has more files than it had a moment ago", r.describeSplit())
 		}
 		return nil
 	})

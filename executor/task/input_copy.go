@@ -27,6 +27,9 @@ type inputCopy struct {
 	// read describes a mapper's input, whose malformed rows are not in the copy.
 	read input.Stats
 
+	// pieces are the files and archive members that positions refer to. runEachPiece sets them.
+	pieces []plan.Piece
+
 	dataBuffer, indexBuffer *bufio.Writer
 	size                    int64
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"sluice/internal/data/format"
 	"sluice/internal/data/input"
 	"sluice/internal/plan"
 )
@@ -65,6 +66,9 @@ func (p lineLocator) name(ctx context.Context, at position) string {
 	unit := "line"
 	if input.NumbersByRecord(p.format) {
 		unit = "record"
+	}
+	if pieces := p.expanded.Pieces; pieces != nil && format.Decoded(pieces[at.Piece].File.Path(), pieces[at.Piece].File.Reading.Format, p.format) != nil {
+		unit = "record" // Parquet and WARC files have no lines.
 	}
 	switch split := *p.expanded; {
 	case split.Pieces == nil:
