@@ -120,7 +120,7 @@ func (g *graph) checkUse() error {
 		used[i] = used[i] || step.Publish != ""
 		if !used[i] && !feedsUsedStep {
 			return step.Errorf("name", `no later step reads step %q, and only the last writes the output; `+
-				`name "step:%[1]s" in an input or a side, add publish = "NAME", or remove the step`, step.Name)
+				`name "step:%[1]s" in an input or a side input, add publish = "NAME", or remove the step`, step.Name)
 		}
 		for _, r := range g.reads[i] {
 			used[g.index[r.name]] = true

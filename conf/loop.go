@@ -50,9 +50,9 @@ func (r *Repeat) markFeedback(loop []Step) error {
 		return nil
 	}
 	if match := nearest(r.Feeds, choices); match != "" {
-		return r.Errorf("feeds", "feeds = %q names no side in the loop; did you mean %q?", r.Feeds, match)
+		return r.Errorf("feeds", "feeds = %q names no side input in the loop; did you mean %q?", r.Feeds, match)
 	}
-	return r.Errorf("feeds", `feeds = %q names no side in the loop; give the first round's with side = { %[1]q = "PATH" }`, r.Feeds)
+	return r.Errorf("feeds", `feeds = %q names no side input in the loop; give the first round's with side = { %[1]q = "PATH" }`, r.Feeds)
 }
 
 func (r *Repeat) markFeedbackSources(step *Step) error {
@@ -64,7 +64,7 @@ func (r *Repeat) markFeedbackSources(step *Step) error {
 	}
 	if !found {
 		return r.Errorf("feeds", "each source of step %q names its own input, so none is the one that the loop feeds; "+
-			"move that source's input up into the step, or feed a side", step.Name)
+			"move that source's input up into the step, or feed a side input", step.Name)
 	}
 	return nil
 }

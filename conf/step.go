@@ -147,7 +147,7 @@ func (s *Side) read() (err error) {
 	}
 	if _, isTable := s.values[s.Name].(map[string]any); isTable {
 		settings := []setting{bind("path", &s.Input, paths), bind("raw", &s.Raw, boolean)}
-		if err := s.Inner(s.Name).decodeBelow("a side", "out of the side's table", settings); err != nil {
+		if err := s.Inner(s.Name).decodeBelow("a side input", "out of the side input's table", settings); err != nil {
 			return err
 		}
 	} else {

@@ -131,7 +131,7 @@ func TestStepRefusals(t *testing.T) {
 		{"repeat = { max = 2, until_zero = 'a,b' }", 1, "GROUP.NAME"},
 		{"repeat = { max = 2, keep = true }", 1, `"last" or "all"`},
 		{"side.centroids = 'a'; repeat = { max = 2, feeds = 'centroid' }", 2, `did you mean "centroids"?`},
-		{"repeat = { max = 2, feeds = 'model' }", 1, "names no side in the loop"},
+		{"repeat = { max = 2, feeds = 'model' }", 1, "names no side input in the loop"},
 		{"repeat.max = 2; [[source]]; input = 'a'; [[source]]; input = 'b'", 1, "none is the one that the loop feeds"},
 		{"@a; repeat = { max = 2, from = 'zzz' }", 3, "no step is named"},
 		{"@a; repeat = { max = 2, from = 'b' }; @b", 3, "comes later"},

@@ -83,7 +83,7 @@ func (o *scheduleAddOptions) add(ctx context.Context, path string) (err error) {
 		return fault.New(fault.Refused, `%s has no [schedule]; end it with that heading and a line such as cron = "15 2 * * *"`, path)
 	}
 	if job.DatedFiles {
-		return fault.New(fault.Refused, "%s ships a file with a date in its path, but a schedule ships its files only once; make this one a side", path)
+		return fault.New(fault.Refused, "%s ships a file with a date in its path, but a schedule ships its files only once; make this one a side input", path)
 	}
 	request := protocol.ScheduleRequest{Replace: o.replace}
 	if request.File, err = jobfile.CanonicalPath(path); err != nil {

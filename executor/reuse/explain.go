@@ -59,7 +59,7 @@ func (l *listing) terms(layout *plan.Layout) (terms []term) {
 			add(side.Name+"/"+string(file.Name), contenthash.IdentifyFile(file.File))
 		}
 	})
-	add("a setting or a side", l.reduceSide, l.sources)
+	add("a setting or a side input", l.reduceSide, l.sources)
 	return terms
 }
 

@@ -70,7 +70,7 @@ func (a *Attempt) whyOutOfDate(ctx context.Context, published *output.Published)
 	}
 	for i := range a.Plan.Stages {
 		if stage := &a.Plan.Stages[i]; !stage.Auxiliary && !inputs.Unchanged(ctx, a.Plan, stage, origin.Inputs[stage.Name]) {
-			return "the input or a side changed"
+			return "the input or a side input changed"
 		}
 	}
 	if len(published.LeftOut.Lines) > 0 && !a.Plan.IsLive() {

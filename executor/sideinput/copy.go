@@ -137,7 +137,7 @@ func (s *localCopy) checkUnchanged(dir string) error {
 		for _, path := range []string{filepath.Join(dir, string(file.Name)), s.path(file)} {
 			if info, err := os.Stat(path); err != nil || info.Size() != s.sizes[i] || !info.ModTime().Equal(fixedModTime) {
 				s.modified.Store(true)
-				changed := fault.New(fault.Failed, "%s/%s was changed while the task ran, but a side is read-only", filepath.Base(dir), file.Name)
+				changed := fault.New(fault.Failed, "%s/%s was changed while the task ran, but a side input is read-only", filepath.Base(dir), file.Name)
 				changed.Next = "have the command work on a copy of the file"
 				return changed
 			}

@@ -43,7 +43,7 @@ func normalizeTable(copied string, file plan.SideFile) error {
 	form, err := inspectFile(copied)
 	if errors.Is(err, charset.ErrUnmarkedUTF16) {
 		failure := fault.New(fault.Final, "%s %w", file.Name, err)
-		failure.Next = "save it as UTF-8; or, if the command decodes it, set raw = true for the side"
+		failure.Next = "save it as UTF-8; or, if the command decodes it, set raw = true for the side input"
 		return failure
 	}
 	if err != nil || form.Irregularity() == "" {

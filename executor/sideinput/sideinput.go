@@ -61,7 +61,7 @@ func (c *Cache) With(ctx context.Context, a *assignment.Loaded, root, workDir st
 		copies[planned.Name] = side
 		dir := filepath.Join(workDir, planned.Name)
 		if err := side.link(dir, a.Plan.Sandbox); errors.Is(err, os.ErrExist) {
-			return fault.New(fault.Final, "setup made a file or folder called %s, which is also a side's name; rename one", planned.Name)
+			return fault.New(fault.Final, "setup made a file or folder called %s, which is also a side input's name; rename one", planned.Name)
 		} else if err != nil {
 			return fmt.Errorf("put side %s in place: %w", planned.Name, err)
 		}

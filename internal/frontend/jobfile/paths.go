@@ -36,7 +36,7 @@ func folderOf(file string) (string, error) {
 // locate splits a path, as the user wrote it, into the folder that it is relative to and the rest.
 func locate(folder, path string) (base, rest string, err error) {
 	if _, isStep := conf.StepOf(path); isStep {
-		return "", "", fmt.Errorf("%s cannot be used here; only a later step's input or side can name a step", template.Show(path))
+		return "", "", fmt.Errorf("%s cannot be used here; only a later step's input or side input can name a step", template.Show(path))
 	}
 	// As a local path, it would be shown with its password and query.
 	if scheme, rest, found := strings.Cut(strings.ToLower(path), ":/"); found && (scheme == "http" || scheme == "https") && !strings.HasPrefix(rest, "/") {

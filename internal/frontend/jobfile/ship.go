@@ -92,7 +92,7 @@ func (c *compiler) shipped(written string) (ship.Entry, error) {
 	}
 	base, rest, err := locate(c.folder, path)
 	if err == nil && storage.IsURL(path) {
-		err = fmt.Errorf("%s is not on this machine; use a path, or make it a side", secreturl.Public(path))
+		err = fmt.Errorf("%s is not on this machine; use a path, or make it a side input", secreturl.Public(path))
 	}
 	if base != c.folder {
 		rest = storage.Absolute(base, rest)

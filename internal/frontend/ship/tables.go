@@ -32,7 +32,7 @@ func (b *Bundle) visitNormalized(m bundle.Member, it item, visit func(bundle.Mem
 	form, err := charset.InspectText(fromStart())
 	switch {
 	case errors.Is(err, charset.ErrUnmarkedUTF16):
-		return fmt.Errorf("%s %w; save it as UTF-8, or make it a side with raw = true", m.Name, err)
+		return fmt.Errorf("%s %w; save it as UTF-8, or make it a side input with raw = true", m.Name, err)
 	case err != nil:
 		return err
 	}
@@ -83,7 +83,7 @@ func (b *Bundle) mayConvert(name string, form charset.TextForm) (bool, error) {
 	}
 	if mayDecode && decodings < mentions {
 		return false, fmt.Errorf("it %s and would be converted to UTF-8 with LF, but the job's code seems to decode it itself; "+
-			"to have it as it is stored, make it a side: side = { t = { path = %q, raw = true } }", form.Irregularity(), name)
+			"to have it as it is stored, make it a side input: side = { t = { path = %q, raw = true } }", form.Irregularity(), name)
 	}
 	return !mayDecode, nil
 }

@@ -211,7 +211,7 @@ func checkRanges(text string, kind Kind) error {
 		switch d := part.date; {
 		case d == nil || !d.isRange:
 		case kind != Input:
-			return fmt.Errorf("holds the range {{%s}}, which only an input or a side can take", part.text)
+			return fmt.Errorf("holds the range {{%s}}, which only an input or a side input can take", part.text)
 		case first.isRange && d.span != first:
 			return errors.New("holds two different ranges; the ranges in one path move together, so they must be the same")
 		default:

@@ -127,6 +127,6 @@ func (l *stagePlanner) distinctNames(files []plan.SideFile) (distinct []plan.Sid
 }
 
 func (l *stagePlanner) nameClash(a, b, name string) error {
-	return fault.New(fault.Refused, "%s and %s would both be %s in its folder; give each a side of its own, or name only one",
+	return fault.New(fault.Refused, "%s and %s would both be %s in its folder; give each a side input of its own, or name only one",
 		storage.Shorten(l.job.Folder, a), storage.Shorten(l.job.Folder, b), name)
 }
