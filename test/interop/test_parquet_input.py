@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import datetime as dt
 import gzip
+import http.server
 import json
 import math
 import random
 import sys
+import threading
 import uuid
 import zipfile
 from decimal import Decimal
@@ -37,7 +40,7 @@ def as_json(value: Any, kind: Any) -> Any:
     if isinstance(value, float):
         return Decimal(repr(value)) if math.isfinite(value) else json.dumps(value)
     if isinstance(value, (dt.datetime, dt.time)):
-        zone = "Z" if value.tzinfo else ""
+        zone = "Z" if isinstance(value, dt.datetime) else ""
         text = value.replace(tzinfo=None).isoformat(timespec="microseconds")
         return text.rstrip("0").removesuffix(".") + zone
     return str(value) if isinstance(value, (dt.date, uuid.UUID)) else value
@@ -151,7 +154,9 @@ class ParquetInput(SluiceTest):
             rows = [{field.name: random_value(rng, field) for field in schema} for _ in range(40)]
             options = {"data_page_version": rng.choice(["1.0", "2.0"]), "use_compliant_nested_type": seed % 2 == 0}
             table = pa.Table.from_pylist(rows, schema)
-            self.write(table, f"in/{seed:02}.parquet", row_group_size=17, data_page_size=1, write_batch_size=5, **options)
+            self.write(
+                table, f"in/{seed:02}.parquet", row_group_size=17, data_page_size=1, write_batch_size=5, **options
+            )
             want += expected_rows(table)
         self.assert_rows(self.rows(input="in"), want)
 
@@ -184,9 +189,9 @@ class ParquetInput(SluiceTest):
             (pa.time64("ns"), 1, "00:00:00.000000001"),
             (pa.timestamp("s", "UTC"), instant, "2024-02-29T13:05:09Z"),
             (pa.timestamp("ms", "Asia/Tokyo"), -1, "1969-12-31T23:59:59.999Z"),
-            (pa.timestamp("us"), dt.datetime(9999, 12, 31, 0, 0, 0, 120), "9999-12-31T00:00:00.00012"),
+            (pa.timestamp("us"), dt.datetime(9999, 12, 31, 0, 0, 0, 120), "9999-12-31T00:00:00.00012Z"),
             (pa.timestamp("ns", "UTC"), -(10**9) - 1, "1969-12-31T23:59:58.999999999Z"),
-            (pa.timestamp("ns"), 1, "1970-01-01T00:00:00.000000001"),
+            (pa.timestamp("ns"), 1, "1970-01-01T00:00:00.000000001Z"),
             (pa.uuid(), uuid.UUID(int=0xABC).bytes, "00000000-0000-0000-0000-000000000abc"),
             (pa.binary(), b"\x00\xff\n", "AP8K"),
             (pa.large_string(), "a\tb\nc\r\\é", "a\\tb\\nc\\r\\\\é"),
@@ -219,7 +224,7 @@ class ParquetInput(SluiceTest):
             range(i % 4) AS list, {'x': i, 'y': [{'z': 'a'}, NULL]} AS struct, MAP {'k': i} AS map, NULL::INT AS none
             FROM range(3000) t(i)"""
         (self.folder / "in").mkdir()
-        want = []
+        want: list[Any] = []
         for codec in ("brotli", "gzip", "lz4_raw", "snappy", "uncompressed", "zstd"):
             for version in ("V1", "V2"):
                 path = self.folder / "in" / f"{codec}-{version}.parquet"
@@ -228,11 +233,12 @@ class ParquetInput(SluiceTest):
                 want = want or expected_rows(pq.read_table(path))
         self.assert_rows(self.rows(input="in"), want * 12)
 
-    def test_duckdb_intervals_enums_and_json(self) -> None:
+    def test_types_that_only_duckdb_writes(self) -> None:
         query = """SELECT INTERVAL '14 months 2 days 3.5 seconds' AS i, 'b'::ENUM('a', 'b') AS e,
-            '{"user": {"id": 7}}'::JSON AS j"""
+            '{"user": {"id": 7}}'::JSON AS j, 'infinity'::DATE AS d, '-infinity'::TIMESTAMP AS t"""
         duckdb.sql(f"COPY ({query}) TO '{self.folder}/in.parquet'")
-        self.assertEqual(self.rows(), [{"i": "P14M2DT3.5S", "e": "b", "j": {"user": {"id": 7}}}])
+        want = {"i": "P14M2DT3.5S", "e": "b", "j": {"user": {"id": 7}}, "d": "infinity", "t": "-infinity"}
+        self.assertEqual(self.rows(), [want])
         self.assertEqual(self.mapper_lines(input="in.parquet", columns=["j.user.id", "j.none"]), ["7\t"])
 
     def test_pages_larger_than_the_memory_for_reading(self) -> None:
@@ -243,7 +249,9 @@ class ParquetInput(SluiceTest):
                 version = "V2" if codec in ("snappy", "gzip") else "V1"
                 options = f"COMPRESSION {codec}, PARQUET_VERSION {version}"
                 duckdb.sql(f"COPY ({query}) TO '{self.folder}/in.parquet' ({options})")
-                self.assert_rows(self.mapper_lines("--memory", "64MiB", input="in.parquet", columns=["i", "text"]), want)
+                self.assert_rows(
+                    self.mapper_lines("--memory", "64MiB", input="in.parquet", columns=["i", "text"]), want
+                )
 
     def test_no_rows(self) -> None:
         self.write(mixed_table(0), "in/pyarrow.parquet")
@@ -261,7 +269,9 @@ class ParquetInput(SluiceTest):
     def test_columns_of_different_schemas_and_formats(self) -> None:
         first = {"URL": ["a"], "user": [{"id": 1, "tags": ["x"]}], "attributes": [[("k", "v")]]}
         kinds = {"attributes": pa.map_(pa.string(), pa.string())}
-        self.write(pa.table({name: pa.array(values, kinds.get(name)) for name, values in first.items()}), "in/1.parquet")
+        self.write(
+            pa.table({name: pa.array(values, kinds.get(name)) for name, values in first.items()}), "in/1.parquet"
+        )
         self.write(pa.table({"attributes.k": [2.5], "user.id": ["u2"], "url": ["b"]}), "in/2.parquet")
         (self.folder / "in/3.csv").write_text("user.id,url,attributes.k\n3,c,w\n")
         (self.folder / "in/4.jsonl").write_text('{"url": "d", "user": {"id": 4}}\n')
@@ -283,6 +293,12 @@ class ParquetInput(SluiceTest):
         self.assertEqual(sorted(self.rows(input="in"), key=lambda row: row["n"]), table.to_pylist())
         lines = self.mapper_lines(input="in", columns=["year", "city"])
         self.assertEqual(sorted(lines), ["2023\tSão Paulo/SP", "2024\t", "2024\tOslo"])
+
+    def test_a_delta_table_is_not_read_as_its_files(self) -> None:
+        self.write(pa.table({"n": [1]}), "table/part-0.parquet")
+        self.write(pa.table({"n": [2]}), "table/_delta_log/0.checkpoint.parquet")
+        self.assertIn("Delta Lake", self.fail_job(input="table", mapper="cat"))
+        self.assertEqual(self.rows(input="table/**/*.parquet"), [{"n": 1}])
 
     def test_partitions_with_the_same_content_stay_apart_when_reused(self) -> None:
         for day in (1, 2, 3):
@@ -314,6 +330,40 @@ class ParquetInput(SluiceTest):
             job.write('side = { lookup = "countries.parquet" }\n')
         result = self.sluice("run", "job.toml", "--output", "-")
         self.assertEqual(result.stdout, "'Norway\\r\\n'\n", result.stderr)
+
+    def test_a_web_server_sends_only_the_named_columns(self) -> None:
+        rng = random.Random(1)
+        table = pa.table({"id": range(8000), "blob": [rng.randbytes(1000) for _ in range(8000)]})
+        self.write(table, row_group_size=2000)
+        data, sizes = (self.folder / "in.parquet").read_bytes(), []
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self) -> None:
+                first, _, last = self.headers.get("Range", "bytes=0-").removeprefix("bytes=").partition("-")
+                body = data[int(first) : int(last or len(data)) + 1]
+                sizes.append(len(body))
+                self.send_response(206)
+                self.send_header("Content-Range", f"bytes {first}-{int(first) + len(body) - 1}/{len(data)}")
+                self.send_header("Content-Length", str(len(body)))
+                self.send_header("ETag", '"1"')
+                self.end_headers()
+                with contextlib.suppress(ConnectionError):
+                    self.wfile.write(body)
+
+            def log_message(self, format: str, *args: Any) -> None:
+                pass
+
+        with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+            threading.Thread(target=server.serve_forever).start()
+            try:
+                url = f"http://127.0.0.1:{server.server_port}/in.parquet"
+                lines = self.mapper_lines(input=url, columns=["id"], split_size="4MiB")
+            finally:
+                server.shutdown()
+        self.assertEqual(lines, [str(i) for i in range(8000)])
+        self.assertLessEqual(len(sizes), 12, sizes)
+        # Planning opens the whole file once, and hangs up after its first bytes.
+        self.assertLess(sum(sorted(sizes)[:-1]), len(data) / 10, sizes)
 
     def test_damage_names_the_file_and_row_group(self) -> None:
         self.write(mixed_table(300), row_group_size=100, write_page_checksum=True, compression="none")

@@ -68,7 +68,9 @@ class ParquetOutput(SluiceTest):
         for group in range(file.num_row_groups):
             for index, column in enumerate(file.read_row_group(group).columns[:3]):
                 values, stats = column.drop_null().to_pylist(), file.metadata.row_group(group).column(index).statistics
-                self.assertEqual((stats.min, stats.max, stats.null_count), (min(values), max(values), column.null_count))
+                self.assertEqual(
+                    (stats.min, stats.max, stats.null_count), (min(values), max(values), column.null_count)
+                )
 
     def test_filters_find_nan_zeros_and_long_strings(self) -> None:
         (part,) = self.convert(["a\t0\t-0.0", "z" * 999 + "\tnan\t-0.0"], output_columns=["s", "f:float", "z:float"])

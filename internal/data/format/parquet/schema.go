@@ -181,9 +181,9 @@ func logicalType(e *format.SchemaElement) any {
 	case deprecated.TimeMicros:
 		return &format.TimeType{Unit: micros}
 	case deprecated.TimestampMillis:
-		return &format.TimestampType{IsAdjustedToUTC: true, Unit: millis}
+		return &format.TimestampType{Unit: millis}
 	case deprecated.TimestampMicros:
-		return &format.TimestampType{IsAdjustedToUTC: true, Unit: micros}
+		return &format.TimestampType{Unit: micros}
 	case deprecated.Uint8, deprecated.Uint16, deprecated.Uint32, deprecated.Uint64:
 		return &format.IntType{}
 	case deprecated.Interval:

@@ -98,15 +98,12 @@ func (t valueType) formatterFor(logical any, asJSON bool) formatter {
 			return insertPoint(appendBigEndian(dst, value), len(dst), scale)
 		})
 	case *format.DateType:
-		return only(t.physical == format.Int32, quoted(appendDate))
+		return only(t.physical == format.Int32, quoted(orInfinity(appendDate)))
 	case *format.TimeType:
 		return only(isInteger && logical.Unit.Value != nil, quoted(timeFormatter(logical.Unit, "15:04:05.999999999")))
 	case *format.TimestampType:
-		layout := "2006-01-02T15:04:05.999999999"
-		if logical.IsAdjustedToUTC {
-			layout = time.RFC3339Nano
-		}
-		return only(isInteger && logical.Unit.Value != nil, quoted(timeFormatter(logical.Unit, layout)))
+		// RFC 3339 requires an offset, so a timestamp without a zone is taken as UTC, which keeps its digits.
+		return only(isInteger && logical.Unit.Value != nil, quoted(orInfinity(timeFormatter(logical.Unit, time.RFC3339Nano))))
 	case *format.UUIDType:
 		return only(t.width == 16, quoted(func(dst, value []byte) []byte { return append(dst, uuid.UUID(value).String()...) }))
 	case *format.Float16Type:
@@ -223,6 +220,19 @@ func halfFloat(value []byte) float64 {
 }
 
 const secondsPerDay = 24 * 60 * 60
+
+// orInfinity prints the largest value and its negation as the infinite dates and timestamps that DuckDB means by them.
+func orInfinity(finite formatter) formatter {
+	return func(dst, value []byte) []byte {
+		switch largest := int64(math.MaxInt64) >> (64 - 8*len(value)); signed(value) {
+		case largest:
+			return append(dst, "infinity"...)
+		case -largest:
+			return append(dst, "-infinity"...)
+		}
+		return finite(dst, value)
+	}
+}
 
 func appendDate(dst, value []byte) []byte {
 	return time.Unix(signed(value)*secondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)

@@ -164,7 +164,11 @@ func (w *walker) addEntries(ctx context.Context, folder storage.Info, above []st
 	if err != nil {
 		return err
 	}
+	transactionLog := ""
 	visible := func(name string, _ bool) bool {
+		if name == "_delta_log" || name == ".hoodie" {
+			transactionLog = name
+		}
 		if name == output.ManifestName {
 			w.mayBeOutput[folder.Location] = true
 		}
@@ -186,6 +190,11 @@ func (w *walker) addEntries(ctx context.Context, folder storage.Info, above []st
 		if err != nil {
 			return err
 		}
+	}
+	// Such a table keeps the files of its earlier versions, and only its log says which are current.
+	if transactionLog != "" && w.unpacks && !w.isSide && !w.KeepAllMatches {
+		return refusal("export the table to plain Parquet; or, if rows were only ever appended, name its files with a pattern that ends in /**/*.parquet",
+			"input %s has a %s, so it is a Delta Lake or Hudi table, whose files may hold deleted and outdated rows", w.displayName(folder), transactionLog)
 	}
 	return nil
 }
