@@ -52,7 +52,7 @@ func TestSampleFile(t *testing.T) {
 		Requirements: "requirements.txt", Setup: &Command{Script: "make -C tools"},
 		Env: map[string]string{"REGION": "north"}, PassEnv: []string{"API_KEY"},
 		Speculate: true, Observe: true, TaskMemory: 2 << 30, MaxRunning: 8,
-		Attempts: 4, IdleTimeout: 10 * time.Minute, Timeout: 2 * time.Hour, OKExitCodes: []int{0},
+		Attempts: 4, RetryWait: 30 * time.Second, IdleTimeout: 10 * time.Minute, Timeout: 2 * time.Hour, OKExitCodes: []int{0},
 		SortBuffer: 64 << 20, SpillAt: 0.8,
 		Steps: []Step{{
 			Name: "daily-hits", Reducer: sum, Combiner: sum, Reducers: 4, Separator: "\t", KeyFields: 1, Sort: "-k1,1 -k2,2nr", Compress: "gzip",
@@ -67,7 +67,7 @@ func TestSampleFile(t *testing.T) {
 
 func TestDefaults(t *testing.T) {
 	sameSettings(t, mustLoad(t, ""), &Job{
-		Name: "job", IfExists: "fail", Attempts: 4, Speculate: true, Observe: true, IdleTimeout: 10 * time.Minute, OKExitCodes: []int{0},
+		Name: "job", IfExists: "fail", Attempts: 4, RetryWait: 30 * time.Second, Speculate: true, Observe: true, IdleTimeout: 10 * time.Minute, OKExitCodes: []int{0},
 		Steps: []Step{{Name: "job", Separator: "\t", KeyFields: 1, Sources: []Source{{Inherits: true, Format: "lines", CSVDelimiter: ",", Pack: true}}}},
 	})
 }
@@ -93,7 +93,7 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 			}
 		}
 	}
-	page := string(read("../docs/cron.md", "../docs/schedules.md"))
+	page := string(read("../docs/notifications.md", "../docs/schedules.md"))
 	for _, s := range append(new(Notify).settings(), new(Schedule).settings()...) {
 		if !strings.Contains(page, "\n| `"+s.key+"` |") {
 			t.Errorf("the manual does not list the key %s", s.key)
