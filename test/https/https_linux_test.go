@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"sluice/internal/protocol"
 	"sluice/internal/storage/storagetest"
@@ -193,5 +194,34 @@ func TestCredentialsReachOnlyTheServer(t *testing.T) {
 				}))
 			}
 		})
+	}
+}
+
+// The coordinator fills in the date between the sealed parts of the query, and itself polls the server.
+func TestAScheduleAndABackfillReadASignedURL(t *testing.T) {
+	t.Parallel()
+	c, server := testbed.New(t), storagetest.NewWebServer(t, storagetest.WebQuirks{})
+	for year := 2020; year <= time.Now().Year()+1; year++ {
+		server.Put(fmt.Sprintf("/data?year=%d&sig=SECRET", year), fmt.Sprintln(year))
+	}
+	c.Coordinator("main").Start()
+	c.Executor("a", "--slots", "1").Start()
+	c.AwaitNode("a", protocol.Live)
+	c.Write("job.toml", `input = "`+server.URL+`/data?year={{date:%Y}}&sig=SECRET"
+		output = "out/{{date}}.txt"
+		single_file = true
+		[schedule]
+		on_input = true`)
+	c.Must("backfill", "job.toml", "--from", "2020-12-31", "--to", "2021-01-01")
+	if got := read(t, c.Path("out/2020-12-31.txt")) + read(t, c.Path("out/2021-01-01.txt")); got != "2020\n2021\n" {
+		t.Errorf("the backfill gave %q", got)
+	}
+	c.Must("schedule", "add", "job.toml")
+	c.Await("the scheduled run", func() bool {
+		outputs, _ := filepath.Glob(c.Path("out/2*.txt"))
+		return len(outputs) > 2
+	})
+	if shown := c.Must("schedule", "list", "--json"); strings.Contains(shown, "SECRET") {
+		t.Error(shown)
 	}
 }

@@ -45,7 +45,7 @@ func OpenPublishedFile(ctx context.Context, location string) (*Published, error)
 		return nil, err
 	}
 	resolved, err := files.Resolve(ctx, location) // The manifest is beside the file that a link leads to.
-	if err == nil { // Most files have no manifest, and this finds that out with one request.
+	if err == nil {                               // Most files have no manifest, and this finds that out with one request.
 		_, err = files.Stat(ctx, FileManifestOf(resolved))
 	}
 	var m manifest

@@ -170,7 +170,7 @@ func (c *sizeChecker) Read(p []byte) (int, error) {
 		extra, _ := io.CopyN(io.Discard, c.ReadCloser, 1)
 		c.left -= extra
 	}
-	if c.left < 0 || c.left > 0 && c.endIsCertain && err == io.EOF { //nolint:errorlint // A Reader never wraps io.EOF.
+	if c.left < 0 || c.left > 0 && c.endIsCertain && err == io.EOF {
 		return 0, storage.Changed(c.location, "replaced")
 	}
 	return n, err
