@@ -54,7 +54,7 @@ func (warcDecoder) Decode(_ context.Context, piece Piece, emit func(line []byte)
 		}
 		if damage, ok := errors.AsType[warc.DamageError](err); ok {
 			return warcError(piece.Name, damage, warcPlace(piece, number, record))
-		} else if err == io.EOF {
+		} else if err == io.EOF { //nolint:errorlint // A wrapped io.EOF is a failure, such as a lost connection.
 			return nil
 		} else if errors.Is(err, codec.ErrDamaged) {
 			return fmt.Errorf("%w, near %s", err, warcPlace(piece, number, record))

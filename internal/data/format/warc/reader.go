@@ -144,7 +144,7 @@ func (r *Reader) readHeader() (length int64, err error) {
 	}
 	for {
 		switch line, err = r.readLine(); {
-		case err == io.EOF:
+		case err == io.EOF: //nolint:errorlint // A wrapped io.EOF is a failure, such as a lost connection.
 			return 0, errCutShort
 		case err != nil:
 			return 0, err

@@ -22,7 +22,7 @@ func PlainStarts(ctx context.Context, file *io.SectionReader, targets []int64) (
 	r := &Reader{in: in}
 	for len(targets) > 0 && ctx.Err() == nil {
 		length, err := r.readHeader()
-		if _, damaged := errors.AsType[DamageError](err); damaged || err == io.EOF || length > file.Size()-r.offset {
+		if _, damaged := errors.AsType[DamageError](err); damaged || errors.Is(err, io.EOF) || length > file.Size()-r.offset {
 			break
 		} else if err != nil {
 			return nil, err
@@ -63,7 +63,7 @@ func GzipStarts(ctx context.Context, file *io.SectionReader, targets []int64) (s
 			break
 		}
 		n, err := file.ReadAt(window, at)
-		if err != nil && err != io.EOF {
+		if err != nil && err != io.EOF { //nolint:errorlint // A wrapped io.EOF is a failure, and must not be tried forever.
 			return nil, err
 		}
 		found := bytes.Index(window[:n], magic)

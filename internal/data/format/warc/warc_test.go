@@ -119,14 +119,14 @@ func FuzzReader(f *testing.F) {
 			}
 			starts = append(starts, r.start)
 		}
-		if _, damaged := errors.AsType[DamageError](err); !damaged && err != io.EOF {
+		if _, damaged := errors.AsType[DamageError](err); !damaged && !errors.Is(err, io.EOF) {
 			t.Fatal(err)
 		}
 		for at := range len(file) {
 			targets = append(targets, int64(at))
 		}
 		stored := io.NewSectionReader(strings.NewReader(file), 0, int64(len(file)))
-		if found, splitErr := PlainStarts(t.Context(), stored, targets); splitErr != nil || err == io.EOF && !slices.Equal(found, starts) {
+		if found, splitErr := PlainStarts(t.Context(), stored, targets); splitErr != nil || errors.Is(err, io.EOF) && !slices.Equal(found, starts) {
 			t.Errorf("records start at %v, but splits at %v: %v", starts, found, splitErr)
 		}
 		if found, err := GzipStarts(t.Context(), stored, targets); err != nil || !slices.IsSorted(found) {
