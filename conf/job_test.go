@@ -67,7 +67,7 @@ func TestSampleFile(t *testing.T) {
 
 func TestDefaults(t *testing.T) {
 	sameSettings(t, mustLoad(t, ""), &Job{
-		Name: "job", IfExists: "fail", Attempts: 4, RetryWait: 30 * time.Second, Speculate: true, Observe: true, IdleTimeout: 10 * time.Minute, OKExitCodes: []int{0},
+		Name: "job", IfExists: "fail", Attempts: 4, Speculate: true, Observe: true, IdleTimeout: 10 * time.Minute, OKExitCodes: []int{0},
 		Steps: []Step{{Name: "job", Separator: "\t", KeyFields: 1, Sources: []Source{{Inherits: true, Format: "lines", CSVDelimiter: ",", Pack: true}}}},
 	})
 }
