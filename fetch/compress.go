@@ -43,7 +43,7 @@ func worthCompressing(replies []reply) bool {
 	}
 	sample := make([]byte, min(largest.size, sampleBytes))
 	_, err = file.ReadAt(sample, largest.offset+(largest.size-int64(len(sample)))/2)
-	return errors.Join(err, file.Close()) == nil && 3*len(s2.Encode(nil, sample)) < 2*len(sample)
+	return errors.Join(err, file.Close()) == nil && 3*len(s2.Encode(nil, sample)) < 2*len(sample) //nolint:staticcheck // S2 is the wire format.
 }
 
 func compressing(w io.Writer) *s2.Writer {

@@ -28,7 +28,8 @@ const (
 )
 
 // FileNameAdvice says how to avoid a conflict between TaskFiles.
-const FileNameAdvice = "put $SLUICE_TASK in the file's name, and also $SLUICE_STEP or $SLUICE_ROUND if several steps or rounds write such files"
+const FileNameAdvice = "put $SLUICE_TASK in the file's name, and also $SLUICE_STEP or $SLUICE_ROUND if several steps or rounds write such files; " +
+	"or write it from a reducer, with reducers = 1"
 
 // IsTaskFile reports whether a task wrote the file to $SLUICE_OUTPUT_DIR.
 func (p Part) IsTaskFile() bool { return p.Kind == TaskFile }
