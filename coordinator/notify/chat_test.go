@@ -147,7 +147,11 @@ func TestNoTextBreaksTheRulesOfAChat(t *testing.T) {
 		}
 		return text[random.IntN(min(2, len(text))):] + "y"
 	}
-	for i := range 150 {
+	statuses := 150
+	if testing.Short() {
+		statuses = 10
+	}
+	for i := range statuses {
 		status := protocol.Status{ID: "1", Name: text(), State: protocol.Succeeded, Output: text(), Warnings: []string{text()}, RunTime: time.Now()}
 		if i%5 > 0 {
 			status.State = protocol.Failed

@@ -23,7 +23,7 @@ func (p retryPolicy) run(ctx context.Context, to *plan.Notify, body []byte) erro
 	if _, err := os.Stat(to.Folder); err == nil { // The job's folder may not exist if the coordinator is on another machine.
 		command.Dir = to.Folder
 	}
-	command.Env = slices.DeleteFunc(command.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SLUICE_TOKEN=") })
+	command.Env = slices.DeleteFunc(command.Environ(), isClusterSecret)
 	var stderr tailBuffer
 	command.Stdin, command.Stderr = bytes.NewReader(append(body, '\n')), &stderr
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -40,6 +40,13 @@ func (p retryPolicy) run(ctx context.Context, to *plan.Notify, body []byte) erro
 	default:
 		return err
 	}
+}
+
+// isClusterSecret reports whether an environment entry holds the cluster's token, leads to its credentials, or is one of
+// Sluice's settings with a password in its URL.
+func isClusterSecret(entry string) bool {
+	name, value, _ := strings.Cut(entry, "=")
+	return strings.HasPrefix(name, "SLUICE_TOKEN") || name == "SLUICE_NATS_CREDS" || strings.HasPrefix(name, "SLUICE_") && strings.Contains(value, "@")
 }
 
 // A tailBuffer keeps the last bytes that were written to it.

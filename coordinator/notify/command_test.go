@@ -12,8 +12,11 @@ import (
 )
 
 func TestACommandGetsTheJSONEvenIfThePostFails(t *testing.T) {
-	t.Setenv("SLUICE_TOKEN", "secret")
-	to := &plan.Notify{URLEnv: "UNSET_HOOK", Command: []string{"sh", "-c", `cat > "got$SLUICE_TOKEN"`}, Folder: t.TempDir(), OnFailure: true}
+	for _, name := range []string{"SLUICE_TOKEN", "SLUICE_TOKEN_FILE", "SLUICE_NATS_CREDS"} {
+		t.Setenv(name, "secret")
+	}
+	t.Setenv("SLUICE_NATS", "me:secret@head")
+	to := &plan.Notify{URLEnv: "UNSET_HOOK", Command: []string{"sh", "-c", `cat > "got$SLUICE_TOKEN$SLUICE_TOKEN_FILE$SLUICE_NATS_CREDS$SLUICE_NATS"`}, Folder: t.TempDir(), OnFailure: true}
 	if err := hasty.send(t.Context(), to, failed); err == nil || !IsWarning(err.Error()) {
 		t.Errorf("the unset variable gave %v", err)
 	}

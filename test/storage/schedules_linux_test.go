@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,17 +20,18 @@ func TestAScheduleFollowsItsInputAndAnotherJobWaitsForIt(t *testing.T) {
 			s.Ask(&all, "schedule", "list")
 			return all[0]
 		}
-		last := ""
-		awaitRun := func(want protocol.State) {
+		// A change may be noticed twice, and the second run is then skipped.
+		awaitRun := func(states ...protocol.State) {
 			s.Helper()
-			s.Await("a run that has "+string(want), func() bool {
+			s.Await("a run that has "+string(states[0]), func() bool {
 				run := schedule().Last
-				if run == nil || run.ID == last || run.State != want {
-					return false
-				}
-				last = run.ID
-				return true
+				return run != nil && slices.Contains(states, run.State)
 			})
+		}
+		wantParts := func(name, want string) {
+			s.Helper()
+			got, _ := s.parts(name)
+			s.want(got, want)
 		}
 		s.job(`
 			input        = "@/in/*.log"
@@ -55,21 +57,21 @@ func TestAScheduleFollowsItsInputAndAnotherJobWaitsForIt(t *testing.T) {
 			}
 		}
 		deliver("1.log", "hits\t1\n")
-		awaitRun(protocol.Succeeded)
+		awaitRun(protocol.Succeeded, protocol.Skipped)
 		s.Must("wait", waiting)
-		s.wantOutput("copy", "hits\t1\n")
+		wantParts("copy", "hits\t1\n")
 
 		deliver("2.log", "bad\n")
 		awaitRun(protocol.Failed)
-		s.wantOutput("total", "hits\t1\n")
+		wantParts("total", "hits\t1\n")
 
 		s.Must("schedule", "pause", "job")
+		deliver("3.log", "hits\t2\n")
 		if err := s.place.Store.Remove(s.place.Context, s.place.At("in/2.log")); err != nil {
 			s.Fatal(err)
 		}
-		deliver("3.log", "hits\t2\n")
 		s.Must("schedule", "resume", "job")
-		awaitRun(protocol.Succeeded)
-		s.wantOutput("total", "hits\t3\n")
+		awaitRun(protocol.Succeeded, protocol.Skipped)
+		wantParts("total", "hits\t3\n")
 	})
 }
