@@ -139,3 +139,23 @@ func TestURLsAndListsOfThem(t *testing.T) {
 		}
 	}
 }
+
+func TestAListOfAnotherJobsOutput(t *testing.T) {
+	here := storagetest.Local(t)
+	here.Put(t, "out/part-00000", "")
+	here.Put(t, "out/rejects/part-00000", "")
+	here.Put(t, "out/_SUCCESS", `{"version": 1, "job": "j", "files": [{"name": "part-00000"}, {"name": "rejects/part-00000", "kind": "published"}]}`)
+	list := func(entry string) string {
+		storagetest.Must(t, os.WriteFile(here.At("list"), []byte(entry), 0o666))
+		return listFrom(here, here.Folder, plan.Input{Pattern: "list", List: true}, plan.Listing{})
+	}
+	for entry, want := range map[string]string{"out": "out/part-00000", "out/rejects": "out/rejects/part-00000", "out/rejects/part-00000": "out/rejects/part-00000"} {
+		if got := list(entry); got != want {
+			t.Errorf("%s: got %s", entry, got)
+		}
+	}
+	storagetest.Must(t, os.Remove(here.At("out/part-00000")))
+	if got := list("out"); !strings.Contains(got, "part-00000 is missing") {
+		t.Errorf("without a part: got %s", got)
+	}
+}

@@ -99,7 +99,7 @@ func (w *walker) checkOutputs(ctx context.Context, inputs []Listed) (outputs, er
 // asks for. An input that names the whole output, or a folder above it, means only the job's result, and not the
 // rejected lines or the model published beside it.
 func (w *walker) isUnwantedExtra(published *output.Published, location string) bool {
-	if w.isSide || w.KeepAllMatches || published == nil || !published.IsExtra(location) {
+	if w.isSide || w.KeepAllMatches || published == nil || !published.IsExtra(location) || w.namedExactly[location] {
 		return false
 	}
 	return !slices.ContainsFunc(w.patterns, func(input plan.Input) bool {
