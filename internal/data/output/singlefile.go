@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"strings"
+	"unicode/utf8"
 
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -259,9 +260,24 @@ func (s *Staging) addSkippedLines(ctx context.Context, m *manifest, list plan.Pa
 		return err
 	}
 	for line := range bytes.Lines(text.Bytes()) {
-		m.SkippedLines = append(m.SkippedLines, string(bytes.TrimSuffix(line[:min(len(line), longestLine)], []byte("\n"))))
+		m.SkippedLines = append(m.SkippedLines, escapeInvalid(bytes.TrimSuffix(line[:min(len(line), longestLine)], []byte("\n"))))
 	}
 	return nil
+}
+
+// escapeInvalid writes each byte that is not UTF-8 as \xNN. JSON would lose it, and it may be why a line was skipped.
+func escapeInvalid(line []byte) string {
+	var escaped []byte
+	for len(line) > 0 {
+		r, size := utf8.DecodeRune(line)
+		if r == utf8.RuneError && size == 1 {
+			escaped = fmt.Appendf(escaped, `\x%02x`, line[0])
+		} else {
+			escaped = append(escaped, line[:size]...)
+		}
+		line = line[size:]
+	}
+	return string(escaped)
 }
 
 // prepareFile checks the staged part, and returns the step that puts it in place.

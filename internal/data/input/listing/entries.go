@@ -35,6 +35,8 @@ type entry struct {
 	line int
 	// optional is set for a comment or a header row, which counts only if a file has that name.
 	optional bool
+	// isClutter is set for a marker or a desktop's own file, which find and ls put in a list.
+	isClutter bool
 
 	// found is the first of the locations that exists, if exists is set.
 	found  storage.Info
@@ -92,15 +94,14 @@ func (w *walker) addEntryList(ctx context.Context, entries []entry) error {
 	return nil
 }
 
-// leavesOut reports whether an entry is excluded, or is a hidden file, such as _SUCCESS or .DS_Store, that find or ls
-// put in a list.
+// leavesOut reports whether an entry is excluded or is clutter.
 func (w *walker) leavesOut(e entry) bool {
 	location := secreturl.Public(e.locations[len(e.locations)-1])
 	if w.exclusion.Covers(location, false) {
 		w.excluded++
 		return true
 	}
-	if e.list == "" || e.optional || !slices.ContainsFunc(strings.Split(location, "/"), filename.HiddenFromSide) {
+	if !e.isClutter || e.optional {
 		return false
 	}
 	w.Warn("input_list %s, line %d: left out %s, which holds no data", e.list, e.line, filename.Printable(storage.Shorten(w.folder, location)))

@@ -11,6 +11,7 @@ import (
 
 	"sluice/internal/data/codec"
 	"sluice/internal/data/input"
+	"sluice/internal/data/input/filename"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
@@ -71,12 +72,18 @@ func (w *walker) addList(ctx context.Context, from listOrigin) error {
 		if tidied := tidy(line); !isComment(line) && !secreturl.IsHTTP(tidied) && secreturl.Mask(tidied) != tidied && !secreturl.IsHTTP(from.base) {
 			return refusal("write one name on each line, with nothing else", "input_list %s, line %d has other text before a URL", name, i+1)
 		}
-		if locations := from.locate(line); len(locations) > 0 {
-			entries = append(entries, entry{
-				locations: locations, list: name, line: i + 1,
-				optional: isComment(line) || len(entries) == 0 && isHeader(line),
-			})
+		locations := from.locate(line)
+		if len(locations) == 0 {
+			continue
 		}
+		location := secreturl.Public(locations[len(locations)-1])
+		if !from.mayName(location) {
+			return refusal("check the list, and save it to a file", "input_list %s, line %d: a list from a web server may not name %q", name, i+1, location)
+		}
+		entries = append(entries, entry{
+			locations: locations, list: name, line: i + 1,
+			optional: isComment(line) || len(entries) == 0 && isHeader(line), isClutter: from.isClutter(location),
+		})
 		if len(entries) > plan.MaxInputFiles {
 			return fault.New(fault.Refused, "input_list %s has more than the limit of %d entries", name, plan.MaxInputFiles)
 		}
@@ -171,6 +178,21 @@ func newListOrigin(ctx context.Context, list plan.File, base string) (listOrigin
 	u := secreturl.Split(base)
 	u.User = secreturl.Split(whole).User // As in a browser, a relative link keeps the password but not the query.
 	return listOrigin{list: list, base: u.String()}, err
+}
+
+// mayName keeps a list from a web server out of the cluster's own disks, unless input_base is there.
+func (o listOrigin) mayName(location string) bool {
+	isPrivate := strings.HasPrefix(location, "node://") || strings.HasPrefix(location, "hdfs://")
+	return !isPrivate || !secreturl.IsHTTP(o.list.Location) || storage.SameRoot(o.base, location)
+}
+
+// isClutter looks at a file's name, and at the folders between it and the base.
+func (o listOrigin) isClutter(location string) bool {
+	relative, below := storage.Within(secreturl.Public(o.base), location)
+	if !below {
+		relative = storage.Name(location)
+	}
+	return slices.ContainsFunc(strings.Split(relative, "/"), filename.HiddenFromSide)
 }
 
 // locate returns the locations that a line may mean, in order of preference. The line as it stands comes first,

@@ -109,6 +109,7 @@ func TestURLsAndListsOfThem(t *testing.T) {
 		server.Put(path, path)
 	}
 	server.Put("/d/list", "10.gz\n/top\n")
+	server.Put("/d/node", "node://a/file\n")
 	server.Put("/d/local", here.At("names")+"\n")
 	server.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
 		user, _, _ := r.BasicAuth()
@@ -130,6 +131,7 @@ func TestURLsAndListsOfThem(t *testing.T) {
 		{Pattern: server.URL + "/d/09.gz"}:                                  "403 Forbidden",
 		{Pattern: withUser + "/d/list", List: true}:                         "d/10.gz|top",
 		{Pattern: withUser + "/d/local", List: true}:                        "the server has no such file",
+		{Pattern: withUser + "/d/node", List: true}:                         "may not name",
 		{Pattern: "urls", List: true}:                                       "d/q.csv|d/q~2.csv",
 		{Pattern: "names", List: true, ListBase: server.URL + "/d/?SECRET"}: "d/a%20b|d/100%25|d/x%231|top",
 	} {
@@ -137,6 +139,15 @@ func TestURLsAndListsOfThem(t *testing.T) {
 		if isError := strings.Contains(got, ": "); !isError && got != want || !strings.Contains(got, want) || strings.Contains(got, "SECRET") {
 			t.Errorf("%+v: got %s, want %s", input, got, want)
 		}
+	}
+}
+
+func TestAListBelowAFolderThatIsHiddenElsewhere(t *testing.T) {
+	here := storagetest.Local(t)
+	putAll(t, here, "_logs/a _logs/_temporary/b")
+	here.Put(t, "_logs/list", "a\n_temporary/b\n")
+	if got := listFrom(here, here.Folder, plan.Input{Pattern: "_logs/list", List: true}, plan.Listing{}); got != "_logs/a" {
+		t.Errorf("got %s", got)
 	}
 }
 
