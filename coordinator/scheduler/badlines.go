@@ -56,5 +56,10 @@ func (st *stage) unseenColumnWarnings() (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("no JSON line of the input has the columns %.80q, so they are empty; sluice check lists the keys", unseen[:min(len(unseen), 10)]))
 		}
 	}
+	if table := st.plan.Sink.Table; table != nil && table.FromJSON && st.state >= storing {
+		if unseen := st.counters.total().UnseenColumns(counter.OutputTable, table.Names()); unseen != nil {
+			warnings = append(warnings, fmt.Sprintf("no printed JSON object has the output_columns %.80q, so they are always null", unseen[:min(len(unseen), 10)]))
+		}
+	}
 	return warnings
 }

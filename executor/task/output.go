@@ -31,7 +31,10 @@ func (r *runningAttempt) writePart(produce producer) (int64, error) {
 	}
 	records, bytes, err := write(produce)
 	if r.stage.Sink.Table != nil {
-		bytes = r.staged.TableBytes()
+		bytes = 0 // The table's own size counts, and not that of the lines.
+		for key, value := range r.staged.TableCounters() {
+			r.stats.add(key, value)
+		}
 	}
 	r.stats.add(counter.OutputLines, records)
 	r.stats.add(counter.OutputBytes, bytes)

@@ -18,6 +18,14 @@ type Table struct {
 	Timezone string `json:"timezone,omitempty"`
 }
 
+// Names returns the names of the columns.
+func (t *Table) Names() (names []string) {
+	for _, column := range t.Columns {
+		names = append(names, column.Name)
+	}
+	return names
+}
+
 // A TableFormat is a file format for rows. It is also the suffix of its files, without the dot.
 type TableFormat string
 

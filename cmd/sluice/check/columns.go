@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"sluice/conf/typo"
+	"sluice/internal/counter"
 	"sluice/internal/data/format/columns"
 	"sluice/internal/data/input"
 	"sluice/internal/plan"
@@ -15,6 +16,11 @@ import (
 
 // warnOfUnseenColumns reports each column that no sampled JSON line has. That is not an error, because a key may be rare.
 func (s *stepCheck) warnOfUnseenColumns(ctx context.Context) {
+	if table := s.stage.Sink.Table; table != nil {
+		for _, column := range s.baseline.Counters.UnseenColumns(counter.OutputTable, table.Names()) {
+			s.warn(s.stage, newFinding("correct output_columns or, if the key is rare, raise --lines", "no printed JSON object has the column %q, so it is always null", column))
+		}
+	}
 	for i, source := range s.stage.Sources {
 		unseen := s.baseline.Counters.UnseenColumns(i, source.Format.Columns)
 		if unseen == nil {

@@ -48,9 +48,10 @@ func (warcDecoder) Decode(_ context.Context, piece Piece, emit func(line []byte)
 	for number := 1; ; number++ {
 		record, err := records.Next(withBody)
 		if err == nil {
-			if line = record.AppendJSON(line[:0], withBody); len(line) > plan.MaxRecordBytes {
-				err = warc.DamageError(fmt.Sprintf("has a body whose JSON is above the limit of %d MiB", plan.MaxRecordBytes>>20))
-			}
+			line, err = record.AppendJSON(line[:0], withBody)
+		}
+		if err == nil && len(line) > plan.MaxRecordBytes {
+			err = warc.DamageError(fmt.Sprintf("has a body whose JSON is above the limit of %d MiB", plan.MaxRecordBytes>>20))
 		}
 		if damage, ok := errors.AsType[warc.DamageError](err); ok {
 			return warcError(piece.Name, damage, warcPlace(piece, number, record))

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
+	"sluice/internal/counter"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
@@ -36,8 +36,10 @@ type Attempt struct {
 	// copies is the folder given to KeepCopiesIn, or "".
 	copies string
 
-	parts      []*partWriter
-	tableBytes atomic.Int64
+	parts []*partWriter
+	// tableMu guards tableCounters, which parts add to as they close.
+	tableMu       sync.Mutex
+	tableCounters counter.Set
 	// folders is the set of folders created so far, as paths within the staging folder.
 	folders  sync.Map
 	finished bool
@@ -64,7 +66,7 @@ func NewAttempt(ctx context.Context, staging, attemptID string, sink plan.Sink) 
 }
 
 func newAttempt(ctx context.Context, files storage.Store, staging, id string, sink plan.Sink) (*Attempt, error) {
-	a := &Attempt{ctx: ctx, store: files, staging: staging, id: id, sink: sink}
+	a := &Attempt{ctx: ctx, store: files, staging: staging, id: id, sink: sink, tableCounters: counter.Set{}}
 	a.objects, _ = files.(storage.ObjectStore)
 	err := a.checkStaging()
 	if err == nil && sink.TaskOutputDir {

@@ -3,8 +3,8 @@ package output
 import (
 	"context"
 	"io"
-	"sync/atomic"
 
+	"sluice/internal/counter"
 	"sluice/internal/data/table"
 	"sluice/internal/data/table/parquetwriter"
 	"sluice/internal/fault"
@@ -26,34 +26,45 @@ func WithTableMemory(ctx context.Context, bytes int64) context.Context {
 
 // A tablePart takes lines, and stores them in a part in the sink's table format.
 type tablePart struct {
-	io.WriteCloser
-	part io.Closer
+	*table.Writer
+	part    *measuredPart
+	attempt *Attempt
 }
 
 func (t tablePart) Close() error {
-	if err := t.WriteCloser.Close(); err != nil {
+	if err := t.Writer.Close(); err != nil {
 		return err
 	}
+	counters := counter.Set{counter.OutputBytes: t.part.bytes}
+	if unseen := t.UnseenColumns(); unseen != nil {
+		counters[counter.JSONMaps(counter.OutputTable)] = 1
+		for _, column := range unseen {
+			counters[counter.MapsWithoutColumn(counter.OutputTable, column)] = 1
+		}
+	}
+	t.attempt.tableMu.Lock()
+	t.attempt.tableCounters.Add(counters)
+	t.attempt.tableMu.Unlock()
 	return t.part.Close()
 }
 
-// A measuredPart adds the bytes written to it to a total.
 type measuredPart struct {
 	io.WriteCloser
-	total *atomic.Int64
+	bytes int64
 }
 
-func (m measuredPart) Write(p []byte) (int, error) {
-	m.total.Add(int64(len(p)))
+func (m *measuredPart) Write(p []byte) (int, error) {
+	m.bytes += int64(len(p))
 	return m.WriteCloser.Write(p)
 }
 
-// TableBytes returns the size of the attempt's parts in the sink's table format, before a whole part is compressed.
-func (a *Attempt) TableBytes() int64 { return a.tableBytes.Load() }
+// TableCounters returns output.bytes for the attempt's parts in the sink's table format, and counts the columns that they lacked.
+// Call it once they are closed.
+func (a *Attempt) TableCounters() counter.Set { return a.tableCounters }
 
-func (a *Attempt) asTable(part io.WriteCloser) (_ io.WriteCloser, err error) {
-	var lines io.WriteCloser
-	part = measuredPart{part, &a.tableBytes}
+func (a *Attempt) asTable(file io.WriteCloser) (_ io.WriteCloser, err error) {
+	var lines *table.Writer
+	part := &measuredPart{WriteCloser: file}
 	switch settings := a.sink.Table; settings.Format {
 	case "":
 		lines, err = table.NewChecker(settings, part)
@@ -76,5 +87,5 @@ func (a *Attempt) asTable(part io.WriteCloser) (_ io.WriteCloser, err error) {
 	default:
 		err = fault.New(fault.Final, "this version cannot write the output format %q", settings.Format)
 	}
-	return tablePart{lines, part}, err
+	return tablePart{lines, part, a}, err
 }

@@ -24,7 +24,7 @@ var (
 )
 
 // parseFields fills w.row from a line of escaped fields with tabs between.
-func (w *writer) parseFields(line []byte) error {
+func (w *Writer) parseFields(line []byte) error {
 	if !utf8.Valid(line) {
 		return errNotUTF8
 	}
@@ -58,7 +58,7 @@ func plural(n int, noun string) string {
 }
 
 // copyObject handles a line of a table that has no columns: the whole object is the row's only value.
-func (w *writer) copyObject(line []byte) error {
+func (w *Writer) copyObject(line []byte) error {
 	line = bytes.TrimSpace(line)
 	switch {
 	case !utf8.Valid(line):
@@ -79,7 +79,7 @@ func (w *writer) copyObject(line []byte) error {
 
 // parseObject fills w.row from the members of a JSON object. A JSON string is parsed as a field would be, so "12" fits
 // an int column.
-func (w *writer) parseObject(line []byte) error {
+func (w *Writer) parseObject(line []byte) error {
 	if !utf8.Valid(line) {
 		return errNotUTF8
 	}
@@ -104,7 +104,7 @@ func (w *writer) parseObject(line []byte) error {
 }
 
 // parseValue sets one value of w.row from its text. It may overwrite that column's scratch buffer, even if text is in it.
-func (w *writer) parseValue(i int, text []byte) error {
+func (w *Writer) parseValue(i int, text []byte) error {
 	column, v := &w.table.Columns[i], &w.row[i]
 	*v = Value{Text: text}
 	if column.Type == plan.StringColumn {

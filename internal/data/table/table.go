@@ -46,9 +46,9 @@ type ValueError struct{ Problem, Remedy string }
 
 func (e ValueError) Error() string { return e.Problem }
 
-// A writer parses lines into rows.
-type writer struct {
-	record.Writer
+// A Writer parses lines, cut anywhere, into rows.
+type Writer struct {
+	lines record.Writer
 	table *plan.Table
 	rows  RowWriter
 	// unconverted, if set, gets each valid line unchanged, and no rows are written.
@@ -63,39 +63,47 @@ type writer struct {
 
 // NewWriter returns a writer that parses lines, which may span writes, and writes a row for each. Its Close also
 // closes rows.
-func NewWriter(table *plan.Table, rows RowWriter) (io.WriteCloser, error) {
-	return newWriter(&writer{table: table, rows: rows})
+func NewWriter(table *plan.Table, rows RowWriter) (*Writer, error) {
+	return newWriter(&Writer{table: table, rows: rows})
 }
 
-// NewChecker returns a writer that checks lines against a table and copies them to dst unchanged.
-func NewChecker(table *plan.Table, dst io.Writer) (io.WriteCloser, error) {
-	return newWriter(&writer{table: table, unconverted: dst})
+// NewChecker returns a Writer that checks lines against a table and copies them to dst unchanged.
+func NewChecker(table *plan.Table, dst io.Writer) (*Writer, error) {
+	return newWriter(&Writer{table: table, unconverted: dst})
 }
 
-func newWriter(w *writer) (_ io.WriteCloser, err error) {
+func newWriter(w *Writer) (_ *Writer, err error) {
 	if w.zone, err = time.LoadLocation(w.table.Timezone); err != nil {
 		return nil, err
 	}
-	names := make([]string, len(w.table.Columns))
-	for i, column := range w.table.Columns {
-		names[i] = column.Name
-	}
+	names := w.table.Names()
 	if w.table.FromJSON && len(names) > 0 {
 		w.picker = columns.NewJSONPicker(names)
 	}
 	w.row, w.scratch = make([]Value, len(names)), make([][]byte, len(names))
-	w.Writer = record.SplitLines(scan.NewKeyFinder("\t", 1), w.writeLines)
+	w.lines = record.SplitLines(scan.NewKeyFinder("\t", 1), w.writeLines)
 	return w, nil
 }
 
-func (w *writer) Close() error {
-	if err := w.Writer.Close(); err != nil || w.rows == nil {
+func (w *Writer) Write(p []byte) (int, error) { return w.lines.Write(p) }
+
+// UnseenColumns returns the indexes of the columns that no JSON object has had, or nil if none were picked from JSON.
+func (w *Writer) UnseenColumns() []int {
+	if w.picker == nil {
+		return nil
+	}
+	return w.picker.Unseen()
+}
+
+// Close writes a last line that has no newline, and closes the RowWriter.
+func (w *Writer) Close() error {
+	if err := w.lines.Close(); err != nil || w.rows == nil {
 		return err
 	}
 	return w.rows.Close()
 }
 
-func (w *writer) writeLines(batch spill.Batch) error {
+func (w *Writer) writeLines(batch spill.Batch) error {
 	for _, bounds := range batch.Records {
 		// A CR in a value must be escaped, so one that ends the line is part of a CRLF.
 		line := bytes.TrimSuffix(batch.Data[bounds.Key:bounds.End-1], []byte("\r"))
@@ -110,7 +118,7 @@ func (w *writer) writeLines(batch spill.Batch) error {
 	return err
 }
 
-func (w *writer) writeLine(line []byte) (err error) {
+func (w *Writer) writeLine(line []byte) (err error) {
 	switch {
 	case !w.table.FromJSON:
 		err = w.parseFields(line)

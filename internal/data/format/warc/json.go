@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httputil"
@@ -31,7 +32,7 @@ import (
 //
 // If the block is an HTTP message, body is its payload, and headers holds its fields and :status or :method besides the record's own.
 // A body that is not text is written in base64, and headers then has ":body-encoding": "base64".
-func (r *Record) AppendJSON(line []byte, withBody bool) []byte {
+func (r *Record) AppendJSON(line []byte, withBody bool) ([]byte, error) {
 	url := strings.TrimSuffix(strings.TrimPrefix(r.Header.Get("WARC-Target-URI"), "<"), ">") // wget writes the brackets.
 	recordType := r.Header.Get("WARC-Type")
 	header, body := r.Header, r.Block
@@ -42,6 +43,9 @@ func (r *Record) AppendJSON(line []byte, withBody bool) []byte {
 				body = decodePayload(payload, message)
 			}
 		}
+	}
+	if len(body) > MaxBlockBytes {
+		return nil, DamageError(fmt.Sprintf("has a body that decompresses to more than the limit of %d MiB", MaxBlockBytes>>20))
 	}
 	if withBody {
 		var isText bool
@@ -56,7 +60,7 @@ func (r *Record) AppendJSON(line []byte, withBody bool) []byte {
 	if withBody {
 		line = columns.AppendJSONString(append(line, `,"body":`...), body)
 	}
-	return append(line, '}')
+	return append(line, '}'), nil
 }
 
 func appendOptional(line []byte, value string) []byte {
@@ -123,7 +127,7 @@ func merge(record, message Header) Header {
 }
 
 // decodePayload undoes chunking and compression. Crawlers often undo them without changing the header, and often truncate a payload,
-// so data that cannot be decoded is kept as it is, and data that ends early gives what it holds.
+// so data that cannot be decoded is kept as it is, and data that ends early gives what it holds. It stops just past MaxBlockBytes.
 func decodePayload(payload []byte, message Header) []byte {
 	codings := strings.Split(strings.ToLower(message.Get("Content-Encoding")+","+message.Get("Transfer-Encoding")), ",")
 	const mostCodings = 4
@@ -134,7 +138,10 @@ func decodePayload(payload []byte, message Header) []byte {
 		}
 		decoded, err := io.ReadAll(io.LimitReader(decoder, MaxBlockBytes+1))
 		_ = decoder.Close() // Close only frees memory.
-		if (err == nil || len(decoded) > 0 && errors.Is(err, io.ErrUnexpectedEOF)) && len(decoded) <= MaxBlockBytes {
+		if len(decoded) > MaxBlockBytes {
+			return decoded
+		}
+		if err == nil || len(decoded) > 0 && errors.Is(err, io.ErrUnexpectedEOF) {
 			payload = decoded
 		}
 	}
@@ -160,7 +167,7 @@ func newDecoder(coding string, data []byte) io.ReadCloser {
 	case "br":
 		return io.NopCloser(brotli.NewReader(in))
 	case "zstd":
-		if decoder, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxBlockBytes)); err == nil {
+		if decoder, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(MaxBlockBytes)); err == nil {
 			return decoder.IOReadCloser()
 		}
 	}

@@ -52,8 +52,12 @@ type line struct {
 func decode(t *testing.T, record string) (got line) {
 	t.Helper()
 	next, err := NewReader(strings.NewReader(record)).Next(true)
+	var text []byte
 	if err == nil {
-		err = json.Unmarshal(next.AppendJSON(nil, true), &got)
+		text, err = next.AppendJSON(nil, true)
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &got)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -90,10 +94,16 @@ func TestBodies(t *testing.T) {
 	}
 }
 
-func TestABodyThatDecompressesPastTheLimitStaysCompressed(t *testing.T) {
-	got := decode(t, response("Content-Encoding: zstd\r\n", compress("zstd", strings.Repeat("a", MaxBlockBytes+1))))
-	if got.Headers[":body-encoding"] != "base64" || len(got.Body) > 1<<20 {
-		t.Errorf("got %d bytes, with %v", len(got.Body), got.Headers)
+func TestABodyThatDecompressesPastTheLimitIsRefused(t *testing.T) {
+	record, err := NewReader(strings.NewReader(response("Content-Encoding: zstd\r\n", compress("zstd", strings.Repeat("a", MaxBlockBytes+1))))).Next(true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := record.AppendJSON(nil, true); err == nil || !strings.Contains(err.Error(), "limit of 32 MiB") {
+		t.Errorf("got %v", err)
+	}
+	if _, err := record.AppendJSON(nil, false); err != nil {
+		t.Errorf("without the body: %v", err)
 	}
 }
 
@@ -114,7 +124,7 @@ func FuzzReader(f *testing.F) {
 		r := NewReader(strings.NewReader(file))
 		record, err := r.Next(true)
 		for ; err == nil; record, err = r.Next(true) {
-			if line := record.AppendJSON(nil, true); !json.Valid(line) || !utf8.Valid(line) || bytes.ContainsAny(line, "\r\n") {
+			if line, err := record.AppendJSON(nil, true); err == nil && (!json.Valid(line) || !utf8.Valid(line) || bytes.ContainsAny(line, "\r\n")) {
 				t.Fatalf("not a JSON line: %q", line)
 			}
 			starts = append(starts, r.start)
