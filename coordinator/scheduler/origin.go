@@ -45,7 +45,12 @@ func (j *job) origin() *plan.Origin {
 		return nil
 	}
 	origin := &plan.Origin{Settings: j.plan.SettingsHash(), Inputs: j.provenance.Inputs}
-	totals, reads := j.totals(), j.provenance.Reads
+	totals, reads := counter.Set{}, j.provenance.Reads
+	for _, st := range j.stages { // j.totals leaves out the counters that list dependency sets.
+		if !st.plan.Auxiliary {
+			totals.Add(st.counters.total())
+		}
+	}
 	if totals[counter.Untraced] > 0 || slices.ContainsFunc(totals.DependencySets(), func(id string) bool { return reads[id] == "" }) {
 		origin.Unknown = "not everything that its commands read could be recorded"
 	} else {
