@@ -88,6 +88,8 @@ func listTaskFiles(dir string) (names []string, err error) {
 			return refuse("is not a plain file in a folder, so it cannot be published", "put pipes and sockets in $TMPDIR")
 		case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
 			return refuse("has a name with control characters, or that is not UTF-8", "use another name; if it comes from a line of input, strip the line's end")
+		case strings.Contains(name, `\`): // Some S3 servers take it for a slash, which would get around the other checks.
+			return refuse("has a backslash in its name", "use / between folders")
 		case strings.EqualFold(top, output.ManifestName) || strings.EqualFold(top+"/", plan.SkippedFolder):
 			return refuse("has a name that Sluice uses in an output", "use another name, or put it in a folder")
 		case len(names) == plan.MaxFilesPerTask:

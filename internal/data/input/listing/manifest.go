@@ -102,9 +102,15 @@ func (w *walker) isUnwantedExtra(published *output.Published, location string) b
 	if w.isSide || w.KeepAllMatches || published == nil || !published.IsExtra(location) || w.namedExactly[location] {
 		return false
 	}
-	return !slices.ContainsFunc(w.patterns, func(input plan.Input) bool {
-		return w.reaches(input, location) && !w.reaches(input, published.Folder)
-	})
+	namesOutput := false
+	for _, input := range w.patterns {
+		if w.reaches(input, published.Folder) {
+			namesOutput = true
+		} else if w.reaches(input, location) {
+			return false
+		}
+	}
+	return namesOutput
 }
 
 // dropExtras removes the files that isUnwantedExtra selects. It refuses an output whose only data is in such files, since
