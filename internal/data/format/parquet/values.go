@@ -102,7 +102,7 @@ func (d *valueDecoder) startPage(body *window, encoding format.Encoding, count i
 	d.body, d.encoding, d.err = body, encoding, nil
 	isBoolean, isInteger := d.physical == format.Boolean, d.physical == format.Int32 || d.physical == format.Int64
 	switch {
-	case encoding == format.PlainDictionary || encoding == format.RLEDictionary:
+	case encoding == format.PlainDictionary || encoding == format.RLEDictionary: //nolint:staticcheck // Old files use the deprecated name.
 		var width byte
 		width, d.err = body.ReadByte()
 		if width > 32 {
