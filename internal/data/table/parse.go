@@ -200,9 +200,11 @@ func parseDate(v *Value) (expected string) {
 	return ""
 }
 
+const localLayout = "2006-01-02T15:04:05"
+
 // timestampLayouts are RFC 3339 and the variants that date, Python and SQL print. Package time accepts a fraction
 // after the seconds of each.
-var timestampLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07"}
+var timestampLayouts = []string{time.RFC3339, localLayout, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07"}
 
 // parseTimestamp keeps the UTC offset that was printed. A time without one is in zone.
 func parseTimestamp(v *Value, scratch *[]byte, zone *time.Location) (expected string) {
@@ -216,6 +218,9 @@ func parseTimestamp(v *Value, scratch *[]byte, zone *time.Location) (expected st
 		if v.Time, err = time.ParseInLocation(layout, text, zone); err != nil {
 			continue
 		}
+		if layout == localLayout && !occursOnce(text, zone) {
+			return "the time with its UTC offset, since daylight saving skips or repeats it in " + zone.String()
+		}
 		if _, offset := v.Time.Zone(); offset%60 != 0 { // RFC 3339 cannot write the seconds of a zone's historical offset.
 			v.Time = v.Time.UTC()
 		}
@@ -224,6 +229,17 @@ func parseTimestamp(v *Value, scratch *[]byte, zone *time.Location) (expected st
 		return ""
 	}
 	return "a time such as 2026-12-24T18:30:00Z"
+}
+
+// occursOnce reports whether a zone's clocks show a valid local time exactly once. It tries the zone's offsets of a day before and after.
+func occursOnce(local string, zone *time.Location) bool {
+	wall, _ := time.Parse(localLayout, local)
+	offsetAt := func(t time.Time) time.Duration {
+		_, seconds := t.In(zone).Zone()
+		return time.Duration(seconds) * time.Second
+	}
+	before, after := offsetAt(wall.Add(-26*time.Hour)), offsetAt(wall.Add(26*time.Hour))
+	return before == after || (offsetAt(wall.Add(-before)) == before) != (offsetAt(wall.Add(-after)) == after)
 }
 
 func parseJSON(v *Value) (expected string) {

@@ -99,6 +99,19 @@ func TestLinesThatDoNotFit(t *testing.T) {
 	}
 }
 
+func TestALocalTimeMustNameOneInstant(t *testing.T) {
+	table := tableOf(plan.CSVTable, "t:timestamp")
+	table.Timezone = "Europe/Berlin"
+	for text, fits := range map[string]bool{
+		"2026-03-29 01:59:59": true, "2026-03-29 02:30:00": false, "2026-03-29 03:00:00": true,
+		"2026-10-25 01:59:59": true, "2026-10-25T02:30:00": false, "2026-10-25T02:30:00+02:00": true, "2026-10-25 03:00:00": true,
+	} {
+		if _, err := convert(table, text); (err == nil) != fits {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
 func TestColumnsPickedFromJSON(t *testing.T) {
 	table := tableOf(plan.JSONLTable, "s:string u.id:int j:json")
 	table.FromJSON = true

@@ -114,6 +114,10 @@ func (c *compiler) checkFileName(job *plan.Job) error {
 		}
 	}
 	named := plan.TableFormat(strings.TrimPrefix(path.Ext(bare), "."))
+	if sink.Table == nil && named == plan.ParquetTable { // Commands often print CSV or JSON themselves, but hardly ever Parquet.
+		return c.job.Errorf("single_file", `the output %s is named as Parquet, but would hold the lines as they are printed; `+
+			`set output_format = "parquet" and output_columns, or rename it`, name)
+	}
 	if sink.Table != nil && named != sink.Table.Format && slices.Contains([]plan.TableFormat{plan.CSVTable, plan.JSONLTable, plan.ParquetTable}, named) {
 		return c.job.Errorf("single_file", "the output %s is named as %s, but output_format is %q; change one of them", name, named, sink.Table.Format)
 	}

@@ -57,6 +57,9 @@ func TestInputListsTakeTemplatesAndYieldToTheInputFlag(t *testing.T) {
 
 func TestASingleFilesNameMustFitItsFormat(t *testing.T) {
 	const settings = "input = 'in'\nsingle_file = true\noutput_format = 'csv'\noutput_columns = 'c'"
+	if _, _, err := Compile(writeJob(t, "input = 'in'\nsingle_file = true"), Overrides{Output: "a.parquet"}); !strings.Contains(fmt.Sprint(err), "named as Parquet") {
+		t.Errorf("without output_format: got %v", err)
+	}
 	for output, want := range map[string]string{"a.csv.gz": `set compress = "gzip"`, "a.Parquet": `output_format is "csv"`, "a.CSV": "", "a.txt": ""} {
 		if _, _, err := Compile(writeJob(t, settings), Overrides{Output: output}); (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", output, err, want)
