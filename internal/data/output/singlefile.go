@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -198,13 +199,14 @@ func (s *Staging) inspectFile(ctx context.Context) (old existing, err error) {
 		return old, fault.OtherVersion(fault.Refused, FileManifestOf(s.target), m.Version, manifestVersion)
 	case p == nil || !info.Mode.IsRegular():
 		return old, refusal(moveAway, "output %s already exists, and no job's manifest lists it, so it is not replaced", s.target)
-	case s.claim.Output.IfExists == plan.Fail:
-		return old, refusal(`remove it, or set if_exists to "replace", "skip" or "update"`, "output %s already exists", s.target)
 	}
 	// A single file, unlike a part in a folder, is often edited or overwritten by hand.
 	err = new(Verifier).Verify(ctx, p, []storage.Info{info})
 	if _, differs := errors.AsType[*Mismatch](err); differs {
 		return old, refusal(moveAway, "output %s has changed since a job wrote it, so it is neither replaced nor skipped", s.target)
+	}
+	if err == nil && s.claim.Output.IfExists == plan.Fail {
+		return old, refusal(`remove it, or set if_exists to "replace", "skip" or "update"`, "output %s already exists", s.target)
 	}
 	if err == nil && s.claim.Output.IfExists == plan.Skip {
 		err = ErrSkipped
@@ -254,15 +256,26 @@ func (s *Staging) commitFile(ctx context.Context, parts []plan.Part, m manifest,
 }
 
 func (s *Staging) addSkippedLines(ctx context.Context, m *manifest, list plan.Part) error {
-	const longestLine = 4 << 10 // A longer line is truncated. It starts with the input file and line number, so the rest can be found.
 	var text bytes.Buffer
-	if err := storage.Read(ctx, &text, s.store, StagedFile(s.Location(), list)); err != nil {
-		return err
+	err := storage.Read(ctx, &text, s.store, StagedFile(s.Location(), list))
+	m.SkippedLines = append(m.SkippedLines, skippedRecords(text.Bytes())...)
+	return err
+}
+
+// skippedRecords cuts a list of skipped lines into its entries. Each starts with a file and a line number, between tabs,
+// and goes on for several lines if its record does.
+func skippedRecords(list []byte) (entries []string) {
+	const longestEntry = 4 << 10 // The file and line number lead to the rest.
+	starts := regexp.MustCompile(`\A|\n[^\t\n]+\t\d+\t`).FindAllIndex(list, -1)
+	for i, start := range starts {
+		entry := list[start[0]:]
+		if i+1 < len(starts) {
+			entry = list[start[0]:starts[i+1][0]]
+		}
+		entry = bytes.TrimSuffix(bytes.TrimPrefix(entry, []byte("\n")), []byte("\n"))
+		entries = append(entries, escapeInvalid(entry[:min(len(entry), longestEntry)]))
 	}
-	for line := range bytes.Lines(text.Bytes()) {
-		m.SkippedLines = append(m.SkippedLines, escapeInvalid(bytes.TrimSuffix(line[:min(len(line), longestLine)], []byte("\n"))))
-	}
-	return nil
+	return entries
 }
 
 // escapeInvalid writes each byte that is not UTF-8 as \xNN. JSON would lose it, and it may be why a line was skipped.

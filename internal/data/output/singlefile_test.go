@@ -124,8 +124,8 @@ func TestIfExistsForASingleFile(t *testing.T) {
 			"removed":        {func(c *scenario) { c.run("old", 1); must(c.T, c.Store.Remove(c.Context, c.At("out"))) }, [3]string{}},
 			"foreign":        {func(c *scenario) { c.Put(c.T, "out", "mine") }, [3]string{foreign, foreign, foreign}},
 			"foreign, empty": {func(c *scenario) { c.Put(c.T, "out", "") }, [3]string{foreign, foreign, foreign}},
-			"edited":         {func(c *scenario) { c.run("old", 1); overwrite(c, "mine") }, [3]string{"already exists", edited, edited}},
-			"same size":      {func(c *scenario) { c.run("old", 1); overwrite(c, partText("own", 0)) }, [3]string{"already exists", edited, edited}},
+			"edited":         {func(c *scenario) { c.run("old", 1); overwrite(c, "mine") }, [3]string{edited, edited, edited}},
+			"same size":      {func(c *scenario) { c.run("old", 1); overwrite(c, partText("own", 0)) }, [3]string{edited, edited, edited}},
 			"folder":         {func(c *scenario) { c.Put(c.T, "out/a", "mine") }, [3]string{folder, folder, folder}},
 		} {
 			for i, policy := range []plan.IfExists{plan.Fail, plan.Skip, plan.Replace} {
@@ -184,4 +184,11 @@ func TestAStoredFileManifestOpens(t *testing.T) {
 		t.Fatal(p, err)
 	}
 	must(t, p.Verify(t.Context()))
+}
+
+func TestASkippedRecordIsOneEntryOfTheManifest(t *testing.T) {
+	got := skippedRecords([]byte("r.fastq\t309\t@r77\nACGT\n+\nIIII\na.log\t2\tcaf\xe9\na.log\t3\t\n"))
+	if want := []string{"r.fastq\t309\t@r77\nACGT\n+\nIIII", "a.log\t2\tcaf\\xe9", "a.log\t3\t"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
 }
