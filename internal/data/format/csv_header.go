@@ -265,17 +265,20 @@ func (h *HeaderSearch) confirm(c, bestAbove *candidate) (*candidate, error) {
 	return c, h.checkUnits(c)
 }
 
-// checkUnits refuses a row of units below the header: one that is partly empty, and has a word such as "kg" or "$" only
-// above numbers.
+// unit matches a currency or another symbol, anything in brackets, and the commonest abbreviations.
+var unit = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:[\p{Sc}%‰°]+[cf]?|\(\D+\)|\[\D+\]|[kcm]?[gml]|lbs?|m?s|min|h|km/h|kwh?|pcs|usd|eur|gbp|chf|jpy)$`)
+})
+
+// checkUnits refuses a row of units below the header: one that starts empty, and has only units, each above a number.
 func (h *HeaderSearch) checkUnits(c *candidate) error {
 	line, _ := slices.BinarySearch(h.lines, c.end)
 	units, below := c.syntax.appendCells(nil, h.line(line), MaxColumns), c.syntax.appendCells(nil, h.line(line+1), MaxColumns)
 	if h.IsPartial || h.isBlank(line) || len(units) != len(below) || hasValue(units[0]) || !hasValue(below[0]) {
 		return nil
 	}
-	for i, unit := range units {
-		isNull := slices.Contains([]string{"na", "n/a", "nan", "null", "none", "-", "?", `\n`}, columns.Fold(string(unit.text)))
-		if hasValue(unit) && (isNull || bytes.ContainsAny(unit.text, "0123456789") || !isNumeric(below[i].text)) {
+	for i, c := range units {
+		if hasValue(c) && (!isNumeric(below[i].text) || !unit().MatchString(columns.Fold(string(c.text)))) {
 			return nil
 		}
 	}

@@ -87,11 +87,13 @@ type csvRows struct {
 	// keepsStrayQuotes is set for TSV and for a single column, which many programs write with no quoting at all.
 	keepsStrayQuotes, checksUTF8 bool
 
-	// labels holds the words that may start a row that is not data: the column names, and totalLabels. The two filters
+	// labels holds the words that may mark a row as not being data: the column names, and totalLabels. The two filters
 	// record the labels' first bytes and lengths, so that most rows need no map lookup.
 	labels       map[string]bool
 	labelStarts  [256]bool
 	labelLengths uint64
+	// hasNumericName is set if a column is named by a number, such as a year.
+	hasNumericName bool
 
 	cells  []cell
 	buffer []byte
@@ -102,9 +104,10 @@ var totalLabels = []string{"total", "total:", "totals", "totals:", "grand total"
 
 func newCSVRows(syntax Syntax, names []string, picked []int, checksUTF8 bool) *csvRows {
 	r := &csvRows{syntax: syntax, picked: picked, checksUTF8: checksUTF8, labels: map[string]bool{}}
-	r.keepsStrayQuotes = syntax.oftenUnquoted()
+	r.keepsStrayQuotes, r.labelStarts[' '] = syntax.oftenUnquoted(), true
 	for _, name := range names {
 		r.header = append(r.header, columns.Fold(name))
+		r.hasNumericName = r.hasNumericName || isNumeric([]byte(name))
 	}
 	for _, label := range slices.Concat(names, totalLabels) {
 		r.labels[columns.Fold(label)] = true
@@ -125,8 +128,13 @@ func (r *csvRows) AppendLine(dst, row []byte) ([]byte, error) {
 	if first < 0 {
 		return dst, nil
 	}
-	hasLabel := r.isLabel(r.cells[first].text)
-	if hasLabel {
+	labels := 0
+	for _, c := range r.cells[first:] {
+		if len(c.text) > 0 && r.labelStarts[c.text[0]] && r.isLabel(c.text) {
+			labels++
+		}
+	}
+	if labels > 1 || labels == 1 && len(r.cells) != len(r.header) {
 		if isHeader, err := r.isHeaderAgain(); isHeader || err != nil {
 			return dst, err
 		}
@@ -145,7 +153,7 @@ func (r *csvRows) AppendLine(dst, row []byte) ([]byte, error) {
 	switch {
 	case r.checksUTF8 && !utf8.Valid(line[len(dst):]):
 		return dst, errNotUTF8
-	case hasLabel && isTotals(r.cells[first:]):
+	case labels > 0 && isTotals(r.cells[first:]):
 		return line, errTotals
 	default:
 		return line, nil
@@ -166,6 +174,10 @@ func (r *csvRows) checkShape() error {
 	case len(r.cells) > MaxColumns:
 		return &RowError{Problem: fmt.Sprintf("has more than the limit of %d fields", MaxColumns)}
 	case len(r.cells) == 1 && len(withoutEmptyEnd(r.header)) > 1:
+		isDelimiter := func(char rune) bool { return strings.ContainsRune(UsualDelimiters+`"`, char) }
+		if names := strings.FieldsFunc(columns.Fold(string(r.cells[0].text)), isDelimiter); len(names) > 1 && r.hasWantedNames(names) {
+			return errOtherHeader
+		}
 		return &RowError{Problem: fmt.Sprintf("has no %q, but the header has %d fields", r.syntax.Comma, width)}
 	case len(r.cells) > width && slices.ContainsFunc(r.cells[width:], hasValue):
 		return &RowError{
@@ -190,27 +202,57 @@ func (r *csvRows) isLabel(text []byte) bool {
 	return r.labels[string(r.buffer)]
 }
 
-// isHeaderAgain reports whether the current row repeats the header, as it does in files that were joined with cat.
+var errOtherHeader = &RowError{
+	Problem:     "is a second header that differs from the first, so the rows below it would be misread",
+	Remedy:      "keep the files that were joined apart, and list each in input",
+	Unskippable: true,
+}
+
+// isHeaderAgain reports whether the current row repeats the header, as it does in files that were joined with cat. It fails
+// if the row is a different header: it has all the wanted names, or most of its values are the first header's names.
 func (r *csvRows) isHeaderAgain() (bool, error) {
-	if slices.ContainsFunc(r.cells, func(c cell) bool { return hasValue(c) && !r.isLabel(c.text) }) {
+	header := withoutEmptyEnd(r.header)
+	if len(header) == 1 || header[0] == "" && len(header) == 2 { // With one column, a row that equals a label could be data.
+		return false, nil
+	}
+	// A row of the usual width with a number in it is data, as in word counts, unless columns have numbers as names.
+	hasNumber := slices.ContainsFunc(r.cells, func(c cell) bool { return isNumeric(c.text) })
+	if hasNumber && len(r.cells) == len(r.header) && !r.hasNumericName {
 		return false, nil
 	}
 	var names []string
+	known, filled := map[string]bool{}, 0
 	for _, c := range r.cells {
-		names = append(names, columns.Fold(string(c.value(&r.buffer))))
+		name := columns.Fold(string(c.value(&r.buffer)))
+		names = append(names, name)
+		if name != "" {
+			filled++
+		}
+		if name != "" && r.labels[name] && (!slices.Contains(totalLabels, name) || slices.Contains(header, name)) {
+			known[name] = true
+		}
 	}
-	names, header := withoutEmptyEnd(names), withoutEmptyEnd(r.header)
 	switch {
-	case len(header) == 1 || header[0] == "" && len(header) == 2: // With one column, a row that equals a label could be data.
-		return false, nil
-	case slices.Equal(names, header):
+	case slices.Equal(withoutEmptyEnd(names), header):
 		return true, nil
-	case slices.Equal(slices.Sorted(slices.Values(names)), slices.Sorted(slices.Values(header))):
-		const remedy = "keep the files that were joined apart, and list each in input"
-		return false, &RowError{Problem: "is the header again, with its columns in another order", Remedy: remedy, Unskippable: true}
+	case len(known) > 1 && 2*len(known) > filled, filled > 1 && r.hasWantedNames(names) && (len(known) > 1 || len(names) != len(r.header)):
+		return false, errOtherHeader
 	default:
 		return false, nil
 	}
+}
+
+func (r *csvRows) hasWantedNames(names []string) bool {
+	return !slices.ContainsFunc(r.picked, func(column int) bool { return !slices.Contains(names, r.header[column]) })
+}
+
+// CheckUnterminated refuses the row that a parser was last given if that had no line ending, and is a row of CSV that
+// lacks fields. Together those are the sign of a truncated file.
+func CheckUnterminated(parser RowParser) error {
+	if r, ok := parser.(*csvRows); ok && len(r.cells) < len(withoutEmptyEnd(r.header)) && slices.ContainsFunc(r.cells, hasValue) {
+		return &RowError{Problem: "lacks fields and a line ending, so the file looks truncated", Remedy: "fetch the file again or, if it is whole, end it with a newline"}
+	}
+	return nil
 }
 
 // A row of totals would double every sum, and only the user can say whether it is data.

@@ -21,6 +21,8 @@ type RowError struct {
 	Problem, Remedy string
 	// Unskippable is set if the records after this one would be misread too.
 	Unskippable bool
+	// MayBeWholeFile is set if all the file's lines are probably like this one, so that skipping is no remedy to suggest.
+	MayBeWholeFile bool
 	// OnlyIfLast is set if the record is an error only when it is the last in its table, and is data otherwise. Its
 	// line has been appended.
 	OnlyIfLast bool
@@ -90,9 +92,9 @@ func describeJSONError(record []byte, err error) error {
 	record = bytes.TrimSpace(record)
 	switch {
 	case bytes.HasPrefix(record, []byte("[")):
-		return &RowError{Problem: "starts a JSON array, but JSON lines have one object a line", Remedy: convert + "'.[]'"}
+		return &RowError{Problem: "starts a JSON array, but JSON lines have one object a line", Remedy: convert + "'.[]'", MayBeWholeFile: true}
 	case string(record) == "{":
-		return &RowError{Problem: "starts a JSON object of several lines, but JSON lines have one object a line", Remedy: convert + "."}
+		return &RowError{Problem: "starts a JSON object of several lines, but JSON lines have one object a line", Remedy: convert + ".", MayBeWholeFile: true}
 	default:
 		return &RowError{Problem: err.Error()}
 	}

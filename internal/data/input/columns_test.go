@@ -136,7 +136,16 @@ func TestWhatATableCannotGiveIsNamed(t *testing.T) {
 		{name: "a.csv", columns: "a", content: "a,b\n1,2\n3;4\n", want: `ERROR line 3, has no ","`},
 		{name: "a.csv", columns: "a", content: "a,b\n1,2\n3,\"x\n4,\"y\"\n", want: "ERROR line 3, has a quote in field 2"},
 		{name: "a.csv", columns: "a", content: "a,b\n1,2\nS\xe3o,1\n", want: "ERROR line 3, is not valid UTF-8"},
-		{name: "a.csv", columns: "a", content: "a,b\n1,2\nB,A\n2,1\n", want: "ERROR line 3, is the header again"},
+		{name: "a.csv", columns: "a", content: "a,b\n1,2\nB,A\n2,1\n", want: "ERROR line 3, is a second header"},
+		{name: "a.csv", columns: "a+b", content: "a,b,id\nx,1,2\nqty,a,b\n3,y,4\n", want: "ERROR line 3, is a second header"},
+		{name: "a.csv", columns: "a+b", content: "id,a,b\n1,x,2\na,b\ny,4\n", want: "ERROR line 3, is a second header"},
+		{name: "a.csv", columns: "a+b", content: "a,b,c\nx,1,2\na,c,d\ny,3,4\n", want: "ERROR line 3, is a second header"},
+		{name: "a.csv", columns: "b", content: "a,b,c\nx,1,2\nb,vat\n3,4\n", want: "ERROR line 3, is a second header"},
+		{name: "a.csv", columns: "a+b", content: "a,b,2025\nx,1,2\na,2026,b\ny,3,4\n", want: "ERROR line 3, is a second header"},
+		{name: "a.csv", columns: "a+b", content: "a,b\nx,1\na;b\ny;2,5\n", want: "ERROR line 3, is a second header"},
+		{name: "a.csv", columns: "first+second", content: "first,second,n\nsecond,first,5\nfirst,x,y\n", want: "second\tfirst\nfirst\tx\n"},
+		{name: "a.csv", columns: "a+b", content: "id,a,b\n1,x,2\n2,y", want: "ERROR line 3, lacks fields and a line ending"},
+		{name: "a.csv", columns: "b", content: "a,b\n,unknown\nx,2\n", want: "unknown\n2\n"},
 		{name: "a.csv", columns: "b", content: "a,b,c\nx,2,y\nTOTAL,\"1,234.5\",\n", want: "ERROR line 3, looks like a row of totals"},
 		{name: "a.csv", columns: "b", content: "a;b\r\nx;2\r\n\r\nTotal;2\r\n\r\n;\r\n \r\n;\r\n", want: "ERROR line 4, looks like a row of totals"},
 		{name: "a.csv", columns: "b", content: "a,b,c\nTotal,2,France\n", want: "2\n"},
@@ -161,12 +170,12 @@ func TestLimitsOfTables(t *testing.T) {
 	source := plan.Source{Format: plan.Format{Columns: []string{"a"}}}
 	wide := func(fields int) string { return "a" + strings.Repeat(",b", fields-1) + "\n" }
 	for content, want := range map[string]string{
-		wide(format.MaxColumns) + "1,2\n":     "1\n",
-		wide(format.MaxColumns + 1):           "limit of 100000 columns",
-		"a,b\n" + wide(format.MaxColumns+1):   "limit of 100000 fields",
-		strings.Repeat("\n", 200) + "a\n1\n":  "no header in its first 50 lines",
-		strings.Repeat("x", 9<<20):            "or 8 MiB",
-		`{"a":` + strings.Repeat("[", 10_000): "limit of 1000 levels",
+		wide(format.MaxColumns) + "1,2\n":                         "1\n",
+		wide(format.MaxColumns + 1):                               "limit of 100000 columns",
+		"a,c\n" + strings.Repeat("1,", format.MaxColumns) + "1\n": "limit of 100000 fields",
+		strings.Repeat("\n", 200) + "a\n1\n":                      "no header in its first 50 lines",
+		strings.Repeat("x", 9<<20):                                "or 8 MiB",
+		`{"a":` + strings.Repeat("[", 10_000):                     "limit of 1000 levels",
 	} {
 		source.Splitting.Size = 1 << 30
 		if got := outcome(t, storedAs(t, "a", content), source, feedBytes); !strings.Contains(got, want) {

@@ -64,6 +64,9 @@ func (f *feeder) feedPlainRows(lines []byte) (taken int, err error) {
 // parseRow appends a row's line, and counts it. It keeps a copy of a malformed row in f.malformed.
 func (f *feeder) parseRow(dst, row []byte) ([]byte, error) {
 	line, err := f.rows.AppendLine(dst, row)
+	if err == nil && f.SawUnterminated {
+		err = format.CheckUnterminated(f.rows)
+	}
 	if err != nil {
 		f.malformed = append(f.malformed[:0], row...) // Looking ahead may overwrite the scanner's buffer.
 		isBad := true
@@ -138,7 +141,7 @@ func (b *badRow) describe(ctx context.Context, settings plan.Format) error {
 		skip = fmt.Sprintf("raise skip_bad_lines, which allows only %d such lines", settings.MaxMalformed)
 	}
 	switch {
-	case b.Unskippable:
+	case b.Unskippable, b.MayBeWholeFile:
 		return failure.WithNext(b.Remedy)
 	case b.Remedy == "":
 		return failure.WithNext("correct the line, or " + skip)
