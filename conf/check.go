@@ -11,7 +11,7 @@ func (j *Job) check() error {
 	for i, step := range j.Steps {
 		err = cmp.Or(err, j.checkEnv(step.Env), step.checkShuffle(), step.checkStopEarly(), step.checkOutput(i == len(j.Steps)-1))
 		for _, source := range step.Sources {
-			err = cmp.Or(err, source.check())
+			err = cmp.Or(err, source.check(), step.checkUnmapped(source))
 		}
 	}
 	return cmp.Or(err, j.checkPublishing())
@@ -76,6 +76,20 @@ func (s *Step) checkShuffle() error {
 	key := s.firstOf("key_fields", "separator")
 	if key != "" && !s.DropKey && (key != "separator" || !s.OutputByFirstField) {
 		return s.Errorf(key, "%s has no effect on a map-only job; add reducer or reducers to group lines by key", key)
+	}
+	return nil
+}
+
+// checkUnmapped rejects a source without a mapper whose lines the step would take apart wrongly.
+func (s *Step) checkUnmapped(source Source) error {
+	hasGroups := source.Format == "fastq" || source.Format == "fasta" || source.LinesPerRecord > 1
+	switch {
+	case source.Mapper != nil:
+	case len(source.Columns) > 1 && s.Separator != "\t":
+		return s.Errorf("separator", "columns puts tabs between the fields, whatever the file has; remove separator")
+	case hasGroups && (!s.MapOnly() || s.OutputByFirstField || s.DropKey):
+		return source.Errorf(source.firstOf("lines_per_record", "format"),
+			`with no mapper, each line of a record would be treated as a record of its own; add a mapper that prints one line for each, such as "paste - - - -"`)
 	}
 	return nil
 }

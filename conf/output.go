@@ -3,6 +3,7 @@ package conf
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -87,6 +88,9 @@ func (s *Step) checkOutput(isLast bool) error {
 		return s.Errorf("output_format", `output_format = %q needs the names of the columns, as in output_columns = ["url", "hits:int"]`, s.OutputFormat)
 	case s.OutputLines == "tsv" && s.OutputColumns == nil:
 		return s.Errorf("output_lines", `fields need names to become JSON objects; add output_columns = ["url", "hits:int"], say`)
+	case len(s.OutputColumns) > 1 && s.OutputLines != "jsonl" && s.appendsWithSeparator():
+		return s.Errorf("separator", "builtin:%s would print %q between fields, but output_columns needs tabs; "+
+			"remove separator, and give the step tabs with columns or a mapper", s.Reducer.Builtin, s.Separator)
 	case isLast && keepsAllRounds:
 		return s.Errorf("output_format", `output_format cannot be used on a loop with keep = "all"; set it in a step after the loop`)
 	}
@@ -99,6 +103,11 @@ func (s *Step) checkOutput(isLast bool) error {
 		return s.Errorf(key, "%s would take a field from what the loop feeds back; set it in a step after the loop", key)
 	}
 	return nil
+}
+
+// appendsWithSeparator reports whether the step's lines end in a number that a built-in has put after a separator other than tab.
+func (s *Step) appendsWithSeparator() bool {
+	return s.Separator != "\t" && !s.DropKey && s.Reducer != nil && slices.Contains([]string{"sum", "min", "max", "count"}, s.Reducer.Builtin)
 }
 
 // checkPublishing checks single_file and publish, which concern all the steps together.

@@ -45,6 +45,7 @@ func (warcDecoder) Decode(_ context.Context, piece Piece, emit func(line []byte)
 	}
 	records := warc.NewReader(stream)
 	var line []byte
+	var previous string
 	for number := 1; ; number++ {
 		record, err := records.Next(withBody)
 		if err == nil {
@@ -53,28 +54,39 @@ func (warcDecoder) Decode(_ context.Context, piece Piece, emit func(line []byte)
 		if err == nil && len(line) > plan.MaxRecordBytes {
 			err = warc.DamageError(fmt.Sprintf("has a body whose JSON is above the limit of %d MiB", plan.MaxRecordBytes>>20))
 		}
-		if damage, ok := errors.AsType[warc.DamageError](err); ok {
-			return warcError(piece.Name, damage, warcPlace(piece, number, record))
-		} else if err == io.EOF { //nolint:errorlint // A wrapped io.EOF is a failure, such as a lost connection.
+		if errors.Is(err, codec.ErrDamaged) {
+			err = warc.DamageError("has " + err.Error() + ",")
+		}
+		damage, isDamage := errors.AsType[warc.DamageError](err)
+		switch {
+		case isDamage:
+			return warcError(piece.Name, damage, warcPlace(piece, number, warcName(record), previous))
+		case err == io.EOF: //nolint:errorlint // A wrapped io.EOF is a failure, such as a lost connection.
 			return nil
-		} else if errors.Is(err, codec.ErrDamaged) {
-			return fmt.Errorf("%w, near %s", err, warcPlace(piece, number, record))
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
+		previous = warcName(record)
 		if err := emit(line); err != nil {
 			return err
 		}
 	}
 }
 
-func warcPlace(piece Piece, number int, record *warc.Record) string {
+func warcName(record *warc.Record) string {
+	return cmp.Or(record.Header.Get("WARC-Target-URI"), record.Header.Get("WARC-Record-ID"))
+}
+
+// warcPlace describes a record by its name or, if the damage hides that, by the name of the one before it.
+func warcPlace(piece Piece, number int, name, previous string) string {
 	place := fmt.Sprintf("record %d", number)
 	if piece.Start > 0 {
 		place += fmt.Sprintf(" after byte %d", piece.Start)
 	}
-	if name := cmp.Or(record.Header.Get("WARC-Target-URI"), record.Header.Get("WARC-Record-ID")); name != "" {
+	if name != "" {
 		place += fmt.Sprintf(" (%.200q)", name)
+	} else if previous != "" {
+		place += fmt.Sprintf(" (the one after %.200q)", previous)
 	}
 	return place
 }

@@ -185,7 +185,7 @@ func TestDamagedRecordsFailWithFileAndPlace(t *testing.T) {
 		{warc, page + strings.Replace(page, "Length: 4", "Length: 2", 1), "does not match the block in record"},
 		{warc, page + strings.Replace(page, "Length: 4", "Length: x", 1), `"http://a/"`},
 		{warc, page + strings.Replace(page, "Length: 4", "Length: 99999999", 1), "above the limit of 32 MiB"},
-		{warc, gzipMember(warcRecord("big", numbered("%d", 9000)), 1) + gzipMember(page, 1)[:60], "near record"},
+		{warc, gzipMember(warcRecord("big", numbered("%d", 9000)), 1) + gzipMember(page, 1)[:60], "unexpected EOF, in record"},
 		{warc, "some text\n", "where a line such as WARC/1.0 should be in record 1"},
 	} {
 		for _, size := range []int64{20, 1000} {
