@@ -105,7 +105,11 @@ func (r *Replay) errNoUniqueTask(choice Selector, stages []int) error {
 	if choice.Round != 0 {
 		wanted += fmt.Sprintf(" in round %d", choice.Round)
 	}
-	return fault.New(fault.Refused, "job %s had no %s\n%s", r.Job.Name, wanted, cmp.Or(strings.Join(had, "\n"), "it ran no task"))
+	failure := fault.New(fault.Refused, "job %s had no %s\n%s", r.Job.Name, wanted, cmp.Or(strings.Join(had, "\n"), "it ran no task"))
+	if len(had) == 0 && (r.Job.Incremental || r.Job.Resume) {
+		failure.Next = "a step that is reused whole has no tasks; replay the earlier job that ran it, which sluice jobs lists"
+	}
+	return failure
 }
 
 func taskRange(kind protocol.TaskKind, tasks int) []string {

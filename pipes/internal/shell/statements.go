@@ -68,14 +68,40 @@ func findAssertions(file *syntax.File) map[*syntax.Stmt]bool {
 			found[node.Y] = node.Op == syntax.OrStmt && isTest(node.Y) && (!givesPredicate(node.X) || readsStatus(node.Y))
 		}
 	}
-	if len(file.Stmts) > 0 {
-		last := file.Stmts[len(file.Stmts)-1]
-		if command, ok := last.Cmd.(*syntax.BinaryCmd); ok && !isPipeline(last) {
-			last = command.Y
-		}
-		found[last] = isTest(last)
-	}
+	markFinalTests(found, file.Stmts)
 	return found
+}
+
+// markFinalTests marks each test that can be the last thing that a list runs, in any branch. It leaves out loops, whose
+// last pass is no different from the others.
+func markFinalTests(found map[*syntax.Stmt]bool, list []*syntax.Stmt) {
+	if len(list) == 0 {
+		return
+	}
+	last := list[len(list)-1]
+	if command, ok := last.Cmd.(*syntax.BinaryCmd); ok && !isPipeline(last) {
+		last = command.Y
+	}
+	found[last] = isTest(last)
+	if last.Negated || last.Background {
+		return
+	}
+	switch command := last.Cmd.(type) {
+	case *syntax.IfClause:
+		for branch := command; branch != nil; branch = branch.Else {
+			markFinalTests(found, branch.Then)
+		}
+	case *syntax.CaseClause:
+		for _, item := range command.Items {
+			if item.Op == syntax.Break {
+				markFinalTests(found, item.Stmts)
+			}
+		}
+	case *syntax.Block:
+		markFinalTests(found, command.Stmts)
+	case *syntax.Subshell:
+		markFinalTests(found, command.Stmts)
+	}
 }
 
 // isTest reports whether a statement has no effect but its status.

@@ -39,7 +39,7 @@ func Explain(stage *plan.Stage, layout *plan.Layout, slots int, incremental bool
 	for i, source := range stage.Sources {
 		reasons, count := []string{work.explainSplits(source)}, counts[i]
 		if incremental {
-			reasons = append(reasons, "incremental keeps files apart to reuse them; this is a first run, and a later one keeps the tasks of files that it has seen")
+			reasons = append(reasons, "incremental keeps files apart to reuse them; these are the tasks with an empty cache, and a run keeps those of files that it has seen")
 		}
 		switch {
 		case source.Splitting.Lines > 0:
