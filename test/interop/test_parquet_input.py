@@ -280,6 +280,14 @@ class ParquetInput(SluiceTest):
         stderr = self.fail_job(input="in/1.parquet", columns=["user.name"], mapper="cat")
         self.assertRegex(stderr, r'1\.parquet has no column "user\.name".*"URL", "user\.id", "user\.tags"')
 
+    def test_planning_refuses_a_missing_column(self) -> None:
+        for name in ("a", "b", "c"):
+            self.write(pa.table({"city" if name != "c" else "town": ["Oslo"]}), f"in/{name}.parquet")
+        self.write_job(input="in", columns=["city"], mapper="cat")
+        result = self.sluice("plan", "job.toml")
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn('c.parquet has no column "city"', result.stderr)
+
     def test_a_partitioned_folder(self) -> None:
         table = pa.table({"n": [1, 2, 3], "year": [2023, 2024, 2024], "city": ["São Paulo/SP", None, "Oslo"]})
         collected: list[Any] = []

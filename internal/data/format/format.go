@@ -9,6 +9,7 @@ package format
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"path"
 	"strings"
 	"sync"
@@ -34,6 +35,8 @@ type Format struct {
 	HasMagic func(head []byte) bool
 	// PicksColumns is set if the Decoder applies the columns key itself. Otherwise its lines are JSON objects to pick from.
 	PicksColumns bool
+	// CheckColumns, which may be nil, lets planning refuse a stored file that lacks one of the named columns.
+	CheckColumns func(name string, file *io.SectionReader, columns []string) error
 }
 
 // formats is the table of formats.
@@ -49,7 +52,10 @@ var formats = []Format{
 	{Suffixes: ".yaml .yml", NewGrouper: startingWith("---")},
 	{Suffixes: ".vcard", NewGrouper: startingWith("BEGIN:VCARD")},
 	{Kind: plan.WARCFormat, Suffixes: ".warc .wet .wat", NewGrouper: between("", "WARC/1."), Decoder: warcDecoder{}},
-	{Kind: plan.ParquetFormat, Suffixes: ".parquet .parq .pq", Decoder: parquetDecoder{}, AlwaysDecode: true, HasMagic: parquet.HasMagic, PicksColumns: true},
+	{
+		Kind: plan.ParquetFormat, Suffixes: ".parquet .parq .pq", Decoder: parquetDecoder{}, AlwaysDecode: true,
+		HasMagic: parquet.HasMagic, PicksColumns: true, CheckColumns: checkParquetColumns,
+	},
 	{Suffixes: ".mbox", NewGrouper: between("", "From ")},
 	{Suffixes: ".pgn", NewGrouper: between("", "[Event ")},
 	{Suffixes: ".conll .conllu .srt", NewGrouper: between("", "")},

@@ -43,6 +43,10 @@ func (parquetDecoder) Decode(ctx context.Context, piece Piece, emit func(line []
 	}, emit))
 }
 
+func checkParquetColumns(name string, file *io.SectionReader, columns []string) error {
+	return parquetError(name, parquet.CheckColumns(name, file, columns))
+}
+
 func parquetError(name string, err error) error {
 	if bad, ok := errors.AsType[*parquet.Error](err); ok {
 		return Errorf(name, bad.Remedy, "%s", bad.Problem)

@@ -23,6 +23,12 @@ func isDecoded(file plan.File, settings plan.Format) bool {
 
 // splitDecoded divides a file where its Decoder says that pieces can start.
 func (s *Inspector) splitDecoded(ctx context.Context, f *FileSplit) error {
+	files, _ := stores.For(s.File.Location) // Listing has validated the location.
+	if check := s.decodedFormat.CheckColumns; check != nil && s.declared.Columns != nil && s.Depth == 0 {
+		if err := check(s.Name(), storage.NewReaderAt(ctx, files, s.File), s.declared.Columns); err != nil {
+			return err
+		}
+	}
 	if len(f.Cuts) == 0 || s.Depth > 1 {
 		return nil
 	}
@@ -31,7 +37,6 @@ func (s *Inspector) splitDecoded(ctx context.Context, f *FileSplit) error {
 			return err
 		}
 	}
-	files, _ := stores.For(s.File.Location) // Listing has validated the location.
 	starts, err := s.decodedFormat.Decoder.Boundaries(ctx, s.Name(), storage.NewReaderAt(ctx, files, s.File), s.Codec, f.Cuts)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"fmt"
+	"io"
 	"net/url"
 	"path"
 	"slices"
@@ -63,6 +64,15 @@ func (f *field) append(dst []byte) []byte {
 	case noValue:
 	}
 	return dst
+}
+
+// CheckColumns returns the error that Read would if the file's footer is damaged or lacks one of the columns.
+func CheckColumns(name string, file *io.SectionReader, columns []string) (err error) {
+	r := &reader{Request: Request{Name: name, Columns: columns}, source: source{file: file}}
+	if r.metadata, err = readMetadata(&r.source, file.Size()); err == nil {
+		_, err = r.selectColumns()
+	}
+	return r.classify(err)
 }
 
 // selectRow returns the fields of a whole row as a JSON object.
