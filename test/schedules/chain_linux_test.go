@@ -30,7 +30,7 @@ func read(c *testbed.Cluster, name string) string {
 	return string(text)
 }
 
-// The commands are those of the example's README, with no coordinator.
+// The example's jobs start last first, with no coordinator.
 func TestTheChainExampleStartsInAnyOrder(t *testing.T) {
 	t.Parallel()
 	c := testbed.New(t)
