@@ -63,8 +63,16 @@ func (r reader) follow(transcript string) {
 	}
 }
 
-func isWalkThrough(p page) bool {
-	return p.name == "docs/first-job.md" || strings.HasSuffix(p.name, "README.md")
+// split divides a page into the part that a reader can follow from an empty folder, and the part that is reference.
+func (p page) split() (walkThrough, reference page) {
+	at := 0
+	switch {
+	case p.name == "docs/first-job.md" || strings.HasSuffix(p.name, "README.md"):
+		at = len(p.text)
+	case p.name == "docs/tables.md" || p.name == "docs/results.md":
+		at = strings.Index(p.text, "\n## ")
+	}
+	return page{p.name, p.text[:at]}, page{p.name, p.text[at:]}
 }
 
 // TestTheWalkThroughsWork follows the pages that need nothing but a checkout's examples.
@@ -75,8 +83,9 @@ func TestTheWalkThroughsWork(t *testing.T) {
 	// The install commands are tested by make install-test.
 	typed := regexp.MustCompile(`(?m)^(sluice|cat) .*\n`)
 	for _, page := range manual(t) {
+		page, _ := page.split()
 		// TestExamples covers the pages whose only command prints the result.
-		if shown := page.blocks(); !isWalkThrough(page) || len(shown) == 1 && strings.HasSuffix(shown[0].code, "job.toml --output -\n") {
+		if shown := page.blocks(); page.text == "" || len(shown) == 1 && strings.HasSuffix(shown[0].code, "job.toml --output -\n") {
 			continue
 		}
 		t.Run(page.name, func(t *testing.T) {
@@ -110,8 +119,9 @@ func TestShownCommandsRun(t *testing.T) {
 		shown[command.CommandPath()+" --help"] = indentation.ReplaceAllString(command.Example, "")
 	}
 	for _, page := range manual(t) {
-		for _, block := range page.blocks() {
-			if !isWalkThrough(page) && (block.language == "" || block.language == "sh" || block.language == "console") {
+		_, reference := page.split()
+		for _, block := range reference.blocks() {
+			if block.language == "" || block.language == "sh" || block.language == "console" {
 				shown[page.name] += block.code + "\n"
 			}
 		}
