@@ -114,6 +114,9 @@ func (s *Inspector) mustOpen(f *FileSplit) bool {
 	if len(f.Cuts) > 0 || s.splitting.Lines > 0 || s.wantsHeader || s.isTable() || s.searchesForHeader() {
 		return true
 	}
+	if s.declared.Columns != nil && isDecoded(s.File, s.declared) { // Its format may check the columns.
+		return true
+	}
 	files, _ := stores.For(s.File.Location) // Listing has validated the location.
 	_, wasPreviewed := files.(storage.Fingerprinter)
 	mayBeArchive := s.declared.ByContent() && (unpack.CodecOf(s.File, s.settings) != "" || !wasPreviewed)
