@@ -42,6 +42,7 @@ reducer        = "builtin:count"
 lines_per_task = 1
 END
 sed 's/"count"/"nightly"/; $a [schedule]\ncron = "@yearly"' job.toml >nightly.toml
+sed 's|"out/|"weekly/{{site}}/|; $a params = { site = "shop" }' job.toml >weekly.toml
 cp -R job.toml logs srv/report
 
 sluice run job.toml --quiet
