@@ -82,7 +82,7 @@ purego-test:
 FUZZTIME = 3m
 fuzz:
 	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=' :' read -r file _ target; do \
-		go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; \
+		go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s || exit; \
 	done
 
 cross:
@@ -131,14 +131,11 @@ browser-test: build
 	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice go test -count=1 -tags browser -run Pages ./test/web
 
 # The tests that need a real S3 server and a real HDFS.
+STORAGE_TEST = go test -count=1 -p=1 -tags storage
+STORAGE_PACKAGES = ./internal/storage/... ./internal/data/input/listing ./internal/data/input/watch ./internal/data/output ./coordinator/retention \
+	./cmd/sluice/fsshell ./cmd/sluice/streaming ./test/storage ./test/incremental ./test/steps
 storage-test: build
-	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice test/with-storage go test -count=1 -p=1 -tags storage \
-		./internal/storage/... ./internal/data/input/listing ./internal/data/output ./cmd/sluice/fsshell ./cmd/sluice/streaming \
-		./test/storage ./test/incremental ./test/steps
-
-# Exchanges files with pyarrow, DuckDB and warcio. TESTS takes unittest's flags: make interop-test TESTS='-k nested'
-interop-test: build $(INTEROP)/installed
-	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice $(INTEROP)/bin/python -m unittest discover -s test/interop $(TESTS)
+	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice test/with-storage sh -ec '$(STORAGE_TEST) $(STORAGE_PACKAGES); $(STORAGE_TEST) -run EachStore ./internal/data/input'
 
 bench-s3: build
 	test/with-storage --s3-only go run ./bench/s3read --sluice bin/sluice $(BENCH)

@@ -158,7 +158,7 @@ var (
 		{`^sluice coordinator( --(data|http) \S+)*$`, "$0 --listen 127.0.0.1:4222"},
 		{`(127\.0\.0\.1|0\.0\.0\.0):(\d{4})`, "$$host:1$2"},
 		{`([ =])/(srv|var|tmp)/`, "${1}./$2/"},
-		{`\bsluice (coordinator|executor|ui)\b`, "serve $0"},
+		{`\bsluice (coordinator|executor|ui|run .* --watch)\b`, "serve $0"},
 		{`\b01936f2a\b`, "$$first"},
 		{`^sluice kill last$`, "$0 || (($$? == 1))"}, // The job has succeeded by then.
 	}

@@ -4,9 +4,9 @@
 host=127.$((1 + RANDOM % 254)).$((RANDOM % 256)).$((1 + RANDOM % 254))
 trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT
 
-# serve COMMAND starts a server, and returns once it is at work.
+# serve COMMAND starts a server or a watch, and returns once it is at work.
 serve() {
-	local log ready='in charge of|standing by|ready for work|Server is ready'
+	local log ready='in charge of|standing by|ready for work|Server is ready|job count (succeeded|skipped)'
 	[[ $2 != ui ]] || ready='sign in'
 	log=$(mktemp -p .)
 	"$@" 2>"$log" &
