@@ -42,16 +42,22 @@ func (c *Coordinator) awaitInput(ctx, waitCtx context.Context, action scheduler.
 	})
 }
 
-// pollInput returns nil once the input has arrived. Input that is there but still growing at the deadline is read as it is.
+// pollInput returns nil once the input has arrived.
 func (c *Coordinator) pollInput(ctx context.Context, action scheduler.AwaitInput, arrival *listing.Arrival, reason error) error {
-	started, reported := time.Now(), ""
+	// Input that comes just before the deadline gets a few more checks, in which to show that it is complete.
+	started, reported, checksLeft := time.Now(), "", 8
 	for took := time.Duration(0); reason != nil; {
 		left, arriving := time.Until(action.Deadline), errors.Is(reason, listing.ErrArriving)
-		if left <= 0 && arriving {
-			return nil
-		} else if left <= 0 {
+		switch {
+		case left > 0:
+		case arriving && checksLeft > 0:
+			left, checksLeft = shortestInputPoll, checksLeft-1
+		default:
 			failure := fault.From(fmt.Errorf("waited %s for input: %w", asWritten(action.Plan.WaitForInput), reason))
 			failure.Class, failure.Next = fault.Refused, "check the path and whatever writes it, and run the job again once it is there; or raise wait_for_input"
+			if arriving {
+				failure.Next = "raise wait_for_input; or, if this is a log that keeps growing, set live = true"
+			}
 			return failure
 		}
 		if text := reason.Error(); text != reported {

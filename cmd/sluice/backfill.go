@@ -16,6 +16,7 @@ import (
 
 	"sluice/cmd/sluice/backfill"
 	"sluice/cmd/sluice/driver"
+	dataoutput "sluice/internal/data/output"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/jobfile"
 	"sluice/internal/frontend/ship"
@@ -137,6 +138,12 @@ func (o *backfillOptions) runAt(ctx context.Context, s *driver.Session, at time.
 		return driver.Failed(protocol.Status{Name: o.job.Name, RunTime: at}, err)
 	}
 	job.Notify = o.job.Notify
+	if job.WaitForInput > 0 {
+		// The input of a finished date is not late: if it is missing, it has been deleted. The run reports an unreadable output.
+		if finished, _ := dataoutput.Open(ctx, job.Output.Location, job.Output.SingleFile); finished != nil {
+			job.WaitForInput = 0
+		}
+	}
 	status, _ := s.Run(ctx, job, files) // The error can be ignored, since the status holds it too.
 	return status
 }

@@ -41,7 +41,14 @@ func (sc *schedule) stopWatching() {
 func (sc *schedule) queueChange() {
 	now := sc.table.now.Round(0)
 	tooSoon := now.Sub(sc.InputRunAt).Abs() < sc.minInterval // The clock may have been set back.
-	if sc.inputVersion == "" || sc.inputVersion == sc.InputVersion || sc.missingInput != "" || sc.busy() || tooSoon {
+	if sc.inputVersion == "" || sc.inputVersion == sc.InputVersion || sc.missingInput != "" || tooSoon {
+		return
+	}
+	// The change may be the fix, so a pending retry need not wait. It keeps its own date, so the change stays to be queued.
+	if sc.RetryAt.After(now) && sc.retriedVersion != sc.inputVersion {
+		sc.RetryAt, sc.retriedVersion = now, sc.inputVersion
+	}
+	if sc.busy() {
 		return
 	}
 	sc.Queue, sc.InputVersion, sc.InputRunAt = append(sc.Queue, now), sc.inputVersion, now

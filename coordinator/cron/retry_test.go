@@ -91,3 +91,16 @@ func TestChangesOfInputStartRuns(t *testing.T) {
 	r.see("in the pause", "")
 	expectRuns(4, "after the pause")
 }
+
+func TestAChangeOfInputBringsOneRetryForward(t *testing.T) {
+	r := newCronRig(t, "UTC", "2026-01-01", plan.Schedule{OnInput: true, Retries: 2})
+	r.job.RetryWait, r.failure = time.Hour, fault.New(fault.Failed, "it broke")
+	r.add("slow retries")
+	r.see("broken", "")
+	r.pass(10 * time.Minute)
+	r.see("edited", "")
+	r.pass(10 * time.Minute)
+	if last := r.List()[0].Last; len(r.ran) != 2 || last.Retry != 1 {
+		t.Errorf("after %d runs, the last is %+v", len(r.ran), last)
+	}
+}

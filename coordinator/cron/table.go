@@ -91,6 +91,8 @@ type schedule struct {
 	// watch is the running Watch, if any, and inputVersion and missingInput are its last report.
 	watch                      Watch
 	inputVersion, missingInput string
+	// retriedVersion is the last version of the input that brought a retry forward.
+	retriedVersion string
 }
 
 // newSchedule parses a record. job is nil if the schedule's plan is lost.

@@ -10,6 +10,7 @@ import (
 	"unicode/utf16"
 
 	"sluice/internal/counter"
+	"sluice/internal/fault"
 	"sluice/internal/frontend/terminal"
 	"sluice/internal/protocol"
 )
@@ -88,11 +89,13 @@ func (d dialect) message(status protocol.Status) string {
 }
 
 func outcome(status protocol.Status) string {
-	switch status.State {
-	case protocol.Killed:
-		return "was killed"
-	case protocol.Skipped:
+	switch {
+	case status.State == protocol.Killed:
+		return "was killed, by sluice kill or a signal"
+	case status.State == protocol.Skipped:
 		return "was skipped, as its output is already finished"
+	case status.Error != nil && status.Error.Class == fault.Locked:
+		return "failed to start, as another run is still writing its output"
 	default:
 		return string(status.State)
 	}

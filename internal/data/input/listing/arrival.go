@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -38,140 +39,199 @@ func IsLate(err error) bool {
 	return isLate || classed && (failure.Class == fault.Unreachable || failure.Class == fault.Failed)
 }
 
-// An Arrival follows the inputs of a job that were late, for wait_for_input.
+// An Arrival follows the input of a job that is waiting for it, under wait_for_input.
 //
-// A file appears at the start of its upload, so polling would often catch one half copied. An input that was late
-// therefore counts only once its files have stayed the same for settleTime, and no process has them open for writing.
+// A file appears at the start of its upload, so polling would often catch one half copied. Once nothing is missing, all
+// the files that have appeared during the wait, in any input, must therefore stay the same for settleTime and be closed.
+// Files that were there at the start are exempt, since they may be logs that never stop growing.
 //
 // Another job's output is also late if a run is replacing it when the wait starts. Later runs are ignored, or a job could
 // wait forever behind a watch.
 type Arrival struct {
-	job  *plan.Job
-	late []*lateInput
+	job    *plan.Job
+	inputs []*awaitedInput
+	// newFiles are those that have appeared during the wait, and since is when they last changed.
+	newFiles []storage.Info
+	since    time.Time
 }
 
-type lateInput struct {
+type awaitedInput struct {
 	input plan.Input
 	rules Rules
-	// live is set if the input is expected to keep growing.
+	// live is set if the job expects the input to keep growing.
 	live bool
-	// writers gives, by location, the job that was replacing each output of this input when the wait started.
+	// late is set while the last listing of the input has failed, or a run is replacing it.
+	late bool
+	// initial holds the locations of its files when the wait started.
+	initial map[string]bool
+	// writers gives, by location, the job that was replacing each of its outputs when the wait started.
 	writers map[string]string
-	// files are what the last listing found, and since is when they last changed.
-	files []storage.Info
-	since time.Time
 }
 
-// FindLate lists each of a job's external inputs. If some are late, it returns an Arrival for them, and the reason why the
-// first one is. It ignores any other error, which the job's own listing will report.
+// FindLate lists each of a job's external inputs. If some are late, it returns the reason why the first one is, and an
+// Arrival to wait with. It ignores any other error, which the job's own listing will report.
 func FindLate(ctx context.Context, job *plan.Job) (arrival *Arrival, reason error) {
 	arrival = &Arrival{job: job}
-	check := func(inputs []plan.Input, rules Rules, live bool) {
+	add := func(inputs []plan.Input, rules Rules, live bool) {
 		for _, input := range inputs {
 			if input.Stage != "" || ctx.Err() != nil {
 				continue
 			}
-			in := &lateInput{input: input, rules: rules, live: live}
-			lister := NewLister(job)
-			_, err := in.list(ctx, lister)
-			if err == nil {
-				in.findWriters(ctx, lister.outputs)
-				err = in.checkWriters(ctx, job)
+			in := &awaitedInput{input: input, rules: rules, live: live || job.Continuous}
+			err := in.start(ctx, job)
+			if in.late {
+				reason = cmp.Or(reason, err)
 			}
-			if IsLate(err) {
-				arrival.late, reason = append(arrival.late, in), cmp.Or(reason, err)
+			if in.late || err == nil {
+				arrival.inputs = append(arrival.inputs, in)
 			}
 		}
 	}
 	for _, stage := range job.Stages {
 		for _, source := range stage.Sources {
-			check(source.Inputs, SourceRules(&source), source.Format.Live)
+			add(source.Inputs, SourceRules(&source), source.Format.Live)
 		}
 		for _, side := range stage.Sides {
-			check(side.Inputs, SideRules(side), false)
+			add(side.Inputs, SideRules(side), false)
 		}
 	}
 	return arrival, reason
 }
 
-// Check lists the late inputs again. It returns nil once all have arrived, and otherwise says what is still wrong. Any
-// error is a reason to keep waiting, since a store may be down for a while. ErrArriving means that all inputs exist
-// but some may be incomplete.
-func (a *Arrival) Check(ctx context.Context) error {
-	var missing, arriving error
-	a.late = slices.DeleteFunc(a.late, func(in *lateInput) bool {
-		err := in.check(ctx, a.job)
-		if errors.Is(err, ErrArriving) {
-			arriving = cmp.Or(arriving, err)
-		} else {
-			missing = cmp.Or(missing, err)
-		}
-		return err == nil
-	})
-	return cmp.Or(missing, arriving)
-}
-
-func (in *lateInput) list(ctx context.Context, lister *Lister) ([]storage.Info, error) {
-	listed, err := lister.List(ctx, []plan.Input{in.input}, in.rules, nil)
-	if err != nil {
-		return nil, err
+func (in *awaitedInput) start(ctx context.Context, job *plan.Job) error {
+	lister := NewLister(job)
+	files, err := in.list(ctx, lister)
+	in.initial, in.writers = map[string]bool{}, map[string]string{}
+	for _, file := range files {
+		in.initial[file.Location] = true
 	}
-	// List refuses a name such as data.csv.part only if finished files are beside it, so check here too.
-	for _, file := range listed[0].Files {
-		if _, unfinished := filename.CutSuffix(file.Location, filename.UnfinishedSuffixes); unfinished && !in.rules.isSide && !namesSuffix(in.input, file) {
-			return nil, lateError{fault.New(fault.Refused, "input %s is named as a file that is still being written", lister.displayName(file))}
-		}
-	}
-	return listed[0].Files, nil
-}
-
-func (in *lateInput) findWriters(ctx context.Context, outputs []string) {
-	in.writers = map[string]string{}
-	for _, location := range outputs {
+	for _, location := range lister.outputs {
 		if writer := output.WritingJob(ctx, location); writer != "" {
 			in.writers[location] = writer
 		}
 	}
+	err = cmp.Or(err, in.checkWriters(ctx, job))
+	in.late = IsLate(err)
+	return err
 }
 
-func (in *lateInput) checkWriters(ctx context.Context, job *plan.Job) error {
+// Check returns nil once the input has arrived, and otherwise says what is still wrong. Any error is a reason to keep
+// waiting, since a store may be down for a while. ErrArriving means that all inputs exist but some may be incomplete.
+func (a *Arrival) Check(ctx context.Context) error {
+	// While anything is missing, only the late inputs are listed.
+	var missing error
+	for _, in := range a.inputs {
+		if in.late {
+			_, err := in.newFiles(ctx, a.job)
+			missing = cmp.Or(missing, err)
+		}
+	}
+	if missing != nil {
+		a.since = time.Time{}
+		return missing
+	}
+	listed := time.Now()
+	var files []storage.Info
+	for _, in := range a.inputs {
+		found, err := in.newFiles(ctx, a.job)
+		if err != nil {
+			a.since = time.Time{}
+			return err
+		}
+		files = append(files, found...)
+	}
+	return a.checkSettled(ctx, files, listed)
+}
+
+// checkSettled waits settleTime even if no file is new, because a run that is replacing an input lets go of its lock for a
+// moment when its own wait ends.
+func (a *Arrival) checkSettled(ctx context.Context, files []storage.Info, listed time.Time) error {
+	same := func(a, b storage.Info) bool {
+		return a.Location == b.Location && a.Size == b.Size && a.Pin == b.Pin && a.ModTime.Equal(b.ModTime)
+	}
+	if a.since.IsZero() || !slices.EqualFunc(files, a.newFiles, same) {
+		a.newFiles, a.since = files, time.Now()
+	}
+	if listed.Sub(a.since) < settleTime {
+		if len(files) == 0 {
+			return fmt.Errorf("the input %w", ErrArriving)
+		}
+		return a.arriving(slices.MaxFunc(files, func(a, b storage.Info) int { return a.ModTime.Compare(b.ModTime) }))
+	}
+	for _, file := range files {
+		if hasWriter(ctx, file, listed) {
+			return a.arriving(file)
+		}
+	}
+	return nil
+}
+
+func (a *Arrival) arriving(file storage.Info) error {
+	return fmt.Errorf("input %s %w", secreturl.Public(storage.Shorten(a.job.Folder, file.Location)), ErrArriving)
+}
+
+// newFiles lists the files that have appeared since the wait started and must settle, and updates in.late.
+func (in *awaitedInput) newFiles(ctx context.Context, job *plan.Job) ([]storage.Info, error) {
+	files, err := in.list(ctx, NewLister(job))
+	err = cmp.Or(err, in.checkWriters(ctx, job))
+	in.late = err != nil
+	return slices.DeleteFunc(files, func(file storage.Info) bool { return in.live || in.initial[file.Location] }), err
+}
+
+// list also returns the files if an upload beside them is unfinished.
+func (in *awaitedInput) list(ctx context.Context, lister *Lister) ([]storage.Info, error) {
+	folders := map[string]bool{}
+	lister.OnFolder = func(folder string) { folders[folder] = true }
+	listed, err := lister.List(ctx, []plan.Input{in.input}, in.rules, nil)
+	if err != nil {
+		return nil, err
+	}
+	files := listed[0].Files
+	// List refuses a name such as data.csv.part only if finished files are beside it, so check here too.
+	for _, file := range files {
+		if _, unfinished := filename.CutSuffix(file.Location, filename.UnfinishedSuffixes); unfinished && !in.rules.isSide && !namesSuffix(in.input, file) {
+			return files, lateError{fault.New(fault.Refused, "input %s is named as a file that is still being written", lister.displayName(file))}
+		}
+	}
+	for _, folder := range slices.Sorted(maps.Keys(folders)) {
+		if upload, found := in.findUpload(ctx, folder); found {
+			return files, lateError{fault.New(fault.Refused, "input %s is still being copied", lister.displayName(upload))}
+		}
+	}
+	return files, nil
+}
+
+// hiddenUpload matches the temporary names that rsync and hadoop fs -put use, and captures the final name.
+var hiddenUpload = regexp.MustCompile(`^\.(.+)\.[[:alnum:]]{6}$|^(.+)\._COPYING_$`)
+
+// findUpload looks in a folder for a hidden file that is being copied, and that will be part of the input once it is
+// renamed. It describes the file by its final location. One that has not grown lately was abandoned.
+func (in *awaitedInput) findUpload(ctx context.Context, folder string) (storage.Info, bool) {
+	const abandonedAfter = time.Minute
+	store, err := stores.For(folder)
+	if _, showsUploads := store.(storage.Appendable); err != nil || !showsUploads || in.live {
+		return storage.Info{}, false
+	}
+	w := walker{Rules: in.rules}
+	for entry, err := range store.List(ctx, folder, func(name string, _ bool) bool { return hiddenUpload.MatchString(name) }) {
+		if err != nil {
+			break // The listing has already dealt with a folder that is missing or unreadable.
+		}
+		entry.Location = storage.Join(folder, hiddenUpload.ReplaceAllString(storage.Name(entry.Location), "$1$2"))
+		if entry.Mode.IsRegular() && time.Since(entry.ModTime) < abandonedAfter && w.reaches(in.input, entry.Location) {
+			return entry, true
+		}
+	}
+	return storage.Info{}, false
+}
+
+func (in *awaitedInput) checkWriters(ctx context.Context, job *plan.Job) error {
 	for _, location := range slices.Sorted(maps.Keys(in.writers)) {
 		if writer := in.writers[location]; output.WritingJob(ctx, location) == writer {
-			in.since = time.Now()
 			return lateError{fault.New(fault.Refused, "input %s is being replaced by job %.8s", storage.Shorten(job.Folder, location), writer)}
 		}
 	}
 	return nil
-}
-
-func (in *lateInput) check(ctx context.Context, job *plan.Job) error {
-	now := time.Now()
-	if len(in.writers) > 0 {
-		// A run lets go of its lock for a moment when its own wait ends, or when its coordinator is replaced.
-		err := in.checkWriters(ctx, job)
-		if err == nil && now.Sub(in.since) < settleTime {
-			err = in.arriving()
-		}
-		return err
-	}
-	files, err := in.list(ctx, NewLister(job))
-	if err != nil || in.live {
-		return err
-	}
-	same := func(a, b storage.Info) bool {
-		return a.Location == b.Location && a.Size == b.Size && a.Pin == b.Pin && a.ModTime.Equal(b.ModTime)
-	}
-	if in.since.IsZero() || !slices.EqualFunc(files, in.files, same) {
-		in.files, in.since = files, time.Now()
-	}
-	if now.Sub(in.since) < settleTime || slices.ContainsFunc(files, func(file storage.Info) bool { return hasWriter(ctx, file, now) }) {
-		return in.arriving()
-	}
-	return nil
-}
-
-func (in *lateInput) arriving() error {
-	return fmt.Errorf("input %q %w", secreturl.Public(in.input.Pattern), ErrArriving)
 }
 
 func hasWriter(ctx context.Context, file storage.Info, listed time.Time) bool {

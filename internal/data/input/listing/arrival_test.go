@@ -17,10 +17,14 @@ import (
 func TestOnlyMissingOrUnfinishedInputIsLate(t *testing.T) {
 	dir := tree(t, map[string]string{
 		"in/a": "1", "empty/.keep": "", "upload/a.csv.part": "1", "mixed/a.csv": "1", "mixed/b.csv.tmp": "1", "broken/a": "->gone",
+		"rsync/a.csv": "1", "rsync/.b.txt.Xy12Zq": "1", "stale/a": "1", "stale/.b.Xy12Zq": "1",
 	})
+	must(t, os.Chtimes(filepath.Join(dir, "rsync/.b.txt.Xy12Zq"), time.Time{}, time.Now().Add(time.Hour)))
+	must(t, os.Chtimes(filepath.Join(dir, "stale/.b.Xy12Zq"), time.Time{}, time.Now().Add(-time.Hour)))
 	for patterns, want := range map[string]string{
 		"in": "", "broken": "", "upload/*.part": "", "in absent/*": "matches nothing", "{in,absent}/a": "matches nothing",
 		"empty": "holds no files", "upload": "still being written", "mixed": "still being written",
+		"rsync": "rsync/b.txt is still being copied", "rsync/*": "still being copied", "rsync/*.csv": "", "stale": "",
 	} {
 		_, reason := listing.FindLate(t.Context(), jobOver(dir, plan.Source{}, strings.Fields(patterns)...))
 		if (reason == nil) != (want == "") || reason != nil && !strings.Contains(reason.Error(), want) {
@@ -36,9 +40,9 @@ func TestALateFileCountsOnceItIsComplete(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux shows whether a file has a writer")
 	}
-	dir := tree(t, map[string]string{"live": "1\n"})
+	dir := tree(t, map[string]string{"logs/live": "1\n"})
 	synctest.Test(t, func(t *testing.T) { // Sleeping only moves a simulated clock.
-		arrival, _ := listing.FindLate(t.Context(), jobOver(dir, plan.Source{}, "live", "late"))
+		arrival, _ := listing.FindLate(t.Context(), jobOver(dir, plan.Source{}, "logs", "late"))
 		expect := func(arrived bool, when string) {
 			t.Helper()
 			time.Sleep(time.Minute)
@@ -53,7 +57,12 @@ func TestALateFileCountsOnceItIsComplete(t *testing.T) {
 		_, err = late.WriteString("2\n")
 		must(t, errors.Join(err, late.Close()))
 		expect(false, "when it has just grown")
-		must(t, os.WriteFile(filepath.Join(dir, "live"), []byte("1\n3\n"), 0o666))
-		expect(true, "when only an input that was on time has changed")
+		extra, err := os.Create(filepath.Join(dir, "logs/extra"))
+		must(t, err)
+		expect(false, "when an input that was on time gains a file")
+		expect(false, "while that is open")
+		must(t, extra.Close())
+		must(t, os.WriteFile(filepath.Join(dir, "logs/live"), []byte("1\n3\n"), 0o666))
+		expect(true, "when only a file that was there at the start has changed")
 	})
 }
