@@ -7,8 +7,11 @@ import (
 	"sluice/coordinator/cron"
 	"sluice/internal/cluster/blob"
 	"sluice/internal/data/input/listing"
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/data/input/watch"
+	"sluice/internal/fault"
 	"sluice/internal/frontend/template"
+	"sluice/internal/plan"
 )
 
 // watchInput runs a Watch action until ctx ends.
@@ -32,9 +35,18 @@ func (c *Coordinator) reportVersions(ctx context.Context, action cron.Watch) err
 	if err != nil {
 		return err
 	}
+	zone, err := time.LoadLocation(unbound.Timezone)
+	if err != nil {
+		return err
+	}
+	since := action.Since.In(zone)
 	watcher := watch.New()
 	defer watcher.Close()
 	for reported := ""; ctx.Err() == nil; watcher.Wait(ctx, unbound.MinIntervalOrDefault()) {
+		since, err = c.reportEndedDates(ctx, action, unbound, since)
+		if err != nil {
+			return err
+		}
 		job, err := template.Bind(unbound, time.Now())
 		if err != nil {
 			return err
@@ -51,4 +63,27 @@ func (c *Coordinator) reportVersions(ctx context.Context, action cron.Watch) err
 		}
 	}
 	return ctx.Err()
+}
+
+// reportEndedDates reports each of the output's dates that has ended after since, and returns the start of the present one.
+func (c *Coordinator) reportEndedDates(ctx context.Context, action cron.Watch, unbound *plan.Job, since time.Time) (time.Time, error) {
+	const flushTime = 5 * time.Second // A writer may still hold a date's last lines in its buffer.
+	for ctx.Err() == nil {
+		last, ended := template.LastTimeOfOutput(unbound.Output.Location, since, time.Now().Add(-flushTime))
+		if !ended {
+			break
+		}
+		job, err := template.Bind(unbound, last)
+		if err != nil {
+			return since, err
+		}
+		err = splitter.CheckInputs(ctx, job)
+		// If the store is down, the run fails and notifies.
+		hasInput := !listing.IsLate(err) || fault.From(err).Class != fault.Refused
+		if ctx.Err() == nil {
+			c.report(ctx, func(now time.Time) { c.schedules.DateEnded(now, action, last, hasInput) })
+		}
+		since = last.Add(time.Second)
+	}
+	return since, nil
 }

@@ -130,11 +130,15 @@ func (sc *schedule) queueDue() {
 			sc.Queue = append(sc.Queue, at)
 		}
 	}
+	sc.trimQueue()
+	sc.advanceCursor(now)
+	sc.save()
+}
+
+func (sc *schedule) trimQueue() {
 	if excess := len(sc.Queue) - maxQueued; excess > 0 {
 		sc.Queue, sc.Skipped = slices.Delete(sc.Queue, 0, excess), sc.Skipped+excess
 	}
-	sc.advanceCursor(now)
-	sc.save()
 }
 
 // due returns the times since the cursor that catch_up allows to run.

@@ -8,7 +8,29 @@ import (
 
 // A Watch action asks for the input of a schedule's Plan to be watched, until a scheduler.Cancel of Key or another Watch
 // with that Key. Report its version at the start and after each change, with InputSeen.
-type Watch struct{ Key, Schedule, Plan string }
+//
+// If the output has a date, also report each date that ends after Since, in order, with DateEnded.
+type Watch struct {
+	Key, Schedule, Plan string
+	Since               time.Time
+}
+
+// DateEnded reports that last was the last second for one of a watched schedule's outputs. If that date has input, it gets
+// a closing run, which takes in the changes since its latest run, or is skipped.
+func (t *Table) DateEnded(now time.Time, watch Watch, last time.Time, hasInput bool) {
+	t.now = now
+	sc := t.byName[watch.Schedule]
+	if sc == nil || sc.watch != watch || last.Before(sc.WatchedSince.Truncate(time.Second)) {
+		return
+	}
+	sc.WatchedSince = last.Add(time.Second)
+	if hasInput {
+		sc.Queue = append(sc.Queue, last)
+		sc.trimQueue()
+	}
+	sc.save()
+	sc.tick()
+}
 
 // InputSeen reports the version of a watched schedule's input. missing, if not empty, says why no run can use it yet.
 func (t *Table) InputSeen(now time.Time, watch Watch, version, missing string) {
@@ -24,7 +46,11 @@ func (sc *schedule) updateWatch() {
 	if !sc.Rule.OnInput || sc.Paused {
 		sc.stopWatching()
 	} else if sc.watch == (Watch{}) {
-		sc.watch = Watch{Key: "schedule " + sc.Name, Schedule: sc.Name, Plan: sc.Plan}
+		if sc.WatchedSince.IsZero() {
+			sc.WatchedSince = sc.table.now.Round(0)
+			sc.save()
+		}
+		sc.watch = Watch{Key: "schedule " + sc.Name, Schedule: sc.Name, Plan: sc.Plan, Since: sc.WatchedSince}
 		sc.table.act(sc.watch)
 	}
 }

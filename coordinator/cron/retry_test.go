@@ -104,3 +104,23 @@ func TestAChangeOfInputBringsOneRetryForward(t *testing.T) {
 		t.Errorf("after %d runs, the last is %+v", len(r.ran), last)
 	}
 }
+
+func TestADateThatEndsGetsOneClosingRun(t *testing.T) {
+	r := newCronRig(t, "UTC", "2026-01-01T12:00", plan.Schedule{OnInput: true})
+	r.see("first", "")
+	end := func(day int, hasInput bool) {
+		r.DateEnded(r.clock, r.byName["n"].watch, time.Date(2026, 1, day, 23, 59, 59, 0, time.UTC), hasInput)
+		r.write()
+		r.settle()
+	}
+	r.outage(3 * 24 * time.Hour)
+	if since := r.byName["n"].watch.Since; since.Day() != 1 {
+		t.Errorf("after an outage, the watch starts at %s", since)
+	}
+	end(1, true)
+	end(2, false)
+	r.outage(time.Minute)
+	end(1, true)
+	end(3, true)
+	r.expect("01T12:00Z 01T23:59Z 03T23:59Z")
+}

@@ -155,6 +155,9 @@ func (t *Table) Add(now time.Time, request protocol.ScheduleRequest, job *plan.J
 	}
 	record.Plan, record.Bundle, record.Notify = request.Plan, job.Bundle, request.Notify
 	record.File, record.Timezone, record.Rule = request.File, job.Timezone, *job.Schedule
+	if !record.Rule.OnInput {
+		record.WatchedSince = time.Time{}
+	}
 	sc, err := t.newSchedule(record, job)
 	if err != nil {
 		return protocol.Answer{Error: fault.New(fault.Refused, "schedule %s: %w", job.Name, err)}

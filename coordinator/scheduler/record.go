@@ -120,6 +120,8 @@ type ScheduleRecord struct {
 	// InputVersion is the version of the input that last caused a run, at InputRunAt.
 	InputVersion string    `json:"input_version,omitempty"`
 	InputRunAt   time.Time `json:"input_run_at,omitzero"`
+	// Under on_input, every date that ended before WatchedSince has been given its closing run.
+	WatchedSince time.Time `json:"watched_since,omitzero"`
 	// Skipped counts the times that were dropped because an earlier run was unfinished.
 	Skipped int `json:"skipped,omitempty"`
 }
