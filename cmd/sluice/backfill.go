@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/cmd/sluice/backfill"
+	"sluice/cmd/sluice/display"
 	"sluice/cmd/sluice/driver"
 	dataoutput "sluice/internal/data/output"
 	"sluice/internal/fault"
@@ -86,6 +87,8 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 			status := o.driver.Conclude(ctx, o.runAt(ctx, s, at), taken, o.job.Notify)
 			if !o.driver.Quiet {
 				fmt.Fprintf(stderr, "sluice: %s %s\n", backfill.Label(at), status.State)
+				here, _ := os.Getwd() // On failure, paths are shown in full.
+				fmt.Fprint(stderr, display.Locations("removed", shortenAll(here, status.Removed), len(status.Removed)))
 			}
 			return status
 		})
@@ -137,7 +140,7 @@ func (o *backfillOptions) runAt(ctx context.Context, s *driver.Session, at time.
 	if err != nil {
 		return driver.Failed(protocol.Status{Name: o.job.Name, RunTime: at}, err)
 	}
-	job.Notify = o.job.Notify
+	job.Notify, job.Output.KeepFrom = o.job.Notify, o.runs[0].At.Truncate(time.Second)
 	if job.WaitForInput > 0 {
 		// The input of a finished date is not late: if it is missing, it has been deleted. The run reports an unreadable output.
 		if finished, _ := dataoutput.Open(ctx, job.Output.Location, job.Output.SingleFile); finished != nil {

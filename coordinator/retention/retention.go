@@ -9,6 +9,7 @@ package retention
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"sluice/internal/data/input/listing"
 	"sluice/internal/data/output"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/template"
@@ -37,8 +39,12 @@ func SeriesOf(job *plan.Job) *plan.Series {
 	if job.Output.Template == "" {
 		return nil
 	}
-	written := storage.Shorten(job.Folder, template.Show(job.Output.Template))
-	return &plan.Series{Name: job.Name, Template: written, Params: job.ParamsHash, RunTime: job.RunTime.Truncate(time.Second)}
+	written := template.Show(job.Output.Template)
+	series := &plan.Series{Name: job.Name, Template: storage.Shorten(job.Folder, written), Params: job.ParamsHash, RunTime: job.RunTime.Truncate(time.Second)}
+	if job.Unnamed && series.Template == written { // Two files called job.toml can write to one place outside their folders.
+		series.Folder = fmt.Sprintf("%.8x", sha256.Sum256([]byte(job.Folder)))
+	}
+	return series
 }
 
 // Expired returns the locations that Sweep would remove, in order. Its warnings name the expired outputs that
@@ -77,6 +83,9 @@ func visit(ctx context.Context, job *plan.Job, now time.Time, act func(*output.P
 		return nil, nil
 	}
 	locations, err := candidates(ctx, job)
+	if err == nil {
+		locations, err = withoutInputs(ctx, job, locations)
+	}
 	if err != nil {
 		return nil, []string{"keep_outputs could not look for old outputs: " + err.Error()}
 	}
@@ -102,7 +111,7 @@ func visit(ctx context.Context, job *plan.Job, now time.Time, act func(*output.P
 			done = append(done, locations[i])
 		case errors.Is(err, output.ErrNotExpired), fault.From(err).Class == fault.Locked: // A later sweep looks again.
 		case len(warnings) < maxWarnings:
-			warnings = append(warnings, fmt.Sprintf("keep_outputs leaves %s: %v", storage.Shorten(job.Folder, locations[i]), err))
+			warnings = append(warnings, fmt.Sprintf("keep_outputs leaves %s: %s", storage.Shorten(job.Folder, locations[i]), whyKept(err)))
 		}
 	}
 	return done, warnings
@@ -134,14 +143,60 @@ func candidates(ctx context.Context, job *plan.Job) (locations []string, err err
 	return slices.Compact(locations), err
 }
 
+// withoutInputs drops the locations that this run reads, as a running total reads yesterday's. If they were removed,
+// repeating the run would give another result.
+func withoutInputs(ctx context.Context, job *plan.Job, locations []string) ([]string, error) {
+	root, read := rootOf(job), map[string]bool{}
+	overlapsRoot := func(input plan.Input) bool {
+		start, _ := glob.LiteralPrefix(input.Base, input.Pattern)
+		_, below := storage.Within(root, start)
+		_, above := storage.Within(start, root)
+		return input.Stage == "" && (below || above || start == root || input.List)
+	}
+	for i := range job.Stages {
+		stage := &job.Stages[i]
+		if !slices.ContainsFunc(stage.Sources, func(s plan.Source) bool { return slices.ContainsFunc(s.Inputs, overlapsRoot) }) &&
+			!slices.ContainsFunc(stage.Sides, func(s plan.Side) bool { return slices.ContainsFunc(s.Inputs, overlapsRoot) }) {
+			continue
+		}
+		lister := listing.NewLister(job)
+		lister.SkipChecks = true
+		files, err := lister.ListExternal(ctx, stage)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			for location := file.Location; !read[location]; location = storage.Parent(location) {
+				read[location] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(locations, func(location string) bool { return read[location] }), nil
+}
+
+// whyKept words the reason why an expired output was not removed.
+func whyKept(err error) string {
+	if mismatch, ok := errors.AsType[*output.Mismatch](err); ok {
+		return fmt.Sprintf("%s %s; remove the output yourself if you do not need it", mismatch.Name, mismatch.Problem)
+	}
+	return err.Error()
+}
+
 // expiryTest returns a function that reports whether an output is the job's, and is at least Keep older than both
-// now and the job's run time. Counting from the run time keeps a backfill from removing what it has just written.
+// now and the job's run time.
 func expiryTest(job *plan.Job, now time.Time) func(*output.Published) bool {
 	own, cutoff := *SeriesOf(job), slices.MinFunc([]time.Time{now, job.RunTime}, time.Time.Compare).Add(-job.Output.Keep)
+	if from := job.Output.KeepFrom; !from.IsZero() && !cutoff.Before(from) {
+		cutoff = from.Add(-time.Nanosecond)
+	}
 	zone, err := time.LoadLocation(job.Timezone)
 	return func(published *output.Published) bool {
 		theirs := published.Series
-		return err == nil && theirs != nil && theirs.Name == own.Name && theirs.Template == own.Template && theirs.Params == own.Params &&
-			!theirs.RunTime.After(cutoff) && template.OutputAt(job.Output.Template, theirs.RunTime.In(zone)) == published.Location
+		if err != nil || theirs == nil || theirs.RunTime.After(cutoff) {
+			return false
+		}
+		sameFolder := theirs.Folder == own.Folder || theirs.Folder == "" || own.Folder == ""
+		return theirs.Name == own.Name && theirs.Template == own.Template && theirs.Params == own.Params && sameFolder &&
+			template.OutputAt(job.Output.Template, theirs.RunTime.In(zone)) == published.Location
 	}
 }

@@ -25,6 +25,8 @@ const (
 type Job struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
+	// Unnamed is set if Name comes from the name of the job file, which unrelated jobs may share.
+	Unnamed bool `json:"unnamed,omitempty"`
 	// Folder is the folder of the job file. Messages show paths relative to it.
 	Folder string `json:"folder,omitempty"`
 	// Stages read only from earlier stages. The last one writes Output.
@@ -132,6 +134,8 @@ type Output struct {
 	Template string `json:"template,omitempty"`
 	// Keep is how long the outputs of earlier dates are kept. Zero keeps them forever.
 	Keep time.Duration `json:"keep,omitempty"`
+	// KeepFrom, if set, also keeps every output whose run time is that or later. A backfill sets it to its first date.
+	KeepFrom time.Time `json:"keep_from,omitzero"`
 	// NewFiles says how the output's files and folders are made.
 	NewFiles FileSettings `json:"new_files,omitzero"`
 }

@@ -40,6 +40,8 @@ type Series struct {
 	// Template is the job's output path with its {{date}} templates unexpanded, relative to the job's folder if it is
 	// inside.
 	Template string `json:"template"`
+	// Folder is a hash of the job's folder, if neither Name nor Template distinguishes the job from those elsewhere.
+	Folder string `json:"folder,omitempty"`
 	// Params is a hash of the job's parameters, or empty if it has none.
 	Params  string    `json:"params,omitempty"`
 	RunTime time.Time `json:"run_time"`
@@ -53,7 +55,7 @@ func (j Job) WithoutRunSettings() Job {
 	j.Attempts, j.Speculate, j.Priority, j.MaxRunning, j.TaskMemory, j.IdleTimeout, j.Timeout = 0, false, 0, 0, 0, 0, 0
 	j.WaitForInput, j.RetryWait = 0, 0
 	j.Schedule, j.Warnings, j.RunTime = nil, nil, time.Time{}
-	j.Output.IfExists, j.Output.Keep = Fail, 0
+	j.Output.IfExists, j.Output.Keep, j.Output.KeepFrom, j.Unnamed = Fail, 0, time.Time{}, false
 	return j
 }
 

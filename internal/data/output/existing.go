@@ -96,6 +96,7 @@ func (s *Staging) appendListed(ctx context.Context, files []plan.File, folder st
 		case !listed[name]:
 			err = refusal("move that file away, or choose another output",
 				"output %s holds %s, which no finished job lists in %s, so it is not replaced", s.target, name, ManifestName)
+			err = withMismatch{err, &Mismatch{s.target, name, "was not written by its job"}}
 		default:
 			files = append(files, entry.File)
 		}
@@ -111,3 +112,11 @@ func refusal(next, format string, args ...any) error {
 	refused.Next = next
 	return refused
 }
+
+// withMismatch is a refusal to replace an output, together with the difference that caused it.
+type withMismatch struct {
+	error
+	mismatch *Mismatch
+}
+
+func (e withMismatch) Unwrap() []error { return []error{e.error, e.mismatch} }

@@ -202,8 +202,8 @@ func (s *Staging) inspectFile(ctx context.Context) (old existing, err error) {
 	}
 	// A single file, unlike a part in a folder, is often edited or overwritten by hand.
 	err = new(Verifier).Verify(ctx, p, []storage.Info{info})
-	if _, differs := errors.AsType[*Mismatch](err); differs {
-		return old, refusal(moveAway, "output %s has changed since a job wrote it, so it is neither replaced nor skipped", s.target)
+	if mismatch, differs := errors.AsType[*Mismatch](err); differs {
+		return old, withMismatch{refusal(moveAway, "output %s has changed since a job wrote it, so it is neither replaced nor skipped", s.target), mismatch}
 	}
 	if err == nil && s.claim.Output.IfExists == plan.Fail {
 		return old, refusal(`remove it, or set if_exists to "replace", "skip" or "update"`, "output %s already exists", s.target)

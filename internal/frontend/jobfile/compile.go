@@ -127,7 +127,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *ship.Bund
 
 func (c *compiler) plan() (*plan.Job, error) {
 	job := &plan.Job{
-		Version: plan.Version, Name: c.job.Name, Folder: c.folder,
+		Version: plan.Version, Name: c.job.Name, Unnamed: !c.job.Has("name"), Folder: c.folder,
 		Setup:       command(c.job.Setup),
 		Environment: plan.Environment{Values: c.job.Env, Pass: c.job.PassEnv},
 		Attempts:    c.job.Attempts, IdleTimeout: c.job.IdleTimeout, Timeout: c.job.Timeout,

@@ -73,7 +73,7 @@ func TestPlan(t *testing.T) {
 			Sink:    plan.Sink{DropKey: &key, Codec: plan.Zstd},
 		}},
 	}
-	want.RunTime = time.Date(2026, 12, 24, 0, 0, 0, 0, time.UTC)
+	want.Unnamed, want.RunTime = true, time.Date(2026, 12, 24, 0, 0, 0, 0, time.UTC)
 	if got := mustCompile(t, path, Overrides{At: "2026-12-24"}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}

@@ -73,6 +73,9 @@ type Watcher struct {
 	// madeFrom is the input that the output's manifest last recorded, and misread is the latest such input that was
 	// not the one listed. See noteMisread.
 	madeFrom, misread string
+	// output is the location at which an output was last found, and deletions counts how often it then disappeared.
+	output    string
+	deletions int
 }
 
 // New returns a Watcher, which the caller must Close.
@@ -115,13 +118,18 @@ func (w *Watcher) Version(ctx context.Context, job *plan.Job) string {
 		return hashOf(job, "refused")
 	}
 	// A run reports an unreadable output.
-	if published, _ := output.Open(ctx, job.Output.Location, job.Output.SingleFile); published != nil {
+	published, err := output.Open(ctx, job.Output.Location, job.Output.SingleFile)
+	if published == nil && err == nil && w.output == job.Output.Location {
+		w.output, w.deletions = "", w.deletions+1
+	}
+	if published != nil {
+		w.output = job.Output.Location
 		w.noteMisread(published.Origin, inputs, changed)
 		if !job.IsLive() {
 			w.noteFinishedLines(ctx, published.LeftOut.Lines)
 		}
 	}
-	w.good, w.goodJob = hashOf(job, listed+w.finished+w.misread), jobHash
+	w.good, w.goodJob = hashOf(job, fmt.Sprint(listed, w.finished, w.misread, w.deletions)), jobHash
 	return w.good
 }
 

@@ -82,3 +82,18 @@ func TestInputThatGoesMissingGetsTimeToComeBack(t *testing.T) {
 		t.Error("the missing log never counts")
 	}
 }
+
+func TestADeletedOutputChangesTheVersionOnce(t *testing.T) {
+	f := storagetest.Local(t)
+	job := &plan.Job{Output: plan.Output{Location: f.At("out")}}
+	staging, err := output.Claim{Output: job.Output, Job: "run"}.Begin(f.Context)
+	storagetest.Must(t, err)
+	storagetest.Must(t, staging.Commit(f.Context, nil, nil))
+	w := New()
+	defer w.Close()
+	before := w.Version(f.Context, job)
+	storagetest.Must(t, f.Store.RemoveAll(f.Context, f.At("out")))
+	if after := w.Version(f.Context, job); after == before || w.Version(f.Context, job) != after {
+		t.Error("the version did not change exactly once")
+	}
+}
