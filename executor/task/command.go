@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"sluice/executor/process"
@@ -100,6 +101,8 @@ func leftInputFailure(f flow, command pipes.Command, result pipes.Result) error 
 	failure.Next = "if it means to stop early, set stop_early = true; if a script hid a crash, start that script with #!/bin/bash and set -eo pipefail"
 	if command.Strict {
 		failure.Next = "have it read the rest, as with cat >/dev/null; if a script hid a crash, give that script set -eo pipefail"
+	} else if strings.Contains(command.Script, "&&") {
+		failure.Next = "a test that is false before && skips what follows and is no failure: to fail on it, write TEST || exit 1; " + failure.Next
 	}
 	return failure
 }
