@@ -44,6 +44,8 @@ type HeaderSearch struct {
 	// IsPartial is set if the stream ends before the file does. The checks on the rows below the header are then
 	// skipped, since split planning has made them.
 	IsPartial bool
+	// IsPublished is set if Sluice wrote the table. No row is then taken for units, totals or another header.
+	IsPublished bool
 
 	// text is the stream's first lines, which start at the offsets in lines. isAll is set if nothing follows them.
 	text       []byte
@@ -86,7 +88,11 @@ func (h HeaderSearch) Run(s *Scanner) (rows RowParser, lines int64, err error) {
 	s.Syntax = header.syntax
 	s.Advance(header.end)
 	consumed, _ := slices.BinarySearch(h.lines, header.end)
-	return newCSVRows(header.syntax, header.names, header.picked, h.Settings.Encoding == ""), int64(consumed), nil
+	parser := newCSVRows(header.syntax, header.names, header.picked, h.Settings.Encoding == "")
+	if h.IsPublished {
+		parser.labelStarts = [256]bool{} // No cell is then a label.
+	}
+	return parser, int64(consumed), nil
 }
 
 // readLines takes a fixed number of lines, so that the result does not depend on how much happens to be buffered.
@@ -274,7 +280,7 @@ var unit = sync.OnceValue(func() *regexp.Regexp {
 func (h *HeaderSearch) checkUnits(c *candidate) error {
 	line, _ := slices.BinarySearch(h.lines, c.end)
 	units, below := c.syntax.appendCells(nil, h.line(line), MaxColumns), c.syntax.appendCells(nil, h.line(line+1), MaxColumns)
-	if h.IsPartial || h.isBlank(line) || len(units) != len(below) || hasValue(units[0]) || !hasValue(below[0]) {
+	if h.IsPartial || h.IsPublished || h.isBlank(line) || len(units) != len(below) || hasValue(units[0]) || !hasValue(below[0]) {
 		return nil
 	}
 	for i, c := range units {

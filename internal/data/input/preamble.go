@@ -69,6 +69,7 @@ func (r *reader) searchesForHeader() bool {
 
 func (r *reader) searchForHeader() error {
 	search := format.HeaderSearch{Name: r.Name(), Settings: r.settings, Charset: r.undecodedCharset, JSONRows: r.jsonRows, IsPartial: r.isPartial}
+	search.IsPublished = r.File.Reading.Published
 	rows, lines, err := search.Run(&r.Scanner)
 	r.rows, r.preambleLines = rows, r.preambleLines+lines
 	return err

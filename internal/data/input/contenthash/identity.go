@@ -27,7 +27,7 @@ func IdentifyPiece(piece plan.Piece) string {
 		return ""
 	}
 	id := make(identity, 0, 256).nameKind(file).text(string(file.Reading.Packing)).flag(piece.CREnded)
-	id = id.flag(file.Reading.Unquoted).flag(piece.Hashes != nil)
+	id = id.flag(file.Reading.Unquoted).flag(file.Reading.Published).flag(piece.Hashes != nil)
 	if piece.Hashes != nil { // The rest of the file does not affect this piece.
 		for _, r := range [...]plan.HashedRange{piece.Hashes.Own, piece.Hashes.Preamble} {
 			id = id.number(r.Start).number(r.End).text(r.Hash)

@@ -92,7 +92,20 @@ func (w *walker) checkOutputs(ctx context.Context, inputs []Listed) (outputs, er
 			return nil, w.explainMismatch(err, published)
 		}
 	}
+	found.markTables(inputs)
 	return found, nil
+}
+
+// markTables sets Reading.Published on the CSV parts and single CSV files that the manifests list.
+func (o outputs) markTables(inputs []Listed) {
+	for _, input := range inputs {
+		for i := range input.Files {
+			file := &input.Files[i]
+			published := o.holding(file.Location)
+			isResult := published != nil && published.Lists(file.Location) && (output.IsPart(file.Location) || o[file.Location] != nil)
+			file.Reading.Published = isResult && filename.TypeSuffix(file.Location) == ".csv"
+		}
+	}
 }
 
 // isUnwantedExtra reports whether a file is an extra file of an output (see output.Published.IsExtra) that no pattern
