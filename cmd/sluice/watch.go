@@ -9,7 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/cmd/sluice/display"
+	"sluice/cmd/sluice/driver"
 	"sluice/cmd/sluice/settings"
+	"sluice/internal/data/input/listing"
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/data/input/watch"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/jobfile"
@@ -24,6 +27,10 @@ const (
 	retryUnstarted, retryFailed, longestRetry = 2 * time.Second, 30 * time.Second, time.Hour
 	// maxOvertaken is how many runs in a row may fail because their input changed, before that raises an alert.
 	maxOvertaken = 3
+	// flushTime is how long after the end of a date its closing run starts. A writer may still hold lines in its buffer.
+	flushTime = 5 * time.Second
+	// closingTries is how often a closing run is tried.
+	closingTries = 4
 	// expireEvery is the number of runs between two passes that delete this watch's old runs from the local history.
 	expireEvery = 10
 )
@@ -46,13 +53,18 @@ type jobWatch struct {
 	// retryAt is when to repeat a failed run, or zero.
 	retryAt time.Time
 	retries *backoff.ExponentialBackOff
+
+	// The output's dates before unclosed have had their closing run. closingFailures counts the failed tries of the
+	// next one, which is not tried again before closeAfter.
+	unclosed, closeAfter time.Time
+	closingFailures      int
 }
 
 // watch runs a job whenever its input or its files change, until the command is interrupted. Only a mistake that it
 // finds before the first run is an error.
 func (o *runOptions) watch(cmd *cobra.Command, path string) error {
 	ctx, err := o.prepareWatch(cmd)
-	w := &jobWatch{runOptions: o, cmd: cmd, job: jobfile.NewReloader(path, o.overrides), watcher: watch.New()}
+	w := &jobWatch{runOptions: o, cmd: cmd, job: jobfile.NewReloader(path, o.overrides), watcher: watch.New(), unclosed: time.Now()}
 	defer w.watcher.Close()
 	var job *plan.Job
 	if err == nil {
@@ -89,6 +101,9 @@ func (o *runOptions) prepareWatch(cmd *cobra.Command) (context.Context, error) {
 // given one while the job file is invalid.
 func (w *jobWatch) step(ctx context.Context, path string, interval time.Duration) time.Duration {
 	job, files, err := w.job.Compile()
+	if err == nil && w.closeEndedDates(ctx) {
+		job, files, err = w.job.Compile() // Time has passed.
+	}
 	version := fmt.Sprint(err)
 	if err == nil {
 		version, interval = w.watcher.Version(ctx, job), job.MinIntervalOrDefault()
@@ -119,6 +134,39 @@ func (w *jobWatch) step(ctx context.Context, path string, interval time.Duration
 		}
 	}
 	return interval
+}
+
+// closeEndedDates gives each of the output's dates that has ended one more run, for its last second. Otherwise the
+// changes between that date's latest run and its end would never reach its output. It reports whether anything ran.
+func (w *jobWatch) closeEndedDates(ctx context.Context) (ran bool) {
+	for until := time.Now().Add(-flushTime); ctx.Err() == nil && time.Now().After(w.closeAfter); {
+		last, ended := w.job.EndedDate(w.unclosed, until)
+		if !ended {
+			break
+		}
+		job, files, err := w.job.Bind(last)
+		if err != nil {
+			w.show(driver.Failed(protocol.Status{RunTime: last}, err), err)
+		} else if missing := splitter.CheckInputs(ctx, job); !listing.IsLate(missing) || fault.From(missing).Class != fault.Refused {
+			var status protocol.Status
+			job.Resume, ran = false, true
+			if job.Notify != nil && w.closingFailures < closingTries-1 { // Only the last try raises an alert.
+				to := *job.Notify
+				to.OnFailure, job.Notify = false, &to
+			}
+			status, err = w.runCompiled(w.cmd, job, files)
+			if err == nil || ctx.Err() == nil {
+				w.show(status, err)
+			}
+			if err != nil && status.State != protocol.Killed && w.closingFailures < closingTries-1 {
+				w.closeAfter = time.Now().Add(retryUnstarted << (2 * w.closingFailures))
+				w.closingFailures++
+				break
+			}
+		}
+		w.unclosed, w.closingFailures = last.Add(time.Second), 0
+	}
+	return ran
 }
 
 // adjust fits a plan to its place in the series of runs.

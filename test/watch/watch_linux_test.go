@@ -304,3 +304,25 @@ func TestARotationDuringARunRaisesNoAlert(t *testing.T) {
 		t.Errorf("%d runs failed, with %d notifications", failed, posts.Load())
 	}
 }
+
+func TestADateThatHasEndedGetsAClosingRun(t *testing.T) {
+	s := newSite(t, "")
+	s.Write("job.toml", strings.Replace("input = 'log'"+countJob, `"out"`, `"out/{{date:%s}}"`, 1))
+	s.Write("log", "a\n")
+	s.start()
+	s.awaitRuns("succeeded", 1)
+	var first struct{ Output string }
+	line, _, _ := strings.Cut(s.watch.Stdout(), "\n")
+	s.must(json.Unmarshal([]byte(line), &first))
+	// The input never changes, so a second run for the first output can only be its closing run.
+	s.Await("a closing run", func() bool {
+		outputs := map[string]int{}
+		for line := range strings.Lines(s.watch.Stdout()) {
+			var status struct{ Output string }
+			if json.Unmarshal([]byte(line), &status) == nil {
+				outputs[status.Output]++
+			}
+		}
+		return outputs[first.Output] > 1
+	})
+}

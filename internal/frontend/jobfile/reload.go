@@ -53,29 +53,45 @@ func (r *Reloader) Compile() (*plan.Job, *ship.Bundle, error) {
 		slices.Sort(paths)
 		r.paths, r.state = slices.Compact(paths), state // If paths changed, state does not match them, so the next call recompiles.
 	}
-	job, files, err := r.bind()
+	at := time.Now()
+	if r.overrides.At != "" {
+		var err error
+		if at, err = calendar.Parse(r.overrides.At, r.zone()); err != nil {
+			return refusing(nil, nil, fmt.Errorf("--at %q: %w", r.overrides.At, err))
+		}
+	}
+	return r.Bind(at)
+}
+
+// zone cannot fail, because compiling has checked the name.
+func (r *Reloader) zone() *time.Location {
+	zone, _ := time.LoadLocation(r.job.Timezone)
+	return zone
+}
+
+// Bind returns the plan of a continuous run at the given time. Call it only after a Compile that succeeded.
+func (r *Reloader) Bind(at time.Time) (job *plan.Job, files *ship.Bundle, err error) {
+	if r.job.DatedFiles {
+		overrides := r.overrides
+		overrides.At = at.Format(time.RFC3339)
+		job, files, err = Compile(r.path, overrides)
+	} else {
+		files = r.files
+		job, err = template.Bind(r.job, at)
+	}
 	if err == nil {
 		job.MakeContinuous()
 	}
-	return job, files, err
+	return refusing(job, files, err)
 }
 
-func (r *Reloader) bind() (*plan.Job, *ship.Bundle, error) {
-	if r.job.DatedFiles {
-		return Compile(r.path, r.overrides)
+// EndedDate returns the last second of the output's date at since, if that date has ended by until. Call it only
+// after a Compile that succeeded.
+func (r *Reloader) EndedDate(since, until time.Time) (last time.Time, ended bool) {
+	if r.overrides.At != "" {
+		return time.Time{}, false
 	}
-	at := time.Now()
-	zone, err := time.LoadLocation(r.job.Timezone)
-	if err == nil && r.overrides.At != "" {
-		if at, err = calendar.Parse(r.overrides.At, zone); err != nil {
-			err = fmt.Errorf("--at %q: %w", r.overrides.At, err)
-		}
-	}
-	if err != nil {
-		return refusing(nil, nil, err)
-	}
-	job, err := template.Bind(r.job, at)
-	return refusing(job, r.files, err)
+	return template.LastTimeOfOutput(r.job.Output.Location, since.In(r.zone()), until)
 }
 
 // Folders returns the folders in which a change may affect the next Compile.
