@@ -106,9 +106,12 @@ func (w *Watcher) Version(ctx context.Context, job *plan.Job) string {
 		grace = checkGrace
 	}
 	jobHash := hashOf(job, "")
-	if err == nil || jobHash != w.goodJob {
+	if jobHash != w.goodJob { // An edit deserves a quick answer, and a new date's log may be just about to appear.
+		grace = missingGrace
+	}
+	if err == nil {
 		w.graceEnds = time.Time{}
-	} else if w.err == nil {
+	} else if w.err == nil && w.good != "" {
 		w.graceEnds = time.Now().Add(grace)
 	}
 	w.listed, w.err = listed, err
