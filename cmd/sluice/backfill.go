@@ -101,7 +101,7 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 	}
 	for i, result := range results {
 		if failure := result.Status.Error; failure != nil && errors.Is(failure, backfill.ErrNeededRunFailed) {
-			results[i].Status = o.driver.Conclude(cmd.Context(), result.Status, nil, nil) // The run that it needed has notified.
+			results[i].Status = o.driver.Conclude(cmd.Context(), result.Status, nil, nil) // The failed run that this one depended on has sent the notification.
 		}
 	}
 	return o.reportAll(cmd, results, session.Warnings)
@@ -142,7 +142,7 @@ func (o *backfillOptions) runAt(ctx context.Context, s *driver.Session, at time.
 	}
 	job.Notify, job.Output.KeepFrom = o.job.Notify, o.runs[0].At.Truncate(time.Second)
 	if job.WaitForInput > 0 {
-		// The input of a finished date is not late: if it is missing, it has been deleted. The run reports an unreadable output.
+		// The input of a finished date is not late: if it is missing, it has been deleted. An error in reading the output is left for the run to report.
 		if finished, _ := dataoutput.Open(ctx, job.Output.Location, job.Output.SingleFile); finished != nil {
 			job.WaitForInput = 0
 		}

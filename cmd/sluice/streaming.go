@@ -90,7 +90,7 @@ func (o *streamingOptions) launch(cmd *cobra.Command, job *hadoop.Job, reporter 
 		o.driver.OnStatus = reporter.Update
 	}
 	status, err := o.driver.Run(cmd.Context(), job.Plan, shipped, reporter.Out)
-	o.driver.Conclude(cmd.Context(), status, nil, nil) // It records a run that was refused before submission.
+	o.driver.Conclude(cmd.Context(), status, nil, nil) // Conclude records a run that was refused before submission.
 	if !quiet && status.State.Ended() {
 		reporter.Warn(status.Warnings)
 		reporter.Finish(job, status)

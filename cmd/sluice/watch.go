@@ -25,7 +25,7 @@ const (
 	// A failed run is repeated even if nothing changes, because its cause may have been a full disk or an outage. The
 	// pause doubles from one of the first two values: the shorter is for a run that could not start.
 	retryUnstarted, retryFailed, longestRetry = 2 * time.Second, 30 * time.Second, time.Hour
-	// maxOvertaken is how many runs in a row may fail because their input changed, before that raises an alert.
+	// maxOvertaken is how many runs in a row may fail because their input changed, before a notification is sent.
 	maxOvertaken = 3
 	// flushTime is how long after the end of a date its closing run starts. A writer may still hold lines in its buffer.
 	flushTime = 5 * time.Second
@@ -181,7 +181,7 @@ func (w *jobWatch) adjust(job *plan.Job) {
 	w.driver.ExpireHistory = w.runs%expireEvery == 0
 }
 
-// noteOutcome reports whether a run failed in a way that a watch expects, and that the next run will mend.
+// noteOutcome reports whether a run failed in a way that a watch expects, and that the next run will recover from.
 func (w *jobWatch) noteOutcome(status protocol.Status) (expected bool) {
 	w.retryAt = time.Time{}
 	if status.Error == nil {

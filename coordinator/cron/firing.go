@@ -90,7 +90,7 @@ func (sc *schedule) endRun(status protocol.Status) {
 	if status.Retryable() && last.Retry < sc.Rule.Retries {
 		sc.RetryAt = sc.table.now.Round(0).Add(scheduler.Backoff(max(sc.retryWait, minRetryWait), last.Retry+1))
 	} else if sc.Rule.OnInput && sc.FinalError == "" && status.Error != nil && status.Error.InputChanged {
-		sc.FinalError = "not reported" // ChangeReruns suppressed this alert, so LastError must not suppress the next.
+		sc.FinalError = "not reported" // ChangeReruns suppressed this alert, so the next failure must not count as a repeat of it.
 	} else {
 		sc.FinalError = last.Error
 	}

@@ -15,7 +15,7 @@ type Watch struct {
 	Since               time.Time
 }
 
-// DateEnded reports that last was the last second for one of a watched schedule's outputs. If that date has input, it gets
+// DateEnded is called when the date in a watched schedule's output has ended; last is its final second. If that date has input, it gets
 // a closing run, which takes in the changes since its latest run, or is skipped.
 func (t *Table) DateEnded(now time.Time, watch Watch, last time.Time, hasInput bool) {
 	t.now = now
@@ -70,7 +70,7 @@ func (sc *schedule) queueChange() {
 	if sc.inputVersion == "" || sc.inputVersion == sc.InputVersion || sc.missingInput != "" || tooSoon {
 		return
 	}
-	// The change may be the fix, so a pending retry need not wait. It keeps its own date, so the change stays to be queued.
+	// The change may be the fix, so a pending retry need not wait. The retry keeps its own date, so the change is also queued.
 	if sc.RetryAt.After(now) && sc.retriedVersion != sc.inputVersion {
 		sc.RetryAt, sc.retriedVersion = now, sc.inputVersion
 	}

@@ -174,7 +174,7 @@ func withoutInputs(ctx context.Context, job *plan.Job, locations []string) ([]st
 	return slices.DeleteFunc(locations, func(location string) bool { return read[location] }), nil
 }
 
-// whyKept words the reason why an expired output was not removed.
+// whyKept explains why an expired output was not removed.
 func whyKept(err error) string {
 	if mismatch, ok := errors.AsType[*output.Mismatch](err); ok {
 		return fmt.Sprintf("%s %s; remove the output yourself if you do not need it", mismatch.Name, mismatch.Problem)

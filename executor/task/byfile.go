@@ -63,7 +63,7 @@ func (r *runningAttempt) runByFile(ctx context.Context, f flow) (int64, error) {
 	return r.runEachPiece(ctx, f, s, []bisect.Span{{End: s.units}})
 }
 
-// runEachPiece runs a flow's command once for each file or archive member, on its units within spans.
+// runEachPiece runs a flow's command once for each file or archive member, on those of its records that spans select.
 func (r *runningAttempt) runEachPiece(ctx context.Context, f flow, s *inputCopy, spans []bisect.Span) (int64, error) {
 	if s.pieces == nil {
 		expanded, err := input.ExpandArchives(ctx, r.Format(), r.Split())

@@ -24,7 +24,7 @@ type inputCopy struct {
 	units       int64
 	// header is the length of the header line before the first unit, or 0.
 	header int64
-	// read describes a mapper's input, whose malformed rows are not in the copy.
+	// read holds the statistics of a mapper's input. They count malformed rows, which are not in the copy.
 	read input.Stats
 
 	// pieces are the files and archive members that positions refer to. runEachPiece sets them.

@@ -14,7 +14,7 @@ func tableMemory(options Options) int64 {
 }
 
 // sortMemory returns the size of the attempt's sort buffer. Parquet's buffers fill the Go heap, which other tasks leave
-// nearly empty, so next to them the sort gets only what the heap's limit and the program's own code leave.
+// nearly empty. So in a Parquet task the sort gets only what remains after the heap's limit and the program's own code.
 func (r *runningAttempt) sortMemory() int64 {
 	const programBytes = 80 << 20 // Code, stacks, and the fixed part of the heap's limit.
 	share, options := r.runner.slots.share, r.runner.options

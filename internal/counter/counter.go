@@ -57,7 +57,8 @@ func SkippedIn(source int) string { return hidden + "skipped." + strconv.Itoa(so
 // ReadIn returns the key that counts the lines read from a source that has skip_bad_lines.
 func ReadIn(source int) string { return hidden + "read." + strconv.Itoa(source) }
 
-// OutputTable takes the place of a source in the keys below, for the columns that output_lines = "jsonl" picks. They then count parts.
+// OutputTable is passed as the source to the functions below for the columns that output_lines = "jsonl" picks. The keys then
+// count output parts instead of maps.
 const OutputTable = -1
 
 // JSONMaps returns the key that counts the maps of a source that picked columns from JSON lines.

@@ -42,7 +42,7 @@ func (r *Replay) find(choice Selector) (target, error) {
 		if last := r.lastAttempt(target{stageRound{i, r.lastRound(i)}, t.kind, t.index, 0}); last.State == protocol.AttemptFailed {
 			failed = append(failed, i)
 		}
-		// An export stage runs no command, so it is meant only if it is named.
+		// An export stage runs no command, so it is chosen only if --step names it.
 		if stage := &r.Job.Stages[i]; !stage.Auxiliary && (stage.Exports == "" || choice.Step != "") {
 			stages = append(stages, i)
 		}

@@ -90,7 +90,7 @@ func (h HeaderSearch) Run(s *Scanner) (rows RowParser, lines int64, err error) {
 	consumed, _ := slices.BinarySearch(h.lines, header.end)
 	parser := newCSVRows(header.syntax, header.names, header.picked, h.Settings.Encoding == "")
 	if h.IsPublished {
-		parser.labelStarts = [256]bool{} // No cell is then a label.
+		parser.labelStarts = [256]bool{} // This turns off the search for header and total rows.
 	}
 	return parser, int64(consumed), nil
 }

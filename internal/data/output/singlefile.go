@@ -265,7 +265,7 @@ func (s *Staging) addSkippedLines(ctx context.Context, m *manifest, list plan.Pa
 // skippedRecords cuts a list of skipped lines into its entries. Each starts with a file and a line number, between tabs,
 // and goes on for several lines if its record does.
 func skippedRecords(list []byte) (entries []string) {
-	const longestEntry = 4 << 10 // The file and line number lead to the rest.
+	const longestEntry = 4 << 10 // Longer entries are truncated; the file and line number locate the whole record.
 	starts := regexp.MustCompile(`\A|\n[^\t\n]+\t\d+\t`).FindAllIndex(list, -1)
 	for i, start := range starts {
 		entry := list[start[0]:]

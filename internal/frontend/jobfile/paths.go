@@ -38,7 +38,7 @@ func locate(folder, path string) (base, rest string, err error) {
 	if _, isStep := conf.StepOf(path); isStep {
 		return "", "", fmt.Errorf("%s cannot be used here; only a later step's input or side input can name a step", template.Show(path))
 	}
-	// As a local path, it would be shown with its password and query.
+	// If this were taken for a local path, messages would show its password and query.
 	if scheme, rest, found := strings.Cut(strings.ToLower(path), ":/"); found && (scheme == "http" || scheme == "https") && !strings.HasPrefix(rest, "/") {
 		return "", "", fmt.Errorf("starts with %s:/, but a URL has two slashes there", scheme)
 	}

@@ -221,7 +221,7 @@ func halfFloat(value []byte) float64 {
 
 const secondsPerDay = 24 * 60 * 60
 
-// orInfinity prints the largest value and its negation as the infinite dates and timestamps that DuckDB means by them.
+// orInfinity prints the largest value and its negation as infinities, because DuckDB stores infinite dates and timestamps that way.
 func orInfinity(finite formatter) formatter {
 	return func(dst, value []byte) []byte {
 		switch largest := int64(math.MaxInt64) >> (64 - 8*len(value)); signed(value) {

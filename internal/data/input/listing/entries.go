@@ -35,7 +35,7 @@ type entry struct {
 	line int
 	// optional is set for a comment or a header row, which counts only if a file has that name.
 	optional bool
-	// isClutter is set for a marker or a desktop's own file, which find and ls put in a list.
+	// isClutter is set for a file such as _SUCCESS or .DS_Store, which ends up in a list made by find or ls.
 	isClutter bool
 
 	// found is the first of the locations that exists, if exists is set.

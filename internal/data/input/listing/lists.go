@@ -180,13 +180,14 @@ func newListOrigin(ctx context.Context, list plan.File, base string) (listOrigin
 	return listOrigin{list: list, base: u.String()}, err
 }
 
-// mayName keeps a list from a web server out of the cluster's own disks, unless input_base is there.
+// mayName reports whether the list may name a location. A list from a web server may not name files on the cluster's own
+// disks, unless input_base points there.
 func (o listOrigin) mayName(location string) bool {
 	isPrivate := strings.HasPrefix(location, "node://") || strings.HasPrefix(location, "hdfs://")
 	return !isPrivate || !secreturl.IsHTTP(o.list.Location) || storage.SameRoot(o.base, location)
 }
 
-// isClutter looks at a file's name, and at the folders between it and the base.
+// isClutter reports whether a file, or a folder between it and the base, has a name that a listing would skip.
 func (o listOrigin) isClutter(location string) bool {
 	relative, below := storage.Within(secreturl.Public(o.base), location)
 	if !below {

@@ -120,7 +120,7 @@ func (w *Watcher) Version(ctx context.Context, job *plan.Job) string {
 	} else if err != nil {
 		return hashOf(job, "refused")
 	}
-	// A run reports an unreadable output.
+	// An error in reading the output is left for the next run to report.
 	published, err := output.Open(ctx, job.Output.Location, job.Output.SingleFile)
 	if published == nil && err == nil && w.output == job.Output.Location {
 		w.output, w.deletions = "", w.deletions+1
