@@ -22,7 +22,7 @@ type pendingSpill struct {
 	extents []extent
 	// keys counts the record and list entries, and bytes is their size without headers.
 	keys, bytes int
-	// partitionKeys splits the count of keys by partition.
+	// partitionKeys holds the number of keys in each partition.
 	partitionKeys []uint32
 	// keyPrefix is the prefix that all the keys share, which the sort skips.
 	keyPrefix []byte

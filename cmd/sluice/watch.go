@@ -23,7 +23,8 @@ import (
 
 const (
 	// A failed run is repeated even if nothing changes, because its cause may have been a full disk or an outage. The
-	// pause doubles from one of the first two values: the shorter is for a run that could not start.
+	// first pause is retryUnstarted if the run could not start, and retryFailed otherwise. It doubles after each
+	// failure, up to longestRetry.
 	retryUnstarted, retryFailed, longestRetry = 2 * time.Second, 30 * time.Second, time.Hour
 	// maxOvertaken is how many runs in a row may fail because their input changed, before a notification is sent.
 	maxOvertaken = 3

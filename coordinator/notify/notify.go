@@ -34,8 +34,8 @@ var usual = retryPolicy{tries: 4, tryFor: 5 * time.Second, pause: 500 * time.Mil
 // maxRetryAfter bounds, in seconds, how long a receiver's Retry-After may delay a job's end.
 const maxRetryAfter = 30
 
-// Send sends a status if to asks for it. Its error is worded as a warning for the job. An unset url_env is an error
-// even when there is nothing to send, so that users find out before a failure goes unreported.
+// Send sends a job's status, if the notify settings ask for it. Its error is worded as a warning for the job. An unset
+// url_env is an error even when there is nothing to send, so that users find out before a failure goes unreported.
 func Send(ctx context.Context, to *plan.Notify, status protocol.Status) error {
 	return usual.send(ctx, to, status)
 }

@@ -37,7 +37,7 @@ type stage struct {
 	// cleanFrom is a position in the map log. A reduce that was assigned before it may have copied outdated map
 	// output, so it must run again.
 	cleanFrom int
-	// missing holds the maps whose output was withdrawn and that have not been requeued yet.
+	// missing holds the maps whose output was declared lost (see withdraw) and that have not been requeued yet.
 	missing     []*task
 	brokenLinks []*brokenLink
 

@@ -97,7 +97,8 @@ func (l *listing) hashInputNames(files []plan.File) {
 	l.stageKeys.Variables[uint8(depend.InputFile)] = names.key()
 }
 
-// restoreStage stages the whole stage's result, if a store has one that is still valid.
+// restoreStage copies the stage's cached result into the staging folder, if one of the caches holds a result that is
+// still valid. It reports whether it did.
 func (l *listing) restoreStage(ctx context.Context) bool {
 	for _, store := range l.stores {
 		metadata, err := store.GetMetadata(ctx, l.stageKeys.Key)

@@ -8,9 +8,10 @@ import (
 	"sluice/internal/plan"
 )
 
-// A watch runs a job thousands of times, and each run adds entries that no later one can use: the map of a log's last
-// few lines, and the stage's result. Left to expire, they would push every other job's work out of the cache. So each
-// listing of a continuous job records the keys that it uses, and deletes those that only its predecessor used.
+// Under --watch or on_input, a job runs thousands of times. Each run adds cache entries that no later run can use: the
+// output of the map task that read the end of a growing log, and the stage's result. Left to expire, they would push
+// every other job's work out of the cache. So each listing of such a job records the cache keys that it uses, and
+// deletes the entries that only the previous run used.
 
 // usedKeys are the cache entries of one run of a stage.
 type usedKeys struct {

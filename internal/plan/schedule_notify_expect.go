@@ -33,8 +33,8 @@ type Notify struct {
 	// retried. LastError is the previous run's failure summary, and suppresses the alert for an identical one.
 	RetryFollows bool   `json:"retry_follows,omitempty"`
 	LastError    string `json:"last_error,omitempty"`
-	// ChangeReruns suppresses the alert for a failure that is only due to a change in the input, such as a log's
-	// rotation, since that change starts another run.
+	// ChangeReruns is set if a change in the input will start another run. No alert is then sent when a run fails
+	// because its input changed, as when a log is rotated.
 	ChangeReruns bool `json:"change_reruns,omitempty"`
 }
 

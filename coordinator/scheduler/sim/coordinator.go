@@ -72,8 +72,8 @@ func (w *world) tick(s *scheduler.Scheduler) {
 	}
 }
 
-// apply feeds an event to s, if s is still the active scheduler. The event's actions and the function then run after
-// the simulated journal write. A crash can come before that write, or between it and the actions.
+// apply feeds an event to s, if s is still the active scheduler. After the simulated journal write, it runs the event's
+// actions and calls the callback `then`. A crash can come before that write, or between it and the actions.
 func (w *world) apply(s *scheduler.Scheduler, event, then func()) {
 	if s == nil || s != w.scheduler {
 		return

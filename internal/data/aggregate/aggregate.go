@@ -105,7 +105,8 @@ func Reduce(dst record.Writer, builtin plan.Builtin, shuffle *plan.Shuffle, part
 type combiner struct {
 	writer
 	table *Table
-	// inserted counts the lines added since the table was last empty. The next bypass lines skip the table.
+	// inserted counts the lines added since the table was last empty. bypass is the number of lines still to be written
+	// directly, without the table, because too few keys repeated.
 	inserted, bypass int
 }
 

@@ -95,7 +95,8 @@ func (h HeaderSearch) Run(s *Scanner) (rows RowParser, lines int64, err error) {
 	return parser, int64(consumed), nil
 }
 
-// readLines takes a fixed number of lines, so that the result does not depend on how much happens to be buffered.
+// readLines loads the lines in which the header is looked for into h.text and h.lines. It stops at a fixed limit of
+// lines or bytes, so that the header found does not depend on how much happens to be buffered.
 func (h *HeaderSearch) readLines(s *Scanner) error {
 	for end := 0; len(h.lines) < 2*maxTitleLines; {
 		window := s.Window[:min(len(s.Window), maxHeaderBytes)]

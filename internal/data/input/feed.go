@@ -38,7 +38,8 @@ const feedBytes = 256 << 10
 
 // Stats measures what Feed read.
 type Stats struct {
-	// Lines counts records, without titles and headers. Bytes is the pieces' stored size, less any half-written last line.
+	// Lines counts records, not including header rows or the title lines above them. Bytes is the pieces' stored size,
+	// less any half-written last line.
 	Lines, Bytes int64
 	// Malformed counts the rows among Lines that could not be parsed, and were left out as settings.MaxMalformed allows.
 	Malformed int64

@@ -80,7 +80,8 @@ func (s *Staging) commitByUpload(ctx context.Context, parts []plan.Part, m manif
 	if err := writeJSON(ctx, s.store, intentFile, intent{intentVersion, names}); err != nil {
 		return err
 	}
-	// The manifest is already staged, so a process that takes over after this check will remove it.
+	// Losing the lock after this check is safe: the new lock holder deletes the manifest that was staged above, so this
+	// process can no longer publish it.
 	if err := s.checkHeld(ctx); err != nil {
 		_ = s.store.Remove(s.detached, intentFile) // If this fails, the next run removes it.
 		return err

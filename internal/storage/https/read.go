@@ -154,8 +154,9 @@ type readCloser struct {
 
 func (r readCloser) Close() error { return r.close() }
 
-// A sizeChecker fails if a body that declared no length is shorter or longer than the pinned file. A longer one is not
-// treated as an append, because the download that measured the file may have been truncated unnoticed.
+// A sizeChecker reads a response that has no Content-Length, and fails if its size differs from the file's pinned size.
+// Extra bytes do not prove that the file was appended to: the pinned size came from an earlier download, which may have
+// been cut short without an error.
 type sizeChecker struct {
 	io.ReadCloser
 	location     string

@@ -48,7 +48,8 @@ type Store struct {
 
 // limits holds sizes and times that tests can make smaller.
 type limits struct {
-	// partBytes is the size of an upload's first partsPerSize parts; see writer.partBytes.
+	// partBytes is the initial part size of a multipart upload. The size grows by partBytes after every partsPerSize
+	// parts, if the server accepts unequal parts; see writer.partBytes.
 	partBytes, partsPerSize int
 	// copyBytes is the most that one request copies. S3 allows 5 GiB per request, and 10,000 parts.
 	copyBytes int64

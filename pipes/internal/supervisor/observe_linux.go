@@ -243,8 +243,9 @@ func (o *observer) readText(pid int, address uint64) string {
 	return ""
 }
 
-// restartAfterChildSignal adds SA_RESTART to a SIGCHLD handler. A signal can interrupt a suspended stat, which never
-// happens normally. dash does not retry, so `[ -f x ]` would be false if a background job ended at that moment.
+// restartAfterChildSignal adds SA_RESTART to a SIGCHLD handler. While a stat call waits for the observer, a signal can
+// interrupt it, which does not happen to an unobserved stat. dash does not retry the call, so `[ -f x ]` would be false
+// if a background job ended at that moment.
 func (o *observer) restartAfterChildSignal(pid int, address uint64) {
 	const restart, ignoreSignal = 0x10000000, 1
 	var action struct{ handler, flags uint64 }

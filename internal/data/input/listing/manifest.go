@@ -265,8 +265,9 @@ func (w *walker) checkNoneMissing(ctx context.Context, published *output.Publish
 	return nil
 }
 
-// checkNoneExtra refuses a file in an output that its manifest does not list. It allows a file that an input names
-// exactly, and one that is not named like a part if none of the manifest's files is being read.
+// checkNoneExtra returns an error if one of the taken files is not in the output's manifest. There are two exceptions.
+// A file that an input names exactly is always allowed. A file that is not named like a part is allowed if none of the
+// taken files is in the manifest.
 func (w *walker) checkNoneExtra(published *output.Published, taken []storage.Info) error {
 	takesListed := slices.ContainsFunc(taken, func(file storage.Info) bool { return published.Lists(file.Location) })
 	for _, file := range taken {

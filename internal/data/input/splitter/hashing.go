@@ -83,8 +83,8 @@ func (l *stagePlanner) pinIsTooWeak(ctx context.Context, file plan.File, modifie
 		return true
 	case age < lastDay && l.hashBudget.writerChecks < maxWriterChecks:
 		l.hashBudget.writerChecks++
-		// Passing an old listing time stops the store from waiting to see whether the file grows. The task that reads
-		// the file will report any error.
+		// BeingWritten may wait to see whether a recently listed file grows. Pass a listing time in the past, so that
+		// it answers at once. Its error is ignored, because the task that reads the file will report it.
 		hasWriter, _ := input.BeingWritten(ctx, file, time.Now().Add(-recentAge))
 		return hasWriter
 	default:

@@ -85,8 +85,8 @@ func New() *Watcher { return &Watcher{notifier: newNotifier()} }
 func (w *Watcher) Close() { w.notifier.close() }
 
 // Version lists the sources and side inputs of a job, whose dates must be bound, and returns a text that changes
-// whenever they or the job change. While a run would be refused because of its input, the text stays the same
-// whatever else happens to the input, and Err returns the reason.
+// whenever they or the job change. The exception is input that a run would refuse, such as a missing file: Err then
+// returns the reason, and further changes to the input do not change the text until the input is acceptable.
 func (w *Watcher) Version(ctx context.Context, job *plan.Job) string {
 	started := time.Now()
 	w.notifier.begin()
