@@ -137,6 +137,10 @@ STORAGE_PACKAGES = ./internal/storage/... ./internal/data/input/listing ./intern
 storage-test: build
 	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice test/with-storage sh -ec '$(STORAGE_TEST) $(STORAGE_PACKAGES); $(STORAGE_TEST) -run EachStore ./internal/data/input'
 
+# Exchanges files with pyarrow, DuckDB and warcio. TESTS takes unittest's flags: make interop-test TESTS='-k nested'
+interop-test: build $(INTEROP)/installed
+	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice $(INTEROP)/bin/python -m unittest discover -s test/interop $(TESTS)
+
 bench-s3: build
 	test/with-storage --s3-only go run ./bench/s3read --sluice bin/sluice $(BENCH)
 

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-
 )
 
 // binaryVariable names a sluice binary to use in place of one built from this tree.

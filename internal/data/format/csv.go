@@ -30,7 +30,7 @@ func (c *Syntax) findCSVEnd(data []byte, last bool) (length, size int) {
 		}
 		end := c.afterField(data, at, last)
 		switch {
-		case end == openQuote && !(c.lenient && last):
+		case end == openQuote && (!c.lenient || !last):
 			return 0, openQuote
 		case c.lenient && !c.endsField(data, end):
 			continue

@@ -55,7 +55,8 @@ func checkTables(t *testing.T, cases []tableCase) {
 		for _, splitting := range []plan.Splitting{packed, {Size: 3}, {Lines: 1}} {
 			got := outcome(t, dir, plan.Source{Format: c.settings, Splitting: splitting}, 7)
 			problem, fails := strings.CutPrefix(c.want, "ERROR ")
-			if fails && !(strings.HasPrefix(got, "ERROR ") && strings.Contains(got, problem)) || !fails && got != c.want {
+			refused := strings.HasPrefix(got, "ERROR ") && strings.Contains(got, problem)
+			if fails && !refused || !fails && got != c.want {
 				t.Errorf("%s of %q, %+v:\n got %q\nwant %q", c.columns, c.content, splitting, got, c.want)
 			}
 		}
