@@ -57,7 +57,7 @@ type Coordinator struct {
 	// These belong to the event goroutine.
 	scheduler *scheduler.Scheduler
 	schedules *cron.Table
-	// These belong to the transition goroutine. compacting is true while a requested snapshot has not arrived.
+	// These belong to the transition goroutine. compacting is set from when a snapshot is requested until it arrives.
 	live       liveJobs
 	compacting bool
 	cancels    map[string]context.CancelFunc
@@ -72,7 +72,7 @@ type Coordinator struct {
 	err     error // Why the coordinator stopped by itself. Read it only after workers.Wait.
 }
 
-// An event runs on the event goroutine. The function that it returns, if not nil, runs on the transition goroutine once
+// An event is applied on the event goroutine. It may return a callback, which runs on the transition goroutine once
 // the event's records are in the journal.
 type event func(now time.Time) (then func())
 
@@ -111,7 +111,8 @@ func Start(ctx context.Context, options Options) (*Coordinator, error) {
 // Stopped is closed if the coordinator stops by itself. Close then says why.
 func (c *Coordinator) Stopped() <-chan struct{} { return c.stopped }
 
-// Close stops the coordinator, after any commit in progress. Unfinished jobs' staging is left for the next coordinator.
+// Close waits for any commit in progress, and stops the coordinator. It leaves the staging folders of unfinished jobs
+// for the next coordinator.
 func (c *Coordinator) Close() error { return c.close((*output.Staging).Release) }
 
 // Abort is like Close, but removes unfinished jobs' staging. Use it when no coordinator will take over.
@@ -168,7 +169,7 @@ func (c *Coordinator) report(ctx context.Context, apply func(now time.Time)) {
 	c.post(ctx, func(now time.Time) func() { apply(now); return nil })
 }
 
-// await posts an event, and waits until the function that it returns has run, or ctx ends.
+// await posts an event, and waits until the event's callback has run or ctx ends.
 func (c *Coordinator) await(ctx context.Context, e event) error {
 	done := make(chan struct{})
 	c.post(ctx, func(now time.Time) func() {

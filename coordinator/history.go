@@ -32,8 +32,8 @@ type ClusterHistory struct {
 }
 
 func (h ClusterHistory) maintain(ctx context.Context, c *Coordinator) {
-	// The pause between two passes is rest times the duration of the last pass, but between shortestPause and
-	// longestPause.
+	// The pause between two cleanup passes is the last pass's duration multiplied by the constant `rest`, within these
+	// bounds.
 	const rest, shortestPause, longestPause = 20, 10 * time.Second, time.Minute
 	started, grace := time.Now(), max(blob.GracePeriod, 3*c.LostAfter)
 	interval := min(shortestPause, cmp.Or(h.Keep.Age, shortestPause))
@@ -65,8 +65,8 @@ func (h ClusterHistory) maintain(ctx context.Context, c *Coordinator) {
 type LocalHistory struct{ *history.Store }
 
 func (h LocalHistory) maintain(ctx context.Context, c *Coordinator) {
-	// Attempts are written every second, plus restPerAttempt for each of them, so that writing many does not slow the
-	// job.
+	// The list of attempts is saved once a second. Each attempt in it lengthens that interval by restPerAttempt, so
+	// that saving a long list does not slow the job.
 	const restPerAttempt = 250 * time.Microsecond
 	var attemptsDue time.Time
 	for sleep(ctx, tickInterval) {

@@ -13,7 +13,7 @@ import (
 // saveInterval is the least time between two writes of a live job to the history.
 const saveInterval = 500 * time.Millisecond
 
-// liveJobs holds, by ID, what the history needs to know about each live job and the scheduler does not keep.
+// liveJobs holds, by job ID, the facts about each live job that the history needs but the scheduler does not keep.
 type liveJobs map[string]*liveJob
 
 type liveJob struct {
@@ -39,7 +39,8 @@ func (l liveJobs) apply(record scheduler.JournalRecord) {
 
 func (l liveJobs) staged(jobID string) bool { return l[jobID] != nil && l[jobID].staged }
 
-// addSamples keeps one assignment of each stage and kind, from the first round and from the latest.
+// addSamples keeps example assignments for sluice replay: one for each stage and kind of task, from the first round
+// and from the latest.
 func (l liveJobs) addSamples(assignments []protocol.Assignment) {
 	for _, a := range assignments {
 		live := l[a.Job]

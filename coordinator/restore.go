@@ -43,7 +43,8 @@ func (c *Coordinator) restore(ctx context.Context) error {
 	return errors.Join(c.scheduler.Restore(time.Now(), records, plans), c.schedules.Restore(records, plans))
 }
 
-// restoreLiveJobs rebuilds c.live from the journal, and from the history, which alone has the samples.
+// restoreLiveJobs rebuilds c.live from the journal. It reads each job's example assignments from the history, since
+// the journal lacks them.
 func (c *Coordinator) restoreLiveJobs(ctx context.Context, records []scheduler.JournalRecord, plans map[string]*plan.Job) error {
 	for _, record := range records {
 		c.live.apply(record)

@@ -23,7 +23,8 @@ const cacheTimeout = 5 * time.Second
 // storeResult stores the list of a stage's files, sorted by folder and then by task, for the stages that read them.
 func (c *Coordinator) storeResult(ctx context.Context, action scheduler.StoreResult) {
 	if action.Entry.Key != "" {
-		// Only the coordinator knows which attempts won, and parts of different runs must never be mixed.
+		// Executors hold parts from every attempt, and only the coordinator knows which attempts won. So it tells them
+		// which parts make up the cached result.
 		c.notifyCaches(ctx, protocol.CacheNotice{
 			StageID: action.StageID, Event: protocol.StepFinished, Entry: action.Entry,
 			Counters: action.Counters, Warnings: action.Warnings, Parts: action.Cached,

@@ -44,7 +44,7 @@ func (c *Coordinator) awaitInput(ctx, waitCtx context.Context, action scheduler.
 
 // pollInput returns nil once the input has arrived.
 func (c *Coordinator) pollInput(ctx context.Context, action scheduler.AwaitInput, arrival *listing.Arrival, reason error) error {
-	// Input that comes just before the deadline gets a few more checks, in which to show that it is complete.
+	// Input that is still arriving at the deadline gets a few more checks, in case it is about to be complete.
 	started, reported, checksLeft := time.Now(), "", 8
 	for took := time.Duration(0); reason != nil; {
 		left, arriving := time.Until(action.Deadline), errors.Is(reason, listing.ErrArriving)

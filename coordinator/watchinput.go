@@ -65,7 +65,8 @@ func (c *Coordinator) reportVersions(ctx context.Context, action cron.Watch) err
 	return ctx.Err()
 }
 
-// reportEndedDates reports each of the output's dates that has ended after since, and returns the start of the present one.
+// reportEndedDates reports each period of the output's date, such as a day, that has ended after the time `since`. It
+// returns the start of the current period.
 func (c *Coordinator) reportEndedDates(ctx context.Context, action cron.Watch, unbound *plan.Job, since time.Time) (time.Time, error) {
 	const flushTime = 5 * time.Second // A writer may still hold a date's last lines in its buffer.
 	for ctx.Err() == nil {
@@ -78,7 +79,8 @@ func (c *Coordinator) reportEndedDates(ctx context.Context, action cron.Watch, u
 			return since, err
 		}
 		err = splitter.CheckInputs(ctx, job)
-		// If the store is down, the run fails and notifies.
+		// Only input that is known to be missing counts as none. If the store is down, start the run anyway, so that
+		// it fails and notifies.
 		hasInput := !listing.IsLate(err) || fault.From(err).Class != fault.Refused
 		if ctx.Err() == nil {
 			c.report(ctx, func(now time.Time) { c.schedules.DateEnded(now, action, last, hasInput) })

@@ -18,13 +18,14 @@ const (
 	onTime = time.Minute
 	// maxQueued bounds a schedule's queue. The oldest times are dropped.
 	maxQueued = 1000
-	// refireAfter is the wait before a failed Fire is repeated.
+	// refireAfter is the wait before trying again to start a run that could not be started.
 	refireAfter = 10 * time.Second
 	// A failed run is resumed after the job's retry_wait, but at least minRetryWait. The pause doubles for each further retry.
 	minRetryWait = 5 * time.Second
 )
 
-// A Fire action asks for a schedule's Plan to be bound to the time At, and stored. Answer with Fired.
+// A Fire action asks the coordinator to fill in the dates of a schedule's Plan for the time At, and to store the
+// resulting plan. Answer with Fired.
 type Fire struct {
 	Schedule, Plan string
 	At             time.Time
@@ -34,7 +35,8 @@ type Fire struct {
 	Retry int
 }
 
-// Tick queues the times that have come, and starts a run for each idle schedule that has one.
+// Tick queues the scheduled times that are due. Each schedule that has a queued time and no run under way then starts
+// a run.
 func (t *Table) Tick(now time.Time) {
 	t.now = now
 	for _, sc := range t.sorted() {
@@ -94,7 +96,7 @@ func (sc *schedule) endRun(status protocol.Status) {
 	} else {
 		sc.FinalError = last.Error
 	}
-	if status.Error != nil && status.Error.Class == fault.Locked && sc.RetryAt.IsZero() { // The run was refused before it read the changed input, so the change must start another run.
+	if status.Error != nil && status.Error.Class == fault.Locked && sc.RetryAt.IsZero() { // Another run held the output's lock, so this one never read the changed input. Forgetting the input's version makes the same change start a run again.
 		sc.InputVersion, sc.refireAt = "", sc.table.now.Add(refireAfter)
 	}
 	sc.Running, sc.Last = nil, &last
@@ -108,7 +110,9 @@ func (sc *schedule) notifyFor(fire Fire) *plan.Notify {
 	}
 	to := *sc.Notify
 	to.RetryFollows = fire.Retry < sc.Rule.Retries
-	if sc.Rule.OnInput { // Otherwise a broken job would raise an alert for every line that is added to its input.
+	// Pass on the previous run's error, so that a repeat of it need not be sent. Otherwise a broken job would raise an
+	// alert for every line added to its input.
+	if sc.Rule.OnInput {
 		to.LastError, to.ChangeReruns = sc.FinalError, sc.FinalError == ""
 	}
 	return &to

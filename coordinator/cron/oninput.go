@@ -15,8 +15,8 @@ type Watch struct {
 	Since               time.Time
 }
 
-// DateEnded is called when the date in a watched schedule's output has ended; last is its final second. If that date has input, it gets
-// a closing run, which takes in the changes since its latest run, or is skipped.
+// DateEnded reports that the period of a watched schedule's output, such as a day, is over. last is the period's final
+// second. If the period has input, one more run is queued for it, to include the changes since its latest run.
 func (t *Table) DateEnded(now time.Time, watch Watch, last time.Time, hasInput bool) {
 	t.now = now
 	sc := t.byName[watch.Schedule]
@@ -62,15 +62,16 @@ func (sc *schedule) stopWatching() {
 	}
 }
 
-// queueChange queues a run if the input differs from what the last such run started with. It waits until the schedule is
-// idle, so any number of changes during a run lead to one more.
+// queueChange queues a run if the input has changed since the last run that a change started. It queues none while the
+// schedule is busy, so any number of changes during a run lead to just one more run.
 func (sc *schedule) queueChange() {
 	now := sc.table.now.Round(0)
 	tooSoon := now.Sub(sc.InputRunAt).Abs() < sc.minInterval // The clock may have been set back.
 	if sc.inputVersion == "" || sc.inputVersion == sc.InputVersion || sc.missingInput != "" || tooSoon {
 		return
 	}
-	// The change may be the fix, so a pending retry need not wait. The retry keeps its own date, so the change is also queued.
+	// The changed input may fix the failure, so bring a pending retry forward. That retry runs for its original date,
+	// so the change still gets a run of its own afterwards.
 	if sc.RetryAt.After(now) && sc.retriedVersion != sc.inputVersion {
 		sc.RetryAt, sc.retriedVersion = now, sc.inputVersion
 	}

@@ -91,7 +91,7 @@ type schedule struct {
 	// watch is the running Watch, if any, and inputVersion and missingInput are its last report.
 	watch                      Watch
 	inputVersion, missingInput string
-	// retriedVersion is the last version of the input that brought a retry forward.
+	// retriedVersion is the latest version of the input whose arrival made a retry start early.
 	retriedVersion string
 }
 

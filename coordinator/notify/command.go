@@ -42,8 +42,8 @@ func (p retryPolicy) run(ctx context.Context, to *plan.Notify, body []byte) erro
 	}
 }
 
-// isClusterSecret reports whether an environment entry holds the cluster's token, leads to its credentials, or is one of
-// Sluice's settings with a password in its URL.
+// isClusterSecret reports whether a NAME=value entry must be hidden from notify.command. That applies to the cluster's
+// token, the path of its NATS credentials, and any SLUICE_ setting with an @, which may be a URL with a password.
 func isClusterSecret(entry string) bool {
 	name, value, _ := strings.Cut(entry, "=")
 	return strings.HasPrefix(name, "SLUICE_TOKEN") || name == "SLUICE_NATS_CREDS" || strings.HasPrefix(name, "SLUICE_") && strings.Contains(value, "@")

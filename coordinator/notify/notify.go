@@ -21,14 +21,15 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A retryPolicy gives each try at a post at most tryFor, with pauses between them that double.
+// A retryPolicy says how often a notification is tried. Each try may last for tryFor, and the pause between tries
+// doubles.
 type retryPolicy struct {
 	tries          int
 	tryFor, pause  time.Duration
 	commandTimeout time.Duration
 }
 
-// usual outlasts a receiver's restart.
+// usual is the default policy. Its tries span enough time for the receiver to restart.
 var usual = retryPolicy{tries: 4, tryFor: 5 * time.Second, pause: 500 * time.Millisecond, commandTimeout: 30 * time.Second}
 
 // maxRetryAfter bounds, in seconds, how long a receiver's Retry-After may delay a job's end.
@@ -80,7 +81,8 @@ func asWarning(receiver string, err error) error {
 // IsWarning reports whether one of a job's warnings came from this package.
 func IsWarning(warning string) bool { return strings.HasPrefix(warning, warningStart) }
 
-// wanted reports whether to asks for this status. As with exit codes, skipped is a success and killed is a failure.
+// wanted reports whether the notify settings ask for this status. As with exit codes, a skipped job is a success and a
+// killed one a failure.
 func wanted(to *plan.Notify, status protocol.Status) bool {
 	switch {
 	case status.State == protocol.Succeeded || status.State == protocol.Skipped:

@@ -41,7 +41,7 @@ func SeriesOf(job *plan.Job) *plan.Series {
 	}
 	written := template.Show(job.Output.Template)
 	series := &plan.Series{Name: job.Name, Template: storage.Shorten(job.Folder, written), Params: job.ParamsHash, RunTime: job.RunTime.Truncate(time.Second)}
-	if job.Unnamed && series.Template == written { // Two files called job.toml can write to one place outside their folders.
+	if job.Unnamed && series.Template == written { // A job without a name is called after its file, so two job.toml files in different folders may share a name and an output template. A hash of the folder tells them apart.
 		series.Folder = fmt.Sprintf("%.8x", sha256.Sum256([]byte(job.Folder)))
 	}
 	return series
@@ -143,8 +143,8 @@ func candidates(ctx context.Context, job *plan.Job) (locations []string, err err
 	return slices.Compact(locations), err
 }
 
-// withoutInputs drops the locations that this run reads, as a running total reads yesterday's. If they were removed,
-// repeating the run would give another result.
+// withoutInputs drops the locations that this run reads. A running total, for example, reads yesterday's output, and a
+// rerun would give another result if that were removed.
 func withoutInputs(ctx context.Context, job *plan.Job, locations []string) ([]string, error) {
 	root, read := rootOf(job), map[string]bool{}
 	overlapsRoot := func(input plan.Input) bool {

@@ -6,8 +6,9 @@ import (
 	"sluice/internal/protocol"
 )
 
-// adopt takes over reported attempts that the scheduler is not tracking: those that an earlier coordinator assigned, and
-// those written off while the executor was lost. An attempt that is no longer useful is tracked only until it has stopped.
+// adopt starts tracking attempts that an executor reports but the scheduler does not know of. An earlier coordinator
+// assigned them, or this one gave them up while the executor seemed lost. An attempt whose result is no longer useful
+// is tracked only until it has stopped.
 func (e *executor) adopt(reports []protocol.AttemptReport) {
 	for _, report := range reports {
 		if e.find(report.ID) != nil {

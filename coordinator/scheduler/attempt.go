@@ -16,12 +16,14 @@ type attempt struct {
 	id       string
 	task     *task
 	executor *executor
-	// round and index identify the task that it started for. Later rounds may reuse a loop-invariant map's attempt.
+	// round and index identify the task that the attempt was started for. That may not be its present task, because
+	// later rounds can reuse the attempt of a loop-invariant map.
 	round, index, number int
 	// logLength is the length of the stage's map log when the attempt was assigned.
 	logLength int
 	started   time.Time
-	// waited is the time from assignment until it got a slot, and lasted until it ended. Each is zero until then.
+	// waited is the time from the attempt's assignment until it got a slot. The field `lasted` runs until it ended. Each
+	// is zero until it is known.
 	waited, lasted time.Duration
 
 	state protocol.AttemptState

@@ -18,10 +18,10 @@ var (
 	outputCounters = []string{counter.OutputLines, counter.OutputBytes}
 )
 
-// stageCounters holds a stage's counters across rounds. The sets latest and given are shared, so they are replaced
-// rather than modified.
+// stageCounters holds a stage's counters across rounds. Other values refer to the sets in the fields `latest` and
+// `given`, so those sets are replaced and never modified.
 type stageCounters struct {
-	// round sums the current round's winning attempts, and earlier sums all previous rounds.
+	// The field `round` sums the current round's winning attempts, and `earlier` sums all previous rounds.
 	round   counterSums
 	earlier counter.Set
 	// latest holds the totals of the last finished round.

@@ -10,7 +10,7 @@ import (
 // once, however many tasks report it.
 type counterSums struct {
 	sums map[string]*counterSum
-	// users counts the keys that commands reported, as opposed to the engine.
+	// users is the number of counters that users' commands reported, as opposed to the engine's own.
 	users int
 }
 

@@ -64,8 +64,8 @@ func (s *Scheduler) Retire(now time.Time, name string) {
 
 func (e *executor) live() bool { return e.lost == "" }
 
-// join finds or adds the executor that sent a heartbeat. It sets nudged, since an executor that is about to get a
-// reply needs no nudge.
+// join finds or adds the executor that sent a heartbeat. It marks the executor as already nudged, because the reply to
+// this heartbeat will carry any news for it.
 func (s *Scheduler) join(beat protocol.Heartbeat) *executor {
 	old := s.executorByName[beat.Executor]
 	if old != nil && old.incarnation == beat.Incarnation {

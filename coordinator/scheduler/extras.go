@@ -11,8 +11,9 @@ import (
 // This file tracks what a job publishes besides its last stage's result: the results of stages with Publish, the files
 // that tasks wrote to $SLUICE_OUTPUT_DIR, and the lists of skipped lines.
 
-// noteTaskFiles records the files of a task's winner. It returns an error if another winner of the round has one of the
-// names, so that the job fails without waiting for the stage to finish.
+// noteTaskFiles records the files that a task's winning attempt wrote to $SLUICE_OUTPUT_DIR. It returns an error if
+// another task of the round wrote one of the same paths, so that the job fails without waiting for the stage to
+// finish.
 func (t *task) noteTaskFiles() *fault.Error {
 	st := t.stage
 	for _, part := range t.winner.parts {
@@ -38,7 +39,8 @@ func (t *task) noteTaskFiles() *fault.Error {
 	return nil
 }
 
-// takeExtras moves the files that later stages do not read from a finished round's parts to the job.
+// takeExtras gives the job those files of a finished round that are published but are not input to later stages: files
+// from $SLUICE_OUTPUT_DIR, and lists of skipped lines.
 func (st *stage) takeExtras() {
 	j := st.job
 	st.taskFiles, st.fileOwners = nil, map[string]*task{}

@@ -9,8 +9,8 @@ import (
 const (
 	// An executor is excluded after failing maxStrikes tasks in a row that then succeed elsewhere.
 	maxStrikes = 3
-	// After probationFailures failures in a row, an executor waits for others to retry those tasks. Otherwise a broken one
-	// could fail the whole queue before the first retry had finished.
+	// After probationFailures failures in a row, an executor gets no new task until other executors have retried the
+	// failed ones. Otherwise a broken executor could fail the whole queue before the first retry had finished.
 	probationFailures  = 8
 	rememberedFailures = 64
 	// The first exclusion lasts firstExclusion. Each further one within exclusionResetAfter doubles that.

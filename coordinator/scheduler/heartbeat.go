@@ -67,7 +67,8 @@ func (e *executor) takeReports(reports []protocol.AttemptReport) {
 		if a.reported == e.sequence || (a.wanted() && a.reported == 0) {
 			continue
 		}
-		// The executor no longer lists the attempt: it never started, or an earlier coordinator took its outcome.
+		// The executor no longer lists the attempt. Either it never started, or it ended and an earlier coordinator
+		// acknowledged that.
 		if a.wanted() {
 			a.task.lost(a, fault.New(fault.Unreachable, "executor %s no longer has the attempt", e.name), maxLosses)
 		}

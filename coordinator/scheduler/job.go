@@ -38,7 +38,8 @@ type job struct {
 	submitted, stoppedWork time.Time
 	// failure is the first error. A job that has one is never published.
 	failure *fault.Error
-	// restored is set if an earlier coordinator accepted the job, and resuming until this one has taken over its output.
+	// restored is set if an earlier coordinator accepted the job. The field `resuming` is set until this coordinator
+	// has taken over the job's output.
 	restored, resuming bool
 	// awaitingInput is set while AwaitInput is unanswered, and missingInput says why. inputWait is how long that took.
 	awaitingInput bool
@@ -53,7 +54,8 @@ type job struct {
 	warnings    warnings
 	commandTime time.Duration
 	spent       protocol.TimeSpent
-	// extras holds the finished rounds' task files and lists of skipped lines. taskFiles counts the former.
+	// extras holds the finished rounds' files from $SLUICE_OUTPUT_DIR, and their lists of skipped lines. taskFiles
+	// counts the first kind.
 	extras    []plan.Part
 	taskFiles int
 	// leftOut lists the unfinished last lines that listings found in the input.

@@ -30,8 +30,8 @@ type locality struct {
 	// at gives each task's locations, as indexes into locations.
 	at    [][]int32
 	byKey map[string][]*location
-	// noPreference holds the tasks with no schedulable executor on their hosts or racks. It is rebuilt, with location.server
-	// and location.rackOnly, when Scheduler.membership changes.
+	// noPreference holds the tasks with no schedulable executor on their hosts or racks. When executors join or leave,
+	// refresh rebuilds it, along with each location's server and rackOnly.
 	noPreference stack
 	membership   int
 	// idleSince records since when each executor has had a free slot but no nearby task.
@@ -121,7 +121,8 @@ func (l *locality) hostServed(t *task) bool {
 	return slices.ContainsFunc(l.at[t.index], func(at int32) bool { return l.locations[at].server != nil && !l.locations[at].rack })
 }
 
-// indexIfNoHost files a task whose hosts have no executor under its racks, or else under noPreference.
+// indexIfNoHost handles a task none of whose hosts has an executor. It lists the task under each of its racks that has
+// one or, failing that, in noPreference.
 func (l *locality) indexIfNoHost(t *task) {
 	if l.hostServed(t) {
 		return
@@ -160,8 +161,9 @@ func (l *locality) refresh(s *Scheduler, ordered stack) {
 	}
 }
 
-// next returns the largest task for which e is the nearest executor. Once e has been idle long enough, it returns a task
-// from e's rack, and later any task. The top of ordered must be queued.
+// next returns the largest task for which no executor is nearer than e. Once e has been idle long enough, it returns a
+// task from e's rack, and later any task. The stack `ordered` holds all the tasks by size, and its top one must still
+// be queued.
 func (l *locality) next(e *executor, ordered stack, idle bool) *task {
 	l.refresh(e.sched, ordered)
 	var local, inRack *task

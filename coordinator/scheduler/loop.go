@@ -60,7 +60,8 @@ func (st *stage) endsLoop() bool { return st.plan.Repeat != nil }
 func (l *loop) endRound() {
 	last := l.last()
 	l.Over = l.decide()
-	// At the end of the job, the previous round's parts need no discarding: the whole staging folder is removed.
+	// Discard the previous round's parts. If the job ends here that is unnecessary, because the whole staging folder
+	// is removed.
 	if !l.Over || !last.last() {
 		last.job.discard(&l.FeedbackParts)
 	}
@@ -78,8 +79,8 @@ func (l *loop) endRound() {
 
 func roundFolder(round int) string { return fmt.Sprintf("round-%05d/", round) }
 
-// roundParts returns the parts of the stage's latest round. They differ from its result once a loop that keeps every
-// round is over.
+// roundParts returns the parts that the stage's latest round wrote. Usually those are st.parts. But when a loop that
+// keeps every round is over, st.parts holds all rounds' parts, in a folder for each.
 func (st *stage) roundParts() (parts []plan.Part) {
 	if !st.endsLoop() || !st.loop.KeepAll || !st.loop.Over {
 		return st.parts
@@ -155,13 +156,13 @@ func (st *stage) invariantMap(index int) *task {
 	return nil
 }
 
-// withoutRoundDependent stops a listing from reusing the previous round's maps if their commands read the round
-// number.
+// withoutRoundDependent removes from a listing the previous round's maps that cannot be reused, because their commands
+// read the round number.
 func (st *stage) withoutRoundDependent(listing protocol.ListingResult) protocol.ListingResult {
 	listed := listing.PreviousIndex
 	listing.PreviousIndex = maps.Clone(listed)
 	maps.DeleteFunc(listing.PreviousIndex, func(_, was int) bool { return st.invariantMap(was) == nil })
-	if st.counters.latest[counter.ReadsRound] > 0 { // Executors need not keep those maps' output for later rounds.
+	if st.counters.latest[counter.ReadsRound] > 0 { // Maps that read the round number are not loop-invariant after all, so executors need not keep their output.
 		listing.LoopInvariant = slices.DeleteFunc(slices.Clone(listing.LoopInvariant), func(index int) bool {
 			_, wasListed := listed[index]
 			_, isKept := listing.PreviousIndex[index]
@@ -195,8 +196,9 @@ func (st *stage) takeCarried(kept map[int]int) []carriedMap {
 	return taken
 }
 
-// reuse makes the carried outputs the winners of this round's maps. An unavailable one keeps its counters until its map has
-// run again, so that each loop-invariant map is counted exactly once.
+// reuse makes the outputs carried over from the previous round the results of this round's maps. A map whose output is
+// unavailable must run again. It keeps its old counters until then, so that each loop-invariant map is counted exactly
+// once.
 func (st *stage) reuse(kept []carriedMap, unavailable []int) {
 	for _, k := range kept {
 		t, a := st.maps.tasks[k.index], *k.winner.attempt

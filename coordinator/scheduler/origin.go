@@ -9,7 +9,8 @@ import (
 	"sluice/internal/protocol"
 )
 
-// maxReads bounds the summaries of dependency sets that a job keeps, and so the size of its manifest.
+// maxReads limits how many dependency sets a job keeps a summary of, and so the size of its manifest. A dependency set
+// lists the files that a command read.
 const maxReads = 64
 
 // provenance is what a job's winning attempts have reported about their input and code. Snapshots store it.
@@ -46,7 +47,7 @@ func (j *job) origin() *plan.Origin {
 	}
 	origin := &plan.Origin{Settings: j.plan.SettingsHash(), Inputs: j.provenance.Inputs}
 	totals, reads := counter.Set{}, j.provenance.Reads
-	for _, st := range j.stages { // j.totals leaves out the counters that list dependency sets.
+	for _, st := range j.stages { // Add up the stages' counters again, because j.totals omits the hidden ones that list dependency sets.
 		if !st.plan.Auxiliary {
 			totals.Add(st.counters.total())
 		}
@@ -59,8 +60,8 @@ func (j *job) origin() *plan.Origin {
 	return origin
 }
 
-// awaitsUpdateCheck reports whether a stage must wait for the job's first listing, which under update decides whether
-// anything has to run.
+// awaitsUpdateCheck reports whether a stage must wait for the job's first listing. With if_exists = "update", that
+// listing decides whether anything has to run.
 func (st *stage) awaitsUpdateCheck() bool {
 	first := st.job.stages[0]
 	return st != first && st.job.plan.Output.IfExists == plan.Update && first.round == 1 && first.state <= listingInput

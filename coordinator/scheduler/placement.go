@@ -33,7 +33,8 @@ func (e *executor) nextTask() *task {
 	if t := e.pickAcrossJobs(e.nextSlotlessTask); t != nil {
 		return t
 	}
-	// Jobs take turns strictly: if the next job's task cannot be queued ahead, no other job's is.
+	// Jobs take turns strictly. If the job whose turn it is may not queue a task beyond the executor's slots, the
+	// executor gets nothing, and no other job takes the turn.
 	spare := e.machine.Slots - e.busy()
 	t := e.pickAcrossJobs(func(st *stage) *task { return e.nextSlotTask(st, spare > 0) })
 	if t == nil || spare+t.group.queueAheadLimit(e) <= 0 {
@@ -100,8 +101,9 @@ func countFunc[T any](items []T, matches func(T) bool) (n int) {
 	return n
 }
 
-// nextSlotlessTask returns a task that needs no slot: a listing, or a reduce that can copy while maps still run. Reducers
-// therefore never block the maps that they wait for. An executor gets as many of each kind as it has slots.
+// nextSlotlessTask returns a task that needs no slot: a listing, or a reduce that can start copying while maps still
+// run. Because copying takes no slot, reducers never block the maps that they wait for. An executor may have one such
+// task of each kind for each of its slots.
 func (e *executor) nextSlotlessTask(st *stage) *task {
 	g, slots := st.list, e.machine.Slots
 	if st.state == executing {
@@ -117,7 +119,7 @@ func (e *executor) nextSlotlessTask(st *stage) *task {
 		}
 		return g.queue.next(e, true)
 	}
-	// Under max_running, a waiting reducer would take a map's place.
+	// Start no reducer early under max_running: it would count against that limit, and so keep a map from running.
 	if len(st.log) == 0 || st.mapsDone() || st.job.plan.MaxRunning > 0 || sameKind >= slots {
 		return nil
 	}
@@ -135,8 +137,8 @@ func (e *executor) nextSlotTask(st *stage, idle bool) *task {
 	return cmp.Or(e.reduceWithinShare(st), st.reduces.nextSpeculative(e))
 }
 
-// reduceWithinShare returns a queued reduce, unless the executor already has its proportional share of them. Without that
-// limit, the first executor to ask would get them all.
+// reduceWithinShare returns a queued reduce, unless the executor already has its share of the stage's reduces, in
+// proportion to its slots. Without that limit, the first executor to ask would get them all.
 func (e *executor) reduceWithinShare(st *stage) *task {
 	g := st.reduces
 	if g.queue.length == 0 || countFunc(e.attempts, func(a *attempt) bool { return a.task.group == g })*e.sched.slots >= len(g.tasks)*e.machine.Slots {

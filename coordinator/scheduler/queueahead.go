@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// Short maps are queued on an executor ahead of a free slot, so that slots do not sit idle between heartbeats. An
-	// executor gets enough to fill roundTrip (a heartbeat plus a journal sync), but at most maxAhead per slot.
+	// Short maps are assigned to an executor before it has a free slot, so that slots do not sit idle between
+	// heartbeats. An executor gets enough of them to keep busy for roundTrip (a heartbeat plus a journal sync), but at
+	// most maxAhead per slot.
 	shortMap  = 2 * time.Second
 	roundTrip = 50 * time.Millisecond
 	maxAhead  = 8
@@ -17,8 +18,8 @@ const (
 	recallAfter = time.Second
 )
 
-// queueAheadLimit returns how many of the group's tasks an executor may hold beyond its slots. It is at most half of the
-// executor's share of the queue, so that the last tasks go to whichever executor is free.
+// queueAheadLimit returns how many of the group's tasks an executor may hold beyond its slots. The limit is at most
+// half of the executor's share of the queue, so that the last tasks go to whichever executor is free.
 func (g *group) queueAheadLimit(e *executor) int {
 	if g.kind != protocol.Map || g.timing.Tasks == 0 || g.timing.mean() > shortMap || g.tasks[0].stage.job.plan.MaxRunning > 0 {
 		return 0

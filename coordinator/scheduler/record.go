@@ -52,7 +52,8 @@ type JournalRecord struct {
 	Outcome *protocol.AttemptOutcome `json:"outcome,omitempty"`
 	// Unavailable lists the loop-invariant maps whose output from the previous round cannot be reused.
 	Unavailable []int `json:"unheld,omitempty"`
-	// ExecutorLost is set if a withdrawn output becomes valid again when its executor returns.
+	// ExecutorLost is set if a map's output was withdrawn only because its executor was lost, so that it is valid
+	// again if the executor returns.
 	ExecutorLost bool                 `json:"away,omitempty"`
 	Stage        int                  `json:"stage,omitempty"`
 	Result       string               `json:"result,omitempty"`
@@ -108,7 +109,7 @@ type ScheduleRecord struct {
 	// Added distinguishes the schedule from a removed one with the same name.
 	Added  time.Time `json:"added,omitzero"`
 	Paused bool      `json:"paused,omitempty"`
-	// Every time up to Cursor has been queued or skipped. Cursor never moves back, even if the clock does.
+	// Every scheduled time up to Cursor has been queued or skipped. Cursor never moves back, even if the clock does.
 	Cursor  time.Time              `json:"cursor,omitzero"`
 	Queue   []time.Time            `json:"queue,omitempty"`
 	Running *protocol.ScheduledRun `json:"running,omitempty"`
@@ -120,7 +121,7 @@ type ScheduleRecord struct {
 	// InputVersion is the version of the input that last caused a run, at InputRunAt.
 	InputVersion string    `json:"input_version,omitempty"`
 	InputRunAt   time.Time `json:"input_run_at,omitzero"`
-	// Under on_input, every date that ended before WatchedSince has been given its closing run.
+	// With on_input, each output date that ended before WatchedSince has had its last run queued, if it needed one.
 	WatchedSince time.Time `json:"watched_since,omitzero"`
 	// Skipped counts the times that were dropped because an earlier run was unfinished.
 	Skipped int `json:"skipped,omitempty"`

@@ -64,7 +64,8 @@ type Scheduler struct {
 
 	// attempts counts the attempts assigned in this epoch.
 	attempts int
-	// replaying is set during Restore, when an event's consequences come from later records and must not be derived again.
+	// replaying is set during Restore. An event then triggers no further decisions, because the journal's later
+	// records already hold those that were made.
 	replaying bool
 
 	// tasksReady is set if a task has become ready since idle executors were last nudged.

@@ -80,8 +80,8 @@ func (st *stage) reinstate(t *task) {
 	st.publish(t, nil)
 }
 
-// outputRecord describes the task's winning attempt under the task's current round and index. Those differ from the
-// attempt's own if it was carried over from an earlier round.
+// outputRecord describes the task's winning attempt, but with the task's round and index. An attempt that was carried
+// over from an earlier round has other ones of its own.
 func (t *task) outputRecord() AttemptRecord {
 	described := t.winner.record()
 	described.Round, described.Index = t.group.round, t.index

@@ -11,8 +11,8 @@ import (
 const (
 	// minStraggle is how long an attempt must run before it can count as a straggler.
 	minStraggle = 5 * time.Second
-	// An attempt straggles at lateFactor times its expected duration, unless its progress shows that it is nearly done. At
-	// hopelessFactor times, it straggles whatever its progress.
+	// An attempt is a straggler once it has run for lateFactor times its expected duration, unless its progress shows
+	// that it is nearly done. After hopelessFactor times that duration, its progress no longer matters.
 	lateFactor     = 1.5
 	hopelessFactor = 2.5
 	// slowFor is how long an executor that had a straggler is avoided for speculative attempts.

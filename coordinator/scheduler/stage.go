@@ -37,7 +37,8 @@ type stage struct {
 	// cleanFrom is a position in the map log. A reduce that was assigned before it may have copied outdated map
 	// output, so it must run again.
 	cleanFrom int
-	// missing holds the maps whose output was declared lost (see withdraw) and that have not been requeued yet.
+	// missing holds the maps whose output was declared lost (see withdraw), and that have not been queued to run again
+	// yet.
 	missing     []*task
 	brokenLinks []*brokenLink
 
@@ -46,7 +47,8 @@ type stage struct {
 	result string
 	// folders holds the output folders written in this round, under output_by_first_field.
 	folders map[string]struct{}
-	// fileOwners maps each task file of this round to the task that wrote it. taskFiles holds them all while the result is being stored.
+	// fileOwners maps the path of each file that this round wrote to $SLUICE_OUTPUT_DIR to the task that wrote it.
+	// taskFiles holds those files while the stage's result is being stored.
 	fileOwners map[string]*task
 	taskFiles  []plan.Part
 

@@ -60,7 +60,7 @@ func (t *task) ended(a *attempt, outcome *protocol.AttemptOutcome) {
 		e.noteFailure(a)
 		t.failed(a, failure)
 	case failure.Class == fault.DiskFull:
-		// Try about once per executor: full disks rarely clear by themselves.
+		// Retry about once on each executor and then give up, because full disks rarely clear by themselves.
 		e.exclude(failure.Message)
 		t.lost(a, failure, min(maxLosses, countFunc(e.sched.executors, (*executor).live)+1))
 	case failure.Class == fault.LostInput, failure.Class == fault.Killed, failure.Class == fault.Unreachable:
@@ -117,7 +117,7 @@ func (t *task) won(a *attempt, outcome *protocol.AttemptOutcome, unavailable []i
 		return
 	}
 	if t.group.kind == protocol.List {
-		st.listed(outcome.Listing, unavailable) // This adds the counters of reused work.
+		st.listed(outcome.Listing, unavailable) // listed also adds the counters of reused work, which are checked below.
 		if failure := t.noteTaskFiles(); failure != nil {
 			j.fail(failure)
 		}

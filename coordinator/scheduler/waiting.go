@@ -88,7 +88,7 @@ func (j *job) waitingFor(now time.Time) string {
 	var delayed []*task
 	for _, st := range j.stages {
 		for _, g := range st.groups() {
-			if len(g.running) > 0 && (g.kind != protocol.Reduce || st.mapsDone()) { // Reducers may be waiting for the same map.
+			if len(g.running) > 0 && (g.kind != protocol.Reduce || st.mapsDone()) { // A running task means that the job is not waiting. Reducers do not count while maps are unfinished, since they may only be waiting for a delayed map.
 				return ""
 			}
 			delayed = append(delayed, g.queue.delayed...)

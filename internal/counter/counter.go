@@ -38,7 +38,7 @@ var Engine = []string{
 // hidden is the prefix of counters that users never see.
 const hidden = "_"
 
-// Uncacheable counts the tasks whose stage's result must not be cached.
+// Uncacheable counts the tasks that make their stage's result unfit for the cache.
 const Uncacheable = hidden + "unkept"
 
 // DependsOn, followed by a dependency set's ID, counts the tasks that have that set.
@@ -57,8 +57,8 @@ func SkippedIn(source int) string { return hidden + "skipped." + strconv.Itoa(so
 // ReadIn returns the key that counts the lines read from a source that has skip_bad_lines.
 func ReadIn(source int) string { return hidden + "read." + strconv.Itoa(source) }
 
-// OutputTable is passed as the source to the functions below for the columns that output_lines = "jsonl" picks. The keys then
-// count output parts instead of maps.
+// OutputTable can be passed as the source argument of JSONMaps, MapsWithoutColumn and UnseenColumns. They then
+// describe the columns that output_lines = "jsonl" picks from a step's output, and count output parts instead of maps.
 const OutputTable = -1
 
 // JSONMaps returns the key that counts the maps of a source that picked columns from JSON lines.

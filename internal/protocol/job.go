@@ -20,8 +20,8 @@ type Job struct {
 	Bundle string `json:"bundle,omitempty"`
 	// Watch is set if the job is one run of --watch or of on_input. It is the plan's WatchName.
 	Watch string `json:"watch,omitempty"`
-	// Samples has one assignment for each stage and kind of task, from the first round and from the latest. That is enough
-	// to replay any task, since the others differ only in their AttemptID.
+	// Samples has one example assignment for each stage and kind of task, from the first round and from the latest.
+	// That is enough to replay any task, since the other tasks' assignments differ only in their AttemptID.
 	Samples []Assignment `json:"samples,omitempty"`
 }
 
@@ -69,7 +69,7 @@ func ParseLogName(name string) (attempt Attempt, ok bool) {
 		return Attempt{}, false
 	}
 	number := func(digits string) int {
-		n, _ := strconv.Atoi(digits) // An overflow fails the comparison below.
+		n, _ := strconv.Atoi(digits) // If the number overflows, the name does not match LogName below.
 		return n
 	}
 	attempt = Attempt{Stage: number(parts[1]), Round: max(number(parts[2]), 1), Kind: TaskKind(parts[3]), Index: number(parts[4]), Number: number(parts[5])}

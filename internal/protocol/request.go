@@ -38,7 +38,8 @@ const CacheNoticeSubject = "sluice.kept-work"
 type CacheNotice struct {
 	StageID
 	Event CacheEvent `json:"event"`
-	// Entry always names the job's checkpoint.
+	// Entry names the job's checkpoint, whatever the event is. For a finished stage it also has the cache key of the
+	// result.
 	Entry plan.StageKey `json:"entry"`
 	// Counters, Warnings and Parts describe a finished stage, whose parts are already in the executors' caches.
 	Counters counter.Set `json:"counters,omitempty"`

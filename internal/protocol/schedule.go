@@ -35,7 +35,7 @@ type ScheduleRequest struct {
 	// Plan names the blob of the plan to add, with its dates unbound. The schedule takes the plan's name.
 	Plan   string       `json:"plan,omitempty"`
 	Notify *plan.Notify `json:"notify,omitempty"`
-	// Since makes a new schedule treat its times from then on as missed.
+	// Since backdates a new schedule: its scheduled times from then until now count as missed.
 	Since time.Time `json:"since,omitzero"`
 }
 

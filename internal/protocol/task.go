@@ -77,7 +77,8 @@ type TaskResult struct {
 	Reused bool `json:"reused,omitempty"`
 	// RerunReason says, for a listing, why an earlier run's result could not be reused whole.
 	RerunReason string `json:"-"`
-	// Inputs is, for a stage's first listing, the version of its external files.
+	// Inputs identifies the versions of the input files that no earlier stage wrote. Only a stage's first listing sets
+	// it.
 	Inputs plan.InputVersion `json:"inputs,omitzero"`
 	// Reads holds the summaries of some of the dependency sets that Counters list, by ID.
 	Reads map[string]string `json:"reads,omitempty"`

@@ -23,8 +23,8 @@ type attempt struct {
 	outcome        *protocol.AttemptOutcome
 	stopping       bool
 
-	// A reduce has read the map log up to cursor, and must still fetch the entries in retry. has is a bitset of the maps
-	// that it has copied, and taken is a hash of their output.
+	// A reduce has read the map log up to position `cursor`, and must still fetch the entries listed in `retry`. The
+	// field `has` is a bitset of the maps that it has copied, and `taken` is a hash of their output.
 	cursor, copied int
 	retry          []int
 	has            []uint64

@@ -24,8 +24,8 @@ type coordinator struct {
 	deposed *scheduler.Scheduler
 	epoch   uint64
 
-	// journal holds the records that have been synced. given holds those and the ones still being written, whose write
-	// ends at syncedAt.
+	// journal holds the records that have been synced. The field `given` holds those and the ones still being written,
+	// whose write ends at syncedAt.
 	journal, given []scheduler.JournalRecord
 	syncedAt       time.Duration
 	sinceSnapshot  int
@@ -81,7 +81,7 @@ func (w *world) apply(s *scheduler.Scheduler, event, then func()) {
 	event()
 	out := s.Drain()
 	w.given = append(w.given, out.Records...)
-	ended := 0 // Each end of a job is announced.
+	ended := 0 // Count the jobs that this event ended. Each has one Announce action.
 	for _, action := range out.Actions {
 		if _, ok := action.(scheduler.Announce); ok {
 			ended++

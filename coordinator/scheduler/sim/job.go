@@ -40,7 +40,8 @@ type layout struct {
 
 type part struct {
 	content uint64
-	// made is the stage and round that wrote the part, and taken is a hash of the map output behind it.
+	// The field `made` names the stage and round that wrote the part. The field `taken` is a hash of the map output
+	// that it was made from.
 	made  protocol.StageID
 	taken uint64
 }

@@ -27,7 +27,8 @@ type node struct {
 // A process is one incarnation of an executor.
 type process struct {
 	sequence, epoch uint64
-	// asking is the sequence number of the unanswered heartbeat. woken is set if another is due after it.
+	// asking is the sequence number of the heartbeat that awaits a reply. woken is set if another heartbeat should
+	// follow that reply at once.
 	asking uint64
 	woken  bool
 
