@@ -26,8 +26,8 @@ func (j *Job) checkEnv(env map[string]string) error {
 	return nil
 }
 
-// checkMisplacedKeys catches a job setting written below a heading such as [env], which TOML makes an entry of
-// that table. Inside braces, or as env.NAME, an entry may have any name.
+// checkMisplacedKeys catches a job setting written below a heading such as [env], where TOML takes it for an entry of
+// that table. Entries written as env = {...} or env.NAME are clearly deliberate and are not checked.
 func (j *Job) checkMisplacedKeys() error {
 	settings := new(Job).plainSettings(new(Step))
 	err := cmp.Or(j.refuseBelow("env", "variable", settings), j.checkMisplacedParams(settings))
@@ -80,7 +80,8 @@ func (s *Step) checkShuffle() error {
 	return nil
 }
 
-// checkUnmapped rejects a source without a mapper whose lines the step would take apart wrongly.
+// checkUnmapped rejects a source without a mapper if the step would misread its records: columns joined by tabs when
+// the step uses another separator, or multi-line records that the step would handle line by line.
 func (s *Step) checkUnmapped(source Source) error {
 	hasGroups := source.Format == "fastq" || source.Format == "fasta" || source.LinesPerRecord > 1
 	switch {

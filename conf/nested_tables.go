@@ -37,14 +37,15 @@ func (j *Job) read() error {
 	return err
 }
 
-// plainSettings returns the keys of a job without [[step]] tables: those of all three levels.
+// plainSettings returns the keys allowed in a job without [[step]] tables, where job, step and source settings all
+// appear at the top level.
 func (j *Job) plainSettings(step *Step) []setting {
 	return slices.Concat(j.settings(), step.settings(), new(Source).settings(), []setting{nested("step")})
 }
 
 func (j *Job) readPipeline() error {
 	inStep := errors.New("cannot be beside [[step]] tables; move it into the step that it is for")
-	// The top level may hold only the step settings that describe the job's input and output.
+	// With [[step]] tables, the only step settings allowed at the top level are the source settings and outputKeys.
 	var last Step
 	ofOutput := slices.DeleteFunc(last.settings(), func(s setting) bool { return !slices.Contains(outputKeys, s.key) })
 	ofInput := new(Source).settings()

@@ -105,7 +105,8 @@ func (s *Step) checkOutput(isLast bool) error {
 	return nil
 }
 
-// appendsWithSeparator reports whether the step's lines end in a number that a built-in has put after a separator other than tab.
+// appendsWithSeparator reports whether the step's reducer is a built-in, such as sum, that prints the key, a separator
+// other than tab, and a number.
 func (s *Step) appendsWithSeparator() bool {
 	return s.Separator != "\t" && !s.DropKey && s.Reducer != nil && slices.Contains([]string{"sum", "min", "max", "count"}, s.Reducer.Builtin)
 }

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// parameterizedKeys are the keys that may hold a {{parameter}} and also decide how other keys are checked, so they are
-// expanded before the file is decoded. Paths and variables are expanded later, by the caller.
+// parameterizedKeys are the keys whose {{parameters}} are expanded before the file is decoded, because their values
+// affect how other keys are validated. The caller expands paths and variables later.
 var parameterizedKeys = []string{
 	"format", "columns", "lines_per_record", "output_format", "output_columns", "output_lines", "csv_exact", "single_file", "publish",
 }

@@ -35,7 +35,8 @@ func (f *file) checkBackspaces() error {
 
 var (
 	windowsRoot = lazyRegexp(`^([A-Za-z]:\\|\\\\\w+\\)`)
-	// needlessEscape matches a backslash that escapes no wildcard, in a pattern without escaped backslashes.
+	// needlessEscape matches a backslash before a letter or digit, which needs no escaping in a glob. It assumes that
+	// the pattern has no escaped backslashes.
 	needlessEscape = lazyRegexp(`\\[\pL\pN]`)
 	shellExpansion = lazyRegexp(`\$(\(|\{[^{]|[A-Z_]{2})`)
 

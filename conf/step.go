@@ -142,7 +142,7 @@ func (s *Step) readSides(value any) error {
 // read accepts both forms of a side input: its paths alone, or a table with path and raw.
 func (s *Side) read() (err error) {
 	paths := nonEmpty(listOf(text))
-	if s.AllowMissing { // With allow_missing, a mistyped path would not fail later.
+	if s.AllowMissing { // Check the pattern now: with allow_missing, a mistyped path would silently match nothing.
 		paths = nonEmpty(listOf(checked(checkPattern)))
 	}
 	if _, isTable := s.values[s.Name].(map[string]any); isTable {

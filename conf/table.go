@@ -123,7 +123,7 @@ func (t Table) tables(key, heading string) ([]Table, error) {
 func (t Table) inherit(outer Table, settings []setting) Table {
 	values, entries := map[string]any{}, map[string]*position{}
 	for _, s := range settings {
-		// A table that sets input or input_list inherits neither.
+		// input and input_list are alternatives, so a table that sets one does not inherit the other.
 		replaced := t.inputKey() != "" && (s.key == "input" || s.key == "input_list") || s.key == "input_base" && t.inputKey() == "input"
 		if outer.Has(s.key) && !replaced {
 			values[s.key], entries[s.key] = outer.values[s.key], outer.position.entries[s.key]

@@ -41,7 +41,8 @@ type Reading struct {
 	Members *Members `json:"members,omitempty"`
 	// Cutoff is set if the file's last record was still being written.
 	Cutoff *Cutoff `json:"cutoff,omitempty"`
-	// Published is set if the file is a CSV table that a manifest lists as a job's result, so that each of its rows is data.
+	// Published is set if the file is a CSV table listed in another job's manifest. Its first row is then known to be
+	// the header, so there is no search for title lines.
 	Published bool `json:"published,omitempty"`
 	// Unquoted is set if the file is CSV whose unnecessary quotes must be removed.
 	Unquoted bool `json:"unquoted,omitempty"`

@@ -55,9 +55,9 @@ type Format struct {
 	PairSeparator []byte `json:"pair_separator,omitempty"`
 }
 
-// A QuoteRule says when needless quotes are dropped from a source's CSV. A source is mixed if one column has values both
-// with and without them. If a side input or another source of the stage has quoted fields, every rule acts as
-// RefuseMixedQuotes.
+// A QuoteRule says when unnecessary quotes are removed from a source's CSV fields. A source is "mixed" if one column
+// has both quoted and unquoted values. If a side input or another source of the stage has quoted fields, every rule
+// acts as RefuseMixedQuotes.
 type QuoteRule string
 
 // The rules for quotes.
@@ -67,15 +67,15 @@ const (
 	RefuseMixedQuotes QuoteRule = "refuse_mixed"
 )
 
-// Unmapped describes the shuffle of a source that has no mapper, so that rows which it would split wrongly can be
-// refused.
+// Unmapped describes how the shuffle splits the rows of a source that has no mapper. The reader uses it to refuse rows
+// that would be split wrongly.
 type Unmapped struct {
 	Key     Key     `json:"key"`
 	Builtin Builtin `json:"builtin,omitempty"`
 }
 
-// MayBeUnfinished reports whether a file's half-written last record is left out. It is false for the output of earlier
-// stages (Verbatim) and for Hadoop Streaming jobs (OnlyUTF8Mark).
+// MayBeUnfinished reports whether a half-written last record in a file is skipped. It is false for the output of
+// earlier stages (Verbatim) and for Hadoop Streaming jobs (OnlyUTF8Mark).
 func (f Format) MayBeUnfinished() bool {
 	return f.Kind != PathsFormat && !f.Verbatim && !f.OnlyUTF8Mark
 }

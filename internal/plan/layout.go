@@ -68,8 +68,8 @@ type Layout struct {
 	Sides [][]SideFile `json:"sides,omitempty"`
 	// Bounds holds the smallest key of each partition except the first, if the shuffle has a total order.
 	Bounds [][]byte `json:"bounds,omitempty"`
-	// Kept maps the index of each split of a loop-invariant source to its index in the previous round, whose map
-	// output is reused.
+	// Kept maps each split of a loop-invariant source to the same split's index in the previous round, so that its map
+	// output can be reused.
 	Kept map[int]int `json:"kept,omitempty"`
 	// Reuse holds the stage's cache keys.
 	Reuse *Reuse `json:"reuse,omitempty"`

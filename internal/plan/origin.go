@@ -40,7 +40,8 @@ type Series struct {
 	// Template is the job's output path with its {{date}} templates unexpanded, relative to the job's folder if it is
 	// inside.
 	Template string `json:"template"`
-	// Folder is a hash of the job's folder, if neither Name nor Template distinguishes the job from jobs in other folders.
+	// Folder is a hash of the job's folder. It is set for an unnamed job whose output is outside that folder, to tell
+	// it apart from a job.toml elsewhere that writes to the same place.
 	Folder string `json:"folder,omitempty"`
 	// Params is a hash of the job's parameters, or empty if it has none.
 	Params  string    `json:"params,omitempty"`

@@ -37,8 +37,8 @@ func (u TableUse) Covers(name string) bool {
 	return u.Pattern == name || doublestar.MatchUnvalidated(u.Pattern, name)
 }
 
-// Passes reports whether isGood accepts, on every line of a lookup table, the leading fields that the tool uses. It
-// returns false if the tool may use whole lines.
+// Passes reports whether isGood accepts every line of a lookup table. It passes isGood only the leading fields that
+// the tool uses, and returns false if the tool may use whole lines.
 func (u TableUse) Passes(table io.Reader, isGood func(fields []byte) bool) bool {
 	if u.fields == 0 {
 		return false
@@ -156,7 +156,8 @@ func fieldsUsed(program string, arguments []string, file string) (fields int, de
 	return fields, strings.ReplaceAll(match[1], `\t`, "\t")
 }
 
-// MayDecodeTables reports whether DecodesItself could be true for code. It is a quick test that reads no lookup table.
+// MayDecodeTables is a quick pre-check for DecodesItself: it reports whether code mentions UTF-16 or CRLF handling at
+// all. If not, no lookup table needs to be read.
 func MayDecodeTables(code string) bool {
 	return tablePatterns().utf16.MatchString(code) || tablePatterns().crlf.MatchString(code)
 }

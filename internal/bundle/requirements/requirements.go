@@ -108,7 +108,7 @@ func (r *File) add(input Input) error {
 	case r.exists(input.Path):
 		r.Inputs = append(r.Inputs, input)
 	case filepath.IsAbs(input.Path) || input.Kind == Links:
-		return nil // An absolute path may exist on the executor, and the installer ignores a missing --find-links folder.
+		return nil // Neither is an error: an absolute path may exist on the executor, and the installer ignores a missing --find-links folder.
 	default:
 		return fmt.Errorf("%s does not exist", input.Path)
 	}

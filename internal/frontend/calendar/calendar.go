@@ -49,9 +49,9 @@ func OtherOccurrence(t time.Time) (other time.Time, ok bool) {
 	return time.Time{}, false
 }
 
-// Add adds calendar months and days to t, and keeps its time of day. The 31st becomes the last day of a shorter
-// month. If daylight saving skips that time of day on the new date, it is still kept, and the result has a fixed
-// zone.
+// Add adds calendar months and days to t, keeping the time of day. The 31st becomes the last day of a shorter month.
+// If daylight saving skips that time on the new date, the result uses a fixed zone with the earlier offset, so that
+// its clock time is unchanged.
 func Add(t time.Time, months, days int) time.Time {
 	if months == 0 && days == 0 {
 		return t

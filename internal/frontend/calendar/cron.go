@@ -89,8 +89,8 @@ func (c Cron) Next(after time.Time) (next time.Time) {
 			next = t
 		}
 	}
-	// Near a transition, wall times are out of order: skipped ones fall among those after the gap, and repeated
-	// ones recur after later ones. So the search starts at the earliest wall time that could matter.
+	// Around a daylight saving change, clock order differs from real order, because times are skipped or repeated. So
+	// start the search at the earliest clock time that could still be due.
 	offset := min(offsetOf(after.Add(-reach).In(c.zone)), offsetOf(after.In(c.zone)), offsetOf(after.Add(reach).In(c.zone)))
 	for wall := c.wall.Next(after.UTC().Add(offset)); !wall.IsZero(); wall = c.wall.Next(wall) {
 		first, skipped := resolve(wall, c.zone)

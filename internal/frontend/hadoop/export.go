@@ -55,7 +55,7 @@ func (f *jobFile) set(key string, value any) {
 	f.WriteString(key + string(line[1:]))
 }
 
-// differs writes a comment about a difference from Hadoop, if when is true.
+// differs writes a comment into the job file about a difference from Hadoop. It does nothing unless when is true.
 func (f *jobFile) differs(when bool, format string, args ...any) {
 	if when {
 		f.WriteString("# " + terminal.Escape(fmt.Sprintf(format, args...)) + "\n")

@@ -127,7 +127,7 @@ const (
 	longestTimeout = 365 * 24 * time.Hour
 )
 
-// attempts returns the larger of the map and reduce limits, since a plan has one for both.
+// attempts returns the larger of Hadoop's map and reduce attempt limits, since a plan has a single limit.
 func (c *compiler) attempts() int {
 	asked := max(c.integer("mapreduce.map.maxattempts", 0), c.integer("mapreduce.reduce.maxattempts", 0))
 	return int(cmp.Or(max(0, asked), defaultAttempts))
@@ -159,8 +159,8 @@ func (c *compiler) priority() int {
 	return priority
 }
 
-// maxRunning returns the smaller of the map and reduce limits, since a plan has one for both and the limit may be
-// protecting a database.
+// maxRunning returns the smaller of Hadoop's limits on running map and reduce tasks. A plan has a single limit, and
+// exceeding either could overload whatever it protects, such as a database.
 func (c *compiler) maxRunning() int {
 	maps, reduces := max(0, c.integer("mapreduce.job.running.map.limit", 0)), max(0, c.integer("mapreduce.job.running.reduce.limit", 0))
 	return int(min(cmp.Or(maps, reduces), cmp.Or(reduces, maps)))

@@ -36,8 +36,9 @@ func (c *compiler) archives() []shipped {
 	return c.shippedBy("archives", "tmparchives", "cacheArchive", "mapreduce.job.cache.archives")
 }
 
-// shippedBy returns the files that two options and two properties list, as comma-separated URI#alias. A URI without a
-// scheme is local in option and property, but on the default file system in olderOption and olderProperty.
+// shippedBy returns the files listed, as comma-separated URI#alias, by a command-line option, its property, and their
+// older forms. A URI without a scheme is a local path, except in the older forms, where it is on the default file
+// system.
 func (c *compiler) shippedBy(option, property, olderOption, olderProperty string) []shipped {
 	var all []shipped
 	for _, uri := range slices.Concat(commaList(c.args.first(option)), c.list(property)) {

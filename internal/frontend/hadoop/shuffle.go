@@ -30,7 +30,7 @@ func (c *compiler) shuffle() *plan.Shuffle {
 	if reducers < 0 || reducers > plan.MaxReducers {
 		c.refuse("the number of reducers must be from 0 to %d, not %d", plan.MaxReducers, reducers)
 	}
-	partitioner := c.partitioner(reducers) // This refuses an unknown partitioner class even in a map-only job.
+	partitioner := c.partitioner(reducers) // Resolve the partitioner even for a map-only job, so that an unknown class is refused.
 	if reducers == 0 {
 		return nil
 	}

@@ -53,9 +53,9 @@ var foreignSuffixes = map[string]plan.Codec{
 	"XZCodec": plan.XZ, "SplittableGzipCodec": plan.Gzip,
 }
 
-// inputCodecs returns the codecs that input may use. It rejects an unsupported codec, whose files would otherwise
-// be read as text. A codec from the site's files may well be unused, so if its suffix is known it is listed
-// anyway, and only a job that meets such a file fails.
+// inputCodecs returns the compression codecs that the input may use. An unsupported codec is an error, because its
+// files would be read as text. The exception is one named in the site's configuration whose suffix is known: it may
+// never be used, so the job fails only if it meets such a file.
 func (c *compiler) inputCodecs() []plan.Codec {
 	const property = "io.compression.codecs"
 	codecs := []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zlib, plan.Zstd, plan.Snappy, plan.LZ4}

@@ -27,7 +27,8 @@ const (
 	hdfsBlockSize     = 128 << 20
 	// splitSlop is the fraction by which a file's last split may exceed the others, as in FileInputFormat.
 	splitSlop = 0.1
-	// combinedSlop keeps the end of a file in one split if it is shorter than two full splits.
+	// combinedSlop is the split slop for CombineFileInputFormat. It is just under 1, so a file's remainder stays in
+	// one split if it is shorter than two full splits.
 	combinedSlop = 1 - 1e-12
 )
 
@@ -41,7 +42,7 @@ func (c *compiler) source() plan.Source {
 		Mapper:    c.mapper(class),
 	}
 	if m := source.Mapper; m != nil && m.Stdin.Kind == plan.Lines && source.Format.Pairing == plan.KeyIsOffset {
-		source.Format.Pairing = plan.Unpaired // The mapper ignores the offsets, so whole blocks of lines can be passed to it.
+		source.Format.Pairing = plan.Unpaired // The mapper never sees the offset keys, so skip pairing lines with them and pass whole blocks.
 	}
 	return source
 }

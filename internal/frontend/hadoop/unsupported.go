@@ -62,8 +62,8 @@ func (c *compiler) checkProperties() {
 	}
 }
 
-// changesNothing reports whether a class behaves like Hadoop's default. A grouping comparator is applied to whole
-// keys, which the key-field comparators then compare as bytes.
+// changesNothing reports whether setting the named property to class leaves Hadoop's default behavior unchanged. That
+// includes the key-field comparators when used for grouping, since they then compare whole keys as bytes.
 func changesNothing(name, class string) bool {
 	if strings.Contains(name, ".group.comparator.") {
 		return class == textComparator || class == keyFieldComparator || class == newKeyFieldComparator

@@ -19,7 +19,7 @@ func repeat(r *conf.Repeat) *plan.Repeat {
 func markLoopInvariant(job *plan.Job) {
 	for i := range job.Stages {
 		stage, loop := &job.Stages[i], job.LoopOf(i)
-		if loop == nil || stage.Shuffle == nil || stage.Shuffle.Total != nil { // A total order has new bounds in each round.
+		if loop == nil || stage.Shuffle == nil || stage.Shuffle.Total != nil { // A total order picks new partition boundaries in each round, so its map output cannot be reused.
 			continue
 		}
 		sidesChange := slices.ContainsFunc(stage.Sides, func(side plan.Side) bool { return loop.VariesByRound(side.Inputs, side.Feedback) })

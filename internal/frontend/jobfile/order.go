@@ -11,8 +11,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// order compiles a step's sort. If one reducer sees every line, or a total order has no reducer command, the order
-// is exactly that of sort -s. Otherwise it must also keep the lines of each key together.
+// order compiles a step's sort setting. The result is the order of sort -s, adjusted where the step needs the lines of
+// each key to stay together, as when there are several reducers or a built-in aggregates them.
 func order(step *conf.Step) (plan.Order, error) {
 	wholeKey := plan.SortKey{Range: plan.Range{StartField: 1, EndField: step.KeyFields}}
 	keys, err := []plan.SortKey{wholeKey}, error(nil)
@@ -54,9 +54,9 @@ func refuseUngroupedSort(step *conf.Step) error {
 		"write sort = %q to order the lines within each key, %s", step.Sort, fix, other)
 }
 
-// partitionKeyCount returns how many leading sort keys of a total order decide the partition. If the leading ones
-// lie within the record's key and cover all of it, only those count, so that a key's lines reach one reducer.
-// Otherwise all count.
+// partitionKeyCount returns how many leading sort keys choose the partition in a total order. If the leading keys
+// exactly cover the record's key, only they are used, so that all lines with that key reach one reducer. Otherwise all
+// are used.
 func partitionKeyCount(keys []plan.SortKey, fields int) int {
 	n := slices.IndexFunc(keys, func(key plan.SortKey) bool {
 		return key.StartField > fields || key.EndField == 0 || key.EndField > fields || key.EndChar > 0

@@ -158,7 +158,7 @@ func (c *compiler) sideInputs(side conf.Side) ([]plan.Input, error) {
 	return c.inputs(side.Input, side.Table, side.Name, "side "+side.Name+":")
 }
 
-// inputs resolves the paths that a table's key holds. The argument what is the prefix of error messages.
+// inputs resolves the paths listed under key in table. Error messages start with what.
 func (c *compiler) inputs(paths []string, table conf.Table, key, what string) ([]plan.Input, error) {
 	inputs := make([]plan.Input, len(paths))
 	for i, path := range paths {
@@ -183,7 +183,7 @@ func (c *compiler) excludes(source *conf.Source) ([]string, error) {
 		if err != nil {
 			return nil, source.Errorf("exclude", "exclude %w", err)
 		}
-		if secreturl.IsHTTP(pattern) { // Files are known by their URLs without secrets. A ? with no = after it is a wildcard.
+		if secreturl.IsHTTP(pattern) { // Files are matched by their URLs with credentials and query removed, so remove them from the pattern too. A ? starts a query only if = follows; otherwise it is a wildcard.
 			u := secreturl.Split(pattern)
 			u.User = ""
 			pattern = u.String()

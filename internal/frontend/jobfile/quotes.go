@@ -37,7 +37,7 @@ func setQuoteRules(job *plan.Job, files *ship.Bundle) {
 			}
 			rule := quoteRule(job, stage, source, files, scripts())
 			source.Format.KeepQuotes, source.Format.Quotes = true, rule
-			if rule == plan.DropQuotes && len(stage.Sources) == 1 && len(stage.Sides) == 0 { // No other source or side input can have quoted fields, so decide now.
+			if rule == plan.DropQuotes && len(stage.Sources) == 1 && len(stage.Sides) == 0 { // The stage has one source and no side inputs, so the rule need not wait for split planning to inspect other inputs.
 				source.Format.KeepQuotes, source.Format.Quotes = false, ""
 			}
 		}
@@ -82,8 +82,8 @@ func quoteRule(job *plan.Job, stage *plan.Stage, source *plan.Source, files *shi
 	}
 }
 
-// quoteUseOf says whether any of a job's code or data may depend on quotes. It ignores the input files of the stage
-// passed as own, because split planning inspects those.
+// quoteUseOf reports whether any of a job's code or data may depend on CSV quotes. It skips the input files of the
+// stage own, which split planning inspects later.
 func quoteUseOf(job *plan.Job, own *plan.Stage, files *ship.Bundle, scripts map[string]string) (use quoteUse) {
 	values := environment(job)
 	isExternal := func(input plan.Input) bool { return input.Stage == "" }

@@ -27,8 +27,7 @@ type Reloader struct {
 	// job is the result of CompileUnbound. It is nil if the last compilation failed.
 	job   *plan.Job
 	files *ship.Bundle
-	// paths are the files and folders that job was compiled from, and state is stateOf them from just before
-	// compiling.
+	// paths are the files and folders that job was compiled from. state is their stateOf, taken just before compiling.
 	paths []string
 	state string
 }
@@ -51,7 +50,7 @@ func (r *Reloader) Compile() (*plan.Job, *ship.Bundle, error) {
 			paths = append(paths, filepath.Dir(path))
 		}
 		slices.Sort(paths)
-		r.paths, r.state = slices.Compact(paths), state // If paths changed, state does not match them, so the next call recompiles.
+		r.paths, r.state = slices.Compact(paths), state // state was taken for the previous paths. If they differ from the new ones, the next call recompiles.
 	}
 	at := time.Now()
 	if r.overrides.At != "" {
@@ -85,8 +84,8 @@ func (r *Reloader) Bind(at time.Time) (job *plan.Job, files *ship.Bundle, err er
 	return refusing(job, files, err)
 }
 
-// EndedDate returns the last second of the output's date at since, if that date has ended by until. Call it only
-// after a Compile that succeeded.
+// EndedDate reports whether the date in the output's path at time since has ended by until, and returns its last
+// second. For a daily output that is 23:59:59. Call it only after a successful Compile.
 func (r *Reloader) EndedDate(since, until time.Time) (last time.Time, ended bool) {
 	if r.overrides.At != "" {
 		return time.Time{}, false
@@ -113,7 +112,7 @@ func stateOf(paths []string) string {
 		switch {
 		case err != nil:
 			state.WriteString("missing")
-		case info.IsDir(): // A folder's time would change with every run, if the output is in it.
+		case info.IsDir(): // Ignore a folder's modification time: it changes with every run if the output is inside it.
 			entries, _ := os.ReadDir(path)
 			for _, entry := range entries {
 				state.WriteString(entry.Name() + "/")

@@ -11,10 +11,9 @@ import (
 	"sluice/internal/storage/secreturl"
 )
 
-// withoutSecrets returns a function that removes secrets from a job file that is being shipped, since bundles are
-// stored: its notify URL, and the passwords and queries of its input URLs. urls are this job's. The function handles
-// this job's file, other jobs' files and editors' backup copies. The rest of the file is kept, in case a command
-// reads settings from it.
+// withoutSecrets returns a filter that strips secrets from job files before they go into a stored bundle: the notify
+// URL, and the passwords and queries of input URLs. urls are this job's URLs. The filter also covers other jobs' files
+// and editors' backups. It keeps the rest of each file, since a command may read settings from it.
 func (c *compiler) withoutSecrets(urls []string) func(path string) (content []byte, changed bool) {
 	const largestJobFile = 1 << 20
 	ownNotify := c.job.Notify != nil && c.job.Notify.URL != ""
@@ -54,6 +53,7 @@ func (c *compiler) withoutSecrets(urls []string) func(path string) (content []by
 func isJobFile(path string, content []byte) bool {
 	_, err := conf.Load(path)
 	name := strings.ToLower(filepath.Base(path))
-	// Another job's file may be invalid, as a backup from the middle of an edit is.
+	// Invalid TOML, such as an editor's backup, still counts as a job file if it has .toml in its name and a mapper or
+	// reducer line.
 	return err == nil || strings.Contains(name, ".toml") && regexp.MustCompile(`(?m)^\s*(mapper|reducer)\s*=`).Match(content)
 }

@@ -28,7 +28,7 @@ func (c *compiler) sink(step *conf.Step) (sink plan.Sink) {
 	}
 	switch isLast := step == &c.job.Steps[len(c.job.Steps)-1]; {
 	case sink.Table == nil:
-	case step.OutputByFirstField: // The lines keep their first field, so they would not fit the columns.
+	case step.OutputByFirstField: // Printed lines keep their first field, so they would not match output_columns.
 		sink.Table = nil
 	case c.overrides.KeepLines || !isLast:
 		sink.Table.Format = ""
@@ -52,9 +52,9 @@ func (c *compiler) table(step *conf.Step) *plan.Table {
 	return table
 }
 
-// addExports inserts the export stages that a job needs. A stage has one sink, but its result may be needed in two
-// forms: as lines for later steps or a loop's next round, and as a table or a single file to publish. Such a stage
-// writes plain lines, and an export stage without commands copies them into the published form.
+// addExports inserts export stages. A stage has one sink, but its result may be needed twice: as lines for a later
+// step or round, and as a table or single file to publish. In that case the stage writes plain lines, and an export
+// stage, which has no commands, copies them into the published form.
 func addExports(job *plan.Job) {
 	last := len(job.Stages) - 1
 	var stages, pending []plan.Stage
@@ -68,7 +68,7 @@ func addExports(job *plan.Job) {
 			pending[exported].Publish, stage.Publish = stage.Publish, ""
 		}
 		if i == last {
-			// Printed CSV must have one header.
+			// Printed CSV needs a single part, or the header would be repeated.
 			oneFile := job.Output.SingleFile || job.ToStdout && converts && stage.Sink.Table.Format == plan.CSVTable
 			hasOnePart := stage.Shuffle != nil && stage.Shuffle.Reducers == 1
 			if pending != nil || isRead && converts || oneFile && !hasOnePart {
@@ -86,8 +86,8 @@ func addExports(job *plan.Job) {
 	job.Stages = stages
 }
 
-// exportOf returns a stage that copies another stage's parts into that stage's sink, one for one or, with onePart,
-// into a single part.
+// exportOf returns a stage that copies the parts of stage into its sink. With onePart it merges them into a single
+// part.
 func exportOf(stage *plan.Stage, suffix string, onePart bool) plan.Stage {
 	return plan.Stage{
 		Name: stage.Name + suffix, Exports: stage.Name,
@@ -114,7 +114,7 @@ func (c *compiler) checkFileName(job *plan.Job) error {
 		}
 	}
 	named := plan.TableFormat(strings.TrimPrefix(path.Ext(bare), "."))
-	if sink.Table == nil && named == plan.ParquetTable { // Commands often print CSV or JSON themselves, but hardly ever Parquet.
+	if sink.Table == nil && named == plan.ParquetTable { // Only a .parquet name requires output_format. Commands often print CSV or JSON themselves, but hardly ever Parquet.
 		return c.job.Errorf("single_file", `the output %s is named as Parquet, but would hold the lines as they are printed; `+
 			`set output_format = "parquet" and output_columns, or rename it`, name)
 	}

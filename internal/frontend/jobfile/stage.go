@@ -49,7 +49,7 @@ func (c *compiler) shuffle(step *conf.Step) (*plan.Shuffle, error) {
 		SortBuffer: c.job.SortBuffer, SpillAt: c.job.SpillAt,
 	}
 	if builtin := builtinOf(step.Reducer); builtin != "" && builtin == builtinOf(step.Combiner) {
-		shuffle.Combiner = nil // The reducer combines by itself.
+		shuffle.Combiner = nil // A built-in reducer already combines on the map side, so the same combiner is redundant.
 	}
 	if step.TotalOrder && step.Reducers != 1 {
 		shuffle.Total = &plan.TotalOrder{Sample: step.Name + sampleSuffix, Keys: partitionKeyCount(sorting.Keys, step.KeyFields)}
@@ -90,7 +90,7 @@ func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 	}, err
 }
 
-// passesLines matches a mapper that is only cat or cut. These print one line for each line of a record.
+// passesLines matches a mapper that is just cat or cut, and so prints one line for each input line.
 var passesLines = regexp.MustCompile(`^\s*(cat|cut [^|\n]*)\s*$`)
 
 // configureTables sets how a source's CSV rows and headers are checked, which depends on the command that reads them.
@@ -165,7 +165,7 @@ func format(source *conf.Source) plan.Format {
 		format.CSVDelimiter = source.CSVDelimiter
 	}
 	if format.Columns != nil {
-		format.Header = plan.NoHeader // Picking columns always consumes the header.
+		format.Header = plan.NoHeader // Selecting columns consumes the header, so the mapper never sees it.
 	}
 	return format
 }

@@ -171,7 +171,7 @@ func (c *collector) addFolder(folder item, ancestors []fs.FileInfo) error {
 	if err != nil {
 		return cannotShip(c.displayPath(folder.source), err)
 	}
-	wanted := c.matchesData(folder.source) // The user listed the data folder explicitly.
+	wanted := c.matchesData(folder.source) // A folder that is itself the job's data was listed on purpose.
 	for _, child := range children {
 		it := item{name: filepath.Join(folder.name, child.Name()), source: filepath.Join(folder.source, child.Name()), kind: fileItem}
 		special := child.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0
@@ -213,7 +213,7 @@ func (c *collector) claim(it item) error {
 	c.items[it.name] = it
 	size := it.size
 	if it.kind == archiveItem {
-		size = 0 // An archive's unpacked size counts instead, and is measured when the bundle is written.
+		size = 0 // Count an archive by its unpacked size instead, which is measured when the bundle is written.
 	}
 	if err := c.limit.Add(size); err != nil {
 		return cannotShip(c.displayPath(it.source), err)

@@ -61,8 +61,9 @@ func (b *Bundle) visitNormalized(m bundle.Member, it item, visit func(bundle.Mem
 	return visit(m)
 }
 
-// mayConvert reports whether a lookup table may be normalized. It returns false if every line of the job's code that
-// names the file also decodes it. If only some do, neither choice is safe, and it returns an error.
+// mayConvert reports whether a lookup table's encoding and line ends may be normalized. It returns false if every line
+// of the job's code that names the file also decodes it. If only some do, neither choice is safe, and it returns an
+// error.
 func (b *Bundle) mayConvert(name string, form charset.TextForm) (bool, error) {
 	var mentions, decodings int
 	mayDecode, scripts := false, b.Scripts()

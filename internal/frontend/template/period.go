@@ -2,8 +2,8 @@ package template
 
 import "time"
 
-// LastTimeOfOutput finds the last whole second, from since on, for which an unbound output has the same location as at
-// since. It reports false if the location is still the same at until. Both times must be in the job's zone.
+// LastTimeOfOutput returns the last whole second at which an output template still expands to the same location as at
+// since. It reports false if the location has not changed by until. Both times must be in the job's zone.
 func LastTimeOfOutput(location string, since, until time.Time) (time.Time, bool) {
 	if !HasDates(location) {
 		return time.Time{}, false

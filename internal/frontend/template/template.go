@@ -98,7 +98,7 @@ func (p *Params) listing() string {
 }
 
 var (
-	// templatePattern does not match a glob's nested braces, such as {{a,b},c}.
+	// templatePattern matches a {{template}}, but not a glob's nested braces, such as {{a,b},c}.
 	templatePattern = lazyRegexp(`\{\{\s*("[^"]*"|[\pL\pN_][^{}]*|)\s*\}\}`)
 	// brokenPattern matches a template with a missing brace. It is applied after complete templates have been
 	// removed.

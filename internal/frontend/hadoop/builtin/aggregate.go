@@ -178,7 +178,7 @@ func (h histogram) report() string {
 	mean, squares := float64(total)/float64(n), 0.0
 	for _, count := range counts {
 		offset := float64(count) - mean
-		squares += float64(offset * offset) // The conversion forbids a fused multiply-add, which Java lacks.
+		squares += float64(offset * offset) // The explicit conversion stops Go from fusing the multiply and add, which would round differently from Java.
 	}
 	return fmt.Sprintf("%d\t%d\t%d\t%d\t%s\t%s", n, counts[0], counts[n/2], counts[n-1],
 		formatDouble(mean), formatDouble(math.Sqrt(squares/float64(n))))

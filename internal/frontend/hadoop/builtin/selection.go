@@ -124,7 +124,7 @@ func (s *selector) join(dst []byte, list fieldList) []byte {
 	return dst[:len(dst)-last]
 }
 
-// A fieldList is a list of field numbers. If open is set, all fields from the number from onward follow them.
+// A fieldList is a list of field numbers. If open is set, it ends in an open range such as 3-, which starts at from.
 type fieldList struct {
 	numbers []int
 	open    bool
