@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// minBuffer is the smallest Buffer. It still holds a few records after a quarter of it is set aside for a
-	// combiner's output.
+	// minBuffer is the size of the smallest Buffer. Even with a quarter of it set aside for a combiner's output, it
+	// holds a few records.
 	minBuffer = 4 << 10
 	// maxBuffer keeps every offset within 32 bits.
 	maxBuffer = 2 << 30

@@ -5,11 +5,11 @@ import "encoding/binary"
 const (
 	// shortRecord is the longest record that fits in two words along with its length and its key's length.
 	shortRecord = 15
-	// notShort is the packed lengths byte of a longer record. It encodes a key longer than its record, so it matches
-	// no cached record.
+	// notShort is the length byte (see cachedRecord) of a record that is too long to cache. It claims a key that is
+	// longer than its record, so it never equals the length byte of a cached record.
 	notShort = 1 << 4
-	// cachedRecords is the number of slots. That many fit in one core's L2 cache, unlike the hashGrouper's table and
-	// lists.
+	// cachedRecords is the number of slots in the cache. That many fit in one core's L2 cache, which is what makes it
+	// faster than the hashGrouper.
 	cachedRecords = 16 << 10
 	// maxCredit is how many collisions a frequently hit record survives before it is evicted.
 	maxCredit = 8
@@ -17,7 +17,8 @@ const (
 	batchLimit = 2048
 	// maxQueuedBytes is the longest record that is copied into the output queue.
 	maxQueuedBytes = 256
-	// If the cache merges away less than a third of trialRecords records, the next bypassRecords skip it.
+	// The cache is judged on trials of trialRecords records. If it removes less than a third of them as duplicates, it
+	// is bypassed for the next bypassRecords records.
 	trialRecords  = 64 << 10
 	bypassRecords = 63 * trialRecords
 )
@@ -29,10 +30,11 @@ type duplicateCache struct {
 	slots []cachedRecord
 	emit  func(data []byte, records []Record, repeats []uint32) error
 
-	// out queues records for emit. repeats[i] is the number of extra copies of its record i.
+	// out queues the records to be emitted. repeats[i] is the number of extra copies of the queue's record i.
 	out     Batch
 	repeats []uint32
-	// taken and emitted count the records of the current trial. The next bypass records skip the cache.
+	// taken and emitted count the records that entered and left the cache in the current trial. bypass is the number
+	// of records that are still to skip the cache.
 	taken, emitted, bypass int
 	// touched keeps the compiler from removing the loads that prefetch slots.
 	touched uint32
@@ -87,7 +89,8 @@ type probe struct {
 	hash          uint32
 }
 
-// count passes records through the cache until one needs emitUncached, and returns how many it took.
+// count passes records through the cache, and returns how many it took. It stops before a record that must go to
+// emitUncached.
 func (c *duplicateCache) count(data []byte, records []Record) (taken int) {
 	var room [probeBatch]probe
 	slots := (*[cachedRecords]cachedRecord)(c.slots)

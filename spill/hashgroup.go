@@ -13,7 +13,7 @@ const (
 	slotBytes = 8
 	// initialSlots is a table size that fits in the CPU cache, and has room for sampleRecords distinct keys.
 	initialSlots = 2 * sampleRecords
-	// probeBatch records are looked up together, so that their cache misses overlap.
+	// probeBatch is how many records are looked up together, so that their cache misses overlap.
 	probeBatch = 128
 	// maxChunkBytes bounds the space that a key's last chunk leaves unused.
 	maxChunkBytes = 8 << 10

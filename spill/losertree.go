@@ -103,8 +103,8 @@ func (t *loserTree) breakTie(winner, loser player) (player, player) {
 	return winner, loser
 }
 
-// rankAt returns a number by which to compare groups whose keys agree before offset at: the key's byte there or, if
-// the key ends there, a negative number that grows with the origin.
+// rankAt returns a number that orders groups whose keys are equal up to the given offset. It is the key's byte at that
+// offset or, if the key ends there, a negative number that grows with the group's origin (its map's number).
 func (g *group) rankAt(at int) int64 {
 	if at == g.keyLen {
 		return int64(g.origin) - 1<<32

@@ -15,14 +15,15 @@ type offsetValueCode uint64
 const (
 	columnBytes = 6
 	columnShift = 8*columnBytes + 3
-	// lastColumn covers the whole remainder of a very long key. Its codes hold no key bytes, so they always tie.
+	// lastColumn is the highest column that a code can name, and stands for all the rest of a very long key. Its codes
+	// hold no key bytes, so they always tie.
 	lastColumn = 1<<(64-columnShift) - 3
 
 	// exhausted is the code of a reader at the end of its segment.
 	exhausted = ^offsetValueCode(0)
 )
 
-// codeAt is the code of a key that first differs from its base at offset at.
+// codeAt returns the code of a key whose first difference from its base is at the given byte offset.
 func codeAt(key []byte, at int) offsetValueCode {
 	column := uint(at) / columnBytes
 	if column >= lastColumn {
@@ -32,7 +33,8 @@ func codeAt(key []byte, at int) offsetValueCode {
 	return offsetValueCode(lastColumn+1-column)<<columnShift | offsetValueCode(leadingWord(rest)>>(64-8*columnBytes)<<3) | offsetValueCode(min(len(rest), columnBytes))
 }
 
-// codeAfter is the code of a group whose key shares exactly its first shared bytes with base.
+// codeAfter returns the code of a group's key relative to base. The shared parameter is the length of their common
+// prefix.
 func codeAfter(base []byte, g *group, shared int) offsetValueCode {
 	if shared == len(base) && shared == g.keyLen {
 		return offsetValueCode(uint32(g.origin))

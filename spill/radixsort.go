@@ -16,8 +16,8 @@ const (
 	insertionLimit = 24
 	// maxDigitBits keeps the counts, and the cache lines being written, in the fastest caches.
 	maxDigitBits = 11
-	// Sorted keys are written out in batches of finishedBatch, while the entries read to break ties are still in the
-	// CPU cache.
+	// finishedBatch is how many sorted keys are written out at a time. It is small, so that entries that were read to
+	// break ties are still in the CPU cache.
 	finishedBatch = 256
 )
 

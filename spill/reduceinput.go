@@ -40,8 +40,8 @@ func (in *Inbox) Refer(segment Segment) {
 	in.files = append(in.files, segment)
 }
 
-// Receive adds the segment whose bytes fill writes. It uses the Origin, Size and Widest of
-// segment. If fill fails, nothing is added and its error is returned.
+// Receive adds a segment, calling fill to write its bytes. Only the Origin, Size and Widest fields of segment are
+// used. If fill fails, nothing is added and its error is returned.
 func (in *Inbox) Receive(segment Segment, fill func(io.Writer) error) error {
 	segment = Segment{Origin: segment.Origin, Size: segment.Size, Widest: segment.Widest}
 	switch {
@@ -80,7 +80,8 @@ func (in *Inbox) receiveInMemory(segment Segment, fill func(io.Writer) error) er
 	return err
 }
 
-// reserve claims memory. To free some, it merges the in-memory segments to disk or waits for another goroutine to.
+// reserve claims memory for a segment. If too little is free, it merges the in-memory segments to disk, or waits for
+// the goroutine that is doing so.
 func (in *Inbox) reserve(size int64) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -5,8 +5,8 @@ import "hash/maphash"
 const (
 	// sampleRecords is how many records are hash-grouped between checks of whether grouping is worthwhile.
 	sampleRecords = 32 << 10
-	// Grouping continues while at least one record in minHitRatio finds its key in the table. The bar is low because
-	// the hit rate rises as the table fills.
+	// Hash grouping continues as long as at least one record in minHitRatio finds its key already in the table. The
+	// threshold is low because the hit rate rises as the table fills.
 	minHitRatio = 24
 	// ungroupedRecords is how many records are added without grouping before it is tried again.
 	ungroupedRecords = 31 * sampleRecords
@@ -28,14 +28,15 @@ type ringBuffer struct {
 	// spill sorts and writes a set of records. Calls never overlap.
 	spill func(*pendingSpill) error
 
-	// These positions keep growing as the buffer wraps around. lap is the position of the arena's offset 0.
+	// These are positions in the stream of bytes ever written, so they keep growing when the buffer wraps around. lap
+	// is the position that corresponds to offset 0 of the arena.
 	lap, pendingStart uint64
 	// spilling delivers the result of the running spill, which starts at position spillStart. It is nil if none runs.
 	spilling   chan error
 	spillStart uint64
 
-	// grouping says whether records are being hash-grouped. That choice holds for modeLeft more records. newKeys
-	// counts the keys stored since it was made.
+	// grouping is set while records are hash-grouped. modeLeft is the number of records until that choice is reviewed,
+	// and newKeys counts the keys stored since it was made.
 	grouping          bool
 	modeLeft, newKeys int
 }
@@ -84,7 +85,8 @@ func (b *ringBuffer) add(data []byte, records []Record, repeats []uint32) (int, 
 func (b *ringBuffer) chooseMode(mustGroup bool) {
 	switch {
 	case !b.grouping:
-		// Appending to a list from before the ungrouped records would put a key's values out of order.
+		// Forget the old lists. Records have been stored without grouping since, and appending to an older list would
+		// put a key's values out of order.
 		b.grouper.reset(initialSlots)
 		b.grouping, b.modeLeft = true, sampleRecords
 	case mustGroup || sampleRecords-b.newKeys >= sampleRecords/minHitRatio:
@@ -95,7 +97,7 @@ func (b *ringBuffer) chooseMode(mustGroup bool) {
 	b.newKeys = 0
 }
 
-// makeRoom frees need contiguous bytes, starting a spill or waiting for one if necessary.
+// makeRoom frees a contiguous range of the given size, starting a spill or waiting for one if necessary.
 func (b *ringBuffer) makeRoom(need uint32) error {
 	size := uint64(len(b.arena))
 	at := b.lap + uint64(b.next)

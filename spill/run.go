@@ -33,7 +33,8 @@ const (
 	maxVarintBytes      = 5
 	maxGroupHeaderBytes = 3 * maxVarintBytes
 
-	// noOrigin marks a group that inherits its segment's origin, or a segment whose groups each have their own.
+	// noOrigin is used where the origin (the map's number) is stored at the other level: in a group that takes its
+	// segment's origin, and in a segment whose groups each have their own.
 	noOrigin = -1
 )
 

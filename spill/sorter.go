@@ -77,7 +77,7 @@ func NewSorter(ctx context.Context, dir string, buffer *Buffer, config Config) *
 func newSorter(ctx context.Context, dir string, m memory, config Config) *Sorter {
 	s := &Sorter{ctx: ctx, dir: dir, config: config, memory: m}
 	s.ring = newRingBuffer(m, config, s.spillPending)
-	s.cache = duplicateCache{emit: s.collect, bypass: min(sampleRecords, len(m.arena)/256)} // The initial bypass saves small maps from allocating the cache.
+	s.cache = duplicateCache{emit: s.collect, bypass: min(sampleRecords, len(m.arena)/256)} // The first records bypass the duplicate cache, so that a small map never allocates it.
 	return s
 }
 
@@ -206,7 +206,7 @@ func (s *Sorter) writeAll(w *runWriter) error {
 		}
 		err := merger.merge(segments, func(t *loserTree) error { return copyGroups(w, t, false) })
 		if segmentErr, ok := errors.AsType[*SegmentError](err); ok {
-			return segmentErr.Err // These segments are this map's own spills, so do not report a lost map output.
+			return segmentErr.Err // These segments are this map's own spills. Unwrap the SegmentError, which would be taken for the loss of a finished map's output.
 		} else if err != nil {
 			return err
 		}

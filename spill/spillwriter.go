@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// prefetchBatch entries are prefetched together, so that their cache misses overlap.
+	// prefetchBatch is how many entries are prefetched together, so that their cache misses overlap.
 	prefetchBatch = 64
 	// prefetchLinks is how many chunks of a list are prefetched. Later chunks are large enough that copying costs more
 	// than the cache miss.
@@ -56,7 +56,8 @@ func (pending *pendingSpill) write(w *runWriter, m memory) error {
 	return w.err
 }
 
-// index fills pointers with one for each record or list entry, ordered by partition and then by insertion.
+// index fills the pointers slice with a keyPointer for each record or list entry, ordered by partition and then by
+// insertion.
 func (pending *pendingSpill) index(arena []byte, pointers []keyPointer) []keyPointer {
 	next := make([]uint32, len(pending.partitionKeys))
 	for i := 1; i < len(next); i++ {

@@ -66,8 +66,8 @@ type Ends struct {
 
 // An Appendable store lists files that are still being written. On other stores a file appears complete.
 type Appendable interface {
-	// BeingWritten reports whether a file may have been incomplete when it was pinned, which was at or
-	// before the time listed. It may wait up to two seconds to find out.
+	// BeingWritten reports whether a file may have been incomplete when it was pinned. The listed parameter is a time
+	// at or after the pinning. The call may wait up to two seconds to find out.
 	BeingWritten(ctx context.Context, file plan.File, listed time.Time) (bool, error)
 }
 

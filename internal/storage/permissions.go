@@ -9,8 +9,8 @@ import (
 
 // A PermissionCopier is a store whose files and folders have an owner, a group, a mode and perhaps an ACL.
 type PermissionCopier interface {
-	// CopyPermissions copies the permissions of the folder from to the folder to. Only a superuser can copy the owner;
-	// for anyone else the owner stays as it is.
+	// CopyPermissions copies one folder's permissions to another folder. Only a superuser can copy the owner; for
+	// anyone else the owner stays as it is.
 	CopyPermissions(ctx context.Context, from, to string, purpose Purpose) error
 }
 
@@ -20,12 +20,13 @@ type Purpose int
 const (
 	// ForResult copies the permissions exactly.
 	ForResult Purpose = iota
-	// ForStaging admits the same users as the source does. The folder keeps its owner, with full rights.
-	// Users who may enter keep any write permission they have, because executors may run as other users.
+	// ForStaging lets the same users enter the staging folder as may enter the source folder. The staging folder keeps
+	// its owner, with full rights. Users who may enter also keep any write permission that they have, because
+	// executors may run as other users.
 	ForStaging
 )
 
-// Mode returns the new mode of a file or folder that has the mode current, given the source's mode.
+// Mode returns the mode that a file or folder should get, given the mode of the source and its own current mode.
 func (p Purpose) Mode(source, current uint32, sourceIsFile bool) uint32 {
 	if p == ForResult {
 		return source

@@ -16,12 +16,13 @@ import (
 )
 
 const (
-	// probeBatch lines are looked up together, so that their cache misses overlap.
+	// probeBatch is how many lines are looked up together, so that their cache misses overlap.
 	probeBatch = 128
-	// flushBytes of output are collected before they are written.
+	// flushBytes is how much output is collected before it is written.
 	flushBytes = 128 << 10
-	// If fewer than one line in minHitRatio found its key in the table by the time it filled, aggregating is not
-	// paying off, and the next bypassFactor times as many lines skip the table.
+	// When the table fills, the combiner checks whether aggregating pays off: at least one line in minHitRatio must
+	// have found its key there. If not, it writes lines directly for a while: bypassFactor times as many as it took to
+	// fill the table.
 	minHitRatio, bypassFactor = 8, 15
 )
 
@@ -50,7 +51,7 @@ func (w *writer) Close() error {
 	return w.dst.Close()
 }
 
-// add aggregates the line r of data into a state.
+// add aggregates one line, which r locates in data, into a key's state.
 func (w *writer) add(state uint64, data []byte, r spill.Record) (uint64, error) {
 	w.lineNumber++
 	line := data[r.Key : r.End-1]
@@ -70,7 +71,7 @@ func (w *writer) emit(key []byte, state uint64) (err error) {
 	return err
 }
 
-// Reduce returns a Writer that aggregates sorted lines. partial says that they are the output of Combine.
+// Reduce returns a Writer that aggregates sorted lines. Set partial if those lines are the output of Combine.
 func Reduce(dst record.Writer, builtin plan.Builtin, shuffle *plan.Shuffle, partial bool) (record.Writer, error) {
 	function, keys, err := newFunction(builtin, shuffle, phase{takesPartial: partial})
 	w := &writer{builtin: builtin, function: function, dst: dst}
@@ -157,7 +158,8 @@ func (c *combiner) insert(data []byte, records []spill.Record) (err error) {
 
 	counts := c.builtin == plan.Count
 	for i, r := range records {
-		// Which of its first two slots holds a key is unpredictable, so choose without a branch.
+		// A key is usually in one of its first two slots, but the CPU cannot predict which, so choose without a
+		// branch.
 		differs := entries[slots[i]].first ^ probes[i].first
 		e := &entries[slots[i]+uint32((differs|-differs)>>63)]
 		if e.probe != probes[i] || e.second == longKey {

@@ -14,8 +14,8 @@ const totalBytes = 48
 
 var errNoValue = errors.New("the line has no number after its key; set separator if another character divides its fields, or use builtin:count to count lines")
 
-// arithmetic implements sum, min and max. A key has one total for each value field of its widest line. The state holds
-// the index of the first of them in its upper 32 bits, and their number in the lower.
+// arithmetic implements sum, min and max. A key has one total for each value field of its widest line. Its 64-bit
+// state holds the index of its first total in the upper half, and the number of its totals in the lower.
 type arithmetic struct {
 	phase
 	builtin   plan.Builtin

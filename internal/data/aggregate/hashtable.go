@@ -61,7 +61,7 @@ func probeOf(key []byte) probe {
 	}
 }
 
-// hash is always even, so that a key's first two slots share a cache line.
+// hash returns the probe's hash. It is always even, so that a key's first two slots share a cache line.
 func (p probe) hash() uint64 {
 	upper, lower := bits.Mul64(p.first^0xa0761d6478bd642f, p.second^0xe7037ed1a0b428db)
 	return (upper ^ lower) * 0x9e3779b97f4a7c15 >> 32 &^ 1

@@ -91,8 +91,8 @@ func (c *counter) appendLines(dst, key []byte, count uint64) []byte {
 	start := len(dst)
 	if !c.makesPartial || count > 1 {
 		dst = strconv.AppendUint(append(append(dst, key...), c.keys.Separator...), count, 10)
-		// If the key has too few fields, or ends in part of a separator, the count would be parsed as part of the key.
-		// Such a key is repeated instead.
+		// The reduce side finds the key by counting separators. If the key has too few fields, or ends in part of a
+		// separator, it would take the count for part of the key. So such a key is written count times instead.
 		if !c.makesPartial || c.keys.KeyLen(dst[start:]) == len(key) {
 			return append(dst, '\n')
 		}
@@ -103,7 +103,7 @@ func (c *counter) appendLines(dst, key []byte, count uint64) []byte {
 	return dst
 }
 
-// firstLine keeps the line that sorts first. Its state is an index into kept, plus one.
+// firstLine keeps the line that sorts first. Its state is one more than the line's index in the kept slice.
 type firstLine struct {
 	order sortkey.Encoder
 	kept  []keptLine

@@ -30,8 +30,8 @@ type Attempt struct {
 	objects     storage.ObjectStore
 	staging, id string
 	sink        plan.Sink
-	// output is set if the parts will only be published, and never read from staging. An object store then
-	// uploads them straight to their final names.
+	// output is the job's output. It is set only if no later stage reads the parts from staging, so that an object
+	// store can upload them straight to their final names.
 	output plan.Output
 	// copies is the folder given to KeepCopiesIn, or "".
 	copies string
@@ -45,8 +45,9 @@ type Attempt struct {
 	finished bool
 }
 
-// NewStageAttempt starts an attempt at a task of a job's stage. Its parts can be read after Finish, except in
-// the last stage when nothing else needs them. That exception saves an object store a copy at commit.
+// NewStageAttempt starts an attempt at a task of a job's stage. Normally its parts can be read once Finish returns. If
+// they can only be the job's output, an object store leaves them as pending uploads to their final names: those cannot
+// be read, but need no copy at commit.
 func NewStageAttempt(ctx context.Context, job *plan.Job, stage int, staging, attemptID string) (*Attempt, error) {
 	ctx = storage.WithFileSettings(ctx, job.Output.NewFiles)
 	a, err := NewAttempt(ctx, staging, attemptID, job.Stages[stage].Sink)
@@ -135,7 +136,7 @@ func (a *Attempt) CreatePartIn(folder string, number int) (io.WriteCloser, error
 // files of a running or dead job.
 const partPrefix, stagedPrefix = "part-", "staged-"
 
-// withPrefix replaces the prefix from with to in the last element of a path, if it is there.
+// withPrefix replaces one prefix by another in the last element of a path. A path that lacks the prefix is unchanged.
 func withPrefix(name, from, to string) string {
 	folder, base := path.Split(name)
 	if rest, ok := strings.CutPrefix(base, from); ok {
@@ -161,11 +162,12 @@ func (a *Attempt) CreateNamed(name string) (io.WriteCloser, error) {
 	return part, nil
 }
 
-// Task files are staged in a folder of their own, because they must outlast RemoveAttempts of the attempt's parts.
+// Files from $SLUICE_OUTPUT_DIR are staged in a folder with this suffix, apart from the attempt's parts. They must
+// stay until the commit, whereas RemoveAttempts deletes parts once later stages have read them.
 const taskFilesSuffix = ".files"
 
-// CreateTaskFile starts a file that is to be published under the given name. It is staged under a number, so the
-// name has no effect on the store before the commit. The Attempt must have an empty sink.
+// CreateTaskFile starts a file from $SLUICE_OUTPUT_DIR, to be published under the given name. It is staged under a
+// number, so the user's name for it does not reach the store before the commit. The Attempt must have an empty sink.
 func (a *Attempt) CreateTaskFile(name string) (io.WriteCloser, error) {
 	part := &partWriter{attempt: a, name: name, staged: fmt.Sprintf("%s%s/%d", a.id, taskFilesSuffix, len(a.parts)), kind: plan.TaskFile}
 	a.parts = append(a.parts, part)
@@ -229,7 +231,7 @@ func (a *Attempt) Finish() ([]plan.Part, error) {
 			return nil, err
 		}
 	}
-	if a.objects != nil { // An object store accepts writes after the job has ended. Fail, so that Abort removes them.
+	if a.objects != nil { // An object store has no folder to remove, so it accepts writes even after the job has ended. Check for that here, so that the attempt fails and Abort removes them.
 		if err := a.checkStaging(); err != nil {
 			return nil, err
 		}

@@ -24,7 +24,7 @@ func (s *Staging) Commit(ctx context.Context, parts []plan.Part, counters counte
 	if err := s.explainIfFenced(s.commit(ctx, parts, counters)); err != nil {
 		failure := fault.From(fmt.Errorf("publishing the output: %w", err))
 		if failure.Class == fault.Refused || errors.Is(err, ErrSkipped) {
-			failure = &fault.Error{Class: fault.Final, Message: failure.Message, Next: failure.Next} // The class Refused would mean that no task ran.
+			failure = &fault.Error{Class: fault.Final, Message: failure.Message, Next: failure.Next} // Refused means that no task ran, which is untrue by now.
 		}
 		return failure
 	}

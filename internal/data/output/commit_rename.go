@@ -13,7 +13,8 @@ import (
 	"sluice/internal/storage"
 )
 
-// result returns the folder where the output is assembled. After an exchange it holds the previous output.
+// result returns the folder where the new output is assembled. Once that folder has been swapped with the output
+// (Store.Exchange), it holds the previous output.
 func (s *Staging) result() string { return storage.Join(s.holderFolder, "result-"+s.claim.Job) }
 
 // commitByRename assembles the output and durably moves it into place. On failure the output is unchanged.
@@ -27,7 +28,8 @@ func (s *Staging) commitByRename(ctx context.Context, parts []plan.Part, m manif
 	return s.moveInDurably(old)
 }
 
-// moveInDurably puts the result in the output's place and syncs that, or else leaves the output unchanged.
+// moveInDurably moves the assembled folder to the output's location and syncs the move. If either step fails, the
+// output is unchanged.
 func (s *Staging) moveInDurably(old existing) error {
 	undo, err := s.moveIn(s.detached, old)
 	if err != nil {

@@ -162,8 +162,8 @@ func (s *Staging) prepareParts(ctx context.Context, parts []plan.Part) (publish 
 	}, err
 }
 
-// compareWithOld picks out of the old output's files its manifest, and those that the new manifest does not
-// list. It also returns the names of all the files of both outputs.
+// compareWithOld sorts the old output's files: it returns the old manifest, the files that the new manifest does not
+// list, and the names of all the files of both outputs.
 func (s *Staging) compareWithOld(files []plan.File, m manifest) (oldManifest, stale []plan.File, names []string) {
 	listed := m.names()
 	for _, file := range files {

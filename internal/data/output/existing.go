@@ -14,7 +14,7 @@ import (
 // ErrSkipped is returned by Begin if a finished output exists and IfExists is plan.Skip.
 var ErrSkipped = errors.New("a finished output is already there")
 
-// An existing value describes what is already at the output's location, in the cases that let a run continue.
+// An existing describes what is already at the output's location. It is used only if the run may continue.
 type existing struct {
 	kind existingKind
 	// files lists the contents of a replaceable folder.

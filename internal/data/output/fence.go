@@ -70,7 +70,7 @@ func (s *Staging) rescue(ctx context.Context, folder string) error {
 func (s *Staging) restoreBackup(ctx context.Context, backup string) error {
 	info, err := s.store.Stat(ctx, s.target)
 	if isSingleFile := err == nil && info.Mode.IsRegular(); isSingleFile || s.finished(ctx) {
-		// Rename it before it is removed, so that a crash cannot lead to half of it being restored.
+		// Rename the backup before it is removed, so that a later run cannot restore a half-removed one after a crash.
 		return s.store.Rename(ctx, backup, fmt.Sprintf("%s-%016x", backup, rand.Uint64()))
 	}
 	if err := s.store.Rename(ctx, backup, s.target); err != nil {
@@ -87,7 +87,7 @@ func (s *Staging) discard(ctx context.Context) error {
 	err := s.store.Rename(ctx, s.Location(), storage.Join(s.holderFolder, stagingPrefix))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
-	} else if err != nil && s.checkHeld(ctx) == nil { // A rename can fail on a full disk.
+	} else if err != nil && s.checkHeld(ctx) == nil { // A rename can fail on a full disk. The lock is still held, so delete the folder in place.
 		err = s.store.RemoveAll(ctx, s.Location())
 	}
 	if err != nil {

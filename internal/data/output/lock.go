@@ -52,7 +52,7 @@ func (s *Staging) acquire(ctx context.Context) (found []storage.Info, err error)
 	if s.objects == nil {
 		err = storage.MkdirAll(ctx, s.store, storage.Parent(s.target))
 	} else if _, err = s.store.Stat(ctx, s.workFolder); errors.Is(err, fs.ErrNotExist) {
-		err = nil // The Stat proves that the bucket exists. Some servers would create a mistyped one at the first write.
+		err = nil // This Stat only checks that the bucket exists. Some servers would create a mistyped bucket at the first write.
 	}
 	if err != nil {
 		return nil, err
@@ -70,8 +70,8 @@ func (s *Staging) acquire(ctx context.Context) (found []storage.Info, err error)
 			return found, nil
 		}
 		_ = s.Release() // The next run removes any leftovers.
-		// ErrNotExist is retried too. A run that is ending removes the work folder, and one that is starting removes a
-		// lock holder's folder that has no lock yet.
+		// ErrNotExist is retried too, because another run may have removed a folder that this one needs: the work
+		// folder, as that run ended, or this run's folder, if it had no lock file yet.
 		if errors.Is(err, errContended) {
 			contentions++
 		} else if !errors.Is(err, fs.ErrNotExist) {
@@ -80,7 +80,8 @@ func (s *Staging) acquire(ctx context.Context) (found []storage.Info, err error)
 		if contentions == maxContentions {
 			return nil, backoff.Permanent(err)
 		}
-		// Two runs stop colliding only if the wait is about as long as one try, which depends on the store.
+		// Scale the random wait to the time that one try takes on this store. Much shorter waits would let two runs
+		// keep colliding.
 		waits.InitialInterval = (time.Millisecond + time.Since(start)) * time.Duration(1+2*contentions) / 2
 		waits.Reset()
 		return nil, err

@@ -23,7 +23,7 @@ type lockHolder struct {
 	job, host string
 	epoch     uint64
 	pid       int
-	// pidSpace is equal for processes in one PID namespace of one boot, and "" if that is unknown.
+	// pidSpace identifies the boot and the PID namespace in which the PID has meaning. It is "" if that is unknown.
 	pidSpace string
 }
 

@@ -36,9 +36,10 @@ type manifest struct {
 type Provenance struct {
 	// LeftOut lists the unfinished input lines that the job ignored.
 	LeftOut plan.LeftOut `json:"left_out,omitzero"`
-	// Series is nil unless the output's location has a date.
+	// Series describes the dated outputs that this one belongs to, for keep_outputs. It is nil unless the output's
+	// location has a date.
 	Series *plan.Series `json:"series,omitempty"`
-	// Origin is nil if the job's commands were not observed.
+	// Origin records the input and code, for if_exists = "update". It is nil if the job's commands were not observed.
 	Origin *plan.Origin `json:"origin,omitempty"`
 }
 

@@ -155,7 +155,8 @@ type Verifier struct{ spent int64 }
 
 const (
 	checksumBudget = 64 << 20
-	// requestBytes is the least that a file on a remote store counts against the budget.
+	// requestBytes is the minimum that a remote file counts against checksumBudget, because each request takes time
+	// however small the file is.
 	requestBytes = 256 << 10
 )
 

@@ -43,7 +43,7 @@ func (p *Published) CheckRemovable(ctx context.Context) error {
 	isStaging := func(name string, _ bool) bool { return strings.HasPrefix(name, stagingPrefix) }
 	for entry, err := range p.store.List(ctx, s.workFolder, isStaging) {
 		if err != nil {
-			break // Usually there is no such folder. Taking the lock reports any other cause.
+			break // Usually the work folder does not exist. Any other error is reported when the lock is taken.
 		}
 		if marker, err := p.store.Stat(ctx, markerOf(p.store, entry.Location)); err == nil && time.Since(marker.ModTime) < abandonedAge {
 			return fault.New(fault.Locked, "a run is writing it")
@@ -101,7 +101,8 @@ func (p *Published) Remove(ctx context.Context, jobID string, isExpired func(*Pu
 	if s.objects == nil {
 		return s.store.Rename(ctx, s.target, storage.Join(s.holderFolder, "expired"))
 	}
-	// The manifest goes last. Until then a reader notices the missing parts, and the next sweep still finds the output.
+	// Remove the manifest last. Until then a reader notices the missing parts, and if this run is interrupted, the
+	// next one still recognizes the output.
 	manifestLocation := storage.Join(p.Folder, ManifestName)
 	manifest := slices.DeleteFunc(slices.Clone(files), func(file plan.File) bool { return file.Location != manifestLocation })
 	parts := slices.DeleteFunc(files, func(file plan.File) bool { return file.Location == manifestLocation })

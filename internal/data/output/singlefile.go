@@ -123,7 +123,7 @@ func readFileManifest(ctx context.Context, files storage.Store, location string)
 	}
 	for _, entry := range pending {
 		m, err := readManifestFile(ctx, files, entry.Location)
-		if errors.Is(err, storage.ErrChanged) { // Its commit has just finished.
+		if errors.Is(err, storage.ErrChanged) { // The commit that wrote this pending manifest has just finished, and moved it.
 			continue
 		}
 		matches := false
@@ -152,8 +152,8 @@ func hasContent(ctx context.Context, files storage.Store, location string, want 
 	return err == nil && content.checksum() == want.Checksum, err
 }
 
-// settleFile returns the file's manifest. If this process holds the lock, it first finishes or drops whatever
-// an interrupted commit left pending.
+// settleFile returns the single file's manifest. If this process holds the lock, it first deals with the pending
+// manifests of interrupted commits: it publishes one that matches the file, and deletes the others.
 func (s *Staging) settleFile(ctx context.Context) (manifest, error) {
 	m, pending, err := readFileManifest(ctx, s.store, s.target)
 	if err != nil || len(pending) == 0 || s.lock == nil {
@@ -244,14 +244,14 @@ func (s *Staging) commitFile(ctx context.Context, parts []plan.Part, m manifest,
 		err = cmp.Or(ctx.Err(), s.checkHeld(ctx))
 	}
 	if err != nil {
-		_ = s.store.Remove(s.detached, pending.Location) // If this fails, the next run drops it.
+		_ = s.store.Remove(s.detached, pending.Location) // If this fails, the next run deletes the pending manifest.
 		return err
 	}
 	if err := publish(s.detached); err != nil {
 		_, _ = s.settleFile(s.detached) // If this fails too, the next run cleans up.
 		return err
 	}
-	_ = s.publishManifest(s.detached, pending) // A pending manifest is valid too, until the next run moves it.
+	_ = s.publishManifest(s.detached, pending) // Readers accept a pending manifest too, so if this fails, the next run can move it into place.
 	return nil
 }
 
@@ -301,7 +301,8 @@ func (s *Staging) prepareFile(ctx context.Context, part plan.Part, old existing)
 	}
 	err = s.store.Rename(ctx, staged, s.result())
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
-		// An earlier try moved it. If that try went on to exchange it with the output, this is the old file.
+		// An earlier try at this commit has already moved the part. If that try also swapped it with the output, the
+		// file here is now the old output, so check its content.
 		isIntact, err := hasContent(ctx, s.store, s.result(), manifestFile{Size: part.Size, Checksum: part.Checksum})
 		if err != nil || !isIntact {
 			return nil, cmp.Or(err, fmt.Errorf("the staged %s is gone", part.Name))

@@ -153,7 +153,7 @@ func (s *Staging) makeStaging(ctx context.Context) error {
 	old, err := s.inspect(ctx)
 	if s.claim.Output.IfExists == plan.Update && !s.claim.Output.SingleFile && old.kind == replaceable && err != nil {
 		if published, _ := openPublished(ctx, s.store, s.target); published != nil {
-			err = nil // A file that Sluice did not write matters only if the output is out of date. That is checked when the input is listed.
+			err = nil // Replacing would delete a file that Sluice did not write, but the output may be up to date and need no replacing. The listing task decides.
 		}
 	}
 	if err != nil {

@@ -7,7 +7,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// A HotKeyCounter probes a line every minStride bytes, or every 1/strideDivisor of the stream so far if that is more.
+// A HotKeyCounter examines one line every minStride bytes or, if that is more, every 1/strideDivisor of the bytes seen
+// so far.
 const minStride, strideDivisor = 1 << 10, 1 << 10
 
 // A HotKeyCounter finds the key with the most lines in a stream that is grouped by key. It probes lines at intervals,
@@ -16,7 +17,7 @@ const minStride, strideDivisor = 1 << 10, 1 << 10
 type HotKeyCounter struct {
 	blockWriter
 	keys scan.KeyFinder
-	// current is the key of the latest line, and hottest the key with the most lines before it.
+	// current is the key of the latest line. hottest is the key with the most lines among those before current.
 	current, hottest keyCount
 }
 
@@ -54,7 +55,8 @@ func (c *HotKeyCounter) HotKey() ([]byte, int64) {
 	return c.hottest.key, c.hottest.lines
 }
 
-// count adds the leading lines that continue the current key, and the trailing lines that share the last key.
+// count takes the lines since the last probe. It counts the leading ones that continue the current key, and the
+// trailing ones that share the last line's key. Keys in between are not counted.
 func (c *HotKeyCounter) count(lines []byte) {
 	last, _, _ := c.lineAround(lines, len(lines)-1)
 	if !bytes.Equal(last, c.current.key) {
@@ -68,7 +70,8 @@ func (c *HotKeyCounter) count(lines []byte) {
 	c.current.lines += countLines(lines)
 }
 
-// boundary returns where the key's lines end, if leads is set and they come first, or else where they start.
+// boundary binary-searches for the edge of a key's lines. If leads is set, they are at the start of lines and it
+// returns their end. Otherwise they are at the end, and it returns their start.
 func (c *HotKeyCounter) boundary(lines, key []byte, leads bool) int {
 	low, high := 0, len(lines)
 	at := high - 1
@@ -77,7 +80,7 @@ func (c *HotKeyCounter) boundary(lines, key []byte, leads bool) int {
 	} else if _, start, _ := c.lineAround(lines, at); start > 0 {
 		high, at = start, start-1
 	}
-	// The first probe is next to the known end, so a key with one line needs only one probe.
+	// The first probe is at the end where the key is expected, so a key with one line needs only one probe.
 	for ; low < high; at = (low + high) / 2 {
 		if found, start, end := c.lineAround(lines, at); bytes.Equal(found, key) == leads {
 			low = end

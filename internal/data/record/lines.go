@@ -16,7 +16,7 @@ type emitter func(spill.Batch) error
 // copyLines copies data to dst as it arrives, counting lines. It adds a missing final newline, unless mayBeBinary is
 // set and the stream is not text.
 func copyLines(dst io.Writer, mayBeBinary bool) parser {
-	open := 0 // The length of the unterminated line so far.
+	open := 0 // The length so far of the line that has no LF yet.
 	var sample streamSample
 	return func(block []byte, last bool) (int, int, error) {
 		used := len(block)

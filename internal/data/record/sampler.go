@@ -21,12 +21,13 @@ type Sampler struct {
 	shuffle *Shuffle
 	seed    uint64
 	random  *rand.Rand
-	// The sample is thinned when it reaches twice size keys. Keys are truncated to keyBytes.
+	// size is the wanted number of keys; the sample is thinned when it has twice as many. Keys are truncated to
+	// keyBytes.
 	size, keyBytes int
 	threshold      float64
 	keys           []sampledKey
-	// kept is set if maps run a combiner. A key's random number u is then its hash, and kept holds the numbers in the
-	// sample, so that each key counts once.
+	// kept is used only if maps run a combiner, which leaves one record of each key. The random number u is then the
+	// key's hash, and kept is the set of those numbers in the sample, so that each key counts once.
 	kept map[float64]bool
 }
 

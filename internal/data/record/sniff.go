@@ -6,13 +6,13 @@ import (
 	"unicode/utf8"
 )
 
-// sampleBytes from each end of a stream are examined to decide whether it is binary.
+// sampleBytes is how much of each end of a stream is examined to decide whether it is binary.
 const sampleBytes = 4 << 10
 
 // A streamSample holds the start of a stream, and the end of its last line if that is unterminated.
 type streamSample struct{ head, tail []byte }
 
-// add records the next block. open is the length of the unterminated line at its end.
+// add records the next block. The open parameter is the length of the line at the block's end that has no LF yet.
 func (s *streamSample) add(block []byte, open int) {
 	s.head = append(s.head, block[:min(len(block), sampleBytes-len(s.head))]...)
 	keep := min(open, sampleBytes)

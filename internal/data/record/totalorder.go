@@ -9,9 +9,10 @@ import (
 	"sluice/internal/plan"
 )
 
-// A total order, as with Hadoop's TotalOrderPartitioner, gives each reducer a range of keys. A bound between ranges
-// holds only the leading sort fields, whose records must all reach one reducer. No field's encoding is a prefix of
-// another's, so a key's later fields never affect its comparison with a bound.
+// A total order, as with Hadoop's TotalOrderPartitioner, gives each reducer a range of encoded keys. A bound between
+// two ranges holds only the leading sort fields, those that decide the partition. Records that are equal in those
+// fields fall on the same side of every bound, because no field's encoding is a prefix of another's (see package
+// sortkey).
 
 // ranges finds a key's partition by binary search in ascending bounds.
 type ranges struct {

@@ -208,7 +208,8 @@ var timestampLayouts = []string{time.RFC3339, localLayout, "2006-01-02T15:04:05Z
 
 // parseTimestamp keeps the UTC offset that was printed. A time without one is in zone.
 func parseTimestamp(v *Value, scratch *[]byte, zone *time.Location) (expected string) {
-	// The usual spelling needs no rewriting. UnmarshalText also lets a one-digit hour and a decimal comma through.
+	// Standard RFC 3339 needs no rewriting. UnmarshalText also accepts a one-digit hour and a decimal comma, so rule
+	// those out.
 	if v.Time.UnmarshalText(v.Text) == nil && v.Text[len("2006-01-02T15")] == ':' && bytes.IndexByte(v.Text, ',') < 0 {
 		return ""
 	}
@@ -231,7 +232,8 @@ func parseTimestamp(v *Value, scratch *[]byte, zone *time.Location) (expected st
 	return "a time such as 2026-12-24T18:30:00Z"
 }
 
-// occursOnce reports whether a zone's clocks show a valid local time exactly once. It tries the zone's offsets of a day before and after.
+// occursOnce reports whether a valid local time occurs exactly once in a zone, which is false if daylight saving skips
+// or repeats it. It tests the time under the zone's UTC offsets of a day earlier and a day later.
 func occursOnce(local string, zone *time.Location) bool {
 	wall, _ := time.Parse(localLayout, local)
 	offsetAt := func(t time.Time) time.Duration {

@@ -46,7 +46,7 @@ type ValueError struct{ Problem, Remedy string }
 
 func (e ValueError) Error() string { return e.Problem }
 
-// A Writer parses lines, cut anywhere, into rows.
+// A Writer parses lines into rows. A write may end in the middle of a line.
 type Writer struct {
 	lines record.Writer
 	table *plan.Table

@@ -50,8 +50,8 @@ func firstBracesWithSlash(pattern string) (before string, choices []string, afte
 	return "", nil, ""
 }
 
-// Alternatives is ExpandBraces for a pattern relative to base, except that it leaves braces alone in a
-// leading part of the path that exists under that literal name.
+// Alternatives is ExpandBraces for a pattern relative to base. If a leading part of the path really has braces in its
+// name, those are not expanded.
 func Alternatives(ctx context.Context, base, pattern string) ([]string, error) {
 	expanded, err := ExpandBraces(pattern)
 	if err != nil || expanded[0] == pattern {

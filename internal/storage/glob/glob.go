@@ -27,8 +27,8 @@ import (
 type Options struct {
 	// Hidden lets wildcards match names that start with _ or a dot. A literal name always matches.
 	Hidden bool
-	// HiddenFolders is Hidden for every element but the last, as in Hadoop. Sluice's own .NAME.sluice folders
-	// stay hidden.
+	// HiddenFolders is like Hidden, but applies only to the folders on the way and not to the last element, as in
+	// Hadoop. Sluice's own .NAME.sluice folders stay hidden.
 	HiddenFolders bool
 	// ShallowStars makes ** mean the same as *.
 	ShallowStars bool
@@ -207,7 +207,8 @@ func (g *globber) enters(folder storage.Info) bool {
 	return g.options.Enter == nil || g.options.Enter(folder)
 }
 
-// mayHaveBeenFolder reports whether an entry is a broken symlink with no extension such as .log.
+// mayHaveBeenFolder reports whether an entry is a broken symlink whose name has no extension, and so may have led to a
+// folder.
 func (g *globber) mayHaveBeenFolder(entry storage.Info) bool {
 	return g.options.BrokenLinks && entry.Mode&fs.ModeSymlink != 0 && !strings.ContainsFunc(path.Ext(entry.Location), unicode.IsLetter)
 }

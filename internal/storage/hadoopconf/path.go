@@ -14,9 +14,9 @@ import (
 // with no percent escapes.
 var uri = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)(.*)|(/.*))$`)
 
-// Locate resolves a path as Hadoop does. For an absolute path, base is empty and rest is its location. A
-// relative path is returned in rest, and base is where it starts: the working folder if the default file
-// system is the local disk, and otherwise the user's home there.
+// Locate resolves a path as Hadoop does. For an absolute path, base is empty and rest is its location. For a relative
+// path, rest is the path and base is the folder that it starts from: the current directory if the default file system
+// is the local disk, and otherwise the user's home folder on that file system.
 func (c *Config) Locate(written string) (base, rest string, err error) {
 	if public := secreturl.Public(written); public != written { // Streaming passes its paths to commands in the environment, so they cannot be kept secret.
 		return "", "", fmt.Errorf("%s has a password or a query, which only a job file's input can keep secret", public)

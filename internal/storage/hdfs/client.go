@@ -73,7 +73,7 @@ func (s *Store) connect(location string) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Fetch these before the client is shared: the library caches them without a lock.
+	// Fetch the server's defaults before the client is shared, because the library caches them without a lock.
 	client.defaults, err = client.ServerDefaults()
 	if err != nil {
 		_ = client.Close()

@@ -19,7 +19,7 @@ type permissions struct {
 	owner, group string
 	mode         uint32
 	isFile       bool
-	// acl holds the entries beyond those that the mode implies.
+	// acl holds the ACL entries other than those for the owner, group and others, which the mode holds.
 	acl []hdfs.AclEntry
 }
 

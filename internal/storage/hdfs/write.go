@@ -15,9 +15,9 @@ import (
 	"github.com/colinmarc/hdfs/v2"
 )
 
-// replayBytes is how much of the current block a writer keeps, so that it can start the block again. The
-// NameNode keeps assigning a dead DataNode for ten minutes, and that failure shows at the start of a block. A
-// DataNode that dies later in a block fails the write, and so the attempt.
+// replayBytes is how much of the start of the current block a writer keeps, so that it can write the block again to
+// other DataNodes. That is needed because the NameNode goes on assigning a dead DataNode for ten minutes, which makes
+// the first writes to a block fail. A DataNode that dies later in a block fails the write, and so the attempt.
 const replayBytes = 1 << 20
 
 // maxPipelines limits the tries at writing one block.
@@ -93,7 +93,8 @@ func (w *writer) Write(p []byte) (n int, err error) {
 
 func (w *writer) sync() error { return w.file.Sync() }
 
-// recoverPipeline handles a failed write pipeline: it starts the block again, and then repeats step.
+// recoverPipeline handles an error from the DataNodes that a block is being written to (HDFS's write pipeline). It
+// starts the block again, and then calls step again.
 func (w *writer) recoverPipeline(err error, step func() error) error {
 	for try := 1; hdfs.IsErrWritePipelineFailed(err) && w.inBlock <= replayBytes && try < maxPipelines; try++ {
 		err = w.restartBlock()
@@ -138,7 +139,8 @@ func (w *writer) restartBlock() error {
 	return err
 }
 
-// until polls done while the NameNode waits for the DataNodes' block reports, usually for milliseconds.
+// until calls done repeatedly until it returns true. It is for waiting on DataNodes to report a block to the NameNode,
+// which usually takes milliseconds.
 func (w *writer) until(done func() (bool, error)) error {
 	quick := &backoff.ExponentialBackOff{InitialInterval: time.Millisecond, Multiplier: 1.3, MaxInterval: 5 * time.Second}
 	_, err := backoff.Retry(w.ctx, func() (bool, error) {
@@ -187,6 +189,6 @@ func (w *writer) finish() error {
 
 func (w *writer) Discard() {
 	w.err = fs.ErrClosed
-	_ = w.file.Abandon() // This ends the stream, if there is one.
+	_ = w.file.Abandon() // This closes the connection to the DataNodes, if there is one.
 	_ = w.store.Remove(context.WithoutCancel(w.ctx), w.location)
 }

@@ -28,12 +28,13 @@ type client struct {
 	// throttleTime is how long to retry a server that asks for fewer requests, and outageTime one that fails in
 	// any other way. Both count from the last byte received.
 	throttleTime, outageTime time.Duration
-	// pausedUntil maps each host that has ever answered to the time that its last Retry-After named. All
-	// requests to that host wait for it, not only the one that was refused.
+	// pausedUntil has an entry for each host that has ever answered. Its value is the time until which the host's last
+	// Retry-After asked for a pause. All requests to the host wait until then, not only the one that was refused.
 	pausedUntil sync.Map
 }
 
-// transport uses HTTP/1.1, so that each range has a connection, and so a TCP window, of its own.
+// transport uses HTTP/1.1 and not HTTP/2, so that concurrent range requests each get their own TCP connection and
+// window.
 var transport = &http.Transport{
 	Proxy: http.ProxyFromEnvironment, DialContext: remote.Dial, DisableCompression: true,
 	TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: 30 * time.Second, MaxIdleConns: 64, MaxIdleConnsPerHost: 32,
@@ -55,7 +56,7 @@ func (c *client) get(ctx context.Context, t target, byteRange string) (*http.Res
 	if byteRange != "" {
 		request.Header.Set("Range", byteRange)
 	}
-	cookies, _ := cookiejar.New(nil) // New cannot fail. Some servers set a cookie in a redirect, and require it in the next request.
+	cookies, _ := cookiejar.New(nil) // cookiejar.New cannot fail. The jar is needed because some servers set a cookie in a redirect, and require it in the next request.
 	response, err := (&http.Client{Transport: transport, CheckRedirect: checkRedirect, Jar: cookies}).Do(request)
 	if err != nil {
 		return nil, c.networkError(ctx, t, err)

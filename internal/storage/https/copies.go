@@ -31,7 +31,7 @@ type copyKey struct {
 }
 
 type fileCopy struct {
-	// filling is held while the file is downloaded. file is nil until a download succeeds.
+	// filling is locked during the download. The file field is nil until a download succeeds.
 	filling sync.Mutex
 	file    *os.File
 	// readers and expiry are guarded by the cache's lock. expiry is nil unless the copy is idle.
@@ -123,5 +123,5 @@ func (c *copyCache) stopIdling(entry *fileCopy) {
 func (c *copyCache) remove(key copyKey, entry *fileCopy) {
 	c.stopIdling(entry)
 	delete(c.copies, key)
-	_ = entry.file.Close() // The file is nil if the download failed, which Close allows.
+	_ = entry.file.Close() // The file is nil if the download failed; closing a nil *os.File is harmless.
 }

@@ -226,7 +226,7 @@ func (s *Store) measure(ctx context.Context, t target, p probe) (pin, int64, err
 
 // Sequential implements storage.SequentialStore.
 func (*Store) Sequential(file plan.File) bool {
-	pinned, _ := parsePin(file.Pin) // Open reports a malformed pin.
+	pinned, _ := parsePin(file.Pin) // Store.Open reports a malformed pin.
 	return !pinned.Ranges
 }
 

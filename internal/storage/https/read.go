@@ -96,7 +96,7 @@ func (d download) request(offset, end int64) (io.ReadCloser, error) {
 		// If a body has neither a length nor chunks, a broken connection looks like a normal end.
 		body = &sizeChecker{ReadCloser: body, location: d.location, left: d.size, endIsCertain: size >= 0 || len(response.TransferEncoding) > 0}
 	}
-	if d.size == 0 { // The caller will not read, so check here that no content has appeared.
+	if d.size == 0 { // The caller will not read an empty file, so check here that the file is still empty.
 		if _, err := body.Read(make([]byte, 1)); errors.Is(err, storage.ErrChanged) {
 			return nil, errors.Join(err, body.Close())
 		}

@@ -12,7 +12,7 @@ import (
 // fast disk busy.
 const directBytes = 2 << 20
 
-// directWriters is a semaphore that limits how many are open at once, and so their memory.
+// directWriters is a semaphore that limits the number of open directWriters, and so their memory.
 var directWriters = make(chan struct{}, 8)
 
 // A directWriter appends to a file with O_DIRECT, bypassing the page cache. It is double-buffered: it fills
@@ -21,7 +21,7 @@ type directWriter struct {
 	file *os.File
 	// memory comes from mmap, because O_DIRECT needs page-aligned buffers.
 	memory, filling, spare []byte
-	// writing runs the write of spare.
+	// writing runs the goroutine that writes the spare half to the file.
 	writing errgroup.Group
 	err     error
 }

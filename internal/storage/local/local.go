@@ -113,7 +113,7 @@ func (Store) Resolve(_ context.Context, location string) (string, error) {
 	return resolve(location, maxLinks)
 }
 
-const maxLinks = 40 // As in Linux.
+const maxLinks = 40 // The same limit as in Linux.
 
 func resolve(location string, linksLeft int) (string, error) {
 	resolved, err := filepath.EvalSymlinks(location)

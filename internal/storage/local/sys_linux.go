@@ -110,8 +110,9 @@ func setDirect(file *os.File, on bool) error {
 	return os.NewSyscallError("fcntl", err)
 }
 
-// uncacheIfHuge drops a range that has been read from the page cache, if the file is too large to stay cached
-// together with its map output. The kernel then reuses those pages instead of evicting others.
+// uncacheIfHuge tells the kernel to drop a range from the page cache once it has been read. It does so only if the
+// file is too large to stay cached together with its map output, in which case reusing those pages saves evicting
+// others.
 func uncacheIfHuge(fd int, size, start, end int64) {
 	if end > start && size > machineMemory()/3 {
 		_ = unix.Fadvise(fd, start, end-start, unix.FADV_DONTNEED)

@@ -13,8 +13,8 @@ const (
 	// writebackBytes is the interval at which writeback is started, so that the fsync in Close has little
 	// left to wait for.
 	writebackBytes = 4 << 20
-	// The first cachedBytes of a file go through the page cache, for its next reader. The rest is written
-	// with O_DIRECT, which saves allocating pages and evicts no input.
+	// cachedBytes is how much of the start of a file goes through the page cache, where the file's next reader may
+	// find it. The rest is written with O_DIRECT, which saves allocating pages and evicts no input.
 	cachedBytes = 4 * writebackBytes
 )
 

@@ -81,7 +81,7 @@ func send(ctx context.Context, operation string, request shareRequest, content i
 		stop()
 		return nil, err
 	}
-	response, err := directory.HTTP.RoundTrip(post) //nolint:bodyclose // stoppingBody closes it.
+	response, err := directory.HTTP.RoundTrip(post) //nolint:bodyclose // Closing the returned stoppingBody closes the response's body.
 	if err != nil {
 		defer stop()
 		return nil, unreachable(watched, location, err)

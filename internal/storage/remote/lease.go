@@ -12,7 +12,8 @@ import (
 // A Toucher is a store that can update a file's modification time.
 type Toucher interface {
 	storage.Store
-	// Touch sets a file's time to now, an estimate of the store's clock. It never creates the file.
+	// Touch sets a file's modification time. The now parameter is an estimate of the store's clock. Touch never
+	// creates the file.
 	Touch(ctx context.Context, file storage.Info, now time.Time) error
 }
 

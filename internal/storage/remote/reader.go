@@ -19,7 +19,7 @@ type Reader struct {
 	Open func(offset int64) (io.ReadCloser, error)
 	// Verify, if set, is called by Close to check that the file is still the pinned version.
 	Verify func() error
-	// Retry, if set, replaces the function Retry for deciding how long to repeat a call.
+	// Retry, if set, is used instead of the package's Retry function to repeat a failed call.
 	Retry func(call func() (int, error)) (int, error)
 
 	body io.ReadCloser

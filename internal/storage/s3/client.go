@@ -69,8 +69,9 @@ func objectAt(location string) object {
 	return object{new(storage.Host(location)), new(strings.TrimPrefix(storage.Path(location), "/"))}
 }
 
-// connect returns the client. It loads the configuration at first use, so that a job without s3:// pays
-// nothing, and again if the current client is the one whose credentials the server refused.
+// connect returns the client. It loads the configuration at first use, so that a job without s3:// pays nothing. A
+// caller whose credentials were refused passes the client that it used, and connect then reloads the configuration,
+// unless another call already has.
 func (s *Store) connect(ctx context.Context, refused *s3.Client) (*s3.Client, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -149,8 +150,9 @@ func asStored(o *s3.Options) { o.APIOptions = append(o.APIOptions, acceptEncodin
 // An sdkMethod is a method of the SDK's client, such as (*s3.Client).GetObject.
 type sdkMethod[In, Out any] func(*s3.Client, context.Context, In, ...func(*s3.Options)) (*Out, error)
 
-// call makes a request and translates its error. The SDK retries network and server errors; call retries
-// refused credentials, after reloading them. It calls in for each try, so that a body starts afresh.
+// call makes a request and translates its error. The SDK retries network and server errors; this function also retries
+// refused credentials, after reloading them. The in parameter builds the request's input for each try, so that a body
+// starts afresh.
 func call[In, Out any](ctx context.Context, s *Store, op, location string, request sdkMethod[In, Out], in func() In, options ...func(*s3.Options)) (*Out, error) {
 	var refusedClient *s3.Client
 	var refusedSince time.Time
@@ -201,7 +203,8 @@ func inBucketRegion[Out any](s *Store, bucket string, request func(region func(*
 	return out, err
 }
 
-// just supplies call with an input that has no body, and so can be reused.
+// just wraps a fixed request input as the function that call expects. The input must have no body, since every try
+// reuses it.
 func just[In any](in In) func() In { return func() In { return in } }
 
 func responseOf(err error) *http.Response {

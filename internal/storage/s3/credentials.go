@@ -10,9 +10,9 @@ import (
 	"sluice/internal/fault"
 )
 
-// The SDK renews credentials with a known expiry, such as a role's. Credentials in a file have none, and the
-// program that rotates them may be a little late. So when the server refuses credentials, call keeps
-// reloading them for the time that renewalWaitFor returns.
+// The SDK renews credentials that have a known expiry, such as a role's. Credentials in a file have none, and the
+// program that rotates them may be a little late. So when the server refuses credentials, the function named call
+// keeps reloading them for as long as renewalWaitFor says.
 
 // credentialsErrorCode returns the error's code if new credentials might fix it, and otherwise "".
 func credentialsErrorCode(err error) string {

@@ -111,8 +111,8 @@ func (s *Store) entries(ctx context.Context, folder, namePrefix string, want sto
 				return nil, fmt.Errorf("list %s: it has keys that start with a slash, which no location can name", folder)
 			}
 			name, inside := strings.CutPrefix(entry.key, prefix)
-			// Consoles mark a folder with an object named as its prefix, and older Hadoop versions with a
-			// suffix.
+			// Skip the objects that only mark a folder. Web consoles name one after the folder's prefix, and older
+			// Hadoop versions add _$folder$.
 			marker := name == "" || entry.Size == 0 && strings.HasSuffix(name, "_$folder$")
 			if inside && !marker && (want == nil || want(strings.TrimSuffix(name, "/"), entry.Mode.IsDir())) {
 				wanted = append(wanted, entry)

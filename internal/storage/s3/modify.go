@@ -137,7 +137,7 @@ func (s *Store) RemoveAll(ctx context.Context, location string) error {
 	}
 	var below []string
 	for folder := range emptied {
-		if _, inside := storage.Within(location, folder); inside { // A key may contain "..".
+		if _, inside := storage.Within(location, folder); inside { // A key that contains ".." can name a folder outside the location.
 			below = append(below, folder)
 		}
 	}

@@ -49,8 +49,8 @@ func (s *Store) head(ctx context.Context, location string) (*s3.HeadObjectOutput
 	o := objectAt(location)
 	in := just(&s3.HeadObjectInput{Bucket: o.bucket, Key: o.key})
 	out, err := call(ctx, s, "stat", location, (*s3.Client).HeadObject, in)
-	// A HEAD response has no body, so expired credentials show only as status 400, and revoked ones as 403. A
-	// GET receives the error code, which makes call reload the credentials.
+	// A HEAD response has no body, so expired credentials show only as status 400, and revoked ones as 403. Repeat the
+	// request as a GET, whose error code triggers a reload of the credentials.
 	if errors.Is(err, errBadRequest) || errors.Is(err, fs.ErrPermission) {
 		first, getErr := call(ctx, s, "stat", location, (*s3.Client).GetObject, just(&s3.GetObjectInput{Bucket: o.bucket, Key: o.key, Range: new("bytes=0-0")}))
 		if getErr == nil {

@@ -30,7 +30,8 @@ type writer struct {
 	filling, sent []byte
 	upload        *upload
 	parts         []types.CompletedPart
-	// sending runs the upload of sent, and appends to parts. started counts that part too.
+	// sending runs the goroutine that uploads the previous part, which it then appends to parts. The count in started
+	// includes that part.
 	sending errgroup.Group
 	started int
 	// equalParts is set if the server requires all parts but the last to have one size.

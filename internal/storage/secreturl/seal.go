@@ -125,7 +125,7 @@ func Unseal(ctx context.Context, location string) (string, error) {
 	}
 	gcm, pieces := newCipher(ctx), strings.Split(location, sealMark)
 	for i := 1; i < len(pieces); i += 2 {
-		sealed, _ := base64.RawURLEncoding.DecodeString(pieces[i]) // Open rejects a damaged piece.
+		sealed, _ := base64.RawURLEncoding.DecodeString(pieces[i]) // A piece that does not decode is rejected by the decryption below.
 		sealed = append(sealed, make([]byte, max(0, gcm.NonceSize()-len(sealed)))...)
 		secret, err := gcm.Open(nil, sealed[:gcm.NonceSize()], sealed[gcm.NonceSize():], nil)
 		if err != nil {

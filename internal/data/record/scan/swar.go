@@ -34,8 +34,8 @@ func nonZero(word uint64) uint64 {
 	return ((word&sevenBits + sevenBits) | word) & highBits * gatherHighBits >> 56
 }
 
-// FirstBelow sets the high bit of the first byte of word that is less than limit, and of no byte
-// before that. The limit is at most 128.
+// FirstBelow returns a word whose lowest set bit is the high bit of the first byte of word that is less than limit, or
+// zero if there is none. Higher bits mean nothing. The limit is at most 128.
 func FirstBelow(word uint64, limit byte) uint64 {
 	return (word - uint64(limit)*lowBits) &^ word & highBits
 }

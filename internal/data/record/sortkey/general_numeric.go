@@ -27,7 +27,7 @@ const (
 	minPowerOf2  = -16444
 	safeDigits   = 18
 	safePower    = 4900
-	// Digits past this many only affect rounding by being non-zero.
+	// Digits after the first roundedDigits affect rounding only by whether any of them is non-zero.
 	roundedDigits = 100
 	// Beyond this power of ten, a number is certainly infinite or zero.
 	outOfRangePower = 5000

@@ -99,7 +99,8 @@ func compareTypedBytes(a, b []byte) int {
 	case typeByte, typeInt, typeLong:
 		return cmp.Compare(integerOf(a), integerOf(b))
 	case typeFloat, typeDouble:
-		// Negating both puts NaN last, and the sign bit then puts -0 before 0.
+		// Go's Compare puts NaN first and Java last, so compare the negated values in reverse. The sign bit breaks the
+		// tie between -0 and 0.
 		return cmp.Or(cmp.Compare(-floatOf(b), -floatOf(a)), cmp.Compare(b[1], a[1]))
 	case typeString:
 		return slices.Compare(utf16.Encode(bytes.Runes(a[5:])), utf16.Encode(bytes.Runes(b[5:])))

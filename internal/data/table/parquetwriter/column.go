@@ -94,7 +94,8 @@ type chunkState struct {
 	dictionaryFull bool
 
 	nulls int64
-	// The bounds are valid if hasBounds is set and unordered is not. A column uses the pair for its type.
+	// The minimum and maximum are valid if hasBounds is set and unordered is not. Each column uses only the pair of
+	// fields for its type.
 	hasBounds, unordered bool
 	minInt, maxInt       int64
 	minFloat, maxFloat   float64

@@ -89,7 +89,7 @@ func schemaElement(column plan.Column) (element format.SchemaElement, ok bool) {
 		annotate(format.ByteArray, &format.JsonType{}, deprecated.Json)
 	case plan.DateColumn:
 		annotate(format.Int32, &format.DateType{}, deprecated.Date)
-	case plan.TimestampColumn: // Spark cannot read nanoseconds, and they only reach from 1677 to 2262.
+	case plan.TimestampColumn: // Microseconds, because Spark cannot read nanoseconds, and 64 bits of them reach only from 1677 to 2262.
 		annotate(format.Int64, &format.TimestampType{IsAdjustedToUTC: true, Unit: format.TimeUnit{Value: &format.MicroSeconds{}}}, deprecated.TimestampMicros)
 	case plan.IntColumn:
 		element.Type.Set(format.Int64)
@@ -101,7 +101,7 @@ func schemaElement(column plan.Column) (element format.SchemaElement, ok bool) {
 	return element, element.Type.Valid
 }
 
-// write leaves any error in dst, which returns it from Flush.
+// write ignores errors: the buffered writer keeps the first, and Flush returns it.
 func (w *writer) write(data []byte) {
 	_, _ = w.dst.Write(data)
 	w.offset += int64(len(data))
