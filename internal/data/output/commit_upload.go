@@ -101,11 +101,11 @@ func (s *Staging) commitByUpload(ctx context.Context, parts []plan.Part, m manif
 	return nil
 }
 
-// prepareRemoval returns the step that removes the old output's files that the new output lacks.
+// prepareRemoval returns a function that deletes the old output's files that the new output lacks.
 //
-// A delete is conditional on the file's ETag. But a later job that writes the same bytes under that name may
-// get the same ETag, and a delayed request would then delete that job's file. So each file is first
-// overwritten with a staged tombstone, whose content is unique.
+// Each delete is conditional on the file's ETag, in case it is delayed until a later job has published. That job
+// could write the same bytes under the same name, though, and get the same ETag. So each file is first overwritten
+// with a staged tombstone, whose content is unique.
 func (s *Staging) prepareRemoval(ctx context.Context, stale []plan.File) (remove func(context.Context) error, err error) {
 	var tombstone storage.Info
 	if len(stale) > 0 {

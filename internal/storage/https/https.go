@@ -172,9 +172,9 @@ func (s *Store) Stat(ctx context.Context, location string) (storage.Info, error)
 
 // headersIdentify reports whether the probe's headers give the file's size and identify its version.
 //
-// Last-Modified counts whole seconds, so a file that was modified within the last second could change again
-// and keep its time. Some servers also give the current time for content that they generate. A second probe,
-// once that second is over, detects the generated content and anchors the pin after any such change.
+// Last-Modified alone is not enough if it is under a second old: it counts whole seconds, so the file could change
+// again and keep that time, and some servers always give the current time. In that case headersIdentify waits for
+// the second to pass and probes again. The headers count only if they are unchanged.
 func (s *Store) headersIdentify(ctx context.Context, t target, p probe) (bool, error) {
 	switch {
 	case p.size < 0, p.pin.Encoding != "" && !isStoredEncoding(t, p.pin.Encoding):

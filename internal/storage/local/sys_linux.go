@@ -64,12 +64,12 @@ func isLocalFileSystem(fd int) bool {
 	}
 }
 
-// hasWriter detects writers by taking a read lease (F_SETLEASE), which the kernel refuses while any process
-// has the file open for writing. Only the file's owner may take one; for anyone else, known is false. A
-// writer that opens the file while the lease is held blocks until its release, and this process receives a
-// SIGIO, which Go ignores.
+// hasWriter detects writers by taking a read lease (F_SETLEASE), which the kernel refuses while any process has
+// the file open for writing. Only the file's owner may take one; for anyone else, known is false. A writer that
+// opens the file during the lease blocks until its release, and this process gets a SIGIO, which Go ignores.
 //
-// If the file has been idle, "no writer" is trusted on any file system, which saves a statfs.
+// A lease cannot see writers on other machines. So "no writer" is trusted only on a local file system, or if the
+// idle parameter says that the file has not changed lately.
 func hasWriter(fd int, idle bool) (open, known bool) {
 	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
 	if err != nil {
