@@ -22,7 +22,7 @@ const maxStatusBytes = 200
 type trackedAttempt struct {
 	protocol.Assignment
 	job, stage *stageState
-	// refs are the stageStates that cannot be released while the attempt is tracked.
+	// refs are the stageStates that this attempt uses. None can be released until the attempt is no longer tracked.
 	refs   []*stageState
 	cancel context.CancelFunc
 	// stopping is set once the attempt has been cancelled. Only heartbeatLoop uses it.
@@ -34,8 +34,8 @@ type trackedAttempt struct {
 }
 
 func (a *trackedAttempt) report() protocol.AttemptReport {
-	// Report no phase while a reduce is still fetching its bundle. The coordinator would take "waiting" to mean that
-	// it has copied all its input.
+	// A reduce reports no progress until it starts copying map output. Before that its phase is "waiting", which the
+	// coordinator would read as "has copied everything and waits for a slot".
 	var progress protocol.AttemptProgress
 	if a.Kind != protocol.Reduce || a.Maps == 0 || a.beganCopying.Load() {
 		progress = a.progress.Report()

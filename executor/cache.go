@@ -19,11 +19,11 @@ const (
 	// peersTimeout limits the wait for the list of executors. Without an answer, the previous list is used.
 	peersTimeout = 3 * time.Second
 	trimInterval = time.Hour
-	// noticeQueueSize is how many protocol.CacheNotices may wait. If one is dropped, the result of the stage that it
-	// names is not cached.
+	// noticeQueueSize is how many protocol.CacheNotices may be queued. Dropping one only means that one stage's result
+	// is not cached.
 	noticeQueueSize = 256
-	// minFreedBytes is the least that deleting caches must free to be worth a retry. It exceeds the metadata that
-	// every run saves before its first task.
+	// minFreedBytes is how much space deleting caches must free for a retry after a full disk to be worthwhile. It is
+	// larger than the metadata that every run saves, so that deleting only that metadata does not count.
 	minFreedBytes = 64 << 10
 )
 
@@ -81,7 +81,7 @@ func (e *Executor) maintainCache(ctx context.Context, notices <-chan *bus.Messag
 func (e *Executor) applyCacheNotice(ctx context.Context, message *bus.Message) error {
 	answer := sync.OnceFunc(func() {
 		if message.Reply != "" {
-			_ = e.options.Bus.Publish(ctx, message.Reply, nil) // The coordinator stops waiting after a short time anyway.
+			_ = e.options.Bus.Publish(ctx, message.Reply, nil) // Ignore errors: the coordinator waits only briefly for this reply.
 		}
 	})
 	defer answer()
@@ -114,7 +114,8 @@ func (e *Executor) freeCacheSpace() int {
 	if e.cache == nil {
 		return 0
 	}
-	// Checkpoints are hard links, so they can hold space on the disk of the output or of any working folder.
+	// A checkpoint is made of hard links, so it can take up space on the output's disk or on that of any working
+	// folder.
 	if removed, _ := e.cache.ClearCheckpoints(); removed.CheckpointBytes > minFreedBytes {
 		return removed.CheckpointEntries
 	}

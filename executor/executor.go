@@ -121,7 +121,8 @@ func Start(options Options) (*Executor, error) {
 	if options.Nodes != nil {
 		ctx = node.WithDirectory(ctx, options.Nodes)
 	}
-	// With a buffer of one, a burst of nudges causes a single heartbeat.
+	// A nudge is the coordinator's request for an immediate heartbeat. With a buffer of one, a burst of them causes a
+	// single heartbeat.
 	nudges := make(chan *bus.Message, 1)
 	subjects := map[string]chan *bus.Message{protocol.NudgeAllSubject: nudges, protocol.NudgeSubject(options.Name): nudges}
 	if store != nil {
@@ -154,8 +155,8 @@ func describe(options Options, runner *task.Runner) protocol.Machine {
 	return machine
 }
 
-// Handler serves the map output, the cache, and the logs that are not in the history yet. The caller must put
-// it behind the token.
+// Handler serves the map output, the cache, and the logs that are not in the history yet. The caller must require the
+// cluster's token for it.
 func (e *Executor) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", e.runner.Handler())

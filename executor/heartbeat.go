@@ -16,7 +16,8 @@ const (
 	heartbeatTimeout = 3 * time.Second
 )
 
-// heartbeatLoop sends heartbeats, one at a time: every second, and at once on any change or nudge.
+// heartbeatLoop sends heartbeats, one at a time: every second, and immediately when an attempt's state changes or the
+// coordinator asks for one.
 func (e *Executor) heartbeatLoop(ctx context.Context, nudges <-chan *bus.Message) {
 	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
@@ -94,8 +95,8 @@ func (e *Executor) leave() {
 	}
 }
 
-// replaceOutcomes replaces the outcomes of a heartbeat that could not be sent with a failure, which is small
-// enough to send.
+// replaceOutcomes handles a heartbeat that could not be sent, such as one that is too large. It replaces the attempts'
+// outcomes with a short failure, which can be sent.
 func (e *Executor) replaceOutcomes(reports []protocol.AttemptReport, failure *fault.Error) {
 	for _, report := range reports {
 		if report.Outcome != nil {

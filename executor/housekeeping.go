@@ -35,9 +35,9 @@ func (e *Executor) housekeep(ctx context.Context) {
 	}
 }
 
-// runWithLog runs an attempt with its log open and its bundle pinned. If it fails on a full disk and deleting
-// caches frees space, it is reported as lost, so that the retry does not count against the task or this
-// executor.
+// runWithLog runs an attempt with its log open and its bundle protected from eviction. If the attempt fails on a full
+// disk, and deleting caches then frees space, the attempt is reported as lost instead of failed. Its retry then counts
+// against neither the task nor this executor.
 func (e *Executor) runWithLog(ctx context.Context, attempt task.Attempt) (protocol.TaskResult, error) {
 	defer e.runner.PinBundle(attempt.Plan.Bundle)()
 	log := e.openLog(attempt.AttemptID)

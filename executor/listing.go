@@ -89,9 +89,9 @@ func locationsOf(splits []plan.Split) (places []string, at [][]int32) {
 	return places, at
 }
 
-// smoothWeight gives a split the weight of the previous one if the two hardly differ. The scheduler starts the
-// heaviest first, so equal weights make them run in input order, and a job that fails near the end of its
-// input has finished the rest.
+// smoothWeight gives a split the previous split's weight (its estimated cost) if the two hardly differ. The scheduler
+// starts the heaviest splits first, so equal weights keep the maps in input order. A job that fails on a late split
+// has then finished the earlier ones, which --resume reuses.
 func smoothWeight(before, weight int64) int64 {
 	if max(weight-before, before-weight) <= before/64 {
 		return before

@@ -40,8 +40,8 @@ func (l *mapLog) extend(page protocol.MapLogPage) {
 	l.grown = make(chan struct{})
 }
 
-// read returns the outputs from cursor on that have not been withdrawn or replaced, and the next cursor. It
-// returns none until the log has at least the given length.
+// read returns the map outputs from the cursor onward, without those that a later entry has withdrawn or replaced, and
+// the next cursor. While the log has fewer than length entries, it returns nothing.
 func (l *mapLog) read(cursor, length int) (outputs []copier.MapOutput, next int, grown <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -53,8 +53,9 @@ func (l *mapLog) read(cursor, length int) (outputs []copier.MapOutput, next int,
 	return outputs, cursor, l.grown
 }
 
-// A mapLogReader is one reduce's copier.MapLog. It never returns an output that was withdrawn before the
-// reduce was assigned. The scheduler relies on that when the rerun of a map gives different output.
+// A mapLogReader is one reduce's copier.MapLog. It never returns a map output that the scheduler withdrew before it
+// assigned the reduce. So when a rerun map gives different output, a reduce that is restarted for that reason cannot
+// read the old output again.
 type mapLogReader struct {
 	executor *Executor
 	attempt  *trackedAttempt

@@ -7,9 +7,8 @@ import (
 	"sluice/internal/protocol"
 )
 
-// A stageState is what attempts share until the coordinator releases it. There is one for each round of a
-// stage, one for the whole job, which holds the plan, and one for all rounds of a stage, which owns
-// loop-invariant map output.
+// A stageState holds data that attempts share, until the coordinator releases it. There are three scopes: one round of
+// a stage; all rounds of a stage, for loop-invariant map output; and the whole job, for the plan.
 type stageState struct {
 	plan   lazy[plan.Job]
 	layout lazy[plan.Layout]

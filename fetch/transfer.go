@@ -166,7 +166,7 @@ func (t *transfer) connect() error {
 
 func (t *transfer) disconnect() {
 	if t.body != nil {
-		_ = t.body.Close() // The data has already been verified.
+		_ = t.body.Close() // Ignore the error: the data's checksums have already been verified.
 	}
 	if t.cancel != nil {
 		t.cancel(nil)

@@ -16,7 +16,8 @@ type Loaded struct {
 	protocol.Assignment
 
 	Plan *plan.Job
-	// Layout is the stage's. For a listing it is the previous round's, or nil.
+	// Layout holds the stage's splits. A listing task, which computes them, gets those of the loop's previous round,
+	// or nil.
 	Layout   *plan.Layout
 	Results  map[string][]plan.File
 	Feedback []plan.File
@@ -67,8 +68,8 @@ func (a *Loaded) Commands() (commands []*plan.Command) {
 	return commands
 }
 
-// VisibleSides yields the index and plan of each side input that commands see. That leaves out the
-// key sample of a total order, which only the engine reads.
+// VisibleSides yields the index and plan of each side input that commands see. It omits the internal side input that
+// carries the sampled keys for total_order.
 func (a *Loaded) VisibleSides(yield func(int, plan.Side) bool) {
 	stage := a.StagePlan()
 	for i, side := range stage.Sides {

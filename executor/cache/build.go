@@ -23,7 +23,7 @@ var BuildID = sync.OnceValue(func() string {
 	}
 	id, err := hashBinary(path)
 	if err != nil {
-		return rand.Text() // An unidentified build shares nothing.
+		return rand.Text() // A binary that cannot be identified gets a random ID, so it reuses no other run's work.
 	}
 	return id
 })

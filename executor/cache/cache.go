@@ -123,7 +123,7 @@ func (c *Cache) put(key func() string, metadata Metadata, body Body) error {
 		_ = os.Remove(file.Name())
 		return ignoreNotExist(err) // The cache was cleared meanwhile.
 	}
-	if c.peers != nil { // The kernel's file times lag behind those that Find sets, so an older copy on a peer could win.
+	if c.peers != nil { // Set the time explicitly. The kernel's coarser clock could make this entry look older than a peer's copy, and Find prefers the newest.
 		c.markUsed(key())
 	}
 	return c.account(size)
@@ -217,9 +217,10 @@ func (c *Cache) markUsed(key string) {
 	_ = os.Chtimes(c.path(key), time.Time{}, time.Now()) // If this fails, the entry is only evicted sooner.
 }
 
-// Find returns, for each key that this cache or a peer has, its holder: the URL that Get takes, on any executor. If
-// several have the key, it picks the most recently used, so an entry that replaced a damaged one wins. It marks the
-// entries as used, so that a run does not evict what it has yet to read.
+// Find returns a holder for each key that this cache or a peer has. A holder is the URL of the executor that has the
+// entry, and is passed to Get. If several have it, Find picks the most recently used copy, so that a rewritten entry
+// wins over a damaged one. Find also marks the entries as used, which protects them from eviction until the run reads
+// them.
 func (c *Cache) Find(ctx context.Context, keys ...string) (holders map[string]string) {
 	holders = map[string]string{}
 	latest := c.lastUsed(keys)

@@ -74,8 +74,8 @@ func (c *Cache) job() string {
 	return string(id)
 }
 
-// EndRun deletes the checkpoint of a job that has succeeded. It first renames the folder and calls gone, since
-// deleting the files may take long.
+// EndRun deletes the checkpoint of a job that has succeeded. Deleting the files may be slow, so it first renames the
+// folder, and invokes the callback as soon as the checkpoint is out of use.
 func (c *Cache) EndRun(output, jobID string, gone func()) error {
 	c.runs.Lock()
 	checkpoint := c.Checkpoint(output)

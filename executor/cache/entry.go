@@ -41,8 +41,8 @@ type Metadata struct {
 	Digest   string    `json:"digest,omitempty"`
 	Segments []Segment `json:"segments,omitempty"`
 
-	// Variables maps each depend.Variable, a group of environment variables that the cache key leaves out, to a hash
-	// of its value.
+	// Variables holds a hash of the value of each group of environment variables (a depend.Variable). These values are
+	// not in the cache key, and are compared only if the task's code mentions them.
 	Variables map[uint8]string `json:"variables,omitempty"`
 	// Linked, if set, means that the body is these extents of a hard-linked file beside the entry.
 	Linked []Extent `json:"linked,omitempty"`

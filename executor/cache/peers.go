@@ -56,8 +56,8 @@ func (c *Cache) RemoveEverywhere(ctx context.Context, keys []string) {
 }
 
 const (
-	// A request fails after findTimeout or readTimeout without a byte, and the peer is then skipped for
-	// skipPeerFor. Doing without a peer only means that more tasks run.
+	// A request fails if no byte arrives for findTimeout (look-ups) or readTimeout (entries). The peer is then ignored
+	// for skipPeerFor, which only means that more tasks run.
 	findTimeout = 3 * time.Second
 	readTimeout = 15 * time.Second
 	skipPeerFor = 30 * time.Second
@@ -66,7 +66,7 @@ const (
 	peersAtOnce  = 32
 )
 
-// Handler serves the cache at Path. The caller must put it behind the token.
+// Handler serves the cache at Path. It checks no credentials, so the caller must require the cluster's token.
 func (c *Cache) Handler() http.Handler {
 	answer := func(w http.ResponseWriter, value any, err error) {
 		if err != nil {

@@ -21,13 +21,14 @@ import (
 type Set struct {
 	// Files are sorted by path, with the shipped ones first.
 	Files []File `json:"files,omitempty"`
-	// Programs maps each name that was looked up on PATH to the program found, or to "". PATH itself is not a
-	// dependency, since cron's differs from a terminal's. JobPath is the PATH that the job sets, if any.
+	// Programs maps each command name that was looked up on PATH to the program found, or to "". The executor's PATH
+	// itself is not a dependency, since it differs between cron and a terminal. JobPath is the PATH that the job file
+	// sets, if any.
 	Programs map[string]string `json:"programs,omitempty"`
 	JobPath  string            `json:"job_path,omitempty"`
 	// Variables holds a hash of each variable that came from the executor's environment.
 	Variables map[string]string `json:"variables,omitempty"`
-	// VirtualEnv is Shipped.VirtualEnv when the task ran.
+	// VirtualEnv is the value that Shipped.VirtualEnv had when the task ran.
 	VirtualEnv string `json:"virtual_env,omitempty"`
 	// Counters is set if the commands read the SLUICE_COUNTERS file, and Network if they connected to a
 	// server.
@@ -71,7 +72,7 @@ func (s Shipped) locate(path string) string {
 // A Checker examines files for one job, and reads each version of a file only once. The zero value is ready to
 // use, and it is safe for concurrent use.
 type Checker struct {
-	hashes, variables sync.Map // These remember each file's content hash and the variables that it names, by the file's version.
+	hashes, variables sync.Map // These cache, for each version of a file, its content hash and the Sluice variables that its text mentions.
 }
 
 // A version is a file in one state.
@@ -112,8 +113,8 @@ func (c *Checker) ChangedOnHost(set Set) string {
 	return c.firstChanged(set.Files, Shipped{}, true)
 }
 
-// firstChanged prefers to name a file and not a folder, whose listing has often changed only because of that
-// file.
+// firstChanged names a changed file in preference to a changed folder, since a folder's listing often differs only
+// because of that file.
 func (c *Checker) firstChanged(files []File, shipped Shipped, outside bool) (reason string) {
 	for _, file := range files {
 		if filepath.IsAbs(file.Path) != outside {

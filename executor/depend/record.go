@@ -115,15 +115,15 @@ type builder struct {
 	set        Set
 	files      map[string]File
 	searchPath []string
-	// own holds the task's own files and folders. Nothing at or below them is a dependency.
+	// own holds the files and folders that the task itself created. Nothing at or below them is a dependency.
 	own map[string]bool
 	// shims maps the inode of a mounted file to the path that it is mounted over.
 	shims map[uint64]string
 }
 
-// findOwn marks as own the files that the commands created or only wrote to. The exception is a file that they
-// first looked for and that still exists, such as a cached download: a later run would find it and read it, so
-// it is a dependency.
+// findOwn fills in b.own with the files that the commands created or only wrote to. A file is not added if a command
+// first checked whether it existed and it outlives the task, as a cached download does: a later run would find and
+// read it, so it is a dependency.
 func (b *builder) findOwn(accesses map[string]pipes.Access) {
 	holdsRead := map[string]bool{}
 	for path, access := range accesses {
@@ -140,7 +140,7 @@ func (b *builder) findOwn(accesses map[string]pipes.Access) {
 		isTemporary := access.Mode == 0 && pipes.StateOf(path, 0).Mode == 0
 		if isMadeFolder := access.Use&pipes.Written == 0; isMadeFolder {
 			_, goesWithTask := within(b.WorkDir, path)
-			if isTemporary && !goesWithTask { // The folder that the command made and removed may have served as a lock, so the task depends on its absence.
+			if isTemporary && !goesWithTask { // A folder that was created and removed again may have been a lock (mkdir fails if it exists), so the task depends on its absence.
 				b.files[path] = File{Path: path, Use: pipes.LookedUp}
 			}
 			mayLast = (holdsRead[path] || access.Use&pipes.Listed != 0) && !goesWithTask
@@ -176,7 +176,7 @@ func (b *builder) add(access pipes.Access) {
 		b.set.Unknown = "its commands used a file whose name is not UTF-8"
 	case isShipped:
 		b.addShipped(name, access)
-	case (leadsToWorkDir || leadsToShipped) && access.Use&pipes.Listed == 0: // The parents of the working folder differ in every run.
+	case (leadsToWorkDir || leadsToShipped) && access.Use&pipes.Listed == 0: // Ignore these parent folders, whose names differ in every run.
 	default:
 		b.addOutside(access)
 	}
@@ -184,8 +184,8 @@ func (b *builder) add(access pipes.Access) {
 
 // addShipped records the state of the job's original file, whatever the task has done to its copy.
 func (b *builder) addShipped(name string, access pipes.Access) {
-	// Ignore the working folder itself, which always exists, and .pyc files, which differ in every setup.
-	// Python also checks their sources.
+	// Ignore the working folder itself, which always exists. Also ignore .pyc files, which differ after every setup;
+	// their source files are tracked, because Python calls stat on them.
 	isCompiled := filepath.Base(name) == "__pycache__" || filepath.Base(filepath.Dir(name)) == "__pycache__" && filepath.Ext(name) == ".pyc"
 	if isCompiled || name == "." && access.Use&pipes.Listed == 0 {
 		return
@@ -194,7 +194,7 @@ func (b *builder) addShipped(name string, access pipes.Access) {
 	path := b.Shipped.locate(name)
 	state := pipes.StateOf(path, file.Use)
 	if state.Mode == 0 && access.Mode != 0 && name != "." {
-		return // The task made it.
+		return // The task created the file, so it was not shipped.
 	}
 	b.record(path, file, state)
 }

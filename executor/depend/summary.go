@@ -18,9 +18,10 @@ import (
 	"sluice/pipes"
 )
 
-// A Summary is the form of a Set that an output's manifest stores. Anyone who can read the output can read it, so
-// it names the files, programs and variables but has only two hashes of their states: one for the shipped files and
-// one for the host. To check it, a later run describes the same names again and compares the hashes.
+// A Summary is the form of a Set that is stored in an output's manifest. Anyone who can read the output can read the
+// manifest, so a Summary lists the names of the files, programs and variables, but not their individual states. It has
+// just two hashes: one of the shipped files' states, and one of the host's. A later run recomputes both for the same
+// names, and compares.
 type Summary struct {
 	// Files have no State.
 	Files     []File   `json:"files,omitempty"`
@@ -34,7 +35,8 @@ type Summary struct {
 }
 
 const (
-	// secretRounds slows down guessing the value of a passed variable, which may be a password, from a Summary.
+	// secretRounds is how often a hash is repeated if it covers a pass_env variable, to slow down guessing a password
+	// from a Summary.
 	secretRounds = 50_000
 	// maxSummaryBytes bounds what a damaged manifest can make a listing decompress.
 	maxSummaryBytes = 64 << 20
@@ -112,7 +114,7 @@ func (s Set) shippedHash() string {
 
 func (s Set) hostHash() string {
 	rounds := 1
-	if len(s.Variables) > 1 { // Every Set has HOME, so only further variables can be secrets.
+	if len(s.Variables) > 1 { // Every Set includes HOME, which is no secret. Any further variable may be one.
 		rounds = secretRounds
 	}
 	return hashSet(Set{Files: selectFiles(s.Files, true), Programs: s.Programs, Variables: s.Variables}, rounds)

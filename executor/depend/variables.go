@@ -15,7 +15,8 @@ import (
 // to read a variable if its name occurs in the command or in any file that the command read or ran. A false
 // match only causes more work.
 
-// A Variable is a bit for a group of Sluice's environment variables that carry the same information.
+// A Variable is a bit flag that stands for one or more of Sluice's environment variables with the same information,
+// such as SLUICE_INPUT_FILE and Hadoop's name for it.
 type Variable uint8
 
 // The variables whose values can differ between tasks that are otherwise the same.

@@ -11,8 +11,8 @@ import (
 	"sluice/pipes"
 )
 
-// Ignores reports whether a command runs only programs that behave the same in every locale, so that its input
-// need not be checked. Python is one: under C it switches itself and its children to UTF-8.
+// Ignores reports whether a command runs only programs that behave the same in every locale, so that its input need
+// not be scanned. Python is such a program: under the C locale it switches itself and its children to UTF-8.
 func Ignores(command pipes.Command) bool {
 	calls := command.Calls()
 	return calls != nil && !slices.ContainsFunc(calls, func(call []string) bool {
@@ -48,8 +48,8 @@ func StaysASCII(command pipes.Command) bool {
 	return ok && usesOnlyTextTools(command, shipped)
 }
 
-// usesOnlyTextTools also checks the shipped shell scripts that the command runs. It deletes each from shipped
-// as it goes, so that recursion ends.
+// usesOnlyTextTools also checks the shipped shell scripts that the command runs. It deletes each script from the map
+// once it has been checked, so that scripts that call each other cannot cause endless recursion.
 func usesOnlyTextTools(command pipes.Command, shipped map[string]string) bool {
 	calls := command.Calls()
 	isOutside := func(word string) bool {

@@ -53,8 +53,8 @@ func IsAutomatic(wanted plan.Environment, stage map[string]string) bool {
 	})
 }
 
-// Scan returns the Kind of everything that feed writes, and at least the given one. If feed writes paths, it
-// also scans those files.
+// Scan classifies everything that the feed function writes, and returns that Kind or the given minimum, whichever is
+// wider. If the input consists of paths, it also scans the files that they name.
 func Scan(feed func(io.Writer) error, least Kind, readsPaths bool) (Kind, error) {
 	scan := scanner{kind: least}
 	var paths bytes.Buffer

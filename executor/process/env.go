@@ -78,8 +78,8 @@ func baseEnvironment(inherit bool) Env {
 		}
 	}
 	if !inherit {
-		// The caller may change LANG to suit the input. With a random hash seed, Python would order a set
-		// differently in each attempt.
+		// LANG is a default, which the caller may change to suit the input. PYTHONHASHSEED is fixed because Python
+		// would otherwise iterate over a set in a different order in each attempt.
 		env["LANG"], env["PYTHONHASHSEED"] = "C", "0"
 		if name := userName(); name != "" {
 			env.Set(name, "USER", "LOGNAME")

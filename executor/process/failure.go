@@ -29,8 +29,8 @@ func ErrorOf(err error, role string) *Error {
 	return nil
 }
 
-// Describe turns an error from Pool.Run into a report with the command, its input, its stderr and advice. It
-// returns nil and the engine's own errors unchanged.
+// Describe turns a command's failure from Pool.Run into a report with the command, its input, its stderr and advice.
+// If err is nil, or is an error of the engine and not of the command, it is returned unchanged.
 func Describe(err error, role string, command pipes.Command, result pipes.Result, input func() string) error {
 	if errors.Is(err, pipes.ErrUnenforceable) {
 		failure := fault.New(fault.Final, "the %s was not started: %w", role, err)

@@ -27,7 +27,8 @@ const shimsPrefix = "sluice-shims-"
 // Their folder comes early on each command's PATH, so that calls from scripts find them too.
 type Shims struct {
 	Dir string
-	// Mounts bind the shim over the machine's grep, for a script that sets its own PATH or calls /bin/grep.
+	// Mounts bind-mount the grep shim over the machine's grep, so that a script that sets its own PATH or calls
+	// /bin/grep gets the shim too.
 	Mounts []pipes.Mount
 }
 

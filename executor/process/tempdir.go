@@ -30,7 +30,8 @@ func LinkFolder() string {
 // ShortTemp returns a short path to the folder temp, which is valid until remove is called.
 func ShortTemp(temp string) (path string, remove func()) {
 	if dir := LinkFolder(); dir != "" {
-		// The link is to the parent, so that TMPDIR itself is a real folder, as `find $TMPDIR` needs.
+		// Link to the parent folder, so that TMPDIR's last element is a real folder. `find $TMPDIR` would not follow a
+		// link.
 		link := filepath.Join(dir, rand.Text()[:10])
 		if os.Symlink(filepath.Dir(temp), link) == nil {
 			return filepath.Join(link, filepath.Base(temp)), func() { _ = os.Remove(link) }

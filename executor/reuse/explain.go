@@ -18,7 +18,8 @@ import (
 // A lastRun is a summary that a listing saves, so that the next run can tell the user what changed. It never
 // affects what is reused.
 type lastRun struct {
-	// Terms are hashes of the things in the cache keys that a user would recognise, the most specific first.
+	// Terms holds a hash of each component of the cache keys that a user would recognise, such as the mapper or a side
+	// input. The most specific come first.
 	Terms []term `json:"terms"`
 	Step  string `json:"step"`
 }
@@ -99,8 +100,8 @@ func (l *listing) explainRerun(ctx context.Context, layout *plan.Layout) string 
 	return "its input has lost a file, or gained a copy of one"
 }
 
-// changedDependency names a dependency that has changed, of the stage's last result or else of one of its
-// cached maps.
+// changedDependency names a file, program or variable that has changed. It checks the dependencies of the stage's last
+// cached result first, and then those of its cached maps.
 func (l *listing) changedDependency(ctx context.Context, lastStep string, maps []plan.TaskKey) string {
 	keys := []string{lastStep}
 	if held := slices.IndexFunc(maps, func(task plan.TaskKey) bool { return task.Held }); held >= 0 {

@@ -66,7 +66,7 @@ func (k *keyHash) key() string {
 	return hex.EncodeToString(k.sum.Sum(nil))
 }
 
-// baseKey covers what all of a stage's tasks share, except the key sample of a total order.
+// baseKey hashes what all of a stage's tasks share, except the sampled keys for total_order.
 func (a *Attempt) baseKey(sides [][]plan.SideFile) string {
 	job, stage := a.Plan.WithoutRunSettings(), *a.StagePlan()
 	job.Name, job.Folder, job.Stages, job.Output, job.ToStdout = "", "", nil, plan.Output{}, false
@@ -96,8 +96,8 @@ func (a *Attempt) eachSideFile(sides [][]plan.SideFile, visit func(plan.Side, pl
 	}
 }
 
-// mapSideOf returns the shuffle settings that affect a map: without an external reducer or the requested
-// number of reducers.
+// mapSideOf returns only the shuffle settings that affect a map's output. It clears an external reducer and the
+// requested number of reducers.
 func mapSideOf(shuffle *plan.Shuffle) *plan.Shuffle {
 	side := *shuffle
 	side.Reducers = 0
@@ -194,8 +194,8 @@ func (a *Attempt) reduceKey(outputs []copier.MapOutput) string {
 // countersFile is a pseudo-variable for the content of the file that SLUICE_COUNTERS names.
 const countersFile depend.Variable = 1 << 7
 
-// stageVariables hashes the variables that are the same for all of a stage's commands. They are in no cache
-// key, since they matter only to code that mentions them.
+// stageVariables hashes the environment variables that are the same for all of a stage's commands. The cache keys omit
+// them, since they affect only code that mentions their names.
 func (a *Attempt) stageVariables() map[uint8]string {
 	counters := a.Counters.Flat()
 	// These counters describe how a run went, not its data.

@@ -71,8 +71,8 @@ type listing struct {
 	result protocol.TaskResult
 }
 
-// ReuseResult implements splitter.Cache. A round of a loop must pass its layout to the next round, so addKeys
-// looks for its result later, once the layout exists.
+// ReuseResult implements splitter.Cache. It does not apply to a round of a loop, whose layout the next round needs
+// even if the result is reused. There addKeys looks for the result, after the layout has been computed.
 func (l *listing) ReuseResult(ctx context.Context, files [][]plan.File, sides [][]plan.SideFile) bool {
 	base := l.baseKey(sides)
 	for index := range files {
@@ -180,16 +180,16 @@ func (l *listing) save(data []byte, keys ...string) {
 	}
 }
 
-// addKeys writes the cache keys into the layout, and marks the maps that a store holds. A sampling stage's
-// maps get no key, since each one's sample size depends on all the others.
+// addKeys writes the cache keys into the layout, and marks the maps whose output is already in the checkpoint or the
+// cache. A sampling stage's maps get no key, since each one's sample size depends on all the others.
 func (l *listing) addKeys(ctx context.Context, layout *plan.Layout) {
 	reuse := &plan.Reuse{Build: cache.BuildID(), Reduce: l.reduceSide, Maps: make([]plan.TaskKey, len(layout.Splits))}
 	keys := l.mapKeys(l.sources, layout)
 	for i, key := range keys {
 		reuse.Maps[i].Key = key
 	}
-	// A round with loop-invariant maps is reused only task by task. Its cached counters would include those
-	// maps, which must be counted once for the whole loop.
+	// A round that has loop-invariant maps is never reused as a whole, only task by task. The whole round's cached
+	// counters would include those maps, which must be counted only once for the loop.
 	isInvariant := func(source plan.Source) bool { return source.LoopInvariant }
 	inLoop := l.Plan.LoopOf(l.Stage) != nil
 	if inLoop && !slices.ContainsFunc(l.StagePlan().Sources, isInvariant) {

@@ -21,7 +21,7 @@ import (
 	"sluice/spill"
 )
 
-// restoresAtOnce parts are copied concurrently, to overlap their syncs or uploads.
+// restoresAtOnce is how many parts are copied concurrently, to overlap their syncs or uploads.
 const restoresAtOnce = 8
 
 // hasKeys reports whether the layout has cache keys, computed by this same build of Sluice.
@@ -77,7 +77,8 @@ func (a *Attempt) RestoreReduce(ctx context.Context, outputs []copier.MapOutput)
 
 // getValid writes the body of the task's entry to w, and fails unless the entry is still valid.
 func (a *Attempt) getValid(ctx context.Context, store *cache.Cache, holder string, w io.Writer) (cache.Metadata, protocol.TaskResult, error) {
-	// Validation may run the job's setup, so it happens first, while no peer is in mid-transfer.
+	// Validate before fetching the body. Validation may run the job's setup, and a peer's transfer should not be left
+	// waiting for that.
 	entry, err := store.PeekMetadata(ctx, a.key, holder)
 	if err == nil {
 		err = a.validate(ctx, store, entry, a.variables())
@@ -85,7 +86,7 @@ func (a *Attempt) getValid(ctx context.Context, store *cache.Cache, holder strin
 	if err == nil {
 		entry, err = store.Get(ctx, a.key, holder, w)
 	}
-	if err == nil { // Another run may have replaced the entry in between.
+	if err == nil { // Validate again, since another run may have replaced the entry after the first check.
 		err = a.validate(ctx, store, entry, a.variables())
 	}
 	return entry, protocol.TaskResult{Reused: true, Digest: entry.Digest, Counters: entry.Counters, Warnings: entry.Warnings}, err

@@ -69,8 +69,8 @@ type Attempt struct {
 	evicted bool
 }
 
-// Attempt returns the Attempt for an assignment. The function shipped unpacks and sets up the job's files; it is
-// called only when an entry has to be validated.
+// Attempt returns the Attempt for an assignment. The callback unpacks the job's files and runs its setup. It is called
+// only when a cache entry has to be validated.
 func (j *Job) Attempt(loaded *assignment.Loaded, shipped func(context.Context) (depend.Shipped, error)) *Attempt {
 	return &Attempt{Loaded: loaded, job: j, shipped: shipped}
 }

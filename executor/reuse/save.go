@@ -61,7 +61,7 @@ func (a *Attempt) Save(ctx context.Context, work Work, result *protocol.TaskResu
 		a.job.rememberSet(setID, set)
 		addCounter(result, counter.DependsOn+setID)
 		if a.Kind == protocol.Map && a.Source().LoopInvariant && a.MayDependOnRound(set, work.Shipped) {
-			addCounter(result, counter.ReadsRound) // The scheduler then runs the map in every round.
+			addCounter(result, counter.ReadsRound) // This counter makes the scheduler rerun the map in every round, instead of keeping its output.
 		}
 	}
 	// A task that skipped lines is never reused: a line may have failed for a transient reason, and
@@ -120,8 +120,8 @@ func (a *Attempt) pathsChanged(ctx context.Context) bool {
 	})
 }
 
-// saveDependencies stores a dependency set once per job. The attempt's counters list its ID, and are summed and
-// cached with the stage's result, which therefore lists the sets of all its winning tasks.
+// saveDependencies stores a dependency set, once per job. Each attempt reports its set's ID as the name of a counter.
+// Counters are summed over a stage and cached with its result, so that result lists the sets of all its tasks.
 func (a *Attempt) saveDependencies(id string, body cache.Body, checkpoint *cache.Cache, result *protocol.TaskResult) {
 	if _, kept := a.job.savedSets.LoadOrStore(id, true); !kept {
 		_ = checkpoint.Put(id, cache.Metadata{}, body) // If this fails, a later run repeats the work.
@@ -131,9 +131,9 @@ func (a *Attempt) saveDependencies(id string, body cache.Body, checkpoint *cache
 	}
 }
 
-// ReportDependencySets attaches the summaries of the result's dependency sets, for the manifest. It first drops
-// the sets beyond maxSets, or the counters of a stage whose tasks each read different files would grow with the
-// number of tasks.
+// ReportDependencySets attaches a summary of each of the result's dependency sets, for the manifest. It first drops
+// any sets beyond maxSets. Each set is a counter, so a stage whose tasks each read different files would otherwise
+// gain one for every task.
 func (a *Attempt) ReportDependencySets(result *protocol.TaskResult) {
 	defer a.job.attachSummaries(result)
 	a.job.mu.Lock()
@@ -153,9 +153,9 @@ func (a *Attempt) ReportDependencySets(result *protocol.TaskResult) {
 	}
 }
 
-// identifyParts sets each part's Content, which later stages use in their cache keys. In an incremental job
-// that is a hash of the part. Otherwise it is merely unique to this attempt, which avoids reading the part.
-// With toCache, it also stores the parts, and reports whether all were stored.
+// identifyParts sets each part's Content, which later stages use in their cache keys. In an incremental job, Content
+// is a hash of the part. In other jobs it is just a value unique to this attempt, which saves reading the part. If
+// toCache is set, the parts are also stored in the cache, and the result says whether all of them were.
 func (a *Attempt) identifyParts(ctx context.Context, result *protocol.TaskResult, toCache bool) (cached bool) {
 	files, _ := stores.For(a.Staging) // If there are parts, this cannot fail: they were staged in the same store.
 	isRead := a.Stage < len(a.Plan.Stages)-1 || a.StagePlan().Repeat != nil
@@ -194,8 +194,8 @@ func (a *Attempt) countCached(bytes int64, result *protocol.TaskResult) {
 	}
 }
 
-// warnOnce adds a warning about this run only. The stage is marked uncacheable, since its cached
-// result would repeat the warning in later runs.
+// warnOnce adds a warning that applies only to this run. It also marks the stage as uncacheable, since a cached result
+// would repeat the warning in later runs.
 func warnOnce(result *protocol.TaskResult, warning string) {
 	if !slices.Contains(result.Warnings, warning) {
 		result.Warnings = append(result.Warnings, warning)

@@ -40,8 +40,9 @@ func (l *listing) removeSuperseded(ctx context.Context, reuse *plan.Reuse) {
 	if len(superseded) == 0 {
 		return
 	}
-	// Parts are entries of their own, named by their content. Reducers always run again and store theirs anew, but
-	// in a map-only stage the maps that are kept still need theirs.
+	// Each part is a separate cache entry, keyed by its content, and is deleted with the superseded entry that lists
+	// it. In a map-only stage, a map that is still in use may list the same part, so protect those. A stage with
+	// reducers needs no such care, because they run again and store their parts again.
 	if l.StagePlan().Shuffle == nil {
 		for _, content := range l.partsOf(ctx, now.Others) {
 			inUse[content] = true

@@ -16,8 +16,8 @@ import (
 // This file serves if_exists = "update". Every run reports what it reads, and the coordinator writes that into the
 // manifest as a plan.Origin. Under update, the job's first listing compares that Origin with the present.
 
-// summaryCopies is how many of a machine's attempts carry each summary. The coordinator reads only winning attempts,
-// and a few copies are almost sure to include one. If none does, the output just counts as out of date.
+// summaryCopies is how many attempts on one machine report each summary. The coordinator ignores losing attempts, so a
+// single copy could be lost. If all are, the next run just finds the output out of date.
 const summaryCopies = 4
 
 // A summary is the depend.Summary of a dependency set that this job has used.
@@ -87,7 +87,8 @@ func (a *Attempt) whyOutOfDate(ctx context.Context, published *output.Published)
 	return ""
 }
 
-// whyReadsChanged accepts the files outside the job if they match on any executor, since the commands could run there.
+// whyReadsChanged says which kind of dependency in a summary has changed, or returns "". Files outside the job count
+// as unchanged if they match on any executor, since the commands could run there.
 func (a *Attempt) whyReadsChanged(ctx context.Context, text string) string {
 	reads := depend.ParseSummary(text)
 	if reads.Unknown != "" {
@@ -103,7 +104,8 @@ func (a *Attempt) whyReadsChanged(ctx context.Context, text string) string {
 	return ""
 }
 
-// isFirstListing reports whether this is the listing that the scheduler runs before all others under update.
+// isFirstListing reports whether if_exists is "update" and this is the first stage's listing, which the scheduler runs
+// before any other task.
 func (a *Attempt) isFirstListing() bool {
 	return a.Plan.Output.IfExists == plan.Update && a.Stage == 0 && a.Round == 1
 }

@@ -41,7 +41,7 @@ func (a *Attempt) validate(ctx context.Context, store *cache.Cache, metadata cac
 	for _, id := range metadata.Counters.DependencySets() {
 		v := a.checkSet(ctx, store, id)
 		switch {
-		case v.set.Network && store == a.job.cache: // Work that used the network is not reused from the cache. A resumed run keeps it, as it would the work of a retried job.
+		case v.set.Network && store == a.job.cache: // Work that used the network is never reused from the incremental cache. It is reused from a checkpoint, since --resume continues the same run, in which finished tasks would not have run again either.
 			return staleError("its commands used the network")
 		case v.changed != "":
 			return staleError(v.changed)
@@ -66,8 +66,8 @@ func (a *Attempt) variablesInPlan() depend.Variable {
 	return depend.VariablesIn([]byte(strings.Join(texts, "\n")))
 }
 
-// checkSet compares a dependency set with the current files. Files outside the job may match either on this
-// machine or on the one that stores the set, since the task could equally run on either.
+// checkSet compares a dependency set with the current files. Files outside the job may match either on this machine or
+// on the executor whose cache holds the set, since the task could run on either.
 func (a *Attempt) checkSet(ctx context.Context, store *cache.Cache, id string) setStatus {
 	job := a.job
 	find, _ := job.setStatuses.LoadOrStore(store.Folder()+id, sync.OnceValue(func() setStatus {

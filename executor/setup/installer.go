@@ -101,8 +101,8 @@ func pipCommands(python, target, file string) [][]string {
 	}
 }
 
-// uvCommands is pipCommands for uv. Refresh makes uv rebuild local projects, since it would otherwise notice
-// only a change to pyproject.toml.
+// uvCommands is pipCommands for uv. If refresh is set, uv rebuilds local projects; by itself it does so only when
+// pyproject.toml changes.
 func uvCommands(env process.Env, python, target, file string, refresh bool) [][]string {
 	inside := filepath.Join(target, "bin", "python3")
 	// Copy, because a task that modified a hard link into uv's cache would corrupt later virtualenvs too.

@@ -31,8 +31,8 @@ const describePython = "import os, sys; print(os.path.realpath(sys.executable));
 // sources returns the folder that holds the job's requirements files, where commands do not see them.
 func (j *Job) sources() string { return filepath.Join(j.dir, "requirements") }
 
-// openVirtualenv moves the requirements files out of dir, and opens the store's entry for them and the
-// interpreter. It is not called concurrently for one job.
+// openVirtualenv moves the requirements files out of dir, and opens the stored virtualenv for these requirements and
+// this interpreter. It is not called concurrently for one job.
 func (p *preparation) openVirtualenv(ctx context.Context, dir string) error {
 	if p.Plan.Requirements == nil {
 		return nil

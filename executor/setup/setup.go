@@ -38,7 +38,8 @@ type Job struct {
 	virtualenvDir string
 	token         string
 
-	// mu guards venv. The other fields are set before venv is, by one attempt at a time.
+	// mu guards venv. The other fields need no lock: only one attempt at a time sets them, and does so before it sets
+	// venv.
 	mu   sync.Mutex
 	venv *virtualenv.Virtualenv
 	// pipFile and python are what venv is built from.
@@ -91,7 +92,7 @@ func (j *Job) Prepare(ctx context.Context, attempt *assignment.Loaded, output Ou
 	defer flush()
 	p.Log = log
 	if shipped, err = j.files.Prepare(ctx, p.Plan.Bundle, p.OpenBundle, &workdir.Setup{Run: p.run}); err == nil {
-		built, err = p.ensureVirtualenv(ctx) // Rebuilds it if a task has modified it since the setup.
+		built, err = p.ensureVirtualenv(ctx) // This rebuilds the virtualenv if a task has modified it since the setup.
 	}
 	if err != nil {
 		failure := fault.From(err)

@@ -27,7 +27,7 @@ type localCopy struct {
 	refs     int
 	modified atomic.Bool
 
-	// fetching is a lock that guards fetched and sizes, which holds the size of each file.
+	// fetching is a channel used as a lock. It guards fetched and sizes, the size of each file.
 	fetching chan struct{}
 	fetched  bool
 	sizes    []int64

@@ -65,13 +65,13 @@ func normalizeTable(copied string, file plan.SideFile) error {
 	return errors.Join(err, clean.Close())
 }
 
-// stageCode returns the text of the stage's commands and of the scripts that they name, and the files that
-// they pass to line tools such as grep.
+// stageCode returns the text of the stage's commands and of the scripts that they name. It also returns the files that
+// this code passes to line-oriented tools, as in grep -f FILE.
 func stageCode(a *assignment.Loaded, workDir string) (code string, uses []codescan.TableUse) {
 	const maxScriptBytes = 1 << 20
 	folder := os.DirFS(workDir)
 	whole := *a
-	whole.Kind = protocol.List // Include the commands that the stage's other tasks run.
+	whole.Kind = protocol.List // For a listing, Commands returns all of the stage's commands, not just this task's.
 	for _, planned := range whole.Commands() {
 		command := pipes.Command{Script: planned.Script, Argv: planned.Argv}
 		scripts := map[string]string{}
@@ -90,8 +90,8 @@ func stageCode(a *assignment.Loaded, workDir string) (code string, uses []codesc
 	return code, uses
 }
 
-// checkUses fails if a file that is passed to a line tool needs normalizing, but was left alone
-// because its name does not mark it as text.
+// checkUses fails if a line-oriented tool such as grep is given a file whose encoding or line endings need converting.
+// Such a file was not converted because its suffix does not mark it as text.
 func (s *localCopy) checkUses(side plan.Side, uses []codescan.TableUse) error {
 	for _, file := range s.files {
 		name := path.Join(side.Name, string(file.Name))
@@ -168,9 +168,9 @@ func checkTableEncodings(ctx context.Context, a *assignment.Loaded, workDir stri
 	return checkTablesAreUTF8(ctx, a, workDir, uses)
 }
 
-// checkTablesAreUTF8 fails if a command passes a table in an encoding such as Windows-1252 to a line tool
-// while the map's input is in UTF-8, since no accented word would match. If the input is not in UTF-8 either,
-// the table is accepted.
+// checkTablesAreUTF8 fails if the map's input is UTF-8 but a tool such as grep or join is given a lookup file in
+// another encoding, such as Windows-1252. No accented word would then match. If the input is not UTF-8 either, the
+// file is accepted.
 func checkTablesAreUTF8(ctx context.Context, a *assignment.Loaded, workDir string, uses []codescan.TableUse) error {
 	if a.Kind != protocol.Map {
 		return nil

@@ -88,7 +88,7 @@ func (c *Cache) acquire(key sideKey, files []plan.SideFile, raw bool) *localCopy
 	}
 	replaced := c.latest[key]
 	c.latest[key] = side
-	side.refs += 2 // One for the caller and one for latest.
+	side.refs += 2 // One reference is the caller's, and the other is that of c.latest.
 	c.mu.Unlock()
 	if replaced != nil {
 		c.release(replaced)

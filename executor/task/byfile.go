@@ -21,8 +21,8 @@ import (
 // the job, or in a zip, is known only after it has run. If such code mentions the variable, the attempt starts
 // over and runs the mapper once for each file.
 
-// errByFile restarts an attempt whose mapper got several files at once but may need to know which it is
-// reading.
+// errByFile restarts an attempt with one run of the mapper per file. The mapper was given several files at once, but
+// its code mentions SLUICE_INPUT_FILE.
 var errByFile = errors.New("the mapper names its input file")
 
 type stageSource struct{ stage, source int }
@@ -39,9 +39,9 @@ func (r *runningAttempt) checkPackedMapper(f flow, seen pipes.Observation) error
 	if f.role != "mapper" || f.env != nil || r.isProbe || len(r.Split().Pieces) < 2 || !r.Source().Splitting.Pack || !seen.Complete || r.ReadsPaths() {
 		return nil
 	}
-	observed := r.observed // A Recorder remembers its set, so saving the task's output does not build it again.
+	observed := r.observed // Use the attempt's own Recorder if possible. It caches its Set, which is needed again to save the task's output.
 	if r.stage.Shuffle != nil && assignment.External(r.stage.Shuffle.Combiner) != nil {
-		observed = &depend.Recorder{} // What the combiner reads does not matter here.
+		observed = &depend.Recorder{} // Leave out what the combiner read, since only the mapper's code matters here.
 		observed.Add(seen)
 	}
 	if r.job.reuse.Checker.VariablesUsed(r.dependencies(observed), r.shipped)&depend.InputFile == 0 {

@@ -24,13 +24,13 @@ type sink func(from plan.Framing) record.Writer
 type flow struct {
 	role    string
 	command *plan.Command
-	// feed writes the input records, in the framing from. It may be called more than once.
+	// feed writes the input records, framed as the field from says. It may be called more than once.
 	feed func(io.Writer) error
 	from plan.Framing
 	into sink
 	// input describes the input, for an error message.
 	input func() string
-	// read is where feed counts the input of a mapper.
+	// read receives the numbers of lines and bytes that feed has read, if the flow is a mapper's.
 	read *input.Stats
 	// digest, if set, gets a copy of the command's output.
 	digest io.Writer
@@ -74,9 +74,10 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 		}
 		return cmp.Or(r.checkPackedMapper(f, result.Observation), r.checkShipped(f, command, result.Observation, process.Describe(err, f.role, command, result, f.input)))
 	})
-	// If the command stopped reading early, read the rest of the input anyway. What it did read is valid only
-	// if the whole passes its checksums, and neither the counters nor the locale may depend on where it
-	// stopped. The same goes before skipping lines, since another locale might avoid the crash.
+	// If the command stopped reading early, read the input to its end anyway. A checksum at the end may show that the
+	// input was corrupt, and the counters and the choice of locale must not depend on where the command stopped. Do
+	// this also before searching for bad lines: the rest of the input may call for another locale, in which the
+	// command does not crash.
 	rest := countingWriter{Writer: io.Discard}
 	if err == nil && (feedErr != nil || result.LeftInput) || feedErr != nil && !r.isProbe && r.maySkip(err) {
 		err = cmp.Or(f.feed(&rest), err)

@@ -106,7 +106,8 @@ func (r *runningAttempt) chooseLocale(f flow, command *pipes.Command) (flow, err
 		seen.Store(int32(locale.UTF8))
 	}
 	readsPaths := f.role == "mapper" && r.ReadsPaths()
-	// With attempts = 1 no command may run twice, so the input is scanned first.
+	// A wrong guess of the locale restarts the command. With attempts = 1 no command may run twice, so the input is
+	// scanned first instead.
 	readsAhead := readsPaths || r.Plan.Attempts == 1 || r.Inspect != nil
 	if readsAhead && !r.isProbe {
 		kind, err := locale.Scan(f.feed, locale.Kind(seen.Load()), readsPaths)

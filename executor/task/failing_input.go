@@ -22,7 +22,8 @@ const (
 	searchRounds                             = 3
 )
 
-// runMain is runFlow for the task's mapper or reducer. If that fails, it may search the input for the cause.
+// runMain is runFlow for the task's mapper or reducer. If the command fails, runMain may search its input for the line
+// or key that causes the failure.
 func (r *runningAttempt) runMain(ctx context.Context, f flow) (int64, error) {
 	if r.Inspect != nil {
 		return 0, r.inspect(f)
@@ -56,7 +57,7 @@ func (r *runningAttempt) findFailingInput(ctx context.Context, f flow, failure e
 		return failure
 	}
 	defer s.close()
-	// With only one unit, there is no other to serve as a control.
+	// The search needs a control, which is input that passes. With only one unit, empty input has to serve.
 	found, _ := r.search(searching, f, s, func(err error) bool { return process.ErrorOf(err, f.role) != nil },
 		bisect.Options{MaxBad: 1, Rounds: searchRounds, AllMayBeBad: s.units == 1})
 

@@ -152,7 +152,8 @@ func (s *inputCopy) feed(w io.Writer, spans []bisect.Span, bad *skipped) error {
 
 func (s *inputCopy) copyTo(w io.Writer, extent plan.Extent) error {
 	size := extent.End - extent.Start
-	// Hide w's ReadFrom method: a record.Writer takes one call of it to be the whole stream.
+	// Hide w's ReadFrom method from io.CopyN. A record.Writer treats one call of ReadFrom as the whole stream, and
+	// here more ranges follow.
 	_, err := io.CopyN(writerFunc(w.Write), io.NewSectionReader(s.data, extent.Start, size), size)
 	return err
 }

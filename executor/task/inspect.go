@@ -26,7 +26,7 @@ var ErrInspected = errors.New("the task was only visited")
 
 func (r *runningAttempt) inspect(f flow) error {
 	prepared := PreparedTask{Dir: r.dir.work(), Env: r.env, Stdin: filepath.Join(r.dir.work(), "stdin")}
-	if _, err := os.Lstat(prepared.Stdin); err == nil { // The job ships a file of that name.
+	if _, err := os.Lstat(prepared.Stdin); err == nil { // A shipped file is already named stdin, so use another folder.
 		prepared.Stdin = filepath.Join(string(r.dir), "stdin")
 	}
 	feed := f.feed
@@ -53,7 +53,7 @@ func (r *runningAttempt) inspect(f flow) error {
 // withTee makes a flow copy its output to the attempt's Tee, if it has one.
 func (r *runningAttempt) withTee(f flow) flow {
 	if into := f.into; r.Tee != nil {
-		if kept, ok := r.Tee.(interface{ Reset() }); ok { // The command may be starting over.
+		if kept, ok := r.Tee.(interface{ Reset() }); ok { // Discard what an earlier run of the command wrote, if it is being restarted.
 			kept.Reset()
 		}
 		f.into = func(from plan.Framing) record.Writer { return teeWriter{into(from), r.Tee} }

@@ -98,9 +98,9 @@ func (r *runningAttempt) runMapper(ctx context.Context, into sink, digest io.Wri
 	return records, err
 }
 
-// withoutHeader handles a mapper that prints the header that was repeated for it, which would otherwise appear
-// among the data once per map. The header is dropped. If an external reducer would get it, that is an error
-// instead, since the reducer may rely on it.
+// withoutHeader wraps a sink to drop the header row if the mapper prints it. Every map is given the file's header, so
+// it would otherwise appear among the data once per map. If the row would have reached an external reducer, which may
+// rely on it, the task fails instead.
 func (r *runningAttempt) withoutHeader(into sink) sink {
 	if len(r.Split().Header) == 0 || r.withholdsHeader() {
 		return into
@@ -116,8 +116,7 @@ func (r *runningAttempt) withoutHeader(into sink) sink {
 	}
 }
 
-// withholdsHeader reports whether the mapper is not given the repeated header, because it would treat that as
-// data.
+// withholdsHeader reports whether the header row is kept from the mapper, because this mapper would treat it as data.
 func (r *runningAttempt) withholdsHeader() bool {
 	return len(r.Split().Header) > 0 && input.TreatsHeaderAsData(r.Source().Mapper)
 }
@@ -143,8 +142,9 @@ func (r *runningAttempt) describeSplit() string {
 	return input.DescribeInJob(r.Plan, r.Stage, r.Round, r.Split())
 }
 
-// mapAndSort runs the mapper into the sorter. The digest covers what the commands wrote, which is all that can
-// differ between two attempts. A digest of the file would also vary with the buffer's size.
+// mapAndSort runs the mapper into the sorter, and returns a digest with which two attempts' outputs can be compared.
+// The digest is of what the commands printed, not of the sorted file, whose bytes also depend on the size of the sort
+// buffer.
 func (r *runningAttempt) mapAndSort(ctx context.Context, buffer *spill.Buffer, table *aggregate.Table) (digest string, err error) {
 	shuffle, err := record.NewShuffle(r.stage, r.Reducers)
 	if err != nil {

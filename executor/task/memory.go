@@ -13,8 +13,9 @@ func tableMemory(options Options) int64 {
 	return max(options.Memory/8/int64(max(options.Slots, 1)), 2<<20)
 }
 
-// sortMemory returns the size of the attempt's sort buffer. Parquet's buffers fill the Go heap, which other tasks leave
-// nearly empty. So in a Parquet task the sort gets only what remains after the heap's limit and the program's own code.
+// sortMemory returns the size of the attempt's sort buffer, which is allocated outside the Go heap. Most tasks leave
+// the heap nearly empty, but Parquet's buffers fill it. So a task that uses Parquet gets a smaller sort buffer, to
+// leave room for a full heap and the program itself.
 func (r *runningAttempt) sortMemory() int64 {
 	const programBytes = 80 << 20 // Code, stacks, and the fixed part of the heap's limit.
 	share, options := r.runner.slots.share, r.runner.options

@@ -53,8 +53,8 @@ func (r *runningAttempt) dependencies(observed *depend.Recorder) depend.Set {
 	return observed.Set(&r.job.reuse.Checker, scope)
 }
 
-// checkShipped returns an error if a command looked for a file that is in the job's folder but was not
-// shipped. Otherwise it returns failure, the command's own error or nil.
+// checkShipped returns an error if a command looked for a file that is in the job's folder but was not shipped.
+// Otherwise it returns the command's own error, which may be nil.
 func (r *runningAttempt) checkShipped(f flow, command pipes.Command, seen pipes.Observation, failure error) error {
 	for _, name := range depend.NotFound(seen, command.Dir) {
 		if _, found := slices.BinarySearch(r.Plan.Unshipped, name); !found {

@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// partsAtOnce bounds a task's open parts, each of which may hold a compressor and an upload's buffer.
+	// partsAtOnce limits how many parts a task has open, since each may hold a compressor and an upload buffer.
 	partsAtOnce = 4
-	// plainPartsAtOnce applies to local, uncompressed parts. It is high because a disk handles concurrent
-	// syncs as one.
+	// plainPartsAtOnce is the limit for local, uncompressed parts. It is high because a disk can serve many concurrent
+	// fsyncs with one flush.
 	plainPartsAtOnce = 64
 )
 
@@ -31,7 +31,7 @@ func (r *runningAttempt) writePart(produce producer) (int64, error) {
 	}
 	records, bytes, err := write(produce)
 	if r.stage.Sink.Table != nil {
-		bytes = 0 // The table's own size counts, and not that of the lines.
+		bytes = 0 // The table counters below give the size as written in the table format, so do not also count the lines' bytes.
 		for key, value := range r.staged.TableCounters() {
 			r.stats.add(key, value)
 		}

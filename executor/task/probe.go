@@ -71,7 +71,8 @@ func (r *runningAttempt) mappedShuffle() *plan.Shuffle {
 	return r.stage.Shuffle
 }
 
-// search bisects the input. A probe has failed if counts accepts its error; any other error ends the search.
+// search bisects the input. The counts function says which errors mean that the command failed on the probed input.
+// Any other error ends the search.
 func (r *runningAttempt) search(ctx context.Context, f flow, s *inputCopy, counts func(error) bool, options bisect.Options) (bisect.Finding, error) {
 	r.Progress.setStatus("looking for the input that the " + f.role + " fails on")
 	return bisect.Search(s.units, func(spans ...bisect.Span) (bool, error) {

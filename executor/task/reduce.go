@@ -51,13 +51,14 @@ func (r *runningAttempt) copyMapOutput(ctx context.Context) (err error) {
 	return err
 }
 
-// restoredReduce is the error that ends a reduce early because the checkpoint has its result.
+// restoredReduce is not a failure. It is returned as an error to end a reduce early, because the checkpoint already
+// has the result.
 type restoredReduce struct{ protocol.TaskResult }
 
 func (*restoredReduce) Error() string { return "the task's result was restored" }
 
 func (r *runningAttempt) runReduce(ctx context.Context) error {
-	if r.copied == nil { // A restart of the reducer keeps the input.
+	if r.copied == nil { // If the reducer is being restarted, the map output has already been copied.
 		if err := r.copyMapOutput(ctx); err != nil {
 			return err
 		}

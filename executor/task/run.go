@@ -89,7 +89,7 @@ func (rn *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult
 // a zero Runner.
 func (rn *Runner) List(ctx context.Context, attempt Attempt) (*plan.Layout, error) {
 	job := *attempt.Plan
-	job.Output.IfExists = plan.Replace // Under update, the listing might only report that the output is up to date.
+	job.Output.IfExists = plan.Replace // With if_exists = "update", the listing could return no layout because the output is up to date. The caller always needs one.
 	attempt.Kind, attempt.Plan = protocol.List, &job
 	result, err := rn.Run(ctx, attempt)
 	return result.Layout, err

@@ -17,14 +17,14 @@ import (
 )
 
 const (
-	// With keysPerPart sampled keys, a part's size is off by about 3%. minKeys and maxKeys bound the total
-	// over all maps, which the next listing has to sort.
+	// With keysPerPart sampled keys for each reducer, the parts' sizes are within about 3% of equal. minKeys and
+	// maxKeys limit the total over all maps, which the next stage's listing has to sort.
 	keysPerPart      = 1000
 	minKeys, maxKeys = 8_000, 500_000
 	// sampleBytes limits the total length of the keys. Long keys are truncated to fit.
 	sampleBytes = 64 << 20
 
-	// A mapper first gets 1/maxSubsampling of its split, but at least minSampledBytes.
+	// A sampling mapper's first run gets 1/maxSubsampling of its split, but at least minSampledBytes.
 	maxSubsampling  = 64
 	minSampledBytes = 256 << 10
 )
@@ -38,7 +38,7 @@ func (r *runningAttempt) runSampler(ctx context.Context) error {
 	size := max(keys/r.Maps, 16)
 	kind := r.Format().Kind
 	factor := min(max(r.Split().Size()/minSampledBytes, 1), maxSubsampling)
-	hasGroups := format.NewGroupParser(r.Format()) != nil // A burst of lines could start within a record.
+	hasGroups := format.NewGroupParser(r.Format()) != nil // If a record spans several lines, a burst of lines could start in the middle of one.
 	if kind == plan.PathsFormat || hasGroups || r.Inspect != nil || r.Tee != nil || r.mapsByFile() {
 		factor = 1
 	}

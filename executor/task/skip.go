@@ -21,7 +21,8 @@ import (
 	"sluice/internal/protocol"
 )
 
-// With skipRounds, a command that fails at random loses a good line in fewer than one in a million searches.
+// skipRounds is bisect's Options.Rounds. At this value, a command that fails at random makes fewer than one search in
+// a million skip a good line.
 const skipRounds = 10
 
 // skipped lists the bad lines that an attempt leaves out. The search returns it as an error, which makes the
@@ -29,7 +30,8 @@ const skipRounds = 10
 type skipped struct {
 	// extents are the lines' byte ranges in the mapper's input.
 	extents []plan.Extent
-	// report is the path of a file that lists the lines, and first quotes the first one.
+	// report is the path of a file that lists the skipped lines. The field first holds the first of them, quoted for
+	// messages.
 	report, first string
 }
 
@@ -65,8 +67,8 @@ func (r *runningAttempt) findBadLines(ctx context.Context, f flow, failure error
 	}
 	defer s.close()
 	limit := r.skipLimit()
-	// If there are other maps, allow every line of this one to be bad. The scheduler fails a source whose lines are
-	// all bad.
+	// If there are other maps, every line of this one may be skipped. The scheduler still fails the job if all lines
+	// of a whole source are bad.
 	mayAllBeBad := r.Maps > 1 && s.units <= int64(limit)
 	found, err := r.search(ctx, f, s, mayBeBadLine, bisect.Options{MaxBad: limit + 1, Rounds: skipRounds, AllMayBeBad: mayAllBeBad})
 	switch {
@@ -128,7 +130,8 @@ func (r *runningAttempt) writeSkipReport(ctx context.Context, s *inputCopy, unit
 	return bad, report.Flush()
 }
 
-// skipReport is beside the folder, so that it survives the restart.
+// skipReport returns the path of the list of skipped lines. It is beside the attempt's folder, not in it, so that it
+// survives a restart of the commands.
 func (f attemptDir) skipReport() string { return string(f) + ".skipped" }
 
 // runSkipping calls runWithRestarts, and if that finds bad lines, calls it again without them. It then reports

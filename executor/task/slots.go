@@ -19,7 +19,7 @@ type slots struct {
 type slot struct {
 	buffer *spill.Buffer
 	size   int64
-	// table is nil, or as large as the buffer.
+	// table is the hash table for a built-in, or nil. It takes as much memory as the buffer.
 	table *aggregate.Table
 }
 

@@ -17,9 +17,9 @@ import (
 	"sluice/internal/protocol"
 )
 
-// check and replay choose their own layouts and publish nothing, so they run stages directly on a
-// Runner, with no coordinator. They describe a stage with a template: an Attempt that lacks its
-// Kind, Index, Number and ID.
+// The commands sluice check and sluice replay choose their own layouts and publish nothing, so they run stages
+// directly on a Runner, with no coordinator. They describe a stage with a template: an Attempt whose Kind, Index,
+// Number and ID are not set.
 
 // A StageResult is the combined result of a stage's tasks.
 type StageResult struct {

@@ -26,13 +26,13 @@ import (
 // to the output's store. Once they have all exited, the files are copied to staging and reported along with the
 // attempt's parts, so they are published only if the attempt wins.
 
-// filesAtOnce task files are copied concurrently, to overlap their syncs or uploads.
+// filesAtOnce is how many task files are copied concurrently, to overlap their syncs or uploads.
 const filesAtOnce = 8
 
 // stageTaskFiles copies the attempt's task files to staging.
 func (r *runningAttempt) stageTaskFiles(ctx context.Context) ([]plan.Part, error) {
 	if r.stage.Auxiliary {
-		return nil, nil // The stage that it samples writes them.
+		return nil, nil // This is a sampling stage. The real stage runs the same mapper, and its files are the ones published.
 	}
 	names, err := listTaskFiles(r.dir.output())
 	if len(names) == 0 || err != nil || r.repeatsFirstRound() {

@@ -90,7 +90,7 @@ func (r *runningAttempt) inWorkDir(ctx context.Context, work func() error) (err 
 		return fmt.Errorf("put the shipped files in place: %w", err)
 	}
 	err = r.job.sides.With(ctx, &r.Loaded, root, r.dir.work(), work)
-	return cmp.Or(takeBack(), venv.CheckUnchanged(), err) // A modified shared file is the likely cause of any other error.
+	return cmp.Or(takeBack(), venv.CheckUnchanged(), err) // Report a modified shared file first, since it is the likely cause of any other error.
 }
 
 // prepare returns the job's shipped files, unpacked and set up, and its virtualenv or nil.

@@ -105,8 +105,9 @@ type builder struct {
 	modified *Prepared
 }
 
-// isModified reports whether m still describes the modified entry. If another process has rebuilt the entry since,
-// rebuilding it again would fail that process's tasks, and the two would keep failing each other.
+// isModified reports whether the manifest m on disk is still that of the entry that was found modified. If not,
+// another process has already rebuilt the entry. Rebuilding it again would fail that process's tasks, and the two
+// processes would keep doing so to each other.
 func (b builder) isModified(m manifest) bool {
 	return b.modified != nil && slices.EqualFunc(m.Files, b.modified.states, func(x, y fileState) bool { return x.Modified == y.Modified })
 }

@@ -22,8 +22,9 @@ func (c *Cache) Pin(hash string) (unpin func()) {
 	}
 }
 
-// Evict deletes the entries that were last used before the given time or are not among the keep most recent, and
-// returns their number. It sees only this Cache's pins, so no other Cache may share the folder.
+// Evict deletes the entries that were last used before the given time, and all but the `keep` most recently used. It
+// returns how many it deleted. It knows only this Cache's pins, so do not call it on a folder that another Cache
+// shares.
 func (c *Cache) Evict(before time.Time, keep int) (evicted int) {
 	type usage struct {
 		key  string

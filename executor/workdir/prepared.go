@@ -37,9 +37,10 @@ type Prepared struct {
 	// small holds the subtrees that fit in freshBudget, and large the others. The virtualenv is in neither: it
 	// cannot be moved, so attempts get a symbolic link to it.
 	small, large []subtree
-	// linkedFrom is the size from which a file is hard-linked instead of copied.
+	// linkedFrom is the size at or above which a file is hard-linked instead of copied.
 	linkedFrom int64
-	// exposed is set if a task can reach the cache's own files, through a link or a path that setup recorded.
+	// exposed is set if a task can reach the cache's original files, and not only its own copies: through a link, or
+	// through a path that the setup command saved.
 	exposed       bool
 	hasVirtualEnv bool
 	pathPrefix    string
@@ -134,7 +135,7 @@ func (p *Prepared) populate(workDir string, placeLarge func(subtree) error) (err
 		err = os.Symlink(filepath.Join(p.files, virtualEnv), filepath.Join(workDir, virtualEnv))
 	}
 	if err != nil {
-		p.modified.Store(os.IsNotExist(err)) // A tmp cleaner may have deleted files from the cache.
+		p.modified.Store(os.IsNotExist(err)) // If a file is missing, a tmp cleaner has deleted it from the cache, so have the entry rebuilt.
 		return fmt.Errorf("filling the working folder: %w", err)
 	}
 	return nil

@@ -120,7 +120,7 @@ func (c *copier) run(ctx context.Context) error {
 	go c.followLog(ctx, cancel, entries)
 	defer func() {
 		cancel(nil)
-		for range entries { //nolint:revive // Waits for followLog.
+		for range entries { //nolint:revive // Draining the channel waits for followLog to exit.
 		}
 		for ; c.streams > 0; c.streams-- {
 			<-c.ended
@@ -186,7 +186,7 @@ func (c *copier) enqueue(output MapOutput) {
 // retried.
 func (c *copier) startStreams(ctx context.Context) (retry <-chan time.Time) {
 	soonest := maxRetryDelay
-	// Go's random map order keeps all reducers from asking the same peer first.
+	// Map iteration order is random in Go, so the reducers do not all ask the same peer first.
 	for address, p := range c.peers {
 		if c.streams == streamsPerReduce {
 			return nil

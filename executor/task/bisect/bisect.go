@@ -31,8 +31,8 @@ const (
 	AnyInput
 	// EveryUnit means that the command failed on each unit that was tried, but passed on empty input.
 	EveryUnit
-	// Cumulative means that the command fails once it has read up to the end of Suspects, but not on that unit
-	// alone.
+	// Cumulative means that the command fails when it is given all units up to the end of Suspects, but not when it is
+	// given the last of those alone.
 	Cumulative
 	// Unfinished means that a probe returned an error.
 	Unfinished
@@ -42,9 +42,9 @@ const (
 type Options struct {
 	// MaxBad ends the search once that many bad units are found.
 	MaxBad int
-	// Rounds is how often the first suspect must fail and its control pass. A command that fails at random
-	// does that with a probability of at most 4^-Rounds. After that, a suspect must fail half as often, with
-	// one run of the control.
+	// Rounds is how many times the first suspect must fail, and the control pass, to prove the suspect bad. A command
+	// that fails at random does that with a probability of at most 4^-Rounds. Later suspects need half as many
+	// failures, and one pass of the control.
 	Rounds int
 	// AllMayBeBad allows empty input as the control if no unit passes.
 	AllMayBeBad bool
@@ -181,11 +181,11 @@ func (s *search) narrow(fromTheStart bool) int64 {
 	return s.Suspects.Start
 }
 
-// confirm adds the suspect to Bad if it fails the given number of times. The control must pass after each of
-// the last few failures.
+// confirm adds the suspect to Bad if it fails the given number of times in a row. The control runs after each of the
+// last `controls` failures, and must pass.
 func (s *search) confirm(suspect int64, failures, controls int) bool {
-	// A command that requires its first line fails on any other line alone, so also try the suspect after its
-	// neighbour.
+	// A command that needs its first line, such as a header, fails on any other line alone. So first check that the
+	// suspect also fails when it follows the unit before it.
 	if len(s.Bad) == 0 && suspect > s.prefix && !s.fails(Span{suspect - 1, suspect + 1}) {
 		return false
 	}
