@@ -35,13 +35,13 @@ type Command struct {
 	OKExitCodes []int
 	// AnyExitOK accepts any exit status or signal, as long as the program started.
 	AnyExitOK bool
-	// Strict follows Hadoop: only the final exit status counts, and a malformed counter is just logged. Otherwise
-	// status 1 from grep, test and the like is a false result and not a failure, a pipeline stage may die of a broken
-	// pipe, and a malformed counter fails the command.
+	// Strict follows Hadoop: only the final exit status counts, and a malformed counter is just logged. Without
+	// Strict, a failure anywhere in a script fails the command, and so does a malformed counter. Two things are then
+	// not failures: status 1 from grep, test and the like, and a pipeline stage that dies of a broken pipe.
 	Strict bool
-	// IdleTimeout kills a command that neither reads nor writes for this long while feed and drain are both blocked on
-	// it, or for ten times as long if it is using the CPU. It also limits the wait for a background process that keeps
-	// stdout open. Zero means no limit.
+	// IdleTimeout kills a command that neither reads nor writes for this long. Time counts only while Run's feed and
+	// drain callbacks are both waiting for the command. A command that is using the CPU gets ten times as long. The
+	// timeout also limits the wait for a background process that keeps stdout open. Zero means no limit.
 	IdleTimeout time.Duration
 	// MemoryLimit kills a command whose processes together use more than this many bytes, not counting mapped files. It
 	// is checked every few milliseconds. Zero means no limit.
@@ -81,8 +81,8 @@ type Mount struct{ Source, Target string }
 
 // A Result describes a command that has run.
 type Result struct {
-	// LeftInput is set if the command succeeded without reading all its input, unless the command runs head or had a
-	// broken pipe inside it.
+	// LeftInput is set if the command succeeded without reading all its input. It is not set if that looks deliberate:
+	// the script runs `head`, or one of its own pipes broke.
 	LeftInput bool
 	// LeftRunning is set if the command failed because a background process kept stdout open, without writing, for the
 	// IdleTimeout.

@@ -95,7 +95,8 @@ func (e *execution) stopOn(err error) {
 	}
 }
 
-// feed leaves stdin open after an error, so that the command cannot mistake partial input for all of it.
+// The feed method runs the caller's feed callback. After an error it leaves stdin open, so that the command cannot
+// mistake partial input for all of it.
 func (e *execution) feed(feed func(io.Writer) error) {
 	if feed != nil {
 		if err := feed(e.stdin); err != nil && !e.stdin.refused(err) {
@@ -126,13 +127,13 @@ func (e *execution) drain(ctx context.Context, drain func(io.Reader) error) {
 	}
 	e.stdout.waiting.Store(true)
 	if ended {
-		e.drainError = err // The cause may be a record truncated by a crash, so the exit status takes priority.
+		e.drainError = err // A crash may have truncated the last record, so report a bad exit status first.
 	} else {
 		e.stopOn(err)
 	}
 }
 
-// finalError chooses the root cause among the errors. stopped is why the command was killed, or nil.
+// finalError chooses the root cause among the errors. Its argument is the reason that the command was killed, or nil.
 func (e *execution) finalError(stopped error) error {
 	var failure *Error
 	_, isIdle := errors.AsType[idleError](stopped)

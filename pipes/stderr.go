@@ -14,7 +14,7 @@ const (
 	maxLine = 32 << 10
 	// maxStatus keeps a status small enough to send with every heartbeat.
 	maxStatus = 1 << 10
-	// The tail has room for a Python traceback of a few frames.
+	// tailBytes limits the end of stderr that is kept for error messages. It fits a short Python traceback.
 	tailBytes = 2 << 10
 	tailLines = 12
 )
@@ -23,7 +23,7 @@ const (
 type stderrReader struct {
 	command *Command
 	prefix  []byte
-	// before is the latest piece of the current log line, if that line is unfinished.
+	// The before field holds the latest piece of the current log line, if that line is unfinished.
 	before []byte
 	// overlong is set if the current piece is part of a line longer than maxLine.
 	overlong bool
@@ -77,7 +77,7 @@ func (r *stderrReader) split(data []byte, atEOF bool) (advance int, piece []byte
 // lineEnd returns the length of the first line, including its LF, CRLF or CR, or 0 if the line is unfinished.
 func lineEnd(data []byte) int {
 	end := bytes.IndexByte(data, '\n') + 1
-	text := data[:max(len(data)-1, 0)] // A last CR may yet be half of a CRLF.
+	text := data[:max(len(data)-1, 0)] // A CR at the very end may be the first half of a CRLF.
 	if end > 0 {
 		text = data[:max(end-2, 0)]
 	}

@@ -30,7 +30,8 @@ var errFailureReported = errors.New("the command has failed")
 
 type idleError struct {
 	silence time.Duration
-	// computed is set if the command was using the CPU, and exited if only background processes were left.
+	// The computed flag means that the command was using the CPU. The exited flag means that only background processes
+	// were left.
 	computed, exited bool
 }
 
@@ -133,8 +134,8 @@ type idleWatch struct {
 	streams *streams
 	root    int
 	timeout time.Duration
-	// exited is set once only background processes are left. Writing to stderr then no longer counts as activity, or a
-	// background loop that reports a status would keep the task alive for ever.
+	// exited is set once only background processes are left. From then on, writing to stderr does not count as
+	// activity. Otherwise a background loop that reports a status would keep the task alive for ever.
 	exited bool
 
 	moved  int64

@@ -32,7 +32,7 @@ type backfillOptions struct {
 	from, to, every string
 	parallel        int
 
-	// These are set by prepare.
+	// The prepare method sets the fields below.
 	path  string
 	job   *plan.Job
 	files *ship.Bundle
@@ -87,7 +87,7 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 			status := o.driver.Conclude(ctx, o.runAt(ctx, s, at), taken, o.job.Notify)
 			if !o.driver.Quiet {
 				fmt.Fprintf(stderr, "sluice: %s %s\n", backfill.Label(at), status.State)
-				here, _ := os.Getwd() // On failure, paths are shown in full.
+				here, _ := os.Getwd() // If Getwd fails, paths are shown in full.
 				fmt.Fprint(stderr, display.Locations("removed", shortenAll(here, status.Removed), len(status.Removed)))
 			}
 			return status
@@ -101,7 +101,7 @@ func (o *backfillOptions) backfill(cmd *cobra.Command, path string) error {
 	}
 	for i, result := range results {
 		if failure := result.Status.Error; failure != nil && errors.Is(failure, backfill.ErrNeededRunFailed) {
-			results[i].Status = o.driver.Conclude(cmd.Context(), result.Status, nil, nil) // The failed run that this one depended on has sent the notification.
+			results[i].Status = o.driver.Conclude(cmd.Context(), result.Status, nil, nil) // No notification: the run that it needed has sent one.
 		}
 	}
 	return o.reportAll(cmd, results, session.Warnings)
@@ -142,7 +142,8 @@ func (o *backfillOptions) runAt(ctx context.Context, s *driver.Session, at time.
 	}
 	job.Notify, job.Output.KeepFrom = o.job.Notify, o.runs[0].At.Truncate(time.Second)
 	if job.WaitForInput > 0 {
-		// The input of a finished date is not late: if it is missing, it has been deleted. An error in reading the output is left for the run to report.
+		// Do not wait for the input of a date whose output is finished. That input did arrive, so if it is missing now
+		// it was deleted. If the output cannot be opened, the run will report it.
 		if finished, _ := dataoutput.Open(ctx, job.Output.Location, job.Output.SingleFile); finished != nil {
 			job.WaitForInput = 0
 		}
@@ -177,7 +178,7 @@ func (o *backfillOptions) reportAll(cmd *cobra.Command, results []backfill.Resul
 	case o.json:
 		return errors.Join(failure, json.NewEncoder(cmd.OutOrStdout()).Encode(results))
 	case verbose:
-		here, _ := os.Getwd() // On failure, paths are shown in full.
+		here, _ := os.Getwd() // If Getwd fails, paths are shown in full.
 		return errors.Join(failure, backfill.WriteTable(cmd.OutOrStdout(), results, here))
 	}
 	return nil

@@ -41,7 +41,8 @@ func rootFor(invokedAs string) *cobra.Command {
 	root.Flags().String("loglevel", "", "ignored")
 	files := newFSCommand()
 	files.Aliases = []string{"dfs"}
-	// Tasks run the class command through this binary's path, and the binary may be a copy named hadoop.
+	// A task runs a built-in Hadoop class by starting this binary with a hidden subcommand. The binary may be a copy
+	// named hadoop, so this command tree needs that subcommand too.
 	root.AddCommand(newJarCommand(), newStreamingCommand(), files, newHadoopVersionCommand(), newHadoopClassCommand())
 	return root
 }

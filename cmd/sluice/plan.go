@@ -71,7 +71,7 @@ func (o *planOptions) run(cmd *cobra.Command, path string) error {
 	if o.json {
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(shown)
 	}
-	here, _ := os.Getwd() // On failure, the path is shown in full.
+	here, _ := os.Getwd() // If Getwd fails, the path is shown in full.
 	shown.Output, shown.Removes = storage.Shorten(here, shown.Output), shortenAll(here, shown.Removes)
 	return shown.Print(cmd.OutOrStdout(), o.all)
 }

@@ -45,7 +45,8 @@ func (q *query) bind(command *cobra.Command, run func(ctx context.Context, args 
 	return command
 }
 
-// bindToJob is like bind, for a command that takes a job's ID and up to more further arguments.
+// bindToJob is like bind, for a command whose first argument is a job's ID. The more parameter limits how many
+// arguments may follow the ID.
 func (q *query) bindToJob(command *cobra.Command, more int, run func(ctx context.Context, id string, args []string) error) *cobra.Command {
 	command.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 || len(args) > 1+more {

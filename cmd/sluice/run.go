@@ -28,7 +28,7 @@ type runOptions struct {
 	driver    driver.Driver
 	overrides jobfile.Overrides
 	json      bool
-	// detach makes run return once the cluster has accepted the job. submit sets it.
+	// detach makes `sluice run` return once the cluster has accepted the job. `sluice submit` sets it.
 	detach bool
 }
 
@@ -145,7 +145,7 @@ func offerResume(status protocol.Status, err error, command string) (protocol.St
 // refuse returns the status of a job that could not be compiled. It records that, and notifies if the job file names a target.
 func (o *runOptions) refuse(ctx context.Context, path string, err error) protocol.Status {
 	name, to := jobfile.LoadNotify(path)
-	at, atErr := calendar.Parse(o.overrides.At, time.UTC) // The job's own time zone may be unreadable.
+	at, atErr := calendar.Parse(o.overrides.At, time.UTC) // Use UTC, since the job's time zone may be unreadable.
 	if atErr != nil {
 		at = time.Now().UTC()
 	}
@@ -173,7 +173,7 @@ func (o *runOptions) report(cmd *cobra.Command, status protocol.Status, failure 
 		failure = errors.Join(failure, json.NewEncoder(cmd.OutOrStdout()).Encode(status))
 	}
 	if failure == nil && !o.driver.Quiet {
-		here, _ := os.Getwd() // On failure, the path is shown in full.
+		here, _ := os.Getwd() // If Getwd fails, the path is shown in full.
 		status.Output = storage.Shorten(here, status.Output)
 		status.Removed = shortenAll(here, status.Removed)
 		display.Summary(cmd.ErrOrStderr(), status)

@@ -20,7 +20,7 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	if !ok {
 		return err
 	}
-	if mistyped := unknownSubcommand(cmd); mistyped != nil { // The flag may be right for the command that was meant.
+	if mistyped := unknownSubcommand(cmd); mistyped != nil { // Report a mistyped command first: the flag may be valid for the intended one.
 		return mistyped
 	}
 	typed := cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName()) // Shortnames is set for a long name typed with one hyphen.

@@ -44,19 +44,20 @@ type jobWatch struct {
 	watcher *watch.Watcher
 
 	runs int
-	// version is that of the input and the job when the last run started.
+	// version identifies the state of the input and the job when the last run started.
 	version string
 	started time.Time
-	// overtaken counts the latest runs that failed only because their input changed, and alerted is set once a
-	// failure has been reported since the last success.
+	// overtaken counts the runs since the last success that failed only because their input changed while they ran.
+	// The alerted flag is set once any other failure has been reported in that time.
 	overtaken int
 	alerted   bool
 	// retryAt is when to repeat a failed run, or zero.
 	retryAt time.Time
 	retries *backoff.ExponentialBackOff
 
-	// The output's dates before unclosed have had their closing run. closingFailures counts the failed tries of the
-	// next one, which is not tried again before closeAfter.
+	// An output date gets one more run after it ends (see closeEndedDates). The dates before unclosed have had that
+	// run. For the next date, closingFailures counts the failed tries, and closeAfter is the earliest time to try
+	// again.
 	unclosed, closeAfter time.Time
 	closingFailures      int
 }
@@ -98,12 +99,12 @@ func (o *runOptions) prepareWatch(cmd *cobra.Command) (context.Context, error) {
 	return ctx, err
 }
 
-// step runs the job if that is due, and otherwise waits for a change. It returns the job's min_interval, or the
-// given one while the job file is invalid.
+// step runs the job if a run is due, and otherwise waits for a change. It returns the job's min_interval. While the
+// job file is invalid, it returns the interval argument unchanged.
 func (w *jobWatch) step(ctx context.Context, path string, interval time.Duration) time.Duration {
 	job, files, err := w.job.Compile()
 	if err == nil && w.closeEndedDates(ctx) {
-		job, files, err = w.job.Compile() // Time has passed.
+		job, files, err = w.job.Compile() // Those runs took time, so compile for the current time.
 	}
 	version := fmt.Sprint(err)
 	if err == nil {
@@ -137,8 +138,9 @@ func (w *jobWatch) step(ctx context.Context, path string, interval time.Duration
 	return interval
 }
 
-// closeEndedDates gives each of the output's dates that has ended one more run, for its last second. Otherwise the
-// changes between that date's latest run and its end would never reach its output. It reports whether anything ran.
+// closeEndedDates runs the job once more for each output date that has ended, with the run time set to that date's
+// last second. Without this, input that arrived after the date's latest run would never reach its output. It reports
+// whether anything ran.
 func (w *jobWatch) closeEndedDates(ctx context.Context) (ran bool) {
 	for until := time.Now().Add(-flushTime); ctx.Err() == nil && time.Now().After(w.closeAfter); {
 		last, ended := w.job.EndedDate(w.unclosed, until)
@@ -174,7 +176,7 @@ func (w *jobWatch) closeEndedDates(ctx context.Context) (ran bool) {
 func (w *jobWatch) adjust(job *plan.Job) {
 	if job.Notify != nil {
 		to := *job.Notify
-		to.OnFailure = to.OnFailure && !w.alerted // One notification for each outage, not for each update.
+		to.OnFailure = to.OnFailure && !w.alerted // Notify of the first failure only, until a run succeeds again.
 		to.ChangeReruns, job.Notify = w.overtaken < maxOvertaken, &to
 	}
 	job.Resume = job.Resume && w.runs == 0
@@ -194,7 +196,7 @@ func (w *jobWatch) noteOutcome(status protocol.Status) (expected bool) {
 		w.overtaken++
 	}
 	w.alerted = w.alerted || !expected
-	if status.State == protocol.Killed || w.watcher.Err() != nil { // If the input is missing, its arrival starts a run.
+	if status.State == protocol.Killed || w.watcher.Err() != nil { // Missing input needs no retry, since its arrival starts a run.
 		return expected
 	}
 	if w.retries == nil {

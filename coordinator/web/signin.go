@@ -70,9 +70,9 @@ func (s *Site) signedIn(r *http.Request) bool {
 	return (err == nil && s.signer.valid(sessionPurpose(r), cookie.Value)) || s.hasBearer(r)
 }
 
-// allowsHost guards against DNS rebinding: a server on a loopback address accepts only an IP address, localhost or its
-// own listen name. A server on any other address cannot know its valid names. It is safe because a session cookie is
-// bound to the host name.
+// allowsHost checks a request's Host header, to guard against DNS rebinding. A server on a loopback address accepts
+// only an IP address, localhost or the name it listens on. A server on any other address cannot know its valid names,
+// and accepts them all. That is safe because a browser sends the session cookie only to the host name that set it.
 func (s *Site) allowsHost(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
 	own, _, _ := net.SplitHostPort(s.server.Options.Address)

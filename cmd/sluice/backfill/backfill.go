@@ -130,8 +130,8 @@ func WriteTable(w io.Writer, results []Result, folder string) error {
 	})
 }
 
-// Warnings returns each distinct warning of the runs, prefixed with the first date that had it, followed by the
-// general ones. It omits those for which shown returns false.
+// Warnings returns each distinct warning of the runs, prefixed with the first date that had it, and then the general
+// warnings. It includes a warning only if shown(warning) is true.
 func Warnings(results []Result, general []string, shown func(warning string) bool) (warnings []string) {
 	seen := map[string]bool{}
 	add := func(label string, texts []string) {

@@ -70,9 +70,9 @@ func timesBetween(from, to time.Time, every string) ([]time.Time, error) {
 	return slices.CompactFunc(times, time.Time.Equal), nil // Drop duplicates, which arise where a time zone skips a whole day.
 }
 
-// distinctOutputs returns an error if two times map to the same output, unless a clock change is the only cause.
-// In that case it drops one. For a repeated local time it drops the second occurrence, as a schedule does.
-// Otherwise it drops the earlier time, whose run would see only half of the hour.
+// distinctOutputs returns an error if two times map to the same output. If a daylight saving change is the only cause,
+// it drops one of the times instead. When a local time occurs twice, it drops the second occurrence, as a schedule
+// does. In any other such collision it drops the earlier time, whose run would see only half of the hour.
 func distinctOutputs(job *plan.Job, times []time.Time) ([]time.Time, error) {
 	location, indexOf := job.Output.Location, map[string]int{}
 	for i, at := range times {
@@ -104,8 +104,9 @@ type outputs struct {
 	latest string
 }
 
-// readBy returns the earlier runs whose output a job reads. A pattern that matches all of them, such as totals/*,
-// depends only on the latest, which in turn depends on the one before.
+// readBy returns the indexes of the earlier runs whose output a job reads. For a pattern that matches every output,
+// such as totals/*, it returns only the latest run. That is enough, because the latest run waits for the one before
+// it.
 func (o outputs) readBy(job *plan.Job) (runs []int) {
 	for _, path := range inputPaths(job) {
 		if o.latest != "" && mayMatchWithin(path, o.latest) {

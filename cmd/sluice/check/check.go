@@ -94,7 +94,7 @@ type stageResults struct {
 	feedback []plan.File
 }
 
-// with returns a copy that also has the result of a trial of the stage.
+// The with method returns a copy of c that also holds the files and counters from a trial of the stage.
 func (c stageResults) with(stage *plan.Stage, made *trial) stageResults {
 	c.results, c.counters = maps.Clone(c.results), maps.Clone(c.counters)
 	c.results[stage.Name] = made.Files
@@ -234,7 +234,7 @@ func (c *checker) checkLoop(ctx context.Context, last *stepCheck, steps []*stepC
 	if _, ok := reported.Flat()[name]; name != "" && !ok {
 		finding := newFinding("check the name in until_zero, and report the counter even if it is 0",
 			"the first round did not report %s, on which the loop ends", name)
-		if c.partial { // With a partial sample this is uncertain: lines outside the sample may report the counter.
+		if c.partial { // Only a warning, since lines outside the sample may report the counter.
 			c.warn(last.stage, finding)
 		} else {
 			c.problem(last.stage, finding)
@@ -266,7 +266,8 @@ func (c *checker) recordFailure(ctx context.Context, index int, err error) error
 	return nil
 }
 
-// combinesSamples reports whether a task may join two samples, which need not contain the same keys.
+// combinesSamples reports whether a task may join two inputs. Each input is sampled separately, so a key in one sample
+// may be missing from the other.
 func combinesSamples(stage *plan.Stage, inReducer bool) bool {
 	return inReducer && len(stage.Sources) > 1 || slices.ContainsFunc(stage.Sides, func(side plan.Side) bool {
 		return slices.ContainsFunc(side.Inputs, func(input plan.Input) bool { return input.Stage != "" })

@@ -61,7 +61,8 @@ func (s *stepCheck) sampledKeys(ctx context.Context, source int) []string {
 		}
 		whole := s.stage.Sources[source].FormatOf(split)
 		whole.Kind, whole.Columns = plan.TextFormat, nil
-		// The baseline has read these lines. Any that cannot be read as JSON here only shorten the list.
+		// The baseline trial has already read these lines, so errors are ignored. An unreadable line only leaves its
+		// keys out of the list.
 		_, _ = input.EachRecord(ctx, whole, split, func(line input.Record) error {
 			var object map[string]any
 			if json.Unmarshal(line.Text, &object) == nil {

@@ -88,8 +88,8 @@ func equalButForRounding(a, b shape) bool {
 	return true
 }
 
-// roundingOf returns the largest difference between two numbers of about that size that counts as rounding. It
-// is negative if they must be equal.
+// roundingOf returns the largest difference between the numbers a and b that counts as a rounding error. The size
+// argument is their magnitude. A negative result means that they must be equal.
 func roundingOf(a, b string, size float64) float64 {
 	const nearZero, timeFrom, doubleTolerance = 1e-9, 1e9, 1e-14
 	switch {
@@ -107,8 +107,8 @@ func roundingOf(a, b string, size float64) float64 {
 	}
 }
 
-// lastPlace returns 1.5 units of the last digit if both numbers have the same count of decimals, at least two,
-// and otherwise 0.
+// lastPlace returns 1.5 units of the last decimal place: 0.015 for 1.23 and 1.24. It returns 0 unless both numbers
+// have the same count of decimals, and at least two.
 func lastPlace(a, b string) float64 {
 	_, first, _ := strings.Cut(a, ".")
 	_, second, _ := strings.Cut(b, ".")

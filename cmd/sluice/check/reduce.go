@@ -114,7 +114,9 @@ func (s *stepCheck) tryLastKey(ctx context.Context) error {
 				break
 			}
 		}
-		// A reducer that compares neighbouring keys also needs two, but its output mentions the second.
+		// Output that appears only once a second key follows suggests a forgotten last key. A reducer that compares
+		// neighbouring keys behaves the same way, so it is excused if its output names the second key and not the
+		// first.
 		if both := strings.Join(said[2], "\n"); len(said[2]) > 0 && (strings.Contains(both, key.key) || !strings.Contains(both, next.key)) {
 			return s.found(newFinding("after the loop over its input, write out the key that it still holds",
 				"the reducer forgets its last key: it writes nothing for \"%s\" unless another key follows%s",

@@ -19,7 +19,8 @@ const (
 
 // A sample is two layouts of the same records.
 type sample struct {
-	// whole has as few splits as a small input would get, and resplit has more, as a large input would.
+	// The layout named whole has few splits, as a small input would. The one named resplit has more, as a large input
+	// would.
 	whole, resplit *plan.Layout
 	// partial is set if the input has more records than the sample.
 	partial bool
@@ -67,7 +68,8 @@ func (s *sample) addSource(ctx context.Context, source *plan.Source, packs []pla
 		var heads []input.Head
 		var pieces []plan.Piece
 		for _, piece := range pack.Pieces {
-			// The output of earlier steps is not sampled again, or two answers could not be compared.
+			// An earlier step's output is taken in full. If it were sampled, two trials might read different records,
+			// and their answers could not be compared.
 			share, bytes := math.MaxInt, int64(math.MaxInt64)
 			if !pack.FromStage {
 				seen++
@@ -139,8 +141,8 @@ func (s *sample) addPack(source *plan.Source, pack plan.Split, pieces []plan.Pie
 	}
 }
 
-// unevenCuts returns split points that give very unequal parts, since a mean of means is correct on equal
-// ones. Some are odd and some even, to catch a mapper that reads lines in pairs.
+// unevenCuts returns split points that give very unequal parts. Equal parts would hide a job that wrongly averages
+// averages. Some points are odd and some even, to catch a mapper that reads lines in pairs.
 func unevenCuts(records int) []int {
 	cuts := []int{0, 1, min(4, records), records / 3, records*3/4 | 1, records}
 	slices.Sort(cuts)

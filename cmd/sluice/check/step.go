@@ -61,7 +61,7 @@ func (c *checker) runBaseline(ctx context.Context, index int, before stageResult
 		c.warn(s.stage, newFinding("", "skip_bad_lines set aside %d of the sample's lines", n))
 	}
 	s.warnOfUnseenColumns(ctx)
-	if files := s.baseline.taskFiles(); len(files) > 0 { // They may be all that the step is for.
+	if files := s.baseline.taskFiles(); len(files) > 0 { // Writing files may be the step's only purpose.
 		shown.Stages = append(shown.Stages, excerpt("files", files))
 	} else if s.mapsNothing() {
 		c.unmapped = cmp.Or(c.unmapped, s.stage)
@@ -142,7 +142,7 @@ func isTaskFailure(err error) bool {
 	return ok && fault.From(failed).Class != fault.Killed
 }
 
-// when prefixes a task's failure with the condition under which it happened. It returns other errors
+// The when function prefixes a task's failure with the condition under which it happened. It returns other errors
 // unchanged.
 func when(condition string, err error) error {
 	if isTaskFailure(err) {

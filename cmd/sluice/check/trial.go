@@ -18,7 +18,7 @@ import (
 // A trial is one run of a step on the sample.
 type trial struct {
 	task.StageResult
-	// mapped is the mappers' output, and answer the step's.
+	// The mapped field is the mappers' output, and answer is the output of the whole step.
 	mapped, answer []string
 }
 
@@ -31,7 +31,7 @@ type variant struct {
 	retry bool
 }
 
-// template describes a stage that follows the stages in earlier.
+// template returns the Attempt that a stage's tasks are copied from, filled in with the results of the earlier stages.
 func (c *checker) template(job *plan.Job, index int, earlier stageResults) task.Attempt {
 	template := c.runner.Template(job, index, 1)
 	template.Results, template.Feedback, template.Counters, template.ClusterSlots = earlier.results, earlier.feedback, earlier.counters, 1

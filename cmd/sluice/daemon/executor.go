@@ -172,8 +172,8 @@ func join(ctx context.Context, config *settings.Settings, server *httpauth.Serve
 	return nil
 }
 
-// advertised returns the HOST:PORT at which other machines reach this executor. If it listens on every interface,
-// the host is route: the local address of its connection to NATS.
+// advertised returns the HOST:PORT at which other machines reach this executor. The route argument is the local
+// address of the executor's connection to NATS. It becomes the host if the executor listens on every interface.
 func advertised(advertise, listen string, port int, route net.IP) (string, error) {
 	host, _, _ := net.SplitHostPort(cmp.Or(listen, anyLocalPort))
 	portText := strconv.Itoa(port)

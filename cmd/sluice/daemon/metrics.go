@@ -113,7 +113,7 @@ func zeros[T ~string](keys ...T) map[string]float64 {
 	return values
 }
 
-// addJobs expects the latest job first.
+// addJobs adds the metrics of the jobs, which must be ordered newest first.
 func (s *scrape) addJobs(jobs []protocol.Job) {
 	states := zeros(protocol.Queued, protocol.Running, protocol.Succeeded, protocol.Failed, protocol.Killed, protocol.Skipped)
 	tasks := zeros("waiting", "running", "done")

@@ -52,7 +52,8 @@ type plainLines struct {
 }
 
 func (p *plainLines) Update(status protocol.Status) {
-	// A wait for retries changes with every failed task, so only the first of a series is printed.
+	// While a job waits for retries, the text after " of " changes with every failed task. Compare only the text
+	// before it, so that the wait is printed once.
 	kind, _, _ := strings.Cut(status.WaitingFor, " of ")
 	if kind != "" && kind != p.waitingFor {
 		p.waitingFor = kind

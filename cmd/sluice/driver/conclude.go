@@ -36,9 +36,10 @@ func (d *Driver) TakeNotify(job *plan.Job) (taken *plan.Notify) {
 	return taken
 }
 
-// Conclude finishes what the coordinator cannot. A run that was never submitted is written to the history, and its
-// notification goes to given. For any run, a notification goes to taken, the result of TakeNotify. Either may be nil.
-// Conclude continues after ctx ends, and adds a failed notification to the warnings.
+// Conclude records and notifies where the coordinator cannot. It writes a refused run, which was never submitted, to
+// the history. It sends a notification to the target in taken, which is the result of TakeNotify. If taken is nil and
+// the run was never submitted, it uses the target in given. Conclude continues after ctx ends, and turns a failed
+// notification into a warning.
 func (d *Driver) Conclude(ctx context.Context, status protocol.Status, taken, given *plan.Notify) protocol.Status {
 	ctx = context.WithoutCancel(ctx)
 	unsubmitted := status.ID == ""

@@ -56,8 +56,8 @@ func (d Driver) Submit(ctx context.Context, job *plan.Job, files *ship.Bundle, s
 	return d.Run(ctx, job, files, stderr)
 }
 
-// WithSession starts a Session, calls run, and closes the Session. The status and error are those of run, or else
-// say why the Session could not start.
+// WithSession starts a Session, passes it to the run function, and closes it. It returns that function's results, or a
+// status and error that say why the Session could not start.
 func (d *Driver) WithSession(ctx context.Context, job *plan.Job, stderr io.Writer, run func(context.Context, *Session) (protocol.Status, error)) (protocol.Status, error) {
 	// Catch SIGPIPE, so that a closed stdout or stderr gives an error and the process can clean up. Ignoring the
 	// signal would not do, because the job's commands would inherit that.

@@ -68,8 +68,8 @@ func (s *Session) Run(ctx context.Context, job *plan.Job, files *ship.Bundle) (p
 }
 
 func (s *Session) submit(ctx context.Context, job *plan.Job, files *ship.Bundle) (id string, err error) {
-	// Check the input early, except where a finished output is skipped even if its input is gone. The listing task
-	// checks again in any case.
+	// Report missing input before submitting. Do not if the job waits for its input, or may be skipped because its
+	// output is finished. The listing task checks the input in any case.
 	if job.WaitForInput == 0 && job.Output.IfExists != plan.Skip {
 		if err := splitter.CheckInputs(ctx, job); err != nil {
 			return "", err

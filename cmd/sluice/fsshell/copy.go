@@ -85,8 +85,8 @@ func (s *shell) move(ctx context.Context, operands []string) {
 	})
 }
 
-// transfer calls do with each source and its target. The target is inside the destination if that is a folder, and
-// otherwise is the destination itself.
+// transfer calls do(source, target) for each source. If the destination is a folder, the target is inside it.
+// Otherwise the target is the destination itself.
 func (s *shell) transfer(ctx context.Context, patterns []string, written string, do func(_ context.Context, source, target item) error) {
 	var sources []item
 	s.each(ctx, patterns, func(found item) error { sources = append(sources, found); return nil })

@@ -154,8 +154,8 @@ func (i item) shownChild(name string) string {
 	return strings.TrimSuffix(i.shown, "/") + "/" + name
 }
 
-// walk visits an item and everything below it, each folder before its content. It skips links to enclosing
-// folders.
+// walk visits an item and everything below it, each folder before its content. To avoid a cycle, it skips a symbolic
+// link to a folder that it is already inside.
 func (i item) walk(ctx context.Context, above storage.Visited, visit func(item) error) error {
 	if i.isFolder() && !above.First(i.Info) {
 		return nil

@@ -32,8 +32,8 @@ type rebuilder struct {
 // errDiffers means that a rebuilt file has a different size from the original.
 var errDiffers = errors.New("an earlier step gave other output than it did in the job")
 
-// assignment returns an assignment that the history has for a round: the listing's, or that of a map or
-// reduce.
+// assignment returns an assignment that the history recorded for a round: that of the listing task if listing is set,
+// and otherwise that of a map or reduce task.
 func (r *Replay) assignment(at stageRound, listing bool) (protocol.Assignment, bool) {
 	i := slices.IndexFunc(r.Samples, func(a protocol.Assignment) bool {
 		return a.Stage == at.stage && a.Round == at.round && (a.Kind == protocol.List) == listing
@@ -95,7 +95,8 @@ func (b *rebuilder) result(ctx context.Context, at stageRound) ([]plan.File, err
 	return outcome.Files, err
 }
 
-// read returns the files that a round gets from the named stage or, if name is empty, as its loop's feedback.
+// The read method returns the files that a round gets from the named stage. An empty name means the output of the
+// loop's previous round.
 func (b *rebuilder) read(ctx context.Context, at stageRound, name string) ([]plan.File, error) {
 	loop := b.Job.LoopOf(at.stage)
 	if name == "" {
@@ -128,8 +129,8 @@ func (b *rebuilder) layout(ctx context.Context, at stageRound) (layout *plan.Lay
 	return b.layouts[at], err
 }
 
-// layoutFor returns a round's layout, with its side inputs and the wanted splits ready to read. The history
-// has the layouts of a stage's first and last rounds. Any other round is listed again.
+// layoutFor returns a round's layout, after making its side inputs and the wanted splits ready to read. The history
+// keeps layouts only for a stage's first and last rounds. For any other round, the input is listed again.
 func (b *rebuilder) layoutFor(ctx context.Context, at stageRound, wanted func(split int) bool) (*plan.Layout, error) {
 	sample, recorded := b.assignment(at, false)
 	if !recorded {
@@ -175,7 +176,8 @@ func (b *rebuilder) list(ctx context.Context, at stageRound, job *plan.Job) (_ *
 	return b.runner.List(ctx, earlier)
 }
 
-// An origin identifies an intermediate file by the name that is passed to read, and its index in the result.
+// An origin identifies an intermediate file: it is at this index in the files that rebuilder.read returns for this
+// name.
 type origin struct {
 	name  string
 	index int

@@ -98,7 +98,7 @@ func (s *Settings) dial(ctx context.Context, endpoint bus.Endpoint) (*bus.Conn, 
 	return bus.DialWithin(ctx, endpoint, s.restartTimeout(), func(error) { s.onWaiting(endpoint) })
 }
 
-// NeedCluster returns an error if no cluster is named. what names the command in the message.
+// NeedCluster returns an error if no cluster is named. The error reads "<what> needs a cluster".
 func (s *Settings) NeedCluster(what string) error {
 	if err := s.Resolve(); err != nil || s.Cluster != "" {
 		return err

@@ -12,7 +12,7 @@ import (
 	"sluice/cmd/sluice/local"
 )
 
-// Logger returns a logger at --log-level, or at the level otherwise if that is not set.
+// Logger returns a logger at --log-level. The last argument is the level to use if that is not set.
 func (s *Settings) Logger(w io.Writer, otherwise zerolog.Level) zerolog.Logger {
 	console := zerolog.ConsoleWriter{Out: zerolog.SyncWriter(w), NoColor: true, TimeFormat: time.DateTime}
 	return zerolog.New(console).Level(*cmp.Or(s.logLevel, &otherwise)).With().Timestamp().Logger()

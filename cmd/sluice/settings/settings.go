@@ -114,7 +114,8 @@ func (s *Settings) Resolve() error {
 			return fault.New(fault.Refused, "%w", err)
 		}
 	}
-	// Remove URLs that hold a password, because a job can pass this process's whole environment to its commands.
+	// Unset these variables if their URL may hold a password, because a job can pass this process's whole environment
+	// to its commands.
 	for _, variable := range []string{"SLUICE_CLUSTER", "SLUICE_NATS"} {
 		if strings.Contains(os.Getenv(variable), "@") {
 			_ = os.Unsetenv(variable) // It fails only for a malformed name.

@@ -42,7 +42,7 @@ func (o ObjectStore) Put(ctx context.Context, name string, content io.WriterTo) 
 			return err
 		}
 		if existing != nil {
-			return o.putMeta(ctx, name, existing.Data, existing.Sequence) // This restarts the grace period.
+			return o.putMeta(ctx, name, existing.Data, existing.Sequence) // Renew its timestamp, so that it does not expire as unused.
 		}
 		if uploaded == nil {
 			if uploaded, err = o.upload(ctx, name, content); err != nil {

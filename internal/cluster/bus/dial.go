@@ -82,8 +82,8 @@ func Await(ctx context.Context, endpoint Endpoint) (*Conn, error) {
 	return DialWithin(ctx, endpoint, 0, func(err error) { endpoint.Log.Info().Err(err).Msg("waiting for the cluster") })
 }
 
-// DialWithin retries Dial until the server is up, for at most timeout unless that is zero. It calls waiting after the
-// first failure. An authentication or TLS error is returned at once.
+// DialWithin retries Dial until the server is up or the timeout passes. A zero timeout means no limit. It calls
+// waiting() after the first failure. An authentication or TLS error is returned at once.
 func DialWithin(ctx context.Context, endpoint Endpoint, timeout time.Duration, waiting func(error)) (*Conn, error) {
 	var first sync.Once
 	return backoff.Retry(ctx, func() (*Conn, error) {

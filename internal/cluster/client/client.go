@@ -36,8 +36,8 @@ var ErrTooLate = errors.New("too late to kill the job")
 
 // Options configure a Client of a remote cluster.
 type Options struct {
-	// Timeout is how long a request waits for a coordinator. The longer Reattach applies instead once a job may
-	// have been accepted.
+	// Timeout is how long a request waits for a coordinator. Once a job may have been accepted, requests wait for
+	// Reattach instead, which is longer.
 	Timeout, Reattach time.Duration
 	// HTTP reads logs and node:// files from the executors.
 	HTTP *httpauth.Client
@@ -138,7 +138,7 @@ func (c *Client) Follow(ctx context.Context, id string, update func(protocol.Sta
 	status, err := c.Status(ctx, id)
 	for ; err == nil; status, err = c.next(ctx, id, updates) {
 		if status.Elapsed < latest.Elapsed && !status.State.Ended() {
-			continue // This message is older than a status that we requested.
+			continue // This update is older than the status that we already have.
 		}
 		latest = status
 		if update != nil {

@@ -67,7 +67,7 @@ func (c *Client) Directory() *node.Directory {
 // cacheTimeout allows for measuring or clearing a cache of very many files.
 const cacheTimeout = time.Minute
 
-// Caches returns the usage of each executor's cache, and with empty also clears them. If some
+// Caches returns the usage of each executor's cache. If the empty argument is true, it also clears them. If some
 // executors are unreachable, it returns the others' results together with an error.
 func (c *Client) Caches(ctx context.Context, empty bool) ([]protocol.CacheUsage, error) {
 	nodes, err := c.Nodes(ctx)

@@ -93,7 +93,7 @@ func (s *Store) PutAttempts(ctx context.Context, id string, attempts []protocol.
 	return s.jobs.Put(ctx, id, attemptsFile, data.Bytes())
 }
 
-// Finish stores a job that has ended. A local history also copies the job's blobs out of from.
+// Finish stores a job that has ended. A local history also copies the job's blobs from the given blob store.
 func (s *Store) Finish(ctx context.Context, job protocol.Job, attempts []protocol.Attempt, from blob.Store) error {
 	err := s.PutAttempts(ctx, job.Status.ID, attempts)
 	if s.folder != nil {

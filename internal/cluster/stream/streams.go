@@ -16,7 +16,8 @@ import (
 // MaxPayload is the most data that goes into one message: half of what NATS allows by default.
 const MaxPayload = 512 << 10
 
-// A cluster's streams, and the subjects or subject prefixes that each holds. These names are stored.
+// A cluster's streams, and the subjects or subject prefixes that each holds. NATS stores these names, so changing one
+// would lose an existing cluster's data.
 const (
 	Journal, JournalSubject = "SLUICE_JOURNAL", "sluice.journal"
 	History, HistoryPrefix  = "SLUICE_HISTORY", "sluice.history."

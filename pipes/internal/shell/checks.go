@@ -11,10 +11,10 @@ import (
 // A check is an instrumented statement.
 type check struct {
 	text string
-	// midway is set if plain bash would continue after the statement fails.
+	// midway is set if plain bash would carry on with the script after the statement fails.
 	midway bool
-	// readsStdin is set for a pipeline stage that may be reading the script's stdin, and so may leave it unread if its
-	// own output pipe breaks.
+	// readsStdin is set for a pipeline stage that may be reading the script's stdin. If the next stage exits early,
+	// such a stage dies of a broken pipe and leaves the rest of stdin unread.
 	readsStdin bool
 }
 
@@ -26,10 +26,12 @@ const (
 	final    statusUse = "final"    // Nothing, and no statement follows it in its script or pipeline stage.
 	branched statusUse = "branched" // It branches on true or false, as before &&, but does not handle failure.
 	handled  statusUse = "handled"  // It handles failure, as before ||.
-	// condition is for the condition of an if or while. It becomes branched for a predicate, and otherwise handled.
+	// condition marks the condition of an if or while. checker.statement turns it into the constant branched for a
+	// predicate (a command such as grep, whose status 1 means false), and otherwise into the constant handled.
 	condition statusUse = "condition"
 	ignored   statusUse = "ignored" // It allows everything inside the statement to fail: || true.
-	// The last statement of a function inherits its use from each call, at run time.
+	// The last statement of a function has whatever statusUse its caller has. Only the running script knows that, so
+	// these two are shell expressions.
 	inherited           statusUse = `"$__sluice_use"`
 	inheritedOrBranched statusUse = `"${__sluice_use/unused/branched}"`
 )
@@ -38,8 +40,8 @@ func (u statusUse) handlesFailure() bool { return u == handled || u == condition
 
 func (u statusUse) branches() bool { return u != unused && u != final }
 
-// within returns the statusUse of an inner statement that does not set the status of the outer one, u. It is own,
-// unless u is ignored.
+// The within method returns the statusUse of an inner statement that does not set the status of the outer one, whose
+// statusUse is u. The inner statement keeps the statusUse passed in, unless the outer one ignores all failures.
 func (u statusUse) within(own statusUse) statusUse {
 	if u == ignored {
 		return ignored
@@ -92,7 +94,8 @@ func kindOf(statement *syntax.Stmt, u statusUse) string {
 	if failsHarmlessly(statement) {
 		return "optional"
 	}
-	// If nothing branches on a compound statement, the checks inside it have already turned false into 0.
+	// A compound statement can end with status 1 for false only if something branches on it. Otherwise the checks
+	// inside it have already turned that status into 0.
 	if givesPredicate(statement) && (u.branches() || isLeaf(statement)) {
 		return "predicate"
 	}
@@ -149,8 +152,8 @@ func (c *checker) statement(statement *syntax.Stmt, u statusUse) {
 		kind = c.predicate(statement, call)
 	}
 	c.contents(statement, u)
-	// Joining the check with || skips it on success, but would disable set -e in any shell code that the statement
-	// runs.
+	// Joining the check with || is cheaper, since it is skipped on success. But || disables set -e in any shell code
+	// that the statement runs, so only a simple command that runs none gets it.
 	operator := ";"
 	if isLeaf(statement) && !c.runsShellCode(statement) {
 		operator = " ||"
@@ -230,8 +233,8 @@ func (c *checker) contents(statement *syntax.Stmt, u statusUse) {
 	}
 }
 
-// inLoop returns the statusUse of a loop body's last statement. Testing a loop's status handles only the failure of
-// its last iteration.
+// inLoop returns the statusUse of a loop body's last statement, given that of the loop. A loop's status is that of its
+// last iteration, so a test of it does not handle failures in earlier ones.
 func inLoop(u statusUse) statusUse {
 	switch u {
 	case final:

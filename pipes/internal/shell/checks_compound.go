@@ -72,8 +72,8 @@ func (c *checker) background(job *syntax.Stmt, u statusUse) {
 	c.insert(endOf(job), " & __sluice_wait "+wait+"; }")
 }
 
-// substitutionsIn instruments each $(…), <(…) and >(…) in part of a statement. Bash discards their statuses, except
-// that of passedOn, which becomes the statement's status.
+// substitutionsIn instruments each $(…), <(…) and >(…) in part of a statement. Bash discards their statuses, except in
+// an assignment such as x=$(cmd). The passedOn argument is that substitution, or nil.
 func (c *checker) substitutionsIn(part syntax.Node, u statusUse, passedOn *syntax.CmdSubst) {
 	syntax.Walk(part, func(node syntax.Node) bool {
 		switch node := node.(type) {
@@ -92,7 +92,8 @@ func (c *checker) substitutionsIn(part syntax.Node, u statusUse, passedOn *synta
 	})
 }
 
-// substitution instruments the statements of one substitution. If watched is set, it also checks the final status.
+// substitution instruments the statements of one substitution. If watched is true, it also adds an exit trap that
+// checks the substitution's own status.
 func (c *checker) substitution(statements []*syntax.Stmt, u statusUse, watched bool) {
 	if len(statements) == 0 || u == ignored {
 		return
@@ -113,7 +114,8 @@ func (c *checker) substitution(statements []*syntax.Stmt, u statusUse, watched b
 	case readsFile:
 		c.insert(first.Pos().Offset(), "cat ")
 	case (len(statements) > 1 || !isLeaf(first)) && slices.ContainsFunc(statements, hasHereDocument):
-		// Bash 5.2 loses the semicolon after a here-document in a substitution, so none can be added.
+		// Bash 5.2 loses the semicolon after a here-document in a substitution, so checks cannot be added here. Fall
+		// back on set -e.
 		c.insert(first.Pos().Offset(), "set -e; ")
 	default:
 		c.list(statements, u)
@@ -154,8 +156,8 @@ func (c *checker) orList(command *syntax.BinaryCmd, u statusUse) {
 		c.statement(command.X, u.within(handled))
 	}
 	if slices.Equal(fallback, []string{"return"}) && givesPredicate(command.X) && !c.exportsFunctions {
-		// The function returns the predicate's result, so how its caller uses the status decides whether false is a
-		// failure.
+		// In `X || return`, a false X becomes the function's status. Whether that is a failure depends on what the
+		// caller does with the status.
 		c.insert(startOf(command.Y), fmt.Sprintf("{ __sluice_check %s && :; ", c.add(command.X, inherited, "predicate")))
 		c.insert(endOf(command.Y), "; }")
 		return
@@ -170,8 +172,8 @@ func (c *checker) andList(statement *syntax.Stmt, command *syntax.BinaryCmd, u s
 	if u == inherited || u == inheritedOrBranched {
 		before = inheritedOrBranched
 	}
-	// A false predicate becomes status 0. So does a failed guard (see isGuard), except at the end of the script, where
-	// the failure could be a crash.
+	// If X is a predicate and is false, the list's status is reset to 0. The same goes if X is a guard (see isGuard)
+	// and fails. But at the end of the script a guard's status is kept, since the failure could be a crash.
 	kind, clearsStatus := "predicate", givesPredicate(command.X)
 	if c.hasGuard(command.X) {
 		kind, clearsStatus = "optional", u != final
@@ -190,7 +192,7 @@ func (c *checker) andList(statement *syntax.Stmt, command *syntax.BinaryCmd, u s
 	}
 	c.statement(command.Y, u)
 	if clearsStatus {
-		if u == unused { // Treat it as final, because set -e does not apply before && either.
+		if u == unused { // Bash ignores set -e before &&, so the check must ignore it too.
 			u = final
 		}
 		c.insert(endOf(statement), fmt.Sprintf("; __sluice_check %s && :; }", c.add(statement, u, kind)))

@@ -99,7 +99,7 @@ func instrument(file *syntax.File, original string, env []string, okStatuses []i
 		accepted = append(accepted, strconv.Itoa(status))
 	}
 	functions := prelude
-	if traces.MatchString(original) { // Keep set -x output for prelude.bash from pushing the script's own out of the last lines of stderr.
+	if traces.MatchString(original) { // Silence the prelude's set -x trace, or it would crowd the script's own out of the stderr tail.
 		functions = strings.ReplaceAll(prelude, "\n}\n", "\n} 2>/dev/null\n")
 	}
 	arguments = append(arguments, "-c", "--", text, "bash", functions, strings.Join(accepted, " "))

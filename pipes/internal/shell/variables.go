@@ -126,7 +126,8 @@ func (s *variableScan) noteSettings(node syntax.Node) {
 	}
 }
 
-// noteAssignment records an assignment. lasts is false if it only applies to one command's environment.
+// noteAssignment records an assignment. The lasts argument is false for one that applies to a single command, as in
+// `X=1 cmd`.
 func (s *variableScan) noteAssignment(assignment *syntax.Assign, lasts bool) {
 	if assignment.Name == nil {
 		return

@@ -30,8 +30,8 @@ func (s *server) start(request Request) {
 	}
 	launched := make(chan struct{})
 	s.reaping.Go(func() {
-		// A thread cannot leave a sandbox or seccomp filter, so use one that ends with this goroutine. It must outlive
-		// the command, which would otherwise get its parent-death signal.
+		// A thread cannot leave a sandbox or seccomp filter, so lock one that will end with this goroutine. The thread
+		// must outlive the command, because the kernel sends the parent-death signal when the parent thread exits.
 		runtime.LockOSThread()
 		started := s.launch(c, request)
 		close(launched)
@@ -144,7 +144,8 @@ func (s *server) reap(c *command) {
 	}
 }
 
-// ifRunning calls act if the command is running. AllExited waits for act, so no late signal hits the next command.
+// ifRunning calls act(pid) if the command is running. It holds the lock meanwhile, which delays the AllExited event,
+// so a late signal cannot hit the next command.
 func (c *command) ifRunning(act func(pid int)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

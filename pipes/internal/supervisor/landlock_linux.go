@@ -73,8 +73,8 @@ func enterLandlock(writable, hidden []string, offline bool) error {
 	return asError(errno)
 }
 
-// allowReadingAround allows reading everything in folder except the hidden files. Landlock has no deny rules, so this
-// allows every sibling of each folder on the path to a hidden file.
+// allowReadingAround allows reading everything in a folder except the files listed in hidden. Landlock has no deny
+// rules, so it allows the folder's entries one by one, and recurses into any that holds such a file.
 func allowReadingAround(ruleset uintptr, folder string, hidden []string) {
 	for _, name := range listFolder(folder + "/") {
 		path, isHidden, holdsHidden := folder+"/"+name, false, false

@@ -74,7 +74,8 @@ func (p Process) proportionalSize() (bytes int64) {
 	rollup := readSmallFile("/proc/" + strconv.Itoa(p.ID) + "/smaps_rollup")
 	itemised := false
 	for _, line := range split(rollup, '\n') {
-		// A line looks like "Pss_Anon:     108 kB". split drops the unterminated "kB", so the number comes last.
+		// A line looks like "Pss_Anon:     108 kB". Our split function drops the "kB", which no space follows, so the
+		// last field is the number.
 		if fields := split([]byte(line), ' '); len(fields) > 1 && (fields[0] == "Pss_Anon:" || fields[0] == "Pss_Shmem:") {
 			kibibytes, _ := strconv.ParseInt(fields[len(fields)-1], 10, 64)
 			bytes, itemised = bytes+kibibytes<<10, true

@@ -12,8 +12,9 @@ var systemSockets = []string{
 	"/dev/log", "/run/systemd/journal",
 }
 
-// handleAddress records a use of the network by connect or sendto. A connect counts only if it succeeds, so its
-// descriptor is passed as socket to be checked later. For sendto, socket is negative.
+// handleAddress records a use of the network by connect(2) or sendto(2). A connect counts only if it succeeds, which
+// is not known yet, so the socket argument is its descriptor, to be checked later. For sendto the argument is
+// negative.
 func (o *observer) handleAddress(pid int, address, length uint64, socket int) {
 	const dnsPort, maxPending = 53, 256
 	var peer struct {

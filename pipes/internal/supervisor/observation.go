@@ -16,7 +16,7 @@ const (
 	Listed
 	LinkRead
 	Written
-	// Replaced is set if it truncated or created the file or folder before any use other than a lookup.
+	// Replaced is set if the command truncated or created the file or folder, and had at most looked it up before.
 	Replaced
 	// Probed is set if it looked the path up before writing or creating it.
 	Probed

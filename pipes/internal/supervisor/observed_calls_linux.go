@@ -84,7 +84,8 @@ func nativeArchitecture() uint32 { return byArchitecture(0xc000003e, 0xc00000b7)
 func observingFilter() []syscall.SockFilter {
 	const (
 		atEmptyPath = 0x1000
-		// The calls of a 32-bit program are not decoded. Its exit_group is reported, which clears Complete.
+		// The system calls of a 32-bit program are not decoded. Only its exit_group call is reported, so that the
+		// Observation can be marked as not Complete.
 		exitOn386, exitOnARM = 252, 248
 	)
 	allow, notify := syscall.SockFilter{Code: bpfReturn, K: seccompAllow}, syscall.SockFilter{Code: bpfReturn, K: seccompNotify}
@@ -147,7 +148,7 @@ func installListener() (int, error) {
 // kernelIsAtLeast checks the kernel's version. Probing would not do, because kernels before 5.5 accept a seccomp
 // listener but cannot let a call continue.
 func kernelIsAtLeast(major, minor int) bool {
-	// The file reads like "6.1.0-13-amd64". split drops what follows the last dot.
+	// The file reads like "6.1.0-13-amd64". Our split function drops what follows the last dot.
 	version := append(split(readSmallFile("/proc/sys/kernel/osrelease"), '.'), "0", "0")
 	foundMajor, _ := strconv.Atoi(version[0])
 	foundMinor, _ := strconv.Atoi(version[1])

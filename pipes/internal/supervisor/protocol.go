@@ -22,7 +22,7 @@ const (
 // A Request is a message to a supervisor. Only Start uses the fields after Kind.
 type Request struct {
 	Kind RequestKind
-	// Serial differs between commands that run at about the same time.
+	// Serial numbers the commands, so that each PID namespace can use a different range of process IDs.
 	Serial    uint32
 	Path, Dir string
 	Argv, Env []string

@@ -34,7 +34,7 @@ func enterSandbox(layers Layers, request Request) error {
 	writable, hidden := request.Writable, request.Hidden
 	if layers.Namespaces {
 		var err error
-		hidden = nil // Bind mounts already hide them.
+		hidden = nil // Bind mounts will hide these files, so Landlock need not.
 		if writable, err = enterReadOnlyView(request); err != nil {
 			return err
 		}
