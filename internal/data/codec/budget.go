@@ -57,7 +57,8 @@ func (r *Reservation) Limit() int64 {
 	return r.budget.size
 }
 
-// Grow waits until the Reservation holds size bytes for a format's buffers, or fails if the whole Budget is smaller.
+// Grow waits until the Reservation holds size bytes, which a file format's decoder needs for its buffers. It fails if
+// the whole Budget is smaller.
 func (r *Reservation) Grow(size int64) error {
 	if size > r.Limit() {
 		return fmt.Errorf("it %w: reading it takes %d MiB at once, and the limit is %d MiB", ErrMemory, size>>20+1, r.Limit()>>20)
@@ -65,7 +66,8 @@ func (r *Reservation) Grow(size int64) error {
 	return r.acquire(size)
 }
 
-// acquire waits until the Reservation holds enough for a window. It releases what it holds first, to avoid deadlock.
+// acquire waits until the Reservation holds enough for a window. It first releases what it holds, so that two readers
+// cannot each wait for the other's share.
 func (r *Reservation) acquire(window int64) error {
 	if r == nil || window <= max(r.held, freeWindowBytes) {
 		return nil

@@ -99,7 +99,7 @@ var (
 	errEndsEarly = fmt.Errorf("%w %s data: %w", ErrDamaged, plan.Bzip2, io.ErrUnexpectedEOF)
 )
 
-// fillTo reads the file up to a bit position, and reports whether the file is that long.
+// fillTo buffers the file up to a bit position, and reports whether the file is that long.
 func (t *bzip2Reader) fillTo(position int) (bool, error) {
 	for len(t.data)*8 < position && !t.ended {
 		held := len(t.data)
@@ -129,7 +129,8 @@ var secondMagicBytes = func() (possible [256]bool) {
 	return possible
 }()
 
-// findMagic returns the position of the first magic number at or after from, searching as far as the largest block.
+// findMagic returns the position of the first magic number at or after the given bit position. It searches no further
+// than the size of the largest block.
 func (t *bzip2Reader) findMagic(from int) (int, error) {
 	for at := from / 8; at < from/8+maxBlockBytes; at++ {
 		if _, err := t.fillTo(8 * (at + 8)); err != nil {
@@ -193,7 +194,7 @@ func (t *bzip2Reader) decodeNext() error {
 	}
 }
 
-// nextStream skips any padding from byte at on, and starts the following stream.
+// nextStream skips any padding that starts at the given byte offset, and starts the following stream.
 func (t *bzip2Reader) nextStream(at int) error {
 	for ; ; at = 1 {
 		t.data, t.base, t.next = t.data[at:], t.base+int64(at), 0

@@ -15,7 +15,7 @@ import (
 	"sluice/internal/plan"
 )
 
-// All lists the codecs that job files recognise by suffix.
+// All returns the codecs that are recognised by a file's suffix.
 func All() []plan.Codec { return []plan.Codec{plan.Gzip, plan.Bzip2, plan.Zstd, plan.XZ, plan.Zlib} }
 
 // Of returns the candidate whose suffix a file has, ignoring case, or "".

@@ -32,7 +32,7 @@ func notEOF(err error) error {
 	return err
 }
 
-// A frame is a reader that ends where the current frame does.
+// A frame reads one frame's stored bytes, and returns io.EOF at its end.
 type frame struct {
 	stored *bufio.Reader
 	// left is the number of bytes left in the current block, and last is set in the final block.

@@ -11,7 +11,7 @@ func newGzipWriter(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(
 
 func (r *Reader) gzipMember(magic []byte) (io.Reader, error) {
 	if magic[0] != gzipMagic[0] {
-		return nil, gzip.ErrHeader // The library would report a few stray bytes as a truncated header.
+		return nil, gzip.ErrHeader // Stray bytes after a member are not gzip data. The library would report them as a truncated header.
 	}
 	err := r.gzip.Reset(r.stored)
 	r.gzip.Multistream(false)

@@ -37,7 +37,7 @@ type Content struct {
 	Encoding string
 }
 
-// Expected holds those of the job's settings under which unusual bytes still count as text.
+// Expected holds the job settings that let Identify accept unusual bytes as text.
 type Expected struct {
 	// AnyBytes is set for an encoding, such as UTF-16, that is not a superset of ASCII.
 	AnyBytes bool
@@ -153,8 +153,9 @@ func isLZMA(head []byte) bool {
 	return window >= 4<<10 && window>>bits.TrailingZeros32(window) <= 3 && size >= -1 && size < 1<<40
 }
 
-// hadoopBlocks detects Hadoop's block framing by its two lengths. A Snappy chunk repeats the uncompressed length; LZ4 needs
-// its suffix.
+// hadoopBlocks detects Hadoop's block framing (see snappy.go) by the two lengths that it starts with. Snappy is
+// confirmed by its chunk, which repeats the uncompressed length. LZ4 has no such field, so the file's suffix must name
+// it.
 func hadoopBlocks(name string, head []byte) plan.Codec {
 	named := Of(name, []plan.Codec{plan.Snappy, plan.LZ4})
 	if string(head) == "\x00\x00\x00\x00" {
@@ -233,8 +234,9 @@ func (c byteCounts) isText(head []byte) bool {
 	return strays <= alwaysAllowed || strays*bytesPerStray <= c.nonZero
 }
 
-// detectUTF16 names the encoding of UTF-16 that has no byte-order mark, or returns "". It looks for the NUL half of ASCII
-// characters: in most characters or, for other scripts, in every newline of a text that is not valid UTF-8.
+// detectUTF16 names the encoding of UTF-16 that has no byte-order mark, or returns "". In UTF-16, an ASCII character
+// has one NUL byte. The text counts as UTF-16 if most characters are like that or, for non-Latin scripts, if every
+// newline is and the text is not valid UTF-8.
 func detectUTF16(head []byte) string {
 	for low, encoding := range []string{"utf-16le", "utf-16be"} {
 		var ascii, newlines, otherZeros int
@@ -244,7 +246,7 @@ func detectUTF16(head []byte) string {
 				newlines++
 			case hi == 0 && (lo >= ' ' || lo == '\t' || lo == '\r'):
 				ascii++
-			case lo == 0 && hi < utf8.RuneSelf && hi != 'N' && hi != '0': // Exclude U+4E00 and U+3000, which are common in CJK text and also have a NUL byte.
+			case lo == 0 && hi < utf8.RuneSelf && hi != 'N' && hi != '0': // U+4E00 and U+3000 are common in CJK text, and look like "N" and "0" in the other byte order, so they are not counted.
 				otherZeros++
 			}
 		}

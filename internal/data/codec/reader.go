@@ -45,7 +45,8 @@ type Reader struct {
 	xzWindow int64
 }
 
-// A source remembers its reader's error, which a decoder might report as corruption or as the end of the data.
+// A source wraps the compressed file and remembers its read error, which a decoder might report as corruption or as
+// the end of the data.
 type source struct {
 	io.Reader
 	err error

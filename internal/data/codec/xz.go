@@ -53,9 +53,9 @@ func xzWindow(stored *bufio.Reader) int64 {
 	return min(int64(2|header[at]&1)<<(header[at]/2+11), math.MaxUint32)
 }
 
-// An xzStream feeds the decoder without losing the bytes after the stream to the decoder's read-ahead. A stream ends in
-// "YZ", so each Read stops after any "YZ", and its bytes are consumed from stored only when the decoder reads again. The
-// bytes of the decoder's final Read, which lie past the stream, therefore stay in stored.
+// An xzStream keeps the xz decoder's read-ahead from swallowing the bytes that follow a stream. Every stream ends in
+// "YZ", so each Read stops after any "YZ". A Read only peeks at the file, and its bytes are consumed when the decoder
+// reads again. The bytes of the decoder's final Read, which lie past the stream, are therefore never consumed.
 type xzStream struct {
 	stored *bufio.Reader
 	peeked int
@@ -68,7 +68,7 @@ func (s *xzStream) Read(p []byte) (int, error) {
 	if at := bytes.Index(data, []byte("YZ")); at >= 0 {
 		data = data[:at+2]
 	}
-	if len(data) > 0 && data[0] == 'Z' { // The previous Read may have ended with the Y.
+	if len(data) > 0 && data[0] == 'Z' { // The previous Read may have ended with the Y of a closing "YZ", so return the Z alone.
 		data = data[:1]
 	}
 	s.peeked, s.ended = copy(p, data), errors.Is(err, io.EOF)

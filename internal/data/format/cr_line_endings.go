@@ -37,7 +37,8 @@ func (s *Scanner) MayBeCREnded(settings plan.Format) bool {
 	if size <= 0 || s.Window[size-1] == '\n' {
 		return size <= 0
 	}
-	// The first line ends in CR. Outside CSV, an LF with text after it still rules CR endings out.
+	// The first line ends in CR. A later LF with text after it means that lines do not end in CR after all, except in
+	// CSV, where that LF may be inside quotes.
 	lf := bytes.IndexByte(s.Window, '\n')
 	return lf < 0 || first.Comma != nil || settings.Kind == plan.CSVFormat || len(bytes.Trim(s.Window[lf:], "\r\n")) == 0
 }
@@ -47,7 +48,7 @@ func (s *Scanner) MayBeCREnded(settings plan.Format) bool {
 func (s *Scanner) IsCREnded(settings plan.Format) (bool, error) {
 	s.Syntax = NewSyntax(settings, false)
 	s.rule = anyEnd
-	// A CR followed only by a blank line may be the start of CR CR LF.
+	// A CR counts as a line ending only once text follows it, because it may be the start of CR CR LF.
 	sawCR, sawCRThenText, sawLF := false, false, false
 	for n := 0; ; n++ {
 		line, err := s.NextLine(n < settings.TitleLines)

@@ -42,7 +42,7 @@ func (c *Syntax) findCSVEnd(data []byte, last bool) (length, size int) {
 	}
 }
 
-// startsField reports whether a field starts after these first bytes of a row.
+// startsField reports whether a field starts right after the given first bytes of a row.
 func (c *Syntax) startsField(before []byte) bool {
 	if c.spaced {
 		before = bytes.TrimRight(before, " ")
@@ -62,8 +62,8 @@ func (c *Syntax) endsField(data []byte, end int) bool {
 	return len(rest) == 0 || rest[0] == '\n' || rest[0] == '\r' || bytes.HasPrefix(rest, c.Comma)
 }
 
-// ExpectUnfinished treats a quote that is still open at the end of the text as a sign that the last row is incomplete.
-// It has no effect for TSV or a single column, where a lone quote is often data.
+// ExpectUnfinished makes a quote that is still open at the end of the text mean that the last row is incomplete. It
+// has no effect for TSV or a single column, where a lone quote is often data.
 func (c *Syntax) ExpectUnfinished() { c.lenient = c.lenient && c.oftenUnquoted() }
 
 func (c *Syntax) oftenUnquoted() bool {
@@ -76,8 +76,8 @@ func (c *Syntax) EndsInQuotes(start []byte) bool {
 	return size == openQuote
 }
 
-// afterField returns the position after the closing quote of the field whose text starts at at. It assumes that inner quotes
-// are doubled, and tries backslash escapes only if that reading leaves the field malformed.
+// afterField returns the position after the closing quote of the field whose text starts at the given position. It
+// assumes that inner quotes are doubled, and tries backslash escapes only if that leaves the field malformed.
 func (c *Syntax) afterField(data []byte, at int, last bool) int {
 	doubled := afterQuoted(data, at, false)
 	if c.endsField(data, doubled) || doubled == openQuote && !last {
@@ -92,7 +92,8 @@ func (c *Syntax) afterField(data []byte, at int, last bool) int {
 	return doubled
 }
 
-// afterQuoted returns the position after the first unescaped quote at or after at, or openQuote.
+// afterQuoted returns the position after the next unescaped quote from the given position on, or openQuote if there is
+// none.
 func afterQuoted(data []byte, at int, backslashEscapes bool) int {
 	for {
 		quote := bytes.IndexByte(data[at:], '"')

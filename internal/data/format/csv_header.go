@@ -90,7 +90,7 @@ func (h HeaderSearch) Run(s *Scanner) (rows RowParser, lines int64, err error) {
 	consumed, _ := slices.BinarySearch(h.lines, header.end)
 	parser := newCSVRows(header.syntax, header.names, header.picked, h.Settings.Encoding == "")
 	if h.IsPublished {
-		parser.labelStarts = [256]bool{} // This turns off the search for header and total rows.
+		parser.labelStarts = [256]bool{} // With no labels, no row is taken for a repeated header or a row of totals.
 	}
 	return parser, int64(consumed), nil
 }
@@ -277,7 +277,8 @@ var unit = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:[\p{Sc}%‰°]+[cf]?|\(\D+\)|\[\D+\]|[kcm]?[gml]|lbs?|m?s|min|h|km/h|kwh?|pcs|usd|eur|gbp|chf|jpy)$`)
 })
 
-// checkUnits refuses a row of units below the header: one that starts empty, and has only units, each above a number.
+// checkUnits refuses a row of units, such as ",kg,EUR", below the header. Such a row has an empty first cell, and its
+// other cells are units that each stand above a number.
 func (h *HeaderSearch) checkUnits(c *candidate) error {
 	line, _ := slices.BinarySearch(h.lines, c.end)
 	units, below := c.syntax.appendCells(nil, h.line(line), MaxColumns), c.syntax.appendCells(nil, h.line(line+1), MaxColumns)

@@ -87,8 +87,8 @@ type csvRows struct {
 	// keepsStrayQuotes is set for TSV and for a single column, which many programs write with no quoting at all.
 	keepsStrayQuotes, checksUTF8 bool
 
-	// labels holds the words that may mark a row as not being data: the column names, and totalLabels. The two filters
-	// record the labels' first bytes and lengths, so that most rows need no map lookup.
+	// labels holds the words that may mark a row as not being data: the column names, and totalLabels. The fields
+	// below record the labels' first bytes and lengths, so that most rows need no map lookup.
 	labels       map[string]bool
 	labelStarts  [256]bool
 	labelLengths uint64
@@ -160,8 +160,8 @@ func (r *csvRows) AppendLine(dst, row []byte) ([]byte, error) {
 	}
 }
 
-// checkShape refuses a row whose values may have shifted into the wrong columns. A row may have too few fields, or
-// empty extra ones, because spreadsheets write both.
+// checkShape refuses a row whose values may have shifted into the wrong columns. Missing fields at the end, and extra
+// fields that are empty, are accepted, because spreadsheets write both.
 func (r *csvRows) checkShape() error {
 	for i := 0; i < len(r.cells) && !r.keepsStrayQuotes; i++ {
 		if r.cells[i].quoting == strayQuote {
@@ -208,14 +208,16 @@ var errOtherHeader = &RowError{
 	Unskippable: true,
 }
 
-// isHeaderAgain reports whether the current row repeats the header, as it does in files that were joined with cat. It fails
-// if the row is a different header: it has all the wanted names, or most of its values are the first header's names.
+// isHeaderAgain reports whether the current row repeats the header, as it does in files that were joined with cat. It
+// fails if the row looks like the header of a table with other columns: either it has all the wanted names, or most of
+// its values are names from the first header.
 func (r *csvRows) isHeaderAgain() (bool, error) {
 	header := withoutEmptyEnd(r.header)
 	if len(header) == 1 || header[0] == "" && len(header) == 2 { // With one column, a row that equals a label could be data.
 		return false, nil
 	}
-	// A row of the usual width with a number in it is data, as in word counts, unless columns have numbers as names.
+	// A row of the usual width with a number in it is data, even if it contains a column's name, as a word count may.
+	// That does not hold if some column is named by a number.
 	hasNumber := slices.ContainsFunc(r.cells, func(c cell) bool { return isNumeric(c.text) })
 	if hasNumber && len(r.cells) == len(r.header) && !r.hasNumericName {
 		return false, nil
@@ -246,8 +248,8 @@ func (r *csvRows) hasWantedNames(names []string) bool {
 	return !slices.ContainsFunc(r.picked, func(column int) bool { return !slices.Contains(names, r.header[column]) })
 }
 
-// CheckUnterminated refuses the row that a parser was last given if that had no line ending, and is a row of CSV that
-// lacks fields. Together those are the sign of a truncated file.
+// CheckUnterminated is called when the last row given to a parser had no line ending. It fails if that is a CSV row
+// with too few fields, since the two together indicate a truncated file.
 func CheckUnterminated(parser RowParser) error {
 	if r, ok := parser.(*csvRows); ok && len(r.cells) < len(withoutEmptyEnd(r.header)) && slices.ContainsFunc(r.cells, hasValue) {
 		return &RowError{Problem: "lacks fields and a line ending, so the file looks truncated", Remedy: "fetch the file again or, if it is whole, end it with a newline"}
@@ -255,11 +257,12 @@ func CheckUnterminated(parser RowParser) error {
 	return nil
 }
 
-// A row of totals would double every sum, and only the user can say whether it is data.
+// errTotals stops the job at a row of totals. Such a row would double every sum, and only the user can say whether it
+// is data.
 var errTotals = &RowError{Problem: "looks like a row of totals", Remedy: "delete it or, if it is data, move it up from the end", OnlyIfLast: true}
 
-// JoinBlankRows returns a Grouper that keeps blank rows with the row above, so that the map that reads a table's last row of
-// values also reads to the table's end.
+// JoinBlankRows returns a Grouper that keeps blank rows with the row above. The map that reads a table's last row of
+// values then also sees that only blank rows follow it.
 func JoinBlankRows(delimiter []byte) Grouper {
 	return blankRowJoiner(" \t" + DOSEndOfFile + string(delimiter))
 }
@@ -271,7 +274,8 @@ func (j blankRowJoiner) StartsRecord(row []byte) bool { return len(bytes.TrimLef
 func (blankRowJoiner) InRecord() bool                 { return false }
 func (blankRowJoiner) Needs() Context                 { return LinesWithQuotes }
 
-// isTotals reports whether cells are a capitalised label of totals, and then at least one number and nothing else.
+// isTotals reports whether a row is a capitalised label such as "Total", followed only by numbers, of which there is
+// at least one.
 func isTotals(cells []cell) bool {
 	label := bytes.TrimSpace(cells[0].text)
 	isLabel := func(known string) bool { return strings.EqualFold(known, string(label)) }

@@ -81,7 +81,7 @@ func TitleRows(rows []string, delimiter string, hasHeader bool) int {
 	}
 	isSetOff := slices.Contains(widths[:start], 0)
 	switch {
-	case !hasHeader && (first > 1 || alike < max(3, len(below))): // Rows of data may be ragged.
+	case !hasHeader && (first > 1 || alike < max(3, len(below))): // Without a header, a short first row may just be data with missing fields.
 		return 0
 	case 2*alike <= len(below), alike < min(2, len(rows)-1), !isSetOff && (start > 2*alike || start > alike && first > 1): // Too few rows have the same width to be sure of a table.
 		return 0

@@ -31,7 +31,7 @@ type Format struct {
 	Decoder    Decoder
 	// AlwaysDecode uses the Decoder even if only a suffix selected the format. Otherwise such a file is read as lines.
 	AlwaysDecode bool
-	// HasMagic, which may be nil, recognises the format by a file's first bytes, whatever its name.
+	// HasMagic recognises the format by a file's first bytes, whatever its name. It may be nil.
 	HasMagic func(head []byte) bool
 	// PicksColumns is set if the Decoder applies the columns key itself. Otherwise its lines are JSON objects to pick from.
 	PicksColumns bool
@@ -73,8 +73,9 @@ var bySuffix = sync.OnceValue(func() map[string]Format {
 	return index
 })
 
-// Of returns a file's format: the one that the job sets, or else the one that the name suggests. The zero Format is plain
-// lines. Names are ignored if the job sets raw or record_delimiter, and in a job's own parts.
+// Of returns a file's format: the one that the job sets, or else the one that the file's name suggests. The zero
+// Format is plain lines. The name is ignored if the job sets raw or record_delimiter, and for the parts of an earlier
+// step.
 func Of(name string, settings plan.Format) Format {
 	for i := 0; i < len(formats) && settings.Kind != plan.TextFormat; i++ {
 		if formats[i].Kind == settings.Kind {
@@ -144,7 +145,8 @@ const (
 	PreviousLine
 )
 
-// NewGrouper returns a Grouper for a file, or nil if every line is a record or, as under columns, the Syntax finds whole rows.
+// NewGrouper returns a Grouper for a file, or nil if none is needed: either every line is a record, or the Syntax
+// itself finds whole rows, as under the columns key.
 func NewGrouper(name string, settings plan.Format) Grouper {
 	if settings.LinesPerRecord > 1 {
 		return &fixedGroups{size: settings.LinesPerRecord}

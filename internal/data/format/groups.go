@@ -62,7 +62,8 @@ func (g *fixedGroups) End(name string) error {
 		"ends with %d of a record's %d lines, so its lines are not a multiple of lines_per_record", g.seen, g.size)
 }
 
-// A fastaParser checks that every line belongs to a sequence with a name. It drops blank lines and comments above the first.
+// A fastaParser checks that every line belongs to a sequence with a name. It drops blank lines and comments above the
+// first sequence.
 type fastaParser struct{ inSequence, continues bool }
 
 func (p *fastaParser) AppendLine(dst, line []byte) ([]byte, error) {

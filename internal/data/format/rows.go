@@ -21,16 +21,18 @@ type RowError struct {
 	Problem, Remedy string
 	// Unskippable is set if the records after this one would be misread too.
 	Unskippable bool
-	// MayBeWholeFile is set if all the file's lines are probably like this one, so that skipping is no remedy to suggest.
+	// MayBeWholeFile is set if all the file's lines are probably like this one. The message then does not suggest
+	// skip_bad_lines.
 	MayBeWholeFile bool
-	// OnlyIfLast is set if the record is an error only when it is the last in its table, and is data otherwise. Its
-	// line has been appended.
+	// OnlyIfLast is set if the record is an error only when it is the last in its table, as a row of totals is.
+	// AppendLine has still appended its line, for the caller to keep if more rows follow.
 	OnlyIfLast bool
 }
 
 func (e *RowError) Error() string { return e.Problem }
 
-// Values in an encoding that the job has not named would differ from the same values in other files.
+// errNotUTF8 refuses a row in an encoding that the job has not named, whose values would not match the same values in
+// other files.
 var errNotUTF8 = &RowError{
 	Problem: "is not valid UTF-8",
 	Remedy:  `set encoding, which is "windows-1252" for most files from Excel, or "utf-8" to keep the bytes as they are`,

@@ -43,8 +43,8 @@ type Scanner struct {
 	Offset int64
 	// AtEOF is set once Source has ended, and SawUnterminated once Next has returned a record with no terminator.
 	AtEOF, SawUnterminated bool
-	// DropFrom, if not zero, is the size from which the caller discards a record, so that its text need not be
-	// buffered.
+	// DropFrom, if not zero, is a record size at or above which the caller discards the record, so that the text of
+	// such a record need not be buffered.
 	DropFrom int
 	// MayHaveHole lets the Scanner skip a run of NULs that is longer than the record limit. See skipHole.
 	MayHaveHole bool
@@ -60,13 +60,13 @@ func (s *Scanner) Advance(n int) {
 	s.Window, s.Offset = s.Window[n:], s.Offset+int64(n)
 }
 
-// Fill reads until the buffer is full or the source ends. It reads at least as many bytes as it keeps, so searching the
-// window again after each call takes linear time in all.
+// Fill reads until the buffer is full or the source ends. It adds at least as many bytes as were already in the
+// window, so a caller that searches the whole window after each call takes linear time overall.
 func (s *Scanner) Fill() error {
 	const slack = 2 << 20 // Room for a terminator, whose length the job file limits.
 	if size := min(2*len(s.Buffer), plan.MaxRecordBytes+slack); len(s.Window) > len(s.Buffer)/2 && size > len(s.Buffer) {
 		if size == plan.MaxRecordBytes {
-			size += slack // Avoid allocating two large buffers in a row.
+			size += slack // Add the slack now, or the next call would allocate another buffer of almost the same size.
 		}
 		s.Buffer = make([]byte, size)
 	}
@@ -191,7 +191,8 @@ func (s *Scanner) SeekSpan() error {
 	}
 }
 
-// WholeLines returns the complete LF-terminated lines among the window's first bytes, without consuming them.
+// WholeLines returns the complete LF-terminated lines that lie in the given number of bytes at the start of the
+// window. It does not consume them.
 func (s *Scanner) WholeLines(within int64) []byte {
 	if !s.endsInLF() {
 		return nil

@@ -18,12 +18,14 @@ const (
 	anyEnd // LF, CRLF or a lone CR.
 )
 
-// A Syntax says what ends a record: a line ending, a literal delimiter, a line ending outside CSV quotes, or the end marker
-// of a span (Hadoop's StreamXmlRecordReader). It has no state.
+// A Syntax says what ends a record: a line ending, a literal delimiter, a line ending outside CSV quotes, or an end
+// marker. A record between a begin and an end marker is called a span, and is what Hadoop's StreamXmlRecordReader
+// reads. A Syntax has no state.
 type Syntax struct {
 	rule      lineEnd
 	Delimiter []byte
-	// Comma is the field delimiter, set only for CSV. SpanBegin is set only for spans, which include their Delimiter.
+	// Comma is the field delimiter, set only for CSV. SpanBegin is the begin marker, set only for spans. A span's end
+	// marker is the Delimiter, and is part of the record.
 	Comma, SpanBegin []byte
 	// normalize drops a byte-order mark from the start of any record, and extra CRs before a CRLF.
 	normalize bool
@@ -114,7 +116,7 @@ func findMarker(data, mark []byte) (at int, found bool) {
 	}
 }
 
-// terminator finds the first terminator at or after from. If there is none, both results are needMore.
+// terminator finds the first terminator at or after the given position. If there is none, both results are needMore.
 func (c *Syntax) terminator(data []byte, from int, last bool) (start, end int) {
 	if c.rule == anyEnd {
 		return anyTerminator(data, from, last)

@@ -7,8 +7,8 @@ import (
 	"sluice/internal/plan"
 )
 
-// An archive is one piece unless its members must go to different tasks: because of their names, their headers or
-// lines_per_task, or to read a large zip in parallel. Each piece then names a range of members.
+// An archive is normally one piece. It is divided if its members must go to different tasks because of their names,
+// their headers or lines_per_task, or to read a large zip in parallel. Each piece then names a range of members.
 
 // splitArchive divides an archive, whose first member is open, into pieces.
 func (s *Inspector) splitArchive(ctx context.Context, f *FileSplit) error {

@@ -80,7 +80,7 @@ func (f *feeder) openBlocks(ctx context.Context) (err error) {
 	}
 	text := &blockRecords{blocks: codec.NewRangeReader(unpack.CodecOf(f.File, f.settings), &f.Stored, piece.Start, piece.End), midway: piece.Start > 0}
 	unchanged := f.settings
-	unchanged.Verbatim = true // This scanner only finds records; the feeder's own normalizes them.
+	unchanged.Verbatim = true // This inner scanner only finds where records end. The feeder's scanner then normalizes them.
 	text.Scanner = format.Scanner{Syntax: format.NewSyntax(unchanged, piece.CREnded), Source: text.blocks, Buffer: make([]byte, min(len(f.Buffer), inspectBytes))}
 	f.Reset(text, 0)
 	if piece.Start > 0 {
@@ -124,7 +124,7 @@ func (b *blockRecords) more() ([]byte, error) {
 		b.midway = false
 		_, err := b.Next()
 		if err == nil && b.Offset-int64(len(b.Delimiter)) >= b.blocks.Boundary() {
-			err = format.ErrEnd // The next piece skips to the same terminator, so this one has no record.
+			err = format.ErrEnd // The first terminator lies beyond this piece's blocks, so no record starts in this piece.
 		}
 		return nil, err
 	case b.Offset >= b.blocks.Boundary():

@@ -73,8 +73,8 @@ func (s *Inspector) nextBoundary(ctx context.Context, target int64) (int64, erro
 // nextGroupBoundary is nextBoundary for records of several lines. It consumes the first line of the record that it finds.
 func (s *Inspector) nextGroupBoundary(ctx context.Context, target int64) (int64, error) {
 	var err error
-	// The two lines after a seek cannot start a piece. If target is a boundary from a previous run, seek well before
-	// it so that it is found again.
+	// After a seek, the first line may be partial and the second is needed as context, so neither can start a piece. A
+	// target that is a boundary from a previous run must be found again, so in that case seek well before it.
 	const runUpBytes = 256 << 10
 	landing := target
 	if s.keepsCuts {
@@ -168,7 +168,8 @@ func (s *Inspector) splitByLines(seekable bool) ([]plan.Piece, error) {
 // piecesFrom makes pieces that start at the given offsets of a stream that has been read to its end.
 func (s *Inspector) piecesFrom(starts []int64, seekable bool) []plan.Piece {
 	textSize := s.Offset + int64(len(s.Window))
-	// For a compressed or transcoded file, estimate stored offsets in proportion.
+	// Offsets in decompressed or transcoded text do not match those in the stored file, so scale them in proportion to
+	// the two sizes.
 	stored := func(offset int64) int64 {
 		return int64(math.Round(float64(offset) / float64(textSize) * float64(s.File.Size)))
 	}

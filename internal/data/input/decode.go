@@ -59,7 +59,8 @@ func (f *feeder) startDecoderOnPiece(ctx context.Context) {
 	f.startDecoder(ctx, f.piece.Start, end)
 }
 
-// startDecoder points the scanner at the lines of a range of the file or, from 0 to math.MaxInt64, of the current stream.
+// startDecoder points the scanner at the lines that a Decoder makes from a range of the file. The range from 0 to
+// math.MaxInt64 means the whole current stream, which may be an archive's member.
 func (r *reader) startDecoder(ctx context.Context, start, end int64) {
 	piece := format.Piece{
 		Name: r.Name(), Settings: r.declared, Start: start, End: end,

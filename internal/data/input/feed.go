@@ -71,7 +71,7 @@ func feed(ctx context.Context, w io.Writer, settings plan.Format, split plan.Spl
 		err := f.withPiece(ctx, func() error { return f.feedPiece(ctx) })
 		if _, isRow := errors.AsType[*format.RowError](err); isRow && f.out.err == nil {
 			f.Release()
-			_, located := EachRecord(ctx, settings, split, func(Record) error { return nil }) // Feeding does not count lines, so read the split again to get an error with a line number.
+			_, located := EachRecord(ctx, settings, split, func(Record) error { return nil }) // The fast path does not track line numbers, so read the split again to get an error that has one.
 			err = cmp.Or(located, err)
 		}
 		if err != nil {
@@ -226,7 +226,7 @@ func (f *feeder) seekTo(ctx context.Context, extent plan.Extent, set charset.Cha
 
 func (f *feeder) readUpTo(ctx context.Context, start int64) error {
 	err := f.openStart(ctx, f.File.Size, decoded)
-	f.Syntax = format.NewSyntax(f.settings, f.piece.CREnded) // A member of an archive has its own settings.
+	f.Syntax = format.NewSyntax(f.settings, f.piece.CREnded) // Opening the stream may have changed f.settings, as it does for an archive's member.
 	if err == nil {
 		err = f.feedPreamble()
 	}
@@ -245,7 +245,7 @@ func (f *feeder) feedPreamble() error {
 		return err
 	}
 	text := f.normalizeQuotes(header.Text)
-	if f.isTable() && bytes.ContainsAny(text, format.UsualDelimiters+f.settings.CSVDelimiter) { // A one-column header is not dropped where it recurs, since it could also be a value.
+	if f.isTable() && bytes.ContainsAny(text, format.UsualDelimiters+f.settings.CSVDelimiter) { // A header of one column is not dropped where it recurs, since it could also be a value.
 		f.tableHeader = append(f.tableHeader, text...)
 	}
 	switch {
@@ -285,7 +285,7 @@ func (f *feeder) feedWindow(end int64) error {
 			continue
 		}
 		if f.hasBOM && next.Offset == int64(len(charset.UTF8BOM)) {
-			next.Offset = 0 // Hadoop counts the byte-order mark as part of the first record.
+			next.Offset = 0 // Hadoop gives a record's offset as its key, and counts the byte-order mark as part of the first record.
 		}
 		text, isData, err := f.normalizeRow(next.Text)
 		if err != nil {
@@ -333,9 +333,10 @@ func (f *feeder) withPiece(ctx context.Context, use func() error) error {
 	})
 }
 
-// hasOwnChecksums reports whether a piece of a zip, block-compressed or decoded file can skip verification, which
-// would hash the whole file once for each piece. An edit that left the file's times unchanged would still fail the
-// checksum of its member or block, if the format has one.
+// hasOwnChecksums reports whether a piece can skip the comparison with planning's hash. For a piece of a zip, a
+// block-compressed file or a format with a Decoder, that comparison would hash the whole file once for each piece. An
+// edit that left the file's times unchanged would still fail the checksum of its member or block, if the format has
+// one.
 func (f *feeder) hasOwnChecksums(ctx context.Context) bool {
 	codecName := unpack.CodecOf(f.piece.File, f.declared)
 	files, _ := stores.For(f.piece.File.Location)

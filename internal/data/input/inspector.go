@@ -77,7 +77,7 @@ type FileSplit struct {
 	Isolated bool
 }
 
-// HeaderOf returns the repeated header of the piece with this index, or the zero HeaderID.
+// HeaderOf returns the header that is repeated to the mapper of the piece with this index, or the zero HeaderID.
 func (f FileSplit) HeaderOf(piece int) HeaderID {
 	if len(f.headers) == 0 {
 		return HeaderID{}
@@ -114,7 +114,7 @@ func (s *Inspector) mustOpen(f *FileSplit) bool {
 	if len(f.Cuts) > 0 || s.splitting.Lines > 0 || s.wantsHeader || s.isTable() || s.searchesForHeader() {
 		return true
 	}
-	if s.declared.Columns != nil && isDecoded(s.File, s.declared) { // Its format may check the columns.
+	if s.declared.Columns != nil && isDecoded(s.File, s.declared) { // Open it so that its format can check that it has the named columns.
 		return true
 	}
 	files, _ := stores.For(s.File.Location) // Listing has validated the location.
@@ -183,7 +183,7 @@ func (s *Inspector) openToSplit(ctx context.Context) (seekable bool, err error) 
 }
 
 // inspectStart skips the title lines and header of a stream that has just been opened, and checks them if isTable is
-// true. It returns the header if that decides which files may share a split.
+// true. It returns the header if only files with that same header may share a split.
 func (s *Inspector) inspectStart(ctx context.Context, f *FileSplit) (id HeaderID, err error) {
 	if err := s.chooseSyntax(ctx, decoded); err != nil {
 		return id, err

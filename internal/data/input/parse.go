@@ -40,8 +40,8 @@ func (f *feeder) feedRows(end int64) (err error) {
 	return err
 }
 
-// feedPlainRows is the fast path for lines that are one record each. It returns the number of bytes that it took, which is
-// less than all if it stopped before a row that needs looking ahead.
+// feedPlainRows is the fast path for lines that are one record each. It returns how many bytes it consumed, and stops
+// early at a row that cannot be judged without reading further.
 func (f *feeder) feedPlainRows(lines []byte) (taken int, err error) {
 	out := f.out
 	for taken < len(lines) && err == nil {
@@ -121,7 +121,7 @@ func (f *feeder) visitRow(at Record, visit func(Record) error) (err error) {
 	}
 }
 
-// A badRow is a row that fails its task, with its position: the number of lines before it in a piece of one stream.
+// A badRow is a row that fails its task. It holds the row's piece, and the number of lines before it in that piece.
 type badRow struct {
 	*format.RowError
 	piece plan.Piece

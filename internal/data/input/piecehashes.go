@@ -61,8 +61,9 @@ func StoredEnd(file plan.File) int64 {
 	return file.Size
 }
 
-// unhashEmptyEnds removes the hashes of each piece that ends in an empty row or, under columns, in what may be a row of totals.
-// Whether that row is a record depends on what follows the piece, so the piece's own bytes do not determine its records.
+// unhashEmptyEnds removes the hashes of each piece that ends in an empty row or, under the columns key, in what may be
+// a row of totals. Such a row is treated differently at the end of a table. So the piece's records depend on what
+// follows it, and its own bytes cannot identify them.
 func (s *Inspector) unhashEmptyEnds(ctx context.Context, f *FileSplit) error {
 	const endBytes = 4 << 10
 	mayHaveTotals := s.searchesForHeader() && s.Comma != nil

@@ -14,8 +14,9 @@ import (
 	"sluice/internal/storage/stores"
 )
 
-// Preview adds a fingerprint of its content to a listed file's Pin, and records its codec if that is cheap to detect.
-// If the file is still being written and ends within a record, Preview sets its Cutoff and returns what is left out.
+// Preview makes planning's first look at a listed file. It adds a fingerprint of the content to the file's Pin, and
+// records its codec if that is cheap to detect. If the file is still being written and ends within a record, Preview
+// sets the file's Cutoff before that record, and returns what is left out.
 func (s *Inspector) Preview(ctx context.Context, file plan.File, listed time.Time) (_ plan.File, leftOut *plan.LeftOutLine, err error) {
 	err = s.withFile(file, func() (err error) {
 		leftOut, err = s.preview(ctx, listed)

@@ -25,7 +25,8 @@ import (
 type reader struct {
 	format.Scanner
 	*unpack.Reader
-	// declared is the source's format settings, and settings is the same adjusted for the current stream by SettingsFor.
+	// declared holds the source's format settings. settings is a copy that SettingsFor has adjusted for the current
+	// stream.
 	declared, settings plan.Format
 	// defaultCharset applies to a file without a byte-order mark.
 	defaultCharset charset.Charset
@@ -56,8 +57,9 @@ func newReader(ctx context.Context, settings plan.Format, bufferBytes int) *read
 	return r
 }
 
-// SettingsFor returns the settings for the stream with this name. Under columns, any text is CSV unless it is named as JSON
-// lines or turns out to be that. A .csv file that goes to the shuffle with no mapper is CSV even if the job sets no format.
+// SettingsFor returns the settings for the stream with this name. Under the columns key, any text is read as CSV,
+// unless its name or content shows it to be JSON lines. A .csv file that goes to the shuffle with no mapper is also
+// read as CSV, even if the job sets no format.
 func SettingsFor(name string, settings plan.Format) plan.Format {
 	if settings.Columns != nil {
 		if format.Of(name, settings).Kind == plan.JSONLFormat {
@@ -233,7 +235,7 @@ func (r *reader) decode(set charset.Charset) {
 		rest = io.MultiReader(rest, bufio.NewReaderSize(r.Source, len(r.Buffer))) // Decoders make small reads.
 	}
 	if r.AllowTruncated || r.settings.Live {
-		set.UnitBytes = 0 // A half-written character belongs to the unfinished record, which is left out.
+		set.UnitBytes = 0 // Do not report a half-written character at the end: it belongs to the unfinished record, which is left out.
 	}
 	r.Reset(set.Decode(rest), r.Offset)
 }

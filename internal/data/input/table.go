@@ -114,9 +114,9 @@ func (r *reader) checkTable(header *format.RawRecord) (*TableHeader, error) {
 	return &TableHeader{File: r.Name(), Row: rows[0], Names: format.Cells(strings.ToLower(rows[0]), found)}, nil
 }
 
-// isNarrowRow reports whether a first row with fewer fields than the second is nevertheless not a title line. That is
-// so if it is a header to skip with data right below it or, if there is no header, if it resembles the values below
-// it.
+// isNarrowRow reports whether a first row that has fewer fields than the second belongs to the table, and is not a
+// title. It does if it is a header to skip that has data right below it. In a table with no header, it does if it
+// resembles the values below it.
 func (r *reader) isNarrowRow(rows []string, delimiter string) bool {
 	first, second := format.Cells(rows[0], delimiter), format.Cells(rows[1], delimiter)
 	isNumber := func(cell string) bool {

@@ -35,7 +35,7 @@ func AppendUnescaped(dst, field []byte) []byte {
 			return append(dst, field...)
 		}
 		dst = append(dst, field[:at]...)
-		if b := unescaped[field[at+1]]; escapes[b] != 0 { // JSON has these four escapes too.
+		if b := unescaped[field[at+1]]; escapes[b] != 0 { // In JSON, these four escapes mean the same, so its table serves here too.
 			dst, field = append(dst, b), field[at+2:]
 		} else {
 			dst, field = append(dst, '\\'), field[at+1:]

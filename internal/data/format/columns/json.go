@@ -10,9 +10,9 @@ import (
 	"unicode/utf8"
 )
 
-// This file scans JSON (RFC 8259) without building values. It also accepts NaN, Infinity and -Infinity, which Python writes.
-// Each function takes the position of what it scans, and returns the position after it. For speed, failure is a negative
-// result and not an error: ^at for an unexpected byte at position at, or tooDeep.
+// This file scans JSON (RFC 8259) without building values. It also accepts NaN, Infinity and -Infinity, which Python
+// writes. Each function takes the position of what it scans, and returns the position after it. For speed, a failure
+// is a negative result and not an error: tooDeep, or else the bitwise complement of an unexpected byte's position.
 
 // MaxNesting is the deepest nesting of lists and objects that is read.
 const MaxNesting = 1000
@@ -100,7 +100,7 @@ func skipContainer(text []byte, at, depth int) int {
 	return at
 }
 
-// scanKey scans a key and its colon. If it succeeds, valueAt is within text.
+// scanKey scans a key and its colon. If it succeeds, text has at least one byte at valueAt.
 func scanKey(text []byte, at int) (keyEnd int, hasEscapes bool, valueAt int) {
 	if at >= len(text) || text[at] != '"' {
 		return 0, false, ^at
@@ -177,8 +177,9 @@ func skipDigits(text []byte, start int) int {
 	return at
 }
 
-// scanString tests eight bytes at a time for a quote, a backslash or a control character. Subtracting n from each byte of a
-// word sets the top bit of the first byte that was below n, and a byte is below 1 after XOR with its own value.
+// scanString looks for a quote, a backslash or a control character, eight bytes at a time. Subtracting n from each
+// byte of a 64-bit word sets the top bit of the first byte that was below n, which finds control characters. To find a
+// given byte, XOR turns it into 0, and the same test is made with n = 1.
 func scanString(text []byte, at int) (end int, hasEscapes bool) {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
 	for at++; at < len(text); {

@@ -8,12 +8,14 @@ import (
 // A JSONPicker takes named fields from JSON objects. It checks the syntax of the whole object in the same pass, and
 // allocates nothing once its buffers have grown. It is not safe for concurrent use.
 //
-// Each prefix of a wanted path is a field, and its children are all the longer prefixes. For "a.b.c" the root has the
-// children "a", "a.b" and "a.b.c", and "a" has "b" and "b.c". So a dot matches either a level of nesting or a dot in a key.
+// A dot in a wanted path matches either a level of nesting or a dot in a key: "a.b" finds both {"a":{"b":1}} and
+// {"a.b":1}. So the wanted paths form a tree with a child for every way to cut them. For "a.b.c", the root has the
+// children "a", "a.b" and "a.b.c", and "a" has "b" and "b.c".
 type JSONPicker struct {
 	root   field
 	wanted []*field
-	// record numbers the calls, so that the values of earlier records need no clearing.
+	// record counts the objects scanned. Each value is stamped with it, so that the values of earlier objects need no
+	// clearing.
 	record  uint64
 	values  [][]byte
 	scratch []byte
@@ -21,7 +23,8 @@ type JSONPicker struct {
 }
 
 type field struct {
-	// byLength buckets the children by the length of their keys. byLowerKey serves a bucket that is too long to scan.
+	// byLength groups the children by the length of their keys. byLowerKey is used instead where a group is too long
+	// to scan.
 	byLength   [32][]child
 	byLowerKey map[string][]child
 

@@ -11,7 +11,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// ended is the definition level of a column that has no more entries, or has failed.
+// ended is stored as a column's definition level once it has no more entries, or has failed.
 const ended = -1
 
 // A column is a cursor over one leaf column of a row group. Each entry has two levels, which say where it belongs in
@@ -158,7 +158,8 @@ func (c *column) levelsV1(data *window, maxLevel int32, encoding format.Encoding
 		}
 		return c.levels(data, encoded, width)
 	case encoding == format.BitPacked && entries <= wholePageBytes:
-		// This early encoding packs from the most significant bit. Restate it as one hybrid run of whole bytes.
+		// The deprecated BIT_PACKED encoding packs levels from the most significant bit. Convert them to one run of
+		// the hybrid encoding, with a byte for each level, so that one decoder serves both.
 		encoded, err := body.take((entries*width + 7) / 8)
 		if err != nil {
 			return hybridDecoder{}, err
@@ -170,7 +171,8 @@ func (c *column) levelsV1(data *window, maxLevel int32, encoding format.Encoding
 	}
 }
 
-// levels copies encoded levels, which must outlast the buffer that they were read from.
+// levels returns a decoder for a page's levels. It copies them, because the buffer that they were read from is reused
+// for the values.
 func (c *column) levels(data *window, encoded []byte, width int) (hybridDecoder, error) {
 	space, err := data.load(c.pages.pool, len(encoded))
 	copy(space, encoded)

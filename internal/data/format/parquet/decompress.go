@@ -65,8 +65,8 @@ func decompress(codec format.CompressionCodec, page, src []byte) (err error) {
 	return err
 }
 
-// decompressHadoopLZ4 reads blocks that each follow their two sizes. It reports false for anything else, because
-// some writers put a bare block under the same codec number.
+// decompressHadoopLZ4 reads Hadoop's framing, in which each block follows its uncompressed and compressed sizes. It
+// reports false for anything else, because some writers put a bare LZ4 block under the same codec number.
 func decompressHadoopLZ4(page, src []byte) bool {
 	for len(src) >= 8 {
 		size, stored := int(binary.BigEndian.Uint32(src)), int(binary.BigEndian.Uint32(src[4:]))
@@ -136,7 +136,7 @@ func newDecompressor(codec format.CompressionCodec, stored *io.SectionReader, po
 		return withMemory(pool, usualWindow, io.NopCloser(brotli.NewReader(buffered)))
 	case format.Zstd:
 		var header zstd.Header
-		start, _ := buffered.Peek(zstd.HeaderMaxSize) // Decode fails if this is too short.
+		start, _ := buffered.Peek(zstd.HeaderMaxSize) // Header.Decode, below, reports a header that is too short.
 		if err := header.Decode(start); err != nil {
 			return nil, err
 		}
@@ -154,7 +154,7 @@ func newDecompressor(codec format.CompressionCodec, stored *io.SectionReader, po
 	}
 }
 
-// withMemory counts the memory that a decoder allocates for itself as used, until the decoder is closed.
+// withMemory charges the pool for the memory that a decoder allocates for itself, until the decoder is closed.
 func withMemory(pool *bufferPool, size int, decoder io.ReadCloser) (io.ReadCloser, error) {
 	if err := pool.charge(size); err != nil {
 		return nil, err

@@ -12,7 +12,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// A file is: magic, row groups, footer, the footer's length in four little-endian bytes, magic.
+// A file holds, in order: the magic number, the row groups, the footer, the footer's length in four little-endian
+// bytes, and the magic number again.
 const (
 	magic          = "PAR1"
 	encryptedMagic = "PARE"
@@ -229,7 +230,8 @@ func (b *boundedThrift) ReadList() (thrift.List, error) {
 	return list, err
 }
 
-// Discard lets the decoder skip a field. Its fallback would not advance a reader of bytes in memory.
+// Discard lets the Thrift decoder skip a field. Without this method, the library's own skipping would not advance a
+// reader of bytes in memory.
 func (b *boundedThrift) Discard(n int) (int, error) {
 	type discarder interface{ Discard(int) (int, error) }
 	if d, ok := b.thriftReader.(discarder); ok {

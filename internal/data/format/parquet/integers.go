@@ -21,8 +21,8 @@ type hybridDecoder struct {
 	// copies is how many repeats of value are left in the current RLE run.
 	copies int
 	value  int32
-	// packed holds part of a bit-packed run, whose bits from bit up to endBit are unread. groups counts the run's
-	// groups that are still in src.
+	// packed holds part of a bit-packed run. Its unread bits are those from position bit up to endBit. groups counts
+	// the run's groups that are still in src.
 	packed      []byte
 	bit, endBit uint
 	groups      int
@@ -92,14 +92,14 @@ func (d *hybridDecoder) load() (err error) {
 type deltaDecoder struct {
 	src                    *window
 	miniblocks, miniValues int
-	// left counts the values that have not been returned, and value is the latest.
+	// left counts the values that have not been returned yet. value is the last one returned.
 	left            int
 	value, minDelta int64
 	// widths holds the bit widths of the block's miniblocks, from the current one on. miniLeft counts the values still
 	// packed in the current one.
 	widths, widthsBuffer []byte
 	miniLeft             int
-	// deltas is the unread part of unpacked. A miniblock's size is a multiple of len(unpacked).
+	// deltas is the unread part of unpacked, which divides a miniblock evenly.
 	deltas   []int64
 	unpacked [32]int64
 }
@@ -122,7 +122,7 @@ func (d *deltaDecoder) reset(src *window, maxValues int) error {
 	}
 	first, err := binary.ReadVarint(src)
 	*d = deltaDecoder{src: src, miniblocks: int(miniblocks), miniValues: int(blockValues / miniblocks), left: int(values), value: first, widthsBuffer: d.widthsBuffer}
-	d.deltas = d.unpacked[:1] // A delta of zero yields the first value.
+	d.deltas = d.unpacked[:1] // The header held the first value, so queue a delta of zero to return it.
 	return err
 }
 
@@ -172,7 +172,8 @@ func (d *deltaDecoder) unpack() (err error) {
 	return nil
 }
 
-// readAll decodes every value as a four-byte length into dst, and leaves the source at the byte after them.
+// readAll decodes all the values, which are lengths, into dst as four bytes each. It leaves the source at the byte
+// after them.
 func (d *deltaDecoder) readAll(dst *window) error {
 	lengths, err := dst.load(d.src.pool, 4*d.left)
 	for ; err == nil && len(lengths) > 0; lengths = lengths[4:] {

@@ -6,7 +6,7 @@ import (
 	"io"
 )
 
-// usualHistoryBytes is as far back as LZ4 can refer, and as far as the reference Snappy encoder does.
+// usualHistoryBytes is the furthest back that LZ4 can refer. The reference Snappy encoder keeps to it too.
 const usualHistoryBytes = 64 << 10
 
 var errBadMatch = errors.New("a compressed page refers to bytes before its start")
@@ -20,13 +20,14 @@ type lz77Reader struct {
 	pool     *bufferPool
 	in       window
 
-	// out holds the output from offset dropped on. It keeps at least history bytes before the part that is being decoded.
+	// out holds the recent output. It starts at offset dropped of the whole, and keeps at least history bytes for
+	// matches to copy from.
 	out              []byte
 	dropped, history int
 	// delivered is the offset of the next byte for Read.
 	delivered int
-	// What is left of the current element: literal bytes to copy from the input, and then match bytes to copy from
-	// distance bytes back.
+	// These are what is left to decode of the current literal or match: literal bytes to copy from the input, and then
+	// match bytes to copy from distance bytes back in the output.
 	literal, match, distance int
 	// lz4Match is the match length from an LZ4 token whose literals are being copied, or 0.
 	lz4Match int
@@ -74,13 +75,13 @@ func (r *lz77Reader) decode() (err error) {
 			r.literal -= len(part)
 		case r.match > 0 && (r.distance == 0 || r.distance > r.dropped+len(r.out)):
 			return errBadMatch
-		case r.match > 0 && r.distance > len(r.out): // Snappy allows any distance, so restart with a longer history.
+		case r.match > 0 && r.distance > len(r.out): // The match refers to output that is no longer kept, which Snappy allows. Start over, and keep more.
 			return r.start(max(r.distance, 2*r.history))
 		case r.match > 0:
 			part = r.out[len(r.out)-r.distance:]
 			part = part[:min(len(part), r.match, room)]
 			r.match -= len(part)
-			if len(part) == r.distance && 2*r.distance <= r.history { // A repeating pattern can be copied in doubling steps.
+			if len(part) == r.distance && 2*r.distance <= r.history { // The match repeats a short pattern, so double the amount copied each time.
 				r.distance *= 2
 			}
 		case r.in.remaining() == 0:

@@ -12,7 +12,8 @@ const slackBytes = 32
 // A bufferPool allocates and reuses the buffers of one reader, and tracks their total size. Reuse keeps the heap at
 // the size of what is in use, whereas garbage would grow it to several times that.
 type bufferPool struct {
-	// allowance is how many bytes the pool may hold before it must call reserve, which may wait or refuse.
+	// allowance is how many bytes the pool may hold without asking. Beyond that it calls reserve, which may wait or
+	// refuse.
 	allowance int
 	reserve   func(bytes int64) error
 	// free holds the returned buffers by their capacity.
@@ -80,8 +81,9 @@ func (p *bufferPool) resize(buffer *[]byte, n int) (err error) {
 // windowBytes is how much of a streamed page is buffered.
 const windowBytes = 128 << 10
 
-// A window reads a known number of bytes in order. They are either all in memory, or come from a stream through a
-// buffer. A slice that it returns is valid until the next call, and is followed by slackBytes of capacity.
+// A window is a buffered reader of a known number of bytes, which are either all in memory or come from a stream. (It
+// is unrelated to a decompressor's window.) A slice that it returns is valid until the next call, and is followed by
+// slackBytes of capacity.
 type window struct {
 	// data is the unread part of buffer. unbuffered counts the bytes that follow it in stream.
 	data, buffer []byte

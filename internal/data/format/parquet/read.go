@@ -21,7 +21,7 @@ type Request struct {
 	File *io.SectionReader
 	// OpenRange is set if each read of File is a request to a server. It streams the bytes from start up to end.
 	OpenRange func(start, end int64) (io.ReadCloser, error)
-	// The row groups that begin from offset Start up to End are read.
+	// Only the row groups that begin at an offset from Start up to End are read.
 	Start, End int64
 	// Columns, if set, makes each row a line of those fields with tabs between, instead of a JSON object.
 	Columns []string
@@ -101,7 +101,8 @@ func (r *reader) read(ctx context.Context, emit func([]byte) error) (err error) 
 	return nil
 }
 
-// downloadRowGroups fetches the selected columns of some row groups from next on, and returns the index after the last.
+// downloadRowGroups fetches the selected columns of one or more row groups, starting at index next. It returns the
+// index after the last one fetched.
 func (r *reader) downloadRowGroups(next, end int) (_ int, err error) {
 	var ranges []byteRange
 	for size := int64(0); next < end && size < downloadBytes; next++ {
@@ -127,8 +128,9 @@ func (r *reader) downloadRowGroups(next, end int) (_ int, err error) {
 // readRowGroup emits the rows of one row group.
 //
 // Each open column holds a page and a dictionary, so a wide table may not fit in memory. Fields are therefore opened
-// from left to right, and whenever their buffers fill the allowance, those fields are read to the end and their text is
-// spooled to scratch space. The last pass joins the spooled text of each row to that of the fields still open.
+// from left to right. Whenever their buffers fill the allowance, those fields are read to the end, and their text is
+// written to a scratch file, the spool. The last pass joins each row's text from the spool to the text of the fields
+// that are still open.
 func (r *reader) readRowGroup(ctx context.Context, group *rowGroup, emit func([]byte) error) error {
 	if group.Rows == 0 {
 		return nil
@@ -204,7 +206,7 @@ func (r *reader) spoolFields(ctx context.Context, fields []field, rows, offset i
 	w, size := bufio.NewWriterSize(io.NewOffsetWriter(r.spool, offset), 64<<10), int64(0)
 	var length [binary.MaxVarintLen64]byte
 	err := r.readFields(ctx, nil, fields, rows, func(text []byte) error {
-		n, _ := w.Write(binary.AppendUvarint(length[:0], uint64(len(text)))) // The next write returns any error too.
+		n, _ := w.Write(binary.AppendUvarint(length[:0], uint64(len(text)))) // The writer keeps its error, so the next Write reports it.
 		_, err := w.Write(text)
 		size += int64(n + len(text))
 		return r.fail(err)

@@ -30,8 +30,9 @@ type node struct {
 	element    *format.SchemaElement
 	// children are a struct's fields, a list's element, or a map's key and value.
 	children []*node
-	// definition is the lowest definition level at which the value is not null. A list or map has entries from the next
-	// level on, and repetition is the level that continues it. For a leaf, both are its maximum levels.
+	// definition is the lowest definition level at which the value is not null (see assemble.go). A list or map is
+	// non-empty at any higher level, and repetition is the level of an entry that continues it. For a leaf, both are
+	// its maximum levels.
 	definition, repetition int32
 	// The node's leaves are columns firstLeaf up to endLeaf of the file.
 	firstLeaf, endLeaf int
@@ -108,7 +109,8 @@ func (p *schemaParser) parseChildren(parent *node, depth int) error {
 
 func isRepeated(n *node) bool { return n.element.RepetitionType.V == format.Repeated }
 
-// asField interprets a physical node as the field of a struct. A bare repeated field is a list that is never null.
+// asField converts a node of the physical tree (see schemaParser) to the field of a struct. A repeated field with no
+// list annotation becomes a list that is never null.
 func asField(n *node) *node {
 	if !isRepeated(n) {
 		return asValue(n)
@@ -118,7 +120,8 @@ func asField(n *node) *node {
 	return &list
 }
 
-// asValue interprets one occurrence of a physical node, and recognises the groups that encode lists and maps.
+// asValue converts a node of the physical tree to a single value, and recognises the groups that encode lists and
+// maps.
 func asValue(n *node) *node {
 	if len(n.children) == 1 && isRepeated(n.children[0]) {
 		entries := n.children[0]

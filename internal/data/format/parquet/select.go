@@ -22,7 +22,7 @@ type field struct {
 	prefix []byte
 	*assembler
 	style fieldStyle
-	// picker and scratch are for the styles that first assemble JSON.
+	// picker and scratch are used when the value is first assembled as JSON, and then converted.
 	picker  *columns.JSONPicker
 	scratch []byte
 }
@@ -139,8 +139,9 @@ func isJSONLeaf(n *node) bool {
 	return ok && n.kind == leafNode
 }
 
-// findNode follows a dotted name through structs, and returns nil if it leads nowhere. If it leads on into a map, a list
-// or a JSON column, whose keys are not in the schema, inner is the rest of the name from its dot.
+// findNode follows a dotted name through structs, and returns nil if there is no such field. The name may continue
+// into a map, a list or a JSON column, whose keys are not in the schema. In that case inner is the rest of the name,
+// starting with its dot.
 func findNode(parent *node, name string) (n *node, inner string, err error) {
 	if parent.index == nil {
 		names := make([]string, len(parent.children))
@@ -266,7 +267,8 @@ func unescape(name string) string {
 	return name
 }
 
-// json returns the value as a number if that keeps its spelling, and otherwise as a string.
+// json returns the value as a JSON number if it would be written the same way, which 007 would not, and otherwise as a
+// string.
 func (p partition) json() []byte {
 	if p.isNull {
 		return []byte("null")

@@ -36,8 +36,8 @@ func (s *source) fail(err error) error {
 	return err
 }
 
-// classify returns the external failure if there was one, since decoders report those as bad data, and otherwise an
-// Error.
+// classify chooses the error to report. A recorded external failure comes first, since decoders report those as bad
+// data. Any other error becomes an Error.
 func (s *source) classify(err error) error {
 	if err == nil || s.external != nil {
 		return s.external

@@ -102,7 +102,8 @@ func (t valueType) formatterFor(logical any, asJSON bool) formatter {
 	case *format.TimeType:
 		return only(isInteger && logical.Unit.Value != nil, quoted(timeFormatter(logical.Unit, "15:04:05.999999999")))
 	case *format.TimestampType:
-		// RFC 3339 requires an offset, so a timestamp without a zone is taken as UTC, which keeps its digits.
+		// RFC 3339 requires an offset, so a timestamp without a zone is printed as UTC, which leaves its date and time
+		// of day unchanged.
 		return only(isInteger && logical.Unit.Value != nil, quoted(orInfinity(timeFormatter(logical.Unit, time.RFC3339Nano))))
 	case *format.UUIDType:
 		return only(t.width == 16, quoted(func(dst, value []byte) []byte { return append(dst, uuid.UUID(value).String()...) }))
@@ -221,7 +222,8 @@ func halfFloat(value []byte) float64 {
 
 const secondsPerDay = 24 * 60 * 60
 
-// orInfinity prints the largest value and its negation as infinities, because DuckDB stores infinite dates and timestamps that way.
+// orInfinity wraps a formatter so that the type's largest value and its negation print as infinities, because DuckDB
+// stores infinite dates and timestamps that way.
 func orInfinity(finite formatter) formatter {
 	return func(dst, value []byte) []byte {
 		switch largest := int64(math.MaxInt64) >> (64 - 8*len(value)); signed(value) {

@@ -238,7 +238,8 @@ func (d *valueDecoder) next() ([]byte, error) {
 	}
 }
 
-// takeBytes reads a length from lengths, and that many bytes of the page. They follow a prefix of the given size.
+// takeBytes returns the next byte array of a delta-encoded page: it reads a length from lengths, and then that many
+// bytes. prefix is how many bytes the value shares with the previous one.
 func (d *valueDecoder) takeBytes(lengths *window, prefix int) ([]byte, error) {
 	n, err := lengths.length()
 	if err != nil {

@@ -50,9 +50,10 @@ func after(targets []int64, offset int64) []int64 {
 // GzipStarts returns the offset of the first record at or after each target in a file with a gzip member for each
 // record. It reads only a little near each target, and returns nothing for a file that is one member.
 //
-// A member is found by its first bytes. But the same bytes occur inside a member that holds a .warc.gz file, since deflate
-// stores incompressible data verbatim. It does so in blocks of at most 65,535 bytes with a header between them, which breaks the
-// inner file's checksums. So a start is real if valid members follow it for longer than that, or up to the file's end.
+// A member is found by its first bytes. But a crawl may contain a .warc.gz file, and since deflate stores
+// incompressible data verbatim, that inner file's members can be mistaken for real ones. Deflate interrupts verbatim
+// data with a header at least every 65,535 bytes, which breaks an inner member's checksum. So a start is real if valid
+// members follow it for longer than that, or up to the file's end.
 func GzipStarts(ctx context.Context, file *io.SectionReader, targets []int64) (starts []int64, err error) {
 	// searchBytes bounds the search from one target. It is above the size of nearly all records.
 	const searchBytes = 4 << 20
@@ -92,8 +93,8 @@ type memberVerifier struct {
 	member gzip.Reader
 }
 
-// chain returns the starts of the records in the gzip members from offset on, or nil if offset is not the start of a
-// member. last is the latest offset that was tried, after which the search should continue.
+// chain returns the starts of the records in the gzip members that follow one another from offset, or nil if offset is
+// not the start of a real member. last is the latest offset that was tried, after which the search should continue.
 func (v *memberVerifier) chain(offset int64) (starts []int64, last int64, err error) {
 	source := &trackingReader{Reader: io.NewSectionReader(v.file, offset, v.file.Size()-offset)}
 	v.in.Reset(source)

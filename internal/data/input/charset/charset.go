@@ -71,8 +71,8 @@ func utf16Charset(order unicode.Endianness) Charset {
 	return Charset{unicode.UTF16(order, unicode.IgnoreBOM), 2}
 }
 
-// Detect returns the charset named by the byte-order mark at the start of head, or c if there is none. Decoding turns any
-// byte-order mark into UTF8BOM.
+// Detect returns the charset named by the byte-order mark at the start of head, or c if there is none. With
+// onlyUTF8Mark, it ignores the marks of UTF-16 and UTF-32. Decoding turns any byte-order mark into UTF8BOM.
 func (c Charset) Detect(head []byte, onlyUTF8Mark bool) Charset {
 	marked := func(mark string) bool { return bytes.HasPrefix(head, []byte(mark)) }
 	switch {

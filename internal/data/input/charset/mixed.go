@@ -12,8 +12,8 @@ import (
 
 // This file detects text that is in a different encoding from the rest of its file or source.
 
-// WouldGarble reports whether the start of a file has too much valid UTF-8 to be in this charset. It is false for a file
-// with a byte-order mark, which overrides the charset anyway.
+// WouldGarble reports whether decoding a file from this charset would garble it, because its start has non-ASCII text
+// that is already valid UTF-8. It is false for a file with a byte-order mark, which overrides the charset anyway.
 func (c Charset) WouldGarble(start []byte) bool {
 	const enoughCharacters = 8
 	_, isSingleByte := c.Encoding.(*charmap.Charmap)

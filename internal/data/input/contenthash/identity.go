@@ -28,7 +28,7 @@ func IdentifyPiece(piece plan.Piece) string {
 	}
 	id := make(identity, 0, 256).nameKind(file).text(string(file.Reading.Packing)).flag(piece.CREnded)
 	id = id.flag(file.Reading.Unquoted).flag(file.Reading.Published).flag(piece.Hashes != nil)
-	if piece.Hashes != nil { // The rest of the file does not affect this piece.
+	if piece.Hashes != nil { // The piece has hashes of its own, so a change elsewhere in the file does not affect its identity.
 		for _, r := range [...]plan.HashedRange{piece.Hashes.Own, piece.Hashes.Preamble} {
 			id = id.number(r.Start).number(r.End).text(r.Hash)
 		}
@@ -82,8 +82,8 @@ func (id identity) version(file plan.File) identity {
 var allCodecs = codec.All()
 
 // nameKind adds the parts of a file's name that affect how it is read: its compression suffix, whether it has a suffix
-// such as .csv, and the key=value folders that a Decoder may add as columns. So app.log, app.log.1 and
-// app.log-20260101 are equivalent.
+// such as .csv, and the key=value folders that a Decoder may add as columns. The rest of the name is left out, so a
+// log that is rotated from app.log to app.log.1 keeps its identity.
 func (id identity) nameKind(file plan.File) identity {
 	location := file.Location
 	suffix, named := filename.TypeSuffix(location), format.Of(location, plan.Format{})

@@ -42,7 +42,8 @@ func isList(pattern string) bool {
 
 // An Exclusion is a source's compiled exclude patterns. A pattern that matches a folder excludes everything in it.
 type Exclusion struct {
-	// names are the patterns without a slash, which match a name at any depth below top, the inputs' common folder.
+	// names are the patterns without a slash. They match a name at any depth below the inputs' common folder, which is
+	// the field top.
 	names []excludeRule
 	// paths match a whole location, or one relative to any of Roots: the job's folder, and then each input's.
 	paths []excludeRule

@@ -71,7 +71,8 @@ func IsPlainText(name string) bool {
 	return slices.Contains([]string{".txt", ".csv", ".tsv"}, strings.ToLower(path.Ext(name)))
 }
 
-// MayBeTable is false for the suffixes of formats, such as JSON, whose quotes are syntax and never part of a value.
+// MayBeTable reports whether a file may be delimited text, judging by its name. It is false for formats such as JSON,
+// whose quotes are syntax and never part of a value.
 func MayBeTable(name string) bool {
 	return !slices.Contains([]string{".json", ".jsonl", ".toml", ".yaml", ".yml", ".xml", ".html", ".md"}, strings.ToLower(path.Ext(name)))
 }

@@ -143,8 +143,8 @@ func (a *Arrival) Check(ctx context.Context) error {
 	return a.checkSettled(ctx, files, listed)
 }
 
-// checkSettled waits settleTime even if no file is new, because a run that is replacing an input lets go of its lock for a
-// moment when its own wait ends.
+// checkSettled waits for settleTime even if no file is new. A run that is replacing an input releases its lock for a
+// moment when its own wait_for_input ends, and that moment must not be taken for the end of the run.
 func (a *Arrival) checkSettled(ctx context.Context, files []storage.Info, listed time.Time) error {
 	same := func(a, b storage.Info) bool {
 		return a.Location == b.Location && a.Size == b.Size && a.Pin == b.Pin && a.ModTime.Equal(b.ModTime)
@@ -178,7 +178,8 @@ func (in *awaitedInput) newFiles(ctx context.Context, job *plan.Job) ([]storage.
 	return slices.DeleteFunc(files, func(file storage.Info) bool { return in.live || in.initial[file.Location] }), err
 }
 
-// list also returns the files if an upload beside them is unfinished.
+// list lists the input's files. If one of them, or a hidden upload beside them, is unfinished, it returns the files
+// along with the error.
 func (in *awaitedInput) list(ctx context.Context, lister *Lister) ([]storage.Info, error) {
 	folders := map[string]bool{}
 	lister.OnFolder = func(folder string) { folders[folder] = true }

@@ -195,7 +195,7 @@ func (w *walker) addEntry(ctx context.Context, e *entry) error {
 		return w.addDownload(e.found)
 	case e.exists:
 		w.namedExactly[e.found.Location] = true
-		if e.found.Mode.IsDir() { // Another job's output must then have all the parts that its manifest lists.
+		if e.found.Mode.IsDir() { // Treat the folder like a pattern, so that if it is another job's output, a missing part is noticed.
 			w.patterns = append(w.patterns, plan.Input{Base: e.found.Location, Pattern: "."})
 		}
 		return w.addMatch(ctx, e.found)

@@ -27,7 +27,7 @@ type Lister struct {
 	singleFile     bool
 	filesLeft      int
 	Warnings       []string
-	// outputs are the locations of the other jobs' outputs that were listed.
+	// outputs are the locations of the other jobs' outputs that the listed files belong to.
 	outputs []string
 	// Versioner accumulates the version of the external files listed so far.
 	Versioner Versioner
@@ -60,8 +60,9 @@ type Rules struct {
 	plan.Listing
 	// hidden reports whether a name in a folder is skipped.
 	hidden func(name string) bool
-	// isSide is set for a side input, for which both a link and its target are listed because a command may open
-	// either name. raw extends that to linked folders, and also lists files left by desktops and git.
+	// isSide is set for a side input. Both a link and its target are then listed, because a command may open either
+	// name. raw is set for a raw side input, which does the same for linked folders, and also keeps the files left by
+	// desktops and git.
 	isSide, raw bool
 	// unpacks is set if compressed files and archives will be unpacked.
 	unpacks bool

@@ -88,7 +88,7 @@ func (w *walker) addList(ctx context.Context, from listOrigin) error {
 			return fault.New(fault.Refused, "input_list %s has more than the limit of %d entries", name, plan.MaxInputFiles)
 		}
 	}
-	// ls > list and find > list both put the list in itself.
+	// A list made with `ls > list` or `find > list` names itself. Drop that entry.
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return slices.Contains(e.locations, from.list.Location) })
 	before := w.seen + w.excluded
 	if err := w.addEntryList(ctx, entries); err != nil || w.seen+w.excluded > before {
@@ -138,7 +138,8 @@ func (t *limitedText) Write(p []byte) (int, error) {
 
 func isComment(line string) bool { return strings.HasPrefix(tidy(line), "#") }
 
-// isHeader recognizes the name of a spreadsheet's or a query's only column.
+// isHeader reports whether a line is a column heading, such as "path", as a list exported from a spreadsheet or a
+// query starts with.
 func isHeader(line string) bool {
 	return slices.Contains(strings.Fields("path paths file files filename file_name name url urls uri key location input"), strings.ToLower(tidy(line)))
 }

@@ -96,7 +96,8 @@ func (w *walker) checkOutputs(ctx context.Context, inputs []Listed) (outputs, er
 	return found, nil
 }
 
-// markTables sets Reading.Published on the CSV parts and single CSV files that the manifests list.
+// markTables sets Reading.Published on the CSV files that another job published. Sluice wrote them, so their rows need
+// no checks for titles, units or totals.
 func (o outputs) markTables(inputs []Listed) {
 	for _, input := range inputs {
 		for i := range input.Files {
@@ -212,7 +213,8 @@ func (w *walker) findOutputs(ctx context.Context, inputs []Listed) (outputs, err
 	return found, err
 }
 
-// noteManifest records a name in a folder if it is the manifest of a single file.
+// noteManifest takes a name seen in a folder. If that is the manifest of a single-file output, it records the output's
+// name.
 func (w *walker) noteManifest(name string) {
 	if file, ok := output.FileOfManifest(name); ok {
 		w.mayBeSingle[file] = true
@@ -253,7 +255,8 @@ func (w *walker) checkNoneMissing(ctx context.Context, published *output.Publish
 		} else if err != nil {
 			return err
 		}
-		// Either it was listed under another name, or an object store published it after the listing.
+		// The file exists but was not listed. Either it was listed under another name, or an object store published it
+		// after the listing.
 		key, err := w.keyOf(ctx, location)
 		if err != nil {
 			return err
@@ -265,9 +268,9 @@ func (w *walker) checkNoneMissing(ctx context.Context, published *output.Publish
 	return nil
 }
 
-// checkNoneExtra returns an error if one of the taken files is not in the output's manifest. There are two exceptions.
-// A file that an input names exactly is always allowed. A file that is not named like a part is allowed if none of the
-// taken files is in the manifest.
+// checkNoneExtra returns an error if a file that the inputs take from an output is not in its manifest. It allows a
+// file that an input names exactly. It also allows unlisted files if the inputs take nothing that the job wrote,
+// unless they are named like parts.
 func (w *walker) checkNoneExtra(published *output.Published, taken []storage.Info) error {
 	takesListed := slices.ContainsFunc(taken, func(file storage.Info) bool { return published.Lists(file.Location) })
 	for _, file := range taken {
@@ -374,7 +377,8 @@ func areRunsOfOneJob(a, b string) bool {
 			differing = append(differing, i)
 		}
 	}
-	// data/clean/2026-12-24 and data/totals/2026-12-24 are two jobs' results for one day.
+	// If the last name is a date, a difference in an earlier one means another job: compare data/clean/2026-12-24 and
+	// data/totals/2026-12-24.
 	isDated := withoutDigits(storage.Name(a)) != storage.Name(a)
 	return len(differing) == 0 || len(differing) == 1 && (differing[0] == len(namesA)-1 || !isDated)
 }
@@ -388,7 +392,8 @@ func withoutDigits(text string) string {
 	}, text)
 }
 
-// patternOfRuns returns an exclude pattern that covers all runs like earlier and current, and nothing else below start.
+// patternOfRuns returns an exclude pattern that covers the outputs of all the job's runs, given two of them, and
+// nothing else below the input's folder, start.
 func patternOfRuns(earlier, current, start string) string {
 	results := filename.CommonFolder([]string{earlier, current})
 	if results != start && !strings.ContainsFunc(storage.Name(results), unicode.IsDigit) {

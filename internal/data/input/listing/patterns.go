@@ -135,7 +135,7 @@ func (w *walker) globOptions() glob.Options {
 		options.Hide = func(name string) bool {
 			if strings.HasPrefix(name, ".") {
 				w.noteManifest(name)
-				return filename.HiddenFromSide(name) // The pattern asks for dot-files explicitly.
+				return filename.HiddenFromSide(name) // The pattern asks for dot-files, so hide only markers and clutter.
 			}
 			return w.hidden(name)
 		}

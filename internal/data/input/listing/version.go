@@ -21,7 +21,8 @@ type Versioner struct {
 	names, pins, content xxh3.Uint128
 	// unhashed counts the files whose content hash is still missing from content.
 	unhashed int
-	// weakPins is set if a file's content could change while its Pin stays the same.
+	// weakPins is set if a file's content could change while its Pin, the version that its store reports, stays the
+	// same.
 	weakPins bool
 	buffer   []byte
 }

@@ -32,15 +32,16 @@ type walker struct {
 	// parent and parentKey cache the last folder that keyOf looked up.
 	parent    string
 	parentKey folderKey
-	// seen counts the files found, including repeats, and excluded counts the entries that exclude matched.
+	// seen counts the files found, including repeats. excluded counts the entries that an exclude pattern matched.
 	seen, excluded int
-	// filled records, for each folder walked, whether it added to seen or excluded.
+	// filled records, for each folder walked, whether it had any files, even excluded ones.
 	filled map[storage.ID]bool
 
 	// patterns are the brace alternatives of all the inputs, and namedExactly holds those without a wildcard.
 	patterns     []plan.Input
 	namedExactly map[string]bool
-	// mayBeOutput holds the folders that may have a manifest: one was seen there, or the folder was not listed.
+	// mayBeOutput holds the folders that may have a manifest: either one was seen there, or the folder's contents were
+	// not listed.
 	mayBeOutput map[string]bool
 	// mayBeSingle holds the names of files that may be single-file outputs, with a manifest beside them.
 	mayBeSingle map[string]bool
@@ -191,7 +192,7 @@ func (w *walker) addEntries(ctx context.Context, folder storage.Info, above []st
 			return err
 		}
 	}
-	// Such a table keeps the files of its earlier versions, and only its log says which are current.
+	// A Delta Lake or Hudi table keeps the files of its earlier versions, and only its log says which are current.
 	if transactionLog != "" && w.unpacks && !w.isSide && !w.KeepAllMatches {
 		return refusal("export the table to plain Parquet; or, if rows were only ever appended, name its files with a pattern that ends in /**/*.parquet",
 			"input %s has a %s, so it is a Delta Lake or Hudi table, whose files may hold deleted and outdated rows", w.displayName(folder), transactionLog)

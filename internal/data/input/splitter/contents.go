@@ -43,8 +43,8 @@ func (d fileSet) checkEncodings(ctx context.Context) error {
 }
 
 // checkColumns refuses files whose headers differ if the mapper will not see the headers, because it would confuse
-// their columns. Extra columns at the end are allowed. If each file has its own task the mapper may distinguish files
-// by name, so only the same columns in a different order are refused.
+// their columns. Extra columns at the end are allowed. If each file has its own task, the mapper may tell files apart
+// by name, so then only files with the same columns in a different order are refused.
 func (d fileSet) checkColumns(files []input.FileSplit) error {
 	isBlind := d.Format.Header == plan.RepeatHeader && input.TreatsHeaderAsData(d.Mapper)
 	if d.Format.Header != plan.SkipHeader && !isBlind {
@@ -117,8 +117,8 @@ func (d fileSet) tables() (indexes []int) {
 	return indexes
 }
 
-// othersHaveQuotes reports whether a side input, or the start of a file whose quotes are kept, has a quoted field. The job
-// may be matching CSV fields against it.
+// othersHaveQuotes reports whether a side input, or the start of a file whose quotes are kept, has a quoted field. The
+// job may compare CSV fields with that one, and would find no match if their quotes were dropped.
 func othersHaveQuotes(ctx context.Context, sets []fileSet, sides [][]plan.SideFile) (bool, error) {
 	for _, file := range slices.Concat(sides...) {
 		if !filename.MayBeTable(string(file.Name)) {
@@ -233,9 +233,9 @@ func (s *quoteExampleTable) addRow(file string, row, delimiter []byte) {
 	}
 }
 
-// findMixedQuotes reads all the source's CSV, and returns examples from a column that has similar values both quoted
-// and unquoted, or nil. For speed, rows with no quotes are parsed only in a second pass, and only if the first found
-// needless quotes.
+// findMixedQuotes reads all the source's CSV, and looks for a column that has similar values both with and without
+// quotes. It returns examples, or nil. For speed, the first pass parses only rows that have quotes, and a second pass
+// parses the rest only if the first found needless ones.
 func (d fileSet) findMixedQuotes(ctx context.Context) (*quoteExamples, error) {
 	var hasBareRows atomic.Bool
 	all, err := d.readQuoting(ctx, func(rows []byte) bool {

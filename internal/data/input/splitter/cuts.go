@@ -9,8 +9,9 @@ import (
 // A splitRule says where to cut files. A cut is a target offset, which input.Inspector then moves to a record boundary.
 type splitRule struct {
 	plan.Splitting
-	// size is the target size of a split: in stored bytes if Splitting sets Size, and otherwise in weight (estimated
-	// bytes of text). After forFile it is always in stored bytes, and ratio is the weight of one stored byte.
+	// size is the target size of a split. It is in stored bytes if Splitting sets Size, and otherwise in weight
+	// (estimated bytes of text). The method forFile converts it to stored bytes, and sets ratio to the weight of one
+	// stored byte.
 	size, ratio int64
 	// goalSize is the split size that would give Splitting.TargetTasks tasks.
 	goalSize int64
@@ -44,7 +45,7 @@ func (r splitRule) forFile(blockSize int64, compressed bool) splitRule {
 	return r
 }
 
-// cuts returns the offsets at which to cut a file. before is the total weight of the files before it.
+// cuts returns the offsets at which to cut a file, given the total weight of the files that precede it.
 func (r splitRule) cuts(fileSize, before int64) []int64 {
 	var cuts []int64
 	sliver := min(r.size/16, minSplitWeight/4)

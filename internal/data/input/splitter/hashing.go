@@ -72,11 +72,11 @@ func (l *stagePlanner) pinIsTooWeak(ctx context.Context, file plan.File, modifie
 	switch {
 	case file.Size == 0, isPlain && file.Size <= pinnedBytes:
 		return false
-	case l.Cache != nil && age < tick && time.Until(modified) < tick: // A time far in the future was set by hand, or by another clock.
+	case l.Cache != nil && age < tick && time.Until(modified) < tick: // The file was written within a tick of the listing. A time far in the future does not count: it was set by hand, or by another clock.
 		return true
 	case !isPlain: // Compressed data has checksums of its own.
 		return false
-	case modified.UnixNano() < l.previous.Listed: // The run being resumed did not hash it, and the cache keys must match.
+	case modified.UnixNano() < l.previous.Listed: // The run being resumed saw this file and did not hash it. Hashing it now would change its cache keys.
 		return false
 	case age < recentAge && l.hashBudget.recentBytes+file.Size <= maxRecentBytes:
 		l.hashBudget.recentBytes += file.Size

@@ -78,7 +78,8 @@ func (d fileSet) split(ctx context.Context, l workload, record *sourceLayout) (s
 	return splits, nil
 }
 
-// chooseCuts sets a file's cuts, and subtracts their number from *room. before is the total weight of the files before it.
+// chooseCuts sets a file's cuts, and subtracts their number from the cuts that the source may still make. It is given
+// the total weight of the files that precede this one.
 func (d fileSet) chooseCuts(f *input.FileSplit, blockSize int64, rule splitRule, before int64, cutsLeft *int64) error {
 	codecName := unpack.CodecOf(f.File, d.Format)
 	plain := d.Format.Kind != plan.PathsFormat && codecName == ""
@@ -136,7 +137,8 @@ type packer struct {
 	rule     splitRule
 	settings plan.Format
 	splits   []plan.Split
-	// These describe the last split: its stored bytes, its header, and which equal share of the source's weight it covers.
+	// These describe the last split: its stored bytes, its header, and its index when the source's weight is divided
+	// into equal shares.
 	bytes  int64
 	header input.HeaderID
 	share  int64

@@ -16,8 +16,9 @@ import (
 
 // A Cache gives planning access to the work of previous runs.
 type Cache interface {
-	// LoadLayout returns what SaveLayout stored for a source in the last incremental run or, with --resume, in the failed
-	// run. Other runs do not call it. It is called before ReuseResult and, if it returned nothing, again afterwards.
+	// LoadLayout returns what SaveLayout stored for a source in the last incremental run or, with --resume, in the
+	// failed run. Other runs do not call it. Planning calls it before ReuseResult and, if it returned nothing, again
+	// afterwards, when the cache keys are known and can find another job's layout.
 	LoadLayout(ctx context.Context, source int) []byte
 	// ReuseResult is given each source's files before they are split. It returns true if it has supplied the stage's whole
 	// result from the cache, in which case the layout has no tasks.
@@ -34,8 +35,8 @@ type sourceLayout struct {
 	Splits int64
 	Files  []fileLayout
 
-	// The other fields describe the whole stage: its listing time in Unix nanoseconds, its reducers and their partition
-	// boundaries, and a hash of the location of each file whose content was hashed.
+	// The other fields describe the whole stage: its listing time in Unix nanoseconds, its number of reducers and
+	// their partition boundaries, and which files had their content hashed.
 	Listed   int64
 	Reducers int
 	Bounds   [][]byte
@@ -57,7 +58,8 @@ type pieceLayout struct {
 	Start, End int64
 	// Hash is a short hash of the piece's content, or zero.
 	Hash uint64
-	// The piece had index Position among the SplitPieces pieces of split number Split.
+	// These say where the piece was packed: in the split numbered Split, at index Position among its SplitPieces
+	// pieces.
 	Split, Position, SplitPieces int64
 }
 

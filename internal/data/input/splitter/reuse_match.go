@@ -32,7 +32,8 @@ const (
 
 // A fileMatch relates a file to the previous run's layout.
 type fileMatch struct {
-	// previous is nil for a new file. If it is set and unchanged is not, the file has grown or was edited.
+	// previous is the file's layout in the previous run, or nil for a new file. If it is set but unchanged is false,
+	// the file has grown or was edited.
 	previous  *fileLayout
 	unchanged bool
 	// kept lists the previous pieces that are intact. keepWholeSplits reduces it to the pieces of intact splits.
@@ -138,9 +139,10 @@ func (d fileSet) matchChanged(ctx context.Context, i int, index layoutIndex) err
 	return nil
 }
 
-// withoutLongTail drops a grown file's last pieces, so that they are merged, if there are many and none is much larger than
-// those after it. As in a log-structured merge, a byte is mapped again only when its piece grows severalfold, and the number
-// of small pieces grows with the logarithm of the number of appends.
+// withoutLongTail keeps appends from leaving a file with ever more small pieces. If a grown file ends in many pieces
+// of similar size, it drops them from those to reuse, so that they are merged and mapped again. As in a log-structured
+// merge, a byte is mapped again only when its piece grows severalfold, and the number of small pieces grows with the
+// logarithm of the number of appends.
 func (d fileSet) withoutLongTail(pieces []pieceLayout) []pieceLayout {
 	most := int64(maxTailPieces * smallPieceBytes)
 	if d.Splitting.Size > 0 {

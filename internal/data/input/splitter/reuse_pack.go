@@ -22,8 +22,8 @@ const (
 	lastLineBytes          = 4 << 10
 )
 
-// cutAroundKept is chooseCuts for a run that may reuse work. It repeats the cuts of the pieces that are kept from the
-// previous run, and adds new cuts only in the gaps between them.
+// cutAroundKept chooses a file's cuts in a run that may reuse work. It repeats the cuts of the pieces that are kept
+// from the previous run, and adds new cuts only in the gaps between them.
 func (d fileSet) cutAroundKept(f *input.FileSplit, i int, rule splitRule, cutsLeft *int64) error {
 	p := d.matches[i]
 	rule.Pack = false // Make a file's cuts independent of other files.
@@ -83,7 +83,8 @@ func (d fileSet) needsOwnTask(f input.FileSplit, p fileMatch) bool {
 	return input.CanHashPieces(f.File, d.Format) && f.File.Size >= smallPieceBytes && (hasChanged || len(d.files) <= maxGroups)
 }
 
-// packAroundKept is pack for a run that may reuse work. The pieces of a kept split stay together, with nothing added.
+// packAroundKept groups pieces into splits in a run that may reuse work. The pieces of a split that is kept from the
+// previous run stay together, with nothing added.
 func (d fileSet) packAroundKept(files []input.FileSplit, rule splitRule) []plan.Split {
 	together := splitRule{Splitting: d.Splitting, size: math.MaxInt64}
 	together.Size = 0
@@ -101,7 +102,7 @@ func (d fileSet) packAroundKept(files []input.FileSplit, rule splitRule) []plan.
 		}
 		kept := d.matches[n].kept
 		for i, piece := range file.Pieces {
-			for len(kept) > 0 && kept[0].Start < piece.Start { // That piece is gone, because its last line was continued.
+			for len(kept) > 0 && kept[0].Start < piece.Start { // Skip a kept piece that no longer exists, because text was appended to its unterminated last line.
 				kept = kept[1:]
 			}
 			isKept := len(kept) > 0 && kept[0].Start == piece.Start

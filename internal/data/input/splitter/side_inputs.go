@@ -83,8 +83,8 @@ func (l *stagePlanner) hashSide(ctx context.Context, side []plan.SideFile, modif
 	return err
 }
 
-// fingerprint lets a task distinguish a file that has grown from one that was rewritten. A compressed file has a checksum
-// for that.
+// fingerprint adds a content fingerprint to a side file, which lets a task tell a file that has grown from one that
+// was rewritten. A compressed file needs none, since its checksum reveals a rewrite.
 func fingerprint(ctx context.Context, side plan.SideFile) (plan.File, error) {
 	files, err := stores.For(side.File.Location)
 	if err != nil || side.File.Size == 0 || side.Codec != "" {

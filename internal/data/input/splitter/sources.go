@@ -75,7 +75,7 @@ func (l *stagePlanner) addLoopInvariant(layout *plan.Layout) {
 		layout.Splits = append(layout.Splits, split)
 	}
 	layout.Splits = append(layout.Splits, fresh...)
-	if layout.Kept != nil { // The kept map output is already partitioned.
+	if layout.Kept != nil { // Keep the last round's number of reducers, since the reused map output is already partitioned for it.
 		layout.Reducers = l.LastRound.Reducers
 	} else if len(layout.Splits) > len(fresh) {
 		layout.Reducers = max(layout.Reducers, l.LastRound.Reducers)

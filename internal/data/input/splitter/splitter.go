@@ -45,7 +45,7 @@ type stagePlanner struct {
 	// started is when the listing began.
 	started  time.Time
 	previous previousRun
-	// hashed holds a hash of the location of each file whose content was hashed.
+	// hashed identifies, by a hash of its location, each file whose content was hashed.
 	hashed     []uint64
 	hashBudget hashBudget
 }

@@ -61,7 +61,7 @@ func boundsStillBalanced(bounds [][]byte, sample []byte, parts int) bool {
 
 // canSkipSampling reports whether this is the sampling stage of a step that will have only one reducer.
 func (l *stagePlanner) canSkipSampling(work workload) bool {
-	if l.job.Resume && l.previous.Listed != 0 { // The failed run sampled, and this run keeps its reducers.
+	if l.job.Resume && l.previous.Listed != 0 { // The failed run did sample, and this run will keep its number of reducers.
 		return false
 	}
 	return l.stage.Samples != "" && l.LastRound == nil && l.loop == nil && work.reducers(userStage(l.job, l.stage).Shuffle.Reducers) == 1

@@ -63,8 +63,9 @@ func measureWorkload(sets []fileSet, slots int) workload {
 	return l
 }
 
-// tasks returns a number of equal tasks that fills whole waves of slots, with each task weighing no more than most. If such
-// tasks would weigh less than least, it returns fewer tasks than slots.
+// tasks returns how many equal tasks to divide the workload into. That is a multiple of the number of slots, and large
+// enough that no task's weight exceeds the given maximum. If each task would then weigh less than the given minimum,
+// it returns fewer tasks than slots.
 func (l workload) tasks(least, most int64) int64 {
 	waves := ceilDiv(l.weight, most*l.slots)
 	return max(1, min(waves*l.slots, l.weight/least))
@@ -74,7 +75,7 @@ func (l workload) splitWeight() int64 {
 	return max(1, ceilDiv(l.weight, l.tasks(minSplitWeight, maxSplitWeight)))
 }
 
-// reducers returns asked if that is set, and otherwise a number that suits the workload.
+// reducers returns the number that the job asks for, if any, and otherwise a number that suits the workload.
 func (l workload) reducers(asked int) int {
 	if asked > 0 {
 		return asked

@@ -135,7 +135,7 @@ func (r *Reader) tarEntries(s layerStream) func() (entry, error) {
 		dataEnd := (source.count + blockBytes - 1) / blockBytes * blockBytes
 		header, err := members.Next()
 		if errors.Is(err, io.EOF) && source.count <= dataEnd {
-			err = io.ErrUnexpectedEOF // The library accepts a tar that lacks its end marker.
+			err = io.ErrUnexpectedEOF // The library accepts a tar that lacks its end marker, but such a tar is truncated.
 		}
 		if errors.Is(err, io.EOF) {
 			if err := skipZeros(source.Reader); err != nil {
@@ -145,7 +145,7 @@ func (r *Reader) tarEntries(s layerStream) func() (entry, error) {
 			content.Reader = memberReader{members}
 			header, err = members.Next()
 		}
-		if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // Member names are never used to create files.
+		if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // A path such as ../x is harmless here, since member names are never used to create files.
 			return entry{}, damagedArchive(err)
 		}
 		e := entry{name: header.Name, size: header.Size}
@@ -212,7 +212,7 @@ func (r *Reader) zipEntries(file io.ReaderAt, size int64, s layerStream) (func()
 		member := rest[0]
 		rest = rest[1:]
 		e := entry{name: member.Name, size: int64(member.CompressedSize64)}
-		if member.Mode().Type()&(os.ModeDir|os.ModeSymlink) == 0 { // Not IsRegular: zip marks data that it read from stdin as a pipe.
+		if member.Mode().Type()&(os.ModeDir|os.ModeSymlink) == 0 { // Do not require a regular file: zip marks data that it read from stdin as a pipe.
 			e.open = func() (layerStream, error) {
 				content, err := r.openZipMember(member)
 				if err != nil {

@@ -105,7 +105,7 @@ func (r *Reader) checkMemberName(in *openArchive, member entry) error {
 		"holds a *%s, which is named as a file that was still being written", suffix)
 }
 
-// closeArchives closes the innermost archives until only keep remain open.
+// closeArchives closes archives from the innermost outwards, until the given number remain open.
 func (r *Reader) closeArchives(keep int) {
 	for _, open := range r.archives[keep:] {
 		if open.copied != nil {

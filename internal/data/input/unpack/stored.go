@@ -128,8 +128,8 @@ func (r *Reader) RandomAccess(ctx context.Context) (*io.SectionReader, error) {
 	return io.NewSectionReader(copied, 0, size), err
 }
 
-// LendResources gives a Decoder its memory, its scratch space and, if the current stream is a file on a server, streaming
-// access to ranges of that.
+// LendResources fills in the memory and scratch space that a Decoder may use. If the current stream is a file on a
+// server, it also lets the Decoder stream ranges of that file.
 func (r *Reader) LendResources(ctx context.Context, piece *format.Piece) {
 	piece.Memory, piece.Reserve = r.decoderMemory, r.memory.Grow
 	piece.Scratch = func() (*os.File, error) { return createScratch(r.scratch) }

@@ -57,8 +57,8 @@ type Reader struct {
 	// Stored is the range of the file that is open, and Stream is the current stream within it.
 	Stored StoredReader
 	Stream io.Reader
-	// Each of the Verifiers is given the stored bytes of any range that is opened at the offset where that Verifier
-	// starts.
+	// Verifiers check stored bytes as they are read. Each one is fed from any range that is opened at its own starting
+	// offset.
 	Verifiers []*contenthash.Verifier
 	// Codec is the file's outermost codec or archive type, if any. Depth counts the layers around the current stream.
 	Codec plan.Codec
@@ -85,7 +85,7 @@ type Reader struct {
 	archives []*openArchive
 	// copied is the scratch file that RandomAccess made, or nil.
 	copied *os.File
-	// These count the file's output from one layer of compression, and from further layers.
+	// These count the bytes that the file has expanded to: after one layer of compression, and after further layers.
 	unpacked, unpackedNested int64
 }
 
@@ -131,7 +131,7 @@ func (r *Reader) layerAt(depth int) *layer {
 	if r.layers[depth] == nil {
 		size := 2 * codec.HeadBytes
 		if depth == 0 {
-			size = 64 << 10 // Most small files then need only one read.
+			size = 64 << 10 // With a buffer of this size, most small files need only one read.
 		}
 		r.layers[depth] = &layer{head: bufio.NewReaderSize(nil, size), decompressor: codec.Reader{Memory: r.memory}}
 	}

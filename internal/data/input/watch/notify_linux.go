@@ -23,7 +23,7 @@ type notifier struct {
 	// file is nil if inotify is not available.
 	file *os.File
 	fd   int
-	// watches holds the watch descriptors, each with whether it was added since begin.
+	// watches holds the inotify watch descriptors, each with whether the current listing has added it.
 	watches map[int]bool
 	last    string
 	// missed is set if a folder could not be watched.
@@ -44,7 +44,8 @@ func (n *notifier) close() { _ = n.file.Close() }
 // complete reports whether every folder is being watched.
 func (n *notifier) complete() bool { return n.file != nil && !n.missed }
 
-// begin starts a listing, which will see every change so far, so it discards the pending events.
+// begin is called at the start of a listing. It discards the pending events, since the listing will see those changes
+// anyway.
 func (n *notifier) begin() {
 	const maxReads = 64 // maxReads is enough to drain the kernel's queue, and ends the loop if events keep coming.
 	for i := 0; n.file != nil && i < maxReads; i++ {

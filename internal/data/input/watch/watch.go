@@ -35,9 +35,9 @@ import (
 // The pause between polls is a multiple of the time that a listing takes, which bounds the share of a processor
 // that an idle watch uses however many files it covers.
 const (
-	// Where notifications work, a poll is only a safeguard.
+	// These apply where notifications work, and a poll is only a safeguard.
 	notifiedFactor, notifiedPause = 200, time.Second
-	// Local files that have no notifications.
+	// These apply to local files that have no notifications.
 	localFactor, shortestPause = 100, 250 * time.Millisecond
 	// A remote listing mostly waits for the network. This factor also applies after a notification.
 	busyFactor = 10
@@ -58,20 +58,21 @@ type Watcher struct {
 	remote bool
 	// costs are the durations of the last two listings.
 	costs [2]time.Duration
-	// holdOff grows while notifications turn out to be about files that are not input.
+	// holdOff is the least time between listings. It grows while notifications turn out to be about files that are not
+	// input.
 	holdOff time.Duration
 
 	listed string
 	err    error
-	// good is the last version without an error, and goodJob the hash of its job alone. graceEnds is when the error
-	// that followed it starts to count.
+	// good is the last version whose input had no error, and goodJob is a hash of the job at that time. If an error
+	// has appeared since, graceEnds is when it starts to count as a change.
 	good, goodJob string
 	graceEnds     time.Time
 	// finished identifies the unterminated last lines that a run left out and whose files have since been closed. See
 	// noteFinishedLines.
 	finished string
-	// madeFrom is the input that the output's manifest last recorded, and misread is the latest such input that was
-	// not the one listed. See noteMisread.
+	// madeFrom is the input version that the output's manifest last recorded. misread is the latest such version that
+	// differed from what this Watcher had listed. See noteMisread.
 	madeFrom, misread string
 	// output is the location at which an output was last found, and deletions counts how often it then disappeared.
 	output    string
@@ -84,9 +85,9 @@ func New() *Watcher { return &Watcher{notifier: newNotifier()} }
 // Close releases the Watcher's notifications.
 func (w *Watcher) Close() { w.notifier.close() }
 
-// Version lists the sources and side inputs of a job, whose dates must be bound, and returns a text that changes
-// whenever they or the job change. The exception is input that a run would refuse, such as a missing file: Err then
-// returns the reason, and further changes to the input do not change the text until the input is acceptable.
+// Version lists the sources and side inputs of a job, whose dates must be filled in. It returns a text that changes
+// whenever they or the job change. If a run would refuse the input, such as for a missing file, Err returns the
+// reason, and the text then stays the same until the input is acceptable again.
 func (w *Watcher) Version(ctx context.Context, job *plan.Job) string {
 	started := time.Now()
 	w.notifier.begin()
@@ -106,7 +107,7 @@ func (w *Watcher) Version(ctx context.Context, job *plan.Job) string {
 		grace = checkGrace
 	}
 	jobHash := hashOf(job, "")
-	if jobHash != w.goodJob { // An edit deserves a quick answer, and a new date's log may be just about to appear.
+	if jobHash != w.goodJob { // The job was edited or its date has moved on. Wait only briefly before reporting an error: the user wants a quick answer to an edit, but a new date's log may be just about to appear.
 		grace = missingGrace
 	}
 	if err == nil {
@@ -170,8 +171,8 @@ func (w *Watcher) list(ctx context.Context, job *plan.Job, check bool) (map[stri
 	return versions, nil
 }
 
-// noteMisread handles a file that came and went between two listings, and that a run read in between. The listings
-// are then equal, but the new output was made from other files.
+// noteMisread handles a file that appeared and disappeared between two listings, while a run read it. The two listings
+// are equal, yet the output was made from different input, so the version must change.
 func (w *Watcher) noteMisread(origin *plan.Origin, inputs map[string]plan.InputVersion, changed bool) {
 	if origin == nil {
 		return
