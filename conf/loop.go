@@ -43,7 +43,7 @@ func (r *Repeat) markFeedback(loop []Step) error {
 	for _, step := range loop {
 		for i := range step.Sides {
 			side := &step.Sides[i]
-			side.Feedback, choices = side.Name == r.Feeds, append(choices, side.Name)
+			side.Fed, choices = side.Name == r.Feeds, append(choices, side.Name)
 		}
 	}
 	if slices.Contains(choices, r.Feeds) {
@@ -59,8 +59,8 @@ func (r *Repeat) markFeedbackSources(step *Step) error {
 	found := false
 	for i := range step.Sources {
 		source := &step.Sources[i]
-		source.Feedback = source.Inherits || len(step.Sources) == 1
-		found = found || source.Feedback
+		source.Fed = source.Inherits || len(step.Sources) == 1
+		found = found || source.Fed
 	}
 	if !found {
 		return r.Errorf("feeds", "each source of step %q names its own input, so none is the one that the loop feeds; "+

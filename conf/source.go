@@ -13,10 +13,10 @@ type Source struct {
 	// InputList names files that list more input, one per line, relative to InputBase or else to the list.
 	InputList []string
 	InputBase string
-	// Inherits is set if Input comes from the enclosing step. Feedback is set if a loop replaces Input with each round's
+	// Inherits is set if Input comes from the enclosing step. Fed is set if a loop replaces Input with each round's
 	// result.
-	Inherits, Feedback bool
-	AllowMissing       bool
+	Inherits, Fed bool
+	AllowMissing  bool
 	// Exclude holds patterns of input files to leave out.
 	Exclude []string
 	// Raw splits the stored bytes into lines without decompressing them or checking that they are text.

@@ -84,8 +84,8 @@ type Side struct {
 	Table
 	Name  string
 	Input []string
-	// Feedback is set if a loop replaces Input with each round's result.
-	Feedback bool
+	// Fed is set if a loop replaces Input with each round's result.
+	Fed bool
 	// Raw delivers the files exactly as they are stored.
 	Raw bool
 	// AllowMissing is copied from the step's allow_missing.

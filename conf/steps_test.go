@@ -14,10 +14,10 @@ func outline(job *Job) string {
 	for _, step := range job.Steps {
 		line := step.Name + ":"
 		for _, source := range step.Sources {
-			line += fmt.Sprintf(" %v%s", source.Input, star[source.Feedback])
+			line += fmt.Sprintf(" %v%s", source.Input, star[source.Fed])
 		}
 		for _, side := range step.Sides {
-			line += fmt.Sprintf(" %s=%v%s", side.Name, side.Input, star[side.Feedback])
+			line += fmt.Sprintf(" %s=%v%s", side.Name, side.Input, star[side.Fed])
 		}
 		lines = append(lines, line)
 	}

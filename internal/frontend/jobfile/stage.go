@@ -28,7 +28,7 @@ func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
 		if err != nil {
 			return stage, err
 		}
-		stage.Sides = append(stage.Sides, plan.Side{Name: side.Name, Inputs: inputs, Feedback: side.Feedback, Raw: side.Raw, AllowMissing: side.AllowMissing})
+		stage.Sides = append(stage.Sides, plan.Side{Name: side.Name, Inputs: inputs, Feedback: side.Fed, Raw: side.Raw, AllowMissing: side.AllowMissing})
 	}
 	var err error
 	if !step.MapOnly() {
@@ -81,7 +81,7 @@ func (c *compiler) source(source *conf.Source) (plan.Source, error) {
 	external.Exclude = exclude
 	inputs, err := c.sourceInputs(source)
 	return plan.Source{
-		StageFormat: stageFormat(source), Feedback: source.Feedback, SkipBadLines: source.SkipBadLines,
+		StageFormat: stageFormat(source), Feedback: source.Fed, SkipBadLines: source.SkipBadLines,
 		Inputs:    inputs,
 		Listing:   plan.Listing{AllowMissing: source.AllowMissing, Exclude: exclude},
 		Format:    external,
@@ -131,7 +131,7 @@ func stageFormat(source *conf.Source) plan.Format {
 		_, isStep := conf.StepOf(input)
 		return isStep
 	}
-	if !source.Feedback && !slices.ContainsFunc(source.Input, readsStep) {
+	if !source.Fed && !slices.ContainsFunc(source.Input, readsStep) {
 		return plan.Format{}
 	}
 	parts := format(source)
