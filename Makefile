@@ -64,9 +64,11 @@ demo: build
 test:
 	go test -timeout 20m ./...
 
-# Skips the slow tests, and those that start daemons.
+# The quick tests of the main packages. Linking every package's tests would alone take half a minute.
 test-short:
-	go test -short -vet=off $$(go list ./... | grep -vE '^sluice/(bench|test)/') ./test/imports ./test/stored
+	go test -short -vet=off -p 4 ./pipes ./cmd/sluice ./conf/... ./coordinator ./coordinator/cron ./coordinator/scheduler ./executor ./executor/task \
+		./fetch ./spill ./internal/protocol ./internal/frontend/jobfile ./internal/frontend/template ./internal/storage/local \
+		$(addprefix ./internal/data/,aggregate codec format/... input output record/... table) ./test/imports ./test/stored
 
 # The daemons' own tests under the race detector, and then real daemons built with it, which exit at their first race.
 race:

@@ -70,6 +70,9 @@ func TestHarmlessStatusesSucceed(t *testing.T) {
 }
 
 func TestRealFailuresAreExplained(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	t.Parallel()
 	pool := testPool(t)
 	for script, want := range map[string]string{

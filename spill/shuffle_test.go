@@ -186,6 +186,9 @@ func TestShuffleEqualsStableSort(t *testing.T) {
 }
 
 func TestKeysThatDifferOnlyAroundTheLastColumn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	r := rand.New(rand.NewSource(1))
 	maps := make([][]pair, 5)
 	for i := range 600 {

@@ -150,6 +150,9 @@ func TestSpeculation(t *testing.T) {
 }
 
 func TestASpeculativeAttemptAvoidsAnExecutorThatWasSlow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for seed := range uint64(10) {
 		job := plain("j", sim.Stage{Maps: 60, Reducers: 4, MapTime: 10 * time.Second, ReduceTime: 2 * time.Minute})
 		job.Plan.Speculate = true

@@ -31,6 +31,9 @@ func record(t *testing.T, script string, task Scope) Set {
 }
 
 func TestExactlyTheChangesThatACommandCouldSeeAreNamed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	const script = `cd %s; cat read; [ ! -e absent ]; ls listed; ./script; echo >>log; t=$(mktemp -d -p .); echo >$t/a; cat $t/a; rm -r $t`
 	for change, want := range map[string]string{
 		":":                         "",

@@ -39,6 +39,9 @@ func bzip2Job(t *testing.T, dir string, packed []byte, source plan.Source) *plan
 
 // Streams of a few bytes put the end of a block at every place in a record and in its terminator.
 func TestBzip2SplitsReadEachRecordOnce(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	dir := t.TempDir()
 	for seed := *firstSeed; seed < *firstSeed+*seeds/15; seed++ {
 		r := rand.New(rand.NewPCG(seed, 2))

@@ -254,6 +254,9 @@ func saveTable(t *testing.T, r *rand.Rand, rows [][]string) (suffix, content str
 }
 
 func TestColumnsAreTheSameInAnyFormAndUnderAnySplitSize(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	for seed := *firstSeed; seed < *firstSeed+*seeds/5; seed++ {
 		r := rand.New(rand.NewPCG(seed, 5))
 		names := []string{"id", "città", "unit price", "note"}[:2+r.IntN(3)]

@@ -109,6 +109,9 @@ func TestAPausedCoordinatorDoesNotHarmALaterFile(t *testing.T) {
 }
 
 func TestIfExistsForASingleFile(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	overwrite := func(c *scenario, text string) {
 		must(c.T, c.Store.Remove(c.Context, c.At("out")))
 		c.Put(c.T, "out", text)

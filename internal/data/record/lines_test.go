@@ -51,6 +51,9 @@ func checkLines(t *testing.T, text string, from plan.Framing, separator string, 
 }
 
 func TestLinesAndKeysAreFoundHoweverTheStreamIsCut(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	shapes := [][]string{
 		{"a", "bc", "\n"},
 		{"\n", "\n", "\t"},

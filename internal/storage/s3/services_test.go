@@ -189,6 +189,9 @@ func refuseEachOnce(server *storagetest.FakeS3, status int, code string, filter 
 }
 
 func TestEveryRequestSurvivesAnExpiredToken(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	server, fixture := onFakeS3(t, storagetest.Quirks{})
 	refuseEachOnce(server, http.StatusBadRequest, "ExpiredToken", func(*http.Request) bool { return true })
 	stageAndPublish(t, server, fixture, storagetest.Noise(smallCopy+1))
