@@ -10,6 +10,7 @@ import (
 	"sluice/coordinator/journal"
 	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/history"
+	"sluice/internal/data/input/watch"
 	"sluice/internal/protocol"
 )
 
@@ -37,7 +38,7 @@ func (h ClusterHistory) maintain(ctx context.Context, c *Coordinator) {
 	const rest, shortestPause, longestPause = 20, 10 * time.Second, time.Minute
 	started, grace := time.Now(), max(blob.GracePeriod, 3*c.LostAfter)
 	interval := min(shortestPause, cmp.Or(h.Keep.Age, shortestPause))
-	for took := time.Duration(0); sleep(ctx, min(max(interval, rest*took), longestPause)); {
+	for took := time.Duration(0); watch.Sleep(ctx, min(max(interval, rest*took), longestPause)); {
 		// Delete no blob soon after a takeover: an executor may not yet have reported one that it stored earlier.
 		var before time.Time
 		now := time.Now()
@@ -69,7 +70,7 @@ func (h LocalHistory) maintain(ctx context.Context, c *Coordinator) {
 	// that saving a long list does not slow the job.
 	const restPerAttempt = 250 * time.Microsecond
 	var attemptsDue time.Time
-	for sleep(ctx, tickInterval) {
+	for watch.Sleep(ctx, tickInterval) {
 		c.post(ctx, func(now time.Time) func() {
 			attempts, count, due := map[string][]protocol.Attempt{}, 0, !now.Before(attemptsDue)
 			for _, status := range c.scheduler.Live(now) {
@@ -122,13 +123,3 @@ func (NoHistory) Job(context.Context, string) (protocol.Job, error) {
 }
 
 func (NoHistory) maintain(context.Context, *Coordinator) {}
-
-// sleep waits for d, and reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

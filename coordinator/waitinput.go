@@ -9,6 +9,7 @@ import (
 
 	"sluice/coordinator/scheduler"
 	"sluice/internal/data/input/listing"
+	"sluice/internal/data/input/watch"
 	"sluice/internal/data/output"
 	"sluice/internal/fault"
 )
@@ -68,7 +69,7 @@ func (c *Coordinator) pollInput(ctx context.Context, action scheduler.AwaitInput
 		if arriving {
 			pause = shortestInputPoll
 		}
-		if !sleep(ctx, min(max(pause, 10*took), left)) {
+		if !watch.Sleep(ctx, min(max(pause, 10*took), left)) {
 			return ctx.Err()
 		}
 		checked := time.Now()

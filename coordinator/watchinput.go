@@ -7,9 +7,7 @@ import (
 	"sluice/coordinator/cron"
 	"sluice/internal/cluster/blob"
 	"sluice/internal/data/input/listing"
-	"sluice/internal/data/input/splitter"
 	"sluice/internal/data/input/watch"
-	"sluice/internal/fault"
 	"sluice/internal/frontend/template"
 	"sluice/internal/plan"
 )
@@ -24,7 +22,7 @@ func (c *Coordinator) watchInput(ctx context.Context, action cron.Watch) {
 		}
 		c.Log.Error().Err(err).Str("schedule", action.Schedule).Msg("could not watch a schedule's input")
 		c.report(ctx, func(now time.Time) { c.schedules.InputSeen(now, action, "", err.Error()) })
-		if !sleep(ctx, retryAfter) {
+		if !watch.Sleep(ctx, retryAfter) {
 			return
 		}
 	}
@@ -68,9 +66,8 @@ func (c *Coordinator) reportVersions(ctx context.Context, action cron.Watch) err
 // reportEndedDates reports each period of the output's date, such as a day, that has ended after the time `since`. It
 // returns the start of the current period.
 func (c *Coordinator) reportEndedDates(ctx context.Context, action cron.Watch, unbound *plan.Job, since time.Time) (time.Time, error) {
-	const flushTime = 5 * time.Second // A writer may still hold a date's last lines in its buffer.
 	for ctx.Err() == nil {
-		last, ended := template.LastTimeOfOutput(unbound.Output.Location, since, time.Now().Add(-flushTime))
+		last, ended := template.LastTimeOfOutput(unbound.Output.Location, since, time.Now().Add(-watch.FlushTime))
 		if !ended {
 			break
 		}
@@ -78,10 +75,7 @@ func (c *Coordinator) reportEndedDates(ctx context.Context, action cron.Watch, u
 		if err != nil {
 			return since, err
 		}
-		err = splitter.CheckInputs(ctx, job)
-		// Only input that is known to be missing counts as none. If the store is down, start the run anyway, so that
-		// it fails and notifies.
-		hasInput := !listing.IsLate(err) || fault.From(err).Class != fault.Refused
+		hasInput := watch.HasInput(ctx, job)
 		if ctx.Err() == nil {
 			c.report(ctx, func(now time.Time) { c.schedules.DateEnded(now, action, last, hasInput) })
 		}

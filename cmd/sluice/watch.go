@@ -11,8 +11,6 @@ import (
 	"sluice/cmd/sluice/display"
 	"sluice/cmd/sluice/driver"
 	"sluice/cmd/sluice/settings"
-	"sluice/internal/data/input/listing"
-	"sluice/internal/data/input/splitter"
 	"sluice/internal/data/input/watch"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/jobfile"
@@ -28,8 +26,6 @@ const (
 	retryUnstarted, retryFailed, longestRetry = 2 * time.Second, 30 * time.Second, time.Hour
 	// maxOvertaken is how many runs in a row may fail because their input changed, before a notification is sent.
 	maxOvertaken = 3
-	// flushTime is how long after the end of a date its closing run starts. A writer may still hold lines in its buffer.
-	flushTime = 5 * time.Second
 	// closingTries is how often a closing run is tried.
 	closingTries = 4
 	// expireEvery is the number of runs between two passes that delete this watch's old runs from the local history.
@@ -142,7 +138,7 @@ func (w *jobWatch) step(ctx context.Context, path string, interval time.Duration
 // last second. Without this, input that arrived after the date's latest run would never reach its output. It reports
 // whether anything ran.
 func (w *jobWatch) closeEndedDates(ctx context.Context) (ran bool) {
-	for until := time.Now().Add(-flushTime); ctx.Err() == nil && time.Now().After(w.closeAfter); {
+	for until := time.Now().Add(-watch.FlushTime); ctx.Err() == nil && time.Now().After(w.closeAfter); {
 		last, ended := w.job.EndedDate(w.unclosed, until)
 		if !ended {
 			break
@@ -150,7 +146,7 @@ func (w *jobWatch) closeEndedDates(ctx context.Context) (ran bool) {
 		job, files, err := w.job.Bind(last)
 		if err != nil {
 			w.show(driver.Failed(protocol.Status{RunTime: last}, err), err)
-		} else if missing := splitter.CheckInputs(ctx, job); !listing.IsLate(missing) || fault.From(missing).Class != fault.Refused {
+		} else if watch.HasInput(ctx, job) {
 			var status protocol.Status
 			job.Resume, ran = false, true
 			if job.Notify != nil && w.closingFailures < closingTries-1 { // Only the last try raises an alert.

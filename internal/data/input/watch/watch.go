@@ -26,7 +26,9 @@ import (
 
 	"sluice/internal/data/input"
 	"sluice/internal/data/input/listing"
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/data/output"
+	"sluice/internal/fault"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
 	"sluice/internal/storage/stores"
@@ -236,10 +238,23 @@ func (w *Watcher) Wait(ctx context.Context, minInterval time.Duration) {
 	}
 }
 
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) {
+// Sleep waits for d, and reports false if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
+		return true
 	case <-ctx.Done():
+		return false
 	}
+}
+
+// FlushTime is how long after the end of an output's date its closing run starts. A writer may still hold the date's
+// last lines in its buffer.
+const FlushTime = 5 * time.Second
+
+// HasInput reports whether a date that has ended needs a closing run. Only input that is known to be missing counts as
+// none. If the store is down, the run starts anyway, so that it fails and notifies.
+func HasInput(ctx context.Context, job *plan.Job) bool {
+	err := splitter.CheckInputs(ctx, job)
+	return !listing.IsLate(err) || fault.From(err).Class != fault.Refused
 }
