@@ -84,7 +84,7 @@ func (a *Attempt) baseKey(sides [][]plan.SideFile) string {
 	if stage.Shuffle != nil {
 		stage.Shuffle, stage.Sink = mapSideOf(stage.Shuffle), plan.Sink{}
 	}
-	stage.Name, stage.Sources, stage.Sides, stage.Repeat = "", nil, nil, nil
+	stage.Name, stage.Sources, stage.Sides, stage.Repeat, stage.Resources = "", nil, nil, nil, plan.Resources{}
 	return k.add(stage).key()
 }
 

@@ -70,8 +70,14 @@ type Job struct {
 	// A higher Priority gets slots first. MaxRunning limits the tasks that run at once; zero is no limit.
 	Priority   int `json:"priority,omitempty"`
 	MaxRunning int `json:"max_running,omitempty"`
-	// TaskMemory limits the bytes of memory that a command and its children use. Zero is no limit.
+	// TaskMemory is the Needs.Memory of the stages that do not have their own.
 	TaskMemory int64 `json:"task_memory,omitempty"`
+	// Owner is the user who submitted the job. It is a label, which nothing verifies.
+	Owner string `json:"owner,omitempty"`
+	// Pool is the pool that the job names, or empty if it names none. See PoolName.
+	Pool string `json:"pool,omitempty"`
+	// Positions says where the job file sets pool.
+	Positions Positions `json:"positions,omitempty"`
 	// Sandbox blocks commands from the network, and from writing outside their own folder.
 	Sandbox bool `json:"sandbox,omitempty"`
 	// IdleTimeout limits how long a command may be silent, and Timeout the whole job. Zero is no limit.

@@ -55,6 +55,12 @@ func (j Job) WithoutRunSettings() Job {
 	j.Incremental, j.Resume, j.ResumeCommand, j.Continuous, j.MinInterval = false, false, "", false, nil
 	j.Attempts, j.Speculate, j.Priority, j.MaxRunning, j.TaskMemory, j.IdleTimeout, j.Timeout = 0, false, 0, 0, 0, 0, 0
 	j.WaitForInput, j.RetryWait = 0, 0
+	j.Owner, j.Pool, j.Positions = "", "", nil
+	j.Stages = slices.Clone(j.Stages)
+	for i, stage := range j.Stages { // Commands can see how many processors and GPUs they have.
+		maps, reduces := stage.Resources.Map, stage.Resources.Reduce
+		j.Stages[i].Resources = Resources{Map: Needs{CPUs: maps.CPUs, GPUs: maps.GPUs}, Reduce: Needs{CPUs: reduces.CPUs, GPUs: reduces.GPUs}}
+	}
 	j.Schedule, j.Warnings, j.RunTime = nil, nil, time.Time{}
 	j.Output.IfExists, j.Output.Keep, j.Output.KeepFrom, j.Unnamed = Fail, 0, time.Time{}, false
 	return j

@@ -11,6 +11,8 @@ type Stage struct {
 	Sink    Sink              `json:"sink,omitzero"`
 	Repeat  *Repeat           `json:"repeat,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
+	// Resources say what the stage's tasks reserve.
+	Resources Resources `json:"resources,omitzero"`
 	// StopEarly lets the stage's commands succeed with input unread.
 	StopEarly bool `json:"stop_early,omitempty"`
 	// Bisect lets a task's last attempt rerun its command on subsets of the input, to find the line or key that

@@ -5,6 +5,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,7 +82,9 @@ func (c *Client) store(ctx context.Context, job *plan.Job, bundle io.WriterTo) (
 			return "", fmt.Errorf("store the shipped files: %w", err)
 		}
 	}
-	return blob.SavePlan(ctx, c.conn.Blobs, job)
+	owned := *job
+	owned.Owner = cmp.Or(job.Owner, Owner())
+	return blob.SavePlan(ctx, c.conn.Blobs, &owned)
 }
 
 // AwaitStaged waits until a job has locked its output or has ended. A job that is refused because of
