@@ -156,6 +156,10 @@ type Assignment struct {
 	Feedback string            `json:"fed,omitempty"`
 	// LoopInvariant is set if later rounds will reuse the map's output.
 	LoopInvariant bool `json:"steady,omitempty"`
+	// Wants is what a map or a reduce asks for. The executor passes it through Machine.Reserve to its Ledger.
+	Wants Resources `json:"wants,omitzero"`
+	// Threads is how many processors the task may keep busy: its task_cpus or else its share of the executor's slots.
+	Threads int `json:"threads,omitempty"`
 }
 
 // A MapLogPage holds the entries of a stage's map log from Cursor on. An entry replaces any earlier one for the same map. An

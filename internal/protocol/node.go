@@ -12,7 +12,12 @@ type Machine struct {
 	Rack    string `json:"rack,omitempty"`
 	// Hosts are the machine's other names, besides the executor's name and the host in Address.
 	Hosts []string `json:"hosts,omitempty"`
-	Slots int      `json:"slots"`
+	// Slots is how many processors it offers to tasks, and Memory how many bytes. If Memory is zero, it is not counted.
+	Slots  int   `json:"slots"`
+	Memory int64 `json:"memory,omitempty"`
+	// GPUs names its GPUs, each once, as CUDA_VISIBLE_DEVICES would. Labels are what a step's needs are matched against.
+	GPUs   []string `json:"gpus,omitempty"`
+	Labels []string `json:"labels,omitempty"`
 	// Isolation names the mechanism that isolates commands on this machine.
 	Isolation string `json:"isolation,omitempty"`
 }
@@ -35,8 +40,9 @@ type Node struct {
 	// Reason says why it is lost or excluded.
 	Reason string `json:"reason,omitempty"`
 	Machine
-	// Running is the number of its slots in use.
-	Running int `json:"running"`
+	// Running is the number of its slots in use. InUse adds the memory and the number of GPUs that tasks have reserved.
+	Running int       `json:"running"`
+	InUse   Resources `json:"in_use"`
 	// Silent is the number of seconds since its last heartbeat.
 	Silent float64 `json:"silent_seconds"`
 }
@@ -51,6 +57,8 @@ const (
 	AttemptFailed    AttemptState = "failed"
 	AttemptLost      AttemptState = "lost"    // It ended through no fault of the task's.
 	AttemptStopped   AttemptState = "stopped" // It was no longer needed.
+	// AttemptPreempted gave way to another job, which the attempt's Error names. It does not count against the task.
+	AttemptPreempted AttemptState = "preempted"
 )
 
 // An Attempt describes one run of a task, for users.
@@ -76,6 +84,8 @@ type Attempt struct {
 	Phase    AttemptPhase `json:"phase,omitempty"`
 	Progress float64      `json:"progress,omitempty"`
 	Status   string       `json:"status,omitempty"`
+	// Grant is what it holds on its executor. It too is set only while it runs.
+	Grant *Grant `json:"grant,omitempty"`
 	// Lines and Bytes measure the input of a winning attempt. HotKey is set for a winning reduce.
 	Lines  int64    `json:"lines,omitempty"`
 	Bytes  int64    `json:"bytes,omitempty"`

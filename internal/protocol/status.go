@@ -35,6 +35,9 @@ type Status struct {
 	ID    string `json:"id"`
 	Name  string `json:"name"`
 	State State  `json:"state"`
+	// Owner is the user who submitted the job, and Pool the pool whose share it uses.
+	Owner string `json:"owner,omitempty"`
+	Pool  string `json:"pool,omitempty"`
 	// Progress runs from 0 to 1.
 	Progress float64 `json:"progress"`
 	Output   string  `json:"output"`
@@ -102,6 +105,34 @@ type StepStatus struct {
 	Retries int `json:"retries"`
 	// Message is the latest status that one of the step's commands reported.
 	Message string `json:"message,omitempty"`
+	// Preempted counts the attempts that gave way to other jobs. They are not among the Retries.
+	Preempted int `json:"preempted,omitempty"`
+	// WaitReason is set while the step has not started, or has tasks that cannot start. WaitingFor says the same in words
+	// that follow "waiting for", such as "2 GPUs, which no executor has".
+	WaitReason WaitReason `json:"wait_reason,omitempty"`
+	WaitingFor string     `json:"waiting_for,omitempty"`
+}
+
+// A WaitReason says why a step's tasks do not start.
+type WaitReason string
+
+// The reasons for waiting.
+const (
+	WaitInput      WaitReason = "input"       // The job's input has not arrived.
+	WaitSteps      WaitReason = "steps"       // A step that it reads has not finished.
+	WaitExecutor   WaitReason = "executor"    // No executor takes tasks, or some have yet to report to a new coordinator.
+	WaitUnmet      WaitReason = "unmet_need"  // No executor has the processors, GPUs or labels that a task needs.
+	WaitMaxRunning WaitReason = "max_running" // The step or the job runs as many tasks as it may.
+	WaitRetry      WaitReason = "retry_wait"  // A failed task's retry_wait is not over.
+	WaitCPUs       WaitReason = "cpus"        // Other tasks hold the processors.
+	WaitMemory     WaitReason = "memory"      // Other tasks hold the memory.
+	WaitGPUs       WaitReason = "gpus"        // Other tasks hold the GPUs.
+	WaitTurn       WaitReason = "turn"        // There is room, but it is kept for another job or a better placed task.
+)
+
+// WaitReasons lists every WaitReason.
+var WaitReasons = []WaitReason{
+	WaitInput, WaitSteps, WaitExecutor, WaitUnmet, WaitMaxRunning, WaitRetry, WaitCPUs, WaitMemory, WaitGPUs, WaitTurn,
 }
 
 // A PhaseStatus counts a phase's tasks. Its Progress, from 0 to 1, includes the running ones.
@@ -118,6 +149,8 @@ func (s Status) MarshalJSON() ([]byte, error) {
 		ID         string           `json:"id"`
 		Name       string           `json:"name"`
 		State      State            `json:"state"`
+		Owner      string           `json:"owner,omitempty"`
+		Pool       string           `json:"pool,omitempty"`
 		Progress   float64          `json:"progress"`
 		Output     string           `json:"output"`
 		Counters   map[string]int64 `json:"counters"`
@@ -127,7 +160,7 @@ func (s Status) MarshalJSON() ([]byte, error) {
 		WaitingFor string           `json:"waiting_for,omitempty"`
 		Removed    []string         `json:"removed,omitempty"`
 	}{
-		s.ID, s.Name, s.State, s.Progress, s.Output, s.Counters.Flat(),
+		s.ID, s.Name, s.State, s.Owner, s.Pool, s.Progress, s.Output, s.Counters.Flat(),
 		append([]StepStatus{}, s.Steps...), append([]string{}, s.Warnings...), s.Error, s.WaitingFor, s.Removed,
 	})
 }

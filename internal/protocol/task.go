@@ -56,6 +56,8 @@ type AttemptProgress struct {
 	InputSize int64 `json:"load,omitempty"`
 	// Status is the latest reporter:status message from the command.
 	Status string `json:"status,omitempty"`
+	// Grant is what the attempt holds in PhaseRunning.
+	Grant Grant `json:"grant,omitzero"`
 }
 
 // A MapOutput says where a finished map's output is held.
