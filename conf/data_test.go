@@ -86,11 +86,11 @@ lines_per_record = "{{n}}"`
 	if err := os.WriteFile("job.toml", []byte(content), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	job, err := LoadExpanded("job.toml", func(params []Param, text string) (string, error) {
+	job, err := LoadExpanded("job.toml", func(params []Param, text string) ([]string, error) {
 		for _, param := range params {
 			text = strings.ReplaceAll(text, "{{"+param.Name+"}}", param.Value)
 		}
-		return text, nil
+		return []string{text}, nil
 	})
 	if err != nil {
 		t.Fatal(err)

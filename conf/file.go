@@ -32,10 +32,15 @@ func readFile(path, kind string) (Table, error) {
 		}
 		return top, f.errorAt(0, err)
 	}
+	return f.parse()
+}
+
+func (f *file) parse() (Table, error) {
+	top := Table{file: f}
 	if err := f.checkNesting(); err != nil {
 		return top, err
 	}
-	if _, err = toml.Decode(f.text, &top.values); err != nil {
+	if _, err := toml.Decode(f.text, &top.values); err != nil {
 		return top, f.explainSyntax(err)
 	}
 	top.position = *findPositions(f.text)

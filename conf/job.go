@@ -115,7 +115,7 @@ func (j *Job) settings() []setting {
 // Load reads and checks a job file.
 func Load(path string) (*Job, error) { return LoadExpanded(path, nil) }
 
-// LoadExpanded is Load for a file that may have templates in format, columns and the other keys that describe its data.
+// LoadExpanded is Load for a file that may have parameters in keys other than paths and variables, such as columns.
 // It calls expand, if that is not nil, on each such value.
 func LoadExpanded(path string, expand Expander) (*Job, error) {
 	top, err := readFile(path, "job file")
@@ -123,8 +123,8 @@ func LoadExpanded(path string, expand Expander) (*Job, error) {
 		return nil, err
 	}
 	job := newJob(defaultName(path), top)
-	if early := *job; expand != nil && (!top.Has("params") || early.readParams(top.values["params"]) == nil) {
-		if err := expandParameters(top, early.Params, expand); err != nil {
+	if expand != nil && strings.Contains(top.file.text, "{{") {
+		if err := expandParameters(top, expand); err != nil {
 			return nil, err
 		}
 	}

@@ -2,7 +2,9 @@ package conf
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"strconv"
 )
 
 func (g *graph) linkLoops() error {
@@ -34,10 +36,13 @@ func (g *graph) linkLoops() error {
 }
 
 // markFeedback marks the input that each round's result replaces in the next round: the input of the loop's first
-// step, or the named side input in every step of the loop.
+// step, or the named side input or earlier step's result in every step of the loop.
 func (r *Repeat) markFeedback(loop []Step) error {
 	if r.Feeds == "input" {
 		return r.markFeedbackSources(&loop[0])
+	}
+	if name, isStep := StepOf(r.Feeds); isStep {
+		return r.markFeedbackStep(loop, name)
 	}
 	choices := []string{"input"}
 	for _, step := range loop {
@@ -55,6 +60,37 @@ func (r *Repeat) markFeedback(loop []Step) error {
 	return r.Errorf("feeds", `feeds = %q names no side input in the loop; give the first round's with side = { %[1]q = "PATH" }`, r.Feeds)
 }
 
+// markFeedbackStep marks the sources and side inputs that read the named step.
+func (r *Repeat) markFeedbackStep(loop []Step, name string) error {
+	if slices.ContainsFunc(loop, func(step Step) bool { return step.Name == name }) {
+		return r.Errorf("feeds", "feeds = %q names a step of the loop; name the earlier step whose result the first round starts from", r.Feeds)
+	}
+	found, mixed := false, false
+	isFed := func(inputs []string) bool {
+		reads := slices.ContainsFunc(inputs, func(input string) bool {
+			read, isStep := StepOf(input)
+			return isStep && read == name
+		})
+		found, mixed = found || reads, mixed || reads && len(inputs) > 1
+		return reads
+	}
+	for _, step := range loop {
+		for i := range step.Sources {
+			step.Sources[i].Fed = isFed(slices.Concat(step.Sources[i].Input, step.Sources[i].InputList))
+		}
+		for i := range step.Sides {
+			step.Sides[i].Fed = isFed(step.Sides[i].Input)
+		}
+	}
+	switch {
+	case !found:
+		return r.Errorf("feeds", "feeds = %q, but no step of the loop reads that", r.Feeds)
+	case mixed:
+		return r.Errorf("feeds", "feeds = %q, but the loop reads that in one list with other input; give it a [[step.source]] or a side input of its own", r.Feeds)
+	}
+	return nil
+}
+
 func (r *Repeat) markFeedbackSources(step *Step) error {
 	found := false
 	for i := range step.Sources {
@@ -67,4 +103,18 @@ func (r *Repeat) markFeedbackSources(step *Step) error {
 			"move that source's input up into the step, or feed a side input", step.Name)
 	}
 	return nil
+}
+
+var thresholdPattern = lazyRegexp(`^\s*([^<>=!]*?)\s*([<>=!]=|[<>])\s*(\S+)\s*$`)
+
+func threshold(value any) (*Threshold, error) {
+	written, _ := value.(string)
+	if parts := thresholdPattern().FindStringSubmatch(written); parts != nil {
+		name, badName := counterName(parts[1])
+		limit, badLimit := strconv.ParseFloat(parts[3], 64)
+		if badName == nil && badLimit == nil && !math.IsNaN(limit) && !math.IsInf(limit, 0) {
+			return &Threshold{name, parts[2], limit}, nil
+		}
+	}
+	return nil, expected(`GROUP.NAME, one of < <= == != >= > and a number, such as "kmeans.shift < 0.001"`, value)
 }

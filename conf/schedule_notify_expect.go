@@ -11,13 +11,7 @@ import (
 	_ "time/tzdata" // The host may have no time zone database.
 )
 
-// This file reads the settings for unattended runs: params, timezone, expect, notify and schedule.
-
-// A Param is a named value for templates. Table is the TOML table in which Name is a key.
-type Param struct {
-	Table
-	Name, Value string
-}
+// This file reads the settings for unattended runs: timezone, expect, notify and schedule.
 
 // A Condition is a test on a counter, such as output.lines >= 1.
 type Condition struct {
@@ -59,38 +53,6 @@ func LoadNotify(path string) (name string, notify *Notify) {
 		return job.Name, nil
 	}
 	return job.Name, job.Notify
-}
-
-// bareValue matches an = followed by an unquoted number or date.
-var bareValue = regexp.MustCompile(`^=[ \t]*([\w.:+-]+(?: \d[\w.:+-]*)?)`)
-
-func (j *Job) readParams(value any) error {
-	if _, err := tableOf(`a table such as { region = "north" }`)(value); err != nil {
-		return err
-	}
-	table := j.Inner("params")
-	for _, name := range table.keys() {
-		param := Param{Table: table, Name: name}
-		value := table.values[name]
-		_, isWhole := value.(int64)
-		if bare := bareValue.FindStringSubmatch(j.file.text[table.positionOf(name).offset:]); bare != nil && !isWhole {
-			value = bare[1] // Keep the spelling: in a path, 1.10 is not 1.1.
-		}
-		var err error
-		if param.Value, err = variableValue(value); err != nil {
-			return entryError{name, err}
-		}
-		j.Params = append(j.Params, param)
-	}
-	return nil
-}
-
-// checkMisplacedParams catches a job setting written below [params]. A parameter that some template uses may have
-// any name.
-func (j *Job) checkMisplacedParams(settings []setting) error {
-	return j.refuseBelow("params", "parameter", slices.DeleteFunc(slices.Clone(settings), func(s setting) bool {
-		return j.Inner("params").Has(s.key) && regexp.MustCompile(`\{\{\s*`+s.key+`\s*\}\}`).MatchString(j.file.text)
-	}))
 }
 
 // retention rejects zero, which could be meant as "keep none" or as "keep all".

@@ -98,14 +98,26 @@ type Repeat struct {
 	From      string
 	Max       int
 	UntilZero string
-	Feeds     string // "input" or the name of a side input.
-	Keep      string // "last" or "all".
+	// Until is nil if the loop has no such condition.
+	Until *Threshold
+	AtMax string // "warn", "fail" or empty.
+	Feeds string // "input", the name of a side input, or step:NAME.
+	Keep  string // "last" or "all".
+}
+
+// A Threshold is a test on a counter or a sum, such as kmeans.shift < 0.001.
+type Threshold struct {
+	Name     string
+	Operator string // "<", "<=", "==", "!=", ">=" or ">".
+	Limit    float64
 }
 
 func (r *Repeat) settings() []setting {
 	return []setting{
 		bind("max", &r.Max, between(1, maxRounds)),
 		bind("until_zero", &r.UntilZero, counterName),
+		bind("until", &r.Until, threshold),
+		bind("at_max", &r.AtMax, oneOf("warn", "fail")),
 		bind("feeds", &r.Feeds, text),
 		bind("from", &r.From, stepReference),
 		bind("keep", &r.Keep, oneOf("last", "all")),
@@ -119,6 +131,9 @@ func StepOf(input string) (name string, ok bool) {
 }
 
 const stepPrefix = "step:"
+
+// JobInput, as an entry of an input or a side input, stands for the job's own input, or for --input if that is given.
+const JobInput = "job:input"
 
 func (s *Step) readSides(value any) error {
 	if _, err := tableOf(`a table such as { lookup = "step:users" }`)(value); err != nil {
@@ -172,6 +187,12 @@ func (s *Step) readRepeat(value any) error {
 	}
 	if s.Repeat.Max == 0 {
 		return errors.New("needs max, the most rounds to run, so that it is sure to end; add max = 20, say")
+	}
+	switch key := s.Repeat.firstOf("until", "until_zero"); {
+	case key == "until" && s.Repeat.Has("until_zero"):
+		return errors.New("has both until and until_zero; keep one")
+	case key == "" && s.Repeat.Has("at_max"):
+		return errors.New("has at_max, but neither until nor until_zero, so reaching max is its normal end")
 	}
 	return nil
 }

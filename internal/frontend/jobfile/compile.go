@@ -67,7 +67,9 @@ type compiler struct {
 	// folder is the folder of the job file.
 	folder string
 	params *template.Params
-	zone   *time.Location
+	// declared are the parameters that the job file declares.
+	declared []parameter
+	zone     *time.Location
 	// at is the run's time, or zero under CompileUnbound.
 	at         time.Time
 	datedFiles bool

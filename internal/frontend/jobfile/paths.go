@@ -57,6 +57,9 @@ func locate(folder, path string) (base, rest string, err error) {
 
 // expandAndLocate is locate for a path with templates. It expands parameters, and leaves dates for template.Bind.
 func (c *compiler) expandAndLocate(folder, path string, kind template.Kind) (base, rest string, err error) {
+	if folder, path, err = c.resolvePathParam(folder, path); err != nil {
+		return "", "", err
+	}
 	if path, err = c.params.Expand(path, kind); err != nil {
 		return "", "", err
 	}
@@ -155,21 +158,39 @@ func (c *compiler) sideInputs(side conf.Side) ([]plan.Input, error) {
 	if c.isOverridden(side.Input, nil) {
 		return fromFlag("--input", c.overrides.Input, c.patterns)
 	}
-	return c.inputs(side.Input, side.Table, side.Name, "side "+side.Name+":")
+	inputs, err := c.inputs(side.Input, side.Table, side.Name, "side "+side.Name+":")
+	if slices.ContainsFunc(inputs, func(input plan.Input) bool { return input.List }) {
+		return nil, side.Errorf(side.Name, "side %s cannot be read from an input_list; read %s in a step, and make that step the side", side.Name, conf.JobInput)
+	}
+	return inputs, err
 }
 
 // inputs resolves the paths listed under key in table. Error messages start with what.
 func (c *compiler) inputs(paths []string, table conf.Table, key, what string) ([]plan.Input, error) {
-	inputs := make([]plan.Input, len(paths))
-	for i, path := range paths {
-		var err error
-		if name, isStep := conf.StepOf(path); isStep {
-			inputs[i].Stage = name
-		} else if inputs[i].Base, inputs[i].Pattern, err = c.expandAndLocate(c.folder, path, template.Input); err != nil {
+	inputs := make([]plan.Input, 0, len(paths))
+	for _, path := range paths {
+		named, err := c.input(path)
+		if err != nil {
 			return nil, table.Errorf(key, "%s %w", what, err)
 		}
+		inputs = append(inputs, named...)
 	}
 	return inputs, nil
+}
+
+// input resolves one entry of an input or a side input.
+func (c *compiler) input(path string) ([]plan.Input, error) {
+	if name, isStep := conf.StepOf(path); isStep {
+		return []plan.Input{{Stage: name}}, nil
+	}
+	if path != conf.JobInput {
+		return c.patterns(c.folder, []string{path})
+	}
+	source := c.jobSource()
+	if source == nil || slices.Contains(source.Input, conf.JobInput) {
+		return nil, fmt.Errorf("names %s, which is the input at the top of the file, but there is none", conf.JobInput)
+	}
+	return c.sourceInputs(source)
 }
 
 // excludes expands the parameters in a source's exclude patterns, and leaves dates for template.Bind.

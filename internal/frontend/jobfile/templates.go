@@ -55,41 +55,6 @@ func (c *compiler) checkCommand(table conf.Table, key string, command *conf.Comm
 		"If the braces are the command's own, move it into a script file", key, written)
 }
 
-// expandSetting is a conf.Expander.
-func (c *compiler) expandSetting(params []conf.Param, text string) (string, error) {
-	if err := c.readParams(params); err != nil {
-		return "", err
-	}
-	expanded, err := c.params.Expand(text, template.Variable)
-	if err == nil && template.HasDates(expanded) {
-		err = errors.New("may hold parameters, but not dates")
-	}
-	return expanded, err
-}
-
-// readParams declares the job's parameters and applies --set, unless that has been done.
-func (c *compiler) readParams(params []conf.Param) error {
-	if c.params != nil {
-		return nil
-	}
-	c.params = template.NewParams()
-	for _, param := range params {
-		if err := c.params.Declare(param.Name, param.Value); err != nil {
-			return param.Errorf(param.Name, "params.%s %w", param.Name, err)
-		}
-	}
-	for _, assignment := range c.overrides.Set {
-		name, value, ok := strings.Cut(assignment, "=")
-		if !ok {
-			return fmt.Errorf("--set takes NAME=VALUE, not %q", assignment)
-		}
-		if err := c.params.Set(name, value); err != nil {
-			return fmt.Errorf("--set: %q %w", name, err)
-		}
-	}
-	return nil
-}
-
 func (c *compiler) expandVariables(table conf.Table, values map[string]string) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if expectsShellExpansion(name, values[name]) {

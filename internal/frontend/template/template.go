@@ -165,6 +165,31 @@ func (p *Params) Expand(text string, kind Kind) (string, error) {
 	return expanded, checkRanges(expanded, kind)
 }
 
+// ExpandEach expands a Variable once for each of items, which stands for the parameter called name.
+func (p *Params) ExpandEach(text, name string, items []string) ([]string, error) {
+	defer func(list string) { p.values[name] = list }(p.values[name])
+	expanded := make([]string, len(items))
+	for i, item := range items {
+		var err error
+		p.values[name] = item
+		if expanded[i], err = p.Expand(text, Variable); err != nil {
+			return nil, err
+		}
+	}
+	return expanded, nil
+}
+
+// Names returns what stands between the braces of each template in text.
+func Names(text string) (names []string) {
+	if !strings.Contains(text, "{{") {
+		return nil
+	}
+	for _, match := range templatePattern().FindAllStringSubmatch(text, -1) {
+		names = append(names, strings.TrimSpace(match[1]))
+	}
+	return names
+}
+
 // hasOffset matches a date with an offset, even one that lacks its unit.
 var hasOffset = lazyRegexp(`^date\s*[+-]\s*\d`)
 
