@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, chaos, storage]
+  build-tags: [browser, chaos, launch, storage]
 
 linters:
   default: standard

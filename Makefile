@@ -22,7 +22,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster chaos chaos-short bench-s3 bench-parquet browser-test storage-test interop-test clean
+.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster chaos chaos-short bench-s3 bench-parquet browser-test launch-test storage-test interop-test clean
 
 build:
 	$(GO_BUILD) -o bin/sluice ./cmd/sluice
@@ -131,6 +131,10 @@ bench-parquet: build $(INTEROP)/installed
 # The web pages, in headless Chromium.
 browser-test: build
 	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice go test -count=1 -tags browser -run Pages ./test/web
+
+# The tests of hosts in namespaces. They need root, and the servers that .ci/run installs.
+launch-test: build
+	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice go test -count=1 -tags launch -parallel 4 ./test/launch/...
 
 # The tests that need a real S3 server and a real HDFS.
 STORAGE_TEST = go test -count=1 -p=1 -tags storage

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -42,6 +43,8 @@ type Cluster struct {
 	hosts     map[string]*Host
 	processes []*Process
 	disks     []string
+	machines  []*Machine
+	holders   []*exec.Cmd // The processes that keep namespaces alive.
 }
 
 // New returns a cluster on loopback, with no processes yet. Under go test -short it skips the test.
@@ -104,9 +107,7 @@ func (c *Cluster) Client(args ...string) *Process {
 }
 
 func (c *Cluster) sluice(name string, host *Host, args []string) *Process {
-	path, err := binary()
-	c.check(err)
-	return c.process(name, host, append([]string{path}, args...))
+	return c.process(name, host, append([]string{c.Binary()}, args...))
 }
 
 // NATS returns the servers of a JetStream cluster, not yet started, for later coordinators to use.
@@ -200,7 +201,14 @@ func (c *Cluster) close() {
 		}
 		descendants = append(descendants, p.descendants...)
 	}
+	for _, machine := range c.machines {
+		machine.Kill()
+	}
 	c.checkGone(descendants)
+	for _, holder := range c.holders {
+		c.check(holder.Process.Kill())
+		_ = holder.Wait() // It was killed.
+	}
 	for _, disk := range c.disks {
 		c.check(syscall.Unmount(disk, syscall.MNT_DETACH))
 	}

@@ -1,5 +1,6 @@
 // Package testbed lets a test run real coordinators, executors, clients and NATS servers as
-// processes, on loopback or each in a network namespace of its own. It needs Linux.
+// processes, on loopback or each in a network namespace of its own. A Machine also has
+// files of its own, for tests of --ssh and --slurm. The package needs Linux.
 //
 //	func TestMain(m *testing.M) { testbed.Main(m) }
 //

@@ -18,6 +18,8 @@ type Host struct {
 
 	cluster *Cluster
 	holder  int // The process that keeps the namespace alive, or 0 on loopback.
+	// isMachine is set if the holder also has mount and UTS namespaces of its own.
+	isMachine bool
 }
 
 // lastHost numbers the hosts. It starts at random, to keep apart test binaries that run at once.
@@ -31,7 +33,7 @@ func NewSeparated(t testing.TB) *Cluster {
 	c := New(t)
 	c.needIsolation()
 	c.subnet = "10.0"
-	c.bridge = &Host{cluster: c, holder: c.newNamespace()}
+	c.bridge = &Host{cluster: c, holder: c.newNamespaces(0)}
 	c.bridge.ip("link add name bridge0 up type bridge")
 	return c
 }
@@ -47,11 +49,16 @@ func (c *Cluster) Host(name string) *Host {
 	if host := c.hosts[name]; host != nil {
 		return host
 	}
+	return c.newHost(name, 0)
+}
+
+func (c *Cluster) newHost(name string, namespaces uintptr) *Host {
 	number := lastHost.Add(1) % (256 * 254)
 	host := &Host{cluster: c, IP: fmt.Sprintf("%s.%d.%d", c.subnet, number/254, 1+number%254)}
 	c.hosts[name] = host
 	if c.bridge != nil {
-		host.holder = c.newNamespace()
+		host.holder, host.isMachine = c.newNamespaces(namespaces), namespaces != 0
+		c.writeHostsFile()
 		port := fmt.Sprint("port", len(c.hosts))
 		c.bridge.ip(fmt.Sprintf("link add name %s up master bridge0 type veth peer name eth0 netns %d", port, host.holder))
 		host.ip("link set lo up", "address add "+host.IP+"/16 dev eth0", "link set eth0 up")
@@ -59,25 +66,28 @@ func (c *Cluster) Host(name string) *Host {
 	return host
 }
 
-func (c *Cluster) newNamespace() int {
+// newNamespaces starts a process that keeps a network namespace alive, with any others that the clone flags name.
+func (c *Cluster) newNamespaces(flags uintptr) int {
 	holder := exec.Command("sleep", "infinity")
-	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
+	// Go makes the mounts of an unshared mount namespace private.
+	holder.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | flags, Pdeathsig: syscall.SIGKILL}
 	c.check(holder.Start())
-	c.t.Cleanup(func() {
-		c.check(holder.Process.Kill())
-		_ = holder.Wait() // It was killed.
-	})
+	c.holders = append(c.holders, holder)
 	return holder.Process.Pid
 }
 
 func (h *Host) at(port int) string { return fmt.Sprintf("%s:%d", h.IP, port) }
 
-// enter wraps a command line so that it runs in this host's network namespace.
+// enter wraps a command line so that it runs in this host's namespaces.
 func (h *Host) enter(argv ...string) []string {
 	if h.holder == 0 {
 		return argv
 	}
-	return append([]string{"nsenter", "--net", "--target", strconv.Itoa(h.holder)}, argv...)
+	enter := []string{"nsenter", "--net", "--target", strconv.Itoa(h.holder)}
+	if h.isMachine {
+		enter = append(enter, "--mount", "--uts")
+	}
+	return append(enter, argv...)
 }
 
 func (h *Host) ip(commands ...string) {
