@@ -59,11 +59,13 @@ type Command struct {
 
 	// ReporterPrefix replaces "reporter:" as the prefix of counter and status messages on stderr.
 	ReporterPrefix string
-	// Log receives stderr without those messages. An error in writing it does not fail the command. Log, OnCounter and
-	// OnStatus are optional, and are all called from one goroutine.
+	// Log receives stderr without those messages. An error in writing it does not fail the command. Log, OnCounter,
+	// OnSum and OnStatus are optional, and are all called from one goroutine.
 	Log io.Writer
 	// OnCounter receives "reporter:counter:GROUP,NAME,N". If it returns an error, the command is stopped.
 	OnCounter func(group, name string, n int64) error
+	// OnSum is OnCounter for "reporter:sum:GROUP,NAME,X", where X is a finite float. A Strict command has no sums.
+	OnSum func(group, name string, x float64) error
 	// OnStatus receives "reporter:status:TEXT".
 	OnStatus func(string)
 }

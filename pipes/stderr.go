@@ -95,7 +95,7 @@ func (r *stderrReader) nextMessage(line []byte) int {
 			break
 		}
 		at += found
-		if kind := line[at+len(r.prefix):]; bytes.HasPrefix(kind, []byte("counter:")) || bytes.HasPrefix(kind, []byte("status:")) {
+		if kind := line[at+len(r.prefix):]; bytes.HasPrefix(kind, []byte("counter:")) || bytes.HasPrefix(kind, []byte("sum:")) || bytes.HasPrefix(kind, []byte("status:")) {
 			return at
 		}
 	}
@@ -124,6 +124,9 @@ func (r *stderrReader) handleMessage(message []byte) (taken bool, err error) {
 		}
 		return true, nil
 	}
+	if text, ok := bytes.CutPrefix(message, []byte("sum:")); ok && !r.command.Strict && (!midLine || !isQuoted(r.before, text)) {
+		return r.handleSum(message, text)
+	}
 	text, isCounter := cutCounterWord(message, r.command.Strict)
 	if !isCounter || midLine && (r.command.Strict || isQuoted(r.before, text)) {
 		return false, nil
@@ -140,9 +143,27 @@ func (r *stderrReader) handleMessage(message []byte) (taken bool, err error) {
 	case r.command.Strict:
 		return false, nil
 	}
+	return false, r.unreadable("counter", message, err)
+}
+
+func (r *stderrReader) handleSum(message, text []byte) (taken bool, err error) {
+	group, name, x, err := parseSum(trim(text))
+	if r.overlong {
+		err = errCounterTooLong
+	}
+	switch {
+	case r.command.OnSum == nil:
+		return err == nil, nil
+	case err == nil:
+		return true, r.command.OnSum(group, name, x)
+	}
+	return false, r.unreadable("sum", message, err)
+}
+
+func (r *stderrReader) unreadable(kind string, message []byte, err error) error {
 	r.flush()
-	reason := fmt.Sprintf("cannot read the counter %.200q: %v", string(r.prefix)+trim(message), err)
-	return false, &Error{Reason: reason, Stderr: r.tail()}
+	reason := fmt.Sprintf("cannot read the %s %.200q: %v", kind, string(r.prefix)+trim(message), err)
+	return &Error{Reason: reason, Stderr: r.tail()}
 }
 
 // trim removes spaces and control characters from both ends.

@@ -3,6 +3,7 @@ package pipes
 import (
 	"bytes"
 	"errors"
+	"math"
 	"math/big"
 	"regexp"
 	"strconv"
@@ -16,7 +17,8 @@ import (
 
 var (
 	errCounterForm    = errors.New("it must be GROUP,NAME,N, with no other comma")
-	errCounterAmount  = errors.New("its amount must be a whole number; scale a fraction up, and round it")
+	errCounterAmount  = errors.New("its amount must be a whole number; report a fraction with reporter:sum:GROUP,NAME,X")
+	errSumAmount      = errors.New("its amount must be a number between -1e290 and 1e290")
 	errCounterRange   = errors.New("its amount is past the limit of 2^63 - 1")
 	errCounterTooLong = errors.New("its line is longer than the limit of 32 KiB")
 )
@@ -51,10 +53,9 @@ func isQuoted(before, text []byte) bool {
 
 // parseCounter reads "GROUP,NAME,N". Commas at the end are dropped.
 func parseCounter(text string, strict bool) (group, name string, n int64, err error) {
-	group, rest, _ := strings.Cut(strings.TrimRight(text, ","), ",")
-	name, amount, found := strings.Cut(rest, ",")
-	if !found || strings.Contains(amount, ",") {
-		return "", "", 0, errCounterForm
+	group, name, amount, err := splitCounter(text)
+	if err != nil {
+		return "", "", 0, err
 	}
 	if strict {
 		n, err = strconv.ParseInt(amount, 10, 64)
@@ -62,6 +63,31 @@ func parseCounter(text string, strict bool) (group, name string, n int64, err er
 	}
 	n, err = parseAmount(strings.TrimSpace(amount))
 	return strings.TrimSpace(group), strings.TrimSpace(name), n, err
+}
+
+func splitCounter(text string) (group, name, amount string, err error) {
+	group, rest, _ := strings.Cut(strings.TrimRight(text, ","), ",")
+	name, amount, found := strings.Cut(rest, ",")
+	if !found || strings.Contains(amount, ",") {
+		err = errCounterForm
+	}
+	return group, name, amount, err
+}
+
+// maxSumAmount is far enough below the largest float that no total of such amounts is infinite.
+const maxSumAmount = 1e290
+
+// parseSum reads "GROUP,NAME,X".
+func parseSum(text string) (group, name string, x float64, err error) {
+	group, name, amount, err := splitCounter(text)
+	if err != nil {
+		return "", "", 0, err
+	}
+	x, err = strconv.ParseFloat(strings.TrimSpace(amount), 64)
+	if err != nil || math.IsNaN(x) || math.Abs(x) > maxSumAmount {
+		return "", "", 0, errSumAmount
+	}
+	return strings.TrimSpace(group), strings.TrimSpace(name), x, nil
 }
 
 // parseAmount parses an integer in any notation: 32, +32, 32.0 or 3.2e1.

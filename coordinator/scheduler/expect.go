@@ -18,16 +18,22 @@ import (
 // checkExpect checks a job's expect conditions, and returns a failure that lists the unmet ones, or nil. An unreported
 // counter counts as zero. If its name looks misspelled, the check fails, because the condition would guard nothing.
 func checkExpect(conditions []plan.Condition, counters counter.Set) *fault.Error {
-	values := counters.Flat()
+	values, sums := counters.Flat(), counters.Sums()
 	known := slices.Concat(slices.Sorted(maps.Keys(values)), counter.Engine)
 	var unmet []string
 	var undecided *fault.Error
 	for _, c := range conditions {
+		if sum, isSum := sums[c.Counter]; isSum {
+			if !holds(sum, c.Operator, float64(c.Limit)) {
+				unmet = append(unmet, fmt.Sprintf("%s is %v, not %s %d", c.Counter, sum, c.Operator, c.Limit))
+			}
+			continue
+		}
 		value, hint := values[c.Counter], ""
 		if !slices.Contains(known, c.Counter) {
 			hint = misspellingHint(c, known)
 		}
-		if !holds(value, c) {
+		if !holds(value, c.Operator, c.Limit) {
 			unmet = append(unmet, fmt.Sprintf("%s is %d, not %s %d%s", c.Counter, value, c.Operator, c.Limit, hint))
 		} else if hint != "" {
 			undecided = fault.New(fault.Final, "expect cannot check %s%s", c.Counter, hint)
@@ -52,9 +58,9 @@ func checkAmbiguous(name string, counters counter.Set) *fault.Error {
 		WithNext("give the command's counter another group or name")
 }
 
-func holds(value int64, c plan.Condition) bool {
+func holds[T int64 | float64](value T, operator string, limit T) bool {
 	accepted := [...][]string{{"<", "<=", "!="}, {"==", "<=", ">="}, {">", ">=", "!="}}
-	return slices.Contains(accepted[cmp.Compare(value, c.Limit)+1], c.Operator)
+	return slices.Contains(accepted[cmp.Compare(value, limit)+1], operator)
 }
 
 // misspellingHint returns the end of a message about an unreported counter, or "" if its name looks right.

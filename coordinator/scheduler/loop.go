@@ -99,28 +99,35 @@ func (l *loop) decide() (over bool) {
 	if last.counters.latest[counter.OutputLines] == 0 {
 		return true
 	}
-	if l.UntilZero == "" {
+	goal := l.Goal()
+	if goal == nil {
 		return last.round >= l.Max
 	}
 	counters := sumCounters(l.stages, (*stage).latestCounters)
-	if failure := checkAmbiguous(l.UntilZero, counters); failure != nil {
+	if failure := checkAmbiguous(goal.Name, counters); failure != nil {
 		last.job.fail(failure)
 		return true
 	}
-	value, reported := counters.Flat()[l.UntilZero]
-	if l.UntilZero == counter.OutputLines {
-		value, reported = last.counters.latest[counter.OutputLines], true
+	value, reported := counters.Value(goal.Name)
+	if goal.Name == counter.OutputLines {
+		value, reported = float64(last.counters.latest[counter.OutputLines]), true
 	}
 	l.Reported = l.Reported || reported
 	switch {
+	case l.Until != nil && !reported:
+		last.job.fail(fault.New(fault.Final, "the loop%s repeats until %s, but round %d did not report %s", last.ofStep(), goal, last.round, goal.Name).
+			WithNext("check the name in until, and report it in every round even if it is 0"))
 	case !l.Reported:
-		last.job.fail(fault.New(fault.Final, "the loop%s repeats until %s is zero, but no round reported that counter", last.ofStep(), l.UntilZero).
+		last.job.fail(fault.New(fault.Final, "the loop%s repeats until %s, but no round reported that counter", last.ofStep(), goal).
 			WithNext("check the name in until_zero, and report the counter in the first round even if it is 0"))
-	case value == 0:
-	case last.round >= l.Max:
-		last.job.warnings.addAlways(protocol.LoopLimitWarning("the loop"+last.ofStep(), l.Repeat, value))
-	default:
+	case holds(value, goal.Operator, goal.Limit):
+	case last.round < l.Max:
 		return false
+	case l.FailAtMax:
+		last.job.fail(fault.New(fault.Final, "%s", protocol.LoopLimitWarning("the loop"+last.ofStep(), l.Repeat, value)).
+			WithNext("nothing was published; raise repeat.max, or the parameter that sets it"))
+	default:
+		last.job.warnings.addAlways(protocol.LoopLimitWarning("the loop"+last.ofStep(), l.Repeat, value))
 	}
 	return true
 }

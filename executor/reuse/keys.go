@@ -197,7 +197,7 @@ const countersFile depend.Variable = 1 << 7
 // stageVariables hashes the environment variables that are the same for all of a stage's commands. The cache keys omit
 // them, since they affect only code that mentions their names.
 func (a *Attempt) stageVariables() map[uint8]string {
-	counters := a.Counters.Flat()
+	counters := a.Counters.Values()
 	// These counters describe how a run went, not its data.
 	for _, name := range []string{counter.MapReused, counter.MapLocal, counter.MapRackLocal, counter.SpillFiles, counter.ShuffleBytes} {
 		delete(counters, name)

@@ -54,7 +54,7 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 		return 0, err
 	}
 	if !f.dropCounters {
-		command.OnCounter = r.stats.addUserCounter
+		command.OnCounter, command.OnSum = r.stats.addUserCounter, r.stats.addUserSum
 	}
 
 	var feedErr error

@@ -37,10 +37,27 @@ func (t *attemptStats) addLocked(key string, n int64) (isNew bool) {
 
 // addUserCounter adds to a counter that a command reported on stderr.
 func (t *attemptStats) addUserCounter(group, name string, n int64) error {
-	group, name = escapeInvalidUTF8([]byte(group)), escapeInvalidUTF8([]byte(name)) // JSON would merge names that differ only in invalid bytes.
+	return t.addWithinLimits(userKey(group, name), n)
+}
+
+// addUserSum adds to a sum of floats that a command reported on stderr.
+func (t *attemptStats) addUserSum(group, name string, x float64) error {
+	for key, digit := range counter.Digits(userKey(group, name), x) {
+		if err := t.addWithinLimits(key, digit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// userKey escapes invalid bytes, because JSON would merge names that differ only in those.
+func userKey(group, name string) string {
+	return counter.UserKey(escapeInvalidUTF8([]byte(group)), escapeInvalidUTF8([]byte(name)))
+}
+
+func (t *attemptStats) addWithinLimits(key string, n int64) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	key := counter.UserKey(group, name)
 	if counter.Overflows(t.counters[key], n) {
 		return counter.Overflow(key)
 	}

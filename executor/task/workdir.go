@@ -46,7 +46,7 @@ func (f attemptDir) create(counters counter.Set) error {
 			return err
 		}
 	}
-	data, err := json.Marshal(counters.Flat())
+	data, err := json.Marshal(counters.Values())
 	if err != nil {
 		return err
 	}

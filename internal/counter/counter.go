@@ -95,7 +95,10 @@ func KeyOf(name string) string {
 	return UserKey(name[:max(dot, 0)], name[dot+1:])
 }
 
-func nameOf(key string) string { return strings.Replace(key, ",", ".", 1) }
+func nameOf(key string) string {
+	key, _, _ = splitDigitKey(key)
+	return strings.Replace(key, ",", ".", 1)
+}
 
 // Add adds other to s.
 func (s Set) Add(other Set) {
@@ -110,7 +113,7 @@ func (s Set) Flat() map[string]int64 {
 	flat := make(map[string]int64, len(s))
 	for key, n := range s {
 		name := nameOf(key)
-		if name == key && strings.HasPrefix(key, hidden) {
+		if name == key && strings.HasPrefix(key, hidden) || IsDigit(key) {
 			continue
 		}
 		if _, taken := s[name]; name == key || !taken {

@@ -1,5 +1,7 @@
 package plan
 
+import "fmt"
+
 // A Stage maps its sources and, if it has a Shuffle, sorts and reduces what they emit.
 // Without one, each map writes a part, in input order.
 type Stage struct {
@@ -50,7 +52,35 @@ type Repeat struct {
 	Max  int    `json:"max"`
 	// UntilZero names a counter. The loop ends after a round in which it is zero.
 	UntilZero string `json:"until_zero,omitempty"`
-	KeepAll   bool   `json:"keep_all,omitempty"`
+	// Until, if set instead, ends the loop after a round in which it holds.
+	Until *Threshold `json:"until,omitempty"`
+	// FailAtMax fails the job if round Max ends with UntilZero or Until unmet. Otherwise that is a warning.
+	FailAtMax bool `json:"fail_at_max,omitempty"`
+	KeepAll   bool `json:"keep_all,omitempty"`
+}
+
+// A Threshold is a test on a counter or a sum.
+type Threshold struct {
+	// Name is GROUP.NAME, and Operator one of < <= == != >= >.
+	Name     string  `json:"name"`
+	Operator string  `json:"operator"`
+	Limit    float64 `json:"limit"`
+}
+
+// Goal returns the test that ends the loop before Max, or nil if there is none.
+func (r *Repeat) Goal() *Threshold {
+	if r.UntilZero != "" {
+		return &Threshold{Name: r.UntilZero, Operator: "=="}
+	}
+	return r.Until
+}
+
+// String returns the test as a clause: "kmeans.moved is zero", or "kmeans.shift < 0.001".
+func (t *Threshold) String() string {
+	if t.Operator == "==" && t.Limit == 0 {
+		return t.Name + " is zero"
+	}
+	return fmt.Sprintf("%s %s %v", t.Name, t.Operator, t.Limit)
 }
 
 // A Shuffle brings the records of each key together at one reducer.

@@ -3,6 +3,8 @@ package protocol
 import (
 	"cmp"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 
 	"sluice/internal/fault"
@@ -34,9 +36,13 @@ func TooManyBadLines(limit int) *fault.Error {
 
 const stoppedAtMax = " stopped at its max of "
 
-// LoopLimitWarning says that a loop, such as "the loop of step rank", ran its last round before its counter reached zero.
-func LoopLimitWarning(loop string, repeat *plan.Repeat, value int64) string {
-	return fmt.Sprintf("%s%s%d rounds with %s still %d", loop, stoppedAtMax, repeat.Max, repeat.UntilZero, value)
+// LoopLimitWarning says that a loop, such as "the loop of step rank", ran its last round before it reached its goal.
+func LoopLimitWarning(loop string, repeat *plan.Repeat, value float64) string {
+	shown := strconv.FormatFloat(value, 'g', 6, 64)
+	if value == math.Trunc(value) && math.Abs(value) <= math.MaxInt64 {
+		shown = strconv.FormatFloat(value, 'f', 0, 64)
+	}
+	return fmt.Sprintf("%s%s%d rounds with %s still %s", loop, stoppedAtMax, repeat.Max, repeat.Goal().Name, shown)
 }
 
 // IsLoopLimitWarning reports whether one of a job's warnings came from LoopLimitWarning.

@@ -230,10 +230,13 @@ func (c *checker) checkLoop(ctx context.Context, last *stepCheck, steps []*stepC
 		}
 		round = round.with(s.stage, made)
 	}
-	name := last.stage.Repeat.UntilZero
-	if _, ok := reported.Flat()[name]; name != "" && !ok {
-		finding := newFinding("check the name in until_zero, and report the counter even if it is 0",
-			"the first round did not report %s, on which the loop ends", name)
+	goal := last.stage.Repeat.Goal()
+	if goal == nil {
+		return nil
+	}
+	if _, ok := reported.Value(goal.Name); !ok {
+		finding := newFinding("check the name in until or until_zero, and report the counter even if it is 0",
+			"the first round did not report %s, on which the loop ends", goal.Name)
 		if c.partial { // Only a warning, since lines outside the sample may report the counter.
 			c.warn(last.stage, finding)
 		} else {

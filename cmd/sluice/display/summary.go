@@ -81,7 +81,7 @@ func tasks(steps []protocol.StepStatus) string {
 func userCounters(all counter.Set) string {
 	var lines []string
 	for _, key := range slices.Sorted(maps.Keys(all)) {
-		if group, name, ok := counter.SplitUserKey(key); ok {
+		if group, name, ok := counter.SplitUserKey(key); ok && !counter.IsDigit(key) {
 			lines = append(lines, fmt.Sprintf("%s.%s = %s", group, name, Number(all[key])))
 		}
 	}

@@ -148,8 +148,8 @@ func notes(stage *plan.Stage, layout *plan.Layout) []string {
 	}
 	if repeat := stage.Repeat; repeat != nil {
 		note := fmt.Sprintf("repeats for at most %d rounds", repeat.Max)
-		if repeat.UntilZero != "" {
-			note += ", until " + repeat.UntilZero + " is zero"
+		if goal := repeat.Goal(); goal != nil {
+			note += ", until " + goal.String()
 		}
 		notes = append(notes, note+"; these are the first round's tasks")
 	}

@@ -11,7 +11,9 @@ func repeat(r *conf.Repeat) *plan.Repeat {
 	if r == nil {
 		return nil
 	}
-	return &plan.Repeat{From: r.From, Max: r.Max, UntilZero: r.UntilZero, KeepAll: r.Keep == "all"}
+	return &plan.Repeat{
+		From: r.From, Max: r.Max, UntilZero: r.UntilZero, Until: (*plan.Threshold)(r.Until), FailAtMax: r.AtMax == "fail", KeepAll: r.Keep == "all",
+	}
 }
 
 // markLoopInvariant marks the sources in loops whose map output is the same in every round. The engine still
