@@ -19,6 +19,7 @@ import (
 	"sluice/internal/cluster/client"
 	"sluice/internal/cluster/history"
 	"sluice/internal/cluster/httpauth"
+	"sluice/internal/cluster/tokentls"
 	"sluice/internal/fault"
 	"sluice/internal/protocol"
 	"sluice/internal/storage/node"
@@ -68,6 +69,9 @@ func Coordinator(ctx context.Context, config *settings.Settings, log zerolog.Log
 		return err
 	}
 	defer unlock()
+	if len(d.token) < tokentls.StrongLength {
+		log.Warn().Msg("the token is short: whoever can connect to a daemon can try guesses at it offline; make one with `openssl rand -hex 32`")
+	}
 	d.web, err = httpauth.Listen(httpauth.Options{Address: cmp.Or(config.HTTP, anyLocalPort), Token: d.token, TLS: d.serverTLS, State: d.state, Log: log})
 	if err != nil {
 		return fault.New(fault.Refused, "cannot serve at --http: %w", err)
@@ -175,7 +179,7 @@ func (d *coordinatorDaemon) runEmbedded(ctx context.Context, folder string) erro
 		return fault.New(fault.Refused, "%w", err)
 	}
 	defer server.Close()
-	d.log.Info().Str("url", "nats://"+server.Address()).Bool("tls", d.serverTLS != nil).Msg("serving NATS")
+	d.log.Info().Str("url", "nats://"+server.Address()).Msg("serving NATS")
 	conn, err := server.Connect(nil)
 	if err != nil {
 		return err

@@ -97,7 +97,7 @@ func serveExecutor(ctx context.Context, config *settings.Settings, options execu
 	defer server.Close()
 	server.Private.Handle(node.ServerPath, share)
 	var working atomic.Pointer[executor.Executor]
-	server.Private.Handle("GET /metrics", metricsHandler(func(_ context.Context, s *scrape) error {
+	server.HandleMetrics(metricsHandler(func(_ context.Context, s *scrape) error {
 		var counts executor.Counts
 		if e := working.Load(); e != nil {
 			counts = e.Counts()
@@ -109,10 +109,6 @@ func serveExecutor(ctx context.Context, config *settings.Settings, options execu
 		return err
 	}
 	defer options.Bus.Close()
-	if options.HTTP.Scheme() == "https" && serverTLS == nil && !server.Bound.IP.IsLoopback() {
-		return fault.New(fault.Refused, "the cluster uses TLS, but map output and the token would reach this executor unencrypted").
-			WithNext("give it --tls-cert and --tls-key")
-	}
 
 	worker, err := executor.Start(options)
 	if err != nil {
@@ -166,7 +162,7 @@ func join(ctx context.Context, config *settings.Settings, server *httpauth.Serve
 	if config.Advertise == "" && server.Bound.IP.IsLoopback() && !route.IsLoopback() {
 		options.Log.Warn().Msg("other machines cannot copy map output from a loopback address; give --listen 0.0.0.0:PORT")
 	}
-	options.Bus, options.Address, options.History = conn, server.URL(address), history.OnCluster(conn)
+	options.Bus, options.Address, options.History = conn, server.DataURL(address), history.OnCluster(conn)
 	options.HTTP = httpauth.NewClient(options.Token, endpoint.TLS)
 	options.Nodes = client.New(conn, client.Options{Timeout: nodesTimeout, HTTP: options.HTTP}).Directory()
 	return nil

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
@@ -58,6 +59,26 @@ func TestARequestWithNobodyToAnswerIsUnreachable(t *testing.T) {
 	}
 }
 
+func TestAServerOnLoopbackEncryptsForClientsThatAsk(t *testing.T) {
+	token := rand.Text()
+	server, err := Serve(t.TempDir(), ListenOptions{Address: "127.0.0.1:0", Token: token}, zerolog.Nop())
+	check(t, err)
+	defer server.Close()
+	for scheme, wantTLS := range map[string]bool{"nats://": false, "tls://": true} {
+		conn, err := Dial(Endpoint{URL: scheme + server.Address(), Token: token})
+		check(t, err)
+		if _, err := conn.nats.TLSConnectionState(); (err == nil) != wantTLS {
+			t.Errorf("%s has the TLS state %v", scheme, err)
+		}
+		conn.Close()
+		for wrong, want := range map[string]string{rand.Text(): "refused the token", "": "needs a token"} {
+			if _, err := Dial(Endpoint{URL: scheme + server.Address(), Token: wrong}); !isRejection(err) || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s with the token %q: got %v", scheme, wrong, err)
+			}
+		}
+	}
+}
+
 func TestABadStoreIsAnError(t *testing.T) {
 	if _, err := StartServer(filepath.Join(os.DevNull, "store"), zerolog.Nop()); err == nil || !strings.Contains(err.Error(), "JetStream") {
 		t.Errorf("got %v", err)
@@ -70,7 +91,7 @@ func TestAMessageOfAnotherProtocolIsRefused(t *testing.T) {
 		message, err := conn.Encode(t.Context(), "subject", strings.Repeat("x", size))
 		check(t, err)
 		message.Header[protocolHeader][0] += "0"
-		if err := conn.Decode(t.Context(), message, new(string)); err == nil || !strings.Contains(err.Error(), "protocol has version 10") {
+		if err := conn.Decode(t.Context(), message, new(string)); err == nil || !strings.Contains(err.Error(), "protocol has version 20") {
 			t.Errorf("%d bytes: got %v", size, err)
 		}
 	}

@@ -22,7 +22,7 @@ const BlobHeader = "Sluice-Blob"
 // protocolVersion covers everything that a cluster's processes exchange: messages and map output. Processes with
 // different versions refuse each other's messages.
 const (
-	protocolVersion = 1
+	protocolVersion = 2
 	protocolHeader  = "Sluice-Protocol"
 )
 

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
+	"sluice/internal/cluster/tokentls"
 	"sluice/internal/fault"
 )
 
@@ -34,10 +35,10 @@ const TokenAdvice = "give the coordinator's in SLUICE_TOKEN or --token-file; one
 type Endpoint struct {
 	// URL names one server, or several with commas between.
 	URL string
-	// Token is not sent if there is a Credentials file, or a user in the URL.
+	// Token is not sent if there is a Credentials file, or a user in the URL. Beyond loopback it is sent only inside TLS.
 	Token       string
 	Credentials string
-	// TLS, if set, makes the connection require TLS.
+	// TLS has the user's authorities and certificate. If it is set, the connection requires TLS even on loopback.
 	TLS *tls.Config
 	Log zerolog.Logger
 }
@@ -99,7 +100,15 @@ func DialWithin(ctx context.Context, endpoint Endpoint, timeout time.Duration, w
 
 func (e Endpoint) options() []nats.Option {
 	var loggedRejection atomic.Bool
+	logRejection := func(err error) {
+		if !loggedRejection.Swap(true) {
+			e.Log.Error().Err(err).Msg("NATS rejects this process")
+		}
+	}
+	mayBeClear := !e.asksForTLS()
+	dialer := &dialer{clearOnLoopback: mayBeClear, clearElsewhere: mayBeClear && e.hasOwnCredentials()}
 	options := []nats.Option{
+		nats.SetCustomDialer(dialer), nats.Secure(tokentls.Client(e.Token, e.TLS, func() net.IP { return dialer.remote })),
 		nats.Name("sluice"), nats.Timeout(connectTimeout), nats.PingInterval(pingInterval),
 		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(reconnectWait), nats.ReconnectJitter(reconnectWait, reconnectWait),
 		// Do not buffer while disconnected: a message must fail now rather than arrive minutes late.
@@ -113,29 +122,37 @@ func (e Endpoint) options() []nats.Option {
 			loggedRejection.Store(false)
 			e.Log.Info().Str("server", conn.ConnectedAddr()).Msg("connected to NATS again")
 		}),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			if isRejection(err) {
+				logRejection(e.explain(err))
+			}
+		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			if (isRejection(err) || errors.Is(err, nats.ErrPermissionViolation)) && !loggedRejection.Swap(true) {
-				e.Log.Error().Err(err).Msg("NATS rejects this process")
+			if isRejection(err) || errors.Is(err, nats.ErrPermissionViolation) {
+				logRejection(err)
 			}
 		}),
 	}
-	if e.TLS != nil {
-		options = append(options, nats.Secure(e.TLS))
+	if e.Credentials != "" {
+		options = append(options, nats.UserCredentials(e.Credentials))
+	} else if !e.hasOwnCredentials() {
+		options = append(options, nats.Token(e.Token))
 	}
-	switch {
-	case e.Credentials != "":
-		return append(options, nats.UserCredentials(e.Credentials))
-	case strings.Contains(e.URL, "@"):
-		return options
-	default:
-		return append(options, nats.Token(e.Token))
-	}
+	return options
 }
+
+// hasOwnCredentials reports whether the server is given a secret other than the cluster's token.
+func (e Endpoint) hasOwnCredentials() bool {
+	return e.Credentials != "" || strings.Contains(e.URL, "@")
+}
+
+func (e Endpoint) asksForTLS() bool { return e.TLS != nil || strings.Contains(e.URL, "tls://") }
 
 func isRejection(err error) bool { return isAuthError(err) || isTLSError(err) }
 
 func isAuthError(err error) bool {
-	return errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrAuthExpired) || errors.Is(err, nats.ErrAuthRevoked)
+	return errors.Is(err, tokentls.ErrOtherToken) ||
+		errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrAuthExpired) || errors.Is(err, nats.ErrAuthRevoked)
 }
 
 func isTLSError(err error) bool {
@@ -146,6 +163,8 @@ func isTLSError(err error) bool {
 func (e Endpoint) explain(err error) error {
 	failure := fault.New(fault.Unreachable, "cannot reach the cluster at %s: %w", e, err)
 	switch {
+	case errors.Is(err, nats.ErrAuthorization) && strings.Contains(e.URL, "@"):
+		failure.Message = "the cluster at " + e.String() + " refused the credentials in its URL"
 	case isAuthError(err) && e.Credentials != "":
 		failure.Message = "the cluster at " + e.String() + " refused the credentials in " + e.Credentials
 	case isAuthError(err):
@@ -154,8 +173,13 @@ func (e Endpoint) explain(err error) error {
 			failure.Message = "the cluster at " + e.String() + " needs a token"
 		}
 		failure.Next = TokenAdvice
+	case errors.Is(err, nats.ErrSecureConnWanted) && e.asksForTLS():
+		failure.Message = "the cluster at " + e.String() + " offers no TLS"
+		failure.Next = "give its NATS a certificate, or leave out the TLS settings here"
 	case errors.Is(err, nats.ErrSecureConnWanted):
-		failure.Next = "start the coordinator with --tls-cert and --tls-key, or leave out the TLS settings here"
+		failure.Message = "the cluster at " + e.String() + " does not encrypt, so the token was not sent to it"
+		failure.Next = "if that is a coordinator of an earlier release, upgrade it; if it is your own NATS, give it TLS, " +
+			"or a password of its own and name it as nats://USER:PASSWORD@HOST:PORT in sluice.toml"
 	case isTLSError(err):
 		failure.Next = "name the authority that signed its certificate with --tls-ca, and use a host name that the certificate lists"
 	default:

@@ -15,11 +15,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sluice/internal/cluster/blob"
-
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
+
+	"sluice/internal/cluster/blob"
+	"sluice/internal/cluster/tokentls"
 )
 
 // startTimeout allows for a heavily loaded machine. Starting normally takes a few milliseconds.
@@ -40,7 +41,8 @@ type ListenOptions struct {
 	// Address is HOST:PORT. Port 0 picks a free port.
 	Address string
 	Token   string
-	// TLS, if set, is required of every client.
+	// TLS has the user's certificate, and makes every client use TLS. If it is nil, the keys come from the token, and a
+	// server that listens on loopback also accepts clients in the clear.
 	TLS *tls.Config
 }
 
@@ -59,7 +61,8 @@ func Serve(dir string, port ListenOptions, log zerolog.Logger) (*Server, error) 
 	}
 	options := &server.Options{
 		ServerName: embeddedName, StoreDir: dir, SyncAlways: true, Port: cmp.Or(address.Port, server.RANDOM_PORT),
-		Authorization: port.Token, TLSConfig: port.TLS,
+		Authorization: port.Token, TLSConfig: cmp.Or(port.TLS, tokentls.Server(port.Token)),
+		AllowNonTLS: port.TLS == nil && address.IP.IsLoopback(),
 		// Only the periodic sync frees the space of messages deleted from the middle of a stream.
 		SyncInterval: 10 * time.Second,
 		// The default of two seconds rejects clients on a busy machine.
@@ -137,6 +140,10 @@ func (l *serverLog) Warnf(format string, args ...any)   { l.log.Warn().Msgf(form
 
 func (l *serverLog) Errorf(format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
+	if strings.Contains(message, "TLS handshake error") {
+		l.log.Warn().Str("detail", message).Msg("a client could not connect: it may have another token, other TLS settings or an earlier release")
+		return
+	}
 	l.log.Error().Msg(message)
 	if strings.Contains(strings.ToLower(message), "critical write error") {
 		l.streamStopped.Store(true)

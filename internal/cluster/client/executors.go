@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"time"
 
@@ -55,10 +54,7 @@ func (c *Client) Directory() *node.Directory {
 		nodes, err := c.Nodes(ctx)
 		directory := make([]node.Executor, len(nodes))
 		for i, e := range nodes {
-			directory[i] = node.Executor{Name: e.Name, Rack: e.Rack, Down: e.State == protocol.Lost}
-			if address, err := url.Parse(e.Address); err == nil {
-				directory[i].Address = address.Host
-			}
+			directory[i] = node.Executor{Name: e.Name, Address: e.Address, Rack: e.Rack, Down: e.State == protocol.Lost}
 		}
 		return directory, err
 	}}

@@ -1,6 +1,8 @@
 package httpauth
 
 import (
+	"crypto/rand"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -38,6 +40,48 @@ func TestOnlyHealthIsServedWithoutTheToken(t *testing.T) {
 		if got := get(t, c.client, server.URL(server.Bound.String())+c.path); got != c.want {
 			t.Errorf("%s with %+v: got %d, want %d", c.path, c.client, got, c.want)
 		}
+	}
+}
+
+func TestOnePortServesTLSAndPlainHTTP(t *testing.T) {
+	token := rand.Text()
+	server, err := Listen(Options{Address: "127.0.0.1:0", Token: token, State: func() string { return "working" }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	nothing := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
+	server.Private.Handle("/data", nothing)
+	server.HandleMetrics(nothing)
+	address := server.Bound.String()
+	silent, err := net.Dial("tcp", address) // It must hold up neither the others nor Close.
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = silent.Close() })
+	for _, c := range []struct {
+		secret, url string
+		want        int
+	}{
+		{token, "https://" + address + "/data", http.StatusOK},
+		{token, "http://" + address + "/metrics", http.StatusOK},
+		{MetricsKey(token), "http://" + address + "/metrics", http.StatusOK},
+		{MetricsKey(token), "http://" + address + "/data", http.StatusUnauthorized},
+		{"", "http://" + address + "/metrics", http.StatusUnauthorized},
+	} {
+		if got := get(t, NewClient(c.secret, nil), c.url); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+
+	fromElsewhere, answer := httptest.NewRequest(http.MethodGet, "/data", nil), httptest.NewRecorder()
+	fromElsewhere.Header.Set("Authorization", bearerPrefix+token)
+	server.Public.ServeHTTP(answer, fromElsewhere)
+	if answer.Code != http.StatusForbidden {
+		t.Errorf("a plain request from %s got %d", fromElsewhere.RemoteAddr, answer.Code)
+	}
+	if got := server.DataURL(address) + " " + server.DataURL("proxy:1"); got != "http://"+address+" https://proxy:1" {
+		t.Errorf("the data is at %s", got)
 	}
 }
 

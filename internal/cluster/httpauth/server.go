@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"sluice/internal/cluster/tokentls"
 )
 
 const (
@@ -25,7 +27,7 @@ type Options struct {
 	// Address is the HOST:PORT to listen at.
 	Address string
 	Token   string
-	// TLS is nil for plain HTTP.
+	// TLS has the user's certificate. If it is set, nothing is served in the clear.
 	TLS *tls.Config
 	// State returns the one word, such as "standby", that /healthz reports.
 	State func() string
@@ -34,7 +36,7 @@ type Options struct {
 
 // A Server serves from Listen until Close. Handlers may be added at any time.
 type Server struct {
-	// Handlers on Private require the token. Those on Public must do their own checks.
+	// Handlers on Private require the token, and TLS beyond loopback. Those on Public must do their own checks.
 	Private, Public *http.ServeMux
 	Options         Options
 	// Bound is the address that the listener got. It has the real port when port 0 was asked for.
@@ -53,14 +55,10 @@ func Listen(options Options) (*Server, error) {
 	s := &Server{Private: http.NewServeMux(), Public: http.NewServeMux(), Options: options, Bound: listener.Addr().(*net.TCPAddr), served: make(chan struct{})}
 	if options.TLS != nil {
 		listener = tls.NewListener(listener, options.TLS)
+	} else {
+		listener = newDualListener(listener, tokentls.Server(options.Token))
 	}
-	s.Public.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		if SecretMatches(BearerToken(r), options.Token) {
-			s.Private.ServeHTTP(w, r)
-		} else {
-			Unauthorized(w)
-		}
-	})
+	s.Public.Handle("/", Require(options.Token, http.HandlerFunc(s.servePrivate)))
 	s.Public.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		WriteJSON(w, http.StatusOK, map[string]string{"status": "ok", "state": options.State()})
 	})
@@ -74,7 +72,35 @@ func Listen(options Options) (*Server, error) {
 	return s, nil
 }
 
-// URL returns the server's base URL for clients that reach it at hostPort.
+// Require wraps a handler so that it serves only requests that bear the token.
+func Require(token string, handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if SecretMatches(BearerToken(r), token) {
+			handler.ServeHTTP(w, r)
+		} else {
+			Unauthorized(w)
+		}
+	})
+}
+
+func (s *Server) servePrivate(w http.ResponseWriter, r *http.Request) {
+	if r.TLS == nil && !isLoopback(r.RemoteAddr) {
+		WriteError(w, http.StatusForbidden, "data leaves this machine only encrypted; use the same release of Sluice everywhere")
+		return
+	}
+	s.Private.ServeHTTP(w, r)
+}
+
+// DataURL returns the base URL for a Client that reaches the server at hostPort. It is plain HTTP only if both ends are
+// known to be on loopback.
+func (s *Server) DataURL(hostPort string) string {
+	if s.Bound.IP.IsLoopback() && isLoopback(hostPort) {
+		return s.URL(hostPort)
+	}
+	return "https://" + hostPort
+}
+
+// URL returns the base URL for browsers and probes that reach the server at hostPort.
 func (s *Server) URL(hostPort string) string {
 	if s.Options.TLS != nil {
 		return "https://" + hostPort

@@ -74,9 +74,9 @@ func send(ctx context.Context, operation string, request shareRequest, content i
 	if err != nil {
 		return nil, err
 	}
-	address := url.URL{Scheme: directory.HTTP.Scheme(), Host: node.Address, Path: operationsPath + operation, RawQuery: request.encode()}
+	address := node.Address + operationsPath + operation + "?" + request.encode()
 	watched, stop := directory.whileUp(ctx, location)
-	post, err := http.NewRequestWithContext(watched, http.MethodPost, address.String(), content)
+	post, err := http.NewRequestWithContext(watched, http.MethodPost, address, content)
 	if err != nil {
 		stop()
 		return nil, err

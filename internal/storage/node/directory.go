@@ -19,7 +19,7 @@ import (
 
 // An Executor is an entry in a Directory.
 type Executor struct {
-	// Address is the host and port of its HTTP listener.
+	// Address is the base URL of its HTTP listener.
 	Name, Address, Rack string
 	Down                bool
 }

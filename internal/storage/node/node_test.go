@@ -96,7 +96,7 @@ func TestEveryNodeOrNone(t *testing.T) {
 	storagetest.Must(t, closed.Close())
 	for words, ctx := range map[string]context.Context{
 		"node c is down, so":        withNodes(t, a, node.Executor{Name: "c", Down: true}),
-		"node c is down or cut off": withNodes(t, a, node.Executor{Name: "c", Address: closed.Addr().String()}),
+		"node c is down or cut off": withNodes(t, a, node.Executor{Name: "c", Address: "http://" + closed.Addr().String()}),
 		"shares no folder":          withNodes(t, a, storagetest.Serve(t, "c")),
 		"no executor named *":       withNodes(t),
 		"no cluster is named":       t.Context(),
@@ -118,7 +118,7 @@ func TestACallToAPausedNodeEndsWhenItIsGivenUp(t *testing.T) {
 	defer func() { _ = silent.Close() }()
 	var asked atomic.Bool
 	ctx := node.WithDirectory(t.Context(), &node.Directory{List: func(context.Context) ([]node.Executor, error) {
-		return []node.Executor{{Name: "a", Address: silent.Addr().String(), Down: asked.Swap(true)}}, nil
+		return []node.Executor{{Name: "a", Address: "http://" + silent.Addr().String(), Down: asked.Swap(true)}}, nil
 	}})
 	_, err = storeOf(t, "node://a/x").Stat(ctx, "node://a/x")
 	storagetest.WantError(t, err, "node a is down")

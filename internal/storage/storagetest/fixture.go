@@ -135,7 +135,7 @@ func Serve(t *testing.T, name string, folders ...string) node.Executor {
 		server.Close()
 		Must(t, share.Close())
 	})
-	return node.Executor{Name: name, Address: server.Listener.Addr().String()}
+	return node.Executor{Name: name, Address: server.URL}
 }
 
 func fixtureAt(t *testing.T, ctx context.Context, folder string) Fixture {
