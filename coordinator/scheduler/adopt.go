@@ -21,7 +21,7 @@ func (e *executor) adopt(reports []protocol.AttemptReport) {
 		useful := t.canAdopt(e, report)
 		a := t.newAttempt(e, report.AttemptID)
 		e.track(a)
-		a.progress = report.Progress
+		a.started, a.progress = a.started.Add(-report.Age), report.Progress
 		if useful {
 			a.attach()
 			t.stage.redoMissing()

@@ -27,7 +27,10 @@ type attempt struct {
 	waited, lasted time.Duration
 
 	state protocol.AttemptState
+	// cause says why the attempt did not succeed, or why the result of one that did was lost later.
 	cause string
+	// partition is what a reduce that has not won last reported of its input.
+	partition *protocol.PartitionSize
 	// withdrawn is set if the attempt succeeded, but its map output was lost later.
 	withdrawn bool
 
@@ -88,8 +91,11 @@ func (a *attempt) detach(state protocol.AttemptState) {
 func (a *attempt) end(state protocol.AttemptState, record JournalRecord) {
 	a.detach(state)
 	a.noteEnd(record.Outcome)
+	if state == protocol.AttemptSucceeded {
+		a.partition = nil // The outcome has exact figures.
+	}
 	if record.Error != nil {
-		a.cause = record.Error.Message
+		a.cause = record.Error.Summary()
 	}
 	// An attempt that was lost and then adopted ends twice, so drop any earlier entry.
 	t := a.task
@@ -143,5 +149,8 @@ func (a *attempt) assignment() protocol.Assignment {
 
 func (a *attempt) record() AttemptRecord {
 	e := a.executor
-	return AttemptRecord{AttemptID: a.attemptID(), Started: a.started, Waited: a.waited, Executor: e.name, Incarnation: e.incarnation, Address: e.machine.Address}
+	return AttemptRecord{
+		AttemptID: a.attemptID(), Started: a.started, Waited: a.waited, Lasted: a.lasted, Partition: a.partition,
+		Executor: e.name, Incarnation: e.incarnation, Address: e.machine.Address,
+	}
 }

@@ -82,11 +82,15 @@ func (a *attempt) takeReport(report protocol.AttemptReport) {
 	}
 	a.reported, a.progress = a.executor.sequence, report.Progress
 	a.noteSlot()
+	if a.wanted() {
+		a.partition = report.Progress.Partition
+	}
 	a.ahead = a.ahead && a.progress.Phase != protocol.PhaseRunning
 	if report.Outcome == nil {
 		return
 	}
 	if a.wanted() {
+		a.noteEnd(report.Outcome)
 		a.task.ended(a, report.Outcome)
 	}
 	a.executor.forget(a)

@@ -70,11 +70,13 @@ type JournalRecord struct {
 // An AttemptRecord identifies an attempt, and the executor that ran it.
 type AttemptRecord struct {
 	protocol.AttemptID
-	Started     time.Time     `json:"started,omitzero"`
-	Waited      time.Duration `json:"waited,omitempty"`
-	Executor    string        `json:"executor"`
-	Incarnation int64         `json:"incarnation"`
-	Address     string        `json:"address,omitempty"`
+	Started     time.Time               `json:"started,omitzero"`
+	Waited      time.Duration           `json:"waited,omitempty"`
+	Lasted      time.Duration           `json:"lasted,omitempty"`
+	Partition   *protocol.PartitionSize `json:"partition,omitempty"`
+	Executor    string                  `json:"executor"`
+	Incarnation int64                   `json:"incarnation"`
+	Address     string                  `json:"address,omitempty"`
 }
 
 // A NodeRecord is an executor's whole state. It replaces any earlier record with the same name.

@@ -185,6 +185,7 @@ func (t *task) restoreAttempt(record AttemptRecord) *attempt {
 	attempts := t.attempts
 	a := t.newAttempt(e, record.AttemptID)
 	a.round, a.index, a.started, a.waited = record.Round, record.Index, record.Started, record.Waited
+	a.lasted, a.partition = record.Lasted, record.Partition
 	if a.round != t.group.round {
 		t.attempts = attempts // An attempt from an earlier round does not use up a number in this one.
 	}

@@ -28,7 +28,7 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the scenarios' expectations")
 //	    [aux=STEP] [max=N [until=COUNTER]] [folders]     the last step repeats, or writes folders
 //	    [wait=D] [retry_wait=D]
 //	missing JOB | arrived JOB [CLASS]                    the wait for its input goes on, or ends
-//	began JOB | skipped JOB | settled JOB [CLASS] | kill JOB | status JOB
+//	began JOB | skipped JOB | settled JOB [CLASS] | kill JOB | status JOB | attempts JOB
 //	beat EXECUTOR [slots=N] [rack=R] [drop] [leaving] [stale]    drop loses the reply
 //	restart EXECUTOR | retire EXECUTOR | nodes all
 //	takeover records|snapshot                            a new coordinator starts from those
@@ -40,8 +40,9 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the scenarios' expectations")
 //	listed ATTEMPT sizes=N,N [reducers=N] [at=PLACE+PLACE,PLACE]
 //	done ATTEMPT [digest=D] [count=NAME:N] [counters=N] [warn=TEXT] [drop]
 //	    [lines=N] [input=N] [key=KEY:N] [folders=N]      lines out, and lines into a reducer
-//	fail ATTEMPT CLASS [command=TEXT]
-//	at ATTEMPT PHASE SHARE
+//	    [mapped=N] [lasted=D]                            lines out of a mapper, and the time that it took
+//	fail ATTEMPT CLASS [command=TEXT] [reason=TEXT] [lasted=D]
+//	at ATTEMPT PHASE SHARE [input=N key=KEY:N]           with an estimate of its input
 //	fetch-failed ATTEMPT MAP-ATTEMPT [gone]
 func TestScenarios(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txt")
@@ -89,6 +90,7 @@ type fakeAttempt struct {
 	name       string
 	assignment protocol.Assignment
 	executor   string
+	assigned   time.Time
 }
 
 type arguments struct {
@@ -190,6 +192,8 @@ func (s *scenario) command(verb, subject string, args arguments) {
 		}
 	case "status":
 		s.showStatus(subject)
+	case "attempts":
+		s.showAttempts(subject)
 	case "nodes":
 		for _, node := range s.scheduler.Nodes(s.now) {
 			s.say("%s", strings.TrimSpace(fmt.Sprintf("%s is %s %s", node.Name, node.State, node.Reason)))
@@ -263,9 +267,12 @@ func (s *scenario) change(verb string, a *fakeAttempt, args arguments) {
 	case "done":
 		a.Outcome = &protocol.AttemptOutcome{Result: scenarioResult(a, args)}
 	case "fail":
-		a.Outcome = &protocol.AttemptOutcome{Error: &fault.Error{Class: fault.Class(args.words[1]), Message: "it broke", Command: args.options["command"]}}
+		a.Outcome = &protocol.AttemptOutcome{Error: &fault.Error{Class: fault.Class(args.words[1]), Message: "it broke", Command: args.options["command"], Reason: args.options["reason"]}}
 	case "at":
 		a.Progress = protocol.AttemptProgress{Phase: protocol.AttemptPhase(args.words[1]), Done: must(strconv.ParseFloat(args.words[2], 64))}
+		if lines := args.number("input", 0); lines > 0 {
+			a.Progress.Partition = &protocol.PartitionSize{Lines: int64(lines), HotKey: scenarioResult(a, args).HotKey, Estimated: true}
+		}
 	case "fetch-failed":
 		of := s.attempts[args.words[1]]
 		beat := &s.executors[a.executor].beat
@@ -274,6 +281,9 @@ func (s *scenario) change(verb string, a *fakeAttempt, args arguments) {
 		})
 	default:
 		panic(errors.New("unknown command " + verb))
+	}
+	if lasted, ok := args.options["lasted"]; ok {
+		a.Outcome.Lasted = must(time.ParseDuration(lasted))
 	}
 }
 
@@ -285,7 +295,7 @@ func scenarioResult(a *fakeAttempt, args arguments) protocol.TaskResult {
 	if name, n, ok := strings.Cut(args.options["count"], ":"); ok {
 		result.Counters[counter.UserKey("user", name)] = must(strconv.ParseInt(n, 10, 64))
 	}
-	for option, key := range map[string]string{"lines": counter.OutputLines, "input": counter.ReduceInputLines} {
+	for option, key := range map[string]string{"lines": counter.OutputLines, "input": counter.ReduceInputLines, "mapped": counter.MapOutputLines} {
 		if n := args.number(option, 0); n > 0 {
 			result.Counters[key] = int64(n)
 		}
@@ -314,6 +324,7 @@ func (s *scenario) beat(name string, args arguments) {
 	e.beat.FetchFailures = nil
 	beat.Leaving, beat.Stages = args.has("leaving"), e.cursors
 	for _, a := range e.attempts {
+		a.Age = s.now.Sub(a.assigned)
 		beat.Attempts = append(beat.Attempts, a.AttemptReport)
 	}
 	reply := s.scheduler.Heartbeat(s.now, beat)
@@ -335,7 +346,7 @@ func (s *scenario) applyReply(e *fakeExecutor, reply protocol.HeartbeatReply, fo
 		}
 	}
 	for _, assignment := range reply.Start {
-		a := &fakeAttempt{name: attemptName(assignment), assignment: assignment, executor: name}
+		a := &fakeAttempt{assigned: s.now, name: attemptName(assignment), assignment: assignment, executor: name}
 		a.AttemptID = assignment.AttemptID
 		s.attempts[a.name], s.attempts[a.ID] = a, a
 		e.attempts = append(e.attempts, a)

@@ -53,8 +53,9 @@ func (st *stage) restartReducers(withdrawnAt int) {
 		}
 		if t.done && t.winner.logLength < st.cleanFrom {
 			t.setDone(false)
+			t.winner.cause = "its result was dropped: a map that it had read ran again and printed something else"
 			t.forgetWinner()
-			st.retries++
+			st.addLost(1)
 		}
 		t.requeue()
 	}
@@ -65,6 +66,7 @@ func (st *stage) withdraw(t *task, cause *fault.Error, executorLost bool) {
 	st.job.record(JournalRecord{Kind: OutputWithdrawn, Attempt: t.outputRecord(), Error: cause, ExecutorLost: executorLost})
 	t.setDone(false)
 	t.winner.withdrawn, t.winner.withdrawnAt, t.winner.executorLost = true, len(st.log), executorLost
+	t.winner.cause = "its output was lost: " + cause.Message
 	st.log = append(st.log, protocol.MapOutput{Map: t.index})
 	st.missing = append(st.missing, t)
 	t.countLoss(cause, maxLosses)
@@ -74,11 +76,13 @@ func (st *stage) withdraw(t *task, cause *fault.Error, executorLost bool) {
 func (st *stage) reinstate(t *task) {
 	st.job.record(JournalRecord{Kind: OutputReturned, Attempt: t.outputRecord()})
 	t.stopAttempts()
-	t.winner.withdrawn, t.winner.executorLost = false, false
+	t.winner.withdrawn, t.winner.executorLost, t.winner.cause = false, false, ""
 	t.setDone(true)
-	st.retries--
+	st.addLost(-1)
 	st.publish(t, nil)
 }
+
+func (st *stage) addLost(n int) { st.retries, st.lost = st.retries+n, st.lost+n }
 
 // outputRecord describes the task's winning attempt, but with the task's round and index. An attempt that was carried
 // over from an earlier round has other ones of its own.

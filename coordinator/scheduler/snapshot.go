@@ -57,21 +57,23 @@ type (
 		Loops           []loopState        `json:"loops,omitempty"`
 	}
 	savedStage struct {
-		State     stageState             `json:"state"`
-		Round     int                    `json:"round"`
-		Listing   protocol.ListingResult `json:"found,omitzero"`
-		Groups    [3]savedGroup          `json:"groups"`
-		Log       []protocol.MapOutput   `json:"log,omitempty"`
-		CleanFrom int                    `json:"clean_from,omitempty"`
-		Parts     []plan.Part            `json:"parts,omitempty"`
-		TaskFiles []plan.Part            `json:"task_files,omitempty"`
-		Result    string                 `json:"result,omitempty"`
-		Earlier   counter.Set            `json:"earlier,omitempty"`
-		Latest    counter.Set            `json:"latest,omitempty"`
-		Given     counter.Set            `json:"given,omitempty"`
-		Retries   int                    `json:"retries,omitempty"`
-		Skew      string                 `json:"skew,omitempty"`
-		Warnings  []string               `json:"warnings,omitempty"`
+		State      stageState             `json:"state"`
+		Round      int                    `json:"round"`
+		Listing    protocol.ListingResult `json:"found,omitzero"`
+		Groups     [3]savedGroup          `json:"groups"`
+		Log        []protocol.MapOutput   `json:"log,omitempty"`
+		CleanFrom  int                    `json:"clean_from,omitempty"`
+		Parts      []plan.Part            `json:"parts,omitempty"`
+		TaskFiles  []plan.Part            `json:"task_files,omitempty"`
+		Result     string                 `json:"result,omitempty"`
+		Earlier    counter.Set            `json:"earlier,omitempty"`
+		Latest     counter.Set            `json:"latest,omitempty"`
+		Given      counter.Set            `json:"given,omitempty"`
+		Retries    int                    `json:"retries,omitempty"`
+		Lost       int                    `json:"lost,omitempty"`
+		PastRounds []protocol.Attempt     `json:"past_rounds,omitempty"`
+		Skew       string                 `json:"skew,omitempty"`
+		Warnings   []string               `json:"warnings,omitempty"`
 	}
 	// A savedGroup omits tasks that have no past attempts.
 	savedGroup struct {
@@ -87,7 +89,6 @@ type (
 	savedAttempt struct {
 		AttemptRecord
 		State     protocol.AttemptState `json:"state"`
-		Lasted    time.Duration         `json:"lasted,omitempty"`
 		Cause     string                `json:"cause,omitempty"`
 		Withdrawn bool                  `json:"withdrawn,omitempty"`
 		Winner    *savedWinner          `json:"winner,omitempty"`
@@ -117,6 +118,7 @@ func (j *job) save() savedJob {
 			State: st.state, Round: st.round, Listing: st.listing, Groups: [3]savedGroup{st.list.save(), st.maps.save(), st.reduces.save()},
 			Log: st.log, CleanFrom: st.cleanFrom, Parts: st.parts, TaskFiles: st.taskFiles, Result: st.result,
 			Earlier: c.earlier, Latest: c.latest, Given: c.given, Retries: st.retries, Skew: st.skew, Warnings: st.warnings.kept,
+			Lost: st.lost, PastRounds: st.pastRounds,
 		})
 	}
 	for _, l := range j.loops {
@@ -130,7 +132,7 @@ func (g *group) save() savedGroup {
 	for _, t := range g.tasks {
 		var past []savedAttempt
 		for _, a := range t.past {
-			one := savedAttempt{AttemptRecord: a.record(), State: a.state, Lasted: a.lasted, Cause: a.cause, Withdrawn: a.withdrawn}
+			one := savedAttempt{AttemptRecord: a.record(), State: a.state, Cause: a.cause, Withdrawn: a.withdrawn}
 			if won := t.winner; won != nil && won.attempt == a {
 				one.Winner = &savedWinner{won.digest, won.parts, countersOf(won.counters), won.hotKey, won.withdrawnAt, won.executorLost}
 			}
@@ -172,7 +174,7 @@ func (st *stage) load(saved savedStage) error {
 	st.state, st.round, st.log, st.cleanFrom = saved.State, saved.Round, saved.Log, saved.CleanFrom
 	st.parts, st.result, st.retries, st.skew = saved.Parts, saved.Result, saved.Retries, saved.Skew
 	st.warnings = warnings{kept: saved.Warnings}
-	st.taskFiles = saved.TaskFiles
+	st.taskFiles, st.lost, st.pastRounds = saved.TaskFiles, saved.Lost, saved.PastRounds
 	st.counters = stageCounters{earlier: saved.Earlier, latest: saved.Latest, given: saved.Given}
 	if round := saved.Groups[0].Round; round > 0 {
 		st.list = st.newGroup(protocol.List, round, make([]int64, 1))
@@ -202,7 +204,7 @@ func (st *stage) load(saved savedStage) error {
 func (t *task) load(saved savedTask) {
 	for _, past := range saved.Past {
 		a := t.restoreAttempt(past.AttemptRecord)
-		a.state, a.lasted, a.cause, a.withdrawn = past.State, past.Lasted, past.Cause, past.Withdrawn
+		a.state, a.cause, a.withdrawn = past.State, past.Cause, past.Withdrawn
 		t.past = append(t.past, a)
 		if won := past.Winner; won != nil {
 			t.winner = &winner{a, won.Digest, won.Parts, t.stage.counters.round.add(won.Counters), won.HotKey, won.WithdrawnAt, won.ExecutorLost}

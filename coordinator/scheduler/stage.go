@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 
 	"sluice/internal/fault"
@@ -52,9 +53,12 @@ type stage struct {
 	fileOwners map[string]*task
 	taskFiles  []plan.Part
 
-	counters      stageCounters
-	retries       int
+	counters stageCounters
+	// retries counts the attempts of all rounds that failed or were lost, and lost the lost ones.
+	retries, lost int
 	message, skew string
+	// pastRounds describes attempts of a loop's earlier rounds. See archive.
+	pastRounds []protocol.Attempt
 	// warnings holds its tasks' warnings, to be cached with its result.
 	warnings warnings
 }
@@ -143,6 +147,7 @@ func (st *stage) ready() bool {
 
 func (st *stage) open() {
 	st.state, st.counters.given = listingInput, st.job.latestCounters()
+	st.archive(nil, st.list)
 	st.list = st.newGroup(protocol.List, st.round, make([]int64, 1))
 	st.list.queueAll()
 }
@@ -173,6 +178,7 @@ func (st *stage) createTasks(listing protocol.ListingResult, round int) {
 func (st *stage) listed(listing protocol.ListingResult, unavailable []int) {
 	listing = st.withoutRoundDependent(listing)
 	kept := st.takeCarried(listing.PreviousIndex)
+	st.archive(kept, st.maps, st.reduces)
 	st.counters.closeRound(st.endsLoop() && st.loop.KeepAll)
 	st.state = executing
 	st.createTasks(listing, st.round)
@@ -198,7 +204,7 @@ func (st *stage) finishIfDone() {
 	st.stopAttempts()
 	st.state, st.log, st.cleanFrom, st.missing, st.brokenLinks = storing, nil, 0, nil, nil
 	st.counters.finishRound()
-	st.noteSkew()
+	st.skew = cmp.Or(st.skewWarning(), st.skew)
 	st.gatherParts()
 	if st.endsLoop() {
 		st.loop.endRound()

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -32,8 +33,12 @@ func (j *job) status(now time.Time) protocol.Status {
 		if st.plan.Auxiliary {
 			continue
 		}
-		if st.skew != "" {
-			status.Warnings = append(status.Warnings, st.skew)
+		skew := st.skew
+		if st.state == executing {
+			skew = cmp.Or(st.skewWarning(), skew)
+		}
+		if skew != "" {
+			status.Warnings = append(status.Warnings, skew)
 		}
 		status.Warnings = append(status.Warnings, st.unseenColumnWarnings()...)
 		step, progress := st.status()
@@ -65,6 +70,12 @@ func (j *job) finalStatus(state protocol.State) protocol.Status {
 
 func (st *stage) status() (step protocol.StepStatus, progress float64) {
 	step = protocol.StepStatus{Name: st.plan.Name, State: protocol.Running, Retries: st.retries, Message: st.message}
+	step.Lost = st.lost
+	for _, earlier := range st.reads {
+		if !earlier.plan.Auxiliary {
+			step.Reads = append(step.Reads, earlier.plan.Name)
+		}
+	}
 	if st.state == waiting && !slices.ContainsFunc(st.reads, func(r *stage) bool { return r.plan.Auxiliary && r.state != waiting }) {
 		step.State = protocol.Queued
 	}
@@ -79,6 +90,7 @@ func (st *stage) status() (step protocol.StepStatus, progress float64) {
 	step.Map, step.Reduce = st.maps.phase(running), st.reduces.phase(running)
 	step.Copy = st.reduces.phase(func(a *attempt) (float64, bool) { return a.doneIn(protocol.PhaseCopying), !a.copying() })
 	step.Reduce.Running -= step.Copy.Running
+	step.ReduceLines = st.reduceLines()
 
 	switch {
 	case st.state > executing:
@@ -95,6 +107,9 @@ func (st *stage) status() (step protocol.StepStatus, progress float64) {
 // status extends a stage's status from one round to the whole loop, assuming that the loop runs its maximum of rounds.
 func (l *loop) status(st *stage, step protocol.StepStatus, progress float64) (protocol.StepStatus, float64) {
 	step.Round, step.MaxRounds = st.round, l.Max
+	if st.endsLoop() {
+		step.LoopFrom = l.stages[0].visible().plan.Name
+	}
 	if l.Over {
 		return step, progress
 	}

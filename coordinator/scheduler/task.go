@@ -200,7 +200,7 @@ func (a *attempt) countsAsLoss() bool { return a.state == protocol.AttemptLost |
 // countLoss fails the job if the task has been lost too often.
 func (t *task) countLoss(cause *fault.Error, limit int) {
 	j := t.stage.job
-	t.stage.retries++
+	t.stage.addLost(1)
 	times, where := t.count((*attempt).countsAsLoss)
 	if times < limit || len(t.running) > 0 || j.sched.replaying {
 		return

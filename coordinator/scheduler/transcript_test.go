@@ -77,6 +77,22 @@ func (s *scenario) showStatus(jobID string) {
 	for _, step := range status.Steps {
 		s.say("  %s: map %s, copy %s, reduce %s, %d retries", step.State, show(step.Map), show(step.Copy), show(step.Reduce), step.Retries)
 	}
+	for _, warning := range status.Warnings {
+		s.say("  warning %s", warning)
+	}
+}
+
+func (s *scenario) showAttempts(jobID string) {
+	for _, a := range s.scheduler.Attempts(jobID) {
+		line := fmt.Sprintf("round %d %s#%d %s from %s", a.Round, a.Task(), a.Number, a.State, a.Assigned.Sub(time.Unix(0, 0)))
+		if !a.Ended.IsZero() {
+			line += fmt.Sprintf(" for %s", a.Ended.Sub(a.Assigned))
+		}
+		if a.Error != "" {
+			line += ": " + a.Error
+		}
+		s.say("%s", line)
+	}
 }
 
 func showCounters(counters counter.Set) string {

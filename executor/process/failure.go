@@ -43,6 +43,7 @@ func Describe(err error, role string, command pipes.Command, result pipes.Result
 	}
 	failure := fault.New(fault.Failed, "%w", &Error{Role: role, Exit: ended, leftInput: result.LeftInput})
 	failure.Command, failure.Input, failure.Stderr = fmt.Sprintf("%s: %s", command, ended.Reason), input(), ended.Stderr
+	failure.Reason = ended.Reason
 	switch name := ended.Unset; {
 	case name != "" && strings.Trim(name, "0123456789") == "":
 		failure.Class, failure.Next = fault.Final, fmt.Sprintf("the shell expands $%s within double quotes; if it is awk's, use single quotes", name)

@@ -102,7 +102,7 @@ func (s Set) Mask(text string) string {
 }
 
 func (s Set) MaskError(failure *fault.Error) {
-	for _, field := range []*string{&failure.Message, &failure.Command, &failure.Cause, &failure.Input, &failure.Stderr, &failure.Next} {
+	for _, field := range []*string{&failure.Message, &failure.Command, &failure.Reason, &failure.Cause, &failure.Input, &failure.Stderr, &failure.Next} {
 		*field = s.Mask(*field)
 	}
 }

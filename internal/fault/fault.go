@@ -30,6 +30,8 @@ type Error struct {
 	Message string `json:"message"`
 	// Command is the failed command and how it ended.
 	Command string `json:"command,omitempty"`
+	// Reason is only how the command ended, such as "exit status 7".
+	Reason string `json:"reason,omitempty"`
 	// Cause explains, in plain words, a failure that is the host's fault.
 	Cause string `json:"cause,omitempty"`
 	// Input is what the command was reading.
@@ -59,6 +61,14 @@ func (e *Error) WithNext(next string) *Error {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Summary is the message, with how the command ended if a command failed.
+func (e *Error) Summary() string {
+	if e.Reason == "" {
+		return e.Message
+	}
+	return e.Message + ": " + e.Reason
+}
 
 func (e *Error) Unwrap() error { return e.cause }
 

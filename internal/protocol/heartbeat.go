@@ -47,6 +47,8 @@ type AttemptReport struct {
 	// Stopping is set once the attempt has been told to stop.
 	Stopping bool            `json:"stopping,omitempty"`
 	Progress AttemptProgress `json:"progress,omitzero"`
+	// Age is the time since the executor got the assignment. It tells a new coordinator when the attempt began.
+	Age time.Duration `json:"age,omitempty"`
 	// Outcome is nil until the attempt has ended.
 	Outcome *AttemptOutcome `json:"outcome,omitempty"`
 }
@@ -60,6 +62,8 @@ type AttemptOutcome struct {
 	// Took is how long the attempt held its slot. InputSize is as in AttemptProgress.
 	Took      time.Duration `json:"took,omitempty"`
 	InputSize int64         `json:"load,omitempty"`
+	// Lasted is the attempt's Age when it ended.
+	Lasted time.Duration `json:"lasted,omitempty"`
 }
 
 // A ListingResult is the part of a stage's layout that the scheduler needs.

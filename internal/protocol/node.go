@@ -70,6 +70,8 @@ type Attempt struct {
 	Kind   TaskKind `json:"kind"`
 	Index  int      `json:"index"`
 	Number int      `json:"number"`
+	// Sample is set if the attempt only samples the step's keys, to find the bounds of a total order.
+	Sample bool `json:"sample,omitempty"`
 
 	Executor string       `json:"executor"`
 	Address  string       `json:"address,omitempty"`
@@ -86,10 +88,12 @@ type Attempt struct {
 	Status   string       `json:"status,omitempty"`
 	// Grant is what it holds on its executor. It too is set only while it runs.
 	Grant *Grant `json:"grant,omitempty"`
-	// Lines and Bytes measure the input of a winning attempt. HotKey is set for a winning reduce.
-	Lines  int64    `json:"lines,omitempty"`
-	Bytes  int64    `json:"bytes,omitempty"`
-	HotKey KeyCount `json:"heaviest,omitzero"`
+	// Lines and Bytes measure the input of a winning attempt, and HotKey is set for a reduce. A reduce that has not won
+	// may have Lines and HotKey too, which may be Estimated.
+	Lines     int64    `json:"lines,omitempty"`
+	Bytes     int64    `json:"bytes,omitempty"`
+	HotKey    KeyCount `json:"heaviest,omitzero"`
+	Estimated bool     `json:"estimated,omitempty"`
 }
 
 // Task returns the name of the attempt's task.

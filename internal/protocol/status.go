@@ -51,6 +51,8 @@ type Status struct {
 	Removed []string `json:"removed,omitempty"`
 	// WaitingFor says what keeps a live job from running anything, such as "an executor".
 	WaitingFor string `json:"waiting_for,omitempty"`
+	// Died is set if a local run counts as killed because its process ended without finishing it.
+	Died bool `json:"died,omitempty"`
 	// Error is set when the job failed or was killed. Its message does not name the job.
 	Error *fault.Error `json:"error,omitempty"`
 
@@ -73,6 +75,18 @@ func (s Status) Retryable() bool {
 	return s.State == Failed && s.Error != nil && s.Error.Class != fault.Refused
 }
 
+// Condition is the State in a word for people, which tells a job that waits from one that runs, and one that died from
+// one that was killed.
+func (s Status) Condition() string {
+	switch {
+	case s.Died:
+		return "died"
+	case s.WaitingFor != "":
+		return "waiting"
+	}
+	return string(s.State)
+}
+
 // ErrorSummary returns the start of the error's message, or "" if there is no error.
 func (s Status) ErrorSummary() string {
 	if s.Error == nil {
@@ -92,6 +106,12 @@ type StepStatus struct {
 	Map    PhaseStatus `json:"map"`
 	Copy   PhaseStatus `json:"copy"`
 	Reduce PhaseStatus `json:"reduce"`
+	// Reads names the earlier steps whose results it reads.
+	Reads []string `json:"reads,omitempty"`
+	// LoopFrom is set on the last step of a loop, and names the first.
+	LoopFrom string `json:"loop_from,omitempty"`
+	// ReduceLines is how many lines its reducers get in this round. It is set once that is known.
+	ReduceLines int64 `json:"reduce_lines,omitempty"`
 	// Round counts from 1 up to at most MaxRounds. Both are zero outside a loop.
 	Round     int `json:"round,omitempty"`
 	MaxRounds int `json:"max_rounds,omitempty"`
@@ -101,8 +121,9 @@ type StepStatus struct {
 	Cached bool `json:"cached,omitempty"`
 	// RerunReason says why an earlier run's result could not be reused whole.
 	RerunReason string `json:"ran_again,omitempty"`
-	// Retries counts the attempts that failed or were lost.
+	// Retries counts the attempts that failed or were lost, and Lost the lost ones among them.
 	Retries int `json:"retries"`
+	Lost    int `json:"lost,omitempty"`
 	// Message is the latest status that one of the step's commands reported.
 	Message string `json:"message,omitempty"`
 	// Preempted counts the attempts that gave way to other jobs. They are not among the Retries.
@@ -159,8 +180,9 @@ func (s Status) MarshalJSON() ([]byte, error) {
 		Error      *fault.Error     `json:"error"`
 		WaitingFor string           `json:"waiting_for,omitempty"`
 		Removed    []string         `json:"removed,omitempty"`
+		Died       bool             `json:"died,omitempty"`
 	}{
 		s.ID, s.Name, s.State, s.Owner, s.Pool, s.Progress, s.Output, s.Counters.Flat(),
-		append([]StepStatus{}, s.Steps...), append([]string{}, s.Warnings...), s.Error, s.WaitingFor, s.Removed,
+		append([]StepStatus{}, s.Steps...), append([]string{}, s.Warnings...), s.Error, s.WaitingFor, s.Removed, s.Died,
 	})
 }

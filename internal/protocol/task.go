@@ -54,6 +54,8 @@ type AttemptProgress struct {
 	Elapsed time.Duration `json:"elapsed,omitempty"`
 	// InputSize is the size of a reduce's input, once it has copied all of it.
 	InputSize int64 `json:"load,omitempty"`
+	// Partition describes a reduce's input, once its reducer has run for long enough to measure it.
+	Partition *PartitionSize `json:"partition,omitempty"`
 	// Status is the latest reporter:status message from the command.
 	Status string `json:"status,omitempty"`
 	// Grant is what the attempt holds in PhaseRunning.
@@ -104,6 +106,14 @@ type TaskResult struct {
 type KeyCount struct {
 	Key     string `json:"key"`
 	Records int64  `json:"records"`
+}
+
+// A PartitionSize measures a reduce's input.
+type PartitionSize struct {
+	Lines  int64    `json:"lines"`
+	HotKey KeyCount `json:"heaviest,omitzero"`
+	// Estimated is set until the reducer has been given all of the input.
+	Estimated bool `json:"estimated,omitempty"`
 }
 
 // TimeSpent holds attempts' timings other than their commands' processor time.
