@@ -23,8 +23,9 @@ type trackedAttempt struct {
 	protocol.Assignment
 	job, stage *stageState
 	// refs are the stageStates that this attempt uses. None can be released until the attempt is no longer tracked.
-	refs   []*stageState
-	cancel context.CancelFunc
+	refs     []*stageState
+	cancel   context.CancelFunc
+	received time.Time
 	// stopping is set once the attempt has been cancelled. Only heartbeatLoop uses it.
 	stopping bool
 	progress task.Progress
@@ -43,7 +44,7 @@ func (a *trackedAttempt) report() protocol.AttemptReport {
 	if len(progress.Status) > maxStatusBytes {
 		progress.Status = strings.ToValidUTF8(progress.Status[:maxStatusBytes], "")
 	}
-	return protocol.AttemptReport{AttemptID: a.AttemptID, Stopping: a.stopping, Progress: progress, Outcome: a.outcome.Load()}
+	return protocol.AttemptReport{AttemptID: a.AttemptID, Stopping: a.stopping, Progress: progress, Age: time.Since(a.received), Outcome: a.outcome.Load()}
 }
 
 func (a *trackedAttempt) stop() {
@@ -53,7 +54,7 @@ func (a *trackedAttempt) stop() {
 
 func (e *Executor) startAttempt(ctx context.Context, assignment protocol.Assignment) {
 	ctx, cancel := context.WithCancel(ctx)
-	a := &trackedAttempt{Assignment: assignment, job: e.stage(protocol.WholeJob(assignment.Job)), stage: e.stage(assignment.StageID), cancel: cancel}
+	a := &trackedAttempt{Assignment: assignment, job: e.stage(protocol.WholeJob(assignment.Job)), stage: e.stage(assignment.StageID), cancel: cancel, received: time.Now()}
 	e.attempts[a.ID] = a
 	a.refs = []*stageState{a.job, a.stage}
 	if a.Kind == protocol.Map && a.Reducers > 0 {
@@ -72,17 +73,25 @@ func (e *Executor) startAttempt(ctx context.Context, assignment protocol.Assignm
 	e.countsMu.Unlock()
 	e.workers.Go(func() {
 		defer cancel()
-		outcome, err := e.runAttempt(ctx, a)
+		log := e.openLog(ctx, a.AttemptID)
+		outcome, err := e.runAttempt(ctx, a, log)
 		e.count(outcome, ctx.Err() != nil)
 		if err != nil {
 			outcome = &protocol.AttemptOutcome{Error: fault.From(err)}
 		}
+		// Take the times before the log is stored, which is slow while NATS is away.
+		last := a.progress.Report()
+		outcome.Lasted, outcome.InputSize = time.Since(a.received), last.InputSize
+		if last.Phase == protocol.PhaseRunning {
+			outcome.Took = last.Elapsed
+		}
+		e.closeLog(ctx, log)
 		a.outcome.Store(outcome)
 		e.requestHeartbeat()
 	})
 }
 
-func (e *Executor) runAttempt(ctx context.Context, a *trackedAttempt) (*protocol.AttemptOutcome, error) {
+func (e *Executor) runAttempt(ctx context.Context, a *trackedAttempt, log io.Writer) (*protocol.AttemptOutcome, error) {
 	blobs := e.options.Bus.Blobs
 	loaded, err := a.load(ctx, blobs)
 	if err != nil {
@@ -90,15 +99,15 @@ func (e *Executor) runAttempt(ctx context.Context, a *trackedAttempt) (*protocol
 	}
 	loaded.OpenBundle = func(ctx context.Context) (io.ReadCloser, error) { return blobs.Open(ctx, loaded.Plan.Bundle) }
 	loaded.Executor, loaded.Progress, loaded.MapLog = e.options.Name, &a.progress, &mapLogReader{executor: e, attempt: a}
-	result, err := e.runWithLog(ctx, loaded)
+	loaded.Log = log
+	result, err := e.runMakingRoom(ctx, loaded)
 	if err != nil {
 		return nil, err
 	}
 	if a.Kind == protocol.List {
 		return listingOutcome(ctx, blobs, loaded.Plan.Stages[a.Stage].Sources, result)
 	}
-	last := a.progress.Report()
-	return &protocol.AttemptOutcome{Result: result, Took: last.Elapsed, InputSize: last.InputSize}, nil
+	return &protocol.AttemptOutcome{Result: result}, nil
 }
 
 // load reads the blobs that the assignment refers to.

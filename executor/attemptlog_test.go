@@ -40,6 +40,21 @@ func TestALogKeepsItsStartAndEnd(t *testing.T) {
 	}
 }
 
+func TestTheEndOfALongLogCanBeReadBeforeItIsClosed(t *testing.T) {
+	t.Parallel()
+	shared := make(chan []byte, 2)
+	log := &attemptLog{path: filepath.Join(t.TempDir(), "log"), share: func(end []byte) { shared <- end }}
+	defer func() { _ = log.Close() }()
+	_, _ = log.Write(append(bytes.Repeat([]byte("early\n"), keptLogBytes), "the latest"...))
+	end := <-shared
+	text, err := os.ReadFile(log.path)
+	for _, kept := range [][]byte{end, text} {
+		if !bytes.HasSuffix(kept, []byte("the latest")) || !bytes.Contains(kept, []byte("bytes left out")) || err != nil {
+			t.Errorf("a copy of %d bytes lacks the end, or hides the gap: %v", len(kept), err)
+		}
+	}
+}
+
 func TestALogThatCannotBeWrittenFailsOnlyItsClose(t *testing.T) {
 	log := &attemptLog{path: filepath.Join(os.DevNull, "log")}
 	if _, err := log.Write([]byte("text")); err != nil || log.Close() == nil {

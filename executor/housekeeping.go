@@ -35,14 +35,11 @@ func (e *Executor) housekeep(ctx context.Context) {
 	}
 }
 
-// runWithLog runs an attempt with its log open and its bundle protected from eviction. If the attempt fails on a full
+// runMakingRoom runs an attempt with its bundle protected from eviction. If the attempt fails on a full
 // disk, and deleting caches then frees space, the attempt is reported as lost instead of failed. Its retry then counts
 // against neither the task nor this executor.
-func (e *Executor) runWithLog(ctx context.Context, attempt task.Attempt) (protocol.TaskResult, error) {
+func (e *Executor) runMakingRoom(ctx context.Context, attempt task.Attempt) (protocol.TaskResult, error) {
 	defer e.runner.PinBundle(attempt.Plan.Bundle)()
-	log := e.openLog(attempt.AttemptID)
-	defer e.closeLog(ctx, log)
-	attempt.Log = log
 	result, err := e.runner.Run(ctx, attempt)
 	if err != nil && task.RanOutOfDisk(err) && e.runner.EvictBundles(time.Now(), 0)+e.freeCacheSpace() > 0 {
 		e.options.Log.Warn().Err(err).Msg("deleted cached files to make room")

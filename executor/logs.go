@@ -19,10 +19,17 @@ import (
 const uploadTimeout = 5 * time.Second
 
 // openLog starts an attempt's log in LogDir/JOB. If there is a History, the log moves there after the attempt
-// ends.
-func (e *Executor) openLog(id protocol.AttemptID) *attemptLog {
+// ends. Until then the History gets a copy of its end, which outlives this machine.
+func (e *Executor) openLog(ctx context.Context, id protocol.AttemptID) *attemptLog {
 	name := protocol.Attempt{Stage: id.Stage, Round: id.Round, Kind: id.Kind, Index: id.Index, Number: id.Number}.LogName()
 	log := &attemptLog{path: filepath.Join(e.options.LogDir, id.Job, name)}
+	if e.options.History != nil {
+		log.share = func(end []byte) {
+			ctx, cancel := context.WithTimeout(ctx, uploadTimeout)
+			defer cancel()
+			_ = e.options.History.PutLog(ctx, id.Job, name, end) // The whole log follows when the attempt ends.
+		}
+	}
 	e.openLogs.Store(log.path, nil)
 	return log
 }

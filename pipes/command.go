@@ -70,6 +70,14 @@ type Command struct {
 	OnStatus func(string)
 }
 
+// Stdin is implemented by the writer that Run gives to its feed callback.
+type Stdin interface {
+	io.Writer
+	// Consumed returns how many bytes the command has read, of those written so far. The rest wait in the pipe. Any
+	// goroutine may call it, even after Run has returned.
+	Consumed() (read, written int64)
+}
+
 // A Sandbox blocks a command's network access, and its changes to files outside its working folder.
 type Sandbox struct {
 	// Writable lists other folders that the command may change.

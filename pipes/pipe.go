@@ -166,7 +166,18 @@ func (in *inputPipe) finish() {
 	in.waiting.Store(true)
 }
 
-// unread returns the number of bytes in the pipe. Call it only from the goroutine that calls shutdown.
+// Consumed implements Stdin.
+func (in *inputPipe) Consumed() (read, written int64) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	written = in.moved.Load()
+	if in.childEnd < 0 {
+		return written, written
+	}
+	return max(0, written-int64(in.unread())), written
+}
+
+// unread returns the number of bytes in the pipe. Call it with mu held, or from the goroutine that calls shutdown.
 func (in *inputPipe) unread() int {
 	n, _ := unix.IoctlGetInt(in.childEnd, ioctlUnread)
 	return n

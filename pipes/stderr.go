@@ -27,8 +27,10 @@ type stderrReader struct {
 	before []byte
 	// overlong is set if the current piece is part of a line longer than maxLine.
 	overlong bool
-	pending  []byte // Log text that is not yet written.
-	recent   []byte // The end of the log.
+	// early is how much of the unfinished piece has been logged already.
+	early   int
+	pending []byte // Log text that is not yet written.
+	recent  []byte // The end of the log.
 }
 
 func newStderrReader(command *Command) *stderrReader {
@@ -69,9 +71,21 @@ func (r *stderrReader) split(data []byte, atEOF bool) (advance int, piece []byte
 		end, r.overlong = maxLine/2, true // Keep the second half, which may end in the start of a message.
 	}
 	if end == 0 {
+		r.logEarly(data)
 		return 0, nil, nil
 	}
 	return end, data[:end], nil
+}
+
+// logEarly logs an unfinished line without waiting for its end, up to where a message may begin.
+func (r *stderrReader) logEarly(line []byte) {
+	from := r.early
+	for ; r.early < len(line); r.early++ {
+		if rest := line[r.early:]; bytes.HasPrefix(rest, r.prefix) || bytes.HasPrefix(r.prefix, rest) {
+			break
+		}
+	}
+	r.pending = append(r.pending, line[from:r.early]...)
 }
 
 // lineEnd returns the length of the first line, including its LF, CRLF or CR, or 0 if the line is unfinished.
@@ -109,7 +123,8 @@ func (r *stderrReader) handle(piece []byte) error {
 			return err
 		}
 	}
-	r.pending, r.before = append(r.pending, piece...), r.before[:0]
+	logged := min(r.early, len(piece))
+	r.pending, r.before, r.early = append(r.pending, piece[logged:]...), r.before[:0], r.early-logged
 	if last := piece[len(piece)-1]; last != '\n' && last != '\r' {
 		r.before = append(r.before, piece...)
 	}

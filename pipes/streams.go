@@ -62,7 +62,9 @@ func (s *streams) shutdown() {
 
 func (s *streams) close() {
 	closeDescriptor(&s.stdin.parentEnd)
+	s.stdin.mu.Lock() // Consumed may be called at any time.
 	closeDescriptor(&s.stdin.childEnd)
+	s.stdin.mu.Unlock()
 	for _, out := range s.outputs() {
 		closeDescriptor(&out.parentEnd)
 		closeDescriptor(&out.childEnd)

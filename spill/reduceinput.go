@@ -117,6 +117,9 @@ func (in *Inbox) moveToDisk() error {
 
 func memoryCost(segment Segment) int64 { return segment.Size + segmentOverhead }
 
+// Segments lists the segments that have been added. Once Merge has begun to write, it may be called while Merge runs.
+func (in *Inbox) Segments() []Segment { return slices.Concat(in.files, in.inMemory) }
+
 // Merge writes all records to w in order, and returns the numbers of records and of distinct keys. It uses only the
 // HideKeys, FanIn and Progress of config. Call it after the last segment has been added.
 func (in *Inbox) Merge(w io.Writer, buffer *Buffer, config Config) (records, keys int64, err error) {
@@ -127,7 +130,7 @@ func (in *Inbox) Merge(w io.Writer, buffer *Buffer, config Config) (records, key
 	}
 	in.files = files
 	d := newGroupDecoder(in.ctx, w, config.HideKeys)
-	err = merger.pass(slices.Concat(in.files, in.inMemory), func(t *loserTree) error {
+	err = merger.pass(in.Segments(), func(t *loserTree) error {
 		if config.Progress != nil {
 			d.onFlush = func() { config.Progress(t.progress()) }
 		}

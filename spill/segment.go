@@ -1,6 +1,7 @@
 package spill
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -34,6 +35,15 @@ type Segment struct {
 	data []byte
 	// temporary marks a file that the reduce side wrote and may delete, as opposed to a map output.
 	temporary bool
+}
+
+// Decode writes the segment's records to w as Inbox.Merge would, and returns their number.
+func (s Segment) Decode(ctx context.Context, w io.Writer, hideKeys bool) (records int64, err error) {
+	d := newGroupDecoder(ctx, w, hideKeys)
+	err = merger{arena: make([]byte, readerBytes(s))}.pass([]Segment{s}, func(t *loserTree) error {
+		return cmp.Or(d.decodeTree(t), d.finish())
+	})
+	return d.records, err
 }
 
 // A SegmentError reports that a map output is missing, unreadable or corrupt, so that the map must run again.

@@ -73,6 +73,8 @@ func (o *logsOptions) print(ctx context.Context, logs []client.Log, withSteps bo
 		text, err := log.Read(ctx)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
+		} else if errors.Is(err, client.ErrExecutorSilent) {
+			o.inform("%s", terminal.Escape(err.Error()))
 		} else if err != nil {
 			return err
 		}

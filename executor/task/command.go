@@ -50,6 +50,10 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 	}
 	r.applyLimits(&command)
 	command.Observer = r.observer()
+	isMain := f.role != "combiner"
+	if isMain {
+		r.Progress.follow(noStdin{})
+	}
 	if f, err = r.chooseLocale(f, &command); err != nil {
 		return 0, err
 	}
@@ -59,6 +63,9 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 
 	var feedErr error
 	feed := func(stdin io.Writer) error {
+		if isMain {
+			r.Progress.follow(stdin.(pipes.Stdin))
+		}
 		feedErr = f.feedConverted(stdin)
 		return feedErr
 	}

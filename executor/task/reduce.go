@@ -95,19 +95,13 @@ func (r *runningAttempt) runReducer(ctx context.Context, inbox *spill.Inbox, siz
 	if muted {
 		into = func(from plan.Framing) record.Writer { return record.Convert(io.Discard, from, from) }
 	}
-	config := r.sortConfig(shuffle)
-	config.Progress = r.Progress.advance
 	var records, keys int64
 	written, err := r.runMain(ctx, flow{
 		role: "reducer", command: assignment.External(r.stage.Shuffle.Reducer), from: shuffle.Stored(), into: into, dropCounters: muted,
 		input: func() string { return fmt.Sprintf("partition %d of %d", r.Index, r.Reducers) },
 		feed: func(w io.Writer) error {
 			return r.throughBuiltins(w, func(w io.Writer) (err error) {
-				if hot, ok := record.NewHotKeyCounter(r.stage.Shuffle, shuffle.Stored()); ok && r.Reducers > 1 {
-					w = io.MultiWriter(w, hot)
-					defer func() { r.stats.setHotKey(hot.HotKey()) }()
-				}
-				records, keys, err = inbox.Merge(w, buffer, config)
+				records, keys, err = r.mergeMeasured(ctx, w, inbox, buffer, shuffle)
 				return err
 			})
 		},

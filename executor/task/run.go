@@ -81,7 +81,7 @@ func (rn *Runner) Run(ctx context.Context, attempt Attempt) (protocol.TaskResult
 		return protocol.TaskResult{}, r.explain(err)
 	}
 	r.reuse.ReportDependencySets(&result)
-	result.FirstSkipped, result.HotKey.Key = r.secrets.Mask(result.FirstSkipped), r.secrets.Mask(result.HotKey.Key)
+	result.FirstSkipped = r.secrets.Mask(result.FirstSkipped)
 	return result, nil
 }
 
@@ -180,7 +180,10 @@ func (r *runningAttempt) runOnce(ctx context.Context) (result protocol.TaskResul
 		return protocol.TaskResult{}, err
 	}
 	result.Counters, result.CommandTime = r.stats.counters, r.stats.commandCPU
-	result.HotKey, result.Spent.Commands = r.stats.hotKey, r.stats.commandWall
+	result.Spent.Commands = r.stats.commandWall
+	if size := r.Progress.Report().Partition; size != nil {
+		result.HotKey = size.HotKey
+	}
 	return result, nil
 }
 

@@ -1,13 +1,11 @@
 package task
 
 import (
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"sluice/internal/counter"
-	"sluice/internal/protocol"
 )
 
 // attemptStats collects an attempt's counters and times. A mapper and a combiner may update it concurrently.
@@ -17,7 +15,6 @@ type attemptStats struct {
 	names       counter.Names
 	commandCPU  time.Duration
 	commandWall time.Duration
-	hotKey      protocol.KeyCount
 }
 
 func (t *attemptStats) add(key string, n int64) {
@@ -76,18 +73,6 @@ func (t *attemptStats) addCommandTime(commandTime, ran time.Duration) {
 	t.commandCPU, t.commandWall = t.commandCPU+commandTime, t.commandWall+ran
 }
 
-// setHotKey records the key with the most records in a reduce.
-func (t *attemptStats) setHotKey(key []byte, records int64) {
-	const shown = 100
-	name := string(key[:min(len(key), shown)])
-	if len(key) > shown {
-		name += "..."
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.hotKey = protocol.KeyCount{Key: strings.ToValidUTF8(name, "\uFFFD"), Records: records}
-}
-
 // engineTime attributes this process's CPU time to attempts. Go cannot measure it per goroutine.
 var engineTime cpuAccount
 
@@ -121,46 +106,4 @@ func processTime() time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for a bad argument.
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
-
-// Progress holds how far an attempt has got. It is safe for concurrent use.
-type Progress struct {
-	mu      sync.Mutex
-	report  protocol.AttemptProgress
-	entered time.Time
-}
-
-// Report returns the current progress.
-func (p *Progress) Report() protocol.AttemptProgress {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	report := p.report
-	if report.Phase != "" {
-		report.Elapsed = time.Since(p.entered)
-	}
-	return report
-}
-
-func (p *Progress) enter(phase protocol.AttemptPhase) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.report.Phase, p.report.Done, p.entered = phase, 0, time.Now()
-}
-
-func (p *Progress) setInputSize(load int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.report.InputSize = load
-}
-
-func (p *Progress) advance(done, total int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.report.Done = min(1, float64(done)/float64(max(total, 1)))
-}
-
-func (p *Progress) setStatus(status string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.report.Status = status
 }

@@ -71,6 +71,10 @@ func frame(status protocol.Status, columns int) []string {
 			lines = append(lines, " "+title)
 		}
 		lines = append(lines, stepRows(step, columns)...)
+		// Most steps have more tasks than there are processors, which is not worth a line.
+		if step.WaitingFor != "" && step.WaitingFor != status.WaitingFor && step.WaitReason != protocol.WaitCPUs {
+			lines = append(lines, "  waiting for "+terminal.Escape(step.WaitingFor))
+		}
 	}
 	for i, line := range lines {
 		lines[i] = clip(line, columns)
@@ -87,8 +91,8 @@ func stepRows(step protocol.StepStatus, columns int) []string {
 	if step.Reduce.Total > 0 {
 		rows = append(rows, phaseRow("copy", step.Copy, digits, columns), phaseRow("reduce", step.Reduce, digits, columns))
 	}
-	if step.Retries > 0 {
-		rows = append(rows, "  "+Count(step.Retries, "failed attempt"))
+	if counts := setbacks(step); counts != nil {
+		rows = append(rows, "  "+strings.Join(counts, ", "))
 	}
 	if step.Message != "" {
 		rows = append(rows, "  status "+strings.ReplaceAll(terminal.Escape(step.Message), "\t", " "))

@@ -33,11 +33,11 @@ func Table(w io.Writer, heading string, count int, row func(int) []string) error
 
 // Jobs lists jobs, a line each.
 func Jobs(w io.Writer, jobs []protocol.Job) error {
-	return Table(w, "ID NAME STATE DONE SUBMITTED TIME OUTPUT", len(jobs), func(i int) []string {
+	return Table(w, "ID NAME STATE DONE SUBMITTED TIME OWNER POOL OUTPUT", len(jobs), func(i int) []string {
 		s := jobs[i].Status
 		return []string{
-			s.ID[:min(len(s.ID), shortID)], s.Name, string(s.State), fmt.Sprintf("%d%%", percent(s.Progress)),
-			jobs[i].Submitted.Local().Format(time.DateTime), shortDuration(s.Elapsed), s.Output,
+			s.ID[:min(len(s.ID), shortID)], s.Name, protocol.Status(s).Condition(), fmt.Sprintf("%d%%", percent(s.Progress)),
+			jobs[i].Submitted.Local().Format(time.DateTime), shortDuration(s.Elapsed), s.Owner, s.Pool, s.Output,
 		}
 	})
 }
@@ -59,15 +59,25 @@ func Attempts(w io.Writer, attempts []protocol.Attempt) error {
 	return Table(w, "STEP ROUND TASK ATTEMPT EXECUTOR STATE ERROR", len(attempts), func(i int) []string {
 		a := attempts[i]
 		cause, _, _ := strings.Cut(a.Error, "\n")
-		return []string{a.Step, fmt.Sprint(a.Round), a.Task(), fmt.Sprint(a.Number), a.Executor, string(a.State), cause}
+		return []string{a.Step, fmt.Sprint(a.Round), taskTitle(a), fmt.Sprint(a.Number), a.Executor, string(a.State), cause}
 	})
+}
+
+// taskTitle tells the tasks that sample a step's keys from its own, which have the same names.
+func taskTitle(a protocol.Attempt) string {
+	if a.Sample {
+		return a.Task() + " (sample)"
+	}
+	return a.Task()
 }
 
 // Job writes the status of one job, running or ended.
 func Job(w io.Writer, job protocol.Job) error {
 	s := job.Status
-	text := fmt.Sprintf("job %s: %s\n", terminal.Escape(s.Name), s.State) +
+	text := fmt.Sprintf("job %s: %s\n", terminal.Escape(s.Name), protocol.Status(s).Condition()) +
 		Field("id", s.ID) +
+		Field("owner", s.Owner) +
+		Field("pool", s.Pool) +
 		Field("started", job.Submitted.Local().Format(time.DateTime)) +
 		Field("progress", fmt.Sprintf("%d%% in %s", percent(s.Progress), shortDuration(s.Elapsed))) +
 		Field("waiting", waiting(protocol.Status(s))) +
@@ -111,10 +121,13 @@ func stepLines(steps []protocol.StepStatus) string {
 		if step.Round > 1 {
 			line += fmt.Sprintf(", round %d", step.Round)
 		}
-		if step.Retries > 0 {
-			line += ", " + Count(step.Retries, "failed attempt")
+		for _, setback := range setbacks(step) {
+			line += ", " + setback
 		}
 		line += rerunReason(step)
+		if step.WaitingFor != "" {
+			line += "; waiting for " + terminal.Escape(step.WaitingFor)
+		}
 		if step.Message != "" && !step.State.Ended() {
 			line += ": " + terminal.Escape(step.Message)
 		}
@@ -125,7 +138,7 @@ func stepLines(steps []protocol.StepStatus) string {
 
 // Log writes an attempt's log under a heading. It escapes the text only if toTerminal is set.
 func Log(w io.Writer, a protocol.Attempt, withStep bool, log []byte, toTerminal bool) error {
-	heading := fmt.Sprintf("%s, attempt %d", a.Task(), a.Number)
+	heading := fmt.Sprintf("%s, attempt %d", taskTitle(a), a.Number)
 	if a.Round > 1 {
 		heading = fmt.Sprintf("round %d, %s", a.Round, heading)
 	}

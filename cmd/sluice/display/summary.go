@@ -59,10 +59,9 @@ func timeSpent(status protocol.Status) string {
 func volume(lines, bytes int64) string { return Count(lines, "line") + ", " + Bytes(bytes) }
 
 func tasks(steps []protocol.StepStatus) string {
-	var mappers, reused, reducers, retries int
+	var mappers, reused, reducers int
 	for _, step := range steps {
-		mappers, reducers, retries = mappers+step.Map.Total, reducers+step.Reduce.Total, retries+step.Retries
-		reused += step.Reused
+		mappers, reducers, reused = mappers+step.Map.Total, reducers+step.Reduce.Total, reused+step.Reused
 	}
 	text := Count(mappers, "map")
 	if reused > 0 {
@@ -71,10 +70,27 @@ func tasks(steps []protocol.StepStatus) string {
 	if reducers > 0 {
 		text += ", " + Count(reducers, "reducer")
 	}
-	if retries > 0 {
-		text += ", " + Count(retries, "failed attempt")
+	for _, setback := range setbacks(steps...) {
+		text += ", " + setback
 	}
 	return text
+}
+
+// setbacks counts the attempts that failed, were lost or were preempted, with a phrase for each kind that occurred.
+func setbacks(steps ...protocol.StepStatus) (phrases []string) {
+	var failed, lost, preempted int
+	for _, step := range steps {
+		failed, lost, preempted = failed+step.Retries-step.Lost, lost+step.Lost, preempted+step.Preempted
+	}
+	add := func(n int, noun string) {
+		if n > 0 {
+			phrases = append(phrases, Count(n, noun))
+		}
+	}
+	add(failed, "failed attempt")
+	add(lost, "lost attempt")
+	add(preempted, "preempted attempt")
+	return phrases
 }
 
 // userCounters lists what the job's commands counted, a line each.

@@ -107,6 +107,7 @@ func (c *Catalog) Job(ctx context.Context, id string) (protocol.Job, []protocol.
 		// An ended job has running attempts only if its process died.
 		if a := &attempts[i]; a.State == protocol.AttemptRunning && job.Status.State.Ended() {
 			a.State, a.Ended, a.Phase, a.Progress = protocol.AttemptLost, job.Until(), "", 0
+			a.Error, a.Grant = "the process that ran the job died", nil
 		}
 	}
 	return job, attempts, err

@@ -21,20 +21,20 @@ import (
 
 const (
 	// logTimeout limits the download of one log, which is at most 2 MiB.
-	logTimeout      = 10 * time.Second
+	logTimeout      = 5 * time.Second
 	executorsAtOnce = 32
 )
 
 // A Log is what an attempt's commands wrote to stderr.
 type Log struct {
-	// If the job's attempts do not include this one, only its stage, round, task and number are set.
+	// If the job's attempts do not include this one, only its step, stage, round, task and number are set.
 	protocol.Attempt
 	// Read returns the text. The error matches fs.ErrNotExist if the log has expired since it was listed.
 	Read func(context.Context) ([]byte, error)
 }
 
 // Logs lists a job's logs in task order. The logs of running attempts are still on their executors; if one of
-// those does not answer, its logs are left out and unreachable is set.
+// those does not answer, unreachable is set, and only what the history has of its logs is listed.
 func (c *Catalog) Logs(ctx context.Context, job protocol.Job, attempts []protocol.Attempt) (logs []Log, unreachable, err error) {
 	id := job.Status.ID
 	// Ask the executors first: each copies a log to the history before deleting it, so none is missed.
@@ -44,21 +44,21 @@ func (c *Catalog) Logs(ctx context.Context, job protocol.Job, attempts []protoco
 		return nil, unreachable, err
 	}
 	for _, name := range stored {
-		addresses[name] = ""
+		if _, live := addresses[name]; !live { // The history has only the end of a log that is still on its executor.
+			addresses[name] = ""
+		}
 	}
-	known := map[string]protocol.Attempt{}
+	known, ofStage := map[string]protocol.Attempt{}, map[int]protocol.Attempt{}
 	for _, attempt := range attempts {
-		known[attempt.LogName()] = attempt
+		known[attempt.LogName()], ofStage[attempt.Stage] = attempt, attempt
 	}
 	for name := range addresses {
 		attempt, ok := protocol.ParseLogName(name)
 		if !ok {
 			continue
 		}
+		attempt.Step, attempt.Sample = ofStage[attempt.Stage].Step, ofStage[attempt.Stage].Sample
 		attempt = cmp.Or(known[name], attempt)
-		if attempt.Step == "" && attempt.Stage < len(job.Status.Steps) {
-			attempt.Step = job.Status.Steps[attempt.Stage].Name
-		}
 		logs = append(logs, Log{attempt, func(ctx context.Context) ([]byte, error) { return c.readLog(ctx, addresses[name], id, name) }})
 	}
 	slices.SortFunc(logs, func(a, b Log) int {
@@ -100,6 +100,9 @@ func (c *Catalog) liveLogs(ctx context.Context, id string, attempts []protocol.A
 	return addresses, requests.Wait()
 }
 
+// ErrExecutorSilent comes with as much of a running attempt's log as the history has, if its executor does not answer.
+var ErrExecutorSilent = errors.New("the attempt's executor does not answer")
+
 // Log reads one log. The error for one that is not there matches fs.ErrNotExist.
 func (c *Catalog) Log(ctx context.Context, id, name string, attempts []protocol.Attempt) ([]byte, error) {
 	for _, attempt := range attempts {
@@ -111,12 +114,18 @@ func (c *Catalog) Log(ctx context.Context, id, name string, attempts []protocol.
 }
 
 func (c *Catalog) readLog(ctx context.Context, address, id, name string) ([]byte, error) {
-	if address != "" {
-		if text, err := c.Cluster.callExecutor(ctx, logTimeout, http.MethodGet, address+protocol.LogsPath+id+"/"+name); !errors.Is(err, fs.ErrNotExist) {
-			return text, err
-		}
+	if address == "" {
+		return c.History.Log(ctx, id, name)
 	}
-	return c.History.Log(ctx, id, name)
+	text, err := c.Cluster.callExecutor(ctx, logTimeout, http.MethodGet, address+protocol.LogsPath+id+"/"+name)
+	if err == nil {
+		return text, nil
+	}
+	text, storedErr := c.History.Log(ctx, id, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return text, storedErr
+	}
+	return text, fmt.Errorf("%w: %w", ErrExecutorSilent, err)
 }
 
 // callExecutor makes a request with no body, and returns the body of the response.

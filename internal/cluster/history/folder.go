@@ -64,10 +64,12 @@ func (s *Store) KillRequested(id string) bool {
 
 // markAbandoned turns the last status written by a process that died into a final one.
 func markAbandoned(status *protocol.FullStatus) {
-	status.State = protocol.Killed
+	status.State, status.Died, status.WaitingFor = protocol.Killed, true, ""
 	status.Error = fault.New(fault.Killed, "the process that ran it ended abruptly: it got SIGKILL, or the machine stopped")
 	for i := range status.Steps {
-		if step := &status.Steps[i]; step.State == protocol.Running {
+		step := &status.Steps[i]
+		step.WaitReason, step.WaitingFor = "", ""
+		if step.State == protocol.Running {
 			step.State, step.Map.Running, step.Copy.Running, step.Reduce.Running = protocol.Killed, 0, 0, 0
 		}
 	}

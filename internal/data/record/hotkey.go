@@ -7,13 +7,13 @@ import (
 	"sluice/internal/plan"
 )
 
-// A HotKeyCounter examines one line every minStride bytes or, if that is more, every 1/strideDivisor of the bytes seen
-// so far.
-const minStride, strideDivisor = 1 << 10, 1 << 10
+// The distance between two lines that a HotKeyCounter examines is 1/strideDivisor of the bytes seen so far. So it
+// examines every line of a small input.
+const strideDivisor = 1 << 10
 
 // A HotKeyCounter finds the key with the most lines in a stream that is grouped by key. It probes lines at intervals,
 // and only when the key has changed does it binary-search for the boundary. That costs almost nothing, and can miss
-// only a key whose lines all lie between two probes.
+// only a key whose lines all lie between two probes, and so make up less than a thousandth of the stream.
 type HotKeyCounter struct {
 	blockWriter
 	keys scan.KeyFinder
@@ -37,7 +37,7 @@ func NewHotKeyCounter(shuffle *plan.Shuffle, stored plan.Framing) (*HotKeyCounte
 	c.parse = func(block []byte, _ bool) (int, int, error) {
 		used := wholeLines(block, false)
 		for lines := block[:used]; len(lines) > 0; {
-			at := min(max(minStride, seen/strideDivisor), len(lines)-1)
+			at := min(seen/strideDivisor, len(lines)-1)
 			end := at + bytes.IndexByte(lines[at:], '\n') + 1
 			c.count(lines[:end])
 			lines, seen = lines[end:], seen+end

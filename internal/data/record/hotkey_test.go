@@ -11,12 +11,13 @@ import (
 )
 
 func TestHotKeyCounterFindsTheKeyWithMostLines(t *testing.T) {
-	for seed := range int64(50) {
+	for seed := range int64(200) {
 		r := rand.New(rand.NewSource(seed))
 		var text []byte
-		hot, lines := r.Intn(200), 1000+r.Intn(5000)
-		for key := range 200 {
-			count := 1 + r.Intn(1<<r.Intn(10))
+		keys, scale := 1+r.Intn(200), 1+r.Intn(10)
+		hot, lines := r.Intn(keys), 1<<scale+r.Intn(5<<scale)
+		for key := range keys {
+			count := 1 + r.Intn(1<<r.Intn(scale))
 			if key == hot {
 				count = lines
 			}
