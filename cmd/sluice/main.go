@@ -62,6 +62,7 @@ func newRoot() *cobra.Command {
 		newKillCommand(),
 		newLogsCommand(),
 		newManPageCommand(),
+		newMetricsKeyCommand(),
 		newNodesCommand(),
 		newPlanCommand(),
 		newReplayCommand(),

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"sluice/internal/cluster/httpauth"
+	"sluice/internal/cluster/tokentls"
 )
 
 const (
@@ -30,7 +31,7 @@ const (
 type signer string
 
 func (k signer) sign(purpose string, expiry time.Time) string {
-	mac := hmac.New(sha256.New, []byte(k))
+	mac := hmac.New(sha256.New, tokentls.Key(string(k), "web pages"))
 	fmt.Fprintf(mac, "sluice web %d %s", expiry.Unix(), purpose)
 	return fmt.Sprintf("%d-%x", expiry.Unix(), mac.Sum(nil)[:16])
 }
@@ -62,7 +63,8 @@ func (s *Site) SignInLink() string {
 }
 
 func (s *Site) hasBearer(r *http.Request) bool {
-	return httpauth.SecretMatches(httpauth.BearerToken(r), string(s.signer)) || s.signer.valid(linkPurpose, httpauth.BearerToken(r))
+	return httpauth.SecretMatches(httpauth.BearerToken(r), string(s.signer)) || s.signer.valid(linkPurpose, httpauth.BearerToken(r)) ||
+		s.server.HasMetricsKey(r)
 }
 
 func (s *Site) signedIn(r *http.Request) bool {

@@ -3,6 +3,8 @@
 # A loopback address of its own keeps these ports apart from those of other tests.
 host=127.$((1 + RANDOM % 254)).$((RANDOM % 256)).$((1 + RANDOM % 254))
 trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT
+token=a-token-long-enough-to-need-no-stretching
+echo $token >token
 
 # serve COMMAND starts a server or a watch, and returns once it is at work.
 serve() {
@@ -18,14 +20,13 @@ serve() {
 
 start_cluster() {
 	cluster=nats://$host:24222
-	export SLUICE_TOKEN=secret
-	echo "$SLUICE_TOKEN" >token
+	export SLUICE_TOKEN=$token
 	serve sluice coordinator --data head --listen "$host:24222"
 	serve sluice executor --cluster "$cluster" --name node-b
 }
 
 start_nats() {
-	export nats=nats://$host:25222 SLUICE_TOKEN=secret
+	export nats=nats://$host:25222 SLUICE_TOKEN=$token
 	serve own-nats --addr "$host" --port 25222 --auth "$SLUICE_TOKEN" --jetstream --store_dir nats
 }
 
