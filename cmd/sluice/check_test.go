@@ -19,8 +19,7 @@ func TestCheckRaisesNoAlarmOnTheExamples(t *testing.T) {
 		name := filepath.Base(filepath.Dir(job))
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			args := append([]string{"check", job}, exampleFlags[name]...)
-			if said, err := exec.Command("sluice", args...).CombinedOutput(); err != nil || strings.Contains(string(said), "sluice: warning") {
+			if said, err := exec.Command("sluice", "check", job).CombinedOutput(); err != nil || strings.Contains(string(said), "sluice: warning") {
 				t.Errorf("%v\n%s", err, said)
 			}
 		})

@@ -14,7 +14,10 @@ import (
 	"testing"
 )
 
-func reportRequests(t *testing.T, documents []document) (lines []string) {
+func reportRequests(t *testing.T, documents []document) []string { return reportDay(t, documents, "") }
+
+// reportDay reports the requests whose time starts with day.
+func reportDay(t *testing.T, documents []document, day string) (lines []string) {
 	type total struct{ requests, errors, bytes int }
 	byPath := map[string]total{}
 	for _, d := range documents {
@@ -22,7 +25,7 @@ func reportRequests(t *testing.T, documents []document) (lines []string) {
 			d.text = string(must(io.ReadAll(must(gzip.NewReader(strings.NewReader(d.text)))(t)))(t))
 		}
 		for line := range strings.Lines(d.text) {
-			if !strings.Contains(line, "[24/Dec/2026:") {
+			if !strings.Contains(line, "["+day) {
 				continue
 			}
 			quoted, path := strings.Split(line, `"`), "-"
@@ -65,7 +68,7 @@ func TestCrontabLine(t *testing.T) {
 		}
 	}
 	got := must(os.ReadFile(filepath.Join(folder, "out/2026-12-24/part-00000")))(t)
-	if want := must(os.ReadFile(filepath.Join(folder, "expected.txt")))(t); string(got) != string(want) {
+	if want := strings.Join(reportDay(t, readDocuments(t, folder), "24/Dec/2026"), "\n") + "\n"; string(got) != want {
 		t.Errorf("the report is\n%s\nwant\n%s", got, want)
 	}
 	if text, code := mail("2026-12-26"); !strings.Contains(text, `access.log-20261226*" matches nothing`) || code != 2 {

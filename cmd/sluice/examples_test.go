@@ -18,32 +18,23 @@ import (
 // A document is one input file of an example.
 type document struct{ name, text string }
 
-// exampleFlags are those that an example's README gives it.
-var exampleFlags = map[string][]string{"nginx": {"--at", "2026-12-25"}}
-
-// TestExamples compares each example's output, and its expected.txt, with an answer worked out here.
+// TestExamples compares the simple examples' output, and their expected.txt, with an answer worked out here.
+// test/recipes runs all the examples, and checks the others against outside implementations.
 func TestExamples(t *testing.T) {
 	if testing.Short() {
 		t.Skip("slow")
 	}
 	answers := map[string]func(*testing.T, []document) []string{
-		"wordcount-python": countWords, "wordcount-shell": countWords, "grep": findServerErrors,
-		"inverted-index": indexWords, "sessions": cutSessions,
+		"wordcount-python": countWords, "wordcount-shell": countWords, "grep": findServerErrors, "inverted-index": indexWords, "nginx": reportRequests,
 		"column-stats": describeColumns, "clean": cleanPayments, "sample": drawSample, "dedupe": keepNewest,
-		"join": joinOrders, "top-n": topPages, "kmeans": clusterPoints, "c45": growTree, "apriori": frequentSets,
-		"pagerank": rankPages, "components": labelComponents, "nginx": reportRequests,
+		"kmeans": clusterPoints, "c45": growTree, "apriori": frequentSets,
 	}
-	for _, job := range must(filepath.Glob("../../examples/*/job.toml"))(t) {
-		folder := filepath.Dir(job)
-		t.Run(filepath.Base(folder), func(t *testing.T) {
+	for name, answer := range answers {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			answer := answers[filepath.Base(folder)]
-			if answer == nil {
-				t.Fatal("the example has no independent answer")
-			}
+			folder := filepath.Join("../../examples", name)
 			want := strings.Join(answer(t, readDocuments(t, folder)), "\n") + "\n"
-			args := append([]string{"run", job, "--output", "-"}, exampleFlags[filepath.Base(folder)]...)
-			if got := output(t, exec.Command("sluice", args...)); got != want {
+			if got := output(t, exec.Command("sluice", "run", filepath.Join(folder, "job.toml"), "--output", "-")); got != want {
 				t.Errorf("the job printed\n%s\nwant\n%s", got, want)
 			}
 			if got := must(os.ReadFile(filepath.Join(folder, "expected.txt")))(t); string(got) != want {
@@ -121,30 +112,3 @@ func findServerErrors(_ *testing.T, documents []document) []string {
 	return lines
 }
 
-func cutSessions(t *testing.T, documents []document) []string {
-	type click struct {
-		at   time.Time
-		page string
-	}
-	byUser := map[string][]click{}
-	for _, d := range documents {
-		for _, row := range must(csv.NewReader(strings.NewReader(d.text)).ReadAll())(t)[1:] {
-			byUser[row[1]] = append(byUser[row[1]], click{must(time.Parse(time.RFC3339, row[0]))(t), row[2]})
-		}
-	}
-	delete(byUser, "")
-	var lines []string
-	for _, user := range slices.Sorted(maps.Keys(byUser)) {
-		clicks := byUser[user]
-		slices.SortFunc(clicks, func(a, b click) int { return a.at.Compare(b.at) })
-		for len(clicks) > 0 {
-			n := 1
-			for n < len(clicks) && clicks[n].at.Sub(clicks[n-1].at) <= 30*time.Minute {
-				n++
-			}
-			lines = append(lines, fmt.Sprintf("%s\t%s\t%d\t%.0f", user, clicks[0].page, n, clicks[n-1].at.Sub(clicks[0].at).Seconds()))
-			clicks = clicks[n:]
-		}
-	}
-	return lines
-}

@@ -1,17 +1,30 @@
-"""Print each order with its customer, who comes just before. An order without one is kept, and counted."""
+"""Print each left row with each right row of its key. Those come just before it. An empty key matches nothing."""
 
-import itertools
+import csv
+import os
 import sys
-from pathlib import Path
+from itertools import groupby
 
-countries = dict(line.split("\t") for line in Path("countries/countries.tsv").read_text().splitlines())
-rows = (line.rstrip("\n").split("\t") for line in sys.stdin)
-for _, group in itertools.groupby(rows, key=lambda row: row[0]):
-    customer = None
-    for _, kind, first, second in group:
-        if kind == "customer":
-            customer = first, countries.get(second, second)
-            continue
-        print(first, second, *(customer or ("?", "?")), sep="\t")
-        if not customer:
-            print("reporter:counter:orders,unmatched,1", file=sys.stderr)
+
+def main() -> None:
+    how = os.environ["HOW"]
+    if how not in ("left", "inner"):
+        sys.exit(f'how must be left or inner, not "{how}"')
+    blank = ["" for _ in next(csv.reader([os.environ["RIGHT_COLUMNS"]]))]
+    without_match = [blank] if how == "left" else []
+    unmatched = 0
+    rows = (line.rstrip("\n").split("\t") for line in sys.stdin)
+    for key, group in groupby(rows, key=lambda row: row[0]):
+        matches = []
+        for _, table, *fields in group:
+            if table == "left":
+                unmatched += not matches
+                for match in matches or without_match:
+                    print(key, *fields, *match, sep="\t")
+            elif key:
+                matches.append(fields)
+    print(f"reporter:counter:join,unmatched,{unmatched}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

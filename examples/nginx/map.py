@@ -9,7 +9,7 @@ ENTRY = re.compile(rb'[^\[]*\[([^:\]]+):[^\]]*\] "(?:[A-Z]+ ([^\s?"]+))?[^"]*" (
 
 
 def main() -> None:
-    wanted = os.environb.get(b"DAY")
+    wanted = os.environb.get(b"DAY") or None
     bad = 0
     for line in sys.stdin.buffer:
         entry = ENTRY.match(line)

@@ -1,26 +1,34 @@
-"""Turn each click into user, time in seconds and page. Count the clicks that have no user."""
+"""Turn each click into user, time in microseconds and page. Count the clicks that have no user."""
 
-import csv
+import os
+import re
 import sys
-from datetime import datetime
+from datetime import datetime, timezone
+
+# Nine or ten digits, so that neither 20260302 nor milliseconds pass for seconds.
+UNIX_SECONDS = re.compile(r"\d{9,10}(\.\d+)?")
 
 
-def field(text: str) -> str:
-    """A tab or newline in a value would start another field or line."""
-    return " ".join(text.split())
+def microseconds(text: str) -> int:
+    if UNIX_SECONDS.fullmatch(text):
+        return round(float(text) * 1e6)
+    time = datetime.fromisoformat(text.replace("Z", "+00:00"))
+    return round(time.replace(tzinfo=time.tzinfo or timezone.utc).timestamp() * 1e6)
 
 
 def main() -> None:
-    clicks = csv.DictReader(sys.stdin)
-    if clicks.fieldnames and not {"time", "user", "page"} <= set(clicks.fieldnames):
-        sys.exit(f"expected the columns time, user and page, but the header has {clicks.fieldnames}")
-    for click in clicks:
-        user = field(click["user"])
-        if not user:
-            print("reporter:counter:clicks,anonymous,1", file=sys.stderr)
+    anonymous = 0
+    for line in sys.stdin:
+        user, time, page = line.rstrip("\n").split("\t")
+        if not user.strip():
+            anonymous += 1
             continue
-        seconds = int(datetime.fromisoformat(click["time"]).timestamp())
-        print(user, seconds, field(click["page"]), sep="\t")
+        try:
+            print(user, microseconds(time.strip()), page, sep="\t")
+        except ValueError:
+            column = os.environ["TIME"]
+            sys.exit(f'column "{column}" has "{time}", which is neither an ISO 8601 time nor Unix seconds')
+    print(f"reporter:counter:clicks,anonymous,{anonymous}", file=sys.stderr)
 
 
 if __name__ == "__main__":

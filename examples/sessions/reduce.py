@@ -1,9 +1,12 @@
-"""Print each session's user, first page, clicks and seconds. Clicks arrive by user, then time."""
+"""Print each session's user, start, first page, clicks and seconds. Clicks arrive by user, then time."""
 
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime, timezone
+
+SECOND = 1_000_000  # Times are in microseconds.
 
 
 @dataclass
@@ -18,8 +21,8 @@ class Session:
 def sessions(lines: Iterable[str], gap: int) -> Iterator[Session]:
     current = None
     for line in lines:
-        user, seconds, page = line.rstrip("\n").split("\t")
-        time = int(seconds)
+        user, microseconds, page = line.rstrip("\n").split("\t")
+        time = int(microseconds)
         if current is None or user != current.user or time - current.end > gap:
             if current is not None:
                 yield current
@@ -31,8 +34,13 @@ def sessions(lines: Iterable[str], gap: int) -> Iterator[Session]:
 
 
 def main() -> None:
-    for session in sessions(sys.stdin, int(os.environ["GAP_SECONDS"])):
-        print(session.user, session.first_page, session.clicks, session.end - session.start, sep="\t")
+    gap = os.environ["GAP_SECONDS"]
+    if not gap.isdecimal():
+        sys.exit(f'gap_seconds must be a whole number, not "{gap}"')
+    for session in sessions(sys.stdin, int(gap) * SECOND):
+        start = datetime.fromtimestamp(session.start / SECOND, timezone.utc).isoformat()
+        seconds = (session.end - session.start) // SECOND
+        print(session.user, start, session.first_page, session.clicks, seconds, sep="\t")
 
 
 if __name__ == "__main__":

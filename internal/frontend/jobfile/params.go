@@ -97,7 +97,7 @@ func (c *compiler) expandSetting(params []conf.Param, text string) ([]string, er
 	var list *parameter
 	for _, p := range c.paramsIn(text) {
 		switch {
-		case p.leftOut:
+		case p.leftOut && (whole == "" || whole[0] == ':'): // Only the type remains of "{{id}}:string".
 			return nil, nil
 		case p.List && list != nil:
 			return nil, fmt.Errorf("holds the lists %s and %s in one entry; give each its own", list.Name, p.Name)
