@@ -71,6 +71,9 @@ type Job struct {
 	Notify   *Notify
 	Schedule *Schedule
 
+	// Input is set only if the first step names other input, and a later one reads JobInput. Otherwise the job's own
+	// input is that of the first step.
+	Input *Source
 	// Steps read only from earlier steps, and the last writes Output. A file without [[step]] tables has one step.
 	Steps []Step
 }

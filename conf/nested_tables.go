@@ -2,7 +2,6 @@ package conf
 
 import (
 	"errors"
-	"maps"
 	"slices"
 )
 
@@ -63,11 +62,9 @@ func (j *Job) readPipeline() error {
 	if err != nil {
 		return j.refuseValue("step", err)
 	}
-	j.resolveJobInput(tables)
-	if key := j.inputKey(); key != "" && tables[0].inputKey() != "" {
-		return j.Errorf(key, "%s would never be read, because the first step names its own; remove one of them", key)
+	if err := j.shareInput(tables); err != nil {
+		return err
 	}
-	tables[0] = tables[0].inherit(j.Table, ofInput)
 	tables[len(tables)-1] = tables[len(tables)-1].inherit(j.Table, ofOutput)
 	for _, table := range tables {
 		step, err := readStep(table)
@@ -77,38 +74,6 @@ func (j *Job) readPipeline() error {
 		j.Steps = append(j.Steps, step)
 	}
 	return nil
-}
-
-// resolveJobInput makes each step or source whose input is JobInput read it as the top of the file says: with the
-// same columns, encoding and so on, unless it sets its own.
-func (j *Job) resolveJobInput(steps []Table) {
-	if steps[0].values["input"] == JobInput {
-		delete(steps[0].values, "input")
-	}
-	if steps[0].inputKey() == "" {
-		dropJobInput(steps[0])
-	}
-	ofInput := new(Source).settings()
-	for _, step := range steps[1:] {
-		sources, _ := step.tables("source", "") // readSources reports a value that is not a list of tables.
-		for _, table := range append(sources, step) {
-			if table.values["input"] == JobInput {
-				inherited := table.inherit(step, ofInput).inherit(j.Table, ofInput)
-				maps.Copy(table.values, inherited.values)
-				maps.Copy(table.position.entries, inherited.position.entries)
-			}
-		}
-	}
-}
-
-// dropJobInput removes input = JobInput from the sources of the first step, which inherit that input anyway.
-func dropJobInput(first Table) {
-	sources, _ := first.tables("source", "")
-	for _, source := range sources {
-		if source.values["input"] == JobInput {
-			delete(source.values, "input")
-		}
-	}
 }
 
 func readStep(table Table) (Step, error) {

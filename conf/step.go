@@ -132,9 +132,6 @@ func StepOf(input string) (name string, ok bool) {
 
 const stepPrefix = "step:"
 
-// JobInput, as an entry of an input or a side input, stands for the job's own input, or for --input if that is given.
-const JobInput = "job:input"
-
 func (s *Step) readSides(value any) error {
 	if _, err := tableOf(`a table such as { lookup = "step:users" }`)(value); err != nil {
 		return err

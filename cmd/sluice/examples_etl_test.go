@@ -105,22 +105,6 @@ func keepNewest(_ *testing.T, documents []document) (lines []string) {
 	return lines
 }
 
-func joinOrders(_ *testing.T, documents []document) (lines []string) {
-	countries, customers, orders := rowsOf(documents[:1], "\t"), rowsOf(documents[1:2], "\t"), rowsOf(documents[2:], "\t")
-	lookUp := func(table [][]string, key string, otherwise ...string) []string {
-		if i := slices.IndexFunc(table, func(row []string) bool { return row[0] == key }); i >= 0 {
-			return table[i][1:]
-		}
-		return otherwise
-	}
-	slices.SortStableFunc(orders, func(a, b []string) int { return cmp.Compare(a[1], b[1]) })
-	for _, order := range orders {
-		customer := lookUp(customers, order[1], "?", "?")
-		lines = append(lines, strings.Join([]string{order[0], order[2], customer[0], lookUp(countries, customer[1], customer[1])[0]}, "\t"))
-	}
-	return lines
-}
-
 // ranked lists names with their figures, the highest first and ties by name.
 func ranked[N cmp.Ordered](figures map[string]N, show func(N) string) (lines []string) {
 	for _, name := range slices.SortedFunc(maps.Keys(figures), func(a, b string) int {
@@ -129,12 +113,4 @@ func ranked[N cmp.Ordered](figures map[string]N, show func(N) string) (lines []s
 		lines = append(lines, name+"\t"+show(figures[name]))
 	}
 	return lines
-}
-
-func topPages(_ *testing.T, documents []document) []string {
-	requests := map[string]int{}
-	for _, row := range rowsOf(documents, " ") {
-		requests[row[2]]++
-	}
-	return ranked(requests, strconv.Itoa)[:5]
 }

@@ -52,55 +52,6 @@ func frequentSets(_ *testing.T, documents []document) []string {
 	return ranked(baskets, strconv.Itoa)
 }
 
-func rankPages(t *testing.T, documents []document) []string {
-	links := map[string][]string{}
-	for _, link := range rowsOf(documents, "\t") {
-		if !slices.Contains(links[link[0]], link[1]) {
-			links[link[0]] = append(links[link[0]], link[1])
-		}
-		links[link[1]] = slices.Clip(links[link[1]])
-	}
-	pages := slices.Sorted(maps.Keys(links))
-	ranks := map[string]float64{pages[0]: 1}
-	for range 500 {
-		next := map[string]float64{}
-		for _, page := range pages {
-			targets := links[page]
-			if targets == nil {
-				targets = pages
-			}
-			for _, target := range targets {
-				next[target] += 0.85 * ranks[page] / float64(len(targets))
-			}
-			next[page] += 0.15 / float64(len(pages))
-		}
-		ranks = next
-	}
-	for page, rank := range ranks {
-		ranks[page] = number(t, fmt.Sprintf("%.4e", rank))
-	}
-	return ranked(ranks, func(rank float64) string { return fmt.Sprintf("%#.5g", rank) })
-}
-
-// labelComponents merges sets, edge by edge.
-func labelComponents(_ *testing.T, documents []document) (lines []string) {
-	parent := map[string]string{}
-	root := func(node string) string {
-		for parent[node] != "" && parent[node] != node {
-			node = parent[node]
-		}
-		return node
-	}
-	for _, edge := range rowsOf(documents, "\t") {
-		a, b := root(edge[0]), root(edge[1])
-		parent[a], parent[b] = min(a, b), min(a, b)
-	}
-	for _, node := range slices.Sorted(maps.Keys(parent)) {
-		lines = append(lines, node+"\t"+root(node))
-	}
-	return lines
-}
-
 // A treeGrower is C4.5 as usually written: by recursion on the rows themselves.
 type treeGrower struct {
 	t       *testing.T

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"encoding/csv"
 	"fmt"
 	"maps"
 	"os"
@@ -12,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 // A document is one input file of an example.
@@ -111,4 +109,3 @@ func findServerErrors(_ *testing.T, documents []document) []string {
 	}
 	return lines
 }
-

@@ -104,9 +104,12 @@ func (c *compiler) outputLocation() (string, error) {
 	return location, nil
 }
 
-// jobSource returns the source that reads the first step's own input, or nil. --input replaces that input wherever
-// the job reads it.
+// jobSource returns the source that holds the job's own input, or nil. --input replaces that input wherever the job
+// reads it.
 func (c *compiler) jobSource() *conf.Source {
+	if c.job.Input != nil {
+		return c.job.Input
+	}
 	sources := c.job.Steps[0].Sources
 	for i, source := range sources {
 		if source.Inherits || len(sources) == 1 {
@@ -187,7 +190,7 @@ func (c *compiler) input(path string) ([]plan.Input, error) {
 		return c.patterns(c.folder, []string{path})
 	}
 	source := c.jobSource()
-	if source == nil || slices.Contains(source.Input, conf.JobInput) {
+	if source == nil || slices.Contains(source.Input, conf.JobInput) || source.Input == nil && source.InputList == nil && len(c.overrides.Input) == 0 {
 		return nil, fmt.Errorf("names %s, which is the input at the top of the file, but there is none", conf.JobInput)
 	}
 	return c.sourceInputs(source)
