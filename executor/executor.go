@@ -58,6 +58,10 @@ type Options struct {
 	Token string
 	HTTP  *httpauth.Client
 	Nodes *node.Directory
+	// IdleExit, if set, drains the executor once it has had no attempt for that long and no job needs it.
+	IdleExit time.Duration
+	// SharesFolders is set if jobs may keep files on this machine, at node:// locations.
+	SharesFolders bool
 	// SecretFiles hold the token or keys, and are hidden from commands.
 	SecretFiles []string
 	Log         zerolog.Logger
@@ -86,6 +90,7 @@ type Executor struct {
 	sequence, epoch uint64
 	attempts        map[string]*trackedAttempt
 	stages          map[protocol.StageID]*stageState
+	lastBusy        time.Time
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -111,6 +116,7 @@ func Start(options Options) (*Executor, error) {
 		runner:       runner,
 		cache:        store,
 		heartbeatNow: make(chan struct{}, 1),
+		lastBusy:     time.Now(),
 		drained:      make(chan struct{}),
 		attempts:     map[string]*trackedAttempt{},
 		stages:       map[protocol.StageID]*stageState{},
@@ -168,8 +174,8 @@ func (e *Executor) Handler() http.Handler {
 	return mux
 }
 
-// Drained is closed when the coordinator has finished draining the executor. The caller should then call
-// Close.
+// Drained is closed when the coordinator has finished draining the executor, or when Options.IdleExit has passed with
+// no coordinator. The caller should then call Close.
 func (e *Executor) Drained() <-chan struct{} { return e.drained }
 
 // Close stops the attempts and waits for them, tells the coordinator, and removes the map output.

@@ -21,13 +21,18 @@ const (
 func (e *Executor) heartbeatLoop(ctx context.Context, nudges <-chan *bus.Message) {
 	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
-	connected := true
+	connected, lastReply := true, time.Now()
 	for {
 		err := e.sendHeartbeat(ctx)
 		if err != nil && connected && ctx.Err() == nil {
 			e.options.Log.Info().Err(err).Msg("out of touch with the coordinator")
 		}
 		connected = err == nil
+		if connected {
+			lastReply = time.Now()
+		} else if e.isAbandoned(lastReply) {
+			e.markDrained()
+		}
 		select {
 		case <-e.heartbeatNow:
 		case <-nudges:
@@ -73,6 +78,10 @@ func (e *Executor) identity() protocol.Heartbeat {
 
 func (e *Executor) heartbeat() protocol.Heartbeat {
 	beat := e.identity()
+	if len(e.attempts) > 0 {
+		e.lastBusy = time.Now()
+	}
+	beat.Idle = e.isIdle()
 	for _, a := range e.attempts {
 		beat.Attempts = append(beat.Attempts, a.report())
 	}

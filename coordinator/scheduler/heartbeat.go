@@ -30,6 +30,9 @@ func (s *Scheduler) Heartbeat(now time.Time, beat protocol.Heartbeat) protocol.H
 	e.takeReports(beat.Attempts)
 	e.noteReported()
 	e.assign()
+	if beat.Idle {
+		e.retireIfUnneeded(beat.Stages)
+	}
 	e.fillReply(&reply, beat.Stages)
 	e.nudged = false
 	return reply

@@ -26,10 +26,10 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the scenarios' expectations")
 //
 //	submit JOB [attempts=N] [timeout=D] [steps=a,b:a]    step b reads step a
 //	    [aux=STEP] [max=N [until=COUNTER]] [folders]     the last step repeats, or writes folders
-//	    [wait=D] [retry_wait=D]
+//	    [wait=D] [retry_wait=D] [input=LOCATION]
 //	missing JOB | arrived JOB [CLASS]                    the wait for its input goes on, or ends
 //	began JOB | skipped JOB | settled JOB [CLASS] | kill JOB | status JOB | attempts JOB
-//	beat EXECUTOR [slots=N] [rack=R] [drop] [leaving] [stale]    drop loses the reply
+//	beat EXECUTOR [slots=N] [rack=R] [drop] [leaving] [idle] [stale]    drop loses the reply
 //	restart EXECUTOR | retire EXECUTOR | nodes all
 //	takeover records|snapshot                            a new coordinator starts from those
 //	tick DURATION [EXECUTOR...]                          those named keep beating
@@ -37,7 +37,7 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the scenarios' expectations")
 //
 // These change an attempt, named as in the output, and send its executor's heartbeat:
 //
-//	listed ATTEMPT sizes=N,N [reducers=N] [at=PLACE+PLACE,PLACE]
+//	listed ATTEMPT sizes=N,N [reducers=N] [at=PLACE+PLACE,PLACE] [invariant]    map 0 is loop-invariant
 //	done ATTEMPT [digest=D] [count=NAME:N] [counters=N] [warn=TEXT] [drop]
 //	    [lines=N] [input=N] [key=KEY:N] [folders=N]      lines out, and lines into a reducer
 //	    [mapped=N] [lasted=D]                            lines out of a mapper, and the time that it took
@@ -233,6 +233,9 @@ func scenarioPlan(args arguments) *plan.Job {
 	for step := range strings.SplitSeq(args.options["steps"], ",") {
 		names := strings.Split(step, ":")
 		var source plan.Source
+		if location := args.options["input"]; location != "" {
+			source.Inputs = append(source.Inputs, plan.Input{Pattern: location})
+		}
 		for _, name := range names[1:] {
 			source.Inputs = append(source.Inputs, plan.Input{Stage: name})
 		}
@@ -262,6 +265,9 @@ func (s *scenario) change(verb string, a *fakeAttempt, args arguments) {
 				at, listing.Locations = append(at, int32(len(listing.Locations))), append(listing.Locations, place)
 			}
 			listing.SplitLocations = append(listing.SplitLocations, at)
+		}
+		if args.has("invariant") {
+			listing.LoopInvariant = []int{0}
 		}
 		a.Outcome = &protocol.AttemptOutcome{Listing: listing}
 	case "done":
@@ -322,7 +328,7 @@ func (s *scenario) beat(name string, args arguments) {
 	}
 	beat := e.beat
 	e.beat.FetchFailures = nil
-	beat.Leaving, beat.Stages = args.has("leaving"), e.cursors
+	beat.Leaving, beat.Idle, beat.Stages = args.has("leaving"), args.has("idle"), e.cursors
 	for _, a := range e.attempts {
 		a.Age = s.now.Sub(a.assigned)
 		beat.Attempts = append(beat.Attempts, a.AttemptReport)
@@ -351,6 +357,9 @@ func (s *scenario) applyReply(e *fakeExecutor, reply protocol.HeartbeatReply, fo
 		s.attempts[a.name], s.attempts[a.ID] = a, a
 		e.attempts = append(e.attempts, a)
 		e.cursor(assignment.StageID)
+		if assignment.LoopInvariant {
+			e.cursor(assignment.AllRounds())
+		}
 		s.say("%s starts %s", name, a.name)
 	}
 	for _, page := range reply.Pages {

@@ -20,6 +20,8 @@ type Heartbeat struct {
 	Machine
 	// Leaving marks the last heartbeat: the executor's attempts and map output are gone.
 	Leaving bool `json:"leaving,omitempty"`
+	// Idle asks to be told to exit as soon as no job needs the executor.
+	Idle bool `json:"idle,omitempty"`
 
 	// Attempts are the running ones, and the ended ones whose outcome no reply has acknowledged yet.
 	Attempts []AttemptReport `json:"attempts,omitempty"`

@@ -65,6 +65,7 @@ func Executor(ctx context.Context, config *settings.Settings, log zerolog.Logger
 			options.Dirs = append(options.Dirs, own)
 		}
 	}
+	options.IdleExit, options.SharesFolders = config.IdleExit, len(config.Share) > 0
 	options.SecretFiles = config.SecretFiles()
 	options.LogDir = filepath.Join(options.Dirs[0], "logs")
 	options.CacheDir, options.CacheSize = filepath.Join(options.Dirs[0], "cache"), config.CacheSize
@@ -149,7 +150,7 @@ func join(ctx context.Context, config *settings.Settings, server *httpauth.Serve
 	if err != nil {
 		return err
 	}
-	conn, err := bus.Await(ctx, endpoint)
+	conn, err := connect(ctx, endpoint, config.IdleExit)
 	if err != nil {
 		return err
 	}
@@ -166,6 +167,17 @@ func join(ctx context.Context, config *settings.Settings, server *httpauth.Serve
 	options.HTTP = httpauth.NewClient(options.Token, endpoint.TLS)
 	options.Nodes = client.New(conn, client.Options{Timeout: nodesTimeout, HTTP: options.HTTP}).Directory()
 	return nil
+}
+
+// connect waits for the cluster to be up. With --idle-exit it gives up, so that an executor which cannot join does not
+// hold its machine for ever.
+func connect(ctx context.Context, endpoint bus.Endpoint, idleExit time.Duration) (*bus.Conn, error) {
+	if idleExit == 0 {
+		return bus.Await(ctx, endpoint)
+	}
+	return bus.DialWithin(ctx, endpoint, max(idleExit, executor.MinCoordinatorWait), func(err error) {
+		endpoint.Log.Info().Err(err).Msg("waiting for the cluster until --idle-exit has passed")
+	})
 }
 
 // advertised returns the HOST:PORT at which other machines reach this executor. The route argument is the local

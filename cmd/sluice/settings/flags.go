@@ -42,6 +42,7 @@ func (s *Settings) table(roles Role) []setting {
 		{"name", Executor, "a `NAME` that is unique in the cluster; default: the host's", value{set: s.setName}},
 		{"rack", Executor, "the `RACK` that this machine is in", plain(&s.Rack)},
 		{"share", Executor, "let node:// reach `DIR`; may be repeated", paths(&s.Share)},
+		{"idle-exit", Executor, "drain and exit after this `TIME` without work; default: never", duration(&s.IdleExit, time.Second)},
 		{"slots", Runner | Executor, "run `N` tasks at once; default: one for each processor", count(&s.Slots, maxSlots)},
 		{"memory", Runner | Executor, "the `SIZE` of Sluice's own memory, in all; default: 256MiB for each processor in use", size(&s.Memory)},
 		{"scratch", Runner, "keep working files under `DIR`; default: $TMPDIR", path(&s.Scratch)},

@@ -42,7 +42,7 @@ type Settings struct {
 	Listen, Advertise, Name, Rack string
 	NATS, HTTP                    string
 	Replicas                      int
-	Lease, LostAfter              time.Duration
+	Lease, LostAfter, IdleExit    time.Duration
 
 	logLevel *zerolog.Level
 	config   string
