@@ -9,7 +9,7 @@ import (
 func (j *Job) check() error {
 	err := j.checkEnv(j.Env)
 	for i, step := range j.Steps {
-		err = cmp.Or(err, j.checkEnv(step.Env), step.checkShuffle(), step.checkStopEarly(), step.checkOutput(i == len(j.Steps)-1))
+		err = cmp.Or(err, j.checkEnv(step.Env), step.checkShuffle(), step.checkStopEarly(), step.checkResources(), step.checkOutput(i == len(j.Steps)-1))
 		for _, source := range step.Sources {
 			err = cmp.Or(err, source.check(), step.checkUnmapped(source))
 		}
@@ -48,9 +48,7 @@ func (t Table) refuseBelow(heading, noun string, settings []setting) error {
 }
 
 func (s *Step) checkStopEarly() error {
-	isProcess := func(command *Command) bool { return command != nil && command.Builtin == "" }
-	hasMapper := slices.ContainsFunc(s.Sources, func(source Source) bool { return source.Mapper != nil })
-	if s.StopEarly && !hasMapper && !isProcess(s.Reducer) && !isProcess(s.Combiner) {
+	if s.StopEarly && !s.runsCommands() {
 		return s.Errorf("stop_early", "stop_early has no effect on a step that runs no command; set it in the step whose command stops early")
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -41,17 +42,20 @@ type Job struct {
 	Requirements string
 	Setup        *Command
 	Env          map[string]string
-	PassEnv      []string
+	// PassEnv names the variables that commands get from the executor. OptionalEnv lists those of them that may be unset.
+	PassEnv, OptionalEnv []string
 
 	Attempts  int
 	Speculate bool
 	Sandbox   bool
 	Priority  int
+	// Pool is the pool whose share of a cluster the job uses, or empty for its owner's.
+	Pool string
 	// Incremental lets runs reuse each other's work.
 	Incremental bool
 	// Observe makes the engine trace the files and variables that commands read. Without it no work is reused.
 	Observe bool
-	// TaskMemory and MaxRunning are zero for no limit.
+	// TaskMemory applies to the steps that set none, and MaxRunning to all steps together. Zero is no limit.
 	TaskMemory int64
 	MaxRunning int
 	// IdleTimeout and Timeout are zero for no limit.
@@ -91,16 +95,17 @@ func (j *Job) settings() []setting {
 		bind("requirements", &j.Requirements, checked(checkPath)),
 		bind("setup", &j.Setup, process),
 		bind("env", &j.Env, variables),
-		bind("pass_env", &j.PassEnv, listOf(variableName)),
+		{"pass_env", j.readPassEnv},
 		bind("attempts", &j.Attempts, between(1, maxCount)),
 		bind("retry_wait", &j.RetryWait, duration),
 		bind("wait_for_input", &j.WaitForInput, duration),
 		bind("speculate", &j.Speculate, boolean),
-		bind("task_memory", &j.TaskMemory, size),
+		bind("task_memory", &j.TaskMemory, taskMemory),
 		bind("incremental", &j.Incremental, boolean),
 		bind("observe", &j.Observe, boolean),
 		bind("sandbox", &j.Sandbox, boolean),
 		bind("priority", &j.Priority, between(-maxCount, maxCount)),
+		bind("pool", &j.Pool, checked(CheckLabel)),
 		bind("max_running", &j.MaxRunning, between(1, maxCount)),
 		bind("idle_timeout", &j.IdleTimeout, duration),
 		bind("timeout", &j.Timeout, duration),
@@ -150,4 +155,30 @@ func newJob(name string, top Table) *Job {
 		Table: top, Name: name, IfExists: "fail", Attempts: 4, Speculate: true, Observe: true, IdleTimeout: 10 * time.Minute,
 		OKExitCodes: []int{0},
 	}
+}
+
+// readPassEnv reads the names of variables. A name that ends in ? is optional.
+func (j *Job) readPassEnv(value any) error {
+	written, err := listOf(passedVariable)(value)
+	for _, entry := range written {
+		name, isOptional := strings.CutSuffix(entry, "?")
+		j.PassEnv = append(j.PassEnv, name)
+		if isOptional && !slices.Contains(written, name) {
+			j.OptionalEnv = append(j.OptionalEnv, name)
+		}
+	}
+	return err
+}
+
+func passedVariable(value any) (string, error) {
+	entry, err := variableName(value)
+	if err != nil {
+		return "", err
+	}
+	name := strings.TrimSuffix(entry, "?")
+	if name == "" || strings.Contains(name, "?") {
+		return "", expected(`a variable's name, with one ? after it if it is optional`, value)
+	}
+	_, err = variableName(name)
+	return entry, err
 }

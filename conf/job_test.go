@@ -50,12 +50,13 @@ func TestSampleFile(t *testing.T) {
 		Name: "daily-hits", Output: "reports/hits", IfExists: "replace",
 		Files: []string{"tables/*.tsv", "models/v7.bin#model.bin"}, Archives: []string{"geo.tgz#geo"},
 		Requirements: "requirements.txt", Setup: &Command{Script: "make -C tools"},
-		Env: map[string]string{"REGION": "north"}, PassEnv: []string{"API_KEY"},
+		Env: map[string]string{"REGION": "north"}, PassEnv: []string{"API_KEY", "HF_HOME"}, OptionalEnv: []string{"HF_HOME"},
 		Speculate: true, Observe: true, TaskMemory: 2 << 30, MaxRunning: 8,
 		Attempts: 4, RetryWait: 30 * time.Second, IdleTimeout: 10 * time.Minute, Timeout: 2 * time.Hour, OKExitCodes: []int{0},
 		SortBuffer: 64 << 20, SpillAt: 0.8,
 		Steps: []Step{{
 			Name: "daily-hits", Reducer: sum, Combiner: sum, Reducers: 4, Separator: "\t", KeyFields: 1, Sort: "-k1,1 -k2,2nr", Compress: "gzip",
+			Resources: Resources{TaskCPUs: 2, Preemptible: true},
 			Sources: []Source{{
 				Input: []string{"logs/*.csv.gz", "late"}, Inherits: true, AllowMissing: true, Exclude: []string{"*.png"}, Mapper: &Command{Script: "python3 map.py"},
 				Format: "csv", CSVDelimiter: ";", Header: "skip", TitleLines: 2, Encoding: "windows-1252",
@@ -68,7 +69,7 @@ func TestSampleFile(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	sameSettings(t, mustLoad(t, ""), &Job{
 		Name: "job", IfExists: "fail", Attempts: 4, Speculate: true, Observe: true, IdleTimeout: 10 * time.Minute, OKExitCodes: []int{0},
-		Steps: []Step{{Name: "job", Separator: "\t", KeyFields: 1, Sources: []Source{{Inherits: true, Format: "lines", CSVDelimiter: ",", Pack: true}}}},
+		Steps: []Step{{Name: "job", Separator: "\t", KeyFields: 1, Resources: Resources{Preemptible: true}, Sources: []Source{{Inherits: true, Format: "lines", CSVDelimiter: ",", Pack: true}}}},
 	})
 }
 

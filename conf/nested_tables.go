@@ -46,11 +46,12 @@ func (j *Job) plainSettings(step *Step) []setting {
 
 func (j *Job) readPipeline() error {
 	inStep := errors.New("cannot be beside [[step]] tables; move it into the step that it is for")
-	// With [[step]] tables, the only step settings allowed at the top level are the source settings and outputKeys.
-	var last Step
+	// With [[step]] tables, the only step settings allowed at the top level are the source settings, outputKeys and
+	// the defaults for resources.
+	last := newStep(Table{})
 	ofOutput := slices.DeleteFunc(last.settings(), func(s setting) bool { return !slices.Contains(outputKeys, s.key) })
 	ofInput := new(Source).settings()
-	err := j.decode(slices.Concat(j.settings(), ofOutput, misplaced([]setting{nested("mapper")}, inStep),
+	err := j.decode(slices.Concat(j.settings(), ofOutput, last.Resources.settings(), misplaced([]setting{nested("mapper")}, inStep),
 		misplaced(last.settings(), inStep), ofInput, []setting{nested("step")}))
 	if err != nil {
 		return err
@@ -67,7 +68,7 @@ func (j *Job) readPipeline() error {
 	}
 	tables[len(tables)-1] = tables[len(tables)-1].inherit(j.Table, ofOutput)
 	for _, table := range tables {
-		step, err := readStep(table)
+		step, err := readStep(table, last.Resources)
 		if err != nil {
 			return err
 		}
@@ -76,8 +77,9 @@ func (j *Job) readPipeline() error {
 	return nil
 }
 
-func readStep(table Table) (Step, error) {
+func readStep(table Table, defaults Resources) (Step, error) {
 	step := newStep(table)
+	step.Resources = defaults
 	atTop := errors.New("belongs to the whole job; move it above the first [[step]]")
 	err := table.decode(slices.Concat(step.ownSettings(), step.settings(), new(Source).settings(),
 		misplaced(new(Job).settings(), atTop)))

@@ -36,13 +36,16 @@ type Step struct {
 	// Publish names a subfolder of the job's output in which this step's result is published too.
 	Publish string
 
-	Repeat *Repeat
+	Repeat    *Repeat
+	Resources Resources
 }
 
-func newStep(table Table) Step { return Step{Table: table, Separator: "\t", KeyFields: 1} }
+func newStep(table Table) Step {
+	return Step{Table: table, Separator: "\t", KeyFields: 1, Resources: Resources{Preemptible: true}}
+}
 
 func (s *Step) settings() []setting {
-	return []setting{
+	return append([]setting{
 		bind("reducer", &s.Reducer, reduction),
 		bind("combiner", &s.Combiner, reduction),
 		bind("reducers", &s.Reducers, between(0, maxReducers)),
@@ -62,12 +65,17 @@ func (s *Step) settings() []setting {
 		{"side", s.readSides},
 		{"repeat", s.readRepeat},
 		nested("source"),
-	}
+	}, s.Resources.settings()...)
 }
 
 // ownSettings returns the keys that a [[step]] shares by name with the job, but that apply only to the step.
 func (s *Step) ownSettings() []setting {
-	return []setting{bind("name", &s.Name, stepName), bind("env", &s.Env, variables)}
+	return []setting{
+		bind("name", &s.Name, stepName),
+		bind("env", &s.Env, variables),
+		bind("task_memory", &s.Resources.TaskMemory, taskMemory),
+		bind("max_running", &s.Resources.MaxRunning, between(1, maxCount)),
+	}
 }
 
 // MapOnly reports whether the step's result is its mappers' output, in input order.

@@ -48,7 +48,10 @@ var synonyms = map[string]string{
 	"cron": "schedule", "crontab": "schedule",
 	"webhook": "notify", "alert": "notify", "notification": "notify", "notifications": "notify",
 	"memory": "task_memory", "mem": "task_memory", "maxmemory": "task_memory", "memorylimit": "task_memory",
-	"slots": "max_running", "workers": "max_running", "threads": "max_running", "parallelism": "max_running", "concurrency": "max_running",
+	"slots": "max_running", "workers": "max_running", "parallelism": "max_running", "concurrency": "max_running",
+	"cpus": "task_cpus", "cpu": "task_cpus", "cores": "task_cpus", "vcores": "task_cpus", "threads": "task_cpus", "numcpus": "task_cpus",
+	"gpus": "task_gpus", "gpu": "task_gpus", "numgpus": "task_gpus",
+	"label": "needs", "labels": "needs", "constraint": "needs", "queue": "pool", "owner": "pool",
 	"skiprows": "title_lines", "skiplines": "title_lines",
 	"key": "key_fields", "keys": "key_fields",
 }

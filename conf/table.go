@@ -23,11 +23,16 @@ func (t Table) Has(key string) bool {
 
 // Errorf returns an error that starts with the file's name and the line of key, or the table's line if key is absent.
 func (t Table) Errorf(key, format string, args ...any) error {
-	line := 0
-	if offset := t.positionOf(key).offset; offset >= 0 {
-		line = t.file.lineNumber(offset)
+	return positionedError{fmt.Errorf("%s: %w", t.Where(key), fmt.Errorf(format, args...))}
+}
+
+// Where returns the file's name and the line of key, as in "job.toml:7", or the table's line if key is absent.
+func (t Table) Where(key string) string {
+	offset := t.positionOf(key).offset
+	if offset < 0 {
+		return t.file.path
 	}
-	return positionedError{t.file.errorAt(line, fmt.Errorf(format, args...))}
+	return fmt.Sprintf("%s:%d", t.file.path, t.file.lineNumber(offset))
 }
 
 // A positionedError is an error whose message already starts with a file and line.

@@ -49,7 +49,7 @@ func UTF8Setting() string {
 // IsAutomatic reports whether the job neither sets a locale nor inherits the executor's.
 func IsAutomatic(wanted plan.Environment, stage map[string]string) bool {
 	return !wanted.Inherit && !slices.ContainsFunc([]string{"LANG", "LC_ALL", "LC_CTYPE"}, func(name string) bool {
-		return wanted.Values[name] != "" || stage[name] != "" || slices.Contains(wanted.Pass, name)
+		return wanted.Values[name] != "" || stage[name] != "" || slices.Contains(wanted.Pass, name) && os.Getenv(name) != ""
 	})
 }
 

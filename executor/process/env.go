@@ -60,10 +60,12 @@ func JobEnv(job *plan.Job, engine Env, dir string) (_ Env, err error) {
 		switch {
 		case name == secret.TokenVariable:
 			return nil, fault.New(fault.Final, "pass_env names %s, but the cluster's token is never given to a command", name)
-		case !isSet:
-			return nil, fault.New(fault.Final, "pass_env names %s, which is not set in the executor's environment", name)
+		case isSet:
+			env[name] = value
+		case !slices.Contains(wanted.Optional, name):
+			return nil, fault.New(fault.Final, "pass_env names %s, which is not set in the executor's environment", name).
+				WithNext(fmt.Sprintf("set it or, if the commands can do without it, write %q", name+"?"))
 		}
-		env[name] = value
 	}
 	maps.Copy(env, wanted.Values)
 	return env, nil

@@ -124,8 +124,9 @@ type Requirements struct {
 // Environment holds the variables that commands get in addition to the engine's own.
 type Environment struct {
 	Values map[string]string `json:"values,omitempty"`
-	// Pass names variables to copy from the executor. An unset one fails the job.
-	Pass []string `json:"pass,omitempty"`
+	// Pass names variables to copy from the executor. An unset one fails the job, unless Optional names it too.
+	Pass     []string `json:"pass,omitempty"`
+	Optional []string `json:"optional,omitempty"`
 	// Inherit passes on the executor's whole environment, except the cluster's token.
 	Inherit bool `json:"inherit,omitempty"`
 }

@@ -1,6 +1,9 @@
 package plan
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // Resources say what a stage's tasks reserve, and where and how many of them may run.
 type Resources struct {
@@ -47,6 +50,15 @@ func (n Needs) MemoryLimit() int64 {
 	}
 	return n.Memory
 }
+
+// OpenMPVariables set the number of threads of OpenMP, and of the libraries that follow it if their own is not set.
+var OpenMPVariables = []string{"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "NUMEXPR_NUM_THREADS"}
+
+// ThreadVariables are all those by which a command's libraries are told how many threads to start. The further ones are
+// for Apple's Accelerate, Numba, Rust's Rayon, Polars, TensorFlow and joblib.
+var ThreadVariables = slices.Concat(OpenMPVariables, []string{
+	"VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS", "TF_NUM_INTRAOP_THREADS", "LOKY_MAX_CPU_COUNT",
+})
 
 // MapNeeds returns what each map of a stage reserves.
 func (j *Job) MapNeeds(stage *Stage) Needs {

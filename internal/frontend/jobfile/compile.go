@@ -131,10 +131,11 @@ func (c *compiler) plan() (*plan.Job, error) {
 	job := &plan.Job{
 		Version: plan.Version, Name: c.job.Name, Unnamed: !c.job.Has("name"), Folder: c.folder,
 		Setup:       command(c.job.Setup),
-		Environment: plan.Environment{Values: c.job.Env, Pass: c.job.PassEnv},
+		Environment: plan.Environment{Values: c.job.Env, Pass: c.job.PassEnv, Optional: c.job.OptionalEnv},
 		Attempts:    c.job.Attempts, IdleTimeout: c.job.IdleTimeout, Timeout: c.job.Timeout,
 		OKExitCodes: c.job.OKExitCodes, Speculate: c.job.Speculate, Sandbox: c.job.Sandbox,
 		TaskMemory: c.job.TaskMemory, Priority: c.job.Priority, MaxRunning: c.job.MaxRunning,
+		Pool: c.job.Pool, Positions: positions([]conf.Table{c.job.Table}, "pool"),
 		Resume: c.overrides.Resume, Unobserved: !c.job.Observe, ToStdout: c.overrides.Output == Stdout,
 		MinInterval: cmp.Or(c.overrides.MinInterval, c.job.MinInterval), ParamsHash: c.params.Hash(),
 		Timezone: c.job.Timezone, Notify: notify(c.job.Notify, c.folder),

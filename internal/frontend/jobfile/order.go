@@ -143,7 +143,7 @@ func addSamplers(job *plan.Job) {
 			samplers[stage.Name] = name
 			stages = append(stages, plan.Stage{
 				Name: name, Auxiliary: true, Samples: stage.Name, Sources: stage.Sources, Sides: stage.Sides, Env: stage.Env, Bisect: stage.Bisect,
-				StopEarly: stage.StopEarly,
+				StopEarly: stage.StopEarly, Resources: stage.Resources,
 			})
 			stage.Sides = slices.Concat(stage.Sides, []plan.Side{{Name: name, Inputs: []plan.Input{{Stage: name}}}})
 		}

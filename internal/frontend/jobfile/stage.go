@@ -13,6 +13,7 @@ import (
 
 func (c *compiler) stage(step *conf.Step) (plan.Stage, error) {
 	stage := plan.Stage{Name: step.Name, Env: step.Env, Sink: c.sink(step), Repeat: repeat(step.Repeat), StopEarly: step.StopEarly, Bisect: true, Publish: step.Publish}
+	stage.Resources = c.resources(step)
 	for i := range step.Sources {
 		source, err := c.source(&step.Sources[i])
 		if err != nil {

@@ -60,6 +60,7 @@ func expectsShellExpansion(name, value string) bool {
 // isGiven reports whether Sluice or the job file gives commands a variable.
 func isGiven(job *plan.Job, name string) bool {
 	return slices.Contains([]string{"HOME", "LANG", "LOGNAME", "PYTHONHASHSEED", "TMPDIR", "USER"}, name) || strings.HasPrefix(name, "SLUICE_") ||
+		name == "CUDA_VISIBLE_DEVICES" || slices.Contains(plan.ThreadVariables, name) ||
 		name == "TZ" && job.Timezone != "" || slices.Contains(job.Environment.Pass, name) ||
 		slices.ContainsFunc(environment(job), func(setting string) bool { return strings.HasPrefix(setting, name+"=") })
 }
