@@ -17,6 +17,7 @@ require (
 	github.com/google/uuid v1.6.0
 	github.com/jcmturner/gokrb5/v8 v8.4.4
 	github.com/klauspost/compress v1.21.0
+	github.com/libp2p/go-yamux/v5 v5.1.0
 	github.com/mikelolasagasti/xz v1.0.1
 	github.com/nats-io/nats-server/v2 v2.15.3
 	github.com/nats-io/nats.go v1.56.0
@@ -35,10 +36,7 @@ require (
 	mvdan.cc/sh/v3 v3.15.0
 )
 
-require (
-	github.com/libp2p/go-buffer-pool v0.0.2 // indirect
-	github.com/libp2p/go-yamux/v5 v5.1.0 // indirect
-)
+require github.com/libp2p/go-buffer-pool v0.0.2 // indirect
 
 require (
 	github.com/agnivade/levenshtein v1.2.2

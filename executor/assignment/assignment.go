@@ -5,7 +5,9 @@ package assignment
 import (
 	"context"
 	"io"
+	"slices"
 
+	"sluice/internal/data/input/splitter"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -23,6 +25,29 @@ type Loaded struct {
 	Feedback []plan.File
 	// OpenBundle reads the job's bundle. It is called only if this machine has no copy yet.
 	OpenBundle func(context.Context) (io.ReadCloser, error)
+	// Lister is nil unless the job's files are on the machine that launched this executor.
+	Lister Lister
+}
+
+// A Lister examines a job's input and output on another machine. Its methods do there what splitter.Planner.Plan and
+// listing.CheckOutput do.
+type Lister interface {
+	Plan(ctx context.Context, planner splitter.Planner, jobID string, stage, clusterSlots int) (*plan.Layout, error)
+	CheckOutput(ctx context.Context, jobID string, whyReadsChanged func(summary string) string) (upToDate bool, reason string, err error)
+}
+
+// Files returns the files that the attempt reads: a map's split, and the stage's side inputs.
+func (a *Loaded) Files() (files []plan.File) {
+	if a.Kind == protocol.List {
+		return nil
+	}
+	for _, piece := range a.Split().Pieces {
+		files = append(files, piece.File)
+	}
+	for _, side := range slices.Concat(a.Layout.Sides...) {
+		files = append(files, side.File)
+	}
+	return files
 }
 
 // TaskName is the name that users see, such as "map-00003".

@@ -42,7 +42,7 @@ func (a *Attempt) List(ctx context.Context) (protocol.TaskResult, error) {
 	} else if a.job.cache == nil && (a.Plan.Incremental || a.Plan.Resume) {
 		l.result.Warnings = []string{"nothing is reused: kept work lives under $XDG_CACHE_HOME or $HOME, and neither is set"}
 	}
-	layout, err := planner.Plan(ctx, a.Plan, a.Stage, a.ClusterSlots)
+	layout, err := a.planSplits(ctx, planner)
 	if err != nil {
 		return protocol.TaskResult{}, err
 	}
@@ -52,6 +52,14 @@ func (a *Attempt) List(ctx context.Context) (protocol.TaskResult, error) {
 	l.result.Layout, l.result.Inputs, l.result.RerunReason = layout, l.inputs, cmp.Or(l.result.RerunReason, outOfDate)
 	a.job.attachSummaries(&l.result)
 	return l.result, nil
+}
+
+// planSplits runs a planner on the machine that has the job's files.
+func (a *Attempt) planSplits(ctx context.Context, planner splitter.Planner) (*plan.Layout, error) {
+	if a.Lister != nil {
+		return a.Lister.Plan(ctx, planner, a.Job, a.Stage, a.ClusterSlots)
+	}
+	return planner.Plan(ctx, a.Plan, a.Stage, a.ClusterSlots)
 }
 
 // A listing holds the state of a stage's listing while it looks for reusable work.

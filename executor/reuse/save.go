@@ -112,7 +112,7 @@ func (a *Attempt) MayDependOnRound(set depend.Set, shipped depend.Shipped) bool 
 // computed.
 func (a *Attempt) pathsChanged(ctx context.Context) bool {
 	return a.ReadsPaths() && !a.Split().FromStage && slices.ContainsFunc(a.Split().Pieces, func(piece plan.Piece) bool {
-		if storage.IsURL(piece.File.Location) {
+		if !stores.IsLocal(piece.File.Location) {
 			return false // The mapper read a verified local copy.
 		}
 		files, _ := stores.For(piece.File.Location) // This cannot fail for a local path.

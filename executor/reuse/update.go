@@ -8,7 +8,6 @@ import (
 
 	"sluice/executor/depend"
 	inputs "sluice/internal/data/input/listing"
-	"sluice/internal/data/output"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
@@ -42,49 +41,13 @@ func (j *Job) attachSummaries(result *protocol.TaskResult) {
 	}
 }
 
-// checkOutput reports whether the job's output is up to date. Otherwise it says why an existing output is not, and
-// returns an error if that output may not be replaced.
+// checkOutput is listing.CheckOutput, on the machine that has the job's files.
 func (a *Attempt) checkOutput(ctx context.Context) (upToDate bool, reason string, err error) {
-	published, err := output.Open(ctx, a.Plan.Output.Location, a.Plan.Output.SingleFile)
-	if published == nil {
-		return false, "", err
+	whyChanged := func(summary string) string { return a.whyReadsChanged(ctx, summary) }
+	if a.Lister != nil {
+		return a.Lister.CheckOutput(ctx, a.Job, whyChanged)
 	}
-	if reason = a.whyOutOfDate(ctx, published); reason == "" {
-		return true, "", nil
-	}
-	return false, reason, published.CheckReplaceable(ctx)
-}
-
-// whyOutOfDate makes the cheapest checks first, and returns "" if all pass.
-func (a *Attempt) whyOutOfDate(ctx context.Context, published *output.Published) string {
-	origin := published.Origin
-	switch {
-	case a.Plan.Unobserved:
-		return "with observe = false, Sluice cannot tell what the commands read"
-	case origin == nil:
-		return "the output does not record what it was made from"
-	case origin.Settings != a.Plan.SettingsHash():
-		return "the job's settings, parameters or scripts changed"
-	case origin.Unknown != "":
-		return origin.Unknown
-	}
-	for i := range a.Plan.Stages {
-		if stage := &a.Plan.Stages[i]; !stage.Auxiliary && !inputs.Unchanged(ctx, a.Plan, stage, origin.Inputs[stage.Name]) {
-			return "the input or a side input changed"
-		}
-	}
-	if len(published.LeftOut.Lines) > 0 && !a.Plan.IsLive() {
-		return "the last run left out a line that was still being written"
-	}
-	for _, text := range origin.Reads {
-		if reason := a.whyReadsChanged(ctx, text); reason != "" {
-			return reason
-		}
-	}
-	if err := published.Verify(ctx); err != nil {
-		return "output " + err.Error()
-	}
-	return ""
+	return inputs.CheckOutput(ctx, a.Plan, whyChanged)
 }
 
 // whyReadsChanged says which kind of dependency in a summary has changed, or returns "". Files outside the job count

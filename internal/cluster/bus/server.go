@@ -99,7 +99,11 @@ func start(options *server.Options, log zerolog.Logger) (*Server, error) {
 
 // Connect opens an in-process connection. If blobs is nil, it uses the server's object store.
 func (s *Server) Connect(blobs blob.Store) (*Conn, error) {
-	conn, err := nats.Connect("", nats.InProcessServer(s.nats), nats.Token(s.token), nats.Timeout(startTimeout), nats.MaxReconnects(-1),
+	return connectThrough(s.nats, s.token, blobs)
+}
+
+func connectThrough(provider nats.InProcessConnProvider, token string, blobs blob.Store) (*Conn, error) {
+	conn, err := nats.Connect("", nats.InProcessServer(provider), nats.Token(token), nats.Timeout(startTimeout), nats.MaxReconnects(-1),
 		// The default handler prints to stderr, and every receiver already copes with lost messages.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"sluice/internal/data/input/unpack"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
 // SideCodecs are the codecs that a side input's files are decompressed from, by suffix.
@@ -58,12 +59,15 @@ func Localize(ctx context.Context, settings plan.Format, split plan.Split, folde
 	}
 	split.Pieces = slices.Clone(split.Pieces)
 	for i, piece := range split.Pieces {
-		if !storage.IsURL(piece.File.Location) {
+		if stores.IsLocal(piece.File.Location) {
 			continue
 		}
 		name := storage.Name(piece.File.Location)
 		if name == "." || name == ".." { // An S3 object may have any name.
 			name = "file"
+		}
+		if !storage.IsURL(piece.File.Location) { // A file of the launching machine keeps its folders, as in images/cat/1.jpg.
+			name = piece.File.Location
 		}
 		path := filepath.Join(folder, strconv.Itoa(i), name)
 		if err := download(ctx, piece.File, path); err != nil {

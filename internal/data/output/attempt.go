@@ -94,14 +94,14 @@ func (a *Attempt) checkStaging() error {
 
 // KeepCopiesIn makes parts that are staged on a remote store also be written to a local folder.
 func (a *Attempt) KeepCopiesIn(folder string) {
-	if storage.IsURL(a.staging) {
+	if !stores.IsLocal(a.staging) {
 		a.copies = folder
 	}
 }
 
 // LocalCopy returns the local path of a finished part, or of its copy. A copy may be missing or incomplete.
 func (a *Attempt) LocalCopy(part plan.Part) string {
-	if storage.IsURL(a.staging) {
+	if !stores.IsLocal(a.staging) {
 		return a.copyPath(part.Staged)
 	}
 	return storage.Join(a.staging, part.Staged)

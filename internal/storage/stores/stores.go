@@ -34,8 +34,30 @@ var byScheme = map[string]registration{
 	"node": {node.Store{}, "names no executor; write node://NAME/path"},
 }
 
+// redirect is nil except on a launched host.
+var redirect func(location string, own storage.Store) storage.Store
+
+// Redirect lets a function replace the store of any location, for the rest of the process. A launched host uses it to
+// make plain paths mean the launching machine's files. Call it before any goroutine calls For.
+func Redirect(route func(location string, own storage.Store) storage.Store) { redirect = route }
+
 // For returns the store that holds a location. It does no I/O.
 func For(location string) (storage.Store, error) {
+	own, err := Own(location)
+	if err != nil || redirect == nil {
+		return own, err
+	}
+	return redirect(location, own), nil
+}
+
+// IsLocal reports whether a location is a path that this machine's programs can open.
+func IsLocal(location string) bool {
+	store, _ := For(location)
+	return store == storage.Store(local.Store{})
+}
+
+// Own is For without regard to Redirect.
+func Own(location string) (storage.Store, error) {
 	root, _ := storage.SplitRoot(location)
 	scheme, host, _ := strings.Cut(root, "://")
 	if root == "" {

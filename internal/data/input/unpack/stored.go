@@ -133,7 +133,7 @@ func (r *Reader) RandomAccess(ctx context.Context) (*io.SectionReader, error) {
 func (r *Reader) LendResources(ctx context.Context, piece *format.Piece) {
 	piece.Memory, piece.Reserve = r.decoderMemory, r.memory.Grow
 	piece.Scratch = func() (*os.File, error) { return createScratch(r.scratch) }
-	if r.Depth == 0 && storage.IsURL(r.File.Location) {
+	if r.Depth == 0 && !stores.IsLocal(r.File.Location) {
 		files, _ := stores.For(r.File.Location) // Listing has validated the location.
 		piece.OpenRange = func(start, end int64) (io.ReadCloser, error) { return files.Open(ctx, r.File, start, end) }
 	}
