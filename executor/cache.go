@@ -108,15 +108,16 @@ func (e *Executor) applyCacheNotice(ctx context.Context, message *bus.Message) e
 	return err
 }
 
-// freeCacheSpace deletes all checkpoints or, if there are none, the cache, provided that it is on the same
-// disk as the working files. It returns the number of entries deleted.
-func (e *Executor) freeCacheSpace() int {
+// freeCacheSpace deletes checkpoints or, if there are none, the cache, provided that it is on the same
+// disk as the working files. It is given the name of the failed job's checkpoint, and returns the number of
+// entries deleted.
+func (e *Executor) freeCacheSpace(checkpoint string) int {
 	if e.cache == nil {
 		return 0
 	}
 	// A checkpoint is made of hard links, so it can take up space on the output's disk or on that of any working
 	// folder.
-	if removed, _ := e.cache.ClearCheckpoints(); removed.CheckpointBytes > minFreedBytes {
+	if removed, _ := e.cache.ClearCheckpointsForSpace(checkpoint); removed.CheckpointBytes > minFreedBytes {
 		return removed.CheckpointEntries
 	}
 	if !onSameDisk(e.cache.Folder(), e.options.Dirs[0]) {

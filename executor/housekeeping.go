@@ -41,7 +41,7 @@ func (e *Executor) housekeep(ctx context.Context) {
 func (e *Executor) runMakingRoom(ctx context.Context, attempt task.Attempt) (protocol.TaskResult, error) {
 	defer e.runner.PinBundle(attempt.Plan.Bundle)()
 	result, err := e.runner.Run(ctx, attempt)
-	if err != nil && task.RanOutOfDisk(err) && e.runner.EvictBundles(time.Now(), 0)+e.freeCacheSpace() > 0 {
+	if err != nil && task.RanOutOfDisk(err) && e.runner.EvictBundles(time.Now(), 0)+e.freeCacheSpace(attempt.Plan.CheckpointName()) > 0 {
 		e.options.Log.Warn().Err(err).Msg("deleted cached files to make room")
 		return result, fault.New(fault.Unreachable, "%v; cached files were deleted to make room", err)
 	}

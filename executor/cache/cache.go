@@ -43,6 +43,8 @@ type Cache struct {
 	peers  *Peers
 	// route is the URL path of this cache on a peer, below Path.
 	route string
+	// link is set for a checkpoint that lies beside its output. It is the path that would otherwise be its folder.
+	link string
 	// runs serializes BeginRun and EndRun.
 	runs sync.Mutex
 
@@ -107,7 +109,7 @@ func (c *Cache) put(key func() string, metadata Metadata, body Body) error {
 	if body.Size > c.limit/2 {
 		return ErrTooLarge
 	}
-	if err := os.MkdirAll(c.folder, 0o700); err != nil {
+	if err := c.makeFolder(); err != nil {
 		return err
 	}
 	file, err := os.CreateTemp(c.folder, unfinishedPrefix)

@@ -12,8 +12,10 @@ import (
 	"time"
 
 	"sluice/executor/workdir"
+	"sluice/internal/plan"
 	"sluice/internal/protocol"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 )
 
@@ -23,6 +25,8 @@ import (
 //	progress/ID/job       the ID of the latest job for the output
 //	progress/ID/KEY       an entry
 //	progress/ID/KEY.body  the entry's body, if that is a hard link
+//
+// progress/ID may instead be a symbolic link to a folder beside the output; see shared.go.
 const (
 	checkpointFolder = "progress"
 	jobFile          = "job"
@@ -31,42 +35,75 @@ const (
 	checkpointAge   = 7 * 24 * time.Hour
 )
 
-// Checkpoint returns the checkpoint of an output.
-func (c *Cache) Checkpoint(output string) *Cache {
+// Checkpoint returns the checkpoint with a name from plan.Job.CheckpointName.
+func (c *Cache) Checkpoint(name string) *Cache {
+	output, isBeside := strings.CutPrefix(name, plan.BesideOutput)
 	sum := sha256.Sum256([]byte(output))
-	return c.checkpointByID(hex.EncodeToString(sum[:]))
+	checkpoint := c.checkpointByID(hex.EncodeToString(sum[:]))
+	if isBeside {
+		checkpoint.share(folderBeside(output))
+	}
+	return checkpoint
 }
 
 func (c *Cache) checkpointByID(id string) *Cache {
-	return &Cache{
+	checkpoint := &Cache{
 		folder: filepath.Join(c.folder, checkpointFolder, id), route: checkpointFolder + "/" + id + "/",
 		limit: math.MaxInt64, room: math.MaxInt64, peers: c.peers,
 	}
+	if target, err := os.Readlink(checkpoint.folder); err == nil {
+		checkpoint.share(target)
+	}
+	return checkpoint
 }
 
 // BeginRun assigns an output's checkpoint to a job, and empties it unless the job resumes. A second call for
-// the same job does nothing.
-func (c *Cache) BeginRun(output, jobID string, resumes bool) error {
+// the same job does nothing, even in another process that shares the folder.
+func (c *Cache) BeginRun(name, jobID string, resumes bool) error {
 	c.runs.Lock()
 	defer c.runs.Unlock()
-	checkpoint := c.Checkpoint(output)
+	if c.Checkpoint(name).job() == jobID {
+		return nil
+	}
+	_, expiryErr := c.removeCheckpoints((*Cache).isExpired)
+	checkpoint := c.Checkpoint(name)
+	if err := os.MkdirAll(checkpoint.folder, 0o700); err != nil {
+		return err
+	}
+	// Without the lock, a process could empty the folder after another had begun to save this job's tasks there.
+	lock := flock.New(checkpoint.path(jobFile), flock.SetFlag(os.O_RDWR|os.O_CREATE))
+	_ = lock.Lock() // On a file system without locks, the most that is lost is a few saved tasks.
+	defer func() { _ = lock.Close() }()
 	if checkpoint.job() == jobID {
 		return nil
 	}
-	_, err := c.removeCheckpoints(func(folder fs.FileInfo) bool {
-		return !resumes && folder.Name() == filepath.Base(checkpoint.folder) || isExpired(folder)
-	})
-	if err == nil {
-		err = os.MkdirAll(checkpoint.folder, 0o700)
+	checkpoint.register()
+	if !resumes {
+		if err := checkpoint.empty(); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(checkpoint.path(jobFile), []byte(jobID), 0o600)
+	return errors.Join(expiryErr, os.WriteFile(checkpoint.path(jobFile), []byte(jobID), 0o600))
 }
 
-func isExpired(folder fs.FileInfo) bool {
-	return time.Since(folder.ModTime()) > checkpointAge || strings.HasSuffix(folder.Name(), discardedSuffix)
+// empty deletes a checkpoint's entries, and keeps its folder and job file.
+func (c *Cache) empty() error {
+	files, err := os.ReadDir(c.folder)
+	for _, file := range files {
+		if name := file.Name(); isKey(strings.TrimSuffix(name, bodySuffix)) || strings.HasPrefix(name, unfinishedPrefix) {
+			err = errors.Join(err, ignoreNotExist(os.Remove(c.path(name))))
+		}
+	}
+	return err
+}
+
+// isExpired is also true of what is left of a checkpoint whose deletion was interrupted.
+func (c *Cache) isExpired() bool {
+	folder, err := os.Stat(c.folder)
+	if err != nil {
+		return c.link != "" && errors.Is(err, fs.ErrNotExist)
+	}
+	return time.Since(folder.ModTime()) > checkpointAge || strings.HasSuffix(c.folder, discardedSuffix)
 }
 
 func (c *Cache) job() string {
@@ -76,44 +113,58 @@ func (c *Cache) job() string {
 
 // EndRun deletes the checkpoint of a job that has succeeded. Deleting the files may be slow, so it first renames the
 // folder, and invokes the callback as soon as the checkpoint is out of use.
-func (c *Cache) EndRun(output, jobID string, gone func()) error {
+func (c *Cache) EndRun(name, jobID string, gone func()) error {
 	c.runs.Lock()
-	checkpoint := c.Checkpoint(output)
+	checkpoint := c.Checkpoint(name)
 	discarded := checkpoint.folder + discardedSuffix
 	var err error
 	if checkpoint.job() == jobID {
-		err = errors.Join(workdir.RemoveAll(discarded), os.Rename(checkpoint.folder, discarded))
+		// Another process that shares the folder may rename it first.
+		err = errors.Join(workdir.RemoveAll(discarded), ignoreNotExist(os.Rename(checkpoint.folder, discarded)))
 	}
 	c.runs.Unlock()
 	gone()
-	return errors.Join(err, workdir.RemoveAll(discarded))
+	err = errors.Join(err, workdir.RemoveAll(discarded))
+	if err == nil && checkpoint.link != "" && checkpoint.isExpired() {
+		err = checkpoint.removeLink()
+	}
+	return err
 }
 
 // ClearCheckpoints deletes all checkpoints, and returns their size.
 func (c *Cache) ClearCheckpoints() (protocol.CacheUsage, error) {
-	return c.removeCheckpoints(func(fs.FileInfo) bool { return true })
+	return c.removeCheckpoints(func(*Cache) bool { return true })
 }
 
-func (c *Cache) removeCheckpoints(chosen func(folder fs.FileInfo) bool) (removed protocol.CacheUsage, err error) {
-	err = c.eachCheckpoint(func(checkpoint *Cache, folder fs.FileInfo) error {
-		if !chosen(folder) {
+// ClearCheckpointsForSpace is ClearCheckpoints for a job that has filled a disk, given the name of its checkpoint.
+// It spares those that lie beside other outputs, which belong to jobs on other machines.
+func (c *Cache) ClearCheckpointsForSpace(name string) (protocol.CacheUsage, error) {
+	own := c.Checkpoint(name)
+	return c.removeCheckpoints(func(checkpoint *Cache) bool { return checkpoint.link == "" || checkpoint.folder == own.folder })
+}
+
+func (c *Cache) removeCheckpoints(chosen func(checkpoint *Cache) bool) (removed protocol.CacheUsage, err error) {
+	err = c.eachCheckpoint(func(checkpoint *Cache) error {
+		if !chosen(checkpoint) {
 			return nil
 		}
 		checkpoint.addTo(&removed)
-		return workdir.RemoveAll(checkpoint.folder)
+		err := workdir.RemoveAll(checkpoint.folder)
+		if err == nil && checkpoint.link != "" {
+			err = errors.Join(workdir.RemoveAll(checkpoint.folder+discardedSuffix), checkpoint.removeLink())
+		}
+		return err
 	})
 	return removed, err
 }
 
-func (c *Cache) eachCheckpoint(visit func(*Cache, fs.FileInfo) error) error {
+func (c *Cache) eachCheckpoint(visit func(checkpoint *Cache) error) error {
 	folders, err := os.ReadDir(filepath.Join(c.folder, checkpointFolder))
 	if err != nil {
 		return ignoreNotExist(err)
 	}
 	for _, folder := range folders {
-		if info, statErr := folder.Info(); statErr == nil { // Skip a folder that was just removed.
-			err = errors.Join(err, visit(c.checkpointByID(folder.Name()), info))
-		}
+		err = errors.Join(err, visit(c.checkpointByID(folder.Name())))
 	}
 	return err
 }
@@ -131,20 +182,24 @@ func (c *Cache) addTo(usage *protocol.CacheUsage) {
 	}
 }
 
-// MakeRoom deletes all checkpoints if the cache's disk is nearly full, and reports whether the disk then has
+// MakeRoom deletes checkpoints if the disk of the named one is nearly full, and reports whether the disk then has
 // room.
-func (c *Cache) MakeRoom() bool {
-	if !c.isNearlyFull() {
+func (c *Cache) MakeRoom(name string) bool {
+	disk := c.folder
+	if checkpoint := c.Checkpoint(name); checkpoint.link != "" {
+		disk = filepath.Dir(checkpoint.folder)
+	}
+	if !isNearlyFull(disk) {
 		return true
 	}
-	_, _ = c.ClearCheckpoints() // Ignore errors: the free space is measured again below.
-	return !c.isNearlyFull()
+	_, _ = c.ClearCheckpointsForSpace(name) // Ignore errors: the free space is measured again below.
+	return !isNearlyFull(disk)
 }
 
-func (c *Cache) isNearlyFull() bool {
+func isNearlyFull(folder string) bool {
 	const leastFree = 256 << 20
 	var stat unix.Statfs_t
-	if unix.Statfs(c.folder, &stat) != nil {
+	if unix.Statfs(folder, &stat) != nil {
 		return false
 	}
 	block := uint64(stat.Bsize)

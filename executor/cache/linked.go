@@ -24,7 +24,7 @@ func (c *Cache) Link(key string, metadata Metadata, path string, extents []Exten
 		return os.ErrInvalid
 	}
 	body := c.path(key) + bodySuffix
-	if err := os.MkdirAll(c.folder, 0o700); err != nil {
+	if err := c.makeFolder(); err != nil {
 		return err
 	}
 	_ = os.Remove(body) // Remove the link of an earlier entry with this key, if there is one.

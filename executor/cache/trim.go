@@ -2,7 +2,6 @@ package cache
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -62,7 +61,7 @@ func (c *Cache) Usage() (protocol.CacheUsage, error) {
 	if c.Virtualenvs != nil && err == nil {
 		usage.Virtualenvs, usage.VirtualenvBytes, err = c.Virtualenvs.Usage()
 	}
-	err = errors.Join(err, c.eachCheckpoint(func(checkpoint *Cache, _ fs.FileInfo) error {
+	err = errors.Join(err, c.eachCheckpoint(func(checkpoint *Cache) error {
 		checkpoint.addTo(&usage)
 		return nil
 	}))
@@ -103,7 +102,7 @@ func (c *Cache) account(size int64) error {
 func (c *Cache) Trim() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	_, err := c.removeCheckpoints(isExpired)
+	_, err := c.removeCheckpoints((*Cache).isExpired)
 	return errors.Join(err, c.trim())
 }
 

@@ -97,7 +97,7 @@ func (a *Attempt) Save(ctx context.Context, work Work, result *protocol.TaskResu
 		warnIfNotCached(result, a.job.cache.Put(a.key, metadata, body))
 		a.countCached(body.Size, result)
 	}
-	if a.job.cache.MakeRoom() {
+	if a.job.cache.MakeRoom(a.Plan.CheckpointName()) {
 		a.saveToCheckpoint(ctx, checkpoint, metadata, result.Parts, work, extents)
 	}
 }

@@ -34,7 +34,7 @@ func (r *runningAttempt) dependencies(observed *depend.Recorder) depend.Set {
 		Inputs:    []string{filepath.Join(string(r.dir), process.ZoneFile)},
 		JobPath:   cmp.Or(r.stage.Env["PATH"], r.Plan.Environment.Values["PATH"]),
 		Variables: append([]string{"HOME"}, r.Plan.Environment.Pass...),
-		ByContent: r.Plan.Incremental || r.Plan.Output.IfExists == plan.Update,
+		ByContent: r.Plan.Incremental || r.Plan.Portable || r.Plan.Output.IfExists == plan.Update,
 	}
 	for _, mount := range installed.Mounts {
 		scope.Mounts[mount.Source] = mount.Target

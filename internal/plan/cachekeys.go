@@ -1,5 +1,8 @@
 package plan
 
+// BesideOutput and an output's path make the name of a checkpoint that lies beside that output.
+const BesideOutput = "beside "
+
 // CheckpointName returns the name under which the job's finished tasks are kept for --resume, or "" if the job
 // keeps no checkpoint.
 func (j *Job) CheckpointName() string {
@@ -8,6 +11,8 @@ func (j *Job) CheckpointName() string {
 		return ""
 	case j.ToStdout:
 		return "stdout of " + j.Folder + "/" + j.Name
+	case j.CheckpointBesideOutput:
+		return BesideOutput + j.Output.Location
 	}
 	return j.Output.Location
 }

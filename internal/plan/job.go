@@ -49,6 +49,11 @@ type Job struct {
 	Incremental bool `json:"incremental,omitempty"`
 	// Resume reuses the checkpoint of the last run for this output, if that run did not succeed.
 	Resume bool `json:"resume,omitempty"`
+	// Portable marks a run that may be resumed on other machines. The files that its commands read are then known by
+	// their content, since another machine's copy of a file has another inode and other times.
+	Portable bool `json:"portable,omitempty"`
+	// CheckpointBesideOutput keeps the checkpoint in the output's parent folder, which all executors must see.
+	CheckpointBesideOutput bool `json:"checkpoint_beside_output,omitempty"`
 	// Continuous marks a run started by --watch or on_input. These are frequent, so the history and the cache keep
 	// only what the latest runs need.
 	Continuous bool `json:"continuous,omitempty"`
@@ -127,6 +132,9 @@ type Environment struct {
 	// Pass names variables to copy from the executor. An unset one fails the job, unless Optional names it too.
 	Pass     []string `json:"pass,omitempty"`
 	Optional []string `json:"optional,omitempty"`
+	// Modules holds the search paths for libraries and packages that the submitter's environment modules have set.
+	// Every other setting of a variable overrides them.
+	Modules map[string]string `json:"modules,omitempty"`
 	// Inherit passes on the executor's whole environment, except the cluster's token.
 	Inherit bool `json:"inherit,omitempty"`
 }

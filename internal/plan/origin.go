@@ -55,6 +55,7 @@ func (j Job) WithoutRunSettings() Job {
 	j.Incremental, j.Resume, j.ResumeCommand, j.Continuous, j.MinInterval = false, false, "", false, nil
 	j.Attempts, j.Speculate, j.Priority, j.MaxRunning, j.TaskMemory, j.IdleTimeout, j.Timeout = 0, false, 0, 0, 0, 0, 0
 	j.WaitForInput, j.RetryWait = 0, 0
+	j.Portable, j.CheckpointBesideOutput = false, false
 	j.Owner, j.Pool, j.Positions = "", "", nil
 	j.Stages = slices.Clone(j.Stages)
 	for i, stage := range j.Stages { // Commands can see how many processors and GPUs they have.
