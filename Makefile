@@ -94,7 +94,7 @@ lint: $(GOLANGCI_LINT) $(PYTHON_TOOLS)/mypy
 	$(GOLANGCI_LINT) run
 	$(PYTHON_TOOLS)/ruff check $(PYTHON_FILES)
 	$(PYTHON_TOOLS)/ruff format --check $(PYTHON_FILES)
-	printf '%s\n' $(filter-out test/interop/%,$(PYTHON_FILES)) | xargs -n 1 $(PYTHON_TOOLS)/mypy --strict --no-error-summary
+	printf '%s\n' $(filter-out test/interop/%,$(PYTHON_FILES)) | MYPYPATH=examples/lib xargs -n 1 $(PYTHON_TOOLS)/mypy --strict --no-error-summary
 	shellcheck $(SHELL_FILES)
 
 mrjob: build

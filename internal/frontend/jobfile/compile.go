@@ -69,6 +69,8 @@ type compiler struct {
 	params *template.Params
 	// declared are the parameters that the job file declares.
 	declared []parameter
+	// paramsError is a mistake in params or --set. It is the cause of any error in a key that uses them.
+	paramsError error
 	zone     *time.Location
 	// at is the run's time, or zero under CompileUnbound.
 	at         time.Time
@@ -81,7 +83,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *ship.Bund
 	c := compiler{overrides: overrides}
 	var err error
 	if c.job, err = conf.LoadExpanded(path, c.expandSetting); err != nil {
-		return nil, nil, err
+		return nil, nil, cmp.Or(c.paramsError, err)
 	}
 	if c.folder, err = folderOf(path); err != nil {
 		return nil, nil, err

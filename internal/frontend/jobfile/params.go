@@ -25,9 +25,13 @@ type parameter struct {
 
 // readParams declares the job's parameters and applies --set, unless that has been done.
 func (c *compiler) readParams(params []conf.Param) error {
-	if c.params != nil {
-		return nil
+	if c.params == nil {
+		c.paramsError = c.declareAndSet(params)
 	}
+	return c.paramsError
+}
+
+func (c *compiler) declareAndSet(params []conf.Param) error {
 	c.params = template.NewParams()
 	for _, param := range params {
 		declared := parameter{Param: param, path: param.Value, leftOut: param.Value == ""}
