@@ -55,6 +55,12 @@ func checkConfigKey(table Table, key string, flags []string) error {
 	}
 }
 
+// Has reports whether the named table, or else the top level, sets a flag.
+func (c Config) Has(table, flag string) bool {
+	key := strings.ReplaceAll(flag, "-", "_")
+	return c.top.Inner(table).firstOf(key, flag) != "" || c.top.firstOf(key, flag) != ""
+}
+
 // Apply calls set with a flag's value as it would be typed on a command line, or once for each item of a list. The
 // value comes from the named table, or else from the top level. An error includes the file and line.
 func (c Config) Apply(table, flag string, set func(value string, listed bool) error) error {

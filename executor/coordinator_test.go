@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
+	"sluice/executor/machine"
 	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/plan"
@@ -54,7 +55,7 @@ func startExecutor(t *testing.T, changes ...func(*Options)) *scriptedCoordinator
 	unsubscribe, err := c.conn.Subscribe(protocol.HeartbeatSubject, c.heartbeats)
 	must(t, err)
 
-	options := Options{Bus: c.conn, Name: "one", Dirs: []string{t.TempDir()}, LogDir: t.TempDir(), Slots: 1, Memory: 16 << 20}
+	options := Options{Bus: c.conn, Name: "one", Dirs: []string{t.TempDir()}, LogDir: t.TempDir(), Resources: machine.Resources{Slots: 1, Memory: 16 << 20}}
 	for _, change := range changes {
 		change(&options)
 	}

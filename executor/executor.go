@@ -18,6 +18,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"sluice/executor/cache"
+	"sluice/executor/machine"
 	"sluice/executor/reuse"
 	"sluice/executor/task"
 	"sluice/executor/virtualenv"
@@ -46,9 +47,8 @@ type Options struct {
 	VirtualenvDir string
 	// History, if set, receives each attempt's log when the attempt ends.
 	History *history.Store
-	// Slots is how many tasks run at once, and Memory the bytes that the engine may use for them.
-	Slots  int
-	Memory int64
+	// Resources must have their defaults filled in.
+	machine.Resources
 	// Pool, if set, runs the commands and is closed with the Executor. A caller can create it early to overlap
 	// its start-up with other work.
 	Pool *pipes.Pool
@@ -103,7 +103,7 @@ func Start(options Options) (*Executor, error) {
 		store.Virtualenvs = virtualenv.Store(options.VirtualenvDir)
 	}
 	runner, err := task.NewRunner(task.Options{
-		Dirs: options.Dirs, Slots: options.Slots, Memory: options.Memory, Token: options.Token, HTTP: options.HTTP, Address: options.Address,
+		Dirs: options.Dirs, Resources: options.Resources, Token: options.Token, HTTP: options.HTTP, Address: options.Address,
 		Cache: store, Pool: options.Pool, SecretFiles: options.SecretFiles, VirtualenvDir: options.VirtualenvDir,
 	})
 	if err != nil {
@@ -151,14 +151,15 @@ func Start(options Options) (*Executor, error) {
 }
 
 func describe(options Options, runner *task.Runner) protocol.Machine {
-	machine := protocol.Machine{Address: options.Address, Rack: options.Rack, Slots: options.Slots}
+	described := options.Offer()
+	described.Address, described.Rack = options.Address, options.Rack
 	if name, err := os.Hostname(); err == nil {
-		machine.Hosts = []string{name}
+		described.Hosts = []string{name}
 	}
 	if options.Address != "" { // Probing takes milliseconds, which a local run would notice.
-		machine.Isolation = runner.Isolation()
+		described.Isolation = runner.Isolation()
 	}
-	return machine
+	return described
 }
 
 // Handler serves the map output, the cache, and the logs that are not in the history yet. The caller must require the

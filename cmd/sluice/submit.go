@@ -33,7 +33,7 @@ func newSubmitCommand() *cobra.Command {
 	}
 	addAtFlag(command.Flags(), &options.overrides)
 	options.addFlags(command.Flags(), "write `DIR` instead of the job's output", "print the job's status instead of its ID")
-	for _, local := range []string{"slots", "memory", "scratch", "keep", "keep-jobs", "keep-size", "log-level"} {
+	for _, local := range []string{"slots", "memory", "memory-for-tasks", "gpus", "label", "scratch", "keep", "keep-jobs", "keep-size", "log-level"} {
 		command.Flags().Lookup(local).Hidden = true
 	}
 	return command

@@ -56,6 +56,14 @@ func (a *Loaded) TaskName() string { return protocol.TaskName(a.Kind, a.Index) }
 // StagePlan returns the stage that the attempt belongs to.
 func (a *Loaded) StagePlan() *plan.Stage { return &a.Plan.Stages[a.Stage] }
 
+// Needs returns what the job asks for a map or a reduce.
+func (a *Loaded) Needs() plan.Needs {
+	if a.Kind == protocol.Reduce {
+		return a.Plan.ReduceNeeds(a.StagePlan())
+	}
+	return a.Plan.MapNeeds(a.StagePlan())
+}
+
 // Split returns a map's input, and the zero Split for any other kind of task.
 func (a *Loaded) Split() plan.Split {
 	if a.Kind != protocol.Map {
@@ -107,7 +115,7 @@ func (a *Loaded) VisibleSides(yield func(int, plan.Side) bool) {
 
 // External returns the command if it runs as a process, and nil if it is a built-in or absent.
 func External(command *plan.Command) *plan.Command {
-	if command == nil || command.Builtin != "" {
+	if !command.IsProcess() {
 		return nil
 	}
 	return command

@@ -26,14 +26,20 @@ const (
 	MapCount
 	JobName
 	Round
+	// Processors and GPUs stand for the numbers that the job asks for. The share of the slots that a task gets unasked, its
+	// slot and the names of its GPUs are the engine's choice, like its executor, and any choice gives a valid result.
+	Processors
+	GPUs
 	anyVariable = 1<<iota - 1
 )
 
-// variableNames maps each name to its Variable. Names are grouped by prefix, so that a text is scanned only
-// three times.
+// variableNames maps each name to its Variable. Names are grouped by a part that they share, so that a text is
+// scanned only a few times.
 var variableNames = map[string]map[string]Variable{
-	"SLUICE_":    {"INPUT_FILE": InputFile, "TASK": TaskNumber, "PARTITION": TaskNumber, "STEP": JobName, "ROUND": Round},
-	"map_input_": {"file": InputFile, "start": InputFile, "length": InputFile},
+	"SLUICE_":              {"INPUT_FILE": InputFile, "TASK": TaskNumber, "PARTITION": TaskNumber, "STEP": JobName, "ROUND": Round, "CPUS": Processors},
+	"_NUM_THREADS":         {"": Processors}, // As in OMP_NUM_THREADS.
+	"CUDA_VISIBLE_DEVICES": {"": GPUs},
+	"map_input_":           {"file": InputFile, "start": InputFile, "length": InputFile},
 	"mapred": {
 		"uce_task_id": TaskNumber, "uce_task_partition": TaskNumber, "_task_partition": TaskNumber, "_tip_id": TaskNumber,
 		"uce_job_maps": MapCount, "uce_job_name": JobName,

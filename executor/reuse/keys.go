@@ -202,9 +202,12 @@ func (a *Attempt) stageVariables() map[uint8]string {
 	for _, name := range []string{counter.MapReused, counter.MapLocal, counter.MapRackLocal, counter.SpillFiles, counter.ShuffleBytes} {
 		delete(counters, name)
 	}
+	resources := a.StagePlan().Resources
 	return map[uint8]string{
-		uint8(depend.JobName): newKeyHash(a.Plan.Name, a.StagePlan().Name).key(),
-		uint8(countersFile):   newKeyHash(counters).key(),
+		uint8(depend.Processors): fmt.Sprint(resources.Map.CPUs, resources.Reduce.CPUs),
+		uint8(depend.GPUs):       fmt.Sprint(resources.Map.GPUs, resources.Reduce.GPUs),
+		uint8(depend.JobName):    newKeyHash(a.Plan.Name, a.StagePlan().Name).key(),
+		uint8(countersFile):      newKeyHash(counters).key(),
 	}
 }
 

@@ -35,6 +35,7 @@ type Job struct {
 	dir           string
 	files         *workdir.Cache
 	launcher      *process.Launcher
+	share         process.Share
 	virtualenvDir string
 	token         string
 
@@ -49,9 +50,9 @@ type Job struct {
 }
 
 // New returns a Job that keeps its files in dir and its virtualenv in the store at virtualenvDir.
-// The token is masked in the output of its commands.
-func New(dir string, launcher *process.Launcher, virtualenvDir, token string) *Job {
-	return &Job{dir: dir, files: workdir.NewCache(dir), launcher: launcher, virtualenvDir: virtualenvDir, token: token}
+// Its commands are told that they may use share, and the token is masked in their output.
+func New(dir string, launcher *process.Launcher, share process.Share, virtualenvDir, token string) *Job {
+	return &Job{dir: dir, files: workdir.NewCache(dir), launcher: launcher, share: share, virtualenvDir: virtualenvDir, token: token}
 }
 
 // Close releases the virtualenv and deletes the Job's files.
@@ -153,7 +154,7 @@ func (p *preparation) command(planned *plan.Command, dir string, env []string) (
 }
 
 func (p *preparation) environment() (process.Env, error) {
-	engine := process.Env{}
+	engine := p.job.share.Variables(p.Plan.Environment, nil)
 	if locale.IsAutomatic(p.Plan.Environment, nil) {
 		name, value, _ := strings.Cut(locale.UTF8Setting(), "=")
 		engine[name] = value

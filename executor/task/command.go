@@ -44,7 +44,7 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 	if f.command == nil {
 		return writeRecords(f.into(f.from), f.feed)
 	}
-	command, err := r.command(f.command, slices.Concat(r.env, f.env))
+	command, err := r.command(f.command, slices.Concat(r.env, r.shareEnv, f.env))
 	if err != nil {
 		return 0, err
 	}
@@ -151,7 +151,7 @@ func (r *runningAttempt) command(planned *plan.Command, env []string) (pipes.Com
 
 // applyLimits puts the job's limits on a mapper, combiner or reducer.
 func (r *runningAttempt) applyLimits(command *pipes.Command) {
-	command.MemoryLimit = r.Plan.TaskMemory
+	command.MemoryLimit = r.Needs().MemoryLimit()
 	if !r.Plan.Sandbox {
 		return
 	}

@@ -67,6 +67,20 @@ func (r *runningAttempt) taskVariables() process.Env {
 	return env
 }
 
+// shareVariables tell the commands which part of the machine is theirs.
+func (r *runningAttempt) shareVariables(grant protocol.Grant) []string {
+	needs := r.Needs()
+	share := process.Share{Processors: cmp.Or(r.Threads, grant.CPUs), ProcessorsReserved: needs.CPUs > 0, GPUs: r.runner.options.GPUs}
+	if needs.GPUs > 0 {
+		share.GPUs, share.GPUsReserved = append([]string{}, grant.GPUs...), true
+	}
+	env := share.Variables(r.Plan.Environment, r.stage.Env)
+	if _, isSet := r.stage.Env["SLUICE_SLOT"]; !isSet && r.Plan.Environment.Values["SLUICE_SLOT"] == "" {
+		env.Set(grant.Slot, "SLUICE_SLOT")
+	}
+	return env.List()
+}
+
 // inputFileVariables tell a mapper which file it is reading, and which range of it.
 func inputFileVariables(piece plan.Piece) process.Env {
 	env := process.Env{"SLUICE_INPUT_FILE": piece.File.Path()}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"sluice/internal/data/record"
 	"sluice/internal/plan"
@@ -25,7 +26,7 @@ type PreparedTask struct {
 var ErrInspected = errors.New("the task was only visited")
 
 func (r *runningAttempt) inspect(f flow) error {
-	prepared := PreparedTask{Dir: r.dir.work(), Env: r.env, Stdin: filepath.Join(r.dir.work(), "stdin")}
+	prepared := PreparedTask{Dir: r.dir.work(), Env: slices.Concat(r.env, r.shareEnv), Stdin: filepath.Join(r.dir.work(), "stdin")}
 	if _, err := os.Lstat(prepared.Stdin); err == nil { // A shipped file is already named stdin, so use another folder.
 		prepared.Stdin = filepath.Join(string(r.dir), "stdin")
 	}

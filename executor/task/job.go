@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"sluice/executor/cache"
+	"sluice/executor/process"
 	"sluice/executor/reuse"
 	"sluice/executor/setup"
 	"sluice/executor/sideinput"
@@ -40,7 +41,7 @@ func (rn *Runner) jobState(jobID string) *jobState {
 	job := &jobState{reuse: reuse.NewJob(rn.options.Cache), copyPools: map[copyPoolKey]*workdir.CopyPool{}}
 	job.setup = sync.OnceValue(func() *setup.Job {
 		dir := filepath.Join(workRoot(rn.options.Dirs[0]), fmt.Sprint("_setup-", rn.serial.Add(1)))
-		created := setup.New(dir, rn.launcher, rn.options.VirtualenvDir, rn.options.Token)
+		created := setup.New(dir, rn.launcher, process.Share{Processors: rn.options.Slots, GPUs: rn.options.GPUs}, rn.options.VirtualenvDir, rn.options.Token)
 		job.mu.Lock()
 		defer job.mu.Unlock()
 		job.closers = append(job.closers, created)

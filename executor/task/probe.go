@@ -39,7 +39,7 @@ func (f attemptDir) probe() attemptDir { return attemptDir(filepath.Join(string(
 // and log.
 func (r *runningAttempt) probe(ctx context.Context, f flow, s *inputCopy, spans []bisect.Span) error {
 	p := &runningAttempt{Attempt: r.Attempt, runner: r.runner, stage: r.stage, staged: r.staged, dir: r.dir.probe(), inputKinds: r.inputKinds, job: r.job, observed: &depend.Recorder{}, isProbe: true}
-	p.Log, p.Progress = io.Discard, &Progress{}
+	p.Log, p.Progress, p.shareEnv = io.Discard, &Progress{}, r.shareEnv
 	defer func() { _ = workdir.RemoveAll(string(p.dir)) }() // If this fails, so does the next probe.
 	out := record.Convert(io.Discard, plan.Framing{}, plan.Framing{})
 	if shuffle := r.mappedShuffle(); shuffle != nil && mapBuiltin(shuffle) != "" {

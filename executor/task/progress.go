@@ -31,10 +31,13 @@ func (p *Progress) Report() protocol.AttemptProgress {
 	return report
 }
 
-func (p *Progress) enter(phase protocol.AttemptPhase) {
+func (p *Progress) enter(phase protocol.AttemptPhase) { p.enterHolding(phase, protocol.Grant{}) }
+
+func (p *Progress) enterHolding(phase protocol.AttemptPhase, grant protocol.Grant) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.report.Phase, p.report.Done, p.entered, p.stdin = phase, 0, time.Now(), nil
+	p.report.Grant = grant
 }
 
 func (p *Progress) setInputSize(load int64) {

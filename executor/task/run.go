@@ -36,6 +36,8 @@ type runningAttempt struct {
 	shipped  depend.Shipped
 	observed *depend.Recorder
 	stats    attemptStats
+	// shareEnv is the rest of the environment, which is known only once the attempt has its slot.
+	shareEnv []string
 
 	// These survive a restart of the commands.
 	inputKinds *textKinds
@@ -187,14 +189,15 @@ func (r *runningAttempt) runOnce(ctx context.Context) (result protocol.TaskResul
 	return result, nil
 }
 
-// withSlot waits for a slot, and keeps it while work runs.
+// withSlot waits for a slot and for whatever else the task reserves, and keeps them while work runs.
 func (r *runningAttempt) withSlot(ctx context.Context, work func(*slot) error) error {
 	r.Progress.enter(protocol.PhaseWaiting)
-	taken, err := r.runner.slots.acquire(ctx)
+	grant, err := r.runner.slots.acquire(ctx, r.Wants)
 	if err != nil {
 		return err
 	}
-	defer r.runner.slots.release(taken)
-	r.Progress.enter(protocol.PhaseRunning)
-	return work(taken)
+	defer r.runner.slots.release(grant)
+	r.shareEnv = r.shareVariables(grant)
+	r.Progress.enterHolding(protocol.PhaseRunning, grant)
+	return work(&r.runner.slots.all[grant.Slot])
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"sluice/executor/cache"
+	"sluice/executor/machine"
 	"sluice/executor/process"
 	"sluice/executor/workdir"
 	"sluice/fetch"
@@ -42,10 +43,8 @@ const (
 // Options configure a Runner.
 type Options struct {
 	// Dirs are folders for the Runner's exclusive use, ideally one on each disk.
-	Dirs  []string
-	Slots int
-	// Memory is the budget in bytes for the engine's buffers in all slots. It does not cover commands.
-	Memory int64
+	Dirs []string
+	machine.Resources
 	// Token authenticates the shuffle, and Address is the base URL of this Runner's Handler.
 	Token   string
 	Address string
@@ -65,7 +64,7 @@ type Options struct {
 // bundles, and the map output. It is safe for concurrent use.
 type Runner struct {
 	options  Options
-	slots    slots
+	slots    *slots
 	fanIn    int
 	bundles  *workdir.Cache
 	jobs     sync.Map // From a job's ID to its *jobState.
@@ -112,7 +111,7 @@ func NewRunner(options Options) (*Runner, error) {
 	openFiles := int(min(files.Cur, 1<<20))
 	rn := &Runner{
 		options:  options,
-		slots:    newSlots(options.Slots, int64(sortShare*float64(options.Memory))/int64(options.Slots)),
+		slots:    newSlots(options.Offer(), int64(sortShare*float64(options.Memory))/int64(options.Slots)),
 		fanIn:    min(max(openFiles/2/options.Slots-slotFiles, 2), maxFanIn),
 		bundles:  workdir.NewCache(filepath.Join(options.Dirs[0], "bundles")),
 		launcher: process.NewLauncher(options.Pool, options.Dirs[0], options.SecretFiles),

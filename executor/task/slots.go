@@ -3,19 +3,29 @@ package task
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 
 	"sluice/internal/data/aggregate"
+	"sluice/internal/protocol"
 	"sluice/spill"
 )
 
-// slots limits how many attempts run commands at once. Each slot keeps its buffer between attempts, so that
-// the kernel need not zero it again.
+// slots admits attempts as far as the machine's processors, memory and GPUs go. Attempts are admitted strictly in the
+// order in which they asked, so that a large one is not starved by small ones that would fit sooner.
 type slots struct {
-	free chan *slot
-	// share is the most memory that a slot may have.
+	machine protocol.Machine
+	// share is the most memory that a slot may have for sorting.
 	share int64
+	// all is indexed by a grant's Slot. An element belongs to the attempt that holds that grant.
+	all []slot
+
+	mu      sync.Mutex
+	ledger  *protocol.Ledger
+	waiting []*slotRequest
 }
 
+// A slot keeps its buffer between attempts, so that the kernel need not zero it again.
 type slot struct {
 	buffer *spill.Buffer
 	size   int64
@@ -23,30 +33,61 @@ type slot struct {
 	table *aggregate.Table
 }
 
-func newSlots(count int, share int64) slots {
-	s := slots{free: make(chan *slot, count), share: share}
-	for range count {
-		s.free <- &slot{}
-	}
-	return s
+type slotRequest struct {
+	reserve protocol.Resources
+	// granted has room for the one grant that it receives.
+	granted chan protocol.Grant
 }
 
-// acquire waits for a free slot, which the caller must release.
-func (s slots) acquire(ctx context.Context) (*slot, error) {
+func newSlots(machine protocol.Machine, share int64) *slots {
+	return &slots{machine: machine, share: share, all: make([]slot, machine.Slots), ledger: protocol.NewLedger(machine)}
+}
+
+// acquire waits until the machine has what an attempt wants. The caller must release the grant.
+//
+// The coordinator sends no attempt that the machine is too small for. But check and replay must work on a laptop too, so
+// such an attempt gets all the processors or GPUs that there are.
+func (s *slots) acquire(ctx context.Context, want protocol.Resources) (protocol.Grant, error) {
+	want.CPUs, want.GPUs = min(want.CPUs, s.machine.Slots), min(want.GPUs, len(s.machine.GPUs))
+	request := &slotRequest{reserve: s.machine.Reserve(want), granted: make(chan protocol.Grant, 1)}
+	s.change(func() { s.waiting = append(s.waiting, request) })
 	select {
-	case taken := <-s.free:
-		return taken, nil
+	case grant := <-request.granted:
+		return grant, nil
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+	}
+	s.change(func() {
+		if at := slices.Index(s.waiting, request); at >= 0 {
+			s.waiting = slices.Delete(s.waiting, at, at+1)
+		} else {
+			s.ledger.Release(<-request.granted)
+		}
+	})
+	return protocol.Grant{}, context.Cause(ctx)
+}
+
+func (s *slots) release(grant protocol.Grant) { s.change(func() { s.ledger.Release(grant) }) }
+
+// change alters the ledger or the queue, and then admits the requests that fit.
+func (s *slots) change(alter func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	alter()
+	for len(s.waiting) > 0 {
+		grant, fits := s.ledger.Take(s.waiting[0].reserve)
+		if !fits {
+			return
+		}
+		s.waiting[0].granted <- grant
+		s.waiting = s.waiting[1:]
 	}
 }
 
-func (s slots) release(taken *slot) { s.free <- taken }
-
-func (s slots) close() error {
+// close frees the buffers. No attempt may hold a slot.
+func (s *slots) close() error {
 	var err error
-	for range cap(s.free) {
-		err = errors.Join(err, (<-s.free).free())
+	for i := range s.all {
+		err = errors.Join(err, s.all[i].free())
 	}
 	return err
 }

@@ -101,6 +101,8 @@ func (rn *Runner) runTasks(ctx context.Context, template Attempt, kind protocol.
 func (rn *Runner) newAttempt(a Attempt, kind protocol.TaskKind, index, number int, input []copier.MapOutput, adjust func(*Attempt)) Attempt {
 	a.Kind, a.Index, a.Number, a.ID = kind, index, number, fmt.Sprint(rn.serial.Add(1))
 	a.Maps, a.Reducers = len(a.Layout.Splits), a.Layout.Reducers
+	needs := a.Needs()
+	a.Wants = protocol.Resources{CPUs: needs.CPUs, Memory: needs.Memory, GPUs: needs.GPUs}
 	a.MapLog = &fixedMapLog{input, make(chan error, 1)}
 	if adjust != nil {
 		adjust(&a)

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"sluice/executor/assignment"
+	"sluice/executor/machine"
 	"sluice/executor/secret"
 	"sluice/fetch/copier"
 	"sluice/internal/counter"
@@ -45,7 +46,7 @@ func newRunners(t *testing.T, memory int64) (runners []*Runner) {
 	for range 2 {
 		server := httptest.NewUnstartedServer(nil)
 		runner, err := NewRunner(Options{
-			Dirs: []string{t.TempDir(), t.TempDir()}, Slots: 1, Memory: memory,
+			Dirs: []string{t.TempDir(), t.TempDir()}, Resources: machine.Resources{Slots: 1, Memory: memory},
 			Token: "secret", Address: "http://" + server.Listener.Addr().String(),
 		})
 		must(t, err)

@@ -164,6 +164,10 @@ type Assignment struct {
 	LoopInvariant bool `json:"steady,omitempty"`
 	// Wants is what a map or a reduce asks for. The executor passes it through Machine.Reserve to its Ledger.
 	Wants Resources `json:"wants,omitzero"`
+	// MapsAtOnce tells a listing how many of its stage's maps the cluster can run at once. Zero means ClusterSlots.
+	// ClusterGrowing tells it that more executors are probably on their way.
+	MapsAtOnce     int  `json:"maps_at_once,omitempty"`
+	ClusterGrowing bool `json:"cluster_growing,omitempty"`
 	// Threads is how many processors the task may keep busy: its task_cpus or else its share of the executor's slots.
 	Threads int `json:"threads,omitempty"`
 }

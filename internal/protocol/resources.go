@@ -56,6 +56,22 @@ func (m Machine) CanRun(want Resources, labels []string) bool {
 	return want.CPUs <= m.Slots && want.GPUs <= len(m.GPUs)
 }
 
+// TasksAtOnce returns how many tasks that want these resources and labels the machine can run at once.
+func (m Machine) TasksAtOnce(want Resources, labels []string) int {
+	if !m.CanRun(want, labels) {
+		return 0
+	}
+	reserve := m.Reserve(want)
+	tasks := m.Slots / reserve.CPUs
+	if reserve.Memory > 0 {
+		tasks = int(min(int64(tasks), m.Memory/reserve.Memory))
+	}
+	if reserve.GPUs > 0 {
+		tasks = min(tasks, len(m.GPUs)/reserve.GPUs)
+	}
+	return tasks
+}
+
 // A Grant is what an attempt holds on its machine, from when it gets a slot until its commands have exited.
 type Grant struct {
 	// Slot is a number below the machine's Slots that no other running attempt has.

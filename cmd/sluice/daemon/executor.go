@@ -49,7 +49,7 @@ func Executor(ctx context.Context, config *settings.Settings, log zerolog.Logger
 			return err
 		}
 	}
-	options.Slots, options.Memory = local.Resources(config.Slots, config.Memory)
+	options.Resources = config.Resources.WithDefaults()
 	local.TuneRuntime(options.Memory)
 	folders, err := dataFolders(config.Data, "executor-"+options.Name)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -75,6 +76,10 @@ func (d *Driver) WithSession(ctx context.Context, job *plan.Job, stderr io.Write
 	}
 	if d.Cluster != "" && (d.HasFlag("slots") || d.HasFlag("memory")) {
 		status.Warnings = append(status.Warnings, "--slots and --memory are for local runs; a cluster's executors have their own")
+	}
+	if d.Cluster != "" && slices.ContainsFunc([]string{"memory-for-tasks", "gpus", "label"}, d.HasFlag) {
+		status.Warnings = append(status.Warnings, "--memory-for-tasks, --gpus and --label say what this machine offers to a local run; "+
+			"a job asks a cluster for them with task_memory, task_gpus and needs")
 	}
 	return finalStatus(job, status, err)
 }

@@ -17,6 +17,7 @@ import (
 	"sluice/coordinator"
 	"sluice/coordinator/journal"
 	"sluice/executor"
+	"sluice/executor/machine"
 	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/client"
@@ -51,7 +52,7 @@ func startCluster(t *testing.T, executors int) *cluster {
 		web := httptest.NewUnstartedServer(nil)
 		e, err := executor.Start(executor.Options{
 			Bus: connect(), Name: fmt.Sprintf("node %d.*", i), Dirs: []string{dir}, LogDir: t.TempDir(),
-			Slots: 1, Memory: 32 << 20, Address: "http://" + web.Listener.Addr().String(), Token: "secret",
+			Resources: machine.Resources{Slots: 1, Memory: 32 << 20}, Address: "http://" + web.Listener.Addr().String(), Token: "secret",
 		})
 		check(t, err)
 		web.Config.Handler = e.Handler()

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"sluice/cmd/sluice/local"
+	"sluice/executor/machine"
 	"sluice/internal/counter"
 	"sluice/internal/frontend/jobfile"
 	"sluice/internal/plan"
@@ -276,7 +277,7 @@ func TestAnIncrementalOrResumedRunEqualsAFreshOne(t *testing.T) {
 }
 
 func (w *world) tryEveryChange() {
-	cluster, err := local.Start(w.Context(), local.Options{Slots: 2, Memory: 64 << 20, Scratch: w.TempDir(), Cache: filepath.Join(w.dir, "cache")})
+	cluster, err := local.Start(w.Context(), local.Options{Resources: machine.Resources{Slots: 2, Memory: 64 << 20}, Scratch: w.TempDir(), Cache: filepath.Join(w.dir, "cache")})
 	check(w, err)
 	defer func() { check(w, cluster.Close()) }()
 	w.cluster = cluster

@@ -23,6 +23,7 @@ import (
 	"sluice/coordinator"
 	"sluice/coordinator/journal"
 	"sluice/executor"
+	"sluice/executor/machine"
 	"sluice/executor/virtualenv"
 	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/bus"
@@ -32,15 +33,9 @@ import (
 	"sluice/pipes"
 )
 
-// memoryPerSlot lets a map task sort the largest default split without spilling.
-const memoryPerSlot = 256 << 20
-
 // Options configure a Cluster. A zero field means the default.
 type Options struct {
-	// Slots is how many tasks run at once: by default, the cores that this process may use.
-	Slots int
-	// Memory is the bytes that the engine may use in all: by default, 256 MiB for each core in use.
-	Memory int64
+	machine.Resources
 	// Scratch is the parent of the scratch folder: by default, the system's temporary folder.
 	Scratch string
 	// History is the folder that stores jobs and their logs. If it is empty, they are not stored.
@@ -66,18 +61,9 @@ type Cluster struct {
 	closers []func() error
 }
 
-// cores is the number of processors available, read before TuneRuntime raises GOMAXPROCS.
-var cores = runtime.GOMAXPROCS(0)
-
-// Resources replaces a zero number of slots or amount of memory with this machine's default.
-func Resources(slots int, memory int64) (int, int64) {
-	slots = cmp.Or(slots, cores)
-	return slots, cmp.Or(memory, int64(min(slots, cores))*memoryPerSlot)
-}
-
 // WithDefaults fills in the options that are zero.
 func (o Options) WithDefaults() Options {
-	o.Slots, o.Memory = Resources(o.Slots, o.Memory)
+	o.Resources = o.Resources.WithDefaults()
 	o.Scratch = cmp.Or(o.Scratch, os.TempDir())
 	return o
 }
@@ -126,7 +112,7 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 		return err
 	}
 	worker, err := executor.Start(executor.Options{
-		Bus: conn, Name: name, Slots: options.Slots, Memory: options.Memory, Pool: pool, SecretFiles: options.SecretFiles, Log: options.Log,
+		Bus: conn, Name: name, Resources: options.Resources, Pool: pool, SecretFiles: options.SecretFiles, Log: options.Log,
 		Dirs: []string{filepath.Join(folder.path, "executor")}, LogDir: logs, CacheDir: options.Cache, CacheSize: options.CacheSize,
 		VirtualenvDir: options.Virtualenvs,
 	})
@@ -179,7 +165,7 @@ func TuneRuntime(memory int64) {
 	// A task feeds its command, reads its output and spills concurrently. Extra threads keep these goroutines from
 	// queueing behind a thread that the kernel has descheduled.
 	const threadsPerCore, runtimeBytes = 4, 32 << 20
-	runtime.GOMAXPROCS(threadsPerCore * cores)
+	runtime.GOMAXPROCS(threadsPerCore * machine.Processors())
 	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
 		debug.SetMemoryLimit(runtimeBytes + memory/4)
 		debug.SetGCPercent(300)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"sluice/cmd/sluice/local"
+	"sluice/executor/machine"
 	"sluice/internal/cluster/client"
 	"sluice/internal/counter"
 	"sluice/internal/fault"
@@ -31,7 +32,7 @@ func check(t testing.TB, err error) {
 
 func start(t testing.TB, scratch string) *local.Cluster {
 	t.Helper()
-	cluster, err := local.Start(t.Context(), local.Options{Slots: 2, Memory: 64 << 20, Scratch: scratch})
+	cluster, err := local.Start(t.Context(), local.Options{Resources: machine.Resources{Slots: 2, Memory: 64 << 20}, Scratch: scratch})
 	check(t, err)
 	t.Cleanup(func() { check(t, cluster.Close()) })
 	return cluster

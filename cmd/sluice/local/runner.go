@@ -33,7 +33,7 @@ func OpenScratch(machine Options, jobID string, openBundle func(context.Context)
 	s.template.Job, s.template.Staging, s.template.OpenBundle = jobID, filepath.Join(s.Folder, "staging"), openBundle
 	if err = os.Mkdir(s.template.Staging, 0o700); err == nil {
 		s.Runner, err = task.NewRunner(task.Options{
-			Dirs: []string{s.Folder}, Slots: machine.Slots, Memory: machine.Memory, SecretFiles: machine.SecretFiles, VirtualenvDir: machine.Virtualenvs,
+			Dirs: []string{s.Folder}, Resources: machine.Resources, SecretFiles: machine.SecretFiles, VirtualenvDir: machine.Virtualenvs,
 		})
 	}
 	if err != nil {

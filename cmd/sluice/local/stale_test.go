@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"sluice/cmd/sluice/local"
+	"sluice/executor/machine"
 	"sluice/internal/counter"
 	"sluice/internal/frontend/jobfile"
 	"sluice/internal/protocol"
@@ -40,7 +41,7 @@ func TestAChangeThatACommandSeesIndirectlyIsNotMissed(t *testing.T) {
 			home.write("module.py", "print('old')")
 			w := &world{T: t, dir: filepath.Join(home.dir, "job"), shape: "\n" + strings.ReplaceAll(c.job, " HOME/", " "+home.dir+"/")}
 			run := func(incremental bool) (map[string]string, counter.Set) {
-				cluster, err := local.Start(t.Context(), local.Options{Slots: 2, Memory: 64 << 20, Scratch: t.TempDir(), Cache: filepath.Join(home.dir, "cache")})
+				cluster, err := local.Start(t.Context(), local.Options{Resources: machine.Resources{Slots: 2, Memory: 64 << 20}, Scratch: t.TempDir(), Cache: filepath.Join(home.dir, "cache")})
 				check(t, err)
 				defer func() { check(t, cluster.Close()) }()
 				w.cluster = cluster
@@ -69,7 +70,7 @@ func TestACacheThatIsTooSmallForAJobIsNamed(t *testing.T) {
 		w.write(fmt.Sprintf("in/%02d", n), fmt.Sprintf("line 1 of file %d\n", n))
 	}
 	w.write("job.toml", "input = 'in'\noutput = 'out'\nif_exists = 'replace'\nreducer = 'wc -l'\nincremental = true")
-	cluster, err := local.Start(t.Context(), local.Options{Slots: 1, Memory: 64 << 20, Scratch: t.TempDir(), Cache: t.TempDir(), CacheSize: 32 << 10})
+	cluster, err := local.Start(t.Context(), local.Options{Resources: machine.Resources{Slots: 1, Memory: 64 << 20}, Scratch: t.TempDir(), Cache: t.TempDir(), CacheSize: 32 << 10})
 	check(t, err)
 	defer func() { check(t, cluster.Close()) }()
 	var warnings []string

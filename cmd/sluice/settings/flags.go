@@ -43,8 +43,11 @@ func (s *Settings) table(roles Role) []setting {
 		{"rack", Executor, "the `RACK` that this machine is in", plain(&s.Rack)},
 		{"share", Executor, "let node:// reach `DIR`; may be repeated", paths(&s.Share)},
 		{"idle-exit", Executor, "drain and exit after this `TIME` without work; default: never", duration(&s.IdleExit, time.Second)},
-		{"slots", Runner | Executor, "run `N` tasks at once; default: one for each processor", count(&s.Slots, maxSlots)},
-		{"memory", Runner | Executor, "the `SIZE` of Sluice's own memory, in all; default: 256MiB for each processor in use", size(&s.Memory)},
+		{"slots", Runner | Executor, "offer `N` processors to tasks, which take one each unless they set task_cpus; default: all", count(&s.Slots, maxSlots)},
+		{"memory", Runner | Executor, "the `SIZE` of Sluice's own memory, in all; default: 256MiB for each processor in use, up to half of the machine's", size(&s.Memory)},
+		{"memory-for-tasks", Runner | Executor, "the `SIZE` that tasks may reserve with task_memory, in all; default: the machine's or its cgroup's", size(&s.MemoryForTasks)},
+		{"gpus", Runner | Executor, "offer the GPUs in `LIST`, such as 0,1, or none; default: $CUDA_VISIBLE_DEVICES, or else all", value{set: s.AddGPUs, isList: true}},
+		{"label", Runner | Executor, "run the steps whose needs name `LABEL`; may be repeated", value{set: s.addLabels, isList: true}},
 		{"scratch", Runner, "keep working files under `DIR`; default: $TMPDIR", path(&s.Scratch)},
 		{"cache-size", Runner | Executor | CacheAdmin, "keep at most this `SIZE` on this machine for incremental jobs; default: 10GiB", size(&s.CacheSize)},
 		{"token-file", everyRole, "read the cluster's secret from `FILE` instead of $SLUICE_TOKEN", path(&s.TokenFile)},
@@ -136,6 +139,19 @@ func (s *Settings) setName(text string) error {
 		return errors.New("expected up to 100 letters, digits, dots, hyphens and underscores, with no dot or hyphen first")
 	}
 	s.Name = text
+	return nil
+}
+
+func (s *Settings) addLabels(list string) error {
+	for label := range strings.SplitSeq(list, ",") {
+		label = strings.TrimSpace(label)
+		if err := conf.CheckLabel(label); err != nil {
+			return fmt.Errorf("a label %w", err)
+		}
+		if !slices.Contains(s.Labels, label) {
+			s.Labels = append(s.Labels, label)
+		}
+	}
 	return nil
 }
 

@@ -24,7 +24,7 @@ func (s *Settings) LogsEnabled() bool { return s.logLevel != nil && *s.logLevel 
 // LocalOptions returns the options for running tasks in this process. Call Resolve first.
 func (s *Settings) LocalOptions() local.Options {
 	return local.Options{
-		Slots: s.Slots, Memory: s.Memory, Scratch: s.Scratch, SecretFiles: s.SecretFiles(),
+		Resources: s.Resources, Scratch: s.Scratch, SecretFiles: s.SecretFiles(),
 		History: StateFolder(historyFolder), Keep: s.Keep, Cache: CacheFolder(), CacheSize: s.CacheSize, Virtualenvs: VirtualenvFolder(),
 	}.WithDefaults()
 }

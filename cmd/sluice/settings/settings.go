@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"sluice/conf"
+	"sluice/executor/machine"
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/history"
 	"sluice/internal/fault"
@@ -32,8 +33,7 @@ type Settings struct {
 	TLSCert, TLSKey, TLSCA          string
 	Reattach                        time.Duration
 
-	Slots     int
-	Memory    int64
+	machine.Resources
 	Scratch   string
 	Keep      history.Limits
 	CacheSize int64
@@ -108,6 +108,9 @@ func (s *Settings) Resolve() error {
 			err = setting.setFromVariable(value)
 		case inEnvironment && setting.name == "cluster": // An empty SLUICE_CLUSTER forces a local run.
 		default:
+			if setting.name == "gpus" && config.Has(tables[s.role], setting.name) {
+				s.GPUs = []string{} // An empty list says that there are none.
+			}
 			err = config.Apply(tables[s.role], setting.name, setting.fromFileIn(folder))
 		}
 		if err != nil {
