@@ -45,6 +45,16 @@ func (r Resources) WithDefaults() Resources {
 	return r.within(ownLimits())
 }
 
+// WithGrant fills in the fields that are zero from what a batch system has granted on another machine. If it does not
+// allocate memory, memory is 0, and the sizes are left for that machine's defaults.
+func (r Resources) WithGrant(processors int, memory int64) Resources {
+	r.Slots = cmp.Or(r.Slots, processors)
+	if memory == 0 {
+		return r
+	}
+	return r.within(limits{processors: processors, memory: memory})
+}
+
 func (r Resources) within(host limits) Resources {
 	slots := host.processors
 	if host.memory > 0 {

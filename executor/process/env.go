@@ -3,9 +3,11 @@ package process
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"os/user"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -35,6 +37,28 @@ func (v Env) PrependPath(dir string) {
 	}
 }
 
+// UseVirtualenv puts a virtualenv's bin folder first on PATH, unless that is empty. Its Python and its packages also go
+// before those of the job's environment modules: PYTHONPATH is searched before a virtualenv, and would otherwise hide the
+// versions that the job asked for.
+func (v Env) UseVirtualenv(bin string, modules map[string]string) {
+	if bin == "" {
+		return
+	}
+	v.PrependPath(bin)
+	isFromModules := func(name string) bool { return modules[name] != "" && strings.HasSuffix(v[name], modules[name]) }
+	for _, name := range []string{"PYTHONHOME", "VIRTUAL_ENV"} {
+		if isFromModules(name) {
+			delete(v, name)
+		}
+	}
+	if root := filepath.Dir(bin); isFromModules("PYTHONPATH") {
+		folders, _ := fs.Glob(os.DirFS(root), "lib/*/site-packages") // The pattern is well formed.
+		for _, folder := range folders {
+			v["PYTHONPATH"] = filepath.Join(root, folder) + string(os.PathListSeparator) + v["PYTHONPATH"]
+		}
+	}
+}
+
 // List returns the sorted NAME=value entries.
 func (v Env) List() []string {
 	list := make([]string, 0, len(v))
@@ -45,10 +69,11 @@ func (v Env) List() []string {
 }
 
 // JobEnv builds the environment of a job's commands. Later layers win: a few of the executor's
-// variables, the engine's, pass_env, and env. It may write a ZoneFile in dir.
+// variables, the modules', the engine's, pass_env, and env. It may write a ZoneFile in dir.
 func JobEnv(job *plan.Job, engine Env, dir string) (_ Env, err error) {
 	wanted := job.Environment
 	env := baseEnvironment(wanted.Inherit)
+	maps.Copy(env, wanted.Modules)
 	maps.Copy(env, engine)
 	if job.Timezone != "" {
 		if env["TZ"], err = timezoneVariable(job.Timezone, hostZones, dir); err != nil {

@@ -116,7 +116,7 @@ func (p *preparation) run(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	env.PrependPath(built.Bin())
+	env.UseVirtualenv(built.Bin(), p.Plan.Environment.Modules)
 	err = p.runSetupCommand(ctx, dir, env.List())
 	if changed := built.CheckUnchanged(); changed != nil {
 		failure := fault.From(changed)

@@ -17,9 +17,9 @@ import (
 	"sluice/pipes"
 )
 
-// environment returns the variables of the attempt's commands. Each non-empty folder in programs is prepended
-// to PATH in turn, so the last one comes first.
-func (r *runningAttempt) environment(temp string, programs ...string) ([]string, error) {
+// environment returns the variables of the attempt's commands. Each virtualenv, named by its bin folder, goes
+// before the previous one.
+func (r *runningAttempt) environment(temp string, virtualenvs ...string) ([]string, error) {
 	engine := r.taskVariables()
 	engine["TMPDIR"] = temp
 	env, err := process.JobEnv(r.Plan, engine, string(r.dir))
@@ -32,8 +32,8 @@ func (r *runningAttempt) environment(temp string, programs ...string) ([]string,
 		return nil, err
 	}
 	env.PrependPath(installed.Dir)
-	for _, dir := range programs {
-		env.PrependPath(dir)
+	for _, bin := range virtualenvs {
+		env.UseVirtualenv(bin, r.Plan.Environment.Modules)
 	}
 	return env.List(), nil
 }
