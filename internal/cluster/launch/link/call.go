@@ -28,8 +28,9 @@ const (
 	headerBytes = 9
 )
 
-// errBrokeOff never wraps io.EOF, so a call that breaks off cannot be taken for the end of a file.
-var errBrokeOff = errors.New("the connection between the host and the launching machine broke off")
+// ErrBrokeOff means that a call ended early, with its link or at the other end. It never wraps io.EOF, so it cannot
+// be taken for the end of a file.
+var ErrBrokeOff = errors.New("the connection between the host and the launching machine broke off")
 
 // A Call is one end of a call. As a net.Conn it carries bytes. One goroutine may receive while another sends.
 type Call struct {
@@ -112,7 +113,7 @@ func (c *Call) writeFrame(kind byte, payload []byte) error {
 func (c *Call) Receive(value any) error {
 	payload, err := c.readFrame(valueFrame)
 	if errors.Is(err, io.EOF) {
-		return errBrokeOff
+		return ErrBrokeOff
 	} else if err != nil {
 		return err
 	}
@@ -189,7 +190,7 @@ func (c *Call) explain(err error) error {
 	if err == nil || errors.Is(err, yamux.ErrTimeout) {
 		return err
 	}
-	return cmp.Or(c.ctx.Err(), errBrokeOff)
+	return cmp.Or(c.ctx.Err(), ErrBrokeOff)
 }
 
 // Splice copies bytes between two connections in both directions until either ends, and then closes both.

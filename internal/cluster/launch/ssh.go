@@ -1,0 +1,74 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os/exec"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// sshOptions override whatever in the user's configuration would disturb a stream of bytes, or outlive the run.
+var sshOptions = []string{
+	"-T", "-x",
+	"-o", "RemoteCommand=none",
+	"-o", "ClearAllForwardings=yes",
+	// Use a master connection that exists, but never become one: others would lose theirs when this one ends.
+	"-o", "ControlMaster=no",
+	"-o", "BatchMode=yes",
+}
+
+// SSH returns the hosts of a list that has commas or white space between its entries. An entry is whatever ssh takes as a
+// destination, or [USER@]HOST:PORT. One that is repeated counts once.
+func SSH(list string) (hosts []Host, err error) {
+	for entry := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == '\ufeff' || unicode.IsSpace(r) }) {
+		destination, err := sshDestination(entry)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(hosts, func(host Host) bool { return host.Name == entry }) {
+			continue
+		}
+		// Every login shell, csh and fish included, understands this command.
+		argv := slices.Concat(sshOptions, destination, []string{"exec sh"})
+		hosts = append(hosts, Host{
+			Name: entry,
+			Command: func() *exec.Cmd {
+				cmd := exec.Command("ssh", argv...)
+				endWithParent(cmd)
+				return cmd
+			},
+			Advice: "check that this works without asking anything: ssh " + strings.Replace(strings.Join(destination, " "), "-- ", "", 1) + " true",
+		})
+	}
+	if len(hosts) == 0 {
+		return nil, errors.New("expected hosts with commas between, such as a,b,ann@c")
+	}
+	return hosts, nil
+}
+
+// sshDestination returns the arguments that name an entry's host. It allows few characters, because ssh puts the host and
+// user into the shell commands of ProxyCommand and Match exec.
+func sshDestination(entry string) ([]string, error) {
+	address := strings.TrimPrefix(entry, "ssh://")
+	at := strings.LastIndexByte(address, '@') + 1
+	user, host, port := address[:at], address[at:], ""
+	if named, namedPort, err := net.SplitHostPort(host); err == nil {
+		host, port = named, namedPort
+	} else if ip, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
+		host = ip.String()
+	}
+	isOdd := func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N) && !strings.ContainsRune("._-+@:%", r) }
+	isNotDigit := func(r rune) bool { return r < '0' || r > '9' }
+	if host == "" || user == "@" || strings.HasPrefix(user, "-") || strings.HasPrefix(host, "-") ||
+		strings.ContainsFunc(user+host, isOdd) || strings.ContainsFunc(port, isNotDigit) {
+		return nil, fmt.Errorf("%q is not HOST, USER@HOST or HOST:PORT; give the host a name in ~/.ssh/config for anything else", entry)
+	}
+	if port != "" {
+		return []string{"-p", port, "--", user + host}, nil
+	}
+	return []string{"--", user + host}, nil
+}
