@@ -12,8 +12,6 @@ import (
 	"runtime"
 	"strings"
 	"time"
-
-	"sluice/pipes"
 )
 
 //go:embed script.sh
@@ -39,7 +37,7 @@ func scriptFor(host Host, mark string, self binary) string {
 	if host.SharesFiles {
 		shared, _ = os.Executable() // Without it the binary is copied.
 	}
-	quote := func(value string) string { return pipes.Command{Argv: []string{value}}.String() }
+	quote := func(value string) string { return "'" + strings.ReplaceAll(value, "'", `'\''`) + "'" }
 	return fmt.Sprintf("{\nmark=%s platforms=%s built_for=%s digest=%s size=%d shared=%s\n%s}\n",
 		mark, quote(platforms[builtFor]), builtFor, self.digest, self.size, quote(shared), script)
 }
