@@ -60,11 +60,11 @@ func (o *planOptions) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	slots, err := o.driver.PlannedSlots(ctx)
+	machines, err := o.driver.PlannedMachines(ctx)
 	if err != nil {
 		return err
 	}
-	shown, err := preview.Of(ctx, job, slots)
+	shown, err := preview.Of(ctx, job, machines)
 	if err != nil {
 		return err
 	}

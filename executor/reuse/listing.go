@@ -26,7 +26,7 @@ func (a *Attempt) List(ctx context.Context) (protocol.TaskResult, error) {
 		}
 		outOfDate = reason
 	}
-	planner := splitter.Planner{Results: a.Results, Feedback: a.Feedback, LastRound: a.Layout}
+	planner := splitter.Planner{Results: a.Results, Feedback: a.Feedback, LastRound: a.Layout, MapSlots: a.MapSlots()}
 	l := &listing{Attempt: a, checkpoint: a.Checkpoint()}
 	if a.Round <= 1 {
 		planner.Inputs = &l.inputs

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -70,6 +71,19 @@ func (m Machine) TasksAtOnce(want Resources, labels []string) int {
 		tasks = min(tasks, len(m.GPUs)/reserve.GPUs)
 	}
 	return tasks
+}
+
+// growingClusterSlots is how many slots a cluster is taken to have while its executors are still joining. It is enough to
+// keep several machines busy, and few enough that starting the tasks costs little if none comes.
+const growingClusterSlots = 64
+
+// MapSlots returns the number of maps at once for which a listing should divide its input.
+func (a Assignment) MapSlots() int {
+	slots := cmp.Or(a.MapsAtOnce, a.ClusterSlots)
+	if a.ClusterGrowing {
+		return max(slots, growingClusterSlots)
+	}
+	return slots
 }
 
 // A Grant is what an attempt holds on its machine, from when it gets a slot until its commands have exited.

@@ -131,26 +131,26 @@ func Failed(status protocol.Status, err error) protocol.Status {
 	return status
 }
 
-// PlannedSlots returns the number of slots that a run would plan its splits for: --slots if it is given, or else
-// the slots of this machine or of the cluster's live executors.
-func (d *Driver) PlannedSlots(ctx context.Context) (slots int, err error) {
+// PlannedMachines returns the machines that a run would plan its splits for: this one, or the cluster's live executors.
+// With --slots it is this one even if there is a cluster.
+func (d *Driver) PlannedMachines(ctx context.Context) (machines []protocol.Machine, err error) {
 	if d.Cluster == "" || d.HasFlag("slots") {
-		return d.LocalOptions().Slots, nil
+		return []protocol.Machine{d.LocalOptions().Offer()}, nil
 	}
 	ctx, catalog, disconnect, err := d.Open(ctx)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer disconnect()
 	nodes, err := catalog.Nodes(ctx)
 	for _, node := range nodes {
 		if node.State == protocol.Live {
-			slots += node.Slots
+			machines = append(machines, node.Machine)
 		}
 	}
-	if err == nil && slots == 0 {
-		return 0, fault.New(fault.Refused, "the cluster has no live executor, and its slots decide the tasks").
+	if err == nil && machines == nil {
+		return nil, fault.New(fault.Refused, "the cluster has no live executor, and its slots decide the tasks").
 			WithNext("start one, or pass --slots N")
 	}
-	return slots, err
+	return machines, err
 }

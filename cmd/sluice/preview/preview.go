@@ -19,9 +19,11 @@ import (
 
 // A Job is what a run would do now.
 type Job struct {
-	Name     string        `json:"name"`
-	Output   string        `json:"output"`
-	Slots    int           `json:"slots"`
+	Name   string `json:"name"`
+	Output string `json:"output"`
+	Slots  int    `json:"slots"`
+	// Pool is the one that the job names, if any.
+	Pool     string        `json:"pool,omitempty"`
 	Steps    []StepPreview `json:"steps"`
 	Warnings []string      `json:"warnings"`
 	// Removes lists the old outputs that keep_outputs would remove after a success.
@@ -40,6 +42,7 @@ type StepPreview struct {
 	Reducers    *int     `json:"reducers"`
 	WhyMaps     []string `json:"why_maps"`
 	WhyReducers string   `json:"why_reducers"`
+	Needs       Needs    `json:"needs"`
 	// Notes describe side inputs, loops and sampling.
 	Notes  []string `json:"notes"`
 	Splits []Split  `json:"splits"`
@@ -61,9 +64,12 @@ type Piece struct {
 	End   int64  `json:"end"`
 }
 
-// Of previews a job for a machine or cluster with the given number of slots.
-func Of(ctx context.Context, job *plan.Job, slots int) (Job, error) {
-	whole := Job{Name: job.Name, Output: job.Output.Location, Slots: slots, Warnings: []string{}}
+// Of previews a job for a local run's machine, or for a cluster's.
+func Of(ctx context.Context, job *plan.Job, machines []protocol.Machine) (Job, error) {
+	whole := Job{Name: job.Name, Output: job.Output.Location, Pool: job.Pool, Warnings: []string{}}
+	for _, machine := range machines {
+		whole.Slots += machine.Slots
+	}
 	var listing task.Attempt
 	listing.Results = map[string][]plan.File{}
 	for i := range job.Stages {
@@ -72,12 +78,15 @@ func Of(ctx context.Context, job *plan.Job, slots int) (Job, error) {
 		if stage.Auxiliary || stage.Exports != "" {
 			continue
 		}
-		listing.Plan, listing.Stage, listing.ClusterSlots = job.WithStage(i, (*plan.Stage).DropTotalOrder), i, slots
+		listing.Plan, listing.Stage, listing.ClusterSlots = job.WithStage(i, (*plan.Stage).DropTotalOrder), i, whole.Slots
+		needs, warnings := needsOf(job, stage, machines)
+		listing.MapsAtOnce = needs.MapsAtOnce
 		layout, err := new(task.Runner).List(ctx, listing)
 		if err != nil {
 			return Job{}, err
 		}
-		whole.Steps, whole.Warnings = append(whole.Steps, stepOf(job, stage, layout, slots)), append(whole.Warnings, layout.Warnings...)
+		whole.Steps = append(whole.Steps, stepOf(job, stage, layout, whole.Slots, needs))
+		whole.Warnings = append(append(whole.Warnings, warnings...), layout.Warnings...)
 	}
 	if job.Output.IfExists == plan.Fail && exists(ctx, job.Output.Location) {
 		whole.Warnings = append(whole.Warnings, "the output exists; a run is refused unless that is an empty folder, or if_exists is set")
@@ -95,10 +104,10 @@ func exists(ctx context.Context, location string) bool {
 	return location != "" && err == nil
 }
 
-func stepOf(job *plan.Job, stage *plan.Stage, layout *plan.Layout, slots int) StepPreview {
-	why := splitter.Explain(stage, layout, slots, job.Incremental)
+func stepOf(job *plan.Job, stage *plan.Stage, layout *plan.Layout, slots int, needs Needs) StepPreview {
+	why := splitter.Explain(stage, layout, slots, needs.MapsAtOnce, job.Incremental)
 	step := StepPreview{
-		Name: stage.Name, After: append([]string{}, (&plan.Stage{Sources: stage.Sources}).Reads()...),
+		Name: stage.Name, Needs: needs, After: append([]string{}, (&plan.Stage{Sources: stage.Sources}).Reads()...),
 		Files: layout.Files, Bytes: layout.Bytes, Maps: len(layout.Splits), Reducers: &layout.Reducers,
 		WhyMaps: []string{}, WhyReducers: why.Reducers, Notes: append(notes(stage, layout), outputNotes(job, stage)...), Splits: []Split{},
 	}

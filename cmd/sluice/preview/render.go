@@ -16,11 +16,13 @@ const shownSplits = 12
 func (job Job) Print(w io.Writer, all bool) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "job %s, on %s\n", terminal.Escape(job.Name), display.Count(job.Slots, "slot"))
+	text.WriteString(display.Field("pool", job.Pool))
 	for _, step := range job.Steps {
 		if len(job.Steps) > 1 {
 			fmt.Fprintf(&text, "step %s\n", terminal.Escape(step.Name))
 		}
-		text.WriteString(display.Field("input", stepInput(step)) + display.Field("maps", stepMaps(step)) + display.Field("splits", splits(step.Splits, all)))
+		text.WriteString(display.Field("input", stepInput(step)) + display.Field("needs", step.Needs.String()))
+		text.WriteString(display.Field("maps", stepMaps(step)) + display.Field("splits", splits(step.Splits, all)))
 		reducers := step.WhyReducers
 		if step.Reducers != nil {
 			reducers = display.Number(int64(*step.Reducers)) + ": " + reducers

@@ -58,7 +58,7 @@ func (b *rebuilder) template(at stageRound, layout *plan.Layout) task.Attempt {
 	round := b.runner.Template(b.Job, at.stage, at.round)
 	round.Layout, round.Counters = layout, counter.Set{}
 	if sample, recorded := b.assignment(at, false); recorded {
-		round.Counters = sample.Counters
+		round.Counters, round.Threads = sample.Counters, sample.Threads
 		return round
 	}
 	for _, counters := range b.latest {
@@ -172,7 +172,7 @@ func (b *rebuilder) list(ctx context.Context, at stageRound, job *plan.Job) (_ *
 	if !recorded {
 		listing, _ = b.assignment(stageRound{at.stage, 1}, true)
 	}
-	earlier.ClusterSlots = listing.ClusterSlots
+	earlier.ClusterSlots, earlier.MapsAtOnce, earlier.ClusterGrowing = listing.ClusterSlots, listing.MapsAtOnce, listing.ClusterGrowing
 	return b.runner.List(ctx, earlier)
 }
 

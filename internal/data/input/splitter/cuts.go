@@ -16,11 +16,12 @@ type splitRule struct {
 	// goalSize is the split size that would give Splitting.TargetTasks tasks.
 	goalSize int64
 	// block is the HDFS block size, if no piece may cross a block boundary.
-	block int64
+	block  int64
+	spread spread
 }
 
 func (d fileSet) rule(l workload) splitRule {
-	rule := splitRule{Splitting: d.Splitting, size: cmp.Or(d.Splitting.Size, l.splitWeight()), ratio: 1}
+	rule := splitRule{Splitting: d.Splitting, size: cmp.Or(d.Splitting.Size, l.splitWeight()), ratio: 1, spread: d.spread(l)}
 	if rule.TargetTasks > 0 {
 		rule.goalSize = d.bytes / int64(rule.TargetTasks)
 		rule.size = min(rule.size, rule.goalSize)

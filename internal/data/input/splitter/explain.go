@@ -15,9 +15,9 @@ type Explanation struct {
 	Reducers string
 }
 
-// Explain explains a layout that Plan made for the given number of slots.
-func Explain(stage *plan.Stage, layout *plan.Layout, slots int, incremental bool) Explanation {
-	work := workload{slots: int64(max(slots, 1))}
+// Explain explains a layout that Plan made for the given number of slots and Planner.MapSlots.
+func Explain(stage *plan.Stage, layout *plan.Layout, slots, mapSlots int, incremental bool) Explanation {
+	work := newWorkload(slots, mapSlots)
 	type census struct{ files, whole, shared int }
 	counts := make([]census, len(stage.Sources))
 	for _, split := range layout.Splits {
@@ -38,6 +38,9 @@ func Explain(stage *plan.Stage, layout *plan.Layout, slots int, incremental bool
 	var why Explanation
 	for i, source := range stage.Sources {
 		reasons, count := []string{work.explainSplits(source)}, counts[i]
+		if spreadsFiles(source) && source.Format.Kind != plan.PathsFormat && work.maps() < work.mapSlots && !incremental {
+			reasons = work.explainSpread(count.files)
+		}
 		if incremental {
 			reasons = append(reasons, "incremental keeps files apart to reuse them; these are the tasks with an empty cache, and a run keeps those of files that it has seen")
 		}
@@ -75,7 +78,20 @@ func (l workload) explainSplits(source plan.Source) string {
 	case splitting.Size > 0:
 		return fmt.Sprintf("split_size = %d bytes", splitting.Size)
 	default:
-		return l.explainTasks("map", minSplitWeight, maxSplitWeight)
+		return l.ofMaps().explainTasks("map", minSplitWeight, maxSplitWeight)
+	}
+}
+
+// explainSpread is explainSplits for a mapper whose input is too small for its size to fill the slots.
+func (l workload) explainSpread(files int) []string {
+	const advice = "if each line is a lot of work, lines_per_task divides a small file"
+	switch spread := "the input is small, but a mapper may be slow, so the files are spread over "; {
+	case files <= 1:
+		return []string{l.ofMaps().explainTasks("map", minSplitWeight, maxSplitWeight), advice}
+	case int64(files) < l.mapSlots:
+		return []string{spread + "the slots", advice}
+	default:
+		return []string{fmt.Sprintf("%s%d slots", spread, l.mapSlots)}
 	}
 }
 

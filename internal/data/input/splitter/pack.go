@@ -65,7 +65,7 @@ func (d fileSet) split(ctx context.Context, l workload, record *sourceLayout) (s
 		return nil, err
 	}
 	if d.matches != nil {
-		splits = d.packAroundKept(files, rule)
+		splits = d.packAroundKept(files, rule, l.mapSlots)
 	} else {
 		splits = d.pack(files, rule)
 	}
@@ -137,47 +137,61 @@ type packer struct {
 	rule     splitRule
 	settings plan.Format
 	splits   []plan.Split
-	// These describe the last split: its stored bytes, its header, and its index when the source's weight is divided
-	// into equal shares.
-	bytes  int64
-	header input.HeaderID
-	share  int64
-	// closed is set if nothing more may be added to the last split.
+	// last describes the last split, and closed is set if nothing more may be added to it.
+	last   packedSplit
 	closed bool
-	// weight is the total of all pieces so far.
-	weight int64
+	// weight is the total of all pieces so far, and files the number of their files that are not empty.
+	weight, files int64
+}
+
+type packedSplit struct {
+	bytes, weight int64
+	header        input.HeaderID
+	// files counts the files that start in it and are not empty.
+	files int64
+	// share is its index when the source's weight is divided into equal shares.
+	share int64
 }
 
 func (p *packer) add(piece plan.Piece, startsFile bool, header input.HeaderID) {
-	bytes := piece.End - piece.Start
-	weight := weighPiece(piece, p.settings)
-	if !startsFile {
-		weight -= fileWeight
+	next := packedSplit{bytes: piece.End - piece.Start, weight: weighPiece(piece, p.settings)}
+	if startsFile {
+		next.files = countFile(piece.File, p.settings)
+	} else {
+		next.weight -= fileWeight
 	}
-	share := (p.weight + weight/2) / p.rule.size // The index of the share that contains the piece's midpoint.
-	otherHeader := header != p.header && header != input.HeaderID{} && p.header != input.HeaderID{}
-	if len(p.splits) == 0 || p.closed || !startsFile || otherHeader || !p.hasRoom(bytes, share) {
-		p.splits, p.bytes, p.header, p.share = append(p.splits, plan.Split{}), 0, input.HeaderID{}, share
-		p.closed = false
+	next.share = (p.weight + next.weight/2) / p.rule.size // The index of the share that contains the piece's midpoint.
+	otherHeader := header != p.last.header && header != input.HeaderID{} && p.last.header != input.HeaderID{}
+	if len(p.splits) == 0 || p.closed || !startsFile || otherHeader || !p.hasRoom(next) {
+		p.splits, p.last, p.closed = append(p.splits, plan.Split{}), packedSplit{share: next.share}, false
 	}
-	last := &p.splits[len(p.splits)-1]
-	last.Pieces, p.bytes, p.weight = append(last.Pieces, piece), p.bytes+bytes, p.weight+weight
-	if p.header == (input.HeaderID{}) && header != p.header {
-		p.header, last.Header = header, []byte(header.Value())
+	split := &p.splits[len(p.splits)-1]
+	split.Pieces = append(split.Pieces, piece)
+	p.last.bytes, p.last.weight, p.last.files = p.last.bytes+next.bytes, p.last.weight+next.weight, p.last.files+next.files
+	p.weight, p.files = p.weight+next.weight, p.files+next.files
+	if p.last.header == (input.HeaderID{}) && header != p.last.header {
+		p.last.header, split.Header = header, []byte(header.Value())
 	}
 }
 
-func (p *packer) hasRoom(bytes, share int64) bool {
-	switch {
+// hasRoom reports whether the first piece of a file may join the last split.
+func (p *packer) hasRoom(next packedSplit) bool {
+	switch spread := p.rule.spread; {
 	case p.rule.Lines > 0:
 		return p.settings.Kind == plan.PathsFormat && len(p.splits[len(p.splits)-1].Pieces) < p.rule.Lines
 	case !p.rule.Pack:
 		return false
+	case spread.byCount && (next.files == 0 || p.last.files+p.last.bytes == 0): // Empty files get no split of their own.
+		return true
+	case spread.byCount:
+		return spread.group(p.files) == spread.group(p.files-1) && p.last.weight+next.weight <= spread.maxWeight
+	case spread.files > 0 && p.last.files+next.files > spread.maxFiles():
+		return false
 	case p.rule.Size == 0:
-		return share == p.share
+		return next.share == p.last.share
 	case p.rule.InclusiveEnd:
-		return p.bytes < p.rule.size
+		return p.last.bytes < p.rule.size
 	default:
-		return p.bytes == 0 || bytes == 0 || bytes <= p.rule.size-p.bytes
+		return p.last.bytes == 0 || next.bytes == 0 || next.bytes <= p.rule.size-p.last.bytes
 	}
 }

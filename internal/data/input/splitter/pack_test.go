@@ -28,7 +28,7 @@ func TestReducersFollowSizeAndSlots(t *testing.T) {
 		size        int64
 		slots, want int
 	}{{0, 8, 1}, {5 << 20, 8, 1}, {10 << 20, 8, 2}, {40 << 20, 8, 8}, {1 << 30, 2, 2}, {5 << 30, 2, 6}, {1 << 50, 64, plan.MaxReducers}} {
-		if got := measureWorkload([]fileSet{sized(plan.Splitting{}, "", c.size)}, c.slots).reducers(0); got != c.want {
+		if got := newWorkload(c.slots, 0).measure([]fileSet{sized(plan.Splitting{}, "", c.size)}).reducers(0); got != c.want {
 			t.Errorf("%d bytes, %d slots: %d reducers, want %d", c.size, c.slots, got, c.want)
 		}
 	}
@@ -40,7 +40,7 @@ func TestSmallCompressedFilesAreSharedEvenly(t *testing.T) {
 		sizes[i] = 7000
 	}
 	set := sized(plan.Splitting{Pack: true}, ".gz", sizes...)
-	splits, err := set.split(t.Context(), measureWorkload([]fileSet{set}, 2), nil)
+	splits, err := set.split(t.Context(), newWorkload(2, 0).measure([]fileSet{set}), nil)
 	must(t, err)
 	if len(splits) != 4 || len(splits[0].Pieces) != 1250 || len(splits[3].Pieces) != 1250 {
 		t.Errorf("%d splits, the first of %d files", len(splits), len(splits[0].Pieces))

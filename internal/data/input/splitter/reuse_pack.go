@@ -11,7 +11,8 @@ import (
 
 // Unless it has a split_size, an incremental job packs new files loosely, so that a change to one file reruns few others.
 const (
-	// Up to maxUnpackedFiles new files get a task each. More files share about that many tasks.
+	// Up to maxUnpackedFiles new files get a task each. More files share about that many tasks, or one for each slot if
+	// that is more.
 	maxUnpackedFiles = 64
 	// Files from different folders or inputs, such as different days, do not share a task if there are at most maxGroups
 	// groups.
@@ -85,11 +86,11 @@ func (d fileSet) needsOwnTask(f input.FileSplit, p fileMatch) bool {
 
 // packAroundKept groups pieces into splits in a run that may reuse work. The pieces of a split that is kept from the
 // previous run stay together, with nothing added.
-func (d fileSet) packAroundKept(files []input.FileSplit, rule splitRule) []plan.Split {
+func (d fileSet) packAroundKept(files []input.FileSplit, rule splitRule, mapSlots int64) []plan.Split {
 	together := splitRule{Splitting: d.Splitting, size: math.MaxInt64}
 	together.Size = 0
 	loosely := d.packsLoosely()
-	mostInPack, byGroup := d.packLimits()
+	mostInPack, byGroup := d.packLimits(mapSlots)
 	p, wasKept := packer{settings: d.Format}, false
 	for n, file := range files {
 		if n > 0 {
@@ -121,7 +122,7 @@ func (d fileSet) packAroundKept(files []input.FileSplit, rule splitRule) []plan.
 }
 
 // packLimits returns how many new files may share a task, and whether there are few enough groups to keep them apart.
-func (d fileSet) packLimits() (mostInPack int, byGroup bool) {
+func (d fileSet) packLimits(mapSlots int64) (mostInPack int, byGroup bool) {
 	var fresh, groups int64
 	for i, p := range d.matches {
 		if len(p.kept) == 0 {
@@ -131,7 +132,7 @@ func (d fileSet) packLimits() (mostInPack int, byGroup bool) {
 			groups++
 		}
 	}
-	return int(ceilDiv(fresh, maxUnpackedFiles)), groups <= maxGroups
+	return int(ceilDiv(fresh, max(maxUnpackedFiles, mapSlots))), groups <= maxGroups
 }
 
 func (d fileSet) startsGroup(at int) bool {

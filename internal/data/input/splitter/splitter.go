@@ -31,6 +31,8 @@ type Planner struct {
 	// Cache is nil if there is neither a cache nor a checkpoint. An incremental job is then planned as on its first
 	// run.
 	Cache Cache
+	// MapSlots is how many of the stage's maps can run at once. Zero means one in each of the cluster's slots.
+	MapSlots int
 	// Inputs, if not nil, receives the version of the external files that Plan listed.
 	Inputs *plan.InputVersion
 }
@@ -76,7 +78,7 @@ func (l *stagePlanner) plan(ctx context.Context, clusterSlots int) (*plan.Layout
 		return nil, err
 	}
 	layout := &plan.Layout{}
-	needsTasks := !l.canSkipSampling(measureWorkload(sets, clusterSlots))
+	needsTasks := !l.canSkipSampling(newWorkload(clusterSlots, l.MapSlots).measure(sets))
 	if needsTasks {
 		layout.LeftOut, err = l.pinFiles(ctx, sets)
 		if err != nil {
@@ -102,7 +104,7 @@ func (l *stagePlanner) plan(ctx context.Context, clusterSlots int) (*plan.Layout
 			return nil, err
 		}
 	}
-	if err := l.addLocality(ctx, layout, l.stage.Sources, clusterSlots); err != nil {
+	if err := l.addLocality(ctx, layout, l.stage.Sources, cmp.Or(l.MapSlots, clusterSlots)); err != nil {
 		return nil, err
 	}
 	l.addLoopInvariant(layout)
@@ -160,7 +162,7 @@ func (l *stagePlanner) pinFiles(ctx context.Context, sets []fileSet) (leftOut []
 // splitSources adds the listed files' splits to the layout. If there is a Cache, it also describes them in records, by
 // source.
 func (l *stagePlanner) splitSources(ctx context.Context, layout *plan.Layout, records map[int]*sourceLayout, sets []fileSet, clusterSlots int) error {
-	fresh, reducers, err := l.matchPrevious(ctx, sets, measureWorkload(sets, clusterSlots))
+	fresh, reducers, err := l.matchPrevious(ctx, sets, newWorkload(clusterSlots, l.MapSlots).measure(sets))
 	if err != nil {
 		return err
 	}

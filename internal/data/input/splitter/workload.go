@@ -1,6 +1,8 @@
 package splitter
 
 import (
+	"cmp"
+
 	"sluice/internal/data/input/unpack"
 	"sluice/internal/plan"
 )
@@ -50,11 +52,15 @@ func weighPiece(piece plan.Piece, settings plan.Format) int64 {
 	return weigh(piece.File, settings)
 }
 
-// A workload is a stage's total weight and the number of slots that share it.
-type workload struct{ weight, slots int64 }
+// A workload is a stage's total weight, the number of slots that share it, and how many of its maps can run at once.
+type workload struct{ weight, slots, mapSlots int64 }
 
-func measureWorkload(sets []fileSet, slots int) workload {
-	l := workload{slots: int64(max(slots, 1))}
+func newWorkload(slots, mapSlots int) workload {
+	return workload{slots: int64(max(slots, 1)), mapSlots: int64(cmp.Or(mapSlots, slots, 1))}
+}
+
+// measure returns the workload with the weight of the sets' files.
+func (l workload) measure(sets []fileSet) workload {
 	for _, set := range sets {
 		for _, file := range set.files {
 			l.weight += weigh(file, set.Format)
@@ -71,9 +77,16 @@ func (l workload) tasks(least, most int64) int64 {
 	return max(1, min(waves*l.slots, l.weight/least))
 }
 
-func (l workload) splitWeight() int64 {
-	return max(1, ceilDiv(l.weight, l.tasks(minSplitWeight, maxSplitWeight)))
+// ofMaps returns the workload as the maps share it.
+func (l workload) ofMaps() workload {
+	l.slots = l.mapSlots
+	return l
 }
+
+// maps returns the number of maps that the weight alone calls for.
+func (l workload) maps() int64 { return l.ofMaps().tasks(minSplitWeight, maxSplitWeight) }
+
+func (l workload) splitWeight() int64 { return max(1, ceilDiv(l.weight, l.maps())) }
 
 // reducers returns the number that the job asks for, if any, and otherwise a number that suits the workload.
 func (l workload) reducers(asked int) int {
