@@ -30,6 +30,8 @@ const (
 	tickInterval = 200 * time.Millisecond
 	// defaultLostAfter allows for several missed heartbeats.
 	defaultLostAfter = 10 * time.Second
+	// defaultPreemptAfter lets short tasks end by themselves, so that no work is lost.
+	defaultPreemptAfter = 15 * time.Second
 	// backlog is how many requests or transitions may wait: more than one heartbeat from every executor.
 	backlog = 4096
 )
@@ -44,7 +46,10 @@ type Options struct {
 	InCharge func() bool
 	// LostAfter is how long an executor may be silent before its tasks are rerun. Zero means 10 s.
 	LostAfter time.Duration
-	Log       zerolog.Logger
+	// Pools and PreemptAfter are as in scheduler.Config, except that a zero PreemptAfter means 15 s.
+	Pools        map[string]float64
+	PreemptAfter time.Duration
+	Log          zerolog.Logger
 }
 
 // A Coordinator runs jobs from Start until Close, or until it is replaced.

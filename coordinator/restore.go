@@ -21,7 +21,9 @@ func (c *Coordinator) restore(ctx context.Context) error {
 		return err
 	}
 	c.epoch = epoch
-	c.scheduler = scheduler.New(scheduler.Config{Epoch: epoch, LostAfter: cmp.Or(c.LostAfter, defaultLostAfter)})
+	c.scheduler = scheduler.New(scheduler.Config{
+		Epoch: epoch, LostAfter: cmp.Or(c.LostAfter, defaultLostAfter), Pools: c.Pools, PreemptAfter: cmp.Or(c.PreemptAfter, defaultPreemptAfter),
+	})
 	c.schedules = cron.NewTable(c.scheduler)
 	if len(records) == 0 {
 		return nil

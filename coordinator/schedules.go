@@ -25,6 +25,9 @@ func (c *Coordinator) readScheduleRequest(ctx context.Context, message *bus.Mess
 	case protocol.AddSchedule:
 		job, err := blob.LoadPlan(ctx, c.Bus.Blobs, request.Plan)
 		return func(now time.Time) func() any {
+			if failure := c.scheduler.CheckPool(job); failure != nil {
+				return just(protocol.Answer{Error: failure})
+			}
 			answer := c.schedules.Add(now, request, job)
 			if err := notify.Check(request.Notify); err != nil {
 				answer.Status.Warnings = []string{"the coordinator " + err.Error()}

@@ -10,12 +10,16 @@ import (
 // assigned them, or this one gave them up while the executor seemed lost. An attempt whose result is no longer useful
 // is tracked only until it has stopped.
 func (e *executor) adopt(reports []protocol.AttemptReport) {
+	e.unknown = protocol.Resources{}
 	for _, report := range reports {
 		if e.find(report.ID) != nil {
 			continue
 		}
 		t := e.sched.findTask(report.AttemptID)
 		if t == nil {
+			if report.Outcome == nil {
+				e.unknown = e.unknown.Plus(report.Progress.Grant.Resources())
+			}
 			continue
 		}
 		useful := t.canAdopt(e, report)
@@ -62,7 +66,7 @@ func (t *task) canAdopt(e *executor, report protocol.AttemptReport) bool {
 	case report.Outcome != nil:
 		return true
 	default:
-		return !j.atCap() && (len(t.running) == 0 || (len(t.running) == 1 && j.plan.Speculate && t.running[0].executor != e))
+		return !st.atCap() && (len(t.running) == 0 || (len(t.running) == 1 && j.plan.Speculate && t.running[0].executor != e))
 	}
 }
 

@@ -43,6 +43,8 @@ type liveState struct {
 	// reported is the sequence number of the last heartbeat that listed the attempt.
 	reported uint64
 	progress protocol.AttemptProgress
+	// reserved is what it holds, or will hold, on its executor.
+	reserved protocol.Resources
 	// ahead is set while the attempt is queued on its executor without a slot (see queueahead.go), and recalled once the
 	// executor has been asked to give it back.
 	ahead, recalled bool
@@ -53,7 +55,7 @@ type liveState struct {
 func (t *task) startAttempt(e *executor) *attempt {
 	st, s := t.stage, e.sched
 	s.attempts++
-	st.job.lastAssigned = s.attempts
+	st.job.lastAssigned, st.lastAssigned = s.attempts, s.attempts
 	a := t.newAttempt(e, protocol.AttemptID{
 		ID:     fmt.Sprintf("%s.%d.%d", st.job.id, s.config.Epoch, s.attempts),
 		Number: t.attempts + 1, LogLength: len(st.log),
@@ -78,11 +80,14 @@ func (a *attempt) attach() {
 	t := a.task
 	t.group.queue.remove(t)
 	a.state, t.running = protocol.AttemptRunning, append(t.running, a)
-	t.group.running[a] = struct{}{}
+	t.group.running[a], t.group.reserved = struct{}{}, t.group.reserved.Plus(a.reserved)
 }
 
 func (a *attempt) detach(state protocol.AttemptState) {
 	t := a.task
+	if a.wanted() {
+		t.group.reserved = t.group.reserved.Minus(a.reserved)
+	}
 	a.state, t.running = state, slices.DeleteFunc(t.running, func(other *attempt) bool { return other == a })
 	delete(t.group.running, a)
 }
@@ -125,6 +130,16 @@ func (a *attempt) needsSlot() bool {
 	return a.task.group.kind != protocol.List && (!a.copying() || a.task.stage.mapsDone())
 }
 
+func (a *attempt) hasSlot() bool { return a.progress.Phase == protocol.PhaseRunning }
+
+// runningFor returns how long the attempt has had its slot.
+func (a *attempt) runningFor() time.Duration {
+	if !a.hasSlot() {
+		return 0
+	}
+	return a.progress.Elapsed + a.executor.sched.now.Sub(a.executor.lastHeartbeat)
+}
+
 func (a *attempt) attemptID() protocol.AttemptID {
 	st := a.task.stage
 	return protocol.AttemptID{
@@ -136,13 +151,15 @@ func (a *attempt) attemptID() protocol.AttemptID {
 func (a *attempt) assignment() protocol.Assignment {
 	t, st, j := a.task, a.task.stage, a.task.stage.job
 	assignment := protocol.Assignment{
-		AttemptID: a.attemptID(), Plan: j.planName, Layout: st.listing.Layout, ClusterSlots: max(j.sched.slots, 1),
+		AttemptID: a.attemptID(), Plan: j.planName, Layout: st.listing.Layout, ClusterSlots: max(j.sched.offer.CPUs, 1),
 		Staging: j.staging, Counters: st.counters.given, LoopInvariant: t.loopInvariant,
 	}
 	if t.group.kind == protocol.List {
 		assignment.Results, assignment.Feedback = st.inputBlobs()
+		assignment.MapsAtOnce, assignment.ClusterGrowing = st.capped(st.mapNeed.supply().tasks), st.clusterGrowing()
 	} else {
 		assignment.Maps, assignment.Reducers = len(st.maps.tasks), len(st.reduces.tasks)
+		assignment.Wants, assignment.Threads = t.group.need.wants(a.executor), a.threads()
 	}
 	return assignment
 }

@@ -82,6 +82,9 @@ func (a *attempt) status(step string) protocol.Attempt {
 	}
 	if a.wanted() {
 		status.Phase, status.Progress, status.Status = a.progress.Phase, a.progress.Done, a.progress.Status
+		if grant := a.progress.Grant; grant.CPUs > 0 {
+			status.Grant = &grant
+		}
 	} else {
 		status.Ended = status.Assigned.Add(a.lasted)
 	}

@@ -31,13 +31,18 @@ type executor struct {
 	// nudged is set if a nudge has gone out since the last heartbeat.
 	nudged   bool
 	attempts []*attempt
+	// unknown is what is held by attempts whose job or round the scheduler no longer knows, and which are about to stop.
+	unknown protocol.Resources
+	// holds starts with the claims. At most one other hold follows them.
+	holds []*hold
 }
 
 // Nodes lists the known executors, sorted by name.
 func (s *Scheduler) Nodes(now time.Time) []protocol.Node {
 	nodes := make([]protocol.Node, len(s.executors))
 	for i, e := range s.executors {
-		node := protocol.Node{Name: e.name, State: protocol.Live, Machine: e.machine, Running: min(e.busy(), e.machine.Slots), Silent: now.Sub(e.lastHeartbeat).Seconds()}
+		inUse := e.inUse()
+		node := protocol.Node{Name: e.name, State: protocol.Live, Machine: e.machine, Running: inUse.CPUs, InUse: inUse, Silent: now.Sub(e.lastHeartbeat).Seconds()}
 		switch {
 		case !e.live():
 			node.State, node.Reason = protocol.Lost, e.lost
@@ -83,6 +88,7 @@ func (s *Scheduler) join(beat protocol.Heartbeat) *executor {
 	e := s.register(entry)
 	e.nudged = true
 	e.recordChange()
+	s.failUnmet()
 	return e
 }
 
@@ -135,12 +141,15 @@ func (e *executor) recordChange() {
 // updateSchedulable decides which executors get tasks: the healthy ones, or the excluded ones if none is healthy.
 func (s *Scheduler) updateSchedulable() {
 	anyHealthy := slices.ContainsFunc(s.executors, (*executor).healthy)
-	s.schedulable, s.slots = 0, 0
+	if s.schedulable == 0 {
+		s.emptyUntil = s.now
+	}
+	s.schedulable, s.offer = 0, protocol.Resources{}
 	for _, e := range s.executors {
 		e.schedulable = e.healthy() || (!anyHealthy && e.live() && !e.draining)
 		if e.schedulable {
 			s.schedulable++
-			s.slots += e.machine.Slots
+			s.offer = s.offer.Plus(e.machine.Offer())
 		}
 	}
 	s.membership++
@@ -165,7 +174,7 @@ func (s *Scheduler) loseSilent() {
 
 // lose marks the executor as lost, requeues its attempts and withdraws its map output.
 func (e *executor) lose(how string) {
-	e.lost = how
+	e.lost, e.unknown = how, protocol.Resources{}
 	e.recordChange()
 	cause := fault.New(fault.Unreachable, "executor %s %s", e.name, how)
 	for _, a := range slices.Clone(e.attempts) {

@@ -192,6 +192,7 @@ func TestARestartedCoordinatorRunsNoTaskTwice(t *testing.T) {
 			for _, job := range config.Jobs {
 				job.Plan.Speculate = false
 			}
+			config.PreemptAfter = forEver
 			calm := run(t, config)
 			config.Network.Delay, config.Sync, config.SnapshotEvery = 50*time.Millisecond, 200*time.Millisecond, random.IntN(40)
 			for range 6 {

@@ -112,10 +112,14 @@ func (t *task) placementPenalty(e *executor) placementPenalty {
 	return penalty
 }
 
-// suitsRetry reports whether no schedulable executor has a lower penalty for the task.
+// suitsRetry reports whether the task prefers the executor, and no other that it prefers has a lower penalty.
 func (e *executor) suitsRetry(t *task) bool {
+	need := t.group.need
+	if !need.prefers(e) {
+		return false
+	}
 	own := t.placementPenalty(e)
 	return own == noPenalty || !slices.ContainsFunc(e.sched.executors, func(other *executor) bool {
-		return other.schedulable && t.placementPenalty(other) < own
+		return need.prefers(other) && t.placementPenalty(other) < own
 	})
 }

@@ -101,8 +101,9 @@ func (a *attempt) takeReport(report protocol.AttemptReport) {
 
 // track starts tracking an attempt that the executor may be running.
 func (e *executor) track(a *attempt) {
-	a.liveState = &liveState{}
+	a.liveState = &liveState{reserved: a.task.group.need.reserve(e)}
 	e.attempts = append(e.attempts, a)
+	a.task.stage.live++
 	a.task.stage.job.live++
 }
 
@@ -110,10 +111,11 @@ func (e *executor) track(a *attempt) {
 func (e *executor) forget(a *attempt) {
 	e.attempts = slices.DeleteFunc(e.attempts, func(other *attempt) bool { return other == a })
 	a.liveState = nil
-	j := a.task.stage.job
-	if j.atCap() {
+	st, j := a.task.stage, a.task.stage.job
+	if st.atCap() {
 		e.sched.tasksReady = true
 	}
+	st.live--
 	j.live--
 	j.commitOrAbortIfStopped()
 }

@@ -33,6 +33,8 @@ type job struct {
 	staging  string
 	stages   []*stage
 	loops    []*loop
+	pool     *pool
+	account
 
 	state                  jobState
 	submitted, stoppedWork time.Time
@@ -91,6 +93,7 @@ func (s *Scheduler) addJob(submission protocol.Submission, jobPlan *plan.Job) (*
 	}
 	s.jobs = append(s.jobs, j)
 	s.jobByID[j.id] = j
+	j.joinPool()
 	return j, nil
 }
 

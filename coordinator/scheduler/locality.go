@@ -26,6 +26,7 @@ const (
 
 // locality indexes a queue's tasks by the hosts and racks that hold their splits.
 type locality struct {
+	need      *need
 	locations []*location
 	// at gives each task's locations, as indexes into locations.
 	at    [][]int32
@@ -41,7 +42,7 @@ type locality struct {
 // A location is a host or a rack.
 type location struct {
 	rack bool
-	// server is a schedulable executor at this location, or nil.
+	// server is an executor at this location that can run the tasks, or nil.
 	server *executor
 	tasks  stack
 	queued int
@@ -49,11 +50,11 @@ type location struct {
 	rackOnly stack
 }
 
-func newLocality(listing protocol.ListingResult) *locality {
+func newLocality(listing protocol.ListingResult, need *need) *locality {
 	if len(listing.Locations) == 0 {
 		return nil
 	}
-	l := &locality{at: listing.SplitLocations, byKey: map[string][]*location{}, membership: -1, idleSince: map[*executor]time.Time{}}
+	l := &locality{need: need, at: listing.SplitLocations, byKey: map[string][]*location{}, membership: -1, idleSince: map[*executor]time.Time{}}
 	for _, name := range listing.Locations {
 		name = strings.ToLower(name)
 		p := &location{rack: strings.HasPrefix(name, "/")}
@@ -149,7 +150,7 @@ func (l *locality) refresh(s *Scheduler, ordered stack) {
 	}
 	for _, e := range s.executors {
 		for _, p := range l.locationsOf(e) {
-			if e.schedulable {
+			if l.need.prefers(e) {
 				p.server = e
 			}
 		}

@@ -9,15 +9,25 @@ import (
 
 // assign gives the executor all the tasks that it has room for.
 func (e *executor) assign() {
-	for t := e.nextTask(); t != nil; t = e.nextTask() {
-		ahead := t.group.kind == protocol.Map && e.busy() >= e.machine.Slots
+	for {
+		e.sched.tally()
+		t := e.nextTask()
+		if t == nil {
+			return
+		}
+		g, free := t.group, e.free()
+		fits := free.Covers(g.need.reserve(e))
+		if fits && g == t.stage.backlog() {
+			e.noteStart(g, free)
+		}
 		t.speculated = t.speculated || len(t.running) > 0
-		t.startAttempt(e).ahead = ahead
+		t.startAttempt(e).ahead = g.kind == protocol.Map && !fits
 	}
 }
 
 // nudgeIdle nudges each executor for which a task is waiting.
 func (s *Scheduler) nudgeIdle() {
+	s.tally()
 	for _, e := range s.executors {
 		if !e.nudged && e.nextTask() != nil {
 			e.nudge()
@@ -30,36 +40,25 @@ func (e *executor) nextTask() *task {
 	if !e.schedulable {
 		return nil
 	}
-	if t := e.pickAcrossJobs(e.nextSlotlessTask); t != nil {
+	if t := e.pickInTurn(e.nextSlotlessTask); t != nil {
 		return t
 	}
-	// Jobs take turns strictly. If the job whose turn it is may not queue a task beyond the executor's slots, the
-	// executor gets nothing, and no other job takes the turn.
-	spare := e.machine.Slots - e.busy()
-	t := e.pickAcrossJobs(func(st *stage) *task { return e.nextSlotTask(st, spare > 0) })
-	if t == nil || spare+t.group.queueAheadLimit(e) <= 0 {
-		return nil
+	free := e.free()
+	if t := e.nextHeldTask(free); t != nil {
+		return t
 	}
-	return t
-}
-
-// pickAcrossJobs returns the task that pick finds in the first job, in the order of compareJobs, that has one.
-func (e *executor) pickAcrossJobs(pick func(*stage) *task) (best *task) {
-	for _, j := range e.sched.jobs {
-		if j.awaitsReports() || j.atCap() || (best != nil && compareJobs(j, best.stage.job) >= 0) {
-			continue
-		}
-		if t := j.pickAcrossStages(pick); t != nil {
-			best = t
+	if free.CPUs > 0 {
+		if t := e.pickInTurn(func(st *stage) *task { return e.nextFittingTask(st, free) }); t != nil {
+			return t
 		}
 	}
-	return best
+	return e.nextTaskAhead(free)
 }
 
-// pickAcrossStages returns the task that pick finds, preferring the stage that holds the fewest slots.
-func (j *job) pickAcrossStages(pick func(*stage) *task) (best *task) {
-	for _, st := range j.stages {
-		if !st.active() || (best != nil && st.slotsHeld() >= best.stage.slotsHeld()) {
+// pickInTurn returns the task that pick finds in the first stage, in the order of compareTurns, that has one.
+func (e *executor) pickInTurn(pick func(*stage) *task) (best *task) {
+	for st := range e.sched.activeStages {
+		if st.job.awaitsReports() || st.atCap() || (best != nil && compareTurns(st, best.stage) >= 0) {
 			continue
 		}
 		if t := pick(st); t != nil {
@@ -68,29 +67,6 @@ func (j *job) pickAcrossStages(pick func(*stage) *task) (best *task) {
 	}
 	return best
 }
-
-// compareJobs orders jobs by higher priority, then by fewer slots held, and then by longest wait since an assignment.
-func compareJobs(a, b *job) int {
-	return cmp.Or(cmp.Compare(b.plan.Priority, a.plan.Priority), cmp.Compare(a.slotsHeld(), b.slotsHeld()), cmp.Compare(a.lastAssigned, b.lastAssigned))
-}
-
-func (j *job) slotsHeld() (held int) {
-	for _, st := range j.stages {
-		held += st.slotsHeld()
-	}
-	return held
-}
-
-func (st *stage) slotsHeld() int {
-	if st.mapsDone() {
-		return len(st.reduces.running)
-	}
-	return len(st.maps.running)
-}
-
-func (j *job) atCap() bool { return j.plan.MaxRunning > 0 && j.live >= j.plan.MaxRunning }
-
-func (e *executor) busy() int { return countFunc(e.attempts, (*attempt).needsSlot) }
 
 func countFunc[T any](items []T, matches func(T) bool) (n int) {
 	for _, item := range items {
@@ -102,54 +78,85 @@ func countFunc[T any](items []T, matches func(T) bool) (n int) {
 }
 
 // nextSlotlessTask returns a task that needs no slot: a listing, or a reduce that can start copying while maps still
-// run. Because copying takes no slot, reducers never block the maps that they wait for. An executor may have one such
-// task of each kind for each of its slots.
+// run. An executor may have one listing for each of its slots.
 func (e *executor) nextSlotlessTask(st *stage) *task {
-	g, slots := st.list, e.machine.Slots
 	if st.state == executing {
-		g = st.reduces
+		return e.nextEarlyReduce(st)
 	}
-	if g.queue.length == 0 {
-		return nil
-	}
-	sameKind := countFunc(e.attempts, func(a *attempt) bool { return a.task.group.kind == g.kind })
-	if g.kind == protocol.List {
-		if sameKind >= slots {
-			return nil
-		}
-		return g.queue.next(e, true)
-	}
-	// Start no reducer early under max_running: it would count against that limit, and so keep a map from running.
-	if len(st.log) == 0 || st.mapsDone() || st.job.plan.MaxRunning > 0 || sameKind >= slots {
-		return nil
-	}
-	return e.reduceWithinShare(st)
-}
-
-// nextSlotTask returns a task for the executor's next slot. idle is true if that slot is free now.
-func (e *executor) nextSlotTask(st *stage, idle bool) *task {
-	if st.state != executing {
-		return nil
-	}
-	if !st.mapsDone() {
-		return cmp.Or(st.maps.queue.next(e, idle), st.maps.nextSpeculative(e))
-	}
-	return cmp.Or(e.reduceWithinShare(st), st.reduces.nextSpeculative(e))
-}
-
-// reduceWithinShare returns a queued reduce, unless the executor already has its share of the stage's reduces, in
-// proportion to its slots. Without that limit, the first executor to ask would get them all.
-func (e *executor) reduceWithinShare(st *stage) *task {
-	g := st.reduces
-	if g.queue.length == 0 || countFunc(e.attempts, func(a *attempt) bool { return a.task.group == g })*e.sched.slots >= len(g.tasks)*e.machine.Slots {
+	g := st.list
+	if g.queue.length == 0 || !g.need.runsOn(e) || countFunc(e.attempts, func(a *attempt) bool { return a.task.group.kind == protocol.List }) >= e.machine.Slots {
 		return nil
 	}
 	return g.queue.next(e, true)
 }
 
+// nextEarlyReduce returns a reduce that can copy while maps still run. Because copying takes no slot, reducers never
+// block the maps that they wait for. An executor gets only as many as could run there together.
+//
+// Such a reduce takes its slot when the last map ends, whoever's turn it is. So none starts where room is held, or a rival
+// job waits. None starts under max_running either: it would count against that limit, and so keep a map from running.
+func (e *executor) nextEarlyReduce(st *stage) *task {
+	g := st.reduces
+	if g.queue.length == 0 || len(st.log) == 0 || st.mapsDone() || st.maxRunning() > 0 || len(e.holds) > 0 || !g.need.prefers(e) {
+		return nil
+	}
+	taken := e.reservedBy(func(a *attempt) bool {
+		return a.task.group.kind == protocol.Reduce || (a.needsSlot() && rivals(a.task.stage.job, st.job))
+	})
+	if !e.machine.Offer().Minus(taken).Covers(g.need.reserve(e)) || !e.withinReduceShare(g) || e.wantedBy(func(j *job) bool { return rivals(j, st.job) }) {
+		return nil
+	}
+	return g.queue.next(e, true)
+}
+
+// nextFittingTask returns a task of the stage for which the executor has room now.
+func (e *executor) nextFittingTask(st *stage, free protocol.Resources) *task {
+	g := st.slotGroup()
+	if st.state != executing || !g.need.runsOn(e) || !e.hasRoom(g, free) {
+		return nil
+	}
+	if !g.need.prefers(e) {
+		return e.nextOverflowTask(g)
+	}
+	return e.nextSlotTask(g, true)
+}
+
+// nextOverflowTask returns a task to run alone on an executor that has less memory than it wants, while the executors
+// that have enough are full. A task that has failed or been lost waits for one of those: see suitsRetry.
+func (e *executor) nextOverflowTask(g *group) *task {
+	if g.queue.length == 0 || slices.ContainsFunc(e.sched.executors, func(other *executor) bool { return g.need.prefers(other) && other.hasRoom(g, other.free()) }) {
+		return nil
+	}
+	return g.queue.next(e, true)
+}
+
+// nextSlotTask returns the group's task for the executor's next slot. idle is true if there is room for it now.
+func (e *executor) nextSlotTask(g *group, idle bool) *task {
+	switch {
+	case g.kind == protocol.Map:
+		return cmp.Or(g.queue.next(e, idle), g.nextSpeculative(e))
+	case g.queue.length > 0 && (e.withinReduceShare(g) || (idle && e.onlyRoomFor(g))):
+		return cmp.Or(g.queue.next(e, true), g.nextSpeculative(e))
+	}
+	return g.nextSpeculative(e)
+}
+
+// withinReduceShare reports whether the executor has less than its share of a stage's reduces, in proportion to how many
+// fit on it. Without that limit, the first executor to ask would get them all.
+func (e *executor) withinReduceShare(g *group) bool {
+	return g.runningOn(e)*g.need.supply().tasks < len(g.tasks)*g.need.atOnce(e)
+}
+
+// onlyRoomFor reports whether rival jobs fill the executors that should take the group's other reduces.
+func (e *executor) onlyRoomFor(g *group) bool {
+	return e.sched.contested() && !slices.ContainsFunc(e.sched.executors, func(other *executor) bool {
+		return g.need.prefers(other) && other.withinReduceShare(g) && other.hasRoom(g, other.free())
+	})
+}
+
 // makeRoomForMaps stops a copying reducer when max_running keeps the maps that it needs from being rerun.
 func (st *stage) makeRoomForMaps() {
-	if !st.job.atCap() || st.maps.queue.length == 0 || len(st.maps.running) > 0 || st.job.live > st.job.wantedAttempts() {
+	if !st.atCap() || st.maps.queue.length == 0 || len(st.maps.running) > 0 || st.job.live > st.job.wantedAttempts() {
 		return
 	}
 	for _, t := range slices.Backward(st.reduces.tasks) {
@@ -163,7 +170,11 @@ func (st *stage) makeRoomForMaps() {
 
 func (j *job) wantedAttempts() (n int) {
 	for _, st := range j.stages {
-		n += len(st.list.running) + len(st.maps.running) + len(st.reduces.running)
+		n += st.wantedAttempts()
 	}
 	return n
+}
+
+func (st *stage) wantedAttempts() int {
+	return len(st.list.running) + len(st.maps.running) + len(st.reduces.running)
 }

@@ -89,16 +89,22 @@ func (q *queue) remove(t *task) {
 
 // next returns the task that an executor should take, or nil. idle is true if the executor has a free slot.
 func (q *queue) next(e *executor, idle bool) *task {
+	t := q.first(e)
+	if t == nil || t.queued == forRetry || q.locality == nil {
+		return t
+	}
+	return q.locality.next(e, q.ordered, idle)
+}
+
+// first is like next, but ignores where the splits are.
+func (q *queue) first(e *executor) *task {
 	if at := slices.IndexFunc(q.retries, e.suitsRetry); at >= 0 {
 		return q.retries[at]
 	}
 	if len(q.retries)+len(q.delayed) > 0 && e.onProbation() {
 		return nil
 	}
-	if t := q.ordered.top(); t == nil || q.locality == nil {
-		return t
-	}
-	return q.locality.next(e, q.ordered, idle)
+	return q.ordered.top()
 }
 
 // dependsOn reports whether an unfinished task has its input on e and on no schedulable executor.

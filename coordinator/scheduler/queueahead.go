@@ -18,14 +18,70 @@ const (
 	recallAfter = time.Second
 )
 
-// queueAheadLimit returns how many of the group's tasks an executor may hold beyond its slots. The limit is at most
+// nextTaskAhead returns a short map to queue on an executor that has no room for it yet, or nil. Stages take turns
+// strictly: if the one whose turn it is may not queue a task, no other does. Nor does any while room is held there, or
+// another pool waits, since a queued task takes the next slot whoever's turn it then is.
+func (e *executor) nextTaskAhead(free protocol.Resources) *task {
+	if len(e.holds) > 0 {
+		return nil
+	}
+	t := e.pickInTurn(func(st *stage) *task {
+		if g := st.slotGroup(); st.state == executing && g.need.prefers(e) {
+			return e.nextSlotTask(g, free.Covers(g.need.reserve(e)))
+		}
+		return nil
+	})
+	if t == nil {
+		return nil
+	}
+	own, reserve, limit := t.stage.job, t.group.need.reserve(e), t.group.queueAheadLimit(e)
+	allowed := protocol.Resources{CPUs: limit * reserve.CPUs, Memory: int64(limit) * reserve.Memory, GPUs: limit * reserve.GPUs}
+	if limit == 0 || !free.Plus(allowed).Covers(reserve) || e.wantedBy(func(j *job) bool { return j.pool != own.pool && j.plan.Priority == own.plan.Priority }) {
+		return nil
+	}
+	// A waiting attempt blocks those behind it. So one that needs more than a processor is queued only where any attempt
+	// that ends makes room for it.
+	if reserve != (protocol.Resources{CPUs: 1}) && slices.ContainsFunc(e.attempts, func(a *attempt) bool { return a.needsSlot() && a.reserved != reserve }) {
+		return nil
+	}
+	return t
+}
+
+// queueAheadLimit returns how many of the group's tasks an executor may hold beyond those that fit. The limit is at most
 // half of the executor's share of the queue, so that the last tasks go to whichever executor is free.
 func (g *group) queueAheadLimit(e *executor) int {
-	if g.kind != protocol.Map || g.timing.Tasks == 0 || g.timing.mean() > shortMap || g.tasks[0].stage.job.plan.MaxRunning > 0 {
+	if g.kind != protocol.Map || g.timing.Tasks == 0 || g.timing.mean() > shortMap || g.stage.maxRunning() > 0 {
 		return 0
 	}
-	perSlot := min(1+int(roundTrip/max(g.timing.mean(), 1)), maxAhead)
-	return min(perSlot*e.machine.Slots, g.queue.length*e.machine.Slots/(2*e.sched.slots))
+	perSlot, atOnce := min(1+int(roundTrip/max(g.timing.mean(), 1)), maxAhead), g.need.atOnce(e)
+	return min(perSlot*atOnce, g.queue.length*atOnce/(2*g.need.supply().tasks))
+}
+
+// recallWaiting recalls the attempts that wait on an executor with no room for them, latest first, on a cluster that rival
+// jobs share. They are maps that were queued ahead, and reduces that began to copy before the rival came. Back in their
+// queues they take their turn, and can preempt.
+func (s *Scheduler) recallWaiting() {
+	for _, e := range s.executors {
+		room := e.freeSoon()
+		for _, a := range slices.Backward(e.attempts) {
+			if !overbooked(room) {
+				break
+			}
+			if a.needsSlot() && !a.hasSlot() && !a.leaving() {
+				room = room.Plus(a.reserved)
+				if s.now.Sub(a.started) >= recallAfter && e.sharedWith(a.task.stage.job) {
+					a.ahead, a.recalled = true, true
+					e.nudge()
+				}
+			}
+		}
+	}
+}
+
+// sharedWith reports whether a rival of the job runs on the executor, or waits to.
+func (e *executor) sharedWith(j *job) bool {
+	isRival := func(other *job) bool { return rivals(other, j) }
+	return slices.ContainsFunc(e.attempts, func(a *attempt) bool { return a.needsSlot() && isRival(a.task.stage.job) }) || e.wantedBy(isRival)
 }
 
 // recallStuck recalls queued-ahead maps that are stuck behind a long task, if another executor is idle. Only their executor
@@ -41,11 +97,12 @@ func (st *stage) recallStuck() {
 			holders = append(holders, a.executor)
 		}
 	}
-	if len(holders) == 0 || !slices.ContainsFunc(s.executors, (*executor).idle) {
+	idle := func(e *executor) bool { return st.mapNeed.prefers(e) && e.hasRoom(st.maps, e.free()) }
+	if len(holders) == 0 || !slices.ContainsFunc(s.executors, idle) {
 		return
 	}
 	for _, e := range s.executors {
-		if e.idle() || !slices.Contains(holders, e) {
+		if idle(e) || !slices.Contains(holders, e) {
 			continue
 		}
 		for _, a := range e.attempts {
@@ -58,8 +115,6 @@ func (st *stage) recallStuck() {
 func (a *attempt) stuck() bool {
 	return a.ahead && !a.recalled && a.executor.sched.now.Sub(a.started) >= recallAfter
 }
-
-func (e *executor) idle() bool { return e.schedulable && e.busy() < e.machine.Slots }
 
 // requeueRecalled requeues a task whose recalled attempt never started, and reuses the attempt's number.
 func (t *task) requeueRecalled(a *attempt) {

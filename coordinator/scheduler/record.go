@@ -14,20 +14,21 @@ type RecordKind string
 
 // The kinds of record about a job, each with the fields that it sets.
 const (
-	JobSubmitted    RecordKind = "submitted"  // Plan, Bundle, Watch, Notify.
-	JobStaged       RecordKind = "staged"     // Staging.
-	AttemptWon      RecordKind = "won"        // Attempt, Outcome, Unavailable.
-	AttemptFailed   RecordKind = "failed"     // Attempt, Error. It counts against the task's attempts.
-	AttemptLost     RecordKind = "lost"       // Attempt, Error.
-	AttemptStopped  RecordKind = "stopped"    // Attempt.
-	OutputWithdrawn RecordKind = "withdrawn"  // Attempt, Error, ExecutorLost.
-	OutputReturned  RecordKind = "returned"   // Attempt.
-	ResultStored    RecordKind = "stored"     // Stage, Result.
-	JobFailing      RecordKind = "failing"    // Error.
-	JobCommitting   RecordKind = "committing" // From here on, a kill is too late.
-	JobNotifying    RecordKind = "notifying"  // Status.
-	JobEnded        RecordKind = "ended"      // State, Error, Status.
-	JobSaved        RecordKind = "saved"      // Saved. It replaces all records since JobSubmitted.
+	JobSubmitted     RecordKind = "submitted"  // Plan, Bundle, Watch, Notify.
+	JobStaged        RecordKind = "staged"     // Staging.
+	AttemptWon       RecordKind = "won"        // Attempt, Outcome, Unavailable.
+	AttemptFailed    RecordKind = "failed"     // Attempt, Error. It counts against the task's attempts.
+	AttemptLost      RecordKind = "lost"       // Attempt, Error.
+	AttemptStopped   RecordKind = "stopped"    // Attempt.
+	AttemptPreempted RecordKind = "preempted"  // Attempt, Error.
+	OutputWithdrawn  RecordKind = "withdrawn"  // Attempt, Error, ExecutorLost.
+	OutputReturned   RecordKind = "returned"   // Attempt.
+	ResultStored     RecordKind = "stored"     // Stage, Result.
+	JobFailing       RecordKind = "failing"    // Error.
+	JobCommitting    RecordKind = "committing" // From here on, a kill is too late.
+	JobNotifying     RecordKind = "notifying"  // Status.
+	JobEnded         RecordKind = "ended"      // State, Error, Status.
+	JobSaved         RecordKind = "saved"      // Saved. It replaces all records since JobSubmitted.
 )
 
 // The kinds of record that belong to no job.

@@ -163,6 +163,8 @@ func (r *replay) applyToTask(record JournalRecord) error {
 		t.lost(t.restoreAttempt(record.Attempt), record.Error, maxLosses)
 	case record.Kind == AttemptStopped:
 		t.restoreAttempt(record.Attempt).stop()
+	case record.Kind == AttemptPreempted:
+		t.restoreAttempt(record.Attempt).giveWay(record.Error)
 	case record.Kind == OutputWithdrawn && t.done:
 		t.stage.withdraw(t, record.Error, record.ExecutorLost)
 	case record.Kind == OutputReturned && t.winner != nil && !t.done:

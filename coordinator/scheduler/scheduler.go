@@ -8,9 +8,13 @@
 //
 //	task.go          a failed or lost task is retried here: task.failed, task.lost
 //	placement.go     which job and task get a free slot; queue.go and locality.go order the tasks
+//	resources.go     what tasks need, and what is free on an executor
+//	shares.go        whose turn it is: priorities, pools and their weights
+//	holds.go         keeping room for a large task, so that small ones do not starve it
+//	preemption.go    stopping attempts for a job that has waited too long
 //	shuffle.go       the map log, and rerunning maps whose output is lost
 //	fetchfailure.go  which executor is to blame when a reducer cannot fetch
-//	waiting.go       wait_for_input and retry_wait
+//	waiting.go       wait_for_input and retry_wait; waitreason.go explains every wait in the status
 //	health.go        excluding executors that keep failing
 //	speculation.go   speculative attempts for stragglers
 //
@@ -33,12 +37,19 @@ const (
 	savedEnded = 100
 )
 
+// maxTick is the most time that one tick counts for, so that a pause of the coordinator is not charged to anyone.
+const maxTick = time.Second
+
 // Config configures a Scheduler.
 type Config struct {
 	// Epoch is higher than that of any earlier Scheduler of the cluster.
 	Epoch uint64
 	// LostAfter is how long an executor may be silent before it counts as lost.
 	LostAfter time.Duration
+	// Pools gives the weight of each pool that a job may name. If it is empty, a job may name any, with weight 1.
+	Pools map[string]float64
+	// PreemptAfter is how long a job that is due more room waits before other jobs' attempts give way.
+	PreemptAfter time.Duration
 }
 
 // A Scheduler holds the state of all jobs and executors. It is not safe for concurrent use.
@@ -56,11 +67,20 @@ type Scheduler struct {
 	// executors is sorted by name, and includes lost ones.
 	executors      []*executor
 	executorByName map[string]*executor
-	// schedulable counts the executors that may get tasks, and slots their slots. membership increases whenever that set may
-	// have changed.
-	schedulable, slots, membership int
+	// schedulable counts the executors that may get tasks, and offer adds up their resources. membership increases whenever
+	// that set may have changed.
+	schedulable, membership int
+	offer                   protocol.Resources
+	// emptyUntil is when an executor last joined a cluster that had none, and expected says whether more will join.
+	emptyUntil time.Time
+	expected   expectation
 	// unreported counts the executors that were live before a takeover and have sent no heartbeat since.
 	unreported int
+
+	pools []*pool
+	holds []*hold
+	// idleSpent is the processor time, in seconds, that holds have left idle beyond their ration.
+	idleSpent float64
 
 	// attempts counts the attempts assigned in this epoch.
 	attempts int
@@ -100,12 +120,16 @@ func (s *Scheduler) Submit(now time.Time, submission protocol.Submission, jobPla
 	if _, known := s.Status(now, submission.ID); known {
 		return nil
 	}
+	if failure := s.CheckPool(jobPlan); failure != nil {
+		return failure
+	}
 	j, err := s.addJob(submission, jobPlan)
 	if err != nil {
 		return err
 	}
 	j.record(JournalRecord{Kind: JobSubmitted, Plan: submission.Plan, Bundle: jobPlan.Bundle, Watch: jobPlan.WatchName(), Notify: j.notify})
 	j.start()
+	s.failUnmet()
 	return nil
 }
 
@@ -125,10 +149,13 @@ func (s *Scheduler) Tick(now time.Time) {
 	s.now = now
 	s.loseSilent()
 	s.endExclusions()
+	elapsed := min(max(now.Sub(s.lastTick), 0), maxTick)
 	s.lastTick = now
+	s.failUnmet()
 	for _, j := range s.jobs {
 		j.tick()
 	}
+	s.rebalance(elapsed)
 }
 
 // Status returns the status of a live or recently ended job.
@@ -166,6 +193,9 @@ func (s *Scheduler) Blobs() []string {
 
 // moveToEnded drops all of an ended job's state except its final status.
 func (s *Scheduler) moveToEnded(status protocol.Status) {
+	if j := s.jobByID[status.ID]; j != nil {
+		j.leavePool()
+	}
 	s.jobs = slices.DeleteFunc(s.jobs, func(j *job) bool { return j.id == status.ID })
 	delete(s.jobByID, status.ID)
 	s.endedByID[status.ID] = status

@@ -71,6 +71,7 @@ type (
 		Given      counter.Set            `json:"given,omitempty"`
 		Retries    int                    `json:"retries,omitempty"`
 		Lost       int                    `json:"lost,omitempty"`
+		Preempted  int                    `json:"preempted,omitempty"`
 		PastRounds []protocol.Attempt     `json:"past_rounds,omitempty"`
 		Skew       string                 `json:"skew,omitempty"`
 		Warnings   []string               `json:"warnings,omitempty"`
@@ -118,7 +119,7 @@ func (j *job) save() savedJob {
 			State: st.state, Round: st.round, Listing: st.listing, Groups: [3]savedGroup{st.list.save(), st.maps.save(), st.reduces.save()},
 			Log: st.log, CleanFrom: st.cleanFrom, Parts: st.parts, TaskFiles: st.taskFiles, Result: st.result,
 			Earlier: c.earlier, Latest: c.latest, Given: c.given, Retries: st.retries, Skew: st.skew, Warnings: st.warnings.kept,
-			Lost: st.lost, PastRounds: st.pastRounds,
+			Lost: st.lost, Preempted: st.preempted, PastRounds: st.pastRounds,
 		})
 	}
 	for _, l := range j.loops {
@@ -175,6 +176,7 @@ func (st *stage) load(saved savedStage) error {
 	st.parts, st.result, st.retries, st.skew = saved.Parts, saved.Result, saved.Retries, saved.Skew
 	st.warnings = warnings{kept: saved.Warnings}
 	st.taskFiles, st.lost, st.pastRounds = saved.TaskFiles, saved.Lost, saved.PastRounds
+	st.preempted = saved.Preempted
 	st.counters = stageCounters{earlier: saved.Earlier, latest: saved.Latest, given: saved.Given}
 	if round := saved.Groups[0].Round; round > 0 {
 		st.list = st.newGroup(protocol.List, round, make([]int64, 1))

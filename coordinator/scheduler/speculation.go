@@ -80,9 +80,8 @@ func (a *attempt) canSpeculate() bool {
 }
 
 func (a *attempt) slow() bool {
-	t, e := a.task, a.executor
-	ran := a.progress.Elapsed + e.sched.now.Sub(e.lastHeartbeat)
-	if a.progress.Phase != protocol.PhaseRunning || ran < minStraggle {
+	t, ran := a.task, a.runningFor()
+	if ran < minStraggle {
 		return false
 	}
 	elapsed, expected, done := ran.Seconds(), t.group.timing.expected(t.inputSize(a.progress.InputSize)), a.progress.Done

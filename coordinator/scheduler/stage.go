@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -29,6 +30,17 @@ type stage struct {
 	loop           *loop
 	round          int
 	state          stageState
+
+	listNeed, mapNeed, reduceNeed need
+	account
+	// live counts its attempts that may still be running, and lastAssigned is the serial number of the latest.
+	live, lastAssigned int
+	// claims counts its holds that come from preemption, and holds its others. Scheduler.tally computes both.
+	claims, holds int
+	// deniedSince is since when it has been due room that other jobs hold, and searched when it last looked for victims.
+	deniedSince, searched time.Time
+	// preempted counts its attempts that gave way.
+	preempted int
 
 	// Until a round's listing finishes, listing, maps and reduces still belong to the previous round.
 	listing             protocol.ListingResult
@@ -65,6 +77,8 @@ type stage struct {
 
 // A group is a stage's tasks of one kind, in one round.
 type group struct {
+	stage *stage
+	need  *need
 	kind  protocol.TaskKind
 	round int
 	tasks []*task
@@ -73,6 +87,10 @@ type group struct {
 	// cancelled.
 	done    int
 	running map[*attempt]struct{}
+	// reserved adds up the reservations of the running attempts.
+	reserved protocol.Resources
+	// passedOverBy is a stage that took the group's turn because its task did not fit, until the group gets a hold.
+	passedOverBy *stage
 	// weight sums the tasks' shares of the group's progress, and doneWeight the shares of the finished tasks.
 	weight, doneWeight int64
 
@@ -82,6 +100,10 @@ type group struct {
 
 func newStage(j *job, index int) (*stage, error) {
 	st := &stage{job: j, index: index, plan: &j.plan.Stages[index], round: 1, list: &group{}, maps: &group{}, reduces: &group{}}
+	needOf := func(needs plan.Needs) need {
+		return need{Needs: needs, labels: st.plan.Resources.Labels, sched: j.sched}
+	}
+	st.listNeed, st.mapNeed, st.reduceNeed = needOf(plan.Needs{}), needOf(j.plan.MapNeeds(st.plan)), needOf(j.plan.ReduceNeeds(st.plan))
 	for _, name := range st.plan.Reads() {
 		at := j.plan.StageNamed(name)
 		if at < 0 || at >= index {
@@ -133,16 +155,19 @@ func (st *stage) mapsDone() bool { return st.maps.done == len(st.maps.tasks) }
 
 // ready reports whether all of the stage's inputs exist. A loop's last stage also waits for the loop's other stages, so that
 // its end is the round's end.
-func (st *stage) ready() bool {
-	if st.awaitsUpdateCheck() {
-		return false
-	}
+func (st *stage) ready() bool { return !st.awaitsUpdateCheck() && len(st.awaited()) == 0 }
+
+// awaited returns the stages that must finish before this one is ready.
+func (st *stage) awaited() (stages []*stage) {
 	for _, earlier := range st.reads {
 		if !earlier.complete() && (earlier.state != finished || earlier.loop != st.loop) {
-			return false
+			stages = append(stages, earlier)
 		}
 	}
-	return !st.endsLoop() || !slices.ContainsFunc(st.loop.stages, func(other *stage) bool { return other != st && other.state != finished })
+	if len(stages) > 0 || !st.endsLoop() {
+		return stages
+	}
+	return slices.DeleteFunc(slices.Clone(st.loop.stages), func(other *stage) bool { return other == st || other.state == finished })
 }
 
 func (st *stage) open() {
@@ -153,7 +178,8 @@ func (st *stage) open() {
 }
 
 func (st *stage) newGroup(kind protocol.TaskKind, round int, sizes []int64) *group {
-	g := &group{kind: kind, round: round, running: map[*attempt]struct{}{}, tasks: make([]*task, len(sizes))}
+	needs := map[protocol.TaskKind]*need{protocol.List: &st.listNeed, protocol.Map: &st.mapNeed, protocol.Reduce: &st.reduceNeed}
+	g := &group{stage: st, need: needs[kind], kind: kind, round: round, running: map[*attempt]struct{}{}, tasks: make([]*task, len(sizes))}
 	for index, size := range sizes {
 		g.tasks[index] = &task{stage: st, group: g, index: index, weight: max(size, 1)}
 		g.weight += max(size, 1)
@@ -167,7 +193,7 @@ func (st *stage) createTasks(listing protocol.ListingResult, round int) {
 	st.listing, st.folders, st.fileOwners = listing, map[string]struct{}{}, map[string]*task{}
 	st.maps = st.newGroup(protocol.Map, round, listing.Sizes)
 	st.reduces = st.newGroup(protocol.Reduce, round, make([]int64, listing.Reducers))
-	st.maps.queue.locality = newLocality(listing)
+	st.maps.queue.locality = newLocality(listing, &st.mapNeed)
 	for _, index := range listing.LoopInvariant {
 		st.maps.tasks[index].loopInvariant = st.loop != nil && st.shuffles()
 	}

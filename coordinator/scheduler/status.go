@@ -20,7 +20,7 @@ const (
 // status describes a live job. The result shares no memory with the job.
 func (j *job) status(now time.Time) protocol.Status {
 	status := protocol.Status{
-		ID: j.id, Name: j.plan.Name, State: protocol.Running, Output: j.plan.Output.Location,
+		ID: j.id, Name: j.plan.Name, State: protocol.Running, Owner: j.plan.Owner, Pool: j.pool.name, Output: j.plan.Output.Location,
 		Counters: j.totals(), Warnings: j.warnings.list(),
 		Elapsed: now.Sub(j.submitted), CommandTime: j.commandTime, Spent: j.spent,
 		RunTime: j.plan.RunTime, WaitingFor: j.waitingFor(now),
@@ -45,6 +45,8 @@ func (j *job) status(now time.Time) protocol.Status {
 		if l := st.loop; l != nil {
 			step, progress = l.status(st, step, progress)
 		}
+		wait := st.wait(now)
+		step.Preempted, step.WaitReason, step.WaitingFor = st.preempted, wait.reason, wait.what
 		status.Steps = append(status.Steps, step)
 		status.Progress += progress
 	}

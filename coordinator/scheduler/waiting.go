@@ -1,9 +1,7 @@
 package scheduler
 
 import (
-	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"sluice/internal/protocol"
@@ -72,33 +70,6 @@ func (q *queue) releaseDelayed(s *Scheduler) {
 		q.add(t)
 		s.tasksReady = s.tasksReady || t.queued != delayedRetry
 	}
-}
-
-// waitingFor says what keeps a live job from running anything, or is empty if it is not waiting.
-func (j *job) waitingFor(now time.Time) string {
-	const noExecutorAfter = 2 * time.Second // noExecutorAfter is how long a job waits before its status says that there is no executor. A local run's has joined by then.
-	switch {
-	case j.missingInput != "":
-		return fmt.Sprintf("input, until %s: %s", j.clock(j.inputDeadline()), j.missingInput)
-	case j.state != running:
-		return ""
-	case j.sched.schedulable == 0 && now.Sub(j.submitted) > noExecutorAfter:
-		return "an executor"
-	}
-	var delayed []*task
-	for _, st := range j.stages {
-		for _, g := range st.groups() {
-			if len(g.running) > 0 && (g.kind != protocol.Reduce || st.mapsDone()) { // A running task means that the job is not waiting. Reducers do not count while maps are unfinished, since they may only be waiting for a delayed map.
-				return ""
-			}
-			delayed = append(delayed, g.queue.delayed...)
-		}
-	}
-	if len(delayed) == 0 {
-		return ""
-	}
-	next := slices.MinFunc(delayed, func(a, b *task) int { return a.retryTime().Compare(b.retryTime()) })
-	return fmt.Sprintf("the retry of %s, at %s", next.name(), j.clock(next.retryTime()))
 }
 
 // clock formats a time in the job's time zone.

@@ -22,6 +22,7 @@ type attempt struct {
 	entered, lasts time.Duration
 	outcome        *protocol.AttemptOutcome
 	stopping       bool
+	grant          protocol.Grant
 
 	// A reduce has read the map log up to position `cursor`, and must still fetch the entries listed in `retry`. The
 	// field `has` is a bitset of the maps that it has copied, and `taken` is a hash of their output.
@@ -40,6 +41,7 @@ func (n *node) startAttempt(assignment protocol.Assignment) {
 	a := &attempt{Assignment: assignment, node: n, job: w.jobs[assignment.Job]}
 	n.attempts = append(n.attempts, a)
 	n.stage(a.StageID)
+	a.checkMachine()
 	switch a.Kind {
 	case protocol.List:
 		w.after(failureTime, func() { a.finish(a.job.list) })
@@ -61,7 +63,7 @@ func (a *attempt) owner() protocol.StageID {
 func (a *attempt) hasSlot() bool { return a.phase == protocol.PhaseRunning }
 
 func (a *attempt) report() protocol.AttemptReport {
-	progress := protocol.AttemptProgress{Phase: a.phase}
+	progress := protocol.AttemptProgress{Phase: a.phase, Grant: a.grant}
 	if a.hasSlot() {
 		progress.Elapsed, progress.InputSize = a.node.world.now-a.entered, a.job.size(a.Stage, a.Index)
 		progress.Done = min(1, float64(progress.Elapsed)/float64(max(a.lasts, 1)))
@@ -74,17 +76,22 @@ func (a *attempt) queueForSlot() {
 	a.node.fillSlots()
 }
 
+// fillSlots starts waiting attempts strictly in order, as the real executor does.
 func (n *node) fillSlots() {
-	for n.busy < n.world.Slots && len(n.waiting) > 0 {
+	for len(n.waiting) > 0 {
 		a := n.waiting[0]
-		n.waiting = n.waiting[1:]
+		grant, ok := n.ledger.Take(n.machine.Reserve(a.Wants))
+		if !ok {
+			return
+		}
+		a.grant, n.waiting = grant, n.waiting[1:]
 		a.run()
+		n.checkRunning()
 	}
 }
 
 func (a *attempt) run() {
 	n, w, j := a.node, a.node.world, a.job
-	n.busy++
 	j.running++
 	j.result.MostRunning = max(j.result.MostRunning, j.running)
 	stage := j.Stages[a.Stage]
@@ -115,6 +122,18 @@ func failWith(class fault.Class) func(*attempt) *protocol.AttemptOutcome {
 	}
 }
 
+// stop tells the attempt to stop. Its commands may take a while to exit, and may even finish first.
+func (a *attempt) stop() {
+	switch w := a.node.world; {
+	case a.stopping:
+	case a.hasSlot() && w.StopTime > 0:
+		w.after(w.upTo(w.StopTime), a.kill)
+	default:
+		a.kill()
+	}
+	a.stopping = true
+}
+
 func (a *attempt) kill() { a.finish(failWith(fault.Killed)) }
 
 // finish ends the attempt with the outcome of work, unless it has already ended.
@@ -127,10 +146,11 @@ func (a *attempt) finish(work func(*attempt) *protocol.AttemptOutcome) {
 	n.waiting = slices.DeleteFunc(n.waiting, func(other *attempt) bool { return other == a })
 	if a.hasSlot() {
 		a.outcome.Took, a.outcome.InputSize = n.world.now-a.entered, a.job.size(a.Stage, a.Index)
-		n.busy--
+		n.ledger.Release(a.grant)
 		a.job.running--
-		n.fillSlots()
+		a.noteUse()
 	}
+	n.fillSlots()
 	n.world.after(0, n.wake)
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -45,7 +46,7 @@ func PlansOf(jobs []Job) map[string]*plan.Job {
 // takeOver starts a new coordinator from the journal, passing the records through JSON as a real one does.
 func (w *world) takeOver() {
 	w.epoch++
-	s := scheduler.New(scheduler.Config{Epoch: w.epoch, LostAfter: LostAfter})
+	s := scheduler.New(scheduler.Config{Epoch: w.epoch, LostAfter: LostAfter, Pools: w.Pools, PreemptAfter: cmp.Or(w.PreemptAfter, 15*time.Second)})
 	var records []scheduler.JournalRecord
 	stored, err := json.Marshal(w.journal)
 	if err == nil {
@@ -143,7 +144,7 @@ func (w *world) carryOut(s *scheduler.Scheduler, action scheduler.Action) {
 	case scheduler.Abort:
 		answer(func() { s.Settled(w.clock(), action.Job, nil) })
 	case scheduler.Announce:
-		w.jobs[action.Status.ID].end(action.Status)
+		w.jobs[action.Status.ID].end(action)
 	}
 }
 

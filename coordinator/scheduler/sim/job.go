@@ -180,8 +180,12 @@ func (j *job) commit(parts []plan.Part) {
 	j.result.Published = contents
 }
 
-func (j *job) end(status protocol.Status) {
-	w := j.world
+func (j *job) end(ended scheduler.Announce) {
+	w, status := j.world, ended.Status
+	j.checkPreemptions(ended.Attempts)
+	if w.KeepRuns {
+		j.result.Attempts = ended.Attempts
+	}
 	if (status.State == protocol.Succeeded) != (j.result.Published != nil) {
 		w.failf("job %s has %s, and published %v", j.ID, status.State, j.result.Published)
 	}

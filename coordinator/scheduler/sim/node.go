@@ -18,6 +18,7 @@ type node struct {
 	world       *world
 	index       int
 	name, rack  string
+	machine     protocol.Machine
 	incarnation int64
 	// faults counts the active faults of each kind.
 	faults [FaultKinds]int
@@ -33,7 +34,7 @@ type process struct {
 	woken  bool
 
 	attempts, waiting []*attempt
-	busy              int
+	ledger            *protocol.Ledger
 	stages            []*heldStage
 	fetchFailures     []protocol.FetchFailure
 }
@@ -51,12 +52,17 @@ func (w *world) addNode(index int) {
 	if w.Racks > 0 {
 		n.rack = fmt.Sprint("rack-", index%w.Racks)
 	}
+	n.machine.Slots = w.Slots
+	if len(w.Machines) > 0 {
+		n.machine = w.Machines[index%len(w.Machines)]
+	}
+	n.machine.Address, n.machine.Rack = "http://"+n.name+":7071", n.rack
 	w.nodes, w.byName[n.name] = append(w.nodes, n), n
 	n.start()
 }
 
 func (n *node) start() {
-	p := &process{}
+	p := &process{ledger: protocol.NewLedger(n.machine)}
 	n.process = p
 	n.incarnation++
 	var tick func()
@@ -73,7 +79,8 @@ func (n *node) start() {
 
 func (n *node) stop() {
 	n.dropOutputs()
-	for _, a := range slices.Concat(n.waiting, n.attempts) {
+	n.waiting = nil
+	for _, a := range n.attempts {
 		a.kill()
 	}
 	n.process = nil
@@ -96,7 +103,7 @@ func (n *node) identity() protocol.Heartbeat {
 	n.sequence++
 	return protocol.Heartbeat{
 		Executor: n.name, Incarnation: n.incarnation, Sequence: n.sequence, Epoch: n.epoch,
-		Machine: protocol.Machine{Address: "http://" + n.name + ":7071", Rack: n.rack, Slots: n.world.Slots},
+		Machine: n.machine,
 	}
 }
 
@@ -150,12 +157,10 @@ func (n *node) applyReply(sent protocol.Heartbeat, reply protocol.HeartbeatReply
 	}
 	n.epoch, n.woken = reply.Epoch, n.woken || reply.More
 	n.attempts = slices.DeleteFunc(n.attempts, func(a *attempt) bool { return slices.Contains(forget, a.ID) })
+	n.waiting = slices.DeleteFunc(n.waiting, func(a *attempt) bool { return slices.Contains(stop, a.ID) })
 	for _, a := range n.attempts {
-		a.stopping = a.stopping || slices.Contains(stop, a.ID)
-	}
-	for _, a := range slices.Concat(n.waiting, n.attempts) {
-		if a.stopping {
-			a.kill()
+		if slices.Contains(stop, a.ID) {
+			a.stop()
 		}
 	}
 	for _, page := range reply.Pages {

@@ -20,6 +20,13 @@ import (
 type Config struct {
 	Seed             uint64
 	Executors, Slots int
+	// Machines, if set, are what the executors offer in place of Slots. A list that is too short is repeated.
+	Machines []protocol.Machine
+	// StopTime is the longest that an attempt's commands take to exit once they are told to stop.
+	StopTime time.Duration
+	// Pools and PreemptAfter configure the scheduler. A zero PreemptAfter means 15 s.
+	Pools        map[string]float64
+	PreemptAfter time.Duration
 	// Racks is how many racks the executors are spread over, if any.
 	Racks int
 	// Slowness multiplies the time that tasks take, by executor.
@@ -34,6 +41,8 @@ type Config struct {
 	// Limit is the simulated time after which a run counts as hung.
 	Limit time.Duration
 
+	// KeepRuns fills in each JobResult's Runs and Attempts.
+	KeepRuns bool
 	// Watch, if set, is called after each scheduler event, with the records since the last snapshot. An error ends the run.
 	Watch func(now time.Time, s *scheduler.Scheduler, records []scheduler.JournalRecord) error
 }
@@ -96,6 +105,9 @@ type JobResult struct {
 	// Maps and Reduces count the attempts that got a slot. MostRunning and MostStaged are the peak numbers of running
 	// attempts and of staged parts.
 	Maps, Reduces, MostRunning, MostStaged int
+	// Runs are the attempts that got a slot, as their executors saw them. Attempts are the scheduler's record of all.
+	Runs     []SlotUse
+	Attempts []protocol.Attempt
 }
 
 var epoch = time.Unix(0, 0).UTC()
