@@ -157,6 +157,7 @@ func (c *combiner) insert(data []byte, records []spill.Record) (err error) {
 	spill.Prefetch(entries, slots[:len(records)])
 
 	counts := c.builtin == plan.Count
+	numbers, _ := c.function.(*arithmetic)
 	for i, r := range records {
 		// A key is usually in one of its first two slots, but the CPU cannot predict which, so choose without a
 		// branch.
@@ -167,7 +168,17 @@ func (c *combiner) insert(data []byte, records []spill.Record) (err error) {
 		}
 		if counts {
 			e.state++
-		} else if e.state, err = c.add(e.state, data, r); err != nil {
+			continue
+		}
+		if numbers != nil { // This is what add tries first, without the calls that lead there.
+			if state := numbers.addPacked(e.state, data[min(r.Value+uint32(len(numbers.separator)), r.End-1):r.End-1]); state != 0 {
+				e.state = state
+				c.lineNumber++
+				continue
+			}
+		}
+		e.state, err = c.add(e.state, data, r)
+		if err != nil {
 			return err
 		}
 	}

@@ -201,3 +201,36 @@ func BenchmarkAggregate(b *testing.B) {
 		})
 	}
 }
+
+// Whichever numbers are packed, the result is that of the general path, in its spelling too.
+func TestPackedNumbersChangeNoResult(t *testing.T) {
+	r := rand.New(rand.NewSource(1))
+	spell := func() string {
+		digits := func(most int) string {
+			return strings.Repeat("9", r.Intn(2)*r.Intn(most)) + "00115"[r.Intn(5):][:r.Intn(2)]
+		}
+		return []string{"", "", "-", "+", " "}[r.Intn(5)] + digits(19) + []string{"", "", ".", "." + digits(18), "-", ".."}[r.Intn(6)]
+	}
+	for range 5000 {
+		builtin := []plan.Builtin{plan.Sum, plan.Min, plan.Max}[r.Intn(3)]
+		fast, _, _ := newFunction(builtin, &plan.Shuffle{}, phase{})
+		general, _, _ := newFunction(builtin, &plan.Shuffle{}, phase{})
+		general.(*arithmetic).packs = false
+		var fastState, generalState uint64
+		for range 1 + r.Intn(12) {
+			line := append(make([]byte, 0, r.Intn(40)), "k\t"+spell()...)
+			next, err := fast.add(fastState, line, 1)
+			want, wantErr := general.add(generalState, line, 1)
+			if (err == nil) != (wantErr == nil) {
+				t.Fatalf("%s of %q fails with %v, want %v", builtin, line, err, wantErr)
+			}
+			if err != nil {
+				continue
+			}
+			fastState, generalState = next, want
+			if got, want := fast.appendLines(nil, nil, fastState), general.appendLines(nil, nil, generalState); string(got) != string(want) {
+				t.Fatalf("%s after %q is %q, want %q", builtin, line, got, want)
+			}
+		}
+	}
+}

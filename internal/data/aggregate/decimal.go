@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"sluice/internal/data/record/scan"
+	"sluice/internal/data/simd"
 )
 
 const (
@@ -158,7 +159,7 @@ func (n *decimal) append(dst []byte) []byte {
 	if n.isWide {
 		dst = n.wide.Append(dst, 10)
 	} else {
-		dst = strconv.AppendInt(dst, n.small, 10)
+		dst = simd.AppendInt(dst, n.small)
 	}
 	if n.scale == 0 {
 		return dst

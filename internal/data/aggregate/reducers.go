@@ -2,10 +2,10 @@ package aggregate
 
 import (
 	"bytes"
-	"strconv"
 
 	"sluice/internal/data/record/scan"
 	"sluice/internal/data/record/sortkey"
+	"sluice/internal/data/simd"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
 )
@@ -33,7 +33,8 @@ func newFunction(builtin plan.Builtin, shuffle *plan.Shuffle, r phase) (function
 	case plan.Count:
 		return &counter{keys: keys, phase: r}, keys, nil
 	case plan.Sum, plan.Min, plan.Max:
-		return &arithmetic{builtin: builtin, separator: keys.Separator, phase: r}, keys, nil
+		packs := !bytes.ContainsAny(keys.Separator, "-.0123456789")
+		return &arithmetic{builtin: builtin, separator: keys.Separator, phase: r, isSum: builtin == plan.Sum, packs: packs}, keys, nil
 	case plan.First:
 		first := &firstLine{}
 		if r.makesPartial { // Only a map has to compare lines: a reduce gets them sorted.
@@ -90,7 +91,7 @@ func (c *counter) add(state uint64, line []byte, keyLen int) (uint64, error) {
 func (c *counter) appendLines(dst, key []byte, count uint64) []byte {
 	start := len(dst)
 	if !c.makesPartial || count > 1 {
-		dst = strconv.AppendUint(append(append(dst, key...), c.keys.Separator...), count, 10)
+		dst = simd.AppendInt(append(append(dst, key...), c.keys.Separator...), int64(count))
 		// The reduce side finds the key by counting separators. If the key has too few fields, or ends in part of a
 		// separator, it would take the count for part of the key. So such a key is written count times instead.
 		if !c.makesPartial || c.keys.KeyLen(dst[start:]) == len(key) {

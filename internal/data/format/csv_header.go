@@ -90,7 +90,7 @@ func (h HeaderSearch) Run(s *Scanner) (rows RowParser, lines int64, err error) {
 	consumed, _ := slices.BinarySearch(h.lines, header.end)
 	parser := newCSVRows(header.syntax, header.names, header.picked, h.Settings.Encoding == "")
 	if h.IsPublished {
-		parser.labelStarts = [256]bool{} // With no labels, no row is taken for a repeated header or a row of totals.
+		parser.labelFilter = labelFilter{} // With no labels, no row is taken for a repeated header or a row of totals.
 	}
 	return parser, int64(consumed), nil
 }

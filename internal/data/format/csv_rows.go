@@ -87,37 +87,29 @@ type csvRows struct {
 	// keepsStrayQuotes is set for TSV and for a single column, which many programs write with no quoting at all.
 	keepsStrayQuotes, checksUTF8 bool
 
-	// labels holds the words that may mark a row as not being data: the column names, and totalLabels. The fields
-	// below record the labels' first bytes and lengths, so that most rows need no map lookup.
-	labels       map[string]bool
-	labelStarts  [256]bool
-	labelLengths uint64
+	// labels holds the words that may mark a row as not being data: the column names, and totalLabels.
+	labels      map[string]bool
+	labelFilter labelFilter
 	// hasNumericName is set if a column is named by a number, such as a year.
 	hasNumericName bool
 
 	cells  []cell
 	buffer []byte
+	// scanner and ends are for regular rows.
+	scanner fieldScanner
+	ends    []uint32
 }
-
-// totalLabels start the row of sums that a spreadsheet puts below its table.
-var totalLabels = []string{"total", "total:", "totals", "totals:", "grand total"}
 
 func newCSVRows(syntax Syntax, names []string, picked []int, checksUTF8 bool) *csvRows {
 	r := &csvRows{syntax: syntax, picked: picked, checksUTF8: checksUTF8, labels: map[string]bool{}}
-	r.keepsStrayQuotes, r.labelStarts[' '] = syntax.oftenUnquoted(), true
+	r.keepsStrayQuotes = syntax.oftenUnquoted()
 	for _, name := range names {
 		r.header = append(r.header, columns.Fold(name))
 		r.hasNumericName = r.hasNumericName || isNumeric([]byte(name))
 	}
 	for _, label := range slices.Concat(names, totalLabels) {
 		r.labels[columns.Fold(label)] = true
-		for _, spelling := range []string{label, strings.ToLower(label), strings.ToUpper(label)} {
-			spelling = strings.TrimSpace(spelling)
-			if spelling != "" {
-				r.labelStarts[spelling[0]] = true
-				r.labelLengths |= 1 << (len(spelling) % 64)
-			}
-		}
+		r.labelFilter.add(label)
 	}
 	return r
 }
@@ -130,7 +122,7 @@ func (r *csvRows) AppendLine(dst, row []byte) ([]byte, error) {
 	}
 	labels := 0
 	for _, c := range r.cells[first:] {
-		if len(c.text) > 0 && r.labelStarts[c.text[0]] && r.isLabel(c.text) {
+		if len(c.text) > 0 && r.isLabel(c.text) {
 			labels++
 		}
 	}
@@ -187,19 +179,6 @@ func (r *csvRows) checkShape() error {
 	default:
 		return nil
 	}
-}
-
-func (r *csvRows) isLabel(text []byte) bool {
-	text = bytes.TrimSpace(text)
-	if len(text) == 0 || !r.labelStarts[text[0]] || r.labelLengths>>(len(text)%64)&1 == 0 {
-		return false
-	}
-	r.buffer = r.buffer[:0]
-	for rest := text; len(rest) > 0; {
-		char, size := utf8.DecodeRune(rest)
-		r.buffer, rest = utf8.AppendRune(r.buffer, unicode.ToLower(char)), rest[size:]
-	}
-	return r.labels[string(r.buffer)]
 }
 
 var errOtherHeader = &RowError{

@@ -14,9 +14,10 @@ type Decoder interface {
 	// Boundaries moves each target offset to a nearby one at which a piece can start, and returns those in ascending order. It
 	// may return fewer, or none. The file is as stored: compressed with codec, unless that is empty. Archives are not passed.
 	Boundaries(ctx context.Context, name string, file *io.SectionReader, codec plan.Codec, targets []int64) ([]int64, error)
-	// Decode calls emit for each record of a piece, with a line that has no LF and that emit does not keep. It returns any
-	// error from emit or from reading unchanged, or wrapped with %w. It must call emit on the caller's goroutine.
-	Decode(ctx context.Context, piece Piece, emit func(line []byte) error) error
+	// Decode calls emit with the lines of one or more records at a time, which have LFs between them and which emit does not
+	// keep. It returns any error from emit or from reading unchanged, or wrapped with %w. It must call emit on the caller's
+	// goroutine.
+	Decode(ctx context.Context, piece Piece, emit func(lines []byte) error) error
 }
 
 // A Piece is what a Decoder reads: a whole file, an archive's member, or the part of a file between two Boundaries.

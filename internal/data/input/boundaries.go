@@ -92,6 +92,8 @@ func (s *Inspector) nextGroupBoundary(ctx context.Context, target int64) (int64,
 			tried = s.Offset + int64(len(lines))
 			if bytes.IndexByte(lines, '"') < 0 {
 				s.Advance(len(lines))
+			} else if s.searchesForHeader() {
+				s.Advance(s.RegularRows(lines))
 			}
 		}
 		var line format.RawRecord

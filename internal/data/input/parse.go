@@ -16,8 +16,8 @@ import (
 
 // feedRows is feedWindow for a stream that has a RowParser. The parser appends straight to the emitter's buffer.
 func (f *feeder) feedRows(end int64) (err error) {
-	out := f.out
-	if lines := f.WholeLines(end - f.Offset); len(lines) > 0 && f.IsPlain(lines) {
+	out, bulk := f.out, format.BulkParserOf(f.rows)
+	if lines := f.WholeLines(end - f.Offset); bulk == nil && len(lines) > 0 && f.IsPlain(lines) {
 		taken, err := f.feedPlainRows(lines)
 		f.Advance(taken)
 		if err != nil || taken == len(lines) && (f.AtEOF || f.Offset == end) {
@@ -28,6 +28,14 @@ func (f *feeder) feedRows(end int64) (err error) {
 		}
 	}
 	for stop := min(end, f.Offset+max(1, int64(len(f.Window)))); f.Offset < stop && err == nil; {
+		if bulk != nil {
+			lines, taken, rows := bulk(out.buffer, f.Window[:min(int64(len(f.Window)), end-f.Offset)])
+			out.buffer, f.stats.Lines = lines, f.stats.Lines+int64(rows)
+			f.Advance(taken)
+			if f.Offset == end {
+				return out.flushIfFull()
+			}
+		}
 		var next format.RawRecord
 		next, err = f.Next()
 		if err == nil {

@@ -6,6 +6,7 @@ package columns
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"strconv"
 	"strings"
@@ -18,6 +19,9 @@ var escapes = [256]byte{'\t': 't', '\n': 'n', '\r': 'r', '\\': '\\'}
 
 // AppendEscaped appends a value with each tab, newline, CR and backslash written as \t, \n, \r and \\.
 func AppendEscaped(dst, value []byte) []byte {
+	if plain, ok := AppendIfPlain(dst, value); ok {
+		return plain
+	}
 	start := 0
 	for i, b := range value {
 		if letter := escapes[b]; letter != 0 {
@@ -25,6 +29,32 @@ func AppendEscaped(dst, value []byte) []byte {
 		}
 	}
 	return append(dst, value[start:]...)
+}
+
+// AppendIfPlain appends a value that is all printable ASCII, with no quote or backslash, and so needs neither escaping nor
+// checking. It moves 16 bytes at a time, so it may overwrite spare capacity, and also fails if either slice has too little.
+func AppendIfPlain(dst, value []byte) (_ []byte, isPlain bool) {
+	size := len(value)
+	if cap(value) < size+16 || cap(dst)-len(dst) < size+16 {
+		return dst, false
+	}
+	from, to := value[:size+16], dst[len(dst):][:0:size+16]
+	for at := 0; ; at += 16 {
+		part := (*[16]byte)(from[at:])
+		*(*[16]byte)(to[at : at+16]) = *part
+		low, high := notPlain(binary.LittleEndian.Uint64(part[:])), notPlain(binary.LittleEndian.Uint64(part[8:]))
+		if left := 8 * uint(size-at); left <= 128 {
+			return dst[:len(dst)+size], low&^(^uint64(0)<<left)|high&(^uint64(0)>>(128-left)) == 0
+		}
+		if low|high != 0 {
+			return dst, false
+		}
+	}
+}
+
+// notPlain sets the top bit of the first byte of word that AppendIfPlain refuses. See scanString for the method.
+func notPlain(word uint64) uint64 {
+	return (word | (word - ' '*ones) | ((word ^ '"'*ones) - ones) | ((word ^ '\\'*ones) - ones)) & tops
 }
 
 // AppendUnescaped undoes AppendEscaped. Any other backslash is kept.

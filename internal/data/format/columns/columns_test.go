@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -136,5 +138,46 @@ func BenchmarkJSONPicker(b *testing.B) {
 	b.SetBytes(int64(len(object)))
 	for b.Loop() {
 		_, _ = picker.Append(line, object)
+	}
+}
+
+// A picker that has learned a shape from earlier lines gives what a new picker gives.
+func TestEarlierLinesNeverChangeWhatIsPicked(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	values := []string{`1`, `-2.5e3`, `"x"`, `"\u00e9\n"`, `null`, `[1, {"b": 2}]`, `{}`, `{"b": 3}`, `{"b": "y", "c": 4}`, `{"B": 5, "b": 6}`, ` 7`, `01`, `"open`, `8, "a": 9`}
+	for _, paths := range [][]string{{"a", "d"}, {"a.b", "d"}, {"a", "a.b"}, {"d.c", "a.b"}} {
+		picker := NewJSONPicker(paths)
+		for range 300 {
+			keys := []string{"a", "A", "d", "a.b", "e"}
+			template := fmt.Sprintf(`{"%s": %%s, "%s":%%s}%s`, keys[r.IntN(5)], keys[r.IntN(5)], []string{"", " ", "}"}[r.IntN(3)])
+			usual := []any{values[r.IntN(len(values))], values[r.IntN(len(values))]}
+			for range 40 {
+				own := slices.Clone(usual)
+				if r.IntN(2) == 0 {
+					own[r.IntN(2)] = values[r.IntN(len(values))]
+				}
+				line := fmt.Appendf(nil, template, own...)
+				got, err := picker.Append(nil, line)
+				want, wantErr := NewJSONPicker(paths).Append(nil, line)
+				if !bytes.Equal(got, want) || fmt.Sprint(err) != fmt.Sprint(wantErr) {
+					t.Fatalf("%q of %s is %q (%v), want %q (%v)", paths, line, got, err, want, wantErr)
+				}
+			}
+		}
+	}
+}
+
+func TestEscapingDoesNotDependOnSpareCapacity(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 2))
+	for range 20_000 {
+		text := bytes.Repeat([]byte("a"), 80)
+		text[r.IntN(80)] = byte(r.IntN(256))
+		value := text[:r.IntN(50)]
+		got, want := AppendEscaped(make([]byte, 1, 100), value), AppendEscaped([]byte{0}, slices.Clip(value))
+		_, isPlain := AppendIfPlain(make([]byte, 0, 100), value)
+		wantPlain := !slices.ContainsFunc(value, func(b byte) bool { return b < ' ' || b >= 0x80 || b == '"' || b == '\\' })
+		if !bytes.Equal(got, want) || isPlain != wantPlain {
+			t.Fatalf("%q is escaped as %q, want %q; plain is %t", value, got, want, isPlain)
+		}
 	}
 }

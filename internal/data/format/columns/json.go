@@ -8,6 +8,8 @@ import (
 	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"sluice/internal/data/simd"
 )
 
 // This file scans JSON (RFC 8259) without building values. It also accepts NaN, Infinity and -Infinity, which Python
@@ -18,6 +20,9 @@ import (
 const MaxNesting = 1000
 
 const tooDeep = math.MinInt
+
+// ones and tops have the lowest and the highest bit set in each byte of a word.
+const ones, tops = 0x0101010101010101, 0x8080808080808080
 
 // A SyntaxError says what is wrong with a JSON text. Problem is phrased to follow a subject such as "the line".
 type SyntaxError struct{ Problem string }
@@ -168,6 +173,9 @@ func skipNumber(text []byte, at int) int {
 // skipDigits scans one digit or more.
 func skipDigits(text []byte, start int) int {
 	at := start
+	if at+8 <= len(text) { // Most numbers end in the first word, at a length that a loop would mispredict.
+		at += bits.TrailingZeros64(simd.NonDigits(binary.LittleEndian.Uint64(text[at:])^simd.Zeros)) / 8
+	}
 	for at < len(text) && text[at]-'0' <= 9 {
 		at++
 	}
@@ -181,7 +189,6 @@ func skipDigits(text []byte, start int) int {
 // byte of a 64-bit word sets the top bit of the first byte that was below n, which finds control characters. To find a
 // given byte, XOR turns it into 0, and the same test is made with n = 1.
 func scanString(text []byte, at int) (end int, hasEscapes bool) {
-	const ones, tops = 0x0101010101010101, 0x8080808080808080
 	for at++; at < len(text); {
 		if at+8 <= len(text) {
 			word := binary.LittleEndian.Uint64(text[at:])

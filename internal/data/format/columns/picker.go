@@ -20,6 +20,7 @@ type JSONPicker struct {
 	values  [][]byte
 	scratch []byte
 	nested  []byte
+	shape   shape
 }
 
 type field struct {
@@ -35,6 +36,8 @@ type field struct {
 	exact  bool
 	// seen is set once any record has had the field.
 	seen bool
+	// isWanted is false for a field that only leads to wanted ones.
+	isWanted bool
 }
 
 type child struct {
@@ -59,7 +62,7 @@ func NewJSONPicker(paths []string) *JSONPicker {
 			}
 			chain = append(chain, fields[prefix])
 		}
-		p.wanted = append(p.wanted, fields[path])
+		p.wanted, fields[path].isWanted = append(p.wanted, fields[path]), true
 	}
 	return p
 }
@@ -115,6 +118,7 @@ func (p *JSONPicker) match(parent *field, key []byte) *field {
 			return nil
 		}
 		found.clearChildren()
+		p.shape.usable = p.shape.usable && !p.shape.learning
 	}
 	found.record, found.exact, found.seen = p.record, exact, true
 	return found
@@ -152,8 +156,14 @@ func (p *JSONPicker) Values(object []byte) ([][]byte, error) {
 		return nil, &SyntaxError{Problem: "is not a JSON object"}
 	}
 	p.record++
-	if err := checkEnd(object, p.scanObject(object, start, &p.root, 1)); err != nil {
-		return nil, err
+	if !p.shape.match(object, p.record) {
+		p.record++ // Forget the values that a partial match stored.
+		p.shape.missed()
+		err := checkEnd(object, p.scanObject(object, start, &p.root, 1))
+		p.shape.finish(object, err == nil)
+		if err != nil {
+			return nil, err
+		}
 	}
 	for i, f := range p.wanted {
 		p.values[i] = nil
@@ -226,8 +236,14 @@ func (p *JSONPicker) scanObject(text []byte, at int, parent *field, depth int) i
 		found := p.match(parent, key)
 		if found != nil && found.byLowerKey != nil && text[valueAt] == '{' {
 			at = p.scanObject(text, valueAt, found, depth+1)
+			if found.isWanted && p.shape.learning {
+				p.shape.usable = false
+			}
 		} else {
 			at = skipValue(text, valueAt, depth)
+			if at >= 0 && p.shape.learning {
+				p.shape.addStep(text, valueAt, at, depth, found)
+			}
 		}
 		if at < 0 {
 			return at

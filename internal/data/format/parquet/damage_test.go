@@ -33,7 +33,7 @@ func checkSurvives(t *testing.T, file []byte) {
 		request, size := requestFor(t, file), 0
 		request.Columns = columns
 		err := Read(t.Context(), request, func(line []byte) error {
-			if bytes.IndexByte(line, '\n') >= 0 {
+			if columns == nil && bytes.IndexByte(line, '\n') >= 0 {
 				t.Errorf("the row %q has a newline", line)
 			}
 			size += len(line) + 1

@@ -12,6 +12,7 @@
 //	page.go, decompress.go   a column chunk as a stream of pages
 //	column.go, values.go     a page as a stream of levels and values
 //	assemble.go, text.go     values as JSON or tab-separated text
+//	batch.go                 the same text, faster, for columns without nesting
 //
 // The Thrift protocol, the format's constants and several encodings come from parquet-go. Its own reader is not used,
 // because it holds whole pages of any size, and its main package would add megabytes to the binary.

@@ -34,8 +34,8 @@ func requestFor(t testing.TB, file []byte) Request {
 }
 
 func readLines(t testing.TB, request Request) (lines []string, err error) {
-	err = Read(t.Context(), request, func(line []byte) error {
-		lines = append(lines, string(line))
+	err = Read(t.Context(), request, func(text []byte) error {
+		lines = append(lines, strings.Split(string(text), "\n")...)
 		return nil
 	})
 	return lines, err

@@ -45,6 +45,23 @@ func (d *hybridDecoder) next() int32 {
 	return d.nextPacked()
 }
 
+// read is next for each element of values.
+func (d *hybridDecoder) read(values []uint32) {
+	for len(values) > 0 {
+		values[0], values = uint32(d.next()), values[1:]
+		if d.copies > 0 {
+			continue
+		}
+		run := values[:min(uint(len(values)), (d.endBit-d.bit)/d.width)]
+		packed, bit, width := d.packed, d.bit, d.width
+		for i := range run {
+			run[i] = uint32(binary.LittleEndian.Uint64(packed[bit/8:bit/8+8]) >> (bit % 8) & (1<<(width&63) - 1))
+			bit += width
+		}
+		values, d.bit = values[len(run):], bit
+	}
+}
+
 func (d *hybridDecoder) nextPacked() int32 {
 	for d.bit+d.width > d.endBit {
 		if d.err = d.load(); d.err != nil {

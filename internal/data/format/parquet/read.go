@@ -36,9 +36,9 @@ type Request struct {
 
 var errRowTooLong = &Error{Problem: "has a row that is longer than the limit of 64 MiB", Remedy: "name fewer columns in columns"}
 
-// Read calls emit with each row as a line, which is valid only during the call. It returns an *Error if the file is at
-// fault, and any other error unchanged.
-func Read(ctx context.Context, request Request, emit func(line []byte) error) error {
+// Read calls emit with one or more rows at a time, as lines with LFs between, which are valid only during the call. It
+// returns an *Error if the file is at fault, and any other error unchanged.
+func Read(ctx context.Context, request Request, emit func(lines []byte) error) error {
 	r := &reader{Request: request, source: source{file: request.File}}
 	r.pool = bufferPool{allowance: int(request.Memory), reserve: func(bytes int64) error { return r.fail(request.Reserve(bytes)) }}
 	defer r.closeScratch()
@@ -62,6 +62,7 @@ type reader struct {
 	// failure is the first error of any column.
 	failure error
 	line    []byte
+	batches []batch
 	// downloads and spool are scratch files, created when they are first needed.
 	downloads, spool *os.File
 }
@@ -157,6 +158,12 @@ func (r *reader) readRowGroup(ctx context.Context, group *rowGroup, emit func([]
 			return r.failure
 		}
 	}
+	if spooled == nil && canBatch(r.fields) {
+		if err := r.emitBatched(ctx, r.fields, group.Rows, emit); err != nil {
+			return err
+		}
+		return r.closeFields(r.fields)
+	}
 	return r.readFields(ctx, spooled, r.fields[first:], group.Rows, emit)
 }
 
@@ -187,6 +194,11 @@ func (r *reader) readFields(ctx context.Context, spooled []*bufio.Reader, fields
 		}
 	}
 	r.line = line
+	return r.closeFields(fields)
+}
+
+// closeFields closes fields whose rows have all been read.
+func (r *reader) closeFields(fields []field) error {
 	for _, f := range fields {
 		for i := 0; f.assembler != nil && i < len(f.leaves); i++ {
 			if c := &f.leaves[i]; c.definition != ended {

@@ -15,6 +15,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"sluice/internal/data/format/columns"
+	"sluice/internal/data/simd"
 	"sluice/internal/plan"
 )
 
@@ -30,6 +31,8 @@ type valueType struct {
 	// width is the size of every value, or 0 for byte arrays, which may have up to maxBytes. A boolean takes one byte.
 	width, maxBytes int
 	format          formatter
+	// isInteger is set if the values print as signed integers.
+	isInteger bool
 }
 
 // typeOf returns a leaf's valueType. Its formatter writes JSON if asJSON is set, and otherwise an escaped field.
@@ -54,6 +57,8 @@ func typeOf(leaf *node, asJSON bool) (valueType, error) {
 	if t.physical == format.ByteArray || t.width > 0 && t.width <= t.maxBytes {
 		t.format = t.formatterFor(logical, asJSON)
 	}
+	annotation, _ := logical.(*format.IntType)
+	t.isInteger = (t.physical == format.Int32 || t.physical == format.Int64) && (logical == nil || annotation != nil && annotation.IsSigned)
 	if t.format == nil {
 		return t, unsupported("has column %q of the type %v stored as %v, which Sluice cannot read", leaf.path, logical, t.physical)
 	}
@@ -140,7 +145,7 @@ func signed(value []byte) int64 {
 	return int64(binary.LittleEndian.Uint64(value))
 }
 
-func appendSigned(dst, value []byte) []byte { return strconv.AppendInt(dst, signed(value), 10) }
+func appendSigned(dst, value []byte) []byte { return simd.AppendInt(dst, signed(value)) }
 
 func appendUnsigned(dst, value []byte) []byte {
 	return strconv.AppendUint(dst, uint64(signed(value))&(math.MaxUint64>>(64-8*len(value))), 10)

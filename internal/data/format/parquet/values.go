@@ -12,8 +12,9 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// formattedDictionaryBytes is the largest dictionary that is kept as text, so that each entry is formatted only once.
-const formattedDictionaryBytes = 256 << 10
+// formattedDictionaryBytes is the largest dictionary that is kept as text, so that each entry is formatted only once. Most
+// writers stop adding to a dictionary at this size.
+const formattedDictionaryBytes = 1 << 20
 
 // A valueDecoder reads the values of a column's pages, in any encoding, and formats them.
 type valueDecoder struct {

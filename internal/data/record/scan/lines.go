@@ -6,8 +6,12 @@ import (
 	"bytes"
 	"math/bits"
 
+	"sluice/internal/data/simd"
 	"sluice/spill"
 )
+
+// Short lines are found in bit masks of one chunk each, which are made for a block at a time.
+const chunk, blockChunks = simd.Chunk, 32
 
 // A KeyFinder finds lines and their keys. A line's key is a fixed number of leading fields.
 type KeyFinder struct {
@@ -53,7 +57,7 @@ func (k KeyFinder) Index(data []byte, index []spill.Record) int {
 // scanFirstFields is Index for a one-field key and a one-byte separator. It samples the lines to pick the fastest loop,
 // and may stop early, even before the first line.
 func scanFirstFields(data []byte, separator byte, index []spill.Record) int {
-	const sampleSize, shortLine = 512, 24
+	const sampleSize, shortLine = 512, 64
 	sample := data[:min(len(data), sampleSize)]
 	switch {
 	case bytes.Count(sample, []byte{'\n'}) < sampleSize/shortLine:
@@ -71,10 +75,15 @@ func scanFirstFields(data []byte, separator byte, index []spill.Record) int {
 // scanKeyOnly indexes short lines that hold no separator. Varying line lengths defeat branch prediction, so it builds a
 // mask of the line ends in each chunk without branching, and then iterates over the set bits.
 func scanKeyOnly(data []byte, index []spill.Record) (n int) {
+	var lineEnds [blockChunks]uint64
 	start := uint32(0)
-	for base := 0; base+chunk <= len(data) && n+chunk <= len(index); base += chunk {
+	for base := 0; base < len(data) && n+chunk <= len(index); base += chunk {
+		inBlock := uint(base) / chunk % blockChunks
+		if inBlock == 0 {
+			simd.Match(lineEnds[:], blockAt(data, base), '\n')
+		}
 		room := (*[chunk]spill.Record)(index[n:])
-		ends, i := matchMask((*[chunk]byte)(data[base:]), '\n'), 0
+		ends, i := lineEnds[inBlock], 0
 		for ; ends != 0; ends, i = ends&(ends-1), i+1 {
 			end := uint32(base + bits.TrailingZeros64(ends))
 			room[i&(chunk-1)] = spill.Record{Key: start, Value: end, End: end + 1}
@@ -85,18 +94,26 @@ func scanKeyOnly(data []byte, index []spill.Record) (n int) {
 	return n
 }
 
+func blockAt(data []byte, base int) []byte { return data[base:min(len(data), base+blockChunks*chunk)] }
+
 // scanShort is scanKeyOnly for lines with separators.
 func scanShort(data []byte, separator byte, index []spill.Record) (n int) {
 	start, key := uint32(0), uint32(0)
 	// Key ends are found by subtracting bit masks, a chunk at a time (see below). borrow carries the subtraction into
 	// the next chunk: it is 1 while the current line's key has not ended.
 	borrow := uint64(1)
-	for base := 0; base+chunk <= len(data) && n+chunk <= len(index); base += chunk {
-		room, text := (*[chunk]spill.Record)(index[n:]), (*[chunk]byte)(data[base:])
-		ends, i := matchMask(text, '\n'), 0
+	var lineEnds, separators [blockChunks]uint64
+	for base := 0; base < len(data) && n+chunk <= len(index); base += chunk {
+		inBlock := uint(base) / chunk % blockChunks
+		if inBlock == 0 {
+			simd.Match(lineEnds[:], blockAt(data, base), '\n')
+			simd.Match(separators[:], blockAt(data, base), separator)
+		}
+		room := (*[chunk]spill.Record)(index[n:])
+		ends, i := lineEnds[inBlock], 0
 		// Subtracting a 1 at each line's start clears the next set bit of stops: the line's first separator or LF,
 		// which ends its key.
-		stops := ends | matchMask(text, separator)
+		stops := ends | separators[inBlock]
 		rest, open := bits.Sub64(stops, ends<<1, borrow)
 		keyEnds := stops &^ rest
 		if borrow == 0 && ends != 0 {

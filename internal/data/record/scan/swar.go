@@ -11,28 +11,7 @@ import (
 const (
 	lowBits  = 0x0101010101010101
 	highBits = 0x8080808080808080
-	// chunk is the number of bytes that one 64-bit mask covers.
-	chunk = 64
 )
-
-// matchMask returns a mask with bit i set where text[i] is b.
-func matchMask(text *[chunk]byte, b byte) uint64 {
-	pattern := uint64(b) * lowBits
-	return ^(nonZero(binary.LittleEndian.Uint64(text[0:])^pattern) |
-		nonZero(binary.LittleEndian.Uint64(text[8:])^pattern)<<8 |
-		nonZero(binary.LittleEndian.Uint64(text[16:])^pattern)<<16 |
-		nonZero(binary.LittleEndian.Uint64(text[24:])^pattern)<<24 |
-		nonZero(binary.LittleEndian.Uint64(text[32:])^pattern)<<32 |
-		nonZero(binary.LittleEndian.Uint64(text[40:])^pattern)<<40 |
-		nonZero(binary.LittleEndian.Uint64(text[48:])^pattern)<<48 |
-		nonZero(binary.LittleEndian.Uint64(text[56:])^pattern)<<56)
-}
-
-// nonZero has bit i set where byte i of word is not zero.
-func nonZero(word uint64) uint64 {
-	const sevenBits, gatherHighBits = ^uint64(highBits), 0x0002040810204081
-	return ((word&sevenBits + sevenBits) | word) & highBits * gatherHighBits >> 56
-}
 
 // FirstBelow returns a word whose lowest set bit is the high bit of the first byte of word that is less than limit, or
 // zero if there is none. Higher bits mean nothing. The limit is at most 128.

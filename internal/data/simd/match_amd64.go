@@ -1,0 +1,8 @@
+//go:build !purego
+
+package simd
+
+// matchChunks is matchPlain with SSE2. The text must have a whole chunk for each mask.
+//
+//go:noescape
+func matchChunks(masks []uint64, text []byte, b byte)
