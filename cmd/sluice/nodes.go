@@ -13,8 +13,10 @@ import (
 func newNodesCommand() *cobra.Command {
 	var q query
 	command := &cobra.Command{
-		Use:     "nodes",
-		Short:   "List a cluster's executors",
+		Use:   "nodes",
+		Short: "List a cluster's executors",
+		Long: "List a cluster's executors. SLOTS, MEMORY and GPUS show what running tasks have reserved, and\n" +
+			"after the slash all that the executor offers.",
 		Example: "  sluice nodes --cluster nats://head:4222",
 		Args:    noArguments,
 	}

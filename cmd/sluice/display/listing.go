@@ -42,16 +42,32 @@ func Jobs(w io.Writer, jobs []protocol.Job) error {
 	})
 }
 
-// Nodes lists executors, a line each.
+// Nodes lists executors, a line each, with what tasks have reserved of all that each offers.
 func Nodes(w io.Writer, nodes []protocol.Node) error {
-	return Table(w, "NAME STATE SLOTS RACK ADDRESS ISOLATION", len(nodes), func(i int) []string {
+	return Table(w, "NAME STATE SLOTS MEMORY GPUS LABELS RACK ADDRESS ISOLATION", len(nodes), func(i int) []string {
 		node := nodes[i]
 		state := string(node.State)
 		if node.Reason != "" {
 			state += " (" + node.Reason + ")"
 		}
-		return []string{node.Name, state, fmt.Sprintf("%d/%d", node.Running, node.Slots), node.Rack, node.Address, node.Isolation}
+		var memory, gpus string
+		if node.Memory > 0 {
+			memory = fmt.Sprintf("%s/%s", compactBytes(node.InUse.Memory), compactBytes(node.Memory))
+		}
+		if len(node.GPUs) > 0 {
+			gpus = fmt.Sprintf("%d/%d", node.InUse.GPUs, len(node.GPUs))
+		}
+		slots := fmt.Sprintf("%d/%d", node.Running, node.Slots)
+		return []string{node.Name, state, slots, memory, gpus, strings.Join(node.Labels, ","), node.Rack, node.Address, node.Isolation}
 	})
+}
+
+// compactBytes is Bytes as one word, so that a script can split a row at its spaces.
+func compactBytes(n int64) string {
+	if n == 0 {
+		return "0"
+	}
+	return strings.ReplaceAll(Bytes(n), " ", "")
 }
 
 // Attempts lists a job's attempts, a line each.

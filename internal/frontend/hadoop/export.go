@@ -9,6 +9,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"sluice/conf"
 	"sluice/internal/frontend/terminal"
 	"sluice/internal/plan"
 	"sluice/internal/storage"
@@ -182,6 +183,10 @@ func (f *jobFile) limits() {
 	f.setIf(!job.Speculate, "speculate", false)
 	f.setIf(job.Priority != 0, "priority", job.Priority)
 	f.setIf(job.MaxRunning != 0, "max_running", job.MaxRunning)
+	f.setIf(job.Pool != "" && conf.CheckLabel(job.Pool) == nil, "pool", job.Pool)
+	maps, reduces := job.Stages[0].Resources.Map, job.Stages[0].Resources.Reduce
+	f.differs(max(maps.CPUs, reduces.CPUs) > 1, "To reserve Hadoop's vcores, add task_cpus = %d. A machine must then have as many slots.", max(maps.CPUs, reduces.CPUs))
+	f.differs(max(maps.Memory, reduces.Memory) > 0, `To reserve Hadoop's memory, add task_memory = "%dMiB". That also limits each command.`, max(maps.Memory, reduces.Memory)>>20)
 	f.setIf(job.IdleTimeout != defaultTimeout, "idle_timeout", job.IdleTimeout.String())
 	if job.AnyExitOK {
 		f.differs(true, "Hadoop accepted any exit status; list those that the commands use.")

@@ -100,7 +100,7 @@ func (c *compiler) applyOptions() {
 }
 
 func (c *compiler) plan(folder string) *plan.Job {
-	stage := plan.Stage{Name: "streaming", Sources: []plan.Source{c.source()}, Shuffle: c.shuffle(), Sink: c.sink()}
+	stage := plan.Stage{Name: "streaming", Sources: []plan.Source{c.source()}, Shuffle: c.shuffle(), Sink: c.sink(), Resources: c.resources()}
 	job := &plan.Job{
 		Version:        plan.Version,
 		Name:           c.Get("mapreduce.job.name", "streamjob"),
@@ -111,6 +111,8 @@ func (c *compiler) plan(folder string) *plan.Job {
 		Attempts:       c.attempts(),
 		Speculate:      c.boolean("mapreduce.map.speculative", true) && c.boolean("mapreduce.reduce.speculative", true),
 		Priority:       c.priority(),
+		Owner:          os.Getenv("HADOOP_USER_NAME"),
+		Pool:           c.pool(),
 		MaxRunning:     c.maxRunning(),
 		IdleTimeout:    c.timeout(),
 		AnyExitOK:      !c.boolean("stream.non.zero.exit.is.failure", true),

@@ -46,6 +46,7 @@ func TestOptionsReachThePlan(t *testing.T) {
 	splitSize := func(j *plan.Job) any { return j.Stages[0].Sources[0].Splitting.Size }
 	goal := func(j *plan.Job) any { return j.Stages[0].Sources[0].Splitting.TargetTasks }
 	limits := func(j *plan.Job) any { return []any{j.Speculate, j.Priority, j.MaxRunning, j.Attempts, j.IdleTimeout} }
+	needs := func(j *plan.Job) any { return []any{j.Stages[0].Resources.Map, j.Stages[0].Resources.Reduce, j.Pool} }
 	variable := func(j *plan.Job) any { return j.Environment.Values["A"] }
 	for _, c := range []struct {
 		options string
@@ -66,6 +67,10 @@ func TestOptionsReachThePlan(t *testing.T) {
 			limits, []any{true, 7, 5, 1, 10 * time.Minute}},
 		{"-D mapreduce.job.priority=NORMAL -D mapreduce.job.running.map.limit=2 -D mapreduce.job.running.reduce.limit=5",
 			limits, []any{true, 0, 2, 4, 10 * time.Minute}},
+
+		{"-D mapreduce.job.queuename=default -D mapreduce.map.memory.mb=-1 -D mapreduce.reduce.memory.mb=4g", needs, []any{plan.Needs{}, plan.Needs{}, ""}},
+		{"-D mapred.job.queue.name=root.ads -D mapreduce.map.cpu.vcores=4 -D mapred.job.reduce.memory.mb=2048",
+			needs, []any{plan.Needs{CPUs: 4, Advisory: true}, plan.Needs{Memory: 2 << 30, Advisory: true}, "ads"}},
 
 		{"", splitSize, int64(32 << 20)},
 		{"-fs=hdfs://nn", splitSize, int64(128 << 20)},
