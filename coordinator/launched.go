@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"sluice/internal/data/output"
 	"sluice/internal/fault"
 )
 
@@ -37,4 +38,12 @@ func (c *Coordinator) tell(ctx context.Context, apply func(now time.Time)) {
 	case <-c.stopped:
 	case <-ctx.Done():
 	}
+}
+
+// Staging returns a job's staging folder, or "" if the job has not locked its output, is committing or has ended.
+func (c *Coordinator) Staging(jobID string) string {
+	if staging, ok := c.stagings.Load(jobID); ok {
+		return staging.(*output.Staging).Location()
+	}
+	return ""
 }

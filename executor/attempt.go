@@ -100,6 +100,10 @@ func (e *Executor) runAttempt(ctx context.Context, a *trackedAttempt, log io.Wri
 	loaded.OpenBundle = func(ctx context.Context) (io.ReadCloser, error) { return blobs.Open(ctx, loaded.Plan.Bundle) }
 	loaded.Executor, loaded.Progress, loaded.MapLog = e.options.Name, &a.progress, &mapLogReader{executor: e, attempt: a}
 	loaded.Log = log
+	if launcher := e.options.Launcher; launcher != nil {
+		loaded.Lister = launcher
+		launcher.Prepare(ctx, loaded.Staging, loaded.Files())
+	}
 	result, err := e.runMakingRoom(ctx, loaded)
 	if err != nil {
 		return nil, err

@@ -70,6 +70,10 @@ func (e *Executor) maintainCache(ctx context.Context, notices <-chan *bus.Messag
 		case <-ticker.C:
 			err = e.cache.Trim()
 		case <-ctx.Done():
+			// A run ends as soon as one executor has applied its last notice. The others must apply it too.
+			for range len(notices) {
+				_ = e.applyCacheNotice(context.WithoutCancel(ctx), <-notices) // What is not deleted now expires.
+			}
 			return
 		}
 		if err != nil && ctx.Err() == nil {

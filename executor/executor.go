@@ -17,14 +17,15 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"sluice/executor/assignment"
 	"sluice/executor/cache"
 	"sluice/executor/machine"
 	"sluice/executor/reuse"
 	"sluice/executor/task"
 	"sluice/executor/virtualenv"
 	"sluice/internal/cluster/bus"
-	"sluice/internal/cluster/history"
 	"sluice/internal/cluster/httpauth"
+	"sluice/internal/plan"
 	"sluice/internal/protocol"
 	"sluice/internal/storage/node"
 	"sluice/pipes"
@@ -46,7 +47,9 @@ type Options struct {
 	// VirtualenvDir stores virtualenvs between jobs. If it is empty, each job builds its own.
 	VirtualenvDir string
 	// History, if set, receives each attempt's log when the attempt ends.
-	History *history.Store
+	History LogStore
+	// Launcher is set if the jobs' files are those of the machine that launched this executor.
+	Launcher Launcher
 	// Resources must have their defaults filled in.
 	machine.Resources
 	// Pool, if set, runs the commands and is closed with the Executor. A caller can create it early to overlap
@@ -65,6 +68,18 @@ type Options struct {
 	// SecretFiles hold the token or keys, and are hidden from commands.
 	SecretFiles []string
 	Log         zerolog.Logger
+}
+
+// A LogStore keeps attempts' logs, as a history.Store does.
+type LogStore interface {
+	PutLog(ctx context.Context, jobID, name string, text []byte) error
+}
+
+// A Launcher gives access to the files of another machine.
+type Launcher interface {
+	assignment.Lister
+	// Prepare is called before each attempt, with its staging folder and the files that it will read.
+	Prepare(ctx context.Context, staging string, inputs []plan.File)
 }
 
 // An Executor runs from Start until Close.

@@ -60,6 +60,7 @@ func newRoot() *cobra.Command {
 		newInitCommand(),
 		newJobsCommand(),
 		newKillCommand(),
+		newLaunchedCommand(),
 		newLogsCommand(),
 		newManPageCommand(),
 		newMetricsKeyCommand(),

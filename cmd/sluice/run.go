@@ -79,6 +79,9 @@ func (o *runOptions) addFlags(flags *pflag.FlagSet, outputUsage, jsonUsage strin
 	addSetFlag(flags, &o.overrides)
 	flags.BoolVar(&o.overrides.Resume, "resume", false, "keep the unchanged tasks that the last run for this output finished, if it did not succeed")
 	flags.BoolVar(&o.json, "json", false, jsonUsage)
+	if !o.detach {
+		o.driver.AddLaunchFlags(flags)
+	}
 	o.driver.AddFlags(flags)
 }
 

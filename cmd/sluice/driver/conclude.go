@@ -11,6 +11,7 @@ import (
 
 	"sluice/cmd/sluice/local"
 	"sluice/coordinator/notify"
+	"sluice/internal/cluster/launch"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/terminal"
 	"sluice/internal/plan"
@@ -76,8 +77,8 @@ func (d *Driver) record(ctx context.Context, job protocol.Job) error {
 	return catalog.History.Finish(ctx, job, nil, nil)
 }
 
-// PrintUrgentWarnings prints the warnings that must be seen even with --quiet: a failed notification, and a loop
-// that did not converge. Call it when no summary is printed.
+// PrintUrgentWarnings prints the warnings that must be seen even with --quiet: a failed notification, a host that
+// was left out or lost, and a loop that did not converge. Call it when no summary is printed.
 func PrintUrgentWarnings(stderr io.Writer, status protocol.Status) {
 	for _, warning := range status.Warnings {
 		if IsUrgent(warning) {
@@ -88,5 +89,5 @@ func PrintUrgentWarnings(stderr io.Writer, status protocol.Status) {
 
 // IsUrgent reports whether PrintUrgentWarnings would print a warning.
 func IsUrgent(warning string) bool {
-	return notify.IsWarning(warning) || protocol.IsLoopLimitWarning(warning)
+	return notify.IsWarning(warning) || launch.IsWarning(warning) || protocol.IsLoopLimitWarning(warning)
 }

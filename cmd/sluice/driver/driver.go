@@ -18,6 +18,7 @@ import (
 
 	"sluice/cmd/sluice/display"
 	"sluice/cmd/sluice/settings"
+	"sluice/internal/cluster/launch"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/ship"
 	"sluice/internal/plan"
@@ -35,6 +36,9 @@ type Driver struct {
 	ExpireHistory bool
 	// detach makes Run return once the job has locked its output.
 	detach bool
+	// sshList is the values of all --ssh flags, and sshHosts is what it names.
+	sshList  string
+	sshHosts []launch.Host
 }
 
 // AddFlags binds the Driver's settings to flags.
@@ -66,7 +70,7 @@ func (d *Driver) WithSession(ctx context.Context, job *plan.Job, stderr io.Write
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipe)
 
-	ctx, session, err := d.start(ctx, stderr)
+	ctx, session, err := d.start(ctx, job, stderr)
 	if err != nil {
 		return finalStatus(job, protocol.Status{}, err)
 	}

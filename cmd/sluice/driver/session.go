@@ -28,8 +28,9 @@ type Session struct {
 	close func() error
 }
 
-// start opens a Session. Run its jobs with the returned context, or one derived from it.
-func (d *Driver) start(ctx context.Context, stderr io.Writer) (context.Context, *Session, error) {
+// start opens a Session for a job, or for several that differ only in their dates. Run them with the returned context, or
+// one derived from it.
+func (d *Driver) start(ctx context.Context, job *plan.Job, stderr io.Writer) (context.Context, *Session, error) {
 	if err := d.Resolve(); err != nil {
 		return nil, nil, err
 	}
@@ -48,6 +49,7 @@ func (d *Driver) start(ctx context.Context, stderr io.Writer) (context.Context, 
 	}
 	options := d.LocalOptions()
 	options.Log, options.ExpireHistory = d.Logger(stderr, zerolog.Disabled), d.ExpireHistory
+	d.addHosts(&options, job, stderr)
 	local.TuneRuntime(options.Memory)
 	cluster, err := local.Start(ctx, options)
 	if err != nil {
@@ -83,6 +85,10 @@ func (s *Session) follow(ctx context.Context, job *plan.Job, files *ship.Bundle)
 	id, err := s.submit(ctx, job, files)
 	if id == "" {
 		return status, err
+	}
+	if s.local != nil {
+		ended := s.local.Admit(ctx, id, job)
+		defer func() { status.Warnings = append(status.Warnings, ended()...) }()
 	}
 	progress := s.driver.NewProgress(s.stderr)
 	defer progress.Close()

@@ -1,5 +1,6 @@
 // Package local runs jobs on one machine, with the same engine as a cluster: it starts NATS, a coordinator and an
-// executor inside this process, with no network port and in a private scratch folder.
+// executor inside this process, with no network port and in a private scratch folder. With --ssh or --slurm, package
+// launch starts executors on other machines instead, and each of those calls StartHost.
 //
 // Call Start, submit jobs through Cluster.Client, and then Close. OpenScratch runs tasks without a coordinator,
 // for check and replay.
@@ -29,6 +30,10 @@ import (
 	"sluice/internal/cluster/bus"
 	"sluice/internal/cluster/client"
 	"sluice/internal/cluster/history"
+	"sluice/internal/cluster/launch"
+	"sluice/internal/data/codec"
+	"sluice/internal/data/input/unpack"
+	"sluice/internal/plan"
 	"sluice/internal/protocol"
 	"sluice/pipes"
 )
@@ -50,13 +55,17 @@ type Options struct {
 	Virtualenvs string
 	// SecretFiles hold a cluster's token or keys, and are hidden from commands.
 	SecretFiles []string
-	Log         zerolog.Logger
+	// Launch, if it has hosts, runs the tasks on them and not on this machine.
+	Launch launch.Options
+	Log    zerolog.Logger
 }
 
 // A Cluster runs from Start until Close.
 type Cluster struct {
 	client *client.Client
 	folder string
+	// launcher is nil if the executor is in this process.
+	launcher *launch.Launcher
 	// closers stop the parts that have started. Close calls them in reverse order.
 	closers []func() error
 }
@@ -79,15 +88,15 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 }
 
 func (c *Cluster) start(ctx context.Context, options Options) error {
-	// Start the pool first: its first supervisor process takes as long to start as everything else together.
-	pool := pipes.NewPool()
-	c.closers = append(c.closers, func() error { pool.Close(); return nil })
-	folder, err := newScratchFolder(options.Scratch, options.Log)
-	if err != nil {
+	isLaunched := len(options.Launch.Hosts) > 0
+	var pool *pipes.Pool
+	if !isLaunched {
+		pool = c.startPool()
+	}
+	if err := c.makeScratch(options); err != nil {
 		return err
 	}
-	c.folder, c.closers = folder.path, append(c.closers, folder.remove)
-	conn, err := c.startBus(folder.path, options.Log)
+	server, conn, err := c.startBus(isLaunched, options.Log)
 	if err != nil {
 		return err
 	}
@@ -97,49 +106,92 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	var jobs coordinator.History = coordinator.LocalHistory{Store: store}
 	if store == nil {
 		jobs = coordinator.NoHistory{}
-		logs = filepath.Join(folder.path, "logs")
+		logs = filepath.Join(c.folder, "logs")
 	}
 
-	// An executor in this process may be slow, but it is never lost.
+	// An executor in this process may be slow, but it is never lost. A launcher says when one of its own is.
 	leader, err := coordinator.Start(ctx, coordinator.Options{Bus: conn, Journal: journal.None{}, History: jobs, LostAfter: math.MaxInt64, Log: options.Log})
 	if err != nil {
 		return err
 	}
 	c.closers = append(c.closers, leader.Abort)
 
+	leader.ExpectExecutors(ctx, isLaunched)
+	if isLaunched {
+		c.launcher, err = launch.Start(ctx, options.Launch, launch.Services{
+			Bus: server, Blobs: conn.Blobs, Coordinator: leader, LogDir: logs, Log: options.Log,
+			Unpacking: unpack.Resources{Memory: codec.NewBudget(options.Memory / 4), Scratch: c.folder},
+		})
+		if err == nil {
+			c.closers = append(c.closers, func() error { c.launcher.Close(); return nil })
+		}
+		return err
+	}
 	name, err := os.Hostname()
 	if err != nil {
 		return err
 	}
-	worker, err := executor.Start(executor.Options{
-		Bus: conn, Name: name, Resources: options.Resources, Pool: pool, SecretFiles: options.SecretFiles, Log: options.Log,
-		Dirs: []string{filepath.Join(folder.path, "executor")}, LogDir: logs, CacheDir: options.Cache, CacheSize: options.CacheSize,
-		VirtualenvDir: options.Virtualenvs,
-	})
+	_, err = c.startExecutor(options, executor.Options{Bus: conn, Name: name, Pool: pool, LogDir: logs})
+	return err
+}
+
+// startPool should be called first: the pool's first supervisor process takes as long to start as everything else together.
+func (c *Cluster) startPool() *pipes.Pool {
+	pool := pipes.NewPool()
+	c.closers = append(c.closers, func() error { pool.Close(); return nil })
+	return pool
+}
+
+func (c *Cluster) makeScratch(options Options) error {
+	folder, err := newScratchFolder(options.Scratch, options.Log)
+	if err == nil {
+		c.folder, c.closers = folder.path, append(c.closers, folder.remove)
+	}
+	return err
+}
+
+// startExecutor adds this machine's resources and folders to an executor's options, and starts it.
+func (c *Cluster) startExecutor(options Options, own executor.Options) (*executor.Executor, error) {
+	own.Resources, own.SecretFiles, own.Log = options.Resources, options.SecretFiles, options.Log
+	own.Dirs, own.VirtualenvDir = []string{filepath.Join(c.folder, "executor")}, options.Virtualenvs
+	own.CacheDir, own.CacheSize = options.Cache, options.CacheSize
+	worker, err := executor.Start(own)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	c.closers = append(c.closers, worker.Close)
 	virtualenv.Store(options.Virtualenvs).Expire()
-	return nil
+	return worker, nil
 }
 
-func (c *Cluster) startBus(folder string, log zerolog.Logger) (*bus.Conn, error) {
-	blobs := filepath.Join(folder, "blobs")
+func (c *Cluster) startBus(isLaunched bool, log zerolog.Logger) (server *bus.Server, conn *bus.Conn, err error) {
+	blobs := filepath.Join(c.folder, "blobs")
 	if err := os.Mkdir(blobs, 0o700); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	server, err := bus.StartServer("", log)
+	if isLaunched {
+		server, err = bus.StartPipeServer(log)
+	} else {
+		server, err = bus.StartServer("", log)
+	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	c.closers = append(c.closers, func() error { server.Close(); return nil })
-	conn, err := server.Connect(blob.Folder(blobs))
-	if err != nil {
-		return nil, err
+	if conn, err = server.Connect(blob.Folder(blobs)); err != nil {
+		return nil, nil, err
 	}
 	c.closers = append(c.closers, func() error { conn.Close(); return nil })
-	return conn, nil
+	return server, conn, nil
+}
+
+// Admit is launch.Launcher.Admit, and must be called for each job that is submitted. It does nothing if the executor is
+// in this process.
+func (c *Cluster) Admit(ctx context.Context, jobID string, job *plan.Job) (ended func() (warnings []string)) {
+	if c.launcher == nil {
+		return func() []string { return nil }
+	}
+	return c.launcher.Admit(ctx, jobID, job)
 }
 
 // Client returns the client of the cluster.

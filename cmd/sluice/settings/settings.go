@@ -52,6 +52,9 @@ type Settings struct {
 	// typed holds the names of the flags given on the command line.
 	typed    map[string]bool
 	resolved bool
+	// launchFlag is set by Launch, and hostFlags is what HostFlags returns.
+	launchFlag string
+	hostFlags  []string
 	// onWaiting is set by AwaitRestart.
 	onWaiting func(bus.Endpoint)
 }
@@ -79,6 +82,9 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet, role Role) {
 	for _, setting := range s.table(role) {
 		flags.Func(setting.name, fmt.Sprintf("%s [$%s]", setting.usage, setting.variable()), func(value string) error {
 			s.typed[setting.name] = true
+			if slices.Contains(hostSettings, setting.name) {
+				s.hostFlags = append(s.hostFlags, "--"+setting.name+"="+value)
+			}
 			noteClusterFlag(flags, setting.name, value)
 			return setting.set(value)
 		})
@@ -124,7 +130,7 @@ func (s *Settings) Resolve() error {
 			_ = os.Unsetenv(variable) // It fails only for a malformed name.
 		}
 	}
-	return nil
+	return s.dropClusterIfLaunching()
 }
 
 func (s *Settings) readConfig() (config conf.Config, folder string, err error) {

@@ -87,7 +87,7 @@ type Services struct {
 // A Coordinator is what a Launcher needs of package coordinator.
 type Coordinator interface {
 	Staging(jobID string) string
-	ExecutorGone(ctx context.Context, name, reason string)
+	ExecutorGone(ctx context.Context, name, how string)
 	ExpectExecutors(ctx context.Context, more bool)
 	Warn(ctx context.Context, jobID, warning string)
 	FailJob(ctx context.Context, jobID string, failure *fault.Error)
@@ -241,7 +241,7 @@ func (l *Launcher) hostEnded(ctx context.Context, host *hostState, failure error
 	for id, submitter := range jobs {
 		l.report(ctx, submitter, id)
 	}
-	l.Coordinator.ExecutorGone(ctx, host.Name, failure.Error())
+	l.Coordinator.ExecutorGone(ctx, host.Name, "was lost: "+failure.Error())
 }
 
 // report tells a job about the hosts that have ended, and fails it if none is left.
