@@ -114,10 +114,10 @@ func (s *Settings) Resolve() error {
 			err = setting.setFromVariable(value)
 		case inEnvironment && setting.name == "cluster": // An empty SLUICE_CLUSTER forces a local run.
 		default:
-			if setting.name == "gpus" && config.Has(tables[s.role], setting.name) {
+			if setting.name == "gpus" && config.Has(tables[s.role&^Runner], setting.name) {
 				s.GPUs = []string{} // An empty list says that there are none.
 			}
-			err = config.Apply(tables[s.role], setting.name, setting.fromFileIn(folder))
+			err = config.Apply(tables[s.role&^Runner], setting.name, setting.fromFileIn(folder))
 		}
 		if err != nil {
 			return fault.New(fault.Refused, "%w", err)
