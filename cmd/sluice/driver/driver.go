@@ -39,6 +39,7 @@ type Driver struct {
 	// sshList is the values of all --ssh flags, and sshHosts is what it names.
 	sshList  string
 	sshHosts []launch.Host
+	onSlurm  bool
 }
 
 // AddFlags binds the Driver's settings to flags.

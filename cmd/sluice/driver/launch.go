@@ -1,15 +1,18 @@
 package driver
 
 import (
+	"context"
 	"fmt"
-	"io"
 	"os"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/pflag"
 
 	"sluice/cmd/sluice/local"
 	"sluice/internal/cluster/launch"
+	"sluice/internal/cluster/launch/slurm"
+	"sluice/internal/fault"
 	"sluice/internal/frontend/terminal"
 	"sluice/internal/plan"
 )
@@ -22,21 +25,40 @@ func (d *Driver) AddLaunchFlags(flags *pflag.FlagSet) {
 		d.sshHosts, err = launch.SSH(d.sshList)
 		return err
 	})
+	flags.BoolFunc("slurm", "run on all the nodes of the Slurm allocation that this command is in", func(text string) (err error) {
+		d.onSlurm, err = strconv.ParseBool(text)
+		if d.onSlurm {
+			d.Launch("--slurm")
+		}
+		return err
+	})
 }
 
 // addHosts makes the options of a local run launch the hosts that the flags name, if there are any.
-func (d *Driver) addHosts(options *local.Options, job *plan.Job, stderr io.Writer) {
-	if len(d.sshHosts) == 0 {
-		return
+func (s *Session) addHosts(ctx context.Context, options *local.Options, job *plan.Job) error {
+	d := s.driver
+	hosts := slices.Clone(d.sshHosts)
+	switch {
+	case d.onSlurm && len(hosts) > 0:
+		return fault.New(fault.Refused, "--ssh and --slurm both say where to run; choose one")
+	case d.onSlurm:
+		nodes, err := slurm.Nodes(ctx)
+		if err != nil {
+			return err
+		}
+		s.allocation, hosts = &allocation{nodes: nodes}, d.slurmHosts(nodes)
+	case len(hosts) == 0:
+		return nil
 	}
-	options.Launch = launch.Options{Hosts: slices.Clone(d.sshHosts), Job: job}
-	for i := range options.Launch.Hosts {
-		options.Launch.Hosts[i].Flags = d.HostFlags()
+	for i := range hosts {
+		hosts[i].Flags = append(hosts[i].Flags, d.HostFlags()...)
 	}
+	options.Launch = launch.Options{Hosts: hosts, Job: job}
 	if _, err := os.Stat(options.Scratch); err != nil && d.HasFlag("scratch") { // The folder is one that only the hosts have.
 		options.Scratch = ""
 	}
 	if !d.Quiet {
-		options.Launch.Notice = func(line string) { fmt.Fprintln(stderr, "sluice:", terminal.Escape(line)) }
+		options.Launch.Notice = func(line string) { fmt.Fprintln(s.stderr, "sluice:", terminal.Escape(line)) }
 	}
+	return nil
 }

@@ -25,7 +25,9 @@ type Session struct {
 	client *client.Client
 	// local is nil for a cluster.
 	local *local.Cluster
-	close func() error
+	// allocation is nil without --slurm.
+	allocation *allocation
+	close      func() error
 }
 
 // start opens a Session for a job, or for several that differ only in their dates. Run them with the returned context, or
@@ -49,7 +51,9 @@ func (d *Driver) start(ctx context.Context, job *plan.Job, stderr io.Writer) (co
 	}
 	options := d.LocalOptions()
 	options.Log, options.ExpireHistory = d.Logger(stderr, zerolog.Disabled), d.ExpireHistory
-	d.addHosts(&options, job, stderr)
+	if err := s.addHosts(ctx, &options, job); err != nil {
+		return nil, nil, err
+	}
 	local.TuneRuntime(options.Memory)
 	cluster, err := local.Start(ctx, options)
 	if err != nil {
@@ -82,6 +86,9 @@ func (s *Session) submit(ctx context.Context, job *plan.Job, files *ship.Bundle)
 
 // follow submits a job and waits for it to end. A failure of the job is in the status, not the error.
 func (s *Session) follow(ctx context.Context, job *plan.Job, files *ship.Bundle) (status protocol.Status, err error) {
+	if s.allocation != nil {
+		job = s.allocation.prepare(ctx, job)
+	}
 	id, err := s.submit(ctx, job, files)
 	if id == "" {
 		return status, err
