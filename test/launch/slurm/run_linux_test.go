@@ -38,22 +38,24 @@ func TestUsesWhatWasGranted(t *testing.T) {
 	s.write("gpus.toml", job("three", `output = "gpus"`+"\ntask_gpus = 1", s.together("gpu", 3)+"; echo $(hostname) $CUDA_VISIBLE_DEVICES"))
 	// Each node has 400 MiB for each processor, so a second task of 500 MiB must never start beside the first.
 	s.write("memory.toml", job("five", `output = "memory"`+"\ntask_memory = '500MiB'\nattempts = 1", "mkdir /tmp/alone; sleep 0.3; rmdir /tmp/alone; echo $line"))
-	s.write("labels.toml", job("five", `output = "labels"`+"\nneeds = ['ssd']", "cat"))
+	s.write("labels.toml", job("five", `output = "failed/labels"`+"\nneeds = ['ssd']", "cat"))
 
 	// The variables after the module's are ones that sbatch or a user may set, and that would break a step.
-	id := s.submitScript("--nodes=3 --ntasks=5 --gpus=3 --mem-per-cpu=400", `
+	id := s.submitScript("--nodes=3 --ntasks=5 --mem-per-cpu=400", `
 export PATH=$PWD/apps/bin:$PATH LD_LIBRARY_PATH=$PWD/apps/lib PYTHONPATH=$PWD/apps/python SECRET=hidden
 export SLURM_EXPORT_ENV=NONE SLURM_LABELIO=1 SRUN_CPUS_PER_TASK=8 SLURM_NTASKS_PER_NODE=2 SLURM_STDINMODE=none
 echo $SLURM_JOB_CPUS_PER_NODE >granted
-for job in cpus gpus memory; do sluice run $job.toml --slurm; done
+for job in cpus memory; do sluice run $job.toml --slurm; done
 sluice run labels.toml --slurm || echo $? >refused
 `)
 	s.awaitEnd(id, "COMPLETED")
 	s.wantLines("granted", "2(x2),1")
 	s.wantLines("cpus/part-*", "hello n1 0 None", "hello n1 1 None", "hello n2 0 None", "hello n2 1 None", "hello n3 0 None")
-	s.wantLines("gpus/part-*", "n1 0", "n1 1", "n2 0")
 	s.wantLines("memory/part-*", strings.Fields(numbers(5))...)
 	s.wantLines("refused", "2")
+
+	s.awaitEnd(s.submitScript("--nodes=2 --cpus-per-task=2 --gpus=3 --mem=0", "sluice run gpus.toml --slurm"), "COMPLETED")
+	s.wantLines("gpus/part-*", "n1 0", "n1 1", "n2 0")
 	s.wantNothingLeft(s.nodes...)
 	if s.exists(".sluice*") || s.exists(".*.sluice") {
 		t.Errorf("left beside the outputs: %q", s.glob(".*"))

@@ -187,7 +187,8 @@ func (s *site) wantNothingLeft(nodes ...*testbed.Machine) {
 	s.t.Helper()
 	for _, node := range nodes {
 		s.Await("only slurmd to be left on "+node.Name, func() bool { return len(node.Processes()) == 1 })
-		if left := must(filepath.Glob(node.Path("/tmp/sluice*")))(s.t); len(left) > 0 {
+		// A user's runs share one folder for links, which stays.
+		if left := node.Must("find", "/tmp", "-path", "/tmp/sluice*", "!", "-path", "/tmp/sluice-0"); left != "" {
 			s.t.Errorf("%s keeps %q", node.Name, left)
 		}
 	}
