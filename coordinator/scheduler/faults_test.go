@@ -152,7 +152,22 @@ func disturb(config sim.Config, random *rand.Rand, span time.Duration) sim.Confi
 	return config
 }
 
+func sameAnswer(t *testing.T, job sim.Job, want, got *sim.JobResult) {
+	t.Helper()
+	if len(got.Published) != len(want.Published) || (!job.Random && !maps.Equal(got.Published, want.Published)) {
+		t.Errorf("%s published %v, and without faults %v", job.ID, got.Published, want.Published)
+	}
+	for _, outcome := range []*sim.JobResult{want, got} {
+		delete(outcome.Status.Counters, counter.MapLocal)
+		delete(outcome.Status.Counters, counter.MapRackLocal)
+	}
+	if !maps.Equal(got.Status.Counters, want.Status.Counters) {
+		t.Errorf("%s counted %v, and without faults %v", job.ID, got.Status.Counters, want.Status.Counters)
+	}
+}
+
 func TestNoFaultChangesAnAnswer(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("slow")
 	}
@@ -166,17 +181,7 @@ func TestNoFaultChangesAnAnswer(t *testing.T) {
 			}
 			disturbed := run(t, disturb(config, random, span))
 			for _, job := range config.Jobs {
-				want, got := calm.Jobs[job.ID], disturbed.Jobs[job.ID]
-				if len(got.Published) != len(want.Published) || (!job.Random && !maps.Equal(got.Published, want.Published)) {
-					t.Errorf("%s published %v, and without faults %v", job.ID, got.Published, want.Published)
-				}
-				for _, outcome := range []*sim.JobResult{want, got} {
-					delete(outcome.Status.Counters, counter.MapLocal)
-					delete(outcome.Status.Counters, counter.MapRackLocal)
-				}
-				if !maps.Equal(got.Status.Counters, want.Status.Counters) {
-					t.Errorf("%s counted %v, and without faults %v", job.ID, got.Status.Counters, want.Status.Counters)
-				}
+				sameAnswer(t, job, calm.Jobs[job.ID], disturbed.Jobs[job.ID])
 			}
 		})
 	}

@@ -19,14 +19,19 @@ func (s *Scheduler) Check() error {
 			problems = append(problems, fmt.Errorf("%v: broken invariant: %s", of, what))
 		}
 	}
-	held, unreported := map[*job]int{}, 0
+	held, heldByStage, unreported := map[*job]int{}, map[*stage]int{}, 0
 	for _, e := range s.executors {
 		expect(e.live() || (len(e.attempts) == 0 && !e.schedulable && !e.unreported), "a lost executor has nothing", e.name)
 		expect(!e.draining || !e.schedulable, "a draining executor gets no work", e.name)
 		expect(!e.live() || e.draining || s.schedulable > 0, "some executor works", e.name)
 		for _, a := range e.attempts {
 			held[a.task.stage.job]++
+			heldByStage[a.task.stage]++
 		}
+		sent := e.reservedBy(func(a *attempt) bool {
+			return a.task.group.kind == protocol.Map && !a.ahead && a.progress.Phase != protocol.PhaseWaiting
+		})
+		expect(!overbooked(e.machine.Offer().Minus(sent)), "the maps that are not queued ahead fit", e.name)
 		if e.unreported {
 			unreported++
 		}
@@ -38,6 +43,8 @@ func (s *Scheduler) Check() error {
 		progress := j.status(s.now).Progress
 		expect(progress >= 0 && progress <= 1, "progress is a share", j.id)
 		for _, st := range j.stages {
+			expect(heldByStage[st] == st.live, "a step's live attempts are counted", j.id)
+			expect(st.wantedAttempts() <= st.capped(st.wantedAttempts()), "a step's max_running holds", j.id)
 			for _, g := range st.groups() {
 				g.check(st.active() && slices.Contains(st.openGroups(), g), expect)
 			}
@@ -48,6 +55,7 @@ func (s *Scheduler) Check() error {
 
 func (g *group) check(open bool, expect func(bool, string, any)) {
 	var done, queued, running int
+	var reserved protocol.Resources
 	for _, t := range g.tasks {
 		st := t.stage
 		running += len(t.running)
@@ -55,6 +63,7 @@ func (g *group) check(open bool, expect func(bool, string, any)) {
 		expect(len(t.running) <= 1 || (len(t.running) == 2 && st.job.plan.Speculate), "only a speculative attempt runs beside an attempt", t)
 		expect(len(t.running) < 2 || t.running[0].executor != t.running[1].executor, "a speculative attempt runs elsewhere", t)
 		for _, a := range t.running {
+			reserved = reserved.Plus(g.need.reserve(a.executor))
 			expect(a.executor.find(a.id) == a && a.wanted(), "an executor has the attempt", t)
 			expect(g.kind != protocol.Reduce || a.logLength >= st.cleanFrom, "a reduce has no outdated input", t)
 		}
@@ -74,6 +83,7 @@ func (g *group) check(open bool, expect func(bool, string, any)) {
 		}
 	}
 	expect(done == g.done && queued == g.queue.length && running == len(g.running), "tasks are counted", g.kind)
+	expect(reserved == g.reserved, "reservations are counted", g.kind)
 }
 
 func (t *task) String() string { return t.stage.job.id + " " + t.name() }

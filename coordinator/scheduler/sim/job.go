@@ -68,6 +68,9 @@ func (w *world) addJob(spec Job) {
 		}
 	}
 	w.after(spec.At, func() { w.retryRequest(submit) })
+	if w.KillAt > 0 {
+		w.after(w.KillAt, func() { w.retryRequest(func(s *scheduler.Scheduler) { s.Kill(w.clock(), spec.ID) }) })
+	}
 }
 
 func mix(a, b uint64) uint64 {

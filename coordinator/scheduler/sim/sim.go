@@ -38,6 +38,8 @@ type Config struct {
 	// Sync is how long a journal write takes. If SnapshotEvery is set, a snapshot is taken after that many records.
 	Sync          time.Duration
 	SnapshotEvery int
+	// KillAt, if set, is when the jobs that are left are killed.
+	KillAt time.Duration
 	// Limit is the simulated time after which a run counts as hung.
 	Limit time.Duration
 
@@ -80,6 +82,15 @@ type Stage struct {
 	Stall time.Duration
 	// SettlesAt is the round from which the counter Moved is zero.
 	SettlesAt int
+}
+
+// Maps returns a job of one stage without a shuffle, whose maps each take about so long and need so much.
+func Maps(id string, count int, each time.Duration, needs plan.Needs) Job {
+	stage := plan.Stage{Name: id, Sources: []plan.Source{{Mapper: &plan.Command{}}}, Resources: plan.Resources{Map: needs}}
+	return Job{
+		ID: id, At: time.Second, Plan: &plan.Job{Name: id, Attempts: 4, Stages: []plan.Stage{stage}},
+		Stages: []Stage{{Maps: count, MapTime: each, Spread: 0.5}},
+	}
 }
 
 // Moved is a counter for until_zero, reported by every task that writes a part.
