@@ -118,10 +118,18 @@ func (e *executor) noteStart(g *group, free protocol.Resources) {
 		return
 	}
 	for other := range e.sched.backlogs {
-		if other != g && other.need.prefers(e) && !free.Covers(other.need.reserve(e)) && compareTurns(other.stage, g.stage) < 0 {
+		if other != g && other.need.prefers(e) && crowdsOut(g.need.reserve(e), other.need.reserve(e), free) && compareTurns(other.stage, g.stage) < 0 {
 			other.passedOverBy = g.stage
 		}
 	}
+}
+
+// crowdsOut reports whether a task that takes so much leaves too little of one of those resources for a waiting task that
+// does not fit. One that wants a single processor cannot lack it for long, since every attempt that ends frees one.
+func crowdsOut(taken, waiting, free protocol.Resources) bool {
+	left := free.Minus(taken)
+	return !free.Covers(waiting) && ((waiting.CPUs > 1 && left.CPUs < waiting.CPUs) ||
+		(taken.Memory > 0 && left.Memory < waiting.Memory) || (taken.GPUs > 0 && left.GPUs < waiting.GPUs))
 }
 
 func (g *group) runningOn(e *executor) int {

@@ -79,6 +79,8 @@ type Scheduler struct {
 
 	pools []*pool
 	holds []*hold
+	// mixedSizes is set by tally if the tasks that wait for room differ in what they reserve.
+	mixedSizes bool
 	// idleSpent is the processor time, in seconds, that holds have left idle beyond their ration.
 	idleSpent float64
 

@@ -20,8 +20,15 @@ import (
 // Of two accounts, the one that has had more is judged as if it already ran its next task. They then alternate between
 // 4:2 and 5:1, and are never more than one task from their shares.
 
-// maxArrears bounds how far an account's service can fall behind its rivals', in seconds at a full share.
-const maxArrears = 30 * 60
+// Service is measured in seconds at a full share.
+const (
+	// maxArrears bounds how far an account's service can fall behind its rivals'.
+	maxArrears = 30 * 60
+	// Where tasks differ in size, a pool can gain more than one task's worth: by filling gaps, or through holds. It is
+	// then judged as if it ran a further task for each leadPerTask by which it is ahead, up to maxLeadTasks.
+	leadPerTask  = 15
+	maxLeadTasks = 4
+)
 
 // An account is what a pool, a job or a stage has of the cluster. It is not journaled.
 type account struct {
@@ -140,6 +147,12 @@ func (s *Scheduler) tally() {
 	for _, h := range s.holds {
 		h.count()
 	}
+	var size protocol.Resources
+	s.mixedSizes = false
+	for g := range s.backlogs {
+		next := g.stage.nextReserve()
+		size, s.mixedSizes = next, s.mixedSizes || (size.CPUs > 0 && size != next)
+	}
 	var weights amounts
 	for _, p := range s.pools {
 		p.tally()
@@ -233,7 +246,7 @@ func compareTurns(a, b *stage) int {
 	}
 	byPool := 0
 	if p, q := j.pool, k.pool; p != q {
-		byPool = cmp.Compare(p.load(p.judged(&q.account, nextA), nextA), q.load(q.judged(&p.account, nextB), nextB))
+		byPool = cmp.Compare(p.judgedLoad(q, nextA, j.sched.mixedSizes), q.judgedLoad(p, nextB, j.sched.mixedSizes))
 	}
 	return cmp.Or(byPool, compareCPUs(&j.account, &k.account, nextA, nextB), cmp.Compare(j.lastAssigned, k.lastAssigned))
 }
@@ -254,6 +267,17 @@ func (a *account) judged(rival *account, next protocol.Resources) protocol.Resou
 		return has.Plus(next)
 	}
 	return has
+}
+
+// judgedLoad returns the load that the pool counts as having when it is compared with a rival.
+func (p *pool) judgedLoad(rival *pool, next protocol.Resources, mixedSizes bool) float64 {
+	has := p.judged(&rival.account, next)
+	if mixedSizes {
+		for range min(int((p.service-rival.service)/leadPerTask), maxLeadTasks) {
+			has = has.Plus(next)
+		}
+	}
+	return p.load(has, next)
 }
 
 // rivals reports whether two jobs are divided by pool or by priority, and so must not get round each other's turns.

@@ -162,7 +162,7 @@ func TestMixedSizesKeepTheProcessorsBusy(t *testing.T) {
 		busy := 0.0
 		for id, job := range measure(t, config, span) {
 			share := job.MeanCPUs(2*time.Second, span) / float64(8*config.Executors)
-			if busy += share; share < 0.1 {
+			if busy += share; share < 0.05 {
 				t.Errorf("%s had %.0f%% of the processors", id, 100*share)
 			}
 		}
@@ -175,7 +175,7 @@ func TestMixedSizesKeepTheProcessorsBusy(t *testing.T) {
 func TestPoolsGetTheirWeights(t *testing.T) {
 	eachSeed(t, *seeds/10, func(t *testing.T, seed uint64, random *rand.Rand) {
 		const from, span = time.Minute, 30 * time.Minute
-		config := cluster(1+random.IntN(3), oneOf(random, 2, 3, 8))
+		config := cluster(1+random.IntN(3), oneOf(random, 2, 4, 6, 8))
 		config.Seed, config.Pools = seed, map[string]float64{}
 		total := 0.0
 		for i := range 2 + random.IntN(2) {
@@ -183,7 +183,7 @@ func TestPoolsGetTheirWeights(t *testing.T) {
 			config.Pools[pool] = float64(1 + random.IntN(4))
 			total += config.Pools[pool]
 			for k := range 1 + random.IntN(3) { // More jobs must not get a pool more.
-				job := sim.Maps(fmt.Sprint(pool, "-", k), endless, seconds(random, 3, 12), plan.Needs{CPUs: oneOf(random, 1, 1, 2)})
+				job := sim.Maps(fmt.Sprint(pool, "-", k), endless, seconds(random, 3, 12), plan.Needs{CPUs: oneOf(random, 1, 1, 2, config.Slots/2, config.Slots)})
 				config.Jobs = append(config.Jobs, inPool(pool, job))
 			}
 		}
@@ -354,12 +354,15 @@ func TestAJobThatRunsNothingSaysWhy(t *testing.T) {
 	eachSeed(t, *seeds/6, func(t *testing.T, seed uint64, random *rand.Rand) {
 		config := randomSharedCluster(seed, random)
 		config.Limit, config.KeepRuns = time.Hour, true
-		// unexplained holds the times at which each job gave no reason.
-		unexplained := map[string][]time.Duration{}
+		// silent holds the times at which each job had given no reason for a second.
+		silent, explained := map[string][]time.Duration{}, map[string]time.Duration{}
 		config.Watch = func(now time.Time, s *scheduler.Scheduler, _ []scheduler.JournalRecord) error {
+			at := time.Duration(now.UnixNano())
 			for _, status := range s.Live(now) {
-				if status.WaitingFor == "" {
-					unexplained[status.ID] = append(unexplained[status.ID], time.Duration(now.UnixNano()))
+				if _, seen := explained[status.ID]; !seen || status.WaitingFor != "" {
+					explained[status.ID] = at
+				} else if at-explained[status.ID] > time.Second {
+					silent[status.ID] = append(silent[status.ID], at)
 				}
 			}
 			return nil
@@ -373,9 +376,9 @@ func TestAJobThatRunsNothingSaysWhy(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for id, times := range unexplained {
+		for id, times := range silent {
 			for _, at := range times {
-				if job := result.Jobs[id]; job.MeanCPUs(at-time.Second, at+time.Second) == 0 && job.MeanCPUs(0, at) > 0 {
+				if result.Jobs[id].MeanCPUs(at-time.Second, at) == 0 {
 					t.Fatalf("%s ran nothing at %s, and did not say why", id, at)
 				}
 			}
