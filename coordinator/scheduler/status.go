@@ -30,6 +30,7 @@ func (j *job) status(now time.Time) protocol.Status {
 		status.State = protocol.Queued
 	}
 	for _, st := range j.stages {
+		status.Reserved = status.Reserved.Plus(st.inUse())
 		if st.plan.Auxiliary {
 			continue
 		}
@@ -53,6 +54,18 @@ func (j *job) status(now time.Time) protocol.Status {
 	// Stay below 100%: progress measures input consumed, and a command may run long after reading it all.
 	status.Progress = min(status.Progress/float64(max(len(status.Steps), 1)), 0.99)
 	return status
+}
+
+// inUse adds up what the stage's attempts hold, leaving out those that wait on their executors.
+func (st *stage) inUse() (sum protocol.Resources) {
+	for _, g := range [...]*group{st.maps, st.reduces} {
+		for a := range g.running {
+			if a.hasSlot() || (a.needsSlot() && !a.ahead && a.progress.Phase != protocol.PhaseWaiting) {
+				sum = sum.Plus(a.reserved)
+			}
+		}
+	}
+	return sum
 }
 
 func (j *job) finalStatus(state protocol.State) protocol.Status {

@@ -38,6 +38,8 @@ type Status struct {
 	// Owner is the user who submitted the job, and Pool the pool whose share it uses.
 	Owner string `json:"owner,omitempty"`
 	Pool  string `json:"pool,omitempty"`
+	// Reserved is what the tasks of a live job hold.
+	Reserved Resources `json:"reserved,omitzero"`
 	// Progress runs from 0 to 1.
 	Progress float64 `json:"progress"`
 	Output   string  `json:"output"`
@@ -172,6 +174,7 @@ func (s Status) MarshalJSON() ([]byte, error) {
 		State      State            `json:"state"`
 		Owner      string           `json:"owner,omitempty"`
 		Pool       string           `json:"pool,omitempty"`
+		Reserved   Resources        `json:"reserved,omitzero"`
 		Progress   float64          `json:"progress"`
 		Output     string           `json:"output"`
 		Counters   map[string]int64 `json:"counters"`
@@ -182,7 +185,7 @@ func (s Status) MarshalJSON() ([]byte, error) {
 		Removed    []string         `json:"removed,omitempty"`
 		Died       bool             `json:"died,omitempty"`
 	}{
-		s.ID, s.Name, s.State, s.Owner, s.Pool, s.Progress, s.Output, s.Counters.Flat(),
+		s.ID, s.Name, s.State, s.Owner, s.Pool, s.Reserved, s.Progress, s.Output, s.Counters.Flat(),
 		append([]StepStatus{}, s.Steps...), append([]string{}, s.Warnings...), s.Error, s.WaitingFor, s.Removed, s.Died,
 	})
 }

@@ -84,17 +84,26 @@ func (s *scrape) addExecutor(slots int, counts executor.Counts) {
 func (s *scrape) addCluster(ctx context.Context, site *web.Site) error {
 	jobs, nodes, schedules, err := site.State(ctx)
 	s.addJobs(jobs)
+	s.addSharing(jobs)
 
 	states, slots := zeros(protocol.Live, protocol.Lost, protocol.Excluded, protocol.Draining), zeros("used", "free")
+	memory, gpus := zeros("used", "free"), zeros("used", "free")
 	for _, node := range nodes {
 		states[string(node.State)]++
 		if node.State != protocol.Lost {
 			slots["used"] += float64(node.Running)
 			slots["free"] += float64(max(0, node.Slots-node.Running))
+			free := node.Offer().Minus(node.InUse)
+			memory["used"] += float64(node.InUse.Memory)
+			memory["free"] += float64(free.Memory)
+			gpus["used"] += float64(node.InUse.GPUs)
+			gpus["free"] += float64(free.GPUs)
 		}
 	}
 	s.addByLabel(gauge, "sluice_executors", "Executors in the register.", "state", states)
 	s.addByLabel(gauge, "sluice_slots", "Slots of the executors that are not lost.", "state", slots)
+	s.addByLabel(gauge, "sluice_task_memory_bytes", "Memory that the executors that are not lost offer to tasks.", "state", memory)
+	s.addByLabel(gauge, "sluice_gpus", "GPUs of the executors that are not lost.", "state", gpus)
 
 	paused, queued := map[string]float64{}, map[string]float64{}
 	for _, schedule := range schedules {
@@ -142,6 +151,44 @@ func (s *scrape) addJobs(jobs []protocol.Job) {
 	s.addByLabel(gauge, "sluice_job_last_failed", "1 if the latest ended job of this name failed.", "name", failed)
 	s.addByLabel(gauge, "sluice_job_last_success_timestamp_seconds", "When the latest successful job of this name ended.", "name", succeeded)
 	s.addByLabel(gauge, "sluice_job_last_success_duration_seconds", "How long the latest successful job of this name took.", "name", took)
+}
+
+// addSharing adds who owns each live job, what each pool holds, and why steps wait.
+func (s *scrape) addSharing(jobs []protocol.Job) {
+	info := prometheus.NewDesc("sluice_job_info", "1 for each live job.", []string{"id", "name", "owner", "pool"}, nil)
+	waits := prometheus.NewDesc("sluice_step_waiting", "1 for each step of a live job that waits.", []string{"id", "name", "owner", "pool", "step", "reason"}, nil)
+	addOne := func(description *prometheus.Desc, labels ...string) {
+		for i, label := range labels {
+			labels[i] = strings.ToValidUTF8(label, "\ufffd")
+		}
+		*s = append(*s, prometheus.MustNewConstMetric(description, gauge, 1, labels...))
+	}
+	reasons := zeros(protocol.WaitReasons...)
+	cpus, memory, gpus, preempted := map[string]float64{}, map[string]float64{}, map[string]float64{}, map[string]float64{}
+	for _, job := range jobs {
+		status := job.Status
+		for _, step := range status.Steps {
+			preempted[status.Pool] += float64(step.Preempted)
+		}
+		if status.State.Ended() {
+			continue
+		}
+		addOne(info, status.ID, status.Name, status.Owner, status.Pool)
+		cpus[status.Pool] += float64(status.Reserved.CPUs)
+		memory[status.Pool] += float64(status.Reserved.Memory)
+		gpus[status.Pool] += float64(status.Reserved.GPUs)
+		for _, step := range status.Steps {
+			if step.WaitReason != "" {
+				reasons[string(step.WaitReason)]++
+				addOne(waits, status.ID, status.Name, status.Owner, status.Pool, step.Name, string(step.WaitReason))
+			}
+		}
+	}
+	s.addByLabel(gauge, "sluice_waiting_steps", "Steps of live jobs that wait.", "reason", reasons)
+	s.addByLabel(gauge, "sluice_pool_cpus", "Processors that a pool's tasks hold.", "pool", cpus)
+	s.addByLabel(gauge, "sluice_pool_memory_bytes", "Memory that a pool's tasks have reserved.", "pool", memory)
+	s.addByLabel(gauge, "sluice_pool_gpus", "GPUs that a pool's tasks hold.", "pool", gpus)
+	s.addByLabel(gauge, "sluice_pool_preempted_attempts", "Attempts that gave way, of a pool's jobs that are live or in the history.", "pool", preempted)
 }
 
 func oneIf(condition bool) float64 {
