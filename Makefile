@@ -22,7 +22,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster chaos chaos-short bench-s3 bench-parquet browser-test launch-test storage-test interop-test clean
+.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster chaos chaos-short bench-s3 bench-parquet bench-resources browser-test launch-test storage-test interop-test clean
 
 build:
 	$(GO_BUILD) -o bin/sluice ./cmd/sluice
@@ -125,6 +125,9 @@ bench-incremental: build
 bench-watch: build
 	bench/watch --sluice bin/sluice $(BENCH)
 
+bench-resources: build $(PYTHON_TOOLS)/mypy
+	$(PYTHON_TOOLS)/python bench/resources --sluice bin/sluice $(BENCH)
+
 bench-parquet: build $(INTEROP)/installed
 	$(INTEROP)/bin/python bench/parquet --sluice bin/sluice $(BENCH)
 
@@ -169,9 +172,10 @@ clean:
 $(GOLANGCI_LINT):
 	micromamba create --quiet --yes --prefix $(dir $(@D)) --channel conda-forge golangci-lint=2.12.2
 
+# Checking the types of examples/score takes numpy.
 $(PYTHON_TOOLS)/mypy:
 	python3 -m venv $(TOOLS)/python-lint
-	$(PYTHON_TOOLS)/pip install --quiet ruff==0.17.8 mypy==2.5.0
+	$(PYTHON_TOOLS)/pip install --quiet ruff==0.17.8 mypy==2.5.0 numpy==2.4.6
 
 $(INTEROP)/installed: test/interop/requirements.txt
 	python3 -m venv $(INTEROP)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -18,6 +19,9 @@ func TestCheckRaisesNoAlarmOnTheExamples(t *testing.T) {
 	for _, job := range jobs {
 		name := filepath.Base(filepath.Dir(job))
 		t.Run(name, func(t *testing.T) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(job), "requirements.txt")); err == nil {
+				t.Skip("it would download packages")
+			}
 			t.Parallel()
 			if said, err := exec.Command("sluice", "check", job).CombinedOutput(); err != nil || strings.Contains(string(said), "sluice: warning") {
 				t.Errorf("%v\n%s", err, said)

@@ -7,6 +7,7 @@ package jobfile
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"sluice/conf"
@@ -71,7 +72,7 @@ type compiler struct {
 	declared []parameter
 	// paramsError is a mistake in params or --set. It is the cause of any error in a key that uses them.
 	paramsError error
-	zone     *time.Location
+	zone        *time.Location
 	// at is the run's time, or zero under CompileUnbound.
 	at         time.Time
 	datedFiles bool
@@ -111,6 +112,9 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *ship.Bund
 	addSamplers(job)
 	addExports(job)
 	job.Expect = c.conditions(job, files)
+	if job.Sandbox && slices.ContainsFunc(c.job.Steps, func(step conf.Step) bool { return step.Resources.TaskGPUs > 0 }) {
+		job.Warnings = append(job.Warnings, "task_gpus reserves GPUs that commands cannot open, since the job sets sandbox = true")
+	}
 	if job.Unobserved && (job.Incremental || job.Resume) {
 		job.Warnings = append(job.Warnings, "nothing is reused, since the job sets observe = false")
 	}
