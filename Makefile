@@ -3,6 +3,8 @@ TOOLS := $(CURDIR)/.tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
 PYTHON_TOOLS := $(TOOLS)/python-lint/bin
 INTEROP := $(TOOLS)/interop
+KUBERNETES := $(TOOLS)/kubernetes-1.34.3/bin
+IMAGE_ROOT := $(TOOLS)/image-root
 
 # Scripts without a suffix are found by their first line.
 scripts = $(shell git ls-files -co --exclude-standard '*.$(1)'; git grep --untracked -lE '^.!.*($(2))$$' -- ':!*.*')
@@ -22,7 +24,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster chaos chaos-short bench-s3 bench-parquet bench-resources browser-test launch-test storage-test interop-test clean
+.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster chaos chaos-short bench-s3 bench-parquet bench-resources browser-test launch-test kubernetes-test kubelet-test storage-test interop-test clean
 
 build:
 	$(GO_BUILD) -o bin/sluice ./cmd/sluice
@@ -139,6 +141,14 @@ browser-test: build
 launch-test: build
 	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice go test -count=1 -tags launch -parallel 4 ./test/launch/...
 
+# The container image and the manifests, against a real API server. Both targets need root and buildah.
+kubernetes-test: build $(KUBERNETES)/kubectl $(IMAGE_ROOT)
+	test/kubernetes/run $(KUBERNETES) $(IMAGE_ROOT)
+
+# The same, and then the manifests under a kubelet. It also needs cgroup v1, containerd, the CNI plugins, iptables and dnsmasq.
+kubelet-test: build $(KUBERNETES)/kubectl $(IMAGE_ROOT)
+	test/kubernetes/run $(KUBERNETES) $(IMAGE_ROOT) --kubelet
+
 # The tests that need a real S3 server and a real HDFS.
 STORAGE_TEST = go test -count=1 -p=1 -tags storage
 STORAGE_PACKAGES = ./internal/storage/... ./internal/data/input/listing ./internal/data/input/watch ./internal/data/output ./coordinator/retention \
@@ -173,6 +183,16 @@ $(GOLANGCI_LINT):
 	micromamba create --quiet --yes --prefix $(dir $(@D)) --channel conda-forge golangci-lint=2.12.2
 
 # Checking the types of examples/score takes numpy.
+$(KUBERNETES)/kubectl:
+	micromamba create --quiet --yes --prefix $(dir $(@D)) --channel conda-forge kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
+
+# Debian's files stand in for a base image, so that the tests need no registry.
+$(IMAGE_ROOT):
+	rm -rf --one-file-system $@.new
+	mkdir -p $(TOOLS)
+	mmdebstrap --quiet --variant=extract --include=base-files,bash,dash,coreutils,grep,sed,gawk,gzip,tar,libc-bin,python3 bookworm $@.new
+	mv $@.new $@
+
 $(PYTHON_TOOLS)/mypy:
 	python3 -m venv $(TOOLS)/python-lint
 	$(PYTHON_TOOLS)/pip install --quiet ruff==0.17.8 mypy==2.5.0 numpy==2.4.6

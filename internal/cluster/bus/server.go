@@ -145,7 +145,10 @@ func (l *serverLog) Warnf(format string, args ...any)   { l.log.Warn().Msgf(form
 func (l *serverLog) Errorf(format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
 	if strings.Contains(message, "TLS handshake error") {
-		l.log.Warn().Str("detail", message).Msg("a client could not connect: it may have another token, other TLS settings or an earlier release")
+		// A probe or a load balancer hangs up without a word. Only an error from TLS itself shows that a client really tried.
+		if strings.Contains(message, "tls: ") {
+			l.log.Warn().Str("detail", message).Msg("a client could not connect: it may have another token, other TLS settings or an earlier release")
+		}
 		return
 	}
 	l.log.Error().Msg(message)

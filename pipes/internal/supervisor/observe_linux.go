@@ -64,7 +64,7 @@ type observer struct {
 // for example because Sluice itself runs under a seccomp listener.
 func startObserver(request Request) *observer {
 	o := &observer{dir: request.Dir, own: request.Own, done: make(chan struct{}), indexOf: map[string]int{}}
-	if syscall.Pipe2(o.stop[:], syscall.O_CLOEXEC) != nil {
+	if !o.canReadMemory() || syscall.Pipe2(o.stop[:], syscall.O_CLOEXEC) != nil {
 		return nil
 	}
 	var err error
@@ -76,6 +76,12 @@ func startObserver(request Request) *observer {
 	o.Complete = true
 	go o.serve()
 	return o
+}
+
+// canReadMemory reports false where a container's seccomp profile forbids process_vm_readv, as containerd 1.6's does. An
+// observer would learn nothing there, and could not keep a signal from failing the calls that it suspends.
+func (o *observer) canReadMemory() bool {
+	return o.read(syscall.Getpid(), uint64(uintptr(unsafe.Pointer(&o.buffer[0]))), o.buffer[1:2]) == 1
 }
 
 // finish returns the observation. Call it after all the command's processes have exited.
