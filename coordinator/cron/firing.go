@@ -50,10 +50,15 @@ func (sc *schedule) tick() {
 	sc.queueDue()
 	sc.queueChange()
 	now := sc.table.now
-	if sc.Paused || sc.Running != nil || sc.firing.Job != "" || now.Before(sc.refireAt) || now.Before(sc.RetryAt) {
+	if sc.Running != nil || sc.firing.Job != "" || now.Before(sc.refireAt) {
 		return
 	}
 	switch {
+	case len(sc.Resumes) > 0 && sc.RetryAt.IsZero(): // A retry that is due needs Last, which another run would replace.
+		run := sc.Resumes[0]
+		sc.firing = Fire{Schedule: sc.Name, Plan: sc.Plan, At: run.At, Retry: run.Retry, Job: run.ID}
+		sc.table.act(sc.firing)
+	case sc.Paused || now.Before(sc.RetryAt):
 	case !sc.RetryAt.IsZero():
 		sc.fire(sc.Last.At, sc.Last.Retry+1)
 	case len(sc.Queue) > 0:
@@ -61,9 +66,25 @@ func (sc *schedule) tick() {
 	}
 }
 
+// queueResume queues one more run for the time of a failed run, ahead of other times and even if the schedule is paused. It
+// replaces any retry of that time, and is not retried itself. Asking twice is harmless.
+func (sc *schedule) queueResume(failed protocol.ScheduledRun) {
+	id := uuid.NewSHA1(uuid.NameSpaceURL, []byte("sluice:resume/"+failed.ID)).String()
+	sameTime := func(run protocol.ScheduledRun) bool { return run.At.Equal(failed.At) }
+	switch {
+	case slices.ContainsFunc(sc.Resumes, sameTime), sc.Running != nil && sameTime(*sc.Running), sc.firing.At.Equal(failed.At), sc.Last != nil && sc.Last.ID == id:
+		return
+	case sc.Last != nil && sameTime(*sc.Last):
+		sc.RetryAt = time.Time{}
+	}
+	sc.Resumes = append(sc.Resumes, protocol.ScheduledRun{At: failed.At, ID: id, Retry: max(1, sc.Rule.Retries)})
+	sc.save()
+	sc.tick()
+}
+
 // busy reports whether a run is under way, queued or due for a retry.
 func (sc *schedule) busy() bool {
-	return sc.Running != nil || len(sc.Queue) > 0 || !sc.RetryAt.IsZero()
+	return sc.Running != nil || len(sc.Queue) > 0 || len(sc.Resumes) > 0 || !sc.RetryAt.IsZero()
 }
 
 // fire asks for a run. Its ID depends only on journaled state, so a new coordinator chooses the same.
@@ -180,6 +201,7 @@ func (t *Table) Fired(now time.Time, fire Fire, planName string, job *plan.Job, 
 		return
 	}
 	sc.Queue, sc.RetryAt = slices.DeleteFunc(sc.Queue, fire.At.Equal), time.Time{}
+	sc.Resumes = slices.DeleteFunc(sc.Resumes, func(run protocol.ScheduledRun) bool { return run.ID == fire.Job })
 	sc.Running = &protocol.ScheduledRun{At: fire.At, ID: fire.Job, State: protocol.Running, Retry: fire.Retry}
 	run := *job
 	run.Notify = sc.notifyFor(fire)

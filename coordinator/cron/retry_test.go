@@ -33,6 +33,26 @@ func TestAFailedRunIsRetriedBeforeTheNextTimeAcrossRestarts(t *testing.T) {
 	}
 }
 
+func TestAFailedRunIsResumedOnceOnRequestEvenWhilePaused(t *testing.T) {
+	r := newCronRig(t, "UTC", "2026-01-01", plan.Schedule{Cron: "@hourly"})
+	r.pass(90 * time.Minute)
+	request := protocol.ScheduleRequest{Verb: protocol.ResumeRun, Name: "n", Run: *r.List()[0].Last}
+	r.pass(time.Hour)
+	r.tell(protocol.PauseSchedule)
+	r.Change(r.clock, request)
+	r.Change(r.clock, request)
+	r.write()
+	r.outage(time.Minute)
+	r.Change(r.clock, request)
+	r.pass(time.Hour)
+	r.expect("01T01:00Z 01T02:00Z 01T01:00Z")
+	for _, run := range []protocol.ScheduledRun{request.Run, *r.List()[0].Last} {
+		if job := (protocol.Job{Status: protocol.FullStatus{ID: run.ID, Name: "n"}}); !job.RunsSchedule("n") {
+			t.Errorf("%s does not count as a run of its schedule", run.ID)
+		}
+	}
+}
+
 func TestARefusedRunIsNotRetried(t *testing.T) {
 	r := newCronRig(t, "UTC", "2026-01-01", plan.Schedule{Cron: "@hourly", Retries: 2})
 	r.pass(90 * time.Minute)

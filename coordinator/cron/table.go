@@ -171,7 +171,7 @@ func (t *Table) Add(now time.Time, request protocol.ScheduleRequest, job *plan.J
 	return protocol.Answer{Schedules: []protocol.Schedule{sc.describe()}, Existed: existed}
 }
 
-// Change pauses, resumes or removes a schedule, without affecting a running job. Times during a pause are never run.
+// Change pauses, resumes or removes a schedule, or resumes one of its runs, without affecting a running job. Times during a pause are never run.
 func (t *Table) Change(now time.Time, request protocol.ScheduleRequest) protocol.Answer {
 	t.now = now
 	sc := t.byName[request.Name]
@@ -194,6 +194,8 @@ func (t *Table) Change(now time.Time, request protocol.ScheduleRequest) protocol
 			sc.save()
 			sc.tick()
 		}
+	case protocol.ResumeRun:
+		sc.queueResume(request.Run)
 	case protocol.RemoveSchedule:
 		delete(t.byName, sc.Name)
 		sc.stopWatching()
@@ -221,6 +223,9 @@ func (sc *schedule) describe() protocol.Schedule {
 		Running: sc.inZone(sc.Running), Last: sc.inZone(sc.Last), Queued: len(sc.Queue), Skipped: sc.Skipped, StartError: sc.startError,
 		OnInput: sc.Rule.OnInput, WaitingFor: sc.missingInput, RetryAt: sc.RetryAt.In(sc.zone),
 	}
+	for _, run := range sc.Resumes {
+		described.Resuming = append(described.Resuming, run.At.In(sc.zone))
+	}
 	if !sc.Paused && !sc.next.IsZero() {
 		described.Next = new(sc.next)
 	}
@@ -239,7 +244,7 @@ func (sc *schedule) inZone(run *protocol.ScheduledRun) *protocol.ScheduledRun {
 // asRecord returns a copy of the schedule's state, for the journal.
 func (sc *schedule) asRecord() scheduler.JournalRecord {
 	state := sc.ScheduleRecord
-	state.Queue = slices.Clone(state.Queue)
+	state.Queue, state.Resumes = slices.Clone(state.Queue), slices.Clone(state.Resumes)
 	return scheduler.JournalRecord{Kind: scheduler.ScheduleChanged, Time: sc.table.now, Schedule: &state}
 }
 
@@ -268,7 +273,7 @@ func (t *Table) Restore(records []scheduler.JournalRecord, plans map[string]*pla
 		if err != nil {
 			return fmt.Errorf("restore schedule %s: %w", state.Name, err)
 		}
-		sc.Queue = slices.Clone(sc.Queue)
+		sc.Queue, sc.Resumes = slices.Clone(sc.Queue), slices.Clone(sc.Resumes)
 		t.byName[sc.Name] = sc
 	}
 	return nil

@@ -119,6 +119,8 @@ type ScheduleRecord struct {
 	Last    *protocol.ScheduledRun `json:"last,omitempty"`
 	// RetryAt is when the Last run is to be resumed, or zero.
 	RetryAt time.Time `json:"retry_at,omitzero"`
+	// Resumes are the failed runs that a user has asked to resume, each with the ID that its new run will have.
+	Resumes []protocol.ScheduledRun `json:"resumes,omitempty"`
 	// FinalError summarizes the error of the latest run that was not retried. It is empty after a success.
 	FinalError string `json:"final_error,omitempty"`
 	// InputVersion is the version of the input that last caused a run, at InputRunAt.

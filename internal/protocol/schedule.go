@@ -19,6 +19,7 @@ const (
 	PauseSchedule  ScheduleVerb = "pause"
 	ResumeSchedule ScheduleVerb = "resume"
 	RemoveSchedule ScheduleVerb = "remove"
+	ResumeRun      ScheduleVerb = "resume_run"
 )
 
 // A ScheduleRequest lists or changes the schedules.
@@ -26,6 +27,8 @@ type ScheduleRequest struct {
 	Verb ScheduleVerb `json:"verb"`
 	// Name is the schedule to pause, resume or remove.
 	Name string `json:"name,omitempty"`
+	// Run gives the time and ID of the failed run to resume.
+	Run ScheduledRun `json:"run,omitzero"`
 
 	// File is the absolute path of the job file, if the user gave one. The request is refused if the schedule came from
 	// another file, unless Replace is set.
@@ -55,11 +58,20 @@ type Schedule struct {
 	Last    *ScheduledRun `json:"last"`
 	// RetryAt is when the Last run will be resumed, if it will be.
 	RetryAt time.Time `json:"retry_at,omitzero"`
+	// Resuming lists the times whose failed runs wait to be resumed at a user's request.
+	Resuming []time.Time `json:"resuming,omitempty"`
 	// Queued counts the times that wait to run, and Skipped those dropped because an earlier run was unfinished.
 	Queued  int `json:"queued"`
 	Skipped int `json:"skipped"`
 	// StartError says why the next run could not be started. The coordinator keeps trying.
 	StartError string `json:"trouble,omitempty"`
+}
+
+// RunsSchedule reports whether the job is a run of the schedule with that name. A schedule derives its runs' IDs from their
+// times, as version 5 UUIDs, whereas a client picks random ones.
+func (j Job) RunsSchedule(name string) bool {
+	const versionAt = len("xxxxxxxx-xxxx-")
+	return j.Status.Name == name && len(j.Status.ID) > versionAt && j.Status.ID[versionAt] == '5'
 }
 
 // A ScheduledRun is the job that ran for one of a schedule's times.
