@@ -26,6 +26,8 @@ type Published struct {
 	// Location is the output. Folder equals it or, for a single-file output, is its parent. Manifest is a name within
 	// Folder.
 	Location, Folder, Manifest string
+	// Job is the ID of the job that wrote it.
+	Job string
 	Provenance
 
 	store storage.Store
@@ -65,7 +67,7 @@ func openPublished(ctx context.Context, files storage.Store, folder string) (*Pu
 }
 
 func newPublished(files storage.Store, folder string, m manifest) *Published {
-	p := &Published{Location: folder, Folder: folder, Manifest: ManifestName, Provenance: m.Provenance, store: files, files: map[string]manifestFile{}, written: lastChange(m.file), hasLines: m.Counters[counter.OutputLines] > 0}
+	p := &Published{Location: folder, Folder: folder, Manifest: ManifestName, Job: m.Job, Provenance: m.Provenance, store: files, files: map[string]manifestFile{}, written: lastChange(m.file), hasLines: m.Counters[counter.OutputLines] > 0}
 	for _, file := range m.Files {
 		p.files[file.Name] = file
 	}
@@ -108,6 +110,27 @@ func (p *Published) Names() iter.Seq[string] { return slices.Values(slices.Sorte
 
 // IsExtra reports whether a location is a published step's part, or a file that a task wrote to $SLUICE_OUTPUT_DIR.
 func (p *Published) IsExtra(location string) bool { return p.files[p.nameOf(location)].Kind != "" }
+
+// Describe returns the kind and size of a file that Names yields.
+func (p *Published) Describe(name string) (plan.PartKind, int64) {
+	return p.files[name].Kind, p.files[name].Size
+}
+
+// Stat returns a file that Names yields, pinned, or a *Mismatch if it differs from the manifest. It compares the checksum
+// only while the Verifier's budget lasts, so its cost is bounded.
+func (v *Verifier) Stat(ctx context.Context, p *Published, name string) (plan.File, error) {
+	location := storage.Join(p.Folder, name)
+	info, err := p.store.Stat(ctx, location)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), err == nil && !info.Mode.IsRegular():
+		return plan.File{}, p.Missing(location)
+	case err != nil:
+		return plan.File{}, err
+	case info.Size == p.files[name].Size && v.spent+info.Size > checksumBudget:
+		return info.File, nil
+	}
+	return info.File, v.Verify(ctx, p, []storage.Info{info})
+}
 
 // OnlyTaskFile returns the name of a file from $SLUICE_OUTPUT_DIR if the job's result has no lines, and otherwise "".
 func (p *Published) OnlyTaskFile() string {
