@@ -8,6 +8,7 @@ import (
 
 	"sluice/cmd/sluice/daemon"
 	"sluice/cmd/sluice/settings"
+	"sluice/internal/fault"
 )
 
 func newCoordinatorCommand() *cobra.Command {
@@ -48,18 +49,25 @@ func asDaemon(role settings.Role, run func(context.Context, *settings.Settings, 
 
 func newUICommand() *cobra.Command {
 	var config settings.Settings
+	var workspace string
 	command := &cobra.Command{
 		Use:   "ui",
 		Short: "Serve web pages of this user's local runs",
 		Long: "Serve web pages of this user's local runs, ended and under way, until interrupted. It prints a\n" +
-			"link that signs a browser in. A cluster's pages are served by its coordinator.",
-		Example: "  sluice ui --http 127.0.0.1:8080",
+			"link that signs a browser in. A cluster's pages are served by its coordinator.\n\n" +
+			"With --workspace, whoever signs in with the token can also start from a recipe, and fill in, check\n" +
+			"and run the job files under that folder.",
+		Example: "  sluice ui --http 127.0.0.1:8080\n  sluice ui --workspace ~/analysis",
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return daemon.UI(cmd.Context(), &config, cmd.ErrOrStderr())
+			if cmd.Flags().Changed("workspace") && workspace == "" {
+				return fault.New(fault.Refused, "--workspace is empty")
+			}
+			return daemon.UI(cmd.Context(), &config, workspace, cmd.ErrOrStderr())
 		},
 	}
 	command.Flags().SortFlags = false
+	command.Flags().StringVar(&workspace, "workspace", "", "let the pages create, check and run the job files under `DIR`")
 	config.AddFlags(command.Flags(), settings.UI)
 	return command
 }

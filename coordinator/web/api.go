@@ -1,11 +1,10 @@
 package web
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"math"
 	"net/http"
 	"slices"
@@ -20,6 +19,7 @@ import (
 // A call is one request to the API.
 type call struct {
 	*cachedCatalog
+	site    *Site
 	ctx     context.Context
 	request *http.Request
 	header  http.Header
@@ -27,14 +27,22 @@ type call struct {
 	badRequest error
 }
 
-// plainText is a response body that is sent as text instead of JSON.
-type plainText []byte
+// A rawBody writes a response that is not JSON.
+type rawBody func(io.Writer) error
 
 func (s *Site) addAPI() {
-	s.route("GET", "/info", func(c *call) (any, error) { return map[string]bool{"cluster": c.Cluster != nil}, nil })
+	s.route("GET", "/info", func(c *call) (any, error) {
+		return map[string]bool{"cluster": c.Cluster != nil, "operator": s.roleOf(c.request) == Operator, "workspace": s.workspace != nil}, nil
+	})
 	s.route("GET", "/nodes", func(c *call) (any, error) { return c.Nodes(c.ctx) })
 	s.route("GET", "/schedules", func(c *call) (any, error) { return c.schedules(c.ctx) })
+	s.route("GET", "/schedules/{name}/runs", listRuns)
+	s.routeFor(Operator, "POST", "/schedules/{name}/pause", changeSchedule(protocol.PauseSchedule))
+	s.routeFor(Operator, "POST", "/schedules/{name}/resume", changeSchedule(protocol.ResumeSchedule))
+	s.routeFor(Operator, "POST", "/schedules/{name}/runs/{id}/resume", resumeRun)
 	s.route("GET", "/jobs", listJobs)
+	s.route("GET", "/jobs/{id}/result", showResult)
+	s.routeFor(Operator, "GET", "/jobs/{id}/result/file", downloadResult)
 	s.route("GET", "/jobs/{id}", func(c *call) (any, error) {
 		job, err := c.job(c.ctx, c.request.PathValue("id"))
 		return protocol.ListedJob(job), err
@@ -57,33 +65,57 @@ func (s *Site) addAPI() {
 	}
 }
 
+// Route adds a route to the API, for operators. The answer is sent as JSON. An error is sent with status 400.
+func (s *Site) Route(method, path string, answer func(*http.Request) (any, error)) {
+	s.routeFor(Operator, method, path, func(c *call) (body any, _ error) {
+		body, c.badRequest = answer(c.request)
+		return body, nil
+	})
+}
+
 func (s *Site) route(method, path string, answer func(*call) (any, error)) {
-	s.Handle(method+" /api/v1"+path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.routeFor(Viewer, method, path, answer)
+}
+
+func (s *Site) routeFor(needed Role, method, path string, answer func(*call) (any, error)) {
+	s.Handle(method+" /api/v1"+path, needed, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var body any
 		catalog, err := s.currentCatalog()
-		c := &call{cachedCatalog: catalog, ctx: r.Context(), request: r, header: w.Header()}
+		c := &call{cachedCatalog: catalog, site: s, ctx: r.Context(), request: r, header: w.Header()}
 		if err == nil {
 			body, err = answer(c)
 		}
-		switch text, isText := body.(plainText); {
+		switch send, isRaw := body.(rawBody); {
 		case c.badRequest != nil:
-			httpauth.WriteError(w, http.StatusBadRequest, c.badRequest.Error())
+			writeError(w, http.StatusBadRequest, c.badRequest)
 		case err != nil:
-			httpauth.WriteError(w, statusCode(err), err.Error())
-		case isText:
-			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-			_, _ = w.Write(text) // This fails only if the client has disconnected.
+			writeError(w, statusCode(err), err)
+		case isRaw:
+			if send(w) != nil {
+				panic(http.ErrAbortHandler) // The client must not take what it has for the whole body.
+			}
 		default:
 			httpauth.WriteJSON(w, http.StatusOK, body)
 		}
 	}))
 }
 
-var errTooLate = errors.New("too late to kill the job: it has succeeded")
+func writeError(w http.ResponseWriter, code int, err error) {
+	httpauth.WriteJSON(w, code, struct {
+		Error string `json:"error"`
+		Next  string `json:"next,omitempty"`
+	}{err.Error(), fault.From(err).Next})
+}
+
+// A conflict is a request that the present state of a job or of its output rules out.
+type conflict struct{ error }
+
+func conflictf(format string, args ...any) error { return conflict{fmt.Errorf(format, args...)} }
 
 func statusCode(err error) int {
+	_, isConflict := errors.AsType[conflict](err)
 	switch class := fault.From(err).Class; {
-	case errors.Is(err, errTooLate):
+	case isConflict:
 		return http.StatusConflict
 	case class == fault.Refused:
 		return http.StatusNotFound
@@ -119,12 +151,18 @@ func page[T any](c *call, list []T) []T {
 // matches reports whether a value equals a filter. An empty filter matches everything.
 func matches[T ~string](filter string, value T) bool { return filter == "" || filter == string(value) }
 
+// mentions reports whether any of the texts, in lower case, contains the search.
+func mentions(search string, texts ...string) bool {
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(text), search) })
+}
+
 func listJobs(c *call) (any, error) {
 	jobs, err := c.Jobs(c.ctx)
 	state, search := c.text("state"), strings.ToLower(c.text("q"))
 	jobs = slices.DeleteFunc(jobs, func(job protocol.Job) bool {
-		found := strings.HasPrefix(job.Status.ID, search) || strings.Contains(strings.ToLower(job.Status.Name), search)
-		return !found || !matches(state, job.Status.State)
+		s := protocol.Status(job.Status)
+		found := strings.HasPrefix(s.ID, search) || mentions(search, s.Name, s.Owner, s.Pool)
+		return !found || !matches(state, s.State) && state != s.Condition()
 	})
 	return protocol.ListJobs(page(c, jobs)), err
 }
@@ -136,72 +174,7 @@ func kill(c *call) (any, error) {
 		status, err = c.Kill(c.ctx, status.ID)
 	}
 	if err == nil && status.State == protocol.Succeeded {
-		err = errTooLate
+		err = conflictf("too late to kill the job: it has succeeded")
 	}
 	return status, err
-}
-
-// A listedAttempt is an attempt with the derived fields that the pages need.
-type listedAttempt struct {
-	*protocol.Attempt
-	Task string `json:"task"`
-	Log  string `json:"log"`
-	// Seconds is how long it has held a slot.
-	Seconds float64 `json:"seconds"`
-}
-
-func listAttempts(c *call, job protocol.Job, attempts []protocol.Attempt) (any, error) {
-	state, kind, step, executor, log := c.text("state"), c.text("kind"), c.text("step"), c.text("executor"), c.text("log")
-	search, now := c.text("q"), job.Until()
-	var found []*protocol.Attempt
-	for i := range attempts {
-		a := &attempts[i]
-		if matches(state, a.State) && matches(kind, a.Kind) && matches(step, a.Step) && matches(executor, a.Executor) &&
-			(log == "" || log == a.LogName()) && (search == "" || strings.Contains(a.Task(), search) || strings.Contains(a.Executor, search)) {
-			found = append(found, a)
-		}
-	}
-	switch order := c.text("sort"); order {
-	case "":
-	case "slowest":
-		slices.SortFunc(found, func(a, b *protocol.Attempt) int {
-			return cmp.Or(cmp.Compare(slotTime(b, now), slotTime(a, now)), a.Stage-b.Stage, a.Index-b.Index)
-		})
-	default:
-		c.badRequest = fmt.Errorf("sort can be slowest, not %q", order)
-	}
-	return listed(page(c, found), job), nil
-}
-
-func listed(attempts []*protocol.Attempt, job protocol.Job) []listedAttempt {
-	list := make([]listedAttempt, len(attempts))
-	for i, a := range attempts {
-		list[i] = listedAttempt{a, a.Task(), a.LogName(), slotTime(a, job.Until()).Seconds()}
-	}
-	return list
-}
-
-func listLogs(c *call, job protocol.Job, attempts []protocol.Attempt) (any, error) {
-	// Ignore unreachable executors. Opening the log of an attempt that runs there reports the error.
-	logs, _, err := c.Logs(c.ctx, job, attempts)
-	state, search := c.text("state"), c.text("q")
-	var found []*protocol.Attempt
-	for i := range logs {
-		if a := &logs[i].Attempt; matches(state, a.State) && (search == "" || strings.Contains(a.Task(), search) || strings.Contains(a.Executor, search)) {
-			found = append(found, a)
-		}
-	}
-	return listed(page(c, found), job), err
-}
-
-func readLog(c *call, job protocol.Job, attempts []protocol.Attempt) (any, error) {
-	name := c.request.PathValue("name")
-	if _, isLog := protocol.ParseLogName(name); !isLog {
-		return nil, fault.New(fault.Refused, "%q is not the name of a log", name)
-	}
-	text, err := c.Log(c.ctx, job.Status.ID, name, attempts)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = fault.New(fault.Refused, "there is no log %s: the attempt wrote nothing to stderr, or its log has expired", name)
-	}
-	return plainText(text), err
 }

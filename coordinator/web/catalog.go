@@ -11,6 +11,7 @@ import (
 
 	"sluice/internal/cluster/client"
 	"sluice/internal/protocol"
+	"sluice/internal/storage/node"
 )
 
 const (
@@ -19,6 +20,7 @@ const (
 	// A running job's attempts are cached for freshFor, plus freshPerAttempt for each of them.
 	freshFor        = 300 * time.Millisecond
 	freshPerAttempt = 50 * time.Microsecond
+	loadTimeout     = time.Minute
 )
 
 // A cachedCatalog adds a cache of attempts to a Catalog, because pages poll every second. Callers must not modify
@@ -26,6 +28,8 @@ const (
 type cachedCatalog struct {
 	*client.Catalog
 	liveAttempts LiveAttempts
+	// directory locates node:// outputs. It is nil for local runs.
+	directory *node.Directory
 
 	mu sync.Mutex
 	// recent is in order of use, with the most recently used last.
@@ -64,6 +68,9 @@ func (s *cachedCatalog) attempts(ctx context.Context, job protocol.Job) (attempt
 	if r.final || (!ended && time.Now().Before(r.stale)) {
 		return r.attempts, nil
 	}
+	// Finish even if the page gives up, so that its next request finds the attempts here.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
+	defer cancel()
 	if s.liveAttempts != nil && !ended {
 		attempts = s.liveAttempts(ctx, r.id)
 	}

@@ -32,29 +32,42 @@ type Site struct {
 	signer       signer
 	liveAttempts LiveAttempts
 	catalog      atomic.Pointer[cachedCatalog]
+	workspace    Workspace
 }
 
-// NewSite adds the pages and the API to a server. The API answers 503 until SetCatalog is called. liveAttempts may
-// be nil.
-func NewSite(s *httpauth.Server, liveAttempts LiveAttempts) *Site {
-	site := &Site{server: s, signer: signer(s.Options.Token), liveAttempts: liveAttempts}
-	for _, path := range []string{"/{$}", "/jobs/", "/executors", "/schedules"} {
+// A Workspace is a folder whose jobs the pages may run.
+type Workspace interface {
+	// AddRoutes adds its part of the API.
+	AddRoutes(site *Site)
+	// Confine fails unless a location lies within the folder.
+	Confine(location string) error
+}
+
+// NewSite adds the pages and the API to a server. The API answers 503 until SetCatalog is called. liveAttempts and
+// workspace may be nil.
+func NewSite(s *httpauth.Server, liveAttempts LiveAttempts, workspace Workspace) *Site {
+	site := &Site{server: s, signer: signer(s.Options.Token), liveAttempts: liveAttempts, workspace: workspace}
+	for _, path := range []string{"/{$}", "/jobs/", "/executors", "/schedules", "/schedules/", "/workspace"} {
 		site.handlePublic("GET "+path, site.servePage)
 	}
 	site.handlePublic("GET /static/{name}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, pages, "pages/"+r.PathValue("name"))
 	})
-	site.handlePublic("GET /signin", func(w http.ResponseWriter, r *http.Request) {
-		site.signIn(w, r, site.signer.valid(linkPurpose, r.URL.Query().Get("key")))
-	})
-	site.handlePublic("POST /signin", site.signInWithToken)
+	site.addSignIn()
 	site.addAPI()
+	if workspace != nil {
+		workspace.AddRoutes(site)
+	}
 	return site
 }
 
 // SetCatalog sets where the site reads its jobs from.
 func (s *Site) SetCatalog(catalog *client.Catalog) {
-	s.catalog.Store(&cachedCatalog{Catalog: catalog, liveAttempts: s.liveAttempts})
+	cached := &cachedCatalog{Catalog: catalog, liveAttempts: s.liveAttempts}
+	if catalog.Cluster != nil {
+		cached.directory = catalog.Cluster.Directory()
+	}
+	s.catalog.Store(cached)
 }
 
 func (s *Site) currentCatalog() (*cachedCatalog, error) {
@@ -64,14 +77,16 @@ func (s *Site) currentCatalog() (*cachedCatalog, error) {
 	return nil, fault.New(fault.Unreachable, "this coordinator has not reached NATS yet")
 }
 
-// Handle adds a handler that requires a signed-in user and refuses requests made by other websites.
-func (s *Site) Handle(pattern string, handler http.Handler) {
+// Handle adds a handler that requires a role and refuses requests made by other websites.
+func (s *Site) Handle(pattern string, needed Role, handler http.Handler) {
 	s.handlePublic(pattern, func(w http.ResponseWriter, r *http.Request) {
-		switch from := r.Header.Get("Sec-Fetch-Site"); {
-		case !s.signedIn(r):
+		switch role, from := s.roleOf(r), r.Header.Get("Sec-Fetch-Site"); {
+		case role == nobody:
 			httpauth.Unauthorized(w)
 		case from == "cross-site" || from == "same-site":
 			httpauth.WriteError(w, http.StatusForbidden, crossSiteMessage)
+		case role < needed:
+			httpauth.WriteError(w, http.StatusForbidden, "this needs the token: the printed link does not allow it")
 		default:
 			handler.ServeHTTP(w, r)
 		}
@@ -90,7 +105,7 @@ func (s *Site) handlePublic(pattern string, handler http.HandlerFunc) {
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
 		switch {
-		case !s.allowsHost(r.Host) && !s.hasBearer(r):
+		case !s.allowsHost(r.Host) && s.bearerRole(r) == nobody:
 			httpauth.WriteError(w, http.StatusForbidden, "this server is on a loopback address, and answers only to that or to localhost")
 		case sameOrigin.Check(r) != nil:
 			httpauth.WriteError(w, http.StatusForbidden, crossSiteMessage)
@@ -102,11 +117,12 @@ func (s *Site) handlePublic(pattern string, handler http.HandlerFunc) {
 
 // servePage returns the same HTML for every page. Its script picks the view from the URL.
 func (s *Site) servePage(w http.ResponseWriter, r *http.Request) {
-	if s.signedIn(r) {
-		serveHTML(w, http.StatusOK, "index.html")
-	} else {
+	if s.roleOf(r) == nobody {
+		s.rememberPage(w, r, r.URL.RequestURI())
 		serveHTML(w, http.StatusUnauthorized, "signin.html")
+		return
 	}
+	serveHTML(w, http.StatusOK, "index.html")
 }
 
 func serveHTML(w http.ResponseWriter, code int, name string) {

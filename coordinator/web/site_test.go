@@ -36,7 +36,7 @@ func newSite(t *testing.T, status protocol.FullStatus, attempts []protocol.Attem
 	server, err := httpauth.Listen(httpauth.Options{Address: "127.0.0.1:0", Token: token, State: func() string { return "serving" }})
 	check(t, err)
 	t.Cleanup(server.Close)
-	site := NewSite(server, nil)
+	site := NewSite(server, nil, nil)
 	site.SetCatalog(&client.Catalog{History: store})
 	return site
 }

@@ -11,6 +11,8 @@ const (
 	maxPartitionBars = 200
 	maxHeavyKeys     = 5
 	maxStatusLines   = 8
+	// A reduce is sure to notice only the keys that have at least one in noticedShare of its lines.
+	noticedShare = 500
 )
 
 // A stepDetail summarises a step's attempts. Its size does not grow with their number.
@@ -20,6 +22,8 @@ type stepDetail struct {
 	Sort       protocol.PhaseStatus `json:"sort"`
 	Statuses   []statusLine         `json:"statuses"`
 	Partitions partitions           `json:"partitions"`
+	// InUse is what its running attempts have reserved.
+	InUse protocol.Resources `json:"in_use"`
 }
 
 type statusLine struct {
@@ -27,11 +31,14 @@ type statusLine struct {
 	Status string `json:"status"`
 }
 
-// partitions describes the input of the reduces that have finished.
+// partitions describes the input of the reduces that have measured it, in a loop those of the latest round.
 type partitions struct {
-	Finished    int   `json:"finished"`
-	Lines       int64 `json:"lines"`
-	MedianLines int64 `json:"median_lines"`
+	// Measured counts the reduces that the figures cover. Some of them have Finished, and some are only Estimated.
+	Measured    int     `json:"measured"`
+	Finished    int     `json:"finished"`
+	Estimated   int     `json:"estimated"`
+	Lines       int64   `json:"lines"`
+	MedianLines float64 `json:"median_lines"`
 	// Each bar shows the largest of PerBar consecutive partitions.
 	PerBar   int         `json:"per_bar"`
 	Bars     []partition `json:"bars"`
@@ -39,26 +46,30 @@ type partitions struct {
 }
 
 type partition struct {
-	Index    int               `json:"index"`
-	Lines    int64             `json:"lines"`
-	Bytes    int64             `json:"bytes"`
-	Heaviest protocol.KeyCount `json:"heaviest,omitzero"`
+	Index     int               `json:"index"`
+	Lines     int64             `json:"lines"`
+	Bytes     int64             `json:"bytes"`
+	Heaviest  protocol.KeyCount `json:"heaviest,omitzero"`
+	Measured  bool              `json:"measured"`
+	Estimated bool              `json:"estimated,omitempty"`
+
+	finished bool
 }
 
 func describeSteps(_ *call, job protocol.Job, attempts []protocol.Attempt) (any, error) {
-	// Keep only the attempts of each step's last stage. An earlier stage only samples the input.
-	stages := map[string][]*protocol.Attempt{}
+	rounds, stages := map[string]int{}, map[string][]*protocol.Attempt{}
+	for _, step := range job.Status.Steps {
+		rounds[step.Name] = max(step.Round, 1)
+	}
 	for i := range attempts {
-		a := &attempts[i]
-		if known := stages[a.Step]; len(known) > 0 && known[0].Stage < a.Stage {
-			stages[a.Step] = nil
+		if a := &attempts[i]; !a.Sample && a.Round == rounds[a.Step] {
+			stages[a.Step] = append(stages[a.Step], a)
 		}
-		stages[a.Step] = append(stages[a.Step], a)
 	}
 	details := make([]stepDetail, len(job.Status.Steps))
 	for i, step := range job.Status.Steps {
 		own := stages[step.Name]
-		details[i] = stepDetail{step.Name, sortPhase(step, own), statusLines(own), measurePartitions(step.Reduce.Total, own)}
+		details[i] = stepDetail{step.Name, sortPhase(step, own), statusLines(own), measurePartitions(step.Reduce.Total, own), inUse(own)}
 	}
 	return details, nil
 }
@@ -68,7 +79,7 @@ func sortPhase(step protocol.StepStatus, attempts []*protocol.Attempt) protocol.
 	for _, a := range attempts {
 		switch {
 		case a.Kind != protocol.Reduce:
-		case a.State == protocol.AttemptSucceeded || (a.Phase == protocol.PhaseRunning && a.Progress > 0):
+		case a.State == protocol.AttemptSucceeded || (a.Phase == protocol.PhaseRunning && (a.Progress > 0 || a.Lines > 0)):
 			sorted[a.Index] = true
 		case a.Phase == protocol.PhaseRunning:
 			sorting[a.Index] = true
@@ -81,6 +92,15 @@ func sortPhase(step protocol.StepStatus, attempts []*protocol.Attempt) protocol.
 	return phase
 }
 
+func inUse(attempts []*protocol.Attempt) (sum protocol.Resources) {
+	for _, a := range attempts {
+		if a.Grant != nil {
+			sum.CPUs, sum.Memory, sum.GPUs = sum.CPUs+a.Grant.CPUs, sum.Memory+a.Grant.Memory, sum.GPUs+len(a.Grant.GPUs)
+		}
+	}
+	return sum
+}
+
 func statusLines(attempts []*protocol.Attempt) []statusLine {
 	lines := []statusLine{}
 	for _, a := range attempts {
@@ -91,6 +111,18 @@ func statusLines(attempts []*protocol.Attempt) []statusLine {
 	return lines
 }
 
+// latestSizes measures each partition by its winning attempt, or else by the last one that has figures.
+func latestSizes(reducers int, attempts []*protocol.Attempt) []partition {
+	all := make([]partition, reducers)
+	for _, a := range attempts {
+		won := a.State == protocol.AttemptSucceeded
+		if a.Kind == protocol.Reduce && a.Index < reducers && !all[a.Index].finished && (won || a.Lines > 0) {
+			all[a.Index] = partition{Index: a.Index, Lines: a.Lines, Bytes: a.Bytes, Heaviest: a.HotKey, Measured: true, Estimated: a.Estimated, finished: won}
+		}
+	}
+	return slices.DeleteFunc(all, func(one partition) bool { return !one.Measured })
+}
+
 func measurePartitions(reducers int, attempts []*protocol.Attempt) partitions {
 	perBar := max(1, (reducers+maxPartitionBars-1)/maxPartitionBars)
 	p := partitions{PerBar: perBar, Bars: make([]partition, (reducers+perBar-1)/perBar), Heaviest: []partition{}}
@@ -98,23 +130,27 @@ func measurePartitions(reducers int, attempts []*protocol.Attempt) partitions {
 		p.Bars[i].Index = i * perBar
 	}
 	var sizes []int64
-	for _, a := range attempts {
-		if a.Kind != protocol.Reduce || a.State != protocol.AttemptSucceeded || a.Index >= reducers {
-			continue
+	for _, one := range latestSizes(reducers, attempts) {
+		sizes, p.Lines = append(sizes, one.Lines), p.Lines+one.Lines
+		if one.finished {
+			p.Finished++
+		} else if one.Estimated {
+			p.Estimated++
 		}
-		one := partition{a.Index, a.Lines, a.Bytes, a.HotKey}
-		sizes, p.Lines = append(sizes, a.Lines), p.Lines+a.Lines
-		if bar := &p.Bars[a.Index/perBar]; one.Lines > bar.Lines {
+		if one.Heaviest.Records*noticedShare < one.Lines {
+			one.Heaviest = protocol.KeyCount{}
+		}
+		if bar := &p.Bars[one.Index/perBar]; !bar.Measured || one.Lines > bar.Lines {
 			*bar = one
 		}
-		if a.HotKey.Records > 0 {
+		if one.Heaviest.Records > 0 {
 			p.Heaviest = append(p.Heaviest, one)
 		}
 	}
-	p.Finished = len(sizes)
-	if p.Finished > 0 {
+	p.Measured = len(sizes)
+	if p.Measured > 0 {
 		slices.Sort(sizes)
-		p.MedianLines = sizes[len(sizes)/2]
+		p.MedianLines = float64(sizes[(len(sizes)-1)/2]+sizes[len(sizes)/2]) / 2
 	}
 	slices.SortStableFunc(p.Heaviest, func(a, b partition) int { return cmp.Compare(b.Heaviest.Records, a.Heaviest.Records) })
 	p.Heaviest = p.Heaviest[:min(len(p.Heaviest), maxHeavyKeys)]

@@ -107,8 +107,10 @@ func barsByExecutor(job protocol.Job, attempts []protocol.Attempt) map[string][]
 
 func classify(a *protocol.Attempt, took, median time.Duration) string {
 	switch {
-	case a.State == protocol.AttemptFailed || a.State == protocol.AttemptLost:
+	case a.State == protocol.AttemptFailed || a.State == protocol.AttemptLost || a.State == protocol.AttemptPreempted:
 		return string(a.State)
+	case a.Sample:
+		return "sample"
 	case median > 0 && took > slowFactor*median && took > median+slowMargin:
 		return "slow"
 	case a.State == protocol.AttemptStopped:

@@ -77,8 +77,8 @@ func Coordinator(ctx context.Context, config *settings.Settings, log zerolog.Log
 		return fault.New(fault.Refused, "cannot serve at --http: %w", err)
 	}
 	defer d.web.Close()
-	d.site = web.NewSite(d.web, d.attempts)
-	d.site.Handle("GET /metrics", metricsHandler(d.collectMetrics))
+	d.site = web.NewSite(d.web, d.attempts, nil)
+	d.site.Handle("GET /metrics", web.Viewer, metricsHandler(d.collectMetrics))
 	log.Info().Str("url", d.web.URL(d.web.Bound.String())).Msg("serving HTTP")
 	log.Info().Msg("sign in to the web pages at " + d.site.SignInLink())
 
