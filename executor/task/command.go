@@ -72,10 +72,17 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 	var result pipes.Result
 	out := f.into(f.command.Stdout)
 	records, err := writeRecords(out, func(io.Writer) (err error) {
+		witness, err := process.StartWitness()
+		if err != nil {
+			return err
+		}
 		started := time.Now()
 		result, err = r.runner.launcher.Pool.Run(ctx, command, feed, f.drainTo(out))
 		r.stats.addCommandTime(result.CPU, time.Since(started))
 		r.observed.Add(result.Observation)
+		if err := witness.End(ctx); err != nil {
+			return err
+		}
 		if _, ended := errors.AsType[*pipes.Error](err); err != nil && !ended {
 			return process.Describe(err, f.role, command, result, f.input)
 		}

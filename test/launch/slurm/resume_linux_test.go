@@ -9,6 +9,7 @@ import (
 )
 
 // pipeline records each task that starts in the file ran. Its second step's last two maps wait for the file proceed.
+// They answer SIGTERM by exiting with 0, which must not count as finishing.
 // The commands run a script of which each node has its own copy, with an inode and times of its own.
 const pipeline = `output = "out/{{date}}"
 speculate = false
@@ -24,7 +25,7 @@ reducers = 1
 [[step]]
 name = "negate"
 lines_per_task = 1
-mapper = 'read n; sh /var/tmp/record negate $n; until [ $n -le 8 ] || [ -e SHARED/proceed ]; do sleep 0.1; done; echo -$n'
+mapper = 'trap "exit 0" TERM; read n; sh /var/tmp/record negate $n; until [ $n -le 8 ] || [ -e SHARED/proceed ]; do sleep 0.1 || true; done; echo -$n'
 reducer = "cat"
 `
 

@@ -97,6 +97,10 @@ cp -R /var/tmp/job/out .
 		t.Errorf("the token %q is in, or srun is missing from:\n%s", token.FindString(shown), shown)
 	}
 
+	if beside := s.nodes[0].Must("ls", "-A", "/var/tmp/job"); strings.Contains(beside, "progress") {
+		t.Errorf("the checkpoint is where other nodes cannot see it: %s", beside)
+	}
+
 	s.nodes[2].Kill()
 	s.slurm("scontrol update NodeName=n3 State=DOWN Reason=test")
 	s.write("proceed", "")
