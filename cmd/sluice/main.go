@@ -120,10 +120,14 @@ func interruptible() context.Context {
 	go func() {
 		<-signals
 		cancel()
-		for first := time.Now(); time.Since(first) < duplicateSignalWindow; {
-			<-signals
+		first := time.Now()
+		for next := range signals {
+			// Slurm sends SIGTERM more than once at a time limit, and follows it with SIGKILL itself.
+			isSlurms := next == syscall.SIGTERM && os.Getenv("SLURM_JOB_ID") != ""
+			if time.Since(first) >= duplicateSignalWindow && !isSlurms {
+				os.Exit(exitCode(fault.Killed))
+			}
 		}
-		os.Exit(exitCode(fault.Killed))
 	}()
 	return ctx
 }

@@ -36,14 +36,13 @@ sluice run --slurm --resume --at "${at#*=}" "$@" &
 run=$!
 
 # Slurm may send SIGTERM to this shell alone, and it kills what is left once the shell has ended.
-stop() {
-	kill "$run" 2>/dev/null
-	wait "$run"
-	local status=$?
-	if ((status != 0 && restarts < max_restarts)) && [[ $(squeue --noheader --jobs="$job" --format=%r) == TimeLimit ]]; then
-		scontrol requeue "$job"
-	fi
-	exit "$status"
-}
-trap stop TERM
+trap 'trap "" TERM; kill "$run" 2>/dev/null' TERM
+wait "$run" # A signal cuts this short, so wait again.
+trap '' TERM
 wait "$run"
+status=$?
+
+if ((status != 0 && restarts < max_restarts)) && [[ $(squeue --noheader --jobs="$job" --format=%r) == TimeLimit ]]; then
+	scontrol requeue "$job"
+fi
+exit "$status"

@@ -118,7 +118,7 @@ func TestCancelLeavesNothing(t *testing.T) {
 	s.slurm("scancel " + id)
 	s.awaitEnd(id, "CANCELLED")
 	s.wantNothingLeft(s.nodes...)
-	if log := s.read("log"); s.exists("out") || s.exists(".out.sluice") || !strings.Contains(log, "was interrupted") {
+	if log := s.read("log"); s.exists("out") || s.exists(".out.sluice") || !strings.Contains(log, "--resume") {
 		t.Errorf("the shared folder holds %q", s.glob("*"))
 	}
 
