@@ -9,10 +9,24 @@ type Piece struct {
 	// Exact is the true range if Start and End are only estimates. Its offsets count bytes after decompression, and
 	// also after conversion to UTF-8 if the character encoding cannot be decoded from the middle of a file.
 	Exact *Extent `json:"exact,omitempty"`
+	// Restart, if set, is a point at or before Exact's start from which the file can be decompressed.
+	Restart *Restart `json:"restart,omitempty"`
 	// CREnded is set if the file ends its lines with CR alone. That cannot be detected from a single piece.
 	CREnded bool `json:"cr_ended,omitempty"`
 	// Hashes is set if the piece's cache key covers only some ranges of the file.
 	Hashes *PieceHashes `json:"hashes,omitempty"`
+}
+
+// A Restart is a point from which a compressed file can be decompressed, as offsets in the file and in its text.
+type Restart struct {
+	Stored int64 `json:"stored"`
+	Text   int64 `json:"text"`
+	// The rest is set for a point inside a gzip member: how many bits of the stored byte belong to the block before,
+	// the text that later blocks may refer back to, and the CRC-32 and size of the member's text so far.
+	Bit         uint8  `json:"bit,omitempty"`
+	Window      []byte `json:"window,omitempty"`
+	Checksum    uint32 `json:"checksum,omitempty"`
+	MemberBytes uint32 `json:"member_bytes,omitempty"`
 }
 
 // PieceHashes cover a piece's own bytes and, except in a file's first piece, the file's preamble: its byte-order

@@ -14,6 +14,9 @@ func (r *Reader) gzipMember(magic []byte) (io.Reader, error) {
 		return nil, gzip.ErrHeader // Stray bytes after a member are not gzip data. The library would report them as a truncated header.
 	}
 	err := r.gzip.Reset(r.stored)
+	if err == nil && len(r.Marks) < len(r.Cuts) {
+		return newMarkingBlocks(r), nil
+	}
 	r.gzip.Multistream(false)
 	return &r.gzip, err
 }

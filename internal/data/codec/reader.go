@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -27,6 +28,10 @@ var ErrDamaged = errors.New("truncated or corrupt")
 type Reader struct {
 	// Memory limits the decoders' windows. It may be nil.
 	Memory *Reservation
+	// Cuts are ascending stored offsets. If the codec HasRestarts, reading adds a Mark for each that it passes. Set them
+	// before Reset.
+	Cuts  []int64
+	Marks []Mark
 
 	codec  plan.Codec
 	source source
@@ -37,6 +42,10 @@ type Reader struct {
 	// declaredWindow is the window that a member's header asked for, if the member is being decoded with a smaller
 	// one. produced counts the bytes decompressed.
 	declaredWindow, produced int64
+	// restart is the start of the current member, or a later restart point that has been recorded.
+	restart plan.Restart
+	// rangeEnd and boundary are math.MaxInt64, except after ResetRange.
+	rangeEnd, boundary int64
 
 	gzip     gzip.Reader
 	zstd     *zstd.Decoder
@@ -49,11 +58,13 @@ type Reader struct {
 // the end of the data.
 type source struct {
 	io.Reader
-	err error
+	offset int64
+	err    error
 }
 
 func (s *source) Read(p []byte) (int, error) {
 	n, err := s.Reader.Read(p)
+	s.offset += int64(n)
 	if err != nil && !errors.Is(err, io.EOF) {
 		s.err = err
 	}
@@ -63,7 +74,8 @@ func (s *source) Read(p []byte) (int, error) {
 // Reset starts reading a new file.
 func (r *Reader) Reset(file io.Reader, codec plan.Codec) {
 	r.codec, r.source, r.member, r.err = codec, source{Reader: file}, nil, nil
-	r.declaredWindow, r.produced = 0, 0
+	r.declaredWindow, r.produced, r.Marks = 0, 0, nil
+	r.rangeEnd, r.boundary = math.MaxInt64, math.MaxInt64
 	if r.stored == nil {
 		r.stored = bufio.NewReaderSize(nil, storedBytes)
 	}
@@ -79,6 +91,8 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 		r.produced += int64(n)
 		if errors.Is(err, io.EOF) {
 			err = r.nextMember()
+		} else if r.Cuts != nil {
+			r.mark(r.position() - restartSearchBytes[r.codec])
 		}
 		r.err = r.classify(err)
 	}
@@ -92,6 +106,9 @@ const padding = "\x00 \t\r\n"
 // nextMember returns io.EOF if only padding follows.
 func (r *Reader) nextMember() error {
 	for {
+		if err := r.checkRangeEnd(); err != nil {
+			return err
+		}
 		next, err := r.stored.Peek(1)
 		if err != nil {
 			return err
@@ -113,6 +130,8 @@ func (r *Reader) startMember() error {
 	if open == nil {
 		return fmt.Errorf("unknown compression %q", r.codec)
 	}
+	r.restart = plan.Restart{Stored: r.position(), Text: r.produced}
+	r.mark(r.position())
 	r.member, err = open(r, head)
 	return notEOF(err)
 }

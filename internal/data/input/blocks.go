@@ -11,28 +11,53 @@ import (
 	"sluice/internal/data/input/charset"
 	"sluice/internal/data/input/unpack"
 	"sluice/internal/plan"
+	"sluice/internal/storage"
+	"sluice/internal/storage/stores"
 )
 
-// A file with a splittable codec is split at arbitrary offsets, without reading it. A piece owns the compressed blocks that
-// start within it. As in Hadoop, it skips the text up to its first terminator and reads past its last block up to the next
-// terminator: if two blocks hold "a\nb" and "c\nd\n", the first piece gives a and bc, and the second gives d.
+// A file of independent blocks is split without decompressing it: bzip2 at arbitrary offsets, and gzip or zstd of many
+// members at their starts. A piece owns the compressed blocks that start within it. As in Hadoop, it skips the text up to
+// its first terminator and reads past its last block up to the next terminator: if two blocks hold "a\nb" and "c\nd\n",
+// the first piece gives a and bc, and the second gives d.
 
-// SplitsWhenCompressed reports whether a file may be split even if it is compressed: by its codec's blocks, or by its Decoder.
+// SplitsWhenCompressed reports whether a file may be split even if it is compressed: by its codec's blocks, at restart
+// points, or by its Decoder.
 func SplitsWhenCompressed(file plan.File, settings plan.Format) bool {
-	return isDecoded(file, settings) || splitsByBlocks(file, settings)
+	return isDecoded(file, settings) || SplitsAtRestarts(file, settings) || codec.Splittable(unpack.CodecOf(file, settings)) && canResync(file, settings)
 }
 
-// splitsByBlocks reports whether a compressed file can be split at its blocks, judging by its name and settings.
-func splitsByBlocks(file plan.File, settings plan.Format) bool {
+// canResync reports whether a reader can find a file's records from the start of any block, judging by its name and settings.
+func canResync(file plan.File, settings plan.Format) bool {
 	syntax := format.NewSyntax(SettingsFor(file.Location, settings), false)
-	return codec.Splittable(unpack.CodecOf(file, settings)) && file.Reading.Cutoff == nil && format.NewGrouper(file.Location, settings) == nil &&
+	return file.Reading.Cutoff == nil && format.NewGrouper(file.Location, settings) == nil &&
 		settings.Kind != plan.PathsFormat && syntax.CanResync() &&
 		settings.Pairing != plan.KeyIsOffset && settings.DropFromBytes == 0
 }
 
+// splitCompressed divides a file that has one layer of compression, if SplitsWhenCompressed.
+func (s *Inspector) splitCompressed(ctx context.Context, f *FileSplit) error {
+	if codec.Splittable(s.Codec) {
+		return s.splitByBlocks(ctx, f, f.Cuts)
+	}
+	if canResync(s.File, s.settings) {
+		files, _ := stores.For(s.File.Location) // Listing has validated the location.
+		starts, err := codec.MemberStarts(s.Codec, storage.NewReaderAt(ctx, files, s.File), f.Cuts)
+		if err != nil {
+			return err
+		}
+		if starts != nil {
+			return s.splitByBlocks(ctx, f, starts)
+		}
+	}
+	if f.NoPass {
+		return nil
+	}
+	return s.splitAtRestarts(ctx, f)
+}
+
 // splitByBlocks makes one piece between each pair of adjacent cuts, unless the charset cannot be decoded from the
 // middle.
-func (s *Inspector) splitByBlocks(ctx context.Context, f *FileSplit) error {
+func (s *Inspector) splitByBlocks(ctx context.Context, f *FileSplit, cuts []int64) error {
 	if err := s.fingerprint(ctx); err != nil {
 		return err
 	}
@@ -43,7 +68,6 @@ func (s *Inspector) splitByBlocks(ctx context.Context, f *FileSplit) error {
 	if err := s.openWhole(ctx, undecoded); err != nil {
 		return err
 	}
-	cuts := f.Cuts
 	if s.settings.TitleLines > 0 || s.settings.Header != plan.NoHeader {
 		if _, err := s.skipPreamble(); err != nil {
 			return err
@@ -53,7 +77,7 @@ func (s *Inspector) splitByBlocks(ctx context.Context, f *FileSplit) error {
 	}
 	f.Pieces = nil
 	var start int64
-	for _, end := range append(cuts, s.File.Size) {
+	for _, end := range append(slices.Clip(cuts), s.File.Size) {
 		f.Pieces, start = append(f.Pieces, plan.Piece{File: s.File, Start: start, End: end, CREnded: s.crEnded}), end
 	}
 	return nil
@@ -78,7 +102,13 @@ func (f *feeder) openBlocks(ctx context.Context) (err error) {
 	if err := f.openStored(ctx, piece.Start, f.File.Size); err != nil {
 		return err
 	}
-	text := &blockRecords{blocks: codec.NewRangeReader(unpack.CodecOf(f.File, f.settings), &f.Stored, piece.Start, piece.End), midway: piece.Start > 0}
+	text := &blockRecords{midway: piece.Start > 0}
+	if codecName := unpack.CodecOf(f.File, f.settings); codec.Splittable(codecName) {
+		text.blocks = codec.NewRangeReader(codecName, &f.Stored, piece.Start, piece.End)
+	} else {
+		f.OuterDecompressor().ResetRange(&f.Stored, codecName, piece.Start, piece.End)
+		text.blocks = f.OuterDecompressor()
+	}
 	unchanged := f.settings
 	unchanged.Verbatim = true // This inner scanner only finds where records end. The feeder's scanner then normalizes them.
 	text.Scanner = format.Scanner{Syntax: format.NewSyntax(unchanged, piece.CREnded), Source: text.blocks, Buffer: make([]byte, min(len(f.Buffer), inspectBytes))}

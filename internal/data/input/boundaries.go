@@ -51,11 +51,19 @@ func (s *Inspector) splitNear(ctx context.Context, cuts []int64) ([]plan.Piece, 
 	return pieces, nil
 }
 
-// nextBoundary returns the offset of the first record that starts at or after target, or else the file's size. The target
-// must be past the scanner's position.
+// textEnd is the offset that stands for the end of the open stream: the file's size, unless it is being decompressed.
+func (s *Inspector) textEnd() int64 {
+	if s.Depth > 0 {
+		return math.MaxInt64
+	}
+	return s.File.Size
+}
+
+// nextBoundary returns the offset of the first record that starts at or after target, or else textEnd. The target must be
+// past the scanner's position.
 func (s *Inspector) nextBoundary(ctx context.Context, target int64) (int64, error) {
-	if target >= s.File.Size {
-		return s.File.Size, nil
+	if target >= s.textEnd() {
+		return s.textEnd(), nil
 	}
 	if s.grouper != nil {
 		return s.nextGroupBoundary(ctx, target)
@@ -65,7 +73,7 @@ func (s *Inspector) nextBoundary(ctx context.Context, target int64) (int64, erro
 		err = s.skipWindow(target)
 	}
 	if errors.Is(err, format.ErrEnd) {
-		return s.File.Size, nil
+		return s.textEnd(), nil
 	}
 	return s.Offset, err
 }
@@ -80,7 +88,7 @@ func (s *Inspector) nextGroupBoundary(ctx context.Context, target int64) (int64,
 	if s.keepsCuts {
 		landing -= runUpBytes
 	}
-	if s.grouper.Needs() == format.PreviousLine && landing > s.Offset+int64(len(s.Window)) {
+	if s.grouper.Needs() == format.PreviousLine && s.Depth == 0 && landing > s.Offset+int64(len(s.Window)) {
 		if err = s.seekNear(ctx, landing); err == nil {
 			_, err = s.Next() // Skip what may be only the end of a line.
 		}
@@ -103,7 +111,7 @@ func (s *Inspector) nextGroupBoundary(ctx context.Context, target int64) (int64,
 		}
 	}
 	if errors.Is(err, format.ErrEnd) {
-		return s.File.Size, nil
+		return s.textEnd(), nil
 	}
 	return 0, err
 }
@@ -113,7 +121,7 @@ func (s *Inspector) nextGroupBoundary(ctx context.Context, target int64) (int64,
 func (s *Inspector) seekNear(ctx context.Context, target int64) error {
 	near := target - int64(len(s.Delimiter))
 	switch {
-	case near <= s.Offset || !s.CanResync():
+	case near <= s.Offset || !s.CanResync() || s.Depth > 0:
 		return nil
 	case near <= s.Offset+int64(len(s.Window)):
 		s.Advance(int(near - s.Offset))

@@ -2,6 +2,7 @@ package input
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -49,6 +50,9 @@ func Describe(split plan.Split, folder string) string {
 		}
 		if piece.Exact != nil {
 			piece.Start, piece.End = piece.Exact.Start, piece.Exact.End
+		}
+		if piece.End == math.MaxInt64 {
+			return fmt.Sprintf("%s, bytes %d to its end", name, piece.Start)
 		}
 		return fmt.Sprintf("%s, bytes %d to %d", name, piece.Start, piece.End)
 	}

@@ -112,11 +112,14 @@ func (f *feeder) feedPiece(ctx context.Context) error {
 	if f.settings.Kind == plan.PathsFormat {
 		return f.feedPath(ctx)
 	}
-	var done int64
+	var done, skipped int64
+	if f.piece.Restart != nil {
+		skipped = f.piece.Start - f.piece.Restart.Stored
+	}
 	err := f.eachStream(ctx, func(end int64) (err error) {
 		for err == nil && f.Offset < end {
 			err = f.feedWindow(end)
-			done = max(done, min(f.Stored.BytesRead, f.piece.End-f.piece.Start))
+			done = max(done, min(f.Stored.BytesRead-skipped, f.piece.End-f.piece.Start))
 			f.progress(f.stats.Bytes + done)
 		}
 		return err
@@ -183,7 +186,7 @@ func (f *feeder) openPiece(ctx context.Context) (end int64, err error) {
 		f.startDecoderOnPiece(ctx)
 		return math.MaxInt64, nil
 	}
-	if piece.Exact == nil && codec.Splittable(unpack.CodecOf(piece.File, f.settings)) {
+	if piece.Exact == nil && unpack.CodecOf(piece.File, f.settings) != "" {
 		return math.MaxInt64, f.openBlocks(ctx)
 	}
 	extent := plan.Extent{Start: piece.Start, End: piece.End}
@@ -229,6 +232,10 @@ func (f *feeder) readUpTo(ctx context.Context, start int64) error {
 	f.Syntax = format.NewSyntax(f.settings, f.piece.CREnded) // Opening the stream may have changed f.settings, as it does for an archive's member.
 	if err == nil {
 		err = f.feedPreamble()
+	}
+	if at := f.piece.Restart; err == nil && at != nil && at.Text > f.Offset {
+		err = cmp.Or(f.Close(), f.OpenAtRestart(ctx, *at))
+		f.Reset(f.Stream, at.Text)
 	}
 	for err == nil && f.Offset+int64(len(f.Window)) < start && !f.AtEOF {
 		f.Advance(len(f.Window))
@@ -334,12 +341,12 @@ func (f *feeder) withPiece(ctx context.Context, use func() error) error {
 }
 
 // hasOwnChecksums reports whether a piece can skip the comparison with planning's hash. For a piece of a zip, a
-// block-compressed file or a format with a Decoder, that comparison would hash the whole file once for each piece. An
+// compressed file or a format with a Decoder, that comparison would hash the whole file once for each piece. An
 // edit that left the file's times unchanged would still fail the checksum of its member or block, if the format has
 // one.
 func (f *feeder) hasOwnChecksums(ctx context.Context) bool {
 	codecName := unpack.CodecOf(f.piece.File, f.declared)
 	files, _ := stores.For(f.piece.File.Location)
 	isPartial := f.piece.End-f.piece.Start < f.piece.File.Size
-	return (codecName == plan.Zip || codec.Splittable(codecName) || f.decodedFormat != nil) && isPartial && storage.IsUnmodified(ctx, files, f.piece.File)
+	return (codecName == plan.Zip || codec.Splittable(codecName) || codec.HasRestarts(codecName) || f.decodedFormat != nil) && isPartial && storage.IsUnmodified(ctx, files, f.piece.File)
 }

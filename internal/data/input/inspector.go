@@ -59,7 +59,7 @@ func EachFile(ctx context.Context, source plan.Source, count int, visit func(con
 // A HeaderID is an interned header line, so that many files share one copy.
 type HeaderID = unique.Handle[string]
 
-// A FileSplit is one file being divided into pieces. The caller sets File, Cuts and KeepCuts, and FindPieces fills in the
+// A FileSplit is one file being divided into pieces. The caller sets the fields up to NoPass, and FindPieces fills in the
 // rest.
 type FileSplit struct {
 	File plan.File
@@ -67,7 +67,9 @@ type FileSplit struct {
 	Cuts []int64
 	// KeepCuts is set if some cuts are record boundaries from a previous run, and must not move.
 	KeepCuts bool
-	Pieces   []plan.Piece
+	// NoPass keeps a compressed file whole if splitting it would take a pass over it.
+	NoPass bool
+	Pieces []plan.Piece
 	// headers holds the header row that is repeated to each mapper: one for the file or, for an archive, one for each
 	// piece. It is empty if headers do not affect which files may share a split.
 	headers []HeaderID
@@ -142,8 +144,8 @@ func (s *Inspector) findPieces(ctx context.Context, f *FileSplit) error {
 		f.headers = []HeaderID{header}
 	}
 	switch {
-	case len(f.Cuts) > 0 && s.Depth == 1 && splitsByBlocks(s.File, s.settings):
-		return s.splitByBlocks(ctx, f)
+	case len(f.Cuts) > 0 && s.Depth == 1 && SplitsWhenCompressed(s.File, s.settings):
+		return s.splitCompressed(ctx, f)
 	case s.splitting.Lines == 0 && (len(f.Cuts) == 0 || s.Codec != ""):
 		return nil
 	}
@@ -151,11 +153,8 @@ func (s *Inspector) findPieces(ctx context.Context, f *FileSplit) error {
 	if err != nil || !seekable && s.splitting.Lines == 0 {
 		return err
 	}
-	if _, err := s.skipPreamble(); err != nil {
+	if err := s.skipToRecords(); err != nil {
 		return err
-	}
-	if s.searchesForHeader() && s.Comma != nil {
-		s.grouper = format.JoinBlankRows(s.Comma)
 	}
 	if s.splitting.Lines > 0 {
 		f.Pieces, err = s.splitByLines(seekable)
@@ -180,6 +179,15 @@ func (s *Inspector) openToSplit(ctx context.Context) (seekable bool, err error) 
 	err = s.openWhole(ctx, how)
 	s.grouper = format.NewGrouper(s.Name(), s.settings)
 	return seekable, err
+}
+
+// skipToRecords skips the preamble of a file that openToSplit has opened.
+func (s *Inspector) skipToRecords() error {
+	_, err := s.skipPreamble()
+	if s.searchesForHeader() && s.Comma != nil {
+		s.grouper = format.JoinBlankRows(s.Comma)
+	}
+	return err
 }
 
 // inspectStart skips the title lines and header of a stream that has just been opened, and checks them if isTable is

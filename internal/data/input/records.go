@@ -110,7 +110,7 @@ func LineCount(settings plan.Format, text []byte) int64 {
 // read the file up to the piece's end.
 func FirstLine(ctx context.Context, settings plan.Format, piece plan.Piece) (int64, error) {
 	upToEnd := piece
-	upToEnd.Start = 0
+	upToEnd.Start, upToEnd.Restart = 0, nil
 	if piece.Exact != nil {
 		upToEnd.Exact = &plan.Extent{End: piece.Exact.End}
 	}

@@ -18,10 +18,13 @@ type splitRule struct {
 	// block is the HDFS block size, if no piece may cross a block boundary.
 	block  int64
 	spread spread
+	// slotShare is the weight that each slot has if the workload is divided evenly.
+	slotShare int64
 }
 
 func (d fileSet) rule(l workload) splitRule {
 	rule := splitRule{Splitting: d.Splitting, size: cmp.Or(d.Splitting.Size, l.splitWeight()), ratio: 1, spread: d.spread(l)}
+	rule.slotShare = ceilDiv(l.weight, l.mapSlots)
 	if rule.TargetTasks > 0 {
 		rule.goalSize = d.bytes / int64(rule.TargetTasks)
 		rule.size = min(rule.size, rule.goalSize)
@@ -44,6 +47,16 @@ func (r splitRule) forFile(blockSize int64, compressed bool) splitRule {
 		r.block = blockSize
 	}
 	return r
+}
+
+// forRestarts adapts the rule to a gzip or zstd file of some weight. Splitting one is extra work, so it is done only if the
+// file is clearly more than one slot's share, and into no more pieces than fill the slots.
+func (r splitRule) forRestarts(weight int64) (_ splitRule, isWorthIt bool) {
+	if r.Size == 0 {
+		r.size = max(r.size, ceilDiv(weight, max(1, (weight+r.slotShare*3/4)/r.slotShare)))
+	}
+	r.Pack = false
+	return r, weight > r.slotShare*5/4
 }
 
 // cuts returns the offsets at which to cut a file, given the total weight of the files that precede it.

@@ -18,7 +18,7 @@ type Explanation struct {
 // Explain explains a layout that Plan made for the given number of slots and Planner.MapSlots.
 func Explain(stage *plan.Stage, layout *plan.Layout, slots, mapSlots int, incremental bool) Explanation {
 	work := newWorkload(slots, mapSlots)
-	type census struct{ files, whole, shared int }
+	type census struct{ files, whole, restarted, shared int }
 	counts := make([]census, len(stage.Sources))
 	for _, split := range layout.Splits {
 		settings, count := stage.Sources[split.Source].FormatOf(split), &counts[split.Source]
@@ -33,6 +33,9 @@ func Explain(stage *plan.Stage, layout *plan.Layout, slots, mapSlots int, increm
 			if codecName := unpack.CodecOf(piece.File, settings); codecName != "" && codecName != plan.Zip && !input.SplitsWhenCompressed(piece.File, settings) {
 				count.whole++
 			}
+			if input.SplitsAtRestarts(piece.File, settings) {
+				count.restarted++
+			}
 		}
 	}
 	var why Explanation
@@ -43,6 +46,9 @@ func Explain(stage *plan.Stage, layout *plan.Layout, slots, mapSlots int, increm
 		}
 		if incremental {
 			reasons = append(reasons, "incremental keeps files apart to reuse them; these are the tasks with an empty cache, and a run keeps those of files that it has seen")
+		}
+		if count.restarted > 0 && source.Splitting.Lines == 0 {
+			reasons = append(reasons, "a gzip or zstd file is split only if it is more than one slot's share, and only to fill the slots")
 		}
 		switch {
 		case source.Splitting.Lines > 0:

@@ -115,6 +115,6 @@ func (l *stagePlanner) warnOfIdleSlots(splits []plan.Split, sources []plan.Sourc
 	}
 	if heaviest >= worthAWarning && heaviest*int64(slots) > total*3/2 {
 		l.Warn("%s is compressed and cannot be split, so one task reads it while other slots are idle; "+
-			"several smaller files or plain text would use them all, and so would lines in bzip2", storage.Shorten(l.job.Folder, culprit))
+			"several smaller files or plain text would use them all, and so would lines in bgzip", storage.Shorten(l.job.Folder, culprit))
 	}
 }

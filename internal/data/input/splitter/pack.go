@@ -50,7 +50,7 @@ func (d fileSet) split(ctx context.Context, l workload, record *sourceLayout) (s
 	var before int64
 	cutsLeft := int64(input.MaxCuts)
 	for i, file := range d.files {
-		files[i].File = file
+		files[i].File, files[i].NoPass = file, d.incremental // Each later run would repeat the pass, even to reuse the file's maps.
 		if d.matches != nil {
 			err = d.cutAroundKept(&files[i], i, rule, &cutsLeft)
 		} else {
@@ -89,6 +89,14 @@ func (d fileSet) chooseCuts(f *input.FileSplit, blockSize int64, rule splitRule,
 	files, _ := stores.For(f.File.Location) // Listing has validated the location.
 	if store, ok := files.(storage.SequentialStore); ok && store.Sequential(f.File) {
 		return nil
+	}
+	if input.SplitsAtRestarts(f.File, d.Format) {
+		var isWorthIt bool
+		rule, isWorthIt = rule.forRestarts(weigh(f.File, d.Format))
+		if !isWorthIt {
+			return nil
+		}
+		blockSize = 0
 	}
 	own := rule.forFile(blockSize, !plain)
 	*cutsLeft -= f.File.Size / own.size

@@ -7,8 +7,10 @@ import (
 	"io"
 	"os"
 
+	"sluice/internal/data/codec"
 	"sluice/internal/data/format"
 	"sluice/internal/data/input/contenthash"
+	"sluice/internal/plan"
 	"sluice/internal/storage"
 	"sluice/internal/storage/stores"
 )
@@ -108,12 +110,24 @@ func (r *Reader) OpenPart(ctx context.Context, start, end int64) error {
 	r.Codec, r.Stream, r.unpacked = CodecOf(r.File, r.settings), &r.Stored, 0
 	if r.Codec != "" {
 		r.Depth = 1
-		decompressor := &r.layerAt(0).decompressor
+		decompressor := r.OuterDecompressor()
 		decompressor.Reset(&r.Stored, r.Codec)
 		r.Stream = &bombGuard{Reader: decompressor, of: r}
 	}
 	return r.OpenRange(ctx, start, end)
 }
+
+// OpenAtRestart sets Stream to the decompressed content of the file from a restart point on.
+func (r *Reader) OpenAtRestart(ctx context.Context, at plan.Restart) error {
+	err := r.OpenPart(ctx, at.Stored, r.File.Size)
+	if err == nil {
+		r.OuterDecompressor().Resume(&r.Stored, r.Codec, at)
+	}
+	return err
+}
+
+// OuterDecompressor returns the reader of a file's outermost layer of compression.
+func (r *Reader) OuterDecompressor() *codec.Reader { return &r.layerAt(0).decompressor }
 
 // RandomAccess returns the current stream for reading at any offset. Unless that is the stored file itself, the unread
 // Stream is first copied to the scratch folder.
