@@ -3,6 +3,7 @@ package conf
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -85,6 +86,23 @@ func (c Config) Apply(table, flag string, set func(value string, listed bool) er
 		break
 	}
 	return nil
+}
+
+// ApplyEntries is like Apply, for a flag whose value may be written as a table of numbers: it calls set with each entry.
+// It reports false, and does nothing, unless the named table sets the flag to a table.
+func (c Config) ApplyEntries(table, flag string, set func(name, number string) error) (bool, error) {
+	outer := c.top.Inner(table)
+	key := outer.firstOf(strings.ReplaceAll(flag, "-", "_"), flag)
+	if _, isTable := outer.values[key].(map[string]any); !isTable {
+		return false, nil
+	}
+	entries := outer.Inner(key)
+	for _, name := range entries.keys() {
+		if err := set(name, fmt.Sprint(entries.values[name])); err != nil {
+			return true, entries.Errorf(name, "%s: %w", key, err)
+		}
+	}
+	return true, nil
 }
 
 func asTyped(value any) (string, error) {

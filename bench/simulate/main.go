@@ -1,7 +1,7 @@
 // Simulate prints the scheduler's figures for clusters too large to test for real. All times are simulated, so the figures
-// depend only on the seed.
+// depend only on the seed. The exception is cost.
 //
-//	go run ./bench/simulate [-seed N] [memory] [loss] [speculation] [locality] [speedup]
+//	go run ./bench/simulate [-seed N] [memory] [loss] [speculation] [locality] [speedup] [shares] [preemption] [utilisation] [cost]
 package main
 
 import (
@@ -27,10 +27,13 @@ var seed = flag.Uint64("seed", 1, "the seed of every run")
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	figures := map[string]func(){"memory": memory, "loss": loss, "speculation": speculation, "locality": locality, "speedup": speedup}
+	figures := map[string]func(){
+		"memory": memory, "loss": loss, "speculation": speculation, "locality": locality, "speedup": speedup,
+		"shares": shares, "preemption": preemption, "utilisation": utilisation, "cost": cost,
+	}
 	names := flag.Args()
 	if len(names) == 0 {
-		names = []string{"memory", "loss", "speculation", "locality", "speedup"}
+		names = []string{"memory", "loss", "speculation", "locality", "speedup", "shares", "preemption", "utilisation", "cost"}
 	}
 	for _, name := range names {
 		if figures[name] == nil {

@@ -156,7 +156,7 @@ func (d *coordinatorDaemon) lead(ctx context.Context, conn *bus.Conn, inCharge f
 	durable := journal.New(conn)
 	c, err := coordinator.Start(ctx, coordinator.Options{
 		Bus: conn, Journal: durable, History: coordinator.ClusterHistory{Store: history.OnCluster(conn), Keep: d.config.Keep, Journal: durable},
-		InCharge: inCharge, LostAfter: d.config.LostAfter, Log: d.log,
+		InCharge: inCharge, LostAfter: d.config.LostAfter, Pools: d.config.Pools, PreemptAfter: d.config.PreemptAfter, Log: d.log,
 	})
 	if err != nil {
 		return err

@@ -24,6 +24,8 @@ const (
 	maxSlots = 4096
 	// maxReplicas is JetStream's limit.
 	maxReplicas = 5
+	// minWeight and maxWeight bound a pool's weight, so that shares can be computed precisely.
+	minWeight, maxWeight = 0.001, 1_000_000
 )
 
 // table returns the settings that any of the roles accept, in the order of --help.
@@ -59,6 +61,8 @@ func (s *Settings) table(roles Role) []setting {
 		{"replicas", Coordinator, "keep `N` copies in your own NATS; default: 3 if it is a cluster", count(&s.Replicas, maxReplicas)},
 		{"lease", Coordinator, "a standby takes over after this `TIME` of silence; default: 6s", duration(&s.Lease, time.Second)},
 		{"lost-after", Coordinator, "redo an executor's work after this `TIME` of silence; default: 10s", duration(&s.LostAfter, 2*time.Second)},
+		{"pools", Coordinator, "share the cluster between the pools in `LIST`, such as ads=3,research=1; default: any pool, with weight 1", value{set: s.addPools, setEntry: s.addPool}},
+		{"preempt-after", Coordinator, "stop others' tasks for a job that has waited this `TIME` for its priority or its pool's share; default: 15s", duration(&s.PreemptAfter, 0)},
 		{"keep", Runner | Coordinator, "keep an ended job in history for this `TIME`; default: 30d", duration(&s.Keep.Age, time.Second)},
 		{"keep-jobs", Runner | Coordinator, "keep at most `N` jobs in history; default: 1000", count(&s.Keep.Jobs, math.MaxInt32)},
 		{"keep-size", Runner | Coordinator, "keep at most this `SIZE` of logs, and as much of old jobs' files; default: 1GiB", size(&s.Keep.Bytes)},
@@ -152,6 +156,38 @@ func (s *Settings) addLabels(list string) error {
 			s.Labels = append(s.Labels, label)
 		}
 	}
+	return nil
+}
+
+func (s *Settings) addPools(list string) error {
+	for entry := range strings.SplitSeq(list, ",") {
+		at := strings.LastIndex(entry, "=")
+		if at < 0 {
+			return errors.New("expected NAME=WEIGHT for each pool, such as ads=3,research=1")
+		}
+		if err := s.addPool(strings.TrimSpace(entry[:at]), strings.TrimSpace(entry[at+1:])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Settings) addPool(name, number string) error {
+	if err := conf.CheckLabel(name); err != nil {
+		return fmt.Errorf("a pool's name %w", err)
+	}
+	weight, err := strconv.ParseFloat(number, 64)
+	inRange := weight >= minWeight && weight <= maxWeight
+	if err != nil || !inRange {
+		return fmt.Errorf("the weight of %s must be a number from %v to %d, such as 3, not %.60q", name, minWeight, maxWeight, number)
+	}
+	if _, twice := s.Pools[name]; twice {
+		return fmt.Errorf("the pool %s is listed twice", name)
+	}
+	if s.Pools == nil {
+		s.Pools = map[string]float64{}
+	}
+	s.Pools[name] = weight
 	return nil
 }
 

@@ -44,6 +44,9 @@ type Settings struct {
 	Replicas                      int
 	Lease, LostAfter, IdleExit    time.Duration
 
+	Pools        map[string]float64
+	PreemptAfter time.Duration
+
 	logLevel *zerolog.Level
 	config   string
 	// token is the value of SLUICE_TOKEN.
@@ -117,7 +120,7 @@ func (s *Settings) Resolve() error {
 			if setting.name == "gpus" && config.Has(tables[s.role&^Runner], setting.name) {
 				s.GPUs = []string{} // An empty list says that there are none.
 			}
-			err = config.Apply(tables[s.role&^Runner], setting.name, setting.fromFileIn(folder))
+			err = setting.setFromFile(config, tables[s.role&^Runner], folder)
 		}
 		if err != nil {
 			return fault.New(fault.Refused, "%w", err)
@@ -180,6 +183,8 @@ type value struct {
 	set func(string) error
 	// In sluice.toml, a path is relative to that file. A list may be set several times.
 	isPath, isList bool
+	// setEntry is set if sluice.toml may give the value as a table of numbers.
+	setEntry func(name, number string) error
 }
 
 func (s setting) variable() string {
@@ -197,6 +202,15 @@ func (s setting) setFromVariable(text string) error {
 		}
 	}
 	return nil
+}
+
+func (s setting) setFromFile(config conf.Config, table, folder string) error {
+	if s.setEntry != nil {
+		if isTable, err := config.ApplyEntries(table, s.name, s.setEntry); isTable {
+			return err
+		}
+	}
+	return config.Apply(table, s.name, s.fromFileIn(folder))
 }
 
 func (s setting) fromFileIn(folder string) func(string, bool) error {

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -104,6 +105,32 @@ func TestAMistakeInTheFileIsRefusedWithItsLine(t *testing.T) {
 	} {
 		config := write(t, "sluice.toml", text)
 		if _, err := resolve(Executor, "--config", config); err == nil || !strings.HasPrefix(err.Error(), config+want) {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestPoolsComeFromAFlagOrATable(t *testing.T) {
+	clearEnvironment(t)
+	for _, args := range [][]string{
+		{"--pools", "ads=3, research = 0.5"},
+		{"--pools", "ads=3", "--pools", "research=0.5"},
+		{"--config", write(t, "sluice.toml", "[coordinator]\npools = { ads = 3, research = 0.5 }")},
+		{"--config", write(t, "sluice.toml", "[coordinator.pools]\r\nads = 3\r\nresearch = 0.5\r\n")},
+	} {
+		if s, err := resolve(Coordinator, args...); err != nil || !maps.Equal(s.Pools, map[string]float64{"ads": 3, "research": 0.5}) {
+			t.Errorf("%q: got %+v, %v", args, s, err)
+		}
+	}
+	for text, want := range map[string]string{
+		"[coordinator.pools]\nads = 3\nlogs = 0":     `:3: pools: the weight of logs must be a number`,
+		"[coordinator]\npools = { ads = nan }":       `:2: pools: the weight of ads must be a number`,
+		"[coordinator]\npools = { 'two words' = 1 }": `:2: pools: a pool's name must be one word`,
+		"[coordinator]\npools = 'ads'":               `:2: pools: expected NAME=WEIGHT`,
+		"[coordinator]\npools = 'ads=1,ads=2'":       `:2: pools: the pool ads is listed twice`,
+	} {
+		config := write(t, "sluice.toml", text)
+		if _, err := resolve(Coordinator, "--config", config); err == nil || !strings.HasPrefix(err.Error(), config+want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
 	}
