@@ -153,6 +153,7 @@ var (
 	standIns = [][2]string{
 		{`nats://head:4222`, "$$cluster"},
 		{`^(.*)nats://n1:4222\S*`, "start_nats; $1$$nats"},
+		{`^(.* --ssh) \S+`, "stand_in_for_ssh; $1 here"},
 		{`^sluice nodes$`, "$0 --cluster $$cluster"},
 		{`^sluice schedule (pause|resume|remove)`, "sluice schedule add nightly.toml --cluster $$cluster; $0"},
 		{`^sluice coordinator( --(data|http) \S+)*$`, "$0 --listen 127.0.0.1:4222"},

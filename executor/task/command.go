@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/transform"
+
 	"sluice/executor/process"
 	"sluice/internal/data/input"
 	"sluice/internal/data/record"
@@ -32,6 +34,8 @@ type flow struct {
 	input func() string
 	// read receives the numbers of lines and bytes that feed has read, if the flow is a mapper's.
 	read *input.Stats
+	// filter, if set, is applied to the command's output.
+	filter transform.Transformer
 	// digest, if set, gets a copy of the command's output.
 	digest io.Writer
 	// env is added to the attempt's environment.
@@ -132,6 +136,9 @@ func (f flow) feedConverted(stdin io.Writer) error {
 
 func (f flow) drainTo(out io.ReaderFrom) func(io.Reader) error {
 	return func(stdout io.Reader) error {
+		if f.filter != nil {
+			stdout = transform.NewReader(stdout, f.filter)
+		}
 		if f.digest != nil {
 			stdout = io.TeeReader(stdout, f.digest)
 		}

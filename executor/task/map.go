@@ -124,10 +124,16 @@ func (r *runningAttempt) withholdsHeader() bool {
 // mapperFlow returns a flow, without a sink, that feeds the split to its mapper.
 func (r *runningAttempt) mapperFlow(ctx context.Context) (flow, error) {
 	read := new(input.Stats)
-	format, size := r.Format(), r.Split().Size()
-	split, err := input.Localize(ctx, format, r.Split(), r.dir.inputs())
+	format, split, size := r.Format(), r.Split(), r.Split().Size()
+	if r.Source().Mapper != nil {
+		var err error
+		if split, err = input.Localize(ctx, format, split, r.dir.inputs()); err != nil {
+			return flow{}, err
+		}
+	}
 	return flow{
 		role: "mapper", command: r.Source().Mapper, from: format.Framing(), input: r.describeSplit, read: read,
+		filter: input.RestorePaths(r.Split(), split, r.dir.inputs()),
 		feed: func(w io.Writer) (err error) {
 			if r.withholdsHeader() {
 				w = input.SkipBytes(w, len(r.Split().Header)+len("\n"))
@@ -135,7 +141,7 @@ func (r *runningAttempt) mapperFlow(ctx context.Context) (flow, error) {
 			*read, err = input.Feed(ctx, r.skipped.filter(w, 0), format, split, func(done int64) { r.Progress.advance(done, size) })
 			return err
 		},
-	}, err
+	}, nil
 }
 
 func (r *runningAttempt) describeSplit() string {

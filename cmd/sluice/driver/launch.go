@@ -3,11 +3,14 @@ package driver
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
+	"syscall"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/sys/unix"
 
 	"sluice/cmd/sluice/local"
 	"sluice/internal/cluster/launch"
@@ -57,8 +60,21 @@ func (s *Session) addHosts(ctx context.Context, options *local.Options, job *pla
 	if _, err := os.Stat(options.Scratch); err != nil && d.HasFlag("scratch") { // The folder is one that only the hosts have.
 		options.Scratch = ""
 	}
+	if isInForeground(s.stderr) {
+		options.Launch.Terminal = s.stderr
+	}
 	if !d.Quiet {
 		options.Launch.Notice = func(line string) { fmt.Fprintln(s.stderr, "sluice:", terminal.Escape(line)) }
 	}
 	return nil
+}
+
+// isInForeground reports whether stderr is a terminal, from which this process may also read.
+func isInForeground(stderr io.Writer) bool {
+	file, ok := stderr.(*os.File)
+	if !ok {
+		return false
+	}
+	group, err := unix.IoctlGetInt(int(file.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == syscall.Getpgrp()
 }

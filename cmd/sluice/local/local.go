@@ -109,8 +109,11 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 		logs = filepath.Join(c.folder, "logs")
 	}
 
-	// An executor in this process may be slow, but it is never lost. A launcher says when one of its own is.
-	leader, err := coordinator.Start(ctx, coordinator.Options{Bus: conn, Journal: journal.None{}, History: jobs, LostAfter: math.MaxInt64, Log: options.Log})
+	lostAfter := time.Duration(math.MaxInt64) // An executor in this process may be slow, but it is never lost.
+	if isLaunched {
+		lostAfter = launch.LostAfter
+	}
+	leader, err := coordinator.Start(ctx, coordinator.Options{Bus: conn, Journal: journal.None{}, History: jobs, LostAfter: lostAfter, Log: options.Log})
 	if err != nil {
 		return err
 	}

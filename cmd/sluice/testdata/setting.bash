@@ -30,6 +30,14 @@ start_nats() {
 	serve own-nats --addr "$host" --port 25222 --auth "$SLUICE_TOKEN" --jetstream --store_dir nats
 }
 
+# stand_in_for_ssh makes every host this machine. A run with one host opens no port.
+stand_in_for_ssh() {
+	mkdir -p stand-ins
+	printf '#!/bin/sh\nexec sh\n' >stand-ins/ssh
+	chmod +x stand-ins/ssh
+	PATH=$PWD/stand-ins:$PATH
+}
+
 mkdir -p logs samples reports srv/report srv/reports var/log/app
 seq 8 | tee logs/a.log samples/a.log >reports/a
 printf '#!/bin/sh\ncat\n' | tee map.py >reduce.py

@@ -37,6 +37,8 @@ const (
 const (
 	// startTimeout allows for a host whose disks or network file systems are slow.
 	startTimeout = 2 * time.Minute
+	// userPatience is how long a user may take over a host's questions.
+	userPatience = time.Minute
 	// stopTimeout is how long a run waits for a host to clean up. One that takes longer finishes by itself.
 	stopTimeout = 10 * time.Second
 )
@@ -52,12 +54,35 @@ type logRequest struct {
 // runHost starts a host's executor, calls ready once that has joined, and serves it until it ends or ctx does. It returns
 // the reason for the end.
 func (l *Launcher) runHost(ctx context.Context, host Host, id peers.ID, ready func()) error {
-	p, err := startProcess(host.Command(), l.Log.With().Str("host", host.Name).Logger())
+	log := l.Log.With().Str("host", host.Name).Logger()
+	p, err := startProcess(host.Command(), nil, log)
 	if err != nil {
 		return err
 	}
+	err = l.runProcess(ctx, p, host, id, ready)
+	if host.Retry == nil || p.answered.Load() {
+		return err
+	}
+	again := host.Retry(err)
+	if again == nil {
+		return err
+	}
+	release := l.takeTerminal(ctx)
+	if release == nil {
+		return err
+	}
+	defer release()
+	if p, err = startProcess(again, l.terminal, log); err != nil {
+		return err
+	}
+	p.onAnswer, host.Patience = release, userPatience
+	return l.runProcess(ctx, p, host, id, ready)
+}
+
+// runProcess is runHost for one process, which it ends.
+func (l *Launcher) runProcess(ctx context.Context, p *process, host Host, id peers.ID, ready func()) error {
 	interrupt := context.AfterFunc(ctx, func() { _ = p.Close() })
-	err = p.startBinary(host, func() { l.tell("copying this binary to " + host.Name) })
+	err := p.startBinary(host, func() { l.tell("copying this binary to " + host.Name) })
 	if interrupt() && err == nil {
 		p.stderr.reset() // What the login printed explains nothing that happens later.
 		err = l.serveHost(ctx, link.Open(link.Launcher, p, p.stdin), l.setupFor(host, id), ready)

@@ -17,6 +17,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"maps"
 	"os/exec"
 	"slices"
@@ -44,12 +45,19 @@ const (
 	signalDelay = 250 * time.Millisecond
 )
 
+// LostAfter suits the coordinator of a launched run. A Launcher says at once when a host is lost, and heartbeats may queue
+// behind data on a slow link. So this matters only if a heartbeat that was already on its way revives a lost executor.
+const LostAfter = 2 * time.Minute
+
 // A Host is a machine on which to start an executor.
 type Host struct {
 	// Name becomes the executor's name.
 	Name string
 	// Command returns a command that runs sh on the host, with its stdin and stdout passed through unchanged.
 	Command func() *exec.Cmd
+	// Retry, if set, is given the failure of a Command that did not get as far as sh. If asking the user may help, as for a
+	// password, it returns a command that does so on the terminal, and otherwise nil.
+	Retry func(failure error) *exec.Cmd
 	// Flags are settings for the executor, each as --name=value. They override the host's own.
 	Flags []string
 	// Patience is how long the host may take to answer at first. Zero means 30 s.
@@ -69,6 +77,8 @@ type Options struct {
 	Job *plan.Job
 	// Notice is given a line for the user about each event that delays or weakens the start.
 	Notice func(line string)
+	// Terminal is set if a user is there to answer questions. It receives what a host's Retry prints on stderr.
+	Terminal io.Writer
 }
 
 // Services are the parts of the run that the hosts use.
@@ -100,6 +110,9 @@ type Launcher struct {
 	token string
 	files *files.Server
 	relay peers.Relay
+	// terminal is written to only by the holder of asking, so that hosts ask their questions in turn.
+	terminal io.Writer
+	asking   sync.Mutex
 
 	// changed gets a value when a host becomes ready or ends.
 	changed chan struct{}
@@ -109,9 +122,12 @@ type Launcher struct {
 	mu    sync.Mutex
 	hosts []*hostState
 	// jobs holds the context of each admitted job, by ID.
-	jobs map[string]context.Context
-	// notice is nil once Start has returned.
+	jobs   map[string]context.Context
 	notice func(string)
+	// questions counts the hosts that are asking the user, or waiting to. Once started is set, the terminal belongs to
+	// the job: no host asks, and there are no notices.
+	questions int
+	started   bool
 }
 
 // A hostState is guarded by the Launcher's mutex.
@@ -122,6 +138,7 @@ type hostState struct {
 	failure error
 }
 
+func (h *hostState) isAlive() bool    { return h.failure == nil }
 func (h *hostState) isStarting() bool { return !h.ready && h.failure == nil }
 func (h *hostState) isWorking() bool  { return h.ready && h.failure == nil }
 
@@ -136,7 +153,7 @@ func (h *hostState) nameIfMissing() string {
 // follow, or fails if none can be started. The context bounds only the start.
 func Start(ctx context.Context, options Options, services Services) (*Launcher, error) {
 	l := &Launcher{
-		Services: services, job: options.Job, token: rand.Text(), notice: options.Notice,
+		Services: services, job: options.Job, token: rand.Text(), notice: options.Notice, terminal: options.Terminal,
 		files:   &files.Server{Staging: services.Coordinator.Staging, Unpacking: services.Unpacking},
 		changed: make(chan struct{}, 1), jobs: map[string]context.Context{},
 	}
@@ -157,41 +174,74 @@ func Start(ctx context.Context, options Options, services Services) (*Launcher, 
 		l.Close()
 		return nil, err
 	}
-	if missing := l.describe((*hostState).nameIfMissing); len(missing) > 0 {
-		l.tell("starting without " + strings.Join(missing, ", "))
+	if missing := l.describe((*hostState).nameIfMissing); len(missing) > 0 && l.notice != nil {
+		l.notice("starting without " + strings.Join(missing, ", "))
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.notice = nil
 	return l, nil
 }
 
 func (l *Launcher) awaitHosts(ctx context.Context) error {
-	began := time.Now()
+	began, isOver := time.Now(), false
 	var graceOver <-chan time.Time
-	for l.hasHost((*hostState).isStarting) {
+	for {
+		if (isOver || !l.hasHost((*hostState).isStarting)) && l.markStarted() {
+			break
+		}
 		if graceOver == nil && l.hasHost((*hostState).isWorking) {
-			grace := min(max(time.Since(began), minGrace), maxGrace)
-			if l.job.Resume { // Each host holds a part of the finished work.
-				grace = maxGrace
-			}
-			graceOver = time.After(grace)
+			graceOver = time.After(l.grace(time.Since(began)))
 		}
 		select {
 		case <-l.changed:
+			if isOver { // A host whose question has just been answered gets time to start.
+				graceOver, isOver = nil, false
+			}
 		case <-graceOver:
-			return nil
+			isOver = true
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	if l.hasHost((*hostState).isWorking) {
+	if l.hasHost((*hostState).isAlive) {
 		return nil
 	}
 	if isInterrupted(ctx) {
 		return ctx.Err()
 	}
 	return l.noHosts(fault.Unreachable, "no host could be started").WithNext(l.hosts[0].Advice)
+}
+
+// grace returns how long to wait for the other hosts, given how long the first took.
+func (l *Launcher) grace(first time.Duration) time.Duration {
+	if l.job.Resume || l.job.Incremental && !l.job.Continuous { // Each host holds a part of the earlier work.
+		return maxGrace
+	}
+	return min(max(first, minGrace), maxGrace)
+}
+
+// markStarted sets started, unless a host is asking the user. It reports whether it did.
+func (l *Launcher) markStarted() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.started = l.questions == 0
+	return l.started
+}
+
+// takeTerminal waits for a host's turn to ask the user. It returns nil if nobody can be asked.
+func (l *Launcher) takeTerminal(ctx context.Context) (release func()) {
+	l.mu.Lock()
+	canAsk := l.terminal != nil && !l.started
+	if canAsk {
+		l.questions++
+	}
+	l.mu.Unlock()
+	if !canAsk {
+		return nil
+	}
+	l.asking.Lock()
+	return sync.OnceFunc(func() {
+		l.asking.Unlock()
+		l.update(ctx, func() { l.questions-- })
+	})
 }
 
 // isInterrupted reports whether ctx ends within signalDelay.
@@ -224,11 +274,11 @@ func (l *Launcher) update(ctx context.Context, change func()) {
 	}
 }
 
-// tell gives the user a line while the hosts are starting.
+// tell gives the user a line while the hosts are starting, unless it would land in the middle of a question.
 func (l *Launcher) tell(line string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.notice != nil {
+	if l.notice != nil && !l.started && l.questions == 0 {
 		l.notice(line)
 	}
 }
@@ -246,7 +296,7 @@ func (l *Launcher) hostEnded(ctx context.Context, host *hostState, failure error
 
 // report tells a job about the hosts that have ended, and fails it if none is left.
 func (l *Launcher) report(ctx, submitter context.Context, jobID string) {
-	if l.hasHost(func(host *hostState) bool { return host.failure == nil }) {
+	if l.hasHost((*hostState).isAlive) {
 		for _, warning := range l.describe((*hostState).warning) {
 			l.Coordinator.Warn(ctx, jobID, warning)
 		}

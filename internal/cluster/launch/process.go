@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"runtime"
@@ -32,14 +33,18 @@ type process struct {
 	reader *bufio.Reader
 	// stderr holds the end of what the process wrote there, and printed the same for stdout before the binary started.
 	stderr, printed lastLines
-	// answered is set once the script is known to be running.
+	// answered is set once the script is known to be running, and onAnswer is called for each of its lines.
 	answered atomic.Bool
+	onAnswer func()
+	// terminal, if set, is shown stderr until the script answers.
+	terminal io.Writer
 	exited   chan struct{}
 }
 
 // startProcess starts a command in a session of its own. Ctrl-C then reaches only this process, which stops the hosts in
-// order, and the command has no terminal on which to wait for a password.
-func startProcess(cmd *exec.Cmd, log zerolog.Logger) (*process, error) {
+// order, and the command has no terminal on which to wait for a password. If terminal is set, the command stays in this
+// session instead, so that it can ask for one.
+func startProcess(cmd *exec.Cmd, terminal io.Writer, log zerolog.Logger) (*process, error) {
 	childIn, stdin, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -48,12 +53,12 @@ func startProcess(cmd *exec.Cmd, log zerolog.Logger) (*process, error) {
 	if err != nil {
 		return nil, errors.Join(err, childIn.Close(), stdin.Close())
 	}
-	p := &process{cmd: cmd, stdin: stdin, stdout: stdout, reader: bufio.NewReader(stdout), exited: make(chan struct{})}
+	p := &process{cmd: cmd, stdin: stdin, stdout: stdout, reader: bufio.NewReader(stdout), terminal: terminal, onAnswer: func() {}, exited: make(chan struct{})}
 	p.stderr.log, p.printed.log = log, log
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, &p.stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, stderrOf{p}
 	cmd.WaitDelay = killDelay / 10 // A master connection of ssh may keep stderr open.
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
-	cmd.SysProcAttr.Setsid = true
+	cmd.SysProcAttr.Setsid = terminal == nil
 
 	started := make(chan error)
 	go func() {
@@ -89,11 +94,31 @@ func (p *process) end(timeout time.Duration) {
 		case <-p.exited:
 			return
 		case <-time.After(timeout):
-			_ = syscall.Kill(-p.cmd.Process.Pid, signal) // It may just have ended.
+			p.signal(signal)
 		}
 		timeout = killDelay
 	}
 	<-p.exited
+}
+
+// signal ignores errors, since the process may just have ended.
+func (p *process) signal(signal syscall.Signal) {
+	if p.cmd.SysProcAttr.Setsid {
+		_ = syscall.Kill(-p.cmd.Process.Pid, signal)
+	} else {
+		_ = p.cmd.Process.Signal(signal)
+	}
+}
+
+// stderrOf receives a process's stderr.
+type stderrOf struct{ process *process }
+
+func (w stderrOf) Write(text []byte) (int, error) {
+	if p := w.process; p.terminal != nil && !p.answered.Load() {
+		_, _ = p.terminal.Write(text)
+	}
+	w.process.stderr.add(string(text))
+	return len(text), nil
 }
 
 // explain adds what the process said to the error with which its host ended. Call it after end.
@@ -112,7 +137,7 @@ func (p *process) explain(err error) error {
 	return err
 }
 
-// lastLines logs what is written to it, and keeps the last lines that are not blank. It is safe for concurrent use.
+// lastLines logs what is added to it, and keeps the last lines that are not blank. It is safe for concurrent use.
 type lastLines struct {
 	log zerolog.Logger
 
@@ -120,14 +145,9 @@ type lastLines struct {
 	lines []string
 }
 
-func (l *lastLines) Write(p []byte) (int, error) {
-	l.add(string(p))
-	return len(p), nil
-}
-
 func (l *lastLines) add(text string) {
-	// Two lines, because ssh often follows the cause with "Connection closed".
-	const keptLines, keptRunes = 2, 200
+	// ssh may follow the cause with two lines about the connection having closed.
+	const keptLines, keptRunes = 3, 200
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for line := range strings.Lines(text) {

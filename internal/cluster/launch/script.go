@@ -88,6 +88,7 @@ func (p *process) nextMarkedLine(mark string) (word, rest string, err error) {
 		line, err := p.reader.ReadSlice('\n')
 		if marked, ok := strings.CutPrefix(string(line), mark+" "); ok && err == nil {
 			p.answered.Store(true)
+			p.onAnswer()
 			word, rest, _ = strings.Cut(strings.TrimSpace(marked), " ")
 			return word, rest, nil
 		}

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -18,8 +20,11 @@ var sshOptions = []string{
 	"-o", "ClearAllForwardings=yes",
 	// Use a master connection that exists, but never become one: others would lose theirs when this one ends.
 	"-o", "ControlMaster=no",
-	"-o", "BatchMode=yes",
 }
+
+// needsUser matches what ssh says in batch mode, where it would otherwise have asked for a password, a passphrase or whether
+// to trust a host.
+var needsUser = regexp.MustCompile(`Permission denied \(|Host key verification failed`)
 
 // SSH returns the hosts of a list that has commas or white space between its entries. An entry is whatever ssh takes as a
 // destination, or [USER@]HOST:PORT. One that is repeated counts once.
@@ -32,22 +37,37 @@ func SSH(list string) (hosts []Host, err error) {
 		if slices.ContainsFunc(hosts, func(host Host) bool { return host.Name == entry }) {
 			continue
 		}
-		// Every login shell, csh and fish included, understands this command.
-		argv := slices.Concat(sshOptions, destination, []string{"exec sh"})
-		hosts = append(hosts, Host{
-			Name: entry,
-			Command: func() *exec.Cmd {
-				cmd := exec.Command("ssh", argv...)
-				endWithParent(cmd)
-				return cmd
-			},
-			Advice: "check that this works without asking anything: ssh " + strings.Replace(strings.Join(destination, " "), "-- ", "", 1) + " true",
-		})
+		hosts = append(hosts, sshHost(entry, destination))
 	}
 	if len(hosts) == 0 {
 		return nil, errors.New("expected hosts with commas between, such as a,b,ann@c")
 	}
 	return hosts, nil
+}
+
+func sshHost(name string, destination []string) Host {
+	command := func(options ...string) *exec.Cmd {
+		// Every login shell, csh and fish included, understands "exec sh".
+		cmd := exec.Command("ssh", slices.Concat(sshOptions, options, destination, []string{"exec sh"})...)
+		endWithParent(cmd)
+		return cmd
+	}
+	return Host{
+		Name: name,
+		Command: func() *exec.Cmd {
+			if os.Getenv("SSH_ASKPASS_REQUIRE") == "force" { // The user has a program that answers for them.
+				return command()
+			}
+			return command("-o", "BatchMode=yes")
+		},
+		Retry: func(failure error) *exec.Cmd {
+			if !needsUser.MatchString(failure.Error()) {
+				return nil
+			}
+			return command()
+		},
+		Advice: "check that this works without asking anything: ssh " + strings.Replace(strings.Join(destination, " "), "-- ", "", 1) + " true",
+	}
 }
 
 // sshDestination returns the arguments that name an entry's host. It allows few characters, because ssh puts the host and

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 
+	"golang.org/x/text/transform"
+
 	"sluice/internal/data/codec"
 	"sluice/internal/data/input/contenthash"
 	"sluice/internal/data/input/unpack"
@@ -66,16 +68,56 @@ func Localize(ctx context.Context, settings plan.Format, split plan.Split, folde
 		if name == "." || name == ".." { // An S3 object may have any name.
 			name = "file"
 		}
-		if !storage.IsURL(piece.File.Location) { // A file of the launching machine keeps its folders, as in images/cat/1.jpg.
-			name = piece.File.Location
-		}
 		path := filepath.Join(folder, strconv.Itoa(i), name)
+		if !storage.IsURL(piece.File.Location) {
+			path = filepath.Join(folder, launcherFolder, piece.File.Location)
+		}
 		if err := download(ctx, piece.File, path); err != nil {
 			return split, err
 		}
 		split.Pieces[i].File = plan.File{Location: path, Size: piece.File.Size}
 	}
 	return split, nil
+}
+
+// launcherFolder is where Localize puts the files of the machine that launched this one, each at its whole path.
+const launcherFolder = "launcher"
+
+// RestorePaths returns a filter for a mapper's stdout, given the split before and after Localize. It turns the path of a copy
+// back into the file's path on the launching machine, so that a mapper such as `xargs wc -l` prints what it would in a local
+// run. The filter is nil if there is no such copy.
+func RestorePaths(original, localized plan.Split, folder string) transform.Transformer {
+	for i, piece := range original.Pieces {
+		if !storage.IsURL(piece.File.Location) && localized.Pieces[i].File.Location != piece.File.Location {
+			return textRemover{text: []byte(filepath.Join(folder, launcherFolder))}
+		}
+	}
+	return nil
+}
+
+// A textRemover deletes each occurrence of a text from a stream.
+type textRemover struct {
+	transform.NopResetter
+	text []byte
+}
+
+func (r textRemover) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	for read < len(src) {
+		kept, _, found := bytes.Cut(src[read:], r.text)
+		if !found && !atEOF { // The end may be the start of an occurrence.
+			kept, err = kept[:max(0, len(kept)-len(r.text)+1)], transform.ErrShortSrc
+		}
+		n := copy(dst[written:], kept)
+		written, read = written+n, read+n
+		if n < len(kept) {
+			return written, read, transform.ErrShortDst
+		}
+		if !found {
+			break
+		}
+		read += len(r.text)
+	}
+	return written, read, err
 }
 
 func download(ctx context.Context, file plan.File, path string) error {

@@ -16,11 +16,9 @@ func TestAJobOutlivesAHostThatIsKilled(t *testing.T) {
 	s := newSite(t, "a", "b", "c")
 	run := s.startGated("a,b,c", "--quiet")
 
-	// A running job can be seen from another terminal, and no command line has more than the hosts' names.
-	var jobs []status
-	s.Ask(&jobs, "jobs")
+	// A running job can be seen from another terminal, and an executor's command line holds nothing.
 	s.Await("a running attempt's log", func() bool {
-		logs := s.Client("logs", jobs[0].ID).Start()
+		logs := s.Client("logs", "last").Start()
 		return logs.Wait() == 0 && strings.Contains(logs.Stdout(), "at the gate")
 	})
 	if !slices.ContainsFunc(s.hosts[1].Leftovers(), func(command string) bool { return strings.HasSuffix(command, " launched") }) {
@@ -31,7 +29,7 @@ func TestAJobOutlivesAHostThatIsKilled(t *testing.T) {
 	s.openGate("")
 	s.wantEnd(run, 0, "host b was lost")
 	s.wantGatedResult()
-	if shown := s.Must("status", jobs[0].ID); !strings.Contains(shown, "host b was lost") {
+	if shown := s.Must("status", "last"); !strings.Contains(shown, "host b was lost") {
 		t.Errorf("the history has\n%s", shown)
 	}
 
@@ -54,9 +52,7 @@ func TestEveryEndLeavesNothingAndCanBeResumed(t *testing.T) {
 			s.wantEnd(run, 130, "interrupted")
 		},
 		"sluice kill": func(s *site, run *testbed.Process) {
-			var jobs []status
-			s.Ask(&jobs, "jobs")
-			s.Must("kill", jobs[0].ID)
+			s.Must("kill", "last")
 			s.wantEnd(run, 130)
 		},
 		"SIGKILL": func(_ *site, run *testbed.Process) { run.Kill() },
@@ -91,19 +87,12 @@ func (s *site) wantResumed() {
 	if _, err := os.Stat(s.Path("out")); err == nil {
 		s.Fatal("there is an output already")
 	}
-	ran := func() (numbers []string) {
-		for _, host := range s.hosts {
-			text, _ := os.ReadFile(host.Path("/tmp/ran")) // A host that has run nothing has no file.
-			numbers = append(numbers, strings.Fields(string(text))...)
-		}
-		return numbers
-	}
-	before := len(ran())
+	before := len(s.ran())
 	s.openGate("")
 	resumed := s.run("job.toml", "--ssh", "b,a", "--slots", "1", "--resume")
 	s.wantGatedResult()
-	if reused := resumed.Counters["map.reused"]; before == 0 || reused != int64(before) || len(ran()) != 12 {
-		s.Errorf("%d maps had finished, %d were reused, and these ran: %v", before, reused, ran())
+	if reused := resumed.Counters["map.reused"]; before == 0 || reused != int64(before) || len(s.ran()) != 12 {
+		s.Errorf("%d maps had finished, %d were reused, and these ran: %v", before, reused, s.ran())
 	}
 	s.awaitClean()
 	for _, host := range s.hosts {

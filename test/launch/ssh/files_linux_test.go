@@ -110,7 +110,7 @@ func TestOtherWaysToReadAndWrite(t *testing.T) {
 	s.Write("list", "elsewhere/c\nlogs/a.log\n")
 	for _, job := range []string{
 		"input_list = 'list'\nmapper = 'cat'\nreducer = 'builtin:count'\noutput_format = 'csv'\noutput_columns = ['word', 'n:int']\nsingle_file = true",
-		"input = 'logs/*.log'\nformat = 'paths'\nmapper = 'while read -r f; do echo ${f#*/logs/} $(cat $f); done'\nreducers = 1",
+		"input = 'logs/*.log'\nformat = 'paths'\nmapper = 'while read -r f; do echo $f $(cat $f); done'\nreducers = 1",
 		"input = 'logs'\nskip_bad_lines = 1\nmapper = \"awk '/two/ { exit 1 } 1'\"\nreducers = 1\ncompress = 'zstd'",
 	} {
 		s.Write("job.toml", job)

@@ -36,6 +36,34 @@ func TestHostsThatCannotWorkAreNamed(t *testing.T) {
 	s.awaitClean()
 }
 
+func TestHostsAskForPasswordsInTurnAtATerminal(t *testing.T) {
+	s := newSite(t)
+	for _, name := range []string{"a", "b"} {
+		host := s.add(name)
+		host.Password = s.Host("client").Must("perl", "-e", `print crypt("sesame", q($5$salt))`)
+		host.Start("PubkeyAuthentication no", "PasswordAuthentication yes")
+	}
+	s.Write("in", "line\n")
+	s.Write("job.toml", tinyJob)
+	// script gives the command a terminal, and types there what it reads from the pipe.
+	s.Host("client").Must("mkfifo", s.Path("keys"))
+	keys, err := os.OpenFile(s.Path("keys"), os.O_RDWR, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = keys.Close() }()
+	run := s.Host("client").Command("terminal", "sh", "-c", `exec script -qec "$0 run job.toml --quiet --ssh a,b" /dev/null <keys`, s.Binary()).Start()
+	for asked := 1; asked <= 2; asked++ {
+		s.Await("a question", func() bool { return strings.Count(run.Stdout(), "password:") == asked })
+		if _, err := keys.WriteString("sesame\n"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if code := run.Wait(); code != 0 || strings.Contains(run.Stdout(), "denied") {
+		t.Errorf("exit code %d after\n%s", code, run.Stdout())
+	}
+}
+
 func TestASlowHostJoinsTheRunningJob(t *testing.T) {
 	s := newSite(t, "quick")
 	slow := s.ssh.Host("slow").Start()
@@ -72,6 +100,9 @@ func TestAwkwardHostsWork(t *testing.T) {
 	s.openGate("")
 	s.wantEnd(run, 0)
 	s.wantGatedResult()
+	if shown := s.Must("logs", "last"); !strings.Contains(shown, "user@b:2222") {
+		t.Errorf("no executor is named as its entry:\n%s", shown)
+	}
 	if cuts[0].Dropped()+cuts[1].Dropped() == 0 {
 		t.Error("the hosts never tried to reach each other directly")
 	}
@@ -90,13 +121,12 @@ func TestAwkwardHostsWork(t *testing.T) {
 
 func TestHostsShuffleDirectlyWhereTheyCan(t *testing.T) {
 	s := newSite(t, "a", "b")
-	s.Write("in", "1\n2\n")
-	// Each host runs one of the two maps, since the first waits for the second.
+	s.Write("in", "1\n2\n3\n4\n")
 	s.Write("job.toml", `input = "in"
 output = "out"
 lines_per_task = 1
 speculate = false
-mapper = 'cat; echo >>/tmp/waiting; until [ -e /tmp/go ]; do sleep 0.05; done; head -c 6M /dev/urandom | base64'
+mapper = 'cat; echo >>/tmp/waiting; until [ -e /tmp/go ]; do sleep 0.05; done; head -c 3M /dev/urandom | base64'
 reducer = "wc -l"
 reducers = 2
 `)

@@ -47,6 +47,7 @@ type status struct {
 	ID, State string
 	Warnings  []string
 	Counters  map[string]int64
+	Steps     []struct{ Map struct{ Done int } }
 }
 
 // run runs a job that must succeed.
@@ -148,6 +149,10 @@ func (s *site) startGated(hosts string, args ...string) *testbed.Process {
 		}
 		return !slices.ContainsFunc(s.hosts, func(host *testbed.SSHHost) bool { return len(matches(host, "/tmp/waiting")) == 0 })
 	})
+	s.Await("the maps that have run to be reported", func() bool {
+		var now status
+		return s.Ask(&now, "status", "last") && len(now.Steps) > 0 && now.Steps[0].Map.Done == len(s.ran())
+	})
 	return run
 }
 
@@ -170,4 +175,13 @@ func (s *site) wantGatedResult() {
 	if got := fmt.Sprintf("%q", slices.Sorted(slices.Values(lines))); got != `["a\t78\n" "b\t650\n" "c\t12\n"]` {
 		s.Errorf("the output is %s", got)
 	}
+}
+
+// ran returns the number of each map of gatedJob that has run to its end.
+func (s *site) ran() (numbers []string) {
+	for _, host := range s.hosts {
+		text, _ := os.ReadFile(host.Path("/tmp/ran")) // A host that has run nothing has no file.
+		numbers = append(numbers, strings.Fields(string(text))...)
+	}
+	return numbers
 }
