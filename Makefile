@@ -3,6 +3,7 @@ TOOLS := $(CURDIR)/.tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
 PYTHON_TOOLS := $(TOOLS)/python-lint/bin
 INTEROP := $(TOOLS)/interop
+RECIPES := $(TOOLS)/recipes
 KUBERNETES := $(TOOLS)/kubernetes-1.34.3/bin
 IMAGE_ROOT := $(TOOLS)/image-root
 
@@ -24,7 +25,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster chaos chaos-short bench-s3 bench-parquet bench-resources browser-test launch-test kubernetes-test kubelet-test storage-test interop-test clean
+.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster chaos chaos-short bench-s3 bench-parquet bench-resources browser-test launch-test kubernetes-test kubelet-test storage-test interop-test recipes-test bench-recipes clean
 
 build:
 	$(GO_BUILD) -o bin/sluice ./cmd/sluice
@@ -96,7 +97,8 @@ lint: $(GOLANGCI_LINT) $(PYTHON_TOOLS)/mypy
 	$(GOLANGCI_LINT) run
 	$(PYTHON_TOOLS)/ruff check $(PYTHON_FILES)
 	$(PYTHON_TOOLS)/ruff format --check $(PYTHON_FILES)
-	printf '%s\n' $(filter-out test/interop/%,$(PYTHON_FILES)) | MYPYPATH=examples/lib xargs -n 1 $(PYTHON_TOOLS)/mypy --strict --no-error-summary
+	printf '%s\n' $(filter-out test/interop/% test/recipes/%,$(PYTHON_FILES)) | MYPYPATH=examples/lib:bench/recipes xargs -n 1 $(PYTHON_TOOLS)/mypy --strict --no-error-summary
+	$(PYTHON_TOOLS)/mypy --strict --no-error-summary --ignore-missing-imports test/recipes
 	shellcheck $(SHELL_FILES)
 
 mrjob: build
@@ -160,6 +162,13 @@ storage-test: build
 interop-test: build $(INTEROP)/installed
 	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice $(INTEROP)/bin/python -m unittest discover -s test/interop $(TESTS)
 
+# Runs every example, and compares the recipes with scikit-learn and others. TESTS takes pytest's flags: make recipes-test TESTS='-k kmeans'
+recipes-test: build $(RECIPES)/installed
+	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice $(RECIPES)/bin/python -B -m pytest -q -p no:cacheprovider -n 3 --dist worksteal test/recipes $(TESTS)
+
+bench-recipes: build
+	bench/recipes/run --sluice bin/sluice $(BENCH)
+
 bench-s3: build
 	test/with-storage --s3-only go run ./bench/s3read --sluice bin/sluice $(BENCH)
 
@@ -200,4 +209,9 @@ $(PYTHON_TOOLS)/mypy:
 $(INTEROP)/installed: test/interop/requirements.txt
 	python3 -m venv $(INTEROP)
 	$(INTEROP)/bin/pip install --quiet --requirement $<
+	touch $@
+
+$(RECIPES)/installed: test/recipes/requirements.txt
+	python3 -m venv $(RECIPES)
+	$(RECIPES)/bin/pip install --quiet --requirement $<
 	touch $@

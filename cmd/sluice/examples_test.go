@@ -24,8 +24,6 @@ func TestExamples(t *testing.T) {
 	}
 	answers := map[string]func(*testing.T, []document) []string{
 		"wordcount-python": countWords, "wordcount-shell": countWords, "grep": findServerErrors, "inverted-index": indexWords, "nginx": reportRequests,
-		"column-stats": describeColumns, "clean": cleanPayments, "sample": drawSample, "dedupe": keepNewest,
-		"kmeans": clusterPoints, "c45": growTree, "apriori": frequentSets,
 	}
 	for name, answer := range answers {
 		t.Run(name, func(t *testing.T) {

@@ -1,17 +1,59 @@
-"""A tree is its leaves, a line each: the class, or ? while it is open, then three fields for each test on the way."""
+"""A decision tree. It travels as a line for each node: its number, and JSON. Parents come before children."""
 
-from pathlib import Path
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Optional
 
-OPEN = "?"
+from kinds import Value
+from recipe import Row, emit
+
+Classes = dict[str, float]  # The rows of each class. A row with a missing value is shared among branches.
 
 
-def read_leaves() -> list[list[str]]:
-    return [line.split("\t") for file in sorted(Path("tree").iterdir()) for line in file.read_text().splitlines()]
+class Test(NamedTuple):
+    feature: int
+    threshold: Optional[float]  # None for a column of categories.
+    branches: dict[str, int]  # The child for each category, or for "<=" and ">".
 
 
-def reaches(row: dict[str, str], leaf: list[str]) -> bool:
-    tests = zip(leaf[1::3], leaf[2::3], leaf[3::3])
-    return all(
-        row[column] == value if sign == "=" else (float(row[column]) <= float(value)) == (sign == "<=")
-        for column, sign, value in tests
-    )
+class Node(NamedTuple):
+    classes: Classes
+    is_open: bool  # Whether this is a leaf that the next round will try to split.
+    test: Optional[Test] = None
+
+
+def size(classes: Classes) -> float:
+    return sum(classes.values())
+
+
+def read_tree(lines: Iterable[Row]) -> list[Node]:
+    nodes = (json.loads(text) for _, text in lines)
+    return [Node(classes, is_open, test and Test(*test)) for classes, is_open, test in nodes]
+
+
+def write_tree(tree: list[Node]) -> None:
+    for number, node in enumerate(tree):
+        emit(number, json.dumps(node))
+
+
+def branch_of(threshold: Optional[float], value: Value) -> Value:
+    if threshold is not None and isinstance(value, float):
+        return "<=" if value <= threshold else ">"
+    return value
+
+
+def leaves_reached(tree: list[Node], values: Sequence[Value]) -> Iterator[tuple[int, float]]:
+    """The leaves that a row reaches, each with its share of the row.
+
+    A row whose value is missing, or is a category with no branch, takes every branch in the training rows' proportions.
+    """
+    stack = [(0, 1.0)]
+    while stack:
+        number, share = stack.pop()
+        classes, _, test = tree[number]
+        if not test:
+            yield number, share
+        elif (branch := branch_of(test.threshold, values[test.feature])) in test.branches:
+            stack.append((test.branches[str(branch)], share))
+        else:
+            stack += ((child, share * size(tree[child].classes) / size(classes)) for child in test.branches.values())

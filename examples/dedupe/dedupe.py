@@ -1,0 +1,49 @@
+"""Put a key and an age in front of each row, so that the shuffle brings the row to keep first."""
+
+import json
+import math
+import unicodedata
+from datetime import datetime, timezone
+
+import recipe
+from recipe import emit, fail, names, rows, run
+
+COLUMNS = names("columns", required=True)
+KEY, NEWEST = recipe.places("key", COLUMNS), recipe.places("newest", COLUMNS)
+LOOSE = recipe.choice("match", "exact", "loose") == "loose"
+
+if len(NEWEST) > 1:
+    fail("newest must name one column")
+
+
+def loosen(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", recipe.unescape(cell)).casefold().split())
+
+
+def recency(cell: str) -> str:
+    """A number as it is, or a time in seconds. A time with no zone is in UTC, and an empty cell is the oldest."""
+    if not cell or math.isfinite(recipe.to_float(cell)):
+        return cell or "-inf"
+    try:
+        time = datetime.fromisoformat(cell.replace("Z", "+00:00"))
+    except ValueError:
+        fail(f'column "{COLUMNS[NEWEST[0]]}" has "{cell}", which is not a number, or a date such as 2026-12-24')
+    return repr(time.replace(tzinfo=time.tzinfo or timezone.utc).timestamp())
+
+
+def tag() -> None:
+    """An empty key identifies nobody, so such a row is a duplicate only of rows that are equal throughout."""
+    for row in recipe.note_values(rows(), KEY + NEWEST):
+        cells = list(map(loosen, row)) if LOOSE else row
+        key = [cells[place] for place in KEY]
+        identity = [key] if any(map(str.strip, key)) else [[], cells]
+        emit(json.dumps(identity, ensure_ascii=False), recency(row[NEWEST[0]].strip()) if NEWEST else 0, *row)
+
+
+def untag() -> None:
+    recipe.require_values(COLUMNS, KEY + NEWEST)
+    for _, _, *row in rows():
+        emit(*row)
+
+
+run(tag, untag)
