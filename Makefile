@@ -25,7 +25,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster chaos chaos-short bench-s3 bench-parquet bench-resources browser-test launch-test kubernetes-test kubelet-test storage-test interop-test recipes-test bench-recipes clean
+.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster bench-ssh chaos chaos-short bench-s3 bench-parquet bench-resources browser-test launch-test kubernetes-test kubelet-test storage-test interop-test recipes-test bench-recipes clean
 
 build:
 	$(GO_BUILD) -o bin/sluice ./cmd/sluice
@@ -184,6 +184,10 @@ chaos-short:
 # The benchmarks of real daemons. BENCH takes their sizes: make bench-cluster BENCH='-executors 64'
 bench-cluster:
 	go test -C bench/cluster -bench . -benchtime 1x -timeout 0 -args $(BENCH)
+
+# The benchmarks of --ssh, which need root and sshd: make bench-ssh BENCH='-hosts 8'
+bench-ssh: build
+	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice go test -C bench/ssh -tags launch -bench . -benchtime 1x -timeout 0 -args $(BENCH)
 
 clean:
 	rm -rf bin dist .tools

@@ -43,7 +43,8 @@ func newRunCommand() *cobra.Command {
   sluice run job.toml --input 'samples/*.log' --output -
   sluice run job.toml --quiet --if-exists skip
   sluice run job.toml --resume
-  sluice run job.toml --watch`,
+  sluice run job.toml --watch
+  sluice run job.toml --ssh a,b,c`,
 		Args: oneJobFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if watch {

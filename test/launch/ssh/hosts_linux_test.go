@@ -100,7 +100,7 @@ func TestAwkwardHostsWork(t *testing.T) {
 	s.openGate("")
 	s.wantEnd(run, 0)
 	s.wantGatedResult()
-	if shown := s.Must("logs", "last"); !strings.Contains(shown, "user@b:2222") {
+	if shown := s.Must("status", "last", "--attempts"); !strings.Contains(shown, "user@b:2222") {
 		t.Errorf("no executor is named as its entry:\n%s", shown)
 	}
 	if cuts[0].Dropped()+cuts[1].Dropped() == 0 {
