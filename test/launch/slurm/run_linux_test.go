@@ -126,5 +126,8 @@ func TestCancelLeavesNothing(t *testing.T) {
 	s.write("proceed", "")
 	s.slurm("salloc --nodes=2 sluice run job.toml --slurm")
 	s.wantLines("out/part-*", "1", "2")
+	if again := s.slurm("salloc --nodes=1 --nodelist=n2 sluice run job.toml --slurm --if-exists update 2>&1"); !strings.Contains(again, "up to date") {
+		t.Errorf("with nothing changed, the job printed:\n%s", again)
+	}
 	s.wantNothingLeft(s.nodes...)
 }
