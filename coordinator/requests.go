@@ -103,6 +103,10 @@ func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) 
 		job.Warnings = append(job.Warnings, err.Error())
 	}
 	return func(now time.Time) func() any {
+		_, repeated := c.scheduler.Status(now, submission.ID)
+		if failure := c.scheduler.CheckPool(job); failure != nil && !repeated {
+			return just(protocol.Answer{Error: failure})
+		}
 		if err := c.scheduler.Submit(now, submission, job); err != nil {
 			return just(protocol.Answer{Error: fault.From(err)})
 		}

@@ -75,13 +75,12 @@ func (j *job) unmetNeed() *fault.Error {
 			if st.complete() || mapsOver || n.supply().tasks > 0 || n.metByAny(j.sched) {
 				continue
 			}
-			class := fault.Refused
-			if j.started {
-				class = fault.Failed
-			}
 			key, what := n.unmet()
-			return fault.New(class, "%sa task%s needs an executor with %s, and the run has none", st.plan.Resources.Positions.Prefix(key), st.ofStep(), what).
-				WithNext(unmetAdvice[key])
+			failure := fault.New(fault.Failed, "%sa task%s needs an executor with %s, and the run has none", st.plan.Resources.Positions.Prefix(key), st.ofStep(), what)
+			if !j.started {
+				failure.Class, failure.InJobFile = fault.Refused, true
+			}
+			return failure.WithNext(unmetAdvice[key])
 		}
 	}
 	return nil

@@ -27,9 +27,13 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the scenarios' expectations")
 //	submit JOB [attempts=N] [timeout=D] [steps=a,b:a]    step b reads step a
 //	    [aux=STEP] [max=N [until=COUNTER]] [folders]     the last step repeats, or writes folders
 //	    [wait=D] [retry_wait=D] [input=LOCATION]
+//	    [cpus=N] [memory=GIB] [gpus=N] [needs=LABEL] [max_running=N]    what the last step's maps need
+//	why JOB | sent EXECUTOR                              why its steps wait; what its attempts were told
+//	expect more|none                                     whether more executors will join
 //	missing JOB | arrived JOB [CLASS]                    the wait for its input goes on, or ends
 //	began JOB | skipped JOB | settled JOB [CLASS] | kill JOB | status JOB | attempts JOB
 //	beat EXECUTOR [slots=N] [rack=R] [drop] [leaving] [idle] [stale]    drop loses the reply
+//	    [memory=GIB] [gpus=N] [label=LABEL]
 //	restart EXECUTOR | retire EXECUTOR | nodes all
 //	takeover records|snapshot                            a new coordinator starts from those
 //	tick DURATION [EXECUTOR...]                          those named keep beating
@@ -194,6 +198,12 @@ func (s *scenario) command(verb, subject string, args arguments) {
 		s.showStatus(subject)
 	case "attempts":
 		s.showAttempts(subject)
+	case "why":
+		s.showWaits(subject)
+	case "sent":
+		s.showSent(subject)
+	case "expect":
+		s.scheduler.ExpectExecutors(s.now, subject == "more")
 	case "nodes":
 		for _, node := range s.scheduler.Nodes(s.now) {
 			s.say("%s", strings.TrimSpace(fmt.Sprintf("%s is %s %s", node.Name, node.State, node.Reason)))
@@ -245,6 +255,11 @@ func scenarioPlan(args arguments) *plan.Job {
 	if rounds := args.number("max", 0); rounds > 0 {
 		last.Repeat = &plan.Repeat{Max: rounds, UntilZero: args.options["until"]}
 	}
+	last.Sources[0].Mapper, last.Resources = &plan.Command{}, plan.Resources{
+		Map:    plan.Needs{CPUs: args.number("cpus", 0), Memory: int64(args.number("memory", 0)) << 30, GPUs: args.number("gpus", 0)},
+		Labels: strings.Fields(args.options["needs"]), MaxRunning: args.number("max_running", 0),
+		Positions: plan.Positions{"task_cpus": "job.toml:1", "task_gpus": "job.toml:2", "needs": "job.toml:3"},
+	}
 	if args.has("folders") {
 		last.Sink.FolderSeparator = "\t"
 	}
@@ -276,6 +291,9 @@ func (s *scenario) change(verb string, a *fakeAttempt, args arguments) {
 		a.Outcome = &protocol.AttemptOutcome{Error: &fault.Error{Class: fault.Class(args.words[1]), Message: "it broke", Command: args.options["command"], Reason: args.options["reason"]}}
 	case "at":
 		a.Progress = protocol.AttemptProgress{Phase: protocol.AttemptPhase(args.words[1]), Done: must(strconv.ParseFloat(args.words[2], 64))}
+		if a.Progress.Phase == protocol.PhaseRunning {
+			a.Progress.Grant.CPUs = a.assignment.Wants.CPUs
+		}
 		if lines := args.number("input", 0); lines > 0 {
 			a.Progress.Partition = &protocol.PartitionSize{Lines: int64(lines), HotKey: scenarioResult(a, args).HotKey, Estimated: true}
 		}
@@ -320,7 +338,10 @@ func scenarioResult(a *fakeAttempt, args arguments) protocol.TaskResult {
 
 func (s *scenario) beat(name string, args arguments) {
 	if s.executors[name] == nil {
-		s.executors[name] = &fakeExecutor{beat: protocol.Heartbeat{Executor: name, Machine: protocol.Machine{Slots: args.number("slots", 1), Rack: args.options["rack"]}}}
+		s.executors[name] = &fakeExecutor{beat: protocol.Heartbeat{Executor: name, Machine: protocol.Machine{
+			Slots: args.number("slots", 1), Rack: args.options["rack"], Memory: int64(args.number("memory", 0)) << 30,
+			GPUs: strings.Split("0123"[:args.number("gpus", 0)], ""), Labels: strings.Fields(args.options["label"]),
+		}}}
 	}
 	e := s.executors[name]
 	if !args.has("stale") {

@@ -122,14 +122,14 @@ func (s *Scheduler) Submit(now time.Time, submission protocol.Submission, jobPla
 	if _, known := s.Status(now, submission.ID); known {
 		return nil
 	}
-	if failure := s.CheckPool(jobPlan); failure != nil {
-		return failure
-	}
 	j, err := s.addJob(submission, jobPlan)
 	if err != nil {
 		return err
 	}
 	j.record(JournalRecord{Kind: JobSubmitted, Plan: submission.Plan, Bundle: jobPlan.Bundle, Watch: jobPlan.WatchName(), Notify: j.notify})
+	if failure := s.CheckPool(jobPlan); failure != nil { // A schedule's pool may have been removed. Its run must fail visibly, and notify.
+		j.fail(failure)
+	}
 	j.start()
 	s.failUnmet()
 	return nil

@@ -83,8 +83,9 @@ func (s *Scheduler) CheckPool(jobPlan *plan.Job) *fault.Error {
 		return nil
 	}
 	names := strings.Join(slices.Sorted(maps.Keys(s.config.Pools)), ", ")
-	return fault.New(fault.Refused, "%sthe cluster has no pool %q; its pools are %s", jobPlan.Positions.Prefix("pool"), jobPlan.Pool, names).
-		WithNext("name one of those, or leave out pool to use your own share")
+	failure := fault.New(fault.Refused, "%sthe cluster has no pool %q; its pools are %s", jobPlan.Positions.Prefix("pool"), jobPlan.Pool, names)
+	failure.InJobFile = true
+	return failure.WithNext("name one of those, or leave out pool to use your own share")
 }
 
 // joinPool adds a new job to its pool. A newcomer starts level with the account that has had the most, so that a stream

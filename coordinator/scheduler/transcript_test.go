@@ -82,6 +82,26 @@ func (s *scenario) showStatus(jobID string) {
 	}
 }
 
+func (s *scenario) showWaits(jobID string) {
+	status, _ := s.scheduler.Status(s.now, jobID)
+	s.say("%s", strings.TrimSpace(status.Condition()+" "+status.WaitingFor))
+	for _, step := range status.Steps {
+		if step.WaitReason != "" {
+			s.say("  %s: %s", strings.TrimSpace(step.Name+" "+string(step.WaitReason)), step.WaitingFor)
+		}
+	}
+}
+
+func (s *scenario) showSent(executor string) {
+	for _, a := range s.executors[executor].attempts {
+		if sent := a.assignment; sent.Kind == protocol.List {
+			s.say("%s: %d maps at once, growing: %v", a.name, sent.MapsAtOnce, sent.ClusterGrowing)
+		} else {
+			s.say("%s: %d processors, %d GiB, %d GPUs, %d threads", a.name, sent.Wants.CPUs, sent.Wants.Memory>>30, sent.Wants.GPUs, sent.Threads)
+		}
+	}
+}
+
 func (s *scenario) showAttempts(jobID string) {
 	for _, a := range s.scheduler.Attempts(jobID) {
 		line := fmt.Sprintf("round %d %s#%d %s from %s", a.Round, a.Task(), a.Number, a.State, a.Assigned.Sub(time.Unix(0, 0)))

@@ -44,6 +44,8 @@ type Error struct {
 	Resume string `json:"resume,omitempty"`
 	// InputChanged is set if the only cause is that an input file was replaced or edited during the run.
 	InputChanged bool `json:"input_changed,omitempty"`
+	// InJobFile is set on a refusal of something that the job file asks for, which every other run of it would meet too.
+	InJobFile bool `json:"in_job_file,omitempty"`
 
 	cause error
 }

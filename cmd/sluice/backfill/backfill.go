@@ -51,8 +51,8 @@ type Result struct {
 }
 
 // RunAll calls run for each time, oldest first, with up to parallel calls at once. A run waits for the runs that
-// it needs, and fails if one of them failed, because it would read stale output. No more runs start after ctx ends
-// or the cluster becomes unreachable; those are omitted from the results.
+// it needs, and fails if one of them failed, because it would read stale output. No more runs start after ctx ends,
+// the cluster becomes unreachable or it refuses the job file; those are omitted from the results.
 func RunAll(ctx context.Context, name string, runs []Run, parallel int, run func(time.Time) protocol.Status) []Result {
 	results, ended := make([]Result, len(runs)), make([]chan struct{}, len(runs))
 	starting, stop := context.WithCancel(ctx)
@@ -77,7 +77,7 @@ func RunAll(ctx context.Context, name string, runs []Run, parallel int, run func
 			default:
 				results[i] = Result{next.At, run(next.At)}
 			}
-			if failure := results[i].Status.Error; failure != nil && failure.Class == fault.Unreachable {
+			if failure := results[i].Status.Error; failure != nil && (failure.Class == fault.Unreachable || failure.InJobFile) {
 				stop()
 			}
 			return nil
@@ -99,6 +99,9 @@ func Failure(ctx context.Context, results []Result, runs int) error {
 		return fault.New(fault.Killed, "the backfill was interrupted with %d of %d runs done; the same command does the rest", done, runs)
 	}
 	first := failed[0]
+	if done == 0 && first.Status.Error.InJobFile {
+		return first.Status.Error
+	}
 	failure := fault.From(fmt.Errorf("%d of %d runs did not succeed; %s: %w", runs-done, runs, Label(first.At), first.Status.Error))
 	if failure.Class != fault.Unreachable {
 		failure.Class = fault.Failed

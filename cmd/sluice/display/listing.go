@@ -125,7 +125,11 @@ func waiting(status protocol.Status) string {
 func stepLines(steps []protocol.StepStatus) string {
 	var lines []string
 	for _, step := range steps {
-		line := fmt.Sprintf("%s: %s, maps %d/%d", terminal.Escape(step.Name), step.State, step.Map.Done, step.Map.Total)
+		state := string(step.State)
+		if step.State == protocol.Running && step.WaitingFor != "" && step.Map.Running+step.Reduce.Running == 0 {
+			state = "waiting"
+		}
+		line := fmt.Sprintf("%s: %s, maps %d/%d", terminal.Escape(step.Name), state, step.Map.Done, step.Map.Total)
 		if step.Cached {
 			line = fmt.Sprintf("%s: %s, reused from the cache", terminal.Escape(step.Name), step.State)
 		} else if step.Reused > 0 {
