@@ -42,7 +42,7 @@ submit_held() {
 		lines_per_task = 1
 		mapper = "echo >>/data/$1.starts; until [ -e /data/$1.go ]; do sleep 0.1; done; cat"
 		reducer = "cat"
-		speculative = false
+		speculate = false
 	END
 	await "four maps" has_started "$1" 4
 }

@@ -67,7 +67,7 @@ start_node() {
 		clusterDNS: [$node_ip]
 		clusterDomain: cluster.local
 	END
-	start kubelet --config "$work/kubelet.yaml" --kubeconfig "$KUBECONFIG" --node-ip $node_ip
+	start kubelet --config "$work/kubelet.yaml" --kubeconfig "$KUBECONFIG" --node-ip "$node_ip"
 	start kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --service-account-private-key-file "$work/accounts.key"
 	start kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false
 	start kube-proxy --kubeconfig "$KUBECONFIG" --conntrack-max-per-core 0 --oom-score-adj 0
