@@ -19,6 +19,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"sluice/internal/protocol"
+	"sluice/test/launch/capture"
 	"sluice/test/testbed"
 )
 
@@ -28,14 +29,14 @@ type twoHosts struct {
 	*testbed.Cluster
 	t          *testing.T
 	head, node *testbed.Host
-	capture    capture
+	capture    capture.Capture
 }
 
 func newTwoHosts(t *testing.T) twoHosts {
 	t.Parallel()
 	c := testbed.NewSeparated(t)
 	h := twoHosts{Cluster: c, t: t, head: c.Host("client"), node: c.Host("node")}
-	h.capture = startCapture(c, h.node)
+	h.capture = capture.Start(c, h.node)
 	return h
 }
 
@@ -43,8 +44,8 @@ func (h twoHosts) sluice(host *testbed.Host, name string, args ...string) *testb
 	return host.Command(name, append([]string{h.Binary()}, args...)...).Start()
 }
 
-func (h twoHosts) flows() []flow {
-	flows, err := h.capture.stop(h.head)
+func (h twoHosts) flows() []capture.Flow {
+	flows, err := h.capture.Stop(h.head)
 	if err != nil {
 		h.t.Fatal(err)
 	}
@@ -144,19 +145,19 @@ func TestACaptureHoldsNeitherTheTokenNorARecord(t *testing.T) {
 
 	flows := h.flows()
 	for name, secret := range map[string]string{"the token": testbed.Token, "a record": record, "the job's own text": note} {
-		if found(flows, secret) {
+		if capture.Find(flows, secret) {
 			t.Errorf("%s is in the capture", name)
 		}
 	}
 	for packing, marker := range markers {
-		if !found(flows, marker) {
+		if !capture.Find(flows, marker) {
 			t.Errorf("the search misses a marker that was sent in the clear, as %s", packing)
 		}
 	}
 	inClear, encrypted := 0, map[string]int{}
 	for _, f := range flows {
-		if f.isTLS() {
-			encrypted[f.from] += len(f.data)
+		if f.IsTLS() {
+			encrypted[f.From] += len(f.Data)
 		} else {
 			inClear++
 		}
@@ -189,10 +190,10 @@ func TestDataIsEncryptedBesideANATSThatIsNot(t *testing.T) {
 	}
 
 	flows := h.flows()
-	if found(flows, testbed.Token) || found(flows, record) {
+	if capture.Find(flows, testbed.Token) || capture.Find(flows, record) {
 		t.Error("the token or a record is in the capture")
 	}
-	if !found(flows, note) {
+	if !capture.Find(flows, note) {
 		t.Error("the search misses the job's own text, which this NATS carries in the clear")
 	}
 }

@@ -1,6 +1,4 @@
-//go:build launch
-
-package launch
+package capture
 
 import (
 	"bytes"
@@ -22,28 +20,30 @@ import (
 	"sluice/test/testbed"
 )
 
-// A capture is tcpdump recording all the TCP traffic of one host.
-type capture struct {
+// A Capture is tcpdump recording all the TCP traffic of one host.
+type Capture struct {
 	cluster *testbed.Cluster
 	host    *testbed.Host
 	tcpdump *testbed.Process
 }
 
-func startCapture(c *testbed.Cluster, host *testbed.Host) capture {
+// Start returns once tcpdump is recording.
+func Start(c *testbed.Cluster, host *testbed.Host) Capture {
 	tcpdump := host.Command("tcpdump", "tcpdump", "-i", "eth0", "-Z", "root", "-B", "65536", "-U", "-w", "-", "tcp or udp port 9").Start()
 	c.Await("tcpdump to listen", func() bool { return strings.Contains(tcpdump.Stderr(), "listening on") })
-	return capture{c, host, tcpdump}
+	return Capture{c, host, tcpdump}
 }
 
-// A flow is one direction of a TCP connection.
-type flow struct {
-	from, to string
-	data     []byte
+// A Flow is one direction of a TCP connection.
+type Flow struct {
+	// From is the sender's IP:PORT.
+	From string
+	Data []byte
 }
 
-// stop ends the capture and returns its flows. It first sends a datagram to another host, and waits until that has been
+// Stop ends the capture and returns its flows. It first sends a datagram to another host, and waits until that has been
 // recorded, so that everything before it has been too.
-func (c capture) stop(other *testbed.Host) ([]flow, error) {
+func (c Capture) Stop(other *testbed.Host) ([]Flow, error) {
 	const last = "the end of the capture"
 	c.host.Must("bash", "-c", `echo "$1" >/dev/udp/$2/9`, "bash", last, other.IP)
 	c.cluster.Await("tcpdump to catch up", func() bool { return strings.Contains(c.tcpdump.Stdout(), last) })
@@ -54,7 +54,7 @@ func (c capture) stop(other *testbed.Host) ([]flow, error) {
 }
 
 // reassemble reads a pcap file of Ethernet frames, and puts each TCP segment at its place in its flow.
-func reassemble(pcap []byte) (flows []flow) {
+func reassemble(pcap []byte) (flows []Flow) {
 	const fileHeader, recordHeader, ethernetHeader, ipv4, tcp, syn = 24, 16, 14, 0x0800, 6, 2
 	type opening struct {
 		index         int
@@ -76,9 +76,9 @@ func reassemble(pcap []byte) (flows []flow) {
 		sequence, payload := binary.BigEndian.Uint32(segment[4:]), segment[4*int(segment[12]>>4):]
 		if segment[13]&syn != 0 {
 			open[ends] = opening{len(flows), sequence + 1}
-			flows = append(flows, flow{from: ends[0], to: ends[1]})
+			flows = append(flows, Flow{From: ends[0]})
 		} else if len(payload) > 0 {
-			data, offset := &flows[open[ends].index].data, int(sequence-open[ends].firstSequence)
+			data, offset := &flows[open[ends].index].Data, int(sequence-open[ends].firstSequence)
 			*data = append(*data, make([]byte, max(0, offset+len(payload)-len(*data)))...)
 			copy((*data)[offset:], payload)
 		}
@@ -89,10 +89,10 @@ func reassemble(pcap []byte) (flows []flow) {
 // natsGreeting is the line that a NATS server sends before TLS starts.
 var natsGreeting = regexp.MustCompile(`\AINFO .*\n`)
 
-// isTLS reports whether a flow holds nothing but TLS records, after any greeting from NATS.
-func (f flow) isTLS() bool {
+// IsTLS reports whether a flow holds nothing but TLS records, after any greeting from NATS.
+func (f Flow) IsTLS() bool {
 	const header, changeCipherSpec, applicationData = 5, 20, 23
-	data := natsGreeting.ReplaceAll(f.data, nil)
+	data := natsGreeting.ReplaceAll(f.Data, nil)
 	for len(data) >= header && data[0] >= changeCipherSpec && data[0] <= applicationData && data[1] == 3 {
 		data = data[min(len(data), header+int(binary.BigEndian.Uint16(data[3:]))):]
 	}
@@ -142,6 +142,7 @@ func spellings(secret string) []string {
 	return texts
 }
 
-func found(flows []flow, secret string) bool {
-	return slices.ContainsFunc(flows, func(f flow) bool { return holds(f.data, secret) })
+// Find reports whether any of the flows holds the secret.
+func Find(flows []Flow, secret string) bool {
+	return slices.ContainsFunc(flows, func(f Flow) bool { return holds(f.Data, secret) })
 }
