@@ -31,6 +31,8 @@ type memory struct {
 	// pointers has room for two keyPointers per key: one to sort, and one as the radix sort's scratch space.
 	pointers []keyPointer
 	slots    []slot
+	// cached is the room for a duplicateCache.
+	cached []cachedRecord
 }
 
 // NewBuffer reserves size bytes, but at least 4 KiB and at most 2 GiB.
@@ -38,12 +40,14 @@ func NewBuffer(size int64) (*Buffer, error) {
 	total := int(min(max(size, minBuffer), maxBuffer))
 	pointers := total / 4 / pointerBytes
 	slots := min(floorPowerOfTwo(total/8/slotBytes), maxSlots)
+	cached := min(floorPowerOfTwo(total/12/cachedRecordBytes), maxCachedRecords)
 
 	b := &Buffer{}
-	var errs [3]error
-	b.arena, errs[0] = reserve[byte](b, total-pointers*pointerBytes-slots*slotBytes)
+	var errs [4]error
+	b.arena, errs[0] = reserve[byte](b, total-pointers*pointerBytes-slots*slotBytes-cached*cachedRecordBytes)
 	b.pointers, errs[1] = reserve[keyPointer](b, pointers)
 	b.slots, errs[2] = reserve[slot](b, slots)
+	b.cached, errs[3] = reserve[cachedRecord](b, cached)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, errors.Join(fmt.Errorf("reserve %d bytes to sort in: %w", total, err), b.Close())
 	}
@@ -61,9 +65,9 @@ func (b *Buffer) Close() error {
 }
 
 func (m memory) splitOffQuarter() (most, quarter memory) {
-	arena, pointers, slots := len(m.arena)/4*3, len(m.pointers)/4*3, len(m.slots)/2
-	return memory{m.arena[:arena:arena], m.pointers[:pointers], m.slots[:slots]},
-		memory{m.arena[arena:], m.pointers[pointers:], m.slots[slots:]}
+	arena, pointers, slots, cached := len(m.arena)/4*3, len(m.pointers)/4*3, len(m.slots)/2, len(m.cached)/2
+	return memory{m.arena[:arena:arena], m.pointers[:pointers], m.slots[:slots], m.cached[:cached]},
+		memory{m.arena[arena:], m.pointers[pointers:], m.slots[slots:], m.cached[cached:]}
 }
 
 func floorPowerOfTwo(n int) int { return 1 << (bits.Len(uint(n)) - 1) }

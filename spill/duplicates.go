@@ -1,6 +1,10 @@
 package spill
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"sluice/spill/internal/prefetch"
+)
 
 const (
 	// shortRecord is the longest record that fits in two words along with its length and its key's length.
@@ -8,9 +12,11 @@ const (
 	// notShort is the length byte (see cachedRecord) of a record that is too long to cache. It claims a key that is
 	// longer than its record, so it never equals the length byte of a cached record.
 	notShort = 1 << 4
-	// cachedRecords is the number of slots in the cache. That many fit in one core's L2 cache, which is what makes it
-	// faster than the hashGrouper.
-	cachedRecords = 16 << 10
+	// The cache starts with as many slots as fit in a core's L2 cache. If it is worthwhile but still misses one record in
+	// minMissRatio, it grows to all its room.
+	firstCachedRecords, maxCachedRecords = 16 << 10, 1 << 20
+	minMissRatio                         = 16
+	cachedRecordBytes                    = 24
 	// maxCredit is how many collisions a frequently hit record survives before it is evicted.
 	maxCredit = 8
 	// batchLimit bounds the records that are queued for output.
@@ -21,14 +27,17 @@ const (
 	// is bypassed for the next bypassRecords records.
 	trialRecords  = 64 << 10
 	bypassRecords = 63 * trialRecords
+	// trialsToGrow spares a small map the cost of clearing a large cache.
+	trialsToGrow = 4
 )
 
 // A duplicateCache is a direct-mapped cache that counts copies of frequent short records, such as "the\t1", and emits
 // each once with its count. All records with one key map to the same slot, and a record evicts any different one with
 // its key, so a key's records leave the cache in their original order.
 type duplicateCache struct {
-	slots []cachedRecord
-	emit  func(data []byte, records []Record, repeats []uint32) error
+	// slots is the part of all that is in use. Both have a power of two.
+	all, slots []cachedRecord
+	emit       func(data []byte, records []Record, repeats []uint32) error
 
 	// out queues the records to be emitted. repeats[i] is the number of extra copies of the queue's record i.
 	out     Batch
@@ -36,8 +45,8 @@ type duplicateCache struct {
 	// taken and emitted count the records that entered and left the cache in the current trial. bypass is the number
 	// of records that are still to skip the cache.
 	taken, emitted, bypass int
-	// touched keeps the compiler from removing the loads that prefetch slots.
-	touched uint32
+	// trials counts the trials that the cache has passed in a row.
+	trials int
 }
 
 // A cachedRecord holds a record's bytes. The low byte of second holds the key's length and the record's length.
@@ -54,8 +63,7 @@ func (c *duplicateCache) add(data []byte, records []Record) error {
 		return c.emit(data, records, nil)
 	}
 	if c.slots == nil {
-		c.slots = make([]cachedRecord, cachedRecords)
-		clear(c.slots) // A fresh page that is read before it is written faults twice.
+		c.resize(firstCachedRecords)
 	}
 	c.taken += len(records)
 	for len(records) > 0 {
@@ -74,14 +82,27 @@ func (c *duplicateCache) add(data []byte, records []Record) error {
 	if c.taken < trialRecords {
 		return nil
 	}
-	worthwhile := 3*c.emitted < 2*c.taken
-	c.taken, c.emitted = 0, 0
-	if worthwhile {
+	worthwhile, missesOften := 3*c.emitted < 2*c.taken, minMissRatio*c.emitted > c.taken
+	c.taken, c.emitted, c.trials = 0, 0, c.trials+1
+	size := len(c.all)
+	switch {
+	case !worthwhile:
+		c.bypass, c.trials, size = bypassRecords, 0, firstCachedRecords
+	case !missesOften || len(c.slots) == size || c.trials < trialsToGrow:
 		return nil
 	}
-	c.bypass = bypassRecords
-	return c.flush()
+	err := c.flush()
+	c.resize(size)
+	return err
 }
+
+// resize empties the cache, and gives it at most size slots.
+func (c *duplicateCache) resize(size int) {
+	c.slots = c.all[:min(size, len(c.all))]
+	clear(c.slots)
+}
+
+func (c *duplicateCache) slotOf(hash uint32) uint32 { return hash & uint32(len(c.slots)-1) }
 
 // A probe is a record packed as in a cachedRecord, and the hash of its key.
 type probe struct {
@@ -93,18 +114,18 @@ type probe struct {
 // emitUncached.
 func (c *duplicateCache) count(data []byte, records []Record) (taken int) {
 	var room [probeBatch]probe
-	slots := (*[cachedRecords]cachedRecord)(c.slots)
+	var places [probeBatch]uint32
+	slots := c.slots
 	for taken < len(records) {
 		batch := records[taken:min(taken+probeBatch, len(records))]
 		probes := room[:makeProbes(&room, data, batch)]
-		touched := c.touched
 		for i := range probes {
-			touched += slots[probes[i].hash%cachedRecords].copies
+			places[i] = c.slotOf(probes[i].hash)
 		}
-		c.touched = touched
+		prefetch.Items(slots, places[:len(probes)])
 		for i := range probes {
 			p := &probes[i]
-			if slot := &slots[p.hash%cachedRecords]; slot.first == p.first && slot.second == p.second && slot.copies-1 < maxRepeats {
+			if slot := &slots[places[i]]; slot.first == p.first && slot.second == p.second && slot.copies-1 < maxRepeats {
 				slot.copies++
 				slot.credit = min(slot.credit+1, maxCredit)
 			} else {
@@ -142,7 +163,7 @@ func makeProbes(probes *[probeBatch]probe, data []byte, records []Record) int {
 // miss caches a record that was not found, unless the slot holds another key that has credit left (see maxCredit).
 // Whichever record does not get the slot is queued for output.
 func (c *duplicateCache) miss(slot *cachedRecord, p *probe, data []byte, r Record) {
-	keyHash := uint16(p.hash >> 16)
+	keyHash := uint16(p.hash >> 16) // Equal keys have equal hashes. A few others do too, which costs only an eviction.
 	if slot.keyHash != keyHash && (slot.credit > 0 || p.second == notShort) {
 		slot.credit -= min(slot.credit, 1)
 	} else {
@@ -188,7 +209,7 @@ func (c *duplicateCache) queue(start, keyLen, size, repeats uint32) {
 func (c *duplicateCache) emitUncached(data []byte, record []Record) error {
 	var start [16]byte
 	copy(start[:], data[record[0].Key:record[0].Value])
-	c.evict(&c.slots[hashShort(binary.LittleEndian.Uint64(start[:]), binary.LittleEndian.Uint64(start[8:]))%cachedRecords])
+	c.evict(&c.slots[c.slotOf(hashShort(binary.LittleEndian.Uint64(start[:]), binary.LittleEndian.Uint64(start[8:])))])
 	if err := c.emitQueue(); err != nil {
 		return err
 	}
@@ -207,6 +228,12 @@ func (c *duplicateCache) emitQueue() error {
 func (c *duplicateCache) flush() error {
 	for i := range c.slots {
 		c.evict(&c.slots[i])
+		if len(c.repeats) < batchLimit {
+			continue
+		}
+		if err := c.emitQueue(); err != nil {
+			return err
+		}
 	}
 	err := c.emitQueue()
 	c.emitted = 0

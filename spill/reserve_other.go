@@ -2,4 +2,6 @@
 
 package spill
 
-func reserve[T byte | keyPointer | slot](_ *Buffer, n int) ([]T, error) { return make([]T, n), nil }
+func reserve[T byte | keyPointer | slot | cachedRecord](_ *Buffer, n int) ([]T, error) {
+	return make([]T, n), nil
+}

@@ -345,3 +345,25 @@ func TestEveryDamagedByteIsNoticed(t *testing.T) {
 		t.Errorf("a missing file gave %v", err)
 	}
 }
+
+func TestRecordsKeepTheirOrderWhileTheDuplicateCacheGrows(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+	r := rand.New(rand.NewSource(1))
+	keys, pairs := rand.NewZipf(r, 1.1, 2, 1_000_000), make([]pair, (trialsToGrow+3)*trialRecords)
+	for i := range pairs {
+		pairs[i] = pair{fmt.Sprintf("%x", keys.Uint64()), []string{"", "a", "a value that is too long to cache"}[r.Intn(41)/39*(1+r.Intn(2))]}
+	}
+	buffer := newBuffer(t, 64<<20)
+	checkShuffle(t, r, buffer, Config{Partitions: 1, Partition: partitioner(1)}, [][]pair{pairs})
+
+	sorter, batch := NewSorter(t.Context(), t.TempDir(), buffer, Config{Partitions: 1}), batchOf(pairs)
+	for records := range slices.Chunk(batch.Records, 4096) {
+		must(t, sorter.Add(Batch{batch.Data, records}))
+	}
+	if len(sorter.cache.slots) <= firstCachedRecords {
+		t.Error("the cache did not grow")
+	}
+	must(t, sorter.Close())
+}

@@ -77,7 +77,7 @@ func NewSorter(ctx context.Context, dir string, buffer *Buffer, config Config) *
 func newSorter(ctx context.Context, dir string, m memory, config Config) *Sorter {
 	s := &Sorter{ctx: ctx, dir: dir, config: config, memory: m}
 	s.ring = newRingBuffer(m, config, s.spillPending)
-	s.cache = duplicateCache{emit: s.collect, bypass: min(sampleRecords, len(m.arena)/256)} // The first records bypass the duplicate cache, so that a small map never allocates it.
+	s.cache = duplicateCache{all: m.cached, emit: s.collect, bypass: min(sampleRecords, len(m.arena)/256)} // The first records bypass the duplicate cache, so that a small map never allocates it.
 	return s
 }
 

@@ -14,22 +14,10 @@ import (
 	"sluice/internal/plan"
 )
 
-// mapBuiltin is the built-in that a map applies to its mapper's output, if any.
-func mapBuiltin(shuffle *plan.Shuffle) plan.Builtin {
-	switch {
-	case shuffle.Combiner != nil:
-		return shuffle.Combiner.Builtin
-	case shuffle.Reducer != nil:
-		return shuffle.Reducer.Builtin
-	default:
-		return ""
-	}
-}
-
 // runAggregated is runMapper with the output combined by a built-in in a hash table.
 func (r *runningAttempt) runAggregated(ctx context.Context, into sink, digest io.Writer, table *aggregate.Table) error {
 	partial := into(plan.Framing{})
-	folder, err := aggregate.Combine(partial, mapBuiltin(r.stage.Shuffle), r.stage.Shuffle, table)
+	folder, err := aggregate.Combine(partial, r.stage.Shuffle.MapBuiltin(), r.stage.Shuffle, table)
 	if err != nil {
 		return err
 	}
@@ -47,7 +35,7 @@ func (r *runningAttempt) runAggregated(ctx context.Context, into sink, digest io
 // reducer, if that is a different built-in.
 func (r *runningAttempt) throughBuiltins(w io.Writer, merge func(io.Writer) error) error {
 	shuffle := r.stage.Shuffle
-	begun, last := mapBuiltin(shuffle), plan.Builtin("")
+	begun, last := shuffle.MapBuiltin(), plan.Builtin("")
 	if shuffle.Reducer != nil && shuffle.Reducer.Builtin != begun {
 		last = shuffle.Reducer.Builtin
 	}

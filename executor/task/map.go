@@ -39,9 +39,9 @@ func (r *runningAttempt) runMap(ctx context.Context) (digest string, err error) 
 		if wanted := r.stage.Shuffle.SortBuffer; wanted > 0 {
 			size = min(size, wanted)
 		}
-		tabled := mapBuiltin(r.stage.Shuffle) != ""
+		tabled := r.stage.Shuffle.MapBuiltin() != ""
 		if tabled {
-			size /= 3 // A built-in's hash table takes as much memory as the buffer, and twice that while it grows.
+			size /= 3 // The other two thirds are for the built-in's hash table.
 		}
 		buffer, err := s.bufferOf(size)
 		if err != nil {
@@ -106,7 +106,7 @@ func (r *runningAttempt) withoutHeader(into sink) sink {
 		return into
 	}
 	var refusal error
-	if shuffle := r.stage.Shuffle; shuffle != nil && mapBuiltin(shuffle) == "" {
+	if shuffle := r.stage.Shuffle; shuffle != nil && shuffle.MapBuiltin() == "" {
 		failure := fault.New(fault.Final, "the mapper printed the header %.60q, which would be sorted among the data", r.Split().Header)
 		failure.Next = `set header = "skip", or do not print it`
 		refusal = failure

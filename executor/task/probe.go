@@ -42,9 +42,9 @@ func (r *runningAttempt) probe(ctx context.Context, f flow, s *inputCopy, spans 
 	p.Log, p.Progress, p.shareEnv = io.Discard, &Progress{}, r.shareEnv
 	defer func() { _ = workdir.RemoveAll(string(p.dir)) }() // If this fails, so does the next probe.
 	out := record.Convert(io.Discard, plan.Framing{}, plan.Framing{})
-	if shuffle := r.mappedShuffle(); shuffle != nil && mapBuiltin(shuffle) != "" {
+	if shuffle := r.mappedShuffle(); shuffle != nil && shuffle.MapBuiltin() != "" {
 		var err error
-		if out, err = aggregate.Combine(out, mapBuiltin(shuffle), shuffle, aggregate.NewTable(probeTableBytes)); err != nil {
+		if out, err = aggregate.Combine(out, shuffle.MapBuiltin(), shuffle, aggregate.NewTable(probeTableBytes)); err != nil {
 			return err
 		}
 	}

@@ -29,7 +29,7 @@ type slots struct {
 type slot struct {
 	buffer *spill.Buffer
 	size   int64
-	// table is the hash table for a built-in, or nil. It takes as much memory as the buffer.
+	// table is the hash table for a built-in, or nil. It takes up to twice as much memory as the buffer.
 	table *aggregate.Table
 }
 
@@ -110,7 +110,7 @@ func (s *slot) tableIf(wanted bool) *aggregate.Table {
 	if !wanted {
 		s.table = nil
 	} else if s.table == nil {
-		s.table = aggregate.NewTable(s.size)
+		s.table = aggregate.NewTable(s.size * 3 / 2)
 	}
 	return s.table
 }

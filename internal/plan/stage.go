@@ -108,6 +108,18 @@ type Shuffle struct {
 	FanIn      int     `json:"fan_in,omitempty"`
 }
 
+// MapBuiltin is the built-in that a map applies to its mapper's output, if any.
+func (s *Shuffle) MapBuiltin() Builtin {
+	switch {
+	case s.Combiner != nil:
+		return s.Combiner.Builtin
+	case s.Reducer != nil:
+		return s.Reducer.Builtin
+	default:
+		return ""
+	}
+}
+
 // A TotalOrder gives each reducer one range of the Order, so that the parts are sorted across files.
 type TotalOrder struct {
 	// Sample names the side input from which split planning computes the Layout's Bounds. Commands do not see it.

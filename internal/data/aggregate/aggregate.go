@@ -129,7 +129,7 @@ func Combine(dst record.Writer, builtin plan.Builtin, shuffle *plan.Shuffle, tab
 }
 
 func (c *combiner) addBatch(data []byte, records []spill.Record) error {
-	if c.table.count > 0 && c.table.bytesFor(len(records))+c.function.heldBytes() > c.table.budget {
+	if c.bypass <= 0 && !c.table.reserve(len(records), c.function.heldBytes()) {
 		if c.inserted-c.table.count < c.inserted/minHitRatio {
 			c.bypass = bypassFactor * c.inserted
 		}
@@ -145,44 +145,57 @@ func (c *combiner) addBatch(data []byte, records []spill.Record) error {
 	return c.insert(data, records)
 }
 
-func (c *combiner) insert(data []byte, records []spill.Record) (err error) {
+func (c *combiner) insert(data []byte, records []spill.Record) error {
 	var probes [probeBatch]probe
 	var slots [probeBatch]uint32
-	c.table.reserve(len(records))
-	entries := c.table.entries
+	entries, readable := c.table.entries, data[:cap(data)]
 	for i, r := range records {
-		probes[i] = probeOf(data[r.Key:r.Value])
-		slots[i] = uint32(probes[i].hash()) & uint32(len(entries)-1)
+		var p probe
+		if size := uint(r.Value - r.Key); size <= inlineKey && int(r.Key)+16 <= len(readable) {
+			p = inlineProbe((*[16]byte)(readable[r.Key:]), size)
+		} else {
+			p = probeOf(data[r.Key:r.Value])
+		}
+		probes[i%probeBatch], slots[i%probeBatch] = p, p.slot(len(entries))
 	}
-	spill.Prefetch(entries, slots[:len(records)])
+	if len(entries) > cachedEntries {
+		spill.Prefetch(entries, slots[:len(records)])
+	}
 
-	counts := c.builtin == plan.Count
-	numbers, _ := c.function.(*arithmetic)
-	for i, r := range records {
+	var states [probeBatch]*uint64
+	for i, p := range probes[:len(records)] {
 		// A key is usually in one of its first two slots, but the CPU cannot predict which, so choose without a
 		// branch.
-		differs := entries[slots[i]].first ^ probes[i].first
-		e := &entries[slots[i]+uint32((differs|-differs)>>63)]
-		if e.probe != probes[i] || e.second == longKey {
-			e = c.table.find(probes[i], uint64(slots[i]), data[r.Key:r.Value])
+		at := slots[i]
+		differs := (entries[at].first ^ p.first) | (entries[at].second ^ p.second)
+		e := &entries[at+uint32((differs|-differs)>>63)]
+		if e.probe != p || p.second == longKey {
+			e = c.table.find(p, at, data[records[i].Key:records[i].Value])
 		}
-		if counts {
-			e.state++
-			continue
+		states[i] = &e.state
+	}
+	return c.addEach(states[:len(records)], data, records)
+}
+
+// addEach aggregates each line into its state. The loops for counts and packed sums spare each line several calls.
+func (c *combiner) addEach(states []*uint64, data []byte, records []spill.Record) (err error) {
+	if c.builtin == plan.Count {
+		for _, state := range states {
+			*state++
 		}
-		if numbers != nil { // This is what add tries first, without the calls that lead there.
-			if state := numbers.addPacked(e.state, data[min(r.Value+uint32(len(numbers.separator)), r.End-1):r.End-1]); state != 0 {
-				e.state = state
-				c.lineNumber++
-				continue
-			}
+		return nil
+	}
+	numbers, _ := c.function.(*arithmetic)
+	for i := 0; i < len(records) && err == nil; i++ {
+		if numbers != nil && numbers.isSum && numbers.packs {
+			added := sumPacked(states[i:], data, records[i:], uint32(len(numbers.separator)))
+			i, c.lineNumber = i+added, c.lineNumber+int64(added)
 		}
-		e.state, err = c.add(e.state, data, r)
-		if err != nil {
-			return err
+		if i < len(records) {
+			*states[i], err = c.add(*states[i], data, records[i])
 		}
 	}
-	return nil
+	return err
 }
 
 func (c *combiner) emitEach(data []byte, records []spill.Record) error {
@@ -200,12 +213,11 @@ func (c *combiner) emitEach(data []byte, records []spill.Record) error {
 }
 
 func (c *combiner) flush() error {
-	for key, state := range c.table.all {
+	for key, state := range c.table.drain {
 		if err := c.emit(key, state); err != nil {
 			return err
 		}
 	}
-	c.table.reset()
 	c.function.reset()
 	c.inserted = 0
 	return nil

@@ -234,3 +234,27 @@ func TestPackedNumbersChangeNoResult(t *testing.T) {
 		}
 	}
 }
+
+func TestATableKeepsEveryKeyAsItGrowsWithinItsBudget(t *testing.T) {
+	for _, budget := range []int{1 << 10, 100_000, 3 << 20} {
+		for _, prefix := range []string{"", "a key that is too long to be inline "} {
+			table, keys := NewTable(int64(budget)), 0
+			for ; table.reserve(1, 0); keys++ {
+				key := []byte(prefix + strconv.Itoa(keys))
+				table.find(probeOf(key), probeOf(key).slot(len(table.entries)), key).state = uint64(keys)
+			}
+			if size := entryBytes*len(table.entries) + len(table.long); size > max(budget, 16<<10)+100 || size < budget/4 {
+				t.Errorf("a table with a budget of %d is full at %d bytes", budget, size)
+			}
+			for key, state := range table.drain {
+				keys--
+				if string(key) != prefix+strconv.Itoa(int(state)) {
+					t.Fatalf("%q has the state %d", key, state)
+				}
+			}
+			if keys != 0 || table.count != 0 {
+				t.Errorf("%d keys were lost, and %d are left", keys, table.count)
+			}
+		}
+	}
+}

@@ -12,6 +12,11 @@ const (
 	entryBytes   = 32
 	pageBytes    = 4 << 10
 	firstEntries = 1 << 8
+	// growth is large, so that a table and the one that it replaces take little more than the new one alone.
+	growth = 4
+	// A table of up to cachedEntries is in the CPU's cache, and needs no prefetching or huge pages.
+	cachedEntries = 16 << 10
+	maxEntries    = 1 << 30
 	// inlineKey is the longest key that fits, with its length, in an entry's two words.
 	inlineKey = 15
 	// longKey is stored in place of the length for a key longer than inlineKey.
@@ -28,7 +33,7 @@ type Table struct {
 	long []byte
 }
 
-// NewTable makes a Table that holds about memory bytes, and twice that while it grows.
+// NewTable makes a Table that holds about memory bytes, and a third more while it grows.
 func NewTable(memory int64) *Table { return &Table{budget: int(memory)} }
 
 // A probe is a key packed into two words. For an inline key, the low byte of second is the length plus one. For a long
@@ -42,39 +47,65 @@ type entry struct {
 	longAt uint64
 }
 
-// probeOf packs a key. If capacity allows, it reads 16 bytes and masks the excess.
+// probeOf packs a key.
 func probeOf(key []byte) probe {
 	if len(key) > inlineKey {
 		return probe{xxh3.Hash(key), longKey}
 	}
-	var padded *[16]byte
-	if cap(key) >= 16 {
-		padded = (*[16]byte)(key[:16])
-	} else {
-		padded = new([16]byte)
-		copy(padded[:], key)
-	}
-	size := 8 * uint(len(key))
-	return probe{
-		binary.LittleEndian.Uint64(padded[:]) &^ (^uint64(0) << size),
-		binary.LittleEndian.Uint64(padded[8:])&(^uint64(0)>>(128-size))<<8 | uint64(len(key)+1),
-	}
+	var padded [16]byte
+	copy(padded[:], key)
+	return inlineProbe(&padded, uint(len(key)))
 }
 
-// hash returns the probe's hash. It is always even, so that a key's first two slots share a cache line.
-func (p probe) hash() uint64 {
+// inlineProbe packs the key that is the first size bytes of text.
+func inlineProbe(text *[16]byte, size uint) probe {
+	mask := &keyMasks[size&inlineKey]
+	return probe{binary.LittleEndian.Uint64(text[:]) & mask.first, binary.LittleEndian.Uint64(text[8:])<<8&mask.second | uint64(size+1)}
+}
+
+var keyMasks = func() (masks [inlineKey + 1]probe) {
+	for size := range masks {
+		masks[size] = probe{^(^uint64(0) << (8 * size)), ^uint64(0) >> (128 - 8*size) << 8}
+	}
+	return masks
+}()
+
+// slot returns the probe's first place in a table of some size. It is even, so that a key's first two places share a cache
+// line.
+func (p probe) slot(size int) uint32 {
 	upper, lower := bits.Mul64(p.first^0xa0761d6478bd642f, p.second^0xe7037ed1a0b428db)
-	return (upper ^ lower) * 0x9e3779b97f4a7c15 >> 32 &^ 1
+	return uint32((upper^lower)*0x9e3779b97f4a7c15>>32*uint64(size)>>32) &^ 1
 }
 
-// reserve makes room for n more keys.
-func (t *Table) reserve(n int) {
-	size := t.sizeFor(n)
-	if size == len(t.entries) {
-		return
+// reserve makes room for n more keys, and reports false if that would exceed the budget. An empty table always has room.
+// held is the memory that the keys' states use.
+func (t *Table) reserve(n, held int) bool {
+	size, need, others := len(t.entries), t.count+n, len(t.long)+held
+	// Stay a quarter full while that is in the cache, and then half full, for short probes. At the largest size that the budget
+	// allows, with what lies outside the entries, fill to three quarters.
+	if 2*need > size || 4*need > size && size < cachedEntries {
+		// An eighth of the budget is always left for later keys that are long.
+		largest := min(t.budget/8*7/(entryBytes+others/max(t.count, 1)), maxEntries) &^ 1
+		grown := max(firstEntries, growth*size)
+		if size >= cachedEntries { // Choose sizes that lead up to the largest.
+			grown = largest
+			for grown/growth >= 2*size {
+				grown = grown / growth &^ 1
+			}
+		}
+		if size == 0 || grown >= 2*size && grown <= largest {
+			t.rehash(grown)
+		}
 	}
-	old, mask := t.entries, uint64(size-1)
+	return t.count == 0 || 4*need <= 3*len(t.entries) && entryBytes*len(t.entries)+others <= t.budget
+}
+
+func (t *Table) rehash(size int) {
+	old := t.entries
 	t.entries = make([]entry, size)
+	if size > cachedEntries {
+		preferHugePages(t.entries)
+	}
 	// Write to each page first: a fresh page that is read and then written faults twice, and stalls every core. clear
 	// would do that too, but cannot be preempted, and so would block the garbage collector.
 	for i := 0; i < size; i += pageBytes / entryBytes {
@@ -82,31 +113,25 @@ func (t *Table) reserve(n int) {
 	}
 	for _, e := range old {
 		if e.second != 0 {
-			at := e.hash() & mask
+			at := e.slot(size)
 			for t.entries[at].second != 0 {
-				at = (at + 1) & mask
+				at = t.after(at)
 			}
 			t.entries[at] = e
 		}
 	}
 }
 
-func (t *Table) sizeFor(n int) int {
-	size := max(len(t.entries), firstEntries)
-	// Stay half empty while the budget allows, for short probes. After that, fill to three quarters before flushing.
-	for 4*(t.count+n) > 3*size || 2*(t.count+n) > size && 4*size*entryBytes <= t.budget-len(t.long) {
-		size *= 2
+func (t *Table) after(slot uint32) uint32 {
+	if int(slot)+1 == len(t.entries) {
+		return 0
 	}
-	return size
+	return slot + 1
 }
 
-// bytesFor returns the memory that the table would use with room for n more keys.
-func (t *Table) bytesFor(n int) int { return entryBytes*t.sizeFor(n) + len(t.long) }
-
 // find returns a key's entry, and adds one if there is none. The caller must have reserved room.
-func (t *Table) find(p probe, hash uint64, key []byte) *entry {
-	mask := uint64(len(t.entries) - 1)
-	for at := hash & mask; ; at = (at + 1) & mask {
+func (t *Table) find(p probe, slot uint32, key []byte) *entry {
+	for at := slot; ; at = t.after(at) {
 		e := &t.entries[at]
 		if e.probe == p && (p.second != longKey || bytes.Equal(t.longKeyAt(e.longAt), key)) {
 			return e
@@ -127,10 +152,10 @@ func (t *Table) longKeyAt(at uint64) []byte {
 	return t.long[at+4:][:binary.LittleEndian.Uint32(t.long[at:])]
 }
 
-// all yields each key, valid during the call, and its state.
-func (t *Table) all(yield func([]byte, uint64) bool) {
+// drain empties the table, and yields each key, valid during the call, and its state.
+func (t *Table) drain(yield func([]byte, uint64) bool) {
 	var inline [16]byte
-	for _, e := range t.entries {
+	for i, e := range t.entries {
 		var key []byte
 		switch e.second {
 		case 0:
@@ -142,10 +167,12 @@ func (t *Table) all(yield func([]byte, uint64) bool) {
 			binary.LittleEndian.PutUint64(inline[8:], e.second>>8)
 			key = inline[:e.second&0xff-1]
 		}
+		t.entries[i] = entry{}
 		if !yield(key, e.state) {
 			return
 		}
 	}
+	t.count, t.long = 0, t.long[:0]
 }
 
 func (t *Table) reset() {

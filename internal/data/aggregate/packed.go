@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"sluice/internal/data/simd"
+	"sluice/spill"
 )
 
 // A packed number is a decimal of up to 17 digits in one word, so that a key with one such total needs no memory besides
@@ -98,4 +99,23 @@ func (p packed) plus(other packed) packed {
 		return 0
 	}
 	return sum
+}
+
+// sumPacked adds each line's value to its state, as long as both are packed at the same scale or the state is new. It
+// returns the number of lines that it added.
+func sumPacked(states []*uint64, data []byte, records []spill.Record, separatorBytes uint32) int {
+	states = states[:len(records)]
+	for i, r := range records {
+		number, total := parsePacked(data[min(r.Value+separatorBytes, r.End-1):r.End-1]), packed(*states[i])
+		if total == 0 {
+			total = number & scaleBits
+		}
+		integer := number &^ scaleBits
+		sum := total + integer
+		if number == 0 || (number^total)&scaleBits != 0 || (sum^total)&(sum^integer) < 0 {
+			return i
+		}
+		*states[i] = uint64(sum)
+	}
+	return len(records)
 }

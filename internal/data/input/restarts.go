@@ -17,7 +17,7 @@ const (
 	// maxRestarts limits the size of a layout, since each restart point in a gzip file takes 32 KiB.
 	maxRestarts = 1024
 	// maxSkipRatio is how many times its own size a piece may have to decompress before its start.
-	maxSkipRatio = 16
+	maxSkipRatio = 8
 )
 
 // SplitsAtRestarts reports whether a file is gzip or zstd, and may be split. Splitting it takes a pass over the file, so

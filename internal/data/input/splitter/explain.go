@@ -17,7 +17,7 @@ type Explanation struct {
 
 // Explain explains a layout that Plan made for the given number of slots and Planner.MapSlots.
 func Explain(stage *plan.Stage, layout *plan.Layout, slots, mapSlots int, incremental bool) Explanation {
-	work := newWorkload(slots, mapSlots)
+	work := newWorkload(slots, mapSlots).ofStage(stage)
 	type census struct{ files, whole, restarted, shared int }
 	counts := make([]census, len(stage.Sources))
 	for _, split := range layout.Splits {
@@ -84,7 +84,7 @@ func (l workload) explainSplits(source plan.Source) string {
 	case splitting.Size > 0:
 		return fmt.Sprintf("split_size = %d bytes", splitting.Size)
 	default:
-		return l.ofMaps().explainTasks("map", minSplitWeight, maxSplitWeight)
+		return l.ofMaps().explainTasks("map", minSplitWeight, l.maxMapWeight)
 	}
 }
 
@@ -93,7 +93,7 @@ func (l workload) explainSpread(files int) []string {
 	const advice = "if each line is a lot of work, lines_per_task divides a small file"
 	switch spread := "the input is small, but a mapper may be slow, so the files are spread over "; {
 	case files <= 1:
-		return []string{l.ofMaps().explainTasks("map", minSplitWeight, maxSplitWeight), advice}
+		return []string{l.ofMaps().explainTasks("map", minSplitWeight, l.maxMapWeight), advice}
 	case int64(files) < l.mapSlots:
 		return []string{spread + "the slots", advice}
 	default:

@@ -162,7 +162,7 @@ func (l *stagePlanner) pinFiles(ctx context.Context, sets []fileSet) (leftOut []
 // splitSources adds the listed files' splits to the layout. If there is a Cache, it also describes them in records, by
 // source.
 func (l *stagePlanner) splitSources(ctx context.Context, layout *plan.Layout, records map[int]*sourceLayout, sets []fileSet, clusterSlots int) error {
-	fresh, reducers, err := l.matchPrevious(ctx, sets, newWorkload(clusterSlots, l.MapSlots).measure(sets))
+	fresh, reducers, err := l.matchPrevious(ctx, sets, newWorkload(clusterSlots, l.MapSlots).ofStage(l.stage).measure(sets))
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package splitter
 
 import (
 	"cmp"
+	"slices"
 
 	"sluice/internal/data/input/unpack"
 	"sluice/internal/plan"
@@ -11,6 +12,9 @@ import (
 const (
 	// maxSplitWeight limits the work that a failed attempt loses.
 	maxSplitWeight = 64 << 20
+	// maxAggregatedWeight is the same limit for maps that only apply a built-in. They are that much faster, and a larger
+	// map combines more lines.
+	maxAggregatedWeight = 8 * maxSplitWeight
 	// minSplitWeight keeps even a Python mapper busy for several times as long as it takes to start.
 	minSplitWeight = 1 << 20
 	// fileWeight is the cost of opening a file.
@@ -53,10 +57,19 @@ func weighPiece(piece plan.Piece, settings plan.Format) int64 {
 }
 
 // A workload is a stage's total weight, the number of slots that share it, and how many of its maps can run at once.
-type workload struct{ weight, slots, mapSlots int64 }
+type workload struct{ weight, slots, mapSlots, maxMapWeight int64 }
 
 func newWorkload(slots, mapSlots int) workload {
-	return workload{slots: int64(max(slots, 1)), mapSlots: int64(cmp.Or(mapSlots, slots, 1))}
+	return workload{slots: int64(max(slots, 1)), mapSlots: int64(cmp.Or(mapSlots, slots, 1)), maxMapWeight: maxSplitWeight}
+}
+
+// ofStage returns the workload with the largest map that suits a stage.
+func (l workload) ofStage(stage *plan.Stage) workload {
+	hasMapper := func(source plan.Source) bool { return source.Mapper.IsProcess() }
+	if stage.Shuffle != nil && stage.Shuffle.MapBuiltin() != "" && !slices.ContainsFunc(stage.Sources, hasMapper) {
+		l.maxMapWeight = maxAggregatedWeight
+	}
+	return l
 }
 
 // measure returns the workload with the weight of the sets' files.
@@ -84,7 +97,7 @@ func (l workload) ofMaps() workload {
 }
 
 // maps returns the number of maps that the weight alone calls for.
-func (l workload) maps() int64 { return l.ofMaps().tasks(minSplitWeight, maxSplitWeight) }
+func (l workload) maps() int64 { return l.ofMaps().tasks(minSplitWeight, l.maxMapWeight) }
 
 func (l workload) splitWeight() int64 { return max(1, ceilDiv(l.weight, l.maps())) }
 
