@@ -19,6 +19,10 @@ import (
 
 // TestMain puts this binary on PATH under each of its names, so that tests run it as a user does.
 func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == "launched" { // --ssh runs a copy of this binary, under another name.
+		main()
+		return
+	}
 	testscript.Main(awayFromHome{m}, map[string]func(){"sluice": main, "hadoop": main, "mapred": main, "hdfs": main, "own-nats": ownNATS})
 }
 
