@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -22,6 +21,7 @@ import (
 	"sluice/internal/cluster/launch/files"
 	"sluice/internal/cluster/launch/link"
 	"sluice/internal/cluster/launch/peers"
+	"sluice/internal/fault"
 	"sluice/internal/protocol"
 	"sluice/internal/storage/stores"
 )
@@ -70,39 +70,52 @@ func RunAgent(ctx context.Context, start StartFunc) error {
 
 	a := &Agent{link: link.Open(link.Host, in, out)}
 	a.peers = peers.NewEndpoint(a.link)
-	work, cancel := context.WithCancel(ctx)
-	defer cancel()
-	setups, joined, cleaned := make(chan Setup, 1), make(chan error, 1), make(chan struct{})
+	work, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	setups, joined, cleaned := make(chan Setup, 1), make(chan error, 1), make(chan error, 1)
 	handlers := a.peers.Handlers()
 	handlers[startOperation] = link.Handle(func(ctx context.Context, setup Setup, _ *link.Call) error {
 		setups <- setup
 		return receive(ctx, joined)
 	})
-	handlers[stopOperation] = func(context.Context, *link.Call) error {
-		cancel()
-		<-cleaned
-		return nil
+	handlers[stopOperation] = func(ctx context.Context, _ *link.Call) error {
+		cancel(nil)
+		return receive(ctx, cleaned)
 	}
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		defer cancel()
-		_ = a.link.Serve(handlers) // Nobody is left to tell that the link fell silent.
-	})
+	served := make(chan error, 1)
+	go func() {
+		served <- a.link.Serve(handlers)
+		cancel(errLinkEnded)
+	}()
 
-	var err error
-	select {
-	case a.Setup = <-setups:
-		err = a.work(work, start, joined)
-	case <-work.Done():
-	}
-	close(cleaned)
+	worked := make(chan error, 1)
+	go func() {
+		select {
+		case a.Setup = <-setups:
+			worked <- a.work(work, start, joined)
+		case <-work.Done():
+			worked <- nil
+		}
+	}()
+	<-work.Done()
+	cleaning, stop := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+	defer stop()
+	err := receive(cleaning, worked)
+	cleaned <- err
 	if ctx.Err() != nil {
 		a.link.Close()
-		err = errors.Join(errors.New("the executor was stopped by a signal"), err)
+		return errors.Join(errors.New("the executor was stopped by a signal"), err)
 	}
-	serving.Wait() // The launching machine closes the link once it has had its answers.
+	if <-served != nil { // The launching machine closes the link once it has had its answers.
+		return fault.New(fault.Unreachable, "the launching machine was silent for %s", link.SilenceLimit)
+	}
 	return err
 }
+
+// cleanUpTimeout ends a process whose files are on a disk that hangs.
+const cleanUpTimeout = 10 * time.Minute
+
+var errLinkEnded = errors.New("the link has ended")
 
 func receive(ctx context.Context, result <-chan error) error {
 	select {
@@ -151,6 +164,9 @@ func (a *Agent) work(ctx context.Context, start StartFunc, joined chan<- error) 
 	a.peers.Serve(httpauth.Require(a.Token, handler))
 	joined <- a.awaitJoined(ctx)
 	<-ctx.Done()
+	if errors.Is(context.Cause(ctx), errLinkEnded) {
+		a.Bus.Close() // The executor's last messages then fail at once.
+	}
 	// A round trip brings in what the coordinator sent before the launching machine asked to stop, such as the notice
 	// that a checkpoint can go.
 	flushing, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -170,7 +186,7 @@ func (a *Agent) awaitJoined(ctx context.Context) error {
 	const pollInterval = 5 * time.Millisecond
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		nodes, err := a.nodes(ctx)
-		if err == nil && !slices.ContainsFunc(nodes, func(node protocol.Node) bool { return node.Name == a.Name }) {
+		if err == nil && !slices.ContainsFunc(nodes, func(node protocol.Node) bool { return node.Name == a.Name && node.State != protocol.Lost }) {
 			err = errors.New("the executor has not joined")
 		}
 		return struct{}{}, err

@@ -13,12 +13,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/google/uuid"
 
 	"sluice/internal/cluster/blob"
 	"sluice/internal/cluster/launch/link"
 	"sluice/internal/cluster/launch/peers"
 	"sluice/internal/protocol"
+	"sluice/internal/storage"
 )
 
 // This file is the launching machine's end of one host's link. agent.go is the host's end.
@@ -37,9 +39,12 @@ const (
 const (
 	// startTimeout allows for a host whose disks or network file systems are slow.
 	startTimeout = 2 * time.Minute
+	// busyTries is how often a host is tried while its server turns connections away. The waits add up to about 15 s.
+	busyTries = 7
 	// userPatience is how long a user may take over a host's questions.
 	userPatience = time.Minute
-	// stopTimeout is how long a run waits for a host to clean up. One that takes longer finishes by itself.
+	// stopTimeout is how long a run waits for a host to clean up, unless the host's Patience is longer. Behind ssh, one
+	// that takes longer finishes by itself.
 	stopTimeout = 10 * time.Second
 )
 
@@ -53,13 +58,19 @@ type logRequest struct {
 
 // runHost starts a host's executor, calls ready once that has joined, and serves it until it ends or ctx does. It returns
 // the reason for the end.
-func (l *Launcher) runHost(ctx context.Context, host Host, id peers.ID, ready func()) error {
+func (l *Launcher) runHost(ctx context.Context, host Host, id peers.ID, ready func()) (err error) {
 	log := l.Log.With().Str("host", host.Name).Logger()
-	p, err := startProcess(host.Command(), nil, log)
-	if err != nil {
-		return err
+	var p *process
+	waits := &backoff.ExponentialBackOff{InitialInterval: 300 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: 5 * time.Second}
+	for tries := 1; ; tries++ {
+		if p, err = startProcess(host.Command(), nil, log); err != nil {
+			return err
+		}
+		err = l.runProcess(ctx, p, host, id, ready)
+		if p.answered.Load() || host.IsBusy == nil || !host.IsBusy(err) || tries == busyTries || endsWithin(ctx, waits.NextBackOff()) {
+			break
+		}
 	}
-	err = l.runProcess(ctx, p, host, id, ready)
 	if host.Retry == nil || p.answered.Load() {
 		return err
 	}
@@ -85,7 +96,7 @@ func (l *Launcher) runProcess(ctx context.Context, p *process, host Host, id pee
 	err := p.startBinary(host, func() { l.tell("copying this binary to " + host.Name) })
 	if interrupt() && err == nil {
 		p.stderr.reset() // What the login printed explains nothing that happens later.
-		err = l.serveHost(ctx, link.Open(link.Launcher, p, p.stdin), l.setupFor(host, id), ready)
+		err = l.serveHost(ctx, link.Open(link.Launcher, p, p.stdin), host, id, ready)
 	}
 	// Waiting is no use if nothing has run on the host, or if it cannot hear.
 	timeout := exitTimeout
@@ -93,8 +104,17 @@ func (l *Launcher) runProcess(ctx context.Context, p *process, host Host, id pee
 		timeout = 0
 	}
 	p.end(timeout)
+	if errors.Is(err, link.ErrSilent) || p.cmd.ProcessState.ExitCode() == silentExitCode {
+		return storage.WithMessage(errCutOff, p.explain(err).Error())
+	}
 	return p.explain(err)
 }
+
+// errCutOff matches the error of a host that fell silent, or that stopped because this machine did, as during Ctrl-Z.
+var errCutOff = errors.New("cut off")
+
+// silentExitCode is the exit code of an error of class fault.Unreachable, which RunAgent returns after a silence.
+const silentExitCode = 3
 
 func (l *Launcher) setupFor(host Host, id peers.ID) Setup {
 	setup := Setup{
@@ -109,19 +129,19 @@ func (l *Launcher) setupFor(host Host, id peers.ID) Setup {
 	return setup
 }
 
-func (l *Launcher) serveHost(ctx context.Context, toHost *link.Link, setup Setup, ready func()) error {
+func (l *Launcher) serveHost(ctx context.Context, toHost *link.Link, host Host, id peers.ID, ready func()) error {
 	var silence error
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
 		silence = toHost.Serve(l.handlers())
 	}()
-	defer l.relay.Remove(setup.ID)
-	l.relay.Add(setup.ID, toHost)
+	defer l.relay.Remove(id)
+	l.relay.Add(id, toHost)
 
 	starting, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	err := toHost.Do(starting, startOperation, setup, nil)
+	err := toHost.Do(starting, startOperation, l.setupFor(host, id), nil)
 	if err == nil {
 		ready()
 		select {
@@ -129,7 +149,7 @@ func (l *Launcher) serveHost(ctx context.Context, toHost *link.Link, setup Setup
 		case <-ctx.Done():
 		}
 	}
-	stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), max(stopTimeout, host.Patience))
 	defer cancel()
 	_ = toHost.Do(stopping, stopOperation, nil, nil) // Closing the link stops the host too.
 	toHost.Close()

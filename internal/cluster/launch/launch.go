@@ -16,7 +16,7 @@ package launch
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
+	"errors"
 	"io"
 	"maps"
 	"os/exec"
@@ -25,6 +25,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/rs/zerolog"
 
 	"sluice/internal/cluster/blob"
@@ -36,14 +37,9 @@ import (
 	"sluice/internal/plan"
 )
 
-const (
-	// Once one host is ready, the others get as long again as it took, within these bounds. It pays to wait a little,
-	// because a job is split for the slots that it finds. A host that takes longer joins the running job.
-	minGrace, maxGrace = 2 * time.Second, 10 * time.Second
-	// signalDelay separates a run that loses all its hosts from one that is interrupted: a batch system signals the
-	// hosts and this process at about the same moment.
-	signalDelay = 250 * time.Millisecond
-)
+// signalDelay separates a run that loses all its hosts from one that is interrupted: a batch system signals the
+// hosts and this process at about the same moment.
+const signalDelay = 250 * time.Millisecond
 
 // LostAfter suits the coordinator of a launched run. A Launcher says at once when a host is lost, and heartbeats may queue
 // behind data on a slow link. So this matters only if a heartbeat that was already on its way revives a lost executor.
@@ -58,6 +54,10 @@ type Host struct {
 	// Retry, if set, is given the failure of a Command that did not get as far as sh. If asking the user may help, as for a
 	// password, it returns a command that does so on the terminal, and otherwise nil.
 	Retry func(failure error) *exec.Cmd
+	// IsBusy, if set, reports whether such a failure means that a server turned the connection away for the moment.
+	IsBusy func(failure error) bool
+	// Reconnects makes a host that is cut off be started again, for as long as the run lasts.
+	Reconnects bool
 	// Flags are settings for the executor, each as --name=value. They override the host's own.
 	Flags []string
 	// Patience is how long the host may take to answer at first. Zero means 30 s.
@@ -136,10 +136,12 @@ type hostState struct {
 	ready bool
 	// failure says why the host has ended.
 	failure error
+	// reconnecting is set during the first try to start a host again. Until that has failed, no job fails for lack of it.
+	reconnecting bool
 }
 
-func (h *hostState) isAlive() bool    { return h.failure == nil }
-func (h *hostState) isStarting() bool { return !h.ready && h.failure == nil }
+func (h *hostState) isAlive() bool    { return h.failure == nil || h.reconnecting }
+func (h *hostState) isStarting() bool { return !h.ready && h.failure == nil || h.reconnecting }
 func (h *hostState) isWorking() bool  { return h.ready && h.failure == nil }
 
 func (h *hostState) nameIfMissing() string {
@@ -163,12 +165,7 @@ func Start(ctx context.Context, options Options, services Services) (*Launcher, 
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	l.stop = stop
 	for index, host := range l.hosts {
-		l.workers.Go(func() {
-			err := l.runHost(running, host.Host, peers.ID(index), func() { l.update(running, func() { host.ready = true }) })
-			if running.Err() == nil {
-				l.hostEnded(running, host, err)
-			}
-		})
+		l.workers.Go(func() { l.keepHost(running, host, peers.ID(index)) })
 	}
 	if err := l.awaitHosts(ctx); err != nil {
 		l.Close()
@@ -180,76 +177,12 @@ func Start(ctx context.Context, options Options, services Services) (*Launcher, 
 	return l, nil
 }
 
-func (l *Launcher) awaitHosts(ctx context.Context) error {
-	began, isOver := time.Now(), false
-	var graceOver <-chan time.Time
-	for {
-		if (isOver || !l.hasHost((*hostState).isStarting)) && l.markStarted() {
-			break
-		}
-		if graceOver == nil && l.hasHost((*hostState).isWorking) {
-			graceOver = time.After(l.grace(time.Since(began)))
-		}
-		select {
-		case <-l.changed:
-			if isOver { // A host whose question has just been answered gets time to start.
-				graceOver, isOver = nil, false
-			}
-		case <-graceOver:
-			isOver = true
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	if l.hasHost((*hostState).isAlive) {
-		return nil
-	}
-	if isInterrupted(ctx) {
-		return ctx.Err()
-	}
-	return l.noHosts(fault.Unreachable, "no host could be started").WithNext(l.hosts[0].Advice)
-}
-
-// grace returns how long to wait for the other hosts, given how long the first took.
-func (l *Launcher) grace(first time.Duration) time.Duration {
-	if l.job.Resume || l.job.Incremental && !l.job.Continuous { // Each host holds a part of the earlier work.
-		return maxGrace
-	}
-	return min(max(first, minGrace), maxGrace)
-}
-
-// markStarted sets started, unless a host is asking the user. It reports whether it did.
-func (l *Launcher) markStarted() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.started = l.questions == 0
-	return l.started
-}
-
-// takeTerminal waits for a host's turn to ask the user. It returns nil if nobody can be asked.
-func (l *Launcher) takeTerminal(ctx context.Context) (release func()) {
-	l.mu.Lock()
-	canAsk := l.terminal != nil && !l.started
-	if canAsk {
-		l.questions++
-	}
-	l.mu.Unlock()
-	if !canAsk {
-		return nil
-	}
-	l.asking.Lock()
-	return sync.OnceFunc(func() {
-		l.asking.Unlock()
-		l.update(ctx, func() { l.questions-- })
-	})
-}
-
-// isInterrupted reports whether ctx ends within signalDelay.
-func isInterrupted(ctx context.Context) bool {
+// endsWithin waits at most the given time for ctx to end, and reports whether it did.
+func endsWithin(ctx context.Context, wait time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return true
-	case <-time.After(signalDelay):
+	case <-time.After(wait):
 		return false
 	}
 }
@@ -264,100 +197,57 @@ func (l *Launcher) hasHost(matches func(*hostState) bool) bool {
 func (l *Launcher) update(ctx context.Context, change func()) {
 	l.mu.Lock()
 	change()
+	// This is under the lock, so that the coordinator hears of changes in their order.
+	l.Coordinator.ExpectExecutors(ctx, slices.ContainsFunc(l.hosts, (*hostState).isStarting) || !slices.ContainsFunc(l.hosts, (*hostState).isWorking))
 	l.mu.Unlock()
-	if !l.hasHost((*hostState).isStarting) && l.hasHost((*hostState).isWorking) {
-		l.Coordinator.ExpectExecutors(ctx, false)
-	}
 	select {
 	case l.changed <- struct{}{}:
 	default:
 	}
 }
 
-// tell gives the user a line while the hosts are starting, unless it would land in the middle of a question.
-func (l *Launcher) tell(line string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.notice != nil && !l.started && l.questions == 0 {
-		l.notice(line)
+// keepHost runs a host until ctx ends or the host is given up.
+func (l *Launcher) keepHost(ctx context.Context, host *hostState, id peers.ID) {
+	const reconnectPatience = 10 * time.Second
+	waits := &backoff.ExponentialBackOff{InitialInterval: 5 * time.Second, RandomizationFactor: 0.2, Multiplier: 2, MaxInterval: time.Minute}
+	var lost error // It says why the host was last lost.
+	for settings := host.Host; ; settings.Patience = reconnectPatience {
+		wasReady := false
+		err := l.runHost(ctx, settings, id, func() {
+			wasReady = true
+			l.update(ctx, func() { host.ready, host.failure, host.reconnecting = true, nil, false })
+		})
+		if ctx.Err() != nil {
+			return
+		}
+		if wasReady || lost == nil {
+			// An executor that died or was stopped is not started again, since someone may have meant that.
+			again := wasReady && host.Reconnects && errors.Is(err, errCutOff)
+			l.hostEnded(ctx, host, err, again)
+			if !again {
+				return
+			}
+			lost = err
+			waits.Reset()
+			continue
+		}
+		l.hostEnded(ctx, host, lost, false)
+		needsUser := host.Retry != nil && host.Retry(err) != nil // Repeated failures to log in may lock an account.
+		if needsUser || endsWithin(ctx, waits.NextBackOff()) {
+			return
+		}
 	}
 }
 
-func (l *Launcher) hostEnded(ctx context.Context, host *hostState, failure error) {
+func (l *Launcher) hostEnded(ctx context.Context, host *hostState, failure error, reconnecting bool) {
 	l.Log.Warn().Str("host", host.Name).Err(failure).Msg("a host has ended")
 	var jobs map[string]context.Context
-	l.update(ctx, func() { host.failure, jobs = failure, maps.Clone(l.jobs) })
+	l.update(ctx, func() { host.failure, host.reconnecting, jobs = failure, reconnecting, maps.Clone(l.jobs) })
 	// Report first: without its last executor, a job would fail for a need that none meets.
 	for id, submitter := range jobs {
 		l.report(ctx, submitter, id)
 	}
 	l.Coordinator.ExecutorGone(ctx, host.Name, "was lost: "+failure.Error())
-}
-
-// report tells a job about the hosts that have ended, and fails it if none is left.
-func (l *Launcher) report(ctx, submitter context.Context, jobID string) {
-	if l.hasHost((*hostState).isAlive) {
-		for _, warning := range l.describe((*hostState).warning) {
-			l.Coordinator.Warn(ctx, jobID, warning)
-		}
-	} else if !isInterrupted(submitter) {
-		l.Coordinator.FailJob(ctx, jobID, l.noHosts(fault.Failed, "no host is left"))
-	}
-}
-
-// describe returns the lines that are not empty.
-func (l *Launcher) describe(line func(*hostState) string) (lines []string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, host := range l.hosts {
-		if text := line(host); text != "" {
-			lines = append(lines, text)
-		}
-	}
-	return lines
-}
-
-func (l *Launcher) noHosts(class fault.Class, summary string) *fault.Error {
-	reasons := l.describe(func(host *hostState) string { return fmt.Sprintf("%s: %v", host.Name, host.failure) })
-	return fault.New(class, "%s\n%s", summary, strings.Join(reasons, "\n"))
-}
-
-const warningPrefix = "host "
-
-func (h *hostState) warning() string {
-	switch {
-	case h.failure == nil:
-		return ""
-	case h.ready:
-		return fmt.Sprintf("%s%s was lost: %v", warningPrefix, h.Name, h.failure)
-	default:
-		return fmt.Sprintf("%s%s was left out: %v", warningPrefix, h.Name, h.failure)
-	}
-}
-
-// IsWarning reports whether a job's warning is about a host that it had to do without.
-func IsWarning(warning string) bool { return strings.HasPrefix(warning, warningPrefix) }
-
-// Admit lets the hosts work on a job that has just been submitted. ctx ends if the submitter is interrupted. Call the
-// returned function once the job has ended. It returns a warning for each host that is still not ready.
-func (l *Launcher) Admit(ctx context.Context, jobID string, job *plan.Job) (ended func() (warnings []string)) {
-	revoke := l.files.Admit(jobID, job)
-	l.mu.Lock()
-	l.jobs[jobID] = ctx
-	l.mu.Unlock()
-	l.report(ctx, ctx, jobID)
-	return func() []string {
-		revoke()
-		l.mu.Lock()
-		delete(l.jobs, jobID)
-		l.mu.Unlock()
-		return l.describe(func(host *hostState) string {
-			if !host.isStarting() {
-				return ""
-			}
-			return warningPrefix + host.Name + " was left out: it was not ready when the job ended"
-		})
-	}
 }
 
 // Close stops the executors, and waits for them to clean up.

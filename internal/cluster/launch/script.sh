@@ -5,7 +5,7 @@
 #   mark       starts each line that the launcher should heed, among whatever the login printed
 #   platforms  the values of `uname -sm` that the binary can run on, each between two bars; built_for names them
 #   digest     what the binary prints for `launched --digest` if it is intact; size is its length
-#   shared     a path at which the host may see the launcher's own binary
+#   shared     a path at which the host may see the launcher's own binary; only the user's or root's file is trusted there
 #
 # shellcheck shell=sh disable=SC2154,SC3067
 
@@ -45,7 +45,9 @@ case $platforms in
 *) fail "it is $platform, and this binary is for $built_for" ;;
 esac
 
-start_if_intact "$shared"
+if [ -n "$shared" ] && [ -n "$(find "$shared" -prune -type f \( -user 0 -o -user "$(id -u)" \) 2>/dev/null)" ]; then
+	start_if_intact "$shared"
+fi
 own=sluice-bin-$(id -u)
 set -- "${XDG_CACHE_HOME:-${HOME:-/dev/null}/.cache}/sluice/bin" "${TMPDIR:-/tmp}/$own" "/var/tmp/$own" "/dev/shm/$own"
 for folder; do

@@ -26,6 +26,13 @@ var sshOptions = []string{
 // to trust a host.
 var needsUser = regexp.MustCompile(`Permission denied \(|Host key verification failed`)
 
+// By default sshd drops some of the connections that arrive while ten others are logging in, as they do at a jump host. A
+// jump host that cannot go on gives the same message, but after a cause of its own.
+var (
+	dropped  = regexp.MustCompile(`_exchange_identification: `)
+	hasCause = regexp.MustCompile(`failed|denied|ssh: `)
+)
+
 // SSH returns the hosts of a list that has commas or white space between its entries. An entry is whatever ssh takes as a
 // destination, or [USER@]HOST:PORT. One that is repeated counts once.
 func SSH(list string) (hosts []Host, err error) {
@@ -66,7 +73,11 @@ func sshHost(name string, destination []string) Host {
 			}
 			return command()
 		},
-		Advice: "check that this works without asking anything: ssh " + strings.Replace(strings.Join(destination, " "), "-- ", "", 1) + " true",
+		IsBusy: func(failure error) bool {
+			return dropped.MatchString(failure.Error()) && !hasCause.MatchString(failure.Error())
+		},
+		Reconnects: true,
+		Advice:     "check that this works without asking anything: ssh " + strings.Replace(strings.Join(destination, " "), "-- ", "", 1) + " true",
 	}
 }
 

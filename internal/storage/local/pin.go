@@ -54,6 +54,18 @@ func (Store) BasePin(pin string) string {
 	return v.pin()
 }
 
+// IsSameFile reports whether a file that another machine pinned is at the same path here, with the same inode, times and
+// size. An NFS server knows when a file was created, but its clients may not.
+func IsSameFile(file plan.File) bool {
+	pinned, pinErr := parsePin(file.Pin)
+	now, err := statPath(file.Location)
+	if now.born == 0 || pinned.born == 0 {
+		now.born = pinned.born
+	}
+	now.ends = pinned.ends
+	return pinErr == nil && err == nil && now.version == pinned && now.size == file.Size
+}
+
 // A status is the result of stat.
 type status struct {
 	version

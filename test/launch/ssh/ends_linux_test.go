@@ -67,7 +67,7 @@ func TestEveryEndLeavesNothingAndCanBeResumed(t *testing.T) {
 	}
 }
 
-// The hosts and the launching machine each wait out a silence, so this test runs beside the others.
+// The hosts and the launching machine each wait out a silence.
 func TestACutNetworkEndsTheRunAndTheHosts(t *testing.T) {
 	s := newSite(t, "a", "b")
 	run := s.startGated("a,b")
@@ -79,6 +79,17 @@ func TestACutNetworkEndsTheRunAndTheHosts(t *testing.T) {
 		cut.Heal()
 	}
 	s.wantResumed()
+}
+
+func TestARunThatIsPausedStartsItsHostsAgain(t *testing.T) {
+	s := newSite(t, "a")
+	run := s.startGated("a")
+	run.Pause()
+	s.awaitClean()
+	s.openGate("")
+	run.Resume()
+	s.wantEnd(run, 0, "host a was lost", "the launching machine was silent")
+	s.wantGatedResult()
 }
 
 // wantResumed resumes gatedJob, and checks that no map which had finished runs again.

@@ -82,7 +82,7 @@ func TestAwkwardHostsWork(t *testing.T) {
 	s := newSite(t)
 	// The hosts share a home, whose csh prints without a newline, and /tmp is noexec.
 	s.Write("nfs/.cshrc", "echo Welcome; printf 'no newline'; echo complaint >/dev/stderr\n")
-	jump := s.ssh.Host("jump").Start("DisableForwarding no")
+	jump := s.ssh.Host("jump").Start("DisableForwarding no", "MaxStartups 1") // It drops one of two that arrive together.
 	for _, name := range []string{"a", "b"} {
 		host := s.add(name, s.Path("nfs"))
 		host.Shell = "/usr/bin/tcsh"

@@ -85,7 +85,7 @@ func (c *Client) Prepare(ctx context.Context, staging string, inputs []plan.File
 		if !c.sharesFiles || storage.IsURL(file.Location) || file.Pin == "" {
 			continue
 		}
-		if storage.IsUnmodified(ctx, local.Store{}, file) {
+		if local.IsSameFile(file) {
 			c.shared.Store(file.Location, nil)
 		} else {
 			c.shared.Delete(file.Location)

@@ -29,8 +29,5 @@ func Modules() map[string]string {
 			found[name] = value
 		}
 	}
-	if len(found) == 0 { // An empty map would be stored as none, and so change the plan's hash on the way.
-		return nil
-	}
 	return found
 }
