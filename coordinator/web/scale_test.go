@@ -1,6 +1,7 @@
 package web
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"testing"
@@ -9,11 +10,10 @@ import (
 	"sluice/internal/protocol"
 )
 
-func TestAnswersStaySmallAndHideNoFailureAt100000Tasks(t *testing.T) {
-	if testing.Short() {
-		t.Skip("slow")
-	}
-	const tasks, reduces, executors, slots, heavy = 100_000, 10_000, 20, 8, 4321
+const tasks, reduces, executors, slots, heavy = 100_000, 10_000, 20, 8, 4321
+
+// largeSite shows a job with one failure, one retry, one straggler and one heavy key among its tasks.
+func largeSite(t testing.TB) *Site {
 	attempts := make([]protocol.Attempt, tasks)
 	for i := range attempts {
 		start := submitted.Add(time.Duration(i/(executors*slots)) * time.Second)
@@ -30,11 +30,37 @@ func TestAnswersStaySmallAndHideNoFailureAt100000Tasks(t *testing.T) {
 	attempts[700].Ended = attempts[700].Started.Add(time.Minute)
 	skewed := &attempts[tasks-reduces+heavy]
 	skewed.Lines, skewed.HotKey = 900, protocol.KeyCount{Key: "heavy", Records: 800}
-	site := newSite(t, protocol.FullStatus{
+	return newSite(t, protocol.FullStatus{
 		State: protocol.Succeeded, Elapsed: attempts[tasks-1].Ended.Sub(submitted),
 		Steps: []protocol.StepStatus{{Name: "count", Reduce: protocol.PhaseStatus{Done: reduces, Total: reduces}}},
 	}, attempts)
+}
 
+// BenchmarkPages times the requests that each page repeats, once the job's attempts have been read.
+func BenchmarkPages(b *testing.B) {
+	site := largeSite(b)
+	for _, path := range []string{"/steps", "/timeline", "/attempts?limit=50", "/attempts?limit=50&sort=slowest", "/attempts?limit=50&q=MAP-777", "/logs?limit=50"} {
+		b.Run(path[1:], func(b *testing.B) {
+			size := get(b, site, path, new(json.RawMessage))
+			for b.Loop() {
+				ask(site, "GET /api/v1/jobs/"+jobID+path, withToken)
+			}
+			b.ReportMetric(float64(size), "answer-bytes")
+		})
+	}
+	b.Run("first", func(b *testing.B) {
+		for b.Loop() {
+			site.SetCatalog(site.catalog.Load().Catalog)
+			ask(site, "GET /api/v1/jobs/"+jobID+"/steps", withToken)
+		}
+	})
+}
+
+func TestAnswersStaySmallAndHideNoFailureAt100000Tasks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+	site := largeSite(t)
 	var whole, zoomed timeline
 	var steps []stepDetail
 	var slowest []listedAttempt

@@ -1,6 +1,9 @@
 package web
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -21,7 +24,7 @@ const (
 
 var submitted = time.Date(2026, 12, 24, 0, 0, 0, 0, time.UTC)
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -29,7 +32,7 @@ func check(t *testing.T, err error) {
 }
 
 // newSite shows a local history with one job, whose process has ended.
-func newSite(t *testing.T, status protocol.FullStatus, attempts []protocol.Attempt) *Site {
+func newSite(t testing.TB, status protocol.FullStatus, attempts []protocol.Attempt) *Site {
 	store := history.InFolder(t.TempDir())
 	status.ID = jobID
 	check(t, store.Finish(t.Context(), protocol.Job{Status: status, Submitted: submitted}, attempts, nil))
@@ -60,7 +63,7 @@ func ask(site *Site, line string, headers ...string) *httptest.ResponseRecorder 
 const withToken = "Authorization: Bearer " + token
 
 // get reads JSON about the job, and gives its size.
-func get(t *testing.T, site *Site, path string, into any) int {
+func get(t testing.TB, site *Site, path string, into any) int {
 	t.Helper()
 	answer := ask(site, "GET /api/v1/jobs/aaaa"+path, withToken)
 	if answer.Code != http.StatusOK {
@@ -116,6 +119,13 @@ func TestAuthentication(t *testing.T) {
 		{400, []string{"GET /api/v1/jobs/last/timeline?from=2&to=1", cookie}},
 		{400, []string{"GET /api/v1/jobs/last/timeline?width=NaN", cookie}},
 		{200, []string{list + "?offset=9", cookie}},
+		{403, []string{"POST /api/v1/schedules/a/pause", cookie}},
+		{403, []string{"POST /api/v1/schedules/a/resume", "Authorization: Bearer " + key}},
+		{403, []string{"POST /api/v1/schedules/a/runs/b/resume", cookie}},
+		{403, []string{"GET /api/v1/jobs/last/result/file?name=part-00000", cookie}},
+		{404, []string{"POST /api/v1/schedules/a/pause", withToken}},
+		{403, []string{"POST /api/v1/schedules/a/pause", withToken, "Sec-Fetch-Site: cross-site"}},
+		{409, []string{"GET /api/v1/jobs/last/result", cookie}},
 	} {
 		if answer := ask(site, c.request[0], c.request[1:]...); answer.Code != c.want {
 			t.Errorf("%q: status %d, want %d: %s", c.request, answer.Code, c.want, answer.Body)
@@ -126,10 +136,37 @@ func TestAuthentication(t *testing.T) {
 	}
 }
 
+func TestSigningInReturnsToThePageThatWasWanted(t *testing.T) {
+	site := newSite(t, protocol.FullStatus{State: protocol.Succeeded}, nil)
+	_, key, _ := strings.Cut(site.SignInLink(), "key=")
+	for first, want := range map[string]string{
+		"/jobs/aaaa/attempts?q=a%20b": "/jobs/aaaa/attempts?q=a%20b", "/signin?next=/workspace": "/workspace",
+		"/signin?next=//elsewhere.example": "/", "/signin?next=/%5Celsewhere.example": "/", "/signin?next=https://elsewhere.example/jobs": "/",
+	} {
+		remembered, _, _ := strings.Cut(ask(site, "GET "+first).Header().Get("Set-Cookie"), ";")
+		if got := ask(site, "GET /signin?key="+key, "Cookie: "+remembered).Header().Get("Location"); got != want {
+			t.Errorf("after %s, signing in leads to %q, want %q", first, got, want)
+		}
+	}
+}
+
+func TestAProofNeedsTheTokenAndAFreshChallenge(t *testing.T) {
+	k := signer(token)
+	prove := func(secret, challenge string) string {
+		mac := hmac.New(sha256.New, []byte(secret))
+		mac.Write([]byte("sluice sign-in " + challenge))
+		return hex.EncodeToString(mac.Sum(nil))
+	}
+	fresh, old := k.sign(challengePurpose, time.Now().Add(time.Minute)), k.sign(challengePurpose, time.Now().Add(-time.Second))
+	if !k.proves(fresh, prove(token, fresh)) || k.proves(fresh, prove("other", fresh)) || k.proves(old, prove(token, old)) || k.valid(linkPurpose, fresh) {
+		t.Error("only the token's answer to a fresh challenge may sign in")
+	}
+}
+
 func TestTheAttemptsOfARunThatDiedAreLost(t *testing.T) {
 	site := newSite(t, protocol.FullStatus{State: protocol.Running, Elapsed: time.Minute}, []protocol.Attempt{{State: protocol.AttemptRunning, Started: submitted}})
 	var attempts []listedAttempt
-	if get(t, site, "/attempts", &attempts); len(attempts) != 1 || attempts[0].State != protocol.AttemptLost || attempts[0].Seconds != 60 {
+	if get(t, site, "/attempts", &attempts); len(attempts) != 1 || attempts[0].State != protocol.AttemptLost || attempts[0].Seconds != 60 || !strings.Contains(attempts[0].Error, "died") {
 		t.Errorf("the attempts are %+v", attempts)
 	}
 }

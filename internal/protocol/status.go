@@ -89,12 +89,12 @@ func (s Status) Condition() string {
 	return string(s.State)
 }
 
-// ErrorSummary returns the start of the error's message, or "" if there is no error.
+// ErrorSummary returns the start of the error's Summary, or "" if there is no error.
 func (s Status) ErrorSummary() string {
 	if s.Error == nil {
 		return ""
 	}
-	return fmt.Sprintf("%.500s", s.Error.Message)
+	return fmt.Sprintf("%.500s", s.Error.Summary())
 }
 
 // A FullStatus is a Status whose JSON loses nothing, for messages and storage.

@@ -93,7 +93,7 @@ func (w *Workspace) check(ctx context.Context, r request) (any, error) {
 	if _, exited := errors.AsType[*exec.ExitError](p.err); p.err != nil && !exited {
 		return nil, p.err
 	}
-	return verdict{OK: p.err == nil, Findings: w.messages(p), Sample: p.stdout.String()}, nil
+	return verdict{OK: p.err == nil, Findings: w.relative(&p.stderr), Sample: w.relative(&p.stdout)}, nil
 }
 
 // run starts a job, and returns its ID as soon as it has one.
@@ -124,9 +124,10 @@ func (w *Workspace) run(ctx context.Context, r request) (any, error) {
 			}
 		}
 	}
-	return nil, fault.New(fault.Refused, "the job did not start: %s", cmp.Or(w.messages(p), fmt.Sprint(p.err)))
+	return nil, fault.New(fault.Refused, "the job did not start: %s", cmp.Or(w.relative(&p.stderr), fmt.Sprint(p.err)))
 }
 
-func (w *Workspace) messages(p *process) string {
-	return strings.TrimSpace(strings.ReplaceAll(p.stderr.String(), w.folder+"/", ""))
+// relative returns what a process printed, with its paths relative to the workspace.
+func (w *Workspace) relative(printed *bytes.Buffer) string {
+	return strings.TrimSpace(strings.ReplaceAll(printed.String(), w.folder+"/", ""))
 }

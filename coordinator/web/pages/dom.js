@@ -16,11 +16,13 @@ function nodes(children) {
     .map((child) => (child instanceof Node ? child : document.createTextNode(harmless(child))));
 }
 
+const svgTags = ["svg", "path"];
+
 // h("a.button", {href}, "text") makes an element. The attributes may be left out.
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag);
-  if (classes.length) element.className = classes.join(" ");
+  const element = svgTags.includes(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  if (classes.length) element.setAttribute("class", classes.join(" "));
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "style") Object.assign(element.style, value);
@@ -31,21 +33,32 @@ export function h(selector, ...children) {
   return element;
 }
 
-// Replaces an element's children, changing only what differs so that selection, focus and scrolling survive.
+// Replaces an element's children, changing only what differs so that selection, focus and scrolling survive. A child with the
+// attribute data-key stays the same element when others are added before it.
 export function fill(parent, ...children) {
-  const wanted = nodes(children), present = [...parent.childNodes];
-  present.slice(wanted.length).forEach((node) => node.remove());
-  wanted.forEach((node, i) => (present[i] ? update(present[i], node) : parent.append(node)));
+  const wanted = nodes(children), keyOf = (node, i) => node.dataset?.key ?? i;
+  const present = new Map([...parent.childNodes].map((node, i) => [keyOf(node, i), node]));
+  const kept = wanted.map((node, i) => {
+    const old = present.get(keyOf(node, i));
+    present.delete(keyOf(node, i));
+    return old?.nodeName === node.nodeName ? update(old, node) : node;
+  });
+  const keep = new Set(kept);
+  for (const node of [...parent.childNodes]) if (!keep.has(node)) node.remove();
+  let next = parent.firstChild;
+  for (const node of kept) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
 }
 
 function update(node, wanted) {
-  if (node.nodeName !== wanted.nodeName) return node.replaceWith(wanted);
   if (node instanceof Text) {
     if (wanted.data.startsWith(node.data)) node.appendData(wanted.data.slice(node.length));
     else node.data = wanted.data;
-    return;
+    return node;
   }
-  for (const name of node.getAttributeNames()) if (!wanted.hasAttribute(name)) node.removeAttribute(name);
+  for (const name of node.getAttributeNames()) if (!wanted.hasAttribute(name) && name !== "open") node.removeAttribute(name);
   for (const { name, value } of wanted.attributes) {
     if (node.getAttribute(name) === value) continue;
     if (name === "style") node.style.cssText = value;
@@ -53,4 +66,5 @@ function update(node, wanted) {
   }
   node.onclick = wanted.onclick;
   fill(node, ...wanted.childNodes);
+  return node;
 }

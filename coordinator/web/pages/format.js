@@ -2,9 +2,12 @@ export const number = (n) => (n ?? 0).toLocaleString("en-US");
 
 export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
+export const plural = (n, noun) => (n > 0 ? counted(n, noun) : undefined);
+
 export const percent = (share) => `${Math.floor(share * 100)}%`;
 
-export function bytes(n = 0) {
+export function bytes(size = 0) {
+  const n = Number(size);
   const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
   const power = Math.min(Math.floor(Math.log2(Math.max(n, 1)) / 10), units.length - 1);
   return `${(n / 1024 ** power).toFixed(power ? 1 : 0)} ${units[power]}`;
@@ -20,10 +23,32 @@ export function duration(seconds) {
 
 const two = (n) => String(n).padStart(2, "0");
 
-// A time in the browser's zone.
-export function moment(text) {
-  const t = new Date(text);
-  return `${t.getFullYear()}-${two(t.getMonth() + 1)}-${two(t.getDate())} ${two(t.getHours())}:${two(t.getMinutes())}:${two(t.getSeconds())}`;
+// The time of day in the browser's zone.
+export function clock(time) {
+  const t = new Date(time);
+  return `${two(t.getHours())}:${two(t.getMinutes())}:${two(t.getSeconds())}`;
+}
+
+// A date and time in the browser's zone.
+export function moment(time) {
+  const t = new Date(time);
+  return `${t.getFullYear()}-${two(t.getMonth() + 1)}-${two(t.getDate())} ${clock(t)}`;
+}
+
+export const browserZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+// A schedule's time, which the API gives in the schedule's own zone.
+export const scheduled = (text) => text.slice(0, 19).replace("T", " ").replace(/:00$/, "");
+
+// Lists the processors, memory and GPUs that are not zero.
+export const resources = ({ cpus, memory, gpus }) =>
+  [plural(cpus, "processor"), memory > 0 && bytes(memory), plural(Array.isArray(gpus) ? gpus.length : gpus, "GPU")].filter(Boolean).join(", ");
+
+// Counts the attempts of some steps that failed, were lost or were preempted, as pairs of a state and a phrase.
+export function setbacks(steps) {
+  const sum = (count) => steps.reduce((total, step) => total + (count(step) ?? 0), 0);
+  const counts = { failed: sum((s) => s.retries - (s.lost ?? 0)), lost: sum((s) => s.lost), preempted: sum((s) => s.preempted) };
+  return Object.entries(counts).filter(([, n]) => n > 0).map(([state, n]) => [state, counted(n, `${state} attempt`)]);
 }
 
 // Formats a label for a time axis whose ticks are step seconds apart.

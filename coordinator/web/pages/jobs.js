@@ -1,30 +1,32 @@
+// The list of jobs.
 import { h } from "./dom.js";
-import { duration, moment, number } from "./format.js";
+import { browserZone, duration, moment } from "./format.js";
 import { keepFresh } from "./live.js";
-import { badge, pagedTable, progress, setTitle } from "./parts.js";
+import { badge, condition, pagedTable, progress, setTitle } from "./parts.js";
 
-const sum = (job, count) => job.steps.reduce((total, step) => total + count(step), 0);
+function remark({ waiting_for, state, died, error }) {
+  if (waiting_for) return `waiting for ${waiting_for}`;
+  return (state === "failed" || died) && [error?.message, error?.reason].filter(Boolean).join(": ");
+}
 
-export function jobsPage(main) {
+export function jobsPage(main, { workspace }) {
   setTitle("Jobs");
   const list = pagedTable({
     path: "/jobs",
-    filters: [["q", "Name or ID"], ["state", "Any state", ["running", "queued", "succeeded", "failed", "killed", "skipped"]]],
+    filters: [["q", "Name, ID, owner or pool"], ["state", "Any state", ["running", "waiting", "queued", "succeeded", "failed", "killed", "skipped"]]],
     columns: [
-      ["Job", (job) => [
-        h("a.name", { href: `/jobs/${job.id}`, title: job.name }, job.name),
-        job.state === "failed" && h("div.aside", { title: job.error?.message }, job.error?.message),
-      ], "clip"],
+      ["Job", (job) => [h("a.name", { href: `/jobs/${job.id}` }, job.name), remark(job) && h("div.aside.brief", remark(job))], "wrap"],
+      ["State", (job) => badge(condition(job))],
+      ["Progress", (job) => progress(job.progress, condition(job))],
+      ["Owner", (job) => job.owner, "text"],
+      ["Pool", (job) => job.pool, "text"],
       ["ID", (job) => h("code.muted", job.id.slice(0, 8))],
-      ["State", (job) => badge(job.state)],
-      ["Progress", (job) => progress(job.progress, job.state)],
-      ["Tasks", (job) => number(sum(job, (step) => step.map.total + step.reduce.total)), "number"],
-      ["Retries", (job) => number(sum(job, (step) => step.retries)), "number"],
       ["Submitted", (job) => moment(job.submitted), "number"],
       ["Took", (job) => duration(job.seconds), "number"],
     ],
-    nothing: ["No jobs yet. Start one with ", h("code", "sluice run job.toml"), ", and it will appear here."],
+    keyOf: (job) => job.id,
+    nothing: ["No jobs yet. Start one ", workspace ? h("a", { href: "/workspace" }, "in the workspace") : ["with ", h("code", "sluice run job.toml")], ", and it will appear here."],
     onchange: keepFresh(() => list.refresh()),
   });
-  main.append(h("h1", "Jobs"), list.element);
+  main.append(h("h1", "Jobs", h("small", `times are in ${browserZone}`)), list.element);
 }

@@ -1,24 +1,33 @@
 // Chooses the page to show from the URL.
 import { attemptsPage, logPage, logsPage } from "./attempts.js";
-import { executorsPage, schedulesPage } from "./cluster.js";
 import { fill } from "./dom.js";
+import { executorsPage } from "./executors.js";
 import { jobPage } from "./job.js";
 import { jobsPage } from "./jobs.js";
-import { get, showTrouble } from "./live.js";
+import { get, persist } from "./live.js";
 import { overview } from "./overview.js";
+import { resultPage } from "./result.js";
+import { schedulePage, schedulesPage } from "./schedules.js";
+import { workspacePage } from "./workspace.js";
 
 const main = document.querySelector("main");
-const [section, id, tab = "", log] = location.pathname.split("/").filter(Boolean);
+const [section = "jobs", id, tab = "", log] = location.pathname.split("/").filter(Boolean);
+const link = (name) => document.querySelector(`header nav a[href="/${name === "jobs" ? "" : name}"]`);
 
-document.querySelector(`nav a[href="/${section === "jobs" ? "" : section ?? ""}"]`).ariaCurrent = "page";
-get("/info").then(
-  ({ cluster }) => fill(document.getElementById("where"), cluster ? "Cluster" : "Local runs"),
-  (error) => showTrouble(error.message),
-);
+function show(info) {
+  fill(document.getElementById("where"), info.cluster ? "Cluster" : "Local runs");
+  link("workspace").hidden = !info.workspace;
+  link("executors").hidden = link("schedules").hidden = !info.cluster;
+  Object.assign(link(section), { ariaCurrent: "page", hidden: false });
 
-if (section === "executors") executorsPage(main);
-else if (section === "schedules") schedulesPage(main);
-else if (!id) jobsPage(main);
-else if (tab === "attempts") jobPage(main, id, tab, attemptsPage);
-else if (tab === "logs") jobPage(main, id, tab, log ? (job) => logPage(job, log) : logsPage);
-else jobPage(main, id, "", overview);
+  if (section === "executors") executorsPage(main, info);
+  else if (section === "schedules") id ? schedulePage(main, id, info) : schedulesPage(main, info);
+  else if (section === "workspace") workspacePage(main, info);
+  else if (!id) jobsPage(main, info);
+  else if (tab === "attempts") jobPage(main, id, tab, attemptsPage);
+  else if (tab === "logs") jobPage(main, id, tab, log ? (job) => logPage(job, log) : logsPage);
+  else if (tab === "result") jobPage(main, id, tab, (job, refreshNow) => resultPage(job, refreshNow, info));
+  else jobPage(main, id, "", overview);
+}
+
+show(await persist(() => get("/info")));

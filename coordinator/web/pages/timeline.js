@@ -3,25 +3,29 @@
 import { fill, h, harmless } from "./dom.js";
 import { counted, duration, logTitle, tick } from "./format.js";
 import { get } from "./live.js";
+import { readAddress, writeAddress } from "./parts.js";
 
 // In drawing order, so that failures are drawn on top.
 const classes = {
-  copy: "copy", list: "listing", map: "map", reduce: "reduce", stopped: "stopped", retry: "retry or back-up", slow: "straggler", lost: "lost", failed: "failed",
+  copy: "copy", list: "listing", sample: "sample", map: "map", reduce: "reduce", stopped: "stopped", preempted: "preempted",
+  retry: "retry or speculative", slow: "straggler", lost: "lost", failed: "failed",
 };
 const order = Object.keys(classes), axis = 22, laneGap = 7, leastLane = 13, leastDrag = 5;
 const steps = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400];
 
 export function timeline(id, refreshNow) {
-  const canvas = h("canvas", { role: "img", "aria-label": "Attempts by executor over time. The Attempts tab lists the same." });
+  const canvas = h("canvas", {
+    role: "img", tabindex: 0, "aria-label": "Attempts by executor over time. Plus and minus zoom, and the arrows move. The Attempts tab lists the same.",
+  });
   const tip = h("div.tip", { hidden: "" }), selection = h("div.selection", { hidden: "" }), plot = h("div.plot", canvas, selection, tip);
   const legend = Object.fromEntries(order.map((name) => [name, h("span", h(`i.${name}`), classes[name])]));
   const reset = h("button", { hidden: "", onclick: () => zoom({}) }, "Show all");
-  const element = h("section.card", h("h2", "Timeline", h("small", "drag to zoom, click for a log"), reset), plot, h("div.legend", Object.values(legend)));
-  let data, view, range = {}, dragged;
+  const element = h("section.card", h("h2", "Timeline", h("small", "drag or press + to zoom, click for a log"), reset), plot, h("div.legend", Object.values(legend)));
+  let data, view, dragged;
 
-  function zoom(to) {
-    range = to;
-    reset.hidden = range.to === undefined;
+  function zoom({ from, to }) {
+    writeAddress({ from: from?.toFixed(3), to: to?.toFixed(3) });
+    if (to === undefined) canvas.focus({ preventScroll: true }); // The button is about to be hidden.
     refreshNow();
   }
   function redraw() {
@@ -55,6 +59,13 @@ export function timeline(id, refreshNow) {
     else if (box) location.href = `/jobs/${id}/logs/${box.bar.log}`;
     canvas.onpointercancel();
   };
+  canvas.onkeydown = (event) => {
+    const move = { "+": [0.25, -0.25], "=": [0.25, -0.25], "-": [-0.5, 0.5], ArrowLeft: [-0.25, -0.25], ArrowRight: [0.25, 0.25] }[event.key];
+    if (!move || !data || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    const span = data.to - data.from, from = Math.max(0, data.from + move[0] * span);
+    zoom({ from, to: from + Math.max(0.01, span * (1 + move[1] - move[0])) });
+  };
   canvas.onpointercancel = () => { dragged = undefined; selection.hidden = true; };
   canvas.onpointerleave = () => { tip.hidden = true; };
   addEventListener("resize", redraw);
@@ -64,7 +75,9 @@ export function timeline(id, refreshNow) {
   return {
     element,
     async refresh() {
-      data = await get(`/jobs/${id}/timeline`, { ...range, width: plot.clientWidth || undefined });
+      const { from, to } = readAddress();
+      reset.hidden = to === undefined;
+      data = await get(`/jobs/${id}/timeline`, { from, to, width: plot.clientWidth || undefined });
       redraw();
     },
   };

@@ -1,0 +1,146 @@
+package web
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"sluice/internal/protocol"
+	"sluice/test/testbed"
+)
+
+// An api reads a site's JSON with the token.
+type api struct {
+	t       *testing.T
+	cluster *testbed.Cluster
+	base    string
+}
+
+func (a api) text(path string) (code int, body string) {
+	return fetch(a.t, a.base+"/api/v1"+path, testbed.Token)
+}
+
+// await waits until the answer to a request holds all the texts.
+func (a api) await(path string, texts ...string) {
+	a.t.Helper()
+	a.cluster.Await(fmt.Sprintf("%s to hold %q", path, texts), func() bool {
+		_, body := a.text(path)
+		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(body, text) })
+	})
+}
+
+func (a api) decode(path string, into any) {
+	a.t.Helper()
+	if code, body := a.text(path); code != http.StatusOK || json.Unmarshal([]byte(body), into) != nil {
+		a.t.Fatalf("%s: status %d: %s", path, code, body)
+	}
+}
+
+func localAPI(t *testing.T) api {
+	c := testbed.New(t)
+	_, base := signInLink(c, c.Client("ui").Start())
+	return api{t, c, base}
+}
+
+func TestAStuckReducersHeavyKeyIsNamedWhileItRunsAndAfterItsRunDied(t *testing.T) {
+	t.Parallel()
+	a := localAPI(t)
+	c := a.cluster
+	var lines strings.Builder
+	for i := range 100_000 {
+		key := "heavy"
+		if i%100 >= 82 {
+			key = fmt.Sprint("light-", i%10)
+		}
+		fmt.Fprintf(&lines, "%s\t%d\n", key, i)
+	}
+	c.Write("in", lines.String())
+	c.Write("job.toml", "input = 'in'\noutput = 'out'\nreducers = 2\nreducer = 'sleep 1000; cat'\n")
+	run := c.Client("run", "job.toml", "--slots", "2").Start()
+	const warning, key = `the key \"heavy\" has about 82% of the lines`, `"heaviest":{"key":"heavy","records":82000},"measured":true,"estimated":true`
+	a.await("/jobs/last", warning)
+	a.await("/jobs/last/steps", key)
+	var job struct{ Steps []protocol.StepStatus }
+	if a.decode("/jobs/last", &job); job.Steps[0].Reduce.Progress != 0 {
+		t.Errorf("reducers that have read nothing are at %v", job.Steps[0].Reduce.Progress)
+	}
+
+	run.Kill()
+	a.await("/jobs/last", `"died":true`, warning)
+	a.await("/jobs/last/steps", key)
+	if listing := c.Must("jobs"); !strings.Contains(listing, " died ") {
+		t.Errorf("sluice jobs prints:\n%s", listing)
+	}
+}
+
+func TestALogOutlivesItsExecutorAndEachAttemptHasItsReason(t *testing.T) {
+	t.Parallel()
+	c := testbed.New(t)
+	_, base := signInLink(c, c.Coordinator("main").Start())
+	a, executor := api{t, c, base}, c.Executor("a", "--slots", "1").Start()
+	c.Write("in", "x\n")
+	c.Write("job.toml", `input = 'in'
+output = 'out'
+mapper = '''
+case $SLUICE_ATTEMPT in 1) exit 7 ;; 2) kill -KILL $$ ;; esac
+seq 500000 >&2; printf 'no end of line' >&2; sleep 1000; cat'''
+`)
+	c.Must("submit", "job.toml")
+	const log = "/jobs/last/logs/0.map-00000.3.log"
+	a.await(log, "bytes left out", "500000\nno end of line")
+	var job struct{ Progress float64 }
+	if a.decode("/jobs/last", &job); job.Progress != 0 {
+		t.Errorf("a mapper that has read nothing is at %v", job.Progress)
+	}
+	a.await("/jobs/last/attempts", "the mapper failed: exit status 7", "the mapper failed: killed by SIGKILL")
+
+	executor.Stop()
+	a.await("/jobs/last/attempts?state=lost", "executor a was shut down")
+	a.await(log, "500000\nno end of line")
+	a.await("/jobs/last", `"retries":3,"lost":1`, `"waiting_for":"an executor`)
+	if status := c.Must("status", "last"); !strings.Contains(status, ": waiting\n") || !strings.Contains(status, "2 failed attempts, 1 lost attempt") {
+		t.Errorf("sluice status prints:\n%s", status)
+	}
+}
+
+func TestAResultIsShownInEveryFormAndOnlyAsItsOwnJobs(t *testing.T) {
+	t.Parallel()
+	a := localAPI(t)
+	c := a.cluster
+	c.Write("in", "a \"b\", c\t9007199254740993\nd\t2\ne\t3\n")
+	const columns = "output_columns = ['name', 'n:int']\n"
+	const rows, names = `"rows":[["a \"b\", c","9007199254740993"],["d","2"]],"more":true`, `"columns":["name","n"],`
+	for i, form := range []struct{ keys, query, want string }{
+		{"reducers = 1\ncompress = 'gzip'\n", "", `"columns":[],` + rows},
+		{columns + "output_format = 'csv'\ncompress = 'zstd'\nsingle_file = true\n", "", names + rows},
+		{columns + "output_format = 'jsonl'\n", "", names + rows},
+		{columns + "output_format = 'parquet'\n", "", names + rows},
+		{"[[step]]\nname = 'kept'\npublish = 'kept'\n" + columns + "output_format = 'csv'\n[[step]]\nname = 'last'\nmapper = 'wc -l'\n", "&section=kept", names + rows},
+		{`mapper = '''cat >"$SLUICE_OUTPUT_DIR/notes.txt"'''` + "\n", "", rows + `,"section":"notes.txt"`},
+		{"mapper = 'tail -n 2'\noutput_by_first_field = true\n", "", `"rows":[["d","2"],["e","3"]],"more":false`},
+	} {
+		c.Write("job.toml", fmt.Sprintf("input = 'in'\noutput = 'out-%d'\nif_exists = 'replace'\n%s", i, form.keys))
+		c.Must("run", "job.toml")
+		if _, body := a.text("/jobs/last/result?limit=2" + form.query); !strings.Contains(body, form.want) {
+			t.Errorf("with\n%sthe result is %s", form.keys, body)
+		}
+	}
+
+	var first struct{ ID string }
+	a.decode("/jobs/last", &first)
+	c.Must("run", "job.toml")
+	if code, body := a.text("/jobs/last/result/file?name=d/part-00000"); code != http.StatusOK || body != "2\n" {
+		t.Errorf("a download has the status %d and the text %q", code, body)
+	}
+	c.Write("out-6/d/part-00000", "7\n")
+	for path, want := range map[string]string{
+		"/jobs/" + first.ID + "/result": "has since replaced", "/jobs/last/result": "was altered", "/jobs/last/result/file?name=../in": "has no file",
+	} {
+		if code, body := a.text(path); code == http.StatusOK || !strings.Contains(body, want) {
+			t.Errorf("%s: status %d: %s", path, code, body)
+		}
+	}
+}
