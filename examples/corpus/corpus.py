@@ -109,7 +109,7 @@ def deal() -> None:
             before += int(size)
     for verdict, name, document in recipe.rows():
         if verdict == KEPT:
-            recipe.emit(key_of[name[:RANGE_DIGITS]], document)
+            recipe.emit(key_of[name[:RANGE_DIGITS]], "train", document)
 
 
 recipe.run(read, spread_bands, link, merge, judge, measure, deal)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import recipe
+from pages import text_of_html
 
 IS_WARC = recipe.setting("input_format") == "warc"
 TEXT = "text" if IS_WARC else recipe.column("text")
@@ -80,8 +81,6 @@ def is_web(url: str) -> bool:
 
 def text_of_page(record: dict[str, Any]) -> tuple[str, str]:
     """The text of a WARC record, and the reason why it cannot be used, if there is one."""
-    from pages import text_of_html  # Importing the parser is slow, and only this step needs it.
-
     headers = {name.lower(): value for name, value in record["headers"].items()}
     media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
     if headers.get(":status", "200") != "200":
