@@ -4,6 +4,7 @@ Each choice that is left open favours datatrove. It splits words at spaces, as t
 slower spaCy default. It filters and signs in one pass, compresses nothing, forks its workers, and does not shuffle.
 """
 
+# mypy: disable-error-code="import-not-found"
 import sys
 from collections.abc import Sequence
 

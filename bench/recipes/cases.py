@@ -16,6 +16,7 @@ class Case(NamedTuple):
     table: Callable[[int, Random], Rows]  # Yields a header, and then so many rows.
     settings: dict[str, object]
     grows: str = ""  # What makes a task's memory grow, if the recipe's README says that something does.
+    as_json: bool = False  # The recipe reads JSON lines, and not CSV.
 
 
 def blobs(count: int, chance: Random) -> Rows:
@@ -43,6 +44,22 @@ def payments(count: int, chance: Random) -> Rows:
         )
 
 
+def links(count: int, chance: Random) -> Rows:
+    """Five edges for each vertex. A few vertices are the targets of many."""
+    yield "source", "target", "km"
+    for row in range(count):
+        yield row // 5, int(count / 5 * chance.random() ** 2), chance.randint(1, 3)
+
+
+def pages(count: int, chance: Random) -> Rows:
+    """Documents of 100 words, each tenth like the one before."""
+    yield ("text",)
+    words: list[str] = []
+    for row in range(count):
+        words = words[1:] if row % 10 == 9 else ["".join(chance.choices("abcdefgh", k=5)) for _ in range(100)]
+        yield (" ".join([*words, "of the"]),)
+
+
 CLUSTER: dict[str, object] = {"id": "row", "features": "x,y,z"}
 CLASSIFY = CLUSTER | {"label": "kind"}
 CASES = [
@@ -59,4 +76,8 @@ CASES = [
     Case("clean", 20_000, payments, {}),
     Case("sample", 30_000, blobs, {"columns": "row,x,kind", "by": "kind", "size": 100}),
     Case("dedupe", 30_000, payments, {"columns": "payer,date,amount", "key": "payer", "newest": "amount"}),
+    Case("pagerank", 20_000, links, {"tolerance": 0.001}),
+    Case("components", 21_000, links, {}),
+    Case("shortest-paths", 20_000, links, {"columns": "source,target,km", "origin": "0"}),
+    Case("corpus", 2_000, pages, {}, as_json=True),
 ]

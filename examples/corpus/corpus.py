@@ -13,7 +13,8 @@ import recipe
 SHARDS = recipe.whole("shards")
 SEED = str(recipe.whole("seed", least=0)).encode()
 KEPT = "kept"
-RANGE_DIGITS = 4  # Shards are cut between the 65,536 ranges of hashes that start with the same four digits.
+# Shards are cut between ranges of hashes, each of which starts with the same digits. A shard gets about 100 or more.
+RANGE_DIGITS = 3 if SHARDS <= 40 else 4
 
 encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 

@@ -15,7 +15,7 @@ def main() -> None:
     unmatched = 0
     rows = (line.rstrip("\n").split("\t") for line in sys.stdin)
     for key, group in groupby(rows, key=lambda row: row[0]):
-        matches = []
+        matches: list[list[str]] = []
         for _, table, *fields in group:
             if table == "left":
                 unmatched += not matches

@@ -31,7 +31,8 @@ V = TypeVar("V")  # A vertex's value.
 M = TypeVar("M")  # A message.
 
 EDGES_PER_LINE = 1000
-HELD_MESSAGES = 20_000  # The most that a task keeps in memory, whether coming in or going out.
+HELD_MESSAGES = 4000  # A vertex with more has them on disk.
+HELD_TARGETS = 20_000  # A task combines the messages for this many vertices before it prints them.
 
 encode = json.JSONEncoder(separators=(",", ":")).encode
 write = sys.stdout.write
@@ -66,7 +67,7 @@ class Superstep(Generic[M]):
             self.outbox[target] = self.combiner(self.outbox[target], message)
         else:
             self.outbox[target] = message
-            if len(self.outbox) >= HELD_MESSAGES:
+            if len(self.outbox) >= HELD_TARGETS:
                 self.flush()
 
     def flush(self) -> None:
@@ -95,7 +96,7 @@ class SpilledMessages(Collection[M]):
         return self.count
 
     def __contains__(self, message: object) -> bool:
-        return message in iter(self)
+        return any(message == each for each in self)
 
 
 class Vertex(Generic[V, M]):
@@ -240,7 +241,7 @@ def superstep(compute: Callable[[Vertex[V, M], Collection[M]], None], initial: V
             if kind == "edges":
                 edge_lines.append(text)
             elif kind == "message":
-                messages = step.receive(chain([text], map(itemgetter(2), rows)))
+                messages = step.receive(chain([text], map(itemgetter(2), rows)))  # noqa: B031  # Takes the rest.
             else:
                 state, value = kind, text
         if state == "awake" or messages:

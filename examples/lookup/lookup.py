@@ -13,7 +13,9 @@ def read_table() -> dict[str, list[str]]:
             for line in lines:
                 key, *fields = line.rstrip("\n").split("\t")
                 if key in table:
-                    sys.exit(f'the table has different rows for the key "{key}"; to keep them all, use the example join')
+                    sys.exit(
+                        f'the table has different rows for the key "{key}"; to keep them all, use the example join'
+                    )
                 if key:
                     table[key] = fields
     return table
