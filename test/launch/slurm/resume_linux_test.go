@@ -3,9 +3,13 @@
 package slurm
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
+
+	"sluice/internal/protocol"
+	"sluice/test/testbed"
 )
 
 // pipeline records each task that starts in the file ran. Its second step's last two maps wait for the file proceed.
@@ -15,17 +19,17 @@ const pipeline = `output = "out/{{date}}"
 speculate = false
 
 [[step]]
-name = "double"
+name = "add"
 input = "in"
 lines_per_task = 1
-mapper = 'read n; sh /var/tmp/record double $n; echo $((n * 2))'
+mapper = 'read n; sh /var/tmp/record add $n; echo $((n + 10))'
 reducer = "sh /var/tmp/record gather; sort -n"
 reducers = 1
 
 [[step]]
 name = "negate"
 lines_per_task = 1
-mapper = 'trap "exit 0" TERM; read n; sh /var/tmp/record negate $n; until [ $n -le 8 ] || [ -e SHARED/proceed ]; do sleep 0.1 || true; done; echo -$n'
+mapper = 'trap "exit 0" TERM; read n; sh /var/tmp/record negate $n; until [ $n -le 14 ] || [ -e SHARED/proceed ]; do sleep 0.1 || true; done; echo -$n'
 reducer = "cat"
 `
 
@@ -38,13 +42,19 @@ func startPipeline(t *testing.T, submit func(*site) string) (s *site, job string
 		node.Write("/var/tmp/record", `echo "$*" >>`+s.at("ran"))
 	}
 	job = submit(s)
-	s.awaitIn(job, "the last two maps", func() bool { return len(s.lines("ran")) >= 13 })
+	s.awaitIn(job, "the last two maps to start", func() bool { return len(s.lines("ran")) >= 13 })
+	// A map is saved after it has given up its slot, and before it counts as done.
+	s.awaitIn(job, "the other maps to be done", func() bool {
+		var status protocol.Status
+		text := s.nodes[0].Must("env", "-i", "HOME="+testbed.MachineHome, s.at("bin/sluice"), "status", "last", "--json")
+		return json.Unmarshal([]byte(text), &status) == nil && len(status.Steps) == 2 && status.Steps[1].Map.Done == 4
+	})
 	return s, job
 }
 
 func (s *site) wantOnlyTheLastTwoMapsRepeated() {
 	s.t.Helper()
-	s.wantLines("out/*/part-*", "-2", "-4", "-6", "-8", "-10", "-12")
+	s.wantLines("out/*/part-*", "-11", "-12", "-13", "-14", "-15", "-16")
 	ran := s.lines("ran")
 	if len(ran) != 15 || len(slices.Compact(slices.Clone(ran))) != 13 {
 		s.t.Errorf("these tasks ran: %q", ran)
