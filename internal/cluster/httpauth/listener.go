@@ -69,7 +69,7 @@ func peek(conn *net.TCPConn) (first byte, ok bool) {
 	err = raw.Read(func(fd uintptr) bool {
 		n, _, err := syscall.Recvfrom(int(fd), buffer[:], syscall.MSG_PEEK)
 		ok = n == 1
-		return err != syscall.EAGAIN //nolint:errorlint // A system call's error is never wrapped.
+		return err != syscall.EAGAIN
 	})
 	return buffer[0], ok && err == nil && conn.SetReadDeadline(time.Time{}) == nil
 }
