@@ -34,7 +34,8 @@ type executor struct {
 	// unknown is what is held by attempts whose job or round the scheduler no longer knows, and which are about to stop.
 	unknown protocol.Resources
 	// holds starts with the claims. At most one other hold follows them.
-	holds []*hold
+	holds     []*hold
+	handovers []handover
 }
 
 // Nodes lists the known executors, sorted by name.

@@ -95,6 +95,7 @@ func (a *attempt) takeReport(report protocol.AttemptReport) {
 	if a.wanted() {
 		a.noteEnd(report.Outcome)
 		a.task.ended(a, report.Outcome)
+		a.handOver()
 	}
 	a.executor.forget(a)
 }

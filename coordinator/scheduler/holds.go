@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -85,8 +86,13 @@ func (h *hold) binds(g *group) bool {
 	return !endsInTime && g.stage.job.plan.Priority <= h.group.stage.job.plan.Priority
 }
 
-// hasRoom reports whether a task of the group fits into what is free, beside the holds that come before its own.
+// keepsRoom reports whether any room on the executor is kept for a particular job.
+func (e *executor) keepsRoom() bool { return len(e.holds)+len(e.handovers) > 0 }
+
+// hasRoom reports whether a task of the group fits into what is free, beside other jobs' handovers and the holds that
+// come before its own.
 func (e *executor) hasRoom(g *group, free protocol.Resources) bool {
+	free = free.Minus(e.keptFrom(g.stage.job))
 	for _, h := range e.holds {
 		if h.group == g {
 			break
@@ -111,14 +117,30 @@ func (e *executor) nextHeldTask(free protocol.Resources) *task {
 // noteStart is called before a task of g takes room on the executor. It ends the hold that the task fulfils, or else
 // marks the groups whose turn it was, but whose tasks did not fit.
 func (e *executor) noteStart(g *group, free protocol.Resources) {
+	e.takeHandover(g.stage.job)
 	if at := slices.IndexFunc(e.holds, func(h *hold) bool { return h.group == g }); at >= 0 {
 		if h := e.holds[at]; h.claim || g.runningOn(e) >= h.own {
 			h.release()
 		}
 		return
 	}
+	var passed []*group
 	for other := range e.sched.backlogs {
 		if other != g && other.need.prefers(e) && crowdsOut(g.need.reserve(e), other.need.reserve(e), free) && compareTurns(other.stage, g.stage) < 0 {
+			passed = append(passed, other)
+		}
+	}
+	// A pool's small tasks fill gaps even when it is far ahead of others. That must not win holds for its large ones, as
+	// long as one of those others could use the executor.
+	leastService := math.Inf(1)
+	for _, other := range passed {
+		own := e.reservedBy(func(a *attempt) bool { return a.task.group == other })
+		if e.machine.Offer().Minus(own).Covers(other.need.reserve(e)) && other.stage.job.plan.Priority == g.stage.job.plan.Priority {
+			leastService = min(leastService, other.stage.job.pool.service)
+		}
+	}
+	for _, other := range passed {
+		if j := other.stage.job; j.plan.Priority > g.stage.job.plan.Priority || j.pool.service <= leastService+leadPerTask {
 			other.passedOverBy = g.stage
 		}
 	}

@@ -27,11 +27,16 @@ func (s *Scheduler) Check() error {
 		for _, a := range e.attempts {
 			held[a.task.stage.job]++
 			heldByStage[a.task.stage]++
+			expect(!a.ahead || a.recalled || a.task.group.timing.Tasks > 0, "only maps that are known to be short are queued ahead", a.task)
 		}
 		sent := e.reservedBy(func(a *attempt) bool {
 			return a.task.group.kind == protocol.Map && !a.ahead && a.progress.Phase != protocol.PhaseWaiting
 		})
-		expect(!overbooked(e.machine.Offer().Minus(sent)), "the maps that are not queued ahead fit", e.name)
+		// Later, attempts that a replaced coordinator sent may turn up beside them.
+		justSent := slices.ContainsFunc(e.attempts, func(a *attempt) bool {
+			return a.reported == 0 && a.started.Equal(s.now) && !a.ahead && a.task.group.kind == protocol.Map
+		})
+		expect(!justSent || !overbooked(e.machine.Offer().Minus(sent)), "a map that is not queued ahead fits when it is sent", e.name)
 		if e.unreported {
 			unreported++
 		}

@@ -50,6 +50,8 @@ type job struct {
 	// started is set once the job has had an attempt. live counts the attempts that may still be running.
 	started bool
 	live    int
+	// hasPreempted is set once other jobs have given way to it. It is not journaled.
+	hasPreempted bool
 	// lastAssigned is the serial number of the job's latest attempt, for taking turns with other jobs.
 	lastAssigned int
 

@@ -97,7 +97,7 @@ func (e *executor) nextSlotlessTask(st *stage) *task {
 // job waits. None starts under max_running either: it would count against that limit, and so keep a map from running.
 func (e *executor) nextEarlyReduce(st *stage) *task {
 	g := st.reduces
-	if g.queue.length == 0 || len(st.log) == 0 || st.mapsDone() || st.maxRunning() > 0 || len(e.holds) > 0 || !g.need.prefers(e) {
+	if g.queue.length == 0 || len(st.log) == 0 || st.mapsDone() || st.maxRunning() > 0 || e.keepsRoom() || !g.need.prefers(e) {
 		return nil
 	}
 	taken := e.reservedBy(func(a *attempt) bool {

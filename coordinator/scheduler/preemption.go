@@ -57,12 +57,19 @@ func (s *Scheduler) preempt() {
 // belowShare reports whether the group's job names a pool, and another pool has so much more that it owes it a task.
 func (g *group) belowShare() bool {
 	j := g.stage.job
-	return slices.ContainsFunc(j.sched.pools, func(p *pool) bool { return g.owedBy(p, p.held, g.stage.nextReserve()) })
+	return slices.ContainsFunc(j.sched.pools, func(p *pool) bool {
+		taken := g.stage.nextReserve()
+		taken.CPUs = max(taken.CPUs, p.smallestTask)
+		return g.owedBy(p, p.held, taken)
+	})
 }
 
 // owedBy reports whether a pool that holds so much should give up `taken` for one more task of the group. It should if
 // it still has as much of its share afterwards as the group's pool will. It also should if it is above its share, and the
 // group's pool will not be. In neither case can it then take the room back.
+//
+// The second case spares a pool that is catching up. One whose tasks are larger than its share can have that share only
+// by turns, and would never get it if it gave way during its turn.
 func (g *group) owedBy(other *pool, held, taken protocol.Resources) bool {
 	j, next := g.stage.job, g.stage.nextReserve()
 	if j.plan.Pool == "" || other == j.pool {
@@ -70,7 +77,8 @@ func (g *group) owedBy(other *pool, held, taken protocol.Resources) bool {
 	}
 	shared := protocol.Resources{CPUs: 1, Memory: min(next.Memory, taken.Memory), GPUs: min(next.GPUs, taken.GPUs)}
 	after := j.pool.load(j.pool.held.Plus(next), shared)
-	return other.load(held.Minus(taken), shared) >= after-tolerance || (after <= 1+tolerance && other.load(held, shared) > 1+tolerance)
+	catchingUp := j.sched.mixedSizes && other.service < j.pool.service
+	return other.load(held.Minus(taken), shared) >= after-tolerance || (after <= 1+tolerance && other.load(held, shared) > 1+tolerance && !catchingUp)
 }
 
 // mayGiveWay reports whether the attempt can be preempted at all.
@@ -143,6 +151,7 @@ func (f *search) makeRoom() bool {
 			victim.giveWay(f.reason(victim))
 		}
 		f.claim(e)
+		st.job.hasPreempted = true
 		f.unchecked = append(f.unchecked, e)
 		return true
 	}

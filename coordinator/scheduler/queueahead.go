@@ -22,7 +22,7 @@ const (
 // strictly: if the one whose turn it is may not queue a task, no other does. Nor does any while room is held there, or
 // another pool waits, since a queued task takes the next slot whoever's turn it then is.
 func (e *executor) nextTaskAhead(free protocol.Resources) *task {
-	if len(e.holds) > 0 {
+	if e.keepsRoom() {
 		return nil
 	}
 	t := e.pickInTurn(func(st *stage) *task {

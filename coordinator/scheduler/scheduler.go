@@ -11,7 +11,7 @@
 //	resources.go     what tasks need, and what is free on an executor
 //	shares.go        whose turn it is: priorities, pools and their weights
 //	holds.go         keeping room for a large task, so that small ones do not starve it
-//	preemption.go    stopping attempts for a job that has waited too long
+//	preemption.go    stopping attempts for a job that has waited too long; handover.go lets it keep the room
 //	shuffle.go       the map log, and rerunning maps whose output is lost
 //	fetchfailure.go  which executor is to blame when a reducer cannot fetch
 //	waiting.go       wait_for_input and retry_wait; waitreason.go explains every wait in the status

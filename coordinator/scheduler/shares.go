@@ -54,6 +54,8 @@ type pool struct {
 	jobs   []*job
 	// uses adds up what it holds and what its waiting tasks want. Only which amounts are above zero matters.
 	uses protocol.Resources
+	// smallestTask is the fewest processors that it frees by stopping an attempt.
+	smallestTask int
 	// share is how much of each resource it is due, among the pools that use that resource.
 	share amounts
 }
@@ -172,11 +174,14 @@ func (s *Scheduler) tally() {
 
 func (p *pool) tally() {
 	p.reset()
-	p.uses = protocol.Resources{}
+	p.uses, p.smallestTask = protocol.Resources{}, 0
 	for _, j := range p.jobs {
 		j.reset()
 		for _, st := range j.stages {
-			st.held = st.held.Plus(st.slotGroup().reserved)
+			if g := st.slotGroup(); len(g.running) > 0 {
+				each := g.reserved.CPUs / len(g.running)
+				st.held, p.smallestTask = st.held.Plus(g.reserved), min(each, cmp.Or(p.smallestTask, each))
+			}
 			if g := st.backlog(); g != nil {
 				st.backlogged, p.uses = true, p.uses.Plus(g.need.supply().each)
 			}
@@ -301,6 +306,7 @@ func (e *executor) wantedBy(matches func(*job) bool) bool {
 
 // rebalance does the part of sharing that depends on time.
 func (s *Scheduler) rebalance(elapsed time.Duration) {
+	s.expireHandovers()
 	if s.unreported > 0 {
 		return // Too little is known of what runs.
 	}

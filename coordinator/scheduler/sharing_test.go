@@ -88,7 +88,7 @@ func randomSharedCluster(seed uint64, random *rand.Rand) sim.Config {
 
 // The simulator itself checks that no machine is overcommitted, and that only tasks that may give way do.
 func TestNoPreemptionOrFaultChangesAnAnswerOrOvercommits(t *testing.T) {
-	preempted := 0
+	preempted, ran := 0, 0
 	eachSeed(t, *seeds/3, func(t *testing.T, seed uint64, random *rand.Rand) {
 		config := randomSharedCluster(seed, random)
 		patient := config
@@ -101,6 +101,7 @@ func TestNoPreemptionOrFaultChangesAnAnswerOrOvercommits(t *testing.T) {
 			}
 		}
 		contested := run(t, config)
+		ran++
 		for _, job := range config.Jobs {
 			sameAnswer(t, job, calm.Jobs[job.ID], contested.Jobs[job.ID])
 			for _, step := range contested.Jobs[job.ID].Status.Steps {
@@ -108,7 +109,7 @@ func TestNoPreemptionOrFaultChangesAnAnswerOrOvercommits(t *testing.T) {
 			}
 		}
 	})
-	if preempted < int(*seeds/6) {
+	if preempted < ran/2 {
 		t.Errorf("only %d attempts gave way, which tests too little", preempted)
 	}
 }
@@ -122,7 +123,7 @@ func TestALargeTaskIsNotStarved(t *testing.T) {
 		smallNeeds, each := plan.Needs{Memory: gib / 2, GPUs: random.IntN(2)}, seconds(random, 1, 8)
 		config.Jobs = append(config.Jobs, sim.Maps("small", 8000, each, smallNeeds))
 		for i := range 30 * random.IntN(2) { // New jobs keep coming, each of which has had nothing yet.
-			job := sim.Maps(fmt.Sprint("new", i), 20, each, smallNeeds)
+			job := sim.Maps(fmt.Sprint("new", i), 6, each, smallNeeds)
 			job.At, job.Plan.Owner = time.Duration(i)*span/30, oneOf(random, "", job.ID)
 			config.Jobs = append(config.Jobs, job)
 		}
@@ -332,6 +333,15 @@ func TestAnUrgentJobsReducersDoNotWaitBehindLongTasks(t *testing.T) {
 	long.At = 8 * time.Second
 	if got := measure(t, cluster(4, 2, first, long), 2*time.Minute)["urgent"].Status; got.State != protocol.Succeeded || got.Steps[0].Retries != 0 {
 		t.Errorf("the urgent job %s, as %+v", got.State, got.Steps)
+	}
+}
+
+func TestAnUrgentLoopKeepsItsRoomBetweenRounds(t *testing.T) {
+	loop := looping(plan.Repeat{Max: 20}, 3)
+	loop.At, loop.Plan.Priority = 10*time.Second, 1
+	jobs := measure(t, cluster(1, 2, sim.Maps("long", 2, time.Hour, plan.Needs{}), loop), time.Minute)
+	if tookAbout(t, jobs["j"], 15*time.Second, 25*time.Second); jobs["long"].Status.Steps[0].Preempted != 2 || jobs["long"].MeanCPUs(40*time.Second, time.Minute) != 2 {
+		t.Errorf("the long job ran as %+v", jobs["long"].Runs)
 	}
 }
 

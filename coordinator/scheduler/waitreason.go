@@ -198,28 +198,29 @@ func (g *group) roomWait() wait {
 		}
 	}
 	if kept {
-		return wait{protocol.WaitTurn, "its turn: the free room is kept for a task that has waited longer"}
+		return wait{protocol.WaitTurn, "its turn: the free room is kept for another task"}
 	}
 	return g.lack(g.need.runsOn)
 }
 
 // lack names the resource that the executors which match are short of. It names processors unless all lack another.
 func (g *group) lack(matches func(*executor) bool) wait {
-	n, gpus, memory := g.need, true, true
+	n := g.need
+	gpus, memory := n.GPUs > 0, n.Memory > 0
 	for _, e := range n.sched.executors {
-		if matches(e) {
+		if (gpus || memory) && matches(e) {
 			reserve := n.reserve(e)
 			free := e.free().Plus(e.reservedBy(func(a *attempt) bool { return a.task.group == g && a.blocked() }))
 			gpus, memory = gpus && free.GPUs < reserve.GPUs, memory && free.Memory < reserve.Memory
 		}
 	}
 	switch {
-	case gpus && n.GPUs > 0:
+	case gpus:
 		return wait{protocol.WaitGPUs, count(n.GPUs, "free GPU")}
 	case n.Memory > 0 && !n.supply().enoughMemory:
 		return wait{protocol.WaitMemory, "an idle executor, as a task wants more memory than any has"}
-	case memory && n.Memory > 0:
-		return wait{protocol.WaitMemory, fmt.Sprintf("%d MiB of free memory", (n.Memory+1<<20-1)>>20)}
+	case memory:
+		return wait{protocol.WaitMemory, fmt.Sprintf("%.4g GiB of free memory", float64(n.Memory)/(1<<30))}
 	}
 	return wait{protocol.WaitCPUs, count(max(n.supply().each.CPUs, 1), "free processor")}
 }
