@@ -52,9 +52,8 @@ func (p *process) startBinary(host Host, copying func()) error {
 		return err
 	}
 	mark, patience := rand.Text(), cmp.Or(host.Patience, defaultPatience)
-	if _, err := io.WriteString(p.stdin, scriptFor(host, mark, self)); err != nil { // A pipe has room for it.
-		return errEnded
-	}
+	// A pipe has room for the script. If the process has ended already, what it printed still has to be read.
+	_, _ = io.WriteString(p.stdin, scriptFor(host, mark, self))
 	for {
 		_ = p.stdout.SetReadDeadline(time.Now().Add(patience)) // If the pipe is closed, so that this fails, reading fails too.
 		word, rest, err := p.nextMarkedLine(mark)
