@@ -159,7 +159,7 @@ func (a *attempt) assignment() protocol.Assignment {
 		assignment.MapsAtOnce, assignment.ClusterGrowing = st.capped(st.mapNeed.supply().tasks), st.clusterGrowing()
 	} else {
 		assignment.Maps, assignment.Reducers = len(st.maps.tasks), len(st.reduces.tasks)
-		assignment.Wants, assignment.Threads = t.group.need.wants(a.executor), a.threads()
+		assignment.Wants, assignment.Threads, assignment.Preempted = t.group.need.wants(a.executor), a.threads(), t.timesPreempted()
 	}
 	return assignment
 }

@@ -18,7 +18,9 @@ func (e *executor) retireIfUnneeded(held []protocol.StageCursor) {
 		return c.StageID != protocol.WholeJob(c.Job) && c.StageID == c.AllRounds() && s.needs(c.StageID)
 	})
 	servesInput := slices.ContainsFunc(s.jobs, func(j *job) bool { return j.plan.ReadsNode(e.name) })
-	if !e.draining && !servesLoop && !servesInput && !e.needed() {
+	// A task may be about to come: an executor waits a few seconds before it takes one whose split is elsewhere.
+	isWanted := e.wantedBy(func(*job) bool { return true })
+	if !e.draining && !servesLoop && !servesInput && !isWanted && !e.needed() {
 		e.draining = true
 		e.recordChange()
 	}

@@ -87,7 +87,11 @@ func (a *attempt) mayGiveWay() bool {
 	if !a.wanted() || !a.needsSlot() || a.ahead || t.stage.plan.Resources.NotPreemptible || t.stage.job.plan.Attempts <= 1 {
 		return false
 	}
-	return countFunc(t.past, func(past *attempt) bool { return past.state == protocol.AttemptPreempted }) < maxPreemptions
+	return t.timesPreempted() < maxPreemptions
+}
+
+func (t *task) timesPreempted() int {
+	return countFunc(t.past, func(a *attempt) bool { return a.state == protocol.AttemptPreempted })
 }
 
 // A search looks for room for a group's waiting tasks.

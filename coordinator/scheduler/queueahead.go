@@ -67,7 +67,8 @@ func (s *Scheduler) recallWaiting() {
 			if !overbooked(room) {
 				break
 			}
-			if a.needsSlot() && !a.hasSlot() && !a.leaving() {
+			neverRan := a.waited == 0 // An attempt that restarts its command waits for a slot again.
+			if a.needsSlot() && neverRan && !a.leaving() {
 				room = room.Plus(a.reserved)
 				if s.now.Sub(a.started) >= recallAfter && e.sharedWith(a.task.stage.job) {
 					a.ahead, a.recalled = true, true

@@ -38,7 +38,7 @@ func (r *runningAttempt) runMain(ctx context.Context, f flow) (int64, error) {
 	case err == nil || r.skipped != nil:
 	case r.maySkip(err):
 		err = r.findBadLines(ctx, f, err)
-	case r.stage.Bisect && r.Number >= r.Plan.Attempts && r.Plan.Attempts > 1 && process.ErrorOf(err, f.role).MayBeCausedByInput():
+	case r.stage.Bisect && r.Number-r.Preempted >= r.Plan.Attempts && r.Plan.Attempts > 1 && process.ErrorOf(err, f.role).MayBeCausedByInput():
 		err = r.findFailingInput(ctx, f, err, min(searchGrace+searchFactor*time.Since(started), maxSearchTime))
 	}
 	return records, err

@@ -56,7 +56,7 @@ func mayBeBadLine(err error) bool {
 // maySkip reports whether to search for bad lines after an error. A command's first failure gets a plain retry
 // instead, which is cheaper and may run on another machine.
 func (r *runningAttempt) maySkip(err error) bool {
-	return r.skipLimit() > 0 && mayBeBadLine(err) && (r.Number >= min(2, r.Plan.Attempts) || process.ErrorOf(err, "mapper") == nil)
+	return r.skipLimit() > 0 && mayBeBadLine(err) && (r.Number-r.Preempted >= min(2, r.Plan.Attempts) || process.ErrorOf(err, "mapper") == nil)
 }
 
 // findBadLines returns a *skipped if the mapper succeeds without some lines, and otherwise the failure.

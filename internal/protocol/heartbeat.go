@@ -162,6 +162,8 @@ type Assignment struct {
 	Feedback string            `json:"fed,omitempty"`
 	// LoopInvariant is set if later rounds will reuse the map's output.
 	LoopInvariant bool `json:"steady,omitempty"`
+	// Preempted counts the task's earlier attempts that gave way to other jobs. They have used up numbers, but no attempts.
+	Preempted int `json:"preempted,omitempty"`
 	// Wants is what a map or a reduce asks for. The executor passes it through Machine.Reserve to its Ledger.
 	Wants Resources `json:"wants,omitzero"`
 	// MapsAtOnce tells a listing how many of its stage's maps the cluster can run at once. Zero means ClusterSlots.

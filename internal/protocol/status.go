@@ -172,9 +172,6 @@ func (s Status) MarshalJSON() ([]byte, error) {
 		ID         string           `json:"id"`
 		Name       string           `json:"name"`
 		State      State            `json:"state"`
-		Owner      string           `json:"owner,omitempty"`
-		Pool       string           `json:"pool,omitempty"`
-		Reserved   Resources        `json:"reserved,omitzero"`
 		Progress   float64          `json:"progress"`
 		Output     string           `json:"output"`
 		Counters   map[string]int64 `json:"counters"`
@@ -184,8 +181,12 @@ func (s Status) MarshalJSON() ([]byte, error) {
 		WaitingFor string           `json:"waiting_for,omitempty"`
 		Removed    []string         `json:"removed,omitempty"`
 		Died       bool             `json:"died,omitempty"`
+		Owner      string           `json:"owner,omitempty"`
+		Pool       string           `json:"pool,omitempty"`
+		Reserved   Resources        `json:"reserved,omitzero"`
 	}{
-		s.ID, s.Name, s.State, s.Owner, s.Pool, s.Reserved, s.Progress, s.Output, s.Counters.Flat(),
+		s.ID, s.Name, s.State, s.Progress, s.Output, s.Counters.Flat(),
 		append([]StepStatus{}, s.Steps...), append([]string{}, s.Warnings...), s.Error, s.WaitingFor, s.Removed, s.Died,
+		s.Owner, s.Pool, s.Reserved,
 	})
 }
