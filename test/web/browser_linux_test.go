@@ -19,10 +19,10 @@ type browser struct {
 	ctx     context.Context
 }
 
-func newBrowser(t *testing.T, c *testbed.Cluster) *browser {
+func newBrowser(t *testing.T, c *testbed.Cluster, more ...chromedp.ExecAllocatorOption) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1280, 1000), chromedp.DisableGPU,
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true), chromedp.WSURLReadTimeout(testbed.Patience))
-	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
 	t.Cleanup(stopBrowser)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(closeTab)
@@ -76,6 +76,53 @@ func (b *browser) click(selector string) {
 	b.t.Helper()
 	b.until(`document.querySelector(%q)`, selector)
 	b.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+// press sends keys to whatever has the focus.
+func (b *browser) press(keys string) {
+	b.t.Helper()
+	b.do(chromedp.KeyEvent(keys))
+}
+
+// tabTo presses Tab until the focus is on an element that matches the selector and holds the text.
+func (b *browser) tabTo(selector, text string) {
+	b.t.Helper()
+	b.see(selector, text)
+	reached := fmt.Sprintf(`document.activeElement.matches(%q) && document.activeElement.textContent.includes(%q)`, selector, text)
+	for range 200 {
+		if holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](reached)); holds {
+			return
+		}
+		b.press("\t")
+	}
+	b.t.Fatalf("the keyboard cannot reach %s with %q", selector, text)
+}
+
+// checkLegible fails if the page is wider than the window, if a table's cell is out of view or cut short, or if a badge, a
+// link or muted text has less contrast than WCAG asks for.
+func (b *browser) checkLegible() {
+	b.t.Helper()
+	faults, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]string](`(() => {
+		const pen = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
+		const luminance = (colour) => {
+			pen.fillStyle = colour;
+			pen.fillRect(0, 0, 1, 1);
+			const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((v) => (v <= 10 ? v / 3294 : ((v / 255 + 0.055) / 1.055) ** 2.4));
+			return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+		};
+		const behind = (e) => (getComputedStyle(e).backgroundColor === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : getComputedStyle(e).backgroundColor);
+		const isFaint = (e) => Math.abs(Math.log(luminance(getComputedStyle(e).color) / luminance(behind(e)))) < Math.log(4.5);
+		const isCut = (e) => e.getBoundingClientRect().right > innerWidth || e.scrollWidth > e.clientWidth + 1;
+		const all = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.textContent);
+		return [
+			...(document.documentElement.scrollWidth > innerWidth ? ["the page is too wide"] : []),
+			...all(".badge, .muted, .aside, a").filter(isFaint).map((e) => "faint: " + e.textContent),
+			...all(".rows td").filter(isCut).map((e) => "cut: " + e.textContent),
+		];
+	})()`))
+	if err != nil || len(faults) > 0 {
+		b.t.Fatalf("the page is not legible: %q %v", faults, err)
+	}
 }
 
 // pointAt gives the middle of a pixel that the timeline has drawn in a class's colour.

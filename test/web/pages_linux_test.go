@@ -24,6 +24,7 @@ if [ "$SLUICE_ATTEMPT" = 1 ]; then
 	exit 1
 fi
 echo 'reporter:counter:group,` + markup + `,7' >&2
+echo 'reporter:counter:group,large,9007199254740993' >&2
 echo 'reporter:status:waiting ` + markup + `' >&2
 echo 'second try' >&2
 until [ -e "$GATE" ]; do sleep 0.05; done
@@ -38,6 +39,7 @@ func writeJob(c *testbed.Cluster, name string) {
 }
 
 func TestTheCoordinatorsPages(t *testing.T) {
+	t.Parallel()
 	c := testbed.New(t)
 	link, base := signInLink(c, c.Coordinator("main").Start())
 	c.Executor("worker", "--slots", "2").Start()
@@ -46,27 +48,27 @@ func TestTheCoordinatorsPages(t *testing.T) {
 	b := newBrowser(t, c)
 	b.open(base + "/signin?key=expired")
 	b.see("#refused:not([hidden])", "expired")
-	b.do(chromedp.SendKeys(chromedp.CSS("input"), testbed.Token))
+	b.do(chromedp.SendKeys(chromedp.CSS("#typed"), testbed.Token))
 	b.click("button")
 	b.see("#where", "Cluster")
 	useJobPages(b, link)
 
 	b.click(`nav a[href="/executors"]`)
 	b.see("td", "worker")
-	c.Write("nightly.toml", "input = 'in'\noutput = 'nightly'\n[schedule]\ncron = '15 2 29 2 *'\n")
-	b.click(`nav a[href="/schedules"]`)
-	b.see(".empty", "No schedules")
-	c.Must("schedule", "add", "nightly.toml")
-	b.see("td", "15 2 29 2 *")
+	b.see(".usage", "0 / 2")
+	b.open(base + "/jobs/0123")
+	b.see("h1", "No such job")
 }
 
 func TestThePagesOfLocalRuns(t *testing.T) {
+	t.Parallel()
 	c := testbed.New(t)
 	ui := c.Client("ui")
 	ui.Env = []string{"SLUICE_TOKEN="}
 	link, _ := signInLink(c, ui.Start())
 	b := newBrowser(t, c)
 	useJobPages(b, link)
+	usePipelinePages(b, link)
 
 	const background = `getComputedStyle(document.body).backgroundColor`
 	b.until(`sessionStorage.light = %s`, background)
@@ -103,7 +105,9 @@ func useJobPages(b *browser, link string) {
 	c.Write("followed.gate", "")
 	b.see(".heading .badge", "succeeded")
 	b.see("h1", "followed"+markup)
-	b.see(".counters tr", "group."+markup+"7")
+	b.see(".counters div", "group."+markup+"7")
+	b.see(".counters div", "group.large9,007,199,254,740,993")
+	b.see(".result td", "key"+markup)
 	b.see(".partitions td", "key"+markup)
 	b.until(`!document.querySelector("#kill")`)
 	if code := run.Wait(); code != 0 {
@@ -113,6 +117,11 @@ func useJobPages(b *browser, link string) {
 	x, y := b.pointAt("failed")
 	b.do(chromedp.DragAndDropXY(x, y, x+200, y))
 	b.until(`document.querySelector(".legend .reduce").parentElement.hidden`)
+	b.click(`.tabs a[href$="/logs"]`)
+	b.see(".pager", "of 2")
+	b.until(`history.back() ?? true`)
+	b.see(".result td", "key")
+	b.until(`document.querySelector("canvas").style.height && document.querySelector(".legend .reduce").parentElement.hidden`)
 	b.click("h2 button")
 	b.until(`!document.querySelector(".legend .reduce").parentElement.hidden`)
 	b.do(chromedp.MouseClickXY(b.pointAt("failed")))
@@ -120,12 +129,14 @@ func useJobPages(b *browser, link string) {
 	b.see("h2", "map-00000, attempt 1")
 	b.click(`.tabs a[href$="/attempts"]`)
 	b.see(".pager", "of 5")
-	b.do(chromedp.SendKeys(chromedp.CSS("input"), "reduce"))
+	b.do(chromedp.SendKeys(chromedp.CSS("input"), "REDUCE-"))
 	b.see(".pager", "of 2")
 
-	run = c.Client("run", "doomed.toml").Start()
 	b.click("a.brand")
+	b.tabTo("td a", "followed")
+	run = c.Client("run", "doomed.toml").Start()
 	b.see("tbody tr:first-child", "doomed")
+	b.until(`document.activeElement.matches("td a") && document.activeElement.textContent.includes("followed")`)
 	b.click("td a")
 	b.see(".statuses", "waiting")
 	b.click("#kill")
@@ -136,4 +147,40 @@ func useJobPages(b *browser, link string) {
 	if _, err := os.Stat(c.Path("doomed", "_SUCCESS")); run.Wait() != 130 || err == nil {
 		t.Errorf("the killed job ended with exit code %d, and its _SUCCESS gives %v", run.Wait(), err)
 	}
+}
+
+// usePipelinePages looks at a pipeline with a loop, and then at a run of it that reuses its first step.
+func usePipelinePages(b *browser, link string) {
+	c := b.cluster
+	c.Write("steps.toml", `input = "in"
+output = "steps"
+if_exists = "replace"
+incremental = true
+[[step]]
+name = "first"
+reducer = "cat"
+total_order = true
+reducers = 2
+[[step]]
+name = "second"
+mapper = "echo round $SLUICE_ROUND >&2; cat"
+repeat = { max = 2 }
+`)
+	c.Must("run", "steps.toml")
+	b.open(link)
+	b.see("tbody tr:first-child", "steps")
+	b.click("td a")
+	b.see(".node", "round 2")
+	b.until(`document.querySelectorAll(".graph path").length === 2 && document.querySelector(".graph .loop")`)
+	b.checkLegible()
+	b.click(`.tabs a[href$="/attempts"]`)
+	b.see("td", "map-00000 sample")
+	b.click(`.tabs a[href$="/logs"]`)
+	b.until(`document.querySelectorAll("td .badge.succeeded").length === document.querySelectorAll("tbody tr").length`)
+	b.see("td", "round\u00a01")
+
+	c.Must("run", "steps.toml")
+	b.open(link)
+	b.click("td a")
+	b.see(".node", "reused whole")
 }

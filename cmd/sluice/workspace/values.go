@@ -26,6 +26,8 @@ var (
 	// codeKeys choose code, secrets or the limits on commands. commandKeys hold commands.
 	codeKeys    = []string{"files", "archives", "requirements", "pass_env", "sandbox", "observe", "keep_outputs"}
 	commandKeys = []string{"mapper", "combiner", "reducer", "setup"}
+	// shippedTable matches an entry of files that ships any file under a fixed name, which marks it as data.
+	shippedTable = regexp.MustCompile(`^\{\{[^{}]+\}\}#[\w-]+\.(?:csv|tsv|jsonl?|parquet)$`)
 	// codeVariable matches the variables from which a shell, an interpreter or the loader takes code, options or folders.
 	codeVariable = regexp.MustCompile(`^(?:ENV|HOME|IFS|PS4|SHELL|TMPDIR|(?:BASH|LD_|DYLD_|GCONV|PYTHON|PERL|RUBY|NODE_|LUA_|R_|_?JAVA_|PIP_|UV_|GIT_|SLUICE_).*|.*(?:PATH|OPTS|OPTIONS))$`)
 
@@ -48,7 +50,9 @@ type rules struct {
 	locked string
 	// inVariable is set if commands get the value in their environment.
 	inVariable, inOutput bool
-	isNumber, isPath     bool
+	// isShipped is set if the value names a table to ship.
+	isShipped        bool
+	isNumber, isPath bool
 }
 
 func rulesFor(form *conf.Form, param conf.Param) rules {
@@ -61,6 +65,8 @@ func rulesFor(form *conf.Form, param conf.Param) rules {
 			if codeVariable.MatchString(key) || !r.isNumber && isEvaluated(form, key) {
 				r.locked = fmt.Sprintf("commands may take the variable %s for code", key)
 			}
+		case use.Keys[0] == "files" && param.Path && shippedTable.MatchString(use.Text):
+			r.isShipped = true
 		case slices.Contains(codeKeys, use.Keys[0]):
 			r.locked = fmt.Sprintf("it is used in %s, which decides what commands can do", use.Keys[0])
 		case use.Keys[0] == "output":
@@ -83,6 +89,8 @@ func (r rules) check(value string) error {
 		return errors.New("must not hold {{, which would start a template")
 	case r.inOutput && !plainName.MatchString(value): // With a suffix or a folder of its choice, an output could become a script.
 		return errors.New("is a part of the output's name, so it may have only letters, digits, spaces, -, _ and =")
+	case r.isShipped && strings.Contains(value, "#"):
+		return errors.New("must not hold #, which would rename the file")
 	case !r.inVariable, number.MatchString(value):
 		return nil
 	case r.isNumber:

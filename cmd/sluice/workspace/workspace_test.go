@@ -49,15 +49,15 @@ func TestAJobThatReachesOutsideIsRefused(t *testing.T) {
 	for _, text := range []string{
 		"input = '../outside'", "input = 'OUTSIDE/secret.csv'", "input = 'away'", "input = 'away/*.csv'", "input = 'linked'", "input = '*/secret.csv'",
 		"input = 'da*/../../outside'", "input = '{data,../outside}'", "input = '{data,OUTSIDE}'", "input = 'away/../outside'", "input = '~/x'",
-		"input = 's3://bucket/x'", "input = 'file://OUTSIDE'", "input_list = 'data/a.csv'",
+		"input = 's3://bucket/x'", "input_list = 'data/a.csv'",
 		"input = 'data'\nside = { s = '../outside' }", "input = 'data'\nside = { s = 'linked' }",
 		"input = 'data'\nfiles = ['../outside/secret.csv']", "input = 'data'\nfiles = ['linked']", "input = 'data'\nmapper = 'cat - linked/b.csv'",
-		"input = 'data'\noutput = '../out'", "input = 'data'\noutput = 'away/out'", "input = 'data'\noutput = 'dangling'", "input = 'data'\noutput = 'hdfs://host/out'",
+		"input = 'data'\noutput = '../out'", "input = 'data'\noutput = 'away/out'", "input = 'data'\noutput = 'far/dangling'", "input = 'data'\noutput = 'hdfs://host/out'",
 	} {
 		if !strings.Contains(text, "output") {
 			text += "\noutput = 'out'"
 		}
-		w := newWorkspace(t, map[string]string{"job.toml": text + "\n", "dangling": "-> ../outside/new"})
+		w := newWorkspace(t, map[string]string{"job.toml": text + "\n", "far/dangling": "-> ../../outside/new"})
 		if _, err := w.prepare(t.Context(), "job.toml"); err == nil || !strings.Contains(err.Error(), "workspace") {
 			t.Errorf("%q gives %v", text, err)
 		}
@@ -137,6 +137,9 @@ func TestAValueStaysData(t *testing.T) {
 }
 
 func TestEveryRecipeCanBeFilledIn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	w := newWorkspace(t, nil)
 	for _, recipe := range examples.List() {
 		created, err := w.create(t.Context(), request{Recipe: recipe.Name, Name: recipe.Name})

@@ -23,7 +23,11 @@ func HeaderNames(text []byte, settings plan.Format) []string {
 	for n := range min(len(h.lines), maxTitleLines+1) {
 		if declared := SeparatorLine(text[h.lines[n]:]); declared != "" {
 			h.delimiters = []string{declared}
-		} else if c := h.readCandidate(NewSyntax(plan.Format{Kind: plan.CSVFormat, CSVDelimiter: ","}, false), n); c.filled > best.filled && h.isBelowTitles(c) {
+			continue
+		}
+		c := h.readCandidate(NewSyntax(plan.Format{Kind: plan.CSVFormat, CSVDelimiter: ","}, false), n)
+		isData := best.filled > 1 && !h.isBlank(n-1) && slices.ContainsFunc(c.names, func(name string) bool { return isNumeric([]byte(name)) })
+		if c.filled > best.filled && !isData && h.isBelowTitles(c) {
 			best = c
 		}
 	}
