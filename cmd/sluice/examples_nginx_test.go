@@ -25,7 +25,7 @@ func reportDay(t *testing.T, documents []document, day string) (lines []string) 
 			d.text = string(must(io.ReadAll(must(gzip.NewReader(strings.NewReader(d.text)))(t)))(t))
 		}
 		for line := range strings.Lines(d.text) {
-			if !strings.Contains(line, "["+day) {
+			if !strings.Contains(line, "["+day) || !strings.Contains(line, `] "`) {
 				continue
 			}
 			quoted, path := strings.Split(line, `"`), "-"

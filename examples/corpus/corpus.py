@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import sys
 from collections import Counter
+from pathlib import Path
 
 import documents
 import minhash
@@ -89,11 +91,21 @@ def judge() -> None:
 
 def measure() -> None:
     """Print each kept document's range and size. Extra empty ranges make sure that every reducer gets a key."""
+    require_kept()
     for verdict, name, document in recipe.rows():
         if verdict == KEPT:
             recipe.emit(name[:RANGE_DIGITS], len(document.encode()))
     for number in range(32 * SHARDS):
         recipe.emit(f"empty{number}", 0)
+
+
+def require_kept() -> None:
+    """An empty corpus is never what was meant. Most likely the quality rules do not suit the language."""
+    counters = json.loads(Path(os.environ["SLUICE_COUNTERS"]).read_text(encoding="utf-8"))
+    verdicts = {name.partition(".")[2]: count for name, count in counters.items() if name.startswith("documents.")}
+    if verdicts and KEPT not in verdicts:
+        reasons = ", ".join(f"{count} {verdict}" for verdict, count in Counter(verdicts).most_common())
+        recipe.fail(f"every document was rejected ({reasons}); see the settings stop_words, min_words and filter")
 
 
 def deal() -> None:

@@ -40,14 +40,14 @@ def read() -> Iterator[Document]:
             recipe.fail(f'the field "{TEXT}" has {json.dumps(text)[:60]}, which is not text')
         columns = {name: as_text(value) for name, value in values.items()}
         yield Document(text or "", columns, record, fault or ("" if text and text.strip() else "no_text"))
-    recipe.report("documents", "read", records)
+    recipe.report("corpus", "read", records)
     for place, name in enumerate((TEXT, *KEEP)):
         recipe.report("tasks_with_values", f"column_{place + 1}", int(name not in unseen))
 
 
 def require_fields() -> None:
     """In a later step, stop if no record had a field that the settings name."""
-    if recipe.counter("documents.read"):
+    if recipe.counter("corpus.read"):
         recipe.require_values([TEXT, *KEEP], range(1 + len(KEEP)))
 
 

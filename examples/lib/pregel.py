@@ -20,6 +20,7 @@ import csv
 import json
 import math
 import os
+import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
@@ -33,6 +34,7 @@ M = TypeVar("M")  # A message.
 EDGES_PER_LINE = 1000
 HELD_MESSAGES = 4000  # A vertex with more has them on disk.
 HELD_TARGETS = 20_000  # A task combines the messages for this many vertices before it prints them.
+INTEGERS = r"-?\d+(\.0)?\t-?\d+(\.0)?"
 
 encode = json.JSONEncoder(separators=(",", ":")).encode
 write = sys.stdout.write
@@ -173,6 +175,11 @@ def read_edges(directed: bool) -> None:
         if not source or not target:
             write(f"{source or target}\t\t\n")
             continue
+        if source.endswith(".0") != target.endswith(".0") and re.fullmatch(INTEGERS, f"{source}\t{target}"):
+            sys.exit(
+                f'the edge from "{source}" to "{target}" spells whole numbers in two ways, as pandas does in a column '
+                "with blanks, but 2 and 2.0 would be two vertices; save both columns as integers (Int64)"
+            )
         weight = checked_weight(rest[0], columns[2] if columns else "weight") if rest else ""
         write(f"{source}\t{target}\t{weight}\n")
         if source != target:
@@ -181,7 +188,7 @@ def read_edges(directed: bool) -> None:
 
 def plain_fields(line: str) -> list[str]:
     """The fields of a line of an edge list that has no header. A comment or a blank line has none."""
-    if line.startswith("#") or not line.strip():
+    if line.startswith(("#", "%")) or not line.strip():
         return []
     fields = line.rstrip("\n").replace("\\", "\\\\").split("\t" if "\t" in line else None)
     if len(fields) not in (2, 3):

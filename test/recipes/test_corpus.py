@@ -182,3 +182,4 @@ class CorpusTest(RecipeTest):
         self.assertIn('column "body" is missing', self.refuse("corpus", None, text="body"))
         self.assertIn('column "link" is missing', self.refuse("corpus", None, keep="link"))
         self.assertIn("input_format=warc", self.refuse("corpus", self.init("corpus").parent / "input/crawl.warc"))
+        self.assertIn("every document was rejected (9 too_short)", self.refuse("corpus", None, min_words=500))

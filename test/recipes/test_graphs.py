@@ -67,7 +67,7 @@ class GraphTest(RecipeTest):
     def test_undirected_pagerank_of_a_list_with_no_header(self) -> None:
         graph = networkx.relabel_nodes(networkx.karate_club_graph(), str)
         lines = "".join(f"{a} {b}  {weight}\r\n" for a, b, weight in graph.edges(data="weight"))
-        (self.folder / "club.txt").write_text(f"# A club\n\n{lines}")
+        (self.folder / "club.txt").write_text(f"# A club\n% 34 34\n\n{lines}")
         self.assert_ranks(
             self.run_recipe("pagerank", Path("club.txt"), columns="", directed="false", damping=0.5), graph, 0.5
         )
@@ -149,3 +149,5 @@ class GraphTest(RecipeTest):
         self.assertIn('column "km" has "far"', self.refuse("shortest-paths", table))
         (self.folder / "edges.jsonl").write_text('{"source": "a", "to": "b"}\n')
         self.assertIn("check the names in columns: source,target", self.refuse("components", Path("edges.jsonl")))
+        table = self.write_table("pandas.csv", ["source", "target"], [(1, 2.0), (2, None)])
+        self.assertIn("spells whole numbers in two ways", self.refuse("components", table))
