@@ -217,5 +217,6 @@ $(INTEROP)/installed: test/interop/requirements.txt
 
 $(RECIPES)/installed: test/recipes/requirements.txt
 	python3 -m venv $(RECIPES)
+	python3 -m venv --without-pip $(RECIPES)/plain
 	$(RECIPES)/bin/pip install --quiet --requirement $<
 	touch $@

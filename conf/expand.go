@@ -75,7 +75,7 @@ func (e expansion) conditions(table Table) (err error) {
 	return err
 }
 
-// value expands a text or a list of texts. It removes a key whose single text expands to nothing.
+// value expands a text or a list of texts. It removes a key all of whose texts expand to nothing.
 func (e expansion) value(table Table, key string) error {
 	items, isList := table.values[key].([]any)
 	if !isList {
@@ -97,12 +97,12 @@ func (e expansion) value(table Table, key string) error {
 		}
 	}
 	switch {
+	case len(expanded) == 0 && len(items) > 0:
+		delete(table.values, key)
 	case isList || len(expanded) > 1:
 		table.values[key] = expanded
-	case len(expanded) == 1:
-		table.values[key] = expanded[0]
 	default:
-		delete(table.values, key)
+		table.values[key] = expanded[0]
 	}
 	return nil
 }

@@ -13,8 +13,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 BINARY = os.environ.get("SLUICE_TEST_BINARY", str(Path(__file__).resolve().parents[2] / "bin" / "sluice"))
-# The interpreter behind this virtualenv. It lacks the tests' packages, so a recipe cannot come to rely on them.
-PLAIN_PYTHON = Path(sys.base_prefix) / "bin"
+# Recipes run in a virtualenv with no packages, which the Makefile makes, so that they cannot come to rely on any.
+PLAIN_PYTHON = Path(sys.prefix) / "plain" / "bin"
 
 Table = list[dict[str, str]]
 
@@ -27,15 +27,15 @@ def read_table(folder: Path) -> Table:
 
 
 def spread(job: Path, split_size: int) -> None:
-    """Make a job file's steps use small splits and three reducers, as they would on a large table."""
-    head, *steps = re.split(r"(?m)^(?=\[\[step\]\])", job.read_text())
+    """Make a job file's steps use small splits and two reducers, as they would on a large table."""
+    text = re.sub(r'(?m)^(reducers *= \{ default = )""', r"\g<1>2", job.read_text())
+    head, *steps = re.split(r"(?m)^(?=\[\[step\]\])", text)
 
     def changed(step: str) -> str:
-        step = re.sub(r'(?m)^reducers *= "\{\{reducers\}\}".*\n', "", step)
         keys = set(re.findall(r"(?m)^(\w+) *=", step))
         added = "" if keys & {"split_size", "lines_per_task"} else f"split_size = {split_size}\n"
         if keys & {"reducer", "sort", "total_order"} and "reducers" not in keys:
-            added += "reducers = 3\n"
+            added += "reducers = 2\n"
         first, rest = step.split("\n", 1)
         return f"{first}\n{added}{rest}"
 
@@ -91,6 +91,11 @@ class RecipeTest(unittest.TestCase):
         output, status, said = self.attempt(name, table, settings)
         self.assertEqual(status, 0, said)
         return output
+
+    def try_once(self, name: str) -> None:
+        """Spare a recipe that is meant to fail its retries, and the search for the line that fails."""
+        job = self.init(name)
+        job.write_text("attempts = 1\n" + job.read_text().removeprefix("attempts = 1\n"))
 
     def refuse(self, name: str, table: Path | None, /, **settings: object) -> str:
         """Run a recipe that must fail with a plain message and publish nothing, and return its stderr."""

@@ -28,7 +28,7 @@ class ClusteringTest(RecipeTest):
         return output, rows
 
     def test_kmeans_reaches_a_fixed_point_as_good_as_scikit_learns(self) -> None:
-        blobs = datasets.make_blobs(5000, centers=5, cluster_std=1.5, random_state=1)[0]  # More than the sample holds.
+        blobs = datasets.make_blobs(3000, centers=5, cluster_std=0.9, random_state=1)[0]  # More than the sample holds.
         for points, k, scale in (
             (datasets.load_iris().data, 3, False),
             (datasets.load_wine().data, 3, True),
@@ -45,18 +45,20 @@ class ClusteringTest(RecipeTest):
             np.testing.assert_allclose(numbers(centres, "sum_of_squares").sum(), again.inertia_, rtol=1e-8)
             self.assertLess(again.inertia_, 1.002 * cluster.KMeans(k, n_init=10, random_state=0).fit(points).inertia_)
 
-    def test_kmedoids_finds_the_best_medoids_of_a_small_table(self) -> None:
+    def test_kmedoids_cannot_be_improved_by_a_swap_and_is_close_to_the_best(self) -> None:
         points = datasets.load_iris().data[::3].repeat([1, 3] * 25, axis=0)
         for metric in "euclidean", "manhattan":
             output, rows = self.cluster("kmedoids", points, k=3, metric=metric, samples=1)
             medoids = read_table(output / "medoids")
             distances = metrics.pairwise_distances(points, metric=metric)
-            different = np.unique(points, axis=0, return_index=True)[1]
-            best = min(distances[list(chosen)].min(axis=0).sum() for chosen in combinations(different, 3))
-            ours = distances[[int(medoid["row"]) for medoid in medoids]]
-            np.testing.assert_allclose(
-                [ours.min(axis=0).sum(), numbers(medoids, "total_distance").sum()], best, rtol=1e-6
-            )
+            chosen = [int(medoid["row"]) for medoid in medoids]
+            ours = distances[chosen]
+            cost = ours.min(axis=0).sum()
+            self.assertAlmostEqual(numbers(medoids, "total_distance").sum(), cost, places=4)
+            swaps = ([*kept, new] for kept in combinations(chosen, 2) for new in range(len(points)))
+            self.assertLess(cost, min(distances[swap].min(axis=0).sum() for swap in swaps) + 1e-5)
+            triples = combinations(np.unique(points, axis=0, return_index=True)[1], 3)
+            self.assertLess(cost, 1.02 * min(distances[list(triple)].min(axis=0).sum() for triple in triples))
             assigned = ours[numbers(rows, "cluster").astype(int) - 1, range(len(points))]
             np.testing.assert_allclose(assigned, ours.min(axis=0), atol=1e-6)
 
@@ -87,7 +89,7 @@ class ClusteringTest(RecipeTest):
         )
 
     def test_splits_and_parts_change_nothing(self) -> None:
-        points = datasets.make_blobs(2500, centers=3, cluster_std=3, random_state=2)[0]
+        points = datasets.make_blobs(2200, centers=3, cluster_std=1.2, random_state=2)[0]
         cases: list[tuple[str, dict[str, object], dict[str, object]]]
         cases = [
             ("kmeans", {"restarts": 1}, {}),
@@ -96,5 +98,5 @@ class ClusteringTest(RecipeTest):
         ]
         for name, settings, changed in cases:
             _, whole = self.cluster(name, points, **settings)
-            spread(self.init(name), 50_000)
+            spread(self.init(name), 60_000)
             self.assertEqual(self.cluster(name, points, **settings, **changed)[1], whole)

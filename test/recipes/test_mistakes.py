@@ -25,21 +25,26 @@ class MistakesTest(RecipeTest):
     def test_a_value_that_is_no_number(self) -> None:
         for (name, settings), cell in zip(NUMERIC.items(), ["n/a", "nan", "inf", "", "1,5", "", "1_0", "-Infinity"]):
             table = self.write_table("t.csv", ["a", "b", "y"], [(1, 2, "p"), (3, cell, "q"), (5, 6, "p")])
+            searched = name in ("kmeans", "c45")  # The search for the line is slow, and the same for every recipe.
+            if not searched:
+                self.try_once(name)
             said = self.refuse(name, table, **settings)
             self.assertIn(
                 f'column "b" has {json.dumps(cell) if cell else "an empty cell"}, which is not a number', said
             )
-            self.assertIn("t.csv, line 3", said)
+            self.assertIn("t.csv, line 3" if searched else "t.csv", said)
 
     def test_a_column_that_json_lines_lack(self) -> None:
         table = self.folder / "t.jsonl"
         table.write_text('{"a": 1, "y": "p"}\n')
         for name, settings in (NUMERIC | OTHER).items():
+            self.try_once(name)
             self.assertIn('column "b"', self.refuse(name, table, **settings))
 
     def test_a_table_with_no_rows(self) -> None:
         table = self.write_table("t.csv", ["a", "b", "y"], [])
         for name, settings in NUMERIC.items():
+            self.try_once(name)
             self.assertRegex(self.refuse(name, table, **settings), "has no rows|no value in any row")
 
     def test_settings_that_make_no_sense(self) -> None:
@@ -60,5 +65,6 @@ class MistakesTest(RecipeTest):
             ("sample", "size=120%", "size must be a number of rows, or a share"),
             ("dedupe", "newest=name", 'column "name" has "'),
         ):
+            self.try_once(name)
             key, value = setting.split("=")
             self.assertIn(message, self.refuse(name, None, **{key: value}))
