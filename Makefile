@@ -4,6 +4,7 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
 PYTHON_TOOLS := $(TOOLS)/python-lint/bin
 INTEROP := $(TOOLS)/interop
 RECIPES := $(TOOLS)/recipes
+DATATROVE := $(TOOLS)/datatrove
 KUBERNETES := $(TOOLS)/kubernetes-1.34.3/bin
 IMAGE_ROOT := $(TOOLS)/image-root
 
@@ -25,7 +26,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster bench-ssh chaos chaos-short bench-s3 bench-parquet bench-resources browser-test launch-test kubernetes-test kubelet-test storage-test interop-test recipes-test bench-recipes clean
+.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster bench-ssh chaos chaos-short bench-s3 bench-parquet bench-resources browser-test launch-test kubernetes-test kubelet-test storage-test interop-test recipes-test bench-recipes bench-corpus clean
 
 build:
 	$(GO_BUILD) -o bin/sluice ./cmd/sluice
@@ -169,6 +170,9 @@ recipes-test: build $(RECIPES)/installed
 bench-recipes: build
 	bench/recipes/run --sluice bin/sluice $(BENCH)
 
+bench-corpus: build $(DATATROVE)/installed
+	$(DATATROVE)/bin/python bench/corpus/run --sluice bin/sluice $(BENCH)
+
 bench-s3: build
 	test/with-storage --s3-only go run ./bench/s3read --sluice bin/sluice $(BENCH)
 
@@ -213,6 +217,11 @@ $(PYTHON_TOOLS)/mypy:
 $(INTEROP)/installed: test/interop/requirements.txt
 	python3 -m venv $(INTEROP)
 	$(INTEROP)/bin/pip install --quiet --requirement $<
+	touch $@
+
+$(DATATROVE)/installed: bench/corpus/requirements.txt
+	python3 -m venv $(DATATROVE)
+	$(DATATROVE)/bin/pip install --quiet --requirement $<
 	touch $@
 
 $(RECIPES)/installed: test/recipes/requirements.txt
