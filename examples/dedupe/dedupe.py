@@ -3,7 +3,6 @@
 import json
 import math
 import unicodedata
-from datetime import datetime, timezone
 
 import recipe
 from recipe import emit, fail, names, rows, run
@@ -25,10 +24,9 @@ def recency(cell: str) -> str:
     if not cell or math.isfinite(recipe.to_float(cell)):
         return cell or "-inf"
     try:
-        time = datetime.fromisoformat(cell.replace("Z", "+00:00"))
+        return repr(recipe.timestamp(cell))
     except ValueError:
         fail(f'column "{COLUMNS[NEWEST[0]]}" has "{cell}", which is not a number, or a date such as 2026-12-24')
-    return repr(time.replace(tzinfo=time.tzinfo or timezone.utc).timestamp())
 
 
 def tag() -> None:

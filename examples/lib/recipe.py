@@ -13,6 +13,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime, timezone
 from typing import NoReturn, TypeVar
 
 T = TypeVar("T")
@@ -106,6 +107,14 @@ def number(cell: str, column: str, advice: str = "") -> float:
         fail(f'column "{column}" has {cell}, which is beyond the limit of {LARGEST:g}')
     shown = f'"{cell}"' if cell.strip() else "an empty cell"
     fail(f'column "{column}" has {shown}, which is not a number{advice}')
+
+
+def timestamp(text: str) -> float:
+    """The Unix seconds of an ISO date or time, which is in UTC unless it has an offset. Raises ValueError."""
+    # Before Python 3.11, fromisoformat takes no Z, and only 3 or 6 digits after the point.
+    padded = re.sub(r"(?<=\.)\d+", lambda digits: digits[0].ljust(6, "0")[:6], text.replace("Z", "+00:00"))
+    time = datetime.fromisoformat(padded)
+    return time.replace(tzinfo=time.tzinfo or timezone.utc).timestamp()
 
 
 def rows() -> Iterator[Row]:

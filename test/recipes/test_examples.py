@@ -60,18 +60,19 @@ class ExamplesTest(RecipeTest):
 
     def try_example(self, name: str) -> None:
         job = self.init(name)
-        alone = self.succeed("run", job, "--slots=1", "--output=-")
-        self.assertEqual(alone, (job.parent / "expected.txt").read_text())
+        self.succeed("run", job, "--slots=1", "--output=alone")
+        one, expected = contents(self.folder / "alone"), (job.parent / "expected.txt").read_text()
+        if one.get(".") != expected.encode().splitlines():  # A result in subfolders is printed in another form.
+            self.assertEqual(self.succeed("run", job, "--slots=1", "--output=-"), expected)
 
         checked = self.sluice("check", job)
         self.assertEqual(checked.returncode, 0, checked.stderr)
         self.assertNotIn("warning", checked.stderr)
 
-        self.succeed("run", job, "--slots=1", "--output=alone")
         size = sum(file.stat().st_size for file in (job.parent / "input").rglob("*"))
         spread(job, max(size // 2, 200))
         self.succeed("run", job, *self.cluster, "--output=together")
-        one, other = contents(self.folder / "alone"), contents(self.folder / "together")
+        other = contents(self.folder / "together")
         self.assertTrue(any(one.values()))
         self.assertEqual(*({folder: sorted(lines) for folder, lines in each.items()} for each in (one, other)))
 
