@@ -43,8 +43,9 @@ spec:
             - { name: nats, containerPort: 4222 }
             - { name: http, containerPort: 4280 }
           readinessProbe:
-            tcpSocket: { port: nats }
+            httpGet: { path: "/healthz?state=leading", port: http }
             periodSeconds: 2
+            timeoutSeconds: 5
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5

@@ -10,11 +10,16 @@ spec:
   jobTemplate:
     spec:
       backoffLimit: 2
+      # A run that is stuck fails after 23 hours, so that it does not keep the next night's from starting.
+      activeDeadlineSeconds: 82800
       podFailurePolicy:
         rules:
           # Exit code 2 is a bad job file or missing input, which a retry does not mend.
           - action: FailJob
             onExitCodes: { operator: In, values: [2] }
+          # Exit code 4 means that the job of a pod which died is still running. Try until it has ended.
+          - action: Ignore
+            onExitCodes: { operator: In, values: [4] }
       template:
         metadata:
           labels: { app.kubernetes.io/name: sluice, app.kubernetes.io/component: job }

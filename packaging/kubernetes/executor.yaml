@@ -33,7 +33,7 @@ spec:
                 # The executor finishes its tasks, and serves its map output until no job needs it.
                 command: [bash, -c, 'exec sluice drain "$SLUICE_NAME" --reattach 1m']
           readinessProbe:
-            httpGet: { path: /healthz, port: data }
+            httpGet: { path: "/healthz?state=working", port: data }
             timeoutSeconds: 5
           livenessProbe:
             httpGet: { path: /healthz, port: data }

@@ -36,6 +36,8 @@ func TestOnlyHealthIsServedWithoutTheToken(t *testing.T) {
 		{NewClient("wrong", nil), "/data", http.StatusUnauthorized},
 		{nil, "/data", http.StatusUnauthorized},
 		{nil, "/healthz", http.StatusOK},
+		{nil, "/healthz?state=working", http.StatusOK},
+		{nil, "/healthz?state=leading", http.StatusServiceUnavailable},
 	} {
 		if got := get(t, c.client, server.URL(server.Bound.String())+c.path); got != c.want {
 			t.Errorf("%s with %+v: got %d, want %d", c.path, c.client, got, c.want)

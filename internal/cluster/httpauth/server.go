@@ -59,9 +59,7 @@ func Listen(options Options) (*Server, error) {
 		listener = newDualListener(listener, tokentls.Server(options.Token))
 	}
 	s.Public.Handle("/", Require(options.Token, http.HandlerFunc(s.servePrivate)))
-	s.Public.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		WriteJSON(w, http.StatusOK, map[string]string{"status": "ok", "state": options.State()})
-	})
+	s.Public.HandleFunc("GET /healthz", s.serveHealth)
 	s.http = &http.Server{Handler: s.Public, ReadHeaderTimeout: headerTimeout, ErrorLog: stdlog.New(warningWriter{options.Log}, "", 0)}
 	go func() {
 		defer close(s.served)
@@ -81,6 +79,15 @@ func Require(token string, handler http.Handler) http.Handler {
 			Unauthorized(w)
 		}
 	})
+}
+
+// serveHealth fails if the request names a state and the daemon is in another, since a probe reads only the status code.
+func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
+	code, state := http.StatusOK, s.Options.State()
+	if wanted := r.URL.Query().Get("state"); wanted != "" && wanted != state {
+		code = http.StatusServiceUnavailable
+	}
+	WriteJSON(w, code, map[string]string{"status": "ok", "state": state})
 }
 
 func (s *Server) servePrivate(w http.ResponseWriter, r *http.Request) {
