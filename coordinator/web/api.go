@@ -35,6 +35,7 @@ func (s *Site) addAPI() {
 		return map[string]bool{"cluster": c.Cluster != nil, "operator": s.roleOf(c.request) == Operator, "workspace": s.workspace != nil}, nil
 	})
 	s.route("GET", "/nodes", func(c *call) (any, error) { return c.Nodes(c.ctx) })
+	s.route("GET", "/pools", listPools)
 	s.route("GET", "/schedules", func(c *call) (any, error) { return c.schedules(c.ctx) })
 	s.route("GET", "/schedules/{name}/runs", listRuns)
 	s.routeFor(Operator, "POST", "/schedules/{name}/pause", changeSchedule(protocol.PauseSchedule))

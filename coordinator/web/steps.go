@@ -22,8 +22,6 @@ type stepDetail struct {
 	Sort       protocol.PhaseStatus `json:"sort"`
 	Statuses   []statusLine         `json:"statuses"`
 	Partitions partitions           `json:"partitions"`
-	// InUse is what its running attempts have reserved.
-	InUse protocol.Resources `json:"in_use"`
 }
 
 type statusLine struct {
@@ -69,7 +67,7 @@ func describeSteps(_ *call, job protocol.Job, attempts []protocol.Attempt) (any,
 	details := make([]stepDetail, len(job.Status.Steps))
 	for i, step := range job.Status.Steps {
 		own := stages[step.Name]
-		details[i] = stepDetail{step.Name, sortPhase(step, own), statusLines(own), measurePartitions(step.Reduce.Total, own), inUse(own)}
+		details[i] = stepDetail{step.Name, sortPhase(step, own), statusLines(own), measurePartitions(step.Reduce.Total, own)}
 	}
 	return details, nil
 }
@@ -90,15 +88,6 @@ func sortPhase(step protocol.StepStatus, attempts []*protocol.Attempt) protocol.
 	phase.Running = min(len(sorting), phase.Total-phase.Done)
 	phase.Progress = float64(phase.Done) / float64(max(phase.Total, 1))
 	return phase
-}
-
-func inUse(attempts []*protocol.Attempt) (sum protocol.Resources) {
-	for _, a := range attempts {
-		if a.Grant != nil {
-			sum.CPUs, sum.Memory, sum.GPUs = sum.CPUs+a.Grant.CPUs, sum.Memory+a.Grant.Memory, sum.GPUs+len(a.Grant.GPUs)
-		}
-	}
-	return sum
 }
 
 func statusLines(attempts []*protocol.Attempt) []statusLine {

@@ -84,9 +84,12 @@ func TestALogOutlivesItsExecutorAndEachAttemptHasItsReason(t *testing.T) {
 	c.Write("in", "x\n")
 	c.Write("job.toml", `input = 'in'
 output = 'out'
+env = { GATE = '`+c.Path("gate")+`' }
 mapper = '''
 case $SLUICE_ATTEMPT in 1) exit 7 ;; 2) kill -KILL $$ ;; esac
-seq 500000 >&2; printf 'no end of line' >&2; sleep 1000; cat'''
+seq 500000 >&2; printf 'no end of line' >&2
+until [ -e "$GATE" ]; do sleep 0.1; done
+printf ', later' >&2; sleep 1000; cat'''
 `)
 	c.Must("submit", "job.toml")
 	const log = "/jobs/last/logs/0.map-00000.3.log"
@@ -95,10 +98,17 @@ seq 500000 >&2; printf 'no end of line' >&2; sleep 1000; cat'''
 	if a.decode("/jobs/last", &job); job.Progress != 0 {
 		t.Errorf("a mapper that has read nothing is at %v", job.Progress)
 	}
+	a.await("/pools", `"jobs":1,"waiting":0,"reserved":{"cpus":1,`)
 	a.await("/jobs/last/attempts", "the mapper failed: exit status 7", "the mapper failed: killed by SIGKILL")
 
-	executor.Stop()
-	a.await("/jobs/last/attempts?state=lost", "executor a was shut down")
+	// The executor shows the end of a long log and then copies it to the history, so a later end shows that the copy is made.
+	c.Write("gate", "")
+	a.await(log, ", later")
+	executor.Kill()
+	if code, text := a.text(log); code != http.StatusOK || !strings.Contains(text, "no end of line") {
+		t.Errorf("just after its executor died, the log gives status %d: %.200s", code, text)
+	}
+	a.await("/jobs/last/attempts?state=lost", "executor a stopped answering")
 	a.await(log, "500000\nno end of line")
 	a.await("/jobs/last", `"retries":3,"lost":1`, `"waiting_for":"an executor`)
 	if status := c.Must("status", "last"); !strings.Contains(status, ": waiting\n") || !strings.Contains(status, "2 failed attempts, 1 lost attempt") {

@@ -1,6 +1,6 @@
 // A job at a glance.
 import { fill, h } from "./dom.js";
-import { bytes, counted, number, percent, resources, setbacks } from "./format.js";
+import { bytes, counted, number, percent, setbacks } from "./format.js";
 import { graph } from "./graph.js";
 import { get } from "./live.js";
 import { partitions } from "./partitions.js";
@@ -84,7 +84,6 @@ function step(job, s, detail, index) {
     s.cached ? "Its whole result was reused, so no task ran." : s.reused > 0 && `${counted(s.reused, "map")} of ${number(s.map.total)} reused.`,
     s.ran_again && `Ran again: ${s.ran_again}.`,
     s.waiting_for && `Waiting for ${s.waiting_for}.`,
-    resources(detail.in_use) && `Using ${resources(detail.in_use)}.`,
   ].filter(Boolean);
   return h("div.step", { id: `step-${index}` },
     h("div.about",

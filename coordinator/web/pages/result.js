@@ -4,7 +4,7 @@ import { bytes, counted, number } from "./format.js";
 import { get, url } from "./live.js";
 import { card, empty, readAddress, signInLink, writeAddress } from "./parts.js";
 
-const overviewRows = 10, readTimeout = 60_000;
+const overviewRows = 5, readTimeout = 60_000;
 const isNumber = (cell) => /^-?\d[\d.]*(e[+-]?\d+)?$/i.test(cell);
 
 function rowsTable({ columns, rows, binary }) {

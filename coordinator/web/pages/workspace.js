@@ -23,8 +23,8 @@ export function workspacePage(main, { workspace, operator }) {
     fill(page,
       h("h1", "Workspace", h("small", folder)),
       jobs.length > 0 && card("Job files", table([
-        ["File", ({ name }) => h("a.name", { href: pageOf(name) }, name), "text"],
-        ["What it does", ({ summary }) => summary, "wrap"],
+        ["File", ({ name }) => h("a.name", { href: pageOf(name) }, name), "wrap"],
+        ["What it does", ({ summary }) => summary, "text"],
       ], jobs, ({ name }) => name)),
       card(["Start from a recipe", h("small", "each runs as it is on a sample, and takes your data")], h("div.recipes", recipes.map((recipe) =>
         h("button.recipe", { id: `recipe-${recipe.name}`, onclick: () => askForName(dialog, recipe, isTaken) }, h("span.name", recipe.name), h("span.muted", recipe.summary))))));
