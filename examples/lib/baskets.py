@@ -71,13 +71,15 @@ def read() -> None:
 
 
 def gather() -> None:
-    total = 0
+    total = several = 0
     for _, lines in groups():
         for basket in [{item for line in lines for item in line}] if BASKET else map(set, lines):
             total += 1
+            several += len(basket) > 1
             if basket:
                 emit(*sorted(basket))
     recipe.report("baskets", "total", total)
+    recipe.report("baskets", "with_several_items", several)
 
 
 def least_count() -> int:
@@ -87,6 +89,8 @@ def least_count() -> int:
 def rank() -> None:
     """Print the frequent items as itemsets of one, each with its name."""
     recipe.require_values(BASKET + ITEMS, range(len(BASKET), len(BASKET + ITEMS)))
+    if not recipe.counter("baskets.with_several_items"):
+        fail("no basket has more than one item; check the settings basket and separator")
     least = least_count()
     frequent = sorted((-int(count), item) for item, count in rows() if int(count) >= least)
     for number, (negated, item) in enumerate(frequent):

@@ -9,16 +9,17 @@ from recipe import emit, rows, run, side, ticket, whole
 T = TypeVar("T")
 
 PART_SIZE = whole("part_size")
+MAX_DEPTH = 100  # Only hundreds of features that are nearly always zero get this deep, a few points at each cut.
 RESIDENT, VISITOR = "0", "1"  # A reducer gets a part's own points first, and holds only those.
 
 
 class Tree(Generic[T]):
     """A leaf has points and an item for each. Any other node has two halves: below `cut` on `axis`, and the rest."""
 
-    def __init__(self, entries: list[tuple[Point, T]], leaf_size: int = 24) -> None:
+    def __init__(self, entries: list[tuple[Point, T]], leaf_size: int = 24, depth: int = 0) -> None:
         self.points, self.items = [point for point, _ in entries], [item for _, item in entries]
         self.halves: list[Tree[T]] = []
-        if len(entries) <= leaf_size:
+        if len(entries) <= leaf_size or depth == MAX_DEPTH:
             return
         extents = [max(values) - min(values) for values in zip(*self.points)]
         if not any(extents):
@@ -28,7 +29,7 @@ class Tree(Generic[T]):
         self.cut = next(value for value in values[len(values) // 2 :] if value > values[0])
         self.points, self.items = [], []
         self.halves = [
-            Tree([entry for entry in entries if (entry[0][self.axis] >= self.cut) == upper], leaf_size)
+            Tree([entry for entry in entries if (entry[0][self.axis] >= self.cut) == upper], leaf_size, depth + 1)
             for upper in (False, True)
         ]
 

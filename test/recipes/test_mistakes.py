@@ -61,6 +61,7 @@ class MistakesTest(RecipeTest):
             ("naive-bayes", "categorical=colour", 'categorical names the column "colour"'),
             ("neural-network", "hidden=1.5", "hidden must be a whole number"),
             ("apriori", "min_support=5", "min_support must be a number above 0 and up to 1"),
+            ("fp-growth", "basket=", "no basket has more than one item"),
             ("clean", "date_format=DD.MM.YYYY", "date_format must give a year, a month and a day"),
             ("sample", "size=120%", "size must be a number of rows, or a share"),
             ("dedupe", "newest=name", 'column "name" has "'),
