@@ -17,10 +17,8 @@ const minGrace, maxGrace = 2 * time.Second, 10 * time.Second
 func (l *Launcher) awaitHosts(ctx context.Context) error {
 	began, isOver := time.Now(), false
 	var graceOver <-chan time.Time
-	for {
-		if (isOver || !l.hasHost((*hostState).isStarting)) && l.markStarted() {
-			break
-		}
+	mayStart := func() bool { return isOver || !l.hasHost((*hostState).isStarting) }
+	for !mayStart() || !l.markStarted() {
 		if graceOver == nil && l.hasHost((*hostState).isWorking) {
 			graceOver = time.After(l.grace(time.Since(began)))
 		}

@@ -65,7 +65,9 @@ func (f *fixture) must(err error) {
 // path does not clean the name.
 func (f *fixture) path(name string) string { return f.dir + "/" + name }
 
-func (f *fixture) store(location string) storage.Store { return f.client.Route(location, local.Store{}) }
+func (f *fixture) store(location string) storage.Store {
+	return f.client.Route(location, local.Store{})
+}
 
 func (f *fixture) read(file plan.File) error {
 	return storage.Read(f.Context(), io.Discard, f.store(file.Location), file)
