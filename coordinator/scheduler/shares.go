@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -250,11 +251,22 @@ func compareTurns(a, b *stage) int {
 	if order := cmp.Compare(k.plan.Priority, j.plan.Priority); order != 0 {
 		return order
 	}
-	byPool := 0
-	if p, q := j.pool, k.pool; p != q {
-		byPool = cmp.Compare(p.judgedLoad(q, nextA, j.sched.mixedSizes), q.judgedLoad(p, nextB, j.sched.mixedSizes))
+	return cmp.Or(
+		comparePools(j.pool, k.pool, nextA, nextB, j.sched.mixedSizes),
+		compareCPUs(&j.account, &k.account, nextA, nextB),
+		cmp.Compare(j.lastAssigned, k.lastAssigned))
+}
+
+// comparePools orders two pools by their judged loads. These are equal if one pool has exactly its share and the other
+// lacks one task, so the real loads decide then. Otherwise the second would have to preempt to get that task back.
+func comparePools(p, q *pool, nextP, nextQ protocol.Resources, mixedSizes bool) int {
+	if p == q {
+		return 0
 	}
-	return cmp.Or(byPool, compareCPUs(&j.account, &k.account, nextA, nextB), cmp.Compare(j.lastAssigned, k.lastAssigned))
+	if gap := p.judgedLoad(q, nextP, mixedSizes) - q.judgedLoad(p, nextQ, mixedSizes); math.Abs(gap) > tolerance {
+		return cmp.Compare(gap, 0)
+	}
+	return cmp.Compare(p.load(p.held, nextP), q.load(q.held, nextQ))
 }
 
 // compareCPUs orders two jobs or stages by their processors. With tasks of one size they simply take turns, so what

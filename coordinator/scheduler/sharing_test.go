@@ -201,6 +201,18 @@ func TestPoolsGetTheirWeights(t *testing.T) {
 	})
 }
 
+func TestPoolsThatHaveTheirSharesPreemptNoMore(t *testing.T) {
+	for _, slots := range []int{4, 6, 8} {
+		config := cluster(1, slots, inPool("ads", sim.Maps("a", 500, time.Minute, plan.Needs{})), inPool("research", sim.Maps("r", 500, time.Minute, plan.Needs{})))
+		config.Pools, config.PreemptAfter = map[string]float64{"ads": 3, "research": 1}, time.Second
+		config.Jobs[1].At = 10 * time.Second
+		jobs := measure(t, config, 20*time.Minute)
+		if a, r := jobs["a"].Status.Steps[0].Preempted, jobs["r"].Status.Steps[0].Preempted; a != slots/4 || r != 0 {
+			t.Errorf("on %d slots, %d and %d attempts gave way", slots, a, r)
+		}
+	}
+}
+
 func TestPoolsShareGPUsByWeightBesideAPoolThatNeedsNone(t *testing.T) {
 	gpu := plan.Needs{GPUs: 1}
 	config := cluster(2, 0,
