@@ -53,7 +53,7 @@ def cleaned(row: Row) -> tuple[Row, Row]:
 
 
 def convert() -> None:
-    rejected = 0
+    kept = rejected = 0
     for row in recipe.note_values(rows(), REQUIRED):
         cells, problem = cleaned(row)
         if problem:
@@ -61,14 +61,20 @@ def convert() -> None:
             rejected += 1
         else:
             emit("clean", *cells)
+            kept += 1
+    report("clean", "kept", kept)
     report("clean", "rejected", rejected)
 
 
 def keep() -> None:
     recipe.require_values(COLUMNS, REQUIRED)
+    any_kept = recipe.counter("clean.kept")
     for verdict, *cells in rows():
         if verdict == "clean":
             emit(*cells)
+        elif not any_kept:
+            column, reason, *row = cells
+            fail(f'every row was rejected; in one, column "{column}" is {reason}: {" | ".join(row)}')
 
 
 def check_settings() -> None:

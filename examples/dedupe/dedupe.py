@@ -3,6 +3,7 @@
 import json
 import math
 import unicodedata
+from collections import Counter
 
 import recipe
 from recipe import emit, fail, names, rows, run
@@ -19,27 +20,36 @@ def loosen(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", recipe.unescape(cell)).casefold().split())
 
 
-def recency(cell: str) -> str:
-    """A number as it is, or a time in seconds. A time with no zone is in UTC, and an empty cell is the oldest."""
-    if not cell or math.isfinite(recipe.to_float(cell)):
-        return cell or "-inf"
+def recency(cell: str) -> tuple[str, str]:
+    """The kind of a cell, and its number or its time in seconds. An empty cell is the oldest."""
+    if not cell:
+        return "empty", "-inf"
+    if math.isfinite(recipe.to_float(cell)):
+        return "numbers", cell
     try:
-        return repr(recipe.timestamp(cell))
+        return "dates", repr(recipe.timestamp(cell))
     except ValueError:
         fail(f'column "{COLUMNS[NEWEST[0]]}" has "{cell}", which is not a number, or a date such as 2026-12-24')
 
 
 def tag() -> None:
     """An empty key identifies nobody, so such a row is a duplicate only of rows that are equal throughout."""
+    kinds: Counter[str] = Counter()
     for row in recipe.note_values(rows(), KEY + NEWEST):
         cells = list(map(loosen, row)) if LOOSE else row
         key = [cells[place] for place in KEY]
         identity = [key] if any(map(str.strip, key)) else [[], cells]
-        emit(json.dumps(identity, ensure_ascii=False), recency(row[NEWEST[0]].strip()) if NEWEST else 0, *row)
+        kind, age = recency(row[NEWEST[0]].strip() if NEWEST else "")
+        kinds[kind] += 1
+        emit(json.dumps(identity, ensure_ascii=False), age, *row)
+    for kind, count in kinds.items() if NEWEST else ():
+        recipe.report("newest", kind, count)
 
 
 def untag() -> None:
     recipe.require_values(COLUMNS, KEY + NEWEST)
+    if recipe.counter("newest.numbers") and recipe.counter("newest.dates"):
+        fail(f'column "{COLUMNS[NEWEST[0]]}" has both numbers and dates, which cannot be compared')
     for _, _, *row in rows():
         emit(*row)
 

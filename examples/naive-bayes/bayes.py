@@ -88,7 +88,8 @@ def model() -> Model:
         if not isinstance(value, float):
             return categories.get((label, place, value), 0) if isinstance(value, str) else 0
         mean, deviation = normals[label, place]
-        return -(((value - mean) / deviation) ** 2) / 2 - math.log(deviation)
+        distance = min(abs(value - mean) / deviation, 1e150)  # Its square must fit in a float.
+        return -(distance**2) / 2 - math.log(deviation)
 
     def probabilities(row: Row) -> dict[str, float]:
         values = list(enumerate(kinds.values(row)))

@@ -88,3 +88,8 @@ class TablesTest(RecipeTest):
             sorted(row["v"] for row in read_table(self.run_recipe("dedupe", table, columns="k,v", key="k"))),
             list("123"),
         )
+
+    def test_dedupe_does_not_compare_numbers_with_dates(self) -> None:
+        table = self.write_table("t.csv", ["k", "day"], [("a", 20261224), ("a", "2026-01-02")])
+        self.try_once("dedupe")
+        self.assertIn("both numbers and dates", self.refuse("dedupe", table, columns="k,day", key="k", newest="day"))

@@ -63,6 +63,7 @@ class MistakesTest(RecipeTest):
             ("apriori", "min_support=5", "min_support must be a number above 0 and up to 1"),
             ("fp-growth", "basket=", "no basket has more than one item"),
             ("clean", "date_format=DD.MM.YYYY", "date_format must give a year, a month and a day"),
+            ("clean", "date_format=%d/%m/%Y", 'every row was rejected; in one, column "date" is not a date'),
             ("sample", "size=120%", "size must be a number of rows, or a share"),
             ("dedupe", "newest=name", 'column "name" has "'),
         ):
