@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -69,7 +70,7 @@ func (p page) split() (walkThrough, reference page) {
 	switch {
 	case p.name == "docs/first-job.md" || strings.HasSuffix(p.name, "README.md"):
 		at = len(p.text)
-	case p.name == "docs/tables.md" || p.name == "docs/recipes.md" || p.name == "docs/results.md" || p.name == "docs/resources.md":
+	case slices.Contains([]string{"tables", "recipes", "results", "resources", "parameters", "graphs"}, strings.TrimSuffix(filepath.Base(p.name), ".md")):
 		at = strings.Index(p.text, "\n## ")
 	}
 	return page{p.name, p.text[:at]}, page{p.name, p.text[at:]}

@@ -103,7 +103,9 @@ def require_kept() -> None:
     """An empty corpus is never what was meant. Most likely the quality rules do not suit the language."""
     counters = json.loads(Path(os.environ["SLUICE_COUNTERS"]).read_text(encoding="utf-8"))
     verdicts = {name.partition(".")[2]: count for name, count in counters.items() if name.startswith("documents.")}
-    if verdicts and KEPT not in verdicts:
+    if not verdicts:
+        recipe.fail("the input has no documents; of a WARC file, only responses, resources and conversions count")
+    if KEPT not in verdicts:
         reasons = ", ".join(f"{count} {verdict}" for verdict, count in Counter(verdicts).most_common())
         recipe.fail(f"every document was rejected ({reasons}); see the settings stop_words, min_words and filter")
 

@@ -190,7 +190,7 @@ def plain_fields(line: str) -> list[str]:
     """The fields of a line of an edge list that has no header. A comment or a blank line has none."""
     if line.startswith(("#", "%")) or not line.strip():
         return []
-    fields = line.rstrip("\n").replace("\\", "\\\\").split("\t" if "\t" in line else None)
+    fields = [field.strip() for field in line.strip().replace("\\", "\\\\").split("\t" if "\t" in line else None)]
     if len(fields) not in (2, 3):
         sys.exit("with no columns, a line must be a source, a target and perhaps a weight, with tabs or spaces between")
     return fields

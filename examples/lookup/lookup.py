@@ -1,36 +1,26 @@
 """Print each row with the small table's fields for its key, or with empty fields. An empty key matches nothing."""
 
-import csv
-import os
-import sys
-from pathlib import Path
+import recipe
 
 
-def read_table() -> dict[str, list[str]]:
-    table: dict[str, list[str]] = {}
-    for part in Path("table").iterdir():
-        with part.open(encoding="utf-8") as lines:
-            for line in lines:
-                key, *fields = line.rstrip("\n").split("\t")
-                if key in table:
-                    sys.exit(
-                        f'the table has different rows for the key "{key}"; to keep them all, use the example join'
-                    )
-                if key:
-                    table[key] = fields
+def read_table() -> dict[str, recipe.Row]:
+    table: dict[str, recipe.Row] = {}
+    for key, *fields in recipe.side("table"):
+        if key in table:
+            recipe.fail(f'the table has different rows for the key "{key}"; to keep them all, use the example join')
+        if key:
+            table[key] = fields
     return table
 
 
-def main() -> None:
-    table = read_table()
-    blank = ["" for _ in next(csv.reader([os.environ["TABLE_COLUMNS"]]))]
-    unmatched = 0
-    for line in sys.stdin:
-        row = line.rstrip("\n").split("\t")
-        unmatched += row[0] not in table
-        print(*row, *table.get(row[0], blank), sep="\t")
-    print(f"reporter:counter:lookup,unmatched,{unmatched}", file=sys.stderr)
+def look_up() -> None:
+    table, blank = read_table(), ["" for _ in recipe.names("table_columns")]
+    matched = unmatched = 0
+    for row in recipe.rows():
+        matched, unmatched = matched + (row[0] in table), unmatched + (row[0] not in table)
+        recipe.emit(*row, *table.get(row[0], blank))
+    recipe.report("lookup", "matched", matched)
+    recipe.report("lookup", "unmatched", unmatched)
 
 
-if __name__ == "__main__":
-    main()
+recipe.run(look_up)

@@ -179,7 +179,10 @@ class CorpusTest(RecipeTest):
         self.assertEqual([json.loads(line) for line in loaded.stdout.splitlines()], [wanted] * 4)
 
     def test_mistakes_are_named(self) -> None:
+        self.try_once("corpus")
         self.assertIn('column "body" is missing', self.refuse("corpus", None, text="body"))
         self.assertIn('column "link" is missing', self.refuse("corpus", None, keep="link"))
         self.assertIn("input_format=warc", self.refuse("corpus", self.init("corpus").parent / "input/crawl.warc"))
         self.assertIn("every document was rejected (9 too_short)", self.refuse("corpus", None, min_words=500))
+        (self.folder / "a.wat.gz").write_bytes(warc_record("metadata", "http://a/", "application/json", b"{}"))
+        self.assertIn("has no documents", self.refuse("corpus", Path("a.wat.gz"), input_format="warc"))

@@ -139,6 +139,8 @@ class GraphTest(RecipeTest):
         self.assertEqual(values, {leaf: [1, 3, 3, 5] for leaf in leaves})
 
     def test_mistakes_are_named_and_nothing_is_published(self) -> None:
+        for name in ("pagerank", "components", "shortest-paths"):
+            self.try_once(name)
         self.assertIn("max of 2 rounds", self.refuse("pagerank", None, max_rounds=2))
         self.assertIn(
             'damping must be a number of at least 0 and below 1, not "1"', self.refuse("pagerank", None, damping=1)

@@ -36,11 +36,14 @@ class TablesTest(RecipeTest):
             wanted = self.query(f"select k, a.v, b.v from a {how} join b on k = id")
             self.assertCountEqual([[row["k"], row["v"], row["b_v"]] for row in rows], wanted)
 
+        self.assertIn("join.matched is 0", self.refuse("join", None, right_key="name"))
+
         small = self.table("c", ["id", "w"], [(key, f"c{key}") for key in keys[::2]])
         settings = {"key": "k", "columns": "v", "table_key": "id"}
         rows = read_table(self.run_recipe("lookup", left, **settings, table=small, table_columns="w"))
         wanted = self.query("select k, v, w from a left join c on k = id order by a.rowid")
         self.assertEqual([list(row.values()) for row in rows], wanted)
+        self.try_once("lookup")
         self.assertIn(
             "different rows", self.refuse("lookup", left, **settings, table=right, table_columns="v", table_prefix="b")
         )
@@ -64,4 +67,5 @@ class TablesTest(RecipeTest):
                 numbered as (select *, sum(starts) over (partition by who order by unix) session from marked)
             select who, '/' || min(unix), count(*), max(unix) - min(unix) from numbered group by who, session""")
         self.assertCountEqual([[row["who"], row["first_page"], row["clicks"], row["seconds"]] for row in rows], wanted)
+        self.try_once("sessions")
         self.assertIn('column "page" has "/', self.refuse("sessions", table, user="who", time="page"))
