@@ -43,16 +43,17 @@ type pipe struct {
 }
 
 // await returns when the pipe may be ready. It ignores errors, since the caller's retry will meet any lasting one.
-func (p *pipe) await(event int16) {
+func (p *pipe) await(event int16) (timedOut bool) {
 	p.waiting.Store(true)
 	defer p.waiting.Store(false)
 	p.yield()
 	if sleep := p.nextSleep(); sleep > 0 {
 		timeout := unix.NsecToTimeval(sleep.Nanoseconds())
 		_, _ = unix.Select(0, nil, nil, nil, &timeout)
-		return
+		return false
 	}
-	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(p.parentEnd), Events: event}}, int(pollTimeout.Milliseconds()))
+	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(p.parentEnd), Events: event}}, int(pollTimeout.Milliseconds()))
+	return ready == 0
 }
 
 // yield keeps the runtime's sysmon thread asleep. Whenever sysmon finds a long-running goroutine in a system call, it
@@ -195,6 +196,8 @@ func (in *inputPipe) shutdown() {
 type outputPipe struct {
 	pipe
 	commandEnded atomic.Bool // Once set, an empty pipe means end of file.
+	// onSilence, if set, is called by a Read that has waited for pollTimeout.
+	onSilence func()
 }
 
 func (out *outputPipe) Read(p []byte) (int, error) {
@@ -207,7 +210,9 @@ func (out *outputPipe) Read(p []byte) (int, error) {
 		case err == nil, errors.Is(err, unix.EAGAIN) && commandEnded:
 			return 0, io.EOF
 		case errors.Is(err, unix.EAGAIN):
-			out.await(unix.POLLIN)
+			if timedOut := out.await(unix.POLLIN); timedOut && out.onSilence != nil {
+				out.onSilence()
+			}
 		case !errors.Is(err, unix.EINTR):
 			return 0, os.NewSyscallError("read", err)
 		}

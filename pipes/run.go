@@ -73,6 +73,7 @@ func (e *execution) supervise(ctx context.Context, feed func(io.Writer) error, d
 	var serving sync.WaitGroup
 	serving.Go(func() { e.feed(feed) })
 	serving.Go(func() { e.drain(ctx, drain) })
+	e.stderr.onSilence = e.log.logHeld
 	serving.Go(func() { e.stopOn(e.log.consume(e.stderr)) })
 	if e.report != nil {
 		serving.Go(func() { e.reported = e.script.ReadReport(e.report, func() { close(e.failed) }) })

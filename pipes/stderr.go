@@ -27,8 +27,10 @@ type stderrReader struct {
 	before []byte
 	// overlong is set if the current piece is part of a line longer than maxLine.
 	overlong bool
-	// early is how much of the unfinished piece has been logged already.
+	// early is how much of the unfinished piece has been logged already. held is the rest, if that may be the
+	// start of the prefix.
 	early   int
+	held    []byte
 	pending []byte // Log text that is not yet written.
 	recent  []byte // The end of the log.
 }
@@ -62,7 +64,7 @@ func (r *stderrReader) split(data []byte, atEOF bool) (advance int, piece []byte
 	if end > 0 {
 		line = data[:end]
 	}
-	r.overlong = false
+	r.overlong, r.held = false, r.held[:0]
 	if next := r.nextMessage(line); next > 0 {
 		end = next
 	} else if end == 0 && atEOF {
@@ -86,6 +88,15 @@ func (r *stderrReader) logEarly(line []byte) {
 		}
 	}
 	r.pending = append(r.pending, line[from:r.early]...)
+	if rest := line[r.early:]; len(rest) < len(r.prefix) {
+		r.held = append(r.held, rest...)
+	}
+}
+
+// logHeld is for a command that has fallen silent. A line that ends in "r" then just ends in "r".
+func (r *stderrReader) logHeld() {
+	r.pending, r.early, r.held = append(r.pending, r.held...), r.early+len(r.held), r.held[:0]
+	r.flush()
 }
 
 // lineEnd returns the length of the first line, including its LF, CRLF or CR, or 0 if the line is unfinished.
@@ -118,13 +129,14 @@ func (r *stderrReader) nextMessage(line []byte) int {
 
 // handle delivers a piece that is a message, and logs any other.
 func (r *stderrReader) handle(piece []byte) error {
+	logged := min(r.early, len(piece))
+	r.early -= logged
 	if message, ok := bytes.CutPrefix(piece, r.prefix); ok {
 		if taken, err := r.handleMessage(message); taken || err != nil {
 			return err
 		}
 	}
-	logged := min(r.early, len(piece))
-	r.pending, r.before, r.early = append(r.pending, piece[logged:]...), r.before[:0], r.early-logged
+	r.pending, r.before = append(r.pending, piece[logged:]...), r.before[:0]
 	if last := piece[len(piece)-1]; last != '\n' && last != '\r' {
 		r.before = append(r.before, piece...)
 	}

@@ -57,7 +57,7 @@ func newUICommand() *cobra.Command {
 			"link that signs a browser in. A cluster's pages are served by its coordinator.\n\n" +
 			"With --workspace, whoever signs in with the token can also start from a recipe, and fill in, check\n" +
 			"and run the job files under that folder.",
-		Example: "  sluice ui --http 127.0.0.1:8080\n  sluice ui --workspace ~/analysis",
+		Example: "  sluice ui --http 127.0.0.1:8080\n  sluice ui --workspace reports",
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("workspace") && workspace == "" {

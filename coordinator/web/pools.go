@@ -24,12 +24,11 @@ func listPools(c *call) (any, error) {
 		if i == 0 || job.Status.Pool != jobs[i-1].Status.Pool {
 			pools = append(pools, pool{Name: job.Status.Pool})
 		}
-		p, held := &pools[len(pools)-1], job.Status.Reserved
-		p.Jobs++
+		p := &pools[len(pools)-1]
+		p.Jobs, p.Reserved = p.Jobs+1, p.Reserved.Plus(job.Status.Reserved)
 		if job.Status.WaitingFor != "" {
 			p.Waiting++
 		}
-		p.Reserved = protocol.Resources{CPUs: p.Reserved.CPUs + held.CPUs, Memory: p.Reserved.Memory + held.Memory, GPUs: p.Reserved.GPUs + held.GPUs}
 	}
 	return pools, err
 }

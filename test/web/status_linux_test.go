@@ -116,6 +116,20 @@ printf ', later' >&2; sleep 1000; cat'''
 	}
 }
 
+func TestAResultOnAnExecutorsDiskIsShown(t *testing.T) {
+	t.Parallel()
+	c := testbed.New(t)
+	_, base := signInLink(c, c.Coordinator("main").Start())
+	c.Write("shared/in", "x\t1\n")
+	c.Executor("a", "--share", c.Path("shared")).Start()
+	c.AwaitNode("a", protocol.Live)
+	c.Write("job.toml", fmt.Sprintf("input = 'shared/in'\noutput = 'node://a%s'\n", c.Path("shared", "out")))
+	c.Must("run", "job.toml")
+	if _, body := (api{t, c, base}).text("/jobs/last/result"); !strings.Contains(body, `"rows":[["x","1"]]`) {
+		t.Errorf("the result is %s", body)
+	}
+}
+
 func TestAResultIsShownInEveryFormAndOnlyAsItsOwnJobs(t *testing.T) {
 	t.Parallel()
 	a := localAPI(t)

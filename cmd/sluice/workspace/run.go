@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"time"
 
 	"sluice/internal/fault"
@@ -52,6 +53,7 @@ func (w *Workspace) start(ctx context.Context, job string, args ...string) (*pro
 	command := exec.CommandContext(ctx, self, append(args, "--", "./"+job)...)
 	command.Dir, command.Stdout, command.Stderr = w.folder, &p.stdout, &p.stderr
 	command.Env = append(os.Environ(), "SLUICE_CLUSTER=", "SLUICE_TOKEN_FILE="+w.tokenFile) // An empty cluster forces a local run.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}                               // Otherwise Ctrl-C would interrupt it twice.
 	command.Cancel, command.WaitDelay = func() error { return command.Process.Signal(os.Interrupt) }, stopGrace
 	w.processes.Go(func() {
 		p.err = command.Run()
