@@ -82,7 +82,7 @@ race:
 
 # The purego tag swaps the mapped buffers and the assembly for plain Go.
 purego-test:
-	go test -tags purego ./spill/...
+	go test -tags purego ./spill/... ./internal/data/simd ./internal/data/record ./internal/data/format
 
 # Fuzzes each target in turn, for FUZZTIME. An input that fails is saved in the package's testdata, where it becomes a test.
 FUZZTIME = 3m
@@ -109,17 +109,17 @@ oracle: build
 	test/conformance/oracle/compare.py bin/sluice
 
 # BENCH takes the flags and workload names of bench/run: make bench BENCH='--runs 5 sort'
-bench: build
-	bench/run --sluice bin/sluice $(BENCH)
+bench: build $(INTEROP)/installed
+	$(INTEROP)/bin/python bench/run --sluice bin/sluice $(BENCH)
 
-bench-hadoop: build
-	bench/run --sluice bin/sluice --streaming --hadoop $(CURDIR)/test/conformance/oracle/hadoop-streaming $(BENCH)
+bench-hadoop: build $(INTEROP)/installed
+	$(INTEROP)/bin/python bench/run --sluice bin/sluice --streaming --hadoop $(CURDIR)/test/conformance/oracle/hadoop-streaming $(BENCH)
 
 bench-shapes: build
 	bench/run --sluice bin/sluice --workloads bench/shapes.toml $(BENCH)
 
-bench-scale: build
-	bench/scale --sluice bin/sluice $(BENCH)
+bench-scale: build $(INTEROP)/installed
+	$(INTEROP)/bin/python bench/scale --sluice bin/sluice $(BENCH)
 
 bench-steps: build
 	bench/steps --sluice bin/sluice $(BENCH)
@@ -199,7 +199,6 @@ clean:
 $(GOLANGCI_LINT):
 	micromamba create --quiet --yes --prefix $(dir $(@D)) --channel conda-forge golangci-lint=2.12.2
 
-# Checking the types of examples/score takes numpy.
 $(KUBERNETES)/kubectl:
 	micromamba create --quiet --yes --prefix $(dir $(@D)) --channel conda-forge kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
 
@@ -210,6 +209,7 @@ $(IMAGE_ROOT):
 	mmdebstrap --quiet --variant=extract --include=base-files,bash,dash,coreutils,grep,sed,gawk,gzip,tar,libc-bin,python3 bookworm $@.new
 	mv $@.new $@
 
+# Checking the types of examples/score takes numpy.
 $(PYTHON_TOOLS)/mypy:
 	python3 -m venv $(TOOLS)/python-lint
 	$(PYTHON_TOOLS)/pip install --quiet ruff==0.17.8 mypy==2.5.0 numpy==2.4.6
