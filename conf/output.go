@@ -82,7 +82,7 @@ func (s *Step) checkOutput(isLast bool) error {
 	case !isLast && s.Publish == "":
 		return s.Errorf("output_format", `output_format has no effect here, since later steps read a step's lines as they were printed; `+
 			`move it to the last step, or add publish = "NAME"`)
-	case s.Has("csv_exact") && s.OutputFormat != "csv":
+	case s.CSVExact && s.OutputFormat != "csv":
 		return s.Errorf("csv_exact", `csv_exact needs output_format = "csv"`)
 	case s.OutputFormat != "jsonl" && s.OutputColumns == nil:
 		return s.Errorf("output_format", `output_format = %q needs the names of the columns, as in output_columns = ["url", "hits:int"]`, s.OutputFormat)

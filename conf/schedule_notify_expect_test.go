@@ -45,7 +45,7 @@ func TestUnattendedMistakes(t *testing.T) {
 		"timezone = 'Local'":                         ":1: timezone must be",
 		"tz = 'UTC'":                                 `did you mean "timezone"?`,
 		"[params]\na = 1\nmapper = 'cat'":            ":3: mapper is below [params]",
-		"params = { a = [1.5] }":                       ":1: params.a entry 1 must be text",
+		"params = { a = [1.5] }":                     ":1: params.a entry 1 must be text",
 		"[expect]\na.b = '> 1'\nc.d = '=> 1'":        ":3: expect.c.d must be one of",
 		"expect = { a.b = '< 1,000' }":               ":1: expect.a.b must be one of",
 		"expect = { lines = '> 1' }":                 ":1: expect needs a counter's GROUP.NAME",
