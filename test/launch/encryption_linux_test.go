@@ -175,12 +175,16 @@ func TestACaptureHoldsNeitherTheTokenNorARecord(t *testing.T) {
 
 func TestDataIsEncryptedBesideANATSThatIsNot(t *testing.T) {
 	h := newTwoHosts(t)
-	h.NATS(1)[0].Start()
+	server := h.NATS(1)[0]
+	h.Write(server.Name+".conf", fmt.Sprintf("listen: %q\nauthorization { user: sluice, password: other }\njetstream { store_dir: %q }\n",
+		strings.TrimPrefix(h.URL, "nats://"), h.Data(server.Name)))
+	h.URL = strings.Replace(h.URL, "//", "//sluice:other@", 1)
+	server.Start()
 	h.Coordinator("coordinator", "--lost-after", "5m", "--lease", "5m").Start()
 	record, note := rand.Text(), rand.Text()
 	h.runMarkedJob(record, note)
 
-	// Without a password of its own, this NATS would be sent the token.
+	// Nothing shows that a single address with no password is the user's own NATS, so it could be an impostor.
 	_, address, _ := strings.Cut(h.URL, "@")
 	for _, command := range []string{"jobs", "executor"} {
 		refusing := h.sluice(h.node, "refusing-"+command, command, "--cluster", address)
@@ -195,6 +199,26 @@ func TestDataIsEncryptedBesideANATSThatIsNot(t *testing.T) {
 	}
 	if !capture.Find(flows, note) {
 		t.Error("the search misses the job's own text, which this NATS carries in the clear")
+	}
+}
+
+func TestAUsersOwnNATSIsSentTheTokenWithAWarning(t *testing.T) {
+	t.Parallel()
+	c := testbed.NewSeparated(t)
+	server := c.NATS(1)[0].Start()
+	coordinator := c.Coordinator("head", "--lost-after", "5m", "--lease", "5m").Start()
+	c.URL += ",nats://" + server.Host.IP + ":1" // The second server of the list is down.
+	executor := c.Executor("node").Start()
+	c.AwaitNode("node", protocol.Live)
+	c.Write("in", "line\n")
+	c.Write("job.toml", "input = 'in'\nmapper = 'cat'\n")
+	if got := c.Must("run", "job.toml", "--output", "-"); got != "line\n" {
+		t.Errorf("the job printed %q", got)
+	}
+	for _, daemon := range []*testbed.Process{coordinator, executor} {
+		if strings.Count(daemon.Stderr(), "token crosses the network in the clear") != 1 {
+			t.Errorf("%s did not warn once:\n%s", daemon.Name, daemon.Stderr())
+		}
 	}
 }
 

@@ -114,21 +114,16 @@ func (c *Cluster) sluice(name string, host *Host, args []string) *Process {
 func (c *Cluster) NATS(count int) (servers []*Process) {
 	path, err := natsServer()
 	c.check(err)
-	// These servers have no TLS, so beyond loopback they are not sent the cluster's token.
-	authorization, user := fmt.Sprintf("token: %q", Token), ""
-	if c.bridge != nil {
-		authorization, user = "user: sluice, password: nats-only", "sluice:nats-only@"
-	}
 	var names, urls, routes []string
 	for i := range count {
 		name := fmt.Sprint("nats-", i)
 		names = append(names, name)
-		urls, routes = append(urls, "nats://"+user+c.Host(name).at(natsPort)), append(routes, `"nats://`+c.Host(name).at(routePort)+`"`)
+		urls, routes = append(urls, "nats://"+c.Host(name).at(natsPort)), append(routes, `"nats://`+c.Host(name).at(routePort)+`"`)
 	}
 	for _, name := range names {
 		host, config := c.Host(name), name+".conf"
-		settings := fmt.Sprintf("server_name: %q\nlisten: %q\nauthorization { %s }\njetstream { store_dir: %q, sync_interval: always }\n",
-			name, host.at(natsPort), authorization, c.Data(name))
+		settings := fmt.Sprintf("server_name: %q\nlisten: %q\nauthorization { token: %q }\njetstream { store_dir: %q, sync_interval: always }\n",
+			name, host.at(natsPort), Token, c.Data(name))
 		if count > 1 {
 			settings += fmt.Sprintf("cluster { name: testbed, listen: %q, routes: [%s] }\n", host.at(routePort), strings.Join(routes, ", "))
 		}

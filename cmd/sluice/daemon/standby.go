@@ -18,6 +18,7 @@ func (d *coordinatorDaemon) runExternal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	endpoint.External = true
 	conn, err := bus.Await(ctx, endpoint)
 	if err != nil {
 		return err

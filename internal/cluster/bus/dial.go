@@ -31,13 +31,19 @@ const (
 // TokenAdvice tells a user where to find the cluster's token.
 const TokenAdvice = "give the coordinator's in SLUICE_TOKEN or --token-file; one that it made is the file token in its --data folder"
 
+// clearAdvice tells a user how to keep the token from crossing the network in the clear, on its way to their own NATS.
+const clearAdvice = "give it TLS, or a password of its own and name it as nats://USER:PASSWORD@HOST:PORT in sluice.toml"
+
 // An Endpoint is the address of a NATS server or cluster, and the credentials for it.
 type Endpoint struct {
 	// URL names one server, or several with commas between.
 	URL string
-	// Token is not sent if there is a Credentials file, or a user in the URL. Beyond loopback it is sent only inside TLS.
+	// Token is not sent if there is a Credentials file, or a user in the URL. Beyond loopback it is sent only inside TLS,
+	// unless the server is known to be the user's own.
 	Token       string
 	Credentials string
+	// External is set if the user has said that the server is their own, and not a coordinator's.
+	External bool
 	// TLS has the user's authorities and certificate. If it is set, the connection requires TLS even on loopback.
 	TLS *tls.Config
 	Log zerolog.Logger
@@ -106,7 +112,8 @@ func (e Endpoint) options() []nats.Option {
 		}
 	}
 	mayBeClear := !e.asksForTLS()
-	dialer := &dialer{clearOnLoopback: mayBeClear, clearElsewhere: mayBeClear && e.hasOwnCredentials()}
+	dialer := &dialer{clearOnLoopback: mayBeClear, clearElsewhere: mayBeClear && e.isUsersOwn()}
+	dialer.onExposed = sync.OnceFunc(e.warnOfClearToken)
 	options := []nats.Option{
 		nats.SetCustomDialer(dialer), nats.Secure(tokentls.Client(e.Token, e.TLS, func() net.IP { return dialer.remote })),
 		nats.Name("sluice"), nats.Timeout(connectTimeout), nats.PingInterval(pingInterval),
@@ -146,6 +153,18 @@ func (e Endpoint) hasOwnCredentials() bool {
 	return e.Credentials != "" || strings.Contains(e.URL, "@")
 }
 
+// isUsersOwn reports whether the user's settings show that the server is not a coordinator's, which has one address and
+// takes only the token. What a server says of itself proves nothing.
+func (e Endpoint) isUsersOwn() bool {
+	return e.External || e.hasOwnCredentials() || strings.Contains(e.URL, ",")
+}
+
+func (e Endpoint) warnOfClearToken() {
+	if !e.hasOwnCredentials() {
+		e.Log.Warn().Msg("your NATS has no TLS, so the cluster's token crosses the network in the clear, and lets whoever reads it in; to secure NATS, " + clearAdvice)
+	}
+}
+
 func (e Endpoint) asksForTLS() bool { return e.TLS != nil || strings.Contains(e.URL, "tls://") }
 
 func isRejection(err error) bool { return isAuthError(err) || isTLSError(err) }
@@ -178,8 +197,7 @@ func (e Endpoint) explain(err error) error {
 		failure.Next = "give its NATS a certificate, or leave out the TLS settings here"
 	case errors.Is(err, nats.ErrSecureConnWanted):
 		failure.Message = "the cluster at " + e.String() + " does not encrypt, so the token was not sent to it"
-		failure.Next = "if that is a coordinator of an earlier release, upgrade it; if it is your own NATS, give it TLS, " +
-			"or a password of its own and name it as nats://USER:PASSWORD@HOST:PORT in sluice.toml"
+		failure.Next = "if that is a coordinator of an earlier release, upgrade it; if it is your own NATS, " + clearAdvice
 	case isTLSError(err):
 		failure.Next = "name the authority that signed its certificate with --tls-ca, and use a host name that the certificate lists"
 	default:

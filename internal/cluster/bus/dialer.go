@@ -12,10 +12,13 @@ import (
 //
 // A server greets a client in the clear, with a line that says whether it requires TLS, and the client then sends its
 // credentials. The client library is always told to insist on TLS, so that a greeting cannot talk it out of encrypting.
-// The dialer waives that only where the token will not cross a network. The library makes one connection at a time.
+// The dialer waives that only on loopback, or for a server that the user's settings show to be their own. The
+// library makes one connection at a time.
 type dialer struct {
 	// clearOnLoopback and clearElsewhere say where a server may go without TLS.
 	clearOnLoopback, clearElsewhere bool
+	// onExposed is called for each unencrypted connection that leaves this machine.
+	onExposed func()
 
 	// remote and inClear describe the latest connection.
 	remote  net.IP
@@ -43,6 +46,9 @@ func (d *dialer) Dial(network, address string) (net.Conn, error) {
 		return nil, err
 	}
 	d.inClear = !bytes.Contains(greeting, []byte(`"tls_required":true`))
+	if d.inClear && !d.remote.IsLoopback() {
+		d.onExposed()
+	}
 	if d.inClear {
 		// The library gives up on a server that offers no TLS before it asks SkipTLSHandshake.
 		greeting = bytes.Replace(greeting, []byte("{"), []byte(`{"tls_available":true,`), 1)
