@@ -9,7 +9,7 @@ import (
 func (j *Job) check() error {
 	err := j.checkEnv(j.Env)
 	for i, step := range j.Steps {
-		err = cmp.Or(err, j.checkEnv(step.Env), step.checkShuffle(), step.checkStopEarly(), step.checkResources(), step.checkOutput(i == len(j.Steps)-1))
+		err = cmp.Or(err, j.checkEnv(step.Env), step.checkShuffle(), step.checkStopEarly(), step.checkResources(), j.checkSandboxedGPUs(step), step.checkOutput(i == len(j.Steps)-1))
 		for _, source := range step.Sources {
 			err = cmp.Or(err, source.check(), step.checkUnmapped(source))
 		}

@@ -81,6 +81,7 @@ func TestRefusals(t *testing.T) {
 		{"[[step]]\nname = 'a'\npool = 'ads'", 3, "belongs to the whole job"},
 		{"[[step]]\nname = 'a'\nmax_running = 0", 3, "at least 1"},
 		{"[[source]]\ntask_cpus = 2", 2, "not a source's setting"},
+		{"mapper = 'cat'\ntask_gpus = 1\nsandbox = true", 2, "no GPU"},
 		{"gpus = 1", 1, `did you mean "task_gpus"?`},
 		{"pass_env = '?HOME'", 1, "one ? after it"},
 		{"pass_env = 'SLUICE_TOKEN?'", 1, "secret"},

@@ -70,6 +70,18 @@ func (s *Step) checkResources() error {
 	return s.Errorf(key, "%s has no effect on a step that runs no command; set it in the step whose command needs it", key)
 }
 
+// checkSandboxedGPUs refuses GPUs that a command could not open. Most libraries would silently use the processors instead.
+func (j *Job) checkSandboxedGPUs(step Step) error {
+	if !j.Sandbox || step.Resources.TaskGPUs == 0 || !step.runsCommands() {
+		return nil
+	}
+	table := j.Table
+	if step.Has("task_gpus") {
+		table = step.Table
+	}
+	return table.Errorf("task_gpus", "with sandbox = true a command can open no device, and so no GPU; remove task_gpus or sandbox")
+}
+
 func (s *Step) runsCommands() bool {
 	isProcess := func(command *Command) bool { return command != nil && command.Builtin == "" }
 	hasMapper := slices.ContainsFunc(s.Sources, func(source Source) bool { return source.Mapper != nil })

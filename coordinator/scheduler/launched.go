@@ -1,9 +1,11 @@
 package scheduler
 
 import (
+	"fmt"
 	"time"
 
 	"sluice/internal/fault"
+	"sluice/internal/protocol"
 )
 
 // This file has the events for an owner that starts its own executors, and so knows more of them than heartbeats tell.
@@ -76,7 +78,7 @@ func (j *job) unmetNeed() *fault.Error {
 				continue
 			}
 			key, what := n.unmet()
-			failure := fault.New(fault.Failed, "%sa task%s needs an executor with %s, and the run has none", st.plan.Resources.Positions.Prefix(key), st.ofStep(), what)
+			failure := fault.New(fault.Failed, "%sa task%s needs %s, %s", st.plan.Resources.Positions.Prefix(key), st.ofStep(), what, n.shortfall(key))
 			if !j.started {
 				failure.Class, failure.InJobFile = fault.Refused, true
 			}
@@ -84,4 +86,21 @@ func (j *job) unmetNeed() *fault.Error {
 		}
 	}
 	return nil
+}
+
+// shortfall ends the sentence about a need that no live executor meets, given the key that is most to blame.
+func (n *need) shortfall(key string) string {
+	var most protocol.Resources
+	for _, e := range n.sched.executors {
+		if e.live() {
+			most.CPUs, most.GPUs = max(most.CPUs, e.machine.Slots), max(most.GPUs, len(e.machine.GPUs))
+		}
+	}
+	switch {
+	case key == "task_cpus" && n.CPUs > most.CPUs:
+		return fmt.Sprintf("but no machine of this run offers more than %d", most.CPUs)
+	case key == "task_gpus" && n.GPUs > most.GPUs && most.GPUs > 0:
+		return fmt.Sprintf("but no machine of this run offers more than %d", most.GPUs)
+	}
+	return "which no machine of this run offers"
 }

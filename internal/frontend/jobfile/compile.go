@@ -7,7 +7,6 @@ package jobfile
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"sluice/conf"
@@ -112,9 +111,7 @@ func compile(path string, overrides Overrides, bind bool) (*plan.Job, *ship.Bund
 	addSamplers(job)
 	addExports(job)
 	job.Expect = c.conditions(job, files)
-	if job.Sandbox && slices.ContainsFunc(c.job.Steps, func(step conf.Step) bool { return step.Resources.TaskGPUs > 0 }) {
-		job.Warnings = append(job.Warnings, "task_gpus reserves GPUs that commands cannot open, since the job sets sandbox = true")
-	}
+	job.Warnings = append(job.Warnings, overriddenGPUs(job)...)
 	if job.Unobserved && (job.Incremental || job.Resume) {
 		job.Warnings = append(job.Warnings, "nothing is reused, since the job sets observe = false")
 	}

@@ -18,11 +18,12 @@ type Explanation struct {
 // Explain explains a layout that Plan made for the given number of slots and Planner.MapSlots.
 func Explain(stage *plan.Stage, layout *plan.Layout, slots, mapSlots int, incremental bool) Explanation {
 	work := newWorkload(slots, mapSlots).ofStage(stage)
-	type census struct{ files, whole, restarted, shared int }
+	type census struct{ maps, files, whole, restarted, shared int }
 	counts := make([]census, len(stage.Sources))
 	for _, split := range layout.Splits {
 		settings, count := stage.Sources[split.Source].FormatOf(split), &counts[split.Source]
 		work.weight += Weight(split, settings)
+		count.maps++
 		if len(split.Pieces) > 1 {
 			count.shared++
 		}
@@ -41,7 +42,11 @@ func Explain(stage *plan.Stage, layout *plan.Layout, slots, mapSlots int, increm
 	var why Explanation
 	for i, source := range stage.Sources {
 		reasons, count := []string{work.explainSplits(source)}, counts[i]
-		if spreadsFiles(source) && source.Format.Kind != plan.PathsFormat && work.maps() < work.mapSlots && !incremental {
+		switch {
+		case source.Splitting.Size > 0 || source.Splitting.Lines > 0 || source.Format.Kind == plan.PathsFormat:
+		case (incremental || !source.Splitting.Pack) && count.files > 1 && int64(count.maps) > work.maps():
+			reasons = nil // The size did not decide the number. The reason follows.
+		case spreadsFiles(source) && work.maps() < work.mapSlots && !incremental:
 			reasons = work.explainSpread(count.files)
 		}
 		if incremental {
@@ -91,13 +96,13 @@ func (l workload) explainSplits(source plan.Source) string {
 // explainSpread is explainSplits for a mapper whose input is too small for its size to fill the slots.
 func (l workload) explainSpread(files int) []string {
 	const advice = "if each line is a lot of work, lines_per_task divides a small file"
-	switch spread := "the input is small, but a mapper may be slow, so the files are spread over "; {
+	switch spread := "the input is small, but a mapper may be slow, so "; {
 	case files <= 1:
 		return []string{l.ofMaps().explainTasks("map", minSplitWeight, l.maxMapWeight), advice}
 	case int64(files) < l.mapSlots:
-		return []string{spread + "the slots", advice}
+		return []string{spread + "each file gets a task", advice}
 	default:
-		return []string{fmt.Sprintf("%s%d slots", spread, l.mapSlots)}
+		return []string{fmt.Sprintf("%sthe files are spread over %d tasks", spread, l.mapSlots)}
 	}
 }
 
