@@ -62,7 +62,9 @@ func (c *Coordinator) read(ctx context.Context, request *bus.Message) (handler, 
 			return func() any { return protocol.Answer{Jobs: c.live.list(statuses)} }
 		}, nil
 	case protocol.NodesSubject:
-		return func(now time.Time) func() any { return just(protocol.Answer{Nodes: c.scheduler.Nodes(now)}) }, nil
+		return func(now time.Time) func() any {
+			return just(protocol.Answer{Nodes: c.scheduler.Nodes(now), Pools: c.Pools})
+		}, nil
 	case protocol.DrainSubject:
 		var node protocol.NodeRequest
 		err := c.Bus.Decode(ctx, request, &node)
@@ -104,7 +106,7 @@ func (c *Coordinator) readSubmission(ctx context.Context, request *bus.Message) 
 	}
 	return func(now time.Time) func() any {
 		_, repeated := c.scheduler.Status(now, submission.ID)
-		if failure := c.scheduler.CheckPool(job); failure != nil && !repeated {
+		if failure := protocol.CheckPool(job, c.Pools); failure != nil && !repeated {
 			return just(protocol.Answer{Error: failure})
 		}
 		if err := c.scheduler.Submit(now, submission, job); err != nil {

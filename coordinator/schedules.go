@@ -25,7 +25,7 @@ func (c *Coordinator) readScheduleRequest(ctx context.Context, message *bus.Mess
 	case protocol.AddSchedule:
 		job, err := blob.LoadPlan(ctx, c.Bus.Blobs, request.Plan)
 		return func(now time.Time) func() any {
-			if failure := c.scheduler.CheckPool(job); failure != nil {
+			if failure := protocol.CheckPool(job, c.Pools); failure != nil {
 				return just(protocol.Answer{Error: failure})
 			}
 			answer := c.schedules.Add(now, request, job)

@@ -60,7 +60,7 @@ func (o *planOptions) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	machines, err := o.driver.PlannedMachines(ctx)
+	machines, err := o.driver.PlannedMachines(ctx, job)
 	if err != nil {
 		return err
 	}

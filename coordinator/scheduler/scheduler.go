@@ -127,7 +127,7 @@ func (s *Scheduler) Submit(now time.Time, submission protocol.Submission, jobPla
 		return err
 	}
 	j.record(JournalRecord{Kind: JobSubmitted, Plan: submission.Plan, Bundle: jobPlan.Bundle, Watch: jobPlan.WatchName(), Notify: j.notify})
-	if failure := s.CheckPool(jobPlan); failure != nil { // A schedule's pool may have been removed. Its run must fail visibly, and notify.
+	if failure := protocol.CheckPool(jobPlan, s.config.Pools); failure != nil { // A schedule's pool may have been removed. Its run must fail visibly, and notify.
 		j.fail(failure)
 	}
 	j.start()

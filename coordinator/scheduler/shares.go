@@ -2,14 +2,10 @@ package scheduler
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
-	"sluice/internal/fault"
-	"sluice/internal/plan"
 	"sluice/internal/protocol"
 )
 
@@ -78,17 +74,6 @@ func (p *pool) load(held, among protocol.Resources) (load float64) {
 		}
 	}
 	return load
-}
-
-// CheckPool refuses a job that names a pool which the cluster's list of pools lacks.
-func (s *Scheduler) CheckPool(jobPlan *plan.Job) *fault.Error {
-	if _, known := s.config.Pools[jobPlan.Pool]; known || jobPlan.Pool == "" || len(s.config.Pools) == 0 {
-		return nil
-	}
-	names := strings.Join(slices.Sorted(maps.Keys(s.config.Pools)), ", ")
-	failure := fault.New(fault.Refused, "%sthe cluster has no pool %q; its pools are %s", jobPlan.Positions.Prefix("pool"), jobPlan.Pool, names)
-	failure.InJobFile = true
-	return failure.WithNext("name one of those, or leave out pool to use your own share")
 }
 
 // joinPool adds a new job to its pool. A newcomer starts level with the account that has had the most, so that a stream

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -157,7 +158,7 @@ func (n *need) noExecutor() wait {
 	return wait{protocol.WaitUnmet, "an executor with " + what}
 }
 
-// unmet describes a need that no live executor meets. key is the job file's key that is most to blame.
+// unmet describes the whole of a need that no live executor meets. key is the job file's key that is most to blame.
 func (n *need) unmet() (key, what string) {
 	parts := []struct {
 		key, what string
@@ -170,16 +171,17 @@ func (n *need) unmet() (key, what string) {
 	parts[0].alone.CPUs, parts[0].alone.Advisory, parts[1].alone.GPUs, parts[2].alone.labels = n.CPUs, n.Advisory, n.GPUs, n.labels
 	asked := [...]bool{n.CPUs > 1 && !n.Advisory, n.GPUs > 0, len(n.labels) > 0}
 	var all []string
+	var lastKey string
 	for i, part := range parts {
 		if !asked[i] {
 			continue
 		}
-		if !part.alone.metByAny(n.sched) {
-			return part.key, part.what
+		if key == "" && !part.alone.metByAny(n.sched) {
+			key = part.key
 		}
-		key, all = part.key, append(all, part.what)
+		lastKey, all = part.key, append(all, part.what)
 	}
-	return key, strings.Join(all, " and ")
+	return cmp.Or(key, lastKey), strings.Join(all, " and ")
 }
 
 func (n *need) metByAny(s *Scheduler) bool {

@@ -15,7 +15,7 @@ const (
 	KillSubject      = "sluice.coordinator.kill"      // JobRequest, answered by Answer.
 	JobSubject       = "sluice.coordinator.job"       // JobRequest, answered by Answer with Jobs and Attempts.
 	JobsSubject      = "sluice.coordinator.jobs"      // Nothing, answered by Answer with Jobs.
-	NodesSubject     = "sluice.coordinator.nodes"     // Nothing, answered by Answer with Nodes.
+	NodesSubject     = "sluice.coordinator.nodes"     // Nothing, answered by Answer with Nodes and Pools.
 	DrainSubject     = "sluice.coordinator.drain"     // NodeRequest, answered by Answer with Nodes.
 	PingSubject      = "sluice.coordinator.ping"      // Nothing, answered by an empty Answer.
 	HeartbeatSubject = "sluice.coordinator.heartbeat" // Heartbeat, answered by HeartbeatReply.
@@ -98,6 +98,8 @@ type Answer struct {
 	Attempts  []Attempt  `json:"attempts,omitempty"`
 	Nodes     []Node     `json:"nodes,omitempty"`
 	Schedules []Schedule `json:"schedules,omitempty"`
+	// Pools gives the weight of each pool that jobs may name.
+	Pools map[string]float64 `json:"pools,omitempty"`
 	// Existed is set if a schedule replaced one with the same name.
 	Existed bool `json:"existed,omitempty"`
 	// TooLate is set if a kill found the job committing or ended.

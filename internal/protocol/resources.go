@@ -3,7 +3,12 @@ package protocol
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
+
+	"sluice/internal/fault"
+	"sluice/internal/plan"
 )
 
 // Resources are amounts of what a machine offers, and what a task wants or holds.
@@ -145,4 +150,15 @@ func (l *Ledger) Release(grant Grant) {
 	for _, name := range grant.GPUs {
 		l.gpuHeld[slices.Index(l.gpus, name)] = false
 	}
+}
+
+// CheckPool refuses a job that names a pool which a cluster's list of pools lacks. An empty list allows any.
+func CheckPool(job *plan.Job, pools map[string]float64) *fault.Error {
+	if _, known := pools[job.Pool]; known || job.Pool == "" || len(pools) == 0 {
+		return nil
+	}
+	names := strings.Join(slices.Sorted(maps.Keys(pools)), ", ")
+	failure := fault.New(fault.Refused, "%sthe cluster has no pool %q; its pools are %s", job.Positions.Prefix("pool"), job.Pool, names)
+	failure.InJobFile = true
+	return failure.WithNext("name one of those, or leave out pool to use your own share")
 }

@@ -282,10 +282,15 @@ func TestAnUnknownPoolIsRefusedWithItsLine(t *testing.T) {
 	c.Write("in", "x\n")
 	c.Write("job.toml", "input = 'in'\noutput = 'out/{{date}}'\npool = 'adds'\nmapper = 'cat'\n[schedule]\ncron = '@daily'\n")
 	c.Await("the coordinator", func() bool { return c.Ask(&[]protocol.Node{}, "nodes") })
-	for _, command := range []string{"run", "submit", "schedule add", "backfill --from 2026-01-01 --to 2026-01-03"} {
+	for _, command := range []string{"plan", "run", "submit", "schedule add", "backfill --from 2026-01-01 --to 2026-01-03"} {
 		client := c.Client(append(strings.Fields(command), "job.toml")...).Start()
 		if code := client.Wait(); code != 2 || strings.Count(client.Stderr(), `job.toml:3: the cluster has no pool "adds"; its pools are ads, research`) != 1 {
 			t.Errorf("sluice %s: exit code %d\n%s", command, code, client.Stderr())
 		}
+	}
+	var refused []status
+	c.Ask(&refused, "jobs")
+	if len(refused) == 0 || slices.ContainsFunc(refused, func(job status) bool { return job.Owner == "" || job.Pool != "adds" }) {
+		t.Errorf("the refused jobs are listed as %+v", refused)
 	}
 }

@@ -6,6 +6,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 
 	"sluice/cmd/sluice/display"
 	"sluice/cmd/sluice/settings"
+	"sluice/internal/cluster/client"
 	"sluice/internal/cluster/launch"
 	"sluice/internal/fault"
 	"sluice/internal/frontend/ship"
@@ -105,6 +107,7 @@ func (d *Driver) NewProgress(stderr io.Writer) display.Progress {
 func finalStatus(job *plan.Job, status protocol.Status, err error) (protocol.Status, error) {
 	if status.ID == "" {
 		status.Name, status.Output, status.RunTime = job.Name, job.Output.Location, job.RunTime
+		status.Pool = job.Pool
 	}
 	if err != nil {
 		status = Failed(status, err)
@@ -130,6 +133,10 @@ func JobError(status protocol.Status) error {
 // Failed marks a status as failed by an error from outside the job, such as a bad job file.
 func Failed(status protocol.Status, err error) protocol.Status {
 	status.State, status.Error = protocol.Failed, fault.From(err)
+	if status.Owner == "" { // No coordinator has accepted the job.
+		status.Owner = client.Owner()
+		status.Pool = cmp.Or(status.Pool, status.Owner)
+	}
 	if status.Error.Class == fault.Killed {
 		status.State = protocol.Killed
 	}
@@ -137,8 +144,8 @@ func Failed(status protocol.Status, err error) protocol.Status {
 }
 
 // PlannedMachines returns the machines that a run would plan its splits for: this one, or the cluster's live executors.
-// With --slots it is this one even if there is a cluster.
-func (d *Driver) PlannedMachines(ctx context.Context) (machines []protocol.Machine, err error) {
+// With --slots it is this one even if there is a cluster. Like a run, it refuses a pool that the cluster lacks.
+func (d *Driver) PlannedMachines(ctx context.Context, job *plan.Job) (machines []protocol.Machine, err error) {
 	if d.Cluster == "" || d.HasFlag("slots") {
 		return []protocol.Machine{d.LocalOptions().Offer()}, nil
 	}
@@ -147,6 +154,9 @@ func (d *Driver) PlannedMachines(ctx context.Context) (machines []protocol.Machi
 		return nil, err
 	}
 	defer disconnect()
+	if err := catalog.Cluster.CheckPool(ctx, job); err != nil {
+		return nil, err
+	}
 	nodes, err := catalog.Nodes(ctx)
 	for _, node := range nodes {
 		if node.State == protocol.Live {

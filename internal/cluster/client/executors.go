@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sluice/internal/fault"
+	"sluice/internal/plan"
 	"sluice/internal/protocol"
 	"sluice/internal/storage/node"
 )
@@ -21,6 +22,15 @@ import (
 func (c *Client) Nodes(ctx context.Context) ([]protocol.Node, error) {
 	answer, err := c.request(ctx, protocol.NodesSubject, nil)
 	return append([]protocol.Node{}, answer.Nodes...), err
+}
+
+// CheckPool returns the refusal that submitting the job would meet if it names a pool that the cluster lacks.
+func (c *Client) CheckPool(ctx context.Context, job *plan.Job) error {
+	answer, err := c.request(ctx, protocol.NodesSubject, nil)
+	if failure := protocol.CheckPool(job, answer.Pools); failure != nil {
+		return failure
+	}
+	return err
 }
 
 // Drain tells an executor to finish its work and exit, and returns its state before the request. Draining a lost
