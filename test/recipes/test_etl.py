@@ -93,3 +93,10 @@ class TablesTest(RecipeTest):
         table = self.write_table("t.csv", ["k", "day"], [("a", 20261224), ("a", "2026-01-02")])
         self.try_once("dedupe")
         self.assertIn("both numbers and dates", self.refuse("dedupe", table, columns="k,day", key="k", newest="day"))
+
+    def test_one_recipes_parquet_is_the_next_ones_input(self) -> None:
+        cleaned = self.run_recipe("clean", None, format="parquet", required="amount")
+        self.assertEqual(pd.read_parquet(cleaned / "part-00000.parquet").amount.max(), 12004.1)
+        unique = self.run_recipe("dedupe", cleaned, columns="payer,amount", format="jsonl")
+        (row,) = read_table(self.run_recipe("column-stats", unique, columns="amount"))
+        self.assertEqual((row["values"], row["sum"]), ("5", "13307.35"))
