@@ -112,14 +112,14 @@ func (t *task) placementPenalty(e *executor) placementPenalty {
 	return penalty
 }
 
-// suitsRetry reports whether the task prefers the executor, and no other that it prefers has a lower penalty.
+// suitsRetry reports whether the executor can run the task, and no other that can has a lower penalty.
 func (e *executor) suitsRetry(t *task) bool {
 	need := t.group.need
-	if !need.prefers(e) {
+	if !need.runsOn(e) {
 		return false
 	}
 	own := t.placementPenalty(e)
 	return own == noPenalty || !slices.ContainsFunc(e.sched.executors, func(other *executor) bool {
-		return need.prefers(other) && t.placementPenalty(other) < own
+		return need.runsOn(other) && t.placementPenalty(other) < own
 	})
 }

@@ -78,7 +78,7 @@ func (h *hold) useful() bool {
 	return h.group.stage.backlog() == h.group && h.group.wouldUse(h.executor)
 }
 
-func (g *group) wouldUse(e *executor) bool { return g.need.prefers(e) && g.queue.first(e) != nil }
+func (g *group) wouldUse(e *executor) bool { return g.need.runsOn(e) && g.queue.first(e) != nil }
 
 // binds reports whether a task of the group must leave the held room free.
 func (h *hold) binds(g *group) bool {
@@ -126,7 +126,7 @@ func (e *executor) noteStart(g *group, free protocol.Resources) {
 	}
 	var passed []*group
 	for other := range e.sched.backlogs {
-		if other != g && other.need.prefers(e) && crowdsOut(g.need.reserve(e), other.need.reserve(e), free) && compareTurns(other.stage, g.stage) < 0 {
+		if other != g && other.need.runsOn(e) && crowdsOut(g.need.reserve(e), other.need.reserve(e), free) && compareTurns(other.stage, g.stage) < 0 {
 			passed = append(passed, other)
 		}
 	}

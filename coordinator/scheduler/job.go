@@ -240,7 +240,7 @@ func (j *job) tick() {
 	// The wait for input does not count against the timeout.
 	timed := j.state == running || (j.state == beginning && j.plan.WaitForInput == 0)
 	if timeout := j.plan.Timeout; timeout > 0 && timed && j.sched.now.Sub(j.submitted)-j.inputWait >= timeout {
-		j.fail(fault.New(fault.Final, "timed out after %s", timeout).WithNext("raise timeout"))
+		j.fail(j.timedOut())
 	}
 	j.commitOrAbortIfStopped()
 	for _, st := range j.stages {
@@ -260,6 +260,14 @@ func (j *job) tick() {
 			st.reduces.findStragglers(j.sched)
 		}
 	}
+}
+
+func (j *job) timedOut() *fault.Error {
+	if what := j.waitingFor(j.sched.now); what != "" {
+		return fault.New(fault.Final, "timed out after %s, while waiting for %s", j.plan.Timeout, what).
+			WithNext("provide what it waited for, or raise timeout")
+	}
+	return fault.New(fault.Final, "timed out after %s", j.plan.Timeout).WithNext("raise timeout")
 }
 
 func (j *job) record(record JournalRecord) {

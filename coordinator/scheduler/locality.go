@@ -150,7 +150,7 @@ func (l *locality) refresh(s *Scheduler, ordered stack) {
 	}
 	for _, e := range s.executors {
 		for _, p := range l.locationsOf(e) {
-			if l.need.prefers(e) {
+			if l.need.runsOn(e) {
 				p.server = e
 			}
 		}

@@ -97,7 +97,7 @@ func (e *executor) nextSlotlessTask(st *stage) *task {
 // job waits. None starts under max_running either: it would count against that limit, and so keep a map from running.
 func (e *executor) nextEarlyReduce(st *stage) *task {
 	g := st.reduces
-	if g.queue.length == 0 || len(st.log) == 0 || st.mapsDone() || st.maxRunning() > 0 || e.keepsRoom() || !g.need.prefers(e) {
+	if g.queue.length == 0 || len(st.log) == 0 || st.mapsDone() || st.maxRunning() > 0 || e.keepsRoom() || !g.need.runsOn(e) {
 		return nil
 	}
 	taken := e.reservedBy(func(a *attempt) bool {
@@ -115,19 +115,7 @@ func (e *executor) nextFittingTask(st *stage, free protocol.Resources) *task {
 	if st.state != executing || !g.need.runsOn(e) || !e.hasRoom(g, free) {
 		return nil
 	}
-	if !g.need.prefers(e) {
-		return e.nextOverflowTask(g)
-	}
 	return e.nextSlotTask(g, true)
-}
-
-// nextOverflowTask returns a task to run alone on an executor that has less memory than it wants, while the executors
-// that have enough are full. A task that has failed or been lost waits for one of those: see suitsRetry.
-func (e *executor) nextOverflowTask(g *group) *task {
-	if g.queue.length == 0 || slices.ContainsFunc(e.sched.executors, func(other *executor) bool { return g.need.prefers(other) && other.hasRoom(g, other.free()) }) {
-		return nil
-	}
-	return g.queue.next(e, true)
 }
 
 // nextSlotTask returns the group's task for the executor's next slot. idle is true if there is room for it now.
@@ -150,7 +138,7 @@ func (e *executor) withinReduceShare(g *group) bool {
 // onlyRoomFor reports whether rival jobs fill the executors that should take the group's other reduces.
 func (e *executor) onlyRoomFor(g *group) bool {
 	return e.sched.contested() && !slices.ContainsFunc(e.sched.executors, func(other *executor) bool {
-		return g.need.prefers(other) && other.withinReduceShare(g) && other.hasRoom(g, other.free())
+		return g.need.runsOn(other) && other.withinReduceShare(g) && other.hasRoom(g, other.free())
 	})
 }
 

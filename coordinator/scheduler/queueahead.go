@@ -26,7 +26,7 @@ func (e *executor) nextTaskAhead(free protocol.Resources) *task {
 		return nil
 	}
 	t := e.pickInTurn(func(st *stage) *task {
-		if g := st.slotGroup(); st.state == executing && g.need.prefers(e) {
+		if g := st.slotGroup(); st.state == executing && g.need.runsOn(e) {
 			return e.nextSlotTask(g, free.Covers(g.need.reserve(e)))
 		}
 		return nil
@@ -98,7 +98,7 @@ func (st *stage) recallStuck() {
 			holders = append(holders, a.executor)
 		}
 	}
-	idle := func(e *executor) bool { return st.mapNeed.prefers(e) && e.hasRoom(st.maps, e.free()) }
+	idle := func(e *executor) bool { return st.mapNeed.runsOn(e) && e.hasRoom(st.maps, e.free()) }
 	if len(holders) == 0 || !slices.ContainsFunc(s.executors, idle) {
 		return
 	}

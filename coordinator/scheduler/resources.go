@@ -24,10 +24,10 @@ type need struct {
 // A supply describes the schedulable executors that can meet a need, as of one value of Scheduler.membership.
 type supply struct {
 	membership int
-	// tasks is how many tasks the preferred executors could run at once, and each is what one reserves on the first.
+	// tasks is how many tasks those executors could run at once, and each is what one reserves on the first.
 	tasks int
 	each  protocol.Resources
-	// enoughMemory is set if some executor has all the memory that a task wants. The others are then not preferred.
+	// enoughMemory is set if some executor has all the memory that a task wants. The others then get none.
 	enoughMemory bool
 }
 
@@ -40,12 +40,10 @@ func (n *need) reserve(e *executor) protocol.Resources { return e.machine.Reserv
 
 func (n *need) metBy(e *executor) bool { return e.machine.CanRun(n.wants(e), n.labels) }
 
-// runsOn reports whether e may be given such a task, once it has room.
-func (n *need) runsOn(e *executor) bool { return e.schedulable && n.metBy(e) }
-
-// prefers is like runsOn, but false for an executor with too little memory if another has enough.
-func (n *need) prefers(e *executor) bool {
-	return n.runsOn(e) && (!e.machine.TooSmallFor(n.wants(e)) || !n.supply().enoughMemory)
+// runsOn reports whether e may be given such a task, once it has room. An executor with less memory than the task wants
+// may only if none has enough, since the task could run it out of memory.
+func (n *need) runsOn(e *executor) bool {
+	return e.schedulable && n.metBy(e) && (!e.machine.TooSmallFor(n.wants(e)) || !n.supply().enoughMemory)
 }
 
 // atOnce returns how many such tasks fit on e when it runs nothing else.
@@ -57,9 +55,11 @@ func (n *need) supply() *supply {
 		return &n.cached
 	}
 	n.cached = supply{membership: s.membership}
-	n.cached.enoughMemory = slices.ContainsFunc(s.executors, func(e *executor) bool { return n.runsOn(e) && !e.machine.TooSmallFor(n.wants(e)) })
+	n.cached.enoughMemory = slices.ContainsFunc(s.executors, func(e *executor) bool {
+		return e.schedulable && n.metBy(e) && !e.machine.TooSmallFor(n.wants(e))
+	})
 	for _, e := range slices.Backward(s.executors) {
-		if n.prefers(e) {
+		if n.runsOn(e) {
 			n.cached.tasks, n.cached.each = n.cached.tasks+n.atOnce(e), n.reserve(e)
 		}
 	}

@@ -357,17 +357,17 @@ func TestAnUrgentLoopKeepsItsRoomBetweenRounds(t *testing.T) {
 	}
 }
 
-func TestATaskPrefersAMachineWithEnoughMemory(t *testing.T) {
-	for tasks, onSmall := range map[int]bool{2: false, 12: true} {
-		config := cluster(3, 0, sim.Maps("j", tasks, time.Minute, plan.Needs{Memory: 8 * gib}))
+func TestATaskRunsOnTooSmallAMachineOnlyIfNoneHasEnough(t *testing.T) {
+	for memory, want := range map[int64]int{8: 1, 32: 3} {
+		config := cluster(3, 0, sim.Maps("j", 12, time.Minute, plan.Needs{Memory: memory * gib}))
 		small := protocol.Machine{Slots: 4, Memory: 4 * gib}
 		config.Machines = []protocol.Machine{small, small, {Slots: 4, Memory: 16 * gib}}
-		used := false
+		used := map[int]bool{}
 		for _, use := range measure(t, config, time.Hour)["j"].Runs {
-			used = used || use.Executor != 2
+			used[use.Executor] = true
 		}
-		if used != onSmall {
-			t.Errorf("with %d tasks, the small machines were used: %v", tasks, used)
+		if len(used) != want || !used[2] {
+			t.Errorf("tasks of %d GiB ran on %v", memory, used)
 		}
 	}
 }

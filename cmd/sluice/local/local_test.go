@@ -236,7 +236,7 @@ func TestAJobThatIsCutShortLeavesNothing(t *testing.T) {
 	t.Run("timeout", func(t *testing.T) {
 		c, job := start(t, t.TempDir()).Client(), newJob(t, "sleep 600", 0, "a\n")
 		job.Timeout = time.Millisecond
-		if failure := expectEnd(t, c, submit(t, c, job), protocol.Failed).Error; failure.Message != "timed out after 1ms" {
+		if failure := expectEnd(t, c, submit(t, c, job), protocol.Failed).Error; !strings.HasPrefix(failure.Message, "timed out after 1ms") {
 			t.Errorf("got %#v", failure)
 		}
 		expectNames(t, job.Folder, "in")
