@@ -85,7 +85,7 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 		return text
 	}
 	for form, page := range map[string][]byte{
-		"(?m)^\\| `(\\[\\[)?KEY(]])?` \\|":    read("../docs/job-file.md"),
+		"(?m)^\\| `(\\[\\[)?KEY(]])?` \\|":    read("../docs/reference/job-file.md"),
 		`(?m)^((# )?KEY = |\[+(step\.)?KEY])`: read("job.toml", "steps.toml", "nightly.toml"),
 	} {
 		for _, s := range append(new(Job).plainSettings(new(Step)), new(Repeat).settings()...) {
@@ -94,7 +94,7 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 			}
 		}
 	}
-	page := string(read("../docs/notifications.md", "../docs/schedules.md"))
+	page := string(read("../docs/reference/notifications.md", "../docs/reference/schedules.md"))
 	for _, s := range append(new(Notify).settings(), new(Schedule).settings()...) {
 		if !strings.Contains(page, "\n| `"+s.key+"` |") {
 			t.Errorf("the manual does not list the key %s", s.key)

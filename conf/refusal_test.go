@@ -20,7 +20,7 @@ func TestRefusals(t *testing.T) {
 		{"input_path = 'in'", 1, `did you mean "input"?`},
 		{"compression = 'gzip'", 1, `did you mean "compress"?`},
 		{"retries = 3", 1, `did you mean "attempts"?`},
-		{"zzz = '''\n\n'''", 1, `unknown key "zzz"; see docs/job-file.md`},
+		{"zzz = '''\n\n'''", 1, `unknown key "zzz"; see docs/reference/job-file.md`},
 		{"\nzzz = [\n1,\n2]", 2, `unknown key "zzz"`},
 		{"\nzzz.y.x = 1", 2, `unknown key "zzz"`},
 		{"\n[job]\ninput = 'in'", 2, `unknown key "job"`},

@@ -20,7 +20,7 @@ func suggestKey(key string, settings []setting) string {
 		match = nearest(key, known)
 	}
 	if match == "" {
-		return "; see docs/job-file.md for the keys"
+		return "; see docs/reference/job-file.md for the keys"
 	}
 	return fmt.Sprintf("; did you mean %q?", match)
 }

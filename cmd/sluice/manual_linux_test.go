@@ -68,9 +68,9 @@ func (r reader) follow(transcript string) {
 func (p page) split() (walkThrough, reference page) {
 	at := 0
 	switch {
-	case p.name == "docs/first-job.md" || strings.HasSuffix(p.name, "README.md"):
+	case p.name == "docs/guides/first-job.md" || strings.HasSuffix(p.name, "README.md"):
 		at = len(p.text)
-	case slices.Contains([]string{"tables", "recipes", "results", "resources", "parameters", "graphs"}, strings.TrimSuffix(filepath.Base(p.name), ".md")):
+	case slices.Contains([]string{"tables", "recipes", "output-formats", "resources", "parameters", "graph-algorithms"}, strings.TrimSuffix(filepath.Base(p.name), ".md")):
 		at = strings.Index(p.text, "\n## ")
 	}
 	return page{p.name, p.text[:at]}, page{p.name, p.text[at:]}

@@ -18,7 +18,7 @@ const checkout = "../../"
 type page struct{ name, text string }
 
 func manual(t *testing.T) (pages []page) {
-	for _, pattern := range []string{"README.md", "CONTRIBUTING.md", "docs/*.md", "examples/README.md", "examples/*/README.md"} {
+	for _, pattern := range []string{"README.md", "CONTRIBUTING.md", "docs/*.md", "docs/*/*.md", "examples/README.md", "examples/*/README.md"} {
 		for _, path := range must(filepath.Glob(checkout + pattern))(t) {
 			pages = append(pages, page{strings.TrimPrefix(path, checkout), string(must(os.ReadFile(path))(t))})
 		}
@@ -94,10 +94,10 @@ func TestTheManualHasEveryCommandAndFlag(t *testing.T) {
 	for _, page := range manual(t) {
 		everything += page.text
 	}
-	commands := string(must(os.ReadFile(checkout + "docs/command-line.md"))(t))
+	commands := string(must(os.ReadFile(checkout + "docs/reference/command-line.md"))(t))
 	for _, command := range allCommands(newRoot())[1:] {
 		if command.IsAvailableCommand() && !regexp.MustCompile("[ `|]"+command.Name()+"[ `\\\\]").MatchString(commands) {
-			t.Errorf("docs/command-line.md lacks %s", command.CommandPath())
+			t.Errorf("docs/reference/command-line.md lacks %s", command.CommandPath())
 		}
 		command.Flags().VisitAll(func(flag *pflag.Flag) {
 			if !regexp.MustCompile("--" + flag.Name + "[^a-z-]").MatchString(everything) {

@@ -1,4 +1,4 @@
-# A Sluice cluster and a nightly job. docs/kubernetes.md is the guide.
+# A Sluice cluster and a nightly job. docs/guides/kubernetes.md is the guide.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: sluice

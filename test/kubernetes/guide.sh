@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # test/kubernetes/run sets the variables, and sources this file.
-# Does what docs/kubernetes.md describes, on the cluster that node.sh has started.
+# Does what docs/guides/kubernetes.md describes, on the cluster that node.sh has started.
 
 kubectl config set-context --current --namespace sluice >/dev/null
 
