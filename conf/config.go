@@ -52,7 +52,7 @@ func checkConfigKey(table Table, key string, flags []string) error {
 	case match != "":
 		return table.Errorf(key, "unknown key %q; did you mean %q?", key, strings.ReplaceAll(match, "-", "_"))
 	default:
-		return table.Errorf(key, "unknown key %q; see docs/reference/cluster.md for the keys", key)
+		return table.Errorf(key, "unknown key %q; see docs/reference/settings.md for the keys", key)
 	}
 }
 

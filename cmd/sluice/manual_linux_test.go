@@ -19,11 +19,12 @@ import (
 type reader struct {
 	t            *testing.T
 	folder, home string
+	env          []string
 }
 
 func newReader(t *testing.T) reader {
 	t.Parallel()
-	return reader{t, t.TempDir(), t.TempDir()}
+	return reader{t: t, folder: t.TempDir(), home: t.TempDir()}
 }
 
 // bash gives a script's stdout and stderr as a terminal would show them.
@@ -32,6 +33,7 @@ func (r reader) bash(script string) (string, error) {
 	defer cancel()
 	shell := exec.CommandContext(ctx, "bash", "-c", script)
 	shell.Dir, shell.Env = r.folder, append(os.Environ(), "SHELL=bash", "SLUICE_TOKEN=", "SLUICE_TOKEN_FILE=", "HADOOP_CONF_DIR=")
+	shell.Env = append(shell.Env, r.env...)
 	for _, name := range baseFolders {
 		shell.Env = append(shell.Env, name+"="+filepath.Join(r.home, name))
 	}
@@ -52,52 +54,56 @@ func (r reader) follow(transcript string) {
 	var script, pattern string
 	for line := range strings.Lines(transcript) {
 		if command, typed := strings.CutPrefix(line, "$ "); typed {
-			script += command
+			script += transcriptStandIns.apply(strings.TrimSuffix(command, "\n")) + "\n"
 		} else if line == "…\n" {
 			pattern += ".*"
 		} else {
 			pattern += strings.ReplaceAll(regexp.QuoteMeta(line), "…", ".*")
 		}
 	}
-	if printed, err := r.bash(script); err != nil || !regexp.MustCompile(`(?s)\A`+pattern+`\z`).MatchString(printed) {
+	printed, err := r.bash(r.withServers(script))
+	printed = standInAddress.ReplaceAllString(printed, "127.0.0.1:$1")
+	if err != nil || !regexp.MustCompile(`(?s)\A`+pattern+`\z`).MatchString(printed) {
 		r.t.Fatalf("the page shows\n%s\nbut that printed (%v)\n%s", transcript, err, printed)
 	}
 }
 
-// split divides a page into the part that a reader can follow from an empty folder, and the part that is reference.
-func (p page) split() (walkThrough, reference page) {
-	at := 0
-	switch {
-	case p.name == "docs/guides/first-job.md" || strings.HasSuffix(p.name, "README.md"):
-		at = len(p.text)
-	case slices.Contains([]string{"tables", "recipes", "output-formats", "resources", "parameters", "graph-algorithms"}, strings.TrimSuffix(filepath.Base(p.name), ".md")):
-		at = strings.Index(p.text, "\n## ")
+// withServers starts the stand-ins that a script needs. It refuses one that would reach another host.
+func (r reader) withServers(script string) string {
+	if strings.Contains(strings.NewReplacer("://$", "", "s3://bucket/", "").Replace(script), "://") {
+		r.t.Fatalf("this names a host that has no stand-in:\n%s", script)
 	}
-	return page{p.name, p.text[:at]}, page{p.name, p.text[at:]}
+	if strings.Contains(script, "$cluster") {
+		script = "start_cluster\n" + script
+	}
+	return fmt.Sprintf(". %q\n%s", must(filepath.Abs("testdata/stand-ins.bash"))(r.t), script)
 }
 
-// TestTheWalkThroughsWork follows the pages that need nothing but a checkout's examples.
-func TestTheWalkThroughsWork(t *testing.T) {
+func (r reader) save(file block) {
+	r.mustRun(fmt.Sprintf("install -D -m 644 /dev/stdin %q <<'END'\n%sEND", file.file, file.code))
+}
+
+// TestTheREADMEsWork follows the project's README, and those of the examples.
+func TestTheREADMEsWork(t *testing.T) {
 	if testing.Short() {
 		t.Skip("slow")
 	}
 	// The install commands are tested by make install-test.
 	typed := regexp.MustCompile(`(?m)^(sluice|cat) .*\n`)
 	for _, page := range manual(t) {
-		page, _ := page.split()
 		// TestExamples covers the pages whose only command prints the result.
-		if shown := page.blocks(); page.text == "" || len(shown) == 1 && strings.HasSuffix(shown[0].code, "job.toml --output -\n") {
+		if shown := page.blocks(); !page.isREADME() || len(shown) == 1 && strings.HasSuffix(shown[0].code, "job.toml --output -\n") {
 			continue
 		}
 		t.Run(page.name, func(t *testing.T) {
 			r := newReader(t)
 			if folder := filepath.Dir(page.name); strings.HasPrefix(folder, "examples/") {
-				r.mustRun(fmt.Sprintf("mkdir examples; cp -R %q examples; rm -rf %q/out", must(filepath.Abs(checkout+folder))(t), folder))
+				r.mustRun(fmt.Sprintf("mkdir examples; cp -R %q %[1]q/../lib examples; rm -rf %q/out", must(filepath.Abs(checkout+folder))(t), folder))
 			}
 			for _, block := range page.blocks() {
 				switch {
 				case block.file != "":
-					r.mustRun(fmt.Sprintf("install -D -m 644 /dev/stdin %q <<'END'\n%sEND", block.file, block.code))
+					r.save(block)
 				case block.language == "console":
 					r.follow(block.code)
 				default:
@@ -108,8 +114,8 @@ func TestTheWalkThroughsWork(t *testing.T) {
 	}
 }
 
-// TestShownCommandsRun runs each group of lines that a reference page or a --help shows. The files,
-// jobs and cluster that they speak of come from testdata/setting.bash.
+// TestShownCommandsRun runs each group of lines that a page or a --help shows outside a worked example.
+// The files and jobs that they speak of come from testdata/setting.bash.
 func TestShownCommandsRun(t *testing.T) {
 	if testing.Short() {
 		t.Skip("slow")
@@ -120,9 +126,9 @@ func TestShownCommandsRun(t *testing.T) {
 		shown[command.CommandPath()+" --help"] = indentation.ReplaceAllString(command.Example, "")
 	}
 	for _, page := range manual(t) {
-		_, reference := page.split()
-		for _, block := range reference.blocks() {
-			if block.language == "" || block.language == "sh" || block.language == "console" {
+		for _, block := range page.blocks() {
+			followed := page.isREADME() || page.isGuide() && block.language == "console"
+			if !followed && slices.Contains([]string{"", "sh", "console"}, block.language) {
 				shown[page.name] += block.code + "\n"
 			}
 		}
@@ -135,13 +141,10 @@ func TestShownCommandsRun(t *testing.T) {
 			}
 			t.Run(where, func(t *testing.T) {
 				r := newReader(t)
-				if elsewhere := regexp.MustCompile(`://[^$]|[ ='"][/~]`); elsewhere.MatchString(script) {
-					t.Fatalf("this names a host or a path that has no stand-in:\n%s", script)
+				if regexp.MustCompile(`[ ='"][/~]`).MatchString(script) {
+					t.Fatalf("this names a path that has no stand-in:\n%s", script)
 				}
-				if strings.Contains(script, "$cluster") {
-					script = "start_cluster\n" + script
-				}
-				r.mustRun(fmt.Sprintf(". %q\n%s", setting, script))
+				r.mustRun(r.withServers(fmt.Sprintf(". %q\n%s", setting, script)))
 			})
 		}
 	}
@@ -150,29 +153,44 @@ func TestShownCommandsRun(t *testing.T) {
 var (
 	// shownCommand matches a sluice command line, without any prompt, crontab fields, comment or final &.
 	shownCommand = regexp.MustCompile(`(?m)^(?:\$ |[0-9* ]+ /usr/local/bin/)?((?:sluice|hadoop|export SLUICE_\S+|id=\$\(sluice) .*?)(?: &| +#.*)?$`)
-	// standIns replace the manual's hosts and paths, so that a command stays on loopback and in its folder.
-	standIns = [][2]string{
+	// placeStandIns replace the manual's hosts and paths, so that a command stays on loopback and in its folder.
+	placeStandIns = standIns{
 		{`nats://head:4222`, "$$cluster"},
 		{`^(.*)nats://n1:4222\S*`, "start_nats; $1$$nats"},
 		{`^(.* --ssh) \S+`, "stand_in_for_ssh; $1 here"},
-		{`^sluice nodes$`, "$0 --cluster $$cluster"},
-		{`^sluice schedule (pause|resume|remove)`, "sluice schedule add nightly.toml --cluster $$cluster; $0"},
-		{`^sluice coordinator( --(data|http) \S+)*$`, "$0 --listen 127.0.0.1:4222"},
+		{`^sluice coordinator( --(data|http|pools) \S+)*$`, "$0 --listen 127.0.0.1:4222"},
 		{`(127\.0\.0\.1|0\.0\.0\.0):(\d{4})`, "$$host:1$2"},
 		{`([ =])/(srv|var|tmp)/`, "${1}./$2/"},
 		{`\bsluice (coordinator|executor|ui|run .* --watch)\b`, "serve $0"},
+	}
+	standInAddress = regexp.MustCompile(`127\.\d+\.\d+\.\d+:1(\d{4})\b`)
+	// transcriptStandIns also wait for a server or a watch where a reader would pause.
+	transcriptStandIns = slices.Concat(standIns{{` 2>\w+\.log &$`, ""}}, placeStandIns, standIns{
+		{`^serve sluice ui .*`, `$0; cat "$$log"`},
+		{`^sleep \d+;`, "await_run;"},
+	})
+	// shownStandIns also supply what a command that is shown alone takes for granted.
+	shownStandIns = slices.Concat(placeStandIns, standIns{
+		{`^sluice nodes$`, "$0 --cluster $$cluster"},
+		{`^sluice schedule (pause|resume|remove)`, "sluice schedule add nightly.toml --cluster $$cluster; $0"},
 		{`\b01936f2a\b`, "$$first"},
 		{`^sluice kill last$`, "$0 || (($$? == 1))"}, // The job has succeeded by then.
-	}
+	})
 )
+
+// standIns are patterns and their replacements, which apply in order.
+type standIns [][2]string
+
+func (s standIns) apply(command string) string {
+	for _, standIn := range s {
+		command = regexp.MustCompile(standIn[0]).ReplaceAllString(command, standIn[1])
+	}
+	return command
+}
 
 func withStandIns(lines string) (script string) {
 	for _, match := range shownCommand.FindAllStringSubmatch(lines, -1) {
-		line := match[1]
-		for _, standIn := range standIns {
-			line = regexp.MustCompile(standIn[0]).ReplaceAllString(line, standIn[1])
-		}
-		script += line + "\n"
+		script += shownStandIns.apply(match[1]) + "\n"
 	}
 	return script
 }

@@ -17,6 +17,9 @@ const checkout = "../../"
 // A page is a Markdown file, named from the top of the checkout.
 type page struct{ name, text string }
 
+func (p page) isGuide() bool  { return strings.HasPrefix(p.name, "docs/guides/") }
+func (p page) isREADME() bool { return strings.HasSuffix(p.name, "README.md") }
+
 func manual(t *testing.T) (pages []page) {
 	for _, pattern := range []string{"README.md", "CONTRIBUTING.md", "docs/*.md", "docs/*/*.md", "examples/README.md", "examples/*/README.md"} {
 		for _, path := range must(filepath.Glob(checkout + pattern))(t) {

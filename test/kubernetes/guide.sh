@@ -15,7 +15,7 @@ executors_are() {
 first_jobs() {
 	await "the pods to be ready" kubectl wait --for condition=Ready pod --all --timeout 5s
 	await "two executors" executors_are 2 ' live .*https://'
-	in_coordinator sh -c 'sluice init wordcount 2>/dev/null && sluice run wordcount/job.toml --quiet && cat wordcount/out/part-*' </dev/null |
+	in_coordinator sh -c 'sluice init wordcount --quiet && sluice run wordcount/job.toml --quiet && cat wordcount/out/part-*' </dev/null |
 		diff - examples/wordcount-python/expected.txt
 	mkdir "$work/input"
 	echo 'To be or not to be' >"$work/input/play.txt"

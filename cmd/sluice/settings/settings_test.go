@@ -177,11 +177,11 @@ func TestTheSamplesStartTheirDaemons(t *testing.T) {
 }
 
 func TestEverySettingIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/reference/cluster.md")
+	page, err := os.ReadFile("../../../docs/reference/settings.md")
 	check(t, err)
 	for _, name := range new(Settings).names(everyRole) {
 		if !strings.Contains(string(page), "`--"+name+" ") {
-			t.Errorf("docs/reference/cluster.md lacks --%s", name)
+			t.Errorf("docs/reference/settings.md lacks --%s", name)
 		}
 	}
 }
