@@ -127,13 +127,14 @@ func (r *runningAttempt) mapperFlow(ctx context.Context) (flow, error) {
 	format, split, size := r.Format(), r.Split(), r.Split().Size()
 	if r.Source().Mapper != nil {
 		var err error
-		if split, err = input.Localize(ctx, format, split, r.dir.inputs()); err != nil {
+		if split, err = r.localize(ctx); err != nil {
 			return flow{}, err
 		}
+		r.paths = r.newPathRestorer(split)
 	}
 	return flow{
 		role: "mapper", command: r.Source().Mapper, from: format.Framing(), input: r.describeSplit, read: read,
-		filter: input.RestorePaths(r.Split(), split, r.dir.inputs()),
+		filter: r.paths.stdoutFilter(),
 		feed: func(w io.Writer) (err error) {
 			if r.withholdsHeader() {
 				w = input.SkipBytes(w, len(r.Split().Header)+len("\n"))

@@ -9,7 +9,6 @@ import (
 	"sluice/executor/task/bisect"
 	"sluice/executor/workdir"
 	"sluice/internal/data/aggregate"
-	"sluice/internal/data/input"
 	"sluice/internal/data/record"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
@@ -24,12 +23,11 @@ func (r *runningAttempt) copyInput(ctx context.Context, f flow) (*inputCopy, err
 		if r.Kind == protocol.Reduce {
 			return s.addKeys(ctx, r.stage.Shuffle.Key, f.feed)
 		}
-		format := r.Format()
-		split, err := input.Localize(ctx, format, r.Split(), r.dir.inputs())
+		split, err := r.localize(ctx)
 		if err != nil {
 			return err
 		}
-		return s.addRecords(ctx, format, split)
+		return s.addRecords(ctx, r.Format(), split)
 	})
 }
 

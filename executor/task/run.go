@@ -36,6 +36,8 @@ type runningAttempt struct {
 	shipped  depend.Shipped
 	observed *depend.Recorder
 	stats    attemptStats
+	// paths is set if the mapper is given copies of a launching machine's files.
+	paths *pathRestorer
 	// shareEnv is the rest of the environment, which is known only once the attempt has its slot.
 	shareEnv []string
 

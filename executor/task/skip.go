@@ -117,7 +117,9 @@ func (r *runningAttempt) writeSkipReport(ctx context.Context, s *inputCopy, unit
 			return nil, err
 		}
 		fmt.Fprintf(report, "%s\t%d\t", at.file(start.Piece), line)
-		if err := s.copyTo(report, extent); err != nil {
+		if r.ReadsPaths() { // The mapper's line may be the path of a copy, which is gone when the report is read.
+			fmt.Fprintln(report, r.Split().Pieces[start.Piece].File.Location)
+		} else if err := s.copyTo(report, extent); err != nil {
 			return nil, err
 		}
 		bad.extents = append(bad.extents, extent)
