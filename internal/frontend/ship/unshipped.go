@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Unshipped lists what is in the job's folder but not shipped, so that a task that looks for such a file can be
@@ -23,6 +24,9 @@ func Unshipped(spec Spec, shipped *Bundle) (names []string) {
 		for _, entry := range entries {
 			name := filepath.Join(folders[0], entry.Name())
 			path := filepath.Join(spec.Folder, name)
+			if !utf8.ValidString(name) { // A plan cannot hold such a name.
+				continue
+			}
 			if strings.HasPrefix(entry.Name(), ".") || isClutter(name) || c.matchesData(path) || c.isSecret(path, !entry.Type().IsRegular()) {
 				continue
 			}
