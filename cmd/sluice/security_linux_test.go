@@ -112,6 +112,12 @@ func TestAMadeTokenAndTLSGuardEverything(t *testing.T) {
 		}
 	}
 
+	const unlisted = "a host that --tls-cert lists"
+	if strings.Contains(a.Stderr(), unlisted) {
+		t.Errorf("an executor with the right certificate logged %s", a.Stderr())
+	}
+	s.awaitLog(s.Executor("b2", "--advertise", "unlisted.invalid").Start(), unlisted)
+
 	s.Write("wrong", "wrong")
 	s.expectExit(s.Client("jobs", "--token-file", "wrong"), 3, "refused the token")
 	s.expectExit(s.Executor("c", "--token-file", "wrong"), 3, "refused the token")

@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io/fs"
 	"net"
@@ -163,10 +164,22 @@ func join(ctx context.Context, config *settings.Settings, server *httpauth.Serve
 	if config.Advertise == "" && server.Bound.IP.IsLoopback() && !route.IsLoopback() {
 		options.Log.Warn().Msg("other machines cannot copy map output from a loopback address; give --listen 0.0.0.0:PORT")
 	}
+	if err := checkCertificate(server.Options.TLS, address); err != nil {
+		options.Log.Warn().Err(err).Msg("other machines cannot copy map output from this executor; give --advertise a host that --tls-cert lists")
+	}
 	options.Bus, options.Address, options.History = conn, server.DataURL(address), history.OnCluster(conn)
 	options.HTTP = httpauth.NewClient(options.Token, endpoint.TLS)
 	options.Nodes = client.New(conn, client.Options{Timeout: nodesTimeout, HTTP: options.HTTP}).Directory()
 	return nil
+}
+
+// checkCertificate returns an error if the user's own certificate does not list the host of address.
+func checkCertificate(own *tls.Config, address string) error {
+	if own == nil {
+		return nil
+	}
+	host, _, _ := net.SplitHostPort(address)
+	return own.Certificates[0].Leaf.VerifyHostname(host)
 }
 
 // connect waits for the cluster to be up. With --idle-exit it gives up, so that an executor which cannot join does not
