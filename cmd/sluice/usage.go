@@ -25,7 +25,7 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	}
 	typed := cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName()) // Shortnames is set for a long name typed with one hyphen.
 	hint := flagHint(typed, cmd.Flags())
-	if hint == "" && cmd.HasSubCommands() {
+	if hint == "" && cmd.HasSubCommands() && !cmd.HasParent() {
 		hint = "; a command's flags go after its name"
 	}
 	return fmt.Errorf("%w%s", err, hint)

@@ -24,7 +24,7 @@ import (
 func (d *Driver) AddLaunchFlags(flags *pflag.FlagSet) {
 	flags.Func("ssh", "run on the `HOSTS`, such as a,b,ann@c, through your own ssh; they need neither Sluice nor shared files", func(list string) (err error) {
 		d.Launch("--ssh")
-		d.sshList += "," + list
+		d.sshList += "\n" + list
 		d.sshHosts, err = launch.SSH(d.sshList)
 		return err
 	})

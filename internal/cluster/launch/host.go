@@ -107,8 +107,16 @@ func (l *Launcher) runProcess(ctx context.Context, p *process, host Host, id pee
 	if errors.Is(err, link.ErrSilent) || p.cmd.ProcessState.ExitCode() == silentExitCode {
 		return storage.WithMessage(errCutOff, p.explain(err).Error())
 	}
+	if p.answered.Load() {
+		return afterLogin{p.explain(err)}
+	}
 	return p.explain(err)
 }
+
+// afterLogin is the error of a host on which sh did run.
+type afterLogin struct{ error }
+
+func (e afterLogin) Unwrap() error { return e.error }
 
 // errCutOff matches the error of a host that fell silent, or that stopped because this machine did, as during Ctrl-Z.
 var errCutOff = errors.New("cut off")

@@ -66,7 +66,7 @@ type Host struct {
 	SharesFiles bool
 	// HasEnvironment is set if Command passes on this process's environment, so that pass_env need not be sent.
 	HasEnvironment bool
-	// Advice says what to try if no host can be reached.
+	// Advice says what to try if Command does not get as far as sh.
 	Advice string
 }
 

@@ -33,11 +33,24 @@ var (
 	hasCause = regexp.MustCompile(`failed|denied|ssh: `)
 )
 
+var comment = regexp.MustCompile(`(^|[\s,\x{feff}])#[^\r\n]*`)
+
+const adviceForFile = `to use the hosts that a file lists, write --ssh "$(cat FILE)"`
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
 // SSH returns the hosts of a list that has commas or white space between its entries. An entry is whatever ssh takes as a
-// destination, or [USER@]HOST:PORT. One that is repeated counts once.
+// destination, or [USER@]HOST:PORT. One that is repeated counts once. A # starts a comment, as in a file of hosts.
 func SSH(list string) (hosts []Host, err error) {
+	list = comment.ReplaceAllString(list, "")
 	for entry := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == '\ufeff' || unicode.IsSpace(r) }) {
 		destination, err := sshDestination(entry)
+		if err != nil && isFile(entry) {
+			return nil, errors.New(adviceForFile)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -59,6 +72,10 @@ func sshHost(name string, destination []string) Host {
 		endWithParent(cmd)
 		return cmd
 	}
+	advice := "check that this works without asking anything: ssh " + strings.Replace(strings.Join(destination, " "), "-- ", "", 1) + " true"
+	if isFile(name) {
+		advice = adviceForFile + "; otherwise " + advice
+	}
 	return Host{
 		Name: name,
 		Command: func() *exec.Cmd {
@@ -77,7 +94,7 @@ func sshHost(name string, destination []string) Host {
 			return dropped.MatchString(failure.Error()) && !hasCause.MatchString(failure.Error())
 		},
 		Reconnects: true,
-		Advice:     "check that this works without asking anything: ssh " + strings.Replace(strings.Join(destination, " "), "-- ", "", 1) + " true",
+		Advice:     advice,
 	}
 }
 

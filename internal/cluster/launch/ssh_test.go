@@ -32,8 +32,19 @@ func TestAListMayBeUntidy(t *testing.T) {
 	}
 }
 
+func TestAListMayHaveComments(t *testing.T) {
+	hosts, err := SSH("\ufeff# rack 1, top\r\na # fast\r\n#b\r\nc\r# d\re")
+	var names []string
+	for _, host := range hosts {
+		names = append(names, host.Name)
+	}
+	if err != nil || !slices.Equal(names, []string{"a", "c", "e"}) {
+		t.Errorf("got %q, %v", names, err)
+	}
+}
+
 func TestNoEntryIsAnOptionOrShellText(t *testing.T) {
-	for _, list := range []string{"", " , ", "-V", "a,-oPort=1", "ann@-a", "-l@a", "ssh://-a", "a;b", "$(a)", "`a`@b", "a|b", "a'", "a:b", "a:-1", "@a", "a@", "#a", "a\x00"} {
+	for _, list := range []string{"", " , ", "-V", "a,-oPort=1", "ann@-a", "-l@a", "ssh://-a", "a;b", "$(a)", "`a`@b", "a|b", "a'", "a:b", "a:-1", "@a", "a@", "#a", "a#b", "a\x00"} {
 		if hosts, err := SSH(list); err == nil {
 			t.Errorf("%q gave %q", list, hosts[0].Command().Args)
 		}

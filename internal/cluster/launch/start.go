@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -39,7 +40,19 @@ func (l *Launcher) awaitHosts(ctx context.Context) error {
 	if endsWithin(ctx, signalDelay) {
 		return ctx.Err()
 	}
-	return l.noHosts(fault.Unreachable, "no host could be started").WithNext(l.hosts[0].Advice)
+	failure := l.noHosts(fault.Unreachable, "no host could be started")
+	if advice := l.describe((*hostState).adviceToReach); len(advice) > 0 {
+		failure.Next = advice[0]
+	}
+	return failure
+}
+
+// adviceToReach is empty if the host was reached, and failed for another reason.
+func (h *hostState) adviceToReach() string {
+	if _, reached := errors.AsType[afterLogin](h.failure); reached {
+		return ""
+	}
+	return h.Advice
 }
 
 // grace returns how long to wait for the other hosts, given how long the first took.
