@@ -42,8 +42,11 @@ func TestTheGuidesWork(t *testing.T) {
 				switch {
 				case block.file != "":
 					r.save(block)
-				case block.language == "console" && !runsOnARealServer(t, block.code):
-					r.follow(block.code)
+				case block.language == "console":
+					wantInRealServerTest(t, block.code)
+					if !strings.HasPrefix(block.code, "$ salloc ") { // Slurm has no stand-in.
+						r.follow(block.code)
+					}
 				}
 				if block.file == "requirements.txt" {
 					r.mustRun(r.withServers("make_index"))
@@ -54,14 +57,14 @@ func TestTheGuidesWork(t *testing.T) {
 	}
 }
 
-// realServerTests names the test that runs each command that has no stand-in, by how the command starts.
+// realServerTests names the tests that run a guide's commands on real servers, by how those commands start.
 var realServerTests = map[string]string{
 	"$ salloc ": "test/launch/slurm/run_linux_test.go", // make launch-test
 	"$ kubectl exec sluice-coordinator-0 -- ": "test/kubernetes/guide.sh", // make kubelet-test
 }
 
-// runsOnARealServer reports whether a transcript is left to such a test, and fails if that test lacks any of its commands.
-func runsOnARealServer(t *testing.T, transcript string) bool {
+// wantInRealServerTest fails if a transcript belongs to such a test, and that test lacks one of its commands.
+func wantInRealServerTest(t *testing.T, transcript string) {
 	for start, test := range realServerTests {
 		if !strings.HasPrefix(transcript, start) {
 			continue
@@ -72,7 +75,5 @@ func runsOnARealServer(t *testing.T, transcript string) bool {
 				t.Errorf("%s does not run %s", test, line)
 			}
 		}
-		return true
 	}
-	return false
 }

@@ -166,8 +166,10 @@ var (
 	standInAddress = regexp.MustCompile(`127\.\d+\.\d+\.\d+:1(\d{4})\b`)
 	// transcriptStandIns also wait for a server or a watch where a reader would pause.
 	transcriptStandIns = slices.Concat(standIns{{` 2>\w+\.log &$`, ""}}, placeStandIns, standIns{
+		{`^kubectl exec \S+ --`, "SLUICE_CLUSTER=$$cluster"},
 		{`^serve sluice ui .*`, `$0; cat "$$log"`},
 		{`^sleep \d+;`, "await_run;"},
+		{`^sleep \d+ +#.*`, ""}, // serve has waited for each daemon.
 	})
 	// shownStandIns also supply what a command that is shown alone takes for granted.
 	shownStandIns = slices.Concat(placeStandIns, standIns{
