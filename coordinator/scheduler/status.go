@@ -106,6 +106,9 @@ func (st *stage) status() (step protocol.StepStatus, progress float64) {
 	step.Copy = st.reduces.phase(func(a *attempt) (float64, bool) { return a.doneIn(protocol.PhaseCopying), !a.copying() })
 	step.Reduce.Running -= step.Copy.Running
 	step.ReduceLines = st.reduceLines()
+	if step.ReduceLines > 0 {
+		step.Reduce.Progress = min(1, float64(st.linesReduced(step.ReduceLines))/float64(step.ReduceLines))
+	}
 
 	switch {
 	case st.state > executing:
@@ -117,6 +120,23 @@ func (st *stage) status() (step protocol.StepStatus, progress float64) {
 	default:
 		return step, step.Map.Progress
 	}
+}
+
+// linesReduced returns how many of their total lines the round's reducers have read. Skew makes that a better measure of
+// progress than the number of tasks. A partition that has not been measured yet counts as an average one.
+func (st *stage) linesReduced(total int64) int64 {
+	read := st.counters.round.total(counter.ReduceInputLines)
+	for a := range st.reduces.running {
+		if a != a.task.running[0] {
+			continue
+		}
+		lines := total / int64(len(st.reduces.tasks))
+		if a.partition != nil {
+			lines = a.partition.Lines
+		}
+		read += int64(a.doneIn(protocol.PhaseRunning) * float64(lines))
+	}
+	return read
 }
 
 // status extends a stage's status from one round to the whole loop, assuming that the loop runs its maximum of rounds.
