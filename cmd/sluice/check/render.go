@@ -41,8 +41,8 @@ func (report Report) PrintFindings(w io.Writer, hasSteps bool) {
 	show := func(kind string, findings []*Finding) {
 		for _, finding := range findings {
 			failure := *finding.Error
-			if hasSteps {
-				failure.Message = "step " + finding.Step + ": " + failure.Message
+			if step := "step " + finding.Step + ": "; hasSteps && !strings.HasPrefix(failure.Message, step) {
+				failure.Message = step + failure.Message
 			}
 			failure.Message = kind + ": " + failure.Message
 			display.Failure(w, &failure)
