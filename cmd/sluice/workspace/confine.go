@@ -71,7 +71,8 @@ func (w *Workspace) compile(job string, form *conf.Form) (*plan.Job, error) {
 	// An output's lock and staging lie beside it, so it cannot be the workspace itself.
 	for _, location := range []string{planned.Output.Location, storage.Parent(planned.Output.Location)} {
 		if name, err := w.resolve(location); err != nil || name == "." && location == planned.Output.Location {
-			return nil, outside("the output " + storage.Shorten(w.folder, planned.Output.Location))
+			return nil, fault.New(fault.Refused, "the output %s leads outside the workspace", storage.Shorten(w.folder, planned.Output.Location)).
+				WithNext("set output in the job file to a folder within the workspace")
 		}
 	}
 	for _, input := range externalInputs(planned) {

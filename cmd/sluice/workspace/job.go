@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -204,6 +205,9 @@ func (w *Workspace) fill(form *conf.Form, r request) (text string, err error) {
 				return "", err
 			}
 		}
+		if param.IsNumber() {
+			value = strings.TrimSpace(value)
+		}
 		if err := rulesFor(form, param).check(value); err != nil {
 			return "", fault.New(fault.Refused, "%s %w", name, err)
 		}
@@ -223,6 +227,9 @@ func (w *Workspace) replace(job, text string) error {
 	}
 	if !info.Mode().IsRegular() || info.Mode().Perm()&0o200 == 0 {
 		return fault.New(fault.Refused, "%s is read-only or a link, so it can be run only as it is", job)
+	}
+	if old, _ := w.root.ReadFile(job); bytes.Contains(old, []byte("\r\n")) { // Loading the file turned its line ends into LF.
+		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
 	draft := path.Join(path.Dir(job), ".draft-"+path.Base(job))
 	_ = w.root.Remove(draft) // A crash may have left one.

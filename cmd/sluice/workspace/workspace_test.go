@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"sluice/examples"
+	"sluice/internal/fault"
 )
 
 func must(t *testing.T, err error) {
@@ -60,6 +61,8 @@ func TestAJobThatReachesOutsideIsRefused(t *testing.T) {
 		w := newWorkspace(t, map[string]string{"job.toml": text + "\n", "far/dangling": "-> ../../outside/new"})
 		if _, err := w.prepare(t.Context(), "job.toml"); err == nil || !strings.Contains(err.Error(), "workspace") {
 			t.Errorf("%q gives %v", text, err)
+		} else if next := fault.From(err).Next; strings.HasPrefix(err.Error(), "the output") && !strings.Contains(next, "output") {
+			t.Errorf("%q gets the advice %q", text, next)
 		}
 	}
 	w := newWorkspace(t, map[string]string{"sub/job.toml": "input = ['../data/*.csv', '../alias']\noutput = '../out/{{date}}'\n", "alias": "-> data"})
@@ -132,6 +135,19 @@ func TestAValueStaysData(t *testing.T) {
 			t.Errorf("%q in %q was not saved: %v", c.value, c.job, err)
 		case c.refusal != "" && (err == nil || !strings.Contains(err.Error(), c.refusal) || form.Text != text):
 			t.Errorf("%q in %q gives %v, and the file\n%s", c.value, c.job, err, form.Text)
+		}
+	}
+}
+
+func TestSavingChangesOnlyTheValue(t *testing.T) {
+	const text = "input = 'data'\noutput = 'out'\nreducer = 'cat'\nreducers = '{{n}}'\n[params]\nn = 1  # Few.\n"
+	for _, end := range []string{"\n", "\r\n"} {
+		w := newWorkspace(t, map[string]string{"job.toml": strings.ReplaceAll(text, "\n", end)})
+		_, err := w.save(t.Context(), request{Job: "job.toml", Values: map[string]string{"n": " 3 "}})
+		must(t, err)
+		saved, err := w.root.ReadFile("job.toml")
+		if want := strings.NewReplacer("\n", end, "n = 1", "n = 3").Replace(text); err != nil || string(saved) != want {
+			t.Errorf("the file is %q, want %q: %v", saved, want, err)
 		}
 	}
 }
