@@ -14,12 +14,12 @@ import (
 
 // A browser is one tab of headless Chromium.
 type browser struct {
-	t       *testing.T
+	t       testing.TB
 	cluster *testbed.Cluster
 	ctx     context.Context
 }
 
-func newBrowser(t *testing.T, c *testbed.Cluster, more ...chromedp.ExecAllocatorOption) *browser {
+func newBrowser(t testing.TB, c *testbed.Cluster, more ...chromedp.ExecAllocatorOption) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1280, 1000), chromedp.DisableGPU,
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true), chromedp.WSURLReadTimeout(testbed.Patience))
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), append(options, more...)...)
