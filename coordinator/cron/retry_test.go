@@ -47,7 +47,7 @@ func TestAFailedRunIsResumedOnceOnRequestEvenWhilePaused(t *testing.T) {
 	r.pass(time.Hour)
 	r.expect("01T01:00Z 01T02:00Z 01T01:00Z")
 	for _, run := range []protocol.ScheduledRun{request.Run, *r.List()[0].Last} {
-		if job := (protocol.Job{Status: protocol.FullStatus{ID: run.ID, Name: "n"}}); !job.RunsSchedule("n") {
+		if job := (protocol.Job{Status: protocol.FullStatus{ID: run.ID}}); !job.IsScheduled() {
 			t.Errorf("%s does not count as a run of its schedule", run.ID)
 		}
 	}

@@ -122,7 +122,7 @@ func (c *call) openOutput() (protocol.Job, *output.Published, error) {
 	c.request.SetPathValue("id", job.Status.ID) // "last" may be another job by the next call.
 	location := job.Status.Output
 	if job.Status.State != protocol.Succeeded {
-		return job, nil, conflictf("the job has published nothing: its state is %s", job.Status.State)
+		return job, nil, conflictf("the job has published nothing: its state is %s", protocol.Status(job.Status).Condition())
 	}
 	if err := c.confine(location); err != nil {
 		return job, nil, err

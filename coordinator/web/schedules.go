@@ -65,7 +65,7 @@ func runsOf(schedule protocol.Schedule, zone *time.Location, jobs []protocol.Job
 	}
 	lastIsKept := false
 	for _, job := range jobs {
-		if status := protocol.Status(job.Status); job.RunsSchedule(schedule.Name) {
+		if status := protocol.Status(job.Status); job.IsScheduled() && status.Name == schedule.Name {
 			lastIsKept = lastIsKept || schedule.Last != nil && schedule.Last.ID == status.ID
 			run := protocol.ScheduledRun{At: status.RunTime.In(zone), ID: status.ID, State: status.State, Error: status.ErrorSummary()}
 			add(scheduledRun{ScheduledRun: run, Seconds: status.Elapsed.Seconds(), output: status.Output})

@@ -126,7 +126,7 @@ func measurePartitions(reducers int, attempts []*protocol.Attempt) partitions {
 		} else if one.Estimated {
 			p.Estimated++
 		}
-		if one.Heaviest.Records*noticedShare < one.Lines {
+		if lines := one.Heaviest.Records; lines < 2 || lines*noticedShare < one.Lines { // A key with one line is not heavy.
 			one.Heaviest = protocol.KeyCount{}
 		}
 		if bar := &p.Bars[one.Index/perBar]; !bar.Measured || one.Lines > bar.Lines {

@@ -56,7 +56,11 @@ func (j ListedJob) MarshalJSON() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return fmt.Appendf(status[:len(status)-1], `,"submitted":%q,"seconds":%.3f}`,
+	status = status[:len(status)-1]
+	if Job(j).IsScheduled() {
+		status = fmt.Appendf(status, `,"scheduled":%q`, j.Status.RunTime.Format(time.RFC3339))
+	}
+	return fmt.Appendf(status, `,"submitted":%q,"seconds":%.3f}`,
 		j.Submitted.UTC().Format(time.RFC3339), j.Status.Elapsed.Seconds()), nil
 }
 

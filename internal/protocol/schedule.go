@@ -67,11 +67,11 @@ type Schedule struct {
 	StartError string `json:"trouble,omitempty"`
 }
 
-// RunsSchedule reports whether the job is a run of the schedule with that name. A schedule derives its runs' IDs from their
+// IsScheduled reports whether the job is a run of the schedule that has its name. A schedule derives its runs' IDs from their
 // times, as version 5 UUIDs, whereas a client picks random ones.
-func (j Job) RunsSchedule(name string) bool {
+func (j Job) IsScheduled() bool {
 	const versionAt = len("xxxxxxxx-xxxx-")
-	return j.Status.Name == name && len(j.Status.ID) > versionAt && j.Status.ID[versionAt] == '5'
+	return len(j.Status.ID) > versionAt && j.Status.ID[versionAt] == '5'
 }
 
 // A ScheduledRun is the job that ran for one of a schedule's times.

@@ -81,7 +81,7 @@ func TestASchedulesPagesOnAPhoneWithTheKeyboardAlone(t *testing.T) {
 	b.checkLegible()
 	b.tabTo("td a", name)
 	b.press("\r")
-	b.see(".day", "Feb 29×")
+	b.see(`.day:has(a[aria-label*="02:15: failed"])`, "Feb 29×")
 	b.until(`!isSecureContext && !document.querySelector("#toggle, .resume")`)
 
 	b.tabTo("main a", "Sign in with the token")
@@ -107,10 +107,19 @@ func TestASchedulesPagesOnAPhoneWithTheKeyboardAlone(t *testing.T) {
 	b.tabTo("td a.name", "02-29 02:15")
 	b.press("\r")
 	b.see(".result td", "x")
+	b.see(".facts span", "America/New_York")
+	b.see(`.facts a[href^="/schedules/report-"]`, "-02-29 02:15 +09:00")
+	if status := c.Must("status", "last"); !strings.Contains(status, "-02-29 02:15 +09:00\n") {
+		t.Errorf("sluice status prints:\n%s", status)
+	}
 	b.checkLegible()
 	b.tabTo("canvas", "")
 	b.press("+")
 	b.until(`location.search.includes("to=")`)
+	b.tabTo("a.brand", "")
+	b.press("\r")
+	b.see("td", "-02-29 02:15 +09:00")
+	b.checkLegible()
 	b.tabTo("#signout", "")
 	b.press("\r")
 	b.see("form", "Sign in")

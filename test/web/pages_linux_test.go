@@ -143,6 +143,7 @@ func useJobPages(b *browser, link string) {
 	b.see("dialog", "doomed"+markup)
 	b.click("#confirm")
 	b.see(".heading .badge", "killed")
+	b.see(".figure", "Lines in00 B, in finished tasks")
 	b.until(`!document.querySelector("dialog").open`)
 	if _, err := os.Stat(c.Path("doomed", "_SUCCESS")); run.Wait() != 130 || err == nil {
 		t.Errorf("the killed job ended with exit code %d, and its _SUCCESS gives %v", run.Wait(), err)

@@ -76,6 +76,41 @@ func TestAStuckReducersHeavyKeyIsNamedWhileItRunsAndAfterItsRunDied(t *testing.T
 	}
 }
 
+func TestASmallJobNamesOnlyItsHeavyKeyAndHasATrueMedian(t *testing.T) {
+	t.Parallel()
+	a := localAPI(t)
+	c := a.cluster
+	var lines strings.Builder
+	for i := range 20 {
+		fmt.Fprintf(&lines, "light-%d\n%s", i, strings.Repeat("big\n", 6))
+	}
+	c.Write("in", lines.String())
+	for reducers, median := range map[int]float64{1: 140, 2: 70} {
+		c.Write("job.toml", fmt.Sprintf("input = 'in'\noutput = 'out-%d'\nreducers = %[1]d\nreducer = 'cat'\n", reducers))
+		c.Must("run", "job.toml")
+		var steps []struct {
+			Partitions struct {
+				Median   float64 `json:"median_lines"`
+				Heaviest []struct{ Heaviest protocol.KeyCount }
+			}
+		}
+		a.decode("/jobs/last/steps", &steps)
+		if p := steps[0].Partitions; p.Median != median || len(p.Heaviest) != 1 || p.Heaviest[0].Heaviest != (protocol.KeyCount{Key: "big", Records: 120}) {
+			t.Errorf("with %d reducers the partitions are %+v", reducers, p)
+		}
+	}
+}
+
+func TestAnIdleAttemptSaysThatItWasIdle(t *testing.T) {
+	t.Parallel()
+	a := localAPI(t)
+	c := a.cluster
+	c.Write("in", "x\n")
+	c.Write("job.toml", "input = 'in'\noutput = 'out'\nattempts = 1\nidle_timeout = '1s'\nmapper = 'sleep 1000; cat'\n")
+	c.Client("run", "job.toml").Start()
+	a.await("/jobs/last/attempts?state=failed", "the mapper failed: idle timeout")
+}
+
 func TestALogOutlivesItsExecutorAndEachAttemptHasItsReason(t *testing.T) {
 	t.Parallel()
 	c := testbed.New(t)

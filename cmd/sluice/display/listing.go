@@ -94,6 +94,7 @@ func Job(w io.Writer, job protocol.Job) error {
 		Field("id", s.ID) +
 		Field("owner", s.Owner) +
 		Field("pool", s.Pool) +
+		Field("schedule", scheduledTime(job)) +
 		Field("started", job.Submitted.Local().Format(time.DateTime)) +
 		Field("progress", fmt.Sprintf("%d%% in %s", percent(s.Progress), shortDuration(s.Elapsed))) +
 		Field("waiting", waiting(protocol.Status(s))) +
@@ -112,6 +113,14 @@ func Job(w io.Writer, job protocol.Job) error {
 	}
 	_, err := io.WriteString(w, text)
 	return err
+}
+
+// scheduledTime says which of its schedule's times a job runs for, in the schedule's zone. It is empty for any other job.
+func scheduledTime(job protocol.Job) string {
+	if !job.IsScheduled() {
+		return ""
+	}
+	return "the run of " + job.Status.RunTime.Format("2006-01-02 15:04 -07:00")
 }
 
 // waiting returns "for ..." if the job is waiting, and otherwise "".

@@ -40,6 +40,9 @@ export const browserZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 // A schedule's time, which the API gives in the schedule's own zone.
 export const scheduled = (text) => text.slice(0, 19).replace("T", " ").replace(/:00$/, "");
 
+// The same with its offset from UTC, for a page that does not name the schedule's zone.
+export const scheduledWithOffset = (text) => `${scheduled(text)} ${text.slice(19).replace("Z", "+00:00")}`;
+
 // Lists the processors, memory and GPUs that are not zero.
 export const resources = ({ cpus, memory, gpus }) =>
   [plural(cpus, "processor"), memory > 0 && bytes(memory), plural(Array.isArray(gpus) ? gpus.length : gpus, "GPU")].filter(Boolean).join(", ");

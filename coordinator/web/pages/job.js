@@ -1,6 +1,6 @@
 // The heading, tabs and kill button that all of a job's pages share.
 import { fill, h } from "./dom.js";
-import { duration, moment, percent, resources } from "./format.js";
+import { browserZone, duration, moment, percent, resources, scheduledWithOffset } from "./format.js";
 import { change, get, keepFresh } from "./live.js";
 import { badge, condition, ended, orNotFound, setTitle } from "./parts.js";
 
@@ -22,7 +22,8 @@ export function jobPage(main, id, tab, makeView) {
         h("h1", job.name), badge(condition(job)),
         !ended(job) && h("button.danger", { id: "kill", onclick: () => confirmKill(dialog, job, refreshNow) }, "Kill")),
       h("p.facts",
-        h("code", job.id), h("span", `submitted ${moment(job.submitted)}`, job.owner && ` by ${job.owner}`), job.pool && h("span", `pool ${job.pool}`),
+        h("code", job.id), h("span", `submitted ${moment(job.submitted)} ${browserZone}`, job.owner && ` by ${job.owner}`), job.pool && h("span", `pool ${job.pool}`),
+        job.scheduled && h("a", { href: `/schedules/${encodeURIComponent(job.name)}` }, `scheduled for ${scheduledWithOffset(job.scheduled)}`),
         job.reserved && !ended(job) && h("span", `using ${resources(job.reserved)}`), h("span", duration(job.seconds)), h("span", "to ", h("code", job.output))),
       h("nav.tabs", { "aria-label": "This job" },
         tabs.map(([path, label]) => h("a", { href: `/jobs/${id}/${path}`, "aria-current": path === tab && "page" }, label))));

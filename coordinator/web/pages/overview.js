@@ -65,14 +65,14 @@ function figures(job) {
     tasks > 0 && `of ${number(tasks)}${steps.some((s) => s.round) ? " in the latest round" : ""}`,
     reused > 0 && `${counted(reused, "step")} reused`, ...setbacks(steps).map(([, phrase]) => phrase),
   ];
-  // Counters cover only the tasks that have finished.
-  const soFar = state === "succeeded" ? "" : " so far";
+  // Counters cover only the tasks that have finished, except input.files, which counts all the files that were listed.
+  const whole = state === "succeeded", partial = whole ? "" : ", in finished tasks";
   return h("div.figures",
     figure("Progress", percent(progress), meter(progress, state)),
     figure("Tasks done", tasks ? number(sum((s) => s.map.done + s.reduce.done)) : reused ? "All reused" : "None", asides.filter(Boolean).join(", ")),
-    figure(`Lines in${soFar}`, number(c["input.lines"]), `${bytes(c["input.bytes"])} in ${counted(c["input.files"] ?? 0, "file")}`),
-    figure(`Shuffled${soFar}`, bytes(c["shuffle.bytes"]), counted(c["reduce.input_lines"] ?? 0, "line")),
-    figure(`Lines out${soFar}`, number(c["output.lines"]), bytes(c["output.bytes"])));
+    figure("Lines in", number(c["input.lines"]), bytes(c["input.bytes"]) + (whole ? ` in ${counted(c["input.files"] ?? 0, "file")}` : partial)),
+    figure("Shuffled", bytes(c["shuffle.bytes"]), counted(c["reduce.input_lines"] ?? 0, "line") + partial),
+    figure("Lines out", number(c["output.lines"]), bytes(c["output.bytes"]) + partial));
 }
 
 function step(job, s, detail, index) {

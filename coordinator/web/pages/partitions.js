@@ -32,7 +32,7 @@ export function partitions(job, step, p) {
       p.heaviest.length === 0 ? empty("No key stands out, or the reducers' lines are not grouped by key.") : table([
         ["Heaviest key of a partition", ({ heaviest }) => h("code", heaviest.key || h("span.muted", "(empty)")), "wrap"],
         ["Lines", (one) => about(one) + number(one.heaviest.records), "number"],
-        ["Share", ({ heaviest }) => `${Math.min(100, (100 * heaviest.records) / allLines).toFixed(1)}%`, "number"],
+        ["Share", (one) => `${about(one)}${Math.min(100, (100 * one.heaviest.records) / allLines).toFixed(1)}%`, "number"],
         ["Reducer", ({ index }) => h("a", { href: attempts(index) }, reducer(index))],
       ], p.heaviest, (one) => one.index)));
 }

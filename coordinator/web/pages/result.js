@@ -2,7 +2,7 @@
 import { fill, h } from "./dom.js";
 import { bytes, counted, number } from "./format.js";
 import { get, url } from "./live.js";
-import { card, empty, readAddress, signInLink, writeAddress } from "./parts.js";
+import { card, condition, empty, readAddress, signInLink, writeAddress } from "./parts.js";
 
 const overviewRows = 5, readTimeout = 60_000;
 const isNumber = (cell) => /^-?\d[\d.]*(e[+-]?\d+)?$/i.test(cell);
@@ -47,7 +47,7 @@ export function resultPage(job, refreshNow, { operator }) {
   return {
     element,
     async refresh(job) {
-      if (job.state !== "succeeded") return fill(element, card("Result", empty(`This job has published nothing: its state is ${job.state}.`)));
+      if (job.state !== "succeeded") return fill(element, card("Result", empty(`This job has published nothing: its state is ${condition(job)}.`)));
       const { section, limit } = readAddress(), wanted = (shown = {});
       if (!element.firstChild) fill(element, card("Result", empty("Reading the output…")));
       get(path, { section, limit }, readTimeout).then((result) => [

@@ -96,7 +96,7 @@ function calendar(runs) {
   const dayOf = (run) => Date.parse(run.at.slice(0, 10)) / dayMilliseconds, byDay = Map.groupBy(runs.toReversed(), dayOf);
   const mondays = new Set([...byDay.keys()].map((day) => day - ((day + 3) % 7)));
   const label = (day) => new Date(day * dayMilliseconds).toLocaleDateString("en-US", { month: "short", day: "numeric", timeZone: "UTC" });
-  const mark = (run) => runLink(`a.mark.${run.state}`, run, { tabindex: -1, title: describe(run) }, hasFailed(run) && "×");
+  const mark = (run) => runLink(`a.mark.${run.state}`, run, { tabindex: -1, title: describe(run), "aria-label": describe(run) }, hasFailed(run) && "×");
   const cell = (day) => {
     const ofDay = byDay.get(day) ?? [];
     return h(ofDay.length > 24 ? "div.day.crowded" : "div.day", h("span.muted", label(day)), h("div", ofDay.map(mark)));
