@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import NormalDist
 
 from classes import FEATURES, score_rows, verdict
-from kinds import Kinds
+from kinds import Kinds, require_new_values
 from recipe import Row, emit, escape, flag, real, rows, run, side
 from tree import Classes, Node, leaves_reached, read_tree, size, write_tree
 
@@ -66,6 +66,7 @@ def rules() -> None:
 
 def score() -> None:
     tree, kinds = read_tree(side("tree")), Kinds()
+    require_new_values()
 
     def probabilities(row: Row) -> Classes:
         shares: Classes = defaultdict(float)

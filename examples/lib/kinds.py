@@ -9,7 +9,7 @@ from collections.abc import Sized
 from typing import Union
 
 from classes import FEATURES, MISSING
-from recipe import Row, emit, fail, number, places, rows, run, side
+from recipe import Row, batches, emit, fail, number, places, rows, run, side
 
 Value = Union[float, str, None]  # A number, a category, or missing.
 
@@ -29,6 +29,21 @@ def survey() -> None:
                 filled[place], numeric[place] = True, bool(NUMBER_START.match(cell))
     for place in range(len(FEATURES)):
         emit(place, int(filled[place]), int(numeric[place]))
+
+
+def survey_new() -> None:
+    """Print, for builtin:max, whether each feature has a cell that is not empty among the rows to score."""
+    for batch in batches(rows()):
+        for place, cells in enumerate(zip(*batch)):
+            emit(place, int(any(cells)))
+
+
+def require_new_values() -> None:
+    """Stop at a feature that the rows to score lack. JSON lines have no header, so it would pass for missing values."""
+    for place, filled in side("new"):
+        if filled == "0":
+            name = FEATURES[int(place)]
+            fail(f'column "{name}" is missing from new_rows, or empty throughout; add it, or leave it out of features')
 
 
 def limit_categories(place: int, categories: Sized) -> None:
@@ -58,4 +73,4 @@ class Kinds:
 
 
 if __name__ == "__main__":
-    run(survey)
+    run(survey, survey_new)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from classes import FEATURES, Model, class_of, count_outcomes, limit_classes, score_rows
-from kinds import Kinds, limit_categories
+from kinds import Kinds, limit_categories, require_new_values
 from moments import Moments
 from recipe import Row, batches, emit, escape, real, rows, run, side
 
@@ -109,6 +109,7 @@ def assess() -> None:
 
 
 def score() -> None:
+    require_new_values()
     score_rows(model())
 
 

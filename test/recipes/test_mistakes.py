@@ -41,6 +41,14 @@ class MistakesTest(RecipeTest):
             self.try_once(name)
             self.assertIn('column "b"', self.refuse(name, table, **settings))
 
+    def test_a_feature_that_new_rows_lack_does_not_pass_for_missing_values(self) -> None:
+        table = self.write_table("t.csv", ["a", "b", "y"], [(1, 2, "p"), (3, 4, "q")])
+        (self.folder / "new.jsonl").write_text('{"a": 1, "bb": 2}\n')
+        for name in "c45", "naive-bayes":
+            self.try_once(name)
+            said = self.refuse(name, table, **CLASSIFY, new_rows="new.jsonl", missing="empty")
+            self.assertIn('column "b" is missing from new_rows', said)
+
     def test_a_table_with_no_rows(self) -> None:
         table = self.write_table("t.csv", ["a", "b", "y"], [])
         for name, settings in NUMERIC.items():
