@@ -1,4 +1,4 @@
-"""Pregel's model for graphs: you write `compute(vertex, messages)`, and call `run(compute, initial=...)`.
+"""Pregel's model for graphs: you write `compute(vertex, messages)`, and call `run(compute)`.
 
 In each superstep, `compute` is called for every vertex that is awake or has messages. It may change `vertex.value`,
 send messages that arrive in the next superstep, add to aggregators that all vertices can read in the next superstep,
@@ -23,6 +23,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import redirect_stdout
 from functools import reduce
 from itertools import chain, groupby, islice
 from operator import itemgetter
@@ -37,7 +38,8 @@ HELD_TARGETS = 20_000  # A task combines the messages for this many vertices bef
 INTEGERS = r"-?\d+(\.0)?\t-?\d+(\.0)?"
 
 encode = json.JSONEncoder(separators=(",", ":")).encode
-write = sys.stdout.write
+output = sys.stdout  # While a step runs, `print` goes to stderr instead, so that it is safe in `compute`.
+write = output.write
 
 
 class Superstep(Generic[M]):
@@ -73,7 +75,7 @@ class Superstep(Generic[M]):
                 self.flush()
 
     def flush(self) -> None:
-        sys.stdout.writelines(f"{target}\tmessage\t{encode(message)}\n" for target, message in self.outbox.items())
+        output.writelines(f"{target}\tmessage\t{encode(message)}\n" for target, message in self.outbox.items())
         self.outbox.clear()
 
     def receive(self, texts: Iterator[str]) -> Collection[M]:
@@ -136,7 +138,7 @@ class Vertex(Generic[V, M]):
 def run(
     compute: Callable[[Vertex[V, M], Collection[M]], None],
     *,
-    initial: V,
+    initial: V | None = None,
     combiner: Callable[[M, M], M] | None = None,
     aggregators: Mapping[str, Callable[[Any, Any], Any]] | None = None,
     directed: bool = True,
@@ -156,8 +158,9 @@ def run(
         "superstep": lambda: superstep(compute, initial, Superstep(combiner, aggregators or {})),
         "result": lambda: print_results(result),
     }
-    for name in sys.argv[1:]:
-        steps[name]()
+    with redirect_stdout(sys.stderr):
+        for name in sys.argv[1:]:
+            steps[name]()
 
 
 def read_edges(directed: bool) -> None:
@@ -169,7 +172,7 @@ def read_edges(directed: bool) -> None:
         row = line.rstrip("\n").split("\t") if columns else plain_fields(line)
         if not row:
             continue
-        source, target, *rest = row
+        source, target, *rest = map(str.strip, row)
         if not source and not target:
             sys.exit(f"a row has no value in {' or '.join(columns[:2]) or 'its first two fields'}")
         if not source or not target:
@@ -190,7 +193,7 @@ def plain_fields(line: str) -> list[str]:
     """The fields of a line of an edge list that has no header. A comment or a blank line has none."""
     if line.startswith(("#", "%")) or not line.strip():
         return []
-    fields = [field.strip() for field in line.strip().replace("\\", "\\\\").split("\t" if "\t" in line else None)]
+    fields = line.strip().replace("\\", "\\\\").split("\t" if "\t" in line else None)
     if len(fields) not in (2, 3):
         sys.exit("with no columns, a line must be a source, a target and perhaps a weight, with tabs or spaces between")
     return fields
@@ -230,14 +233,16 @@ def group_edges(weight_of_repeats: Callable[[list[float]], float]) -> None:
 
 
 def start(initial: object) -> None:
-    if counter("vertices") and not counter("edges"):
+    if not counter("vertices"):
+        sys.exit("the table has no rows")
+    if not counter("edges"):
         sys.exit(f"no row has both a source and a target; check the names in columns: {os.environ['COLUMNS_OF_EDGE']}")
     for vertex, _ in groupby(fields_of(sys.stdin), itemgetter(0)):
         write(f"{vertex}\tawake\t{encode(initial)}\n")
     write("\ttotals\t{}\n")
 
 
-def superstep(compute: Callable[[Vertex[V, M], Collection[M]], None], initial: V, step: Superstep[M]) -> None:
+def superstep(compute: Callable[[Vertex[V, M], Collection[M]], None], initial: object, step: Superstep[M]) -> None:
     awake, initial_text = 0, encode(initial)
     for name, rows in groupby(fields_of(sys.stdin), itemgetter(0)):
         if not name:  # The aggregators arrive as a side instead, since every task needs them.
@@ -266,7 +271,7 @@ def print_results(result: Callable[[V], Sequence[object] | None]) -> None:
     for vertex, kind, text in fields_of(sys.stdin):
         fields = result(json.loads(text)) if kind in ("awake", "halted") else None
         if fields is not None:
-            print(vertex, *fields, sep="\t")
+            print(vertex, *fields, sep="\t", file=output)
 
 
 def fields_of(lines: Iterable[str]) -> Iterator[list[str]]:

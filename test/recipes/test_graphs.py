@@ -138,6 +138,24 @@ class GraphTest(RecipeTest):
         self.assertEqual(values.pop("hub"), [len(leaves), len("".join(leaves)), 5, 5])
         self.assertEqual(values, {leaf: [1, 3, 3, 5] for leaf in leaves})
 
+    def test_spaces_around_a_name_do_not_make_another_vertex(self) -> None:
+        table = self.write_table("t.csv", ["source", "target"], [("a", "b "), ("b", "c"), ("c\u00a0", "d")])
+        rows = read_table(self.run_recipe("components", table))
+        self.assertEqual([(row["vertex"], row["component"]) for row in rows], [(name, "a") for name in "abcd"])
+
+    def test_a_program_needs_only_compute_and_may_print(self) -> None:
+        (self.init("components").parent / "components.py").write_text(
+            "import pregel\n"
+            "def compute(vertex, messages):\n"
+            "    print(vertex.id, 'message', 1, sep='\\t')\n"
+            "    vertex.value = [vertex.value, len(list(vertex.edges()))]\n"
+            "    vertex.vote_to_halt()\n"
+            "pregel.run(compute)\n"
+        )
+        table = self.write_table("t.csv", ["source", "target"], [("a", "b")])
+        values = {row["vertex"]: row["component"] for row in read_table(self.run_recipe("components", table))}
+        self.assertEqual(values, {"a": "[None, 1]", "b": "[None, 0]"})
+
     def test_mistakes_are_named_and_nothing_is_published(self) -> None:
         for name in ("pagerank", "components", "shortest-paths"):
             self.try_once(name)
@@ -151,5 +169,6 @@ class GraphTest(RecipeTest):
         self.assertIn('column "km" has "far"', self.refuse("shortest-paths", table))
         (self.folder / "edges.jsonl").write_text('{"source": "a", "to": "b"}\n')
         self.assertIn("check the names in columns: source,target", self.refuse("components", Path("edges.jsonl")))
+        self.assertIn("has no rows", self.refuse("components", self.write_table("none.csv", ["source", "target"], [])))
         table = self.write_table("pandas.csv", ["source", "target"], [(1, 2.0), (2, None)])
         self.assertIn("spells whole numbers in two ways", self.refuse("components", table))
