@@ -44,24 +44,21 @@ def prune() -> None:
     write_tree(tree)
 
 
-def paths(tree: list[Node], number: int, conditions: list[str]) -> Iterator[tuple[list[str], Classes]]:
+def paths(tree: list[Node], number: int, conditions: dict[str, object]) -> Iterator[tuple[dict[str, object], Classes]]:
+    """Each leaf, with the conditions on the way to it. A bound on a number replaces a looser one from further up."""
     classes, _, test = tree[number]
     if not test:
         yield conditions, classes
         return
     for branch, child in test.branches.items():
-        condition = f"= {branch}" if test.threshold is None else f"{branch} {test.threshold}"
-        yield from paths(tree, child, [*conditions, f"{escape(FEATURES[test.feature])} {condition}"])
+        sign, value = ("=", branch) if test.threshold is None else (branch, test.threshold)
+        yield from paths(tree, child, {**conditions, f"{escape(FEATURES[test.feature])} {sign}": value})
 
 
 def rules() -> None:
-    for conditions, classes in paths(read_tree(rows()), 0, []):
-        emit(
-            " and ".join(conditions) or "always",
-            verdict(classes)[0],
-            round(size(classes), 2),
-            round(errors(classes), 2),
-        )
+    for conditions, classes in paths(read_tree(rows()), 0, {}):
+        rule = " and ".join(f"{comparison} {value}" for comparison, value in conditions.items()) or "always"
+        emit(rule, verdict(classes)[0], *(f"{round(count, 2):.15g}" for count in (size(classes), errors(classes))))
 
 
 def score() -> None:

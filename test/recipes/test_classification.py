@@ -88,6 +88,15 @@ def c45(rows: Weighted, prune: bool) -> list[Rule]:
     return leaf if prune and expected_errors(weights(rows)) <= branched + 0.1 else rules
 
 
+def tightest(conditions: list[str]) -> Iterator[str]:
+    """Of each column's upper bounds the least, and of its lower bounds the greatest."""
+    values: dict[tuple[str, str], list[str]] = {}
+    for column, sign, value in map(str.split, conditions):
+        values.setdefault((column, sign), []).append(value)
+    for (column, sign), each in values.items():
+        yield f"{column} {sign} {each[0] if sign == '=' else (max if sign == '>' else min)(each, key=float)}"
+
+
 def halves(points: Any, labels: Any) -> Any:
     return model_selection.train_test_split(points, labels.astype(str), test_size=0.3, random_state=1)
 
@@ -158,7 +167,7 @@ class ClassificationTest(RecipeTest):
             output, _, _ = self.classify("c45", rows, labels, rows[:1], prune=prune)
             ours = read_table(output / "rules")
             theirs = c45([(row, str(label), 1) for row, label in zip(rows, labels)], prune)
-            self.assertEqual([rule["if"] for rule in ours], [" and ".join(way) for way, _ in theirs])
+            self.assertEqual([rule["if"] for rule in ours], [" and ".join(tightest(way)) for way, _ in theirs])
             for rule, (_, classes) in zip(ours, theirs):
                 self.assertAlmostEqual(classes[rule["predicted_y"]], max(classes.values()))
                 self.assertAlmostEqual(float(rule["training_rows"]), sum(classes.values()), delta=0.006)
