@@ -12,7 +12,7 @@ from operator import mul
 
 from classes import Model, class_of, count_outcomes, limit_classes, score_rows
 from points import FEATURES, SEED, Space, point_of
-from recipe import emit, fail, groups, real, rows, run, side, ticket, whole
+from recipe import emit, escape, fail, groups, real, rows, run, side, ticket, whole
 
 HIDDEN, ROUNDS = whole("hidden"), whole("rounds")
 LEARNING_RATE = real("learning_rate", lambda x: 0 < x <= 1, "above 0 and up to 1")
@@ -99,6 +99,19 @@ def train() -> None:
                 emit(layer, name, *(f"{weight * len(examples) / space.rows:.12f}" for weight in weights))
 
 
+def describe() -> None:
+    """Print each weight, with the standardising of the features folded in. A bias is a weight with no input."""
+    space = Space()
+    for layer, unit, *numbers in rows():
+        bias, *weights = map(float, numbers)
+        sources = sorted(map(str, range(HIDDEN)))  # The order in which Network holds them.
+        if layer == "hidden":
+            bias -= sum(map(mul, weights, space.middle))
+            sources, weights = list(map(escape, FEATURES)), list(space.scale(weights))
+        for source, weight in zip(["", *sources], [bias, *weights]):
+            emit(layer, unit, source, f"{weight:.12g}")
+
+
 def model() -> Model:
     space, network = Space(), Network()
     return lambda row: network.forward(inputs(space, point_of(row)))[1]
@@ -112,4 +125,4 @@ def score() -> None:
     score_rows(model())
 
 
-run(read, start, deal, train, assess, score)
+run(read, start, deal, train, describe, assess, score)

@@ -153,6 +153,17 @@ class ClassificationTest(RecipeTest):
             theirs = pipeline.make_pipeline(preprocessing.StandardScaler(), network).fit(known, labels)
             self.assertGreater(np.mean(classes == truth), max(theirs.score(new, truth) - 0.03, 0.9))
 
+    def test_the_published_network_gives_the_published_scores(self) -> None:
+        known, new, labels, _ = halves(*datasets.load_iris(return_X_y=True))
+        output, _, probabilities = self.classify("neural-network", known, labels, new, rounds=1)
+        values = {"": np.ones(len(new))} | {f"x{i}": column for i, column in enumerate(new.T)}
+        sums: dict[str, Any] = {"hidden": Counter(), "output": Counter()}
+        for row in read_table(output / "network"):
+            given = values[row["input"]] if row["input"] in values else np.tanh(sums["hidden"][row["input"]])
+            sums[row["layer"]][row["unit"]] += float(row["weight"]) * given
+        odds = np.exp(list(sums["output"].values()))
+        np.testing.assert_allclose(probabilities, odds.max(axis=0) / odds.sum(axis=0), atol=1e-6)
+
     def test_c45_grows_and_prunes_the_tree_of_the_plain_algorithm(self) -> None:
         chance = random.Random(1)
         mixed: list[list[Any]] = [
