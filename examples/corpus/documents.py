@@ -57,7 +57,7 @@ def parse(line: str) -> dict[str, Any]:
     except ValueError:
         record = None
     if not isinstance(record, dict):
-        recipe.fail("a line is not a JSON object; for WARC or WET files, add --set input_format=warc")
+        recipe.fail("a line is not a JSON object; give JSON lines or Parquet, or WARC or WET with input_format=warc")
     return record
 
 

@@ -91,9 +91,15 @@ def rank() -> None:
     recipe.require_values(BASKET + ITEMS, range(len(BASKET), len(BASKET + ITEMS)))
     if not recipe.counter("baskets.with_several_items"):
         fail("no basket has more than one item; check the settings basket and separator")
-    least = least_count()
-    frequent = sorted((-int(count), item) for item, count in rows() if int(count) >= least)
-    for number, (negated, item) in enumerate(frequent):
+    least, most, frequent = least_count(), 0, []
+    for item, count in rows():
+        most = max(most, int(count))
+        if int(count) >= least:
+            frequent.append((-int(count), item))
+    if not frequent:
+        support = most / recipe.counter("baskets.total")
+        fail(f"no item is frequent; lower min_support to well below {support:.3g}, the commonest item's share")
+    for number, (negated, item) in enumerate(sorted(frequent)):
         emit(number, -negated, item)
 
 

@@ -9,6 +9,7 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from itertools import repeat
 
 from moments import Moments
 from recipe import Row, batches, emit, fail, flag, names, number, rows, run, setting, side, ticket
@@ -18,11 +19,12 @@ Point = tuple[float, ...]
 FEATURES = names("features", required=True)
 SCALE = flag("scale")
 SEED = setting("seed")
+ADVICE = "; leave the column out of features, or set such rows aside with the clean recipe"
 
 
 def point_of(row: Row) -> str:
     """The point of a row that ends in the features."""
-    return ",".join(map(repr, map(number, row[-len(FEATURES) :], FEATURES)))
+    return ",".join(map(repr, map(number, row[-len(FEATURES) :], FEATURES, repeat(ADVICE))))
 
 
 def read() -> None:

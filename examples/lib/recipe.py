@@ -105,6 +105,8 @@ def number(cell: str, column: str, advice: str = "") -> float:
         return value + 0.0  # Makes -0.0 the same as 0.0.
     if math.isfinite(value):
         fail(f'column "{column}" has {cell}, which is beyond the limit of {LARGEST:g}')
+    if re.fullmatch(r"[-+]?[\d. ]*\d,[\d,.]+", cell.strip()):
+        advice = "; the clean recipe converts numbers with commas, and needs decimal=comma for a decimal comma"
     shown = f'"{cell}"' if cell.strip() else "an empty cell"
     fail(f'column "{column}" has {shown}, which is not a number{advice}')
 

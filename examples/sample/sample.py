@@ -11,9 +11,9 @@ BY = recipe.places("by", COLUMNS)
 SEED = setting("seed")
 IN_PERCENT = setting("size").endswith("%")
 SHARE = recipe.to_float(setting("size")[:-1]) / 100 if IN_PERCENT else 1
-SIZE = None if IN_PERCENT else recipe.whole("size")
+SIZE = int(setting("size")) if setting("size").strip().isdecimal() else None
 
-if not 0 < SHARE <= 1:
+if not (0 < SHARE <= 1 if IN_PERCENT else SIZE):
     recipe.fail(f'size must be a number of rows, or a share above 0% and up to 100%, not "{setting("size")}"')
 
 

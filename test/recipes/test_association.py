@@ -66,6 +66,8 @@ class AssociationTest(RecipeTest):
         output = self.run_recipe("apriori", table, basket="", items="a,b", layout="attributes", min_support=0.5)
         self.assertEqual([(row["if"], row["then"]) for row in read_table(output)], [("a=1", "b=1"), ("b=1", "a=1")])
 
-    def test_nothing_may_be_frequent(self) -> None:
+    def test_there_may_be_frequent_items_but_no_rules(self) -> None:
         for name in "apriori", "fp-growth":
-            self.assertEqual(read_table(self.run_recipe(name, None, min_support=1)), [])
+            output = self.run_recipe(name, None, min_support=0.6)
+            self.assertEqual([row["items"] for row in read_table(output / "itemsets")], ["tea"])
+            self.assertEqual(read_table(output), [])

@@ -32,6 +32,7 @@ class MistakesTest(RecipeTest):
             self.assertIn(
                 f'column "b" has {json.dumps(cell) if cell else "an empty cell"}, which is not a number', said
             )
+            self.assertEqual("decimal=comma" in said, cell == "1,5")
             self.assertIn("t.csv, line 3" if searched else "t.csv", said)
 
     def test_a_column_that_json_lines_lack(self) -> None:
@@ -69,10 +70,12 @@ class MistakesTest(RecipeTest):
             ("naive-bayes", "categorical=colour", 'categorical names the column "colour"'),
             ("neural-network", "hidden=1.5", "hidden must be a whole number"),
             ("apriori", "min_support=5", "min_support must be a number above 0 and up to 1"),
+            ("apriori", "min_support=0.7", "no item is frequent; lower min_support to well below 0.6,"),
             ("fp-growth", "basket=", "no basket has more than one item"),
             ("clean", "date_format=DD.MM.YYYY", "date_format must give a year, a month and a day"),
             ("clean", "date_format=%d/%m/%Y", 'every row was rejected; in one, column "date" is not a date'),
             ("sample", "size=120%", "size must be a number of rows, or a share"),
+            ("sample", "size=0.1", "size must be a number of rows, or a share"),
             ("dedupe", "newest=name", 'column "name" has "'),
         ):
             self.try_once(name)
