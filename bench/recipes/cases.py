@@ -44,6 +44,13 @@ def payments(count: int, chance: Random) -> Rows:
         )
 
 
+def clicks(count: int, chance: Random) -> Rows:
+    """A day's clicks, twenty for each user."""
+    yield "user", "time", "page"
+    for _ in range(count):
+        yield chance.randrange(count // 20), 1_800_000_000 + chance.randrange(86_400), f"/{chance.randrange(100)}"
+
+
 def links(count: int, chance: Random) -> Rows:
     """Five edges for each vertex. A few vertices are the targets of many."""
     yield "source", "target", "km"
@@ -62,6 +69,7 @@ def pages(count: int, chance: Random) -> Rows:
 
 CLUSTER: dict[str, object] = {"id": "row", "features": "x,y,z"}
 CLASSIFY = CLUSTER | {"label": "kind"}
+SELF_JOIN: dict[str, object] = dict(key="row", columns="x", right="table.csv", right_key="row", right_columns="y")
 CASES = [
     Case("kmeans", 10_000, blobs, CLUSTER | {"k": 4}),
     Case("kmedoids", 10_000, blobs, CLUSTER | {"k": 4}),
@@ -76,6 +84,9 @@ CASES = [
     Case("clean", 20_000, payments, {}),
     Case("sample", 30_000, blobs, {"columns": "row,x,kind", "by": "kind", "size": 100}),
     Case("dedupe", 30_000, payments, {"columns": "payer,date,amount", "key": "payer", "newest": "amount"}),
+    Case("join", 50_000, blobs, SELF_JOIN),
+    Case("top-n", 50_000, payments, {"column": "payer"}),
+    Case("sessions", 30_000, clicks, {}),
     Case("pagerank", 20_000, links, {"tolerance": 0.001}),
     Case("components", 21_000, links, {}),
     Case("shortest-paths", 20_000, links, {"columns": "source,target,km", "origin": "0"}),
