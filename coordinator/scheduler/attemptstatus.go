@@ -77,7 +77,7 @@ func (a *attempt) status(step string) protocol.Attempt {
 	if size := a.partition; size != nil {
 		status.Lines, status.HotKey, status.Estimated = size.Lines, size.HotKey, size.Estimated
 	}
-	if a.waited != 0 {
+	if a.waited != 0 || status.Kind == protocol.List { // A listing takes no slot, so it starts at once.
 		status.Started = status.Assigned.Add(a.waited)
 	}
 	if a.wanted() {

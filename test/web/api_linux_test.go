@@ -75,12 +75,12 @@ func TestBothDaemonsServeMetricsAndHealth(t *testing.T) {
 	if code, _ := fetch(t, nodes[0].Address+"/metrics", key); code != http.StatusUnauthorized || strings.Contains(coordinator.Stderr(), testbed.Token) {
 		t.Errorf("the log gives away more than the pages: an executor answers its key with %d\n%s", code, coordinator.Stderr())
 	}
-	_, text := fetch(t, base+"/api/v1/jobs/last/attempts?kind=reduce", key)
-	var reduces []protocol.Attempt
-	if err := json.Unmarshal([]byte(text), &reduces); err != nil || len(reduces) != 2 || reduces[0].Lines+reduces[1].Lines != 3 {
+	_, text := fetch(t, base+"/api/v1/jobs/last/attempts", key)
+	var attempts []protocol.Attempt // They are a listing, a map and two reduces.
+	if err := json.Unmarshal([]byte(text), &attempts); err != nil || len(attempts) != 4 || attempts[2].Lines+attempts[3].Lines != 3 {
 		t.Fatalf("the reduces do not add up to the input: %s", text)
 	}
-	for _, a := range reduces {
+	for _, a := range attempts {
 		if a.Started.IsZero() || !a.Ended.After(a.Started) {
 			t.Errorf("%s ran from %s to %s", a.Task(), a.Started, a.Ended)
 		}
