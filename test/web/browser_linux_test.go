@@ -98,7 +98,7 @@ func (b *browser) tabTo(selector, text string) {
 	b.t.Fatalf("the keyboard cannot reach %s with %q", selector, text)
 }
 
-// checkLegible fails if the page is wider than the window, if a table's cell is out of view or cut short, or if a badge, a
+// checkLegible fails if the page is wider than the window, if a table's cell or a step's name is out of view or cut short, or if a badge, a
 // link or muted text has less contrast than WCAG asks for.
 func (b *browser) checkLegible() {
 	b.t.Helper()
@@ -112,12 +112,12 @@ func (b *browser) checkLegible() {
 		};
 		const behind = (e) => (getComputedStyle(e).backgroundColor === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : getComputedStyle(e).backgroundColor);
 		const isFaint = (e) => Math.abs(Math.log(luminance(getComputedStyle(e).color) / luminance(behind(e)))) < Math.log(4.5);
-		const isCut = (e) => e.getBoundingClientRect().right > innerWidth || e.scrollWidth > e.clientWidth + 1;
+		const isCut = (e) => e.getBoundingClientRect().right > innerWidth || e.scrollWidth > e.clientWidth + 1 || e.scrollHeight > e.clientHeight + 1;
 		const all = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.textContent);
 		return [
 			...(document.documentElement.scrollWidth > innerWidth ? ["the page is too wide"] : []),
 			...all(".badge, .muted, .aside, a").filter(isFaint).map((e) => "faint: " + e.textContent),
-			...all(".rows td").filter(isCut).map((e) => "cut: " + e.textContent),
+			...all(".rows td, .node .name").filter(isCut).map((e) => "cut: " + e.textContent),
 		];
 	})()`))
 	if err != nil || len(faults) > 0 {

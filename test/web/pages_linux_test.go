@@ -150,7 +150,7 @@ func useJobPages(b *browser, link string) {
 	}
 }
 
-// usePipelinePages looks at a pipeline with a loop, and then at a run of it that reuses its first step.
+// usePipelinePages looks at a pipeline with a loop, at a run of it that reuses its first step, and at one that cannot.
 func usePipelinePages(b *browser, link string) {
 	c := b.cluster
 	c.Write("steps.toml", `input = "in"
@@ -158,7 +158,7 @@ output = "steps"
 if_exists = "replace"
 incremental = true
 [[step]]
-name = "first"
+name = "first-of-two-steps-whose-name-is-too-long-for-one-line"
 reducer = "cat"
 total_order = true
 reducers = 2
@@ -184,4 +184,10 @@ repeat = { max = 2 }
 	b.open(link)
 	b.click("td a")
 	b.see(".node", "reused whole")
+
+	c.Write("in", "other\t1\n")
+	c.Must("run", "steps.toml")
+	b.open(link)
+	b.click("td a")
+	b.see(".step", "Ran again: in")
 }

@@ -1,6 +1,6 @@
 // One of the workspace's job files as a form: its input and parameters, its text, and buttons that save, check and run it.
 import { fill, h } from "./dom.js";
-import { get, post } from "./live.js";
+import { get, keepFresh, post } from "./live.js";
 import { card, empty, errorNote, setTitle } from "./parts.js";
 
 const jobInput = "job:input";
@@ -123,4 +123,6 @@ export async function jobForm(main, path) {
   fill(outcome, job.problem && errorNote({ message: job.problem }));
   show();
   offerColumns();
+  // A check may take long, so only other requests can tell that Sluice has stopped answering.
+  keepFresh(() => get("/info").then(() => false));
 }

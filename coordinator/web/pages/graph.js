@@ -4,7 +4,14 @@ import { h } from "./dom.js";
 import { counted } from "./format.js";
 import { badge, meter } from "./parts.js";
 
-const boxHeight = 92, layerGap = 44, boxGap = 14, edgeRoom = 6, loopRoom = 34;
+const layerGap = 44, boxGap = 14, edgeRoom = 6, loopRoom = 34;
+
+// All boxes are tall enough for the longest name, which wraps. letterWidth is a generous average.
+function heightFor(steps, boxWidth) {
+  const letterWidth = 10, lineHeight = 21, padding = 22, otherRows = 71;
+  const letters = Math.max(1, ...steps.map((step) => step.name.length));
+  return otherRows + lineHeight * Math.ceil(letters / Math.floor((boxWidth - padding) / letterWidth));
+}
 
 // Returns the places in each layer, and the edges as lists of places.
 function arrange(steps) {
@@ -61,7 +68,7 @@ function caption(step) {
 export function graph(steps, room, stateOf) {
   const { layers, edges, byName } = arrange(steps), downwards = room < 600;
   const boxWidth = downwards ? 156 : Math.max(156, Math.min(220, (room + layerGap) / layers.length - layerGap));
-  const [length, breadth] = downwards ? [boxHeight, boxWidth] : [boxWidth, boxHeight];
+  const boxHeight = heightFor(steps, boxWidth), [length, breadth] = downwards ? [boxHeight, boxWidth] : [boxWidth, boxHeight];
   const widest = position(layers, length, breadth), loops = steps.filter((step) => step.loop_from);
   const oriented = (along, across) => (downwards ? [across, along] : [along, across]);
   const point = (along, across) => oriented(along, across).join(" ");
