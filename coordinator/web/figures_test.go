@@ -25,7 +25,7 @@ func TestPartitionsAreMeasuredInTheLatestRoundWhetherOrNotTheyFinished(t *testin
 	var steps []stepDetail
 	get(t, site, "/steps", &steps)
 	p := steps[0].Partitions
-	if p.Measured != 2 || p.Finished != 1 || p.Estimated != 1 || p.MedianLines != 70.5 || p.Heaviest[0].Heaviest.Key != "heavy" || p.Bars[2].Measured {
+	if p.Measured != 2 || p.Finished != 1 || p.Estimated != 1 || p.MedianLines != 70 || p.Heaviest[0].Heaviest.Key != "heavy" || p.Bars[2].Measured {
 		t.Errorf("the partitions are %+v", p)
 	}
 	var found []listedAttempt

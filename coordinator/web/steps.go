@@ -32,11 +32,11 @@ type statusLine struct {
 // partitions describes the input of the reduces that have measured it, in a loop those of the latest round.
 type partitions struct {
 	// Measured counts the reduces that the figures cover. Some of them have Finished, and some are only Estimated.
-	Measured    int     `json:"measured"`
-	Finished    int     `json:"finished"`
-	Estimated   int     `json:"estimated"`
-	Lines       int64   `json:"lines"`
-	MedianLines float64 `json:"median_lines"`
+	Measured    int   `json:"measured"`
+	Finished    int   `json:"finished"`
+	Estimated   int   `json:"estimated"`
+	Lines       int64 `json:"lines"`
+	MedianLines int64 `json:"median_lines"`
 	// Each bar shows the largest of PerBar consecutive partitions.
 	PerBar   int         `json:"per_bar"`
 	Bars     []partition `json:"bars"`
@@ -139,7 +139,7 @@ func measurePartitions(reducers int, attempts []*protocol.Attempt) partitions {
 	p.Measured = len(sizes)
 	if p.Measured > 0 {
 		slices.Sort(sizes)
-		p.MedianLines = float64(sizes[(len(sizes)-1)/2]+sizes[len(sizes)/2]) / 2
+		p.MedianLines = (sizes[(len(sizes)-1)/2] + sizes[len(sizes)/2]) / 2
 	}
 	slices.SortStableFunc(p.Heaviest, func(a, b partition) int { return cmp.Compare(b.Heaviest.Records, a.Heaviest.Records) })
 	p.Heaviest = p.Heaviest[:min(len(p.Heaviest), maxHeavyKeys)]
