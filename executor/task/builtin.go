@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,17 +17,37 @@ import (
 
 // runAggregated is runMapper with the output combined by a built-in in a hash table.
 func (r *runningAttempt) runAggregated(ctx context.Context, into sink, digest io.Writer, table *aggregate.Table) error {
+	takesCoded, combine := r.Source().Mapper == nil && r.skipLimit() == 0 && r.usesParquet(), aggregate.Combine
+	if takesCoded {
+		combine = aggregate.CombineCoded
+	}
 	partial := into(plan.Framing{})
-	folder, err := aggregate.Combine(partial, r.stage.Shuffle.MapBuiltin(), r.stage.Shuffle, table)
+	folder, err := combine(partial, r.stage.Shuffle.MapBuiltin(), r.stage.Shuffle, table)
 	if err != nil {
 		return err
 	}
 	lines, err := r.runMapper(ctx, func(plan.Framing) record.Writer { return folder }, digest)
 	r.stats.add(counter.CombineInputLines, lines)
 	r.stats.add(counter.CombineOutputLines, partial.Records())
+	if _, isBad := errors.AsType[*aggregate.BadLineError](err); isBad && takesCoded {
+		err = cmp.Or(r.findBadLine(ctx, table), err)
+	}
 	if bad, ok := errors.AsType[*aggregate.BadLineError](err); ok {
 		return badLineFailure(bad, r.describeOutputLine(ctx, bad.Number))
 	}
+	return err
+}
+
+// findBadLine aggregates the split again, as lines in their order, for an error that has the right line number.
+func (r *runningAttempt) findBadLine(ctx context.Context, table *aggregate.Table) error {
+	folder, err := aggregate.Combine(record.Convert(io.Discard, plan.Framing{}, plan.Framing{}), r.stage.Shuffle.MapBuiltin(), r.stage.Shuffle, table)
+	if err != nil {
+		return err
+	}
+	_, err = writeRecords(folder, func(w io.Writer) error {
+		_, err := input.Feed(ctx, w, r.Format(), r.Split(), nil)
+		return err
+	})
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"sluice/executor/process"
 	"sluice/executor/task/bisect"
+	"sluice/internal/data/codec"
 	"sluice/internal/data/record"
 	"sluice/internal/fault"
 	"sluice/internal/plan"
@@ -53,7 +54,9 @@ func (r *runningAttempt) findFailingInput(ctx context.Context, f flow, failure e
 	searching, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	s, err := r.copyInput(searching, f)
-	if err != nil {
+	if errors.Is(err, codec.ErrDamaged) {
+		return err // The command failed on the nonsense that corrupt data decompresses to.
+	} else if err != nil {
 		return failure
 	}
 	defer s.close()

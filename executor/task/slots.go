@@ -107,17 +107,22 @@ func (s *slot) bufferOf(size int64) (*spill.Buffer, error) {
 
 // tableIf returns the slot's hash table if one is wanted, and otherwise frees it and returns nil.
 func (s *slot) tableIf(wanted bool) *aggregate.Table {
-	if !wanted {
+	budget := s.size * 3 / 2
+	switch {
+	case wanted && s.table == nil:
+		s.table = aggregate.NewTable(budget)
+		moveHeapLimit(budget)
+	case !wanted && s.table != nil:
 		s.table = nil
-	} else if s.table == nil {
-		s.table = aggregate.NewTable(s.size * 3 / 2)
+		moveHeapLimit(-budget)
 	}
 	return s.table
 }
 
 func (s *slot) free() error {
+	s.tableIf(false)
 	buffer := s.buffer
-	s.buffer, s.table = nil, nil
+	s.buffer = nil
 	if buffer == nil {
 		return nil
 	}

@@ -50,7 +50,7 @@ func Executor(ctx context.Context, config *settings.Settings, log zerolog.Logger
 			return err
 		}
 	}
-	options.Resources = config.Resources.WithDefaults()
+	options.Resources = config.WithDefaults()
 	local.TuneRuntime(options.Memory)
 	folders, err := dataFolders(config.Data, "executor-"+options.Name)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"sluice/internal/data/record"
+	"sluice/internal/data/record/scan"
 	"sluice/internal/plan"
 	"sluice/spill"
 )
@@ -113,19 +114,25 @@ type combiner struct {
 
 // Combine returns a Writer that aggregates a mapper's lines into partial results. It empties table first.
 func Combine(dst record.Writer, builtin plan.Builtin, shuffle *plan.Shuffle, table *Table) (record.Writer, error) {
+	c, _, err := newCombiner(dst, builtin, shuffle, table)
+	return c, err
+}
+
+func newCombiner(dst record.Writer, builtin plan.Builtin, shuffle *plan.Shuffle, table *Table) (*combiner, scan.KeyFinder, error) {
 	function, keys, err := newFunction(builtin, shuffle, phase{makesPartial: true})
 	c := &combiner{writer: writer{builtin: builtin, function: function, dst: dst}, table: table}
 	table.reset()
-	c.finish = c.flush
-	c.Writer = record.SplitLines(keys, func(lines spill.Batch) error {
-		for records := range slices.Chunk(lines.Records, probeBatch) {
-			if err := c.addBatch(lines.Data, records); err != nil {
-				return err
-			}
+	c.finish, c.Writer = c.flush, record.SplitLines(keys, c.addLines)
+	return c, keys, err
+}
+
+func (c *combiner) addLines(lines spill.Batch) error {
+	for records := range slices.Chunk(lines.Records, probeBatch) {
+		if err := c.addBatch(lines.Data, records); err != nil {
+			return err
 		}
-		return nil
-	})
-	return c, err
+	}
+	return nil
 }
 
 func (c *combiner) addBatch(data []byte, records []spill.Record) error {

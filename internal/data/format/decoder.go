@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 
+	"sluice/internal/data/format/columns"
 	"sluice/internal/plan"
 )
 
@@ -32,6 +33,8 @@ type Piece struct {
 	File   func() (*io.SectionReader, error)
 	// OpenRange is set if each read of File is a request to a server. It streams the bytes from start up to end.
 	OpenRange func(start, end int64) (io.ReadCloser, error)
+	// Coded, if set, may be given rows in place of emit.
+	Coded columns.CodedSink
 
 	// Memory is the size that a Decoder's buffers should stay within. If they cannot, it calls Reserve with their total size,
 	// which may wait or refuse.

@@ -39,7 +39,7 @@ func (parquetDecoder) Decode(ctx context.Context, piece Piece, emit func(line []
 	}
 	return parquetError(piece.Name, parquet.Read(ctx, parquet.Request{
 		Name: piece.Name, File: file, OpenRange: piece.OpenRange, Start: piece.Start, End: piece.End, Columns: piece.Settings.Columns,
-		Memory: piece.Memory, Reserve: piece.Reserve, Scratch: piece.Scratch,
+		Coded: piece.Coded, Memory: piece.Memory, Reserve: piece.Reserve, Scratch: piece.Scratch,
 	}, emit))
 }
 

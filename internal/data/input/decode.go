@@ -63,7 +63,7 @@ func (f *feeder) startDecoderOnPiece(ctx context.Context) {
 // math.MaxInt64 means the whole current stream, which may be an archive's member.
 func (r *reader) startDecoder(ctx context.Context, start, end int64) {
 	piece := format.Piece{
-		Name: r.Name(), Settings: r.declared, Start: start, End: end,
+		Name: r.Name(), Settings: r.declared, Start: start, End: end, Coded: r.coded,
 		Stream: func() (_ io.Reader, err error) {
 			if start > 0 || end < math.MaxInt64 {
 				err = r.OpenPart(ctx, start, min(end, r.File.Size))

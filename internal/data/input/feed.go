@@ -24,6 +24,7 @@ import (
 
 	"sluice/internal/data/codec"
 	"sluice/internal/data/format"
+	"sluice/internal/data/format/columns"
 	"sluice/internal/data/input/charset"
 	"sluice/internal/data/input/contenthash"
 	"sluice/internal/data/input/unpack"
@@ -57,6 +58,7 @@ func StoredBytes(pieces ...plan.Piece) (bytes int64) {
 
 // Feed writes a split's records to w, framed as settings.Framing says. It calls progress, which may be nil, with the number
 // of stored bytes read so far. An error from w is returned unchanged. After any error, discard what was written.
+// If w is a columns.CodedSink, some records may reach it that way.
 func Feed(ctx context.Context, w io.Writer, settings plan.Format, split plan.Split, progress func(storedBytesDone int64)) (Stats, error) {
 	return feed(ctx, w, settings, split, progress, feedBytes)
 }
@@ -67,8 +69,11 @@ func feed(ctx context.Context, w io.Writer, settings plan.Format, split plan.Spl
 	if progress != nil {
 		f.progress = progress
 	}
+	if sink, ok := w.(columns.CodedSink); ok {
+		f.coded = countingSink{sink, &f.stats.Lines}
+	}
 	for _, f.piece = range split.Pieces {
-		err := f.withPiece(ctx, func() error { return f.feedPiece(ctx) })
+		err := f.withPiece(ctx, func() error { return f.preferDamage(f.feedPiece(ctx)) })
 		if _, isRow := errors.AsType[*format.RowError](err); isRow && f.out.err == nil {
 			f.Release()
 			_, located := EachRecord(ctx, settings, split, func(Record) error { return nil }) // The fast path does not track line numbers, so read the split again to get an error that has one.
@@ -82,6 +87,29 @@ func feed(ctx context.Context, w io.Writer, settings plan.Format, split plan.Spl
 	}
 	f.stats.UnseenColumns = format.UnseenColumns(f.jsonRows)
 	return f.stats, f.out.flush()
+}
+
+// A countingSink adds the number of coded rows to a count of lines.
+type countingSink struct {
+	columns.CodedSink
+	lines *int64
+}
+
+func (s countingSink) AddCoded(rows columns.CodedRows) error {
+	*s.lines += int64(len(rows.Codes))
+	return s.CodedSink.AddCoded(rows)
+}
+
+// preferDamage replaces the error for a malformed row if the compressed data around it is corrupt. Such data decompresses
+// to nonsense, and only the checksum at its end shows why.
+func (f *feeder) preferDamage(err error) error {
+	if _, isRow := errors.AsType[*format.RowError](err); !isRow || f.decodedFormat != nil || unpack.CodecOf(f.File, f.settings) == "" {
+		return err
+	}
+	if _, damage := io.Copy(io.Discard, f.Stream); errors.Is(damage, codec.ErrDamaged) {
+		return damage
+	}
+	return err
 }
 
 type feeder struct {

@@ -12,6 +12,7 @@ import (
 
 	"sluice/internal/data/codec"
 	"sluice/internal/data/format"
+	"sluice/internal/data/format/columns"
 	"sluice/internal/data/input/charset"
 	"sluice/internal/data/input/filename"
 	"sluice/internal/data/input/unpack"
@@ -39,6 +40,8 @@ type reader struct {
 	// decodedFormat is the current stream's format if that has a Decoder, and lines is the Decoder's output once it has started.
 	decodedFormat *format.Format
 	lines         *decodedLines
+	// coded, if set, takes the rows that a Decoder need not turn into lines.
+	coded columns.CodedSink
 	// rows parses the current stream's records. It is nil if the mapper gets them as they are. All streams of JSON lines
 	// share jsonRows.
 	rows, jsonRows format.RowParser

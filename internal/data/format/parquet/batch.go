@@ -7,6 +7,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"sluice/internal/data/format/columns"
 	"sluice/internal/data/simd"
 	"sluice/internal/plan"
 )
@@ -29,11 +30,9 @@ type batch struct {
 	// text is own or, for a formatted dictionary, its entries. It has shortText bytes of spare capacity.
 	text, own []byte
 	// spans is the unread part of room.
-	spans []span
-	room  [batchValues]span
+	spans []columns.Span
+	room  [batchValues]columns.Span
 }
-
-type span struct{ start, end uint32 }
 
 func canBatch(fields []field) bool {
 	return len(fields) <= maxBatchedFields && !slices.ContainsFunc(fields, func(f field) bool { return f.style != plainLeaf && f.style != noValue })
@@ -44,11 +43,18 @@ func (r *reader) emitBatched(ctx context.Context, fields []field, rows int64, em
 	if r.batches == nil {
 		r.batches = make([]batch, len(fields))
 	}
+	coded := r.newCodedReader(fields, rows)
 	for rows > 0 {
 		if ctx.Err() != nil {
 			return r.fail(context.Cause(ctx))
 		}
-		wanted := int(min(rows, batchValues))
+		if taken, err := coded.read(rows); err != nil {
+			return err
+		} else if taken > 0 {
+			rows -= int64(taken)
+			continue
+		}
+		wanted := int(min(rows, coded.textRows()))
 		ready := wanted
 		for i := range fields {
 			if len(r.batches[i].spans) == 0 {
@@ -68,7 +74,7 @@ func (r *reader) emitBatched(ctx context.Context, fields []field, rows int64, em
 			return err
 		}
 	}
-	return nil
+	return coded.end()
 }
 
 // joinBatches appends at least one of the given number of rows, and consumes their values.
@@ -84,11 +90,11 @@ func joinBatches(lines []byte, fields []field, batches []batch, rows int) (_ []b
 			}
 			b := &batches[i]
 			s, at := b.spans[joined], len(lines)
-			if s.end-s.start <= shortText && cap(lines)-at >= shortText {
-				*(*[shortText]byte)(lines[at : at+shortText]) = [shortText]byte(b.text[s.start : s.start+shortText])
-				lines = lines[:at+int(s.end-s.start)]
-			} else if at-start+int(s.end-s.start) <= plan.MaxRecordBytes {
-				lines = append(lines, b.text[s.start:s.end]...)
+			if s.End-s.Start <= shortText && cap(lines)-at >= shortText {
+				*(*[shortText]byte)(lines[at : at+shortText]) = [shortText]byte(b.text[s.Start : s.Start+shortText])
+				lines = lines[:at+int(s.End-s.Start)]
+			} else if at-start+int(s.End-s.Start) <= plan.MaxRecordBytes {
+				lines = append(lines, b.text[s.Start:s.End]...)
 			} else {
 				return nil, 0, errRowTooLong
 			}
@@ -114,7 +120,7 @@ func (b *batch) fill(a *assembler, limit int) {
 		case len(spans) == 0:
 			start := len(text)
 			text = a.appendField(text)
-			b.room[n], n = span{uint32(start), uint32(len(text))}, n+1
+			b.room[n], n = columns.Span{Start: uint32(start), End: uint32(len(text))}, n+1
 		case c.values.encoding == format.RLEDictionary && c.values.isFormatted && n == 0 && len(spans) >= min(limit, batchValues/16):
 			c.skipRun(len(spans), c.values.lookUp(spans))
 			b.text, b.spans = c.values.entries, spans
@@ -149,21 +155,29 @@ func (c *column) skipRun(n int, err error) {
 }
 
 // lookUp fills spans with the next values' places in the dictionary.
-func (d *valueDecoder) lookUp(spans []span) error {
+func (d *valueDecoder) lookUp(spans []columns.Span) error {
 	var room [batchValues]uint32
 	indexes, offsets := room[:len(spans)], d.offsets
-	d.indexes.read(indexes)
+	if err := d.readIndexes(indexes); err != nil {
+		return err
+	}
 	for i, index := range indexes {
-		if int(index)+1 >= len(offsets) {
-			return cmp.Or(d.indexes.err, errBadIndex)
-		}
-		spans[i] = span{offsets[index], offsets[index+1]}
+		spans[i] = columns.Span{Start: offsets[index], End: offsets[index+1]}
+	}
+	return nil
+}
+
+// readIndexes reads the next values' indexes in the dictionary, of which there must be at least one.
+func (d *valueDecoder) readIndexes(indexes []uint32) error {
+	d.indexes.read(indexes)
+	if int(slices.Max(indexes))+1 >= len(d.offsets) {
+		return cmp.Or(d.indexes.err, errBadIndex)
 	}
 	return d.indexes.err
 }
 
 // appendRun appends the text of the next values, until it has filled spans or a batch.
-func (d *valueDecoder) appendRun(text []byte, spans []span) (_ []byte, read int, err error) {
+func (d *valueDecoder) appendRun(text []byte, spans []columns.Span) (_ []byte, read int, err error) {
 	if d.encoding == format.Plain && d.isInteger {
 		values, err := d.body.take(len(spans) * d.width)
 		if err != nil {
@@ -172,14 +186,14 @@ func (d *valueDecoder) appendRun(text []byte, spans []span) (_ []byte, read int,
 		for i := range spans {
 			start := len(text)
 			text = simd.AppendInt(text, signed(values[i*d.width:][:d.width]))
-			spans[i] = span{uint32(start), uint32(len(text))}
+			spans[i] = columns.Span{Start: uint32(start), End: uint32(len(text))}
 		}
 		return text, len(spans), nil
 	}
 	for ; read < len(spans) && len(text) < batchBytes && err == nil; read++ {
 		start := len(text)
 		text, err = d.appendNext(text)
-		spans[read] = span{uint32(start), uint32(len(text))}
+		spans[read] = columns.Span{Start: uint32(start), End: uint32(len(text))}
 	}
 	return text, read, err
 }

@@ -108,6 +108,9 @@ func (c *column) readPage() error {
 	case format.IndexPage:
 		return nil
 	case format.DictionaryPage:
+		if c.values.offsets != nil {
+			return errors.New("it has two dictionaries")
+		}
 		if err := c.pages.openBody(offset, int(header.Bytes), c.pages.codec); err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 
+	"sluice/internal/data/format/columns"
 	"sluice/internal/plan"
 )
 
@@ -25,6 +26,8 @@ type Request struct {
 	Start, End int64
 	// Columns, if set, makes each row a line of those fields with tabs between, instead of a JSON object.
 	Columns []string
+	// Coded, if set, may be given some of those rows in place of emit.
+	Coded columns.CodedSink
 
 	// Memory is the size that the buffers should stay within. Reserve is called with their total size if a single column
 	// needs more, and may wait or refuse.

@@ -31,8 +31,10 @@ type valueType struct {
 	// width is the size of every value, or 0 for byte arrays, which may have up to maxBytes. A boolean takes one byte.
 	width, maxBytes int
 	format          formatter
-	// isInteger is set if the values print as signed integers.
-	isInteger bool
+	// isInteger is set if the values print as signed integers. isNumber is also set for decimals that are stored as
+	// integers, which have scale places.
+	isInteger, isNumber bool
+	scale               int
 }
 
 // typeOf returns a leaf's valueType. Its formatter writes JSON if asJSON is set, and otherwise an escaped field.
@@ -59,6 +61,10 @@ func typeOf(leaf *node, asJSON bool) (valueType, error) {
 	}
 	annotation, _ := logical.(*format.IntType)
 	t.isInteger = (t.physical == format.Int32 || t.physical == format.Int64) && (logical == nil || annotation != nil && annotation.IsSigned)
+	t.isNumber = t.isInteger
+	if decimal, ok := logical.(*format.DecimalType); ok {
+		t.isNumber, t.scale = t.physical == format.Int32 || t.physical == format.Int64, int(decimal.Scale)
+	}
 	if t.format == nil {
 		return t, unsupported("has column %q of the type %v stored as %v, which Sluice cannot read", leaf.path, logical, t.physical)
 	}

@@ -52,7 +52,11 @@ func Explain(stage *plan.Stage, layout *plan.Layout, slots, mapSlots int, increm
 		if incremental {
 			reasons = append(reasons, "incremental keeps files apart to reuse them; these are the tasks with an empty cache, and a run keeps those of files that it has seen")
 		}
-		if count.restarted > 0 && source.Splitting.Lines == 0 {
+		switch {
+		case count.restarted == 0 || source.Splitting.Lines > 0:
+		case incremental:
+			reasons = append(reasons, "an incremental job splits a gzip or zstd file only if it has many small members, as bgzip writes")
+		default:
 			reasons = append(reasons, "a gzip or zstd file is split only if it is more than one slot's share, and only to fill the slots")
 		}
 		switch {

@@ -97,6 +97,7 @@ func (l *stagePlanner) warnOfIdleSlots(splits []plan.Split, sources []plan.Sourc
 	const worthAWarning = 16 << 20
 	var total, heaviest int64
 	var culprit string
+	var hasRestarts bool
 	for _, split := range splits {
 		settings := sources[split.Source].Format
 		total += Weight(split, settings)
@@ -109,12 +110,17 @@ func (l *stagePlanner) warnOfIdleSlots(splits []plan.Split, sources []plan.Sourc
 				continue // The user's split_size would keep this file whole anyway.
 			}
 			if weight := weigh(piece.File, settings); weight > heaviest {
-				heaviest, culprit = weight, piece.File.Location
+				heaviest, culprit, hasRestarts = weight, piece.File.Location, input.SplitsAtRestarts(piece.File, settings)
 			}
 		}
 	}
-	if heaviest >= worthAWarning && heaviest*int64(slots) > total*3/2 {
-		l.Warn("%s is compressed and cannot be split, so one task reads it while other slots are idle; "+
-			"several smaller files or plain text would use them all, and so would lines in bgzip", storage.Shorten(l.job.Folder, culprit))
+	if heaviest < worthAWarning || heaviest*int64(slots) <= total*3/2 {
+		return
 	}
+	why := "cannot be split"
+	if hasRestarts && l.job.Incremental {
+		why = "an incremental job does not split it"
+	}
+	l.Warn("%s is compressed and %s, so one task reads it while other slots are idle; "+
+		"several smaller files or plain text would use them all, and so would lines in bgzip", storage.Shorten(l.job.Folder, culprit), why)
 }
