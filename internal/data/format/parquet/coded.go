@@ -3,6 +3,7 @@ package parquet
 import (
 	"cmp"
 
+	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/format"
 
 	"sluice/internal/data/format/columns"
@@ -81,8 +82,12 @@ func (c *codedReader) readValues(rows *columns.CodedRows, limit int) int {
 		return len(rows.Spans)
 	}
 	stored, err := values.body.take(n * values.width)
-	for i := 0; i < n && err == nil; i++ {
-		c.integers[i] = signed(stored[i*values.width:][:values.width])
+	if values.width == 8 {
+		copy(unsafecast.Slice[byte](c.integers[:]), stored) // Parquet is little-endian, like every platform that Sluice is built for.
+	} else {
+		for i := range len(stored) / 4 {
+			c.integers[i] = signed(stored[4*i:][:4])
+		}
 	}
 	column.skipRun(n, err)
 	rows.Integers, rows.Scale = c.integers[:n], values.scale

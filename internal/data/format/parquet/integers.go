@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/parquet-go/bitpack"
+	"github.com/parquet-go/bitpack/unsafecast"
 )
 
 // The decoders in this file produce one value at a time, so that their memory does not depend on a page's size. A few
@@ -49,16 +50,12 @@ func (d *hybridDecoder) next() int32 {
 func (d *hybridDecoder) read(values []uint32) {
 	for len(values) > 0 {
 		values[0], values = uint32(d.next()), values[1:]
-		if d.copies > 0 {
+		if d.copies > 0 || d.bit%8 != 0 || d.bit == d.endBit {
 			continue
 		}
 		run := values[:min(uint(len(values)), (d.endBit-d.bit)/d.width)]
-		packed, bit, width := d.packed, d.bit, d.width
-		for i := range run {
-			run[i] = uint32(binary.LittleEndian.Uint64(packed[bit/8:bit/8+8]) >> (bit % 8) & (1<<(width&63) - 1))
-			bit += width
-		}
-		values, d.bit = values[len(run):], bit
+		bitpack.Unpack(unsafecast.Slice[int32](run), d.packed[d.bit/8:cap(d.packed)], d.width)
+		values, d.bit = values[len(run):], d.bit+uint(len(run))*d.width
 	}
 }
 
