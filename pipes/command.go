@@ -56,6 +56,12 @@ type Command struct {
 	// Mounts are applied in order, and only with Namespace isolation. Like Hidden, they may remain in effect for the
 	// Pool's later commands.
 	Mounts []Mount
+	// Overlay, if set, is the absolute path of a folder of plain files and folders. This command alone sees the file
+	// Overlay/a/b at /a/b, read-only, among the host's other files. It needs Namespace isolation. In a host's folder that
+	// gains an entry this way, the command cannot create, remove or rename entries, though it can change what is in them.
+	// A sticky folder, such as /tmp, does take new entries, which are private and kept in memory. An Observer records the
+	// state of the host's own files.
+	Overlay string
 
 	// ReporterPrefix replaces "reporter:" as the prefix of counter and status messages on stderr.
 	ReporterPrefix string

@@ -42,7 +42,7 @@ func (c Command) resolve() (request supervisor.Request, script shell.Script, err
 		request.Path, err = findBash()
 	}
 	hasNUL := func(text string) bool { return strings.Contains(text, "\x00") }
-	if slices.ContainsFunc(slices.Concat(request.Argv, c.Env, request.Writable, request.Binds, request.Own, []string{dir}), hasNUL) {
+	if slices.ContainsFunc(slices.Concat(request.Argv, c.Env, request.Writable, request.Binds, request.Own, []string{dir, c.Overlay}), hasNUL) {
 		err = errors.New("the command or its environment holds a NUL byte")
 	}
 	return request, script, err

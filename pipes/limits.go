@@ -9,7 +9,7 @@ import (
 	"sluice/pipes/internal/supervisor"
 )
 
-// ErrUnenforceable is wrapped by the error for a MemoryLimit or Sandbox that the host cannot enforce.
+// ErrUnenforceable is wrapped by the error for a MemoryLimit, Sandbox or Overlay that the host cannot enforce.
 var ErrUnenforceable = errors.New("cannot enforce")
 
 func unenforceable(what, why string) error {
@@ -38,6 +38,9 @@ func (p *Pool) canEnforce(command Command) error {
 	if command.Sandbox != nil && p.Sandboxing() == "" {
 		return unenforceable("the sandbox", "that needs Linux with either namespaces (5.12 or later) or Landlock (6.2 or later)")
 	}
+	if command.Overlay != "" && p.Isolation() != Namespace {
+		return unenforceable("the overlay", "that needs Linux's namespaces")
+	}
 	if command.MemoryLimit > 0 && !supervisor.CanMeasureMemory() {
 		return unenforceable("the memory limit", "that needs Linux's /proc")
 	}
@@ -45,7 +48,7 @@ func (p *Pool) canEnforce(command Command) error {
 }
 
 func (c Command) addLimits(request *supervisor.Request) error {
-	request.MemoryLimit = c.MemoryLimit
+	request.MemoryLimit, request.Overlay = c.MemoryLimit, c.Overlay
 	if c.Observer != nil {
 		request.Observe, request.Own = true, c.Observer.Own
 	}

@@ -111,6 +111,8 @@ func (s *supervisorClient) awaitReply() (int64, error) {
 		return 0, errSupervisorLost
 	case event.Kind == supervisor.SandboxFailed:
 		return 0, unenforceable("the sandbox", event.Errno.Error())
+	case event.Kind == supervisor.OverlayFailed:
+		return 0, unenforceable("the overlay", event.Errno.Error())
 	case event.Errno != 0:
 		return 0, event.Errno
 	}

@@ -36,6 +36,8 @@ type flow struct {
 	read *input.Stats
 	// filter, if set, is applied to the command's output.
 	filter transform.Transformer
+	// overlay, if set, shows the command copies of its input files at their original paths.
+	overlay *copiesOverlay
 	// digest, if set, gets a copy of the command's output.
 	digest io.Writer
 	// env is added to the attempt's environment.
@@ -60,6 +62,9 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 	}
 	if f, err = r.chooseLocale(f, &command); err != nil {
 		return 0, err
+	}
+	if f.overlay != nil { // This comes after chooseLocale, which opens the paths that are fed.
+		command.Overlay, f.feed = f.overlay.folder, f.overlay.withOriginalPaths(f.feed)
 	}
 	if !f.dropCounters {
 		command.OnCounter, command.OnSum = r.stats.addUserCounter, r.stats.addUserSum

@@ -22,11 +22,13 @@ import (
 	"sluice/internal/plan"
 	"sluice/internal/storage"
 	"sluice/internal/storage/stores"
+	"sluice/pipes"
 )
 
 // On a launched host, a mapper with format = "paths" gets copies of the launching machine's files. This file keeps the
-// result from showing that. A copy has its original's mode and time. Its path is turned back into the original's wherever
-// the mapper writes it, and the task fails where that cannot be done.
+// result from showing that. A copy has its original's mode and time. The mapper sees it at the original's path, through
+// an overlay. On a host that cannot make one, the copy's path is turned back into the original's wherever the mapper
+// writes it, and the task fails where that cannot be done.
 
 // copiesMark names the folder of the copies. It has only letters and digits, so that it is still there to be found after a
 // mapper has escaped a path or replaced its slashes.
@@ -67,19 +69,58 @@ func copyModeAndTime(ctx context.Context, from, to string) error {
 	return errors.Join(os.Chmod(to, info.Mode.Perm()|0o400), os.Chtimes(to, info.ModTime, info.ModTime))
 }
 
+// hideCopies takes the result of localize. If that has copies of a launching machine's files, it returns an overlay, or a
+// pathRestorer if this host cannot make the overlay.
+func (r *runningAttempt) hideCopies(ctx context.Context, localized plan.Split) (*copiesOverlay, *pathRestorer, error) {
+	restore := input.RestorePaths(r.Split(), localized, r.copiesFolder())
+	if restore == nil {
+		return nil, nil, nil
+	}
+	var folder string // Each copy is at its original's whole path below this folder.
+	for i, piece := range r.Split().Pieces {
+		if from, to := piece.File.Location, localized.Pieces[i].File.Location; from != to && !storage.IsURL(from) {
+			folder = strings.TrimSuffix(to, filepath.Clean(from))
+		}
+	}
+	_, err := r.runner.launcher.Pool.Run(ctx, pipes.Command{Script: "true", Dir: r.dir.work(), Overlay: folder}, nil, nil)
+	if errors.Is(err, pipes.ErrUnenforceable) {
+		return nil, &pathRestorer{restore: restore, mark: r.copiesMark(), cause: err}, nil
+	}
+	return &copiesOverlay{folder: folder, restore: restore}, nil, err
+}
+
+// A copiesOverlay shows a mapper the copies at their originals' paths.
+type copiesOverlay struct {
+	folder  string
+	restore transform.Transformer
+}
+
+// withOriginalPaths wraps a feed that writes the copies' paths.
+func (o *copiesOverlay) withOriginalPaths(feed func(io.Writer) error) func(io.Writer) error {
+	return func(w io.Writer) error {
+		restoring := transform.NewWriter(w, o.restore)
+		if err := feed(restoring); err != nil {
+			return err
+		}
+		return restoring.Close()
+	}
+}
+
 // A pathRestorer turns the paths of an attempt's copies back into their originals'.
 type pathRestorer struct {
 	restore transform.Transformer
 	mark    string
+	// cause says why there is no overlay.
+	cause error
 }
 
-// newPathRestorer takes the result of localize. It returns nil if that has no copy of a launching machine's file.
-func (r *runningAttempt) newPathRestorer(localized plan.Split) *pathRestorer {
-	restore := input.RestorePaths(r.Split(), localized, r.copiesFolder())
-	if restore == nil {
+// warnings returns nil if p is.
+func (p *pathRestorer) warnings() []string {
+	if p == nil {
 		return nil
 	}
-	return &pathRestorer{restore: restore, mark: r.copiesMark()}
+	return []string{fmt.Sprintf("a mapper was given the paths of temporary copies, so its output differs from a local run's "+
+		"if it hashes a path, strips a prefix or counts folders from the left (%v)", p.cause)}
 }
 
 func unrestorable(where string) error {

@@ -125,16 +125,19 @@ func (r *runningAttempt) withholdsHeader() bool {
 func (r *runningAttempt) mapperFlow(ctx context.Context) (flow, error) {
 	read := new(input.Stats)
 	format, split, size := r.Format(), r.Split(), r.Split().Size()
+	var overlay *copiesOverlay
 	if r.Source().Mapper != nil {
 		var err error
 		if split, err = r.localize(ctx); err != nil {
 			return flow{}, err
 		}
-		r.paths = r.newPathRestorer(split)
+		if overlay, r.paths, err = r.hideCopies(ctx, split); err != nil {
+			return flow{}, err
+		}
 	}
 	return flow{
 		role: "mapper", command: r.Source().Mapper, from: format.Framing(), input: r.describeSplit, read: read,
-		filter: r.paths.stdoutFilter(),
+		overlay: overlay, filter: r.paths.stdoutFilter(),
 		feed: func(w io.Writer) (err error) {
 			if r.withholdsHeader() {
 				w = input.SkipBytes(w, len(r.Split().Header)+len("\n"))

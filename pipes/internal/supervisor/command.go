@@ -22,7 +22,7 @@ type command struct {
 func (s *server) start(request Request) {
 	c := &command{}
 	s.latest = c
-	if len(request.Writable) == 0 && !request.Observe {
+	if len(request.Writable) == 0 && !request.Observe && request.Overlay == "" {
 		if s.launch(c, request) {
 			s.reaping.Go(func() { s.reap(c) })
 		}
@@ -30,7 +30,7 @@ func (s *server) start(request Request) {
 	}
 	launched := make(chan struct{})
 	s.reaping.Go(func() {
-		// A thread cannot leave a sandbox or seccomp filter, so lock one that will end with this goroutine. The thread
+		// A thread cannot leave a sandbox, overlay or seccomp filter, so lock one that will end with this goroutine. It
 		// must outlive the command, because the kernel sends the parent-death signal when the parent thread exits.
 		runtime.LockOSThread()
 		started := s.launch(c, request)
@@ -72,6 +72,11 @@ func (s *server) spawn(c *command, request Request) Event {
 	if s.mode == Namespaced {
 		if err := errors.Join(s.bindMounts.add(request), dropSetupCapabilities()); err != nil {
 			return Event{Kind: Started, Errno: errno(err)}
+		}
+	}
+	if request.Overlay != "" {
+		if err := enterOverlay(request.Overlay); err != nil {
+			return Event{Kind: OverlayFailed, Errno: errno(err)}
 		}
 	}
 	if len(request.Writable) > 0 {

@@ -64,17 +64,22 @@ func readProcess(name string) (Process, bool) {
 	}, true
 }
 
-func listFolder(path string) (names []string) {
+func listFolder(path string) []string {
+	names, _ := readFolder(path)
+	return names
+}
+
+func readFolder(path string) (names []string, err error) {
 	folder, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer func() { _ = syscall.Close(folder) }()
 	buffer := make([]byte, 16<<10)
 	for {
 		n, err := syscall.ReadDirent(folder, buffer)
 		if err != nil || n == 0 {
-			return names
+			return names, err
 		}
 		_, _, names = syscall.ParseDirent(buffer[:n], -1, names)
 	}

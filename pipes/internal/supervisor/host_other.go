@@ -40,6 +40,8 @@ func AvailableLayers(string) Layers { return Layers{} }
 
 func enterSandbox(Layers, Request) error { return syscall.ENOSYS }
 
+func enterOverlay(string) error { return syscall.ENOSYS }
+
 type bindMounts map[string]struct{}
 
 func (bindMounts) add(Request) error { return syscall.ENOSYS }

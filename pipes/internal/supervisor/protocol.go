@@ -38,12 +38,14 @@ type Request struct {
 	Binds []string
 	// Hidden holds the resolved absolute paths of files to make unreadable, in Namespaced mode or in a sandbox.
 	Hidden []string
+	// Overlay, if set, is the absolute path of a folder to lay over the root. It needs Namespaced mode.
+	Overlay string
 	// Observe asks for an Observation, which leaves out what is in the Own folders.
 	Observe bool
 	Own     []string
 }
 
-// lists returns the request's string lists in the order in which they are sent, after Path and Dir.
+// lists returns the request's string lists in the order in which they are sent, after Path, Dir and Overlay.
 func (r *Request) lists() [6]*[]string {
 	return [...]*[]string{&r.Writable, &r.Binds, &r.Hidden, &r.Own, &r.Argv, &r.Env}
 }
@@ -56,6 +58,7 @@ const (
 	Ready         EventKind = iota // The supervisor is in the requested mode, unless Errno is set.
 	Started                        // Value is the command's process ID, as the supervisor sees it.
 	SandboxFailed                  // Replaces Started if the sandbox could not be set up. Errno says why.
+	OverlayFailed                  // Likewise for the overlay.
 	OverLimit                      // The command is being killed for using Value bytes. This may also follow Exited.
 	Exited                         // Value is the command's wait status.
 	Observed                       // An encoded Observation of Value bytes follows.
@@ -84,7 +87,7 @@ type header struct {
 // No string may hold a NUL.
 func (r Request) Encode() (message, control []byte) {
 	head := header{kind: r.Kind, serial: r.Serial, offline: r.Offline, observe: r.Observe, memoryLimit: r.MemoryLimit}
-	body := []byte(r.Path + "\x00" + r.Dir + "\x00")
+	body := []byte(r.Path + "\x00" + r.Dir + "\x00" + r.Overlay + "\x00")
 	for i, list := range r.lists() {
 		head.lengths[i] = uint32(len(*list))
 		for _, text := range *list {
@@ -112,9 +115,9 @@ func receive() (Request, bool) {
 	texts := split(body, 0)
 	request := Request{
 		Kind: head.kind, Serial: head.serial, Files: files, MemoryLimit: head.memoryLimit, Offline: head.offline, Observe: head.observe,
-		Path: texts[0], Dir: texts[1],
+		Path: texts[0], Dir: texts[1], Overlay: texts[2],
 	}
-	texts = texts[2:]
+	texts = texts[3:]
 	for i, list := range request.lists() {
 		length := head.lengths[i]
 		*list, texts = texts[:length:length], texts[length:]

@@ -129,6 +129,54 @@ func TestOtherWaysToReadAndWrite(t *testing.T) {
 	}
 }
 
+// pathsJob takes its paths apart, hashes them, and needs the locale that the files' text calls for.
+const pathsJob = `
+input = "logs"
+format = "paths"
+reducers = 1
+skip_bad_lines = 1
+mapper = '''
+cat >paths
+if grep -q 'bad$' paths; then exit 1; fi
+cut -d/ -f2,3,5- paths
+head -n 4 paths | while read -r path; do echo "$path" | md5sum; done
+tr '\n' '\0' <paths | xargs -0 wc -m | sed 's/^ *//' | grep -v ' total$'
+tr '\n' '\0' <paths | xargs -0 stat -c '%a %Y %n'
+'''
+`
+
+func TestAMapperSeesCopiesAtTheirOriginalPaths(t *testing.T) {
+	s := newSite(t, "stale", "bare")
+	s.Write("logs/a b/é", "é\n")
+	s.Write("logs/bad", "bad\n")
+	s.Write("logs/one", "one\n")
+	s.hosts[0].Write(s.Path("logs/one"), "another text\n")
+	s.hosts[0].Write(s.Path("logs/only-on-the-host"), "wrong\n")
+	s.Write("job.toml", pathsJob)
+	s.Write("sandboxed.toml", "sandbox = true\n"+pathsJob)
+	results := func(job string, args ...string) map[string]string {
+		ran := s.run(append([]string{job, "--output", "out", "--if-exists", "replace", "--slots", "1"}, args...)...)
+		if text := strings.Join(ran.Warnings, "\n"); strings.Contains(text, "temporary copies") {
+			t.Error(text)
+		}
+		files, _ := s.result("out")
+		return files
+	}
+	want := results("job.toml")
+	if !strings.Contains(want["/part-00000"], "2 "+s.Path("logs/a b/é")) || len(want) != 2 {
+		t.Fatalf("a local run gives %q", want)
+	}
+	for _, run := range [][2]string{{"job.toml", "stale"}, {"job.toml", "bare"}, {"sandboxed.toml", "stale"}} {
+		if got := results(run[0], "--ssh", run[1]); !maps.Equal(got, want) {
+			t.Errorf("%s: got %q\nwant %q", run, got, want)
+		}
+	}
+	s.awaitClean()
+	if left := filesIn(s.hosts[0].Path(s.Path("logs"))); len(left) != 2 || left["/one"] != "another text\n" || len(matches(s.hosts[1], s.Path("logs"))) > 0 {
+		t.Errorf("a host's disk has changed; the first has %q", left)
+	}
+}
+
 func TestRunsThatRepeat(t *testing.T) {
 	s := newSite(t, "a", "b")
 	s.Write("in/1", "one\n")
