@@ -113,10 +113,12 @@ func TestTheChainOutlastsLateDataAFailureAndARestart(t *testing.T) {
 	}
 	c.Write("live/raw/"+day(brokenDay)+"/broken.log", "<html>\n<title>502</title>\n</html>\n")
 	for _, name := range []string{"weekly", "sessions", "clean"} {
-		text, err := os.ReadFile(filepath.Join(chainExample, name+".toml"))
-		must(t, err)
-		c.Write("live/"+name+".toml", string(text))
-		c.Write("fresh/"+name+".toml", string(text))
+		for _, file := range []string{name + ".toml", name + ".awk"} {
+			text, err := os.ReadFile(filepath.Join(chainExample, file))
+			must(t, err)
+			c.Write("live/"+file, string(text))
+			c.Write("fresh/"+file, string(text))
+		}
 		c.Must("schedule", "add", "live/"+name+".toml", "--since", day(1))
 	}
 
