@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"sluice/executor/task/bisect"
 	"sluice/internal/data/input"
@@ -136,6 +137,25 @@ func (s *inputCopy) extent(units bisect.Span) (plan.Extent, error) {
 	start, startErr := s.position(units.Start)
 	end, endErr := s.position(units.End)
 	return plan.Extent{Start: start.Offset, End: end.Offset}, errors.Join(startErr, endErr)
+}
+
+// eachUnit calls visit with the lines of each unit in turn, until it returns false.
+func (s *inputCopy) eachUnit(visit func(unit int64, lines []byte) bool) error {
+	data := bufio.NewReader(io.NewSectionReader(s.data, s.header, s.size-s.header))
+	ends := bufio.NewReader(io.NewSectionReader(s.index, positionBytes, s.units*positionBytes))
+	var entry [positionBytes]byte
+	var lines []byte
+	for unit, start := int64(0), s.header; unit < s.units; unit++ {
+		if _, err := io.ReadFull(ends, entry[:]); err != nil {
+			return err
+		}
+		size := int(int64(binary.LittleEndian.Uint64(entry[:])) - start)
+		lines, start = slices.Grow(lines[:0], size)[:size], start+int64(size)
+		if _, err := io.ReadFull(data, lines); err != nil || !visit(unit, lines) {
+			return err
+		}
+	}
+	return nil
 }
 
 // feed writes the header and then the units, without any skipped lines.

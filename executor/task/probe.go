@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"path/filepath"
@@ -73,11 +74,45 @@ func (r *runningAttempt) mappedShuffle() *plan.Shuffle {
 // Any other error ends the search.
 func (r *runningAttempt) search(ctx context.Context, f flow, s *inputCopy, counts func(error) bool, options bisect.Options) (bisect.Finding, error) {
 	r.Progress.setStatus("looking for the input that the " + f.role + " fails on")
+	if f.command == nil && s.header == 0 {
+		if found, err := r.findRejectedLines(ctx, s, options.MaxBad); err != nil || found.Bad != nil {
+			return found, err
+		}
+	}
 	return bisect.Search(s.units, func(spans ...bisect.Span) (bool, error) {
+		if ctx.Err() != nil {
+			return false, context.Cause(ctx)
+		}
 		err := r.probe(ctx, f, s, spans)
 		if err != nil && counts(err) {
 			return true, nil
 		}
 		return false, err
 	}, options)
+}
+
+// findRejectedLines finds up to limit units that the map's built-in rejects. With no command in between, each line can
+// be judged alone, in one pass. It finds nothing if no unit is good, and leaves that verdict to the bisection.
+func (r *runningAttempt) findRejectedLines(ctx context.Context, s *inputCopy, limit int) (found bisect.Finding, err error) {
+	shuffle := r.mappedShuffle()
+	if shuffle == nil || shuffle.MapBuiltin() == "" {
+		return found, nil
+	}
+	accepts, err := aggregate.Accepts(shuffle.MapBuiltin(), shuffle)
+	if err != nil {
+		return found, err
+	}
+	hasGood := false
+	err = s.eachUnit(func(unit int64, lines []byte) bool {
+		if accepts(lines) {
+			hasGood = true
+		} else {
+			found.Bad = append(found.Bad, unit)
+		}
+		return len(found.Bad) < limit && ctx.Err() == nil
+	})
+	if !hasGood {
+		found.Bad = nil
+	}
+	return found, cmp.Or(err, context.Cause(ctx))
 }

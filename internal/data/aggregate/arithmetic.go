@@ -12,7 +12,10 @@ import (
 
 const totalBytes = 48
 
-var errNoValue = errors.New("the line has no number after its key; set separator if another character divides its fields, or use builtin:count to count lines")
+var (
+	errNoValue    = errors.New("the line has no number after its key; set separator if another character divides its fields, put a key before the number, or use builtin:count to count lines")
+	errEmptyValue = errors.New("a value is empty or null, where a number should be")
+)
 
 // arithmetic implements sum, min and max. A key has one total for each value field of its widest line. Its 64-bit
 // state is a packed number as long as that can hold its only total. After that, the state holds the index of its first
@@ -104,6 +107,9 @@ func (a *arithmetic) add(state uint64, line []byte, keyLen int) (uint64, error) 
 		if err := a.parse(text); err != nil {
 			if a.isBlank(line) || i > 0 && a.isBlank(line[start:]) {
 				break // A blank row, or empty fields after the last number.
+			}
+			if len(text) == 0 {
+				return 0, errEmptyValue
 			}
 			return 0, fmt.Errorf("%.40q %w", text, err)
 		}

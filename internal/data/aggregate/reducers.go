@@ -48,6 +48,21 @@ func newFunction(builtin plan.Builtin, shuffle *plan.Shuffle, r phase) (function
 	}
 }
 
+// Accepts returns a function that reports whether Combine would take some whole lines.
+func Accepts(builtin plan.Builtin, shuffle *plan.Shuffle) (func(lines []byte) bool, error) {
+	function, keys, err := newFunction(builtin, shuffle, phase{makesPartial: true})
+	return func(lines []byte) bool {
+		defer function.reset()
+		for line := range bytes.Lines(lines) {
+			line = line[:len(line)-1]
+			if _, err := function.add(0, line, keys.KeyLen(line)); err != nil {
+				return false
+			}
+		}
+		return true
+	}, err
+}
+
 // A BadLineError reports a line that a built-in cannot aggregate.
 type BadLineError struct {
 	// Number is the line's position in the stream, from 1.
