@@ -60,7 +60,8 @@ class BuiltinsTest(SluiceTest):
         units = [row if row % 3 else None for row in range(1, 3 * ROWS + 1)]
         pq.write_table(pa.table({"city": ["Rome"] * len(units), "units": units}), self.folder / "in.parquet")
         job = {"input": "in.parquet", "columns": ["city", "units"], "reducer": "builtin:sum"}
-        self.assertIn("empty or null", self.fail_job(skip_bad_lines=ROWS - 1, **job))
+        self.assertIn("empty or null", self.fail_job(**job))
+        self.assertIn(f"record {3 * ROWS}:", self.fail_job(skip_bad_lines=ROWS - 1, **job))
         (part,) = self.run_job(skip_bad_lines=ROWS, **job)
         self.assertEqual(part.read_text(), f"Rome\t{sum(filter(None, units))}\n")
         skipped = [line.split("\t")[1] for line in next((self.output / "_skipped").iterdir()).read_text().splitlines()]
