@@ -26,7 +26,7 @@ export CGO_ENABLED := 0
 # The runs that these targets make stay out of the user's own history.
 export XDG_STATE_HOME := $(TOOLS)/state
 
-.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster bench-ssh chaos chaos-short bench-s3 bench-parquet bench-resources browser-test launch-test kubernetes-test kubelet-test storage-test interop-test recipes-test bench-recipes bench-corpus clean
+.PHONY: build install uninstall dist install-test vulncheck api demo test test-short race race-build purego-test fuzz cross lint mrjob oracle bench bench-hadoop bench-shapes bench-scale bench-steps bench-incremental bench-watch bench-cluster bench-ssh chaos chaos-short bench-s3 bench-parquet bench-resources browser-test launch-test kubernetes-test kubelet-test storage-test interop-test recipes-test bench-recipes bench-corpus clean
 
 build:
 	$(GO_BUILD) -o bin/sluice ./cmd/sluice
@@ -75,10 +75,12 @@ test-short:
 		$(addprefix ./internal/data/,aggregate codec format/... input output record/... table) ./test/imports ./test/stored
 
 # The daemons' own tests under the race detector, and then real daemons built with it, which exit at their first race.
-race:
+race: race-build
 	CGO_ENABLED=1 go test -short -race ./coordinator ./executor ./executor/task ./cmd/sluice/local ./fetch/... ./pipes
-	CGO_ENABLED=1 go build -race -o bin/sluice-race ./cmd/sluice
 	SLUICE_TEST_BINARY=$(CURDIR)/bin/sluice-race go test -count=1 ./test/steps ./test/incremental ./test/explain ./test/schedules ./test/web
+
+race-build:
+	CGO_ENABLED=1 go build -race -o bin/sluice-race ./cmd/sluice
 
 # The purego tag swaps the mapped buffers and the assembly for plain Go.
 purego-test:
