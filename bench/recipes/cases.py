@@ -89,6 +89,6 @@ CASES = [
     Case("sessions", 30_000, clicks, {}),
     Case("pagerank", 20_000, links, {"tolerance": 0.001}),
     Case("components", 21_000, links, {}),
-    Case("shortest-paths", 20_000, links, {"columns": "source,target,km", "origin": "0"}),
+    Case("shortest-paths", 20_000, links, {"columns": "source,target,km", "origin": "0"}, grows="messages, to a limit"),
     Case("corpus", 2_000, pages, {}, as_json=True),
 ]
