@@ -100,6 +100,9 @@ func startWriteback(file *os.File, start, end int64) {
 	_ = unix.SyncFileRange(int(file.Fd()), start, end-start, unix.SYNC_FILE_RANGE_WRITE)
 }
 
+// preferHugePages asks for huge pages. If the kernel refuses, only speed is lost.
+func preferHugePages(memory []byte) { _ = unix.Madvise(memory, unix.MADV_HUGEPAGE) }
+
 // setDirect turns O_DIRECT on or off. Not every file system supports it.
 func setDirect(file *os.File, on bool) error {
 	flags := 0

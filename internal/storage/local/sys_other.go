@@ -33,6 +33,8 @@ func exchange(int, string, int, string) error { return errors.ErrUnsupported }
 
 func startWriteback(*os.File, int64, int64) {}
 
+func preferHugePages([]byte) {}
+
 func setDirect(*os.File, bool) error { return errors.ErrUnsupported }
 
 func uncacheIfHuge(int, int64, int64, int64) {}

@@ -14,7 +14,7 @@ func TestLocalFileIsWholeAcrossTheEndOfTheCache(t *testing.T) {
 		t.Skip("slow")
 	}
 	r := rand.New(rand.NewSource(1))
-	data := make([]byte, cachedBytes+3*directBytes+77)
+	data := make([]byte, cachedBytes+earlySyncBytes+3*directBytes+77)
 	r.Read(data)
 	for _, size := range []int{cachedBytes, cachedBytes + 1, cachedBytes + directBytes, len(data)} {
 		for _, step := range []int{1 << 20, 333_333, len(data)} {
@@ -37,7 +37,8 @@ func TestLocalFileIsWholeAcrossTheEndOfTheCache(t *testing.T) {
 			}
 		}
 	}
-	if open := len(directWriters); open != 0 {
-		t.Errorf("%d direct writers were not given back", open)
+	if !directBlocks.TryAcquire(allBlocks) {
+		t.Fatal("some blocks were not given back")
 	}
+	directBlocks.Release(allBlocks)
 }
