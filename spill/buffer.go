@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"unsafe"
 
 	"sluice/spill/internal/prefetch"
 )
@@ -26,28 +27,29 @@ type Buffer struct {
 
 // memory is a Buffer or a part of one.
 type memory struct {
-	// arena holds records while a map adds them, and read buffers during a merge.
-	arena []byte
-	// pointers has room for two keyPointers per key: one to sort, and one as the radix sort's scratch space.
+	// pointers is the arena, seen as what the sort moves.
 	pointers []keyPointer
 	slots    []slot
 	// cached is the room for a duplicateCache.
 	cached []cachedRecord
 }
 
+// arena holds records while a map adds them, and read buffers during a merge.
+func (m memory) arena() []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(m.pointers))), len(m.pointers)*pointerBytes)
+}
+
 // NewBuffer reserves size bytes, but at least 4 KiB and at most 2 GiB.
 func NewBuffer(size int64) (*Buffer, error) {
 	total := int(min(max(size, minBuffer), maxBuffer))
-	pointers := total / 4 / pointerBytes
 	slots := min(floorPowerOfTwo(total/8/slotBytes), maxSlots)
 	cached := min(floorPowerOfTwo(total/12/cachedRecordBytes), maxCachedRecords)
 
 	b := &Buffer{}
-	var errs [4]error
-	b.arena, errs[0] = reserve[byte](b, total-pointers*pointerBytes-slots*slotBytes-cached*cachedRecordBytes)
-	b.pointers, errs[1] = reserve[keyPointer](b, pointers)
-	b.slots, errs[2] = reserve[slot](b, slots)
-	b.cached, errs[3] = reserve[cachedRecord](b, cached)
+	var errs [3]error
+	b.pointers, errs[0] = reserve[keyPointer](b, (total-slots*slotBytes-cached*cachedRecordBytes)/pointerBytes)
+	b.slots, errs[1] = reserve[slot](b, slots)
+	b.cached, errs[2] = reserve[cachedRecord](b, cached)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, errors.Join(fmt.Errorf("reserve %d bytes to sort in: %w", total, err), b.Close())
 	}
@@ -65,9 +67,9 @@ func (b *Buffer) Close() error {
 }
 
 func (m memory) splitOffQuarter() (most, quarter memory) {
-	arena, pointers, slots, cached := len(m.arena)/4*3, len(m.pointers)/4*3, len(m.slots)/2, len(m.cached)/2
-	return memory{m.arena[:arena:arena], m.pointers[:pointers], m.slots[:slots], m.cached[:cached]},
-		memory{m.arena[arena:], m.pointers[pointers:], m.slots[slots:], m.cached[cached:]}
+	pointers, slots, cached := len(m.pointers)/4*3, len(m.slots)/2, len(m.cached)/2
+	return memory{m.pointers[:pointers:pointers], m.slots[:slots], m.cached[:cached]},
+		memory{m.pointers[pointers:], m.slots[slots:], m.cached[cached:]}
 }
 
 func floorPowerOfTwo(n int) int { return 1 << (bits.Len(uint(n)) - 1) }

@@ -53,3 +53,13 @@ func putUvarint(b []byte, at, n int) int {
 	b[at] = byte(n)
 	return at + 1
 }
+
+// copyOver is copy, but may overwrite the bytes that follow in dst. Most keys and values are short, and a copy of fixed
+// size spares them a call and its mispredicted branches.
+func copyOver(dst, src []byte) {
+	if len(src) > 16 || len(dst) < 16 || cap(src) < 16 {
+		copy(dst, src)
+		return
+	}
+	*(*[16]byte)(dst) = [16]byte(src[:16])
+}

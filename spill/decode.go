@@ -32,6 +32,7 @@ func (d *groupDecoder) Write(blocks []byte) (int, error) {
 		end := at + blockHeaderBytes + int(binary.LittleEndian.Uint32(blocks[at:]))
 		for at += blockHeaderBytes; at < end; {
 			at = g.decode(blocks, at)
+			g.data, at = blocks[at:at+int(g.size)], at+int(g.size)
 			d.decode(&g)
 		}
 	}
@@ -40,28 +41,28 @@ func (d *groupDecoder) Write(blocks []byte) (int, error) {
 
 // decodeTree decodes every group of t, and counts the distinct keys.
 func (d *groupDecoder) decodeTree(t *loserTree) error {
-	for !t.done() && d.err == nil {
-		if !t.repeatsKey() {
-			d.keys++
+	return t.each(func(groups []group) error {
+		for i := range groups {
+			if !groups[i].repeatsKey {
+				d.keys++
+			}
+			d.decode(&groups[i])
 		}
-		d.decode(t.top())
-		if err := t.advance(); err != nil {
-			return err
-		}
-	}
-	return d.err
+		return d.err
+	})
 }
 
 func (d *groupDecoder) decode(g *group) {
-	key, body := g.key(), g.data[g.keyLen:]
+	shown, keyLen := g.data, int(g.keyLen)
 	if d.hideKeys {
-		key = nil
+		shown, keyLen = shown[keyLen:], 0
 	}
 	if g.bare {
-		d.put(g.data[g.keyLen-len(key):])
+		d.put(shown)
 		d.records++
 		return
 	}
+	key, body := shown[:keyLen], shown[keyLen:]
 	var value []byte
 	for at := 0; at < len(body); {
 		token, next := uvarint(body, at)
@@ -72,18 +73,16 @@ func (d *groupDecoder) decode(g *group) {
 		}
 		value = body[at : at+token>>1]
 		at += len(value)
-		d.putRecord(key, value)
+		d.records++
+		if free := d.buf[len(d.buf):cap(d.buf)]; len(key)+len(value) <= len(free) {
+			copyOver(free, key)
+			copyOver(free[len(key):], value)
+			d.buf = d.buf[:len(d.buf)+len(key)+len(value)]
+		} else {
+			d.put(key)
+			d.put(value)
+		}
 	}
-}
-
-func (d *groupDecoder) putRecord(key, value []byte) {
-	d.records++
-	if len(key)+len(value) <= cap(d.buf)-len(d.buf) {
-		d.buf = append(append(d.buf, key...), value...)
-		return
-	}
-	d.put(key)
-	d.put(value)
 }
 
 // repeat writes count more copies of a record, doubling the amount copied at each step.
@@ -92,7 +91,9 @@ func (d *groupDecoder) repeat(key, value []byte, count int) {
 	for count > 0 && d.err == nil {
 		start := len(d.buf)
 		copies := min(count, (cap(d.buf)-start)/max(size, 1))
-		d.putRecord(key, value)
+		d.put(key)
+		d.put(value)
+		d.records++
 		if copies <= 1 {
 			count--
 			continue
@@ -111,7 +112,8 @@ func (d *groupDecoder) put(data []byte) {
 		d.buf, data = append(d.buf, data[:room]...), data[room:]
 		d.flush()
 	}
-	d.buf = append(d.buf, data...)
+	copyOver(d.buf[len(d.buf):cap(d.buf)], data)
+	d.buf = d.buf[:len(d.buf)+len(data)]
 }
 
 func (d *groupDecoder) flush() {

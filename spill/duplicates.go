@@ -21,6 +21,7 @@ const (
 	maxCredit = 8
 	// batchLimit bounds the records that are queued for output.
 	batchLimit = 2048
+	cacheBatch = 512
 	// maxQueuedBytes is the longest record that is copied into the output queue.
 	maxQueuedBytes = 256
 	// The cache is judged on trials of trialRecords records. If it removes less than a third of them as duplicates, it
@@ -47,6 +48,7 @@ type duplicateCache struct {
 	taken, emitted, bypass int
 	// trials counts the trials that the cache has passed in a row.
 	trials int
+	probes *probes
 }
 
 // A cachedRecord holds a record's bytes. The low byte of second holds the key's length and the record's length.
@@ -63,11 +65,12 @@ func (c *duplicateCache) add(data []byte, records []Record) error {
 		return c.emit(data, records, nil)
 	}
 	if c.slots == nil {
+		c.probes = new(probes)
 		c.resize(firstCachedRecords)
 	}
 	c.taken += len(records)
 	for len(records) > 0 {
-		n := c.count(data, records[:min(len(records), batchLimit)])
+		n := c.count(data, records[:min(len(records), cacheBatch)])
 		if err := c.emitQueue(); err != nil {
 			return err
 		}
@@ -110,37 +113,31 @@ type probe struct {
 	hash          uint32
 }
 
+type probes [cacheBatch + 2*prefetch.Ahead]probe
+
 // count passes records through the cache, and returns how many it took. It stops before a record that must go to
 // emitUncached.
 func (c *duplicateCache) count(data []byte, records []Record) (taken int) {
-	var room [probeBatch]probe
-	var places [probeBatch]uint32
-	slots := c.slots
-	for taken < len(records) {
-		batch := records[taken:min(taken+probeBatch, len(records))]
-		probes := room[:makeProbes(&room, data, batch)]
-		for i := range probes {
-			places[i] = c.slotOf(probes[i].hash)
-		}
-		prefetch.Items(slots, places[:len(probes)])
-		for i := range probes {
-			p := &probes[i]
-			if slot := &slots[places[i]]; slot.first == p.first && slot.second == p.second && slot.copies-1 < maxRepeats {
-				slot.copies++
-				slot.credit = min(slot.credit+1, maxCredit)
-			} else {
-				c.miss(slot, p, data, batch[i])
+	slots, probes := c.slots, c.probes[:makeProbes(c.probes, data, records)]
+	mask, scattered := uint32(len(slots)-1), len(slots) > firstCachedRecords
+	for i := range probes {
+		if scattered && i%prefetch.Together == 0 {
+			for _, p := range c.probes[i+prefetch.Ahead:][:prefetch.Together] {
+				prefetch.Item(slots, p.hash&mask)
 			}
 		}
-		taken += len(probes)
-		if len(probes) < len(batch) {
-			break
+		p := &probes[i]
+		if slot := &slots[p.hash&mask]; slot.first == p.first && slot.second == p.second && slot.copies-1 < maxRepeats {
+			slot.copies++
+			slot.credit = min(slot.credit+1, maxCredit)
+		} else {
+			c.miss(slot, p, data, records[i])
 		}
 	}
-	return taken
+	return len(probes)
 }
 
-func makeProbes(probes *[probeBatch]probe, data []byte, records []Record) int {
+func makeProbes(probes *probes, data []byte, records []Record) int {
 	data = data[:cap(data)]
 	for i, r := range records {
 		size, keyLen := uint(r.End-r.Key), uint(r.Value-r.Key)
@@ -149,7 +146,7 @@ func makeProbes(probes *[probeBatch]probe, data []byte, records []Record) int {
 		}
 		text := (*[16]byte)(data[r.Key:])
 		first, second := binary.LittleEndian.Uint64(text[:]), binary.LittleEndian.Uint64(text[8:])
-		p := &probes[i%probeBatch]
+		p := &probes[i%cacheBatch]
 		p.hash = hashShort(firstBytes(first, second, keyLen))
 		p.first, second = firstBytes(first, second, size)
 		p.second = second<<8 | uint64(keyLen<<4|size)
@@ -207,9 +204,7 @@ func (c *duplicateCache) queue(start, keyLen, size, repeats uint32) {
 
 // emitUncached emits one record directly, after evicting any cached record with its key.
 func (c *duplicateCache) emitUncached(data []byte, record []Record) error {
-	var start [16]byte
-	copy(start[:], data[record[0].Key:record[0].Value])
-	c.evict(&c.slots[c.slotOf(hashShort(binary.LittleEndian.Uint64(start[:]), binary.LittleEndian.Uint64(start[8:])))])
+	c.evict(&c.slots[c.slotOf(hashStart(data[record[0].Key:record[0].Value]))])
 	if err := c.emitQueue(); err != nil {
 		return err
 	}

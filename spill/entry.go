@@ -9,6 +9,7 @@ import "encoding/binary"
 //	record entry  rest = value
 //	list entry    rest = listState values     values are encoded as in a run's group body
 //	chunk entry   rest = start(4) end(4) values   continues a full list; start and end locate its previous values
+//	moved entry   a record entry whose value has gone into a list
 //
 // A key may have any number of entries. The sort is stable, so their values stay in order.
 const (
@@ -18,6 +19,7 @@ const (
 	recordEntry = 0
 	listEntry   = 1
 	chunkEntry  = 2
+	movedEntry  = 3
 
 	chunkLinkBytes = 8
 	listStateBytes = 20
@@ -61,7 +63,7 @@ func (s *listState) setChunk(start, end uint32) {
 // putValue encodes a new latest value at arena[at:].
 func (s *listState) putValue(arena []byte, at uint32, value []byte, repeats uint32) {
 	start := putUvarint(arena, int(at), len(value)<<1)
-	copy(arena[start:], value)
+	copyOver(arena[start:s.chunkEnd()], value)
 	s.setRepeats(repeats)
 	binary.LittleEndian.PutUint32(s[4:], uint32(start))
 	binary.LittleEndian.PutUint32(s[8:], uint32(len(value)))
@@ -76,55 +78,81 @@ func (s *listState) sealValue(arena []byte) uint32 {
 	return end
 }
 
-// listEntryBytes is the size of a new list entry that holds one value.
-func listEntryBytes(keyLen, valueLen uint32) uint32 {
-	return entryHeaderBytes + keyLen + listStateBytes + valueLen + valueOverhead
-}
-
-// An appender writes entries into the arena. Its add methods return how many records they stored and, if that is not
-// all of them, the size of the entry that did not fit.
+// An appender writes entries into the arena.
 type appender struct {
-	arena []byte
-	// The free space runs from next to limit. The ringBuffer sets both.
-	next, limit uint32
-	maxKeys     int
+	contents
+	// arena and pointers are the same memory, of which limit bytes may be used.
+	arena    []byte
+	pointers []keyPointer
+	limit    int
+
 	partitionOf func(key, value []byte) int
-	pending     *pendingSpill
+	// partitionKeys holds the number of keys in each partition.
+	partitionKeys []uint32
 }
 
+// contents describes the entries in the arena.
+type contents struct {
+	// next is where the entries end.
+	next uint32
+	// keys counts the record and list entries, and largest those of the largest partition.
+	keys, largest int
+	// chunkBytes is the size of the chunk entries.
+	chunkBytes uint32
+	// keyPrefix is the prefix that all the keys share, which the sort skips.
+	keyPrefix []byte
+}
+
+// fits reports whether there is room for an entry, and then to sort: a pointer for each key, scratch space for the largest
+// partition, and one pointer's worth of alignment.
 func (a *appender) fits(size uint32) bool {
-	return size <= a.limit-a.next && a.pending.keys < a.maxKeys
+	return uint64(a.next)+uint64(size)+pointerBytes*uint64(a.keys+a.largest+3) <= uint64(a.limit)
 }
 
-// addUngrouped stores each record in an entry of its own.
-func (a *appender) addUngrouped(data []byte, records []Record) (taken int, need uint32) {
+// addUngrouped stores each record in an entry of its own, and returns how many fitted.
+func (a *appender) addUngrouped(data []byte, records []Record, repeats []uint32) int {
 	for i, r := range records {
-		size := entryHeaderBytes + r.End - r.Key
-		if !a.fits(size) {
-			return i, size
+		if !a.addKey(data[r.Key:r.End], r.Value-r.Key, repeats[i]) {
+			return i
 		}
-		copy(a.arena[a.next+entryHeaderBytes:], data[r.Key:r.End])
-		a.finishEntry(recordEntry, size, data[r.Key:r.Value], data[r.Value:r.End])
 	}
-	return len(records), 0
+	return len(records)
 }
 
-// finishEntry writes the header of the entry at next, whose key has been copied in, and advances past it.
-func (a *appender) finishEntry(kind, size uint32, key, value []byte) {
-	partition, keyLen := 0, uint32(len(key))
-	if len(a.pending.partitionKeys) > 1 {
+// addKey stores a record in a new entry, if that fits. It is a list entry only if the record has repeats.
+func (a *appender) addKey(record []byte, keyLen, repeats uint32) bool {
+	key, value, start := record[:keyLen], record[keyLen:], a.next+entryHeaderBytes
+	kind, size := uint32(recordEntry), entryHeaderBytes+uint32(len(record))
+	if repeats > 0 {
+		kind, size = listEntry, size+listStateBytes+valueOverhead
+	}
+	if !a.fits(size) {
+		return false
+	}
+	copyOver(a.arena[start:], record)
+	if repeats > 0 {
+		a.startList(start+keyLen, a.next+size, value, repeats)
+	}
+
+	partition := 0
+	if len(a.partitionKeys) > 1 {
 		partition = a.partitionOf(key, value)
 	}
 	headerAt(a.arena, a.next).set(kind, keyLen, size-entryHeaderBytes-keyLen, partition)
-
-	pending := a.pending
-	if pending.keys == 0 {
-		pending.keyPrefix = a.arena[a.next+entryHeaderBytes:][:keyLen]
-	} else if len(pending.keyPrefix) > 0 {
-		pending.keyPrefix = pending.keyPrefix[:commonPrefix(pending.keyPrefix, key)]
+	if a.keys == 0 {
+		a.keyPrefix = a.arena[start : start+keyLen]
+	} else if len(a.keyPrefix) > 0 {
+		a.keyPrefix = a.keyPrefix[:commonPrefix(a.keyPrefix, key)]
 	}
-	pending.keys++
-	pending.bytes += int(size - entryHeaderBytes)
-	pending.partitionKeys[partition]++
-	a.next += size
+	a.partitionKeys[partition]++
+	a.next, a.keys, a.largest = a.next+size, a.keys+1, max(a.largest, int(a.partitionKeys[partition]))
+	return true
+}
+
+// startList fills in a list entry, from the end of its key to its own end, with a first value.
+func (a *appender) startList(keyEnd, end uint32, value []byte, repeats uint32) *listState {
+	state := stateAt(a.arena, keyEnd)
+	state.setChunk(keyEnd+listStateBytes, end)
+	state.putValue(a.arena, keyEnd+listStateBytes, value, repeats)
+	return state
 }

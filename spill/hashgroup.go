@@ -13,30 +13,31 @@ const (
 	slotBytes = 8
 	// initialSlots is a table size that fits in the CPU cache, and has room for sampleRecords distinct keys.
 	initialSlots = 2 * sampleRecords
-	// probeBatch is how many records are looked up together, so that their cache misses overlap.
-	probeBatch = 128
+	// cachedKeys is the number of keys up to which their lists stay in the CPU cache without prefetching.
+	cachedKeys = 1 << 10
 	// maxChunkBytes bounds the space that a key's last chunk leaves unused.
 	maxChunkBytes = 8 << 10
 	// maxRepeats keeps a count within maxVarintBytes.
 	maxRepeats = 1<<31 - 1
 )
 
-var noRepeats [probeBatch]uint32
-
 // A slot holds a key's hash and the key's offset in the arena. An empty slot is zero.
 type slot struct{ hash, key uint32 }
 
 // A hashGrouper appends each record's value to a list for its key, so that each distinct key is stored and sorted once.
-// A value equal to the one before it only increments a count: a=1 b=2 a=1 a=3 is stored as a:[1×2, 3] b:[2].
+// A value equal to the one before it only increments a count: a=1 b=2 a=1 a=3 is stored as a:[1×2, 3] b=2.
+// A key gets its list only when it occurs again, so rare keys take no more room than without grouping.
 //
-// The open-addressing table maps a key to its newest list, which keeps each key's values in insertion order. The table
-// is only a cache: a key that is missing from it gets a second list, and the stable sort puts the two together. So the
+// The open-addressing table maps a key to its newest entry, which keeps each key's values in insertion order. The table
+// is only a cache: a key that is missing from it gets a second entry, and the stable sort puts the two together. So the
 // table is never rehashed, but is cleared when it is half full.
 type hashGrouper struct {
 	*appender
 	all, table []slot
 	known      int
 	seed       maphash.Seed
+	// hashes and guesses hold each record's hash and the probable offset of its key, with room to look past the last.
+	hashes, guesses [batchLimit + 2*prefetch.Ahead]uint32
 }
 
 // reset empties the table, and resizes it to at most size slots.
@@ -45,27 +46,38 @@ func (g *hashGrouper) reset(size int) {
 	clear(g.table)
 }
 
-// add stores records. If repeats is not nil, repeats[i] is the number of extra copies of records[i].
-func (g *hashGrouper) add(data []byte, records []Record, repeats []uint32) (taken int, need uint32) {
-	var hashes [probeBatch]uint32
-	for taken < len(records) && need == 0 {
-		batch := records[taken:min(taken+probeBatch, len(records))]
-		for i, r := range batch {
-			if key := data[r.Key:r.Value]; len(key) <= 16 {
-				hashes[i] = hashShort(leadingWord(key), leadingWord(key[min(8, len(key)):]))
-			} else {
-				hashes[i] = uint32(maphash.Bytes(g.seed, key))
-			}
+// add stores up to batchLimit records, and returns how many fitted. repeats[i] is the number of extra copies of records[i].
+func (g *hashGrouper) add(data []byte, records []Record, repeats []uint32) int {
+	for i, r := range records {
+		if size := uint(r.Value - r.Key); size <= 16 && int(r.Key)+16 <= cap(data) {
+			text := (*[16]byte)(data[r.Key : r.Key+16])
+			g.hashes[i] = hashShort(firstBytes(binary.LittleEndian.Uint64(text[:]), binary.LittleEndian.Uint64(text[8:]), size))
+		} else if size <= 16 {
+			g.hashes[i] = hashStart(data[r.Key:r.Value])
+		} else {
+			g.hashes[i] = uint32(maphash.Bytes(g.seed, data[r.Key:r.Value]))
 		}
-		g.prefetchLists(batch, hashes[:len(batch)])
-		n, batchRepeats := 0, noRepeats[:]
-		if repeats != nil {
-			batchRepeats = repeats[taken:]
-		}
-		n, need = g.addHashed(data, batch, hashes[:len(batch)], batchRepeats)
-		taken += n
 	}
-	return taken, need
+	scattered := g.known > cachedKeys
+	for i := -2 * prefetch.Ahead; scattered && i < 0; i++ {
+		g.prefetchAfter(i, records)
+	}
+	for i, r := range records {
+		if scattered {
+			g.prefetchAfter(i, records)
+		}
+		if !g.addHashed(data[r.Key:r.End], r.Value-r.Key, g.hashes[i], repeats[i]) {
+			return i
+		}
+	}
+	return len(records)
+}
+
+// hashStart hashes the first 16 bytes of a key.
+func hashStart(key []byte) uint32 {
+	var start [16]byte
+	copy(start[:], key)
+	return hashShort(binary.LittleEndian.Uint64(start[:]), binary.LittleEndian.Uint64(start[8:]))
 }
 
 func hashShort(high, low uint64) uint32 {
@@ -73,53 +85,71 @@ func hashShort(high, low uint64) uint32 {
 	return uint32((upper ^ lower) * 0x9e3779b97f4a7c15 >> 32)
 }
 
-// prefetchLists prefetches the slots, list entries and latest values that the records will probably need.
-func (g *hashGrouper) prefetchLists(records []Record, hashes []uint32) {
-	var room [probeBatch]uint32
-	table, arena, places := g.table, g.arena, room[:len(hashes)]
-	for i, hash := range hashes {
-		places[i] = hash & uint32(len(table)-1)
-	}
-	prefetch.Items(table, places)
-	for i, at := range places {
-		places[i] = table[at].key
-	}
-	prefetch.Spans(arena, places, -entryHeaderBytes, min(int(records[0].End-records[0].Key)+listStateBytes+8, prefetchBytes))
-	if g.pending.chunked {
-		for i, r := range records {
-			places[i] = stateAt(arena, min(places[i]+r.Value-r.Key, uint32(len(arena)-listStateBytes))).value()
+// prefetchAfter runs a pipeline ahead of records[i]. Each stage reads what the one before it prefetched: first a record's
+// slot, then its key's entry, and then the end of that list.
+func (g *hashGrouper) prefetchAfter(i int, records []Record) {
+	const toSlot, toEntry, toValue = 2 * prefetch.Ahead, prefetch.Ahead, prefetch.Ahead / 2
+	mask := uint32(len(g.table) - 1)
+	prefetch.Item(g.table, g.hashes[i+toSlot]&mask)
+	if at := i + toEntry; uint(at) < uint(len(records)) {
+		hash, r := g.hashes[at], records[at]
+		first, second, key := g.table[hash&mask], g.table[(hash+1)&mask], uint32(entryHeaderBytes)
+		if second.hash == hash {
+			key = second.key
 		}
-		prefetch.Spans(arena, places, 0, 24)
+		if first.hash == hash {
+			key = first.key
+		}
+		g.guesses[at] = key + r.Value - r.Key
+		prefetch.Span(g.arena, key-entryHeaderBytes, min(entryHeaderBytes+r.Value-r.Key+listStateBytes+8, prefetchBytes))
+	}
+	if at := i + toValue; at >= 0 && g.chunkBytes > 0 {
+		prefetch.Span(g.arena, stateAt(g.arena, min(g.guesses[at], uint32(len(g.arena)-listStateBytes))).value(), 24)
 	}
 }
 
-func (g *hashGrouper) addHashed(data []byte, records []Record, hashes, repeats []uint32) (taken int, need uint32) {
-	arena := g.arena
-	for i, r := range records {
-		key, value, hash := data[r.Key:r.Value], data[r.Value:r.End], hashes[i]
-		table := g.table
-		mask := uint32(len(table) - 1)
-		at := hash & mask
-		for ; table[at].key != 0; at = (at + 1) & mask {
-			if s := table[at]; s.hash == hash {
-				if stored := arena[s.key:][:headerAt(arena, s.key-entryHeaderBytes).keyLen()]; equal(stored, key) {
-					break
-				}
+// addHashed stores one record, if it fits.
+func (g *hashGrouper) addHashed(record []byte, keyLen, hash, repeats uint32) bool {
+	arena, key, value := g.arena, record[:keyLen], record[keyLen:]
+	mask := uint32(len(g.table) - 1)
+	s := &g.table[hash&mask]
+	for at := hash + 1; s.key != 0; s, at = &g.table[at&mask], at+1 {
+		if s.hash != hash {
+			continue
+		}
+		header := headerAt(arena, s.key-entryHeaderBytes)
+		if !equal(arena[s.key:][:header.keyLen()], key) {
+			continue
+		}
+		if header.kind() == recordEntry && !g.makeList(s, header, uint32(len(value))) {
+			return false
+		}
+		state := stateAt(arena, s.key+keyLen)
+		if state.repeats()+repeats < maxRepeats && equal(arena[state.value():][:state.valueLen()], value) {
+			state.setRepeats(state.repeats() + repeats + 1)
+			return true
+		}
+		end := state.sealValue(arena)
+		if room := uint32(len(value)) + valueOverhead; end+room > state.chunkEnd() {
+			if !g.addChunk(state, end, room) {
+				return false
 			}
+			end = state.chunkStart()
 		}
-		if table[at].key == 0 {
-			need = g.startList(&table[at], hash, key, value, repeats[i])
-		} else if state := stateAt(arena, table[at].key+uint32(len(key))); state.repeats()+repeats[i] < maxRepeats &&
-			equal(arena[state.value():][:state.valueLen()], value) {
-			state.setRepeats(state.repeats() + repeats[i] + 1)
-		} else {
-			need = g.extendList(state, value, repeats[i])
-		}
-		if need > 0 {
-			return i, need
-		}
+		state.putValue(arena, end, value, repeats)
+		return true
 	}
-	return len(records), 0
+
+	start := g.next + entryHeaderBytes
+	if !g.addKey(record, keyLen, repeats) {
+		return false
+	}
+	*s = slot{hash, start}
+	g.known++
+	if 2*g.known > len(g.table) {
+		g.reset(len(g.all))
+	}
+	return true
 }
 
 // equal is bytes.Equal without branches on short lengths, which are unpredictable for natural-language words.
@@ -136,44 +166,35 @@ func equal(a, b []byte) bool {
 	return first|second == 0
 }
 
-func (g *hashGrouper) startList(free *slot, hash uint32, key, value []byte, repeats uint32) (need uint32) {
-	size := listEntryBytes(uint32(len(key)), uint32(len(value)))
+// makeList moves a slot's record entry into a new list entry, if that fits. The list has room for a few more values of
+// the given size.
+func (g *hashGrouper) makeList(s *slot, old *entryHeader, valueLen uint32) bool {
+	keyLen, record := old.keyLen(), g.arena[s.key:][:old.keyLen()+old.restLen()]
+	size := entryHeaderBytes + uint32(len(record)) + listStateBytes + 2*valueOverhead + min(2*valueLen, maxChunkBytes)
 	if !g.fits(size) {
-		return size
+		return false
 	}
-	keyStart := g.next + entryHeaderBytes
-	keyEnd := keyStart + uint32(copy(g.arena[keyStart:], key))
-	state := stateAt(g.arena, keyEnd)
-	state.setChunk(keyEnd+listStateBytes, g.next+size)
-	state.putValue(g.arena, keyEnd+listStateBytes, value, repeats)
-	g.finishEntry(listEntry, size, key, value)
-
-	*free = slot{hash, keyStart}
-	g.known++
-	if 2*g.known > len(g.table) {
-		g.reset(len(g.all))
-	}
-	return 0
+	headerAt(g.arena, g.next).set(listEntry, keyLen, size-entryHeaderBytes-keyLen, int(old.partition()))
+	old.set(movedEntry, keyLen, old.restLen(), 0)
+	s.key = g.next + entryHeaderBytes
+	copyOver(g.arena[s.key:], record[:keyLen])
+	g.next += size
+	g.startList(s.key+keyLen, g.next, record[keyLen:], 0)
+	return true
 }
 
-func (g *hashGrouper) extendList(state *listState, value []byte, repeats uint32) (need uint32) {
-	room := uint32(len(value)) + valueOverhead
-	end := state.sealValue(g.arena)
-	if end+room <= state.chunkEnd() {
-		state.putValue(g.arena, end, value, repeats)
-		return 0
-	}
+// addChunk continues a list, whose values stop at end, in a new chunk of at least room bytes, if that fits.
+func (g *hashGrouper) addChunk(state *listState, end, room uint32) bool {
 	grown := min(2*(state.chunkEnd()-state.chunkStart()), maxChunkBytes, uint32(len(g.arena)/16))
 	size := entryHeaderBytes + chunkLinkBytes + max(room, grown)
 	if !g.fits(size) {
-		return size
+		return false
 	}
 	headerAt(g.arena, g.next).set(chunkEntry, 0, size-entryHeaderBytes, 0)
 	link := g.next + entryHeaderBytes
 	binary.LittleEndian.PutUint32(g.arena[link:], state.chunkStart())
 	binary.LittleEndian.PutUint32(g.arena[link+4:], end)
-	g.next, g.pending.chunked = g.next+size, true
+	g.next, g.chunkBytes = g.next+size, g.chunkBytes+size
 	state.setChunk(link+chunkLinkBytes, g.next)
-	state.putValue(g.arena, link+chunkLinkBytes, value, repeats)
-	return 0
+	return true
 }

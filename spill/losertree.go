@@ -1,6 +1,9 @@
 package spill
 
-import "errors"
+import (
+	"errors"
+	"math/bits"
+)
 
 // A loserTree merges segments, and yields their groups ordered by key and then by origin.
 //
@@ -15,6 +18,7 @@ type loserTree struct {
 	losers   []player
 	winner   player
 	savedKey []byte
+	groups   [64]group
 }
 
 type player struct {
@@ -44,7 +48,8 @@ func openTree(segments []Segment, arena []byte) (*loserTree, error) {
 // play fills in the matches below node, and returns their winner.
 func (t *loserTree) play(node int) player {
 	if reader := node - len(t.readers); reader >= 0 {
-		return player{codeAt(t.readers[reader].key(), 0), reader}
+		key, _ := t.readers[reader].currentKey()
+		return player{codeAt(key, 0), reader}
 	}
 	winner, loser := t.play(2*node), t.play(2*node+1)
 	if winner.code == loser.code {
@@ -56,35 +61,42 @@ func (t *loserTree) play(node int) player {
 	return winner
 }
 
-func (t *loserTree) done() bool { return t.winner.code == exhausted }
+// each calls use with all groups in order, a few at a time, until it fails. The groups are valid only during the call.
+func (t *loserTree) each(use func([]group) error) error {
+	losers, winner, n := t.losers, t.winner, uint(0)
+	for winner.code != exhausted {
+		r := &t.readers[winner.reader]
+		next, g := r.group(), &t.groups[n%uint(len(t.groups))]
+		g.data, g.groupHeader = r.block[next.start:next.start+next.size], next.groupHeader
+		g.repeatsKey = winner.code.equalsBase()
+		n, r.current = n+1, r.current+1
 
-// top returns the smallest remaining group.
-func (t *loserTree) top() *group { return &t.readers[t.winner.reader].group }
-
-// repeatsKey reports whether the top group has the same key as the previous one.
-func (t *loserTree) repeatsKey() bool { return t.winner.code.equalsBase() }
-
-func (t *loserTree) advance() (err error) {
-	losers, winner := t.losers, t.winner
-	if winner.code, err = t.readers[winner.reader].next(&t.savedKey); err != nil {
-		return err
-	}
-	for node := (len(losers) + winner.reader) >> 1; node > 0; node >>= 1 {
-		rival := losers[node]
-		if rival.code == winner.code {
-			winner, losers[node] = t.breakTie(winner, rival)
-			continue
+		if n == uint(len(t.groups)) || r.current == r.count && r.at == len(r.block) { // The next block will replace this one.
+			if err := use(t.groups[:n]); err != nil {
+				return err
+			}
+			n = 0
 		}
-		// The outcome is unpredictable, so swap with arithmetic instead of a branch.
-		swap := 0
-		if rival.code < winner.code {
-			swap = -1
+		if r.current == r.count {
+			if err := r.decodeMore(&t.savedKey); err != nil {
+				return err
+			}
 		}
-		swap &= rival.reader ^ winner.reader
-		losers[node] = player{max(rival.code, winner.code), rival.reader ^ swap}
-		winner = player{min(rival.code, winner.code), winner.reader ^ swap}
+
+		winner.code = r.group().code
+		for node := uint(len(losers)+winner.reader) >> 1; node > 0; node >>= 1 {
+			rival := losers[node]
+			if rival.code == winner.code {
+				winner, losers[node] = t.breakTie(winner, rival)
+				continue
+			}
+			// The outcome is unpredictable, so swap with arithmetic instead of a branch.
+			_, beaten := bits.Sub64(uint64(rival.code), uint64(winner.code), 0)
+			swap := -int(beaten) & (rival.reader ^ winner.reader)
+			losers[node] = player{max(rival.code, winner.code), rival.reader ^ swap}
+			winner = player{min(rival.code, winner.code), winner.reader ^ swap}
+		}
 	}
-	t.winner = winner
 	return nil
 }
 
@@ -93,23 +105,24 @@ func (t *loserTree) breakTie(winner, loser player) (player, player) {
 	if winner.code == exhausted {
 		return winner, loser
 	}
-	a, b := &t.readers[winner.reader].group, &t.readers[loser.reader].group
+	a, aOrigin := t.readers[winner.reader].currentKey()
+	b, bOrigin := t.readers[loser.reader].currentKey()
 	sharedBytes := winner.code.sharedBytes()
-	shared := sharedBytes + commonPrefix(a.key()[sharedBytes:], b.key()[sharedBytes:])
-	if b.rankAt(shared) < a.rankAt(shared) {
-		winner, loser, a, b = loser, winner, b, a
+	shared := sharedBytes + commonPrefix(a[sharedBytes:], b[sharedBytes:])
+	if rankAt(b, bOrigin, shared) < rankAt(a, aOrigin, shared) {
+		winner, loser, a, b, bOrigin = loser, winner, b, a, aOrigin
 	}
-	loser.code = codeAfter(a.key(), b, shared)
+	loser.code = codeAfter(a, b, bOrigin, shared)
 	return winner, loser
 }
 
 // rankAt returns a number that orders groups whose keys are equal up to the given offset. It is the key's byte at that
 // offset or, if the key ends there, a negative number that grows with the group's origin (its map's number).
-func (g *group) rankAt(at int) int64 {
-	if at == g.keyLen {
-		return int64(g.origin) - 1<<32
+func rankAt(key []byte, origin int32, at int) int64 {
+	if at == len(key) {
+		return int64(origin) - 1<<32
 	}
-	return int64(g.data[at])
+	return int64(key[at])
 }
 
 func (t *loserTree) progress() (done, total int64) {

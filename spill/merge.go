@@ -94,19 +94,17 @@ func removeTemporary(segments []Segment) (err error) {
 }
 
 func copyGroups(w *runWriter, t *loserTree, keepOrigins bool) error {
-	for !t.done() && w.err == nil {
-		r := t.top()
-		flags, origin := 0, noOrigin
-		if r.bare {
-			flags = bareBody
+	return t.each(func(groups []group) error {
+		for i := range groups {
+			g, flags, origin := &groups[i], 0, noOrigin
+			if g.bare {
+				flags = bareBody
+			}
+			if keepOrigins {
+				origin = int(g.origin)
+			}
+			w.addWhole(g.data, int(g.keyLen), flags, origin)
 		}
-		if keepOrigins {
-			origin = r.origin
-		}
-		copy(w.add(r.keyLen, len(r.data)-r.keyLen, flags, origin), r.data)
-		if err := t.advance(); err != nil {
-			return err
-		}
-	}
-	return w.err
+		return w.err
+	})
 }

@@ -33,13 +33,12 @@ func codeAt(key []byte, at int) offsetValueCode {
 	return offsetValueCode(lastColumn+1-column)<<columnShift | offsetValueCode(leadingWord(rest)>>(64-8*columnBytes)<<3) | offsetValueCode(min(len(rest), columnBytes))
 }
 
-// codeAfter returns the code of a group's key relative to base. The shared parameter is the length of their common
-// prefix.
-func codeAfter(base []byte, g *group, shared int) offsetValueCode {
-	if shared == len(base) && shared == g.keyLen {
-		return offsetValueCode(uint32(g.origin))
+// codeAfter returns the code of a key relative to base. The shared parameter is the length of their common prefix.
+func codeAfter(base, key []byte, origin int32, shared int) offsetValueCode {
+	if shared == len(base) && shared == len(key) {
+		return offsetValueCode(uint32(origin))
 	}
-	return codeAt(g.key(), shared)
+	return codeAt(key, shared)
 }
 
 // equalsBase reports whether the key equals its base.

@@ -18,7 +18,7 @@ const (
 	maxDigitBits = 11
 	// finishedBatch is how many sorted keys are written out at a time. It is small, so that entries that were read to
 	// break ties are still in the CPU cache.
-	finishedBatch = 256
+	finishedBatch = 1024
 )
 
 // A keyPointer is what the sort moves: a key's offset and length in the arena, and a prefix of the key.
@@ -60,6 +60,7 @@ type unsortedRange struct {
 
 // sort sorts from left to right, and passes each range to finished as soon as its order is final.
 func (s *radixSorter) sort(pointers []keyPointer, depth uint32, finished func([]keyPointer)) {
+	densify(pointers)
 	s.push(pointers, depth)
 	for len(s.pending) > 0 {
 		next := s.pending[len(s.pending)-1]
@@ -104,9 +105,9 @@ func (s *radixSorter) distribute(pointers []keyPointer, depth uint32, diff uint6
 	for i := range pointers {
 		s.counts[pointers[i].prefix>>shift&mask&digitMask]++
 	}
-	var start uint32
+	var start, largest uint32
 	for digit, count := range counts {
-		counts[digit], start = start, start+count
+		counts[digit], start, largest = start, start+count, max(largest, count)
 	}
 	scratch := s.scratch[:len(pointers)]
 	for _, p := range pointers {
@@ -117,6 +118,10 @@ func (s *radixSorter) distribute(pointers []keyPointer, depth uint32, diff uint6
 	copy(pointers, scratch)
 
 	// One insertion sort covers adjacent small buckets, since no pointer moves out of its own bucket.
+	if largest <= insertionLimit {
+		s.insertionSort(pointers, depth)
+		return
+	}
 	var small uint32
 	start = 0
 	for _, end := range counts {
@@ -145,23 +150,15 @@ func (s *radixSorter) insertionSort(pointers []keyPointer, depth uint32) {
 		}
 		if end-start > 1 {
 			if start >= prefetched && pointers[start].prefix&0xff == moreBytes {
-				prefetched = start + prefetchKeys(s.arena, pointers[start:], int(depth)+prefixBytes, int(depth)+prefixBytes+8)
+				prefetched = min(start+prefetchBatch, len(pointers))
+				for _, p := range pointers[start:prefetched] {
+					prefetch.Span(s.arena, p.key+depth+prefixBytes, 8)
+				}
 			}
 			s.breakTie(pointers[start:end], depth)
 		}
 		start = end
 	}
-}
-
-// prefetchKeys prefetches the bytes from..to of up to prefetchBatch keys, and returns the number of keys.
-func prefetchKeys(arena []byte, pointers []keyPointer, from, to int) int {
-	var room [prefetchBatch]uint32
-	keys := room[:min(len(pointers), prefetchBatch)]
-	for i := range keys {
-		keys[i] = pointers[i].key
-	}
-	prefetch.Spans(arena, keys, from, to)
-	return len(keys)
 }
 
 // breakTie takes pointers with equal prefixes, skips all the bytes that their keys share, and queues them for sorting.
@@ -179,13 +176,14 @@ func (s *radixSorter) breakTie(pointers []keyPointer, depth uint32) {
 		depth += uint32(len(shared))
 		s.loadPrefixes(pointers, depth)
 	}
+	densify(pointers)
 	s.push(pointers, depth)
 }
 
 func (s *radixSorter) loadPrefixes(pointers []keyPointer, depth uint32) {
 	for i := range pointers {
-		if i%prefetchBatch == 0 && len(pointers) > insertionLimit {
-			prefetchKeys(s.arena, pointers[i:], int(depth), int(depth)+1)
+		if i+prefetch.Ahead < len(pointers) {
+			prefetch.Span(s.arena, pointers[i+prefetch.Ahead].key+depth, 8)
 		}
 		pointers[i].prefix = prefixOf(s.rest(pointers[i], depth))
 	}

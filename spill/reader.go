@@ -9,12 +9,17 @@ import (
 	"os"
 )
 
+// decodedGroups is how many groups a reader decodes at a time. Decoding in a loop of its own keeps that work off the
+// merge's chain of dependent comparisons.
+const decodedGroups = 32
+
 // A runReader decodes one segment. It verifies each block's checksum before it returns any group from the block.
 type runReader struct {
-	group
-	// touched keeps the compiler from removing the load that prefetches the next group.
-	touched byte
+	// decoded[current] is the current group, and count is the number of decoded groups.
+	current, count uint
+	decoded        [decodedGroups]decodedGroup
 
+	// block[at:] is still to be decoded.
 	block []byte
 	at    int
 
@@ -26,6 +31,20 @@ type runReader struct {
 	header   [blockHeaderBytes]byte
 }
 
+// A decodedGroup is a group of the reader's block, whose key is at start. Its code is relative to the key before it.
+type decodedGroup struct {
+	code  offsetValueCode
+	start uint32
+	groupHeader
+}
+
+func (r *runReader) group() *decodedGroup { return &r.decoded[r.current%decodedGroups] }
+
+func (r *runReader) currentKey() (key []byte, origin int32) {
+	g := r.group()
+	return r.block[g.start : g.start+g.keyLen], g.origin
+}
+
 // readerBytes is the size of the buffer needed to read a segment.
 func readerBytes(segment Segment) int {
 	if segment.data != nil {
@@ -35,7 +54,7 @@ func readerBytes(segment Segment) int {
 }
 
 func (r *runReader) open(segment Segment, buf []byte) (err error) {
-	r.segment, r.buf, r.origin = segment, buf, segment.Origin
+	r.segment, r.buf, r.count, r.decoded[0].origin = segment, buf, 1, int32(segment.Origin)
 	if segment.data == nil {
 		if r.file, err = os.Open(segment.Path); err != nil {
 			return r.wrapError(err)
@@ -46,27 +65,37 @@ func (r *runReader) open(segment Segment, buf []byte) (err error) {
 		return r.wrapError(err)
 	}
 	copy(r.header[:], header)
-	_, err = r.next(new([]byte))
-	return err
+	return r.decodeMore(new([]byte))
 }
 
-// next advances to the next group, and returns its code relative to the previous key. It invalidates the previous
-// group, and uses savedKey to keep that group's key while a new block overwrites it.
-func (r *runReader) next(savedKey *[]byte) (offsetValueCode, error) {
-	base := r.key()
+// decodeMore replaces the decoded groups with the next ones, or with one whose code is exhausted. At the end of a block,
+// it invalidates the previous groups, and uses savedKey to keep the last one's key while a new block overwrites it.
+func (r *runReader) decodeMore(savedKey *[]byte) error {
+	r.current = r.count - 1
+	base, origin := r.currentKey()
+	r.current, r.count = 0, 1
 	if r.at == len(r.block) {
 		if r.consumed == r.segment.Size {
-			return exhausted, nil
+			r.decoded[0].code = exhausted
+			return nil
 		}
 		*savedKey = append((*savedKey)[:0], base...)
 		base = *savedKey
 		if err := r.loadBlock(); err != nil {
-			return 0, r.wrapError(err)
+			return r.wrapError(err)
 		}
 	}
-	r.at = r.decode(r.block, r.at)
-	r.touched += r.block[min(r.at+32, len(r.block)-1)]
-	return codeAfter(base, &r.group, commonPrefix(base, r.key())), nil
+	block, at, n := r.block, r.at, uint(0)
+	for ; n < decodedGroups && at < len(block); n++ {
+		g := &r.decoded[n]
+		g.origin = origin
+		start := g.decode(block, at)
+		key := block[start : start+int(g.keyLen)]
+		g.code, g.start = codeAfter(base, key, g.origin, commonPrefix(base, key)), uint32(start)
+		base, at, origin = key, start+int(g.size), g.origin
+	}
+	r.at, r.count = at, n
+	return nil
 }
 
 func (r *runReader) loadBlock() error {

@@ -9,8 +9,8 @@ import (
 	"sync"
 )
 
-// segmentOverhead estimates the memory that an in-memory segment uses in addition to its data.
-const segmentOverhead = 384
+// segmentOverhead estimates the memory that an in-memory segment uses in addition to its data: mostly its runReader.
+const segmentOverhead = 1280
 
 // An Inbox is the input of a reduce task, like Hadoop's MergeManager. It collects one partition's segments, in any
 // order and from several goroutines. It keeps small ones in memory, and merges them into a file when memory is full.
@@ -123,7 +123,7 @@ func (in *Inbox) Segments() []Segment { return slices.Concat(in.files, in.inMemo
 // Merge writes all records to w in order, and returns the numbers of records and of distinct keys. It uses only the
 // HideKeys, FanIn and Progress of config. Call it after the last segment has been added.
 func (in *Inbox) Merge(w io.Writer, buffer *Buffer, config Config) (records, keys int64, err error) {
-	merger := merger{in.ctx, in.dir, config.FanIn, buffer.arena}
+	merger := merger{in.ctx, in.dir, config.FanIn, buffer.arena()}
 	files, err := merger.premerge(in.files)
 	if err != nil {
 		return 0, 0, err

@@ -10,7 +10,7 @@ import (
 
 // reserve maps n zeroed values outside the Go heap. That keeps the garbage collector's heap target small, and lets the
 // kernel use huge pages, which avoid most of a sort's page faults and TLB misses.
-func reserve[T byte | keyPointer | slot | cachedRecord](owner *Buffer, n int) ([]T, error) {
+func reserve[T keyPointer | slot | cachedRecord](owner *Buffer, n int) ([]T, error) {
 	var value T
 	data, err := unix.Mmap(-1, 0, n*int(unsafe.Sizeof(value)),
 		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)

@@ -2,6 +2,6 @@
 
 package spill
 
-func reserve[T byte | keyPointer | slot | cachedRecord](_ *Buffer, n int) ([]T, error) {
+func reserve[T keyPointer | slot | cachedRecord](_ *Buffer, n int) ([]T, error) {
 	return make([]T, n), nil
 }

@@ -38,29 +38,33 @@ const (
 	noOrigin = -1
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // A group is a key and some of its values. Its data points into a block.
 type group struct {
 	// data is the key and then the body.
-	data   []byte
-	keyLen int
-	bare   bool
-	origin int
+	data []byte
+	groupHeader
 }
 
-func (g *group) key() []byte { return g.data[:g.keyLen] }
+type groupHeader struct {
+	keyLen, size uint32
+	origin       int32
+	bare         bool
+	// repeatsKey is set by a merge, if the group before has the same key.
+	repeatsKey bool
+}
 
-// decode reads the group at block[at:], and returns the offset after it. If the group has no origin, g.origin is kept.
-func (g *group) decode(block []byte, at int) int {
+// decode reads the header of the group at block[at:], and returns the offset of its key. If the group has no origin,
+// h.origin is kept.
+func (h *groupHeader) decode(block []byte, at int) int {
 	keyLen, at := uvarint(block, at)
 	head, at := uvarint(block, at)
 	if head&hasOrigin != 0 {
-		g.origin, at = uvarint(block, at)
+		var origin int
+		origin, at = uvarint(block, at)
+		h.origin = int32(origin)
 	}
-	end := at + keyLen + head>>2
-	g.data, g.keyLen, g.bare = block[at:end], keyLen, head&bareBody != 0
-	return end
+	h.keyLen, h.size, h.bare = uint32(keyLen), uint32(keyLen+head>>2), head&bareBody != 0
+	return at
 }
 
 // A runWriter encodes groups, and writes only whole blocks to dst. After an error it writes nothing more, and finish
@@ -98,6 +102,12 @@ func (w *runWriter) add(keyLen, bodyLen, flags, origin int) []byte {
 	return w.buf[at:w.used]
 }
 
+// addWhole adds a group whose key and body are data.
+func (w *runWriter) addWhole(data []byte, keyLen, flags, origin int) {
+	w.add(keyLen, len(data)-keyLen, flags, origin)
+	copyOver(w.buf[w.used-len(data):], data)
+}
+
 func (w *runWriter) makeRoom(size int) {
 	if w.used+size > w.block+blockBytes {
 		w.endBlock()
@@ -114,11 +124,13 @@ func (w *runWriter) endBlock() {
 		return
 	}
 	block := w.buf[w.block:w.used]
-	binary.LittleEndian.PutUint32(block, uint32(len(block)-blockHeaderBytes))
-	binary.LittleEndian.PutUint32(block[4:], crc32.Checksum(block[blockHeaderBytes:], castagnoli))
+	header, groups := block[:blockHeaderBytes], block[blockHeaderBytes:]
+	checksum := crc32.Checksum(groups, castagnoli)
+	binary.LittleEndian.PutUint32(header, uint32(len(groups)))
+	binary.LittleEndian.PutUint32(header[4:], checksum)
 	w.segment.Size += int64(len(block))
 	w.segment.Widest = max(w.segment.Widest, len(block))
-	w.segment.Checksum = crc32.Update(w.segment.Checksum, castagnoli, block)
+	w.segment.Checksum = joinChecksums(crc32.Update(w.segment.Checksum, castagnoli, header), checksum, len(groups))
 	w.block, w.used = w.used, w.used+blockHeaderBytes
 	if w.block > flushBytes-blockBytes/2 {
 		w.flush()

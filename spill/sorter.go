@@ -8,8 +8,6 @@ import (
 	"os"
 )
 
-const defaultSpillAt = 0.8
-
 // A Batch is a set of records in one block of memory. The receiver of a Batch must copy whatever it keeps.
 type Batch struct {
 	Data    []byte
@@ -32,15 +30,15 @@ type Config struct {
 	// HideKeys leaves keys out when records are written to a combiner or reducer. It is for keys that only encode a
 	// sort order, where the value holds the whole record.
 	HideKeys bool
-	// SpillAt is how full the buffer gets before a spill starts, as a fraction. Zero means 0.8.
+	// SpillAt is how full the buffer gets before it is spilled, as a fraction. Zero means 1.
 	SpillAt float64
 	// FanIn is the most files that a merge opens. Zero means 512.
 	FanIn int
 	// Progress, if set, is called with the bytes that Inbox.Merge has read in its final pass.
 	Progress func(done, total int64)
 	// Combine, if set, runs the combiner, any number of times. It calls stream, perhaps more than once, to read the
-	// records, sorted within each partition. It calls add with their replacements, whose keys may differ. Calls of
-	// Combine never overlap each other, but may overlap Add.
+	// records, sorted within each partition. It calls add with their replacements, whose keys may differ. Add and
+	// Finish call it, and wait for it.
 	Combine func(stream func(io.Writer) (records int64, err error), add func(Batch) error) error
 }
 
@@ -52,7 +50,7 @@ type Sorter struct {
 	config Config
 	memory memory
 	cache  duplicateCache
-	ring   *ringBuffer
+	buffer *sortBuffer
 
 	// runs holds the segments of each spill, oldest first.
 	runs [][]Segment
@@ -63,7 +61,7 @@ type Sorter struct {
 
 // NewSorter makes a Sorter that works in buffer and spills into the folder dir.
 func NewSorter(ctx context.Context, dir string, buffer *Buffer, config Config) *Sorter {
-	config.SpillAt = min(cmp.Or(config.SpillAt, defaultSpillAt), 1)
+	config.SpillAt = min(cmp.Or(config.SpillAt, 1), 1)
 	if config.Combine == nil {
 		return newSorter(ctx, dir, buffer.memory, config)
 	}
@@ -76,33 +74,37 @@ func NewSorter(ctx context.Context, dir string, buffer *Buffer, config Config) *
 // newSorter makes a Sorter that does not combine.
 func newSorter(ctx context.Context, dir string, m memory, config Config) *Sorter {
 	s := &Sorter{ctx: ctx, dir: dir, config: config, memory: m}
-	s.ring = newRingBuffer(m, config, s.spillPending)
-	s.cache = duplicateCache{all: m.cached, emit: s.collect, bypass: min(sampleRecords, len(m.arena)/256)} // The first records bypass the duplicate cache, so that a small map never allocates it.
+	s.buffer = newSortBuffer(m, config)
+	// The first records bypass the duplicate cache, so that a small map never allocates it.
+	s.cache = duplicateCache{all: m.cached, emit: s.collect, bypass: min(sampleRecords, len(m.arena())/256)}
 	return s
 }
 
-// Add copies the batch's records, each of less than 1 GiB. It blocks while the buffer is full.
+// Add copies the batch's records, each of less than 1 GiB. It spills whenever the buffer is full.
 func (s *Sorter) Add(batch Batch) error { return s.cache.add(batch.Data, batch.Records) }
 
-// collect adds records to the ring buffer. repeats may be set only for records short enough to fit in any buffer.
-func (s *Sorter) collect(data []byte, records []Record, repeats []uint32) error {
-	for ; ; records = records[1:] {
-		taken, err := s.ring.add(data, records, repeats)
-		records = records[taken:]
-		if err != nil || len(records) == 0 {
-			return err
+// collect adds records to the sort buffer. repeats may be set only for records short enough to fit in any buffer.
+func (s *Sorter) collect(data []byte, records []Record, repeats []uint32) (err error) {
+	for err == nil {
+		taken := s.buffer.add(data, records, repeats)
+		if taken == len(records) {
+			break
 		}
-		if err := s.spillAlone(data, records[0]); err != nil {
-			return err
+		if s.buffer.keys > 0 {
+			err = s.spill()
+		} else {
+			err, taken = s.spillAlone(data, records[taken]), taken+1
+		}
+		records = records[taken:]
+		if repeats != nil {
+			repeats = repeats[taken:]
 		}
 	}
+	return err
 }
 
-// spillAlone gives a record that is larger than the arena a run of its own.
+// spillAlone gives a record that does not fit in the empty buffer a run of its own.
 func (s *Sorter) spillAlone(data []byte, r Record) error {
-	if err := s.ring.flush(); err != nil {
-		return err
-	}
 	if s.combined != nil {
 		return s.combined.Add(Batch{Data: data, Records: []Record{r}})
 	}
@@ -111,7 +113,7 @@ func (s *Sorter) spillAlone(data []byte, r Record) error {
 		own := s.config.Partition(key, value)
 		for partition := range s.config.Partitions {
 			if partition == own {
-				copy(w.add(len(key), len(value), bareBody, noOrigin), data[r.Key:])
+				w.addWhole(data[r.Key:r.End], len(key), bareBody, noOrigin)
 			}
 			w.endSegment()
 		}
@@ -119,13 +121,17 @@ func (s *Sorter) spillAlone(data []byte, r Record) error {
 	})
 }
 
-func (s *Sorter) spillPending(pending *pendingSpill) error {
-	write := func(w *runWriter) error { return pending.write(w, s.memory) }
+// spill empties the sort buffer into a run, or into the combiner.
+func (s *Sorter) spill() error {
+	if s.buffer.keys == 0 {
+		return nil
+	}
+	defer s.buffer.reset()
 	if s.combined == nil {
-		return s.addRun(write)
+		return s.addRun(s.buffer.write)
 	}
 	s.spills++
-	return s.combine(write, s.combined)
+	return s.combine(s.buffer.write, s.combined)
 }
 
 func (s *Sorter) addRun(write func(*runWriter) error) error {
@@ -159,7 +165,7 @@ func (s *Sorter) Finish(path string) (spills int, err error) {
 	if err := s.cache.flush(); err != nil {
 		return 0, err
 	}
-	if err := s.ring.flush(); err != nil {
+	if err := s.spill(); err != nil {
 		return 0, err
 	}
 	if s.spills <= 1 {
@@ -188,16 +194,13 @@ func (s *Sorter) writeAll(w *runWriter) error {
 	if err := s.cache.flush(); err != nil {
 		return err
 	}
-	if err := s.ring.wait(); err != nil {
-		return err
-	}
 	if len(s.runs) == 0 {
-		return s.ring.current().write(w, s.memory)
+		return s.buffer.write(w)
 	}
-	if err := s.ring.flush(); err != nil {
+	if err := s.spill(); err != nil {
 		return err
 	}
-	merger := merger{s.ctx, s.dir, s.config.FanIn, s.memory.arena}
+	merger := merger{s.ctx, s.dir, s.config.FanIn, s.memory.arena()}
 	segments := make([]Segment, len(s.runs))
 	for partition := range s.config.Partitions {
 		for i, run := range s.runs {
@@ -215,9 +218,8 @@ func (s *Sorter) writeAll(w *runWriter) error {
 	return nil
 }
 
-// Close waits for a spill in progress and deletes the spills. The buffer is then free.
+// Close deletes the spills. The buffer is then free.
 func (s *Sorter) Close() error {
-	_ = s.ring.wait() // A spill can only be running if the task was abandoned, so its error is of no use.
 	var err error
 	for _, run := range s.runs {
 		err = errors.Join(err, os.Remove(run[0].Path))

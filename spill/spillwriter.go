@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// prefetchBatch is how many entries are prefetched together, so that their cache misses overlap.
+	// prefetchBatch is how many lists have their chunks prefetched together.
 	prefetchBatch = 64
 	// prefetchLinks is how many chunks of a list are prefetched. Later chunks are large enough that copying costs more
 	// than the cache miss.
@@ -16,37 +16,23 @@ const (
 	prefetchBytes = 256
 )
 
-// A pendingSpill describes the entries in the ring buffer that will go into one spill.
-type pendingSpill struct {
-	// extents are the ranges of the arena that hold the entries, oldest first: two if the buffer wrapped around.
-	extents []extent
-	// keys counts the record and list entries, and bytes is their size without headers.
-	keys, bytes int
-	// partitionKeys holds the number of keys in each partition.
-	partitionKeys []uint32
-	// keyPrefix is the prefix that all the keys share, which the sort skips.
-	keyPrefix []byte
-	// chunked is set if any list has overflowed into a chunk entry.
-	chunked bool
-}
-
 type extent struct{ start, end uint32 }
 
-// A spillWriter copies the entries of a pendingSpill into a run, in sorted order.
+// A spillWriter copies a buffer's entries into a run, in sorted order.
 type spillWriter struct {
-	memory
-	w       *runWriter
-	chunks  []extent
-	pending *pendingSpill
+	*appender
+	w      *runWriter
+	chunks []extent
 }
 
 // write sorts each partition, and writes it as a segment.
-func (pending *pendingSpill) write(w *runWriter, m memory) error {
-	s := spillWriter{memory: m, w: w, pending: pending}
-	pointers := pending.index(m.arena, m.pointers[:pending.keys])
-	sorter := radixSorter{arena: m.arena, scratch: m.pointers[pending.keys:]}
-	for _, count := range pending.partitionKeys {
-		sorter.sort(pointers[:count], uint32(len(pending.keyPrefix)), s.writeSorted)
+func (a *appender) write(w *runWriter) error {
+	s := spillWriter{appender: a, w: w}
+	free := a.pointers[(a.next+pointerBytes-1)/pointerBytes:]
+	pointers := a.index(free[:a.keys])
+	sorter := radixSorter{arena: a.arena, scratch: free[a.keys:]}
+	for _, count := range a.partitionKeys {
+		sorter.sort(pointers[:count], uint32(len(a.keyPrefix)), s.writeSorted)
 		w.endSegment()
 		if w.err != nil {
 			break
@@ -58,42 +44,46 @@ func (pending *pendingSpill) write(w *runWriter, m memory) error {
 
 // index fills the pointers slice with a keyPointer for each record or list entry, ordered by partition and then by
 // insertion.
-func (pending *pendingSpill) index(arena []byte, pointers []keyPointer) []keyPointer {
-	next := make([]uint32, len(pending.partitionKeys))
+func (a *appender) index(pointers []keyPointer) []keyPointer {
+	next := make([]uint32, len(a.partitionKeys))
 	for i := 1; i < len(next); i++ {
-		next[i] = next[i-1] + pending.partitionKeys[i-1]
+		next[i] = next[i-1] + a.partitionKeys[i-1]
 	}
-	depth := uint32(len(pending.keyPrefix))
-	for _, extent := range pending.extents {
-		for entry := extent.start; entry < extent.end; {
-			header := headerAt(arena, entry)
-			key, keyLen := entry+entryHeaderBytes, header.keyLen()
-			if header.kind() != chunkEntry {
-				at := &next[header.partition()]
-				pointers[*at] = keyPointer{prefixOf(arena[key+depth : key+keyLen]), key, keyLen}
-				*at++
-			}
-			entry = key + keyLen + header.restLen()
+	arena, depth := a.arena, uint32(len(a.keyPrefix))
+	for entry := uint32(0); entry < a.next; {
+		header := headerAt(arena, entry)
+		key, keyLen := entry+entryHeaderBytes, header.keyLen()
+		if header.kind() <= listEntry {
+			at := &next[header.partition()]
+			pointers[*at] = keyPointer{prefixOf(arena[key+depth : key+keyLen]), key, keyLen}
+			*at++
 		}
+		entry = key + keyLen + header.restLen()
 	}
 	return pointers
 }
 
 func (s *spillWriter) writeSorted(pointers []keyPointer) {
-	arena, usualBytes := s.arena, min(s.pending.bytes/max(s.pending.keys, 1), prefetchBytes)
-	for len(pointers) > 0 && s.w.err == nil {
-		batch := pointers[:prefetchKeys(arena, pointers, -entryHeaderBytes, usualBytes)]
-		pointers = pointers[len(batch):]
-		if s.pending.chunked {
-			s.prefetchChunks(batch)
-		}
-
-		for _, p := range batch {
-			if header := headerAt(arena, p.key-entryHeaderBytes); header.kind() == recordEntry {
-				copy(s.w.add(int(p.keyLen), int(header.restLen()), bareBody, noOrigin), arena[p.key:])
-			} else {
-				s.writeList(p)
+	arena, usualBytes := s.arena, min((s.next-s.chunkBytes)/uint32(max(s.keys, 1)), prefetchBytes)
+	// If lists have chunks, their entries must arrive a batch earlier, so that the chunks can be prefetched in turn.
+	ahead, chunked := prefetch.Ahead, s.chunkBytes > s.next/16
+	if chunked {
+		ahead += prefetchBatch
+	}
+	fetched := 0
+	for i, p := range pointers {
+		if i%prefetch.Together == 0 {
+			for end := min(i+ahead, len(pointers)); fetched < end; fetched++ {
+				prefetch.Span(arena, pointers[fetched].key-entryHeaderBytes, usualBytes)
 			}
+		}
+		if i%prefetchBatch == 0 && chunked {
+			s.prefetchChunks(pointers[i:min(i+prefetchBatch, len(pointers))])
+		}
+		if header := headerAt(arena, p.key-entryHeaderBytes); header.kind() == recordEntry {
+			s.w.addWhole(arena[p.key:][:p.keyLen+header.restLen()], int(p.keyLen), bareBody, noOrigin)
+		} else {
+			s.writeList(p)
 		}
 	}
 }
@@ -117,7 +107,9 @@ func (s *spillWriter) prefetchChunks(batch []keyPointer) {
 			}
 		}
 		lists = left
-		prefetch.Spans(arena, chunks[:lists], -chunkLinkBytes, 56)
+		for _, chunk := range chunks[:lists] {
+			prefetch.Span(arena, chunk-chunkLinkBytes, 64)
+		}
 		for i, chunk := range chunks[:lists] {
 			chunks[i] = binary.LittleEndian.Uint32(arena[chunk-chunkLinkBytes:])
 		}

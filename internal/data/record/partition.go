@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -22,22 +23,33 @@ type partitioner struct {
 	separator scan.Separator
 	keyType   plan.DataType
 	reducers  int
+	// reciprocal is 2^64 over reducers, rounded down, with which to multiply instead of dividing.
+	reciprocal uint64
 }
 
 func newPartitioner(p plan.Partitioner, keyType plan.DataType, reducers int) (partitioner, error) {
 	switch p.Hash {
 	case plan.XXH3, plan.BytesHash, plan.RangesHash, plan.UTF16Hash:
-		return partitioner{p.Hash, p.Ranges, scan.NewSeparator(p.Separator), keyType, reducers}, nil
+		return partitioner{p.Hash, p.Ranges, scan.NewSeparator(p.Separator), keyType, reducers, math.MaxUint64 / uint64(reducers)}, nil
 	default:
 		return partitioner{}, fault.New(fault.Final, "this version of Sluice has no partitioner %q", p.Hash)
 	}
 }
 
 func (p *partitioner) of(key []byte) int {
+	if p.hash != plan.XXH3 {
+		return p.likeHadoop(key)
+	}
+	// This is the hash modulo reducers. The quotient is right or one too small.
+	hash, reducers := xxh3.Hash(key), uint64(p.reducers)
+	quotient, _ := bits.Mul64(hash, p.reciprocal)
+	rest := hash - quotient*reducers
+	return int(min(rest, rest-reducers))
+}
+
+func (p *partitioner) likeHadoop(key []byte) int {
 	var h uint32
 	switch p.hash {
-	case plan.XXH3:
-		return int(xxh3.Hash(key) % uint64(p.reducers))
 	case plan.BytesHash:
 		if p.keyType == plan.Long {
 			h = uint32(binary.BigEndian.Uint64(key))

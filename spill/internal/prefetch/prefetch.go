@@ -1,16 +1,21 @@
-// Package prefetch loads scattered memory into the CPU cache before it is needed, so that the cache misses overlap. It
-// never changes a result, and an index out of range is harmless.
+// Package prefetch loads scattered memory into the CPU cache before it is needed. It never changes a result, and a place
+// out of range is harmless.
+//
+// A loop should prefetch for the item that is Ahead of the one it works on. Its work then hides the cache misses, which
+// takes half the time of prefetching a batch and then working on it.
 package prefetch
 
-const lineBytes = 64
-
-// Spans prefetches data[offset+from : offset+to] for each offset.
-func Spans(data []byte, offsets []uint32, from, to int) {
-	for shift := from; shift < to-1; shift += lineBytes {
-		shifted(data, offsets, shift)
-	}
-	shifted(data, offsets, to-1)
-}
+const (
+	// Ahead is about as many cache misses as a core can have outstanding.
+	Ahead = 16
+	// Together is how many prefetches should be adjacent if they also miss the TLB. Each then waits for its page walk,
+	// and only adjacent ones overlap.
+	Together = 4
+)
 
 // Items prefetches the start of items[index] for each index.
-func Items[T any](items []T, indexes []uint32) { shifted(items, indexes, 0) }
+func Items[T any](items []T, indexes []uint32) {
+	for _, index := range indexes {
+		Item(items, index)
+	}
+}

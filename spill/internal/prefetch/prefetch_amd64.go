@@ -4,14 +4,18 @@ package prefetch
 
 import "unsafe"
 
-func shifted[T any](items []T, indexes []uint32, shift int) {
+// Item prefetches the start of items[index].
+func Item[T any](items []T, index uint32) {
 	var item T
-	size := unsafe.Sizeof(item)
-	intoSecondLevel(uintptr(unsafe.Pointer(unsafe.SliceData(items)))+uintptr(shift)*size, size, indexes)
+	line(uintptr(unsafe.Pointer(unsafe.SliceData(items))) + uintptr(index)*unsafe.Sizeof(item))
 }
 
-// intoSecondLevel prefetches base + size*index into the L2 cache for each index, and cannot fault. L2 can have about
-// three times as many misses outstanding as L1, which an ordinary load uses.
-//
-//go:noescape
-func intoSecondLevel(base, size uintptr, indexes []uint32)
+// Span prefetches data[at : at+size].
+func Span(data []byte, at, size uint32) {
+	lines(uintptr(unsafe.Pointer(unsafe.SliceData(data)))+uintptr(at), uintptr(size))
+}
+
+// line and lines are in assembly, since Go has no prefetch instruction. They cannot fault.
+func line(address uintptr)
+
+func lines(address, size uintptr)

@@ -2,22 +2,23 @@
 
 #include "textflag.h"
 
-// func intoSecondLevel(base, size uintptr, indexes []uint32)
-TEXT ·intoSecondLevel(SB), NOSPLIT, $0-40
-	MOVQ base+0(FP), AX
+// func line(address uintptr)
+TEXT ·line(SB), NOSPLIT, $0-8
+	MOVQ       address+0(FP), AX
+	PREFETCHT0 (AX)
+	RET
+
+// func lines(address, size uintptr)
+// The number of steps depends only on the size, so that it is predictable.
+TEXT ·lines(SB), NOSPLIT, $0-16
+	MOVQ address+0(FP), AX
 	MOVQ size+8(FP), BX
-	MOVQ indexes_base+16(FP), SI
-	MOVQ indexes_len+24(FP), CX
-	LEAQ (SI)(CX*4), DI
-	JMP  test
+	LEAQ -1(AX)(BX*1), BX
 
 next:
-	MOVL       (SI), DX
-	IMULQ      BX, DX
-	PREFETCHT1 (AX)(DX*1)
-	ADDQ       $4, SI
-
-test:
-	CMPQ SI, DI
-	JB   next
+	PREFETCHT0 (AX)
+	ADDQ       $64, AX
+	CMPQ       AX, BX
+	JLT        next
+	PREFETCHT0 (BX)
 	RET

@@ -4,12 +4,19 @@ package prefetch
 
 import "runtime"
 
-// shifted prefetches with ordinary loads. No branch depends on their results, so they overlap.
-func shifted[T any](items []T, indexes []uint32, shift int) {
-	if len(items) == 0 {
-		return
+const lineBytes = 64
+
+// Item prefetches the start of items[index] with an ordinary load. No branch depends on its result, so loads overlap.
+func Item[T any](items []T, index uint32) {
+	if uint(index) < uint(len(items)) {
+		runtime.KeepAlive(items[index])
 	}
-	for _, index := range indexes {
-		runtime.KeepAlive(items[min(uint(int(index)+shift), uint(len(items)-1))])
+}
+
+// Span prefetches data[at : at+size].
+func Span(data []byte, at, size uint32) {
+	for offset := uint32(0); offset < size; offset += lineBytes {
+		Item(data, at+offset)
 	}
+	Item(data, at+size-1)
 }

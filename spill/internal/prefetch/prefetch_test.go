@@ -10,9 +10,10 @@ func TestAnyPlaceIsHarmlessAndAllocatesNothing(t *testing.T) {
 	places := []uint32{0, 1, 99, 100, 1 << 20, math.MaxUint32}
 	data, items := make([]byte, 100), make([][4]uint64, 100)
 	allocations := testing.AllocsPerRun(1, func() {
-		Spans(data, places, -10, 300)
-		Spans(nil, places, -10, 300)
-		Spans(data, nil, 0, 1)
+		for _, at := range places {
+			Span(data, at, 300)
+			Span(nil, at, 0)
+		}
 		Items(items, places)
 	})
 	if allocations != 0 {
