@@ -9,6 +9,7 @@ import (
 // Zstandard and LZ4 files are series of frames. Their libraries read past the end of a frame, so each is given exactly one
 // frame, and Reader decides what to do with the bytes that follow.
 const (
+	zstdMagic      = "\x28\xb5\x2f\xfd"
 	lz4FrameMagic  = "\x04\x22\x4d\x18"
 	lz4LegacyMagic = "\x02\x21\x4c\x18"
 	// skippableHeaderBytes covers a skippable frame's magic number and length.

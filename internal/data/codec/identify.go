@@ -123,7 +123,7 @@ func isTruncatedMagic(name string, head []byte) bool {
 	if len(head) == 0 || len(head) >= longest {
 		return false
 	}
-	magic := map[plan.Codec]string{plan.Gzip: gzipMagic, plan.Bzip2: "BZh", plan.Zstd: "\x28\xb5\x2f\xfd", plan.XZ: "\xfd7zXZ\x00"}[Of(name, All())]
+	magic := map[plan.Codec]string{plan.Gzip: gzipMagic, plan.Bzip2: "BZh", plan.Zstd: zstdMagic, plan.XZ: "\xfd7zXZ\x00"}[Of(name, All())]
 	shared := min(len(magic), len(head))
 	return shared > 0 && magic[:shared] == string(head[:shared])
 }

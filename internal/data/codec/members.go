@@ -28,7 +28,7 @@ const bgzipMagic = gzipMagic + "\x08\x04"
 
 var memberSyntaxes = map[plan.Codec]memberSyntax{
 	plan.Gzip: {bgzipMagic, skipBgzipBlock},
-	plan.Zstd: {"\x28\xb5\x2f\xfd", skipZstdFrame},
+	plan.Zstd: {zstdMagic, skipZstdFrame},
 }
 
 // skipBgzipBlock reads the length from the header's "BC" field (SAM specification, section 4.1).

@@ -44,8 +44,12 @@ type Reader struct {
 	declaredWindow, produced int64
 	// restart is the start of the current member, or a later restart point that has been recorded.
 	restart plan.Restart
-	// rangeEnd and boundary are math.MaxInt64, except after ResetRange.
+	// rangeEnd and boundary are math.MaxInt64, except when reading a range.
 	rangeEnd, boundary int64
+	// blocks is the range of ResetBlocks, until it has ended. dropping is set before it, and dropped is the text there.
+	blocks   *plan.Extent
+	dropping bool
+	dropped  int64
 
 	gzip     gzip.Reader
 	zstd     *zstd.Decoder
@@ -76,6 +80,7 @@ func (r *Reader) Reset(file io.Reader, codec plan.Codec) {
 	r.codec, r.source, r.member, r.err = codec, source{Reader: file}, nil, nil
 	r.declaredWindow, r.produced, r.Marks = 0, 0, nil
 	r.rangeEnd, r.boundary = math.MaxInt64, math.MaxInt64
+	r.blocks, r.dropping, r.dropped = nil, false, 0
 	if r.stored == nil {
 		r.stored = bufio.NewReaderSize(nil, storedBytes)
 	}
@@ -89,6 +94,9 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 	for n == 0 && len(p) > 0 && r.err == nil {
 		n, err = r.member.Read(p)
 		r.produced += int64(n)
+		if r.dropping {
+			n = 0
+		}
 		if errors.Is(err, io.EOF) {
 			err = r.nextMember()
 		} else if r.Cuts != nil {

@@ -39,7 +39,10 @@ func (r *Reader) zstdFrame(magic []byte) (io.Reader, error) {
 		return nil, err
 	}
 	_, _ = r.stored.Discard(header.HeaderSize)
-	blocks := &frame{stored: r.stored, nextBlock: func() (int, bool, error) { return zstdBlock(r.stored, header.HasCheckSum) }}
+	blocks := &frame{stored: r.stored, nextBlock: func() (int, bool, error) {
+		r.enterBlock()
+		return zstdBlock(r.stored, header.HasCheckSum)
+	}}
 	if r.zstd == nil {
 		var err error
 		r.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<41))

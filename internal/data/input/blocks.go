@@ -15,8 +15,8 @@ import (
 	"sluice/internal/storage/stores"
 )
 
-// A file of independent blocks is split without decompressing it: bzip2 at arbitrary offsets, and gzip or zstd of many
-// members at their starts. A piece owns the compressed blocks that start within it. As in Hadoop, it skips the text up to
+// A file of blocks is split without decompressing it: bzip2 and zstd at arbitrary offsets, and gzip or zstd of
+// many members at their starts. A piece owns the compressed blocks that start within it. As in Hadoop, it skips the text up to
 // its first terminator and reads past its last block up to the next terminator: if two blocks hold "a\nb" and "c\nd\n",
 // the first piece gives a and bc, and the second gives d.
 
@@ -48,11 +48,36 @@ func (s *Inspector) splitCompressed(ctx context.Context, f *FileSplit) error {
 		if starts != nil {
 			return s.splitByBlocks(ctx, f, starts)
 		}
+		if s.Codec == plan.Zstd && !f.NoPass {
+			return s.splitWithinFrames(ctx, f, storage.NewReaderAt(ctx, files, s.File))
+		}
 	}
 	if f.NoPass {
 		return nil
 	}
 	return s.splitAtRestarts(ctx, f)
+}
+
+// splitWithinFrames splits a zstd file between blocks, and gives each piece the start of its frame to decompress from.
+func (s *Inspector) splitWithinFrames(ctx context.Context, f *FileSplit, file io.ReaderAt) error {
+	starts, err := codec.FrameStarts(file, f.Cuts)
+	if err != nil {
+		return err
+	}
+	var cuts []int64
+	frameOf, last := map[int64]int64{}, int64(0)
+	for i, cut := range f.Cuts {
+		if cut-starts[i] <= maxSkipRatio*(cut-last) {
+			cuts, frameOf[cut], last = append(cuts, cut), starts[i], cut
+		}
+	}
+	if err := s.splitByBlocks(ctx, f, cuts); err != nil || len(f.Pieces) < 2 {
+		return err
+	}
+	for i := range f.Pieces {
+		f.Pieces[i].Restart = &plan.Restart{Stored: frameOf[f.Pieces[i].Start]}
+	}
+	return nil
 }
 
 // splitByBlocks makes one piece between each pair of adjacent cuts, unless the charset cannot be decoded from the
@@ -99,13 +124,21 @@ func (f *feeder) openBlocks(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := f.openStored(ctx, piece.Start, f.File.Size); err != nil {
+	from := piece.Start
+	if piece.Restart != nil {
+		from = piece.Restart.Stored
+	}
+	if err := f.openStored(ctx, from, f.File.Size); err != nil {
 		return err
 	}
 	text := &blockRecords{midway: piece.Start > 0}
-	if codecName := unpack.CodecOf(f.File, f.settings); codec.Splittable(codecName) {
+	switch codecName := unpack.CodecOf(f.File, f.settings); {
+	case codec.Splittable(codecName):
 		text.blocks = codec.NewRangeReader(codecName, &f.Stored, piece.Start, piece.End)
-	} else {
+	case piece.Restart != nil:
+		f.OuterDecompressor().ResetBlocks(&f.Stored, from, piece.Start, piece.End)
+		text.blocks = f.OuterDecompressor()
+	default:
 		f.OuterDecompressor().ResetRange(&f.Stored, codecName, piece.Start, piece.End)
 		text.blocks = f.OuterDecompressor()
 	}

@@ -110,7 +110,10 @@ func LineCount(settings plan.Format, text []byte) int64 {
 // read the file up to the piece's end.
 func FirstLine(ctx context.Context, settings plan.Format, piece plan.Piece) (int64, error) {
 	upToEnd := piece
-	upToEnd.Start, upToEnd.Restart = 0, nil
+	upToEnd.Start = 0
+	if piece.Restart != nil {
+		upToEnd.Restart = &plan.Restart{}
+	}
 	if piece.Exact != nil {
 		upToEnd.Exact = &plan.Extent{End: piece.Exact.End}
 	}

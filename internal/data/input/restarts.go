@@ -9,7 +9,7 @@ import (
 	"sluice/internal/plan"
 )
 
-// A gzip or zstd file is split by decompressing it up to its last cut. That pass finds the record boundaries just as in a
+// A gzip or zstd file that blocks.go cannot split is decompressed up to its last cut. That pass finds the record boundaries just as in a
 // plain file, whatever the format, and a restart point before each (see codec.Mark). Each piece is then an exact range of
 // the text, which a map reads from the restart point on.
 

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,17 +44,11 @@ var packings = []packing{
 		}
 		return packed
 	}, false},
-	{"zstd", ".zst", func(t *testing.T, parts []string) []byte {
-		var packed bytes.Buffer
-		w, err := zstd.NewWriter(&packed, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<16))
-		must(t, err)
-		for _, part := range parts {
-			_, _ = w.Write([]byte(part))
-			must(t, w.Flush())
-		}
-		must(t, w.Close())
-		return packed.Bytes()
-	}, true},
+	{"zstd", ".zst", flushedZstd, false},
+	{"large zstd frames", ".zst", func(t *testing.T, parts []string) []byte {
+		third := len(parts) / 3
+		return slices.Concat(flushedZstd(t, parts[:third]), flushedZstd(t, parts[third:2*third]), []byte{0, 0}, flushedZstd(t, parts[2*third:]))
+	}, false},
 	{"pzstd", ".zst", func(t *testing.T, parts []string) (packed []byte) {
 		w, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<16))
 		must(t, err)
@@ -62,6 +57,18 @@ var packings = []packing{
 		}
 		return packed
 	}, false},
+}
+
+func flushedZstd(t *testing.T, parts []string) []byte {
+	var packed bytes.Buffer
+	w, err := zstd.NewWriter(&packed, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<16))
+	must(t, err)
+	for _, part := range parts {
+		_, _ = w.Write([]byte(part))
+		must(t, w.Flush())
+	}
+	must(t, w.Close())
+	return packed.Bytes()
 }
 
 func flushedGzip(t *testing.T, extra []byte, parts ...string) []byte {
