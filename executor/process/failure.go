@@ -35,6 +35,10 @@ func Describe(err error, role string, command pipes.Command, result pipes.Result
 	if errors.Is(err, pipes.ErrUnenforceable) {
 		failure := fault.New(fault.Final, "the %s was not started: %w", role, err)
 		failure.Next = "run the job on a host that can, or without that setting"
+		if command.Overlay != "" {
+			failure.Next = `with format = "paths", the overlay shows this host's copies of the input at their original paths: ` +
+				"use hosts that allow namespaces; under --slurm, input on a shared file system needs no copies"
+		}
 		return failure
 	}
 	ended, ok := errors.AsType[*pipes.Error](err)

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/transform"
-
 	"sluice/executor/process"
 	"sluice/internal/data/input"
 	"sluice/internal/data/record"
@@ -34,8 +32,6 @@ type flow struct {
 	input func() string
 	// read receives the numbers of lines and bytes that feed has read, if the flow is a mapper's.
 	read *input.Stats
-	// filter, if set, is applied to the command's output.
-	filter transform.Transformer
 	// overlay, if set, shows the command copies of its input files at their original paths.
 	overlay *copiesOverlay
 	// digest, if set, gets a copy of the command's output.
@@ -141,9 +137,6 @@ func (f flow) feedConverted(stdin io.Writer) error {
 
 func (f flow) drainTo(out io.ReaderFrom) func(io.Reader) error {
 	return func(stdout io.Reader) error {
-		if f.filter != nil {
-			stdout = transform.NewReader(stdout, f.filter)
-		}
 		if f.digest != nil {
 			stdout = io.TeeReader(stdout, f.digest)
 		}

@@ -131,13 +131,10 @@ func (r *runningAttempt) mapperFlow(ctx context.Context) (flow, error) {
 		if split, err = r.localize(ctx); err != nil {
 			return flow{}, err
 		}
-		if overlay, r.paths, err = r.hideCopies(ctx, split); err != nil {
-			return flow{}, err
-		}
+		overlay = r.overlayOf(split)
 	}
 	return flow{
-		role: "mapper", command: r.Source().Mapper, from: format.Framing(), input: r.describeSplit, read: read,
-		overlay: overlay, filter: r.paths.stdoutFilter(),
+		role: "mapper", command: r.Source().Mapper, from: format.Framing(), input: r.describeSplit, read: read, overlay: overlay,
 		feed: func(w io.Writer) (err error) {
 			if r.withholdsHeader() {
 				w = input.SkipBytes(w, len(r.Split().Header)+len("\n"))

@@ -36,8 +36,6 @@ type runningAttempt struct {
 	shipped  depend.Shipped
 	observed *depend.Recorder
 	stats    attemptStats
-	// paths is set if the mapper is given the paths of copies of a launching machine's files.
-	paths *pathRestorer
 	// shareEnv is the rest of the environment, which is known only once the attempt has its slot.
 	shareEnv []string
 
@@ -184,7 +182,7 @@ func (r *runningAttempt) runOnce(ctx context.Context) (result protocol.TaskResul
 		return protocol.TaskResult{}, err
 	}
 	result.Counters, result.CommandTime = r.stats.counters, r.stats.commandCPU
-	result.Spent.Commands, result.Warnings = r.stats.commandWall, r.paths.warnings()
+	result.Spent.Commands = r.stats.commandWall
 	if size := r.Progress.Report().Partition; size != nil {
 		result.HotKey = size.HotKey
 	}

@@ -38,11 +38,6 @@ func (r *runningAttempt) stageTaskFiles(ctx context.Context) ([]plan.Part, error
 	if len(names) == 0 || err != nil || r.repeatsFirstRound() {
 		return nil, err
 	}
-	if r.paths != nil {
-		if names, err = r.paths.restoreFiles(r.dir.output(), names); err != nil {
-			return nil, err
-		}
-	}
 	staged, err := output.NewAttempt(storage.WithFileSettings(ctx, r.Plan.Output.NewFiles), r.Staging, r.ID+".task", plan.Sink{})
 	if err != nil {
 		return nil, err

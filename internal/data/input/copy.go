@@ -83,17 +83,9 @@ func Localize(ctx context.Context, settings plan.Format, split plan.Split, folde
 // launcherFolder is where Localize puts the files of the machine that launched this one, each at its whole path.
 const launcherFolder = "launcher"
 
-// RestorePaths returns a filter for a mapper's stdout, given the split before and after Localize. It turns the path of a copy
-// back into the file's path on the launching machine, so that a mapper such as `xargs wc -l` prints what it would in a local
-// run. The filter is nil if there is no such copy.
-func RestorePaths(original, localized plan.Split, folder string) transform.Transformer {
-	for i, piece := range original.Pieces {
-		if !storage.IsURL(piece.File.Location) && localized.Pieces[i].File.Location != piece.File.Location {
-			return textRemover{text: []byte(filepath.Join(folder, launcherFolder))}
-		}
-	}
-	return nil
-}
+// RestorePaths returns a filter that turns the paths of Localize's copies back into the launching machine's own. The copies
+// are at their whole paths below root.
+func RestorePaths(root string) transform.Transformer { return textRemover{text: []byte(root)} }
 
 // A textRemover deletes each occurrence of a text from a stream.
 type textRemover struct {

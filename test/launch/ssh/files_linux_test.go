@@ -155,10 +155,7 @@ func TestAMapperSeesCopiesAtTheirOriginalPaths(t *testing.T) {
 	s.Write("job.toml", pathsJob)
 	s.Write("sandboxed.toml", "sandbox = true\n"+pathsJob)
 	results := func(job string, args ...string) map[string]string {
-		ran := s.run(append([]string{job, "--output", "out", "--if-exists", "replace", "--slots", "1"}, args...)...)
-		if text := strings.Join(ran.Warnings, "\n"); strings.Contains(text, "temporary copies") {
-			t.Error(text)
-		}
+		s.run(append([]string{job, "--output", "out", "--if-exists", "replace", "--slots", "1"}, args...)...)
 		files, _ := s.result("out")
 		return files
 	}
