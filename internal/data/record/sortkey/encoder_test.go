@@ -1,6 +1,10 @@
 package sortkey
 
 import (
+	"bytes"
+	"encoding/binary"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,6 +54,28 @@ func TestSortKeysAreCompact(t *testing.T) {
 	o := NewEncoder(plan.Order{Keys: keys})
 	if key := o.Append(nil, nil, []byte("user-0001234\t1790001234\t/a")); len(key) > 19 {
 		t.Errorf("the key %q takes %d bytes", key, len(key))
+	}
+}
+
+// Only a text with spare capacity takes the path of packInteger.
+func TestANumberIsEncodedTheSameWhateverFollowsIt(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for range 50_000 {
+		alphabet := []string{"0123456789", "0001", "0123456789999.- /:\xb1"}[r.IntN(3)]
+		memory := make([]byte, 40)
+		for i := range memory {
+			memory[i] = alphabet[r.IntN(len(alphabet))]
+		}
+		text := memory[:r.IntN(19)]
+		if got, want := appendDecimal([]byte("k"), text), appendDecimal([]byte("k"), slices.Clip(text)); !bytes.Equal(got, want) {
+			t.Fatalf("%q, at the start of %q, is encoded as %x and not %x", text, memory, got, want)
+		}
+		if pairs, isInteger := packInteger(text); isInteger {
+			want := appendDigits(nil, text, nil)
+			if want[len(want)-1]++; !bytes.HasPrefix(binary.LittleEndian.AppendUint64(nil, pairs), want) {
+				t.Fatalf("%q is packed as %x, want %x", text, pairs, want)
+			}
+		}
 	}
 }
 

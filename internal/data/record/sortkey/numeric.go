@@ -2,8 +2,10 @@ package sortkey
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"sluice/internal/data/record/scan"
+	"sluice/internal/data/simd"
 )
 
 // The first byte of an encoded number. A negative number is encoded as its magnitude with every bit inverted.
@@ -15,6 +17,11 @@ const (
 
 // appendDecimal encodes the number that text starts with, as sort -n reads it. Text with no number counts as zero.
 func appendDecimal(dst, text []byte) []byte {
+	if pairs, isInteger := packInteger(text); isInteger {
+		size := (bits.Len64(pairs^lowBits) + 7) / 8
+		dst = binary.LittleEndian.AppendUint64(append(dst, shortNumber+byte(len(text))), pairs-1<<(8*uint(size-1)&63))
+		return dst[:len(dst)-8+size]
+	}
 	for len(text) > 0 && (text[0] == ' ' || text[0] == '\t' || text[0] == '\n') {
 		text = text[1:]
 	}
@@ -40,6 +47,28 @@ func appendDecimal(dst, text []byte) []byte {
 	return dst
 }
 
+const lowBits = 0x0101010101010101
+
+// packInteger is appendDigitPairs for the commonest numbers: up to 16 digits, the first of which is not zero. It pads them
+// with zeros, and does not branch on their length. It needs 16 bytes of capacity.
+func packInteger(text []byte) (pairs uint64, isInteger bool) {
+	if len(text) == 0 || len(text) > 16 || cap(text) < 16 || text[0] == '0' {
+		return 0, false
+	}
+	width := 8 * uint(len(text))
+	first := (binary.LittleEndian.Uint64(text[:16]) ^ simd.Zeros) &^ (^uint64(0) << width)
+	second := (binary.LittleEndian.Uint64(text[8:16]) ^ simd.Zeros) & (^uint64(0) >> (128 - width))
+	return uint64(packWord(first)) | uint64(packWord(second))<<32, simd.NonDigits(first)|simd.NonDigits(second) == 0
+}
+
+// packWord applies packDigits to each 16-bit lane of a word of digits, and then gathers the lanes' low bytes.
+func packWord(word uint64) uint32 {
+	const quarters = 0x0001000100010001
+	word = word&(0xf*quarters)*20 + word>>8&(0xf*quarters)*2 + quarters
+	word |= word >> 8
+	return uint32(word&0xffff | word>>16&0xffff0000)
+}
+
 // appendDigits packs the digits of whole and fraction, which must not all be zero, and drops trailing zeros. Each pair
 // of digits d becomes the byte 2d+1, or 2d for the last pair, which marks the end: 1234500 is 25, 69, 100.
 func appendDigits(dst, whole, fraction []byte) []byte {
@@ -61,12 +90,7 @@ func appendDigits(dst, whole, fraction []byte) []byte {
 
 func appendDigitPairs(dst, digits []byte) (_, odd []byte) {
 	for ; len(digits) >= 8; digits = digits[8:] {
-		// Apply packDigits to each 16-bit lane of a word, and then gather the lanes' low bytes.
-		const quarters = 0x0001000100010001
-		word := binary.LittleEndian.Uint64(digits)
-		word = word&(0xf*quarters)*20 + word>>8&(0xf*quarters)*2 + quarters
-		word |= word >> 8
-		dst = binary.LittleEndian.AppendUint32(dst, uint32(word&0xffff|word>>16&0xffff0000))
+		dst = binary.LittleEndian.AppendUint32(dst, packWord(binary.LittleEndian.Uint64(digits)))
 	}
 	for ; len(digits) >= 2; digits = digits[2:] {
 		dst = append(dst, packDigits(digits[0], digits[1]))
