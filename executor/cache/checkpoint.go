@@ -16,6 +16,7 @@ import (
 	"sluice/internal/protocol"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -124,11 +125,26 @@ func (c *Cache) EndRun(name, jobID string, gone func()) error {
 	}
 	c.runs.Unlock()
 	gone()
+	removeBodies(discarded)
 	err = errors.Join(err, workdir.RemoveAll(discarded))
 	if err == nil && checkpoint.link != "" && checkpoint.isExpired() {
 		err = checkpoint.removeLink()
 	}
 	return err
+}
+
+// removeBodies deletes a folder's linked files several at a time. The job's exit waits for this, and freeing a large file
+// takes a core or a round trip to the disk. The removal of the folder reports any failure.
+func removeBodies(folder string) {
+	var removals errgroup.Group
+	removals.SetLimit(8)
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), bodySuffix) {
+			removals.Go(func() error { return os.Remove(filepath.Join(folder, entry.Name())) })
+		}
+	}
+	_ = removals.Wait()
 }
 
 // ClearCheckpoints deletes all checkpoints, and returns their size.
