@@ -53,18 +53,17 @@ func typeOf(leaf *node, asJSON bool) (valueType, error) {
 		t.width = int(leaf.element.TypeLength.V)
 	}
 	logical := logicalType(leaf.element)
-	if _, ok := logical.(*format.DecimalType); ok {
-		t.maxBytes = maxDecimalBytes
+	decimal, isDecimal := logical.(*format.DecimalType)
+	if isDecimal {
+		t.maxBytes, t.scale = maxDecimalBytes, int(decimal.Scale)
 	}
 	if t.physical == format.ByteArray || t.width > 0 && t.width <= t.maxBytes {
 		t.format = t.formatterFor(logical, asJSON)
 	}
 	annotation, _ := logical.(*format.IntType)
-	t.isInteger = (t.physical == format.Int32 || t.physical == format.Int64) && (logical == nil || annotation != nil && annotation.IsSigned)
-	t.isNumber = t.isInteger
-	if decimal, ok := logical.(*format.DecimalType); ok {
-		t.isNumber, t.scale = t.physical == format.Int32 || t.physical == format.Int64, int(decimal.Scale)
-	}
+	storesInteger := t.physical == format.Int32 || t.physical == format.Int64
+	t.isInteger = storesInteger && (logical == nil || annotation != nil && annotation.IsSigned)
+	t.isNumber = t.isInteger || storesInteger && isDecimal
 	if t.format == nil {
 		return t, unsupported("has column %q of the type %v stored as %v, which Sluice cannot read", leaf.path, logical, t.physical)
 	}
