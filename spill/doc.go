@@ -6,9 +6,9 @@
 // [Inbox.Merge]. Both work in a [Buffer], which is reused from task to task. A record passes through these files:
 //
 //	duplicates.go   counts copies of frequent short records, and passes each on once
-//	ringbuffer.go   copies the record into the sort buffer (entry.go), and decides when to spill
+//	sortbuffer.go   copies the record into the sort buffer (entry.go), which is spilled when it is full
 //	hashgroup.go    appends the value to its key's list instead, if keys repeat
-//	radixsort.go    SORTS the buffered keys of each partition
+//	radixsort.go    SORTS the buffered keys of each partition (see also alphabet.go)
 //	spillwriter.go  writes them to a run on disk, in the format of run.go and segment.go
 //	merge.go        merges runs with a loser tree (losertree.go, offsetvalue.go), in maps and in reduces
 //	reduceinput.go  holds a reduce's segments, and streams their merged records out through decode.go

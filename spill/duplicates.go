@@ -21,12 +21,14 @@ const (
 	maxCredit = 8
 	// batchLimit bounds the records that are queued for output.
 	batchLimit = 2048
-	cacheBatch = 512
+	// probeBatch is how many records are packed and hashed before they are looked up.
+	probeBatch = 512
 	// maxQueuedBytes is the longest record that is copied into the output queue.
 	maxQueuedBytes = 256
-	// The cache is judged on trials of trialRecords records. If it removes less than a third of them as duplicates, it
-	// is bypassed for the next bypassRecords records.
+	// The cache is judged on trials of trialRecords records, or fewer once it has emitted trialBytes. If it removes less
+	// than a third of them as duplicates, it is bypassed for the next bypassRecords records.
 	trialRecords  = 64 << 10
+	trialBytes    = 16 * trialRecords
 	bypassRecords = 63 * trialRecords
 	// trialsToGrow spares a small map the cost of clearing a large cache.
 	trialsToGrow = 4
@@ -45,10 +47,10 @@ type duplicateCache struct {
 	repeats []uint32
 	// taken and emitted count the records that entered and left the cache in the current trial. bypass is the number
 	// of records that are still to skip the cache.
-	taken, emitted, bypass int
+	taken, emitted, emittedBytes, bypass int
 	// trials counts the trials that the cache has passed in a row.
 	trials int
-	probes *probes
+	probes []probe
 }
 
 // A cachedRecord holds a record's bytes. The low byte of second holds the key's length and the record's length.
@@ -65,12 +67,12 @@ func (c *duplicateCache) add(data []byte, records []Record) error {
 		return c.emit(data, records, nil)
 	}
 	if c.slots == nil {
-		c.probes = new(probes)
+		c.probes = make([]probe, probeBatch+prefetch.Ahead+prefetch.Together) // The prefetches look past the last.
 		c.resize(firstCachedRecords)
 	}
 	c.taken += len(records)
 	for len(records) > 0 {
-		n := c.count(data, records[:min(len(records), cacheBatch)])
+		n := c.count(data, records[:min(len(records), probeBatch)])
 		if err := c.emitQueue(); err != nil {
 			return err
 		}
@@ -82,11 +84,11 @@ func (c *duplicateCache) add(data []byte, records []Record) error {
 		}
 		records = records[n:]
 	}
-	if c.taken < trialRecords {
+	if c.taken < trialRecords && c.emittedBytes < trialBytes {
 		return nil
 	}
 	worthwhile, missesOften := 3*c.emitted < 2*c.taken, minMissRatio*c.emitted > c.taken
-	c.taken, c.emitted, c.trials = 0, 0, c.trials+1
+	c.taken, c.emitted, c.emittedBytes, c.trials = 0, 0, 0, c.trials+1
 	size := len(c.all)
 	switch {
 	case !worthwhile:
@@ -113,12 +115,10 @@ type probe struct {
 	hash          uint32
 }
 
-type probes [cacheBatch + 2*prefetch.Ahead]probe
-
 // count passes records through the cache, and returns how many it took. It stops before a record that must go to
 // emitUncached.
 func (c *duplicateCache) count(data []byte, records []Record) (taken int) {
-	slots, probes := c.slots, c.probes[:makeProbes(c.probes, data, records)]
+	slots, probes := c.slots, c.probes[:makeProbes((*[probeBatch]probe)(c.probes), data, records)]
 	mask, scattered := uint32(len(slots)-1), len(slots) > firstCachedRecords
 	for i := range probes {
 		if scattered && i%prefetch.Together == 0 {
@@ -137,7 +137,7 @@ func (c *duplicateCache) count(data []byte, records []Record) (taken int) {
 	return len(probes)
 }
 
-func makeProbes(probes *probes, data []byte, records []Record) int {
+func makeProbes(probes *[probeBatch]probe, data []byte, records []Record) int {
 	data = data[:cap(data)]
 	for i, r := range records {
 		size, keyLen := uint(r.End-r.Key), uint(r.Value-r.Key)
@@ -146,7 +146,7 @@ func makeProbes(probes *probes, data []byte, records []Record) int {
 		}
 		text := (*[16]byte)(data[r.Key:])
 		first, second := binary.LittleEndian.Uint64(text[:]), binary.LittleEndian.Uint64(text[8:])
-		p := &probes[i%cacheBatch]
+		p := &probes[i%probeBatch]
 		p.hash = hashShort(firstBytes(first, second, keyLen))
 		p.first, second = firstBytes(first, second, size)
 		p.second = second<<8 | uint64(keyLen<<4|size)
@@ -208,14 +208,14 @@ func (c *duplicateCache) emitUncached(data []byte, record []Record) error {
 	if err := c.emitQueue(); err != nil {
 		return err
 	}
-	c.emitted++
+	c.emitted, c.emittedBytes = c.emitted+1, c.emittedBytes+int(record[0].End-record[0].Key)
 	return c.emit(data, record, nil)
 }
 
 func (c *duplicateCache) emitQueue() error {
 	out, repeats := c.out, c.repeats
 	c.out, c.repeats = Batch{out.Data[:0], out.Records[:0]}, repeats[:0]
-	c.emitted += len(repeats)
+	c.emitted, c.emittedBytes = c.emitted+len(repeats), c.emittedBytes+len(out.Data)
 	return c.emit(out.Data, out.Records, repeats)
 }
 
@@ -231,6 +231,6 @@ func (c *duplicateCache) flush() error {
 		}
 	}
 	err := c.emitQueue()
-	c.emitted = 0
+	c.emitted, c.emittedBytes = 0, 0
 	return err
 }

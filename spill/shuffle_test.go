@@ -226,6 +226,39 @@ func TestRepeatedRecordsAreStoredAsACount(t *testing.T) {
 	}
 }
 
+// Enough keys to be densified, from alphabets that differ by position, with and without a long shared start.
+func TestManyKeysOfUnevenAlphabets(t *testing.T) {
+	r := rand.New(rand.NewSource(*firstSeed))
+	for range 8 {
+		sizes := make([]int, 1+r.Intn(12))
+		for i := range sizes {
+			sizes[i] = 1 << r.Intn(9)
+		}
+		pairs := make([]pair, 5*minDensified)
+		for i := range pairs {
+			key := []byte([]string{"", "a shared start"}[r.Intn(2)])
+			for _, size := range sizes[r.Intn(2):] {
+				key = append(key, byte(255-37*r.Intn(size)))
+			}
+			pairs[i] = pair{string(key), fmt.Sprintln("", i)}
+		}
+		checkShuffle(t, r, newBuffer(t, 1<<20), Config{Partitions: 1, Partition: partitioner(1)}, [][]pair{pairs})
+	}
+}
+
+func TestShortAndLongRecordsBothFillTheBuffer(t *testing.T) {
+	const size = 1 << 20
+	for _, valueBytes := range []int{1, 1000} {
+		pairs := make([]pair, size*3/4/(entryHeaderBytes+2*pointerBytes+6+valueBytes))
+		for i := range pairs {
+			pairs[i] = pair{fmt.Sprintf("%06d", i), strings.Repeat("\n", valueBytes)}
+		}
+		if _, spills := sortMap(t, rand.New(rand.NewSource(1)), newBuffer(t, size), Config{Partitions: 1}, pairs); spills != 1 {
+			t.Errorf("values of %d bytes spilled %d times", valueBytes, spills)
+		}
+	}
+}
+
 // sumByUpperKey is a combiner that changes keys, and so their partitions.
 func sumByUpperKey(stream func(io.Writer) (int64, error), add func(Batch) error) error {
 	var in strings.Builder
@@ -277,7 +310,7 @@ func TestCombinerOutputIsPartitionedSortedAndCombinedAgain(t *testing.T) {
 	}
 }
 
-func TestFailedBackgroundSpillSurfaces(t *testing.T) {
+func TestFailedSpillSurfaces(t *testing.T) {
 	failure := errors.New("combiner failed")
 	cancelled, cancel := context.WithCancelCause(t.Context())
 	cancel(failure)

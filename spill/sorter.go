@@ -24,8 +24,7 @@ type Record struct {
 type Config struct {
 	// Partitions is from 1 to 65,536.
 	Partitions int
-	// Partition must give records with equal keys the same number, below Partitions. If there is a combiner, two
-	// goroutines may call it at once.
+	// Partition must give records with equal keys the same number, below Partitions.
 	Partition func(key, value []byte) int
 	// HideKeys leaves keys out when records are written to a combiner or reducer. It is for keys that only encode a
 	// sort order, where the value holds the whole record.

@@ -158,18 +158,13 @@ func (r *runningAttempt) mapAndSort(ctx context.Context, buffer *spill.Buffer, t
 		return "", err
 	}
 	shuffle.SetBounds(r.Layout)
-	// A combiner runs concurrently with the mapper, and must be stopped if the mapper fails.
-	ctx, cancel := context.WithCancel(ctx)
 	mapped, combined := xxh3.New(), xxh3.New()
 	config := r.sortConfig(shuffle)
 	if assignment.External(r.stage.Shuffle.Combiner) != nil {
 		config.Combine = r.combiner(ctx, shuffle, combined)
 	}
 	sorter := spill.NewSorter(ctx, string(r.dir), buffer, config)
-	defer func() {
-		cancel()
-		err = errors.Join(err, sorter.Close())
-	}()
+	defer func() { err = errors.Join(err, sorter.Close()) }()
 
 	if into := batchesTo(shuffle, sorter.Add); table == nil {
 		_, err = r.runMapper(ctx, into, mapped)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zeebo/xxh3"
+
 	"sluice/internal/plan"
 )
 
@@ -45,6 +47,17 @@ func TestPartitionsArePinned(t *testing.T) {
 		}
 		if got, want := p.of([]byte(c.key)), int(c.hash%reducers); got != want {
 			t.Errorf("%q hash of %.20q: partition %d, want %d", c.partitioner.Hash, c.key, got, want)
+		}
+	}
+}
+
+func TestAPartitionIsTheHashModuloTheReducers(t *testing.T) {
+	r := rand.New(rand.NewPCG(4, 0))
+	for range 100_000 {
+		reducers, key := 1+r.IntN(plan.MaxReducers)>>r.IntN(16), []byte(be64(r.Int64()))
+		p, err := newPartitioner(plan.Partitioner{Hash: plan.XXH3}, plan.Text, reducers)
+		if want := int(xxh3.Hash(key) % uint64(reducers)); err != nil || p.of(key) != want {
+			t.Fatalf("%x goes to %d of %d, want %d: %v", key, p.of(key), reducers, want, err)
 		}
 	}
 }
