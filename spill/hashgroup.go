@@ -16,7 +16,8 @@ const (
 	// cachedKeys is the number of keys up to which their lists stay in the CPU cache without prefetching.
 	cachedKeys = 1 << 10
 	// maxChunkBytes bounds the space that a key's last chunk leaves unused.
-	maxChunkBytes = 8 << 10
+	maxChunkBytes  = 8 << 10
+	spareListBytes = 32
 	// maxRepeats keeps a count within maxVarintBytes.
 	maxRepeats = 1<<31 - 1
 )
@@ -36,7 +37,7 @@ type hashGrouper struct {
 	all, table []slot
 	known      int
 	seed       maphash.Seed
-	// hashes and guesses hold each record's hash and the probable offset of its key, with room to look past the last.
+	// hashes holds each record's hash, and guesses the probable offset of its listState. Prefetching looks past the last.
 	hashes, guesses [batchLimit + 2*prefetch.Ahead]uint32
 }
 
@@ -166,11 +167,11 @@ func equal(a, b []byte) bool {
 	return first|second == 0
 }
 
-// makeList moves a slot's record entry into a new list entry, if that fits. The list has room for a few more values of
-// the given size.
+// makeList moves a slot's record entry into a new list entry, if that fits. The list has room for another value of the
+// given size, and for a third if they are short.
 func (g *hashGrouper) makeList(s *slot, old *entryHeader, valueLen uint32) bool {
 	keyLen, record := old.keyLen(), g.arena[s.key:][:old.keyLen()+old.restLen()]
-	size := entryHeaderBytes + uint32(len(record)) + listStateBytes + 2*valueOverhead + min(2*valueLen, maxChunkBytes)
+	size := entryHeaderBytes + uint32(len(record)) + listStateBytes + 2*valueOverhead + valueLen + min(valueLen, spareListBytes)
 	if !g.fits(size) {
 		return false
 	}

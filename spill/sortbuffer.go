@@ -10,7 +10,7 @@ const (
 	minHitRatio = 24
 	// ungroupedRecords is how many records are added without grouping before it is tried again.
 	ungroupedRecords = 31 * sampleRecords
-	// minLimit has room for any record that comes with repeats, which cannot be given a run of its own.
+	// minLimit has room for a record that has repeats, which cannot be given a run of its own.
 	minLimit = 512
 )
 

@@ -82,7 +82,7 @@ func newSorter(ctx context.Context, dir string, m memory, config Config) *Sorter
 // Add copies the batch's records, each of less than 1 GiB. It spills whenever the buffer is full.
 func (s *Sorter) Add(batch Batch) error { return s.cache.add(batch.Data, batch.Records) }
 
-// collect adds records to the sort buffer. repeats may be set only for records short enough to fit in any buffer.
+// collect adds records to the sort buffer. Only a record of up to shortRecord bytes may have repeats.
 func (s *Sorter) collect(data []byte, records []Record, repeats []uint32) (err error) {
 	for err == nil {
 		taken := s.buffer.add(data, records, repeats)

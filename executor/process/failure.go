@@ -36,8 +36,7 @@ func Describe(err error, role string, command pipes.Command, result pipes.Result
 		failure := fault.New(fault.Final, "the %s was not started: %w", role, err)
 		failure.Next = "run the job on a host that can, or without that setting"
 		if command.Overlay != "" {
-			failure.Next = `with format = "paths", the overlay shows this host's copies of the input at their original paths: ` +
-				"use hosts that allow namespaces; under --slurm, input on a shared file system needs no copies"
+			failure.Next += `; format = "paths" needs the overlay to show a host's copies of the input at their original paths`
 		}
 		return failure
 	}

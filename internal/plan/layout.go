@@ -9,7 +9,8 @@ type Piece struct {
 	// Exact is the true range if Start and End are only estimates. Its offsets count bytes after decompression, and
 	// also after conversion to UTF-8 if the character encoding cannot be decoded from the middle of a file.
 	Exact *Extent `json:"exact,omitempty"`
-	// Restart, if set, is a point at or before the piece's start from which the file can be decompressed.
+	// Restart, if set, is a point at or before the piece's start from which the file can be decompressed. Without
+	// Exact, it is the start of a zstd frame, and the piece is the blocks that start from Start up to End.
 	Restart *Restart `json:"restart,omitempty"`
 	// CREnded is set if the file ends its lines with CR alone. That cannot be detected from a single piece.
 	CREnded bool `json:"cr_ended,omitempty"`

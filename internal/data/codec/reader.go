@@ -46,7 +46,8 @@ type Reader struct {
 	restart plan.Restart
 	// rangeEnd and boundary are math.MaxInt64, except when reading a range.
 	rangeEnd, boundary int64
-	// blocks is the range of ResetBlocks, until it has ended. dropping is set before it, and dropped is the text there.
+	// blocks is the range of ResetBlocks, until it has ended. dropping is set while the blocks before that range are read,
+	// and dropped is the size of their text.
 	blocks   *plan.Extent
 	dropping bool
 	dropped  int64

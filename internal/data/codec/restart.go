@@ -16,7 +16,7 @@ import (
 // Gzip and zstd data refers back to earlier text, so it cannot be decompressed from just any offset. One pass over a file
 // can record restart points, as zlib's zran example does: the start of a member, or the end of any block of a gzip member
 // together with the 32 KiB of text before it. A zstd frame has no restart point but its start, because its window may be
-// gigabytes. A reader that starts further on must decompress up to there, which zstd does quickly. See also zstd_range.go.
+// gigabytes. A reader that starts further on must decompress up to there, which zstd does quickly.
 
 // HasRestarts reports whether a Reader records Marks in files of this codec.
 func HasRestarts(codec plan.Codec) bool { return codec == plan.Gzip || codec == plan.Zstd }

@@ -11,13 +11,10 @@ import (
 // offsets, as bzip2's are, with no pass to decompress them: each reader drops the text of the blocks before its range.
 
 // FrameStarts returns, for each cut, the start of a zstd frame at or before it: the last one that the frames' stored
-// lengths lead to.
-func FrameStarts(file io.ReaderAt, cuts []int64) (starts []int64, err error) {
-	if len(cuts) == 0 {
-		return nil, nil
-	}
-	const readBytes = 1 << 20
-	from := source{Reader: io.NewSectionReader(file, 0, cuts[len(cuts)-1])}
+// lengths lead to. The file need not go on past the last cut.
+func FrameStarts(file io.Reader, cuts []int64) (starts []int64, err error) {
+	const readBytes = 256 << 10
+	from := source{Reader: file}
 	stored := bufio.NewReaderSize(&from, readBytes)
 	position := func() int64 { return from.offset - int64(stored.Buffered()) }
 	for start := int64(0); len(starts) < len(cuts); {

@@ -48,8 +48,8 @@ func (s *Inspector) splitCompressed(ctx context.Context, f *FileSplit) error {
 		if starts != nil {
 			return s.splitByBlocks(ctx, f, starts)
 		}
-		if s.Codec == plan.Zstd && !f.NoPass {
-			return s.splitWithinFrames(ctx, f, storage.NewReaderAt(ctx, files, s.File))
+		if s.Codec == plan.Zstd && !f.NoPass && len(f.Cuts) > 0 {
+			return s.splitWithinFrames(ctx, f)
 		}
 	}
 	if f.NoPass {
@@ -59,8 +59,11 @@ func (s *Inspector) splitCompressed(ctx context.Context, f *FileSplit) error {
 }
 
 // splitWithinFrames splits a zstd file between blocks, and gives each piece the start of its frame to decompress from.
-func (s *Inspector) splitWithinFrames(ctx context.Context, f *FileSplit, file io.ReaderAt) error {
-	starts, err := codec.FrameStarts(file, f.Cuts)
+func (s *Inspector) splitWithinFrames(ctx context.Context, f *FileSplit) error {
+	if err := s.openStored(ctx, 0, f.Cuts[len(f.Cuts)-1]); err != nil {
+		return err
+	}
+	starts, err := codec.FrameStarts(&s.Stored, f.Cuts)
 	if err != nil {
 		return err
 	}

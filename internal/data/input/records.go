@@ -111,7 +111,7 @@ func LineCount(settings plan.Format, text []byte) int64 {
 func FirstLine(ctx context.Context, settings plan.Format, piece plan.Piece) (int64, error) {
 	upToEnd := piece
 	upToEnd.Start = 0
-	if piece.Restart != nil {
+	if piece.Restart != nil { // A piece of a zstd frame must stay one, to end at the same block.
 		upToEnd.Restart = &plan.Restart{}
 	}
 	if piece.Exact != nil {

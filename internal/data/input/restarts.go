@@ -9,9 +9,9 @@ import (
 	"sluice/internal/plan"
 )
 
-// A gzip or zstd file that blocks.go cannot split is decompressed up to its last cut. That pass finds the record boundaries just as in a
-// plain file, whatever the format, and a restart point before each (see codec.Mark). Each piece is then an exact range of
-// the text, which a map reads from the restart point on.
+// A gzip or zstd file that blocks.go cannot split is decompressed up to its last cut. That pass finds the record boundaries
+// just as in a plain file, whatever the format, and a restart point before each (see codec.Mark). Each piece is then an
+// exact range of the text, which a map reads from the restart point on.
 
 const (
 	// maxRestarts limits the size of a layout, since each restart point in a gzip file takes 32 KiB.

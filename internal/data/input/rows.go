@@ -55,8 +55,8 @@ func (f *feeder) isRepeatedHeader(row []byte) bool {
 	}
 }
 
-// skipTrailingEmptyRows skips the rest of the stream if it is all empty rows. Planning never starts a piece at an
-// empty row, so all of a file's trailing empty rows are in its last piece.
+// skipTrailingEmptyRows skips the rest of the stream if it is all empty rows. Planning finds the start of every
+// piece of CSV, and never puts one at an empty row. So all of a file's trailing empty rows are in its last piece.
 func (f *feeder) skipTrailingEmptyRows() (passed bool, err error) {
 	const mostBytes = 32 << 20
 	endsText := f.piece.Exact != nil || IsWhole(f.piece) || f.piece.End >= f.File.Size
