@@ -145,6 +145,7 @@ func (f *feeder) openBlocks(ctx context.Context) (err error) {
 		f.OuterDecompressor().ResetRange(&f.Stored, codecName, piece.Start, piece.End)
 		text.blocks = f.OuterDecompressor()
 	}
+	f.Stream = text.blocks
 	unchanged := f.settings
 	unchanged.Verbatim = true // This inner scanner only finds where records end. The feeder's scanner then normalizes them.
 	text.Scanner = format.Scanner{Syntax: format.NewSyntax(unchanged, piece.CREnded), Source: text.blocks, Buffer: make([]byte, min(len(f.Buffer), inspectBytes))}

@@ -163,6 +163,25 @@ func TestASplitCompressedFileGivesTheRecordsOfItsPlainForm(t *testing.T) {
 	}
 }
 
+func TestAMalformedRowIsNamedInEveryPiece(t *testing.T) {
+	r := rand.New(rand.NewPCG(*firstSeed, 23))
+	for _, bad := range []int{10, 9000} {
+		var text []byte
+		for line := 1; line <= 10_000; line++ {
+			if line == bad {
+				text = append(text, "oops"...)
+			}
+			text = fmt.Appendf(text, "{\"n\": %d}\n", r.Uint64())
+		}
+		for _, how := range packings {
+			source := plan.Source{Format: plan.Format{Columns: []string{"n"}, Codecs: []plan.Codec{plan.Gzip, plan.Zstd}}, Splitting: plan.Splitting{Size: 25_000}}
+			job := jobOverFile(t, "a.jsonl"+how.suffix, how.pack(t, randomParts(r, string(text))), source)
+			_, _, err := feedAll(t, job, planLayout(t, job, 4), feedBytes)
+			wantFault(t, err, fault.Final, fmt.Sprint("line ", bad))
+		}
+	}
+}
+
 func TestNoDamageToASplitGzipOrZstdFileGoesUnseen(t *testing.T) {
 	if testing.Short() {
 		t.Skip("slow")

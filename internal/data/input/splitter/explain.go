@@ -56,7 +56,7 @@ func Explain(stage *plan.Stage, layout *plan.Layout, slots, mapSlots int, increm
 		case count.restarted == 0 || source.Splitting.Lines > 0:
 		case incremental:
 			reasons = append(reasons, "an incremental job splits a gzip or zstd file only if it has many small members, as bgzip writes")
-		default:
+		case source.Splitting.Size == 0:
 			reasons = append(reasons, "a gzip or zstd file is split only if it is more than one slot's share, and only to fill the slots")
 		}
 		switch {
