@@ -5,6 +5,7 @@ import (
 	"unicode/utf8"
 
 	"sluice/internal/data/format/columns"
+	"sluice/internal/data/simd"
 	"sluice/internal/plan"
 )
 
@@ -72,7 +73,7 @@ func (j *jsonRows) AppendLine(dst, record []byte) (line []byte, err error) {
 	if err != nil {
 		return dst, describeJSONError(record, err)
 	}
-	if j.checksUTF8 && !utf8.Valid(line[len(dst):]) {
+	if j.checksUTF8 && !simd.IsShortASCII(line[len(dst):]) && !utf8.Valid(line[len(dst):]) {
 		return dst, errNotUTF8
 	}
 	return append(line, '\n'), nil

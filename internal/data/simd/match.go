@@ -1,8 +1,9 @@
 // Package simd examines text many bytes at a time, with vector instructions or within a 64-bit word. It knows nothing of
 // records or formats.
 //
-// Match finds every occurrence of a byte. It uses SSE2, which every amd64 processor has. Other platforms, and the purego
-// build tag, get the same results from plain Go. AppendInt and ParseDigits convert numbers eight digits at a time.
+// Match and MatchStringStops find every occurrence of some bytes. They use SSE2, which every amd64 processor has. Other
+// platforms, and the purego build tag, get the same results from plain Go. AppendInt and ParseDigits convert numbers eight
+// digits at a time.
 package simd
 
 import "encoding/binary"
@@ -28,6 +29,32 @@ func Match(masks []uint64, text []byte, b byte) []uint64 {
 		masks[whole] &= 1<<rest - 1
 	}
 	return masks
+}
+
+// MatchStringStops is like Match for the bytes at which the scan of a JSON string must stop: a quote, a backslash or a
+// control character. It covers only whole chunks, one for each mask.
+func MatchStringStops(masks []uint64, text []byte) { stopChunks(masks, text[:len(masks)*Chunk]) }
+
+// stopsPlain is MatchStringStops without vector instructions.
+func stopsPlain(masks []uint64, text []byte) {
+	for i := range masks {
+		var others uint64
+		for at := 0; at < Chunk; at += 8 {
+			word := binary.LittleEndian.Uint64(text[i*Chunk+at:])
+			others |= nonZero(word^'"'*lowBits) & nonZero(word^'\\'*lowBits) & nonZero(word&^(0x1f*lowBits)) << at
+		}
+		masks[i] = ^others
+	}
+}
+
+// IsShortASCII reports whether text is certainly ASCII, without a loop. It may miss that, since it examines 32 bytes of
+// text's capacity, whatever the length.
+func IsShortASCII(text []byte) bool {
+	if len(text) > 32 || cap(text) < 32 {
+		return false
+	}
+	words, order := text[:32], binary.LittleEndian
+	return (order.Uint64(words)|order.Uint64(words[8:])|order.Uint64(words[16:])|order.Uint64(words[24:]))&highBits == 0
 }
 
 // matchPlain is Match for whole chunks, without vector instructions.

@@ -6,3 +6,8 @@ package simd
 //
 //go:noescape
 func matchChunks(masks []uint64, text []byte, b byte)
+
+// stopChunks is stopsPlain with SSE2.
+//
+//go:noescape
+func stopChunks(masks []uint64, text []byte)

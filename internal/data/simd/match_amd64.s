@@ -42,3 +42,52 @@ test:
 	DECQ CX
 	JGE  chunk
 	RET
+
+// FILL sets all bytes of a register from four equal ones.
+#define FILL(bytes, register) \
+	MOVL   $bytes, AX         \
+	MOVQ   AX, register       \
+	PSHUFL $0, register, register
+
+// STOPS sets mask from the 16 bytes at an offset. A control character is the minimum of itself and 0x1f.
+#define STOPS(offset, mask) \
+	MOVOU    offset(SI), X3 \
+	MOVO     X3, X4         \
+	MOVO     X3, X5         \
+	PMINUB   X2, X5         \
+	PCMPEQB  X3, X5         \
+	PCMPEQB  X0, X3         \
+	PCMPEQB  X1, X4         \
+	POR      X4, X3         \
+	POR      X5, X3         \
+	PMOVMSKB X3, mask
+
+// func stopChunks(masks []uint64, text []byte)
+TEXT ·stopChunks(SB), NOSPLIT, $0-48
+	MOVQ masks_base+0(FP), DI
+	MOVQ masks_len+8(FP), CX
+	MOVQ text_base+24(FP), SI
+	FILL(0x22222222, X0)
+	FILL(0x5c5c5c5c, X1)
+	FILL(0x1f1f1f1f, X2)
+	JMP  test
+
+chunk:
+	STOPS(0, AX)
+	STOPS(16, BX)
+	STOPS(32, DX)
+	STOPS(48, R8)
+	SHLQ $16, BX
+	SHLQ $32, DX
+	SHLQ $48, R8
+	ORQ  BX, AX
+	ORQ  R8, DX
+	ORQ  DX, AX
+	MOVQ AX, (DI)
+	ADDQ $64, SI
+	ADDQ $8, DI
+
+test:
+	DECQ CX
+	JGE  chunk
+	RET

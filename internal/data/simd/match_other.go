@@ -3,3 +3,5 @@
 package simd
 
 func matchChunks(masks []uint64, text []byte, b byte) { matchPlain(masks, text, b) }
+
+func stopChunks(masks []uint64, text []byte) { stopsPlain(masks, text) }

@@ -32,6 +32,40 @@ func TestMatchEqualsALoopAndThePlainPath(t *testing.T) {
 	}
 }
 
+func TestStringStopsEqualALoopAndThePlainPath(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	for range 500 {
+		text, want := make([]byte, 3*Chunk), make([]uint64, 3)
+		for i := range text {
+			text[i] = byte(r.IntN(256))
+			if text[i] == '"' || text[i] == '\\' || text[i] < ' ' {
+				want[i/Chunk] |= 1 << (i % Chunk)
+			}
+		}
+		for _, match := range []func([]uint64, []byte){MatchStringStops, stopsPlain} {
+			got := make([]uint64, len(want))
+			if match(got, text); !slices.Equal(got, want) {
+				t.Fatalf("%q gives %x, want %x", text, got, want)
+			}
+		}
+	}
+}
+
+func TestNoByteAboveASCIIIsMissed(t *testing.T) {
+	for size := range 40 {
+		text := make([]byte, size, 40)
+		if IsShortASCII(text) != (size <= 32) {
+			t.Errorf("%d zeros give %t", size, size > 32)
+		}
+		for at := range text {
+			if text[at] = 0x80; IsShortASCII(text) {
+				t.Errorf("missed byte %d of %d", at, size)
+			}
+			text[at] = 0
+		}
+	}
+}
+
 func TestNumbersConvertAsStrconvDoes(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	numbers := []int64{math.MinInt64, math.MaxInt64, 99_999_999, -99_999_999, 100_000_000, -100_000_000}

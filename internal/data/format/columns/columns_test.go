@@ -144,21 +144,24 @@ func BenchmarkJSONPicker(b *testing.B) {
 // A picker that has learned a shape from earlier lines gives what a new picker gives.
 func TestEarlierLinesNeverChangeWhatIsPicked(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
-	values := []string{`1`, `-2.5e3`, `"x"`, `"\u00e9\n"`, `null`, `[1, {"b": 2}]`, `{}`, `{"b": 3}`, `{"b": "y", "c": 4}`, `{"B": 5, "b": 6}`, ` 7`, `01`, `"open`, `8, "a": 9`}
+	values := []string{`1`, `-2.5e3`, `"x"`, `"\u00e9\n"`, `null`, `[1, {"b": 2}]`, `{}`, `{"b": 3}`, `{"b": "y", "c": 4}`, `{"B": 5, "b": 6}`, ` 7`, `01`, `"open`, `8, "a": 9`,
+		`"a\"b"`, "\"a\tb\"", `""`, `"é"`, `"` + strings.Repeat("x", 50) + `"`, `"` + strings.Repeat("y", 1100) + `"`, `12345678901`}
 	for _, paths := range [][]string{{"a", "d"}, {"a.b", "d"}, {"a", "a.b"}, {"d.c", "a.b"}} {
 		picker := NewJSONPicker(paths)
 		for range 300 {
-			keys := []string{"a", "A", "d", "a.b", "e"}
-			template := fmt.Sprintf(`{"%s": %%s, "%s":%%s}%s`, keys[r.IntN(5)], keys[r.IntN(5)], []string{"", " ", "}"}[r.IntN(3)])
+			keys := []string{"a", "A", "d", "a.b", "e", "a key that is longer than two words"}
+			template := fmt.Sprintf(`{"%s": %%s, "%s":%%s}%s`, keys[r.IntN(6)], keys[r.IntN(6)], []string{"", " ", "}"}[r.IntN(3)])
 			usual := []any{values[r.IntN(len(values))], values[r.IntN(len(values))]}
 			for range 40 {
 				own := slices.Clone(usual)
 				if r.IntN(2) == 0 {
 					own[r.IntN(2)] = values[r.IntN(len(values))]
 				}
-				line := fmt.Appendf(nil, template, own...)
+				// Some lines are cut short, and what follows in memory must not complete them.
+				memory := fmt.Appendf(nil, template+"%s", append(own, strings.Repeat(`1"}`, r.IntN(40)))...)
+				line := memory[:len(fmt.Sprintf(template, own...))-r.IntN(8)*(r.IntN(5)/4)]
 				got, err := picker.Append(nil, line)
-				want, wantErr := NewJSONPicker(paths).Append(nil, line)
+				want, wantErr := NewJSONPicker(paths).Append(nil, slices.Clip(line))
 				if !bytes.Equal(got, want) || fmt.Sprint(err) != fmt.Sprint(wantErr) {
 					t.Fatalf("%q of %s is %q (%v), want %q (%v)", paths, line, got, err, want, wantErr)
 				}

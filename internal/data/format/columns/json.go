@@ -173,8 +173,8 @@ func skipNumber(text []byte, at int) int {
 // skipDigits scans one digit or more.
 func skipDigits(text []byte, start int) int {
 	at := start
-	if at+8 <= len(text) { // Most numbers end in the first word, at a length that a loop would mispredict.
-		at += bits.TrailingZeros64(simd.NonDigits(binary.LittleEndian.Uint64(text[at:])^simd.Zeros)) / 8
+	if at < len(text) && at+8 <= cap(text) { // Most numbers end in the first word, at a length that a loop would mispredict.
+		at = min(at+bits.TrailingZeros64(simd.NonDigits(binary.LittleEndian.Uint64(text[at:at+8])^simd.Zeros))/8, len(text))
 	}
 	for at < len(text) && text[at]-'0' <= 9 {
 		at++
