@@ -59,13 +59,14 @@ func (k KeyFinder) Index(data []byte, index []spill.Record) int {
 func scanFirstFields(data []byte, separator byte, index []spill.Record) int {
 	const sampleSize, shortLine = 512, 64
 	sample := data[:min(len(data), sampleSize)]
+	lines := bytes.Count(sample, []byte{'\n'})
 	switch {
-	case bytes.Count(sample, []byte{'\n'}) < sampleSize/shortLine:
+	case lines < sampleSize/shortLine:
 		return scanLong(data, separator, index)
 	case bytes.IndexByte(sample, separator) >= 0:
 		return scanShort(data, separator, index)
 	}
-	data = data[:min(len(data), len(index)*shortLine)]
+	data = data[:min(len(data), len(index)*sampleSize/lines)] // About as much as will fill the index.
 	if first := bytes.IndexByte(data, separator); first >= 0 {
 		data = data[:first]
 	}
