@@ -35,6 +35,7 @@ import (
 	"sluice/internal/data/input/unpack"
 	"sluice/internal/plan"
 	"sluice/internal/protocol"
+	localfiles "sluice/internal/storage/local"
 	"sluice/pipes"
 )
 
@@ -217,10 +218,11 @@ func (c *Cluster) Close() error {
 // are mapped outside the heap and take most of the budget, so the heap is limited to a quarter of it. Below that
 // limit, garbage is collected less often than by default.
 func TuneRuntime(memory int64) {
-	// A task feeds its command, reads its output and spills concurrently. Extra threads keep these goroutines from
+	// A task feeds its command, reads its output and writes its part concurrently. Extra threads keep these goroutines from
 	// queueing behind a thread that the kernel has descheduled.
 	const threadsPerCore, runtimeBytes = 4, 32 << 20
 	runtime.GOMAXPROCS(threadsPerCore * machine.Processors())
+	localfiles.SetWriteMemory(memory / 16)
 	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
 		debug.SetMemoryLimit(runtimeBytes + memory/4)
 		debug.SetGCPercent(300)

@@ -3,9 +3,9 @@ package local
 import (
 	"errors"
 	"os"
+	"sync/atomic"
 	"unsafe"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 )
 
@@ -18,8 +18,21 @@ const (
 	earlySyncBytes = 4 * directBytes
 )
 
-// directBlocks bounds the memory of all directWriters together.
-var directBlocks = semaphore.NewWeighted(allBlocks)
+// blocksInUse counts the blocks of all directWriters. One takes more than minBlocks only while that stays within
+// affordableBlocks.
+var blocksInUse, affordableBlocks atomic.Int64
+
+// SetWriteMemory sets how much memory the writers of large files may use together to keep the disk busy.
+func SetWriteMemory(bytes int64) { affordableBlocks.Store(min(bytes/directBytes, allBlocks)) }
+
+// takeBlocks reports whether n more blocks fit within a limit, and if so counts them as in use.
+func takeBlocks(n, limit int64) bool {
+	fit := blocksInUse.Add(n) <= limit
+	if !fit {
+		blocksInUse.Add(-n)
+	}
+	return fit
+}
 
 // A directWriter appends to a file with O_DIRECT, bypassing the page cache. It fills blocks, and a goroutine writes them.
 // After an error, every Write fails.
@@ -44,7 +57,7 @@ type writtenBlock struct {
 // newDirectWriter takes a file whose size is a multiple of directBytes. It returns nil, and leaves the file
 // unchanged, if the file system lacks O_DIRECT or other directWriters have all the memory.
 func newDirectWriter(file *os.File) *directWriter {
-	if !directBlocks.TryAcquire(minBlocks) {
+	if !takeBlocks(minBlocks, allBlocks) {
 		return nil
 	}
 	mapped, err := unix.Mmap(-1, 0, (maxBlocks+1)*directBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
@@ -52,7 +65,7 @@ func newDirectWriter(file *os.File) *directWriter {
 		err = errors.Join(errors.ErrUnsupported, unix.Munmap(mapped))
 	}
 	if err != nil {
-		directBlocks.Release(minBlocks)
+		blocksInUse.Add(-minBlocks)
 		return nil
 	}
 	// A huge page is one piece of physical memory, so a block takes one request to the disk, and not one for each few pages.
@@ -80,7 +93,7 @@ func (w *directWriter) Write(p []byte) (n int, err error) {
 			break
 		}
 		w.full <- w.filling
-		if len(w.written) == 0 && w.taken < maxBlocks && directBlocks.TryAcquire(1) {
+		if len(w.written) == 0 && w.taken < maxBlocks && takeBlocks(1, affordableBlocks.Load()) {
 			w.filling, w.taken = w.newBlock(), w.taken+1
 		} else {
 			free := <-w.written
@@ -131,6 +144,6 @@ func (w *directWriter) finish() error {
 	if err == nil {
 		_, err = w.file.Write(w.filling)
 	}
-	defer directBlocks.Release(w.taken)
+	defer blocksInUse.Add(-w.taken)
 	return errors.Join(err, unix.Munmap(w.mapped))
 }

@@ -17,7 +17,8 @@ func TestLocalFileIsWholeAcrossTheEndOfTheCache(t *testing.T) {
 	data := make([]byte, cachedBytes+earlySyncBytes+3*directBytes+77)
 	r.Read(data)
 	for _, size := range []int{cachedBytes, cachedBytes + 1, cachedBytes + directBytes, len(data)} {
-		for _, step := range []int{1 << 20, 333_333, len(data)} {
+		for i, step := range []int{1 << 20, 333_333, len(data)} {
+			SetWriteMemory(int64(i) * maxBlocks / 2 * directBytes)
 			path := filepath.Join(t.TempDir(), fmt.Sprint(size, step))
 			w, err := Store{}.Create(t.Context(), path)
 			if err != nil {
@@ -37,8 +38,7 @@ func TestLocalFileIsWholeAcrossTheEndOfTheCache(t *testing.T) {
 			}
 		}
 	}
-	if !directBlocks.TryAcquire(allBlocks) {
-		t.Fatal("some blocks were not given back")
+	if used := blocksInUse.Load(); used != 0 {
+		t.Errorf("%d blocks were not given back", used)
 	}
-	directBlocks.Release(allBlocks)
 }
