@@ -16,7 +16,8 @@ const (
 	// cachedKeys is the number of keys up to which their lists stay in the CPU cache without prefetching.
 	cachedKeys = 1 << 10
 	// maxChunkBytes bounds the space that a key's last chunk leaves unused.
-	maxChunkBytes  = 8 << 10
+	maxChunkBytes = 8 << 10
+	// spareListBytes is the longest third value that a new list leaves room for.
 	spareListBytes = 32
 	// maxRepeats keeps a count within maxVarintBytes.
 	maxRepeats = 1<<31 - 1
