@@ -56,7 +56,9 @@ func Explain(stage *plan.Stage, layout *plan.Layout, slots, mapSlots int, increm
 		case count.restarted == 0 || source.Splitting.Lines > 0:
 		case incremental:
 			reasons = append(reasons, "an incremental job splits a gzip or zstd file only if it has many small members, as bgzip writes")
-		case source.Splitting.Size == 0:
+		case source.Splitting.Size > 0:
+			reasons = append(reasons, "a gzip or zstd file is split only if it is more than one slot's share, and the later pieces of a zstd frame may be larger")
+		default:
 			reasons = append(reasons, "a gzip or zstd file is split only if it is more than one slot's share, and only to fill the slots")
 		}
 		switch {
