@@ -135,9 +135,12 @@ func holds(data []byte, secret string) bool {
 func spellings(secret string) []string {
 	texts := []string{secret, hex.EncodeToString([]byte(secret))}
 	// Base64 encodes three bytes at a time, so the secret has a spelling for each place in a group at which it may start.
-	for skip := range 3 {
-		groups := []byte(secret[skip:][:(len(secret)-skip)/3*3])
-		texts = append(texts, base64.StdEncoding.EncodeToString(groups), base64.URLEncoding.EncodeToString(groups))
+	// Each has all the characters that depend on the secret alone, since a shorter one would occur by chance in ciphertext.
+	for before := range 3 {
+		padded := append(make([]byte, before), secret...)
+		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+			texts = append(texts, encoding.EncodeToString(padded)[(8*before+5)/6:8*len(padded)/6])
+		}
 	}
 	return texts
 }
