@@ -2,6 +2,23 @@
 
 #include "textflag.h"
 
+// FILL sets all bytes of a register from the four equal ones in AX.
+#define FILL(register) \
+	MOVQ   AX, register \
+	PSHUFL $0, register, register
+
+// NEXT_CHUNK stores a chunk's mask, whose quarters are in AX, BX, DX and R8, and advances SI and DI.
+#define NEXT_CHUNK \
+	SHLQ $16, BX  \
+	SHLQ $32, DX  \
+	SHLQ $48, R8  \
+	ORQ  BX, AX   \
+	ORQ  R8, DX   \
+	ORQ  DX, AX   \
+	MOVQ AX, (DI) \
+	ADDQ $64, SI  \
+	ADDQ $8, DI
+
 // func matchChunks(masks []uint64, text []byte, b byte)
 TEXT ·matchChunks(SB), NOSPLIT, $0-49
 	MOVQ    masks_base+0(FP), DI
@@ -10,10 +27,9 @@ TEXT ·matchChunks(SB), NOSPLIT, $0-49
 	MOVBLZX b+48(FP), AX
 
 	// Fill X0 with b.
-	IMULL  $0x01010101, AX
-	MOVQ   AX, X0
-	PSHUFL $0, X0, X0
-	JMP    test
+	IMULL $0x01010101, AX
+	FILL(X0)
+	JMP   test
 
 chunk:
 	MOVOU    (SI), X1
@@ -28,26 +44,12 @@ chunk:
 	PMOVMSKB X2, BX
 	PMOVMSKB X3, DX
 	PMOVMSKB X4, R8
-	SHLQ     $16, BX
-	SHLQ     $32, DX
-	SHLQ     $48, R8
-	ORQ      BX, AX
-	ORQ      R8, DX
-	ORQ      DX, AX
-	MOVQ     AX, (DI)
-	ADDQ     $64, SI
-	ADDQ     $8, DI
+	NEXT_CHUNK
 
 test:
 	DECQ CX
 	JGE  chunk
 	RET
-
-// FILL sets all bytes of a register from four equal ones.
-#define FILL(bytes, register) \
-	MOVL   $bytes, AX         \
-	MOVQ   AX, register       \
-	PSHUFL $0, register, register
 
 // STOPS sets mask from the 16 bytes at an offset. A control character is the minimum of itself and 0x1f.
 #define STOPS(offset, mask) \
@@ -67,9 +69,12 @@ TEXT ·stopChunks(SB), NOSPLIT, $0-48
 	MOVQ masks_base+0(FP), DI
 	MOVQ masks_len+8(FP), CX
 	MOVQ text_base+24(FP), SI
-	FILL(0x22222222, X0)
-	FILL(0x5c5c5c5c, X1)
-	FILL(0x1f1f1f1f, X2)
+	MOVL $0x22222222, AX
+	FILL(X0)
+	MOVL $0x5c5c5c5c, AX
+	FILL(X1)
+	MOVL $0x1f1f1f1f, AX
+	FILL(X2)
 	JMP  test
 
 chunk:
@@ -77,15 +82,7 @@ chunk:
 	STOPS(16, BX)
 	STOPS(32, DX)
 	STOPS(48, R8)
-	SHLQ $16, BX
-	SHLQ $32, DX
-	SHLQ $48, R8
-	ORQ  BX, AX
-	ORQ  R8, DX
-	ORQ  DX, AX
-	MOVQ AX, (DI)
-	ADDQ $64, SI
-	ADDQ $8, DI
+	NEXT_CHUNK
 
 test:
 	DECQ CX
