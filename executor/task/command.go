@@ -32,8 +32,8 @@ type flow struct {
 	input func() string
 	// read receives the numbers of lines and bytes that feed has read, if the flow is a mapper's.
 	read *input.Stats
-	// overlay, if set, shows the command copies of its input files at their original paths.
-	overlay *copiesOverlay
+	// overlay, if set, is a folder of copies of the input files, which the command sees at their original paths.
+	overlay string
 	// digest, if set, gets a copy of the command's output.
 	digest io.Writer
 	// env is added to the attempt's environment.
@@ -59,8 +59,8 @@ func (r *runningAttempt) runFlow(ctx context.Context, f flow) (int64, error) {
 	if f, err = r.chooseLocale(f, &command); err != nil {
 		return 0, err
 	}
-	if f.overlay != nil { // This comes after chooseLocale, which opens the paths that are fed.
-		command.Overlay, f.feed = f.overlay.folder, f.overlay.withOriginalPaths(f.feed)
+	if f.overlay != "" { // This comes after chooseLocale, which opens the paths that are fed.
+		command.Overlay, f.feed = f.overlay, withOriginalPaths(f.overlay, f.feed)
 	}
 	if !f.dropCounters {
 		command.OnCounter, command.OnSum = r.stats.addUserCounter, r.stats.addUserSum

@@ -59,26 +59,21 @@ func copyModeAndTime(ctx context.Context, from, to string) error {
 	return errors.Join(os.Chmod(to, info.Mode.Perm()|0o400), os.Chtimes(to, info.ModTime, info.ModTime))
 }
 
-// overlayOf takes the result of localize. It returns nil unless that has copies of a launching machine's files.
-func (r *runningAttempt) overlayOf(localized plan.Split) *copiesOverlay {
+// overlayOf takes the result of localize, and returns the folder that holds each copy of a launching machine's file at its
+// original's whole path. It returns "" if there is no such copy.
+func (r *runningAttempt) overlayOf(localized plan.Split) string {
 	for i, piece := range r.Split().Pieces {
 		if from, to := piece.File.Location, localized.Pieces[i].File.Location; from != to && !storage.IsURL(from) {
-			return &copiesOverlay{folder: strings.TrimSuffix(to, filepath.Clean(from))}
+			return strings.TrimSuffix(to, filepath.Clean(from))
 		}
 	}
-	return nil
+	return ""
 }
 
-// A copiesOverlay shows a mapper the copies at their originals' paths.
-type copiesOverlay struct {
-	// folder holds each copy, at its original's whole path.
-	folder string
-}
-
-// withOriginalPaths wraps a feed that writes the copies' paths.
-func (o *copiesOverlay) withOriginalPaths(feed func(io.Writer) error) func(io.Writer) error {
+// withOriginalPaths wraps a feed that writes the paths of an overlay's copies.
+func withOriginalPaths(overlay string, feed func(io.Writer) error) func(io.Writer) error {
 	return func(w io.Writer) error {
-		restoring := transform.NewWriter(w, input.RestorePaths(o.folder))
+		restoring := transform.NewWriter(w, input.RestorePaths(overlay))
 		if err := feed(restoring); err != nil {
 			return err
 		}

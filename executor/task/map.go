@@ -125,7 +125,7 @@ func (r *runningAttempt) withholdsHeader() bool {
 func (r *runningAttempt) mapperFlow(ctx context.Context) (flow, error) {
 	read := new(input.Stats)
 	format, split, size := r.Format(), r.Split(), r.Split().Size()
-	var overlay *copiesOverlay
+	var overlay string
 	if r.Source().Mapper != nil {
 		var err error
 		if split, err = r.localize(ctx); err != nil {
