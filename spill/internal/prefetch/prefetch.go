@@ -2,7 +2,7 @@
 // out of range is harmless.
 //
 // A loop should prefetch for the item that is Ahead of the one it works on. Its work then hides the cache misses, which
-// takes half the time of prefetching a batch and then working on it.
+// it cannot do if a whole batch is prefetched first.
 package prefetch
 
 const (
