@@ -119,15 +119,15 @@ type probe struct {
 // emitUncached.
 func (c *duplicateCache) count(data []byte, records []Record) (taken int) {
 	slots, probes := c.slots, c.probes[:makeProbes((*[probeBatch]probe)(c.probes), data, records)]
-	mask, scattered := uint32(len(slots)-1), len(slots) > firstCachedRecords
+	scattered := len(slots) > firstCachedRecords
 	for i := range probes {
 		if scattered && i%prefetch.Together == 0 {
 			for _, p := range c.probes[i+prefetch.Ahead:][:prefetch.Together] {
-				prefetch.Item(slots, p.hash&mask)
+				prefetch.Item(slots, c.slotOf(p.hash))
 			}
 		}
 		p := &probes[i]
-		if slot := &slots[p.hash&mask]; slot.first == p.first && slot.second == p.second && slot.copies-1 < maxRepeats {
+		if slot := &slots[c.slotOf(p.hash)]; slot.first == p.first && slot.second == p.second && slot.copies-1 < maxRepeats {
 			slot.copies++
 			slot.credit = min(slot.credit+1, maxCredit)
 		} else {

@@ -150,9 +150,8 @@ func (a *appender) addKey(record []byte, keyLen, repeats uint32) bool {
 }
 
 // startList fills in a list entry, from the end of its key to its own end, with a first value.
-func (a *appender) startList(keyEnd, end uint32, value []byte, repeats uint32) *listState {
+func (a *appender) startList(keyEnd, end uint32, value []byte, repeats uint32) {
 	state := stateAt(a.arena, keyEnd)
 	state.setChunk(keyEnd+listStateBytes, end)
 	state.putValue(a.arena, keyEnd+listStateBytes, value, repeats)
-	return state
 }

@@ -18,7 +18,7 @@ const (
 // appendDecimal encodes the number that text starts with, as sort -n reads it. Text with no number counts as zero.
 func appendDecimal(dst, text []byte) []byte {
 	if pairs, isInteger := packInteger(text); isInteger {
-		size := (bits.Len64(pairs^lowBits) + 7) / 8
+		size := (bits.Len64(pairs^zeroPairs) + 7) / 8
 		dst = binary.LittleEndian.AppendUint64(append(dst, shortNumber+byte(len(text))), pairs-1<<(8*uint(size-1)&63))
 		return dst[:len(dst)-8+size]
 	}
@@ -47,7 +47,8 @@ func appendDecimal(dst, text []byte) []byte {
 	return dst
 }
 
-const lowBits = 0x0101010101010101
+// zeroPairs is a word in which each byte packs the digits 00.
+const zeroPairs = 0x0101010101010101
 
 // packInteger is appendDigitPairs for the commonest numbers: up to 16 digits, the first of which is not zero. It pads them
 // with zeros, and does not branch on their length. It needs 16 bytes of capacity.
